@@ -1,0 +1,150 @@
+//! What a table is: its columns, its layout and its partitions.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::storage::columnar::Run;
+use crate::types::{DataType, Scalar};
+
+/// Never reused, and unchanged by a rename.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TableId(pub u64);
+
+/// Both parts are in lower case.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TableName {
+    pub database: String,
+    pub name: String,
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.database != "default" {
+            write!(f, "{}.", self.database)?;
+        }
+        f.write_str(&self.name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub id: TableId,
+    pub name: TableName,
+    pub kind: TableKind,
+    /// The stored columns. `SELECT *` gives these, then the partition columns.
+    pub columns: Vec<TableColumn>,
+    pub partition_columns: Vec<TableColumn>,
+    /// The id for the next column that is added.
+    pub next_column_id: u32,
+    /// The layout of partitions written from now on. Each partition records its own.
+    pub layout: Layout,
+    pub skew: Option<Skew>,
+    pub file_format: FileFormat,
+    pub comment: Option<String>,
+    pub properties: BTreeMap<String, String>,
+}
+
+impl Table {
+    pub fn all_columns(&self) -> impl Iterator<Item = &TableColumn> + Clone {
+        self.columns.iter().chain(&self.partition_columns)
+    }
+
+    pub fn column_by_id(&self, id: u32) -> Option<&TableColumn> {
+        self.all_columns().find(|column| column.id == id)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TableKind {
+    Managed,
+    /// Seen by one connection only, and never written to the database file.
+    Temporary,
+    /// The rows are in files, which skep never deletes.
+    External {
+        location: String,
+    },
+    /// `sql` is a query, whose unqualified names belong to `database`.
+    View {
+        sql: String,
+        database: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TableColumn {
+    /// Unique in the table and never reused. Chunks are stored by id, so ALTER rewrites no data.
+    pub id: u32,
+    pub name: String,
+    pub data_type: DataType,
+    pub not_null: bool,
+    /// The DEFAULT expression, as SQL.
+    pub default: Option<String>,
+    pub comment: Option<String>,
+}
+
+/// How the rows of a run are arranged: by bucket, and within a bucket by the sort columns.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    pub bucketing: Option<Bucketing>,
+    pub sorted_by: Vec<SortColumn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bucketing {
+    pub columns: Vec<u32>,
+    pub count: u32,
+    pub hash: BucketHash,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BucketHash {
+    Spark,
+}
+
+/// Rows are in the order [`SortOrder::stored`](crate::types::SortOrder::stored).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SortColumn {
+    pub column: u32,
+    pub descending: bool,
+}
+
+/// `SKEWED BY (columns) ON (values)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skew {
+    pub columns: Vec<u32>,
+    pub values: Vec<Vec<Scalar>>,
+}
+
+/// How files are read by `LOAD DATA` and for an external table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileFormat {
+    /// In lower case, such as `orc`. `None` is text.
+    pub stored_as: Option<String>,
+    /// The class named by `ROW FORMAT SERDE`.
+    pub serde: Option<String>,
+    /// `SERDEPROPERTIES`, and `ROW FORMAT DELIMITED` under Hive's keys, such as `field.delim`.
+    pub properties: BTreeMap<String, String>,
+}
+
+/// A table without partition columns has exactly one partition, whose key is empty.
+#[derive(Clone, Debug)]
+pub struct Partition {
+    /// One value per partition column. NULL is Hive's default partition.
+    pub key: Vec<Scalar>,
+    /// True of every run.
+    pub layout: Layout,
+    /// Oldest first.
+    pub runs: Vec<Run>,
+    /// For an external table, where the partition's files are, unless that is the usual folder.
+    pub location: Option<String>,
+}
+
+impl Partition {
+    pub fn rows(&self) -> u64 {
+        self.runs.iter().map(|run| run.rows - run.deleted_rows).sum()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.runs.iter().map(|run| run.bytes).sum()
+    }
+}

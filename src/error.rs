@@ -1,0 +1,180 @@
+//! The one error type: a kind for programs to match on, and a message for people to read.
+
+use std::fmt;
+use std::io;
+
+/// The result of anything in skep that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, as far as a program needs to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The SQL text cannot be parsed.
+    Syntax,
+    /// The SQL parses but makes no sense: mismatched types, an ambiguous name, a bad option.
+    Invalid,
+    /// A table, column, function or other object does not exist.
+    NotFound,
+    /// An object of that name exists already.
+    AlreadyExists,
+    /// The statement needs a feature that skep does not have.
+    Unsupported,
+    /// A value is wrong: an overflow, a malformed field in a file, a NULL in a NOT NULL column.
+    Data,
+    /// The operating system refused a read or a write.
+    Io,
+    /// The disk that holds the database or the temporary files is full.
+    DiskFull,
+    /// The work cannot be done within `memory_limit`, even by spilling.
+    OutOfMemory,
+    /// The database file is damaged.
+    Corrupt,
+    /// The file is not a skep database.
+    NotADatabase,
+    /// The file was written in a newer format than this version reads.
+    NewerFormat,
+    /// The statement would write to a database that is open read-only.
+    ReadOnly,
+    /// The statement would touch a file, and the database was opened without file access.
+    Forbidden,
+    /// Another transaction changed the same data first.
+    Conflict,
+    /// A lock was not granted within `lock_timeout`.
+    LockTimeout,
+    /// Transactions were waiting for each other, and this one was chosen to fail.
+    Deadlock,
+    /// The statement was cancelled.
+    Cancelled,
+    /// The input is past one of the documented limits.
+    Limit,
+    /// The library was called wrongly, such as with too few parameters.
+    Misuse,
+    /// A fault in skep itself.
+    Internal,
+}
+
+/// A place in SQL text. Both numbers count from 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Position {
+    /// The line.
+    pub line: usize,
+    /// The character within the line.
+    pub column: usize,
+}
+
+/// A failure, with the place in the SQL that caused it and a way out where those are known.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    position: Option<Position>,
+    hint: Option<String>,
+}
+
+impl Error {
+    /// Makes an error, for instance to fail a user-defined function.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), position: None, hint: None }))
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What went wrong, in words, without the position or the hint.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Where in the SQL text the mistake is.
+    pub fn position(&self) -> Option<Position> {
+        self.0.position
+    }
+
+    /// A suggested fix.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// Whether running the same transaction again may succeed.
+    pub fn is_retryable(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Conflict | ErrorKind::LockTimeout | ErrorKind::Deadlock)
+    }
+
+    /// Sets the position unless there is one already: the innermost is the most exact.
+    pub(crate) fn at(mut self, position: impl Into<Option<Position>>) -> Self {
+        self.0.position = self.0.position.or(position.into());
+        self
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// Says what was being done: `context: message`.
+    pub(crate) fn context(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
+    /// Adds a hint that names the candidate nearest to a misspelt `name`, if one is near enough.
+    pub(crate) fn suggesting<S: AsRef<str>>(self, name: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+        let name = name.to_lowercase();
+        let distance = |candidate: &S| strsim::osa_distance(&name, &candidate.as_ref().to_lowercase());
+        let nearest = candidates.into_iter().map(|candidate| (distance(&candidate), candidate)).min_by_key(|c| c.0);
+        match nearest {
+            Some((edits, candidate)) if edits <= name.len().div_ceil(3) && edits < name.len() => {
+                self.with_hint(format!("did you mean \"{}\"?", candidate.as_ref()))
+            }
+            _ => self,
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())?;
+        if let Some(Position { line, column }) = self.position() {
+            write!(f, " (line {line}, column {column})")?;
+        }
+        self.hint().map_or(Ok(()), |hint| write!(f, "; {hint}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let kind = match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+                ErrorKind::DiskFull
+            }
+            _ => ErrorKind::Io,
+        };
+        Self::new(kind, error.to_string())
+    }
+}
+
+/// Makes an [`Error`]: `error!(NotFound, "no table {name}")`.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+/// Returns early with an [`Error`]: `bail!(NotFound, "no table {name}")`.
+macro_rules! bail {
+    ($($error:tt)+) => {
+        return Err($crate::error::error!($($error)+))
+    };
+}
+
+pub(crate) use {bail, error};

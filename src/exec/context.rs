@@ -1,0 +1,100 @@
+//! What the operators of one statement share, and what each has of its own.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use crate::cancel::Cancel;
+use crate::catalog::{Snapshot, WriteAccess};
+use crate::error::{Result, error};
+use crate::memory::{MemoryBudget, Reservation};
+use crate::plan::Measurements;
+use crate::settings::Settings;
+
+/// One running statement.
+pub struct Execution {
+    pub snapshot: Snapshot,
+    pub settings: Arc<Settings>,
+    pub memory: Arc<MemoryBudget>,
+    pub cancel: Cancel,
+    /// `None` for a statement that only reads.
+    pub write: Option<Arc<dyn WriteAccess>>,
+    pub report: Arc<Report>,
+}
+
+/// What a statement has to say besides its rows. It may be read while the statement runs.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub warnings: Mutex<Vec<String>>,
+    /// Rows inserted, updated, deleted or exported.
+    pub rows_changed: AtomicU64,
+    /// For a progress bar: the rows in the tables and files that the plan scans, and those passed so far.
+    pub rows_to_scan: AtomicU64,
+    pub rows_scanned: AtomicU64,
+}
+
+/// One operator's handle on its statement. Cheap to clone.
+#[derive(Clone)]
+pub struct Context {
+    pub execution: Arc<Execution>,
+    pub measurements: Arc<Measurements>,
+    memory: Arc<MemoryBudget>,
+}
+
+impl Context {
+    pub fn new(execution: Arc<Execution>, measurements: Arc<Measurements>) -> Self {
+        let memory = measurements.memory.get_or_init(|| execution.memory.child()).clone();
+        Self { execution, measurements, memory }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.execution.settings
+    }
+
+    pub fn threads(&self) -> usize {
+        self.settings().threads
+    }
+
+    pub fn check_cancel(&self) -> Result<()> {
+        self.execution.cancel.check()
+    }
+
+    pub fn reservation(&self) -> Reservation {
+        self.memory.reservation()
+    }
+
+    /// Whether an operator that can spill may hold `bytes` under `reservation`; if not, it must spill.
+    /// It may not take more than it leaves free, so that the operators after it have room too.
+    #[must_use]
+    pub fn may_hold(&self, reservation: &mut Reservation, bytes: usize) -> bool {
+        let growth = bytes.saturating_sub(reservation.bytes());
+        let leaves_room = growth == 0 || growth + bytes <= self.memory.available();
+        !self.settings().force_spill && leaves_room && reservation.try_resize(bytes)
+    }
+
+    /// The memory that one thread of one operator can plan on.
+    pub fn memory_per_thread(&self) -> usize {
+        self.memory.limit() / (3 * self.threads())
+    }
+
+    pub fn write_access(&self) -> Result<&Arc<dyn WriteAccess>> {
+        self.execution.write.as_ref().ok_or_else(|| error!(Internal, "a plan that writes was run without the right to"))
+    }
+
+    pub fn warn(&self, warning: String) {
+        self.execution.report.warnings.lock().push(warning);
+    }
+
+    pub fn count_spilled(&self, bytes: u64) {
+        self.measurements.spilled_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    /// Tells EXPLAIN ANALYZE of a decision made while running.
+    pub fn note(&self, note: String) {
+        let mut notes = self.measurements.notes.lock();
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Spreads the parts of a source over threads.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::Context;
+use super::source::Source;
+use crate::error::Result;
+use crate::types::Batch;
+
+/// Reads all of `source`. Each thread feeds the batches it reads, with their part's number, to a state of its own.
+pub fn drain<S: Send>(
+    context: &Context,
+    source: &dyn Source,
+    new_state: impl Fn() -> S,
+    consume: impl Fn(&mut S, usize, Batch) -> Result<()> + Sync,
+) -> Result<Vec<S>> {
+    let workers = context.threads().min(source.parts()).max(1);
+    let states: Vec<_> = (0..workers).map(|_| Mutex::new(new_state())).collect();
+    for wave in waves(source) {
+        run_tasks(context, wave, &|worker, part, failed| {
+            let mut state = states[worker].lock();
+            for batch in source.open(part)?.take_while(|_| !failed.load(Relaxed)) {
+                context.check_cancel()?;
+                consume(&mut state, part, batch?)?;
+            }
+            Ok(())
+        })?;
+    }
+    Ok(states.into_iter().map(Mutex::into_inner).collect())
+}
+
+/// Applies `task` to every item, on all threads, and returns the results in the items' order.
+pub fn map_in_parallel<T: Send, R: Send>(
+    context: &Context,
+    items: Vec<T>,
+    task: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+    run_tasks(context, 0..slots.len(), &|_, index, _| {
+        let (item, result) = &mut *slots[index].lock();
+        *result = item.take().map(&task).transpose()?;
+        Ok(())
+    })?;
+    Ok(slots.into_iter().filter_map(|slot| slot.into_inner().1).collect())
+}
+
+/// The stretches of parts between a source's barriers.
+pub fn waves(source: &dyn Source) -> Vec<Range<usize>> {
+    let bounds: Vec<_> = [0].into_iter().chain(source.barriers()).chain([source.parts()]).collect();
+    bounds.windows(2).map(|pair| pair[0]..pair[1]).filter(|wave| !wave.is_empty()).collect()
+}
+
+/// A task is given its worker's number, its own, and a flag that is raised when another task fails.
+type Task<'a> = dyn Fn(usize, usize, &AtomicBool) -> Result<()> + Sync + 'a;
+
+/// Runs the tasks, lowest first, on the calling thread and on the pool. Of several errors it returns the lowest task's.
+fn run_tasks(context: &Context, tasks: Range<usize>, task: &Task) -> Result<()> {
+    let (next, failed, errors) = (AtomicUsize::new(tasks.start), AtomicBool::new(false), Mutex::new(Vec::new()));
+    let work = |worker| {
+        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        for index in claimed.take_while(|index| *index < tasks.end && !failed.load(Relaxed)) {
+            if let Err(error) = context.check_cancel().and_then(|()| task(worker, index, &failed)) {
+                failed.store(true, Relaxed);
+                errors.lock().push((index, error));
+            }
+        }
+    };
+    let workers = context.threads().min(tasks.len());
+    match (workers > 1).then(pool).flatten() {
+        Some(pool) => pool.in_place_scope(|scope| {
+            (1..workers).for_each(|worker| scope.spawn(move |_| work(worker)));
+            work(0);
+        }),
+        None => work(0),
+    }
+    errors.into_inner().into_iter().min_by_key(|(index, _)| *index).map_or(Ok(()), |(_, error)| Err(error))
+}
+
+/// The process's worker threads, started on first use. Without them, all work runs on the caller's thread.
+fn pool() -> Option<&'static rayon_core::ThreadPool> {
+    static POOL: OnceLock<Option<rayon_core::ThreadPool>> = OnceLock::new();
+    let builder = || rayon_core::ThreadPoolBuilder::new().thread_name(|n| format!("skep-{n}")).stack_size(16 << 20);
+    POOL.get_or_init(|| builder().build().ok()).as_ref()
+}

@@ -1,0 +1,8 @@
+//! Vectorized expressions, and the scalar, aggregate and table functions.
+
+pub mod aggregate;
+mod interface;
+mod tree;
+
+pub use interface::*;
+pub use tree::{Arithmetic, ColumnId, ColumnSet, Comparison, Expr, Field, Literal, Op};

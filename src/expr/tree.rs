@@ -1,0 +1,256 @@
+//! The expression tree: typed, with every cast explicit, and with no subqueries, which are joins.
+
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::Function;
+use crate::types::{DataType, Scalar};
+
+/// Names a column wherever it goes in a plan, so that moving an operator renumbers nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ColumnId(u64);
+
+pub type ColumnSet = BTreeSet<ColumnId>;
+
+/// A column of a plan. Its id is its identity; the name is for people.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub id: ColumnId,
+    pub name: Arc<str>,
+    pub data_type: DataType,
+}
+
+impl Field {
+    /// A column distinct from every other. Later columns have greater ids.
+    pub fn new(name: impl Into<Arc<str>>, data_type: DataType) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self { id: ColumnId(NEXT_ID.fetch_add(1, Relaxed)), name: name.into(), data_type }
+    }
+
+    /// A new column with this one's name and type.
+    pub fn fresh_copy(&self) -> Self {
+        Self::new(self.name.clone(), self.data_type.clone())
+    }
+
+    pub fn expr(&self) -> Expr {
+        Expr::new(Op::Column(self.clone()), Vec::new(), self.data_type.clone())
+    }
+}
+
+impl PartialEq for Field {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Field {}
+
+impl Hash for Field {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+/// Equal expressions have equal values on every row, unless they are [volatile](Expr::is_volatile).
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Expr {
+    pub op: Op,
+    pub args: Vec<Expr>,
+    pub data_type: DataType,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Column(Field),
+    Literal(Literal),
+    /// Converts its argument to the expression's type; a value that cannot be converted becomes NULL.
+    Cast,
+    /// Two arguments of one type.
+    Compare(Comparison),
+    /// Two numbers of one kind: integers, floating-point numbers, or decimals of any scales.
+    Arithmetic(Arithmetic),
+    /// Two or more arguments, in three-valued logic.
+    And,
+    Or,
+    Not,
+    IsNull,
+    /// Whether the argument is among constants of its own type, which are ascending, distinct and may include NULL.
+    In(Arc<[Scalar]>),
+    /// `condition, value, condition, value, ..., otherwise`. A value is computed only for the rows that take it.
+    Case,
+    /// The first argument that is not NULL.
+    Coalesce,
+    Call(Function),
+}
+
+/// A constant. Unlike in a [`Scalar`], 0.0 and -0.0 differ.
+#[derive(Clone, Debug)]
+pub struct Literal(pub Scalar);
+
+impl PartialEq for Literal {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.is_identical(&other.0)
+    }
+}
+
+impl Eq for Literal {}
+
+impl Hash for Literal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    /// `<=>`: NULL equals NULL, and the result is never NULL.
+    NullSafeEqual,
+}
+
+impl Comparison {
+    /// The comparison that means the same with its operands exchanged.
+    pub fn flipped(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::LessOrEqual => Self::GreaterOrEqual,
+            Self::Greater => Self::Less,
+            Self::GreaterOrEqual => Self::LessOrEqual,
+            symmetric => symmetric,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    /// `DIV`
+    IntegerDivide,
+    Remainder,
+}
+
+/// Constructors for arguments whose types are right already. Those that coerce are in `coercion`.
+impl Expr {
+    pub fn new(op: Op, args: Vec<Expr>, data_type: DataType) -> Self {
+        Self { op, args, data_type }
+    }
+
+    pub fn literal(value: impl Into<Scalar>, data_type: DataType) -> Self {
+        Self::new(Op::Literal(Literal(value.into())), Vec::new(), data_type)
+    }
+
+    pub fn null(data_type: DataType) -> Self {
+        Self::literal(Scalar::Null, data_type)
+    }
+
+    pub fn boolean(value: bool) -> Self {
+        Self::literal(value, DataType::Boolean)
+    }
+
+    pub fn cast(self, to: &DataType) -> Self {
+        if self.data_type == *to { self } else { Self::new(Op::Cast, vec![self], to.clone()) }
+    }
+
+    pub fn compare(self, comparison: Comparison, other: Expr) -> Self {
+        Self::new(Op::Compare(comparison), vec![self, other], DataType::Boolean)
+    }
+
+    pub fn negated(self) -> Self {
+        Self::new(Op::Not, vec![self], DataType::Boolean)
+    }
+
+    pub fn null_test(self) -> Self {
+        Self::new(Op::IsNull, vec![self], DataType::Boolean)
+    }
+
+    /// AND of any number of terms; TRUE of none.
+    pub fn all(terms: impl IntoIterator<Item = Expr>) -> Self {
+        Self::connect(Op::And, terms, true)
+    }
+
+    /// OR of any number of terms; FALSE of none.
+    pub fn any(terms: impl IntoIterator<Item = Expr>) -> Self {
+        Self::connect(Op::Or, terms, false)
+    }
+
+    fn connect(op: Op, terms: impl IntoIterator<Item = Expr>, identity: bool) -> Self {
+        let mut args: Vec<_> = terms.into_iter().flat_map(|term| term.terms_of(&op, identity)).collect();
+        match args.len() {
+            0 => Self::boolean(identity),
+            1 => args.remove(0),
+            _ => Self::new(op, args, DataType::Boolean),
+        }
+    }
+
+    fn terms_of(self, op: &Op, identity: bool) -> Vec<Expr> {
+        match self.as_literal() {
+            Some(value) if value.as_bool() == Some(identity) => Vec::new(),
+            _ if self.op == *op => self.args,
+            _ => vec![self],
+        }
+    }
+}
+
+/// Inspection and rewriting.
+impl Expr {
+    pub fn as_column(&self) -> Option<&Field> {
+        if let Op::Column(field) = &self.op { Some(field) } else { None }
+    }
+
+    pub fn as_literal(&self) -> Option<&Scalar> {
+        if let Op::Literal(Literal(value)) = &self.op { Some(value) } else { None }
+    }
+
+    /// The terms of an AND; none for TRUE.
+    pub fn conjuncts(self) -> Vec<Expr> {
+        self.terms_of(&Op::And, true)
+    }
+
+    /// This expression and all within it, each before its arguments.
+    pub fn nodes(&self) -> impl Iterator<Item = &Expr> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|expr| pending.extend(expr.args.iter().rev())))
+    }
+
+    /// The columns read, once per mention.
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.nodes().filter_map(Expr::as_column)
+    }
+
+    pub fn columns(&self) -> ColumnSet {
+        self.fields().map(|field| field.id).collect()
+    }
+
+    pub fn reads_only(&self, columns: &ColumnSet) -> bool {
+        self.fields().all(|field| columns.contains(&field.id))
+    }
+
+    /// Whether computing it twice may give two answers, as with `rand()`.
+    pub fn is_volatile(&self) -> bool {
+        self.nodes().any(|expr| matches!(&expr.op, Op::Call(function) if function.is_volatile()))
+    }
+
+    /// Rewrites every node, arguments first.
+    pub fn transform(mut self, rewrite: &mut dyn FnMut(Expr) -> Expr) -> Expr {
+        self.args = self.args.into_iter().map(|arg| arg.transform(rewrite)).collect();
+        rewrite(self)
+    }
+
+    /// Replaces each column for which `replacement` has an expression.
+    pub fn substitute(&mut self, replacement: &dyn Fn(&Field) -> Option<Expr>) {
+        match self.as_column().and_then(replacement) {
+            Some(expr) => *self = expr,
+            None => self.args.iter_mut().for_each(|arg| arg.substitute(replacement)),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The memory budget: one per database, shared by every statement on it.
+//!
+//! Whatever grows with its input holds a [`Reservation`]. A refused reservation is not an error: it
+//! tells the holder to spill. Dropping a reservation returns its bytes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Bytes that may be reserved, and bytes that are.
+#[derive(Debug)]
+pub struct MemoryBudget {
+    limit: AtomicUsize,
+    used: AtomicUsize,
+    peak: AtomicUsize,
+    /// A budget with a parent measures one operator's use; the limit that counts is the parent's.
+    parent: Option<Arc<MemoryBudget>>,
+}
+
+impl MemoryBudget {
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit: limit.into(), used: 0.into(), peak: 0.into(), parent: None })
+    }
+
+    /// A budget that draws on this one and records a peak of its own.
+    pub fn child(self: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self { limit: usize::MAX.into(), used: 0.into(), peak: 0.into(), parent: Some(self.clone()) })
+    }
+
+    pub fn limit(&self) -> usize {
+        self.root().limit.load(Relaxed)
+    }
+
+    pub fn set_limit(&self, limit: usize) {
+        self.root().limit.store(limit, Relaxed);
+    }
+
+    /// Bytes that nobody has reserved at this moment.
+    pub fn available(&self) -> usize {
+        self.limit().saturating_sub(self.root().used.load(Relaxed))
+    }
+
+    pub fn peak(&self) -> usize {
+        self.peak.load(Relaxed)
+    }
+
+    /// Starts an empty reservation.
+    pub fn reservation(self: &Arc<Self>) -> Reservation {
+        Reservation { budget: self.clone(), bytes: 0 }
+    }
+
+    fn root(&self) -> &Self {
+        self.parent.as_deref().map_or(self, Self::root)
+    }
+
+    fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |budget| budget.parent.as_deref())
+    }
+}
+
+/// A share of the budget, held by one operator on one thread.
+#[derive(Debug)]
+pub struct Reservation {
+    budget: Arc<MemoryBudget>,
+    bytes: usize,
+}
+
+impl Reservation {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Changes the reservation to `bytes`, unless growing would pass the limit.
+    #[must_use]
+    pub fn try_resize(&mut self, bytes: usize) -> bool {
+        let fits = bytes.saturating_sub(self.bytes) <= self.budget.available();
+        if fits {
+            self.resize(bytes);
+        }
+        fits
+    }
+
+    /// Changes the reservation whatever the limit, for the little that an operator needs to make progress.
+    pub fn resize(&mut self, bytes: usize) {
+        for budget in self.budget.lineage() {
+            if bytes >= self.bytes {
+                let more = bytes - self.bytes;
+                budget.peak.fetch_max(budget.used.fetch_add(more, Relaxed) + more, Relaxed);
+            } else {
+                budget.used.fetch_sub(self.bytes - bytes, Relaxed);
+            }
+        }
+        self.bytes = bytes;
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.resize(0);
+    }
+}
+
+/// The default `memory_limit`: most of the machine's memory, or of the control group's if that is less.
+pub fn default_limit() -> usize {
+    // SAFETY: sysconf reads a system constant and has no preconditions.
+    let (pages, page_bytes) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    let machine = usize::try_from(pages.saturating_mul(page_bytes)).ok().filter(|_| pages > 0).unwrap_or(4 << 30);
+    let control_group = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
+        .iter()
+        .find_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok());
+    machine.min(control_group.unwrap_or(usize::MAX)) / 10 * 7
+}
+
+/// Spells a size for people: `312 B`, `1.5 MB`. Units are powers of 1024.
+pub fn format_bytes(bytes: u64) -> String {
+    let unit = (bytes.max(1).ilog2() / 10).min(4) as usize;
+    match unit {
+        0 => format!("{bytes} B"),
+        _ => format!("{:.1} {}", bytes as f64 / (1u64 << (10 * unit)) as f64, ["KB", "MB", "GB", "TB"][unit - 1]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reservations_share_one_limit_and_return_their_bytes() {
+        let budget = MemoryBudget::new(100);
+        let operator = budget.child();
+        let (mut first, mut second) = (operator.reservation(), budget.reservation());
+        assert!(first.try_resize(70));
+        assert!(!second.try_resize(31));
+        assert!(second.try_resize(30));
+        drop(first);
+        assert_eq!((budget.available(), budget.peak(), operator.peak()), (70, 100, 70));
+    }
+}

@@ -1,0 +1,161 @@
+//! The logical plan: what a statement computes, with no word on how.
+//!
+//! Invariant: a field is introduced by exactly one operator in a plan. Operators above it refer to it by id,
+//! so the order of an operator's columns matters only at the root.
+
+use super::operators::*;
+use crate::expr::{ColumnSet, Expr, Field};
+use crate::types::Batch;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub operator: Operator,
+    pub inputs: Vec<Plan>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operator {
+    Scan(Scan),
+    FileScan(FileScan),
+    Values(Values),
+    Filter(Expr),
+    Project(Project),
+    Join(Join),
+    /// Its right input reads columns of its left. The optimizer's first pass turns it into ordinary joins.
+    Subquery(Subquery),
+    Aggregate(Aggregate),
+    Expand(Expand),
+    Window(Window),
+    Generate(Generate),
+    Sort(Vec<SortKey>),
+    Limit(Limit),
+    Union(Union),
+    /// The first input is a subplan that the second reads through `SharedScan`s. It outputs the second.
+    With(SharedId),
+    SharedScan(SharedScan),
+    /// Passes its input through, and tells the joins above how the user wants it treated.
+    Hint(Hint),
+    Write(Write),
+    Delete(Delete),
+    Export(Export),
+}
+
+#[derive(Clone, Debug)]
+pub struct Join {
+    pub kind: JoinKind,
+    /// A pair matches if every term is true.
+    pub condition: Vec<Expr>,
+}
+
+/// What becomes of the rows that a subquery gives for one left row. Except under `Lateral`, the output
+/// is the left input's columns and `result`.
+#[derive(Clone, Debug)]
+pub enum Subquery {
+    /// `result` is `value` in the only row, NULL if there is none, and an error if there are several.
+    Scalar {
+        result: Field,
+        value: Field,
+    },
+    Exists {
+        result: Field,
+    },
+    /// IN and ANY: `result` is the three-valued OR of `test` over the rows. ALL is the negation of a negated test.
+    Any {
+        result: Field,
+        test: Expr,
+    },
+    /// A join, inner or left, whose right side is correlated.
+    Lateral(Join),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hint {
+    pub kind: HintKind,
+    /// The table or alias, as the user named it.
+    pub table: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HintKind {
+    /// `MAPJOIN(t)` or `BROADCAST(t)`
+    MapJoin,
+    /// `STREAMTABLE(t)`
+    StreamTable,
+}
+
+impl Plan {
+    pub fn new(operator: Operator, inputs: Vec<Plan>) -> Self {
+        Self { operator, inputs }
+    }
+
+    /// One row of no columns: the input of a SELECT without FROM.
+    pub fn single_row() -> Self {
+        Self::new(Operator::Values(Values { fields: Vec::new(), rows: Batch::new(Vec::new(), 1) }), Vec::new())
+    }
+
+    /// Puts an operator with one input on top.
+    pub fn then(self, operator: Operator) -> Self {
+        Self::new(operator, vec![self])
+    }
+
+    /// Keeps the rows that meet every term.
+    pub fn filter(self, terms: impl IntoIterator<Item = Expr>) -> Self {
+        let condition = Expr::all(terms);
+        if condition == Expr::boolean(true) { self } else { self.then(Operator::Filter(condition)) }
+    }
+
+    pub fn project(self, columns: Vec<(Field, Expr)>) -> Self {
+        self.then(Operator::Project(Project { columns }))
+    }
+
+    /// Keeps every column and adds these.
+    pub fn extend(self, columns: impl IntoIterator<Item = (Field, Expr)>) -> Self {
+        let kept = self.fields().into_iter().map(|field| (field.clone(), field.expr()));
+        self.project(kept.chain(columns).collect())
+    }
+
+    pub fn join(self, kind: JoinKind, right: Plan, condition: Vec<Expr>) -> Self {
+        Self::new(Operator::Join(Join { kind, condition }), vec![self, right])
+    }
+
+    /// The output columns.
+    pub fn fields(&self) -> Vec<Field> {
+        fn firsts<T>(pairs: &[(Field, T)]) -> Vec<Field> {
+            pairs.iter().map(|(field, _)| field.clone()).collect()
+        }
+        let input_and = |more: Vec<Field>| [self.inputs[0].fields(), more].concat();
+        match &self.operator {
+            Operator::Scan(scan) => firsts(&scan.columns),
+            Operator::FileScan(scan) => firsts(&scan.columns),
+            Operator::SharedScan(scan) => firsts(&scan.columns),
+            Operator::Project(project) => firsts(&project.columns),
+            Operator::Values(Values { fields, .. }) | Operator::Union(Union { fields, .. }) => fields.clone(),
+            Operator::Aggregate(aggregate) => [firsts(&aggregate.keys), firsts(&aggregate.aggregates)].concat(),
+            Operator::Join(join) | Operator::Subquery(Subquery::Lateral(join)) => match &join.kind {
+                JoinKind::Mark(mark) => input_and(vec![mark.clone()]),
+                kind if kind.outputs_right() => input_and(self.inputs[1].fields()),
+                _ => self.inputs[0].fields(),
+            },
+            Operator::Subquery(
+                Subquery::Scalar { result, .. } | Subquery::Exists { result } | Subquery::Any { result, .. },
+            ) => input_and(vec![result.clone()]),
+            Operator::Expand(Expand { fields, .. }) | Operator::Generate(Generate { fields, .. }) => {
+                input_and(fields.clone())
+            }
+            Operator::Window(window) => input_and(window.functions.iter().map(|(field, ..)| field.clone()).collect()),
+            Operator::Filter(_) | Operator::Sort(_) | Operator::Limit(_) | Operator::Hint(_) => self.inputs[0].fields(),
+            Operator::With(_) => self.inputs[1].fields(),
+            Operator::Write(_) | Operator::Delete(_) | Operator::Export(_) => Vec::new(),
+        }
+    }
+
+    pub fn columns(&self) -> ColumnSet {
+        self.fields().iter().map(|field| field.id).collect()
+    }
+
+    /// This plan and all within it, each before its inputs.
+    pub fn nodes(&self) -> impl Iterator<Item = &Plan> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev())))
+    }
+}

@@ -1,0 +1,196 @@
+//! The operators that logical and physical plans have in common.
+
+use std::sync::Arc;
+
+use crate::catalog::{Partition, Table};
+use crate::expr::aggregate::{AggregateCall, WindowCall};
+use crate::expr::{Expr, Field, Generator};
+use crate::files::{FileSet, FileTarget};
+use crate::types::{Batch, Scalar, SortOrder};
+
+/// Reads a stored table.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub table: Arc<Table>,
+    /// The partitions to read. The binder lists them all, and the optimizer prunes.
+    pub partitions: Vec<Arc<Partition>>,
+    /// The columns that are output or filtered on.
+    pub columns: Vec<(Field, ScanColumn)>,
+    /// Conditions that every output row meets. They also prune buckets and row groups.
+    pub filters: Vec<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScanColumn {
+    /// A stored column, by its id.
+    Stored(u32),
+    /// A partition column, by its place in the partition key.
+    Partition(usize),
+    /// The row's position among all rows of all of the table's runs in this snapshot, as a BIGINT, for [`Delete`].
+    RowId,
+}
+
+/// Reads files.
+#[derive(Clone, Debug)]
+pub struct FileScan {
+    pub files: Arc<FileSet>,
+    /// The columns that are output or filtered on, each with its place in the files' columns.
+    pub columns: Vec<(Field, usize)>,
+    pub filters: Vec<Expr>,
+}
+
+/// Rows that are known while planning.
+#[derive(Clone, Debug)]
+pub struct Values {
+    pub fields: Vec<Field>,
+    pub rows: Batch,
+}
+
+/// Outputs exactly these columns. One that passes through unchanged keeps its field; any other has a new one.
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub columns: Vec<(Field, Expr)>,
+}
+
+/// What a join outputs, given which pairs of left and right rows match.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+    /// The left rows that have a match.
+    Semi,
+    /// The left rows that have none.
+    Anti,
+    /// Every left row, with a column that says whether it has a match. The column is never NULL.
+    Mark(Field),
+}
+
+impl JoinKind {
+    /// Whether the output has the right input's columns.
+    pub fn outputs_right(&self) -> bool {
+        matches!(self, Self::Inner | Self::Left | Self::Right | Self::Full)
+    }
+}
+
+/// Outputs the keys, then the aggregates. With no keys it outputs exactly one row.
+#[derive(Clone, Debug)]
+pub struct Aggregate {
+    /// As in a [`Project`], a key that is a plain column keeps its field.
+    pub keys: Vec<(Field, Expr)>,
+    pub aggregates: Vec<(Field, AggregateCall)>,
+}
+
+/// Outputs every input row once per variant, followed by that variant's values of `fields`: for GROUPING SETS.
+#[derive(Clone, Debug)]
+pub struct Expand {
+    pub fields: Vec<Field>,
+    pub variants: Vec<Vec<Expr>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SortKey {
+    pub expr: Expr,
+    pub order: SortOrder,
+}
+
+/// Outputs the input's columns, then one per function.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub partition_by: Vec<Expr>,
+    pub order_by: Vec<SortKey>,
+    pub functions: Vec<(Field, WindowCall, Frame)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub unit: FrameUnit,
+    pub start: FrameBound,
+    pub end: FrameBound,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FrameUnit {
+    Rows,
+    Range,
+}
+
+/// An offset counts rows, or under RANGE has the one sort key's form: days for a DATE, nanoseconds
+/// for a TIMESTAMP, the key's scale for a DECIMAL.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FrameBound {
+    Unbounded,
+    Preceding(Scalar),
+    CurrentRow,
+    Following(Scalar),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub offset: u64,
+    pub count: Option<u64>,
+}
+
+/// `UNION ALL`.
+#[derive(Clone, Debug)]
+pub struct Union {
+    pub fields: Vec<Field>,
+    /// For each input, the columns of it that become `fields`. Their types match.
+    pub branches: Vec<Vec<Field>>,
+}
+
+/// `LATERAL VIEW`: outputs the input's columns, then `fields`, once per generated row.
+#[derive(Clone, Debug)]
+pub struct Generate {
+    pub generator: Generator,
+    pub fields: Vec<Field>,
+    /// An input row that generates nothing is output once, with NULLs.
+    pub outer: bool,
+}
+
+/// Names a subplan that is computed once and has several readers. It is the id of a field made for the purpose.
+pub type SharedId = crate::expr::ColumnId;
+
+/// Reads the rows of a shared subplan.
+#[derive(Clone, Debug)]
+pub struct SharedScan {
+    pub id: SharedId,
+    /// Each of this reader's own columns, with the subplan's column that it copies.
+    pub columns: Vec<(Field, Field)>,
+}
+
+/// Buckets, sorts and stores its input. It outputs nothing.
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub table: Arc<Table>,
+    /// The input column for each stored column of the table, in that column's type.
+    pub columns: Vec<Field>,
+    /// One per partition column.
+    pub partition: Vec<PartitionValue>,
+    /// Replace the partitions written to, and a wholly static one even if no row arrives.
+    pub overwrite: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum PartitionValue {
+    Static(Scalar),
+    Dynamic(Field),
+}
+
+/// Deletes the rows that its input names. It outputs nothing. An UPDATE is a `Delete` and a [`Write`].
+#[derive(Clone, Debug)]
+pub struct Delete {
+    pub table: Arc<Table>,
+    /// From [`ScanColumn::RowId`]. Naming a row twice is an error, as MERGE requires.
+    pub row_id: Field,
+    /// Whether the rows count as changed by the statement, which they do not if a `Write` counts their new versions.
+    pub counted: bool,
+}
+
+/// Writes its input to files, in order. It outputs nothing.
+#[derive(Clone, Debug)]
+pub struct Export {
+    pub target: Arc<FileTarget>,
+    pub columns: Vec<Field>,
+}

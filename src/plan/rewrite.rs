@@ -1,0 +1,1 @@
+//! Walking and rewriting logical plans.

@@ -1,0 +1,6 @@
+//! The file: device, commit, free space, segments and encodings.
+
+pub mod columnar;
+mod interface;
+
+pub use interface::*;

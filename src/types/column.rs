@@ -1,0 +1,315 @@
+//! A column of values: immutable, and cheap to clone and to slice.
+//!
+//! Invariants:
+//! - `nulls` alone says which rows are NULL, whatever the form. The values inside a constant or a
+//!   dictionary are flat and have no NULLs of their own.
+//! - The slot under a NULL holds an arbitrary value that is safe to read: a code in range, a valid view.
+//!   It must never cause an error, such as an overflow.
+//! - Two batches of one column may have different forms. A dictionary may repeat values and hold unused ones.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+
+use super::{ColumnBuilder, DataType, Scalar, Texts};
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    data: Data,
+    nulls: Option<NullBuffer>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Data {
+    Bool(BooleanBuffer),
+    Int(ScalarBuffer<i64>),
+    Wide(ScalarBuffer<i128>),
+    Float(ScalarBuffer<f64>),
+    Text(Texts),
+    List(Lists),
+    /// At least one field; each has a row for every row of the struct.
+    Struct(Arc<[Column]>),
+    /// `rows` copies of the one row in `value`.
+    Constant {
+        value: Arc<Column>,
+        rows: usize,
+    },
+    /// Row `i` is `values[codes[i]]`. Batches that share `values` share the `Arc`, so work on it can be cached.
+    Dictionary {
+        codes: ScalarBuffer<u32>,
+        values: Arc<Column>,
+    },
+}
+
+/// Row `i` is the items from `offsets[i]` up to `offsets[i + 1]`. The first offset need not be 0.
+#[derive(Clone, Debug)]
+pub struct Lists {
+    pub offsets: ScalarBuffer<u32>,
+    pub items: Arc<Column>,
+}
+
+impl Lists {
+    pub fn range(&self, row: usize) -> Range<usize> {
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+}
+
+impl Column {
+    pub fn new(data: Data, nulls: Option<NullBuffer>) -> Self {
+        let column = Self { data, nulls: nulls.filter(|nulls| nulls.null_count() > 0) };
+        debug_assert!(column.nulls().is_none_or(|nulls| nulls.len() == column.len()));
+        column
+    }
+
+    pub fn constant(value: &Scalar, data_type: &DataType, rows: usize) -> Self {
+        Self::from_scalars(data_type, [value]).repeat(0, rows)
+    }
+
+    pub fn all_null(data_type: &DataType, rows: usize) -> Self {
+        Self::constant(&Scalar::Null, data_type, rows)
+    }
+
+    pub fn from_scalars<'a>(data_type: &DataType, values: impl IntoIterator<Item = &'a Scalar>) -> Self {
+        let mut builder = ColumnBuilder::new(data_type);
+        values.into_iter().for_each(|value| builder.push(value));
+        builder.finish()
+    }
+
+    /// The `Int` form if every value fits it, otherwise `Wide`.
+    pub fn from_wides(values: Vec<i128>) -> Self {
+        if values.iter().all(|&value| i128::from(value as i64) == value) {
+            return values.iter().map(|&value| value as i64).collect::<Vec<_>>().into();
+        }
+        Self::new(Data::Wide(values.into()), None)
+    }
+
+    /// `values[codes[i]]` for each row, without copying the values. `values` may have any form, and NULLs.
+    pub fn dictionary(codes: ScalarBuffer<u32>, values: &Arc<Column>) -> Self {
+        if !values.is_flat() {
+            return values.gather(&codes);
+        }
+        let nulls = values.nulls().map(|nulls| NullBuffer::new(super::gather_bits(nulls.inner(), &codes)));
+        let values = if nulls.is_some() { Arc::new(values.with_nulls(None)) } else { values.clone() };
+        Self::new(Data::Dictionary { codes, values }, nulls)
+    }
+
+    /// `rows` copies of one row.
+    pub fn repeat(&self, row: usize, rows: usize) -> Self {
+        let (values, index) = self.locate(row);
+        let value = Arc::new(values.slice(index, 1).with_nulls(None));
+        Self::new(Data::Constant { value, rows }, self.is_null(row).then(|| NullBuffer::new_null(rows)))
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.data {
+            Data::Bool(values) => values.len(),
+            Data::Int(values) => values.len(),
+            Data::Wide(values) => values.len(),
+            Data::Float(values) => values.len(),
+            Data::Text(values) => values.len(),
+            Data::List(lists) => lists.offsets.len() - 1,
+            Data::Struct(fields) => fields[0].len(),
+            Data::Constant { rows, .. } => *rows,
+            Data::Dictionary { codes, .. } => codes.len(),
+        }
+    }
+
+    pub fn data(&self) -> &Data {
+        &self.data
+    }
+
+    /// `None` if no row is NULL. As in Arrow, a set bit is a row that is *not* NULL.
+    pub fn nulls(&self) -> Option<&NullBuffer> {
+        self.nulls.as_ref()
+    }
+
+    #[inline]
+    pub fn is_null(&self, row: usize) -> bool {
+        self.nulls().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    pub fn null_count(&self) -> usize {
+        self.nulls().map_or(0, NullBuffer::null_count)
+    }
+
+    /// The same values with exactly these NULLs.
+    pub fn with_nulls(&self, nulls: Option<NullBuffer>) -> Self {
+        Self::new(self.data.clone(), nulls)
+    }
+
+    /// The same values with these NULLs as well as its own.
+    pub fn with_more_nulls(self, nulls: Option<&NullBuffer>) -> Self {
+        Self::new(self.data, NullBuffer::union(self.nulls.as_ref(), nulls))
+    }
+
+    /// Whether the form is neither constant nor dictionary. The children of a flat column may be either.
+    pub fn is_flat(&self) -> bool {
+        !matches!(self.data, Data::Constant { .. } | Data::Dictionary { .. })
+    }
+
+    pub fn flatten(&self) -> Self {
+        let flat = match &self.data {
+            Data::Constant { value, rows } => value.gather(&vec![0; *rows]),
+            Data::Dictionary { codes, values } => values.gather(codes),
+            _ => return self.clone(),
+        };
+        Self { data: flat.data, nulls: self.nulls.clone() }
+    }
+
+    /// The flat column, and the row in it, that hold the value of `row`.
+    #[inline]
+    pub fn locate(&self, row: usize) -> (&Column, usize) {
+        match &self.data {
+            Data::Constant { value, .. } => (value, 0),
+            Data::Dictionary { codes, values } => (values, codes[row] as usize),
+            _ => (self, row),
+        }
+    }
+
+    pub fn scalar(&self, row: usize) -> Scalar {
+        if self.is_null(row) {
+            return Scalar::Null;
+        }
+        match &self.data {
+            Data::Bool(values) => Scalar::Bool(values.value(row)),
+            Data::Int(values) => Scalar::Int(values[row].into()),
+            Data::Wide(values) => Scalar::Int(values[row]),
+            Data::Float(values) => Scalar::Float(values[row]),
+            Data::Text(values) => Scalar::text(values.get(row)),
+            Data::List(lists) => Scalar::List(lists.range(row).map(|item| lists.items.scalar(item)).collect()),
+            Data::Struct(fields) => Scalar::Struct(fields.iter().map(|field| field.scalar(row)).collect()),
+            Data::Constant { value, .. } => value.scalar(0),
+            Data::Dictionary { codes, values } => values.scalar(codes[row] as usize),
+        }
+    }
+
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        let data = match &self.data {
+            Data::Bool(values) => Data::Bool(values.slice(offset, len)),
+            Data::Int(values) => Data::Int(values.slice(offset, len)),
+            Data::Wide(values) => Data::Wide(values.slice(offset, len)),
+            Data::Float(values) => Data::Float(values.slice(offset, len)),
+            Data::Text(values) => Data::Text(values.slice(offset, len)),
+            Data::List(lists) => {
+                Data::List(Lists { offsets: lists.offsets.slice(offset, len + 1), items: lists.items.clone() })
+            }
+            Data::Struct(fields) => Data::Struct(fields.iter().map(|field| field.slice(offset, len)).collect()),
+            Data::Constant { value, .. } => Data::Constant { value: value.clone(), rows: len },
+            Data::Dictionary { codes, values } => {
+                Data::Dictionary { codes: codes.slice(offset, len), values: values.clone() }
+            }
+        };
+        Self::new(data, self.nulls().map(|nulls| nulls.slice(offset, len)))
+    }
+
+    /// The bytes that a flat copy would take.
+    pub fn flat_bytes(&self) -> usize {
+        let rows = self.len();
+        let values = match &self.data {
+            Data::Bool(_) => rows.div_ceil(8),
+            Data::Int(_) | Data::Float(_) => 8 * rows,
+            Data::Wide(_) => 16 * rows,
+            Data::Text(values) => 16 * rows + values.outside_bytes(),
+            Data::List(lists) => {
+                let (start, end) = (lists.offsets[0] as usize, lists.offsets[rows] as usize);
+                4 * rows + lists.items.slice(start, end - start).flat_bytes()
+            }
+            Data::Struct(fields) => fields.iter().map(Column::flat_bytes).sum(),
+            Data::Constant { value, .. } => rows * value.flat_bytes(),
+            Data::Dictionary { .. } => return self.flatten().flat_bytes(),
+        };
+        values + self.nulls().map_or(0, |_| rows.div_ceil(8))
+    }
+}
+
+/// Typed views. Each flattens first, and the caller knows from the plan which one applies.
+impl Column {
+    pub fn bools(&self) -> BooleanBuffer {
+        match self.flatten().data {
+            Data::Bool(values) => values,
+            other => wrong_form("Bool", &other),
+        }
+    }
+
+    /// The rows that are true, and so not NULL.
+    pub fn trues(&self) -> BooleanBuffer {
+        self.nulls().map_or_else(|| self.bools(), |nulls| &self.bools() & nulls.inner())
+    }
+
+    /// For types that are [always `Int`](DataType::is_always_int).
+    pub fn ints(&self) -> ScalarBuffer<i64> {
+        match self.flatten().data {
+            Data::Int(values) => values,
+            other => wrong_form("Int", &other),
+        }
+    }
+
+    /// For `Int` and `Wide` columns alike.
+    pub fn wides(&self) -> ScalarBuffer<i128> {
+        match self.flatten().data {
+            Data::Int(values) => values.iter().map(|&value| i128::from(value)).collect(),
+            Data::Wide(values) => values,
+            other => wrong_form("Wide", &other),
+        }
+    }
+
+    pub fn floats(&self) -> ScalarBuffer<f64> {
+        match self.flatten().data {
+            Data::Float(values) => values,
+            other => wrong_form("Float", &other),
+        }
+    }
+
+    pub fn texts(&self) -> Texts {
+        match self.flatten().data {
+            Data::Text(values) => values,
+            other => wrong_form("Text", &other),
+        }
+    }
+
+    pub fn lists(&self) -> Lists {
+        match self.flatten().data {
+            Data::List(lists) => lists,
+            other => wrong_form("List", &other),
+        }
+    }
+
+    /// A struct's fields. They do not carry the struct's own NULLs.
+    pub fn fields(&self) -> Arc<[Column]> {
+        match self.flatten().data {
+            Data::Struct(fields) => fields,
+            other => wrong_form("Struct", &other),
+        }
+    }
+}
+
+#[cold]
+#[track_caller]
+pub(super) fn wrong_form(expected: &str, found: &Data) -> ! {
+    panic!("expected a column of form {expected}, found {:?}", Column::new(found.clone(), None).slice(0, 0).data)
+}
+
+impl From<BooleanBuffer> for Column {
+    fn from(values: BooleanBuffer) -> Self {
+        Self::new(Data::Bool(values), None)
+    }
+}
+
+impl From<Vec<i64>> for Column {
+    fn from(values: Vec<i64>) -> Self {
+        Self::new(Data::Int(values.into()), None)
+    }
+}
+
+impl From<Vec<f64>> for Column {
+    fn from(values: Vec<f64>) -> Self {
+        Self::new(Data::Float(values.into()), None)
+    }
+}
+
+impl From<Texts> for Column {
+    fn from(values: Texts) -> Self {
+        Self::new(Data::Text(values), None)
+    }
+}

@@ -1,0 +1,152 @@
+//! SQL types.
+
+use std::fmt;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum DataType {
+    /// The type of a bare `NULL`, which Hive calls `void`.
+    Null,
+    Boolean,
+    TinyInt,
+    SmallInt,
+    Int,
+    BigInt,
+    Float,
+    Double,
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    String,
+    Varchar(u32),
+    Char(u32),
+    Binary,
+    Date,
+    Timestamp,
+    IntervalYearMonth,
+    IntervalDayTime,
+    Array(Arc<DataType>),
+    Map(Arc<DataType>, Arc<DataType>),
+    Struct(Arc<[StructField]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StructField {
+    pub name: String,
+    pub data_type: DataType,
+}
+
+impl DataType {
+    pub const MAX_PRECISION: u8 = 38;
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self, Self::TinyInt | Self::SmallInt | Self::Int | Self::BigInt)
+    }
+
+    pub fn is_floating(&self) -> bool {
+        matches!(self, Self::Float | Self::Double)
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        self.is_integer() || self.is_floating() || matches!(self, Self::Decimal { .. })
+    }
+
+    /// STRING, VARCHAR or CHAR.
+    pub fn is_string(&self) -> bool {
+        matches!(self, Self::String | Self::Varchar(_) | Self::Char(_))
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Map(..) | Self::Struct(_))
+    }
+
+    /// Whether values have the `Text` form.
+    pub fn is_text(&self) -> bool {
+        self.is_string() || *self == Self::Binary
+    }
+
+    /// Whether values always have the `Int` form.
+    pub fn is_always_int(&self) -> bool {
+        match self {
+            Self::Decimal { precision, .. } => *precision <= 18,
+            other => other.is_integer() || matches!(other, Self::Date | Self::IntervalYearMonth),
+        }
+    }
+
+    /// Whether a column may be `Int` in one batch and `Wide` in the next.
+    pub fn may_be_wide(&self) -> bool {
+        matches!(self, Self::Decimal { precision: 19.., .. } | Self::Timestamp | Self::IntervalDayTime)
+    }
+
+    /// The least and greatest value of an integer type.
+    pub fn integer_range(&self) -> Option<(i64, i64)> {
+        match self {
+            Self::TinyInt => Some((i8::MIN.into(), i8::MAX.into())),
+            Self::SmallInt => Some((i16::MIN.into(), i16::MAX.into())),
+            Self::Int => Some((i32::MIN.into(), i32::MAX.into())),
+            Self::BigInt => Some((i64::MIN, i64::MAX)),
+            _ => None,
+        }
+    }
+
+    /// The type of the items in the `List` form: an array's element, or a map's (key, value) struct.
+    pub fn list_item(&self) -> Option<DataType> {
+        let field = |name: &str, data_type: &DataType| StructField { name: name.into(), data_type: data_type.clone() };
+        match self {
+            Self::Array(element) => Some(DataType::clone(element)),
+            Self::Map(key, value) => Some(Self::Struct([field("key", key), field("value", value)].into())),
+            _ => None,
+        }
+    }
+}
+
+/// Hive's spelling, as `DESCRIBE` prints it.
+impl fmt::Display for DataType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Null => "void",
+            Self::Boolean => "boolean",
+            Self::TinyInt => "tinyint",
+            Self::SmallInt => "smallint",
+            Self::Int => "int",
+            Self::BigInt => "bigint",
+            Self::Float => "float",
+            Self::Double => "double",
+            Self::String => "string",
+            Self::Binary => "binary",
+            Self::Date => "date",
+            Self::Timestamp => "timestamp",
+            Self::IntervalYearMonth => "interval_year_month",
+            Self::IntervalDayTime => "interval_day_time",
+            Self::Decimal { precision, scale } => return write!(f, "decimal({precision},{scale})"),
+            Self::Varchar(length) => return write!(f, "varchar({length})"),
+            Self::Char(length) => return write!(f, "char({length})"),
+            Self::Array(element) => return write!(f, "array<{element}>"),
+            Self::Map(key, value) => return write!(f, "map<{key},{value}>"),
+            Self::Struct(fields) => {
+                let fields: Vec<_> = fields.iter().map(|field| format!("{}:{}", field.name, field.data_type)).collect();
+                return write!(f, "struct<{}>", fields.join(","));
+            }
+        })
+    }
+}
+
+/// The direction of one sort key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SortOrder {
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+impl SortOrder {
+    /// How `SORTED BY` stores rows: NULL is the least value, as in Spark's bucket files.
+    pub const fn stored(descending: bool) -> Self {
+        Self { descending, nulls_first: !descending }
+    }
+
+    /// What `ORDER BY` means without a NULLS clause: NULL is the greatest value, as in Hive 4.
+    pub const fn of_query(descending: bool) -> Self {
+        Self { descending, nulls_first: descending }
+    }
+}

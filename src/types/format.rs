@@ -1,0 +1,1 @@
+//! Values as text, spelt as Hive prints them.

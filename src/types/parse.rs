@@ -1,0 +1,1 @@
+//! Text as values: numbers, dates and timestamps.

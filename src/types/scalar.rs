@@ -1,0 +1,155 @@
+//! A single value, for literals, statistics and other places that are not hot.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+/// One value in its physical form. `Int` stands for both `Int` and `Wide` columns.
+///
+/// `==` and `Ord` are SQL's order of values, with NULL least: NaN equals NaN, and -0.0 equals 0.0.
+#[derive(Clone, Debug)]
+pub enum Scalar {
+    Null,
+    Bool(bool),
+    Int(i128),
+    Float(f64),
+    Text(Arc<[u8]>),
+    List(Arc<[Scalar]>),
+    Struct(Arc<[Scalar]>),
+}
+
+impl Scalar {
+    pub fn text(bytes: impl AsRef<[u8]>) -> Self {
+        Self::Text(bytes.as_ref().into())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(value) = self { Some(*value) } else { None }
+    }
+
+    pub fn as_int(&self) -> Option<i128> {
+        if let Self::Int(value) = self { Some(*value) } else { None }
+    }
+
+    pub fn as_float(&self) -> Option<f64> {
+        if let Self::Float(value) = self { Some(*value) } else { None }
+    }
+
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        if let Self::Text(bytes) = self { Some(bytes) } else { None }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        std::str::from_utf8(self.as_bytes()?).ok()
+    }
+
+    /// Like `==`, but tells -0.0 from 0.0, so that one value can stand in for the other.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
+            (Self::List(a), Self::List(b)) | (Self::Struct(a), Self::Struct(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.is_identical(b))
+            }
+            _ => self == other,
+        }
+    }
+
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Null => 0,
+            Self::Bool(_) => 1,
+            Self::Int(_) => 2,
+            Self::Float(_) => 3,
+            Self::Text(_) => 4,
+            Self::List(_) => 5,
+            Self::Struct(_) => 6,
+        }
+    }
+}
+
+/// An integer that orders as the float does in SQL: both zeros are one value, and NaN is above infinity.
+#[inline(always)]
+pub fn float_order(value: f64) -> i64 {
+    // Adding 0.0 turns -0.0 into 0.0 and changes nothing else.
+    let bits = if value.is_nan() { i64::MAX } else { (value + 0.0).to_bits() as i64 };
+    bits ^ (((bits >> 63) as u64) >> 1) as i64
+}
+
+#[inline(always)]
+pub fn compare_floats(a: f64, b: f64) -> Ordering {
+    float_order(a).cmp(&float_order(b))
+}
+
+impl Ord for Scalar {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Bool(a), Self::Bool(b)) => a.cmp(b),
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            (Self::Float(a), Self::Float(b)) => compare_floats(*a, *b),
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            (Self::List(a), Self::List(b)) | (Self::Struct(a), Self::Struct(b)) => a.cmp(b),
+            _ => self.rank().cmp(&other.rank()),
+        }
+    }
+}
+
+impl PartialOrd for Scalar {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Scalar {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Scalar {}
+
+impl Hash for Scalar {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Null => state.write_u8(0),
+            Self::Bool(value) => value.hash(state),
+            Self::Int(value) => value.hash(state),
+            Self::Float(value) => float_order(*value).hash(state),
+            Self::Text(bytes) => bytes.hash(state),
+            Self::List(items) | Self::Struct(items) => items.hash(state),
+        }
+    }
+}
+
+impl From<bool> for Scalar {
+    fn from(value: bool) -> Self {
+        Self::Bool(value)
+    }
+}
+
+impl From<i64> for Scalar {
+    fn from(value: i64) -> Self {
+        Self::Int(value.into())
+    }
+}
+
+impl From<f64> for Scalar {
+    fn from(value: f64) -> Self {
+        Self::Float(value)
+    }
+}
+
+impl From<&str> for Scalar {
+    fn from(value: &str) -> Self {
+        Self::text(value)
+    }
+}
+
+impl<T: Into<Scalar>> From<Option<T>> for Scalar {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}

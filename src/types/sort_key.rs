@@ -1,0 +1,1 @@
+//! Sort keys: rows encoded so that comparing bytes compares the rows.

@@ -1,0 +1,255 @@
+//! Strings as 16-byte views, in the layout of Arrow's string views.
+//!
+//! ```text
+//! up to 12 bytes:  | length | the bytes, padded with zeros   |
+//! longer:          | length | first 4 bytes | buffer | offset |
+//! ```
+//! Moving a string moves only its view, and most comparisons are settled without following it.
+
+use std::sync::Arc;
+
+use arrow_buffer::{Buffer, ScalarBuffer};
+use bytemuck::{Pod, Zeroable};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct View(pub u128);
+
+// SAFETY: a view is a transparent wrapper of an integer, for which every bit pattern is valid.
+unsafe impl Zeroable for View {}
+// SAFETY: as above.
+unsafe impl Pod for View {}
+
+impl View {
+    pub const MAX_INLINE: usize = 12;
+
+    /// The view of `buffer[offset..offset + len]`, where `buffer` is the column's buffer number `index`.
+    #[inline(always)]
+    pub fn of(buffer: &[u8], index: u32, offset: usize, len: usize) -> Self {
+        // Loading sixteen bytes and masking them is much faster than copying a varying number.
+        let Some(window) = buffer.get(offset..offset + 16) else {
+            return Self::near_end(&buffer[offset..offset + len], index, offset);
+        };
+        let head = u128::from_le_bytes(window.try_into().expect("sixteen bytes"));
+        Self::from_head(head, index, offset, len)
+    }
+
+    #[inline(never)]
+    fn near_end(bytes: &[u8], index: u32, offset: usize) -> Self {
+        let mut head = [0; 16];
+        let known = bytes.len().min(16);
+        head[..known].copy_from_slice(&bytes[..known]);
+        Self::from_head(u128::from_le_bytes(head), index, offset, bytes.len())
+    }
+
+    #[inline(always)]
+    fn from_head(head: u128, index: u32, offset: usize, len: usize) -> Self {
+        if len <= Self::MAX_INLINE {
+            Self((head & ((1 << (8 * len)) - 1)) << 32 | len as u128)
+        } else {
+            Self(u128::from(head as u32) << 32 | len as u128).moved_to(index, offset)
+        }
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0 as u32 as usize
+    }
+
+    /// An inline view equals another view exactly when their strings are equal.
+    #[inline(always)]
+    pub fn is_inline(self) -> bool {
+        self.len() <= Self::MAX_INLINE
+    }
+
+    /// The length and the first four bytes: strings that differ here differ.
+    #[inline(always)]
+    pub fn head(self) -> u64 {
+        self.0 as u64
+    }
+
+    /// The buffer number and offset of a string that is not inline.
+    #[inline(always)]
+    pub fn location(self) -> (usize, usize) {
+        ((self.0 >> 64) as u32 as usize, (self.0 >> 96) as usize)
+    }
+
+    #[inline(always)]
+    pub fn moved_to(self, index: u32, offset: usize) -> Self {
+        Self(u128::from(self.head()) | u128::from(index) << 64 | (offset as u128) << 96)
+    }
+
+    /// The string, given the buffers of the column that the view belongs to.
+    #[inline(always)]
+    pub fn bytes<'a>(&'a self, buffers: &'a [Buffer]) -> &'a [u8] {
+        if self.is_inline() {
+            return &bytemuck::bytes_of(self)[4..4 + self.len()];
+        }
+        let (index, offset) = self.location();
+        &buffers[index][offset..offset + self.len()]
+    }
+}
+
+/// A column's worth of strings.
+#[derive(Clone, Debug)]
+pub struct Texts {
+    views: ScalarBuffer<u128>,
+    buffers: Arc<[Buffer]>,
+}
+
+impl Texts {
+    pub fn new(views: Vec<View>, buffers: impl Into<Arc<[Buffer]>>) -> Self {
+        Self::from_raw(views.into_iter().map(|view| view.0).collect::<Vec<_>>().into(), buffers.into())
+    }
+
+    pub fn from_raw(views: ScalarBuffer<u128>, buffers: Arc<[Buffer]>) -> Self {
+        Self { views, buffers }
+    }
+
+    pub fn len(&self) -> usize {
+        self.views.len()
+    }
+
+    #[inline(always)]
+    pub fn views(&self) -> &[View] {
+        bytemuck::cast_slice(&self.views)
+    }
+
+    pub fn raw_views(&self) -> &ScalarBuffer<u128> {
+        &self.views
+    }
+
+    #[inline(always)]
+    pub fn buffers(&self) -> &Arc<[Buffer]> {
+        &self.buffers
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> &[u8] {
+        self.views()[row].bytes(&self.buffers)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        self.views().iter().map(|view| view.bytes(&self.buffers))
+    }
+
+    /// Whether the string at `row` equals the one at `other_row` of `other`.
+    #[inline(always)]
+    pub fn equal_at(&self, row: usize, other: &Texts, other_row: usize) -> bool {
+        let (a, b) = (&self.views()[row], &other.views()[other_row]);
+        if a.is_inline() { a == b } else { a.head() == b.head() && a.bytes(&self.buffers) == b.bytes(&other.buffers) }
+    }
+
+    /// Other views into the same buffers.
+    pub fn with_views(&self, views: Vec<View>) -> Self {
+        Self::new(views, self.buffers.clone())
+    }
+
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        Self { views: self.views.slice(offset, len), buffers: self.buffers.clone() }
+    }
+
+    /// The bytes of the strings that are not inline.
+    pub fn outside_bytes(&self) -> usize {
+        self.views().iter().map(|view| if view.is_inline() { 0 } else { view.len() }).sum()
+    }
+}
+
+impl<T: AsRef<[u8]>> FromIterator<T> for Texts {
+    fn from_iter<I: IntoIterator<Item = T>>(strings: I) -> Self {
+        let mut builder = TextsBuilder::default();
+        strings.into_iter().for_each(|string| builder.push(string.as_ref()));
+        builder.finish()
+    }
+}
+
+/// Collects copies of strings.
+#[derive(Debug, Default)]
+pub struct TextsBuilder {
+    views: Vec<View>,
+    full: Vec<Buffer>,
+    full_bytes: usize,
+    open: Vec<u8>,
+}
+
+impl TextsBuilder {
+    /// A buffer is closed at this size, so that growing never copies much and offsets fit their 32 bits.
+    const BUFFER_BYTES: usize = 1 << 20;
+
+    pub fn with_capacity(rows: usize) -> Self {
+        Self { views: Vec::with_capacity(rows), ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.views.len()
+    }
+
+    pub fn reserve(&mut self, rows: usize) {
+        self.views.reserve(rows);
+    }
+
+    #[inline]
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.push_view(View::of(bytes, 0, 0, bytes.len()), || bytes);
+    }
+
+    /// Adds the string that `view` stands for; `bytes` is called only if it is not inline.
+    #[inline(always)]
+    pub fn push_view<'a>(&mut self, view: View, bytes: impl FnOnce() -> &'a [u8]) {
+        if view.is_inline() {
+            return self.views.push(view);
+        }
+        if self.open.len() + view.len() > Self::BUFFER_BYTES && !self.open.is_empty() {
+            self.close_buffer();
+            self.open.reserve(Self::BUFFER_BYTES);
+        }
+        self.views.push(view.moved_to(self.full.len() as u32, self.open.len()));
+        self.open.extend_from_slice(bytes());
+    }
+
+    /// Adds a string that `write` appends to the vector. It must leave the earlier bytes alone.
+    #[inline]
+    pub fn push_with<R>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> R) -> R {
+        if self.open.len() >= Self::BUFFER_BYTES {
+            self.close_buffer();
+        }
+        let start = self.open.len();
+        let result = write(&mut self.open);
+        let view = View::of(&self.open, self.full.len() as u32, start, self.open.len() - start);
+        if view.is_inline() {
+            self.open.truncate(start);
+        }
+        self.views.push(view);
+        result
+    }
+
+    #[inline(always)]
+    pub fn view(&self, row: usize) -> View {
+        self.views[row]
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> &[u8] {
+        let view = &self.views[row];
+        match view.location() {
+            (index, offset) if !view.is_inline() && index == self.full.len() => &self.open[offset..offset + view.len()],
+            _ => view.bytes(&self.full),
+        }
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<View>() * self.views.capacity() + self.full_bytes + self.open.capacity()
+    }
+
+    fn close_buffer(&mut self) {
+        self.full_bytes += self.open.capacity();
+        self.full.push(Buffer::from_vec(std::mem::take(&mut self.open)));
+    }
+
+    pub fn finish(mut self) -> Texts {
+        if !self.open.is_empty() {
+            self.close_buffer();
+        }
+        Texts::new(self.views, self.full)
+    }
+}
