@@ -1,0 +1,1 @@
+//! Runs, encodings, scans and writes.

@@ -1,0 +1,49 @@
+//! What the tests share.
+
+#![allow(dead_code)]
+
+use skep::{Connection, Database, Error};
+
+/// The path of the `skep` binary.
+#[cfg(feature = "shell")]
+pub const SKEP: &str = env!("CARGO_BIN_EXE_skep");
+
+/// A connection to a new database in memory, on which `setup` has run.
+#[track_caller]
+pub fn memory(setup: &str) -> Connection {
+    let connection = Database::open_in_memory().unwrap().connect();
+    run(&connection, setup);
+    connection
+}
+
+/// Runs statements that must succeed.
+#[track_caller]
+pub fn run(connection: &Connection, sql: &str) {
+    if let Err(error) = connection.execute_batch(sql) {
+        panic!("{error}\nin: {sql}");
+    }
+}
+
+/// A query's rows as Hive prints them, with a space between values.
+#[track_caller]
+pub fn rows(connection: &Connection, sql: &str) -> Vec<String> {
+    match try_rows(connection, sql) {
+        Ok(rows) => rows,
+        Err(error) => panic!("{error}\nin: {sql}"),
+    }
+}
+
+/// Like [`rows`], for a query that may fail.
+pub fn try_rows(connection: &Connection, sql: &str) -> skep::Result<Vec<String>> {
+    let line = |row: skep::Row| (0..row.columns().len()).map(|column| row.text(column)).collect::<Result<Vec<_>, _>>();
+    connection.query(sql, ())?.map(|row| Ok(line(row?)?.join(" "))).collect()
+}
+
+/// The error of a statement that must fail.
+#[track_caller]
+pub fn failure(connection: &Connection, sql: &str) -> Error {
+    match connection.execute_batch(sql) {
+        Ok(()) => panic!("this succeeded: {sql}"),
+        Err(error) => error,
+    }
+}

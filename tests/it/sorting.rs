@@ -1,0 +1,1 @@
+//! Sorting, spilling and windows.

@@ -1,0 +1,1 @@
+//! The database file: commits, recovery and damage.
