@@ -1,1 +1,235 @@
-//! The hashes that place rows in buckets: Spark's, and Hive's two.
+//! The hashes that place rows in buckets: Spark's, by which tables are stored, and Hive's two, for `hash()` and
+//! TABLESAMPLE.
+//!
+//! Invariant: Spark's hash is part of the file format, so it never changes. It depends on the type as well as the
+//! value: equal INT and BIGINT values hash apart.
+
+use super::simd::simd;
+use super::{Column, Data, DataType};
+
+const SPARK_SEED: u32 = 42;
+const HIVE_SEED: u32 = 104_729;
+const NANOS_PER_SECOND: i128 = 1_000_000_000;
+
+/// The bucket, among `count`, that stores each row.
+pub fn bucket_numbers(columns: &[Column], types: &[DataType], rows: usize, count: u32) -> Vec<u32> {
+    let hashes = spark_hash(columns, types, rows).into_iter();
+    match i32::try_from(count) {
+        _ if count.is_power_of_two() => hashes.map(|hash| hash as u32 & (count - 1)).collect(),
+        Ok(count) => hashes.map(|hash| hash.rem_euclid(count.max(1)) as u32).collect(),
+        Err(_) => hashes.map(|hash| i64::from(hash).rem_euclid(count.into()) as u32).collect(),
+    }
+}
+
+/// Spark's `hash(columns...)` of each row.
+pub fn spark_hash(columns: &[Column], types: &[DataType], rows: usize) -> Vec<i32> {
+    let mut hashes = vec![SPARK_SEED; rows];
+    columns.iter().zip(types).for_each(|(column, data_type)| spark_add(&mut hashes, column, data_type));
+    hashes.into_iter().map(|hash| hash as i32).collect()
+}
+
+/// Hashes each row's value with the row's hash so far as the seed. NULL leaves it unchanged.
+fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
+    let column = column.flatten();
+    let seeds = column.nulls().map(|nulls| (nulls, hashes.to_vec()));
+    match (column.data(), data_type) {
+        (Data::Bool(values), _) => update(hashes, values.iter(), |value, seed| spark_int(value.into(), seed)),
+        (Data::Float(values), DataType::Float) => {
+            update(hashes, values.iter(), |value, seed| spark_int(float_bits(value + 0.0), seed));
+        }
+        (Data::Float(values), _) => {
+            update(hashes, values.iter(), |value, seed| spark_long(double_bits(value + 0.0), seed));
+        }
+        (Data::Text(values), DataType::Char(length)) => update(hashes, values.iter(), |value, seed| {
+            let characters = value.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+            let mut padded = value.to_vec();
+            padded.resize(value.len() + (*length as usize).saturating_sub(characters), b' ');
+            spark_bytes(&padded, seed)
+        }),
+        (Data::Text(values), _) => update(hashes, values.iter(), spark_bytes),
+        (Data::List(lists), _) => {
+            let item_type = data_type.list_item().expect("a list column has a list type");
+            for (row, hash) in hashes.iter_mut().enumerate() {
+                for item in lists.range(row) {
+                    spark_add(std::slice::from_mut(hash), &lists.items.slice(item, 1), &item_type);
+                }
+            }
+        }
+        (Data::Struct(values), DataType::Struct(fields)) => {
+            values.iter().zip(fields.iter()).for_each(|(values, field)| spark_add(hashes, values, &field.data_type));
+        }
+        (_, DataType::Timestamp | DataType::IntervalDayTime) => {
+            update(hashes, column.wides().iter(), |nanos, seed| spark_long(nanos.div_euclid(1000) as u64, seed));
+        }
+        (_, DataType::Decimal { precision: 19.., .. }) => update(hashes, column.wides().iter(), |value, seed| {
+            let sign_bits = (value ^ value >> 127).leading_zeros() as usize;
+            spark_bytes(&value.to_be_bytes()[(sign_bits - 1) / 8..], seed)
+        }),
+        (_, DataType::BigInt | DataType::Decimal { .. }) => {
+            let values = column.ints();
+            simd!(update(hashes, values.iter(), |&value, seed| spark_long(value as u64, seed)));
+        }
+        _ => {
+            let values = column.ints();
+            simd!(update(hashes, values.iter(), |&value, seed| spark_int(value as u32, seed)));
+        }
+    }
+    if let Some((nulls, seeds)) = seeds {
+        (!nulls.inner()).set_indices().for_each(|row| hashes[row] = seeds[row]);
+    }
+}
+
+#[inline(always)]
+fn update<T>(hashes: &mut [u32], values: impl Iterator<Item = T>, step: impl Fn(T, u32) -> u32) {
+    hashes.iter_mut().zip(values).for_each(|(hash, value)| *hash = step(value, *hash));
+}
+
+#[inline(always)]
+fn spark_int(value: u32, seed: u32) -> u32 {
+    murmur_finish(murmur_block(seed, value), 4)
+}
+
+#[inline(always)]
+fn spark_long(value: u64, seed: u32) -> u32 {
+    murmur_finish(murmur_block(murmur_block(seed, value as u32), (value >> 32) as u32), 8)
+}
+
+/// Murmur3, except that each leftover byte is sign-extended and mixed as a block of its own.
+fn spark_bytes(bytes: &[u8], seed: u32) -> u32 {
+    let (blocks, tail) = bytes.as_chunks();
+    let words = blocks.iter().map(|&block| u32::from_le_bytes(block)).chain(tail.iter().map(|&byte| signed(byte)));
+    murmur_finish(words.fold(seed, murmur_block), bytes.len())
+}
+
+/// Hive's `bucketing_version`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HiveVersion {
+    /// Java's hash codes, which `hash()` gives in every version of Hive.
+    V1,
+    /// Murmur3, by which Hive 3 and later place rows. For DECIMAL and TIMESTAMP, where Hive hashes its own internal
+    /// buffers, the values here spread as well as Hive's but are not the same.
+    V2,
+}
+
+/// Hive's hash of each row. Its bucket among `n` is `(hash & i32::MAX) % n`.
+pub fn hive_hash(columns: &[Column], types: &[DataType], rows: usize, version: HiveVersion) -> Vec<i32> {
+    let mut hashes = vec![0; rows];
+    for (column, data_type) in columns.iter().zip(types) {
+        update(&mut hashes, hive_column(column, data_type, version).into_iter(), |value, hash| times_31(hash, value));
+    }
+    hashes.into_iter().map(|hash| hash as i32).collect()
+}
+
+fn hive_column(column: &Column, data_type: &DataType, version: HiveVersion) -> Vec<u32> {
+    let column = column.flatten();
+    let (rows, murmur) = (column.len(), version == HiveVersion::V2);
+    let mut hashes: Vec<u32> = match (column.data(), data_type) {
+        (Data::Bool(values), _) => values.iter().map(u32::from).collect(),
+        (Data::Float(values), _) => values.iter().map(|&value| hive_float(value, data_type, murmur)).collect(),
+        (Data::Text(values), _) if murmur => values.iter().map(hive_murmur).collect(),
+        (Data::Text(values), _) => {
+            let start = u32::from(*data_type != DataType::String);
+            values.iter().map(|value| value.iter().fold(start, |hash, &byte| times_31(hash, signed(byte)))).collect()
+        }
+        (Data::List(lists), DataType::Map(key_type, value_type)) => {
+            let entries = lists.items.fields();
+            let keys = hive_column(&entries[0], key_type, version);
+            let values = hive_column(&entries[1], value_type, version);
+            let hash_row = |row| lists.range(row).fold(0, |hash: u32, at| hash.wrapping_add(keys[at] ^ values[at]));
+            (0..rows).map(hash_row).collect()
+        }
+        (Data::List(lists), DataType::Array(item_type)) => {
+            let items = hive_column(&lists.items, item_type, version);
+            (0..rows).map(|row| items[lists.range(row)].iter().copied().fold(0, times_31)).collect()
+        }
+        (Data::Struct(values), DataType::Struct(fields)) => {
+            let types: Vec<_> = fields.iter().map(|field| field.data_type.clone()).collect();
+            hive_hash(values, &types, rows, version).into_iter().map(|hash| hash as u32).collect()
+        }
+        _ => column.wides().iter().map(|&value| hive_integer(value, data_type, murmur)).collect(),
+    };
+    if let Some(nulls) = column.nulls() {
+        (!nulls.inner()).set_indices().for_each(|row| hashes[row] = 0);
+    }
+    hashes
+}
+
+fn hive_float(value: f64, data_type: &DataType, murmur: bool) -> u32 {
+    // Version 2 converts the bits back to a float as if they were a number.
+    match (data_type, murmur) {
+        (DataType::Float, false) => float_bits(value),
+        (DataType::Float, true) => hive_murmur(&(float_bits(value) as i32 as f32).to_be_bytes()),
+        (_, false) => fold_halves(double_bits(value)),
+        (_, true) => hive_murmur(&(double_bits(value) as i64 as f64).to_be_bytes()),
+    }
+}
+
+fn hive_integer(value: i128, data_type: &DataType, murmur: bool) -> u32 {
+    let (seconds, nanos) = (|| value.div_euclid(NANOS_PER_SECOND) as u64, || value.rem_euclid(NANOS_PER_SECOND) as u64);
+    let code = match data_type {
+        DataType::TinyInt => return value as u32,
+        DataType::SmallInt if murmur => return hive_murmur(&(value as i16).to_be_bytes()),
+        DataType::BigInt if murmur => return hive_murmur(&(value as i64).to_be_bytes()),
+        DataType::BigInt => fold_halves(value as u64),
+        DataType::Decimal { scale, .. } => hive_decimal(value, u32::from(*scale)),
+        DataType::Timestamp | DataType::IntervalDayTime => fold_halves(seconds() << 30 | nanos()),
+        _ => value as u32,
+    };
+    if murmur { hive_murmur(&code.to_be_bytes()) } else { code }
+}
+
+/// Java's `BigDecimal.hashCode` of the value without its trailing fraction zeros.
+fn hive_decimal(mut value: i128, mut scale: u32) -> u32 {
+    while scale > 0 && value % 10 == 0 {
+        (value, scale) = (value / 10, scale - 1);
+    }
+    let magnitude = [96, 64, 32, 0].map(|shift| (value.unsigned_abs() >> shift) as u32).into_iter().fold(0, times_31);
+    times_31(if value < 0 { magnitude.wrapping_neg() } else { magnitude }, scale)
+}
+
+/// Murmur3, except that the leftover bytes are sign-extended before they are combined.
+fn hive_murmur(bytes: &[u8]) -> u32 {
+    let (blocks, tail) = bytes.as_chunks();
+    let hash = blocks.iter().map(|&block| u32::from_le_bytes(block)).fold(HIVE_SEED, murmur_block);
+    let tail = tail.iter().enumerate().fold(0, |word, (index, &byte)| word ^ signed(byte) << (8 * index));
+    murmur_finish(hash ^ murmur_scramble(tail), bytes.len())
+}
+
+fn times_31(hash: u32, value: u32) -> u32 {
+    hash.wrapping_mul(31).wrapping_add(value)
+}
+
+fn fold_halves(value: u64) -> u32 {
+    (value >> 32 ^ value) as u32
+}
+
+fn signed(byte: u8) -> u32 {
+    byte as i8 as u32
+}
+
+/// Java's `floatToIntBits`, which has one NaN.
+fn float_bits(value: f64) -> u32 {
+    if value.is_nan() { 0x7fc0_0000 } else { (value as f32).to_bits() }
+}
+
+fn double_bits(value: f64) -> u64 {
+    if value.is_nan() { 0x7ff8_0000_0000_0000 } else { value.to_bits() }
+}
+
+#[inline(always)]
+fn murmur_scramble(word: u32) -> u32 {
+    word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593)
+}
+
+#[inline(always)]
+fn murmur_block(hash: u32, word: u32) -> u32 {
+    (hash ^ murmur_scramble(word)).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
+}
+
+#[inline(always)]
+fn murmur_finish(hash: u32, bytes: usize) -> u32 {
+    let hash = hash ^ bytes as u32;
+    let hash = (hash ^ hash >> 16).wrapping_mul(0x85eb_ca6b);
+    let hash = (hash ^ hash >> 13).wrapping_mul(0xc2b2_ae35);
+    hash ^ hash >> 16
+}
