@@ -43,17 +43,3 @@ impl ExtentWriter {
         todo!()
     }
 }
-
-/// The only module that names bincode's functions.
-pub mod record {
-    use super::*;
-    pub fn encode<T: bincode::Encode>(value: &T) -> Result<Vec<u8>> {
-        todo!()
-    }
-    pub fn decode<T: bincode::Decode<()>>(bytes: &[u8]) -> Result<T> {
-        todo!()
-    }
-    /// The stored form of a scalar.
-    #[derive(Clone, Debug)]
-    pub struct Stored<T>(pub T);
-}

@@ -2,5 +2,6 @@
 
 pub mod columnar;
 mod interface;
+pub mod record;
 
 pub use interface::*;
