@@ -1,6 +1,7 @@
 //! Vectorized expressions, and the scalar, aggregate and table functions.
 
 pub mod aggregate;
+pub mod decimal;
 mod interface;
 mod tree;
 

@@ -1,1 +1,325 @@
-//! Values as text, spelt as Hive prints them.
+//! Writing values as text: as Hive prints them, as SQL literals, and in the names of partitions.
+//!
+//! Every `write_` function appends to its buffer. Only BINARY values can put bytes there that are not UTF-8.
+
+use std::io::Write;
+
+use super::parse::{NANOS_PER_DAY, NANOS_PER_SECOND, character_count, civil_from_days, split_timestamp};
+use super::{Column, Data, DataType, Scalar};
+
+/// What a NULL or empty partition value is called.
+pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// One row of a column of any form, as Hive's command line prints it.
+pub fn write_value(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
+    if column.is_null(row) {
+        return out.extend_from_slice(b"NULL");
+    }
+    let (values, index) = column.locate(row);
+    match values.data() {
+        Data::Int(values) => write_number(out, values[index].into(), data_type),
+        Data::Wide(values) => write_number(out, values[index], data_type),
+        Data::Text(values) => write_text(out, values.get(index), data_type),
+        _ => write_scalar(out, &values.scalar(index), data_type),
+    }
+}
+
+/// A value as Hive's command line prints it.
+pub fn write_scalar(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
+    match value {
+        Scalar::Null => out.extend_from_slice(b"NULL"),
+        Scalar::Bool(value) => out.extend_from_slice(if *value { b"true" } else { b"false" }),
+        Scalar::Int(value) => write_number(out, *value, data_type),
+        Scalar::Float(value) if *data_type == DataType::Float => write_float(out, *value as f32),
+        Scalar::Float(value) => write_double(out, *value),
+        Scalar::Text(text) => write_text(out, text, data_type),
+        Scalar::List(_) | Scalar::Struct(_) => write_nested(out, value, data_type),
+    }
+}
+
+/// [`write_scalar`], as a string.
+pub fn scalar_text(value: &Scalar, data_type: &DataType) -> String {
+    written(|out| write_scalar(out, value, data_type))
+}
+
+fn written(write: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut out = Vec::new();
+    write(&mut out);
+    String::from_utf8_lossy(&out).into_owned()
+}
+
+fn write_text(out: &mut Vec<u8>, text: &[u8], data_type: &DataType) {
+    out.extend_from_slice(text);
+    if let DataType::Char(length) = data_type {
+        out.resize(out.len() + (*length as usize).saturating_sub(character_count(text)), b' ');
+    }
+}
+
+/// A value of any type whose form is `Int` or `Wide`.
+#[inline]
+pub fn write_number(out: &mut Vec<u8>, value: i128, data_type: &DataType) {
+    match data_type {
+        DataType::Decimal { scale, .. } => write_decimal(out, value, *scale),
+        DataType::Date => write_date(out, value as i64),
+        DataType::Timestamp => write_timestamp(out, value),
+        DataType::IntervalYearMonth => {
+            let sign = if value < 0 { "-" } else { "" };
+            let _ = write!(out, "{sign}{}-{}", value.unsigned_abs() / 12, value.unsigned_abs() % 12);
+        }
+        DataType::IntervalDayTime => {
+            let (days, nanos) = (value.unsigned_abs() / NANOS_PER_DAY as u128, (value % NANOS_PER_DAY as i128).abs());
+            let _ = write!(out, "{}{days} ", if value < 0 { "-" } else { "" });
+            write_clock(out, nanos as i64 / NANOS_PER_SECOND);
+            out.push(b'.');
+            write_padded(out, nanos as i64 % NANOS_PER_SECOND, 9);
+        }
+        _ => write_int(out, value as i64),
+    }
+}
+
+#[inline]
+pub fn write_int(out: &mut Vec<u8>, value: i64) {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+/// A number with leading zeros up to `width` digits.
+#[inline]
+pub fn write_padded(out: &mut Vec<u8>, value: i64, width: usize) {
+    out.extend((value < 0).then_some(b'-'));
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(value.unsigned_abs());
+    out.resize(out.len() + width.saturating_sub(digits.len()), b'0');
+    out.extend_from_slice(digits.as_bytes());
+}
+
+/// With all `scale` digits of the fraction.
+pub fn write_decimal(out: &mut Vec<u8>, value: i128, scale: u8) {
+    out.extend((value < 0).then_some(b'-'));
+    let mut buffer = itoa::Buffer::new();
+    let digits = match u64::try_from(value.unsigned_abs()) {
+        Ok(narrow) => buffer.format(narrow),
+        Err(_) => buffer.format(value.unsigned_abs()),
+    };
+    let (whole, fraction) = digits.as_bytes().split_at(digits.len().saturating_sub(scale.into()));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    if scale > 0 {
+        out.push(b'.');
+        out.resize(out.len() + usize::from(scale) - fraction.len(), b'0');
+        out.extend_from_slice(fraction);
+    }
+}
+
+/// Drops the trailing zeros of the fraction just written, and the point if nothing follows it.
+fn trim_fraction(out: &mut Vec<u8>) {
+    while out.pop_if(|byte| *byte == b'0').is_some() {}
+    out.pop_if(|byte| *byte == b'.');
+}
+
+/// As Java does: the fewest digits that read back exactly, with an exponent outside 0.001 to 10^7.
+pub fn write_double(out: &mut Vec<u8>, value: f64) {
+    write_shortest(out, value, &value, &value);
+}
+
+pub fn write_float(out: &mut Vec<u8>, value: f32) {
+    write_shortest(out, value.into(), &value, &value);
+}
+
+fn write_shortest(out: &mut Vec<u8>, value: f64, plain: &dyn std::fmt::Debug, scientific: &dyn std::fmt::UpperExp) {
+    if value.is_infinite() {
+        out.extend_from_slice(if value < 0.0 { b"-Infinity" } else { b"Infinity" });
+    } else if value == 0.0 || value.is_nan() || (1e-3..1e7).contains(&value.abs()) {
+        let _ = write!(out, "{plain:?}");
+    } else {
+        let after_first_digit = out.len() + 1 + usize::from(value < 0.0);
+        let _ = write!(out, "{scientific:E}");
+        if out[after_first_digit] != b'.' {
+            out.splice(after_first_digit..after_first_digit, *b".0");
+        }
+    }
+}
+
+#[inline]
+fn two_digits(value: i64) -> [u8; 2] {
+    [b'0' + (value / 10 % 10) as u8, b'0' + (value % 10) as u8]
+}
+
+/// `yyyy-mm-dd`
+pub fn write_date(out: &mut Vec<u8>, days: i64) {
+    let (year, month, day) = civil_from_days(days);
+    write_padded(out, year, 4);
+    let (month, day) = (two_digits(month), two_digits(day));
+    out.extend_from_slice(&[b'-', month[0], month[1], b'-', day[0], day[1]]);
+}
+
+fn write_clock(out: &mut Vec<u8>, seconds: i64) {
+    let [hour, minute, second] = [seconds / 3600, seconds / 60 % 60, seconds % 60].map(two_digits);
+    out.extend_from_slice(&[hour[0], hour[1], b':', minute[0], minute[1], b':', second[0], second[1]]);
+}
+
+/// `yyyy-mm-dd hh:mm:ss`, and as much of a fraction as there is.
+pub fn write_timestamp(out: &mut Vec<u8>, nanos: i128) {
+    let (days, nanos) = split_timestamp(nanos);
+    write_date(out, days);
+    out.push(b' ');
+    write_clock(out, nanos / NANOS_PER_SECOND);
+    if nanos % NANOS_PER_SECOND != 0 {
+        out.push(b'.');
+        write_padded(out, nanos % NANOS_PER_SECOND, 9);
+        trim_fraction(out);
+    }
+}
+
+/// In double quotes, with JSON's escapes.
+pub fn write_json_string(out: &mut Vec<u8>, text: &[u8]) {
+    out.push(b'"');
+    for &byte in text {
+        match byte {
+            b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            0x08 => out.extend_from_slice(b"\\b"),
+            0x0c => out.extend_from_slice(b"\\f"),
+            ..0x20 => drop(write!(out, "\\u{byte:04x}")),
+            _ => out.push(byte),
+        }
+    }
+    out.push(b'"');
+}
+
+/// Hive's near-JSON, in which a map's keys keep their own type.
+fn write_nested(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
+    match (value, data_type) {
+        (Scalar::Null, _) => out.extend_from_slice(b"null"),
+        (Scalar::List(items), DataType::Array(element)) => {
+            write_list(out, *b"[]", items, &mut |out, _, item| write_nested(out, item, element));
+        }
+        (Scalar::List(entries), DataType::Map(key, value)) => write_list(out, *b"{}", entries, &mut |out, _, entry| {
+            write_nested(out, &children(entry)[0], key);
+            out.push(b':');
+            write_nested(out, &children(entry)[1], value);
+        }),
+        (Scalar::Struct(values), DataType::Struct(fields)) => write_list(out, *b"{}", values, &mut |out, at, value| {
+            write_json_string(out, fields[at].name.as_bytes());
+            out.push(b':');
+            write_nested(out, value, &fields[at].data_type);
+        }),
+        (Scalar::Int(value), DataType::Decimal { scale: scale @ 1.., .. }) => {
+            write_decimal(out, *value, *scale);
+            trim_fraction(out);
+        }
+        _ if data_type.is_numeric() || matches!(data_type, DataType::Boolean | DataType::Binary) => {
+            write_scalar(out, value, data_type);
+        }
+        (Scalar::Text(text), DataType::String) => write_json_string(out, text),
+        _ => write_json_string(out, scalar_text(value, data_type).as_bytes()),
+    }
+}
+
+fn write_list(out: &mut Vec<u8>, ends: [u8; 2], items: &[Scalar], write: &mut dyn FnMut(&mut Vec<u8>, usize, &Scalar)) {
+    out.push(ends[0]);
+    for (index, item) in items.iter().enumerate() {
+        out.extend((index > 0).then_some(b','));
+        write(out, index, item);
+    }
+    out.push(ends[1]);
+}
+
+fn children(value: &Scalar) -> &[Scalar] {
+    if let Scalar::List(children) | Scalar::Struct(children) = value { children } else { &[] }
+}
+
+/// SQL that reads back as exactly this value and, but for the sizes of strings and decimals, this type.
+pub fn literal(value: &Scalar, data_type: &DataType) -> String {
+    let text = || scalar_text(value, data_type);
+    let call = |name: &str, args: Vec<String>| format!("{name}({})", args.join(", "));
+    let items = children(value).iter();
+    match (value, data_type) {
+        (Scalar::Null, DataType::Null) => "NULL".into(),
+        (Scalar::Null, _) => format!("CAST(NULL AS {data_type})"),
+        (Scalar::List(items), _) if items.is_empty() => {
+            format!("CAST({}() AS {data_type})", if matches!(data_type, DataType::Map(..)) { "map" } else { "array" })
+        }
+        (_, DataType::Array(element)) => call("array", items.map(|item| literal(item, element)).collect()),
+        (_, DataType::Map(key, value)) => {
+            let entries = items.flat_map(|entry| children(entry).iter().zip([key, value]));
+            call("map", entries.map(|(value, data_type)| literal(value, data_type)).collect())
+        }
+        (_, DataType::Struct(fields)) => {
+            let named = fields.iter().zip(items).flat_map(|(f, value)| [quote(&f.name), literal(value, &f.data_type)]);
+            call("named_struct", named.collect())
+        }
+        (Scalar::Text(bytes), DataType::Binary) => format!("unhex('{}')", written(|out| write_hex(out, bytes, true))),
+        (Scalar::Text(bytes), _) => quote(&String::from_utf8_lossy(bytes)),
+        (Scalar::Float(value), DataType::Double) if value.is_finite() => text() + "D",
+        (Scalar::Float(_), _) => format!("CAST('{}' AS {data_type})", text()),
+        (_, DataType::TinyInt) => text() + "Y",
+        (_, DataType::SmallInt) => text() + "S",
+        (_, DataType::BigInt) => text() + "L",
+        (_, DataType::Decimal { scale: 0, .. }) => text() + "BD",
+        (_, DataType::Date) => format!("DATE '{}'", text()),
+        (_, DataType::Timestamp) => format!("TIMESTAMP '{}'", text()),
+        (_, DataType::IntervalYearMonth) => format!("INTERVAL '{}' YEAR TO MONTH", text()),
+        (_, DataType::IntervalDayTime) => format!("INTERVAL '{}' DAY TO SECOND", text()),
+        _ => text(),
+    }
+}
+
+/// A HiveQL string literal, with no control character left raw.
+pub fn quote(text: &str) -> String {
+    let mut quoted = String::from('\'');
+    for character in text.chars() {
+        match character {
+            '\'' | '\\' | '\n' | '\r' | '\t' => quoted.extend(character.escape_default()),
+            control if control.is_control() => quoted += &format!("\\u{:04x}", u32::from(control)),
+            other => quoted.push(other),
+        }
+    }
+    quoted + "'"
+}
+
+/// Two hexadecimal digits a byte.
+pub fn write_hex(out: &mut Vec<u8>, bytes: &[u8], upper_case: bool) {
+    let digits = if upper_case { b"0123456789ABCDEF" } else { b"0123456789abcdef" };
+    out.extend(bytes.iter().flat_map(|byte| [digits[usize::from(byte >> 4)], digits[usize::from(byte & 15)]]));
+}
+
+/// `k=v/k=v` from each partition column's name, value and type. It is safe as a relative path.
+pub fn partition_name<'a>(parts: impl IntoIterator<Item = (&'a str, &'a Scalar, &'a DataType)>) -> String {
+    let part = |(name, value, data_type): (&str, &Scalar, _)| {
+        let text = if value.is_null() { String::new() } else { escape_path_name(&scalar_text(value, data_type)) };
+        format!("{}={}", escape_path_name(name), if text.is_empty() { DEFAULT_PARTITION } else { &text })
+    };
+    parts.into_iter().map(part).collect::<Vec<_>>().join("/")
+}
+
+/// Writes `%XX` for each character that Hive and Spark keep out of a folder's name.
+pub fn escape_path_name(name: &str) -> String {
+    written(|out| {
+        for byte in name.bytes() {
+            if byte.is_ascii_control() || b"\"#%'*/:=?[\\]^{".contains(&byte) {
+                out.push(b'%');
+                write_hex(out, &[byte], true);
+            } else {
+                out.push(byte);
+            }
+        }
+    })
+}
+
+/// The inverse of [`escape_path_name`]. A `%` without two hexadecimal digits stays as it is.
+pub fn unescape_path_name(name: &str) -> String {
+    written(|out| {
+        let mut rest = name.as_bytes();
+        while let [first, after @ ..] = rest {
+            let escaped = if *first == b'%' { after.get(..2).and_then(parse_hex_byte) } else { None };
+            out.push(escaped.unwrap_or(*first));
+            rest = if escaped.is_some() { &after[2..] } else { after };
+        }
+    })
+}
+
+/// The byte that one or two hexadecimal digits spell.
+pub fn parse_hex_byte(digits: &[u8]) -> Option<u8> {
+    digits.iter().try_fold(0, |byte, &digit| Some(byte << 4 | char::from(digit).to_digit(16)? as u8))
+}

@@ -1,1 +1,359 @@
-//! Text as values: numbers, dates and timestamps.
+//! Reading values from text, and the calendar that dates are counted in.
+//!
+//! The parsers are strict: all of the text must be the value, with no space around it. What a CAST forgives is
+//! added in `expr`. The calendar is the proleptic Gregorian one, and there are no leap seconds.
+
+use std::ops::RangeInclusive;
+
+use super::{DataType, Scalar};
+
+pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
+pub const SECONDS_PER_DAY: i64 = 86_400;
+pub const NANOS_PER_DAY: i64 = SECONDS_PER_DAY * NANOS_PER_SECOND;
+
+/// The days from 0000-01-01 to 9999-12-31.
+pub const DATE_RANGE: RangeInclusive<i64> = -719_528..=2_932_896;
+/// The nanoseconds of those days.
+pub const TIMESTAMP_RANGE: RangeInclusive<i128> =
+    *DATE_RANGE.start() as i128 * NANOS_PER_DAY as i128..=(*DATE_RANGE.end() + 1) as i128 * NANOS_PER_DAY as i128 - 1;
+
+/// A value of any type that is not nested, or `None` if the text is not one or does not fit the type.
+pub fn parse_scalar(text: &[u8], data_type: &DataType) -> Option<Scalar> {
+    Some(match data_type {
+        DataType::Boolean => parse_bool(text)?.into(),
+        DataType::Float => parse_float(text)?.into(),
+        DataType::Double => parse_double(text)?.into(),
+        DataType::Decimal { precision, scale } => Scalar::Int(parse_decimal(text, *precision, *scale)?),
+        DataType::Date => parse_date(text)?.into(),
+        DataType::Timestamp => Scalar::Int(parse_timestamp(text)?),
+        DataType::IntervalYearMonth => parse_year_month(text)?.into(),
+        DataType::IntervalDayTime => Scalar::Int(parse_day_time(text)?),
+        DataType::Binary => Scalar::text(text),
+        string if string.is_string() => Scalar::text(fit_string(std::str::from_utf8(text).ok()?.as_bytes(), string)),
+        other => {
+            let (least, greatest) = other.integer_range()?;
+            parse_int(text).filter(|value| (least..=greatest).contains(value))?.into()
+        }
+    })
+}
+
+/// The start of UTF-8 `text` that a string type keeps: at most its length, and for CHAR no trailing spaces.
+#[inline]
+pub fn fit_string<'a>(text: &'a [u8], data_type: &DataType) -> &'a [u8] {
+    let (DataType::Varchar(length) | DataType::Char(length)) = *data_type else { return text };
+    let mut kept = if text.len() > length as usize { &text[..character_offset(text, length as usize)] } else { text };
+    while let (DataType::Char(_), [rest @ .., b' ']) = (data_type, kept) {
+        kept = rest;
+    }
+    kept
+}
+
+/// Where the character numbered `index` from 0 starts in UTF-8 `text`, or the end if there are too few.
+#[inline]
+pub fn character_offset(text: &[u8], index: usize) -> usize {
+    (0..text.len()).filter(|&offset| starts_character(text[offset])).nth(index).unwrap_or(text.len())
+}
+
+#[inline]
+pub fn character_count(text: &[u8]) -> usize {
+    text.iter().filter(|&&byte| starts_character(byte)).count()
+}
+
+#[inline(always)]
+fn starts_character(byte: u8) -> bool {
+    byte & 0xc0 != 0x80
+}
+
+/// `true` or `false`, in any case.
+pub fn parse_bool(text: &[u8]) -> Option<bool> {
+    let is_true = text.eq_ignore_ascii_case(b"true");
+    (is_true || text.eq_ignore_ascii_case(b"false")).then_some(is_true)
+}
+
+#[inline(always)]
+fn split_sign(text: &[u8]) -> (bool, &[u8]) {
+    match text {
+        [b'-', rest @ ..] => (true, rest),
+        [b'+', rest @ ..] => (false, rest),
+        _ => (false, text),
+    }
+}
+
+#[inline(always)]
+fn digit(byte: u8) -> Option<u8> {
+    byte.is_ascii_digit().then(|| byte - b'0')
+}
+
+/// Digits, with an optional sign.
+#[inline]
+pub fn parse_int(text: &[u8]) -> Option<i64> {
+    let (negative, digits) = split_sign(text);
+    if !(1..=18).contains(&digits.len()) {
+        return std::str::from_utf8(text).ok()?.parse().ok();
+    }
+    let value = digits.iter().try_fold(0, |value, &byte| Some(value * 10 + i64::from(digit(byte)?)))?;
+    Some(if negative { -value } else { value })
+}
+
+/// The digits of a short number such as `12.50` as one integer, and how many follow the point.
+#[inline(always)]
+fn short_number(text: &[u8]) -> Option<(u64, usize)> {
+    if text.len() > 18 {
+        return None;
+    }
+    let (mut value, mut point) = (0, None);
+    for (position, &byte) in text.iter().enumerate() {
+        match digit(byte) {
+            Some(digit) => value = value * 10 + u64::from(digit),
+            None if byte == b'.' && point.is_none() => point = Some(position),
+            None => return None,
+        }
+    }
+    (text.len() > usize::from(point.is_some())).then(|| (value, point.map_or(0, |point| text.len() - point - 1)))
+}
+
+/// 10^0 to 10^38.
+pub static POWERS_OF_TEN: [i128; 39] = {
+    let mut powers = [1; 39];
+    let mut exponent = 1;
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10;
+        exponent += 1;
+    }
+    powers
+};
+
+/// The value times 10^`scale`, with halves rounded away from zero. An exponent is allowed.
+#[inline]
+pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
+    let (negative, digits) = split_sign(text);
+    let value = match short_number(digits) {
+        Some((value, fraction)) if (fraction..=fraction + 18).contains(&scale.into()) => {
+            i128::from(value) * i128::from(POWERS_OF_TEN[usize::from(scale) - fraction] as u64)
+        }
+        _ => parse_long_decimal(digits, scale)?,
+    };
+    (value < POWERS_OF_TEN[usize::from(precision)]).then_some(if negative { -value } else { value })
+}
+
+fn parse_long_decimal(text: &[u8], scale: u8) -> Option<i128> {
+    let (mantissa, exponent) = match text.iter().position(|byte| byte.eq_ignore_ascii_case(&b'e')) {
+        Some(position) => (&text[..position], parse_int(&text[position + 1..])?.clamp(-1 << 40, 1 << 40)),
+        None => (text, 0),
+    };
+    let (whole, fraction) = match memchr::memchr(b'.', mantissa) {
+        Some(point) => (&mantissa[..point], &mantissa[point + 1..]),
+        None => (mantissa, &[][..]),
+    };
+    let count = (whole.len() + fraction.len()) as i64;
+    let kept = whole.len() as i64 + exponent + i64::from(scale);
+    let (mut value, mut rounds_up) = (0i128, false);
+    for (position, &byte) in (0..).zip(whole.iter().chain(fraction)) {
+        let digit = digit(byte)?;
+        if position < kept {
+            value = value.checked_mul(10)?.checked_add(digit.into())?;
+        }
+        rounds_up |= position == kept && digit >= 5;
+    }
+    if value != 0 && kept > count {
+        value = value.checked_mul(*POWERS_OF_TEN.get((kept - count) as usize)?)?;
+    }
+    value.checked_add(rounds_up.into()).filter(|_| count > 0)
+}
+
+/// Also reads `NaN`, `Infinity` and `inf`, in any case.
+#[inline]
+pub fn parse_double(text: &[u8]) -> Option<f64> {
+    let (negative, digits) = split_sign(text);
+    match short_number(digits) {
+        // Both operands are exact, so the quotient is rounded correctly.
+        Some((value, fraction)) if value < 1 << 53 => {
+            let value = value as i64 as f64 / POWERS_OF_TEN[fraction] as i64 as f64;
+            Some(if negative { -value } else { value })
+        }
+        _ => std::str::from_utf8(text).ok()?.parse().ok(),
+    }
+}
+
+/// The nearest value that 32 bits hold.
+pub fn parse_float(text: &[u8]) -> Option<f64> {
+    std::str::from_utf8(text).ok()?.parse::<f32>().ok().map(f64::from)
+}
+
+/// Takes from `least` to `most` digits off the front of `text`.
+#[inline(always)]
+pub fn take_number(text: &mut &[u8], least: usize, most: usize) -> Option<i64> {
+    let count = text.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count();
+    let (digits, rest) = text.split_at(count);
+    *text = rest;
+    (count >= least).then(|| digits.iter().fold(0, |value, byte| value * 10 + i64::from(byte - b'0')))
+}
+
+#[inline(always)]
+fn take(text: &mut &[u8], expected: u8) -> Option<()> {
+    *text = text.strip_prefix(&[expected])?;
+    Some(())
+}
+
+/// `yyyy-m-d`, as days since 1970.
+#[inline]
+pub fn parse_date(mut text: &[u8]) -> Option<i64> {
+    take_date(&mut text).filter(|_| text.is_empty())
+}
+
+/// Takes `yyyy-m-d` off the front of `text`.
+#[inline]
+pub fn take_date(text: &mut &[u8]) -> Option<i64> {
+    let year = take_number(text, 4, 4)?;
+    take(text, b'-')?;
+    let month = take_number(text, 1, 2)?;
+    take(text, b'-')?;
+    checked_days_from_civil(year, month, take_number(text, 1, 2)?)
+}
+
+/// Takes `h:m[:s[.fraction]]` off the front of `text`, as nanoseconds since midnight.
+pub fn take_time(text: &mut &[u8]) -> Option<i64> {
+    let hour = take_number(text, 1, 2).filter(|&hour| hour < 24)?;
+    take(text, b':')?;
+    let minute = take_number(text, 1, 2).filter(|&minute| minute < 60)?;
+    let (mut second, mut nanos) = (0, 0);
+    if take(text, b':').is_some() {
+        second = take_number(text, 1, 2).filter(|&second| second < 60)?;
+        if take(text, b'.').is_some() {
+            let before = text.len();
+            nanos = take_number(text, 0, 9)? * POWERS_OF_TEN[9 - (before - text.len())] as i64;
+            *text = &text[text.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
+        }
+    }
+    Some((hour * 3600 + minute * 60 + second) * NANOS_PER_SECOND + nanos)
+}
+
+/// Takes a date, and a time if one follows a space or a `T`, off the front of `text`.
+pub fn take_timestamp(text: &mut &[u8]) -> Option<i128> {
+    let midnight = i128::from(take_date(text)?) * i128::from(NANOS_PER_DAY);
+    let [b' ' | b'T', b'0'..=b'9', ..] = **text else { return Some(midnight) };
+    *text = &text[1..];
+    Some(midnight + i128::from(take_time(text)?))
+}
+
+/// `yyyy-m-d[ h:m[:s[.fraction]]]`, as nanoseconds since 1970. A time with an offset is moved to UTC.
+pub fn parse_timestamp(mut text: &[u8]) -> Option<i128> {
+    let local = take_timestamp(&mut text)?;
+    if text.is_empty() {
+        return Some(local);
+    }
+    let offset = parse_offset(text.trim_ascii_start())?;
+    Some(local - i128::from(offset * NANOS_PER_SECOND)).filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
+}
+
+/// `Z`, `UTC`, `+h`, `-hh:mm` or `GMT+hhmm`, as seconds east of Greenwich.
+pub fn parse_offset(text: &[u8]) -> Option<i64> {
+    if matches!(text, b"Z" | b"UTC" | b"GMT") {
+        return Some(0);
+    }
+    let signed = text.strip_prefix(b"GMT").or(text.strip_prefix(b"UTC")).unwrap_or(text);
+    let (negative, mut rest) = matches!(signed, [b'+' | b'-', ..]).then(|| split_sign(signed))?;
+    let hours = take_number(&mut rest, 1, 2).filter(|&hours| hours <= 18)?;
+    let has_minutes = take(&mut rest, b':').is_some() || !rest.is_empty();
+    let minutes = if has_minutes { take_number(&mut rest, 2, 2).filter(|&minutes| minutes < 60)? } else { 0 };
+    rest.is_empty().then_some((hours * 3600 + minutes * 60) * if negative { -1 } else { 1 })
+}
+
+/// `[-]years-months`, as months.
+pub fn parse_year_month(text: &[u8]) -> Option<i64> {
+    let (negative, mut rest) = split_sign(text);
+    let years = take_number(&mut rest, 1, 9)?;
+    take(&mut rest, b'-')?;
+    let months = years * 12 + take_number(&mut rest, 1, 2).filter(|&months| months < 12)?;
+    rest.is_empty().then_some(if negative { -months } else { months })
+}
+
+/// `[-]days h:m:s[.fraction]`, as nanoseconds.
+pub fn parse_day_time(text: &[u8]) -> Option<i128> {
+    let (negative, mut rest) = split_sign(text);
+    let days = take_number(&mut rest, 1, 10)?;
+    take(&mut rest, b' ')?;
+    let nanos = i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(take_time(&mut rest)?);
+    rest.is_empty().then_some(if negative { -nanos } else { nanos })
+}
+
+#[inline]
+pub fn days_in_month(year: i64, month: i64) -> i64 {
+    match month {
+        2 => 28 + i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
+        4 | 6 | 9 | 11 => 30,
+        _ => 31,
+    }
+}
+
+/// Days since 1970, or `None` if there is no such date in [`DATE_RANGE`].
+#[inline]
+pub fn checked_days_from_civil(year: i64, month: i64, day: i64) -> Option<i64> {
+    let exists =
+        (0..=9999).contains(&year) && (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day);
+    exists.then(|| days_from_civil(year, month, day))
+}
+
+// The two conversions count years from March, which puts the leap day last, and start from the year -400,
+// which keeps every quantity positive. Neither branches, so loops over them vectorize.
+const YEARS_BEFORE_ZERO: u32 = 400;
+const DAYS_IN_400_YEARS: u32 = 146_097;
+const DAYS_BEFORE_1970: u32 = 719_468 + DAYS_IN_400_YEARS;
+
+/// Days since 1970. The month is from 1 to 12, and the year within a few centuries of [`DATE_RANGE`].
+#[inline(always)]
+pub fn days_from_civil(year: i64, month: i64, day: i64) -> i64 {
+    let early = u32::from(month <= 2);
+    let year = (year + i64::from(YEARS_BEFORE_ZERO)) as u32 - early;
+    let month = month as u32 + 12 * early - 3;
+    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    i64::from(days) + day - 1 - i64::from(DAYS_BEFORE_1970)
+}
+
+/// The year, month and day. Far outside [`DATE_RANGE`] the answer is meaningless, but nothing fails.
+#[inline(always)]
+pub fn civil_from_days(days: i64) -> (i64, i64, i64) {
+    let quarter_days = (days as u32).wrapping_add(DAYS_BEFORE_1970).wrapping_mul(4) | 3;
+    let (century, in_century) = (quarter_days / DAYS_IN_400_YEARS, quarter_days % DAYS_IN_400_YEARS | 3);
+    let (year, day_of_year) = (century * 100 + in_century / 1461, in_century % 1461 / 4);
+    let month = (5 * day_of_year + 2) / 153;
+    let day = day_of_year - (153 * month + 2) / 5 + 1;
+    let early = u32::from(month >= 10);
+    (i64::from(year + early) - i64::from(YEARS_BEFORE_ZERO), i64::from(month + 3 - 12 * early), i64::from(day))
+}
+
+/// A timestamp's days since 1970, and its nanoseconds since midnight.
+#[inline]
+pub fn split_timestamp(nanos: i128) -> (i64, i64) {
+    match i64::try_from(nanos) {
+        Ok(nanos) => (nanos.div_euclid(NANOS_PER_DAY), nanos.rem_euclid(NANOS_PER_DAY)),
+        Err(_) => (nanos.div_euclid(NANOS_PER_DAY.into()) as i64, nanos.rem_euclid(NANOS_PER_DAY.into()) as i64),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_calendar_agrees_with_chrono() {
+        use chrono::{Datelike, NaiveDate};
+        for days in DATE_RANGE.step_by(17).chain([*DATE_RANGE.end()]) {
+            let date = NaiveDate::from_epoch_days(days as i32).unwrap();
+            let (year, month, day) = (date.year().into(), date.month().into(), date.day().into());
+            assert_eq!(civil_from_days(days), (year, month, day));
+            assert_eq!(checked_days_from_civil(year, month, day), Some(days));
+        }
+    }
+
+    #[test]
+    fn decimals_round_and_refuse_what_does_not_fit() {
+        let parse = |text: &str| parse_decimal(text.as_bytes(), 5, 2);
+        for (text, expected) in [("1", 100), ("-.005", -1), ("999.994", 99999), ("12e-1", 120), ("0e999", 0)] {
+            assert_eq!(parse(text), Some(expected), "{text}");
+        }
+        for text in ["", ".", "-", "1e", "e1", "999.995", "1e999", "1.2.3", " 1"] {
+            assert_eq!(parse(text), None, "{text}");
+        }
+    }
+}

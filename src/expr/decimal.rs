@@ -1,0 +1,96 @@
+//! Exact arithmetic on single decimals, each held as its value times 10^scale. Halves round away from zero.
+
+use arrow_buffer::i256;
+
+use crate::types::DataType;
+use crate::types::parse::POWERS_OF_TEN;
+
+/// 10^`exponent`, for an exponent up to 38.
+#[inline(always)]
+pub fn power_of_ten(exponent: u8) -> i128 {
+    POWERS_OF_TEN[usize::from(exponent)]
+}
+
+/// Whether the value has at most `precision` digits.
+#[inline(always)]
+pub fn fits_precision(value: i128, precision: u8) -> bool {
+    value.unsigned_abs() < power_of_ten(precision) as u128
+}
+
+/// The quotient, rounded. The divisor is not zero.
+#[inline]
+pub fn divide_rounded(dividend: i128, divisor: i128) -> i128 {
+    let (top, bottom) = (dividend.unsigned_abs(), divisor.unsigned_abs());
+    let magnitude = match (u64::try_from(top + bottom / 2), u64::try_from(bottom)) {
+        (Ok(top), Ok(bottom)) => u128::from(top / bottom),
+        _ => (top + bottom / 2) / bottom,
+    } as i128;
+    if (dividend < 0) != (divisor < 0) { magnitude.wrapping_neg() } else { magnitude }
+}
+
+/// The same number at another scale, or `None` if 128 bits cannot hold it.
+#[inline]
+pub fn rescale(value: i128, from: u8, to: u8) -> Option<i128> {
+    if to >= from {
+        value.checked_mul(power_of_ten(to - from))
+    } else {
+        Some(divide_rounded(value, power_of_ten(from - to)))
+    }
+}
+
+/// `dividend * 10^shift / divisor`, rounded, with no overflow on the way.
+/// `None` if the divisor is zero or 128 bits cannot hold the result.
+#[inline]
+pub fn divide_shifted(dividend: i128, shift: u8, divisor: i128) -> Option<i128> {
+    if divisor == 0 {
+        return None;
+    }
+    match POWERS_OF_TEN.get(usize::from(shift)).and_then(|&power| dividend.checked_mul(power)) {
+        Some(shifted) => Some(divide_rounded(shifted, divisor)),
+        None => {
+            divide_long(i256::from_i128(dividend).checked_mul(long_power_of_ten(shift)?)?, i256::from_i128(divisor))
+        }
+    }
+}
+
+pub(super) fn long_power_of_ten(exponent: u8) -> Option<i256> {
+    i256::from_i128(10).checked_pow(exponent.into())
+}
+
+/// The rounded quotient of 256-bit numbers, if 128 bits hold it.
+pub(super) fn divide_long(dividend: i256, divisor: i256) -> Option<i128> {
+    let (top, bottom) = (dividend.checked_abs()?, divisor.checked_abs()?);
+    let magnitude = top.checked_add(bottom >> 1u8)?.checked_div(bottom)?.to_i128()?;
+    Some(if dividend.is_negative() != divisor.is_negative() { -magnitude } else { magnitude })
+}
+
+/// The nearest double.
+#[inline]
+pub fn to_double(value: i128, scale: u8) -> f64 {
+    // A quotient of two exact doubles is rounded correctly; any other is left to the parser.
+    if value.unsigned_abs() < 1 << 53 && scale <= 18 {
+        return value as i64 as f64 / power_of_ten(scale) as i64 as f64;
+    }
+    format!("{value}e-{scale}").parse().unwrap_or(f64::NAN)
+}
+
+/// The precision and scale of a decimal type, or of the least decimal type that holds an integer type.
+pub fn precision_and_scale(data_type: &DataType) -> Option<(u8, u8)> {
+    match *data_type {
+        DataType::Decimal { precision, scale } => Some((precision, scale)),
+        DataType::TinyInt => Some((3, 0)),
+        DataType::SmallInt => Some((5, 0)),
+        DataType::Int => Some((10, 0)),
+        DataType::BigInt => Some((19, 0)),
+        _ => None,
+    }
+}
+
+/// The type of a result that needs these digits. Past 38 the fraction gives way, down to six digits.
+pub fn result_type(precision: u8, scale: u8) -> DataType {
+    if precision <= DataType::MAX_PRECISION {
+        return DataType::Decimal { precision, scale };
+    }
+    let room = DataType::MAX_PRECISION.saturating_sub(precision - scale);
+    DataType::Decimal { precision: DataType::MAX_PRECISION, scale: room.max(scale.min(6)) }
+}
