@@ -1,0 +1,126 @@
+//! The syntax tree of expressions.
+
+use super::{Name, Query};
+use crate::error::Position;
+use crate::expr::{Arithmetic, Comparison};
+use crate::plan::FrameUnit;
+use crate::types::{DataType, Scalar};
+
+#[derive(Clone, Debug)]
+pub struct Expression {
+    pub kind: Form,
+    /// Of the operator if there is one, otherwise of the first token.
+    pub position: Position,
+}
+
+#[derive(Clone, Debug)]
+pub enum Form {
+    /// Any further parts of `a.b.c` are `Member`s, since only the binder can tell a table from a struct.
+    Name(String),
+    /// A name in backticks, with its case kept: it may be a regular expression for columns.
+    QuotedName(String),
+    Member(Box<Expression>, Name),
+    Literal(Scalar, DataType),
+    /// A string, though its author may have meant a name.
+    DoubleQuoted(String),
+    /// `DATE '2025-03-01'`
+    TypedString(String, DataType),
+    Interval(Box<Expression>, IntervalUnit),
+    /// Counted from 0.
+    Parameter(usize),
+    /// `*` or `t.*` among a function's arguments.
+    Star(Vec<Name>),
+    /// `(a, b)`
+    Row(Vec<Expression>),
+    Cast(Box<Expression>, DataType),
+    Arithmetic(Arithmetic, Box<[Expression; 2]>),
+    Compare(Comparison, Box<[Expression; 2]>),
+    And(Vec<Expression>),
+    Or(Vec<Expression>),
+    Not(Box<Expression>),
+    IsNull(Box<Expression>),
+    /// `IS TRUE` or `IS FALSE`
+    Is(Box<Expression>, bool),
+    /// The value, then the bounds.
+    Between(Box<[Expression; 3]>),
+    InList(Box<Expression>, Vec<Expression>),
+    Case(Box<Case>),
+    Subscript(Box<[Expression; 2]>),
+    /// Also every operator that is a function underneath, such as LIKE and `||`.
+    Call(Box<Call>),
+    Subquery(Box<Query>),
+    Exists(Box<Query>),
+    /// `value comparison ANY (query)`, or `ALL`. `IN` is `= ANY`.
+    Quantified {
+        value: Box<Expression>,
+        comparison: Comparison,
+        all: bool,
+        query: Box<Query>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IntervalUnit {
+    Year,
+    Quarter,
+    Month,
+    Week,
+    Day,
+    Hour,
+    Minute,
+    Second,
+    Millisecond,
+    Microsecond,
+    YearToMonth,
+    DayToSecond,
+}
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub operand: Option<Expression>,
+    pub branches: Vec<(Expression, Expression)>,
+    pub otherwise: Option<Expression>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    pub name: String,
+    pub args: Vec<Expression>,
+    pub distinct: bool,
+    pub ignore_nulls: bool,
+    /// `WITHIN GROUP (ORDER BY ...)`, or `ORDER BY` after the arguments.
+    pub order_by: Vec<OrderKey>,
+    pub filter: Option<Expression>,
+    pub over: Option<WindowSpec>,
+}
+
+#[derive(Clone, Debug)]
+pub struct OrderKey {
+    pub value: Expression,
+    pub descending: bool,
+    pub nulls_first: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WindowSpec {
+    /// The named window that supplies whatever this one leaves out.
+    pub base: Option<Name>,
+    pub partition_by: Vec<Expression>,
+    pub order_by: Vec<OrderKey>,
+    pub frame: Option<Box<WindowFrame>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WindowFrame {
+    pub unit: FrameUnit,
+    pub start: WindowBound,
+    pub end: WindowBound,
+}
+
+#[derive(Clone, Debug)]
+pub enum WindowBound {
+    Unbounded,
+    Preceding(Expression),
+    CurrentRow,
+    Following(Expression),
+}

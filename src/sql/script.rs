@@ -1,0 +1,220 @@
+//! Scripts: cutting them into statements, and filling in their variables.
+//!
+//! Both look at each character once, and agree with the tokenizer on what is a string and what is a comment.
+
+use std::borrow::Cow;
+
+use super::{START, limits};
+use crate::error::{Position, Result, error};
+
+/// One statement of a script, from its first token up to its semicolon, which is left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub text: String,
+    pub origin: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Within {
+    Code,
+    Quotes(char),
+    LineComment,
+    BlockComment,
+}
+
+impl Within {
+    /// Steps over the start of `rest`, which is not empty. Returns the bytes to take, and what follows them is within.
+    fn step(self, rest: &str) -> (usize, Self) {
+        let mut chars = rest.chars();
+        let (first, second) = (chars.next().unwrap_or_default(), chars.next());
+        match (self, first, second) {
+            (Self::Code, '\'' | '"' | '`', _) => (1, Self::Quotes(first)),
+            (Self::Code, '-', Some('-')) => (2, Self::LineComment),
+            (Self::Code, '/', Some('*')) => (2, Self::BlockComment),
+            (Self::Quotes('\'' | '"'), '\\', Some(escaped)) => (1 + escaped.len_utf8(), self),
+            (Self::Quotes(quote), ..) if first == quote => (1, Self::Code),
+            (Self::LineComment, '\n', _) => (1, Self::Code),
+            (Self::BlockComment, '*', Some('/')) => (2, Self::Code),
+            _ => (first.len_utf8(), self),
+        }
+    }
+
+    fn is_comment(self) -> bool {
+        matches!(self, Self::LineComment | Self::BlockComment)
+    }
+}
+
+/// The position that follows `text`, which begins at `position`.
+pub(super) fn advance(position: Position, text: &str) -> Position {
+    text.chars().fold(position, |Position { line, column }, c| match c {
+        '\n' => Position { line: line + 1, column: 1 },
+        _ => Position { line, column: column + 1 },
+    })
+}
+
+/// Cuts a script into statements as its lines arrive.
+#[derive(Clone, Debug)]
+pub struct Splitter {
+    /// The statement under way, once it has a token.
+    current: Option<Piece>,
+    within: Within,
+    position: Position,
+    /// Where the last comment between statements began.
+    comment_origin: Position,
+    setting: Setting,
+}
+
+/// How far the statement under way has got towards being `SET key=value`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Setting {
+    No,
+    Key,
+    BeforeValue,
+    /// In a value without quotes around it, neither a quote nor `/*` opens anything: `SET path=/logs/*`.
+    BareValue,
+}
+
+impl Default for Splitter {
+    fn default() -> Self {
+        Self { current: None, within: Within::Code, position: START, comment_origin: START, setting: Setting::No }
+    }
+}
+
+impl Splitter {
+    /// Takes one or more whole lines, and returns the statements that they complete.
+    pub fn push(&mut self, lines: &str) -> Vec<Piece> {
+        let mut complete = Vec::new();
+        let mut rest = if self.position == START { lines.trim_start_matches('\u{feff}') } else { lines };
+        while let Some(first) = rest.chars().next() {
+            let (length, next) = self.step(rest, first);
+            let (taken, after) = rest.split_at(length);
+            if self.within == Within::Code && taken == ";" {
+                complete.extend(self.current.take());
+                self.setting = Setting::No;
+            } else if let Some(piece) = &mut self.current {
+                // The parser refuses a statement over the limit, so there is no need to keep more of one.
+                if piece.text.len() <= limits::STATEMENT_BYTES {
+                    piece.text.push_str(taken);
+                }
+            } else if self.within == Within::Code && next.is_comment() {
+                self.comment_origin = self.position;
+            } else if self.within == Within::Code && !first.is_whitespace() {
+                self.current = Some(Piece { text: taken.into(), origin: self.position });
+                self.setting = if after_keyword(rest, "set").is_some() { Setting::Key } else { Setting::No };
+            }
+            (self.within, self.position, rest) = (next, advance(self.position, taken), after);
+        }
+        complete
+    }
+
+    fn step(&mut self, rest: &str, first: char) -> (usize, Within) {
+        self.setting = match (self.setting, first) {
+            (setting, _) if self.within != Within::Code => setting,
+            (Setting::Key, '=') => Setting::BeforeValue,
+            (Setting::BeforeValue, '\'' | '"') => Setting::No,
+            (Setting::BeforeValue, _) if !first.is_whitespace() => Setting::BareValue,
+            (setting, _) => setting,
+        };
+        match self.setting {
+            Setting::BareValue if rest.starts_with("\\;") => (2, self.within),
+            Setting::BareValue if self.within == Within::Code && !rest.starts_with("--") => {
+                (first.len_utf8(), Within::Code)
+            }
+            _ => self.within.step(rest),
+        }
+    }
+
+    /// Whether no statement or comment is under way, so that the next line may be a dot command.
+    pub fn is_between_statements(&self) -> bool {
+        self.current.is_none() && self.within != Within::BlockComment
+    }
+
+    /// Counts a line that is not SQL, such as a dot command.
+    pub fn skip_line(&mut self) {
+        self.position = advance(self.position, "\n");
+    }
+
+    /// Ends the script, and returns its last statement if that lacks a semicolon.
+    pub fn finish(&mut self) -> Option<Piece> {
+        // A comment that never ends may have swallowed statements, so it goes to the parser, which will refuse it.
+        let open_comment = Piece { text: "/*".into(), origin: self.comment_origin };
+        let last = self.current.take().or((self.within == Within::BlockComment).then_some(open_comment));
+        *self = Self { position: self.position, ..Self::default() };
+        last
+    }
+}
+
+/// The statements of a whole script.
+pub fn split(script: &str) -> Vec<Piece> {
+    let mut splitter = Splitter::default();
+    let mut pieces = splitter.push(script);
+    pieces.extend(splitter.finish());
+    pieces
+}
+
+/// What follows `keyword`, if that is the first word of `text`.
+pub(super) fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
+    let (word, rest) = text.split_at_checked(keyword.len())?;
+    (word.eq_ignore_ascii_case(keyword) && !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_')).then_some(rest)
+}
+
+/// Replaces each `${namespace:name}` and `${name}` outside comments with what `lookup(namespace, name)` gives.
+///
+/// As in Hive, a value may hold variables in its turn, and an unknown `${name}` stays as it is. An unknown name in one
+/// of Hive's namespaces is an error, since `ds = '${hivevar:ds}'` would otherwise match nothing without a word.
+pub fn substitute<'a>(
+    text: &'a str,
+    origin: Position,
+    lookup: &dyn Fn(Option<&str>, &str) -> Option<String>,
+) -> Result<Cow<'a, str>> {
+    /// Hive's `hive.variable.substitute.depth`.
+    const ROUNDS: usize = 40;
+    let mut text = Cow::Borrowed(text);
+    for _ in 0..ROUNDS {
+        match substitute_once(&text, origin, lookup)? {
+            Some(changed) => text = Cow::Owned(changed),
+            None => return Ok(text),
+        }
+    }
+    Err(error!(Limit, "variables refer to each other more than {ROUNDS} deep").at(origin))
+}
+
+fn substitute_once(
+    text: &str,
+    origin: Position,
+    lookup: &dyn Fn(Option<&str>, &str) -> Option<String>,
+) -> Result<Option<String>> {
+    if !text.contains("${") {
+        return Ok(None);
+    }
+    let (mut output, mut copied, mut at, mut within) = (String::new(), 0, 0, Within::Code);
+    while at < text.len() {
+        let Some(variable) = variable_at(&text[at..]).filter(|_| !within.is_comment()) else {
+            let (length, next) = within.step(&text[at..]);
+            (at, within) = (at + length, next);
+            continue;
+        };
+        let (namespace, name) = match variable.split_once(':') {
+            Some((namespace @ ("hivevar" | "hiveconf" | "system" | "env"), name)) => (Some(namespace), name),
+            _ => (None, variable),
+        };
+        let end = at + variable.len() + "${}".len();
+        if let Some(value) = lookup(namespace, name) {
+            output.extend([&text[copied..at], &value]);
+            copied = end;
+            limits::check(output.len(), limits::STATEMENT_BYTES, "bytes in a statement").map_err(|e| e.at(origin))?;
+        } else if namespace.is_some() {
+            let error = error!(NotFound, "the variable {variable} has no value").at(advance(origin, &text[..at]));
+            return Err(error.with_hint(format!("give it one with SET {variable}=...")));
+        }
+        at = end;
+    }
+    Ok((copied > 0).then(|| output + &text[copied..]))
+}
+
+/// The name in the `${name}` that `text` begins with.
+fn variable_at(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("${")?;
+    let end = rest.find(|c: char| c == '}' || c == '$' || c.is_whitespace())?;
+    (end > 0 && rest[end..].starts_with('}')).then(|| &rest[..end])
+}

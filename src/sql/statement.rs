@@ -1,0 +1,422 @@
+//! The syntax tree of statements.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::{Cte, Expression, Query, Relation};
+use crate::catalog::{FileFormat, TableName};
+use crate::error::Position;
+use crate::files::FileOptions;
+use crate::types::DataType;
+
+#[derive(Clone, Debug)]
+pub struct Parsed {
+    pub statement: Statement,
+    /// One per parameter, in the order that values are supplied. Only a `:name` has a name.
+    pub parameters: Vec<Option<String>>,
+}
+
+/// An identifier, in lower case.
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: String,
+    pub position: Position,
+}
+
+/// `[database.]name`
+#[derive(Clone, Debug)]
+pub struct ObjectName {
+    pub database: Option<String>,
+    pub name: String,
+    pub position: Position,
+}
+
+impl ObjectName {
+    pub fn qualified(&self, current_database: &str) -> TableName {
+        TableName { database: self.database.as_deref().unwrap_or(current_database).into(), name: self.name.clone() }
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(database) = &self.database {
+            write!(f, "{database}.")?;
+        }
+        f.write_str(&self.name)
+    }
+}
+
+pub type Properties = BTreeMap<String, String>;
+
+/// `PARTITION (a = 1, b)`, or empty where there is no such clause. Only INSERT and ANALYZE may leave out a value.
+pub type PartitionSpec = Vec<(Name, Option<Expression>)>;
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// A statement that becomes one plan.
+    Data(DataStatement),
+    /// The statement is `Data`, or a `CreateTable` with a query.
+    Explain {
+        analyze: bool,
+        formatted: bool,
+        statement: Box<Statement>,
+    },
+    CreateDatabase {
+        name: Name,
+        if_not_exists: bool,
+        comment: Option<String>,
+        properties: Properties,
+    },
+    /// `ALTER DATABASE name SET DBPROPERTIES (...)`
+    AlterDatabase {
+        name: Name,
+        properties: Properties,
+    },
+    DropDatabase {
+        name: Name,
+        if_exists: bool,
+        cascade: bool,
+    },
+    Use(Name),
+    CreateTable(Box<CreateTable>),
+    /// Also `ALTER VIEW name AS query`.
+    CreateView(Box<CreateView>),
+    /// `ALTER TABLE|VIEW name [PARTITION (...)] action`
+    Alter {
+        name: ObjectName,
+        view: bool,
+        partition: PartitionSpec,
+        action: AlterAction,
+    },
+    Drop {
+        name: ObjectName,
+        view: bool,
+        if_exists: bool,
+    },
+    Truncate {
+        table: ObjectName,
+        partition: PartitionSpec,
+    },
+    Analyze {
+        table: ObjectName,
+        partition: PartitionSpec,
+    },
+    /// `MSCK [REPAIR] TABLE`, and `ALTER TABLE ... RECOVER PARTITIONS`. With neither flag, it only reports.
+    Repair {
+        table: ObjectName,
+        add: bool,
+        drop: bool,
+    },
+    Show(Show),
+    Describe(Describe),
+    /// `SUMMARIZE table` is `SUMMARIZE SELECT * FROM table`.
+    Summarize(Box<Query>),
+    /// `SET key=value`. The key is as written, such as `hivevar:Day`. One pair of quotes around the value is removed.
+    Set {
+        key: String,
+        value: String,
+    },
+    /// `SET key`, or `SET` and `SET -v` for all.
+    ShowSetting(Option<String>),
+    /// No keys means all.
+    Reset(Vec<String>),
+    Begin {
+        read_only: bool,
+    },
+    Commit,
+    Rollback,
+    Lock {
+        table: ObjectName,
+        partition: PartitionSpec,
+        exclusive: bool,
+    },
+    Unlock {
+        table: ObjectName,
+        partition: PartitionSpec,
+    },
+    Vacuum {
+        into: Option<String>,
+    },
+    ExportTable {
+        table: ObjectName,
+        partition: PartitionSpec,
+        path: String,
+    },
+    /// `EXPORT DATABASE [name TO] 'path'`. Without a name, all of them.
+    ExportDatabase {
+        name: Option<Name>,
+        path: String,
+    },
+    /// `IMPORT DATABASE [FROM] 'path'`
+    ImportDatabase {
+        path: String,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum DataStatement {
+    Query(Box<Query>),
+    Insert(Box<Insert>),
+    Update(Box<Update>),
+    Delete(Box<Delete>),
+    Merge(Box<Merge>),
+    CopyFrom { table: ObjectName, columns: Vec<Name>, path: FilePath, options: FileOptions },
+    CopyTo { query: Box<Query>, path: FilePath, options: FileOptions },
+    Load { path: FilePath, overwrite: bool, table: ObjectName, partition: PartitionSpec },
+}
+
+impl DataStatement {
+    /// Whether it changes tables. One that only writes files does not.
+    pub fn writes_tables(&self) -> bool {
+        match self {
+            Self::Query(_) | Self::CopyTo { .. } => false,
+            Self::Insert(insert) => insert.branches.iter().any(|(to, _)| matches!(to, Destination::Table { .. })),
+            _ => true,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct FilePath {
+    pub text: String,
+    pub position: Position,
+}
+
+/// One INSERT, or with `from`, Hive's `FROM source INSERT ... SELECT ... INSERT ... SELECT ...`.
+#[derive(Clone, Debug)]
+pub struct Insert {
+    pub ctes: Vec<Cte>,
+    /// What the branches read in place of a FROM clause of their own.
+    pub from: Option<Relation>,
+    pub branches: Vec<(Destination, Query)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Destination {
+    Table { name: ObjectName, overwrite: bool, partition: PartitionSpec, if_not_exists: bool, columns: Vec<Name> },
+    Directory { path: FilePath, format: FileFormat },
+}
+
+/// The table that an UPDATE, DELETE or MERGE changes.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub table: ObjectName,
+    pub alias: Option<Name>,
+}
+
+pub type Assignments = Vec<(Name, Expression)>;
+
+#[derive(Clone, Debug)]
+pub struct Update {
+    pub ctes: Vec<Cte>,
+    pub target: Target,
+    pub assignments: Assignments,
+    pub filter: Option<Expression>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Delete {
+    pub ctes: Vec<Cte>,
+    pub target: Target,
+    pub filter: Option<Expression>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Merge {
+    pub ctes: Vec<Cte>,
+    pub target: Target,
+    pub source: Relation,
+    pub on: Expression,
+    /// Each `WHEN`, with its `AND` condition.
+    pub clauses: Vec<(Option<Expression>, MergeAction)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum MergeAction {
+    Update(Assignments),
+    Delete,
+    Insert { columns: Vec<Name>, values: Vec<Expression>, position: Position },
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateTable {
+    pub name: ObjectName,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    pub temporary: bool,
+    pub external: bool,
+    pub columns: Vec<ColumnDefinition>,
+    pub partition_columns: Vec<ColumnDefinition>,
+    /// `PARTITIONED BY (a, b)` without types, which names columns of the list or of the query.
+    pub partition_names: Vec<Name>,
+    pub clustering: Option<Clustering>,
+    pub skew: Option<SkewedBy>,
+    pub file_format: FileFormat,
+    pub location: Option<FilePath>,
+    pub comment: Option<String>,
+    pub properties: Properties,
+    pub like: Option<ObjectName>,
+    pub query: Option<Query>,
+    /// Keys and other constraints that were declared. As in Hive, they are not enforced.
+    pub unenforced: Vec<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ColumnDefinition {
+    pub name: Name,
+    pub data_type: DataType,
+    pub not_null: bool,
+    /// The expression, and its text.
+    pub default: Option<(Expression, String)>,
+    pub comment: Option<String>,
+}
+
+/// `CLUSTERED BY (columns) SORTED BY (...) INTO buckets BUCKETS`, or `SORTED BY` alone, with no columns.
+#[derive(Clone, Debug, Default)]
+pub struct Clustering {
+    pub columns: Vec<Name>,
+    pub buckets: u32,
+    /// Each column, and whether it descends.
+    pub sorted_by: Vec<(Name, bool)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SkewedBy {
+    pub columns: Vec<Name>,
+    pub values: Vec<Vec<Expression>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CreateView {
+    pub name: ObjectName,
+    pub or_replace: bool,
+    pub if_not_exists: bool,
+    /// `ALTER VIEW ... AS`, which also sets `or_replace`.
+    pub must_exist: bool,
+    /// Each name, with its comment.
+    pub columns: Vec<(Name, Option<String>)>,
+    pub comment: Option<String>,
+    pub properties: Properties,
+    pub query: Query,
+    /// The query's text.
+    pub sql: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum AlterAction {
+    Rename(ObjectName),
+    SetProperties(Properties),
+    UnsetProperties {
+        keys: Vec<String>,
+        if_exists: bool,
+    },
+    AddColumns(Vec<ColumnDefinition>),
+    ReplaceColumns(Vec<ColumnDefinition>),
+    ChangeColumn {
+        old: Name,
+        new: Box<ColumnDefinition>,
+        place: Option<ColumnPlace>,
+    },
+    RenameColumn {
+        old: Name,
+        new: Name,
+    },
+    DropColumn {
+        name: Name,
+        if_exists: bool,
+    },
+    /// Each partition, with its `LOCATION`.
+    AddPartitions {
+        partitions: Vec<(PartitionSpec, Option<FilePath>)>,
+        if_not_exists: bool,
+    },
+    /// The terms of each `PARTITION (a = 1, b < 2)`.
+    DropPartitions {
+        predicates: Vec<Vec<Expression>>,
+        if_exists: bool,
+    },
+    /// The new key of the statement's partition.
+    RenamePartition(PartitionSpec),
+    Cluster(Clustering),
+    NotClustered,
+    NotSorted,
+    /// `None` is `NOT SKEWED`.
+    Skew(Option<SkewedBy>),
+    /// In lower case, as [`FileFormat::stored_as`].
+    SetFileFormat(Option<String>),
+    /// `SET SERDE class [WITH SERDEPROPERTIES (...)]`, or `SET SERDEPROPERTIES (...)`.
+    SetSerde {
+        class: Option<String>,
+        properties: Properties,
+    },
+    SetLocation(FilePath),
+    /// `COMPACT 'major'` and `CONCATENATE` are full; `COMPACT 'minor'` is not.
+    Compact {
+        fully: bool,
+    },
+    Touch,
+}
+
+#[derive(Clone, Debug)]
+pub enum ColumnPlace {
+    First,
+    After(Name),
+}
+
+/// A pattern is the text after `LIKE`, as written.
+#[derive(Clone, Debug)]
+pub enum Show {
+    Databases {
+        pattern: Option<String>,
+    },
+    Tables {
+        database: Option<Name>,
+        pattern: Option<String>,
+        views_only: bool,
+    },
+    Columns {
+        table: ObjectName,
+        pattern: Option<String>,
+    },
+    /// The predicate has the terms of `PARTITION (...)` and of `WHERE`.
+    Partitions {
+        table: ObjectName,
+        predicate: Vec<Expression>,
+        limit: Option<u64>,
+    },
+    CreateTable(ObjectName),
+    Properties {
+        table: ObjectName,
+        key: Option<String>,
+    },
+    Functions {
+        pattern: Option<String>,
+    },
+    Locks {
+        table: Option<ObjectName>,
+        partition: PartitionSpec,
+        extended: bool,
+    },
+    Transactions,
+}
+
+#[derive(Clone, Debug)]
+pub enum Describe {
+    /// `detailed` is `FORMATTED` or `EXTENDED`.
+    Table {
+        name: ObjectName,
+        partition: PartitionSpec,
+        column: Option<Name>,
+        detailed: bool,
+    },
+    /// Also `DESCRIBE 'file.csv'`.
+    Query(Box<Query>),
+    Database {
+        name: Name,
+        extended: bool,
+    },
+    Function {
+        name: Name,
+        extended: bool,
+    },
+}
