@@ -1,5 +1,8 @@
 //! CSV, Hive text, JSON, Parquet, ORC and warehouse directories.
 
+pub mod arrow;
+mod limits;
+
 use std::sync::Arc;
 
 use crate::catalog::{FileFormat, Partition, Table, TableColumn};

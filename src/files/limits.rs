@@ -1,0 +1,57 @@
+//! What a value from outside must stay within.
+
+use crate::error::{Result, bail};
+use crate::types::simd::simd;
+use crate::types::{Column, Data, DataType};
+
+/// How deep lists, maps and structs may nest.
+pub const MAX_DEPTH: usize = 64;
+
+/// The longest row of a text file.
+pub const MAX_ROW_BYTES: usize = 256 << 20;
+
+/// The most columns of a set of files, and the most fields of a struct in them.
+pub const MAX_COLUMNS: usize = 10_000;
+
+pub const NANOS_PER_DAY: i128 = 86_400_000_000_000;
+
+/// 0000-01-01 and 9999-12-31. The year 0 is let in because year 1 of the Julian calendar begins in it.
+const DAYS: (i128, i128) = (-719_528, 2_932_896);
+
+/// The least and greatest value of a type that has the `Int` or `Wide` form.
+pub fn range_of(data_type: &DataType) -> Option<(i128, i128)> {
+    match data_type {
+        DataType::Decimal { precision, .. } => {
+            let greatest = 10i128.pow((*precision).into()) - 1;
+            Some((-greatest, greatest))
+        }
+        DataType::Date => Some(DAYS),
+        DataType::Timestamp => Some((DAYS.0 * NANOS_PER_DAY, (DAYS.1 + 1) * NANOS_PER_DAY - 1)),
+        other => other.integer_range().map(|(least, greatest)| (least.into(), greatest.into())),
+    }
+}
+
+/// Whether every slot of a flat column, even one under a NULL, is from `least` to `greatest`.
+pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
+    match column.data() {
+        Data::Int(values) => {
+            let (least, greatest) = (least.max(i64::MIN.into()) as i64, greatest.min(i64::MAX.into()) as i64);
+            let values = &values[..];
+            (least, greatest) == (i64::MIN, i64::MAX)
+                || simd!(values.iter().fold(true, |all, &value| all & (value >= least) & (value <= greatest)))
+        }
+        Data::Wide(values) => values.iter().all(|value| (least..=greatest).contains(value)),
+        _ => true,
+    }
+}
+
+/// Refuses a flat column with a value outside its type, and gives it the form that the type calls for.
+pub fn check_range(column: Column, data_type: &DataType) -> Result<Column> {
+    let Some(range) = range_of(data_type).filter(|&range| !all_within(&column, range)) else { return Ok(column) };
+    let wides = column.wides();
+    let live: Vec<_> = wides.iter().enumerate().map(|(row, &v)| if column.is_null(row) { 0 } else { v }).collect();
+    if live.iter().any(|value| !(range.0..=range.1).contains(value)) {
+        bail!(Data, "a value is outside the range of {}", data_type.to_string().to_uppercase());
+    }
+    Ok(Column::from_wides(live).with_more_nulls(column.nulls()))
+}
