@@ -1,1 +1,162 @@
-//! Sort keys: rows encoded so that comparing bytes compares the rows.
+//! The order of rows: comparing them in place, and encoding values so that comparing bytes compares the values.
+//!
+//! Invariant: everything here agrees with the order of [`Scalar`](super::Scalar), whatever the columns' forms.
+//! Inside an array, map or struct NULL is the least value; at the top, a [`SortOrder`] says where it goes.
+
+use std::cmp::Ordering;
+
+use arrow_buffer::{Buffer, ScalarBuffer};
+
+use super::column::wrong_form;
+use super::{Column, Data, SortOrder, Texts, TextsBuilder, View, compare_floats, float_order};
+
+/// Compares rows of one batch's keys with rows of another's. Making one resolves the forms and copies no values.
+pub struct RowComparator {
+    keys: Vec<(KeyPair, SortOrder)>,
+}
+
+enum KeyPair {
+    Ints(ScalarBuffer<i64>, ScalarBuffer<i64>),
+    Texts(Texts, Texts),
+    /// Any other forms, and any with NULLs.
+    Other(Column, Column),
+}
+
+impl RowComparator {
+    pub fn new(left: &[Column], right: &[Column], orders: &[SortOrder]) -> Self {
+        let pair = |(left, right): (&Column, &Column)| match (left.data(), right.data(), left.nulls().or(right.nulls()))
+        {
+            (Data::Int(left), Data::Int(right), None) => KeyPair::Ints(left.clone(), right.clone()),
+            (Data::Text(left), Data::Text(right), None) => KeyPair::Texts(left.clone(), right.clone()),
+            _ => KeyPair::Other(left.clone(), right.clone()),
+        };
+        Self { keys: left.iter().zip(right).map(pair).zip(orders.iter().copied()).collect() }
+    }
+
+    /// `Less` if the left row sorts first. NULL equals NULL.
+    #[inline]
+    pub fn compare(&self, left_row: usize, right_row: usize) -> Ordering {
+        for (pair, order) in &self.keys {
+            let ordering = match pair {
+                KeyPair::Ints(left, right) => directed(left[left_row].cmp(&right[right_row]), *order),
+                KeyPair::Texts(left, right) => directed(compare_texts(left, left_row, right, right_row), *order),
+                KeyPair::Other(left, right) => compare_values(left, left_row, right, right_row, *order),
+            };
+            if ordering.is_ne() {
+                return ordering;
+            }
+        }
+        Ordering::Equal
+    }
+}
+
+#[inline(always)]
+fn directed(ascending: Ordering, order: SortOrder) -> Ordering {
+    if order.descending { ascending.reverse() } else { ascending }
+}
+
+/// Compares two values of one type, in columns of any form. `Less` if the left one sorts first.
+pub fn compare_values(left: &Column, left_row: usize, right: &Column, right_row: usize, order: SortOrder) -> Ordering {
+    let (left_null, right_null) = (left.is_null(left_row), right.is_null(right_row));
+    if left_null || right_null {
+        return if order.nulls_first { right_null.cmp(&left_null) } else { left_null.cmp(&right_null) };
+    }
+    let ((left, i), (right, j)) = (left.locate(left_row), right.locate(right_row));
+    let inner = SortOrder::stored(false);
+    let ascending = match (left.data(), right.data()) {
+        (Data::Int(a), Data::Int(b)) => a[i].cmp(&b[j]),
+        (Data::Text(a), Data::Text(b)) => compare_texts(a, i, b, j),
+        (Data::Float(a), Data::Float(b)) => compare_floats(a[i], b[j]),
+        (Data::Bool(a), Data::Bool(b)) => a.value(i).cmp(&b.value(j)),
+        (Data::Wide(a), Data::Wide(b)) => a[i].cmp(&b[j]),
+        (Data::Wide(a), Data::Int(b)) => a[i].cmp(&b[j].into()),
+        (Data::Int(a), Data::Wide(b)) => i128::from(a[i]).cmp(&b[j]),
+        (Data::List(a), Data::List(b)) => {
+            let mut items = a.range(i).zip(b.range(j)).map(|(i, j)| compare_values(&a.items, i, &b.items, j, inner));
+            items.find(|item| item.is_ne()).unwrap_or(a.range(i).len().cmp(&b.range(j).len()))
+        }
+        (Data::Struct(a), Data::Struct(b)) => {
+            let mut fields = a.iter().zip(b.iter()).map(|(a, b)| compare_values(a, i, b, j, inner));
+            fields.find(|field| field.is_ne()).unwrap_or(Ordering::Equal)
+        }
+        (_, other) => wrong_form("the same as the column it is compared with", other),
+    };
+    directed(ascending, order)
+}
+
+/// Compares strings by their bytes, without following the views where they settle it.
+#[inline(always)]
+pub fn compare_texts(left: &Texts, left_row: usize, right: &Texts, right_row: usize) -> Ordering {
+    let (a, b) = (&left.views()[left_row], &right.views()[right_row]);
+    if a.is_inline() && b.is_inline() {
+        // Reversed, the bytes are the high bits and the length is the low ones.
+        return a.0.swap_bytes().rotate_left(32).cmp(&b.0.swap_bytes().rotate_left(32));
+    }
+    text_prefix(*a).cmp(&text_prefix(*b)).then_with(|| a.bytes(left.buffers()).cmp(b.bytes(right.buffers())))
+}
+
+/// The first four bytes, padded with zeros, as a number that orders as they do.
+#[inline(always)]
+pub fn text_prefix(view: View) -> u32 {
+    ((view.0 >> 32) as u32).swap_bytes()
+}
+
+/// The eight bytes from `offset`, padded with zeros, as a number that orders as they do.
+#[inline(always)]
+pub fn text_word(view: &View, buffers: &[Buffer], offset: usize) -> u64 {
+    if offset >= view.len() {
+        return 0;
+    }
+    if view.is_inline() {
+        return ((view.0 >> (32 + 8 * offset)) as u64).swap_bytes();
+    }
+    // Near its end, the string's last eight bytes are read and shifted.
+    let bytes = view.bytes(buffers);
+    let start = offset.min(bytes.len() - 8);
+    u64::from_be_bytes(bytes[start..start + 8].try_into().expect("eight bytes")) << (8 * (offset - start))
+}
+
+/// For each value, bytes that order as it does ascending. They are equal exactly when the values are.
+pub fn encode(column: &Column) -> Texts {
+    let mut keys = TextsBuilder::with_capacity(column.len());
+    (0..column.len()).for_each(|row| keys.push_with(|key| encode_value(column, row, key)));
+    keys.finish()
+}
+
+/// No value's encoding is a prefix of another's, so encodings can be joined end to end.
+fn encode_value(column: &Column, row: usize, key: &mut Vec<u8>) {
+    const END_OF_LIST: u8 = 0;
+    const NULL: u8 = 1;
+    const VALUE: u8 = 2;
+    if column.is_null(row) {
+        return key.push(NULL);
+    }
+    key.push(VALUE);
+    let (column, row) = column.locate(row);
+    match column.data() {
+        Data::Bool(values) => key.push(values.value(row).into()),
+        Data::Int(values) => encode_integer(values[row].into(), key),
+        Data::Wide(values) => encode_integer(values[row], key),
+        Data::Float(values) => encode_integer(float_order(values[row]).into(), key),
+        Data::Text(values) => {
+            for (index, piece) in values.get(row).split(|&byte| byte == 0).enumerate() {
+                key.extend_from_slice(if index == 0 { &[] } else { &[0, 255] });
+                key.extend_from_slice(piece);
+            }
+            key.extend([0, 0]);
+        }
+        Data::List(lists) => {
+            lists.range(row).for_each(|item| encode_value(&lists.items, item, key));
+            key.push(END_OF_LIST);
+        }
+        Data::Struct(fields) => fields.iter().for_each(|field| encode_value(field, row, key)),
+        other => wrong_form("flat", other),
+    }
+}
+
+/// A byte for the sign and the length, then the bytes that are not mere sign.
+fn encode_integer(value: i128, key: &mut Vec<u8>) {
+    let length = 16 - (value ^ (value >> 127)).leading_zeros() as usize / 8;
+    key.push(if value < 0 { 127 - length } else { 128 + length } as u8);
+    key.extend_from_slice(&value.to_be_bytes()[16 - length..]);
+}

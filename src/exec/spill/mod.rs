@@ -1,41 +1,151 @@
 //! Temporary files of batches.
+//!
+//! Invariants:
+//! - A file has no name from the moment it exists, so nothing outlives the process, however that ends.
+//! - A block is written once, before anyone can read it, and its checksum is kept in memory and tested on each read.
+//! - Blocks are packed into extents. When an extent's last block is dropped, its disk space is given back.
+
+mod codec;
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 use super::Context;
-use super::source::{Cursor, SourceRef};
-use crate::error::Result;
-use crate::expr::{ColumnId, Field};
-use crate::plan::*;
-use crate::types::filter::ColumnFilter;
-use crate::types::{Batch, DataType, SortOrder};
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::types::Batch;
+
+/// A multiple of any file system's block, so that a freed extent leaves a whole hole.
+const EXTENT_BYTES: usize = 4 << 20;
 
 /// An unlinked temporary file that any number of threads append compressed, checksummed blocks to. Cheap to clone.
 #[derive(Clone)]
-pub struct SpillFile;
+pub struct SpillFile(Arc<Writer>);
 
-/// Some batches in a spill file. It keeps the file alive, is cheap to clone, and can be read many times.
+struct Writer {
+    context: Context,
+    encoder: codec::Encoder,
+    space: Mutex<Space>,
+}
+
+#[derive(Default)]
+struct Space {
+    disk: Option<Arc<Disk>>,
+    /// Where the next new extent begins.
+    end: u64,
+    /// The extent that is being filled, and the bytes used of it.
+    open: (Weak<Extent>, usize),
+}
+
+struct Disk {
+    file: File,
+    /// The starts of freed extents of the usual size.
+    free: Mutex<Vec<u64>>,
+}
+
+struct Extent {
+    disk: Arc<Disk>,
+    start: u64,
+    bytes: usize,
+}
+
+/// A batch in a spill file. It keeps the file alive, is cheap to clone, and can be read many times.
 #[derive(Clone)]
-pub struct SpilledBlock;
+pub struct SpilledBlock {
+    extent: Arc<Extent>,
+    /// From the start of the extent.
+    offset: u32,
+    checksum: u32,
+    bytes: usize,
+    rows: usize,
+    flat_bytes: usize,
+}
 
 impl SpillFile {
     /// The file itself is made on the first write.
     pub fn new(context: &Context) -> Self {
-        todo!()
+        Self(Arc::new(Writer { context: context.clone(), encoder: codec::Encoder::default(), space: Mutex::default() }))
     }
+
     /// Writes one batch of any size and form, and counts the bytes as spilled.
     pub fn write(&self, batch: &Batch) -> Result<SpilledBlock> {
-        todo!()
+        let (bytes, flat_bytes) = self.0.encoder.encode(batch);
+        let written = self.allocate(bytes.len()).and_then(|(extent, offset)| {
+            extent.disk.file.write_all_at(&bytes, extent.start + offset as u64)?;
+            Ok((extent, offset as u32))
+        });
+        let (extent, offset) = written.map_err(|error| self.explain(error))?;
+        self.0.context.count_spilled(bytes.len() as u64);
+        let checksum = crc32fast::hash(&bytes);
+        Ok(SpilledBlock { extent, offset, checksum, bytes: bytes.len(), rows: batch.rows, flat_bytes })
+    }
+
+    fn allocate(&self, bytes: usize) -> io::Result<(Arc<Extent>, usize)> {
+        let space = &mut *self.0.space.lock();
+        if let Some(extent) = space.open.0.upgrade().filter(|_| space.open.1 + bytes <= EXTENT_BYTES) {
+            space.open.1 += bytes;
+            return Ok((extent, space.open.1 - bytes));
+        }
+        let disk = match &space.disk {
+            Some(disk) => disk.clone(),
+            None => {
+                let file = tempfile::tempfile_in(&self.0.context.settings().temp_directory)?;
+                space.disk.insert(Arc::new(Disk { file, free: Mutex::default() })).clone()
+            }
+        };
+        let extent_bytes = bytes.next_multiple_of(EXTENT_BYTES);
+        let reused = if extent_bytes == EXTENT_BYTES { disk.free.lock().pop() } else { None };
+        let start = reused.unwrap_or(space.end);
+        space.end = space.end.max(start + extent_bytes as u64);
+        let extent = Arc::new(Extent { disk, start, bytes: extent_bytes });
+        space.open = (Arc::downgrade(&extent), bytes);
+        Ok((extent, 0))
+    }
+
+    fn explain(&self, error: io::Error) -> Error {
+        let directory = self.0.context.settings().temp_directory.display();
+        let error = Error::from(error).context(format_args!("cannot write a temporary file in {directory}"));
+        error.clone().with_hint(match error.kind() {
+            ErrorKind::DiskFull => "free some space, SET temp_directory to a larger disk, or raise memory_limit",
+            _ => "SET temp_directory to a directory that can be written to",
+        })
     }
 }
 
 impl SpilledBlock {
     pub fn rows(&self) -> usize {
-        todo!()
+        self.rows
     }
+
     /// The size of the batch once read.
     pub fn flat_bytes(&self) -> usize {
-        todo!()
+        self.flat_bytes
     }
+
     pub fn read(&self) -> Result<Batch> {
-        todo!()
+        let mut bytes = vec![0; self.bytes];
+        let read = self.extent.disk.file.read_exact_at(&mut bytes, self.extent.start + u64::from(self.offset));
+        read.map_err(|error| Error::from(error).context("cannot read a temporary file"))?;
+        if crc32fast::hash(&bytes) != self.checksum {
+            bail!(Io, "a temporary file changed after it was written: the disk that holds temp_directory may be failing");
+        }
+        codec::decode(&bytes, self.rows)
+    }
+}
+
+impl Drop for Extent {
+    fn drop(&mut self) {
+        // If the file system cannot make holes, the space is still reused, and is freed with the file.
+        #[cfg(target_os = "linux")]
+        // SAFETY: the descriptor is open, and the call touches no memory.
+        unsafe {
+            use std::os::fd::AsRawFd;
+            let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+            libc::fallocate(self.disk.file.as_raw_fd(), mode, self.start as libc::off_t, self.bytes as libc::off_t);
+        }
+        self.disk.free.lock().extend((self.start..self.start + self.bytes as u64).step_by(EXTENT_BYTES));
     }
 }

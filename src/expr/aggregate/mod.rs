@@ -1,8 +1,23 @@
-//! Aggregate functions.
+//! Aggregate functions, and the binding of window functions.
+//!
+//! `registry` lists them. Each has an [`Accumulator`], which keeps the state of all groups in arrays and takes a
+//! batch at a time. The loops that most of them share are in `groups`.
 
+mod choose;
+mod count;
+mod fold;
+mod groups;
+mod registry;
+mod signature;
+mod sum;
+
+use std::fmt;
 use std::ops::Range;
 
-use super::{Expr, FunctionInfo};
+pub use groups::Groups;
+pub use registry::functions;
+
+use super::Expr;
 use crate::error::Result;
 use crate::types::{Column, DataType};
 
@@ -22,34 +37,24 @@ pub struct AggregateCall {
 impl AggregateCall {
     /// Checks and coerces the arguments. Besides Hive's functions there is `any_value`.
     pub fn bind(name: &str, args: Vec<Expr>, distinct: bool) -> Result<Self> {
-        todo!()
+        registry::bind_aggregate(name, args, distinct)
     }
 
     /// The types of the columns that hold a partial result.
     pub fn state_types(&self) -> Vec<DataType> {
-        todo!()
+        self.accumulator().state_types()
     }
 
     pub fn accumulator(&self) -> Box<dyn Accumulator> {
-        todo!()
+        registry::accumulator(self)
     }
 }
 
-impl std::fmt::Display for AggregateCall {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        todo!()
+impl fmt::Display for AggregateCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_call(f, self.name, &self.args, self.distinct)?;
+        write_filter(f, self.filter.as_ref())
     }
-}
-
-/// The group that each row of a batch belongs to.
-#[derive(Clone, Copy, Debug)]
-pub enum Groups<'a> {
-    /// All `rows` rows are in one group.
-    One {
-        group: u32,
-        rows: usize,
-    },
-    Each(&'a [u32]),
 }
 
 /// The running state of one aggregate for many groups, numbered from 0.
@@ -61,7 +66,8 @@ pub trait Accumulator: Send {
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()>;
     /// Folds in rows of another accumulator's `state`.
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()>;
-    /// Each group is read once, by either `state` or `finish`.
+    fn state_types(&self) -> Vec<DataType>;
+    /// Each group is read once, by either `state` or `finish`, after the last `update` or `merge`.
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>>;
     fn finish(&mut self, groups: Range<usize>) -> Result<Column>;
     /// Constant time.
@@ -81,17 +87,30 @@ pub struct WindowCall {
 
 impl WindowCall {
     pub fn bind(name: &str, args: Vec<Expr>, distinct: bool, ignore_nulls: bool) -> Result<Self> {
-        todo!()
+        registry::bind_window(name, args, distinct, ignore_nulls)
+    }
+
+    /// The aggregate that this computes over each frame, unless it is a ranking or offset function.
+    pub fn as_aggregate(&self) -> Option<AggregateCall> {
+        let Self { name, args, distinct, filter, data_type, .. } = self.clone();
+        registry::is_aggregate(name).then_some(AggregateCall { name, args, distinct, filter, data_type })
     }
 }
 
-impl std::fmt::Display for WindowCall {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        todo!()
+impl fmt::Display for WindowCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_call(f, self.name, &self.args, self.distinct)?;
+        f.write_str(if self.ignore_nulls { " IGNORE NULLS" } else { "" })?;
+        write_filter(f, self.filter.as_ref())
     }
 }
 
-/// The aggregate and window functions' part of the registry.
-pub fn functions() -> Vec<FunctionInfo> {
-    todo!()
+fn write_call(f: &mut fmt::Formatter<'_>, name: &str, args: &[Expr], distinct: bool) -> fmt::Result {
+    let args: Vec<_> = args.iter().map(Expr::to_string).collect();
+    let args = if args.is_empty() && name == "count" { "*".into() } else { args.join(", ") };
+    write!(f, "{name}({}{args})", if distinct { "DISTINCT " } else { "" })
+}
+
+fn write_filter(f: &mut fmt::Formatter<'_>, filter: Option<&Expr>) -> fmt::Result {
+    filter.map_or(Ok(()), |filter| write!(f, " FILTER (WHERE {filter})"))
 }

@@ -1,0 +1,209 @@
+//! What a sort knows of its rows, and the work on whole batches that follows from it.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow_buffer::{Buffer, NullBuffer, NullBufferBuilder};
+use hashbrown::HashMap;
+
+use super::SortColumn;
+use super::order::sorted_order;
+use crate::types::sort_key::compare_values;
+use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Texts, View};
+
+#[derive(Clone)]
+pub struct Layout {
+    pub types: Arc<[DataType]>,
+    pub keys: Arc<[SortColumn]>,
+}
+
+/// A row of a batch.
+pub type Row<'a> = (&'a Batch, usize);
+
+impl Layout {
+    pub fn new(types: Vec<DataType>, keys: Vec<SortColumn>) -> Self {
+        Self { types: types.into(), keys: keys.into() }
+    }
+
+    /// The layout of batches that hold only the first `count` keys.
+    pub fn of_keys(&self, count: usize) -> Self {
+        let keys = self.keys[..count].iter();
+        let types = keys.clone().map(|key| self.types[key.position].clone()).collect();
+        Self { types, keys: keys.enumerate().map(|(position, key)| SortColumn { position, order: key.order }).collect() }
+    }
+
+    pub fn key_columns(&self, batch: &Batch) -> Batch {
+        Batch::new(self.keys.iter().map(|key| batch.columns[key.position].clone()).collect(), batch.rows)
+    }
+
+    pub fn compare(&self, left: Row, right: Row) -> Ordering {
+        self.compare_across(left, self, right)
+    }
+
+    /// Compares with a row of another layout, on as many keys as both have.
+    pub fn compare_across(&self, (left, left_row): Row, other: &Layout, (right, right_row): Row) -> Ordering {
+        let mut orderings = self.keys.iter().zip(other.keys.iter()).map(|(a, b)| {
+            compare_values(&left.columns[a.position], left_row, &right.columns[b.position], right_row, a.order)
+        });
+        orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
+    }
+
+    /// The rows of all the batches, in order. It works a column at a time and frees each as it goes, so it needs
+    /// little memory beyond the rows' own, and what it gathers from is still in cache.
+    pub fn sort(&self, batches: Vec<Batch>) -> Batch {
+        let rows = batches.iter().map(|batch| batch.rows).sum();
+        let mut pieces = vec![Vec::new(); self.types.len()];
+        batches.into_iter().for_each(|batch| pieces.iter_mut().zip(batch.columns).for_each(|(all, one)| all.push(one)));
+        let keys = self.keys.iter().map(|key| {
+            pieces[key.position] = vec![join(&self.types[key.position], &pieces[key.position])];
+            (pieces[key.position][0].clone(), key.order)
+        });
+        let order = sorted_order(&keys.collect::<Vec<_>>(), rows);
+        let columns = self.types.iter().zip(pieces).map(|(data_type, pieces)| {
+            let column = join(data_type, &pieces);
+            drop(pieces);
+            order.as_ref().map_or_else(|| column.clone(), |order| column.gather(order))
+        });
+        Batch::new(columns.collect(), rows)
+    }
+
+    /// The rows of all the batches in one, which may share their strings and dictionaries.
+    pub fn join(&self, batches: &[Batch]) -> Batch {
+        let pieces = |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
+        let columns = self.types.iter().enumerate().map(|(index, data_type)| join(data_type, &pieces(index)));
+        Batch::new(columns.collect(), batches.iter().map(|batch| batch.rows).sum())
+    }
+
+    /// The same rows, holding on to no more than they need, and the bytes that they take.
+    pub fn compact(&self, batch: &Batch) -> (Batch, usize) {
+        let compacted = batch.columns.iter().zip(self.types.iter()).map(|(column, data_type)| compact(column, data_type));
+        let (columns, bytes): (Vec<_>, Vec<_>) = compacted.unzip();
+        (Batch::new(columns, batch.rows), bytes.iter().sum::<usize>() + batch.columns.len() * size_of::<Column>())
+    }
+}
+
+fn compact(column: &Column, data_type: &DataType) -> (Column, usize) {
+    let rows = column.len();
+    let bytes = match column.data() {
+        Data::Int(values) if values.inner().capacity() <= 9 * rows => 8 * rows,
+        Data::Float(values) if values.inner().capacity() <= 9 * rows => 8 * rows,
+        Data::Dictionary { codes, values } if 8 * values.len() <= rows && data_type.is_text() => {
+            let data = Data::Dictionary { codes: codes.to_vec().into(), values: values.clone() };
+            return (Column::new(data, column.nulls().cloned()), 4 * rows + values.flat_bytes());
+        }
+        _ if data_type.is_text() => {
+            if let Some((texts, bytes)) = compact_texts(&column.texts()) {
+                return (Column::from(texts).with_more_nulls(column.nulls()), bytes + rows / 8);
+            }
+            return copy(column, data_type);
+        }
+        _ => return copy(column, data_type),
+    };
+    (column.clone(), bytes + rows / 8)
+}
+
+fn copy(column: &Column, data_type: &DataType) -> (Column, usize) {
+    let mut builder = ColumnBuilder::new(data_type);
+    builder.reserve(column.len());
+    builder.append(column);
+    let bytes = builder.memory_bytes();
+    (builder.finish(), bytes)
+}
+
+/// Copies the strings into one buffer of just their size, unless they have that already or do not fit in one.
+fn compact_texts(texts: &Texts) -> Option<(Texts, usize)> {
+    let (outside, view_bytes) = (texts.outside_bytes(), size_of_val(texts.views()));
+    let held = texts.buffers().iter().chain([texts.raw_views().inner()]).map(|buffer| buffer.capacity().max(buffer.len()));
+    let held: usize = held.sum();
+    if held <= (outside + view_bytes) / 8 * 9 {
+        return Some((texts.clone(), held));
+    }
+    let mut bytes = Vec::with_capacity(u32::try_from(outside).ok()? as usize);
+    let views = texts.views().iter().map(|view| {
+        if view.is_inline() {
+            return view.0;
+        }
+        bytes.extend_from_slice(view.bytes(texts.buffers()));
+        view.moved_to(0, bytes.len() - view.len()).0
+    });
+    let views = views.collect::<Vec<_>>().into();
+    Some((Texts::from_raw(views, [Buffer::from_vec(bytes)].into()), outside + view_bytes))
+}
+
+fn join(data_type: &DataType, pieces: &[Column]) -> Column {
+    match pieces {
+        [only] => only.clone(),
+        _ if data_type.is_text() => {
+            let data = join_dictionaries(pieces).unwrap_or_else(|| Data::Text(join_texts(pieces)));
+            Column::new(data, join_nulls(pieces))
+        }
+        _ => Column::concat(data_type, pieces.iter()),
+    }
+}
+
+fn join_nulls(pieces: &[Column]) -> Option<NullBuffer> {
+    let mut nulls = NullBufferBuilder::new(0);
+    for piece in pieces {
+        match piece.nulls() {
+            Some(more) => nulls.append_buffer(more),
+            None => nulls.append_n_non_nulls(piece.len()),
+        }
+    }
+    nulls.finish()
+}
+
+/// One dictionary with each of the pieces' strings once, if all have dictionaries and they are small.
+fn join_dictionaries(pieces: &[Column]) -> Option<Data> {
+    let parts = pieces.iter().map(|piece| match piece.data() {
+        Data::Dictionary { codes, values } => Some((codes, values)),
+        _ => None,
+    });
+    let mut parts: Vec<_> = parts.map(|part| part.map(|(codes, values)| (codes, values, None))).collect::<Option<_>>()?;
+    let (rows, mut entries) = (pieces.iter().map(Column::len).sum::<usize>(), 0);
+    for index in 0..parts.len() {
+        if index == 0 || !Arc::ptr_eq(parts[index - 1].1, parts[index].1) {
+            entries += parts[index].1.len();
+            parts[index].2 = Some(parts[index].1.texts());
+        }
+    }
+    if entries > rows / 8 {
+        return None;
+    }
+    let (mut distinct, mut code_of) = (Vec::new(), HashMap::new());
+    let (mut joined, mut recoded) = (Vec::with_capacity(rows), Vec::new());
+    for (codes, _, new_values) in &parts {
+        if let Some(values) = new_values {
+            recoded.clear();
+            recoded.extend(values.iter().map(|value| {
+                *code_of.entry(value).or_insert_with(|| {
+                    distinct.push(value);
+                    distinct.len() as u32 - 1
+                })
+            }));
+        }
+        joined.extend(codes.iter().map(|&code| recoded[code as usize]));
+    }
+    Some(Data::Dictionary { codes: joined.into(), values: Arc::new(Texts::from_iter(distinct).into()) })
+}
+
+/// Copies the views and shares the bytes.
+fn join_texts(pieces: &[Column]) -> Texts {
+    let (mut views, mut buffers) = (Vec::with_capacity(pieces.iter().map(Column::len).sum()), Vec::new());
+    for piece in pieces {
+        let texts = piece.texts();
+        let moved = View(0).moved_to(buffers.len() as u32, 0).0;
+        views.extend(texts.views().iter().map(|view| if view.is_inline() { view.0 } else { view.0 + moved }));
+        buffers.extend(texts.buffers().iter().cloned());
+    }
+    Texts::from_raw(views.into(), buffers.into())
+}
+
+/// The first of `0..count` for which `before` is false. It must be true of all earlier ones and of no later one.
+pub fn partition_point(count: usize, mut before: impl FnMut(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, count);
+    while low < high {
+        let middle = low + (high - low) / 2;
+        if before(middle) { low = middle + 1 } else { high = middle }
+    }
+    low
+}

@@ -1,0 +1,198 @@
+//! Finds the order of rows that are in memory.
+//!
+//! The keys become a list of levels, each unsigned words or strings, most significant first. One word per row is
+//! filled with as much of them as fits above the row's number, each level taking only the bits that its range
+//! needs. Those words are sorted, and rows that tie are sorted again on what did not fit. The row number breaks
+//! the last ties, so the sort is stable.
+
+use std::cmp::Ordering;
+
+use super::radix;
+use crate::types::simd::simd;
+use crate::types::sort_key::{self, compare_texts, text_word};
+use crate::types::{Column, Data, SortOrder, Texts, View, float_order};
+
+/// So few rows are compared rather than packed.
+const FEW_ROWS: usize = 12;
+
+/// Strings that still tie this far in are compared, which bounds the passes and the recursion for each key.
+const DEEPEST_TEXT_OFFSET: usize = 96;
+const DEEPEST_RECURSION: usize = 48;
+
+const SIGN: u64 = 1 << 63;
+
+enum Level {
+    Words(Vec<u64>),
+    /// `flip` has every bit set for a descending key.
+    Text { texts: Texts, flip: u64 },
+}
+
+/// How much of the keys some rows are known to agree on.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    level: usize,
+    /// Within a level of strings.
+    offset: usize,
+}
+
+/// The rows in the order of `keys`, or `None` if they are in it already.
+pub fn sorted_order(keys: &[(Column, SortOrder)], rows: usize) -> Option<Vec<u32>> {
+    let mut levels = Vec::new();
+    keys.iter().for_each(|(column, order)| add_levels(column, *order, &mut levels));
+    if (1..rows).all(|row| compare(&levels, row - 1, row).is_le()) {
+        return None;
+    }
+    let mut order: Vec<_> = (0..rows as u32).collect();
+    let mut sort = Sort { levels: &levels, row_bits: (rows - 1).ilog2() + 1, words: Vec::new(), scratch: Vec::new() };
+    sort.sort(&mut order, &mut vec![0; rows], Progress::default(), 0);
+    Some(order)
+}
+
+fn add_levels(column: &Column, order: SortOrder, levels: &mut Vec<Level>) {
+    let (flip, mut null_rows) = (if order.descending { u64::MAX } else { 0 }, Vec::new());
+    let mut some_value = 0;
+    if let Some(nulls) = column.nulls() {
+        let Some(row) = nulls.valid_indices().next() else { return };
+        levels.push(Level::Words(nulls.iter().map(|valid| u64::from(valid == order.nulls_first)).collect()));
+        (some_value, null_rows) = (row, (!nulls.inner()).set_indices().collect());
+    }
+    // NULLs must tie, and a value that the column has anyway keeps its range narrow.
+    let words = |mut words: Vec<u64>| {
+        null_rows.iter().for_each(|&row| words[row] = words[some_value]);
+        Level::Words(words)
+    };
+    let text = |mut texts: Texts| {
+        if !null_rows.is_empty() {
+            let mut views: Vec<View> = texts.views().to_vec();
+            null_rows.iter().for_each(|&row| views[row] = views[some_value]);
+            texts = texts.with_views(views);
+        }
+        Level::Text { texts, flip }
+    };
+    match column.data() {
+        Data::Constant { .. } => {}
+        Data::Dictionary { codes, values } if values.len() <= codes.len() / 2 => {
+            let ranks = ranks(values, order);
+            levels.push(words(codes.iter().map(|&code| ranks[code as usize]).collect()));
+        }
+        _ => match column.flatten().data() {
+            Data::Bool(values) => levels.push(words(values.iter().map(|value| u64::from(value) ^ flip).collect())),
+            Data::Int(values) => levels.push(words(values.iter().map(|&value| value as u64 ^ SIGN ^ flip).collect())),
+            Data::Float(values) => {
+                levels.push(words(values.iter().map(|&value| float_order(value) as u64 ^ SIGN ^ flip).collect()));
+            }
+            Data::Wide(values) => {
+                levels.push(words(values.iter().map(|&value| (value >> 64) as u64 ^ SIGN ^ flip).collect()));
+                levels.push(words(values.iter().map(|&value| value as u64 ^ flip).collect()));
+            }
+            Data::Text(texts) => levels.push(text(texts.clone())),
+            _ => levels.push(text(sort_key::encode(column))),
+        },
+    }
+}
+
+/// For each of a dictionary's values, the number of distinct values that sort before it.
+fn ranks(values: &Column, order: SortOrder) -> Vec<u64> {
+    let sorted = sorted_order(&[(values.clone(), order)], values.len());
+    let sorted = sorted.unwrap_or_else(|| (0..values.len() as u32).collect());
+    let mut ranks = vec![0; values.len()];
+    for pair in sorted.windows(2) {
+        let (previous, row) = (pair[0] as usize, pair[1] as usize);
+        ranks[row] = ranks[previous] + u64::from(sort_key::compare_values(values, previous, values, row, order).is_ne());
+    }
+    ranks
+}
+
+#[inline]
+fn compare(levels: &[Level], a: usize, b: usize) -> Ordering {
+    for level in levels {
+        let ordering = match level {
+            Level::Words(words) => words[a].cmp(&words[b]),
+            Level::Text { texts, flip: 0 } => compare_texts(texts, a, texts, b),
+            Level::Text { texts, .. } => compare_texts(texts, b, texts, a),
+        };
+        if ordering.is_ne() {
+            return ordering;
+        }
+    }
+    Ordering::Equal
+}
+
+struct Sort<'a> {
+    levels: &'a [Level],
+    row_bits: u32,
+    /// One level's words for the rows being packed.
+    words: Vec<u64>,
+    scratch: Vec<u64>,
+}
+
+impl Sort<'_> {
+    /// Sorts `rows`, which are ascending and agree as far as `progress`. `packed` has a word of room for each.
+    fn sort(&mut self, rows: &mut [u32], packed: &mut [u64], mut progress: Progress, depth: usize) {
+        if rows.len() <= FEW_ROWS || progress.offset >= DEEPEST_TEXT_OFFSET || depth >= DEEPEST_RECURSION {
+            let levels = &self.levels[progress.level..];
+            return rows.sort_by(|&a, &b| compare(levels, a as usize, b as usize));
+        }
+        let (key_bits, row_bits) = (self.pack(rows, packed, &mut progress), self.row_bits);
+        simd!(packed.iter_mut().zip(&*rows).for_each(|(word, &row)| *word = *word << row_bits | u64::from(row)));
+        radix::sort(packed, &mut self.scratch, row_bits, row_bits + key_bits);
+        simd!(rows.iter_mut().zip(&*packed).for_each(|(row, &word)| *row = (word & ((1 << row_bits) - 1)) as u32));
+        if progress.level == self.levels.len() {
+            return;
+        }
+        let mut done = 0;
+        while let Some(step) = packed[done..].windows(2).position(|pair| (pair[0] ^ pair[1]) >> row_bits == 0) {
+            let start = done + step;
+            done = start + packed[start..].iter().take_while(|&&word| (word ^ packed[start]) >> row_bits == 0).count();
+            self.sort(&mut rows[start..done], &mut packed[start..done], progress, depth + 1);
+        }
+    }
+
+    /// Fills `packed` with the next bits of the rows' keys and returns how many. `progress` passes the words that
+    /// fitted whole. One that was cut short is read again among the rows that tie, where its range is narrower.
+    fn pack(&mut self, rows: &[u32], packed: &mut [u64], progress: &mut Progress) -> u32 {
+        packed.fill(0);
+        let (room, mut used) = (64 - self.row_bits, 0);
+        while used < room && progress.level < self.levels.len() && progress.offset < DEEPEST_TEXT_OFFSET {
+            let (words, next) = self.read(rows, *progress);
+            let widen = |(least, greatest, varying): (u64, u64, u64), &word: &u64| {
+                (least.min(word), greatest.max(word), varying | (word ^ words[0]))
+            };
+            let (least, greatest, varying) = simd!(words.iter().fold((u64::MAX, 0, 0), widen));
+            if varying != 0 {
+                let top = 64 - (greatest - least).leading_zeros();
+                let needed = top - varying.trailing_zeros();
+                let bits = needed.min(room - used);
+                let append = |(key, &word): (&mut u64, &u64)| *key = *key << bits | (word - least) >> (top - bits);
+                simd!(packed.iter_mut().zip(words).for_each(append));
+                used += bits;
+                if bits < needed {
+                    break;
+                }
+            }
+            *progress = next;
+        }
+        used
+    }
+
+    /// The rows' words at `progress`, and what follows them. A string is its words, then its length.
+    fn read(&mut self, rows: &[u32], Progress { level, offset }: Progress) -> (&[u64], Progress) {
+        let mut next = Progress { level: level + 1, offset: 0 };
+        self.words.clear();
+        match &self.levels[level] {
+            Level::Words(words) if words.len() == rows.len() => return (words, next),
+            Level::Words(words) => self.words.extend(rows.iter().map(|&row| words[row as usize])),
+            Level::Text { texts, flip } => {
+                let (views, buffers) = (texts.views(), &texts.buffers()[..]);
+                let views = rows.iter().map(|&row| &views[row as usize]);
+                if views.clone().any(|view| view.len() > offset) {
+                    self.words.extend(views.map(|view| text_word(view, buffers, offset) ^ flip));
+                    next = Progress { level, offset: offset + 8 };
+                } else {
+                    self.words.extend(views.map(|view| view.len() as u64 ^ flip));
+                }
+            }
+        }
+        (&self.words, next)
+    }
+}

@@ -1,0 +1,228 @@
+//! Aggregates that keep one of the group's rows: `any_value`, `min_by` and `max_by`, and `min` and `max` of text
+//! and nested values.
+//!
+//! Chosen values are appended to one column, and each group holds the position of its own.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use arrow_buffer::BooleanBuffer;
+
+use super::groups::{capacity_bytes, grow};
+use super::{Accumulator, AggregateCall, Groups};
+use crate::error::Result;
+use crate::types::sort_key::{self, text_prefix};
+use crate::types::{BATCH_ROWS, Column, ColumnBuilder, DataType, TextsBuilder};
+
+/// The position of a group that has chosen nothing.
+const NOTHING: u32 = u32::MAX;
+
+/// A column that is appended to, and then read.
+pub(super) struct Store {
+    pub data_type: DataType,
+    builder: ColumnBuilder,
+    /// The column once it has been read, and its size.
+    finished: Option<(Column, usize)>,
+}
+
+impl Store {
+    pub fn new(data_type: &DataType) -> Self {
+        Self { data_type: data_type.clone(), builder: ColumnBuilder::new(data_type), finished: None }
+    }
+
+    pub fn builder(&mut self) -> &mut ColumnBuilder {
+        if let Some((column, _)) = self.finished.take() {
+            self.builder.append(&column);
+        }
+        &mut self.builder
+    }
+
+    pub fn column(&mut self) -> &Column {
+        let finish = || {
+            let bytes = self.builder.memory_bytes();
+            (std::mem::replace(&mut self.builder, ColumnBuilder::new(&self.data_type)).finish(), bytes)
+        };
+        &self.finished.get_or_insert_with(finish).0
+    }
+
+    /// The values at `positions`, with NULL for [`NOTHING`].
+    fn read(&mut self, positions: &[u32]) -> Column {
+        if self.column().len() == 0 {
+            return Column::all_null(&self.data_type, positions.len());
+        }
+        let chosen = BooleanBuffer::collect_bool(positions.len(), |at| positions[at] != NOTHING);
+        let rows: Vec<_> = positions.iter().map(|&position| if position == NOTHING { 0 } else { position }).collect();
+        self.column().gather(&rows).with_more_nulls(Some(&chosen.into()))
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.builder.memory_bytes() + self.finished.as_ref().map_or(0, |(_, bytes)| *bytes)
+    }
+}
+
+/// The first value that is not NULL.
+pub struct AnyValue {
+    positions: Vec<u32>,
+    values: Store,
+}
+
+impl AnyValue {
+    pub fn new(call: &AggregateCall) -> Self {
+        Self { positions: Vec::new(), values: Store::new(&call.data_type) }
+    }
+}
+
+impl Accumulator for AnyValue {
+    fn grow(&mut self, groups: usize) {
+        grow(&mut self.positions, groups, NOTHING);
+    }
+
+    fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
+        let (positions, values) = (&mut self.positions[..], self.values.builder());
+        if values.len() == positions.len() {
+            return Ok(());
+        }
+        let (first, mut rows, mut count) = (values.len(), vec![0; groups.rows()], 0);
+        // No branch: whether a row is its group's first is hard to predict.
+        groups.for_each(args[0].nulls(), |group, row| {
+            let is_first = positions[group] == NOTHING;
+            positions[group] = positions[group].min((first + count) as u32);
+            rows[count] = row as u32;
+            count += usize::from(is_first);
+        });
+        values.append_rows(&args[0], &rows[..count]);
+        Ok(())
+    }
+
+    fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
+        self.update(groups, states)
+    }
+
+    fn state_types(&self) -> Vec<DataType> {
+        vec![self.values.data_type.clone()]
+    }
+
+    fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
+        Ok(vec![self.finish(groups)?])
+    }
+
+    fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
+        Ok(self.values.read(&self.positions[groups]))
+    }
+
+    fn memory_bytes(&self) -> usize {
+        capacity_bytes(&self.positions) + self.values.memory_bytes()
+    }
+}
+
+/// The first argument, from the row in which the last argument is least or greatest.
+pub struct Best {
+    /// How a better key compares with a worse.
+    better: Ordering,
+    positions: Vec<u32>,
+    /// For each position, the key as bytes that order as it does.
+    keys: TextsBuilder,
+    key_is_text: bool,
+    /// For each position, the result; `None` if that is the key itself.
+    values: Option<Store>,
+    /// The size at which values that have since been beaten are next cleared out.
+    compact_at_bytes: usize,
+}
+
+impl Best {
+    const LEAST_COMPACTED_BYTES: usize = 64 * BATCH_ROWS;
+
+    pub fn new(call: &AggregateCall, better: Ordering) -> Self {
+        let key_is_text = call.args.last().is_some_and(|key| key.data_type.is_text());
+        Self {
+            better,
+            positions: Vec::new(),
+            keys: TextsBuilder::default(),
+            key_is_text,
+            values: (call.args.len() > 1 || !key_is_text).then(|| Store::new(&call.data_type)),
+            compact_at_bytes: Self::LEAST_COMPACTED_BYTES,
+        }
+    }
+
+    fn offer(&mut self, groups: Groups, values: &Column, keys: &Column) {
+        let (texts, mut rows) = (keys.texts(), Vec::new());
+        let views = texts.views();
+        groups.for_each(keys.nulls(), |group, row| {
+            let best = self.positions[group] as usize;
+            let compare = || {
+                let by_prefix = text_prefix(views[row]).cmp(&text_prefix(self.keys.view(best)));
+                by_prefix.then_with(|| texts.get(row).cmp(self.keys.get(best)))
+            };
+            if best == NOTHING as usize || compare() == self.better {
+                self.positions[group] = self.keys.len() as u32;
+                self.keys.push_view(views[row], || texts.get(row));
+                rows.push(row as u32);
+            }
+        });
+        if let Some(store) = &mut self.values {
+            store.builder().append_rows(values, &rows);
+        }
+        if self.memory_bytes() > self.compact_at_bytes && self.keys.len() > 2 * self.positions.len() {
+            self.compact();
+        }
+    }
+
+    fn compact(&mut self) {
+        let (old_keys, mut kept) = (std::mem::take(&mut self.keys), Vec::new());
+        for position in self.positions.iter_mut().filter(|position| **position != NOTHING) {
+            self.keys.push(old_keys.get(*position as usize));
+            kept.push(*position);
+            *position = kept.len() as u32 - 1;
+        }
+        if let Some(store) = &mut self.values {
+            let mut old = std::mem::replace(store, Store::new(&store.data_type));
+            store.builder().append_rows(old.column(), &kept);
+        }
+        self.compact_at_bytes = Self::LEAST_COMPACTED_BYTES.max(2 * self.memory_bytes());
+    }
+
+    fn read_keys(&self, groups: Range<usize>) -> Column {
+        let (positions, mut keys) = (&self.positions[groups], TextsBuilder::default());
+        positions.iter().for_each(|&at| keys.push(if at == NOTHING { &[] } else { self.keys.get(at as usize) }));
+        let chosen = BooleanBuffer::collect_bool(positions.len(), |at| positions[at] != NOTHING);
+        Column::from(keys.finish()).with_nulls(Some(chosen.into()))
+    }
+}
+
+impl Accumulator for Best {
+    fn grow(&mut self, groups: usize) {
+        grow(&mut self.positions, groups, NOTHING);
+    }
+
+    fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
+        let key = &args[args.len() - 1];
+        let encoded = (!self.key_is_text).then(|| Column::from(sort_key::encode(key)).with_more_nulls(key.nulls()));
+        self.offer(groups, &args[0], encoded.as_ref().unwrap_or(key));
+        Ok(())
+    }
+
+    fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
+        self.offer(groups, &states[0], &states[states.len() - 1]);
+        Ok(())
+    }
+
+    fn state_types(&self) -> Vec<DataType> {
+        self.values.iter().map(|store| store.data_type.clone()).chain([DataType::Binary]).collect()
+    }
+
+    fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
+        let values = self.values.as_mut().map(|store| store.read(&self.positions[groups.clone()]));
+        Ok(values.into_iter().chain([self.read_keys(groups)]).collect())
+    }
+
+    fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
+        Ok(match &mut self.values {
+            Some(store) => store.read(&self.positions[groups]),
+            None => self.read_keys(groups),
+        })
+    }
+
+    fn memory_bytes(&self) -> usize {
+        capacity_bytes(&self.positions) + self.keys.memory_bytes() + self.values.as_ref().map_or(0, Store::memory_bytes)
+    }
+}
