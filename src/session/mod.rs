@@ -1,1 +1,253 @@
-//! The session layer.
+//! Runs one statement: settings, transaction and locks, then plan and execute.
+//!
+//! Invariants:
+//! - Whatever changes the database does so inside `Transactor::run`, so a statement takes effect whole or not at all.
+//! - What runs there may be run again, and so changes nothing outside its attempt.
+
+mod alter;
+mod create;
+mod describe;
+mod output;
+mod partitions;
+mod query;
+mod scope;
+mod show;
+mod summarize;
+mod system;
+pub mod transaction;
+mod variables;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use output::{Batches, Output};
+use scope::{Scope, State};
+use transaction::{Attempt, LockTarget, Transactor, Warehouse};
+
+use crate::cancel::Cancel;
+use crate::catalog::{Table, TableKind};
+use crate::error::{Position, Result, bail, error};
+use crate::exec::Report;
+use crate::expr::UserFunction;
+use crate::sql::{self, Statement};
+use crate::types::{Batch, DataType, Scalar};
+
+/// What a connection may do. It is fixed when the database is opened.
+#[derive(Clone, Copy, Debug)]
+pub struct Rights {
+    pub read_only: bool,
+    pub file_access: bool,
+}
+
+/// One connection's side of the engine.
+pub struct Session {
+    transactor: Transactor,
+    state: State,
+}
+
+/// A parsed statement, with its text after substitution.
+pub struct Prepared {
+    pub sql: Arc<str>,
+    parsed: sql::Parsed,
+}
+
+impl Prepared {
+    pub fn parameters(&self) -> &[Option<String>] {
+        &self.parsed.parameters
+    }
+}
+
+/// How the caller stops a statement, and hears from it.
+#[derive(Clone, Default)]
+pub struct Control {
+    pub cancel: Cancel,
+    pub report: Arc<Report>,
+}
+
+impl Session {
+    pub fn new(warehouse: Arc<Warehouse>, rights: Rights) -> Self {
+        let state = State::new(warehouse.memory().clone(), rights);
+        Self { transactor: Transactor::new(warehouse, rights.read_only), state }
+    }
+
+    pub fn prepare(&self, text: &str, origin: Position) -> Result<Prepared> {
+        let text = self.state.substitute(text, origin)?;
+        Ok(Prepared { parsed: sql::parse(&text, origin)?, sql: text.trim().into() })
+    }
+
+    /// Starts a query, or runs any other statement to its end.
+    pub fn execute(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)], control: &Control) -> Result<Output> {
+        control.cancel.check()?;
+        if values.len() != prepared.parameters().len() {
+            bail!(Misuse, "the statement has parameters, but no values were given for them");
+        }
+        let scope = self.state.scope(prepared.sql.clone(), values, control);
+        match &prepared.parsed.statement {
+            Statement::Data(statement) => query::run(&mut self.transactor, &scope, statement),
+            Statement::Explain { analyze, formatted, statement } => {
+                query::explain(&mut self.transactor, &scope, statement, *analyze, *formatted)
+            }
+            Statement::Summarize(query) => summarize::summarize(&mut self.transactor, &scope, query),
+            Statement::Show(what) => show::show(&self.transactor, &scope, what),
+            Statement::Describe(what) => describe::describe(&scope, &self.transactor.snapshot()?, what),
+            Statement::ShowSetting(key) => self.state.show_settings(key.as_deref()),
+            &Statement::Repair { ref table, add, drop } => {
+                let repair = |attempt: &Attempt| partitions::repair(&scope, attempt, table, add, drop);
+                Ok(self.transactor.run(&scope.request, repair)?.0)
+            }
+            statement => self.command(&scope, statement).map(|()| Output::nothing()),
+        }
+    }
+
+    /// Runs a statement that has no rows and no plan of its own.
+    fn command(&mut self, scope: &Scope, statement: &Statement) -> Result<()> {
+        let (transactor, request) = (&mut self.transactor, &scope.request);
+        match statement {
+            Statement::Set { key, value } => self.state.set(key, value),
+            Statement::Reset(keys) => self.state.reset(keys),
+            Statement::Use(name) => {
+                self.state.database = scope.database(&transactor.snapshot()?, name)?.name;
+                Ok(())
+            }
+            Statement::Begin { read_only } => {
+                transactor.begin(request)?;
+                self.state.read_only_transaction = *read_only;
+                Ok(())
+            }
+            Statement::Commit => transactor.commit(request),
+            Statement::Rollback => transactor.rollback(),
+            Statement::Lock { table, partition, exclusive } => {
+                let target = lock_target(transactor, scope, table, partition)?;
+                transactor.lock_table(request, &target, *exclusive)
+            }
+            Statement::Unlock { table, partition } => {
+                let target = lock_target(transactor, scope, table, partition)?;
+                transactor.unlock_table(&target)
+            }
+            Statement::Vacuum { into: None } => transactor.vacuum(request),
+            Statement::Vacuum { into: Some(path) } => {
+                scope.require_file_access()?;
+                transactor.vacuum_into(request, Path::new(path))
+            }
+            Statement::Analyze { table, partition } => {
+                // Statistics are gathered as rows are written, so there is nothing left to compute.
+                let spec = partition.iter().filter(|(_, value)| value.is_some()).cloned().collect();
+                let find = |binder: &mut crate::binder::Binder| binder.partitions_in(&*binder.table(table)?, &spec);
+                scope.bind(&transactor.snapshot()?, find).map(drop)
+            }
+            Statement::ExportTable { .. } | Statement::ExportDatabase { .. } | Statement::ImportDatabase { .. } => {
+                bail!(Unsupported, "EXPORT and IMPORT are not supported")
+            }
+            definition => {
+                scope.require_writable(transactor)?;
+                transactor.run(request, |attempt| define(scope, attempt, definition))?;
+                if matches!(definition, Statement::DropDatabase { name, .. } if name.text == self.state.database) {
+                    self.state.database = scope::DEFAULT_DATABASE.into();
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        self.transactor.in_transaction()
+    }
+
+    /// Rolls back the transaction, if there is one.
+    pub fn abandon_transaction(&mut self) -> Result<()> {
+        if self.in_transaction() { self.transactor.rollback() } else { Ok(()) }
+    }
+
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        self.state.set(key, value)
+    }
+
+    pub fn setting(&self, key: &str) -> Option<String> {
+        self.state.setting(key)
+    }
+
+    pub fn memory_limit(&self) -> usize {
+        self.state.memory.limit()
+    }
+
+    pub fn create_function(&mut self, function: UserFunction) -> Result<()> {
+        self.state.functions.retain(|known| known.name != function.name);
+        self.state.functions.push(function);
+        Ok(())
+    }
+
+    /// The stored table that `name`, which is SQL, stands for.
+    pub fn table_to_append_to(&self, name: &str) -> Result<Arc<Table>> {
+        let Ok(sql::Parsed { statement: Statement::Show(sql::Show::CreateTable(mut name)), .. }) =
+            sql::parse(&format!("SHOW CREATE TABLE {name}"), sql::START)
+        else {
+            bail!(Syntax, "'{name}' is not a table's name");
+        };
+        name.position = sql::START;
+        let scope = self.state.scope("".into(), &[], &Control::default());
+        let table = scope.table(&self.transactor.snapshot()?, &name)?;
+        match table.kind {
+            TableKind::Managed | TableKind::Temporary => Ok(table),
+            _ => bail!(Invalid, "rows cannot be appended to {name}, which is a view or an external table"),
+        }
+    }
+
+    /// Inserts `rows`, which has the columns that `table` had when it was looked up.
+    pub fn append(&mut self, table: &Table, rows: &Batch, control: &Control) -> Result<Output> {
+        let scope = self.state.scope(format!("append to {}", table.name).into(), &[], control);
+        scope.require_writable(&self.transactor)?;
+        self.transactor.run(&scope.request, |attempt| {
+            let same = |now: &Arc<Table>| now.id == table.id && now.all_columns().eq(table.all_columns());
+            let changed = || error!(Invalid, "{} was altered or dropped while rows were appended to it", table.name);
+            let table = attempt.snapshot().table(&table.name)?.filter(same).ok_or_else(changed)?;
+            let values = output::values(table.all_columns().map(|c| (c.name.as_str(), &c.data_type)), rows.clone());
+            let plan = scope.bind(attempt.snapshot(), |binder| binder.write(&table, output::plan_of(values), false))?;
+            query::start(&scope, attempt, plan).map(drop)
+        })?;
+        Ok(Output::nothing())
+    }
+}
+
+/// Changes the catalog.
+fn define(scope: &Scope, attempt: &Attempt, statement: &Statement) -> Result<()> {
+    match statement {
+        Statement::CreateDatabase { name, if_not_exists, comment, properties } => {
+            create::create_database(attempt, name, *if_not_exists, comment, properties)
+        }
+        Statement::AlterDatabase { name, properties } => create::alter_database(scope, attempt, name, properties),
+        Statement::DropDatabase { name, if_exists, cascade } => {
+            create::drop_database(scope, attempt, name, *if_exists, *cascade)
+        }
+        Statement::CreateTable(create) => match create::create_table(scope, attempt, create)? {
+            Some(fill) => query::start(scope, attempt, fill).map(drop),
+            None => Ok(()),
+        },
+        Statement::CreateView(create) => create::create_view(scope, attempt, create),
+        Statement::Drop { name, view, if_exists } => create::drop_table(scope, attempt, name, *view, *if_exists),
+        Statement::Alter { name, view, partition, action } => {
+            alter::alter(scope, attempt, name, *view, partition, action)
+        }
+        Statement::Truncate { table, partition } => partitions::truncate(scope, attempt, table, partition),
+        _ => bail!(Internal, "the statement does not define anything"),
+    }
+}
+
+fn lock_target(
+    transactor: &Transactor,
+    scope: &Scope,
+    name: &sql::ObjectName,
+    spec: &sql::PartitionSpec,
+) -> Result<LockTarget> {
+    scope.bind(&transactor.snapshot()?, |binder| {
+        let table = binder.table(name)?;
+        Ok(LockTarget { partition: binder.partition_prefix(&table, spec)?, table })
+    })
+}
+
+pub fn nanos_since_1970(time: SystemTime) -> i128 {
+    match time.duration_since(UNIX_EPOCH) {
+        Ok(after) => after.as_nanos() as i128,
+        Err(before) => -(before.duration().as_nanos() as i128),
+    }
+}

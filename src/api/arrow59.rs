@@ -1,0 +1,1 @@
+//! Results and appends as Arrow batches.

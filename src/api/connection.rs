@@ -1,0 +1,266 @@
+//! Connections, and the transactions and cancel handles that belong to them.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::progress::{ProgressHandler, Watcher};
+use super::{Appender, Params, Progress, Row, Rows, ScalarFunction, Statement, guarded};
+use crate::cancel::Cancel;
+use crate::error::{ErrorKind, Result};
+use crate::exec::Report;
+use crate::session::{Control, Output, Prepared, Session};
+use crate::sql;
+
+/// Warnings that nobody takes are dropped, oldest first, beyond this many.
+const MAX_WARNINGS: usize = 1000;
+
+/// A session on a database, with its own settings, transaction and temporary tables.
+///
+/// It runs one statement at a time, so give each thread a connection of its own. Dropping it rolls back its
+/// transaction and frees its locks.
+///
+/// ```
+/// let connection = skep::Database::open_in_memory()?.connect();
+/// connection.execute_batch("CREATE TABLE t (id INT, name STRING); INSERT INTO t VALUES (1, 'one')")?;
+/// connection.execute("INSERT INTO t VALUES (?, ?)", (2, "two"))?;
+/// let name: String = connection.query_row("SELECT name FROM t WHERE id = $1", [2])?.get("name")?;
+/// assert_eq!(name, "two");
+/// # Ok::<(), skep::Error>(())
+/// ```
+pub struct Connection {
+    pub(super) shared: Arc<Shared>,
+}
+
+pub(super) struct Shared {
+    session: Mutex<Session>,
+    cancel: CancelHandle,
+    warnings: Warnings,
+    progress: Mutex<Option<ProgressHandler>>,
+}
+
+impl Connection {
+    pub(super) fn new(session: Session) -> Self {
+        let (cancel, warnings) = (CancelHandle(Arc::default()), Warnings::default());
+        Self { shared: Arc::new(Shared { session: Mutex::new(session), cancel, warnings, progress: Mutex::new(None) }) }
+    }
+
+    /// Runs one statement, and returns the number of rows that it inserted, updated, deleted or exported.
+    pub fn execute(&self, sql: &str, params: impl Into<Params>) -> Result<u64> {
+        self.query(sql, params)?.finish()
+    }
+
+    /// Runs a script, up to its first error. Any rows are computed and discarded.
+    pub fn execute_batch(&self, sql: &str) -> Result<()> {
+        let cancel = self.shared.cancel.token();
+        for piece in sql::split(sql) {
+            let run = |session: &mut Session, control: &Control| {
+                session.execute(&session.prepare(&piece.text, piece.origin)?, &[], control)
+            };
+            self.shared.run(cancel.clone(), run).and_then(Rows::finish).map_err(|error| error.at(piece.origin))?;
+        }
+        Ok(())
+    }
+
+    /// Runs one statement, whose rows are computed as they are read.
+    pub fn query(&self, sql: &str, params: impl Into<Params>) -> Result<Rows> {
+        let params = params.into();
+        self.shared.start(|session, control| {
+            let prepared = session.prepare(sql, sql::START)?;
+            session.execute(&prepared, &params.bind(prepared.parameters())?, control)
+        })
+    }
+
+    /// The first row of a query, or a `NotFound` error if it has none.
+    pub fn query_row(&self, sql: &str, params: impl Into<Params>) -> Result<Row> {
+        self.query(sql, params)?.first()
+    }
+
+    /// Parses a statement, to be run many times. Names in it are looked up each time that it runs.
+    pub fn prepare(&self, sql: &str) -> Result<Statement> {
+        let prepared: Prepared = self.shared.with_session(|session| session.prepare(sql, sql::START))?;
+        Ok(Statement::new(&self.shared, prepared))
+    }
+
+    /// Begins a transaction, which is rolled back unless it is committed.
+    pub fn transaction(&self) -> Result<Transaction<'_>> {
+        self.execute("BEGIN", ())?;
+        Ok(Transaction { connection: self })
+    }
+
+    /// Whether a transaction is open.
+    pub fn in_transaction(&self) -> bool {
+        self.shared.session.lock().in_transaction()
+    }
+
+    /// Starts adding rows in bulk to a table, which is named as in SQL.
+    pub fn appender(&self, table: &str) -> Result<Appender<'_>> {
+        Appender::new(self, table)
+    }
+
+    /// Does what `SET name=value` does, with the value taken as it is. A name such as `hivevar:day` sets a variable.
+    pub fn set(&self, name: &str, value: &str) -> Result<()> {
+        self.shared.with_session(|session| session.set(name, value))
+    }
+
+    /// The value of a setting or, under a name such as `hivevar:day`, of a variable.
+    pub fn setting(&self, name: &str) -> Option<String> {
+        self.shared.session.lock().setting(name)
+    }
+
+    /// Makes a function available to this connection's SQL, in place of any earlier one of that name.
+    pub fn create_function(&self, function: ScalarFunction) -> Result<()> {
+        self.shared.with_session(|session| session.create_function(function.into_user_function()?))
+    }
+
+    /// A handle with which another thread can stop this connection's statements.
+    pub fn cancel_handle(&self) -> CancelHandle {
+        self.shared.cancel.clone()
+    }
+
+    /// Has `handler` called, on another thread, about ten times a second while a statement runs.
+    /// It may cancel the statement, but must not otherwise use this connection.
+    pub fn set_progress_handler(&self, handler: impl Fn(Progress) + Send + Sync + 'static) {
+        *self.shared.progress.lock() = Some(Arc::new(handler));
+    }
+
+    /// Stops reporting the progress of later statements.
+    pub fn clear_progress_handler(&self) {
+        *self.shared.progress.lock() = None;
+    }
+
+    /// The warnings given since the last call, oldest first. A query may give more until its rows end.
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.shared.warnings.0.lock())
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection").finish_non_exhaustive()
+    }
+}
+
+impl Shared {
+    /// After a fault in skep nothing is known of the transaction, so it is rolled back.
+    pub(super) fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let mut session = self.session.lock();
+        let result = guarded(|| work(&mut session));
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Internal) {
+            let _ = guarded(|| session.abandon_transaction());
+        }
+        result
+    }
+
+    pub(super) fn start(&self, statement: impl FnOnce(&mut Session, &Control) -> Result<Output>) -> Result<Rows> {
+        self.run(self.cancel.token(), statement)
+    }
+
+    fn run(&self, cancel: Cancel, statement: impl FnOnce(&mut Session, &Control) -> Result<Output>) -> Result<Rows> {
+        let control = Control { cancel, report: Arc::default() };
+        let watcher = self.progress.lock().clone().and_then(|handler| Watcher::start(handler, control.report.clone()));
+        let running = Running { report: control.report.clone(), warnings: self.warnings.clone(), _watcher: watcher };
+        let output = self.with_session(|session| statement(session, &control))?;
+        running.hand_over_warnings();
+        Ok(Rows::new(output, running))
+    }
+}
+
+#[derive(Clone, Default)]
+struct Warnings(Arc<Mutex<Vec<String>>>);
+
+/// Lives as long as a statement runs, and passes what it has to say to its connection.
+pub(super) struct Running {
+    pub report: Arc<Report>,
+    warnings: Warnings,
+    _watcher: Option<Watcher>,
+}
+
+impl Running {
+    fn hand_over_warnings(&self) {
+        let mut kept = self.warnings.0.lock();
+        let earlier = kept.len();
+        // A statement that had to start again says everything twice.
+        for warning in self.report.warnings.lock().drain(..).take(MAX_WARNINGS) {
+            if !kept[earlier..].contains(&warning) {
+                kept.push(warning);
+            }
+        }
+        let excess = kept.len().saturating_sub(MAX_WARNINGS);
+        kept.drain(..excess);
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.hand_over_warnings();
+    }
+}
+
+/// Stops a connection's statements from any thread.
+///
+/// ```
+/// let connection = skep::Database::open_in_memory()?.connect();
+/// let mut rows = connection.query("SELECT * FROM range(1000000000)", ())?;
+/// let handle = connection.cancel_handle();
+/// std::thread::spawn(move || handle.cancel()).join().unwrap();
+/// assert_eq!(rows.find_map(Result::err).unwrap().kind(), skep::ErrorKind::Cancelled);
+/// # Ok::<(), skep::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct CancelHandle(Arc<Mutex<Cancel>>);
+
+impl CancelHandle {
+    /// Makes the statements that have begun fail with `Cancelled`. Later ones are not affected.
+    pub fn cancel(&self) {
+        std::mem::take(&mut *self.0.lock()).cancel();
+    }
+
+    fn token(&self) -> Cancel {
+        self.0.lock().clone()
+    }
+}
+
+/// An open transaction. It is used like its connection, and rolls back when dropped.
+///
+/// ```
+/// let connection = skep::Database::open_in_memory()?.connect();
+/// let transaction = connection.transaction()?;
+/// transaction.execute("CREATE TABLE t (id INT)", ())?;
+/// drop(transaction);
+/// assert_eq!(connection.query("SHOW TABLES", ())?.count(), 0);
+/// # Ok::<(), skep::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "a transaction is rolled back unless it is committed"]
+pub struct Transaction<'a> {
+    connection: &'a Connection,
+}
+
+impl Transaction<'_> {
+    /// Makes the transaction's changes durable and visible. After an error, none of them is.
+    pub fn commit(self) -> Result<()> {
+        self.execute("COMMIT", ()).map(drop)
+    }
+
+    /// Undoes the transaction's changes.
+    pub fn rollback(self) -> Result<()> {
+        self.connection.shared.with_session(Session::abandon_transaction)
+    }
+}
+
+impl Deref for Transaction<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.connection
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        let _ = self.connection.shared.with_session(Session::abandon_transaction);
+    }
+}

@@ -1,0 +1,80 @@
+//! User-defined scalar functions.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Type, Value};
+use crate::error::{Result, bail};
+use crate::expr::UserFunction;
+use crate::types::{Batch, ColumnBuilder};
+
+/// A function written in Rust for SQL to call, such as one that stands in for a Java UDF.
+///
+/// ```
+/// use skep::{ScalarFunction, Type, Value};
+///
+/// let connection = skep::Database::open_in_memory()?.connect();
+/// connection.create_function(ScalarFunction::new("domain", [Type::String], Type::String, |args| {
+///     let Value::String(address) = &args[0] else { return Ok(Value::Null) };
+///     Ok(address.split_once('@').map(|(_, domain)| domain).into())
+/// }))?;
+/// assert_eq!(connection.query_row("SELECT domain('bee@example.com')", ())?.text(0)?, "example.com");
+/// # Ok::<(), skep::Error>(())
+/// ```
+pub struct ScalarFunction {
+    name: String,
+    parameters: Vec<Type>,
+    returns: Type,
+    volatile: bool,
+    body: Box<Body>,
+}
+
+type Body = dyn Fn(&[Value]) -> Result<Value> + Send + Sync;
+
+impl ScalarFunction {
+    /// Arguments are cast to `parameters`, and may be NULL. `body` is called from many threads at once, and must not
+    /// use the connection that calls it.
+    pub fn new(
+        name: &str,
+        parameters: impl IntoIterator<Item = Type>,
+        returns: Type,
+        body: impl Fn(&[Value]) -> Result<Value> + Send + Sync + 'static,
+    ) -> Self {
+        let parameters = parameters.into_iter().collect();
+        Self { name: name.to_lowercase(), parameters, returns, volatile: false, body: Box::new(body) }
+    }
+
+    /// Says that the same arguments may give different results, so that the function is called for every row.
+    #[must_use]
+    pub fn volatile(self) -> Self {
+        Self { volatile: true, ..self }
+    }
+
+    pub(super) fn into_user_function(self) -> Result<UserFunction> {
+        if let Some(invalid) = self.parameters.iter().chain([&self.returns]).find(|of| !of.is_valid()) {
+            bail!(Misuse, "{invalid} is not a valid type");
+        }
+        let (name, volatile) = (self.name.clone(), self.volatile);
+        let parameters: Vec<_> = self.parameters.iter().map(Type::to_data_type).collect();
+        let returns = self.returns.to_data_type();
+        let (argument_types, result_type) = (parameters.clone(), returns.clone());
+        let body = move |batch: &Batch| {
+            let (mut results, mut args) = (ColumnBuilder::new(&result_type), Vec::new());
+            for row in 0..batch.rows {
+                args.clear();
+                let columns = batch.columns.iter().zip(&argument_types);
+                args.extend(columns.map(|(column, data_type)| Value::from_scalar(&column.scalar(row), data_type)));
+                let result = (self.body)(&args).and_then(|value| value.to_scalar(&result_type));
+                results.push(&result.map_err(|error| error.context(&self.name))?);
+            }
+            Ok(results.finish())
+        };
+        Ok(UserFunction { name, parameters, returns, volatile, body: Arc::new(body) })
+    }
+}
+
+impl fmt::Debug for ScalarFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScalarFunction").field("name", &self.name).finish_non_exhaustive()
+    }
+}

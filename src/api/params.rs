@@ -1,0 +1,97 @@
+//! The values of a statement's parameters.
+
+use super::Value;
+use crate::error::{Result, bail, error};
+use crate::types::{DataType, Scalar};
+
+/// The values for a statement's parameters, or for an appended row.
+///
+/// Wherever one is wanted, these convert to it: `()` for none, a tuple such as `(1, "two")`, and an array, a slice or
+/// a vector. Values for `:name` parameters may be given in order of first use, or by [`named`](Self::named).
+#[derive(Clone, Debug, Default)]
+pub struct Params {
+    positional: Vec<Value>,
+    named: Vec<(String, Value)>,
+}
+
+impl Params {
+    /// No values.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the value for `:name`.
+    #[must_use]
+    pub fn named(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.named.push((name.trim_start_matches(':').to_owned(), value.into()));
+        self
+    }
+
+    /// One value for each of `names`, in their order.
+    pub(super) fn arrange(self, names: &[Option<String>], what: &str) -> Result<Vec<Value>> {
+        let given = self.positional.len() + self.named.len();
+        let mut values = self.positional;
+        let mut named = self.named;
+        for name in names.iter().skip(values.len()).map_while(Option::as_deref).take(named.len()) {
+            let index = named.iter().position(|(given, _)| given.eq_ignore_ascii_case(name));
+            values.push(named.swap_remove(index.ok_or_else(|| error!(Misuse, "no value was given for {name}"))?).1);
+        }
+        if let Some((name, _)) = named.first() {
+            bail!(Misuse, "a value was given for {name}, which is not one of the {what}");
+        }
+        if given != names.len() {
+            bail!(Misuse, "wrong number of values for the {what}: {} needed, {given} given", names.len());
+        }
+        Ok(values)
+    }
+
+    pub(super) fn bind(self, names: &[Option<String>]) -> Result<Vec<(Scalar, DataType)>> {
+        let typed = |value: &Value| value.data_type().and_then(|to| Ok((value.to_scalar(&to)?, to)));
+        self.arrange(names, "statement's parameters")?.iter().map(typed).collect()
+    }
+}
+
+impl<T: Into<Value>> FromIterator<T> for Params {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Self { positional: values.into_iter().map(Into::into).collect(), named: Vec::new() }
+    }
+}
+
+impl From<()> for Params {
+    fn from((): ()) -> Self {
+        Self::new()
+    }
+}
+
+impl<T: Into<Value>, const N: usize> From<[T; N]> for Params {
+    fn from(values: [T; N]) -> Self {
+        values.into_iter().collect()
+    }
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Params {
+    fn from(values: Vec<T>) -> Self {
+        values.into_iter().collect()
+    }
+}
+
+impl<T: Into<Value> + Clone> From<&[T]> for Params {
+    fn from(values: &[T]) -> Self {
+        values.iter().cloned().collect()
+    }
+}
+
+macro_rules! from_tuples {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first: Into<Value>, $($rest: Into<Value>),*> From<($first, $($rest),*)> for Params {
+            #[allow(non_snake_case)]
+            fn from(($first, $($rest),*): ($first, $($rest),*)) -> Self {
+                Self { positional: vec![$first.into(), $($rest.into()),*], named: Vec::new() }
+            }
+        }
+        from_tuples!($($rest)*);
+    };
+}
+
+from_tuples!(A B C D E F G H I J K L M N O P);

@@ -1,0 +1,210 @@
+//! A statement's result, row by row.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::connection::Running;
+use super::{FromValue, Type, Value, guarded};
+use crate::error::{Result, error};
+use crate::session::{Batches, Output};
+use crate::types::{Batch, DataType, format};
+
+/// A column of a result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    name: String,
+    public_type: Type,
+    pub(super) data_type: DataType,
+}
+
+impl Column {
+    /// The column's name. Two columns may have the same one.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The column's SQL type.
+    pub fn data_type(&self) -> &Type {
+        &self.public_type
+    }
+}
+
+/// The rows of a statement, computed as they are read, in flat memory.
+///
+/// They come from one snapshot, whatever the connection does meanwhile. Reading to the end, or dropping them, ends
+/// the statement and frees its locks. Nothing follows an error.
+///
+/// ```
+/// let connection = skep::Database::open_in_memory()?.connect();
+/// for row in connection.query("SELECT 7 AS n, array('a', NULL) AS tags", ())? {
+///     let row = row?;
+///     assert_eq!(row.get::<i32>("n")?, 7);
+///     assert_eq!(row.get::<Vec<Option<String>>>(1)?, [Some("a".to_owned()), None]);
+///     assert_eq!(row.text(1)?, r#"["a",null]"#);
+/// }
+/// # Ok::<(), skep::Error>(())
+/// ```
+pub struct Rows {
+    columns: Arc<[Column]>,
+    rows_changed: u64,
+    source: Option<(Batches, Running)>,
+    /// The next row to hand out, if its batch has been computed.
+    next: Option<Row>,
+}
+
+impl Rows {
+    pub(super) fn new(output: Output, running: Running) -> Self {
+        let column = |(name, data_type): (String, DataType)| Column { name, public_type: Type::of(&data_type), data_type };
+        let columns: Arc<[Column]> = output.columns.into_iter().map(column).collect();
+        let rows_changed = running.report.rows_changed.load(Relaxed);
+        let source = (!columns.is_empty()).then_some((output.batches, running));
+        Self { columns, rows_changed, source, next: None }
+    }
+
+    /// The columns. A statement that is not a query has none.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// The rows that the statement inserted, updated, deleted or exported.
+    pub fn rows_changed(&self) -> u64 {
+        self.rows_changed
+    }
+
+    /// The rest of the current batch, or else the next one. It is never empty.
+    pub(super) fn next_batch(&mut self) -> Result<Option<Batch>> {
+        if let Some(Row { chunk, index }) = self.next.take() {
+            return Ok(Some(chunk.batch.slice(index, chunk.batch.rows - index)));
+        }
+        let Some((batches, _)) = &mut self.source else { return Ok(None) };
+        let batch = guarded(|| batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.rows == 0)).transpose());
+        if !matches!(batch, Ok(Some(_))) {
+            self.source = None;
+        }
+        batch
+    }
+
+    pub(super) fn finish(mut self) -> Result<u64> {
+        while self.next_batch()?.is_some() {}
+        Ok(self.rows_changed)
+    }
+
+    pub(super) fn first(mut self) -> Result<Row> {
+        self.next().unwrap_or_else(|| Err(error!(NotFound, "the query returned no rows")))
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<Row>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<Row>> {
+        let row = match self.next.take() {
+            Some(row) => row,
+            None => match self.next_batch().transpose()? {
+                Ok(batch) => Row { chunk: Arc::new(Chunk { batch, columns: self.columns.clone() }), index: 0 },
+                Err(error) => return Some(Err(error)),
+            },
+        };
+        if row.index + 1 < row.chunk.batch.rows {
+            self.next = Some(Row { chunk: row.chunk.clone(), index: row.index + 1 });
+        }
+        Some(Ok(row))
+    }
+}
+
+impl fmt::Debug for Rows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rows").field("columns", &self.columns).finish_non_exhaustive()
+    }
+}
+
+struct Chunk {
+    batch: Batch,
+    columns: Arc<[Column]>,
+}
+
+/// One row of a result. It keeps its whole batch in memory, so to keep a few values for long, [`get`](Self::get) them.
+#[derive(Clone)]
+pub struct Row {
+    chunk: Arc<Chunk>,
+    index: usize,
+}
+
+impl Row {
+    /// The columns.
+    pub fn columns(&self) -> &[Column] {
+        &self.chunk.columns
+    }
+
+    /// A value, by its column's name or number from 0. One that `T` cannot hold is an error; NULL needs an `Option`.
+    pub fn get<T: FromValue>(&self, column: impl ColumnIndex) -> Result<T> {
+        let column = column.find(self.columns())?;
+        T::from_value(self.value(column)).map_err(|error| error.context(format!("column {}", self.columns()[column].name)))
+    }
+
+    /// All the values.
+    pub fn values(&self) -> Vec<Value> {
+        (0..self.columns().len()).map(|column| self.value(column)).collect()
+    }
+
+    /// Whether a value is NULL.
+    pub fn is_null(&self, column: impl ColumnIndex) -> Result<bool> {
+        Ok(self.chunk.batch.columns[column.find(self.columns())?].is_null(self.index))
+    }
+
+    /// A value as Hive prints it.
+    pub fn text(&self, column: impl ColumnIndex) -> Result<String> {
+        let mut text = Vec::new();
+        self.write_text(column, &mut text)?;
+        Ok(String::from_utf8_lossy(&text).into_owned())
+    }
+
+    /// Appends a value as Hive prints it, without allocating. Only BINARY values give bytes that may not be UTF-8.
+    pub fn write_text(&self, column: impl ColumnIndex, out: &mut Vec<u8>) -> Result<()> {
+        let column = column.find(self.columns())?;
+        format::write_value(out, &self.chunk.batch.columns[column], self.index, &self.columns()[column].data_type);
+        Ok(())
+    }
+
+    fn value(&self, column: usize) -> Value {
+        Value::from_scalar(&self.chunk.batch.columns[column].scalar(self.index), &self.columns()[column].data_type)
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.columns().iter().map(Column::name).zip(self.values())).finish()
+    }
+}
+
+/// Picks a column: a `usize` counts from 0, and a `&str` is a name, in any case.
+pub trait ColumnIndex: sealed::Find {}
+
+impl ColumnIndex for usize {}
+impl ColumnIndex for &str {}
+
+mod sealed {
+    use super::{Column, Result, error};
+
+    pub trait Find {
+        fn find(self, columns: &[Column]) -> Result<usize>;
+    }
+
+    impl Find for usize {
+        #[inline]
+        fn find(self, columns: &[Column]) -> Result<usize> {
+            let missing = || error!(Misuse, "there is no column {self}: the row has {}", columns.len());
+            (self < columns.len()).then_some(self).ok_or_else(missing)
+        }
+    }
+
+    impl Find for &str {
+        fn find(self, columns: &[Column]) -> Result<usize> {
+            let names = || columns.iter().map(Column::name);
+            let missing = || error!(Misuse, "the row has no column {self}").suggesting(self, names());
+            names().position(|name| name.eq_ignore_ascii_case(self)).ok_or_else(missing)
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Help with SQL text, for programs that read or write scripts.
+
+use crate::error::Position;
+use crate::sql::{self, Piece, Splitter};
+
+/// Cuts a script into statements as its lines arrive.
+///
+/// Each statement comes without its `;`, and with the place in the script where it begins.
+///
+/// ```
+/// let mut script = skep::Script::new();
+/// assert!(script.push("SELECT ';' -- not yet;\n").is_empty());
+/// assert_eq!(script.push("; SELECT 2\n").len(), 1);
+/// let (sql, start) = script.finish().unwrap();
+/// assert_eq!((sql.trim(), start.line, start.column), ("SELECT 2", 2, 3));
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Script(Splitter);
+
+impl Script {
+    /// An empty script.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes one or more whole lines, and returns the statements that they complete.
+    pub fn push(&mut self, lines: &str) -> Vec<(String, Position)> {
+        self.0.push(lines).into_iter().map(parts).collect()
+    }
+
+    /// Whether no statement or comment is under way.
+    pub fn is_between_statements(&self) -> bool {
+        self.0.is_between_statements()
+    }
+
+    /// Ends the script, and returns its last statement if that has no `;`.
+    pub fn finish(mut self) -> Option<(String, Position)> {
+        self.0.finish().map(parts)
+    }
+}
+
+fn parts(piece: Piece) -> (String, Position) {
+    (piece.text, piece.origin)
+}
+
+/// A name as SQL: in backticks, unless it reads the same without them.
+///
+/// ```
+/// assert_eq!(skep::quote_name("unit price"), "`unit price`");
+/// ```
+pub fn quote_name(name: &str) -> String {
+    sql::quote_name(name)
+}

@@ -1,0 +1,70 @@
+//! Prepared statements.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use super::connection::Shared;
+use super::{Params, Row, Rows};
+use crate::error::{Result, error};
+use crate::session::Prepared;
+
+/// A parsed statement, which runs on the connection that prepared it for as long as that is open.
+///
+/// Parameters are written `?`, `$1` or `:name`.
+///
+/// ```
+/// let connection = skep::Database::open_in_memory()?.connect();
+/// let statement = connection.prepare("SELECT :width * :height")?;
+/// let area = statement.query_row(skep::Params::new().named("width", 3).named("height", 4))?;
+/// assert_eq!(area.get::<i64>(0)?, 12);
+/// assert_eq!(statement.query_row((5, 6))?.get::<i64>(0)?, 30);
+/// # Ok::<(), skep::Error>(())
+/// ```
+pub struct Statement {
+    connection: Weak<Shared>,
+    prepared: Prepared,
+}
+
+impl Statement {
+    pub(super) fn new(connection: &Arc<Shared>, prepared: Prepared) -> Self {
+        Self { connection: Arc::downgrade(connection), prepared }
+    }
+
+    /// Like [`Connection::execute`](super::Connection::execute).
+    pub fn execute(&self, params: impl Into<Params>) -> Result<u64> {
+        self.query(params)?.finish()
+    }
+
+    /// Like [`Connection::query`](super::Connection::query).
+    pub fn query(&self, params: impl Into<Params>) -> Result<Rows> {
+        let params = params.into();
+        self.connection()?.start(|session, control| {
+            session.execute(&self.prepared, &params.bind(self.prepared.parameters())?, control)
+        })
+    }
+
+    /// Like [`Connection::query_row`](super::Connection::query_row).
+    pub fn query_row(&self, params: impl Into<Params>) -> Result<Row> {
+        self.query(params)?.first()
+    }
+
+    /// The number of values that the statement needs.
+    pub fn parameter_count(&self) -> usize {
+        self.prepared.parameters().len()
+    }
+
+    /// The name, without its colon, of the parameter numbered `index` from 0, if it has one.
+    pub fn parameter_name(&self, index: usize) -> Option<&str> {
+        self.prepared.parameters().get(index)?.as_deref()
+    }
+
+    fn connection(&self) -> Result<Arc<Shared>> {
+        self.connection.upgrade().ok_or_else(|| error!(Misuse, "the statement's connection has been closed"))
+    }
+}
+
+impl fmt::Debug for Statement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Statement").field(&self.prepared.sql).finish()
+    }
+}

@@ -1,0 +1,336 @@
+//! SQL's types and values as users see them, and their conversion to and from the engine's.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Date, Decimal, Timestamp};
+use crate::error::{Result, bail, error};
+use crate::expr::coercion::common_type;
+use crate::sql::{self, limits};
+use crate::types::{DataType, Scalar, StructField, format, parse};
+
+/// An SQL type. It displays as `DESCRIBE` prints it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Type {
+    /// The type of a bare `NULL`.
+    Null,
+    Boolean,
+    TinyInt,
+    SmallInt,
+    Int,
+    BigInt,
+    Float,
+    Double,
+    Decimal {
+        precision: u8,
+        scale: u8,
+    },
+    String,
+    Varchar(u32),
+    Char(u32),
+    Binary,
+    Date,
+    Timestamp,
+    IntervalYearMonth,
+    IntervalDayTime,
+    Array(Box<Type>),
+    /// The types of the keys and of the values.
+    Map(Box<Type>, Box<Type>),
+    Struct(Vec<(String, Type)>),
+}
+
+/// The types that have no parts, as users and as the engine know them.
+const PLAIN_TYPES: [(Type, DataType); 14] = [
+    (Type::Null, DataType::Null),
+    (Type::Boolean, DataType::Boolean),
+    (Type::TinyInt, DataType::TinyInt),
+    (Type::SmallInt, DataType::SmallInt),
+    (Type::Int, DataType::Int),
+    (Type::BigInt, DataType::BigInt),
+    (Type::Float, DataType::Float),
+    (Type::Double, DataType::Double),
+    (Type::String, DataType::String),
+    (Type::Binary, DataType::Binary),
+    (Type::Date, DataType::Date),
+    (Type::Timestamp, DataType::Timestamp),
+    (Type::IntervalYearMonth, DataType::IntervalYearMonth),
+    (Type::IntervalDayTime, DataType::IntervalDayTime),
+];
+
+impl Type {
+    /// Whether it is an integer, floating-point or decimal type.
+    pub fn is_numeric(&self) -> bool {
+        use Type::*;
+        matches!(self, TinyInt | SmallInt | Int | BigInt | Float | Double | Decimal { .. })
+    }
+
+    pub(super) fn of(data_type: &DataType) -> Self {
+        match data_type {
+            &DataType::Decimal { precision, scale } => Self::Decimal { precision, scale },
+            DataType::Varchar(length) => Self::Varchar(*length),
+            DataType::Char(length) => Self::Char(*length),
+            DataType::Array(item) => Self::Array(Self::of(item).into()),
+            DataType::Map(key, value) => Self::Map(Self::of(key).into(), Self::of(value).into()),
+            DataType::Struct(fields) => {
+                Self::Struct(fields.iter().map(|field| (field.name.clone(), Self::of(&field.data_type))).collect())
+            }
+            plain => PLAIN_TYPES.into_iter().find(|pair| pair.1 == *plain).map_or(Self::Null, |pair| pair.0),
+        }
+    }
+
+    pub(super) fn to_data_type(&self) -> DataType {
+        match self {
+            &Self::Decimal { precision, scale } => DataType::Decimal { precision, scale },
+            Self::Varchar(length) => DataType::Varchar(*length),
+            Self::Char(length) => DataType::Char(*length),
+            Self::Array(item) => DataType::Array(item.to_data_type().into()),
+            Self::Map(key, value) => DataType::Map(key.to_data_type().into(), value.to_data_type().into()),
+            Self::Struct(fields) => {
+                DataType::Struct(fields.iter().map(|(name, of)| struct_field(name, of.to_data_type())).collect())
+            }
+            plain => PLAIN_TYPES.into_iter().find(|pair| pair.0 == *plain).map_or(DataType::Null, |pair| pair.1),
+        }
+    }
+
+    /// Whether SQL could declare the type.
+    pub(super) fn is_valid(&self) -> bool {
+        match self {
+            Self::Decimal { precision, scale } => (1..=DataType::MAX_PRECISION).contains(precision) && scale <= precision,
+            Self::Varchar(length) => (1..=65535).contains(length),
+            Self::Char(length) => (1..=255).contains(length),
+            Self::Array(item) => item.is_valid(),
+            Self::Map(key, value) => key.is_valid() && value.is_valid(),
+            Self::Struct(fields) => !fields.is_empty() && fields.iter().all(|(_, field)| field.is_valid()),
+            _ => true,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.to_data_type().to_string())
+    }
+}
+
+fn struct_field(name: &str, data_type: DataType) -> StructField {
+    StructField { name: name.to_lowercase(), data_type }
+}
+
+/// An SQL value. It displays as Hive prints it.
+///
+/// Rust's own values convert to it with `into`, and from it with [`FromValue`](super::FromValue).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Value {
+    Null,
+    Boolean(bool),
+    TinyInt(i8),
+    SmallInt(i16),
+    Int(i32),
+    BigInt(i64),
+    Float(f32),
+    Double(f64),
+    Decimal(Decimal),
+    /// A STRING or VARCHAR, or a CHAR without its padding.
+    String(String),
+    Binary(Vec<u8>),
+    Date(Date),
+    Timestamp(Timestamp),
+    /// In months.
+    IntervalYearMonth(i32),
+    /// In nanoseconds.
+    IntervalDayTime(i128),
+    Array(Vec<Value>),
+    Map(Vec<(Value, Value)>),
+    Struct(Vec<(String, Value)>),
+}
+
+impl Value {
+    /// SQL text that has this value. Prefer parameters, except to write a script.
+    pub fn to_sql(&self) -> Result<String> {
+        let data_type = self.data_type()?;
+        // Only a string can hold `${`, and there a backslash keeps it from being taken for a variable.
+        Ok(match self {
+            Self::String(text) => sql::quote_string(text),
+            _ => format::literal(&self.to_scalar(&data_type)?, &data_type).replace("${", "\\u0024{"),
+        })
+    }
+
+    pub(super) fn from_scalar(scalar: &Scalar, data_type: &DataType) -> Self {
+        match (scalar, data_type) {
+            (Scalar::Bool(value), _) => Self::Boolean(*value),
+            (&Scalar::Int(value), _) => match data_type {
+                DataType::TinyInt => Self::TinyInt(value as i8),
+                DataType::SmallInt => Self::SmallInt(value as i16),
+                DataType::Int => Self::Int(value as i32),
+                DataType::Decimal { scale, .. } => Self::Decimal(Decimal { unscaled: value, scale: *scale }),
+                DataType::Date => Self::Date(Date(value as i32)),
+                DataType::Timestamp => Self::Timestamp(Timestamp(value)),
+                DataType::IntervalYearMonth => Self::IntervalYearMonth(value as i32),
+                DataType::IntervalDayTime => Self::IntervalDayTime(value),
+                _ => Self::BigInt(value as i64),
+            },
+            (Scalar::Float(value), DataType::Float) => Self::Float(*value as f32),
+            (Scalar::Float(value), _) => Self::Double(*value),
+            (Scalar::Text(bytes), DataType::Binary) => Self::Binary(bytes.to_vec()),
+            (Scalar::Text(bytes), _) => Self::String(String::from_utf8_lossy(bytes).into_owned()),
+            (Scalar::List(items), DataType::Array(of)) => {
+                Self::Array(items.iter().map(|item| Self::from_scalar(item, of)).collect())
+            }
+            (Scalar::List(entries), DataType::Map(key, value)) => {
+                let entry = |entry: &Scalar| match entry {
+                    Scalar::Struct(pair) => (Self::from_scalar(&pair[0], key), Self::from_scalar(&pair[1], value)),
+                    _ => (Self::Null, Self::Null),
+                };
+                Self::Map(entries.iter().map(entry).collect())
+            }
+            (Scalar::Struct(values), DataType::Struct(fields)) => {
+                let fields = fields.iter().zip(values.iter());
+                Self::Struct(fields.map(|(f, value)| (f.name.clone(), Self::from_scalar(value, &f.data_type))).collect())
+            }
+            _ => Self::Null,
+        }
+    }
+
+    /// The type that the value has as a parameter.
+    pub(super) fn data_type(&self) -> Result<DataType> {
+        self.type_at_depth(0)
+    }
+
+    fn type_at_depth(&self, depth: usize) -> Result<DataType> {
+        limits::check(depth, limits::TYPE_DEPTH, "values within each other")?;
+        let common = |values: &mut dyn Iterator<Item = &Value>| {
+            let mut common = DataType::Null;
+            for value in values {
+                let other = value.type_at_depth(depth + 1)?;
+                let mixed = || error!(Misuse, "an array or a map cannot hold both {common} and {other}");
+                common = common_type(&common, &other).ok_or_else(mixed)?;
+            }
+            Result::<_>::Ok(Arc::new(common))
+        };
+        Ok(match self {
+            Self::Null => DataType::Null,
+            Self::Boolean(_) => DataType::Boolean,
+            Self::TinyInt(_) => DataType::TinyInt,
+            Self::SmallInt(_) => DataType::SmallInt,
+            Self::Int(_) => DataType::Int,
+            Self::BigInt(_) => DataType::BigInt,
+            Self::Float(_) => DataType::Float,
+            Self::Double(_) => DataType::Double,
+            Self::Decimal(value) => DataType::Decimal { precision: value.precision(), scale: value.scale },
+            Self::String(_) => DataType::String,
+            Self::Binary(_) => DataType::Binary,
+            Self::Date(_) => DataType::Date,
+            Self::Timestamp(_) => DataType::Timestamp,
+            Self::IntervalYearMonth(_) => DataType::IntervalYearMonth,
+            Self::IntervalDayTime(_) => DataType::IntervalDayTime,
+            Self::Array(items) => DataType::Array(common(&mut items.iter())?),
+            Self::Map(entries) => DataType::Map(
+                common(&mut entries.iter().map(|entry| &entry.0))?,
+                common(&mut entries.iter().map(|entry| &entry.1))?,
+            ),
+            Self::Struct(fields) if fields.is_empty() => bail!(Misuse, "a struct needs at least one field"),
+            Self::Struct(fields) => {
+                let field = |(name, value): &(String, Value)| Ok(struct_field(name, value.type_at_depth(depth + 1)?));
+                DataType::Struct(fields.iter().map(field).collect::<Result<_>>()?)
+            }
+        })
+    }
+
+    /// An integer or a decimal, as a decimal.
+    pub(super) fn as_exact(&self) -> Option<Decimal> {
+        let unscaled = match *self {
+            Self::Decimal(value) => return Some(value),
+            Self::TinyInt(value) => value.into(),
+            Self::SmallInt(value) => value.into(),
+            Self::Int(value) => value.into(),
+            Self::BigInt(value) => value.into(),
+            _ => return None,
+        };
+        Some(Decimal { unscaled, scale: 0 })
+    }
+
+    /// Any number, as the nearest double.
+    pub(super) fn as_double(&self) -> Option<f64> {
+        match *self {
+            Self::Float(value) => Some(value.into()),
+            Self::Double(value) => Some(value),
+            _ => self.as_exact().map(|value| crate::expr::decimal::to_double(value.unscaled, value.scale)),
+        }
+    }
+
+    /// The value as one of type `to`. Only a conversion to FLOAT or DOUBLE may round; whatever else does not fit is an error.
+    pub(super) fn to_scalar(&self, to: &DataType) -> Result<Scalar> {
+        let scalar = match (self, to) {
+            (Self::Null, _) => Some(Scalar::Null),
+            (Self::Boolean(value), DataType::Boolean) => Some(Scalar::Bool(*value)),
+            (_, DataType::Double) => self.as_double().map(Scalar::Float),
+            (_, DataType::Float) => {
+                let fits = |value: &f64| (*value as f32).is_finite() == value.is_finite();
+                self.as_double().filter(fits).map(|value| Scalar::Float((value as f32).into()))
+            }
+            (_, &DataType::Decimal { precision, scale }) => {
+                let unscaled = self.as_exact().and_then(|value| value.at_scale(scale));
+                unscaled.filter(|&unscaled| Decimal { unscaled, scale }.precision() <= precision).map(Scalar::Int)
+            }
+            (Self::String(text), _) if to.is_string() => {
+                let kept = parse::fit_string(text.as_bytes(), to);
+                (kept.len() >= text.trim_end_matches(' ').len()).then(|| Scalar::text(kept))
+            }
+            (Self::Binary(bytes), DataType::Binary) => Some(Scalar::text(bytes)),
+            (Self::Date(date), DataType::Date) => Some(Scalar::Int(date.0.into())),
+            (Self::Date(date), DataType::Timestamp) => Some(Scalar::Int(Timestamp::from(*date).0)),
+            (Self::Timestamp(time), DataType::Timestamp) => Some(Scalar::Int(time.0)),
+            (Self::IntervalYearMonth(months), DataType::IntervalYearMonth) => Some(Scalar::Int((*months).into())),
+            (&Self::IntervalDayTime(nanos), DataType::IntervalDayTime) => {
+                i32::try_from(nanos / i128::from(parse::NANOS_PER_DAY)).is_ok().then_some(Scalar::Int(nanos))
+            }
+            (Self::Array(items), DataType::Array(of)) => {
+                Some(Scalar::List(items.iter().map(|item| item.to_scalar(of)).collect::<Result<_>>()?))
+            }
+            (Self::Map(entries), DataType::Map(key_type, value_type)) => Some(map(entries, key_type, value_type)?),
+            (Self::Struct(values), DataType::Struct(fields)) if values.len() == fields.len() => {
+                let field = |field: &StructField| {
+                    let found = values.iter().find(|(name, _)| name.to_lowercase() == field.name.to_lowercase());
+                    let (_, value) = found.ok_or_else(|| error!(Data, "the struct has no field {}", field.name))?;
+                    value.to_scalar(&field.data_type)
+                };
+                Some(Scalar::Struct(fields.iter().map(field).collect::<Result<_>>()?))
+            }
+            _ => to.integer_range().and_then(|(least, greatest)| {
+                let value = self.as_exact()?.at_scale(0)?;
+                (i128::from(least)..=greatest.into()).contains(&value).then_some(Scalar::Int(value))
+            }),
+        };
+        scalar.ok_or_else(|| self.does_not_fit(to))
+    }
+
+    pub(super) fn does_not_fit(&self, target: &dyn fmt::Display) -> crate::Error {
+        error!(Data, "{:.80} does not fit {target}", format!("{self:?}"))
+    }
+}
+
+fn map(entries: &[(Value, Value)], key_type: &DataType, value_type: &DataType) -> Result<Scalar> {
+    let mut keys = std::collections::BTreeSet::new();
+    let entry = |(key, value): &(Value, Value)| {
+        let scalar = key.to_scalar(key_type)?;
+        if scalar.is_null() || !keys.insert(scalar.clone()) {
+            bail!(Data, "a map's keys must be distinct and not NULL");
+        }
+        Ok(Scalar::Struct([scalar, value.to_scalar(value_type)?].into()))
+    };
+    Ok(Scalar::List(entries.iter().map(entry).collect::<Result<_>>()?))
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.data_type().and_then(|of| Ok(format::scalar_text(&self.to_scalar(&of)?, &of))) {
+            Ok(text) => f.pad(&text),
+            // No SQL type holds it, as with an array of mixed values.
+            Err(_) => write!(f, "{self:?}"),
+        }
+    }
+}

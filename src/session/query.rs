@@ -1,0 +1,84 @@
+//! The statements that become a plan: bind, optimize, lock, choose operators, run.
+
+use super::transaction::{Attempt, Transactor};
+use super::{Output, Scope, create};
+use crate::catalog::{Snapshot, TableId};
+use crate::error::{Result, bail};
+use crate::plan::{ExplainFormat, PhysicalPlan, Plan};
+use crate::sql::{DataStatement, Statement};
+use crate::{exec, optimizer};
+
+pub fn run(transactor: &mut Transactor, scope: &Scope, statement: &DataStatement) -> Result<Output> {
+    if statement.writes_tables() {
+        scope.require_writable(transactor)?;
+    }
+    let (output, guard) = transactor.run(&scope.request, |attempt| {
+        start(scope, attempt, scope.bind(attempt.snapshot(), |binder| binder.bind_statement(statement))?)
+    })?;
+    Ok(output.holding(guard))
+}
+
+/// Starts a plan. One that writes has done all its work when this returns.
+pub fn start(scope: &Scope, attempt: &Attempt, plan: Plan) -> Result<Output> {
+    let fields = plan.fields();
+    let results = exec::execute(&lock_and_plan(scope, attempt, plan)?, attempt.execution())?;
+    Ok(if fields.is_empty() { Output::nothing() } else { Output::of(&fields, results) })
+}
+
+/// Locks are taken after the rewrites, which have pruned the partitions.
+fn lock_and_plan(scope: &Scope, attempt: &Attempt, plan: Plan) -> Result<PhysicalPlan> {
+    let plan = optimizer::optimize(plan, attempt.snapshot(), scope.settings())?;
+    attempt.lock_plan(&plan)?;
+    choose_operators(scope, attempt.snapshot(), plan)
+}
+
+fn choose_operators(scope: &Scope, snapshot: &Snapshot, plan: Plan) -> Result<PhysicalPlan> {
+    let (physical, warnings) = optimizer::plan_physically(plan, snapshot, scope.settings(), scope.memory.limit())?;
+    warnings.into_iter().for_each(|warning| scope.warn(warning));
+    Ok(physical)
+}
+
+pub fn explain(
+    transactor: &mut Transactor,
+    scope: &Scope,
+    statement: &Statement,
+    analyze: bool,
+    formatted: bool,
+) -> Result<Output> {
+    let physical = if analyze { measure(transactor, scope, statement)? } else { plan_only(transactor, scope, statement)? };
+    Ok(match formatted {
+        true => Output::lines("explain", [physical.explain(ExplainFormat::Json).trim_end()]),
+        false => Output::lines("explain", physical.explain(ExplainFormat::Tree).lines()),
+    })
+}
+
+fn plan_only(transactor: &Transactor, scope: &Scope, statement: &Statement) -> Result<PhysicalPlan> {
+    let snapshot = transactor.snapshot()?;
+    let plan = scope.bind(&snapshot, |binder| match statement {
+        Statement::Data(statement) => binder.bind_statement(statement).map(Some),
+        // The table is never made, so any id will do.
+        Statement::CreateTable(create) => Ok(binder.create_table(create, TableId(0))?.1),
+        _ => Ok(None),
+    })?;
+    let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
+    choose_operators(scope, &snapshot, optimizer::optimize(plan, &snapshot, scope.settings())?)
+}
+
+/// Really runs the statement, writes included.
+fn measure(transactor: &mut Transactor, scope: &Scope, statement: &Statement) -> Result<PhysicalPlan> {
+    if !matches!(statement, Statement::Data(statement) if !statement.writes_tables()) {
+        scope.require_writable(transactor)?;
+    }
+    let measured = transactor.run(&scope.request, |attempt| {
+        let plan = match statement {
+            Statement::Data(statement) => Some(scope.bind(attempt.snapshot(), |b| b.bind_statement(statement))?),
+            Statement::CreateTable(create) => create::create_table(scope, attempt, create)?,
+            _ => None,
+        };
+        let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
+        let physical = lock_and_plan(scope, attempt, plan)?;
+        exec::analyze(&physical, attempt.execution())?;
+        Ok(physical)
+    });
+    Ok(measured?.0)
+}

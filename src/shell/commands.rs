@@ -1,0 +1,142 @@
+//! Dot commands.
+
+use std::io::Write;
+use std::path::Path;
+
+use skep::Value;
+
+use super::formats::Format;
+use super::{Failure, Outcome, Shell};
+
+pub struct DotCommand {
+    pub name: &'static str,
+    arguments: &'static str,
+    purpose: &'static str,
+}
+
+const fn command(name: &'static str, arguments: &'static str, purpose: &'static str) -> DotCommand {
+    DotCommand { name, arguments, purpose }
+}
+
+pub const COMMANDS: &[DotCommand] = &[
+    command(".bail", "on|off", "Stop a script at its first error"),
+    command(".connection", "[N]", "Switch to connection N, opened on first use, or list the connections"),
+    command(".dump", "[TABLE...]", "Print SQL that recreates the database, or some tables"),
+    command(".help", "", "List these commands"),
+    command(".import", "FILE TABLE", "Load a file into a table, which is created if need be"),
+    command(".layout", "TABLE", "Draw a table's partitions and buckets, and list its encodings and hot keys"),
+    command(".maxrows", "N|all", "Show at most N rows of a table on a terminal"),
+    command(".mode", "[table|tsv|csv|json|markdown]", "Choose how results are printed"),
+    command(".open", "[FILE]", "Move to another database, or to a new one in memory"),
+    command(".output", "[FILE]", "Send results to a file, or to standard output again"),
+    command(".print", "TEXT", "Print the text"),
+    command(".quit", "", "Leave"),
+    command(".read", "FILE", "Run a script"),
+    command(".schema", "[TABLE...]", "Print the statements that create the tables and views"),
+    command(".tables", "[PATTERN]", "List the tables and views"),
+    command(".timer", "on|off", "Print each statement's time on standard error"),
+];
+
+pub fn run(shell: &mut Shell, line: &str) -> Outcome {
+    let (name, rest) = line.split_once(char::is_whitespace).map_or((line, ""), |(name, rest)| (name, rest.trim()));
+    if name == ".print" {
+        return Ok(writeln!(shell.console, "{}", unquoted(rest))?);
+    }
+    let (name, words) = (name.trim_end_matches(';'), words(rest.trim_end_matches(';'))?);
+    match (name, &words[..]) {
+        (".bail", [switch @ ("on" | "off")]) => shell.keep_going = *switch == "off",
+        (".connection", []) => {
+            for number in shell.connection_numbers() {
+                writeln!(shell.console, "{number}{}", if number == shell.current { " (in use)" } else { "" })?;
+            }
+        }
+        (".connection", [number]) => shell.switch_to(number.parse().map_err(|_| misused(name))?)?,
+        (".help", []) => help(shell)?,
+        (".import", [file, table]) => import(shell, file, table)?,
+        (".maxrows", ["all"]) => shell.max_rows = None,
+        (".maxrows", [count]) => shell.max_rows = Some(count.parse().map_err(|_| misused(name))?),
+        (".mode", []) => {
+            let current = Format::NAMES.into_iter().find(|(_, format)| *format == shell.format());
+            writeln!(shell.console, "{}", current.map_or("", |(name, _)| name))?;
+        }
+        (".mode", [format]) => shell.format = Some(Format::named(format).ok_or_else(|| misused(name))?),
+        (".open", [] | [":memory:"]) => shell.reopen(None)?,
+        (".open", [file]) => shell.reopen(Some(path(shell, file)?))?,
+        (".output", [] | ["stdout"]) => shell.console.redirect(None)?,
+        (".output", [file]) => shell.console.redirect(Some(path(shell, file)?))?,
+        (".quit" | ".exit", []) => return Err(Failure::Quit),
+        (".read", [file]) => shell.run_file(path(shell, file)?)?,
+        (".timer", [switch @ ("on" | "off")]) => shell.timer = *switch == "on",
+        _ => return Err(misused(name)),
+    }
+    Ok(())
+}
+
+/// Hive's `SOURCE file;`.
+pub fn source(shell: &mut Shell, file: &str) -> Outcome {
+    let file: String = shell.connection().query_row(&format!("SELECT '{}'", unquoted(file)), ())?.get(0)?;
+    shell.run_file(path(shell, &file)?)
+}
+
+fn misused(name: &str) -> Failure {
+    let nearest = COMMANDS.iter().min_by_key(|command| strsim::osa_distance(command.name, name));
+    Failure::Message(match nearest.filter(|command| strsim::osa_distance(command.name, name) <= 2) {
+        Some(command) if command.name == name => format!("usage: {name} {}", command.arguments),
+        Some(command) => format!("there is no command {name}; did you mean {}?", command.name),
+        None => format!("there is no command {name}; .help lists them"),
+    })
+}
+
+fn path<'a>(shell: &Shell, file: &'a str) -> Outcome<&'a Path> {
+    match shell.options.file_access {
+        true => Ok(Path::new(file)),
+        false => Err(Failure::Message("the database was opened without file access".into())),
+    }
+}
+
+fn unquoted(text: &str) -> &str {
+    let within = |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
+    within('"').or_else(|| within('\'')).unwrap_or(text)
+}
+
+/// Splits at blanks, but for those within quotes. Backticks stay, since they are part of a name in SQL.
+fn words(mut text: &str) -> Outcome<Vec<&str>> {
+    let mut words = Vec::new();
+    while !text.is_empty() {
+        let mut quote = None;
+        let end = text.find(|c: char| {
+            match quote {
+                None if matches!(c, '"' | '\'' | '`') => quote = Some(c),
+                Some(open) if open == c => quote = None,
+                _ => {}
+            }
+            quote.is_none() && c.is_whitespace()
+        });
+        if let Some(quote) = quote {
+            return Err(Failure::Message(format!("a {quote} is not closed")));
+        }
+        let (word, rest) = text.split_at(end.unwrap_or(text.len()));
+        words.push(unquoted(word));
+        text = rest.trim_start();
+    }
+    Ok(words)
+}
+
+fn help(shell: &mut Shell) -> Outcome {
+    const USAGE_WIDTH: usize = 20;
+    for DotCommand { name, arguments, purpose } in COMMANDS {
+        let usage = format!("{name} {arguments}");
+        let gap = if usage.len() < USAGE_WIDTH { String::new() } else { format!("\n{:USAGE_WIDTH$}", "") };
+        writeln!(shell.console, "{}{gap}{purpose}", shell.console.style.bold(&format!("{usage:USAGE_WIDTH$}")))?;
+    }
+    Ok(())
+}
+
+fn import(shell: &mut Shell, file: &str, table: &str) -> Outcome {
+    let file = Value::from(file).to_sql()?;
+    let sql = match shell.connection().execute(&format!("DESCRIBE {table}"), ()) {
+        Ok(_) => format!("COPY {table} FROM {file}"),
+        Err(_) => format!("CREATE TABLE {table} AS SELECT * FROM {file}"),
+    };
+    shell.execute(&sql).map_err(Failure::without_position)
+}

@@ -1,0 +1,186 @@
+//! Where results go, and what a terminal adds: colours, a width and a progress bar.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::{Failure, Outcome};
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// A statement that ends sooner than this shows no progress bar.
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
+const PROGRESS_CELLS: usize = 24;
+
+/// Standard output, or the file that `.output` named.
+pub struct Console {
+    out: BufWriter<Box<dyn Write>>,
+    pub is_terminal: bool,
+    pub style: Style,
+    pub progress: ProgressBar,
+}
+
+impl Console {
+    pub fn new() -> Self {
+        let stdout = io::stdout();
+        let (is_terminal, style) = (stdout.is_terminal(), Style::of(&stdout));
+        Self { out: BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout)), is_terminal, style, progress: ProgressBar::default() }
+    }
+
+    pub fn redirect(&mut self, path: Option<&Path>) -> Outcome {
+        self.flush()?;
+        let mut next = Self { progress: self.progress.clone(), ..Self::new() };
+        if let Some(path) = path {
+            let file = File::create(path).map_err(|error| Failure::in_file(path, error))?;
+            next.out = BufWriter::with_capacity(BUFFER_BYTES, Box::new(file));
+            (next.is_terminal, next.style) = (false, Style::PLAIN);
+        }
+        *self = next;
+        Ok(())
+    }
+
+    /// The columns that output must fit in, if there is a limit.
+    pub fn width(&self) -> Option<usize> {
+        self.is_terminal.then(|| terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into()))
+    }
+
+    /// Clears the way for a message on standard error.
+    pub fn settle(&mut self) -> io::Result<()> {
+        self.progress.hide();
+        self.flush()
+    }
+}
+
+impl Write for Console {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.is_terminal {
+            self.progress.hide();
+        }
+        self.out.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// One line on standard error, redrawn from the library's progress thread.
+#[derive(Clone, Default)]
+pub struct ProgressBar(Arc<Mutex<BarState>>);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum BarState {
+    #[default]
+    Hidden,
+    Allowed,
+    Drawn,
+}
+
+impl ProgressBar {
+    /// Lets the bar appear, until anything else is printed.
+    pub fn allow(&self) {
+        *self.0.lock() = BarState::Allowed;
+    }
+
+    pub fn hide(&self) {
+        if std::mem::take(&mut *self.0.lock()) == BarState::Drawn {
+            let _ = io::stderr().write_all(b"\r\x1b[K");
+        }
+    }
+
+    pub fn draw(&self, progress: skep::Progress) {
+        let mut state = self.0.lock();
+        if *state == BarState::Hidden || progress.elapsed < PROGRESS_DELAY {
+            return;
+        }
+        *state = BarState::Drawn;
+        let mut line = format!("{:.1} s", progress.elapsed.as_secs_f64());
+        if progress.rows_to_scan > 0 {
+            // Work may go on after the last row has been read, so the bar never claims to be full.
+            let share = (progress.rows_scanned as f64 / progress.rows_to_scan as f64).min(0.99);
+            line = format!("{:2.0}% ▕{:PROGRESS_CELLS$}▏ {line}", (share * 100.0).floor(), bar(share, PROGRESS_CELLS));
+        }
+        let _ = io::stderr().write_all(format!("\r{line}\x1b[K").as_bytes());
+    }
+}
+
+/// A bar that fills `share` of `cells`, to an eighth of a cell. Anything above nothing shows.
+pub fn bar(share: f64, cells: usize) -> String {
+    let eighths = (share.clamp(0.0, 1.0) * 8.0 * cells as f64).ceil() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}
+
+/// Colours text, or leaves it alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Style {
+    colored: bool,
+}
+
+impl Style {
+    pub const PLAIN: Self = Self { colored: false };
+
+    pub fn of(stream: &impl IsTerminal) -> Self {
+        let refused = || {
+            std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+                || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb")
+        };
+        Self { colored: stream.is_terminal() && !refused() }
+    }
+
+    fn paint(self, code: &str, text: &str) -> String {
+        if self.colored && !text.is_empty() { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
+    }
+
+    pub fn bold(self, text: &str) -> String {
+        self.paint("1", text)
+    }
+
+    pub fn dim(self, text: &str) -> String {
+        self.paint("2", text)
+    }
+
+    pub fn red(self, text: &str) -> String {
+        self.paint("1;31", text)
+    }
+
+    pub fn green(self, text: &str) -> String {
+        self.paint("32", text)
+    }
+
+    pub fn yellow(self, text: &str) -> String {
+        self.paint("33", text)
+    }
+
+    pub fn cyan(self, text: &str) -> String {
+        self.paint("36", text)
+    }
+}
+
+/// Spells out the characters that would act on a terminal, or reorder its text, instead of being shown.
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let spell = |c: char| match c {
+        '\n' | '\r' | '\t' => c.escape_default().to_string(),
+        _ if acts(c) => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
+/// `1,234,567`
+pub fn grouped(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+}
+
+/// `1 row`, `2 rows`
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,202 @@
+//! The formats that stream: tsv, csv, json and markdown.
+
+use std::collections::HashSet;
+use std::io::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use skep::{Row, Rows, Type, Value};
+
+use super::Outcome;
+use super::console::escape_controls;
+
+/// Text is handed on in pieces of about this size.
+const PIECE_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Table,
+    Tsv,
+    Csv,
+    Json,
+    Markdown,
+}
+
+impl Format {
+    pub const NAMES: [(&str, Self); 5] =
+        [("table", Self::Table), ("tsv", Self::Tsv), ("csv", Self::Csv), ("json", Self::Json), ("markdown", Self::Markdown)];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.into_iter().find(|(known, _)| *known == name).map(|(_, format)| format)
+    }
+}
+
+/// Writes `text`, then what `append` adds to it for each row. The rows before an error are written too.
+fn stream(
+    rows: Rows,
+    out: &mut dyn Write,
+    mut text: Vec<u8>,
+    mut append: impl FnMut(&Row, &mut Vec<u8>) -> skep::Result<()>,
+) -> Outcome {
+    let mut is_first = true;
+    for row in rows {
+        if let Err(error) = row.and_then(|row| append(&row, &mut text)) {
+            // A heading with nothing under it would look like an empty result.
+            out.write_all(if is_first { &[] } else { &text })?;
+            return Err(error.into());
+        }
+        is_first = false;
+        if text.len() >= PIECE_BYTES {
+            out.write_all(&text)?;
+            text.clear();
+        }
+    }
+    Ok(out.write_all(&text)?)
+}
+
+/// What Hive's command line prints.
+pub fn tsv(rows: Rows, header: bool, out: &mut dyn Write) -> Outcome {
+    let names: Vec<_> = rows.columns().iter().map(skep::Column::name).collect();
+    let (last, heading) = (names.len() - 1, if header { names.join("\t") + "\n" } else { String::new() });
+    stream(rows, out, heading.into(), |row, text| {
+        for column in 0..=last {
+            row.write_text(column, text)?;
+            text.push(if column == last { b'\n' } else { b'\t' });
+        }
+        Ok(())
+    })
+}
+
+/// RFC 4180. NULL is nothing and the empty string is `""`; BINARY is base64, and a nested value is JSON.
+pub fn csv(rows: Rows, out: &mut dyn Write) -> Outcome {
+    let (mut heading, last) = (Vec::new(), rows.columns().len() - 1);
+    let end_field = |text: &mut Vec<u8>, column| match column == last {
+        true => text.extend_from_slice(b"\r\n"),
+        false => text.push(b','),
+    };
+    for (index, column) in rows.columns().iter().enumerate() {
+        let start = heading.len();
+        heading.extend_from_slice(column.name().as_bytes());
+        quote_from(start, &mut heading);
+        end_field(&mut heading, index);
+    }
+    stream(rows, out, heading, |row, text| {
+        for (index, column) in row.columns().iter().enumerate() {
+            if !row.is_null(index)? {
+                let start = text.len();
+                match column.data_type() {
+                    Type::Binary => text.extend(BASE64_STANDARD.encode(row.get::<Vec<u8>>(index)?).bytes()),
+                    Type::Array(_) | Type::Map(..) | Type::Struct(_) => json_value(&row.get(index)?, text),
+                    _ => row.write_text(index, text)?,
+                }
+                quote_from(start, text);
+            }
+            end_field(text, index);
+        }
+        Ok(())
+    })
+}
+
+/// Quotes the field that begins at `start`, if it needs that.
+fn quote_from(start: usize, text: &mut Vec<u8>) {
+    let is_special = |found, byte: &u8| found | matches!(byte, b',' | b'"' | b'\n' | b'\r');
+    if text.len() == start || text[start..].iter().fold(false, is_special) {
+        let field = text.split_off(start);
+        text.push(b'"');
+        for piece in field.split_inclusive(|byte| *byte == b'"') {
+            text.extend_from_slice(piece);
+            text.extend(piece.ends_with(b"\"").then_some(b'"'));
+        }
+        text.push(b'"');
+    }
+}
+
+/// An array of objects, one to a line. A repeated column name gets a number, so that no value hides another.
+pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
+    let mut taken: HashSet<String> = rows.columns().iter().map(|column| column.name().to_owned()).collect();
+    let mut seen = HashSet::new();
+    let key = |column: &skep::Column| {
+        let mut numbered = (1..).map(|number| format!("{}_{number}", column.name()));
+        let renamed = (!seen.insert(column.name().to_owned())).then(|| numbered.find(|name| taken.insert(name.clone())));
+        let mut key = Vec::new();
+        json_string(renamed.flatten().as_deref().unwrap_or(column.name()), &mut key);
+        key.push(b':');
+        key
+    };
+    let keys: Vec<_> = rows.columns().iter().map(key).collect();
+    let mut separator: &[u8] = b"";
+    stream(rows, out, b"[".into(), |row, text| {
+        text.extend_from_slice(std::mem::replace(&mut separator, b",\n"));
+        for (index, key) in keys.iter().enumerate() {
+            text.push(if index == 0 { b'{' } else { b',' });
+            text.extend_from_slice(key);
+            match row.columns()[index].data_type() {
+                Type::Int | Type::BigInt | Type::Decimal { .. } if !row.is_null(index)? => row.write_text(index, text)?,
+                _ => json_value(&row.get(index)?, text),
+            }
+        }
+        text.push(b'}');
+        Ok(())
+    })?;
+    Ok(out.write_all(b"]\n")?)
+}
+
+fn json_value(value: &Value, text: &mut Vec<u8>) {
+    match value {
+        Value::Null => text.extend_from_slice(b"null"),
+        Value::String(string) => json_string(string, text),
+        Value::Array(items) => json_list(*b"[]", items.iter().map(|item| (None, item)), text),
+        Value::Map(entries) => json_list(*b"{}", entries.iter().map(|(key, value)| (Some(spelt(key)), value)), text),
+        Value::Struct(fields) => json_list(*b"{}", fields.iter().map(|(key, value)| (Some(key.clone()), value)), text),
+        Value::Float(number) if number.is_finite() => text.extend(spelt(value).bytes()),
+        Value::Double(number) if number.is_finite() => text.extend(spelt(value).bytes()),
+        Value::Boolean(_) | Value::TinyInt(_) | Value::SmallInt(_) | Value::Int(_) | Value::BigInt(_) | Value::Decimal(_) => {
+            text.extend(spelt(value).bytes());
+        }
+        _ => json_string(&spelt(value), text),
+    }
+}
+
+fn spelt(value: &Value) -> String {
+    if let Value::Binary(bytes) = value { BASE64_STANDARD.encode(bytes) } else { value.to_string() }
+}
+
+fn json_list<'a>(ends: [u8; 2], items: impl Iterator<Item = (Option<String>, &'a Value)>, text: &mut Vec<u8>) {
+    text.push(ends[0]);
+    for (index, (key, value)) in items.enumerate() {
+        text.extend((index > 0).then_some(b','));
+        if let Some(key) = key {
+            json_string(&key, text);
+            text.push(b':');
+        }
+        json_value(value, text);
+    }
+    text.push(ends[1]);
+}
+
+fn json_string(string: &str, text: &mut Vec<u8>) {
+    serde_json::to_writer(text, string).expect("a string can always be written to a vector");
+}
+
+/// A table in GitHub's dialect, in which no value can act as markup.
+pub fn markdown(rows: Rows, out: &mut dyn Write) -> Outcome {
+    let cell = |text: &str| {
+        let (mut cell, mut previous) = (String::from("| "), ' ');
+        for c in escape_controls(text).chars() {
+            // An underscore within a word is not emphasis.
+            let is_markup = "\\|*`<[&~".contains(c) || (c == '_' && !previous.is_alphanumeric());
+            cell.extend(is_markup.then_some('\\').into_iter().chain([c]));
+            previous = c;
+        }
+        cell + " "
+    };
+    let rule = |column: &skep::Column| if column.data_type().is_numeric() { "|--:" } else { "|---" };
+    let names: String = rows.columns().iter().map(|column| cell(column.name())).collect();
+    let heading = format!("{names}|\n{}|\n", rows.columns().iter().map(rule).collect::<String>());
+    stream(rows, out, heading.into(), |row, text| {
+        for column in 0..row.columns().len() {
+            text.extend(cell(&row.text(column)?).bytes());
+        }
+        text.extend_from_slice(b"|\n");
+        Ok(())
+    })
+}

@@ -1,0 +1,65 @@
+//! The command line: scripts, the REPL, `skep check` and `skep test`.
+//!
+//! Invariants:
+//! - Standard output holds results only, and is flushed after every statement and dot command.
+//! - On standard error, an error's first line begins `Error: `, and a warning is one line that begins `Warning: `.
+
+mod arguments;
+mod commands;
+mod console;
+mod failure;
+mod formats;
+mod runner;
+mod slt;
+mod table;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use arguments::{Command, Input, Options};
+use failure::{Failure, Outcome};
+use runner::Shell;
+
+/// What a shell reports of a process that a closed pipe has ended.
+const CLOSED_PIPE_STATUS: u8 = 141;
+
+pub fn main() -> ExitCode {
+    failure::keep_panics_quiet();
+    let run = || match arguments::parse()? {
+        Command::Shell(options) => run_shell(options),
+        Command::Check(path) => check(&path),
+        Command::Test(options) => slt::run(&options),
+    };
+    let outcome = std::panic::catch_unwind(run);
+    match outcome.unwrap_or_else(|_| Err(skep::Error::new(skep::ErrorKind::Internal, "internal error").into())) {
+        Ok(()) | Err(Failure::Quit) => ExitCode::SUCCESS,
+        Err(Failure::ClosedPipe) => CLOSED_PIPE_STATUS.into(),
+        Err(failure) => {
+            failure.report(None);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_shell(options: Options) -> Outcome {
+    let mut shell = Shell::open(&options)?;
+    let outcome = options.inputs.iter().try_for_each(|input| match input {
+        Input::Text(sql) => shell.run_script(&mut sql.as_bytes(), None),
+        Input::File(path) => shell.run_file(path),
+        Input::Standard => shell.run_script(&mut io::BufReader::new(io::stdin()), None),
+    });
+    match outcome {
+        Ok(()) | Err(Failure::Quit) => shell.close(),
+        failure => failure,
+    }
+}
+
+fn check(path: &Path) -> Outcome {
+    let report = skep::OpenOptions::new().read_only(true).open(path)?.check()?;
+    if report.problems.is_empty() {
+        return Ok(writeln!(io::stdout(), "ok")?);
+    }
+    report.problems.into_iter().for_each(|problem| Failure::Message(problem).report(None));
+    Err(Failure::Reported)
+}

@@ -1,0 +1,162 @@
+//! Results as a table for people: fitted to the terminal, with the middle of a long one left out.
+
+use std::collections::VecDeque;
+use std::io::Write;
+
+use skep::{Column, Row, Rows, Type};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::Outcome;
+use super::console::{Console, Style, counted, escape_controls};
+
+/// An untrimmed result is drawn as one table per this many rows, so that it need not fit in memory.
+const PAGE_ROWS: usize = 10_000;
+
+/// Text is cut down to this width before whole columns are left out. A number is never cut.
+const NARROWEST: usize = 12;
+
+/// The width of the border and the padding that each column adds.
+const FRAME: usize = 3;
+
+/// A row's cells. `None` is NULL.
+type Cells = Vec<Option<String>>;
+
+/// Prints the rows, or only the first and last of them if there are more than `max_rows`.
+pub fn print(mut rows: Rows, max_rows: Option<usize>, console: &mut Console) -> Outcome {
+    let columns = rows.columns().to_vec();
+    let mut total = 0;
+    loop {
+        let head_rows = max_rows.map_or(PAGE_ROWS, |max_rows| max_rows.div_ceil(2));
+        let mut body = rows.by_ref().take(head_rows).map(|row| cells(&row?)).collect::<skep::Result<Vec<_>>>()?;
+        let (mut tail, mut left_out) = (VecDeque::new(), 0);
+        if let Some(max_rows) = max_rows {
+            for row in rows.by_ref() {
+                tail.push_back(row?);
+                if tail.len() > max_rows - head_rows {
+                    tail.pop_front();
+                    left_out += 1;
+                }
+            }
+        }
+        let is_last = max_rows.is_some() || body.len() < head_rows;
+        if left_out > 0 {
+            body.push(vec![Some("⋮".into()); columns.len()]);
+            total += left_out - 1;
+        }
+        body.extend(tail.iter().map(cells).collect::<skep::Result<Vec<_>>>()?);
+        total += body.len() as u64;
+        let layout = Layout::fit(&columns, &body, console.width());
+        if !body.is_empty() || total == 0 {
+            console.write_all(layout.draw(&columns, &body, console.style).as_bytes())?;
+        }
+        if is_last {
+            let mut summary = counted(total, "row");
+            if left_out > 0 {
+                summary += &format!(" ({} shown; see .maxrows)", total - left_out);
+            }
+            if layout.slots.iter().any(|slot| slot.column.is_none()) {
+                summary += &format!(", {} columns ({} shown)", columns.len(), layout.slots.len() - 1);
+            }
+            return Ok(writeln!(console, "{}", console.style.dim(&summary))?);
+        }
+    }
+}
+
+fn cells(row: &Row) -> skep::Result<Cells> {
+    let cell = |(index, column): (usize, &Column)| {
+        Ok(match column.data_type() {
+            _ if row.is_null(index)? => None,
+            Type::Binary => Some(row.get::<Vec<u8>>(index)?.escape_ascii().to_string()),
+            _ => Some(escape_controls(&row.text(index)?).into_owned()),
+        })
+    };
+    row.columns().iter().enumerate().map(cell).collect()
+}
+
+struct Layout {
+    slots: Vec<Slot>,
+}
+
+struct Slot {
+    /// `None` stands for the columns that are left out.
+    column: Option<usize>,
+    width: usize,
+    least_width: usize,
+}
+
+impl Layout {
+    fn fit(columns: &[Column], body: &[Cells], limit: Option<usize>) -> Self {
+        let slot = |(index, column): (usize, &Column)| {
+            let values = body.iter().map(|cells| cells[index].as_deref().unwrap_or("NULL").width()).max().unwrap_or(0);
+            let width = values.max(escape_controls(column.name()).width()).max(column.data_type().to_string().width());
+            let is_whole = column.data_type().is_numeric() || *column.data_type() == Type::Timestamp;
+            Slot { column: Some(index), width, least_width: width.min(NARROWEST).max(if is_whole { values } else { 0 }) }
+        };
+        let mut slots: Vec<_> = columns.iter().enumerate().map(slot).collect();
+        let Some(limit) = limit else { return Self { slots } };
+
+        let mut needed = 1 + slots.iter().map(|slot| slot.least_width + FRAME).sum::<usize>();
+        if needed > limit && slots.len() > 1 {
+            needed += 1 + FRAME;
+            while needed > limit && slots.len() > 1 {
+                needed -= slots.remove(slots.len() / 2).least_width + FRAME;
+            }
+            slots.insert(slots.len().div_ceil(2), Slot { column: None, width: 1, least_width: 1 });
+        }
+        // The widest columns give way first: find the greatest cap on width at which all fit.
+        let capped = |slot: &Slot, cap: usize| slot.width.min(cap).max(slot.least_width);
+        let fits = |cap: &usize| slots.iter().map(|slot| capped(slot, *cap) + FRAME).sum::<usize>() < limit;
+        let cap = (0..limit).rev().find(fits).unwrap_or(0);
+        slots.iter_mut().for_each(|slot| slot.width = capped(slot, cap));
+        Self { slots }
+    }
+
+    fn draw(&self, columns: &[Column], body: &[Cells], style: Style) -> String {
+        let rule = |[left, middle, right]: [&str; 3]| {
+            let spans: Vec<_> = self.slots.iter().map(|slot| "─".repeat(slot.width + 2)).collect();
+            style.dim(&format!("{left}{}{right}", spans.join(middle))) + "\n"
+        };
+        let line = |cell: &dyn Fn(usize) -> (String, fn(Style, &str) -> String)| {
+            let mut line = style.dim("│");
+            for slot in &self.slots {
+                let (text, paint) = slot.column.map_or_else(|| ("…".into(), Style::dim as _), cell);
+                let text = clip(&text, slot.width);
+                let padding = " ".repeat(slot.width.saturating_sub(text.width()));
+                line += &match slot.column.is_some_and(|column| columns[column].data_type().is_numeric()) {
+                    true => format!(" {padding}{} {}", paint(style, &text), style.dim("│")),
+                    false => format!(" {}{padding} {}", paint(style, &text), style.dim("│")),
+                };
+            }
+            line + "\n"
+        };
+        let mut table = rule(["┌", "┬", "┐"]);
+        table += &line(&|column| (escape_controls(columns[column].name()).into(), Style::bold));
+        table += &line(&|column| (escape_controls(&columns[column].data_type().to_string()).into(), Style::dim));
+        if !body.is_empty() {
+            table += &rule(["├", "┼", "┤"]);
+        }
+        for cells in body {
+            table += &line(&|column| match &cells[column] {
+                Some(text) => (text.clone(), |_, text| text.to_owned()),
+                None => ("NULL".into(), Style::dim),
+            });
+        }
+        table + &rule(["└", "┴", "┘"])
+    }
+}
+
+/// As much of the text as fits in `width` cells, with a mark if that is not all.
+pub fn clip(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let mut used = 1;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= width
+    };
+    let mut kept: String = text.chars().take_while(fits).collect();
+    // Some sequences, such as emoji, are wider than their characters.
+    while kept.width() >= width && kept.pop().is_some() {}
+    kept + "…"
+}
