@@ -161,7 +161,9 @@ impl Settings {
     pub fn get(&self, key: &str, memory: &MemoryBudget) -> Option<String> {
         Some(match key {
             "threads" => self.threads.to_string(),
-            "memory_limit" => spell(memory.limit() as u64, &[("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10), ("B", 1)]),
+            "memory_limit" => {
+                spell(memory.limit() as u64, &[("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10), ("B", 1)])
+            }
             "temp_directory" => self.temp_directory.display().to_string(),
             "lock_timeout" => spell(self.lock_timeout.as_millis() as u64, &[("s", 1000), ("ms", 1)]),
             "force_spill" => self.force_spill.to_string(),

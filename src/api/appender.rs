@@ -42,8 +42,9 @@ pub struct Appender<'a> {
 
 impl<'a> Appender<'a> {
     pub(super) fn new(connection: &'a Connection, name: &str) -> Result<Self> {
-        let (table, memory_limit) =
-            connection.shared.with_session(|session| Ok((session.table_to_append_to(name)?, session.memory_limit())))?;
+        let (table, memory_limit) = connection
+            .shared
+            .with_session(|session| Ok((session.table_to_append_to(name)?, session.memory_limit())))?;
         let names = table.all_columns().map(|column| Some(column.name.clone())).collect();
         let buffer_bytes = BUFFER_BYTES.min(memory_limit / 8);
         Ok(Self { connection, names, builders: builders(&table), table, buffer_bytes, rows_written: 0 })

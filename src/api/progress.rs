@@ -34,7 +34,8 @@ impl Watcher {
         let began = Instant::now();
         let watch = move || {
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                let (rows_scanned, rows_to_scan) = (report.rows_scanned.load(Relaxed), report.rows_to_scan.load(Relaxed));
+                let (rows_scanned, rows_to_scan) =
+                    (report.rows_scanned.load(Relaxed), report.rows_to_scan.load(Relaxed));
                 handler(Progress { elapsed: began.elapsed(), rows_scanned, rows_to_scan });
             }
         };

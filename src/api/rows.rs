@@ -55,7 +55,8 @@ pub struct Rows {
 
 impl Rows {
     pub(super) fn new(output: Output, running: Running) -> Self {
-        let column = |(name, data_type): (String, DataType)| Column { name, public_type: Type::of(&data_type), data_type };
+        let column =
+            |(name, data_type): (String, DataType)| Column { name, public_type: Type::of(&data_type), data_type };
         let columns: Arc<[Column]> = output.columns.into_iter().map(column).collect();
         let rows_changed = running.report.rows_changed.load(Relaxed);
         let source = (!columns.is_empty()).then_some((output.batches, running));
@@ -141,7 +142,8 @@ impl Row {
     /// A value, by its column's name or number from 0. One that `T` cannot hold is an error; NULL needs an `Option`.
     pub fn get<T: FromValue>(&self, column: impl ColumnIndex) -> Result<T> {
         let column = column.find(self.columns())?;
-        T::from_value(self.value(column)).map_err(|error| error.context(format!("column {}", self.columns()[column].name)))
+        T::from_value(self.value(column))
+            .map_err(|error| error.context(format!("column {}", self.columns()[column].name)))
     }
 
     /// All the values.

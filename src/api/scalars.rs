@@ -61,7 +61,10 @@ impl FromStr for Decimal {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
         let unscaled = [whole, fraction].concat().parse().ok().filter(|_| fraction.bytes().all(|b| b.is_ascii_digit()));
         let parts = unscaled.zip(fraction.len().try_into().ok());
-        parts.map_or_else(|| Err(error!(Data, "'{text}' is not a decimal")), |(unscaled, scale)| Self::new(unscaled, scale))
+        parts.map_or_else(
+            || Err(error!(Data, "'{text}' is not a decimal")),
+            |(unscaled, scale)| Self::new(unscaled, scale),
+        )
     }
 }
 

@@ -97,7 +97,9 @@ impl Type {
     /// Whether SQL could declare the type.
     pub(super) fn is_valid(&self) -> bool {
         match self {
-            Self::Decimal { precision, scale } => (1..=DataType::MAX_PRECISION).contains(precision) && scale <= precision,
+            Self::Decimal { precision, scale } => {
+                (1..=DataType::MAX_PRECISION).contains(precision) && scale <= precision
+            }
             Self::Varchar(length) => (1..=65535).contains(length),
             Self::Char(length) => (1..=255).contains(length),
             Self::Array(item) => item.is_valid(),
@@ -189,7 +191,9 @@ impl Value {
             }
             (Scalar::Struct(values), DataType::Struct(fields)) => {
                 let fields = fields.iter().zip(values.iter());
-                Self::Struct(fields.map(|(f, value)| (f.name.clone(), Self::from_scalar(value, &f.data_type))).collect())
+                Self::Struct(
+                    fields.map(|(f, value)| (f.name.clone(), Self::from_scalar(value, &f.data_type))).collect(),
+                )
             }
             _ => Self::Null,
         }

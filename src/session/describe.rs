@@ -1,1 +1,7 @@
-use super::transaction::*; use super::*; use crate::catalog::*; use crate::sql::*; pub fn describe(s:&Scope,a:&Snapshot,n:&Describe)->Result<Output>{bail!(Unsupported,"DESCRIBE is not ready")}
+use super::transaction::*;
+use super::*;
+use crate::catalog::*;
+use crate::sql::*;
+pub fn describe(s: &Scope, a: &Snapshot, n: &Describe) -> Result<Output> {
+    bail!(Unsupported, "DESCRIBE is not ready")
+}

@@ -45,7 +45,8 @@ pub fn explain(
     analyze: bool,
     formatted: bool,
 ) -> Result<Output> {
-    let physical = if analyze { measure(transactor, scope, statement)? } else { plan_only(transactor, scope, statement)? };
+    let physical =
+        if analyze { measure(transactor, scope, statement)? } else { plan_only(transactor, scope, statement)? };
     Ok(match formatted {
         true => Output::lines("explain", [physical.explain(ExplainFormat::Json).trim_end()]),
         false => Output::lines("explain", physical.explain(ExplainFormat::Tree).lines()),

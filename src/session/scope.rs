@@ -42,7 +42,15 @@ pub struct Scope<'a> {
 impl State {
     pub fn new(memory: Arc<MemoryBudget>, rights: Rights) -> Self {
         let (settings, variables, functions) = Default::default();
-        Self { rights, memory, settings, variables, database: DEFAULT_DATABASE.into(), functions, read_only_transaction: false }
+        Self {
+            rights,
+            memory,
+            settings,
+            variables,
+            database: DEFAULT_DATABASE.into(),
+            functions,
+            read_only_transaction: false,
+        }
     }
 
     pub fn scope<'a>(&self, sql: Arc<str>, parameters: &'a [(Scalar, DataType)], control: &Control) -> Scope<'a> {

@@ -67,7 +67,12 @@ fn definition() -> clap::Command {
         .args([
             path("DATABASE", "The database file, created if missing. Without one, or with :memory:, it is in memory"),
             Arg::new("SQL").help("Statements to run"),
-            Arg::new("e").short('e').value_name("SQL").action(ArgAction::Append).allow_hyphen_values(true).help("Run these statements"),
+            Arg::new("e")
+                .short('e')
+                .value_name("SQL")
+                .action(ArgAction::Append)
+                .allow_hyphen_values(true)
+                .help("Run these statements"),
             file("f", 'f', "Run the statements in this file"),
             file("i", 'i', "Run this file before anything else"),
             pair("hivevar", "Give ${hivevar:K} a value").short('d').alias("define"),
@@ -103,7 +108,8 @@ pub fn parse() -> Outcome<Command> {
 
 fn shell_options(matches: &ArgMatches) -> Options {
     let places = |name| matches.indices_of(name).into_iter().flatten();
-    let texts = ["SQL", "e"].into_iter().flat_map(|name| places(name).zip(all(matches, name).into_iter().map(Input::Text)));
+    let texts =
+        ["SQL", "e"].into_iter().flat_map(|name| places(name).zip(all(matches, name).into_iter().map(Input::Text)));
     let mut scripts: Vec<_> = texts.chain(places("f").zip(all(matches, "f").into_iter().map(Input::File))).collect();
     scripts.sort_by_key(|(place, _)| *place);
     if scripts.is_empty() {

@@ -29,7 +29,12 @@ impl Console {
     pub fn new() -> Self {
         let stdout = io::stdout();
         let (is_terminal, style) = (stdout.is_terminal(), Style::of(&stdout));
-        Self { out: BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout)), is_terminal, style, progress: ProgressBar::default() }
+        Self {
+            out: BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout)),
+            is_terminal,
+            style,
+            progress: ProgressBar::default(),
+        }
     }
 
     pub fn redirect(&mut self, path: Option<&Path>) -> Outcome {

@@ -57,7 +57,11 @@ impl Failure {
     /// For an error in SQL that the shell wrote, and the user never saw.
     pub fn without_position(self) -> Self {
         let Self::Database(error) = self else { return self };
-        Self::Message(format!("{}{}", error.message(), error.hint().map(|hint| format!("; {hint}")).unwrap_or_default()))
+        Self::Message(format!(
+            "{}{}",
+            error.message(),
+            error.hint().map(|hint| format!("; {hint}")).unwrap_or_default()
+        ))
     }
 
     pub fn report(&self, source: Option<&Source>) {

@@ -22,8 +22,13 @@ pub enum Format {
 }
 
 impl Format {
-    pub const NAMES: [(&str, Self); 5] =
-        [("table", Self::Table), ("tsv", Self::Tsv), ("csv", Self::Csv), ("json", Self::Json), ("markdown", Self::Markdown)];
+    pub const NAMES: [(&str, Self); 5] = [
+        ("table", Self::Table),
+        ("tsv", Self::Tsv),
+        ("csv", Self::Csv),
+        ("json", Self::Json),
+        ("markdown", Self::Markdown),
+    ];
 
     pub fn named(name: &str) -> Option<Self> {
         Self::NAMES.into_iter().find(|(known, _)| *known == name).map(|(_, format)| format)
@@ -116,7 +121,8 @@ pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
     let mut seen = HashSet::new();
     let key = |column: &skep::Column| {
         let mut numbered = (1..).map(|number| format!("{}_{number}", column.name()));
-        let renamed = (!seen.insert(column.name().to_owned())).then(|| numbered.find(|name| taken.insert(name.clone())));
+        let renamed =
+            (!seen.insert(column.name().to_owned())).then(|| numbered.find(|name| taken.insert(name.clone())));
         let mut key = Vec::new();
         json_string(renamed.flatten().as_deref().unwrap_or(column.name()), &mut key);
         key.push(b':');
@@ -130,7 +136,9 @@ pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
             text.push(if index == 0 { b'{' } else { b',' });
             text.extend_from_slice(key);
             match row.columns()[index].data_type() {
-                Type::Int | Type::BigInt | Type::Decimal { .. } if !row.is_null(index)? => row.write_text(index, text)?,
+                Type::Int | Type::BigInt | Type::Decimal { .. } if !row.is_null(index)? => {
+                    row.write_text(index, text)?
+                }
                 _ => json_value(&row.get(index)?, text),
             }
         }
@@ -149,7 +157,12 @@ fn json_value(value: &Value, text: &mut Vec<u8>) {
         Value::Struct(fields) => json_list(*b"{}", fields.iter().map(|(key, value)| (Some(key.clone()), value)), text),
         Value::Float(number) if number.is_finite() => text.extend(spelt(value).bytes()),
         Value::Double(number) if number.is_finite() => text.extend(spelt(value).bytes()),
-        Value::Boolean(_) | Value::TinyInt(_) | Value::SmallInt(_) | Value::Int(_) | Value::BigInt(_) | Value::Decimal(_) => {
+        Value::Boolean(_)
+        | Value::TinyInt(_)
+        | Value::SmallInt(_)
+        | Value::Int(_)
+        | Value::BigInt(_)
+        | Value::Decimal(_) => {
             text.extend(spelt(value).bytes());
         }
         _ => json_string(&spelt(value), text),

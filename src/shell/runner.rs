@@ -57,7 +57,11 @@ impl Interrupt {
     }
 
     pub fn check(&self) -> skep::Result<()> {
-        if self.raised.load(Relaxed) { Err(Error::new(ErrorKind::Cancelled, "the statement was cancelled")) } else { Ok(()) }
+        if self.raised.load(Relaxed) {
+            Err(Error::new(ErrorKind::Cancelled, "the statement was cancelled"))
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -59,7 +59,8 @@ fn find_files(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
         return Ok(());
     }
     let mut entries = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    entries.retain(|entry| entry.extension().is_some_and(|ext| ext == "slt") || (entry.is_dir() && !entry.is_symlink()));
+    entries
+        .retain(|entry| entry.extension().is_some_and(|ext| ext == "slt") || (entry.is_dir() && !entry.is_symlink()));
     entries.sort();
     entries.iter().try_for_each(|entry| find_files(entry, files))
 }
@@ -87,8 +88,15 @@ fn run_file(path: &Path, options: &TestOptions) -> Outcome<bool> {
                 continue;
             }
             Record::Halt { .. } => break,
-            Record::System { .. } | Record::Sleep { .. } | Record::Let { .. } | Record::HashThreshold { .. } | Record::Control(_) => {
-                return Err(Failure::in_file(path, format!("this record is not supported: {}", record.to_string().trim())));
+            Record::System { .. }
+            | Record::Sleep { .. }
+            | Record::Let { .. }
+            | Record::HashThreshold { .. }
+            | Record::Control(_) => {
+                return Err(Failure::in_file(
+                    path,
+                    format!("this record is not supported: {}", record.to_string().trim()),
+                ));
             }
             _ => continue,
         };
@@ -98,7 +106,9 @@ fn run_file(path: &Path, options: &TestOptions) -> Outcome<bool> {
         };
         match verdict {
             Verdict::Right => {}
-            Verdict::WrongRows { actual, .. } if options.bless && at.file() == name => blessings.push((at.line(), actual)),
+            Verdict::WrongRows { actual, .. } if options.bless && at.file() == name => {
+                blessings.push((at.line(), actual))
+            }
             Verdict::WrongRows { expected, actual } => {
                 passed = false;
                 explain(&difference(&expected, &actual))?;
@@ -267,7 +277,11 @@ fn judge_error(expected: &ExpectedError, answer: skep::Result<Answer>) -> Verdic
     }
 }
 
-fn judge_query(expected: &QueryExpect<Letter>, default_sort: Option<SortMode>, answer: skep::Result<Answer>) -> Verdict {
+fn judge_query(
+    expected: &QueryExpect<Letter>,
+    default_sort: Option<SortMode>,
+    answer: skep::Result<Answer>,
+) -> Verdict {
     let (types, sort_mode, expected, answer) = match (expected, answer) {
         (QueryExpect::Error(expected), answer) => return judge_error(expected, answer),
         (_, Err(error)) => return Verdict::Wrong(format!("failed: {error}")),
@@ -282,7 +296,11 @@ fn judge_query(expected: &QueryExpect<Letter>, default_sort: Option<SortMode>, a
         _ if types.is_empty() || types.len() == answer.columns => (answer.rows, sort_mode.or(default_sort)),
         _ => return Verdict::Wrong(format!("gave {}, not {}", counted(answer.columns as u64, "column"), types.len())),
     };
-    let lines = if sort_mode == Some(SortMode::ValueSort) { rows.concat() } else { rows.iter().map(|row| row.join(" ")).collect() };
+    let lines = if sort_mode == Some(SortMode::ValueSort) {
+        rows.concat()
+    } else {
+        rows.iter().map(|row| row.join(" ")).collect()
+    };
     let comparable = |lines: &[String]| {
         let mut lines: Vec<_> = lines.iter().map(|line| line.replace('\t', " ").trim_end().to_owned()).collect();
         lines.iter_mut().filter(|line| line.is_empty()).for_each(|line| *line = "(blank)".into());
@@ -304,7 +322,9 @@ fn difference(expected: &[String], actual: &[String]) -> String {
     let end = expected.len() - same_end;
     let mut lines = vec![format!("gave other rows (- expected {}, + actual {}):", expected.len(), actual.len())];
     let mut show = |mark: &str, part: &[String], paint: fn(Style, &str) -> String| {
-        lines.extend(part.iter().take(DIFF_LINES).map(|line| paint(style, &format!("{mark} {}", escape_controls(line)))));
+        lines.extend(
+            part.iter().take(DIFF_LINES).map(|line| paint(style, &format!("{mark} {}", escape_controls(line)))),
+        );
         lines.extend((part.len() > DIFF_LINES).then(|| format!("{mark} ... and {} more", part.len() - DIFF_LINES)));
     };
     show(" ", &expected[start.saturating_sub(CONTEXT)..start], Style::dim);
@@ -318,7 +338,8 @@ fn difference(expected: &[String], actual: &[String]) -> String {
 fn bless(text: &str, blessings: Vec<(u32, Vec<String>)>) -> String {
     let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
     for (line, results) in blessings.into_iter().rev() {
-        let record = line as usize..(line as usize..lines.len()).find(|at| lines[*at].is_empty()).unwrap_or(lines.len());
+        let record =
+            line as usize..(line as usize..lines.len()).find(|at| lines[*at].is_empty()).unwrap_or(lines.len());
         let old: Range<usize> = record.clone().find(|at| lines[*at] == "----").unwrap_or(record.end)..record.end;
         lines.splice(old, ["----".to_owned()].into_iter().chain(results));
     }

@@ -90,7 +90,11 @@ impl Layout {
             let values = body.iter().map(|cells| cells[index].as_deref().unwrap_or("NULL").width()).max().unwrap_or(0);
             let width = values.max(escape_controls(column.name()).width()).max(column.data_type().to_string().width());
             let is_whole = column.data_type().is_numeric() || *column.data_type() == Type::Timestamp;
-            Slot { column: Some(index), width, least_width: width.min(NARROWEST).max(if is_whole { values } else { 0 }) }
+            Slot {
+                column: Some(index),
+                width,
+                least_width: width.min(NARROWEST).max(if is_whole { values } else { 0 }),
+            }
         };
         let mut slots: Vec<_> = columns.iter().enumerate().map(slot).collect();
         let Some(limit) = limit else { return Self { slots } };
