@@ -1,9 +1,24 @@
 //! Vectorized expressions, and the scalar, aggregate and table functions.
+//!
+//! An expression is a typed [`Expr`] tree. [`coercion`] and [`call`] build it by Hive's typing rules, and an
+//! [`Evaluator`] or a [`Predicate`] computes it a batch at a time, with the loops in `kernels` for the operators
+//! and those in `scalar` for the functions.
 
 pub mod aggregate;
+pub mod coercion;
 pub mod decimal;
-mod interface;
+mod display;
+mod evaluate;
+mod function;
+mod generator;
+mod kernels;
+mod registry;
+mod scalar;
 mod tree;
 
-pub use interface::*;
+pub use evaluate::{Evaluator, Predicate};
+pub use function::{CallContext, Function, UserFunction};
+pub use generator::Generator;
+pub use kernels::cast::cast;
+pub use registry::{FunctionInfo, FunctionKind, call, function_kind, functions};
 pub use tree::{Arithmetic, ColumnId, ColumnSet, Comparison, Expr, Field, Literal, Op};

@@ -1,0 +1,114 @@
+//! Hive's typing rules: constructors that check their operands and add the casts that are needed.
+//!
+//! Each gives a literal if all its operands are literals, so a constant is always seen for what it is.
+
+mod arithmetic;
+mod comparison;
+
+use std::sync::Arc;
+
+pub use arithmetic::arithmetic;
+pub use comparison::{compare, in_list};
+
+use super::decimal::precision_and_scale;
+use super::kernels::cast::can_cast;
+pub use super::scalar::{field_access, subscript};
+use super::{Expr, Op};
+use crate::error::{Result, bail};
+use crate::types::{DataType, Scalar, StructField};
+
+/// The type of a UNION column, or of the branches of a CASE.
+pub fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
+    use DataType::{Array, Char, Date, Map, Null, String, Struct, Timestamp, Varchar};
+    let shared = |a: &DataType, b: &DataType| common_type(a, b).map(Arc::new);
+    let prints = |other: &DataType| other.is_string() || other.is_numeric() || matches!(other, Date | Timestamp);
+    Some(match (a, b) {
+        _ if a == b => a.clone(),
+        (Null, other) | (other, Null) => other.clone(),
+        (Date, Timestamp) | (Timestamp, Date) => Timestamp,
+        (Char(a), Char(b)) => Char(*a.max(b)),
+        (Char(a) | Varchar(a), Char(b) | Varchar(b)) => Varchar(*a.max(b)),
+        (Array(a), Array(b)) => Array(shared(a, b)?),
+        (Map(a_key, a), Map(b_key, b)) => Map(shared(a_key, b_key)?, shared(a, b)?),
+        (Struct(a), Struct(b)) if a.len() == b.len() => {
+            let field = |(a, b): (&StructField, &StructField)| {
+                Some(StructField { name: a.name.clone(), data_type: common_type(&a.data_type, &b.data_type)? })
+            };
+            Struct(a.iter().zip(b.iter()).map(field).collect::<Option<_>>()?)
+        }
+        _ if a.is_numeric() && b.is_numeric() => common_number(a, b),
+        _ if a.is_string() && prints(b) || b.is_string() && prints(a) => String,
+        _ => return None,
+    })
+}
+
+/// The later of two numeric types in Hive's order: the integers, DECIMAL, FLOAT, DOUBLE.
+fn common_number(a: &DataType, b: &DataType) -> DataType {
+    match precision_and_scale(a).zip(precision_and_scale(b)) {
+        Some((first, second)) if a.is_integer() && b.is_integer() => if first >= second { a } else { b }.clone(),
+        Some((a, b)) => {
+            let whole = (a.0 - a.1).max(b.0 - b.1);
+            let scale = a.1.max(b.1).min(DataType::MAX_PRECISION - whole);
+            DataType::Decimal { precision: whole + scale, scale }
+        }
+        None if [a, b].contains(&&DataType::Double) => DataType::Double,
+        None => DataType::Float,
+    }
+}
+
+/// An explicit CAST, or the conversion on INSERT. An error if no value of the type could convert.
+pub fn cast(value: Expr, to: &DataType) -> Result<Expr> {
+    if is_empty_collection(&value) && std::mem::discriminant(&value.data_type) == std::mem::discriminant(to) {
+        return Ok(Expr { data_type: to.clone(), ..value });
+    }
+    if !can_cast(&value.data_type, to) {
+        bail!(Invalid, "cannot cast {} to {to}", value.data_type);
+    }
+    Ok(convert(value, to))
+}
+
+/// A cast that is known to be legal.
+pub(super) fn convert(value: Expr, to: &DataType) -> Expr {
+    if value.data_type == *to { value } else { value.cast(to).folded() }
+}
+
+/// `array()` and `map()` hold strings only for want of anything better.
+fn is_empty_collection(value: &Expr) -> bool {
+    matches!(value.as_literal(), Some(Scalar::List(items)) if items.is_empty())
+}
+
+/// Casts `values` to their common type, which is returned too. `what` names them in an error.
+pub(super) fn unify(values: Vec<Expr>, what: &str) -> Result<(Vec<Expr>, DataType)> {
+    let mut common = DataType::Null;
+    for value in values.iter().filter(|value| !is_empty_collection(value)) {
+        match common_type(&common, &value.data_type) {
+            Some(wider) => common = wider,
+            None => bail!(Invalid, "{what} have no common type: {common} and {}", value.data_type),
+        }
+    }
+    if let (DataType::Null, Some(empty)) = (&common, values.iter().find(|value| is_empty_collection(value))) {
+        common = empty.data_type.clone();
+    }
+    Ok((values.into_iter().map(|value| cast(value, &common)).collect::<Result<_>>()?, common))
+}
+
+/// For WHERE, ON and the operands of AND, OR and NOT. As in Hive 4, a number or a string is cast.
+pub fn condition(value: Expr) -> Result<Expr> {
+    if !can_cast(&value.data_type, &DataType::Boolean) {
+        bail!(Invalid, "a condition must be boolean, and {value} is {}", value.data_type);
+    }
+    Ok(convert(value, &DataType::Boolean))
+}
+
+pub fn case(branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Result<Expr> {
+    let (conditions, mut values): (Vec<_>, Vec<_>) = branches.into_iter().unzip();
+    values.push(otherwise.unwrap_or(Expr::null(DataType::Null)));
+    let (values, data_type) = unify(values, "the branches of a conditional")?;
+    let mut conditions = conditions.into_iter();
+    let mut args = Vec::new();
+    for value in values {
+        args.extend(conditions.next().map(condition).transpose()?);
+        args.push(value);
+    }
+    Ok(Expr::new(Op::Case, args, data_type).folded())
+}

@@ -1,0 +1,144 @@
+//! Computes expressions, a batch at a time.
+//!
+//! Expressions are compiled into a [`program`] in which equal ones are one node. A node is computed for the rows of a
+//! [`frame`]: the batch, or the part of it that reaches a branch of a CASE or a later term of an AND.
+//!
+//! Invariants:
+//! - A node that can fail is computed only for the rows that reach it, so `b <> 0 AND a DIV b > 1` is safe.
+//!   What is tried on a whole [`dictionary`] is thrown away if it fails.
+//! - A constant is never expanded to a value per row.
+
+mod branches;
+mod dictionary;
+mod frame;
+mod predicate;
+mod program;
+
+use std::sync::Arc;
+
+use arrow_buffer::BooleanBuffer;
+pub use predicate::Predicate;
+
+use self::dictionary::DictionaryCache;
+use self::frame::Frame;
+use self::program::{Node, NodeId, Program, Step};
+use super::kernels::{arithmetic, cast, compare};
+use super::{Expr, Field};
+use crate::error::Result;
+use crate::types::{Batch, Column, Data, Scalar};
+
+/// Expressions compiled against the column order of their input.
+/// Cheap to clone: each cursor has its own, with its own caches.
+#[derive(Clone)]
+pub struct Evaluator {
+    program: Arc<Program>,
+    /// One for each node.
+    dictionaries: Vec<DictionaryCache>,
+}
+
+impl Evaluator {
+    pub fn new(exprs: &[Expr], input: &[Field]) -> Result<Self> {
+        let program = Program::compile(exprs, input)?;
+        Ok(Self { dictionaries: vec![DictionaryCache::default(); program.nodes.len()], program: Arc::new(program) })
+    }
+
+    /// One column per expression. Common subexpressions are computed once.
+    pub fn evaluate(&mut self, batch: &Batch) -> Result<Vec<Column>> {
+        let (mut run, frame) = (self.run(), Frame::of(batch));
+        run.program.results.iter().map(|&node| run.value(node, &frame)).collect()
+    }
+
+    fn run(&mut self) -> Run<'_> {
+        Run { program: &self.program, dictionaries: &mut self.dictionaries }
+    }
+}
+
+impl Expr {
+    /// The value of an expression that reads no column.
+    pub fn evaluate_constant(&self) -> Result<Scalar> {
+        if let Some(value) = self.as_literal() {
+            return Ok(value.clone());
+        }
+        Ok(Evaluator::new(std::slice::from_ref(self), &[])?.evaluate(&Batch::new(Vec::new(), 1))?[0].scalar(0))
+    }
+
+    /// Its value as a literal, if all its arguments are literals. An error is left for the rows that reach it.
+    pub(super) fn folded(self) -> Self {
+        let is_constant = self.as_column().is_none() && self.args.iter().all(|arg| arg.as_literal().is_some());
+        match (is_constant && !self.is_volatile()).then(|| self.evaluate_constant()) {
+            Some(Ok(value)) => Self::literal(value, self.data_type),
+            _ => self,
+        }
+    }
+}
+
+/// An evaluator at work.
+struct Run<'a> {
+    program: &'a Program,
+    dictionaries: &'a mut [DictionaryCache],
+}
+
+impl Run<'_> {
+    fn value(&mut self, id: NodeId, frame: &Frame) -> Result<Column> {
+        let node = &self.program.nodes[id];
+        match &node.step {
+            Step::Input(position) => return Ok(frame.input(id, *position)),
+            Step::Constant(value) => return Ok(resized(value, frame.rows)),
+            _ if frame.rows == 0 => return Ok(Column::from_scalars(&node.data_type, [])),
+            _ => {}
+        }
+        if let Some(known) = node.is_shared.then(|| frame.recall(id)).flatten() {
+            return Ok(known);
+        }
+        let column = match self.through_dictionary(id, frame) {
+            Some(column) => column,
+            None => self.compute(node, frame)?,
+        };
+        if node.is_shared {
+            frame.remember(id, &column);
+        }
+        Ok(column)
+    }
+
+    fn compute(&mut self, node: &Node, frame: &Frame) -> Result<Column> {
+        match node.step {
+            Step::And => return self.connective(&node.args, false, frame),
+            Step::Or => return self.connective(&node.args, true, frame),
+            Step::Case => return self.case(node, frame),
+            Step::Coalesce => return self.coalesce(node, frame),
+            _ => {}
+        }
+        let args = node.args.iter().map(|&arg| self.value(arg, frame)).collect::<Result<_>>()?;
+        let args = Batch::new(args, frame.rows);
+        let is_uniform = |arg: &Column| matches!(arg.data(), Data::Constant { .. }) && arg.null_count() % args.rows == 0;
+        if args.rows > 1 && !node.is_volatile && args.columns.iter().all(is_uniform) {
+            return Ok(self.apply(node, &args.slice(0, 1))?.repeat(0, args.rows));
+        }
+        self.apply(node, &args)
+    }
+
+    fn apply(&self, node: &Node, batch: &Batch) -> Result<Column> {
+        let args = &batch.columns;
+        let arg_type = |index: usize| &self.program.nodes[node.args[index]].data_type;
+        Ok(match &node.step {
+            Step::Cast => cast::cast(&args[0], arg_type(0), &node.data_type)?,
+            Step::Compare(comparison) => compare::compare(*comparison, &args[0], &args[1]),
+            Step::Arithmetic(op) => arithmetic::apply(*op, args, [arg_type(0), arg_type(1)], &node.data_type)?,
+            Step::Not => Column::from(!&args[0].bools()).with_more_nulls(args[0].nulls()),
+            Step::IsNull => args[0].nulls().map_or_else(|| BooleanBuffer::new_unset(batch.rows), |n| !n.inner()).into(),
+            Step::In(set) => set.test(&args[0]),
+            Step::Call(function) => function.invoke(batch)?,
+            _ => unreachable!("the other steps compute their own arguments"),
+        })
+    }
+}
+
+/// A constant column at another length, sharing its value.
+fn resized(constant: &Column, rows: usize) -> Column {
+    match constant.data() {
+        Data::Constant { value, .. } if constant.nulls().is_none() => {
+            Column::new(Data::Constant { value: value.clone(), rows }, None)
+        }
+        _ => constant.repeat(0, rows),
+    }
+}

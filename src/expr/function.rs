@@ -1,0 +1,127 @@
+//! A scalar function once it is bound, and what binding may depend on.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow_buffer::NullBuffer;
+
+use super::{Arithmetic, Expr, Op};
+use crate::error::Result;
+use crate::settings::Settings;
+use crate::types::{Batch, Column, DataType};
+
+/// Computes a function for a batch of arguments, which may have any form.
+pub type Kernel = Arc<dyn Fn(&Batch) -> Result<Column> + Send + Sync>;
+
+/// A scalar function, bound to its argument types.
+///
+/// Invariant: within a statement, the name, the arguments and the result type settle what the kernel does.
+/// That is why functions are compared by name.
+#[derive(Clone)]
+pub struct Function {
+    pub(super) name: Arc<str>,
+    pub(super) traits: Traits,
+    pub(super) kernel: Kernel,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Traits {
+    /// The kernel decides what a NULL argument means. Otherwise the result is NULL.
+    pub sees_nulls: bool,
+    pub volatile: bool,
+    pub can_fail: bool,
+}
+
+impl Function {
+    /// The canonical lower-case name: `like`, `substr`, `year`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.traits.volatile
+    }
+
+    /// Whether some value of its arguments makes it an error.
+    pub fn can_fail(&self) -> bool {
+        self.traits.can_fail
+    }
+
+    /// Whether a NULL in any argument makes the result NULL.
+    pub fn is_strict(&self) -> bool {
+        !self.traits.sees_nulls
+    }
+
+    pub(super) fn invoke(&self, args: &Batch) -> Result<Column> {
+        let result = (self.kernel)(args)?;
+        Ok(if self.is_strict() { result.with_more_nulls(any_null(&args.columns).as_ref()) } else { result })
+    }
+}
+
+/// The rows in which some column is NULL.
+pub(super) fn any_null(columns: &[Column]) -> Option<NullBuffer> {
+    columns.iter().fold(None, |nulls, column| NullBuffer::union(nulls.as_ref(), column.nulls()))
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl Expr {
+    /// Whether some value of its columns makes it an error, as an integer overflow does.
+    pub fn can_fail(&self) -> bool {
+        self.nodes().any(Expr::can_itself_fail)
+    }
+
+    pub(super) fn can_itself_fail(&self) -> bool {
+        match &self.op {
+            Op::Arithmetic(op) => self.data_type.is_integer() && *op != Arithmetic::Remainder,
+            Op::Call(function) => function.can_fail(),
+            _ => false,
+        }
+    }
+}
+
+/// What a function may know of the statement that calls it.
+#[derive(Clone, Debug, Default)]
+pub struct CallContext {
+    pub settings: Arc<Settings>,
+    pub database: String,
+    /// When the statement began, in nanoseconds since 1970.
+    pub now: i128,
+    /// The connection's user-defined functions.
+    pub user_functions: Vec<UserFunction>,
+}
+
+/// Its body sees NULL arguments, and may fail.
+#[derive(Clone)]
+pub struct UserFunction {
+    pub name: String,
+    pub parameters: Vec<DataType>,
+    pub returns: DataType,
+    pub volatile: bool,
+    pub body: Kernel,
+}
+
+impl fmt::Debug for UserFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}

@@ -1,0 +1,277 @@
+//! Hive's CAST: a value that cannot be converted becomes NULL, and a narrowed integer wraps.
+
+use std::sync::Arc;
+
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+
+use super::arithmetic::scale_up;
+use super::lanes::{self, Lanes, each_valid};
+use crate::error::{Result, bail};
+use crate::expr::decimal::{self, fits_precision, power_of_ten, precision_and_scale};
+use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE};
+use crate::types::{Column, Data, DataType, Lists, Texts, TextsBuilder, View, format};
+
+/// Whether some value of one type converts to the other.
+pub fn can_cast(from: &DataType, to: &DataType) -> bool {
+    use DataType::{Array, Binary, Boolean, Date, Map, Null, Struct, Timestamp};
+    let is_number = |data_type: &DataType| data_type.is_numeric() || matches!(data_type, Boolean | Timestamp);
+    match (from, to) {
+        (Null, _) | (Date, Timestamp) | (Timestamp, Date) => true,
+        (Array(from), Array(to)) => can_cast(from, to),
+        (Map(from_key, from), Map(to_key, to)) => can_cast(from_key, to_key) && can_cast(from, to),
+        (Struct(from), Struct(to)) => {
+            from.len() == to.len() && from.iter().zip(to.iter()).all(|(a, b)| can_cast(&a.data_type, &b.data_type))
+        }
+        (_, Binary) => from.is_text(),
+        _ if from.is_string() => !to.is_nested() && *to != Null,
+        _ => from == to || to.is_string() || is_number(from) && is_number(to),
+    }
+}
+
+/// Whether every value stays exactly as it is in memory.
+fn is_free(from: &DataType, to: &DataType) -> bool {
+    use DataType::{Binary, Char, Decimal, Double, Float, String, Varchar};
+    match (from, to) {
+        (Float, Double) | (String | Varchar(_) | Char(_), String | Binary) => true,
+        (Varchar(from) | Char(from), Varchar(to)) | (Char(from), Char(to)) => from <= to,
+        (Decimal { .. }, _) if to.is_integer() => false,
+        _ => match precision_and_scale(from).zip(precision_and_scale(to)) {
+            Some((from, to)) => from.1 == to.1 && from.0 <= to.0,
+            None => from == to,
+        },
+    }
+}
+
+pub fn cast(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
+    if is_free(from, to) {
+        return Ok(column.clone());
+    }
+    if !can_cast(from, to) {
+        bail!(Invalid, "cannot cast {from} to {to}");
+    }
+    let rows = column.len();
+    let converted = match column.data() {
+        _ if *from == DataType::Null => return Ok(Column::all_null(to, rows)),
+        Data::Constant { value, .. } => cast(value, from, to)?.repeat(0, rows),
+        Data::Dictionary { codes, values } if values.len() < rows => {
+            Column::dictionary(codes.clone(), &Arc::new(cast(values, from, to)?))
+        }
+        _ => cast_flat(&column.flatten(), from, to)?,
+    };
+    Ok(converted.with_more_nulls(column.nulls()))
+}
+
+fn cast_flat(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
+    Ok(match (column.data(), from, to) {
+        (_, _, to) if to.is_text() => to_text(column, from, to).into(),
+        (Data::List(lists), ..) => {
+            let (from, to) = from.list_item().zip(to.list_item()).expect("only a list converts to a list");
+            let lists = own_items(lists);
+            Column::new(Data::List(Lists { items: cast(&lists.items, &from, &to)?.into(), ..lists }), None)
+        }
+        (Data::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {
+            let field = |index: usize| cast(&fields[index], &from[index].data_type, &to[index].data_type);
+            Column::new(Data::Struct((0..fields.len()).map(field).collect::<Result<_>>()?), None)
+        }
+        (Data::Text(texts), ..) => from_text(texts, column.nulls(), to),
+        (Data::Bool(bits), ..) => cast(&bits.iter().map(i64::from).collect::<Vec<_>>().into(), &DataType::TinyInt, to)?,
+        (Data::Float(values), ..) => from_floats(values, column.nulls(), from, to),
+        (_, DataType::Date, _) => dates_to_timestamps(&column.ints()),
+        (Data::Int(nanos), _, DataType::Date) => lanes::map(nanos, |nanos| nanos.div_euclid(NANOS_PER_DAY)).into(),
+        (Data::Wide(nanos), _, DataType::Date) => {
+            nanos.iter().map(|&nanos| parse::split_timestamp(nanos).0).collect::<Vec<_>>().into()
+        }
+        _ => from_exact(column, from, to),
+    })
+}
+
+/// The same lists, with only the items that they use.
+pub fn own_items(lists: &Lists) -> Lists {
+    let (first, end) = (lists.offsets[0], lists.offsets[lists.offsets.len() - 1]);
+    let items = lists.items.slice(first as usize, (end - first) as usize);
+    Lists { offsets: lists.offsets.iter().map(|offset| offset - first).collect(), items: items.into() }
+}
+
+fn dates_to_timestamps(days: &[i64]) -> Column {
+    if days.iter().fold(0, |most, days| days.unsigned_abs().max(most)) < (i64::MAX / NANOS_PER_DAY) as u64 {
+        return lanes::map(days, |days| days * NANOS_PER_DAY).into();
+    }
+    Column::from_wides(days.iter().map(|&days| i128::from(days) * i128::from(NANOS_PER_DAY)).collect())
+}
+
+fn int_column((values, nulls): (Vec<i64>, Option<NullBuffer>)) -> Column {
+    Column::new(Data::Int(values.into()), nulls)
+}
+
+fn wide_column((values, nulls): (Vec<i128>, Option<NullBuffer>)) -> Column {
+    Column::from_wides(values).with_nulls(nulls)
+}
+
+/// Keeps the low bits that an integer type has.
+pub fn wrap(values: &[i64], to: &DataType) -> Vec<i64> {
+    let unused = to.integer_range().map_or(0, |(_, greatest)| greatest.leading_zeros() - 1);
+    lanes::map(values, move |value| value << unused >> unused)
+}
+
+fn float_column(mut values: Vec<f64>, to: &DataType) -> Column {
+    if *to == DataType::Float {
+        values.iter_mut().for_each(|value| *value = f64::from(*value as f32));
+    }
+    values.into()
+}
+
+/// From an integer, a decimal, or a timestamp, which counts as seconds with nine digits of fraction.
+fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
+    let (digits, scale) = precision_and_scale(from).unwrap_or((21, 9));
+    let narrow = if let Data::Int(values) = column.data() { Some(values) } else { None };
+    let each = |convert: &dyn Fn(i128) -> Option<i128>| {
+        let values = column.wides();
+        wide_column(each_valid(values.len(), column.nulls(), |row| convert(values[row])))
+    };
+    match *to {
+        DataType::Boolean => column.wides().iter().map(|&value| value != 0).collect::<BooleanBuffer>().into(),
+        DataType::Float | DataType::Double => {
+            let is_exact = |values: &[i64]| values.iter().fold(0, |seen, value| seen | value.unsigned_abs()) < 1 << 53;
+            let divisor = power_of_ten(scale) as f64;
+            let values = match narrow {
+                Some(values) if scale == 0 => lanes::map(values, |value| value as f64),
+                Some(values) if scale <= 18 && is_exact(values) => lanes::map(values, move |value| value as f64 / divisor),
+                _ => column.wides().iter().map(|&value| decimal::to_double(value, scale)).collect(),
+            };
+            float_column(values, to)
+        }
+        DataType::Decimal { precision, scale: to_scale } => {
+            let always_fits = precision > 18 || precision - to_scale >= digits - scale;
+            let gained = to_scale.checked_sub(scale).filter(|_| always_fits);
+            match narrow.zip(gained).and_then(|(values, gained)| scale_up(Lanes::Each(values.clone()), gained)) {
+                Some(Lanes::Each(values)) => Column::new(Data::Int(values), None),
+                _ => each(&|value| decimal::rescale(value, scale, to_scale).filter(|&v| fits_precision(v, precision))),
+            }
+        }
+        // Hive reads an integer as milliseconds, and any other number as seconds.
+        DataType::Timestamp => {
+            let scale = if from.is_integer() { 3 } else { scale };
+            each(&|value| decimal::rescale(value, scale, 9).filter(|nanos| TIMESTAMP_RANGE.contains(nanos)))
+        }
+        _ if from.is_integer() => wrap(&column.ints(), to).into(),
+        _ => {
+            let (least, greatest) = to.integer_range().unwrap_or_default();
+            let whole = |value: i128| match from {
+                DataType::Timestamp => value.div_euclid(NANOS_PER_SECOND.into()),
+                _ => value / power_of_ten(scale),
+            };
+            each(&|value| Some(whole(value)).filter(|whole| (least.into()..=greatest.into()).contains(whole)))
+        }
+    }
+}
+
+fn from_floats(values: &[f64], nulls: Option<&NullBuffer>, from: &DataType, to: &DataType) -> Column {
+    let mut text = Vec::new();
+    let mut to_decimal = |row: usize, precision, scale| float_to_decimal(values[row], from, precision, scale, &mut text);
+    match *to {
+        DataType::Boolean => lanes::test(values, |value| value != 0.0).into(),
+        DataType::Float | DataType::Double => float_column(values.to_vec(), to),
+        DataType::Decimal { precision, scale } => {
+            wide_column(each_valid(values.len(), nulls, |row| to_decimal(row, precision, scale)))
+        }
+        DataType::Timestamp => wide_column(each_valid(values.len(), nulls, |row| {
+            to_decimal(row, 38, 9).filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
+        })),
+        DataType::BigInt => lanes::map(values, |value| value as i64).into(),
+        // As in Java, the value saturates at an INT's bounds and wraps from there.
+        _ => wrap(&lanes::map(values, |value| i64::from(value as i32)), to).into(),
+    }
+}
+
+/// Rounds the digits that the value prints as, so that 1.005 becomes 1.01. `text` is scratch space.
+pub fn float_to_decimal(value: f64, from: &DataType, precision: u8, scale: u8, text: &mut Vec<u8>) -> Option<i128> {
+    let scaled = value * 10f64.powi(scale.into());
+    if *from == DataType::Double && scaled.abs() < 1e12 && (scaled.abs().fract() - 0.5).abs() > 0.01 {
+        return Some(i128::from(scaled.round() as i64)).filter(|&value| fits_precision(value, precision));
+    }
+    text.clear();
+    format::write_scalar(text, &value.into(), from);
+    parse::parse_decimal(text, precision, scale)
+}
+
+fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column {
+    let ints = |parse: &dyn Fn(&[u8]) -> Option<i64>| int_column(each_valid(texts.len(), nulls, |row| parse(texts.get(row))));
+    let wides = |parse: &dyn Fn(&[u8]) -> Option<i128>| {
+        wide_column(each_valid(texts.len(), nulls, |row| parse(texts.get(row).trim_ascii())))
+    };
+    match *to {
+        DataType::Boolean => {
+            let is_false = |text: &[u8]| ["", "false", "no", "off", "0"].iter().any(|no| text.eq_ignore_ascii_case(no.as_bytes()));
+            texts.iter().map(|text| !is_false(text)).collect::<BooleanBuffer>().into()
+        }
+        DataType::Float | DataType::Double => {
+            let parse = if *to == DataType::Float { parse::parse_float } else { parse::parse_double };
+            let (values, nulls) = each_valid(texts.len(), nulls, |row| match texts.get(row).trim_ascii() {
+                text @ [.., b'0'..=b'9' | b'.', b'd' | b'D' | b'f' | b'F'] => parse(&text[..text.len() - 1]),
+                text => parse(text),
+            });
+            Column::new(Data::Float(values.into()), nulls)
+        }
+        DataType::Decimal { precision, scale } => wides(&|text| parse::parse_decimal(text, precision, scale)),
+        DataType::Date => ints(&|text| {
+            let mut rest = text.trim_ascii();
+            parse::take_date(&mut rest).filter(|_| matches!(rest, [] | [b' ' | b'T', ..]))
+        }),
+        DataType::Timestamp => wides(&text_to_timestamp),
+        DataType::IntervalYearMonth => ints(&|text| parse::parse_year_month(text.trim_ascii())),
+        DataType::IntervalDayTime => wides(&parse::parse_day_time),
+        _ => {
+            let (least, greatest) = to.integer_range().unwrap_or_default();
+            ints(&|text| text_to_int(text).filter(|value| (least..=greatest).contains(value)))
+        }
+    }
+}
+
+/// A fraction is dropped.
+#[inline]
+fn text_to_int(text: &[u8]) -> Option<i64> {
+    parse::parse_int(text).or_else(|| {
+        let (whole, fraction) = text.split_at(memchr::memchr(b'.', text)?);
+        let is_zero = matches!(whole, b"" | b"-" | b"+") && fraction.len() > 1;
+        fraction[1..].iter().all(u8::is_ascii_digit).then(|| if is_zero { Some(0) } else { parse::parse_int(whole) })?
+    })
+}
+
+/// A time zone after the time is allowed and, as in Hive, dropped.
+pub fn text_to_timestamp(mut text: &[u8]) -> Option<i128> {
+    let nanos = parse::take_timestamp(&mut text)?;
+    let zone = text.trim_ascii();
+    let is_named = || std::str::from_utf8(zone).is_ok_and(|name| name.parse::<chrono_tz::Tz>().is_ok());
+    (zone.is_empty() || parse::parse_offset(zone).is_some() || is_named()).then_some(nanos)
+}
+
+fn to_text(column: &Column, from: &DataType, to: &DataType) -> Texts {
+    let texts = match column.data() {
+        Data::Text(texts) if *from != DataType::Binary => texts.clone(),
+        Data::Text(bytes) => bytes.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect(),
+        Data::Bool(bits) => bits.iter().map(|bit| if bit { "TRUE" } else { "FALSE" }).collect(),
+        _ => {
+            let mut texts = TextsBuilder::with_capacity(column.len());
+            (0..column.len()).for_each(|row| texts.push_with(|out| format::write_value(out, column, row, from)));
+            texts.finish()
+        }
+    };
+    if *to == DataType::String {
+        return texts;
+    }
+    let fit = |view: &View| {
+        let kept = parse::fit_string(view.bytes(texts.buffers()), to).len();
+        if kept == view.len() { *view } else { part_of(view, &texts, 0, kept) }
+    };
+    texts.with_views(texts.views().iter().map(fit).collect())
+}
+
+/// The view of `len` bytes from `start` of a string in `texts`, without copying.
+#[inline(always)]
+pub fn part_of(view: &View, texts: &Texts, start: usize, len: usize) -> View {
+    if view.is_inline() {
+        return View((view.0 >> 32 >> (8 * start) & ((1 << (8 * len)) - 1)) << 32 | len as u128);
+    }
+    let (index, offset) = view.location();
+    View::of(&texts.buffers()[index], index as u32, offset + start, len)
+}

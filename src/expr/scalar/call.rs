@@ -1,0 +1,182 @@
+//! A function call while it is being bound: its arguments are checked and cast, and then it is given a kernel.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result, bail, error};
+use crate::expr::coercion::convert;
+use crate::expr::function::{Kernel, Traits};
+use crate::expr::{CallContext, Expr, Function, Op};
+use crate::types::{Batch, Column, DataType, Scalar};
+
+/// What a parameter accepts. As in Hive, numbers, strings and times convert freely.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parameter {
+    Any,
+    Boolean,
+    /// Any integer type.
+    Integer,
+    /// Any numeric type.
+    Number,
+    Double,
+    /// Any string type.
+    Text,
+    /// Any string type, or BINARY.
+    Bytes,
+    Date,
+    Timestamp,
+    Array,
+    Map,
+}
+
+impl Parameter {
+    /// The type that an argument must be cast to, if it is acceptable.
+    fn target(self, given: &DataType) -> Option<DataType> {
+        let is_loose = given.is_string() || *given == DataType::Null;
+        let is_time = matches!(given, DataType::Date | DataType::Timestamp);
+        Some(match (self, given) {
+            (Self::Any, _) | (Self::Array, DataType::Array(_)) | (Self::Map, DataType::Map(..)) => given.clone(),
+            (Self::Array, DataType::Null) => DataType::Array(DataType::Null.into()),
+            (Self::Map, DataType::Null) => DataType::Map(DataType::Null.into(), DataType::Null.into()),
+            (Self::Boolean, DataType::Boolean | DataType::Null) => DataType::Boolean,
+            (Self::Integer, _) if given.is_integer() => given.clone(),
+            (Self::Integer, _) if given.is_numeric() || is_loose => DataType::BigInt,
+            (Self::Number, _) if given.is_numeric() => given.clone(),
+            (Self::Number | Self::Double, _) if given.is_numeric() || is_loose => DataType::Double,
+            (Self::Text | Self::Bytes, _) if given.is_string() => given.clone(),
+            (Self::Bytes, DataType::Binary) => DataType::Binary,
+            (Self::Text | Self::Bytes, _) if !given.is_nested() => DataType::String,
+            (Self::Date, _) if is_time || is_loose => DataType::Date,
+            (Self::Timestamp, _) if is_time || is_loose => DataType::Timestamp,
+            _ => return None,
+        })
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Any => "a value",
+            Self::Boolean => "a boolean",
+            Self::Integer => "an integer",
+            Self::Number | Self::Double => "a number",
+            Self::Text | Self::Bytes => "a string",
+            Self::Date => "a date",
+            Self::Timestamp => "a timestamp",
+            Self::Array => "an array",
+            Self::Map => "a map",
+        }
+    }
+}
+
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub args: Vec<Expr>,
+    pub context: &'a CallContext,
+    pub(super) traits: Traits,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(name: &'a str, args: Vec<Expr>, context: &'a CallContext) -> Self {
+        Self { name, args, context, traits: Traits::default() }
+    }
+
+    /// A call that stands for an operator, and so depends on no setting.
+    pub fn operator(name: &'a str, args: Vec<Expr>) -> Self {
+        static CONTEXT: std::sync::LazyLock<CallContext> = std::sync::LazyLock::new(CallContext::default);
+        Self::new(name, args, &CONTEXT)
+    }
+
+    pub fn takes(self, parameters: &[Parameter]) -> Result<Self> {
+        self.takes_some(parameters.len(), parameters)
+    }
+
+    /// All but the first `least` are optional.
+    pub fn takes_some(self, least: usize, parameters: &[Parameter]) -> Result<Self> {
+        self.check(least, parameters.len(), parameters)
+    }
+
+    /// The last parameter repeats.
+    pub fn takes_many(self, least: usize, parameters: &[Parameter]) -> Result<Self> {
+        self.check(least, usize::MAX, parameters)
+    }
+
+    fn check(mut self, least: usize, most: usize, parameters: &[Parameter]) -> Result<Self> {
+        if !(least..=most).contains(&self.args.len()) {
+            let (count, last) = match most {
+                usize::MAX => (format!("at least {least}"), least),
+                _ if least == most => (least.to_string(), least),
+                _ => (format!("{least} to {most}"), most),
+            };
+            bail!(Invalid, "{} takes {count} argument{}, not {}", self.name, if last == 1 { "" } else { "s" }, self.args.len());
+        }
+        for index in 0..self.args.len() {
+            let parameter = parameters[index.min(parameters.len() - 1)];
+            let target = parameter.target(self.type_of(index)).ok_or_else(|| self.expected(index, parameter.description()))?;
+            self = self.casting(index, &target);
+        }
+        Ok(self)
+    }
+
+    /// Casts one argument, which is known to be legal.
+    pub fn casting(mut self, index: usize, to: &DataType) -> Self {
+        let arg = std::mem::replace(&mut self.args[index], Expr::boolean(false));
+        self.args[index] = convert(arg, to);
+        self
+    }
+
+    pub fn expected(&self, index: usize, what: &str) -> Error {
+        error!(Invalid, "argument {} of {} must be {what}, not {}", index + 1, self.name, self.type_of(index))
+    }
+
+    /// The type of an argument; that of a bare NULL if there is none.
+    pub fn type_of(&self, index: usize) -> &DataType {
+        self.args.get(index).map_or(&DataType::Null, |arg| &arg.data_type)
+    }
+
+    /// The value of an argument, if it is there and is a literal.
+    pub fn literal(&self, index: usize) -> Option<&Scalar> {
+        self.args.get(index)?.as_literal()
+    }
+
+    /// The value of an argument that must be a constant. One that is left out is NULL.
+    pub fn constant(&self, index: usize) -> Result<Scalar> {
+        match self.args.get(index) {
+            None => Ok(Scalar::Null),
+            Some(arg) if arg.fields().next().is_none() && !arg.is_volatile() => arg.evaluate_constant(),
+            Some(_) => bail!(Invalid, "argument {} of {} must be a constant", index + 1, self.name),
+        }
+    }
+
+    /// The arguments, once their number has been checked.
+    pub fn into_args<const N: usize>(self) -> [Expr; N] {
+        self.args.try_into().expect("the number of arguments was checked")
+    }
+
+    /// The kernel decides what a NULL argument means. Otherwise the result is NULL.
+    pub fn seeing_nulls(mut self) -> Self {
+        self.traits.sees_nulls = true;
+        self
+    }
+
+    /// Some values make the kernel fail.
+    pub fn fallible(mut self) -> Self {
+        self.traits.can_fail = true;
+        self
+    }
+
+    pub fn volatile(mut self) -> Self {
+        self.traits.volatile = true;
+        self
+    }
+
+    /// Finishes the call with a kernel that works on whole columns.
+    pub fn columns(
+        self,
+        result: DataType,
+        kernel: impl Fn(&Batch) -> Result<Column> + Send + Sync + 'static,
+    ) -> Result<Expr> {
+        Ok(self.finish(result, Arc::new(kernel)))
+    }
+
+    pub(super) fn finish(self, result: DataType, kernel: Kernel) -> Expr {
+        Expr::new(Op::Call(Function { name: self.name.into(), traits: self.traits, kernel }), self.args, result)
+    }
+}

@@ -1,0 +1,113 @@
+//! Functions that choose among their arguments or test them, and those that report on the session.
+
+use super::call::Parameter::{Any, Boolean, Text};
+use super::{Builtin, Call, function};
+use crate::error::{Result, error};
+use crate::expr::coercion::{self, common_type, unify};
+use crate::expr::kernels::compare::compare;
+use crate::expr::kernels::merge::{Piece, merge};
+use crate::expr::{Comparison, Expr, Op};
+use crate::types::{Column, DataType};
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(&["if"], "if(condition, a, b)", "`a` if the condition is true, and otherwise `b`.", |call| {
+        let [condition, a, b] = call.takes(&[Any; 3])?.into_args();
+        coercion::case(vec![(condition, a)], Some(b))
+    }),
+    function(&["coalesce", "nvl", "ifnull"], "coalesce(a, ...)", "The first argument that is not NULL.", |call| {
+        let (args, result) = unify(call.takes_many(1, &[Any])?.args, "the arguments of coalesce")?;
+        Ok(Expr::new(Op::Coalesce, args, result))
+    }),
+    function(&["nvl2"], "nvl2(x, a, b)", "`a` if `x` is not NULL, and otherwise `b`.", |call| {
+        let [tested, a, b] = call.takes(&[Any; 3])?.into_args();
+        coercion::case(vec![(tested.null_test().folded(), b)], Some(a))
+    }),
+    function(&["nullif"], "nullif(a, b)", "NULL if `a` equals `b`, and otherwise `a`.", |call| {
+        let [a, b] = call.takes(&[Any; 2])?.into_args();
+        coercion::case(vec![(coercion::compare(Comparison::Equal, a.clone(), b)?, Expr::null(DataType::Null))], Some(a))
+    }),
+    function(&["isnull"], "isnull(x)", "Whether `x` is NULL.", |call| Ok(call.takes(&[Any])?.args.remove(0).null_test())),
+    function(&["isnotnull"], "isnotnull(x)", "Whether `x` is not NULL.", |call| {
+        Ok(call.takes(&[Any])?.args.remove(0).null_test().folded().negated())
+    }),
+    function(&["istrue"], "istrue(x)", "`x IS TRUE`.", |call| is(call, true)),
+    function(&["isnottrue"], "isnottrue(x)", "`x IS NOT TRUE`.", |call| Ok(is(call, true)?.negated())),
+    function(&["isfalse"], "isfalse(x)", "`x IS FALSE`.", |call| is(call, false)),
+    function(&["isnotfalse"], "isnotfalse(x)", "`x IS NOT FALSE`.", |call| Ok(is(call, false)?.negated())),
+    function(&["greatest"], "greatest(a, ...)", "The greatest argument; NULL if any is NULL.", |call| {
+        extreme(call, Comparison::Greater)
+    }),
+    function(&["least"], "least(a, ...)", "The least argument; NULL if any is NULL.", |call| extreme(call, Comparison::Less)),
+    function(&["field"], "field(x, a, ...)", "The position of `x` among the other arguments, or 0.", |call| {
+        let mut args = call.takes_many(2, &[Any])?.args;
+        let sought = args.remove(0);
+        let kind = |of: &DataType| (of.is_string(), of.is_numeric());
+        let comparable = (1i64..).zip(args).filter(|(_, arg)| kind(&arg.data_type) == kind(&sought.data_type));
+        let branch = |(position, arg)| {
+            Ok((coercion::compare(Comparison::Equal, sought.clone(), arg)?, Expr::literal(position, DataType::Int)))
+        };
+        coercion::case(comparable.map(branch).collect::<Result<_>>()?, Some(Expr::literal(0, DataType::Int)))
+    }),
+    function(&["assert_true"], "assert_true(condition)", "NULL if the condition is true, and otherwise an error.", |call| {
+        call.takes(&[Boolean])?.seeing_nulls().fallible().columns(DataType::Null, |args| {
+            let holds = args.columns[0].trues().count_set_bits() == args.rows;
+            holds.then(|| Column::all_null(&DataType::Null, args.rows)).ok_or_else(|| error!(Data, "assert_true failed"))
+        })
+    }),
+    function(&["raise_error", "error"], "raise_error(message)", "Fails the statement, if a row reaches it.", |call| {
+        Ok(raise_error(call.takes(&[Text])?, DataType::Null))
+    }),
+    function(&["typeof"], "typeof(x)", "The name of the type of `x`.", |call| {
+        Ok(text(&call.takes(&[Any])?.type_of(0).to_string()))
+    }),
+    function(&["current_database", "current_schema"], "current_database()", "The database in use.", |call| {
+        Ok(text(&call.takes(&[])?.context.database))
+    }),
+    function(&["current_user", "logged_in_user"], "current_user()", "The setting `user.name`, or else `$USER`.", |call| {
+        let named = call.takes(&[])?.context.settings.text("user.name").map(String::from);
+        Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
+    }),
+    function(&["version"], "version()", "The version of skep.", |call| call.takes(&[]).map(|_| text(env!("CARGO_PKG_VERSION")))),
+];
+
+fn text(value: &str) -> Expr {
+    Expr::literal(value, DataType::String)
+}
+
+fn is(call: Call, wanted: bool) -> Result<Expr> {
+    let [tested] = call.takes(&[Any])?.into_args();
+    Ok(coercion::condition(tested)?.compare(Comparison::NullSafeEqual, Expr::boolean(wanted)).folded())
+}
+
+fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
+    call = call.takes_many(1, &[Any])?;
+    let common = |known: DataType, arg: &Expr| common_type(&known, &arg.data_type);
+    if call.args.iter().try_fold(DataType::Null, common).is_none() && call.args.iter().any(|arg| arg.data_type.is_string()) {
+        call = call.takes_many(1, &[Text])?;
+    }
+    let result;
+    (call.args, result) = unify(call.args, &format!("the arguments of {}", call.name))?;
+    call.columns(result.clone(), move |args| {
+        let better = |best: Column, next: &Column| {
+            let wins = compare(beats, next, &best).bools();
+            let piece = |rows, values: &Column| Piece { rows, values: values.with_nulls(None), positions: None };
+            merge(vec![piece(!&wins, &best), piece(wins.clone(), next)], &result)
+        };
+        Ok(args.columns[1..].iter().fold(args.columns[0].clone(), better))
+    })
+}
+
+/// It is volatile so that nothing computes it early, or for a row that does not reach it.
+fn raise_error(call: Call, result: DataType) -> Expr {
+    let kernel = |args: &crate::types::Batch| {
+        Err(error!(Data, "{}", args.columns[0].scalar(0).as_str().unwrap_or("raise_error was called with NULL")))
+    };
+    call.seeing_nulls().fallible().volatile().finish(result, std::sync::Arc::new(kernel))
+}
+
+impl Expr {
+    /// An expression of any type that fails the statement if a row reaches it.
+    pub fn raise_error(message: &str, data_type: DataType) -> Self {
+        raise_error(Call::operator("raise_error", vec![text(message)]), data_type)
+    }
+}

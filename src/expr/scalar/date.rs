@@ -1,0 +1,208 @@
+//! The fields of dates and timestamps, and counting in the calendar. A result outside the years 0 to 9999 is NULL.
+
+use super::call::Parameter::{self, Any, Date, Integer, Text, Timestamp};
+use super::{Builtin, Call, function};
+use crate::error::{Result, error};
+use crate::expr::kernels::cast::text_to_timestamp;
+use crate::expr::kernels::lanes;
+use crate::expr::{Expr, call as call_function};
+use crate::types::parse::{
+    DATE_RANGE, NANOS_PER_DAY, NANOS_PER_SECOND, checked_days_from_civil, civil_from_days, days_from_civil,
+    days_in_month, split_timestamp, take_time,
+};
+use crate::types::{Column, Data, DataType};
+
+const NANOS_PER_MINUTE: i64 = 60 * NANOS_PER_SECOND;
+const NANOS_PER_HOUR: i64 = 60 * NANOS_PER_MINUTE;
+pub const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(&["year"], "year(date)", "The year, or an interval's years.", |call| match call.type_of(0) {
+        DataType::IntervalYearMonth => interval_field(call, 12, i64::MAX),
+        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).0)),
+    }),
+    function(&["quarter"], "quarter(date)", "The quarter, from 1 to 4.", |call| {
+        date_field(call, |days| lanes::map(days, |days| i64::from((civil_from_days(days).1 as u32).div_ceil(3))))
+    }),
+    function(&["month"], "month(date)", "The month, from 1 to 12, or an interval's months.", |call| match call.type_of(0) {
+        DataType::IntervalYearMonth => interval_field(call, 1, 12),
+        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).1)),
+    }),
+    function(&["day", "dayofmonth"], "day(date)", "The day of the month, or an interval's days.", |call| match call.type_of(0) {
+        DataType::IntervalDayTime => interval_field(call, NANOS_PER_DAY, i64::MAX),
+        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).2)),
+    }),
+    function(&["dayofweek"], "dayofweek(date)", "The day of the week, from 1 for Sunday.", |call| {
+        date_field(call, |days| days.iter().map(|&days| (weekday(days) + 1) % 7 + 1).collect())
+    }),
+    function(&["dayofyear"], "dayofyear(date)", "The day of the year, from 1.", |call| {
+        call.takes(&[Date])?.ints(DataType::Int, |row| Some(day_of_year(row.int(0))))
+    }),
+    function(&["weekofyear", "week"], "weekofyear(date)", "The ISO week, which starts on a Monday.", |call| {
+        call.takes(&[Date])?.ints(DataType::Int, |row| Some((day_of_year(row.int(0) - weekday(row.int(0)) + 3) + 6) / 7))
+    }),
+    function(&["hour"], "hour(time)", "The hour of a timestamp, a time of day or an interval.", |call| {
+        time_field(call, NANOS_PER_HOUR, 24)
+    }),
+    function(&["minute"], "minute(time)", "The minute.", |call| time_field(call, NANOS_PER_MINUTE, 60)),
+    function(&["second"], "second(time)", "The whole second.", |call| time_field(call, NANOS_PER_SECOND, 60)),
+    function(&["date_part", "datepart"], "date_part(field, time)", "`EXTRACT(field FROM time)`: one of the fields above.", |call| {
+        let mut call = call.takes(&[Text, Any])?;
+        let field = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
+        let name = match field.strip_suffix('s').unwrap_or(&field) {
+            "dow" | "dayofweek" => "dayofweek",
+            "doy" | "dayofyear" => "dayofyear",
+            "epoch" => "unix_timestamp",
+            name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute" | "second") => name,
+            _ => return Err(error!(Invalid, "a date has no field '{field}'")),
+        };
+        call_function(name, call.args.split_off(1), call.context)
+    }),
+    function(&["to_date", "date"], "to_date(time)", "The date of a timestamp or a string.", |call| {
+        Ok(call.takes(&[Date])?.args.remove(0))
+    }),
+    function(&["make_date"], "make_date(year, month, day)", "That date, or NULL if there is none.", |call| {
+        call.takes(&[Integer; 3])?.ints(DataType::Date, |row| checked_days_from_civil(row.int(0), row.int(1), row.int(2)))
+    }),
+    function(&["date_add", "dateadd"], "date_add(date, days)", "The date some days later.", |call| add_days(call, 1)),
+    function(&["date_sub"], "date_sub(date, days)", "The date some days earlier.", |call| add_days(call, -1)),
+    function(&["datediff"], "datediff(end, start)", "The days from `start` to `end`.", |call| {
+        call.takes(&[Date; 2])?.columns(DataType::Int, |args| {
+            let [end, start] = [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date"));
+            Ok(lanes::zip(&end, &start, args.rows, |(), end, start| end.wrapping_sub(start)).0.into())
+        })
+    }),
+    function(
+        &["months_between"],
+        "months_between(end, start[, round])",
+        "The months from `start` to `end`, with 31 days to a part month, to 8 digits unless `round` is false.",
+        months_between,
+    ),
+    function(&["last_day"], "last_day(date)", "The last day of the month, as a string.", |call| {
+        date_string(call.takes(&[Date])?, |row| Some(last_day(row.int(0))))
+    }),
+    function(&["next_day"], "next_day(date, weekday)", "The first later `'MO'`, `'TUE'` or `'Friday'`, as a string.", |call| {
+        date_string(call.takes(&[Date, Text])?, |row| {
+            let is_named = |day: &&str| [&day[..2], &day[..3], day].iter().any(|name| name.eq_ignore_ascii_case(row.text(1)));
+            let wanted = WEEKDAYS.iter().position(is_named)? as i64;
+            Some(row.int(0) + (wanted - weekday(row.int(0)) + 6) % 7 + 1)
+        })
+    }),
+    function(&["date_trunc"], "date_trunc(unit, time)", "The start of the `'year'`, `'week'`, `'hour'` and so on.", |call| {
+        let mut call = call.takes(&[Text, Any])?;
+        let unit = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
+        let floors = FUNCTIONS.iter().flat_map(|builtin| builtin.info.names);
+        match floors.copied().find(|name| name.strip_prefix("floor_") == Some(unit.strip_suffix('s').unwrap_or(&unit))) {
+            Some(name) => call_function(name, call.args.split_off(1), call.context),
+            None => Err(error!(Invalid, "a date has no unit '{unit}'")),
+        }
+    }),
+    function(&["floor_year"], "floor_year(time)", "`FLOOR(time TO YEAR)`.", |call| floor(call, |days| first_day(days, 12), 0)),
+    function(&["floor_quarter"], "floor_quarter(time)", "`FLOOR(time TO QUARTER)`.", |call| floor(call, |days| first_day(days, 3), 0)),
+    function(&["floor_month"], "floor_month(time)", "`FLOOR(time TO MONTH)`.", |call| floor(call, |days| first_day(days, 1), 0)),
+    function(&["floor_week"], "floor_week(time)", "`FLOOR(time TO WEEK)`: a Monday.", |call| floor(call, |days| days - weekday(days), 0)),
+    function(&["floor_day"], "floor_day(time)", "`FLOOR(time TO DAY)`.", |call| floor(call, |days| days, 0)),
+    function(&["floor_hour"], "floor_hour(time)", "`FLOOR(time TO HOUR)`.", |call| floor(call, |days| days, NANOS_PER_HOUR)),
+    function(&["floor_minute"], "floor_minute(time)", "`FLOOR(time TO MINUTE)`.", |call| floor(call, |days| days, NANOS_PER_MINUTE)),
+    function(&["floor_second"], "floor_second(time)", "`FLOOR(time TO SECOND)`.", |call| floor(call, |days| days, NANOS_PER_SECOND)),
+];
+
+/// From 0 for Monday.
+pub fn weekday(days: i64) -> i64 {
+    days.wrapping_add(3).rem_euclid(7)
+}
+
+pub fn day_of_year(days: i64) -> i64 {
+    days - first_day(days, 12) + 1
+}
+
+/// The first day of the period of some months that a date is in.
+fn first_day(days: i64, months: i64) -> i64 {
+    let (year, month, _) = civil_from_days(days);
+    days_from_civil(year, month - (month - 1) % months, 1)
+}
+
+pub fn last_day(days: i64) -> i64 {
+    let (year, month, day) = civil_from_days(days);
+    days + days_in_month(year, month) - day
+}
+
+/// The same day some months later, or the last day of that month if it is too short.
+pub fn add_months(days: i64, months: i64) -> Option<i64> {
+    let (year, month, day) = civil_from_days(days);
+    let total = (year * 12 + month - 1).checked_add(months)?;
+    let (year, month) = (total.div_euclid(12), total.rem_euclid(12) + 1);
+    checked_days_from_civil(year, month, day.min(days_in_month(year, month)))
+}
+
+fn date_field(call: Call, field: fn(&[i64]) -> Vec<i64>) -> Result<Expr> {
+    call.takes(&[Date])?.columns(DataType::Int, move |args| Ok(field(&args.columns[0].ints()).into()))
+}
+
+fn interval_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
+    call.takes(&[Any])?.ints(DataType::Int, move |row| Some((row.wide(0) / i128::from(unit)) as i64 % units_in_next))
+}
+
+fn time_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
+    let field = move |nanos: i128| split_timestamp(nanos).1 / unit % units_in_next;
+    match call.type_of(0) {
+        DataType::IntervalDayTime => interval_field(call, unit, units_in_next),
+        string if string.is_string() => call.takes(&[Text])?.ints(DataType::Int, move |row| {
+            let mut text = row.bytes(0).trim_ascii();
+            text_to_timestamp(text).or_else(|| take_time(&mut text).filter(|_| text.is_empty()).map(i128::from)).map(field)
+        }),
+        _ => call.takes(&[Timestamp])?.ints(DataType::Int, move |row| Some(field(row.wide(0)))),
+    }
+}
+
+/// `sign` is 1 or -1.
+pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
+    call.takes(&[Date, Integer])?.columns(DataType::Date, move |args| {
+        let [dates, days] = [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date or an integer"));
+        let (dates, ()) = lanes::zip(&dates, &days, args.rows, move |_, date, days| date.wrapping_add(days.wrapping_mul(sign)));
+        let in_range = lanes::test(&dates, |date| DATE_RANGE.contains(&date));
+        Ok(Column::new(Data::Int(dates.into()), Some(in_range.into())))
+    })
+}
+
+/// Several of Hive's functions give a date as a string.
+fn date_string(call: Call, date: fn(super::rows::Row) -> Option<i64>) -> Result<Expr> {
+    call.strings(move |row, out| {
+        date(row).filter(|days| DATE_RANGE.contains(days)).map(|days| crate::types::format::write_date(out, days))
+    })
+}
+
+pub fn truncate_date(call: Call) -> Result<Expr> {
+    date_string(call.takes(&[Date, Text])?, |row| match &row.text(1).to_uppercase()[..] {
+        "YEAR" | "YYYY" | "YY" => Some(first_day(row.int(0), 12)),
+        "QUARTER" | "Q" => Some(first_day(row.int(0), 3)),
+        "MONTH" | "MON" | "MM" => Some(first_day(row.int(0), 1)),
+        _ => None,
+    })
+}
+
+/// Moves the day, and keeps the time in whole `unit`s, or none of it if that is 0. A DATE stays a DATE.
+fn floor(call: Call, day: fn(i64) -> i64, unit: i64) -> Result<Expr> {
+    if *call.type_of(0) == DataType::Date {
+        return call.takes(&[Date])?.ints(DataType::Date, move |row| Some(day(row.int(0))).filter(|days| DATE_RANGE.contains(days)));
+    }
+    call.takes(&[Timestamp])?.wides(DataType::Timestamp, move |row| {
+        let (days, nanos) = split_timestamp(row.wide(0));
+        let (days, kept) = (day(days), nanos - nanos.checked_rem(unit).unwrap_or(nanos));
+        DATE_RANGE.contains(&days).then(|| i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(kept))
+    })
+}
+
+fn months_between(call: Call) -> Result<Expr> {
+    call.takes_some(2, &[Timestamp, Timestamp, Parameter::Boolean])?.floats(DataType::Double, |row| {
+        let [end, start] = [0, 1].map(|arg| {
+            let (days, nanos) = split_timestamp(row.wide(arg));
+            let (year, month, day) = civil_from_days(days);
+            (year * 12 + month, day, days == last_day(days), day * 86_400 + nanos / NANOS_PER_SECOND)
+        });
+        let is_whole = end.1 == start.1 || end.2 && start.2;
+        let months = (end.0 - start.0) as f64 + if is_whole { 0.0 } else { (end.3 - start.3) as f64 / (31.0 * 86_400.0) };
+        let rounds = row.with(2).is_none_or(|row| row.scalar(2).as_bool() == Some(true));
+        Some(if rounds { (months * 1e8).round() / 1e8 } else { months })
+    })
+}

@@ -1,0 +1,190 @@
+//! Matching strings against LIKE patterns and regular expressions.
+
+use regex::{Captures, Regex};
+
+use super::call::Parameter::{Integer, Text};
+use super::java_regex::compile;
+use super::rows::{Prepared, Row};
+use super::{Builtin, Call, function};
+use crate::error::{Result, bail, error};
+use crate::expr::kernels::like::Pattern;
+use crate::expr::{Expr, call as call_function};
+use crate::types::{DataType, Scalar};
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(&["like"], "s LIKE pattern [ESCAPE c]", "Whether all of `s` matches: `%` is any string, `_` any character.", like),
+    function(&["ilike"], "s ILIKE pattern [ESCAPE c]", "Like LIKE, ignoring case.", |call| {
+        let mut call = call.takes_some(2, &[Text; 3])?;
+        let lower = |arg| call_function("lower", vec![arg], call.context);
+        call.args = call.args.into_iter().map(lower).collect::<Result<_>>()?;
+        call.name = "like";
+        like(call)
+    }),
+    function(&["starts_with", "startswith"], "starts_with(s, prefix)", "Whether `s` starts with `prefix`.", |call| {
+        has_part(call, |part| Pattern::pieces(part, &[], &[]))
+    }),
+    function(&["ends_with", "endswith"], "ends_with(s, suffix)", "Whether `s` ends with `suffix`.", |call| {
+        has_part(call, |part| Pattern::pieces(&[], &[], part))
+    }),
+    function(&["contains"], "contains(s, part)", "Whether `part` occurs in `s`.", |call| {
+        has_part(call, |part| Pattern::pieces(&[], &[part.to_vec()], &[]))
+    }),
+    function(&["rlike", "regexp", "regexp_like", "regexp_matches"], "s RLIKE regex", "Whether some part of `s` matches.", |call| {
+        let (call, regex) = with_regex(call.takes(&[Text; 2])?)?;
+        call.bools(move |row| regex.with(row, |regex| Some(regex.is_match(row.text(0)))))
+    }),
+    function(
+        &["regexp_extract"],
+        "regexp_extract(s, regex[, group])",
+        "A group of the first match, by default group 1; empty if there is no match.",
+        |call| {
+            let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
+            call.parts(move |row| {
+                regex.with(row, |regex| match regex.captures(row.text(0)) {
+                    Some(groups) => Some(groups.get(group_number(row, regex)?)?.as_str().as_bytes()),
+                    None => Some(&[][..]),
+                })
+            })
+        },
+    ),
+    function(&["regexp_extract_all"], "regexp_extract_all(s, regex[, group])", "That group of every match.", |call| {
+        let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
+        call.string_arrays(move |row, items| {
+            regex.with(row, |regex| {
+                let group = group_number(row, regex)?;
+                let found = regex.captures_iter(row.text(0)).map(|groups| groups.get(group).map_or("", |m| m.as_str()));
+                found.for_each(|text| items.push(text.as_bytes()));
+                Some(())
+            })
+        })
+    }),
+    function(
+        &["regexp_replace"],
+        "regexp_replace(s, regex, replacement)",
+        "With every match replaced. `$1` and `${name}` stand for groups, and a backslash escapes.",
+        |call| {
+            let (call, regex) = with_regex(call.takes(&[Text; 3])?.fallible())?;
+            call.strings(move |row, out| regex.with(row, |regex| replace_all(row, regex, out)))
+        },
+    ),
+    function(&["split"], "split(s, regex[, limit])", "The strings between matches; at most `limit` if that is positive.", |call| {
+        let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?)?;
+        call.string_arrays(move |row, items| {
+            let limit = usize::try_from(row.int_or(2, 0)).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+            regex.with(row, |regex| {
+                split(row.text(0), regex, limit).for_each(|piece| items.push(piece.as_bytes()));
+                Some(())
+            })
+        })
+    }),
+    function(
+        &["str_to_map"],
+        "str_to_map(s[, between_pairs[, within_pair]])",
+        "A map from text such as `a:1,b:2`. Both delimiters are regular expressions.",
+        string_to_map,
+    ),
+];
+
+fn like(call: Call) -> Result<Expr> {
+    let mut call = call.takes_some(2, &[Text; 3])?;
+    let escape = match call.constant(2)?.as_str().map(|escape| escape.chars().collect::<Vec<_>>()).as_deref() {
+        None => Some('\\'),
+        Some([]) => None,
+        Some(&[escape]) => Some(escape),
+        Some(_) => bail!(Invalid, "the ESCAPE of LIKE must be one character"),
+    };
+    if let Some(pattern) = call.literal(1).and_then(Scalar::as_str).map(|pattern| Pattern::new(pattern, escape)) {
+        return test_all(call, pattern);
+    }
+    call.bools(move |row| Some(Pattern::new(row.text(1), escape).matches(row.bytes(0))))
+}
+
+fn test_all(call: Call, pattern: Pattern) -> Result<Expr> {
+    call.columns(DataType::Boolean, move |args| Ok(pattern.test(&args.columns[0].texts()).into()))
+}
+
+fn has_part(call: Call, pattern: fn(&[u8]) -> Pattern) -> Result<Expr> {
+    let call = call.takes(&[Text; 2])?;
+    match call.literal(1).and_then(Scalar::as_bytes).map(pattern) {
+        Some(pattern) => test_all(call, pattern),
+        None => call.bools(move |row| Some(pattern(row.bytes(1)).matches(row.bytes(0)))),
+    }
+}
+
+fn with_regex(mut call: Call) -> Result<(Call, Prepared<Regex>)> {
+    let regex = Prepared::new(&mut call, 1, compile)?;
+    Ok((call, regex))
+}
+
+fn group_number(row: Row, regex: &Regex) -> Option<usize> {
+    let group = row.int_or(2, 1);
+    let existing = usize::try_from(group).ok().filter(|&group| group < regex.captures_len());
+    existing.or_else(|| row.fail(error!(Data, "the regular expression has no group {group}")))
+}
+
+fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
+    let (text, replacement, mut copied) = (row.text(0), row.text(2), 0);
+    let is_plain = !replacement.contains(['$', '\\']);
+    for found in regex.find_iter(text) {
+        out.extend_from_slice(text[copied..found.start()].as_bytes());
+        if is_plain {
+            out.extend_from_slice(replacement.as_bytes());
+        } else {
+            row.check(expand(replacement, &regex.captures_at(text, found.start())?, out))?;
+        }
+        row.allow(out.len())?;
+        copied = found.end();
+    }
+    out.extend_from_slice(text[copied..].as_bytes());
+    Some(())
+}
+
+/// Java's replacement syntax, in which a group's number is as many digits as still name a group.
+fn expand(replacement: &str, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
+    let malformed = || error!(Data, "the replacement '{replacement}' has a stray $ or \\, or names no group");
+    let mut rest = replacement;
+    while let Some(special) = rest.find(['$', '\\']) {
+        out.extend_from_slice(rest[..special].as_bytes());
+        let after = &rest[special + 1..];
+        let (text, used) = if rest[special..].starts_with('\\') {
+            let length = after.chars().next().ok_or_else(malformed)?.len_utf8();
+            (Some(&after[..length]), length)
+        } else if let Some((name, _)) = after.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
+            (groups.name(name).map(|group| group.as_str()), name.len() + 2)
+        } else {
+            let number = |digits| after.get(..digits)?.parse().ok().filter(|&group: &usize| group < groups.len());
+            let (digits, group) = (1..).map_while(|digits| Some((digits, number(digits)?))).last().ok_or_else(malformed)?;
+            (groups.get(group).map(|group| group.as_str()), digits)
+        };
+        out.extend_from_slice(text.unwrap_or_default().as_bytes());
+        super::rows::check_length(out.len())?;
+        rest = &after[used..];
+    }
+    out.extend_from_slice(rest.as_bytes());
+    Ok(())
+}
+
+/// As Java splits: an empty match at the very start makes no empty piece.
+fn split<'a>(text: &'a str, regex: &'a Regex, limit: usize) -> impl Iterator<Item = &'a str> {
+    let gaps = regex.find_iter(text).filter(|found| found.end() > 0).take(limit - 1).map(|found| found.range());
+    gaps.chain(std::iter::once(text.len()..text.len())).scan(0, move |start, gap| Some(&text[std::mem::replace(start, gap.end)..gap.start]))
+}
+
+fn string_to_map(call: Call) -> Result<Expr> {
+    let mut call = call.takes_some(1, &[Text; 3])?;
+    let defaults = ["", ",", ":"][call.args.len()..].iter().map(|&default| Expr::literal(default, DataType::String));
+    call.args.extend(defaults);
+    let (between, within) = (Prepared::new(&mut call, 1, compile)?, Prepared::new(&mut call, 2, compile)?);
+    call.scalars(DataType::Map(DataType::String.into(), DataType::String.into()), move |row| {
+        between.with(row, |between| {
+            within.with(row, |within| {
+                let mut pairs: Vec<_> = split(row.text(0), between, usize::MAX).collect();
+                while pairs.len() > 1 && pairs.pop_if(|pair| pair.is_empty()).is_some() {}
+                Some(super::collection::map_of(pairs.into_iter().map(|pair| {
+                    let mut halves = split(pair, within, 2);
+                    (halves.next().into(), halves.next().into())
+                })))
+            })
+        })
+    })
+}

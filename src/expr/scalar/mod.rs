@@ -1,0 +1,49 @@
+//! The built-in scalar functions, a family to a file.
+//!
+//! Each is an entry in its family's table: names, usage, summary, and a closure that binds a [`Call`]. The closure
+//! states the parameters and gives the kernel, which works on whole columns or, through `rows`, on one row at a time.
+
+mod call;
+mod collection;
+mod conditional;
+mod date;
+mod interval;
+mod java_regex;
+mod math;
+mod matching;
+mod rounding;
+mod rows;
+mod string;
+
+pub use call::Call;
+pub use collection::{field_access, interleave, subscript};
+pub use interval::temporal_arithmetic;
+
+use super::{Expr, FunctionInfo, FunctionKind};
+use crate::error::Result;
+
+pub struct Builtin {
+    pub info: FunctionInfo,
+    pub bind: fn(Call) -> Result<Expr>,
+}
+
+const fn function(
+    names: &'static [&'static str],
+    usage: &'static str,
+    summary: &'static str,
+    bind: fn(Call) -> Result<Expr>,
+) -> Builtin {
+    Builtin { info: FunctionInfo { names, kind: FunctionKind::Scalar, usage, summary }, bind }
+}
+
+/// Each family, under its heading in the reference page.
+pub static FAMILIES: &[(&str, &[Builtin])] = &[
+    ("Conditions", conditional::FUNCTIONS),
+    ("Mathematics", math::FUNCTIONS),
+    ("Rounding", rounding::FUNCTIONS),
+    ("Strings", string::FUNCTIONS),
+    ("Patterns", matching::FUNCTIONS),
+    ("Dates and timestamps", date::FUNCTIONS),
+    ("Intervals", interval::FUNCTIONS),
+    ("Arrays, maps and structs", collection::FUNCTIONS),
+];

@@ -1,0 +1,315 @@
+//! Turns a closure over one row into a kernel, for functions whose work on a row dwarfs the call.
+//!
+//! The closure reads its arguments in place, whatever their form, and gives `None` for NULL. Unless the call
+//! [sees NULLs](Call::seeing_nulls), it is not run for a row in which an argument is NULL.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+
+use super::Call;
+use crate::error::{Error, Result, error};
+use crate::expr::Expr;
+use crate::expr::function::any_null;
+use crate::expr::kernels::cast::part_of;
+use crate::expr::kernels::lanes::each_valid;
+use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Lists, Scalar, TextsBuilder, View};
+
+/// The longest string that a function makes.
+pub const MAX_STRING_BYTES: usize = 1 << 28;
+/// The most that one function makes for one batch.
+pub const MAX_BATCH_BYTES: usize = 1 << 31;
+
+/// The arguments of one row.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    args: &'a [Column],
+    index: usize,
+    failure: &'a Cell<Option<Error>>,
+}
+
+impl<'a> Row<'a> {
+    pub fn count(self) -> usize {
+        self.args.len()
+    }
+
+    /// The row, if this argument was given and is not NULL.
+    pub fn with(self, arg: usize) -> Option<Self> {
+        self.args.get(arg).is_some_and(|column| !column.is_null(self.index)).then_some(self)
+    }
+
+    #[inline]
+    fn place(self, arg: usize) -> (&'a Data, usize) {
+        let (values, index) = self.args[arg].locate(self.index);
+        (values.data(), index)
+    }
+
+    #[inline]
+    pub fn wide(self, arg: usize) -> i128 {
+        match self.place(arg) {
+            (Data::Int(values), index) => values[index].into(),
+            (Data::Wide(values), index) => values[index],
+            _ => unreachable!("the argument was cast to an exact type"),
+        }
+    }
+
+    #[inline]
+    pub fn int(self, arg: usize) -> i64 {
+        self.wide(arg) as i64
+    }
+
+    pub fn int_or(self, arg: usize, default: i64) -> i64 {
+        self.with(arg).map_or(default, |row| row.int(arg))
+    }
+
+    #[inline]
+    pub fn float(self, arg: usize) -> f64 {
+        let (Data::Float(values), index) = self.place(arg) else { unreachable!("the argument was cast to a double") };
+        values[index]
+    }
+
+    #[inline]
+    pub fn bytes(self, arg: usize) -> &'a [u8] {
+        let (Data::Text(values), index) = self.place(arg) else { unreachable!("the argument was cast to a string") };
+        values.get(index)
+    }
+
+    #[inline]
+    pub fn text(self, arg: usize) -> &'a str {
+        simdutf8::basic::from_utf8(self.bytes(arg)).unwrap_or_default()
+    }
+
+    pub fn text_or(self, arg: usize, default: &'a str) -> &'a str {
+        self.with(arg).map_or(default, |row| row.text(arg))
+    }
+
+    pub fn scalar(self, arg: usize) -> Scalar {
+        self.args[arg].scalar(self.index)
+    }
+
+    /// Fails the statement.
+    #[cold]
+    pub fn fail<T>(self, error: Error) -> Option<T> {
+        self.failure.set(self.failure.take().or(Some(error)));
+        None
+    }
+
+    /// The value, or else fails the statement.
+    pub fn check<T>(self, result: Result<T>) -> Option<T> {
+        result.map_or_else(|error| self.fail(error), Some)
+    }
+
+    /// Fails the statement if a string may not be this long.
+    pub fn allow(self, bytes: usize) -> Option<()> {
+        self.check(check_length(bytes))
+    }
+}
+
+pub fn check_length(bytes: usize) -> Result<()> {
+    if bytes > MAX_STRING_BYTES {
+        return Err(error!(Limit, "a function would make a string of more than {} MiB", MAX_STRING_BYTES >> 20));
+    }
+    Ok(())
+}
+
+pub fn check_batch(bytes: usize) -> Result<()> {
+    if bytes > MAX_BATCH_BYTES {
+        return Err(error!(Limit, "a function would make more than {} GiB from one batch", MAX_BATCH_BYTES >> 30));
+    }
+    Ok(())
+}
+
+/// One batch on its way through a closure.
+struct Rows<'a> {
+    batch: &'a Batch,
+    skipped: Option<NullBuffer>,
+    failure: Cell<Option<Error>>,
+}
+
+impl Rows<'_> {
+    fn row(&self, index: usize) -> Row<'_> {
+        Row { args: &self.batch.columns, index, failure: &self.failure }
+    }
+
+    fn each<T: Default + Clone>(&self, compute: &dyn Fn(Row) -> Option<T>) -> (Vec<T>, Option<NullBuffer>) {
+        each_valid(self.batch.rows, self.skipped.as_ref(), |index| compute(self.row(index)))
+    }
+
+    /// Runs `add` for every row, with `None` for one to skip. It says whether the row has a value, and the bytes so far.
+    fn build(&self, add: &mut dyn FnMut(Option<Row>) -> (bool, usize)) -> Option<NullBuffer> {
+        let mut is_full = false;
+        let valid = BooleanBuffer::collect_bool(self.batch.rows, |index| {
+            let wanted = !is_full && self.skipped.as_ref().is_none_or(|skipped| skipped.is_valid(index));
+            let (has_value, bytes) = add(wanted.then(|| self.row(index)));
+            is_full = is_full || self.row(index).check(check_batch(bytes)).is_none();
+            has_value
+        });
+        Some(valid.into())
+    }
+}
+
+type RowsKernel = dyn Fn(&Rows) -> Column + Send + Sync;
+type WritesText = dyn Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync;
+type PicksPart = dyn for<'a> Fn(Row<'a>) -> Option<&'a [u8]> + Send + Sync;
+type AddsTexts = dyn Fn(Row, &mut TextsBuilder) -> Option<()> + Send + Sync;
+
+/// Each of these finishes a call. They only box their closure, so that the loops are compiled once.
+impl Call<'_> {
+    fn rows(self, result: DataType, kernel: Box<RowsKernel>) -> Result<Expr> {
+        let is_strict = !self.traits.sees_nulls;
+        self.columns(result, move |batch| {
+            let skipped = if is_strict { any_null(&batch.columns) } else { None };
+            let rows = Rows { batch, skipped, failure: Cell::new(None) };
+            let column = kernel(&rows);
+            rows.failure.take().map_or(Ok(column), Err)
+        })
+    }
+
+    pub fn bools(self, compute: impl Fn(Row) -> Option<bool> + Send + Sync + 'static) -> Result<Expr> {
+        self.rows(DataType::Boolean, Box::new(move |rows| bool_column(rows, &compute)))
+    }
+
+    pub fn ints(self, result: DataType, compute: impl Fn(Row) -> Option<i64> + Send + Sync + 'static) -> Result<Expr> {
+        self.rows(result, Box::new(move |rows| int_column(rows, &compute)))
+    }
+
+    pub fn wides(self, result: DataType, compute: impl Fn(Row) -> Option<i128> + Send + Sync + 'static) -> Result<Expr> {
+        self.rows(result, Box::new(move |rows| wide_column(rows, &compute)))
+    }
+
+    pub fn floats(self, result: DataType, compute: impl Fn(Row) -> Option<f64> + Send + Sync + 'static) -> Result<Expr> {
+        self.rows(result, Box::new(move |rows| float_column(rows, &compute)))
+    }
+
+    /// `write` fills an empty buffer with a STRING.
+    pub fn strings(self, write: impl Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static) -> Result<Expr> {
+        self.texts(DataType::String, write)
+    }
+
+    pub fn texts(
+        self,
+        result: DataType,
+        write: impl Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static,
+    ) -> Result<Expr> {
+        self.rows(result, Box::new(move |rows| text_column(rows, &write)))
+    }
+
+    /// `pick` gives a part of the first argument, or the empty string. Nothing is copied.
+    pub fn parts(self, pick: impl for<'a> Fn(Row<'a>) -> Option<&'a [u8]> + Send + Sync + 'static) -> Result<Expr> {
+        let result = self.text_result();
+        self.rows(result, Box::new(move |rows| part_column(rows, &pick)))
+    }
+
+    /// BINARY if the first argument is, and otherwise STRING.
+    pub fn text_result(&self) -> DataType {
+        if *self.type_of(0) == DataType::Binary { DataType::Binary } else { DataType::String }
+    }
+
+    /// `add` pushes the strings of an `array<string>`.
+    pub fn string_arrays(
+        self,
+        add: impl Fn(Row, &mut TextsBuilder) -> Option<()> + Send + Sync + 'static,
+    ) -> Result<Expr> {
+        self.rows(DataType::Array(DataType::String.into()), Box::new(move |rows| array_column(rows, &add)))
+    }
+
+    /// For nested results, where the cost of a `Scalar` is small beside the rest.
+    pub fn scalars(self, result: DataType, compute: impl Fn(Row) -> Option<Scalar> + Send + Sync + 'static) -> Result<Expr> {
+        self.rows(result.clone(), Box::new(move |rows| scalar_column(rows, &result, &compute)))
+    }
+}
+
+fn bool_column(rows: &Rows, compute: &dyn Fn(Row) -> Option<bool>) -> Column {
+    let (values, nulls) = rows.each(compute);
+    Column::new(Data::Bool(values.into()), nulls)
+}
+
+fn int_column(rows: &Rows, compute: &dyn Fn(Row) -> Option<i64>) -> Column {
+    let (values, nulls) = rows.each(compute);
+    Column::new(Data::Int(values.into()), nulls)
+}
+
+fn wide_column(rows: &Rows, compute: &dyn Fn(Row) -> Option<i128>) -> Column {
+    let (values, nulls) = rows.each(compute);
+    Column::from_wides(values).with_nulls(nulls)
+}
+
+fn float_column(rows: &Rows, compute: &dyn Fn(Row) -> Option<f64>) -> Column {
+    let (values, nulls) = rows.each(compute);
+    Column::new(Data::Float(values.into()), nulls)
+}
+
+fn text_column(rows: &Rows, write: &WritesText) -> Column {
+    let (mut texts, mut text) = (TextsBuilder::with_capacity(rows.batch.rows), Vec::new());
+    let nulls = rows.build(&mut |row| {
+        text.clear();
+        let written = row.and_then(|row| write(row, &mut text).and_then(|()| row.allow(text.len())));
+        texts.push(if written.is_some() { &text } else { &[] });
+        (written.is_some(), texts.memory_bytes())
+    });
+    Column::new(Data::Text(texts.finish()), nulls)
+}
+
+fn part_column(rows: &Rows, pick: &PicksPart) -> Column {
+    let (Data::Text(source), _) = rows.row(0).place(0) else { unreachable!("the argument was cast to a string") };
+    let (views, nulls) = rows.each::<View>(&|row| {
+        let (part, view) = (pick(row)?, &source.views()[row.place(0).1]);
+        let start = view.bytes(source.buffers()).element_offset(part.first().unwrap_or(&0));
+        Some(start.map_or(View::default(), |start| part_of(view, source, start, part.len())))
+    });
+    Column::new(Data::Text(source.with_views(views)), nulls)
+}
+
+fn array_column(rows: &Rows, add: &AddsTexts) -> Column {
+    let (mut items, mut offsets) = (TextsBuilder::default(), vec![0]);
+    let nulls = rows.build(&mut |row| {
+        let added = row.and_then(|row| add(row, &mut items));
+        offsets.push(items.len() as u32);
+        (added.is_some(), items.memory_bytes())
+    });
+    Column::new(Data::List(Lists { offsets: offsets.into(), items: Arc::new(items.finish().into()) }), nulls)
+}
+
+fn scalar_column(rows: &Rows, result: &DataType, compute: &dyn Fn(Row) -> Option<Scalar>) -> Column {
+    let mut values = ColumnBuilder::new(result);
+    rows.build(&mut |row| {
+        values.push(&row.and_then(compute).unwrap_or(Scalar::Null));
+        (true, values.memory_bytes())
+    });
+    values.finish()
+}
+
+/// An argument that is costly to prepare, such as a regular expression. A literal is prepared once, while binding,
+/// so that a mistake in it is reported at its place. Any other is prepared again whenever its text changes.
+pub struct Prepared<T> {
+    arg: usize,
+    prepare: fn(&str) -> Result<T>,
+    literal: Option<T>,
+    latest: parking_lot::Mutex<Option<(String, Arc<T>)>>,
+}
+
+impl<T> Prepared<T> {
+    pub fn new(call: &mut Call, arg: usize, prepare: fn(&str) -> Result<T>) -> Result<Self> {
+        let literal = call.literal(arg).and_then(Scalar::as_str).map(prepare).transpose()?;
+        call.traits.can_fail |= literal.is_none() && arg < call.args.len();
+        Ok(Self { arg, prepare, literal, latest: None.into() })
+    }
+
+    pub fn with<R>(&self, row: Row, work: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+        match &self.literal {
+            Some(literal) => work(literal),
+            None => work(&*self.for_row(row)?),
+        }
+    }
+
+    fn for_row(&self, row: Row) -> Option<Arc<T>> {
+        let text = row.text(self.arg);
+        if let Some((_, prepared)) = self.latest.lock().as_ref().filter(|(latest, _)| latest == text) {
+            return Some(prepared.clone());
+        }
+        let prepared = Arc::new(row.check((self.prepare)(text))?);
+        *self.latest.lock() = Some((text.into(), prepared.clone()));
+        Some(prepared)
+    }
+}

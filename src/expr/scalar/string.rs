@@ -1,0 +1,382 @@
+//! Functions on strings. Positions and lengths count characters, but bytes in a BINARY value.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::call::Parameter::{Any, Bytes, Integer, Text};
+use super::rows::{Row, check_length};
+use super::{Builtin, Call, function};
+use crate::error::Result;
+use crate::expr::Expr;
+use crate::expr::kernels::cast::part_of;
+use crate::expr::kernels::lanes;
+use crate::types::parse::{character_count, character_offset};
+use crate::types::{Batch, Column, DataType, Scalar, Texts, TextsBuilder, View};
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(&["length", "character_length", "char_length", "len"], "length(s)", "The number of characters.", |call| {
+        let is_binary = *call.type_of(0) == DataType::Binary;
+        call.takes(&[Bytes])?.columns(DataType::Int, move |args| Ok(lengths(&args.columns[0].texts(), is_binary)))
+    }),
+    function(&["octet_length"], "octet_length(s)", "The number of bytes.", |call| {
+        call.takes(&[Bytes])?.columns(DataType::Int, |args| Ok(lengths(&args.columns[0].texts(), true)))
+    }),
+    function(
+        &["substr", "substring", "mid"],
+        "substr(s, start[, length])",
+        "Part of a string. The first character is 1, and the last is -1.",
+        substring,
+    ),
+    function(&["left"], "left(s, n)", "The first `n` characters.", |call| {
+        let mut call = call.takes(&[Bytes, Integer])?;
+        call.args.insert(1, Expr::literal(1, DataType::Int));
+        call.name = "substr";
+        substring(call)
+    }),
+    function(&["right"], "right(s, n)", "The last `n` characters.", |call| {
+        call.takes(&[Text, Integer])?.parts(|row| {
+            let skipped = character_count(row.bytes(0)).saturating_sub(count(row, 1));
+            Some(&row.bytes(0)[character_offset(row.bytes(0), skipped)..])
+        })
+    }),
+    function(
+        &["substring_index"],
+        "substring_index(s, delimiter, n)",
+        "What precedes the `n`th delimiter, or for a negative `n` what follows the `n`th from the end.",
+        |call| {
+            call.takes(&[Text, Text, Integer])?.parts(|row| {
+                let (text, delimiter, n) = (row.bytes(0), row.bytes(1), row.int(2));
+                let skipped = (n.unsigned_abs() as usize).saturating_sub(1);
+                Some(match n {
+                    _ if n == 0 || delimiter.is_empty() => &[],
+                    1.. => memmem::find_iter(text, delimiter).nth(skipped).map_or(text, |at| &text[..at]),
+                    _ => memmem::rfind_iter(text, delimiter).nth(skipped).map_or(text, |at| &text[at + delimiter.len()..]),
+                })
+            })
+        },
+    ),
+    function(&["split_part"], "split_part(s, delimiter, n)", "The `n`th field, from the end if `n` is negative.", |call| {
+        call.takes(&[Text, Text, Integer])?.parts(|row| {
+            let (text, delimiter, n) = (row.text(0), row.text(1), row.int(2));
+            let skipped = (n.unsigned_abs() as usize).checked_sub(1)?;
+            let field = match n {
+                _ if delimiter.is_empty() => Some(text).filter(|_| skipped == 0),
+                1.. => text.split(delimiter).nth(skipped),
+                _ => text.rsplit(delimiter).nth(skipped),
+            };
+            Some(field.unwrap_or_default().as_bytes())
+        })
+    }),
+    function(&["trim", "btrim"], "trim(s[, characters])", "Without spaces, or these characters, at either end.", |call| {
+        trim(call, true, true)
+    }),
+    function(&["ltrim"], "ltrim(s[, characters])", "Like `trim`, at the start only.", |call| trim(call, true, false)),
+    function(&["rtrim"], "rtrim(s[, characters])", "Like `trim`, at the end only.", |call| trim(call, false, true)),
+    function(&["upper", "ucase"], "upper(s)", "In upper case.", |call| change_case(call, <[u8]>::make_ascii_uppercase, str::to_uppercase)),
+    function(&["lower", "lcase"], "lower(s)", "In lower case.", |call| change_case(call, <[u8]>::make_ascii_lowercase, str::to_lowercase)),
+    function(&["initcap"], "initcap(s)", "Each word with a capital, and the rest in lower case.", |call| {
+        call.takes(&[Text])?.strings(|row, out| {
+            for word in row.text(0).to_lowercase().split_inclusive(char::is_whitespace) {
+                let (first, rest) = word.split_at(character_offset(word.as_bytes(), 1));
+                out.extend(first.to_uppercase().bytes().chain(rest.bytes()));
+            }
+            Some(())
+        })
+    }),
+    function(&["concat", "||"], "concat(a, ...)", "The strings joined; NULL if any is NULL.", |call| {
+        let all_binary = call.args.iter().all(|arg| arg.data_type == DataType::Binary);
+        let call = call.takes_many(1, if all_binary { &[Bytes] } else { &[Text] })?;
+        let result = call.text_result();
+        call.columns(result, concatenate)
+    }),
+    function(
+        &["concat_ws"],
+        "concat_ws(separator, a, ...)",
+        "The strings, and the elements of arrays, joined by a separator. NULLs are skipped.",
+        join_with_separator,
+    ),
+    function(&["repeat"], "repeat(s, n)", "`s`, `n` times.", |call| {
+        call.takes(&[Text, Integer])?.fallible().strings(|row, out| repeat(row, out, row.bytes(0), count(row, 1)))
+    }),
+    function(&["space"], "space(n)", "`n` spaces.", |call| {
+        call.takes(&[Integer])?.fallible().strings(|row, out| repeat(row, out, b" ", count(row, 0)))
+    }),
+    function(&["lpad"], "lpad(s, n[, padding])", "`s` cut, or padded on the left, to `n` characters.", |call| pad(call, true)),
+    function(&["rpad"], "rpad(s, n[, padding])", "`s` cut, or padded on the right, to `n` characters.", |call| pad(call, false)),
+    function(&["reverse"], "reverse(s)", "The characters in reverse order.", |call| {
+        call.takes(&[Text])?.strings(|row, out| {
+            row.text(0).chars().rev().for_each(|character| push_character(out, character));
+            Some(())
+        })
+    }),
+    function(&["replace"], "replace(s, old, new)", "With every `old` replaced by `new`.", |call| {
+        call.takes(&[Text; 3])?.strings(|row, out| {
+            let (text, old, mut copied) = (row.bytes(0), row.bytes(1), 0);
+            for found in memmem::find_iter(text, old).take_while(|_| !old.is_empty()) {
+                out.extend_from_slice(&text[copied..found]);
+                out.extend_from_slice(row.bytes(2));
+                row.allow(out.len())?;
+                copied = found + old.len();
+            }
+            out.extend_from_slice(&text[copied..]);
+            Some(())
+        })
+    }),
+    function(
+        &["translate"],
+        "translate(s, from, to)",
+        "With each character of `from` replaced by the one at its position in `to`, or dropped if there is none.",
+        |call| {
+            call.takes(&[Text; 3])?.strings(|row, out| {
+                let (from, to) = (row.text(1), row.text(2));
+                let translated = |character| match from.chars().position(|candidate| candidate == character) {
+                    Some(position) => to.chars().nth(position),
+                    None => Some(character),
+                };
+                row.text(0).chars().filter_map(translated).for_each(|character| push_character(out, character));
+                Some(())
+            })
+        },
+    ),
+    function(&["instr", "strpos"], "instr(s, part)", "The position of the first `part` in `s`, or 0.", |call| {
+        call.takes(&[Text; 2])?.ints(DataType::Int, |row| Some(locate(row.bytes(1), row.bytes(0), 1)))
+    }),
+    function(&["locate", "position"], "locate(part, s[, start])", "The position of `part` in `s` from `start` on, or 0.", |call| {
+        call.takes_some(2, &[Text, Text, Integer])?.seeing_nulls().ints(DataType::Int, |row| {
+            let start = if row.count() == 2 { 1 } else { row.int_or(2, 0) };
+            Some(locate(row.with(0)?.bytes(0), row.with(1)?.bytes(1), start))
+        })
+    }),
+    function(&["find_in_set"], "find_in_set(s, list)", "The position of `s` in a list separated by commas, or 0.", |call| {
+        call.takes(&[Text; 2])?.ints(DataType::Int, |row| {
+            let position = row.bytes(1).split(|&byte| byte == b',').position(|item| item == row.bytes(0));
+            Some(position.map_or(0, |position| position as i64 + 1))
+        })
+    }),
+    function(&["elt"], "elt(n, a, ...)", "The `n`th of the other arguments, as a string.", |call| {
+        call.takes_many(2, &[Integer, Text])?.seeing_nulls().strings(|row, out| {
+            let chosen = usize::try_from(row.with(0)?.int(0)).ok().filter(|&chosen| chosen > 0)?;
+            out.extend_from_slice(row.with(chosen)?.bytes(chosen));
+            Some(())
+        })
+    }),
+    function(&["ascii"], "ascii(s)", "The first byte, signed as in Hive, or 0 for an empty string.", |call| {
+        call.takes(&[Text])?.ints(DataType::Int, |row| Some(row.bytes(0).first().map_or(0, |&byte| (byte as i8).into())))
+    }),
+    function(&["chr"], "chr(n)", "The character whose code is `n` modulo 256; empty if `n` is negative.", |call| {
+        call.takes(&[Integer])?.strings(|row, out| {
+            (row.int(0) >= 0).then(|| push_character(out, char::from(row.int(0) as u8)));
+            Some(())
+        })
+    }),
+    function(&["quote"], "quote(s)", "In single quotes, with a backslash before each one inside.", |call| {
+        call.takes(&[Text])?.strings(|row, out| {
+            out.extend(format!("'{}'", row.text(0).replace('\'', "\\'")).bytes());
+            Some(())
+        })
+    }),
+    function(&["levenshtein"], "levenshtein(a, b)", "The fewest one-character edits that turn `a` into `b`.", |call| {
+        call.takes(&[Text; 2])?.ints(DataType::Int, |row| Some(strsim::levenshtein(row.text(0), row.text(1)) as i64))
+    }),
+    function(&["soundex"], "soundex(s)", "The Soundex code; NULL if a letter is not in the English alphabet.", |call| {
+        call.takes(&[Text])?.strings(|row, out| soundex(row.text(0), out))
+    }),
+    function(&["sentences"], "sentences(s[, language, country])", "The words of each sentence, by English rules.", |call| {
+        let result = DataType::Array(DataType::Array(DataType::String.into()).into());
+        call.takes_some(1, &[Text; 3])?.scalars(result, |row| Some(sentences(row.text(0))))
+    }),
+];
+
+pub fn push_character(out: &mut Vec<u8>, character: char) {
+    out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+}
+
+/// An argument that counts something, with a negative number taken as 0.
+fn count(row: Row, arg: usize) -> usize {
+    row.int(arg).max(0) as usize
+}
+
+/// An inline view's length is below 128, so one mask tests all its bytes.
+#[inline(always)]
+fn is_ascii(view: &View, texts: &Texts) -> bool {
+    if view.is_inline() { view.0 & u128::from_le_bytes([0x80; 16]) == 0 } else { view.bytes(texts.buffers()).is_ascii() }
+}
+
+fn lengths(texts: &Texts, in_bytes: bool) -> Column {
+    let length = |view: &View| {
+        if in_bytes || is_ascii(view, texts) { view.len() } else { character_count(view.bytes(texts.buffers())) }
+    };
+    texts.views().iter().map(|view| length(view) as i64).collect::<Vec<_>>().into()
+}
+
+/// The characters that `substr` takes from a string that has `available`.
+#[inline(always)]
+fn span(available: usize, start: i64, length: i64) -> Range<usize> {
+    let first = if start < 0 { available.checked_sub(start.unsigned_abs() as usize) } else { Some((start.max(1) - 1) as usize) };
+    let first = first.map_or(available, |first| first.min(available));
+    first..first + (length.max(0) as usize).min(available - first)
+}
+
+fn substring(call: Call) -> Result<Expr> {
+    let call = call.takes_some(2, &[Bytes, Integer, Integer])?;
+    let (result, in_bytes) = (call.text_result(), *call.type_of(0) == DataType::Binary);
+    call.columns(result, move |args| {
+        let texts = args.columns[0].texts();
+        let number = |arg: usize| args.columns.get(arg).and_then(lanes::ints).unwrap_or(lanes::Lanes::Same(i64::MAX));
+        let (starts, lengths) = (number(1), number(2));
+        let part = |(row, view): (usize, &View)| {
+            let (start, length) = (starts.get(row), lengths.get(row));
+            let mut bytes = span(view.len(), start, length);
+            // Counting from the front, only the bytes up to the end of the part need be ASCII.
+            let text = view.bytes(texts.buffers());
+            if !in_bytes && !if start < 0 { text } else { &text[..bytes.end] }.is_ascii() {
+                let characters = span(character_count(text), start, length);
+                bytes = character_offset(text, characters.start)..character_offset(text, characters.end);
+            }
+            part_of(view, &texts, bytes.start, bytes.len())
+        };
+        Ok(texts.with_views(texts.views().iter().enumerate().map(part).collect()).into())
+    })
+}
+
+fn trim(call: Call, start: bool, end: bool) -> Result<Expr> {
+    call.takes_some(1, &[Text; 2])?.parts(move |row| {
+        if row.count() == 1 {
+            let text = row.bytes(0);
+            let text = &text[text.iter().take_while(|&&byte| start && byte == b' ').count()..];
+            return Some(&text[..text.len() - text.iter().rev().take_while(|&&byte| end && byte == b' ').count()]);
+        }
+        let dropped = row.text(1);
+        let text = row.text(0).trim_start_matches(|character| start && dropped.contains(character));
+        Some(text.trim_end_matches(|character| end && dropped.contains(character)).as_bytes())
+    })
+}
+
+fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String) -> Result<Expr> {
+    let call = call.takes(&[Text])?;
+    let result = call.type_of(0).clone();
+    call.columns(result.clone(), move |args| {
+        let mut changed = TextsBuilder::with_capacity(args.rows);
+        for text in args.columns[0].texts().iter() {
+            if text.is_ascii() {
+                changed.push_with(|out| {
+                    let start = out.len();
+                    out.extend_from_slice(text);
+                    in_place(&mut out[start..]);
+                });
+            } else {
+                changed.push(crate::types::parse::fit_string(in_full(&String::from_utf8_lossy(text)).as_bytes(), &result));
+            }
+        }
+        Ok(changed.finish().into())
+    })
+}
+
+fn concatenate(args: &Batch) -> Result<Column> {
+    // A constant keeps its one value, which every row finds at position 0.
+    let source = |column: &Column| match column.data() {
+        crate::types::Data::Constant { value, .. } => (value.texts(), 0),
+        _ => (column.texts(), usize::MAX),
+    };
+    let sources: Vec<_> = args.columns.iter().map(source).collect();
+    let mut joined = TextsBuilder::with_capacity(args.rows);
+    for row in 0..args.rows {
+        let parts = sources.iter().map(|(texts, mask)| texts.get(row & mask));
+        check_length(parts.clone().map(<[u8]>::len).sum())?;
+        super::rows::check_batch(joined.memory_bytes())?;
+        joined.push_with(|out| parts.for_each(|part| out.extend_from_slice(part)));
+    }
+    Ok(joined.finish().into())
+}
+
+fn join_with_separator(call: Call) -> Result<Expr> {
+    let is_array: Vec<_> = call.args.iter().map(|arg| matches!(arg.data_type, DataType::Array(_))).collect();
+    let parameter = |(index, &is_array)| if is_array && index > 0 { Any } else { Text };
+    let parameters: Vec<_> = is_array.iter().enumerate().map(parameter).chain([Text]).collect();
+    let mut call = call.takes_many(2, &parameters)?.seeing_nulls();
+    for index in (0..is_array.len()).filter(|&index| is_array[index]) {
+        call = call.casting(index, &DataType::Array(DataType::String.into()));
+    }
+    call.strings(move |row, out| {
+        let (separator, mut is_first) = (row.with(0)?.bytes(0), true);
+        let mut add = |text: &[u8]| {
+            out.extend_from_slice(if std::mem::take(&mut is_first) { &[] } else { separator });
+            out.extend_from_slice(text);
+            row.allow(out.len())
+        };
+        for arg in (1..row.count()).filter(|&arg| row.with(arg).is_some()) {
+            match is_array[arg].then(|| row.scalar(arg)) {
+                Some(Scalar::List(items)) => items.iter().filter_map(Scalar::as_bytes).try_for_each(&mut add)?,
+                _ => add(row.bytes(arg))?,
+            }
+        }
+        Some(())
+    })
+}
+
+fn repeat(row: Row, out: &mut Vec<u8>, text: &[u8], times: usize) -> Option<()> {
+    row.allow(text.len().saturating_mul(times))?;
+    out.extend(text.repeat(if text.is_empty() { 0 } else { times }));
+    Some(())
+}
+
+fn pad(call: Call, on_left: bool) -> Result<Expr> {
+    call.takes_some(2, &[Text, Integer, Text])?.fallible().strings(move |row, out| {
+        let (wanted, padding) = (usize::try_from(row.int(1)).ok()?, row.text_or(2, " ").as_bytes());
+        let text = &row.bytes(0)[..character_offset(row.bytes(0), wanted)];
+        let (missing, width) = (wanted - character_count(text), character_count(padding));
+        out.extend_from_slice(if on_left { &[] } else { text });
+        if missing > 0 {
+            repeat(row, out, padding, missing.checked_div(width)?)?;
+            out.extend_from_slice(&padding[..character_offset(padding, missing % width)]);
+        }
+        out.extend_from_slice(if on_left { text } else { &[] });
+        Some(())
+    })
+}
+
+fn locate(part: &[u8], text: &[u8], start: i64) -> i64 {
+    if start < 1 || start > 1 && start as usize - 1 > character_count(text) {
+        return 0;
+    }
+    let rest = &text[character_offset(text, start as usize - 1)..];
+    memmem::find(rest, part).map_or(0, |found| start + character_count(&rest[..found]) as i64)
+}
+
+fn soundex(text: &str, out: &mut Vec<u8>) -> Option<()> {
+    const CODES: &[u8; 26] = b"0123012-02245501262301-202";
+    let mut previous = 0;
+    for letter in text.chars().filter(|character| character.is_alphabetic()) {
+        let letter = u8::try_from(letter).ok().filter(u8::is_ascii)?.to_ascii_uppercase();
+        let code = CODES[usize::from(letter - b'A')];
+        match code {
+            _ if out.is_empty() => out.push(letter),
+            // H and W do not separate two letters that sound alike, as a vowel does.
+            b'-' => continue,
+            b'1'.. if code != previous => out.push(code),
+            _ => {}
+        }
+        previous = code;
+    }
+    out.resize(if out.is_empty() { 0 } else { 4 }, b'0');
+    Some(())
+}
+
+fn sentences(text: &str) -> Scalar {
+    let (mut sentences, mut words) = (Vec::new(), Vec::new());
+    let mut tokens = text.split_whitespace().peekable();
+    while let Some(token) = tokens.next() {
+        let is_joiner = |character: char| "'-_.".contains(character);
+        let pieces = token.split(|character: char| !character.is_alphanumeric() && !is_joiner(character));
+        words.extend(pieces.map(|piece| piece.trim_matches(is_joiner)).filter(|word| !word.is_empty()).map(Scalar::text));
+        let ends = match (token.trim_end_matches(['"', '\'', ')']).chars().last(), tokens.peek()) {
+            (_, None) | (Some('!' | '?'), _) => true,
+            (last, Some(next)) => last == Some('.') && !next.starts_with(char::is_lowercase),
+        };
+        if ends && !words.is_empty() {
+            sentences.push(Scalar::List(std::mem::take(&mut words).into()));
+        }
+    }
+    Scalar::List(sentences.into())
+}
