@@ -12,7 +12,11 @@ const FUNCTIONS: &[(&[&str], &str, &str)] = &[
     (&["inline"], "inline(array)", "A row for each struct, with a column for each field."),
     (&["stack"], "stack(n, a, ...)", "The values, dealt into `n` rows (`col0`, ...)."),
     (&["json_tuple"], "json_tuple(json, key, ...)", "One row with the value of each key (`c0`, ...)."),
-    (&["parse_url_tuple"], "parse_url_tuple(url, part, ...)", "One row with each part (`c0`, ...), such as `'QUERY:k'`."),
+    (
+        &["parse_url_tuple"],
+        "parse_url_tuple(url, part, ...)",
+        "One row with each part (`c0`, ...), such as `'QUERY:k'`.",
+    ),
     (&["replicate_rows"], "replicate_rows(n, a, ...)", "`n` rows, each with all the arguments (`col0`, ...)."),
 ];
 
@@ -44,13 +48,16 @@ impl Generator {
         let name = info.names[0];
         let types: Vec<_> = args.iter().map(|arg| arg.data_type.clone()).collect();
         let item_fields = types.first().and_then(DataType::list_item).and_then(|item| match item {
-            DataType::Struct(fields) => Some(fields.iter().map(|field| (field.name.clone(), field.data_type.clone())).collect()),
+            DataType::Struct(fields) => {
+                Some(fields.iter().map(|field| (field.name.clone(), field.data_type.clone())).collect())
+            }
             _ => None,
         });
         let mut columns = match (name, &types[..], item_fields) {
             ("explode", [DataType::Array(element)], _) => vec![("col".into(), DataType::clone(element))],
             ("posexplode", [DataType::Array(element)], _) => vec![("val".into(), DataType::clone(element))],
-            ("explode" | "posexplode", [DataType::Map(..)], Some(fields)) | ("inline", [DataType::Array(_)], Some(fields)) => fields,
+            ("explode" | "posexplode", [DataType::Map(..)], Some(fields))
+            | ("inline", [DataType::Array(_)], Some(fields)) => fields,
             ("stack", [count, _, ..], _) if count.is_integer() => return Self::bind_stack(args),
             ("replicate_rows", [count, ..], _) if count.is_integer() => numbered("col", types.iter().cloned()),
             ("json_tuple" | "parse_url_tuple", [_, _, ..], _) => {
@@ -74,7 +81,8 @@ impl Generator {
 
     /// The arguments become the values of the first column, then those of the second, and so on.
     fn bind_stack(mut values: Vec<Expr>) -> Result<Self> {
-        let rows = values.remove(0).as_literal().and_then(|rows| rows.as_int()).filter(|rows| (1..=1 << 16).contains(rows));
+        let rows =
+            values.remove(0).as_literal().and_then(|rows| rows.as_int()).filter(|rows| (1..=1 << 16).contains(rows));
         let Some(rows) = rows.map(|rows| rows as usize) else {
             bail!(Invalid, "the first argument of stack must be a constant from 1 to 65536");
         };
@@ -82,7 +90,8 @@ impl Generator {
         values.resize(width * rows, Expr::null(DataType::Null));
         let (mut args, mut types) = (Vec::new(), Vec::new());
         for column in 0..width {
-            let (values, data_type) = unify(values.iter().skip(column).step_by(width).cloned().collect(), "the values in a column of stack")?;
+            let (values, data_type) =
+                unify(values.iter().skip(column).step_by(width).cloned().collect(), "the values in a column of stack")?;
             args.extend(values);
             types.push(data_type);
         }

@@ -64,7 +64,8 @@ pub fn function_kind(name: &str) -> Option<FunctionKind> {
 /// A user's function hides a built-in one.
 pub fn call(name: &str, args: Vec<Expr>, context: &CallContext) -> Result<Expr> {
     let overloads = || context.user_functions.iter().rev().filter(|function| function.name == name);
-    if let Some(function) = overloads().find(|function| function.parameters.len() == args.len()).or(overloads().next()) {
+    if let Some(function) = overloads().find(|function| function.parameters.len() == args.len()).or(overloads().next())
+    {
         return call_user_function(function, args);
     }
     let builtin = builtin(name).ok_or_else(|| unknown(name, context))?;

@@ -17,12 +17,15 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Expr> {
         }
     };
     let both_as = |operands: &DataType, left, right, op| {
-        Expr::new(Op::Arithmetic(op), vec![convert(left, operands), convert(right, operands)], operands.clone()).folded()
+        Expr::new(Op::Arithmetic(op), vec![convert(left, operands), convert(right, operands)], operands.clone())
+            .folded()
     };
     let result = match (op, &common) {
         (_, DataType::Decimal { .. }) => on_decimals(op, as_decimal(left), as_decimal(right)),
         (Arithmetic::IntegerDivide, _) if common.is_integer() => both_as(&DataType::BigInt, left, right, op),
-        (Arithmetic::Divide | Arithmetic::IntegerDivide, _) => both_as(&DataType::Double, left, right, Arithmetic::Divide),
+        (Arithmetic::Divide | Arithmetic::IntegerDivide, _) => {
+            both_as(&DataType::Double, left, right, Arithmetic::Divide)
+        }
         _ => both_as(&common, left, right, op),
     };
     Ok(if op == Arithmetic::IntegerDivide { convert(result, &DataType::BigInt) } else { result })

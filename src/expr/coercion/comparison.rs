@@ -99,9 +99,13 @@ fn row_values(row: &Expr) -> Option<Vec<Expr>> {
     let DataType::Struct(fields) = &row.data_type else { return None };
     match (&row.op, row.as_literal()) {
         (Op::Call(function), _) if function.name() == "struct" => Some(row.args.clone()),
-        (_, Some(Scalar::Struct(values))) => {
-            Some(values.iter().zip(fields.iter()).map(|(v, field)| Expr::literal(v.clone(), field.data_type.clone())).collect())
-        }
+        (_, Some(Scalar::Struct(values))) => Some(
+            values
+                .iter()
+                .zip(fields.iter())
+                .map(|(v, field)| Expr::literal(v.clone(), field.data_type.clone()))
+                .collect(),
+        ),
         _ => None,
     }
 }
@@ -112,9 +116,12 @@ fn compare_rows(comparison: Comparison, lefts: Vec<Expr>, rights: Vec<Expr>) -> 
         bail!(Invalid, "cannot compare a row of {} values with a row of {}", lefts.len(), rights.len());
     }
     let field = |index: usize, comparison| compare(comparison, lefts[index].clone(), rights[index].clone());
-    let fields = |count: usize, comparison| (0..count).map(|index| field(index, comparison)).collect::<Result<Vec<_>>>();
+    let fields =
+        |count: usize, comparison| (0..count).map(|index| field(index, comparison)).collect::<Result<Vec<_>>>();
     let strictly = match comparison {
-        Comparison::Equal | Comparison::NullSafeEqual => return Ok(Expr::all(fields(lefts.len(), comparison)?).folded()),
+        Comparison::Equal | Comparison::NullSafeEqual => {
+            return Ok(Expr::all(fields(lefts.len(), comparison)?).folded());
+        }
         Comparison::NotEqual => return Ok(Expr::any(fields(lefts.len(), comparison)?).folded()),
         Comparison::Less | Comparison::LessOrEqual => Comparison::Less,
         Comparison::Greater | Comparison::GreaterOrEqual => Comparison::Greater,

@@ -90,6 +90,7 @@ impl Results {
             Data::Bool(bits) => Data::Bool(lanes::look_up_bits(bits, codes)),
             _ => Data::Dictionary { codes: codes.clone(), values: self.values.clone() },
         };
-        Column::new(data, self.valid.as_ref().map(|valid| lanes::look_up_bits(valid, codes).into())).with_more_nulls(nulls)
+        Column::new(data, self.valid.as_ref().map(|valid| lanes::look_up_bits(valid, codes).into()))
+            .with_more_nulls(nulls)
     }
 }

@@ -80,7 +80,8 @@ impl Term {
                 break;
             }
             let wasted_nanos = (open.len() - open_count) as f32 * part.nanos_per_row;
-            if open_count < open.len() && (part.is_pinned || wasted_nanos > open_count as f32 * NARROWING_NANOS_PER_ROW) {
+            if open_count < open.len() && (part.is_pinned || wasted_nanos > open_count as f32 * NARROWING_NANOS_PER_ROW)
+            {
                 let mut positions = set_positions(&open);
                 if let Some(earlier) = &narrowed {
                     positions.iter_mut().for_each(|position| *position = earlier.positions()[*position as usize]);
@@ -92,7 +93,10 @@ impl Term {
             let trues = part.trues(run, narrowed.as_ref().unwrap_or(frame))?;
             open = if is_or { &open & &!&trues } else { &open & &trues };
             let before = std::mem::replace(&mut open_count, open.count_set_bits());
-            part.learn(started.elapsed().as_nanos() as f32 / open.len() as f32, 1.0 - open_count as f32 / before as f32);
+            part.learn(
+                started.elapsed().as_nanos() as f32 / open.len() as f32,
+                1.0 - open_count as f32 / before as f32,
+            );
         }
         if let Some(narrowed) = narrowed {
             open = spread_bits(&open, narrowed.positions(), frame.rows);

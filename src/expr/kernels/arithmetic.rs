@@ -70,13 +70,22 @@ fn without_overflow(op: Arithmetic, left: &Lanes<i64>, right: &Lanes<i64>, rows:
     (bits <= 63).then_some((values, bits))
 }
 
-fn on_integers(op: Arithmetic, left: &Column, right: &Column, nulls: Option<NullBuffer>, result: &DataType) -> Result<Column> {
+fn on_integers(
+    op: Arithmetic,
+    left: &Column,
+    right: &Column,
+    nulls: Option<NullBuffer>,
+    result: &DataType,
+) -> Result<Column> {
     let rows = left.len();
-    let (Some(left), Some(right), Some((least, greatest))) = (lanes::ints(left), lanes::ints(right), result.integer_range()) else {
+    let (Some(left), Some(right), Some((least, greatest))) =
+        (lanes::ints(left), lanes::ints(right), result.integer_range())
+    else {
         return Err(error!(Internal, "the operands of {} are not integers", op.symbol()));
     };
     if let Some((values, bits)) = without_overflow(op, &left, &right, rows)
-        && (bits <= greatest.count_ones() || values.iter().fold(0, |seen, &value| seen | magnitude(value)) <= greatest as u64)
+        && (bits <= greatest.count_ones()
+            || values.iter().fold(0, |seen, &value| seen | magnitude(value)) <= greatest as u64)
     {
         return Ok(Column::new(Data::Int(values.into()), nulls));
     }
@@ -137,7 +146,9 @@ impl Decimals {
 
     fn in_64_bits(&self, left: &Column, right: &Column) -> Option<Vec<i64>> {
         let (rows, (exact_scale, gains)) = (left.len(), self.exact_scale());
-        if exact_scale != self.scale || !matches!(self.op, Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply) {
+        if exact_scale != self.scale
+            || !matches!(self.op, Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply)
+        {
             return None;
         }
         let (left, right) = (scale_up(lanes::ints(left)?, gains[0])?, scale_up(lanes::ints(right)?, gains[1])?);

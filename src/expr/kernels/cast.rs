@@ -135,7 +135,9 @@ fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
             let divisor = power_of_ten(scale) as f64;
             let values = match narrow {
                 Some(values) if scale == 0 => lanes::map(values, |value| value as f64),
-                Some(values) if scale <= 18 && is_exact(values) => lanes::map(values, move |value| value as f64 / divisor),
+                Some(values) if scale <= 18 && is_exact(values) => {
+                    lanes::map(values, move |value| value as f64 / divisor)
+                }
                 _ => column.wides().iter().map(|&value| decimal::to_double(value, scale)).collect(),
             };
             float_column(values, to)
@@ -167,7 +169,8 @@ fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
 
 fn from_floats(values: &[f64], nulls: Option<&NullBuffer>, from: &DataType, to: &DataType) -> Column {
     let mut text = Vec::new();
-    let mut to_decimal = |row: usize, precision, scale| float_to_decimal(values[row], from, precision, scale, &mut text);
+    let mut to_decimal =
+        |row: usize, precision, scale| float_to_decimal(values[row], from, precision, scale, &mut text);
     match *to {
         DataType::Boolean => lanes::test(values, |value| value != 0.0).into(),
         DataType::Float | DataType::Double => float_column(values.to_vec(), to),
@@ -195,13 +198,15 @@ pub fn float_to_decimal(value: f64, from: &DataType, precision: u8, scale: u8, t
 }
 
 fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column {
-    let ints = |parse: &dyn Fn(&[u8]) -> Option<i64>| int_column(each_valid(texts.len(), nulls, |row| parse(texts.get(row))));
+    let ints =
+        |parse: &dyn Fn(&[u8]) -> Option<i64>| int_column(each_valid(texts.len(), nulls, |row| parse(texts.get(row))));
     let wides = |parse: &dyn Fn(&[u8]) -> Option<i128>| {
         wide_column(each_valid(texts.len(), nulls, |row| parse(texts.get(row).trim_ascii())))
     };
     match *to {
         DataType::Boolean => {
-            let is_false = |text: &[u8]| ["", "false", "no", "off", "0"].iter().any(|no| text.eq_ignore_ascii_case(no.as_bytes()));
+            let is_false =
+                |text: &[u8]| ["", "false", "no", "off", "0"].iter().any(|no| text.eq_ignore_ascii_case(no.as_bytes()));
             texts.iter().map(|text| !is_false(text)).collect::<BooleanBuffer>().into()
         }
         DataType::Float | DataType::Double => {

@@ -66,7 +66,12 @@ pub fn equal_to(values: &[i64], constant: i64) -> BooleanBuffer {
     lanes::test(values, move |value| value == constant)
 }
 
-fn test_rows<T: ArrowNativeType + Ord>(wanted: Ordering, left: &Lanes<T>, right: &Lanes<T>, rows: usize) -> BooleanBuffer {
+fn test_rows<T: ArrowNativeType + Ord>(
+    wanted: Ordering,
+    left: &Lanes<T>,
+    right: &Lanes<T>,
+    rows: usize,
+) -> BooleanBuffer {
     BooleanBuffer::collect_bool(rows, |row| left.get(row).cmp(&right.get(row)) == wanted)
 }
 

@@ -140,9 +140,11 @@ pub fn blend<T: ArrowNativeType>(slots: &mut [T], rows: &BooleanBuffer, values: 
         }
     }
     match *values {
-        Lanes::Each(ref values) => simd!(for ((slots, values), &word) in slots.chunks_mut(64).zip(values.chunks(64)).zip(&words) {
-            overwrite(slots, word, values.iter().copied());
-        }),
+        Lanes::Each(ref values) => {
+            simd!(for ((slots, values), &word) in slots.chunks_mut(64).zip(values.chunks(64)).zip(&words) {
+                overwrite(slots, word, values.iter().copied());
+            })
+        }
         Lanes::Same(value) => simd!(for (slots, &word) in slots.chunks_mut(64).zip(&words) {
             overwrite(slots, word, std::iter::repeat_n(value, 64));
         }),

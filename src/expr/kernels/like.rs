@@ -33,7 +33,8 @@ impl Pattern {
         let mut tokens = Vec::new();
         let mut characters = pattern.chars().peekable();
         while let Some(character) = characters.next() {
-            let escaped = characters.next_if(|&next| Some(character) == escape && ['%', '_', character].contains(&next));
+            let escaped =
+                characters.next_if(|&next| Some(character) == escape && ['%', '_', character].contains(&next));
             match (escaped, character) {
                 (None, '%') => tokens.push(Token::AnyString),
                 (None, '_') => tokens.push(Token::AnyCharacter),
@@ -67,7 +68,9 @@ impl Pattern {
         match self {
             Self::Exact(exact) => equal_to_text(texts, exact),
             Self::Pieces(pieces) => pieces.test(texts),
-            Self::General(tokens) => BooleanBuffer::collect_bool(texts.len(), |row| matches_tokens(tokens, texts.get(row))),
+            Self::General(tokens) => {
+                BooleanBuffer::collect_bool(texts.len(), |row| matches_tokens(tokens, texts.get(row)))
+            }
         }
     }
 }
@@ -76,7 +79,9 @@ impl Pieces {
     #[inline]
     fn matches(&self, mut text: &[u8]) -> bool {
         if !self.prefix.is_empty() || !self.suffix.is_empty() {
-            let Some(between) = text.strip_prefix(&self.prefix[..]).and_then(|rest| rest.strip_suffix(&self.suffix[..])) else {
+            let Some(between) =
+                text.strip_prefix(&self.prefix[..]).and_then(|rest| rest.strip_suffix(&self.suffix[..]))
+            else {
                 return false;
             };
             text = between;

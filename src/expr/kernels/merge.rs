@@ -86,5 +86,9 @@ fn merge_by_copying(pieces: &[Piece], data_type: &DataType) -> Column {
         }
     }
     let joined = Arc::new(joined.finish());
-    if pieces.iter().all(Piece::is_constant) { Column::dictionary(places.into(), &joined) } else { joined.gather(&places) }
+    if pieces.iter().all(Piece::is_constant) {
+        Column::dictionary(places.into(), &joined)
+    } else {
+        joined.gather(&places)
+    }
 }

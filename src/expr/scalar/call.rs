@@ -105,11 +105,18 @@ impl<'a> Call<'a> {
                 _ if least == most => (least.to_string(), least),
                 _ => (format!("{least} to {most}"), most),
             };
-            bail!(Invalid, "{} takes {count} argument{}, not {}", self.name, if last == 1 { "" } else { "s" }, self.args.len());
+            bail!(
+                Invalid,
+                "{} takes {count} argument{}, not {}",
+                self.name,
+                if last == 1 { "" } else { "s" },
+                self.args.len()
+            );
         }
         for index in 0..self.args.len() {
             let parameter = parameters[index.min(parameters.len() - 1)];
-            let target = parameter.target(self.type_of(index)).ok_or_else(|| self.expected(index, parameter.description()))?;
+            let target =
+                parameter.target(self.type_of(index)).ok_or_else(|| self.expected(index, parameter.description()))?;
             self = self.casting(index, &target);
         }
         Ok(self)

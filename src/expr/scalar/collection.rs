@@ -25,24 +25,35 @@ pub const FUNCTIONS: &[Builtin] = &[
         })
     }),
     function(&["map"], "map(key, value, ...)", "A map. Of equal keys, the last value is kept.", map),
-    function(&["struct", "row"], "struct(a, ...)", "A struct whose fields are called `col1`, `col2` and so on.", |call| {
-        let names = (1..=call.args.len()).map(|position| format!("col{position}")).collect();
-        structure(call.takes_many(1, &[Any])?, names, 1)
-    }),
+    function(
+        &["struct", "row"],
+        "struct(a, ...)",
+        "A struct whose fields are called `col1`, `col2` and so on.",
+        |call| {
+            let names = (1..=call.args.len()).map(|position| format!("col{position}")).collect();
+            structure(call.takes_many(1, &[Any])?, names, 1)
+        },
+    ),
     function(&["named_struct"], "named_struct(name, value, ...)", "A struct with these fields.", |call| {
         let call = in_pairs(call.takes_many(2, &[Any])?)?;
-        let name = |index| Ok(call.constant(index)?.as_str().ok_or_else(|| call.expected(index, "a name"))?.to_lowercase());
+        let name =
+            |index| Ok(call.constant(index)?.as_str().ok_or_else(|| call.expected(index, "a name"))?.to_lowercase());
         let names = (0..call.args.len()).step_by(2).map(name).collect::<Result<_>>()?;
         structure(call, names, 2)
     }),
-    function(&["size", "cardinality", "array_length"], "size(collection)", "The number of items; -1 for NULL.", |call| {
-        let parameter = if let DataType::Map(..) = call.type_of(0) { Map } else { Array };
-        call.takes(&[parameter])?.seeing_nulls().columns(DataType::Int, |args| {
-            let (column, lists) = (&args.columns[0], args.columns[0].lists());
-            let size = |row| if column.is_null(row) { -1 } else { lists.range(row).len() as i64 };
-            Ok((0..args.rows).map(size).collect::<Vec<_>>().into())
-        })
-    }),
+    function(
+        &["size", "cardinality", "array_length"],
+        "size(collection)",
+        "The number of items; -1 for NULL.",
+        |call| {
+            let parameter = if let DataType::Map(..) = call.type_of(0) { Map } else { Array };
+            call.takes(&[parameter])?.seeing_nulls().columns(DataType::Int, |args| {
+                let (column, lists) = (&args.columns[0], args.columns[0].lists());
+                let size = |row| if column.is_null(row) { -1 } else { lists.range(row).len() as i64 };
+                Ok((0..args.rows).map(size).collect::<Vec<_>>().into())
+            })
+        },
+    ),
     function(&["index"], "index(collection, key)", "`collection[key]`. An array counts from 0.", |call| {
         let [collection, key] = call.takes(&[Any; 2])?.into_args();
         subscript(collection, key)
@@ -54,14 +65,19 @@ pub const FUNCTIONS: &[Builtin] = &[
         let result = DataType::Array(item_type(call.type_of(0)).into());
         call.columns(result, |args| Ok(args.columns[0].clone()))
     }),
-    function(&["array_contains", "list_contains"], "array_contains(array, x)", "Whether an element equals `x`; never NULL.", |call| {
-        with_element(call)?.seeing_nulls().columns(DataType::Boolean, |args| {
-            let (lists, sought) = (args.columns[0].lists(), &args.columns[1]);
-            let found = find(&lists, &lists.items, sought).into_iter().enumerate();
-            let found = found.map(|(row, item)| item.is_some() && !args.columns[0].is_null(row));
-            Ok(found.collect::<arrow_buffer::BooleanBuffer>().into())
-        })
-    }),
+    function(
+        &["array_contains", "list_contains"],
+        "array_contains(array, x)",
+        "Whether an element equals `x`; never NULL.",
+        |call| {
+            with_element(call)?.seeing_nulls().columns(DataType::Boolean, |args| {
+                let (lists, sought) = (args.columns[0].lists(), &args.columns[1]);
+                let found = find(&lists, &lists.items, sought).into_iter().enumerate();
+                let found = found.map(|(row, item)| item.is_some() && !args.columns[0].is_null(row));
+                Ok(found.collect::<arrow_buffer::BooleanBuffer>().into())
+            })
+        },
+    ),
     function(&["array_position"], "array_position(array, x)", "The position of `x`, from 1, or 0.", |call| {
         with_element(call)?.columns(DataType::Int, |args| {
             let lists = args.columns[0].lists();
@@ -90,7 +106,9 @@ pub fn map_of(entries: impl Iterator<Item = (Scalar, Scalar)>) -> Scalar {
 /// Hive takes elements of no type for strings.
 fn unify_or_string(values: Vec<Expr>, what: &str) -> Result<(Vec<Expr>, DataType)> {
     match unify(values, what)? {
-        (nulls, DataType::Null) => Ok((nulls.into_iter().map(|null| coercion::convert(null, &DataType::String)).collect(), DataType::String)),
+        (nulls, DataType::Null) => {
+            Ok((nulls.into_iter().map(|null| coercion::convert(null, &DataType::String)).collect(), DataType::String))
+        }
         unified => Ok(unified),
     }
 }
@@ -142,7 +160,8 @@ fn structure(call: Call, names: Vec<String>, step: usize) -> Result<Expr> {
         bail!(Invalid, "a struct cannot have two fields called {}", name.1);
     }
     let values = call.args.iter().skip(step - 1).step_by(step);
-    let fields = names.into_iter().zip(values).map(|(name, value)| StructField { name, data_type: value.data_type.clone() });
+    let fields =
+        names.into_iter().zip(values).map(|(name, value)| StructField { name, data_type: value.data_type.clone() });
     let result = DataType::Struct(fields.collect());
     call.seeing_nulls().columns(result, move |args| {
         Ok(Column::new(Data::Struct(args.columns.iter().skip(step - 1).step_by(step).cloned().collect()), None))
@@ -196,14 +215,18 @@ pub fn subscript(value: Expr, index: Expr) -> Result<Expr> {
         DataType::Array(element) => call.takes(&[Array, Integer])?.columns(DataType::clone(&element), move |args| {
             let indexes = args.columns[1].ints();
             // A constant or a dictionary is not expanded for the sake of one item in each row.
-            let Data::List(lists) = args.columns[0].locate(0).0.data() else { bail!(Internal, "an array is not a list") };
+            let Data::List(lists) = args.columns[0].locate(0).0.data() else {
+                bail!(Internal, "an array is not a list")
+            };
             let item = |row: usize| lists.range(args.columns[0].locate(row).1).nth(indexes[row].try_into().ok()?);
             Ok(pick(&lists.items, &element, (0..args.rows).map(|row| item(row).map(|item| item as u32))))
         }),
         DataType::Map(key, value) => {
-            let common = if key.is_numeric() && call.type_of(1).is_string() { None } else { common_type(&key, call.type_of(1)) };
+            let common =
+                if key.is_numeric() && call.type_of(1).is_string() { None } else { common_type(&key, call.type_of(1)) };
             let common = common.unwrap_or(DataType::clone(&key));
-            coercion::cast(Expr::null(call.type_of(1).clone()), &common).map_err(|error| error.context("the key of a map"))?;
+            coercion::cast(Expr::null(call.type_of(1).clone()), &common)
+                .map_err(|error| error.context("the key of a map"))?;
             let call = call.casting(1, &common).casting(0, &DataType::Map(common.into(), value.clone()));
             call.columns(DataType::clone(&value), move |args| {
                 let lists = args.columns[0].lists();
@@ -220,7 +243,8 @@ pub fn subscript(value: Expr, index: Expr) -> Result<Expr> {
 /// `struct.name`, also over an array of structs.
 pub fn field_access(value: Expr, name: &str) -> Result<Expr> {
     let in_array = matches!(value.data_type, DataType::Array(_));
-    let DataType::Struct(fields) = (if in_array { item_type(&value.data_type) } else { value.data_type.clone() }) else {
+    let DataType::Struct(fields) = (if in_array { item_type(&value.data_type) } else { value.data_type.clone() })
+    else {
         bail!(Invalid, "{value} is {}, which has no field {name}", value.data_type);
     };
     let Some(index) = fields.iter().position(|field| field.name.eq_ignore_ascii_case(name)) else {

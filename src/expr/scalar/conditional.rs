@@ -26,7 +26,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         let [a, b] = call.takes(&[Any; 2])?.into_args();
         coercion::case(vec![(coercion::compare(Comparison::Equal, a.clone(), b)?, Expr::null(DataType::Null))], Some(a))
     }),
-    function(&["isnull"], "isnull(x)", "Whether `x` is NULL.", |call| Ok(call.takes(&[Any])?.args.remove(0).null_test())),
+    function(&["isnull"], "isnull(x)", "Whether `x` is NULL.", |call| {
+        Ok(call.takes(&[Any])?.args.remove(0).null_test())
+    }),
     function(&["isnotnull"], "isnotnull(x)", "Whether `x` is not NULL.", |call| {
         Ok(call.takes(&[Any])?.args.remove(0).null_test().folded().negated())
     }),
@@ -37,7 +39,9 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["greatest"], "greatest(a, ...)", "The greatest argument; NULL if any is NULL.", |call| {
         extreme(call, Comparison::Greater)
     }),
-    function(&["least"], "least(a, ...)", "The least argument; NULL if any is NULL.", |call| extreme(call, Comparison::Less)),
+    function(&["least"], "least(a, ...)", "The least argument; NULL if any is NULL.", |call| {
+        extreme(call, Comparison::Less)
+    }),
     function(&["field"], "field(x, a, ...)", "The position of `x` among the other arguments, or 0.", |call| {
         let mut args = call.takes_many(2, &[Any])?.args;
         let sought = args.remove(0);
@@ -48,12 +52,19 @@ pub const FUNCTIONS: &[Builtin] = &[
         };
         coercion::case(comparable.map(branch).collect::<Result<_>>()?, Some(Expr::literal(0, DataType::Int)))
     }),
-    function(&["assert_true"], "assert_true(condition)", "NULL if the condition is true, and otherwise an error.", |call| {
-        call.takes(&[Boolean])?.seeing_nulls().fallible().columns(DataType::Null, |args| {
-            let holds = args.columns[0].trues().count_set_bits() == args.rows;
-            holds.then(|| Column::all_null(&DataType::Null, args.rows)).ok_or_else(|| error!(Data, "assert_true failed"))
-        })
-    }),
+    function(
+        &["assert_true"],
+        "assert_true(condition)",
+        "NULL if the condition is true, and otherwise an error.",
+        |call| {
+            call.takes(&[Boolean])?.seeing_nulls().fallible().columns(DataType::Null, |args| {
+                let holds = args.columns[0].trues().count_set_bits() == args.rows;
+                holds
+                    .then(|| Column::all_null(&DataType::Null, args.rows))
+                    .ok_or_else(|| error!(Data, "assert_true failed"))
+            })
+        },
+    ),
     function(&["raise_error", "error"], "raise_error(message)", "Fails the statement, if a row reaches it.", |call| {
         Ok(raise_error(call.takes(&[Text])?, DataType::Null))
     }),
@@ -63,11 +74,18 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["current_database", "current_schema"], "current_database()", "The database in use.", |call| {
         Ok(text(&call.takes(&[])?.context.database))
     }),
-    function(&["current_user", "logged_in_user"], "current_user()", "The setting `user.name`, or else `$USER`.", |call| {
-        let named = call.takes(&[])?.context.settings.text("user.name").map(String::from);
-        Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
+    function(
+        &["current_user", "logged_in_user"],
+        "current_user()",
+        "The setting `user.name`, or else `$USER`.",
+        |call| {
+            let named = call.takes(&[])?.context.settings.text("user.name").map(String::from);
+            Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
+        },
+    ),
+    function(&["version"], "version()", "The version of skep.", |call| {
+        call.takes(&[]).map(|_| text(env!("CARGO_PKG_VERSION")))
     }),
-    function(&["version"], "version()", "The version of skep.", |call| call.takes(&[]).map(|_| text(env!("CARGO_PKG_VERSION")))),
 ];
 
 fn text(value: &str) -> Expr {
@@ -82,7 +100,9 @@ fn is(call: Call, wanted: bool) -> Result<Expr> {
 fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
     call = call.takes_many(1, &[Any])?;
     let common = |known: DataType, arg: &Expr| common_type(&known, &arg.data_type);
-    if call.args.iter().try_fold(DataType::Null, common).is_none() && call.args.iter().any(|arg| arg.data_type.is_string()) {
+    if call.args.iter().try_fold(DataType::Null, common).is_none()
+        && call.args.iter().any(|arg| arg.data_type.is_string())
+    {
         call = call.takes_many(1, &[Text])?;
     }
     let result;

@@ -24,13 +24,17 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["quarter"], "quarter(date)", "The quarter, from 1 to 4.", |call| {
         date_field(call, |days| lanes::map(days, |days| i64::from((civil_from_days(days).1 as u32).div_ceil(3))))
     }),
-    function(&["month"], "month(date)", "The month, from 1 to 12, or an interval's months.", |call| match call.type_of(0) {
-        DataType::IntervalYearMonth => interval_field(call, 1, 12),
-        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).1)),
+    function(&["month"], "month(date)", "The month, from 1 to 12, or an interval's months.", |call| {
+        match call.type_of(0) {
+            DataType::IntervalYearMonth => interval_field(call, 1, 12),
+            _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).1)),
+        }
     }),
-    function(&["day", "dayofmonth"], "day(date)", "The day of the month, or an interval's days.", |call| match call.type_of(0) {
-        DataType::IntervalDayTime => interval_field(call, NANOS_PER_DAY, i64::MAX),
-        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).2)),
+    function(&["day", "dayofmonth"], "day(date)", "The day of the month, or an interval's days.", |call| {
+        match call.type_of(0) {
+            DataType::IntervalDayTime => interval_field(call, NANOS_PER_DAY, i64::MAX),
+            _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).2)),
+        }
     }),
     function(&["dayofweek"], "dayofweek(date)", "The day of the week, from 1 for Sunday.", |call| {
         date_field(call, |days| days.iter().map(|&days| (weekday(days) + 1) % 7 + 1).collect())
@@ -39,30 +43,37 @@ pub const FUNCTIONS: &[Builtin] = &[
         call.takes(&[Date])?.ints(DataType::Int, |row| Some(day_of_year(row.int(0))))
     }),
     function(&["weekofyear", "week"], "weekofyear(date)", "The ISO week, which starts on a Monday.", |call| {
-        call.takes(&[Date])?.ints(DataType::Int, |row| Some((day_of_year(row.int(0) - weekday(row.int(0)) + 3) + 6) / 7))
+        call.takes(&[Date])?
+            .ints(DataType::Int, |row| Some((day_of_year(row.int(0) - weekday(row.int(0)) + 3) + 6) / 7))
     }),
     function(&["hour"], "hour(time)", "The hour of a timestamp, a time of day or an interval.", |call| {
         time_field(call, NANOS_PER_HOUR, 24)
     }),
     function(&["minute"], "minute(time)", "The minute.", |call| time_field(call, NANOS_PER_MINUTE, 60)),
     function(&["second"], "second(time)", "The whole second.", |call| time_field(call, NANOS_PER_SECOND, 60)),
-    function(&["date_part", "datepart"], "date_part(field, time)", "`EXTRACT(field FROM time)`: one of the fields above.", |call| {
-        let mut call = call.takes(&[Text, Any])?;
-        let field = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
-        let name = match field.strip_suffix('s').unwrap_or(&field) {
-            "dow" | "dayofweek" => "dayofweek",
-            "doy" | "dayofyear" => "dayofyear",
-            "epoch" => "unix_timestamp",
-            name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute" | "second") => name,
-            _ => return Err(error!(Invalid, "a date has no field '{field}'")),
-        };
-        call_function(name, call.args.split_off(1), call.context)
-    }),
+    function(
+        &["date_part", "datepart"],
+        "date_part(field, time)",
+        "`EXTRACT(field FROM time)`: one of the fields above.",
+        |call| {
+            let mut call = call.takes(&[Text, Any])?;
+            let field = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
+            let name = match field.strip_suffix('s').unwrap_or(&field) {
+                "dow" | "dayofweek" => "dayofweek",
+                "doy" | "dayofyear" => "dayofyear",
+                "epoch" => "unix_timestamp",
+                name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute" | "second") => name,
+                _ => return Err(error!(Invalid, "a date has no field '{field}'")),
+            };
+            call_function(name, call.args.split_off(1), call.context)
+        },
+    ),
     function(&["to_date", "date"], "to_date(time)", "The date of a timestamp or a string.", |call| {
         Ok(call.takes(&[Date])?.args.remove(0))
     }),
     function(&["make_date"], "make_date(year, month, day)", "That date, or NULL if there is none.", |call| {
-        call.takes(&[Integer; 3])?.ints(DataType::Date, |row| checked_days_from_civil(row.int(0), row.int(1), row.int(2)))
+        call.takes(&[Integer; 3])?
+            .ints(DataType::Date, |row| checked_days_from_civil(row.int(0), row.int(1), row.int(2)))
     }),
     function(&["date_add", "dateadd"], "date_add(date, days)", "The date some days later.", |call| add_days(call, 1)),
     function(&["date_sub"], "date_sub(date, days)", "The date some days earlier.", |call| add_days(call, -1)),
@@ -81,30 +92,58 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["last_day"], "last_day(date)", "The last day of the month, as a string.", |call| {
         date_string(call.takes(&[Date])?, |row| Some(last_day(row.int(0))))
     }),
-    function(&["next_day"], "next_day(date, weekday)", "The first later `'MO'`, `'TUE'` or `'Friday'`, as a string.", |call| {
-        date_string(call.takes(&[Date, Text])?, |row| {
-            let is_named = |day: &&str| [&day[..2], &day[..3], day].iter().any(|name| name.eq_ignore_ascii_case(row.text(1)));
-            let wanted = WEEKDAYS.iter().position(is_named)? as i64;
-            Some(row.int(0) + (wanted - weekday(row.int(0)) + 6) % 7 + 1)
-        })
+    function(
+        &["next_day"],
+        "next_day(date, weekday)",
+        "The first later `'MO'`, `'TUE'` or `'Friday'`, as a string.",
+        |call| {
+            date_string(call.takes(&[Date, Text])?, |row| {
+                let is_named =
+                    |day: &&str| [&day[..2], &day[..3], day].iter().any(|name| name.eq_ignore_ascii_case(row.text(1)));
+                let wanted = WEEKDAYS.iter().position(is_named)? as i64;
+                Some(row.int(0) + (wanted - weekday(row.int(0)) + 6) % 7 + 1)
+            })
+        },
+    ),
+    function(
+        &["date_trunc"],
+        "date_trunc(unit, time)",
+        "The start of the `'year'`, `'week'`, `'hour'` and so on.",
+        |call| {
+            let mut call = call.takes(&[Text, Any])?;
+            let unit = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
+            let floors = FUNCTIONS.iter().flat_map(|builtin| builtin.info.names);
+            match floors
+                .copied()
+                .find(|name| name.strip_prefix("floor_") == Some(unit.strip_suffix('s').unwrap_or(&unit)))
+            {
+                Some(name) => call_function(name, call.args.split_off(1), call.context),
+                None => Err(error!(Invalid, "a date has no unit '{unit}'")),
+            }
+        },
+    ),
+    function(&["floor_year"], "floor_year(time)", "`FLOOR(time TO YEAR)`.", |call| {
+        floor(call, |days| first_day(days, 12), 0)
     }),
-    function(&["date_trunc"], "date_trunc(unit, time)", "The start of the `'year'`, `'week'`, `'hour'` and so on.", |call| {
-        let mut call = call.takes(&[Text, Any])?;
-        let unit = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
-        let floors = FUNCTIONS.iter().flat_map(|builtin| builtin.info.names);
-        match floors.copied().find(|name| name.strip_prefix("floor_") == Some(unit.strip_suffix('s').unwrap_or(&unit))) {
-            Some(name) => call_function(name, call.args.split_off(1), call.context),
-            None => Err(error!(Invalid, "a date has no unit '{unit}'")),
-        }
+    function(&["floor_quarter"], "floor_quarter(time)", "`FLOOR(time TO QUARTER)`.", |call| {
+        floor(call, |days| first_day(days, 3), 0)
     }),
-    function(&["floor_year"], "floor_year(time)", "`FLOOR(time TO YEAR)`.", |call| floor(call, |days| first_day(days, 12), 0)),
-    function(&["floor_quarter"], "floor_quarter(time)", "`FLOOR(time TO QUARTER)`.", |call| floor(call, |days| first_day(days, 3), 0)),
-    function(&["floor_month"], "floor_month(time)", "`FLOOR(time TO MONTH)`.", |call| floor(call, |days| first_day(days, 1), 0)),
-    function(&["floor_week"], "floor_week(time)", "`FLOOR(time TO WEEK)`: a Monday.", |call| floor(call, |days| days - weekday(days), 0)),
+    function(&["floor_month"], "floor_month(time)", "`FLOOR(time TO MONTH)`.", |call| {
+        floor(call, |days| first_day(days, 1), 0)
+    }),
+    function(&["floor_week"], "floor_week(time)", "`FLOOR(time TO WEEK)`: a Monday.", |call| {
+        floor(call, |days| days - weekday(days), 0)
+    }),
     function(&["floor_day"], "floor_day(time)", "`FLOOR(time TO DAY)`.", |call| floor(call, |days| days, 0)),
-    function(&["floor_hour"], "floor_hour(time)", "`FLOOR(time TO HOUR)`.", |call| floor(call, |days| days, NANOS_PER_HOUR)),
-    function(&["floor_minute"], "floor_minute(time)", "`FLOOR(time TO MINUTE)`.", |call| floor(call, |days| days, NANOS_PER_MINUTE)),
-    function(&["floor_second"], "floor_second(time)", "`FLOOR(time TO SECOND)`.", |call| floor(call, |days| days, NANOS_PER_SECOND)),
+    function(&["floor_hour"], "floor_hour(time)", "`FLOOR(time TO HOUR)`.", |call| {
+        floor(call, |days| days, NANOS_PER_HOUR)
+    }),
+    function(&["floor_minute"], "floor_minute(time)", "`FLOOR(time TO MINUTE)`.", |call| {
+        floor(call, |days| days, NANOS_PER_MINUTE)
+    }),
+    function(&["floor_second"], "floor_second(time)", "`FLOOR(time TO SECOND)`.", |call| {
+        floor(call, |days| days, NANOS_PER_SECOND)
+    }),
 ];
 
 /// From 0 for Monday.
@@ -149,7 +188,9 @@ fn time_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
         DataType::IntervalDayTime => interval_field(call, unit, units_in_next),
         string if string.is_string() => call.takes(&[Text])?.ints(DataType::Int, move |row| {
             let mut text = row.bytes(0).trim_ascii();
-            text_to_timestamp(text).or_else(|| take_time(&mut text).filter(|_| text.is_empty()).map(i128::from)).map(field)
+            text_to_timestamp(text)
+                .or_else(|| take_time(&mut text).filter(|_| text.is_empty()).map(i128::from))
+                .map(field)
         }),
         _ => call.takes(&[Timestamp])?.ints(DataType::Int, move |row| Some(field(row.wide(0)))),
     }
@@ -158,8 +199,10 @@ fn time_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
 /// `sign` is 1 or -1.
 pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
     call.takes(&[Date, Integer])?.columns(DataType::Date, move |args| {
-        let [dates, days] = [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date or an integer"));
-        let (dates, ()) = lanes::zip(&dates, &days, args.rows, move |_, date, days| date.wrapping_add(days.wrapping_mul(sign)));
+        let [dates, days] =
+            [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date or an integer"));
+        let (dates, ()) =
+            lanes::zip(&dates, &days, args.rows, move |_, date, days| date.wrapping_add(days.wrapping_mul(sign)));
         let in_range = lanes::test(&dates, |date| DATE_RANGE.contains(&date));
         Ok(Column::new(Data::Int(dates.into()), Some(in_range.into())))
     })
@@ -184,7 +227,9 @@ pub fn truncate_date(call: Call) -> Result<Expr> {
 /// Moves the day, and keeps the time in whole `unit`s, or none of it if that is 0. A DATE stays a DATE.
 fn floor(call: Call, day: fn(i64) -> i64, unit: i64) -> Result<Expr> {
     if *call.type_of(0) == DataType::Date {
-        return call.takes(&[Date])?.ints(DataType::Date, move |row| Some(day(row.int(0))).filter(|days| DATE_RANGE.contains(days)));
+        return call
+            .takes(&[Date])?
+            .ints(DataType::Date, move |row| Some(day(row.int(0))).filter(|days| DATE_RANGE.contains(days)));
     }
     call.takes(&[Timestamp])?.wides(DataType::Timestamp, move |row| {
         let (days, nanos) = split_timestamp(row.wide(0));
@@ -201,7 +246,8 @@ fn months_between(call: Call) -> Result<Expr> {
             (year * 12 + month, day, days == last_day(days), day * 86_400 + nanos / NANOS_PER_SECOND)
         });
         let is_whole = end.1 == start.1 || end.2 && start.2;
-        let months = (end.0 - start.0) as f64 + if is_whole { 0.0 } else { (end.3 - start.3) as f64 / (31.0 * 86_400.0) };
+        let months =
+            (end.0 - start.0) as f64 + if is_whole { 0.0 } else { (end.3 - start.3) as f64 / (31.0 * 86_400.0) };
         let rounds = row.with(2).is_none_or(|row| row.scalar(2).as_bool() == Some(true));
         Some(if rounds { (months * 1e8).round() / 1e8 } else { months })
     })

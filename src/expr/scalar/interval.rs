@@ -14,11 +14,19 @@ const SECOND: i128 = NANOS_PER_SECOND as i128;
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["to_years"], "to_years(n)", "`INTERVAL (n) YEAR`.", |call| units(call, 12, DataType::IntervalYearMonth)),
-    function(&["to_months"], "to_months(n)", "`INTERVAL (n) MONTH`.", |call| units(call, 1, DataType::IntervalYearMonth)),
-    function(&["to_weeks"], "to_weeks(n)", "`INTERVAL (n) WEEK`.", |call| units(call, 7 * DAY, DataType::IntervalDayTime)),
+    function(&["to_months"], "to_months(n)", "`INTERVAL (n) MONTH`.", |call| {
+        units(call, 1, DataType::IntervalYearMonth)
+    }),
+    function(&["to_weeks"], "to_weeks(n)", "`INTERVAL (n) WEEK`.", |call| {
+        units(call, 7 * DAY, DataType::IntervalDayTime)
+    }),
     function(&["to_days"], "to_days(n)", "`INTERVAL (n) DAY`.", |call| units(call, DAY, DataType::IntervalDayTime)),
-    function(&["to_hours"], "to_hours(n)", "`INTERVAL (n) HOUR`.", |call| units(call, 3600 * SECOND, DataType::IntervalDayTime)),
-    function(&["to_minutes"], "to_minutes(n)", "`INTERVAL (n) MINUTE`.", |call| units(call, 60 * SECOND, DataType::IntervalDayTime)),
+    function(&["to_hours"], "to_hours(n)", "`INTERVAL (n) HOUR`.", |call| {
+        units(call, 3600 * SECOND, DataType::IntervalDayTime)
+    }),
+    function(&["to_minutes"], "to_minutes(n)", "`INTERVAL (n) MINUTE`.", |call| {
+        units(call, 60 * SECOND, DataType::IntervalDayTime)
+    }),
     function(&["to_seconds"], "to_seconds(n)", "`INTERVAL (n) SECOND`, where `n` may have a fraction.", |call| {
         let call = if call.type_of(0).is_string() { call.takes(&[Text]) } else { call.takes(&[Number]) }?;
         let call = call.casting(0, &DataType::Decimal { precision: 30, scale: 9 });
@@ -37,7 +45,11 @@ fn units(call: Call, unit: i128, result: DataType) -> Result<Expr> {
 }
 
 /// An interval has at most as many months, or days, as an INT can count.
-fn interval(call: Call, result: DataType, compute: impl Fn(super::rows::Row) -> Option<i128> + Send + Sync + 'static) -> Result<Expr> {
+fn interval(
+    call: Call,
+    result: DataType,
+    compute: impl Fn(super::rows::Row) -> Option<i128> + Send + Sync + 'static,
+) -> Result<Expr> {
     let limit = i128::from(i32::MAX) * if result == DataType::IntervalDayTime { DAY } else { 1 };
     call.wides(result, move |row| compute(row).filter(|value| (-limit..=limit).contains(value)))
 }
@@ -59,7 +71,9 @@ pub fn temporal_arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Op
     let sign = if op == Arithmetic::Subtract { -1 } else { 1 };
     let mut call = Call::operator(op.symbol(), vec![left, right]);
     Ok(Some(match (op, &left_type, &right_type) {
-        (Arithmetic::Multiply | Arithmetic::Divide, IntervalYearMonth | IntervalDayTime, factor) if factor.is_numeric() => {
+        (Arithmetic::Multiply | Arithmetic::Divide, IntervalYearMonth | IntervalDayTime, factor)
+            if factor.is_numeric() =>
+        {
             let call = call.casting(1, &DataType::Decimal { precision: 28, scale: 9 });
             interval(call, left_type, move |row| match op {
                 Arithmetic::Multiply => Some(row.wide(0).checked_mul(row.wide(1))? / SECOND),
@@ -86,7 +100,9 @@ pub fn temporal_arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Op
             Some(row.wide(0) + row.wide(1) * sign).filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
         })?,
         (Arithmetic::Subtract, ..) if starts_at_time && ends_at_time => {
-            interval(call.casting(0, &Timestamp).casting(1, &Timestamp), IntervalDayTime, |row| Some(row.wide(0) - row.wide(1)))?
+            interval(call.casting(0, &Timestamp).casting(1, &Timestamp), IntervalDayTime, |row| {
+                Some(row.wide(0) - row.wide(1))
+            })?
         }
         _ => return Ok(None),
     }))

@@ -8,7 +8,8 @@ use regex::{Regex, RegexBuilder};
 use crate::error::{Result, bail, error};
 
 pub fn compile(pattern: &str) -> Result<Regex> {
-    let translated = translate(pattern).map_err(|error| error.context(format_args!("regular expression '{pattern}'")))?;
+    let translated =
+        translate(pattern).map_err(|error| error.context(format_args!("regular expression '{pattern}'")))?;
     RegexBuilder::new(&translated).crlf(true).build().map_err(|error| {
         let explanation = error.to_string();
         let reason = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");

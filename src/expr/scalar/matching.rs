@@ -12,7 +12,12 @@ use crate::expr::{Expr, call as call_function};
 use crate::types::{DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["like"], "s LIKE pattern [ESCAPE c]", "Whether all of `s` matches: `%` is any string, `_` any character.", like),
+    function(
+        &["like"],
+        "s LIKE pattern [ESCAPE c]",
+        "Whether all of `s` matches: `%` is any string, `_` any character.",
+        like,
+    ),
     function(&["ilike"], "s ILIKE pattern [ESCAPE c]", "Like LIKE, ignoring case.", |call| {
         let mut call = call.takes_some(2, &[Text; 3])?;
         let lower = |arg| call_function("lower", vec![arg], call.context);
@@ -29,10 +34,15 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["contains"], "contains(s, part)", "Whether `part` occurs in `s`.", |call| {
         has_part(call, |part| Pattern::pieces(&[], &[part.to_vec()], &[]))
     }),
-    function(&["rlike", "regexp", "regexp_like", "regexp_matches"], "s RLIKE regex", "Whether some part of `s` matches.", |call| {
-        let (call, regex) = with_regex(call.takes(&[Text; 2])?)?;
-        call.bools(move |row| regex.with(row, |regex| Some(regex.is_match(row.text(0)))))
-    }),
+    function(
+        &["rlike", "regexp", "regexp_like", "regexp_matches"],
+        "s RLIKE regex",
+        "Whether some part of `s` matches.",
+        |call| {
+            let (call, regex) = with_regex(call.takes(&[Text; 2])?)?;
+            call.bools(move |row| regex.with(row, |regex| Some(regex.is_match(row.text(0)))))
+        },
+    ),
     function(
         &["regexp_extract"],
         "regexp_extract(s, regex[, group])",
@@ -67,16 +77,21 @@ pub const FUNCTIONS: &[Builtin] = &[
             call.strings(move |row, out| regex.with(row, |regex| replace_all(row, regex, out)))
         },
     ),
-    function(&["split"], "split(s, regex[, limit])", "The strings between matches; at most `limit` if that is positive.", |call| {
-        let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?)?;
-        call.string_arrays(move |row, items| {
-            let limit = usize::try_from(row.int_or(2, 0)).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
-            regex.with(row, |regex| {
-                split(row.text(0), regex, limit).for_each(|piece| items.push(piece.as_bytes()));
-                Some(())
+    function(
+        &["split"],
+        "split(s, regex[, limit])",
+        "The strings between matches; at most `limit` if that is positive.",
+        |call| {
+            let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?)?;
+            call.string_arrays(move |row, items| {
+                let limit = usize::try_from(row.int_or(2, 0)).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+                regex.with(row, |regex| {
+                    split(row.text(0), regex, limit).for_each(|piece| items.push(piece.as_bytes()));
+                    Some(())
+                })
             })
-        })
-    }),
+        },
+    ),
     function(
         &["str_to_map"],
         "str_to_map(s[, between_pairs[, within_pair]])",
@@ -86,7 +101,7 @@ pub const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn like(call: Call) -> Result<Expr> {
-    let mut call = call.takes_some(2, &[Text; 3])?;
+    let call = call.takes_some(2, &[Text; 3])?;
     let escape = match call.constant(2)?.as_str().map(|escape| escape.chars().collect::<Vec<_>>()).as_deref() {
         None => Some('\\'),
         Some([]) => None,
@@ -153,7 +168,8 @@ fn expand(replacement: &str, groups: &Captures, out: &mut Vec<u8>) -> Result<()>
             (groups.name(name).map(|group| group.as_str()), name.len() + 2)
         } else {
             let number = |digits| after.get(..digits)?.parse().ok().filter(|&group: &usize| group < groups.len());
-            let (digits, group) = (1..).map_while(|digits| Some((digits, number(digits)?))).last().ok_or_else(malformed)?;
+            let (digits, group) =
+                (1..).map_while(|digits| Some((digits, number(digits)?))).last().ok_or_else(malformed)?;
             (groups.get(group).map(|group| group.as_str()), digits)
         };
         out.extend_from_slice(text.unwrap_or_default().as_bytes());
@@ -167,7 +183,8 @@ fn expand(replacement: &str, groups: &Captures, out: &mut Vec<u8>) -> Result<()>
 /// As Java splits: an empty match at the very start makes no empty piece.
 fn split<'a>(text: &'a str, regex: &'a Regex, limit: usize) -> impl Iterator<Item = &'a str> {
     let gaps = regex.find_iter(text).filter(|found| found.end() > 0).take(limit - 1).map(|found| found.range());
-    gaps.chain(std::iter::once(text.len()..text.len())).scan(0, move |start, gap| Some(&text[std::mem::replace(start, gap.end)..gap.start]))
+    gaps.chain(std::iter::once(text.len()..text.len()))
+        .scan(0, move |start, gap| Some(&text[std::mem::replace(start, gap.end)..gap.start]))
 }
 
 fn string_to_map(call: Call) -> Result<Expr> {

@@ -61,9 +61,12 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["radians"], "radians(x)", "Degrees as radians.", |call| of_double(call, |x| x / 180.0 * consts::PI)),
     function(&["pi"], "pi()", "π.", |call| call.takes(&[]).map(|_| Expr::literal(consts::PI, DataType::Double))),
     function(&["e"], "e()", "e.", |call| call.takes(&[]).map(|_| Expr::literal(consts::E, DataType::Double))),
-    function(&["isnan"], "isnan(x)", "Whether `x` is NaN.", |call| call.takes(&[Double])?.bools(|row| Some(row.float(0).is_nan()))),
+    function(&["isnan"], "isnan(x)", "Whether `x` is NaN.", |call| {
+        call.takes(&[Double])?.bools(|row| Some(row.float(0).is_nan()))
+    }),
     function(&["factorial"], "factorial(n)", "`n`!, for `n` from 0 to 20; otherwise NULL.", |call| {
-        call.takes(&[Integer])?.ints(DataType::BigInt, |row| (0..=20).contains(&row.int(0)).then(|| (1..=row.int(0)).product()))
+        call.takes(&[Integer])?
+            .ints(DataType::BigInt, |row| (0..=20).contains(&row.int(0)).then(|| (1..=row.int(0)).product()))
     }),
     function(
         &["rand", "random"],
@@ -91,9 +94,12 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["shiftright"], "shiftright(a, n)", "`a` shifted right, keeping its sign.", |call| {
         shift(call, |value, by, _| value >> by)
     }),
-    function(&["shiftrightunsigned"], "shiftrightunsigned(a, n)", "`a` shifted right, with zeros shifted in.", |call| {
-        shift(call, |value, by, bits| ((value as u64 & u64::MAX >> (64 - bits)) >> by) as i64)
-    }),
+    function(
+        &["shiftrightunsigned"],
+        "shiftrightunsigned(a, n)",
+        "`a` shifted right, with zeros shifted in.",
+        |call| shift(call, |value, by, bits| ((value as u64 & u64::MAX >> (64 - bits)) >> by) as i64),
+    ),
     function(&["bit_count"], "bit_count(a)", "The number of set bits in `a` as a BIGINT.", |call| {
         call.takes(&[Integer])?.ints(DataType::Int, |row| Some(row.int(0).count_ones().into()))
     }),
@@ -137,7 +143,8 @@ fn change_sign(call: Call, of_float: fn(f64) -> f64, of_exact: fn(i128) -> i128)
         // A value stays as it is or is negated, depending on its sign.
         let (if_negative, if_positive) = (-of_exact(-1) as i64, of_exact(1) as i64);
         let has_no_opposite = least.unwrap_or(i64::MIN);
-        let stuck = Column::new(Data::Bool(lanes::test(values, move |v| v == has_no_opposite)), column.nulls().cloned());
+        let stuck =
+            Column::new(Data::Bool(lanes::test(values, move |v| v == has_no_opposite)), column.nulls().cloned());
         match stuck.trues().count_set_bits() {
             0 => Ok(lanes::map(values, move |v| v.wrapping_mul(if v < 0 { if_negative } else { if_positive })).into()),
             _ if least.is_none() => Ok(Column::from_wides(values.iter().map(|&v| of_exact(v.into())).collect())),
@@ -170,7 +177,8 @@ fn random(call: Call) -> Result<Expr> {
     const MULTIPLIER: u64 = 0x5_deec_e66d;
     let call = call.takes_some(0, &[Integer])?.volatile().seeing_nulls();
     if call.args.is_empty() {
-        return call.columns(DataType::Double, |args| Ok((0..args.rows).map(|_| fastrand::f64()).collect::<Vec<_>>().into()));
+        return call
+            .columns(DataType::Double, |args| Ok((0..args.rows).map(|_| fastrand::f64()).collect::<Vec<_>>().into()));
     }
     // The generator of java.util.Random, seeded from the first row as in Hive.
     let state = parking_lot::Mutex::new(None);
@@ -221,10 +229,12 @@ fn bitwise(mut call: Call, combine: fn(i64, i64) -> i64) -> Result<Expr> {
 /// As in Java, the distance is taken modulo the width.
 fn shift(call: Call, shifted: fn(i64, i64, i64) -> i64) -> Result<Expr> {
     let call = call.takes(&[Integer; 2])?;
-    let (result, bits) = if *call.type_of(0) == DataType::BigInt { (DataType::BigInt, 64) } else { (DataType::Int, 32) };
+    let (result, bits) =
+        if *call.type_of(0) == DataType::BigInt { (DataType::BigInt, 64) } else { (DataType::Int, 32) };
     call.columns(result.clone(), move |args| {
         let (values, distances) = (args.columns[0].ints(), args.columns[1].ints());
-        let values: Vec<_> = values.iter().zip(&distances).map(|(&value, by)| shifted(value, by & (bits - 1), bits)).collect();
+        let values: Vec<_> =
+            values.iter().zip(&distances).map(|(&value, by)| shifted(value, by & (bits - 1), bits)).collect();
         Ok(cast::wrap(&values, &result).into())
     })
 }

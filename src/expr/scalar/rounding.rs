@@ -8,14 +8,21 @@ use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, re
 use crate::types::DataType;
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["round"], "round(x[, digits])", "`x` to some digits after the point; halves go away from zero.", |call| {
-        round(call, Mode::HalfUp)
-    }),
+    function(
+        &["round"],
+        "round(x[, digits])",
+        "`x` to some digits after the point; halves go away from zero.",
+        |call| round(call, Mode::HalfUp),
+    ),
     function(&["bround"], "bround(x[, digits])", "Like `round`, but halves go to the even neighbour.", |call| {
         round(call, Mode::HalfEven)
     }),
-    function(&["floor"], "floor(x)", "The greatest whole number that is not above `x`.", |call| whole(call, Mode::Floor)),
-    function(&["ceil", "ceiling"], "ceil(x)", "The least whole number that is not below `x`.", |call| whole(call, Mode::Ceiling)),
+    function(&["floor"], "floor(x)", "The greatest whole number that is not above `x`.", |call| {
+        whole(call, Mode::Floor)
+    }),
+    function(&["ceil", "ceiling"], "ceil(x)", "The least whole number that is not below `x`.", |call| {
+        whole(call, Mode::Ceiling)
+    }),
     function(
         &["trunc"],
         "trunc(x[, digits]), trunc(date, unit)",
@@ -70,7 +77,8 @@ impl Mode {
     fn round_float(self, value: f64, digits: i64, is_single: bool) -> f64 {
         let unit = 10f64.powi(digits.clamp(0, 15) as i32);
         let scaled = value * unit;
-        let edge = if self == Self::Down { (scaled - scaled.round()).abs() } else { (scaled.fract().abs() - 0.5).abs() };
+        let edge =
+            if self == Self::Down { (scaled - scaled.round()).abs() } else { (scaled.fract().abs() - 0.5).abs() };
         if !is_single && (0..=15).contains(&digits) && scaled.abs() < 1e12 && edge > 0.01 {
             return if self == Self::Down { scaled.trunc() } else { scaled.round() } / unit + 0.0;
         }
@@ -101,7 +109,8 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
         return call.fallible().ints(given.clone(), move |row| {
             let rounded = mode.round_exact(row.wide(0), 0, digits(row), 0).and_then(|value| value.try_into().ok());
             let fitting = rounded.filter(|value| (least..=greatest).contains(value));
-            fitting.or_else(|| row.fail(error!(Data, "integer overflow: {name} of {} does not fit {given}", row.int(0))))
+            fitting
+                .or_else(|| row.fail(error!(Data, "integer overflow: {name} of {} does not fit {given}", row.int(0))))
         });
     }
     let DataType::Decimal { precision, scale: from } = given else {

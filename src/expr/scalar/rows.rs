@@ -174,11 +174,19 @@ impl Call<'_> {
         self.rows(result, Box::new(move |rows| int_column(rows, &compute)))
     }
 
-    pub fn wides(self, result: DataType, compute: impl Fn(Row) -> Option<i128> + Send + Sync + 'static) -> Result<Expr> {
+    pub fn wides(
+        self,
+        result: DataType,
+        compute: impl Fn(Row) -> Option<i128> + Send + Sync + 'static,
+    ) -> Result<Expr> {
         self.rows(result, Box::new(move |rows| wide_column(rows, &compute)))
     }
 
-    pub fn floats(self, result: DataType, compute: impl Fn(Row) -> Option<f64> + Send + Sync + 'static) -> Result<Expr> {
+    pub fn floats(
+        self,
+        result: DataType,
+        compute: impl Fn(Row) -> Option<f64> + Send + Sync + 'static,
+    ) -> Result<Expr> {
         self.rows(result, Box::new(move |rows| float_column(rows, &compute)))
     }
 
@@ -215,7 +223,11 @@ impl Call<'_> {
     }
 
     /// For nested results, where the cost of a `Scalar` is small beside the rest.
-    pub fn scalars(self, result: DataType, compute: impl Fn(Row) -> Option<Scalar> + Send + Sync + 'static) -> Result<Expr> {
+    pub fn scalars(
+        self,
+        result: DataType,
+        compute: impl Fn(Row) -> Option<Scalar> + Send + Sync + 'static,
+    ) -> Result<Expr> {
         self.rows(result.clone(), Box::new(move |rows| scalar_column(rows, &result, &compute)))
     }
 }

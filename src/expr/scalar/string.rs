@@ -51,30 +51,44 @@ pub const FUNCTIONS: &[Builtin] = &[
                 Some(match n {
                     _ if n == 0 || delimiter.is_empty() => &[],
                     1.. => memmem::find_iter(text, delimiter).nth(skipped).map_or(text, |at| &text[..at]),
-                    _ => memmem::rfind_iter(text, delimiter).nth(skipped).map_or(text, |at| &text[at + delimiter.len()..]),
+                    _ => memmem::rfind_iter(text, delimiter)
+                        .nth(skipped)
+                        .map_or(text, |at| &text[at + delimiter.len()..]),
                 })
             })
         },
     ),
-    function(&["split_part"], "split_part(s, delimiter, n)", "The `n`th field, from the end if `n` is negative.", |call| {
-        call.takes(&[Text, Text, Integer])?.parts(|row| {
-            let (text, delimiter, n) = (row.text(0), row.text(1), row.int(2));
-            let skipped = (n.unsigned_abs() as usize).checked_sub(1)?;
-            let field = match n {
-                _ if delimiter.is_empty() => Some(text).filter(|_| skipped == 0),
-                1.. => text.split(delimiter).nth(skipped),
-                _ => text.rsplit(delimiter).nth(skipped),
-            };
-            Some(field.unwrap_or_default().as_bytes())
-        })
-    }),
-    function(&["trim", "btrim"], "trim(s[, characters])", "Without spaces, or these characters, at either end.", |call| {
-        trim(call, true, true)
-    }),
+    function(
+        &["split_part"],
+        "split_part(s, delimiter, n)",
+        "The `n`th field, from the end if `n` is negative.",
+        |call| {
+            call.takes(&[Text, Text, Integer])?.parts(|row| {
+                let (text, delimiter, n) = (row.text(0), row.text(1), row.int(2));
+                let skipped = (n.unsigned_abs() as usize).checked_sub(1)?;
+                let field = match n {
+                    _ if delimiter.is_empty() => Some(text).filter(|_| skipped == 0),
+                    1.. => text.split(delimiter).nth(skipped),
+                    _ => text.rsplit(delimiter).nth(skipped),
+                };
+                Some(field.unwrap_or_default().as_bytes())
+            })
+        },
+    ),
+    function(
+        &["trim", "btrim"],
+        "trim(s[, characters])",
+        "Without spaces, or these characters, at either end.",
+        |call| trim(call, true, true),
+    ),
     function(&["ltrim"], "ltrim(s[, characters])", "Like `trim`, at the start only.", |call| trim(call, true, false)),
     function(&["rtrim"], "rtrim(s[, characters])", "Like `trim`, at the end only.", |call| trim(call, false, true)),
-    function(&["upper", "ucase"], "upper(s)", "In upper case.", |call| change_case(call, <[u8]>::make_ascii_uppercase, str::to_uppercase)),
-    function(&["lower", "lcase"], "lower(s)", "In lower case.", |call| change_case(call, <[u8]>::make_ascii_lowercase, str::to_lowercase)),
+    function(&["upper", "ucase"], "upper(s)", "In upper case.", |call| {
+        change_case(call, <[u8]>::make_ascii_uppercase, str::to_uppercase)
+    }),
+    function(&["lower", "lcase"], "lower(s)", "In lower case.", |call| {
+        change_case(call, <[u8]>::make_ascii_lowercase, str::to_lowercase)
+    }),
     function(&["initcap"], "initcap(s)", "Each word with a capital, and the rest in lower case.", |call| {
         call.takes(&[Text])?.strings(|row, out| {
             for word in row.text(0).to_lowercase().split_inclusive(char::is_whitespace) {
@@ -102,8 +116,12 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["space"], "space(n)", "`n` spaces.", |call| {
         call.takes(&[Integer])?.fallible().strings(|row, out| repeat(row, out, b" ", count(row, 0)))
     }),
-    function(&["lpad"], "lpad(s, n[, padding])", "`s` cut, or padded on the left, to `n` characters.", |call| pad(call, true)),
-    function(&["rpad"], "rpad(s, n[, padding])", "`s` cut, or padded on the right, to `n` characters.", |call| pad(call, false)),
+    function(&["lpad"], "lpad(s, n[, padding])", "`s` cut, or padded on the left, to `n` characters.", |call| {
+        pad(call, true)
+    }),
+    function(&["rpad"], "rpad(s, n[, padding])", "`s` cut, or padded on the right, to `n` characters.", |call| {
+        pad(call, false)
+    }),
     function(&["reverse"], "reverse(s)", "The characters in reverse order.", |call| {
         call.takes(&[Text])?.strings(|row, out| {
             row.text(0).chars().rev().for_each(|character| push_character(out, character));
@@ -142,18 +160,28 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["instr", "strpos"], "instr(s, part)", "The position of the first `part` in `s`, or 0.", |call| {
         call.takes(&[Text; 2])?.ints(DataType::Int, |row| Some(locate(row.bytes(1), row.bytes(0), 1)))
     }),
-    function(&["locate", "position"], "locate(part, s[, start])", "The position of `part` in `s` from `start` on, or 0.", |call| {
-        call.takes_some(2, &[Text, Text, Integer])?.seeing_nulls().ints(DataType::Int, |row| {
-            let start = if row.count() == 2 { 1 } else { row.int_or(2, 0) };
-            Some(locate(row.with(0)?.bytes(0), row.with(1)?.bytes(1), start))
-        })
-    }),
-    function(&["find_in_set"], "find_in_set(s, list)", "The position of `s` in a list separated by commas, or 0.", |call| {
-        call.takes(&[Text; 2])?.ints(DataType::Int, |row| {
-            let position = row.bytes(1).split(|&byte| byte == b',').position(|item| item == row.bytes(0));
-            Some(position.map_or(0, |position| position as i64 + 1))
-        })
-    }),
+    function(
+        &["locate", "position"],
+        "locate(part, s[, start])",
+        "The position of `part` in `s` from `start` on, or 0.",
+        |call| {
+            call.takes_some(2, &[Text, Text, Integer])?.seeing_nulls().ints(DataType::Int, |row| {
+                let start = if row.count() == 2 { 1 } else { row.int_or(2, 0) };
+                Some(locate(row.with(0)?.bytes(0), row.with(1)?.bytes(1), start))
+            })
+        },
+    ),
+    function(
+        &["find_in_set"],
+        "find_in_set(s, list)",
+        "The position of `s` in a list separated by commas, or 0.",
+        |call| {
+            call.takes(&[Text; 2])?.ints(DataType::Int, |row| {
+                let position = row.bytes(1).split(|&byte| byte == b',').position(|item| item == row.bytes(0));
+                Some(position.map_or(0, |position| position as i64 + 1))
+            })
+        },
+    ),
     function(&["elt"], "elt(n, a, ...)", "The `n`th of the other arguments, as a string.", |call| {
         call.takes_many(2, &[Integer, Text])?.seeing_nulls().strings(|row, out| {
             let chosen = usize::try_from(row.with(0)?.int(0)).ok().filter(|&chosen| chosen > 0)?;
@@ -162,7 +190,8 @@ pub const FUNCTIONS: &[Builtin] = &[
         })
     }),
     function(&["ascii"], "ascii(s)", "The first byte, signed as in Hive, or 0 for an empty string.", |call| {
-        call.takes(&[Text])?.ints(DataType::Int, |row| Some(row.bytes(0).first().map_or(0, |&byte| (byte as i8).into())))
+        call.takes(&[Text])?
+            .ints(DataType::Int, |row| Some(row.bytes(0).first().map_or(0, |&byte| (byte as i8).into())))
     }),
     function(&["chr"], "chr(n)", "The character whose code is `n` modulo 256; empty if `n` is negative.", |call| {
         call.takes(&[Integer])?.strings(|row, out| {
@@ -179,13 +208,21 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["levenshtein"], "levenshtein(a, b)", "The fewest one-character edits that turn `a` into `b`.", |call| {
         call.takes(&[Text; 2])?.ints(DataType::Int, |row| Some(strsim::levenshtein(row.text(0), row.text(1)) as i64))
     }),
-    function(&["soundex"], "soundex(s)", "The Soundex code; NULL if a letter is not in the English alphabet.", |call| {
-        call.takes(&[Text])?.strings(|row, out| soundex(row.text(0), out))
-    }),
-    function(&["sentences"], "sentences(s[, language, country])", "The words of each sentence, by English rules.", |call| {
-        let result = DataType::Array(DataType::Array(DataType::String.into()).into());
-        call.takes_some(1, &[Text; 3])?.scalars(result, |row| Some(sentences(row.text(0))))
-    }),
+    function(
+        &["soundex"],
+        "soundex(s)",
+        "The Soundex code; NULL if a letter is not in the English alphabet.",
+        |call| call.takes(&[Text])?.strings(|row, out| soundex(row.text(0), out)),
+    ),
+    function(
+        &["sentences"],
+        "sentences(s[, language, country])",
+        "The words of each sentence, by English rules.",
+        |call| {
+            let result = DataType::Array(DataType::Array(DataType::String.into()).into());
+            call.takes_some(1, &[Text; 3])?.scalars(result, |row| Some(sentences(row.text(0))))
+        },
+    ),
 ];
 
 pub fn push_character(out: &mut Vec<u8>, character: char) {
@@ -200,7 +237,11 @@ fn count(row: Row, arg: usize) -> usize {
 /// An inline view's length is below 128, so one mask tests all its bytes.
 #[inline(always)]
 fn is_ascii(view: &View, texts: &Texts) -> bool {
-    if view.is_inline() { view.0 & u128::from_le_bytes([0x80; 16]) == 0 } else { view.bytes(texts.buffers()).is_ascii() }
+    if view.is_inline() {
+        view.0 & u128::from_le_bytes([0x80; 16]) == 0
+    } else {
+        view.bytes(texts.buffers()).is_ascii()
+    }
 }
 
 fn lengths(texts: &Texts, in_bytes: bool) -> Column {
@@ -213,7 +254,11 @@ fn lengths(texts: &Texts, in_bytes: bool) -> Column {
 /// The characters that `substr` takes from a string that has `available`.
 #[inline(always)]
 fn span(available: usize, start: i64, length: i64) -> Range<usize> {
-    let first = if start < 0 { available.checked_sub(start.unsigned_abs() as usize) } else { Some((start.max(1) - 1) as usize) };
+    let first = if start < 0 {
+        available.checked_sub(start.unsigned_abs() as usize)
+    } else {
+        Some((start.max(1) - 1) as usize)
+    };
     let first = first.map_or(available, |first| first.min(available));
     first..first + (length.max(0) as usize).min(available - first)
 }
@@ -266,7 +311,8 @@ fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String)
                     in_place(&mut out[start..]);
                 });
             } else {
-                changed.push(crate::types::parse::fit_string(in_full(&String::from_utf8_lossy(text)).as_bytes(), &result));
+                changed
+                    .push(crate::types::parse::fit_string(in_full(&String::from_utf8_lossy(text)).as_bytes(), &result));
             }
         }
         Ok(changed.finish().into())
@@ -369,7 +415,9 @@ fn sentences(text: &str) -> Scalar {
     while let Some(token) = tokens.next() {
         let is_joiner = |character: char| "'-_.".contains(character);
         let pieces = token.split(|character: char| !character.is_alphanumeric() && !is_joiner(character));
-        words.extend(pieces.map(|piece| piece.trim_matches(is_joiner)).filter(|word| !word.is_empty()).map(Scalar::text));
+        words.extend(
+            pieces.map(|piece| piece.trim_matches(is_joiner)).filter(|word| !word.is_empty()).map(Scalar::text),
+        );
         let ends = match (token.trim_end_matches(['"', '\'', ')']).chars().last(), tokens.peek()) {
             (_, None) | (Some('!' | '?'), _) => true,
             (last, Some(next)) => last == Some('.') && !next.starts_with(char::is_lowercase),
