@@ -1,16 +1,113 @@
 //! Turns what the binder made into what will run.
+//!
+//! [`optimize`] applies the logical rewrites in the order of [`PASSES`], and [`plan_physically`] then chooses how each
+//! operator runs. A pass keeps the plan's rows, the order in which they can be seen to arrive, and every column of
+//! `Context::output`. It may reorder columns or leave extra ones, since operators find theirs by id.
 
+mod aggregates;
+mod columns;
+mod distinct;
 pub mod estimate;
+mod filters;
+mod inference;
+mod join_order;
+mod keys;
+mod limits;
+mod partitions;
 mod physical;
+mod projections;
+mod shared;
+mod simplify;
+mod sorts;
+mod terms;
+mod trivial;
+mod unnest;
 
 pub use physical::plan_physically;
 
+use self::estimate::Estimator;
 use crate::catalog::Snapshot;
-use crate::error::Result;
+use crate::error::{Result, error};
+use crate::expr::Field;
 use crate::plan::Plan;
 use crate::settings::Settings;
 
+/// The passes to leave out, by name and separated by commas, or `all`.
+const DISABLED: &str = "skep.optimizer.disabled";
+
+type Renaming = std::collections::BTreeMap<crate::expr::ColumnId, Field>;
+type Pass = fn(Plan, &mut Context) -> Result<Plan>;
+
+/// Each pass, with the name by which it can be disabled. Those with none are needed for the plan to run at all.
+const PASSES: &[(Option<&str>, Pass)] = &[
+    // Filters go down before subqueries are unnested, so that those are computed for fewer outer rows.
+    (Some("inline"), shared::inline_single_readers),
+    (Some("simplify"), simplify::simplify_expressions),
+    (Some("filters"), filters::push_filters_down),
+    (None, unnest::unnest_subqueries),
+    (None, distinct::group_twice),
+    // Only ordinary operators are left. Strip them to what the answer needs.
+    (Some("inline"), shared::inline_single_readers),
+    (Some("inline"), shared::inline_cheap_subplans),
+    (Some("columns"), columns::prune_columns),
+    (Some("projections"), projections::remove_projections),
+    (Some("filters"), filters::push_filters_down),
+    (Some("inference"), inference::infer_filters),
+    (Some("filters"), filters::push_filters_down),
+    (Some("partitions"), partitions::prune_partitions),
+    (Some("sorts"), sorts::remove_unobserved_sorts),
+    (Some("trivial"), trivial::remove_trivial_operators),
+    (Some("columns"), columns::prune_columns),
+    (Some("inline"), shared::inline_single_readers),
+    (Some("projections"), projections::remove_projections),
+    // Choices by cost.
+    (Some("join_order"), join_order::order_joins),
+    (Some("limits"), limits::push_limits_down),
+    (Some("projections"), projections::remove_projections),
+    (Some("columns"), columns::prune_columns),
+];
+
+/// What the passes of one statement share.
+struct Context<'a> {
+    estimator: Estimator<'a>,
+    /// The column that holds each of the statement's results.
+    output: Vec<Field>,
+    disabled: Vec<&'a str>,
+}
+
+impl Context<'_> {
+    fn is_enabled(&self, pass: &str) -> bool {
+        !self.disabled.iter().any(|name| *name == pass || *name == "all")
+    }
+}
+
 /// Applies the logical rewrites. The output fields stay the same, in the same order.
-pub fn optimize(plan: Plan, snapshot: &Snapshot, settings: &Settings) -> Result<Plan> {
-    todo!()
+/// The result has no `Subquery` and no DISTINCT aggregate.
+pub fn optimize(mut plan: Plan, snapshot: &Snapshot, settings: &Settings) -> Result<Plan> {
+    let fields = plan.fields();
+    let mut context =
+        Context { estimator: Estimator::new(snapshot), output: fields.clone(), disabled: disabled(settings)? };
+    for (name, pass) in PASSES {
+        if name.is_none_or(|name| context.is_enabled(name)) {
+            plan = pass(plan, &mut context)?;
+        }
+    }
+    let is_named_alike = |(a, b): (Field, &Field)| a.name == b.name;
+    if context.output == fields && plan.fields() == fields && plan.fields().into_iter().zip(&fields).all(is_named_alike)
+    {
+        return Ok(plan);
+    }
+    Ok(projections::merged(plan.project(fields.into_iter().zip(context.output.iter().map(Field::expr)).collect())))
+}
+
+fn disabled(settings: &Settings) -> Result<Vec<&str>> {
+    let listed: Vec<_> =
+        settings.text(DISABLED).unwrap_or("").split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    let known = || PASSES.iter().filter_map(|(name, _)| *name).chain(["all"]);
+    match listed.iter().find(|&&name| known().all(|pass| pass != name)) {
+        Some(name) => {
+            Err(error!(Invalid, "{DISABLED} names \"{name}\", which is not a pass").suggesting(name, known()))
+        }
+        None => Ok(listed),
+    }
 }

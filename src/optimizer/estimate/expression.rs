@@ -1,0 +1,125 @@
+//! The values that an expression takes, from those of the columns that it reads.
+
+use super::Estimate;
+use super::column::{ColumnEstimate, Profile, fixed_bytes};
+use crate::expr::{ColumnId, Comparison, Expr, Field, Literal, Op};
+use crate::types::{DataType, Scalar};
+
+impl Estimate {
+    /// Whether the expression may be NULL on these rows. `false` is certain.
+    pub fn may_be_null(&self, expr: &Expr) -> bool {
+        let any_argument = || expr.args.iter().any(|arg| self.may_be_null(arg));
+        match &expr.op {
+            Op::Column(field) => self.is_nullable(field.id),
+            Op::Literal(Literal(value)) => value.is_null(),
+            Op::IsNull | Op::Compare(Comparison::NullSafeEqual) => false,
+            Op::Compare(_) => expr.args[0].data_type.is_nested() || any_argument(),
+            Op::And | Op::Or | Op::Not => any_argument(),
+            Op::In(list) => list.first().is_some_and(Scalar::is_null) || any_argument(),
+            Op::Coalesce => expr.args.iter().all(|arg| self.may_be_null(arg)),
+            Op::Case => case_values(expr).any(|value| self.may_be_null(value)),
+            Op::Cast => !always_converts(&expr.args[0].data_type, &expr.data_type) || any_argument(),
+            Op::Arithmetic(_) | Op::Call(_) => true,
+        }
+    }
+
+    /// What a projection's column `field` would be.
+    pub(super) fn computed(&self, field: &Field, expr: &Expr) -> ColumnEstimate {
+        match expr.as_column().and_then(|column| self.columns.get(&column.id)) {
+            Some(column) => column.clone(),
+            None => ColumnEstimate::ready(self.profile(expr), self.source(expr).unwrap_or(field.id)),
+        }
+    }
+
+    /// The one table that the expression's columns come from.
+    pub(super) fn source(&self, expr: &Expr) -> Option<ColumnId> {
+        let mut sources = expr.fields().map(|field| self.columns.get(&field.id).map(|column| column.source));
+        let first = sources.next()?;
+        sources.all(|source| source == first).then_some(first)?
+    }
+
+    pub(super) fn profile(&self, expr: &Expr) -> Profile {
+        let unknown = || Profile::unknown(self.rows, &expr.data_type);
+        match &expr.op {
+            Op::Column(field) => self.columns.get(&field.id).map_or_else(unknown, |column| column.settled(self.rows)),
+            Op::Literal(Literal(value)) => Profile::counted(vec![(value.clone(), self.rows)], &expr.data_type),
+            Op::Cast if keeps_form(&expr.args[0].data_type, &expr.data_type) => self.profile(&expr.args[0]),
+            _ if expr.is_volatile() => unknown(),
+            _ => Profile { nullable: self.may_be_null(expr), ..self.derived(expr) },
+        }
+    }
+
+    /// A function has no more results than its arguments have combinations.
+    fn derived(&self, expr: &Expr) -> Profile {
+        let arguments: Vec<_> = match expr.op {
+            Op::Case => case_values(expr).map(|value| self.profile(value)).collect(),
+            _ => expr.args.iter().filter(|arg| arg.as_literal().is_none()).map(|arg| self.profile(arg)).collect(),
+        };
+        let most = most_values(expr, arguments.first());
+        let combine = |count: fn(&Profile) -> f64| match expr.op {
+            Op::Case => arguments.iter().map(count).sum::<f64>().min(most),
+            Op::Coalesce => arguments.iter().map(count).fold(1.0, f64::max),
+            _ => arguments.iter().map(count).product::<f64>().min(most),
+        };
+        let distinct = combine(|argument| argument.distinct).min(self.rows);
+        let widest = arguments.iter().map(|argument| argument.mean_bytes).fold(16.0, f64::max);
+        let (rows, domain) = match &arguments[..] {
+            [only] => (only.rows, combine(|argument| argument.domain)),
+            _ => (self.rows, distinct),
+        };
+        Profile {
+            distinct,
+            domain,
+            mean_bytes: fixed_bytes(&expr.data_type).unwrap_or(widest),
+            ..Profile::unknown(rows, &expr.data_type)
+        }
+    }
+}
+
+fn case_values(case: &Expr) -> impl Iterator<Item = &Expr> {
+    case.args.chunks(2).filter_map(<[Expr]>::last)
+}
+
+/// The size of a function's range, where that is small.
+fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
+    let days = || match (&argument?.bounds, &expr.args.first()?.data_type) {
+        (Some((Scalar::Int(low), Scalar::Int(high))), DataType::Date) => Some((high - low) as f64),
+        (Some((Scalar::Int(low), Scalar::Int(high))), DataType::Timestamp) => Some((high - low) as f64 / 86.4e12),
+        _ => None,
+    };
+    let last_constant = || expr.args.last()?.as_literal()?.as_int().map(|value| value.unsigned_abs() as f64);
+    let most = match &expr.op {
+        _ if expr.data_type == DataType::Boolean => Some(2.0),
+        Op::Arithmetic(crate::expr::Arithmetic::Remainder) if expr.data_type.is_integer() => last_constant(),
+        Op::Call(function) => match function.name() {
+            "year" => Some(days().map_or(50.0, |days| (days / 365.0).floor() + 1.0)),
+            "quarter" => Some(4.0),
+            "dayofweek" => Some(7.0),
+            "month" => Some(12.0),
+            "hour" => Some(24.0),
+            "day" => Some(31.0),
+            "minute" | "second" | "weekofyear" => Some(60.0),
+            "pmod" => last_constant(),
+            "substr" if expr.args.len() == 3 => last_constant().map(|length| 10f64.powf(length.min(20.0))),
+            _ => None,
+        },
+        _ if expr.data_type == DataType::Date => days().map(|days| days + 1.0),
+        _ => None,
+    };
+    most.unwrap_or(f64::INFINITY)
+}
+
+/// Whether the cast changes no value's physical form, and makes none NULL.
+pub(in crate::optimizer) fn keeps_form(from: &DataType, to: &DataType) -> bool {
+    match (from, to) {
+        (DataType::Decimal { precision, scale }, DataType::Decimal { precision: wider, scale: same }) => {
+            precision <= wider && scale == same
+        }
+        (DataType::Varchar(_) | DataType::Char(_), DataType::String) => true,
+        _ => from.integer_range().zip(to.integer_range()).is_some_and(|(from, to)| from.1 <= to.1),
+    }
+}
+
+fn always_converts(from: &DataType, to: &DataType) -> bool {
+    keeps_form(from, to) || (from.is_numeric() && (*to == DataType::Double || to.is_string()))
+}

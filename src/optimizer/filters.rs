@@ -1,0 +1,279 @@
+//! Moves each term of a filter as far down as it removes the same rows: into a scan, or into a join's condition.
+//!
+//! Invariant: a volatile term never moves, and a term that may fail is never shown a row that it would not have seen where
+//! it was written. So it stays behind every earlier term, and above every operator that drops rows.
+
+use hashbrown::HashMap;
+
+use super::Context;
+use super::Renaming;
+use super::estimate::Estimator;
+use super::inference::{across_keys, implied_by_alternatives};
+use super::simplify::{simplify, simplify_condition};
+use super::terms::{ids, reads_any, rejects_nulls, strict_columns, without_repeats};
+use crate::error::Result;
+use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
+use crate::plan::*;
+
+/// Substituting through a stack of projections can double a term at each. It stops growing at this many nodes.
+const LARGEST_SUBSTITUTED_TERM: usize = 500;
+
+pub fn push_filters_down(plan: Plan, context: &mut Context) -> Result<Plan> {
+    context.estimator.survey(&plan);
+    Ok(Pusher { estimator: &context.estimator, wanted: HashMap::new() }.push(plan, Vec::new()))
+}
+
+struct Pusher<'e> {
+    estimator: &'e Estimator<'e>,
+    /// For each shared subplan, the rows that each of its readers wants.
+    wanted: HashMap<SharedId, Vec<Expr>>,
+}
+
+/// Whether a term that moves below an operator meets rows there that it would not have met above.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Meets {
+    SameRows,
+    MoreRows,
+}
+
+impl Pusher<'_> {
+    /// The plan's rows that meet `terms`, which are in the order in which they were to be tested.
+    fn push(&mut self, mut plan: Plan, terms: Vec<Expr>) -> Plan {
+        match &mut plan.operator {
+            Operator::Filter(condition) => {
+                let mut all = std::mem::replace(condition, Expr::boolean(true)).conjuncts();
+                all.extend(terms);
+                self.push(plan.inputs.remove(0), without_repeats(all))
+            }
+            Operator::Join(_) => self.join(plan, terms),
+            Operator::Union(_) => self.union(plan, terms),
+            Operator::With(_) => self.with(plan, terms),
+            _ if plan.inputs.is_empty() => self.leaf(plan, terms),
+            _ => self.unary(plan, terms),
+        }
+    }
+
+    /// Takes out the terms that may move, in the form that `lower` gives them.
+    fn take(&self, terms: &mut Vec<Expr>, meets: Meets, lower: &dyn Fn(&Expr) -> Option<Expr>) -> Vec<Expr> {
+        let mut moved = Vec::new();
+        let mut is_first = true;
+        terms.retain(|term| {
+            let is_safe = (meets == Meets::SameRows && is_first) || !self.estimator.may_fail(term);
+            let lowered = if is_safe && !term.is_volatile() { lower(term) } else { None };
+            is_first &= lowered.is_some();
+            lowered.map(|lowered| moved.extend(lowered.conjuncts())).is_none()
+        });
+        moved
+    }
+
+    fn take_if(&self, terms: &mut Vec<Expr>, meets: Meets, may_move: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+        self.take(terms, meets, &|term| may_move(term).then(|| term.clone()))
+    }
+
+    fn leaf(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
+        match &mut plan.operator {
+            // A scan tests its filters in whatever order is fastest. A constant is left for `trivial`.
+            Operator::Scan(Scan { filters, .. }) | Operator::FileScan(FileScan { filters, .. }) => {
+                filters.extend(self.take_if(&mut terms, Meets::MoreRows, |term| term.as_literal().is_none()));
+                *filters = without_repeats(std::mem::take(filters));
+            }
+            Operator::SharedScan(scan) => {
+                let sources: Renaming = scan.columns.iter().map(|(field, source)| (field.id, source.clone())).collect();
+                let wanted = self.take(&mut terms.clone(), Meets::MoreRows, &|term| Some(term.renamed(&sources)));
+                self.wanted.entry(scan.id).or_default().push(Expr::all(wanted));
+            }
+            _ => {}
+        }
+        plan.filter(terms)
+    }
+
+    fn unary(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
+        let moved = if terms.is_empty() { Vec::new() } else { self.through(&plan, &mut terms) };
+        plan.inputs[0] = self.push(plan.inputs[0].take(), moved);
+        // A subquery's right side waits until it is unnested, and meanwhile may want any row of a shared subplan.
+        for node in plan.inputs[1..].iter().flat_map(Plan::nodes) {
+            if let Operator::SharedScan(scan) = &node.operator {
+                self.wanted.entry(scan.id).or_default().push(Expr::boolean(true));
+            }
+        }
+        plan.filter(terms)
+    }
+
+    /// Takes out the terms that can be applied to the operator's first input instead.
+    fn through(&self, plan: &Plan, terms: &mut Vec<Expr>) -> Vec<Expr> {
+        let added = || ids(plan.operator.fields_introduced());
+        let mut avoiding = |columns: ColumnSet, meets| self.take_if(terms, meets, |term| !reads_any(term, &columns));
+        match &plan.operator {
+            Operator::Sort(_) | Operator::Hint(_) | Operator::Expand(_) => avoiding(added(), Meets::SameRows),
+            Operator::Generate(_) => avoiding(added(), Meets::MoreRows),
+            Operator::Subquery(Subquery::Lateral(_)) => avoiding(plan.inputs[1].columns(), Meets::MoreRows),
+            Operator::Subquery(_) => avoiding(added(), Meets::SameRows),
+            // A term on the keys alone keeps or drops whole groups, and whole window partitions.
+            Operator::Project(Project { columns }) | Operator::Aggregate(Aggregate { keys: columns, .. })
+                if !columns.is_empty() =>
+            {
+                let definitions: HashMap<_, _> = columns.iter().map(|(field, expr)| (field.id, expr)).collect();
+                self.take(terms, Meets::SameRows, &|term| substituted(term, &definitions))
+            }
+            Operator::Window(window) => {
+                let keys = ids(window.partition_by.iter().filter_map(Expr::as_column));
+                self.take_if(terms, Meets::SameRows, |term| term.reads_only(&keys))
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn union(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
+        let moved = self.take_if(&mut terms, Meets::SameRows, |_| true);
+        if let Operator::Union(Union { fields, branches }) = &plan.operator {
+            let read = ids(moved.iter().flat_map(Expr::fields));
+            for (input, branch) in plan.inputs.iter_mut().zip(branches) {
+                let columns = fields.iter().zip(branch).filter(|(field, _)| read.contains(&field.id));
+                let renaming: Renaming = columns.map(|(field, column)| (field.id, column.clone())).collect();
+                *input = self.push(input.take(), moved.iter().map(|term| term.renamed(&renaming)).collect());
+            }
+        }
+        plan.filter(terms)
+    }
+
+    /// A shared subplan need produce only the rows that some reader wants. Each reader keeps its own filter.
+    fn with(&mut self, mut plan: Plan, terms: Vec<Expr>) -> Plan {
+        const MOST_ALTERNATIVES: usize = 16;
+        plan.inputs[1] = self.push(plan.inputs[1].take(), terms);
+        let wanted = if let Operator::With(id) = &plan.operator { self.wanted.remove(id) } else { None };
+        let wanted = wanted.map(without_repeats).filter(|wanted| wanted.len() <= MOST_ALTERNATIVES);
+        let terms = wanted.map_or_else(Vec::new, |wanted| simplify(Expr::any(wanted)).conjuncts());
+        plan.inputs[0] = self.push(plan.inputs[0].take(), terms);
+        plan
+    }
+
+    fn join(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
+        if let Some(constants) = to_existence_join(&mut plan, &terms) {
+            return self.push(plan.extend(constants), terms);
+        }
+        let [for_left, for_right] = self.divide(&mut plan, &mut terms);
+        plan.inputs[0] = self.push(plan.inputs[0].take(), for_left);
+        plan.inputs[1] = self.push(plan.inputs[1].take(), for_right);
+        plan.filter(terms)
+    }
+
+    /// Takes, from the terms above a join and from its condition, those for its left input and those for its right.
+    fn divide(&self, plan: &mut Plan, terms: &mut Vec<Expr>) -> [Vec<Expr>; 2] {
+        terms.iter().for_each(|term| drop_padding(plan, term));
+        if let Operator::Join(Join { kind: kind @ JoinKind::Right, .. }) = &mut plan.operator {
+            *kind = JoinKind::Left;
+            plan.inputs.swap(0, 1);
+        }
+        let Plan { operator: Operator::Join(Join { kind, condition }), inputs } = plan else {
+            return Default::default();
+        };
+        if *kind == JoinKind::Full {
+            return Default::default();
+        }
+        let mut right = inputs[1].columns();
+        if let JoinKind::Mark(mark) = kind {
+            right.insert(mark.id);
+        }
+        let (is_left, is_right) = (|term: &Expr| !reads_any(term, &right), |term: &Expr| term.reads_only(&right));
+        let needs_match = matches!(kind, JoinKind::Inner | JoinKind::Semi);
+        if *kind == JoinKind::Inner {
+            let movable = terms.iter().position(Expr::is_volatile).unwrap_or(terms.len());
+            condition.extend(terms.drain(..movable));
+            condition.extend(self.take_if(terms, Meets::MoreRows, |_| true));
+            *condition = without_repeats(std::mem::take(condition));
+        }
+        let meets = if matches!(kind, JoinKind::Left | JoinKind::Mark(_)) { Meets::SameRows } else { Meets::MoreRows };
+        let mut for_left = if needs_match { self.take_if(condition, meets, is_left) } else { Vec::new() };
+        for_left.extend(self.take_if(terms, meets, is_left));
+        let mut for_right = self.take_if(condition, Meets::MoreRows, is_right);
+
+        let implied = |term: &Expr, is_side: &dyn Fn(&Expr) -> bool| {
+            let is_usable = |part: &Expr| is_side(part) && !part.is_volatile() && !self.estimator.may_fail(part);
+            implied_by_alternatives(term, &is_usable)
+        };
+        for_left.extend(
+            terms.iter().chain(condition.iter().filter(|_| needs_match)).flat_map(|term| implied(term, &is_left)),
+        );
+        for_right.extend(condition.iter().flat_map(|term| implied(term, &is_right)));
+        let from_left = across_keys(&for_left, condition, self.estimator);
+        if needs_match {
+            for_left.extend(across_keys(&for_right, condition, self.estimator).into_iter().filter(is_left));
+        }
+        for_right.extend(from_left.into_iter().filter(is_right));
+        for input in &mut inputs[usize::from(!needs_match)..] {
+            condition.iter().for_each(|term| drop_padding(input, term));
+        }
+        [without_repeats(for_left), without_repeats(for_right)]
+    }
+}
+
+/// The term over a projection's input, unless that would compute something volatile twice or make the term huge.
+fn substituted(term: &Expr, definitions: &HashMap<ColumnId, &Expr>) -> Option<Expr> {
+    let mut growth = 0;
+    for field in term.fields() {
+        growth += definitions.get(&field.id).filter(|definition| !definition.is_volatile())?.nodes().count() - 1;
+    }
+    if growth > 0 && term.nodes().count() + growth > LARGEST_SUBSTITUTED_TERM {
+        return None;
+    }
+    let mut term = term.clone();
+    term.substitute(&|field| definitions.get(&field.id).map(|&definition| definition.clone()));
+    Some(simplify_condition(term))
+}
+
+/// An outer join need not pad with NULLs the rows that `term`, somewhere above it, will reject for those NULLs.
+fn drop_padding(plan: &mut Plan, term: &Expr) {
+    match &mut plan.operator {
+        Operator::Join(Join { kind: kind @ (JoinKind::Left | JoinKind::Right | JoinKind::Full), .. }) => {
+            let is_rejected = |input: &Plan| {
+                let columns = input.columns();
+                reads_any(term, &columns) && rejects_nulls(term, &|id| columns.contains(&id))
+            };
+            let pads_right = *kind != JoinKind::Right && !is_rejected(&plan.inputs[1]);
+            let pads_left = *kind != JoinKind::Left && !is_rejected(&plan.inputs[0]);
+            *kind = match (pads_left, pads_right) {
+                (false, false) => JoinKind::Inner,
+                (false, true) => JoinKind::Left,
+                (true, false) => JoinKind::Right,
+                (true, true) => JoinKind::Full,
+            };
+        }
+        Operator::Join(_) | Operator::Filter(_) | Operator::Project(_) | Operator::Sort(_) | Operator::Hint(_) => {}
+        _ => return,
+    }
+    plan.inputs.iter_mut().for_each(|input| drop_padding(input, term));
+}
+
+/// A mark that must be true or must be false makes a semi or an anti join. So does a left join's key that must be NULL,
+/// which it is only in rows without a match. Gives the columns that the join no longer outputs, which are constant.
+fn to_existence_join(plan: &mut Plan, terms: &[Expr]) -> Option<Vec<(Field, Expr)>> {
+    let Plan { operator: Operator::Join(Join { kind, condition }), inputs } = plan else { return None };
+    match kind.clone() {
+        JoinKind::Mark(mark) => {
+            let is_true = terms.contains(&mark.expr());
+            if !is_true && !terms.contains(&mark.expr().negated()) {
+                return None;
+            }
+            *kind = if is_true { JoinKind::Semi } else { JoinKind::Anti };
+            Some(vec![(mark, Expr::boolean(is_true))])
+        }
+        JoinKind::Left => {
+            let mut nulls = terms
+                .iter()
+                .filter(|term| term.op == Op::IsNull)
+                .filter_map(|term| term.args[0].as_column())
+                .peekable();
+            nulls.peek()?;
+            let matched: ColumnSet = &condition.iter().flat_map(strict_columns).collect() & &inputs[1].columns();
+            nulls.find(|field| matched.contains(&field.id))?;
+            let padding =
+                inputs[1].fields().into_iter().map(|field| (field.clone(), Expr::null(field.data_type))).collect();
+            let renaming;
+            (inputs[1], renaming) = inputs[1].fresh_copy();
+            condition.iter_mut().for_each(|term| term.rename(&renaming));
+            *kind = JoinKind::Anti;
+            Some(padding)
+        }
+        _ => None,
+    }
+}

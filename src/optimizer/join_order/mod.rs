@@ -1,0 +1,156 @@
+//! Chooses the order of joins by cost.
+//!
+//! A tree of joins is taken apart into a [`graph`] of relations and the conditions between them, the cheapest way to put
+//! it together again is found by a [`search`], and that tree is built. Which input of a join is hashed is decided later.
+
+mod graph;
+mod search;
+
+use self::graph::{Graph, Set, members};
+use self::search::Choices;
+use super::Context;
+use super::estimate::{Estimate, Estimator};
+use super::terms::{ids, reads_any};
+use crate::error::Result;
+use crate::expr::{Expr, Field};
+use crate::plan::{Join, JoinKind, Operator, Plan};
+
+pub fn order_joins(plan: Plan, context: &mut Context) -> Result<Plan> {
+    if plan.nodes().all(|node| !matches!(node.operator, Operator::Join(_))) {
+        return Ok(plan);
+    }
+    context.estimator.survey(&plan);
+    Ok(ordered(plan, &mut context.estimator)?.0)
+}
+
+type Estimated = (Plan, Estimate);
+
+fn ordered(mut plan: Plan, estimator: &mut Estimator) -> Result<Estimated> {
+    if is_movable_join(&plan) {
+        return reordered(plan, estimator);
+    }
+    let mut inputs = Vec::new();
+    for input in std::mem::take(&mut plan.inputs) {
+        inputs.push(ordered(input, estimator)?);
+        if let (Operator::With(id), [(_, definition)]) = (&plan.operator, &inputs[..]) {
+            estimator.define_shared(*id, definition.clone());
+        }
+    }
+    over(plan.operator, inputs, estimator)
+}
+
+fn over(operator: Operator, inputs: Vec<Estimated>, estimator: &mut Estimator) -> Result<Estimated> {
+    let estimate = estimator.estimate(&operator, &inputs.iter().map(|(_, estimate)| estimate).collect::<Vec<_>>())?;
+    Ok((Plan::new(operator, inputs.into_iter().map(|(plan, _)| plan).collect()), estimate))
+}
+
+fn filtered(input: Estimated, terms: Vec<Expr>, estimator: &mut Estimator) -> Result<Estimated> {
+    if terms.is_empty() { Ok(input) } else { over(Operator::Filter(Expr::all(terms)), vec![input], estimator) }
+}
+
+/// Whether the plan is a join, perhaps filtered, that can trade places with the joins around it.
+fn is_movable_join(plan: &Plan) -> bool {
+    let is_movable = match &plan.operator {
+        Operator::Join(join) => !matches!(join.kind, JoinKind::Right | JoinKind::Full),
+        Operator::Filter(_) => is_movable_join(&plan.inputs[0]),
+        _ => false,
+    };
+    is_movable && !plan.operator.expressions().any(Expr::is_volatile)
+}
+
+/// A tree of joins, taken apart.
+#[derive(Default)]
+struct Parts {
+    /// Each input. The right input of a left, semi, anti or mark join comes with that join, and the inputs on its left.
+    inputs: Vec<(Plan, Option<(Join, Set)>)>,
+    /// The conditions of inner joins and filters, lowest first, each with the inputs that were below it.
+    terms: Vec<(Expr, Set)>,
+    /// The columns computed between the joins, lowest first. They are computed after the last join instead.
+    computed: Vec<Vec<(Field, Expr)>>,
+}
+
+impl Parts {
+    /// Takes the plan apart into at most `room` inputs. `above` is the conditions that will be applied to it.
+    fn add(&mut self, mut plan: Plan, room: u32, above: &mut Vec<Expr>, estimator: &Estimator) -> Set {
+        if room > 1 && can_wait(&plan, above, estimator) {
+            let below = self.add(plan.inputs.remove(0), room, above, estimator);
+            if let Operator::Project(project) = plan.operator {
+                self.computed.push(
+                    project.columns.into_iter().filter(|(field, expr)| expr.as_column() != Some(field)).collect(),
+                );
+            }
+            return below;
+        }
+        if room == 1 || !is_movable_join(&plan) {
+            return self.add_input(plan, None);
+        }
+        let outer_terms = above.len();
+        above.extend(plan.operator.expressions().cloned());
+        let mut below = self.add(plan.inputs.remove(0), room - plan.inputs.len() as u32, above, estimator);
+        match plan.operator {
+            Operator::Join(join) if join.kind != JoinKind::Inner => {
+                above.truncate(outer_terms);
+                return below | self.add_input(plan.inputs.remove(0), Some((join, below)));
+            }
+            Operator::Join(_) => below |= self.add(plan.inputs.remove(0), room - below.count_ones(), above, estimator),
+            _ => {}
+        }
+        self.terms.extend(above.drain(outer_terms..).flat_map(Expr::conjuncts).map(|term| (term, below)));
+        below
+    }
+
+    fn add_input(&mut self, plan: Plan, join: Option<(Join, Set)>) -> Set {
+        self.inputs.push((plan, join));
+        1 << (self.inputs.len() - 1)
+    }
+}
+
+/// Whether the plan is a projection between joins that could as well be above them.
+fn can_wait(plan: &Plan, above: &[Expr], estimator: &Estimator) -> bool {
+    matches!(plan.operator, Operator::Project(_)) && is_movable_join(&plan.inputs[0]) && {
+        let computed = ids(plan.operator.fields_introduced());
+        !above.iter().any(|term| reads_any(term, &computed))
+            && !plan.operator.expressions().any(|expr| expr.is_volatile() || estimator.may_fail(expr))
+    }
+}
+
+fn reordered(plan: Plan, estimator: &mut Estimator) -> Result<Estimated> {
+    let mut parts = Parts::default();
+    let all = parts.add(plan, Set::BITS, &mut Vec::new(), estimator);
+    let mut inputs = Vec::new();
+    let mut joins = Vec::new();
+    for (plan, join) in parts.inputs {
+        inputs.push(ordered(plan, estimator)?);
+        joins.push(join);
+    }
+    let graph = Graph::new(&mut inputs, joins, parts.terms, estimator)?;
+    let choices = search::cheapest(&graph);
+    let mut joined = build(all, &graph, &choices, &mut inputs, estimator)?;
+    for columns in parts.computed {
+        let Plan { operator, mut inputs } = joined.0.extend(columns);
+        joined = over(operator, vec![(inputs.remove(0), joined.1)], estimator)?;
+    }
+    Ok(joined)
+}
+
+fn build(
+    set: Set,
+    graph: &Graph,
+    choices: &Choices,
+    inputs: &mut [Estimated],
+    estimator: &mut Estimator,
+) -> Result<Estimated> {
+    let Some((left, right)) = choices.halves(set) else {
+        let (plan, estimate) = &mut inputs[members(set).next().unwrap_or_default()];
+        return Ok((plan.take(), std::mem::take(estimate)));
+    };
+    let halves =
+        vec![build(left, graph, choices, inputs, estimator)?, build(right, graph, choices, inputs, estimator)?];
+    let terms = graph.terms_between(left, right);
+    match graph.attachment(right) {
+        Some(attachment) => {
+            filtered(over(Operator::Join(attachment.join.clone()), halves, estimator)?, terms, estimator)
+        }
+        None => over(Operator::Join(Join { kind: JoinKind::Inner, condition: terms }), halves, estimator),
+    }
+}

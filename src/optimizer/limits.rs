@@ -1,0 +1,53 @@
+//! Moves limits down: next to the sort that they cut short, and ahead of work on rows that they would discard.
+
+use super::Context;
+use super::terms::ids;
+use crate::error::Result;
+use crate::plan::{Join, JoinKind, Limit, Operator, Plan};
+
+pub fn push_limits_down(plan: Plan, _: &mut Context) -> Result<Plan> {
+    Ok(plan.transform(&mut |mut plan| match plan.operator {
+        Operator::Limit(limit) => limited(plan.inputs.remove(0), limit),
+        _ => plan,
+    }))
+}
+
+fn limited(mut plan: Plan, limit: Limit) -> Plan {
+    let leading = Limit { offset: 0, count: limit.count.map(|count| count.saturating_add(limit.offset)) };
+    match &plan.operator {
+        // One row out for each row in.
+        Operator::Project(_) => return plan.map_inputs(&mut |input| limited(input, limit)),
+        Operator::With(_) => {
+            plan.inputs[1] = limited(plan.inputs[1].take(), limit);
+            return plan;
+        }
+        Operator::Limit(inner) => {
+            let left = inner.count.map(|count| count.saturating_sub(limit.offset));
+            let count = left.into_iter().chain(limit.count).min();
+            let both = Limit { offset: inner.offset.saturating_add(limit.offset), count };
+            return plan.inputs.remove(0).then(Operator::Limit(both));
+        }
+        // Columns that the sort does not read are computed for the few rows that are left.
+        Operator::Sort(_) if limit.count.is_some() && can_wait(&plan) => {
+            let mut project = plan.inputs.remove(0);
+            plan.inputs = std::mem::take(&mut project.inputs);
+            return limited(plan, limit).then(project.operator);
+        }
+        // At least one row out for each row in, so the leading rows of the input are enough.
+        Operator::Join(Join { kind: JoinKind::Left | JoinKind::Mark(_), .. }) if limit.count.is_some() => {
+            plan.inputs[0] = limited(plan.inputs[0].take(), leading);
+        }
+        Operator::Union(_) if limit.count.is_some() => {
+            let is_blocking =
+                |input: &Plan| input.nodes().any(|node| matches!(node.operator, Operator::Sort(_) | Operator::Join(_)));
+            plan = plan.map_inputs(&mut |input| if is_blocking(&input) { limited(input, leading) } else { input });
+        }
+        _ => {}
+    }
+    plan.then(Operator::Limit(limit))
+}
+
+fn can_wait(sort: &Plan) -> bool {
+    let below = &sort.inputs[0].operator;
+    matches!(below, Operator::Project(_)) && sort.operator.columns_read().is_disjoint(&ids(below.fields_introduced()))
+}

@@ -1,0 +1,71 @@
+//! Removes projections that only rename or choose columns, and merges those that are stacked.
+//!
+//! A column has one id wherever it goes, so a copy of it under another name can be replaced by the original, and an
+//! operator is not disturbed by columns that it does not read. What is left are the projections that compute something.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Context;
+use super::Renaming;
+use super::simplify::simplify;
+use crate::error::Result;
+use crate::expr::{ColumnId, Expr, Field};
+use crate::plan::{Aggregate, Operator, Plan, Project};
+
+/// Merging stops at an expression of this many nodes, which keeps expressions shallow however tall the stack is.
+const LARGEST_MERGED_EXPRESSION: usize = 100;
+
+pub fn remove_projections(plan: Plan, context: &mut Context) -> Result<Plan> {
+    let mut originals = Renaming::new();
+    let plan = plan.transform(&mut |mut plan| {
+        plan.operator.rename(&originals);
+        if let Operator::Project(Project { columns }) | Operator::Aggregate(Aggregate { keys: columns, .. }) =
+            &mut plan.operator
+        {
+            for (field, expr) in columns.iter_mut() {
+                if let Some(original) = expr.as_column().filter(|original| *original != field) {
+                    originals.insert(std::mem::replace(field, original.clone()).id, original.clone());
+                }
+            }
+            let mut seen = HashSet::new();
+            columns.retain(|(field, _)| seen.insert(field.id));
+        }
+        match &plan.operator {
+            Operator::Project(_) if plan.operator.fields_introduced().is_empty() => plan.inputs.remove(0),
+            _ => merged(plan),
+        }
+    });
+    for field in &mut context.output {
+        field.clone_from(&originals.get(&field.id).unwrap_or(field).clone());
+    }
+    Ok(plan)
+}
+
+/// One projection for two, if nothing would be computed twice.
+pub fn merged(mut plan: Plan) -> Plan {
+    let (Operator::Project(upper), [Plan { operator: Operator::Project(lower), inputs }]) =
+        (&mut plan.operator, &mut plan.inputs[..])
+    else {
+        return plan;
+    };
+    let definitions: HashMap<ColumnId, &Expr> = lower.columns.iter().map(|(field, expr)| (field.id, expr)).collect();
+    let mut read = HashSet::new();
+    let mut may_inline = |field: &Field| {
+        definitions.get(&field.id).is_some_and(|definition| {
+            !definition.is_volatile()
+                && (definition.args.is_empty()
+                    || (read.insert(field.id) && definition.nodes().count() <= LARGEST_MERGED_EXPRESSION))
+        })
+    };
+    if upper.columns.iter().flat_map(|(_, expr)| expr.fields()).all(&mut may_inline) {
+        for (_, expr) in &mut upper.columns {
+            let is_column = expr.as_column().is_some();
+            expr.substitute(&|field| definitions.get(&field.id).map(|&definition| definition.clone()));
+            if !is_column {
+                *expr = simplify(std::mem::replace(expr, Expr::boolean(true)));
+            }
+        }
+        plan.inputs = std::mem::take(inputs);
+    }
+    plan
+}

@@ -1,0 +1,94 @@
+//! Questions about the terms of a condition.
+
+use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field, Op};
+
+pub fn reads_any(expr: &Expr, columns: &ColumnSet) -> bool {
+    expr.fields().any(|field| columns.contains(&field.id))
+}
+
+pub fn is_constant(expr: &Expr) -> bool {
+    expr.fields().next().is_none()
+}
+
+pub fn ids<'a>(fields: impl IntoIterator<Item = &'a Field>) -> ColumnSet {
+    fields.into_iter().map(|field| field.id).collect()
+}
+
+/// A projection's or a grouping's entry for a column that it passes through.
+pub fn passed(field: &Field) -> (Field, Expr) {
+    (field.clone(), field.expr())
+}
+
+/// A new column for the expression, or its own if it is a column.
+pub fn named(name: &str, expr: Expr) -> (Field, Expr) {
+    (expr.as_column().cloned().unwrap_or_else(|| Field::new(name, expr.data_type.clone())), expr)
+}
+
+/// For a join key, which is `=` or `<=>` between an expression of `right` columns and one of others: those two, the
+/// others' first.
+pub fn equated<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, &'e Expr)> {
+    let (Op::Compare(Comparison::Equal | Comparison::NullSafeEqual), [a, b]) = (&term.op, &term.args[..]) else {
+        return None;
+    };
+    let is_key = |(left_side, right_side): &(&Expr, &Expr)| {
+        !is_constant(left_side)
+            && !is_constant(right_side)
+            && !reads_any(left_side, right)
+            && right_side.reads_only(right)
+    };
+    [(a, b), (b, a)].into_iter().find(is_key).filter(|_| !term.is_volatile())
+}
+
+/// Whether the term cannot be true when all of `columns` are NULL, as an outer join's padding makes them.
+pub fn rejects_nulls(term: &Expr, columns: &dyn Fn(ColumnId) -> bool) -> bool {
+    match &term.op {
+        Op::And => term.args.iter().any(|arg| rejects_nulls(arg, columns)),
+        Op::Or => term.args.iter().all(|arg| rejects_nulls(arg, columns)),
+        Op::Not if term.args[0].op == Op::IsNull => becomes_null(&term.args[0].args[0], columns),
+        _ => becomes_null(term, columns),
+    }
+}
+
+/// Whether the expression is NULL whenever all of `columns` are.
+pub fn becomes_null(expr: &Expr, columns: &dyn Fn(ColumnId) -> bool) -> bool {
+    let is_null = |arg| becomes_null(arg, columns);
+    match &expr.op {
+        Op::Column(field) => columns(field.id),
+        Op::Literal(literal) => literal.0.is_null(),
+        Op::IsNull | Op::Compare(Comparison::NullSafeEqual) => false,
+        Op::Cast | Op::Compare(_) | Op::Arithmetic(_) | Op::Not | Op::In(_) => expr.args.iter().any(is_null),
+        Op::Call(function) => function.is_strict() && expr.args.iter().any(is_null),
+        Op::And | Op::Or | Op::Coalesce => expr.args.iter().all(is_null),
+        Op::Case => expr.args.chunks(2).filter_map(<[Expr]>::last).all(is_null),
+    }
+}
+
+/// Columns that are not NULL in any row that meets the term.
+pub fn strict_columns(term: &Expr) -> ColumnSet {
+    match &term.op {
+        Op::Not if term.args[0].op == Op::IsNull => strict_operands(&term.args[0].args[0]),
+        Op::And => term.args.iter().flat_map(strict_columns).collect(),
+        Op::Or => term.args.iter().map(strict_columns).reduce(|a, b| &a & &b).unwrap_or_default(),
+        _ => strict_operands(term),
+    }
+}
+
+fn strict_operands(expr: &Expr) -> ColumnSet {
+    match &expr.op {
+        Op::Column(field) => [field.id].into(),
+        Op::Compare(Comparison::NullSafeEqual) => ColumnSet::new(),
+        Op::Call(function) if !function.is_strict() => ColumnSet::new(),
+        Op::Cast | Op::Compare(_) | Op::Arithmetic(_) | Op::Not | Op::In(_) | Op::Call(_) => {
+            expr.args.iter().flat_map(strict_operands).collect()
+        }
+        _ => ColumnSet::new(),
+    }
+}
+
+/// Keeps the first of each set of equal terms. Volatile terms are never equal.
+pub fn without_repeats(terms: Vec<Expr>) -> Vec<Expr> {
+    let mut seen = hashbrown::HashSet::new();
+    let is_first: Vec<bool> = terms.iter().map(|term| seen.insert(term) || term.is_volatile()).collect();
+    drop(seen);
+    terms.into_iter().zip(is_first).filter_map(|(term, is_first)| is_first.then_some(term)).collect()
+}

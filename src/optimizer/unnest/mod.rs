@@ -1,0 +1,254 @@
+//! Turns every subquery into ordinary joins, so that none runs once per row.
+//!
+//! The outermost subquery goes first. Its right side is freed of the left's columns, in one of two ways. If it reads them
+//! only in filters that could as well be applied last, those become the join's condition. Otherwise [`domain`] rewrites
+//! it to compute its rows for all values of those columns at once. Either way, the subqueries nested in it are then
+//! correlated only with their own left sides, and are unnested in turn.
+
+mod domain;
+mod quantified;
+
+use self::domain::Decorrelator;
+use self::quantified::NullUses;
+use super::aggregates::{self, or_result_of_no_rows};
+use super::keys::{has_at_most_one_row, has_one_row};
+use super::shared::Shared;
+use super::terms::{ids, passed, reads_any};
+use super::{Context, filters};
+use crate::error::Result;
+use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
+use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery};
+use crate::types::DataType;
+
+pub fn unnest_subqueries(plan: Plan, context: &mut Context) -> Result<Plan> {
+    if !plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
+        return Ok(plan);
+    }
+    context.estimator.survey(&plan);
+    Unnester { null_uses: NullUses::of(&plan, &context.output), context }.unnest(plan)
+}
+
+struct Unnester<'c, 'a> {
+    context: &'c mut Context<'a>,
+    null_uses: NullUses,
+}
+
+/// The rows for which a subquery is evaluated. They are shared once the subquery needs to read them too.
+struct Outer {
+    plan: Plan,
+    shared: Option<Shared>,
+}
+
+impl Outer {
+    /// A second reader of the rows, with new columns, and the new column for each of `fields`.
+    fn reader(&mut self, fields: &[Field]) -> (Plan, Vec<Field>) {
+        let shared = self.shared.get_or_insert_with(|| {
+            let shared = Shared::new(self.plan.take());
+            self.plan = shared.first_reader();
+            shared
+        });
+        let (reader, renaming) = shared.another_reader();
+        (reader, fields.iter().map(|field| renaming[&field.id].clone()).collect())
+    }
+
+    fn then(&mut self, add: impl FnOnce(Plan) -> Plan) {
+        self.plan = add(self.plan.take());
+    }
+}
+
+impl Unnester<'_, '_> {
+    fn unnest(&mut self, mut plan: Plan) -> Result<Plan> {
+        if !matches!(plan.operator, Operator::Subquery(_)) {
+            return plan.try_map_inputs(&mut |input| self.unnest(input));
+        }
+        plan.inputs[0] = self.unnest(plan.inputs[0].take())?;
+        self.subquery(plan)
+    }
+
+    fn subquery(&mut self, plan: Plan) -> Result<Plan> {
+        let Plan { operator: Operator::Subquery(subquery), mut inputs } = plan else { return Ok(plan) };
+        let (right, mut outer) = (inputs.remove(1), Outer { plan: inputs.remove(0), shared: None });
+        match subquery {
+            Subquery::Exists { result } => {
+                let (right, condition) = self.decorrelate(&mut outer, only_existence(right))?;
+                outer.then(|left| left.join(JoinKind::Mark(result), right, condition));
+            }
+            Subquery::Lateral(Join { kind, condition }) => {
+                let (right, correlation) = self.decorrelate(&mut outer, right)?;
+                outer.then(|left| left.join(kind, right, [correlation, condition].concat()));
+            }
+            Subquery::Any { result, test } => {
+                let (right, correlation) = self.decorrelate(&mut outer, right)?;
+                outer.then(|left| self.any(left, right, correlation, test, result));
+            }
+            Subquery::Scalar { result, value } => {
+                let value = self.scalar(&mut outer, right, value)?;
+                outer.then(|left| left.extend([(result, value)]));
+            }
+        }
+        Ok(match outer.shared {
+            Some(shared) => shared.around(outer.plan),
+            None => outer.plan,
+        })
+    }
+
+    /// A plan without correlation or subqueries, and the condition under which its rows belong to an outer row.
+    fn decorrelate(&mut self, outer: &mut Outer, right: Plan) -> Result<(Plan, Vec<Expr>)> {
+        let correlated = ids(&right.outer_fields());
+        let may_fail = self.fails_where_correlated(&right, &correlated) == Some(true);
+        let mut condition = Vec::new();
+        let mut plan = right.clone();
+        if !may_fail {
+            hoist(&mut plan, &correlated, &mut condition);
+        }
+        if !plan.outer_fields().is_empty() {
+            let bound = Decorrelator { outer, correlated, may_substitute: !may_fail }.bind(right)?;
+            condition = bound.condition();
+            plan = bound.plan;
+        }
+        Ok((self.finish(plan)?, condition))
+    }
+
+    /// Filters go down first, so that a nested subquery is computed only for the rows that reach it.
+    fn finish(&mut self, plan: Plan) -> Result<Plan> {
+        let has_subquery = plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_)));
+        if has_subquery && self.context.is_enabled("filters") {
+            let plan = filters::push_filters_down(plan, self.context)?;
+            return self.unnest(plan);
+        }
+        self.unnest(plan)
+    }
+
+    /// For a correlated plan, whether computing it for values that no outer row has might fail.
+    fn fails_where_correlated(&self, plan: &Plan, correlated: &ColumnSet) -> Option<bool> {
+        let below =
+            plan.inputs.iter().filter_map(|input| self.fails_where_correlated(input, correlated)).reduce(|a, b| a || b);
+        let below = below.or(plan.operator.expressions().any(|expr| reads_any(expr, correlated)).then_some(false))?;
+        let is_guarded = matches!(plan.operator, Operator::Subquery(Subquery::Scalar { .. }))
+            && !has_at_most_one_row(&plan.inputs[1]);
+        Some(below || is_guarded || plan.operator.expressions().any(|expr| self.context.estimator.may_fail(expr)))
+    }
+
+    /// Joins the subquery to the outer rows, and gives the expression for its value.
+    fn scalar(&mut self, outer: &mut Outer, mut right: Plan, mut value: Field) -> Result<Expr> {
+        if !has_at_most_one_row(&right) {
+            (right, value) = only_row(right, value)?;
+        }
+        if right.outer_fields().is_empty() || !is_one_aggregate(&right) {
+            let (right, condition) = self.decorrelate(outer, right)?;
+            let kind = if condition.is_empty() && has_one_row(&right) { JoinKind::Inner } else { JoinKind::Left };
+            outer.then(|left| left.join(kind, right, condition));
+            return Ok(value.expr());
+        }
+        let has_row = self.one_aggregate(outer, right)?;
+        Ok(when(has_row, value.expr()))
+    }
+
+    /// An aggregate without keys has a row even for an outer row that matches nothing, where a count is 0 and not NULL.
+    /// So its groups are joined to the outer rows first, and whatever is above it is computed after that.
+    /// Gives the condition that the row passed the HAVING clauses, if there are any.
+    fn one_aggregate(&mut self, outer: &mut Outer, mut right: Plan) -> Result<Option<Expr>> {
+        if let Operator::Aggregate(aggregate) = &mut right.operator {
+            let mut results = Vec::new();
+            for (field, call) in &mut aggregate.aggregates {
+                let result = std::mem::replace(field, field.fresh_copy());
+                results.push((result, or_result_of_no_rows(field.expr(), call)?));
+            }
+            let correlated = ids(&right.outer_fields());
+            let may_substitute = self.fails_where_correlated(&right, &correlated) != Some(true);
+            let bound = Decorrelator { outer, correlated, may_substitute }.group(right)?;
+            let condition = bound.condition();
+            let groups = self.finish(bound.plan)?;
+            outer.then(|left| left.join(JoinKind::Left, groups, condition).extend(results));
+            return Ok(None);
+        }
+        let has_row = self.one_aggregate(outer, right.inputs.remove(0))?;
+        match right.operator {
+            Operator::Filter(condition) => {
+                let passes = Field::new("having", DataType::Boolean);
+                outer.then(|left| left.extend([(passes.clone(), when(has_row, condition))]));
+                return Ok(Some(passes.expr()));
+            }
+            Operator::Project(project) => {
+                let computed = project.columns.into_iter().filter(|(field, expr)| expr.as_column() != Some(field));
+                outer.then(|left| left.extend(computed.map(|(field, expr)| (field, when(has_row.clone(), expr)))));
+            }
+            _ => {}
+        }
+        Ok(has_row)
+    }
+}
+
+fn when(condition: Option<Expr>, value: Expr) -> Expr {
+    let Some(condition) = condition else { return value };
+    let data_type = value.data_type.clone();
+    Expr::new(Op::Case, vec![condition, value, Expr::null(data_type.clone())], data_type)
+}
+
+fn keeps_first_row(operator: &Operator) -> bool {
+    matches!(
+        operator,
+        Operator::Project(_) | Operator::Sort(_) | Operator::Limit(Limit { offset: 0, count: None | Some(1..) })
+    )
+}
+
+fn is_one_aggregate(plan: &Plan) -> bool {
+    match &plan.operator {
+        Operator::Aggregate(aggregate) => aggregate.keys.is_empty(),
+        operator => {
+            (matches!(operator, Operator::Filter(_)) || keeps_first_row(operator)) && is_one_aggregate(&plan.inputs[0])
+        }
+    }
+}
+
+/// Strips what cannot change whether there is a row.
+fn only_existence(mut plan: Plan) -> Plan {
+    while keeps_first_row(&plan.operator) || matches!(&plan.operator, Operator::Aggregate(by) if !by.keys.is_empty()) {
+        plan = plan.inputs.remove(0);
+    }
+    plan
+}
+
+/// One row that holds `value`, or NULL for none, or fails for several.
+fn only_row(plan: Plan, value: Field) -> Result<(Plan, Field)> {
+    let (count, any) = (aggregates::call("count", Vec::new())?, aggregates::call("any_value", vec![value.expr()])?);
+    let several = count.0.expr().compare(Comparison::Greater, Expr::literal(1, DataType::BigInt));
+    let failure = Expr::raise_error("a scalar subquery returned more than one row", value.data_type.clone());
+    let checked = Expr::new(Op::Case, vec![several, failure, any.0.expr()], value.data_type.clone());
+    let aggregate = Aggregate { keys: Vec::new(), aggregates: vec![count, any] };
+    let result = value.fresh_copy();
+    Ok((plan.then(Operator::Aggregate(aggregate)).project(vec![(result.clone(), checked)]), result))
+}
+
+/// Takes out the correlated terms that would remove the same rows if they were applied to the plan's output.
+fn hoist(plan: &mut Plan, correlated: &ColumnSet, hoisted: &mut Vec<Expr>) {
+    let first = hoisted.len();
+    let followed = match &plan.operator {
+        Operator::Join(Join { kind: JoinKind::Inner, .. }) => 2,
+        Operator::Join(Join { kind: JoinKind::Right | JoinKind::Full, .. }) => 0,
+        Operator::Filter(_) | Operator::Project(_) | Operator::Sort(_) | Operator::Hint(_) => 1,
+        Operator::Join(_) | Operator::Subquery(_) | Operator::Generate(_) => 1,
+        _ => 0,
+    };
+    plan.inputs[..followed].iter_mut().for_each(|input| hoist(input, correlated, hoisted));
+    let is_correlated = |term: &mut Expr| reads_any(term, correlated);
+    match &mut plan.operator {
+        Operator::Filter(condition) => {
+            let mut terms = std::mem::replace(condition, Expr::boolean(true)).conjuncts();
+            hoisted.extend(terms.extract_if(.., is_correlated));
+            *plan = plan.inputs.remove(0).filter(terms);
+        }
+        Operator::Join(Join { kind: JoinKind::Inner, condition }) => {
+            hoisted.extend(condition.extract_if(.., is_correlated))
+        }
+        Operator::Project(project) => {
+            for field in hoisted[first..].iter().flat_map(Expr::fields).filter(|field| !correlated.contains(&field.id))
+            {
+                if project.columns.iter().all(|(column, _)| column != field) {
+                    project.columns.push(passed(field));
+                }
+            }
+        }
+        _ => {}
+    }
+}

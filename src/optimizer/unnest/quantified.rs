@@ -1,0 +1,167 @@
+//! IN, NOT IN, ANY and ALL, whose result has three values, from mark joins, whose result has two.
+//!
+//! The result is true if some row passes the test. If none does, it is NULL if the test was NULL for some row: that row
+//! holds a NULL, or the outer row does and there is a row at all. Each of the three is a mark join of its own, so the
+//! first keeps its equalities as keys. The other two are left out where the statistics or the result's use allow.
+
+use hashbrown::HashMap;
+
+use super::Unnester;
+use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field, Op};
+use crate::optimizer::shared::Shared;
+use crate::optimizer::terms::reads_any;
+use crate::plan::{JoinKind, Operator, Plan, Subquery};
+use crate::types::DataType;
+
+/// What may stand in for a NULL result without changing the query's answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum NullAs {
+    False,
+    True,
+    Nothing,
+}
+
+/// That, for each boolean column in a plan.
+pub(super) struct NullUses(HashMap<ColumnId, NullAs>);
+
+impl NullUses {
+    pub fn of(plan: &Plan, output: &[Field]) -> Self {
+        let mut uses = Self(HashMap::new());
+        output.iter().for_each(|field| uses.note(&field.expr(), NullAs::Nothing));
+        for node in plan.nodes() {
+            match &node.operator {
+                Operator::Filter(_) | Operator::Join(_) | Operator::Subquery(Subquery::Lateral(_)) => {
+                    node.operator.expressions().for_each(|condition| uses.note(condition, NullAs::False));
+                }
+                Operator::Project(project) => {
+                    let computed = project.columns.iter().filter(|(field, expr)| expr.as_column() != Some(field));
+                    computed.for_each(|(_, expr)| uses.note(expr, NullAs::Nothing));
+                }
+                Operator::SharedScan(scan) => {
+                    scan.columns.iter().for_each(|(_, source)| uses.note(&source.expr(), NullAs::Nothing))
+                }
+                operator => operator.fields_read().for_each(|field| uses.note(&field.expr(), NullAs::Nothing)),
+            }
+        }
+        uses
+    }
+
+    fn note(&mut self, expr: &Expr, null_as: NullAs) {
+        if let Some(field) = expr.as_column().filter(|field| field.data_type == DataType::Boolean) {
+            let noted = self.0.entry(field.id).or_insert(null_as);
+            *noted = if *noted == null_as { null_as } else { NullAs::Nothing };
+        }
+        for (place, arg) in expr.args.iter().enumerate() {
+            let null_as = match (&expr.op, null_as) {
+                (Op::And | Op::Or, _) => null_as,
+                (Op::Not, NullAs::False) => NullAs::True,
+                (Op::Not, NullAs::True) => NullAs::False,
+                (Op::Case, _) if place % 2 == 0 && place + 1 < expr.args.len() => NullAs::False,
+                _ => NullAs::Nothing,
+            };
+            self.note(arg, null_as);
+        }
+    }
+}
+
+impl Unnester<'_, '_> {
+    /// `right` is no longer correlated: its rows belong to the left rows for which `correlation` holds.
+    pub(super) fn any(
+        &mut self,
+        left: Plan,
+        right: Plan,
+        correlation: Vec<Expr>,
+        mut test: Expr,
+        result: Field,
+    ) -> Plan {
+        let right_columns = right.columns();
+        let mut volatile = Vec::new();
+        take_volatile_operands(&mut test, &right_columns, &mut volatile);
+        let mut left = if volatile.is_empty() { left } else { left.extend(volatile) };
+
+        let null_as = self.null_uses.0.get(&result.id).copied().unwrap_or(NullAs::Nothing);
+        let doubts = if null_as == NullAs::False { Vec::new() } else { self.doubts(&left, &right, &test) };
+        let condition = |terms: Expr| correlation.iter().cloned().chain(terms.conjuncts());
+        if doubts.is_empty() {
+            return left.join(JoinKind::Mark(result), right, condition(test).collect());
+        }
+
+        let shared = Shared::new(right);
+        let mut mark = |name: &str, terms: Expr| {
+            let (mark, (reader, renaming)) = (Field::new(name, DataType::Boolean), shared.another_reader());
+            let condition = condition(terms).map(|term| term.renamed(&renaming)).collect();
+            left = left.take().join(JoinKind::Mark(mark.clone()), reader, condition);
+            mark.expr()
+        };
+        let matched = mark("matched", test);
+        let unknown =
+            Expr::any(doubts.into_iter().map(|doubt| Expr::all([doubt.of_left, mark("unknown", doubt.of_pair)])));
+        let value = if null_as == NullAs::True {
+            Expr::any([matched, unknown])
+        } else {
+            let branches =
+                vec![matched, Expr::boolean(true), unknown, Expr::null(DataType::Boolean), Expr::boolean(false)];
+            Expr::new(Op::Case, branches, DataType::Boolean)
+        };
+        shared.around(left.extend([(result, value)]))
+    }
+
+    /// The ways in which the test can be NULL.
+    fn doubts(&mut self, left: &Plan, right: &Plan, test: &Expr) -> Vec<Doubt> {
+        let (always, is_null) = (Expr::boolean(true), test.clone().null_test());
+        let right_columns = right.columns();
+        let mut operands = Vec::new();
+        if !list_operands(test, &mut operands)
+            || operands.iter().any(|operand| reads_any(operand, &right_columns) && !operand.reads_only(&right_columns))
+        {
+            return vec![Doubt { of_left: always, of_pair: is_null }];
+        }
+        // One comparison is NULL whenever an operand is. One of several may be outvoted by another that is false.
+        let is_single = matches!(test.op, Op::Compare(_));
+        let (of_right, of_left): (Vec<_>, Vec<_>) =
+            operands.into_iter().partition(|operand| reads_any(operand, &right_columns));
+        let mut holds_null = |plan: &Plan, operands: Vec<&Expr>| {
+            let estimate = self.context.estimator.estimate_plan(plan);
+            let nullable = operands.into_iter().filter(|operand| estimate.may_be_null(operand));
+            Some(Expr::any(nullable.map(|operand| operand.clone().null_test())))
+                .filter(|any| any.as_literal().is_none())
+        };
+        let confirmed = |null: Expr| if is_single { null } else { Expr::all([null, is_null.clone()]) };
+        let in_right =
+            holds_null(right, of_right).map(|null| Doubt { of_left: always.clone(), of_pair: confirmed(null) });
+        let in_left = holds_null(left, of_left).map(|null| Doubt {
+            of_left: null.clone(),
+            of_pair: if is_single { always.clone() } else { confirmed(null) },
+        });
+        in_right.into_iter().chain(in_left).collect()
+    }
+}
+
+/// The test is NULL for a left row that meets `of_left` and has a right row with which it meets `of_pair`.
+struct Doubt {
+    of_left: Expr,
+    of_pair: Expr,
+}
+
+/// Lists the operands of a test's comparisons. Says whether the test can be NULL only if one of them is.
+fn list_operands<'e>(test: &'e Expr, operands: &mut Vec<&'e Expr>) -> bool {
+    match test.op {
+        Op::And | Op::Or | Op::Not => test.args.iter().all(|arg| list_operands(arg, operands)),
+        Op::Compare(Comparison::NullSafeEqual) => true,
+        Op::Compare(_) => {
+            operands.extend(&test.args);
+            !test.args[0].data_type.is_nested()
+        }
+        _ => false,
+    }
+}
+
+/// `rand() IN (...)` draws once for each outer row, and not once for each pair.
+fn take_volatile_operands(expr: &mut Expr, right_columns: &ColumnSet, taken: &mut Vec<(Field, Expr)>) {
+    if reads_any(expr, right_columns) {
+        expr.args.iter_mut().for_each(|arg| take_volatile_operands(arg, right_columns, taken));
+    } else if expr.is_volatile() {
+        let field = Field::new("operand", expr.data_type.clone());
+        taken.push((field.clone(), std::mem::replace(expr, field.expr())));
+    }
+}
