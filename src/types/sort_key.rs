@@ -123,6 +123,22 @@ pub fn encode(column: &Column) -> Texts {
     keys.finish()
 }
 
+/// For each row, bytes that order as the rows do under the keys.
+pub fn encode_rows(keys: &[(&Column, SortOrder)], rows: usize) -> Texts {
+    let mut encoded = TextsBuilder::with_capacity(rows);
+    for row in 0..rows {
+        encoded.push_with(|key| {
+            for (column, order) in keys {
+                key.push(u8::from(column.is_null(row) != order.nulls_first));
+                let start = key.len();
+                encode_value(column, row, key);
+                key[start..].iter_mut().filter(|_| order.descending).for_each(|byte| *byte = !*byte);
+            }
+        });
+    }
+    encoded.finish()
+}
+
 /// No value's encoding is a prefix of another's, so encodings can be joined end to end.
 fn encode_value(column: &Column, row: usize, key: &mut Vec<u8>) {
     const END_OF_LIST: u8 = 0;

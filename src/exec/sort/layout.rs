@@ -29,7 +29,10 @@ impl Layout {
     pub fn of_keys(&self, count: usize) -> Self {
         let keys = self.keys[..count].iter();
         let types = keys.clone().map(|key| self.types[key.position].clone()).collect();
-        Self { types, keys: keys.enumerate().map(|(position, key)| SortColumn { position, order: key.order }).collect() }
+        Self {
+            types,
+            keys: keys.enumerate().map(|(position, key)| SortColumn { position, order: key.order }).collect(),
+        }
     }
 
     pub fn key_columns(&self, batch: &Batch) -> Batch {
@@ -67,16 +70,10 @@ impl Layout {
         Batch::new(columns.collect(), rows)
     }
 
-    /// The rows of all the batches in one, which may share their strings and dictionaries.
-    pub fn join(&self, batches: &[Batch]) -> Batch {
-        let pieces = |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
-        let columns = self.types.iter().enumerate().map(|(index, data_type)| join(data_type, &pieces(index)));
-        Batch::new(columns.collect(), batches.iter().map(|batch| batch.rows).sum())
-    }
-
     /// The same rows, holding on to no more than they need, and the bytes that they take.
     pub fn compact(&self, batch: &Batch) -> (Batch, usize) {
-        let compacted = batch.columns.iter().zip(self.types.iter()).map(|(column, data_type)| compact(column, data_type));
+        let compacted =
+            batch.columns.iter().zip(self.types.iter()).map(|(column, data_type)| compact(column, data_type));
         let (columns, bytes): (Vec<_>, Vec<_>) = compacted.unzip();
         (Batch::new(columns, batch.rows), bytes.iter().sum::<usize>() + batch.columns.len() * size_of::<Column>())
     }
@@ -113,7 +110,8 @@ fn copy(column: &Column, data_type: &DataType) -> (Column, usize) {
 /// Copies the strings into one buffer of just their size, unless they have that already or do not fit in one.
 fn compact_texts(texts: &Texts) -> Option<(Texts, usize)> {
     let (outside, view_bytes) = (texts.outside_bytes(), size_of_val(texts.views()));
-    let held = texts.buffers().iter().chain([texts.raw_views().inner()]).map(|buffer| buffer.capacity().max(buffer.len()));
+    let held =
+        texts.buffers().iter().chain([texts.raw_views().inner()]).map(|buffer| buffer.capacity().max(buffer.len()));
     let held: usize = held.sum();
     if held <= (outside + view_bytes) / 8 * 9 {
         return Some((texts.clone(), held));
@@ -130,7 +128,8 @@ fn compact_texts(texts: &Texts) -> Option<(Texts, usize)> {
     Some((Texts::from_raw(views, [Buffer::from_vec(bytes)].into()), outside + view_bytes))
 }
 
-fn join(data_type: &DataType, pieces: &[Column]) -> Column {
+/// The rows of all the pieces in one column, which may share their strings.
+pub fn join(data_type: &DataType, pieces: &[Column]) -> Column {
     match pieces {
         [only] => only.clone(),
         _ if data_type.is_text() => {
@@ -158,7 +157,8 @@ fn join_dictionaries(pieces: &[Column]) -> Option<Data> {
         Data::Dictionary { codes, values } => Some((codes, values)),
         _ => None,
     });
-    let mut parts: Vec<_> = parts.map(|part| part.map(|(codes, values)| (codes, values, None))).collect::<Option<_>>()?;
+    let mut parts: Vec<_> =
+        parts.map(|part| part.map(|(codes, values)| (codes, values, None))).collect::<Option<_>>()?;
     let (rows, mut entries) = (pieces.iter().map(Column::len).sum::<usize>(), 0);
     for index in 0..parts.len() {
         if index == 0 || !Arc::ptr_eq(parts[index - 1].1, parts[index].1) {

@@ -103,7 +103,11 @@ impl Merge {
                 None => self.merge_to_frontier(),
             };
             for piece in pieces {
-                if piece.rows <= BATCH_ROWS { self.ready.push_back(piece) } else { self.ready.extend(piece.into_slices()) }
+                if piece.rows <= BATCH_ROWS {
+                    self.ready.push_back(piece)
+                } else {
+                    self.ready.extend(piece.into_slices())
+                }
             }
         }
         Ok(self.ready.pop_front())

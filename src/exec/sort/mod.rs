@@ -17,6 +17,7 @@ mod top;
 use std::sync::Arc;
 
 use layout::Layout;
+pub use layout::join;
 use merge::Merge;
 use runs::Run;
 pub use runs::SortedRuns;
@@ -193,7 +194,8 @@ pub fn sort_all(
     let new_worker = || Worker {
         early: Vec::new(),
         bytes_seen: 0,
-        top: limit.map(|limit| (Top::new(layout.clone(), limit.try_into().unwrap_or(usize::MAX)), context.reservation())),
+        top: limit
+            .map(|limit| (Top::new(layout.clone(), limit.try_into().unwrap_or(usize::MAX)), context.reservation())),
         sorter: Sorter::with_layout(layout.clone(), context),
     };
     let mut workers = drain(context, &**input, new_worker, Worker::push)?;

@@ -24,7 +24,10 @@ const SIGN: u64 = 1 << 63;
 enum Level {
     Words(Vec<u64>),
     /// `flip` has every bit set for a descending key.
-    Text { texts: Texts, flip: u64 },
+    Text {
+        texts: Texts,
+        flip: u64,
+    },
 }
 
 /// How much of the keys some rows are known to agree on.
@@ -98,7 +101,8 @@ fn ranks(values: &Column, order: SortOrder) -> Vec<u64> {
     let mut ranks = vec![0; values.len()];
     for pair in sorted.windows(2) {
         let (previous, row) = (pair[0] as usize, pair[1] as usize);
-        ranks[row] = ranks[previous] + u64::from(sort_key::compare_values(values, previous, values, row, order).is_ne());
+        ranks[row] =
+            ranks[previous] + u64::from(sort_key::compare_values(values, previous, values, row, order).is_ne());
     }
     ranks
 }

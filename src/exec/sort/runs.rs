@@ -43,7 +43,13 @@ pub enum Run {
 
 impl Run {
     /// Writes sorted rows, which take about `row_bytes` each.
-    pub fn spill(sorted: Cursor, row_bytes: usize, file: &SpillFile, layout: &Layout, context: &Context) -> Result<Self> {
+    pub fn spill(
+        sorted: Cursor,
+        row_bytes: usize,
+        file: &SpillFile,
+        layout: &Layout,
+        context: &Context,
+    ) -> Result<Self> {
         let block_rows = (block_bytes(context) / row_bytes.max(1)).max(1);
         let (mut blocks, mut last_keys) = (Vec::new(), Vec::new());
         let key_types = layout.of_keys(layout.keys.len()).types;

@@ -153,7 +153,9 @@ impl Output<'_> {
             if length as usize <= View::MAX_INLINE {
                 bytes[end..end + View::MAX_INLINE].copy_from_slice(&bytemuck::bytes_of(view)[4..]);
             } else {
-                if let Some((buffer, offset)) = views.get(row + 16).filter(|next| !next.is_inline()).map(|next| next.location()) {
+                if let Some((buffer, offset)) =
+                    views.get(row + 16).filter(|next| !next.is_inline()).map(|next| next.location())
+                {
                     prefetch(&buffers[buffer], offset);
                 }
                 bytes[end..end + length as usize].copy_from_slice(view.bytes(buffers));

@@ -130,7 +130,10 @@ impl SpilledBlock {
         let read = self.extent.disk.file.read_exact_at(&mut bytes, self.extent.start + u64::from(self.offset));
         read.map_err(|error| Error::from(error).context("cannot read a temporary file"))?;
         if crc32fast::hash(&bytes) != self.checksum {
-            bail!(Io, "a temporary file changed after it was written: the disk that holds temp_directory may be failing");
+            bail!(
+                Io,
+                "a temporary file changed after it was written: the disk that holds temp_directory may be failing"
+            );
         }
         codec::decode(&bytes, self.rows)
     }

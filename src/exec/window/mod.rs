@@ -1,12 +1,33 @@
 //! Window functions.
+//!
+//! The rows are sorted by partition and order, and cut into stretches of whole partitions (`stretch`). Each function
+//! then gives its column for one block of a stretch after another. Where partitions and peers begin is a bit per
+//! row (`marks`), so ranking never looks at the rows, and any other function reads only the blocks at its frames'
+//! ends. That is why a partition need not fit in memory.
 
-use super::Context;
-use super::source::{Cursor, SourceRef};
-use crate::error::Result;
-use crate::expr::{ColumnId, Field};
-use crate::plan::*;
-use crate::types::filter::ColumnFilter;
-use crate::types::{Batch, DataType, SortOrder};
+mod aggregate;
+mod distinct;
+mod frames;
+mod marks;
+mod navigate;
+mod percentile;
+mod stretch;
+
+use std::sync::Arc;
+
+use aggregate::FrameAggregate;
+use navigate::{Fetch, Ranking, Target};
+use percentile::MovingPercentile;
+use stretch::{Stretch, Stretches};
+
+use super::sort::{self, SortColumn, Sorter};
+use super::source::{Cursor, SourceRef, cursor_from, map_batches, map_parts, source_of};
+use super::{Context, Results};
+use crate::error::{Result, bail};
+use crate::expr::aggregate::{Percentiles, WindowCall};
+use crate::expr::{Evaluator, Expr, Field, Op};
+use crate::plan::{Frame, FrameBound, FrameUnit, Window};
+use crate::types::{Batch, Column, DataType, Scalar, SortOrder};
 
 /// What a window can rely on in its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +40,28 @@ pub enum WindowInput {
     Sorted,
 }
 
+/// A window in terms of working batches: the input's columns, then the keys and arguments that are not among them.
+struct Plan {
+    types: Vec<DataType>,
+    input_columns: usize,
+    partition_keys: Vec<usize>,
+    order_keys: Vec<SortColumn>,
+    calls: Vec<Call>,
+}
+
+struct Call {
+    call: WindowCall,
+    /// The positions of the arguments that are read as columns.
+    args: Vec<usize>,
+    frame: Frame,
+}
+
+/// One function over one stretch.
+trait Function: Send {
+    /// The results for a block. It is called for every block, in order.
+    fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column>;
+}
+
 /// Outputs the input's columns, then one per function. Keys and arguments may be any expressions.
 pub fn start(
     window: &Window,
@@ -27,5 +70,153 @@ pub fn start(
     input_fields: &[Field],
     context: &Context,
 ) -> Result<SourceRef> {
-    todo!()
+    let mut columns: Vec<_> = input_fields.iter().map(Field::expr).collect();
+    let partition_keys: Vec<_> = window.partition_by.iter().map(|key| position_of(key, &mut columns)).collect();
+    let order_keys = window
+        .order_by
+        .iter()
+        .map(|key| SortColumn { position: position_of(&key.expr, &mut columns), order: key.order });
+    let order_keys: Vec<_> = order_keys.collect();
+    // Arguments are computed after the sort, which then has less to move.
+    let sorted_columns = columns.len();
+    let calls = window.functions.iter().map(|(_, call, frame)| {
+        let args = column_arguments(call).iter().map(|arg| position_of(arg, &mut columns)).collect();
+        Call { call: call.clone(), args, frame: frame.clone() }
+    });
+    let calls = calls.collect();
+    let types = columns.iter().map(|column| column.data_type.clone()).collect();
+    let plan = Arc::new(Plan { types, input_columns: input_fields.len(), partition_keys, order_keys, calls });
+
+    let keyed = append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields)?;
+    let sorted = arrange(keyed, arranged, &plan, plan.types[..sorted_columns].to_vec(), context)?;
+    let context = context.clone();
+    Ok(map_parts(append_columns(sorted, &columns[sorted_columns..], input_fields)?, move |rows| {
+        Ok(evaluate(Stretches::new(rows, plan.clone(), &context), context.clone()))
+    }))
+}
+
+fn position_of(expr: &Expr, columns: &mut Vec<Expr>) -> usize {
+    columns.iter().position(|column| column == expr && !expr.is_volatile()).unwrap_or_else(|| {
+        columns.push(expr.clone());
+        columns.len() - 1
+    })
+}
+
+/// A row that fails the FILTER has NULL arguments, which every aggregate passes over.
+fn column_arguments(call: &WindowCall) -> Vec<Expr> {
+    let mut args = match (call.name, &call.args[..]) {
+        ("lag" | "lead", [value, _, default]) if default.as_literal() != Some(&Scalar::Null) => {
+            vec![value.clone(), default.clone()]
+        }
+        ("lag" | "lead" | "nth_value", [value, ..]) => vec![value.clone()],
+        ("ntile", _) => Vec::new(),
+        ("count", []) if call.filter.is_some() => vec![Expr::boolean(true)],
+        _ => call.args.clone(),
+    };
+    if let Some(filter) = &call.filter {
+        for arg in &mut args {
+            let data_type = arg.data_type.clone();
+            *arg = Expr::new(Op::Case, vec![filter.clone(), arg.clone(), Expr::null(data_type.clone())], data_type);
+        }
+    }
+    args
+}
+
+fn append_columns(input: SourceRef, exprs: &[Expr], fields: &[Field]) -> Result<SourceRef> {
+    if exprs.is_empty() {
+        return Ok(input);
+    }
+    let mut evaluator = Evaluator::new(exprs, fields)?;
+    Ok(map_batches(input, move |mut batch| {
+        let more = evaluator.evaluate(&batch)?;
+        batch.columns.extend(more);
+        Ok(batch)
+    }))
+}
+
+/// Parts that each hold whole partitions, in order.
+fn arrange(
+    input: SourceRef,
+    arranged: WindowInput,
+    plan: &Plan,
+    types: Vec<DataType>,
+    context: &Context,
+) -> Result<SourceRef> {
+    let partition_keys =
+        plan.partition_keys.iter().map(|&position| SortColumn { position, order: SortOrder::stored(false) });
+    let keys: Vec<_> = partition_keys.chain(plan.order_keys.iter().copied()).collect();
+    let context = context.clone();
+    match arranged {
+        WindowInput::Sorted => Ok(input),
+        WindowInput::Partitioned => Ok(map_parts(input, move |mut rows| {
+            let mut sorter = Sorter::new(types.clone(), keys.clone(), &context);
+            rows.try_for_each(|batch| context.check_cancel().and_then(|()| sorter.push(batch?)))?;
+            sorter.finish()?.into_cursor()
+        })),
+        WindowInput::Unarranged if plan.partition_keys.is_empty() => {
+            // The one partition is one part, but all threads work to produce its rows.
+            let sorted = if keys.is_empty() { input } else { sort::start(input, types, keys, None, &context)? };
+            Ok(source_of(vec![sorted], move |sorted| Ok(Box::new(Results::new(sorted, &context)))))
+        }
+        WindowInput::Unarranged => {
+            sort::sort_all(&input, types, keys, None, &context)?.into_source(plan.partition_keys.len())
+        }
+    }
+}
+
+fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
+    let (mut current, mut functions, mut block) = (None::<Stretch>, Vec::new(), 0);
+    cursor_from(move || {
+        if current.as_ref().is_none_or(|stretch| block == stretch.blocks()) {
+            // The memory of one stretch is free before the next is read.
+            (current, block) = (None, 0);
+            functions.clear();
+            current = stretches.next()?;
+        }
+        let Some(stretch) = &current else { return Ok(None) };
+        if block == 0 {
+            functions =
+                stretch.plan.calls.iter().map(|call| function(call, stretch, &context)).collect::<Result<_>>()?;
+        }
+        let mut batch = stretch.read(block)?;
+        batch.columns.truncate(stretch.plan.input_columns);
+        for function in &mut functions {
+            batch.columns.push(function.evaluate(stretch, block)?);
+        }
+        block += 1;
+        Ok(Some(batch))
+    })
+}
+
+fn function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn Function>> {
+    let number = |index: usize| call.call.args[index].as_literal().and_then(Scalar::as_int).unwrap_or(1) as usize;
+    let fetch = |target| -> Result<Box<dyn Function>> { Ok(Box::new(Fetch::new(target, call, stretch)?)) };
+    Ok(match call.call.name {
+        "row_number" => Box::new(Ranking::RowNumber),
+        "rank" => Box::new(Ranking::Rank),
+        "dense_rank" => Box::new(Ranking::DenseRank),
+        "percent_rank" => Box::new(Ranking::PercentRank),
+        "cume_dist" => Box::new(Ranking::CumeDist),
+        "ntile" => Box::new(Ranking::Ntile(number(0))),
+        "lag" => fetch(Target::Lag(number(1)))?,
+        "lead" => fetch(Target::Lead(number(1)))?,
+        "first_value" => fetch(Target::NthInFrame(0))?,
+        "nth_value" => fetch(Target::NthInFrame(number(1) - 1))?,
+        "last_value" => fetch(Target::LastInFrame)?,
+        name => {
+            let Some(aggregate) = call.call.as_aggregate() else { bail!(Internal, "{name} is not a window function") };
+            let moves = call.frame.start != FrameBound::Unbounded || call.frame.end != FrameBound::Unbounded;
+            let moves = moves && (call.frame.unit == FrameUnit::Rows || !stretch.plan.order_keys.is_empty());
+            match Percentiles::exact(&aggregate).filter(|_| moves && !aggregate.distinct) {
+                Some(results) => Box::new(MovingPercentile::new(results, call, stretch, context)?),
+                None => Box::new(FrameAggregate::new(aggregate, call, stretch, context)?),
+            }
+        }
+    })
+}
+
+fn join_batches(types: &[DataType], batches: &[Batch]) -> Batch {
+    let pieces = |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
+    let columns = types.iter().enumerate().map(|(index, data_type)| sort::join(data_type, &pieces(index)));
+    Batch::new(columns.collect(), batches.iter().map(|batch| batch.rows).sum())
 }

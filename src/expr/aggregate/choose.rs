@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use arrow_buffer::BooleanBuffer;
 
-use super::groups::{capacity_bytes, grow};
+use super::groups::{capacity_bytes, grow, link};
 use super::{Accumulator, AggregateCall, Groups};
 use crate::error::Result;
 use crate::types::sort_key::{self, text_prefix};
@@ -96,6 +96,11 @@ impl Accumulator for AnyValue {
 
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
         self.update(groups, states)
+    }
+
+    fn link(&mut self, links: &[(u32, u32)]) -> bool {
+        link(&mut self.positions, links, u32::min);
+        true
     }
 
     fn state_types(&self) -> Vec<DataType> {
@@ -204,6 +209,15 @@ impl Accumulator for Best {
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
         self.offer(groups, &states[0], &states[states.len() - 1]);
         Ok(())
+    }
+
+    fn link(&mut self, links: &[(u32, u32)]) -> bool {
+        link(&mut self.positions, links, |a, b| {
+            let (first, second) = (a.min(b), a.max(b));
+            let beats = || self.keys.get(second as usize).cmp(self.keys.get(first as usize)) == self.better;
+            if second != NOTHING && beats() { second } else { first }
+        });
+        true
     }
 
     fn state_types(&self) -> Vec<DataType> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_buffer::NullBuffer;
 
-use super::groups::{capacity_bytes, grow, replace_nulls};
+use super::groups::{capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, Groups};
 use crate::error::Result;
 use crate::types::simd::simd;
@@ -53,6 +53,11 @@ impl Accumulator for Count {
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
         self.add(groups, &replace_nulls(states[0].ints(), states[0].nulls(), 0));
         Ok(())
+    }
+
+    fn link(&mut self, links: &[(u32, u32)]) -> bool {
+        link(&mut self.counts, links, i64::wrapping_add);
+        true
     }
 
     fn state_types(&self) -> Vec<DataType> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow_buffer::BooleanBuffer;
 
-use super::groups::{Seen, capacity_bytes, grow, replace_nulls};
+use super::groups::{Seen, capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, Groups};
 use crate::error::Result;
 use crate::types::simd::simd;
@@ -121,6 +121,20 @@ impl Accumulator for Fold {
 
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
         self.update(groups, states)
+    }
+
+    fn link(&mut self, links: &[(u32, u32)]) -> bool {
+        match (&mut self.wide, self.operation) {
+            (Some(wide), Operation::Min) => link(wide, links, i128::min),
+            (Some(wide), _) => link(wide, links, i128::max),
+            (None, Operation::Min) => link(&mut self.narrow, links, i64::min),
+            (None, Operation::Max) => link(&mut self.narrow, links, i64::max),
+            (None, Operation::And) => link(&mut self.narrow, links, |a, b| a & b),
+            (None, Operation::Or) => link(&mut self.narrow, links, |a, b| a | b),
+            (None, Operation::Xor) => link(&mut self.narrow, links, |a, b| a ^ b),
+        }
+        self.seen.link(links);
+        true
     }
 
     fn state_types(&self) -> Vec<DataType> {

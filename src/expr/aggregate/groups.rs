@@ -7,6 +7,7 @@ use std::ops::Range;
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use crate::types::simd::simd;
+use crate::types::{Column, Data, DataType, Lists, StructField};
 
 /// The group that each row of a batch belongs to.
 #[derive(Clone, Copy, Debug)]
@@ -150,6 +151,12 @@ impl Seen {
         self.first_unseen += memchr::memchr(0, bytemuck::cast_slice(&flags[first..])).unwrap_or(flags.len() - first);
     }
 
+    pub fn link(&mut self, links: &[(u32, u32)]) {
+        if self.first_unseen < self.flags.len() {
+            link(&mut self.flags, links, |a, b| a | b);
+        }
+    }
+
     pub fn contains(&self, group: usize) -> bool {
         self.flags[group]
     }
@@ -168,6 +175,27 @@ impl Seen {
 /// Adds `empty` states until there are `groups`.
 pub(super) fn grow<T: Clone>(states: &mut Vec<T>, groups: usize, empty: T) {
     states.resize(groups.max(states.len()), empty);
+}
+
+/// See [`Accumulator::link`](super::Accumulator::link).
+pub(super) fn link<T: Copy>(states: &mut [T], links: &[(u32, u32)], combine: impl Fn(T, T) -> T) {
+    for &(into, from) in links {
+        states[into as usize] = combine(states[into as usize], states[from as usize]);
+    }
+}
+
+/// A column of lists, each of which ends at its entry in `ends`.
+pub(super) fn lists(ends: impl IntoIterator<Item = usize>, items: Column) -> Column {
+    let offsets = [0].into_iter().chain(ends).map(|end| end as u32).collect();
+    Column::new(Data::List(Lists { offsets, items: items.into() }), None)
+}
+
+pub(super) fn array_of(element: DataType) -> DataType {
+    DataType::Array(element.into())
+}
+
+pub(super) fn struct_of<const FIELDS: usize>(fields: [(&str, DataType); FIELDS]) -> DataType {
+    DataType::Struct(fields.map(|(name, data_type)| StructField { name: name.into(), data_type }).into())
 }
 
 pub(super) fn capacity_bytes<T>(states: &Vec<T>) -> usize {

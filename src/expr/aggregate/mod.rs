@@ -4,9 +4,14 @@
 //! batch at a time. The loops that most of them share are in `groups`.
 
 mod choose;
+mod collect;
 mod count;
+mod distinct_estimate;
 mod fold;
 mod groups;
+mod histogram;
+mod moments;
+mod ngrams;
 mod registry;
 mod signature;
 mod sum;
@@ -15,11 +20,12 @@ use std::fmt;
 use std::ops::Range;
 
 pub use groups::Groups;
+pub use histogram::Percentiles;
 pub use registry::functions;
 
 use super::Expr;
 use crate::error::Result;
-use crate::types::{Column, DataType};
+use crate::types::{Column, DataType, Scalar, SortOrder};
 
 /// A bound aggregate. `count(*)` is `count` with no arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,9 +41,19 @@ pub struct AggregateCall {
 }
 
 impl AggregateCall {
-    /// Checks and coerces the arguments. Besides Hive's functions there is `any_value`.
+    /// Checks and coerces the arguments. Those that must be constant become literals, and must stay so.
     pub fn bind(name: &str, args: Vec<Expr>, distinct: bool) -> Result<Self> {
         registry::bind_aggregate(name, args, distinct)
+    }
+
+    /// Binds `name(args) WITHIN GROUP (ORDER BY keys)`, or `name(args ORDER BY keys)`.
+    pub fn bind_ordered(name: &str, args: Vec<Expr>, distinct: bool, keys: Vec<(Expr, SortOrder)>) -> Result<Self> {
+        registry::bind_ordered(name, args, distinct, keys)
+    }
+
+    /// An argument that binding has made a literal, or NULL if there is no such argument.
+    fn parameter(&self, index: usize) -> &Scalar {
+        self.args.get(index).and_then(Expr::as_literal).unwrap_or(&Scalar::Null)
     }
 
     /// The types of the columns that hold a partial result.
@@ -66,6 +82,11 @@ pub trait Accumulator: Send {
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()>;
     /// Folds in rows of another accumulator's `state`.
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()>;
+    /// For each `(into, from)` in turn, folds one group into another, with which it shares no row. Windows build
+    /// running totals so. False, whatever the links, if states grow with their rows and so are too costly to copy.
+    fn link(&mut self, _links: &[(u32, u32)]) -> bool {
+        false
+    }
     fn state_types(&self) -> Vec<DataType>;
     /// Each group is read once, by either `state` or `finish`, after the last `update` or `merge`.
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>>;

@@ -4,14 +4,19 @@ use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 use super::choose::{AnyValue, Best};
+use super::collect::{self, Collect};
 use super::count::Count;
+use super::distinct_estimate::DistinctEstimate;
 use super::fold::{Fold, Operation};
+use super::histogram::histogram;
+use super::moments::{Pairs, Spread, moments};
+use super::ngrams::Ngrams;
 use super::signature::{self, Rule};
 use super::sum::{Average, Sum};
 use super::{Accumulator, AggregateCall, WindowCall};
 use crate::error::{Result, bail, error};
 use crate::expr::{Expr, FunctionInfo, FunctionKind};
-use crate::types::DataType;
+use crate::types::{DataType, SortOrder};
 
 type NewAccumulator = fn(&AggregateCall) -> Box<dyn Accumulator>;
 
@@ -78,6 +83,65 @@ static DEFINITIONS: &[Definition] = &[
         1..=1, signature::integer, |call| Box::new(Fold::new(Operation::Or, &call.data_type))),
     aggregate((&["bit_xor"], "bit_xor(n)", "The bits that are set in an odd number of the integers."),
         1..=1, signature::integer, |call| Box::new(Fold::new(Operation::Xor, &call.data_type))),
+    aggregate((&["approx_count_distinct"], "approx_count_distinct(x)", "The number of distinct values: exact up to 4,096, then within about 3%."),
+        1..=1, |_| Ok(DataType::BigInt), |_| Box::new(DistinctEstimate::default())),
+
+    aggregate((&["variance", "var_pop"], "variance(x)", "The population variance."),
+        1..=1, signature::doubles, |_| moments(Spread::population_variance)),
+    aggregate((&["var_samp"], "var_samp(x)", "The sample variance; NULL for a single value."),
+        1..=1, signature::doubles, |_| moments(Spread::sample_variance)),
+    aggregate((&["stddev_pop", "stddev", "std"], "stddev_pop(x)", "The population standard deviation."),
+        1..=1, signature::doubles, |_| moments(|x: Spread| x.population_variance().map(f64::sqrt))),
+    aggregate((&["stddev_samp"], "stddev_samp(x)", "The sample standard deviation; NULL for a single value."),
+        1..=1, signature::doubles, |_| moments(|x: Spread| x.sample_variance().map(f64::sqrt))),
+    aggregate((&["covar_pop"], "covar_pop(y, x)", "The population covariance."),
+        2..=2, signature::doubles, |_| moments(|pairs: Pairs| Some(pairs.products / pairs.x.count))),
+    aggregate((&["covar_samp"], "covar_samp(y, x)", "The sample covariance; NULL for a single pair."),
+        2..=2, signature::doubles, |_| moments(Pairs::sample_covariance)),
+    aggregate((&["corr"], "corr(y, x)", "Pearson's correlation; NULL if either argument never varies."),
+        2..=2, signature::doubles, |_| moments(Pairs::correlation)),
+    aggregate((&["regr_count"], "regr_count(y, x)", "The number of rows in which neither argument is NULL."),
+        2..=2, |args| signature::doubles(args).map(|_| DataType::BigInt), |_| Box::new(Count::default())),
+    aggregate((&["regr_avgx"], "regr_avgx(y, x)", "The mean of x where y is not NULL."),
+        2..=2, signature::doubles, |_| moments(|pairs: Pairs| Some(pairs.x.mean))),
+    aggregate((&["regr_avgy"], "regr_avgy(y, x)", "The mean of y where x is not NULL."),
+        2..=2, signature::doubles, |_| moments(|pairs: Pairs| Some(pairs.y.mean))),
+    aggregate((&["regr_slope"], "regr_slope(y, x)", "The slope of the least-squares line."),
+        2..=2, signature::doubles, |_| moments(Pairs::slope)),
+    aggregate((&["regr_intercept"], "regr_intercept(y, x)", "The value of the least-squares line at x = 0."),
+        2..=2, signature::doubles, |_| moments(|pairs: Pairs| Some(pairs.y.mean - pairs.slope()? * pairs.x.mean))),
+    aggregate((&["regr_r2"], "regr_r2(y, x)", "The share of y's variance that the least-squares line explains."),
+        2..=2, signature::doubles, |_| moments(Pairs::determination)),
+    aggregate((&["regr_sxx"], "regr_sxx(y, x)", "The sum of the squares of x's deviations from its mean."),
+        2..=2, signature::doubles, |_| moments(|pairs: Pairs| Some(pairs.x.squares))),
+    aggregate((&["regr_syy"], "regr_syy(y, x)", "The sum of the squares of y's deviations from its mean."),
+        2..=2, signature::doubles, |_| moments(|pairs: Pairs| Some(pairs.y.squares))),
+    aggregate((&["regr_sxy"], "regr_sxy(y, x)", "The sum of the products of x's and y's deviations."),
+        2..=2, signature::doubles, |_| moments(|pairs: Pairs| Some(pairs.products))),
+
+    aggregate((&["percentile"], "percentile(x, p | array(p, ...))", "The exact percentiles, for p from 0 to 1, interpolated between values."),
+        2..=2, signature::percentile, histogram),
+    aggregate((&["median"], "median(x)", "percentile(x, 0.5)."),
+        1..=1, signature::doubles, histogram),
+    aggregate((&["percentile_cont"], "percentile_cont(p) WITHIN GROUP (ORDER BY x)", "percentile(x, p). It may be written percentile_cont(x, p)."),
+        2..=2, signature::percentile, histogram),
+    aggregate((&["percentile_disc"], "percentile_disc(p) WITHIN GROUP (ORDER BY x)", "The first value by which a share p of the values is reached, as a DOUBLE."),
+        2..=2, signature::percentile, histogram),
+    aggregate((&["percentile_approx"], "percentile_approx(x, p | array(p, ...)[, bins])", "Percentiles from a histogram of 10,000 bins, or as many as given."),
+        2..=3, signature::percentile, histogram),
+    aggregate((&["histogram_numeric"], "histogram_numeric(x, bins)", "An array of the centres x and heights y of unevenly spaced bins."),
+        2..=2, signature::histogram, histogram),
+
+    aggregate((&["collect_list", "array_agg"], "collect_list(x [ORDER BY key, ...])", "An array of the values that are not NULL."),
+        1..=1, signature::collect, |call| Box::new(Collect::new(call))),
+    aggregate((&["collect_set"], "collect_set(x [ORDER BY key, ...])", "An array of the distinct values that are not NULL."),
+        1..=1, signature::collect, |call| Box::new(Collect::new(call))),
+    aggregate((&["string_agg", "listagg"], "string_agg(s[, separator] [ORDER BY key, ...])", "The strings joined, with the separator between them."),
+        1..=2, signature::string_agg, |call| Box::new(Collect::new(call))),
+    aggregate((&["ngrams"], "ngrams(sentences, n, k[, precision])", "The k commonest runs of n words, with estimates of their frequencies."),
+        3..=4, signature::ngrams, |call| Box::new(Ngrams::new(call))),
+    aggregate((&["context_ngrams"], "context_ngrams(sentences, context, k[, precision])", "The k commonest ways in which the NULLs in an array of words are filled."),
+        3..=4, signature::context_ngrams, |call| Box::new(Ngrams::new(call))),
 
     window((&["row_number"], "row_number()", "The row's place in its partition, from 1."),
         0..=0, |_| Ok(DataType::Int)),
@@ -149,7 +213,42 @@ pub fn bind_aggregate(name: &str, mut args: Vec<Expr>, distinct: bool) -> Result
     if !is_aggregate(name) {
         bail!(Invalid, "{name} is a window function and needs an OVER clause");
     }
-    Ok(AggregateCall { name, args, distinct, filter: None, data_type })
+    Ok(AggregateCall { name, args, distinct: distinct && counts_duplicates(name), filter: None, data_type })
+}
+
+fn counts_duplicates(name: &str) -> bool {
+    let choosing = matches!(name, "min" | "max" | "min_by" | "max_by" | "any_value" | "bool_and" | "bool_or");
+    !choosing && !matches!(name, "bit_and" | "bit_or" | "collect_set" | "approx_count_distinct")
+}
+
+/// The keys become further arguments, so that a rewrite of the plan sees them as it sees any other.
+pub fn bind_ordered(
+    name: &str,
+    args: Vec<Expr>,
+    distinct: bool,
+    keys: Vec<(Expr, SortOrder)>,
+) -> Result<AggregateCall> {
+    match (find(name).map(|definition| definition.info.names[0]), &keys[..]) {
+        (None, _) | (_, []) => bind_aggregate(name, args, distinct),
+        (Some("percentile_cont" | "percentile_disc"), [(key, order)]) if args.len() == 1 => {
+            let mut call = bind_aggregate(name, [key.clone()].into_iter().chain(args).collect(), distinct)?;
+            call.args.extend(order.descending.then(|| Expr::boolean(true)));
+            Ok(call)
+        }
+        (Some("percentile_cont" | "percentile_disc"), _) => {
+            bail!(Invalid, "{name} takes one fraction, and one key in WITHIN GROUP")
+        }
+        (Some("collect_list" | "collect_set" | "string_agg"), _) => {
+            let value = args.first().cloned();
+            let mut call = bind_aggregate(name, args, distinct)?;
+            if (distinct || call.name == "collect_set") && keys.iter().any(|(key, _)| Some(key) != value.as_ref()) {
+                bail!(Invalid, "{name} of distinct values can be ordered only by those values");
+            }
+            call.args.extend(keys.into_iter().flat_map(|(key, order)| [key, collect::order_argument(order)]));
+            Ok(call)
+        }
+        _ => bail!(Unsupported, "{name} does not take ORDER BY or WITHIN GROUP"),
+    }
 }
 
 pub fn bind_window(name: &str, mut args: Vec<Expr>, distinct: bool, mut ignore_nulls: bool) -> Result<WindowCall> {
@@ -162,5 +261,5 @@ pub fn bind_window(name: &str, mut args: Vec<Expr>, distinct: bool, mut ignore_n
         _ if ignore_nulls && !is_aggregate(name) => bail!(Invalid, "{name} does not take IGNORE NULLS"),
         _ => {}
     }
-    Ok(WindowCall { name, args, distinct, ignore_nulls, filter: None, data_type })
+    Ok(WindowCall { name, args, distinct: distinct && counts_duplicates(name), ignore_nulls, filter: None, data_type })
 }

@@ -1,7 +1,9 @@
 //! Hive's typing rules for aggregate and window functions.
-//!
-//! Invariant: applying a rule to arguments that it has already coerced gives the same call.
 
+#![expect(clippy::ptr_arg, reason = "every rule has one signature, and some add or remove arguments")]
+
+use super::groups::{array_of, struct_of};
+use super::histogram::bins_type;
 use crate::error::{Result, bail};
 use crate::expr::{Expr, Op, coercion};
 use crate::types::{DataType, Scalar};
@@ -49,7 +51,6 @@ pub fn constant_flag(arg: &Expr) -> Result<bool> {
     }
 }
 
-#[expect(clippy::ptr_arg, reason = "a rule's signature")]
 pub fn as_first(args: &mut Vec<Expr>) -> Result<DataType> {
     Ok(args[0].data_type.clone())
 }
@@ -83,17 +84,93 @@ pub fn sum(args: &mut Vec<Expr>) -> Result<DataType> {
             Ok(DataType::Decimal { precision: (precision + 10).min(DataType::MAX_PRECISION), scale })
         }
         ref other if other.is_integer() => Ok(DataType::BigInt),
-        _ => to_double(&mut args[0]).map(|()| DataType::Double),
+        // In Hive, a string that is not a number adds nothing, but makes the sum 0.0 rather than NULL.
+        ref other if other.is_string() => {
+            let (null, zero) = (Expr::null(DataType::Double), Expr::literal(0.0, DataType::Double));
+            let otherwise = Expr::new(Op::Case, vec![args[0].clone().null_test(), null, zero], DataType::Double);
+            doubles(args)?;
+            args[0] = Expr::new(Op::Coalesce, vec![args[0].clone(), otherwise], DataType::Double);
+            Ok(DataType::Double)
+        }
+        _ => doubles(args),
     }
 }
 
 pub fn average(args: &mut Vec<Expr>) -> Result<DataType> {
     let DataType::Decimal { precision, scale } = args[0].data_type else {
-        return sum(args).map(|_| DataType::Double);
+        return if args[0].data_type.is_integer() { Ok(DataType::Double) } else { doubles(args) };
     };
     let whole_digits = precision - scale;
     let scale = (scale + 4).min(DataType::MAX_PRECISION - whole_digits);
     Ok(DataType::Decimal { precision: whole_digits + scale, scale })
+}
+
+pub fn doubles(args: &mut Vec<Expr>) -> Result<DataType> {
+    args.iter_mut().try_for_each(to_double).map(|()| DataType::Double)
+}
+
+pub fn percentile(args: &mut Vec<Expr>) -> Result<DataType> {
+    to_double(&mut args[0])?;
+    let (data_type, element) = match &args[1].data_type {
+        DataType::Array(element) => (array_of(DataType::Double), &**element),
+        other => (DataType::Double, other),
+    };
+    if !(element.is_numeric() || element.is_string() || *element == DataType::Null) {
+        bail!(Invalid, "a percentile must be a number from 0 to 1, not {element}");
+    }
+    let fractions = constant(&coercion::cast(args[1].clone(), &data_type)?, "a percentile")?;
+    let each = if let Scalar::List(each) = &fractions { each } else { std::slice::from_ref(&fractions) };
+    if !each.iter().all(|fraction| fraction.as_float().is_some_and(|fraction| (0.0..=1.0).contains(&fraction))) {
+        bail!(Invalid, "a percentile must be a number from 0 to 1");
+    }
+    args[1] = Expr::literal(fractions, data_type.clone());
+    args.get_mut(2).map_or(Ok(()), |bins| to_constant_integer(bins, "the number of bins", 1))?;
+    Ok(data_type)
+}
+
+pub fn histogram(args: &mut Vec<Expr>) -> Result<DataType> {
+    to_double(&mut args[0])?;
+    to_constant_integer(&mut args[1], "the number of bins", 2).map(|()| bins_type())
+}
+
+pub fn collect(args: &mut Vec<Expr>) -> Result<DataType> {
+    as_first(args).map(array_of)
+}
+
+pub fn string_agg(args: &mut Vec<Expr>) -> Result<DataType> {
+    args.resize(2, Expr::literal("", DataType::String));
+    args.iter_mut().try_for_each(|arg| convert(arg, &DataType::String))?;
+    args[1] = Expr::literal(constant(&args[1], "the separator")?, DataType::String);
+    Ok(DataType::String)
+}
+
+pub fn ngrams(args: &mut Vec<Expr>) -> Result<DataType> {
+    to_constant_integer(&mut args[1], "n", 1)?;
+    any_ngrams(args)
+}
+
+pub fn context_ngrams(args: &mut Vec<Expr>) -> Result<DataType> {
+    let words = array_of(DataType::String);
+    match constant(&coercion::cast(args[1].clone(), &words)?, "the context")? {
+        Scalar::List(context) if context.contains(&Scalar::Null) => {
+            args[1] = Expr::literal(Scalar::List(context), words)
+        }
+        _ => bail!(Invalid, "the context must be an array with a NULL for each word to find"),
+    }
+    any_ngrams(args)
+}
+
+fn any_ngrams(args: &mut [Expr]) -> Result<DataType> {
+    let words = array_of(DataType::String);
+    let text = match &args[0].data_type {
+        DataType::Array(element) if matches!(**element, DataType::Array(_)) => array_of(words.clone()),
+        DataType::Array(_) => words.clone(),
+        other => bail!(Invalid, "expected an array of words or an array of sentences, found {other}"),
+    };
+    convert(&mut args[0], &text)?;
+    to_constant_integer(&mut args[2], "k", 1)?;
+    args.get_mut(3).map_or(Ok(()), |precision| to_constant_integer(precision, "the precision", 1))?;
+    Ok(array_of(struct_of([("ngram", words), ("estfrequency", DataType::Double)])))
 }
 
 /// Hive lets a ranking function repeat the window's sort keys as arguments, and they change nothing.

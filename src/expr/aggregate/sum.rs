@@ -8,9 +8,10 @@ use std::ops::Range;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::count::Count;
-use super::groups::{Seen, capacity_bytes, grow, replace_nulls};
+use super::groups::{Seen, capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, AggregateCall, Groups};
 use crate::error::{Result, error};
+use crate::expr::decimal::{divide_shifted, fits_precision};
 use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType};
 
@@ -80,6 +81,17 @@ impl Totals {
         }
     }
 
+    fn link(&mut self, links: &[(u32, u32)]) {
+        match self {
+            Self::Narrow { sums, .. } => link(sums, links, i64::wrapping_add),
+            Self::Wide(sums) => link(sums, links, |mut sum, more| {
+                add_wide(&mut sum, more);
+                sum
+            }),
+            Self::Float(sums) => link(sums, links, |a, b| a + b),
+        }
+    }
+
     fn widened(&mut self) -> &mut [i128] {
         if let Self::Narrow { sums, .. } = self {
             *self = Self::Wide(sums.iter().map(|&sum| sum.into()).collect());
@@ -122,8 +134,8 @@ fn fit(values: Column, data_type: &DataType) -> Result<Column> {
     match (data_type, values.data()) {
         (DataType::Decimal { precision: 19.., .. }, Data::Int(_)) => Ok(values),
         (DataType::Decimal { precision, .. }, _) => {
-            let (limit, wides) = (10u128.pow((*precision).into()), values.wides());
-            let fits = |value: i128| value.unsigned_abs() < limit;
+            let wides = values.wides();
+            let fits = |value: i128| fits_precision(value, *precision);
             let nulls = NullBuffer::new(BooleanBuffer::collect_bool(wides.len(), |row| fits(wides[row])));
             let fitted = wides.iter().map(|&value| if fits(value) { value } else { 0 }).collect();
             Ok(Column::from_wides(fitted).with_nulls(Some(nulls)))
@@ -162,6 +174,12 @@ impl Accumulator for Sum {
         self.update(groups, states)
     }
 
+    fn link(&mut self, links: &[(u32, u32)]) -> bool {
+        self.totals.link(links);
+        self.seen.link(links);
+        true
+    }
+
     fn state_types(&self) -> Vec<DataType> {
         vec![self.totals.state_type()]
     }
@@ -184,32 +202,22 @@ pub struct Average {
     totals: Totals,
     count: Count,
     data_type: DataType,
-    /// What a decimal sum is multiplied by to have the result's scale.
-    rescale: i128,
+    /// The decimal places that the result has beyond the argument's.
+    more_places: u8,
 }
 
 impl Average {
     pub fn new(call: &AggregateCall) -> Self {
         let (argument, data_type) = (&call.args[0].data_type, call.data_type.clone());
-        let rescale = match (argument, &data_type) {
-            (DataType::Decimal { scale: from, .. }, DataType::Decimal { scale: to, .. }) => {
-                10i128.pow((to - from).into())
-            }
-            _ => 1,
+        let more_places = match (argument, &data_type) {
+            (DataType::Decimal { scale: from, .. }, DataType::Decimal { scale: to, .. }) => to - from,
+            _ => 0,
         };
-        Self { totals: Totals::new(argument), count: Count::default(), data_type, rescale }
+        Self { totals: Totals::new(argument), count: Count::default(), data_type, more_places }
     }
 
-    /// Rounds halves away from zero.
     fn divide(&self, sum: i128, count: i128) -> i128 {
-        if sum == OVERFLOWED {
-            return OVERFLOWED;
-        }
-        let rounded = |scaled: i128| (scaled + scaled.signum() * (count / 2)) / count;
-        if i64::try_from(sum).is_ok() {
-            return rounded(sum * self.rescale);
-        }
-        (sum / count).saturating_mul(self.rescale).saturating_add(rounded(sum % count * self.rescale))
+        divide_shifted(sum, self.more_places, count).filter(|_| sum != OVERFLOWED).unwrap_or(OVERFLOWED)
     }
 }
 
@@ -227,6 +235,11 @@ impl Accumulator for Average {
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
         self.totals.add(groups, &states[0]);
         self.count.merge(groups, &states[1..])
+    }
+
+    fn link(&mut self, links: &[(u32, u32)]) -> bool {
+        self.totals.link(links);
+        self.count.link(links)
     }
 
     fn state_types(&self) -> Vec<DataType> {

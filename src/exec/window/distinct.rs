@@ -1,0 +1,121 @@
+//! Finds the rows that a DISTINCT aggregate must pass over, by sorting the arguments with their row numbers.
+
+use std::ops::Range;
+
+use arrow_buffer::BooleanBufferBuilder;
+
+use super::Call;
+use super::marks::{Marks, changes, differs};
+use super::stretch::Stretch;
+use crate::error::{Result, error};
+use crate::exec::Context;
+use crate::exec::sort::{SortColumn, Sorter};
+use crate::memory::Reservation;
+use crate::plan::FrameBound;
+use crate::types::{Batch, DataType, SortOrder};
+
+pub enum Duplicates {
+    /// Every row counts.
+    Allowed,
+    /// The frame is tied to one end of the partition, so only the occurrence nearest that end counts, in any frame.
+    Masked(Marks),
+    /// A row counts in the frames that start after the previous occurrence of its value.
+    Chained { least_starts: Vec<usize>, _reservation: Reservation },
+}
+
+impl Duplicates {
+    pub fn find(call: &Call, stretch: &Stretch, context: &Context) -> Result<Self> {
+        if !call.call.distinct && call.call.name != "collect_set" {
+            return Ok(Self::Allowed);
+        }
+        let keep_first = call.frame.start == FrameBound::Unbounded;
+        // The last occurrences would put a collection's items in another order.
+        if keep_first
+            || call.frame.end == FrameBound::Unbounded
+                && !call.call.data_type.is_nested()
+                && !call.call.data_type.is_text()
+        {
+            let mut kept = BooleanBufferBuilder::new(stretch.rows());
+            kept.append_n(stretch.rows(), true);
+            for_each_repeat(call, stretch, context, |earlier, later| {
+                kept.set_bit(if keep_first { later } else { earlier }, false)
+            })?;
+            return Ok(Self::Masked(Marks::new(kept.finish())));
+        }
+        let reservation = reserve_per_row(size_of::<usize>(), call, stretch, context)?;
+        let mut least_starts = vec![0; stretch.rows()];
+        for_each_repeat(call, stretch, context, |earlier, later| least_starts[later] = earlier + 1)?;
+        Ok(Self::Chained { least_starts, _reservation: reservation })
+    }
+
+    /// The row counts only in frames that start here or later.
+    #[inline]
+    pub fn least_start(&self, row: usize) -> usize {
+        match self {
+            Self::Allowed => 0,
+            Self::Masked(kept) => {
+                if kept.is_marked(row) {
+                    0
+                } else {
+                    usize::MAX
+                }
+            }
+            Self::Chained { least_starts, .. } => least_starts[row],
+        }
+    }
+
+    /// Whether it is plain that none of the rows counts in any frame.
+    pub fn covers(&self, rows: Range<usize>) -> bool {
+        matches!(self, Self::Masked(kept) if kept.count_before(rows.start) == kept.count_before(rows.end))
+    }
+}
+
+/// For the few functions that need something in memory for every row of a partition.
+pub fn reserve_per_row(bytes: usize, call: &Call, stretch: &Stretch, context: &Context) -> Result<Reservation> {
+    let mut reservation = context.reservation();
+    if stretch.blocks() == 1 || reservation.try_resize(bytes * stretch.rows()) {
+        return Ok(reservation);
+    }
+    let (name, rows) = (call.call.name, stretch.rows());
+    Err(error!(OutOfMemory, "{name} over a moving frame needs more than memory_limit for a partition of {rows} rows")
+        .with_hint("divide the rows with PARTITION BY, or raise memory_limit"))
+}
+
+/// Visits each pair of successive rows of one partition that have equal arguments.
+fn for_each_repeat(
+    call: &Call,
+    stretch: &Stretch,
+    context: &Context,
+    mut visit: impl FnMut(usize, usize),
+) -> Result<()> {
+    let count = call.args.len();
+    let types = call.args.iter().map(|&arg| stretch.plan.types[arg].clone()).chain([DataType::BigInt]);
+    let keys = (0..count).map(|position| SortColumn { position, order: SortOrder::stored(false) });
+    let mut sorter = Sorter::new(types.collect(), keys.collect(), context);
+    for block in 0..stretch.blocks() {
+        context.check_cancel()?;
+        let mut batch = stretch.read(block)?.project(&call.args);
+        batch.columns.push(stretch.rows_of(block).map(|row| row as i64).collect::<Vec<_>>().into());
+        sorter.push(batch)?;
+    }
+    // The sort is stable, so the rows of one value ascend.
+    let mut visit = |earlier: i64, later: i64| {
+        let (earlier, later) = (earlier as usize, later as usize);
+        if stretch.partitions.count_before(earlier + 1) == stretch.partitions.count_before(later + 1) {
+            visit(earlier, later);
+        }
+    };
+    let mut previous: Option<Batch> = None;
+    for batch in sorter.finish()?.into_cursor()? {
+        let batch = batch?;
+        let (args, rows) = (&batch.columns[..count], batch.columns[count].ints());
+        if let Some(last) = previous.filter(|last| !last.columns.iter().zip(args).any(|(a, b)| differs(a, 0, b, 0))) {
+            visit(last.columns[count].ints()[0], rows[0]);
+        }
+        if let Some(changed) = args.iter().map(changes).reduce(|a, b| &a | &b) {
+            (!&changed).set_indices().for_each(|at| visit(rows[at], rows[at + 1]));
+        }
+        previous = Some(batch.slice(batch.rows - 1, 1));
+    }
+    Ok(())
+}
