@@ -1,55 +1,45 @@
 //! CSV, Hive text, JSON, Parquet, ORC and warehouse directories.
+//!
+//! Reading: [`listing`] finds the files, [`detect`] opens each as the [`content`] of its format, and [`open`] joins
+//! them into a [`FileSet`]. Text of any kind is cut into [`blocks`], and its cells become columns in [`values`].
+//! What is wrong in a file goes through [`faults`].
 
 pub mod arrow;
+mod blocks;
+mod content;
+mod convert;
+mod detect;
+mod faults;
+#[cfg(any(feature = "parquet", feature = "orc"))]
+mod guard;
+mod input;
+mod json;
 mod limits;
+mod listing;
+mod names;
+mod open;
+mod options;
+#[cfg(feature = "orc")]
+mod orc;
+mod parallel;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod set;
+mod text;
+#[cfg(any(feature = "parquet", feature = "orc"))]
+mod typed;
+mod values;
 
-use std::sync::Arc;
+pub use content::{Bounds, Piece};
+pub use convert::convert;
+pub use faults::Tally;
+pub use listing::find_partitions;
+pub use options::FileOptions;
+pub use set::FileSet;
 
-use crate::catalog::{FileFormat, Partition, Table, TableColumn};
+use crate::catalog::FileFormat;
 use crate::error::Result;
 use crate::types::DataType;
-
-/// Options as the user wrote them: `(FORMAT csv, HEADER)` or `delim = ';'`. Names are in lower case; a bare name is `true`.
-pub type FileOptions = Vec<(String, String)>;
-
-/// Files whose format and columns have been worked out, ready to scan.
-#[derive(Debug)]
-pub struct FileSet;
-
-impl FileSet {
-    /// `FROM 'x.csv'`, `read_parquet(...)`: `format` is named by the function, if any. Columns are inferred.
-    pub fn open(patterns: &[String], format: Option<&str>, options: &FileOptions) -> Result<Self> {
-        todo!()
-    }
-    /// `COPY t FROM`: the columns are exactly `columns`, in their types. A value that does not fit is an error.
-    pub fn open_as(patterns: &[String], options: &FileOptions, columns: &[TableColumn]) -> Result<Self> {
-        todo!()
-    }
-    /// `LOAD DATA`: read by the table's format and Hive's rules. The columns are exactly `columns`.
-    pub fn open_for_load(pattern: &str, table: &Table, columns: &[TableColumn]) -> Result<Self> {
-        todo!()
-    }
-    /// An external table. The columns are `table.all_columns()`.
-    pub fn open_external(table: &Table, partitions: &[Arc<Partition>]) -> Result<Self> {
-        todo!()
-    }
-    pub fn columns(&self) -> Vec<(String, DataType)> {
-        todo!()
-    }
-    pub fn estimated_rows(&self) -> u64 {
-        todo!()
-    }
-    /// A safe statement of a column's range and NULLs, and an estimate of the rest, where the files say.
-    pub fn statistics(&self, column: usize) -> Option<crate::storage::columnar::ColumnStatistics> {
-        todo!()
-    }
-}
-
-impl std::fmt::Display for FileSet {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        todo!()
-    }
-}
 
 /// Where and how a query's rows are written to files.
 #[derive(Debug)]

@@ -1,22 +1,14 @@
 //! Reads and writes files.
 
-use super::Context;
-use super::source::{Cursor, SourceRef};
-use crate::error::Result;
-use crate::expr::{ColumnId, Field};
-use crate::plan::*;
-use crate::types::filter::ColumnFilter;
-use crate::types::{Batch, DataType, SortOrder};
+mod prune;
+mod scan;
 
-/// Outputs `output`, a subset of the scan's columns. `join_filters` come from the build sides of joins above.
-pub fn start_scan(
-    scan: &FileScan,
-    output: &[Field],
-    join_filters: &[(ColumnId, ColumnFilter)],
-    context: &Context,
-) -> Result<SourceRef> {
-    todo!()
-}
+pub use scan::start_scan;
+
+use super::Context;
+use super::source::SourceRef;
+use crate::error::Result;
+use crate::plan::Export;
 
 /// `input` has exactly `export.columns`. `Results::new(input, context)` reads it in order on all threads.
 pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Result<()> {

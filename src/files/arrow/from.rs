@@ -63,9 +63,9 @@ fn type_at_depth(arrow_type: &ArrowType, depth: usize) -> Result<DataType> {
             _ => return Err(unsupported()),
         },
         ArrowType::Struct(fields) if !fields.is_empty() => {
-            let fields = fields
-                .iter()
-                .map(|field| Ok(StructField { name: field.name().to_lowercase(), data_type: inner(field.data_type())? }));
+            let fields = fields.iter().map(|field| {
+                Ok(StructField { name: field.name().to_lowercase(), data_type: inner(field.data_type())? })
+            });
             DataType::Struct(fields.collect::<Result<_>>()?)
         }
         ArrowType::Dictionary(_, values) => inner(values)?,

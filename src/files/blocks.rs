@@ -1,0 +1,253 @@
+//! Cuts a stream of text into blocks of whole rows, which threads then parse on their own.
+//!
+//! Only reading and finding a block's last row are done in turn, under a lock. The number of blocks is not known
+//! beforehand, so a file has an estimated number of pieces: each reads one block, and the last all that are left.
+//!
+//! Invariant: a block begins at the start of a row, so where a quote opens is never a guess.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::Arc;
+
+use arrow_buffer::Buffer;
+use encoding_rs::{Encoding, WINDOWS_1252};
+use memchr::{memchr, memchr_iter, memchr2, memrchr2};
+use parking_lot::Mutex;
+
+use super::content::{Batches, Piece, Request};
+use super::faults::{Event, Place};
+use super::input::{Head, Input, Stream};
+use super::limits::MAX_ROW_BYTES;
+use crate::error::{Result, bail, error};
+
+/// How a format's rows are laid out in a file.
+pub trait Framing: Send + Sync {
+    /// Given text that begins a row, where to end a block: after some row, or at 0 if more must be read first.
+    /// With `is_last` no more will come, and whatever lies past the end is dropped.
+    fn cut(&self, text: &[u8], is_last: bool) -> usize;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TextLayout {
+    pub encoding: Option<&'static Encoding>,
+    /// Whether the start of the file shows that it is UTF-8.
+    pub is_surely_utf8: bool,
+    pub skipped_lines: usize,
+    pub estimated_bytes: u64,
+    pub estimated_rows: u64,
+}
+
+impl TextLayout {
+    pub fn of(head: &Head) -> Self {
+        let (estimated_bytes, estimated_rows) = (head.estimated_bytes, head.estimated_lines());
+        Self { is_surely_utf8: looks_like_utf8(&head.text), estimated_bytes, estimated_rows, ..Self::default() }
+    }
+}
+
+pub struct Block {
+    pub text: Buffer,
+    pub is_first: bool,
+    pub is_last: bool,
+    /// What followed the file's last row.
+    pub dropped: Vec<u8>,
+    line_end: u8,
+    /// An offset in the text, and the number of its line.
+    known_line: (usize, u64),
+}
+
+pub struct Blocks {
+    input: Input,
+    framing: Arc<dyn Framing>,
+    layout: TextLayout,
+    block_bytes: usize,
+    /// Open from the first block to the last.
+    stream: Option<Stream>,
+    ended: bool,
+    blocks_read: usize,
+    next_line: u64,
+    lines_to_skip: usize,
+    /// Text that was read but belongs to the next block.
+    carried: Vec<u8>,
+    /// Blocks that were read on the way to a later one.
+    waiting: BTreeMap<usize, Block>,
+}
+
+impl Blocks {
+    pub fn new(input: &Input, framing: Arc<dyn Framing>, layout: &TextLayout, block_bytes: usize) -> Self {
+        Self {
+            input: input.clone(),
+            framing,
+            layout: layout.clone(),
+            block_bytes,
+            stream: None,
+            ended: false,
+            blocks_read: 0,
+            next_line: 1,
+            lines_to_skip: layout.skipped_lines,
+            carried: Vec::new(),
+            waiting: BTreeMap::new(),
+        }
+    }
+
+    /// Each number may be asked for once. After an error there are no more blocks.
+    pub fn take(&mut self, number: usize) -> Result<Option<Block>> {
+        while self.blocks_read <= number && !self.ended {
+            let block = self.read_block().inspect_err(|_| self.ended = true)?;
+            self.waiting.insert(self.blocks_read, block);
+            self.blocks_read += 1;
+        }
+        Ok(self.waiting.remove(&number))
+    }
+
+    fn read_block(&mut self) -> Result<Block> {
+        let mut stream = self.stream.take().map_or_else(|| self.input.text(self.layout.encoding), Ok)?;
+        let mut text = std::mem::take(&mut self.carried);
+        let end = loop {
+            let wanted = self.block_bytes.max(text.len());
+            text.reserve_exact(wanted.min(self.layout.estimated_bytes as usize + 1));
+            let read = stream.by_ref().take(wanted as u64).read_to_end(&mut text);
+            self.ended = read.map_err(|error| self.input.error(error))? < wanted;
+            self.skip_lines(&mut text);
+            match if self.lines_to_skip > 0 { 0 } else { self.framing.cut(&text, self.ended) } {
+                0 if !self.ended && text.len() <= MAX_ROW_BYTES => {}
+                0 if !self.ended => {
+                    let (name, line, limit) = (&self.input.name, self.next_line, MAX_ROW_BYTES >> 20);
+                    return Err(error!(Limit, "{name}, line {line}: a row is longer than {limit} MB")
+                        .with_hint("is a quote left open?"));
+                }
+                end => break end,
+            }
+        };
+        let rest = text.split_off(end);
+        let line_end = if memchr(b'\n', &text).is_none() { b'\r' } else { b'\n' };
+        let known_line = (0, self.next_line);
+        self.next_line += memchr_iter(line_end, &text).count() as u64;
+        let mut block = Block {
+            text: text.into(),
+            is_first: self.blocks_read == 0,
+            is_last: self.ended,
+            dropped: Vec::new(),
+            line_end,
+            known_line,
+        };
+        if self.ended {
+            block.dropped = rest;
+        } else {
+            (self.stream, self.carried) = (Some(stream), rest);
+        }
+        Ok(block)
+    }
+
+    fn skip_lines(&mut self, text: &mut Vec<u8>) {
+        let (mut start, whole) = (0, if self.ended { text.len() } else { after_last_line(text) });
+        while self.lines_to_skip > 0 && start < whole {
+            start = after_line(text, start);
+            (self.lines_to_skip, self.next_line) = (self.lines_to_skip - 1, self.next_line + 1);
+        }
+        text.drain(..start);
+    }
+
+    /// Pieces that pass each block to `parse`.
+    pub fn into_pieces(self, parse: impl Fn(Block) -> Result<Batches> + Send + Sync + 'static) -> Vec<Piece> {
+        let count = (self.layout.estimated_bytes / self.block_bytes as u64) as usize + 1;
+        let estimated_rows = self.layout.estimated_rows / count as u64;
+        let shared = Arc::new((Mutex::new(self), parse));
+        let piece = |first: usize| {
+            let shared = shared.clone();
+            let numbers = first..if first + 1 == count { usize::MAX } else { first + 1 };
+            let parsed = numbers.map_while(move |number| {
+                let block = shared.0.lock().take(number);
+                Some(block.transpose()?.and_then(&shared.1))
+            });
+            let batches =
+                parsed.flat_map(|parsed| parsed.unwrap_or_else(|error| Box::new(std::iter::once(Err(error)))));
+            Piece { estimated_rows, open: Box::new(|| Ok(Box::new(batches))) }
+        };
+        (0..count).map(piece).collect()
+    }
+
+    /// Passes the first `share` of the blocks to `look`, on several threads, and returns what it made of each in order.
+    pub fn survey<T: Send>(self, share: f64, threads: usize, look: impl Fn(Block) -> T + Sync) -> Result<Vec<T>> {
+        let estimated = self.layout.estimated_bytes as f64 / self.block_bytes as f64;
+        let most = if share < 1.0 { (estimated * share) as usize + 1 } else { usize::MAX };
+        let blocks = Mutex::new(self);
+        let task = |number| {
+            let block = if number < most { blocks.lock().take(number)? } else { None };
+            Ok(block.map(&look))
+        };
+        super::parallel::until_none(threads.min(estimated as usize + 1), &task)
+    }
+}
+
+impl Block {
+    /// Makes the text UTF-8. Text that is not, in a file with no sign of being so, is taken for Windows-1252.
+    /// Under Hive's rules, bad bytes are replaced.
+    pub fn decode(&mut self, layout: &TextLayout, name: &str, is_hive: bool) -> Result<Option<Event>> {
+        if simdutf8::basic::from_utf8(&self.text).is_ok() {
+            return Ok(None);
+        }
+        let (text, event) = match is_hive {
+            true => (String::from_utf8_lossy(&self.text), Event::InvalidText),
+            false if layout.encoding.is_none() && !layout.is_surely_utf8 && !looks_like_utf8(&self.text) => {
+                (WINDOWS_1252.decode_without_bom_handling(&self.text).0, Event::Windows1252)
+            }
+            false => {
+                let valid = self.text.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+                bail!(
+                    Data,
+                    "{name}, line {}: the text is not valid UTF-8; name its encoding with the option encoding",
+                    self.line_at(valid)
+                );
+            }
+        };
+        self.text = text.into_owned().into_bytes().into();
+        Ok(Some(event))
+    }
+
+    pub fn decode_for(&mut self, layout: &TextLayout, request: &Request, is_hive: bool) -> Result<()> {
+        if let Some(event) = self.decode(layout, &request.input.name, is_hive)? {
+            request.count(event, 1, 0, request.input.name.to_string());
+        }
+        Ok(())
+    }
+
+    /// It is quick if offsets are asked for in ascending order.
+    pub fn line_at(&mut self, offset: usize) -> u64 {
+        let (known, line) = self.known_line;
+        let between = memchr_iter(self.line_end, &self.text[known.min(offset)..known.max(offset)]).count() as u64;
+        self.known_line = (offset, if offset < known { line - between } else { line + between });
+        self.known_line.1
+    }
+
+    /// `text` is a handle on this block's text, which the place can borrow from.
+    pub fn place<'a>(&mut self, text: &'a [u8], row: std::ops::Range<usize>) -> Place<'a> {
+        Place { unit: "line", number: self.line_at(row.start), text: Some(&text[row]) }
+    }
+}
+
+/// Whether characters of several bytes outnumber the faults, which in any other encoding they hardly ever do.
+fn looks_like_utf8(text: &[u8]) -> bool {
+    let score = |chunk: std::str::Utf8Chunk| {
+        chunk.valid().bytes().filter(|&byte| byte >= 0xc0).count() as i64 - i64::from(!chunk.invalid().is_empty())
+    };
+    !text.is_ascii() && text.utf8_chunks().map(score).sum::<i64>() >= 0
+}
+
+/// Where the line after the one at `start` begins. Lines end with LF, CRLF or CR.
+pub fn after_line(text: &[u8], start: usize) -> usize {
+    let Some(end) = memchr2(b'\n', b'\r', &text[start..]).map(|length| start + length) else { return text.len() };
+    end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 }
+}
+
+/// The end of the last line that is known to be whole: a CR at the very end may yet be followed by an LF.
+pub fn after_last_line(text: &[u8]) -> usize {
+    memrchr2(b'\n', b'\r', text.strip_suffix(b"\r").unwrap_or(text)).map_or(0, |end| end + 1)
+}
+
+/// The last line, without its end, and where it starts.
+pub fn last_line(text: &[u8]) -> (usize, &[u8]) {
+    let text = text.strip_suffix(b"\n").unwrap_or(text);
+    let text = text.strip_suffix(b"\r").unwrap_or(text);
+    let start = memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1);
+    (start, &text[start..])
+}

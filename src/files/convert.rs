@@ -1,0 +1,211 @@
+//! Changes a column's type without changing a value: what does not fit is reported, never rounded or cut.
+
+use arrow_buffer::NullBuffer;
+
+use super::faults::Fault;
+use super::limits::{all_within, range_of};
+use super::values::{Misfit, Spelling, read_value};
+use crate::error::{Result, bail, error};
+use crate::expr::{cast, decimal};
+use crate::types::format::scalar_text;
+use crate::types::parse::{character_count, fit_string};
+use crate::types::{Column, ColumnBuilder, Data, DataType, Lists, Scalar, StructField, Texts};
+
+/// An error names the first value that does not fit.
+pub fn convert(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
+    let mut misfits = Vec::new();
+    let converted = convert_or_null(column, from, to, &mut |row| misfits.push(row))?;
+    match misfits.into_iter().min() {
+        Some(row) => Err(error!(Data, "{}", misfit("", column, row, from, to).describe())),
+        None => Ok(converted),
+    }
+}
+
+pub fn misfit(name: &str, column: &Column, row: usize, from: &DataType, to: &DataType) -> Fault {
+    let value = scalar_text(&column.scalar(row), from);
+    Fault::of_value(name, value.as_bytes(), Misfit::Inexact.reason(to), Misfit::Inexact.hint())
+}
+
+/// A value that does not fit becomes NULL, and its row is passed to `report`.
+pub fn convert_or_null(
+    column: &Column,
+    from: &DataType,
+    to: &DataType,
+    report: &mut dyn FnMut(usize),
+) -> Result<Column> {
+    if from == to || from.is_string() && matches!(to, DataType::String | DataType::Binary) {
+        return Ok(column.clone());
+    }
+    if column.null_count() == column.len() || *from == DataType::Null {
+        return Ok(Column::all_null(to, column.len()));
+    }
+    if let Data::Dictionary { codes, values } = column.data()
+        && values.len() <= column.len()
+    {
+        let mut all_fit = true;
+        let values = convert_or_null(values, from, to, &mut |_| all_fit = false)?;
+        if all_fit {
+            return Ok(Column::dictionary(codes.clone(), &values.into()).with_more_nulls(column.nulls()));
+        }
+    }
+    let column = &column.flatten();
+    let converted = match (from, to) {
+        (DataType::Struct(from), DataType::Struct(to)) => structs(column, from, to, report)?,
+        (DataType::Array(_), DataType::Array(_)) | (DataType::Map(..), DataType::Map(..)) => {
+            lists(column, from, to, report)?
+        }
+        (_, DataType::String) if from.is_nested() => {
+            (0..column.len()).map(|row| scalar_text(&column.scalar(row), from)).collect::<Texts>().into()
+        }
+        _ if from.is_nested() || to.is_nested() => bail!(Data, "a value of type {from} cannot be read as {to}"),
+        _ => {
+            let converted = scalars(column, from, to)?.with_more_nulls(column.nulls());
+            if converted.null_count() > column.null_count() {
+                (0..column.len()).filter(|&row| converted.is_null(row) && !column.is_null(row)).for_each(report);
+            }
+            converted
+        }
+    };
+    Ok(converted.with_more_nulls(column.nulls()))
+}
+
+fn exact_scale(data_type: &DataType) -> Option<u8> {
+    if let DataType::Decimal { scale, .. } = data_type { Some(*scale) } else { data_type.is_integer().then_some(0) }
+}
+
+fn keeping(column: Column, keep: impl FnMut(usize) -> bool) -> Column {
+    let kept = NullBuffer::new(arrow_buffer::BooleanBuffer::collect_bool(column.len(), keep));
+    column.with_more_nulls(Some(&kept))
+}
+
+fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
+    if let (Some(from_scale), Some(to_scale), Some(range)) = (exact_scale(from), exact_scale(to), range_of(to)) {
+        return Ok(rescaled(column, from_scale, to_scale, range));
+    }
+    if from.is_text() {
+        return Ok(if to.is_text() { strings(column, from, to) } else { parsed(column, to) });
+    }
+    if to.is_text() {
+        return Ok(strings(&cast(column, from, &DataType::String)?, &DataType::String, to));
+    }
+    let is_time = |data_type: &DataType| matches!(data_type, DataType::Date | DataType::Timestamp);
+    let is_number = |data_type: &DataType| data_type.is_numeric() || *data_type == DataType::Boolean;
+    if !(is_time(from) && is_time(to) || is_number(from) && is_number(to)) {
+        bail!(Data, "a value of type {from} cannot be read as {to}");
+    }
+    let converted = cast(column, from, to)?;
+    // A floating-point column is declared to be approximate, but it still may not change a whole number.
+    if to.is_floating() && !from.is_integer() {
+        let (values, source) = (converted.floats(), from.is_floating().then(|| column.floats()));
+        return Ok(keeping(converted, |row| {
+            values[row].is_finite() || source.as_ref().is_some_and(|s| !s[row].is_finite())
+        }));
+    }
+    let back = cast(&converted, to, from)?;
+    Ok(keeping(converted, |row| back.scalar(row) == column.scalar(row)))
+}
+
+fn rescaled(column: &Column, from: u8, to: u8, range: (i128, i128)) -> Column {
+    let needs_narrowing = matches!(column.data(), Data::Wide(_));
+    if from == to && !needs_narrowing && all_within(column, range) {
+        return column.clone();
+    }
+    let factor = decimal::power_of_ten(from.abs_diff(to));
+    let rescale = |&value: &i128| {
+        let value = if to >= from { value.checked_mul(factor) } else { (value % factor == 0).then(|| value / factor) };
+        value.filter(|value| (range.0..=range.1).contains(value))
+    };
+    let values: Vec<_> = column.wides().iter().map(rescale).collect();
+    keeping(Column::from_wides(values.iter().map(|value| value.unwrap_or(0)).collect()), |row| values[row].is_some())
+}
+
+fn strings(column: &Column, from: &DataType, to: &DataType) -> Column {
+    let mut column = column.flatten();
+    if *from == DataType::Binary {
+        let texts = column.texts();
+        let valid: Texts = texts.iter().map(|text| simdutf8::basic::from_utf8(text).unwrap_or_default()).collect();
+        column = keeping(valid.clone().into(), |row| valid.get(row).len() == texts.get(row).len());
+    }
+    let (DataType::Varchar(length) | DataType::Char(length)) = *to else { return column };
+    let texts = column.texts();
+    let is_padded = |text: &[u8]| matches!(to, DataType::Char(_)) && text.ends_with(b" ");
+    if texts.iter().all(|text| text.len() <= length as usize && !is_padded(text)) {
+        return column;
+    }
+    let fitted: Texts = texts.iter().map(|text| fit_string(text, to)).collect();
+    let fits = |row| character_count(fit_string(texts.get(row), &unbounded(to))) <= length as usize;
+    keeping(Column::from(fitted).with_more_nulls(column.nulls()), fits)
+}
+
+/// The type with no limit on length, under which CHAR still drops its padding.
+pub fn unbounded(data_type: &DataType) -> DataType {
+    if matches!(data_type, DataType::Char(_)) { DataType::Char(u32::MAX) } else { DataType::String }
+}
+
+fn parsed(column: &Column, to: &DataType) -> Column {
+    let mut builder = ColumnBuilder::new(to);
+    for text in column.texts().iter() {
+        builder.push(&read_value(text.trim_ascii(), to, &Spelling::default()).unwrap_or(Scalar::Null));
+    }
+    builder.finish()
+}
+
+/// Fields match by name, or by position if no name is shared.
+fn structs(column: &Column, from: &[StructField], to: &[StructField], report: &mut dyn FnMut(usize)) -> Result<Column> {
+    let by_name: Vec<_> = to.iter().map(|to| from.iter().position(|from| from.name == to.name)).collect();
+    let by_position = by_name.iter().all(Option::is_none) && from.len() == to.len();
+    let sources: Vec<_> = if by_position { (0..to.len()).map(Some).collect() } else { by_name };
+    let fields: Vec<_> = column.fields().iter().map(|field| field.clone().with_more_nulls(column.nulls())).collect();
+    for (_, dropped) in fields.iter().enumerate().filter(|(index, _)| !sources.contains(&Some(*index))) {
+        (0..column.len()).filter(|&row| !dropped.is_null(row)).for_each(&mut *report);
+    }
+    let converted = to.iter().zip(sources).map(|(to, source)| match source {
+        Some(source) => convert_or_null(&fields[source], &from[source].data_type, &to.data_type, report),
+        None => Ok(Column::all_null(&to.data_type, column.len())),
+    });
+    Ok(Column::new(Data::Struct(converted.collect::<Result<_>>()?), None))
+}
+
+fn lists(column: &Column, from: &DataType, to: &DataType, report: &mut dyn FnMut(usize)) -> Result<Column> {
+    let Lists { offsets, items } = column.lists();
+    let (from, to) = (from.list_item().unwrap_or(DataType::Null), to.list_item().unwrap_or(DataType::Null));
+    let items = convert_or_null(&items, &from, &to, &mut |item| {
+        let after = offsets.partition_point(|&offset| offset as usize <= item);
+        if (1..offsets.len()).contains(&after) && !column.is_null(after - 1) {
+            report(after - 1);
+        }
+    })?;
+    Ok(Column::new(Data::List(Lists { offsets, items: items.into() }), None))
+}
+
+/// The narrowest type that holds the values of both. Where nothing else does, that is STRING.
+pub fn unite(a: &DataType, b: &DataType) -> DataType {
+    let digits = |data_type| decimal::precision_and_scale(data_type).filter(|_| exact_scale(data_type).is_some());
+    match (a, b) {
+        _ if a == b => a.clone(),
+        (DataType::Null, other) | (other, DataType::Null) => other.clone(),
+        (DataType::Array(a), DataType::Array(b)) => DataType::Array(unite(a, b).into()),
+        (DataType::Map(a, c), DataType::Map(b, d)) => DataType::Map(unite(a, b).into(), unite(c, d).into()),
+        (DataType::Struct(a), DataType::Struct(b)) => {
+            let mut fields = a.to_vec();
+            for field in b.iter() {
+                match fields.iter_mut().find(|known| known.name == field.name) {
+                    Some(known) => known.data_type = unite(&known.data_type, &field.data_type),
+                    None => fields.push(field.clone()),
+                }
+            }
+            DataType::Struct(fields.into())
+        }
+        (DataType::Date, DataType::Timestamp) | (DataType::Timestamp, DataType::Date) => DataType::Timestamp,
+        _ if a.is_integer() && b.is_integer() => if range_of(a) < range_of(b) { a } else { b }.clone(),
+        _ if a.is_numeric() && b.is_numeric() => match digits(a).zip(digits(b)) {
+            Some(((p, s), (q, t))) => DataType::Decimal {
+                precision: ((p - s).max(q - t) + s.max(t)).min(DataType::MAX_PRECISION),
+                scale: s.max(t),
+            },
+            None => DataType::Double,
+        },
+        (DataType::Binary, other) | (other, DataType::Binary) if other.is_text() => DataType::Binary,
+        _ => DataType::String,
+    }
+}

@@ -1,0 +1,170 @@
+//! Parses JSON into a flat list of tokens that point into the text, so that no digit is lost and nothing is copied.
+
+use memchr::memchr2;
+
+use crate::files::limits::MAX_DEPTH;
+use crate::files::values::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Null,
+    /// A number, `true` or `false`.
+    Literal,
+    String,
+    /// Its items follow it.
+    Array,
+    /// Its keys and values follow it, in turn.
+    Object,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    pub kind: Kind,
+    pub span: Span,
+    /// The token after this one and all that it contains.
+    next: u32,
+}
+
+/// Token 0 is a null, which stands for every missing value.
+pub struct Tape(Vec<Token>);
+
+pub const MISSING: u32 = 0;
+
+impl Tape {
+    pub fn new() -> Self {
+        Self(vec![Token { kind: Kind::Null, span: Span::ABSENT, next: 1 }])
+    }
+
+    pub fn clear(&mut self) {
+        self.0.truncate(1);
+    }
+
+    pub fn token(&self, index: u32) -> Token {
+        self.0[index as usize]
+    }
+
+    pub fn children(&self, index: u32) -> impl Iterator<Item = u32> {
+        let end = self.token(index).next;
+        let within = move |child: u32| (child < end).then_some(child);
+        std::iter::successors(within(index + 1), move |&child| within(self.token(child).next))
+    }
+
+    /// An object's keys, each with its value.
+    pub fn entries(&self, index: u32) -> impl Iterator<Item = (u32, u32)> {
+        self.children(index).step_by(2).map(|key| (key, key + 1))
+    }
+
+    /// Parses the value at `position` and moves past it. An error says what was wrong there.
+    pub fn parse(&mut self, text: &[u8], position: &mut usize) -> Result<u32, &'static str> {
+        let index = self.0.len();
+        self.value(text, position, 0).map(|()| index as u32).inspect_err(|_| self.0.truncate(index))
+    }
+
+    fn value(&mut self, text: &[u8], at: &mut usize, depth: usize) -> Result<(), &'static str> {
+        let (first, start, index) = (peek(text, at)?, *at, self.0.len());
+        self.0.push(self.0[0]);
+        let (kind, span) = match first {
+            b'"' => (Kind::String, string(text, at)?),
+            b'[' | b'{' if depth >= MAX_DEPTH => return Err("it is nested too deeply"),
+            b'[' | b'{' => {
+                let (kind, close) = if first == b'[' { (Kind::Array, b']') } else { (Kind::Object, b'}') };
+                *at += 1;
+                while peek(text, at)? != close {
+                    if self.0.len() > index + 1 {
+                        expect(text, at, b',', "a comma or a closing bracket is missing")?;
+                    }
+                    if kind == Kind::Object {
+                        (peek(text, at)? == b'"').then_some(()).ok_or("a key in double quotes is missing")?;
+                        self.value(text, at, depth + 1)?;
+                        expect(text, at, b':', "a colon is missing")?;
+                    }
+                    self.value(text, at, depth + 1)?;
+                }
+                *at += 1;
+                (kind, Span::new(start, *at))
+            }
+            _ => {
+                *at += text[start..]
+                    .iter()
+                    .take_while(|&&byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
+                    .count();
+                match &text[start..*at] {
+                    b"null" => (Kind::Null, Span::ABSENT),
+                    // Python writes the last three.
+                    b"true" | b"false" | b"NaN" | b"Infinity" | b"-Infinity" => (Kind::Literal, Span::new(start, *at)),
+                    number if is_number(number) => (Kind::Literal, Span::new(start, *at)),
+                    _ => return Err("a value is missing or misspelt"),
+                }
+            }
+        };
+        self.0[index] = Token { kind, span, next: self.0.len() as u32 };
+        Ok(())
+    }
+}
+
+fn is_number(text: &[u8]) -> bool {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    let is_well_formed =
+        || digits.iter().all(u8::is_ascii_digit) || crate::types::parse::parse_double(digits).is_some();
+    digits.first().is_some_and(u8::is_ascii_digit) && is_well_formed()
+}
+
+/// Moves to the next byte that is not white space.
+#[inline]
+fn peek(text: &[u8], at: &mut usize) -> Result<u8, &'static str> {
+    loop {
+        match text.get(*at) {
+            Some(b' ' | b'\t' | b'\n' | b'\r') => *at += 1,
+            byte => return byte.copied().ok_or("it ends too soon"),
+        }
+    }
+}
+
+#[inline]
+fn expect(text: &[u8], at: &mut usize, expected: u8, otherwise: &'static str) -> Result<(), &'static str> {
+    (peek(text, at)? == expected).then(|| *at += 1).ok_or(otherwise)
+}
+
+#[inline]
+pub fn string(text: &[u8], at: &mut usize) -> Result<Span, &'static str> {
+    let (start, mut end, mut is_escaped) = (*at + 1, *at + 1, false);
+    loop {
+        end += memchr2(b'"', b'\\', &text[end..]).ok_or("a string is never closed")?;
+        if text[end] == b'"' {
+            *at = end + 1;
+            return Ok(Span::new(start, end).quoted().escaped_if(is_escaped));
+        }
+        is_escaped = true;
+        end += match &text[end + 1..] {
+            [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+            [b'u', digits @ ..] if code_unit(digits).is_some() => 6,
+            _ => return Err("a backslash begins no escape"),
+        };
+    }
+}
+
+fn code_unit(text: &[u8]) -> Option<u16> {
+    text.first_chunk::<4>()?.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+}
+
+/// The text of a string that has been parsed. Half of a surrogate pair becomes U+FFFD.
+pub fn unescape(mut raw: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(raw.len());
+    loop {
+        let units = std::iter::from_fn(|| raw.strip_prefix(b"\\u").and_then(code_unit).inspect(|_| raw = &raw[6..]));
+        for character in char::decode_utf16(units) {
+            text.extend_from_slice(
+                character.unwrap_or(char::REPLACEMENT_CHARACTER).encode_utf8(&mut [0; 4]).as_bytes(),
+            );
+        }
+        let (byte, rest) = match raw {
+            [] => return text,
+            [b'\\', letter, rest @ ..] => {
+                (b"bfnrt".iter().position(|l| l == letter).map_or(*letter, |i| b"\x08\x0c\n\r\t"[i]), rest)
+            }
+            [byte, rest @ ..] => (*byte, rest),
+        };
+        text.push(byte);
+        raw = rest;
+    }
+}

@@ -1,0 +1,214 @@
+//! Finds the files that paths, globs and folders stand for, and the partition values in their paths.
+//!
+//! Invariant: the order is that of the sorted paths, so the same files always give rows in the same order.
+
+use std::path::{Path, PathBuf};
+
+use super::input::{Input, cannot_read};
+use super::limits::MAX_DEPTH;
+use crate::catalog::{Partition, Table, TableColumn, TableKind};
+use crate::error::{Result, bail, error};
+use crate::types::format::{DEFAULT_PARTITION, partition_name, unescape_path_name};
+use crate::types::parse::parse_scalar;
+use crate::types::{DataType, Scalar};
+
+pub struct Listed {
+    pub input: Input,
+    /// From the `name=value` folders on the way to the file. `None` is the default partition.
+    pub partition: Vec<(String, Option<String>)>,
+}
+
+/// A path as SQL gives it: `~` is the home folder, and `file:` is the only scheme.
+pub fn local_path(path: &str) -> Result<PathBuf> {
+    if let Some(rest) = path.strip_prefix("file://").or(path.strip_prefix("file:").filter(|p| p.starts_with('/'))) {
+        return Ok(rest.into());
+    }
+    if path.split_once("://").is_some_and(|(scheme, _)| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+        bail!(Unsupported, "{path} is not a local path; skep reads and writes only the local file system");
+    }
+    match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => Ok(home.join(rest)),
+        _ if path.is_empty() => bail!(Invalid, "the path is empty"),
+        _ => Ok(path.into()),
+    }
+}
+
+/// Folders count as partitions if they are below what the pattern spells out, or anywhere if `partitioning` is true.
+pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<Listed>> {
+    if matches!(pattern, "-" | "/dev/stdin") {
+        return Ok(vec![Listed { input: Input::standard_input()?, partition: Vec::new() }]);
+    }
+    let path = local_path(pattern)?;
+    let is_wild = |text: &str| text.contains(['*', '?', '[']);
+    let (mut files, mut root) = (Vec::new(), path.clone());
+    if is_wild(pattern) && !path.exists() {
+        root = path.iter().take_while(|part| !is_wild(&part.to_string_lossy())).collect();
+        expand(&path, &root, &mut files)?;
+    } else if path.is_dir() {
+        walk(&path, 0, &mut files)?;
+    } else {
+        files.push(path);
+    }
+    let listed = |file: PathBuf| {
+        let folders = match partitioning {
+            Some(true) => file.parent(),
+            Some(false) => None,
+            None => below(&file, &root).parent(),
+        };
+        let partition =
+            folders.into_iter().flatten().filter_map(|part| partition_of(&part.to_string_lossy())).collect();
+        Ok(Listed { input: Input::at(&file)?, partition })
+    };
+    files.into_iter().map(listed).collect()
+}
+
+/// The data files in a folder and below it. A folder that does not exist has none.
+pub fn list_folder(folder: &Path) -> Result<Vec<Input>> {
+    let mut files = Vec::new();
+    match folder.is_file() {
+        true => files.push(folder.into()),
+        false if folder.exists() => walk(folder, 0, &mut files)?,
+        false => {}
+    }
+    files.iter().map(|file| Input::at(file)).collect()
+}
+
+fn below<'a>(path: &'a Path, root: &Path) -> &'a Path {
+    // A glob's matches have lost any leading `./`.
+    path.strip_prefix(root).or(path.strip_prefix(root.strip_prefix(".").unwrap_or(root))).unwrap_or(path)
+}
+
+fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+    let text = pattern.to_string_lossy();
+    let matches = glob::glob(&text).map_err(|error| error!(Invalid, "{text} is not a valid glob: {}", error.msg))?;
+    let is_spelt_out = |part: &str| pattern.iter().any(|spelt| spelt.to_string_lossy().get(..1) == part.get(..1));
+    for path in matches {
+        let path =
+            path.map_err(|error| cannot_read(&error.path().to_string_lossy().into_owned(), error.into_error()))?;
+        let parts: Vec<_> = below(&path, root).iter().map(|part| part.to_string_lossy()).collect();
+        if parts.iter().any(|part| is_hidden(part) && !is_spelt_out(part)) {
+            continue;
+        }
+        path.ancestors().take(parts.len()).filter(|folder| folder.is_dir()).try_for_each(refuse_transactional)?;
+        if path.is_dir() { walk(&path, 0, files)? } else { files.push(path.clone()) }
+    }
+    // `**` matches a folder and also the files in it.
+    files.sort();
+    files.dedup();
+    if files.is_empty() {
+        bail!(Io, "no file matches {text}");
+    }
+    Ok(())
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<_> = entries.map_err(|error| cannot_read(&folder.to_string_lossy(), error))?;
+    entries.sort();
+    Ok(entries)
+}
+
+fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    if depth > MAX_DEPTH {
+        bail!(Limit, "{} is more than {MAX_DEPTH} folders deep", folder.display());
+    }
+    for path in entries(folder)? {
+        let name = file_name(&path);
+        if path.is_dir() {
+            refuse_transactional(&path)?;
+            let leads_back = path.is_symlink()
+                && path.canonicalize().is_ok_and(|target| {
+                    folder.ancestors().any(|above| above.canonicalize().is_ok_and(|above| above.starts_with(&target)))
+                });
+            if !is_hidden(&name) && !leads_back {
+                walk(&path, depth + 1, files)?;
+            }
+        } else if !is_hidden(&name) && !name.ends_with(".sql") {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// `_SUCCESS`, `.part-0.crc`, `_temporary`; but a partition column's name may begin so too.
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=') || name.ends_with("_$folder$")
+}
+
+/// In these tables a log says which files count, so reading them all would give deleted and repeated rows.
+fn refuse_transactional(folder: &Path) -> Result<()> {
+    let name = file_name(folder);
+    let is_id = |id: &str| id.len() >= 7 && id.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit());
+    let is_acid = |prefix| name.strip_prefix(prefix).is_some_and(|ids: &str| ids.split('_').take(2).all(is_id));
+    let kind = match name.as_str() {
+        "_delta_log" => "Delta Lake",
+        ".hoodie" => "Hudi",
+        _ if ["base_", "delta_", "delete_delta_"].into_iter().any(is_acid) => "transactional Hive",
+        _ => return Ok(()),
+    };
+    let error = error!(Unsupported, "{} is part of a {kind} table, whose files are not its rows", folder.display());
+    Err(error.with_hint("copy the table to a plain one with the system that wrote it, and read that"))
+}
+
+fn partition_of(folder: &str) -> Option<(String, Option<String>)> {
+    let (name, value) = folder.split_once('=').filter(|(name, _)| !name.is_empty())?;
+    Some((unescape_path_name(name).to_lowercase(), (value != DEFAULT_PARTITION).then(|| unescape_path_name(value))))
+}
+
+pub fn partition_value(text: Option<&str>, data_type: &DataType) -> Option<Scalar> {
+    text.filter(|text| !text.is_empty()).map_or(Some(Scalar::Null), |text| parse_scalar(text.as_bytes(), data_type))
+}
+
+fn table_folder(table: &Table) -> Result<PathBuf> {
+    match &table.kind {
+        TableKind::External { location } => local_path(location),
+        _ => bail!(Invalid, "{} is not an external table", table.name),
+    }
+}
+
+fn usual_folder(table: &Table, key: &[Scalar]) -> Result<PathBuf> {
+    let parts =
+        table.partition_columns.iter().zip(key).map(|(column, value)| (&*column.name, value, &column.data_type));
+    Ok(if key.is_empty() { table_folder(table)? } else { table_folder(table)?.join(partition_name(parts)) })
+}
+
+/// Where the files of one partition of an external table are.
+pub fn partition_folder(table: &Table, partition: &Partition) -> Result<PathBuf> {
+    match &partition.location {
+        Some(location) => Ok(table_folder(table)?.join(local_path(location)?)),
+        None => usual_folder(table, &partition.key),
+    }
+}
+
+/// The partitions that an external table's folders show, ascending, and a warning for each thing that is not one.
+pub fn find_partitions(table: &Table) -> Result<(Vec<Partition>, Vec<String>)> {
+    let (root, mut warnings) = (table_folder(table)?, Vec::new());
+    let mut found = vec![(Vec::new(), root.clone())];
+    for TableColumn { name, data_type, .. } in &table.partition_columns {
+        for (key, folder) in std::mem::take(&mut found) {
+            for path in entries(&folder)? {
+                refuse_transactional(&path)?;
+                let part = partition_of(&file_name(&path)).filter(|(column, _)| column == name && path.is_dir());
+                match part.and_then(|(_, text)| partition_value(text.as_deref(), data_type)) {
+                    Some(value) => found.push(([&key[..], &[value]].concat(), path)),
+                    None if is_hidden(&file_name(&path)) || file_name(&path).ends_with(".sql") => {}
+                    None => warnings
+                        .push(format!("{} was left out: it is not a folder {name}=<{data_type}>", path.display())),
+                }
+            }
+        }
+    }
+    found.sort();
+    if let Some([(_, first), (_, second)]) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        bail!(Data, "{} and {} are the same partition", first.display(), second.display());
+    }
+    let partition = |(key, folder): (Vec<Scalar>, PathBuf)| {
+        let location = (folder != usual_folder(table, &key)?).then(|| below(&folder, &root).to_string_lossy().into());
+        Ok(Partition { key, layout: Default::default(), runs: Vec::new(), location })
+    };
+    Ok((found.into_iter().map(partition).collect::<Result<_>>()?, warnings))
+}

@@ -1,0 +1,85 @@
+//! Column names as files spell them, and which of a file's fields fills which column of a table.
+
+use std::collections::{HashMap, HashSet};
+
+use super::faults::shown;
+
+/// What two spellings of one name have in common: `Order ID`, `orderId` and `order_id` all give `orderid`.
+pub fn loose(name: &str) -> String {
+    name.chars().filter(|&c| !c.is_whitespace() && !"_-.".contains(c)).flat_map(char::to_lowercase).collect()
+}
+
+/// Names a field without a name as Hive would, `_c3`, and a repeated one `name_1`.
+pub fn distinct_names(names: impl Iterator<Item = String>) -> Vec<String> {
+    let names: Vec<_> = names.collect();
+    let (written, mut seen): (HashSet<_>, _) = (names.iter().collect(), HashMap::new());
+    let distinct = |(index, name): (usize, &String)| {
+        let base = if name.is_empty() { format!("_c{index}") } else { name.clone() };
+        let repeats = seen.entry(base.clone()).or_insert(0);
+        loop {
+            let candidate = if *repeats == 0 { base.clone() } else { format!("{base}_{repeats}") };
+            *repeats += 1;
+            if candidate == *name || !written.contains(&candidate) {
+                return candidate;
+            }
+        }
+    };
+    names.iter().enumerate().map(distinct).collect()
+}
+
+/// Finds names in a list: as they are spelt if that can be done, otherwise loosely.
+#[derive(Default)]
+pub struct NameIndex {
+    exact: HashMap<String, usize>,
+    loose: HashMap<String, usize>,
+}
+
+impl NameIndex {
+    pub fn of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Self {
+        let mut index = Self::default();
+        names.into_iter().enumerate().for_each(|(position, name)| index.insert(name.as_ref(), position));
+        index
+    }
+
+    pub fn insert(&mut self, name: &str, position: usize) {
+        self.exact.entry(name.to_lowercase()).or_insert(position);
+        self.loose.entry(loose(name)).or_insert(position);
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let loosely = || self.loose.get(&loose(name)).filter(|_| !loose(name).is_empty());
+        self.exact.get(&name.to_lowercase()).or_else(loosely).copied()
+    }
+
+    /// The position of each of `names`. No position is given twice, and an exact spelling has the first claim.
+    pub fn find_all<S: AsRef<str>>(&self, names: &[S]) -> Vec<Option<usize>> {
+        let mut taken = HashSet::new();
+        let exact = names.iter().map(|name| self.exact.get(&name.as_ref().to_lowercase()).copied());
+        let mut found: Vec<_> = exact.map(|position| position.filter(|&position| taken.insert(position))).collect();
+        for (found, name) in found.iter_mut().zip(names) {
+            *found = found.or_else(|| self.find(name.as_ref()).filter(|&position| taken.insert(position)));
+        }
+        found
+    }
+}
+
+/// For each column, the field that fills it, and whether position stood in for a name. It does so only where
+/// the counts agree and every name that matches is in its own place.
+pub fn match_fields<A: AsRef<str>, B: AsRef<str>>(fields: &[A], columns: &[B]) -> (Vec<Option<usize>>, bool) {
+    let by_name = NameIndex::of(fields).find_all(columns);
+    let is_in_place = by_name.iter().enumerate().all(|(column, field)| field.is_none_or(|field| field == column));
+    match is_in_place && fields.len() == columns.len() && by_name.contains(&None) {
+        true => ((0..columns.len()).map(Some).collect(), true),
+        false => (by_name, false),
+    }
+}
+
+/// The first few of some names, for a message.
+pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    const MOST: usize = 6;
+    let names: Vec<_> = names.into_iter().map(|name| shown(name.as_ref())).collect();
+    match names.len().checked_sub(MOST + 1) {
+        Some(more) => format!("{} and {} more", names[..MOST].join(", "), more + 1),
+        None => names.join(", "),
+    }
+}

@@ -1,0 +1,329 @@
+//! Makes a set of files: opens each, and decides where each of the set's columns comes from in each.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::content::{Opened, Opening};
+use super::convert::unite;
+use super::detect;
+use super::faults::{Policy, shown};
+use super::input::Input;
+use super::limits::MAX_COLUMNS;
+use super::listing::{Listed, list, list_folder, partition_folder, partition_value};
+use super::names::{NameIndex, listed, match_fields};
+use super::options::{FileOptions, Format, ReadOptions};
+use super::parallel::until_none;
+use super::set::{FileSet, Member, Origin, SetColumn};
+use super::values::{Evidence, Spelling};
+use crate::catalog::{Partition, Table, TableColumn, TableKind};
+use crate::error::{Result, bail, error};
+use crate::types::{DataType, Scalar, StructField};
+
+/// Up to this size, inference reads every row. Beyond it, the start of each file, this much in all.
+const SAMPLE_BYTES: u64 = 512 << 20;
+
+/// A file, with the values that its place gives some columns.
+struct Placed {
+    input: Input,
+    constants: Vec<Option<Scalar>>,
+}
+
+impl FileSet {
+    /// `FROM 'x.csv'`, `read_parquet(...)`: `format` is named by the function, if any. Columns are inferred.
+    pub fn open(patterns: &[String], format: Option<&str>, options: &FileOptions) -> Result<Self> {
+        if options.iter().any(|(name, _)| name == "rejects_table") {
+            let hint = "here, ignore_errors = true gives the good rows and rejects = 'only' the bad";
+            return Err(error!(Invalid, "only COPY has the option rejects_table").with_hint(hint));
+        }
+        let options = &ReadOptions::parse(options)?;
+        let format = options.format.or(format.map(Format::named).transpose()?);
+        let files = list_all(patterns, options)?;
+        let inputs: Vec<_> = files.iter().map(|file| &file.input).collect();
+        let opened = open_each(&inputs, options, &|index, opening| detect::open(inputs[index], format, opening))?;
+        let files: Vec<_> = files.into_iter().zip(opened).filter_map(|(file, opened)| Some((file, opened?))).collect();
+
+        let mut set = Self::empty(patterns.join(", "), options.policy);
+        let (mut index, mut places) = (NameIndex::default(), Vec::new());
+        let by_position = options.by_position || files.iter().any(|(_, opened)| !opened.is_named);
+        // A file without a header takes its names from one that has.
+        let named_first = files.iter().filter(|file| by_position && file.1.is_named).take(1);
+        for (_, opened) in named_first.clone().chain(&files) {
+            let names: Vec<_> = opened.fields.iter().map(|(name, _)| name).collect();
+            let found = match by_position {
+                true => (0..names.len()).map(|field| (field < set.columns.len()).then_some(field)).collect(),
+                false => index.find_all(&names),
+            };
+            let place = |(found, (name, data_type)): (Option<usize>, &(String, DataType))| {
+                let place = found.unwrap_or_else(|| set.add_column(name, &DataType::Null, &mut index));
+                set.columns[place].data_type = unite(&set.columns[place].data_type, data_type);
+                place
+            };
+            places.push(found.into_iter().zip(&opened.fields).map(place).collect::<Vec<_>>());
+        }
+        let places = places.split_off(named_first.count());
+        if set.columns.is_empty() {
+            bail!(Data, "{set} has no rows and no header, so its columns are unknown");
+        }
+        set.columns.iter_mut().for_each(|column| {
+            column.data_type = if options.all_text { DataType::String } else { settled(&column.data_type) }
+        });
+        let stored = set.columns.len();
+        for (name, _) in files.iter().flat_map(|(file, _)| &file.partition) {
+            if index.find(name).is_none() {
+                set.add_column(name, &partition_type(name, files.iter().map(|(file, _)| file)), &mut index);
+            }
+        }
+        let filename = options.filename.then(|| set.add_column("filename", &DataType::String, &mut index));
+        if set.columns.len() > MAX_COLUMNS {
+            bail!(Limit, "{set} has more than {MAX_COLUMNS} columns");
+        }
+        for (name, data_type) in &options.types {
+            let unknown =
+                || error!(NotFound, "{set} has no column {name}").suggesting(name, set.columns.iter().map(|c| &c.name));
+            let place = index.find(name).ok_or_else(unknown)?;
+            set.columns[place].data_type = data_type.clone();
+        }
+
+        for ((file, opened), places) in files.into_iter().zip(places) {
+            let constants = set.columns.iter().map(|column| path_value(&file, &column.name, &column.data_type));
+            let mut origins: Vec<_> =
+                constants.map(|value| Ok(value?.map_or(Origin::Missing, Origin::Constant))).collect::<Result<_>>()?;
+            places.into_iter().enumerate().for_each(|(field, place)| origins[place] = Origin::Field(field));
+            filename.into_iter().for_each(|place| origins[place] = Origin::Constant((*file.input.name).into()));
+            set.add_member(file.input, opened, origins);
+        }
+        set.warn_of_missing(stored);
+        Ok(set.finished())
+    }
+
+    /// `COPY t FROM`: the columns are `columns`, in their types, but for any with a default that no file has.
+    /// A value that does not fit is an error.
+    pub fn open_as(patterns: &[String], options: &FileOptions, columns: &[TableColumn]) -> Result<Self> {
+        let options = &ReadOptions::parse(options)?;
+        if !options.types.is_empty() || options.all_text || options.filename {
+            bail!(Invalid, "COPY takes its columns from the table; to choose others, INSERT from read_csv");
+        }
+        let files = placed(list_all(patterns, options)?, columns)?;
+        let open = |input: &Input, opening: Opening| detect::open(input, options.format, opening);
+        let mut set = Self::for_columns(patterns.join(", "), files, columns, options, &open)?;
+        for (place, column) in columns.iter().enumerate().rev() {
+            let is_missing = |member: &Member| matches!(member.origins[place], Origin::Missing);
+            match set.members.first().filter(|_| set.members.iter().all(is_missing)) {
+                Some(_) if column.default.is_some() => {
+                    set.columns.remove(place);
+                    set.members.iter_mut().for_each(|member| drop(member.origins.remove(place)));
+                }
+                Some(member) => {
+                    let hint =
+                        "list the columns to fill, as in COPY t (a, b) FROM, or match by position with by_position";
+                    let error =
+                        error!(Data, "{} has no column {}; it has {}", member.input.name, column.name, member.names);
+                    return Err(error.with_hint(hint));
+                }
+                None => {}
+            }
+        }
+        set.warn_of_missing(set.columns.len());
+        Ok(set.finished())
+    }
+
+    /// `LOAD DATA`: read by the table's format and Hive's rules. The columns are exactly `columns`.
+    pub fn open_for_load(pattern: &str, table: &Table, columns: &[TableColumn]) -> Result<Self> {
+        Self::for_table(pattern.into(), placed(list(pattern, None)?, columns)?, table, columns)
+    }
+
+    /// An external table. The columns are `table.all_columns()`.
+    pub fn open_external(table: &Table, partitions: &[Arc<Partition>]) -> Result<Self> {
+        let TableKind::External { location } = &table.kind else { bail!(Internal, "{} is not external", table.name) };
+        let mut files = Vec::new();
+        let mut add = |folder: &Path, key: &[Scalar]| {
+            let constants: Vec<_> = table.columns.iter().map(|_| None).chain(key.iter().cloned().map(Some)).collect();
+            list_folder(folder).map(|inputs| {
+                files.extend(inputs.into_iter().map(|input| Placed { input, constants: constants.clone() }))
+            })
+        };
+        if table.partition_columns.is_empty() && partitions.is_empty() {
+            add(&super::listing::local_path(location)?, &[])?;
+        }
+        partitions.iter().try_for_each(|partition| add(&partition_folder(table, partition)?, &partition.key))?;
+        Self::for_table(location.clone(), files, table, &table.all_columns().cloned().collect::<Vec<_>>())
+    }
+
+    fn for_table(description: String, files: Vec<Placed>, table: &Table, columns: &[TableColumn]) -> Result<Self> {
+        let options = &ReadOptions { policy: Policy::Null, ..ReadOptions::default() };
+        let open = |input: &Input, opening: Opening| detect::open_declared(input, table, opening);
+        let mut set = Self::for_columns(description, files, columns, options, &open)?;
+        set.warn_of_missing(columns.len());
+        Ok(set.finished())
+    }
+
+    fn for_columns(
+        description: String,
+        files: Vec<Placed>,
+        columns: &[TableColumn],
+        options: &ReadOptions,
+        open: &(dyn Fn(&Input, Opening) -> Result<Option<Opened>> + Sync),
+    ) -> Result<Self> {
+        let unplaced =
+            |file: &Placed| (0..columns.len()).filter(|&place| file.constants[place].is_none()).collect::<Vec<_>>();
+        let opened =
+            open_each(&files.iter().map(|file| &file.input).collect::<Vec<_>>(), options, &|index, opening| {
+                let target: Vec<_> = unplaced(&files[index]).into_iter().map(|place| columns[place].clone()).collect();
+                open(&files[index].input, Opening { target: Some(&target), ..opening })
+            })?;
+        let mut set = Self::empty(description, options.policy);
+        let column =
+            |c: &TableColumn| SetColumn { name: c.name.clone(), data_type: c.data_type.clone(), not_null: c.not_null };
+        set.columns = columns.iter().map(column).collect();
+        for (file, opened) in files.into_iter().zip(opened) {
+            let Some(mut opened) = opened else { continue };
+            let (places, name) = (unplaced(&file), &file.input.name);
+            let names: Vec<_> = opened.fields.iter().map(|(name, _)| name).collect();
+            let wanted: Vec<_> = places.iter().map(|&place| &columns[place].name).collect();
+            let (fields, was_guessed) = match opened.is_named && !options.by_position {
+                true => match_fields(&names, &wanted),
+                false => ((0..wanted.len()).map(|field| (field < names.len()).then_some(field)).collect(), false),
+            };
+            let by_name = NameIndex::of(&wanted);
+            if was_guessed {
+                let unknown = listed(names.iter().filter(|name| by_name.find(name).is_none()));
+                opened.warnings.push(format!(
+                    "{name}: the table has no column named {unknown}, so columns were matched by position"
+                ));
+            }
+            let in_path = NameIndex::of(
+                (0..columns.len()).filter(|&place| file.constants[place].is_some()).map(|place| &columns[place].name),
+            );
+            let spare: Vec<_> = (0..names.len())
+                .filter(|&field| !fields.contains(&Some(field)) && in_path.find(names[field]).is_none())
+                .collect();
+            if !spare.is_empty() {
+                let spare = listed(spare.into_iter().map(|field| names[field]));
+                opened.warnings.push(format!("{name}: the table has no column for {spare}, which was left out"));
+            }
+            let mut origins: Vec<_> =
+                file.constants.into_iter().map(|value| value.map_or(Origin::Missing, Origin::Constant)).collect();
+            places
+                .into_iter()
+                .zip(fields)
+                .for_each(|(place, field)| origins[place] = field.map_or(Origin::Missing, Origin::Field));
+            set.add_member(file.input, opened, origins);
+        }
+        Ok(set)
+    }
+
+    fn add_column(&mut self, name: &str, data_type: &DataType, index: &mut NameIndex) -> usize {
+        index.insert(name, self.columns.len());
+        self.columns.push(SetColumn { name: name.into(), data_type: data_type.clone(), not_null: false });
+        self.columns.len() - 1
+    }
+
+    fn add_member(&mut self, input: Input, opened: Opened, origins: Vec<Origin>) {
+        let Opened { fields, spelling, warnings, content, .. } = opened;
+        self.warnings.extend(warnings);
+        self.members.push(Member {
+            input,
+            content,
+            origins,
+            spelling,
+            names: listed(fields.iter().map(|(name, _)| name)),
+        });
+    }
+
+    /// Warns of those of the first `count` columns that some file lacks.
+    fn warn_of_missing(&mut self, count: usize) {
+        let lacks = |member: &Member, place: usize| matches!(member.origins[place], Origin::Missing);
+        let missing = (0..count).filter(|&place| self.members.iter().any(|member| lacks(member, place)));
+        let mut lacking = self.members.iter().filter(|member| (0..count).any(|place| lacks(member, place)));
+        if let Some(first) = lacking.next() {
+            let others = match lacking.count() {
+                0 => String::new(),
+                1 => " and 1 other file".into(),
+                others => format!(" and {others} other files"),
+            };
+            let names = listed(missing.map(|place| &self.columns[place].name));
+            self.warnings.push(format!("{names}: missing from {}{others}, and read as NULL there", first.input.name));
+        }
+    }
+
+    fn finished(mut self) -> Self {
+        const MOST_WARNINGS: usize = 10;
+        self.spelling = Spelling::agreed(self.members.iter().map(|member| &member.spelling));
+        if self.warnings.len() > MOST_WARNINGS + 1 {
+            let left_out = self.warnings.drain(MOST_WARNINGS - 1..self.warnings.len() - 1).count();
+            self.warnings.push(format!("{left_out} more warnings about {self} were left out"));
+        }
+        self
+    }
+}
+
+fn list_all(patterns: &[String], options: &ReadOptions) -> Result<Vec<Listed>> {
+    let lists: Vec<_> =
+        patterns.iter().map(|pattern| list(pattern, options.hive_partitioning)).collect::<Result<_>>()?;
+    Ok(lists.into_iter().flatten().collect())
+}
+
+/// Many files are opened at once; a few in turn, each with all the threads.
+fn open_each(
+    inputs: &[&Input],
+    options: &ReadOptions,
+    open: &(dyn Fn(usize, Opening) -> Result<Option<Opened>> + Sync),
+) -> Result<Vec<Option<Opened>>> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let (outer, threads) = if inputs.len() >= 4 * threads { (threads, 1) } else { (1, threads) };
+    let bytes: u64 = inputs.iter().map(|input| input.bytes).sum();
+    let sample_share = if options.sample_all { 1.0 } else { (SAMPLE_BYTES as f64 / bytes.max(1) as f64).min(1.0) };
+    let opening = Opening { options, target: None, sample_share, threads };
+    until_none(outer, &|index| (index < inputs.len()).then(|| open(index, opening)).transpose())
+}
+
+fn placed(files: Vec<Listed>, columns: &[TableColumn]) -> Result<Vec<Placed>> {
+    let place = |file: Listed| {
+        let constants =
+            columns.iter().map(|column| path_value(&file, &column.name, &column.data_type)).collect::<Result<_>>()?;
+        Ok(Placed { input: file.input, constants })
+    };
+    files.into_iter().map(place).collect()
+}
+
+fn path_value(file: &Listed, name: &str, data_type: &DataType) -> Result<Option<Scalar>> {
+    let Some((_, text)) = file.partition.iter().rfind(|(column, _)| column == name) else { return Ok(None) };
+    let bad = || {
+        let reason = super::values::Misfit::Malformed.reason(data_type);
+        error!(
+            Data,
+            "{}, column {name}: the folder's value {} {reason}",
+            file.input.name,
+            shown(text.as_deref().unwrap_or_default())
+        )
+    };
+    partition_value(text.as_deref(), data_type).map(Some).ok_or_else(bad)
+}
+
+/// BIGINT or DATE if every folder's value is one, written in the usual way; otherwise STRING.
+fn partition_type<'a>(name: &str, files: impl Iterator<Item = &'a Listed>) -> DataType {
+    let values = files.flat_map(|file| &file.partition).filter(|(column, _)| column == name);
+    let (values, mut evidence): (Vec<_>, _) =
+        (values.filter_map(|(_, value)| value.as_deref()).collect(), Evidence::default());
+    values.iter().for_each(|value| evidence.observe(value.as_bytes(), &[], true));
+    let fits = |data_type: &DataType| values.iter().all(|&value| partition_value(Some(value), data_type).is_some());
+    Some(evidence.data_type(&Spelling::default()))
+        .filter(|t| matches!(t, DataType::BigInt | DataType::Date) && fits(t))
+        .unwrap_or(DataType::String)
+}
+
+/// With STRING wherever no value showed a type.
+fn settled(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Null => DataType::String,
+        DataType::Array(element) => DataType::Array(settled(element).into()),
+        DataType::Map(key, value) => DataType::Map(settled(key).into(), settled(value).into()),
+        DataType::Struct(fields) => DataType::Struct(
+            fields
+                .iter()
+                .map(|field| StructField { name: field.name.clone(), data_type: settled(&field.data_type) })
+                .collect(),
+        ),
+        other => other.clone(),
+    }
+}

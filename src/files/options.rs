@@ -1,0 +1,287 @@
+//! The options of `COPY ... FROM` and the `read_` functions. An unknown option is an error, never ignored.
+
+use encoding_rs::Encoding;
+
+use super::faults::Policy;
+use super::limits::MAX_DEPTH;
+use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
+use crate::error::{Error, Result, bail, error};
+use crate::types::{DataType, StructField};
+
+/// Options as the user wrote them: `(FORMAT csv, HEADER)` or `delim = ';'`. Names are in lower case, a bare name is
+/// `true`, and a list gives one pair per item.
+pub type FileOptions = Vec<(String, String)>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Csv,
+    Tsv,
+    HiveText,
+    Json,
+    Parquet,
+    Orc,
+}
+
+impl Format {
+    const NAMES: [(&str, Self); 10] = [
+        ("csv", Self::Csv),
+        ("tsv", Self::Tsv),
+        ("text", Self::HiveText),
+        ("textfile", Self::HiveText),
+        ("json", Self::Json),
+        ("jsonl", Self::Json),
+        ("ndjson", Self::Json),
+        ("jsonfile", Self::Json),
+        ("parquet", Self::Parquet),
+        ("orc", Self::Orc),
+    ];
+
+    pub fn named(name: &str) -> Result<Self> {
+        let found = Self::NAMES.iter().find(|(known, _)| name.eq_ignore_ascii_case(known));
+        let unknown =
+            || error!(Invalid, "unknown file format {name:?}").with_hint("use csv, tsv, text, json, parquet or orc");
+        found.map(|&(_, format)| format).ok_or_else(unknown)
+    }
+
+    /// The format that a file's name suggests, whatever compression follows.
+    pub fn of_file_name(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        let stem = [".gz", ".zst"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
+        Self::named(stem.rsplit_once('.')?.1).ok().filter(|&format| format != Self::HiveText)
+    }
+}
+
+/// `None` leaves a choice to be worked out from the file.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    pub format: Option<Format>,
+    pub delimiter: Option<Vec<u8>>,
+    pub quote: Option<Option<u8>>,
+    pub escape: Option<Option<u8>>,
+    pub comment: Option<Option<u8>>,
+    pub header: Option<bool>,
+    pub skip: Option<usize>,
+    pub trim: Option<bool>,
+    pub nulls: Vec<Vec<u8>>,
+    pub encoding: Option<&'static Encoding>,
+    pub spelling: Spelling,
+    /// Names for the first columns, in place of the file's own.
+    pub names: Vec<String>,
+    pub types: Vec<(String, DataType)>,
+    pub all_text: bool,
+    /// Infer types from every row, however large the files.
+    pub sample_all: bool,
+    pub keep_empty_rows: bool,
+    pub null_padding: bool,
+    pub by_position: bool,
+    pub hive_partitioning: Option<bool>,
+    pub filename: bool,
+    pub policy: Policy,
+}
+
+const READ_OPTIONS: &str = "format delimiter quote escape comment header skip trim null encoding decimal_separator \
+    date_format timestamp_format names types columns all_text sample_all keep_empty_rows null_padding \
+    by_position union_by_name hive_partitioning filename ignore_errors rejects rejects_table";
+
+impl ReadOptions {
+    pub fn parse(options: &FileOptions) -> Result<Self> {
+        let mut parsed = Self::default();
+        for (name, value) in options {
+            parsed.set(name, value)?;
+        }
+        Ok(parsed)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let flag = || flag(name, value);
+        match name {
+            "format" => self.format = Some(Format::named(value)?),
+            "delimiter" | "delim" | "sep" | "separator" => self.delimiter = Some(delimiter(value)?),
+            "quote" => self.quote = Some(character(name, value)?),
+            "escape" => self.escape = Some(character(name, value)?),
+            "comment" => self.comment = Some(character(name, value)?),
+            "header" => self.header = Some(flag()?),
+            "skip" => self.skip = Some(value.parse().map_err(|_| bad_value(name, value, "a number of lines"))?),
+            "trim" => self.trim = Some(flag()?),
+            "null" | "nullstr" => self.nulls.push(value.into()),
+            "encoding" => self.encoding = Some(encoding(value)?),
+            "decimal_separator" | "decimal" => {
+                self.spelling.mark = Some(match value {
+                    "." => DecimalMark::Point,
+                    "," => DecimalMark::Comma,
+                    _ => return Err(bad_value(name, value, "'.' or ','")),
+                });
+            }
+            "date_format" | "dateformat" | "timestamp_format" | "timestampformat" => {
+                self.set_date_format(name, value)?
+            }
+            "names" => self.names.push(value.to_lowercase()),
+            "types" | "columns" => {
+                for StructField { name: column, data_type } in typed_names(name, value)? {
+                    self.names.extend((name == "columns").then(|| column.clone()));
+                    self.types.push((column, data_type));
+                }
+            }
+            "all_text" | "all_varchar" => self.all_text = flag()?,
+            "sample_all" => self.sample_all = flag()?,
+            "sample_size" => self.sample_all = value == "-1",
+            "keep_empty_rows" => self.keep_empty_rows = flag()?,
+            "null_padding" => self.null_padding = flag()?,
+            "by_position" => self.by_position = flag()?,
+            "union_by_name" => self.by_position = !flag()?,
+            "hive_partitioning" => self.hive_partitioning = Some(flag()?),
+            "filename" => self.filename = flag()?,
+            "ignore_errors" => self.policy = self.policy.max(if flag()? { Policy::Skip } else { Policy::Fail }),
+            "rejects_table" => self.policy = self.policy.max(Policy::Skip),
+            "rejects" => {
+                self.policy = self.policy.max(match value {
+                    "fail" => Policy::Fail,
+                    "skip" => Policy::Skip,
+                    "only" => Policy::Only,
+                    _ => return Err(bad_value(name, value, "'fail', 'skip' or 'only'")),
+                });
+            }
+            _ => return Err(unknown_option(name, READ_OPTIONS)),
+        }
+        Ok(())
+    }
+
+    fn set_date_format(&mut self, name: &str, value: &str) -> Result<()> {
+        match value.to_lowercase().as_str() {
+            "dmy" => self.spelling.order = Some(DateOrder::DayFirst),
+            "mdy" => self.spelling.order = Some(DateOrder::MonthFirst),
+            _ => {
+                let expected = "'dmy', 'mdy' or a pattern such as '%d/%m/%Y' or 'dd/MM/yyyy'";
+                let (pattern, order) = date_pattern(value).ok_or_else(|| bad_value(name, value, expected))?;
+                self.spelling.patterns.push(pattern);
+                self.spelling.order = self.spelling.order.or(order);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `known` lists the options, with spaces between.
+pub fn unknown_option(name: &str, known: &str) -> Error {
+    let known: Vec<_> = known.split_whitespace().collect();
+    let error = error!(Invalid, "unknown file option {name}");
+    error.with_hint(format!("the options are {}", known.join(", "))).suggesting(name, known)
+}
+
+pub fn bad_value(name: &str, value: &str, expected: &str) -> Error {
+    error!(Invalid, "the option {name} must be {expected}, not {value:?}")
+}
+
+pub fn flag(name: &str, value: &str) -> Result<bool> {
+    match value.to_lowercase().as_str() {
+        "true" | "1" | "on" => Ok(true),
+        "false" | "0" | "off" => Ok(false),
+        _ => Err(bad_value(name, value, "true or false")),
+    }
+}
+
+pub fn delimiter(value: &str) -> Result<Vec<u8>> {
+    match value {
+        "\\t" => Ok(vec![b'\t']),
+        _ if value.is_empty() || value.contains(['\n', '\r']) => {
+            Err(bad_value("delimiter", value, "text within a line"))
+        }
+        _ => Ok(value.into()),
+    }
+}
+
+/// One ASCII character, or none.
+pub fn character(name: &str, value: &str) -> Result<Option<u8>> {
+    match value.as_bytes() {
+        [] => Ok(None),
+        [byte] if !matches!(byte, b'\n' | b'\r') => Ok(Some(*byte)),
+        _ => Err(bad_value(name, value, "one ASCII character, or '' for none")),
+    }
+}
+
+pub fn encoding(label: &str) -> Result<&'static Encoding> {
+    let known = [label.to_string(), label.replace('-', "")].into_iter().find_map(|l| Encoding::for_label(l.as_bytes()));
+    known.ok_or_else(|| bad_value("encoding", label, "a name such as 'utf-8', 'utf-16' or 'windows-1252'"))
+}
+
+/// `zip string, amount decimal(9,2)`
+fn typed_names(option: &str, mut text: &str) -> Result<Vec<StructField>> {
+    let whole = text;
+    match take_fields(&mut text, 0) {
+        Some(fields) if text.trim().is_empty() => Ok(fields),
+        _ => bail!(Invalid, "the option {option} must list names and types, such as 'zip string', not {whole:?}"),
+    }
+}
+
+fn take_fields(text: &mut &str, depth: usize) -> Option<Vec<StructField>> {
+    let mut fields = Vec::new();
+    loop {
+        let name = take_word(text)?;
+        take(text, ':');
+        fields.push(StructField { name, data_type: take_type(text, depth)? });
+        if take(text, ',').is_none() {
+            return Some(fields);
+        }
+    }
+}
+
+fn take(text: &mut &str, expected: char) -> Option<()> {
+    *text = text.trim_start().strip_prefix(expected)?;
+    Some(())
+}
+
+fn take_word(text: &mut &str) -> Option<String> {
+    let (word, rest) = match take(text, '`') {
+        Some(()) => text.split_once('`')?,
+        None => {
+            let start = text.trim_start();
+            start.split_at(start.find(|c: char| c.is_whitespace() || ":,<>()".contains(c)).unwrap_or(start.len()))
+        }
+    };
+    *text = rest;
+    (!word.is_empty()).then(|| word.to_lowercase())
+}
+
+fn take_type(text: &mut &str, depth: usize) -> Option<DataType> {
+    let name = take_word(text).filter(|_| depth < MAX_DEPTH)?;
+    if take(text, '<').is_some() {
+        let nested = match name.as_str() {
+            "array" => DataType::Array(take_type(text, depth + 1)?.into()),
+            "map" => {
+                let key = take_type(text, depth + 1)?;
+                take(text, ',')?;
+                DataType::Map(key.into(), take_type(text, depth + 1)?.into())
+            }
+            "struct" => DataType::Struct(take_fields(text, depth + 1)?.into()),
+            _ => return None,
+        };
+        return take(text, '>').map(|()| nested);
+    }
+    let mut sizes: Vec<u32> = Vec::new();
+    if take(text, '(').is_some() {
+        let (list, rest) = text.split_once(')')?;
+        sizes = list.split(',').map(|size| size.trim().parse().ok()).collect::<Option<_>>()?;
+        *text = rest;
+    }
+    Some(match (name.as_str(), &sizes[..]) {
+        ("boolean" | "bool", []) => DataType::Boolean,
+        ("tinyint", []) => DataType::TinyInt,
+        ("smallint", []) => DataType::SmallInt,
+        ("int" | "integer", []) => DataType::Int,
+        ("bigint", []) => DataType::BigInt,
+        ("float" | "real", []) => DataType::Float,
+        ("double", []) => DataType::Double,
+        ("decimal" | "numeric", []) => DataType::Decimal { precision: 10, scale: 0 },
+        ("decimal" | "numeric", &[precision @ 1..=38]) => DataType::Decimal { precision: precision as u8, scale: 0 },
+        ("decimal" | "numeric", &[precision @ 1..=38, scale]) if scale <= precision => {
+            DataType::Decimal { precision: precision as u8, scale: scale as u8 }
+        }
+        ("string" | "varchar" | "text", []) => DataType::String,
+        ("varchar", &[length @ 1..=65535]) => DataType::Varchar(length),
+        ("char", &[length @ 1..=255]) => DataType::Char(length),
+        ("binary", []) => DataType::Binary,
+        ("date", []) => DataType::Date,
+        ("timestamp", []) => DataType::Timestamp,
+        _ => return None,
+    })
+}

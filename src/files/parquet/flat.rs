@@ -1,0 +1,173 @@
+//! Decodes a column chunk that is not nested and has plain or dictionary pages, a batch at a time.
+//!
+//! Strings stay in their page and dictionary codes stay codes, so a row that is filtered out costs little.
+
+use std::sync::Arc;
+
+use arrow_buffer::{BooleanBuffer, Buffer};
+use bytes::{Buf, Bytes};
+use parquet::basic::{Encoding, Type as Physical};
+use parquet::column::page::{Page, PageReader};
+use parquet::file::metadata::ColumnChunkMetaData;
+
+use super::from_parquet;
+use super::hybrid::Hybrid;
+use super::leaf::{Leaf, Meaning, int96_nanos, spread};
+use crate::error::{Error, Result, bail, error};
+use crate::files::guard::damaged;
+use crate::types::simd::simd;
+use crate::types::{Column, DataType, Texts, View};
+
+#[expect(deprecated, reason = "old writers list BIT_PACKED for levels that they do not write")]
+pub fn can_read(chunk: &ColumnChunkMetaData) -> bool {
+    use Encoding::*;
+    let is_known = |encoding| matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE | BIT_PACKED);
+    chunk.column_type() != Physical::BOOLEAN && chunk.encodings().all(is_known)
+}
+
+pub struct FlatReader {
+    pages: Box<dyn PageReader>,
+    leaf: Leaf,
+    is_nullable: bool,
+    dictionary: Option<Arc<Column>>,
+    rows_in_page: usize,
+    levels: Hybrid,
+    values: Values,
+}
+
+enum Values {
+    Plain(Bytes),
+    Codes(Hybrid, Arc<Column>),
+}
+
+impl FlatReader {
+    pub fn new(pages: Box<dyn PageReader>, leaf: Leaf, is_nullable: bool) -> Self {
+        let (levels, values) = (Hybrid::default(), Values::Plain(Bytes::new()));
+        Self { pages, leaf, is_nullable, dictionary: None, rows_in_page: 0, levels, values }
+    }
+
+    /// The rows left in the current page, after moving on if there were none.
+    pub fn rows_in_page(&mut self) -> Result<usize> {
+        while self.rows_in_page == 0 {
+            let page = self.pages.get_next_page().map_err(from_parquet)?;
+            self.begin(page.ok_or_else(|| damaged("a column has fewer rows than its row group"))?)?;
+        }
+        Ok(self.rows_in_page)
+    }
+
+    fn begin(&mut self, page: Page) -> Result<()> {
+        let (mut bytes, rows, encoding) = (page.buffer().clone(), page.num_values() as usize, page.encoding());
+        let levels = match page {
+            Page::DictionaryPage { .. } => {
+                self.dictionary = Some(plain(&mut bytes, rows, &self.leaf)?.into());
+                return Ok(());
+            }
+            Page::DataPage { .. } if !self.is_nullable => Bytes::new(),
+            Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
+                let length = split_off_front(&mut bytes, 4)?.get_u32_le();
+                split_off_front(&mut bytes, length as usize)?
+            }
+            Page::DataPage { def_level_encoding, .. } => bail!(Unsupported, "its levels are in {def_level_encoding}"),
+            Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
+                split_off_front(&mut bytes, rep_levels_byte_len as usize)?;
+                split_off_front(&mut bytes, def_levels_byte_len as usize)?
+            }
+        };
+        self.values = match (encoding, &self.dictionary) {
+            (Encoding::PLAIN, _) => Values::Plain(bytes),
+            (Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY, Some(dictionary)) => {
+                let width = bytes.try_get_u8().unwrap_or(0);
+                Values::Codes(Hybrid::new(bytes, width)?, dictionary.clone())
+            }
+            _ => return Err(damaged(format_args!("a page in {encoding} is out of place"))),
+        };
+        (self.levels, self.rows_in_page) = (Hybrid::new(levels, 1)?, rows);
+        Ok(())
+    }
+
+    /// No more rows than the page has left.
+    pub fn read(&mut self, rows: usize) -> Result<Column> {
+        self.rows_in_page -= rows;
+        if !self.is_nullable || self.levels.skip_if_all(1, rows)? {
+            return self.values(rows);
+        }
+        let levels = self.levels.take(rows)?;
+        let present = BooleanBuffer::collect_bool(rows, |row| levels[row] != 0);
+        Ok(spread(self.values(present.count_set_bits())?, present, &self.leaf.data_type))
+    }
+
+    fn values(&mut self, count: usize) -> Result<Column> {
+        match &mut self.values {
+            _ if count == 0 || self.leaf.data_type == DataType::Null => {
+                Ok(Column::all_null(&self.leaf.data_type, count))
+            }
+            Values::Plain(bytes) => plain(bytes, count, &self.leaf),
+            Values::Codes(codes, dictionary) => {
+                let codes = codes.take(count)?;
+                if simd!(codes.iter().fold(0, |greatest, &code| code.max(greatest))) as usize >= dictionary.len() {
+                    return Err(damaged("a code is not in its dictionary"));
+                }
+                Ok(Column::dictionary(codes.into(), dictionary))
+            }
+        }
+    }
+}
+
+fn too_short() -> Error {
+    damaged("a page is shorter than its values")
+}
+
+fn split_off_front(bytes: &mut Bytes, length: usize) -> Result<Bytes> {
+    if length <= bytes.len() { Ok(bytes.split_to(length)) } else { Err(too_short()) }
+}
+
+/// Takes `count` plain values off the front of `bytes`.
+fn plain(bytes: &mut Bytes, count: usize, leaf: &Leaf) -> Result<Column> {
+    fn fixed<const WIDTH: usize, T>(
+        bytes: &mut Bytes,
+        count: usize,
+        value: impl Fn([u8; WIDTH]) -> T,
+    ) -> Result<Vec<T>> {
+        Ok(split_off_front(bytes, WIDTH * count)?.as_chunks().0.iter().map(|&chunk| value(chunk)).collect())
+    }
+    leaf.interpret(match leaf.physical {
+        Physical::INT32 => fixed(bytes, count, |chunk| i64::from(i32::from_le_bytes(chunk)))?.into(),
+        Physical::INT64 => fixed(bytes, count, i64::from_le_bytes)?.into(),
+        Physical::FLOAT => fixed(bytes, count, |chunk| f64::from(f32::from_le_bytes(chunk)))?.into(),
+        Physical::DOUBLE => fixed(bytes, count, f64::from_le_bytes)?.into(),
+        Physical::INT96 => Column::from_wides(fixed(bytes, count, |chunk: [u8; 12]| {
+            int96_nanos((&chunk[..8]).get_i64_le(), (&chunk[8..]).get_i32_le())
+        })?),
+        Physical::BYTE_ARRAY => byte_arrays(bytes, count, leaf.meaning == Meaning::Utf8)?.into(),
+        Physical::FIXED_LEN_BYTE_ARRAY if leaf.width > 0 => {
+            let values = split_off_front(bytes, leaf.width * count)?;
+            let views = (0..count).map(|index| View::of(&values, 0, index * leaf.width, leaf.width)).collect();
+            Texts::new(views, [Buffer::from(values)]).into()
+        }
+        Physical::FIXED_LEN_BYTE_ARRAY | Physical::BOOLEAN => return Err(damaged("a value has no width")),
+    })
+}
+
+fn byte_arrays(bytes: &mut Bytes, count: usize, is_utf8: bool) -> Result<Texts> {
+    let (page, mut end, mut all_lengths) = (&bytes[..], 0, 0);
+    let mut views = Vec::with_capacity(count.min(page.len() / 4));
+    for _ in 0..count {
+        let length = u32::from_le_bytes(*page[end..].first_chunk().ok_or_else(too_short)?) as usize;
+        end += 4 + length;
+        if end > page.len() {
+            return Err(too_short());
+        }
+        views.push(View::of(page, 0, end - length, length));
+        all_lengths |= length;
+    }
+    let used = bytes.split_to(end);
+    // Lengths below 128 are ASCII, so the strings between them can all be checked in one pass.
+    let is_checked = !is_utf8 || all_lengths < 128 && simdutf8::basic::from_utf8(&used).is_ok();
+    let texts = Texts::new(views, [Buffer::from(used)]);
+    if is_checked { Ok(texts) } else { checked_utf8(texts) }
+}
+
+pub fn checked_utf8(texts: Texts) -> Result<Texts> {
+    let is_valid = texts.iter().all(|text| text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok());
+    is_valid.then_some(texts).ok_or_else(|| error!(Data, "a string is not valid UTF-8"))
+}

@@ -1,0 +1,152 @@
+//! Decodes Parquet's mix of repeated and bit-packed runs, which holds dictionary codes and levels.
+
+use bytes::{Buf, Bytes};
+
+use crate::error::Result;
+use crate::files::guard::damaged;
+use crate::types::simd::simd;
+
+#[derive(Default)]
+pub struct Hybrid {
+    bytes: Bytes,
+    width: usize,
+    run: Run,
+    /// Values are unpacked eight at a time; these are the ones not yet asked for.
+    spare: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Run {
+    #[default]
+    Ended,
+    Repeated {
+        value: u32,
+        count: usize,
+    },
+    Packed {
+        groups: usize,
+    },
+}
+
+impl Hybrid {
+    pub fn new(bytes: Bytes, width: u8) -> Result<Self> {
+        if width > 32 {
+            return Err(damaged("a bit width is above 32"));
+        }
+        Ok(Self { bytes, width: width.into(), ..Self::default() })
+    }
+
+    /// Passes over the next `wanted` values if one run shows that they all equal `expected`.
+    pub fn skip_if_all(&mut self, expected: u32, wanted: usize) -> Result<bool> {
+        if self.spare.is_empty() {
+            if let Run::Ended = self.run {
+                self.run = self.next_run()?;
+            }
+            if let Run::Repeated { value, count } = self.run
+                && value == expected
+                && count >= wanted
+            {
+                self.run = if count > wanted { Run::Repeated { value, count: count - wanted } } else { Run::Ended };
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn take(&mut self, wanted: usize) -> Result<Vec<u32>> {
+        let mut values = vec![0; wanted + 8];
+        let mut filled = self.spare.len();
+        values[..filled].copy_from_slice(&self.spare);
+        while filled < wanted {
+            self.run = match self.run {
+                Run::Ended => self.next_run()?,
+                Run::Repeated { value, count } => {
+                    let taken = count.min(wanted - filled);
+                    values[filled..filled + taken].fill(value);
+                    filled += taken;
+                    if count > taken { Run::Repeated { value, count: count - taken } } else { Run::Ended }
+                }
+                Run::Packed { groups } => {
+                    let taken = groups.min((wanted - filled).div_ceil(8));
+                    let needed = (8 * taken).min(wanted - filled);
+                    if self.bytes.len() < (needed * self.width).div_ceil(8) {
+                        return Err(damaged("a page ends within a run"));
+                    }
+                    unpack(&self.bytes, self.width, values[filled..filled + 8 * taken].as_chunks_mut().0);
+                    self.bytes.advance((taken * self.width).min(self.bytes.len()));
+                    filled += 8 * taken;
+                    if groups > taken { Run::Packed { groups: groups - taken } } else { Run::Ended }
+                }
+            };
+        }
+        self.spare.clear();
+        self.spare.extend_from_slice(&values[wanted..filled]);
+        values.truncate(wanted);
+        Ok(values)
+    }
+
+    fn next_run(&mut self) -> Result<Run> {
+        let too_few = || damaged("a page has too few values");
+        let length = self.bytes.iter().take(5).position(|byte| byte & 0x80 == 0).ok_or_else(too_few)? + 1;
+        let header = self.bytes[..length].iter().rfold(0, |header, byte| header << 7 | usize::from(byte & 0x7f));
+        self.bytes.advance(length);
+        if header & 1 == 1 {
+            return Ok(Run::Packed { groups: header >> 1 });
+        }
+        let bytes = self.bytes.get(..self.width.div_ceil(8)).ok_or_else(too_few)?;
+        let value = bytes.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
+        self.bytes.advance(self.width.div_ceil(8));
+        Ok(Run::Repeated { value, count: header >> 1 })
+    }
+}
+
+/// Each group of eight values takes `width` bytes. Bytes past the end count as zero.
+fn unpack(bytes: &[u8], width: usize, groups: &mut [[u32; 8]]) {
+    macro_rules! by_width {
+        ($($width:literal)*) => {
+            match width {
+                $($width => simd!(unpack_at::<$width>(bytes, groups)),)*
+                _ => unpack_wide(bytes, width, groups),
+            }
+        };
+    }
+    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
+}
+
+/// A group and the padding that lets its last value be loaded as one word.
+const WINDOW: usize = 32 + 8;
+
+#[inline(always)]
+fn unpack_at<const WIDTH: usize>(bytes: &[u8], groups: &mut [[u32; 8]]) {
+    let whole = (bytes.len().saturating_sub(WINDOW) / WIDTH).min(groups.len());
+    for (index, group) in groups[..whole].iter_mut().enumerate() {
+        *group = unpack_group(bytes[index * WIDTH..].first_chunk().expect("a whole window"), WIDTH);
+    }
+    if whole < groups.len() {
+        unpack_wide(&bytes[whole * WIDTH..], WIDTH, &mut groups[whole..]);
+    }
+}
+
+#[inline(never)]
+fn unpack_wide(bytes: &[u8], width: usize, groups: &mut [[u32; 8]]) {
+    for (index, group) in groups.iter_mut().enumerate() {
+        let (rest, mut window) = (bytes.get(index * width..).unwrap_or_default(), [0; WINDOW]);
+        *group = match rest.first_chunk() {
+            Some(window) => unpack_group(window, width),
+            None => {
+                window[..rest.len()].copy_from_slice(rest);
+                unpack_group(&window, width)
+            }
+        };
+    }
+}
+
+#[inline(always)]
+fn unpack_group(window: &[u8; WINDOW], width: usize) -> [u32; 8] {
+    let mut group = [0; 8];
+    for (index, value) in group.iter_mut().enumerate() {
+        let word = u64::from_le_bytes(*window[index * width / 8..].first_chunk().expect("a padded window"));
+        *value = (word >> (index * width % 8) & ((1 << width) - 1)) as u32;
+    }
+    group
+}

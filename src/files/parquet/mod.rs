@@ -1,0 +1,183 @@
+//! Parquet. The `parquet` crate reads the footer and decompresses pages; values go from pages straight into columns.
+//!
+//! A row group is one piece. A flat column in the usual encodings is decoded by [`flat`], which keeps the file's
+//! dictionaries. Nested columns and the rarer encodings go through the crate's column reader, in [`nested`].
+
+mod flat;
+mod hybrid;
+mod leaf;
+mod nested;
+mod schema;
+
+use std::io::BufReader;
+use std::sync::Arc;
+
+use parquet::column::page::{Page, PageReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
+
+use self::flat::FlatReader;
+use self::nested::NestedReader;
+use self::schema::{Node, Shape};
+use super::content::{Batches, Bounds, Content, Opened, Piece, Request, batches_from};
+use super::guard::{damaged, guarded};
+use super::input::{FileReader, Input};
+use super::typed::{converted, widens};
+use crate::error::{Error, Result, error};
+use crate::types::{BATCH_ROWS, Batch, DataType};
+
+#[derive(Debug)]
+struct ParquetFile {
+    metadata: ParquetMetaData,
+    fields: Vec<Node>,
+}
+
+pub fn open(input: &Input) -> Result<Opened> {
+    let file = input.open()?;
+    let opened = guarded(|| {
+        let metadata = ParquetMetaDataReader::new().parse_and_finish(&file).map_err(from_parquet)?;
+        let (names, fields): (Vec<_>, Vec<_>) =
+            schema::read(metadata.file_metadata().schema_descr())?.into_iter().unzip();
+        let rows = metadata.row_groups().iter().try_fold(0i64, |rows, group| {
+            rows.checked_add(group.num_rows())
+                .filter(|_| group.columns().iter().all(|c| c.num_values() >= group.num_rows()))
+        });
+        if rows != Some(metadata.file_metadata().num_rows()) || metadata.row_groups().iter().any(|g| g.num_rows() < 0) {
+            return Err(damaged("its row counts disagree"));
+        }
+        Ok(Opened {
+            fields: names.into_iter().zip(fields.iter().map(|field| field.data_type.clone())).collect(),
+            is_named: true,
+            spelling: Default::default(),
+            warnings: Vec::new(),
+            content: Arc::new(ParquetFile { metadata, fields }),
+        })
+    });
+    opened.map_err(|error| error.context(format_args!("cannot read {} as Parquet", input.name)))
+}
+
+fn from_parquet(error: ParquetError) -> Error {
+    match error {
+        ParquetError::NYI(message) => error!(Unsupported, "skep does not read this: {message}"),
+        ParquetError::General(message) if message.starts_with("Disabled feature") => {
+            error!(Unsupported, "its compression is not one of Snappy, gzip, zstd and LZ4")
+        }
+        ParquetError::General(message) | ParquetError::EOF(message) => damaged(message),
+        other => damaged(other),
+    }
+}
+
+impl Content for ParquetFile {
+    fn estimated_rows(&self) -> u64 {
+        self.metadata.file_metadata().num_rows() as u64
+    }
+
+    fn pieces(self: Arc<Self>, request: Arc<Request>) -> Vec<Piece> {
+        let mut rows_before = 0;
+        let piece = |(index, group): (usize, &RowGroupMetaData)| {
+            let (file, request, first_row) = (self.clone(), request.clone(), rows_before);
+            rows_before += group.num_rows() as u64;
+            Piece {
+                estimated_rows: group.num_rows() as u64,
+                open: Box::new(move || file.read(index, first_row, request)),
+            }
+        };
+        self.metadata.row_groups().iter().enumerate().map(piece).collect()
+    }
+
+    fn bounds(&self, piece: Option<usize>, field: usize, data_type: &DataType) -> Option<Bounds> {
+        let Node { shape: Shape::Leaf(leaf), defined, .. } = &self.fields[field] else { return None };
+        let groups = self.metadata.row_groups();
+        let groups = piece.map_or(groups, |piece| &groups[piece..=piece]);
+        let bounds = groups.iter().map(|group| Some(leaf.bounds(group.column(leaf.index), *defined > 0)));
+        widens(&leaf.data_type, data_type).then(|| Bounds::union(bounds))?
+    }
+
+    /// Judges by the size of the first row group's dictionary.
+    fn estimated_distinct(&self, input: &Input, field: usize) -> Option<u64> {
+        let (Shape::Leaf(leaf), group) = (&self.fields[field].shape, self.metadata.row_groups().first()?) else {
+            return None;
+        };
+        let chunk = group.column(leaf.index);
+        chunk.dictionary_page_offset()?;
+        let page = guarded(|| pages(&input.open()?, chunk)?.get_next_page().map_err(from_parquet)).ok()??;
+        let Page::DictionaryPage { num_values, buf, .. } = page else { return None };
+        // Writers give up on a dictionary when it reaches a megabyte.
+        let is_complete = buf.len() < 1_000_000 && i64::from(num_values) * 4 < group.num_rows();
+        (is_complete || self.metadata.num_row_groups() == 1 && buf.len() < 1_000_000).then_some(num_values.into())
+    }
+}
+
+enum ColumnReader {
+    Flat(Box<FlatReader>),
+    Nested(NestedReader),
+}
+
+impl ParquetFile {
+    fn read(&self, index: usize, mut next_row: u64, request: Arc<Request>) -> Result<Batches> {
+        let (group, file, name) = (self.metadata.row_group(index), request.input.open()?, request.input.name.clone());
+        let in_file = move |error: Error| error.context(format_args!("cannot read {name}, row group {index}"));
+        let nodes: Vec<_> = request.fields.iter().map(|wanted| &self.fields[wanted.field]).collect();
+        let reader = |node: &&Node| match &node.shape {
+            Shape::Leaf(leaf) if flat::can_read(group.column(leaf.index)) => {
+                let pages = pages(&file, group.column(leaf.index))?;
+                Ok(ColumnReader::Flat(Box::new(FlatReader::new(pages, leaf.clone(), node.defined > 0))))
+            }
+            _ => NestedReader::new(node, &file, group).map(ColumnReader::Nested),
+        };
+        let mut readers: Vec<_> = guarded(|| nodes.iter().map(reader).collect()).map_err(&in_file)?;
+        let types: Vec<_> = nodes.iter().map(|node| node.data_type.clone()).collect();
+        let mut remaining = group.num_rows() as usize;
+        Ok(batches_from(move || {
+            if remaining == 0 {
+                return Ok(None);
+            }
+            let batch = guarded(|| next_batch(&mut readers, remaining, &request)).map_err(&in_file)?;
+            let first_row = next_row;
+            (remaining, next_row) = (remaining - batch.rows, next_row + batch.rows as u64);
+            converted(batch, &types, first_row, &request).map(Some)
+        }))
+    }
+}
+
+/// A batch ends where any flat column's page does, so that no column has to join two forms.
+fn next_batch(readers: &mut [ColumnReader], remaining: usize, request: &Request) -> Result<Batch> {
+    let in_column =
+        |index: usize| move |error: Error| error.context(format_args!("column {}", request.fields[index].name));
+    let mut rows = remaining.min(BATCH_ROWS);
+    for (index, reader) in readers.iter_mut().enumerate() {
+        if let ColumnReader::Flat(reader) = reader {
+            rows = rows.min(reader.rows_in_page().map_err(in_column(index))?);
+        }
+    }
+    let columns = readers.iter_mut().enumerate().map(|(index, reader)| match reader {
+        ColumnReader::Flat(reader) => reader.read(rows).map_err(in_column(index)),
+        ColumnReader::Nested(reader) => reader.read(rows).map_err(in_column(index)),
+    });
+    Ok(Batch::new(columns.collect::<Result<_>>()?, rows))
+}
+
+fn pages(file: &FileReader, chunk: &ColumnChunkMetaData) -> Result<Box<dyn PageReader>> {
+    Ok(Box::new(SerializedPageReader::new(Arc::new(file.clone()), chunk, 0, None).map_err(from_parquet)?))
+}
+
+impl Length for FileReader {
+    fn len(&self) -> u64 {
+        self.bytes
+    }
+}
+
+impl ChunkReader for FileReader {
+    type T = BufReader<FileReader>;
+
+    /// Used for page headers, which are short.
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(BufReader::with_capacity(256, self.at(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<bytes::Bytes> {
+        Ok(self.range(start, length as u64)?.into())
+    }
+}

@@ -1,0 +1,269 @@
+//! Finds the rows and fields of delimited text.
+//!
+//! Sixty-four bytes at a time are compared with the few that matter, and only those are looked at one by one.
+//! A quote is special only at the start of a field, so `5" disk` is ordinary text.
+
+use memchr::{memchr, memrchr};
+
+use crate::files::blocks::{after_last_line, after_line};
+use crate::files::values::{Escapes, Span};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Dialect {
+    /// Never empty.
+    pub delimiter: Vec<u8>,
+    pub quote: Option<u8>,
+    /// It acts within quotes or, if there is no quote character, everywhere.
+    pub escape: Option<u8>,
+    /// After the escape character, `n` and `r` stand for line ends.
+    pub escapes_line_ends: bool,
+    /// Lines that begin with it are not rows.
+    pub comment: Option<u8>,
+}
+
+impl Dialect {
+    pub fn escapes(&self) -> Escapes {
+        match self.quote {
+            Some(quote) => Escapes::Csv { quote, escape: self.escape },
+            None => Escapes::Hive { escape: self.escape.unwrap_or(b'\\'), line_ends: self.escapes_line_ends },
+        }
+    }
+
+    /// The end of the last whole row of text that begins with a row, or 0.
+    pub fn after_last_row(&self, text: &[u8]) -> usize {
+        /// How far from the end to start looking for a quote that settles the state.
+        const MARGIN: usize = 16 << 10;
+        let text = &text[..after_last_line(text)];
+        let Some((quote, last_quote)) = self.quote.and_then(|quote| Some((quote, memrchr(quote, text)?))) else {
+            return text.len();
+        };
+        let end_from = |start| {
+            let (mut rows, mut end) = (Tokenizer::new(text, start, self), 0);
+            while let Some(row) = rows.next_row(|_, _| {}).filter(|row| row.flaw != Some(Flaw::OpenQuote)) {
+                if row.end > last_quote {
+                    return text.len();
+                }
+                end = row.end;
+            }
+            end
+        };
+        let start = self.surely_unquoted(&text[..text.len().saturating_sub(MARGIN)], quote);
+        start.map(end_from).filter(|&end| end > 0).unwrap_or_else(|| end_from(0))
+    }
+
+    /// A late position that is outside quotes whatever came before. A lone quote between ordinary text and the end
+    /// of a field either closes that field or is part of an unquoted one.
+    fn surely_unquoted(&self, text: &[u8], quote: u8) -> Option<usize> {
+        let &[delimiter] = &self.delimiter[..] else { return None };
+        let ends_field = |byte: &u8| [delimiter, b'\n', b'\r'].contains(byte);
+        let settles = |&at: &usize| {
+            at > 0
+                && ![quote, b' '].contains(&text[at - 1])
+                && !ends_field(&text[at - 1])
+                && text.get(at + 1).is_some_and(ends_field)
+        };
+        let is_simple = self.escape.is_none() && self.comment.is_none();
+        is_simple.then(|| memchr::memrchr_iter(quote, text).find(settles))?.map(|at| at + 1)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub start: usize,
+    /// After the line's end.
+    pub end: usize,
+    pub fields: usize,
+    pub flaw: Option<Flaw>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    OpenQuote,
+    TextAfterQuote,
+}
+
+pub struct Tokenizer<'a> {
+    text: &'a [u8],
+    dialect: &'a Dialect,
+    special: [u8; 5],
+    /// Where the next row starts.
+    pub position: usize,
+    /// Bit `i` is set if the byte at `base + i` is special and has not yet been passed.
+    marks: u64,
+    base: usize,
+}
+
+impl<'a> Tokenizer<'a> {
+    pub fn new(text: &'a [u8], position: usize, dialect: &'a Dialect) -> Self {
+        let special =
+            [dialect.delimiter[0], b'\n', b'\r', dialect.quote.unwrap_or(b'\n'), dialect.escape.unwrap_or(b'\n')];
+        Self { text, dialect, special, position, marks: marks_at(text, position, special), base: position }
+    }
+
+    /// The position of the next special byte, or the end of the text.
+    #[inline(always)]
+    fn next_mark(&mut self) -> usize {
+        while self.marks == 0 {
+            if self.base + 64 >= self.text.len() {
+                return self.text.len();
+            }
+            self.base += 64;
+            self.marks = marks_at(self.text, self.base, self.special);
+        }
+        let position = self.base + self.marks.trailing_zeros() as usize;
+        self.marks &= self.marks - 1;
+        position
+    }
+
+    #[inline(always)]
+    fn skip_to(&mut self, position: usize) {
+        match position - self.base {
+            offset @ ..64 => self.marks &= u64::MAX << offset,
+            _ => (self.base, self.marks) = (position, marks_at(self.text, position, self.special)),
+        }
+    }
+
+    /// Passes each field of the next row, with its number, to `field`.
+    #[inline(always)]
+    pub fn next_row(&mut self, mut field: impl FnMut(usize, Span)) -> Option<Row> {
+        let (text, Dialect { delimiter, quote, comment, .. }) = (self.text, self.dialect);
+        while Some(*text.get(self.position)?) == *comment {
+            self.position = after_line(text, self.position);
+            self.skip_to(self.position);
+        }
+        let mut row = Row { start: self.position, end: 0, fields: 0, flaw: None };
+        let (mut start, mut is_escaped, single) = (row.start, false, (delimiter.len() == 1).then(|| delimiter[0]));
+        loop {
+            let mut at = self.next_mark();
+            let mut byte = text.get(at).copied().unwrap_or(b'\n');
+            let mut span = Span::new(start, at).escaped_if(is_escaped);
+            if Some(byte) != single {
+                if Some(byte) == *quote && text[start..at].iter().all(|&byte| byte == b' ') {
+                    (span, at) = self.quoted(at, &mut row.flaw);
+                    byte = text.get(at).copied().unwrap_or(b'\n');
+                } else if !self.ends_field(at) {
+                    if quote.is_none() && Some(byte) == self.dialect.escape {
+                        is_escaped = true;
+                        self.skip_to(at + if matches!(text.get(at + 1), None | Some(b'\n' | b'\r')) { 1 } else { 2 });
+                    }
+                    continue;
+                }
+            }
+            field(row.fields, span);
+            (row.fields, is_escaped, start) = (row.fields + 1, false, at + 1);
+            if Some(byte) == single {
+                continue;
+            }
+            if byte == b'\n' || byte == b'\r' {
+                row.end = (at + if text[at..].starts_with(b"\r\n") { 2 } else { 1 }).min(text.len());
+                self.position = row.end;
+                self.skip_to(row.end);
+                return Some(row);
+            }
+            start = at + delimiter.len();
+            self.skip_to(start);
+        }
+    }
+
+    #[inline(always)]
+    fn ends_field(&self, at: usize) -> bool {
+        match (self.text.get(at), &self.dialect.delimiter[..]) {
+            (None | Some(b'\n' | b'\r'), _) => true,
+            (Some(byte), [delimiter]) => byte == delimiter,
+            (_, delimiter) => self.text[at..].starts_with(delimiter),
+        }
+    }
+
+    /// The contents of the field whose quote is at `open`, and where the field ends.
+    #[inline(always)]
+    fn quoted(&mut self, open: usize, flaw: &mut Option<Flaw>) -> (Span, usize) {
+        let (text, quote, mut is_escaped) = (self.text, self.text[open], false);
+        let close = loop {
+            let at = self.next_mark();
+            match text.get(at) {
+                None => {
+                    *flaw = Some(Flaw::OpenQuote);
+                    return (Span::new(open + 1, at).quoted(), at);
+                }
+                Some(&byte) if byte == quote && text.get(at + 1) != Some(&quote) => break at,
+                Some(&byte) if byte == quote || Some(byte) == self.dialect.escape => {
+                    is_escaped = true;
+                    self.skip_to((at + 2).min(text.len()));
+                }
+                Some(_) => {}
+            }
+        };
+        let mut end = self.next_mark();
+        while !self.ends_field(end) {
+            end = self.next_mark();
+        }
+        if text[close + 1..end].iter().any(|&byte| byte != b' ') {
+            *flaw = Some(Flaw::TextAfterQuote);
+        }
+        (Span::new(open + 1, close).quoted().escaped_if(is_escaped), end)
+    }
+}
+
+#[inline(always)]
+fn marks_at(text: &[u8], start: usize, special: [u8; 5]) -> u64 {
+    match text[start..].first_chunk() {
+        Some(chunk) => marks_in(chunk, special),
+        None => marks_one_by_one(&text[start..], special),
+    }
+}
+
+#[inline(never)]
+fn marks_one_by_one(bytes: &[u8], special: [u8; 5]) -> u64 {
+    bytes.iter().rfold(0, |marks, &byte| marks << 1 | u64::from(memchr(byte, &special).is_some()))
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
+    use std::arch::x86_64::*;
+    let mut marks = 0;
+    for (index, bytes) in chunk.as_chunks::<16>().0.iter().enumerate() {
+        // SAFETY: SSE2 is part of x86-64, and the load reads exactly the sixteen bytes of `bytes`.
+        let found = unsafe {
+            let (bytes, mut found) = (_mm_loadu_si128(bytes.as_ptr().cast()), _mm_setzero_si128());
+            for wanted in special {
+                found = _mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted as i8)));
+            }
+            _mm_movemask_epi8(found)
+        };
+        marks |= u64::from(found as u16) << (16 * index);
+    }
+    marks
+}
+
+/// The comparisons vectorize, and a multiplication gathers eight of their results into a byte.
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
+    let found = chunk.map(|byte| special.iter().fold(0, |found, &wanted| found | u8::from(byte == wanted)));
+    let gathered =
+        found.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
+    gathered.rfold(0, |marks, byte| marks << 8 | byte)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_ends_where_reading_from_the_start_ends_a_row() {
+        let seed = fastrand::u64(..);
+        println!("seed {seed}");
+        let mut random = fastrand::Rng::with_seed(seed);
+        let dialect = Dialect { delimiter: b",".into(), quote: Some(b'"'), ..Dialect::default() };
+        for _ in 0..40 {
+            let text: Vec<_> =
+                (0..random.usize(17_000..20_000)).map(|_| b"aaa,,\"\" \n\r"[random.usize(..10)]).collect();
+            let whole = &text[..after_last_line(&text)];
+            let mut rows = Tokenizer::new(whole, 0, &dialect);
+            let closed =
+                std::iter::from_fn(|| rows.next_row(|_, _| {})).filter(|row| row.flaw != Some(Flaw::OpenQuote));
+            assert_eq!(dialect.after_last_row(&text), closed.last().map_or(0, |row| row.end));
+        }
+    }
+}

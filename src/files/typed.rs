@@ -1,0 +1,32 @@
+//! What Parquet and ORC have in common: their columns arrive with types, which may not be the ones wanted.
+
+use super::content::Request;
+use super::convert::{convert_or_null, misfit};
+use super::faults::{Event, Faults, Place};
+use super::limits::range_of;
+use crate::error::Result;
+use crate::types::{Batch, DataType};
+
+/// Gives a batch of the request's fields, which has `types`, the types that the request wants.
+pub fn converted(mut batch: Batch, types: &[DataType], rows_before: u64, request: &Request) -> Result<Batch> {
+    let mut faults = Faults::new(request.policy);
+    for ((column, from), wanted) in batch.columns.iter_mut().zip(types).zip(&request.fields) {
+        let to = &wanted.data_type;
+        if !widens(from, to) {
+            let report = &mut |row| faults.add(row, Event::BadField, &|| misfit(&wanted.name, column, row, from, to));
+            *column = convert_or_null(column, from, to, report)
+                .map_err(|error| error.context(format_args!("{}, column {}", request.input.name, wanted.name)))?;
+        }
+    }
+    faults.settle(batch, request, &mut |row| Place { unit: "row", number: rows_before + row as u64 + 1, text: None })
+}
+
+/// Whether every value of `from` is, in the same form, the same value of `to`.
+pub fn widens(from: &DataType, to: &DataType) -> bool {
+    match (from, to) {
+        (DataType::Decimal { precision, scale }, DataType::Decimal { precision: wider, scale: same }) => {
+            precision <= wider && scale == same
+        }
+        _ => from == to || from.is_integer() && to.is_integer() && range_of(to) <= range_of(from),
+    }
+}

@@ -1,0 +1,341 @@
+//! Turns stretches of a block of text into a column.
+//!
+//! Each type has a tight loop for its usual spelling. Any other cell, NULLs included, takes one slow path.
+
+use std::borrow::Cow;
+
+use arrow_buffer::{BooleanBuffer, Buffer, NullBufferBuilder};
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+
+use super::dates::iso_date;
+use super::numbers::{as_double, rescaled, short_in};
+use super::{DecimalMark, Misfit, Spelling, read_value};
+use crate::files::json;
+use crate::files::limits::range_of;
+use crate::types::parse::{fit_string, parse_bool, parse_double, parse_float, parse_scalar, parse_timestamp};
+use crate::types::{Column, ColumnBuilder, DataType, Scalar, Texts, View};
+
+/// A cell's place in its block, without any quotes around it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    start: u32,
+    /// The flags are in the top bits.
+    length: u32,
+}
+
+impl Span {
+    const QUOTED: u32 = 1 << 31;
+    const ESCAPED: u32 = 1 << 30;
+
+    /// A cell that its row does not have. It is NULL.
+    pub const ABSENT: Self = Self { start: u32::MAX, length: 0 };
+
+    #[inline(always)]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, length: (end - start) as u32 }
+    }
+
+    #[inline(always)]
+    pub fn quoted(self) -> Self {
+        Self { length: self.length | Self::QUOTED, ..self }
+    }
+
+    #[inline(always)]
+    pub fn escaped_if(self, is_escaped: bool) -> Self {
+        Self { length: self.length | if is_escaped { Self::ESCAPED } else { 0 }, ..self }
+    }
+
+    #[inline(always)]
+    pub fn range(self) -> std::ops::Range<usize> {
+        let start = if self.is_absent() { 0 } else { self.start as usize };
+        start..start + (self.length & (Self::ESCAPED - 1)) as usize
+    }
+
+    #[inline(always)]
+    pub fn is_absent(self) -> bool {
+        self.start == u32::MAX
+    }
+
+    #[inline(always)]
+    pub fn is_quoted(self) -> bool {
+        self.length & Self::QUOTED != 0
+    }
+
+    #[inline(always)]
+    pub fn is_escaped(self) -> bool {
+        self.length & Self::ESCAPED != 0
+    }
+}
+
+/// What an escaped cell needs undone.
+#[derive(Clone, Copy, Debug)]
+pub enum Escapes {
+    /// A quote is doubled, or it or the escape character follows the escape character.
+    Csv {
+        quote: u8,
+        escape: Option<u8>,
+    },
+    /// The escape character makes the next byte ordinary. With `line_ends`, it makes `n` and `r` stand for those.
+    Hive {
+        escape: u8,
+        line_ends: bool,
+    },
+    Json,
+}
+
+/// How text becomes values, in the whole of a file.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    /// The cells that are NULL in any column, unless they are quoted.
+    pub nulls: Vec<Vec<u8>>,
+    /// Strings that are not quoted lose the space around them, as all other values do.
+    pub trims: bool,
+    /// BINARY is in base 64.
+    pub has_base64: bool,
+    /// Values are read as Hive reads them: in one spelling, and rounded or cut to fit.
+    pub is_hive: bool,
+    /// Under Hive's rules, `t`, `f`, `1` and `0` are booleans too.
+    pub has_short_booleans: bool,
+}
+
+/// How text becomes values of one column.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub data_type: &'a DataType,
+    pub rules: &'a Rules,
+    pub spelling: &'a Spelling,
+}
+
+/// A block of text, from which spans pick cells.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    pub block: &'a Buffer,
+    pub escapes: Escapes,
+}
+
+/// Is told of each cell that is not a value: its row, its text, the type that it should have had, and why.
+pub type Report<'a> = &'a mut dyn FnMut(usize, &[u8], &DataType, Misfit);
+
+impl Escapes {
+    #[inline]
+    pub fn text(self, block: &[u8], span: Span) -> Cow<'_, [u8]> {
+        let raw = &block[span.range()];
+        if span.is_escaped() { self.undo(raw).into() } else { raw.into() }
+    }
+
+    fn undo(self, raw: &[u8]) -> Vec<u8> {
+        let (mut text, mut rest) = (Vec::with_capacity(raw.len()), raw);
+        while let [first, after @ ..] = rest {
+            let meant = match (self, after.first().copied()) {
+                (Self::Json, _) => return json::unescape(raw),
+                (Self::Csv { quote, escape }, Some(next)) if *first == quote || Some(*first) == escape => {
+                    (next == quote || next == *first).then_some(next)
+                }
+                (Self::Hive { escape, line_ends }, Some(next)) if *first == escape => Some(match next {
+                    b'n' if line_ends => b'\n',
+                    b'r' if line_ends => b'\r',
+                    _ => next,
+                }),
+                _ => None,
+            };
+            text.push(meant.unwrap_or(*first));
+            rest = &after[usize::from(meant.is_some())..];
+        }
+        text
+    }
+}
+
+impl Rules {
+    /// Whether a cell is NULL whatever its column's type.
+    pub fn is_null(&self, block: &[u8], span: Span) -> bool {
+        let raw = if self.trims { block[span.range()].trim_ascii() } else { &block[span.range()] };
+        span.is_absent() || !span.is_quoted() && self.nulls.iter().any(|null| null == raw)
+    }
+
+    /// The text of a cell in a column that is not of strings, or `None` if it is NULL there.
+    #[inline]
+    pub fn trimmed<'a>(&self, text: &'a [u8]) -> Option<&'a [u8]> {
+        let text = match text {
+            [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
+            _ => str::from_utf8(text).map_or(text, |text| text.trim().as_bytes()),
+        };
+        let is_null = matches!(text, b"" | b"NULL" | b"null" | b"\\N") || self.nulls.iter().any(|null| null == text);
+        (!is_null).then_some(text)
+    }
+}
+
+impl Cells<'_> {
+    /// A cell that is not a value is reported, and is NULL.
+    pub fn read(self, spans: &[Span], reading: Reading, report: Report) -> Column {
+        let mark = reading.spelling.mark.unwrap_or(DecimalMark::Point).byte();
+        let (least, greatest) = range_of(reading.data_type).unwrap_or_default();
+        let range = least.max(i64::MIN.into()) as i64..=greatest.min(i64::MAX.into()) as i64;
+        let int = |value: Scalar| value.as_int().unwrap_or(0) as i64;
+        let float = |value: Scalar| value.as_float().unwrap_or(0.0);
+        // A marker for NULL such as -999 would pass for a value in the tight loops.
+        let is_usual =
+            reading.spelling.patterns.is_empty() && !reading.rules.nulls.iter().flatten().any(u8::is_ascii_digit);
+        let is_plain = |text: &[u8]| mark == b'.' && text.last().is_some_and(u8::is_ascii_digit);
+        match reading.data_type {
+            DataType::String | DataType::Varchar(_) | DataType::Char(_) => self.strings(spans, reading, report),
+            exact if is_usual && exact.is_numeric() && exact.is_always_int() => {
+                let scale = if let DataType::Decimal { scale, .. } = exact { usize::from(*scale) } else { 0 };
+                let usual = |window: &[u8], length| {
+                    rescaled(short_in(window, length, mark)?, scale).filter(|v| range.contains(v))
+                };
+                self.fixed(spans, reading, report, usual, int, Column::from)
+            }
+            DataType::Decimal { scale, .. } if is_usual => {
+                let usual =
+                    |window: &[u8], length| Some(rescaled(short_in(window, length, mark)?, (*scale).into())?.into());
+                self.fixed(spans, reading, report, usual, |value| value.as_int().unwrap_or(0), Column::from_wides)
+            }
+            DataType::Double if is_usual => {
+                let usual = |window: &[u8], length| match short_in(window, length, mark).and_then(as_double) {
+                    Some(value) => Some(if window[0] == b'-' { -value.abs() } else { value }),
+                    None => {
+                        is_plain(&window[..length]).then(|| parse_double(&window[..length]))?.filter(|v| v.is_finite())
+                    }
+                };
+                self.fixed(spans, reading, report, usual, float, Column::from)
+            }
+            DataType::Float if is_usual => {
+                let usual = |window: &[u8], length| {
+                    is_plain(&window[..length])
+                        .then(|| parse_float(&window[..length]))?
+                        .filter(|value| value.is_finite())
+                };
+                self.fixed(spans, reading, report, usual, float, Column::from)
+            }
+            DataType::Date if is_usual => {
+                self.fixed(spans, reading, report, |window, length| iso_date(&window[..length]), int, Column::from)
+            }
+            DataType::Timestamp if is_usual => {
+                const MOST_BYTES: usize = "2000-01-01 00:00:00.000000000".len();
+                let usual =
+                    |window: &[u8], length| (length <= MOST_BYTES).then(|| parse_timestamp(&window[..length]))?;
+                self.fixed(spans, reading, report, usual, |value| value.as_int().unwrap_or(0), Column::from_wides)
+            }
+            DataType::Boolean => {
+                let usual = |window: &[u8], length| parse_bool(&window[..length]);
+                let finish = |values| BooleanBuffer::from(values).into();
+                self.fixed(spans, reading, report, usual, |value| value.as_bool() == Some(true), finish)
+            }
+            _ => {
+                let mut builder = ColumnBuilder::new(reading.data_type);
+                (0..spans.len()).for_each(|row| builder.push(&self.unusual(spans, row, reading, report)));
+                builder.finish()
+            }
+        }
+    }
+
+    /// `usual` is given the block from the cell's start onwards, and the cell's length.
+    #[inline(always)]
+    fn fixed<T: Copy + Default>(
+        self,
+        spans: &[Span],
+        reading: Reading,
+        report: Report,
+        usual: impl Fn(&[u8], usize) -> Option<T>,
+        from_scalar: fn(Scalar) -> T,
+        finish: fn(Vec<T>) -> Column,
+    ) -> Column {
+        let (block, mut values, mut nulls) = (&self.block[..], vec![T::default(); spans.len()], Vec::new());
+        for (row, (value, span)) in values.iter_mut().zip(spans).enumerate() {
+            let range = span.range();
+            match usual(&block[range.start..], range.len()) {
+                Some(read) => *value = read,
+                None if range.is_empty() => nulls.push(row),
+                None => match self.unusual(spans, row, reading, report) {
+                    Scalar::Null => nulls.push(row),
+                    read => *value = from_scalar(read),
+                },
+            }
+        }
+        with_nulls_at(finish(values), &nulls)
+    }
+
+    fn strings(self, spans: &[Span], reading: Reading, report: Report) -> Column {
+        let (block, rules, mut nulls, mut changed) = (&self.block[..], reading.rules, Vec::new(), Vec::new());
+        let (most_bytes, is_padded) = match reading.data_type {
+            DataType::Varchar(length) => (*length as usize, false),
+            DataType::Char(length) => (*length as usize, true),
+            _ => (usize::MAX, false),
+        };
+        // The first byte rules out nearly every cell from being a marker for NULL.
+        let mut is_suspect = [false; 256];
+        rules.nulls.iter().filter_map(|null| null.first()).for_each(|&first| is_suspect[usize::from(first)] = true);
+        let view = |(row, &span): (usize, &Span)| {
+            let (range, text) = (span.range(), &block[span.range()]);
+            let is_usual = text.first().is_some_and(|&first| !is_suspect[usize::from(first)])
+                && !(span.is_escaped() || text.len() > most_bytes)
+                && !((is_padded || rules.trims) && text.trim_ascii().len() < text.len());
+            if is_usual {
+                return View::of(block, 0, range.start, range.len());
+            }
+            let value =
+                if rules.is_null(block, span) { Scalar::Null } else { self.unusual(spans, row, reading, report) };
+            let Some(text) = value.as_bytes() else {
+                nulls.push(row);
+                return View::default();
+            };
+            changed.extend_from_slice(text);
+            View::of(&changed, 1, changed.len() - text.len(), text.len())
+        };
+        let views = spans.iter().enumerate().map(view).collect();
+        with_nulls_at(Texts::new(views, [self.block.clone(), changed.into()]).into(), &nulls)
+    }
+
+    #[inline(never)]
+    fn unusual(self, spans: &[Span], row: usize, reading: Reading, report: Report) -> Scalar {
+        let (span, Reading { data_type, rules, spelling }) = (spans[row], reading);
+        if rules.is_null(self.block, span) {
+            return Scalar::Null;
+        }
+        let text = self.escapes.text(self.block, span);
+        let value = match data_type {
+            DataType::Binary if rules.has_base64 => {
+                let decoded = STANDARD.decode(&text).or_else(|_| STANDARD_NO_PAD.decode(&text));
+                Ok(Scalar::text(decoded.as_deref().unwrap_or(&text)))
+            }
+            _ if rules.is_hive && text.is_empty() && !data_type.is_text() => Ok(Scalar::Null),
+            _ if rules.is_hive => as_hive_reads(&text, data_type, rules).ok_or(Misfit::Malformed),
+            _ if data_type.is_text() => read_value(
+                if rules.trims && !span.is_quoted() { text.trim_ascii() } else { &text },
+                data_type,
+                spelling,
+            ),
+            _ => rules.trimmed(&text).map_or(Ok(Scalar::Null), |text| read_value(text, data_type, spelling)),
+        };
+        value.unwrap_or_else(|misfit| {
+            report(row, &text, data_type, misfit);
+            Scalar::Null
+        })
+    }
+}
+
+fn as_hive_reads(text: &[u8], data_type: &DataType, rules: &Rules) -> Option<Scalar> {
+    match data_type {
+        DataType::Boolean if rules.has_short_booleans && text.len() == 1 => {
+            b"fF0tT1".iter().position(|&byte| byte == text[0]).map(|index| Scalar::Bool(index >= 3))
+        }
+        _ if data_type.is_string() => Some(Scalar::text(fit_string(text, data_type))),
+        // A fraction is dropped.
+        _ if data_type.is_integer() => {
+            let (whole, fraction) = text.split_at(memchr::memchr(b'.', text).unwrap_or(text.len()));
+            parse_scalar(whole, data_type).filter(|_| fraction.iter().skip(1).all(u8::is_ascii_digit))
+        }
+        _ if data_type.is_numeric() => parse_scalar(text.trim_ascii(), data_type),
+        _ => parse_scalar(text, data_type),
+    }
+}
+
+fn with_nulls_at(column: Column, rows: &[usize]) -> Column {
+    if rows.is_empty() {
+        return column;
+    }
+    let mut nulls = NullBufferBuilder::new_with_len(column.len());
+    rows.iter().for_each(|&row| nulls.set_bit(row, false));
+    column.with_nulls(nulls.finish())
+}

@@ -1,0 +1,239 @@
+//! Dates and times as people and spreadsheets write them.
+
+use chrono::format::{Parsed, StrftimeItems};
+
+use super::{Misfit, Spelling};
+use crate::files::limits::NANOS_PER_DAY;
+use crate::types::parse::{
+    NANOS_PER_SECOND, TIMESTAMP_RANGE, checked_days_from_civil, parse_offset, parse_timestamp, take_number, take_time,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// What some text means if the day comes before the month, and if after. Where order is no question, both are equal.
+#[derive(Clone, Copy)]
+pub struct Readings {
+    pub day_first: Option<i128>,
+    pub month_first: Option<i128>,
+    pub has_time: bool,
+    pub has_short_year: bool,
+    /// Whether the day and month are both numbers before the year.
+    pub needs_order: bool,
+}
+
+/// Nanoseconds since 1970.
+pub fn read(text: &[u8], spelling: &Spelling) -> Result<i128, Misfit> {
+    if let Some((nanos, _)) = by_pattern(text, &spelling.patterns) {
+        return Ok(nanos);
+    }
+    if let Some(nanos) = parse_timestamp(text).filter(|_| !has_digits_below_nanos(text)).or_else(|| compact(text)) {
+        return Ok(nanos);
+    }
+    let Readings { day_first, month_first, .. } = readings(text).ok_or(Misfit::Malformed)?;
+    match spelling.order {
+        Some(DateOrder::DayFirst) => day_first.ok_or(Misfit::Malformed),
+        Some(DateOrder::MonthFirst) => month_first.ok_or(Misfit::Malformed),
+        None => day_first.filter(|_| day_first == month_first).ok_or(Misfit::UnsettledDate),
+    }
+}
+
+fn has_digits_below_nanos(text: &[u8]) -> bool {
+    let fraction = text.rsplit(|&byte| byte == b'.').next().unwrap_or_default();
+    fraction.iter().take_while(|byte| byte.is_ascii_digit()).skip(9).any(|&digit| digit != b'0')
+}
+
+/// `20250304`, which is a date only in a column that is known to hold dates.
+fn compact(mut text: &[u8]) -> Option<i128> {
+    let digits = take_number(&mut text, 8, 8).filter(|_| text.is_empty())?;
+    Some(i128::from(checked_days_from_civil(digits / 10_000, digits / 100 % 100, digits % 100)?) * NANOS_PER_DAY)
+}
+
+/// The time, and whether the pattern has more than a date.
+pub fn by_pattern(text: &[u8], patterns: &[String]) -> Option<(i128, bool)> {
+    patterns.iter().find_map(|pattern| {
+        let mut parsed = Parsed::new();
+        chrono::format::parse(&mut parsed, str::from_utf8(text).ok()?, StrftimeItems::new(pattern)).ok()?;
+        let has_time = parsed.hour_mod_12().is_some() || parsed.timestamp().is_some();
+        let offset = parsed.offset().unwrap_or(0);
+        let time = if has_time {
+            parsed.to_naive_datetime_with_offset(offset).ok()?
+        } else {
+            parsed.to_naive_date().ok()?.into()
+        };
+        let seconds = time.and_utc().timestamp() - i64::from(offset);
+        let nanos =
+            i128::from(seconds) * i128::from(NANOS_PER_SECOND) + i128::from(time.and_utc().timestamp_subsec_nanos());
+        TIMESTAMP_RANGE.contains(&nanos).then_some((nanos, has_time))
+    })
+}
+
+/// A pattern in `strftime`'s or Java's notation, as the former, and the order of its day and month.
+pub fn date_pattern(written: &str) -> Option<(String, Option<DateOrder>)> {
+    let pattern = if written.contains('%') { written.into() } else { from_java(written)? };
+    StrftimeItems::new(&pattern).parse().ok()?;
+    let places = pattern.find("%d").zip(pattern.find("%m")).filter(|_| !pattern.starts_with("%Y"));
+    Some((pattern, places.map(|(day, month)| if day < month { DateOrder::DayFirst } else { DateOrder::MonthFirst })))
+}
+
+fn from_java(written: &str) -> Option<String> {
+    let (mut pattern, mut is_quoted) = (String::new(), false);
+    for run in written.chars().collect::<Vec<_>>().chunk_by(|a, b| a == b) {
+        match (run[0], run.len()) {
+            ('\'', _) => is_quoted = !is_quoted,
+            (letter, _) if is_quoted || !letter.is_ascii_alphabetic() => pattern.extend(run),
+            ('S', _) => pattern = format!("{}%.f", pattern.strip_suffix('.')?),
+            letters => pattern.push_str(match letters {
+                ('y' | 'Y', 2) => "%y",
+                ('y' | 'Y', _) => "%Y",
+                ('M', 1 | 2) => "%m",
+                ('M', _) => "%B",
+                ('d' | 'D', _) => "%d",
+                ('E', _) => "%A",
+                ('H', _) => "%H",
+                ('h', _) => "%I",
+                ('m', _) => "%M",
+                ('s', _) => "%S",
+                ('a', _) => "%p",
+                ('X' | 'Z', _) => "%#z",
+                _ => return None,
+            }),
+        }
+    }
+    Some(pattern)
+}
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+
+/// Takes one of `names`, or at least three letters of one, and gives its number from 1.
+fn take_name(text: &mut &[u8], names: &[&str]) -> Option<i64> {
+    let (word, rest) = text.split_at(text.iter().take(10).take_while(|byte| byte.is_ascii_alphabetic()).count());
+    let is_start =
+        |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let index = (word.len() >= 3).then(|| names.iter().position(is_start))??;
+    *text = rest;
+    Some(index as i64 + 1)
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    /// A value and how many digits it was written with.
+    Number(i64, usize),
+    Month(i64),
+}
+
+fn take_part(text: &mut &[u8]) -> Option<Part> {
+    if let Some(month) = take_name(text, &MONTHS) {
+        return Some(Part::Month(month));
+    }
+    let before = text.len();
+    let number = Part::Number(take_number(text, 1, 4)?, before - text.len());
+    *text = [b"st", b"nd", b"rd", b"th"].iter().find_map(|ordinal| text.strip_prefix(&ordinal[..])).unwrap_or(text);
+    Some(number)
+}
+
+fn take_gap<'a>(text: &mut &'a [u8]) -> &'a [u8] {
+    let (gap, rest) = text.split_at(text.iter().take(2).take_while(|byte| b" ,-./".contains(byte)).count());
+    *text = rest;
+    gap
+}
+
+/// `2025/3/4`, `04.03.2025`, `3/4/25`, `4-Mar-25` or `Tue, March 4th, 2025`, perhaps with a time after it.
+pub fn readings(mut text: &[u8]) -> Option<Readings> {
+    use Part::{Month, Number};
+    let text = &mut text;
+    if take_name(text, &WEEKDAYS).is_some() {
+        take_gap(text);
+    }
+    let (first, gap, second, next_gap, third) =
+        (take_part(text)?, take_gap(text), take_part(text)?, take_gap(text), take_part(text)?);
+    let is_numeric = gap == next_gap && matches!(gap, b"-" | b"/" | b".");
+    let ((year, digits), day_first, month_first) = match (first, second, third) {
+        (Number(year, 4), Number(month, ..=2), Number(day, ..=2)) if is_numeric => ((year, 4), (month, day), None),
+        (Number(year, 4), Month(month), Number(day, ..=2)) => ((year, 4), (month, day), None),
+        (Number(day, ..=2), Month(month), Number(year, digits @ (2 | 4)))
+        | (Month(month), Number(day, ..=2), Number(year, digits @ (2 | 4))) => ((year, digits), (month, day), None),
+        // Wherever dates are written with points, the day comes first. `1.2.10` is more likely a version.
+        (Number(day, 2), Number(month, 2), Number(year, digits @ 2))
+        | (Number(day, ..=2), Number(month, ..=2), Number(year, digits @ 4))
+            if is_numeric && gap == b"." && month <= 12 =>
+        {
+            ((year, digits), (month, day), None)
+        }
+        (Number(a, ..=2), Number(b, ..=2), Number(year, digits @ (2 | 4)))
+            if is_numeric && (digits == 4 || gap == b"/") =>
+        {
+            ((year, digits), (b, a), Some((a, b)))
+        }
+        _ => return None,
+    };
+    let year = if digits == 4 { year } else { year + if year < 69 { 2000 } else { 1900 } };
+    let time = if text.is_empty() { 0 } else { time_of_day(text)? };
+    let nanos = |(month, day)| {
+        let nanos = i128::from(checked_days_from_civil(year, month, day)?) * NANOS_PER_DAY + i128::from(time);
+        TIMESTAMP_RANGE.contains(&nanos).then_some(nanos)
+    };
+    let readings = Readings {
+        day_first: nanos(day_first),
+        month_first: nanos(month_first.unwrap_or(day_first)),
+        has_time: !text.is_empty(),
+        has_short_year: digits == 2,
+        needs_order: month_first.is_some(),
+    };
+    readings.day_first.or(readings.month_first).map(|_| readings)
+}
+
+/// What follows a date, such as `T14:30:05,25+01:00` or `, 2:30 PM`, as nanoseconds since midnight in UTC.
+fn time_of_day(text: &[u8]) -> Option<i64> {
+    let start = text
+        .iter()
+        .position(u8::is_ascii_digit)
+        .filter(|&start| matches!(&text[..start], b"T" | b" " | b"  " | b", "))?;
+    let usual =
+        String::from_utf8_lossy(&text[start..]).to_uppercase().replace(',', ".").replace(['\u{a0}', '\u{202f}'], " ");
+    let mut rest = Some(usual.as_bytes()).filter(|usual| !has_digits_below_nanos(usual))?;
+    let mut nanos = take_time(&mut rest)?;
+    rest = rest.trim_ascii_start();
+    if let [half @ (b'A' | b'P'), b'M', after @ ..] = rest {
+        const HOUR: i64 = 3600 * NANOS_PER_SECOND;
+        nanos = (HOUR..13 * HOUR).contains(&nanos).then_some(nanos % (12 * HOUR))?
+            + if *half == b'P' { 12 * HOUR } else { 0 };
+        rest = after.trim_ascii_start();
+    }
+    Some(nanos - if rest.is_empty() { 0 } else { parse_offset(rest)? * NANOS_PER_SECOND })
+}
+
+/// `yyyy-mm-dd` exactly, as days since 1970.
+#[inline(always)]
+pub fn iso_date(text: &[u8]) -> Option<i64> {
+    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
+    let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|byte| byte.wrapping_sub(b'0'));
+    let pair = |at: usize| i64::from(digits[at]) * 10 + i64::from(digits[at + 1]);
+    let (year, month, day) = (pair(0) * 100 + pair(2), pair(4), pair(6));
+    if !digits.iter().fold(true, |all, &digit| all & (digit < 10)) {
+        return None;
+    }
+    // A table in place of the calendar's branches, which dates in no order would mispredict.
+    const USUAL_DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    match USUAL_DAYS.get(month as usize) {
+        Some(&days) if (1..=days.into()).contains(&day) => Some(crate::types::parse::days_from_civil(year, month, day)),
+        _ => checked_days_from_civil(year, month, day),
+    }
+}

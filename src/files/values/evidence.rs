@@ -1,0 +1,217 @@
+//! Works out a column's type and spelling from its values.
+//!
+//! The first rows settle the kind of a column: numbers, dates, booleans or text. Later rows widen it within that kind,
+//! so `12.75` after a million integers gives DOUBLE, while a late `n/a` is left to be reported when it is read.
+
+use super::dates::{by_pattern, iso_date, readings};
+use super::numbers::{Number, short, special};
+use super::{DateOrder, DecimalMark, Spelling};
+use crate::types::DataType;
+use crate::types::parse::{parse_bool, parse_double, parse_int, parse_timestamp};
+
+/// The ways in which values have been written, as a set of bits.
+type Seen = u32;
+
+const TEXT: Seen = 1;
+/// Text such as `n/a`, which probably stands for a missing value.
+const PLACEHOLDER: Seen = 1 << 1;
+const BOOLEAN: Seen = 1 << 2;
+
+const INTEGER: Seen = 1 << 3;
+const BEYOND_BIGINT: Seen = 1 << 4;
+/// A number whose digits a DOUBLE would change.
+const BEYOND_DOUBLE: Seen = 1 << 5;
+/// `00123` or `+4930123456`: a code, which would lose something as a number.
+const CODE: Seen = 1 << 6;
+const FRACTION: Seen = 1 << 7;
+/// An exponent, NaN or an infinity.
+const FLOATING: Seen = 1 << 8;
+const POINT: Seen = 1 << 9;
+const COMMA: Seen = 1 << 10;
+/// `1.234`
+const EITHER_POINT: Seen = 1 << 11;
+/// `1,234`
+const EITHER_COMMA: Seen = 1 << 12;
+/// `192.168.100.200` or `555 123 456`: a number only in the company of others.
+const LOOSELY_GROUPED: Seen = 1 << 13;
+const NUMBERS: Seen = (1 << 14) - INTEGER;
+
+const DATE: Seen = 1 << 14;
+const TIME: Seen = 1 << 15;
+const DAY_FIRST: Seen = 1 << 16;
+const MONTH_FIRST: Seen = 1 << 17;
+const EITHER_ORDER: Seen = 1 << 18;
+const SHORT_YEAR: Seen = 1 << 19;
+const DATES: Seen = (1 << 20) - DATE;
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    early: Seen,
+    all: Seen,
+    /// The most digits before and after the decimal mark. Short numbers all count as 15 before it.
+    whole_digits: usize,
+    places: usize,
+}
+
+impl Evidence {
+    /// The rows at the start of a file that settle the kind of each column.
+    pub const EARLY_ROWS: usize = 20_480;
+
+    /// Takes note of a value that is not NULL and has no space around it.
+    #[inline]
+    pub fn observe(&mut self, text: &[u8], patterns: &[String], is_early: bool) {
+        let seen = match short(text, b'.') {
+            _ if !patterns.is_empty() => self.classify(text, patterns),
+            Some(_) if text.len() > 15 || matches!(text, [b'0', b'0'..=b'9', ..]) => self.classify(text, patterns),
+            Some((_, 0)) => INTEGER,
+            Some((digits, places)) => {
+                self.places = self.places.max(places);
+                if places == 3 && (1000..1_000_000).contains(&digits.abs()) { EITHER_POINT } else { FRACTION | POINT }
+            }
+            None if iso_date(text).is_some() => DATE,
+            None => self.classify(text, patterns),
+        };
+        self.all |= seen;
+        self.early |= if is_early { seen } else { 0 };
+    }
+
+    #[inline(never)]
+    fn classify(&mut self, text: &[u8], patterns: &[String]) -> Seen {
+        if let Some((_, has_time)) = by_pattern(text, patterns) {
+            return if has_time { DATE | TIME } else { DATE };
+        }
+        if parse_timestamp(text).is_some() {
+            return if text.len() > 10 { DATE | TIME } else { DATE };
+        }
+        let placeholders = ["n/a", "na", "#n/a", "none", "nil", "-", "--", "?", "."];
+        match self.number(text).or_else(|| date(text)) {
+            Some(seen) => seen,
+            None if parse_bool(text).is_some() => BOOLEAN,
+            None if placeholders.iter().any(|known| text.eq_ignore_ascii_case(known.as_bytes())) => PLACEHOLDER,
+            None => TEXT,
+        }
+    }
+
+    fn number(&mut self, text: &[u8]) -> Option<Seen> {
+        let (number, mark) = match (Number::parse(text, DecimalMark::Point), Number::parse(text, DecimalMark::Comma)) {
+            (Some(point), Some(comma)) if point.plain == comma.plain => (point, 0),
+            (Some(_), Some(_)) if text.contains(&b',') => return Some(EITHER_COMMA),
+            (Some(_), Some(_)) => return Some(EITHER_POINT),
+            (Some(point), None) => (point, POINT),
+            (None, Some(comma)) => (comma, COMMA),
+            (None, None) => return special(text).map(|_| FLOATING),
+        };
+        let unsigned = number.plain.strip_prefix(b"-").unwrap_or(&number.plain);
+        let whole = unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let kind = match &unsigned[whole..] {
+            _ if whole > 1 && unsigned[0] == b'0' || text[0] == b'+' && whole > 6 && whole == unsigned.len() => {
+                return Some(CODE);
+            }
+            // `12E345` is more often part of a hash than a number.
+            rest if rest.iter().any(u8::is_ascii_alphabetic) => {
+                return parse_double(unsigned).filter(|value| value.is_finite()).map(|_| FLOATING | mark);
+            }
+            [] if number.is_loosely_grouped => LOOSELY_GROUPED,
+            [] if parse_int(&number.plain).is_none() => INTEGER | BEYOND_BIGINT,
+            [] => INTEGER,
+            fraction => {
+                self.places = self.places.max(fraction.len() - 1);
+                FRACTION
+            }
+        };
+        self.whole_digits = self.whole_digits.max(whole);
+        let is_changed = unsigned.len() > 15 && self.all & BEYOND_DOUBLE == 0 && {
+            let shortest = parse_double(unsigned).map(|value| format!("{value:e}"));
+            let shortest = shortest.and_then(|text| Number::parse(text.as_bytes(), DecimalMark::Point));
+            shortest.is_none_or(|shortest| shortest.significant() != number.significant())
+        };
+        Some(kind | mark | if is_changed { BEYOND_DOUBLE } else { 0 })
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        (self.early, self.all) = (self.early | other.early, self.all | other.all);
+        (self.whole_digits, self.places) = (self.whole_digits.max(other.whole_digits), self.places.max(other.places));
+    }
+
+    /// Whether no further value of the same block can matter: the column is text, or reading it will fail here.
+    #[inline]
+    pub fn is_surely_text(&self) -> bool {
+        self.early & (TEXT | CODE) != 0 || self.all == TEXT
+    }
+
+    /// Whether placeholders such as `n/a` are all that keep the column from having a better type than STRING.
+    pub fn is_text_by_placeholders(&self) -> bool {
+        let without = Self { early: self.early & !PLACEHOLDER, all: self.all & !PLACEHOLDER, ..self.clone() };
+        let type_of = |evidence: &Self| evidence.data_type(&Spelling::default());
+        type_of(self) == DataType::String && !matches!(type_of(&without), DataType::String | DataType::Null)
+    }
+
+    pub fn has_short_years(&self) -> bool {
+        self.all & SHORT_YEAR != 0
+    }
+
+    /// Whether there are numbers such as `1.234`, and none that shows what the point is.
+    pub fn has_unexplained_points(&self) -> bool {
+        self.all & (EITHER_POINT | POINT | COMMA) == EITHER_POINT
+    }
+
+    /// Whether there are values that can be read in two ways, and `spelling` does not say which.
+    pub fn is_unsettled(&self, spelling: &Spelling) -> bool {
+        self.all & EITHER_ORDER != 0 && spelling.order.is_none()
+            || self.all & (EITHER_POINT | EITHER_COMMA) != 0 && spelling.mark.is_none()
+    }
+
+    /// What the column's own values show. Where they contradict each other, the first rows count.
+    pub fn spelling(&self) -> Spelling {
+        let one_of = |a: Seen, b: Seen| {
+            [self.early, self.all].into_iter().find(|seen| (seen & a != 0) != (seen & b != 0)).map(|seen| seen & a != 0)
+        };
+        let mark = one_of(POINT, COMMA).map(|point| if point { DecimalMark::Point } else { DecimalMark::Comma });
+        let order =
+            one_of(DAY_FIRST, MONTH_FIRST).map(|day| if day { DateOrder::DayFirst } else { DateOrder::MonthFirst });
+        Spelling { mark, order, patterns: Vec::new() }
+    }
+
+    /// `Null` if there were no values.
+    pub fn data_type(&self, spelling: &Spelling) -> DataType {
+        let settling = if self.early == 0 { self.all } else { self.early };
+        let has_both = |a: Seen, b: Seen| settling & a != 0 && settling & b != 0;
+        match settling {
+            0 => DataType::Null,
+            BOOLEAN => DataType::Boolean,
+            _ if settling & !NUMBERS == 0 && !has_both(POINT, COMMA) => self.number_type(spelling.mark),
+            _ if settling & !DATES != 0 || has_both(DAY_FIRST, MONTH_FIRST) => DataType::String,
+            _ if self.all & TIME != 0 => DataType::Timestamp,
+            _ => DataType::Date,
+        }
+    }
+
+    fn number_type(&self, mark: Option<DecimalMark>) -> DataType {
+        let has = |seen: Seen| self.all & seen != 0;
+        let is_fractional = has(FRACTION | FLOATING)
+            || has(EITHER_POINT) && mark != Some(DecimalMark::Comma)
+            || has(EITHER_COMMA) && mark != Some(DecimalMark::Point);
+        let places =
+            if is_fractional { self.places.max(if has(EITHER_POINT | EITHER_COMMA) { 3 } else { 0 }) } else { 0 };
+        let whole_digits = self.whole_digits.max(if has(INTEGER) { 15 } else { 15 - places.min(15) });
+        let exact = (whole_digits + places <= DataType::MAX_PRECISION.into())
+            .then_some(DataType::Decimal { precision: DataType::MAX_PRECISION, scale: places as u8 });
+        match is_fractional {
+            _ if has(CODE) || self.all & NUMBERS & !COMMA == LOOSELY_GROUPED => DataType::String,
+            true => exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(DataType::Double),
+            false if has(BEYOND_BIGINT) => exact.unwrap_or(DataType::String),
+            false => DataType::BigInt,
+        }
+    }
+}
+
+fn date(text: &[u8]) -> Option<Seen> {
+    let found = readings(text)?;
+    let order = match (found.day_first, found.month_first) {
+        _ if !found.needs_order => 0,
+        (Some(_), Some(_)) => EITHER_ORDER,
+        (Some(_), None) => DAY_FIRST,
+        (None, _) => MONTH_FIRST,
+    };
+    Some(DATE | order | if found.has_time { TIME } else { 0 } | if found.has_short_year { SHORT_YEAR } else { 0 })
+}

@@ -1,0 +1,184 @@
+//! Numbers with a decimal point or a decimal comma, and with or without grouped digits.
+
+use super::Misfit;
+use crate::files::limits::range_of;
+use crate::types::parse::{POWERS_OF_TEN, parse_decimal, parse_double, parse_float, parse_int};
+use crate::types::{DataType, Scalar};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+}
+
+impl DecimalMark {
+    pub fn byte(self) -> u8 {
+        if self == Self::Point { b'.' } else { b',' }
+    }
+}
+
+/// A well-formed number.
+pub struct Number {
+    /// As a program would write it: `-1234.5e6`.
+    pub plain: Vec<u8>,
+    /// Whether its digits were grouped by something that also appears in addresses and telephone numbers.
+    pub is_loosely_grouped: bool,
+}
+
+/// What may stand between groups of digits, besides the mark that is not the decimal one.
+const GROUP_MARKS: [&str; 5] = [" ", "\u{a0}", "\u{202f}", "'", "\u{2019}"];
+
+impl Number {
+    pub fn parse(text: &[u8], mark: DecimalMark) -> Option<Self> {
+        let negative = text.strip_prefix(b"-").or(text.strip_prefix("\u{2212}".as_bytes()));
+        let mut rest = negative.or(text.strip_prefix(b"+")).unwrap_or(text);
+        let mut plain: Vec<u8> = negative.map(|_| b'-').into_iter().collect();
+        let first = take_digits(&mut rest, &mut plain);
+        let other_mark = if mark == DecimalMark::Point { "," } else { "." };
+        let group = GROUP_MARKS.into_iter().chain([other_mark]).find(|group| rest.starts_with(group.as_bytes()));
+        if let Some(group) = group {
+            let mut last = (1..=3).contains(&first).then_some(3).filter(|_| plain[plain.len() - first] != b'0')?;
+            while let Some(after) = rest.strip_prefix(group.as_bytes()) {
+                rest = after;
+                // In India, groups before the last have two digits.
+                last =
+                    Some(take_digits(&mut rest, &mut plain)).filter(|&size| size == 3 || size == 2 && group == ",")?;
+            }
+            (last == 3).then_some(())?;
+        }
+        let mut fraction = 0;
+        if let Some(after) = rest.strip_prefix(&[mark.byte()]) {
+            rest = after;
+            plain.push(b'.');
+            fraction = take_digits(&mut rest, &mut plain);
+        }
+        let has_exponent = matches!(rest, [b'e' | b'E', exponent @ ..] if parse_int(exponent).is_some());
+        plain.extend_from_slice(rest);
+        let is_loosely_grouped = fraction == 0 && matches!(group, Some(" " | "."));
+        (first + fraction > 0 && (rest.is_empty() || has_exponent)).then_some(Self { plain, is_loosely_grouped })
+    }
+
+    /// The digits without zeros at either end, and how many places the last is after the point.
+    pub fn significant(&self) -> (Vec<u8>, i64) {
+        let mut parts = self.plain.split(|byte| byte.eq_ignore_ascii_case(&b'e'));
+        let (mantissa, exponent) = (parts.next().unwrap_or_default(), parts.next().and_then(parse_int).unwrap_or(0));
+        let fraction = mantissa.iter().position(|&byte| byte == b'.').map_or(0, |point| mantissa.len() - point - 1);
+        let mut digits: Vec<_> =
+            mantissa.iter().copied().filter(u8::is_ascii_digit).skip_while(|&d| d == b'0').collect();
+        let zeros = digits.iter().rev().take_while(|&&digit| digit == b'0').count();
+        digits.truncate(digits.len() - zeros);
+        let places = if digits.is_empty() { 0 } else { (fraction as i64 - zeros as i64).saturating_sub(exponent) };
+        (digits, places)
+    }
+}
+
+fn take_digits(text: &mut &[u8], into: &mut Vec<u8>) -> usize {
+    let (digits, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    into.extend_from_slice(digits);
+    *text = rest;
+    digits.len()
+}
+
+/// NaN and the infinities.
+pub fn special(text: &[u8]) -> Option<f64> {
+    text.last().filter(|last| last.is_ascii_alphabetic()).and_then(|_| parse_double(text))
+}
+
+/// With no `mark`, a point marks decimals and a comma that could do so is refused.
+pub fn read(text: &[u8], data_type: &DataType, mark: Option<DecimalMark>) -> Result<Scalar, Misfit> {
+    if mark.is_none() && text.contains(&b',') && Number::parse(text, DecimalMark::Comma).is_some() {
+        return Err(Misfit::UnsettledNumber);
+    }
+    let Some(number) = Number::parse(text, mark.unwrap_or(DecimalMark::Point)) else {
+        return special(text).filter(|_| data_type.is_floating()).map(Scalar::Float).ok_or(Misfit::Malformed);
+    };
+    let value = match (data_type, range_of(data_type)) {
+        (DataType::Float, _) => parse_float(&number.plain).filter(|value| value.is_finite()).map(Scalar::Float),
+        (_, None) => parse_double(&number.plain).filter(|value| value.is_finite()).map(Scalar::Float),
+        (_, Some((least, greatest))) => {
+            let scale = if let DataType::Decimal { scale, .. } = data_type { *scale } else { 0 };
+            let value = parse_decimal(&number.plain, DataType::MAX_PRECISION, scale);
+            value
+                .filter(|value| (least..=greatest).contains(value) && number.significant().1 <= scale.into())
+                .map(Scalar::Int)
+        }
+    };
+    value.ok_or(Misfit::Inexact)
+}
+
+/// The usual number, `-123.45`, if it has at most 18 digits: all of them as one integer, and how many follow the mark.
+#[inline(always)]
+pub fn short(text: &[u8], mark: u8) -> Option<(i64, usize)> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    if !(1..=18).contains(&digits.len()) {
+        return None;
+    }
+    let (mut value, mut places) = (0, 0);
+    for (position, &byte) in digits.iter().enumerate() {
+        match byte.wrapping_sub(b'0') {
+            digit @ 0..=9 => value = value * 10 + i64::from(digit),
+            _ if byte == mark && places == 0 && position + 1 < digits.len() => places = digits.len() - position - 1,
+            _ => return None,
+        }
+    }
+    Some((if digits.len() < text.len() { -value } else { value }, places))
+}
+
+/// [`short`] for the text of `length` bytes at the start of `window`, without a loop if it is at most eight long.
+#[inline(always)]
+pub fn short_in(window: &[u8], length: usize, mark: u8) -> Option<(i64, usize)> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    if let (Some(&bytes), 1..=8) = (window.first_chunk(), length) {
+        // The digits go to the top of the word, which leaves leading zeros below them.
+        let word = (u64::from_le_bytes(bytes) ^ (ONES * u64::from(b'0'))) << (64 - 8 * length);
+        let others = |word: u64| (word | word.wrapping_add(ONES * 0x76)) & (ONES * 0x80);
+        let value = |word: u64| {
+            let pairs = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+            let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+            ((fours & 0xffff) * 10_000 + (fours >> 32)) as i64
+        };
+        if others(word) == 0 {
+            return Some((value(word), 0));
+        }
+        let at = others(word).trailing_zeros() - 7;
+        if at < 56 && (word >> at) as u8 == mark ^ b'0' {
+            let closed = (word >> (at + 8) << (at + 8)) | (word & ((1 << at) - 1)) << 8;
+            if others(closed) == 0 {
+                return Some((value(closed), 7 - at as usize / 8));
+            }
+        }
+    }
+    short(&window[..length], mark)
+}
+
+#[inline(always)]
+pub fn rescaled((digits, places): (i64, usize), scale: usize) -> Option<i64> {
+    digits.checked_mul(*POWERS_OF_TEN[..19].get(scale.checked_sub(places)?)? as i64)
+}
+
+/// The quotient is rounded correctly because both its operands are exact.
+#[inline(always)]
+pub fn as_double((digits, places): (i64, usize)) -> Option<f64> {
+    (digits.unsigned_abs() < 1 << 53).then(|| digits as f64 / POWERS_OF_TEN[places] as i64 as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_word_at_a_time_reader_agrees_with_the_loop() {
+        let alphabet = b"09.-,/:\xff";
+        for length in 1..=5u32 {
+            for mut number in 0..alphabet.len().pow(length) {
+                let mut text = vec![b'7'; 12];
+                for byte in &mut text[..length as usize] {
+                    (*byte, number) = (alphabet[number % alphabet.len()], number / alphabet.len());
+                }
+                for length in [length as usize, 8, 9] {
+                    assert_eq!(short_in(&text, length, b'.'), short(&text[..length], b'.'), "{:?}", &text[..length]);
+                }
+            }
+        }
+    }
+}
