@@ -1,7 +1,105 @@
-use super::transaction::*;
-use super::*;
-use crate::catalog::*;
-use crate::sql::*;
-pub fn alter(s: &Scope, a: &Attempt, n: &ObjectName, v: bool, p: &PartitionSpec, x: &AlterAction) -> Result<()> {
-    bail!(Unsupported, "ALTER is not ready")
+//! ALTER TABLE and ALTER VIEW.
+//!
+//! Invariant: every partition's recorded layout stays true of its rows. Where a new definition would make it
+//! false, the partition is rewritten in the same statement.
+
+use std::sync::Arc;
+
+use super::create::{is_temporary, is_view, lock_table, name_taken, require_kind};
+use super::transaction::{Attempt, Intent};
+use super::{Scope, columns, partitions, rewrite};
+use crate::catalog::{Change, Layout, Table, TableKind};
+use crate::error::{Result, bail, error};
+use crate::sql::{AlterAction, ObjectName, PartitionSpec};
+
+pub fn alter(
+    scope: &Scope,
+    attempt: &Attempt,
+    name: &ObjectName,
+    view: bool,
+    spec: &PartitionSpec,
+    action: &AlterAction,
+) -> Result<()> {
+    let table = scope.table(attempt.snapshot(), name)?;
+    require_kind(&table, name, view, "ALTER")?;
+    let suits_view =
+        matches!(action, AlterAction::Rename(_) | AlterAction::SetProperties(_) | AlterAction::UnsetProperties { .. });
+    if is_view(&table) && !suits_view {
+        return Err(error!(Invalid, "{name} is a view: only its name, properties and query can change").at(name.position));
+    }
+    match action {
+        AlterAction::AddPartitions { partitions, if_not_exists } => {
+            partitions::add(scope, attempt, &table, partitions, *if_not_exists)
+        }
+        AlterAction::DropPartitions { predicates, if_exists } => {
+            partitions::drop_matching(scope, attempt, &table, predicates, *if_exists)
+        }
+        AlterAction::RenamePartition(to) => partitions::rename(scope, attempt, &table, spec, to),
+        AlterAction::Compact { fully } => partitions::compact(scope, attempt, &table, spec, *fully),
+        AlterAction::Touch => partitions::lock_named(scope, attempt, &table, spec).map(drop),
+        AlterAction::SetLocation(path) if !spec.is_empty() => partitions::relocate(scope, attempt, &table, spec, path),
+        _ if !spec.is_empty() => {
+            let error = error!(Unsupported, "this can be altered only for a whole table, not for one partition");
+            Err(error.at(spec[0].0.position))
+        }
+        _ => redefine(scope, attempt, &table, action),
+    }
+}
+
+fn redefine(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, action: &AlterAction) -> Result<()> {
+    match action {
+        AlterAction::SetFileFormat(_) | AlterAction::SetSerde { .. } if !is_temporary(old) => {
+            attempt.lock(Intent::ChangeFileFormat(&old.name))?;
+        }
+        _ => lock_table(attempt, old)?,
+    }
+    let (snapshot, mut new) = (attempt.snapshot(), Table::clone(old));
+    match action {
+        AlterAction::Rename(name) => {
+            scope.require_database_of(snapshot, name)?;
+            new.name = scope.qualified(name);
+            lock_table(attempt, &new)?;
+            if let Some(taken) = snapshot.table(&new.name)? {
+                return Err(name_taken(&taken, name));
+            }
+        }
+        AlterAction::SetProperties(properties) => {
+            new.properties.extend(properties.clone());
+            new.comment = new.properties.remove("comment").or(new.comment);
+            let is_external = matches!(old.kind, TableKind::External { .. });
+            if properties.get("EXTERNAL").is_some_and(|value| value.eq_ignore_ascii_case("true") != is_external) {
+                scope.warn(format!("the EXTERNAL property is kept, but does not move the rows of {}", old.name));
+            }
+        }
+        AlterAction::UnsetProperties { keys, if_exists } => {
+            for key in keys {
+                let removed = new.properties.remove(key).or_else(|| new.comment.take_if(|_| key == "comment"));
+                if removed.is_none() && !if_exists {
+                    return Err(error!(NotFound, "{} has no property {key}", old.name).suggesting(key, old.properties.keys()));
+                }
+            }
+        }
+        AlterAction::Cluster(clustering) => new.layout = scope.bind(snapshot, |binder| binder.layout(old, clustering))?,
+        AlterAction::NotClustered => new.layout = Layout::default(),
+        AlterAction::NotSorted => new.layout.sorted_by.clear(),
+        AlterAction::Skew(skew) => {
+            new.skew = skew.as_ref().map(|skew| scope.bind(snapshot, |binder| binder.skew(old, skew))).transpose()?;
+        }
+        AlterAction::SetFileFormat(format) => new.file_format.stored_as = format.clone(),
+        AlterAction::SetSerde { class, properties } => {
+            new.file_format.serde = class.clone().or(new.file_format.serde);
+            new.file_format.properties.extend(properties.clone());
+        }
+        AlterAction::SetLocation(path) => {
+            partitions::require_external(scope, old, path)?;
+            new.kind = TableKind::External { location: partitions::absolute(path)? };
+        }
+        action => scope.bind(snapshot, |binder| columns::change(binder, &mut new, action))?,
+    }
+    let new = Arc::new(new);
+    attempt.record(Change::AlterTable(new.clone()));
+    match new.kind {
+        TableKind::Managed | TableKind::Temporary => rewrite::follow_definition(scope, attempt, old, &new),
+        TableKind::External { .. } | TableKind::View { .. } => Ok(()),
+    }
 }

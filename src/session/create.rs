@@ -108,14 +108,9 @@ pub fn create_view(scope: &Scope, attempt: &Attempt, create: &sql::CreateView) -
 }
 
 pub fn drop_table(scope: &Scope, attempt: &Attempt, name: &ObjectName, view: bool, if_exists: bool) -> Result<()> {
-    // Hive lets a missing table be dropped unless it is told otherwise, and scripts rely on that.
-    let may_be_missing = scope.settings().flag("hive.exec.drop.ignorenonexistent").unwrap_or(true);
     let table = match scope.table(attempt.snapshot(), name) {
         Err(error) if error.kind() == ErrorKind::NotFound && if_exists => return Ok(()),
-        Err(error) if error.kind() == ErrorKind::NotFound && may_be_missing => {
-            scope.warn(format!("nothing was dropped: {}", error.message()));
-            return Ok(());
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound => return scope.forgive_missing(error),
         found => found?,
     };
     match require_kind(&table, name, view, "DROP") {

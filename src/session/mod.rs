@@ -5,11 +5,14 @@
 //! - What runs there may be run again, and so changes nothing outside its attempt.
 
 mod alter;
+mod columns;
 mod create;
+mod definition;
 mod describe;
 mod output;
 mod partitions;
 mod query;
+mod rewrite;
 mod scope;
 mod show;
 mod summarize;
@@ -19,6 +22,7 @@ mod variables;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use output::{Batches, Output};
@@ -32,6 +36,9 @@ use crate::exec::Report;
 use crate::expr::UserFunction;
 use crate::sql::{self, Statement};
 use crate::types::{Batch, DataType, Scalar};
+
+/// The columns of the table that `COPY ... (rejects_table 'name')` fills.
+const REJECT_COLUMNS: &str = "file STRING, line BIGINT, column_name STRING, value STRING, reason STRING, row_text STRING";
 
 /// What a connection may do. It is fixed when the database is opened.
 #[derive(Clone, Copy, Debug)]
@@ -82,8 +89,23 @@ impl Session {
         if values.len() != prepared.parameters().len() {
             bail!(Misuse, "the statement has parameters, but no values were given for them");
         }
+        self.state.read_only_transaction &= self.in_transaction();
         let scope = self.state.scope(prepared.sql.clone(), values, control);
         match &prepared.parsed.statement {
+            Statement::Data(sql::DataStatement::CopyFrom { table, columns, path, options })
+                if let Some((_, rejects)) = options.iter().find(|(name, _)| name == "rejects_table") =>
+            {
+                let copy = |more: &[(String, String)]| {
+                    let (table, columns, path) = (table.clone(), columns.clone(), path.clone());
+                    sql::DataStatement::CopyFrom { table, columns, path, options: [options, more].concat() }
+                };
+                self.atomically(&scope, |session| {
+                    session.run_text(&format!("CREATE TABLE IF NOT EXISTS {rejects} ({REJECT_COLUMNS})"), control)?;
+                    query::run(&mut session.transactor, &scope, &copy(&[("rejects".into(), "only".into())]))?;
+                    control.report.rows_changed.store(0, Relaxed);
+                    query::run(&mut session.transactor, &scope, &copy(&[]))
+                })
+            }
             Statement::Data(statement) => query::run(&mut self.transactor, &scope, statement),
             Statement::Explain { analyze, formatted, statement } => {
                 query::explain(&mut self.transactor, &scope, statement, *analyze, *formatted)
@@ -93,6 +115,9 @@ impl Session {
             Statement::Describe(what) => describe::describe(&scope, &self.transactor.snapshot()?, what),
             Statement::ShowSetting(key) => self.state.show_settings(key.as_deref()),
             &Statement::Repair { ref table, add, drop } => {
+                if add || drop {
+                    scope.require_writable(&self.transactor)?;
+                }
                 let repair = |attempt: &Attempt| partitions::repair(&scope, attempt, table, add, drop);
                 Ok(self.transactor.run(&scope.request, repair)?.0)
             }
@@ -148,6 +173,22 @@ impl Session {
                 Ok(())
             }
         }
+    }
+
+    /// Runs a statement that the session wrote itself, in which nothing is substituted.
+    fn run_text(&mut self, sql: &str, control: &Control) -> Result<Output> {
+        self.execute(&Prepared { parsed: sql::parse(sql, sql::START)?, sql: sql.into() }, &[], control)
+    }
+
+    /// Runs several statements in the open transaction, or else in one of their own.
+    fn atomically<T>(&mut self, scope: &Scope, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.in_transaction() {
+            return work(self);
+        }
+        self.transactor.begin(&scope.request)?;
+        let result = work(self).and_then(|output| self.transactor.commit(&scope.request).map(|()| output));
+        self.abandon_transaction()?;
+        result
     }
 
     pub fn in_transaction(&self) -> bool {

@@ -8,7 +8,7 @@ use super::transaction::{Request, Transactor};
 use super::{Control, Rights, nanos_since_1970, system};
 use crate::binder::{BindContext, Binder};
 use crate::catalog::{DatabaseDefinition, Snapshot, Table, TableName};
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::expr::{CallContext, UserFunction};
 use crate::memory::MemoryBudget;
 use crate::settings::Settings;
@@ -115,6 +115,15 @@ impl Scope<'_> {
         if !self.file_access {
             bail!(Forbidden, "the database was opened without file access");
         }
+        Ok(())
+    }
+
+    /// Hive lets a script drop what is not there unless it is told otherwise, and scripts rely on that.
+    pub fn forgive_missing(&self, error: Error) -> Result<()> {
+        if self.settings().flag("hive.exec.drop.ignorenonexistent") == Some(false) {
+            return Err(error);
+        }
+        self.warn(format!("nothing was dropped: {}", error.message()));
         Ok(())
     }
 

@@ -1,7 +1,87 @@
-use super::transaction::*;
-use super::*;
-use crate::catalog::*;
-use crate::sql::*;
-pub fn show(t: &Transactor, s: &Scope, n: &Show) -> Result<Output> {
-    bail!(Unsupported, "SHOW is not ready")
+//! SHOW. It takes no locks.
+
+use std::collections::BTreeSet;
+
+use super::create::is_view;
+use super::transaction::Transactor;
+use super::{Output, Scope, definition, lock_target, partitions};
+use crate::catalog::Table;
+use crate::error::{Result, error};
+use crate::expr;
+use crate::sql::Show;
+
+pub fn show(transactor: &Transactor, scope: &Scope, what: &Show) -> Result<Output> {
+    let snapshot = &transactor.snapshot()?;
+    match what {
+        Show::Databases { pattern } => {
+            matching("database_name", snapshot.databases()?.iter().map(|database| &database.name[..]), pattern)
+        }
+        Show::Tables { database, pattern, views_only } => {
+            let database = database.as_ref().map(|name| scope.database(snapshot, name)).transpose()?;
+            let tables = snapshot.tables(database.as_ref().map_or(&scope.call.database, |database| &database.name))?;
+            let shown = tables.iter().filter(|table| is_view(table) || !views_only);
+            matching("tab_name", shown.map(|table| &table.name.name[..]), pattern)
+        }
+        Show::Columns { table, pattern } => {
+            matching("field", scope.table(snapshot, table)?.all_columns().map(|column| &column.name[..]), pattern)
+        }
+        Show::Functions { pattern } => {
+            let built_in = expr::functions().into_iter().flat_map(|function| function.names.iter().copied());
+            let mut names: BTreeSet<&str> = built_in.collect();
+            names.extend(scope.call.user_functions.iter().map(|function| &function.name[..]));
+            matching("tab_name", names.into_iter(), pattern)
+        }
+        Show::Partitions { table: name, predicate, limit } => {
+            let table = scope.table(snapshot, name)?;
+            partitions::require_partitioned(&table).map_err(|error| error.at(name.position))?;
+            let found = scope.bind(snapshot, |binder| binder.partitions_where(&table, predicate))?;
+            let mut names: Vec<_> = found.iter().map(|found| partitions::name(scope, &table, &found.key)).collect();
+            names.sort();
+            names.truncate(limit.map_or(usize::MAX, |limit| limit as usize));
+            Ok(Output::lines("partition", names))
+        }
+        Show::CreateTable(name) => {
+            Ok(Output::lines("createtab_stmt", definition::create_statement(&*scope.table(snapshot, name)?).split('\n')))
+        }
+        Show::Properties { table, key } => Ok(show_properties(&*scope.table(snapshot, table)?, key.as_deref())),
+        Show::Locks { table, partition, extended } => {
+            let target = table.as_ref().map(|table| lock_target(transactor, scope, table, partition)).transpose()?;
+            Ok(Output::listing(transactor.show_locks(target.as_ref(), *extended)))
+        }
+        Show::Transactions => Ok(Output::listing(transactor.show_transactions())),
+    }
+}
+
+/// The table's properties. To Hive, its comment is one of them.
+pub fn properties(table: &Table) -> crate::sql::Properties {
+    table.properties.clone().into_iter().chain(table.comment.clone().map(|text| ("comment".into(), text))).collect()
+}
+
+fn show_properties(table: &Table, key: Option<&str>) -> Output {
+    let mut properties = properties(table);
+    let Some(key) = key else {
+        let rows: Vec<_> = properties.iter().map(|(key, value)| vec![key[..].into(), value[..].into()]).collect();
+        return Output::texts(&["prpt_name", "prpt_value"], &rows);
+    };
+    let absent = || format!("Table {}.{} does not have property: {key}", table.name.database, table.name.name);
+    Output::lines("prpt_value", [properties.remove(key).unwrap_or_else(absent)])
+}
+
+/// The names that match. Hive has had two kinds of pattern, and both work: `*` with `|`, and `%` with `_`.
+fn matching<'a>(column: &str, names: impl Iterator<Item = &'a str>, pattern: &Option<String>) -> Result<Output> {
+    let Some(pattern) = pattern else { return Ok(Output::lines(column, names)) };
+    let mut chars = pattern.trim().chars();
+    let mut expression = String::new();
+    while let Some(c) = chars.next() {
+        expression += &match c {
+            '*' | '%' => ".*".into(),
+            '_' | '.' => ".".into(),
+            '|' => "|".into(),
+            '\\' => regex::escape(&chars.next().unwrap_or(c).to_string()),
+            _ => regex::escape(&c.to_string()),
+        };
+    }
+    let expression = regex::Regex::new(&format!("(?is)^(?:{expression})$"));
+    let expression = expression.map_err(|_| error!(Limit, "the pattern is too long"))?;
+    Ok(Output::lines(column, names.filter(|name| expression.is_match(name))))
 }

@@ -1,7 +1,62 @@
-use super::transaction::*;
-use super::*;
-use crate::catalog::*;
-use crate::sql::*;
-pub fn summarize(t: &mut Transactor, s: &Scope, n: &Query) -> Result<Output> {
-    bail!(Unsupported, "SUMMARIZE is not ready")
+//! SUMMARIZE: a profile of every column of a query, from one pass over its rows.
+
+use super::transaction::Transactor;
+use super::{Output, Scope, query};
+use crate::error::{Result, error};
+use crate::expr::aggregate::AggregateCall;
+use crate::expr::{Expr, Field};
+use crate::plan::{Aggregate, Operator};
+use crate::sql::Query;
+use crate::types::{DataType, Scalar, format};
+
+const PERCENTAGE: DataType = DataType::Decimal { precision: 5, scale: 2 };
+
+const COLUMNS: [(&str, DataType); 9] = [
+    ("column_name", DataType::String),
+    ("column_type", DataType::String),
+    ("min", DataType::String),
+    ("max", DataType::String),
+    ("approx_unique", DataType::BigInt),
+    ("avg", DataType::Double),
+    ("std", DataType::Double),
+    ("count", DataType::BigInt),
+    ("null_percentage", PERCENTAGE),
+];
+
+pub fn summarize(transactor: &mut Transactor, scope: &Scope, query: &Query) -> Result<Output> {
+    let ((fields, mut totals), _locks) = transactor.run(&scope.request, |attempt| {
+        let plan = scope.bind(attempt.snapshot(), |binder| binder.bind_query(query))?;
+        let fields = plan.fields();
+        let mut calls = vec![AggregateCall::bind("count", Vec::new(), false)?];
+        for (name, argument) in fields.iter().flat_map(measures).flatten() {
+            calls.push(AggregateCall::bind(name, vec![argument], false)?);
+        }
+        let aggregates = calls.into_iter().map(|call| (Field::new(call.name, call.data_type.clone()), call)).collect();
+        let totals = plan.then(Operator::Aggregate(Aggregate { keys: Vec::new(), aggregates }));
+        Ok((fields, query::start(scope, attempt, totals)?))
+    })?;
+    let batch = totals.batches.next().ok_or_else(|| error!(Internal, "an aggregate gave no row"))??;
+    let mut values = batch.columns.iter().map(|column| column.scalar(0));
+    let rows = values.next().and_then(|count| count.as_int()).unwrap_or(0);
+    let profile = |field: &Field| {
+        let [min, max, distinct, mean, deviation, present] =
+            measures(field).map(|measure| measure.and_then(|_| values.next()).unwrap_or(Scalar::Null));
+        let text = |value: Scalar| if value.is_null() { value } else { Scalar::text(format::scalar_text(&value, &field.data_type)) };
+        let nulls = rows - present.as_int().unwrap_or(0);
+        let percentage = (10_000 * nulls + rows / 2).checked_div(rows).map_or(Scalar::Null, Scalar::Int);
+        // An estimate may overshoot what is possible.
+        let distinct = distinct.min(present);
+        let (name, data_type) = (Scalar::text(&*field.name), Scalar::text(field.data_type.to_string()));
+        vec![name, data_type, text(min), text(max), distinct, mean, deviation, Scalar::Int(rows), percentage]
+    };
+    Ok(Output::rows(&COLUMNS, &fields.iter().map(profile).collect::<Vec<_>>()))
+}
+
+/// Each aggregate and its argument, where it suits the column's type.
+fn measures(field: &Field) -> [Option<(&'static str, Expr)>; 6] {
+    let is_ordered = !field.data_type.is_nested() && field.data_type != DataType::Null;
+    let of_values = |name| is_ordered.then(|| (name, field.expr()));
+    let of_numbers = |name| field.data_type.is_numeric().then(|| (name, field.expr().cast(&DataType::Double)));
+    let count = Some(("count", field.expr()));
+    [of_values("min"), of_values("max"), of_values("approx_count_distinct"), of_numbers("avg"), of_numbers("stddev_samp"), count]
 }

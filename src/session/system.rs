@@ -1,8 +1,172 @@
-use super::transaction::*;
-use super::*;
-use crate::catalog::*;
-use crate::sql::*;
+//! The tables of `information_schema` and `sys`, made from the statement's snapshot each time that they are read.
+
+use std::sync::Arc;
+
+use super::output::values_of_rows;
+use super::{Scope, definition, partitions};
+use crate::catalog::{Partition, Snapshot, Table, TableColumn, TableKind, TableName};
+use crate::error::Result;
+use crate::expr::{self, UserFunction};
+use crate::plan::Values;
+use crate::sql;
+use crate::storage::columnar::{ColumnStatistics, Run, column_statistics};
+use crate::types::{DataType, Scalar, format};
+
 pub const DATABASES: [&str; 2] = ["information_schema", "sys"];
-pub fn table(s: &Scope, a: &Snapshot, n: &TableName) -> Result<Option<crate::plan::Values>> {
-    Ok(None)
+pub const USER_DEFINED: &str = "Defined by the program that opened this connection";
+
+/// The one catalog that every database is in.
+const CATALOG: &str = "skep";
+
+type Rows = Vec<Vec<Scalar>>;
+
+pub fn table(scope: &Scope, snapshot: &Snapshot, name: &TableName) -> Result<Option<Values>> {
+    let each_table = |rows_of: &dyn Fn(&Table) -> Result<Rows>| {
+        let mut rows = Vec::new();
+        for database in snapshot.databases()? {
+            for table in snapshot.tables(&database.name)? {
+                let names = [text(&table.name.database), text(&table.name.name)];
+                let lead = (name.database != "sys").then(|| text(CATALOG)).into_iter().chain(names);
+                rows.extend(rows_of(&table)?.into_iter().map(|row| lead.clone().chain(row).collect()));
+            }
+        }
+        Result::<Rows>::Ok(rows)
+    };
+    // A name that ends in # is a BIGINT. Any other column is a STRING.
+    let (columns, rows) = match (name.database.as_str(), name.name.as_str()) {
+        ("information_schema", "schemata") => ("catalog_name schema_name comment", schemata(snapshot)?),
+        ("information_schema", "tables") => {
+            ("table_catalog table_schema table_name table_type is_insertable_into comment", each_table(&tables)?)
+        }
+        ("information_schema", "views") => {
+            ("table_catalog table_schema table_name view_definition default_schema", each_table(&views)?)
+        }
+        ("information_schema", "columns") => (
+            "table_catalog table_schema table_name column_name ordinal_position# column_default is_nullable data_type \
+             character_maximum_length# numeric_precision# numeric_scale# is_partition_column comment",
+            each_table(&columns)?,
+        ),
+        ("sys", "settings") => ("name value description", settings(scope)),
+        ("sys", "functions") => ("name kind usage description", functions(scope)),
+        ("sys", "keywords") => ("keyword", sql::keywords().map(|keyword| vec![text(keyword)]).collect()),
+        ("sys", "databases") => ("name create_statement", databases(snapshot)?),
+        ("sys", "tables") => (
+            "table_schema table_name create_statement",
+            each_table(&|table| Ok(vec![vec![text(definition::create_statement(table))]]))?,
+        ),
+        ("sys", "partitions") => (
+            "table_schema table_name partition_name partition_spec location row_count# deleted_rows# bytes# runs# buckets#",
+            each_table(&|table| partition_rows(scope, snapshot, table))?,
+        ),
+        _ => return Ok(None),
+    };
+    let column = |name: &'static str| name.strip_suffix('#').map_or((name, DataType::String), |n| (n, DataType::BigInt));
+    Ok(Some(values_of_rows(&columns.split(' ').map(column).collect::<Vec<_>>(), &rows)))
+}
+
+fn text(text: impl AsRef<str>) -> Scalar {
+    text.as_ref().into()
+}
+
+fn number(number: u64) -> Scalar {
+    Scalar::Int(number.into())
+}
+
+fn yes_or_no(yes: bool) -> Scalar {
+    text(if yes { "YES" } else { "NO" })
+}
+
+fn is_stored(table: &Table) -> bool {
+    matches!(table.kind, TableKind::Managed | TableKind::Temporary)
+}
+
+fn schemata(snapshot: &Snapshot) -> Result<Rows> {
+    let databases = snapshot.databases()?.into_iter();
+    Ok(databases.map(|database| vec![text(CATALOG), text(database.name), database.comment.as_deref().into()]).collect())
+}
+
+fn databases(snapshot: &Snapshot) -> Result<Rows> {
+    let databases = snapshot.databases()?.into_iter();
+    Ok(databases.map(|database| vec![text(&database.name), text(definition::create_database(&database))]).collect())
+}
+
+fn tables(table: &Table) -> Result<Rows> {
+    let kind = match table.kind {
+        TableKind::Managed => "BASE TABLE",
+        TableKind::Temporary => "LOCAL TEMPORARY",
+        TableKind::External { .. } => "EXTERNAL TABLE",
+        TableKind::View { .. } => "VIEW",
+    };
+    Ok(vec![vec![text(kind), yes_or_no(is_stored(table)), table.comment.as_deref().into()]])
+}
+
+fn views(table: &Table) -> Result<Rows> {
+    let TableKind::View { sql, database } = &table.kind else { return Ok(Vec::new()) };
+    Ok(vec![vec![text(sql), text(database)]])
+}
+
+fn columns(table: &Table) -> Result<Rows> {
+    let row = |(index, column): (usize, &TableColumn)| {
+        let sizes: [Option<i64>; 3] = match column.data_type {
+            DataType::Varchar(length) | DataType::Char(length) => [Some(length.into()), None, None],
+            DataType::Decimal { precision, scale } => [None, Some(precision.into()), Some(scale.into())],
+            _ => [None; 3],
+        };
+        let mut row = vec![text(&column.name), number(index as u64 + 1), column.default.as_deref().into()];
+        row.extend([yes_or_no(!column.not_null), text(definition::type_name(&column.data_type))]);
+        row.extend(sizes.map(Scalar::from));
+        row.extend([yes_or_no(index >= table.columns.len()), column.comment.as_deref().into()]);
+        row
+    };
+    Ok(table.all_columns().enumerate().map(row).collect())
+}
+
+fn settings(scope: &Scope) -> Rows {
+    let value = |key| scope.settings().get(key, &scope.memory).as_deref().into();
+    scope.settings().keys().into_iter().map(|(key, purpose)| vec![text(key), value(key), purpose.into()]).collect()
+}
+
+fn functions(scope: &Scope) -> Rows {
+    let mut rows = Vec::new();
+    for function in expr::functions() {
+        let kind = format!("{:?}", function.kind).to_lowercase();
+        rows.extend(function.names.iter().map(|name| [name, &kind[..], function.usage, function.summary].map(text).into()));
+    }
+    let user_functions = scope.call.user_functions.iter();
+    rows.extend(user_functions.map(|function| [&function.name, "scalar", &usage(function), USER_DEFINED].map(text).into()));
+    rows.sort();
+    rows
+}
+
+pub fn usage(function: &UserFunction) -> String {
+    format!("{}({})", function.name, function.parameters.iter().map(DataType::to_string).collect::<Vec<_>>().join(", "))
+}
+
+fn partition_rows(scope: &Scope, snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let row = |partition: &Arc<Partition>| {
+        let terms = table.partition_columns.iter().zip(&partition.key).map(|(column, value)| {
+            format!("{}={}", sql::quote_name(&column.name), format::literal(value, &column.data_type))
+        });
+        let spec = terms.collect::<Vec<_>>().join(", ");
+        let mut row = vec![text(partitions::name(scope, table, &partition.key)), text(spec), partition.location.as_deref().into()];
+        let deleted_rows = partition.runs.iter().map(|run| run.deleted_rows).sum();
+        row.extend([partition.rows(), deleted_rows, partition.bytes(), partition.runs.len() as u64].map(number));
+        row.push(partition.layout.bucketing.as_ref().map(|bucketing| i64::from(bucketing.count)).into());
+        row
+    };
+    Ok(if super::create::is_view(table) { Vec::new() } else { snapshot.partitions(table)?.iter().map(row).collect() })
+}
+
+/// `None` for a column whose values are not in the database file.
+pub fn statistics(
+    snapshot: &Snapshot,
+    table: &Table,
+    column: &TableColumn,
+    partitions: &[Arc<Partition>],
+) -> Result<Option<ColumnStatistics>> {
+    if !is_stored(table) || table.partition_columns.contains(column) {
+        return Ok(None);
+    }
+    let runs: Vec<&Run> = partitions.iter().flat_map(|partition| &partition.runs).collect();
+    column_statistics(&snapshot.reader(table), &runs, column.id, &column.data_type).map(Some)
 }

@@ -1,0 +1,132 @@
+//! A table's definition as SQL, which recreates it exactly.
+
+use crate::catalog::{DatabaseDefinition, FileFormat, Table, TableColumn, TableKind, TableName};
+use crate::sql::{Properties, quote_string};
+use crate::types::{DataType, format};
+
+/// What `ROW FORMAT DELIMITED` can say, in the order that it must be said.
+const DELIMITED_CLAUSES: [(&str, &str); 6] = [
+    ("field.delim", "FIELDS TERMINATED BY"),
+    ("escape.delim", "ESCAPED BY"),
+    ("collection.delim", "COLLECTION ITEMS TERMINATED BY"),
+    ("mapkey.delim", "MAP KEYS TERMINATED BY"),
+    ("line.delim", "LINES TERMINATED BY"),
+    ("serialization.null.format", "NULL DEFINED AS"),
+];
+
+const TEXT_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
+
+/// What SHOW CREATE TABLE prints, laid out as Hive does it.
+pub fn create_statement(table: &Table) -> String {
+    let name = table_name(&table.name);
+    let comment = table.comment.iter().map(|comment| format!("COMMENT {}", quote_string(comment)));
+    let properties = properties_clause("TBLPROPERTIES", &table.properties);
+    let kind = match &table.kind {
+        TableKind::Managed => "",
+        TableKind::Temporary => "TEMPORARY ",
+        TableKind::External { .. } => "EXTERNAL ",
+        TableKind::View { sql, .. } => {
+            let columns = list(table.columns.iter().map(|column| backticked(&column.name) + &comment_on(column)));
+            let clauses = [format!("CREATE VIEW {name}{columns}")].into_iter().chain(comment).chain(properties);
+            return clauses.chain([format!("AS {}", sql.trim())]).collect::<Vec<_>>().join("\n");
+        }
+    };
+    let mut clauses = vec![format!("CREATE {kind}TABLE {name}{}", list(table.columns.iter().map(column)))];
+    clauses.extend(comment);
+    if !table.partition_columns.is_empty() {
+        clauses.push(format!("PARTITIONED BY {}", list(table.partition_columns.iter().map(column))));
+    }
+    clauses.extend(layout_clauses(table));
+    clauses.extend(format_clauses(&table.file_format));
+    if let TableKind::External { location } = &table.kind {
+        clauses.push(format!("LOCATION {}", quote_string(location)));
+    }
+    clauses.extend(properties);
+    clauses.join("\n")
+}
+
+pub fn create_database(database: &DatabaseDefinition) -> String {
+    let comment = database.comment.iter().map(|comment| format!("COMMENT {}", quote_string(comment)));
+    let clauses = [format!("CREATE DATABASE IF NOT EXISTS {}", backticked(&database.name))].into_iter().chain(comment);
+    clauses.chain(properties_clause("WITH DBPROPERTIES", &database.properties)).collect::<Vec<_>>().join("\n")
+}
+
+pub fn table_name(name: &TableName) -> String {
+    match name.database.as_str() {
+        super::scope::DEFAULT_DATABASE => backticked(&name.name),
+        database => format!("{}.{}", backticked(database), backticked(&name.name)),
+    }
+}
+
+fn backticked(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    format!("(\n  {})", items.collect::<Vec<_>>().join(",\n  "))
+}
+
+fn column(column: &TableColumn) -> String {
+    let not_null = if column.not_null { " NOT NULL" } else { "" };
+    let default = column.default.as_ref().map(|value| format!(" DEFAULT {value}")).unwrap_or_default();
+    format!("{} {}{not_null}{default}{}", backticked(&column.name), type_name(&column.data_type), comment_on(column))
+}
+
+fn comment_on(column: &TableColumn) -> String {
+    column.comment.as_ref().map(|comment| format!(" COMMENT {}", quote_string(comment))).unwrap_or_default()
+}
+
+/// Unlike the type's own spelling, this quotes the names of fields where they need it.
+pub fn type_name(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Array(element) => format!("array<{}>", type_name(element)),
+        DataType::Map(key, value) => format!("map<{},{}>", type_name(key), type_name(value)),
+        DataType::Struct(fields) => {
+            let fields = fields.iter().map(|f| format!("{}:{}", crate::sql::quote_name(&f.name), type_name(&f.data_type)));
+            format!("struct<{}>", fields.collect::<Vec<_>>().join(","))
+        }
+        plain => plain.to_string(),
+    }
+}
+
+fn layout_clauses(table: &Table) -> Vec<String> {
+    let name = |id: &u32| table.column_by_id(*id).map(|column| backticked(&column.name)).unwrap_or_default();
+    let names = |ids: &[u32]| ids.iter().map(name).collect::<Vec<_>>().join(", ");
+    let mut clauses = Vec::new();
+    clauses.extend(table.layout.bucketing.iter().map(|bucketing| format!("CLUSTERED BY ({})", names(&bucketing.columns))));
+    if !table.layout.sorted_by.is_empty() {
+        let keys = table.layout.sorted_by.iter().map(|key| name(&key.column) + if key.descending { " DESC" } else { " ASC" });
+        clauses.push(format!("SORTED BY ({})", keys.collect::<Vec<_>>().join(", ")));
+    }
+    clauses.extend(table.layout.bucketing.iter().map(|bucketing| format!("INTO {} BUCKETS", bucketing.count)));
+    if let Some(skew) = &table.skew {
+        let tuples = skew.values.iter().map(|values| {
+            let columns = skew.columns.iter().filter_map(|id| table.column_by_id(*id));
+            let literals = values.iter().zip(columns).map(|(value, column)| format::literal(value, &column.data_type));
+            format!("({})", literals.collect::<Vec<_>>().join(", "))
+        });
+        clauses.push(format!("SKEWED BY ({}) ON ({})", names(&skew.columns), tuples.collect::<Vec<_>>().join(", ")));
+    }
+    clauses
+}
+
+fn format_clauses(format: &FileFormat) -> Vec<String> {
+    let delimited = DELIMITED_CLAUSES.iter().filter_map(|(key, clause)| {
+        format.properties.get(*key).map(|value| format!("  {clause} {}", quote_string(value)))
+    });
+    let mut clauses: Vec<_> = delimited.collect();
+    let escapes_alone = format.properties.contains_key("escape.delim") && !format.properties.contains_key("field.delim");
+    if format.serde.is_some() || clauses.len() < format.properties.len() || escapes_alone {
+        clauses = vec![format!("ROW FORMAT SERDE {}", quote_string(format.serde.as_deref().unwrap_or(TEXT_SERDE)))];
+        clauses.extend(properties_clause("WITH SERDEPROPERTIES", &format.properties));
+    } else if !clauses.is_empty() {
+        clauses.insert(0, "ROW FORMAT DELIMITED".into());
+    }
+    clauses.extend(format.stored_as.iter().map(|name| format!("STORED AS {}", name.to_uppercase())));
+    clauses
+}
+
+pub fn properties_clause(keyword: &str, properties: &Properties) -> Option<String> {
+    let pairs = properties.iter().map(|(key, value)| format!("{}={}", quote_string(key), quote_string(value)));
+    (!properties.is_empty()).then(|| format!("{keyword} {}", list(pairs)))
+}

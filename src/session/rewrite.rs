@@ -1,0 +1,110 @@
+//! Rewrites partitions whose stored rows no longer suit their table's definition.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::columns::layout_columns;
+use super::transaction::Attempt;
+use super::{Scope, partitions, query};
+use crate::catalog::{Change, Partition, Table, TableColumn};
+use crate::error::{Result, bail};
+use crate::expr::{Comparison, Expr, Field, Op, coercion};
+use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
+use crate::types::DataType;
+
+/// Unless this is false, a change of type that would lose a value fails.
+const GUARD_SETTING: &str = "hive.metastore.disallow.incompatible.col.type.changes";
+
+/// Rewrites what must be rewritten now that `old` has become `new`.
+///
+/// As in Hive, a new layout is for partitions written from now on. A table with no partition columns would never
+/// get it that way, so that is rewritten at once.
+pub fn follow_definition(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, new: &Arc<Table>) -> Result<()> {
+    if old.columns == new.columns && old.layout == new.layout {
+        return Ok(());
+    }
+    let must_convert = new.columns.iter().any(|now| match old.column_by_id(now.id) {
+        Some(was) => !reads_as(&was.data_type, &now.data_type) || (now.not_null && !was.not_null),
+        None => now.not_null,
+    });
+    let type_in = |table: &Table, id| table.column_by_id(id).map(|column| column.data_type.clone());
+    for partition in attempt.snapshot().partitions(old)? {
+        let is_false = layout_columns(&partition.layout).any(|id| type_in(old, id) != type_in(new, id));
+        let is_outdated = new.partition_columns.is_empty() && partition.layout != new.layout;
+        if must_convert || is_false || is_outdated {
+            rewrite(scope, attempt, old, new, &partition)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether every stored value of one type is, as it stands, the same value of the other.
+fn reads_as(from: &DataType, to: &DataType) -> bool {
+    match (from, to) {
+        (DataType::Varchar(_), DataType::String) => true,
+        (DataType::Varchar(was), DataType::Varchar(now)) => was <= now,
+        (DataType::Decimal { precision: was, scale }, DataType::Decimal { precision: now, scale: same }) => {
+            was <= now && scale == same
+        }
+        _ => from == to || from.integer_range().zip(to.integer_range()).is_some_and(|(was, now)| was.1 <= now.1),
+    }
+}
+
+/// Reads the partition as part of `old`, and stores it in the columns and the layout of `new`.
+pub fn rewrite(
+    scope: &Scope,
+    attempt: &Attempt,
+    old: &Arc<Table>,
+    new: &Arc<Table>,
+    partition: &Arc<Partition>,
+) -> Result<()> {
+    let field = |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
+    let (mut read, mut computed) = (Vec::new(), Vec::new());
+    for now in &new.columns {
+        let value = match old.column_by_id(now.id) {
+            Some(was) => {
+                read.push((field(was), ScanColumn::Stored(was.id)));
+                converted(scope, read[read.len() - 1].0.expr(), now)?
+            }
+            None => Expr::null(now.data_type.clone()),
+        };
+        let has_null = format!("column {} cannot be NOT NULL: it has no value in some rows", now.name);
+        computed.push((field(now), if now.not_null { unless(value.clone().null_test(), &has_null, value) } else { value }));
+    }
+    if partition.rows() == 0 {
+        attempt.record(Change::Overwrite { table: new.clone(), partition: partitions::empty(new, partition.key.clone()) });
+        return Ok(());
+    }
+    let scan = Scan { table: old.clone(), partitions: vec![partition.clone()], columns: read, filters: Vec::new() };
+    let write = Write {
+        table: new.clone(),
+        columns: computed.iter().map(|(field, _)| field.clone()).collect(),
+        partition: partition.key.iter().cloned().map(PartitionValue::Static).collect(),
+        overwrite: true,
+    };
+    query::start(scope, attempt, Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write)))?;
+    scope.request.report.rows_changed.store(0, Relaxed);
+    Ok(())
+}
+
+/// In Hive a change of type leaves the files alone and can be undone. Here it cannot, so it must lose nothing.
+fn converted(scope: &Scope, value: Expr, to: &TableColumn) -> Result<Expr> {
+    let from = value.data_type.clone();
+    let cast = coercion::cast(value.clone(), &to.data_type).map_err(|error| error.context(format!("column {}", to.name)))?;
+    if reads_as(&from, &to.data_type) || scope.settings().flag(GUARD_SETTING) == Some(false) {
+        return Ok(cast);
+    }
+    // A number read from text may be spelt differently, and a conversion to floating point is expected to round.
+    let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();
+    let is_lost = match coercion::cast(cast.clone(), &from) {
+        Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
+        _ => Expr::all([value.null_test().negated(), cast.clone().null_test()]),
+    };
+    let message = format!("column {} has values that {} cannot hold; SET {GUARD_SETTING}=false to cast them", to.name, to.data_type);
+    Ok(unless(is_lost, &message, cast))
+}
+
+fn unless(condition: Expr, message: &str, value: Expr) -> Expr {
+    let data_type = value.data_type.clone();
+    Expr::new(Op::Case, vec![condition, Expr::raise_error(message, data_type.clone()), value], data_type)
+}
