@@ -25,7 +25,9 @@ pub fn alter(
     let suits_view =
         matches!(action, AlterAction::Rename(_) | AlterAction::SetProperties(_) | AlterAction::UnsetProperties { .. });
     if is_view(&table) && !suits_view {
-        return Err(error!(Invalid, "{name} is a view: only its name, properties and query can change").at(name.position));
+        return Err(
+            error!(Invalid, "{name} is a view: only its name, properties and query can change").at(name.position)
+        );
     }
     match action {
         AlterAction::AddPartitions { partitions, if_not_exists } => {
@@ -75,11 +77,15 @@ fn redefine(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, action: &AlterAc
             for key in keys {
                 let removed = new.properties.remove(key).or_else(|| new.comment.take_if(|_| key == "comment"));
                 if removed.is_none() && !if_exists {
-                    return Err(error!(NotFound, "{} has no property {key}", old.name).suggesting(key, old.properties.keys()));
+                    return Err(
+                        error!(NotFound, "{} has no property {key}", old.name).suggesting(key, old.properties.keys())
+                    );
                 }
             }
         }
-        AlterAction::Cluster(clustering) => new.layout = scope.bind(snapshot, |binder| binder.layout(old, clustering))?,
+        AlterAction::Cluster(clustering) => {
+            new.layout = scope.bind(snapshot, |binder| binder.layout(old, clustering))?
+        }
         AlterAction::NotClustered => new.layout = Layout::default(),
         AlterAction::NotSorted => new.layout.sorted_by.clear(),
         AlterAction::Skew(skew) => {

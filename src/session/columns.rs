@@ -101,7 +101,9 @@ fn check(old: &Table, new: &Table) -> Result<()> {
     }
     for was in &old.columns {
         let now = new.column_by_id(was.id).map(|column| &column.data_type);
-        if layout_columns(&new.layout).any(|id| id == was.id) && now.is_none_or(|of| of.is_nested() && *of != was.data_type) {
+        if layout_columns(&new.layout).any(|id| id == was.id)
+            && now.is_none_or(|of| of.is_nested() && *of != was.data_type)
+        {
             let error = error!(Invalid, "{} is bucketed or sorted by {}", new.name, was.name);
             return Err(error.with_hint("first change that with CLUSTERED BY or NOT CLUSTERED"));
         }

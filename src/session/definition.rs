@@ -82,7 +82,8 @@ pub fn type_name(data_type: &DataType) -> String {
         DataType::Array(element) => format!("array<{}>", type_name(element)),
         DataType::Map(key, value) => format!("map<{},{}>", type_name(key), type_name(value)),
         DataType::Struct(fields) => {
-            let fields = fields.iter().map(|f| format!("{}:{}", crate::sql::quote_name(&f.name), type_name(&f.data_type)));
+            let fields =
+                fields.iter().map(|f| format!("{}:{}", crate::sql::quote_name(&f.name), type_name(&f.data_type)));
             format!("struct<{}>", fields.collect::<Vec<_>>().join(","))
         }
         plain => plain.to_string(),
@@ -93,9 +94,11 @@ fn layout_clauses(table: &Table) -> Vec<String> {
     let name = |id: &u32| table.column_by_id(*id).map(|column| backticked(&column.name)).unwrap_or_default();
     let names = |ids: &[u32]| ids.iter().map(name).collect::<Vec<_>>().join(", ");
     let mut clauses = Vec::new();
-    clauses.extend(table.layout.bucketing.iter().map(|bucketing| format!("CLUSTERED BY ({})", names(&bucketing.columns))));
+    clauses
+        .extend(table.layout.bucketing.iter().map(|bucketing| format!("CLUSTERED BY ({})", names(&bucketing.columns))));
     if !table.layout.sorted_by.is_empty() {
-        let keys = table.layout.sorted_by.iter().map(|key| name(&key.column) + if key.descending { " DESC" } else { " ASC" });
+        let keys =
+            table.layout.sorted_by.iter().map(|key| name(&key.column) + if key.descending { " DESC" } else { " ASC" });
         clauses.push(format!("SORTED BY ({})", keys.collect::<Vec<_>>().join(", ")));
     }
     clauses.extend(table.layout.bucketing.iter().map(|bucketing| format!("INTO {} BUCKETS", bucketing.count)));
@@ -115,7 +118,8 @@ fn format_clauses(format: &FileFormat) -> Vec<String> {
         format.properties.get(*key).map(|value| format!("  {clause} {}", quote_string(value)))
     });
     let mut clauses: Vec<_> = delimited.collect();
-    let escapes_alone = format.properties.contains_key("escape.delim") && !format.properties.contains_key("field.delim");
+    let escapes_alone =
+        format.properties.contains_key("escape.delim") && !format.properties.contains_key("field.delim");
     if format.serde.is_some() || clauses.len() < format.properties.len() || escapes_alone {
         clauses = vec![format!("ROW FORMAT SERDE {}", quote_string(format.serde.as_deref().unwrap_or(TEXT_SERDE)))];
         clauses.extend(properties_clause("WITH SERDEPROPERTIES", &format.properties));

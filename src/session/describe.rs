@@ -109,7 +109,8 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
     description.section(if of_partition { "# Detailed Partition Information" } else { "# Detailed Table Information" });
     if let Some(partition) = partition {
         let values = partition.key.iter().zip(&table.partition_columns);
-        description.fact("Partition Value:", bracketed(values.map(|(v, column)| format::scalar_text(v, &column.data_type))));
+        description
+            .fact("Partition Value:", bracketed(values.map(|(v, column)| format::scalar_text(v, &column.data_type))));
     }
     description.fact("Database:", &table.name.database);
     let (kind, location) = match &table.kind {
@@ -160,11 +161,15 @@ fn storage_details(description: &mut Description, table: &Table, layout: &Layout
     }
     description.fact("Num Buckets:", layout.bucketing.as_ref().map_or(-1, |bucketing| i64::from(bucketing.count)));
     description.fact("Bucket Columns:", bracketed(layout.bucketing.iter().flat_map(|b| &b.columns).map(name)));
-    let order = layout.sorted_by.iter().map(|key| format!("Order(col:{}, order:{})", name(&key.column), u8::from(!key.descending)));
+    let order = layout
+        .sorted_by
+        .iter()
+        .map(|key| format!("Order(col:{}, order:{})", name(&key.column), u8::from(!key.descending)));
     description.fact("Sort Columns:", bracketed(order));
     if let Some(skew) = &table.skew {
         let types = || skew.columns.iter().filter_map(|id| table.column_by_id(*id)).map(|column| &column.data_type);
-        let tuple = |values: &Vec<Scalar>| bracketed(values.iter().zip(types()).map(|(v, of)| format::scalar_text(v, of)));
+        let tuple =
+            |values: &Vec<Scalar>| bracketed(values.iter().zip(types()).map(|(v, of)| format::scalar_text(v, of)));
         description.fact("Skewed Columns:", bracketed(skew.columns.iter().map(name)));
         description.fact("Skewed Values:", bracketed(skew.values.iter().map(tuple)));
     }

@@ -38,7 +38,8 @@ use crate::sql::{self, Statement};
 use crate::types::{Batch, DataType, Scalar};
 
 /// The columns of the table that `COPY ... (rejects_table 'name')` fills.
-const REJECT_COLUMNS: &str = "file STRING, line BIGINT, column_name STRING, value STRING, reason STRING, row_text STRING";
+const REJECT_COLUMNS: &str =
+    "file STRING, line BIGINT, column_name STRING, value STRING, reason STRING, row_text STRING";
 
 /// What a connection may do. It is fixed when the database is opened.
 #[derive(Clone, Copy, Debug)]

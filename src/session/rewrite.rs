@@ -69,10 +69,12 @@ pub fn rewrite(
             None => Expr::null(now.data_type.clone()),
         };
         let has_null = format!("column {} cannot be NOT NULL: it has no value in some rows", now.name);
-        computed.push((field(now), if now.not_null { unless(value.clone().null_test(), &has_null, value) } else { value }));
+        computed
+            .push((field(now), if now.not_null { unless(value.clone().null_test(), &has_null, value) } else { value }));
     }
     if partition.rows() == 0 {
-        attempt.record(Change::Overwrite { table: new.clone(), partition: partitions::empty(new, partition.key.clone()) });
+        attempt
+            .record(Change::Overwrite { table: new.clone(), partition: partitions::empty(new, partition.key.clone()) });
         return Ok(());
     }
     let scan = Scan { table: old.clone(), partitions: vec![partition.clone()], columns: read, filters: Vec::new() };
@@ -82,7 +84,11 @@ pub fn rewrite(
         partition: partition.key.iter().cloned().map(PartitionValue::Static).collect(),
         overwrite: true,
     };
-    query::start(scope, attempt, Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write)))?;
+    query::start(
+        scope,
+        attempt,
+        Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write)),
+    )?;
     scope.request.report.rows_changed.store(0, Relaxed);
     Ok(())
 }
@@ -90,7 +96,8 @@ pub fn rewrite(
 /// In Hive a change of type leaves the files alone and can be undone. Here it cannot, so it must lose nothing.
 fn converted(scope: &Scope, value: Expr, to: &TableColumn) -> Result<Expr> {
     let from = value.data_type.clone();
-    let cast = coercion::cast(value.clone(), &to.data_type).map_err(|error| error.context(format!("column {}", to.name)))?;
+    let cast =
+        coercion::cast(value.clone(), &to.data_type).map_err(|error| error.context(format!("column {}", to.name)))?;
     if reads_as(&from, &to.data_type) || scope.settings().flag(GUARD_SETTING) == Some(false) {
         return Ok(cast);
     }
@@ -100,7 +107,10 @@ fn converted(scope: &Scope, value: Expr, to: &TableColumn) -> Result<Expr> {
         Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
         _ => Expr::all([value.null_test().negated(), cast.clone().null_test()]),
     };
-    let message = format!("column {} has values that {} cannot hold; SET {GUARD_SETTING}=false to cast them", to.name, to.data_type);
+    let message = format!(
+        "column {} has values that {} cannot hold; SET {GUARD_SETTING}=false to cast them",
+        to.name, to.data_type
+    );
     Ok(unless(is_lost, &message, cast))
 }
 

@@ -40,9 +40,10 @@ pub fn show(transactor: &Transactor, scope: &Scope, what: &Show) -> Result<Outpu
             names.truncate(limit.map_or(usize::MAX, |limit| limit as usize));
             Ok(Output::lines("partition", names))
         }
-        Show::CreateTable(name) => {
-            Ok(Output::lines("createtab_stmt", definition::create_statement(&*scope.table(snapshot, name)?).split('\n')))
-        }
+        Show::CreateTable(name) => Ok(Output::lines(
+            "createtab_stmt",
+            definition::create_statement(&*scope.table(snapshot, name)?).split('\n'),
+        )),
         Show::Properties { table, key } => Ok(show_properties(&*scope.table(snapshot, table)?, key.as_deref())),
         Show::Locks { table, partition, extended } => {
             let target = table.as_ref().map(|table| lock_target(transactor, scope, table, partition)).transpose()?;

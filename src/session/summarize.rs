@@ -41,7 +41,9 @@ pub fn summarize(transactor: &mut Transactor, scope: &Scope, query: &Query) -> R
     let profile = |field: &Field| {
         let [min, max, distinct, mean, deviation, present] =
             measures(field).map(|measure| measure.and_then(|_| values.next()).unwrap_or(Scalar::Null));
-        let text = |value: Scalar| if value.is_null() { value } else { Scalar::text(format::scalar_text(&value, &field.data_type)) };
+        let text = |value: Scalar| {
+            if value.is_null() { value } else { Scalar::text(format::scalar_text(&value, &field.data_type)) }
+        };
         let nulls = rows - present.as_int().unwrap_or(0);
         let percentage = (10_000 * nulls + rows / 2).checked_div(rows).map_or(Scalar::Null, Scalar::Int);
         // An estimate may overshoot what is possible.
@@ -58,5 +60,12 @@ fn measures(field: &Field) -> [Option<(&'static str, Expr)>; 6] {
     let of_values = |name| is_ordered.then(|| (name, field.expr()));
     let of_numbers = |name| field.data_type.is_numeric().then(|| (name, field.expr().cast(&DataType::Double)));
     let count = Some(("count", field.expr()));
-    [of_values("min"), of_values("max"), of_values("approx_count_distinct"), of_numbers("avg"), of_numbers("stddev_samp"), count]
+    [
+        of_values("min"),
+        of_values("max"),
+        of_values("approx_count_distinct"),
+        of_numbers("avg"),
+        of_numbers("stddev_samp"),
+        count,
+    ]
 }

@@ -60,7 +60,8 @@ pub fn table(scope: &Scope, snapshot: &Snapshot, name: &TableName) -> Result<Opt
         ),
         _ => return Ok(None),
     };
-    let column = |name: &'static str| name.strip_suffix('#').map_or((name, DataType::String), |n| (n, DataType::BigInt));
+    let column =
+        |name: &'static str| name.strip_suffix('#').map_or((name, DataType::String), |n| (n, DataType::BigInt));
     Ok(Some(values_of_rows(&columns.split(' ').map(column).collect::<Vec<_>>(), &rows)))
 }
 
@@ -130,10 +131,14 @@ fn functions(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for function in expr::functions() {
         let kind = format!("{:?}", function.kind).to_lowercase();
-        rows.extend(function.names.iter().map(|name| [name, &kind[..], function.usage, function.summary].map(text).into()));
+        rows.extend(
+            function.names.iter().map(|name| [name, &kind[..], function.usage, function.summary].map(text).into()),
+        );
     }
     let user_functions = scope.call.user_functions.iter();
-    rows.extend(user_functions.map(|function| [&function.name, "scalar", &usage(function), USER_DEFINED].map(text).into()));
+    rows.extend(
+        user_functions.map(|function| [&function.name, "scalar", &usage(function), USER_DEFINED].map(text).into()),
+    );
     rows.sort();
     rows
 }
@@ -148,7 +153,11 @@ fn partition_rows(scope: &Scope, snapshot: &Snapshot, table: &Table) -> Result<R
             format!("{}={}", sql::quote_name(&column.name), format::literal(value, &column.data_type))
         });
         let spec = terms.collect::<Vec<_>>().join(", ");
-        let mut row = vec![text(partitions::name(scope, table, &partition.key)), text(spec), partition.location.as_deref().into()];
+        let mut row = vec![
+            text(partitions::name(scope, table, &partition.key)),
+            text(spec),
+            partition.location.as_deref().into(),
+        ];
         let deleted_rows = partition.runs.iter().map(|run| run.deleted_rows).sum();
         row.extend([partition.rows(), deleted_rows, partition.bytes(), partition.runs.len() as u64].map(number));
         row.push(partition.layout.bucketing.as_ref().map(|bucketing| i64::from(bucketing.count)).into());
