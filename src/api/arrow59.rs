@@ -1,1 +1,146 @@
-//! Results and appends as Arrow batches.
+//! Results and appends as Arrow batches, in version 59 of the Arrow crates.
+//!
+//! A later version of Arrow will get a module of its own, and this one will stay.
+//!
+//! ```
+//! use skep::arrow59::{self, Options};
+//!
+//! let connection = skep::Database::open_in_memory()?.connect();
+//! connection.execute("CREATE TABLE squares (n BIGINT, square BIGINT)", ())?;
+//! let mut appender = connection.appender("squares")?;
+//! let rows = connection.query("SELECT n, n * n AS square FROM range(10000) t(n)", ())?;
+//! for batch in arrow59::batches(rows, Options::new()) {
+//!     arrow59::append(&mut appender, &batch?)?;
+//! }
+//! assert_eq!(appender.finish()?, 10000);
+//! # Ok::<(), skep::Error>(())
+//! ```
+
+pub use arrow_array as array;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+pub use arrow_schema as schema;
+use arrow_schema::{ArrowError, SchemaRef};
+
+use super::{Appender, Column, Params, Rows, Type, Value, guarded};
+use crate::error::{Result, bail, error};
+use crate::files;
+use crate::files::arrow::{Style, from_record_batch, from_schema, from_type};
+use crate::types::{self, DataType};
+
+/// The choices that Arrow leaves open. The defaults suit the most consumers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options(Style);
+
+impl Options {
+    /// The defaults: `Utf8` strings, and times in microseconds.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives strings as `Utf8View` and bytes as `BinaryView`, which saves a copy.
+    #[must_use]
+    pub fn string_views(self, string_views: bool) -> Self {
+        Self(Style { string_views, ..self.0 })
+    }
+
+    /// Gives times in nanoseconds, which reach only from 1677 to 2262. In either unit, a time that cannot be held
+    /// exactly is an error.
+    #[must_use]
+    pub fn nanoseconds(self, nanoseconds: bool) -> Self {
+        Self(Style { nanoseconds, ..self.0 })
+    }
+}
+
+/// The schema of the batches that rows with these columns become.
+pub fn schema_of(columns: &[Column], options: Options) -> SchemaRef {
+    options.0.schema(columns.iter().map(|column| (column.name(), &column.data_type)))
+}
+
+/// The SQL type that holds an Arrow type's values.
+pub fn sql_type(arrow_type: &arrow_schema::DataType) -> Result<Type> {
+    from_type(arrow_type).map(|data_type| Type::of(&data_type))
+}
+
+/// The rows that are left, as batches.
+pub fn batches(rows: Rows, options: Options) -> Batches {
+    let types = rows.columns().iter().map(|column| column.data_type.clone()).collect();
+    Batches { schema: schema_of(rows.columns(), options), rows: Some(rows), types, style: options.0 }
+}
+
+/// A statement's rows as Arrow batches, computed as they are read. A batch stays valid for as long as it is kept.
+#[derive(Debug)]
+pub struct Batches {
+    /// `None` after the end or an error.
+    rows: Option<Rows>,
+    types: Vec<DataType>,
+    schema: SchemaRef,
+    style: Style,
+}
+
+impl Batches {
+    /// The schema of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// The batches behind Arrow's own trait. An error is an `ExternalError` that holds a [`skep::Error`](crate::Error).
+    pub fn into_reader(self) -> Box<dyn RecordBatchReader + Send> {
+        let schema = self.schema();
+        Box::new(RecordBatchIterator::new(self.map(|batch| batch.map_err(|e| ArrowError::ExternalError(e.into()))), schema))
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut rows = self.rows.take()?;
+        let batch = rows.next_batch().transpose()?;
+        let batch = batch.and_then(|batch| guarded(|| self.style.record_batch(&batch, &self.types, &self.schema)));
+        self.rows = batch.is_ok().then_some(rows);
+        Some(batch)
+    }
+}
+
+/// Adds a batch to the appender's table. A batch that is refused changes nothing.
+///
+/// Columns are matched by name, and a column of the table that the batch lacks is NULL. A value that its column's type
+/// cannot hold exactly is an error.
+pub fn append(appender: &mut Appender, batch: &RecordBatch) -> Result<()> {
+    let table = appender.table.clone();
+    let columns = guarded(|| {
+        let (fields, batch) = (from_schema(batch.schema_ref())?, from_record_batch(batch)?);
+        let mut columns: Vec<Option<types::Column>> = table.all_columns().map(|_| None).collect();
+        for ((name, from), values) in fields.iter().zip(&batch.columns) {
+            let found = table.all_columns().enumerate().find(|(_, column)| column.name == name.to_lowercase());
+            let missing = || error!(NotFound, "{} has no column {name}", table.name);
+            let (index, column) = found.ok_or_else(|| missing().suggesting(name, table.all_columns().map(|c| &c.name)))?;
+            let converted = files::convert(values, from, &column.data_type);
+            if columns[index].replace(converted.map_err(|error| error.context(format!("column {name}")))?).is_some() {
+                bail!(Invalid, "the batch has two columns named {name}");
+            }
+        }
+        let complete = columns.into_iter().zip(table.all_columns()).map(|(values, column)| {
+            if values.is_none() && column.default.is_some() {
+                bail!(Invalid, "the batch lacks the column {}, whose DEFAULT only INSERT can apply", column.name);
+            }
+            let values = values.unwrap_or_else(|| types::Column::all_null(&column.data_type, batch.rows));
+            if column.not_null && values.null_count() > 0 {
+                bail!(Data, "column {} is NOT NULL", column.name);
+            }
+            Ok(values)
+        });
+        complete.collect::<Result<Vec<_>>>()
+    })?;
+    appender.append_columns(&columns)
+}
+
+/// Each row of the batch, as the values for one run of a statement.
+pub fn params(batch: &RecordBatch) -> Result<Vec<Params>> {
+    guarded(|| {
+        let (fields, batch) = (from_schema(batch.schema_ref())?, from_record_batch(batch)?);
+        let columns = || batch.columns.iter().zip(&fields);
+        let row = |row| columns().map(|(column, (_, of))| Value::from_scalar(&column.scalar(row), of)).collect();
+        Ok((0..batch.rows).map(row).collect())
+    })
+}

@@ -8,7 +8,7 @@ use super::connection::Running;
 use super::{FromValue, Type, Value, guarded};
 use crate::error::{Result, error};
 use crate::session::{Batches, Output};
-use crate::types::{Batch, DataType, format};
+use crate::types::{Batch, DataType, Scalar, format};
 
 /// A column of a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -168,6 +168,17 @@ impl Row {
         let column = column.find(self.columns())?;
         format::write_value(out, &self.chunk.batch.columns[column], self.index, &self.columns()[column].data_type);
         Ok(())
+    }
+
+    /// A value as SQL that reads back exactly, for writing scripts.
+    pub fn literal(&self, column: impl ColumnIndex) -> Result<String> {
+        let column = column.find(self.columns())?;
+        let literal = match self.chunk.batch.columns[column].scalar(self.index) {
+            Scalar::Null => return Ok("NULL".into()),
+            value => format::literal(&value, &self.columns()[column].data_type),
+        };
+        // Only a string can hold `${`, and there an escape keeps it from being taken for a variable.
+        Ok(literal.replace("${", "\\u0024{"))
     }
 
     fn value(&self, column: usize) -> Value {

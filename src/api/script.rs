@@ -51,3 +51,12 @@ fn parts(piece: Piece) -> (String, Position) {
 pub fn quote_name(name: &str) -> String {
     sql::quote_name(name)
 }
+
+/// A string as SQL. Prefer a parameter wherever one may stand.
+///
+/// ```
+/// assert_eq!(skep::quote_string("it's"), r"'it\'s'");
+/// ```
+pub fn quote_string(text: &str) -> String {
+    sql::quote_string(text)
+}

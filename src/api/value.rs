@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Date, Decimal, Timestamp};
 use crate::error::{Result, bail, error};
 use crate::expr::coercion::common_type;
-use crate::sql::{self, limits};
+use crate::sql::limits;
 use crate::types::{DataType, Scalar, StructField, format, parse};
 
 /// An SQL type. It displays as `DESCRIBE` prints it.
@@ -151,16 +151,6 @@ pub enum Value {
 }
 
 impl Value {
-    /// SQL text that has this value. Prefer parameters, except to write a script.
-    pub fn to_sql(&self) -> Result<String> {
-        let data_type = self.data_type()?;
-        // Only a string can hold `${`, and there a backslash keeps it from being taken for a variable.
-        Ok(match self {
-            Self::String(text) => sql::quote_string(text),
-            _ => format::literal(&self.to_scalar(&data_type)?, &data_type).replace("${", "\\u0024{"),
-        })
-    }
-
     pub(super) fn from_scalar(scalar: &Scalar, data_type: &DataType) -> Self {
         match (scalar, data_type) {
             (Scalar::Bool(value), _) => Self::Boolean(*value),

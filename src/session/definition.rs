@@ -90,7 +90,7 @@ pub fn type_name(data_type: &DataType) -> String {
     }
 }
 
-fn layout_clauses(table: &Table) -> Vec<String> {
+pub fn layout_clauses(table: &Table) -> Vec<String> {
     let name = |id: &u32| table.column_by_id(*id).map(|column| backticked(&column.name)).unwrap_or_default();
     let names = |ids: &[u32]| ids.iter().map(name).collect::<Vec<_>>().join(", ");
     let mut clauses = Vec::new();

@@ -222,7 +222,7 @@ pub fn repair(scope: &Scope, attempt: &Attempt, table_name: &ObjectName, add: bo
         if add || drop {
             attempt.lock(Intent::ChangePartitions(&table, &[]))?;
         }
-        let (found, warnings) = Err::<(Vec<Partition>, Vec<String>), _>(error!(Unsupported, "MSCK is not ready"))?;
+        let (found, warnings) = files::find_partitions(&table)?;
         warnings.into_iter().for_each(|warning| scope.warn(warning));
         let known = attempt.snapshot().partitions(&table)?;
         let is_gone = |partition: &&Arc<Partition>| match &partition.location {

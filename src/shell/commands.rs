@@ -3,10 +3,8 @@
 use std::io::Write;
 use std::path::Path;
 
-use skep::Value;
-
 use super::formats::Format;
-use super::{Failure, Outcome, Shell};
+use super::{Failure, Outcome, Shell, dump, layout};
 
 pub struct DotCommand {
     pub name: &'static str,
@@ -51,8 +49,10 @@ pub fn run(shell: &mut Shell, line: &str) -> Outcome {
             }
         }
         (".connection", [number]) => shell.switch_to(number.parse().map_err(|_| misused(name))?)?,
+        (".dump", names) => dump::dump(shell, names)?,
         (".help", []) => help(shell)?,
         (".import", [file, table]) => import(shell, file, table)?,
+        (".layout", [table]) => layout::layout(shell, table)?,
         (".maxrows", ["all"]) => shell.max_rows = None,
         (".maxrows", [count]) => shell.max_rows = Some(count.parse().map_err(|_| misused(name))?),
         (".mode", []) => {
@@ -66,6 +66,9 @@ pub fn run(shell: &mut Shell, line: &str) -> Outcome {
         (".output", [file]) => shell.console.redirect(Some(path(shell, file)?))?,
         (".quit" | ".exit", []) => return Err(Failure::Quit),
         (".read", [file]) => shell.run_file(path(shell, file)?)?,
+        (".schema", names) => dump::schema(shell, names)?,
+        (".tables", []) => dump::tables(shell, "*")?,
+        (".tables", [pattern]) => dump::tables(shell, pattern)?,
         (".timer", [switch @ ("on" | "off")]) => shell.timer = *switch == "on",
         _ => return Err(misused(name)),
     }
@@ -74,6 +77,7 @@ pub fn run(shell: &mut Shell, line: &str) -> Outcome {
 
 /// Hive's `SOURCE file;`.
 pub fn source(shell: &mut Shell, file: &str) -> Outcome {
+    // Going through SQL fills in the variables.
     let file: String = shell.connection().query_row(&format!("SELECT '{}'", unquoted(file)), ())?.get(0)?;
     shell.run_file(path(shell, &file)?)
 }
@@ -133,7 +137,7 @@ fn help(shell: &mut Shell) -> Outcome {
 }
 
 fn import(shell: &mut Shell, file: &str, table: &str) -> Outcome {
-    let file = Value::from(file).to_sql()?;
+    let file = skep::quote_string(file);
     let sql = match shell.connection().execute(&format!("DESCRIBE {table}"), ()) {
         Ok(_) => format!("COPY {table} FROM {file}"),
         Err(_) => format!("CREATE TABLE {table} AS SELECT * FROM {file}"),

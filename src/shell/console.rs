@@ -54,6 +54,15 @@ impl Console {
         self.is_terminal.then(|| terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into()))
     }
 
+    /// Prints lines of text as they are, but that they may not act on a terminal.
+    pub fn print_text(&mut self, text: &str) -> io::Result<()> {
+        for line in text.split('\n') {
+            let shown = if self.is_terminal { escape_controls(&line.replace('\t', "    ")).into_owned() } else { line.into() };
+            writeln!(self, "{shown}")?;
+        }
+        Ok(())
+    }
+
     /// Clears the way for a message on standard error.
     pub fn settle(&mut self) -> io::Result<()> {
         self.progress.hide();

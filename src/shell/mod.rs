@@ -7,8 +7,12 @@
 mod arguments;
 mod commands;
 mod console;
+mod dump;
+mod editor;
 mod failure;
 mod formats;
+mod layout;
+mod repl;
 mod runner;
 mod slt;
 mod table;
@@ -47,6 +51,7 @@ fn run_shell(options: Options) -> Outcome {
     let outcome = options.inputs.iter().try_for_each(|input| match input {
         Input::Text(sql) => shell.run_script(&mut sql.as_bytes(), None),
         Input::File(path) => shell.run_file(path),
+        Input::Standard if io::stdin().is_terminal() => repl::run(&mut shell),
         Input::Standard => shell.run_script(&mut io::BufReader::new(io::stdin()), None),
     });
     match outcome {

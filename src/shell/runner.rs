@@ -116,6 +116,14 @@ impl<'a> Shell<'a> {
         &self.connections[&self.current]
     }
 
+    pub fn connection_and_console(&mut self) -> (&Connection, &mut Console) {
+        (&self.connections[&self.current], &mut self.console)
+    }
+
+    pub fn current_database(&self) -> skep::Result<String> {
+        self.connection().query_row("SELECT current_database()", ())?.get(0)
+    }
+
     pub fn format(&self) -> Format {
         self.format.unwrap_or(if self.console.is_terminal { Format::Table } else { Format::Tsv })
     }
@@ -226,7 +234,7 @@ impl<'a> Shell<'a> {
         let begins = |keyword: &str| sql.get(..keyword.len()).is_some_and(|head| head.eq_ignore_ascii_case(keyword));
         let is_definition = begins("show") && rows.columns()[0].name() == "createtab_stmt";
         if begins("explain") || (is_definition && format == Format::Table) {
-            return self.print_lines(rows);
+            return rows.into_iter().try_for_each(|row| Ok(self.console.print_text(&row?.text(0)?)?));
         }
         match format {
             Format::Table => table::print(rows, self.max_rows.filter(|_| self.console.is_terminal), &mut self.console),
@@ -238,16 +246,5 @@ impl<'a> Shell<'a> {
             Format::Json => formats::json(rows, &mut self.console),
             Format::Markdown => formats::markdown(rows, &mut self.console),
         }
-    }
-
-    /// Prints rows that are the lines of a text.
-    pub fn print_lines(&mut self, rows: Rows) -> Outcome {
-        for row in rows {
-            for line in row?.text(0)?.split('\n') {
-                let shown = if self.console.is_terminal { escape_controls(line) } else { line.into() };
-                writeln!(self.console, "{shown}")?;
-            }
-        }
-        Ok(())
     }
 }

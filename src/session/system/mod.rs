@@ -1,16 +1,17 @@
 //! The tables of `information_schema` and `sys`, made from the statement's snapshot each time that they are read.
 
-use std::sync::Arc;
+mod stored;
+
+pub use stored::statistics;
 
 use super::output::values_of_rows;
-use super::{Scope, definition, partitions};
-use crate::catalog::{Partition, Snapshot, Table, TableColumn, TableKind, TableName};
+use super::{Scope, definition};
+use crate::catalog::{Snapshot, Table, TableColumn, TableKind, TableName};
 use crate::error::Result;
 use crate::expr::{self, UserFunction};
 use crate::plan::Values;
 use crate::sql;
-use crate::storage::columnar::{ColumnStatistics, Run, column_statistics};
-use crate::types::{DataType, Scalar, format};
+use crate::types::{DataType, Scalar};
 
 pub const DATABASES: [&str; 2] = ["information_schema", "sys"];
 pub const USER_DEFINED: &str = "Defined by the program that opened this connection";
@@ -50,13 +51,20 @@ pub fn table(scope: &Scope, snapshot: &Snapshot, name: &TableName) -> Result<Opt
         ("sys", "functions") => ("name kind usage description", functions(scope)),
         ("sys", "keywords") => ("keyword", sql::keywords().map(|keyword| vec![text(keyword)]).collect()),
         ("sys", "databases") => ("name create_statement", databases(snapshot)?),
-        ("sys", "tables") => (
-            "table_schema table_name create_statement",
-            each_table(&|table| Ok(vec![vec![text(definition::create_statement(table))]]))?,
+        ("sys", "tables") => ("table_schema table_name table_id# layout create_statement", each_table(&definitions)?),
+        ("sys", "buckets") => {
+            ("table_schema table_name bucket# row_count#", each_table(&|table| stored::buckets(snapshot, table))?)
+        }
+        ("sys", "columns") => (
+            "table_schema table_name column_name bytes# encodings nulls# distinct_count# min max",
+            each_table(&|table| stored::columns(snapshot, table))?,
         ),
+        ("sys", "hot_keys") => {
+            ("table_schema table_name column_name value row_count#", each_table(&|table| stored::hot_keys(snapshot, table))?)
+        }
         ("sys", "partitions") => (
             "table_schema table_name partition_name partition_spec location row_count# deleted_rows# bytes# runs# buckets#",
-            each_table(&|table| partition_rows(scope, snapshot, table))?,
+            each_table(&|table| stored::partitions(scope, snapshot, table))?,
         ),
         _ => return Ok(None),
     };
@@ -99,6 +107,11 @@ fn tables(table: &Table) -> Result<Rows> {
         TableKind::View { .. } => "VIEW",
     };
     Ok(vec![vec![text(kind), yes_or_no(is_stored(table)), table.comment.as_deref().into()]])
+}
+
+fn definitions(table: &Table) -> Result<Rows> {
+    let layout = Some(definition::layout_clauses(table).join(" ")).filter(|layout| !layout.is_empty());
+    Ok(vec![vec![number(table.id.0 & i64::MAX as u64), layout.as_deref().into(), text(definition::create_statement(table))]])
 }
 
 fn views(table: &Table) -> Result<Rows> {
@@ -147,35 +160,3 @@ pub fn usage(function: &UserFunction) -> String {
     format!("{}({})", function.name, function.parameters.iter().map(DataType::to_string).collect::<Vec<_>>().join(", "))
 }
 
-fn partition_rows(scope: &Scope, snapshot: &Snapshot, table: &Table) -> Result<Rows> {
-    let row = |partition: &Arc<Partition>| {
-        let terms = table.partition_columns.iter().zip(&partition.key).map(|(column, value)| {
-            format!("{}={}", sql::quote_name(&column.name), format::literal(value, &column.data_type))
-        });
-        let spec = terms.collect::<Vec<_>>().join(", ");
-        let mut row = vec![
-            text(partitions::name(scope, table, &partition.key)),
-            text(spec),
-            partition.location.as_deref().into(),
-        ];
-        let deleted_rows = partition.runs.iter().map(|run| run.deleted_rows).sum();
-        row.extend([partition.rows(), deleted_rows, partition.bytes(), partition.runs.len() as u64].map(number));
-        row.push(partition.layout.bucketing.as_ref().map(|bucketing| i64::from(bucketing.count)).into());
-        row
-    };
-    Ok(if super::create::is_view(table) { Vec::new() } else { snapshot.partitions(table)?.iter().map(row).collect() })
-}
-
-/// `None` for a column whose values are not in the database file.
-pub fn statistics(
-    snapshot: &Snapshot,
-    table: &Table,
-    column: &TableColumn,
-    partitions: &[Arc<Partition>],
-) -> Result<Option<ColumnStatistics>> {
-    if !is_stored(table) || table.partition_columns.contains(column) {
-        return Ok(None);
-    }
-    let runs: Vec<&Run> = partitions.iter().flat_map(|partition| &partition.runs).collect();
-    column_statistics(&snapshot.reader(table), &runs, column.id, &column.data_type).map(Some)
-}

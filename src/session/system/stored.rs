@@ -1,0 +1,101 @@
+//! The system tables that say how rows are stored.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Rows, is_stored, number, text};
+use crate::catalog::{Partition, Snapshot, Table, TableColumn};
+use crate::error::Result;
+use crate::session::{Scope, create, partitions};
+use crate::sql;
+use crate::storage::columnar::{ColumnStatistics, Run, column_statistics};
+use crate::types::{Scalar, format};
+
+/// A value is hot if it has at least one in this many of the rows, and this many times the rows of the mean value.
+const HOT_SHARE: u64 = 100;
+const HOT_FACTOR: u64 = 5;
+
+pub fn partitions(scope: &Scope, snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let row = |partition: &Arc<Partition>| {
+        let terms = table.partition_columns.iter().zip(&partition.key).map(|(column, value)| {
+            format!("{}={}", sql::quote_name(&column.name), format::literal(value, &column.data_type))
+        });
+        let spec = terms.collect::<Vec<_>>().join(", ");
+        let mut row = vec![
+            text(partitions::name(scope, table, &partition.key)),
+            text(spec),
+            partition.location.as_deref().into(),
+        ];
+        let deleted_rows = partition.runs.iter().map(|run| run.deleted_rows).sum();
+        row.extend([partition.rows(), deleted_rows, partition.bytes(), partition.runs.len() as u64].map(number));
+        row.push(partition.layout.bucketing.as_ref().map(|bucketing| i64::from(bucketing.count)).into());
+        row
+    };
+    Ok(if create::is_view(table) { Vec::new() } else { snapshot.partitions(table)?.iter().map(row).collect() })
+}
+
+/// `None` for a column whose values are not in the database file.
+pub fn statistics(
+    snapshot: &Snapshot,
+    table: &Table,
+    column: &TableColumn,
+    partitions: &[Arc<Partition>],
+) -> Result<Option<ColumnStatistics>> {
+    if !is_stored(table) || table.partition_columns.contains(column) {
+        return Ok(None);
+    }
+    let runs: Vec<&Run> = partitions.iter().flat_map(|partition| &partition.runs).collect();
+    column_statistics(&snapshot.reader(table), &runs, column.id, &column.data_type).map(Some)
+}
+
+fn stored_partitions(snapshot: &Snapshot, table: &Table) -> Result<Vec<Arc<Partition>>> {
+    if is_stored(table) { snapshot.partitions(table) } else { Ok(Vec::new()) }
+}
+
+/// The rows in each bucket, over the partitions that are bucketed as the table now is. Deleted rows count until compacted.
+pub fn buckets(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let Some(bucketing) = table.layout.bucketing.as_ref().filter(|_| is_stored(table)) else { return Ok(Vec::new()) };
+    let (reader, mut totals) = (snapshot.reader(table), vec![0; bucketing.count as usize]);
+    for partition in snapshot.partitions(table)?.iter().filter(|p| p.layout.bucketing.as_ref() == Some(bucketing)) {
+        for run in &partition.runs {
+            for (bucket, rows) in run.bucket_rows(&reader)? {
+                totals.get_mut(bucket as usize).into_iter().for_each(|total| *total += rows);
+            }
+        }
+    }
+    Ok((0..).zip(totals).map(|(bucket, rows)| vec![number(bucket), number(rows)]).collect())
+}
+
+pub fn columns(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let (partitions, mut rows) = (stored_partitions(snapshot, table)?, Vec::new());
+    for column in &table.columns {
+        let Some(statistics) = statistics(snapshot, table, column, &partitions)? else { continue };
+        let (reader, mut bytes, mut encodings) = (snapshot.reader(table), 0, BTreeSet::new());
+        for run in partitions.iter().flat_map(|partition| &partition.runs) {
+            let (more_bytes, names) = run.column_storage(&reader, column.id, &column.data_type)?;
+            bytes += more_bytes;
+            encodings.extend(names);
+        }
+        let bound = |bound: Option<Scalar>| bound.map_or(Scalar::Null, |value| spelt(&value, column));
+        let mut row = vec![text(&column.name), number(bytes), text(Vec::from_iter(encodings).join(", "))];
+        row.extend([number(statistics.nulls), number(statistics.distinct), bound(statistics.min), bound(statistics.max)]);
+        rows.push(row);
+    }
+    Ok(rows)
+}
+
+pub fn hot_keys(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let (partitions, mut rows) = (stored_partitions(snapshot, table)?, Vec::new());
+    let total: u64 = partitions.iter().map(|partition| partition.rows()).sum();
+    for column in &table.columns {
+        let Some(statistics) = statistics(snapshot, table, column, &partitions)? else { continue };
+        let least = (total / HOT_SHARE).max(HOT_FACTOR * total / statistics.distinct.max(1));
+        let hot = statistics.heavy_hitters.iter().filter(|(_, count)| *count >= least);
+        rows.extend(hot.map(|(value, count)| vec![text(&column.name), spelt(value, column), number(*count)]));
+    }
+    Ok(rows)
+}
+
+fn spelt(value: &Scalar, column: &TableColumn) -> Scalar {
+    text(format::scalar_text(value, &column.data_type))
+}

@@ -1,0 +1,96 @@
+//! The interactive loop: prompt, history and Ctrl-C.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use rustyline::config::{Behavior, CompletionType, Config};
+use rustyline::error::ReadlineError;
+
+use super::console::{Style, escape_controls};
+use super::editor::Assistant;
+use super::{Failure, Outcome, Shell, failure};
+
+const HISTORY_ENTRIES: usize = 5000;
+
+pub fn run(shell: &mut Shell) -> Outcome {
+    // With results going elsewhere, the prompt must not go with them.
+    let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
+    let config = Config::builder().behavior(behavior).completion_type(CompletionType::List);
+    let mut editor = rustyline::Editor::with_config(config.max_history_size(HISTORY_ENTRIES)?.build())?;
+    editor.set_helper(Some(Assistant::new(shell.connection(), Style::of(&io::stderr()))?));
+    // History is a convenience: a file that cannot be read or written is no reason to stop.
+    let history = history_file();
+    history.iter().for_each(|path| drop(editor.load_history(path)));
+    cancel_on_interrupt(shell)?;
+    greet(shell);
+    shell.interactive = true;
+    let outcome = loop {
+        if let Some(assistant) = editor.helper_mut() {
+            assistant.follow(shell.connection())?;
+        }
+        let entry = match editor.readline(&prompt(shell)) {
+            Ok(entry) => entry,
+            Err(ReadlineError::Interrupted | ReadlineError::Signal(_)) => continue,
+            Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                Failure::Message("the input is not UTF-8".into()).report(None);
+                continue;
+            }
+            Err(ReadlineError::Eof) => break Ok(()),
+            Err(error) => break Err(error.into()),
+        };
+        if editor.add_history_entry(entry.trim_end())? {
+            history.iter().for_each(|path| drop(editor.append_history(path)));
+        }
+        shell.interrupt.clear();
+        match shell.run_script(&mut entry.as_bytes(), None) {
+            Err(failure @ (Failure::Quit | Failure::ClosedPipe)) => break Err(failure),
+            Err(failure) => failure.report(None),
+            Ok(()) => {}
+        }
+    };
+    // The person saw each error as it came.
+    shell.has_failed = false;
+    outcome
+}
+
+impl From<ReadlineError> for Failure {
+    fn from(error: ReadlineError) -> Self {
+        Self::Message(format!("the terminal: {error}"))
+    }
+}
+
+fn history_file() -> Option<PathBuf> {
+    let chosen = std::env::var_os("SKEP_HISTORY").map(PathBuf::from);
+    chosen.or_else(|| Some(std::env::home_dir()?.join(".skep_history"))).filter(|path| !path.as_os_str().is_empty())
+}
+
+/// A signal handler may do next to nothing, so it only wakes a thread.
+fn cancel_on_interrupt(shell: &Shell) -> io::Result<()> {
+    let (mut signals, handler_end) = UnixStream::pair()?;
+    signal_hook::low_level::pipe::register(signal_hook::consts::SIGINT, handler_end)?;
+    let interrupt = shell.interrupt.clone();
+    let watch = move || {
+        while signals.read_exact(&mut [0]).is_ok() {
+            interrupt.raise();
+        }
+    };
+    std::thread::Builder::new().name("skep-interrupt".into()).spawn(watch).map(drop)
+}
+
+fn greet(shell: &Shell) {
+    let place = match shell.options.database.as_deref().filter(|path| *path != ":memory:") {
+        Some(path) => format!("on {}", escape_controls(&path.to_string_lossy())),
+        None => "in memory (.open FILE to keep your tables)".into(),
+    };
+    let greeting = format!("skep {}, {place}\nEnd a statement with ; and type .help for commands.", env!("CARGO_PKG_VERSION"));
+    failure::say(&Style::of(&io::stderr()).dim(&greeting));
+}
+
+/// `skep> `, with the connection, the database and an open transaction where they are not the usual: `skep[1]:sales*> `.
+fn prompt(shell: &Shell) -> String {
+    let connection = if shell.current == 0 { String::new() } else { format!("[{}]", shell.current) };
+    let database = shell.current_database().ok().filter(|name| name != "default");
+    let database = database.map(|name| format!(":{}", escape_controls(&name))).unwrap_or_default();
+    format!("skep{connection}{database}{}> ", if shell.connection().in_transaction() { "*" } else { "" })
+}
