@@ -86,7 +86,10 @@ impl Batches {
     /// The batches behind Arrow's own trait. An error is an `ExternalError` that holds a [`skep::Error`](crate::Error).
     pub fn into_reader(self) -> Box<dyn RecordBatchReader + Send> {
         let schema = self.schema();
-        Box::new(RecordBatchIterator::new(self.map(|batch| batch.map_err(|e| ArrowError::ExternalError(e.into()))), schema))
+        Box::new(RecordBatchIterator::new(
+            self.map(|batch| batch.map_err(|e| ArrowError::ExternalError(e.into()))),
+            schema,
+        ))
     }
 }
 
@@ -114,7 +117,8 @@ pub fn append(appender: &mut Appender, batch: &RecordBatch) -> Result<()> {
         for ((name, from), values) in fields.iter().zip(&batch.columns) {
             let found = table.all_columns().enumerate().find(|(_, column)| column.name == name.to_lowercase());
             let missing = || error!(NotFound, "{} has no column {name}", table.name);
-            let (index, column) = found.ok_or_else(|| missing().suggesting(name, table.all_columns().map(|c| &c.name)))?;
+            let (index, column) =
+                found.ok_or_else(|| missing().suggesting(name, table.all_columns().map(|c| &c.name)))?;
             let converted = files::convert(values, from, &column.data_type);
             if columns[index].replace(converted.map_err(|error| error.context(format!("column {name}")))?).is_some() {
                 bail!(Invalid, "the batch has two columns named {name}");

@@ -57,7 +57,8 @@ impl Console {
     /// Prints lines of text as they are, but that they may not act on a terminal.
     pub fn print_text(&mut self, text: &str) -> io::Result<()> {
         for line in text.split('\n') {
-            let shown = if self.is_terminal { escape_controls(&line.replace('\t', "    ")).into_owned() } else { line.into() };
+            let shown =
+                if self.is_terminal { escape_controls(&line.replace('\t', "    ")).into_owned() } else { line.into() };
             writeln!(self, "{shown}")?;
         }
         Ok(())

@@ -41,17 +41,28 @@ impl Object {
 /// The named objects, or with no names all of them, oldest first.
 pub fn objects(shell: &Shell, names: &[&str]) -> Outcome<Vec<Object>> {
     let object = |row: skep::Row| {
-        Ok(Object { database: row.get(0)?, name: row.get(1)?, kind: row.get(2)?, definition: row.get(3)?, home: row.get(4)? })
+        Ok(Object {
+            database: row.get(0)?,
+            name: row.get(1)?,
+            kind: row.get(2)?,
+            definition: row.get(3)?,
+            home: row.get(4)?,
+        })
     };
-    let mut objects = shell.connection().query(OBJECTS, ())?.map(|row| object(row?)).collect::<skep::Result<Vec<_>>>()?;
+    let mut objects =
+        shell.connection().query(OBJECTS, ())?.map(|row| object(row?)).collect::<skep::Result<Vec<_>>>()?;
     let mut wanted = Vec::new();
     for name in names {
         // This fails as SQL would, with the nearest name for a hint.
-        shell.connection().execute(&format!("SHOW TBLPROPERTIES {name}"), ()).map_err(|e| Failure::from(e).without_position())?;
+        shell
+            .connection()
+            .execute(&format!("SHOW TBLPROPERTIES {name}"), ())
+            .map_err(|e| Failure::from(e).without_position())?;
         let parts: Vec<_> = [shell.current_database()?].into_iter().chain(editor::words(name)).collect();
         wanted.push(parts[parts.len().saturating_sub(2)..].to_vec());
     }
-    objects.retain(|object| names.is_empty() || wanted.iter().any(|parts| *parts == [&*object.database, &*object.name]));
+    objects
+        .retain(|object| names.is_empty() || wanted.iter().any(|parts| *parts == [&*object.database, &*object.name]));
     Ok(objects)
 }
 
@@ -124,14 +135,17 @@ fn write_dump(connection: &Connection, console: &mut Console, objects: Vec<Objec
     while !views.is_empty() {
         // A view may have been altered to read a younger one, which must then come first.
         let reads = |view: &Object, other: &Object| {
-            !std::ptr::eq(view, other) && editor::words(&view.definition).any(|word| word == other.name && word != view.name)
+            !std::ptr::eq(view, other)
+                && editor::words(&view.definition).any(|word| word == other.name && word != view.name)
         };
-        let view = views.remove(views.iter().position(|view| !views.iter().any(|other| reads(view, other))).unwrap_or(0));
+        let view =
+            views.remove(views.iter().position(|view| !views.iter().any(|other| reads(view, other))).unwrap_or(0));
         match view.home.as_deref().filter(|home| *home != "default") {
             None => statement(console, &view.definition)?,
             Some(home) => {
                 statement(console, &format!("USE {}", quote_name(home)))?;
-                let qualified = view.definition.replacen("VIEW ", "VIEW `default`.", usize::from(view.database == "default"));
+                let qualified =
+                    view.definition.replacen("VIEW ", "VIEW `default`.", usize::from(view.database == "default"));
                 statement(console, &qualified)?;
                 statement(console, "USE `default`")?;
             }
@@ -146,7 +160,8 @@ fn write_rows(connection: &Connection, console: &mut Console, table: &str) -> Ou
         let mut insert = format!("INSERT INTO {table} VALUES");
         for row in rows.by_ref().take(INSERT_ROWS) {
             let row = row?;
-            let values = (0..row.columns().len()).map(|column| row.literal(column)).collect::<skep::Result<Vec<_>>>()?;
+            let values =
+                (0..row.columns().len()).map(|column| row.literal(column)).collect::<skep::Result<Vec<_>>>()?;
             insert += &format!("\n  ({}),", values.join(", "));
             if insert.len() > INSERT_BYTES {
                 break;

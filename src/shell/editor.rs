@@ -53,13 +53,14 @@ impl Assistant {
             columns: connection.prepare("SELECT column_name, table_name FROM information_schema.columns")?,
             functions: connection.prepare("SHOW FUNCTIONS")?,
             settings: connection.prepare("SELECT name FROM sys.settings")?,
-            });
+        });
         Ok(())
     }
 
     /// What could stand at the end of `before`, in the statement `line`.
     fn candidates(&self, lookups: &Lookups, line: &str, before: &str, word: &str) -> Vec<String> {
-        let names = |rows: skep::Result<skep::Rows>| rows.into_iter().flatten().flatten().filter_map(|row| row.text(0).ok());
+        let names =
+            |rows: skep::Result<skep::Rows>| rows.into_iter().flatten().flatten().filter_map(|row| row.text(0).ok());
         let tables = |database: Option<&str>| names(lookups.tables.query([database])).map(|name| quote_name(&name));
         let databases = || names(lookups.databases.query(())).map(|name| quote_name(&name));
         let earlier: Vec<_> = words(before).collect();
@@ -82,9 +83,11 @@ impl Assistant {
         // The columns of the tables that the statement names or, until it names one, of them all.
         let named: BTreeSet<_> = words(line).collect();
         let columns = lookups.columns.query(()).into_iter().flatten().flatten();
-        let (near, far): (Vec<_>, Vec<_>) = columns.partition(|row| row.text(1).is_ok_and(|table| named.contains(&table)));
+        let (near, far): (Vec<_>, Vec<_>) =
+            columns.partition(|row| row.text(1).is_ok_and(|table| named.contains(&table)));
         let columns = if near.is_empty() { far } else { near };
-        let mut candidates: Vec<_> = columns.iter().filter_map(|row| row.text(0).ok()).map(|name| quote_name(&name)).collect();
+        let mut candidates: Vec<_> =
+            columns.iter().filter_map(|row| row.text(0).ok()).map(|name| quote_name(&name)).collect();
         if !is_qualified && !word.is_empty() {
             let is_shouted = word.starts_with(char::is_uppercase);
             let cased = |name: &str| if is_shouted { name.to_uppercase() } else { name.to_owned() };
@@ -129,7 +132,9 @@ impl Completer for Assistant {
         let Some(lookups) = &self.lookups else { return Ok((at, Vec::new())) };
         let dotted = typed.trim_end_matches(|c| is_in_word(c) || c == '.');
         let (before, candidates) = match dotted.rsplit(';').next().unwrap_or_default().trim().to_lowercase().as_str() {
-            "" if typed[dotted.len()..].starts_with('.') => (dotted, COMMANDS.iter().map(|c| c.name.to_owned()).collect()),
+            "" if typed[dotted.len()..].starts_with('.') => {
+                (dotted, COMMANDS.iter().map(|c| c.name.to_owned()).collect())
+            }
             "set" | "reset" => {
                 let settings = lookups.settings.query(()).into_iter().flatten().flatten();
                 (dotted, settings.filter_map(|row| row.text(0).ok()).collect())
@@ -140,7 +145,9 @@ impl Completer for Assistant {
             }
         };
         let word = typed[before.len()..].to_lowercase();
-        let fits = |name: &String| name.trim_start_matches('`').to_lowercase().starts_with(&word) && escape_controls(name) == *name;
+        let fits = |name: &String| {
+            name.trim_start_matches('`').to_lowercase().starts_with(&word) && escape_controls(name) == *name
+        };
         let fitting: BTreeSet<_> = candidates.into_iter().filter(fits).collect();
         Ok((before.len(), fitting.into_iter().map(|name| Pair { display: name.clone(), replacement: name }).collect()))
     }

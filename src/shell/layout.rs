@@ -53,7 +53,8 @@ pub fn layout(shell: &mut Shell, name: &str) -> Outcome {
     chart(console, "Hot keys", bars(&select("column_name || ' = ' || value, row_count", "hot_keys")?, &share)?)?;
 
     let columns = select("column_name, bytes, distinct_count, encodings", "columns")?;
-    let column = |row: &Row| Ok([row.text(0)?, size(row.get(1)?), format!("~{} distinct", grouped(row.get(2)?)), row.text(3)?]);
+    let column =
+        |row: &Row| Ok([row.text(0)?, size(row.get(1)?), format!("~{} distinct", grouped(row.get(2)?)), row.text(3)?]);
     let lines = columns.iter().map(column).collect::<skep::Result<Vec<_>>>()?;
     section(console, "Columns", lines.into_iter().map(Vec::from).collect(), &[1, 2])
 }
@@ -86,7 +87,8 @@ fn chart(console: &mut Console, title: &str, mut bars: Vec<Bar>) -> Outcome {
 fn section(console: &mut Console, title: &str, mut lines: Vec<Vec<String>>, numbers: &[usize]) -> Outcome {
     let Some(columns) = lines.first().map(Vec::len) else { return Ok(()) };
     lines.iter_mut().for_each(|cells| cells[0] = clip(&escape_controls(&cells[0]), MAX_LABEL_WIDTH));
-    let widths: Vec<_> = (0..columns).map(|at| lines.iter().map(|cells| cells[at].width()).max().unwrap_or(0)).collect();
+    let widths: Vec<_> =
+        (0..columns).map(|at| lines.iter().map(|cells| cells[at].width()).max().unwrap_or(0)).collect();
     writeln!(console, "\n{}", console.style.bold(title))?;
     for cells in lines {
         let padded = cells.iter().zip(&widths).enumerate().map(|(at, (cell, width))| {

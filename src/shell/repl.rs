@@ -83,7 +83,8 @@ fn greet(shell: &Shell) {
         Some(path) => format!("on {}", escape_controls(&path.to_string_lossy())),
         None => "in memory (.open FILE to keep your tables)".into(),
     };
-    let greeting = format!("skep {}, {place}\nEnd a statement with ; and type .help for commands.", env!("CARGO_PKG_VERSION"));
+    let greeting =
+        format!("skep {}, {place}\nEnd a statement with ; and type .help for commands.", env!("CARGO_PKG_VERSION"));
     failure::say(&Style::of(&io::stderr()).dim(&greeting));
 }
 

@@ -59,9 +59,10 @@ pub fn table(scope: &Scope, snapshot: &Snapshot, name: &TableName) -> Result<Opt
             "table_schema table_name column_name bytes# encodings nulls# distinct_count# min max",
             each_table(&|table| stored::columns(snapshot, table))?,
         ),
-        ("sys", "hot_keys") => {
-            ("table_schema table_name column_name value row_count#", each_table(&|table| stored::hot_keys(snapshot, table))?)
-        }
+        ("sys", "hot_keys") => (
+            "table_schema table_name column_name value row_count#",
+            each_table(&|table| stored::hot_keys(snapshot, table))?,
+        ),
         ("sys", "partitions") => (
             "table_schema table_name partition_name partition_spec location row_count# deleted_rows# bytes# runs# buckets#",
             each_table(&|table| stored::partitions(scope, snapshot, table))?,
@@ -111,7 +112,11 @@ fn tables(table: &Table) -> Result<Rows> {
 
 fn definitions(table: &Table) -> Result<Rows> {
     let layout = Some(definition::layout_clauses(table).join(" ")).filter(|layout| !layout.is_empty());
-    Ok(vec![vec![number(table.id.0 & i64::MAX as u64), layout.as_deref().into(), text(definition::create_statement(table))]])
+    Ok(vec![vec![
+        number(table.id.0 & i64::MAX as u64),
+        layout.as_deref().into(),
+        text(definition::create_statement(table)),
+    ]])
 }
 
 fn views(table: &Table) -> Result<Rows> {
@@ -159,4 +164,3 @@ fn functions(scope: &Scope) -> Rows {
 pub fn usage(function: &UserFunction) -> String {
     format!("{}({})", function.name, function.parameters.iter().map(DataType::to_string).collect::<Vec<_>>().join(", "))
 }
-

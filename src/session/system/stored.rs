@@ -78,7 +78,12 @@ pub fn columns(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
         }
         let bound = |bound: Option<Scalar>| bound.map_or(Scalar::Null, |value| spelt(&value, column));
         let mut row = vec![text(&column.name), number(bytes), text(Vec::from_iter(encodings).join(", "))];
-        row.extend([number(statistics.nulls), number(statistics.distinct), bound(statistics.min), bound(statistics.max)]);
+        row.extend([
+            number(statistics.nulls),
+            number(statistics.distinct),
+            bound(statistics.min),
+            bound(statistics.max),
+        ]);
         rows.push(row);
     }
     Ok(rows)
@@ -99,3 +104,18 @@ pub fn hot_keys(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
 fn spelt(value: &Scalar, column: &TableColumn) -> Scalar {
     text(format::scalar_text(value, &column.data_type))
 }
+
+trait Pending {
+    fn bucket_rows(&self, _: &crate::storage::ExtentReader) -> Result<Vec<(u32, u64)>> {
+        todo!()
+    }
+    fn column_storage(
+        &self,
+        _: &crate::storage::ExtentReader,
+        _: u32,
+        _: &crate::types::DataType,
+    ) -> Result<(u64, Vec<&'static str>)> {
+        todo!()
+    }
+}
+impl Pending for Run {}
