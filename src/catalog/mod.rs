@@ -1,7 +1,22 @@
-//! Snapshots of tables and statistics.
+//! What databases, tables and partitions there are: as of a commit, and as a transaction changes them.
 
-mod interface;
+mod change;
+mod commit;
+mod records;
+mod snapshot;
+mod state;
 mod table;
 
-pub use interface::*;
+pub use change::{Change, WriteAccess, describe};
+pub use commit::{Precedence, check_conflicts, commit};
+pub use snapshot::Snapshot;
+pub use state::Catalog;
 pub use table::*;
+
+/// A namespace of tables.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DatabaseDefinition {
+    pub name: String,
+    pub comment: Option<String>,
+    pub properties: std::collections::BTreeMap<String, String>,
+}

@@ -1,54 +1,45 @@
 //! Transactions: what a connection holds between statements, and what each statement may see and change.
+//!
+//! A transaction is a snapshot and a list of logical changes. A statement outside `BEGIN` is a transaction of its own.
+//!
+//! Invariants:
+//! 1. A statement that fails leaves no change and no lock behind.
+//! 2. A transaction takes the process's turn to write before any lock on a table, and keeps both to its end.
+//! 3. A statement outside `BEGIN` never reports a conflict that it could outlast: it starts again from a new
+//!    snapshot, keeping its locks, so that the second try cannot be overtaken in the same place.
 
-use std::path::Path;
+mod attempt;
+mod check;
+mod compaction;
+mod listing;
+mod policy;
+mod vacuum;
+mod warehouse;
+mod work;
+
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use attempt::Attempt;
+pub use check::CheckReport;
+pub use listing::Listing;
+pub use policy::{Intent, LockTarget};
+pub use warehouse::{OpenMode, Warehouse};
 
 use crate::cancel::Cancel;
-use crate::catalog::{Change, Snapshot, Table, TableId, TableName};
-use crate::error::Result;
-use crate::exec::{Execution, Report};
-use crate::memory::MemoryBudget;
-use crate::plan::Plan;
+use crate::catalog::Snapshot;
+use crate::error::{ErrorKind, Result, bail};
+use crate::exec::Report;
+use crate::lock::Object;
 use crate::settings::Settings;
-use crate::types::Scalar;
+use crate::storage::Store;
+use attempt::Access;
+use policy::Policy;
+use warehouse::HeldLocks;
+use work::Transaction;
 
-/// One database, shared by all of its connections in this process.
-pub struct Warehouse;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OpenMode {
-    Create,
-    ReadWrite,
-    ReadOnly,
-}
-
-/// What `check` found.
-#[derive(Clone, Debug, Default)]
-pub struct CheckReport {
-    pub problems: Vec<String>,
-    pub tables: u64,
-    pub rows: u64,
-    pub used_bytes: u64,
-    pub free_bytes: u64,
-}
-
-impl Warehouse {
-    pub fn open(path: &Path, mode: OpenMode) -> Result<Arc<Self>> {
-        todo!()
-    }
-    pub fn in_memory() -> Arc<Self> {
-        todo!()
-    }
-    pub fn copy_into_memory(path: &Path) -> Result<Arc<Self>> {
-        todo!()
-    }
-    pub fn memory(&self) -> &Arc<MemoryBudget> {
-        todo!()
-    }
-    pub fn check(&self, cancel: &Cancel) -> Result<CheckReport> {
-        todo!()
-    }
-}
+/// How often a statement may be overtaken before it gives up. Only writers that take no locks come near it.
+const MAX_ATTEMPTS: usize = 100;
 
 /// A statement, as far as transactions and locks care.
 #[derive(Clone)]
@@ -59,95 +50,159 @@ pub struct Request {
     pub report: Arc<Report>,
 }
 
-/// One connection's transaction, locks and temporary tables.
-pub struct Transactor;
+impl Request {
+    fn warn(&self, warning: String) {
+        self.report.warnings.lock().push(warning);
+    }
+}
+
+/// One connection's transaction, locks and temporary tables. Dropping it rolls back and unlocks.
+pub struct Transactor {
+    connection: Connection,
+    /// Between `BEGIN` and its end.
+    open: Option<Transaction>,
+    explicit_locks: Vec<(Object, HeldLocks)>,
+}
+
+/// What every statement of a connection shares.
+#[derive(Clone)]
+struct Connection {
+    id: u64,
+    warehouse: Arc<Warehouse>,
+    temporary: Arc<Store>,
+    read_only: bool,
+}
 
 /// Holds the locks of a query until its rows are dropped.
-pub struct ReadGuard;
-
-/// What a DDL statement is about to do.
-#[derive(Clone, Copy, Debug)]
-pub enum Intent<'a> {
-    ChangeDatabase(&'a str),
-    ChangeTable(&'a TableName),
-    ChangeFileFormat(&'a TableName),
-    ChangePartitions(&'a Table, &'a [Scalar]),
-}
-
-#[derive(Clone, Debug)]
-pub struct LockTarget {
-    pub table: Arc<Table>,
-    pub partition: Vec<Scalar>,
-}
-
-/// Rows of text for a SHOW statement.
-pub struct Listing {
-    pub columns: &'static [&'static str],
-    pub rows: Vec<Vec<Option<String>>>,
+pub struct ReadGuard {
+    _locks: Option<HeldLocks>,
 }
 
 impl Transactor {
     pub fn new(warehouse: Arc<Warehouse>, read_only: bool) -> Self {
-        todo!()
+        let (id, read_only) = (warehouse.new_connection_id(), read_only || warehouse.read_only);
+        let connection = Connection { id, warehouse, temporary: Store::in_memory(), read_only };
+        Self { connection, open: None, explicit_locks: Vec::new() }
     }
+
     pub fn in_transaction(&self) -> bool {
-        todo!()
+        self.open.is_some()
     }
+
+    /// Takes the transaction's snapshot.
     pub fn begin(&mut self, request: &Request) -> Result<()> {
-        todo!()
+        if self.in_transaction() {
+            bail!(Invalid, "a transaction is already open");
+        }
+        let mut transaction = Transaction::begin(&self.connection, self.connection.warehouse.new_id())?;
+        transaction.list(&self.connection, request);
+        self.open = Some(transaction);
+        Ok(())
     }
+
+    /// The transaction is over afterwards, even if this fails.
     pub fn commit(&mut self, request: &Request) -> Result<()> {
-        todo!()
+        let Some(transaction) = self.open.take() else { bail!(Invalid, "there is no transaction to commit") };
+        transaction.commit(&self.connection, request)
     }
+
     pub fn rollback(&mut self) -> Result<()> {
-        todo!()
+        let Some(_) = self.open.take() else { bail!(Invalid, "there is no transaction to roll back") };
+        Ok(())
     }
+
+    /// What a statement would see now, for one that needs no locks.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        todo!()
+        match &self.open {
+            Some(transaction) => Ok(transaction.snapshot()),
+            None => Ok(Transaction::begin(&self.connection, 0)?.snapshot()),
+        }
     }
-    pub fn run<T>(&mut self, request: &Request, body: impl FnMut(&Attempt) -> Result<T>) -> Result<(T, ReadGuard)> {
-        todo!()
+
+    /// Runs one statement. `body` may be called again, so it must have no effect but through its [`Attempt`].
+    pub fn run<T>(&mut self, request: &Request, mut body: impl FnMut(&Attempt) -> Result<T>) -> Result<(T, ReadGuard)> {
+        let mut output = None;
+        let mut body = |attempt: &Attempt| {
+            output = None;
+            body(attempt).map(|value| output = Some(value))
+        };
+        let warehouse = &self.connection.warehouse;
+        warehouse.store.set_cache_limit((warehouse.memory().limit() / 8).max(1 << 20));
+        let locks = match self.open.take() {
+            Some(transaction) => self.run_within(transaction, request, &mut body).map(|()| None),
+            None => self.run_alone(request, &mut body),
+        }?;
+        Ok((output.expect("the body succeeded"), ReadGuard { _locks: locks }))
     }
+
+    /// A conflict or a deadlock ends the transaction, since nothing that it does next could help.
+    fn run_within(&mut self, transaction: Transaction, request: &Request, body: Body) -> Result<()> {
+        let transaction = self.open.insert(transaction);
+        transaction.list(&self.connection, request);
+        let (access, locks) = Access::open(&self.connection, request, Some(transaction))?;
+        let outcome = body(&Attempt::new(&access, transaction.snapshot(), false))
+            .and_then(|()| transaction.add(access.take_effects(), locks, &self.connection, request));
+        match outcome {
+            Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Deadlock) => {
+                self.open = None;
+                Err(error.with_hint("the transaction was rolled back; run it again"))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Returns the locks if the statement only reads.
+    fn run_alone(&self, request: &Request, body: Body) -> Result<Option<HeldLocks>> {
+        let (access, locks) = Access::open(&self.connection, request, None)?;
+        let report = &request.report;
+        let (warnings, rows_changed) = (report.warnings.lock().len(), report.rows_changed.load(Relaxed));
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let transaction = Transaction::begin(&self.connection, 0)?;
+            let outcome = body(&Attempt::new(&access, transaction.snapshot(), true)).and_then(|()| {
+                let effects = access.take_effects();
+                let only_reads = effects.only_reads();
+                transaction.commit_alone(effects, &self.connection, request).map(|()| only_reads)
+            });
+            match outcome {
+                Err(error) if error.kind() == ErrorKind::Conflict && attempts < MAX_ATTEMPTS => {
+                    request.cancel.check()?;
+                    access.take_effects();
+                    report.warnings.lock().truncate(warnings);
+                    report.rows_changed.store(rows_changed, Relaxed);
+                    report.rows_to_scan.store(0, Relaxed);
+                    report.rows_scanned.store(0, Relaxed);
+                }
+                outcome => return outcome.map(|only_reads| only_reads.then_some(locks)),
+            }
+        }
+    }
+
+    /// The lock lasts until `unlock_table` or the end of the connection, whatever becomes of any transaction.
     pub fn lock_table(&mut self, request: &Request, target: &LockTarget, exclusive: bool) -> Result<()> {
-        todo!()
+        let policy = Policy::of(&request.settings)?;
+        let locks = HeldLocks::new(&self.connection, request, None, true);
+        let claims = policy.for_explicit_lock(target, exclusive);
+        self.connection.warehouse.locks.acquire(
+            &locks.holder,
+            claims,
+            policy.timeout(&request.settings),
+            &request.cancel,
+        )?;
+        self.explicit_locks.push((target.object(), locks));
+        Ok(())
     }
+
+    /// Releases the connection's explicit locks on the target and beneath it.
     pub fn unlock_table(&mut self, target: &LockTarget) -> Result<()> {
-        todo!()
-    }
-    pub fn show_locks(&self, target: Option<&LockTarget>, extended: bool) -> Listing {
-        todo!()
-    }
-    pub fn show_transactions(&self) -> Listing {
-        todo!()
-    }
-    pub fn vacuum(&mut self, request: &Request) -> Result<()> {
-        todo!()
-    }
-    pub fn vacuum_into(&mut self, request: &Request, path: &Path) -> Result<()> {
-        todo!()
+        let (object, held) = (target.object(), self.explicit_locks.len());
+        self.explicit_locks.retain(|(locked, _)| !object.contains(locked));
+        if self.explicit_locks.len() == held {
+            bail!(NotFound, "{object} is not locked by this connection");
+        }
+        Ok(())
     }
 }
 
-/// One try at running a statement.
-pub struct Attempt;
-
-impl Attempt {
-    pub fn snapshot(&self) -> &Snapshot {
-        todo!()
-    }
-    pub fn lock_plan(&self, plan: &Plan) -> Result<()> {
-        todo!()
-    }
-    pub fn lock(&self, intent: Intent) -> Result<()> {
-        todo!()
-    }
-    pub fn new_table_id(&self, temporary: bool) -> Result<TableId> {
-        todo!()
-    }
-    pub fn record(&self, change: Change) {
-        todo!()
-    }
-    pub fn execution(&self) -> Arc<Execution> {
-        todo!()
-    }
-}
+type Body<'a> = &'a mut dyn FnMut(&Attempt) -> Result<()>;

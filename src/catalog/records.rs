@@ -1,0 +1,353 @@
+//! The keys and records of the metadata trees.
+//!
+//! The stored types here *are* the file format, and are kept apart from the types in memory so that those can
+//! change. A later version may add a field at the end of a record, a variant at the end of an enum, or a key prefix.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bincode::{Decode, Encode};
+
+use super::*;
+use crate::error::{Result, bail};
+use crate::storage::Extent;
+use crate::storage::columnar::Run;
+use crate::storage::record::{Stored, decode, encode};
+use crate::storage::tree::Value;
+use crate::types::{DataType, Scalar, float_order};
+
+/// Keys sort as their parts do.
+pub mod key {
+    use super::*;
+
+    pub const NEXT_TABLE_ID: &[u8] = &[0];
+    pub const DATABASES: &[u8] = &[1];
+    pub const TABLES: &[u8] = &[2];
+    pub const CONTENTS: &[u8] = &[3];
+
+    pub fn database(name: &str) -> Vec<u8> {
+        [DATABASES, name.as_bytes()].concat()
+    }
+
+    pub fn tables_in(database: &str) -> Vec<u8> {
+        let mut key = TABLES.to_vec();
+        push_text(&mut key, database.as_bytes());
+        key
+    }
+
+    pub fn table(name: &TableName) -> Vec<u8> {
+        [&tables_in(&name.database), name.name.as_bytes()].concat()
+    }
+
+    pub fn contents(table: TableId) -> Vec<u8> {
+        [CONTENTS, &table.0.to_be_bytes()].concat()
+    }
+
+    /// A key in a table's own tree.
+    pub fn partition(values: &[Scalar]) -> Vec<u8> {
+        let mut key = Vec::new();
+        for value in values {
+            match value {
+                Scalar::Null => key.push(1),
+                Scalar::Bool(value) => key.extend([2, u8::from(*value)]),
+                Scalar::Int(value) => key.extend([3].into_iter().chain((value ^ i128::MIN).to_be_bytes())),
+                Scalar::Float(value) => {
+                    key.extend([4].into_iter().chain((float_order(*value) ^ i64::MIN).to_be_bytes()))
+                }
+                Scalar::Text(bytes) => {
+                    key.push(5);
+                    push_text(&mut key, bytes);
+                }
+                Scalar::List(items) | Scalar::Struct(items) => {
+                    key.extend([vec![6], partition(items), vec![0]].concat())
+                }
+            }
+        }
+        key
+    }
+
+    fn push_text(key: &mut Vec<u8>, text: &[u8]) {
+        for byte in text {
+            key.push(*byte);
+            key.extend((*byte == 0).then_some(0xff));
+        }
+        key.extend([0, 0]);
+    }
+}
+
+/// Something that is kept in a tree.
+pub trait Record: Sized + Send + Sync + 'static {
+    fn to_bytes(&self) -> Result<Vec<u8>>;
+    fn from_bytes(bytes: &[u8]) -> Result<Self>;
+
+    fn to_value(self: Arc<Self>) -> Result<Value> {
+        Ok(Value::new(self.to_bytes()?, self))
+    }
+
+    fn from_value(value: Arc<Value>) -> Result<Arc<Self>> {
+        value.decoded(Self::from_bytes)
+    }
+}
+
+impl Record for TableId {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        encode(&self.0)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        decode(bytes).map(Self)
+    }
+}
+
+impl Record for DatabaseDefinition {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        encode(&(&self.name, &self.comment, &self.properties))
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (name, comment, properties) = decode(bytes)?;
+        Ok(Self { name, comment, properties })
+    }
+}
+
+/// What changes whenever a table's rows do. It is apart from the definition, which may be large.
+#[derive(Clone, Encode, Decode)]
+pub struct Contents {
+    pub database: String,
+    pub name: String,
+    /// The commit that last changed the definition.
+    pub defined: u64,
+    /// The commit that last changed the rows or the set of partitions. Compaction does neither.
+    pub changed: u64,
+    /// The root of the table's tree of partitions.
+    pub partitions: Option<Extent>,
+}
+
+impl Contents {
+    pub fn table_name(&self) -> TableName {
+        TableName { database: self.database.clone(), name: self.name.clone() }
+    }
+}
+
+impl Record for Contents {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        encode(self)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        decode(bytes)
+    }
+}
+
+/// A partition, with as much of its history as finding conflicts takes.
+#[derive(Clone)]
+pub struct PartitionEntry {
+    pub partition: Arc<Partition>,
+    /// For each run, the commit that added its newest rows.
+    pub added: Vec<u64>,
+    /// The commit that last changed the rows.
+    pub changed: u64,
+    /// The commit that last did so other than by appending.
+    pub rewritten: u64,
+}
+
+impl PartitionEntry {
+    pub fn runs(&self) -> impl Iterator<Item = (Run, u64)> {
+        self.partition.runs.iter().cloned().zip(self.added.iter().copied())
+    }
+
+    pub fn set_runs(&mut self, runs: Vec<(Run, u64)>) {
+        (Arc::make_mut(&mut self.partition).runs, self.added) = runs.into_iter().unzip();
+    }
+}
+
+#[derive(Encode, Decode)]
+struct StoredPartition {
+    key: Vec<Stored<Scalar>>,
+    layout: StoredLayout,
+    runs: Vec<(Run, u64)>,
+    location: Option<String>,
+    changed: u64,
+    rewritten: u64,
+}
+
+impl Record for PartitionEntry {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        encode(&StoredPartition {
+            key: store_values(&self.partition.key),
+            layout: StoredLayout::new(&self.partition.layout),
+            runs: self.runs().collect(),
+            location: self.partition.location.clone(),
+            changed: self.changed,
+            rewritten: self.rewritten,
+        })
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let StoredPartition { key, layout, runs, location, changed, rewritten } = decode(bytes)?;
+        // The bound keeps sums of these numbers from overflowing.
+        if runs.iter().any(|(run, _)| run.deleted_rows > run.rows || run.rows.max(run.bytes) >= 1 << 48) {
+            bail!(Corrupt, "a partition's record has an impossible run");
+        }
+        let (runs, added) = runs.into_iter().unzip();
+        let partition = Partition { key: load_values(key), layout: layout.load()?, runs, location };
+        Ok(Self { partition: Arc::new(partition), added, changed, rewritten })
+    }
+}
+
+#[derive(Encode, Decode)]
+struct StoredLayout {
+    bucketing: Option<(Vec<u32>, u32, StoredHash)>,
+    /// Each column's id, and whether it descends.
+    sorted_by: Vec<(u32, bool)>,
+}
+
+#[derive(Encode, Decode)]
+enum StoredHash {
+    Spark,
+}
+
+impl StoredLayout {
+    fn new(layout: &Layout) -> Self {
+        let bucketing = layout.bucketing.clone().map(|Bucketing { columns, count, hash }| match hash {
+            BucketHash::Spark => (columns, count, StoredHash::Spark),
+        });
+        Self { bucketing, sorted_by: layout.sorted_by.iter().map(|sort| (sort.column, sort.descending)).collect() }
+    }
+
+    fn load(self) -> Result<Layout> {
+        let bucketing = match self.bucketing {
+            Some((columns, count, _)) if count == 0 || columns.is_empty() => bail!(Corrupt, "a layout has no buckets"),
+            Some((columns, count, StoredHash::Spark)) => Some(Bucketing { columns, count, hash: BucketHash::Spark }),
+            None => None,
+        };
+        let sorted_by = self.sorted_by.into_iter().map(|(column, descending)| SortColumn { column, descending });
+        Ok(Layout { bucketing, sorted_by: sorted_by.collect() })
+    }
+}
+
+#[derive(Encode, Decode)]
+struct StoredTable {
+    id: u64,
+    database: String,
+    name: String,
+    kind: StoredKind,
+    columns: Vec<StoredColumn>,
+    partition_columns: Vec<StoredColumn>,
+    next_column_id: u32,
+    layout: StoredLayout,
+    skew: Option<StoredSkew>,
+    stored_as: Option<String>,
+    serde: Option<String>,
+    serde_properties: BTreeMap<String, String>,
+    comment: Option<String>,
+    properties: BTreeMap<String, String>,
+}
+
+#[derive(Encode, Decode)]
+enum StoredKind {
+    Managed,
+    Temporary,
+    External { location: String },
+    View { sql: String, database: String },
+}
+
+#[derive(Encode, Decode)]
+struct StoredSkew {
+    columns: Vec<u32>,
+    values: Vec<Vec<Stored<Scalar>>>,
+}
+
+#[derive(Encode, Decode)]
+struct StoredColumn {
+    id: u32,
+    name: String,
+    data_type: Stored<DataType>,
+    not_null: bool,
+    default: Option<String>,
+    comment: Option<String>,
+}
+
+impl StoredColumn {
+    fn new(TableColumn { id, name, data_type, not_null, default, comment }: TableColumn) -> Self {
+        Self { id, name, data_type: Stored(data_type), not_null, default, comment }
+    }
+
+    fn load(self) -> TableColumn {
+        let Self { id, name, data_type: Stored(data_type), not_null, default, comment } = self;
+        TableColumn { id, name, data_type, not_null, default, comment }
+    }
+}
+
+impl Record for Table {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        let table = self.clone();
+        encode(&StoredTable {
+            id: table.id.0,
+            database: table.name.database,
+            name: table.name.name,
+            kind: match table.kind {
+                TableKind::Managed => StoredKind::Managed,
+                TableKind::Temporary => StoredKind::Temporary,
+                TableKind::External { location } => StoredKind::External { location },
+                TableKind::View { sql, database } => StoredKind::View { sql, database },
+            },
+            columns: table.columns.into_iter().map(StoredColumn::new).collect(),
+            partition_columns: table.partition_columns.into_iter().map(StoredColumn::new).collect(),
+            next_column_id: table.next_column_id,
+            layout: StoredLayout::new(&table.layout),
+            skew: table.skew.map(|Skew { columns, values }| StoredSkew {
+                columns,
+                values: values.iter().map(|row| store_values(row)).collect(),
+            }),
+            stored_as: table.file_format.stored_as,
+            serde: table.file_format.serde,
+            serde_properties: table.file_format.properties,
+            comment: table.comment,
+            properties: table.properties,
+        })
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let stored: StoredTable = decode(bytes)?;
+        let table = Self {
+            id: TableId(stored.id),
+            name: TableName { database: stored.database, name: stored.name },
+            kind: match stored.kind {
+                StoredKind::Managed => TableKind::Managed,
+                StoredKind::Temporary => TableKind::Temporary,
+                StoredKind::External { location } => TableKind::External { location },
+                StoredKind::View { sql, database } => TableKind::View { sql, database },
+            },
+            columns: stored.columns.into_iter().map(StoredColumn::load).collect(),
+            partition_columns: stored.partition_columns.into_iter().map(StoredColumn::load).collect(),
+            next_column_id: stored.next_column_id,
+            layout: stored.layout.load()?,
+            skew: stored.skew.map(|StoredSkew { columns, values }| Skew {
+                columns,
+                values: values.into_iter().map(load_values).collect(),
+            }),
+            file_format: FileFormat {
+                stored_as: stored.stored_as,
+                serde: stored.serde,
+                properties: stored.serde_properties,
+            },
+            comment: stored.comment,
+            properties: stored.properties,
+        };
+        let bucket_columns = table.layout.bucketing.iter().flat_map(|bucketing| &bucketing.columns);
+        let mut named = bucket_columns.chain(table.layout.sorted_by.iter().map(|sort| &sort.column));
+        if named.any(|id| table.column_by_id(*id).is_none()) {
+            bail!(Corrupt, "the layout of table {} names a column that it does not have", table.name);
+        }
+        Ok(table)
+    }
+}
+
+fn store_values(values: &[Scalar]) -> Vec<Stored<Scalar>> {
+    values.iter().cloned().map(Stored).collect()
+}
+
+fn load_values(values: Vec<Stored<Scalar>>) -> Vec<Scalar> {
+    values.into_iter().map(|value| value.0).collect()
+}

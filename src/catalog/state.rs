@@ -1,0 +1,231 @@
+//! The catalog of one store: one commit's metadata, and whatever has been changed on top of it in memory.
+//!
+//! The main tree holds databases and tables. Each table has a tree of its own for its partitions, so that damage
+//! to one table spares the others.
+//!
+//! Invariant: a table has both a definition, under its name, and [`Contents`], under its id.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use super::records::{Contents, PartitionEntry, Record, key};
+use super::*;
+use crate::error::{Result, bail, error};
+use crate::storage::tree::Tree;
+use crate::storage::{Commit, Extent, ExtentReader, ExtentWriter};
+use crate::types::Scalar;
+
+pub(super) const DEFAULT_DATABASE: &str = "default";
+
+/// Changing one leaves its clones as they were.
+#[derive(Clone)]
+pub struct Catalog {
+    reader: ExtentReader,
+    main: Tree,
+    /// The trees of partitions that differ from the stored ones.
+    changed_trees: BTreeMap<TableId, Tree>,
+    /// The stored nodes of the trees of dropped tables.
+    dropped_nodes: Vec<Extent>,
+}
+
+impl Catalog {
+    pub fn new(reader: ExtentReader) -> Self {
+        Self { main: Tree::new(reader.tree()), reader, changed_trees: BTreeMap::new(), dropped_nodes: Vec::new() }
+    }
+
+    pub fn reader(&self) -> &ExtentReader {
+        &self.reader
+    }
+
+    /// Lets the catalog's readers see what a transaction writes.
+    pub fn include(&mut self, writer: &ExtentWriter) {
+        self.reader = self.reader.including(writer);
+    }
+
+    /// By name. `default` always exists.
+    pub fn databases(&self) -> Result<Vec<DatabaseDefinition>> {
+        let mut all: Vec<DatabaseDefinition> =
+            self.scan(key::DATABASES)?.into_iter().map(Arc::unwrap_or_clone).collect();
+        if let Err(place) = all.binary_search_by(|database| database.name.as_str().cmp(DEFAULT_DATABASE)) {
+            all.insert(place, DatabaseDefinition { name: DEFAULT_DATABASE.into(), ..Default::default() });
+        }
+        Ok(all)
+    }
+
+    pub fn tables(&self, database: &str) -> Result<Vec<Arc<Table>>> {
+        self.scan(&key::tables_in(database))
+    }
+
+    pub fn all_tables(&self) -> Result<Vec<Arc<Table>>> {
+        self.scan(key::TABLES)
+    }
+
+    pub fn table(&self, name: &TableName) -> Result<Option<Arc<Table>>> {
+        self.get(&key::table(name))
+    }
+
+    /// The table's current definition, whatever it is now called.
+    pub fn table_by_id(&self, id: TableId) -> Result<Option<Arc<Table>>> {
+        self.contents(id)?.map_or(Ok(None), |contents| self.table(&contents.table_name()))
+    }
+
+    pub fn next_table_id(&self) -> Result<TableId> {
+        Ok(self.get(key::NEXT_TABLE_ID)?.map_or(TableId(1), |id| *id))
+    }
+
+    /// Ascending by key.
+    pub fn partitions(&self, table: &Table) -> Result<Vec<Arc<Partition>>> {
+        let values = self.tree_of(table.id)?.scan(&self.reader, &[]);
+        let partitions = values.and_then(|values| {
+            values
+                .into_iter()
+                .map(|value| Ok(fitting(PartitionEntry::from_value(value)?, table)?.partition.clone()))
+                .collect()
+        });
+        partitions.map_err(|error| error.context(format!("table {}", table.name)))
+    }
+
+    pub fn partition(&self, table: &Table, key: &[Scalar]) -> Result<Option<Arc<Partition>>> {
+        Ok(self.entry(table, key)?.map(|entry| entry.partition.clone()))
+    }
+
+    /// Divides a partition's runs into the groups that compaction may merge without troubling a transaction whose
+    /// snapshot is one of `commits`. No group has both rows that such a snapshot sees and rows that it does not.
+    pub fn runs_between(&self, table: &Table, key: &[Scalar], commits: &[u64]) -> Result<Vec<Partition>> {
+        let Some(entry) = self.entry(table, key)? else { return Ok(Vec::new()) };
+        let mut groups = vec![Partition { runs: Vec::new(), ..Partition::clone(&entry.partition) }; commits.len() + 1];
+        entry.runs().for_each(|(run, added)| groups[commits.partition_point(|commit| *commit < added)].runs.push(run));
+        Ok(groups)
+    }
+
+    /// The stored nodes of the main tree.
+    pub fn nodes(&self) -> Result<Vec<Extent>> {
+        self.main.extents(&self.reader)
+    }
+
+    /// The stored nodes of a table's tree.
+    pub fn nodes_of(&self, table: &Table) -> Result<Vec<Extent>> {
+        self.tree_of(table.id)?.extents(&self.reader)
+    }
+
+    /// Verifies that definitions and contents pair up, and that each is stored under its own key.
+    pub fn check(&self) -> Result<()> {
+        let (tables, next_id) = (self.all_tables()?, self.next_table_id()?);
+        for table in &tables {
+            let found =
+                self.table_by_id(table.id)?.is_some_and(|found| found.id == table.id && found.name == table.name);
+            if !found || table.id >= next_id || !self.has_database(&table.name.database)? {
+                bail!(Corrupt, "the records of table {} disagree", table.name);
+            }
+        }
+        if self.scan::<Contents>(key::CONTENTS)?.len() != tables.len() {
+            bail!(Corrupt, "there are contents that belong to no table");
+        }
+        Ok(())
+    }
+
+    /// Makes the next commit write all of the metadata anew, so that it moves.
+    pub fn touch_all(&mut self) -> Result<()> {
+        for table in self.all_tables()? {
+            let mut tree = self.tree_of(table.id)?;
+            tree.touch_all(&self.reader)?;
+            self.changed_trees.insert(table.id, tree);
+        }
+        self.main.touch_all(&self.reader)
+    }
+
+    /// Writes what has changed, and finishes the commit.
+    pub fn store(mut self, mut commit: Commit) -> Result<()> {
+        for (id, tree) in std::mem::take(&mut self.changed_trees) {
+            let partitions = tree.store(&mut commit)?;
+            self.change_contents(id, |contents| contents.partitions = partitions)?;
+        }
+        self.dropped_nodes.iter().for_each(|extent| commit.free(*extent));
+        let root = self.main.store(&mut commit)?;
+        commit.finish(root)
+    }
+
+    /// The number that changes made here are stamped with.
+    pub(super) fn next_commit(&self) -> u64 {
+        self.reader.commit() + 1
+    }
+
+    pub(super) fn get<T: Record>(&self, key: &[u8]) -> Result<Option<Arc<T>>> {
+        self.main.get(&self.reader, key)?.map(T::from_value).transpose()
+    }
+
+    fn scan<T: Record>(&self, prefix: &[u8]) -> Result<Vec<Arc<T>>> {
+        self.main.scan(&self.reader, prefix)?.into_iter().map(T::from_value).collect()
+    }
+
+    pub(super) fn put<T: Record>(&mut self, key: &[u8], record: Arc<T>) -> Result<()> {
+        self.main.set(&self.reader, key, Some(record.to_value()?))
+    }
+
+    pub(super) fn remove(&mut self, key: &[u8]) -> Result<()> {
+        self.main.set(&self.reader, key, None)
+    }
+
+    pub(super) fn database(&self, name: &str) -> Result<Option<Arc<DatabaseDefinition>>> {
+        self.get(&key::database(name))
+    }
+
+    pub(super) fn has_database(&self, name: &str) -> Result<bool> {
+        Ok(name == DEFAULT_DATABASE || self.database(name)?.is_some())
+    }
+
+    pub(super) fn contents(&self, table: TableId) -> Result<Option<Arc<Contents>>> {
+        self.get(&key::contents(table))
+    }
+
+    pub(super) fn change_contents(&mut self, table: TableId, change: impl FnOnce(&mut Contents)) -> Result<()> {
+        let mut contents = self.contents(table)?.ok_or_else(|| error!(NotFound, "the table no longer exists"))?;
+        change(Arc::make_mut(&mut contents));
+        self.put(&key::contents(table), contents)
+    }
+
+    fn tree_of(&self, table: TableId) -> Result<Tree> {
+        match self.changed_trees.get(&table) {
+            Some(tree) => Ok(tree.clone()),
+            None => Ok(Tree::new(self.contents(table)?.and_then(|contents| contents.partitions))),
+        }
+    }
+
+    pub(super) fn entry(&self, table: &Table, key: &[Scalar]) -> Result<Option<Arc<PartitionEntry>>> {
+        let key = key::partition(key);
+        let value = match self.changed_trees.get(&table.id) {
+            Some(tree) => tree.get(&self.reader, &key),
+            None => self.tree_of(table.id)?.get(&self.reader, &key),
+        };
+        let entry =
+            value.and_then(|value| value.map(|value| fitting(PartitionEntry::from_value(value)?, table)).transpose());
+        entry.map_err(|error| error.context(format!("table {}", table.name)))
+    }
+
+    pub(super) fn set_entry(&mut self, table: TableId, key: &[Scalar], entry: Option<PartitionEntry>) -> Result<()> {
+        let mut tree = self.changed_trees.remove(&table).map_or_else(|| self.tree_of(table), Ok)?;
+        tree.set(&self.reader, &key::partition(key), entry.map(|entry| Arc::new(entry).to_value()).transpose()?)?;
+        self.changed_trees.insert(table, tree);
+        Ok(())
+    }
+
+    /// Forgets a table's tree, and frees `nodes`.
+    pub(super) fn drop_tree(&mut self, table: TableId, nodes: Vec<Extent>) {
+        self.changed_trees.remove(&table);
+        self.dropped_nodes.extend(nodes);
+    }
+}
+
+fn fitting(entry: Arc<PartitionEntry>, table: &Table) -> Result<Arc<PartitionEntry>> {
+    if entry.partition.key.len() != table.partition_columns.len() {
+        bail!(Corrupt, "a partition's key does not fit the partition columns");
+    }
+    Ok(entry)
+}
+
+impl fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Catalog at commit {}", self.reader.commit())
+    }
+}

@@ -1,0 +1,248 @@
+//! One statement's dealings with its transaction: it asks for locks and space, and records its changes.
+
+use std::collections::BTreeSet;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use super::policy::{Intent, Policy, is_lockable};
+use super::warehouse::HeldLocks;
+use super::work::Transaction;
+use super::{Connection, Request};
+use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, TableName, WriteAccess};
+use crate::error::{Result, bail, error};
+use crate::exec::Execution;
+use crate::lock::{Acquired, Claim, Holder};
+use crate::plan::{Operator, Plan};
+use crate::storage::ExtentWriter;
+use crate::types::Scalar;
+
+/// The ids of temporary tables start here, so that they differ from any in a file.
+const FIRST_TEMPORARY_ID: u64 = 1 << 63;
+
+/// One try at running a statement.
+pub struct Attempt<'a> {
+    access: &'a Arc<Access>,
+    snapshot: Snapshot,
+    may_restart: bool,
+}
+
+impl<'a> Attempt<'a> {
+    pub(super) fn new(access: &'a Arc<Access>, snapshot: Snapshot, may_restart: bool) -> Self {
+        Self { access, snapshot, may_restart }
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    /// Takes the locks that an optimized plan needs before it runs.
+    pub fn lock_plan(&self, plan: &Plan) -> Result<()> {
+        let access = self.access;
+        let mut writes = false;
+        for node in plan.nodes() {
+            match &node.operator {
+                Operator::Scan(scan) => drop(access.effects.lock().read.insert(scan.table.id)),
+                Operator::Delete(delete) => writes |= is_lockable(&delete.table),
+                Operator::Write(write) => {
+                    writes |= is_lockable(&write.table);
+                    // Between explicit transactions the first committer wins, except where Hive takes no lock.
+                    if write.overwrite && (self.may_restart || access.policy == Policy::Dummy) {
+                        access.effects.lock().overwritten.insert(write.table.id);
+                    }
+                }
+                _ => {}
+            }
+        }
+        let turn = if writes { access.take_turn()?.1 } else { Acquired::Already };
+        let acquired = turn.max(access.acquire(access.policy.for_plan(plan))?);
+        // Without a wait the snapshot is as good as new, and the commit catches the rare race.
+        self.restart_if_stale(acquired == Acquired::AfterWaiting)
+    }
+
+    /// Takes the locks that a DDL statement needs.
+    pub fn lock(&self, intent: Intent) -> Result<()> {
+        let is_temporary =
+            |name: &TableName| self.snapshot.table(name).map(|it| it.is_some_and(|it| !is_lockable(&it)));
+        match intent {
+            Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) if is_temporary(name)? => return Ok(()),
+            Intent::ChangePartitions(table, _) if !is_lockable(table) => return Ok(()),
+            _ => {}
+        }
+        let acquired = self.access.take_turn()?.1.max(self.access.acquire(self.access.policy.for_intent(intent))?);
+        self.restart_if_stale(acquired != Acquired::Already)
+    }
+
+    fn restart_if_stale(&self, has_new_locks: bool) -> Result<()> {
+        let store = &self.access.connection.warehouse.store;
+        if self.may_restart && has_new_locks && store.reader()?.commit() != self.snapshot.commit() {
+            bail!(Conflict, "the database kept changing while the statement waited for its locks");
+        }
+        Ok(())
+    }
+
+    pub fn new_table_id(&self, temporary: bool) -> Result<TableId> {
+        let warehouse = &self.access.connection.warehouse;
+        if temporary {
+            return Ok(TableId(FIRST_TEMPORARY_ID + warehouse.new_id()));
+        }
+        // No other process can use an id while it is this one's turn.
+        self.access.take_turn()?;
+        warehouse.next_table_id.fetch_max(Catalog::new(warehouse.store.reader()?).next_table_id()?.0, Relaxed);
+        Ok(TableId(warehouse.next_table_id.fetch_add(1, Relaxed)))
+    }
+
+    pub fn record(&self, change: Change) {
+        self.access.record(change);
+    }
+
+    pub fn execution(&self) -> Arc<Execution> {
+        let Request { settings, cancel, report, .. } = self.access.request.clone();
+        let memory = self.access.connection.warehouse.memory().clone();
+        let write: Option<Arc<dyn WriteAccess>> = Some(self.access.clone());
+        Arc::new(Execution { snapshot: self.snapshot.clone(), settings, memory, cancel, write, report })
+    }
+}
+
+/// What a statement has done.
+#[derive(Default)]
+pub(super) struct Effects {
+    pub changes: Vec<Change>,
+    pub read: BTreeSet<TableId>,
+    /// Tables whose partitions it overwrites regardless of others' writes, provided that it has not read them.
+    pub overwritten: BTreeSet<TableId>,
+    pub writers: Writers,
+}
+
+impl Effects {
+    pub fn only_reads(&self) -> bool {
+        self.changes.is_empty() && self.writers.stored.is_none()
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Writers {
+    pub stored: Option<ExtentWriter>,
+    pub temporary: Option<ExtentWriter>,
+}
+
+/// The part of a statement that its threads share, and that lasts from one attempt to the next.
+pub(super) struct Access {
+    connection: Connection,
+    request: Request,
+    policy: Policy,
+    holder: Arc<Holder>,
+    effects: Mutex<Effects>,
+    /// `None` once the statement is over. It is held while waiting, so that the statement waits for one thing at a time.
+    writers: Mutex<Option<Writers>>,
+}
+
+/// Ends the statement's right to write when dropped, however long its [`Execution`] is kept.
+pub(super) struct OpenAccess(Arc<Access>);
+
+impl Deref for OpenAccess {
+    type Target = Arc<Access>;
+
+    fn deref(&self) -> &Arc<Access> {
+        &self.0
+    }
+}
+
+impl Drop for OpenAccess {
+    fn drop(&mut self) {
+        self.0.writers.lock().take();
+    }
+}
+
+impl Access {
+    pub fn open(
+        connection: &Connection,
+        request: &Request,
+        within: Option<&Transaction>,
+    ) -> Result<(OpenAccess, HeldLocks)> {
+        let locks = HeldLocks::new(connection, request, within.map(|transaction| transaction.id), false);
+        let access = Self {
+            connection: connection.clone(),
+            request: request.clone(),
+            policy: Policy::of(&request.settings)?,
+            holder: locks.holder.clone(),
+            effects: Mutex::default(),
+            writers: Mutex::new(Some(within.map(Transaction::writers).unwrap_or_default())),
+        };
+        Ok((OpenAccess(Arc::new(access)), locks))
+    }
+
+    /// Ends one attempt.
+    pub fn take_effects(&self) -> Effects {
+        Effects { writers: self.writers.lock().clone().unwrap_or_default(), ..std::mem::take(&mut self.effects.lock()) }
+    }
+
+    pub fn acquire(&self, claims: Vec<Claim>) -> Result<Acquired> {
+        if claims.is_empty() {
+            return Ok(Acquired::Already);
+        }
+        let timeout = self.policy.timeout(&self.request.settings);
+        self.while_open(|_| {
+            self.connection.warehouse.locks.acquire(&self.holder, claims, timeout, &self.request.cancel)
+        })
+    }
+
+    /// Gets the right to write to the database file.
+    pub fn take_turn(&self) -> Result<(ExtentWriter, Acquired)> {
+        self.while_open(|writers| match &writers.stored {
+            Some(writer) => Ok((writer.clone(), Acquired::Already)),
+            None => {
+                self.connection.take_turn(&self.request).inspect(|(writer, _)| writers.stored = Some(writer.clone()))
+            }
+        })
+    }
+
+    fn while_open<T>(&self, action: impl FnOnce(&mut Writers) -> Result<T>) -> Result<T> {
+        action(
+            self.writers
+                .lock()
+                .as_mut()
+                .ok_or_else(|| error!(Internal, "a statement went on writing after its end"))?,
+        )
+    }
+}
+
+impl Connection {
+    pub(super) fn take_turn(&self, request: &Request) -> Result<(ExtentWriter, Acquired)> {
+        if self.read_only {
+            bail!(ReadOnly, "the database is open read-only");
+        }
+        let store = &self.warehouse.store;
+        if let Some(writer) = store.try_writer(|| self.warehouse.locks.holds_any(self.id))? {
+            return Ok((writer, Acquired::AtOnce));
+        }
+        Ok((store.writer(request.settings.lock_timeout, &request.cancel)?, Acquired::AfterWaiting))
+    }
+
+    /// No other process shares the temporary tables, so this never waits.
+    pub(super) fn temporary_writer(&self, request: &Request) -> Result<ExtentWriter> {
+        self.temporary.writer(request.settings.lock_timeout, &request.cancel)
+    }
+}
+
+impl WriteAccess for Access {
+    fn writer(&self, table: &Table) -> Result<ExtentWriter> {
+        if is_lockable(table) {
+            return Ok(self.take_turn()?.0);
+        }
+        self.while_open(|writers| match &writers.temporary {
+            Some(writer) => Ok(writer.clone()),
+            None => Ok(writers.temporary.insert(self.connection.temporary_writer(&self.request)?).clone()),
+        })
+    }
+
+    fn lock_partition(&self, table: &Table, key: &[Scalar], exclusive: bool) -> Result<()> {
+        self.acquire(Vec::from_iter(self.policy.for_first_row(table, key, exclusive))).map(drop)
+    }
+
+    fn record(&self, change: Change) {
+        self.effects.lock().changes.push(change);
+    }
+}

@@ -1,0 +1,95 @@
+//! Compacts the partitions that a transaction wrote to, right after its commit and in a commit of its own.
+//!
+//! Invariant: it never fails a user's commit. Not the one before it, which is already durable; and not a later
+//! one, because it merges runs only in a way that such a commit can undo (see `catalog::commit`).
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Connection, Request};
+use crate::catalog::{self, Catalog, Change, Partition, Precedence, Snapshot, Table, TableId, WriteAccess};
+use crate::error::{ErrorKind, Result};
+use crate::exec::{self, Execution};
+use crate::storage::ExtentWriter;
+use crate::types::Scalar;
+
+pub(super) struct Compactor<'a> {
+    pub connection: &'a Connection,
+    pub request: &'a Request,
+    pub writer: &'a ExtentWriter,
+}
+
+pub(super) fn written_partitions(changes: &[Change]) -> BTreeSet<(TableId, Vec<Scalar>)> {
+    changes.iter().filter_map(Change::written_partition).map(|(table, key)| (table.id, key.to_vec())).collect()
+}
+
+impl Compactor<'_> {
+    pub fn after_commit(&self, changes: &[Change]) {
+        // A partition that another connection is compacting is left to it.
+        let compacting = &self.connection.warehouse.compacting;
+        let mut partitions = written_partitions(changes);
+        partitions.retain(|partition| compacting.lock().insert(partition.clone()));
+        let outcome = self.compact(&partitions, false);
+        compacting.lock().retain(|partition| !partitions.contains(partition));
+        if let Err(error) = outcome
+            && !matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Cancelled)
+        {
+            self.request.warn(format!("the commit is safe, but the compaction after it failed: {error}"));
+        }
+    }
+
+    /// Compacts the partitions as the policy says, or else `fully`, and commits.
+    pub fn compact(&self, partitions: &BTreeSet<(TableId, Vec<Scalar>)>, fully: bool) -> Result<()> {
+        let store = self.writer.store();
+        let catalog = Catalog::new(store.reader()?);
+        let snapshots = Vec::from_iter(store.older_pins()?);
+        let mut merges = Vec::new();
+        for (id, key) in partitions {
+            let Some(table) = catalog.table_by_id(*id)? else { continue };
+            for group in catalog.runs_between(&table, key, &snapshots)? {
+                merges.extend(self.merge(&catalog, &table, &group, fully)?);
+            }
+        }
+        if merges.is_empty() {
+            return Ok(());
+        }
+        catalog::commit(self.writer, &catalog, &merges, &Precedence { yields: true, ..Precedence::default() })
+    }
+
+    /// The change that merges some of the group's runs, if any are worth merging.
+    pub fn merge(
+        &self,
+        catalog: &Catalog,
+        table: &Arc<Table>,
+        group: &Partition,
+        fully: bool,
+    ) -> Result<Option<Change>> {
+        if group.runs.len() < 2 && group.runs.iter().all(|run| run.deleted_rows == 0) {
+            return Ok(None);
+        }
+        let execution = Execution {
+            snapshot: Snapshot::new(catalog.clone(), catalog.clone()),
+            settings: self.request.settings.clone(),
+            memory: self.connection.warehouse.memory().clone(),
+            cancel: self.request.cancel.clone(),
+            write: Some(Arc::new(Unlocked(self.writer.clone()))),
+            report: Arc::default(),
+        };
+        exec::compact(table, group, fully, &Arc::new(execution))
+    }
+}
+
+/// Compaction changes no rows, so it needs no locks; and it returns its change instead of recording it.
+struct Unlocked(ExtentWriter);
+
+impl WriteAccess for Unlocked {
+    fn writer(&self, _: &Table) -> Result<ExtentWriter> {
+        Ok(self.0.clone())
+    }
+
+    fn lock_partition(&self, _: &Table, _: &[Scalar], _: bool) -> Result<()> {
+        Ok(())
+    }
+
+    fn record(&self, _: Change) {}
+}

@@ -1,0 +1,168 @@
+//! What all the connections to one database share.
+//!
+//! Invariant: a process has one [`Warehouse`] for writing to a file, however often and by whatever name it is opened.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{File, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+use super::{Connection, Request};
+use crate::catalog::TableId;
+use crate::error::{Error, Result, bail, error};
+use crate::lock::{Holder, LockManager};
+use crate::memory::{MemoryBudget, default_limit};
+use crate::storage::Store;
+use crate::storage::device::{FileDevice, sync_directory_of};
+use crate::types::Scalar;
+
+/// The open files, each with its device and inode.
+static OPEN: Mutex<Vec<((u64, u64), Weak<Warehouse>)>> = Mutex::new(Vec::new());
+
+/// One database, shared by all of its connections in this process.
+pub struct Warehouse {
+    pub(super) store: Arc<Store>,
+    pub(super) read_only: bool,
+    /// The file's, which a backup inherits.
+    pub(super) permissions: Option<Permissions>,
+    pub(super) locks: LockManager,
+    pub(super) transactions: Mutex<BTreeMap<u64, OpenTransaction>>,
+    /// The partitions that are being compacted after a commit.
+    pub(super) compacting: Mutex<BTreeSet<(TableId, Vec<Scalar>)>>,
+    pub(super) next_table_id: AtomicU64,
+    memory: Arc<MemoryBudget>,
+    last_connection_id: AtomicU64,
+    last_id: AtomicU64,
+}
+
+/// A row of `SHOW TRANSACTIONS`.
+pub(super) struct OpenTransaction {
+    pub connection: u64,
+    pub started: SystemTime,
+    pub snapshot: u64,
+    pub last_statement: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpenMode {
+    /// For reading and writing. A missing file is created.
+    Create,
+    ReadWrite,
+    ReadOnly,
+}
+
+impl Warehouse {
+    pub fn open(path: &Path, mode: OpenMode) -> Result<Arc<Self>> {
+        Self::open_shared(path, mode).map_err(|error| error.context(format!("cannot open {}", path.display())))
+    }
+
+    fn open_shared(path: &Path, mode: OpenMode) -> Result<Arc<Self>> {
+        let (file, read_only) = open_file(path, mode)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            bail!(NotADatabase, "it is not a regular file");
+        }
+        let identity = (metadata.dev(), metadata.ino());
+        let mut open = OPEN.lock();
+        open.retain(|(_, warehouse)| warehouse.strong_count() > 0);
+        let mut same_file = open.iter().rev().filter(|(file, _)| *file == identity).filter_map(|(_, it)| it.upgrade());
+        if let Some(shared) = same_file.find(|it| (read_only || !it.read_only) && it.store.check_poison().is_ok()) {
+            return Ok(shared);
+        }
+        let store = Store::open(Arc::new(FileDevice::new(file)))?;
+        if !read_only {
+            store.check_writable()?;
+            store.repair_if_idle()?;
+            if metadata.len() == 0 {
+                sync_directory_of(path)?;
+            }
+        }
+        let warehouse = Arc::new(Self { read_only, permissions: Some(metadata.permissions()), ..Self::new(store) });
+        open.push((identity, Arc::downgrade(&warehouse)));
+        Ok(warehouse)
+    }
+
+    pub fn in_memory() -> Arc<Self> {
+        Arc::new(Self::new(Store::in_memory()))
+    }
+
+    /// A private copy of the file's last commit.
+    pub fn copy_into_memory(path: &Path) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self::new(Self::open(path, OpenMode::ReadOnly)?.store.copy_into_memory()?)))
+    }
+
+    pub(super) fn new(store: Arc<Store>) -> Self {
+        Self {
+            store,
+            read_only: false,
+            permissions: None,
+            locks: LockManager::default(),
+            transactions: Mutex::default(),
+            compacting: Mutex::default(),
+            next_table_id: 0.into(),
+            memory: MemoryBudget::new(default_limit()),
+            last_connection_id: 0.into(),
+            last_id: 0.into(),
+        }
+    }
+
+    pub fn memory(&self) -> &Arc<MemoryBudget> {
+        &self.memory
+    }
+
+    pub(super) fn new_connection_id(&self) -> u64 {
+        self.last_connection_id.fetch_add(1, Relaxed) + 1
+    }
+
+    /// A number for a statement or a transaction.
+    pub(super) fn new_id(&self) -> u64 {
+        self.last_id.fetch_add(1, Relaxed) + 1
+    }
+}
+
+/// Also says whether the file is open only for reading, as it is if that is all that its permissions allow.
+fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
+    use io::ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem};
+    // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.
+    let open = |write, create| {
+        OpenOptions::new().read(true).write(write).create(create).custom_flags(libc::O_NONBLOCK).open(path)
+    };
+    let opened = match open(mode != OpenMode::ReadOnly, mode == OpenMode::Create) {
+        Err(cause) if matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem) => {
+            open(false, false).map(|file| (file, true)).map_err(|_| cause)
+        }
+        opened => opened.map(|file| (file, mode == OpenMode::ReadOnly)),
+    };
+    opened.map_err(|cause| if cause.kind() == NotFound { error!(NotFound, "{cause}") } else { Error::from(cause) })
+}
+
+/// The locks of one statement. Dropping this releases them.
+pub(super) struct HeldLocks {
+    warehouse: Arc<Warehouse>,
+    pub holder: Arc<Holder>,
+}
+
+impl HeldLocks {
+    pub fn new(connection: &Connection, request: &Request, transaction: Option<u64>, explicit: bool) -> Self {
+        let query = connection.warehouse.new_id();
+        let (transaction, sql) = (transaction.unwrap_or(query), request.sql.clone());
+        let holder = Holder { connection: connection.id, query, transaction, explicit, sql };
+        Self { warehouse: connection.warehouse.clone(), holder: Arc::new(holder) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.warehouse.locks.has_locks(self.holder.query)
+    }
+}
+
+impl Drop for HeldLocks {
+    fn drop(&mut self) {
+        self.warehouse.locks.release(self.holder.query);
+    }
+}

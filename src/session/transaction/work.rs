@@ -1,0 +1,174 @@
+//! One transaction: its snapshot, the changes that it has made on top, and their commit.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::attempt::{Effects, Writers};
+use super::compaction::{Compactor, written_partitions};
+use super::policy::is_lockable;
+use super::warehouse::{HeldLocks, OpenTransaction, Warehouse};
+use super::{Connection, Request};
+use crate::catalog::{self, Catalog, Change, Precedence, Snapshot, TableId};
+use crate::error::Result;
+use crate::storage::ExtentWriter;
+
+/// Dropping it rolls it back.
+pub(super) struct Transaction {
+    pub id: u64,
+    stored: Work,
+    temporary: Work,
+    read: BTreeSet<TableId>,
+    overwritten: BTreeSet<TableId>,
+    locks: Vec<HeldLocks>,
+    /// Where `SHOW TRANSACTIONS` finds it.
+    listed_in: Option<Listed>,
+}
+
+/// A transaction's part in one store.
+struct Work {
+    base: Catalog,
+    /// `base` with `changes` made.
+    view: Catalog,
+    changes: Vec<Change>,
+    /// Declared after the snapshots, so that it is dropped after their pins and can reclaim what they held.
+    writer: Option<ExtentWriter>,
+}
+
+struct Listed(Arc<Warehouse>, u64);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        self.0.transactions.lock().remove(&self.1);
+    }
+}
+
+impl Transaction {
+    pub fn begin(connection: &Connection, id: u64) -> Result<Self> {
+        let work = |base: Catalog| Work { view: base.clone(), base, changes: Vec::new(), writer: None };
+        Ok(Self {
+            id,
+            stored: work(Catalog::new(connection.warehouse.store.reader()?)),
+            temporary: work(Catalog::new(connection.temporary.reader()?)),
+            read: BTreeSet::new(),
+            overwritten: BTreeSet::new(),
+            locks: Vec::new(),
+            listed_in: None,
+        })
+    }
+
+    /// Shows the transaction in `SHOW TRANSACTIONS`, with `request` as its last statement.
+    pub fn list(&mut self, connection: &Connection, request: &Request) {
+        self.listed_in.get_or_insert_with(|| Listed(connection.warehouse.clone(), self.id));
+        let mut transactions = connection.warehouse.transactions.lock();
+        let started = transactions.get(&self.id).map_or_else(SystemTime::now, |listed| listed.started);
+        let (snapshot, last_statement) = (self.stored.base.reader().commit(), request.sql.clone());
+        transactions.insert(self.id, OpenTransaction { connection: connection.id, started, snapshot, last_statement });
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::new(self.stored.view.clone(), self.temporary.view.clone())
+    }
+
+    pub fn writers(&self) -> Writers {
+        Writers { stored: self.stored.writer.clone(), temporary: self.temporary.writer.clone() }
+    }
+
+    /// Adds a statement of an explicit transaction: all of it, or if it fails none.
+    pub fn add(
+        &mut self,
+        effects: Effects,
+        locks: HeldLocks,
+        connection: &Connection,
+        request: &Request,
+    ) -> Result<()> {
+        let (stored, temporary) = by_store(&effects.changes);
+        let views = (self.stored.view.with(&stored)?, self.temporary.view.with(&temporary)?);
+        let first_new = (self.stored.changes.len(), self.temporary.changes.len());
+        (self.stored.view, self.temporary.view) = views;
+        self.absorb(effects);
+        self.locks.extend(Some(locks).filter(|locks| !locks.is_empty()));
+        if !stored.is_empty() {
+            // A conflict will not go away, so it is reported now and not after more work.
+            let newest = Catalog::new(connection.warehouse.store.reader()?);
+            catalog::check_conflicts(&self.stored.base, &newest, &stored, &self.precedence())?;
+        }
+        self.stored.compact_own_runs(first_new.0, connection, request)?;
+        self.temporary.compact_own_runs(first_new.1, connection, request)
+    }
+
+    /// Commits a statement that is a transaction of its own.
+    pub fn commit_alone(mut self, effects: Effects, connection: &Connection, request: &Request) -> Result<()> {
+        self.absorb(effects);
+        self.commit(connection, request)
+    }
+
+    fn absorb(&mut self, effects: Effects) {
+        let (stored, temporary) = by_store(&effects.changes);
+        self.stored.absorb(stored, effects.writers.stored);
+        self.temporary.absorb(temporary, effects.writers.temporary);
+        self.read.extend(effects.read);
+        self.overwritten.extend(effects.overwritten);
+    }
+
+    pub fn commit(self, connection: &Connection, request: &Request) -> Result<()> {
+        let precedence = self.precedence();
+        // The commit of temporary tables cannot conflict or meet a bad disk, so it goes second.
+        let stored = self.stored.commit(&precedence, || Ok(connection.take_turn(request)?.0))?;
+        let temporary = self.temporary.commit(&precedence, || connection.temporary_writer(request))?;
+        // The locks are still held, so the next writer of a partition does not undo the compaction's work.
+        for (writer, changes) in [stored, temporary].into_iter().flatten() {
+            Compactor { connection, request, writer: &writer }.after_commit(&changes);
+        }
+        Ok(())
+    }
+
+    fn precedence(&self) -> Precedence {
+        Precedence { blind_overwrites: &self.overwritten - &self.read, yields: false }
+    }
+}
+
+impl Work {
+    fn absorb(&mut self, changes: Vec<Change>, writer: Option<ExtentWriter>) {
+        self.changes.extend(changes);
+        if let Some(writer) = writer {
+            self.view.include(&writer);
+            self.writer = Some(writer);
+        }
+    }
+
+    /// Keeps a long series of small inserts from piling up runs before the commit.
+    fn compact_own_runs(&mut self, first_new: usize, connection: &Connection, request: &Request) -> Result<()> {
+        let Some(writer) = &self.writer else { return Ok(()) };
+        let compactor = Compactor { connection, request, writer };
+        let mut merges = Vec::new();
+        for (id, key) in written_partitions(&self.changes[first_new..]) {
+            let Some(table) = self.view.table_by_id(id)? else { continue };
+            let own = self.view.runs_between(&table, &key, &[self.base.reader().commit()])?.pop();
+            // The statement has succeeded, and merging is optional.
+            merges.extend(own.and_then(|own| compactor.merge(&self.view, &table, &own, false).ok()?));
+        }
+        self.view = self.view.with(&merges)?;
+        self.changes.extend(merges);
+        Ok(())
+    }
+
+    /// Returns what it committed, if anything.
+    fn commit(
+        self,
+        precedence: &Precedence,
+        new_writer: impl FnOnce() -> Result<ExtentWriter>,
+    ) -> Result<Option<(ExtentWriter, Vec<Change>)>> {
+        if self.changes.is_empty() {
+            return Ok(None);
+        }
+        let writer = self.writer.map_or_else(new_writer, Ok)?;
+        catalog::commit(&writer, &self.base, &self.changes, precedence)?;
+        Ok(Some((writer, self.changes)))
+    }
+}
+
+/// The changes to the file, and those to temporary tables.
+fn by_store(changes: &[Change]) -> (Vec<Change>, Vec<Change>) {
+    changes.iter().cloned().partition(|change| change.table().is_none_or(|table| is_lockable(table)))
+}

@@ -1,0 +1,124 @@
+//! A database file: written with `pwrite`, and read through a memory map.
+//!
+//! Invariant: no view reaches past the end of the file, where a read would raise SIGBUS. The map itself may, so
+//! that the file can grow without being mapped again.
+
+use std::any::Any;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::panic::AssertUnwindSafe;
+use std::path::Path;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow_buffer::{Buffer, MutableBuffer};
+use memmap2::{MmapOptions, MmapRaw};
+use parking_lot::RwLock;
+
+use super::{Device, FileLocks};
+
+const LEAST_MAP_BYTES: u64 = 16 << 20;
+
+pub struct FileDevice {
+    file: Arc<File>,
+    locks: FileLocks,
+    /// The size when it was last asked for. It is asked for again before a read is refused.
+    known_size: AtomicU64,
+    /// Replaced when the file outgrows it. An old map lives as long as its views.
+    map: RwLock<Option<Arc<MmapRaw>>>,
+}
+
+impl FileDevice {
+    pub fn new(file: File) -> Self {
+        let file = Arc::new(file);
+        Self { locks: FileLocks::new(file.clone()), file, known_size: 0.into(), map: RwLock::new(None) }
+    }
+
+    /// The end of the range, if the file has all of it.
+    fn end_of(&self, offset: u64, len: usize) -> io::Result<u64> {
+        let end = offset.saturating_add(len as u64);
+        if end > self.known_size.load(Relaxed) && end > self.size()? {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        Ok(end)
+    }
+
+    fn map_reaching(&self, end: u64) -> io::Result<Arc<MmapRaw>> {
+        let reaching = |map: &Option<Arc<MmapRaw>>| map.as_ref().filter(|map| map.len() as u64 >= end).cloned();
+        if let Some(map) = reaching(&self.map.read()) {
+            return Ok(map);
+        }
+        let mut current = self.map.write();
+        if let Some(map) = reaching(&current) {
+            return Ok(map);
+        }
+        let size = self.size()?.max(end);
+        let len = usize::try_from((size + size / 2).max(LEAST_MAP_BYTES)).map_err(io::Error::other)?;
+        Ok(current.insert(Arc::new(MmapOptions::new().len(len).map_raw_read_only(&*self.file)?)).clone())
+    }
+
+    /// Lets the disk work on a large write at once, so that the commit's sync finds little left to do.
+    #[cfg(target_os = "linux")]
+    fn start_writeback(&self, offset: u64, len: usize) {
+        use std::os::fd::AsRawFd;
+        if len >= 256 << 10 {
+            // SAFETY: the call takes no pointer. It is only a hint: an I/O error is left for the next sync to report.
+            unsafe { libc::sync_file_range(self.file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE) };
+        }
+    }
+}
+
+impl Device for FileDevice {
+    fn size(&self) -> io::Result<u64> {
+        let size = self.file.metadata()?.len();
+        self.known_size.store(size, Relaxed);
+        Ok(size)
+    }
+
+    fn read(&self, offset: u64, len: usize) -> io::Result<Buffer> {
+        self.end_of(offset, len)?;
+        let mut bytes = MutableBuffer::from_len_zeroed(len);
+        self.file.read_exact_at(&mut bytes, offset)?;
+        Ok(bytes.into())
+    }
+
+    fn view(&self, offset: u64, len: usize, pin: Arc<dyn Any + Send + Sync>) -> io::Result<Buffer> {
+        let map = self.map_reaching(self.end_of(offset, len)?)?;
+        let start = NonNull::new(map.as_mut_ptr().wrapping_add(offset as usize)).ok_or(io::ErrorKind::InvalidData)?;
+        // SAFETY: the range lies inside the map and the file. The buffer owns the map, and the pin, under which
+        // no skep in any process writes to the range or truncates it. A buffer with a custom owner is never mutated.
+        Ok(unsafe { Buffer::from_custom_allocation(start, len, Arc::new(AssertUnwindSafe((map, pin)))) })
+    }
+
+    fn write(&self, offset: u64, bytes: Buffer) -> io::Result<()> {
+        self.file.write_all_at(&bytes, offset)?;
+        #[cfg(target_os = "linux")]
+        self.start_writeback(offset, bytes.len());
+        Ok(())
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+
+    fn truncate(&self, size: u64) -> io::Result<()> {
+        self.known_size.fetch_min(size, Relaxed);
+        self.file.set_len(size)
+    }
+
+    fn locks(&self) -> Option<&FileLocks> {
+        Some(&self.locks)
+    }
+}
+
+/// Makes a new file's name durable.
+pub fn sync_directory_of(path: &Path) -> io::Result<()> {
+    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    match File::open(directory).and_then(|directory| directory.sync_all()) {
+        // Some file systems cannot sync a directory, and one may be writable without being readable.
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOTSUP | libc::EACCES)) => Ok(()),
+        outcome => outcome,
+    }
+}

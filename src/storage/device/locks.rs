@@ -1,0 +1,136 @@
+//! How processes that share a file learn of each other: byte-range locks on its open file description.
+//!
+//! The locks lie far past the end of any real file, and their positions carry the information. They die with
+//! their process, and no call here waits. A holder never sees its own locks, so "other" below means another
+//! open file description, which in practice is another process.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+
+/// The width of each of the three regions, and so the bound on commit numbers and tickets.
+const REGION: u64 = 1 << 60;
+/// A reader shares the byte at `PINS + commit`.
+const PINS: u64 = 4 * REGION;
+/// A process that waits to write shares the byte at `QUEUE + ticket`.
+const QUEUE: u64 = 5 * REGION;
+/// The writer holds `1 + its process id` bytes from here, exclusively.
+const WRITER: u64 = 6 * REGION;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Shared,
+    Exclusive,
+    Unlocked,
+}
+
+pub struct FileLocks(Arc<File>);
+
+impl FileLocks {
+    /// Commit numbers and tickets are below this.
+    pub const LIMIT: u64 = REGION;
+
+    pub(super) fn new(file: Arc<File>) -> Self {
+        Self(file)
+    }
+
+    pub fn pin(&self, commit: u64) -> io::Result<()> {
+        self.set(Kind::Shared, byte(PINS + commit))
+    }
+
+    pub fn unpin(&self, commit: u64) {
+        self.unlock(byte(PINS + commit));
+    }
+
+    /// The commits before `limit` that others have pinned, in no order.
+    pub fn pins_before(&self, limit: u64) -> io::Result<Vec<u64>> {
+        let mut pins = Vec::new();
+        let mut unsearched = Vec::from_iter(Some(PINS..PINS + limit));
+        while let Some(range) = unsearched.pop() {
+            if let Some(held) = self.held_by_other(range.clone())? {
+                // The kernel joins one holder's neighbouring locks into one.
+                let held = held.start.max(range.start)..held.end.min(range.end);
+                pins.extend(held.start - PINS..held.end - PINS);
+                unsearched.extend([range.start..held.start, held.end..range.end]);
+            }
+        }
+        Ok(pins)
+    }
+
+    pub fn join_queue(&self, ticket: u64) -> io::Result<()> {
+        self.set(Kind::Shared, byte(QUEUE + ticket))
+    }
+
+    pub fn leave_queue(&self, ticket: u64) {
+        self.unlock(byte(QUEUE + ticket));
+    }
+
+    /// Whether another waits with an earlier ticket, or with any if `ticket` is `None`.
+    pub fn is_other_ahead(&self, ticket: Option<u64>) -> io::Result<bool> {
+        Ok(self.held_by_other(QUEUE..QUEUE + ticket.unwrap_or(REGION))?.is_some())
+    }
+
+    pub fn try_lock_writer(&self) -> io::Result<bool> {
+        match self.set(Kind::Exclusive, WRITER..WRITER + 1 + u64::from(std::process::id())) {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    pub fn unlock_writer(&self) {
+        self.unlock(WRITER..WRITER + REGION);
+    }
+
+    /// The id of the other process that is writing, if there is one.
+    pub fn other_writer(&self) -> io::Result<Option<u64>> {
+        Ok(self.held_by_other(byte(WRITER))?.map(|held| held.end - held.start - 1))
+    }
+
+    /// A lock that cannot be released only holds others back until the file is closed.
+    fn unlock(&self, range: Range<u64>) {
+        self.set(Kind::Unlocked, range).ok();
+    }
+
+    fn set(&self, kind: Kind, range: Range<u64>) -> io::Result<()> {
+        self.call(libc::F_OFD_SETLK, kind, range).map(drop)
+    }
+
+    /// One of the locks that others hold in `range`.
+    fn held_by_other(&self, range: Range<u64>) -> io::Result<Option<Range<u64>>> {
+        if range.is_empty() {
+            return Ok(None);
+        }
+        let found = self.call(libc::F_OFD_GETLK, Kind::Exclusive, range)?;
+        if found.l_type == libc::F_UNLCK as libc::c_short {
+            return Ok(None);
+        }
+        if found.l_len <= 0 || found.l_len > i64::from(u32::MAX) {
+            return Err(io::Error::other("another program has locked the database file"));
+        }
+        Ok(Some(found.l_start as u64..found.l_start as u64 + found.l_len as u64))
+    }
+
+    fn call(&self, command: libc::c_int, kind: Kind, range: Range<u64>) -> io::Result<libc::flock> {
+        // SAFETY: `flock` is a struct of integers, whose order differs between platforms. Zero is valid for each.
+        let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+        lock.l_type = match kind {
+            Kind::Shared => libc::F_RDLCK,
+            Kind::Exclusive => libc::F_WRLCK,
+            Kind::Unlocked => libc::F_UNLCK,
+        } as libc::c_short;
+        lock.l_whence = libc::SEEK_SET as libc::c_short;
+        lock.l_start = range.start as libc::off_t;
+        lock.l_len = (range.end - range.start) as libc::off_t;
+        // SAFETY: both commands take a pointer to one `flock`, which outlives the call.
+        match unsafe { libc::fcntl(self.0.as_raw_fd(), command, &raw mut lock) } {
+            -1 => Err(io::Error::last_os_error()),
+            _ => Ok(lock),
+        }
+    }
+}
+
+fn byte(at: u64) -> Range<u64> {
+    at..at + 1
+}

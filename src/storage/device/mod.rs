@@ -1,0 +1,47 @@
+//! The one trait that all of a database's I/O crosses.
+
+#[cfg(test)]
+pub mod faulty;
+mod file;
+mod locks;
+mod memory;
+
+use std::any::Any;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_buffer::Buffer;
+
+pub use file::{FileDevice, sync_directory_of};
+pub use locks::FileLocks;
+pub use memory::MemoryDevice;
+
+/// An array of bytes that can grow, and be made durable. Any number of threads may use it at once.
+pub trait Device: Send + Sync {
+    fn size(&self) -> io::Result<u64>;
+
+    /// Bytes that no later write changes. Reading past the end is an `UnexpectedEof` error.
+    fn read(&self, offset: u64, len: usize) -> io::Result<Buffer>;
+
+    /// Like `read`, but without a copy. The buffer holds `pin`, which must keep the range from being written
+    /// over or cut off.
+    fn view(&self, offset: u64, len: usize, _pin: Arc<dyn Any + Send + Sync>) -> io::Result<Buffer> {
+        self.read(offset, len)
+    }
+
+    fn write(&self, offset: u64, bytes: Buffer) -> io::Result<()>;
+
+    /// Returns once every write so far, and the size, would survive a power cut.
+    fn sync(&self) -> io::Result<()>;
+
+    fn truncate(&self, size: u64) -> io::Result<()>;
+
+    /// Says that nobody will read the range before it is written again.
+    fn discard(&self, _range: Range<u64>) {}
+
+    /// The locks shared with other processes, or `None` if no other can reach the device.
+    fn locks(&self) -> Option<&FileLocks> {
+        None
+    }
+}

@@ -1,0 +1,128 @@
+//! Reads extents, and never hands out a byte whose checksum has not passed.
+
+use std::fmt;
+use std::io;
+use std::sync::Arc;
+
+use arrow_buffer::Buffer;
+
+use super::cache::Cache;
+use super::device::Device;
+use super::root::DATA_START;
+use super::store::Pin;
+use super::writer::Uncommitted;
+use super::{ALIGNMENT, Extent, ExtentWriter};
+use crate::error::{Result, bail};
+
+/// Reads the extents of one snapshot, and those that its transaction has written.
+/// It is cheap to clone, and keeps the snapshot pinned.
+#[derive(Clone)]
+pub struct ExtentReader {
+    pub(super) pin: Arc<Pin>,
+    cache: Arc<Cache>,
+    /// No pin protects these once their transaction has ended, so they are copied and verified at every read.
+    uncommitted: Option<Arc<Uncommitted>>,
+}
+
+impl ExtentReader {
+    pub(super) fn new(pin: Pin) -> Self {
+        Self { cache: pin.store.cache.clone(), pin: Arc::new(pin), uncommitted: None }
+    }
+
+    /// The number of the snapshot's commit.
+    pub fn commit(&self) -> u64 {
+        self.pin.root.commit
+    }
+
+    /// The root of the snapshot's metadata tree.
+    pub fn tree(&self) -> Option<Extent> {
+        self.pin.root.tree
+    }
+
+    /// A reader that also sees what `writer` writes, and may outlive it.
+    pub fn including(&self, writer: &ExtentWriter) -> Self {
+        Self { uncommitted: Some(writer.uncommitted()), ..self.clone() }
+    }
+
+    /// A reader that takes nothing on trust from earlier reads.
+    pub fn uncached(&self) -> Self {
+        Self { cache: Arc::default(), ..self.clone() }
+    }
+
+    /// The mapped bytes, without a copy. The checksum is verified on first use only. The buffer holds the pin.
+    pub fn read(&self, extent: Extent) -> Result<Buffer> {
+        if self.uncommitted_at(extent).is_some() || extent.len == 0 {
+            return self.copy(extent);
+        }
+        let bytes = fetch(extent, |offset, len| self.pin.store.device.view(offset, len, self.pin.clone()))?;
+        if !self.cache.is_verified(extent) {
+            verify(extent, &bytes)?;
+            self.cache.set_verified(extent);
+        }
+        Ok(bytes)
+    }
+
+    /// What `decode` makes of the extent, from the database's bounded cache if it is there. The value may keep
+    /// the buffer that it is given, which is a copy, but none from [`Self::read`], whose pin it would never let go.
+    pub fn cached<T: Send + Sync + 'static>(
+        &self,
+        extent: Extent,
+        decode: impl FnOnce(Buffer) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let cache = self.uncommitted_at(extent).map_or(&*self.cache, |uncommitted| &uncommitted.cache);
+        if let Some(value) = cache.get(extent, self.pin.epoch).and_then(|value| value.downcast().ok()) {
+            return Ok(value);
+        }
+        let value = Arc::new(decode(self.copy(extent)?)?);
+        cache.put(extent, self.pin.epoch, value.clone());
+        Ok(value)
+    }
+
+    fn uncommitted_at(&self, extent: Extent) -> Option<&Uncommitted> {
+        self.uncommitted.as_deref().filter(|uncommitted| uncommitted.contains(extent))
+    }
+
+    fn copy(&self, extent: Extent) -> Result<Buffer> {
+        let bytes = read_verified(&*self.pin.store.device, extent);
+        if bytes.is_err() && self.uncommitted_at(extent).is_some_and(Uncommitted::has_ended) {
+            bail!(Misuse, "these rows were written by a transaction that has ended; run the query again");
+        }
+        bytes
+    }
+}
+
+impl fmt::Debug for ExtentReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ExtentReader at commit {}", self.commit())
+    }
+}
+
+/// A copy of the extent's bytes.
+pub(super) fn read_verified(device: &dyn Device, extent: Extent) -> Result<Buffer> {
+    if extent.len == 0 {
+        return Ok(Buffer::default());
+    }
+    let bytes = fetch(extent, |offset, len| device.read(offset, len))?;
+    verify(extent, &bytes)?;
+    Ok(bytes)
+}
+
+fn fetch(extent: Extent, read: impl FnOnce(u64, usize) -> io::Result<Buffer>) -> Result<Buffer> {
+    let Extent { offset, len, .. } = extent;
+    if offset < DATA_START || !offset.is_multiple_of(ALIGNMENT) {
+        bail!(Corrupt, "the database file is damaged: it refers to the impossible offset {offset}");
+    }
+    match read(offset, len as usize) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            bail!(Corrupt, "the database file is damaged: it is cut short of the {len} bytes at offset {offset}")
+        }
+        bytes => Ok(bytes?),
+    }
+}
+
+fn verify(Extent { offset, len, crc }: Extent, bytes: &[u8]) -> Result<()> {
+    if crc32fast::hash(bytes) != crc {
+        bail!(Corrupt, "the database file is damaged: the {len} bytes at offset {offset} fail their checksum");
+    }
+    Ok(())
+}

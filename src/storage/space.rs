@@ -1,0 +1,195 @@
+//! Free space: which bytes the newest commit does not use, and which of those may be written to.
+//!
+//! The file holds a log. Each commit appends a record of the ranges that it took and freed, and now and then one
+//! starts the log afresh with the whole list, so that a commit's cost does not grow with the list.
+//!
+//! Invariant: every byte from `DATA_START` on is in exactly one of these states.
+//!
+//! | state | in `unused` | becomes |
+//! |---|---|---|
+//! | used by the newest commit | no | held, when a commit frees it |
+//! | held: older commits use it | yes | writable, when nobody pins those |
+//! | writable | yes | lent, when a transaction writes to it |
+//! | lent | yes | used if its commit refers to it, and otherwise writable |
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use bincode::{Decode, Encode};
+
+use super::device::{Device, FileLocks};
+use super::ranges::{Holes, RangeSet};
+use super::reader::read_verified;
+use super::root::{DATA_START, Root};
+use super::{ALIGNMENT, Extent, record};
+use crate::error::{Result, bail, error};
+
+/// Free space goes on past the end of the file, up to here.
+const LIMIT: u64 = FileLocks::LIMIT;
+
+/// Each range as its start and its length.
+type Ranges = Vec<(u64, u64)>;
+
+/// One record of the log. Its own extent counts as taken.
+#[derive(Encode, Decode)]
+pub struct LogRecord {
+    before: Before,
+    commit: u64,
+    /// What this commit and earlier ones freed is held no longer.
+    released: u64,
+    taken: Ranges,
+    freed: Ranges,
+}
+
+/// The state that a record changes.
+#[derive(Encode, Decode)]
+enum Before {
+    Listed { unused: Ranges, held: Vec<(u64, Ranges)> },
+    Previous(Extent),
+}
+
+#[derive(Default)]
+pub struct Space {
+    unused: RangeSet,
+    /// By the commit that freed it.
+    held: BTreeMap<u64, RangeSet>,
+    released: u64,
+    writable: Holes,
+    /// The log's records, oldest first.
+    log: Vec<Extent>,
+}
+
+impl Space {
+    /// Replays the log of `root`.
+    pub fn load(device: &dyn Device, root: &Root) -> Result<Self> {
+        let mut records: Vec<(Extent, LogRecord)> = Vec::new();
+        let mut next = root.free_space;
+        while let Some(extent) = next {
+            let record: LogRecord = record::decode(&read_verified(device, extent)?)?;
+            if Some(record.commit) != root.commit.checked_sub(records.len() as u64) {
+                bail!(Corrupt, "its record at offset {} is out of sequence", extent.offset);
+            }
+            next = if let Before::Previous(previous) = record.before { Some(previous) } else { None };
+            records.push((extent, record));
+        }
+        let mut space = Self::default();
+        space.unused.insert(root.end..LIMIT);
+        for (extent, record) in records.iter().rev() {
+            if let Before::Listed { unused, held } = &record.before {
+                space.unused = parse(unused)?;
+                space.held = held.iter().map(|(commit, held)| Ok((*commit, parse(held)?))).collect::<Result<_>>()?;
+            }
+            space.held = space.held.split_off(&record.released.saturating_add(1));
+            space.released = record.released;
+            space.apply(record, *extent)?;
+        }
+        let mut writable = space.unused.clone();
+        for held in space.held.values().flat_map(RangeSet::iter) {
+            if !writable.contains(&held) {
+                bail!(Corrupt, "it holds bytes at offset {} that are not free", held.start);
+            }
+            writable.remove(&held);
+        }
+        writable.iter().for_each(|range| space.writable.insert(range));
+        Ok(space)
+    }
+
+    /// What is safe to assume when the log is damaged: that all of the file is in use. VACUUM finds the rest again.
+    pub fn beyond(end: u64) -> Self {
+        let mut space = Self::default();
+        space.unused.insert(end.next_multiple_of(ALIGNMENT)..LIMIT);
+        space.writable.insert(end.next_multiple_of(ALIGNMENT)..LIMIT);
+        space
+    }
+
+    pub fn lend(&mut self, len: u64, floor: u64) -> Result<Range<u64>> {
+        self.writable.take(len, floor).ok_or_else(|| error!(DiskFull, "the database has reached its greatest size"))
+    }
+
+    /// Takes back lent space that no commit came to use.
+    pub fn take_back(&mut self, range: Range<u64>, device: &dyn Device) {
+        device.discard(range.clone());
+        self.writable.insert(range);
+    }
+
+    pub fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// Makes writable whatever only the commits before `oldest_pinned` use.
+    pub fn release(&mut self, oldest_pinned: u64, device: &dyn Device) {
+        while let Some(entry) = self.held.first_entry().filter(|entry| *entry.key() <= oldest_pinned) {
+            let (commit, ranges) = entry.remove_entry();
+            self.released = commit;
+            ranges.iter().for_each(|range| self.take_back(range, device));
+        }
+    }
+
+    /// The size that the file needs: all beyond is writable.
+    pub fn end(&self) -> u64 {
+        self.writable.last().filter(|last| last.end == LIMIT).map_or(LIMIT, |last| last.start)
+    }
+
+    /// Where the newest commit's last extent ends.
+    pub fn committed_end(&self) -> u64 {
+        self.unused.iter().next_back().map_or(LIMIT, |last| last.start)
+    }
+
+    /// The bytes that the newest commit uses, apart from this log.
+    pub fn used(&self) -> RangeSet {
+        let mut used = RangeSet::from_iter(Some(DATA_START..LIMIT));
+        self.unused.iter().chain(self.log.iter().map(Extent::range)).for_each(|range| used.remove(&range));
+        used
+    }
+
+    /// The record for a commit. Nothing changes until it is durable and passed to [`Self::apply`].
+    pub fn record(&self, commit: u64, taken: &RangeSet, mut freed: RangeSet, afresh: bool) -> Result<LogRecord> {
+        // Listing all n ranges once in n/8 commits costs each commit eight.
+        let ranges = self.unused.iter().len() + self.held.len();
+        let before = match self.log.last() {
+            Some(previous) if !afresh && self.log.len() < (ranges / 8).max(16) => Before::Previous(*previous),
+            _ => {
+                self.log.iter().for_each(|extent| freed.insert(extent.range()));
+                let held = self.held.iter().map(|(commit, held)| (*commit, list(held))).collect();
+                Before::Listed { unused: list(&self.unused), held }
+            }
+        };
+        self.verify(taken, &freed)?;
+        Ok(LogRecord { before, commit, released: self.released, taken: list(taken), freed: list(&freed) })
+    }
+
+    pub fn apply(&mut self, record: &LogRecord, extent: Extent) -> Result<()> {
+        let (mut taken, freed) = (parse(&record.taken)?, parse(&record.freed)?);
+        taken.insert(extent.range());
+        self.verify(&taken, &freed)?;
+        taken.iter().for_each(|range| self.unused.remove(&range));
+        freed.iter().for_each(|range| self.unused.insert(range));
+        self.held.insert(record.commit, freed);
+        if matches!(record.before, Before::Listed { .. }) {
+            self.log.clear();
+        }
+        self.log.push(extent);
+        Ok(())
+    }
+
+    fn verify(&self, taken: &RangeSet, freed: &RangeSet) -> Result<()> {
+        let used_twice = taken.iter().find(|range| !self.unused.contains(range));
+        let freed_twice = || freed.iter().find(|range| self.unused.overlaps(range) || range.start < DATA_START);
+        match used_twice.or_else(freed_twice) {
+            Some(range) => bail!(Corrupt, "the free list disagrees with the data about offset {}", range.start),
+            None => Ok(()),
+        }
+    }
+}
+
+fn list(ranges: &RangeSet) -> Ranges {
+    ranges.iter().map(|range| (range.start, range.end - range.start)).collect()
+}
+
+fn parse(ranges: &Ranges) -> Result<RangeSet> {
+    let parsed = ranges.iter().map(|&(start, len)| match start.checked_add(len) {
+        Some(end @ ..=LIMIT) if start >= DATA_START && (start | len) % ALIGNMENT == 0 => Ok(start..end),
+        _ => bail!(Corrupt, "the free list has an impossible range at offset {start}"),
+    });
+    parsed.collect()
+}

@@ -1,0 +1,222 @@
+//! One open database file: its newest commit, and the pins that keep older commits readable.
+//!
+//! Invariants:
+//! 1. A pin on a commit protects that commit and all later ones, in every process: space freed after it is
+//!    neither written to nor cut off. A reader therefore pins *before* it reads the root.
+//! 2. No reader adopts a root that a power cut could still take back.
+//! 3. After a failed sync nobody knows what the disk holds, so the store refuses all further work.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use super::cache::Cache;
+use super::device::{Device, MemoryDevice};
+use super::root::{self, DATA_START, Root, Slots};
+use super::space::Space;
+use super::{ExtentReader, RangeSet};
+use crate::error::{Error, Result, bail};
+
+/// Its locks are taken in the order of its fields.
+pub struct Store {
+    pub(super) device: Arc<dyn Device>,
+    pub(super) cache: Arc<Cache>,
+    /// Why the store refuses to work.
+    poison: OnceLock<Error>,
+    pub(super) committing: Mutex<()>,
+    /// How many transactions share this process's turn to write.
+    pub(super) writers: Mutex<usize>,
+    /// Empty until the first turn.
+    pub(super) space: Mutex<Space>,
+    pub(super) state: Mutex<State>,
+}
+
+pub(super) struct State {
+    /// The newest commit known here.
+    pub root: Root,
+    /// Counts the times that `root` was replaced by another process's.
+    pub epoch: u64,
+    /// The epoch in which the free space was loaded.
+    pub space_epoch: Option<u64>,
+    /// Whether it is this process's turn to write, so that no other can commit.
+    pub has_turn: bool,
+    pins: BTreeMap<u64, usize>,
+}
+
+/// Keeps one commit readable.
+pub(super) struct Pin {
+    pub store: Arc<Store>,
+    pub root: Root,
+    pub epoch: u64,
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.store.unpin(&mut self.store.state.lock(), self.root.commit);
+    }
+}
+
+impl Store {
+    /// Reads only the header and the slots. A blank device is an empty database, and nothing is written to it yet.
+    pub fn open(device: Arc<dyn Device>) -> Result<Arc<Self>> {
+        if !root::is_blank(&*device)? {
+            root::check_header(&*device, false)?;
+        }
+        let store = Self::new(device);
+        store.refresh(&mut store.state.lock())?;
+        Ok(store)
+    }
+
+    pub fn in_memory() -> Arc<Self> {
+        Self::new(Arc::new(MemoryDevice::default()))
+    }
+
+    fn new(device: Arc<dyn Device>) -> Arc<Self> {
+        let state = State { root: Root::EMPTY, epoch: 0, space_epoch: None, has_turn: false, pins: BTreeMap::new() };
+        Arc::new(Self {
+            device,
+            cache: Arc::default(),
+            poison: OnceLock::new(),
+            committing: Mutex::new(()),
+            writers: Mutex::new(0),
+            space: Mutex::default(),
+            state: Mutex::new(state),
+        })
+    }
+
+    /// A private copy of the newest commit.
+    pub fn copy_into_memory(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let reader = self.reader()?;
+        let root = reader.pin.root;
+        let copy = MemoryDevice::default();
+        if root != Root::EMPTY {
+            root::check_header(&*self.device, true)?;
+            let end = Space::load(&*self.device, &root).map_or(root.end, |space| space.committed_end());
+            let len = end.min(self.device.size()?).saturating_sub(DATA_START);
+            copy.write(DATA_START, self.device.read(DATA_START, len as usize)?)?;
+            root::initialize(&copy, &root)?;
+        }
+        Self::open(Arc::new(copy))
+    }
+
+    pub fn set_cache_limit(&self, bytes: usize) {
+        self.cache.set_limit(bytes);
+    }
+
+    pub fn size(&self) -> Result<u64> {
+        Ok(self.device.size()?)
+    }
+
+    /// Pins the newest commit. It never waits for a writer.
+    pub fn reader(self: &Arc<Self>) -> Result<ExtentReader> {
+        self.check_poison()?;
+        let mut state = self.state.lock();
+        let known = state.root.commit;
+        self.pin(&mut state, known)?;
+        let pinned = self.pin_newest(&mut state);
+        self.unpin(&mut state, known);
+        pinned?;
+        let pin = Pin { store: self.clone(), root: state.root, epoch: state.epoch };
+        drop(state);
+        Ok(ExtentReader::new(pin))
+    }
+
+    fn pin_newest(&self, state: &mut State) -> Result<()> {
+        if !state.has_turn && self.device.locks().is_some() {
+            self.refresh(state)?;
+        }
+        self.pin(state, state.root.commit)
+    }
+
+    fn pin(&self, state: &mut State, commit: u64) -> Result<()> {
+        if let Some(locks) = self.device.locks().filter(|_| !state.pins.contains_key(&commit)) {
+            locks.pin(commit).map_err(|cause| Error::from(cause).context("cannot lock the database file"))?;
+        }
+        *state.pins.entry(commit).or_default() += 1;
+        Ok(())
+    }
+
+    fn unpin(&self, state: &mut State, commit: u64) {
+        let Some(count) = state.pins.get_mut(&commit) else { return };
+        *count -= 1;
+        if *count == 0 {
+            state.pins.remove(&commit);
+            self.device.locks().inspect(|locks| locks.unpin(commit));
+        }
+    }
+
+    /// The commits before the newest that are pinned, here or in another process.
+    pub fn older_pins(&self) -> Result<BTreeSet<u64>> {
+        let state = self.state.lock();
+        let mut pins: BTreeSet<u64> = state.pins.range(..state.root.commit).map(|(commit, _)| *commit).collect();
+        if let Some(locks) = self.device.locks() {
+            pins.extend(locks.pins_before(state.root.commit)?);
+        }
+        Ok(pins)
+    }
+
+    /// Adopts the newest root on the device.
+    pub(super) fn refresh(&self, state: &mut State) -> Result<()> {
+        // This also tells the device of any change in its size.
+        if root::is_blank(&*self.device)? && state.root == Root::EMPTY {
+            return Ok(());
+        }
+        let slots = self.settled_slots(|slots| slots.newest().is_some())?;
+        let Some(newest) = slots.newest() else {
+            bail!(Corrupt, "the database file is damaged: neither copy of its root is intact");
+        };
+        if newest != state.root {
+            root::check_header(&*self.device, false)?;
+            // Its writer is between its two slots, or died there: the root may or may not be durable yet.
+            if slots.mirror != Some(newest)
+                && let Err(cause) = self.device.sync()
+                && !matches!(cause.raw_os_error(), Some(libc::EROFS | libc::EINVAL))
+            {
+                return Err(self.poison(cause.into()));
+            }
+            state.root = newest;
+            state.epoch += 1;
+        }
+        Ok(())
+    }
+
+    /// A slot that another process is writing can look damaged for an instant, so a bad reading is repeated.
+    fn settled_slots(&self, is_good: impl Fn(&Slots) -> bool) -> Result<Slots> {
+        for _ in 0..8 {
+            let slots = Slots::read(&*self.device)?;
+            if is_good(&slots) {
+                return Ok(slots);
+            }
+            std::thread::yield_now();
+        }
+        Slots::read(&*self.device)
+    }
+
+    /// Verifies the header and both slots.
+    pub fn check_root(&self) -> Result<()> {
+        if root::is_blank(&*self.device)? {
+            return Ok(());
+        }
+        root::check_header(&*self.device, false)?;
+        let is_intact = |slots: &Slots| slots.primary.is_some() && slots.mirror.is_some();
+        if !is_intact(&self.settled_slots(is_intact)?) {
+            bail!(Corrupt, "one copy of the root is damaged; opening the database for writing repairs it");
+        }
+        Ok(())
+    }
+
+    /// The bytes that the free list of the reader's commit says are in use, apart from its own.
+    pub fn used_space(&self, reader: &ExtentReader) -> Result<RangeSet> {
+        Ok(Space::load(&*self.device, &reader.pin.root)?.used())
+    }
+
+    pub(super) fn poison(&self, cause: Error) -> Error {
+        let hint = "close the database and open it again";
+        self.poison.get_or_init(|| cause.context("the database file could not be made durable").with_hint(hint)).clone()
+    }
+
+    pub fn check_poison(&self) -> Result<()> {
+        self.poison.get().cloned().map_or(Ok(()), Err)
+    }
+}
