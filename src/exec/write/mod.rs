@@ -1,28 +1,105 @@
-//! Buckets, sorts, stores and compacts.
+//! Buckets, sorts, stores, deletes and compacts.
+//!
+//! A write adds one run to each partition that it has rows for. Rows for a single partition that has no layout go
+//! straight to `store`; any others are first put in order by `arrange`.
+//!
+//! Invariants:
+//! - Every run has the layout that is recorded with it, whichever statement wrote it.
+//! - Changes are recorded only after every row is stored, so a write that fails changes nothing.
+
+mod arrange;
+mod compact;
+mod delete;
+mod groups;
+mod partitions;
+mod store;
+mod verify;
+
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use compact::compact;
+pub use delete::run_delete;
+pub use verify::check_layout;
 
 use super::Context;
-use super::source::{Cursor, SourceRef};
-use crate::error::Result;
-use crate::expr::{ColumnId, Field};
-use crate::plan::*;
-use crate::types::filter::ColumnFilter;
-use crate::types::{Batch, DataType, SortOrder};
+use super::source::SourceRef;
+use crate::catalog::{Change, Layout, Partition, Table, TableColumn};
+use crate::error::{Error, Result, error};
+use crate::expr::Field;
+use crate::plan::{PartitionValue, Write};
+use crate::types::Batch;
+use groups::Slot;
+use partitions::Targets;
+use store::Store;
 
-pub fn run_write(write: &Write, input: SourceRef, input_fields: &[Field], context: &Context) -> Result<()> {
-    todo!()
+/// The rows to write, and where in their batches the table's columns are.
+struct Input<'a> {
+    table: &'a Table,
+    source: SourceRef,
+    stored: Vec<usize>,
+    /// The partition columns whose values come from the rows.
+    dynamic: Vec<usize>,
 }
 
-pub fn run_delete(delete: &Delete, input: SourceRef, input_fields: &[Field], context: &Context) -> Result<()> {
-    todo!()
+pub fn run_write(write: &Write, source: SourceRef, input_fields: &[Field], context: &Context) -> Result<()> {
+    let position = |field| input_position(input_fields, field);
+    let dynamic = write.partition.iter().filter_map(|value| match value {
+        PartitionValue::Dynamic(field) => Some(position(field)),
+        PartitionValue::Static(_) => None,
+    });
+    let (stored, dynamic) =
+        (write.columns.iter().map(position).collect::<Result<_>>()?, dynamic.collect::<Result<_>>()?);
+    let input = Input { table: &write.table, source, stored, dynamic };
+
+    let targets = Targets::new(write, context)?;
+    // A wholly static partition is written, and so created or emptied, even if no row arrives.
+    let only = input.dynamic.is_empty().then(|| targets.find(std::iter::empty())).transpose()?;
+    let mut runs = match only.map(|only| targets.layout(only.layout)) {
+        Some(layout) if layout == Layout::default() => Store::new(input.table, &layout, &[], context)?
+            .run(&*input.source, &|_, batch| Ok(vec![(Slot::default(), input.stored_columns(&batch)?)]))?,
+        _ => arrange::sort_and_store(&input, &targets, context)?,
+    };
+
+    let found = targets.into_found();
+    for (key, target) in found.partitions {
+        let runs: Vec<_> = runs.remove(&target.number).into_iter().collect();
+        let (table, layout) = (write.table.clone(), found.layouts[target.layout].clone());
+        let partition = Partition { key, layout, runs, location: None };
+        context.execution.report.rows_changed.fetch_add(partition.rows(), Relaxed);
+        if write.overwrite {
+            context.write_access()?.record(Change::Overwrite { table, partition });
+        } else if !partition.runs.is_empty() || context.execution.snapshot.partition(&table, &partition.key)?.is_none()
+        {
+            context.write_access()?.record(Change::Append { table, partition });
+        }
+    }
+    Ok(())
 }
 
-/// Merges runs of the partition and drops their deleted rows: all of them if `fully`, otherwise only if and where the policy says.
-/// Returns the `Change::ReplaceRuns`, or `None` if there is nothing to do.
-pub fn compact(
-    table: &std::sync::Arc<crate::catalog::Table>,
-    partition: &crate::catalog::Partition,
-    fully: bool,
-    execution: &std::sync::Arc<super::Execution>,
-) -> Result<Option<crate::catalog::Change>> {
-    todo!()
+impl Input<'_> {
+    /// The table's stored columns, once they are seen to meet its constraints.
+    fn stored_columns(&self, batch: &Batch) -> Result<Batch> {
+        let batch = batch.project(&self.stored);
+        let mut columns = self.table.columns.iter().zip(&batch.columns);
+        match columns.find(|(column, values)| column.not_null && values.null_count() > 0) {
+            Some((column, _)) => Err(null_refused(self.table, column)),
+            None => Ok(batch),
+        }
+    }
+}
+
+fn null_refused(table: &Table, column: &TableColumn) -> Error {
+    error!(Data, "column {} of table {} is NOT NULL, and a row has NULL in it", column.name, table.name)
+}
+
+fn input_position(fields: &[Field], field: &Field) -> Result<usize> {
+    let position = fields.iter().position(|known| known == field);
+    position.ok_or_else(|| error!(Internal, "the input of a write lacks column {}", field.name))
+}
+
+/// The place among the table's stored columns of one that a layout names.
+fn position_of(table: &Table, id: u32) -> Result<usize> {
+    let position = table.columns.iter().position(|column| column.id == id);
+    position
+        .ok_or_else(|| error!(Corrupt, "a partition of {} is arranged by a column that the table lacks", table.name))
 }

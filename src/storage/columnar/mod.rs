@@ -1,8 +1,52 @@
-//! Runs, row groups, column chunks and their encodings.
+//! How rows are stored: runs, row groups, column chunks and their encodings.
+//!
+//! ```text
+//! Run ─ index ┬ row groups: how many rows each has
+//!  │          ├ buckets: where each starts
+//!  │          └ columns, by id ┬ a chunk per row group, with its bounds and NULL count
+//!  │                           ├ dictionaries that the chunks share
+//!  └ delete vector             └ a sketch of the values
+//! ```
+//!
+//! Invariants:
+//! - A run never changes. Its rows are in order of bucket, and within one in the order that its partition declares.
+//! - A run records each column's type as it was, so ALTER rewrites nothing.
 
-use super::{Extent, ExtentReader};
+mod check;
+mod deletes;
+mod encoding;
+mod filter;
+mod index;
+mod sketch;
+mod statistics;
+mod writer;
+
+pub use deletes::{Deletes, RowBitmaps};
+pub use encoding::{Chunk, ChunkFilter, Rows};
+pub use filter::{Filter, Verdict};
+pub use index::{RunColumn, RunIndex, Summary};
+pub use statistics::{ColumnStatistics, column_statistics};
+pub use writer::{RunWriter, Stretch, WrittenGroup};
+
+use super::{Extent, ExtentReader, ExtentWriter};
 use crate::error::Result;
-use crate::types::{DataType, Scalar};
+use crate::types::DataType;
+use index::Place;
+
+/// The most rows in a row group.
+pub const GROUP_ROWS: usize = 65_536;
+
+/// Whether every value of one type is, just as it is stored, the same value of the other.
+pub fn keeps_values(from: &DataType, to: &DataType) -> bool {
+    match (from, to) {
+        (DataType::Decimal { precision, scale }, DataType::Decimal { precision: wider, scale: same }) => {
+            precision <= wider && scale == same
+        }
+        (DataType::Varchar(length), DataType::Varchar(longer)) => length <= longer,
+        (_, DataType::String) => from.is_string(),
+        _ => from == to || from.integer_range().zip(to.integer_range()).is_some_and(|(from, to)| from.1 <= to.1),
+    }
+}
 
 /// A partition's reference to one immutable run. It is small: the run's row groups are listed in `index`.
 #[derive(Clone, Debug, PartialEq, Eq, bincode::Encode, bincode::Decode)]
@@ -20,41 +64,47 @@ pub struct Run {
 impl Run {
     /// Every extent that the run owns, to free or to check.
     pub fn extents(&self, reader: &ExtentReader) -> Result<Vec<Extent>> {
-        todo!()
+        let index = RunIndex::of(self, reader)?;
+        let mut extents: Vec<_> = [self.index].into_iter().chain(self.deletes).collect();
+        for (position, (.., place)) in index.record.columns.iter().enumerate() {
+            let column = index.column_at(position, reader)?;
+            extents.extend(column.record.places().chain([place]).filter_map(Place::extent));
+        }
+        Ok(extents)
     }
 
-    /// Decodes everything and verifies every invariant of the run, for `skep check`.
-    pub fn check(&self, reader: &ExtentReader) -> Result<()> {
-        todo!()
+    /// The buckets that have rows, and how many, deleted ones included.
+    pub fn bucket_rows(&self, reader: &ExtentReader) -> Result<Vec<(u32, u64)>> {
+        Ok(RunIndex::of(self, reader)?.record.buckets.clone())
+    }
+
+    /// The bytes that a column's values take, and the names of its first chunk's encodings.
+    pub fn column_storage(&self, reader: &ExtentReader, column: u32) -> Result<(u64, Vec<&'static str>)> {
+        let index = RunIndex::of(self, reader)?;
+        let Some(column) = index.column(column, reader)?.filter(|_| index.groups() > 0) else {
+            return Ok((0, Vec::new()));
+        };
+        Ok((column.record.places().map(Place::bytes).sum(), column.chunk(0, reader)?.encodings()))
     }
 
     /// Copies the run into new space, for VACUUM.
-    pub fn copy(&self, reader: &ExtentReader, writer: &super::ExtentWriter) -> Result<Run> {
-        todo!()
+    pub fn copy(&self, reader: &ExtentReader, writer: &ExtentWriter) -> Result<Run> {
+        let copy = |extent| -> Result<Extent> { Ok(writer.write(&[&reader.read(extent)?])?[0]) };
+        let index = RunIndex::of(self, reader)?;
+        let mut columns = Vec::new();
+        for (position, (id, data_type, _)) in index.record.columns.iter().enumerate() {
+            let mut column = index.column_at(position, reader)?.record.clone();
+            let chunks = column.chunks.iter_mut().map(|chunk| &mut chunk.place);
+            for place in column.dictionaries.iter_mut().map(|(_, place)| place).chain(chunks) {
+                if let Place::Extent(extent) = place {
+                    *extent = copy(*extent)?;
+                }
+            }
+            columns.push((*id, data_type.0.clone(), column));
+        }
+        let run = writer::write_index(index.record.group_rows.clone(), index.record.buckets.clone(), columns, writer)?;
+        let deletes = self.deletes.map(copy).transpose()?;
+        let bytes = run.bytes + deletes.map_or(0, |extent| u64::from(extent.len));
+        Ok(Run { deleted_rows: self.deleted_rows, deletes, bytes, ..run })
     }
-}
-
-/// What is known of a column's values. `min`, `max` and `nulls` are safe bounds; the rest is estimated.
-#[derive(Clone, Debug, Default)]
-pub struct ColumnStatistics {
-    /// No value is below `min` or above `max`. `None` is unknown.
-    pub min: Option<Scalar>,
-    pub max: Option<Scalar>,
-    /// At most this many rows are NULL.
-    pub nulls: u64,
-    pub distinct: u64,
-    /// The commonest values with their row counts, commonest first.
-    pub heavy_hitters: Vec<(Scalar, u64)>,
-    /// The mean size of a value in memory.
-    pub mean_bytes: f64,
-}
-
-/// The statistics of one column, by its stable id, over several runs. Fast enough to call while planning.
-pub fn column_statistics(
-    reader: &ExtentReader,
-    runs: &[&Run],
-    column: u32,
-    data_type: &DataType,
-) -> Result<ColumnStatistics> {
-    todo!()
 }

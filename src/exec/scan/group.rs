@@ -1,0 +1,78 @@
+//! The columns of one row group, as the scan's plan sees them. A chunk is opened only when a row of it is wanted.
+
+use std::sync::Arc;
+
+use super::Scanner;
+use super::segments::{OpenRun, Origin, Segment};
+use crate::error::{Error, Result};
+use crate::expr::cast;
+use crate::storage::columnar::{Chunk, Filter, Rows, Verdict};
+use crate::types::{Batch, Column};
+
+pub struct Group {
+    scanner: Arc<Scanner>,
+    run: Arc<OpenRun>,
+    number: usize,
+    chunks: Vec<Option<Chunk>>,
+}
+
+impl Group {
+    pub fn new(scanner: &Arc<Scanner>, segment: &Segment) -> Self {
+        let chunks = scanner.columns.iter().map(|_| None).collect();
+        Self { scanner: scanner.clone(), run: segment.run.clone(), number: segment.group, chunks }
+    }
+
+    /// A set bit for each deleted row, unless there is none.
+    pub fn deleted(&self) -> Result<Option<Vec<u64>>> {
+        let rows = self.run.index.group_rows(self.number);
+        let Some(deletes) = &self.run.deletes else { return Ok(None) };
+        deletes.in_group(self.number, (rows.end - rows.start) as usize).map_err(|error| self.scanner.blame(error))
+    }
+
+    pub fn judge(&self, column: usize, filter: &Filter) -> Verdict {
+        self.run.origins[column].judge(filter, Some(self.number))
+    }
+
+    /// The column's chunk, if its values are stored just as the plan sees them.
+    pub fn encoded(&mut self, column: usize) -> Result<Option<&Chunk>> {
+        self.open(column)?;
+        Ok(self.chunks[column].as_ref().filter(|_| matches!(self.run.origins[column], Origin::Stored(_))))
+    }
+
+    fn open(&mut self, column: usize) -> Result<()> {
+        if let (None, Origin::Stored(stored) | Origin::Retyped(stored)) =
+            (&self.chunks[column], &self.run.origins[column])
+        {
+            let chunk = stored.chunk(self.number, &self.scanner.reader);
+            self.chunks[column] = Some(chunk.map_err(|error| self.blame(column, error))?);
+        }
+        Ok(())
+    }
+
+    pub fn column(&mut self, column: usize, rows: Rows) -> Result<Column> {
+        self.open(column)?;
+        let decode = || {
+            let chunk = self.chunks[column].as_ref().expect("a stored column's chunk was just opened");
+            chunk.decode(rows).map_err(|error| self.blame(column, error))
+        };
+        match &self.run.origins[column] {
+            Origin::Stored(_) => decode(),
+            Origin::Retyped(stored) => cast(&decode()?, &stored.data_type, &self.scanner.columns[column].0.data_type),
+            Origin::Constant(value) => Ok(value.repeat(0, rows.len())),
+            Origin::RowId(first) => {
+                let first = (first + self.run.index.group_rows(self.number).start) as i64;
+                Ok(rows.to_vec().into_iter().map(|row| first + i64::from(row)).collect::<Vec<_>>().into())
+            }
+        }
+    }
+
+    pub fn batch(&mut self, columns: &[usize], rows: Rows) -> Result<Batch> {
+        Ok(Batch::new(columns.iter().map(|&column| self.column(column, rows)).collect::<Result<_>>()?, rows.len()))
+    }
+
+    /// Names the column that could not be read.
+    pub fn blame(&self, column: usize, error: Error) -> Error {
+        let name = &self.scanner.columns[column].0.name;
+        error.context(format_args!("column {name} of table {}", self.scanner.table.name))
+    }
+}

@@ -1,0 +1,176 @@
+//! Decides which rows a scan has to look at. Partitions, runs and row groups are skipped by their bounds, and buckets
+//! by the values that the filters allow in the bucket columns.
+
+use std::collections::BTreeSet;
+use std::ops::{Bound, Range};
+use std::sync::Arc;
+
+use super::Scanner;
+use super::steps::Test;
+use crate::catalog::{Bucketing, Partition};
+use crate::error::Result;
+use crate::plan::ScanColumn;
+use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict, keeps_values};
+use crate::types::bucket::bucket_numbers;
+use crate::types::filter::ColumnFilter;
+use crate::types::{Column, Scalar};
+
+/// With more keys than this, nearly every bucket has one.
+const MAX_KEYS_TO_HASH: usize = 1 << 16;
+
+/// A run, with what the scan needs of it.
+pub struct OpenRun {
+    pub index: Arc<RunIndex>,
+    pub deletes: Option<Arc<Deletes>>,
+    /// One for each of the scan's columns.
+    pub origins: Vec<Origin>,
+}
+
+/// Where a column's values come from.
+#[derive(Clone)]
+pub enum Origin {
+    Stored(Arc<RunColumn>),
+    /// Stored in a type that the column no longer has, so that nothing known of the stored values holds.
+    Retyped(Arc<RunColumn>),
+    /// One row: a partition's value, or NULL for a column that is younger than the run.
+    Constant(Column),
+    /// The id of the run's first row.
+    RowId(u64),
+}
+
+impl Origin {
+    /// With no group, for the whole run.
+    pub fn judge(&self, filter: &Filter, group: Option<usize>) -> Verdict {
+        match self {
+            Self::Stored(column) => filter.judge(&group.map_or(column.summary_of_run(), |group| column.summary(group))),
+            Self::Constant(value) if filter.select(value, Rows::span(0, 1)).is_empty() => Verdict::NoRow,
+            Self::Constant(_) => Verdict::EveryRow,
+            Self::Retyped(_) | Self::RowId(_) => Verdict::SomeRows,
+        }
+    }
+}
+
+/// Consecutive rows of one row group.
+#[derive(Clone)]
+pub struct Segment {
+    pub run: Arc<OpenRun>,
+    pub group: usize,
+    pub rows: Range<usize>,
+}
+
+/// The segments of one bucket of one run, in order.
+pub struct Stream {
+    pub bucket: u32,
+    pub segments: Vec<Segment>,
+}
+
+impl Scanner {
+    /// What is left of a partition after skipping. Unless `by_bucket`, a stream may have several buckets.
+    pub(super) fn streams_of(&self, partition: &Partition, mut row_id: u64, by_bucket: bool) -> Result<Vec<Stream>> {
+        let constant = |(field, column): &(crate::expr::Field, ScanColumn)| match column {
+            ScanColumn::Partition(place) => {
+                Origin::Constant(Column::from_scalars(&field.data_type, [&partition.key[*place]]))
+            }
+            _ => Origin::RowId(0),
+        };
+        let origins: Vec<_> = self.columns.iter().map(constant).collect();
+        let mut streams = Vec::new();
+        if self.rules_out(&origins, None) {
+            return Ok(streams);
+        }
+        let wanted = partition.layout.bucketing.as_ref().and_then(|bucketing| self.wanted_buckets(bucketing));
+        for run in &partition.runs {
+            let open = Arc::new(self.open_run(run, origins.clone(), row_id)?);
+            row_id += run.rows;
+            if open.index.groups() > 1 && self.rules_out(&open.origins, None) {
+                continue;
+            }
+            if !by_bucket && wanted.is_none() {
+                streams.push(Stream { bucket: 0, segments: self.segments_of(&open, 0..run.rows) });
+                continue;
+            }
+            for (bucket, rows) in open.index.buckets() {
+                if wanted.as_ref().is_none_or(|wanted| wanted.contains(&bucket)) {
+                    streams.push(Stream { bucket, segments: self.segments_of(&open, rows) });
+                }
+            }
+        }
+        streams.retain(|stream| !stream.segments.is_empty());
+        Ok(streams)
+    }
+
+    fn open_run(&self, run: &Run, mut origins: Vec<Origin>, first_row_id: u64) -> Result<OpenRun> {
+        let index = RunIndex::of(run, &self.reader)?;
+        for (origin, (field, column)) in origins.iter_mut().zip(&self.columns) {
+            *origin = match column {
+                ScanColumn::Partition(_) => continue,
+                ScanColumn::RowId => Origin::RowId(first_row_id),
+                ScanColumn::Stored(id) => match index.column(*id, &self.reader)? {
+                    Some(stored) if keeps_values(&stored.data_type, &field.data_type) => Origin::Stored(stored),
+                    Some(stored) => Origin::Retyped(stored),
+                    None => Origin::Constant(Column::all_null(&field.data_type, 1)),
+                },
+            };
+        }
+        Ok(OpenRun { index, deletes: Deletes::of(run, &self.reader)?, origins })
+    }
+
+    fn segments_of(&self, run: &Arc<OpenRun>, rows: Range<u64>) -> Vec<Segment> {
+        let groups =
+            if rows.is_empty() { 0..0 } else { run.index.group_of(rows.start)..run.index.group_of(rows.end - 1) + 1 };
+        let segment = |group| {
+            let Range { start, end } = run.index.group_rows(group);
+            let rows = (rows.start.max(start) - start) as usize..(rows.end.min(end) - start) as usize;
+            Segment { run: run.clone(), group, rows }
+        };
+        groups.filter(|&group| !self.rules_out(&run.origins, Some(group))).map(segment).collect()
+    }
+
+    fn filters(&self) -> impl Iterator<Item = (usize, &Filter)> {
+        self.tests.iter().filter_map(|test| match test {
+            Test::Filter { column, filter, .. } => Some((*column, &**filter)),
+            Test::Predicate { .. } => None,
+        })
+    }
+
+    fn rules_out(&self, origins: &[Origin], group: Option<usize>) -> bool {
+        self.filters().any(|(column, filter)| origins[column].judge(filter, group) == Verdict::NoRow)
+    }
+
+    /// The buckets that can have a passing row, if the filters list the values of every bucket column.
+    fn wanted_buckets(&self, bucketing: &Bucketing) -> Option<BTreeSet<u32>> {
+        let (mut keys, mut types, mut count) = (Vec::<Column>::new(), Vec::new(), 1usize);
+        for &id in &bucketing.columns {
+            let position = self.columns.iter().position(|(_, column)| *column == ScanColumn::Stored(id))?;
+            let lists =
+                self.filters().filter(|(column, _)| *column == position).filter_map(|(_, filter)| listed(filter));
+            let data_type = &self.columns[position].0.data_type;
+            let fits = |value: &&Scalar| {
+                data_type.may_be_wide() || value.as_int().is_none_or(|int| i64::try_from(int).is_ok())
+            };
+            let values = Column::from_scalars(data_type, lists.min_by_key(|list| list.len())?.iter().filter(fits));
+            count = count.checked_mul(values.len()).filter(|&count| count <= MAX_KEYS_TO_HASH)?;
+            // Every combination of the earlier columns' values with this one's.
+            let (earlier, own): (Vec<_>, Vec<_>) =
+                (0..count).map(|key| ((key / values.len()) as u32, (key % values.len()) as u32)).unzip();
+            keys = keys.iter().map(|key| key.gather(&earlier)).chain([values.gather(&own)]).collect();
+            types.push(data_type.clone());
+        }
+        Some(bucket_numbers(&keys, &types, count, bucketing.count).into_iter().collect())
+    }
+}
+
+/// All the values that the filter accepts, if it names them.
+fn listed(filter: &Filter) -> Option<&[Scalar]> {
+    match filter.source() {
+        ColumnFilter::IsNull => Some(&[Scalar::Null]),
+        ColumnFilter::OneOf(values) => Some(values),
+        ColumnFilter::Range(Bound::Included(least), Bound::Included(greatest)) if least == greatest => {
+            Some(std::slice::from_ref(least))
+        }
+        ColumnFilter::Keys(keys) => {
+            keys.bounds.as_ref().filter(|(least, greatest)| least == greatest).map(|(key, _)| std::slice::from_ref(key))
+        }
+        _ => None,
+    }
+}

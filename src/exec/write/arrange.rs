@@ -1,0 +1,146 @@
+//! Puts rows in the order in which they are stored, by an external sort: by partition, bucket and sort columns.
+//!
+//! Partition and bucket travel as one extra integer column. Where a layout has no sort columns, that integer also
+//! holds the input's part, so that rows keep their order and whatever clustering they came with.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::groups::Slot;
+use super::partitions::{Target, Targets, distinct_rows};
+use super::store::Store;
+use super::{Input, position_of};
+use crate::catalog::{Layout, Table};
+use crate::error::Result;
+use crate::exec::Context;
+use crate::exec::parallel::drain;
+use crate::exec::sort::{SortColumn, SortedRuns, Sorter};
+use crate::storage::columnar::Run;
+use crate::types::bucket::bucket_numbers;
+use crate::types::{Batch, Column, DataType, SortOrder};
+
+/// One thread's sorter for the partitions that have one layout. Nearly always all have the same.
+struct Arranger {
+    layout: Layout,
+    coding: SlotCoding,
+    sorter: Sorter,
+}
+
+#[derive(Default)]
+struct Worker {
+    arrangers: BTreeMap<usize, Arranger>,
+    /// By partition.
+    rows: Vec<u64>,
+}
+
+/// Packs a partition, a bucket and a part of the input into one integer that sorts by them.
+#[derive(Clone, Copy)]
+struct SlotCoding {
+    buckets: i64,
+    parts: i64,
+}
+
+impl SlotCoding {
+    fn new(layout: &Layout, parts: usize) -> Self {
+        let buckets = layout.bucketing.as_ref().map_or(1, |bucketing| bucketing.count.into());
+        let keeps_order = layout.sorted_by.is_empty() && (parts as i64).saturating_mul(buckets) < 1 << 32;
+        Self { buckets, parts: if keeps_order { parts.max(1) as i64 } else { 1 } }
+    }
+
+    /// Splits a sorted batch where its last column changes slot, and drops that column.
+    fn divide(self, mut batch: Batch) -> Vec<(Slot, Batch)> {
+        let codes = batch.columns.pop().expect("the slots are the last column").ints();
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        while let Some(code) = codes.get(start) {
+            let slot = code / self.parts;
+            let rows = codes[start..].partition_point(|&code| code < (slot + 1) * self.parts);
+            let slot = Slot { partition: (slot / self.buckets) as usize, bucket: (slot % self.buckets) as u32 };
+            pieces.push((slot, batch.slice(start, rows)));
+            start += rows;
+        }
+        pieces
+    }
+}
+
+/// Sorts and stores the input, and returns each partition's run.
+pub fn sort_and_store(input: &Input, targets: &Targets, context: &Context) -> Result<BTreeMap<usize, Run>> {
+    let workers = drain(context, &*input.source, Worker::default, |worker, part, batch| {
+        worker.push(input, targets, part, &batch, context)
+    })?;
+    let mut rows = vec![0; workers.iter().map(|worker| worker.rows.len()).max().unwrap_or(0)];
+    let mut by_layout = BTreeMap::new();
+    for worker in workers {
+        rows.iter_mut().zip(worker.rows).for_each(|(total, rows)| *total += rows);
+        for (number, Arranger { layout, coding, sorter }) in worker.arrangers {
+            by_layout.entry(number).or_insert((layout, coding, Vec::new())).2.push(sorter);
+        }
+    }
+    let mut runs = BTreeMap::new();
+    for (layout, coding, sorters) in by_layout.into_values() {
+        let sorted = SortedRuns::combine(sorters, context)?.into_source(0)?;
+        let store = Store::new(input.table, &layout, &rows, context)?;
+        runs.extend(store.run(&*sorted, &|_, batch| Ok(coding.divide(batch)))?);
+    }
+    Ok(runs)
+}
+
+impl Worker {
+    fn push(&mut self, input: &Input, targets: &Targets, part: usize, batch: &Batch, context: &Context) -> Result<()> {
+        let (stored, dynamic) = (input.stored_columns(batch)?, batch.project(&input.dynamic).columns);
+        let (firsts, numbers) =
+            if dynamic.is_empty() { (vec![0], vec![0; batch.rows]) } else { distinct_rows(&dynamic, batch.rows) };
+        let find = |&row: &usize| targets.find(dynamic.iter().map(|column| column.scalar(row)));
+        let found: Vec<Target> = firsts.iter().map(find).collect::<Result<_>>()?;
+        let partitions: Vec<_> = numbers.iter().map(|&number| found[number as usize].number).collect();
+        self.rows.resize(found.iter().map(|target| target.number + 1).fold(self.rows.len(), usize::max), 0);
+        partitions.iter().for_each(|&partition| self.rows[partition] += 1);
+
+        let layouts: BTreeSet<_> = found.iter().map(|target| target.layout).collect();
+        for &layout in &layouts {
+            let arranger = match self.arrangers.entry(layout) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => entry.insert(Arranger::new(input, targets.layout(layout), context)?),
+            };
+            let mut rows = arranger.with_slots(input.table, stored.clone(), &partitions, part)?;
+            if layouts.len() > 1 {
+                let has_layout = |&row: &u32| found[numbers[row as usize] as usize].layout == layout;
+                rows = rows.gather(&(0..batch.rows as u32).filter(has_layout).collect::<Vec<_>>());
+            }
+            arranger.sorter.push(rows)?;
+        }
+        Ok(())
+    }
+}
+
+impl Arranger {
+    fn new(input: &Input, layout: Layout, context: &Context) -> Result<Self> {
+        let table = input.table;
+        let mut keys = vec![SortColumn { position: table.columns.len(), order: SortOrder::stored(false) }];
+        for key in &layout.sorted_by {
+            keys.push(SortColumn {
+                position: position_of(table, key.column)?,
+                order: SortOrder::stored(key.descending),
+            });
+        }
+        let types = table.columns.iter().map(|column| column.data_type.clone()).chain([DataType::BigInt]).collect();
+        let coding = SlotCoding::new(&layout, input.source.parts());
+        Ok(Self { layout, coding, sorter: Sorter::new(types, keys, context) })
+    }
+
+    fn with_slots(&self, table: &Table, mut batch: Batch, partitions: &[usize], part: usize) -> Result<Batch> {
+        let buckets = match &self.layout.bucketing {
+            Some(bucketing) => {
+                let positions =
+                    bucketing.columns.iter().map(|&id| position_of(table, id)).collect::<Result<Vec<_>>>()?;
+                let types: Vec<_> =
+                    positions.iter().map(|&position| table.columns[position].data_type.clone()).collect();
+                bucket_numbers(&batch.project(&positions).columns, &types, batch.rows, bucketing.count)
+            }
+            None => vec![0; batch.rows],
+        };
+        let (SlotCoding { buckets: count, parts }, part) = (self.coding, part as i64 % self.coding.parts);
+        let code = |(&partition, bucket): (&usize, u32)| (partition as i64 * count + i64::from(bucket)) * parts + part;
+        batch.columns.push(Column::from(partitions.iter().zip(buckets).map(code).collect::<Vec<_>>()));
+        Ok(batch)
+    }
+}

@@ -1,0 +1,117 @@
+//! Merges a partition's runs, so that appends and deletes leave it as quick to read as if it had been loaded at once.
+//!
+//! The policy is tiered by size: the newest runs are merged when there are enough of them and none is a large share
+//! of the whole. A row's run then grows severalfold each time the row is rewritten, so both the number of runs and
+//! the rewrites of a row are logarithmic in the rows.
+
+use std::sync::Arc;
+
+use super::groups::Slot;
+use super::store::Store;
+use crate::catalog::{Change, Layout, Partition, Table};
+use crate::error::Result;
+use crate::exec::{Context, Execution, scan};
+use crate::expr::Field;
+use crate::plan::{Scan, ScanColumn, ScanParts};
+use crate::storage::columnar::{GROUP_ROWS, Run};
+
+const MIN_RUNS_TO_MERGE: usize = 8;
+const MIN_GROWTH: u64 = 4;
+
+/// A run that has lost one row in this many is rewritten.
+const DELETED_SHARE: u64 = 3;
+
+/// Larger runs are left alone. Without a layout they read as fast apart as together; with one, merging them would
+/// hold up the statement that happened to cause it.
+const MAX_PLAIN_ROWS: u64 = GROUP_ROWS as u64;
+const MAX_ARRANGED_ROWS: u64 = 64 * GROUP_ROWS as u64;
+
+/// Merges runs of the partition and drops their deleted rows: all of them if `fully`, otherwise only if and where
+/// the policy says. Returns the `Change::ReplaceRuns`, or `None` if there is nothing to do.
+pub fn compact(
+    table: &Arc<Table>,
+    partition: &Partition,
+    fully: bool,
+    execution: &Arc<Execution>,
+) -> Result<Option<Change>> {
+    let old = match &partition.runs[..] {
+        [only] if only.deleted_rows == 0 => return Ok(None),
+        runs if fully => runs.to_vec(),
+        runs => choose(runs, &partition.layout),
+    };
+    if old.is_empty() {
+        return Ok(None);
+    }
+    let context = Context::new(execution.clone(), Arc::default());
+    let fields: Vec<_> =
+        table.columns.iter().map(|column| Field::new(&*column.name, column.data_type.clone())).collect();
+    let scan = Scan {
+        table: table.clone(),
+        partitions: vec![Arc::new(Partition { runs: old.clone(), ..partition.clone() })],
+        columns: fields.iter().cloned().zip(table.columns.iter().map(|column| ScanColumn::Stored(column.id))).collect(),
+        filters: Vec::new(),
+    };
+    let layout = &partition.layout;
+    let parts = match &layout.bucketing {
+        None if layout.sorted_by.is_empty() => ScanParts::Morsels,
+        bucketing => {
+            ScanParts::Buckets { count: bucketing.as_ref().map_or(1, |by| by.count), sorted: layout.sorted_by.len() }
+        }
+    };
+    let slot = |part| Slot { partition: 0, bucket: if parts == ScanParts::Morsels { 0 } else { part as u32 } };
+    let rows = scan::start(&scan, parts, &fields, &[], &context)?;
+    let new = Store::new(table, layout, &[], &context)?.run(&*rows, &|part, batch| Ok(vec![(slot(part), batch)]))?;
+    Ok(Some(Change::ReplaceRuns {
+        table: table.clone(),
+        key: partition.key.clone(),
+        old,
+        new: new.into_values().collect(),
+    }))
+}
+
+/// The runs to merge now, if any.
+fn choose(runs: &[Run], layout: &Layout) -> Vec<Run> {
+    let limit = if *layout == Layout::default() { MAX_PLAIN_ROWS } else { MAX_ARRANGED_ROWS };
+    let (mut total, mut largest, mut newest) = (0, 0, 0);
+    let live_rows = runs.iter().rev().map(|run| run.rows - run.deleted_rows);
+    for (count, rows) in (1..).zip(live_rows.take_while(|&rows| rows < limit)) {
+        (total, largest) = (total + rows, largest.max(rows));
+        if count >= MIN_RUNS_TO_MERGE && total >= MIN_GROWTH * largest {
+            newest = count;
+        }
+    }
+    let is_chosen =
+        |&(place, run): &(usize, &Run)| place >= runs.len() - newest || DELETED_SHARE * run.deleted_rows >= run.rows;
+    runs.iter().enumerate().filter(is_chosen).map(|(_, run)| run.clone()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::Extent;
+
+    fn run(rows: u64, deleted_rows: u64) -> Run {
+        Run { rows, deleted_rows, bytes: 0, index: Extent { offset: 0, len: 0, crc: 0 }, deletes: None }
+    }
+
+    #[test]
+    fn small_appends_leave_few_runs_and_are_rewritten_few_times() {
+        let (mut runs, mut rewritten, mut random) = (Vec::new(), 0, fastrand::Rng::with_seed(1));
+        for _ in 0..20_000 {
+            runs.push(run(random.u64(1..4), 0));
+            let chosen = choose(&runs, &Layout::default());
+            let rows = chosen.iter().map(|run| run.rows).sum();
+            runs.truncate(runs.len() - chosen.len());
+            runs.extend((rows > 0).then(|| run(rows, 0)));
+            rewritten += rows;
+            assert!(runs.len() <= 40, "{} runs", runs.len());
+        }
+        assert!(rewritten <= 7 * runs.iter().map(|run| run.rows).sum::<u64>());
+    }
+
+    #[test]
+    fn a_run_is_rewritten_once_a_third_of_it_is_deleted() {
+        assert_eq!(choose(&[run(9_000_000, 2_999_999), run(5, 0)], &Layout::default()), []);
+        assert_eq!(choose(&[run(9_000_000, 3_000_000), run(5, 0)], &Layout::default()), [run(9_000_000, 3_000_000)]);
+    }
+}

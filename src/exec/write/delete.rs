@@ -1,0 +1,95 @@
+//! Deletes rows by their ids: each run that loses some gets a new delete vector, and one that loses all is dropped.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+use crate::catalog::{Change, Partition, Table};
+use crate::error::{Result, bail, error};
+use crate::exec::Context;
+use crate::exec::parallel::drain;
+use crate::exec::source::SourceRef;
+use crate::expr::Field;
+use crate::plan::Delete;
+use crate::storage::ExtentReader;
+use crate::storage::columnar::{RowBitmaps, Run, RunIndex};
+
+struct Doomed<'a> {
+    partition: &'a Arc<Partition>,
+    run: &'a Run,
+    first_id: u64,
+    rows: Mutex<RowBitmaps>,
+}
+
+pub fn run_delete(delete: &Delete, input: SourceRef, input_fields: &[Field], context: &Context) -> Result<()> {
+    let (table, snapshot) = (&delete.table, &context.execution.snapshot);
+    let (partitions, reader) = (snapshot.partitions(table)?, snapshot.reader(table));
+    let (mut runs, mut next_id) = (Vec::new(), 0);
+    for partition in &partitions {
+        for run in &partition.runs {
+            runs.push(Doomed { partition, run, first_id: next_id, rows: Mutex::default() });
+            next_id += run.rows;
+        }
+    }
+    let position = super::input_position(input_fields, &delete.row_id)?;
+    drain(
+        context,
+        &*input,
+        || (),
+        |(), _, batch| {
+            let ids = &batch.columns[position];
+            if ids.null_count() > 0 || ids.ints().iter().any(|&id| id as u64 >= next_id) {
+                bail!(Internal, "a row to delete is not in table {}", table.name);
+            }
+            let mut ids = ids.ints().to_vec();
+            ids.sort_unstable();
+            let mut rest = &ids[..];
+            while let Some(&id) = rest.first() {
+                let doomed = &runs[runs.partition_point(|doomed| doomed.first_id <= id as u64) - 1];
+                rest = doomed.mark_in_one_group(rest, table, &reader, context)?;
+            }
+            if delete.counted {
+                context.execution.report.rows_changed.fetch_add(batch.rows as u64, Relaxed);
+            }
+            Ok(())
+        },
+    )?;
+
+    let access = context.write_access()?;
+    for doomed in runs.into_iter().filter(|doomed| !doomed.rows.lock().is_empty()) {
+        let new = doomed.run.without(doomed.rows.into_inner(), &reader, &access.writer(table)?)?;
+        let (key, old) = (doomed.partition.key.clone(), vec![doomed.run.clone()]);
+        access.record(Change::ReplaceRuns { table: table.clone(), key, old, new: new.into_iter().collect() });
+    }
+    Ok(())
+}
+
+impl Doomed<'_> {
+    /// Marks the first of the ascending ids and those after it in its row group. Returns the others.
+    fn mark_in_one_group<'a>(
+        &self,
+        ids: &'a [i64],
+        table: &Table,
+        reader: &ExtentReader,
+        context: &Context,
+    ) -> Result<&'a [i64]> {
+        let index = RunIndex::of(self.run, reader)?;
+        let group = index.group_of(ids[0] as u64 - self.first_id);
+        let rows = index.group_rows(group);
+        let (own, others) = ids.split_at(ids.partition_point(|&id| id as u64 - self.first_id < rows.end));
+        let mut marked = self.rows.lock();
+        if marked.is_empty() {
+            context.write_access()?.lock_partition(table, &self.partition.key, true)?;
+        }
+        let words = marked.entry(group).or_insert_with(|| vec![0; (rows.end - rows.start).div_ceil(64) as usize]);
+        for row in own.iter().map(|&id| (id as u64 - self.first_id - rows.start) as usize) {
+            if words[row / 64] >> (row % 64) & 1 == 1 {
+                let error = error!(Data, "more than one source row matches the same row of {}", table.name);
+                return Err(error.with_hint("make the source's rows distinct on the join key"));
+            }
+            words[row / 64] |= 1 << (row % 64);
+        }
+        Ok(others)
+    }
+}

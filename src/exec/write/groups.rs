@@ -1,0 +1,140 @@
+//! Cuts rows that are in their final order into row groups.
+//!
+//! Invariants:
+//! - Rows keep their order, and a group has rows of one partition.
+//! - A large bucket has groups of its own, so that reading it touches nothing else. Small buckets share one.
+//! - A full group is cut only while half a group more is at hand, so that the last of a stretch is never tiny.
+
+use std::collections::VecDeque;
+
+use crate::storage::columnar::{GROUP_ROWS, Stretch};
+use crate::types::{BATCH_ROWS, Batch, Column, DataType};
+
+/// A bucket with this many rows is large.
+const OWN_GROUP_ROWS: usize = 2 * BATCH_ROWS;
+
+/// Where rows belong: a partition, by its number in this write, and a bucket.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Slot {
+    pub partition: usize,
+    pub bucket: u32,
+}
+
+/// Consecutive rows of one slot.
+pub struct Piece {
+    pub slot: Slot,
+    /// The input's part and the first row's number in it. Pieces sort by this.
+    pub position: (usize, u64),
+    pub batch: Batch,
+    bytes: usize,
+}
+
+impl Piece {
+    pub fn new(slot: Slot, position: (usize, u64), batch: Batch) -> Self {
+        Self { slot, position, bytes: batch.flat_bytes(), batch }
+    }
+
+    /// Keeps the first `rows` rows and returns the others.
+    fn split_off(&mut self, rows: usize) -> Self {
+        let position = (self.position.0, self.position.1 + rows as u64);
+        let rest = Self::new(self.slot, position, self.batch.slice(rows, self.batch.rows - rows));
+        *self = Self::new(self.slot, self.position, self.batch.slice(0, rows));
+        rest
+    }
+}
+
+/// A row group that is yet to be encoded. It is not empty.
+pub struct Group(pub Vec<Piece>);
+
+impl Group {
+    pub fn stretches(&self) -> Vec<Stretch> {
+        let stretch = |pieces: &[Piece]| (pieces[0].slot.bucket, pieces.iter().map(|piece| piece.batch.rows).sum());
+        self.0.chunk_by(|a, b| a.slot == b.slot).map(stretch).collect()
+    }
+
+    /// A flat copy of one column.
+    pub fn column(&self, position: usize, data_type: &DataType) -> Column {
+        Column::concat(data_type, self.0.iter().map(|piece| &piece.batch.columns[position]))
+    }
+}
+
+pub struct Cutter {
+    /// Wide rows make groups of about this size, and so of fewer rows.
+    group_bytes: usize,
+    pieces: VecDeque<Piece>,
+    rows: usize,
+    bytes: usize,
+    /// The last slot seen, and its rows so far, those already cut included.
+    slot: Slot,
+    slot_rows: usize,
+}
+
+impl Cutter {
+    pub fn new(group_bytes: usize) -> Self {
+        Self { group_bytes, pieces: <_>::default(), rows: 0, bytes: 0, slot: Slot::default(), slot_rows: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether what is held would make less than half a group.
+    pub fn holds_little(&self) -> bool {
+        self.rows < GROUP_ROWS / 2 && self.bytes < self.group_bytes / 2
+    }
+
+    pub fn into_pieces(self) -> Vec<Piece> {
+        self.pieces.into()
+    }
+
+    /// Adds rows, and any groups that they complete to `groups`.
+    pub fn push(&mut self, mut piece: Piece, groups: &mut Vec<Group>) {
+        if piece.bytes > self.group_bytes && piece.batch.rows > 1 {
+            let rest = piece.split_off(piece.batch.rows / 2);
+            self.push(piece, groups);
+            return self.push(rest, groups);
+        }
+        if piece.slot != self.slot {
+            if piece.slot.partition != self.slot.partition || self.slot_rows >= OWN_GROUP_ROWS || !self.holds_little() {
+                self.flush(groups);
+            }
+            (self.slot, self.slot_rows) = (piece.slot, 0);
+        }
+        self.slot_rows += piece.batch.rows;
+        (self.rows, self.bytes) = (self.rows + piece.batch.rows, self.bytes + piece.bytes);
+        self.pieces.push_back(piece);
+        while self.slot_rows >= OWN_GROUP_ROWS && self.rows > self.slot_rows {
+            groups.push(self.cut(self.rows - self.slot_rows));
+        }
+        while self.rows >= GROUP_ROWS * 3 / 2 || self.bytes >= self.group_bytes * 3 / 2 {
+            groups.push(self.cut(GROUP_ROWS));
+        }
+    }
+
+    /// Cuts all that is held.
+    pub fn flush(&mut self, groups: &mut Vec<Group>) {
+        while self.rows > 0 {
+            let even_share = self.rows.div_ceil(self.rows.div_ceil(GROUP_ROWS));
+            groups.push(self.cut(even_share.next_multiple_of(BATCH_ROWS)));
+        }
+    }
+
+    /// The first `limit` rows, or fewer if they are wide.
+    fn cut(&mut self, limit: usize) -> Group {
+        let (mut pieces, mut room, mut bytes) = (Vec::new(), limit.min(GROUP_ROWS), 0);
+        while room > 0
+            && bytes < self.group_bytes
+            && let Some(mut piece) = self.pieces.pop_front()
+        {
+            (self.rows, self.bytes) = (self.rows - piece.batch.rows, self.bytes - piece.bytes);
+            if piece.batch.rows > room {
+                let rest = piece.split_off(room);
+                (self.rows, self.bytes) = (self.rows + rest.batch.rows, self.bytes + rest.bytes);
+                self.pieces.push_front(rest);
+            }
+            (room, bytes) = (room - piece.batch.rows, bytes + piece.bytes);
+            pieces.push(piece);
+        }
+        Group(pieces)
+    }
+}

@@ -1,0 +1,141 @@
+//! The partitions that a write fills: which one each row belongs to, and in what layout it is written.
+//!
+//! A partition is numbered, and locked, when its first row arrives.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashTable;
+use parking_lot::Mutex;
+
+use crate::catalog::Layout;
+use crate::error::{Result, error};
+use crate::exec::Context;
+use crate::plan::{PartitionValue, Write};
+use crate::types::format::DEFAULT_PARTITION;
+use crate::types::hash::hash_rows;
+use crate::types::sort_key::RowComparator;
+use crate::types::{Column, Scalar, SortOrder};
+
+/// The most partitions that one statement may write to, unless Hive's setting allows more.
+const MAX_PARTITIONS: usize = 1_000_000;
+
+pub struct Targets<'a> {
+    write: &'a Write,
+    found: Mutex<Found>,
+    context: &'a Context,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// By key.
+    pub partitions: BTreeMap<Vec<Scalar>, Target>,
+    pub layouts: Vec<Layout>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub number: usize,
+    /// A place in [`Found::layouts`].
+    pub layout: usize,
+}
+
+impl<'a> Targets<'a> {
+    pub fn new(write: &'a Write, context: &'a Context) -> Result<Self> {
+        let is_dynamic = |value: &PartitionValue| matches!(value, PartitionValue::Dynamic(_));
+        let settings = context.settings();
+        if write.partition.iter().any(is_dynamic) {
+            if settings.flag("hive.exec.dynamic.partition") == Some(false) {
+                let error = error!(Invalid, "dynamic partitions are turned off");
+                return Err(
+                    error.with_hint("SET hive.exec.dynamic.partition=true, or give every partition column a value")
+                );
+            }
+            let is_strict = settings
+                .text("hive.exec.dynamic.partition.mode")
+                .is_some_and(|mode| mode.eq_ignore_ascii_case("strict"));
+            if is_strict && write.partition.iter().all(is_dynamic) {
+                let error = error!(Invalid, "strict mode needs a value for at least one partition column");
+                return Err(error.with_hint("SET hive.exec.dynamic.partition.mode=nonstrict"));
+            }
+        }
+        Ok(Self { write, found: Mutex::default(), context })
+    }
+
+    pub fn into_found(self) -> Found {
+        self.found.into_inner()
+    }
+
+    pub fn layout(&self, number: usize) -> Layout {
+        self.found.lock().layouts[number].clone()
+    }
+
+    /// The partition with these values in its dynamic columns.
+    pub fn find(&self, mut dynamic: impl Iterator<Item = Scalar>) -> Result<Target> {
+        let value = |value: &PartitionValue| match value {
+            PartitionValue::Static(value) => as_partition_value(value.clone()),
+            PartitionValue::Dynamic(_) => dynamic.next().map_or(Scalar::Null, as_partition_value),
+        };
+        let key: Vec<_> = self.write.partition.iter().map(value).collect();
+        let mut found = self.found.lock();
+        if let Some(target) = found.partitions.get(&key) {
+            return Ok(*target);
+        }
+        self.admit(&key, found.partitions.len())?;
+        let layout = self.layout_for(&key)?;
+        let known = found.layouts.iter().position(|known| *known == layout);
+        let target = Target { number: found.partitions.len(), layout: known.unwrap_or(found.layouts.len()) };
+        found.layouts.extend(known.is_none().then_some(layout));
+        found.partitions.insert(key, target);
+        Ok(target)
+    }
+
+    fn admit(&self, key: &[Scalar], earlier: usize) -> Result<()> {
+        const SETTING: &str = "hive.exec.max.dynamic.partitions";
+        let table = &self.write.table;
+        let limit = self.context.settings().number(SETTING).map_or(MAX_PARTITIONS, |limit| limit.max(1) as usize);
+        if earlier >= limit {
+            let error = error!(Limit, "the statement writes to more than {limit} partitions of {}", table.name);
+            return Err(error.with_hint(format!("check the order of the columns, or raise {SETTING}")));
+        }
+        for (column, value) in table.partition_columns.iter().zip(key) {
+            if column.not_null && value.is_null() {
+                return Err(super::null_refused(table, column));
+            }
+        }
+        self.context.write_access()?.lock_partition(table, key, self.write.overwrite)
+    }
+
+    /// Rows that join earlier ones take their layout, even if the table's has changed since.
+    fn layout_for(&self, key: &[Scalar]) -> Result<Layout> {
+        let table = &self.write.table;
+        let existing =
+            if self.write.overwrite { None } else { self.context.execution.snapshot.partition(table, key)? };
+        let filled = existing.as_ref().filter(|partition| !partition.runs.is_empty());
+        Ok(filled.map_or(&table.layout, |partition| &partition.layout).clone())
+    }
+}
+
+/// As in Hive, the empty string goes with NULL to the default partition, and so does that partition's name.
+fn as_partition_value(value: Scalar) -> Scalar {
+    match value {
+        Scalar::Text(text) if text.is_empty() || *text == *DEFAULT_PARTITION.as_bytes() => Scalar::Null,
+        Scalar::Float(value) => Scalar::Float(value + 0.0),
+        other => other,
+    }
+}
+
+/// Numbers the distinct rows of `columns` as they first appear. Returns the first row of each, and each row's number.
+pub fn distinct_rows(columns: &[Column], rows: usize) -> (Vec<usize>, Vec<u32>) {
+    let hashes = hash_rows(columns, rows);
+    let comparator = RowComparator::new(columns, columns, &vec![SortOrder::stored(false); columns.len()]);
+    let (mut table, mut firsts) = (HashTable::<u32>::new(), Vec::new());
+    let number = |row: usize| {
+        let is_same = |&number: &u32| comparator.compare(firsts[number as usize], row).is_eq();
+        let entry = table.entry(hashes[row], is_same, |&number| hashes[firsts[number as usize]]);
+        let number = *entry.or_insert(firsts.len() as u32).get();
+        firsts.extend((number as usize == firsts.len()).then_some(row));
+        number
+    };
+    let numbers = (0..rows).map(number).collect();
+    (firsts, numbers)
+}

@@ -1,0 +1,89 @@
+//! Verifies a run, for `skep check`: that all of it decodes, and that what its index claims is true.
+
+use super::Run;
+use super::deletes::{Deletes, count_rows};
+use super::encoding::Encoder;
+use super::index::{RunColumn, RunIndex, Summary};
+use crate::error::{Result, bail};
+use crate::storage::ExtentReader;
+use crate::types::{Column, Data, DataType};
+
+impl Run {
+    /// Decodes everything and verifies every invariant of the run.
+    pub fn check(&self, reader: &ExtentReader) -> Result<()> {
+        let index = RunIndex::of(self, reader)?;
+        for (position, (id, ..)) in index.record.columns.iter().enumerate() {
+            let checked = index.column_at(position, reader).and_then(|column| check_column(&column, reader));
+            checked.map_err(|error| error.context(format_args!("the column with id {id}")))?;
+        }
+        let mut deleted_rows = 0;
+        if let Some(deletes) = Deletes::of(self, reader)? {
+            for (group, &rows) in index.record.group_rows.iter().enumerate() {
+                deleted_rows += deletes.in_group(group, rows as usize)?.map_or(0, |words| count_rows(&words));
+            }
+        }
+        if deleted_rows != self.deleted_rows {
+            bail!(Corrupt, "a run's delete vector has {deleted_rows} rows, not {}", self.deleted_rows);
+        }
+        let bytes: u64 = self.extents(reader)?.iter().map(|extent| u64::from(extent.len)).sum();
+        if bytes != self.bytes {
+            bail!(Corrupt, "a run has {bytes} bytes, not {}", self.bytes);
+        }
+        Ok(())
+    }
+}
+
+fn check_column(column: &RunColumn, reader: &ExtentReader) -> Result<()> {
+    for number in 0..column.record.dictionaries.len() {
+        column.dictionary(number, reader)?;
+    }
+    for group in 0..column.record.chunks.len() {
+        let values = column.decode(group, reader)?;
+        check_summary(&values, column.summary(group), &column.data_type)?;
+        check_values(&values, &column.data_type)?;
+    }
+    Ok(())
+}
+
+fn check_summary(values: &Column, summary: Summary, data_type: &DataType) -> Result<()> {
+    if values.null_count() as u64 != summary.nulls {
+        bail!(Corrupt, "a chunk has {} NULLs, not {}", values.null_count(), summary.nulls);
+    }
+    let Some((least, greatest)) = summary.bounds else { return Ok(()) };
+    let encoder = Encoder::new(values, data_type);
+    let within = match (encoder.occurring().data(), least.as_bytes().zip(greatest.as_bytes())) {
+        (Data::Text(texts), Some((least, greatest))) => texts.iter().all(|text| least <= text && text <= greatest),
+        _ => {
+            super::writer::bounds_of(encoder.occurring()).is_none_or(|found| *least <= found.0 && found.1 <= *greatest)
+        }
+    };
+    if within { Ok(()) } else { bail!(Corrupt, "a chunk has a value outside its bounds") }
+}
+
+/// Strings are UTF-8, and numbers are within their types.
+fn check_values(values: &Column, data_type: &DataType) -> Result<()> {
+    let range = match data_type {
+        DataType::Decimal { precision, .. } => {
+            10i128.checked_pow((*precision).into()).map(|limit| (1 - limit, limit - 1))
+        }
+        _ => data_type.integer_range().map(|(least, greatest)| (least.into(), greatest.into())),
+    };
+    let values = values.flatten();
+    let valid = match (values.data(), data_type, range) {
+        (Data::Text(texts), ..) if data_type.is_string() => {
+            texts.iter().all(|text| simdutf8::basic::from_utf8(text).is_ok())
+        }
+        (Data::List(lists), ..) => {
+            return data_type.list_item().map_or(Ok(()), |item| check_values(&lists.items, &item));
+        }
+        (Data::Struct(values), DataType::Struct(fields), _) => {
+            return values
+                .iter()
+                .zip(fields.iter())
+                .try_for_each(|(values, field)| check_values(values, &field.data_type));
+        }
+        (_, _, Some((least, greatest))) => values.wides().iter().all(|value| (least..=greatest).contains(value)),
+        _ => true,
+    };
+    if valid { Ok(()) } else { bail!(Corrupt, "a chunk has a value that is not a valid {data_type}") }
+}

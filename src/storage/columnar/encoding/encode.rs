@@ -1,0 +1,128 @@
+//! Chooses the encodings for one column chunk and writes it.
+
+use arrow_buffer::NullBuffer;
+
+use super::bytes::put_unsigned;
+use super::dictionary::{Factored, factor};
+use super::floats::Floats;
+use super::integers::Integers;
+use super::text::Strings;
+use super::{MAX_ITEMS, tag};
+use crate::error::{Result, bail};
+use crate::types::{Column, Data, DataType, set_positions};
+
+/// A column on its way to being written, with what has been found out about it.
+pub struct Encoder<'a> {
+    data_type: &'a DataType,
+    column: Column,
+    /// The rows that are not NULL.
+    present: Column,
+    /// Of `present`.
+    pub factored: Option<Factored>,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(column: &Column, data_type: &'a DataType) -> Self {
+        let column = column.flatten();
+        let mut present = match column.nulls() {
+            Some(nulls) => column.gather(&set_positions(nulls.inner())),
+            None => column.clone(),
+        };
+        if let Data::Wide(values) = present.data() {
+            present = Column::from_wides(values.to_vec());
+        }
+        Self { data_type, factored: factor(&present), column, present }
+    }
+
+    /// The rows that are not NULL, flat.
+    pub fn present(&self) -> &Column {
+        &self.present
+    }
+
+    /// Every value that occurs, flat, with as few repeats as are known to be such.
+    pub fn occurring(&self) -> &Column {
+        self.factored.as_ref().map_or(&self.present, |factored| &factored.values)
+    }
+
+    /// With `shared`, the factored codes refer to a dictionary that is stored apart.
+    pub fn write(&self, out: &mut Vec<u8>, shared: bool) -> Result<()> {
+        if self.present.len() == 0 {
+            out.push(tag::ALL_NULL);
+            return Ok(());
+        }
+        let sources = self.column.nulls().map(|nulls| {
+            out.push(tag::NULLABLE);
+            write_bits(out, nulls);
+            nearest_present(nulls)
+        });
+        if let Some(Factored { values, codes }) = &self.factored {
+            out.push(if shared { tag::SHARED_DICTIONARY } else { tag::DICTIONARY });
+            if !shared {
+                put_unsigned(out, values.len() as u64);
+                write_flat(out, values, self.data_type)?;
+            }
+            let filled = sources.map(|sources| sources.iter().map(|&row| codes[row as usize]).collect::<Vec<_>>());
+            Integers::write_unsigned(out, filled.as_ref().unwrap_or(codes));
+            return Ok(());
+        }
+        let filled = match (sources, self.column.data()) {
+            (None, _) => self.present.clone(),
+            (Some(_), Data::Text(_)) => Column::concat(self.data_type, [&self.column].into_iter()),
+            (Some(_), Data::List(_) | Data::Struct(_)) => self.column.clone(),
+            (Some(sources), _) => self.present.gather(&sources),
+        };
+        write_flat(out, &filled, self.data_type)
+    }
+}
+
+fn write_bits(out: &mut Vec<u8>, nulls: &NullBuffer) {
+    let words = nulls.inner().bit_chunks();
+    out.extend(words.iter_padded().flat_map(u64::to_le_bytes).take(nulls.len().div_ceil(8)));
+}
+
+/// For each row, its place among the rows that are not NULL. A NULL takes its neighbour's place, and so breaks no
+/// run and widens no range.
+fn nearest_present(nulls: &NullBuffer) -> Vec<u32> {
+    let mut seen = 0u32;
+    let place = |present: bool| {
+        seen += u32::from(present);
+        seen.saturating_sub(1)
+    };
+    nulls.iter().map(place).collect()
+}
+
+/// Writes a flat column's slots as they are, those under NULLs too.
+pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> Result<()> {
+    out.push(if matches!(column.data(), Data::Wide(_)) { tag::WIDE } else { tag::FLAT });
+    match (column.data(), data_type) {
+        (Data::Bool(values), _) => Integers::write(out, &values.iter().map(i64::from).collect::<Vec<_>>()),
+        (Data::Int(values), _) => Integers::write(out, values),
+        (Data::Wide(values), _) => {
+            // The low half is signed, so that the high half is zero for every value that fits 64 bits.
+            let split = |&value: &i128| ((value.wrapping_sub((value as i64).into()) >> 64) as i64, value as i64);
+            let (high, low): (Vec<_>, Vec<_>) = values.iter().map(split).unzip();
+            Integers::write(out, &high);
+            Integers::write(out, &low);
+        }
+        (Data::Float(values), _) => Floats::write(out, values, *data_type == DataType::Float),
+        (Data::Text(values), _) => Strings::write(out, values)?,
+        (Data::List(lists), _) => {
+            let Some(item_type) = data_type.list_item() else { bail!(Internal, "a list is not of type {data_type}") };
+            let (first, last) = (lists.offsets[0], lists.offsets[column.len()]);
+            let count = (last - first) as usize;
+            if count > MAX_ITEMS {
+                bail!(Limit, "an array or a map may have at most {MAX_ITEMS} items");
+            }
+            Integers::write_unsigned(out, &lists.offsets.iter().map(|offset| offset - first).collect::<Vec<_>>());
+            put_unsigned(out, count as u64);
+            Encoder::new(&lists.items.slice(first as usize, count), &item_type).write(out, false)?;
+        }
+        (Data::Struct(values), DataType::Struct(fields)) => {
+            for (values, field) in values.iter().zip(fields.iter()) {
+                Encoder::new(&values.clone().with_more_nulls(column.nulls()), &field.data_type).write(out, false)?;
+            }
+        }
+        _ => bail!(Internal, "a column does not have the form of type {data_type}"),
+    }
+    Ok(())
+}

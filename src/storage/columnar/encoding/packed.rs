@@ -1,0 +1,78 @@
+//! Unsigned numbers of one width, side by side, lowest bit first.
+//!
+//! Invariant: the width is at most 56, or is 64, so that one unaligned load holds any value.
+
+use arrow_buffer::Buffer;
+
+use super::bytes::{Input, malformed};
+use super::kernels::{Kernels, unpack_into};
+use super::rows::Rows;
+use crate::error::Result;
+use crate::types::simd::simd;
+
+pub struct Packed {
+    width: usize,
+    bytes: Buffer,
+}
+
+/// The width that holds every number up to `greatest`.
+pub fn width_for(greatest: u64) -> usize {
+    match u64::BITS - greatest.leading_zeros() {
+        57.. => 64,
+        width => width as usize,
+    }
+}
+
+impl Packed {
+    pub fn write(out: &mut Vec<u8>, values: &[u64], greatest: u64) {
+        let width = width_for(greatest);
+        out.push(width as u8);
+        match width {
+            0 => {}
+            64 => out.extend_from_slice(bytemuck::cast_slice(values)),
+            _ => {
+                let (start, len) = (out.len(), (values.len() * width).div_ceil(8));
+                out.resize(start + len + 8, 0);
+                let (bytes, mut offset, mut pending, mut pending_bits) = (&mut out[start..], 0, 0u64, 0);
+                // Every value stores a whole word, and the offset moves past the bytes that are complete.
+                simd!(for value in values {
+                    pending |= value << pending_bits;
+                    pending_bits += width;
+                    bytes[offset..offset + 8].copy_from_slice(&pending.to_le_bytes());
+                    offset += pending_bits / 8;
+                    pending >>= pending_bits & !7;
+                    pending_bits &= 7;
+                });
+                out.truncate(start + len);
+            }
+        }
+    }
+
+    pub fn read(input: &mut Input, count: usize) -> Result<Self> {
+        match usize::from(input.byte()?) {
+            width @ (0..=56 | 64) => Ok(Self { width, bytes: input.take((count * width).div_ceil(8))? }),
+            _ => Err(malformed("a bit width is out of range")),
+        }
+    }
+
+    /// The low 32 bits of each value.
+    pub fn lanes(&self, rows: Rows) -> Vec<u32> {
+        Kernels::best().unpack(&self.bytes, self.width, rows)
+    }
+
+    pub fn values(&self, rows: Rows) -> Vec<u64> {
+        let (bytes, mut values) = (&self.bytes[..], Vec::new());
+        match (self.width, rows) {
+            (0..=25, _) => {
+                let lanes = self.lanes(rows);
+                simd!(values.extend(lanes.iter().map(|&lane| u64::from(lane))));
+            }
+            (64, Rows::Span { start, len }) => {
+                let words = &bytes.as_chunks().0[start as usize..][..len as usize];
+                values.extend(words.iter().map(|&word| u64::from_le_bytes(word)));
+            }
+            (width, _) => simd!(unpack_into(&mut values, bytes, width, rows, |value| value)),
+        }
+        values
+    }
+}

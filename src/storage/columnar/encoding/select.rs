@@ -1,0 +1,194 @@
+//! Runs a filter on a chunk's codes, without decoding them.
+//!
+//! A filter on values is translated once per chunk into a range or a set of codes. Where that cannot be done, the
+//! rows are decoded and tested as values.
+
+use std::sync::Arc;
+
+use super::integers::Integers;
+use super::kernels::{Kernels, LaneTest};
+use super::{Chunk, Rows, Values};
+use crate::error::Result;
+use crate::storage::columnar::filter::{Filter, IntegerTest};
+use crate::types::{Column, float_order};
+
+/// A set of codes is made only for codes up to this, so that making it costs less than it saves.
+const MAX_CODE_IN_SET: u64 = 1 << 16;
+
+/// A filter, translated for one chunk at a time.
+pub struct ChunkFilter {
+    filter: Arc<Filter>,
+    test: CodeTest,
+    /// The last dictionary seen and which of its values pass, since the next chunk is likely to share it.
+    dictionary: Option<(Arc<Column>, Vec<u32>)>,
+}
+
+enum CodeTest {
+    Nothing,
+    Everything,
+    Range {
+        least: u32,
+        span: u32,
+    },
+    /// The last word is zero.
+    Set(Vec<u32>),
+    /// The filter's own bitmap, at the code plus this.
+    Bitmap {
+        offset: u32,
+    },
+    Decoded,
+}
+
+impl ChunkFilter {
+    pub fn new(filter: Arc<Filter>) -> Self {
+        Self { filter, test: CodeTest::Decoded, dictionary: None }
+    }
+
+    /// Translates the filter for the chunk that [`select`](Self::select) will be given.
+    pub fn prepare(&mut self, chunk: &Chunk) {
+        self.test = match &chunk.values {
+            _ if self.filter.wants_null() => CodeTest::Decoded,
+            Values::AllNull(_) => CodeTest::Nothing,
+            _ if self.filter.accepts_any_value() => CodeTest::Everything,
+            Values::Int(values) | Values::Bool(values) if values.fits_lanes() => self.for_integers(values),
+            Values::Float(floats) if floats.integers.fits_lanes() => {
+                match (floats.by_code(), self.filter.float_range()) {
+                    (Some(value), Some((least, greatest))) => {
+                        range_of_codes(&floats.integers, least, greatest, |code| float_order(value(code)))
+                    }
+                    _ => CodeTest::Decoded,
+                }
+            }
+            Values::Dictionary { values, codes } if codes.fits_lanes() => self.for_dictionary(values, codes),
+            _ => CodeTest::Decoded,
+        };
+    }
+
+    fn for_integers(&self, values: &Integers) -> CodeTest {
+        match self.filter.integer_test() {
+            IntegerTest::Range(least, greatest) => {
+                range_of_codes(values, least, greatest, |code| values.value_of(code))
+            }
+            IntegerTest::Bitmap(bitmap) if values.step == 1 => {
+                // Neither end of the chunk may wrap around into the bitmap.
+                let (first, bits) =
+                    (i128::from(values.base) - i128::from(bitmap.least), 64 * bitmap.words.len() as i128);
+                let fits = first.min(0).abs() + (first + i128::from(values.greatest_code)).max(bits) <= u32::MAX.into();
+                if fits { CodeTest::Bitmap { offset: first as u32 } } else { CodeTest::Decoded }
+            }
+            _ if values.greatest_code < MAX_CODE_IN_SET / 8 => {
+                let every: Vec<_> = (0..=values.greatest_code).map(|code| values.value_of(code)).collect();
+                set_of_codes(&self.filter.select_integers(&every, Rows::span(0, every.len())), values)
+            }
+            _ => CodeTest::Decoded,
+        }
+    }
+
+    fn for_dictionary(&mut self, values: &Arc<Column>, codes: &Integers) -> CodeTest {
+        if codes.greatest_code > MAX_CODE_IN_SET {
+            return CodeTest::Decoded;
+        }
+        let known = self.dictionary.take().filter(|(last, _)| Arc::ptr_eq(last, values));
+        let known = known.unwrap_or_else(|| (values.clone(), self.filter.select(values, Rows::span(0, values.len()))));
+        let places = &self.dictionary.insert(known).1;
+        let code_of = |&place: &u32| {
+            let distance = u64::try_from(i64::from(place).checked_sub(codes.base)?).ok()?;
+            let code = if codes.step == 1 {
+                distance
+            } else {
+                distance.is_multiple_of(codes.step).then(|| distance / codes.step)?
+            };
+            (code <= codes.greatest_code).then_some(code as u32)
+        };
+        set_of_codes(&places.iter().filter_map(code_of).collect::<Vec<_>>(), codes)
+    }
+
+    /// Roughly the cycles that testing four rows of the prepared chunk takes.
+    pub fn cost(&self, chunk: &Chunk) -> u32 {
+        match self.test {
+            CodeTest::Nothing | CodeTest::Everything => 0,
+            CodeTest::Range { .. } => 2,
+            CodeTest::Set(_) => 3,
+            CodeTest::Bitmap { .. } => 5,
+            CodeTest::Decoded if self.filter.wants_null() => 6,
+            CodeTest::Decoded => chunk.decoding_cost() + 10,
+        }
+    }
+
+    /// The rows that pass, among `rows`.
+    pub fn select(&self, chunk: &Chunk, rows: Rows) -> Result<Vec<u32>> {
+        if self.filter.wants_null() {
+            return Ok(match (&chunk.values, &chunk.present) {
+                (Values::AllNull(_), _) => rows.to_vec(),
+                (_, Some(present)) => rows.keep_where(|row| !present.value(row)),
+                (_, None) => Vec::new(),
+            });
+        }
+        let test = match (&self.test, self.filter.integer_test()) {
+            (CodeTest::Nothing, _) => return Ok(Vec::new()),
+            (CodeTest::Everything, _) => return Ok(without_nulls(chunk, rows.to_vec())),
+            (&CodeTest::Range { least, span }, _) => Some(LaneTest::Range { least, span }),
+            (CodeTest::Set(words), _) => Some(LaneTest::Bitmap { offset: 0, words }),
+            (&CodeTest::Bitmap { offset }, IntegerTest::Bitmap(bitmap)) => {
+                Some(LaneTest::Bitmap { offset, words: bytemuck::cast_slice(&bitmap.words) })
+            }
+            _ => None,
+        };
+        match test.zip(chunk.values.codes()) {
+            Some((test, codes)) => Ok(without_nulls(chunk, Kernels::best().select(&codes.lanes(rows), rows, test))),
+            None => Ok(self.filter.select(&chunk.decode(rows)?, rows)),
+        }
+    }
+}
+
+impl Values {
+    fn codes(&self) -> Option<&Integers> {
+        match self {
+            Self::Bool(codes) | Self::Int(codes) | Self::Dictionary { codes, .. } => Some(codes),
+            Self::Float(floats) => Some(&floats.integers),
+            _ => None,
+        }
+    }
+}
+
+fn without_nulls(chunk: &Chunk, rows: Vec<u32>) -> Vec<u32> {
+    match &chunk.present {
+        Some(present) => Rows::List(&rows).keep(rows.iter().map(|&row| present.value(row as usize))),
+        None => rows,
+    }
+}
+
+/// The codes whose key is from `least` to `greatest`. Keys never fall as codes rise.
+fn range_of_codes(codes: &Integers, least: i64, greatest: i64, key: impl Fn(u64) -> i64) -> CodeTest {
+    let first_where = |reached: &dyn Fn(i64) -> bool| {
+        let (mut low, mut high) = (0, codes.greatest_code + 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if reached(key(middle)) { (low, middle) } else { (middle + 1, high) };
+        }
+        low
+    };
+    between(first_where(&|key| key >= least), first_where(&|key| key > greatest), codes)
+}
+
+fn between(start: u64, end: u64, codes: &Integers) -> CodeTest {
+    match end.saturating_sub(start) {
+        0 => CodeTest::Nothing,
+        count if count > codes.greatest_code => CodeTest::Everything,
+        count => CodeTest::Range { least: start as u32, span: (count - 1) as u32 },
+    }
+}
+
+/// `passing` ascend.
+fn set_of_codes(passing: &[u32], codes: &Integers) -> CodeTest {
+    match Rows::of(passing) {
+        Rows::Span { start, len } => between(start.into(), (start + len).into(), codes),
+        Rows::List([]) => CodeTest::Nothing,
+        Rows::List(&[only]) => between(only.into(), u64::from(only) + 1, codes),
+        Rows::List(&[.., last]) => {
+            let mut words = vec![0; last as usize / 32 + 2];
+            passing.iter().for_each(|&code| words[code as usize / 32] |= 1 << (code % 32));
+            CodeTest::Set(words)
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Round trips, filters and damage, for each encoding.

@@ -1,0 +1,277 @@
+//! Strings that do not repeat: their bytes end to end, and where each starts.
+//!
+//! Each string is compressed on its own, so reading one costs nothing for its neighbours: by FSST, which replaces
+//! up to eight bytes with a one-byte code, or by LZ4 where the strings are long.
+
+use std::mem::MaybeUninit;
+
+use arrow_buffer::Buffer;
+use fsst::Compressor;
+
+use super::bytes::{Input, malformed, put_unsigned};
+use super::integers::Integers;
+use super::rows::Rows;
+use crate::error::{Result, bail};
+use crate::types::simd::{prefetch, simd};
+use crate::types::{Texts, View};
+
+const PLAIN: u8 = 0;
+const FSST: u8 = 1;
+const LZ4: u8 = 2;
+
+/// The most bytes that a chunk's strings may have.
+const MAX_BYTES: usize = i32::MAX as usize;
+
+/// Fewer bytes do not pay for a symbol table, or for the time to choose one.
+const MIN_BYTES_FOR_FSST: usize = 8 << 10;
+const MIN_MEAN_BYTES_FOR_LZ4: usize = 512;
+
+/// In FSST, this code says that the next byte stands for itself.
+const ESCAPE: u8 = 255;
+
+pub struct Strings {
+    /// One more than there are strings.
+    offsets: Integers,
+    bytes: Buffer,
+    compression: Compression,
+}
+
+enum Compression {
+    None,
+    Fsst(Box<Symbols>),
+    Lz4,
+}
+
+/// One way to store some strings.
+struct Candidate {
+    header: Vec<u8>,
+    offsets: Vec<u64>,
+    bytes: Vec<u8>,
+}
+
+impl Strings {
+    pub fn write(out: &mut Vec<u8>, texts: &Texts) -> Result<()> {
+        let strings: Vec<&[u8]> = texts.iter().collect();
+        let total: usize = strings.iter().map(|string| string.len()).sum();
+        if total > MAX_BYTES {
+            bail!(Limit, "the strings in one row of a column may have at most 2 GB");
+        }
+        let fsst = (total >= MIN_BYTES_FOR_FSST).then(|| with_fsst(&strings));
+        let lz4 = (total > MIN_MEAN_BYTES_FOR_LZ4 * strings.len()).then(|| {
+            one_by_one(LZ4, &strings, |bytes, string| bytes.extend(lz4_flex::block::compress_prepend_size(string)))
+        });
+        let size = |candidate: &Candidate| candidate.header.len() + candidate.bytes.len();
+        // Plain bytes are read without a copy, so compression must save an eighth.
+        let best = fsst.into_iter().chain(lz4).min_by_key(size).filter(|best| size(best) < total - total / 8);
+        let best = best.unwrap_or_else(|| one_by_one(PLAIN, &strings, Vec::extend_from_slice));
+        out.extend(best.header);
+        Integers::write(out, bytemuck::cast_slice(&best.offsets));
+        put_unsigned(out, best.bytes.len() as u64);
+        out.extend_from_slice(&best.bytes);
+        Ok(())
+    }
+
+    pub fn read(input: &mut Input, rows: usize) -> Result<Self> {
+        let compression = match input.byte()? {
+            PLAIN => Compression::None,
+            FSST => Compression::Fsst(Symbols::read(input)?),
+            LZ4 => Compression::Lz4,
+            _ => return Err(malformed("a text encoding is unknown")),
+        };
+        let offsets = Integers::read(input, rows + 1)?;
+        let len = input.count(MAX_BYTES)?;
+        Ok(Self { offsets, bytes: input.take(len)?, compression })
+    }
+
+    pub fn encoding(&self) -> &'static str {
+        match self.compression {
+            Compression::None => "plain",
+            Compression::Fsst(_) => "fsst",
+            Compression::Lz4 => "lz4",
+        }
+    }
+
+    pub fn texts(&self, rows: Rows) -> Result<Texts> {
+        let (starts, ends) = ranges(&self.offsets, rows, self.bytes.len())?;
+        let stored = starts.iter().zip(&ends).map(|(&start, &end)| start as usize..end as usize);
+        match &self.compression {
+            Compression::None => Ok(texts_of(self.bytes.clone(), stored)),
+            Compression::Fsst(symbols) => match (rows, starts.first(), ends.last()) {
+                (Rows::Span { .. }, Some(&first), Some(&last)) => {
+                    symbols.expand(&self.bytes[first as usize..last as usize], ends.iter().map(|end| end - first))
+                }
+                _ => {
+                    let (codes, ends) = gather_ranges(&self.bytes, &starts, &ends);
+                    symbols.expand(&codes, ends.into_iter())
+                }
+            },
+            Compression::Lz4 => {
+                let mut bytes = Vec::new();
+                let expanded = stored.map(|range| expand_lz4(&self.bytes[range], &mut bytes));
+                let expanded = expanded.collect::<Result<Vec<_>>>()?;
+                Ok(texts_of(Buffer::from_vec(bytes), expanded.into_iter()))
+            }
+        }
+    }
+}
+
+fn one_by_one(tag: u8, strings: &[&[u8]], store: impl Fn(&mut Vec<u8>, &[u8])) -> Candidate {
+    let mut candidate = Candidate { header: vec![tag], offsets: vec![0], bytes: Vec::new() };
+    for string in strings {
+        store(&mut candidate.bytes, string);
+        candidate.offsets.push(candidate.bytes.len() as u64);
+    }
+    candidate
+}
+
+fn with_fsst(strings: &Vec<&[u8]>) -> Candidate {
+    let compressor = Compressor::train(strings);
+    let mut candidate =
+        Candidate { header: vec![FSST, compressor.n_symbols() as u8], offsets: vec![0], bytes: Vec::new() };
+    for (symbol, &len) in compressor.symbol_table().iter().zip(compressor.symbol_lengths()) {
+        candidate.header.push(len);
+        candidate.header.extend_from_slice(&symbol.to_u64().to_le_bytes()[..len.into()]);
+    }
+    compressor.compress_bulk_into::<4>(strings, &mut candidate.bytes, &mut candidate.offsets);
+    candidate
+}
+
+/// Where each row starts and ends, given one more offset than there are rows. The ranges ascend up to `limit`.
+pub fn ranges(offsets: &Integers, rows: Rows, limit: usize) -> Result<(Vec<u32>, Vec<u32>)> {
+    let starts = offsets.unsigned(rows);
+    let ends = match rows {
+        Rows::Span { start, len } => offsets.unsigned(Rows::Span { start: start + 1, len }),
+        Rows::List(rows) => offsets.unsigned(Rows::List(&rows.iter().map(|row| row + 1).collect::<Vec<_>>())),
+    };
+    let ascend = |lower: &[u32], upper: &[u32]| simd!(lower.iter().zip(upper).fold(true, |all, (a, b)| all & (a <= b)));
+    let in_order = ascend(&starts, &ends) && ascend(&ends, starts.get(1..).unwrap_or(&[]));
+    if !in_order || ends.last().is_some_and(|&end| end as usize > limit) {
+        return Err(malformed("its offsets are out of order"));
+    }
+    Ok((starts, ends))
+}
+
+fn texts_of(buffer: Buffer, ranges: impl Iterator<Item = std::ops::Range<usize>>) -> Texts {
+    let bytes = &buffer[..];
+    let views: Vec<u128> = ranges.map(|range| View::of(bytes, 0, range.start, range.end - range.start).0).collect();
+    Texts::from_raw(views.into(), [buffer].into())
+}
+
+/// Copies of the ranges, end to end, and where each copy ends.
+fn gather_ranges(bytes: &[u8], starts: &[u32], ends: &[u32]) -> (Vec<u8>, Vec<u32>) {
+    const STRIDE: usize = 32;
+    let total: usize = starts.iter().zip(ends).map(|(start, end)| (end - start) as usize).sum();
+    let (mut copies, mut copy_ends, mut filled) = (vec![0; total + STRIDE], Vec::with_capacity(ends.len()), 0);
+    for (index, (&start, &end)) in starts.iter().zip(ends).enumerate() {
+        prefetch(bytes, starts.get(index + 8).map_or(0, |&ahead| ahead as usize));
+        let (start, len) = (start as usize, (end - start) as usize);
+        match bytes.get(start..start + STRIDE) {
+            Some(stride) if len <= STRIDE => copies[filled..filled + STRIDE].copy_from_slice(stride),
+            _ => copies[filled..filled + len].copy_from_slice(&bytes[start..start + len]),
+        }
+        filled += len;
+        copy_ends.push(filled as u32);
+    }
+    copies.truncate(total);
+    (copies, copy_ends)
+}
+
+/// Appends the string, and returns where it is.
+fn expand_lz4(stored: &[u8], bytes: &mut Vec<u8>) -> Result<std::ops::Range<usize>> {
+    let damaged = || malformed("a compressed string cannot be expanded");
+    let (len, block) = stored.split_first_chunk().ok_or_else(damaged)?;
+    let (start, len) = (bytes.len(), u32::from_le_bytes(*len) as usize);
+    // No byte of LZ4 stands for more than 255.
+    if len > 255 * block.len() || start + len > MAX_BYTES {
+        return Err(damaged());
+    }
+    bytes.resize(start + len, 0);
+    match lz4_flex::block::decompress_into(block, &mut bytes[start..]) {
+        Ok(written) if written == len => Ok(start..start + len),
+        _ => Err(damaged()),
+    }
+}
+
+/// An FSST symbol table. Invariant: no length is above eight. A code that has no symbol stands for nothing.
+struct Symbols {
+    bytes: [[u8; 8]; 256],
+    lengths: [u8; 256],
+}
+
+impl Symbols {
+    fn read(input: &mut Input) -> Result<Box<Self>> {
+        let mut symbols = Box::new(Self { bytes: [[0; 8]; 256], lengths: [0; 256] });
+        for code in 0..usize::from(input.byte()?) {
+            symbols.lengths[code] = input.byte()?;
+            let symbol = symbols.bytes[code].get_mut(..symbols.lengths[code].into());
+            for byte in symbol.ok_or_else(|| malformed("a symbol is too long"))? {
+                *byte = input.byte()?;
+            }
+        }
+        Ok(symbols)
+    }
+
+    /// The strings whose codes are end to end in `codes`. `ends` ascend, up to the number of codes.
+    fn expand(&self, codes: &[u8], ends: impl Iterator<Item = u32>) -> Result<Texts> {
+        let (mut bytes, positions) = self.expand_all(codes);
+        if bytes.len() > MAX_BYTES {
+            return Err(malformed("its strings are too long"));
+        }
+        // A view is made from sixteen bytes.
+        bytes.extend_from_slice(&[0; 16]);
+        let mut start = 0;
+        let ranges = ends.map(|end| {
+            let end = positions[end as usize] as usize;
+            std::mem::replace(&mut start, end)..end
+        });
+        Ok(texts_of(Buffer::from_vec(bytes), ranges))
+    }
+
+    /// Expands the codes as one stream, so that no branch depends on where a string ends. Also returns the position
+    /// in the output of each code, and of the end.
+    fn expand_all(&self, codes: &[u8]) -> (Vec<u8>, Vec<u32>) {
+        let mut bytes = Vec::<u8>::with_capacity(8 * codes.len() + 16);
+        let mut positions = Vec::<u32>::with_capacity(codes.len() + 1);
+        let (output, slots) = (bytes.as_mut_ptr(), positions.spare_capacity_mut());
+        let (mut read, mut written) = (0, 0);
+        let mut put = |slot: &mut MaybeUninit<u32>, symbol: [u8; 8], len: u8| {
+            slot.write(written as u32);
+            // SAFETY: this runs once per code and advances by at most eight, and there is room for eight per code.
+            unsafe { output.add(written).cast::<[u8; 8]>().write(symbol) };
+            written += usize::from(len);
+        };
+        while read < codes.len() {
+            if let (Some(eight), Some(slots)) = (codes[read..].first_chunk(), slots[read..].first_chunk_mut::<8>())
+                && !has_escape(*eight)
+            {
+                for (&code, slot) in eight.iter().zip(slots) {
+                    put(slot, self.bytes[usize::from(code)], self.lengths[usize::from(code)]);
+                }
+                read += 8;
+                continue;
+            }
+            while let Some(&code) = codes.get(read) {
+                put(&mut slots[read], self.bytes[usize::from(code)], self.lengths[usize::from(code)]);
+                read += 1;
+                if code == ESCAPE && read < codes.len() {
+                    put(&mut slots[read], [codes[read]; 8], 1);
+                    read += 1;
+                    break;
+                }
+            }
+        }
+        slots[read].write(written as u32);
+        // SAFETY: every byte below `written`, and every slot up to `read`, was stored above.
+        unsafe {
+            bytes.set_len(written);
+            positions.set_len(read + 1);
+        }
+        (bytes, positions)
+    }
+}
+
+#[inline(always)]
+fn has_escape(codes: [u8; 8]) -> bool {
+    let word = u64::from_le_bytes(codes);
+    (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080 != 0
+}

@@ -1,0 +1,269 @@
+//! A [`ColumnFilter`] made ready to run: on the bounds of a chunk, and on decoded values.
+
+use std::ops::{Bound, RangeBounds};
+
+use super::encoding::Rows;
+use super::index::Summary;
+use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyMembers};
+use crate::types::hash::{hash_column, hash_int};
+use crate::types::simd::simd;
+use crate::types::{Column, Data, DataType, Scalar, Texts, float_order};
+
+/// A list of integers becomes a bitmap if it has no more bits than this.
+const MAX_BITMAP_BITS: u64 = 1 << 22;
+
+pub struct Filter {
+    source: ColumnFilter,
+    /// No value outside these passes.
+    lower: Bound<Scalar>,
+    upper: Bound<Scalar>,
+    /// For a list of values: an exact bitmap, or a Bloom filter that spares most rows the search.
+    listed: KeyMembers,
+}
+
+/// What a chunk's summary says of a filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    NoRow,
+    SomeRows,
+    EveryRow,
+}
+
+/// What the filter asks of a 64-bit integer, or of a boolean as 0 or 1.
+pub enum IntegerTest<'a> {
+    /// Both ends included.
+    Range(i64, i64),
+    Bitmap(&'a KeyBitmap),
+    Bloom(&'a BloomFilter),
+}
+
+impl Filter {
+    pub fn new(source: ColumnFilter, data_type: &DataType) -> Self {
+        let included = |bounds: Option<(&Scalar, &Scalar)>| match bounds {
+            Some((least, greatest)) => (Bound::Included(least.clone()), Bound::Included(greatest.clone())),
+            None => (Bound::Unbounded, Bound::Unbounded),
+        };
+        let (lower, upper) = match &source {
+            ColumnFilter::IsNull | ColumnFilter::NotNull => included(None),
+            ColumnFilter::Range(lower, upper) => (lower.clone(), upper.clone()),
+            ColumnFilter::OneOf(values) => included(values.first().zip(values.last())),
+            ColumnFilter::Keys(keys) => included(keys.bounds.as_ref().map(|(least, greatest)| (least, greatest))),
+        };
+        let listed = match &source {
+            ColumnFilter::OneOf(values) if values.len() != 1 => members_of(values, data_type),
+            _ => KeyMembers::Unknown,
+        };
+        Self { source, lower, upper, listed }
+    }
+
+    pub fn source(&self) -> &ColumnFilter {
+        &self.source
+    }
+
+    fn members(&self) -> &KeyMembers {
+        if let ColumnFilter::Keys(keys) = &self.source { &keys.members } else { &self.listed }
+    }
+
+    fn is_range(&self) -> bool {
+        matches!(self.members(), KeyMembers::Unknown)
+    }
+
+    pub(super) fn wants_null(&self) -> bool {
+        matches!(self.source, ColumnFilter::IsNull)
+    }
+
+    pub(super) fn accepts_any_value(&self) -> bool {
+        self.is_range() && matches!((&self.lower, &self.upper), (Bound::Unbounded, Bound::Unbounded))
+    }
+
+    /// The bounds as integers, both included, given each value's integer.
+    fn closed_range(&self, key: impl Fn(&Scalar) -> i128) -> (i128, i128) {
+        let close = |bound: &Bound<Scalar>, inward: i128, open: i128| match bound {
+            Bound::Included(value) => key(value),
+            Bound::Excluded(value) => key(value).saturating_add(inward),
+            Bound::Unbounded => open,
+        };
+        (close(&self.lower, 1, i128::MIN), close(&self.upper, -1, i128::MAX))
+    }
+
+    pub(super) fn integer_test(&self) -> IntegerTest<'_> {
+        match self.members() {
+            KeyMembers::Bitmap(bitmap) => IntegerTest::Bitmap(bitmap),
+            KeyMembers::Bloom(bloom) => IntegerTest::Bloom(bloom),
+            KeyMembers::Unknown => {
+                let (least, greatest) = narrow(self.closed_range(integer_of));
+                IntegerTest::Range(least, greatest)
+            }
+        }
+    }
+
+    /// The least and greatest [`float_order`] that passes, if all between do.
+    pub(super) fn float_range(&self) -> Option<(i64, i64)> {
+        let key = |value: &Scalar| float_order(value.as_float().unwrap_or(0.0)).into();
+        self.is_range().then(|| narrow(self.closed_range(key)))
+    }
+
+    pub fn judge(&self, summary: &Summary) -> Verdict {
+        let (has_nulls, has_values) = (summary.nulls > 0, summary.nulls < summary.rows);
+        let values = match &summary.bounds {
+            _ if self.wants_null() || !has_values => Verdict::NoRow,
+            _ if self.accepts_any_value() => Verdict::EveryRow,
+            Some((least, greatest)) => self.judge_between(least, greatest),
+            None => Verdict::SomeRows,
+        };
+        match (values, has_nulls) {
+            (_, true) if self.wants_null() && !has_values => Verdict::EveryRow,
+            (_, true) if self.wants_null() => Verdict::SomeRows,
+            (Verdict::EveryRow, true) => Verdict::SomeRows,
+            _ => values,
+        }
+    }
+
+    fn judge_between(&self, least: &Scalar, greatest: &Scalar) -> Verdict {
+        let (above_lower, below_upper) =
+            ((self.lower.as_ref(), Bound::Unbounded), (Bound::Unbounded, self.upper.as_ref()));
+        let possible = above_lower.contains(greatest)
+            && below_upper.contains(least)
+            && match (&self.source, self.members()) {
+                (ColumnFilter::OneOf(values), _) => {
+                    values.get(values.partition_point(|value| value < least)).is_some_and(|value| value <= greatest)
+                }
+                (_, KeyMembers::Bitmap(bitmap)) => may_have_key(bitmap, integer_of(least), integer_of(greatest)),
+                _ => true,
+            };
+        match possible {
+            false => Verdict::NoRow,
+            true if self.is_range() && above_lower.contains(least) && below_upper.contains(greatest) => {
+                Verdict::EveryRow
+            }
+            true => Verdict::SomeRows,
+        }
+    }
+
+    /// The rows that pass, given their values in `column`.
+    pub fn select(&self, column: &Column, rows: Rows) -> Vec<u32> {
+        let Some(nulls) = column.nulls() else {
+            return if self.wants_null() { Vec::new() } else { self.select_values(column, rows) };
+        };
+        if self.wants_null() {
+            return rows.keep(nulls.iter().map(|present| !present));
+        }
+        let mut places = self.select_values(column, Rows::span(0, column.len()));
+        places.retain(|&place| nulls.is_valid(place as usize));
+        rows.pick(places)
+    }
+
+    /// Tests every slot, whether it is NULL or not.
+    fn select_values(&self, column: &Column, rows: Rows) -> Vec<u32> {
+        match (column.data(), self.members()) {
+            _ if self.accepts_any_value() => rows.to_vec(),
+            (Data::Constant { value, .. }, _) => match self.select_values(value, Rows::span(0, 1))[..] {
+                [] => Vec::new(),
+                _ => rows.to_vec(),
+            },
+            (Data::Dictionary { .. }, _) => self.select_values(&column.flatten(), rows),
+            (Data::Int(values), _) => self.select_integers(values, rows),
+            (Data::Bool(values), _) => self.select_integers(&values.iter().map(i64::from).collect::<Vec<_>>(), rows),
+            (_, KeyMembers::Bloom(bloom)) => {
+                let places =
+                    Rows::span(0, column.len()).keep(hash_column(column).iter().map(|&hash| bloom.contains(hash)));
+                rows.pick(self.confirm(places, |place, listed| column.scalar(place).cmp(listed)))
+            }
+            (Data::Wide(values), KeyMembers::Bitmap(bitmap)) => {
+                rows.keep(values.iter().map(|&value| i64::try_from(value).is_ok_and(|value| bitmap.contains(value))))
+            }
+            (Data::Wide(values), _) => {
+                let (least, greatest) = self.closed_range(integer_of);
+                rows.keep(values.iter().map(|value| (least..=greatest).contains(value)))
+            }
+            (Data::Float(values), _) => {
+                let (least, greatest) = self.float_range().unwrap_or((i64::MIN, i64::MAX));
+                keep_flagged(rows, values, |value| (least..=greatest).contains(&float_order(value)))
+            }
+            (Data::Text(texts), _) => self.select_texts(texts, rows),
+            _ => {
+                let range = (self.lower.as_ref(), self.upper.as_ref());
+                rows.keep((0..column.len()).map(|place| range.contains(&column.scalar(place))))
+            }
+        }
+    }
+
+    pub(super) fn select_integers(&self, values: &[i64], rows: Rows) -> Vec<u32> {
+        match self.integer_test() {
+            IntegerTest::Range(least, greatest) => {
+                keep_flagged(rows, values, |value| (least..=greatest).contains(&value))
+            }
+            IntegerTest::Bitmap(bitmap) => rows.keep(values.iter().map(|&value| bitmap.contains(value))),
+            IntegerTest::Bloom(bloom) => {
+                let mut hashes = Vec::new();
+                simd!(hashes.extend(values.iter().map(|&value| hash_int(value))));
+                let places = keep_flagged(Rows::span(0, values.len()), &hashes, |hash| bloom.contains(hash));
+                rows.pick(self.confirm(places, |place, listed| i128::from(values[place]).cmp(&integer_of(listed))))
+            }
+        }
+    }
+
+    fn select_texts(&self, texts: &Texts, rows: Rows) -> Vec<u32> {
+        fn bytes(bound: &Bound<Scalar>) -> Bound<&[u8]> {
+            bound.as_ref().map(|value| value.as_bytes().unwrap_or(&[]))
+        }
+        match (bytes(&self.lower), bytes(&self.upper)) {
+            (Bound::Included(least), Bound::Included(greatest)) if least == greatest => {
+                let wanted = Texts::from_iter([least]);
+                rows.keep((0..texts.len()).map(|place| texts.equal_at(place, &wanted, 0)))
+            }
+            range => rows.keep(texts.iter().map(|text| RangeBounds::<[u8]>::contains(&range, text))),
+        }
+    }
+
+    /// Of the places that a Bloom filter let through, those that are really in the list, if there is a list.
+    fn confirm(&self, mut places: Vec<u32>, compare: impl Fn(usize, &Scalar) -> std::cmp::Ordering) -> Vec<u32> {
+        if let ColumnFilter::OneOf(values) = &self.source {
+            places.retain(|&place| values.binary_search_by(|listed| compare(place as usize, listed).reverse()).is_ok());
+        }
+        places
+    }
+}
+
+/// Tests all values first, in a loop that vectorizes.
+#[inline(always)]
+fn keep_flagged<T: Copy>(rows: Rows, values: &[T], test: impl Fn(T) -> bool) -> Vec<u32> {
+    let mut flags = vec![0u32; values.len()];
+    simd!(flags.iter_mut().zip(values).for_each(|(flag, &value)| *flag = test(value).into()));
+    rows.keep_nonzero(&flags)
+}
+
+fn integer_of(value: &Scalar) -> i128 {
+    value.as_int().unwrap_or_else(|| (value.as_bool() == Some(true)).into())
+}
+
+/// The part of a closed range that 64 bits hold, which may be empty.
+fn narrow((least, greatest): (i128, i128)) -> (i64, i64) {
+    let (least, greatest) = (least.max(i64::MIN.into()), greatest.min(i64::MAX.into()));
+    if least <= greatest { (least as i64, greatest as i64) } else { (1, 0) }
+}
+
+fn members_of(values: &[Scalar], data_type: &DataType) -> KeyMembers {
+    let narrow = |value: &Scalar| i64::try_from(value.as_int()?).ok();
+    match values.first().and_then(narrow).zip(values.last().and_then(narrow)) {
+        Some((least, greatest)) if greatest.abs_diff(least) < MAX_BITMAP_BITS.min(4096 * values.len() as u64) => {
+            let mut bitmap = KeyBitmap::new(least, greatest);
+            values.iter().filter_map(narrow).for_each(|value| bitmap.insert(value));
+            KeyMembers::Bitmap(bitmap)
+        }
+        _ => {
+            let mut bloom = BloomFilter::for_keys(values.len().max(64));
+            hash_column(&Column::from_scalars(data_type, values)).into_iter().for_each(|hash| bloom.insert(hash));
+            KeyMembers::Bloom(bloom)
+        }
+    }
+}
+
+/// Whether any key may be from `least` to `greatest`. It gives up on a long stretch, which is unlikely to be empty.
+fn may_have_key(bitmap: &KeyBitmap, least: i128, greatest: i128) -> bool {
+    const MAX_WORDS: usize = 8192;
+    let last_word = bitmap.words.len() as i128 - 1;
+    let word = |key: i128| (key.saturating_sub(bitmap.least.into()) >> 6).clamp(0, last_word) as usize;
+    let words = bitmap.words.get(word(least)..=word(greatest)).unwrap_or(&[]);
+    words.len() > MAX_WORDS || words.iter().any(|&word| word != 0)
+}

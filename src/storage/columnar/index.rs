@@ -1,0 +1,287 @@
+//! The index of a run: its row groups, where its buckets start, and for each column where its chunks are.
+//!
+//! Each column's part is decoded on first use, so a query pays only for the columns it reads. What is decoded here
+//! is cached across statements, and therefore owns its bytes.
+//!
+//! Invariants, checked on reading:
+//! - Every row group has from 1 to [`GROUP_ROWS`] rows, and every column has one chunk per group.
+//! - Buckets ascend, none is empty, and together they cover the rows. A run without buckets has only bucket 0.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow_buffer::Buffer;
+use bincode::{Decode, Encode};
+
+use super::encoding::{Chunk, Rows};
+use super::sketch::Sketch;
+use super::{GROUP_ROWS, Run};
+use crate::error::{Result, bail};
+use crate::storage::record::{self, Stored};
+use crate::storage::{Extent, ExtentReader};
+use crate::types::{Column, DataType, Scalar};
+
+/// Where some bytes are. Small ones stay within the record that names them, so a tiny run is a single extent.
+#[derive(Clone, Debug, Encode, Decode)]
+pub enum Place {
+    Inline(Vec<u8>),
+    Extent(Extent),
+}
+
+#[derive(Encode, Decode)]
+pub struct IndexRecord {
+    pub group_rows: Vec<u32>,
+    /// Each bucket's number and rows.
+    pub buckets: Vec<(u32, u64)>,
+    /// Each column's id, its type, and its [`ColumnRecord`]. Ascending by id.
+    pub columns: Vec<(u32, Stored<DataType>, Place)>,
+}
+
+#[derive(Clone, Encode, Decode)]
+pub struct ColumnRecord {
+    pub chunks: Vec<ChunkRecord>,
+    /// Each shared dictionary's number of values, and a chunk that holds them.
+    pub dictionaries: Vec<(u32, Place)>,
+    /// If true, no value but NULL occurs twice.
+    pub unique: bool,
+    /// The size of the values in memory.
+    pub flat_bytes: u64,
+    /// Absent from a run so small that its values are as quick to read.
+    pub sketch: Option<Sketch>,
+}
+
+#[derive(Clone, Encode, Decode)]
+pub struct ChunkRecord {
+    pub place: Place,
+    pub dictionary: Option<u32>,
+    pub nulls: u32,
+    /// No value is outside these. A long string's are shortened.
+    pub bounds: Option<(Stored<Scalar>, Stored<Scalar>)>,
+}
+
+/// What is known of some values without reading them.
+#[derive(Clone, Copy, Debug)]
+pub struct Summary<'a> {
+    pub rows: u64,
+    pub nulls: u64,
+    pub bounds: Option<(&'a Scalar, &'a Scalar)>,
+}
+
+impl ColumnRecord {
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        self.chunks.iter().map(|chunk| &chunk.place).chain(self.dictionaries.iter().map(|(_, place)| place))
+    }
+}
+
+impl Place {
+    pub fn extent(&self) -> Option<Extent> {
+        if let Self::Extent(extent) = self { Some(*extent) } else { None }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Self::Inline(bytes) => bytes.len() as u64,
+            Self::Extent(extent) => extent.len.into(),
+        }
+    }
+
+    pub fn read(&self, reader: &ExtentReader) -> Result<Buffer> {
+        match self {
+            Self::Inline(bytes) => Ok(Buffer::from_vec(bytes.clone())),
+            Self::Extent(extent) => reader.read(*extent),
+        }
+    }
+
+    /// What `decode` makes of the bytes, remembered in `slot` if they are inline and in the reader's cache if not.
+    fn decoded<T: Send + Sync + 'static>(
+        &self,
+        slot: &OnceLock<Arc<T>>,
+        reader: &ExtentReader,
+        decode: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        match (self, slot.get()) {
+            (Self::Extent(extent), _) => reader.cached(*extent, |bytes| decode(&bytes)),
+            (_, Some(decoded)) => Ok(decoded.clone()),
+            (Self::Inline(bytes), None) => decode(bytes).map(|decoded| slot.get_or_init(|| Arc::new(decoded)).clone()),
+        }
+    }
+}
+
+pub struct RunIndex {
+    pub(super) record: IndexRecord,
+    /// Each group's first row, then the number of rows.
+    group_starts: Arc<[u64]>,
+    bucket_starts: Vec<u64>,
+    columns: Vec<OnceLock<Arc<RunColumn>>>,
+}
+
+impl RunIndex {
+    pub fn of(run: &Run, reader: &ExtentReader) -> Result<Arc<Self>> {
+        let index = reader.cached(run.index, |bytes| Self::new(record::decode(&bytes)?))?;
+        if index.group_starts.last() != Some(&run.rows) || run.deleted_rows > run.rows {
+            bail!(Corrupt, "a run's index does not have the rows that its partition expects");
+        }
+        Ok(index)
+    }
+
+    fn new(record: IndexRecord) -> Result<Self> {
+        let group_starts = starts(record.group_rows.iter().map(|&rows| rows.into()));
+        let bucket_starts = starts(record.buckets.iter().map(|&(_, rows)| rows));
+        let valid = record.group_rows.iter().all(|&rows| (1..=GROUP_ROWS).contains(&(rows as usize)))
+            && record.buckets.is_sorted_by(|a, b| a.0 < b.0)
+            && record.columns.is_sorted_by(|a, b| a.0 < b.0)
+            && bucket_starts.is_sorted_by(|a, b| a < b)
+            && bucket_starts.last() == group_starts.last();
+        if !valid {
+            bail!(Corrupt, "a run's index is inconsistent");
+        }
+        let columns = record.columns.iter().map(|_| OnceLock::new()).collect();
+        Ok(Self { record, group_starts: group_starts.into(), bucket_starts, columns })
+    }
+
+    pub fn groups(&self) -> usize {
+        self.record.group_rows.len()
+    }
+
+    /// The group's rows, counted from the start of the run.
+    pub fn group_rows(&self, group: usize) -> Range<u64> {
+        self.group_starts[group]..self.group_starts[group + 1]
+    }
+
+    pub fn group_of(&self, row: u64) -> usize {
+        self.group_starts.partition_point(|&start| start <= row) - 1
+    }
+
+    /// The buckets that have rows, and those rows.
+    pub fn buckets(&self) -> impl Iterator<Item = (u32, Range<u64>)> {
+        self.record.buckets.iter().zip(self.bucket_starts.windows(2)).map(|(bucket, ends)| (bucket.0, ends[0]..ends[1]))
+    }
+
+    /// `None` if the column was added to the table after the run was written.
+    pub fn column(&self, id: u32, reader: &ExtentReader) -> Result<Option<Arc<RunColumn>>> {
+        let Ok(position) = self.record.columns.binary_search_by_key(&id, |column| column.0) else { return Ok(None) };
+        self.column_at(position, reader).map(Some)
+    }
+
+    pub(super) fn column_at(&self, position: usize, reader: &ExtentReader) -> Result<Arc<RunColumn>> {
+        let (_, Stored(data_type), place) = &self.record.columns[position];
+        let decode = |bytes: &[u8]| RunColumn::new(record::decode(bytes)?, data_type, &self.group_starts);
+        let column = place.decoded(&self.columns[position], reader, decode)?;
+        if column.data_type != *data_type || column.group_starts != self.group_starts {
+            bail!(Corrupt, "two columns of a run have one index");
+        }
+        Ok(column)
+    }
+}
+
+/// The running totals, from 0.
+fn starts(counts: impl Iterator<Item = u64>) -> Vec<u64> {
+    let totals = counts.scan(0u64, |total, count| {
+        *total = total.saturating_add(count);
+        Some(*total)
+    });
+    [0].into_iter().chain(totals).collect()
+}
+
+/// One column of one run.
+pub struct RunColumn {
+    /// The type that the column had when the run was written.
+    pub data_type: DataType,
+    pub(super) record: ColumnRecord,
+    /// Stands in for the record's sketch, where that is absent.
+    pub(super) computed_sketch: OnceLock<Sketch>,
+    group_starts: Arc<[u64]>,
+    dictionaries: Vec<OnceLock<Arc<Column>>>,
+    nulls: u64,
+    bounds: Option<(Scalar, Scalar)>,
+}
+
+impl RunColumn {
+    fn new(record: ColumnRecord, data_type: &DataType, group_starts: &Arc<[u64]>) -> Result<Self> {
+        let is_valid = |(chunk, ends): (&ChunkRecord, &[u64])| {
+            u64::from(chunk.nulls) <= ends[1] - ends[0]
+                && chunk.dictionary.is_none_or(|number| (number as usize) < record.dictionaries.len())
+                && chunk
+                    .bounds
+                    .iter()
+                    .all(|(least, greatest)| suits(&least.0, data_type) && suits(&greatest.0, data_type))
+        };
+        let valid = record.chunks.len() + 1 == group_starts.len()
+            && record.chunks.iter().zip(group_starts.windows(2)).all(is_valid)
+            && record.dictionaries.iter().all(|&(count, _)| count as usize <= GROUP_ROWS && data_type.is_text())
+            && record.sketch.iter().all(|sketch| sketch.is_valid(|value| suits(value, data_type)));
+        if !valid {
+            bail!(Corrupt, "the index of a run's column is inconsistent");
+        }
+        let mut column = Self {
+            data_type: data_type.clone(),
+            computed_sketch: OnceLock::new(),
+            group_starts: group_starts.clone(),
+            dictionaries: record.dictionaries.iter().map(|_| OnceLock::new()).collect(),
+            nulls: record.chunks.iter().map(|chunk| u64::from(chunk.nulls)).sum(),
+            bounds: None,
+            record,
+        };
+        column.bounds = bounds_of_all((0..column.record.chunks.len()).map(|group| column.summary(group)));
+        Ok(column)
+    }
+
+    pub fn summary(&self, group: usize) -> Summary<'_> {
+        let (chunk, rows) = (&self.record.chunks[group], self.group_starts[group + 1] - self.group_starts[group]);
+        let bounds = chunk.bounds.as_ref().map(|(least, greatest)| (&least.0, &greatest.0));
+        Summary { rows, nulls: chunk.nulls.into(), bounds }
+    }
+
+    pub fn summary_of_run(&self) -> Summary<'_> {
+        let bounds = self.bounds.as_ref().map(|(least, greatest)| (least, greatest));
+        Summary { rows: self.group_starts[self.record.chunks.len()], nulls: self.nulls, bounds }
+    }
+
+    /// The mean size of a value in memory.
+    pub fn mean_bytes(&self) -> usize {
+        (self.record.flat_bytes / self.summary_of_run().rows.max(1)).min(u32::MAX.into()) as usize
+    }
+
+    pub fn chunk(&self, group: usize, reader: &ExtentReader) -> Result<Chunk> {
+        let chunk = &self.record.chunks[group];
+        let dictionary = chunk.dictionary.map(|number| self.dictionary(number as usize, reader)).transpose()?;
+        Chunk::open(chunk.place.read(reader)?, self.summary(group).rows as usize, &self.data_type, dictionary)
+    }
+
+    /// All the rows of one group.
+    pub fn decode(&self, group: usize, reader: &ExtentReader) -> Result<Column> {
+        self.chunk(group, reader)?.decode(Rows::span(0, self.summary(group).rows as usize))
+    }
+
+    pub(super) fn dictionary(&self, number: usize, reader: &ExtentReader) -> Result<Arc<Column>> {
+        let (count, place) = &self.record.dictionaries[number];
+        place.decoded(&self.dictionaries[number], reader, |bytes| {
+            Chunk::dictionary(Buffer::from_vec(bytes.to_vec()), *count as usize)
+        })
+    }
+}
+
+/// Bounds that hold for all the values, if each part that has a value has bounds.
+pub fn bounds_of_all<'a>(parts: impl Iterator<Item = Summary<'a>>) -> Option<(Scalar, Scalar)> {
+    let bounds = parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds);
+    let (least, greatest) = bounds.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))??;
+    Some((least.clone(), greatest.clone()))
+}
+
+/// Whether no value can be in two of the parts.
+pub fn are_disjoint<'a>(parts: impl Iterator<Item = Summary<'a>>) -> bool {
+    let mut bounds: Vec<_> = parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds).collect();
+    bounds.sort();
+    bounds.is_sorted_by(|a, b| a.zip(*b).is_some_and(|(a, b)| a.1 < b.0))
+}
+
+/// Whether the value has the form of a type that is not nested.
+fn suits(value: &Scalar, data_type: &DataType) -> bool {
+    match value {
+        Scalar::Bool(_) => *data_type == DataType::Boolean,
+        Scalar::Int(value) => data_type.may_be_wide() || data_type.is_always_int() && i64::try_from(*value).is_ok(),
+        Scalar::Float(_) => data_type.is_floating(),
+        Scalar::Text(_) => data_type.is_text(),
+        _ => false,
+    }
+}

@@ -1,0 +1,111 @@
+//! What the optimizer is told about a column, gathered from the indexes of its runs.
+
+use super::encoding::Encoder;
+use super::index::{RunColumn, RunIndex, are_disjoint, bounds_of_all};
+use super::sketch::Sketch;
+use super::{Run, keeps_values};
+use crate::error::Result;
+use crate::storage::ExtentReader;
+use crate::types::{DataType, Scalar};
+
+/// Of the runs that are too small to store a sketch, about this many are read, and the rest are taken to be alike.
+const MAX_RUNS_READ: usize = 64;
+
+/// What is known of a column's values. `min`, `max`, `nulls` and `unique` are safe to rely on; the rest is estimated.
+#[derive(Clone, Debug, Default)]
+pub struct ColumnStatistics {
+    /// No value is below `min` or above `max`. `None` is unknown.
+    pub min: Option<Scalar>,
+    pub max: Option<Scalar>,
+    /// At most this many rows are NULL.
+    pub nulls: u64,
+    /// If true, no value but NULL occurs twice.
+    pub unique: bool,
+    pub distinct: u64,
+    /// The commonest values with their row counts, commonest first.
+    pub heavy_hitters: Vec<(Scalar, u64)>,
+    /// The mean size of a value in memory.
+    pub mean_bytes: f64,
+}
+
+/// The statistics of one column, by its stable id, over several runs. Fast enough to call while planning.
+pub fn column_statistics(
+    reader: &ExtentReader,
+    runs: &[&Run],
+    column: u32,
+    data_type: &DataType,
+) -> Result<ColumnStatistics> {
+    let (mut columns, mut nulls, mut retyped_rows) = (Vec::new(), 0, 0);
+    for run in runs {
+        match RunIndex::of(run, reader)?.column(column, reader)? {
+            Some(stored) if keeps_values(&stored.data_type, data_type) => {
+                nulls += stored.summary_of_run().nulls;
+                columns.push(stored);
+            }
+            // A cast may give any value, or NULL.
+            Some(_) => (nulls, retyped_rows) = (nulls + run.rows, retyped_rows + run.rows),
+            None => nulls += run.rows,
+        }
+    }
+    let summaries = || columns.iter().map(|column| column.summary_of_run());
+    let (min, max) = bounds_of_all(summaries()).filter(|_| retyped_rows == 0).unzip();
+    let unique = retyped_rows == 0 && columns.iter().all(|column| column.record.unique) && are_disjoint(summaries());
+    let live_rows: u64 = runs.iter().map(|run| run.rows - run.deleted_rows).sum();
+    let values = retyped_rows + summaries().map(|summary| summary.rows - summary.nulls).sum::<u64>();
+    let (estimate, heavy_hitters) = estimate(&columns, values, reader)?;
+    let span = match (&min, &max) {
+        (Some(Scalar::Int(min)), Some(Scalar::Int(max))) => u64::try_from(max.abs_diff(*min)).unwrap_or(u64::MAX),
+        _ => u64::MAX,
+    };
+    let distinct = if unique || data_type.is_nested() { values } else { estimate.min(span.saturating_add(1)) };
+    let bytes: f64 = columns.iter().map(|column| column.record.flat_bytes as f64).sum();
+    let mean_bytes = match summaries().map(|summary| summary.rows).sum() {
+        0u64 if data_type.is_text() => 16.0,
+        0 => 8.0,
+        rows => bytes / rows as f64,
+    };
+    let (nulls, distinct) = (nulls.min(live_rows), distinct.min(values).min(live_rows));
+    Ok(ColumnStatistics { min, max, nulls, unique, distinct, heavy_hitters, mean_bytes })
+}
+
+/// The distinct and the commonest among `values` values, of which `columns` hold some or all.
+fn estimate(
+    columns: &[std::sync::Arc<RunColumn>],
+    values: u64,
+    reader: &ExtentReader,
+) -> Result<(u64, Vec<(Scalar, u64)>)> {
+    let (sketched, small): (Vec<_>, Vec<_>) = columns.iter().partition(|column| column.record.sketch.is_some());
+    let chosen = sketched.iter().chain(small.iter().step_by(small.len().div_ceil(MAX_RUNS_READ).max(1)));
+    let values_in = |column: &RunColumn| column.summary_of_run().rows - column.summary_of_run().nulls;
+    let covered: u64 = chosen.clone().map(|column| values_in(column)).sum();
+    if covered == 0 {
+        return Ok((values, Vec::new()));
+    }
+    let (mut merged, mut seen, mut halfway) = (Sketch::default(), 0, None);
+    for column in chosen {
+        if covered < values && halfway.is_none() && 2 * seen >= covered && seen < covered {
+            halfway = Some((merged.distinct(), seen));
+        }
+        merged.merge(sketch_of(column, reader)?);
+        seen += values_in(column);
+    }
+    // Distinct values are taken to go on growing with the rows as they did over the second half of those seen.
+    let growth =
+        |(distinct, seen): (f64, u64)| (merged.distinct() / distinct).ln() / (covered as f64 / seen as f64).ln();
+    let scale = values as f64 / covered as f64;
+    let distinct = merged.distinct() * scale.powf(halfway.map_or(0.5, growth).clamp(0.0, 1.0));
+    let common = merged.common().map(|(value, rows)| (value.clone(), (rows as f64 * scale) as u64));
+    Ok((distinct.round() as u64, common.collect()))
+}
+
+fn sketch_of<'a>(column: &'a RunColumn, reader: &ExtentReader) -> Result<&'a Sketch> {
+    if let Some(sketch) = column.record.sketch.as_ref().or(column.computed_sketch.get()) {
+        return Ok(sketch);
+    }
+    let mut sketch = Sketch::default();
+    for group in (0..column.record.chunks.len()).filter(|_| !column.data_type.is_nested()) {
+        let encoder = Encoder::new(&column.decode(group, reader)?, &column.data_type);
+        sketch.merge(&Sketch::of(encoder.present(), encoder.occurring()));
+    }
+    Ok(column.computed_sketch.get_or_init(|| sketch))
+}

@@ -1,0 +1,273 @@
+//! Writes one run. Any number of threads encode its chunks and write its row groups, in any order; the order of
+//! the groups is given at the end.
+
+use std::cmp::Ordering;
+
+use parking_lot::Mutex;
+
+use super::encoding::{Encoder, Factored, least_and_greatest, write_flat};
+use super::index::{ChunkRecord, ColumnRecord, IndexRecord, Place, Summary, are_disjoint};
+use super::sketch::Sketch;
+use super::{GROUP_ROWS, Run};
+use crate::error::Result;
+use crate::storage::ExtentWriter;
+use crate::storage::record::{self, Stored};
+use crate::types::{Column, Data, DataType, Scalar, Texts, compare_floats};
+
+/// A chunk or a dictionary of up to this size is kept in its column's record.
+const MAX_INLINE_CHUNK: usize = 128;
+/// A column's record of up to this size is kept in the run's index.
+const MAX_INLINE_RECORD: usize = 512;
+
+/// A run with fewer rows stores no sketches, which would be as large as its values.
+const MIN_ROWS_FOR_SKETCHES: u64 = 4096;
+
+const MAX_BOUND_BYTES: usize = 48;
+
+pub struct RunWriter {
+    writer: ExtentWriter,
+    columns: Vec<ColumnWriter>,
+    /// The id of the bucket column, if there is exactly one. Its equal values are always in one bucket.
+    sole_bucket_column: Option<u32>,
+}
+
+struct ColumnWriter {
+    id: u32,
+    data_type: DataType,
+    sketch: Mutex<Sketch>,
+    dictionaries: Mutex<Dictionaries>,
+}
+
+#[derive(Default)]
+struct Dictionaries {
+    written: Vec<(u32, Place)>,
+    /// The values of the last one written.
+    latest: Option<Texts>,
+}
+
+/// A chunk that is encoded. Until its group is written, its bytes are inline.
+pub struct EncodedChunk {
+    record: ChunkRecord,
+    flat_bytes: u64,
+    unique: bool,
+}
+
+/// Consecutive rows of one bucket: its number, and how many they are.
+pub type Stretch = (u32, usize);
+
+pub struct WrittenGroup {
+    stretches: Vec<Stretch>,
+    chunks: Vec<EncodedChunk>,
+}
+
+impl WrittenGroup {
+    pub fn rows(&self) -> u64 {
+        self.stretches.iter().map(|&(_, rows)| rows as u64).sum()
+    }
+
+    fn summary(&self, column: usize) -> Summary<'_> {
+        let chunk = &self.chunks[column].record;
+        let bounds = chunk.bounds.as_ref().map(|(least, greatest)| (&least.0, &greatest.0));
+        Summary { rows: self.rows(), nulls: chunk.nulls.into(), bounds }
+    }
+}
+
+impl RunWriter {
+    /// `columns` are ids and types.
+    pub fn new(writer: ExtentWriter, columns: impl Iterator<Item = (u32, DataType)>, bucket_columns: &[u32]) -> Self {
+        let column =
+            |(id, data_type)| ColumnWriter { id, data_type, sketch: <_>::default(), dictionaries: <_>::default() };
+        let sole_bucket_column = if let [id] = bucket_columns { Some(*id) } else { None };
+        Self { writer, columns: columns.map(column).collect(), sole_bucket_column }
+    }
+
+    /// Encodes the column at `position` of a group that has up to [`GROUP_ROWS`] rows.
+    pub fn encode(&self, position: usize, column: &Column, stretches: &[Stretch]) -> Result<EncodedChunk> {
+        let target = &self.columns[position];
+        let mut encoder = Encoder::new(column, &target.data_type);
+        let bounds = bounds_of(encoder.occurring()).map(|(least, greatest)| (Stored(least), Stored(greatest)));
+        let unique = if self.sole_bucket_column == Some(target.id) && column.null_count() == 0 {
+            let mut start = 0;
+            let mut stretches = stretches.iter().map(|&(_, rows)| {
+                start += rows;
+                encoder.present().slice(start - rows, rows)
+            });
+            stretches.all(|stretch| is_strictly_ordered(&stretch))
+        } else {
+            is_strictly_ordered(encoder.present())
+        };
+        if !target.data_type.is_nested() {
+            let sketch = Sketch::of(encoder.present(), encoder.occurring());
+            target.sketch.lock().merge(&sketch);
+        }
+        let dictionary = match &mut encoder.factored {
+            Some(factored) if target.data_type.is_text() => {
+                Some(target.dictionaries.lock().share(factored, &self.writer)?)
+            }
+            _ => None,
+        };
+        let mut bytes = Vec::new();
+        encoder.write(&mut bytes, dictionary.is_some())?;
+        let record = ChunkRecord { place: Place::Inline(bytes), dictionary, nulls: column.null_count() as u32, bounds };
+        Ok(EncodedChunk { record, flat_bytes: column.flat_bytes() as u64, unique })
+    }
+
+    /// Writes a chunk of each column, side by side.
+    pub fn write_group(&self, mut chunks: Vec<EncodedChunk>, stretches: Vec<Stretch>) -> Result<WrittenGroup> {
+        write_large(chunks.iter_mut().map(|chunk| &mut chunk.record.place), MAX_INLINE_CHUNK, &self.writer)?;
+        Ok(WrittenGroup { stretches, chunks })
+    }
+
+    /// Writes the index. The groups are in the run's order, and no more may be written.
+    pub fn finish(&self, groups: &[WrittenGroup]) -> Result<Run> {
+        let rows: u64 = groups.iter().map(WrittenGroup::rows).sum();
+        let mut buckets: Vec<(u32, u64)> = Vec::new();
+        for &(bucket, rows) in groups.iter().flat_map(|group| &group.stretches) {
+            match buckets.last_mut() {
+                Some((last, total)) if *last == bucket => *total += rows as u64,
+                _ => buckets.push((bucket, rows as u64)),
+            }
+        }
+        let mut columns = Vec::new();
+        for (position, column) in self.columns.iter().enumerate() {
+            let chunks = groups.iter().map(|group| &group.chunks[position]);
+            let record = ColumnRecord {
+                chunks: chunks.clone().map(|chunk| chunk.record.clone()).collect(),
+                dictionaries: std::mem::take(&mut column.dictionaries.lock().written),
+                unique: chunks.clone().all(|chunk| chunk.unique) && self.groups_share_no_value(groups, position),
+                flat_bytes: chunks.map(|chunk| chunk.flat_bytes).sum(),
+                sketch: (rows >= MIN_ROWS_FOR_SKETCHES).then(|| std::mem::take(&mut *column.sketch.lock())),
+            };
+            columns.push((column.id, column.data_type.clone(), record));
+        }
+        columns.sort_by_key(|column| column.0);
+        let group_rows = groups.iter().map(|group| group.rows() as u32).collect();
+        write_index(group_rows, buckets, columns, &self.writer)
+    }
+
+    fn groups_share_no_value(&self, groups: &[WrittenGroup], position: usize) -> bool {
+        let by_bucket = self.sole_bucket_column == Some(self.columns[position].id);
+        let may_share = |a: &WrittenGroup, b: &WrittenGroup| {
+            !by_bucket || a.stretches.last().map(|last| last.0) == b.stretches.first().map(|first| first.0)
+        };
+        groups.chunk_by(may_share).all(|groups| are_disjoint(groups.iter().map(|group| group.summary(position))))
+    }
+}
+
+/// Writes the records of a run whose chunks are written. It has no deleted rows.
+pub(super) fn write_index(
+    group_rows: Vec<u32>,
+    buckets: Vec<(u32, u64)>,
+    columns: Vec<(u32, DataType, ColumnRecord)>,
+    writer: &ExtentWriter,
+) -> Result<Run> {
+    let size = |place: &Place| place.extent().map_or(0, |extent| u64::from(extent.len));
+    let mut index = IndexRecord { group_rows, buckets, columns: Vec::new() };
+    let mut bytes = 0;
+    for (id, data_type, column) in columns {
+        bytes += column.places().map(size).sum::<u64>();
+        index.columns.push((id, Stored(data_type), Place::Inline(record::encode(&column)?)));
+    }
+    write_large(index.columns.iter_mut().map(|column| &mut column.2), MAX_INLINE_RECORD, writer)?;
+    let extent = writer.write(&[&record::encode(&index)?])?[0];
+    bytes += index.columns.iter().map(|column| size(&column.2)).sum::<u64>() + u64::from(extent.len);
+    let rows = index.group_rows.iter().map(|&rows| u64::from(rows)).sum();
+    Ok(Run { rows, deleted_rows: 0, bytes, index: extent, deletes: None })
+}
+
+/// Moves to extents of their own those inline bytes that are more than `limit`.
+fn write_large<'a>(places: impl Iterator<Item = &'a mut Place>, limit: usize, writer: &ExtentWriter) -> Result<()> {
+    fn inline(place: &Place) -> &[u8] {
+        if let Place::Inline(bytes) = place { bytes } else { &[] }
+    }
+    let large: Vec<_> = places.filter(|place| inline(place).len() > limit).collect();
+    if !large.is_empty() {
+        let extents = writer.write(&large.iter().map(|place| inline(place)).collect::<Vec<_>>())?;
+        large.into_iter().zip(extents).for_each(|(place, extent)| *place = Place::Extent(extent));
+    }
+    Ok(())
+}
+
+impl Dictionaries {
+    /// Returns the number of a dictionary that has the chunk's values, and turns the codes into that one's.
+    /// A dictionary grows while the chunks mostly agree with it, so it soon has every value of a small domain.
+    fn share(&mut self, factored: &mut Factored, writer: &ExtentWriter) -> Result<u32> {
+        const SMALL: usize = 64;
+        let own = factored.values.texts();
+        let latest = self.latest.clone().unwrap_or_else(|| own.slice(0, 0));
+        let (union, places) = union_of(&latest, &own);
+        let added = union.len() - latest.len();
+        let fits = union.len() <= SMALL.max(4 * own.len()).min(GROUP_ROWS);
+        let values = if fits && (union.len() <= SMALL || added <= own.len() / 2) {
+            factored.codes.iter_mut().for_each(|code| *code = places[*code as usize]);
+            if added == 0 {
+                return Ok(self.written.len() as u32 - 1);
+            }
+            Texts::from_iter(union)
+        } else {
+            Texts::from_iter(own.iter())
+        };
+        let mut bytes = Vec::new();
+        write_flat(&mut bytes, &values.clone().into(), &DataType::Binary)?;
+        let mut place = Place::Inline(bytes);
+        write_large([&mut place].into_iter(), MAX_INLINE_CHUNK, writer)?;
+        self.written.push((values.len() as u32, place));
+        self.latest = Some(values);
+        Ok(self.written.len() as u32 - 1)
+    }
+}
+
+/// Merges two ascending sets, and gives the place in the result of each string of the second.
+fn union_of<'a>(known: &'a Texts, more: &'a Texts) -> (Vec<&'a [u8]>, Vec<u32>) {
+    let (mut known, mut union, mut places) = (known.iter().peekable(), Vec::new(), Vec::new());
+    for text in more.iter() {
+        union.extend(std::iter::from_fn(|| known.next_if(|&known| known < text)));
+        known.next_if_eq(&text);
+        places.push(union.len() as u32);
+        union.push(text);
+    }
+    union.extend(known);
+    (union, places)
+}
+
+/// Bounds on a flat column that has no NULLs.
+pub(super) fn bounds_of(column: &Column) -> Option<(Scalar, Scalar)> {
+    match column.data() {
+        _ if column.len() == 0 => None,
+        Data::Bool(values) => {
+            Some(((values.count_set_bits() == values.len()).into(), (values.count_set_bits() > 0).into()))
+        }
+        Data::Int(values) => least_and_greatest(values).map(|(least, greatest)| (least.into(), greatest.into())),
+        Data::Wide(values) => Some((Scalar::Int(*values.iter().min()?), Scalar::Int(*values.iter().max()?))),
+        Data::Float(values) => {
+            let (values, order) = (values.iter().copied(), |a: &f64, b: &f64| compare_floats(*a, *b));
+            Some((values.clone().min_by(order)?.into(), values.max_by(order)?.into()))
+        }
+        Data::Text(texts) => {
+            // Most strings are ruled out by the first four bytes, which their views hold.
+            let prefixes = texts.views().iter().map(|view| ((view.0 >> 32) as u32).swap_bytes());
+            let with_prefix = |wanted: u32| prefixes.clone().enumerate().filter(move |&(_, prefix)| prefix == wanted);
+            let least = with_prefix(prefixes.clone().min()?).map(|(row, _)| texts.get(row)).min()?;
+            let greatest = with_prefix(prefixes.clone().max()?).map(|(row, _)| texts.get(row)).max()?;
+            Some((Scalar::text(&least[..least.len().min(MAX_BOUND_BYTES)]), short_upper_bound(greatest)?))
+        }
+        _ => None,
+    }
+}
+
+fn short_upper_bound(text: &[u8]) -> Option<Scalar> {
+    if text.len() <= MAX_BOUND_BYTES {
+        return Some(Scalar::text(text));
+    }
+    let last = text[..MAX_BOUND_BYTES].iter().rposition(|&byte| byte < u8::MAX)?;
+    Some(Scalar::text([&text[..last], &[text[last] + 1]].concat()))
+}
+
+/// Whether the values of a flat column all rise or all fall, which is the cheap proof that none repeats.
+fn is_strictly_ordered(column: &Column) -> bool {
+    [Ordering::Less, Ordering::Greater].into_iter().any(|order| match column.data() {
+        Data::Int(values) => values.is_sorted_by(|a, b| a.cmp(b) == order),
+        Data::Text(texts) => texts.iter().is_sorted_by(|a, b| a.cmp(b) == order),
+        _ => false,
+    })
+}
