@@ -3,17 +3,27 @@
 //! Each is an entry in its family's table: names, usage, summary, and a closure that binds a [`Call`]. The closure
 //! states the parameters and gives the kernel, which works on whole columns or, through `rows`, on one row at a time.
 
+mod array;
 mod call;
+mod clock;
 mod collection;
 mod conditional;
 mod date;
+mod encoding;
+mod formatting;
+mod hashing;
 mod interval;
 mod java_regex;
+mod json;
+mod masking;
 mod matching;
 mod math;
 mod rounding;
 mod rows;
 mod string;
+mod time_pattern;
+mod url;
+mod zone;
 
 pub use call::Call;
 pub use collection::{field_access, interleave, subscript};
@@ -44,6 +54,14 @@ pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("Strings", string::FUNCTIONS),
     ("Patterns", matching::FUNCTIONS),
     ("Dates and timestamps", date::FUNCTIONS),
+    ("Clocks, zones and date patterns", clock::FUNCTIONS),
     ("Intervals", interval::FUNCTIONS),
     ("Arrays, maps and structs", collection::FUNCTIONS),
+    ("More on arrays", array::FUNCTIONS),
+    ("Formatting", formatting::FUNCTIONS),
+    ("JSON", json::FUNCTIONS),
+    ("URLs", url::FUNCTIONS),
+    ("Encodings", encoding::FUNCTIONS),
+    ("Hashes", hashing::FUNCTIONS),
+    ("Masking", masking::FUNCTIONS),
 ];

@@ -1,0 +1,177 @@
+//! Functions that reorder, pick from and combine the elements of arrays.
+
+use hashbrown::HashSet;
+
+use super::call::Parameter::{Array, Integer, Text};
+use super::collection::{item_type, with_element};
+use super::rows::Row;
+use super::{Builtin, Call, function};
+use crate::error::{Result, error};
+use crate::expr::Expr;
+use crate::expr::coercion::unify;
+use crate::types::{DataType, Scalar};
+
+/// The longest array that `sequence` makes.
+const MAX_SEQUENCE: i128 = 1 << 24;
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(
+        &["sort_array", "array_sort", "list_sort"],
+        "sort_array(array)",
+        "In ascending order, with NULLs first.",
+        |call| rearrange(call.takes(&[Array])?, |_, items| items.sort()),
+    ),
+    function(
+        &["sort_array_by"],
+        "sort_array_by(array, field, ...[, 'DESC'])",
+        "An array of structs, in the order of some of their fields.",
+        sort_by_fields,
+    ),
+    function(&["array_reverse"], "array_reverse(array)", "In reverse order.", |call| {
+        rearrange(call.takes(&[Array])?, |_, items| items.reverse())
+    }),
+    function(&["array_distinct"], "array_distinct(array)", "The first of each group of equal elements.", |call| {
+        rearrange(call.takes(&[Array])?, |_, items| deduplicate(items))
+    }),
+    function(&["array_compact"], "array_compact(array)", "Without its NULLs.", |call| {
+        rearrange(call.takes(&[Array])?, |_, items| items.retain(|item| !item.is_null()))
+    }),
+    function(&["array_remove"], "array_remove(array, x)", "Without the elements that equal `x`.", |call| {
+        rearrange(with_element(call)?, |row, items| {
+            let removed = row.scalar(1);
+            items.retain(|item| *item != removed);
+        })
+    }),
+    function(&["array_append"], "array_append(array, x)", "With `x` at the end.", |call| {
+        rearrange(with_element(call)?.seeing_nulls(), |row, items| items.push(row.scalar(1)))
+    }),
+    function(
+        &["array_slice"],
+        "array_slice(array, start, length)",
+        "`length` elements from position `start`, counted from 0; none if there are not so many.",
+        |call| {
+            rearrange(call.takes(&[Array, Integer, Integer])?, |row, items| {
+                let (start, length) = (row.int(1) as usize, row.int(2) as usize);
+                *items = items.get(start..).and_then(|rest| rest.get(..length)).unwrap_or_default().to_vec();
+            })
+        },
+    ),
+    function(&["array_concat"], "array_concat(a, b)", "The elements of `a`, and then those of `b`.", |call| {
+        rearrange(two_arrays(call)?, |row, items| items.extend(elements(row, 1)))
+    }),
+    function(&["array_union"], "array_union(a, b)", "The distinct elements of either.", |call| {
+        rearrange(two_arrays(call)?, |row, items| {
+            items.extend(elements(row, 1));
+            deduplicate(items);
+        })
+    }),
+    function(&["array_intersect"], "array_intersect(a, b)", "The distinct elements of `a` that are in `b`.", |call| {
+        rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, true))
+    }),
+    function(&["array_except"], "array_except(a, b)", "The distinct elements of `a` that are not in `b`.", |call| {
+        rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, false))
+    }),
+    function(&["array_min"], "array_min(array)", "The least element that is not NULL.", |call| extreme(call, Ord::min)),
+    function(&["array_max"], "array_max(array)", "The greatest element.", |call| extreme(call, Ord::max)),
+    function(
+        &["array_join", "array_to_string"],
+        "array_join(array, separator[, for_null])",
+        "The elements as one string. NULLs are skipped, or replaced.",
+        |call| {
+            let call = call.takes_some(2, &[Array, Text, Text])?.casting(0, &DataType::Array(DataType::String.into()));
+            call.strings(|row, out| {
+                let items = elements(row, 0);
+                let texts = items.iter().filter_map(|item| item.as_bytes().or_else(|| Some(row.with(2)?.bytes(2))));
+                texts.enumerate().try_for_each(|(index, text)| {
+                    out.extend_from_slice(if index == 0 { &[] } else { row.bytes(1) });
+                    out.extend_from_slice(text);
+                    row.allow(out.len())
+                })
+            })
+        },
+    ),
+    function(&["sequence"], "sequence(first, last[, step])", "The integers from `first` to `last`.", sequence),
+];
+
+fn elements(row: Row, arg: usize) -> Vec<Scalar> {
+    if let Scalar::List(items) = row.scalar(arg) { items.to_vec() } else { Vec::new() }
+}
+
+/// An array of the first argument's type, which `change` makes from its elements.
+fn rearrange(call: Call, change: impl Fn(Row, &mut Vec<Scalar>) + Send + Sync + 'static) -> Result<Expr> {
+    let result = call.type_of(0).clone();
+    call.scalars(result, move |row| {
+        let mut items = elements(row.with(0)?, 0);
+        change(row, &mut items);
+        Some(Scalar::List(items.into()))
+    })
+}
+
+fn two_arrays(call: Call) -> Result<Call> {
+    let mut call = call.takes(&[Array; 2])?;
+    call.args = unify(call.args, "the arrays")?.0;
+    Ok(call)
+}
+
+fn deduplicate(items: &mut Vec<Scalar>) {
+    let mut seen = HashSet::new();
+    items.retain(|item| seen.insert(item.clone()));
+}
+
+fn keep_by_membership(row: Row, items: &mut Vec<Scalar>, wanted: bool) {
+    let others: HashSet<_> = elements(row, 1).into_iter().collect();
+    items.retain(|item| others.contains(item) == wanted);
+    deduplicate(items);
+}
+
+fn extreme(call: Call, better: fn(Scalar, Scalar) -> Scalar) -> Result<Expr> {
+    let call = call.takes(&[Array])?;
+    let result = item_type(call.type_of(0));
+    call.scalars(result, move |row| elements(row, 0).into_iter().filter(|item| !item.is_null()).reduce(better))
+}
+
+fn sort_by_fields(call: Call) -> Result<Expr> {
+    let call = call.takes_many(2, &[Array, Text])?;
+    let DataType::Struct(fields) = item_type(call.type_of(0)) else {
+        return Err(call.expected(0, "an array of structs"));
+    };
+    let name = |arg| Ok(call.constant(arg)?.as_str().unwrap_or_default().to_lowercase());
+    let mut names = (1..call.args.len()).map(name).collect::<Result<Vec<_>>>()?;
+    let has_several = names.len() > 1;
+    let descends =
+        names.pop_if(|last| has_several && ["asc", "desc"].contains(&&last[..])).is_some_and(|last| last == "desc");
+    let position = |name: &String| {
+        let found = fields.iter().position(|field| field.name.eq_ignore_ascii_case(name));
+        found.ok_or_else(|| {
+            error!(NotFound, "the structs have no field {name}").suggesting(name, fields.iter().map(|f| &f.name))
+        })
+    };
+    let keys = names.iter().map(position).collect::<Result<Vec<_>>>()?;
+    rearrange(call, move |_, items| {
+        items.sort_by(|a, b| {
+            let order = match (a, b) {
+                (Scalar::Struct(a), Scalar::Struct(b)) => {
+                    keys.iter().map(|&key| &a[key]).cmp(keys.iter().map(|&key| &b[key]))
+                }
+                _ => a.cmp(b),
+            };
+            if descends { order.reverse() } else { order }
+        });
+    })
+}
+
+fn sequence(call: Call) -> Result<Expr> {
+    let mut call = call.takes_some(2, &[Integer; 3])?.fallible();
+    let element;
+    (call.args, element) = unify(call.args, "the arguments of sequence")?;
+    call.scalars(DataType::Array(element.into()), |row| {
+        let (first, distance) = (row.wide(0), row.wide(1) - row.wide(0));
+        let step = i128::from(row.int_or(2, if distance < 0 { -1 } else { 1 }));
+        match distance.checked_div(step) {
+            None => row.fail(error!(Data, "the step of a sequence cannot be 0")),
+            Some(MAX_SEQUENCE..) => row.fail(error!(Limit, "a sequence may have at most {MAX_SEQUENCE} elements")),
+            Some(_) if distance.signum() == -step.signum() => Some(Scalar::List([].into())),
+            Some(steps) => Some(Scalar::List((0..=steps).map(|index| Scalar::Int(first + index * step)).collect())),
+        }
+    })
+}

@@ -1,0 +1,160 @@
+//! The current time, Unix times, time zones, and times written by a pattern.
+
+use super::call::Parameter::{Integer, Text, Timestamp};
+use super::rows::{Prepared, Row};
+use super::time_pattern::TimePattern;
+use super::zone::Zone;
+use super::{Builtin, Call, date, function};
+use crate::error::{Result, error};
+use crate::expr::Expr;
+use crate::expr::coercion::convert;
+use crate::types::DataType;
+use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
+
+const SECOND: i128 = NANOS_PER_SECOND as i128;
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(
+        &["current_timestamp", "now"],
+        "current_timestamp()",
+        "When the statement began, to the millisecond.",
+        |call| now(&call.takes(&[])?),
+    ),
+    function(&["current_date", "today"], "current_date()", "The day on which the statement began.", |call| {
+        Ok(convert(now(&call.takes(&[])?)?, &DataType::Date))
+    }),
+    function(
+        &["unix_timestamp", "to_unix_timestamp", "epoch"],
+        "unix_timestamp([time[, pattern]])",
+        "The seconds since 1970 of a time, by default now. NULL if a string does not match.",
+        unix_timestamp,
+    ),
+    function(&["from_unixtime"], "from_unixtime(seconds[, pattern])", "A Unix time as a string.", |call| {
+        let zone = Zone::of_session(call.context)?;
+        let (call, pattern) = with_pattern(call.takes_some(1, &[Integer, Text])?, 1, "yyyy-MM-dd HH:mm:ss")?;
+        call.strings(move |row, out| write(row, out, &pattern, zone.local_time(in_range(row.wide(0) * SECOND)?), zone))
+    }),
+    function(
+        &["date_format"],
+        "date_format(time, pattern)",
+        "A time as a string; NULL if the pattern is not valid.",
+        |call| {
+            let zone = Zone::of_session(call.context)?;
+            let (call, pattern) =
+                with_pattern(as_timestamp(call.takes(&[super::call::Parameter::Any, Text])?)?, 1, "")?;
+            call.strings(move |row, out| write(row, out, &pattern, row.wide(0), zone))
+        },
+    ),
+    function(&["to_timestamp"], "to_timestamp(s[, pattern])", "The timestamp that a string spells, or NULL.", |call| {
+        if call.args.len() < 2 {
+            return Ok(call.takes(&[Timestamp])?.args.remove(0));
+        }
+        let zone = Zone::of_session(call.context)?;
+        let (call, pattern) = with_pattern(call.takes(&[Text; 2])?, 1, "")?;
+        call.wides(DataType::Timestamp, move |row| match read(row, &pattern)? {
+            (time, Some(written)) => in_range(zone.local_time(written.instant(time))),
+            (time, None) => Some(time),
+        })
+    }),
+    function(
+        &["add_months"],
+        "add_months(date, n[, pattern])",
+        "The date `n` months later, as a string. The last day of a month stays the last day.",
+        |call| {
+            let zone = Zone::of_session(call.context)?;
+            let call = as_timestamp(call)?.takes_some(2, &[Timestamp, Integer, Text])?;
+            let (call, pattern) = with_pattern(call, 2, "yyyy-MM-dd")?;
+            call.strings(move |row, out| {
+                let (days, nanos) = split_timestamp(row.wide(0));
+                let later = date::add_months(days, row.int(1))?;
+                let later = if days == date::last_day(days) { date::last_day(later) } else { later };
+                write(row, out, &pattern, i128::from(later) * i128::from(NANOS_PER_DAY) + i128::from(nanos), zone)
+            })
+        },
+    ),
+    function(
+        &["from_utc_timestamp"],
+        "from_utc_timestamp(time, zone)",
+        "A UTC time as the clocks of a zone show it.",
+        |call| shift(call, Zone::local_time),
+    ),
+    function(&["to_utc_timestamp"], "to_utc_timestamp(time, zone)", "A time in a zone as UTC.", |call| {
+        shift(call, Zone::instant)
+    }),
+    function(
+        &["to_epoch_milli", "epoch_ms"],
+        "to_epoch_milli(time)",
+        "The milliseconds since 1970 of a UTC time.",
+        |call| call.takes(&[Timestamp])?.ints(DataType::BigInt, |row| Some(row.wide(0).div_euclid(1_000_000) as i64)),
+    ),
+];
+
+fn in_range(time: i128) -> Option<i128> {
+    TIMESTAMP_RANGE.contains(&time).then_some(time)
+}
+
+fn now(call: &Call) -> Result<Expr> {
+    const FIXED: &str = "hive.test.currenttimestamp";
+    let time = match call.context.settings.text(FIXED).filter(|text| !text.is_empty()) {
+        Some(text) => {
+            parse::parse_timestamp(text.as_bytes()).ok_or_else(|| error!(Invalid, "{FIXED} is not a timestamp"))?
+        }
+        None => Zone::of_session(call.context)?.local_time(call.context.now - call.context.now % 1_000_000),
+    };
+    Ok(Expr::literal(crate::types::Scalar::Int(time), DataType::Timestamp))
+}
+
+/// Makes the first argument a TIMESTAMP. A string whose time is malformed still gives its date, as in Hive.
+fn as_timestamp(mut call: Call) -> Result<Call> {
+    match call.type_of(0) {
+        string if string.is_string() => {
+            let readings = [DataType::Timestamp, DataType::Date]
+                .map(|to| convert(convert(call.args[0].clone(), &to), &DataType::Timestamp));
+            call.args[0] = Expr::new(crate::expr::Op::Coalesce, readings.into(), DataType::Timestamp).folded();
+            Ok(call)
+        }
+        _ if call.args.is_empty() => Ok(call),
+        DataType::Null | DataType::Date | DataType::Timestamp => Ok(call.casting(0, &DataType::Timestamp)),
+        _ => Err(call.expected(0, "a date or a timestamp")),
+    }
+}
+
+type Pattern = Prepared<Option<TimePattern>>;
+
+fn with_pattern<'a>(mut call: Call<'a>, arg: usize, default: &str) -> Result<(Call<'a>, Pattern)> {
+    if call.args.len() == arg {
+        call.args.push(Expr::literal(default, DataType::String));
+    }
+    let pattern = Prepared::new(&mut call, arg, |pattern| Ok(TimePattern::new(pattern)))?;
+    Ok((call, pattern))
+}
+
+fn write(row: Row, out: &mut Vec<u8>, pattern: &Pattern, time: i128, zone: Zone) -> Option<()> {
+    let time = in_range(time)?;
+    pattern.with(row, |pattern| pattern.as_ref().map(|pattern| pattern.write(out, time, zone)))
+}
+
+fn read(row: Row, pattern: &Pattern) -> Option<(i128, Option<Zone>)> {
+    pattern.with(row, |pattern| pattern.as_ref()?.read(row.bytes(0)))
+}
+
+fn unix_timestamp(mut call: Call) -> Result<Expr> {
+    let zone = Zone::of_session(call.context)?;
+    let seconds = move |time, written: Option<Zone>| written.unwrap_or(zone).instant(time).div_euclid(SECOND) as i64;
+    if call.args.is_empty() {
+        call.args.push(now(&call)?);
+    }
+    if call.args.len() == 2 && call.type_of(0).is_string() {
+        let (call, pattern) = with_pattern(call.takes(&[Text; 2])?, 1, "")?;
+        return call
+            .ints(DataType::BigInt, move |row| read(row, &pattern).map(|(time, written)| seconds(time, written)));
+    }
+    call.takes_some(1, &[Timestamp, Text])?.ints(DataType::BigInt, move |row| Some(seconds(row.wide(0), None)))
+}
+
+fn shift(call: Call, shifted: fn(Zone, i128) -> i128) -> Result<Expr> {
+    let call = if call.type_of(0).is_numeric() { call.casting(0, &DataType::Timestamp) } else { call };
+    let mut call = call.takes(&[Timestamp, Text])?;
+    let zone = Prepared::new(&mut call, 1, Zone::parse)?;
+    call.wides(DataType::Timestamp, move |row| zone.with(row, |&zone| in_range(shifted(zone, row.wide(0)))))
+}

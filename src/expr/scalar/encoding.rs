@@ -1,0 +1,221 @@
+//! Other spellings of bytes and numbers: number bases, Base64, character sets and AES.
+
+use aes::cipher::{BlockDecrypt, BlockEncrypt, KeyInit};
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+
+use super::call::Parameter::{Bytes, Integer, Text};
+use super::rows::Prepared;
+use super::{Builtin, Call, function};
+use crate::error::{Result, bail};
+use crate::expr::Expr;
+use crate::types::DataType;
+use crate::types::format::{parse_hex_byte, write_hex};
+
+const BLOCK_BYTES: usize = 16;
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(&["bin"], "bin(n)", "An integer in base 2.", |call| in_base(call, 2)),
+    function(&["hex", "to_hex"], "hex(x)", "An integer in base 16, or two digits for each byte of a string.", |call| {
+        if call.type_of(0).is_numeric() {
+            return in_base(call, 16);
+        }
+        call.takes(&[Bytes])?.strings(|row, out| {
+            write_hex(out, row.bytes(0), true);
+            Some(())
+        })
+    }),
+    function(&["unhex", "from_hex"], "unhex(s)", "The bytes that hexadecimal digits spell, or NULL.", |call| {
+        call.takes(&[Text])?.texts(DataType::Binary, |row, out| {
+            row.bytes(0).rchunks(2).rev().try_for_each(|digits| parse_hex_byte(digits).map(|byte| out.push(byte)))
+        })
+    }),
+    function(
+        &["conv"],
+        "conv(digits, from, to)",
+        "A 64-bit number from one base, 2 to 36, to another. It is unsigned unless `to` is negative.",
+        |call| {
+            call.takes(&[Text, Integer, Integer])?
+                .strings(|row, out| convert_base(row.text(0), row.int(1), row.int(2), out))
+        },
+    ),
+    function(&["base64", "to_base64"], "base64(bytes)", "In Base64.", |call| {
+        call.takes(&[Bytes])?.strings(|row, out| {
+            out.extend(STANDARD.encode(row.bytes(0)).bytes());
+            Some(())
+        })
+    }),
+    function(
+        &["unbase64", "from_base64"],
+        "unbase64(s)",
+        "The bytes that Base64 spells. Other characters are skipped.",
+        |call| call.takes(&[Text])?.texts(DataType::Binary, |row, out| decode_base64(row.bytes(0), out)),
+    ),
+    function(
+        &["encode"],
+        "encode(s, charset)",
+        "The bytes of a string in a character set, with `?` for what it lacks.",
+        |call| {
+            let mut call = call.takes(&[Text; 2])?;
+            let charset = Prepared::new(&mut call, 1, Charset::named)?;
+            call.texts(DataType::Binary, move |row, out| charset.with(row, |charset| charset.encode(row.text(0), out)))
+        },
+    ),
+    function(&["decode"], "decode(bytes, charset)", "The string that bytes spell in a character set.", |call| {
+        let mut call = call.takes(&[Bytes, Text])?;
+        let charset = Prepared::new(&mut call, 1, Charset::named)?;
+        call.strings(move |row, out| {
+            charset.with(row, |charset| Some(charset.decode(row.bytes(0)))).map(|text| out.extend(text.bytes()))
+        })
+    }),
+    function(
+        &["aes_encrypt"],
+        "aes_encrypt(bytes, key)",
+        "AES in ECB mode, as in Hive, so equal blocks show. NULL unless the key has 16, 24 or 32 bytes.",
+        |call| {
+            call.takes(&[Bytes; 2])?.texts(DataType::Binary, |row, out| {
+                let padding = BLOCK_BYTES - row.bytes(0).len() % BLOCK_BYTES;
+                out.extend_from_slice(row.bytes(0));
+                out.resize(out.len() + padding, padding as u8);
+                aes(out, row.bytes(1), true)
+            })
+        },
+    ),
+    function(
+        &["aes_decrypt"],
+        "aes_decrypt(bytes, key)",
+        "The inverse of `aes_encrypt`; NULL if the padding is wrong.",
+        |call| {
+            call.takes(&[Bytes; 2])?.texts(DataType::Binary, |row, out| {
+                out.extend_from_slice(row.bytes(0));
+                aes(out, row.bytes(1), false)?;
+                let padding = *out.last().filter(|&&padding| (1..=BLOCK_BYTES).contains(&padding.into()))?;
+                out.drain(out.len() - usize::from(padding)..).all(|byte| byte == padding).then_some(())
+            })
+        },
+    ),
+];
+
+fn write_in_base(out: &mut Vec<u8>, value: u64, base: u64) {
+    let (start, rests) = (out.len(), std::iter::successors(Some(value), |rest| (*rest >= base).then(|| rest / base)));
+    out.extend(rests.map(|rest| b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[(rest % base) as usize]));
+    out[start..].reverse();
+}
+
+fn in_base(call: Call, base: u64) -> Result<Expr> {
+    call.takes(&[Integer])?.strings(move |row, out| {
+        write_in_base(out, row.int(0) as u64, base);
+        Some(())
+    })
+}
+
+/// Reading stops at the first character that is not a digit, and a number too large has every bit set.
+fn convert_base(text: &str, from: i64, to: i64, out: &mut Vec<u8>) -> Option<()> {
+    if !(2..=36).contains(&from) || !(2..=36).contains(&to.unsigned_abs()) || text.is_empty() {
+        return None;
+    }
+    let (mut is_negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
+    let mut digits = digits.chars().map_while(|digit| digit.to_digit(from as u32));
+    let mut value = digits
+        .try_fold(0u64, |value, digit| value.checked_mul(from as u64)?.checked_add(digit.into()))
+        .unwrap_or(u64::MAX);
+    if to > 0 && is_negative {
+        (value, is_negative) = (if (value as i64) < 0 { u64::MAX } else { value.wrapping_neg() }, false);
+    } else if to < 0 && (value as i64) < 0 {
+        (value, is_negative) = (value.wrapping_neg(), true);
+    }
+    out.extend(is_negative.then_some(b'-'));
+    write_in_base(out, value, to.unsigned_abs());
+    Some(())
+}
+
+/// Takes the URL alphabet too, and stops at the padding.
+fn decode_base64(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let standard = |&symbol: &u8| match symbol {
+        b'-' | b'+' => Some(b'+'),
+        b'_' | b'/' => Some(b'/'),
+        _ => symbol.is_ascii_alphanumeric().then_some(symbol),
+    };
+    let mut symbols: Vec<_> = text.iter().take_while(|&&symbol| symbol != b'=').filter_map(standard).collect();
+    let bytes = symbols.len() * 3 / 4;
+    symbols.resize(symbols.len().next_multiple_of(4), b'A');
+    STANDARD_NO_PAD.decode_vec(symbols, out).ok().map(|()| out.truncate(bytes))
+}
+
+enum Charset {
+    /// One byte for each character up to this one.
+    UpTo(char),
+    Utf16 {
+        is_little_endian: bool,
+        has_mark: bool,
+    },
+    Other(&'static encoding_rs::Encoding),
+}
+
+impl Charset {
+    fn named(name: &str) -> Result<Self> {
+        Ok(match &name.to_uppercase()[..] {
+            "US-ASCII" | "ASCII" => Self::UpTo('\x7f'),
+            "ISO-8859-1" | "LATIN1" => Self::UpTo('\u{ff}'),
+            name @ ("UTF-16" | "UTF-16BE" | "UTF-16LE") => {
+                Self::Utf16 { is_little_endian: name.ends_with("LE"), has_mark: name == "UTF-16" }
+            }
+            _ => match encoding_rs::Encoding::for_label_no_replacement(name.as_bytes()) {
+                Some(encoding) if encoding.output_encoding() == encoding => Self::Other(encoding),
+                _ => bail!(Invalid, "there is no character set '{name}'"),
+            },
+        })
+    }
+
+    fn encode(&self, text: &str, out: &mut Vec<u8>) -> Option<()> {
+        match *self {
+            Self::UpTo(last) => {
+                out.extend(text.chars().map(|character| if character <= last { character as u8 } else { b'?' }))
+            }
+            Self::Utf16 { is_little_endian, has_mark } => {
+                let units = (has_mark && !text.is_empty()).then_some(0xfeff).into_iter().chain(text.encode_utf16());
+                out.extend(units.flat_map(if is_little_endian { u16::to_le_bytes } else { u16::to_be_bytes }));
+            }
+            Self::Other(encoding) => match encoding.encode(text) {
+                (bytes, _, false) => out.extend_from_slice(&bytes),
+                _ => {
+                    let known = |character: char| {
+                        if encoding.encode(character.encode_utf8(&mut [0; 4])).2 { '?' } else { character }
+                    };
+                    out.extend_from_slice(&encoding.encode(&text.chars().map(known).collect::<String>()).0);
+                }
+            },
+        }
+        Some(())
+    }
+
+    fn decode(&self, bytes: &[u8]) -> String {
+        match *self {
+            Self::UpTo(last) => bytes
+                .iter()
+                .map(|&byte| if char::from(byte) <= last { byte.into() } else { char::REPLACEMENT_CHARACTER })
+                .collect(),
+            Self::Utf16 { has_mark: true, .. } => encoding_rs::UTF_16BE.decode(bytes).0.into(),
+            Self::Utf16 { is_little_endian: true, .. } => Self::Other(encoding_rs::UTF_16LE).decode(bytes),
+            Self::Utf16 { .. } => Self::Other(encoding_rs::UTF_16BE).decode(bytes),
+            Self::Other(encoding) => encoding.decode_without_bom_handling(bytes).0.into(),
+        }
+    }
+}
+
+/// Encrypts or decrypts whole blocks in place.
+fn aes(data: &mut [u8], key: &[u8], encrypts: bool) -> Option<()> {
+    fn with<Cipher: KeyInit + BlockEncrypt + BlockDecrypt>(data: &mut [u8], key: &[u8], encrypts: bool) -> Option<()> {
+        let cipher = Cipher::new_from_slice(key).ok()?;
+        for block in data.chunks_mut(BLOCK_BYTES) {
+            if encrypts { cipher.encrypt_block(block.into()) } else { cipher.decrypt_block(block.into()) }
+        }
+        Some(())
+    }
+    match key.len() {
+        _ if !data.len().is_multiple_of(BLOCK_BYTES) => None,
+        16 => with::<aes::Aes128>(data, key, encrypts),
+        24 => with::<aes::Aes192>(data, key, encrypts),
+        _ => with::<aes::Aes256>(data, key, encrypts),
+    }
+}

@@ -1,0 +1,164 @@
+//! Hashes, digests and identifiers.
+
+use md5::Md5;
+use sha1::Sha1;
+use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
+
+use super::call::Parameter::{Any, Bytes, Integer};
+use super::{Builtin, Call, function};
+use crate::error::Result;
+use crate::expr::Expr;
+use crate::types::bucket::{HiveVersion, hive_hash, spark_hash};
+use crate::types::format::write_hex;
+use crate::types::{Column, DataType, Scalar};
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(&["hash"], "hash(a, ...)", "Hive's hash, which is also that of its version 1 buckets.", |call| {
+        bucket_hash(call, |columns, types, rows| hive_hash(columns, types, rows, HiveVersion::V1))
+    }),
+    function(&["murmur_hash"], "murmur_hash(a, ...)", "The hash of Hive's version 2 buckets.", |call| {
+        bucket_hash(call, |columns, types, rows| hive_hash(columns, types, rows, HiveVersion::V2))
+    }),
+    function(
+        &["spark_hash"],
+        "spark_hash(a, ...)",
+        "Spark's `hash`. `pmod(spark_hash(key), n)` is a row's bucket.",
+        |call| bucket_hash(call, spark_hash),
+    ),
+    function(&["xxhash64"], "xxhash64(a, ...)", "A well-mixed 64-bit hash. As in Spark, NULLs are skipped.", |call| {
+        let call = call.takes_many(1, &[Any])?.seeing_nulls();
+        let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
+        call.ints(DataType::BigInt, move |row| {
+            let add = |seed, (arg, data_type): (usize, &DataType)| match row.with(arg) {
+                Some(row) if data_type.is_text() => xxhash64(row.bytes(arg), seed),
+                _ => hash_value(&row.scalar(arg), data_type, seed),
+            };
+            Some(types.iter().enumerate().fold(42, add) as i64)
+        })
+    }),
+    function(&["crc32"], "crc32(bytes)", "The CRC-32, as a BIGINT.", |call| {
+        call.takes(&[Bytes])?.ints(DataType::BigInt, |row| Some(crc32fast::hash(row.bytes(0)).into()))
+    }),
+    function(&["md5"], "md5(bytes)", "The MD5 digest, in hexadecimal.", |call| {
+        call.takes(&[Bytes])?.strings(|row, out| digest::<Md5>(row.bytes(0), out))
+    }),
+    function(&["sha1", "sha"], "sha1(bytes)", "The SHA-1 digest.", |call| {
+        call.takes(&[Bytes])?.strings(|row, out| digest::<Sha1>(row.bytes(0), out))
+    }),
+    function(&["sha256", "mask_hash"], "sha256(bytes)", "The SHA-256 digest.", |call| {
+        call.takes(&[Bytes])?.strings(|row, out| digest::<Sha256>(row.bytes(0), out))
+    }),
+    function(
+        &["sha2"],
+        "sha2(bytes, bits)",
+        "The SHA-2 digest of 224, 256 (or 0), 384 or 512 bits; otherwise NULL.",
+        |call| {
+            call.takes(&[Bytes, Integer])?.strings(|row, out| match row.int(1) {
+                224 => digest::<Sha224>(row.bytes(0), out),
+                0 | 256 => digest::<Sha256>(row.bytes(0), out),
+                384 => digest::<Sha384>(row.bytes(0), out),
+                512 => digest::<Sha512>(row.bytes(0), out),
+                _ => None,
+            })
+        },
+    ),
+    function(&["uuid"], "uuid()", "A random UUID. It is unique, but not fit to be a secret.", |call| {
+        call.takes(&[])?.volatile().strings(|_, out| {
+            // The standard library keys its hashers from the system's randomness, so processes do not repeat each other.
+            let half = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()).to_le_bytes();
+            let mut bytes = [half(), half()].concat();
+            (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
+            write_hex(out, &bytes, false);
+            [20, 16, 12, 8].into_iter().for_each(|position| out.insert(position, b'-'));
+            Some(())
+        })
+    }),
+];
+
+fn bucket_hash(call: Call, hash: fn(&[Column], &[DataType], usize) -> Vec<i32>) -> Result<Expr> {
+    let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
+    call.seeing_nulls().columns(DataType::Int, move |args| {
+        Ok(hash(&args.columns, &types, args.rows).into_iter().map(i64::from).collect::<Vec<_>>().into())
+    })
+}
+
+fn digest<D: Digest>(bytes: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    write_hex(out, &D::digest(bytes), false);
+    Some(())
+}
+
+/// Hashes the bytes that Spark does. Equal values hash alike, so both zeros do, and every NaN.
+fn hash_value(value: &Scalar, data_type: &DataType, seed: u64) -> u64 {
+    use DataType::{BigInt, Decimal, Float, IntervalDayTime, Struct, Timestamp};
+    let canonical = |value: f64| if value.is_nan() { f64::NAN } else { value + 0.0 };
+    match (value, data_type) {
+        (Scalar::Bool(value), _) => xxhash64(&i32::from(*value).to_le_bytes(), seed),
+        (Scalar::Int(value), BigInt | Decimal { precision: ..=18, .. }) => {
+            xxhash64(&(*value as i64).to_le_bytes(), seed)
+        }
+        (Scalar::Int(value), Decimal { .. }) => {
+            let sign_bytes = ((value ^ value >> 127).leading_zeros() - 1) / 8;
+            xxhash64(&value.to_be_bytes()[sign_bytes as usize..], seed)
+        }
+        (Scalar::Int(nanos), Timestamp | IntervalDayTime) => {
+            xxhash64(&(nanos.div_euclid(1000) as i64).to_le_bytes(), seed)
+        }
+        (Scalar::Int(value), _) => xxhash64(&(*value as i32).to_le_bytes(), seed),
+        (Scalar::Float(value), Float) => xxhash64(&(canonical(*value) as f32).to_le_bytes(), seed),
+        (Scalar::Float(value), _) => xxhash64(&canonical(*value).to_le_bytes(), seed),
+        (Scalar::Text(bytes), _) => xxhash64(bytes, seed),
+        (Scalar::Struct(values), Struct(fields)) => values
+            .iter()
+            .zip(fields.iter())
+            .fold(seed, |seed, (value, field)| hash_value(value, &field.data_type, seed)),
+        (Scalar::List(items), _) => {
+            let item_type = super::collection::item_type(data_type);
+            items.iter().fold(seed, |seed, item| hash_value(item, &item_type, seed))
+        }
+        _ => seed,
+    }
+}
+
+/// XXH64, as its specification defines it.
+fn xxhash64(bytes: &[u8], seed: u64) -> u64 {
+    const PRIMES: [u64; 5] = [
+        0x9e37_79b1_85eb_ca87,
+        0xc2b2_ae3d_27d4_eb4f,
+        0x1656_67b1_9e37_79f9,
+        0x85eb_ca77_c2b2_ae63,
+        0x27d4_eb2f_1656_67c5,
+    ];
+    let [p1, p2, p3, p4, p5] = PRIMES;
+    let round = |lane: u64, word: u64| lane.wrapping_add(word.wrapping_mul(p2)).rotate_left(31).wrapping_mul(p1);
+    let (stripes, rest) = bytes.as_chunks::<32>();
+    let mut hash = seed.wrapping_add(p5);
+    if !stripes.is_empty() {
+        let mut lanes = [p1.wrapping_add(p2), p2, 0, p1.wrapping_neg()].map(|start| seed.wrapping_add(start));
+        for stripe in stripes {
+            lanes
+                .iter_mut()
+                .zip(stripe.as_chunks().0)
+                .for_each(|(lane, word)| *lane = round(*lane, u64::from_le_bytes(*word)));
+        }
+        hash = lanes.iter().zip([1, 7, 12, 18]).fold(0, |sum, (lane, by)| lane.rotate_left(by).wrapping_add(sum));
+        hash = lanes.iter().fold(hash, |hash, &lane| (hash ^ round(0, lane)).wrapping_mul(p1).wrapping_add(p4));
+    }
+    hash = hash.wrapping_add(bytes.len() as u64);
+    let (words, rest) = rest.as_chunks();
+    for word in words {
+        hash = (hash ^ round(0, u64::from_le_bytes(*word))).rotate_left(27).wrapping_mul(p1).wrapping_add(p4);
+    }
+    let (half_words, rest) = rest.as_chunks();
+    for half in half_words {
+        hash = (hash ^ u64::from(u32::from_le_bytes(*half)).wrapping_mul(p1))
+            .rotate_left(23)
+            .wrapping_mul(p2)
+            .wrapping_add(p3);
+    }
+    for &byte in rest {
+        hash = (hash ^ u64::from(byte).wrapping_mul(p5)).rotate_left(11).wrapping_mul(p1);
+    }
+    hash = (hash ^ hash >> 33).wrapping_mul(p2);
+    hash = (hash ^ hash >> 29).wrapping_mul(p3);
+    hash ^ hash >> 32
+}

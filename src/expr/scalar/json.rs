@@ -1,0 +1,247 @@
+//! Picking values out of JSON text. A document is checked once and then walked in place: no tree is built.
+
+use std::borrow::Cow;
+
+use serde_json::value::RawValue;
+
+use super::call::Parameter::{Any, Text};
+use super::rows::Prepared;
+use super::{Builtin, function};
+use crate::types::format::{scalar_text, write_double, write_json_string, write_scalar};
+use crate::types::{DataType, Scalar};
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(
+        &["get_json_object", "json_extract_string"],
+        "get_json_object(json, path)",
+        "The value at a path of `$`, `.key`, `['key']`, `[n]` and `[*]`; NULL if there is none or the JSON is not valid.",
+        |call| {
+            let mut call = call.takes(&[Text; 2])?;
+            let path = Prepared::new(&mut call, 1, |path| Ok(parse_path(path)))?;
+            call.strings(move |row, out| {
+                path.with(row, |path| follow(Json::checked(row.text(0))?, path.as_ref()?)?.write(out))
+            })
+        },
+    ),
+    function(
+        &["json_field"],
+        "json_field(json, key)",
+        "The value of one key of an object, whatever is in its name.",
+        |call| call.takes(&[Text; 2])?.strings(|row, out| Json::checked(row.text(0))?.field(row.text(1))?.write(out)),
+    ),
+    function(
+        &["json_array_length"],
+        "json_array_length(json)",
+        "The number of elements; NULL unless it is an array.",
+        |call| {
+            call.takes(&[Text])?
+                .ints(DataType::Int, |row| Some(Json::checked(row.text(0))?.children('[')?.count() as i64))
+        },
+    ),
+    function(&["json_valid"], "json_valid(s)", "Whether a string is JSON.", |call| {
+        call.takes(&[Text])?.bools(|row| Some(Json::checked(row.text(0)).is_some()))
+    }),
+    function(&["to_json"], "to_json(x)", "Any value as JSON.", |call| {
+        let given = call.type_of(0).clone();
+        call.takes(&[Any])?.strings(move |row, out| {
+            write_json(out, &row.scalar(0), &given);
+            Some(())
+        })
+    }),
+];
+
+/// The text of one valid JSON value, with no space around it.
+#[derive(Clone, Copy)]
+struct Json<'a>(&'a str);
+
+impl<'a> Json<'a> {
+    fn checked(text: &'a str) -> Option<Self> {
+        serde_json::from_str::<&RawValue>(text).ok().map(|value| Self(value.get()))
+    }
+
+    /// If it opens with this bracket, an array's elements, or an object's keys and values by turns.
+    fn children(self, bracket: char) -> Option<impl Iterator<Item = Json<'a>>> {
+        let mut rest = self.0.strip_prefix(bracket)?;
+        Some(std::iter::from_fn(move || {
+            rest = rest.trim_start_matches([' ', '\t', '\n', '\r', ',', ':']);
+            let (child, after) = rest.split_at(value_length(rest.as_bytes()));
+            rest = after;
+            (!child.is_empty()).then_some(Json(child))
+        }))
+    }
+
+    /// Of equal keys, the last counts.
+    fn field(self, key: &str) -> Option<Self> {
+        let mut children = self.children('{')?;
+        let entries = std::iter::from_fn(|| children.next().zip(children.next()));
+        entries.filter(|(name, _)| name.string().as_deref() == Some(key)).last().map(|(_, value)| value)
+    }
+
+    fn string(self) -> Option<Cow<'a, str>> {
+        let inside = self.0.strip_prefix('"')?.strip_suffix('"')?;
+        if inside.contains('\\') { serde_json::from_str(self.0).ok().map(Cow::Owned) } else { Some(inside.into()) }
+    }
+
+    /// As Hive gives a value: a string without its quotes, a fraction as a double, and null as NULL.
+    fn write(self, out: &mut Vec<u8>) -> Option<()> {
+        match self.0.as_bytes() {
+            b"null" => return None,
+            [b'"', ..] => out.extend_from_slice(self.string()?.as_bytes()),
+            [b'-' | b'0'..=b'9', ..] if self.0.contains(['.', 'e', 'E']) => write_double(out, self.0.parse().ok()?),
+            _ => self.write_compactly(out),
+        }
+        Some(())
+    }
+
+    fn write_compactly(self, out: &mut Vec<u8>) {
+        let mut rest = self.0.as_bytes();
+        while let [first, ..] = rest {
+            let (token, after) = rest.split_at(if *first == b'"' { string_length(rest) } else { 1 });
+            out.extend_from_slice(token.trim_ascii());
+            rest = after;
+        }
+    }
+}
+
+/// The length of the string that `text` starts with, quotes included.
+fn string_length(text: &[u8]) -> usize {
+    let mut length = 1;
+    while let Some(found) = text.get(length..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        length += found + 1;
+        if text[length - 1] == b'"' {
+            break;
+        }
+        length += 1;
+    }
+    length
+}
+
+/// The length of the value that `text` starts with; 0 at the end of an array or an object.
+fn value_length(text: &[u8]) -> usize {
+    let (mut length, mut depth) = (0, 0usize);
+    while let Some(byte) = text.get(length) {
+        match byte {
+            b'"' => length += string_length(&text[length..]) - 1,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' | b',' | b':' | b' ' | b'\t' | b'\n' | b'\r' if depth == 0 => break,
+            b']' | b'}' => depth -= 1,
+            _ => {}
+        }
+        length += 1;
+    }
+    length
+}
+
+enum Step {
+    Key(String),
+    /// A run of subscripts, with `None` for `[*]`.
+    Elements(Vec<Option<usize>>),
+}
+
+fn parse_path(path: &str) -> Option<Vec<Step>> {
+    let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
+    while !rest.is_empty() {
+        if let Some((key, after)) = rest.strip_prefix("['").and_then(|quoted| quoted.split_once("']")) {
+            steps.push(Step::Key(key.into()));
+            rest = after;
+        } else if let Some((index, after)) = rest.strip_prefix('[').and_then(|inside| inside.split_once(']')) {
+            let index = if index == "*" { None } else { Some(index.parse().ok()?) };
+            match steps.last_mut() {
+                Some(Step::Elements(indexes)) => indexes.push(index),
+                _ => steps.push(Step::Elements(vec![index])),
+            }
+            rest = after;
+        } else {
+            let dotted = rest.strip_prefix('.').filter(|key| !key.is_empty() && !key.starts_with('.'))?;
+            let key;
+            (key, rest) = dotted.split_at(dotted.find(['.', '[']).unwrap_or(dotted.len()));
+            steps.extend((!key.is_empty()).then(|| Step::Key(key.into())));
+        }
+    }
+    Some(steps)
+}
+
+/// Where a path has led: to one value, or to several that act as an array.
+enum Found<'a> {
+    One(Json<'a>),
+    Several(Vec<Json<'a>>),
+}
+
+impl<'a> Found<'a> {
+    fn elements(self) -> Vec<Json<'a>> {
+        match self {
+            Self::One(json) => json.children('[').into_iter().flatten().collect(),
+            Self::Several(values) => values,
+        }
+    }
+
+    fn write(self, out: &mut Vec<u8>) -> Option<()> {
+        if let Self::One(json) = self {
+            return json.write(out);
+        }
+        for (index, value) in self.elements().into_iter().enumerate() {
+            out.push(if index == 0 { b'[' } else { b',' });
+            value.write_compactly(out);
+        }
+        (!out.is_empty()).then(|| out.push(b']'))
+    }
+}
+
+fn follow<'a>(document: Json<'a>, path: &[Step]) -> Option<Found<'a>> {
+    path.iter().try_fold(Found::One(document), |found, step| match (step, found) {
+        (Step::Key(key), Found::One(json)) if !json.0.starts_with('[') => json.field(key).map(Found::One),
+        // A key applies to each element of an array, and the arrays that it finds are joined.
+        (Step::Key(key), array) => {
+            let values = array.elements().into_iter().filter_map(|element| element.field(key));
+            let spread = |value: Json<'a>| value.children('[').map_or(vec![value], Iterator::collect);
+            Some(Found::Several(values.filter(|value| value.0 != "null").flat_map(spread).collect()))
+        }
+        (Step::Elements(indexes), found) => {
+            let mut arrays = vec![found];
+            for index in indexes {
+                let picked = |array: Found<'a>| {
+                    array.elements().into_iter().skip(index.unwrap_or(0)).take(index.map_or(usize::MAX, |_| 1))
+                };
+                arrays = arrays.into_iter().flat_map(picked).map(Found::One).collect();
+            }
+            let values = |found| if let Found::One(json) = found { Some(json) } else { None };
+            if arrays.len() > 1 {
+                Some(Found::Several(arrays.into_iter().filter_map(values).collect()))
+            } else {
+                arrays.pop()
+            }
+        }
+    })
+}
+
+fn write_json(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
+    let children = match value {
+        Scalar::Null => return out.extend_from_slice(b"null"),
+        Scalar::List(children) | Scalar::Struct(children) => children,
+        Scalar::Text(text) if data_type.is_string() => return write_json_string(out, text),
+        Scalar::Float(number) if !number.is_finite() => {
+            return write_json_string(out, scalar_text(value, data_type).as_bytes());
+        }
+        _ if data_type.is_numeric() || *data_type == DataType::Boolean => return write_scalar(out, value, data_type),
+        _ => return write_json_string(out, scalar_text(value, data_type).as_bytes()),
+    };
+    let brackets = if let DataType::Array(_) = data_type { b"[]" } else { b"{}" };
+    out.push(brackets[0]);
+    for (index, child) in children.iter().enumerate() {
+        out.extend((index > 0).then_some(b','));
+        let (key, value, value_type) = match (data_type, child) {
+            (DataType::Struct(fields), _) => (Some(fields[index].name.clone()), child, &fields[index].data_type),
+            (DataType::Map(key, value), Scalar::Struct(entry)) => {
+                (Some(scalar_text(&entry[0], key)), &entry[1], &**value)
+            }
+            (DataType::Array(element), _) => (None, child, &**element),
+            _ => continue,
+        };
+        if let Some(key) = key {
+            write_json_string(out, key.as_bytes());
+            out.push(b':');
+        }
+        write_json(out, value, value_type);
+    }
+    out.push(brackets[1]);
+}

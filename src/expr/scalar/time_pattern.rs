@@ -1,0 +1,201 @@
+//! Java's date patterns, such as `yyyy-MM-dd HH:mm:ss`: those of `SimpleDateFormat`, in American English.
+
+use super::date::{WEEKDAYS, day_of_year, weekday};
+use super::string::push_character;
+use super::zone::Zone;
+use crate::types::format::write_padded;
+use crate::types::parse::{
+    NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, checked_days_from_civil, civil_from_days, split_timestamp,
+    take_number,
+};
+
+const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+
+pub struct TimePattern(Vec<Item>);
+
+#[derive(Clone, Copy)]
+enum Item {
+    Literal(char),
+    /// A letter, and how many times it is repeated.
+    Field(char, usize),
+}
+
+impl Item {
+    fn is_number(self) -> bool {
+        matches!(self, Self::Field(letter, count) if !"GEazZX".contains(letter) && !("ML".contains(letter) && count > 2))
+    }
+}
+
+impl TimePattern {
+    /// `None` if a letter means nothing or a quote is left open.
+    pub fn new(pattern: &str) -> Option<Self> {
+        let (mut items, mut in_quotes) = (Vec::new(), false);
+        let mut characters = pattern.chars().peekable();
+        while let Some(character) = characters.next() {
+            match character {
+                '\'' if characters.next_if_eq(&'\'').is_none() => in_quotes = !in_quotes,
+                letter if letter.is_ascii_alphabetic() && !in_quotes => {
+                    let count = 1 + std::iter::from_fn(|| characters.next_if_eq(&letter)).count();
+                    // `uuuu` is the year to Java's newer formatter, which Hive 4 uses.
+                    let letter = if letter == 'u' && count > 1 { 'y' } else { letter };
+                    items.push("GyYMLwWDdFEuaHkKhmsSzZX".contains(letter).then_some(Item::Field(letter, count))?);
+                }
+                other => items.push(Item::Literal(other)),
+            }
+        }
+        (!in_quotes).then_some(Self(items))
+    }
+
+    /// Writes a time that the clocks of `zone` show.
+    pub fn write(&self, out: &mut Vec<u8>, local: i128, zone: Zone) {
+        let (days, nanos) = split_timestamp(local);
+        let ((year, month, day), seconds) = (civil_from_days(days), nanos / NANOS_PER_SECOND);
+        // A week starts on Sunday, and belongs to the year that its Saturday is in.
+        let (hour, saturday) = (seconds / 3600, days + 6 - (weekday(days) + 1) % 7);
+        for &item in &self.0 {
+            let (letter, count) = match item {
+                Item::Field(letter, count) => (letter, count),
+                Item::Literal(character) => {
+                    push_character(out, character);
+                    continue;
+                }
+            };
+            let mut name = |name: &str| out.extend(name.bytes().take(if count < 4 { 3 } else { name.len() }));
+            match letter {
+                'G' => name(if year > 0 { "AD" } else { "BC" }),
+                'a' => name(if hour < 12 { "AM" } else { "PM" }),
+                'E' => name(WEEKDAYS[weekday(days) as usize]),
+                'M' | 'L' if count > 2 => name(MONTHS[month as usize - 1]),
+                'z' => out.extend(zone.abbreviation_at(zone.instant(local)).bytes()),
+                'Z' | 'X' => write_offset(out, zone.offset_at(zone.instant(local)), letter, count),
+                'S' if count > 3 => {
+                    write_padded(out, nanos % NANOS_PER_SECOND, 9);
+                    out.resize(out.len() + count - 9, b'0');
+                }
+                _ => {
+                    let short_year = |year: i64| if count == 2 { year % 100 } else { year };
+                    let value = match letter {
+                        'y' => short_year(year),
+                        'Y' => short_year(civil_from_days(saturday).0),
+                        'M' | 'L' => month,
+                        'w' => (day_of_year(saturday) + 6) / 7,
+                        'W' => (day + saturday - days + 6) / 7,
+                        'D' => day_of_year(days),
+                        'd' => day,
+                        'F' => (day + 6) / 7,
+                        'u' => weekday(days) + 1,
+                        'H' => hour,
+                        'k' => (hour + 23) % 24 + 1,
+                        'K' => hour % 12,
+                        'h' => (hour + 11) % 12 + 1,
+                        'm' => seconds / 60 % 60,
+                        's' => seconds % 60,
+                        _ => nanos % NANOS_PER_SECOND / 1_000_000,
+                    };
+                    write_padded(out, value, count);
+                }
+            }
+        }
+    }
+
+    /// The time that the start of `text` spells, and its zone if it names one. A time that does not exist is `None`.
+    pub fn read(&self, mut text: &[u8]) -> Option<(i128, Option<Zone>)> {
+        let (mut year, mut month, mut day, mut later_days) = (1970, 1, 1, 0);
+        let (mut hour, mut minute, mut second, mut nanos, mut zone) = (0, 0, 0, 0, None);
+        let (mut is_on_dial, mut is_afternoon) = (false, false);
+        for (index, &item) in self.0.iter().enumerate() {
+            let (letter, count) = match item {
+                Item::Field(letter, count) => (letter, count),
+                Item::Literal(character) => {
+                    text = text.strip_prefix(character.encode_utf8(&mut [0; 4]).as_bytes())?;
+                    continue;
+                }
+            };
+            text = text.trim_ascii_start();
+            if !item.is_number() {
+                match letter {
+                    'G' => _ = take_name(&mut text, &["AD"])?,
+                    'E' => _ = take_name(&mut text, &WEEKDAYS)?,
+                    'a' => is_afternoon = take_name(&mut text, &["AM", "PM"])? == 1,
+                    'M' | 'L' => month = take_name(&mut text, &MONTHS)? + 1,
+                    _ => zone = Some(take_zone(&mut text)?),
+                }
+                continue;
+            }
+            // Only its width can end a number that another follows at once.
+            let abuts = self.0.get(index + 1).is_some_and(|next| next.is_number());
+            let before = text.len();
+            let value = take_number(&mut text, 1, if abuts { count.min(9) } else { 9 })?;
+            let digits = before - text.len();
+            is_on_dial |= matches!(letter, 'h' | 'K');
+            match letter {
+                'y' | 'Y' if count <= 2 && digits == 2 => year = 2000 + value - if value < 69 { 0 } else { 100 },
+                'y' | 'Y' => year = value,
+                'M' | 'L' => month = value,
+                'd' => day = value,
+                'D' if (1..=366).contains(&value) => later_days = value - 1,
+                'H' if value < 24 => hour = value,
+                'k' if value <= 24 => hour = value % 24,
+                'h' | 'K' if value <= 12 => hour = value % 12,
+                'm' if value < 60 => minute = value,
+                's' if value < 60 => second = value,
+                'S' => nanos = value * POWERS_OF_TEN[9 - digits] as i64,
+                'u' | 'F' => {}
+                _ => return None,
+            }
+        }
+        let days = checked_days_from_civil(year, month, day)? + later_days;
+        let seconds = (hour + 12 * i64::from(is_on_dial && is_afternoon)) * 3600 + minute * 60 + second;
+        let time = i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(seconds * NANOS_PER_SECOND + nanos);
+        (civil_from_days(days).0 == year).then_some((time, zone))
+    }
+}
+
+fn write_offset(out: &mut Vec<u8>, east: i64, letter: char, count: usize) {
+    if letter == 'X' && east == 0 {
+        return out.push(b'Z');
+    }
+    out.push(if east < 0 { b'-' } else { b'+' });
+    write_padded(out, east.abs() / 3600, 2);
+    if letter == 'Z' || count > 1 {
+        out.extend((letter == 'X' && count > 2).then_some(b':'));
+        write_padded(out, east.abs() / 60 % 60, 2);
+    }
+}
+
+/// Takes one of the names, whole or as its first three letters, and gives its position.
+fn take_name(text: &mut &[u8], names: &[&str]) -> Option<i64> {
+    let spellings =
+        (0..).zip(names).flat_map(|(position, name)| [(position, *name), (position, &name[..name.len().min(3)])]);
+    let starts_with =
+        |name: &str| text.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name.as_bytes()));
+    let (position, name) = spellings.into_iter().find(|(_, name)| starts_with(name))?;
+    *text = &text[name.len()..];
+    Some(position)
+}
+
+fn take_zone(text: &mut &[u8]) -> Option<Zone> {
+    let length = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-:/_".contains(byte)).count();
+    let (name, rest) = text.split_at(length);
+    *text = rest;
+    // In a written time an abbreviation says which half of the year is meant.
+    let american =
+        ["EDT", "EST", "CDT", "CST", "MDT", "MST", "PDT", "PST"].iter().position(|known| known.as_bytes() == name);
+    match american {
+        Some(position) => Some(Zone::Fixed(-3600 * (4 + position.div_ceil(2) as i64))),
+        None => Zone::parse(std::str::from_utf8(name).ok()?).ok(),
+    }
+}

@@ -1,0 +1,79 @@
+//! The parts of URLs, and the encoding of forms.
+
+use super::call::Parameter::Text;
+use super::{Builtin, function};
+use crate::types::format::{unescape_path_name, write_hex};
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(
+        &["parse_url"],
+        "parse_url(url, part[, key])",
+        "The `'PROTOCOL'`, `'AUTHORITY'`, `'USERINFO'`, `'HOST'`, `'PATH'`, `'FILE'`, `'QUERY'` or `'REF'`, or one key of the query.",
+        |call| {
+            call.takes_some(2, &[Text; 3])?.parts(|row| {
+                let (part, key) = match row.text(1).split_once(':') {
+                    Some((part, key)) => (part, Some(key)),
+                    None => (row.text(1), row.with(2).map(|row| row.text(2))),
+                };
+                let text = url_part(row.text(0).trim_ascii(), part)?;
+                let Some(key) = key else { return Some(text.as_bytes()) };
+                let mut pairs = text.split('&').filter(|_| part == "QUERY");
+                pairs.find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')).map(str::as_bytes)
+            })
+        },
+    ),
+    function(
+        &["url_encode"],
+        "url_encode(s)",
+        "As a form sends it, with `+` for a space and `%XX` for other bytes.",
+        |call| {
+            call.takes(&[Text])?.strings(|row, out| {
+                for &byte in row.bytes(0) {
+                    match byte {
+                        b' ' => out.push(b'+'),
+                        _ if byte.is_ascii_alphanumeric() || b".-*_".contains(&byte) => out.push(byte),
+                        _ => {
+                            out.push(b'%');
+                            write_hex(out, &[byte], true);
+                        }
+                    }
+                }
+                Some(())
+            })
+        },
+    ),
+    function(&["url_decode"], "url_decode(s)", "The inverse of `url_encode`.", |call| {
+        call.takes(&[Text])?.strings(|row, out| {
+            out.extend(unescape_path_name(&row.text(0).replace('+', " ")).bytes());
+            Some(())
+        })
+    }),
+];
+
+/// `protocol://userinfo@host:port/path?query#ref`. Nothing is a part of a string that has no protocol.
+fn url_part<'a>(url: &'a str, part: &str) -> Option<&'a str> {
+    let is_in_protocol = |character: char| character.is_ascii_alphanumeric() || "+-.".contains(character);
+    let (protocol, rest) = url.split_once(':')?;
+    if !protocol.starts_with(|first: char| first.is_ascii_alphabetic()) || !protocol.chars().all(is_in_protocol) {
+        return None;
+    }
+    let (rest, reference) = rest.split_once('#').map_or((rest, None), |(rest, reference)| (rest, Some(reference)));
+    let (authority, file) = match rest.strip_prefix("//") {
+        Some(rest) => rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len())),
+        None => ("", rest),
+    };
+    let (user, address) = authority.rsplit_once('@').map_or((None, authority), |(user, address)| (Some(user), address));
+    let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, ""));
+    match part {
+        _ if !port.bytes().all(|digit| digit.is_ascii_digit()) => None,
+        "PROTOCOL" => Some(protocol),
+        "AUTHORITY" => Some(authority).filter(|authority| !authority.is_empty()),
+        "USERINFO" => user,
+        "HOST" => Some(host),
+        "PATH" => file.split('?').next(),
+        "FILE" => Some(file),
+        "QUERY" => file.split_once('?').map(|(_, query)| query),
+        "REF" => reference,
+        _ => None,
+    }
+}

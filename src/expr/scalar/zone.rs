@@ -1,0 +1,94 @@
+//! Time zones. A TIMESTAMP has none: a zone matters only where one is turned into an instant, or made from one.
+
+use chrono::{DateTime, Offset, TimeZone};
+use chrono_tz::Tz;
+
+use crate::error::{Result, error};
+use crate::expr::CallContext;
+use crate::types::parse::{NANOS_PER_SECOND, SECONDS_PER_DAY, parse_offset};
+
+#[derive(Clone, Copy)]
+pub enum Zone {
+    /// Seconds east of Greenwich.
+    Fixed(i64),
+    Named(Tz),
+}
+
+/// The abbreviations that Java takes for whole zones, summer time included.
+const SHORT_NAMES: &[(&str, Tz)] = &[
+    ("AET", Tz::Australia__Sydney),
+    ("AST", Tz::America__Anchorage),
+    ("BET", Tz::America__Sao_Paulo),
+    ("CST", Tz::America__Chicago),
+    ("CTT", Tz::Asia__Shanghai),
+    ("ECT", Tz::Europe__Paris),
+    ("IST", Tz::Asia__Kolkata),
+    ("JST", Tz::Asia__Tokyo),
+    ("NST", Tz::Pacific__Auckland),
+    ("PST", Tz::America__Los_Angeles),
+];
+
+impl Zone {
+    pub fn parse(name: &str) -> Result<Self> {
+        let short = || SHORT_NAMES.iter().find(|(short, _)| *short == name).map(|(_, zone)| *zone);
+        let zone = parse_offset(name.as_bytes())
+            .map(Self::Fixed)
+            .or_else(|| name.parse().ok().or_else(short).map(Self::Named));
+        let known = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name());
+        zone.ok_or_else(|| error!(Invalid, "there is no time zone '{name}'").suggesting(name, known))
+    }
+
+    pub fn of_session(context: &CallContext) -> Result<Self> {
+        match context.settings.text("hive.local.time.zone") {
+            None | Some("") => Ok(Self::Fixed(0)),
+            Some(name) if name.eq_ignore_ascii_case("local") => Ok(Self::of_system()),
+            Some(name) => Self::parse(name).map_err(|error| error.context("hive.local.time.zone")),
+        }
+    }
+
+    fn of_system() -> Self {
+        let linked =
+            || Some(std::fs::read_link("/etc/localtime").ok()?.to_str()?.split_once("zoneinfo/")?.1.to_owned());
+        let named = std::env::var("TZ").ok().or_else(linked).and_then(|name| Self::parse(&name).ok());
+        named.unwrap_or_else(|| Self::Fixed(chrono::Local::now().offset().local_minus_utc().into()))
+    }
+
+    /// The seconds that its clocks are ahead of UTC at an instant.
+    pub fn offset_at(self, instant: i128) -> i64 {
+        match self {
+            Self::Fixed(offset) => offset,
+            Self::Named(zone) => zone.offset_from_utc_datetime(&naive(instant)).fix().local_minus_utc().into(),
+        }
+    }
+
+    /// Such as `PDT`.
+    pub fn abbreviation_at(self, instant: i128) -> String {
+        match self {
+            Self::Fixed(0) => "UTC".into(),
+            Self::Fixed(east) => {
+                format!("GMT{}{:02}:{:02}", if east < 0 { '-' } else { '+' }, east.abs() / 3600, east.abs() / 60 % 60)
+            }
+            Self::Named(zone) => zone.offset_from_utc_datetime(&naive(instant)).to_string(),
+        }
+    }
+
+    pub fn local_time(self, instant: i128) -> i128 {
+        instant + i128::from(self.offset_at(instant) * NANOS_PER_SECOND)
+    }
+
+    /// As in Java, a time that occurs twice or not at all has the offset from before the change.
+    pub fn instant(self, local: i128) -> i128 {
+        let day = i128::from(SECONDS_PER_DAY * NANOS_PER_SECOND);
+        let [before, after] =
+            [-day, day].map(|away| local - i128::from(self.offset_at(local + away) * NANOS_PER_SECOND));
+        if before != after && self.local_time(before) != local && self.local_time(after) == local {
+            after
+        } else {
+            before
+        }
+    }
+}
+
+fn naive(instant: i128) -> chrono::NaiveDateTime {
+    DateTime::from_timestamp(instant.div_euclid(NANOS_PER_SECOND.into()) as i64, 0).unwrap_or_default().naive_utc()
+}
