@@ -78,13 +78,20 @@ impl Run {
         Ok(RunIndex::of(self, reader)?.record.buckets.clone())
     }
 
-    /// The bytes that a column's values take, and the names of its first chunk's encodings.
-    pub fn column_storage(&self, reader: &ExtentReader, column: u32) -> Result<(u64, Vec<&'static str>)> {
+    /// The bytes that a column's values take, and the names of the steps that turn its first chunk into `data_type`.
+    pub fn column_storage(
+        &self,
+        reader: &ExtentReader,
+        column: u32,
+        data_type: &DataType,
+    ) -> Result<(u64, Vec<&'static str>)> {
         let index = RunIndex::of(self, reader)?;
         let Some(column) = index.column(column, reader)?.filter(|_| index.groups() > 0) else {
             return Ok((0, Vec::new()));
         };
-        Ok((column.record.places().map(Place::bytes).sum(), column.chunk(0, reader)?.encodings()))
+        let mut encodings = column.chunk(0, reader)?.encodings();
+        encodings.extend((!keeps_values(&column.data_type, data_type)).then_some("cast"));
+        Ok((column.record.places().map(Place::bytes).sum(), encodings))
     }
 
     /// Copies the run into new space, for VACUUM.
