@@ -104,3 +104,79 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>) -> Result<Expr> 
     let function = Function { name: function.name[..].into(), traits, kernel: std::sync::Arc::new(checked) };
     Ok(Expr::new(Op::Call(function), args, returns))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::{DataType, Scalar};
+
+    fn table(heading: &str, functions: impl Iterator<Item = FunctionInfo>) -> String {
+        let row = |FunctionInfo { names, usage, summary, .. }| {
+            let synonyms: Vec<_> = names[1..].iter().map(|name| format!("`{name}`")).collect();
+            let also = if synonyms.is_empty() { String::new() } else { format!(" Also {}.", synonyms.join(", ")) };
+            format!("| `{}` | {} |\n", usage.replace('|', "\\|"), format!("{summary}{also}").replace('|', "\\|"))
+        };
+        format!("\n## {heading}\n\n| Function | Result |\n|---|---|\n{}", functions.map(row).collect::<String>())
+    }
+
+    #[test]
+    fn the_reference_page_is_current() {
+        const MARKER: &str = "<!-- The rest is generated: SKEP_BLESS=1 cargo test --lib the_reference_page -->\n";
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let mut current = page.split_once(MARKER).unwrap().0.to_owned() + MARKER;
+        current
+            .extend(FAMILIES.iter().map(|(heading, family)| table(heading, family.iter().map(|builtin| builtin.info))));
+        let kinds =
+            [(FunctionKind::Table, "Table"), (FunctionKind::Aggregate, "Aggregate"), (FunctionKind::Window, "Window")];
+        for (kind, name) in kinds {
+            current += &table(&format!("{name} functions"), functions().into_iter().filter(|info| info.kind == kind));
+        }
+        if std::env::var_os("SKEP_BLESS").is_some() {
+            return std::fs::write(path, current).unwrap();
+        }
+        assert!(page == current, "docs/functions.md is out of date: run this test with SKEP_BLESS=1");
+    }
+
+    #[test]
+    fn no_name_has_two_meanings() {
+        let mut seen = hashbrown::HashSet::new();
+        for name in functions().into_iter().flat_map(|info| info.names) {
+            assert!(seen.insert(name), "{name} is registered twice");
+        }
+    }
+
+    /// Binding folds constants, so this runs the kernels too.
+    #[test]
+    fn any_arguments_give_a_value_of_the_stated_type_or_an_error() {
+        let context = CallContext::default();
+        let extremes = [i64::MIN, -1, 0, 2, i64::MAX].map(|value| Expr::literal(value, DataType::BigInt));
+        let texts = ["", "é%s", "2024-02-29 23:59:59.5", "[1]"].map(|text| Expr::literal(text, DataType::String));
+        let mut samples = Vec::from([
+            Expr::null(DataType::Null),
+            Expr::literal(f64::NAN, DataType::Double),
+            Expr::literal(-1e300, DataType::Double),
+            Expr::literal(Scalar::Int(1 - 10i128.pow(38)), DataType::Decimal { precision: 38, scale: 38 }),
+            Expr::literal(Scalar::Int(10i128.pow(38) - 1), DataType::Decimal { precision: 38, scale: 0 }),
+            Expr::literal(*crate::types::parse::DATE_RANGE.start(), DataType::Date),
+            Expr::literal(Scalar::text([0xff]), DataType::Binary),
+        ]);
+        samples.extend(["array", "map", "struct"].map(|name| call(name, texts.to_vec(), &context).unwrap()));
+        samples.extend(extremes.into_iter().chain(texts));
+        let seed = fastrand::u64(..);
+        println!("seed {seed}");
+        let mut random = fastrand::Rng::with_seed(seed);
+        for name in builtins().map(|builtin| builtin.info.names[0]) {
+            for attempt in 0..400 {
+                let args: Vec<_> = (0..attempt % 5).map(|_| samples[random.usize(..samples.len())].clone()).collect();
+                let shown = format!("{name}({})", args.iter().map(Expr::to_string).collect::<Vec<_>>().join(", "));
+                let run = || {
+                    call(name, args, &context)
+                        .and_then(|expr| Ok(Column::constant(&expr.evaluate_constant()?, &expr.data_type, 1)))
+                };
+                let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).expect(&shown);
+                assert!(outcome.err().is_none_or(|error| error.kind() != crate::ErrorKind::Internal), "{shown}");
+            }
+        }
+    }
+}

@@ -13,6 +13,8 @@ mod dictionary;
 mod frame;
 mod predicate;
 mod program;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

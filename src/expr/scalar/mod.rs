@@ -23,6 +23,7 @@ mod rows;
 mod string;
 mod time_pattern;
 mod url;
+mod xpath;
 mod zone;
 
 pub use call::Call;
@@ -52,7 +53,7 @@ pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("Mathematics", math::FUNCTIONS),
     ("Rounding", rounding::FUNCTIONS),
     ("Strings", string::FUNCTIONS),
-    ("Patterns", matching::FUNCTIONS),
+    ("Matching", matching::FUNCTIONS),
     ("Dates and timestamps", date::FUNCTIONS),
     ("Clocks, zones and date patterns", clock::FUNCTIONS),
     ("Intervals", interval::FUNCTIONS),
@@ -60,6 +61,7 @@ pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("More on arrays", array::FUNCTIONS),
     ("Formatting", formatting::FUNCTIONS),
     ("JSON", json::FUNCTIONS),
+    ("XML", xpath::FUNCTIONS),
     ("URLs", url::FUNCTIONS),
     ("Encodings", encoding::FUNCTIONS),
     ("Hashes", hashing::FUNCTIONS),

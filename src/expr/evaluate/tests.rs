@@ -1,0 +1,147 @@
+//! An expression's value must not depend on the form of its input, on which rows share its batch, or on what the
+//! evaluator saw before. So random batches are compared with the same rows computed alone.
+
+use std::sync::Arc;
+
+use arrow_buffer::NullBuffer;
+use fastrand::Rng;
+
+use super::{Evaluator, Predicate};
+use crate::error::ErrorKind;
+use crate::expr::{Arithmetic, CallContext, Comparison, Expr, Field, call, coercion};
+use crate::types::{Batch, Column, DataType, Scalar};
+
+const WORDS: [&str; 10] = [
+    "",
+    "a",
+    "ab",
+    "é",
+    "12",
+    "twelve bytes",
+    "thirteen byte",
+    "a long string with ab in it",
+    "a long string with é",
+    "abab",
+];
+
+fn fields() -> Vec<Field> {
+    let decimal = |precision, scale| DataType::Decimal { precision, scale };
+    let types = [DataType::BigInt, DataType::Int, decimal(15, 2), decimal(38, 4), DataType::Double, DataType::String];
+    types.into_iter().chain([DataType::String, DataType::Boolean]).map(|data_type| Field::new("c", data_type)).collect()
+}
+
+fn value(random: &mut Rng, data_type: &DataType) -> Scalar {
+    match data_type {
+        DataType::Boolean => random.bool().into(),
+        DataType::Double => [0.0, -0.0, 1.5, -2.0, f64::NAN, 1e300][random.usize(..6)].into(),
+        DataType::String => WORDS[random.usize(..WORDS.len())].into(),
+        DataType::Decimal { precision, .. } if random.u8(..40) == 0 => Scalar::Int(10i128.pow((*precision).into()) - 1),
+        _ => random.i64(-9..10).into(),
+    }
+}
+
+fn expression(random: &mut Rng, fields: &[Field], depth: u8) -> Expr {
+    let field = &fields[random.usize(..fields.len())];
+    if depth == 0 {
+        return if random.u8(..4) == 0 {
+            Expr::literal(value(random, &field.data_type), field.data_type.clone())
+        } else {
+            field.expr()
+        };
+    }
+    let text = |text: &str| Expr::literal(text, DataType::String);
+    let named = |name, args| call(name, args, &CallContext::default());
+    loop {
+        let [a, b, c] = [(); 3].map(|()| {
+            let depth = random.u8(..depth);
+            expression(random, fields, depth)
+        });
+        let comparisons = [Comparison::Equal, Comparison::Less, Comparison::GreaterOrEqual, Comparison::NullSafeEqual];
+        let operators = [Arithmetic::Add, Arithmetic::Multiply, Arithmetic::Divide, Arithmetic::Remainder];
+        let conditions = || [&a, &b, &c].map(|term| coercion::condition(term.clone()).unwrap());
+        let built = match random.u8(..12) {
+            0 | 1 => coercion::compare(comparisons[random.usize(..4)], a, b),
+            2 => coercion::arithmetic(operators[random.usize(..4)], a, b),
+            3 => Ok(Expr::all(conditions())),
+            4 => Ok(Expr::any(conditions())),
+            5 => coercion::case(vec![(a, b)], Some(c)),
+            6 => named("coalesce", vec![a, b, c]),
+            7 => {
+                let list = (0..random.usize(1..30))
+                    .map(|_| Expr::literal(value(random, &field.data_type), field.data_type.clone()));
+                coercion::in_list(field.expr(), list.collect())
+            }
+            8 => named("like", vec![a, text(["%ab%", "a%", "%é", "a l%with%i%", "%t%e%", "_b%"][random.usize(..6)])]),
+            9 => named("substr", vec![a, fields[1].expr(), fields[0].expr()]),
+            10 => Ok(a.null_test().negated()),
+            _ => coercion::cast(a, &field.data_type),
+        };
+        if let Ok(expr) = built {
+            return expr;
+        }
+    }
+}
+
+fn column(random: &mut Rng, data_type: &DataType, dictionary: &Arc<Column>, rows: usize) -> Column {
+    let flat = Column::from_scalars(data_type, &(0..rows + 3).map(|_| value(random, data_type)).collect::<Vec<_>>());
+    let column = match random.u8(..5) {
+        0 => flat.repeat(0, rows + 3),
+        1 | 2 => Column::dictionary((0..rows + 3).map(|_| random.u32(..dictionary.len() as u32)).collect(), dictionary),
+        _ => flat,
+    };
+    let nulls = random.bool().then(|| (0..rows + 3).map(|_| random.u8(..4) > 0).collect());
+    column.with_nulls(nulls).slice(3, rows)
+}
+
+#[test]
+fn a_value_depends_only_on_its_own_row() {
+    let (seed, fields) = (fastrand::u64(..), fields());
+    println!("seed {seed}");
+    let random = &mut Rng::with_seed(seed);
+    for _ in 0..300 {
+        let expr = expression(random, &fields, 3);
+        let condition = coercion::condition(expr.clone()).unwrap();
+        let exprs = [expr, condition.clone()];
+        let fresh = Evaluator::new(&exprs, &fields).unwrap();
+        let (mut evaluator, mut predicate) = (fresh.clone(), Predicate::new(&condition, &fields).unwrap());
+        let mut entries =
+            |field: &Field| (0..random.usize(1..100)).map(|_| value(random, &field.data_type)).collect::<Vec<_>>();
+        let dictionaries: Vec<_> =
+            fields.iter().map(|field| Arc::new(Column::from_scalars(&field.data_type, &entries(field)))).collect();
+        for rows in [70, 1, 140] {
+            let columns = fields
+                .iter()
+                .zip(&dictionaries)
+                .map(|(field, entries)| column(random, &field.data_type, entries, rows));
+            let batch = Batch::new(columns.collect(), rows);
+            let (together, selected) = (evaluator.evaluate(&batch).unwrap(), predicate.select(&batch).unwrap());
+            for row in 0..rows {
+                let own = fields
+                    .iter()
+                    .zip(&batch.columns)
+                    .map(|(field, column)| Column::from_scalars(&field.data_type, [&column.scalar(row)]));
+                let alone = fresh.clone().evaluate(&Batch::new(own.collect(), 1)).unwrap();
+                assert_eq!(together[0].scalar(row), alone[0].scalar(0), "{} in row {row}", exprs[0]);
+                assert_eq!(selected.contains(&(row as u32)), alone[1].trues().value(0), "{condition} in row {row}");
+            }
+        }
+    }
+}
+
+#[test]
+fn only_a_value_that_a_row_has_can_overflow() {
+    let field = Field::new("c", DataType::BigInt);
+    let doubled = coercion::arithmetic(Arithmetic::Add, field.expr(), field.expr()).unwrap();
+    let values = Column::from(vec![2, i64::MAX]);
+    let evaluate = |column: Column| {
+        let rows = column.len();
+        Evaluator::new(std::slice::from_ref(&doubled), std::slice::from_ref(&field))?
+            .evaluate(&Batch::new(vec![column], rows))
+    };
+    let under_null = values.with_nulls(Some(NullBuffer::from(vec![true, false])));
+    let unused_entry = Column::dictionary(vec![0; 10].into(), &Arc::new(values.clone()));
+    for column in [under_null, unused_entry] {
+        assert_eq!(evaluate(column).unwrap()[0].scalar(0), Scalar::Int(4));
+    }
+    assert_eq!(evaluate(values).unwrap_err().kind(), ErrorKind::Data);
+}

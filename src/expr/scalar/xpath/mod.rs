@@ -1,0 +1,67 @@
+//! Picking values out of XML text with XPath 1.0.
+
+mod document;
+mod evaluate;
+mod syntax;
+
+use self::document::Document;
+use self::evaluate::Value;
+use self::syntax::Query;
+use super::call::Parameter::Text;
+use super::rows::{Prepared, Row};
+use super::{Builtin, Call, function};
+use crate::error::Result;
+use crate::expr::Expr;
+use crate::expr::coercion::convert;
+use crate::types::DataType;
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(
+        &["xpath"],
+        "xpath(xml, path)",
+        "An array of the text and attribute nodes that an XPath selects.",
+        |call| {
+            let (call, query) = with_query(call)?;
+            call.string_arrays(move |row, items| {
+                let found = run(row, &query, |document, value| value.own_texts(document));
+                found.unwrap_or_default().iter().for_each(|text| items.push(text.as_bytes()));
+                Some(())
+            })
+        },
+    ),
+    function(&["xpath_string"], "xpath_string(xml, path)", "The text of the first node.", |call| {
+        let (call, query) = with_query(call)?;
+        call.strings(move |row, out| run(row, &query, |document, value| out.extend(value.text(document).bytes())))
+    }),
+    function(&["xpath_boolean"], "xpath_boolean(xml, path)", "Whether it is true, or selects a node.", |call| {
+        let (call, query) = with_query(call)?;
+        call.bools(move |row| Some(run(row, &query, |_, value| value.truth()).unwrap_or(false)))
+    }),
+    function(&["xpath_double", "xpath_number"], "xpath_double(xml, path)", "Its value as a DOUBLE, or NaN.", |call| {
+        number(call, DataType::Double)
+    }),
+    function(&["xpath_float"], "xpath_float(xml, path)", "As a FLOAT.", |call| number(call, DataType::Float)),
+    function(&["xpath_long"], "xpath_long(xml, path)", "As a BIGINT, or 0.", |call| number(call, DataType::BigInt)),
+    function(&["xpath_int"], "xpath_int(xml, path)", "As an INT.", |call| number(call, DataType::Int)),
+    function(&["xpath_short"], "xpath_short(xml, path)", "As a SMALLINT.", |call| number(call, DataType::SmallInt)),
+];
+
+fn with_query(call: Call) -> Result<(Call, Prepared<Query>)> {
+    let mut call = call.takes(&[Text; 2])?.fallible();
+    let query = Prepared::new(&mut call, 1, Query::parse)?;
+    Ok((call, query))
+}
+
+/// `None` for an empty document. One that is malformed is an error, as in Hive.
+fn run<R>(row: Row, query: &Prepared<Query>, read: impl FnOnce(&Document, Value) -> R) -> Option<R> {
+    let document = row.check(Document::parse(Some(row.text(0)).filter(|xml| !xml.is_empty())?))?;
+    query.with(row, |query| Some(read(&document, query.evaluate(&document))))
+}
+
+fn number(call: Call, result: DataType) -> Result<Expr> {
+    let (mut call, query) = with_query(call)?;
+    call.name = "xpath_double";
+    let double =
+        call.floats(DataType::Double, move |row| run(row, &query, |document, value| value.number(document)))?;
+    Ok(convert(double.folded(), &result))
+}
