@@ -233,3 +233,47 @@ fn murmur_finish(hash: u32, bytes: usize) -> u32 {
     let hash = (hash ^ hash >> 13).wrapping_mul(0xc2b2_ae35);
     hash ^ hash >> 16
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::Scalar;
+
+    fn column(value: impl Into<Scalar>, data_type: &DataType) -> Column {
+        Column::from_scalars(data_type, [&value.into()])
+    }
+
+    fn spark(value: impl Into<Scalar>, data_type: DataType) -> i32 {
+        spark_hash(&[column(value, &data_type)], &[data_type], 1)[0]
+    }
+
+    fn hive(value: impl Into<Scalar>, data_type: DataType, version: HiveVersion) -> i32 {
+        hive_hash(&[column(value, &data_type)], &[data_type], 1, version)[0]
+    }
+
+    #[test]
+    fn sparks_hash_depends_on_the_type_and_not_on_the_spelling() {
+        assert_eq!((spark(1, DataType::Int), spark(1, DataType::BigInt)), (-559_580_957, -1_712_319_331));
+        assert_eq!(spark(Scalar::Null, DataType::Int), 42);
+        assert_eq!(spark(-0.0, DataType::Double), spark(0, DataType::BigInt));
+        assert_eq!(spark("é", DataType::Char(3)), spark("é  ", DataType::String));
+        assert_eq!(spark(-1, DataType::Timestamp), spark(-1, DataType::BigInt));
+        let wide = DataType::Decimal { precision: 20, scale: 0 };
+        assert_eq!(spark(128, wide), spark(Scalar::text([0, 128]), DataType::Binary));
+    }
+
+    #[test]
+    fn a_bucket_number_is_the_remainder_made_positive() {
+        let bucket = |count| bucket_numbers(&[column(1, &DataType::Int)], &[DataType::Int], 1, count)[0];
+        assert_eq!([1, 7, 8].map(bucket), [1, 7, 8].map(|count| (-559_580_957i32).rem_euclid(count) as u32));
+    }
+
+    #[test]
+    fn hives_hashes() {
+        assert_eq!(hive("ab", DataType::String, HiveVersion::V1), 97 * 31 + 98);
+        assert_eq!(hive(250, DataType::Decimal { precision: 5, scale: 2 }, HiveVersion::V1), 25 * 31 + 1);
+        assert_eq!(hive(1, DataType::Int, HiveVersion::V2), 1_321_152_925);
+        let strings = ["", "abc", "é"].map(|text| hive(text, DataType::String, HiveVersion::V2));
+        assert_eq!(strings, [-965_378_730, -885_266_671, -527_561_221]);
+    }
+}

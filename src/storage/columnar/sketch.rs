@@ -199,3 +199,31 @@ fn hash_bytes(bytes: &[u8]) -> u64 {
     let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
     mix(add(words.fold(mix(bytes.len() as u64), add), load_word(bytes, bytes.len().saturating_sub(8))))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sketch(values: impl Iterator<Item = i64>) -> Sketch {
+        let column = Column::from(values.collect::<Vec<_>>());
+        Sketch::of(&column, &column)
+    }
+
+    #[test]
+    fn few_values_are_counted_exactly_and_many_closely() {
+        let mut merged = sketch((0..5000).map(|row| row % 150));
+        merged.merge(&sketch(100..200));
+        assert_eq!(merged.distinct(), 200.0);
+        for end in [300, 2000, 6000, 200_000] {
+            merged.merge(&sketch(200..end));
+            assert!((merged.distinct() / end as f64 - 1.0).abs() < 0.07, "{} for {end}", merged.distinct());
+        }
+    }
+
+    #[test]
+    fn a_hot_value_is_found_even_at_regular_places() {
+        let sketch = sketch((0..65_536).map(|row| if row % 4 == 1 { -1 } else { row }));
+        let common: Vec<_> = sketch.common().collect();
+        assert!(matches!(common[..], [(Scalar::Int(-1), 14_000..19_000)]), "{common:?}");
+    }
+}
