@@ -1,8 +1,10 @@
 //! What rewrites need to know of aggregate functions.
 
+use super::estimate::Estimate;
 use crate::error::Result;
 use crate::expr::aggregate::AggregateCall;
-use crate::expr::{Expr, Field, Op};
+use crate::expr::{Arithmetic, Expr, Field, Op};
+use crate::types::DataType;
 
 /// An aggregate with a new column for its result.
 pub fn call(name: &str, args: Vec<Expr>) -> Result<(Field, AggregateCall)> {
@@ -41,13 +43,14 @@ pub struct TwoSteps {
     pub result: Expr,
 }
 
-/// The second step passes over NULL, so it may also be given rows that an outer join has padded.
-pub fn in_two_steps(whole: &AggregateCall) -> Result<Option<TwoSteps>> {
+/// `input` describes the rows. The second step passes over NULL, so it may also be given rows that an outer join has padded.
+pub fn in_two_steps(whole: &AggregateCall, input: &Estimate) -> Result<Option<TwoSteps>> {
     let second_name = match whole.name {
         _ if whole.distinct => return Ok(None),
-        "count" | "sum" => "sum",
-        "min" | "max" | "bool_and" | "bool_or" | "bit_and" | "bit_or" => whole.name,
-        "avg" if whole.args[0].data_type.is_numeric() => return mean_in_two_steps(whole),
+        "count" | "count_if" => "sum",
+        "sum" if input.can_sum(whole) => "sum",
+        "min" | "max" | "any_value" | "bool_and" | "bool_or" | "bit_and" | "bit_or" => whole.name,
+        "avg" => return mean_in_two_steps(whole, input),
         _ => return Ok(None),
     };
     let partial = Field::new(whole.name, whole.data_type.clone());
@@ -56,28 +59,27 @@ pub fn in_two_steps(whole: &AggregateCall) -> Result<Option<TwoSteps>> {
     Ok(Some(TwoSteps { first: vec![(partial, whole.clone())], second: vec![(field, second)], result }))
 }
 
-fn mean_in_two_steps(mean: &AggregateCall) -> Result<Option<TwoSteps>> {
-    use crate::types::DataType;
-    let is_exact = matches!(mean.data_type, DataType::Decimal { .. });
-    // A sum that is narrower than the one inside `avg` could overflow where `avg` does not.
-    let value = match &mean.args[0].data_type {
-        DataType::Decimal { precision: 29.., .. } | DataType::BigInt => return Ok(None),
-        _ => mean.args[0].clone(),
-    };
+fn mean_in_two_steps(mean: &AggregateCall, input: &Estimate) -> Result<Option<TwoSteps>> {
     let part = |name| {
-        in_two_steps(&AggregateCall {
-            filter: mean.filter.clone(),
-            ..AggregateCall::bind(name, vec![value.clone()], false)?
-        })
+        let call = AggregateCall::bind(name, mean.args.clone(), false)?;
+        in_two_steps(&AggregateCall { filter: mean.filter.clone(), ..call }, input)
     };
+    if !mean.args[0].data_type.is_numeric() || mean.args[0].is_volatile() {
+        return Ok(None);
+    }
     let (Some(sum), Some(count)) = (part("sum")?, part("count")?) else { return Ok(None) };
-    let operands = match is_exact {
-        true => vec![sum.result, count.result.cast(&DataType::Decimal { precision: 19, scale: 0 })],
-        false => vec![sum.result.cast(&mean.data_type), count.result.cast(&mean.data_type)],
-    };
     Ok(Some(TwoSteps {
         first: [sum.first, count.first].concat(),
         second: [sum.second, count.second].concat(),
-        result: Expr::new(Op::Arithmetic(crate::expr::Arithmetic::Divide), operands, mean.data_type.clone()),
+        result: mean_from_sum(sum.result, count.result, &mean.data_type),
     }))
+}
+
+/// What `avg` gives, in its type and with its rounding.
+pub fn mean_from_sum(sum: Expr, count: Expr, data_type: &DataType) -> Expr {
+    let operands = match data_type {
+        DataType::Decimal { .. } => vec![sum, count.cast(&DataType::Decimal { precision: 19, scale: 0 })],
+        _ => vec![sum.cast(data_type), count.cast(data_type)],
+    };
+    Expr::new(Op::Arithmetic(Arithmetic::Divide), operands, data_type.clone())
 }

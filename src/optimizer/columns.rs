@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use super::Context;
+use super::estimate::Estimator;
 use super::keys::matches_at_most_once;
 use super::terms::{ids, passed};
 use crate::error::Result;
@@ -10,17 +11,18 @@ use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 
 pub fn prune_columns(plan: Plan, context: &mut Context) -> Result<Plan> {
-    Ok(Pruner { needed: ids(&context.output), shared: HashMap::new() }.prune(plan))
+    Ok(Pruner { needed: ids(&context.output), shared: HashMap::new(), estimator: &mut context.estimator }.prune(plan))
 }
 
 /// Walks from the root down, so that every reader of a column is met before the operator that introduces it.
-struct Pruner {
+struct Pruner<'e, 'a> {
+    estimator: &'e mut Estimator<'a>,
     /// The columns read by the operators met so far.
     needed: ColumnSet,
     shared: HashMap<SharedId, ColumnSet>,
 }
 
-impl Pruner {
+impl Pruner<'_, '_> {
     fn prune(&mut self, mut plan: Plan) -> Plan {
         if self.is_unneeded(&mut plan) {
             return self.prune(plan.inputs.remove(0));
@@ -69,7 +71,7 @@ impl Pruner {
                     JoinKind::Mark(mark) => !is_needed(mark),
                     JoinKind::Left => {
                         !plan.inputs[1].fields().iter().any(is_needed)
-                            && matches_at_most_once(&join.condition, &plan.inputs[1])
+                            && matches_at_most_once(&join.condition, &plan.inputs[1], self.estimator)
                     }
                     _ => false,
                 };

@@ -2,47 +2,44 @@
 
 use super::Context;
 use super::aggregates::{self, TwoSteps, ignores_repeats, or_result_of_no_rows};
-use super::terms::{named, passed};
+use super::estimate::Estimate;
+use super::terms::{named, passed, when};
 use crate::error::Result;
 use crate::expr::aggregate::AggregateCall;
-use crate::expr::{Comparison, Expr, Field, Op};
+use crate::expr::{Comparison, Expr, Field};
 use crate::plan::{Aggregate, Expand, Operator, Plan};
 use crate::types::DataType;
 
-pub fn group_twice(plan: Plan, _: &mut Context) -> Result<Plan> {
+pub fn group_twice(plan: Plan, context: &mut Context) -> Result<Plan> {
     plan.try_transform(&mut |mut plan| {
         let Operator::Aggregate(aggregate) = &mut plan.operator else { return Ok(plan) };
         aggregate.aggregates.iter_mut().for_each(|(_, call)| call.distinct &= !ignores_repeats(call));
         if aggregate.aggregates.iter().all(|(_, call)| !call.distinct) {
             return Ok(plan);
         }
-        split(aggregate, plan.inputs.remove(0))
+        let input = plan.inputs.remove(0);
+        let has_plain = aggregate.aggregates.iter().any(|(_, call)| !call.distinct);
+        let facts = if has_plain { context.estimator.estimate_plan(&input) } else { Estimate::default() };
+        split(aggregate, input, &facts)
     })
 }
 
 /// What makes two rows the same to a DISTINCT aggregate: its arguments, and whether they pass its filter.
 fn identity(call: &AggregateCall) -> Vec<Expr> {
     let Some(filter) = &call.filter else { return call.args.clone() };
-    let guarded = |arg: &Expr| match arg.as_literal() {
-        Some(_) => arg.clone(),
-        None => Expr::new(
-            Op::Case,
-            vec![filter.clone(), arg.clone(), Expr::null(arg.data_type.clone())],
-            arg.data_type.clone(),
-        ),
-    };
+    let guarded = |arg: &Expr| when(arg.as_literal().is_none().then(|| filter.clone()), arg.clone());
     call.args.iter().map(guarded).chain([filter.clone()]).collect()
 }
 
 /// With one set of DISTINCT arguments, they join the keys of the first grouping, and the other aggregates are computed in
 /// two steps. Otherwise each row is copied once per set, with NULL in the other sets' columns and a tag that says whose
 /// copy it is, and once more for the plain aggregates, whose results the second grouping only picks up.
-fn split(aggregate: &Aggregate, mut input: Plan) -> Result<Plan> {
+fn split(aggregate: &Aggregate, mut input: Plan, facts: &Estimate) -> Result<Plan> {
     let mut sets: Vec<Vec<Expr>> = Vec::new();
     let mut steps: Vec<Option<TwoSteps>> = Vec::new();
     for (_, call) in &aggregate.aggregates {
         if !call.distinct {
-            steps.push(aggregates::in_two_steps(call)?);
+            steps.push(aggregates::in_two_steps(call, facts)?);
         } else if !sets.contains(&identity(call)) {
             sets.push(identity(call));
         }

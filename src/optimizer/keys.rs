@@ -1,7 +1,10 @@
 //! What is certain about the number of a plan's rows, and about which columns tell them apart.
+//!
+//! Tables declare no keys. They come from groupings, and from stored columns whose statistics prove that no value repeats.
 
+use super::estimate::Estimator;
 use super::terms::{equated, ids};
-use crate::expr::{ColumnSet, Expr};
+use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan, Subquery};
 
 /// Whether each row of the operator's output comes from a row of its own in the first input.
@@ -28,35 +31,117 @@ pub fn has_one_row(plan: &Plan) -> bool {
 }
 
 pub fn has_at_most_one_row(plan: &Plan) -> bool {
-    is_unique(plan, &ColumnSet::new())
+    match &plan.operator {
+        Operator::Aggregate(aggregate) => aggregate.keys.is_empty(),
+        Operator::Values(values) => values.rows.rows <= 1,
+        Operator::Limit(Limit { count: Some(0 | 1), .. }) => true,
+        Operator::With(_) => has_at_most_one_row(&plan.inputs[1]),
+        operator => only_drops_rows(operator) && has_at_most_one_row(&plan.inputs[0]),
+    }
 }
 
 /// Whether no two rows agree on all of `columns`, with NULL equal to NULL.
-pub fn is_unique(plan: &Plan, columns: &ColumnSet) -> bool {
+pub fn is_unique(plan: &Plan, columns: &ColumnSet, estimator: &mut Estimator) -> bool {
     match &plan.operator {
-        Operator::Values(values) => values.rows.rows <= 1,
-        Operator::Limit(Limit { count: Some(0 | 1), .. }) => true,
-        Operator::Aggregate(aggregate) => ids(aggregate.keys.iter().map(|(field, _)| field)).is_subset(columns),
-        Operator::With(_) => is_unique(&plan.inputs[1], columns),
-        Operator::Join(Join { kind: kind @ (JoinKind::Inner | JoinKind::Left), condition }) => {
-            let [left, right] = [&plan.inputs[0], &plan.inputs[1]];
-            (matches_at_most_once(condition, right) && is_unique(left, columns))
-                || (*kind == JoinKind::Inner && is_unique(right, columns) && matches_at_most_once(condition, left))
+        Operator::Scan(scan) => {
+            let stored = estimator.table(scan);
+            columns.iter().any(|&column| stored.is_stored_key(column))
         }
-        operator => only_drops_rows(operator) && is_unique(&plan.inputs[0], columns),
+        Operator::Aggregate(aggregate) => aggregate.keys.iter().all(|(field, _)| columns.contains(&field.id)),
+        Operator::Values(_) | Operator::Limit(Limit { count: Some(0 | 1), .. }) => has_at_most_one_row(plan),
+        Operator::With(_) => is_unique(&plan.inputs[1], columns, estimator),
+        Operator::Join(Join { kind: kind @ (JoinKind::Inner | JoinKind::Left), condition }) => {
+            let sides = if *kind == JoinKind::Inner { 2 } else { 1 };
+            (0..sides).any(|side| {
+                matches_at_most_once(condition, &plan.inputs[1 - side], estimator)
+                    && is_unique(&plan.inputs[side], columns, estimator)
+            })
+        }
+        operator => only_drops_rows(operator) && is_unique(&plan.inputs[0], columns, estimator),
     }
 }
 
 /// Whether a row of a join's other input matches at most one row of `side`.
-/// It looks no further than the side's first join, which keeps the search linear.
-pub fn matches_at_most_once(condition: &[Expr], side: &Plan) -> bool {
+/// It does not look into the side's own joins, which keeps the search linear.
+pub fn matches_at_most_once(condition: &[Expr], side: &Plan, estimator: &mut Estimator) -> bool {
     let mut source = side;
-    while only_drops_rows(&source.operator) && !matches!(source.operator, Operator::Limit(_)) {
+    while only_drops_rows(&source.operator) {
         source = &source.inputs[0];
     }
-    if matches!(source.operator, Operator::Join(_) | Operator::Subquery(_)) {
-        return false;
+    if matches!(source.operator, Operator::Join(_) | Operator::Subquery(_) | Operator::With(_)) {
+        return has_at_most_one_row(side);
     }
     let columns = side.columns();
-    is_unique(source, &ids(condition.iter().filter_map(|term| equated(term, &columns)?.1.as_column())))
+    is_unique(side, &ids(condition.iter().filter_map(|term| equated(term, &columns)?.1.as_column())), estimator)
+}
+
+/// Pairs of sets of columns, such that two rows that agree on the first agree on the second.
+#[derive(Default)]
+pub struct Dependencies(Vec<(ColumnSet, ColumnSet)>);
+
+impl Dependencies {
+    /// Those that can be reached from the columns `wanted`, and perhaps more.
+    pub fn of(plan: &Plan, mut wanted: ColumnSet, estimator: &mut Estimator) -> Self {
+        let mut found = Self::default();
+        found.gather(plan, &mut wanted, estimator);
+        found
+    }
+
+    /// Dropping or repeating rows breaks no dependency. Padding with NULLs may, so a padded input is not entered.
+    fn gather(&mut self, plan: &Plan, wanted: &mut ColumnSet, estimator: &mut Estimator) {
+        let mut entered = 0..1;
+        match &plan.operator {
+            Operator::Scan(scan) => {
+                let stored = estimator.table(scan);
+                let all = plan.columns();
+                let keys = all.intersection(wanted).filter(|&&column| stored.is_stored_key(column));
+                return self.0.extend(keys.map(|&key| ([key].into(), all.clone())));
+            }
+            Operator::Aggregate(aggregate) => {
+                self.0.push((ids(aggregate.keys.iter().map(|(field, _)| field)), plan.columns()))
+            }
+            Operator::Project(project) => {
+                let computed =
+                    project.columns.iter().filter(|(_, expr)| expr.as_column().is_none() && is_determined(expr));
+                self.0.extend(computed.map(|(field, expr)| (expr.columns(), [field.id].into())));
+            }
+            Operator::Join(Join { kind: JoinKind::Inner, condition }) => {
+                for (a, b) in condition.iter().filter_map(equal_columns) {
+                    wanted.extend([a.id, b.id]);
+                    self.0.extend([([a.id].into(), [b.id].into()), ([b.id].into(), [a.id].into())]);
+                }
+                entered = 0..2;
+            }
+            Operator::With(_) => entered = 1..2,
+            Operator::Join(Join { kind: JoinKind::Right | JoinKind::Full, .. }) | Operator::Union(_) => return,
+            _ if plan.inputs.is_empty() => return,
+            _ => {}
+        }
+        plan.inputs[entered].iter().for_each(|input| self.gather(input, wanted, estimator));
+    }
+
+    /// The columns on which two rows agree if they agree on `columns`.
+    pub fn closure(&self, mut columns: ColumnSet) -> ColumnSet {
+        loop {
+            let before = columns.len();
+            for (from, to) in &self.0 {
+                if from.is_subset(&columns) {
+                    columns.extend(to);
+                }
+            }
+            if columns.len() == before {
+                return columns;
+            }
+        }
+    }
+}
+
+/// Whether equal values of its columns give equal results. The two floating-point zeros are equal, and print differently.
+pub fn is_determined(expr: &Expr) -> bool {
+    !expr.is_volatile() && expr.fields().all(|field| !field.data_type.is_floating() && !field.data_type.is_nested())
+}
+
+fn equal_columns(term: &Expr) -> Option<(&Field, &Field)> {
+    let is_equality = matches!(term.op, Op::Compare(Comparison::Equal | Comparison::NullSafeEqual));
+    is_equality.then(|| term.args[0].as_column().zip(term.args[1].as_column()))?
 }

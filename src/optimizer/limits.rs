@@ -3,11 +3,13 @@
 use super::Context;
 use super::terms::ids;
 use crate::error::Result;
+use crate::expr::{Comparison, Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan};
 
 pub fn push_limits_down(plan: Plan, _: &mut Context) -> Result<Plan> {
     Ok(plan.transform(&mut |mut plan| match plan.operator {
         Operator::Limit(limit) => limited(plan.inputs.remove(0), limit),
+        Operator::Filter(_) => numbered(plan),
         _ => plan,
     }))
 }
@@ -50,4 +52,34 @@ fn limited(mut plan: Plan, limit: Limit) -> Plan {
 fn can_wait(sort: &Plan) -> bool {
     let below = &sort.inputs[0].operator;
     matches!(below, Operator::Project(_)) && sort.operator.columns_read().is_disjoint(&ids(below.fields_introduced()))
+}
+
+/// The rows whose `row_number()` over the whole input is at most n are the first n in the window's order.
+fn numbered(mut plan: Plan) -> Plan {
+    let (Operator::Filter(condition), [Plan { operator: Operator::Window(window), inputs }]) =
+        (&plan.operator, &mut plan.inputs[..])
+    else {
+        return plan;
+    };
+    if let [(number, call, _)] = &window.functions[..]
+        && call.name == "row_number"
+        && window.partition_by.is_empty()
+        && !window.order_by.iter().any(|key| key.expr.is_volatile())
+        && let Some(count) = condition.clone().conjuncts().iter().filter_map(|term| upper_bound(term, number)).min()
+    {
+        let mut input = inputs[0].take();
+        if !window.order_by.is_empty() {
+            input = input.then(Operator::Sort(window.order_by.clone()));
+        }
+        inputs[0] = limited(input, Limit { offset: 0, count: Some(count) });
+    }
+    plan
+}
+
+/// The greatest value of `number`, or one more, that passes the term.
+fn upper_bound(term: &Expr, number: &Field) -> Option<u64> {
+    let is_upper = matches!(term.op, Op::Compare(Comparison::Less | Comparison::LessOrEqual | Comparison::Equal));
+    let bound =
+        (is_upper && term.args[0].as_column() == Some(number)).then(|| term.args[1].as_literal()?.as_int())??;
+    u64::try_from(bound).ok()
 }

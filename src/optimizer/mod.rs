@@ -6,9 +6,13 @@
 
 mod aggregates;
 mod columns;
+mod common;
 mod distinct;
+mod early_aggregation;
 pub mod estimate;
+mod existence;
 mod filters;
+mod groupings;
 mod inference;
 mod join_order;
 mod keys;
@@ -61,8 +65,16 @@ const PASSES: &[(Option<&str>, Pass)] = &[
     (Some("inline"), shared::inline_single_readers),
     (Some("projections"), projections::remove_projections),
     // Choices by cost.
+    (Some("existence"), existence::compare_with_extremes),
     (Some("join_order"), join_order::order_joins),
+    (Some("early_aggregation"), early_aggregation::aggregate_early),
+    (Some("group_keys"), groupings::reduce_keys),
+    (Some("aggregates"), groupings::share_aggregates),
     (Some("limits"), limits::push_limits_down),
+    (Some("projections"), projections::remove_projections),
+    (Some("columns"), columns::prune_columns),
+    (Some("catalog"), groupings::answer_from_catalog),
+    (Some("common"), common::share_common_subplans),
     (Some("projections"), projections::remove_projections),
     (Some("columns"), columns::prune_columns),
 ];
@@ -70,12 +82,17 @@ const PASSES: &[(Option<&str>, Pass)] = &[
 /// What the passes of one statement share.
 struct Context<'a> {
     estimator: Estimator<'a>,
+    settings: &'a Settings,
     /// The column that holds each of the statement's results.
     output: Vec<Field>,
     disabled: Vec<&'a str>,
 }
 
 impl Context<'_> {
+    fn shares_subplans(&self) -> bool {
+        self.settings.flag("hive.optimize.correlation") != Some(false)
+    }
+
     fn is_enabled(&self, pass: &str) -> bool {
         !self.disabled.iter().any(|name| *name == pass || *name == "all")
     }
@@ -85,8 +102,12 @@ impl Context<'_> {
 /// The result has no `Subquery` and no DISTINCT aggregate.
 pub fn optimize(mut plan: Plan, snapshot: &Snapshot, settings: &Settings) -> Result<Plan> {
     let fields = plan.fields();
-    let mut context =
-        Context { estimator: Estimator::new(snapshot), output: fields.clone(), disabled: disabled(settings)? };
+    let mut context = Context {
+        estimator: Estimator::new(snapshot),
+        settings,
+        output: fields.clone(),
+        disabled: disabled(settings)?,
+    };
     for (name, pass) in PASSES {
         if name.is_none_or(|name| context.is_enabled(name)) {
             plan = pass(plan, &mut context)?;

@@ -41,24 +41,25 @@ pub fn remove_projections(plan: Plan, context: &mut Context) -> Result<Plan> {
     Ok(plan)
 }
 
-/// One projection for two, if nothing would be computed twice.
+/// Moves a projection's expressions into the projection or grouping above it, if nothing would then be computed twice.
 pub fn merged(mut plan: Plan) -> Plan {
-    let (Operator::Project(upper), [Plan { operator: Operator::Project(lower), inputs }]) =
-        (&mut plan.operator, &mut plan.inputs[..])
+    let (
+        upper @ (Operator::Project(_) | Operator::Aggregate(_)),
+        [Plan { operator: Operator::Project(lower), inputs }],
+    ) = (&mut plan.operator, &mut plan.inputs[..])
     else {
         return plan;
     };
     let definitions: HashMap<ColumnId, &Expr> = lower.columns.iter().map(|(field, expr)| (field.id, expr)).collect();
     let mut read = HashSet::new();
-    let mut may_inline = |field: &Field| {
+    let may_inline = |field: &Field| {
         definitions.get(&field.id).is_some_and(|definition| {
-            !definition.is_volatile()
-                && (definition.args.is_empty()
-                    || (read.insert(field.id) && definition.nodes().count() <= LARGEST_MERGED_EXPRESSION))
+            let is_small = definition.nodes().count() <= LARGEST_MERGED_EXPRESSION;
+            !definition.is_volatile() && (definition.args.is_empty() || (read.insert(field.id) && is_small))
         })
     };
-    if upper.columns.iter().flat_map(|(_, expr)| expr.fields()).all(&mut may_inline) {
-        for (_, expr) in &mut upper.columns {
+    if upper.fields_read().all(may_inline) {
+        for expr in upper.expressions_mut() {
             let is_column = expr.as_column().is_some();
             expr.substitute(&|field| definitions.get(&field.id).map(|&definition| definition.clone()));
             if !is_column {

@@ -4,8 +4,11 @@ use hashbrown::HashMap;
 
 use super::Context;
 use super::Renaming;
+use super::aggregates::ignores_order;
+use super::estimate::Estimate;
 use crate::error::Result;
 use crate::expr::Field;
+use crate::expr::aggregate::AggregateCall;
 use crate::plan::{Operator, Plan, SharedId, SharedScan};
 use crate::types::DataType;
 
@@ -100,41 +103,57 @@ pub fn inline_single_readers(plan: Plan, _: &mut Context) -> Result<Plan> {
     Ok(place(plan, &readers, &mut HashMap::new()))
 }
 
-/// Reading a stored table again costs less than keeping its rows, and lets each reader have its own filters, buckets and
-/// order. It gives the same rows, since nothing in such a subplan depends on chance or on timing.
-pub fn inline_cheap_subplans(plan: Plan, _: &mut Context) -> Result<Plan> {
-    Ok(inline_cheap(plan))
+/// Computing a subplan again can cost less than keeping its rows, and lets each reader have its own filters, buckets and
+/// order. It is safe if the subplan is sure to give the same rows again.
+pub fn inline_cheap_subplans(plan: Plan, context: &mut Context) -> Result<Plan> {
+    Ok(inline_cheap(plan, context))
 }
 
-fn inline_cheap(mut plan: Plan) -> Plan {
-    let Operator::With(id) = plan.operator else { return plan.map_inputs(&mut inline_cheap) };
-    plan.inputs[0] = inline_cheap(plan.inputs[0].take());
+fn inline_cheap(mut plan: Plan, context: &mut Context) -> Plan {
+    let Operator::With(id) = plan.operator else { return plan.map_inputs(&mut |input| inline_cheap(input, context)) };
+    plan.inputs[0] = inline_cheap(plan.inputs[0].take(), context);
     let [definition, body] = [&plan.inputs[0], &plan.inputs[1]];
-    let readers =
-        body.nodes().filter(|node| matches!(&node.operator, Operator::SharedScan(scan) if scan.id == id)).count();
-    if is_cheap(definition)
-        && !feeds_several_writes(body, id)
-        && definition.nodes().count() * readers <= MOST_COPIED_OPERATORS
-    {
-        return inline_cheap(inline(plan));
+    let readers = body.nodes().filter(|node| reads(node, id)).count();
+    let (output, work) = context.estimator.measure(definition);
+    let only_scans = definition.nodes().all(|node| {
+        use Operator::*;
+        matches!(node.operator, Scan(_) | Values(_) | SharedScan(_) | Filter(_) | Project(_) | Union(_) | Hint(_))
+    });
+    let is_cheap = only_scans || !is_worth_keeping(definition, &output, work) || !context.shares_subplans();
+    let is_small = definition.nodes().count() * readers <= MOST_COPIED_OPERATORS;
+    if is_cheap && is_small && is_repeatable(definition) && !feeds_several_writes(body, id) {
+        return inline_cheap(inline(plan), context);
     }
-    plan.inputs[1] = inline_cheap(plan.inputs[1].take());
+    context.estimator.define_shared(id, output);
+    plan.inputs[1] = inline_cheap(plan.inputs[1].take(), context);
     plan
 }
 
-fn is_cheap(plan: &Plan) -> bool {
-    let streams = |node: &Plan| {
-        use Operator::*;
-        matches!(node.operator, Scan(_) | Values(_) | SharedScan(_) | Filter(_) | Project(_) | Union(_) | Hint(_))
+/// Whether keeping a plan's output costs less than doing its work again.
+pub fn is_worth_keeping(plan: &Plan, output: &Estimate, work: f64) -> bool {
+    /// The cost of keeping one value and reading it back, where that of probing a hash table is 1.
+    const KEPT_VALUE: f64 = 0.5;
+    work > KEPT_VALUE * output.rows * plan.fields().len() as f64
+}
+
+/// Whether nothing in the plan depends on chance, or on the order in which threads deliver rows. A floating-point sum does.
+fn is_repeatable(plan: &Plan) -> bool {
+    let is_exact = |(_, call): &(Field, AggregateCall)| ignores_order(call) && !call.data_type.is_floating();
+    let is_repeatable = |node: &Plan| match &node.operator {
+        Operator::Limit(_) | Operator::Window(_) | Operator::FileScan(_) => false,
+        Operator::Aggregate(aggregate) => aggregate.aggregates.iter().all(is_exact),
+        _ => true,
     };
-    plan.nodes().all(streams) && !plan.is_volatile()
+    plan.nodes().all(is_repeatable) && !plan.is_volatile()
+}
+
+fn reads(node: &Plan, id: SharedId) -> bool {
+    matches!(&node.operator, Operator::SharedScan(scan) if scan.id == id)
 }
 
 /// A multi-insert, UPDATE or MERGE reads its source once.
 fn feeds_several_writes(body: &Plan, id: SharedId) -> bool {
-    let reads =
-        |plan: &Plan| plan.nodes().any(|node| matches!(&node.operator, Operator::SharedScan(scan) if scan.id == id));
     let is_write =
         |node: &&Plan| matches!(node.operator, Operator::Write(_) | Operator::Delete(_) | Operator::Export(_));
-    body.nodes().filter(is_write).filter(|write| reads(write)).count() > 1
+    body.nodes().filter(is_write).filter(|write| write.nodes().any(|node| reads(node, id))).count() > 1
 }

@@ -24,19 +24,29 @@ pub fn named(name: &str, expr: Expr) -> (Field, Expr) {
     (expr.as_column().cloned().unwrap_or_else(|| Field::new(name, expr.data_type.clone())), expr)
 }
 
-/// For a join key, which is `=` or `<=>` between an expression of `right` columns and one of others: those two, the
-/// others' first.
-pub fn equated<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, &'e Expr)> {
-    let (Op::Compare(Comparison::Equal | Comparison::NullSafeEqual), [a, b]) = (&term.op, &term.args[..]) else {
-        return None;
-    };
-    let is_key = |(left_side, right_side): &(&Expr, &Expr)| {
+/// `value` if the condition, if there is one, is true, and otherwise NULL.
+pub fn when(condition: Option<Expr>, value: Expr) -> Expr {
+    let Some(condition) = condition else { return value };
+    let data_type = value.data_type.clone();
+    Expr::new(Op::Case, vec![condition, value, Expr::null(data_type.clone())], data_type)
+}
+
+/// For a comparison between an expression of `right` columns and one of others: that, with the others' side first.
+pub fn opposed<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, Comparison, &'e Expr)> {
+    let (Op::Compare(comparison), [a, b]) = (&term.op, &term.args[..]) else { return None };
+    let is_opposed = |(left_side, _, right_side): &(&Expr, Comparison, &Expr)| {
         !is_constant(left_side)
             && !is_constant(right_side)
             && !reads_any(left_side, right)
             && right_side.reads_only(right)
     };
-    [(a, b), (b, a)].into_iter().find(is_key).filter(|_| !term.is_volatile())
+    [(a, *comparison, b), (b, comparison.flipped(), a)].into_iter().find(is_opposed).filter(|_| !term.is_volatile())
+}
+
+/// The two sides of a join key, which is such a comparison by `=` or `<=>`.
+pub fn equated<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, &'e Expr)> {
+    let (left_side, comparison, right_side) = opposed(term, right)?;
+    matches!(comparison, Comparison::Equal | Comparison::NullSafeEqual).then_some((left_side, right_side))
 }
 
 /// Whether the term cannot be true when all of `columns` are NULL, as an outer join's padding makes them.

@@ -2,8 +2,8 @@
 
 use super::Context;
 use super::aggregates::ignores_repeats;
-use super::keys::{has_at_most_one_row, has_one_row, is_unique};
-use super::terms::ids;
+use super::keys::{has_at_most_one_row, has_one_row};
+
 use crate::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Union, Values};
@@ -44,12 +44,6 @@ fn reduced(mut plan: Plan) -> Plan {
         Operator::Filter(condition) if condition.as_literal().is_some() => plan.inputs.remove(0),
         Operator::Limit(Limit { offset: 0, count: None }) => plan.inputs.remove(0),
         Operator::Sort(_) if has_at_most_one_row(&plan.inputs[0]) => plan.inputs.remove(0),
-        Operator::Aggregate(Aggregate { keys, aggregates })
-            if aggregates.is_empty()
-                && is_unique(&plan.inputs[0], &ids(keys.iter().filter_map(|(_, key)| key.as_column()))) =>
-        {
-            plan.inputs.remove(0).project(keys.clone())
-        }
         Operator::Aggregate(Aggregate { aggregates, .. })
             if aggregates.iter().all(|(_, call)| ignores_repeats(call))
                 && !plan.operator.expressions().any(Expr::is_volatile) =>

@@ -18,6 +18,8 @@ pub(super) struct Profile {
     pub domain: f64,
     pub bounds: Option<(Scalar, Scalar)>,
     pub nullable: bool,
+    /// Whether no value but NULL occurs twice in the stored table.
+    pub unique: bool,
     pub null_share: f64,
     /// The commonest values, each with its share of the rows, commonest first.
     pub heavy_hitters: Vec<(Scalar, f64)>,
@@ -41,6 +43,7 @@ impl Profile {
             domain: distinct,
             bounds: None,
             nullable: true,
+            unique: false,
             null_share: 0.0,
             heavy_hitters: Vec::new(),
             mean_bytes: fixed_bytes(data_type).unwrap_or(32.0),
@@ -59,6 +62,7 @@ impl Profile {
             domain: distinct,
             bounds: statistics.min.zip(statistics.max),
             nullable: statistics.nulls > 0,
+            unique: statistics.unique,
             null_share,
             heavy_hitters: statistics.heavy_hitters.into_iter().map(|(value, count)| (value, share(count))).collect(),
             mean_bytes: if statistics.mean_bytes > 0.0 { statistics.mean_bytes } else { unknown.mean_bytes },

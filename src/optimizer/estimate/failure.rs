@@ -4,10 +4,12 @@
 //! that might be guarding it. The bounds of stored columns usually prove it safe. A column has the same id, and so the
 //! same bounds, everywhere in a plan.
 
-use super::Estimator;
 use super::column::LazyProfile;
+use super::{Estimate, Estimator};
+use crate::expr::aggregate::AggregateCall;
 use crate::expr::{Arithmetic, ColumnId, Expr, Field, Op};
 use crate::plan::{Operator, Plan};
+use crate::types::{DataType, Scalar};
 
 type Range = (i128, i128);
 
@@ -95,5 +97,46 @@ fn apply(op: Arithmetic, a: Range, b: Range) -> Option<Range> {
         }
         Arithmetic::Remainder => Some((a.0.min(0), a.1.max(0))),
         Arithmetic::Divide | Arithmetic::IntegerDivide => (b.0 > 0 || b.1 < 0).then_some((-magnitude, magnitude)),
+    }
+}
+
+impl Estimate {
+    /// Whether it is certain that no part of this `sum` overflows, so that it may be taken in parts.
+    pub fn can_sum(&self, sum: &AggregateCall) -> bool {
+        /// No sum has more rows than this.
+        const MOST_TERMS: f64 = 4e9;
+        sum.data_type.is_floating() || self.magnitude(&sum.args[0]) * MOST_TERMS < greatest_magnitude(&sum.data_type)
+    }
+
+    /// No value of an exact number is farther than this from zero.
+    fn magnitude(&self, expr: &Expr) -> f64 {
+        let of = |value: &Scalar| Some(value.as_int()?.unsigned_abs() as f64 / unit(&expr.data_type));
+        let arguments = || expr.args.iter().map(|arg| self.magnitude(arg));
+        let known = match &expr.op {
+            Op::Literal(literal) => of(&literal.0).or(Some(0.0)),
+            Op::Column(field) => self.bounds(field.id).and_then(|(low, high)| Some(of(&low)?.max(of(&high)?))),
+            Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract) => Some(arguments().sum()),
+            Op::Arithmetic(Arithmetic::Multiply) => Some(arguments().product()),
+            Op::Cast if greatest_magnitude(&expr.args[0].data_type).is_finite() => {
+                Some(self.magnitude(&expr.args[0]) + 1.0)
+            }
+            Op::Case | Op::Coalesce => {
+                let values = expr.args.iter().filter(|arg| arg.data_type != DataType::Boolean);
+                Some(values.map(|value| self.magnitude(value)).fold(0.0, f64::max))
+            }
+            _ => None,
+        };
+        known.unwrap_or(f64::INFINITY).min(greatest_magnitude(&expr.data_type))
+    }
+}
+
+fn unit(data_type: &DataType) -> f64 {
+    if let DataType::Decimal { scale, .. } = data_type { 10f64.powi((*scale).into()) } else { 1.0 }
+}
+
+fn greatest_magnitude(data_type: &DataType) -> f64 {
+    match data_type {
+        DataType::Decimal { precision, .. } => 10f64.powi((*precision).into()) / unit(data_type),
+        _ => data_type.integer_range().map_or(f64::INFINITY, |(_, greatest)| greatest as f64),
     }
 }

@@ -53,6 +53,11 @@ impl Estimate {
         self.columns.get(&column).is_none_or(ColumnEstimate::is_nullable)
     }
 
+    /// For a table before its filters: whether the column tells all its rows apart. `true` is certain.
+    pub(super) fn is_stored_key(&self, column: ColumnId) -> bool {
+        self.columns.get(&column).is_some_and(|column| column.profile.unique && !column.profile.nullable)
+    }
+
     /// No value is outside these bounds. They are certain.
     pub fn bounds(&self, column: ColumnId) -> Option<(Scalar, Scalar)> {
         self.columns.get(&column)?.profile.bounds.clone()

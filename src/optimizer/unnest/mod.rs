@@ -13,7 +13,7 @@ use self::quantified::NullUses;
 use super::aggregates::{self, or_result_of_no_rows};
 use super::keys::{has_at_most_one_row, has_one_row};
 use super::shared::Shared;
-use super::terms::{ids, passed, reads_any};
+use super::terms::{ids, passed, reads_any, when};
 use super::{Context, filters};
 use crate::error::Result;
 use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
@@ -177,12 +177,6 @@ impl Unnester<'_, '_> {
         }
         Ok(has_row)
     }
-}
-
-fn when(condition: Option<Expr>, value: Expr) -> Expr {
-    let Some(condition) = condition else { return value };
-    let data_type = value.data_type.clone();
-    Expr::new(Op::Case, vec![condition, value, Expr::null(data_type.clone())], data_type)
 }
 
 fn keeps_first_row(operator: &Operator) -> bool {

@@ -1,0 +1,248 @@
+//! Computes once a subplan that occurs several times, where that is cheaper.
+//!
+//! Two subplans are the same if they give the same rows. They need not give the same columns: the shared one has them all.
+//! This runs after joins are ordered, so sharing never forces a worse order, and what it shares is already filtered.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::estimate::Estimator;
+use super::shared::{inline_single_readers, is_worth_keeping};
+use super::{Context, Renaming};
+use crate::error::Result;
+use crate::expr::{Expr, Field, Op};
+use crate::plan::*;
+use crate::types::DataType;
+
+/// Sharing a subplan can expose a smaller one that it has in common with a third place.
+const ROUNDS: usize = 3;
+
+pub fn share_common_subplans(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+    if !context.shares_subplans() {
+        return Ok(plan);
+    }
+    for _ in 0..ROUNDS {
+        let mut shapes = Vec::new();
+        list_shapes(&plan, &mut shapes);
+        let mut counts = HashMap::new();
+        shapes.iter().filter(|shape| shape.is_dear).for_each(|shape| *counts.entry(shape.hash).or_insert(0) += 1);
+        if counts.values().all(|&count| count == 1) {
+            break;
+        }
+        let mut finder = Finder { shapes, counts, candidates: Vec::new(), estimator: &mut context.estimator };
+        plan = finder.replace(plan, 0);
+        let candidates = finder.candidates;
+        let has_shared = candidates.iter().any(|candidate| candidate.is_shared);
+        plan = inline_single_readers(candidates.into_iter().fold(plan, define), context)?;
+        if !has_shared {
+            break;
+        }
+    }
+    Ok(plan)
+}
+
+#[derive(Clone, Copy, Default)]
+struct Shape {
+    /// Equal for subplans that may be the same.
+    hash: u64,
+    nodes: usize,
+    /// Whether it does more than scan and filter.
+    is_dear: bool,
+}
+
+/// Lists the shape of each node, in the order of [`Plan::nodes`].
+fn list_shapes(plan: &Plan, shapes: &mut Vec<Shape>) -> Shape {
+    let place = shapes.len();
+    shapes.push(Shape::default());
+    let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+    std::mem::discriminant(&plan.operator).hash(&mut hasher);
+    match &plan.operator {
+        Operator::Scan(scan) => {
+            (scan.table.id, scan.partitions.first().map(|partition| &partition.key)).hash(&mut hasher)
+        }
+        Operator::SharedScan(scan) => scan.id.hash(&mut hasher),
+        Operator::Aggregate(aggregate) => aggregate.keys.len().hash(&mut hasher),
+        // These are never shared.
+        Operator::Values(_) | Operator::With(_) => place.hash(&mut hasher),
+        _ => {}
+    }
+    if !matches!(plan.operator, Operator::Project(_) | Operator::Aggregate(_)) {
+        let constants = plan
+            .operator
+            .expressions()
+            .flat_map(Expr::nodes)
+            .filter(|expr| matches!(expr.op, Op::Literal(_) | Op::In(_)));
+        constants.for_each(|constant| constant.op.hash(&mut hasher));
+    }
+    let mut is_dear = matches!(plan.operator, Operator::Join(_) | Operator::Aggregate(_) | Operator::Window(_));
+    for input in &plan.inputs {
+        let shape = list_shapes(input, shapes);
+        shape.hash.hash(&mut hasher);
+        is_dear |= shape.is_dear;
+    }
+    shapes[place] = Shape { hash: hasher.finish(), nodes: shapes.len() - place, is_dear };
+    shapes[place]
+}
+
+struct Finder<'e, 'a> {
+    shapes: Vec<Shape>,
+    counts: HashMap<u64, usize>,
+    candidates: Vec<Candidate>,
+    estimator: &'e mut Estimator<'a>,
+}
+
+/// A subplan that has been taken out of the plan. It goes back if it gets no second reader.
+struct Candidate {
+    id: SharedId,
+    hash: u64,
+    definition: Plan,
+    is_shared: bool,
+}
+
+impl Finder<'_, '_> {
+    /// Replaces the largest subplans that may be repeated by readers. `place` is the plan's in `shapes`.
+    fn replace(&mut self, plan: Plan, place: usize) -> Plan {
+        let shape = self.shapes[place];
+        if shape.is_dear && self.counts[&shape.hash] > 1 && self.is_worth_sharing(&plan) {
+            return self.reader(plan, shape.hash);
+        }
+        let mut next = place + 1;
+        plan.map_inputs(&mut |input| {
+            let place = next;
+            next += self.shapes[place].nodes;
+            self.replace(input, place)
+        })
+    }
+
+    fn is_worth_sharing(&mut self, plan: &Plan) -> bool {
+        // A projection is left to each reader, which lets those that differ in it share what is below.
+        if matches!(plan.operator, Operator::Project(_) | Operator::Hint(_)) || plan.is_volatile() {
+            return false;
+        }
+        let (output, work) = self.estimator.measure(plan);
+        // By a wide margin, since a run-time filter cannot reach into what is shared.
+        is_worth_keeping(plan, &output, work / 2.0)
+    }
+
+    fn reader(&mut self, plan: Plan, hash: u64) -> Plan {
+        /// So that many subplans which hash alike and differ are not all compared with each other.
+        const MOST_TRIES: usize = 8;
+        let reader = |id, renaming: &Renaming| {
+            let columns = plan.fields().into_iter().map(|field| (field.clone(), renaming[&field.id].clone()));
+            Plan::new(Operator::SharedScan(SharedScan { id, columns: columns.collect() }), Vec::new())
+        };
+        for candidate in self.candidates.iter_mut().filter(|candidate| candidate.hash == hash).take(MOST_TRIES) {
+            let (mut widened, mut renaming) = (candidate.definition.clone(), Renaming::new());
+            if absorb(&mut widened, &plan, &mut renaming) {
+                (candidate.definition, candidate.is_shared) = (widened, true);
+                return reader(candidate.id, &renaming);
+            }
+        }
+        let (id, (definition, renaming)) = (Field::new("shared", DataType::Null).id, plan.fresh_copy());
+        self.candidates.push(Candidate { id, hash, definition, is_shared: false });
+        reader(id, &renaming)
+    }
+}
+
+/// Puts the definition as high as it can go: just inside the innermost shared subplan that it reads, or else on top.
+fn define(mut plan: Plan, candidate: Candidate) -> Plan {
+    let read: Vec<_> = (candidate.definition.nodes())
+        .filter_map(|node| if let Operator::SharedScan(scan) = &node.operator { Some(scan.id) } else { None })
+        .collect();
+    let mut definition = Some(candidate.definition);
+    let mut wrap = |body: Plan| match definition.take() {
+        Some(definition) => Plan::new(Operator::With(candidate.id), vec![definition, body]),
+        None => body,
+    };
+    if !read.is_empty() {
+        plan = plan.transform(&mut |mut plan| {
+            if matches!(&plan.operator, Operator::With(id) if read.contains(id)) {
+                plan.inputs[1] = wrap(plan.inputs[1].take());
+            }
+            plan
+        });
+    }
+    wrap(plan)
+}
+
+/// Whether `other` gives the same rows as `shared`. If so, `shared` gains any column of `other` that it lacked, and
+/// `renaming` has its column for each of `other`'s.
+fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
+    if shared.inputs.len() != other.inputs.len()
+        || !shared.inputs.iter_mut().zip(&other.inputs).all(|(ours, theirs)| absorb(ours, theirs, renaming))
+    {
+        return false;
+    }
+    let mut operator = other.operator.clone();
+    operator.rename(renaming);
+    let is_alike = match (&mut shared.operator, &operator) {
+        (Operator::Scan(ours), Operator::Scan(theirs)) => {
+            add_columns(&mut ours.columns, &theirs.columns, renaming);
+            let keys = |scan: &Scan| scan.partitions.iter().map(|partition| partition.key.clone()).collect::<Vec<_>>();
+            ours.table.id == theirs.table.id && keys(ours) == keys(theirs)
+        }
+        (Operator::FileScan(ours), Operator::FileScan(theirs)) => {
+            add_columns(&mut ours.columns, &theirs.columns, renaming);
+            Arc::ptr_eq(&ours.files, &theirs.files)
+        }
+        (Operator::SharedScan(ours), Operator::SharedScan(theirs)) => {
+            add_columns(&mut ours.columns, &theirs.columns, renaming);
+            ours.id == theirs.id
+        }
+        (Operator::Project(ours), Operator::Project(theirs)) => {
+            let (passed, computed): (Vec<_>, Vec<_>) =
+                theirs.columns.iter().cloned().partition(|(field, expr)| expr.as_column() == Some(field));
+            let missing: Vec<_> = passed.into_iter().filter(|column| !ours.columns.contains(column)).collect();
+            ours.columns.extend(missing);
+            add_columns(&mut ours.columns, &computed, renaming);
+            return true;
+        }
+        (Operator::Aggregate(ours), Operator::Aggregate(theirs)) => {
+            // A key that passes through in one must pass through in the other, since it is renamed already.
+            let is_in = |keys: &[(Field, Expr)], (field, key): &(Field, Expr)| {
+                keys.iter().any(|other| other.1 == *key && (other.1 == other.0.expr()) == (*key == field.expr()))
+            };
+            let is_alike = ours.keys.iter().all(|key| is_in(&theirs.keys, key))
+                && theirs.keys.iter().all(|key| is_in(&ours.keys, key));
+            add_columns(&mut ours.keys, &theirs.keys, renaming);
+            add_columns(&mut ours.aggregates, &theirs.aggregates, renaming);
+            return is_alike;
+        }
+        (Operator::Join(ours), Operator::Join(theirs)) => match (&ours.kind, &theirs.kind) {
+            (JoinKind::Mark(_), JoinKind::Mark(_)) => true,
+            (ours, theirs) => ours == theirs,
+        },
+        (Operator::Window(ours), Operator::Window(theirs)) => {
+            let is_same = |(a, b): (&(Field, _, _), &(Field, _, _))| a.1 == b.1 && a.2 == b.2;
+            (&ours.partition_by, &ours.order_by, ours.functions.len())
+                == (&theirs.partition_by, &theirs.order_by, theirs.functions.len())
+                && ours.functions.iter().zip(&theirs.functions).all(is_same)
+        }
+        (Operator::Union(ours), Operator::Union(theirs)) => ours.branches == theirs.branches,
+        (Operator::Expand(ours), Operator::Expand(theirs)) => ours.variants == theirs.variants,
+        (Operator::Sort(ours), Operator::Sort(theirs)) => ours == theirs,
+        (Operator::Limit(ours), Operator::Limit(theirs)) => (ours.offset, ours.count) == (theirs.offset, theirs.count),
+        (Operator::Hint(ours), Operator::Hint(theirs)) => ours == theirs,
+        (Operator::Filter(_), Operator::Filter(_)) => true,
+        _ => false,
+    };
+    if !other.inputs.is_empty() {
+        let introduced = operator.fields_introduced().into_iter().zip(shared.operator.fields_introduced());
+        renaming.extend(introduced.map(|(theirs, ours)| (theirs.id, ours.clone())));
+    }
+    operator.rename(renaming);
+    is_alike && shared.operator.expressions().eq(operator.expressions())
+}
+
+/// Finds or adds a column in `ours` for each definition in `theirs`.
+fn add_columns<T: Clone + PartialEq>(ours: &mut Vec<(Field, T)>, theirs: &[(Field, T)], renaming: &mut Renaming) {
+    for (field, definition) in theirs {
+        let place = ours.iter().position(|(_, other)| other == definition).unwrap_or_else(|| {
+            ours.push((field.fresh_copy(), definition.clone()));
+            ours.len() - 1
+        });
+        renaming.insert(field.id, ours[place].0.clone());
+    }
+}

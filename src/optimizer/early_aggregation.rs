@@ -1,0 +1,137 @@
+//! Aggregates rows before they are joined or copied, where that leaves far fewer of them (Yan and Larson's eager aggregation).
+//!
+//! The first step groups by every column that anything above it reads, other than through the aggregates. The rows of one
+//! such group would all have met the same fate, so their partial result can meet it in their place.
+
+use super::Context;
+use super::aggregates::{ignores_repeats, in_two_steps};
+use super::estimate::join::matches;
+use super::estimate::{Estimate, Estimator};
+use super::groupings::rewrite_aggregates;
+use super::keys::is_unique;
+use super::terms::{becomes_null, ids, passed, reads_any};
+use crate::error::Result;
+use crate::expr::aggregate::AggregateCall;
+use crate::expr::{ColumnSet, Expr, Field};
+use crate::plan::{Aggregate, Join, JoinKind, Operator, Plan};
+
+/// An extra grouping ahead of a join pays only if it has at least this many rows for each group,
+const LEAST_ROWS_PER_GROUP: f64 = 6.0;
+/// and matters only if it has this many in all.
+const LEAST_ROWS: f64 = 50_000.0;
+
+pub fn aggregate_early(plan: Plan, context: &mut Context) -> Result<Plan> {
+    context.estimator.survey(&plan);
+    // Whoever forces a strategy means it for the tables as they are.
+    let passes_joins = context.settings.join_strategy.is_none();
+    rewrite_aggregates(plan, &mut |aggregate, input| early(aggregate, input, passes_joins, &mut context.estimator))
+}
+
+fn early(aggregate: Aggregate, mut input: Plan, passes_joins: bool, estimator: &mut Estimator) -> Result<Plan> {
+    let operator = Operator::Aggregate(aggregate.clone());
+    let is_safe = !operator.expressions().chain(input.operator.expressions()).any(Expr::is_volatile)
+        && !aggregate.keys.is_empty();
+    let target = match &input.operator {
+        Operator::Expand(_) if is_safe => below_expand(&aggregate, &input, estimator),
+        Operator::Join(join) if is_safe && passes_joins => below_join(&aggregate, join, &input, estimator),
+        _ => None,
+    };
+    let Some(Target { side, keys, rows }) = target else { return Ok(input.then(operator)) };
+
+    let columns = input.inputs[side].columns();
+    let mut first = Aggregate { keys: keys.iter().map(passed).collect(), aggregates: Vec::new() };
+    let mut second = Aggregate { keys: aggregate.keys.clone(), aggregates: Vec::new() };
+    let mut output: Vec<_> = aggregate.keys.iter().map(|(field, _)| passed(field)).collect();
+    for (field, call) in aggregate.aggregates {
+        if inputs_of(&call).all(|expr| expr.reads_only(&columns))
+            && let Some(steps) = in_two_steps(&call, &rows)?
+        {
+            first.aggregates.extend(steps.first);
+            second.aggregates.extend(steps.second);
+            output.push((field, steps.result));
+        } else if ignores_repeats(&call) && !inputs_of(&call).any(|expr| reads_any(expr, &columns)) {
+            output.push(passed(&field));
+            second.aggregates.push((field, call));
+        } else {
+            return Ok(input.then(operator));
+        }
+    }
+    input.inputs[side] = early(first, input.inputs[side].take(), passes_joins, estimator)?;
+    Ok(input.then(Operator::Aggregate(second)).project(output))
+}
+
+/// The input to aggregate early, the columns to group it by, and its estimate.
+struct Target {
+    side: usize,
+    keys: Vec<Field>,
+    rows: Estimate,
+}
+
+impl Target {
+    fn new(aggregate: &Aggregate, over: &Plan, side: usize, rows: Estimate) -> Self {
+        let exprs = aggregate.keys.iter().map(|(_, key)| key).chain(over.operator.expressions());
+        let read: ColumnSet = ids(exprs.flat_map(Expr::fields));
+        Self {
+            side,
+            keys: over.inputs[side].fields().into_iter().filter(|field| read.contains(&field.id)).collect(),
+            rows,
+        }
+    }
+
+    fn groups(&self) -> f64 {
+        self.rows.groups(&self.keys.iter().map(Field::expr).collect::<Vec<_>>())
+    }
+}
+
+fn inputs_of(call: &AggregateCall) -> impl Iterator<Item = &Expr> {
+    call.args.iter().chain(&call.filter)
+}
+
+/// Every grouping set can be computed from the finest. With several sets, that costs little even if no two rows merge.
+fn below_expand(aggregate: &Aggregate, expand: &Plan, estimator: &mut Estimator) -> Option<Target> {
+    let Operator::Expand(sets) = &expand.operator else { return None };
+    let target = Target::new(aggregate, expand, 0, estimator.estimate_plan(&expand.inputs[0]));
+    let is_only_distinct = aggregate.aggregates.is_empty();
+    let pays = target.groups() * 2.0 <= target.rows.rows || (sets.variants.len() > 2 && !is_only_distinct);
+    (pays && !target.keys.is_empty() && !is_unique(&expand.inputs[0], &ids(&target.keys), estimator)).then_some(target)
+}
+
+fn below_join(aggregate: &Aggregate, join: &Join, plan: &Plan, estimator: &mut Estimator) -> Option<Target> {
+    let is_hinted = || plan.nodes().any(|node| matches!(node.operator, Operator::Hint(_)));
+    let calls = || aggregate.aggregates.iter().map(|(_, call)| call);
+    if !matches!(join.kind, JoinKind::Inner | JoinKind::Left)
+        || is_hinted()
+        || calls().flat_map(inputs_of).any(|expr| estimator.may_fail(expr))
+    {
+        return None;
+    }
+    let [left, right] = [0, 1].map(|side| estimator.estimate_plan(&plan.inputs[side]));
+    let matches = matches(&join.condition, &left, &right);
+    let (side, rows, other_rows, matched) = if left.rows > right.rows {
+        (0, left, right.rows, matches.left_share)
+    } else {
+        (1, right, left.rows, matches.right_share)
+    };
+    if side == 1 && join.kind == JoinKind::Left {
+        // A padded row counts for nothing in the second step, so it must have counted for nothing before.
+        let padded = plan.inputs[1].columns();
+        let skips_padding =
+            |call: &AggregateCall| call.args.first().is_some_and(|arg| becomes_null(arg, &|id| padded.contains(&id)));
+        if !calls().all(|call| {
+            skips_padding(call) || (ignores_repeats(call) && !inputs_of(call).any(|expr| reads_any(expr, &padded)))
+        }) {
+            return None;
+        }
+    }
+    let target = Target::new(aggregate, plan, side, rows);
+    let (rows, groups) = (target.rows.rows, target.groups());
+    // A selective join thins its larger input at run time, as long as that stays the larger.
+    let stays_filtered = matched > 0.3 || groups > 2.0 * other_rows;
+    let pays = rows >= LEAST_ROWS && groups * LEAST_ROWS_PER_GROUP <= rows && stays_filtered;
+    (pays && !target.keys.is_empty() && !plan.inputs.iter().all(is_bucketed)).then_some(target)
+}
+
+/// Tables that are bucketed may be joined as they lie.
+fn is_bucketed(plan: &Plan) -> bool {
+    matches!(&plan.operator, Operator::Scan(scan) if scan.table.layout.bucketing.is_some())
+}

@@ -1,0 +1,64 @@
+//! Answers "is there a row with a greater value?" from the greatest value, without visiting each row.
+
+use super::Context;
+use super::aggregates;
+use super::estimate::Estimator;
+use super::estimate::join::matches;
+use super::terms::{equated, named, opposed};
+use crate::error::Result;
+use crate::expr::{Comparison, Expr};
+use crate::plan::{Aggregate, Join, Operator, Plan};
+
+/// The extra grouping pays once the pairs to be compared outnumber the rows this many times.
+const LEAST_PAIRS_PER_ROW: f64 = 4.0;
+
+/// In a semi, anti or mark join with keys and one inequality, some right row passes if the least or the greatest of its key
+/// does. NULL passes no comparison, and `min` and `max` pass over it.
+pub fn compare_with_extremes(plan: Plan, context: &mut Context) -> Result<Plan> {
+    plan.try_transform(&mut |mut plan| {
+        if let Operator::Join(join) = &mut plan.operator
+            && !join.kind.outputs_right()
+        {
+            rewrite(join, &mut plan.inputs, &mut context.estimator)?;
+        }
+        Ok(plan)
+    })
+}
+
+fn rewrite(join: &mut Join, inputs: &mut [Plan], estimator: &mut Estimator) -> Result<()> {
+    let right = inputs[1].columns();
+    let (keys, rest): (Vec<_>, Vec<_>) =
+        join.condition.iter().cloned().partition(|term| equated(term, &right).is_some());
+    let [term] = &rest[..] else { return Ok(()) };
+    let Some((outer, comparison, inner)) = opposed(term, &right).filter(|_| !estimator.may_fail(term)) else {
+        return Ok(());
+    };
+    let [left_rows, right_rows] = [0, 1].map(|side| estimator.estimate_plan(&inputs[side]));
+    let pairs = matches(&keys, &left_rows, &right_rows).pairs;
+    if inner.data_type.is_nested() || pairs <= LEAST_PAIRS_PER_ROW * (left_rows.rows + right_rows.rows) {
+        return Ok(());
+    }
+
+    let extremes: &[&str] = match comparison {
+        Comparison::Less | Comparison::LessOrEqual => &["max"],
+        Comparison::Greater | Comparison::GreaterOrEqual => &["min"],
+        _ => &["min", "max"],
+    };
+    let mut aggregate = Aggregate { keys: Vec::new(), aggregates: Vec::new() };
+    for name in extremes {
+        aggregate.aggregates.push(aggregates::call(name, vec![inner.clone()])?);
+    }
+    join.condition.clear();
+    for (outer, comparison, inner) in keys.iter().filter_map(|key| opposed(key, &right)) {
+        let key = named("key", inner.clone());
+        join.condition.push(outer.clone().compare(comparison, key.0.expr()));
+        if !aggregate.keys.contains(&key) {
+            aggregate.keys.push(key);
+        }
+    }
+    join.condition.push(Expr::any(
+        aggregate.aggregates.iter().map(|(extreme, _)| outer.clone().compare(comparison, extreme.expr())),
+    ));
+    inputs[1] = inputs[1].take().then(Operator::Aggregate(aggregate));
+    Ok(())
+}
