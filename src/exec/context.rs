@@ -1,15 +1,18 @@
 //! What the operators of one statement share, and what each has of its own.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::source::SourceRef;
 use crate::cancel::Cancel;
 use crate::catalog::{Snapshot, WriteAccess};
 use crate::error::{Result, error};
+use crate::expr::Field;
 use crate::memory::{MemoryBudget, Reservation};
-use crate::plan::Measurements;
+use crate::plan::{Measurements, SharedId};
 use crate::settings::Settings;
 
 /// One running statement.
@@ -39,13 +42,20 @@ pub struct Report {
 pub struct Context {
     pub execution: Arc<Execution>,
     pub measurements: Arc<Measurements>,
+    /// The rows and columns of the shared subplans whose readers are being started.
+    pub(super) shared: Arc<Mutex<HashMap<SharedId, (SourceRef, Vec<Field>)>>>,
     memory: Arc<MemoryBudget>,
 }
 
 impl Context {
     pub fn new(execution: Arc<Execution>, measurements: Arc<Measurements>) -> Self {
         let memory = measurements.memory.get_or_init(|| execution.memory.child()).clone();
-        Self { execution, measurements, memory }
+        Self { execution, measurements, shared: Arc::default(), memory }
+    }
+
+    /// The context of another operator of the same statement.
+    pub fn for_operator(&self, measurements: Arc<Measurements>) -> Self {
+        Self { shared: self.shared.clone(), ..Self::new(self.execution.clone(), measurements) }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -71,6 +81,18 @@ impl Context {
         let growth = bytes.saturating_sub(reservation.bytes());
         let leaves_room = growth == 0 || growth + bytes <= self.memory.available();
         !self.settings().force_spill && leaves_room && reservation.try_resize(bytes)
+    }
+
+    /// Like [`may_hold`](Self::may_hold), for one thread's piece of work that has been divided up already. It is
+    /// kept to the thread's share, but a little is always allowed, and `force_spill` has had its effect by now.
+    #[must_use]
+    pub fn may_work_on(&self, reservation: &mut Reservation, bytes: usize) -> bool {
+        const ALWAYS_ALLOWED: usize = 1 << 20;
+        if bytes <= ALWAYS_ALLOWED.max(self.memory_per_thread() / 8) {
+            reservation.resize(bytes);
+            return true;
+        }
+        bytes <= self.memory_per_thread() && reservation.try_resize(bytes)
     }
 
     /// The memory that one thread of one operator can plan on.

@@ -111,3 +111,42 @@ impl Source for Opened {
         self.barriers.clone()
     }
 }
+
+/// A cursor over one batch of any size, in slices.
+pub fn cursor_over(batch: Batch) -> Cursor {
+    Box::new(batch.into_slices().map(Ok))
+}
+
+/// The batches of the cursor that `expand` makes of each item, in turn. Each is dropped before the next is made.
+pub fn flat_map_cursor<T>(
+    items: impl Iterator<Item = Result<T>> + Send + 'static,
+    mut expand: impl FnMut(T) -> Result<Cursor> + Send + 'static,
+) -> Cursor {
+    Box::new(items.flat_map(move |item| {
+        item.and_then(&mut expand).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+    }))
+}
+
+/// A cursor that is not made until it is first pulled.
+pub fn deferred(make: impl FnOnce() -> Result<Cursor> + Send + 'static) -> Cursor {
+    flat_map_cursor(std::iter::once(Ok(make)), |make| make())
+}
+
+/// `input`, of which some parts have been opened already.
+pub fn with_opened_parts(input: SourceRef, opened: Vec<(usize, Cursor)>) -> SourceRef {
+    let (parts, barriers) = (input.parts(), input.barriers());
+    let opened = Mutex::new(std::collections::BTreeMap::from_iter(opened));
+    let open = move |part| {
+        let cursor = opened.lock().remove(&part);
+        cursor.map_or_else(|| input.open(part), Ok)
+    };
+    Arc::new(Opened { parts, barriers, open: Box::new(open) })
+}
+
+/// A source of one batch of any size.
+pub fn source_of_batch(batch: Batch) -> SourceRef {
+    const PART_ROWS: usize = 1 << 16;
+    source_from(batch.rows.div_ceil(PART_ROWS), move |part| {
+        Ok(cursor_over(batch.slice(part * PART_ROWS, PART_ROWS.min(batch.rows - part * PART_ROWS))))
+    })
+}

@@ -207,6 +207,12 @@ impl Expr {
         if let Op::Column(field) = &self.op { Some(field) } else { None }
     }
 
+    /// The column, if the expression is one, perhaps under casts that change neither its values nor their form.
+    pub fn as_unchanged_column(&self) -> Option<&Field> {
+        let [from] = &self.args[..] else { return self.as_column() };
+        (self.op == Op::Cast && from.data_type.widens_in_place_to(&self.data_type)).then(|| from.as_unchanged_column())?
+    }
+
     pub fn as_literal(&self) -> Option<&Scalar> {
         if let Op::Literal(Literal(value)) = &self.op { Some(value) } else { None }
     }

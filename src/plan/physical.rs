@@ -1,32 +1,54 @@
-//! The physical plan.
+//! The physical plan: how each operator runs, what it is expected to output, and what it did.
 
-use crate::expr::Field;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use super::operators::*;
+use super::properties::{Arrangement, Scheme};
+use crate::expr::{Expr, Field};
+use crate::memory::MemoryBudget;
+use crate::types::{DataType, Scalar, SortOrder};
 
 #[derive(Clone, Debug)]
 pub struct PhysicalPlan {
+    pub operator: PhysicalOperator,
+    pub inputs: Vec<PhysicalPlan>,
+    /// The output columns, in order: those of the operator's that something above reads.
     pub fields: Vec<Field>,
+    pub estimated_rows: f64,
+    pub estimated_bytes: u64,
+    pub arrangement: Arrangement,
+    /// Why a better way to run the operator could not be used.
+    pub notes: Vec<String>,
+    pub measurements: Arc<Measurements>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ExplainFormat {
-    Tree,
-    Json,
-}
-
-impl PhysicalPlan {
-    /// With the measurements, if the plan has been run by `exec::analyze`.
-    pub fn explain(&self, format: ExplainFormat) -> String {
-        todo!()
-    }
-}
-
-/// What an operator did when it ran.
-#[derive(Debug, Default)]
-pub struct Measurements {
-    pub rows: std::sync::atomic::AtomicU64,
-    pub spilled_bytes: std::sync::atomic::AtomicU64,
-    pub memory: std::sync::OnceLock<std::sync::Arc<crate::memory::MemoryBudget>>,
-    pub notes: parking_lot::Mutex<Vec<String>>,
+#[derive(Clone, Debug)]
+pub enum PhysicalOperator {
+    Scan(Scan, ScanParts),
+    FileScan(FileScan),
+    Values(Values),
+    Filter(Expr),
+    Project(Project),
+    /// Redistributes its input by these columns, as the node's arrangement says.
+    Shuffle(Vec<Field>),
+    /// The first input is streamed, and the second is built: held in memory, a piece at a time if need be.
+    Join(PhysicalJoin),
+    Aggregate(Aggregate, Arranged),
+    Expand(Expand),
+    Window(Window, Arranged),
+    Generate(Generate),
+    /// With a limit, only that many first rows are needed.
+    Sort { keys: Vec<(Field, SortOrder)>, limit: Option<u64> },
+    Limit(Limit),
+    Union(Union),
+    With(SharedId),
+    SharedScan(SharedScan),
+    Write(Write),
+    Delete(Delete),
+    Export(Export),
 }
 
 /// How a scan divides its rows into parts.
@@ -38,4 +60,177 @@ pub enum ScanParts {
     /// columns, and a multiple of `count` buckets. With `sorted` above 0, the runs and buckets of a part are merged
     /// on that many leading sort columns, which every partition shares and the scan has among its columns.
     Buckets { count: u32, sorted: usize },
+}
+
+/// What an aggregate or a window relies on in its input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arranged {
+    No,
+    /// Each group lies within one part.
+    Partitioned,
+    /// Also, each group's rows are adjacent, and for a window in its order.
+    Sorted,
+}
+
+#[derive(Clone, Debug)]
+pub struct PhysicalJoin {
+    pub method: JoinMethod,
+    pub kind: JoinKind,
+    /// Whether the streamed input is the join's right one.
+    pub swapped: bool,
+    pub keys: Vec<JoinKey>,
+    /// The rest of the condition, tested on pairs whose keys are equal.
+    pub residual: Vec<Expr>,
+}
+
+/// How matching rows meet.
+#[derive(Clone, Debug)]
+pub enum JoinMethod {
+    /// Both inputs are partitioned alike by a shuffle, and joined part by part.
+    Shuffle,
+    /// One table, shared by all threads. With no keys it is a nested loop.
+    Map { keeps: Demand },
+    /// Both inputs are read bucket by bucket.
+    BucketMap,
+    /// Also, both are in these orders of the keys.
+    SortMergeBucket(Vec<SortOrder>),
+    Skew { hot_keys: HotKeys, parts: u32 },
+}
+
+/// How much of an arrangement is relied on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Demand {
+    pub partitioning: bool,
+    /// The number of leading order keys.
+    pub order: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct HotKeys {
+    /// From `SKEWED BY` or from statistics.
+    pub known: Vec<Vec<Scalar>>,
+    /// Keys that the streamed input is found to have more rows of than this are hot as well.
+    pub counted_above: Option<u64>,
+}
+
+/// Two columns whose values have the same form and meaning, and must be equal.
+#[derive(Clone, Debug)]
+pub struct JoinKey {
+    pub streamed: Field,
+    pub built: Field,
+    /// `<=>`: NULL equals NULL.
+    pub null_safe: bool,
+    /// The estimated number of distinct streamed values.
+    pub streamed_distinct: f64,
+}
+
+/// Which rows of one input a join outputs on their own, apart from any pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    None,
+    Matched,
+    Unmatched,
+    /// Every row, with a mark.
+    All,
+}
+
+impl PhysicalJoin {
+    /// What is kept of the streamed input, and of the built one.
+    pub fn kept(&self) -> (Kept, Kept) {
+        let (left, right) = match self.kind {
+            JoinKind::Inner => (Kept::None, Kept::None),
+            JoinKind::Left | JoinKind::Anti => (Kept::Unmatched, Kept::None),
+            JoinKind::Right => (Kept::None, Kept::Unmatched),
+            JoinKind::Full => (Kept::Unmatched, Kept::Unmatched),
+            JoinKind::Semi => (Kept::Matched, Kept::None),
+            JoinKind::Mark(_) => (Kept::All, Kept::None),
+        };
+        if self.swapped { (right, left) } else { (left, right) }
+    }
+
+    pub fn streamed_keys(&self) -> Vec<Field> {
+        self.keys.iter().map(|key| key.streamed.clone()).collect()
+    }
+
+    pub fn built_keys(&self) -> Vec<Field> {
+        self.keys.iter().map(|key| key.built.clone()).collect()
+    }
+}
+
+/// What an operator did when it ran.
+#[derive(Debug, Default)]
+pub struct Measurements {
+    pub rows: AtomicU64,
+    /// Summed over threads, and without the time of the operator's inputs.
+    pub nanoseconds: AtomicU64,
+    pub spilled_bytes: AtomicU64,
+    /// Set when the operator starts.
+    pub memory: OnceLock<Arc<MemoryBudget>>,
+    pub notes: Mutex<Vec<String>>,
+}
+
+impl PhysicalPlan {
+    /// A node with no estimates and no arrangement.
+    pub fn new(operator: PhysicalOperator, inputs: Vec<PhysicalPlan>, fields: Vec<Field>) -> Self {
+        let (arrangement, notes, measurements) = Default::default();
+        Self { operator, inputs, fields, estimated_rows: 0.0, estimated_bytes: 0, arrangement, notes, measurements }
+    }
+
+    /// Puts an operator on top that outputs about what it is given.
+    pub fn then(self, operator: PhysicalOperator, fields: Vec<Field>) -> Self {
+        let (estimated_rows, estimated_bytes) = (self.estimated_rows, self.estimated_bytes);
+        Self { estimated_rows, estimated_bytes, ..Self::new(operator, vec![self], fields) }
+    }
+
+    /// The scan, if the plan only filters and projects one table.
+    pub fn only_scan(&self) -> Option<&Scan> {
+        match &self.operator {
+            PhysicalOperator::Scan(scan, _) => Some(scan),
+            PhysicalOperator::Filter(_) | PhysicalOperator::Project(_) => self.inputs[0].only_scan(),
+            _ => None,
+        }
+    }
+
+    /// Whether the rows come partitioned even if nothing more is demanded.
+    pub fn is_partitioned_anyway(&self) -> bool {
+        self.arrangement.partitioning.is_some()
+            && match &self.operator {
+                PhysicalOperator::Scan(_, parts) => *parts != ScanParts::Morsels,
+                PhysicalOperator::Shuffle(_) => true,
+                _ => self.inputs[0].is_partitioned_anyway(),
+            }
+    }
+
+    pub fn types(&self) -> Vec<DataType> {
+        self.fields.iter().map(|field| field.data_type.clone()).collect()
+    }
+
+    /// This plan and all within it, each before its inputs.
+    pub fn nodes(&self) -> impl Iterator<Item = &PhysicalPlan> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev())))
+    }
+
+    /// Takes up the arrangement on offer: in `parts` parts, each sorted on the first `order` keys.
+    pub fn demand(&mut self, parts: u32, order: usize) {
+        let Some(partitioning) = &mut self.arrangement.partitioning else { return };
+        debug_assert!(partitioning.scheme == Scheme::Shuffled || partitioning.parts.is_multiple_of(parts));
+        partitioning.parts = parts;
+        match &mut self.operator {
+            PhysicalOperator::Scan(_, division) => {
+                let already = if let ScanParts::Buckets { sorted, .. } = division { *sorted } else { 0 };
+                *division = ScanParts::Buckets { count: parts, sorted: order.max(already) };
+            }
+            PhysicalOperator::Shuffle(_) => {}
+            PhysicalOperator::Join(PhysicalJoin { method: JoinMethod::Map { keeps }, .. }) => {
+                *keeps = Demand { partitioning: true, order: order.max(keeps.order) };
+                self.inputs[0].demand(parts, order);
+            }
+            // These offer no order but the one that they have demanded already.
+            PhysicalOperator::Join(_) | PhysicalOperator::Aggregate(..) | PhysicalOperator::Window(..) => {
+                self.inputs.iter_mut().for_each(|input| input.demand(parts, 0));
+            }
+            _ => self.inputs.iter_mut().for_each(|input| input.demand(parts, order)),
+        }
+    }
 }

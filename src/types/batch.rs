@@ -55,6 +55,16 @@ impl Batch {
         (0..self.rows).step_by(BATCH_ROWS).map(move |offset| self.slice(offset, BATCH_ROWS.min(self.rows - offset)))
     }
 
+    /// The same rows, keeping alive little more than their own bytes.
+    pub fn compacted(self) -> Self {
+        Self::new(self.columns.into_iter().map(Column::compacted).collect(), self.rows)
+    }
+
+    /// The bytes that holding the batch costs, once it is compacted.
+    pub fn held_bytes(&self) -> usize {
+        self.columns.iter().map(Column::held_bytes).sum()
+    }
+
     /// The bytes that a flat copy would take.
     pub fn flat_bytes(&self) -> usize {
         self.columns.iter().map(Column::flat_bytes).sum()

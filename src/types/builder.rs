@@ -1,9 +1,11 @@
 //! Builds a flat column that owns all its bytes, so that its size is known and it keeps nothing else alive.
 
+use std::sync::Arc;
+
 use arrow_buffer::{BooleanBufferBuilder, NullBufferBuilder};
 
 use super::column::wrong_form;
-use super::{Column, Data, DataType, Lists, Scalar, TextsBuilder, View, gather_bits};
+use super::{Column, Data, DataType, Lists, Scalar, TextsBuilder, View, compare_floats, gather_bits};
 
 #[derive(Debug)]
 pub struct ColumnBuilder {
@@ -90,10 +92,7 @@ impl ColumnBuilder {
         if matches!(column.data(), Data::Wide(_)) {
             self.widen();
         }
-        match column.nulls() {
-            Some(nulls) => self.nulls.append_buffer(nulls),
-            None => self.nulls.append_n_non_nulls(column.len()),
-        }
+        append_nulls(&mut self.nulls, &column);
         match (&mut self.values, column.data()) {
             (Values::Bool(values), Data::Bool(more)) => values.append_buffer(more),
             (Values::Int(values), Data::Int(more)) => values.extend_from_slice(more),
@@ -134,6 +133,46 @@ impl ColumnBuilder {
         match column.nulls() {
             Some(nulls) => self.nulls.append_buffer(&gather_bits(nulls.inner(), rows).into()),
             None => self.nulls.append_n_non_nulls(rows.len()),
+        }
+    }
+
+    /// Clears `equal[i]` if row `i` of `column` differs from the row numbered `rows[i]` here. NULL equals NULL.
+    pub fn compare(&self, rows: &[u32], column: &Column, equal: &mut [bool]) {
+        let column = column.flatten();
+        let pairs = equal.iter_mut().zip(rows.iter().map(|&row| row as usize)).enumerate();
+        match (&self.values, column.data(), self.nulls.as_slice().is_some() || column.nulls().is_some()) {
+            (Values::Int(values), Data::Int(others), false) => {
+                pairs.for_each(|(other, (equal, row))| *equal &= values[row] == others[other]);
+            }
+            (Values::Text(values), Data::Text(others), false) => pairs.for_each(|(other, (equal, row))| {
+                let view = others.views()[other];
+                *equal &= if view.is_inline() { view == values.view(row) } else { others.get(other) == values.get(row) };
+            }),
+            _ => pairs.for_each(|(other, (equal, row))| *equal &= self.equal_at(row, &column, other)),
+        }
+    }
+
+    fn equal_at(&self, row: usize, column: &Column, other: usize) -> bool {
+        if !self.nulls.is_valid(row) || column.is_null(other) {
+            return !self.nulls.is_valid(row) && column.is_null(other);
+        }
+        let (column, other) = column.locate(other);
+        match (&self.values, column.data()) {
+            (Values::Bool(values), Data::Bool(others)) => values.get_bit(row) == others.value(other),
+            (Values::Int(values), Data::Int(others)) => values[row] == others[other],
+            (Values::Int(values), Data::Wide(others)) => i128::from(values[row]) == others[other],
+            (Values::Wide(values), Data::Int(others)) => values[row] == i128::from(others[other]),
+            (Values::Wide(values), Data::Wide(others)) => values[row] == others[other],
+            (Values::Float(values), Data::Float(others)) => compare_floats(values[row], others[other]).is_eq(),
+            (Values::Text(values), Data::Text(others)) => values.get(row) == others.get(other),
+            (Values::List { offsets, items }, Data::List(others)) => {
+                let (own, other) = (offsets[row] as usize..offsets[row + 1] as usize, others.range(other));
+                own.len() == other.len() && own.zip(other).all(|(own, other)| items.equal_at(own, &others.items, other))
+            }
+            (Values::Struct(fields), Data::Struct(others)) => {
+                fields.iter().zip(others.iter()).all(|(field, column)| field.equal_at(row, column, other))
+            }
+            (_, other) => wrong_form("the same as the column being built", other),
         }
     }
 
@@ -180,5 +219,28 @@ impl Column {
         builder.reserve(parts.clone().map(Column::len).sum());
         parts.for_each(|part| builder.append(part));
         builder.finish()
+    }
+
+    /// Like [`concat`](Self::concat), but parts that share one dictionary keep it.
+    pub fn concat_keeping_dictionary(data_type: &DataType, parts: &[Column]) -> Self {
+        let Some(Data::Dictionary { values: shared, .. }) = parts.first().map(Column::data) else {
+            return Self::concat(data_type, parts.iter());
+        };
+        let (mut all_codes, mut nulls) = (Vec::new(), NullBufferBuilder::new(0));
+        for part in parts {
+            match part.data() {
+                Data::Dictionary { codes, values } if Arc::ptr_eq(values, shared) => all_codes.extend_from_slice(codes),
+                _ => return Self::concat(data_type, parts.iter()),
+            }
+            append_nulls(&mut nulls, part);
+        }
+        Self::new(Data::Dictionary { codes: all_codes.into(), values: shared.clone() }, nulls.finish())
+    }
+}
+
+fn append_nulls(builder: &mut NullBufferBuilder, column: &Column) {
+    match column.nulls() {
+        Some(nulls) => builder.append_buffer(nulls),
+        None => builder.append_n_non_nulls(column.len()),
     }
 }

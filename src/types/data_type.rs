@@ -90,6 +90,18 @@ impl DataType {
         }
     }
 
+    /// Whether every value of this type is, as it stands, the same value of the `wider` type.
+    pub fn widens_in_place_to(&self, wider: &Self) -> bool {
+        match (self, wider) {
+            (Self::Decimal { precision, scale }, Self::Decimal { precision: more, scale: same }) => {
+                scale == same && precision <= more
+            }
+            (Self::Varchar(length) | Self::Char(length), Self::Varchar(more)) | (Self::Char(length), Self::Char(more)) => length <= more,
+            (Self::Varchar(_) | Self::Char(_), Self::String) | (Self::Float, Self::Double) => true,
+            _ => self.integer_range().zip(wider.integer_range()).is_some_and(|(own, wider)| own.1 <= wider.1),
+        }
+    }
+
     /// The type of the items in the `List` form: an array's element, or a map's (key, value) struct.
     pub fn list_item(&self) -> Option<DataType> {
         let field = |name: &str, data_type: &DataType| StructField { name: name.into(), data_type: data_type.clone() };

@@ -16,10 +16,13 @@
 //! | STRUCT | `Struct` | |
 
 mod batch;
+mod bounds;
 pub mod bucket;
 mod builder;
 mod column;
+mod compact;
 mod data_type;
+mod equality;
 pub mod filter;
 pub mod format;
 mod gather;
@@ -34,6 +37,8 @@ pub use batch::{BATCH_ROWS, Batch};
 pub use builder::ColumnBuilder;
 pub use column::{Column, Data, Lists};
 pub use data_type::{DataType, SortOrder, StructField};
+pub use equality::equal_rows;
+pub use bounds::int_bounds;
 pub use gather::{gather_bits, set_positions};
 pub use scalar::{Scalar, compare_floats, float_order};
 pub use text::{Texts, TextsBuilder, View};

@@ -188,6 +188,11 @@ impl TextsBuilder {
         self.views.reserve(rows);
     }
 
+    /// Makes room for this many more bytes of strings that are not inline.
+    pub fn reserve_bytes(&mut self, bytes: usize) {
+        self.open.reserve_exact(bytes.min(Self::BUFFER_BYTES));
+    }
+
     #[inline]
     pub fn push(&mut self, bytes: &[u8]) {
         self.push_view(View::of(bytes, 0, 0, bytes.len()), || bytes);

@@ -1,9 +1,28 @@
 //! Chooses how each operator runs.
+//!
+//! The columns that are needed flow down the plan; estimates and arrangements flow up, and decide. Joins are
+//! the business of [`selector`], and [`correlation`] then merges the shuffles that do the same work.
 
+mod correlation;
+mod grouping;
+mod joins;
+mod layouts;
+mod scans;
+mod selector;
+
+use std::collections::BTreeMap;
+
+use super::estimate::{Estimate, Estimator};
 use crate::catalog::Snapshot;
-use crate::error::Result;
-use crate::plan::{PhysicalPlan, Plan};
-use crate::settings::Settings;
+use crate::error::{Result, bail};
+use crate::expr::{ColumnSet, Expr, Field};
+use crate::plan::{Arrangement, Hint, Operator, PhysicalOperator, PhysicalPlan, Plan, Project, Scheme};
+use crate::settings::{JoinStrategy, Settings};
+
+/// A shuffle aims for parts of this size, which a core's cache can work on.
+const PART_BYTES: u64 = 512 << 10;
+
+const MAX_PARTS: u64 = 1024;
 
 /// The physical plan, whose fields are the logical plan's in the same order, and warnings about hints.
 pub fn plan_physically(
@@ -12,5 +31,195 @@ pub fn plan_physically(
     settings: &Settings,
     memory_limit: usize,
 ) -> Result<(PhysicalPlan, Vec<String>)> {
-    todo!()
+    let mut planner = Planner { estimator: Estimator::new(snapshot), settings, memory_limit, warnings: Vec::new() };
+    let fields = plan.fields();
+    let mut root = planner.plan(plan, &fields.iter().map(|field| field.id).collect())?;
+    planner.disobey(&mut root.hints, "it is not an input of a join");
+    if root.plan.fields != fields {
+        root = root.project(fields.into_iter().map(|field| (field.clone(), field.expr())).collect());
+    }
+    let plan = if planner.correlates() { correlation::share_shuffles(root.plan) } else { root.plan };
+    Ok((plan, planner.warnings))
+}
+
+struct Planner<'a> {
+    estimator: Estimator<'a>,
+    settings: &'a Settings,
+    memory_limit: usize,
+    warnings: Vec<String>,
+}
+
+/// A subplan, and what the operators above need to know in order to choose.
+struct Planned {
+    plan: PhysicalPlan,
+    estimate: Estimate,
+    /// Hints for the next join above.
+    hints: Vec<Hint>,
+}
+
+impl Planner<'_> {
+    /// Plans an operator so that it outputs at least the columns `needed`.
+    fn plan(&mut self, plan: Plan, needed: &ColumnSet) -> Result<Planned> {
+        let natural = plan.fields();
+        let output: Vec<_> = natural.into_iter().filter(|field| needed.contains(&field.id)).collect();
+        let Plan { mut operator, inputs } = plan;
+        if let Operator::Project(project) = &mut operator {
+            project.columns.retain(|(field, _)| needed.contains(&field.id));
+        }
+        let read = &operator.columns_read() | needed;
+        let mut planned = Vec::new();
+        for input in inputs {
+            planned.push(match operator {
+                Operator::With(id) if planned.is_empty() => {
+                    let columns = input.columns();
+                    let shared = self.plan(input, &columns)?;
+                    self.estimator.define_shared(id, shared.estimate.clone());
+                    shared
+                }
+                // A column that these pass on is among those that they read.
+                Operator::Project(_) | Operator::Aggregate(_) => self.plan(input, &operator.columns_read())?,
+                _ => self.plan(input, &read)?,
+            });
+        }
+        let estimates: Vec<_> = planned.iter().map(|input| &input.estimate).collect();
+        let estimate = self.estimator.estimate(&operator, &estimates)?;
+        self.choose(operator, planned, output, estimate)
+    }
+
+    fn choose(&mut self, operator: Operator, mut inputs: Vec<Planned>, mut output: Vec<Field>, estimate: Estimate) -> Result<Planned> {
+        let passed_on = inputs.first().map(|input| input.plan.arrangement.clone()).unwrap_or_default();
+        let (operator, arrangement) = match operator {
+            Operator::Hint(hint) => {
+                inputs[0].hints.push(hint);
+                return Ok(inputs.remove(0));
+            }
+            Operator::Project(project) => return Ok(Planned { estimate, ..inputs.remove(0).project(project.columns) }.resized()),
+            Operator::Join(join) => return self.join(join, inputs, output, estimate),
+            Operator::Aggregate(aggregate) => return Ok(self.aggregate(aggregate, inputs.remove(0), output, estimate)),
+            Operator::Window(window) => return Ok(self.window(window, inputs.remove(0), output, estimate)),
+            Operator::Scan(scan) => scans::plan_scan(scan),
+            Operator::FileScan(scan) => (PhysicalOperator::FileScan(scan), passed_on),
+            Operator::Values(values) => (PhysicalOperator::Values(values), passed_on),
+            Operator::Filter(condition) => (PhysicalOperator::Filter(condition), passed_on),
+            Operator::Expand(expand) => (PhysicalOperator::Expand(expand), passed_on.unordered()),
+            Operator::Generate(generate) => (PhysicalOperator::Generate(generate), passed_on),
+            Operator::Sort(keys) => {
+                let (input, columns) = inputs.remove(0).with_columns(keys.iter().map(|key| &key.expr));
+                inputs.push(input);
+                let keys = columns.into_iter().zip(keys.iter().map(|key| key.order)).collect();
+                (PhysicalOperator::Sort { keys, limit: None }, Arrangement::default())
+            }
+            Operator::Limit(limit) => {
+                limit_sort(&mut inputs[0].plan, limit.count.map(|count| count.saturating_add(limit.offset)));
+                (PhysicalOperator::Limit(limit), Arrangement::default())
+            }
+            Operator::Union(mut union) => {
+                let is_needed: Vec<_> = union.fields.iter().map(|field| output.contains(field)).collect();
+                for fields in union.branches.iter_mut().chain([&mut union.fields]) {
+                    let mut is_needed = is_needed.iter();
+                    fields.retain(|_| is_needed.next() == Some(&true));
+                }
+                output.clone_from(&union.fields);
+                (PhysicalOperator::Union(union), Arrangement::default())
+            }
+            Operator::With(id) => (PhysicalOperator::With(id), Arrangement::default()),
+            Operator::SharedScan(mut scan) => {
+                scan.columns.retain(|(own, _)| output.contains(own));
+                (PhysicalOperator::SharedScan(scan), passed_on)
+            }
+            Operator::Write(write) => (PhysicalOperator::Write(write), Arrangement::default()),
+            Operator::Delete(delete) => (PhysicalOperator::Delete(delete), Arrangement::default()),
+            Operator::Export(export) => (PhysicalOperator::Export(export), Arrangement::default()),
+            Operator::Subquery(_) => bail!(Internal, "a subquery was left in the plan"),
+        };
+        Ok(Planned::new(operator, inputs, output, estimate, arrangement))
+    }
+
+    /// Whether operators may rely on a partitioning that their input already has.
+    fn correlates(&self) -> bool {
+        self.settings.flag("hive.optimize.correlation") != Some(false)
+    }
+
+    fn always_shuffles(&self) -> bool {
+        self.settings.join_strategy == Some(JoinStrategy::Shuffle)
+    }
+
+    /// The number of parts for a shuffle whose reader holds `bytes` in all.
+    fn parts_for(&self, bytes: u64) -> u32 {
+        let least = 4 * self.settings.threads as u64;
+        (bytes / PART_BYTES).min(MAX_PARTS).max(least).next_power_of_two() as u32
+    }
+
+    fn disobey(&mut self, hints: &mut Vec<Hint>, reason: &str) {
+        self.warnings.extend(hints.drain(..).map(|hint| format!("the hint on {} was not obeyed: {reason}", hint.table)));
+    }
+}
+
+impl Planned {
+    fn new(operator: PhysicalOperator, inputs: Vec<Planned>, fields: Vec<Field>, estimate: Estimate, arrangement: Arrangement) -> Self {
+        let (inputs, hints): (Vec<_>, Vec<_>) = inputs.into_iter().map(|input| (input.plan, input.hints)).unzip();
+        let plan = PhysicalPlan { arrangement, ..PhysicalPlan::new(operator, inputs, fields) };
+        Self { plan, estimate, hints: hints.concat() }.resized()
+    }
+
+    fn resized(mut self) -> Self {
+        self.plan.estimated_rows = self.estimate.rows;
+        self.plan.estimated_bytes = self.estimate.bytes(&self.plan.fields).round() as u64;
+        self
+    }
+
+    /// Puts an operator on top that outputs as many rows as it is given.
+    fn then(self, operator: PhysicalOperator, fields: Vec<Field>, arrangement: Arrangement) -> Self {
+        let plan = PhysicalPlan { arrangement, ..self.plan.then(operator, fields) };
+        Self { plan, ..self }
+    }
+
+    fn project(self, columns: Vec<(Field, Expr)>) -> Self {
+        let arrangement = renamed(&self.plan.arrangement, &columns);
+        let fields = columns.iter().map(|(field, _)| field.clone()).collect();
+        self.then(PhysicalOperator::Project(Project { columns }), fields, arrangement)
+    }
+
+    /// A column for each expression, added to the output if need be.
+    fn with_columns<'a>(self, exprs: impl Iterator<Item = &'a Expr>) -> (Self, Vec<Field>) {
+        let mut added = BTreeMap::new();
+        let mut column = |expr: &Expr| {
+            expr.as_unchanged_column().cloned().unwrap_or_else(|| {
+                let field = Field::new(expr.to_string(), expr.data_type.clone());
+                added.insert(field.id, (field.clone(), expr.clone()));
+                field
+            })
+        };
+        let fields = exprs.map(&mut column).collect();
+        if added.is_empty() {
+            return (self, fields);
+        }
+        let kept: Vec<_> = self.plan.fields.iter().map(|field| (field.clone(), field.expr())).collect();
+        (self.project(kept.into_iter().chain(added.into_values()).collect()), fields)
+    }
+
+    fn shuffle(self, keys: &[Field], scheme: Scheme, parts: u32) -> Self {
+        let fields = self.plan.fields.clone();
+        self.then(PhysicalOperator::Shuffle(keys.to_vec()), fields, Arrangement::partitioned(keys, scheme, parts))
+    }
+}
+
+/// The arrangement, with the new names that `columns` give to its keys.
+fn renamed(arrangement: &Arrangement, columns: &[(Field, Expr)]) -> Arrangement {
+    let mut arrangement = arrangement.clone();
+    for (field, expr) in columns {
+        if let Some(original) = expr.as_unchanged_column() {
+            arrangement.equate(original.id, field.id);
+        }
+    }
+    arrangement
+}
+
+/// Turns the sort under a LIMIT into a top-N.
+fn limit_sort(plan: &mut PhysicalPlan, rows: Option<u64>) {
+    match &mut plan.operator {
+        PhysicalOperator::Sort { limit, .. } => *limit = rows,
+        PhysicalOperator::Project(_) => limit_sort(&mut plan.inputs[0], rows),
+        _ => {}
+    }
 }

@@ -1,0 +1,134 @@
+//! Finds a row's group in an array, when every key is a dictionary code or an integer in a small range.
+//!
+//! The keys make one mixed-radix number, which indexes the array. It is only a cache of what the hash table
+//! said, so it can be dropped whenever a dictionary changes or an integer falls out of range.
+
+use std::sync::Arc;
+
+use crate::types::simd::simd;
+use crate::types::{Batch, Column, Data, int_bounds};
+
+/// An array this small is always worth making.
+const SMALL_CODES: usize = 1 << 13;
+
+const MAX_CODES: usize = 1 << 21;
+
+const UNKNOWN: u32 = u32::MAX;
+
+/// The group of this code is being looked up.
+const PENDING: u32 = u32::MAX - 1;
+
+#[derive(Default)]
+pub struct CodeCache {
+    domains: Vec<Domain>,
+    groups: Vec<u32>,
+    /// A larger array is made only once enough rows have passed to pay for clearing it.
+    rows_since_made: usize,
+}
+
+/// The values that one key can take. NULL has the code after theirs.
+#[derive(Clone)]
+enum Domain {
+    Dictionary(Arc<Column>),
+    Ints { least: i64, greatest: i64 },
+}
+
+impl CodeCache {
+    /// The group of each row, or `None` if the keys do not suit. `look_up` is asked about each key not seen before.
+    pub fn assign(&mut self, keys: &Batch, in_runs: bool, look_up: &mut dyn FnMut(&Batch) -> Vec<u32>) -> Option<Vec<u32>> {
+        self.rows_since_made += keys.rows;
+        let needed = keys.columns.iter().map(Domain::of).collect::<Option<Vec<_>>>()?;
+        if self.domains.is_empty() || !self.domains.iter().zip(&needed).all(|(domain, needed)| domain.covers(needed)) {
+            // Keys that come in runs tend not to come again.
+            self.remake(needed, if in_runs { 0 } else { (4 * self.rows_since_made).min(MAX_CODES) })?;
+        }
+        let mut codes = vec![0; keys.rows];
+        self.domains.iter().zip(&keys.columns).for_each(|(domain, column)| domain.add_digits(column, &mut codes));
+
+        let known = |groups: &[u32]| codes.iter().map(|&code| groups[code as usize]).collect::<Vec<_>>();
+        let groups = known(&self.groups);
+        if !groups.contains(&UNKNOWN) {
+            return Some(groups);
+        }
+        let mut first_rows = Vec::new();
+        for (row, &code) in codes.iter().enumerate() {
+            if self.groups[code as usize] == UNKNOWN {
+                self.groups[code as usize] = PENDING;
+                first_rows.push(row as u32);
+            }
+        }
+        for (&row, group) in first_rows.iter().zip(look_up(&keys.select(&first_rows))) {
+            self.groups[codes[row as usize] as usize] = group;
+        }
+        Some(known(&self.groups))
+    }
+
+    fn remake(&mut self, mut domains: Vec<Domain>, affordable: usize) -> Option<()> {
+        domains.iter_mut().zip(&self.domains).for_each(|(domain, old)| domain.extend_over(old));
+        let codes = domains.iter().try_fold(1usize, |codes, domain| codes.checked_mul(domain.codes()?))?;
+        (codes <= affordable.max(SMALL_CODES)).then(|| {
+            *self = Self { domains, groups: vec![UNKNOWN; codes], rows_since_made: 0 };
+        })
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        size_of_val(&*self.groups)
+    }
+}
+
+impl Domain {
+    fn of(column: &Column) -> Option<Self> {
+        let ints = |(least, greatest)| Self::Ints { least, greatest };
+        match column.data() {
+            Data::Dictionary { values, .. } | Data::Constant { value: values, .. } => Some(Self::Dictionary(values.clone())),
+            Data::Int(values) => Some(ints(int_bounds(values, column.nulls()).unwrap_or((0, 0)))),
+            Data::Bool(_) => Some(ints((0, 1))),
+            _ => None,
+        }
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Dictionary(values), Self::Dictionary(others)) => Arc::ptr_eq(values, others),
+            (Self::Ints { least, greatest }, Self::Ints { least: low, greatest: high }) => least <= low && high <= greatest,
+            _ => false,
+        }
+    }
+
+    /// Takes in an earlier range, and some slack on each side where that was too narrow.
+    fn extend_over(&mut self, old: &Self) {
+        if let (Self::Ints { least, greatest }, Self::Ints { least: low, greatest: high }) = (self, old) {
+            let slack = (high - low) / 4;
+            *least = if *least < *low { least.saturating_sub(slack) } else { *low };
+            *greatest = if *greatest > *high { greatest.saturating_add(slack) } else { *high };
+        }
+    }
+
+    fn codes(&self) -> Option<usize> {
+        match self {
+            Self::Dictionary(values) => Some(values.len() + 1),
+            Self::Ints { least, greatest } => usize::try_from(greatest.abs_diff(*least)).ok()?.checked_add(2),
+        }
+    }
+
+    /// Appends this key's digit to each row's number.
+    fn add_digits(&self, column: &Column, numbers: &mut [u32]) {
+        let radix = self.codes().unwrap_or_default() as u32;
+        let shifted = |number: u32, digit: u32| number.wrapping_mul(radix).wrapping_add(digit);
+        let null_rows = column.nulls().map_or(Vec::new(), |nulls| (!nulls.inner()).set_indices().collect());
+        let with_null: Vec<_> = null_rows.iter().map(|&row| shifted(numbers[row], radix - 1)).collect();
+        match (self, column.data()) {
+            (_, Data::Dictionary { codes, .. }) => {
+                simd!(numbers.iter_mut().zip(codes.iter()).for_each(|(number, &code)| *number = shifted(*number, code)));
+            }
+            (&Self::Ints { least, .. }, Data::Int(values)) => simd!(for (number, value) in numbers.iter_mut().zip(values.iter()) {
+                *number = shifted(*number, value.wrapping_sub(least) as u32);
+            }),
+            (_, Data::Bool(values)) => {
+                numbers.iter_mut().zip(values).for_each(|(number, value)| *number = shifted(*number, value.into()));
+            }
+            _ => numbers.iter_mut().for_each(|number| *number = shifted(*number, 0)),
+        }
+        null_rows.into_iter().zip(with_null).for_each(|(row, number)| numbers[row] = number);
+    }
+}

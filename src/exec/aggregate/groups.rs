@@ -1,0 +1,180 @@
+//! Numbers the distinct keys of a GROUP BY, in the order in which they first appear.
+//!
+//! A hash table has every group. Two shortcuts keep most rows away from it: a [`CodeCache`] when the keys are
+//! small integers or dictionary codes, and one look-up per run when equal keys arrive together.
+
+use super::codes::CodeCache;
+use crate::types::hash::{hash_int, hash_rows};
+use crate::types::simd::prefetch;
+use crate::types::{Batch, Column, ColumnBuilder, DataType, equal_rows, set_positions};
+
+const PREFETCH_ROWS: usize = 16;
+
+/// The rows at the start of a batch that show whether equal keys come in runs.
+const RUN_SAMPLE_ROWS: usize = 64;
+
+pub struct GroupTable {
+    hashed: Hashed,
+    cache: CodeCache,
+}
+
+impl GroupTable {
+    pub fn new(types: &[DataType]) -> Self {
+        let hashed = Hashed {
+            keys: types.iter().map(ColumnBuilder::new).collect(),
+            slots: Vec::new(),
+            groups: 0,
+            hash_is_key: matches!(types, [only] if only.is_always_int()),
+        };
+        Self { hashed, cache: CodeCache::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.hashed.groups
+    }
+
+    /// The group of each row of keys, adding those that are new.
+    pub fn assign(&mut self, keys: &Batch) -> Vec<u32> {
+        let in_runs = keys.rows > RUN_SAMPLE_ROWS && run_starts(&keys.slice(0, RUN_SAMPLE_ROWS)).len() <= RUN_SAMPLE_ROWS / 2;
+        if let Some(groups) = self.cache.assign(keys, in_runs, &mut |keys| self.hashed.assign(keys)) {
+            return groups;
+        }
+        if !in_runs {
+            return self.hashed.assign(keys);
+        }
+        let starts = run_starts(keys);
+        let by_run = self.hashed.assign(&keys.select(&starts));
+        let mut groups = run_numbers(&starts, keys.rows);
+        groups.iter_mut().for_each(|run| *run = by_run[*run as usize]);
+        groups
+    }
+
+    /// The bytes held, and those that the table's next growth will take.
+    pub fn memory_bytes(&self) -> usize {
+        let keys: usize = self.hashed.keys.iter().map(ColumnBuilder::memory_bytes).sum();
+        keys + 2 * size_of_val(&*self.hashed.slots) + self.cache.memory_bytes()
+    }
+
+    pub fn into_keys(self) -> Vec<Column> {
+        self.hashed.keys.into_iter().map(ColumnBuilder::finish).collect()
+    }
+}
+
+/// The rows whose key differs from that of the row before. The first row is one.
+pub fn run_starts(keys: &Batch) -> Vec<u32> {
+    let pairs = keys.rows - 1;
+    let repeats = equal_rows(&keys.slice(0, pairs).columns, &keys.slice(1, pairs).columns, pairs);
+    [0].into_iter().chain(set_positions(&!&repeats).into_iter().map(|row| row + 1)).collect()
+}
+
+/// For each row, the number of the run that it is in.
+pub fn run_numbers(starts: &[u32], rows: usize) -> Vec<u32> {
+    let mut numbers = vec![0; rows];
+    starts[1..].iter().for_each(|&row| numbers[row as usize] = 1);
+    let mut run = 0;
+    for number in &mut numbers {
+        run += *number;
+        *number = run;
+    }
+    numbers
+}
+
+/// Linear probing over distinct hashes. Of two keys with one hash, the later is filed under the hash of that hash.
+struct Hashed {
+    keys: Vec<ColumnBuilder>,
+    /// A power of two of them, at most half in use.
+    slots: Vec<Slot>,
+    groups: usize,
+    /// One integer is told by its hash alone, until a NULL arrives.
+    hash_is_key: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
+struct Slot {
+    hash: u64,
+    /// The group's number plus one; 0 in an empty slot.
+    group: u32,
+}
+
+impl Hashed {
+    fn assign(&mut self, keys: &Batch) -> Vec<u32> {
+        self.hash_is_key &= keys.columns[0].nulls().is_none();
+        self.assign_hashed(keys, &hash_rows(&keys.columns, keys.rows))
+    }
+
+    fn assign_hashed(&mut self, keys: &Batch, hashes: &[u64]) -> Vec<u32> {
+        self.make_room(keys.rows);
+        let (mut groups, new_rows) = self.find_or_add(hashes);
+        for (builder, column) in self.keys.iter_mut().zip(&keys.columns).filter(|_| !new_rows.is_empty()) {
+            builder.append_rows(column, &new_rows);
+        }
+        if self.hash_is_key || new_rows.len() == keys.rows {
+            return groups;
+        }
+        let mut equal = vec![true; keys.rows];
+        self.keys.iter().zip(&keys.columns).for_each(|(builder, column)| builder.compare(&groups, column, &mut equal));
+        if equal.contains(&false) {
+            let collided: Vec<_> = (0..keys.rows as u32).filter(|&row| !equal[row as usize]).collect();
+            let rehashed: Vec<_> = collided.iter().map(|&row| hash_int(!hashes[row as usize] as i64)).collect();
+            let found = self.assign_hashed(&keys.gather(&collided), &rehashed);
+            collided.iter().zip(found).for_each(|(&row, group)| groups[row as usize] = group);
+        }
+        groups
+    }
+
+    /// The group filed under each hash, and the rows that started a group.
+    fn find_or_add(&mut self, hashes: &[u64]) -> (Vec<u32>, Vec<u32>) {
+        let (slots, mut count) = (&mut self.slots[..], self.groups as u32);
+        let (shift, mask) = (64 - slots.len().ilog2(), slots.len() - 1);
+        let (mut groups, mut new_rows, mut added) = (vec![0; hashes.len()], vec![0; hashes.len()], 0);
+        for (row, (group, &hash)) in groups.iter_mut().zip(hashes).enumerate() {
+            prefetch(slots, (hashes[(row + PREFETCH_ROWS).min(hashes.len() - 1)] >> shift) as usize);
+            let mut at = (hash >> shift) as usize;
+            while (slots[at].hash != hash) & (slots[at].group != 0) {
+                at = (at + 1) & mask;
+            }
+            // Whether a key is new is hard to predict, so it is not branched on.
+            let is_new = slots[at].group == 0;
+            count += u32::from(is_new);
+            new_rows[added] = row as u32;
+            added += usize::from(is_new);
+            slots[at] = Slot { hash, group: std::hint::select_unpredictable(is_new, count, slots[at].group) };
+            *group = slots[at].group - 1;
+        }
+        self.groups = count as usize;
+        new_rows.truncate(added);
+        (groups, new_rows)
+    }
+
+    fn make_room(&mut self, rows: usize) {
+        let needed = 2 * (self.groups + rows);
+        if needed <= self.slots.len() {
+            return;
+        }
+        // A small table grows faster, since growing then costs more than the room does.
+        let len = needed.next_power_of_two().max((4 * self.slots.len()).clamp(16, 1 << 17));
+        let mut slots = vec![Slot::default(); len];
+        for slot in self.slots.iter().filter(|slot| slot.group != 0) {
+            let mut at = (slot.hash >> (64 - len.ilog2())) as usize;
+            while slots[at].group != 0 {
+                at = (at + 1) & (len - 1);
+            }
+            slots[at] = *slot;
+        }
+        self.slots = slots;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_with_one_hash_stay_apart() {
+        let keys = Batch::new(vec![vec![1, 2, 1, 3, 2].into(), vec![7i64; 5].into()], 5);
+        let mut table = GroupTable::new(&[DataType::Int, DataType::Int]);
+        assert_eq!(table.hashed.assign_hashed(&keys, &[42; 5]), [0, 1, 0, 2, 1]);
+        assert_eq!(table.hashed.assign_hashed(&keys.slice(3, 2), &[42; 2]), [2, 1]);
+    }
+}

@@ -1,0 +1,52 @@
+//! GROUP BY, in whichever way the input's arrangement allows.
+
+mod codes;
+mod groups;
+mod hashed;
+mod layout;
+mod streaming;
+
+use std::sync::Arc;
+
+use self::layout::{Accumulators, Layout, Stage};
+use super::Context;
+use super::parallel::drain;
+use super::rowwise;
+use super::source::{SourceRef, map_parts, source_of_batch};
+use crate::error::Result;
+use crate::expr::aggregate::Groups;
+use crate::plan::{Aggregate, Arranged, PhysicalPlan};
+
+/// Outputs the keys, then the aggregates.
+pub fn start(
+    plan: &PhysicalPlan,
+    aggregate: &Aggregate,
+    arranged: Arranged,
+    input: SourceRef,
+    context: &Context,
+) -> Result<SourceRef> {
+    let layout = Layout::new(aggregate, context);
+    let raw = rowwise::project(input, &layout.raw, &plan.inputs[0].fields)?;
+    match arranged {
+        _ if layout.keys == 0 => aggregate_all(&layout, raw),
+        Arranged::No => hashed::aggregate(layout, &*raw, plan.estimated_rows),
+        Arranged::Partitioned => Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, [(Stage::Raw, part)], 0))),
+        Arranged::Sorted => Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&layout, part)))),
+    }
+}
+
+/// With no keys there is one group, even if there are no rows.
+fn aggregate_all(layout: &Arc<Layout>, raw: SourceRef) -> Result<SourceRef> {
+    let one_group = || {
+        let mut accumulators = Accumulators::new(layout);
+        accumulators.grow(1);
+        accumulators
+    };
+    let mut all = drain(&layout.context, &*raw, one_group, |accumulators, _, batch| {
+        accumulators.fold(Stage::Raw, &batch, Groups::One { group: 0, rows: batch.rows })
+    })?;
+    for mut other in all.split_off(1) {
+        all[0].fold(Stage::Partial, &other.rows(Stage::Partial, &[], 0..1)?, Groups::One { group: 0, rows: 1 })?;
+    }
+    Ok(source_of_batch(all[0].rows(Stage::Final, &[], 0..1)?))
+}

@@ -1,0 +1,232 @@
+//! Finds the built rows that have a given key.
+//!
+//! One integer key needs no hashing if its values are close enough together: the key itself, or its rank among
+//! the keys, is the slot. Anything else goes to a table of distinct hashes. Each slot holds the first row of a chain.
+
+use std::sync::Arc;
+
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+
+use super::built::{Built, NO_ROW};
+use super::matcher::{Matcher, keep_equal_keys};
+use super::shape::{Pairs, Shape};
+use super::slots::{INSERT_ROWS, Slots};
+use crate::error::Result;
+use crate::exec::parallel::map_in_parallel;
+use crate::exec::source::{Cursor, cursor_from};
+use crate::exec::store::Held;
+use crate::memory::Reservation;
+use crate::types::filter::KeyBitmap;
+use crate::types::hash::hash_rows;
+use crate::types::simd::simd;
+use crate::types::{Batch, Column, Data, equal_rows, gather_bits, int_bounds, set_positions};
+
+/// Built rows with their index.
+pub struct Table {
+    pub built: Arc<Built>,
+    index: Index,
+    _reservations: Vec<Reservation>,
+}
+
+enum Index {
+    /// There are no keys: every row is a candidate.
+    Everything,
+    /// The slot of a key is `key - least`. One more slot, always empty, takes the keys out of range.
+    Array { least: i64, heads: Vec<u32> },
+    /// The slot of a key is the number of lesser keys, which `ranks` has for the start of each word of the bitmap.
+    Ranked { keys: KeyBitmap, ranks: Vec<u32>, heads: Vec<u32> },
+    /// With `exact`, equal hashes mean equal keys.
+    Hashed { slots: Slots, exact: bool },
+}
+
+/// What building a table from these rows takes at its peak, or more than there is if they cannot be numbered.
+pub fn table_bytes(held: &Held) -> usize {
+    if held.rows > (1 << 30) { usize::MAX / 4 } else { held.bytes / 2 * 3 + 44 * held.rows }
+}
+
+impl Table {
+    /// Builds a table on this thread, or with `shared`, one for the whole statement on all threads.
+    pub fn build(shape: &Shape, held: Vec<Held>, shared: bool) -> Result<Arc<Self>> {
+        let (batches, reservations): (Vec<_>, Vec<_>) = held.into_iter().map(|h| (h.batches, h.reservation)).unzip();
+        let batch = concat(shape, batches.into_iter().flatten().collect(), shared)?;
+        let (keys, rows) = (batch.project(&shape.built.keys).columns, batch.rows);
+        let matchable = shape.matchable(&keys);
+        let (index, chains) = match (only_int_key(&keys, &matchable), keys.is_empty()) {
+            (_, true) => (Index::Everything, (1..=rows as u32).map(|row| (row + 1) % (rows as u32 + 1)).collect()),
+            (Some(values), _) if let Some(dense) = index_dense(values, &matchable, shared) => dense,
+            (int_key, _) => {
+                let (slots, chains) = Slots::fill(shape, &keys, rows, &matchable, shared)?;
+                (Index::Hashed { slots, exact: int_key.is_some() }, chains)
+            }
+        };
+        let chains_are_mixed = matches!(index, Index::Hashed { exact: false, .. }) && any_mixed(&keys, &chains);
+        let chains = chains.iter().any(|&next| next != NO_ROW).then_some(chains);
+        let mut built = Built::new(shape, batch, chains);
+        (built.chains_are_mixed, built.long_lived) = (chains_are_mixed, shared);
+        Ok(Arc::new(Self { built: Arc::new(built), index, _reservations: reservations }))
+    }
+
+    /// Joins `streamed` with these rows. The built rows that the join keeps are not included.
+    pub fn probe(self: &Arc<Self>, shape: &Arc<Shape>, mut streamed: Cursor) -> Cursor {
+        let (table, shape, mut matcher) = (self.clone(), shape.clone(), Matcher::new(shape));
+        cursor_from(move || {
+            loop {
+                if let Some(output) = matcher.next()? {
+                    return Ok(Some(output));
+                }
+                let Some(batch) = streamed.next().transpose()? else { return Ok(None) };
+                shape.context.check_cancel()?;
+                let candidates = table.candidates(&shape, &batch);
+                matcher.begin(batch, &table.built, candidates);
+            }
+        })
+    }
+
+    /// For each streamed row that has any, the first built row with its key.
+    pub fn candidates(&self, shape: &Shape, batch: &Batch) -> Pairs {
+        let keys = batch.project(&shape.streamed.keys).columns;
+        let int_key = || narrowed(&keys[0]);
+        let (mut pairs, matchable) = match &self.index {
+            Index::Everything => (found(&vec![u32::from(self.built.rows > 0); batch.rows]), None),
+            Index::Array { least, heads } => {
+                let key = int_key();
+                (found(&find_in_array(*least, heads, &key.ints())), key.nulls().cloned())
+            }
+            Index::Ranked { keys, ranks, heads } => {
+                let key = int_key();
+                (find_by_rank(keys, ranks, heads, &key.ints()), key.nulls().cloned())
+            }
+            Index::Hashed { slots, exact: true } => {
+                let key = [int_key()];
+                (found(&slots.find(&hash_rows(&key, batch.rows))), key[0].nulls().cloned())
+            }
+            Index::Hashed { slots, .. } => (found(&slots.find(&hash_rows(&keys, batch.rows))), shape.matchable(&keys)),
+        };
+        keep_matchable(&mut pairs, matchable);
+        if matches!(self.index, Index::Hashed { exact: false, .. }) && !self.built.chains_are_mixed {
+            keep_equal_keys(shape, batch, &self.built, &mut pairs);
+        }
+        pairs
+    }
+}
+
+/// Drops the pairs whose streamed row cannot match.
+pub fn keep_matchable(pairs: &mut Pairs, matchable: Option<NullBuffer>) {
+    if let Some(matchable) = matchable {
+        pairs.select(&set_positions(&gather_bits(matchable.inner(), &pairs.streamed)));
+    }
+}
+
+/// Joins up the batches column by column, so that each column's pieces are freed once it is whole.
+fn concat(shape: &Shape, batches: Vec<Batch>, in_parallel: bool) -> Result<Batch> {
+    let rows = batches.iter().map(|batch| batch.rows).sum();
+    let mut columns: Vec<_> = shape.built.types.iter().map(|data_type| (data_type, Vec::new())).collect();
+    for batch in batches {
+        columns.iter_mut().zip(batch.columns).for_each(|((_, pieces), piece)| pieces.push(piece));
+    }
+    let whole = |(data_type, pieces): (_, Vec<Column>)| Ok(Column::concat_keeping_dictionary(data_type, &pieces));
+    let columns = match in_parallel && rows > INSERT_ROWS {
+        true => map_in_parallel(&shape.context, columns, whole),
+        false => columns.into_iter().map(whole).collect(),
+    };
+    Ok(Batch::new(columns?, rows))
+}
+
+/// The key's values, if it is one integer column in which no NULL can match.
+fn only_int_key<'a>(keys: &'a [Column], matchable: &Option<NullBuffer>) -> Option<&'a [i64]> {
+    match keys {
+        [key] if let Data::Int(values) = key.data() => (key.nulls().is_none() || matchable.is_some()).then_some(values),
+        _ => None,
+    }
+}
+
+/// The column as `Int`. A value too wide for that becomes NULL, since it matches no `Int` either.
+fn narrowed(key: &Column) -> Column {
+    let key = key.flatten();
+    let Data::Wide(values) = key.data() else { return key };
+    let fits = BooleanBuffer::collect_bool(values.len(), |row| i64::try_from(values[row]).is_ok());
+    let narrow = Column::from(values.iter().map(|&value| value as i64).collect::<Vec<_>>());
+    narrow.with_nulls(key.nulls().cloned()).with_more_nulls(Some(&fits.into()))
+}
+
+/// Indexes integer keys without hashing, if that takes no more memory than a hash table would.
+fn index_dense(values: &[i64], matchable: &Option<NullBuffer>, shared: bool) -> Option<(Index, Vec<u32>)> {
+    let (least, greatest) = int_bounds(values, matchable.as_ref()).unwrap_or((0, 0));
+    let (span, rows) = (greatest.abs_diff(least), values.len() as u64);
+    let can_match = |row: &usize| matchable.as_ref().is_none_or(|valid| valid.is_valid(*row));
+    let mut chains = vec![NO_ROW; values.len()];
+    // Going backwards leaves each chain in the order of the rows.
+    let backwards = || (0..values.len()).rev().filter(can_match);
+    if span <= (2 * rows).max((64 * rows).min(1 << 16)) {
+        let mut heads = vec![NO_ROW; span as usize + 2];
+        for row in backwards() {
+            chains[row] = std::mem::replace(&mut heads[values[row].abs_diff(least) as usize], row as u32 + 1);
+        }
+        return Some((Index::Array { least, heads }, chains));
+    }
+    if span > (160 * rows).max(if shared { 1 << 23 } else { 0 }) {
+        return None;
+    }
+    let mut keys = KeyBitmap::new(least, greatest);
+    backwards().for_each(|row| keys.insert(values[row]));
+    let (mut ranks, mut distinct) = (vec![0; keys.words.len()], 0);
+    simd!(for (rank, word) in ranks.iter_mut().zip(&keys.words) {
+        *rank = distinct;
+        distinct += word.count_ones();
+    });
+    let mut heads = vec![NO_ROW; distinct as usize];
+    simd!(for row in backwards() {
+        chains[row] = std::mem::replace(&mut heads[rank(&keys, &ranks, values[row])], row as u32 + 1);
+    });
+    Some((Index::Ranked { keys, ranks, heads }, chains))
+}
+
+/// The number of keys below `key`, which is one of them.
+#[inline(always)]
+fn rank(keys: &KeyBitmap, ranks: &[u32], key: i64) -> usize {
+    let bit = key.wrapping_sub(keys.least) as usize;
+    (ranks[bit / 64] + (keys.words[bit / 64] & ((1 << (bit % 64)) - 1)).count_ones()) as usize
+}
+
+fn find_in_array(least: i64, heads: &[u32], keys: &[i64]) -> Vec<u32> {
+    keys.iter().map(|key| heads[(key.wrapping_sub(least) as usize).min(heads.len() - 1)]).collect()
+}
+
+fn find_by_rank(bitmap: &KeyBitmap, ranks: &[u32], heads: &[u32], keys: &[i64]) -> Pairs {
+    let (mut streamed, mut count) = (vec![0; keys.len()], 0);
+    simd!(for (row, &key) in keys.iter().enumerate() {
+        streamed[count] = row as u32;
+        count += usize::from(bitmap.contains(key));
+    });
+    streamed.truncate(count);
+    let mut built = vec![0; count];
+    simd!(for (built_row, &row) in built.iter_mut().zip(&streamed) {
+        *built_row = heads[rank(bitmap, ranks, keys[row as usize])] - 1;
+    });
+    Pairs { streamed, built }
+}
+
+/// The pairs, given the head of each streamed row's chain.
+fn found(heads: &[u32]) -> Pairs {
+    if heads.iter().fold(true, |all, &head| all & (head != NO_ROW)) {
+        return Pairs { streamed: (0..heads.len() as u32).collect(), built: heads.iter().map(|head| head - 1).collect() };
+    }
+    let (mut streamed, mut built, mut count) = (vec![0; heads.len()], vec![0; heads.len()], 0);
+    for (row, &head) in heads.iter().enumerate() {
+        (streamed[count], built[count]) = (row as u32, head.wrapping_sub(1));
+        count += usize::from(head != NO_ROW);
+    }
+    streamed.truncate(count);
+    built.truncate(count);
+    Pairs { streamed, built }
+}
+
+/// Whether some chain links two different keys.
+fn any_mixed(keys: &[Column], chains: &[u32]) -> bool {
+    chains.chunks(INSERT_ROWS).zip((0..).step_by(INSERT_ROWS)).any(|(chains, first)| {
+        let links = found(chains);
+        let rows: Vec<_> = links.streamed.iter().map(|row| first + row).collect();
+        let pick = |rows: &[u32]| keys.iter().map(|key| key.gather(rows)).collect::<Vec<_>>();
+        equal_rows(&pick(&rows), &pick(&links.built), rows.len()).has_false()
+    })
+}

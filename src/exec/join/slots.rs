@@ -1,0 +1,135 @@
+//! A join's hash table: from each distinct hash to the first row of its chain.
+//!
+//! It uses linear probing and is at most half full. A hash of 0 marks an empty slot, so the key whose hash is 0
+//! has the first slot to itself. Atomics let threads fill it together, and are plain loads afterwards.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use arrow_buffer::NullBuffer;
+
+use super::built::NO_ROW;
+use super::shape::Shape;
+use crate::error::Result;
+use crate::exec::parallel::map_in_parallel;
+use crate::types::Column;
+use crate::types::hash::hash_rows;
+use crate::types::simd::prefetch;
+
+/// How many rows ahead a slot is prefetched.
+const PREFETCH_ROWS: usize = 24;
+
+/// The rows that one task inserts.
+pub const INSERT_ROWS: usize = 1 << 15;
+
+pub struct Slots(Vec<Slot>);
+
+#[derive(Default)]
+struct Slot {
+    hash: AtomicU64,
+    head: AtomicU32,
+}
+
+impl Slots {
+    /// The table, and for each row the next with the same hash.
+    pub fn fill(
+        shape: &Shape,
+        keys: &[Column],
+        rows: usize,
+        matchable: &Option<NullBuffer>,
+        shared: bool,
+    ) -> Result<(Self, Vec<u32>)> {
+        // A small table is made roomier, since collisions then cost more than cache misses.
+        let slots = Self((0..(2 * rows).max((8 * rows).min(1 << 15)) + 2).map(|_| Slot::default()).collect());
+        let mut chains = vec![NO_ROW; rows];
+        let tasks: Vec<_> = chains.chunks_mut(INSERT_ROWS).zip((0..).step_by(INSERT_ROWS)).collect();
+        let contended = shared && tasks.len() > 1 && shape.context.threads() > 1;
+        let insert = |(chains, first): (&mut [u32], usize)| {
+            let keys: Vec<_> = keys.iter().map(|key| key.slice(first, chains.len())).collect();
+            let hashes = hash_rows(&keys, chains.len());
+            slots.insert(first..first + chains.len(), &hashes, matchable, chains, contended);
+            Ok(())
+        };
+        match contended {
+            true => map_in_parallel(&shape.context, tasks, insert).map(drop)?,
+            false => tasks.into_iter().rev().try_for_each(insert)?,
+        }
+        Ok((slots, chains))
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        (((hash >> 32) * (self.0.len() as u64 - 1)) >> 32) as usize + usize::from(hash != 0)
+    }
+
+    #[inline(always)]
+    fn after(&self, slot: usize) -> usize {
+        if slot + 1 == self.0.len() { 1 } else { slot + 1 }
+    }
+
+    fn insert(&self, rows: Range<usize>, hashes: &[u64], valid: &Option<NullBuffer>, chains: &mut [u32], contended: bool) {
+        for (index, row) in rows.enumerate().rev() {
+            prefetch(&self.0, self.home(hashes[index.saturating_sub(PREFETCH_ROWS)]));
+            if valid.as_ref().is_some_and(|valid| valid.is_null(row)) {
+                continue;
+            }
+            let (hash, mut at) = (hashes[index], self.home(hashes[index]));
+            while !self.0[at].claim(hash, contended) {
+                at = self.after(at);
+            }
+            chains[index] = self.0[at].replace_head(row as u32 + 1, contended);
+        }
+    }
+
+    /// The head of each hash's chain. Every round looks at one slot per unsettled row, without a branch on what it finds.
+    pub fn find(&self, hashes: &[u64]) -> Vec<u32> {
+        let mut heads = vec![NO_ROW; hashes.len()];
+        let (mut unsettled, mut count) = (vec![(0u32, 0u32); hashes.len()], 0);
+        for (row, (head, &hash)) in heads.iter_mut().zip(hashes).enumerate() {
+            prefetch(&self.0, self.home(hashes[(row + PREFETCH_ROWS).min(hashes.len() - 1)]));
+            let at = self.home(hash);
+            unsettled[count] = (row as u32, at as u32);
+            count += usize::from(self.0[at].read(hash, head));
+        }
+        while count > 0 {
+            for index in 0..std::mem::take(&mut count) {
+                let (row, at) = (unsettled[index].0 as usize, self.after(unsettled[index].1 as usize));
+                unsettled[count] = (row as u32, at as u32);
+                count += usize::from(self.0[at].read(hashes[row], &mut heads[row]));
+            }
+        }
+        heads
+    }
+}
+
+impl Slot {
+    /// Whether the slot is this hash's, taking it if it is empty.
+    #[inline(always)]
+    fn claim(&self, hash: u64, contended: bool) -> bool {
+        match self.hash.load(Relaxed) {
+            0 if contended => self.hash.compare_exchange(0, hash, Relaxed, Relaxed).err().is_none_or(|won| won == hash),
+            0 => {
+                self.hash.store(hash, Relaxed);
+                true
+            }
+            taken => taken == hash,
+        }
+    }
+
+    #[inline(always)]
+    fn replace_head(&self, head: u32, contended: bool) -> u32 {
+        if contended {
+            return self.head.swap(head, Relaxed);
+        }
+        let old = self.head.load(Relaxed);
+        self.head.store(head, Relaxed);
+        old
+    }
+
+    /// Copies out the head, and says whether it is another hash's, so that the search must go on.
+    #[inline(always)]
+    fn read(&self, hash: u64, head: &mut u32) -> bool {
+        *head = self.head.load(Relaxed);
+        (self.hash.load(Relaxed) != hash) & (*head != NO_ROW)
+    }
+}

@@ -1,0 +1,141 @@
+//! Starts a plan, from the root down.
+//!
+//! Starting an operator does the work that must come before its first row: building a table, sorting, shuffling.
+//! What is left is a source whose cursors run the streaming operators. A join starts its built input first, so
+//! what it learns about the keys can be handed to the scans under its streamed input.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::measure::{Measured, timed};
+use super::shuffle::{Partitioner, Shuffled};
+use super::sort::SortColumn;
+use super::source::{SourceRef, chain, cursor_from, empty_source, source_of, source_of_batch};
+use super::window::WindowInput;
+use super::{Context, Results, aggregate, files, join, rowwise, scan, shared, sort, window, write};
+use crate::error::{Result, error};
+use crate::expr::{ColumnId, Expr, Field};
+use crate::plan::{Arranged, Limit, PhysicalOperator, PhysicalPlan};
+use crate::types::filter::ColumnFilter;
+
+/// Conditions that the joins above impose on columns. A row that fails one may be dropped early, but need not be.
+pub type JoinFilters = Vec<(ColumnId, ColumnFilter)>;
+
+/// Starts an input of the operator whose context is `parent`.
+pub fn start_input(plan: &PhysicalPlan, filters: &JoinFilters, parent: &Context) -> Result<SourceRef> {
+    let context = parent.for_operator(plan.measurements.clone());
+    let filters = filters.iter().filter(|(column, _)| plan.fields.iter().any(|field| field.id == *column));
+    let source = timed(&plan.measurements, || start(plan, &filters.cloned().collect(), &context))?;
+    Ok(Arc::new(Measured { source, measurements: plan.measurements.clone() }))
+}
+
+fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
+    context.check_cancel()?;
+    let input = |filters: &JoinFilters| start_input(&plan.inputs[0], filters, context);
+    let no_filters = &JoinFilters::new();
+    let input_fields = plan.inputs.first().map_or(&[][..], |input| &input.fields);
+    // Keeps what is wanted of `first` and then `more`, the columns that an operator outputs.
+    let narrow = |source, first: &[Field], more: &[Field]| rowwise::narrow(source, &plan.fields, &[first, more].concat());
+
+    match &plan.operator {
+        PhysicalOperator::Scan(table, parts) => scan::start(table, *parts, &plan.fields, filters, context),
+        PhysicalOperator::FileScan(scan) => files::start_scan(scan, &plan.fields, filters, context),
+        PhysicalOperator::Values(values) => narrow(source_of_batch(values.rows.clone()), &values.fields, &[]),
+        PhysicalOperator::Filter(condition) => rowwise::filter(input(filters)?, condition, &plan.fields, input_fields, context),
+        PhysicalOperator::Project(project) => {
+            let exprs: Vec<_> = project.columns.iter().map(|(_, expr)| expr.clone()).collect();
+            rowwise::project(input(&through(filters, &project.columns))?, &exprs, input_fields)
+        }
+        PhysicalOperator::Shuffle(_) => {
+            let to = plan.arrangement.partitioning.as_ref().ok_or_else(|| error!(Internal, "a shuffle has no aim"))?;
+            let partitioner = Partitioner::matching(to, input_fields)?;
+            Ok(Shuffled::of(&*input(filters)?, &partitioner, &plan.types(), context)?.into_source())
+        }
+        PhysicalOperator::Join(join) => join::start(plan, join, filters, context),
+        PhysicalOperator::Aggregate(grouping, arranged) => {
+            let groups = aggregate::start(plan, grouping, *arranged, input(&through(filters, &grouping.keys))?, context)?;
+            narrow(groups, &firsts(&grouping.keys), &firsts(&grouping.aggregates))
+        }
+        PhysicalOperator::Expand(expand) => {
+            narrow(rowwise::expand(input(filters)?, expand, input_fields)?, input_fields, &expand.fields)
+        }
+        PhysicalOperator::Generate(generate) => {
+            let carried: Vec<_> = input_fields.iter().filter(|field| plan.fields.contains(field)).cloned().collect();
+            narrow(rowwise::generate(input(filters)?, generate, &carried, input_fields)?, &carried, &generate.fields)
+        }
+        PhysicalOperator::Window(over, arranged) => {
+            // Only whole partitions may be dropped below a window.
+            let keys: Vec<_> = over.partition_by.iter().filter_map(Expr::as_column).map(|f| (f.clone(), f.expr())).collect();
+            let arranged = match arranged {
+                Arranged::No => WindowInput::Unarranged,
+                Arranged::Partitioned => WindowInput::Partitioned,
+                Arranged::Sorted => WindowInput::Sorted,
+            };
+            let rows = window::start(over, arranged, input(&through(filters, &keys))?, input_fields, context)?;
+            narrow(rows, input_fields, &over.functions.iter().map(|(field, ..)| field.clone()).collect::<Vec<_>>())
+        }
+        PhysicalOperator::Sort { keys, limit } => {
+            let columns = positions(&firsts(keys), input_fields)?.into_iter().zip(keys);
+            let columns = columns.map(|(position, (_, order))| SortColumn { position, order: *order }).collect();
+            let unsorted = input(if limit.is_some() { no_filters } else { filters })?;
+            narrow(sort::start(unsorted, plan.inputs[0].types(), columns, *limit, context)?, input_fields, &[])
+        }
+        PhysicalOperator::Limit(bounds) => narrow(limit(input(no_filters)?, *bounds, context), input_fields, &[]),
+        PhysicalOperator::Union(union) => {
+            let start_branch = |(input, columns): (&PhysicalPlan, &Vec<Field>)| {
+                let renamed: Vec<_> = union.fields.iter().cloned().zip(columns.iter().map(Field::expr)).collect();
+                rowwise::narrow(start_input(input, &through(filters, &renamed), context)?, columns, &input.fields)
+            };
+            Ok(chain(plan.inputs.iter().zip(&union.branches).map(start_branch).collect::<Result<_>>()?, false))
+        }
+        PhysicalOperator::With(id) => {
+            // A shuffle has stored its rows already, and its parts can be read again and again.
+            let is_shuffle = matches!(plan.inputs[0].operator, PhysicalOperator::Shuffle(_));
+            let rows = if is_shuffle { input(no_filters)? } else { shared::store(&*input(no_filters)?, context)? };
+            context.shared.lock().insert(*id, (rows, input_fields.to_vec()));
+            let body = start_input(&plan.inputs[1], filters, context);
+            context.shared.lock().remove(id);
+            narrow(body?, &plan.inputs[1].fields, &[])
+        }
+        PhysicalOperator::SharedScan(scan) => {
+            let stored = context.shared.lock().get(&scan.id).cloned();
+            let (rows, fields) = stored.ok_or_else(|| error!(Internal, "a shared subplan is read before it is run"))?;
+            rowwise::narrow(rows, &scan.columns.iter().map(|(_, shared)| shared.clone()).collect::<Vec<_>>(), &fields)
+        }
+        PhysicalOperator::Write(into) => write::run_write(into, input(no_filters)?, input_fields, context).map(|()| empty_source()),
+        PhysicalOperator::Delete(from) => write::run_delete(from, input(no_filters)?, input_fields, context).map(|()| empty_source()),
+        PhysicalOperator::Export(export) => {
+            let rows = rowwise::narrow(input(no_filters)?, &export.columns, input_fields)?;
+            files::run_export(export, rows, context).map(|()| empty_source())
+        }
+    }
+}
+
+/// The filters on those outputs that are plain copies of an input column, as filters on that column.
+fn through(filters: &JoinFilters, outputs: &[(Field, Expr)]) -> JoinFilters {
+    let copied = |id| outputs.iter().find(|(field, _)| field.id == id)?.1.as_unchanged_column().map(|field| field.id);
+    filters.iter().filter_map(|(column, filter)| Some((copied(*column)?, filter.clone()))).collect()
+}
+
+fn limit(input: SourceRef, Limit { mut offset, count }: Limit, context: &Context) -> SourceRef {
+    let (mut rows, mut wanted) = (Results::new(input, context), count.unwrap_or(u64::MAX));
+    let cursor = cursor_from(move || {
+        let Some(batch) = (wanted > 0).then(|| rows.next()).flatten().transpose()? else { return Ok(None) };
+        let skipped = offset.min(batch.rows as u64);
+        let taken = wanted.min(batch.rows as u64 - skipped);
+        (offset, wanted) = (offset - skipped, wanted - taken);
+        Ok(Some(batch.slice(skipped as usize, taken as usize)))
+    });
+    source_of(vec![cursor], Ok)
+}
+
+fn firsts<T>(pairs: &[(Field, T)]) -> Vec<Field> {
+    pairs.iter().map(|(field, _)| field.clone()).collect()
+}
+
+/// Where each of `wanted` is among `fields`.
+pub fn positions(wanted: &[Field], fields: &[Field]) -> Result<Vec<usize>> {
+    let known: HashMap<_, _> = fields.iter().enumerate().map(|(position, field)| (field.id, position)).collect();
+    let position = |field: &Field| known.get(&field.id).copied().ok_or_else(|| error!(Internal, "column {} is missing from the plan", field.name));
+    wanted.iter().map(position).collect()
+}

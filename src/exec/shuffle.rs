@@ -1,0 +1,261 @@
+//! Redistributes rows so that equal keys are in one part: an external sort on the part number.
+//!
+//! Each thread gathers rows until it has a run's worth, and sorts them by part with a counting sort. When
+//! memory runs short it merges its runs into one block per part, on disk. A part is then read by merging its
+//! stretch of every run with its blocks.
+//!
+//! Invariant: every row accepted is in exactly one place: pending, in a run, or in a spilled block.
+
+use std::sync::Arc;
+
+use super::Context;
+use super::parallel::{drain, map_in_parallel};
+use super::source::{Cursor, Source, SourceRef, cursor_from, cursor_over, flat_map_cursor, source_from};
+use super::spill::{SpillFile, SpilledBlock};
+use crate::error::{Result, error};
+use crate::expr::Field;
+use crate::memory::Reservation;
+use crate::plan::{Partitioning, Scheme};
+use crate::types::hash::{hash_int, hash_rows};
+use crate::types::simd::simd;
+use crate::types::{BATCH_ROWS, Batch, ColumnBuilder, DataType, bucket};
+
+/// A run has this many rows per part, so that reading a part copies long stretches.
+const RUN_ROWS_PER_PART: usize = 256;
+
+/// The function from a row to its part.
+#[derive(Clone, Debug)]
+pub struct Partitioner {
+    /// The key columns' positions.
+    pub keys: Vec<usize>,
+    pub scheme: Scheme,
+    pub parts: usize,
+    /// How many shuffles by these keys the rows have been through. Each level divides keys independently of the others.
+    pub level: u32,
+}
+
+impl Partitioner {
+    pub fn by_hash(keys: Vec<usize>, parts: usize, level: u32) -> Self {
+        Self { keys, scheme: Scheme::Shuffled, parts, level }
+    }
+
+    /// The one that gives rows of `fields` this partitioning.
+    pub fn matching(partitioning: &Partitioning, fields: &[Field]) -> Result<Self> {
+        let keys = partitioning.keys.iter().map(|key| key.position_in(fields)).collect::<Option<_>>();
+        let keys = keys.ok_or_else(|| error!(Internal, "a shuffle's input lacks its key"))?;
+        Ok(Self { keys, scheme: partitioning.scheme.clone(), parts: partitioning.parts as usize, level: 0 })
+    }
+
+    fn parts_of(&self, batch: &Batch) -> Vec<u32> {
+        let keys = batch.project(&self.keys).columns;
+        match &self.scheme {
+            Scheme::Buckets(types) => bucket::bucket_numbers(&keys, types, batch.rows, self.parts as u32),
+            Scheme::Shuffled => self.parts_of_hashes(&hash_rows(&keys, batch.rows)),
+        }
+    }
+
+    fn parts_of_hashes(&self, hashes: &[u64]) -> Vec<u32> {
+        // Hash tables use the hash's top bits, so the part must not.
+        let (mixer, count) = (hash_int(i64::from(self.level) + 1) | 1, self.parts as u64);
+        let mut parts = vec![0; hashes.len()];
+        simd!(for (part, hash) in parts.iter_mut().zip(hashes) {
+            *part = (((hash.wrapping_mul(mixer) >> 32) * count) >> 32) as u32;
+        });
+        parts
+    }
+}
+
+/// Rows sorted by part. Part `p` is the rows from `starts[p]` up to `starts[p + 1]`.
+struct Run {
+    rows: Batch,
+    starts: Vec<u32>,
+}
+
+/// One thread's share of a shuffle.
+pub struct ShuffleWriter {
+    partitioner: Partitioner,
+    types: Vec<DataType>,
+    pending: Vec<ColumnBuilder>,
+    pending_parts: Vec<u32>,
+    runs: Vec<Run>,
+    run_bytes: usize,
+    /// By part; empty until the first spill.
+    spilled: Vec<Vec<SpilledBlock>>,
+    file: SpillFile,
+    reservation: Reservation,
+    context: Context,
+}
+
+impl ShuffleWriter {
+    pub fn new(partitioner: &Partitioner, types: &[DataType], context: &Context) -> Self {
+        Self {
+            partitioner: partitioner.clone(),
+            types: types.to_vec(),
+            pending: types.iter().map(ColumnBuilder::new).collect(),
+            pending_parts: Vec::new(),
+            runs: Vec::new(),
+            run_bytes: 0,
+            spilled: Vec::new(),
+            file: SpillFile::new(context),
+            reservation: context.reservation(),
+            context: context.clone(),
+        }
+    }
+
+    pub fn push(&mut self, batch: &Batch) -> Result<()> {
+        self.pending_parts.extend(self.partitioner.parts_of(batch));
+        self.pending.iter_mut().zip(&batch.columns).for_each(|(builder, column)| builder.append(column));
+        let pending_bytes: usize = self.pending.iter().map(ColumnBuilder::memory_bytes).sum();
+        let run_rows = (RUN_ROWS_PER_PART * self.partitioner.parts).max(8 * BATCH_ROWS);
+        if self.pending_parts.len() >= run_rows || pending_bytes > self.context.memory_per_thread() / 6 {
+            let rows = self.pending_parts.len();
+            self.end_run(pending_bytes)?;
+            self.pending.iter_mut().for_each(|builder| builder.reserve(rows));
+        }
+        Ok(())
+    }
+
+    /// Sorts the pending rows into a run, and spills unless there is room for it and for `headroom` more.
+    fn end_run(&mut self, headroom: usize) -> Result<()> {
+        if self.pending_parts.is_empty() {
+            return Ok(());
+        }
+        let (order, starts) = counting_sort(&self.pending_parts, self.partitioner.parts);
+        self.pending_parts.clear();
+        let sorted = |(builder, data_type)| std::mem::replace(builder, ColumnBuilder::new(data_type)).finish().gather(&order);
+        let rows = Batch::new(self.pending.iter_mut().zip(&self.types).map(sorted).collect(), order.len());
+        self.run_bytes += rows.held_bytes();
+        self.runs.push(Run { rows, starts });
+        let bytes = self.run_bytes + headroom;
+        if bytes > self.context.memory_per_thread() || !self.context.may_hold(&mut self.reservation, bytes) {
+            self.spill()?;
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.spilled.resize(self.partitioner.parts, Vec::new());
+        for (part, blocks) in self.spilled.iter_mut().enumerate() {
+            self.context.check_cancel()?;
+            let mut runs = self.runs.iter();
+            while let Some(batch) = read_runs(&mut runs, part, &self.types, 4 * BATCH_ROWS) {
+                blocks.push(self.file.write(&batch)?);
+            }
+        }
+        self.runs.clear();
+        self.run_bytes = 0;
+        self.reservation.resize(0);
+        Ok(())
+    }
+
+    /// A writer that has spilled spills the rest too: the memory is of more use to whoever reads the parts.
+    fn end(mut self) -> Result<Self> {
+        self.end_run(0)?;
+        if !self.spilled.is_empty() {
+            self.spill()?;
+        }
+        (self.pending, self.pending_parts) = (Vec::new(), Vec::new());
+        Ok(self)
+    }
+}
+
+/// The rows in the order of their parts, and where each part starts.
+fn counting_sort(parts: &[u32], count: usize) -> (Vec<u32>, Vec<u32>) {
+    let mut starts = vec![0u32; count + 1];
+    parts.iter().for_each(|&part| starts[part as usize + 1] += 1);
+    (0..count).for_each(|part| starts[part + 1] += starts[part]);
+    let (mut order, mut next) = (vec![0; parts.len()], starts.clone());
+    for (row, &part) in parts.iter().enumerate() {
+        let place = &mut next[part as usize];
+        order[*place as usize] = row as u32;
+        *place += 1;
+    }
+    (order, starts)
+}
+
+/// Joins up a part's stretches of the next runs, until they make `enough` rows.
+fn read_runs<'a>(
+    runs: &mut impl Iterator<Item = &'a Run>,
+    part: usize,
+    types: &[DataType],
+    enough: usize,
+) -> Option<Batch> {
+    let (mut stretches, mut rows) = (Vec::new(), 0);
+    while rows < enough
+        && let Some(run) = runs.next()
+    {
+        let (start, end) = (run.starts[part] as usize, run.starts[part + 1] as usize);
+        stretches.extend((start < end).then(|| run.rows.slice(start, end - start)));
+        rows += end - start;
+    }
+    if stretches.len() > 1 { Some(Batch::concat(types, &stretches)) } else { stretches.pop() }
+}
+
+/// A finished shuffle. Each part can be read any number of times.
+pub struct Shuffled {
+    writers: Vec<ShuffleWriter>,
+}
+
+impl Shuffled {
+    /// Shuffles all of a source, on all threads.
+    pub fn of(input: &dyn Source, by: &Partitioner, types: &[DataType], context: &Context) -> Result<Arc<Self>> {
+        let writers = drain(context, input, || ShuffleWriter::new(by, types, context), |to, _, batch| to.push(&batch))?;
+        Self::combine(writers, context)
+    }
+
+    /// Shuffles one cursor, on this thread.
+    pub fn of_cursor(input: Cursor, by: &Partitioner, types: &[DataType], context: &Context) -> Result<Arc<Self>> {
+        let mut writer = ShuffleWriter::new(by, types, context);
+        for batch in input {
+            context.check_cancel()?;
+            writer.push(&batch?)?;
+        }
+        Self::finish(vec![writer])
+    }
+
+    /// Ends a shuffle that has one writer or more, on this thread.
+    pub fn finish(writers: Vec<ShuffleWriter>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { writers: writers.into_iter().map(ShuffleWriter::end).collect::<Result<_>>()? }))
+    }
+
+    /// Likewise, on all threads.
+    pub fn combine(writers: Vec<ShuffleWriter>, context: &Context) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { writers: map_in_parallel(context, writers, ShuffleWriter::end)? }))
+    }
+
+    pub fn parts(&self) -> usize {
+        self.writers[0].partitioner.parts
+    }
+
+    pub fn rows(&self, part: usize) -> usize {
+        let in_runs = self.writers.iter().flat_map(|writer| &writer.runs);
+        let in_runs = in_runs.map(|run| (run.starts[part + 1] - run.starts[part]) as usize);
+        in_runs.chain(self.blocks(part).map(SpilledBlock::rows)).sum()
+    }
+
+    fn blocks(&self, part: usize) -> impl Iterator<Item = &SpilledBlock> {
+        self.writers.iter().flat_map(move |writer| writer.spilled.get(part).into_iter().flatten())
+    }
+
+    pub fn read(self: &Arc<Self>, part: usize) -> Cursor {
+        let shuffled = self.clone();
+        let mut blocks = self.blocks(part).cloned().collect::<Vec<_>>().into_iter();
+        let (mut writer, mut runs_read) = (0, 0);
+        let joined_up = cursor_from(move || {
+            while let Some(ShuffleWriter { runs, types, .. }) = shuffled.writers.get(writer) {
+                let mut unread = runs[runs_read..].iter();
+                if let Some(batch) = read_runs(&mut unread, part, types, BATCH_ROWS * 3 / 4) {
+                    runs_read = runs.len() - unread.len();
+                    return Ok(Some(batch));
+                }
+                (writer, runs_read) = (writer + 1, 0);
+            }
+            blocks.next().map(|block| block.read()).transpose()
+        });
+        flat_map_cursor(joined_up, |batch| Ok(cursor_over(batch)))
+    }
+
+    pub fn into_source(self: Arc<Self>) -> SourceRef {
+        source_from(self.parts(), move |part| Ok(self.read(part)))
+    }
+}

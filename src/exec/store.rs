@@ -1,0 +1,91 @@
+//! Keeps batches to be read again: in memory while the budget allows, and then on disk.
+
+use std::sync::Arc;
+
+use super::Context;
+use super::source::Cursor;
+use super::spill::{SpillFile, SpilledBlock};
+use crate::error::Result;
+use crate::memory::Reservation;
+use crate::types::Batch;
+
+/// Batches in memory, and the reservation that pays for them.
+pub struct Held {
+    pub batches: Vec<Batch>,
+    pub rows: usize,
+    pub bytes: usize,
+    pub reservation: Reservation,
+}
+
+impl Held {
+    pub fn new(context: &Context) -> Self {
+        Self { batches: Vec::new(), rows: 0, bytes: 0, reservation: context.reservation() }
+    }
+
+    /// Adds a batch. The caller then reserves for it, in whatever way suits it.
+    pub fn push(&mut self, batch: Batch) {
+        let batch = batch.compacted();
+        self.rows += batch.rows;
+        self.bytes += batch.held_bytes();
+        self.batches.push(batch);
+    }
+
+    /// Hands over the batches and gives up the reservation.
+    pub fn take(&mut self) -> Vec<Batch> {
+        (self.rows, self.bytes) = (0, 0);
+        self.reservation.resize(0);
+        std::mem::take(&mut self.batches)
+    }
+}
+
+#[derive(Clone)]
+pub enum Block {
+    InMemory(Batch),
+    Spilled(SpilledBlock),
+}
+
+impl Block {
+    pub fn read(&self) -> Result<Batch> {
+        match self {
+            Self::InMemory(batch) => Ok(batch.clone()),
+            Self::Spilled(block) => block.read(),
+        }
+    }
+}
+
+/// Batches in the order of their arrival.
+pub struct RowStore {
+    pub blocks: Vec<Block>,
+    reservation: Reservation,
+    file: SpillFile,
+    context: Context,
+}
+
+impl RowStore {
+    pub fn new(context: &Context) -> Self {
+        let (reservation, file) = (context.reservation(), SpillFile::new(context));
+        Self { blocks: Vec::new(), reservation, file, context: context.clone() }
+    }
+
+    pub fn collect(batches: Cursor, context: &Context) -> Result<Arc<Self>> {
+        let mut store = Self::new(context);
+        for batch in batches {
+            context.check_cancel()?;
+            store.push(batch?)?;
+        }
+        Ok(Arc::new(store))
+    }
+
+    pub fn push(&mut self, batch: Batch) -> Result<()> {
+        let batch = batch.compacted();
+        let bytes = self.reservation.bytes() + batch.held_bytes();
+        let fits = bytes <= self.context.memory_per_thread() && self.context.may_hold(&mut self.reservation, bytes);
+        self.blocks.push(if fits { Block::InMemory(batch) } else { Block::Spilled(self.file.write(&batch)?) });
+        Ok(())
+    }
+
+    pub fn read(self: &Arc<Self>) -> Cursor {
+        let store = self.clone();
+        Box::new((0..store.blocks.len()).map(move |index| store.blocks[index].read()))
+    }
+}

@@ -1,0 +1,160 @@
+//! Scans and shuffles a table once for all the operators that shuffle it by the same key.
+//!
+//! These are the input and transit correlations. The one scan has the union of its readers' columns and
+//! filters; each reader then applies its own filter to the shuffled rows, part by part.
+//!
+//! ```text
+//! ShuffleJoin                      With #1
+//!   Shuffle k: Scan t (k, a)         Shuffle k: Scan t (k, a, b)
+//!   Aggregate by k           ==>     ShuffleJoin
+//!     Shuffle k: Scan t (k, b)         Shared #1 (k, a)
+//!                                      Aggregate by k: Shared #1 (k, b)
+//! ```
+
+use std::sync::Arc;
+
+use crate::expr::{Expr, Field};
+use crate::plan::{Arrangement, PhysicalOperator, PhysicalPlan, Scan, ScanColumn, ScanParts, Scheme, SharedScan};
+use crate::types::DataType;
+
+/// A shuffle of a scan that has passed through nothing but filters and projections.
+struct Reader {
+    /// The inputs to follow from the root to the shuffle.
+    path: Vec<usize>,
+    scan: Scan,
+    keys: Vec<ScanColumn>,
+    scheme: Scheme,
+    parts: u32,
+    rows: f64,
+    bytes: u64,
+}
+
+pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
+    let mut readers = Vec::new();
+    find_readers(&plan, &mut Vec::new(), &mut readers);
+    let mut shared = Vec::new();
+    while !readers.is_empty() {
+        let mut group = vec![readers.remove(0)];
+        let alike: Vec<_> = readers.extract_if(.., |reader| reader.does_the_work_of(&group[0])).collect();
+        group.extend(alike);
+        if group.len() > 1 {
+            shared.push(share(&mut plan, &group));
+        }
+    }
+    shared.into_iter().fold(plan, |body, (id, shuffle)| {
+        let fields = body.fields.clone();
+        let mut with = body.then(PhysicalOperator::With(id), fields);
+        with.inputs.insert(0, shuffle);
+        with
+    })
+}
+
+fn find_readers(plan: &PhysicalPlan, path: &mut Vec<usize>, readers: &mut Vec<Reader>) {
+    readers.extend(Reader::at(plan, path));
+    for (index, input) in plan.inputs.iter().enumerate() {
+        path.push(index);
+        find_readers(input, path, readers);
+        path.pop();
+    }
+}
+
+impl Reader {
+    fn at(shuffle: &PhysicalPlan, path: &[usize]) -> Option<Self> {
+        let (PhysicalOperator::Shuffle(keys), Some(by)) = (&shuffle.operator, &shuffle.arrangement.partitioning) else {
+            return None;
+        };
+        let (mut keys, mut below) = (keys.clone(), &shuffle.inputs[0]);
+        let scan = loop {
+            match &below.operator {
+                PhysicalOperator::Scan(scan, ScanParts::Morsels) => break scan,
+                PhysicalOperator::Filter(_) => {}
+                PhysicalOperator::Project(project) => {
+                    let source = |key: &Field| project.columns.iter().find(|(own, _)| own == key)?.1.as_unchanged_column().cloned();
+                    keys = keys.iter().map(source).collect::<Option<_>>()?;
+                }
+                _ => return None,
+            }
+            below = &below.inputs[0];
+        };
+        let stored = |key: &Field| scan.columns.iter().find(|(field, _)| field == key).map(|(_, column)| *column);
+        (!scan.filters.iter().any(Expr::is_volatile)).then_some(Self {
+            path: path.to_vec(),
+            scan: scan.clone(),
+            keys: keys.iter().map(stored).collect::<Option<_>>()?,
+            scheme: by.scheme.clone(),
+            parts: by.parts,
+            rows: below.estimated_rows,
+            bytes: below.estimated_bytes,
+        })
+    }
+
+    fn does_the_work_of(&self, other: &Self) -> bool {
+        let (own, others) = (&self.scan.partitions, &other.scan.partitions);
+        self.scan.table.id == other.scan.table.id
+            && own.len() == others.len()
+            && own.iter().zip(others).all(|(a, b)| Arc::ptr_eq(a, b) || a.key == b.key)
+            && (&self.keys, &self.scheme, self.parts) == (&other.keys, &other.scheme, other.parts)
+    }
+}
+
+/// Makes the readers read one shuffle, which is returned with its name.
+fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (crate::plan::SharedId, PhysicalPlan) {
+    let (id, first) = (Field::new("shuffle", DataType::Null).id, &readers[0]);
+    let mut columns: Vec<(Field, ScanColumn)> = Vec::new();
+    let mut shared_field = |own: &Field, column: ScanColumn| {
+        if !columns.iter().any(|(_, known)| *known == column) {
+            columns.push((own.fresh_copy(), column));
+        }
+        columns.iter().find(|(_, known)| *known == column).expect("it was just added").0.clone()
+    };
+    let renamings: Vec<Vec<_>> = readers
+        .iter()
+        .map(|reader| reader.scan.columns.iter().map(|(own, column)| (own.clone(), shared_field(own, *column))).collect())
+        .collect();
+    let shared_filter = |(reader, renaming): (&Reader, &Vec<(Field, Field)>)| {
+        let mut filter = Expr::all(reader.scan.filters.iter().cloned());
+        filter.substitute(&|field| renaming.iter().find(|(own, _)| own == field).map(|(_, shared)| shared.expr()));
+        filter
+    };
+    let mut filters: Vec<_> = readers.iter().zip(&renamings).map(shared_filter).collect();
+    filters.dedup();
+    let (is_one_filter, reads_all) = (filters.len() == 1, filters.contains(&Expr::boolean(true)));
+
+    for (reader, renaming) in readers.iter().zip(renamings) {
+        let shuffle = reader.path.iter().fold(&mut *plan, |node, &index| &mut node.inputs[index]);
+        *shuffle = shuffle.inputs.remove(0);
+        let mut scan = shuffle;
+        while !scan.inputs.is_empty() {
+            scan = &mut scan.inputs[0];
+        }
+        let own_filter = if is_one_filter { Vec::new() } else { reader.scan.filters.clone() };
+        read_shared(scan, SharedScan { id, columns: renaming }, own_filter);
+    }
+
+    let key = |key| columns.iter().find(|(_, column)| column == key).expect("the readers have their keys").0.clone();
+    let keys: Vec<_> = first.keys.iter().map(key).collect();
+    let is_read = |field: &Field| {
+        plan.nodes().any(|node| matches!(&node.operator, PhysicalOperator::SharedScan(scan) if scan.columns.iter().any(|c| c.1 == *field)))
+    };
+    let fields: Vec<_> = columns.iter().map(|(field, _)| field.clone()).filter(|f| keys.contains(f) || is_read(f)).collect();
+    let filters = if reads_all { Vec::new() } else { Expr::any(filters).conjuncts() };
+    let scan = PhysicalOperator::Scan(Scan { columns, filters, ..first.scan.clone() }, ScanParts::Morsels);
+    let scan = PhysicalPlan {
+        estimated_rows: readers.iter().map(|reader| reader.rows).fold(0.0, f64::max),
+        estimated_bytes: readers.iter().map(|reader| reader.bytes).max().unwrap_or(0),
+        ..PhysicalPlan::new(scan, Vec::new(), fields.clone())
+    };
+    let arrangement = Arrangement::partitioned(&keys, first.scheme.clone(), first.parts);
+    (id, PhysicalPlan { arrangement, ..scan.then(PhysicalOperator::Shuffle(keys), fields) })
+}
+
+/// Replaces a scan by a reader of the shared rows, under what is left of its filter.
+fn read_shared(scan: &mut PhysicalPlan, mut shared: SharedScan, filter: Vec<Expr>) {
+    let (output, condition) = (scan.fields.clone(), Expr::all(filter));
+    shared.columns.retain(|(own, _)| output.contains(own) || condition.fields().any(|field| field == own));
+    scan.fields = shared.columns.iter().map(|(own, _)| own.clone()).collect();
+    (scan.operator, scan.arrangement) = (PhysicalOperator::SharedScan(shared), Arrangement::default());
+    if condition != Expr::boolean(true) {
+        *scan = scan.clone().then(PhysicalOperator::Filter(condition), output);
+    }
+}

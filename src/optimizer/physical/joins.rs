@@ -1,0 +1,188 @@
+//! Plans a join: finds its keys, asks the selector, and arranges the inputs as the strategy needs them.
+
+use super::selector::{Choice, Strategy};
+use super::{Planned, Planner};
+use crate::error::Result;
+use crate::expr::{Comparison, Expr, Field, Op};
+use crate::optimizer::estimate::Estimate;
+use crate::plan::{Arrangement, Demand, Join, JoinKey, JoinKind, JoinMethod, Kept, PhysicalJoin, PhysicalOperator, Scheme};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+impl Side {
+    pub fn other(self) -> Self {
+        if self == Self::Left { Self::Right } else { Self::Left }
+    }
+}
+
+/// A join whose strategy is still to be chosen.
+pub struct Candidate {
+    pub kind: JoinKind,
+    inputs: [Planned; 2],
+    /// The key columns of the left input, and of the right.
+    keys: [Vec<Field>; 2],
+    /// One per key.
+    pub null_safe: Vec<bool>,
+    /// Whether a hint has said which side to build.
+    pub is_hinted: bool,
+}
+
+impl Candidate {
+    pub fn input(&self, side: Side) -> &Planned {
+        &self.inputs[side as usize]
+    }
+
+    pub fn input_mut(&mut self, side: Side) -> &mut Planned {
+        &mut self.inputs[side as usize]
+    }
+
+    pub fn keys(&self, side: Side) -> &[Field] {
+        &self.keys[side as usize]
+    }
+
+    /// What to call an input in an explanation.
+    pub fn name(&self, side: Side) -> String {
+        let unnamed = || format!("the {} input", if side == Side::Left { "left" } else { "right" });
+        self.input(side).plan.only_scan().map_or_else(unnamed, |scan| scan.table.name.to_string())
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn join(&mut self, join: Join, mut inputs: Vec<Planned>, output: Vec<Field>, estimate: Estimate) -> Result<Planned> {
+        let (right, left) = (inputs.remove(1), inputs.remove(0));
+        let (mut equalities, mut residual) = (Vec::new(), Vec::new());
+        for term in join.condition {
+            match as_key(&term, &left, &right) {
+                Some(key) => equalities.push((key, term)),
+                None => residual.push(term),
+            }
+        }
+        let (left, left_keys) = left.with_columns(equalities.iter().map(|((left, ..), _)| left));
+        let (right, right_keys) = right.with_columns(equalities.iter().map(|((_, right, _), _)| right));
+        let null_safe = equalities.iter().map(|((.., null_safe), _)| *null_safe).collect();
+        let mut candidate =
+            Candidate { kind: join.kind, inputs: [left, right], keys: [left_keys, right_keys], null_safe, is_hinted: false };
+
+        let Choice { strategy, built, notes } = self.select(&mut candidate);
+        let mut used: Vec<_> = (0..equalities.len()).collect();
+        let method = match strategy {
+            Strategy::Map => JoinMethod::Map { keeps: Demand::default() },
+            Strategy::Skew(hot_keys) => JoinMethod::Skew { hot_keys, parts: self.parts_to_build(&candidate, built) },
+            Strategy::Shuffle => {
+                candidate = self.partition_alike(candidate, built);
+                JoinMethod::Shuffle
+            }
+            Strategy::BucketMap => {
+                demand_buckets(&mut candidate, 0);
+                JoinMethod::BucketMap
+            }
+            Strategy::SortMergeBucket(keys) => {
+                demand_buckets(&mut candidate, keys.len());
+                let orders;
+                (used, orders) = keys.into_iter().unzip();
+                let others = equalities.into_iter().enumerate().filter(|(key, _)| !used.contains(key));
+                residual.extend(others.map(|(_, (_, term))| term));
+                JoinMethod::SortMergeBucket(orders)
+            }
+        };
+        let key = |&key: &usize| {
+            let streamed = candidate.keys(built.other())[key].clone();
+            JoinKey {
+                streamed_distinct: candidate.input(built.other()).estimate.distinct(streamed.id),
+                streamed,
+                built: candidate.keys(built)[key].clone(),
+                null_safe: candidate.null_safe[key],
+            }
+        };
+        let (keys, swapped) = (used.iter().map(key).collect(), built == Side::Left);
+        let join = PhysicalJoin { method, kind: candidate.kind, swapped, keys, residual };
+        let mut inputs = Vec::from(candidate.inputs);
+        if swapped {
+            inputs.reverse();
+        }
+        let arrangement = arrangement(&join, &inputs[0].plan.arrangement, &inputs[1].plan.arrangement);
+        let mut planned = Planned::new(PhysicalOperator::Join(join), inputs, output, estimate, arrangement);
+        planned.plan.notes = notes;
+        Ok(planned)
+    }
+
+    fn parts_to_build(&self, join: &Candidate, built: Side) -> u32 {
+        let input = join.input(built);
+        self.parts_for(input.plan.estimated_bytes + 32 * input.estimate.rows as u64)
+    }
+
+    /// Shuffles each input that is not partitioned on the keys already, in the same way as the one that is.
+    fn partition_alike(&self, mut join: Candidate, built: Side) -> Candidate {
+        let wanted_parts = self.parts_to_build(&join, built);
+        let reusable = |side: Side| {
+            let (by, places) = join.partitioning(side).filter(|_| self.correlates())?;
+            let Scheme::Buckets(types) = &by.scheme else { return Some((side, Scheme::Shuffled, by.parts.max(wanted_parts), places)) };
+            let same_types = places.iter().map(|&key| &join.keys(side.other())[key].data_type).eq(types);
+            (same_types && by.parts as usize >= self.settings.threads).then(|| (side, by.scheme.clone(), by.parts, places))
+        };
+        let (mut kept, mut scheme, mut parts) = (Vec::new(), Scheme::Shuffled, wanted_parts);
+        let mut places: Vec<_> = (0..join.null_safe.len()).collect();
+        if let Some(model) = reusable(built.other()).or_else(|| reusable(built)) {
+            (kept, scheme, parts, places) = (vec![model.0], model.1, model.2, model.3);
+            if let (true, Some((other, _))) = (join.is_partitioned_alike(), join.partitioning(model.0.other())) {
+                kept.push(model.0.other());
+                parts = if scheme == Scheme::Shuffled { parts.max(other.parts) } else { parts.min(other.parts) };
+            }
+        }
+        let mut sides = [Side::Left, Side::Right].into_iter();
+        join.inputs = join.inputs.map(|mut input| {
+            let side = sides.next().expect("a join has two inputs");
+            if kept.contains(&side) {
+                input.plan.demand(parts, 0);
+                return input;
+            }
+            let keys: Vec<_> = places.iter().map(|&key| join.keys[side as usize][key].clone()).collect();
+            input.shuffle(&keys, scheme.clone(), parts)
+        });
+        join
+    }
+}
+
+/// The left operand, the right, and whether NULL equals NULL, if the term equates the two inputs.
+fn as_key(term: &Expr, left: &Planned, right: &Planned) -> Option<(Expr, Expr, bool)> {
+    let (Op::Compare(comparison @ (Comparison::Equal | Comparison::NullSafeEqual)), [a, b]) = (&term.op, &term.args[..]) else {
+        return None;
+    };
+    let is_of = |expr: &Expr, input: &Planned| {
+        expr.fields().next().is_some() && expr.fields().all(|field| input.plan.fields.contains(field))
+    };
+    let (of_left, of_right) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_of(a, left) && is_of(b, right))?;
+    Some((of_left.clone(), of_right.clone(), *comparison == Comparison::NullSafeEqual))
+}
+
+fn demand_buckets(join: &mut Candidate, order: usize) {
+    let buckets = join.common_buckets().expect("the selector has checked the buckets");
+    join.inputs.iter_mut().for_each(|input| input.plan.demand(buckets, order));
+}
+
+/// What is left of the inputs' arrangements. A key that a join pads with NULLs is no longer partitioned:
+/// those NULLs are in every part.
+fn arrangement(join: &PhysicalJoin, streamed: &Arrangement, built: &Arrangement) -> Arrangement {
+    let (streamed_kept, built_kept) = join.kept();
+    let mut result = match (&join.method, streamed_kept, built_kept) {
+        (JoinMethod::Skew { .. }, ..) | (_, Kept::Unmatched, Kept::Unmatched) => return Arrangement::default(),
+        (_, _, Kept::None) => streamed.clone(),
+        (JoinMethod::Map { .. }, ..) => return Arrangement::default(),
+        _ => built.unordered(),
+    };
+    // Padded rows follow their batch's pairs, and a part that outgrows memory is joined in another order.
+    let is_padded = join.kind.outputs_right() && streamed_kept == Kept::Unmatched;
+    result.order.truncate(match &join.method {
+        JoinMethod::Map { .. } if !is_padded => usize::MAX,
+        JoinMethod::SortMergeBucket(orders) if join.kind == JoinKind::Inner || join.kind == JoinKind::Semi => orders.len(),
+        _ => 0,
+    });
+    if join.kind == JoinKind::Inner {
+        join.keys.iter().for_each(|key| result.equate(key.streamed.id, key.built.id));
+    }
+    result
+}

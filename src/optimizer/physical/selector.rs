@@ -1,0 +1,267 @@
+//! Picks a join's strategy, and which input to build.
+//!
+//! In order of rank: the `join_strategy` setting, hints, Hive's keys where the user has set them, and cost.
+//! By cost, the first of these that applies is the cheapest:
+//!
+//! | strategy | when |
+//! |---|---|
+//! | sort-merge bucket | the layouts allow it, and neither table is small |
+//! | shuffle | both inputs have been shuffled on the keys already |
+//! | bucket map | the layouts allow it, and one table for the whole built input would not stay in cache |
+//! | map | the built input fits in memory, and probing it costs less than shuffling |
+//! | skew | some streamed keys are hot |
+//! | shuffle | otherwise |
+
+use super::Planner;
+use super::joins::{Candidate, Side};
+use super::layouts::MergeKeys;
+use super::scans::{declared_hot_keys, stored_bytes};
+use crate::memory::format_bytes;
+use crate::plan::{HintKind, HotKeys, JoinKind, Scheme};
+use crate::settings::JoinStrategy;
+use crate::types::Scalar;
+
+/// A table with fewer rows than this is cheaper to hash than to merge with.
+const MIN_MERGE_ROWS: f64 = 10_000.0;
+
+/// A hash table of up to this many rows is probed at about the speed of the cache.
+const CACHED_ROWS: f64 = 100_000.0;
+
+/// Beyond this many rows, every probe of a hash table waits for memory, and shuffling both inputs costs less.
+const MAX_MAP_ROWS: f64 = 8_000_000.0;
+
+/// What a hash table adds to each built row.
+const INDEX_BYTES_PER_ROW: f64 = 44.0;
+
+/// A key with less than this share of the rows unbalances nothing.
+const MIN_HOT_SHARE: f64 = 0.02;
+
+/// The default of `hive.skewjoin.key`.
+const HOT_KEY_ROWS: i64 = 100_000;
+
+/// The default of `hive.mapjoin.smalltable.filesize`.
+const SMALL_TABLE_BYTES: i64 = 25_000_000;
+
+pub enum Strategy {
+    Shuffle,
+    Map,
+    BucketMap,
+    SortMergeBucket(MergeKeys),
+    Skew(HotKeys),
+}
+
+pub struct Choice {
+    pub strategy: Strategy,
+    pub built: Side,
+    /// One line for each better strategy that could not be used.
+    pub notes: Vec<String>,
+}
+
+impl Planner<'_> {
+    pub(super) fn select(&mut self, join: &mut Candidate) -> Choice {
+        let (built, hinted_map) = self.obey_hints(join);
+        let mut notes = Vec::new();
+        let strategy = match self.forced(join, built) {
+            _ if join.null_safe.is_empty() => Strategy::Map,
+            Some(Ok(strategy)) => strategy,
+            refused => {
+                notes.extend(refused.and_then(Result::err));
+                if hinted_map { self.hinted_map_join(join) } else { self.by_cost(join, built, &mut notes) }
+            }
+        };
+        notes.dedup();
+        let built = match strategy {
+            Strategy::SortMergeBucket(_) if !hinted_map && !join.is_hinted => self.merged_side(join).unwrap_or(built),
+            _ => built,
+        };
+        Choice { strategy, built, notes }
+    }
+
+    /// The side to build, and whether a hint asks for a map join.
+    fn obey_hints(&mut self, join: &mut Candidate) -> (Side, bool) {
+        let smaller = join.cheaper_to_build();
+        let mut choice = None;
+        for (kind, side) in [HintKind::MapJoin, HintKind::StreamTable].into_iter().flat_map(|k| [(k, smaller), (k, smaller.other())]) {
+            let mut hints: Vec<_> = join.input_mut(side).hints.extract_if(.., |hint| hint.kind == kind).collect();
+            let (is_map, bytes) = (kind == HintKind::MapJoin, join.input(side).plan.estimated_bytes);
+            let built = if is_map { side } else { side.other() };
+            if hints.is_empty() || (is_map && self.settings.flag("hive.ignore.mapjoin.hint") == Some(true)) {
+                continue;
+            } else if is_map && bytes > self.memory_limit as u64 / 2 && join.common_buckets().is_err() {
+                self.disobey(&mut hints, &format!("at about {} it would not fit in memory_limit", format_bytes(bytes)));
+            } else if choice.get_or_insert((built, is_map)).0 != built {
+                self.disobey(&mut hints, "another hint on the same join asks for the opposite");
+            }
+        }
+        join.is_hinted = choice.is_some();
+        choice.unwrap_or((smaller, false))
+    }
+
+    fn forced(&self, join: &Candidate, built: Side) -> Option<Result<Strategy, String>> {
+        Some(match self.settings.join_strategy? {
+            JoinStrategy::Shuffle => Ok(Strategy::Shuffle),
+            JoinStrategy::Map => Ok(Strategy::Map),
+            JoinStrategy::BucketMap => join.common_buckets().map(|_| Strategy::BucketMap).map_err(no_bucket_map),
+            JoinStrategy::SortMergeBucket => join.merge_keys(true).map(Strategy::SortMergeBucket).map_err(no_merge),
+            JoinStrategy::Skew => {
+                let known = declared(join, built.other()).unwrap_or_default();
+                Ok(Strategy::Skew(HotKeys { known, counted_above: Some(0) }))
+            }
+        })
+    }
+
+    fn hinted_map_join(&self, join: &Candidate) -> Strategy {
+        match (join.merge_keys(true), join.common_buckets()) {
+            (Ok(keys), _) if self.flag("hive.optimize.bucketmapjoin.sortedmerge") == Some(true) => Strategy::SortMergeBucket(keys),
+            (_, Ok(_)) if self.flag("hive.optimize.bucketmapjoin") != Some(false) => Strategy::BucketMap,
+            _ => Strategy::Map,
+        }
+    }
+
+    fn by_cost(&self, join: &Candidate, built: Side, notes: &mut Vec<String>) -> Strategy {
+        let built_rows = join.input(built).estimate.rows;
+        // Reasons are given where a layout would have helped, or where the user has declared one.
+        let is_bucketed = |side| join.input(side).plan.only_scan().is_some_and(|scan| scan.table.layout.bucketing.is_some());
+        let explains = built_rows >= CACHED_ROWS || is_bucketed(Side::Left) || is_bucketed(Side::Right);
+        let mut refuse = |reason: String| notes.extend(explains.then_some(reason));
+
+        match self.merge(join) {
+            Ok(keys) => return Strategy::SortMergeBucket(keys),
+            Err(reason) => refuse(no_merge(reason)),
+        }
+        let is_shuffled = |side| join.partitioning(side).is_some_and(|(by, _)| by.scheme == Scheme::Shuffled);
+        if self.correlates() && built_rows >= CACHED_ROWS && is_shuffled(built) {
+            return Strategy::Shuffle;
+        }
+        let map = self.map(join, built);
+        match self.bucket_map(join, built, map.is_ok()) {
+            Ok(()) => return Strategy::BucketMap,
+            Err(reason) => refuse(no_bucket_map(reason)),
+        }
+        match map {
+            Ok(()) => return Strategy::Map,
+            Err(reason) => notes.push(format!("no map join: {reason}")),
+        }
+        self.hot_keys(join, built.other()).map_or(Strategy::Shuffle, Strategy::Skew)
+    }
+
+    fn merge(&self, join: &Candidate) -> Result<MergeKeys, String> {
+        const KEYS: [&str; 3] = [
+            "hive.auto.convert.sortmerge.join",
+            "hive.optimize.bucketmapjoin.sortedmerge",
+            "hive.auto.convert.sortmerge.join.noconditionaltask",
+        ];
+        let decided = KEYS.iter().find_map(|key| Some((key, self.flag(key).filter(|on| *on || *key != KEYS[2])?)));
+        let keys = join.merge_keys(decided.is_some())?;
+        let small = [Side::Left, Side::Right].into_iter().find(|&side| join.input(side).estimate.rows < MIN_MERGE_ROWS);
+        match (decided, small) {
+            (Some((key, false)), _) => Err(format!("{key} is false")),
+            (None, Some(side)) => Err(format!("{} is small enough to hash", join.name(side))),
+            _ => Ok(keys),
+        }
+    }
+
+    /// The side that a merge holds in its window. The big table streams, and Hive's policy says which that is.
+    fn merged_side(&self, join: &Candidate) -> Option<Side> {
+        let policy = self.settings.text("hive.auto.convert.sortmerge.join.bigtable.selection.policy").map(str::to_lowercase);
+        let Some(policy) = policy else { return (!join.kind.outputs_right()).then_some(Side::Right) };
+        if policy.contains("leftmost") {
+            return Some(Side::Right);
+        }
+        let size = |side| {
+            let scan = join.input(side).plan.only_scan()?;
+            Some(stored_bytes(scan) / if policy.contains("avg") { scan.partitions.len().max(1) as u64 } else { 1 })
+        };
+        Some(if size(Side::Left)? >= size(Side::Right)? { Side::Right } else { Side::Left })
+    }
+
+    fn bucket_map(&self, join: &Candidate, built: Side, map_is_possible: bool) -> Result<(), String> {
+        let buckets = join.common_buckets()?;
+        let has_limit = self.map_size_limit().is_some();
+        match (self.flag("hive.optimize.bucketmapjoin"), self.flag("hive.auto.convert.join")) {
+            (Some(false), _) => Err("hive.optimize.bucketmapjoin is false".into()),
+            (_, Some(false)) => Err("hive.auto.convert.join is false".into()),
+            (Some(true), _) => Ok(()),
+            _ if map_is_possible && (has_limit || join.input(built).estimate.rows < CACHED_ROWS) => {
+                Err(format!("all of {} fits in one table", join.name(built)))
+            }
+            _ if map_is_possible && (buckets as usize) < self.settings.threads => Err("there are fewer buckets than threads".into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The limit on a map join's built input, and the key that sets it, if the user has set one.
+    fn map_size_limit(&self) -> Option<(&'static str, i64)> {
+        const PLANNED: &str = "hive.auto.convert.join.noconditionaltask.size";
+        const CONDITIONAL: &str = "hive.mapjoin.smalltable.filesize";
+        match self.flag("hive.auto.convert.join.noconditionaltask") {
+            Some(false) => Some((CONDITIONAL, self.settings.number(CONDITIONAL).unwrap_or(SMALL_TABLE_BYTES))),
+            _ => Some((PLANNED, self.settings.number(PLANNED)?)),
+        }
+    }
+
+    fn map(&self, join: &Candidate, built: Side) -> Result<(), String> {
+        let (name, input) = (join.name(built), join.input(built));
+        let (rows, bytes) = (input.estimate.rows, input.plan.estimated_bytes);
+        if self.flag("hive.auto.convert.join") == Some(false) {
+            return Err("hive.auto.convert.join is false".into());
+        }
+        if let Some((key, limit)) = self.map_size_limit() {
+            return if (bytes as i64) < limit { Ok(()) } else { Err(format!("{name} is {bytes} bytes, and {key} is {limit}")) };
+        }
+        if 1.5 * bytes as f64 + INDEX_BYTES_PER_ROW * rows > self.memory_limit as f64 / 3.0 && rows > 1000.0 {
+            return Err(format!("a table of {name} would take too much of memory_limit"));
+        }
+        if rows > MAX_MAP_ROWS && !has_dense_key(join, built) {
+            return Err(format!("{name} has too many rows to probe at random"));
+        }
+        Ok(())
+    }
+
+    fn hot_keys(&self, join: &Candidate, streamed: Side) -> Option<HotKeys> {
+        let threshold = self.settings.number("hive.skewjoin.key").unwrap_or(HOT_KEY_ROWS).max(0);
+        let at_run_time = self.flag("hive.optimize.skewjoin");
+        let uses_declared = self.flag("hive.optimize.skewjoin.compiletime").unwrap_or(at_run_time != Some(false));
+        let declared_by = |side| declared(join, side).filter(|_| uses_declared);
+        let mut known = [streamed, streamed.other()].into_iter().filter_map(declared_by).collect::<Vec<_>>().concat();
+        if let ([key], None | Some(true)) = (join.keys(streamed), at_run_time) {
+            let estimate = &join.input(streamed).estimate;
+            let is_hot = |share: f64| share >= MIN_HOT_SHARE && share * estimate.rows > threshold as f64;
+            known.extend(estimate.heavy_hitters(key.id).into_iter().filter(|hit| is_hot(hit.1)).map(|hit| vec![hit.0]));
+        }
+        let counted_above = (at_run_time == Some(true)).then_some(threshold as u64);
+        (!known.is_empty() || counted_above.is_some()).then_some(HotKeys { known, counted_above })
+    }
+
+    fn flag(&self, key: &str) -> Option<bool> {
+        self.settings.flag(key)
+    }
+}
+
+impl Candidate {
+    fn cheaper_to_build(&self) -> Side {
+        let cost = |side| self.input(side).plan.estimated_bytes as f64 + INDEX_BYTES_PER_ROW * self.input(side).estimate.rows;
+        // Building the preserved side costs a flag per row and a last pass over them.
+        let handicap = if matches!(self.kind, JoinKind::Inner | JoinKind::Full) { 1.0 } else { 1.5 };
+        if handicap * cost(Side::Left) < cost(Side::Right) { Side::Left } else { Side::Right }
+    }
+}
+
+fn declared(join: &Candidate, side: Side) -> Option<Vec<Vec<Scalar>>> {
+    declared_hot_keys(join.input(side).plan.only_scan()?, join.keys(side))
+}
+
+/// Whether the key is one integer with few gaps, which is indexed by an array rather than hashed.
+fn has_dense_key(join: &Candidate, side: Side) -> bool {
+    let (estimate, [key]) = (&join.input(side).estimate, join.keys(side)) else { return false };
+    let span = estimate.bounds(key.id).and_then(|(least, greatest)| greatest.as_int()?.checked_sub(least.as_int()?));
+    span.is_some_and(|span| (span as f64) < 32.0 * estimate.rows)
+}
+
+fn no_merge(reason: String) -> String {
+    format!("no merge: {reason}")
+}
+
+fn no_bucket_map(reason: String) -> String {
+    format!("no bucket map: {reason}")
+}

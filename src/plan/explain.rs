@@ -1,0 +1,272 @@
+//! EXPLAIN: a physical plan as an indented tree, or as JSON.
+
+use std::fmt::{Display, Write as _};
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::expr::{Expr, Field};
+use crate::memory::format_bytes;
+use crate::types::SortOrder;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExplainFormat {
+    Tree,
+    Json,
+}
+
+impl PhysicalPlan {
+    /// With the measurements, if the plan has been run.
+    pub fn explain(&self, format: ExplainFormat) -> String {
+        let explainer = Explainer::new(self);
+        match format {
+            ExplainFormat::Json => explainer.json(self).to_string(),
+            ExplainFormat::Tree => {
+                let mut text = String::new();
+                explainer.tree(self, "", 0, &mut text);
+                text.trim_end().to_owned()
+            }
+        }
+    }
+}
+
+struct Explainer {
+    /// Shared subplans are numbered in the order in which they appear.
+    shared: Vec<SharedId>,
+    /// The time of all operators together, if the plan has run.
+    nanoseconds: Option<u64>,
+}
+
+impl Explainer {
+    fn new(plan: &PhysicalPlan) -> Self {
+        let shared_id = |node: &PhysicalPlan| if let PhysicalOperator::With(id) = node.operator { Some(id) } else { None };
+        let total = || plan.nodes().map(|node| node.measurements.nanoseconds.load(Relaxed)).sum();
+        Self {
+            shared: plan.nodes().filter_map(shared_id).collect(),
+            nanoseconds: plan.measurements.memory.get().map(|_| total()),
+        }
+    }
+
+    fn tree(&self, plan: &PhysicalPlan, role: &str, depth: usize, text: &mut String) {
+        let indent = "  ".repeat(depth);
+        let heading = [name(plan), &self.details(plan)].join(" ");
+        let (rows, bytes) = (plan.estimated_rows.round(), format_bytes(plan.estimated_bytes));
+        let _ = writeln!(text, "{indent}{role}{}  (~{rows} rows, {bytes})", heading.trim_end());
+        if let Some(total) = self.nanoseconds {
+            let _ = writeln!(text, "{indent}  | {}", measured(&plan.measurements, total));
+        }
+        for note in notes(plan) {
+            let _ = writeln!(text, "{indent}  | {note}");
+        }
+        let roles = match plan.operator {
+            PhysicalOperator::Join(_) => ["stream: ", "build: "],
+            PhysicalOperator::With(_) => ["once: ", ""],
+            _ => ["", ""],
+        };
+        for (index, input) in plan.inputs.iter().enumerate() {
+            self.tree(input, roles[index.min(1)], depth + 1, text);
+        }
+    }
+
+    fn json(&self, plan: &PhysicalPlan) -> Value {
+        let mut node = json!({
+            "operator": name(plan),
+            "details": self.details(plan),
+            "rows": plan.estimated_rows.round() as u64,
+            "bytes": plan.estimated_bytes,
+            "notes": notes(plan),
+        });
+        match &plan.operator {
+            PhysicalOperator::Scan(scan, _) => node["table"] = scan.table.name.to_string().into(),
+            PhysicalOperator::Join(join) => node["join_type"] = kind_name(&join.kind).into(),
+            _ => {}
+        }
+        if self.nanoseconds.is_some() {
+            let measurements = &plan.measurements;
+            node["actual_rows"] = measurements.rows.load(Relaxed).into();
+            node["seconds"] = (measurements.nanoseconds.load(Relaxed) as f64 / 1e9).into();
+            node["peak_memory_bytes"] = peak_memory(measurements).into();
+            node["spilled_bytes"] = measurements.spilled_bytes.load(Relaxed).into();
+        }
+        node["children"] = plan.inputs.iter().map(|input| self.json(input)).collect();
+        node
+    }
+
+    fn details(&self, plan: &PhysicalPlan) -> String {
+        let shared = |id| format!("#{}", self.shared.iter().position(|known| known == id).map_or(0, |at| at + 1));
+        let words = match &plan.operator {
+            PhysicalOperator::Scan(scan, parts) => scan_details(scan, *parts, &plan.fields),
+            PhysicalOperator::FileScan(scan) => {
+                vec![scan.files.to_string(), format!("({})", names(&plan.fields)), conditions("where", &scan.filters)]
+            }
+            PhysicalOperator::Values(_) | PhysicalOperator::Union(_) => vec![names(&plan.fields)],
+            PhysicalOperator::Filter(condition) => vec![condition.to_string()],
+            PhysicalOperator::Project(project) => vec![list(project.columns.iter().map(|(_, expr)| expr))],
+            PhysicalOperator::Shuffle(keys) => match &plan.arrangement.partitioning {
+                Some(Partitioning { scheme: Scheme::Buckets(_), parts, .. }) => {
+                    vec![format!("by {} into {parts} buckets", names(keys))]
+                }
+                _ => vec![format!("by {}", names(keys))],
+            },
+            PhysicalOperator::Join(join) => join_details(join),
+            PhysicalOperator::Aggregate(aggregate, arranged) => vec![
+                list(aggregate.aggregates.iter().map(|(_, call)| call)),
+                labelled("by", list(aggregate.keys.iter().map(|(_, key)| key))),
+                arranged_details(*arranged),
+            ],
+            PhysicalOperator::Expand(expand) => vec![format!("into {} variants", expand.variants.len())],
+            PhysicalOperator::Window(window, arranged) => vec![
+                list(window.functions.iter().map(|(_, call, _)| call)),
+                labelled("partition by", list(&window.partition_by)),
+                labelled("order by", list(window.order_by.iter().map(|key| ordered(&key.expr, key.order)))),
+                arranged_details(*arranged),
+            ],
+            PhysicalOperator::Generate(generate) => vec![
+                if generate.outer { "outer".into() } else { String::new() },
+                format!("{}({})", generate.generator.name, list(&generate.generator.args)),
+            ],
+            PhysicalOperator::Sort { keys, limit } => vec![
+                limit.map(|rows| rows.to_string()).unwrap_or_default(),
+                labelled("by", list(keys.iter().map(|(field, order)| ordered(&field.name, *order)))),
+            ],
+            PhysicalOperator::Limit(limit) => vec![
+                limit.count.map_or("all".into(), |rows| rows.to_string()),
+                if limit.offset > 0 { format!("offset {}", limit.offset) } else { String::new() },
+            ],
+            PhysicalOperator::With(id) => vec![shared(id)],
+            PhysicalOperator::SharedScan(scan) => vec![shared(&scan.id), format!("({})", names(&plan.fields))],
+            PhysicalOperator::Write(write) => {
+                vec![if write.overwrite { "over" } else { "into" }.into(), write.table.name.to_string()]
+            }
+            PhysicalOperator::Delete(delete) => vec![format!("from {}", delete.table.name)],
+            PhysicalOperator::Export(export) => vec![format!("to {}", export.target)],
+        };
+        words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn name(plan: &PhysicalPlan) -> &'static str {
+    match &plan.operator {
+        PhysicalOperator::Scan(..) => "Scan",
+        PhysicalOperator::FileScan(_) => "FileScan",
+        PhysicalOperator::Values(_) => "Values",
+        PhysicalOperator::Filter(_) => "Filter",
+        PhysicalOperator::Project(_) => "Project",
+        PhysicalOperator::Shuffle(_) => "Shuffle",
+        PhysicalOperator::Join(join) => match join.method {
+            _ if join.keys.is_empty() => "NestedLoopJoin",
+            JoinMethod::Shuffle => "ShuffleJoin",
+            JoinMethod::Map { .. } => "MapJoin",
+            JoinMethod::BucketMap => "BucketMapJoin",
+            JoinMethod::SortMergeBucket(_) => "SortMergeBucketJoin",
+            JoinMethod::Skew { .. } => "SkewJoin",
+        },
+        PhysicalOperator::Aggregate(..) => "Aggregate",
+        PhysicalOperator::Expand(_) => "Expand",
+        PhysicalOperator::Window(..) => "Window",
+        PhysicalOperator::Generate(_) => "Generate",
+        PhysicalOperator::Sort { limit: None, .. } => "Sort",
+        PhysicalOperator::Sort { .. } => "TopN",
+        PhysicalOperator::Limit(_) => "Limit",
+        PhysicalOperator::Union(_) => "Union",
+        PhysicalOperator::With(_) => "With",
+        PhysicalOperator::SharedScan(_) => "Shared",
+        PhysicalOperator::Write(_) => "Write",
+        PhysicalOperator::Delete(_) => "Delete",
+        PhysicalOperator::Export(_) => "Export",
+    }
+}
+
+fn scan_details(scan: &Scan, parts: ScanParts, output: &[Field]) -> Vec<String> {
+    let mut words = vec![scan.table.name.to_string(), format!("({})", names(output))];
+    if !scan.table.partition_columns.is_empty() {
+        words.push(format!("partitions={}", scan.partitions.len()));
+    }
+    if let ScanParts::Buckets { count, sorted } = parts {
+        words.push(format!("buckets={count}"));
+        let layout = scan.partitions.first().map_or(&scan.table.layout, |partition| &partition.layout);
+        let columns = layout.sorted_by[..sorted].iter().filter_map(|by| scan.table.column_by_id(by.column));
+        words.extend((sorted > 0).then(|| format!("sorted=({})", list(columns.map(|column| &column.name)))));
+    }
+    words.push(conditions("where", &scan.filters));
+    words
+}
+
+fn join_details(join: &PhysicalJoin) -> Vec<String> {
+    let keys = join.keys.iter().map(|key| {
+        let (left, right) = if join.swapped { (&key.built, &key.streamed) } else { (&key.streamed, &key.built) };
+        format!("{} {} {}", left.name, if key.null_safe { "<=>" } else { "=" }, right.name)
+    });
+    let residual = (!join.residual.is_empty()).then(|| Expr::all(join.residual.iter().cloned()).to_string());
+    vec![kind_name(&join.kind).into(), labelled("on", keys.chain(residual).collect::<Vec<_>>().join(" AND "))]
+}
+
+fn kind_name(kind: &JoinKind) -> &'static str {
+    match kind {
+        JoinKind::Inner => "inner",
+        JoinKind::Left => "left",
+        JoinKind::Right => "right",
+        JoinKind::Full => "full",
+        JoinKind::Semi => "semi",
+        JoinKind::Anti => "anti",
+        JoinKind::Mark(_) => "mark",
+    }
+}
+
+fn arranged_details(arranged: Arranged) -> String {
+    match arranged {
+        Arranged::No => "",
+        Arranged::Partitioned => "within each part",
+        Arranged::Sorted => "streaming in stored order",
+    }
+    .into()
+}
+
+fn notes(plan: &PhysicalPlan) -> Vec<String> {
+    [plan.notes.clone(), plan.measurements.notes.lock().clone()].concat()
+}
+
+fn peak_memory(measurements: &Measurements) -> u64 {
+    measurements.memory.get().map_or(0, |memory| memory.peak() as u64)
+}
+
+/// One line of measurements, led by a bar for the operator's share of the time.
+fn measured(measurements: &Measurements, total_nanoseconds: u64) -> String {
+    const BAR_WIDTH: usize = 10;
+    let nanoseconds = measurements.nanoseconds.load(Relaxed) as f64;
+    let filled = ((nanoseconds / total_nanoseconds.max(1) as f64 * BAR_WIDTH as f64).round() as usize).min(BAR_WIDTH);
+    let bar = "█".repeat(filled) + &"░".repeat(BAR_WIDTH - filled);
+    let mut line = format!("{bar} {:.1} ms, {} rows", nanoseconds / 1e6, measurements.rows.load(Relaxed));
+    for (bytes, label) in [(peak_memory(measurements), "memory"), (measurements.spilled_bytes.load(Relaxed), "spilled")] {
+        if bytes > 0 {
+            let _ = write!(line, ", {} {label}", format_bytes(bytes));
+        }
+    }
+    line
+}
+
+fn ordered(key: &dyn Display, order: SortOrder) -> String {
+    let nulls = match order.nulls_first {
+        _ if order == SortOrder::of_query(order.descending) => "",
+        true => " NULLS FIRST",
+        false => " NULLS LAST",
+    };
+    format!("{key}{}{nulls}", if order.descending { " DESC" } else { "" })
+}
+
+fn conditions(label: &str, terms: &[Expr]) -> String {
+    if terms.is_empty() { String::new() } else { format!("{label} {}", Expr::all(terms.iter().cloned())) }
+}
+
+fn labelled(label: &str, text: String) -> String {
+    if text.is_empty() { text } else { format!("{label} {text}") }
+}
+
+fn names(fields: &[Field]) -> String {
+    list(fields.iter().map(|field| &field.name))
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,55 @@
+//! Making a column fit to be kept.
+//!
+//! A few strings that survive a filter keep whole buffers and dictionaries alive. That is free while a batch
+//! passes through a pipeline, but an operator that holds batches must not be charged for less than it holds.
+
+use std::sync::Arc;
+
+use super::{Column, Data, Lists, TextsBuilder, View};
+
+/// A dictionary of up to this many values is kept, since grouping and filtering are faster on its codes.
+const SMALL_DICTIONARY: usize = 1024;
+
+impl Column {
+    /// The same values, keeping alive little more than [`held_bytes`](Self::held_bytes).
+    pub fn compacted(self) -> Self {
+        let data = match self.data() {
+            Data::Text(texts) => {
+                let shared: usize = texts.buffers().iter().map(|buffer| buffer.len().max(buffer.capacity())).sum();
+                if shared == 0 || shared <= texts.outside_bytes() / 4 * 5 {
+                    return self;
+                }
+                let mut copies = TextsBuilder::with_capacity(texts.len());
+                copies.reserve_bytes(texts.outside_bytes());
+                for (row, view) in texts.views().iter().enumerate() {
+                    copies.push_view(if self.is_null(row) { View::default() } else { *view }, || texts.get(row));
+                }
+                Data::Text(copies.finish())
+            }
+            Data::List(lists) => {
+                let (first, last) = (lists.offsets[0], lists.offsets[self.len()]);
+                Data::List(Lists {
+                    offsets: lists.offsets.iter().map(|offset| offset - first).collect(),
+                    items: Arc::new(lists.items.gather(&Vec::from_iter(first..last)).compacted()),
+                })
+            }
+            Data::Struct(fields) => Data::Struct(fields.iter().cloned().map(Self::compacted).collect()),
+            Data::Constant { value, rows } => {
+                Data::Constant { value: Arc::new(value.gather(&[0]).compacted()), rows: *rows }
+            }
+            Data::Dictionary { values, .. } if values.len() > SMALL_DICTIONARY => return self.flatten().compacted(),
+            _ => return self,
+        };
+        Self::new(data, self.nulls().cloned())
+    }
+
+    /// The bytes that holding a compacted column costs. A dictionary may be counted many times over.
+    pub fn held_bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self.data() {
+                Data::Constant { value, .. } => value.flat_bytes(),
+                Data::Dictionary { codes, values } => 4 * codes.len() + values.flat_bytes(),
+                _ => self.flat_bytes(),
+            }
+    }
+}

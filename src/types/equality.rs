@@ -1,0 +1,43 @@
+//! Whether keys are equal, as grouping and joining mean it: NULL equals NULL, and NaN equals NaN.
+
+use arrow_buffer::BooleanBuffer;
+
+use super::simd::simd;
+use super::{Column, Data, float_order};
+
+/// For each row, whether it is the same in `left` as in `right`.
+pub fn equal_rows(left: &[Column], right: &[Column], rows: usize) -> BooleanBuffer {
+    let columns = left.iter().zip(right).map(|(left, right)| equal_values(left, right));
+    columns.reduce(|all, next| &all & &next).unwrap_or_else(|| BooleanBuffer::new_set(rows))
+}
+
+fn equal_values(left: &Column, right: &Column) -> BooleanBuffer {
+    let (left, right, rows) = (left.flatten(), right.flatten(), left.len());
+    let equal = match (left.data(), right.data()) {
+        (Data::Bool(a), Data::Bool(b)) => !&(a ^ b),
+        (Data::Int(a), Data::Int(b)) => equal_ints(a, b),
+        (Data::Int(_) | Data::Wide(_), _) => {
+            let (a, b) = (left.wides(), right.wides());
+            BooleanBuffer::collect_bool(rows, |row| a[row] == b[row])
+        }
+        (Data::Float(a), Data::Float(b)) => {
+            BooleanBuffer::collect_bool(rows, |row| float_order(a[row]) == float_order(b[row]))
+        }
+        (Data::Text(a), Data::Text(b)) => BooleanBuffer::collect_bool(rows, |row| a.equal_at(row, b, row)),
+        (Data::Struct(a), Data::Struct(b)) => equal_rows(a, b, rows),
+        _ => BooleanBuffer::collect_bool(rows, |row| left.scalar(row) == right.scalar(row)),
+    };
+    match (left.nulls(), right.nulls()) {
+        (None, None) => equal,
+        (Some(valid), None) | (None, Some(valid)) => &equal & valid.inner(),
+        (Some(a), Some(b)) => &(&(&equal & a.inner()) & b.inner()) | &!&(a.inner() | b.inner()),
+    }
+}
+
+fn equal_ints(left: &[i64], right: &[i64]) -> BooleanBuffer {
+    let mut words = vec![0u64; left.len().div_ceil(64)];
+    simd!(for ((word, left), right) in words.iter_mut().zip(left.chunks(64)).zip(right.chunks(64)) {
+        *word = left.iter().zip(right).enumerate().fold(0, |word, (bit, (a, b))| word | u64::from(a == b) << bit);
+    });
+    BooleanBuffer::new(words.into(), 0, left.len())
+}
