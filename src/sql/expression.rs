@@ -28,7 +28,7 @@ pub enum Form {
     Interval(Box<Expression>, IntervalUnit),
     /// Counted from 0.
     Parameter(usize),
-    /// `*` or `t.*` among a function's arguments.
+    /// `*` or `t.*` among a function's arguments, or the `ALL` of `ORDER BY ALL`.
     Star(Vec<Name>),
     /// `(a, b)`
     Row(Vec<Expression>),
@@ -44,6 +44,8 @@ pub enum Form {
     /// The value, then the bounds.
     Between(Box<[Expression; 3]>),
     InList(Box<Expression>, Vec<Expression>),
+    /// `value LIKE ANY (patterns)`, or `ALL`.
+    MatchList { value: Box<Expression>, function: &'static str, all: bool, patterns: Vec<Expression> },
     Case(Box<Case>),
     Subscript(Box<[Expression; 2]>),
     /// Also every operator that is a function underneath, such as LIKE and `||`.

@@ -6,6 +6,8 @@ use crate::error::{Result, bail};
 pub const STATEMENT_BYTES: usize = 64 << 20;
 /// The depth of a syntax tree, counting the views within it. A list, or a chain of AND, OR, `||` or UNION, is one level.
 pub const DEPTH: usize = 256;
+/// How many of those levels a subquery takes.
+pub const QUERY_LEVELS: usize = 3;
 /// The depth of a plan as the binder makes it. Each table in a join, each CTE and each subquery adds a level or more.
 pub const PLAN_DEPTH: usize = 512;
 /// The operators and expression nodes that the binder copies, as it does for each use of a view or of an alias.
@@ -24,4 +26,8 @@ pub fn check(count: usize, limit: usize, what: &str) -> Result<()> {
         bail!(Limit, "too many {what}: the limit is {limit}");
     }
     Ok(())
+}
+
+pub fn check_depth(depth: usize) -> Result<()> {
+    check(depth, DEPTH, "levels of nesting")
 }

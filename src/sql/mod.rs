@@ -6,37 +6,22 @@
 //! Invariant: a tree is no deeper than [`limits::DEPTH`], so whoever walks or drops one may recurse.
 
 mod expression;
+mod keywords;
 pub mod limits;
+mod parser;
 mod query;
 mod script;
 mod statement;
+mod tokens;
 
 pub use expression::*;
+pub use keywords::{keywords, quote_name, quote_string};
+pub use parser::{parse, parse_expression, parse_query};
 pub use query::*;
 pub use script::{Piece, Splitter, split, substitute};
 pub use statement::*;
 
-use crate::error::{Position, Result};
+use crate::error::Position;
 
 /// Where a text that stands alone begins.
 pub const START: Position = Position { line: 1, column: 1 };
-
-/// Parses one statement, which may end in a semicolon. Positions count on from `origin`, where the text begins.
-pub fn parse(text: &str, origin: Position) -> Result<Parsed> {
-    todo!()
-}
-
-/// A name as SQL: in backticks, unless it reads the same without them.
-pub fn quote_name(name: &str) -> String {
-    todo!()
-}
-
-/// A string literal that reads back as `text`, also after [`substitute`].
-pub fn quote_string(text: &str) -> String {
-    todo!()
-}
-
-/// The words of the grammar, in lower case, for completion and highlighting.
-pub fn keywords() -> impl Iterator<Item = &'static str> {
-    [].into_iter()
-}

@@ -1,6 +1,8 @@
 //! The syntax tree of queries.
 
-use super::{Expression, Name, ObjectName, OrderKey, WindowSpec};
+use std::sync::Arc;
+
+use super::{Expression, Form, Name, ObjectName, OrderKey, WindowSpec};
 use crate::error::Position;
 use crate::plan::HintKind;
 
@@ -22,13 +24,24 @@ impl Query {
         let (ctes, order_by, distribute_by) = Default::default();
         Self { ctes, body, order_by, distribute_by, limit: None, offset: None, position }
     }
+
+    /// `SELECT columns FROM source`, or with no columns `SELECT *`.
+    pub fn reading(source: Source, columns: Vec<Name>, position: Position) -> Self {
+        let item = |Name { text, position }| SelectItem::Expression {
+            value: Expression { kind: Form::Name(text), position },
+            aliases: Vec::new(),
+        };
+        let items = if columns.is_empty() { vec![SelectItem::star(position)] } else { columns.into_iter().map(item).collect() };
+        let from = Some(Box::new(Relation { first: Factor::new(source, position), steps: Vec::new() }));
+        Self::new(Body::Select(Box::new(Select { items, from, ..Select::default() })), position)
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Cte {
     pub name: Name,
     pub columns: Vec<Name>,
-    pub query: Query,
+    pub query: Arc<Query>,
 }
 
 #[derive(Clone, Debug)]
@@ -67,8 +80,8 @@ pub struct Select {
     pub hints: Vec<Hint>,
     pub distinct: bool,
     pub items: Vec<SelectItem>,
-    pub from: Option<Relation>,
-    /// In a branch of a multi-insert, the lateral views over the common source.
+    pub from: Option<Box<Relation>>,
+    /// Those that follow the select list, where FROM came first.
     pub lateral_views: Vec<LateralView>,
     pub filter: Option<Expression>,
     pub group_by: Option<GroupBy>,
@@ -91,6 +104,12 @@ pub enum SelectItem {
     Expression { value: Expression, aliases: Vec<Name> },
     /// `[qualifier.]* [EXCLUDE (...)] [REPLACE (value AS name, ...)]`
     Star { qualifier: Vec<Name>, exclude: Vec<Name>, replace: Vec<(Name, Expression)>, position: Position },
+}
+
+impl SelectItem {
+    pub fn star(position: Position) -> Self {
+        Self::Star { qualifier: Vec::new(), exclude: Vec::new(), replace: Vec::new(), position }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -169,6 +188,12 @@ pub struct Factor {
     pub position: Position,
 }
 
+impl Factor {
+    pub fn new(source: Source, position: Position) -> Self {
+        Self { source, sample: None, alias: None, columns: Vec::new(), position }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Source {
     Table(ObjectName),
@@ -177,7 +202,7 @@ pub enum Source {
     Function {
         name: Name,
         args: Vec<Expression>,
-        options: Vec<(Name, Expression)>,
+        options: Vec<(Name, String)>,
     },
     Query {
         query: Box<Query>,

@@ -152,6 +152,18 @@ pub fn split(script: &str) -> Vec<Piece> {
     pieces
 }
 
+/// `text` from its first token on.
+pub(super) fn without_comments(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start();
+        text = match (text.strip_prefix("--"), text.strip_prefix("/*").and_then(|rest| rest.split_once("*/"))) {
+            (Some(comment), _) => comment.split_once('\n').map_or("", |(_, rest)| rest),
+            (_, Some((_, rest))) => rest,
+            _ => return text,
+        };
+    }
+}
+
 /// What follows `keyword`, if that is the first word of `text`.
 pub(super) fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
     let (word, rest) = text.split_at_checked(keyword.len())?;

@@ -111,7 +111,7 @@ pub enum Statement {
     Describe(Describe),
     /// `SUMMARIZE table` is `SUMMARIZE SELECT * FROM table`.
     Summarize(Box<Query>),
-    /// `SET key=value`. The key is as written, such as `hivevar:Day`. One pair of quotes around the value is removed.
+    /// `SET key=value`. The key is as written, such as `hivevar:Day`. Quotes are removed, except from a `hivevar:`.
     Set {
         key: String,
         value: String,
@@ -187,7 +187,7 @@ pub struct FilePath {
 pub struct Insert {
     pub ctes: Vec<Cte>,
     /// What the branches read in place of a FROM clause of their own.
-    pub from: Option<Relation>,
+    pub from: Option<Box<Relation>>,
     pub branches: Vec<(Destination, Query)>,
 }
 
@@ -257,8 +257,20 @@ pub struct CreateTable {
     pub properties: Properties,
     pub like: Option<ObjectName>,
     pub query: Option<Query>,
-    /// Keys and other constraints that were declared. As in Hive, they are not enforced.
+    /// The kinds of key that were declared without DISABLE. As in Hive, no key is enforced.
     pub unenforced: Vec<&'static str>,
+}
+
+impl CreateTable {
+    /// With no columns or clauses yet.
+    pub fn named(name: ObjectName) -> Self {
+        Self {
+            name, or_replace: false, if_not_exists: false, temporary: false, external: false, columns: Vec::new(),
+            partition_columns: Vec::new(), partition_names: Vec::new(), clustering: None, skew: None,
+            file_format: FileFormat::default(), location: None, comment: None, properties: Properties::new(),
+            like: None, query: None, unenforced: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,0 +1,59 @@
+//! Which words are not names, and how to write a name or a string so that it reads back.
+
+use crate::types::format;
+
+/// Words that begin or continue a clause or an expression, so that a column of that name needs backticks.
+const RESERVED: &[&str] = &[
+    "all", "and", "as", "between", "by", "case", "cross", "distinct", "else", "end", "except", "exists", "false",
+    "from", "full", "group", "having", "in", "inner", "insert", "intersect", "into", "is", "join", "lateral", "left",
+    "like", "not", "null", "on", "or", "order", "right", "select", "then", "true", "union", "using", "when", "where",
+    "with",
+];
+
+/// Words that may name a column, but are an alias only after AS.
+const NOT_BARE_ALIASES: &[&str] = &[
+    "anti", "cluster", "distribute", "fetch", "limit", "minus", "natural", "offset", "outer", "qualify", "semi", "set",
+    "sort", "tablesample", "window",
+];
+
+/// Words with a meaning of their own at the start of an expression or of a column's definition.
+const SPECIAL: &[&str] =
+    &["check", "constraint", "current_date", "current_timestamp", "default", "foreign", "primary", "table", "unique", "values"];
+
+const OTHERS: &str = "add after alter analyze array asc begin bigint binary boolean bucket buckets cascade cast change \
+    char clustered collection column columns comment commit compact concatenate copy create cube current data database \
+    databases date day decimal delete delimited desc describe directory div double drop escape escaped exclude \
+    exclusive explain export extended external extract fields filter first float following format formatted function \
+    functions grouping hour if ilike import inpath int interval items keys last lines load local location lock locks map \
+    matched merge minute month msck nulls over overwrite partition partitioned partitions preceding range regexp rename \
+    repair replace reset rlike rollback rollup row rows second serde serdeproperties sets shared show skewed smallint \
+    sorted stored string struct summarize tables tblproperties temporary terminated timestamp tinyint to transactions \
+    truncate unbounded unlock update use vacuum varchar view views year";
+
+pub(super) fn is_reserved(word: &str) -> bool {
+    RESERVED.binary_search(&word).is_ok()
+}
+
+pub(super) fn may_be_bare_alias(word: &str) -> bool {
+    !is_reserved(word) && !NOT_BARE_ALIASES.contains(&word)
+}
+
+/// The words of the grammar, in lower case, for completion and highlighting.
+pub fn keywords() -> impl Iterator<Item = &'static str> {
+    [RESERVED, NOT_BARE_ALIASES, SPECIAL].into_iter().flatten().copied().chain(OTHERS.split(' '))
+}
+
+/// A name as SQL: in backticks, unless it reads the same without them.
+pub fn quote_name(name: &str) -> String {
+    let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
+    if is_plain && may_be_bare_alias(name) && !SPECIAL.contains(&name) {
+        return name.into();
+    }
+    format!("`{}`", name.replace('`', "``"))
+}
+
+/// A string literal that reads back as `text`, also after [`substitute`](super::substitute).
+pub fn quote_string(text: &str) -> String {
+    format::quote(text).replace("${", "$\\{")
+}

@@ -1,0 +1,171 @@
+//! ALTER DATABASE, TABLE and VIEW.
+
+use super::*;
+
+impl Parser<'_> {
+    pub(super) fn alter(&mut self) -> Result<Statement> {
+        if self.eat_any(&["database", "schema"]) {
+            let name = self.name()?;
+            self.refuse(&["set owner", "set location", "set managedlocation"])?;
+            self.expect("set dbproperties")?;
+            return Ok(Statement::AlterDatabase { name, properties: self.properties()? });
+        }
+        self.refuse(&["materialized view", "index"])?;
+        let view = self.eat("view");
+        if !view {
+            self.expect("table")?;
+        }
+        let name = self.object_name()?;
+        if view && self.is("as") {
+            let view = CreateView { or_replace: true, must_exist: true, ..self.view_definition(name)? };
+            return Ok(Statement::CreateView(Box::new(view)));
+        }
+        if self.eat("recover partitions") {
+            return Ok(Statement::Repair { table: name, add: true, drop: false });
+        }
+        let mut partition = self.partition_spec()?;
+        self.refuse(&[
+            "add constraint",
+            "drop constraint",
+            "exchange partition",
+            "archive",
+            "unarchive",
+            "partition column",
+            "update statistics",
+            "update columns",
+            "set owner",
+            "set skewed location",
+        ])?;
+        let action = match self.column_action()? {
+            Some(action) => action,
+            None => self.table_action(&mut partition)?,
+        };
+        Ok(Statement::Alter { name, view, partition, action })
+    }
+
+    fn column_action(&mut self) -> Result<Option<AlterAction>> {
+        let action = if self.eat_any(&["add columns", "add column"]) {
+            AlterAction::AddColumns(self.new_columns()?)
+        } else if self.eat("replace columns") {
+            AlterAction::ReplaceColumns(self.new_columns()?)
+        } else if self.eat_any(&["change column", "change"]) {
+            let (old, new) = (self.any_name()?, Box::new(self.new_column()?));
+            let place = match self.after("after", Self::any_name)? {
+                Some(column) => Some(ColumnPlace::After(column)),
+                None => self.eat("first").then_some(ColumnPlace::First),
+            };
+            AlterAction::ChangeColumn { old, new, place }
+        } else if self.eat("rename column") {
+            let old = self.any_name()?;
+            self.expect("to")?;
+            AlterAction::RenameColumn { old, new: self.any_name()? }
+        } else if self.eat("drop column") {
+            AlterAction::DropColumn { if_exists: self.eat("if exists"), name: self.any_name()? }
+        } else {
+            return Ok(None);
+        };
+        // Partitions have no columns of their own, so every change cascades.
+        self.eat_any(&["cascade", "restrict"]);
+        Ok(Some(action))
+    }
+
+    fn new_columns(&mut self) -> Result<Vec<ColumnDefinition>> {
+        if self.is("(") { self.enclosed_list(Self::new_column) } else { self.list(Self::new_column) }
+    }
+
+    fn new_column(&mut self) -> Result<ColumnDefinition> {
+        let mut unenforced = Vec::new();
+        let column = self.column_definition(&mut unenforced)?;
+        match unenforced.first() {
+            Some(kind) => Err(error!(Unsupported, "{kind} cannot be enforced").at(column.name.position)),
+            None => Ok(column),
+        }
+    }
+
+    fn table_action(&mut self, partition: &mut PartitionSpec) -> Result<AlterAction> {
+        Ok(if self.eat("rename") {
+            self.expect("to")?;
+            if self.is("partition (") {
+                AlterAction::RenamePartition(self.partition_spec()?)
+            } else {
+                AlterAction::Rename(self.object_name()?)
+            }
+        } else if self.eat("add") {
+            self.add_partitions()?
+        } else if self.eat("drop") {
+            let if_exists = self.eat("if exists");
+            let predicates = self.list(Self::partition_predicate)?;
+            self.eat("ignore protection");
+            self.eat("purge");
+            AlterAction::DropPartitions { predicates, if_exists }
+        } else if self.eat("set") {
+            self.set_action()?
+        } else if self.eat("unset tblproperties") {
+            AlterAction::UnsetProperties { if_exists: self.eat("if exists"), keys: self.enclosed_list(Self::string)? }
+        } else if self.is("clustered") || self.is("sorted") {
+            AlterAction::Cluster(self.clustering()?)
+        } else if self.eat("not clustered") {
+            AlterAction::NotClustered
+        } else if self.eat("not sorted") {
+            AlterAction::NotSorted
+        } else if self.eat("skewed") {
+            AlterAction::Skew(Some(self.skewed_by()?))
+        } else if self.eat("not skewed") {
+            AlterAction::Skew(None)
+        } else if self.eat("concatenate") {
+            AlterAction::Compact { fully: true }
+        } else if self.eat("compact") {
+            self.compact()?
+        } else if self.eat("touch") {
+            partition.extend(self.partition_spec()?);
+            AlterAction::Touch
+        } else {
+            return Err(self.expected("a change, such as ADD COLUMNS, DROP PARTITION or RENAME TO"));
+        })
+    }
+
+    fn add_partitions(&mut self) -> Result<AlterAction> {
+        let (if_not_exists, mut partitions) = (self.eat("if not exists"), Vec::new());
+        while self.is("partition") {
+            partitions.push((self.partition_spec()?, self.after("location", Self::path)?));
+            self.eat(",");
+        }
+        if partitions.is_empty() {
+            return Err(self.expected("COLUMNS or PARTITION"));
+        }
+        Ok(AlterAction::AddPartitions { partitions, if_not_exists })
+    }
+
+    pub(super) fn partition_predicate(&mut self) -> Result<Vec<Expression>> {
+        self.expect("partition")?;
+        self.enclosed(Self::expressions)
+    }
+
+    fn set_action(&mut self) -> Result<AlterAction> {
+        Ok(if self.eat("tblproperties") {
+            AlterAction::SetProperties(self.properties()?)
+        } else if self.eat("serdeproperties") {
+            AlterAction::SetSerde { class: None, properties: self.properties()? }
+        } else if self.eat("serde") {
+            let class = Some(self.serde()?);
+            let properties = self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
+            AlterAction::SetSerde { class, properties }
+        } else if self.eat("fileformat") {
+            AlterAction::SetFileFormat(self.stored_as()?)
+        } else if self.eat("location") {
+            AlterAction::SetLocation(self.path()?)
+        } else {
+            return Err(self.expected("TBLPROPERTIES, SERDE, SERDEPROPERTIES, FILEFORMAT or LOCATION"));
+        })
+    }
+
+    fn compact(&mut self) -> Result<AlterAction> {
+        let kind = if self.is_string() { self.peek(0).value.to_lowercase() } else { "major".into() };
+        if kind != "major" && kind != "minor" {
+            return Err(error!(Invalid, "a compaction is 'major' or 'minor'").at(self.position()));
+        }
+        self.skip(usize::from(self.is_string()));
+        self.eat("and wait");
+        Ok(AlterAction::Compact { fully: kind == "major" })
+    }
+}

@@ -1,0 +1,278 @@
+//! Tells statements apart by their first words, and reads the short ones.
+
+use super::*;
+use crate::sql::script::{advance, after_keyword, without_comments};
+
+/// Reads `SET` and `RESET`, whose keys and values are plain text and not tokens.
+pub(super) fn setting(text: &str, origin: Position) -> Result<Option<Statement>> {
+    let statement = without_comments(text);
+    if let Some(rest) = after_keyword(statement, "reset") {
+        let keys = bare_value(rest);
+        let keys = keys.split_whitespace().filter(|key| *key != "-d").map(String::from);
+        return Ok(Some(Statement::Reset(keys.collect())));
+    }
+    let Some(rest) = after_keyword(statement, "set") else { return Ok(None) };
+    let rest = without_comments(rest);
+    let position = |rest: &str| advance(origin, &text[..text.len() - rest.len()]);
+    let (key, after) = rest.split_at(rest.find(|c: char| c == '=' || c == ';' || c.is_whitespace()).unwrap_or(rest.len()));
+    let after = after.trim_start();
+    let value = match after.strip_prefix('=').or_else(|| after_keyword(after, "to")) {
+        Some(value) if !key.is_empty() => value.trim_start(),
+        None if bare_value(after).is_empty() => {
+            return Ok(Some(Statement::ShowSetting((!matches!(key, "" | "-v")).then(|| key.into()))));
+        }
+        _ => return Err(error!(Syntax, "expected SET name=value").at(position(rest))),
+    };
+    // A variable keeps its quotes, since `ds = ${day}` needs them.
+    let is_quoted = value.starts_with(['\'', '"']);
+    let tokens = if is_quoted { tokenize(value, position(value))? } else { Vec::new() };
+    let mut tokens = tokens.iter().filter(|token| token.kind != Kind::End && &value[token.start..token.end] != ";");
+    let (value, written) = match (tokens.next(), tokens.next_back()) {
+        (Some(only), None) => (only.value.to_string(), value[..only.end].to_string()),
+        (Some(_), Some(last)) => (value[..last.end].to_string(), value[..last.end].to_string()),
+        _ => (bare_value(value), bare_value(value)),
+    };
+    Ok(Some(Statement::Set { key: key.into(), value: if key.starts_with("hivevar:") { written } else { value } }))
+}
+
+/// The text of a value without quotes, less comments and any closing semicolon.
+fn bare_value(text: &str) -> String {
+    let lines: Vec<&str> = text.lines().map(|line| line.split("--").next().unwrap_or(line)).collect();
+    let value = lines.join("\n");
+    let value = value.trim();
+    value.strip_suffix(';').filter(|value| !value.ends_with('\\')).unwrap_or(value).trim_end().replace("\\;", ";")
+}
+
+impl Parser<'_> {
+    pub(super) fn statement(&mut self) -> Result<Statement> {
+        self.refuse(&["add file", "add files", "add archive", "dfs", "grant", "revoke", "savepoint", "source"])?;
+        if self.is("add jar") || self.is("add jars") {
+            let error = self.unsupported("ADD JAR");
+            return Err(error.with_hint("skep runs no Java; a program that links it can register a function"));
+        }
+        type Read<'a> = fn(&mut Parser<'a>) -> Result<Statement>;
+        let statements: [(&[&str], Read); 19] = [
+            (&["create"], Self::create),
+            (&["alter"], Self::alter),
+            (&["drop"], Self::drop),
+            (&["explain"], Self::explain),
+            (&["show"], |parser| parser.show().map(Statement::Show)),
+            (&["describe", "desc"], |parser| parser.describe().map(Statement::Describe)),
+            (&["use"], |parser| parser.name().map(Statement::Use)),
+            (&["summarize"], |parser| parser.query_or_table().map(Statement::Summarize)),
+            (&["begin", "start"], Self::begin),
+            (&["commit", "end"], |parser| Ok(parser.transaction_end(Statement::Commit))),
+            (&["rollback"], |parser| Ok(parser.transaction_end(Statement::Rollback))),
+            (&["lock"], Self::lock),
+            (&["unlock"], |parser| parser.table_part().map(|(table, partition)| Statement::Unlock { table, partition })),
+            (&["truncate"], |parser| parser.table_part().map(|(table, partition)| Statement::Truncate { table, partition })),
+            (&["analyze"], Self::analyze),
+            (&["msck"], Self::repair),
+            (&["vacuum"], |parser| Ok(Statement::Vacuum { into: parser.after("into", Self::string)? })),
+            (&["export"], Self::export),
+            (&["import"], Self::import),
+        ];
+        match statements.into_iter().find(|(words, _)| self.eat_any(words)) {
+            Some((_, read)) => read(self),
+            None => self.data_statement().map(Statement::Data),
+        }
+    }
+
+    /// `[TABLE] name [PARTITION (...)]`
+    fn table_part(&mut self) -> Result<(ObjectName, PartitionSpec)> {
+        if matches!(self.word(0), "database" | "schema") && self.peek(1).kind == Kind::Word {
+            return Err(self.unsupported("doing this to a whole database"));
+        }
+        self.eat("table");
+        Ok((self.object_name()?, self.partition_spec()?))
+    }
+
+    fn drop(&mut self) -> Result<Statement> {
+        if self.eat_any(&["database", "schema"]) {
+            let (if_exists, name) = (self.eat("if exists"), self.name()?);
+            return Ok(Statement::DropDatabase { name, if_exists, cascade: !self.eat("restrict") && self.eat("cascade") });
+        }
+        self.refuse(&["materialized view", "function", "temporary function", "temporary macro", "index", "role"])?;
+        let view = self.eat("view");
+        if !view {
+            self.expect("table")?;
+        }
+        let (if_exists, name) = (self.eat("if exists"), self.object_name()?);
+        self.eat("purge");
+        Ok(Statement::Drop { name, view, if_exists })
+    }
+
+    fn explain(&mut self) -> Result<Statement> {
+        let (mut analyze, mut formatted) = (false, false);
+        loop {
+            if self.eat("analyze") {
+                analyze = true;
+            } else if self.eat("formatted") {
+                formatted = true;
+            } else if !self.eat("extended") {
+                break;
+            }
+        }
+        self.refuse(&["cbo", "ast", "dependency", "authorization", "locks", "vectorization", "logical"])?;
+        let position = self.position();
+        let statement = if self.eat("create") { self.create()? } else { Statement::Data(self.data_statement()?) };
+        match &statement {
+            Statement::Data(_) => {}
+            Statement::CreateTable(table) if table.query.is_some() => {}
+            _ => return Err(error!(Unsupported, "this statement has no plan to explain").at(position)),
+        }
+        Ok(Statement::Explain { analyze, formatted, statement: Box::new(statement) })
+    }
+
+    fn begin(&mut self) -> Result<Statement> {
+        self.eat_any(&["transaction", "work"]);
+        let mut read_only = false;
+        loop {
+            if self.eat("read only") {
+                read_only = true;
+            } else if !self.eat_any(&["read write", "isolation level snapshot", ","]) {
+                self.refuse(&["isolation level"]).map_err(|error| error.with_hint("isolation is always SNAPSHOT"))?;
+                return Ok(Statement::Begin { read_only });
+            }
+        }
+    }
+
+    fn transaction_end(&mut self, statement: Statement) -> Statement {
+        self.eat_any(&["transaction", "work"]);
+        statement
+    }
+
+    fn lock(&mut self) -> Result<Statement> {
+        let (table, partition) = self.table_part()?;
+        let exclusive = self.eat("exclusive");
+        if !exclusive && !self.eat("shared") {
+            return Err(self.expected("SHARED or EXCLUSIVE"));
+        }
+        Ok(Statement::Lock { table, partition, exclusive })
+    }
+
+    fn analyze(&mut self) -> Result<Statement> {
+        let (table, partition) = self.table_part()?;
+        if self.eat("compute") {
+            self.expect("statistics")?;
+            if self.eat("for columns") && self.is_name() {
+                self.list(Self::name)?;
+            }
+            self.eat_any(&["for all columns", "noscan"]);
+        }
+        Ok(Statement::Analyze { table, partition })
+    }
+
+    fn repair(&mut self) -> Result<Statement> {
+        let repair = self.eat("repair");
+        self.expect("table")?;
+        let table = self.object_name()?;
+        let (add, drop) = if self.eat("sync partitions") {
+            (true, true)
+        } else if self.eat("drop partitions") {
+            (false, true)
+        } else {
+            self.eat("add partitions");
+            (true, false)
+        };
+        Ok(Statement::Repair { table, add: repair && add, drop: repair && drop })
+    }
+
+    fn export(&mut self) -> Result<Statement> {
+        if self.eat("database") {
+            let name = if self.is_string() || self.is("to") { None } else { Some(self.name()?) };
+            self.eat("to");
+            return Ok(Statement::ExportDatabase { name, path: self.string()? });
+        }
+        let (table, partition) = self.table_part()?;
+        self.expect("to")?;
+        Ok(Statement::ExportTable { table, partition, path: self.string()? })
+    }
+
+    fn import(&mut self) -> Result<Statement> {
+        if !self.eat("database") {
+            return Err(self.unsupported("importing one table").with_hint("use IMPORT DATABASE, or COPY ... FROM"));
+        }
+        self.eat("from");
+        Ok(Statement::ImportDatabase { path: self.string()? })
+    }
+
+    fn query_or_table(&mut self) -> Result<Box<Query>> {
+        if self.is_query() || self.is("(") {
+            return self.boxed_query();
+        }
+        self.eat("table");
+        let (position, source) = (self.position(), self.source()?);
+        Ok(Box::new(Query::reading(source, Vec::new(), position)))
+    }
+
+    fn pattern(&mut self) -> Result<Option<String>> {
+        if self.eat("like") || self.is_string() {
+            return if self.is_string() { self.string() } else { self.any_name().map(|name| name.text) }.map(Some);
+        }
+        Ok(None)
+    }
+
+    fn in_database(&mut self) -> Result<Option<Name>> {
+        if self.eat_any(&["in", "from"]) { self.name().map(Some) } else { Ok(None) }
+    }
+
+    fn show(&mut self) -> Result<Show> {
+        self.refuse(&["materialized views", "compactions", "table extended", "create database", "grant", "roles"])?;
+        Ok(if self.eat_any(&["databases", "schemas"]) {
+            Show::Databases { pattern: self.pattern()? }
+        } else if self.eat("tables") {
+            Show::Tables { database: self.in_database()?, pattern: self.pattern()?, views_only: false }
+        } else if self.eat("views") {
+            Show::Tables { database: self.in_database()?, pattern: self.pattern()?, views_only: true }
+        } else if self.eat("columns") {
+            self.eat_any(&["in", "from"]);
+            let mut table = self.object_name()?;
+            table.database = self.in_database()?.map(|name| name.text).or(table.database);
+            Show::Columns { table, pattern: self.pattern()? }
+        } else if self.eat("partitions") {
+            let table = self.object_name()?;
+            let mut predicate = if self.is("partition") { self.partition_predicate()? } else { Vec::new() };
+            predicate.extend(self.after("where", Self::expression)?);
+            self.refuse(&["order by"])?;
+            let limit = self.after("limit", |parser| parser.count(0, usize::MAX))?.map(|limit| limit as u64);
+            Show::Partitions { table, predicate, limit }
+        } else if self.eat_any(&["create table", "create view"]) {
+            Show::CreateTable(self.object_name()?)
+        } else if self.eat("tblproperties") {
+            let table = self.object_name()?;
+            Show::Properties { table, key: if self.is("(") { Some(self.enclosed(Self::string)?) } else { None } }
+        } else if self.eat("functions") {
+            Show::Functions { pattern: self.pattern()? }
+        } else if self.eat("locks") {
+            let has_table = self.is_name() && !self.is("extended");
+            let (table, partition) = if has_table { self.table_part().map(|(t, p)| (Some(t), p))? } else { Default::default() };
+            Show::Locks { table, partition, extended: self.eat("extended") }
+        } else if self.eat("transactions") {
+            Show::Transactions
+        } else {
+            return Err(self.expected("something to show, such as TABLES, COLUMNS or PARTITIONS"));
+        })
+    }
+
+    fn describe(&mut self) -> Result<Describe> {
+        let has_more = self.peek(1).kind != Kind::End && self.word(1) != ";";
+        if has_more && self.eat_any(&["database", "schema"]) {
+            return Ok(Describe::Database { extended: self.eat("extended"), name: self.name()? });
+        }
+        if has_more && self.eat("function") {
+            let (extended, position) = (self.eat("extended"), self.position());
+            if self.kind() == Kind::End {
+                return Err(self.expected("the name of a function"));
+            }
+            return Ok(Describe::Function { extended, name: Name { text: self.take().to_lowercase(), position } });
+        }
+        if self.is_query() || self.is("(") || self.word(1) == "(" || self.kind() == Kind::String {
+            return self.query_or_table().map(Describe::Query);
+        }
+        let detailed = has_more && self.eat_any(&["formatted", "extended"]);
+        let (name, partition) = self.table_part()?;
+        let column = if self.eat(".") || self.is_name() { Some(self.any_name()?) } else { None };
+        Ok(Describe::Table { name, partition, column, detailed })
+    }
+}

@@ -1,0 +1,305 @@
+//! CREATE DATABASE, TABLE and VIEW, with the clauses that ALTER shares.
+
+use super::expression::Level;
+use super::*;
+use crate::catalog::FileFormat;
+
+/// The options of `ROW FORMAT DELIMITED`, and Hive's key for each.
+const DELIMITERS: [(&str, &str); 6] = [
+    ("fields terminated by", "field.delim"),
+    ("escaped by", "escape.delim"),
+    ("collection items terminated by", "collection.delim"),
+    ("map keys terminated by", "mapkey.delim"),
+    ("lines terminated by", "line.delim"),
+    ("null defined as", "serialization.null.format"),
+];
+
+/// The names after `STORED AS`, each with its input format's class.
+const FORMATS: [(&str, &str); 7] = [
+    ("textfile", "TextInputFormat"),
+    ("orc", "OrcInputFormat"),
+    ("parquet", "MapredParquetInputFormat"),
+    ("sequencefile", "SequenceFileInputFormat"),
+    ("rcfile", "RCFileInputFormat"),
+    ("avro", "AvroContainerInputFormat"),
+    ("jsonfile", ""),
+];
+
+/// The SerDes that come with Hive.
+const SERDES: [&str; 10] = [
+    "LazySimpleSerDe",
+    "OpenCSVSerde",
+    "JsonSerDe",
+    "MultiDelimitSerDe",
+    "OrcSerde",
+    "ParquetHiveSerDe",
+    "ColumnarSerDe",
+    "LazyBinaryColumnarSerDe",
+    "LazyBinarySerDe",
+    "AvroSerDe",
+];
+
+fn class_name(class: &str) -> &str {
+    class.rsplit('.').next().unwrap_or(class)
+}
+
+impl Parser<'_> {
+    pub(super) fn create(&mut self) -> Result<Statement> {
+        if self.eat_any(&["database", "schema"]) {
+            let (if_not_exists, name) = (self.eat("if not exists"), self.name()?);
+            let comment = self.after("comment", Self::string)?;
+            // Managed tables are in the database file, wherever Hive would have put them.
+            self.after("location", Self::string)?;
+            self.after("managedlocation", Self::string)?;
+            let properties = self.after("with dbproperties", Self::properties)?.unwrap_or_default();
+            return Ok(Statement::CreateDatabase { name, if_not_exists, comment, properties });
+        }
+        let or_replace = self.eat("or replace");
+        self.refuse(&["materialized view", "temporary view", "temp view", "index", "unique index", "role", "temporary macro"])?;
+        if self.is("function") || self.is("temporary function") {
+            let error = self.unsupported("CREATE FUNCTION");
+            return Err(error.with_hint("skep runs no Java; a program that links it can register a function"));
+        }
+        if self.eat("view") {
+            let (if_not_exists, name) = (self.eat("if not exists"), self.object_name()?);
+            let view = CreateView { or_replace, if_not_exists, ..self.view_definition(name)? };
+            return Ok(Statement::CreateView(Box::new(view)));
+        }
+        let temporary = self.eat_any(&["temporary", "temp"]);
+        let external = !self.eat_any(&["transactional", "managed"]) && self.eat("external");
+        self.expect("table")?;
+        let (if_not_exists, name) = (self.eat("if not exists"), self.object_name()?);
+        let mut table = CreateTable { or_replace, if_not_exists, temporary, external, ..CreateTable::named(name) };
+        self.table_definition(&mut table)?;
+        Ok(Statement::CreateTable(Box::new(table)))
+    }
+
+    pub(super) fn view_definition(&mut self, name: ObjectName) -> Result<CreateView> {
+        let column = |parser: &mut Self| Ok((parser.any_name()?, parser.after("comment", Self::string)?));
+        let columns = if self.is("(") { self.enclosed_list(column)? } else { Vec::new() };
+        let comment = self.after("comment", Self::string)?;
+        self.refuse(&["partitioned on"])?;
+        let properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
+        self.expect("as")?;
+        let (query, sql) = self.with_text(Self::query)?;
+        let (or_replace, if_not_exists, must_exist) = (false, false, false);
+        Ok(CreateView { name, or_replace, if_not_exists, must_exist, columns, comment, properties, query, sql })
+    }
+
+    fn table_definition(&mut self, table: &mut CreateTable) -> Result<()> {
+        if self.eat("like") {
+            table.like = Some(self.object_name()?);
+        } else if self.is("(") {
+            self.enclosed_list(|parser| {
+                if !parser.table_constraint(&mut table.unenforced)? {
+                    table.columns.push(parser.column_definition(&mut table.unenforced)?);
+                }
+                Ok(())
+            })?;
+        }
+        // Hive wants these in one order, but any is plain enough.
+        let mut seen = Vec::new();
+        loop {
+            let (position, clause) = (self.position(), self.word(0).to_uppercase());
+            if !self.table_clause(table)? {
+                break;
+            }
+            if seen.contains(&clause) {
+                return Err(error!(Syntax, "the table has a second {clause} clause").at(position));
+            }
+            seen.push(clause);
+        }
+        if table.like.is_none() && (self.eat("as") || self.is_query()) {
+            table.query = Some(self.query()?);
+        }
+        Ok(())
+    }
+
+    /// Reads one clause, if one comes next.
+    fn table_clause(&mut self, table: &mut CreateTable) -> Result<bool> {
+        if self.eat("comment") {
+            table.comment = Some(self.string()?);
+        } else if self.eat("partitioned") {
+            self.expect("by")?;
+            self.refuse(&["spec"])?;
+            if matches!(self.word(2), "," | ")") {
+                table.partition_names = self.names()?;
+            } else {
+                table.partition_columns = self.enclosed_list(|parser| parser.column_definition(&mut table.unenforced))?;
+            }
+        } else if table.clustering.is_none() && (self.is("clustered") || self.is("sorted")) {
+            table.clustering = Some(self.clustering()?);
+        } else if self.eat("skewed") {
+            table.skew = Some(self.skewed_by()?);
+        } else if self.eat("location") {
+            table.location = Some(self.path()?);
+        } else if self.eat("tblproperties") {
+            table.properties = self.properties()?;
+        } else if self.eat("using") {
+            table.file_format.stored_as = self.stored_as()?;
+        } else {
+            self.tried.extend(["clustered", "sorted"]);
+            return self.file_format_clause(&mut table.file_format);
+        }
+        Ok(true)
+    }
+
+    pub(super) fn column_definition(&mut self, unenforced: &mut Vec<&'static str>) -> Result<ColumnDefinition> {
+        let (name, data_type) = (self.any_name()?, self.data_type()?);
+        let mut column = ColumnDefinition { name, data_type, not_null: false, default: None, comment: None };
+        loop {
+            self.after("constraint", Self::name)?;
+            if self.eat("comment") {
+                column.comment = Some(self.string()?);
+            } else if self.eat("not null") {
+                column.not_null = self.is_enforced();
+            } else if self.eat("default") {
+                let default = self.with_text(|parser| parser.expression_above(Level::Comparison))?;
+                column.default = self.is_enforced().then_some(default);
+            } else if !self.eat("null") && !self.constraint(unenforced)? {
+                return Ok(column);
+            }
+        }
+    }
+
+    fn table_constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
+        let is_named = self.is("constraint") && matches!(self.word(2), "primary" | "foreign" | "unique" | "check");
+        if is_named {
+            self.skip(2);
+        }
+        let is_constraint = ["primary key", "foreign key", "unique (", "check ("].iter().any(|words| self.is(words));
+        Ok(is_constraint && self.constraint(unenforced)?)
+    }
+
+    /// Reads a key or a CHECK, if one comes next. Hive never enforces a key, but does enforce a CHECK.
+    fn constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
+        let position = self.position();
+        let kind = if self.eat("check") {
+            self.enclosed(Self::expression)?;
+            "CHECK"
+        } else if self.eat("primary key") {
+            "PRIMARY KEY"
+        } else if self.eat("unique") {
+            "UNIQUE"
+        } else if self.eat("foreign key") || self.is("references") {
+            self.optional_names()?;
+            self.expect("references")?;
+            self.object_name()?;
+            "FOREIGN KEY"
+        } else {
+            return Ok(false);
+        };
+        self.optional_names()?;
+        match (self.is_enforced(), kind) {
+            (true, "CHECK") => {
+                let error = error!(Unsupported, "CHECK constraints are not supported").at(position);
+                return Err(error.with_hint("add DISABLE to declare one that is not enforced"));
+            }
+            (true, _) => unenforced.push(kind),
+            (false, _) => {}
+        }
+        Ok(true)
+    }
+
+    /// Reads Hive's `DISABLE NOVALIDATE RELY` and the like.
+    fn is_enforced(&mut self) -> bool {
+        let enforced = self.eat_any(&["enable", "enforced"]) || !self.eat_any(&["disable", "not enforced"]);
+        self.eat_any(&["validate", "novalidate"]);
+        self.eat_any(&["rely", "norely"]);
+        enforced
+    }
+
+    pub(super) fn clustering(&mut self) -> Result<Clustering> {
+        let mut clustering = Clustering::default();
+        if self.eat("clustered") {
+            self.expect("by")?;
+            clustering.columns = self.names()?;
+        }
+        if self.eat("sorted") {
+            self.expect("by")?;
+            clustering.sorted_by = self.enclosed_list(|parser| {
+                let (name, descending) = (parser.any_name()?, !parser.eat("asc") && parser.eat("desc"));
+                parser.eat(if descending { "nulls last" } else { "nulls first" });
+                if parser.is("nulls") {
+                    return Err(parser.unsupported("storing NULL as the greatest value"));
+                }
+                Ok((name, descending))
+            })?;
+        }
+        if !clustering.columns.is_empty() {
+            self.expect("into")?;
+            clustering.buckets = self.count(1, limits::BUCKETS)? as u32;
+            self.expect("buckets")?;
+        }
+        Ok(clustering)
+    }
+
+    pub(super) fn skewed_by(&mut self) -> Result<SkewedBy> {
+        self.expect("by")?;
+        let columns = self.names()?;
+        self.expect("on")?;
+        let values = self.enclosed_list(|parser| Ok(call::flattened(vec![parser.expression()?])))?;
+        self.eat("stored as directories");
+        Ok(SkewedBy { columns, values })
+    }
+
+    /// Reads `ROW FORMAT` or `STORED AS`, if one comes next.
+    pub(super) fn file_format_clause(&mut self, format: &mut FileFormat) -> Result<bool> {
+        self.refuse(&["stored by"])?;
+        if self.eat("stored") {
+            self.expect("as")?;
+            format.stored_as = self.stored_as()?;
+        } else if self.eat("row format serde") {
+            format.serde = Some(self.serde()?);
+            format.properties = self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
+        } else if self.eat("row") {
+            self.expect("format delimited")?;
+            while let Some((words, key)) = DELIMITERS.into_iter().find(|(words, _)| words.split(' ').next() == Some(self.word(0))) {
+                self.expect(words)?;
+                format.properties.insert(key.into(), self.string()?);
+            }
+            format.properties.extend(self.after("with serdeproperties", Self::properties)?.unwrap_or_default());
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    pub(super) fn serde(&mut self) -> Result<String> {
+        let (position, class) = (self.position(), self.string()?);
+        if !SERDES.contains(&class_name(&class)) {
+            let error = error!(Unsupported, "the SerDe {class} is not supported").at(position);
+            return Err(error.suggesting(class_name(&class), SERDES));
+        }
+        Ok(class)
+    }
+
+    /// The format's name, or `None` for text.
+    pub(super) fn stored_as(&mut self) -> Result<Option<String>> {
+        let name = if self.eat("inputformat") {
+            let (position, class) = (self.position(), self.string()?);
+            let known = FORMATS.into_iter().find(|(_, input)| *input == class_name(&class));
+            let unknown = || error!(Unsupported, "the input format {class} is not supported").at(position);
+            self.expect("outputformat")?;
+            self.string()?;
+            known.ok_or_else(unknown)?.0
+        } else if self.eat("orcfile") {
+            "orc"
+        } else if self.eat("parquetfile") {
+            "parquet"
+        } else {
+            FORMATS.into_iter().find(|(name, _)| self.eat(name)).ok_or_else(|| self.expected("a file format"))?.0
+        };
+        Ok((name != "textfile").then(|| name.into()))
+    }
+
+    pub(super) fn properties(&mut self) -> Result<Properties> {
+        let pairs = self.enclosed_list(|parser| {
+            let key = parser.string()?;
+            parser.expect("=")?;
+            let is_bare = matches!(parser.kind(), Kind::Number | Kind::Word);
+            Ok((key, if is_bare { parser.take() } else { parser.string()? }))
+        })?;
+        Ok(pairs.into_iter().collect())
+    }
+}

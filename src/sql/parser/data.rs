@@ -1,0 +1,206 @@
+//! Statements that read and change rows: queries, INSERT, UPDATE, DELETE, MERGE, COPY and LOAD DATA.
+
+use super::*;
+use crate::catalog::FileFormat;
+use crate::files::FileOptions;
+
+impl Parser<'_> {
+    pub(super) fn data_statement(&mut self) -> Result<DataStatement> {
+        if self.eat("copy") {
+            return self.copy();
+        }
+        if self.eat("load") {
+            return self.load();
+        }
+        self.descend(limits::QUERY_LEVELS)?;
+        let ctes = self.ctes()?;
+        let from = self.after("from", Self::relation)?;
+        Ok(if self.eat("insert") {
+            DataStatement::Insert(Box::new(self.insert(ctes, from)?))
+        } else if from.is_some() || self.is("(") || matches!(self.word(0), "select" | "values") {
+            DataStatement::Query(Box::new(self.query_after_ctes(ctes, from)?))
+        } else if self.eat("update") {
+            let target = self.target()?;
+            let assignments = self.assignments()?;
+            if self.is("from") {
+                return Err(self.unsupported("UPDATE ... FROM").with_hint("use MERGE"));
+            }
+            DataStatement::Update(Box::new(Update { ctes, target, assignments, filter: self.after("where", Self::expression)? }))
+        } else if self.eat("delete") {
+            self.expect("from")?;
+            let target = self.target()?;
+            DataStatement::Delete(Box::new(Delete { ctes, target, filter: self.after("where", Self::expression)? }))
+        } else if self.eat("merge") {
+            DataStatement::Merge(Box::new(self.merge(ctes)?))
+        } else {
+            self.tried.extend(["select", "values"]);
+            return Err(self.expected("a statement"));
+        })
+    }
+
+    fn insert(&mut self, ctes: Vec<Cte>, from: Option<Box<Relation>>) -> Result<Insert> {
+        let mut branches = Vec::new();
+        while branches.is_empty() || (from.is_some() && self.eat("insert")) {
+            let destination = self.destination()?;
+            branches.push((destination, if from.is_some() { self.insert_branch()? } else { self.query()? }));
+        }
+        Ok(Insert { ctes, from, branches })
+    }
+
+    /// A SELECT without FROM.
+    fn insert_branch(&mut self) -> Result<Query> {
+        let (position, mut select) = (self.position(), Box::<Select>::default());
+        if matches!(self.word(0), "map" | "reduce") {
+            return Err(self.unsupported("running a script with MAP or REDUCE"));
+        }
+        self.select_list(&mut select)?;
+        self.select_clauses(&mut select)?;
+        let mut query = Query::new(Body::Select(select), position);
+        self.ordering(&mut query)?;
+        self.limit(&mut query)?;
+        Ok(query)
+    }
+
+    fn destination(&mut self) -> Result<Destination> {
+        let overwrite = self.eat("overwrite");
+        if !overwrite {
+            self.expect("into")?;
+        } else if self.eat_any(&["directory", "local directory"]) {
+            let (path, mut format) = (self.path()?, FileFormat::default());
+            while self.file_format_clause(&mut format)? {}
+            return Ok(Destination::Directory { path, format });
+        }
+        self.eat("table");
+        let (name, partition) = (self.object_name()?, self.partition_spec()?);
+        let if_not_exists = overwrite && self.eat("if not exists");
+        let has_columns = self.is("(") && matches!(self.word(2), "," | ")") && self.word(1) != "(";
+        let columns = if has_columns { self.names()? } else { Vec::new() };
+        Ok(Destination::Table { name, overwrite, partition, if_not_exists, columns })
+    }
+
+    pub(super) fn partition_spec(&mut self) -> Result<PartitionSpec> {
+        if !self.eat("partition") {
+            return Ok(Vec::new());
+        }
+        self.enclosed_list(|parser| Ok((parser.any_name()?, parser.after("=", Self::expression)?)))
+    }
+
+    fn target(&mut self) -> Result<Target> {
+        Ok(Target { table: self.object_name()?, alias: self.alias()? })
+    }
+
+    fn assignments(&mut self) -> Result<Assignments> {
+        self.expect("set")?;
+        self.list(|parser| {
+            let column = parser.any_name()?;
+            if parser.is(".") {
+                let error = error!(Syntax, "SET takes the name of a whole column, without its table");
+                return Err(error.at(column.position));
+            }
+            parser.expect("=")?;
+            Ok((column, parser.expression()?))
+        })
+    }
+
+    fn merge(&mut self, ctes: Vec<Cte>) -> Result<Merge> {
+        self.expect("into")?;
+        let target = self.target()?;
+        self.expect("using")?;
+        let source = Relation { first: self.factor()?, steps: Vec::new() };
+        self.expect("on")?;
+        let (on, mut clauses) = (self.expression()?, Vec::new());
+        while clauses.is_empty() || self.is("when") {
+            self.expect("when")?;
+            let matched = !self.eat("not");
+            self.expect("matched")?;
+            self.refuse(&["by source"])?;
+            let condition = self.after("and", Self::expression)?;
+            self.expect("then")?;
+            clauses.push((condition, self.merge_action(matched)?));
+        }
+        Ok(Merge { ctes, target, source, on, clauses })
+    }
+
+    fn merge_action(&mut self, matched: bool) -> Result<MergeAction> {
+        if matched && self.eat("delete") {
+            return Ok(MergeAction::Delete);
+        }
+        if matched {
+            self.expect("update")?;
+            return self.assignments().map(MergeAction::Update);
+        }
+        self.expect("insert")?;
+        let (columns, position) = (self.optional_names()?, self.position());
+        self.expect("values")?;
+        Ok(MergeAction::Insert { columns, values: self.enclosed(Self::expressions)?, position })
+    }
+
+    fn copy(&mut self) -> Result<DataStatement> {
+        let query = if self.is("(") {
+            self.subquery()?
+        } else {
+            let (table, columns) = (self.object_name()?, self.optional_names()?);
+            if self.eat("from") {
+                let (path, options) = (self.path_or("stdin")?, self.file_options()?);
+                return Ok(DataStatement::CopyFrom { table, columns, path, options });
+            }
+            let position = table.position;
+            Box::new(Query::reading(Source::Table(table), columns, position))
+        };
+        self.expect("to")?;
+        Ok(DataStatement::CopyTo { query, path: self.path_or("stdout")?, options: self.file_options()? })
+    }
+
+    fn path_or(&mut self, stream: &'static str) -> Result<FilePath> {
+        let position = self.position();
+        if self.eat(stream) { Ok(FilePath { text: format!("/dev/{stream}"), position }) } else { self.path() }
+    }
+
+    /// `[WITH] (FORMAT csv, HEADER, DELIMITER = ';')`
+    fn file_options(&mut self) -> Result<FileOptions> {
+        if !self.eat("with") && !self.is("(") {
+            return Ok(Vec::new());
+        }
+        self.enclosed_list(|parser| {
+            let name = parser.any_name()?.text;
+            parser.eat_any(&["=", "=>"]);
+            Ok((name, if matches!(parser.word(0), "," | ")") { "true".into() } else { parser.option_value()? }))
+        })
+    }
+
+    /// A list becomes its items with commas between, and `{'a': 'int'}` becomes `a int`, as in a list of columns.
+    pub(super) fn option_value(&mut self) -> Result<String> {
+        let close = match self.word(0) {
+            "(" => ")",
+            "[" => "]",
+            "{" => "}",
+            _ => return self.option_item(),
+        };
+        self.skip(1);
+        let items = self.list(|parser| {
+            let item = parser.option_item()?;
+            Ok(if close == "}" && parser.eat(":") { format!("{} {}", quote_name(&item), parser.option_item()?) } else { item })
+        })?;
+        self.expect(close)?;
+        Ok(items.join(","))
+    }
+
+    fn option_item(&mut self) -> Result<String> {
+        match self.kind() {
+            Kind::Word | Kind::QuotedName | Kind::Number | Kind::String | Kind::DoubleQuoted => Ok(self.take()),
+            _ if self.is("-") && self.peek(1).kind == Kind::Number => Ok(self.take() + &self.take()),
+            _ => Err(self.expected("the option's value")),
+        }
+    }
+
+    fn load(&mut self) -> Result<DataStatement> {
+        self.expect("data")?;
+        self.eat("local");
+        self.expect("inpath")?;
+        let (path, overwrite) = (self.path()?, self.eat("overwrite"));
+        self.expect("into table")?;
+        let (table, partition) = (self.object_name()?, self.partition_spec()?);
+        self.refuse(&["inputformat"])?;
+        Ok(DataStatement::Load { path, overwrite, table, partition })
+    }
+}

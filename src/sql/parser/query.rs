@@ -1,0 +1,344 @@
+//! Queries: WITH, set operations, SELECT and its clauses, and VALUES.
+
+use std::sync::Arc;
+
+use super::call::flattened;
+use super::*;
+use crate::plan::HintKind;
+use crate::types::{DataType, Scalar};
+
+impl Parser<'_> {
+    /// Whether a query comes next that does not begin with a parenthesis.
+    pub(super) fn is_query(&self) -> bool {
+        matches!(self.word(0), "select" | "with" | "from") || self.is("values (")
+    }
+
+    pub(super) fn query(&mut self) -> Result<Query> {
+        self.descend(limits::QUERY_LEVELS)?;
+        let ctes = self.ctes()?;
+        let query = self.query_after_ctes(ctes, None);
+        self.depth -= limits::QUERY_LEVELS;
+        query
+    }
+
+    pub(super) fn boxed_query(&mut self) -> Result<Box<Query>> {
+        self.query().map(Box::new)
+    }
+
+    pub(super) fn subquery(&mut self) -> Result<Box<Query>> {
+        self.enclosed(Self::boxed_query)
+    }
+
+    pub(super) fn ctes(&mut self) -> Result<Vec<Cte>> {
+        if !self.eat("with") {
+            return Ok(Vec::new());
+        }
+        if self.is("recursive") && self.word(1) != "as" {
+            return Err(self.unsupported("WITH RECURSIVE"));
+        }
+        self.list(|parser| {
+            let (name, columns) = (parser.name()?, parser.optional_names()?);
+            parser.expect("as")?;
+            // The optimizer decides this, and the answer is the same either way.
+            parser.eat_any(&["materialized", "not materialized"]);
+            Ok(Cte { name, columns, query: Arc::from(parser.subquery()?) })
+        })
+    }
+
+    /// `from` is a FROM clause that came first and has been read.
+    pub(super) fn query_after_ctes(&mut self, ctes: Vec<Cte>, from: Option<Box<Relation>>) -> Result<Query> {
+        let position = self.position();
+        let body = if from.is_some() { Body::Select(self.select(from)?) } else { self.query_term()? };
+        let mut query = Query { ctes, ..Query::new(body, position) };
+        self.query_tail(&mut query)?;
+        Ok(query)
+    }
+
+    /// The rest, if there is any, of a query that begins with `first` in parentheses.
+    pub(super) fn query_after_parentheses(&mut self, first: Box<Query>) -> Result<Box<Query>> {
+        if self.is(")") {
+            return Ok(first);
+        }
+        self.deepest += limits::QUERY_LEVELS;
+        self.descend(limits::QUERY_LEVELS)?;
+        let position = first.position;
+        let mut query = Box::new(Query::new(Body::Nested(first), position));
+        self.query_tail(&mut query)?;
+        self.depth -= limits::QUERY_LEVELS;
+        Ok(query)
+    }
+
+    fn query_term(&mut self) -> Result<Body> {
+        if self.is("(") {
+            self.subquery().map(Body::Nested)
+        } else if self.eat("values") {
+            self.list(Self::values_row).map(Body::Values)
+        } else {
+            let from = self.after("from", Self::relation)?;
+            self.select(from).map(Body::Select)
+        }
+    }
+
+    /// Set operations, which in Hive all have one precedence, and then the clauses that apply to the whole.
+    fn query_tail(&mut self, query: &mut Query) -> Result<()> {
+        let mut rest = Vec::new();
+        while let Some(operator) = self.set_operator() {
+            let position = self.position();
+            rest.push((operator, Query::new(self.query_term()?, position)));
+        }
+        if !rest.is_empty() {
+            let first = std::mem::replace(&mut query.body, Body::Values(Vec::new()));
+            query.body = Body::SetOperations(Box::new(Query::new(first, query.position)), rest);
+        }
+        self.ordering(query)?;
+        self.limit(query)?;
+        if matches!(self.word(0), "union" | "intersect" | "except" | "minus") {
+            let error = error!(Syntax, "a query with ORDER BY or LIMIT needs parentheses before a set operation");
+            return Err(error.at(self.position()));
+        }
+        Ok(())
+    }
+
+    fn set_operator(&mut self) -> Option<SetOperator> {
+        let kinds =
+            [("union", SetKind::Union), ("intersect", SetKind::Intersect), ("except", SetKind::Except), ("minus", SetKind::Except)];
+        let (_, kind) = kinds.into_iter().find(|(word, _)| self.eat(word))?;
+        Some(SetOperator { kind, all: !self.eat("distinct") && self.eat("all") })
+    }
+
+    pub(super) fn ordering(&mut self, query: &mut Query) -> Result<()> {
+        if self.eat_any(&["order by", "cluster by"]) {
+            query.order_by = self.query_order_keys()?;
+        }
+        if self.eat("distribute by") {
+            query.distribute_by = flattened(self.expressions()?);
+        }
+        if query.order_by.is_empty() && self.eat("sort by") {
+            query.order_by = self.query_order_keys()?;
+        }
+        Ok(())
+    }
+
+    /// Also Hive's `(a, b DESC)`, which is told from an expression by the comma or direction just within it.
+    fn query_order_keys(&mut self) -> Result<Vec<OrderKey>> {
+        let mut open = 0;
+        for ahead in 0.. {
+            match self.word(ahead) {
+                "(" => open += 1,
+                ")" => open -= 1,
+                "," | "asc" | "desc" | "nulls" if open == 1 => return self.enclosed(Self::order_keys),
+                "select" | "with" | "from" => break,
+                _ => {}
+            }
+            if open <= 0 || self.peek(ahead).kind == Kind::End {
+                break;
+            }
+        }
+        self.order_keys()
+    }
+
+    pub(super) fn limit(&mut self, query: &mut Query) -> Result<()> {
+        let offset = |parser: &mut Self| {
+            let offset = parser.after("offset", Self::expression)?;
+            parser.eat_any(if offset.is_some() { &["rows", "row"] } else { &[] });
+            Ok::<_, Error>(offset)
+        };
+        query.offset = offset(self)?;
+        if self.eat_any(&["fetch first", "fetch next"]) {
+            let one = Expression { kind: Form::Literal(Scalar::Int(1), DataType::Int), position: self.position() };
+            query.limit = Some(if matches!(self.word(0), "row" | "rows") { one } else { self.expression()? });
+            self.eat_any(&["rows", "row"]);
+            return self.expect("only");
+        }
+        if !self.eat("limit all") {
+            query.limit = self.after("limit", Self::expression)?;
+        }
+        if query.offset.is_none() && query.limit.is_some() && self.eat(",") {
+            query.offset = query.limit.replace(self.expression()?);
+        } else if query.offset.is_none() {
+            query.offset = offset(self)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn values_row(&mut self) -> Result<ValuesRow> {
+        let (position, mut names) = (self.position(), Vec::new());
+        if !self.is("(") {
+            return Ok(ValuesRow { values: vec![self.expression()?], names, position });
+        }
+        let values = self.enclosed_list(|parser| {
+            let value = parser.expression()?;
+            names.extend(parser.alias()?);
+            Ok(value)
+        })?;
+        if !names.is_empty() && names.len() != values.len() {
+            return Err(error!(Syntax, "either every value of a row has a name, or none has").at(position));
+        }
+        Ok(ValuesRow { values, names, position })
+    }
+
+    /// `from` is a FROM clause that came first. After one, `SELECT *` may be left out.
+    pub(super) fn select(&mut self, from: Option<Box<Relation>>) -> Result<Box<Select>> {
+        let mut select = Box::new(Select { from, ..Select::default() });
+        if matches!(self.word(0), "map" | "reduce") {
+            return Err(self.unsupported("running a script with MAP or REDUCE"));
+        }
+        if select.from.is_some() && !self.is("select") {
+            select.items.push(SelectItem::star(self.position()));
+        } else {
+            self.select_list(&mut select)?;
+        }
+        if select.from.is_none() {
+            select.from = self.after("from", Self::relation)?;
+        }
+        self.select_clauses(&mut select)?;
+        Ok(select)
+    }
+
+    pub(super) fn select_list(&mut self, select: &mut Select) -> Result<()> {
+        self.expect("select")?;
+        while self.kind() == Kind::Hint {
+            select.hints.extend(self.hints());
+        }
+        self.refuse(&["distinct on"])?;
+        if self.is("transform (") {
+            let error = self.unsupported("TRANSFORM");
+            return Err(error.with_hint("skep runs no scripts; a program that links it can register a function"));
+        }
+        select.distinct = !self.eat("all") && self.eat("distinct");
+        // The last item may have a comma after it.
+        while select.items.is_empty() || (self.eat(",") && !self.is("from")) {
+            select.items.push(self.select_item()?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn select_clauses(&mut self, select: &mut Select) -> Result<()> {
+        while self.eat("lateral view") {
+            select.lateral_views.push(self.lateral_view()?);
+        }
+        select.filter = self.after("where", Self::expression)?;
+        select.group_by = self.after("group by", Self::group_by)?;
+        select.having = self.after("having", Self::expression)?;
+        select.qualify = self.after("qualify", Self::expression)?;
+        if self.eat("window") {
+            select.windows = self.list(|parser| {
+                let name = parser.name()?;
+                parser.expect("as")?;
+                Ok((name, parser.window()?))
+            })?;
+        }
+        if select.qualify.is_none() {
+            select.qualify = self.after("qualify", Self::expression)?;
+        }
+        Ok(())
+    }
+
+    /// A hint that cannot be read is an unknown one: it costs a warning, and never the statement.
+    fn hints(&mut self) -> Vec<Hint> {
+        let (position, text) = (self.position(), self.take());
+        let read = |parser: &mut Parser| {
+            let mut hints = Vec::new();
+            while parser.kind() != Kind::End {
+                let name = parser.any_name()?;
+                let kind = match name.text.as_str() {
+                    "mapjoin" | "broadcast" | "broadcastjoin" => Some(HintKind::MapJoin),
+                    "streamtable" => Some(HintKind::StreamTable),
+                    _ => None,
+                };
+                let mut tables = Vec::new();
+                if kind.is_some() {
+                    let names = parser.enclosed_list(Parser::object_name)?;
+                    tables.extend(names.into_iter().map(|table| Name { text: table.name, position }));
+                } else if parser.eat("(") {
+                    while parser.kind() != Kind::End && parser.take() != ")" {}
+                }
+                hints.push(Hint { name, kind, tables });
+                parser.eat(",");
+            }
+            Ok(hints)
+        };
+        Parser::new(&text, position).and_then(|mut parser| read(&mut parser)).unwrap_or_else(|_| {
+            let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+            vec![Hint { name: Name { text, position }, kind: None, tables: Vec::new() }]
+        })
+    }
+
+    fn select_item(&mut self) -> Result<SelectItem> {
+        let position = self.position();
+        if let Some(qualifier) = self.star()? {
+            return self.star_item(qualifier, position);
+        }
+        let value = self.expression()?;
+        let aliases = if self.is("as (") {
+            self.skip(1);
+            self.names()?
+        } else if self.is("as") && self.peek(1).kind == Kind::String {
+            self.skip(1);
+            vec![Name { position: self.position(), text: self.take().to_lowercase() }]
+        } else {
+            self.alias()?.into_iter().collect()
+        };
+        Ok(SelectItem::Expression { value, aliases })
+    }
+
+    fn star_item(&mut self, qualifier: Vec<Name>, position: Position) -> Result<SelectItem> {
+        let (mut exclude, mut replace) = (Vec::new(), Vec::new());
+        let is_except = self.is("except (") && !matches!(self.word(2), "select" | "with" | "from" | "values" | "(");
+        if self.is("exclude") || is_except {
+            self.skip(1);
+            exclude = if self.is("(") { self.names()? } else { vec![self.name()?] };
+        }
+        if self.eat("replace") {
+            replace = self.enclosed_list(|parser| {
+                let value = parser.expression()?;
+                parser.expect("as")?;
+                Ok((parser.any_name()?, value))
+            })?;
+        }
+        Ok(SelectItem::Star { qualifier, exclude, replace, position })
+    }
+
+    fn group_by(&mut self) -> Result<GroupBy> {
+        if self.eat("all") {
+            return Ok(GroupBy::All);
+        }
+        let (position, elements) = (self.position(), self.list(Self::grouping)?);
+        if !matches!((self.word(0), self.word(1)), ("with", "rollup" | "cube") | ("grouping", "sets")) {
+            return Ok(GroupBy::Elements(elements));
+        }
+        let mut keys = Vec::new();
+        for element in elements {
+            let Grouping::Keys(more) = element else {
+                return Err(error!(Syntax, "only plain keys can come before WITH or GROUPING SETS").at(position));
+            };
+            keys.extend(more);
+        }
+        let each = |keys: Vec<Expression>| keys.into_iter().map(|key| vec![key]).collect();
+        Ok(if self.eat("with rollup") {
+            GroupBy::Elements(vec![Grouping::Rollup(each(keys))])
+        } else if self.eat("with cube") {
+            GroupBy::Elements(vec![Grouping::Cube(each(keys))])
+        } else {
+            GroupBy::KeysAndSets(keys, vec![self.grouping()?])
+        })
+    }
+
+    fn grouping(&mut self) -> Result<Grouping> {
+        self.descend(1)?;
+        let grouping = if self.eat("grouping sets") {
+            Grouping::Sets(self.enclosed_list(Self::grouping)?)
+        } else if self.is("rollup (") || self.is("cube (") {
+            let kind = if self.take() == "rollup" { Grouping::Rollup } else { Grouping::Cube };
+            kind(self.enclosed_list(Self::grouping_keys)?)
+        } else {
+            Grouping::Keys(self.grouping_keys()?)
+        };
+        self.depth -= 1;
+        Ok(grouping)
+    }
+
+    fn grouping_keys(&mut self) -> Result<Vec<Expression>> {
+        Ok(if self.eat("( )") { Vec::new() } else { flattened(vec![self.expression()?]) })
+    }
+}

@@ -1,0 +1,158 @@
+//! The FROM clause: tables, files, subqueries, joins, lateral views and samples.
+
+use super::*;
+
+const JOINS: [(&str, JoinType); 11] = [
+    ("left semi", JoinType::Semi),
+    ("left anti", JoinType::Anti),
+    ("left outer", JoinType::Left),
+    ("left", JoinType::Left),
+    ("right outer", JoinType::Right),
+    ("right", JoinType::Right),
+    ("full outer", JoinType::Full),
+    ("full", JoinType::Full),
+    ("semi", JoinType::Semi),
+    ("anti", JoinType::Anti),
+    ("inner", JoinType::Inner),
+];
+
+impl Parser<'_> {
+    /// As in Hive, a comma is a join like any other, and has the same precedence.
+    pub(super) fn relation(&mut self) -> Result<Box<Relation>> {
+        let first = if self.is("uniquejoin") { self.unique_join()? } else { self.factor()? };
+        let mut relation = Box::new(Relation { first, steps: Vec::new() });
+        while let Some(step) = self.step()? {
+            relation.steps.push(step);
+        }
+        Ok(relation)
+    }
+
+    fn step(&mut self) -> Result<Option<Step>> {
+        if self.eat_any(&["lateral view", ", lateral view"]) {
+            return Ok(Some(Step::LateralView(self.lateral_view()?)));
+        }
+        let natural = self.eat("natural");
+        let kind = JOINS.into_iter().find(|(words, _)| self.eat(words)).map(|(_, kind)| kind);
+        if natural || kind.is_some() || self.eat("cross") {
+            self.expect("join")?;
+        } else if !self.eat_any(&["join", ","]) && !self.is("lateral table") {
+            return Ok(None);
+        }
+        let (kind, right) = (kind.unwrap_or(JoinType::Inner), self.factor()?);
+        let constraint = if natural {
+            JoinConstraint::Natural
+        } else if self.eat("on") {
+            JoinConstraint::On(self.expression()?)
+        } else {
+            self.after("using", Self::names)?.map_or(JoinConstraint::None, JoinConstraint::Using)
+        };
+        Ok(Some(Step::Join(Box::new(Join { kind, right, constraint }))))
+    }
+
+    pub(super) fn lateral_view(&mut self) -> Result<LateralView> {
+        let (outer, function) = (self.eat("outer"), self.name()?);
+        let args = self.enclosed_list(Self::argument)?;
+        let alias = if self.is_bare_alias() { Some(self.name()?) } else { None };
+        let columns = if self.eat("as") && !self.is("(") { self.list(Self::any_name)? } else { self.optional_names()? };
+        Ok(LateralView { outer, function, args, alias, columns })
+    }
+
+    pub(super) fn factor(&mut self) -> Result<Factor> {
+        let (position, source) = (self.position(), self.source()?);
+        let mut sample = self.after("tablesample", Self::sample)?;
+        let alias = self.alias()?;
+        let columns = if alias.is_some() { self.optional_names()? } else { Vec::new() };
+        if sample.is_none() {
+            sample = self.after("tablesample", Self::sample)?;
+        }
+        Ok(Factor { source, sample, alias, columns, position })
+    }
+
+    pub(super) fn source(&mut self) -> Result<Source> {
+        let lateral = self.eat("lateral");
+        if self.is("table (") || (lateral && self.is("(")) {
+            self.eat("table");
+            return Ok(Source::Query { query: self.subquery()?, lateral });
+        }
+        if self.eat("(") {
+            let source = if self.is_query() { Source::Query { query: self.boxed_query()?, lateral } } else { self.nested()? };
+            self.expect(")")?;
+            return Ok(source);
+        }
+        if self.kind() == Kind::String || (self.is_string() && self.peek(0).value.contains(['.', '/'])) {
+            return Ok(Source::File(self.take()));
+        }
+        if !self.is_name() {
+            return Err(self.expected("a table"));
+        }
+        if self.word(1) == "(" { self.table_function() } else { self.object_name().map(Source::Table) }
+    }
+
+    /// `((SELECT 1) a JOIN b)` and `((SELECT 1) UNION SELECT 2)` begin alike, so both are read as joins at first.
+    fn nested(&mut self) -> Result<Source> {
+        self.descend(limits::QUERY_LEVELS)?;
+        let relation = self.relation()?;
+        self.depth -= limits::QUERY_LEVELS;
+        match relation.first {
+            Factor { source: Source::Query { query, lateral }, alias: None, sample: None, .. } if relation.steps.is_empty() => {
+                Ok(Source::Query { query: self.query_after_parentheses(query)?, lateral })
+            }
+            _ => Ok(Source::Nested(relation)),
+        }
+    }
+
+    fn table_function(&mut self) -> Result<Source> {
+        let (name, mut args, mut options) = (self.name()?, Vec::new(), Vec::new());
+        if self.is("( on") {
+            return Err(error!(Unsupported, "partitioned table functions are not supported").at(name.position));
+        }
+        self.enclosed_list(|parser| {
+            if parser.kind() == Kind::Word && matches!(parser.word(1), "=" | "=>" | ":=") {
+                let option = parser.any_name()?;
+                parser.skip(1);
+                options.push((option, parser.option_value()?));
+            } else {
+                args.push(parser.expression()?);
+            }
+            Ok(())
+        })?;
+        Ok(Source::Function { name, args, options })
+    }
+
+    fn unique_join(&mut self) -> Result<Factor> {
+        let position = self.position();
+        self.expect("uniquejoin")?;
+        let inputs = self.list(|parser| {
+            let (preserve, position) = (parser.eat("preserve"), parser.position());
+            let source = Source::Table(parser.object_name()?);
+            let (sample, alias) = (parser.after("tablesample", Self::sample)?, parser.alias()?);
+            let factor = Factor { source, sample, alias, columns: Vec::new(), position };
+            Ok(UniqueJoinInput { preserve, factor, keys: parser.enclosed(Self::expressions)? })
+        })?;
+        Ok(Factor::new(Source::UniqueJoin(inputs), position))
+    }
+
+    fn sample(&mut self) -> Result<Sample> {
+        self.enclosed(|parser| {
+            if parser.eat("bucket") {
+                let bucket = parser.count(1, i32::MAX as usize)?;
+                parser.expect("out of")?;
+                let of = parser.count(bucket, i32::MAX as usize)?;
+                let on = parser.after("on", Self::expressions)?.unwrap_or_default();
+                return Ok(Sample::Bucket { bucket: bucket as u32, of: of as u32, on });
+            }
+            match (parser.peek(0).value.parse::<f64>(), parser.word(1)) {
+                (_, "rows") => {
+                    let rows = parser.count(0, usize::MAX)?;
+                    parser.skip(1);
+                    Ok(Sample::Rows(rows as u64))
+                }
+                (Ok(percent @ 0.0..=100.0), "percent" | "%") => {
+                    parser.skip(2);
+                    Ok(Sample::Percent(percent))
+                }
+                _ => Err(parser.expected("BUCKET x OUT OF y, n ROWS, or up to 100 PERCENT")),
+            }
+        })
+    }
+}
