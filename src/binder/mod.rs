@@ -1,12 +1,38 @@
 //! Names and types: from syntax tree to plan.
+//!
+//! Each SELECT has a [`Level`] on a stack while it is bound. A name is looked for from the innermost level outwards,
+//! and one that is found further out is simply that level's field: the optimizer finds the correlation and removes it.
+//! What an expression needs beyond its input row (a subquery, an aggregate, a window function) is noted on the level,
+//! and the expression gets a new field in its place. `select.rs` then builds the operators that supply those fields.
+//!
+//! Invariant: every error has a position in the statement, and a plan is no deeper than [`limits::PLAN_DEPTH`].
 
+mod call;
+mod change;
+mod create;
+mod expression;
+mod grouping;
+mod insert;
+mod join;
+mod level;
+mod partition;
+mod query;
+mod scope;
+mod select;
+mod table;
+mod values;
+mod window;
+
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::catalog::{Layout, Partition, Skew, Snapshot, Table, TableColumn, TableId, TableName};
-use crate::error::Result;
-use crate::expr::CallContext;
-use crate::plan::{Plan, Values};
-use crate::sql;
+use self::level::Level;
+use self::query::WithClause;
+use crate::catalog::{Snapshot, Table, TableName};
+use crate::error::{Error, Position, Result, error};
+use crate::expr::{CallContext, Expr, Field};
+use crate::plan::{Operator, Plan, SharedId, Values};
+use crate::sql::{self, DataStatement, limits};
 use crate::types::{DataType, Scalar};
 
 /// What one execution of a statement is bound against.
@@ -22,76 +48,189 @@ pub struct BindContext<'a> {
     pub system_table: &'a dyn Fn(&TableName) -> Result<Option<Values>>,
 }
 
-/// Binds one statement. The fields of a query's plan are its result columns, in order and under their names.
+/// Binds one statement. After an error it is of no further use.
 pub struct Binder<'a> {
     context: BindContext<'a>,
     /// What the user should be told, one line each.
     pub warnings: Vec<String>,
+    /// Where unqualified tables are: the current database, or within a view, the view's.
+    database: String,
+    levels: Vec<Level>,
+    with_clauses: Vec<WithClause>,
+    /// The views being expanded, outermost first.
+    views: Vec<TableName>,
+    /// Every view that has been expanded.
+    views_read: HashSet<TableName>,
+    /// The depth in the syntax tree, counting on through views and CTEs.
+    depth: usize,
+    /// How much has been copied so far, against [`limits::EXPANDED_NODES`].
+    expanded: usize,
+    /// The depth of each shared subplan, which the optimizer may put in place of its readers.
+    shared_depths: HashMap<SharedId, usize>,
+}
+
+/// A bound query. Invariant: the plan's fields are exactly those of `columns`, and no two are the same.
+struct Rows {
+    plan: Plan,
+    /// A field keeps its first name as it passes through, so the name that SQL knows it by is beside it.
+    columns: Vec<(String, Field)>,
+}
+
+impl Rows {
+    fn of(plan: Plan) -> Self {
+        Self { columns: plan.fields().into_iter().map(|field| (field.name.to_string(), field)).collect(), plan }
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        self.columns.iter().map(|(_, field)| field.clone()).collect()
+    }
+
+    fn schema(&self) -> Vec<(String, DataType)> {
+        self.columns.iter().map(|(name, field)| (name.clone(), field.data_type.clone())).collect()
+    }
+}
+
+/// Gives an error its place in the statement.
+trait At {
+    fn at(self, position: Position) -> Self;
+}
+
+impl<T> At for Result<T> {
+    fn at(self, position: Position) -> Self {
+        self.map_err(|error| error.at(position))
+    }
+}
+
+/// The error of some stored SQL, such as a view's, moved to where the statement refers to it.
+fn moved(error: &Error, position: Position, within: impl std::fmt::Display) -> Error {
+    let moved = Error::new(error.kind(), error.message()).context(within).at(position);
+    error.hint().into_iter().fold(moved, Error::with_hint)
+}
+
+/// The column that holds `value`: its own if it is one, and otherwise a new one.
+fn column_for(name: &str, value: Expr) -> (Field, Expr) {
+    (value.as_column().cloned().unwrap_or_else(|| Field::new(name, value.data_type.clone())), value)
+}
+
+/// "1 column", "2 columns"
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 impl<'a> Binder<'a> {
     pub fn new(context: BindContext<'a>) -> Self {
-        Self { context, warnings: Vec::new() }
+        let (warnings, levels, with_clauses, views, views_read, shared_depths) = Default::default();
+        let database = context.call.database.clone();
+        Self {
+            context,
+            warnings,
+            database,
+            levels,
+            with_clauses,
+            views,
+            views_read,
+            depth: 0,
+            expanded: 0,
+            shared_depths,
+        }
     }
 
     /// The plan of any statement but a query has no fields.
-    pub fn bind_statement(&mut self, statement: &sql::DataStatement) -> Result<Plan> {
-        todo!()
+    pub fn bind_statement(&mut self, statement: &DataStatement) -> Result<Plan> {
+        match statement {
+            DataStatement::Query(query) => self.bind_query(query),
+            DataStatement::Insert(insert) => self.insert(insert),
+            DataStatement::Update(update) => self.update(update),
+            DataStatement::Delete(delete) => self.delete(delete),
+            DataStatement::Merge(merge) => self.merge(merge),
+            DataStatement::CopyFrom { table, columns, path, options } => self.copy_from(table, columns, path, options),
+            DataStatement::CopyTo { query, path, options } => self.copy_to(query, path, options),
+            DataStatement::Load { path, overwrite, table, partition } => self.load(path, *overwrite, table, partition),
+        }
     }
 
+    /// The plan's fields are the result's columns, in order and under their names.
     pub fn bind_query(&mut self, query: &sql::Query) -> Result<Plan> {
-        todo!()
+        let Rows { plan, columns } = self.query(query)?;
+        if columns.iter().all(|(name, field)| **name == *field.name) {
+            return Ok(plan);
+        }
+        let named = |(name, field): (String, Field)| {
+            (if name == *field.name { field.clone() } else { Field::new(name, field.data_type.clone()) }, field.expr())
+        };
+        Ok(plan.project(columns.into_iter().map(named).collect()))
     }
 
     /// The table or view of that name, or an error that suggests the nearest.
     pub fn table(&self, name: &sql::ObjectName) -> Result<Arc<Table>> {
-        todo!()
+        let snapshot = self.context.snapshot;
+        let qualified = name.qualified(&self.database);
+        if let Some(table) = snapshot.table(&qualified).at(name.position)? {
+            return Ok(table);
+        }
+        let databases: Vec<String> = snapshot.databases()?.into_iter().map(|database| database.name).collect();
+        if qualified.database != "information_schema" && !databases.contains(&qualified.database) {
+            let error = error!(NotFound, "there is no database {}", qualified.database).at(name.position);
+            let error = error
+                .suggesting(&qualified.database, databases.iter().map(String::as_str).chain(["information_schema"]));
+            let is_file = matches!(name.name.as_str(), "csv" | "tsv" | "json" | "parquet" | "orc");
+            return Err(if is_file { error.with_hint(format!("a file's name needs quotes: '{name}'")) } else { error });
+        }
+        let tables = snapshot.tables(&qualified.database)?;
+        let names = tables.iter().map(|table| table.name.name.as_str()).chain(self.cte_names());
+        Err(error!(NotFound, "there is no table {name}").at(name.position).suggesting(&name.name, names))
     }
 
-    /// The whole key of the one partition that `spec` names, whether or not it exists.
-    pub fn partition_key(&mut self, table: &Table, spec: &sql::PartitionSpec) -> Result<Vec<Scalar>> {
-        todo!()
+    fn warn(&mut self, position: Position, message: impl std::fmt::Display) {
+        /// A generated statement may earn a warning for each of its values.
+        const MOST: usize = 20;
+        let warning = match self.views.first() {
+            Some(view) => format!("{message} (in the view {view})"),
+            None => format!("{message} (line {}, column {})", position.line, position.column),
+        };
+        if self.warnings.len() < MOST && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
-    /// The partitions that have the values in `spec`, which may name only some columns, or none.
-    pub fn partitions_in(&mut self, table: &Table, spec: &sql::PartitionSpec) -> Result<Vec<Arc<Partition>>> {
-        todo!()
+    fn allow_files(&self, position: Position) -> Result<()> {
+        if self.context.file_access {
+            return Ok(());
+        }
+        Err(error!(Forbidden, "the database was opened without file access").at(position))
     }
 
-    /// The leading values of a key, for LOCK and SHOW LOCKS.
-    pub fn partition_prefix(&mut self, table: &Table, spec: &sql::PartitionSpec) -> Result<Vec<Scalar>> {
-        todo!()
+    /// Goes `levels` down the syntax tree. The caller comes back up, unless it fails.
+    fn descend(&mut self, levels: usize, position: Position) -> Result<()> {
+        self.depth += levels;
+        limits::check_depth(self.depth).at(position)
     }
 
-    /// The partitions that meet every term.
-    pub fn partitions_where(&mut self, table: &Table, terms: &[sql::Expression]) -> Result<Vec<Arc<Partition>>> {
-        todo!()
+    /// Counts nodes that the plan gains without any text to pay for them, since copies of copies grow exponentially.
+    fn expand(&mut self, nodes: usize) -> Result<()> {
+        self.expanded += nodes;
+        limits::check(self.expanded, limits::EXPANDED_NODES, "terms once views and aliases are expanded")
     }
 
-    /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not checked.
-    pub fn create_table(&mut self, create: &sql::CreateTable, id: TableId) -> Result<(Arc<Table>, Option<Plan>)> {
-        todo!()
+    fn copy(&mut self, value: &Expr) -> Result<Expr> {
+        self.expand(value.nodes().count())?;
+        Ok(value.clone())
     }
 
-    pub fn create_view(&mut self, create: &sql::CreateView, id: TableId) -> Result<Arc<Table>> {
-        todo!()
+    /// The plan's depth, with each shared subplan in place of its readers, or an error if that is over the limit.
+    fn plan_depth(&self, plan: &Plan) -> Result<usize> {
+        let (mut deepest, mut pending) = (0, vec![(plan, 1)]);
+        while let Some((plan, depth)) = pending.pop() {
+            let shared =
+                if let Operator::SharedScan(scan) = &plan.operator { self.shared_depths.get(&scan.id) } else { None };
+            deepest = deepest.max(depth + shared.unwrap_or(&0));
+            pending.extend(plan.inputs.iter().map(|input| (input, depth + 1)));
+        }
+        check_steps(deepest).map(|()| deepest)
     }
+}
 
-    /// Checks the column's default.
-    pub fn column(&mut self, definition: &sql::ColumnDefinition, id: u32) -> Result<TableColumn> {
-        todo!()
-    }
-
-    pub fn layout(&self, table: &Table, clustering: &sql::Clustering) -> Result<Layout> {
-        todo!()
-    }
-
-    pub fn skew(&mut self, table: &Table, skewed_by: &sql::SkewedBy) -> Result<Skew> {
-        todo!()
-    }
-
-    /// Stores `rows`, which has a field for each of the table's columns and then for each partition column.
-    pub fn write(&mut self, table: &Arc<Table>, rows: Plan, overwrite: bool) -> Result<Plan> {
-        todo!()
-    }
+/// Refuses to stack more operators than a plan may have.
+fn check_steps(steps: usize) -> Result<()> {
+    limits::check(steps, limits::PLAN_DEPTH, "joins, subqueries and other steps that follow from each other")
 }

@@ -45,7 +45,12 @@ pub enum Form {
     Between(Box<[Expression; 3]>),
     InList(Box<Expression>, Vec<Expression>),
     /// `value LIKE ANY (patterns)`, or `ALL`.
-    MatchList { value: Box<Expression>, function: &'static str, all: bool, patterns: Vec<Expression> },
+    MatchList {
+        value: Box<Expression>,
+        function: &'static str,
+        all: bool,
+        patterns: Vec<Expression>,
+    },
     Case(Box<Case>),
     Subscript(Box<[Expression; 2]>),
     /// Also every operator that is a function underneath, such as LIKE and `||`.

@@ -4,21 +4,81 @@ use crate::types::format;
 
 /// Words that begin or continue a clause or an expression, so that a column of that name needs backticks.
 const RESERVED: &[&str] = &[
-    "all", "and", "as", "between", "by", "case", "cross", "distinct", "else", "end", "except", "exists", "false",
-    "from", "full", "group", "having", "in", "inner", "insert", "intersect", "into", "is", "join", "lateral", "left",
-    "like", "not", "null", "on", "or", "order", "right", "select", "then", "true", "union", "using", "when", "where",
+    "all",
+    "and",
+    "as",
+    "between",
+    "by",
+    "case",
+    "cross",
+    "distinct",
+    "else",
+    "end",
+    "except",
+    "exists",
+    "false",
+    "from",
+    "full",
+    "group",
+    "having",
+    "in",
+    "inner",
+    "insert",
+    "intersect",
+    "into",
+    "is",
+    "join",
+    "lateral",
+    "left",
+    "like",
+    "not",
+    "null",
+    "on",
+    "or",
+    "order",
+    "right",
+    "select",
+    "then",
+    "true",
+    "union",
+    "using",
+    "when",
+    "where",
     "with",
 ];
 
 /// Words that may name a column, but are an alias only after AS.
 const NOT_BARE_ALIASES: &[&str] = &[
-    "anti", "cluster", "distribute", "fetch", "limit", "minus", "natural", "offset", "outer", "qualify", "semi", "set",
-    "sort", "tablesample", "window",
+    "anti",
+    "cluster",
+    "distribute",
+    "fetch",
+    "limit",
+    "minus",
+    "natural",
+    "offset",
+    "outer",
+    "qualify",
+    "semi",
+    "set",
+    "sort",
+    "tablesample",
+    "window",
 ];
 
 /// Words with a meaning of their own at the start of an expression or of a column's definition.
-const SPECIAL: &[&str] =
-    &["check", "constraint", "current_date", "current_timestamp", "default", "foreign", "primary", "table", "unique", "values"];
+const SPECIAL: &[&str] = &[
+    "check",
+    "constraint",
+    "current_date",
+    "current_timestamp",
+    "default",
+    "foreign",
+    "primary",
+    "table",
+    "unique",
+    "values",
+];
 
 const OTHERS: &str = "add after alter analyze array asc begin bigint binary boolean bucket buckets cascade cast change \
     char clustered collection column columns comment commit compact concatenate copy create cube current data database \

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Expression, Form, Name, ObjectName, OrderKey, WindowSpec};
 use crate::error::Position;
+use crate::files::FileOptions;
 use crate::plan::HintKind;
 
 #[derive(Clone, Debug)]
@@ -31,7 +32,8 @@ impl Query {
             value: Expression { kind: Form::Name(text), position },
             aliases: Vec::new(),
         };
-        let items = if columns.is_empty() { vec![SelectItem::star(position)] } else { columns.into_iter().map(item).collect() };
+        let items =
+            if columns.is_empty() { vec![SelectItem::star(position)] } else { columns.into_iter().map(item).collect() };
         let from = Some(Box::new(Relation { first: Factor::new(source, position), steps: Vec::new() }));
         Self::new(Body::Select(Box::new(Select { items, from, ..Select::default() })), position)
     }
@@ -202,7 +204,7 @@ pub enum Source {
     Function {
         name: Name,
         args: Vec<Expression>,
-        options: Vec<(Name, String)>,
+        options: FileOptions,
     },
     Query {
         query: Box<Query>,

@@ -265,10 +265,23 @@ impl CreateTable {
     /// With no columns or clauses yet.
     pub fn named(name: ObjectName) -> Self {
         Self {
-            name, or_replace: false, if_not_exists: false, temporary: false, external: false, columns: Vec::new(),
-            partition_columns: Vec::new(), partition_names: Vec::new(), clustering: None, skew: None,
-            file_format: FileFormat::default(), location: None, comment: None, properties: Properties::new(),
-            like: None, query: None, unenforced: Vec::new(),
+            name,
+            or_replace: false,
+            if_not_exists: false,
+            temporary: false,
+            external: false,
+            columns: Vec::new(),
+            partition_columns: Vec::new(),
+            partition_names: Vec::new(),
+            clustering: None,
+            skew: None,
+            file_format: FileFormat::default(),
+            location: None,
+            comment: None,
+            properties: Properties::new(),
+            like: None,
+            query: None,
+            unenforced: Vec::new(),
         }
     }
 }

@@ -163,7 +163,8 @@ pub fn split_suffix(number: &str) -> (&str, &str) {
 fn is_number(word: &str) -> bool {
     let (digits, suffix) = split_suffix(word);
     word.starts_with(|c: char| c.is_ascii_digit() || c == '.')
-        && (digits.contains('.') || (["", "y", "s", "l", "f", "d", "bd"].contains(&suffix) && digits.parse::<f64>().is_ok()))
+        && (digits.contains('.')
+            || (["", "y", "s", "l", "f", "d", "bd"].contains(&suffix) && digits.parse::<f64>().is_ok()))
 }
 
 /// The value of a string that is still in its quotes.

@@ -134,10 +134,14 @@ impl Parser<'_> {
     pub(super) fn order_keys(&mut self) -> Result<Vec<OrderKey>> {
         self.list(|parser| {
             let position = parser.position();
-            let value =
-                if parser.eat("all") { Expression { kind: Form::Star(Vec::new()), position } } else { parser.expression()? };
+            let value = if parser.eat("all") {
+                Expression { kind: Form::Star(Vec::new()), position }
+            } else {
+                parser.expression()?
+            };
             let descending = !parser.eat("asc") && parser.eat("desc");
-            let nulls_first = if parser.eat("nulls first") { Some(true) } else { parser.eat("nulls last").then_some(false) };
+            let nulls_first =
+                if parser.eat("nulls first") { Some(true) } else { parser.eat("nulls last").then_some(false) };
             Ok(OrderKey { value, descending, nulls_first })
         })
     }

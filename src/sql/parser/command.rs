@@ -14,7 +14,8 @@ pub(super) fn setting(text: &str, origin: Position) -> Result<Option<Statement>>
     let Some(rest) = after_keyword(statement, "set") else { return Ok(None) };
     let rest = without_comments(rest);
     let position = |rest: &str| advance(origin, &text[..text.len() - rest.len()]);
-    let (key, after) = rest.split_at(rest.find(|c: char| c == '=' || c == ';' || c.is_whitespace()).unwrap_or(rest.len()));
+    let (key, after) =
+        rest.split_at(rest.find(|c: char| c == '=' || c == ';' || c.is_whitespace()).unwrap_or(rest.len()));
     let after = after.trim_start();
     let value = match after.strip_prefix('=').or_else(|| after_keyword(after, "to")) {
         Some(value) if !key.is_empty() => value.trim_start(),
@@ -64,8 +65,12 @@ impl Parser<'_> {
             (&["commit", "end"], |parser| Ok(parser.transaction_end(Statement::Commit))),
             (&["rollback"], |parser| Ok(parser.transaction_end(Statement::Rollback))),
             (&["lock"], Self::lock),
-            (&["unlock"], |parser| parser.table_part().map(|(table, partition)| Statement::Unlock { table, partition })),
-            (&["truncate"], |parser| parser.table_part().map(|(table, partition)| Statement::Truncate { table, partition })),
+            (&["unlock"], |parser| {
+                parser.table_part().map(|(table, partition)| Statement::Unlock { table, partition })
+            }),
+            (&["truncate"], |parser| {
+                parser.table_part().map(|(table, partition)| Statement::Truncate { table, partition })
+            }),
             (&["analyze"], Self::analyze),
             (&["msck"], Self::repair),
             (&["vacuum"], |parser| Ok(Statement::Vacuum { into: parser.after("into", Self::string)? })),
@@ -90,7 +95,11 @@ impl Parser<'_> {
     fn drop(&mut self) -> Result<Statement> {
         if self.eat_any(&["database", "schema"]) {
             let (if_exists, name) = (self.eat("if exists"), self.name()?);
-            return Ok(Statement::DropDatabase { name, if_exists, cascade: !self.eat("restrict") && self.eat("cascade") });
+            return Ok(Statement::DropDatabase {
+                name,
+                if_exists,
+                cascade: !self.eat("restrict") && self.eat("cascade"),
+            });
         }
         self.refuse(&["materialized view", "function", "temporary function", "temporary macro", "index", "role"])?;
         let view = self.eat("view");
@@ -246,7 +255,8 @@ impl Parser<'_> {
             Show::Functions { pattern: self.pattern()? }
         } else if self.eat("locks") {
             let has_table = self.is_name() && !self.is("extended");
-            let (table, partition) = if has_table { self.table_part().map(|(t, p)| (Some(t), p))? } else { Default::default() };
+            let (table, partition) =
+                if has_table { self.table_part().map(|(t, p)| (Some(t), p))? } else { Default::default() };
             Show::Locks { table, partition, extended: self.eat("extended") }
         } else if self.eat("transactions") {
             Show::Transactions

@@ -55,7 +55,15 @@ impl Parser<'_> {
             return Ok(Statement::CreateDatabase { name, if_not_exists, comment, properties });
         }
         let or_replace = self.eat("or replace");
-        self.refuse(&["materialized view", "temporary view", "temp view", "index", "unique index", "role", "temporary macro"])?;
+        self.refuse(&[
+            "materialized view",
+            "temporary view",
+            "temp view",
+            "index",
+            "unique index",
+            "role",
+            "temporary macro",
+        ])?;
         if self.is("function") || self.is("temporary function") {
             let error = self.unsupported("CREATE FUNCTION");
             return Err(error.with_hint("skep runs no Java; a program that links it can register a function"));
@@ -125,7 +133,8 @@ impl Parser<'_> {
             if matches!(self.word(2), "," | ")") {
                 table.partition_names = self.names()?;
             } else {
-                table.partition_columns = self.enclosed_list(|parser| parser.column_definition(&mut table.unenforced))?;
+                table.partition_columns =
+                    self.enclosed_list(|parser| parser.column_definition(&mut table.unenforced))?;
             }
         } else if table.clustering.is_none() && (self.is("clustered") || self.is("sorted")) {
             table.clustering = Some(self.clustering()?);
@@ -254,7 +263,9 @@ impl Parser<'_> {
             format.properties = self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
         } else if self.eat("row") {
             self.expect("format delimited")?;
-            while let Some((words, key)) = DELIMITERS.into_iter().find(|(words, _)| words.split(' ').next() == Some(self.word(0))) {
+            while let Some((words, key)) =
+                DELIMITERS.into_iter().find(|(words, _)| words.split(' ').next() == Some(self.word(0)))
+            {
                 self.expect(words)?;
                 format.properties.insert(key.into(), self.string()?);
             }

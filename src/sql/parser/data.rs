@@ -25,7 +25,12 @@ impl Parser<'_> {
             if self.is("from") {
                 return Err(self.unsupported("UPDATE ... FROM").with_hint("use MERGE"));
             }
-            DataStatement::Update(Box::new(Update { ctes, target, assignments, filter: self.after("where", Self::expression)? }))
+            DataStatement::Update(Box::new(Update {
+                ctes,
+                target,
+                assignments,
+                filter: self.after("where", Self::expression)?,
+            }))
         } else if self.eat("delete") {
             self.expect("from")?;
             let target = self.target()?;
@@ -161,28 +166,30 @@ impl Parser<'_> {
         if !self.eat("with") && !self.is("(") {
             return Ok(Vec::new());
         }
-        self.enclosed_list(|parser| {
-            let name = parser.any_name()?.text;
-            parser.eat_any(&["=", "=>"]);
-            Ok((name, if matches!(parser.word(0), "," | ")") { "true".into() } else { parser.option_value()? }))
-        })
+        Ok(self.enclosed_list(Self::file_option)?.concat())
     }
 
-    /// A list becomes its items with commas between, and `{'a': 'int'}` becomes `a int`, as in a list of columns.
-    pub(super) fn option_value(&mut self) -> Result<String> {
+    /// A list gives one pair for each item, and each item of `{'a': 'int'}` becomes `a int`.
+    pub(super) fn file_option(&mut self) -> Result<FileOptions> {
+        let name = self.any_name()?.text;
+        self.eat_any(&["=", "=>", ":="]);
         let close = match self.word(0) {
             "(" => ")",
             "[" => "]",
             "{" => "}",
-            _ => return self.option_item(),
+            "," | ")" => return Ok(vec![(name, "true".into())]),
+            _ => return Ok(vec![(name, self.option_item()?)]),
         };
         self.skip(1);
-        let items = self.list(|parser| {
+        let options = self.list(|parser| {
             let item = parser.option_item()?;
-            Ok(if close == "}" && parser.eat(":") { format!("{} {}", quote_name(&item), parser.option_item()?) } else { item })
+            Ok((
+                name.clone(),
+                if close == "}" && parser.eat(":") { format!("{item} {}", parser.option_item()?) } else { item },
+            ))
         })?;
         self.expect(close)?;
-        Ok(items.join(","))
+        Ok(options)
     }
 
     fn option_item(&mut self) -> Result<String> {

@@ -58,7 +58,9 @@ impl Parser<'_> {
 
     fn hex(&mut self) -> Result<Vec<u8>> {
         let digits = self.peek(0).value.as_bytes();
-        let byte = |pair: &[u8]| Some((char::from(pair[0]).to_digit(16)? * 16 + char::from(*pair.get(1)?).to_digit(16)?) as u8);
+        let byte = |pair: &[u8]| {
+            Some((char::from(pair[0]).to_digit(16)? * 16 + char::from(*pair.get(1)?).to_digit(16)?) as u8)
+        };
         let bytes = digits.chunks(2).map(byte).collect::<Option<Vec<u8>>>();
         let bytes = bytes.ok_or_else(|| self.expected("two hexadecimal digits for each byte"))?;
         self.skip(1);
@@ -198,7 +200,8 @@ impl Parser<'_> {
         if let Some((_, data_type)) = PLAIN.into_iter().find(|(names, _)| self.eat_any(names)) {
             return Ok(data_type);
         }
-        let length = |parser: &mut Self, most| parser.enclosed(|parser| parser.count(1, most)).map(|count| count as u32);
+        let length =
+            |parser: &mut Self, most| parser.enclosed(|parser| parser.count(1, most)).map(|count| count as u32);
         if self.eat_any(&["varchar", "character varying"]) {
             return Ok(if self.is("(") { DataType::Varchar(length(self, 65535)?) } else { DataType::String });
         }
@@ -244,7 +247,9 @@ fn spelt_interval(text: &str, position: Position) -> Option<Form> {
         Some(Form::Interval(Box::new(amount), interval_unit(pair.get(1)?)?))
     };
     let parts = words.chunks(2).map(part).collect::<Option<Vec<Form>>>().filter(|parts| parts.len() <= 10)?;
-    parts.into_iter().reduce(|sum, part| Form::Arithmetic(crate::expr::Arithmetic::Add, Box::new([node(sum), node(part)])))
+    parts
+        .into_iter()
+        .reduce(|sum, part| Form::Arithmetic(crate::expr::Arithmetic::Add, Box::new([node(sum), node(part)])))
 }
 
 /// A whole number is the first of INT, BIGINT and DECIMAL that holds it. One with a point is DECIMAL, and one with an

@@ -28,9 +28,9 @@ pub fn parse(text: &str, origin: Position) -> Result<Parsed> {
     Ok(Parsed { statement, parameters: parser.parameters })
 }
 
-/// Parses a view's stored text.
-pub fn parse_query(text: &str) -> Result<Query> {
-    Parser::new(text, START)?.whole(Parser::query)
+/// Parses a view's stored text, which is to stand at `depth` in another tree.
+pub fn parse_query(text: &str, depth: usize) -> Result<Query> {
+    Parser { depth, ..Parser::new(text, START)? }.whole(Parser::query)
 }
 
 /// Parses a default's stored text.
@@ -191,7 +191,8 @@ impl<'a> Parser<'a> {
             Some(last) if error.hint().is_none() && last.kind == Kind::Word && may_be_bare_alias(&last.value) => {
                 let clauses = ["FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "JOIN", "SELECT"];
                 let near = clauses.iter().find(|word| strsim::osa_distance(word, &last.value.to_uppercase()) == 1);
-                near.into_iter().fold(error, |error, word| error.with_hint(format!("did you mean \"{word}\" before it?")))
+                near.into_iter()
+                    .fold(error, |error, word| error.with_hint(format!("did you mean \"{word}\" before it?")))
             }
             _ => error,
         }
@@ -204,7 +205,10 @@ impl<'a> Parser<'a> {
 
     /// Fails if one of these features comes next.
     fn refuse(&self, features: &[&str]) -> Result<()> {
-        features.iter().find(|words| self.is(words)).map_or(Ok(()), |words| Err(self.unsupported(&words.to_uppercase())))
+        features
+            .iter()
+            .find(|words| self.is(words))
+            .map_or(Ok(()), |words| Err(self.unsupported(&words.to_uppercase())))
     }
 
     fn is_name(&self) -> bool {

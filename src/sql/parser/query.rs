@@ -100,8 +100,12 @@ impl Parser<'_> {
     }
 
     fn set_operator(&mut self) -> Option<SetOperator> {
-        let kinds =
-            [("union", SetKind::Union), ("intersect", SetKind::Intersect), ("except", SetKind::Except), ("minus", SetKind::Except)];
+        let kinds = [
+            ("union", SetKind::Union),
+            ("intersect", SetKind::Intersect),
+            ("except", SetKind::Except),
+            ("minus", SetKind::Except),
+        ];
         let (_, kind) = kinds.into_iter().find(|(word, _)| self.eat(word))?;
         Some(SetOperator { kind, all: !self.eat("distinct") && self.eat("all") })
     }

@@ -75,7 +75,8 @@ impl Parser<'_> {
             return Ok(Source::Query { query: self.subquery()?, lateral });
         }
         if self.eat("(") {
-            let source = if self.is_query() { Source::Query { query: self.boxed_query()?, lateral } } else { self.nested()? };
+            let source =
+                if self.is_query() { Source::Query { query: self.boxed_query()?, lateral } } else { self.nested()? };
             self.expect(")")?;
             return Ok(source);
         }
@@ -94,7 +95,9 @@ impl Parser<'_> {
         let relation = self.relation()?;
         self.depth -= limits::QUERY_LEVELS;
         match relation.first {
-            Factor { source: Source::Query { query, lateral }, alias: None, sample: None, .. } if relation.steps.is_empty() => {
+            Factor { source: Source::Query { query, lateral }, alias: None, sample: None, .. }
+                if relation.steps.is_empty() =>
+            {
                 Ok(Source::Query { query: self.query_after_parentheses(query)?, lateral })
             }
             _ => Ok(Source::Nested(relation)),
@@ -108,9 +111,7 @@ impl Parser<'_> {
         }
         self.enclosed_list(|parser| {
             if parser.kind() == Kind::Word && matches!(parser.word(1), "=" | "=>" | ":=") {
-                let option = parser.any_name()?;
-                parser.skip(1);
-                options.push((option, parser.option_value()?));
+                options.extend(parser.file_option()?);
             } else {
                 args.push(parser.expression()?);
             }

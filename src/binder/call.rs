@@ -1,0 +1,154 @@
+//! Binds calls of scalar, aggregate and table functions.
+
+use super::level::Clause;
+use super::scope::ScopeColumn;
+use super::*;
+use crate::error::bail;
+use crate::expr::aggregate::AggregateCall;
+use crate::expr::{FunctionKind, Generator, function_kind};
+use crate::plan::{Generate, SortKey};
+use crate::sql::{Call, Expression, Form, Name, OrderKey};
+use crate::types::SortOrder;
+
+impl Binder<'_> {
+    /// A user's function hides one that is built in.
+    pub(super) fn kind_of(&self, name: &str) -> Option<FunctionKind> {
+        let is_users = self.context.call.user_functions.iter().any(|function| function.name == name);
+        if is_users { Some(FunctionKind::Scalar) } else { function_kind(name) }
+    }
+
+    pub(super) fn call(&mut self, call: &Call, position: Position) -> Result<Expr> {
+        let name = &call.name;
+        if let Some(window) = &call.over {
+            return self.window_call(call, window);
+        }
+        match self.kind_of(name) {
+            _ if name == "grouping" || name == "grouping_id" => self.grouping(&call.args, position),
+            Some(FunctionKind::Aggregate) => self.aggregate(call),
+            Some(FunctionKind::Window) => match self.level().enclosing_window.clone() {
+                // Hive lets `sum(x - lag(x)) OVER w` stand for `sum(x - lag(x) OVER w) OVER w`.
+                Some(window) if name == "lag" || name == "lead" => self.window_call(call, &window),
+                _ => bail!(Invalid, "{name} is a window function, and needs OVER"),
+            },
+            Some(FunctionKind::Table) => {
+                bail!(Invalid, "{name} gives rows, so it must be a whole select item, or follow LATERAL VIEW or FROM")
+            }
+            Some(FunctionKind::Scalar) | None => self.scalar_call(call),
+        }
+    }
+
+    fn scalar_call(&mut self, call: &Call) -> Result<Expr> {
+        let args = self.arguments(&call.args)?;
+        let value = self.function(&call.name, args)?;
+        if call.distinct || call.ignore_nulls || call.filter.is_some() || !call.order_by.is_empty() {
+            bail!(Invalid, "{} takes no DISTINCT, ORDER BY, FILTER or IGNORE NULLS: it is not an aggregate", call.name);
+        }
+        Ok(value)
+    }
+
+    /// A star stands for its columns, as in `hash(*)`.
+    pub(super) fn arguments(&mut self, args: &[Expression]) -> Result<Vec<Expr>> {
+        let mut bound = Vec::with_capacity(args.len());
+        for arg in args {
+            match &arg.kind {
+                Form::Star(qualifier) => {
+                    bound.extend(self.star(qualifier, arg.position)?.iter().map(|c| c.field.expr()))
+                }
+                _ => bound.push(self.expression(arg)?),
+            }
+        }
+        Ok(bound)
+    }
+
+    /// The arguments of an aggregate, of which `count(*)` has none.
+    pub(super) fn aggregate_arguments(&mut self, call: &Call) -> Result<Vec<Expr>> {
+        match &call.args[..] {
+            [Expression { kind: Form::Star(_), .. }] if call.name == "count" && !call.distinct => Ok(Vec::new()),
+            args => self.arguments(args),
+        }
+    }
+
+    pub(super) fn star(&mut self, qualifier: &[Name], position: Position) -> Result<Vec<ScopeColumn>> {
+        let qualifier: Vec<&str> = qualifier.iter().map(|name| name.text.as_str()).collect();
+        let scope = &self.level().scope;
+        let columns: Vec<ScopeColumn> = scope.within(&qualifier).cloned().collect();
+        match qualifier.last() {
+            _ if !columns.is_empty() => self.expand(columns.len()).map(|()| columns),
+            Some(table) => Err(error!(NotFound, "there is no table {table} here").suggesting(table, scope.tables())),
+            None => Err(error!(Invalid, "* needs a FROM clause")),
+        }
+        .at(position)
+    }
+
+    pub(super) fn sort_order(&self, key: &OrderKey) -> SortOrder {
+        let nulls_are_least = self.context.call.settings.flag("hive.default.nulls.last") == Some(false);
+        let usual =
+            if nulls_are_least { SortOrder::stored(key.descending) } else { SortOrder::of_query(key.descending) };
+        SortOrder { nulls_first: key.nulls_first.unwrap_or(usual.nulls_first), ..usual }
+    }
+
+    pub(super) fn sort_keys(&mut self, keys: &[OrderKey]) -> Result<Vec<SortKey>> {
+        keys.iter().map(|key| Ok(SortKey { expr: self.expression(&key.value)?, order: self.sort_order(key) })).collect()
+    }
+
+    fn aggregate(&mut self, call: &Call) -> Result<Expr> {
+        if call.ignore_nulls {
+            bail!(Invalid, "IGNORE NULLS needs OVER");
+        }
+        let clause = std::mem::replace(&mut self.level().clause, Clause::Row("the argument of an aggregate"));
+        let args = self.aggregate_arguments(call)?;
+        let keys = self.sort_keys(&call.order_by)?.into_iter().map(|key| (key.expr, key.order)).collect();
+        let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
+        self.level().clause = clause;
+        let mut bound = AggregateCall::bind_ordered(&call.name, args, call.distinct, keys)?;
+        bound.filter = filter;
+
+        // An aggregate belongs to the innermost SELECT whose columns it reads, which need not be the one it is in.
+        let innermost = self.levels.len() - 1;
+        let owner =
+            |field: &Field| self.levels.iter().rposition(|level| level.scope.has(field.id)).unwrap_or(innermost);
+        let owner = bound.args.iter().chain(&bound.filter).flat_map(Expr::fields).map(owner).max().unwrap_or(innermost);
+        let level = &mut self.levels[owner];
+        if let Clause::Row(clause) = level.clause {
+            let error = error!(Invalid, "an aggregate cannot be used in {clause}");
+            return Err(if clause == "WHERE" { error.with_hint("HAVING filters groups") } else { error });
+        }
+        if let Some((field, _)) = level.aggregates.iter().find(|(_, known)| *known == bound) {
+            return Ok(field.expr());
+        }
+        let field = Field::new(bound.name, bound.data_type.clone());
+        level.aggregates.push((field.clone(), bound));
+        Ok(field.expr())
+    }
+
+    /// `grouping(a, b)`, or with no arguments, `grouping__id`.
+    pub(super) fn grouping(&mut self, args: &[Expression], position: Position) -> Result<Expr> {
+        if let Clause::Row(clause) = self.level().clause {
+            bail!(Invalid, "grouping cannot be used in {clause}");
+        }
+        let clause = std::mem::replace(&mut self.level().clause, Clause::Row("the argument of grouping"));
+        let args = self.expressions(args)?;
+        let level = self.level();
+        level.clause = clause;
+        if let Some((field, ..)) = level.groupings.iter().find(|(_, known, _)| *known == args) {
+            return Ok(field.expr());
+        }
+        let field = Field::new("grouping", DataType::BigInt);
+        level.groupings.push((field.clone(), args, position));
+        Ok(field.expr())
+    }
+
+    /// A table function, whose columns have the given names or, if there are none, its own.
+    pub(super) fn generate(&mut self, function: &Name, args: &[Expression], names: &[Name]) -> Result<Generate> {
+        let args = self.arguments(args)?;
+        let generator = Generator::bind(&function.text, args).at(function.position)?;
+        if !names.is_empty() && names.len() != generator.columns.len() {
+            let (columns, count) = (counted(generator.columns.len(), "column"), counted(names.len(), "name"));
+            return Err(error!(Invalid, "{} gives {columns}, but has {count}", function.text).at(names[0].position));
+        }
+        let field = |(index, (name, data_type)): (usize, &(String, DataType))| {
+            Field::new(names.get(index).map_or(name, |name| &name.text).as_str(), data_type.clone())
+        };
+        Ok(Generate { fields: generator.columns.iter().enumerate().map(field).collect(), generator, outer: false })
+    }
+}

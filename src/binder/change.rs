@@ -1,0 +1,180 @@
+//! Binds UPDATE, DELETE and MERGE. A changed row is deleted, and written anew.
+
+use super::insert::{Insertion, in_turn, named_columns};
+use super::join::{Input, join_plans};
+use super::level::Clause;
+use super::query::{read_shared, union};
+use super::scope::Scope;
+use super::*;
+use crate::catalog::TableColumn;
+use crate::expr::{Comparison, Op};
+use crate::plan::{self, Delete, JoinKind};
+use crate::sql::{Assignments, Expression, MergeAction};
+
+/// A scan of the table to be changed.
+struct Target {
+    table: Arc<Table>,
+    row_id: Field,
+    /// For each of the table's columns.
+    fields: Vec<Field>,
+}
+
+impl Target {
+    fn delete(&self, rows: Plan, row_id: Field, counted: bool) -> Plan {
+        rows.then(Operator::Delete(Delete { table: self.table.clone(), row_id, counted }))
+    }
+}
+
+fn pass_through(field: &Field) -> (Field, Expr) {
+    (field.clone(), field.expr())
+}
+
+impl Binder<'_> {
+    fn target(&mut self, target: &sql::Target) -> Result<(Target, Input)> {
+        let table = self.writable_table(&target.table)?;
+        let row_id = Field::new("row_id", DataType::BigInt);
+        let Rows { plan, mut columns } = self.scan(&table, Some(&row_id))?;
+        columns.pop();
+        let fields = columns.iter().map(|(_, field)| field.clone()).collect();
+        let own_name = vec![table.name.database.clone(), table.name.name.clone()];
+        let scope = Scope::new(target.alias.as_ref().map_or(own_name, |alias| vec![alias.text.clone()]), columns);
+        Ok((Target { table, row_id, fields }, Input { plan, scope }))
+    }
+
+    fn filtered(&mut self, input: Input, filter: &Option<Expression>) -> Result<Input> {
+        let Some(filter) = filter else { return Ok(input) };
+        let (condition, mut level) =
+            self.within(input.scope, Clause::Row("WHERE"), |binder| binder.condition(filter))?;
+        Ok(Input { plan: level.pending.filter(input.plan, condition).at(filter.position)?, scope: level.scope })
+    }
+
+    /// The whole row after `assignments`, where `old` is the row before.
+    fn updated_row(&mut self, table: &Table, old: &[Field], assignments: &Assignments) -> Result<Vec<Expr>> {
+        let all: Vec<&TableColumn> = table.all_columns().collect();
+        let columns = named_columns(&all, assignments.iter().map(|(name, _)| name))?;
+        let mut new = HashMap::new();
+        for (column, (_, value)) in columns.into_iter().zip(assignments) {
+            new.insert(column.id, self.assigned(value, column)?);
+        }
+        Ok(all.iter().zip(old).map(|(column, old)| new.remove(&column.id).unwrap_or_else(|| old.expr())).collect())
+    }
+
+    fn inserted_row(
+        &mut self,
+        values: &[Expression],
+        columns: &[&TableColumn],
+        position: Position,
+    ) -> Result<Vec<Expr>> {
+        self.values_row(values, position, columns.len(), Some(columns))
+    }
+
+    pub(super) fn delete(&mut self, delete: &sql::Delete) -> Result<Plan> {
+        self.open_with(&delete.ctes)?;
+        let (target, input) = self.target(&delete.target)?;
+        let rows = self.filtered(input, &delete.filter)?.plan.project(vec![pass_through(&target.row_id)]);
+        self.close_with(target.delete(rows, target.row_id.clone(), true))
+    }
+
+    pub(super) fn update(&mut self, update: &sql::Update) -> Result<Plan> {
+        self.open_with(&update.ctes)?;
+        let (target, input) = self.target(&update.target)?;
+        let Input { plan, scope } = self.filtered(input, &update.filter)?;
+        let bind = |binder: &mut Self| binder.updated_row(&target.table, &target.fields, &update.assignments);
+        let (values, level) = self.within(scope, Clause::Row("SET"), bind)?;
+        let mut columns = new_row(target.table.all_columns(), values);
+        columns.push(pass_through(&target.row_id));
+        let changed = Rows::of(level.pending.attach(plan)?.project(columns));
+
+        let id = self.share("changed", &changed.plan)?;
+        let (new, row_id) = changed.columns.split_at(target.fields.len());
+        let old = read_shared(id, row_id);
+        let delete = target.delete(old.plan, old.columns[0].1.clone(), false);
+        let write = self.store(read_shared(id, new), &Insertion::dynamic(&target.table, &[], false)?)?;
+        self.close_with(Plan::new(Operator::With(id), vec![changed.plan, in_turn(vec![delete, write])]))
+    }
+
+    /// Joins once, and marks each row with the number of the first clause that applies to it. Each clause then reads
+    /// its own rows. A target row that two source rows would change is deleted twice, which is an error.
+    pub(super) fn merge(&mut self, merge: &sql::Merge) -> Result<Plan> {
+        self.open_with(&merge.ctes)?;
+        let (target, stored) = self.target(&merge.target)?;
+        let source = self.relation(&merge.source, &mut Vec::new())?;
+        let both = Scope { columns: [stored.scope.columns, source.scope.columns.clone()].concat() };
+        let (on, level) = self.within(both.clone(), Clause::Row("ON"), |binder| binder.condition(&merge.on))?;
+        let is_insert = |action: &MergeAction| matches!(action, MergeAction::Insert { .. });
+        let kind =
+            if merge.clauses.iter().any(|(_, action)| is_insert(action)) { JoinKind::Left } else { JoinKind::Inner };
+        let mut joined =
+            join_plans(source.plan, stored.plan, plan::Join { kind, condition: vec![on] }, level.pending, false)?;
+
+        let number = |clause: usize| Expr::literal(clause as i64, DataType::Int);
+        let scope_of = |action: &MergeAction| if is_insert(action) { source.scope.clone() } else { both.clone() };
+        let mut choice = Vec::new();
+        for (clause, (condition, action)) in merge.clauses.iter().enumerate() {
+            let bind = |binder: &mut Self| {
+                condition.iter().map(|condition| binder.condition(condition)).collect::<Result<Vec<_>>>()
+            };
+            let (mut terms, level) = self.within(scope_of(action), Clause::Row("WHEN"), bind)?;
+            joined = level.pending.attach(joined)?;
+            self.plan_depth(&joined)?;
+            let unmatched = target.row_id.expr().null_test();
+            terms.insert(0, if is_insert(action) { unmatched } else { unmatched.negated() });
+            choice.extend([Expr::all(terms), number(clause)]);
+        }
+        choice.push(Expr::null(DataType::Int));
+        let chosen = Field::new("clause", DataType::Int);
+        let joined = joined.extend([(chosen.clone(), Expr::new(Op::Case, choice, DataType::Int))]);
+        let joined = Rows::of(joined.filter([chosen.expr().null_test().negated()]));
+        let id = self.share("merged", &joined.plan)?;
+
+        // Plans are made over the fields of `joined`, and then given a reader's own.
+        let reader = || {
+            let scan = read_shared(id, &joined.columns);
+            let renaming: plan::Renaming = joined.fields().iter().map(|field| field.id).zip(scan.fields()).collect();
+            (scan.plan, renaming)
+        };
+        let (mut deleted, mut steps) = (Vec::new(), Vec::new());
+        for (clause, (_, action)) in merge.clauses.iter().enumerate() {
+            let applies = chosen.expr().compare(Comparison::Equal, number(clause));
+            if !is_insert(action) {
+                deleted.push(applies.clone());
+            }
+            let (names, row) = match action {
+                MergeAction::Delete => continue,
+                MergeAction::Update(assignments) => (&[][..], Ok(assignments)),
+                MergeAction::Insert { columns, values, position } => (&columns[..], Err((values, *position))),
+            };
+            let into = Insertion::dynamic(&target.table, names, false)?;
+            let (values, level) = self.within(scope_of(action), Clause::Row("MERGE"), |binder| match row {
+                Ok(assignments) => binder.updated_row(&target.table, &target.fields, assignments),
+                Err((values, position)) => binder.inserted_row(values, &into.columns, position),
+            })?;
+            let (scan, renaming) = reader();
+            let mut rows =
+                level.pending.attach(scan.filter([applies]))?.project(new_row(into.columns.iter().copied(), values));
+            rename_above_scan(&mut rows, &renaming);
+            steps.push(self.store(Rows::of(rows), &into)?);
+        }
+        if !deleted.is_empty() {
+            let (scan, renaming) = reader();
+            let only_deletes = !merge.clauses.iter().any(|(_, action)| matches!(action, MergeAction::Update(_)));
+            let rows = scan.filter([Expr::any(deleted).renamed(&renaming)]);
+            steps.insert(0, target.delete(rows, renaming[&target.row_id.id].clone(), only_deletes));
+        }
+        self.close_with(Plan::new(Operator::With(id), vec![joined.plan, in_turn(steps)]))
+    }
+}
+
+/// Every value gets a new field, since two columns may be given the same one.
+fn new_row<'t>(columns: impl Iterator<Item = &'t TableColumn>, values: Vec<Expr>) -> Vec<(Field, Expr)> {
+    columns.map(|column| Field::new(column.name.as_str(), column.data_type.clone())).zip(values).collect()
+}
+
+/// Renames everywhere but in the leftmost leaf, which is the reader that gives the new names.
+fn rename_above_scan(plan: &mut Plan, renaming: &plan::Renaming) {
+    if let Some((first, others)) = plan.inputs.split_first_mut() {
+        plan.operator.rename(renaming);
+        others.iter_mut().for_each(|subquery| subquery.rename(renaming));
+        rename_above_scan(first, renaming);
+    }
+}

@@ -1,0 +1,259 @@
+//! Turns CREATE TABLE and CREATE VIEW, and the clauses that ALTER shares, into the catalog's definitions.
+
+use super::insert::{Insertion, named_columns};
+use super::partition::fitted;
+use super::scope::rename_columns;
+use super::*;
+use crate::catalog::{BucketHash, Bucketing, FileFormat, Layout, Skew, SortColumn, TableColumn, TableId, TableKind};
+use crate::error::bail;
+use crate::expr::coercion;
+use crate::sql::{Clustering, ColumnDefinition, CreateTable, CreateView, Name, SkewedBy, quote_name};
+use crate::types::StructField;
+
+impl Binder<'_> {
+    /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not checked.
+    pub fn create_table(&mut self, create: &CreateTable, id: TableId) -> Result<(Arc<Table>, Option<Plan>)> {
+        let position = create.name.position;
+        let mut table = empty_table(id, create.name.qualified(&self.database), self.table_kind(create)?);
+        let rows = create.query.as_ref().map(|query| self.query(query)).transpose()?;
+        if let Some(like) = &create.like {
+            let model = self.table(like)?;
+            table = Table { id, name: table.name, kind: table.kind, comment: None, ..Table::clone(&model) };
+            table.properties.retain(|key, _| key == "bucketing_version");
+        } else if let Some(rows) = rows.as_ref().filter(|_| create.columns.is_empty()) {
+            for (name, field) in &rows.columns {
+                table.columns.push(plain_column(table.columns.len(), name, storable(&field.data_type).at(position)?));
+            }
+            table.next_column_id = table.columns.len() as u32;
+        }
+        for (definitions, is_partition) in [(&create.columns, false), (&create.partition_columns, true)] {
+            for definition in definitions {
+                let column = self.column(definition, table.next_column_id)?;
+                table.next_column_id += 1;
+                if is_partition { &mut table.partition_columns } else { &mut table.columns }.push(column);
+            }
+        }
+        let definitions = create.columns.iter().chain(&create.partition_columns);
+        check_names(&table, definitions.map(|definition| &definition.name)).at(position)?;
+        let written: Vec<u32> = table.all_columns().map(|column| column.id).collect();
+        move_to_partition(&mut table, &create.partition_names).at(position)?;
+        self.table_clauses(&mut table, create)?;
+
+        let table = Arc::new(table);
+        let (Some(rows), Some(query)) = (rows, &create.query) else { return Ok((table, None)) };
+        let mut into = Insertion::dynamic(&table, &[], false)?;
+        into.columns = written.iter().filter_map(|id| table.column_by_id(*id)).collect();
+        let plan = self.store(rows, &into).at(query.position)?;
+        Ok((table.clone(), Some(plan)))
+    }
+
+    fn table_kind(&mut self, create: &CreateTable) -> Result<TableKind> {
+        let Some(location) = &create.location else {
+            // With no files of its own to keep, an external table differs from a managed one in nothing.
+            return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
+        };
+        if !create.external {
+            self.warn(location.position, "LOCATION has no effect: only an EXTERNAL table is outside the database file");
+            return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
+        }
+        self.allow_files(location.position)?;
+        if create.temporary || create.query.is_some() {
+            return Err(
+                error!(Unsupported, "an external table cannot be TEMPORARY or have AS SELECT").at(location.position)
+            );
+        }
+        Ok(TableKind::External { location: location.text.clone() })
+    }
+
+    fn table_clauses(&mut self, table: &mut Table, create: &CreateTable) -> Result<()> {
+        if let Some(clustering) = &create.clustering {
+            table.layout = self.layout(table, clustering)?;
+        }
+        if let Some(skewed_by) = &create.skew {
+            table.skew = Some(self.skew(table, skewed_by)?);
+        }
+        if create.file_format != FileFormat::default() {
+            table.file_format = create.file_format.clone();
+        }
+        table.comment.clone_from(&create.comment);
+        table.properties.extend(create.properties.clone());
+        for kind in &create.unenforced {
+            self.warn(create.name.position, format!("{kind} is not enforced, as in Hive"));
+        }
+        Ok(())
+    }
+
+    pub fn create_view(&mut self, create: &CreateView, id: TableId) -> Result<Arc<Table>> {
+        let name = create.name.qualified(&self.database);
+        // The new definition must not read the one that it replaces.
+        let mut rows = self.query(&create.query)?;
+        if self.views_read.contains(&name) && create.or_replace {
+            return Err(error!(Invalid, "the view {name} would be defined in terms of itself").at(create.name.position));
+        }
+        let names: Vec<Name> = create.columns.iter().map(|(name, _)| name.clone()).collect();
+        rename_columns(&mut rows.columns, &names)?;
+        // The stored text names its own columns, so that they can be found by name whatever becomes of its tables.
+        let list = names.iter().map(|name| quote_name(&name.text)).collect::<Vec<_>>().join(", ");
+        let sql = if names.is_empty() {
+            create.sql.clone()
+        } else {
+            format!("SELECT * FROM ({}) {} ({list})", create.sql, quote_name(&name.name))
+        };
+
+        let mut view = empty_table(id, name, TableKind::View { sql, database: self.database.clone() });
+        for (index, (name, field)) in rows.columns.iter().enumerate() {
+            let comment = create.columns.get(index).and_then(|(_, comment)| comment.clone());
+            view.columns
+                .push(TableColumn { comment, ..plain_column(index, name, with_strings_for_nulls(&field.data_type)) });
+        }
+        check_names(&view, names.iter()).at(create.name.position)?;
+        let (comment, properties) = (create.comment.clone(), create.properties.clone());
+        Ok(Arc::new(Table { next_column_id: view.columns.len() as u32, comment, properties, ..view }))
+    }
+
+    /// Checks the column's type and its default.
+    pub fn column(&mut self, definition: &ColumnDefinition, id: u32) -> Result<TableColumn> {
+        let ColumnDefinition { name, data_type, not_null, default, comment } = definition;
+        let data_type = storable(data_type).at(name.position)?;
+        let (not_null, comment, name) = (*not_null, comment.clone(), name.text.clone());
+        let column = TableColumn {
+            id,
+            name,
+            data_type,
+            not_null,
+            default: default.as_ref().map(|(_, text)| text.clone()),
+            comment,
+        };
+        if let Some((default, _)) = default {
+            let (value, data_type) = self.constant(default, "a default")?;
+            fitted(value, data_type, &column).at(default.position)?;
+        }
+        Ok(column)
+    }
+
+    pub fn layout(&self, table: &Table, clustering: &Clustering) -> Result<Layout> {
+        let columns = key_columns(table, clustering.columns.iter())?.iter().map(|column| column.id).collect();
+        let bucketing = Bucketing { columns, count: clustering.buckets, hash: BucketHash::Spark };
+        let sorted = key_columns(table, clustering.sorted_by.iter().map(|(name, _)| name))?;
+        let sort_column = |(column, (_, descending)): (&TableColumn, &(Name, bool))| SortColumn {
+            column: column.id,
+            descending: *descending,
+        };
+        Ok(Layout {
+            bucketing: (!clustering.columns.is_empty()).then_some(bucketing),
+            sorted_by: sorted.into_iter().zip(&clustering.sorted_by).map(sort_column).collect(),
+        })
+    }
+
+    pub fn skew(&mut self, table: &Table, skewed_by: &SkewedBy) -> Result<Skew> {
+        let columns = key_columns(table, skewed_by.columns.iter())?;
+        let mut values = Vec::new();
+        for key in &skewed_by.values {
+            if key.len() != columns.len() {
+                let (values, columns) = (counted(key.len(), "value"), counted(columns.len(), "column"));
+                return Err(error!(Invalid, "this key has {values} for {columns}").at(key[0].position));
+            }
+            let value = |(value, column): (&sql::Expression, &&TableColumn)| {
+                let (constant, data_type) = self.constant(value, "a skewed value")?;
+                fitted(constant, data_type, column).at(value.position)
+            };
+            values.push(key.iter().zip(&columns).map(value).collect::<Result<_>>()?);
+        }
+        Ok(Skew { columns: columns.iter().map(|column| column.id).collect(), values })
+    }
+}
+
+fn empty_table(id: TableId, name: TableName, kind: TableKind) -> Table {
+    let (columns, partition_columns, layout, skew, file_format, comment, properties) = Default::default();
+    Table {
+        id,
+        name,
+        kind,
+        columns,
+        partition_columns,
+        next_column_id: 0,
+        layout,
+        skew,
+        file_format,
+        comment,
+        properties,
+    }
+}
+
+fn plain_column(id: usize, name: &str, data_type: DataType) -> TableColumn {
+    TableColumn { id: id as u32, name: name.to_lowercase(), data_type, not_null: false, default: None, comment: None }
+}
+
+/// `written` is where the statement names columns, if it does.
+fn check_names<'n>(table: &Table, written: impl Iterator<Item = &'n Name>) -> Result<()> {
+    limits::check(table.all_columns().count(), limits::COLUMNS, "columns")?;
+    let mut seen = HashSet::new();
+    let Some(twice) = table.all_columns().find(|column| !seen.insert(&column.name)) else { return Ok(()) };
+    let position = written.filter(|name| name.text == twice.name).last().map(|name| name.position);
+    Err(error!(Invalid, "there are two columns named {}", twice.name).at(position))
+}
+
+/// Applies `PARTITIONED BY (names)`, and checks what kinds of column the table is left with.
+fn move_to_partition(table: &mut Table, names: &[Name]) -> Result<()> {
+    let moved = named_columns(&table.columns.iter().collect::<Vec<_>>(), names.iter())?;
+    table.partition_columns.extend(moved.into_iter().cloned());
+    table.columns.retain(|column| !names.iter().any(|name| name.text == column.name));
+    if table.columns.is_empty() {
+        bail!(Invalid, "a table needs at least one column besides its partition columns");
+    }
+    match table
+        .partition_columns
+        .iter()
+        .find(|column| column.data_type.is_nested() || column.data_type == DataType::Binary)
+    {
+        Some(column) => bail!(Invalid, "the partition column {} cannot be of type {}", column.name, column.data_type),
+        None => Ok(()),
+    }
+}
+
+/// The stored columns that a table is bucketed, sorted or skewed by.
+fn key_columns<'t, 'n>(
+    table: &'t Table,
+    names: impl Iterator<Item = &'n Name> + Clone,
+) -> Result<Vec<&'t TableColumn>> {
+    let is_partition = |name: &&Name| table.partition_columns.iter().any(|column| column.name == name.text);
+    if let Some(name) = names.clone().find(is_partition) {
+        return Err(error!(Invalid, "{} is a partition column, so it is the same in all of a partition", name.text)
+            .at(name.position));
+    }
+    named_columns(&table.columns.iter().collect::<Vec<_>>(), names)
+}
+
+/// The type of a column that holds values of `data_type`.
+fn storable(data_type: &DataType) -> Result<DataType> {
+    let mut pending = vec![(data_type, 1)];
+    while let Some((data_type, depth)) = pending.pop() {
+        limits::check(depth, limits::TYPE_DEPTH, "types within each other")?;
+        match data_type {
+            DataType::IntervalYearMonth | DataType::IntervalDayTime => {
+                bail!(Unsupported, "a table cannot hold intervals")
+            }
+            DataType::Array(element) => pending.push((element, depth + 1)),
+            DataType::Map(key, value) => pending.extend([(&**key, depth + 1), (&**value, depth + 1)]),
+            DataType::Struct(fields) => pending.extend(fields.iter().map(|field| (&field.data_type, depth + 1))),
+            _ => {}
+        }
+    }
+    Ok(with_strings_for_nulls(data_type))
+}
+
+/// A bare NULL has no type that could be stored.
+fn with_strings_for_nulls(data_type: &DataType) -> DataType {
+    let inner = |data_type: &DataType| Arc::new(with_strings_for_nulls(data_type));
+    let field = |field: &StructField| StructField {
+        name: field.name.clone(),
+        data_type: with_strings_for_nulls(&field.data_type),
+    };
+    match data_type {
+        DataType::Null => DataType::String,
+        DataType::Array(element) => DataType::Array(inner(element)),
+        DataType::Map(key, value) => DataType::Map(inner(key), inner(value)),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(field).collect()),
+        other => other.clone(),
+    }
+}

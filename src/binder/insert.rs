@@ -1,0 +1,246 @@
+//! Binds the statements that add rows or write files: INSERT in all its forms, COPY and LOAD DATA.
+
+use super::join::Input;
+use super::query::read_shared;
+use super::scope::{Scope, no_column};
+use super::table::scan_files;
+use super::*;
+use crate::catalog::{TableColumn, TableKind};
+use crate::error::bail;
+use crate::expr::coercion;
+use crate::files::{FileOptions, FileSet, FileTarget};
+use crate::plan::{Export, PartitionValue, Union, Write};
+use crate::sql::{Body, Destination, Expression, FilePath, Form, Name, ObjectName, PartitionSpec, Query};
+
+/// Where an INSERT's rows go.
+pub(super) struct Insertion<'t> {
+    pub table: &'t Arc<Table>,
+    /// For each partition column, its value if that is static.
+    pub partition: Vec<Option<Scalar>>,
+    /// The columns that the rows have, in their order.
+    pub columns: Vec<&'t TableColumn>,
+    pub overwrite: bool,
+}
+
+impl<'t> Insertion<'t> {
+    /// With no `names`, the rows have every column but the static ones.
+    pub fn new(table: &'t Arc<Table>, partition: Vec<Option<Scalar>>, names: &[Name], overwrite: bool) -> Result<Self> {
+        let dynamic = table.partition_columns.iter().zip(&partition).filter(|(_, value)| value.is_none());
+        let all: Vec<&TableColumn> = table.columns.iter().chain(dynamic.map(|(column, _)| column)).collect();
+        let columns = if names.is_empty() { all } else { named_columns(&all, names.iter())? };
+        Ok(Self { table, partition, columns, overwrite })
+    }
+
+    /// Every partition column is dynamic.
+    pub fn dynamic(table: &'t Arc<Table>, names: &[Name], overwrite: bool) -> Result<Self> {
+        Self::new(table, vec![None; table.partition_columns.len()], names, overwrite)
+    }
+}
+
+/// The columns that `names` picks out, none of them twice.
+pub(super) fn named_columns<'t, 'n>(
+    among: &[&'t TableColumn],
+    names: impl Iterator<Item = &'n Name>,
+) -> Result<Vec<&'t TableColumn>> {
+    let mut columns: Vec<&TableColumn> = Vec::new();
+    for Name { text, position } in names {
+        let Some(column) = among.iter().find(|column| column.name == *text) else {
+            return Err(no_column(text, among.iter().map(|column| &column.name)).at(*position));
+        };
+        if columns.iter().any(|earlier| earlier.id == column.id) {
+            return Err(error!(Invalid, "the column {text} is named twice").at(*position));
+        }
+        columns.push(column);
+    }
+    Ok(columns)
+}
+
+/// Runs plans that output nothing, one after another.
+pub(super) fn in_turn(mut plans: Vec<Plan>) -> Plan {
+    match plans.len() {
+        0 => Plan::single_row().filter([Expr::boolean(false)]),
+        1 => plans.remove(0),
+        count => Plan::new(Operator::Union(Union { fields: Vec::new(), branches: vec![Vec::new(); count] }), plans),
+    }
+}
+
+fn for_column(value: Expr, column: &TableColumn) -> Result<Expr> {
+    coercion::cast(value, &column.data_type).map_err(|error| error.context(format!("column {}", column.name)))
+}
+
+impl Binder<'_> {
+    /// Stores `rows`, which has a field for each of the table's columns and then for each partition column.
+    pub fn write(&mut self, table: &Arc<Table>, rows: Plan, overwrite: bool) -> Result<Plan> {
+        self.store(Rows::of(rows), &Insertion::dynamic(table, &[], overwrite)?)
+    }
+
+    pub(super) fn writable_table(&self, name: &ObjectName) -> Result<Arc<Table>> {
+        let table = self.table(name)?;
+        match table.kind {
+            TableKind::Managed | TableKind::Temporary => Ok(table),
+            TableKind::View { .. } => Err(error!(Invalid, "{name} is a view, so its rows cannot be changed")),
+            TableKind::External { .. } => {
+                Err(error!(Unsupported, "{name} is an external table, and skep never changes its files")
+                    .with_hint("write files with INSERT OVERWRITE DIRECTORY or COPY ... TO"))
+            }
+        }
+        .at(name.position)
+    }
+
+    /// What `column` gets from `value`, which may be the word DEFAULT.
+    pub(super) fn assigned(&mut self, value: &Expression, column: &TableColumn) -> Result<Expr> {
+        match &value.kind {
+            Form::Name(word) if word == "default" => self.default_value(column, value.position),
+            _ => for_column(self.expression(value)?, column).at(value.position),
+        }
+    }
+
+    fn default_value(&mut self, column: &TableColumn, position: Position) -> Result<Expr> {
+        let Some(text) = &column.default else { return Ok(Expr::null(column.data_type.clone())) };
+        let value = sql::parse_expression(text)
+            .and_then(|value| for_column(self.constant_expression(&value, "a default")?, column));
+        value.map_err(|error| moved(&error, position, format!("in the default of {}", column.name)))
+    }
+
+    /// Converts `rows` to the table's types, gives the other columns their defaults, and writes them.
+    pub(super) fn store(&mut self, rows: Rows, into: &Insertion) -> Result<Plan> {
+        let table = into.table;
+        if rows.columns.len() != into.columns.len() {
+            let (given, wanted) = (counted(rows.columns.len(), "column"), into.columns.len());
+            bail!(Invalid, "the query has {given}, but the insert into {} needs {wanted}", table.name);
+        }
+        let given: HashMap<u32, Field> = into.columns.iter().map(|column| column.id).zip(rows.fields()).collect();
+        let mut computed = Vec::new();
+        let mut field_for = |column: &TableColumn| -> Result<Field> {
+            let value = match given.get(&column.id) {
+                Some(field) => for_column(field.expr(), column)?,
+                None => self.default_value(column, sql::START)?,
+            };
+            computed.push(column_for(&column.name, value));
+            Ok(computed[computed.len() - 1].0.clone())
+        };
+        let columns = table.columns.iter().map(&mut field_for).collect::<Result<_>>()?;
+        let mut partition = Vec::new();
+        for (column, value) in table.partition_columns.iter().zip(&into.partition) {
+            partition.push(match value {
+                Some(value) => PartitionValue::Static(value.clone()),
+                None => PartitionValue::Dynamic(field_for(column)?),
+            });
+        }
+        let write = Write { table: table.clone(), columns, partition, overwrite: into.overwrite };
+        Ok(rows.plan.project(computed).then(Operator::Write(write)))
+    }
+
+    pub(super) fn insert(&mut self, insert: &sql::Insert) -> Result<Plan> {
+        self.open_with(&insert.ctes)?;
+        let plan = match (&insert.from, &insert.branches[..]) {
+            (None, [(destination, query)]) => self.insert_branch(destination, query, None)?,
+            (from, branches) => {
+                let Some(from) = from else { bail!(Internal, "a multi-insert has no source") };
+                self.multi_insert(from, branches)?
+            }
+        };
+        self.close_with(plan)
+    }
+
+    /// Reads the source once, for all the branches.
+    fn multi_insert(&mut self, from: &sql::Relation, branches: &[(Destination, Query)]) -> Result<Plan> {
+        let selects = branches
+            .iter()
+            .filter_map(|(_, query)| if let Body::Select(select) = &query.body { Some(select) } else { None });
+        let mut hints = selects.flat_map(|select| self.hints(&select.hints)).collect();
+        let source = self.relation(from, &mut hints)?;
+        self.warn_of_unused(hints);
+        if let [(destination, query)] = branches {
+            return self.insert_branch(destination, query, Some(source));
+        }
+        let id = self.share("source", &source.plan)?;
+        let columns: Vec<(String, Field)> =
+            source.plan.fields().into_iter().map(|field| (field.name.to_string(), field)).collect();
+        let mut writes = Vec::new();
+        for (destination, query) in branches {
+            self.expand(columns.len())?;
+            let reader = read_shared(id, &columns);
+            let copies: HashMap<&Field, Field> = columns.iter().map(|(_, field)| field).zip(reader.fields()).collect();
+            let mut scope = source.scope.clone();
+            scope.columns.iter_mut().for_each(|column| column.field = copies[&column.field].clone());
+            writes.push(self.insert_branch(destination, query, Some(Input { plan: reader.plan, scope }))?);
+        }
+        Ok(Plan::new(Operator::With(id), vec![source.plan, in_turn(writes)]))
+    }
+
+    fn insert_branch(&mut self, destination: &Destination, query: &Query, input: Option<Input>) -> Result<Plan> {
+        match destination {
+            Destination::Directory { path, format } => {
+                self.allow_files(path.position)?;
+                let rows = self.query_over(query, input)?;
+                let target = FileTarget::for_directory(&path.text, format, rows.schema()).at(path.position)?;
+                Ok(export(rows, target))
+            }
+            Destination::Table { name, overwrite, partition, if_not_exists, columns } => {
+                let table = self.writable_table(name)?;
+                let into = Insertion::new(&table, self.partition_values(&table, partition)?, columns, *overwrite)?;
+                let is_plain = query.ctes.is_empty()
+                    && query.order_by.is_empty()
+                    && query.limit.is_none()
+                    && query.offset.is_none();
+                let rows = match &query.body {
+                    Body::Values(rows) if is_plain => self.values(rows, Some(&into.columns)),
+                    _ => self.query_over(query, input),
+                };
+                let plan = self.store(rows.at(query.position)?, &into).at(query.position)?;
+                if *if_not_exists {
+                    let key = self.partition_key(&table, partition).at(name.position)?;
+                    if !key.is_empty() && self.context.snapshot.partition(&table, &key)?.is_some() {
+                        return Ok(in_turn(Vec::new()));
+                    }
+                }
+                Ok(plan)
+            }
+        }
+    }
+
+    pub(super) fn copy_from(
+        &mut self,
+        name: &ObjectName,
+        names: &[Name],
+        path: &FilePath,
+        options: &FileOptions,
+    ) -> Result<Plan> {
+        self.allow_files(path.position)?;
+        let table = self.writable_table(name)?;
+        let mut into = Insertion::dynamic(&table, names, false)?;
+        let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
+        let rows = scan_files(FileSet::open_as(std::slice::from_ref(&path.text), options, &columns).at(path.position)?);
+        // The files may lack a column that has a default.
+        into.columns.retain(|column| rows.columns.iter().any(|(name, _)| *name == column.name));
+        self.store(rows, &into).at(name.position)
+    }
+
+    pub(super) fn copy_to(&mut self, query: &Query, path: &FilePath, options: &FileOptions) -> Result<Plan> {
+        self.allow_files(path.position)?;
+        let rows = self.query(query)?;
+        let target = FileTarget::for_copy(&path.text, options, rows.schema()).at(path.position)?;
+        Ok(export(rows, target))
+    }
+
+    pub(super) fn load(
+        &mut self,
+        path: &FilePath,
+        overwrite: bool,
+        name: &ObjectName,
+        partition: &PartitionSpec,
+    ) -> Result<Plan> {
+        self.allow_files(path.position)?;
+        let table = self.writable_table(name)?;
+        let into = Insertion::new(&table, self.partition_values(&table, partition)?, &[], overwrite)?;
+        let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
+        let files = FileSet::open_for_load(&path.text, &table, &columns).at(path.position)?;
+        self.store(scan_files(files), &into).at(name.position)
+    }
+}
+
+fn export(rows: Rows, target: FileTarget) -> Plan {
+    let columns = rows.fields();
+    rows.plan.then(Operator::Export(Export { target: target.into(), columns }))
+}

@@ -1,0 +1,184 @@
+//! What is known of one SELECT while its expressions are bound, and the operators that they turn out to need.
+
+use std::collections::HashMap;
+
+use super::scope::Scope;
+use super::{Binder, check_steps};
+use crate::error::{Position, Result};
+use crate::expr::aggregate::AggregateCall;
+use crate::expr::{ColumnId, ColumnSet, Expr, Field};
+use crate::plan::{Operator, Plan, Subquery};
+use crate::sql::{Name, WindowSpec};
+
+/// Where the expression being bound stands, which decides what it may hold and what its names mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Clause {
+    /// One that sees a row at a time, by name: WHERE, ON, an aggregate's argument and so on.
+    Row(&'static str),
+    Select,
+    Having,
+    Qualify,
+    OrderBy,
+}
+
+pub(super) struct Level {
+    pub scope: Scope,
+    pub clause: Clause,
+    /// The select list, as far as it is bound.
+    pub items: Vec<Item>,
+    /// The keys of GROUP BY.
+    pub keys: Vec<Expr>,
+    pub aggregates: Vec<(Field, AggregateCall)>,
+    /// Each `grouping(...)` with its arguments, or for `grouping__id`, none.
+    pub groupings: Vec<(Field, Vec<Expr>, Position)>,
+    pub pending: Pending,
+    pub windows: Vec<(Name, WindowSpec)>,
+    /// The window whose function's arguments are being bound.
+    pub enclosing_window: Option<WindowSpec>,
+    /// Where each column is first used outside an aggregate, should it prove not to be grouped.
+    pub mentions: HashMap<ColumnId, Position>,
+}
+
+#[derive(Clone)]
+pub(super) struct Item {
+    pub name: String,
+    pub value: Expr,
+    pub position: Position,
+}
+
+impl Level {
+    pub fn new(scope: Scope, clause: Clause) -> Self {
+        let (items, keys, aggregates, groupings, pending, windows, enclosing_window, mentions) = Default::default();
+        Self { scope, clause, items, keys, aggregates, groupings, pending, windows, enclosing_window, mentions }
+    }
+}
+
+/// The operators that expressions are waiting for, each after those whose fields it reads.
+#[derive(Default)]
+pub(super) struct Pending(pub Vec<Step>);
+
+/// A `Subquery` with its plan, or a `Window` or `Project` that adds a column.
+pub(super) struct Step {
+    pub result: Field,
+    pub operator: Operator,
+    pub subquery: Option<Plan>,
+}
+
+impl Step {
+    pub fn subquery(result: Field, subquery: Subquery, plan: Plan) -> Self {
+        Self { result, operator: Operator::Subquery(subquery), subquery: Some(plan) }
+    }
+
+    /// The fields that it needs from its input, or from further out.
+    pub fn reads(&self) -> Vec<Field> {
+        let mut fields: Vec<Field> = self.operator.expressions().flat_map(Expr::fields).cloned().collect();
+        fields.extend(self.subquery.iter().flat_map(Plan::outer_fields));
+        fields
+    }
+}
+
+impl Pending {
+    /// Takes out the steps that `values` cannot be computed without.
+    pub fn take_for<'a>(&mut self, values: impl IntoIterator<Item = &'a Expr>) -> Self {
+        if self.0.is_empty() {
+            return Self::default();
+        }
+        let mut wanted: ColumnSet = values.into_iter().flat_map(Expr::fields).map(|field| field.id).collect();
+        for step in self.0.iter().rev() {
+            if wanted.contains(&step.result.id) {
+                wanted.extend(step.reads().iter().map(|field| field.id));
+            }
+        }
+        Self(self.0.extract_if(.., |step| wanted.contains(&step.result.id)).collect())
+    }
+
+    pub fn results(&self) -> ColumnSet {
+        self.0.iter().map(|step| step.result.id).collect()
+    }
+
+    pub fn has_window(&self) -> bool {
+        self.0.iter().any(|step| matches!(step.operator, Operator::Window(_)))
+    }
+
+    /// Puts the steps on top of `plan`.
+    pub fn attach(self, mut plan: Plan) -> Result<Plan> {
+        let steps = self.merged();
+        check_steps(steps.len())?;
+        for (operator, subquery) in steps {
+            plan = match operator {
+                Operator::Project(project) => plan.extend(project.columns),
+                operator => Plan::new(operator, [plan].into_iter().chain(subquery).collect()),
+            };
+        }
+        Ok(plan)
+    }
+
+    /// Moves each step into an earlier one like it, where it needs nothing that comes between, so that functions
+    /// over one window share a sort.
+    fn merged(self) -> Vec<(Operator, Option<Plan>)> {
+        let mut merged: Vec<(Operator, Option<Plan>)> = Vec::new();
+        let mut places = HashMap::new();
+        for step in self.0 {
+            let earliest =
+                step.reads().iter().filter_map(|field| places.get(&field.id)).max().map_or(0, |place| place + 1);
+            let Step { result, mut operator, subquery } = step;
+            let place = (earliest..merged.len()).find(|&place| match (&mut merged[place].0, &mut operator) {
+                (Operator::Window(a), Operator::Window(b))
+                    if a.partition_by == b.partition_by && a.order_by == b.order_by =>
+                {
+                    a.functions.append(&mut b.functions);
+                    true
+                }
+                (Operator::Project(a), Operator::Project(b)) => {
+                    a.columns.append(&mut b.columns);
+                    true
+                }
+                _ => false,
+            });
+            places.insert(result.id, place.unwrap_or(merged.len()));
+            if place.is_none() {
+                merged.push((operator, subquery));
+            }
+        }
+        merged
+    }
+
+    /// Keeps the rows that meet `condition`. Its subqueries see only the rows that its other terms have let through.
+    pub fn filter(&mut self, plan: Plan, condition: Expr) -> Result<Plan> {
+        let steps = self.take_for([&condition]);
+        let results = steps.results();
+        let is_plain = |term: &Expr| !steps.has_window() && !term.fields().any(|field| results.contains(&field.id));
+        let (before, after): (Vec<_>, Vec<_>) = condition.conjuncts().into_iter().partition(is_plain);
+        Ok(steps.attach(plan.filter(before))?.filter(after))
+    }
+}
+
+impl Binder<'_> {
+    /// The innermost level. Expressions are only bound within one.
+    pub(super) fn level(&mut self) -> &mut Level {
+        self.levels.last_mut().expect("a level is open")
+    }
+
+    /// Binds with the columns of `scope` in view, and returns the level as that leaves it.
+    pub(super) fn within<T>(
+        &mut self,
+        scope: Scope,
+        clause: Clause,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Box<Level>)> {
+        self.levels.push(Level::new(scope, clause));
+        let bound = bind(self)?;
+        Ok((bound, Box::new(self.levels.pop().expect("the level is still open"))))
+    }
+
+    /// Makes a value safe to mention twice: one such as `rand()` gets a column, so that it is computed once.
+    pub(super) fn stable(&mut self, name: &str, value: Expr) -> Expr {
+        if !value.is_volatile() {
+            return value;
+        }
+        let result = Field::new(name, value.data_type.clone());
+        let operator = Operator::Project(crate::plan::Project { columns: vec![(result.clone(), value)] });
+        self.level().pending.0.push(Step { result: result.clone(), operator, subquery: None });
+        result.expr()
+    }
+}

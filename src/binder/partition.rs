@@ -1,0 +1,127 @@
+//! Binds `PARTITION (...)` clauses to keys, and predicates to the partitions that meet them.
+
+use super::level::Clause;
+use super::scope::Scope;
+use super::*;
+use crate::catalog::{Partition, TableColumn};
+use crate::expr::{Predicate, coercion};
+use crate::sql::{Expression, Form, Name, PartitionSpec};
+use crate::types::format::{DEFAULT_PARTITION, literal};
+use crate::types::{Batch, Column};
+
+impl Binder<'_> {
+    /// The whole key of the one partition that `spec` names, whether or not it exists.
+    pub fn partition_key(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Scalar>> {
+        let values = self.partition_values(table, spec)?.into_iter().zip(&table.partition_columns);
+        values.map(|(value, column)| value.ok_or_else(|| no_value(column, spec))).collect()
+    }
+
+    /// The leading values of a key, for LOCK and SHOW LOCKS.
+    pub fn partition_prefix(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Scalar>> {
+        let values = self.partition_values(table, spec)?.into_iter().zip(&table.partition_columns);
+        values.take(spec.len()).map(|(value, column)| value.ok_or_else(|| no_value(column, spec))).collect()
+    }
+
+    /// The partitions that have the values in `spec`, which may name only some columns, or none.
+    pub fn partitions_in(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Arc<Partition>>> {
+        let wanted = self.partition_values(table, spec)?;
+        let mut partitions = self.context.snapshot.partitions(table)?;
+        partitions.retain(|partition| {
+            wanted.iter().zip(&partition.key).all(|(wanted, key)| wanted.as_ref().is_none_or(|value| value == key))
+        });
+        Ok(partitions)
+    }
+
+    /// The partitions that meet every term.
+    pub fn partitions_where(&mut self, table: &Table, terms: &[Expression]) -> Result<Vec<Arc<Partition>>> {
+        let partitions = self.context.snapshot.partitions(table)?;
+        let Some(first) = terms.first() else { return Ok(partitions) };
+        check_partitioned(table, first.position)?;
+        let field = |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
+        let fields: Vec<Field> = table.partition_columns.iter().map(field).collect();
+        let scope =
+            Scope::new(vec![table.name.name.clone()], fields.iter().map(|f| (f.name.to_string(), f.clone())).collect());
+        let (conditions, level) = self.within(scope, Clause::Row("PARTITION"), |binder| {
+            terms.iter().map(|term| binder.partition_term(term)).collect::<Result<Vec<_>>>()
+        })?;
+        if !level.pending.0.is_empty() {
+            return Err(error!(Unsupported, "a subquery cannot choose partitions").at(first.position));
+        }
+        let column = |(index, field): (usize, &Field)| {
+            Column::from_scalars(&field.data_type, partitions.iter().map(|partition| &partition.key[index]))
+        };
+        let keys = Batch::new(fields.iter().enumerate().map(column).collect(), partitions.len());
+        let chosen = Predicate::new(&Expr::all(conditions), &fields).and_then(|mut test| test.select(&keys));
+        Ok(chosen.at(first.position)?.into_iter().map(|row| partitions[row as usize].clone()).collect())
+    }
+
+    /// `column op constant` compares in the column's type, as a key was converted to it when it was written, and knows
+    /// the default partition by name.
+    fn partition_term(&mut self, term: &Expression) -> Result<Expr> {
+        use crate::expr::Comparison::{Equal, NotEqual};
+        let Form::Compare(comparison, operands) = &term.kind else { return self.condition(term) };
+        let (column, value) = (self.expression(&operands[0])?, self.expression(&operands[1])?);
+        match (value.as_literal(), comparison) {
+            (Some(name), Equal) if self.names_default_partition(name) => Ok(column.null_test()),
+            (Some(name), NotEqual) if self.names_default_partition(name) => Ok(column.null_test().negated()),
+            (Some(_), _) if column.data_type.is_string() => {
+                coercion::compare(*comparison, column, coercion::cast(value, &DataType::String)?)
+            }
+            _ => coercion::compare(*comparison, column, value),
+        }
+        .at(term.position)
+    }
+
+    fn names_default_partition(&self, value: &Scalar) -> bool {
+        let name = self.context.call.settings.text("hive.exec.default.partition.name").unwrap_or(DEFAULT_PARTITION);
+        value.as_str().is_some_and(|text| text.is_empty() || text == name)
+    }
+
+    /// For each partition column, the value that `spec` gives it, if any.
+    pub(super) fn partition_values(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Option<Scalar>>> {
+        let mut values = vec![None; table.partition_columns.len()];
+        for (index, (Name { text: name, position }, value)) in spec.iter().enumerate() {
+            check_partitioned(table, *position)?;
+            let Some(place) = table.partition_columns.iter().position(|column| column.name == *name) else {
+                let error = error!(NotFound, "{name} is not a partition column of {}", table.name).at(*position);
+                return Err(error.suggesting(name, table.partition_columns.iter().map(|column| &column.name)));
+            };
+            if spec[..index].iter().any(|(earlier, _)| earlier.text == *name) {
+                return Err(error!(Invalid, "the partition column {name} is given twice").at(*position));
+            }
+            if let Some(value) = value {
+                values[place] = Some(self.partition_value(value, &table.partition_columns[place]).at(value.position)?);
+            }
+        }
+        Ok(values)
+    }
+
+    fn partition_value(&mut self, value: &Expression, column: &TableColumn) -> Result<Scalar> {
+        let (value, data_type) = self.constant(value, "a partition's value")?;
+        if self.names_default_partition(&value) { Ok(Scalar::Null) } else { fitted(value, data_type, column) }
+    }
+}
+
+/// A constant in the column's type. Where a cast would give NULL or wrap around, it is an error.
+pub(super) fn fitted(value: Scalar, data_type: DataType, column: &TableColumn) -> Result<Scalar> {
+    let converted =
+        coercion::cast(Expr::literal(value.clone(), data_type.clone()), &column.data_type)?.evaluate_constant()?;
+    let wrapped = data_type.is_integer() && column.data_type.is_integer() && converted != value;
+    if wrapped || (converted.is_null() && !value.is_null()) {
+        let value = literal(&value, &data_type);
+        return Err(error!(Invalid, "{value} is not a valid {} for the column {}", column.data_type, column.name));
+    }
+    Ok(converted)
+}
+
+fn check_partitioned(table: &Table, position: Position) -> Result<()> {
+    if table.partition_columns.is_empty() {
+        return Err(error!(Invalid, "{} is not partitioned", table.name).at(position));
+    }
+    Ok(())
+}
+
+fn no_value(column: &TableColumn, spec: &PartitionSpec) -> Error {
+    error!(Invalid, "the partition column {} needs a value", column.name)
+        .at(spec.first().map(|(name, _)| name.position))
+}

@@ -1,0 +1,97 @@
+//! The columns that a FROM clause brings into scope, and finding one by name.
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result, error};
+use crate::expr::{ColumnId, Field};
+use crate::sql::Name;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scope {
+    pub columns: Vec<ScopeColumn>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct ScopeColumn {
+    /// What may come before the name: nothing, an alias, or a database and a table.
+    pub table: Arc<[String]>,
+    /// In lower case.
+    pub key: String,
+    /// As it is shown, which for a file's column may have capitals.
+    pub name: String,
+    pub field: Field,
+    /// True of the two columns that USING has merged into a third.
+    pub only_qualified: bool,
+}
+
+impl ScopeColumn {
+    pub fn new(table: &Arc<[String]>, name: String, field: Field) -> Self {
+        Self { table: table.clone(), key: name.to_lowercase(), name, field, only_qualified: false }
+    }
+
+    /// Whether `qualifier.*` includes it.
+    pub fn is_within(&self, qualifier: &[&str]) -> bool {
+        let Some(skipped) = self.table.len().checked_sub(qualifier.len()) else { return false };
+        self.table[skipped..] == *qualifier && !(qualifier.is_empty() && self.only_qualified)
+    }
+
+    fn qualified_name(&self) -> String {
+        self.table.last().map_or_else(|| self.name.clone(), |table| format!("{table}.{}", self.name))
+    }
+}
+
+impl Scope {
+    pub fn new(table: Vec<String>, columns: Vec<(String, Field)>) -> Self {
+        let table = table.into();
+        Self { columns: columns.into_iter().map(|(name, field)| ScopeColumn::new(&table, name, field)).collect() }
+    }
+
+    pub fn within<'a>(&'a self, qualifier: &'a [&str]) -> impl Iterator<Item = &'a ScopeColumn> {
+        self.columns.iter().filter(|column| column.is_within(qualifier))
+    }
+
+    /// The place of the one column that `qualifier.name` means, if there is any.
+    pub fn find(&self, qualifier: &[&str], name: &str) -> Result<Option<usize>> {
+        let mut found = self.columns.iter().enumerate().filter(|(_, c)| c.key == name && c.is_within(qualifier));
+        let Some((index, first)) = found.next() else { return Ok(None) };
+        let Some((_, second)) = found.next() else { return Ok(Some(index)) };
+        let (first, second) = (first.qualified_name(), second.qualified_name());
+        let hint =
+            if first == second { "two columns have this name".into() } else { format!("write {first} or {second}") };
+        Err(error!(Invalid, "the column name {name} is ambiguous").with_hint(hint))
+    }
+
+    /// The place of a column that must be there.
+    pub fn require(&self, name: &Name) -> Result<usize> {
+        let missing = || no_column(&name.text, self.within(&[]).map(|column| &column.name));
+        self.find(&[], &name.text).and_then(|found| found.ok_or_else(missing)).map_err(|error| error.at(name.position))
+    }
+
+    pub fn has(&self, id: ColumnId) -> bool {
+        self.columns.iter().any(|column| column.field.id == id)
+    }
+
+    /// The name that SQL knows a field by.
+    pub fn name_of(&self, field: &Field) -> String {
+        let column = self.columns.iter().find(|column| column.field == *field);
+        column.map_or_else(|| field.name.to_string(), |column| column.name.clone())
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &String> {
+        self.columns.iter().filter_map(|column| column.table.last())
+    }
+}
+
+pub(super) fn no_column<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Error {
+    error!(NotFound, "there is no column {name}").suggesting(name, candidates)
+}
+
+/// Gives the leading columns the names in an alias list, as in `t (a, b)`.
+pub(super) fn rename_columns(columns: &mut [(String, Field)], names: &[Name]) -> Result<()> {
+    if let Some(extra) = names.get(columns.len()) {
+        let (names, columns) = (super::counted(names.len(), "name"), super::counted(columns.len(), "column"));
+        return Err(error!(Invalid, "there are {names} for {columns}").at(extra.position));
+    }
+    columns.iter_mut().zip(names).for_each(|((name, _), new)| name.clone_from(&new.text));
+    Ok(())
+}

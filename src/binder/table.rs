@@ -1,0 +1,248 @@
+//! Binds one item of a FROM clause: a table, a view, a file, a table function or a subquery, and its sample.
+
+use super::join::{Hints, Input};
+use super::level::Clause;
+use super::query::converted;
+use super::scope::{Scope, rename_columns};
+use super::*;
+use crate::catalog::TableKind;
+use crate::error::bail;
+use crate::expr::{Arithmetic, Comparison, FunctionKind, coercion};
+use crate::files::{FileOptions, FileSet};
+use crate::plan::{FileScan, Limit, Scan, ScanColumn};
+use crate::sql::{Expression, Factor, Name, ObjectName, Sample, Source};
+
+/// The functions that read files, and the format of each.
+const READERS: [(&str, &str); 7] = [
+    ("read_csv", "csv"),
+    ("read_csv_auto", "csv"),
+    ("read_json", "json"),
+    ("read_json_auto", "json"),
+    ("read_ndjson", "json"),
+    ("read_orc", "orc"),
+    ("read_parquet", "parquet"),
+];
+
+pub(super) fn scan_files(files: FileSet) -> Rows {
+    let field = |(index, (name, data_type))| (Field::new(name, data_type), index);
+    let columns = files.columns().into_iter().enumerate().map(field).collect();
+    Rows::of(Plan::new(Operator::FileScan(FileScan { files: files.into(), columns, filters: Vec::new() }), Vec::new()))
+}
+
+impl Binder<'_> {
+    pub(super) fn factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<Input> {
+        let (rows, name, table) = match &factor.source {
+            Source::Query { query, .. } => (self.query(query), Vec::new(), None),
+            Source::Table(name) => self.named_rows(name).map(|(rows, name, table)| (Ok(rows), name, table))?,
+            Source::File(path) => {
+                (self.files(std::slice::from_ref(path), None, &Vec::new(), factor.position), file_alias(path), None)
+            }
+            Source::Function { name, args, options } => {
+                (self.table_function(name, args, options), vec![name.text.clone()], None)
+            }
+            Source::Nested(_) | Source::UniqueJoin(_) => return self.joins_as_factor(factor, hints),
+        };
+        self.named_input(rows?, name, factor, table.as_deref())
+    }
+
+    fn named_input(
+        &mut self,
+        mut rows: Rows,
+        name: Vec<String>,
+        factor: &Factor,
+        table: Option<&Table>,
+    ) -> Result<Input> {
+        rename_columns(&mut rows.columns, &factor.columns)?;
+        let name = factor.alias.as_ref().map_or(name, |alias| vec![alias.text.clone()]);
+        let input = Input { plan: rows.plan, scope: Scope::new(name, rows.columns) };
+        match &factor.sample {
+            Some(sample) => self.sample(input, sample, table),
+            None => Ok(input),
+        }
+    }
+
+    fn joins_as_factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<Input> {
+        self.descend(limits::QUERY_LEVELS, factor.position)?;
+        let input = match &factor.source {
+            Source::UniqueJoin(inputs) => self.unique_join(inputs, hints)?,
+            Source::Nested(relation) => self.relation(relation, hints)?,
+            _ => bail!(Internal, "this is not a join"),
+        };
+        self.depth -= limits::QUERY_LEVELS;
+        if factor.alias.is_none() && factor.sample.is_none() {
+            return Ok(input);
+        }
+        let columns = input.scope.within(&[]).map(|column| (column.name.clone(), column.field.clone())).collect();
+        self.named_input(Rows { plan: input.plan, columns }, Vec::new(), factor, None)
+    }
+
+    /// The rows of a CTE, a table or a view; what their columns may be qualified by; and the table, if it is one.
+    fn named_rows(&mut self, name: &ObjectName) -> Result<(Rows, Vec<String>, Option<Arc<Table>>)> {
+        if name.database.is_none()
+            && let Some(rows) = self.cte(&name.name)?
+        {
+            return Ok((rows, vec![name.name.clone()], None));
+        }
+        let qualified = name.qualified(&self.database);
+        let (rows, table) = match self.context.snapshot.table(&qualified)? {
+            None if let Some(values) = (self.context.system_table)(&qualified)? => {
+                (Rows::of(Plan::new(Operator::Values(values), Vec::new())), None)
+            }
+            found => {
+                let table = found.map_or_else(|| self.table(name), Ok)?;
+                (self.table_rows(&table, name.position)?, Some(table))
+            }
+        };
+        Ok((rows, vec![qualified.database, qualified.name], table))
+    }
+
+    fn table_rows(&mut self, table: &Arc<Table>, position: Position) -> Result<Rows> {
+        if !self.views.is_empty() {
+            self.expand(table.columns.len())?;
+        }
+        match &table.kind {
+            TableKind::Managed | TableKind::Temporary => self.scan(table, None),
+            TableKind::External { .. } => {
+                self.allow_files(position)?;
+                Ok(scan_files(FileSet::open_external(table, &self.context.snapshot.partitions(table)?)?))
+            }
+            TableKind::View { sql, database } => {
+                let is_outermost = self.views.is_empty();
+                self.view(table, sql, database).map_err(|error| match is_outermost {
+                    true => moved(&error, position, format!("in the view {}", table.name)),
+                    false => error,
+                })
+            }
+        }
+    }
+
+    /// Every column of a stored table, and last, if it is wanted, the row's id.
+    pub(super) fn scan(&self, table: &Arc<Table>, row_id: Option<&Field>) -> Result<Rows> {
+        let stored = table.columns.iter().map(|column| ScanColumn::Stored(column.id));
+        let sources = stored.chain((0..table.partition_columns.len()).map(ScanColumn::Partition));
+        let fields = table.all_columns().map(|column| Field::new(column.name.as_str(), column.data_type.clone()));
+        let columns = fields.zip(sources).chain(row_id.map(|field| (field.clone(), ScanColumn::RowId))).collect();
+        let partitions = self.context.snapshot.partitions(table)?;
+        let scan = Scan { table: table.clone(), partitions, columns, filters: Vec::new() };
+        Ok(Rows::of(Plan::new(Operator::Scan(scan), Vec::new())))
+    }
+
+    /// A view keeps the columns that it was made with, though its `*` may have come to mean more.
+    fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
+        if self.views.contains(&view.name) {
+            bail!(Invalid, "the view {} is defined in terms of itself", view.name);
+        }
+        self.expand(text.len())?;
+        let query = sql::parse_query(text, self.depth)?;
+        self.views_read.insert(view.name.clone());
+        self.views.push(view.name.clone());
+        let database = std::mem::replace(&mut self.database, database.into());
+        let outside = (std::mem::take(&mut self.levels), std::mem::take(&mut self.with_clauses));
+        let rows = self.query(&query)?;
+        (self.database, (self.levels, self.with_clauses)) = (database, outside);
+        self.views.pop();
+
+        let (width, scope) = (rows.columns.len(), Scope::new(Vec::new(), rows.columns));
+        let mut columns = Vec::new();
+        for column in &view.columns {
+            let index = scope.require(&Name { text: column.name.clone(), position: query.position })?;
+            columns.push((column.name.clone(), scope.columns[index].field.clone()));
+        }
+        let is_whole = columns.len() == width && columns.iter().zip(&scope.columns).all(|(a, b)| a.1 == b.field);
+        let kept = columns.iter().map(|(_, field)| (field.clone(), field.expr()));
+        Ok(Rows { plan: if is_whole { rows.plan } else { rows.plan.project(kept.collect()) }, columns })
+    }
+
+    fn files(&self, paths: &[String], format: Option<&str>, options: &FileOptions, position: Position) -> Result<Rows> {
+        self.allow_files(position)?;
+        FileSet::open(paths, format, options).map(scan_files)
+    }
+
+    fn table_function(&mut self, name: &Name, args: &[Expression], options: &FileOptions) -> Result<Rows> {
+        if let Some((_, format)) = READERS.iter().find(|(reader, _)| *reader == name.text) {
+            let paths = self.paths(args)?;
+            return self.files(&paths, Some(format), options, name.position);
+        }
+        let is_range = name.text == "range" || name.text == "generate_series";
+        if !is_range && self.kind_of(&name.text) != Some(FunctionKind::Table) {
+            let generators =
+                crate::expr::functions().into_iter().filter(|function| function.kind == FunctionKind::Table);
+            let known = generators.map(|function| function.names[0]).chain(READERS.map(|(reader, _)| reader));
+            let error = error!(NotFound, "there is no table function {}", name.text);
+            return Err(error.suggesting(&name.text, known.chain(["range", "generate_series"])));
+        }
+        if let Some((option, _)) = options.first() {
+            bail!(Invalid, "{} has no option {option}", name.text);
+        }
+        if is_range {
+            return self.range(&name.text, args);
+        }
+        let (generate, level) =
+            self.within(Scope::default(), Clause::Row("FROM"), |binder| binder.generate(name, args, &[]))?;
+        let columns = generate.fields.iter().map(|field| (field.name.to_string(), field.clone())).collect();
+        Ok(Rows { plan: level.pending.attach(Plan::single_row())?.then(Operator::Generate(generate)), columns })
+    }
+
+    fn paths(&mut self, args: &[Expression]) -> Result<Vec<String>> {
+        let [arg] = args else {
+            bail!(Invalid, "expected a path or an array of paths, and then options such as header = true")
+        };
+        let paths = match self.constant(arg, "a path")?.0 {
+            Scalar::List(paths) => paths,
+            path => [path].into(),
+        };
+        let paths = paths.iter().map(|path| path.as_str().map(String::from)).collect::<Option<Vec<_>>>();
+        paths
+            .filter(|paths| !paths.is_empty())
+            .ok_or_else(|| error!(Invalid, "a path must be a string").at(arg.position))
+    }
+
+    fn sample(&mut self, Input { plan, scope }: Input, sample: &Sample, table: Option<&Table>) -> Result<Input> {
+        let (kept, mut level) = match sample {
+            Sample::Rows(rows) => {
+                return Ok(Input { plan: plan.then(Operator::Limit(Limit { offset: 0, count: Some(*rows) })), scope });
+            }
+            Sample::Percent(percent) => {
+                let share = Expr::literal(percent / 100.0, DataType::Double);
+                return Ok(Input {
+                    plan: plan.filter([self.function("rand", Vec::new())?.compare(Comparison::Less, share)]),
+                    scope,
+                });
+            }
+            Sample::Bucket { bucket, of, on } => {
+                self.within(scope, Clause::Row("TABLESAMPLE"), |binder| binder.bucket_test(*bucket, *of, on, table))?
+            }
+        };
+        Ok(Input { plan: level.pending.filter(plan, kept)?, scope: level.scope })
+    }
+
+    /// Whether Hive would have put the row in that bucket. Stored buckets are Spark's, and have no part in it.
+    fn bucket_test(&mut self, bucket: u32, of: u32, on: &[Expression], table: Option<&Table>) -> Result<Expr> {
+        let mut keys = self.expressions(on)?;
+        if keys.is_empty() {
+            let Some((table, bucketing)) = table.and_then(|table| Some((table, table.layout.bucketing.as_ref()?)))
+            else {
+                bail!(Invalid, "TABLESAMPLE needs ON, since this is not a bucketed table");
+            };
+            let place = |id: &u32| table.columns.iter().position(|column| column.id == *id);
+            let scope = &self.level().scope;
+            keys = bucketing.columns.iter().filter_map(place).map(|place| scope.columns[place].field.expr()).collect();
+        }
+        let is_old =
+            table.and_then(|table| table.properties.get("bucketing_version")).is_some_and(|version| version == "1");
+        let integer = |value: u32| Expr::literal(i64::from(value), DataType::Int);
+        let hash = self.function(if is_old { "hash" } else { "murmur_hash" }, keys)?;
+        let positive = self.function("&", vec![hash, integer(i32::MAX as u32)])?;
+        coercion::compare(
+            Comparison::Equal,
+            coercion::arithmetic(Arithmetic::Remainder, positive, integer(of))?,
+            integer(bucket - 1),
+        )
+    }
+}
+
+/// `FROM 'data/users.csv'` is known as `users`.
+fn file_alias(path: &str) -> Vec<String> {
+    let stem = path.trim_end_matches('/').rsplit('/').next().and_then(|name| name.split('.').next());
+    stem.filter(|stem| !stem.is_empty() && !stem.contains(['*', '?'])).map(str::to_lowercase).into_iter().collect()
+}

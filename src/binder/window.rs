@@ -1,0 +1,131 @@
+//! Binds window functions, named windows and frames.
+
+use super::level::{Clause, Step};
+use super::*;
+use crate::error::bail;
+use crate::expr::aggregate::WindowCall;
+use crate::expr::{FunctionKind, coercion};
+use crate::plan::{Frame, FrameBound, FrameUnit, SortKey, Window};
+use crate::sql::{Call, Expression, WindowBound, WindowSpec};
+use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND};
+
+impl Binder<'_> {
+    pub(super) fn window_call(&mut self, call: &Call, window: &WindowSpec) -> Result<Expr> {
+        match self.level().clause {
+            Clause::Row(clause) => {
+                let error = error!(Invalid, "a window function cannot be used in {clause}");
+                return Err(if clause == "WHERE" { error.with_hint("QUALIFY filters on one") } else { error });
+            }
+            Clause::Having => bail!(Invalid, "a window function cannot be used in HAVING"),
+            Clause::Select | Clause::Qualify | Clause::OrderBy => {}
+        }
+        if matches!(self.kind_of(&call.name), Some(FunctionKind::Scalar | FunctionKind::Table)) {
+            bail!(Invalid, "{} is not a window function or an aggregate, so it takes no OVER", call.name);
+        }
+        if !call.order_by.is_empty() {
+            bail!(Unsupported, "a window function with an ORDER BY of its own is not supported");
+        }
+        let window = self.complete_window(window)?;
+        let enclosing = self.level().enclosing_window.replace(WindowSpec { frame: None, ..window.clone() });
+        let args = self.aggregate_arguments(call)?;
+        self.level().enclosing_window = None;
+        let mut function = WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls)?;
+        function.filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
+
+        let mut partition_by = self.expressions(&window.partition_by)?;
+        partition_by.retain(|key| key.as_literal().is_none());
+        let order_by = self.sort_keys(&window.order_by)?;
+        let frame = self.frame(&window, &order_by)?;
+        let level = self.level();
+        level.enclosing_window = enclosing;
+        for step in &level.pending.0 {
+            if let Operator::Window(known) = &step.operator
+                && (&known.partition_by, &known.order_by) == (&partition_by, &order_by)
+                && known.functions.iter().any(|known| (&known.1, &known.2) == (&function, &frame))
+            {
+                return Ok(step.result.expr());
+            }
+        }
+        let result = Field::new(function.name, function.data_type.clone());
+        let operator =
+            Operator::Window(Window { partition_by, order_by, functions: vec![(result.clone(), function, frame)] });
+        level.pending.0.push(Step { result: result.clone(), operator, subquery: None });
+        Ok(result.expr())
+    }
+
+    /// Fills in what a window leaves to the one that it names.
+    fn complete_window(&mut self, window: &WindowSpec) -> Result<WindowSpec> {
+        let (named, mut window) = (&self.level().windows, window.clone());
+        for _ in 0..=named.len() {
+            let Some(name) = window.base.take() else { return Ok(window) };
+            let Some((_, base)) = named.iter().find(|(known, _)| known.text == name.text) else {
+                let error = error!(NotFound, "there is no window {}", name.text).at(name.position);
+                return Err(error.suggesting(&name.text, named.iter().map(|(known, _)| &known.text)));
+            };
+            let base = base.clone();
+            window = WindowSpec {
+                base: base.base,
+                partition_by: if window.partition_by.is_empty() { base.partition_by } else { window.partition_by },
+                order_by: if window.order_by.is_empty() { base.order_by } else { window.order_by },
+                frame: window.frame.or(base.frame),
+            };
+        }
+        bail!(Invalid, "the window is defined in terms of itself")
+    }
+
+    fn frame(&mut self, window: &WindowSpec, order_by: &[SortKey]) -> Result<Frame> {
+        let Some(frame) = &window.frame else {
+            let (unit, end) = match order_by {
+                [] => (FrameUnit::Rows, FrameBound::Unbounded),
+                _ => (FrameUnit::Range, FrameBound::CurrentRow),
+            };
+            return Ok(Frame { unit, start: FrameBound::Unbounded, end });
+        };
+        let mut bound = |bound: &WindowBound| -> Result<FrameBound> {
+            let mut offset = |offset: &Expression| self.frame_offset(offset, frame.unit, order_by).at(offset.position);
+            Ok(match bound {
+                WindowBound::Unbounded => FrameBound::Unbounded,
+                WindowBound::Preceding(amount) => FrameBound::Preceding(offset(amount)?),
+                WindowBound::CurrentRow => FrameBound::CurrentRow,
+                WindowBound::Following(amount) => FrameBound::Following(offset(amount)?),
+            })
+        };
+        Ok(Frame { unit: frame.unit, start: bound(&frame.start)?, end: bound(&frame.end)? })
+    }
+
+    /// In the form that [`FrameBound`] describes. As in Hive, a plain number is days for a DATE key, and seconds for
+    /// a TIMESTAMP.
+    fn frame_offset(&mut self, offset: &Expression, unit: FrameUnit, order_by: &[SortKey]) -> Result<Scalar> {
+        let (value, data_type) = self.constant(offset, "the offset of a frame")?;
+        if value.as_int().is_some_and(|value| value < 0)
+            || value.as_float().is_some_and(|value| value < 0.0 || value.is_nan())
+        {
+            bail!(Invalid, "the offset of a frame cannot be negative");
+        }
+        let key = match (unit, order_by) {
+            (FrameUnit::Rows, _) => &DataType::BigInt,
+            (FrameUnit::Range, [key]) => &key.expr.data_type,
+            (FrameUnit::Range, _) => bail!(Invalid, "RANGE with an offset needs exactly one ORDER BY key"),
+        };
+        let converted =
+            |to: DataType| coercion::cast(Expr::literal(value.clone(), data_type.clone()), &to)?.evaluate_constant();
+        let offset = match (key, &data_type, value.as_int()) {
+            (DataType::Timestamp, DataType::IntervalDayTime, _) => value,
+            (DataType::Timestamp, _, Some(seconds)) if data_type.is_integer() => {
+                Scalar::Int(seconds * i128::from(NANOS_PER_SECOND))
+            }
+            (DataType::Date, DataType::IntervalDayTime, Some(nanos)) => Scalar::Int(nanos / i128::from(NANOS_PER_DAY)),
+            _ if data_type.is_integer() && (key.is_integer() || *key == DataType::Date) => value,
+            _ if data_type.is_numeric() && key.is_floating() => converted(DataType::Double)?,
+            (&DataType::Decimal { scale, .. }, ..) if data_type.is_numeric() => {
+                converted(DataType::Decimal { precision: DataType::MAX_PRECISION, scale })?
+            }
+            _ if unit == FrameUnit::Rows => bail!(Invalid, "the offset of ROWS must be a whole number"),
+            _ => bail!(Invalid, "RANGE cannot have an offset of type {data_type} from a key of type {key}"),
+        };
+        if offset.is_null() {
+            bail!(Invalid, "the offset of a frame is NULL or too large");
+        }
+        Ok(offset)
+    }
+}
