@@ -12,7 +12,7 @@ pub use comparison::{compare, in_list};
 
 use super::decimal::precision_and_scale;
 use super::kernels::cast::can_cast;
-pub use super::scalar::{field_access, subscript};
+pub use super::scalar::{cast_with_format, field_access, subscript};
 use super::{Expr, Op};
 use crate::error::{Result, bail};
 use crate::types::{DataType, Scalar, StructField};

@@ -5,10 +5,15 @@ use std::borrow::Cow;
 use serde_json::value::RawValue;
 
 use super::call::Parameter::{Any, Text};
+use super::collection::map_of;
 use super::rows::Prepared;
 use super::{Builtin, function};
+use crate::error::error;
 use crate::types::format::{scalar_text, write_double, write_json_string, write_scalar};
-use crate::types::{DataType, Scalar};
+use crate::types::parse::parse_scalar;
+use crate::types::{DataType, Scalar, StructField};
+
+const MAX_TYPE_DEPTH: usize = 32;
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -41,6 +46,20 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["json_valid"], "json_valid(s)", "Whether a string is JSON.", |call| {
         call.takes(&[Text])?.bools(|row| Some(Json::checked(row.text(0)).is_some()))
     }),
+    function(
+        &["json_read", "from_json"],
+        "json_read(json, type)",
+        "JSON as a value of a type such as `'struct<a:array<int>>'`. What does not fit the type is NULL.",
+        |call| {
+            let call = call.takes(&[Text; 2])?;
+            let spelling =
+                call.constant(1)?.as_str().unwrap_or_default().to_lowercase().replace(char::is_whitespace, "");
+            let mut rest = &spelling[..];
+            let result = take_type(&mut rest, MAX_TYPE_DEPTH).filter(|_| rest.is_empty());
+            let result = result.ok_or_else(|| error!(Invalid, "'{spelling}' is not a type"))?;
+            call.scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(&result))
+        },
+    ),
     function(&["to_json"], "to_json(x)", "Any value as JSON.", |call| {
         let given = call.type_of(0).clone();
         call.takes(&[Any])?.strings(move |row, out| {
@@ -70,11 +89,14 @@ impl<'a> Json<'a> {
         }))
     }
 
+    fn entries(self) -> Option<impl Iterator<Item = (Self, Self)>> {
+        let mut children = self.children('{')?;
+        Some(std::iter::from_fn(move || children.next().zip(children.next())))
+    }
+
     /// Of equal keys, the last counts.
     fn field(self, key: &str) -> Option<Self> {
-        let mut children = self.children('{')?;
-        let entries = std::iter::from_fn(|| children.next().zip(children.next()));
-        entries.filter(|(name, _)| name.string().as_deref() == Some(key)).last().map(|(_, value)| value)
+        self.entries()?.filter(|(name, _)| name.string().as_deref() == Some(key)).last().map(|(_, value)| value)
     }
 
     fn string(self) -> Option<Cow<'a, str>> {
@@ -91,6 +113,27 @@ impl<'a> Json<'a> {
             _ => self.write_compactly(out),
         }
         Some(())
+    }
+
+    fn read(self, data_type: &DataType) -> Option<Scalar> {
+        let read = |json: Option<Self>, data_type| json.and_then(|json| json.read(data_type)).unwrap_or(Scalar::Null);
+        Some(match data_type {
+            _ if self.0 == "null" => return None,
+            DataType::Array(element) => {
+                Scalar::List(self.children('[')?.map(|item| read(Some(item), element)).collect())
+            }
+            DataType::Map(key, value) => {
+                map_of(self.entries()?.map(|entry| (read(Some(entry.0), key), read(Some(entry.1), value))))
+            }
+            DataType::Struct(fields) => {
+                let named: Vec<_> = self.entries()?.filter_map(|(name, value)| Some((name.string()?, value))).collect();
+                let value = |wanted: &str| {
+                    named.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|entry| entry.1)
+                };
+                Scalar::Struct(fields.iter().map(|field| read(value(&field.name), &field.data_type)).collect())
+            }
+            _ => parse_scalar(self.string().as_deref().unwrap_or(self.0).as_bytes(), data_type)?,
+        })
     }
 
     fn write_compactly(self, out: &mut Vec<u8>) {
@@ -244,4 +287,41 @@ fn write_json(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
         write_json(out, value, value_type);
     }
     out.push(brackets[1]);
+}
+
+/// Takes a type off the front of `text`, spelt as DESCRIBE prints it.
+fn take_type(text: &mut &str, depth: usize) -> Option<DataType> {
+    use DataType::{BigInt, Binary, Boolean, Date, Double, Float, Int, SmallInt, String, Timestamp, TinyInt};
+    fn take_until<'a>(text: &mut &'a str, ends: &[char]) -> &'a str {
+        let taken;
+        (taken, *text) = text.split_at(text.find(ends).unwrap_or(text.len()));
+        taken
+    }
+    let take = |text: &mut &str, mark: char| text.strip_prefix(mark).map(|rest| *text = rest);
+    let inner = |text: &mut &str, mark: char| take(text, mark).and_then(|()| take_type(text, depth.checked_sub(1)?));
+    let size =
+        |text: &mut &str, mark: char| take(text, mark).and_then(|()| take_until(text, &[',', ')']).parse::<u16>().ok());
+    let (data_type, end) = match take_until(text, &['<', '>', '(', ',']) {
+        "array" => (DataType::Array(inner(text, '<')?.into()), '>'),
+        "map" => (DataType::Map(inner(text, '<')?.into(), inner(text, ',')?.into()), '>'),
+        "struct" => {
+            let mut fields = Vec::new();
+            while take(text, if fields.is_empty() { '<' } else { ',' }).is_some() {
+                fields.push(StructField { name: take_until(text, &[':']).into(), data_type: inner(text, ':')? });
+            }
+            (DataType::Struct(Some(fields).filter(|fields| !fields.is_empty())?.into()), '>')
+        }
+        "varchar" => (DataType::Varchar(size(text, '(')?.into()), ')'),
+        "char" => (DataType::Char(size(text, '(')?.into()), ')'),
+        "decimal" => {
+            let precision = size(text, '(').filter(|precision| (1..=38).contains(precision))?;
+            let scale = size(text, ',').filter(|&scale| scale <= precision)?;
+            (DataType::Decimal { precision: precision as u8, scale: scale as u8 }, ')')
+        }
+        name => {
+            let simple = [Boolean, TinyInt, SmallInt, Int, BigInt, Float, Double, String, Binary, Date, Timestamp];
+            return simple.into_iter().find(|simple| simple.to_string() == name);
+        }
+    };
+    take(text, end).map(|()| data_type)
 }

@@ -8,6 +8,7 @@ mod call;
 mod clock;
 mod collection;
 mod conditional;
+mod conversion;
 mod date;
 mod encoding;
 mod formatting;
@@ -22,12 +23,14 @@ mod rounding;
 mod rows;
 mod string;
 mod time_pattern;
+mod time_template;
 mod url;
 mod xpath;
 mod zone;
 
 pub use call::Call;
 pub use collection::{field_access, interleave, subscript};
+pub use conversion::cast_with_format;
 pub use interval::temporal_arithmetic;
 
 use super::{Expr, FunctionInfo, FunctionKind};
@@ -50,6 +53,7 @@ const fn function(
 /// Each family, under its heading in the reference page.
 pub static FAMILIES: &[(&str, &[Builtin])] = &[
     ("Conditions", conditional::FUNCTIONS),
+    ("Conversions", conversion::FUNCTIONS),
     ("Mathematics", math::FUNCTIONS),
     ("Rounding", rounding::FUNCTIONS),
     ("Strings", string::FUNCTIONS),

@@ -9,7 +9,7 @@ use crate::types::parse::{
     take_number,
 };
 
-const MONTHS: [&str; 12] = [
+pub const MONTHS: [&str; 12] = [
     "January",
     "February",
     "March",
@@ -177,7 +177,7 @@ fn write_offset(out: &mut Vec<u8>, east: i64, letter: char, count: usize) {
 }
 
 /// Takes one of the names, whole or as its first three letters, and gives its position.
-fn take_name(text: &mut &[u8], names: &[&str]) -> Option<i64> {
+pub fn take_name(text: &mut &[u8], names: &[&str]) -> Option<i64> {
     let spellings =
         (0..).zip(names).flat_map(|(position, name)| [(position, *name), (position, &name[..name.len().min(3)])]);
     let starts_with =

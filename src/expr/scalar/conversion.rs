@@ -1,0 +1,64 @@
+//! Casts written as functions, and casts that take a format.
+
+use super::call::Parameter::{Any, Text, Timestamp};
+use super::rows::Prepared;
+use super::time_template::TimeTemplate;
+use super::{Builtin, Call, function};
+use crate::error::{Result, bail};
+use crate::expr::coercion::{cast, convert};
+use crate::expr::{CallContext, Expr};
+use crate::types::DataType;
+use crate::types::parse::{civil_from_days, split_timestamp};
+
+pub const FUNCTIONS: &[Builtin] = &[
+    function(&["boolean"], "boolean(x)", "`CAST(x AS BOOLEAN)`.", |call| to(call, DataType::Boolean)),
+    function(&["tinyint"], "tinyint(x)", "`CAST(x AS TINYINT)`.", |call| to(call, DataType::TinyInt)),
+    function(&["smallint"], "smallint(x)", "`CAST(x AS SMALLINT)`.", |call| to(call, DataType::SmallInt)),
+    function(&["int"], "int(x)", "`CAST(x AS INT)`.", |call| to(call, DataType::Int)),
+    function(&["bigint"], "bigint(x)", "`CAST(x AS BIGINT)`.", |call| to(call, DataType::BigInt)),
+    function(&["float"], "float(x)", "`CAST(x AS FLOAT)`.", |call| to(call, DataType::Float)),
+    function(&["double"], "double(x)", "`CAST(x AS DOUBLE)`.", |call| to(call, DataType::Double)),
+    function(&["string"], "string(x)", "`CAST(x AS STRING)`.", |call| to(call, DataType::String)),
+    function(&["binary"], "binary(x)", "`CAST(x AS BINARY)`.", |call| to(call, DataType::Binary)),
+    function(&["timestamp"], "timestamp(x)", "`CAST(x AS TIMESTAMP)`.", |call| to(call, DataType::Timestamp)),
+    function(
+        &["to_char"],
+        "to_char(time, template)",
+        "`CAST(time AS STRING FORMAT template)`, with the standard's fields, such as `'YYYY-MM-DD HH24:MI:SS.FF3'`.",
+        to_char,
+    ),
+];
+
+fn to(call: Call, data_type: DataType) -> Result<Expr> {
+    cast(call.takes(&[Any])?.args.remove(0), &data_type)
+}
+
+fn to_char(call: Call) -> Result<Expr> {
+    let mut call = call.takes(&[Timestamp, Text])?;
+    let template = Prepared::new(&mut call, 1, TimeTemplate::new)?;
+    call.strings(move |row, out| {
+        template.with(row, |template| {
+            template.write(out, row.wide(0));
+            Some(())
+        })
+    })
+}
+
+/// `CAST(value AS to FORMAT template)`, between a string and a date or a timestamp.
+pub fn cast_with_format(value: Expr, to: &DataType, template: Expr, context: &CallContext) -> Result<Expr> {
+    let is_time = |data_type: &DataType| matches!(data_type, DataType::Date | DataType::Timestamp);
+    let converted = match &value.data_type {
+        DataType::Null => value,
+        from if is_time(from) && to.is_string() => to_char(Call::new("to_char", vec![value, template], context))?,
+        from if from.is_string() && is_time(to) => {
+            let mut call = Call::new("cast_format", vec![value, template], context).takes(&[Text; 2])?;
+            let template = Prepared::new(&mut call, 1, TimeTemplate::for_reading)?;
+            let this_year = civil_from_days(split_timestamp(context.now).0).0;
+            call.wides(DataType::Timestamp, move |row| {
+                template.with(row, |template| template.read(row.bytes(0), this_year))
+            })?
+        }
+        from => bail!(Invalid, "FORMAT is for casts between strings and dates or timestamps, not from {from} to {to}"),
+    };
+    Ok(convert(converted.folded(), to))
+}
