@@ -32,10 +32,7 @@ pub fn open(input: &Input, format: Option<Format>, opening: Opening) -> Result<O
 /// Opens a file as `table` declares it. The opening has a target.
 pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<Option<Opened>> {
     let format = &table.file_format;
-    let serde = format.serde.as_deref().unwrap_or_default().to_lowercase();
-    let by_serde = [("parquet", Format::Parquet), ("orcserde", Format::Orc), ("jsonserde", Format::Json)];
-    let by_serde = by_serde.into_iter().find_map(|(word, format)| serde.contains(word).then_some(format));
-    let declared = by_serde.or(format.stored_as.as_deref().and_then(|name| Format::named(name).ok()));
+    let declared = Format::of_table(format);
     match (by_magic(input, declared)?, declared) {
         _ if input.bytes == 0 => Ok(None),
         (Some(columnar), _) => open_columnar(input, columnar).map(Some),

@@ -5,11 +5,12 @@ use encoding_rs::Encoding;
 use super::faults::Policy;
 use super::limits::MAX_DEPTH;
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
+use crate::catalog::FileFormat;
 use crate::error::{Error, Result, bail, error};
 use crate::types::{DataType, StructField};
 
 /// Options as the user wrote them: `(FORMAT csv, HEADER)` or `delim = ';'`. Names are in lower case, a bare name is
-/// `true`, and a list gives one pair per item.
+/// `true`, and a list has commas between its items or gives one pair for each.
 pub type FileOptions = Vec<(String, String)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +42,14 @@ impl Format {
         let unknown =
             || error!(Invalid, "unknown file format {name:?}").with_hint("use csv, tsv, text, json, parquet or orc");
         found.map(|&(_, format)| format).ok_or_else(unknown)
+    }
+
+    /// The format that a table declares, if skep knows it.
+    pub fn of_table(format: &FileFormat) -> Option<Self> {
+        let serde = format.serde.as_deref().unwrap_or_default().to_lowercase();
+        let by_serde = [("parquet", Self::Parquet), ("orcserde", Self::Orc), ("jsonserde", Self::Json)];
+        let by_serde = by_serde.into_iter().find_map(|(word, format)| serde.contains(word).then_some(format));
+        by_serde.or(format.stored_as.as_deref().and_then(|name| Self::named(name).ok()))
     }
 
     /// The format that a file's name suggests, whatever compression follows.
@@ -103,7 +112,7 @@ impl ReadOptions {
             "header" => self.header = Some(flag()?),
             "skip" => self.skip = Some(value.parse().map_err(|_| bad_value(name, value, "a number of lines"))?),
             "trim" => self.trim = Some(flag()?),
-            "null" | "nullstr" => self.nulls.push(value.into()),
+            "null" | "nullstr" => self.nulls.extend(value.split(',').map(|null| null.trim().into())),
             "encoding" => self.encoding = Some(encoding(value)?),
             "decimal_separator" | "decimal" => {
                 self.spelling.mark = Some(match value {
@@ -115,7 +124,7 @@ impl ReadOptions {
             "date_format" | "dateformat" | "timestamp_format" | "timestampformat" => {
                 self.set_date_format(name, value)?
             }
-            "names" => self.names.push(value.to_lowercase()),
+            "names" => self.names.extend(items(value).map(str::to_lowercase)),
             "types" | "columns" => {
                 for StructField { name: column, data_type } in typed_names(name, value)? {
                     self.names.extend((name == "columns").then(|| column.clone()));
@@ -170,6 +179,11 @@ pub fn unknown_option(name: &str, known: &str) -> Error {
 
 pub fn bad_value(name: &str, value: &str, expected: &str) -> Error {
     error!(Invalid, "the option {name} must be {expected}, not {value:?}")
+}
+
+/// The items of a list.
+pub fn items(value: &str) -> impl Iterator<Item = &str> {
+    value.split(',').map(str::trim)
 }
 
 pub fn flag(name: &str, value: &str) -> Result<bool> {

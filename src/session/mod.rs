@@ -9,6 +9,7 @@ mod columns;
 mod create;
 mod definition;
 mod describe;
+mod export;
 mod output;
 mod partitions;
 mod query;
@@ -162,9 +163,9 @@ impl Session {
                 let find = |binder: &mut crate::binder::Binder| binder.partitions_in(&*binder.table(table)?, &spec);
                 scope.bind(&transactor.snapshot()?, find).map(drop)
             }
-            Statement::ExportTable { .. } | Statement::ExportDatabase { .. } | Statement::ImportDatabase { .. } => {
-                bail!(Unsupported, "EXPORT and IMPORT are not supported")
-            }
+            Statement::ExportTable { table, partition, path } => self.export_table(scope, table, partition, path),
+            Statement::ExportDatabase { name, path } => self.export_database(scope, name.as_ref(), path),
+            Statement::ImportDatabase { path } => self.import_database(scope, path),
             definition => {
                 scope.require_writable(transactor)?;
                 transactor.run(request, |attempt| define(scope, attempt, definition))?;

@@ -1,16 +1,8 @@
-//! Reads and writes files.
+//! The operators that read and write files.
 
+mod export;
 mod prune;
 mod scan;
 
+pub use export::run_export;
 pub use scan::start_scan;
-
-use super::Context;
-use super::source::SourceRef;
-use crate::error::Result;
-use crate::plan::Export;
-
-/// `input` has exactly `export.columns`. `Results::new(input, context)` reads it in order on all threads.
-pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Result<()> {
-    todo!()
-}

@@ -8,6 +8,7 @@ mod hybrid;
 mod leaf;
 mod nested;
 mod schema;
+mod write;
 
 use std::io::BufReader;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use self::flat::FlatReader;
 use self::nested::NestedReader;
 use self::schema::{Node, Shape};
+pub use self::write::{ParquetStyle, ParquetWriter, RowGroup};
 use super::content::{Batches, Bounds, Content, Opened, Piece, Request, batches_from};
 use super::guard::{damaged, guarded};
 use super::input::{FileReader, Input};

@@ -74,7 +74,7 @@ impl Framing for TextFile {
             Tail::Nothing => {}
             Tail::Lines(count) => (0..count.min(end)).for_each(|_| end = last_line(&text[..end]).0),
             // skep's own exports say that a last row of NULLs is meant by leaving out its line end.
-            Tail::EmptyRows if is_last && !text.ends_with(b"\n") && !text.contains(&b'\r') => {}
+            Tail::EmptyRows if is_last && is_unterminated(text) => {}
             Tail::EmptyRows if text.len() > MAX_ROW_BYTES / 2 => {}
             Tail::EmptyRows => {
                 let is_empty =
@@ -87,4 +87,10 @@ impl Framing for TextFile {
         }
         end
     }
+}
+
+/// Whether lines end with LF alone, and the last with nothing.
+fn is_unterminated(text: &[u8]) -> bool {
+    let (start, line) = last_line(text);
+    start + line.len() == text.len() && !text[..start].ends_with(b"\r") && !text[..start].ends_with(b"\r\n")
 }

@@ -1,0 +1,215 @@
+//! Writes a query's rows to files, in order and in bounded memory.
+//!
+//! Rows gather per file until they make a chunk. As many chunks as there are threads are then encoded at once and
+//! appended in turn. Where files are to be bucketed or sorted, the rows are sorted first, and fill one file at a time.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::error::Result;
+use crate::exec::parallel::map_in_parallel;
+use crate::exec::sort::{self, SortColumn};
+use crate::exec::source::{SourceRef, map_batches};
+use crate::exec::{Context, Results};
+use crate::files::{Arrangement, FileTarget, Output};
+use crate::memory::Reservation;
+use crate::plan::Export;
+use crate::types::bucket::bucket_numbers;
+use crate::types::sort_key::encode_rows;
+use crate::types::{Batch, Column, ColumnBuilder, DataType, SortOrder};
+
+const ASCENDING: SortOrder = SortOrder::stored(false);
+
+/// `input` has exactly `export.columns`.
+pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Result<()> {
+    let (target, Arrangement { partition_by, buckets, sorted_by }) = (&export.target, &export.target.arrangement);
+    let output = Output::new(target.clone())?;
+    let bucket_position = buckets.as_ref().map(|_| target.columns.len());
+    let keys: Vec<_> = partition_by.iter().copied().chain(bucket_position).collect();
+    let is_grouped = buckets.is_some() || !sorted_by.is_empty();
+    let input = if is_grouped { sorted(input, target, &keys, context)? } else { input };
+    let stored: Vec<_> = (0..target.columns.len()).filter(|position| !partition_by.contains(position)).collect();
+
+    let mut writer = Writer::new(output, is_grouped, context);
+    if keys.is_empty() {
+        // Even no rows make a file.
+        writer.file_for(&[], |output| output.file_name(&[], None))?;
+    }
+    let (mut rows_written, mut has_empty_key) = (0, false);
+    for batch in Results::new(input, context) {
+        let batch = batch?;
+        let values = batch.project(&stored);
+        for (key, rows) in group(&batch, &keys) {
+            let file = writer.file_for(&key, |output| {
+                let value = |position: usize| batch.columns[position].scalar(rows[0] as usize);
+                let partition: Vec<_> = partition_by.iter().copied().map(value).collect();
+                has_empty_key |= partition.iter().any(|value| value.as_bytes().is_some_and(<[u8]>::is_empty));
+                output.file_name(
+                    &partition,
+                    bucket_position.and_then(|at| value(at).as_int()).map(|bucket| bucket as u32),
+                )
+            })?;
+            writer.add(file, &values.select(&rows))?;
+        }
+        rows_written += batch.rows as u64;
+    }
+    writer.finish()?.into_iter().for_each(|warning| context.warn(warning));
+    if has_empty_key {
+        context.warn(format!("{target}: an empty string went to the default partition, and will read back as NULL"));
+    }
+    context.execution.report.rows_changed.fetch_add(rows_written, Relaxed);
+    Ok(())
+}
+
+/// The rows in the order of their files, with each one's bucket as a last column if there are buckets.
+fn sorted(mut input: SourceRef, target: &FileTarget, keys: &[usize], context: &Context) -> Result<SourceRef> {
+    let mut types: Vec<_> = target.columns.iter().map(|(_, data_type)| data_type.clone()).collect();
+    if let Some((hashed, count)) = target.arrangement.buckets.clone() {
+        let (positions, hashed_types): (Vec<_>, Vec<_>) = hashed.into_iter().unzip();
+        types.push(DataType::Int);
+        input = map_batches(input, move |mut batch| {
+            let buckets = bucket_numbers(&batch.project(&positions).columns, &hashed_types, batch.rows, count);
+            batch.columns.push(buckets.into_iter().map(i64::from).collect::<Vec<_>>().into());
+            Ok(batch)
+        });
+    }
+    let order =
+        keys.iter().chain(&target.arrangement.sorted_by).map(|&position| SortColumn { position, order: ASCENDING });
+    sort::start(input, types, order.collect(), None, context)
+}
+
+/// The rows that have each key, in order of first appearance.
+fn group(batch: &Batch, keys: &[usize]) -> Vec<(Vec<u8>, Vec<u32>)> {
+    if keys.is_empty() {
+        return vec![(Vec::new(), (0..batch.rows as u32).collect())];
+    }
+    let columns: Vec<(&Column, _)> = keys.iter().map(|&position| (&batch.columns[position], ASCENDING)).collect();
+    let encoded = encode_rows(&columns, batch.rows);
+    let (mut groups, mut numbers) = (Vec::<(Vec<u8>, Vec<u32>)>::new(), foldhash::HashMap::default());
+    for (row, key) in encoded.iter().enumerate() {
+        let number = *numbers.entry(key).or_insert_with(|| {
+            groups.push((key.into(), Vec::new()));
+            groups.len() - 1
+        });
+        groups[number].1.push(row as u32);
+    }
+    groups
+}
+
+struct Writer<'a> {
+    output: Output,
+    types: Vec<DataType>,
+    /// Whether a file is complete once the next has begun.
+    is_grouped: bool,
+    by_key: HashMap<Vec<u8>, usize>,
+    /// Two keys may have one name: NULL and the empty string.
+    by_name: HashMap<PathBuf, usize>,
+    /// For each file, the rows that are not yet a chunk.
+    gathering: Vec<Vec<ColumnBuilder>>,
+    gathering_bytes: usize,
+    /// Rows to encode and append to a file, or `None` to close it.
+    queue: Vec<(usize, Option<Batch>)>,
+    queued_bytes: usize,
+    reservation: Reservation,
+    context: &'a Context,
+}
+
+impl<'a> Writer<'a> {
+    const MOST_CHUNK_BYTES: usize = 128 << 20;
+
+    fn new(output: Output, is_grouped: bool, context: &'a Context) -> Self {
+        Self {
+            types: output.types(),
+            output,
+            is_grouped,
+            by_key: HashMap::new(),
+            by_name: HashMap::new(),
+            gathering: Vec::new(),
+            gathering_bytes: 0,
+            queue: Vec::new(),
+            queued_bytes: 0,
+            reservation: context.reservation(),
+            context,
+        }
+    }
+
+    fn file_for(&mut self, key: &[u8], name: impl FnOnce(&Output) -> PathBuf) -> Result<usize> {
+        if let Some(&file) = self.by_key.get(key) {
+            return Ok(file);
+        }
+        let name = name(&self.output);
+        if !self.by_name.contains_key(&name) {
+            if let Some(last) = self.gathering.len().checked_sub(1).filter(|_| self.is_grouped) {
+                self.enqueue(last)?;
+                self.queue.push((last, None));
+            }
+            self.by_name.insert(name.clone(), self.output.create(&name)?);
+            self.gathering.push(Vec::new());
+        }
+        self.by_key.insert(key.into(), self.by_name[&name]);
+        Ok(self.by_name[&name])
+    }
+
+    fn add(&mut self, file: usize, rows: &Batch) -> Result<()> {
+        let (chunk_rows, mut done) = (self.output.chunk_rows(), 0);
+        // Encoding a chunk takes about as much memory again, and so does the queue.
+        let budget = self.context.memory_per_thread() / 3;
+        while done < rows.rows {
+            let (before, builders) = (bytes_of(&self.gathering[file]), &mut self.gathering[file]);
+            if builders.is_empty() {
+                *builders = self.types.iter().map(ColumnBuilder::new).collect();
+            }
+            let count = (rows.rows - done).min(chunk_rows - builders[0].len());
+            builders
+                .iter_mut()
+                .zip(&rows.columns)
+                .for_each(|(builder, column)| builder.append(&column.slice(done, count)));
+            let bytes = bytes_of(builders);
+            (done, self.gathering_bytes) = (done + count, self.gathering_bytes + bytes - before);
+            if builders[0].len() == chunk_rows || bytes >= budget.min(Self::MOST_CHUNK_BYTES) {
+                self.enqueue(file)?;
+            }
+        }
+        if self.gathering_bytes > budget * self.context.threads() {
+            (0..self.gathering.len()).try_for_each(|file| self.enqueue(file))?;
+        }
+        self.reservation.resize(self.gathering_bytes + self.queued_bytes);
+        Ok(())
+    }
+
+    fn enqueue(&mut self, file: usize) -> Result<()> {
+        let builders = std::mem::take(&mut self.gathering[file]);
+        let (Some(rows), bytes) = (builders.first().map(ColumnBuilder::len), bytes_of(&builders)) else {
+            return Ok(());
+        };
+        (self.gathering_bytes, self.queued_bytes) = (self.gathering_bytes - bytes, self.queued_bytes + bytes);
+        self.queue.push((file, Some(Batch::new(builders.into_iter().map(ColumnBuilder::finish).collect(), rows))));
+        let chunks = self.queue.iter().filter(|(_, rows)| rows.is_some()).count();
+        if chunks >= self.context.threads() { self.write_queue() } else { Ok(()) }
+    }
+
+    fn write_queue(&mut self) -> Result<()> {
+        let encode =
+            |(file, rows): (usize, Option<Batch>)| Ok((file, rows.map(|rows| self.output.encode(&rows)).transpose()?));
+        for (file, chunk) in map_in_parallel(self.context, std::mem::take(&mut self.queue), encode)? {
+            match chunk {
+                Some(chunk) => self.output.append(file, chunk)?,
+                None => self.output.close(file)?,
+            }
+        }
+        self.queued_bytes = 0;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Option<String>> {
+        (0..self.gathering.len()).try_for_each(|file| self.enqueue(file))?;
+        self.write_queue()?;
+        self.context.check_cancel()?;
+        self.output.publish()
+    }
+}
+
+fn bytes_of(builders: &[ColumnBuilder]) -> usize {
+    builders.iter().map(ColumnBuilder::memory_bytes).sum()
+}
