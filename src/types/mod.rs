@@ -15,6 +15,8 @@
 //! | ARRAY, MAP | `List` | for MAP, a list of (key, value) structs |
 //! | STRUCT | `Struct` | |
 
+#[cfg(test)]
+pub mod arbitrary;
 mod batch;
 mod bounds;
 pub mod bucket;

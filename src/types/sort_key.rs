@@ -176,3 +176,33 @@ fn encode_integer(value: i128, key: &mut Vec<u8>) {
     key.push(if value < 0 { 127 - length } else { 128 + length } as u8);
     key.extend_from_slice(&value.to_be_bytes()[16 - length..]);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::arbitrary;
+
+    #[test]
+    fn comparing_in_place_and_comparing_encodings_give_the_order_of_scalars() {
+        for seed in 0..40 {
+            let rng = &mut arbitrary::seeded(seed);
+            for data_type in arbitrary::data_types() {
+                let (values, order) = (arbitrary::values(rng, &data_type, 16), arbitrary::sort_order(rng));
+                let [left, right] = [(); 2].map(|()| [arbitrary::column(rng, &data_type, &values)]);
+                let comparator = RowComparator::new(&left, &right, &[order]);
+                let [left_keys, right_keys] = [&left, &right].map(|[column]| encode_rows(&[(column, order)], 16));
+                for (i, j) in (0..16).flat_map(|i| (0..16).map(move |j| (i, j))) {
+                    let expected = arbitrary::compare(&values[i], &values[j], order);
+                    assert_eq!(comparator.compare(i, j), expected, "{:?} and {:?}", values[i], values[j]);
+                    assert_eq!(
+                        left_keys.get(i).cmp(right_keys.get(j)),
+                        expected,
+                        "{:?} and {:?}",
+                        values[i],
+                        values[j]
+                    );
+                }
+            }
+        }
+    }
+}

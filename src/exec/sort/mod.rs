@@ -12,6 +12,8 @@ mod merge;
 mod order;
 mod radix;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod top;
 
 use std::sync::Arc;

@@ -6,6 +6,8 @@
 //! - Blocks are packed into extents. When an extent's last block is dropped, its disk space is given back.
 
 mod codec;
+#[cfg(test)]
+pub mod tests;
 
 use std::fs::File;
 use std::io;

@@ -12,6 +12,8 @@ mod marks;
 mod navigate;
 mod percentile;
 mod stretch;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -15,6 +15,8 @@ mod ngrams;
 mod registry;
 mod signature;
 mod sum;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::ops::Range;
