@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::*;
-use crate::catalog::{Catalog, Snapshot};
+use crate::catalog::Snapshot;
 use crate::exec::Execution;
 use crate::memory::MemoryBudget;
 use crate::settings::Settings;
@@ -14,7 +14,7 @@ pub fn context(memory_limit: usize, adjust: impl FnOnce(&mut Settings)) -> Conte
     let mut settings = Settings::default();
     adjust(&mut settings);
     let execution = Execution {
-        snapshot: Snapshot::new(Catalog::default(), Catalog::default()),
+        snapshot: Snapshot,
         settings: settings.into(),
         memory: MemoryBudget::new(memory_limit),
         cancel: Default::default(),
