@@ -24,6 +24,7 @@ use merge::Merge;
 use runs::Run;
 pub use runs::SortedRuns;
 use top::Top;
+pub use top::Wanted;
 
 use super::Context;
 use super::parallel::drain;
@@ -178,26 +179,27 @@ pub fn start(
     limit: Option<u64>,
     context: &Context,
 ) -> Result<SourceRef> {
-    if limit == Some(0) {
-        return Ok(empty_source());
-    }
-    sort_all(&input, types, keys, limit, context)?.into_source(0)
+    let wanted = match limit {
+        None => Wanted::All,
+        Some(0) => return Ok(empty_source()),
+        Some(limit) => Wanted::First(limit.try_into().unwrap_or(usize::MAX)),
+    };
+    sort_all(&input, types, keys, wanted, context)?.into_source(0)
 }
 
-/// Reads all of `input` on every thread. With a limit, rows that cannot be among that many first may be left out.
+/// Reads all of `input` on every thread.
 pub fn sort_all(
     input: &SourceRef,
     types: Vec<DataType>,
     keys: Vec<SortColumn>,
-    limit: Option<u64>,
+    wanted: Wanted,
     context: &Context,
 ) -> Result<SortedRuns> {
     let layout = Layout::new(types, keys);
     let new_worker = || Worker {
         early: Vec::new(),
         bytes_seen: 0,
-        top: limit
-            .map(|limit| (Top::new(layout.clone(), limit.try_into().unwrap_or(usize::MAX)), context.reservation())),
+        top: Top::new(layout.clone(), wanted).map(|top| (top, context.reservation())),
         sorter: Sorter::with_layout(layout.clone(), context),
     };
     let mut workers = drain(context, &**input, new_worker, Worker::push)?;
@@ -238,7 +240,9 @@ impl Worker {
 
     fn accept(&mut self, batch: Batch) -> Result<()> {
         let Some((top, reservation)) = &mut self.top else { return self.sorter.push(batch) };
-        top.push(batch);
+        if !top.push(batch) {
+            return self.end_top();
+        }
         if !self.sorter.context.may_hold(reservation, 2 * top.bytes) {
             reservation.resize(0);
             top.take().into_iter().try_for_each(|batch| self.sorter.push(batch))?;
@@ -246,9 +250,12 @@ impl Worker {
         Ok(())
     }
 
+    fn end_top(&mut self) -> Result<()> {
+        let mut candidates = self.top.take().into_iter().flat_map(|(mut top, _)| top.take());
+        candidates.try_for_each(|batch| self.sorter.push(batch))
+    }
+
     fn finish(mut self) -> Result<Sorter> {
-        let candidates = self.top.take().into_iter().flat_map(|(mut top, _)| top.take());
-        candidates.into_iter().try_for_each(|batch| self.sorter.push(batch))?;
-        Ok(self.sorter)
+        self.end_top().map(|()| self.sorter)
     }
 }

@@ -136,3 +136,20 @@ fn a_top_n_begins_with_the_least_keys() {
         assert!(top.iter().zip(&expected).take(limit).all(|(a, b)| case.compare(a, b).is_eq()));
     }
 }
+
+#[test]
+fn the_top_of_each_partition_is_kept_with_its_ties() {
+    for seed in 400..416 {
+        let (mut case, limit) = (Case::new(seed, 6000), [1, 4][seed as usize % 2]);
+        let wanted = Wanted::Ranked { limit, partition_keys: 1 };
+        let runs = sort_all(&case.source(), case.types.clone(), case.keys.clone(), wanted, &context(1 << 30, |_| {}));
+        let numbers: Vec<_> =
+            read(runs.unwrap().into_cursor().unwrap()).iter().map(|row| row[row.len() - 1].clone()).collect();
+        let (numbers, key) = (std::collections::BTreeSet::from_iter(numbers), case.keys[0].position);
+        for partition in case.sorted(&case.rows).chunk_by(|a, b| a[key] == b[key]) {
+            let last = &partition[limit.min(partition.len()) - 1];
+            let mut wanted = partition.iter().take_while(|row| case.compare(row, last).is_le());
+            assert!(wanted.all(|row| numbers.contains(&row[row.len() - 1])));
+        }
+    }
+}

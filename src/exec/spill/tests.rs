@@ -3,9 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::*;
-use crate::catalog::Snapshot;
 use crate::exec::Execution;
 use crate::memory::MemoryBudget;
+use crate::session::transaction::{Transactor, Warehouse};
 use crate::settings::Settings;
 use crate::types::{Column, Texts, arbitrary};
 
@@ -14,7 +14,7 @@ pub fn context(memory_limit: usize, adjust: impl FnOnce(&mut Settings)) -> Conte
     let mut settings = Settings::default();
     adjust(&mut settings);
     let execution = Execution {
-        snapshot: Snapshot,
+        snapshot: Transactor::new(Warehouse::in_memory(), true).snapshot().unwrap(),
         settings: settings.into(),
         memory: MemoryBudget::new(memory_limit),
         cancel: Default::default(),

@@ -22,7 +22,7 @@ use navigate::{Fetch, Ranking, Target};
 use percentile::MovingPercentile;
 use stretch::{Stretch, Stretches};
 
-use super::sort::{self, SortColumn, Sorter};
+use super::sort::{self, SortColumn, Sorter, Wanted};
 use super::source::{Cursor, SourceRef, cursor_from, map_batches, map_parts, source_of};
 use super::{Context, Results};
 use crate::error::{Result, bail};
@@ -49,6 +49,7 @@ struct Plan {
     partition_keys: Vec<usize>,
     order_keys: Vec<SortColumn>,
     calls: Vec<Call>,
+    wanted: Wanted,
 }
 
 struct Call {
@@ -87,7 +88,12 @@ pub fn start(
     });
     let calls = calls.collect();
     let types = columns.iter().map(|column| column.data_type.clone()).collect();
-    let plan = Arc::new(Plan { types, input_columns: input_fields.len(), partition_keys, order_keys, calls });
+    let ranked = |top: u64| Wanted::Ranked {
+        limit: top.clamp(1, u32::MAX.into()) as usize,
+        partition_keys: partition_keys.len(),
+    };
+    let wanted = window.top.map_or(Wanted::All, ranked);
+    let plan = Arc::new(Plan { types, input_columns: input_fields.len(), partition_keys, order_keys, calls, wanted });
 
     let keyed = append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields)?;
     let sorted = arrange(keyed, arranged, &plan, plan.types[..sorted_columns].to_vec(), context)?;
@@ -157,11 +163,15 @@ fn arrange(
         })),
         WindowInput::Unarranged if plan.partition_keys.is_empty() => {
             // The one partition is one part, but all threads work to produce its rows.
-            let sorted = if keys.is_empty() { input } else { sort::start(input, types, keys, None, &context)? };
+            let sorted = if keys.is_empty() {
+                input
+            } else {
+                sort::sort_all(&input, types, keys, plan.wanted, &context)?.into_source(0)?
+            };
             Ok(source_of(vec![sorted], move |sorted| Ok(Box::new(Results::new(sorted, &context)))))
         }
         WindowInput::Unarranged => {
-            sort::sort_all(&input, types, keys, None, &context)?.into_source(plan.partition_keys.len())
+            sort::sort_all(&input, types, keys, plan.wanted, &context)?.into_source(plan.partition_keys.len())
         }
     }
 }

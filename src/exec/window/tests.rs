@@ -115,6 +115,7 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
     rows.iter_mut().zip(arbitrary::values(rng, &DataType::String, count)).for_each(|(row, text)| row.push(text));
     let with_frame = |call: WindowCall| (Field::new("f", call.data_type.clone()), call, random_frame(rng, size));
     let window = Window {
+        top: None,
         partition_by: vec![fields[PARTITION].expr()],
         order_by: vec![SortKey { expr: fields[KEY].expr(), order }],
         functions: calls(&fields, size < 200).into_iter().map(with_frame).collect(),
