@@ -11,11 +11,10 @@ use super::measure::{Measured, timed};
 use super::shuffle::{Partitioner, Shuffled};
 use super::sort::SortColumn;
 use super::source::{SourceRef, chain, cursor_from, empty_source, source_of, source_of_batch};
-use super::window::WindowInput;
 use super::{Context, Results, aggregate, files, join, rowwise, scan, shared, sort, window, write};
 use crate::error::{Result, error};
 use crate::expr::{ColumnId, Expr, Field};
-use crate::plan::{Arranged, Limit, PhysicalOperator, PhysicalPlan};
+use crate::plan::{Limit, PhysicalOperator, PhysicalPlan};
 use crate::types::filter::ColumnFilter;
 
 /// Conditions that the joins above impose on columns. A row that fails one may be dropped early, but need not be.
@@ -66,12 +65,7 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
         PhysicalOperator::Window(over, arranged) => {
             // Only whole partitions may be dropped below a window.
             let keys: Vec<_> = over.partition_by.iter().filter_map(Expr::as_column).map(|f| (f.clone(), f.expr())).collect();
-            let arranged = match arranged {
-                Arranged::No => WindowInput::Unarranged,
-                Arranged::Partitioned => WindowInput::Partitioned,
-                Arranged::Sorted => WindowInput::Sorted,
-            };
-            let rows = window::start(over, arranged, input(&through(filters, &keys))?, input_fields, context)?;
+            let rows = window::start(over, *arranged, input(&through(filters, &keys))?, input_fields, context)?;
             narrow(rows, input_fields, &over.functions.iter().map(|(field, ..)| field.clone()).collect::<Vec<_>>())
         }
         PhysicalOperator::Sort { keys, limit } => {

@@ -28,19 +28,8 @@ use super::{Context, Results};
 use crate::error::{Result, bail};
 use crate::expr::aggregate::{Percentiles, WindowCall};
 use crate::expr::{Evaluator, Expr, Field, Op};
-use crate::plan::{Frame, FrameBound, FrameUnit, Window};
+use crate::plan::{Arranged, Frame, FrameBound, FrameUnit, Window};
 use crate::types::{Batch, Column, DataType, Scalar, SortOrder};
-
-/// What a window can rely on in its input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WindowInput {
-    /// Nothing.
-    Unarranged,
-    /// Each window partition lies within one part. The output keeps the parts.
-    Partitioned,
-    /// Also, each part is ordered by the partition keys and then the order keys.
-    Sorted,
-}
 
 /// A window in terms of working batches: the input's columns, then the keys and arguments that are not among them.
 struct Plan {
@@ -68,7 +57,7 @@ trait Function: Send {
 /// Outputs the input's columns, then one per function. Keys and arguments may be any expressions.
 pub fn start(
     window: &Window,
-    arranged: WindowInput,
+    arranged: Arranged,
     input: SourceRef,
     input_fields: &[Field],
     context: &Context,
@@ -92,7 +81,7 @@ pub fn start(
         limit: top.clamp(1, u32::MAX.into()) as usize,
         partition_keys: partition_keys.len(),
     };
-    let wanted = window.top.map_or(Wanted::All, ranked);
+    let wanted = None.map_or(Wanted::All, ranked);
     let plan = Arc::new(Plan { types, input_columns: input_fields.len(), partition_keys, order_keys, calls, wanted });
 
     let keyed = append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields)?;
@@ -145,7 +134,7 @@ fn append_columns(input: SourceRef, exprs: &[Expr], fields: &[Field]) -> Result<
 /// Parts that each hold whole partitions, in order.
 fn arrange(
     input: SourceRef,
-    arranged: WindowInput,
+    arranged: Arranged,
     plan: &Plan,
     types: Vec<DataType>,
     context: &Context,
@@ -155,13 +144,13 @@ fn arrange(
     let keys: Vec<_> = partition_keys.chain(plan.order_keys.iter().copied()).collect();
     let context = context.clone();
     match arranged {
-        WindowInput::Sorted => Ok(input),
-        WindowInput::Partitioned => Ok(map_parts(input, move |mut rows| {
+        Arranged::Sorted => Ok(input),
+        Arranged::Partitioned => Ok(map_parts(input, move |mut rows| {
             let mut sorter = Sorter::new(types.clone(), keys.clone(), &context);
             rows.try_for_each(|batch| context.check_cancel().and_then(|()| sorter.push(batch?)))?;
             sorter.finish()?.into_cursor()
         })),
-        WindowInput::Unarranged if plan.partition_keys.is_empty() => {
+        Arranged::No if plan.partition_keys.is_empty() => {
             // The one partition is one part, but all threads work to produce its rows.
             let sorted = if keys.is_empty() {
                 input
@@ -170,7 +159,7 @@ fn arrange(
             };
             Ok(source_of(vec![sorted], move |sorted| Ok(Box::new(Results::new(sorted, &context)))))
         }
-        WindowInput::Unarranged => {
+        Arranged::No => {
             sort::sort_all(&input, types, keys, plan.wanted, &context)?.into_source(plan.partition_keys.len())
         }
     }

@@ -115,13 +115,12 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
     rows.iter_mut().zip(arbitrary::values(rng, &DataType::String, count)).for_each(|(row, text)| row.push(text));
     let with_frame = |call: WindowCall| (Field::new("f", call.data_type.clone()), call, random_frame(rng, size));
     let window = Window {
-        top: None,
         partition_by: vec![fields[PARTITION].expr()],
         order_by: vec![SortKey { expr: fields[KEY].expr(), order }],
         functions: calls(&fields, size < 200).into_iter().map(with_frame).collect(),
     };
     let input: Cursor = Box::new(arbitrary::batches(rng, &types, &rows).into_iter().map(Ok));
-    let arranged = if rng.bool() { WindowInput::Unarranged } else { WindowInput::Partitioned };
+    let arranged = if rng.bool() { Arranged::No } else { Arranged::Partitioned };
     let context = context(1 << 30, |settings| settings.force_spill = seed % 2 == 1);
     let output = start(&window, arranged, source_of(vec![input], Ok), &fields, &context).unwrap();
     let output: Vec<_> = Results::new(output, &context).flat_map(|batch| arbitrary::rows_of(&batch.unwrap())).collect();
