@@ -1,0 +1,164 @@
+"""Loads both engines, runs a suite's queries turn about, checks the answers and prints the figures."""
+
+import json
+import math
+import re
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from engines import DuckDB, Engine, Outcome, QueryFailed, Row, Skep
+
+NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+
+
+@dataclass
+class Options:
+    skep: Path
+    folder: Path
+    scale: float
+    runs: int
+    threads: int
+    memory_limit: str | None
+    settings: list[str]
+    only: list[str]
+    seed: int | None
+    reuse: bool
+
+
+@dataclass
+class Query:
+    name: str
+    statements: list[str]
+
+
+@dataclass
+class Suite:
+    name: str
+    skep_load: list[str]
+    duckdb_load: list[str]
+    queries: list[Query]
+    # Statements that skep runs after its load, untimed, to write the files that DuckDB loads.
+    handover: list[str] = field(default_factory=list)
+    shows_joins: bool = False
+
+
+def same_value(a: str, b: str) -> bool:
+    """Text and integers must be equal. Hive's `avg` and `/` round to a decimal where DuckDB's give a double,
+    so other numbers must agree to the last digit of the shorter one."""
+    if a == b or not (NUMBER.fullmatch(a) and NUMBER.fullmatch(b)) or not re.search("[.eE]", a + b):
+        return a == b
+    places = min(len(number.partition(".")[2]) for number in (a, b))
+    return math.isclose(float(a), float(b), rel_tol=1e-9, abs_tol=0.51 * 10 ** -max(places, 6))
+
+
+def difference(got: list[Row], want: list[Row]) -> str | None:
+    """The first difference. Rows that tie under ORDER BY may come in any order, so sorted rows get a second try."""
+
+    def first_difference(got: list[Row], want: list[Row]) -> str | None:
+        for a, b in zip(got, want, strict=True):
+            if len(a) != len(b) or not all(map(same_value, a, b)):
+                return f"{a} but DuckDB has {b}"
+        return None
+
+    def rough(row: Row) -> Row:
+        return [f"{float(value):.4g}" if "." in value and NUMBER.fullmatch(value) else value for value in row]
+
+    if len(got) != len(want):
+        return f"{len(got)} rows but DuckDB has {len(want)}"
+    return first_difference(got, want) and first_difference(sorted(got, key=rough), sorted(want, key=rough))
+
+
+def open_engines(name: str, options: Options) -> tuple[Engine, Engine]:
+    skep, peer = Skep(options.skep, options.folder / f"{name}.skep"), DuckDB(options.folder / f"{name}.duckdb")
+    for engine in skep, peer:
+        engine.run(f"SET threads={options.threads}")
+        if options.memory_limit:
+            # skep's units are powers of 1024, which DuckDB spells MiB and GiB.
+            limit = options.memory_limit if engine is skep else re.sub("([MG])B", r"\1iB", options.memory_limit)
+            engine.run(f"SET memory_limit='{limit}'")
+    skep.run_all([f"SET {setting}" for setting in options.settings])
+    return skep, peer
+
+
+def print_row(name: str, own: float, peer: float, unit: str, remark: str = "") -> None:
+    digits = 0 if unit == "MB" else 1 if unit == "ms" else 2
+    figures = f"{own:>10.{digits}f} {unit:<2} {peer:>10.{digits}f} {unit:<2} {own / max(peer, 1e-9):>7.2f}"
+    print(f"{name:<26}{figures}  {remark}".rstrip(), flush=True)
+
+
+def print_heading(name: str, peer: str = "DuckDB") -> None:
+    print(f"\n{name:<26}{'skep':>13} {peer:>13} {'ratio':>7}", flush=True)
+
+
+def close_and_print_memory(label: str, skep: Engine, peer: Engine) -> None:
+    skep.close()
+    peer.close()
+    print_row(label, skep.peak_bytes / 2**20, peer.peak_bytes / 2**20, "MB")
+
+
+def load(suite: Suite, options: Options) -> None:
+    files = [options.folder / f"{suite.name}.{extension}" for extension in ("skep", "duckdb")]
+    if not (options.reuse and all(file.exists() for file in files)):
+        for file in files:
+            file.unlink(missing_ok=True)
+        skep, peer = open_engines(suite.name, options)
+        own_seconds, own_peak = skep.run_all(suite.skep_load).seconds, skep.peak_bytes
+        skep.run_all(suite.handover)
+        skep.peak_bytes = own_peak
+        print_row("load", own_seconds, peer.run_all([*suite.duckdb_load, "CHECKPOINT"]).seconds, "s")
+        close_and_print_memory("peak memory in load", skep, peer)
+    print_row("file size", files[0].stat().st_size / 2**20, files[1].stat().st_size / 2**20, "MB")
+
+
+def joins_in(skep: Engine, sql: str) -> str:
+    def operators(node: dict[str, Any]) -> list[str]:
+        return [node["operator"], *(name for child in node["children"] for name in operators(child))]
+
+    plan = json.loads(skep.run(f"EXPLAIN FORMATTED {sql}").rows[0][0])
+    return ", ".join(name for name in operators(plan) if name.endswith("Join") or name == "Shuffle")
+
+
+def attempt(engine: Engine, query: Query) -> Outcome | QueryFailed:
+    """The whole query's time, and the rows of the one statement in it that is a query."""
+    try:
+        outcomes = [engine.run(sql) for sql in query.statements]
+    except QueryFailed as failure:
+        return failure
+    asked = [each for sql, each in zip(query.statements, outcomes, strict=True) if not re.match("create|drop", sql)]
+    return Outcome(sum(each.seconds for each in outcomes), [row for each in asked for row in each.rows])
+
+
+def compare(suite: Suite, options: Options) -> bool:
+    """Whether skep gave every answer, and the same one as DuckDB wherever that gave one."""
+    print_heading(suite.name)
+    load(suite, options)
+    skep, peer = open_engines(suite.name, options)
+    times: list[tuple[float, float]] = []
+    right = True
+    for query in [query for query in suite.queries if query.name in options.only or not options.only]:
+        # The first turn warms both engines up, and is checked but not timed.
+        turns = [(attempt(skep, query), attempt(peer, query)) for _ in range(options.runs + 1)]
+        own = [each for each, _ in turns if isinstance(each, Outcome)]
+        peers = [each for _, each in turns if isinstance(each, Outcome)]
+        failures = [each for turn in turns for each in turn if isinstance(each, QueryFailed)]
+        if failures:
+            right &= len(own) == len(turns)
+            own_time = f"skep took {own[-1].seconds:.2f} s; " if own else ""
+            print(f"{query.name:<26}{own_time}{failures[0]}", flush=True)
+            continue
+        wrong = next(filter(None, (difference(each.rows, peers[0].rows) for each in own)), None)
+        right &= wrong is None
+        own_seconds, peer_seconds = (statistics.median(each.seconds for each in runs[1:]) for runs in (own, peers))
+        times.append((own_seconds, peer_seconds))
+        remark = f"WRONG: {wrong}" if wrong else joins_in(skep, query.statements[0]) if suite.shows_joins else ""
+        print_row(query.name, 1000 * own_seconds, 1000 * peer_seconds, "ms", remark)
+    if len(times) > 1:
+        own_times, peer_times = zip(*times, strict=True)
+        print_row("total", sum(own_times), sum(peer_times), "s")
+        own_mean, peer_mean = statistics.geometric_mean(own_times), statistics.geometric_mean(peer_times)
+        worst = max(own / peer for own, peer in times)
+        print_row("geometric mean", 1000 * own_mean, 1000 * peer_mean, "ms", f"worst {worst:.2f}")
+    close_and_print_memory("peak memory in queries", skep, peer)
+    return right

@@ -1,0 +1,48 @@
+"""Measures skep against a peer on the same machine, in the same run, and checks every answer."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import synthetic
+import tpch
+from compare import Options, Suite, compare
+
+SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
+    "tpch": lambda options: [tpch.suite("tpch", options, {})],
+    "tpch-bucketed": lambda options: [tpch.suite("tpch-bucketed", options, tpch.BY_ORDER)],
+    "tpch-all-bucketed": lambda options: [tpch.suite("tpch-all-bucketed", options, tpch.BY_EVERY_KEY)],
+    "joins": synthetic.joins,
+    "correlation": synthetic.correlation,
+    "operators": synthetic.operators,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
+    add = parser.add_argument
+    add("suites", nargs="*", default=["tpch", "tpch-bucketed"], help=f"of {', '.join(SUITES)}; default: the first two")
+    add("--scale", type=float, default=1, help="TPC's scale factor, or a multiple of the other suites' rows")
+    add("--runs", type=int, default=5, help="timed runs of each query; the median is reported")
+    add("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    add("--memory-limit", help="for both engines, such as 256MB")
+    add("--set", dest="settings", action="append", default=[], metavar="K=V", help="a setting for skep alone")
+    add("--only", type=lambda names: names.split(","), default=[], help="queries or join workloads, such as Q1,Q18")
+    add("--seed", type=int, help="draw TPC-H's parameters at random")
+    add("--reuse", action="store_true", help="keep the databases of an earlier run")
+    add("--skep", type=Path, default=Path("target/release/skep"))
+    add("--folder", type=Path, default=Path("target/bench-data"), help="for the data and the databases")
+    arguments = vars(parser.parse_args())
+    names = arguments.pop("suites")
+    if unknown := [name for name in names if name not in SUITES]:
+        parser.error(f"no suite is called {unknown[0]}")
+    options = Options(**arguments)
+    options.folder.mkdir(parents=True, exist_ok=True)
+    verdicts = [compare(suite, options) for name in names for suite in SUITES[name](options)]
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
