@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import warnings
 
 import duckdb
 
@@ -12,6 +13,8 @@ def spell(value: object) -> str:
 
 
 def main() -> None:
+    # Results are small, so the copy that this warns of costs less than binding a relation twice would.
+    warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
     with duckdb.connect(sys.argv[1]) as connection:
         for line in sys.stdin:
             sql = json.loads(line)
