@@ -7,7 +7,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::Slot;
-use super::partitions::{Target, Targets, distinct_rows};
+use super::partitions::{KnownTargets, Target, Targets};
 use super::store::Store;
 use super::{Input, position_of};
 use crate::catalog::{Layout, Table};
@@ -29,6 +29,7 @@ struct Arranger {
 #[derive(Default)]
 struct Worker {
     arrangers: BTreeMap<usize, Arranger>,
+    known: KnownTargets,
     /// By partition.
     rows: Vec<u64>,
 }
@@ -86,24 +87,21 @@ pub fn sort_and_store(input: &Input, targets: &Targets, context: &Context) -> Re
 
 impl Worker {
     fn push(&mut self, input: &Input, targets: &Targets, part: usize, batch: &Batch, context: &Context) -> Result<()> {
-        let (stored, dynamic) = (input.stored_columns(batch)?, batch.project(&input.dynamic).columns);
-        let (firsts, numbers) =
-            if dynamic.is_empty() { (vec![0], vec![0; batch.rows]) } else { distinct_rows(&dynamic, batch.rows) };
-        let find = |&row: &usize| targets.find(dynamic.iter().map(|column| column.scalar(row)));
-        let found: Vec<Target> = firsts.iter().map(find).collect::<Result<_>>()?;
-        let partitions: Vec<_> = numbers.iter().map(|&number| found[number as usize].number).collect();
+        let stored = input.stored_columns(batch)?;
+        let found = self.known.of_rows(&batch.project(&input.dynamic).columns, batch.rows, targets)?;
         self.rows.resize(found.iter().map(|target| target.number + 1).fold(self.rows.len(), usize::max), 0);
-        partitions.iter().for_each(|&partition| self.rows[partition] += 1);
-
-        let layouts: BTreeSet<_> = found.iter().map(|target| target.layout).collect();
+        for same in found.chunk_by(|a, b| a.number == b.number) {
+            self.rows[same[0].number] += same.len() as u64;
+        }
+        let layouts: BTreeSet<_> = found.chunk_by(|a, b| a.layout == b.layout).map(|same| same[0].layout).collect();
         for &layout in &layouts {
             let arranger = match self.arrangers.entry(layout) {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => entry.insert(Arranger::new(input, targets.layout(layout), context)?),
             };
-            let mut rows = arranger.with_slots(input.table, stored.clone(), &partitions, part)?;
+            let mut rows = arranger.with_slots(input.table, stored.clone(), &found, part)?;
             if layouts.len() > 1 {
-                let has_layout = |&row: &u32| found[numbers[row as usize] as usize].layout == layout;
+                let has_layout = |&row: &u32| found[row as usize].layout == layout;
                 rows = rows.gather(&(0..batch.rows as u32).filter(has_layout).collect::<Vec<_>>());
             }
             arranger.sorter.push(rows)?;
@@ -127,7 +125,7 @@ impl Arranger {
         Ok(Self { layout, coding, sorter: Sorter::new(types, keys, context) })
     }
 
-    fn with_slots(&self, table: &Table, mut batch: Batch, partitions: &[usize], part: usize) -> Result<Batch> {
+    fn with_slots(&self, table: &Table, mut batch: Batch, targets: &[Target], part: usize) -> Result<Batch> {
         let buckets = match &self.layout.bucketing {
             Some(bucketing) => {
                 let positions =
@@ -139,8 +137,8 @@ impl Arranger {
             None => vec![0; batch.rows],
         };
         let (SlotCoding { buckets: count, parts }, part) = (self.coding, part as i64 % self.coding.parts);
-        let code = |(&partition, bucket): (&usize, u32)| (partition as i64 * count + i64::from(bucket)) * parts + part;
-        batch.columns.push(Column::from(partitions.iter().zip(buckets).map(code).collect::<Vec<_>>()));
+        let code = |(target, bucket): (&Target, u32)| (target.number as i64 * count + i64::from(bucket)) * parts + part;
+        batch.columns.push(Column::from(targets.iter().zip(buckets).map(code).collect::<Vec<_>>()));
         Ok(batch)
     }
 }

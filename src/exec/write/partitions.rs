@@ -13,8 +13,7 @@ use crate::exec::Context;
 use crate::plan::{PartitionValue, Write};
 use crate::types::format::DEFAULT_PARTITION;
 use crate::types::hash::hash_rows;
-use crate::types::sort_key::RowComparator;
-use crate::types::{Column, Scalar, SortOrder};
+use crate::types::{Column, Data, Scalar};
 
 /// The most partitions that one statement may write to, unless Hive's setting allows more.
 const MAX_PARTITIONS: usize = 1_000_000;
@@ -124,18 +123,40 @@ fn as_partition_value(value: Scalar) -> Scalar {
     }
 }
 
-/// Numbers the distinct rows of `columns` as they first appear. Returns the first row of each, and each row's number.
-pub fn distinct_rows(columns: &[Column], rows: usize) -> (Vec<usize>, Vec<u32>) {
-    let hashes = hash_rows(columns, rows);
-    let comparator = RowComparator::new(columns, columns, &vec![SortOrder::stored(false); columns.len()]);
-    let (mut table, mut firsts) = (HashTable::<u32>::new(), Vec::new());
-    let number = |row: usize| {
-        let is_same = |&number: &u32| comparator.compare(firsts[number as usize], row).is_eq();
-        let entry = table.entry(hashes[row], is_same, |&number| hashes[firsts[number as usize]]);
-        let number = *entry.or_insert(firsts.len() as u32).get();
-        firsts.extend((number as usize == firsts.len()).then_some(row));
-        number
-    };
-    let numbers = (0..rows).map(number).collect();
-    (firsts, numbers)
+/// The partitions that one thread has met, so that it seldom has to ask the others.
+#[derive(Default)]
+pub struct KnownTargets(HashTable<(u64, Vec<Scalar>, Target)>);
+
+impl KnownTargets {
+    /// The partition of each row, given the dynamic partition columns.
+    pub fn of_rows(&mut self, columns: &[Column], rows: usize, targets: &Targets) -> Result<Vec<Target>> {
+        if columns.is_empty() {
+            return Ok(vec![targets.find(std::iter::empty())?; rows]);
+        }
+        let mut found = Vec::with_capacity(rows);
+        for (row, hash) in hash_rows(columns, rows).into_iter().enumerate() {
+            let is_key = |key: &[Scalar]| columns.iter().zip(key).all(|(column, value)| holds(column, row, value));
+            found.push(match self.0.find(hash, |(_, key, _)| is_key(key)) {
+                Some(&(.., target)) => target,
+                None => {
+                    let key: Vec<_> = columns.iter().map(|column| column.scalar(row)).collect();
+                    let target = targets.find(key.iter().cloned())?;
+                    self.0.insert_unique(hash, (hash, key, target), |entry| entry.0);
+                    target
+                }
+            });
+        }
+        Ok(found)
+    }
+}
+
+/// Whether the row has the value. No string is copied to find out.
+fn holds(column: &Column, row: usize, value: &Scalar) -> bool {
+    let (values, index) = column.locate(row);
+    match (values.data(), value) {
+        _ if column.is_null(row) => value.is_null(),
+        (Data::Text(texts), _) => value.as_bytes() == Some(texts.get(index)),
+        (Data::Int(ints), _) => value.as_int() == Some(ints[index].into()),
+        _ => values.scalar(index) == *value,
+    }
 }
