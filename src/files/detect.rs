@@ -48,11 +48,14 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
 /// Text too can begin with `PAR1` or `ORC`, so each needs a second sign.
 fn by_magic(input: &Input, expected: Option<Format>) -> Result<Option<Format>> {
     let magic = input.magic()?;
-    let ends_as_orc =
-        || input.open().is_ok_and(|file| file.range(input.bytes.saturating_sub(4), 3).is_ok_and(|end| end == b"ORC"));
+    let ends_with = |mark: &[u8]| {
+        input
+            .open()
+            .is_ok_and(|file| file.range(input.bytes.saturating_sub(4), 4).is_ok_and(|end| end.starts_with(mark)))
+    };
     Ok(match magic[..] {
-        [b'P', b'A', b'R', b'1' | b'E', 0x15, ..] => Some(Format::Parquet),
-        [b'O', b'R', b'C', ..] if expected == Some(Format::Orc) || ends_as_orc() => Some(Format::Orc),
+        [b'P', b'A', b'R', b'1' | b'E', next, ..] if next == 0x15 || ends_with(b"PAR") => Some(Format::Parquet),
+        [b'O', b'R', b'C', ..] if expected == Some(Format::Orc) || ends_with(b"ORC") => Some(Format::Orc),
         _ => None,
     })
 }

@@ -85,10 +85,10 @@ fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     for path in matches {
         let path = path.map_err(|error| cannot_read(&error.path().to_string_lossy().into_owned(), error.into()))?;
         let parts: Vec<_> = below(&path, root).iter().map(|part| part.to_string_lossy()).collect();
+        path.ancestors().take(parts.len()).filter(|folder| folder.is_dir()).try_for_each(refuse_transactional)?;
         if parts.iter().any(|part| is_hidden(part) && !is_spelt_out(part)) {
             continue;
         }
-        path.ancestors().take(parts.len()).filter(|folder| folder.is_dir()).try_for_each(refuse_transactional)?;
         if path.is_dir() { walk(&path, 0, files)? } else { files.push(path.clone()) }
     }
     // `**` matches a folder and also the files in it.

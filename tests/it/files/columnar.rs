@@ -1,0 +1,181 @@
+//! Parquet and ORC that other libraries wrote, whole and damaged.
+
+use std::sync::Arc;
+
+use arrow_array::builder::{Int32Builder, ListBuilder, MapBuilder, StringBuilder};
+use arrow_array::*;
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, Encoding};
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
+
+use super::Desk;
+
+const ROWS: i64 = 3000;
+
+fn parquet(batch: &RecordBatch, properties: WriterPropertiesBuilder) -> Vec<u8> {
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+fn orc(batch: &RecordBatch) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let builder = orc_rust::ArrowWriterBuilder::new(&mut bytes, batch.schema());
+    let mut writer = builder.with_batch_size(500).with_stripe_byte_size(4000).try_build().unwrap();
+    writer.write(batch).unwrap();
+    writer.close().unwrap();
+    bytes
+}
+
+/// The first four columns are of types that the ORC writer has.
+fn sample(rows: i64) -> RecordBatch {
+    let sparse = || (0..rows).map(|n| (n % 7 != 3 && !(1000..1500).contains(&n)).then_some(n));
+    let mut lists = ListBuilder::new(ListBuilder::new(Int32Builder::new()));
+    let mut maps = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
+    for n in sparse() {
+        for item in 0..n.unwrap_or(0) % 3 {
+            lists.values().append_value([Some(item as i32), None].into_iter().take(n.unwrap_or(0) as usize % 4));
+            maps.keys().append_value(format!("k{item}"));
+            maps.values().append_value(item as i32);
+        }
+        lists.append(n.is_some());
+        maps.append(n.is_some()).unwrap();
+    }
+    let decimals = |precision| {
+        sparse()
+            .map(|n| n.map(|n| i128::from(n - 5)))
+            .collect::<Decimal128Array>()
+            .with_precision_and_scale(precision, 2)
+    };
+    let columns: [(&str, ArrayRef); 10] = [
+        ("N", Arc::new(Int64Array::from_iter_values(0..rows))),
+        (
+            "s",
+            Arc::new(
+                sparse().map(|n| n.map(|n| format!("é{}", "x".repeat(n as usize % 150)))).collect::<StringArray>(),
+            ),
+        ),
+        ("f", Arc::new(sparse().map(|n| n.map(|n| n as f32 / 4.0)).collect::<Float32Array>())),
+        ("b", Arc::new(sparse().map(|n| n.map(|n| n % 2 == 0)).collect::<BooleanArray>())),
+        ("u", Arc::new(sparse().map(|n| n.map(|n| u32::MAX - n as u32)).collect::<UInt32Array>())),
+        ("small", Arc::new(decimals(7).unwrap())),
+        ("wide", Arc::new(decimals(30).unwrap())),
+        ("at", Arc::new(sparse().map(|n| n.map(|n| n * 86_400_000 * 365)).collect::<TimestampMillisecondArray>())),
+        ("lists", Arc::new(lists.finish())),
+        ("m", Arc::new(maps.finish())),
+    ];
+    RecordBatch::try_from_iter(columns).unwrap()
+}
+
+/// Counts the rows in which the sample's first four columns are as they were made.
+const RIGHT_ROWS: &str =
+    "SELECT count(*) FROM (SELECT *, if(n % 7 = 3 OR n BETWEEN 1000 AND 1499, NULL, n) AS m0 FROM '@x') x
+    WHERE s <=> concat('é', repeat('x', CAST(m0 % 150 AS INT))) AND f <=> m0 / 4 AND b <=> (m0 % 2 = 0)";
+
+#[test]
+fn every_page_layout_and_encoding_gives_the_same_rows() {
+    let desk = Desk::new("");
+    let usual = || WriterProperties::builder().set_write_batch_size(100).set_data_page_row_count_limit(300);
+    let layouts = [
+        usual(),
+        usual().set_dictionary_enabled(false).set_compression(Compression::SNAPPY),
+        usual().set_dictionary_page_size_limit(2000).set_max_row_group_row_count(Some(1100)),
+        usual().set_writer_version(WriterVersion::PARQUET_2_0).set_compression(Compression::ZSTD(Default::default())),
+        usual()
+            .set_writer_version(WriterVersion::PARQUET_2_0)
+            .set_dictionary_enabled(false)
+            .set_column_encoding("f".into(), Encoding::BYTE_STREAM_SPLIT),
+    ];
+    let more = "AND u <=> 4294967295 - m0 AND small * 100 <=> m0 - 5 AND wide <=> small AND datediff(`at`, '1970-01-01') <=> m0 * 365
+        AND size(lists) = coalesce(m0 % 3, -1) AND m['k1'] <=> if(m0 % 3 = 2, 1, NULL)";
+    for layout in layouts {
+        desk.write("x", parquet(&sample(ROWS), layout));
+        assert_eq!(desk.rows(&format!("{RIGHT_ROWS} {more}")), [ROWS.to_string()]);
+        assert_eq!(
+            desk.rows("SELECT lists FROM '@x' WHERE n < 5"),
+            ["[]", "[[0]]", "[[0,null],[1,null]]", "NULL", "[[]]"]
+        );
+    }
+}
+
+#[test]
+fn orc_is_read_stripe_by_stripe_and_by_position_where_it_has_no_names() {
+    let desk = Desk::new("CREATE TABLE t (id INT, name STRING)");
+    let batch = sample(ROWS).project(&[0, 1, 2, 3]).unwrap();
+    desk.write("x", orc(&batch));
+    assert_eq!(desk.rows(RIGHT_ROWS), [ROWS.to_string()]);
+    assert_eq!(desk.rows("SELECT count(*) FROM '@x'"), [ROWS.to_string()]);
+    let unnamed = [("_col0", batch.column(0).slice(1, 1)), ("_col1", batch.column(1).slice(1, 1))];
+    desk.write("x", orc(&RecordBatch::try_from_iter(unnamed).unwrap()));
+    desk.run("LOAD DATA INPATH '@x' INTO TABLE t");
+    assert_eq!(desk.rows("SELECT * FROM t"), ["1 éx"]);
+}
+
+#[test]
+fn row_groups_and_columns_that_a_query_does_not_need_are_not_read() {
+    let desk = Desk::new("");
+    let mut bytes = parquet(&sample(ROWS), WriterProperties::builder().set_max_row_group_row_count(Some(1000)));
+    bytes[4..24].fill(0xff);
+    desk.write("x", bytes);
+    desk.assert_fails("SELECT max(n + 1) FROM '@x'", "cannot read x, row group 0: column n: the file is damaged");
+    assert_eq!(desk.rows("SELECT count(b) FROM '@x'"), ["2142"]);
+    for (filter, count) in
+        [("n >= 1000", "2000"), ("n IN (-1, 2999)", "1"), ("n = 1000 OR n > 2997", "3"), ("n IS NULL", "0")]
+    {
+        assert_eq!(desk.rows(&format!("SELECT count(*) FROM '@x' WHERE {filter}")), [count]);
+    }
+}
+
+#[test]
+fn statistics_do_not_hide_nan() {
+    let desk = Desk::new("");
+    let values: ArrayRef = Arc::new(Float64Array::from(vec![1.0, f64::NAN]));
+    desk.write("x", parquet(&RecordBatch::try_from_iter([("v", values)]).unwrap(), WriterProperties::builder()));
+    assert_eq!(desk.rows("SELECT v FROM '@x' WHERE v > 5"), ["NaN"]);
+}
+
+#[test]
+fn copy_converts_only_what_fits() {
+    let desk = Desk::new("");
+    desk.write("x", parquet(&sample(200), WriterProperties::builder()));
+    for (column, expected) in [
+        ("n TINYINT", "x, row 129, column n: \"128\" does not fit TINYINT"),
+        ("small DECIMAL(5,1)", "row 1, column small: \"-0.05\" does not fit DECIMAL(5,1)"),
+        ("f INT", "row 2, column f: \"0.25\" does not fit INT"),
+        ("s VARCHAR(2)", "row 3, column s"),
+        ("u FLOAT", "row 1, column u: \"4294967295\" does not fit FLOAT"),
+        ("lists INT", "cannot be read as int"),
+    ] {
+        desk.assert_fails(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({column}); COPY t FROM '@x'"), expected);
+    }
+    desk.run("CREATE TABLE u (wide DECIMAL(6,3), n STRING, `at` DATE, f DECIMAL(5,2), lists ARRAY<ARRAY<STRING>>); COPY u FROM '@x'");
+    assert_eq!(desk.rows("SELECT * FROM u WHERE n = '1'"), [r#"-0.040 1 1971-01-01 0.25 [["0"]]"#]);
+}
+
+#[test]
+fn a_damaged_file_is_an_error_even_where_its_library_panics() {
+    let seed = fastrand::u64(..);
+    println!("seed {seed}");
+    let (desk, mut random, batch) = (Desk::new(""), fastrand::Rng::with_seed(seed), sample(20));
+    let files = [
+        ("parquet", parquet(&batch, WriterProperties::builder())),
+        ("orc", orc(&batch.project(&[0, 1, 2, 3]).unwrap())),
+    ];
+    for (format, whole) in files {
+        let sql = format!("SELECT * FROM read_{format}('@x')");
+        for length in [0, 3, whole.len() / 2, whole.len() - 1] {
+            desk.write("x", &whole[..length]);
+            desk.assert_fails(&sql, "cannot read x");
+        }
+        for _ in 0..300 {
+            let (mut bytes, at) = (whole.clone(), random.usize(..whole.len()));
+            bytes[at] = random.u8(..);
+            desk.write("x", &bytes);
+            let result = crate::common::try_rows(&desk.connection, &desk.sql(&sql));
+            assert!(
+                !matches!(&result, Err(error) if error.kind() == skep::ErrorKind::Internal),
+                "{format}, byte {at}: {result:?}"
+            );
+        }
+    }
+}
