@@ -305,7 +305,7 @@ fn partition_type<'a>(name: &str, files: impl Iterator<Item = &'a Listed>) -> Da
     let values = files.flat_map(|file| &file.partition).filter(|(column, _)| column == name);
     let (values, mut evidence): (Vec<_>, _) =
         (values.filter_map(|(_, value)| value.as_deref()).collect(), Evidence::default());
-    values.iter().for_each(|value| evidence.observe(value.as_bytes(), &[], true));
+    values.iter().for_each(|value| _ = evidence.observe(value.as_bytes(), &[], true));
     let fits = |data_type: &DataType| values.iter().all(|&value| partition_value(Some(value), data_type).is_some());
     Some(evidence.data_type(&Spelling::default()))
         .filter(|t| matches!(t, DataType::BigInt | DataType::Date) && fits(t))

@@ -1,6 +1,6 @@
 """Hands tables over to Spark and takes warehouses back from it.
 
-Needs Java, the packages in requirements.txt, and the path of a skep binary in SKEP:
+Needs Java, pyspark, and the path of a skep binary in SKEP:
 
     SKEP=target/debug/skep python -m unittest discover -s tests/python -p test_spark.py
 """
@@ -128,7 +128,9 @@ class SparkTest(unittest.TestCase):
             with self.subTest(name):
                 path = self.folder / "spark" / name
                 buckets = "CLUSTERED BY (id) INTO 2 BUCKETS" if name.startswith("spark") else ""
-                self.spark.sql(f"CREATE TABLE {name} ({COLUMNS_FROM_SPARK}, p STRING) {using} PARTITIONED BY (p) {buckets}")
+                self.spark.sql(
+                    f"CREATE TABLE {name} ({COLUMNS_FROM_SPARK}, p STRING) {using} PARTITIONED BY (p) {buckets}"
+                )
                 self.spark.sql(f"INSERT INTO {name} {ROWS_FROM_SPARK}")
                 definition = f"({COLUMNS_FROM_SPARK}) PARTITIONED BY (p STRING)"
                 self.skep(f"""

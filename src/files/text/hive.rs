@@ -114,6 +114,7 @@ pub fn open_declared(
         dialect,
         rules: Rules {
             nulls: if is_csv { Vec::new() } else { vec![null] },
+            quotes_everything: false,
             trims: false,
             has_base64: !is_csv,
             is_hive: true,

@@ -131,6 +131,7 @@ pub fn sniff(input: &Input, head: &Head, format: Option<Format>, opening: Openin
         rules: Rules {
             nulls: if options.nulls.is_empty() { usual_nulls } else { options.nulls.clone() },
             trims: options.trim.unwrap_or(!is_hive && is_padded(&table[usize::from(header.is_some())..])),
+            quotes_everything: header.is_some() && quotes_everything(table),
             has_base64: is_hive,
             ..Rules::default()
         },
@@ -154,6 +155,11 @@ fn has_hadoop_name(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     name.starts_with("part-")
         || name.split_once('_').is_some_and(|(task, _)| task.len() >= 5 && task.parse::<u32>().is_ok())
+}
+
+/// Even numbers, and so with no way left to tell NULL from the empty string.
+fn quotes_everything(table: &[Line]) -> bool {
+    table.iter().all(|line| line.quoted == line.cells.len()) && table.iter().flat_map(Line::filled).any(is_typed)
 }
 
 /// Whether a space follows every delimiter, or precedes every one, or pads cells to one width.
@@ -285,7 +291,7 @@ impl Trial {
 fn type_of<'a>(cells: impl Iterator<Item = &'a String>) -> DataType {
     let mut evidence = Evidence::default();
     let rules = Rules::default();
-    cells.filter_map(|cell| rules.trimmed(cell.as_bytes())).for_each(|cell| evidence.observe(cell, &[], true));
+    cells.filter_map(|cell| rules.trimmed(cell.as_bytes())).for_each(|cell| _ = evidence.observe(cell, &[], true));
     evidence.data_type(&evidence.spelling())
 }
 

@@ -86,17 +86,14 @@ pub fn survey(input: &Input, head: &Head, sniffed: Sniffed, opening: Opening) ->
         let is_inferred = is_inferring && !options.types.iter().any(|(typed, _)| *typed == name);
         let remark = match data_type {
             _ if is_text[index] || options.all_text => None,
-            DataType::String if is_inferred && evidence.is_text_by_placeholders() => Some(
-                "is STRING only because of values such as n/a; to read those as NULL, name them in the option null",
-            ),
-            DataType::String => None,
-            _ if evidence.has_short_years() => Some("has years of two digits, which were read as 1969 to 2068"),
+DataType::String => evidence.why_text().filter(|_| is_inferred).map(|why| format!("is STRING, because {why}")),
+            _ if evidence.has_short_years() => Some("has years of two digits, which were read as 1969 to 2068".into()),
             _ if evidence.has_unexplained_points()
                 && by_column[index].mark.is_none()
                 && file.dialect.delimiter == b";" =>
             {
                 Some(
-                    "has numbers such as 1.234, whose points were read as decimal points; if they mark thousands, give decimal_separator = ','",
+                    "has numbers such as 1.234, whose points were read as decimal points; if they mark thousands, give decimal_separator = ','".into(),
                 )
             }
             _ => None,
@@ -134,7 +131,8 @@ fn look_at(file: &TextFile, mut block: Block, input: &Input, patterns: &[String]
     let mut columns = vec![Evidence::default(); file.width];
     // What is wrong with the text is reported when it is read.
     drop(block.decode(&file.layout, &input.name, false));
-    let (text, mut grid, mut rows_before) = (&block.text[..], Grid::new(file, block.text.len()), 0);
+    let text = &block.text.clone()[..];
+    let (mut grid, mut rows_before) = (Grid::new(file, text.len()), 0);
     while grid.advance(file, text) {
         let is_early = block.is_first && rows_before < Evidence::EARLY_ROWS;
         let is_regular = grid.rows.iter().all(|row| row.fields == file.width && row.flaw.is_none());
@@ -144,8 +142,12 @@ fn look_at(file: &TextFile, mut block: Block, input: &Input, patterns: &[String]
                 if evidence.is_surely_text() {
                     break;
                 }
-                if let Some(value) = file.rules.trimmed(&text[span.range()]).filter(|_| is_sound(row)) {
-                    evidence.observe(value, patterns, is_early);
+                if let Some(value) = file.rules.trimmed(&text[span.range()]).filter(|_| is_sound(row))
+                    && evidence.observe(value, patterns, is_early)
+                    && evidence.first_text.is_none()
+                {
+                    evidence.first_text =
+                        Some((block.line_at(grid.rows[row].start), String::from_utf8_lossy(value).into()));
                 }
             }
         }

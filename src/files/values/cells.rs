@@ -89,6 +89,8 @@ pub enum Escapes {
 pub struct Rules {
     /// The cells that are NULL in any column, unless they are quoted.
     pub nulls: Vec<Vec<u8>>,
+    /// Quotes mean nothing, because every cell has them.
+    pub quotes_everything: bool,
     /// Strings that are not quoted lose the space around them, as all other values do.
     pub trims: bool,
     /// BINARY is in base 64.
@@ -150,7 +152,7 @@ impl Rules {
     /// Whether a cell is NULL whatever its column's type.
     pub fn is_null(&self, block: &[u8], span: Span) -> bool {
         let raw = if self.trims { block[span.range()].trim_ascii() } else { &block[span.range()] };
-        span.is_absent() || !span.is_quoted() && self.nulls.iter().any(|null| null == raw)
+        span.is_absent() || (self.quotes_everything || !span.is_quoted()) && self.nulls.iter().any(|null| null == raw)
     }
 
     /// The text of a cell in a column that is not of strings, or `None` if it is NULL there.

@@ -6,6 +6,7 @@
 use super::dates::{by_pattern, iso_date, readings};
 use super::numbers::{Number, short, special};
 use super::{DateOrder, DecimalMark, Spelling};
+use crate::files::faults::shown;
 use crate::types::DataType;
 use crate::types::parse::{parse_bool, parse_double, parse_int, parse_timestamp};
 
@@ -13,8 +14,8 @@ use crate::types::parse::{parse_bool, parse_double, parse_int, parse_timestamp};
 type Seen = u32;
 
 const TEXT: Seen = 1;
-/// Text such as `n/a`, which probably stands for a missing value.
-const PLACEHOLDER: Seen = 1 << 1;
+/// `$12.50` or `7%`: text, since the number alone would say less.
+const WITH_UNIT: Seen = 1 << 1;
 const BOOLEAN: Seen = 1 << 2;
 
 const INTEGER: Seen = 1 << 3;
@@ -32,8 +33,8 @@ const COMMA: Seen = 1 << 10;
 const EITHER_POINT: Seen = 1 << 11;
 /// `1,234`
 const EITHER_COMMA: Seen = 1 << 12;
-/// `192.168.100.200` or `555 123 456`: a number only in the company of others.
-const LOOSELY_GROUPED: Seen = 1 << 13;
+/// `192.168.100.200`, `555 123 456` or `(1)`: a number only in the company of others.
+const DOUBTFUL: Seen = 1 << 13;
 const NUMBERS: Seen = (1 << 14) - INTEGER;
 
 const DATE: Seen = 1 << 14;
@@ -51,15 +52,19 @@ pub struct Evidence {
     /// The most digits before and after the decimal mark. Short numbers all count as 15 before it.
     whole_digits: usize,
     places: usize,
+    values: u64,
+    texts: u64,
+    /// The first value that is text, with its line. It is for the caller to fill in.
+    pub first_text: Option<(u64, String)>,
 }
 
 impl Evidence {
     /// The rows at the start of a file that settle the kind of each column.
     pub const EARLY_ROWS: usize = 20_480;
 
-    /// Takes note of a value that is not NULL and has no space around it.
+    /// Takes note of a value that is not NULL and has no space around it, and says whether it is text.
     #[inline]
-    pub fn observe(&mut self, text: &[u8], patterns: &[String], is_early: bool) {
+    pub fn observe(&mut self, text: &[u8], patterns: &[String], is_early: bool) -> bool {
         let seen = match short(text, b'.') {
             _ if !patterns.is_empty() => self.classify(text, patterns),
             Some(_) if text.len() > 15 || matches!(text, [b'0', b'0'..=b'9', ..]) => self.classify(text, patterns),
@@ -73,6 +78,9 @@ impl Evidence {
         };
         self.all |= seen;
         self.early |= if is_early { seen } else { 0 };
+        let is_text = seen & (TEXT | WITH_UNIT) != 0;
+        (self.values, self.texts) = (self.values + 1, self.texts + u64::from(is_text));
+        is_text
     }
 
     #[inline(never)]
@@ -83,11 +91,11 @@ impl Evidence {
         if parse_timestamp(text).is_some() {
             return if text.len() > 10 { DATE | TIME } else { DATE };
         }
-        let placeholders = ["n/a", "na", "#n/a", "none", "nil", "-", "--", "?", "."];
+
         match self.number(text).or_else(|| date(text)) {
             Some(seen) => seen,
             None if parse_bool(text).is_some() => BOOLEAN,
-            None if placeholders.iter().any(|known| text.eq_ignore_ascii_case(known.as_bytes())) => PLACEHOLDER,
+            None if has_unit(text) => WITH_UNIT,
             None => TEXT,
         }
     }
@@ -111,7 +119,7 @@ impl Evidence {
             rest if rest.iter().any(u8::is_ascii_alphabetic) => {
                 return parse_double(unsigned).filter(|value| value.is_finite()).map(|_| FLOATING | mark);
             }
-            [] if number.is_loosely_grouped => LOOSELY_GROUPED,
+            [] if number.is_doubtful => DOUBTFUL,
             [] if parse_int(&number.plain).is_none() => INTEGER | BEYOND_BIGINT,
             [] => INTEGER,
             fraction => {
@@ -130,20 +138,36 @@ impl Evidence {
 
     pub fn merge(&mut self, other: &Self) {
         (self.early, self.all) = (self.early | other.early, self.all | other.all);
+        (self.values, self.texts) = (self.values + other.values, self.texts + other.texts);
+        self.first_text = self.first_text.take().or_else(|| other.first_text.clone());
         (self.whole_digits, self.places) = (self.whole_digits.max(other.whole_digits), self.places.max(other.places));
     }
 
     /// Whether no further value of the same block can matter: the column is text, or reading it will fail here.
     #[inline]
     pub fn is_surely_text(&self) -> bool {
-        self.early & (TEXT | CODE) != 0 || self.all == TEXT
+        self.texts > 64
+            && 2 * self.texts > self.values
+            && (self.early & (TEXT | WITH_UNIT) != 0 || self.texts == self.values)
+            || self.early & CODE != 0
     }
 
-    /// Whether placeholders such as `n/a` are all that keep the column from having a better type than STRING.
-    pub fn is_text_by_placeholders(&self) -> bool {
-        let without = Self { early: self.early & !PLACEHOLDER, all: self.all & !PLACEHOLDER, ..self.clone() };
-        let type_of = |evidence: &Self| evidence.data_type(&Spelling::default());
-        type_of(self) == DataType::String && !matches!(type_of(&without), DataType::String | DataType::Null)
+    /// For a column of type STRING that a person would have taken for numbers or dates, why it is not.
+    pub fn why_text(&self) -> Option<String> {
+        let has_both = |a: Seen, b: Seen| self.all & a != 0 && self.all & b != 0;
+        let example = || self.first_text.as_ref().map(|(line, text)| format!("line {line} has {}", shown(text)));
+        match self.all & (TEXT | WITH_UNIT | CODE) {
+            0 if has_both(POINT, COMMA) => Some("it has both decimal points and decimal commas".into()),
+            0 if has_both(DAY_FIRST, MONTH_FIRST) => {
+                Some("some of its dates have the day first, and some the month".into())
+            }
+            0 if has_both(NUMBERS, DATES) => Some("it has both numbers and dates".into()),
+            WITH_UNIT => example(),
+            TEXT if 2 * self.texts <= self.values => {
+                example().map(|example| example + "; if that stands for a missing value, name it in the option null")
+            }
+            _ => None,
+        }
     }
 
     pub fn has_short_years(&self) -> bool {
@@ -197,12 +221,19 @@ impl Evidence {
         let exact = (whole_digits + places <= DataType::MAX_PRECISION.into())
             .then_some(DataType::Decimal { precision: DataType::MAX_PRECISION, scale: places as u8 });
         match is_fractional {
-            _ if has(CODE) || self.all & NUMBERS & !COMMA == LOOSELY_GROUPED => DataType::String,
+            _ if has(CODE) || self.all & NUMBERS & !COMMA == DOUBTFUL => DataType::String,
             true => exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(DataType::Double),
             false if has(BEYOND_BIGINT) => exact.unwrap_or(DataType::String),
             false => DataType::BigInt,
         }
     }
+}
+
+fn has_unit(text: &[u8]) -> bool {
+    let bare =
+        str::from_utf8(text).unwrap_or_default().trim_matches(|c: char| "$€£¥₹%-".contains(c) || c.is_whitespace());
+    let is_number = |mark| Number::parse(bare.as_bytes(), mark).is_some();
+    bare.len() < text.len() && (is_number(DecimalMark::Point) || is_number(DecimalMark::Comma))
 }
 
 fn date(text: &[u8]) -> Option<Seen> {

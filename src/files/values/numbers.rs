@@ -21,8 +21,8 @@ impl DecimalMark {
 pub struct Number {
     /// As a program would write it: `-1234.5e6`.
     pub plain: Vec<u8>,
-    /// Whether its digits were grouped by something that also appears in addresses and telephone numbers.
-    pub is_loosely_grouped: bool,
+    /// Whether it is written as addresses, telephone numbers or footnotes also are.
+    pub is_doubtful: bool,
 }
 
 /// What may stand between groups of digits, besides the mark that is not the decimal one.
@@ -30,7 +30,13 @@ const GROUP_MARKS: [&str; 5] = [" ", "\u{a0}", "\u{202f}", "'", "\u{2019}"];
 
 impl Number {
     pub fn parse(text: &[u8], mark: DecimalMark) -> Option<Self> {
-        let negative = text.strip_prefix(b"-").or(text.strip_prefix("\u{2212}".as_bytes()));
+        if memchr::memchr(0xef, text).is_some() {
+            return Self::parse(from_full_width(str::from_utf8(text).ok()?)?.as_bytes(), mark);
+        }
+        let signed = text.strip_prefix(b"-").or(text.strip_prefix("\u{2212}".as_bytes()));
+        // Accountants write a negative number in brackets, or with the sign after it.
+        let negative =
+            signed.or(text.strip_prefix(b"(").and_then(|text| text.strip_suffix(b")"))).or(text.strip_suffix(b"-"));
         let mut rest = negative.or(text.strip_prefix(b"+")).unwrap_or(text);
         let mut plain: Vec<u8> = negative.map(|_| b'-').into_iter().collect();
         let first = take_digits(&mut rest, &mut plain);
@@ -54,8 +60,8 @@ impl Number {
         }
         let has_exponent = matches!(rest, [b'e' | b'E', exponent @ ..] if parse_int(exponent).is_some());
         plain.extend_from_slice(rest);
-        let is_loosely_grouped = fraction == 0 && matches!(group, Some(" " | "."));
-        (first + fraction > 0 && (rest.is_empty() || has_exponent)).then_some(Self { plain, is_loosely_grouped })
+        let is_doubtful = fraction == 0 && (matches!(group, Some(" " | ".")) || negative != signed);
+        (first + fraction > 0 && (rest.is_empty() || has_exponent)).then_some(Self { plain, is_doubtful })
     }
 
     /// The digits without zeros at either end, and how many places the last is after the point.
@@ -70,6 +76,12 @@ impl Number {
         let places = if digits.is_empty() { 0 } else { (fraction as i64 - zeros as i64).saturating_sub(exponent) };
         (digits, places)
     }
+}
+
+/// East Asian keyboards type digits and signs in a form as wide as their own characters.
+fn from_full_width(text: &str) -> Option<String> {
+    let narrow = |c: char| if c.is_ascii() { Some(c) } else { char::from_u32(u32::from(c).checked_sub(0xfee0)?) };
+    text.chars().map(|c| narrow(c).filter(char::is_ascii)).collect()
 }
 
 fn take_digits(text: &mut &[u8], into: &mut Vec<u8>) -> usize {

@@ -25,6 +25,13 @@ fn variations() -> Vec<(&'static str, Vec<u8>)> {
         ("commas between thousands", changed(&[("1234.5", "\"1,234.50\"")])),
         ("spaces between thousands", changed(&[("1234", "1\u{a0}234")])),
         ("exponents and a minus sign", changed(&[("1234.5", "1.2345E+03"), ("-7", "\u{2212}7")])),
+        ("a negative in brackets", changed(&[("-7.25", "(7.25)")])),
+        ("a sign after the number", changed(&[("-7.25", "7.25-")])),
+        ("full-width digits", changed(&[("1234.5", "１２３４．５")])),
+        (
+            "quotes around everything",
+            CLEAN.lines().flat_map(|line| format!("\"{}\"\n", line.replace(',', "\",\"")).into_bytes()).collect(),
+        ),
         ("a byte-order mark", around("\u{feff}", "")),
         ("UTF-16", utf16(&format!("\u{feff}{CLEAN}"), u16::to_le_bytes)),
         ("UTF-16 without a mark", utf16(CLEAN, u16::to_be_bytes)),
@@ -129,6 +136,18 @@ fn what_only_looks_like_a_number_or_a_date_stays_text() {
         ["192.168.100.200 +4930123456 1.2.10 555 123 456 12E999", "10.100.100.100 +4930654321 2.1.11 555 987 654 1E5"];
     desk.write("x.csv", "ip,phone,version,local,hash\n192.168.100.200,+4930123456,1.2.10,555 123 456,12E999\n10.100.100.100,+4930654321,2.1.11,555 987 654,1E5\n");
     assert_eq!(desk.rows("SELECT * FROM '@x.csv'"), rows);
+}
+
+#[test]
+fn a_column_that_is_nearly_numbers_says_why_it_is_text() {
+    let desk = Desk::new("");
+    desk.write("x.csv", "a;b;c;name\n1;$5;1.5;x\n2;$6;2,5;7\nn/a;$7;3;y\n");
+    assert_eq!(desk.rows("SELECT * FROM '@x.csv' LIMIT 1"), ["1 $5 1.5 x"]);
+    desk.assert_warned(&[
+        "a is STRING, because line 4 has \"n/a\"",
+        "b is STRING, because line 2 has \"$5\"",
+        "decimal commas",
+    ]);
 }
 
 #[test]
