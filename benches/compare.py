@@ -70,7 +70,7 @@ def difference(got: list[Row], want: list[Row]) -> str | None:
     return first_difference(got, want) and first_difference(sorted(got, key=rough), sorted(want, key=rough))
 
 
-def open_engines(name: str, options: Options) -> tuple[Engine, Engine]:
+def open_engines(name: str, options: Options) -> tuple[Skep, DuckDB]:
     skep, peer = Skep(options.skep, options.folder / f"{name}.skep"), DuckDB(options.folder / f"{name}.duckdb")
     for engine in skep, peer:
         engine.run(f"SET threads={options.threads}")
@@ -112,11 +112,11 @@ def load(suite: Suite, options: Options) -> None:
     print_row("file size", files[0].stat().st_size / 2**20, files[1].stat().st_size / 2**20, "MB")
 
 
-def joins_in(skep: Engine, sql: str) -> str:
+def joins_in(skep: Skep, sql: str) -> str:
     def operators(node: dict[str, Any]) -> list[str]:
         return [node["operator"], *(name for child in node["children"] for name in operators(child))]
 
-    plan = json.loads(skep.run(f"EXPLAIN FORMATTED {sql}").rows[0][0])
+    plan = json.loads("".join(skep.printed(f"EXPLAIN FORMATTED {sql}")[1]))
     return ", ".join(name for name in operators(plan) if name.endswith("Join") or name == "Shuffle")
 
 

@@ -77,14 +77,18 @@ class Skep(Engine):
         super().__init__([str(binary), "--continue", "--format", "csv", str(database)])
         self.send(".timer on")
 
-    def run(self, sql: str) -> Outcome:
+    def printed(self, sql: str) -> tuple[float, list[str]]:
+        """A statement's time, and the lines that it prints."""
         self.send(f"{sql}\n;\n.print {self.END}")
         lines = list(iter(self.receive, self.END + "\n"))
         if errors := [line for line in lines if line.startswith("Error: ")]:
             raise QueryFailed(f"skep: {errors[0].strip()}")
         seconds = sum(float(line.split()[-1]) for line in lines if line.startswith("Run Time: "))
-        table = csv.reader(line for line in lines if not line.startswith(("Run Time: ", "Warning: ")))
-        return Outcome(seconds, [row or [""] for row in table][1:])
+        return seconds, [line for line in lines if not line.startswith(("Run Time: ", "Warning: "))]
+
+    def run(self, sql: str) -> Outcome:
+        seconds, lines = self.printed(sql)
+        return Outcome(seconds, [row or [""] for row in csv.reader(lines)][1:])
 
 
 class DuckDB(Engine):

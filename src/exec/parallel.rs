@@ -64,7 +64,9 @@ fn run_tasks(context: &Context, tasks: Range<usize>, task: &Task) -> Result<()> 
     let work = |worker| {
         let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         for index in claimed.take_while(|index| *index < tasks.end && !failed.load(Relaxed)) {
-            if let Err(error) = context.check_cancel().and_then(|()| timed(&context.measurements, || task(worker, index, &failed))) {
+            if let Err(error) =
+                context.check_cancel().and_then(|()| timed(&context.measurements, || task(worker, index, &failed)))
+            {
                 failed.store(true, Relaxed);
                 errors.lock().push((index, error));
             }

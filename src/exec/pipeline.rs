@@ -34,13 +34,16 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
     let no_filters = &JoinFilters::new();
     let input_fields = plan.inputs.first().map_or(&[][..], |input| &input.fields);
     // Keeps what is wanted of `first` and then `more`, the columns that an operator outputs.
-    let narrow = |source, first: &[Field], more: &[Field]| rowwise::narrow(source, &plan.fields, &[first, more].concat());
+    let narrow =
+        |source, first: &[Field], more: &[Field]| rowwise::narrow(source, &plan.fields, &[first, more].concat());
 
     match &plan.operator {
         PhysicalOperator::Scan(table, parts) => scan::start(table, *parts, &plan.fields, filters, context),
         PhysicalOperator::FileScan(scan) => files::start_scan(scan, &plan.fields, filters, context),
         PhysicalOperator::Values(values) => narrow(source_of_batch(values.rows.clone()), &values.fields, &[]),
-        PhysicalOperator::Filter(condition) => rowwise::filter(input(filters)?, condition, &plan.fields, input_fields, context),
+        PhysicalOperator::Filter(condition) => {
+            rowwise::filter(input(filters)?, condition, &plan.fields, input_fields, context)
+        }
         PhysicalOperator::Project(project) => {
             let exprs: Vec<_> = project.columns.iter().map(|(_, expr)| expr.clone()).collect();
             rowwise::project(input(&through(filters, &project.columns))?, &exprs, input_fields)
@@ -52,7 +55,8 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
         }
         PhysicalOperator::Join(join) => join::start(plan, join, filters, context),
         PhysicalOperator::Aggregate(grouping, arranged) => {
-            let groups = aggregate::start(plan, grouping, *arranged, input(&through(filters, &grouping.keys))?, context)?;
+            let groups =
+                aggregate::start(plan, grouping, *arranged, input(&through(filters, &grouping.keys))?, context)?;
             narrow(groups, &firsts(&grouping.keys), &firsts(&grouping.aggregates))
         }
         PhysicalOperator::Expand(expand) => {
@@ -64,7 +68,8 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
         }
         PhysicalOperator::Window(over, arranged) => {
             // Only whole partitions may be dropped below a window.
-            let keys: Vec<_> = over.partition_by.iter().filter_map(Expr::as_column).map(|f| (f.clone(), f.expr())).collect();
+            let keys: Vec<_> =
+                over.partition_by.iter().filter_map(Expr::as_column).map(|f| (f.clone(), f.expr())).collect();
             let rows = window::start(over, *arranged, input(&through(filters, &keys))?, input_fields, context)?;
             narrow(rows, input_fields, &over.functions.iter().map(|(field, ..)| field.clone()).collect::<Vec<_>>())
         }
@@ -96,8 +101,12 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
             let (rows, fields) = stored.ok_or_else(|| error!(Internal, "a shared subplan is read before it is run"))?;
             rowwise::narrow(rows, &scan.columns.iter().map(|(_, shared)| shared.clone()).collect::<Vec<_>>(), &fields)
         }
-        PhysicalOperator::Write(into) => write::run_write(into, input(no_filters)?, input_fields, context).map(|()| empty_source()),
-        PhysicalOperator::Delete(from) => write::run_delete(from, input(no_filters)?, input_fields, context).map(|()| empty_source()),
+        PhysicalOperator::Write(into) => {
+            write::run_write(into, input(no_filters)?, input_fields, context).map(|()| empty_source())
+        }
+        PhysicalOperator::Delete(from) => {
+            write::run_delete(from, input(no_filters)?, input_fields, context).map(|()| empty_source())
+        }
         PhysicalOperator::Export(export) => {
             let rows = rowwise::narrow(input(no_filters)?, &export.columns, input_fields)?;
             files::run_export(export, rows, context).map(|()| empty_source())
@@ -130,6 +139,8 @@ fn firsts<T>(pairs: &[(Field, T)]) -> Vec<Field> {
 /// Where each of `wanted` is among `fields`.
 pub fn positions(wanted: &[Field], fields: &[Field]) -> Result<Vec<usize>> {
     let known: HashMap<_, _> = fields.iter().enumerate().map(|(position, field)| (field.id, position)).collect();
-    let position = |field: &Field| known.get(&field.id).copied().ok_or_else(|| error!(Internal, "column {} is missing from the plan", field.name));
+    let position = |field: &Field| {
+        known.get(&field.id).copied().ok_or_else(|| error!(Internal, "column {} is missing from the plan", field.name))
+    };
     wanted.iter().map(position).collect()
 }

@@ -19,8 +19,15 @@ pub fn narrow(input: SourceRef, wanted: &[Field], fields: &[Field]) -> Result<So
     Ok(map_batches(input, move |batch| Ok(batch.project(&kept))))
 }
 
-pub fn filter(input: SourceRef, condition: &Expr, wanted: &[Field], fields: &[Field], context: &Context) -> Result<SourceRef> {
-    let (mut predicate, kept, context) = (Predicate::new(condition, fields)?, positions(wanted, fields)?, context.clone());
+pub fn filter(
+    input: SourceRef,
+    condition: &Expr,
+    wanted: &[Field],
+    fields: &[Field],
+    context: &Context,
+) -> Result<SourceRef> {
+    let (mut predicate, kept, context) =
+        (Predicate::new(condition, fields)?, positions(wanted, fields)?, context.clone());
     Ok(map_batches(input, move |batch| {
         context.check_cancel()?;
         Ok(batch.project(&kept).select(&predicate.select(&batch)?))
@@ -56,7 +63,8 @@ pub fn generate(input: SourceRef, generate: &Generate, carried: &[Field], fields
     Ok(map_parts(input, move |input| {
         let (mut arguments, carried, generate) = (arguments.clone(), carried.clone(), generate.clone());
         Ok(flat_map_cursor(input, move |batch: Batch| {
-            let (mut origins, columns) = generate.generator.generate(&Batch::new(arguments.evaluate(&batch)?, batch.rows))?;
+            let (mut origins, columns) =
+                generate.generator.generate(&Batch::new(arguments.evaluate(&batch)?, batch.rows))?;
             let mut generated = Batch::new(columns, origins.len());
             if generate.outer {
                 (origins, generated) = pad_barren_rows(&generate, batch.rows, &origins, &generated);

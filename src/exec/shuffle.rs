@@ -122,7 +122,8 @@ impl ShuffleWriter {
         }
         let (order, starts) = counting_sort(&self.pending_parts, self.partitioner.parts);
         self.pending_parts.clear();
-        let sorted = |(builder, data_type)| std::mem::replace(builder, ColumnBuilder::new(data_type)).finish().gather(&order);
+        let sorted =
+            |(builder, data_type)| std::mem::replace(builder, ColumnBuilder::new(data_type)).finish().gather(&order);
         let rows = Batch::new(self.pending.iter_mut().zip(&self.types).map(sorted).collect(), order.len());
         self.run_bytes += rows.held_bytes();
         self.runs.push(Run { rows, starts });

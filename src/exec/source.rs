@@ -122,9 +122,11 @@ pub fn flat_map_cursor<T>(
     items: impl Iterator<Item = Result<T>> + Send + 'static,
     mut expand: impl FnMut(T) -> Result<Cursor> + Send + 'static,
 ) -> Cursor {
-    Box::new(items.flat_map(move |item| {
-        item.and_then(&mut expand).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
-    }))
+    Box::new(
+        items.flat_map(move |item| {
+            item.and_then(&mut expand).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+        }),
+    )
 }
 
 /// A cursor that is not made until it is first pulled.

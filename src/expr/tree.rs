@@ -210,7 +210,8 @@ impl Expr {
     /// The column, if the expression is one, perhaps under casts that change neither its values nor their form.
     pub fn as_unchanged_column(&self) -> Option<&Field> {
         let [from] = &self.args[..] else { return self.as_column() };
-        (self.op == Op::Cast && from.data_type.widens_in_place_to(&self.data_type)).then(|| from.as_unchanged_column())?
+        (self.op == Op::Cast && from.data_type.widens_in_place_to(&self.data_type))
+            .then(|| from.as_unchanged_column())?
     }
 
     pub fn as_literal(&self) -> Option<&Scalar> {

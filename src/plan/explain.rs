@@ -40,7 +40,8 @@ struct Explainer {
 
 impl Explainer {
     fn new(plan: &PhysicalPlan) -> Self {
-        let shared_id = |node: &PhysicalPlan| if let PhysicalOperator::With(id) = node.operator { Some(id) } else { None };
+        let shared_id =
+            |node: &PhysicalPlan| if let PhysicalOperator::With(id) = node.operator { Some(id) } else { None };
         let total = || plan.nodes().map(|node| node.measurements.nanoseconds.load(Relaxed)).sum();
         Self {
             shared: plan.nodes().filter_map(shared_id).collect(),
@@ -238,7 +239,8 @@ fn measured(measurements: &Measurements, total_nanoseconds: u64) -> String {
     let filled = ((nanoseconds / total_nanoseconds.max(1) as f64 * BAR_WIDTH as f64).round() as usize).min(BAR_WIDTH);
     let bar = "█".repeat(filled) + &"░".repeat(BAR_WIDTH - filled);
     let mut line = format!("{bar} {:.1} ms, {} rows", nanoseconds / 1e6, measurements.rows.load(Relaxed));
-    for (bytes, label) in [(peak_memory(measurements), "memory"), (measurements.spilled_bytes.load(Relaxed), "spilled")] {
+    for (bytes, label) in [(peak_memory(measurements), "memory"), (measurements.spilled_bytes.load(Relaxed), "spilled")]
+    {
         if bytes > 0 {
             let _ = write!(line, ", {} {label}", format_bytes(bytes));
         }

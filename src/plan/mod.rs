@@ -11,5 +11,5 @@ pub use explain::ExplainFormat;
 pub use logical::*;
 pub use operators::*;
 pub use physical::*;
-pub use rewrite::Renaming;
 pub use properties::{Arrangement, Key, Partitioning, Scheme};
+pub use rewrite::Renaming;

@@ -41,7 +41,10 @@ pub enum PhysicalOperator {
     Window(Window, Arranged),
     Generate(Generate),
     /// With a limit, only that many first rows are needed.
-    Sort { keys: Vec<(Field, SortOrder)>, limit: Option<u64> },
+    Sort {
+        keys: Vec<(Field, SortOrder)>,
+        limit: Option<u64>,
+    },
     Limit(Limit),
     Union(Union),
     With(SharedId),
@@ -89,12 +92,17 @@ pub enum JoinMethod {
     /// Both inputs are partitioned alike by a shuffle, and joined part by part.
     Shuffle,
     /// One table, shared by all threads. With no keys it is a nested loop.
-    Map { keeps: Demand },
+    Map {
+        keeps: Demand,
+    },
     /// Both inputs are read bucket by bucket.
     BucketMap,
     /// Also, both are in these orders of the keys.
     SortMergeBucket(Vec<SortOrder>),
-    Skew { hot_keys: HotKeys, parts: u32 },
+    Skew {
+        hot_keys: HotKeys,
+        parts: u32,
+    },
 }
 
 /// How much of an arrangement is relied on.

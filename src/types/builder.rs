@@ -146,7 +146,8 @@ impl ColumnBuilder {
             }
             (Values::Text(values), Data::Text(others), false) => pairs.for_each(|(other, (equal, row))| {
                 let view = others.views()[other];
-                *equal &= if view.is_inline() { view == values.view(row) } else { others.get(other) == values.get(row) };
+                *equal &=
+                    if view.is_inline() { view == values.view(row) } else { others.get(other) == values.get(row) };
             }),
             _ => pairs.for_each(|(other, (equal, row))| *equal &= self.equal_at(row, &column, other)),
         }

@@ -96,7 +96,8 @@ impl DataType {
             (Self::Decimal { precision, scale }, Self::Decimal { precision: more, scale: same }) => {
                 scale == same && precision <= more
             }
-            (Self::Varchar(length) | Self::Char(length), Self::Varchar(more)) | (Self::Char(length), Self::Char(more)) => length <= more,
+            (Self::Varchar(length) | Self::Char(length), Self::Varchar(more))
+            | (Self::Char(length), Self::Char(more)) => length <= more,
             (Self::Varchar(_) | Self::Char(_), Self::String) | (Self::Float, Self::Double) => true,
             _ => self.integer_range().zip(wider.integer_range()).is_some_and(|(own, wider)| own.1 <= wider.1),
         }

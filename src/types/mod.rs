@@ -36,11 +36,11 @@ pub mod sort_key;
 mod text;
 
 pub use batch::{BATCH_ROWS, Batch};
+pub use bounds::int_bounds;
 pub use builder::ColumnBuilder;
 pub use column::{Column, Data, Lists};
 pub use data_type::{DataType, SortOrder, StructField};
 pub use equality::equal_rows;
-pub use bounds::int_bounds;
 pub use gather::{gather_bits, set_positions};
 pub use scalar::{Scalar, compare_floats, float_order};
 pub use text::{Texts, TextsBuilder, View};

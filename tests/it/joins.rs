@@ -44,10 +44,17 @@ const KEY_TYPES: [(&str, fn(i64) -> String); 7] = [
 
 fn random_rows(random: &mut fastrand::Rng) -> Vec<Row> {
     let count = random.choice([0, 1, 8, 40, 40, 120]).unwrap();
-    let (keys, nulls, hot) = (random.i64(1..60), random.choice([0.0, 0.15]).unwrap(), random.choice([0.0, 0.5]).unwrap());
+    let (keys, nulls, hot) =
+        (random.i64(1..60), random.choice([0.0, 0.15]).unwrap(), random.choice([0.0, 0.5]).unwrap());
     let is_unique = random.u8(..4) == 0;
     let row = |id| {
-        let k = if is_unique { id } else if random.f64() < hot { 2 } else { random.i64(0..keys) };
+        let k = if is_unique {
+            id
+        } else if random.f64() < hot {
+            2
+        } else {
+            random.i64(0..keys)
+        };
         Row { id, k: (random.f64() >= nulls).then_some(k), j: (random.f64() >= nulls).then(|| random.i64(0..3)) }
     };
     (0..count).map(row).collect()
@@ -57,18 +64,25 @@ fn random_rows(random: &mut fastrand::Rng) -> Vec<Row> {
 fn store(connection: &Connection, table: &str, rows: &[Row], spell: fn(i64) -> String, random: &mut fastrand::Rng) {
     let null = || "NULL".to_string();
     for appended in rows.chunks(rows.len().div_ceil(random.usize(1..=3)).max(1)) {
-        let value = |row: &Row| format!("({}, {}, {})", row.id, row.k.map_or_else(null, spell), row.j.map_or_else(null, |j| j.to_string()));
-        run(connection, &format!("INSERT INTO {table} VALUES {}", appended.iter().map(value).collect::<Vec<_>>().join(",")));
+        let value = |row: &Row| {
+            format!("({}, {}, {})", row.id, row.k.map_or_else(null, spell), row.j.map_or_else(null, |j| j.to_string()))
+        };
+        run(
+            connection,
+            &format!("INSERT INTO {table} VALUES {}", appended.iter().map(value).collect::<Vec<_>>().join(",")),
+        );
     }
 }
 
 /// Each join type's query, and the rows that a nested loop gives for it.
 fn cases(a: &[Row], b: &[Row], (on, matches): Condition) -> Vec<(String, Vec<String>)> {
     let has_match = |row: &Row| b.iter().any(|other| matches(row, other));
-    let pairs = a.iter().flat_map(|x| b.iter().filter(move |y| matches(x, y)).map(move |y| format!("{} {}", x.id, y.id)));
+    let pairs =
+        a.iter().flat_map(|x| b.iter().filter(move |y| matches(x, y)).map(move |y| format!("{} {}", x.id, y.id)));
     let pairs: Vec<_> = pairs.collect();
     let only_a: Vec<_> = a.iter().filter(|x| !has_match(x)).map(|x| format!("{} NULL", x.id)).collect();
-    let only_b: Vec<_> = b.iter().filter(|y| !a.iter().any(|x| matches(x, y))).map(|y| format!("NULL {}", y.id)).collect();
+    let only_b: Vec<_> =
+        b.iter().filter(|y| !a.iter().any(|x| matches(x, y))).map(|y| format!("NULL {}", y.id)).collect();
     let ids = |keep: &dyn Fn(&Row) -> bool| a.iter().filter(|x| keep(x)).map(|x| x.id.to_string()).collect();
     let join = |kind| format!("SELECT a.id, b.id FROM a {kind} JOIN b ON {on}");
     let not_in = |x: &Row| b.iter().all(|y| x.k.is_some() && y.k.is_some() && x.k != y.k);

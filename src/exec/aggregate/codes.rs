@@ -35,7 +35,12 @@ enum Domain {
 
 impl CodeCache {
     /// The group of each row, or `None` if the keys do not suit. `look_up` is asked about each key not seen before.
-    pub fn assign(&mut self, keys: &Batch, in_runs: bool, look_up: &mut dyn FnMut(&Batch) -> Vec<u32>) -> Option<Vec<u32>> {
+    pub fn assign(
+        &mut self,
+        keys: &Batch,
+        in_runs: bool,
+        look_up: &mut dyn FnMut(&Batch) -> Vec<u32>,
+    ) -> Option<Vec<u32>> {
         self.rows_since_made += keys.rows;
         let needed = keys.columns.iter().map(Domain::of).collect::<Option<Vec<_>>>()?;
         if self.domains.is_empty() || !self.domains.iter().zip(&needed).all(|(domain, needed)| domain.covers(needed)) {
@@ -80,7 +85,9 @@ impl Domain {
     fn of(column: &Column) -> Option<Self> {
         let ints = |(least, greatest)| Self::Ints { least, greatest };
         match column.data() {
-            Data::Dictionary { values, .. } | Data::Constant { value: values, .. } => Some(Self::Dictionary(values.clone())),
+            Data::Dictionary { values, .. } | Data::Constant { value: values, .. } => {
+                Some(Self::Dictionary(values.clone()))
+            }
             Data::Int(values) => Some(ints(int_bounds(values, column.nulls()).unwrap_or((0, 0)))),
             Data::Bool(_) => Some(ints((0, 1))),
             _ => None,
@@ -90,7 +97,9 @@ impl Domain {
     fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Dictionary(values), Self::Dictionary(others)) => Arc::ptr_eq(values, others),
-            (Self::Ints { least, greatest }, Self::Ints { least: low, greatest: high }) => least <= low && high <= greatest,
+            (Self::Ints { least, greatest }, Self::Ints { least: low, greatest: high }) => {
+                least <= low && high <= greatest
+            }
             _ => false,
         }
     }
@@ -119,11 +128,15 @@ impl Domain {
         let with_null: Vec<_> = null_rows.iter().map(|&row| shifted(numbers[row], radix - 1)).collect();
         match (self, column.data()) {
             (_, Data::Dictionary { codes, .. }) => {
-                simd!(numbers.iter_mut().zip(codes.iter()).for_each(|(number, &code)| *number = shifted(*number, code)));
+                simd!(
+                    numbers.iter_mut().zip(codes.iter()).for_each(|(number, &code)| *number = shifted(*number, code))
+                );
             }
-            (&Self::Ints { least, .. }, Data::Int(values)) => simd!(for (number, value) in numbers.iter_mut().zip(values.iter()) {
-                *number = shifted(*number, value.wrapping_sub(least) as u32);
-            }),
+            (&Self::Ints { least, .. }, Data::Int(values)) => {
+                simd!(for (number, value) in numbers.iter_mut().zip(values.iter()) {
+                    *number = shifted(*number, value.wrapping_sub(least) as u32);
+                })
+            }
             (_, Data::Bool(values)) => {
                 numbers.iter_mut().zip(values).for_each(|(number, value)| *number = shifted(*number, value.into()));
             }

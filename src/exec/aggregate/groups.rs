@@ -35,7 +35,8 @@ impl GroupTable {
 
     /// The group of each row of keys, adding those that are new.
     pub fn assign(&mut self, keys: &Batch) -> Vec<u32> {
-        let in_runs = keys.rows > RUN_SAMPLE_ROWS && run_starts(&keys.slice(0, RUN_SAMPLE_ROWS)).len() <= RUN_SAMPLE_ROWS / 2;
+        let in_runs =
+            keys.rows > RUN_SAMPLE_ROWS && run_starts(&keys.slice(0, RUN_SAMPLE_ROWS)).len() <= RUN_SAMPLE_ROWS / 2;
         if let Some(groups) = self.cache.assign(keys, in_runs, &mut |keys| self.hashed.assign(keys)) {
             return groups;
         }

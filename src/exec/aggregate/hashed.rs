@@ -31,7 +31,8 @@ const MAX_LEVEL: u32 = 4;
 /// Aggregates raw rows that are arranged in no useful way.
 pub fn aggregate(layout: Arc<Layout>, input: &dyn Source, expected_groups: f64) -> Result<SourceRef> {
     let context = layout.context.clone();
-    let parts = ((expected_groups as usize / CACHED_GROUPS).next_power_of_two()).clamp(8 * context.threads(), 1024.max(8 * context.threads()));
+    let parts = ((expected_groups as usize / CACHED_GROUPS).next_power_of_two())
+        .clamp(8 * context.threads(), 1024.max(8 * context.threads()));
     let max_groups = if expected_groups as usize <= HELD_GROUPS { 2 * HELD_GROUPS } else { CACHED_GROUPS };
     let new_state = || Aggregator::new(&layout, parts, 0, max_groups);
     let mut all = drain(&context, input, new_state, |aggregator, _, batch| aggregator.add(Stage::Raw, &batch))?;
@@ -47,11 +48,17 @@ pub fn aggregate(layout: Arc<Layout>, input: &dyn Source, expected_groups: f64) 
     }
     let (partial, raw) = map_in_parallel(&context, all, Aggregator::into_overflow)?.into_iter().unzip();
     let (partial, raw) = (Shuffled::combine(partial, &context)?, Shuffled::combine(raw, &context)?);
-    Ok(source_from(parts, move |part| aggregate_part(&layout, [(Stage::Partial, partial.read(part)), (Stage::Raw, raw.read(part))], 1)))
+    Ok(source_from(parts, move |part| {
+        aggregate_part(&layout, [(Stage::Partial, partial.read(part)), (Stage::Raw, raw.read(part))], 1)
+    }))
 }
 
 /// Aggregates rows that hold whole groups, on this thread. `level` is the number of shuffles they have been through.
-pub fn aggregate_part(layout: &Arc<Layout>, inputs: impl IntoIterator<Item = (Stage, Cursor)>, level: u32) -> Result<Cursor> {
+pub fn aggregate_part(
+    layout: &Arc<Layout>,
+    inputs: impl IntoIterator<Item = (Stage, Cursor)>,
+    level: u32,
+) -> Result<Cursor> {
     let parts = if layout.context.settings().force_spill && level == 0 { 2 } else { SPLIT_PARTS };
     let mut aggregator = Aggregator::new(layout, parts, level, u32::MAX as usize / 4);
     for (stage, batches) in inputs {
@@ -134,7 +141,8 @@ impl Aggregator {
     fn empty_table(&mut self) -> Result<&mut (ShuffleWriter, ShuffleWriter)> {
         let mut rows = self.take_rows(Stage::Partial);
         let writer = |types| ShuffleWriter::new(&self.partitioner, types, &self.layout.context);
-        let writers = self.overflow.get_or_insert_with(|| (writer(&self.layout.partial_types), writer(&self.layout.raw_types)));
+        let writers =
+            self.overflow.get_or_insert_with(|| (writer(&self.layout.partial_types), writer(&self.layout.raw_types)));
         rows.try_for_each(|batch| writers.0.push(&batch?))?;
         self.reservation.resize(0);
         Ok(writers)

@@ -97,7 +97,11 @@ pub struct Accumulators {
 
 impl Accumulators {
     pub fn new(layout: &Arc<Layout>) -> Self {
-        Self { layout: layout.clone(), each: layout.calls.iter().map(|call| call.call.accumulator()).collect(), groups: 0 }
+        Self {
+            layout: layout.clone(),
+            each: layout.calls.iter().map(|call| call.call.accumulator()).collect(),
+            groups: 0,
+        }
     }
 
     pub fn grow(&mut self, groups: usize) {
@@ -148,6 +152,8 @@ impl Accumulators {
     /// The rows for all groups.
     pub fn into_rows(mut self, stage: Stage, keys: Vec<Column>) -> Cursor {
         let mut starts = (0..self.groups).step_by(BATCH_ROWS);
-        cursor_from(move || starts.next().map(|at| self.rows(stage, &keys, at..self.groups.min(at + BATCH_ROWS))).transpose())
+        cursor_from(move || {
+            starts.next().map(|at| self.rows(stage, &keys, at..self.groups.min(at + BATCH_ROWS))).transpose()
+        })
     }
 }

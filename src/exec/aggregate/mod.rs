@@ -30,7 +30,9 @@ pub fn start(
     match arranged {
         _ if layout.keys == 0 => aggregate_all(&layout, raw),
         Arranged::No => hashed::aggregate(layout, &*raw, plan.estimated_rows),
-        Arranged::Partitioned => Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, [(Stage::Raw, part)], 0))),
+        Arranged::Partitioned => {
+            Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, [(Stage::Raw, part)], 0)))
+        }
         Arranged::Sorted => Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&layout, part)))),
     }
 }

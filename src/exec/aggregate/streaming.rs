@@ -17,7 +17,8 @@ const OUTPUT_GROUPS: usize = BATCH_ROWS / 2;
 const OUTPUT_BYTES: usize = 1 << 20;
 
 pub fn aggregate(layout: &Arc<Layout>, input: Cursor) -> Cursor {
-    let mut state = Streaming { layout: layout.clone(), accumulators: Accumulators::new(layout), keys: Vec::new(), groups: 0 };
+    let mut state =
+        Streaming { layout: layout.clone(), accumulators: Accumulators::new(layout), keys: Vec::new(), groups: 0 };
     let mut input = input.fuse();
     cursor_from(move || {
         for batch in input.by_ref() {
@@ -46,7 +47,8 @@ impl Streaming {
     fn add(&mut self, batch: &Batch) -> Result<()> {
         let keys = self.layout.keys_of(batch);
         let starts = run_starts(&keys);
-        let is_first_key = |last: &Batch| equal_rows(&last.slice(last.rows - 1, 1).columns, &keys.slice(0, 1).columns, 1).value(0);
+        let is_first_key =
+            |last: &Batch| equal_rows(&last.slice(last.rows - 1, 1).columns, &keys.slice(0, 1).columns, 1).value(0);
         let continued = usize::from(self.keys.last().is_some_and(is_first_key));
         let first_group = (self.groups - continued) as u32;
         self.keys.extend((starts.len() > continued).then(|| keys.select(&starts[continued..])));

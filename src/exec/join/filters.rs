@@ -17,7 +17,8 @@ pub fn from_built(shape: &Shape, join: &PhysicalJoin, built: &Built) -> Result<J
     for (key, values) in join.keys.iter().zip(built.keys(shape)) {
         shape.context.check_cancel()?;
         let drops_no_match = !shape.keeps_unmatched_streamed() && !(key.null_safe && values.nulls().is_some());
-        if drops_no_match && let Some(filter) = key_filter(key, &values, built.chains.is_none() && join.keys.len() == 1) {
+        if drops_no_match && let Some(filter) = key_filter(key, &values, built.chains.is_none() && join.keys.len() == 1)
+        {
             filters.push((key.streamed.id, ColumnFilter::Keys(Arc::new(filter))));
         }
     }
@@ -28,7 +29,8 @@ fn key_filter(key: &JoinKey, values: &Column, distinct: bool) -> Option<KeyFilte
     let rows = values.len() - values.null_count();
     let selective = (rows as f64) < 0.7 * key.streamed_distinct;
     let Data::Int(ints) = values.data() else {
-        return (selective && !key.built.data_type.is_nested()).then(|| KeyFilter { bounds: None, members: bloom(values) });
+        return (selective && !key.built.data_type.is_nested())
+            .then(|| KeyFilter { bounds: None, members: bloom(values) });
     };
     let (least, greatest) = int_bounds(ints, values.nulls())?;
     let span = greatest.abs_diff(least);

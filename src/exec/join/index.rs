@@ -209,7 +209,10 @@ fn find_by_rank(bitmap: &KeyBitmap, ranks: &[u32], heads: &[u32], keys: &[i64]) 
 /// The pairs, given the head of each streamed row's chain.
 fn found(heads: &[u32]) -> Pairs {
     if heads.iter().fold(true, |all, &head| all & (head != NO_ROW)) {
-        return Pairs { streamed: (0..heads.len() as u32).collect(), built: heads.iter().map(|head| head - 1).collect() };
+        return Pairs {
+            streamed: (0..heads.len() as u32).collect(),
+            built: heads.iter().map(|head| head - 1).collect(),
+        };
     }
     let (mut streamed, mut built, mut count) = (vec![0; heads.len()], vec![0; heads.len()], 0);
     for (row, &head) in heads.iter().enumerate() {

@@ -80,7 +80,8 @@ pub fn review(table: &Arc<Table>, shape: &Arc<Shape>) -> SourceRef {
 
 impl Collector {
     fn shuffle_held(&mut self, shape: &Shape) -> Result<()> {
-        let new_writer = || ShuffleWriter::new(&overflow_by(shape, &shape.built.keys), &shape.built.types, &shape.context);
+        let new_writer =
+            || ShuffleWriter::new(&overflow_by(shape, &shape.built.keys), &shape.built.types, &shape.context);
         let writer = self.overflow.get_or_insert_with(new_writer);
         self.held.take().into_iter().try_for_each(|batch| writer.push(&batch))
     }
@@ -103,13 +104,18 @@ fn join_overflowed(shape: &Arc<Shape>, streamed: SourceRef, built: Arc<Shuffled>
         return Ok(source_of(vec![streamed], move |streamed| blocks::join(&shape, streamed, built.read(0))));
     }
     context.note("the built rows outgrew memory: switched to a shuffle join".into());
-    let streamed = Shuffled::of(&*streamed, &overflow_by(&shape, &shape.streamed.keys), &shape.streamed.types, &context)?;
-    pair_parts(streamed.into_source(), built.into_source(), move |streamed, built| part::join(&shape, streamed, built, 1))
+    let streamed =
+        Shuffled::of(&*streamed, &overflow_by(&shape, &shape.streamed.keys), &shape.streamed.types, &context)?;
+    pair_parts(streamed.into_source(), built.into_source(), move |streamed, built| {
+        part::join(&shape, streamed, built, 1)
+    })
 }
 
 /// Arranges the joined rows as they would have been had the streamed input simply passed through.
 fn restore(joined: SourceRef, arrangement: &Arrangement, keeps: Demand, shape: &Shape) -> Result<SourceRef> {
-    let Some(partitioning) = arrangement.partitioning.as_ref().filter(|_| keeps.partitioning) else { return Ok(joined) };
+    let Some(partitioning) = arrangement.partitioning.as_ref().filter(|_| keeps.partitioning) else {
+        return Ok(joined);
+    };
     let (fields, context) = (&shape.output_fields, shape.context.clone());
     let types: Vec<_> = fields.iter().map(|field| field.data_type.clone()).collect();
     let parts = Shuffled::of(&*joined, &Partitioner::matching(partitioning, fields)?, &types, &context)?.into_source();
@@ -117,8 +123,10 @@ fn restore(joined: SourceRef, arrangement: &Arrangement, keeps: Demand, shape: &
         return Ok(parts);
     }
     let order = arrangement.order[..keeps.order].iter();
-    let order = order.map(|(key, order)| key.position_in(fields).map(|position| SortColumn { position, order: *order }));
-    let order: Vec<_> = order.collect::<Option<_>>().ok_or_else(|| error!(Internal, "a join's output lacks its order"))?;
+    let order =
+        order.map(|(key, order)| key.position_in(fields).map(|position| SortColumn { position, order: *order }));
+    let order: Vec<_> =
+        order.collect::<Option<_>>().ok_or_else(|| error!(Internal, "a join's output lacks its order"))?;
     Ok(map_parts(parts, move |part| {
         let mut sorter = Sorter::new(types.clone(), order.clone(), &context);
         for batch in part {

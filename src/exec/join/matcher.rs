@@ -130,13 +130,15 @@ impl Matcher {
         let built = current.built.clone();
         if self.every_candidate_matches(&built) {
             // A chain is marked whole, so if its first row is marked, so is the rest, or it soon will be.
-            for first in std::mem::take(&mut current.candidates).built.into_iter().filter(|&row| !built.is_matched(row)) {
+            for first in std::mem::take(&mut current.candidates).built.into_iter().filter(|&row| !built.is_matched(row))
+            {
                 std::iter::successors(Some(first), |&row| built.next(row)).for_each(|row| built.set_matched(row));
             }
             return Ok(());
         }
         let mut pairs = current.follow_chains();
-        pairs.select(&set_positions(&BooleanBuffer::collect_bool(pairs.len(), |at| !built.is_matched(pairs.built[at]))));
+        pairs
+            .select(&set_positions(&BooleanBuffer::collect_bool(pairs.len(), |at| !built.is_matched(pairs.built[at]))));
         self.confirm(current, pairs).map(drop)
     }
 

@@ -114,7 +114,8 @@ impl Merge {
         }
         let keys: Vec<_> = self.built.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
         let (last_key, chains) = (self.built.key_at(&batch, batch.rows - 1), chain_neighbours(&keys, batch.rows));
-        self.window = Some(Window { built: Arc::new(Built::new(&self.shape, batch, chains)), keys, last_key, passed: 0 });
+        self.window =
+            Some(Window { built: Arc::new(Built::new(&self.shape, batch, chains)), keys, last_key, passed: 0 });
         Ok(())
     }
 }

@@ -45,11 +45,15 @@ pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, co
         }
         JoinMethod::Shuffle | JoinMethod::BucketMap => {
             let level = u32::from(matches!(join.method, JoinMethod::Shuffle));
-            pair_parts(start_streamed(Vec::new())?, built, move |streamed, built| part::join(&shape, streamed, built, level))
+            pair_parts(start_streamed(Vec::new())?, built, move |streamed, built| {
+                part::join(&shape, streamed, built, level)
+            })
         }
         JoinMethod::SortMergeBucket(orders) => {
             let orders = orders.clone();
-            pair_parts(start_streamed(Vec::new())?, built, move |streamed, built| Ok(merge::join(&shape, &orders, streamed, built)))
+            pair_parts(start_streamed(Vec::new())?, built, move |streamed, built| {
+                Ok(merge::join(&shape, &orders, streamed, built))
+            })
         }
     }
 }

@@ -72,7 +72,8 @@ impl Shape {
         };
         let condition = Expr::all(join.residual.iter().cloned());
         let read = condition.columns();
-        let read: Vec<_> = streamed.fields.iter().chain(&built.fields).filter(|f| read.contains(&f.id)).cloned().collect();
+        let read: Vec<_> =
+            streamed.fields.iter().chain(&built.fields).filter(|f| read.contains(&f.id)).cloned().collect();
         let predicate = (!join.residual.is_empty()).then(|| Predicate::new(&condition, &read)).transpose()?;
         let input = |input: &PhysicalPlan, keys: Vec<Field>, kept| {
             positions(&keys, &input.fields).map(|keys| Input { types: input.types(), keys, kept })
@@ -102,7 +103,8 @@ impl Shape {
     /// Spells one row of key columns, for a note.
     pub fn describe_key(&self, keys: &[Column], row: usize) -> String {
         let types = self.built.keys.iter().map(|&key| &self.built.types[key]);
-        let values: Vec<_> = keys.iter().zip(types).map(|(key, data_type)| literal(&key.scalar(row), data_type)).collect();
+        let values: Vec<_> =
+            keys.iter().zip(types).map(|(key, data_type)| literal(&key.scalar(row), data_type)).collect();
         if values.len() == 1 { values.concat() } else { format!("({})", values.join(", ")) }
     }
 

@@ -93,7 +93,8 @@ pub fn start(
     });
     let cold_streamed = OnceLock::new();
     let cold_pairs = source_from(parts, move |index| {
-        let streamed = cold_streamed.get_or_init(|| Shuffled::finish(std::mem::take(&mut idle_writers.lock()))).clone()?;
+        let streamed =
+            cold_streamed.get_or_init(|| Shuffled::finish(std::mem::take(&mut idle_writers.lock()))).clone()?;
         part::join(&shape, streamed.read(index), cold_built.read(index), 1)
     });
     Ok(chain(vec![hot_pairs, chain(vec![kept_hot, cold_pairs], false)], true))

@@ -67,7 +67,14 @@ impl Slots {
         if slot + 1 == self.0.len() { 1 } else { slot + 1 }
     }
 
-    fn insert(&self, rows: Range<usize>, hashes: &[u64], valid: &Option<NullBuffer>, chains: &mut [u32], contended: bool) {
+    fn insert(
+        &self,
+        rows: Range<usize>,
+        hashes: &[u64],
+        valid: &Option<NullBuffer>,
+        chains: &mut [u32],
+        contended: bool,
+    ) {
         for (index, row) in rows.enumerate().rev() {
             prefetch(&self.0, self.home(hashes[index.saturating_sub(PREFETCH_ROWS)]));
             if valid.as_ref().is_some_and(|valid| valid.is_null(row)) {

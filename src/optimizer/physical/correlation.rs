@@ -69,7 +69,9 @@ impl Reader {
                 PhysicalOperator::Scan(scan, ScanParts::Morsels) => break scan,
                 PhysicalOperator::Filter(_) => {}
                 PhysicalOperator::Project(project) => {
-                    let source = |key: &Field| project.columns.iter().find(|(own, _)| own == key)?.1.as_unchanged_column().cloned();
+                    let source = |key: &Field| {
+                        project.columns.iter().find(|(own, _)| own == key)?.1.as_unchanged_column().cloned()
+                    };
                     keys = keys.iter().map(source).collect::<Option<_>>()?;
                 }
                 _ => return None,
@@ -109,7 +111,9 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (crate::plan::SharedId,
     };
     let renamings: Vec<Vec<_>> = readers
         .iter()
-        .map(|reader| reader.scan.columns.iter().map(|(own, column)| (own.clone(), shared_field(own, *column))).collect())
+        .map(|reader| {
+            reader.scan.columns.iter().map(|(own, column)| (own.clone(), shared_field(own, *column))).collect()
+        })
         .collect();
     let shared_filter = |(reader, renaming): (&Reader, &Vec<(Field, Field)>)| {
         let mut filter = Expr::all(reader.scan.filters.iter().cloned());
@@ -136,7 +140,8 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (crate::plan::SharedId,
     let is_read = |field: &Field| {
         plan.nodes().any(|node| matches!(&node.operator, PhysicalOperator::SharedScan(scan) if scan.columns.iter().any(|c| c.1 == *field)))
     };
-    let fields: Vec<_> = columns.iter().map(|(field, _)| field.clone()).filter(|f| keys.contains(f) || is_read(f)).collect();
+    let fields: Vec<_> =
+        columns.iter().map(|(field, _)| field.clone()).filter(|f| keys.contains(f) || is_read(f)).collect();
     let filters = if reads_all { Vec::new() } else { Expr::any(filters).conjuncts() };
     let scan = PhysicalOperator::Scan(Scan { columns, filters, ..first.scan.clone() }, ScanParts::Morsels);
     let scan = PhysicalPlan {

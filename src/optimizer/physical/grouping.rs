@@ -15,7 +15,13 @@ const FEW_GROUPS: f64 = 20_000.0;
 const MANY_GROUPS: f64 = 4_000_000.0;
 
 impl Planner<'_> {
-    pub(super) fn aggregate(&mut self, mut aggregate: Aggregate, mut input: Planned, output: Vec<Field>, estimate: Estimate) -> Planned {
+    pub(super) fn aggregate(
+        &mut self,
+        mut aggregate: Aggregate,
+        mut input: Planned,
+        output: Vec<Field>,
+        estimate: Estimate,
+    ) -> Planned {
         let keys: Vec<_> = aggregate.keys.iter().map(|(_, key)| key.clone()).collect();
         let columns = plain_columns(&keys);
         let sorted = input.plan.arrangement.order_grouping(&columns).filter(|_| columns.len() == keys.len());
@@ -41,7 +47,13 @@ impl Planner<'_> {
         Planned::new(PhysicalOperator::Aggregate(aggregate, arranged), vec![input], output, estimate, arrangement)
     }
 
-    pub(super) fn window(&mut self, mut window: Window, mut input: Planned, output: Vec<Field>, estimate: Estimate) -> Planned {
+    pub(super) fn window(
+        &mut self,
+        mut window: Window,
+        mut input: Planned,
+        output: Vec<Field>,
+        estimate: Estimate,
+    ) -> Planned {
         let columns = plain_columns(&window.partition_by);
         let sorted = window_order(&window, &columns, &input.plan.arrangement);
         let arranged = if window.partition_by.is_empty() {
@@ -54,13 +66,20 @@ impl Planner<'_> {
         } else {
             Arranged::No
         };
-        let arrangement = if arranged == Arranged::No { Arrangement::default() } else { input.plan.arrangement.unordered() };
+        let arrangement =
+            if arranged == Arranged::No { Arrangement::default() } else { input.plan.arrangement.unordered() };
         Planned::new(PhysicalOperator::Window(window, arranged), vec![input], output, estimate, arrangement)
     }
 
     /// Takes up the input's arrangement, if it keeps groups together and is worth it. `sorted` is the number
     /// of its order keys that would let the operator stream.
-    fn use_arrangement(&self, input: &mut Planned, keys: &[Field], sorted: Option<usize>, groups: f64) -> Option<Arranged> {
+    fn use_arrangement(
+        &self,
+        input: &mut Planned,
+        keys: &[Field],
+        sorted: Option<usize>,
+        groups: f64,
+    ) -> Option<Arranged> {
         let partitioning = input.plan.arrangement.partitioning_within(keys).filter(|_| self.correlates())?;
         let (parts, is_free) = (partitioning.parts, input.plan.is_partitioned_anyway());
         let few_rows = input.estimate.rows < FEW_GROUPS;
@@ -87,7 +106,8 @@ fn plain_columns(keys: &[Expr]) -> Vec<Field> {
 
 /// The number of order keys that put the rows in the window's order, if any do.
 fn window_order(window: &Window, partition_by: &[Field], arrangement: &Arrangement) -> Option<usize> {
-    let leading = arrangement.order_grouping(partition_by).filter(|_| partition_by.len() == window.partition_by.len())?;
+    let leading =
+        arrangement.order_grouping(partition_by).filter(|_| partition_by.len() == window.partition_by.len())?;
     let following = arrangement.order.get(leading..leading + window.order_by.len())?;
     let agree = following.iter().zip(&window.order_by).all(|((stored, order), wanted)| {
         wanted.expr.as_unchanged_column().is_some_and(|column| stored.is(column)) && *order == wanted.order

@@ -5,7 +5,9 @@ use super::{Planned, Planner};
 use crate::error::Result;
 use crate::expr::{Comparison, Expr, Field, Op};
 use crate::optimizer::estimate::Estimate;
-use crate::plan::{Arrangement, Demand, Join, JoinKey, JoinKind, JoinMethod, Kept, PhysicalJoin, PhysicalOperator, Scheme};
+use crate::plan::{
+    Arrangement, Demand, Join, JoinKey, JoinKind, JoinMethod, Kept, PhysicalJoin, PhysicalOperator, Scheme,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -52,7 +54,13 @@ impl Candidate {
 }
 
 impl Planner<'_> {
-    pub(super) fn join(&mut self, join: Join, mut inputs: Vec<Planned>, output: Vec<Field>, estimate: Estimate) -> Result<Planned> {
+    pub(super) fn join(
+        &mut self,
+        join: Join,
+        mut inputs: Vec<Planned>,
+        output: Vec<Field>,
+        estimate: Estimate,
+    ) -> Result<Planned> {
         let (right, left) = (inputs.remove(1), inputs.remove(0));
         let (mut equalities, mut residual) = (Vec::new(), Vec::new());
         for term in join.condition {
@@ -64,8 +72,13 @@ impl Planner<'_> {
         let (left, left_keys) = left.with_columns(equalities.iter().map(|((left, ..), _)| left));
         let (right, right_keys) = right.with_columns(equalities.iter().map(|((_, right, _), _)| right));
         let null_safe = equalities.iter().map(|((.., null_safe), _)| *null_safe).collect();
-        let mut candidate =
-            Candidate { kind: join.kind, inputs: [left, right], keys: [left_keys, right_keys], null_safe, is_hinted: false };
+        let mut candidate = Candidate {
+            kind: join.kind,
+            inputs: [left, right],
+            keys: [left_keys, right_keys],
+            null_safe,
+            is_hinted: false,
+        };
 
         let Choice { strategy, built, notes } = self.select(&mut candidate);
         let mut used: Vec<_> = (0..equalities.len()).collect();
@@ -120,9 +133,12 @@ impl Planner<'_> {
         let wanted_parts = self.parts_to_build(&join, built);
         let reusable = |side: Side| {
             let (by, places) = join.partitioning(side).filter(|_| self.correlates())?;
-            let Scheme::Buckets(types) = &by.scheme else { return Some((side, Scheme::Shuffled, by.parts.max(wanted_parts), places)) };
+            let Scheme::Buckets(types) = &by.scheme else {
+                return Some((side, Scheme::Shuffled, by.parts.max(wanted_parts), places));
+            };
             let same_types = places.iter().map(|&key| &join.keys(side.other())[key].data_type).eq(types);
-            (same_types && by.parts as usize >= self.settings.threads).then(|| (side, by.scheme.clone(), by.parts, places))
+            (same_types && by.parts as usize >= self.settings.threads)
+                .then(|| (side, by.scheme.clone(), by.parts, places))
         };
         let (mut kept, mut scheme, mut parts) = (Vec::new(), Scheme::Shuffled, wanted_parts);
         let mut places: Vec<_> = (0..join.null_safe.len()).collect();
@@ -149,7 +165,9 @@ impl Planner<'_> {
 
 /// The left operand, the right, and whether NULL equals NULL, if the term equates the two inputs.
 fn as_key(term: &Expr, left: &Planned, right: &Planned) -> Option<(Expr, Expr, bool)> {
-    let (Op::Compare(comparison @ (Comparison::Equal | Comparison::NullSafeEqual)), [a, b]) = (&term.op, &term.args[..]) else {
+    let (Op::Compare(comparison @ (Comparison::Equal | Comparison::NullSafeEqual)), [a, b]) =
+        (&term.op, &term.args[..])
+    else {
         return None;
     };
     let is_of = |expr: &Expr, input: &Planned| {
@@ -178,7 +196,9 @@ fn arrangement(join: &PhysicalJoin, streamed: &Arrangement, built: &Arrangement)
     let is_padded = join.kind.outputs_right() && streamed_kept == Kept::Unmatched;
     result.order.truncate(match &join.method {
         JoinMethod::Map { .. } if !is_padded => usize::MAX,
-        JoinMethod::SortMergeBucket(orders) if join.kind == JoinKind::Inner || join.kind == JoinKind::Semi => orders.len(),
+        JoinMethod::SortMergeBucket(orders) if join.kind == JoinKind::Inner || join.kind == JoinKind::Semi => {
+            orders.len()
+        }
         _ => 0,
     });
     if join.kind == JoinKind::Inner {

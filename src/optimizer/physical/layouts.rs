@@ -24,7 +24,8 @@ impl Candidate {
 
     /// Whether the two sides are partitioned by one scheme on the same join keys.
     pub fn is_partitioned_alike(&self) -> bool {
-        let (Some((left, _)), Some((right, _))) = (self.partitioning(Side::Left), self.partitioning(Side::Right)) else {
+        let (Some((left, _)), Some((right, _))) = (self.partitioning(Side::Left), self.partitioning(Side::Right))
+        else {
             return false;
         };
         let divides = left.parts.max(right.parts).is_multiple_of(left.parts.min(right.parts));
@@ -32,7 +33,8 @@ impl Candidate {
     }
 
     fn pairs_up(&self, left: &Partitioning, right: &Partitioning) -> bool {
-        left.keys.len() == right.keys.len() && left.keys.iter().zip(&right.keys).all(|(a, b)| self.key_joining(a, b).is_some())
+        left.keys.len() == right.keys.len()
+            && left.keys.iter().zip(&right.keys).all(|(a, b)| self.key_joining(a, b).is_some())
     }
 
     fn key_joining(&self, left: &crate::plan::Key, right: &crate::plan::Key) -> Option<usize> {
@@ -53,10 +55,15 @@ impl Candidate {
         }
         if left_types != right_types {
             let (left_types, right_types) = (list(left_types), list(right_types));
-            return Err(format!("{left_name} is bucketed on {left_types} and {right_name} on {right_types}, which hash apart"));
+            return Err(format!(
+                "{left_name} is bucketed on {left_types} and {right_name} on {right_types}, which hash apart"
+            ));
         }
         if !self.is_partitioned_alike() {
-            return Err(format!("{left_name} has {} buckets and {right_name} {}; neither divides the other", left.parts, right.parts));
+            return Err(format!(
+                "{left_name} has {} buckets and {right_name} {}; neither divides the other",
+                left.parts, right.parts
+            ));
         }
         Ok(left.parts.min(right.parts))
     }
@@ -83,14 +90,19 @@ impl Candidate {
             match self.key_joining(left, right) {
                 Some(key) if order == other_order => keys.push((key, *order)),
                 Some(_) if keys.is_empty() => {
-                    return Err(format!("{} and {} are sorted in opposite directions", self.name(Side::Left), self.name(Side::Right)));
+                    return Err(format!(
+                        "{} and {} are sorted in opposite directions",
+                        self.name(Side::Left),
+                        self.name(Side::Right)
+                    ));
                 }
                 _ => break,
             }
         }
         let names = |side| list(self.keys(side).iter().map(|key| &key.name));
         if keys.is_empty() {
-            let starts_with_a_key = |side| order(side).first().is_some_and(|(key, _)| key.position_in(self.keys(side)).is_some());
+            let starts_with_a_key =
+                |side| order(side).first().is_some_and(|(key, _)| key.position_in(self.keys(side)).is_some());
             return Err(match [Side::Left, Side::Right].into_iter().find(|&side| !starts_with_a_key(side)) {
                 Some(side) => format!("{} is not sorted by {}", self.name(side), names(side)),
                 None => "the tables are sorted by the join keys in different orders".into(),
@@ -98,10 +110,12 @@ impl Candidate {
         }
         let rows_per_key = |side| {
             let estimate = &self.input(side).estimate;
-            estimate.rows / keys.iter().map(|(key, _)| estimate.distinct(self.keys(side)[*key].id)).product::<f64>().max(1.0)
+            estimate.rows
+                / keys.iter().map(|(key, _)| estimate.distinct(self.keys(side)[*key].id)).product::<f64>().max(1.0)
         };
         let has_all_keys = (0..self.null_safe.len()).all(|key| keys.iter().any(|(merged, _)| *merged == key));
-        if !forced && !has_all_keys && rows_per_key(Side::Left).min(rows_per_key(Side::Right)) > MAX_ROWS_PER_MERGE_KEY {
+        if !forced && !has_all_keys && rows_per_key(Side::Left).min(rows_per_key(Side::Right)) > MAX_ROWS_PER_MERGE_KEY
+        {
             return Err(format!("the tables are sorted by only some of {}", names(Side::Left)));
         }
         Ok(keys)

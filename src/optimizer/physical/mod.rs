@@ -86,14 +86,22 @@ impl Planner<'_> {
         self.choose(operator, planned, output, estimate)
     }
 
-    fn choose(&mut self, operator: Operator, mut inputs: Vec<Planned>, mut output: Vec<Field>, estimate: Estimate) -> Result<Planned> {
+    fn choose(
+        &mut self,
+        operator: Operator,
+        mut inputs: Vec<Planned>,
+        mut output: Vec<Field>,
+        estimate: Estimate,
+    ) -> Result<Planned> {
         let passed_on = inputs.first().map(|input| input.plan.arrangement.clone()).unwrap_or_default();
         let (operator, arrangement) = match operator {
             Operator::Hint(hint) => {
                 inputs[0].hints.push(hint);
                 return Ok(inputs.remove(0));
             }
-            Operator::Project(project) => return Ok(Planned { estimate, ..inputs.remove(0).project(project.columns) }.resized()),
+            Operator::Project(project) => {
+                return Ok(Planned { estimate, ..inputs.remove(0).project(project.columns) }.resized());
+            }
             Operator::Join(join) => return self.join(join, inputs, output, estimate),
             Operator::Aggregate(aggregate) => return Ok(self.aggregate(aggregate, inputs.remove(0), output, estimate)),
             Operator::Window(window) => return Ok(self.window(window, inputs.remove(0), output, estimate)),
@@ -151,12 +159,19 @@ impl Planner<'_> {
     }
 
     fn disobey(&mut self, hints: &mut Vec<Hint>, reason: &str) {
-        self.warnings.extend(hints.drain(..).map(|hint| format!("the hint on {} was not obeyed: {reason}", hint.table)));
+        self.warnings
+            .extend(hints.drain(..).map(|hint| format!("the hint on {} was not obeyed: {reason}", hint.table)));
     }
 }
 
 impl Planned {
-    fn new(operator: PhysicalOperator, inputs: Vec<Planned>, fields: Vec<Field>, estimate: Estimate, arrangement: Arrangement) -> Self {
+    fn new(
+        operator: PhysicalOperator,
+        inputs: Vec<Planned>,
+        fields: Vec<Field>,
+        estimate: Estimate,
+        arrangement: Arrangement,
+    ) -> Self {
         let (inputs, hints): (Vec<_>, Vec<_>) = inputs.into_iter().map(|input| (input.plan, input.hints)).unzip();
         let plan = PhysicalPlan { arrangement, ..PhysicalPlan::new(operator, inputs, fields) };
         Self { plan, estimate, hints: hints.concat() }.resized()

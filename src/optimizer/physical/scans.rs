@@ -34,8 +34,14 @@ fn arrangement(scan: &Scan) -> Option<Arrangement> {
     let bucketing = layout.bucketing?;
     let keys: Vec<_> = bucketing.columns.iter().map(|&id| field_of(scan, id).cloned()).collect::<Option<_>>()?;
     let types = keys.iter().map(|key| key.data_type.clone()).collect();
-    let order = layout.sorted_by.iter().map_while(|by| Some((Key::of(field_of(scan, by.column)?), SortOrder::stored(by.descending))));
-    Some(Arrangement { order: order.collect(), ..Arrangement::partitioned(&keys, Scheme::Buckets(types), bucketing.count) })
+    let order = layout
+        .sorted_by
+        .iter()
+        .map_while(|by| Some((Key::of(field_of(scan, by.column)?), SortOrder::stored(by.descending))));
+    Some(Arrangement {
+        order: order.collect(),
+        ..Arrangement::partitioned(&keys, Scheme::Buckets(types), bucketing.count)
+    })
 }
 
 fn field_of(scan: &Scan, id: u32) -> Option<&Field> {

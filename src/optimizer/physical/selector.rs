@@ -81,7 +81,9 @@ impl Planner<'_> {
     fn obey_hints(&mut self, join: &mut Candidate) -> (Side, bool) {
         let smaller = join.cheaper_to_build();
         let mut choice = None;
-        for (kind, side) in [HintKind::MapJoin, HintKind::StreamTable].into_iter().flat_map(|k| [(k, smaller), (k, smaller.other())]) {
+        for (kind, side) in
+            [HintKind::MapJoin, HintKind::StreamTable].into_iter().flat_map(|k| [(k, smaller), (k, smaller.other())])
+        {
             let mut hints: Vec<_> = join.input_mut(side).hints.extract_if(.., |hint| hint.kind == kind).collect();
             let (is_map, bytes) = (kind == HintKind::MapJoin, join.input(side).plan.estimated_bytes);
             let built = if is_map { side } else { side.other() };
@@ -112,7 +114,9 @@ impl Planner<'_> {
 
     fn hinted_map_join(&self, join: &Candidate) -> Strategy {
         match (join.merge_keys(true), join.common_buckets()) {
-            (Ok(keys), _) if self.flag("hive.optimize.bucketmapjoin.sortedmerge") == Some(true) => Strategy::SortMergeBucket(keys),
+            (Ok(keys), _) if self.flag("hive.optimize.bucketmapjoin.sortedmerge") == Some(true) => {
+                Strategy::SortMergeBucket(keys)
+            }
             (_, Ok(_)) if self.flag("hive.optimize.bucketmapjoin") != Some(false) => Strategy::BucketMap,
             _ => Strategy::Map,
         }
@@ -121,7 +125,8 @@ impl Planner<'_> {
     fn by_cost(&self, join: &Candidate, built: Side, notes: &mut Vec<String>) -> Strategy {
         let built_rows = join.input(built).estimate.rows;
         // Reasons are given where a layout would have helped, or where the user has declared one.
-        let is_bucketed = |side| join.input(side).plan.only_scan().is_some_and(|scan| scan.table.layout.bucketing.is_some());
+        let is_bucketed =
+            |side| join.input(side).plan.only_scan().is_some_and(|scan| scan.table.layout.bucketing.is_some());
         let explains = built_rows >= CACHED_ROWS || is_bucketed(Side::Left) || is_bucketed(Side::Right);
         let mut refuse = |reason: String| notes.extend(explains.then_some(reason));
 
@@ -163,7 +168,8 @@ impl Planner<'_> {
 
     /// The side that a merge holds in its window. The big table streams, and Hive's policy says which that is.
     fn merged_side(&self, join: &Candidate) -> Option<Side> {
-        let policy = self.settings.text("hive.auto.convert.sortmerge.join.bigtable.selection.policy").map(str::to_lowercase);
+        let policy =
+            self.settings.text("hive.auto.convert.sortmerge.join.bigtable.selection.policy").map(str::to_lowercase);
         let Some(policy) = policy else { return (!join.kind.outputs_right()).then_some(Side::Right) };
         if policy.contains("leftmost") {
             return Some(Side::Right);
@@ -185,7 +191,9 @@ impl Planner<'_> {
             _ if map_is_possible && (has_limit || join.input(built).estimate.rows < CACHED_ROWS) => {
                 Err(format!("all of {} fits in one table", join.name(built)))
             }
-            _ if map_is_possible && (buckets as usize) < self.settings.threads => Err("there are fewer buckets than threads".into()),
+            _ if map_is_possible && (buckets as usize) < self.settings.threads => {
+                Err("there are fewer buckets than threads".into())
+            }
             _ => Ok(()),
         }
     }
@@ -207,7 +215,11 @@ impl Planner<'_> {
             return Err("hive.auto.convert.join is false".into());
         }
         if let Some((key, limit)) = self.map_size_limit() {
-            return if (bytes as i64) < limit { Ok(()) } else { Err(format!("{name} is {bytes} bytes, and {key} is {limit}")) };
+            return if (bytes as i64) < limit {
+                Ok(())
+            } else {
+                Err(format!("{name} is {bytes} bytes, and {key} is {limit}"))
+            };
         }
         if 1.5 * bytes as f64 + INDEX_BYTES_PER_ROW * rows > self.memory_limit as f64 / 3.0 && rows > 1000.0 {
             return Err(format!("a table of {name} would take too much of memory_limit"));
@@ -240,7 +252,8 @@ impl Planner<'_> {
 
 impl Candidate {
     fn cheaper_to_build(&self) -> Side {
-        let cost = |side| self.input(side).plan.estimated_bytes as f64 + INDEX_BYTES_PER_ROW * self.input(side).estimate.rows;
+        let cost =
+            |side| self.input(side).plan.estimated_bytes as f64 + INDEX_BYTES_PER_ROW * self.input(side).estimate.rows;
         // Building the preserved side costs a flag per row and a last pass over them.
         let handicap = if matches!(self.kind, JoinKind::Inner | JoinKind::Full) { 1.0 } else { 1.5 };
         if handicap * cost(Side::Left) < cost(Side::Right) { Side::Left } else { Side::Right }
