@@ -189,7 +189,7 @@ fn read_runs<'a>(
         stretches.extend((start < end).then(|| run.rows.slice(start, end - start)));
         rows += end - start;
     }
-    if stretches.len() > 1 { Some(Batch::concat(types, &stretches)) } else { stretches.pop() }
+    if stretches.len() > 1 { Some(Batch::splice(types, &stretches)) } else { stretches.pop() }
 }
 
 /// A finished shuffle. Each part can be read any number of times.

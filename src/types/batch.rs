@@ -27,6 +27,12 @@ impl Batch {
         Self::new(types.iter().enumerate().map(column).collect(), batches.iter().map(|batch| batch.rows).sum())
     }
 
+    /// Like [`concat`](Self::concat), but strings stay where they are.
+    pub fn splice(types: &[DataType], batches: &[Batch]) -> Self {
+        let column = |(index, data_type)| Column::splice(data_type, batches.iter().map(move |b| &b.columns[index]));
+        Self::new(types.iter().enumerate().map(column).collect(), batches.iter().map(|batch| batch.rows).sum())
+    }
+
     pub fn gather(&self, rows: &[u32]) -> Self {
         Self::new(self.columns.iter().map(|column| column.gather(rows)).collect(), rows.len())
     }

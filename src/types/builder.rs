@@ -1,7 +1,5 @@
 //! Builds a flat column that owns all its bytes, so that its size is known and it keeps nothing else alive.
 
-use std::sync::Arc;
-
 use arrow_buffer::{BooleanBufferBuilder, NullBufferBuilder};
 
 use super::column::wrong_form;
@@ -213,33 +211,7 @@ impl ColumnBuilder {
     }
 }
 
-impl Column {
-    /// One flat column that holds copies of all of `parts`.
-    pub fn concat<'a>(data_type: &DataType, parts: impl Iterator<Item = &'a Column> + Clone) -> Self {
-        let mut builder = ColumnBuilder::new(data_type);
-        builder.reserve(parts.clone().map(Column::len).sum());
-        parts.for_each(|part| builder.append(part));
-        builder.finish()
-    }
-
-    /// Like [`concat`](Self::concat), but parts that share one dictionary keep it.
-    pub fn concat_keeping_dictionary(data_type: &DataType, parts: &[Column]) -> Self {
-        let Some(Data::Dictionary { values: shared, .. }) = parts.first().map(Column::data) else {
-            return Self::concat(data_type, parts.iter());
-        };
-        let (mut all_codes, mut nulls) = (Vec::new(), NullBufferBuilder::new(0));
-        for part in parts {
-            match part.data() {
-                Data::Dictionary { codes, values } if Arc::ptr_eq(values, shared) => all_codes.extend_from_slice(codes),
-                _ => return Self::concat(data_type, parts.iter()),
-            }
-            append_nulls(&mut nulls, part);
-        }
-        Self::new(Data::Dictionary { codes: all_codes.into(), values: shared.clone() }, nulls.finish())
-    }
-}
-
-fn append_nulls(builder: &mut NullBufferBuilder, column: &Column) {
+pub(super) fn append_nulls(builder: &mut NullBufferBuilder, column: &Column) {
     match column.nulls() {
         Some(nulls) => builder.append_buffer(nulls),
         None => builder.append_n_non_nulls(column.len()),

@@ -23,6 +23,7 @@ pub mod bucket;
 mod builder;
 mod column;
 mod compact;
+mod concat;
 mod data_type;
 mod equality;
 pub mod filter;

@@ -6,7 +6,7 @@
 use super::codes::CodeCache;
 use crate::types::hash::{hash_int, hash_rows};
 use crate::types::simd::prefetch;
-use crate::types::{Batch, Column, ColumnBuilder, DataType, equal_rows, set_positions};
+use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, equal_rows, set_positions};
 
 const PREFETCH_ROWS: usize = 16;
 
@@ -19,11 +19,14 @@ pub struct GroupTable {
 }
 
 impl GroupTable {
-    pub fn new(types: &[DataType]) -> Self {
+    /// The hash table starts with room for `expected_groups`.
+    pub fn new(types: &[DataType], expected_groups: usize) -> Self {
         let hashed = Hashed {
             keys: types.iter().map(ColumnBuilder::new).collect(),
             slots: Vec::new(),
             groups: 0,
+            expected_groups,
+            greatest: None,
             hash_is_key: matches!(types, [only] if only.is_always_int()),
         };
         Self { hashed, cache: CodeCache::default() }
@@ -86,6 +89,9 @@ struct Hashed {
     /// A power of two of them, at most half in use.
     slots: Vec<Slot>,
     groups: usize,
+    expected_groups: usize,
+    /// The last key, for as long as the keys are integers that only ascend. Such keys need no slots.
+    greatest: Option<i64>,
     /// One integer is told by its hash alone, until a NULL arrives.
     hash_is_key: bool,
 }
@@ -101,7 +107,27 @@ struct Slot {
 impl Hashed {
     fn assign(&mut self, keys: &Batch) -> Vec<u32> {
         self.hash_is_key &= keys.columns[0].nulls().is_none();
+        if let Some(groups) = self.assign_ascending(&keys.columns[0]) {
+            return groups;
+        }
+        if self.greatest.take().is_some() {
+            let earlier = std::mem::replace(&mut self.keys[0], ColumnBuilder::new(&DataType::BigInt)).finish();
+            let earlier = Batch::new(vec![earlier], std::mem::take(&mut self.groups));
+            self.assign_hashed(&earlier, &hash_rows(&earlier.columns, earlier.rows));
+        }
         self.assign_hashed(keys, &hash_rows(&keys.columns, keys.rows))
+    }
+
+    fn assign_ascending(&mut self, key: &Column) -> Option<Vec<u32>> {
+        let (Data::Int(values), true) = (key.data(), self.hash_is_key && self.slots.is_empty()) else { return None };
+        if self.greatest > Some(values[0]) || !values.is_sorted_by(|a, b| a < b) {
+            return None;
+        }
+        let repeated = usize::from(self.greatest == Some(values[0]));
+        let first = self.groups - repeated;
+        self.keys[0].append(&key.slice(repeated, values.len() - repeated));
+        (self.groups, self.greatest) = (first + values.len(), values.last().copied());
+        Some((first as u32..self.groups as u32).collect())
     }
 
     fn assign_hashed(&mut self, keys: &Batch, hashes: &[u64]) -> Vec<u32> {
@@ -149,7 +175,7 @@ impl Hashed {
     }
 
     fn make_room(&mut self, rows: usize) {
-        let needed = 2 * (self.groups + rows);
+        let needed = 2 * (self.groups + rows).max(self.expected_groups);
         if needed <= self.slots.len() {
             return;
         }
@@ -172,9 +198,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn keys_that_stop_ascending_keep_their_groups() {
+        let mut table = GroupTable::new(&[DataType::BigInt], 0);
+        let mut assign = |keys: Vec<i64>| table.hashed.assign(&Batch::new(vec![keys.clone().into()], keys.len()));
+        assert_eq!(assign(vec![10, 20, 30]), [0, 1, 2]);
+        assert_eq!(assign(vec![30, 40]), [2, 3]);
+        assert_eq!(assign(vec![20, 25, 40]), [1, 4, 3]);
+        assert_eq!(assign(vec![50]), [5]);
+    }
+
+    #[test]
     fn keys_with_one_hash_stay_apart() {
         let keys = Batch::new(vec![vec![1, 2, 1, 3, 2].into(), vec![7i64; 5].into()], 5);
-        let mut table = GroupTable::new(&[DataType::Int, DataType::Int]);
+        let mut table = GroupTable::new(&[DataType::Int, DataType::Int], 0);
         assert_eq!(table.hashed.assign_hashed(&keys, &[42; 5]), [0, 1, 0, 2, 1]);
         assert_eq!(table.hashed.assign_hashed(&keys.slice(3, 2), &[42; 2]), [2, 1]);
     }

@@ -17,7 +17,7 @@ use crate::memory::Reservation;
 use crate::types::Batch;
 
 /// The most groups in a table that stays in cache.
-const CACHED_GROUPS: usize = 1 << 15;
+const CACHED_GROUPS: usize = 28_000;
 
 /// With up to this many groups expected, each thread's table may hold them all.
 const HELD_GROUPS: usize = 1 << 20;
@@ -28,19 +28,21 @@ const SPLIT_PARTS: usize = 64;
 /// Past this many splits, a part that is still too large is a few groups, which cannot be divided.
 const MAX_LEVEL: u32 = 4;
 
+/// The shuffles below an aggregate may have split its input on the same keys, so its own take other levels.
+const FIRST_SHUFFLE_LEVEL: u32 = 100;
+
 /// Aggregates raw rows that are arranged in no useful way.
 pub fn aggregate(layout: Arc<Layout>, input: &dyn Source, expected_groups: f64) -> Result<SourceRef> {
     let context = layout.context.clone();
-    let parts = ((expected_groups as usize / CACHED_GROUPS).next_power_of_two())
-        .clamp(8 * context.threads(), 1024.max(8 * context.threads()));
+    let parts = (expected_groups as usize / (CACHED_GROUPS / 2)).min(1024).max(8 * context.threads());
     let max_groups = if expected_groups as usize <= HELD_GROUPS { 2 * HELD_GROUPS } else { CACHED_GROUPS };
     let new_state = || Aggregator::new(&layout, parts, 0, max_groups);
     let mut all = drain(&context, input, new_state, |aggregator, _, batch| aggregator.add(Stage::Raw, &batch))?;
 
     let others: usize = all[1..].iter().map(|aggregator| aggregator.groups.len()).sum();
-    if others <= CACHED_GROUPS && all.iter().all(|aggregator| aggregator.overflow.is_none()) {
+    if others <= 2 * CACHED_GROUPS && all.iter().all(|aggregator| aggregator.overflow.is_none()) {
         for mut other in all.split_off(1) {
-            other.take_rows(Stage::Partial).try_for_each(|batch| all[0].add(Stage::Partial, &batch?))?;
+            all[0].add_all(Stage::Partial, other.take_rows(Stage::Partial))?;
         }
         if all[0].overflow.is_none() {
             return Ok(source_of(all, Aggregator::finish));
@@ -48,25 +50,21 @@ pub fn aggregate(layout: Arc<Layout>, input: &dyn Source, expected_groups: f64) 
     }
     let (partial, raw) = map_in_parallel(&context, all, Aggregator::into_overflow)?.into_iter().unzip();
     let (partial, raw) = (Shuffled::combine(partial, &context)?, Shuffled::combine(raw, &context)?);
-    Ok(source_from(parts, move |part| {
-        aggregate_part(&layout, [(Stage::Partial, partial.read(part)), (Stage::Raw, raw.read(part))], 1)
-    }))
+    Ok(source_from(parts, move |part| aggregate_overflow(&layout, &partial, &raw, part, 1)))
 }
 
-/// Aggregates rows that hold whole groups, on this thread. `level` is the number of shuffles they have been through.
-pub fn aggregate_part(
-    layout: &Arc<Layout>,
-    inputs: impl IntoIterator<Item = (Stage, Cursor)>,
-    level: u32,
-) -> Result<Cursor> {
-    let parts = if layout.context.settings().force_spill && level == 0 { 2 } else { SPLIT_PARTS };
-    let mut aggregator = Aggregator::new(layout, parts, level, u32::MAX as usize / 4);
-    for (stage, batches) in inputs {
-        for batch in batches {
-            layout.context.check_cancel()?;
-            aggregator.add(stage, &batch?)?;
-        }
-    }
+/// Aggregates raw rows that hold whole groups, on this thread.
+pub fn aggregate_part(layout: &Arc<Layout>, raw: Cursor, expected_groups: usize) -> Result<Cursor> {
+    let mut aggregator = Aggregator::for_part(layout, 0, expected_groups);
+    aggregator.add_all(Stage::Raw, raw)?;
+    aggregator.finish()
+}
+
+/// Aggregates one part of what other tables had no room for. `level` counts the shuffles that it has been through.
+fn aggregate_overflow(layout: &Arc<Layout>, partial: &Arc<Shuffled>, raw: &Arc<Shuffled>, part: usize, level: u32) -> Result<Cursor> {
+    let mut aggregator = Aggregator::for_part(layout, level, partial.rows(part) + raw.rows(part) / 2);
+    aggregator.add_all(Stage::Partial, partial.read(part))?;
+    aggregator.add_all(Stage::Raw, raw.read(part))?;
     aggregator.finish()
 }
 
@@ -88,21 +86,31 @@ struct Aggregator {
 impl Aggregator {
     fn new(layout: &Arc<Layout>, parts: usize, level: u32, max_groups: usize) -> Self {
         Self {
-            groups: GroupTable::new(layout.key_types()),
+            groups: GroupTable::new(layout.key_types(), 0),
             accumulators: Accumulators::new(layout),
             max_groups,
             rows_folded: 0,
             rows_to_bypass: 0,
             overflow: None,
-            // A join's levels are kept apart from these, since its part may have been split on the same keys.
-            partitioner: Partitioner::by_hash((0..layout.keys).collect(), parts, 100 + level),
+            partitioner: Partitioner::by_hash((0..layout.keys).collect(), parts, FIRST_SHUFFLE_LEVEL + level),
             reservation: layout.context.reservation(),
             layout: layout.clone(),
         }
     }
 
+    fn for_part(layout: &Arc<Layout>, level: u32, expected_groups: usize) -> Self {
+        let parts = if layout.context.settings().force_spill && level == 0 { 2 } else { SPLIT_PARTS };
+        let expected_groups = expected_groups.min(4 * CACHED_GROUPS).min(layout.context.memory_per_thread() / 512);
+        let groups = GroupTable::new(layout.key_types(), expected_groups);
+        Self { groups, ..Self::new(layout, parts, level, u32::MAX as usize / 4) }
+    }
+
+    fn add_all(&mut self, stage: Stage, mut batches: Cursor) -> Result<()> {
+        batches.try_for_each(|batch| self.layout.context.check_cancel().and_then(|()| self.add(stage, &batch?)))
+    }
+
     fn level(&self) -> u32 {
-        self.partitioner.level - 100
+        self.partitioner.level - FIRST_SHUFFLE_LEVEL
     }
 
     fn add(&mut self, stage: Stage, batch: &Batch) -> Result<()> {
@@ -133,7 +141,8 @@ impl Aggregator {
     }
 
     fn take_rows(&mut self, stage: Stage) -> Cursor {
-        let groups = std::mem::replace(&mut self.groups, GroupTable::new(self.layout.key_types()));
+        let next = GroupTable::new(self.layout.key_types(), self.groups.len().min(CACHED_GROUPS));
+        let groups = std::mem::replace(&mut self.groups, next);
         self.rows_folded = 0;
         std::mem::replace(&mut self.accumulators, Accumulators::new(&self.layout)).into_rows(stage, groups.into_keys())
     }
@@ -166,7 +175,7 @@ impl Aggregator {
         let (partial, raw) = self.into_overflow()?;
         let (partial, raw) = (Shuffled::finish(vec![partial])?, Shuffled::finish(vec![raw])?);
         Ok(flat_map_cursor((0..raw.parts()).map(Ok), move |part| {
-            aggregate_part(&layout, [(Stage::Partial, partial.read(part)), (Stage::Raw, raw.read(part))], level + 1)
+            aggregate_overflow(&layout, &partial, &raw, part, level + 1)
         }))
     }
 }

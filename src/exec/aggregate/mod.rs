@@ -31,7 +31,8 @@ pub fn start(
         _ if layout.keys == 0 => aggregate_all(&layout, raw),
         Arranged::No => hashed::aggregate(layout, &*raw, plan.estimated_rows),
         Arranged::Partitioned => {
-            Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, [(Stage::Raw, part)], 0)))
+            let groups_per_part = plan.estimated_rows as usize / raw.parts().max(1);
+            Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, part, groups_per_part)))
         }
         Arranged::Sorted => Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&layout, part)))),
     }

@@ -124,7 +124,7 @@ fn concat(shape: &Shape, batches: Vec<Batch>, in_parallel: bool) -> Result<Batch
     for batch in batches {
         columns.iter_mut().zip(batch.columns).for_each(|((_, pieces), piece)| pieces.push(piece));
     }
-    let whole = |(data_type, pieces): (_, Vec<Column>)| Ok(Column::concat_keeping_dictionary(data_type, &pieces));
+    let whole = |(data_type, pieces): (_, Vec<Column>)| Ok(Column::splice(data_type, pieces.iter()));
     let columns = match in_parallel && rows > INSERT_ROWS {
         true => map_in_parallel(&shape.context, columns, whole),
         false => columns.into_iter().map(whole).collect(),

@@ -139,14 +139,15 @@ fn count_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<Colu
     hot.iter().take(MAX_COUNTED_KEYS).map(|(_, batch, row)| batch.slice(*row, 1).columns).collect()
 }
 
-/// The hot keys, by the top 16 bits of their hashes. The few others that share those bits are treated as hot too.
+/// The hot keys, by the low 16 bits of their hashes; the few others that share those bits are treated as hot too.
+/// The top bits would not do: they would crowd all these keys into one stretch of the hash table.
 struct HotSet(KeyBitmap);
 
 impl HotSet {
     fn new(shape: &Shape, keys: &[Vec<Column>]) -> Self {
         let (mut set, mut names) = (KeyBitmap::new(0, u16::MAX.into()), Vec::new());
         for key in keys {
-            let bits = (hash_rows(key, 1)[0] >> 48) as i64;
+            let bits = i64::from(hash_rows(key, 1)[0] as u16);
             names.extend((!set.contains(bits)).then(|| shape.describe_key(key, 0)));
             set.insert(bits);
         }
@@ -159,7 +160,7 @@ impl HotSet {
     /// Shuffles the batch's cold rows, and returns the hot ones.
     fn divert(&self, batch: &Batch, input: &Input, cold: &mut ShuffleWriter) -> Result<Batch> {
         let hashes = hash_rows(&batch.project(&input.keys).columns, batch.rows);
-        let is_hot = BooleanBuffer::collect_bool(batch.rows, |row| self.0.contains((hashes[row] >> 48) as i64));
+        let is_hot = BooleanBuffer::collect_bool(batch.rows, |row| self.0.contains(i64::from(hashes[row] as u16)));
         cold.push(&batch.select(&set_positions(&!&is_hot)))?;
         Ok(batch.filter(&is_hot))
     }

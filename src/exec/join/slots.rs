@@ -14,10 +14,13 @@ use crate::error::Result;
 use crate::exec::parallel::map_in_parallel;
 use crate::types::Column;
 use crate::types::hash::hash_rows;
-use crate::types::simd::prefetch;
+use crate::types::simd::{prefetch, simd};
 
 /// How many rows ahead a slot is prefetched.
 const PREFETCH_ROWS: usize = 24;
+
+/// A table of up to this size stays in cache, so prefetching from it is wasted work.
+const CACHED_BYTES: usize = 256 << 10;
 
 /// The rows that one task inserts.
 pub const INSERT_ROWS: usize = 1 << 15;
@@ -90,19 +93,23 @@ impl Slots {
 
     /// The head of each hash's chain. Every round looks at one slot per unsettled row, without a branch on what it finds.
     pub fn find(&self, hashes: &[u64]) -> Vec<u32> {
-        let mut heads = vec![NO_ROW; hashes.len()];
-        let (mut unsettled, mut count) = (vec![(0u32, 0u32); hashes.len()], 0);
-        for (row, (head, &hash)) in heads.iter_mut().zip(hashes).enumerate() {
-            prefetch(&self.0, self.home(hashes[(row + PREFETCH_ROWS).min(hashes.len() - 1)]));
-            let at = self.home(hash);
-            unsettled[count] = (row as u32, at as u32);
-            count += usize::from(self.0[at].read(hash, head));
+        let (slots, mut places) = (&self.0[..], vec![0; hashes.len()]);
+        simd!(places.iter_mut().zip(hashes).for_each(|(place, &hash)| *place = self.home(hash) as u32));
+        let (mut heads, mut unsettled, mut count) = (vec![NO_ROW; hashes.len()], vec![0; hashes.len()], 0);
+        let is_cached = size_of_val(slots) <= CACHED_BYTES;
+        for (row, ((head, &hash), &place)) in heads.iter_mut().zip(hashes).zip(&places).enumerate() {
+            if let (false, Some(&ahead)) = (is_cached, places.get(row + PREFETCH_ROWS)) {
+                prefetch(slots, ahead as usize);
+            }
+            unsettled[count] = row as u32;
+            count += usize::from(slots[place as usize].read(hash, head));
         }
         while count > 0 {
             for index in 0..std::mem::take(&mut count) {
-                let (row, at) = (unsettled[index].0 as usize, self.after(unsettled[index].1 as usize));
-                unsettled[count] = (row as u32, at as u32);
-                count += usize::from(self.0[at].read(hashes[row], &mut heads[row]));
+                let row = unsettled[index] as usize;
+                places[row] = self.after(places[row] as usize) as u32;
+                unsettled[count] = row as u32;
+                count += usize::from(slots[places[row] as usize].read(hashes[row], &mut heads[row]));
             }
         }
         heads

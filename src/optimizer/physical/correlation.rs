@@ -31,6 +31,8 @@ struct Reader {
 
 pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
     let mut readers = Vec::new();
+    let hashed = plan.nodes().filter_map(|node| node.arrangement.partitioning.as_ref());
+    let most_parts = hashed.filter(|by| by.scheme == Scheme::Shuffled).map(|by| by.parts).max().unwrap_or(0);
     find_readers(&plan, &mut Vec::new(), &mut readers);
     let mut shared = Vec::new();
     while !readers.is_empty() {
@@ -38,6 +40,13 @@ pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
         let alike: Vec<_> = readers.extract_if(.., |reader| reader.does_the_work_of(&group[0])).collect();
         group.extend(alike);
         if group.len() > 1 {
+            if group.iter().any(|reader| reader.parts != group[0].parts) {
+                // Every shuffle that these line up with must change as they do; changing all is sure to.
+                give_parts(&mut plan, most_parts);
+                let everyone = group.iter_mut().chain(&mut readers).filter(|reader| reader.scheme == Scheme::Shuffled);
+                everyone.for_each(|reader| reader.parts = most_parts);
+                shared.iter_mut().for_each(|(_, shuffle)| give_parts(shuffle, most_parts));
+            }
             shared.push(share(&mut plan, &group));
         }
     }
@@ -47,6 +56,13 @@ pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
         with.inputs.insert(0, shuffle);
         with
     })
+}
+
+fn give_parts(plan: &mut PhysicalPlan, parts: u32) {
+    if let Some(by) = plan.arrangement.partitioning.as_mut().filter(|by| by.scheme == Scheme::Shuffled) {
+        by.parts = parts;
+    }
+    plan.inputs.iter_mut().for_each(|input| give_parts(input, parts));
 }
 
 fn find_readers(plan: &PhysicalPlan, path: &mut Vec<usize>, readers: &mut Vec<Reader>) {
@@ -95,7 +111,8 @@ impl Reader {
         self.scan.table.id == other.scan.table.id
             && own.len() == others.len()
             && own.iter().zip(others).all(|(a, b)| Arc::ptr_eq(a, b) || a.key == b.key)
-            && (&self.keys, &self.scheme, self.parts) == (&other.keys, &other.scheme, other.parts)
+            && (&self.keys, &self.scheme) == (&other.keys, &other.scheme)
+            && (self.parts == other.parts || self.scheme == Scheme::Shuffled)
     }
 }
 

@@ -3,6 +3,7 @@
 //! The columns that are needed flow down the plan; estimates and arrangements flow up, and decide. Joins are
 //! the business of [`selector`], and [`correlation`] then merges the shuffles that do the same work.
 
+mod check;
 mod correlation;
 mod grouping;
 mod joins;
@@ -38,6 +39,7 @@ pub fn plan_physically(
     if root.plan.fields != fields {
         root = root.project(fields.into_iter().map(|field| (field.clone(), field.expr())).collect());
     }
+    check::check(&root.plan)?;
     let plan = if planner.correlates() { correlation::share_shuffles(root.plan) } else { root.plan };
     Ok((plan, planner.warnings))
 }

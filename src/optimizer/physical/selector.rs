@@ -79,7 +79,7 @@ impl Planner<'_> {
 
     /// The side to build, and whether a hint asks for a map join.
     fn obey_hints(&mut self, join: &mut Candidate) -> (Side, bool) {
-        let smaller = join.cheaper_to_build();
+        let smaller = if self.map_size_limit().is_some() { join.fewer_bytes() } else { join.cheaper_to_build() };
         let mut choice = None;
         for (kind, side) in
             [HintKind::MapJoin, HintKind::StreamTable].into_iter().flat_map(|k| [(k, smaller), (k, smaller.other())])
@@ -251,6 +251,11 @@ impl Planner<'_> {
 }
 
 impl Candidate {
+    fn fewer_bytes(&self) -> Side {
+        let bytes = |side| self.input(side).plan.estimated_bytes;
+        if bytes(Side::Left) < bytes(Side::Right) { Side::Left } else { Side::Right }
+    }
+
     fn cheaper_to_build(&self) -> Side {
         let cost =
             |side| self.input(side).plan.estimated_bytes as f64 + INDEX_BYTES_PER_ROW * self.input(side).estimate.rows;
