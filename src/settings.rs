@@ -26,6 +26,7 @@ pub const OWN_SETTINGS: [(&str, &str); 6] = [
 enum Accepts {
     Flag,
     Number,
+    OneOf(&'static [&'static str]),
     Text,
 }
 
@@ -35,16 +36,28 @@ const DOTTED_SETTINGS: &[(&str, Accepts, &str)] = &[
     ("hive.auto.convert.join.noconditionaltask.size", Accepts::Number, "The size limit of a map join's small side"),
     ("hive.auto.convert.sortmerge.join", Accepts::Flag, "Allow sort-merge bucket joins"),
     ("hive.cli.print.header", Accepts::Flag, "Print column names above tsv output"),
+    ("hive.compute.query.using.stats", Accepts::Flag, "Answer counts from statistics where they are exact"),
     ("hive.exec.default.partition.name", Accepts::Text, "The name of the partition for NULL and empty values"),
+    ("hive.exec.drop.ignorenonexistent", Accepts::Flag, "Let DROP of something missing pass with a warning"),
+    ("hive.exec.dynamic.partition", Accepts::Flag, "Allow dynamic partitions"),
+    ("hive.exec.dynamic.partition.mode", Accepts::OneOf(&["strict", "nonstrict"]), "strict needs one static value"),
     ("hive.exec.max.dynamic.partitions", Accepts::Number, "The most partitions that one statement may write"),
+    ("hive.lazysimple.extended_boolean_literal", Accepts::Flag, "Read t, f, 1 and 0 in Hive text as booleans"),
+    ("hive.local.time.zone", Accepts::Text, "The time zone of the clock and of Unix times"),
+    ("hive.lock.numretries", Accepts::Number, "Under Hive's lock managers, how often a lock is tried"),
+    ("hive.lock.sleep.between.retries", Accepts::Text, "The pause between those tries"),
+    ("hive.metastore.disallow.incompatible.col.type.changes", Accepts::Flag, "Refuse an ALTER that loses values"),
     ("hive.optimize.bucketmapjoin", Accepts::Flag, "Allow bucket map joins"),
     ("hive.optimize.correlation", Accepts::Flag, "Share one shuffle among operators with the same key"),
     ("hive.optimize.skewjoin", Accepts::Flag, "Allow skew joins"),
     ("hive.skewjoin.key", Accepts::Number, "The rows that make a key hot"),
     ("hive.support.concurrency", Accepts::Flag, "Lock as hive.txn.manager would"),
+    ("hive.test.currenttimestamp", Accepts::Text, "A fixed time for the clock to give"),
     ("hive.txn.manager", Accepts::Text, "DummyTxnManager or DbTxnManager"),
+    ("hive.txn.write.xlock", Accepts::Flag, "Under DbTxnManager, whether writers lock exclusively"),
     ("hive.variable.substitute", Accepts::Flag, "Replace ${name} in statements"),
     ("skep.optimizer.disabled", Accepts::Text, "The rewrites to leave out, or all"),
+    ("user.name", Accepts::Text, "What current_user() gives"),
 ];
 
 /// The five ways for matching rows to meet.
@@ -139,6 +152,9 @@ impl Settings {
                 match DOTTED_SETTINGS.iter().find(|(name, ..)| *name == key) {
                     Some((_, Accepts::Flag, _)) if parse_flag(value).is_none() => return Err(wrong("true or false")),
                     Some((_, Accepts::Number, _)) if parse_number(value).is_none() => return Err(wrong("a number")),
+                    Some((_, Accepts::OneOf(choices), _)) if !choices.contains(&&*value.to_lowercase()) => {
+                        return Err(wrong(&choices.join(" or ")));
+                    }
                     _ => self.dotted.insert(key.to_owned(), value.to_owned()),
                 };
             }

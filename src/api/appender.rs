@@ -88,6 +88,11 @@ impl<'a> Appender<'a> {
         Ok(self.rows_written)
     }
 
+    /// Drops the rows that are held. Those already written stay, unless their transaction is rolled back.
+    pub fn discard(mut self) {
+        self.builders = builders(&self.table);
+    }
+
     fn flush_if_full(&mut self) -> Result<()> {
         let held: usize = self.builders.iter().map(ColumnBuilder::memory_bytes).sum();
         if held >= self.buffer_bytes { self.flush() } else { Ok(()) }

@@ -16,6 +16,8 @@
 //! # Ok::<(), skep::Error>(())
 //! ```
 
+use std::sync::Arc;
+
 pub use arrow_array as array;
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 pub use arrow_schema as schema;
@@ -143,8 +145,14 @@ pub fn append(appender: &mut Appender, batch: &RecordBatch) -> Result<()> {
 pub fn params(batch: &RecordBatch) -> Result<Vec<Params>> {
     guarded(|| {
         let (fields, batch) = (from_schema(batch.schema_ref())?, from_record_batch(batch)?);
-        let columns = || batch.columns.iter().zip(&fields);
-        let row = |row| columns().map(|(column, (_, of))| Value::from_scalar(&column.scalar(row), of)).collect();
+        let types: Arc<[DataType]> = fields.into_iter().map(|(_, data_type)| data_type).collect();
+        let row = |row| {
+            let values =
+                batch.columns.iter().zip(&*types).map(|(column, of)| Value::from_scalar(&column.scalar(row), of));
+            let mut params: Params = values.collect();
+            params.types = Some(types.clone());
+            params
+        };
         Ok((0..batch.rows).map(row).collect())
     })
 }

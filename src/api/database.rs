@@ -45,6 +45,11 @@ impl Database {
         OpenOptions::new().open_copy(path)
     }
 
+    #[cfg(test)]
+    pub(crate) fn on(warehouse: Arc<Warehouse>) -> Self {
+        Self { warehouse, rights: OpenOptions::new().rights }
+    }
+
     /// Opens a connection, which has its own settings, transaction and temporary tables.
     pub fn connect(&self) -> Connection {
         Connection::new(Session::new(self.warehouse.clone(), self.rights))

@@ -1,5 +1,7 @@
 //! The values of a statement's parameters.
 
+use std::sync::Arc;
+
 use super::Value;
 use crate::error::{Result, bail, error};
 use crate::types::{DataType, Scalar};
@@ -12,6 +14,8 @@ use crate::types::{DataType, Scalar};
 pub struct Params {
     positional: Vec<Value>,
     named: Vec<(String, Value)>,
+    /// The types of the positional values, where more is known than the values show, as of a NULL from Arrow.
+    pub(super) types: Option<Arc<[DataType]>>,
 }
 
 impl Params {
@@ -46,14 +50,18 @@ impl Params {
     }
 
     pub(super) fn bind(self, names: &[Option<String>]) -> Result<Vec<(Scalar, DataType)>> {
-        let typed = |value: &Value| value.data_type().and_then(|to| Ok((value.to_scalar(&to)?, to)));
-        self.arrange(names, "statement's parameters")?.iter().map(typed).collect()
+        let types = self.types.clone().unwrap_or_default();
+        let typed = |(index, value): (usize, &Value)| {
+            let data_type = types.get(index).cloned().map_or_else(|| value.data_type(), Ok)?;
+            Ok((value.to_scalar(&data_type)?, data_type))
+        };
+        self.arrange(names, "statement's parameters")?.iter().enumerate().map(typed).collect()
     }
 }
 
 impl<T: Into<Value>> FromIterator<T> for Params {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        Self { positional: values.into_iter().map(Into::into).collect(), named: Vec::new() }
+        Self { positional: values.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 }
 
@@ -87,7 +95,7 @@ macro_rules! from_tuples {
         impl<$first: Into<Value>, $($rest: Into<Value>),*> From<($first, $($rest),*)> for Params {
             #[allow(non_snake_case)]
             fn from(($first, $($rest),*): ($first, $($rest),*)) -> Self {
-                Self { positional: vec![$first.into(), $($rest.into()),*], named: Vec::new() }
+                Self { positional: vec![$first.into(), $($rest.into()),*], ..Self::default() }
             }
         }
         from_tuples!($($rest)*);

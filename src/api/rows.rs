@@ -19,6 +19,10 @@ pub struct Column {
 }
 
 impl Column {
+    pub(super) fn new((name, data_type): (String, DataType)) -> Self {
+        Self { name, public_type: Type::of(&data_type), data_type }
+    }
+
     /// The column's name. Two columns may have the same one.
     pub fn name(&self) -> &str {
         &self.name
@@ -55,9 +59,7 @@ pub struct Rows {
 
 impl Rows {
     pub(super) fn new(output: Output, running: Running) -> Self {
-        let column =
-            |(name, data_type): (String, DataType)| Column { name, public_type: Type::of(&data_type), data_type };
-        let columns: Arc<[Column]> = output.columns.into_iter().map(column).collect();
+        let columns: Arc<[Column]> = output.columns.into_iter().map(Column::new).collect();
         let rows_changed = running.report.rows_changed.load(Relaxed);
         let source = (!columns.is_empty()).then_some((output.batches, running));
         Self { columns, rows_changed, source, next: None }

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use super::connection::Shared;
-use super::{Params, Row, Rows};
+use super::{Column, Params, Row, Rows};
 use crate::error::{Result, error};
-use crate::session::Prepared;
+use crate::session::{Prepared, Session};
 
 /// A parsed statement, which runs on the connection that prepared it for as long as that is open.
 ///
@@ -46,6 +46,14 @@ impl Statement {
     /// Like [`Connection::query_row`](super::Connection::query_row).
     pub fn query_row(&self, params: impl Into<Params>) -> Result<Row> {
         self.query(params)?.first()
+    }
+
+    /// The columns that the statement would give with these values, found without running it.
+    pub fn columns(&self, params: impl Into<Params>) -> Result<Vec<Column>> {
+        let params = params.into();
+        let describe =
+            |session: &mut Session| session.columns(&self.prepared, &params.bind(self.prepared.parameters())?);
+        Ok(self.connection()?.with_session(describe)?.into_iter().map(Column::new).collect())
     }
 
     /// The number of values that the statement needs.

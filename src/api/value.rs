@@ -9,7 +9,7 @@ use crate::expr::coercion::common_type;
 use crate::sql::limits;
 use crate::types::{DataType, Scalar, StructField, format, parse};
 
-/// An SQL type. It displays as `DESCRIBE` prints it.
+/// An SQL type. It displays as SQL spells it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -112,7 +112,7 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.to_data_type().to_string())
+        f.pad(&crate::session::type_name(&self.to_data_type()))
     }
 }
 

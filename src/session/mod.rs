@@ -26,6 +26,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use definition::type_name;
 pub use output::{Batches, Output};
 use scope::{Scope, State};
 use transaction::{Attempt, LockTarget, Transactor, Warehouse};
@@ -125,6 +126,26 @@ impl Session {
             }
             statement => self.command(&scope, statement).map(|()| Output::nothing()),
         }
+    }
+
+    /// The columns that `execute` would give, with nothing changed and nothing locked.
+    pub fn columns(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)]) -> Result<Vec<(String, DataType)>> {
+        let control = Control::default();
+        let scope = self.state.scope(prepared.sql.clone(), values, &control);
+        let output = match &prepared.parsed.statement {
+            Statement::Data(sql::DataStatement::Query(query)) => {
+                let plan = scope.bind(&self.transactor.snapshot()?, |binder| binder.bind_query(query))?;
+                Output::of(&plan.fields(), std::iter::empty())
+            }
+            Statement::Show(_) | Statement::Describe(_) | Statement::ShowSetting(_) => {
+                self.execute(prepared, values, &control)?
+            }
+            Statement::Explain { .. } => Output::texts(&[query::EXPLAIN_COLUMN], &[]),
+            Statement::Summarize(_) => Output::rows(&summarize::COLUMNS, &[]),
+            Statement::Repair { add: false, drop: false, .. } => Output::texts(&[partitions::REPAIR_COLUMN], &[]),
+            _ => Output::nothing(),
+        };
+        Ok(output.columns)
     }
 
     /// Runs a statement that has no rows and no plan of its own.

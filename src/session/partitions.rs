@@ -12,6 +12,8 @@ use crate::sql::{Expression, FilePath, ObjectName, PartitionSpec};
 use crate::types::{Scalar, format};
 use crate::{exec, files};
 
+pub const REPAIR_COLUMN: &str = "result";
+
 /// `k=v/k=v`, as Hive names the partition.
 pub fn name(scope: &Scope, table: &Table, key: &[Scalar]) -> String {
     let default = scope.settings().text("hive.exec.default.partition.name").map(Scalar::from);
@@ -244,5 +246,5 @@ pub fn repair(scope: &Scope, attempt: &Attempt, table_name: &ObjectName, add: bo
         }
     }
     let lines = lines.iter().map(|(fault, partition)| format!("{fault}:\t{}:{partition}", table.name));
-    Ok(if add || drop { Output::nothing() } else { Output::lines("result", lines) })
+    Ok(if add || drop { Output::nothing() } else { Output::lines(REPAIR_COLUMN, lines) })
 }

@@ -8,6 +8,8 @@ use crate::plan::{ExplainFormat, PhysicalPlan, Plan};
 use crate::sql::{DataStatement, Statement};
 use crate::{exec, optimizer};
 
+pub const EXPLAIN_COLUMN: &str = "explain";
+
 pub fn run(transactor: &mut Transactor, scope: &Scope, statement: &DataStatement) -> Result<Output> {
     if statement.writes_tables() {
         scope.require_writable(transactor)?;
@@ -48,8 +50,8 @@ pub fn explain(
     let physical =
         if analyze { measure(transactor, scope, statement)? } else { plan_only(transactor, scope, statement)? };
     Ok(match formatted {
-        true => Output::lines("explain", [physical.explain(ExplainFormat::Json).trim_end()]),
-        false => Output::lines("explain", physical.explain(ExplainFormat::Tree).lines()),
+        true => Output::lines(EXPLAIN_COLUMN, [physical.explain(ExplainFormat::Json).trim_end()]),
+        false => Output::lines(EXPLAIN_COLUMN, physical.explain(ExplainFormat::Tree).lines()),
     })
 }
 

@@ -10,7 +10,7 @@ use crate::catalog::{Change, Partition, Table, TableColumn};
 use crate::error::{Result, bail};
 use crate::expr::{Comparison, Expr, Field, Op, coercion};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
-use crate::types::DataType;
+use crate::storage::columnar::keeps_values;
 
 /// Unless this is false, a change of type that would lose a value fails.
 const GUARD_SETTING: &str = "hive.metastore.disallow.incompatible.col.type.changes";
@@ -24,7 +24,7 @@ pub fn follow_definition(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, new
         return Ok(());
     }
     let must_convert = new.columns.iter().any(|now| match old.column_by_id(now.id) {
-        Some(was) => !reads_as(&was.data_type, &now.data_type) || (now.not_null && !was.not_null),
+        Some(was) => !keeps_values(&was.data_type, &now.data_type) || (now.not_null && !was.not_null),
         None => now.not_null,
     });
     let type_in = |table: &Table, id| table.column_by_id(id).map(|column| column.data_type.clone());
@@ -36,18 +36,6 @@ pub fn follow_definition(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, new
         }
     }
     Ok(())
-}
-
-/// Whether every stored value of one type is, as it stands, the same value of the other.
-fn reads_as(from: &DataType, to: &DataType) -> bool {
-    match (from, to) {
-        (DataType::Varchar(_), DataType::String) => true,
-        (DataType::Varchar(was), DataType::Varchar(now)) => was <= now,
-        (DataType::Decimal { precision: was, scale }, DataType::Decimal { precision: now, scale: same }) => {
-            was <= now && scale == same
-        }
-        _ => from == to || from.integer_range().zip(to.integer_range()).is_some_and(|(was, now)| was.1 <= now.1),
-    }
 }
 
 /// Reads the partition as part of `old`, and stores it in the columns and the layout of `new`.
@@ -98,7 +86,7 @@ fn converted(scope: &Scope, value: Expr, to: &TableColumn) -> Result<Expr> {
     let from = value.data_type.clone();
     let cast =
         coercion::cast(value.clone(), &to.data_type).map_err(|error| error.context(format!("column {}", to.name)))?;
-    if reads_as(&from, &to.data_type) || scope.settings().flag(GUARD_SETTING) == Some(false) {
+    if keeps_values(&from, &to.data_type) || scope.settings().flag(GUARD_SETTING) == Some(false) {
         return Ok(cast);
     }
     // A number read from text may be spelt differently, and a conversion to floating point is expected to round.

@@ -11,7 +11,7 @@ use crate::types::{DataType, Scalar, format};
 
 const PERCENTAGE: DataType = DataType::Decimal { precision: 5, scale: 2 };
 
-const COLUMNS: [(&str, DataType); 9] = [
+pub const COLUMNS: [(&str, DataType); 9] = [
     ("column_name", DataType::String),
     ("column_type", DataType::String),
     ("min", DataType::String),

@@ -1,6 +1,6 @@
 //! The interactive loop: prompt, history and Ctrl-C.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 

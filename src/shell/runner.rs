@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use skep::{CancelHandle, Connection, Database, Error, ErrorKind, OpenOptions, Position, Rows, Script};
+use skep::{CancelHandle, Connection, Database, Error, ErrorKind, OpenOptions, Position, Script};
 
 use super::arguments::Options;
-use super::console::{Console, counted, escape_controls};
+use super::console::{Console, counted};
 use super::failure::{self, Failure, Outcome, Source};
 use super::formats::{self, Format};
 use super::{commands, table};

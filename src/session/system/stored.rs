@@ -104,18 +104,3 @@ pub fn hot_keys(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
 fn spelt(value: &Scalar, column: &TableColumn) -> Scalar {
     text(format::scalar_text(value, &column.data_type))
 }
-
-trait Pending {
-    fn bucket_rows(&self, _: &crate::storage::ExtentReader) -> Result<Vec<(u32, u64)>> {
-        todo!()
-    }
-    fn column_storage(
-        &self,
-        _: &crate::storage::ExtentReader,
-        _: u32,
-        _: &crate::types::DataType,
-    ) -> Result<(u64, Vec<&'static str>)> {
-        todo!()
-    }
-}
-impl Pending for Run {}
