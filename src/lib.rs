@@ -22,3 +22,8 @@ mod types;
 
 pub use api::*;
 pub use error::{Error, ErrorKind, Position, Result};
+
+/// The examples in the manual are tests too.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

@@ -27,6 +27,8 @@ pub fn create_statement(table: &Table) -> String {
         TableKind::External { .. } => "EXTERNAL ",
         TableKind::View { sql, .. } => {
             let columns = list(table.columns.iter().map(|column| backticked(&column.name) + &comment_on(column)));
+            // The query names its own columns, so they are listed only to carry their comments.
+            let columns = if table.columns.iter().any(|column| column.comment.is_some()) { &columns } else { "" };
             let clauses = [format!("CREATE VIEW {name}{columns}")].into_iter().chain(comment).chain(properties);
             return clauses.chain([format!("AS {}", sql.trim())]).collect::<Vec<_>>().join("\n");
         }

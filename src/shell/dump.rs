@@ -133,13 +133,7 @@ fn write_dump(connection: &Connection, console: &mut Console, objects: Vec<Objec
         }
     }
     while !views.is_empty() {
-        // A view may have been altered to read a younger one, which must then come first.
-        let reads = |view: &Object, other: &Object| {
-            !std::ptr::eq(view, other)
-                && editor::words(&view.definition).any(|word| word == other.name && word != view.name)
-        };
-        let view =
-            views.remove(views.iter().position(|view| !views.iter().any(|other| reads(view, other))).unwrap_or(0));
+        let view = views.remove(next_view(&views));
         match view.home.as_deref().filter(|home| *home != "default") {
             None => statement(console, &view.definition)?,
             Some(home) => {
@@ -152,6 +146,20 @@ fn write_dump(connection: &Connection, console: &mut Console, objects: Vec<Objec
         }
     }
     statement(console, "COMMIT")
+}
+
+/// The oldest view that reads none of the others. One may have been altered to read a younger one.
+fn next_view(views: &[Object]) -> usize {
+    let is_free = |view: &Object, must_follow_from: bool| {
+        let words: Vec<_> = editor::words(&view.definition).collect();
+        let names = |pair: &[String], other: &Object| {
+            pair[1] == other.name && (!must_follow_from || ["from", "join", &other.database].contains(&&*pair[0]))
+        };
+        !words.windows(2).any(|pair| views.iter().any(|other| other.name != view.name && names(pair, other)))
+    };
+    // A column may share a view's name, and so make it seem that two views read each other.
+    let oldest_free = |must_follow_from| views.iter().position(|view| is_free(view, must_follow_from));
+    oldest_free(false).or_else(|| oldest_free(true)).unwrap_or(0)
 }
 
 fn write_rows(connection: &Connection, console: &mut Console, table: &str) -> Outcome {

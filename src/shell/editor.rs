@@ -188,7 +188,11 @@ fn is_in_word(c: char) -> bool {
 
 /// The words outside strings and comments, in lower case.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
-    tokens(text).filter(|(kind, _)| *kind == Token::Word).map(|(_, word)| word.trim_matches('`').to_lowercase())
+    tokens(text).filter(|(kind, _)| *kind == Token::Word).map(|(_, word)| unquoted(word).to_lowercase())
+}
+
+fn unquoted(name: &str) -> String {
+    name.strip_prefix('`').and_then(|name| name.strip_suffix('`')).unwrap_or(name).replace("``", "`")
 }
 
 /// Cuts text, which may be unfinished, into pieces that add up to all of it.
@@ -206,7 +210,13 @@ fn tokens(mut rest: &str) -> impl Iterator<Item = (Token, &str)> {
                 };
                 rest[1..].find(closes).map_or((Token::OpenString, rest.len()), |at| (Token::String, at + 2))
             }
-            '`' => (Token::Word, through(1, "`")),
+            '`' => {
+                let mut end = through(1, "`");
+                while rest[end..].starts_with('`') {
+                    end = through(end + 1, "`");
+                }
+                (Token::Word, end)
+            }
             _ if rest.starts_with("--") => (Token::Comment, rest.find('\n').unwrap_or(rest.len())),
             _ if rest.starts_with("/*") => (Token::Comment, through(2, "*/")),
             _ if is_in_word(first) => (Token::Word, rest.find(|c| !is_in_word(c)).unwrap_or(rest.len())),

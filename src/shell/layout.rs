@@ -14,6 +14,9 @@ const MAX_BARS: usize = 32;
 const BAR_CELLS: usize = 24;
 const MAX_LABEL_WIDTH: usize = 30;
 
+/// With fewer rows to a bucket than this, an uneven share is chance and not skew.
+const LEAST_MEAN: f64 = 100.0;
+
 /// A label, a number of rows and a remark.
 type Bar = (String, u64, String);
 
@@ -44,7 +47,7 @@ pub fn layout(shell: &mut Shell, name: &str) -> Outcome {
 
     let mut buckets = bars(&select("bucket, row_count", "buckets")?, &|_| Ok(String::new()))?;
     let mean = buckets.iter().map(|bucket| bucket.1).sum::<u64>() as f64 / buckets.len() as f64;
-    for (_, rows, remark) in buckets.iter_mut().filter(|bucket| bucket.1 as f64 > 1.5 * mean) {
+    for (_, rows, remark) in buckets.iter_mut().filter(|bucket| bucket.1 as f64 > 1.5 * mean.max(LEAST_MEAN)) {
         *remark = format!("{:.1} times the mean", *rows as f64 / mean);
     }
     chart(console, "Buckets", buckets)?;

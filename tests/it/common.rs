@@ -47,3 +47,23 @@ pub fn failure(connection: &Connection, sql: &str) -> Error {
         Err(error) => error,
     }
 }
+
+/// What a run of the binary came to.
+#[derive(Debug)]
+pub struct Run {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Runs the binary in `folder`, with `input` as its standard input.
+#[cfg(feature = "shell")]
+pub fn shell(folder: &std::path::Path, arguments: &[&str], input: &str) -> Run {
+    use std::io::{Seek, Write};
+
+    let mut stdin = tempfile::tempfile().unwrap();
+    stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
+    let output = std::process::Command::new(SKEP).args(arguments).current_dir(folder).stdin(stdin).output().unwrap();
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Run { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}

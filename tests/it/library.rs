@@ -1,1 +1,251 @@
 //! The public API.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use skep::arrow59::array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
+use skep::{
+    Connection, Database, Date, Decimal, Error, ErrorKind, OpenOptions, Params, ScalarFunction, Timestamp, Type, Value,
+    arrow59,
+};
+
+use crate::common::{failure, memory, rows, run};
+
+#[test]
+fn the_handles_can_cross_threads() {
+    fn is_send<T: Send>() {}
+    fn is_shared<T: Send + Sync>() {}
+    is_shared::<(Database, Connection, skep::Statement, skep::Row, skep::CancelHandle, Error)>();
+    is_send::<(skep::Rows, skep::Appender, arrow59::Batches)>();
+}
+
+/// A column's type, and a value of it.
+fn samples() -> Vec<(&'static str, Value)> {
+    vec![
+        ("BOOLEAN", true.into()),
+        ("TINYINT", i8::MIN.into()),
+        ("SMALLINT", i16::MAX.into()),
+        ("INT", i32::MIN.into()),
+        ("BIGINT", i64::MAX.into()),
+        ("FLOAT", 0.1f32.into()),
+        ("DOUBLE", f64::INFINITY.into()),
+        ("DECIMAL(38,2)", Decimal::new(10i128.pow(38) - 1, 2).unwrap().into()),
+        ("STRING", "it's ${not} ? a :parameter".into()),
+        ("BINARY", vec![0u8, 255].into()),
+        ("DATE", Date::from_ymd(9999, 12, 31).unwrap().into()),
+        ("TIMESTAMP", "0001-01-01 00:00:00.000000001".parse::<Timestamp>().unwrap().into()),
+        ("ARRAY<INT>", vec![Some(1), None].into()),
+        ("MAP<STRING,ARRAY<STRING>>", BTreeMap::from([("k", vec!["v"])]).into()),
+        ("STRUCT<a:INT,b:STRING>", Value::Struct(vec![("a".into(), 1.into()), ("b".into(), "x".into())])),
+    ]
+}
+
+#[test]
+fn every_type_comes_back_from_a_parameter_and_from_an_appender() {
+    let (types, values): (Vec<_>, Vec<_>) = samples().into_iter().unzip();
+    let columns: Vec<_> = types.iter().enumerate().map(|(index, of)| format!("c{index} {of}")).collect();
+    let connection = memory(&format!("CREATE TABLE t ({})", columns.join(", ")));
+    let insert = format!("INSERT INTO t VALUES ({})", vec!["?"; values.len()].join(", "));
+    let nulls = vec![Value::Null; values.len()];
+    let mut appender = connection.appender("default.`T`").unwrap();
+    for row in [&values, &nulls] {
+        assert_eq!(connection.execute(&insert, &row[..]).unwrap(), 1);
+        appender.append_row(&row[..]).unwrap();
+    }
+    assert_eq!(appender.finish().unwrap(), 2);
+    let found: Vec<_> =
+        connection.query("SELECT * FROM t ORDER BY c0", ()).unwrap().map(|row| row.unwrap().values()).collect();
+    assert_eq!(found, [values.clone(), values, nulls.clone(), nulls]);
+}
+
+#[test]
+fn a_value_is_read_only_as_a_type_that_holds_it() {
+    let row = memory("").query_row("SELECT 300 AS n, 2.50BD AS d, NULL AS nothing, map('a', 1) AS m", ()).unwrap();
+    assert_eq!((row.get::<u64>("N").unwrap(), row.get::<f64>("d").unwrap()), (300, 2.5));
+    assert_eq!(row.get::<Option<String>>(2).unwrap(), None);
+    assert_eq!(row.get::<BTreeMap<String, i64>>("m").unwrap()["a"], 1);
+    for error in [row.get::<i8>(0).unwrap_err(), row.get::<i64>(1).unwrap_err(), row.get::<bool>(2).unwrap_err()] {
+        assert_eq!(error.kind(), ErrorKind::Data, "{error}");
+    }
+    assert_eq!(row.get::<i32>(4).unwrap_err().kind(), ErrorKind::Misuse);
+    assert_eq!(row.get::<i32>("nothin").unwrap_err().hint(), Some("did you mean \"nothing\"?"));
+}
+
+#[test]
+fn parameters_must_match_the_statement() {
+    let connection = memory("");
+    let statement = connection.prepare("SELECT :a - :b + :a").unwrap();
+    assert_eq!((statement.parameter_count(), statement.parameter_name(1)), (2, Some("b")));
+    assert_eq!(statement.query_row(Params::new().named("b", 1).named(":a", 5)).unwrap().text(0).unwrap(), "9");
+    assert_eq!(statement.columns((1i64, 2)).unwrap()[0].data_type(), &Type::BigInt);
+    for params in [().into(), [1, 2, 3].into(), Params::new().named("a", 1), Params::new().named("a", 1).named("c", 2)]
+    {
+        assert_eq!(statement.execute(params).unwrap_err().kind(), ErrorKind::Misuse);
+    }
+    drop(connection);
+    assert_eq!(statement.execute((1, 2)).unwrap_err().kind(), ErrorKind::Misuse);
+}
+
+#[test]
+fn an_error_in_a_script_has_its_position_and_what_came_before_stays() {
+    let connection = memory("");
+    let error = failure(&connection, "CREATE TABLE t (a INT);\nSELECT 1; SELECT b FROM t; DROP TABLE t");
+    assert_eq!((error.kind(), error.position().map(|at| (at.line, at.column))), (ErrorKind::NotFound, Some((2, 18))));
+    assert_eq!(rows(&connection, "SHOW TABLES"), ["t"]);
+    assert_eq!(connection.execute("SELECT 1; SELECT 2", ()).unwrap_err().kind(), ErrorKind::Syntax);
+}
+
+#[test]
+fn open_rows_keep_their_snapshot_and_dropping_them_frees_their_locks() {
+    let connection = memory(
+        "CREATE TABLE t AS SELECT * FROM range(10000);
+         SET hive.support.concurrency=true; SET hive.txn.manager=DummyTxnManager",
+    );
+    let mut open = connection.query("SELECT * FROM t", ()).unwrap();
+    open.next().unwrap().unwrap();
+    assert_eq!(rows(&connection, "SHOW LOCKS"), ["default@t SHARED"]);
+    drop(open);
+    assert_eq!(rows(&connection, "SHOW LOCKS"), [""; 0]);
+
+    run(&connection, "RESET");
+    let open = connection.query("SELECT * FROM t", ()).unwrap();
+    run(&connection, "DROP TABLE t");
+    assert_eq!(open.map(Result::unwrap).count(), 10000);
+}
+
+#[test]
+fn a_transaction_counts_only_if_it_is_committed() {
+    let connection = memory("CREATE TABLE t (a INT)");
+    for (value, commits) in [(1, false), (2, true)] {
+        let transaction = connection.transaction().unwrap();
+        transaction.appender("t").unwrap().append_row([value]).unwrap();
+        assert!(connection.in_transaction() && connection.transaction().is_err());
+        if commits {
+            transaction.commit().unwrap();
+        }
+    }
+    assert_eq!(rows(&connection, "SELECT * FROM t"), ["2"]);
+}
+
+#[test]
+fn an_appender_refuses_what_does_not_fit_and_writes_as_its_buffer_fills() {
+    let connection = memory("CREATE TABLE t (a TINYINT NOT NULL, b VARCHAR(2), c DECIMAL(3,1)); SET memory_limit=1MB");
+    let mut appender = connection.appender("t").unwrap();
+    let null = || Value::Null;
+    let refused: [Params; 6] = [
+        (128, null(), null()).into(),
+        (null(), null(), null()).into(),
+        (1, "abc", null()).into(),
+        (1, "ab", 100).into(),
+        (1, "ab", "0.05".parse::<Decimal>().unwrap()).into(),
+        (1, "ab").into(),
+    ];
+    for row in refused {
+        assert!(appender.append_row(row.clone()).is_err(), "{row:?}");
+    }
+    (0..10_000).for_each(|_| appender.append_row((1i64, "ab", 99)).unwrap());
+    assert_ne!(rows(&connection, "SELECT count(*) FROM t"), ["0"]);
+    assert_eq!(appender.finish().unwrap(), 10_000);
+    assert_eq!(rows(&connection, "SELECT sum(a), max(b), max(c) FROM t"), ["10000 ab 99.0"]);
+
+    let mut appender = connection.appender("t").unwrap();
+    appender.append_row((1, "ab", 1)).unwrap();
+    run(&connection, "ALTER TABLE t DROP COLUMN b");
+    assert_eq!(appender.finish().unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(connection.appender("t; DROP TABLE t").unwrap_err().kind(), ErrorKind::Syntax);
+}
+
+#[test]
+fn arrow_batches_are_matched_by_name_and_outlive_the_database() {
+    let connection = memory("CREATE TABLE t (id INT, name STRING, note STRING)");
+    let batch = |id: i64| {
+        let name: ArrayRef = Arc::new(StringArray::from(vec!["longer than twelve bytes"]));
+        RecordBatch::try_from_iter([("Name", name), ("id", Arc::new(Int64Array::from(vec![id])))]).unwrap()
+    };
+    let mut appender = connection.appender("t").unwrap();
+    assert_eq!(arrow59::append(&mut appender, &batch(i64::MAX)).unwrap_err().kind(), ErrorKind::Data);
+    arrow59::append(&mut appender, &batch(1)).unwrap();
+    assert_eq!(appender.finish().unwrap(), 1);
+    let result = connection.query("SELECT name, note FROM t", ()).unwrap();
+    let batches: Vec<_> = arrow59::batches(result, arrow59::Options::new()).map(Result::unwrap).collect();
+    drop(connection);
+    assert_eq!((batches[0].column(0), batches[0].column(1).null_count()), (batch(1).column(0), 1));
+}
+
+#[test]
+fn the_progress_handler_can_cancel_and_the_next_statement_is_unharmed() {
+    let connection = memory("");
+    let handle = connection.cancel_handle();
+    connection.set_progress_handler(move |_| handle.cancel());
+    let endless = "SELECT max(a.n ^ b.n) FROM range(10000000) a(n), range(100000) b(n)";
+    assert_eq!(failure(&connection, endless).kind(), ErrorKind::Cancelled);
+    connection.clear_progress_handler();
+    connection.cancel_handle().cancel();
+    assert_eq!(rows(&connection, "SELECT 1"), ["1"]);
+}
+
+#[test]
+fn a_function_is_called_for_each_row_and_its_faults_are_errors() {
+    let connection = memory("CREATE TABLE t AS SELECT * FROM range(3) r(n)");
+    let calls = AtomicUsize::new(0);
+    let counter =
+        ScalarFunction::new("Counter", [], Type::BigInt, move |_| Ok((calls.fetch_add(1, Relaxed) as i64).into()));
+    connection.create_function(counter.volatile()).unwrap();
+    assert_eq!(rows(&connection, "SELECT count(DISTINCT counter()) FROM t"), ["3"]);
+
+    let fussy = ScalarFunction::new("fussy", [Type::Int], Type::Int, |args| match args[0] {
+        Value::Int(0) => Err(Error::new(ErrorKind::Data, "not zero")),
+        Value::Int(1) => Ok("text".into()),
+        _ => panic!("on purpose"),
+    });
+    connection.create_function(fussy).unwrap();
+    let call =
+        |n: i32| failure(&connection, &format!("INSERT INTO t SELECT fussy(CAST(n AS INT)) FROM t WHERE n = {n}"));
+    run(&connection, "BEGIN; INSERT INTO t VALUES (9)");
+    assert_eq!((call(0).message(), call(1).kind()), ("fussy: not zero", ErrorKind::Data));
+    assert!(connection.in_transaction());
+    assert_eq!(call(2).kind(), ErrorKind::Internal);
+    assert!(!connection.in_transaction());
+    assert_eq!(rows(&connection, "SELECT count(*) FROM t"), ["3"]);
+}
+
+#[test]
+fn without_file_access_no_statement_reaches_a_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, data) = (folder.path().join("d.skep"), folder.path().join("data"));
+    std::fs::create_dir_all(data.join("p=1")).unwrap();
+    std::fs::write(data.join("p=1/a.csv"), "a\n1\n").unwrap();
+    let setup = "CREATE TABLE t (a INT); CREATE EXTERNAL TABLE e (a INT) PARTITIONED BY (p INT) LOCATION '${d}';
+                 MSCK REPAIR TABLE e; CREATE VIEW v AS SELECT * FROM '${d}/p=1/a.csv'";
+    let connect = |options: &OpenOptions| {
+        let connection = options.open(&path).unwrap().connect();
+        connection.set("hivevar:d", data.to_str().unwrap()).unwrap();
+        connection
+    };
+    run(&connect(&OpenOptions::new()), setup);
+    let connection = connect(OpenOptions::new().file_access(false));
+    for sql in [
+        "SELECT * FROM '${d}/p=1/a.csv'",
+        "DESCRIBE SELECT * FROM read_csv('${d}/p=1/a.csv')",
+        "SUMMARIZE e",
+        "SELECT * FROM v",
+        "COPY t FROM '${d}/p=1/a.csv'",
+        "COPY t TO '${d}/out.csv'",
+        "LOAD DATA INPATH '${d}/p=1/a.csv' INTO TABLE t",
+        "INSERT OVERWRITE DIRECTORY '${d}/out' SELECT 1",
+        "CREATE EXTERNAL TABLE f (a INT) LOCATION '${d}'",
+        "ALTER TABLE e SET LOCATION '${d}'",
+        "ALTER TABLE e ADD PARTITION (p=2) LOCATION '${d}'",
+        "MSCK TABLE e",
+        "EXPORT TABLE t TO '${d}/out'",
+        "EXPORT DATABASE '${d}/out'",
+        "IMPORT DATABASE '${d}'",
+        "VACUUM INTO '${d}/copy.skep'",
+        "SET hiveconf:TEMP_DIRECTORY=${d}",
+    ] {
+        assert_eq!(failure(&connection, sql).kind(), ErrorKind::Forbidden, "{sql}");
+    }
+    assert_eq!(failure(&connection, "SELECT '${env:PATH}'").kind(), ErrorKind::NotFound);
+    assert_eq!(data.read_dir().unwrap().count(), 1);
+}

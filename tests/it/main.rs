@@ -2,14 +2,20 @@
 
 mod columnar;
 mod common;
+#[cfg(feature = "shell")]
+mod docs;
 mod files;
 mod functions;
 mod joins;
 mod library;
 mod plans;
 #[cfg(feature = "shell")]
+mod scripts;
+#[cfg(feature = "shell")]
 mod shell;
 mod sorting;
 mod storage;
 mod syntax;
+#[cfg(feature = "shell")]
+mod terminal;
 mod transactions;

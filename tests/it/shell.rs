@@ -1,1 +1,259 @@
-//! The command line.
+//! The command line, as scripts use it.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::common::{Run, SKEP, shell};
+
+fn run(arguments: &[&str], input: &str) -> Run {
+    shell(tempfile::tempdir().unwrap().path(), arguments, input)
+}
+
+/// The output of a run that must succeed without a word.
+#[track_caller]
+fn quiet(run: Run) -> String {
+    assert_eq!((run.status, run.stderr.as_str()), (Some(0), ""));
+    run.stdout
+}
+
+fn folder_with(files: &[(&str, &str)]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+#[test]
+fn standard_output_holds_only_results_as_hive_prints_them() {
+    let script = "CREATE TABLE t (a INT, b DOUBLE, c ARRAY<STRING>); SET threads=1;
+                  INSERT INTO t VALUES (NULL, 1e7, array('x')); SELECT * FROM t";
+    assert_eq!(quiet(run(&[], script)), "NULL\t1.0E7\t[\"x\"]\n");
+    assert_eq!(quiet(run(&["--hiveconf", "hive.cli.print.header=true", ":memory:", "SELECT 1 AS a"], "")), "a\n1\n");
+}
+
+#[test]
+fn inputs_run_in_the_order_given_after_the_initialization_file() {
+    let folder =
+        folder_with(&[("init.hql", "SET hivevar:b=${hiveconf:day}"), ("job.hql", "SELECT '${hivevar:a}', '${b}';")]);
+    let arguments =
+        ["-e", "-- first\nSELECT 1", "-f", "job.hql", "-e", "source job.hql; exit; SELECT 3", "-i", "init.hql"];
+    let arguments = [&arguments[..], &["--hivevar", "a=x=y", "--hiveconf", "day=7"]].concat();
+    assert_eq!(quiet(shell(folder.path(), &arguments, "SELECT 'unread';")), "1\nx=y\t7\nx=y\t7\n");
+}
+
+#[test]
+fn an_error_gives_its_file_line_and_column_and_stops_the_script() {
+    let job =
+        "CREATE TABLE t (user_id INT);\n.print before\n-- a comment\nSELECT '蜂',\n  '蜂', usr_id FROM t;\nSELECT 2;";
+    let folder = folder_with(&[("job.hql", job)]);
+    let stopped = shell(folder.path(), &["-f", "job.hql"], "");
+    assert_eq!((stopped.status, stopped.stdout.as_str()), (Some(1), "before\n"));
+    let lines: Vec<_> = stopped.stderr.lines().collect();
+    assert!(lines[0].starts_with("Error: ") && lines[0].ends_with("(job.hql, line 5, column 8)"), "{lines:?}");
+    assert_eq!(lines[1..], ["  5 |   '蜂', usr_id FROM t", "              ^", "Hint: did you mean \"user_id\"?"]);
+
+    let continued = shell(folder.path(), &["--continue", "-f", "job.hql"], "");
+    assert_eq!((continued.status, continued.stdout.as_str()), (Some(1), "before\n2\n"));
+}
+
+#[test]
+fn every_kind_of_failure_begins_with_error_and_has_status_1() {
+    let folder =
+        folder_with(&[("text", "this is not a database, and it is left alone"), ("loop.hql", ".read loop.hql")]);
+    for arguments in [
+        &["--frmat", "csv"][..],
+        &["--format", "xml"],
+        &["--hivevar", "a"],
+        &["--hiveconf", "threads=0"],
+        &["-f", "missing.hql"],
+        &["-f", "loop.hql"],
+        &["-e", ".tabels"],
+        &["-e", ".timer"],
+        &["-e", "SELECT ?"],
+        &["-e", "SELECT 'open"],
+        &["-e", "SELECT '${hivevar:unset}'"],
+        &["text", "SELECT 1"],
+        &["check", "text"],
+        &["check", "missing.skep"],
+        &["--readonly", "missing.skep", "SELECT 1"],
+        &["--no-file-access", "-e", ".output out.txt"],
+    ] {
+        let run = shell(folder.path(), arguments, "");
+        assert!(
+            run.status == Some(1) && run.stderr.starts_with("Error: ") && run.stdout.is_empty(),
+            "{arguments:?} {run:?}"
+        );
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn csv_and_json_lose_nothing() {
+    let sql = r#"SELECT NULL AS a, '' AS a, 'x,"y"\n' AS `c,d`, 1.50BD * 100000000000000000000 AS e,
+                 CAST('NaN' AS DOUBLE) AS f, unhex('00ff') AS g, map(1, array(DATE '2025-03-01', NULL)) AS h"#;
+    let csv = quiet(run(&["--format", "csv", "-e", sql], ""));
+    let row = r#",NaN,AP8=,"{""1"":[""2025-03-01"",null]}""#;
+    assert!(csv.starts_with("a,a,\"c,d\",e,f,g,h\r\n,\"\",\"x,\"\"y\"\"\n\",150000000000000000000.0"), "{csv}");
+    assert!(csv.ends_with(&format!("{row}\r\n")), "{csv}");
+    let json = quiet(run(&["--format", "json", "-e", sql], ""));
+    assert!(json.starts_with(r#"[{"a":null,"a_1":"","c,d":"x,\"y\"\n","e":150000000000000000000.0"#), "{json}");
+    assert!(json.ends_with("\"f\":\"NaN\",\"g\":\"AP8=\",\"h\":{\"1\":[\"2025-03-01\",null]}}]\n"), "{json}");
+    assert_eq!(quiet(run(&["--format", "json", "-e", "SELECT 1 WHERE false"], "")), "[]\n");
+}
+
+#[test]
+fn tables_align_wide_characters_and_escape_what_would_act() {
+    let sql = "SELECT * FROM (VALUES (1, '蜂蜜'), (NULL, 'a|\\u001b')) t(n, s)";
+    let table = "\
+┌──────┬──────────┐
+│    n │ s        │
+│  int │ string   │
+├──────┼──────────┤
+│    1 │ 蜂蜜     │
+│ NULL │ a|\\u001b │
+└──────┴──────────┘
+2 rows
+";
+    assert_eq!(quiet(run(&["--format", "table", "-e", sql], "")), table);
+    let markdown = "| n | s |\n|--:|---|\n| 1 | 蜂蜜 |\n| NULL | a\\|\\\\u001b |\n";
+    assert_eq!(quiet(run(&["--format", "markdown", "-e", sql], "")), markdown);
+}
+
+#[test]
+fn a_statement_is_answered_before_the_next_is_written() {
+    let mut child = Command::new(SKEP).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    for (request, answer) in [("SELECT\n1;\n", "1"), (".print two\n", "two")] {
+        input.write_all(request.as_bytes()).unwrap();
+        assert_eq!(output.next().unwrap().unwrap(), answer);
+    }
+    drop(input);
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let mut command = Command::new(SKEP);
+    command.args(["-e", "SELECT * FROM range(1000000000)"]).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()));
+}
+
+#[test]
+fn the_timer_and_warnings_are_single_lines_on_standard_error() {
+    let run = run(&[], ".timer on\nDROP TABLE absent;\n.timer off\nSELECT 1;");
+    let lines: Vec<_> = run.stderr.lines().collect();
+    assert!(lines.len() == 2 && lines[0].starts_with("Warning: "), "{lines:?}");
+    let seconds = lines[1].strip_prefix("Run Time: real ").unwrap();
+    assert!(seconds.parse::<f64>().is_ok() && seconds.split_once('.').unwrap().1.len() == 6);
+}
+
+#[test]
+fn each_connection_has_its_own_settings_and_transaction() {
+    let script = "CREATE TABLE t (a INT); SET force_spill=true; BEGIN; INSERT INTO t VALUES (1);
+                  .connection 1
+                  SET force_spill; SELECT count(*) FROM t;
+                  .connection 0
+                  COMMIT; SET force_spill;
+                  .connection 1
+                  SELECT count(*) FROM t;";
+    assert_eq!(quiet(run(&[], script)), "force_spill=false\n0\nforce_spill=true\n1\n");
+}
+
+#[test]
+fn a_read_only_run_leaves_the_file_as_it_was() {
+    let folder = tempfile::tempdir().unwrap();
+    let skep = |arguments: &[&str]| shell(folder.path(), arguments, "");
+    quiet(skep(&["d.skep", "CREATE TABLE t AS SELECT 1 AS a"]));
+    let before = std::fs::read(folder.path().join("d.skep")).unwrap();
+    let temporary =
+        "CREATE TEMPORARY TABLE u AS SELECT * FROM t; INSERT INTO u VALUES (2); TRUNCATE TABLE u; DROP TABLE u";
+    quiet(skep(&["--readonly", "d.skep", temporary]));
+    for sql in ["INSERT INTO t VALUES (2)", "DROP TABLE t", "ALTER TABLE t RENAME TO u", "CREATE DATABASE d", "VACUUM"]
+    {
+        assert!(skep(&["--readonly", "d.skep", sql]).stderr.contains("read-only"), "{sql}");
+    }
+    assert_eq!(quiet(skep(&["check", "d.skep"])), "ok\n");
+    assert!(before == std::fs::read(folder.path().join("d.skep")).unwrap());
+}
+
+#[test]
+fn a_dump_reloads_exactly() {
+    let setup = r"
+        CREATE DATABASE `odd one` COMMENT 'it\'s' WITH DBPROPERTIES ('k'='v');
+        CREATE TABLE `odd one`.`a``b` (
+            id BIGINT NOT NULL COMMENT 'a\nb;', f FLOAT DEFAULT 1.5, d DOUBLE, n DECIMAL(38,10), c CHAR(3), b BINARY,
+            at TIMESTAMP, s STRING, m MAP<STRING,ARRAY<INT>>, r STRUCT<`x y`:INT,z:DATE>)
+        PARTITIONED BY (day DATE, tag STRING) CLUSTERED BY (id) SORTED BY (id DESC) INTO 2 BUCKETS
+        SKEWED BY (id) ON (1, 2) ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t' STORED AS ORC TBLPROPERTIES ('a'='b');
+        INSERT INTO `odd one`.`a``b` VALUES
+            (-9223372036854775808, 0.1, -0.0D, 1234567890123456789012345678.0123456789, 'a', unhex('00ff'),
+             '0001-01-01 00:00:00.000000001', concat('$', '{hivevar:x};\n.quit\n\\\'\0'), map('k', array(1, NULL)),
+             named_struct('x y', 1, 'z', DATE '2025-03-01'), '2025-03-01', 'a/b'),
+            (2, NULL, 'NaN', 0.5, NULL, NULL, NULL, '', map('e', array()), NULL, NULL, NULL);
+        ALTER TABLE `odd one`.`a``b` ADD PARTITION (day='2025-03-02', tag='empty');
+        CREATE TABLE many AS SELECT * FROM range(1500);
+        CREATE VIEW a AS SELECT 1 AS one;
+        USE `odd one`;
+        CREATE VIEW default.z AS SELECT id FROM `a``b` -- a comment
+        ;
+        USE default;
+        ALTER VIEW a AS SELECT * FROM z;";
+    let contents = ".schema\nSELECT * FROM `odd one`.`a``b` ORDER BY id; SHOW PARTITIONS `odd one`.`a``b`;
+                    SELECT count(*) FROM many; SELECT * FROM a ORDER BY 1; DESCRIBE DATABASE EXTENDED `odd one`";
+    let folder = tempfile::tempdir().unwrap();
+    let skep = |database: &str, script: &str| quiet(shell(folder.path(), &["--format", "csv", database], script));
+    skep("a.skep", setup);
+    let dump = skep("a.skep", ".dump");
+    skep("b.skep", &dump);
+    let sorted = |text: String| text.lines().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
+    assert_eq!(sorted(skep("b.skep", contents)), sorted(skep("a.skep", contents)));
+}
+
+#[test]
+fn files_are_imported_and_output_is_redirected() {
+    let folder = folder_with(&[("my bees.csv", "id,name\n1,queen\n")]);
+    let script = ".import 'my bees.csv' bees\n.import \"my bees.csv\" bees\n.output out.txt\n.mode csv\nSELECT * FROM bees;\n\
+                  .output\n.tables\n.open other.skep\n.tables";
+    assert_eq!(quiet(shell(folder.path(), &[], script)), "bees\n");
+    assert_eq!(std::fs::read_to_string(folder.path().join("out.txt")).unwrap(), "id,name\r\n1,queen\r\n1,queen\r\n");
+}
+
+#[test]
+fn the_layout_shows_skew() {
+    let script = "CREATE TABLE t (k BIGINT) PARTITIONED BY (p BIGINT) CLUSTERED BY (k) INTO 4 BUCKETS;
+                  INSERT INTO t SELECT if(n < 3000, 7, n), n % 2 FROM range(4000) r(n);
+                  .layout t";
+    let layout = quiet(run(&[], script));
+    for part in ["t: 4,000 rows", "INTO 4 BUCKETS", "p=1  ████████████████████████  2,000", "times the mean", "k = 7"]
+    {
+        assert!(layout.contains(part), "no {part} in\n{layout}");
+    }
+}
+
+#[test]
+fn a_failing_test_file_shows_its_difference_and_can_be_blessed() {
+    let script = "# kept\nstatement count 1\nINSERT INTO t VALUES (2)\n\nquery I rowsort\nSELECT a FROM t\n----\n1\n3\n\nquery\nSELECT ''\n";
+    let folder = folder_with(&[("a.slt", script), ("b.slt", "statement error\nSELECT 1\n")]);
+    let skep = |arguments: &[&str]| shell(folder.path(), arguments, "");
+    quiet(skep(&["fixture.skep", "CREATE TABLE t AS SELECT 1 AS a"]));
+    let failed = skep(&["test", "--fixture", "fixture.skep", "."]);
+    assert_eq!((failed.status, failed.stderr.as_str()), (Some(1), "Error: 2 of 2 files failed\n"));
+    assert!(failed.stdout.contains("a.slt:5:") && failed.stdout.contains("\n  1\n- 3\n+ 2\n"), "{}", failed.stdout);
+
+    quiet(skep(&["test", "--fixture", "fixture.skep", "--bless", "a.slt"]));
+    let blessed = std::fs::read_to_string(folder.path().join("a.slt")).unwrap();
+    assert_eq!(blessed, script.replace("\n3\n", "\n2\n") + "----\n(empty)\n");
+    assert_eq!(quiet(skep(&["test", "--fixture", "fixture.skep", "--reopen", "a.slt"])), "1 file passed\n");
+}
+
+#[test]
+fn the_demo_merges_its_buckets() {
+    let demo = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/demo.hql");
+    let smaller = std::fs::read_to_string(demo).unwrap().replace("orders=1000000", "orders=2000");
+    // Tables this small would be hashed.
+    let output = quiet(run(&["--hiveconf", "hive.auto.convert.sortmerge.join=true"], &smaller));
+    assert!(output.contains("SortMergeBucketJoin") && !output.contains("Shuffle"), "{output}");
+}

@@ -1,0 +1,138 @@
+"""The ADBC driver, through Python's own driver manager.
+
+Build it with `cargo build --features adbc`, then run `pytest tests/python`. SKEP_DRIVER names another build of it.
+"""
+
+import datetime
+import decimal
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from adbc_driver_manager import dbapi
+
+DRIVER = os.environ.get("SKEP_DRIVER", str(Path(__file__).parents[2] / "target/debug/libskep.so"))
+
+
+def connect(autocommit: bool = False, **options: str) -> dbapi.Connection:
+    return dbapi.connect(driver=DRIVER, entrypoint="AdbcDriverSkepInit", db_kwargs=options, autocommit=autocommit)
+
+
+def rows(connection: dbapi.Connection, sql: str, parameters: Any = None) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return list(cursor.fetchall())
+
+
+@pytest.fixture
+def connection() -> Iterator[dbapi.Connection]:
+    with connect() as opened:
+        yield opened
+
+
+def test_every_type_comes_back_as_it_went_in(connection: dbapi.Connection) -> None:
+    samples = [
+        (pa.int8(), -128),
+        (pa.bool_(), True),
+        (pa.int64(), 2**63 - 1),
+        (pa.float32(), 0.5),
+        (pa.float64(), 1e300),
+        (pa.decimal128(38, 2), decimal.Decimal("9" * 36 + ".99")),
+        (pa.string(), "longer than twelve bytes: 蜂"),
+        (pa.binary(), b"\0\xff"),
+        (pa.date32(), datetime.date(9999, 12, 31)),
+        (pa.timestamp("us"), datetime.datetime.fromisoformat("0001-01-01 00:00:00.000001")),
+        (pa.list_(pa.int32()), [1, None]),
+        (pa.map_(pa.string(), pa.int32()), [("k", 1)]),
+        (pa.struct([("a b", pa.int32())]), {"a b": 1}),
+    ]
+    table = pa.table({f"c {n}": pa.array([value, None], kind) for n, (kind, value) in enumerate(samples)})
+    with connection.cursor() as cursor:
+        assert cursor.adbc_ingest("odd name", table) == 2
+        cursor.execute("SELECT * FROM `odd name` ORDER BY 1")
+        assert cursor.fetch_arrow_table().equals(table)
+        assert cursor.adbc_execute_schema("SELECT * FROM `odd name`").equals(table.schema)
+    assert connection.adbc_get_table_schema("odd name").equals(table.schema)
+
+
+def test_pandas_writes_and_reads(connection: dbapi.Connection) -> None:
+    frame = pd.DataFrame({"id": [1, 2], "name": ["a", None], "at": pd.to_datetime(["2025-03-01", "2025-03-02"])})
+    frame.to_sql("t", connection, index=False)
+    frame.to_sql("t", connection, index=False, if_exists="replace")
+    pd.testing.assert_frame_equal(pd.read_sql("SELECT * FROM t ORDER BY id", connection), frame, check_dtype=False)
+    assert len(pd.read_sql_table("t", connection)) == 2
+
+
+def test_parameters_go_by_position_or_by_name(connection: dbapi.Connection) -> None:
+    assert rows(connection, "SELECT ? + 1, ?, ?", (1, "it's", None)) == [(2, "it's", None)]
+    assert rows(connection, "SELECT :a - :b", {"b": 1, "a": 5}) == [(4,)]
+    with connection.cursor() as cursor:
+        cursor.executescript("CREATE TABLE t (a INT); INSERT INTO t VALUES (0)")
+        cursor.executemany("INSERT INTO t VALUES (?)", [(1,), (None,), (3,)])
+        assert cursor.rowcount == 3
+    assert rows(connection, "SELECT count(*), sum(a) FROM t") == [(4, 4)]
+
+
+def test_ingest_modes_and_a_failed_load_leaves_nothing() -> None:
+    with connect(autocommit=True) as connection, connection.cursor() as cursor:
+        one = pa.table({"a": pa.array([1], pa.int8())})
+        cursor.adbc_ingest("t", one, mode="create_append")
+        cursor.adbc_ingest("t", one, mode="append")
+        with pytest.raises(dbapi.ProgrammingError, match="exists already"):
+            cursor.adbc_ingest("t", one)
+        with pytest.raises(dbapi.DataError):
+            cursor.adbc_ingest("t", pa.table({"a": pa.chunked_array([[2], [300]])}), mode="append")
+        assert rows(connection, "SELECT a FROM t") == [(1,), (1,)]
+        cursor.adbc_ingest("t", pa.table({"b": ["x"]}), mode="replace")
+        assert rows(connection, "SELECT b FROM t") == [("x",)]
+
+
+def test_only_what_is_committed_reaches_the_file(tmp_path: Path) -> None:
+    path = str(tmp_path / "d.skep")
+    with connect(path=path) as writer:
+        rows(writer, "CREATE TABLE t AS SELECT 1 AS a")
+        writer.commit()
+        rows(writer, "INSERT INTO t VALUES (2)")
+        writer.rollback()
+        rows(writer, "INSERT INTO t VALUES (3)")
+    with connect(path=path, read_only="true") as reader:
+        assert rows(reader, "SELECT a FROM t") == [(1,)]
+        with pytest.raises(dbapi.ProgrammingError, match="read-only"):
+            rows(reader, "DROP TABLE t")
+
+
+def test_the_catalog_is_listed(connection: dbapi.Connection) -> None:
+    rows(connection, "CREATE DATABASE d; CREATE TABLE d.t (a INT NOT NULL, b STRING); CREATE VIEW d.v AS SELECT 1")
+    assert connection.adbc_get_info()["vendor_name"] == "skep"
+    assert "VIEW" in connection.adbc_get_table_types()
+    listing = connection.adbc_get_objects(db_schema_filter="d", table_types_filter=["BASE TABLE"]).read_all()
+    [catalog] = listing.to_pylist()
+    [schema] = catalog["catalog_db_schemas"]
+    [table] = schema["db_schema_tables"]
+    assert [(c["column_name"], c["xdbc_nullable"]) for c in table["table_columns"]] == [("a", 0), ("b", 1)]
+    connection.adbc_current_db_schema = "d"
+    assert rows(connection, "SHOW TABLES") == [("t",), ("v",)]
+
+
+def test_an_error_has_its_position_and_state(connection: dbapi.Connection) -> None:
+    with pytest.raises(dbapi.ProgrammingError, match="line 2, column 3") as raised:
+        rows(connection, "SELECT\n  missing")
+    assert raised.value.sqlstate == "42704"
+
+
+def test_rows_stream_and_can_be_cancelled(connection: dbapi.Connection) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT * FROM range(1000000000)")
+        reader = cursor.fetch_record_batch()
+        assert reader.read_next_batch().num_rows > 0
+        canceller = threading.Thread(target=cursor.adbc_cancel)
+        canceller.start()
+        canceller.join()
+        with pytest.raises(Exception, match="cancelled"):
+            reader.read_all()
+    assert rows(connection, "SELECT 1") == [(1,)]
