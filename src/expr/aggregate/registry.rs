@@ -209,6 +209,12 @@ fn check(name: &str, args: &mut Vec<Expr>, distinct: bool) -> Result<(&'static s
 }
 
 pub fn bind_aggregate(name: &str, mut args: Vec<Expr>, distinct: bool) -> Result<AggregateCall> {
+    // Outside a window, Hive's planner turns a mean into a sum over a count.
+    if let ("avg" | "mean", [text]) = (name, &mut args[..])
+        && text.data_type.is_string()
+    {
+        signature::number_or_zero(text)?;
+    }
     let (name, data_type) = check(name, &mut args, distinct)?;
     if !is_aggregate(name) {
         bail!(Invalid, "{name} is a window function and needs an OVER clause");

@@ -26,6 +26,15 @@ fn to_double(arg: &mut Expr) -> Result<()> {
     }
 }
 
+/// In Hive, a string that is not a number adds nothing to a sum, but makes it 0.0 rather than NULL.
+pub fn number_or_zero(arg: &mut Expr) -> Result<()> {
+    let (null, zero) = (Expr::null(DataType::Double), Expr::literal(0.0, DataType::Double));
+    let otherwise = Expr::new(Op::Case, vec![arg.clone().null_test(), null, zero], DataType::Double);
+    to_double(arg)?;
+    *arg = Expr::new(Op::Coalesce, vec![arg.clone(), otherwise], DataType::Double);
+    Ok(())
+}
+
 fn constant(arg: &Expr, what: &str) -> Result<Scalar> {
     if arg.fields().next().is_some() || arg.is_volatile() {
         bail!(Invalid, "{what} must be a constant");
@@ -84,14 +93,7 @@ pub fn sum(args: &mut Vec<Expr>) -> Result<DataType> {
             Ok(DataType::Decimal { precision: (precision + 10).min(DataType::MAX_PRECISION), scale })
         }
         ref other if other.is_integer() => Ok(DataType::BigInt),
-        // In Hive, a string that is not a number adds nothing, but makes the sum 0.0 rather than NULL.
-        ref other if other.is_string() => {
-            let (null, zero) = (Expr::null(DataType::Double), Expr::literal(0.0, DataType::Double));
-            let otherwise = Expr::new(Op::Case, vec![args[0].clone().null_test(), null, zero], DataType::Double);
-            doubles(args)?;
-            args[0] = Expr::new(Op::Coalesce, vec![args[0].clone(), otherwise], DataType::Double);
-            Ok(DataType::Double)
-        }
+        ref other if other.is_string() => number_or_zero(&mut args[0]).map(|()| DataType::Double),
         _ => doubles(args),
     }
 }
