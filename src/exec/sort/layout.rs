@@ -107,25 +107,42 @@ fn copy(column: &Column, data_type: &DataType) -> (Column, usize) {
     (builder.finish(), bytes)
 }
 
-/// Copies the strings into one buffer of just their size, unless they have that already or do not fit in one.
+/// The strings, with no more memory than they need, and its size. `None` if they do not fit in one buffer.
 fn compact_texts(texts: &Texts) -> Option<(Texts, usize)> {
-    let (outside, view_bytes) = (texts.outside_bytes(), size_of_val(texts.views()));
-    let held =
-        texts.buffers().iter().chain([texts.raw_views().inner()]).map(|buffer| buffer.capacity().max(buffer.len()));
-    let held: usize = held.sum();
-    if held <= (outside + view_bytes) / 8 * 9 {
-        return Some((texts.clone(), held));
-    }
-    let mut bytes = Vec::with_capacity(u32::try_from(outside).ok()? as usize);
-    let views = texts.views().iter().map(|view| {
+    let needed = texts.outside_bytes() + size_of_val(texts.views());
+    let mut held = 0;
+    let is_tight = texts.buffers().iter().chain([texts.raw_views().inner()]).all(|buffer| {
+        held += buffer.capacity().max(buffer.len());
+        held <= needed + needed / 8
+    });
+    if is_tight { Some((texts.clone(), held)) } else { Some((lay_out(texts)?, needed)) }
+}
+
+/// Copies the strings into one buffer in the order of their rows, if they fit in one.
+fn lay_out(texts: &Texts) -> Option<Texts> {
+    let (views, buffers) = (texts.views(), &texts.buffers()[..]);
+    let mut bytes = Vec::with_capacity(u32::try_from(texts.outside_bytes()).ok()? as usize);
+    let moved = views.iter().map(|view| {
         if view.is_inline() {
             return view.0;
         }
-        bytes.extend_from_slice(view.bytes(texts.buffers()));
+        bytes.extend_from_slice(view.bytes(buffers));
         view.moved_to(0, bytes.len() - view.len()).0
     });
-    let views = views.collect::<Vec<_>>().into();
-    Some((Texts::from_raw(views, [Buffer::from_vec(bytes)].into()), outside + view_bytes))
+    Some(Texts::from_raw(moved.collect::<Vec<_>>().into(), [Buffer::from_vec(bytes)].into()))
+}
+
+/// Puts the strings of a sorted batch in its order while they are in cache, so that a merge reads them in sequence.
+pub fn with_strings_in_order(mut batch: Batch) -> Batch {
+    for column in &mut batch.columns {
+        if let Data::Text(texts) = column.data()
+            && texts.buffers().len() > 1
+            && let Some(texts) = lay_out(texts)
+        {
+            *column = Column::from(texts).with_more_nulls(column.nulls());
+        }
+    }
+    batch
 }
 
 /// The rows of all the pieces in one column, which may share their strings.
@@ -153,35 +170,26 @@ fn join_nulls(pieces: &[Column]) -> Option<NullBuffer> {
 
 /// One dictionary with each of the pieces' strings once, if all have dictionaries and they are small.
 fn join_dictionaries(pieces: &[Column]) -> Option<Data> {
-    let parts = pieces.iter().map(|piece| match piece.data() {
+    let pieces = pieces.iter().map(|piece| match piece.data() {
         Data::Dictionary { codes, values } => Some((codes, values)),
         _ => None,
     });
-    let mut parts: Vec<_> =
-        parts.map(|part| part.map(|(codes, values)| (codes, values, None))).collect::<Option<_>>()?;
-    let (rows, mut entries) = (pieces.iter().map(Column::len).sum::<usize>(), 0);
-    for index in 0..parts.len() {
-        if index == 0 || !Arc::ptr_eq(parts[index - 1].1, parts[index].1) {
-            entries += parts[index].1.len();
-            parts[index].2 = Some(parts[index].1.texts());
-        }
-    }
-    if entries > rows / 8 {
+    let pieces: Vec<_> = pieces.collect::<Option<_>>()?;
+    let sharing: Vec<_> = pieces.chunk_by(|a, b| Arc::ptr_eq(a.1, b.1)).map(|same| (same[0].1.texts(), same)).collect();
+    let rows: usize = pieces.iter().map(|(codes, _)| codes.len()).sum();
+    if sharing.iter().map(|(values, _)| values.len()).sum::<usize>() > rows / 8 {
         return None;
     }
-    let (mut distinct, mut code_of) = (Vec::new(), HashMap::new());
-    let (mut joined, mut recoded) = (Vec::with_capacity(rows), Vec::new());
-    for (codes, _, new_values) in &parts {
-        if let Some(values) = new_values {
-            recoded.clear();
-            recoded.extend(values.iter().map(|value| {
-                *code_of.entry(value).or_insert_with(|| {
-                    distinct.push(value);
-                    distinct.len() as u32 - 1
-                })
-            }));
-        }
-        joined.extend(codes.iter().map(|&code| recoded[code as usize]));
+    let (mut distinct, mut code_of, mut joined) = (Vec::new(), HashMap::new(), Vec::with_capacity(rows));
+    for (values, pieces) in &sharing {
+        let recode = |value| {
+            *code_of.entry(value).or_insert_with(|| {
+                distinct.push(value);
+                distinct.len() as u32 - 1
+            })
+        };
+        let recoded: Vec<_> = values.iter().map(recode).collect();
+        pieces.iter().for_each(|(codes, _)| joined.extend(codes.iter().map(|&code| recoded[code as usize])));
     }
     Some(Data::Dictionary { codes: joined.into(), values: Arc::new(Texts::from_iter(distinct).into()) })
 }
@@ -189,11 +197,16 @@ fn join_dictionaries(pieces: &[Column]) -> Option<Data> {
 /// Copies the views and shares the bytes.
 fn join_texts(pieces: &[Column]) -> Texts {
     let (mut views, mut buffers) = (Vec::with_capacity(pieces.iter().map(Column::len).sum()), Vec::new());
-    for piece in pieces {
-        let texts = piece.texts();
+    let pieces: Vec<_> = pieces.iter().map(Column::texts).collect();
+    for sharing in pieces.chunk_by(|a, b| Arc::ptr_eq(a.buffers(), b.buffers())) {
         let moved = View(0).moved_to(buffers.len() as u32, 0).0;
-        views.extend(texts.views().iter().map(|view| if view.is_inline() { view.0 } else { view.0 + moved }));
-        buffers.extend(texts.buffers().iter().cloned());
+        for texts in sharing {
+            views.extend(texts.views().iter().map(|view| if view.is_inline() { view.0 } else { view.0 + moved }));
+        }
+        if sharing.len() == pieces.len() {
+            return Texts::from_raw(views.into(), sharing[0].buffers().clone());
+        }
+        buffers.extend(sharing[0].buffers().iter().cloned());
     }
     Texts::from_raw(views.into(), buffers.into())
 }

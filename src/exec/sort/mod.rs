@@ -18,8 +18,8 @@ mod top;
 
 use std::sync::Arc;
 
-use layout::Layout;
 pub use layout::join;
+use layout::{Layout, with_strings_in_order};
 use merge::Merge;
 use runs::Run;
 pub use runs::SortedRuns;
@@ -155,7 +155,7 @@ impl Sorter {
             Some(file) => Run::spill(Box::new([Ok(sorted)].into_iter()), row_bytes, file, &self.layout, &self.context)?,
             None => {
                 self.run_bytes += bytes;
-                Run::InMemory(Arc::new(sorted), bytes)
+                Run::InMemory(Arc::new(with_strings_in_order(sorted)), bytes)
             }
         });
         Ok(())

@@ -132,11 +132,11 @@ impl Borders {
     fn rows_of(&self, part: usize, layout: &Layout, batch: &Batch) -> Range<usize> {
         let end_of = |part: usize| {
             let within = |row| layout.compare_across((batch, row), &self.layout, (&self.keys, part)).is_le();
-            match () {
-                () if part == self.keys.rows || within(batch.rows - 1) => batch.rows,
-                () if !within(0) => 0,
-                () => partition_point(batch.rows, within),
+            // Where runs do not interleave, most lie wholly on one side.
+            if part == self.keys.rows || within(batch.rows - 1) {
+                return batch.rows;
             }
+            if within(0) { partition_point(batch.rows, within) } else { 0 }
         };
         part.checked_sub(1).map_or(0, end_of)..end_of(part)
     }

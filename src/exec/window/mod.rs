@@ -15,6 +15,7 @@ mod stretch;
 #[cfg(test)]
 mod tests;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use aggregate::FrameAggregate;
@@ -29,7 +30,10 @@ use crate::error::{Result, bail};
 use crate::expr::aggregate::{Percentiles, WindowCall};
 use crate::expr::{Evaluator, Expr, Field, Op};
 use crate::plan::{Arranged, Frame, FrameBound, FrameUnit, Window};
-use crate::types::{Batch, Column, DataType, Scalar, SortOrder};
+use crate::types::{Batch, Column, Data, DataType, Scalar, SortOrder};
+
+/// A frame's collection is shared by its rows. Batches are cut so that they stay this small if it is copied to each.
+const FLAT_BATCH_BYTES: usize = 8 << 20;
 
 /// A window in terms of working batches: the input's columns, then the keys and arguments that are not among them.
 struct Plan {
@@ -167,7 +171,11 @@ fn arrange(
 
 fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
     let (mut current, mut functions, mut block) = (None::<Stretch>, Vec::new(), 0);
+    let mut ready = VecDeque::new();
     cursor_from(move || {
+        if !ready.is_empty() {
+            return Ok(ready.pop_front());
+        }
         if current.as_ref().is_none_or(|stretch| block == stretch.blocks()) {
             // The memory of one stretch is free before the next is read.
             (current, block) = (None, 0);
@@ -176,17 +184,29 @@ fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
         }
         let Some(stretch) = &current else { return Ok(None) };
         if block == 0 {
-            functions =
-                stretch.plan.calls.iter().map(|call| function(call, stretch, &context)).collect::<Result<_>>()?;
+            let calls = stretch.plan.calls.iter();
+            functions = calls.map(|call| function(call, stretch, &context)).collect::<Result<_>>()?;
         }
+        let results = functions.iter_mut().map(|function| function.evaluate(stretch, block));
+        let results = results.collect::<Result<Vec<_>>>()?;
+        let rows = (FLAT_BATCH_BYTES / results.iter().map(largest_shared_bytes).sum::<usize>().max(1)).max(1);
         let mut batch = stretch.read(block)?;
-        batch.columns.truncate(stretch.plan.input_columns);
-        for function in &mut functions {
-            batch.columns.push(function.evaluate(stretch, block)?);
-        }
+        batch.columns.splice(stretch.plan.input_columns.., results);
         block += 1;
-        Ok(Some(batch))
+        ready.extend((0..batch.rows).step_by(rows).map(|start| batch.slice(start, rows.min(batch.rows - start))));
+        Ok(ready.pop_front())
     })
+}
+
+/// Roughly, the size of the largest collection that the column holds once for many rows.
+fn largest_shared_bytes(column: &Column) -> usize {
+    let (Data::Constant { value: values, .. } | Data::Dictionary { values, .. }) = column.data() else { return 0 };
+    let largest = match values.data() {
+        Data::List(lists) => (0..values.len()).map(|row| 16 * lists.range(row).len()).max(),
+        Data::Text(texts) => texts.views().iter().map(|view| view.len()).max(),
+        _ => None,
+    };
+    largest.unwrap_or(0)
 }
 
 fn function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn Function>> {

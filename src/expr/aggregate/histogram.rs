@@ -1,20 +1,24 @@
 //! Percentiles, exact and approximate, and `histogram_numeric`.
 //!
-//! A group's state is a list of bins, each a value and how often it occurred. New values are appended, and a full
-//! list is sorted and its equal values joined, so memory follows the number of distinct values. The approximate
-//! functions then also join the bins that are closest together, until few enough are left.
+//! A group's state is a list of bins, each a value and how often it occurred. New values are appended. A full list
+//! with many equal values is sorted and has them joined, so memory follows the number of distinct values. The
+//! approximate functions then also join the bins that are closest together, until few enough are left.
 
 use std::ops::Range;
 
 use super::groups::{array_of, capacity_bytes, grow, lists, struct_of};
 use super::{Accumulator, AggregateCall, Groups};
 use crate::error::Result;
+use crate::types::hash::hash_int;
 use crate::types::{Column, Data, DataType, Scalar, float_order};
 
 const DEFAULT_APPROXIMATE_BINS: usize = 10_000;
 
 /// A shorter list grows without being tidied.
 const LEAST_TIDIED_BINS: usize = 256;
+
+/// More percentiles than this are read from one sort, rather than each selected.
+const MOST_SELECTED: usize = 3;
 
 #[derive(Clone, Copy)]
 struct Bin {
@@ -77,8 +81,8 @@ impl Percentiles {
     }
 
     /// Adds a group of `count` values, of which `nth(0)` is the least.
-    pub fn push(&mut self, count: usize, nth: impl Fn(usize) -> f64) {
-        let nth = |place: f64| nth(if self.descending { count - 1 - place as usize } else { place as usize });
+    pub fn push(&mut self, count: usize, mut nth: impl FnMut(usize) -> f64) {
+        let mut nth = |place: f64| nth(if self.descending { count - 1 - place as usize } else { place as usize });
         self.has_rows.push(count > 0);
         self.values.extend(self.fractions.iter().map(|fraction| {
             if count == 0 {
@@ -97,10 +101,15 @@ impl Percentiles {
         }));
     }
 
-    /// Adds a group from its sorted bins, whose counts become running totals.
-    fn push_bins(&mut self, bins: &mut [Bin]) {
+    /// Adds a group from its bins, which are sorted if the method is approximate.
+    fn push_bins(&mut self, mut bins: Vec<Bin>) {
+        if self.method != Method::Approximate && self.fractions.len() <= MOST_SELECTED {
+            return self.push(total_count(&bins), |place| select(&mut bins, place));
+        }
+        tidy(&mut bins, usize::MAX);
         let mut total = 0.0;
-        for bin in bins.iter_mut() {
+        // From here on, a bin's count includes those of the bins before it.
+        for bin in &mut bins {
             total += bin.count;
             bin.count = total;
         }
@@ -140,7 +149,7 @@ impl Histograms {
         let bins = &mut self.groups[group];
         if bins.len() == bins.capacity() {
             self.bin_capacity -= bins.capacity();
-            if bins.len() >= LEAST_TIDIED_BINS {
+            if bins.len() >= LEAST_TIDIED_BINS && (bins.len() > self.most_bins || has_many_repeats(bins)) {
                 tidy(bins, self.most_bins);
             }
             // At least half of the list is free again, which pays for the next tidying.
@@ -153,9 +162,38 @@ impl Histograms {
     fn take(&mut self, group: usize) -> Vec<Bin> {
         let mut bins = std::mem::take(&mut self.groups[group]);
         self.bin_capacity -= bins.capacity();
-        tidy(&mut bins, self.most_bins);
+        if self.most_bins < usize::MAX {
+            tidy(&mut bins, self.most_bins);
+        }
         bins
     }
+}
+
+fn total_count(bins: &[Bin]) -> usize {
+    bins.iter().map(|bin| bin.count as usize).sum()
+}
+
+/// The value that has `place` values before it in order, found without sorting.
+fn select(mut bins: &mut [Bin], mut place: usize) -> f64 {
+    // If every bin holds one value, the first guess is right.
+    let mut guess = if total_count(bins) == bins.len() { place } else { bins.len() / 2 };
+    loop {
+        let (lower, bin, higher) = bins.select_nth_unstable_by_key(guess, |bin| float_order(bin.value));
+        match place.checked_sub(total_count(lower)) {
+            None => bins = lower,
+            Some(within) if within < bin.count as usize => return bin.value,
+            Some(within) => (bins, place) = (higher, within - bin.count as usize),
+        }
+        guess = bins.len() / 2;
+    }
+}
+
+/// Judged from 8√n of the n bins. If each value is in r bins, about 32 (r - 1) pairs of the sample are equal.
+fn has_many_repeats(bins: &[Bin]) -> bool {
+    let positions = (0..8 * bins.len().isqrt()).map(|draw| hash_int(draw as i64) as usize % bins.len());
+    let mut sample: Vec<_> = positions.map(|position| (float_order(bins[position].value), position)).collect();
+    sample.sort_unstable();
+    sample.windows(2).filter(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1).count() >= 32
 }
 
 fn tidy(bins: &mut Vec<Bin>, most_bins: usize) {
@@ -230,7 +268,7 @@ impl Accumulator for Histograms {
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
         let Some(mut percentiles) = self.percentiles.take() else { return Ok(self.state(groups)?.remove(0)) };
-        groups.for_each(|group| percentiles.push_bins(&mut self.take(group)));
+        groups.for_each(|group| percentiles.push_bins(self.take(group)));
         Ok(self.percentiles.insert(percentiles).take())
     }
 
