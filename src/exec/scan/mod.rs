@@ -20,13 +20,13 @@ use super::Context;
 use super::sort::{self, SortColumn, Sorter};
 use super::source::{Cursor, SourceRef, map_batches, source_of};
 use crate::catalog::{Partition, Table};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::expr::{ColumnId, Field, Predicate};
 use crate::plan::{Scan, ScanColumn, ScanParts};
 use crate::storage::ExtentReader;
 use crate::storage::columnar::{Filter, GROUP_ROWS};
 use crate::types::filter::ColumnFilter;
-use crate::types::{BATCH_ROWS, SortOrder};
+use crate::types::{BATCH_ROWS, Scalar, SortOrder};
 use conditions::Conditions;
 use segments::{Origin, Segment, Stream};
 use steps::{Role, Steps, Test};
@@ -71,7 +71,7 @@ pub fn start(
     };
     let mut parts = vec![Vec::new(); count as usize];
     streams.into_iter().for_each(|stream| parts[(stream.bucket % count) as usize].push(stream.segments));
-    let keys = match scan.partitions.first() {
+    let keys = match scan.partitions.iter().find(|partition| !partition.runs.is_empty()) {
         Some(partition) if parts.iter().any(|streams| streams.len() > 1) => {
             scanner.output_sort_keys(partition, sorted)?
         }
@@ -113,7 +113,7 @@ fn morsels(streams: Vec<Stream>, part_rows: usize) -> Vec<Vec<Segment>> {
 }
 
 /// The id of each partition's first row, by the partition's key.
-pub(super) fn first_row_ids(partitions: &[Arc<Partition>]) -> BTreeMap<&[crate::types::Scalar], u64> {
+fn first_row_ids(partitions: &[Arc<Partition>]) -> BTreeMap<&[Scalar], u64> {
     let mut next = 0;
     let mut take_ids = |partition: &Partition| {
         let first = next;
@@ -163,7 +163,7 @@ impl Scanner {
     }
 
     fn blame(&self, error: Error) -> Error {
-        if error.kind() == crate::ErrorKind::Corrupt {
+        if error.kind() == ErrorKind::Corrupt {
             error.context(format_args!("table {}", self.table.name))
         } else {
             error

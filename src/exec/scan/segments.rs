@@ -9,6 +9,7 @@ use super::Scanner;
 use super::steps::Test;
 use crate::catalog::{Bucketing, Partition};
 use crate::error::Result;
+use crate::expr::Field;
 use crate::plan::ScanColumn;
 use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict, keeps_values};
 use crate::types::bucket::bucket_numbers;
@@ -67,7 +68,7 @@ pub struct Stream {
 impl Scanner {
     /// What is left of a partition after skipping. Unless `by_bucket`, a stream may have several buckets.
     pub(super) fn streams_of(&self, partition: &Partition, mut row_id: u64, by_bucket: bool) -> Result<Vec<Stream>> {
-        let constant = |(field, column): &(crate::expr::Field, ScanColumn)| match column {
+        let constant = |(field, column): &(Field, ScanColumn)| match column {
             ScanColumn::Partition(place) => {
                 Origin::Constant(Column::from_scalars(&field.data_type, [&partition.key[*place]]))
             }

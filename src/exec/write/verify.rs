@@ -54,3 +54,43 @@ fn read(index: &RunIndex, group: usize, columns: &[(u32, &DataType)], reader: &E
     };
     columns.iter().map(read_column).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::*;
+    use crate::storage::columnar::tests::Bench;
+
+    /// Checks these groups as a run of a BIGINT column that is in two buckets and ascends.
+    fn problem(groups: &[(u32, &[i64])]) -> Option<String> {
+        let layout = Layout {
+            bucketing: Some(Bucketing { columns: vec![0], count: 2, hash: BucketHash::Spark }),
+            sorted_by: vec![SortColumn { column: 0, descending: false }],
+        };
+        let (name, data_type) = ("k".into(), DataType::BigInt);
+        let table = Table {
+            id: TableId(1),
+            name: TableName { database: "default".into(), name: "t".into() },
+            kind: TableKind::Managed,
+            columns: vec![TableColumn { id: 0, name, data_type, not_null: false, default: None, comment: None }],
+            partition_columns: Vec::new(),
+            next_column_id: 1,
+            layout: layout.clone(),
+            skew: None,
+            file_format: FileFormat::default(),
+            comment: None,
+            properties: Default::default(),
+        };
+        let bench = Bench::new();
+        let partition = Partition { key: Vec::new(), layout, runs: vec![bench.integers(groups)], location: None };
+        check_layout(&table, &partition, &bench.reader).err().map(|error| error.message().to_string())
+    }
+
+    #[test]
+    fn a_row_out_of_its_bucket_or_out_of_order_is_found() {
+        assert_eq!(problem(&[(0, &[2, 42]), (1, &[-1, 0]), (1, &[0, 1])]), None);
+        assert!(problem(&[(0, &[1, 2])]).unwrap().contains("bucket"));
+        assert!(problem(&[(0, &[42, 2])]).unwrap().contains("order"));
+        assert!(problem(&[(1, &[-1, 1]), (1, &[0])]).unwrap().contains("order"));
+    }
+}

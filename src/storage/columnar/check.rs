@@ -9,7 +9,7 @@ use crate::storage::ExtentReader;
 use crate::types::{Column, Data, DataType};
 
 impl Run {
-    /// Decodes everything and verifies every invariant of the run.
+    /// Decodes everything, and verifies the counts, the bounds and that each value is one of its type.
     pub fn check(&self, reader: &ExtentReader) -> Result<()> {
         let index = RunIndex::of(self, reader)?;
         for (position, (id, ..)) in index.record.columns.iter().enumerate() {

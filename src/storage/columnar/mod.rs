@@ -19,6 +19,8 @@ mod filter;
 mod index;
 mod sketch;
 mod statistics;
+#[cfg(test)]
+pub mod tests;
 mod writer;
 
 pub use deletes::{Deletes, RowBitmaps};

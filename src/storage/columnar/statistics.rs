@@ -1,5 +1,7 @@
 //! What the optimizer is told about a column, gathered from the indexes of its runs.
 
+use std::sync::Arc;
+
 use super::encoding::Encoder;
 use super::index::{RunColumn, RunIndex, are_disjoint, bounds_of_all};
 use super::sketch::Sketch;
@@ -69,11 +71,7 @@ pub fn column_statistics(
 }
 
 /// The distinct and the commonest among `values` values, of which `columns` hold some or all.
-fn estimate(
-    columns: &[std::sync::Arc<RunColumn>],
-    values: u64,
-    reader: &ExtentReader,
-) -> Result<(u64, Vec<(Scalar, u64)>)> {
+fn estimate(columns: &[Arc<RunColumn>], values: u64, reader: &ExtentReader) -> Result<(u64, Vec<(Scalar, u64)>)> {
     let (sketched, small): (Vec<_>, Vec<_>) = columns.iter().partition(|column| column.record.sketch.is_some());
     let chosen = sketched.iter().chain(small.iter().step_by(small.len().div_ceil(MAX_RUNS_READ).max(1)));
     let values_in = |column: &RunColumn| column.summary_of_run().rows - column.summary_of_run().nulls;

@@ -51,7 +51,7 @@ impl Integers {
     pub fn write(out: &mut Vec<u8>, values: &[i64]) {
         let (base, greatest) = least_and_greatest(values).unwrap_or((0, 0));
         let mut codes = Vec::new();
-        simd!(codes.extend(values.iter().map(|value| value.wrapping_sub(base) as u64)));
+        simd!(codes.extend(values.iter().map(move |value| value.wrapping_sub(base) as u64)));
         let step = divide_by_common_divisor(&mut codes);
         let greatest_code = greatest.abs_diff(base) / step;
         put_signed(out, base);
@@ -101,7 +101,7 @@ fn divide_by_common_divisor(codes: &mut [u64]) -> u64 {
     }
     if divisor > 1 {
         let exact = ExactDivision::by(divisor);
-        simd!(codes.iter_mut().for_each(|code| *code = exact.quotient(*code)));
+        simd!(codes.iter_mut().for_each(move |code| *code = exact.quotient(*code)));
     }
     divisor.max(1)
 }
@@ -252,7 +252,7 @@ impl Integers {
             Codes::Packed(packed) => packed.lanes(rows),
             Codes::Sloped { slope, bases, residuals } => {
                 let (mut lanes, slope) = (residuals.lanes(rows), *slope as u32);
-                simd!(add_line(&mut lanes, rows, bases, |lane, row, base| {
+                simd!(add_line(&mut lanes, rows, bases, move |lane, row, base| {
                     lane.wrapping_add(slope.wrapping_mul(row)).wrapping_add(base as u32)
                 }));
                 lanes
@@ -269,9 +269,9 @@ impl Integers {
                 let (lanes, mut values) = (self.lanes(rows), Vec::new());
                 let codes = lanes.iter().map(|&lane| u64::from(lane));
                 match u32::try_from(step) {
-                    Ok(1) => simd!(values.extend(codes.map(|code| base.wrapping_add(code as i64)))),
+                    Ok(1) => simd!(values.extend(codes.map(move |code| base.wrapping_add(code as i64)))),
                     Ok(step) => {
-                        simd!(values.extend(codes.map(|code| base.wrapping_add((code * u64::from(step)) as i64))))
+                        simd!(values.extend(codes.map(move |code| base.wrapping_add((code * u64::from(step)) as i64))))
                     }
                     Err(_) => values.extend(codes.map(|code| self.value_of(code))),
                 }
@@ -280,20 +280,20 @@ impl Integers {
             Codes::Packed(packed) => packed.values(rows),
             Codes::Sloped { slope, bases, residuals } => {
                 let (mut codes, slope) = (residuals.values(rows), *slope);
-                simd!(add_line(&mut codes, rows, bases, |code, row, base| {
+                simd!(add_line(&mut codes, rows, bases, move |code, row, base| {
                     code.wrapping_add(slope.wrapping_mul(row.into())).wrapping_add(base)
                 }));
                 codes
             }
         };
-        simd!(codes.into_iter().map(|code| base.wrapping_add(code.wrapping_mul(step) as i64)).collect())
+        simd!(codes.into_iter().map(move |code| base.wrapping_add(code.wrapping_mul(step) as i64)).collect())
     }
 
     /// The values, for those that were written from 32-bit numbers.
     pub fn unsigned(&self, rows: Rows) -> Vec<u32> {
         let (mut lanes, base, step) = (self.lanes(rows), self.base as u32, self.step as u32);
         if (base, step) != (0, 1) {
-            simd!(lanes.iter_mut().for_each(|lane| *lane = base.wrapping_add(lane.wrapping_mul(step))));
+            simd!(lanes.iter_mut().for_each(move |lane| *lane = base.wrapping_add(lane.wrapping_mul(step))));
         }
         lanes
     }

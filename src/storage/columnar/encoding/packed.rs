@@ -23,6 +23,20 @@ pub fn width_for(greatest: u64) -> usize {
     }
 }
 
+/// Every value stores a whole word, so `bytes` has eight to spare. The offset moves past those that are complete.
+#[inline(always)]
+fn pack(bytes: &mut [u8], values: &[u64], width: usize) {
+    let (mut offset, mut pending, mut pending_bits) = (0, 0u64, 0);
+    for value in values {
+        pending |= value << pending_bits;
+        pending_bits += width;
+        bytes[offset..offset + 8].copy_from_slice(&pending.to_le_bytes());
+        offset += pending_bits / 8;
+        pending >>= pending_bits & !7;
+        pending_bits &= 7;
+    }
+}
+
 impl Packed {
     pub fn write(out: &mut Vec<u8>, values: &[u64], greatest: u64) {
         let width = width_for(greatest);
@@ -33,16 +47,7 @@ impl Packed {
             _ => {
                 let (start, len) = (out.len(), (values.len() * width).div_ceil(8));
                 out.resize(start + len + 8, 0);
-                let (bytes, mut offset, mut pending, mut pending_bits) = (&mut out[start..], 0, 0u64, 0);
-                // Every value stores a whole word, and the offset moves past the bytes that are complete.
-                simd!(for value in values {
-                    pending |= value << pending_bits;
-                    pending_bits += width;
-                    bytes[offset..offset + 8].copy_from_slice(&pending.to_le_bytes());
-                    offset += pending_bits / 8;
-                    pending >>= pending_bits & !7;
-                    pending_bits &= 7;
-                });
+                simd!(pack(&mut out[start..], values, width));
                 out.truncate(start + len);
             }
         }

@@ -56,7 +56,7 @@ impl<'a> Rows<'a> {
     /// Turns places among these rows into the rows themselves.
     pub fn pick(self, mut places: Vec<u32>) -> Vec<u32> {
         match self {
-            Self::Span { start, .. } => simd!(places.iter_mut().for_each(|place| *place += start)),
+            Self::Span { start, .. } => simd!(places.iter_mut().for_each(move |place| *place += start)),
             Self::List(rows) => places.iter_mut().for_each(|place| *place = rows[*place as usize]),
         }
         places

@@ -261,9 +261,12 @@ fn every_instruction_set_unpacks_every_width() {
 #[test]
 fn every_instruction_set_selects_the_same_rows() {
     let mut random = seeded();
-    for selection in selections(1000, &mut random) {
-        let lanes: Vec<_> =
+    for (number, selection) in selections(1000, &mut random).into_iter().enumerate() {
+        let mut lanes: Vec<_> =
             selection.iter().map(|_| if random.u8(..9) == 0 { random.u32(..) } else { random.u32(..900) }).collect();
+        if number % 2 == 0 {
+            lanes.sort();
+        }
         let words: Vec<_> = (0..30).map(|_| random.u32(..)).chain([0]).collect();
         let range = LaneTest::Range { least: 100, span: 300 };
         let bitmaps = [(0, &words[20..]), (50u32.wrapping_neg(), &words[..])];

@@ -4,7 +4,8 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::{LaneTest, Rows};
+use super::{LaneTest, PREFETCH_BYTES, Rows};
+use crate::types::simd::prefetch;
 
 const LANES: usize = 8;
 
@@ -31,6 +32,7 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
             let (pattern, bits) = (cast(pattern), cast(bits.map(|bit| bit as u32)));
             for index in 0..len as usize / LANES {
                 let offset = first_bit / 8 + index * width;
+                prefetch(bytes, offset + PREFETCH_BYTES);
                 let Some(window) = bytes.get(offset..offset + second_half + 16) else { break };
                 let (low, high) = (pod_read_unaligned(&window[..16]), pod_read_unaligned(&window[second_half..]));
                 emit(extract(_mm256_shuffle_epi8(_mm256_set_m128i(high, low), pattern), bits));

@@ -3,7 +3,8 @@
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
 
-use super::{LaneTest, Rows};
+use super::{LaneTest, PREFETCH_BYTES, Rows};
+use crate::types::simd::prefetch;
 
 const LANES: usize = 16;
 
@@ -33,7 +34,9 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
             let bits = _mm512_add_epi32(_mm512_mullo_epi32(counting(), widths), splat(first_bit as u32 % 8));
             let pattern = byte_pattern(bits);
             for (index, slot) in slots.iter_mut().enumerate() {
-                let Some(window) = window(bytes, first_bit / 8 + index * 2 * width) else { break };
+                let offset = first_bit / 8 + index * 2 * width;
+                prefetch(bytes, offset + PREFETCH_BYTES);
+                let Some(window) = window(bytes, offset) else { break };
                 emit(slot, extract(_mm512_permutexvar_epi8(pattern, window), bits));
             }
         }
@@ -43,6 +46,8 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
                 let bits = _mm512_sub_epi32(_mm512_mullo_epi32(vector(*rows), widths), splat(8 * first as u32));
                 let words = match (window(bytes, first), window(bytes, first + 64)) {
                     (Some(low), Some(high)) if last + 4 <= first + 128 => {
+                        prefetch(bytes, first + PREFETCH_BYTES);
+                        prefetch(bytes, first + PREFETCH_BYTES + 64);
                         _mm512_permutex2var_epi8(low, byte_pattern(bits), high)
                     }
                     _ if first <= last && last + 4 <= bytes.len() => {
@@ -82,8 +87,17 @@ pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
         }
         LaneTest::Bitmap { offset, words } => compress(lanes, rows, |lanes| {
             let bits = _mm512_add_epi32(lanes, splat(offset));
+            // Sorted keys are close together, so one load has all their words. That is far cheaper than a gather.
+            let numbers = word_numbers(bits, words);
+            let first = _mm512_cvtsi512_si32(numbers) as u32;
+            let from_first = _mm512_sub_epi32(numbers, splat(first));
+            if _mm512_cmpge_epu32_mask(from_first, splat(LANES as u32)) == 0
+                && let Some(near) = words[first as usize..].first_chunk()
+            {
+                return has_bit(_mm512_permutexvar_epi32(from_first, vector(*near)), bits);
+            }
             // SAFETY: no word number is above the last word's, or above 2^27.
-            has_bit(unsafe { _mm512_i32gather_epi32::<4>(word_numbers(bits, words), words.as_ptr().cast()) }, bits)
+            has_bit(unsafe { _mm512_i32gather_epi32::<4>(numbers, words.as_ptr().cast()) }, bits)
         }),
     }
 }

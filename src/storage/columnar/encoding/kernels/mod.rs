@@ -14,6 +14,10 @@ use super::rows::Rows;
 /// A value of up to this many bits lies within four bytes, whichever bit it starts at.
 const MAX_VECTOR_WIDTH: usize = 25;
 
+/// How far ahead bytes are asked for. The processor's own prefetching stops at the end of each page.
+#[cfg(target_arch = "x86_64")]
+const PREFETCH_BYTES: usize = 2048;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Instructions {
     Portable,
