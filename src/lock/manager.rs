@@ -49,26 +49,18 @@ impl Monitor for Parked {
 #[derive(Default)]
 pub struct LockManager<M = Parked>(M);
 
-/// What it took to get some locks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Acquired {
-    Already,
-    AtOnce,
-    AfterWaiting,
-}
-
 impl<M: Monitor> LockManager<M> {
-    /// Takes all of `claims` or none. A connection makes one request at a time.
+    /// Takes all of `claims` or none, and says whether any is new. A connection makes one request at a time.
     pub fn acquire(
         &self,
         holder: &Arc<Holder>,
         claims: Vec<Claim>,
         timeout: Duration,
         cancel: &Cancel,
-    ) -> Result<Acquired> {
+    ) -> Result<bool> {
         let id = match self.0.with(|table| table.request(holder, claims)) {
-            Outcome::AlreadyHeld => return Ok(Acquired::Already),
-            Outcome::Granted => return Ok(Acquired::AtOnce),
+            Outcome::AlreadyHeld => return Ok(false),
+            Outcome::Granted => return Ok(true),
             Outcome::Waiting(id) => id,
             Outcome::Deadlock(obstacle) => {
                 let hint = "that connection is in turn waiting for this one; run the transaction again";
@@ -78,11 +70,11 @@ impl<M: Monitor> LockManager<M> {
         let start = Instant::now();
         while cancel.check().is_ok() && start.elapsed() < timeout {
             if self.0.wait_for(id, timeout.saturating_sub(start.elapsed()).min(CANCEL_CHECK)) {
-                return Ok(Acquired::AfterWaiting);
+                return Ok(true);
             }
         }
         // The request may have been granted at the last moment.
-        let Some(obstacle) = self.0.with(|table| table.withdraw(id)) else { return Ok(Acquired::AfterWaiting) };
+        let Some(obstacle) = self.0.with(|table| table.withdraw(id)) else { return Ok(true) };
         self.0.wake_all();
         cancel.check()?;
         Err(error!(LockTimeout, "timed out after {timeout:?} waiting for {}", explain(&obstacle)))

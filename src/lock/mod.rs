@@ -4,13 +4,15 @@
 //! are held, which is why connections that lock by different policies are safe together.
 
 mod manager;
+#[cfg(test)]
+mod model;
 mod table;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use manager::{Acquired, LockManager};
+pub use manager::LockManager;
 
 /// Something to lock, as a path: database, table, then `column=value` for each level of partition.
 /// The empty path is the whole file.
@@ -33,7 +35,7 @@ impl Object {
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts: Vec<String> = self.0.iter().take(2).cloned().chain(self.partition()).collect();
-        if parts.is_empty() { f.write_str("*") } else { f.write_str(&parts.join("@")) }
+        if parts.is_empty() { f.write_str("the file") } else { f.write_str(&parts.join("@")) }
     }
 }
 

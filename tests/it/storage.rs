@@ -1,1 +1,211 @@
-//! The database file: commits, recovery and damage.
+//! The database file: what it refuses, how it bears damage, and how large it gets.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use skep::{Database, ErrorKind, OpenOptions};
+
+use crate::common::{failure, rows, run, try_rows};
+use crate::transactions::{assert_sound, number, seed};
+
+const PRIMARY_SLOT: usize = 4096;
+const MIRROR_SLOT: usize = 8192;
+const DATA_START: usize = 12288;
+
+/// A closed database on which `setup` has run.
+fn file(setup: &str) -> (tempfile::TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("test.skep");
+    run(&Database::open(&path).unwrap().connect(), setup);
+    (folder, path)
+}
+
+fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = fs::read(path).unwrap();
+    change(&mut bytes);
+    fs::write(path, bytes).unwrap();
+}
+
+fn read_only(path: &Path) -> skep::Result<Database> {
+    OpenOptions::new().read_only(true).open(path)
+}
+
+fn size(path: &Path) -> u64 {
+    fs::metadata(path).unwrap().len()
+}
+
+/// A query for rows that hardly compress.
+fn noise(rows: usize, salt: usize) -> String {
+    format!(
+        "SELECT n, xxhash64(n, {salt}) AS h FROM (SELECT posexplode(split(space({rows} - 1), ' ')) AS (n, blank)) s"
+    )
+}
+
+#[test]
+fn a_foreign_or_newer_file_is_refused_and_left_untouched() {
+    let (_folder, path) = file("CREATE TABLE t (k INT)");
+    let mut newer = fs::read(&path).unwrap();
+    newer[8] = 2;
+    let foreign = [b"id,name\n".to_vec(), b"SQLite format 3\0".repeat(1000), vec![0; 8320], vec![0; 1 << 16]];
+    let cases = foreign.map(|bytes| (bytes, ErrorKind::NotADatabase));
+    for (bytes, kind) in cases.into_iter().chain([(newer, ErrorKind::NewerFormat)]) {
+        fs::write(&path, &bytes).unwrap();
+        assert_eq!(Database::open(&path).unwrap_err().kind(), kind);
+        assert!(fs::read(&path).unwrap() == bytes);
+    }
+}
+
+#[test]
+fn a_file_that_only_a_newer_version_may_change_can_be_read() {
+    let (_folder, path) = file("CREATE TABLE t AS SELECT 7 AS k");
+    edit(&path, |bytes| {
+        bytes[12] = 2;
+        let checksum = crc32fast::hash(&bytes[..124]);
+        bytes[124..128].copy_from_slice(&checksum.to_le_bytes());
+    });
+    assert_eq!(Database::open(&path).unwrap_err().kind(), ErrorKind::NewerFormat);
+    assert_eq!(rows(&read_only(&path).unwrap().connect(), "SELECT k FROM t"), ["7"]);
+}
+
+#[test]
+fn damage_to_either_slot_rolls_nothing_back_and_is_repaired() {
+    for slot in [PRIMARY_SLOT, MIRROR_SLOT] {
+        let (_folder, path) = file("CREATE TABLE t AS SELECT 1 AS k; INSERT INTO t VALUES (2)");
+        edit(&path, |bytes| bytes[slot] ^= 1);
+        let damaged = fs::read(&path).unwrap();
+        let database = read_only(&path).unwrap();
+        assert_eq!(rows(&database.connect(), "SELECT sum(k) FROM t"), ["3"]);
+        assert_eq!(failure(&database.connect(), "INSERT INTO t VALUES (3)").kind(), ErrorKind::ReadOnly);
+        assert_eq!(database.check().unwrap().problems.len(), 1);
+        assert!(fs::read(&path).unwrap() == damaged);
+        assert_sound(&Database::open(&path).unwrap());
+    }
+}
+
+/// `SKEP_FLIPS` is how many.
+#[test]
+fn a_flipped_bit_or_a_truncation_gives_the_right_answer_or_an_error_that_check_confirms() {
+    let (_folder, path) = file(&format!(
+        "CREATE TABLE t (n INT, h BIGINT) PARTITIONED BY (p INT) CLUSTERED BY (n) SORTED BY (n) INTO 2 BUCKETS;
+         INSERT INTO t SELECT n, h, n % 2 FROM ({}) s; DELETE FROM t WHERE n = 5; VACUUM",
+        noise(300, 0)
+    ));
+    let query = "SELECT p, sum(n), sum(h % 1000) FROM t GROUP BY p ORDER BY p";
+    let (intact, expected) = (fs::read(&path).unwrap(), rows(&read_only(&path).unwrap().connect(), query));
+    let (mut random, mut noticed) = (fastrand::Rng::with_seed(seed()), 0);
+    for _ in 0..number("SKEP_FLIPS").unwrap_or(200) {
+        let mut bytes = intact.clone();
+        match random.u8(..10) {
+            0 => bytes.truncate(random.usize(1..intact.len())),
+            1 => bytes[[0, PRIMARY_SLOT, MIRROR_SLOT][random.usize(..3)] + random.usize(..128)] ^= 1 << random.u8(..8),
+            _ => bytes[random.usize(DATA_START..intact.len())] ^= 1 << random.u8(..8),
+        }
+        fs::write(&path, bytes).unwrap();
+        let Ok(database) = read_only(&path) else { continue };
+        match try_rows(&database.connect(), query) {
+            Ok(found) => assert_eq!(found, expected),
+            Err(error) => {
+                assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+                assert!(!database.check().unwrap().problems.is_empty());
+                noticed += 1;
+            }
+        }
+    }
+    assert!(noticed > 0);
+}
+
+#[test]
+fn whichever_part_of_a_table_is_damaged_it_can_be_dropped_and_the_others_stay_readable() {
+    let (_folder, path) = file(&format!("CREATE TABLE good AS SELECT 7 AS k; CREATE TABLE bad AS {}", noise(200, 0)));
+    let (intact, mut dropped) = (fs::read(&path).unwrap(), 0);
+    for offset in (DATA_START..intact.len()).step_by(29) {
+        fs::write(&path, &intact).unwrap();
+        edit(&path, |bytes| bytes[offset] ^= 0x10);
+        let database = Database::open(&path).unwrap();
+        let problems = database.check().unwrap().problems;
+        if matches!(&problems[..], [only] if only.starts_with("table bad") || only.starts_with("the free list")) {
+            let connection = database.connect();
+            run(&connection, "INSERT INTO good VALUES (1); DROP TABLE bad; VACUUM");
+            assert_eq!(rows(&connection, "SELECT sum(k) FROM good"), ["8"]);
+            assert_sound(&database);
+            dropped += 1;
+        }
+    }
+    assert!(dropped > 50, "{dropped}");
+}
+
+#[test]
+fn a_year_of_adding_a_day_and_dropping_the_oldest_keeps_the_file_within_twice_its_data() {
+    let (_folder, path) = file(&format!(
+        "CREATE TABLE t (n INT, h BIGINT) PARTITIONED BY (day INT); CREATE TABLE source AS {}",
+        noise(1500, 0)
+    ));
+    let database = Database::open(&path).unwrap();
+    let (connection, mut random) = (database.connect(), fastrand::Rng::with_seed(seed()));
+    let mut largest = 0;
+    for day in 0..365 {
+        run(&connection, &format!("INSERT INTO t SELECT n, h, {day} FROM source WHERE n < {}", random.u32(500..1500)));
+        run(&connection, &format!("ALTER TABLE t DROP IF EXISTS PARTITION (day = {})", day - 30));
+        largest = largest.max(size(&path));
+    }
+    let report = database.check().unwrap();
+    assert!(report.problems.is_empty() && largest < 2 * report.used_bytes, "{largest} bytes for {report:?}");
+}
+
+#[test]
+fn vacuum_shrinks_the_file_to_its_data_wherever_the_holes_are() {
+    let create = |(salt, rows)| format!("CREATE TABLE t{salt} AS {};", noise(rows, salt));
+    let (_folder, path) =
+        file(&[5000, 30_000, 5000, 20_000, 5000].into_iter().enumerate().map(create).collect::<String>());
+    let database = Database::open(&path).unwrap();
+    let connection = database.connect();
+    for change in ["DROP TABLE t0", "DROP TABLE t2", "DELETE FROM t3 WHERE n % 5 = 0", "DROP TABLE t1", "DROP TABLE t4"]
+    {
+        run(&connection, change);
+        let query = "SELECT count(*), sum(h % 1000) FROM t3";
+        let (before, answer) = (size(&path), rows(&connection, query));
+        run(&connection, "VACUUM");
+        let report = database.check().unwrap();
+        assert!(
+            report.problems.is_empty() && report.free_bytes < 4096 + report.used_bytes / 40,
+            "{change}: {report:?}"
+        );
+        assert!(size(&path) < before && rows(&connection, query) == answer, "{change}");
+    }
+}
+
+#[test]
+fn vacuum_into_copies_the_last_commit_and_never_replaces_a_file() {
+    let (folder, path) = file(
+        "CREATE DATABASE d; CREATE TABLE d.t (k INT) PARTITIONED BY (p STRING); CREATE VIEW v AS SELECT * FROM d.t;
+         INSERT INTO d.t VALUES (1, 'a'), (2, 'a'), (3, 'a'), (4, 'a'), (5, NULL); DELETE FROM d.t WHERE k = 1",
+    );
+    let (database, backup) = (read_only(&path).unwrap(), folder.path().join("backup.skep"));
+    let writer = Database::open(&path).unwrap().connect();
+    run(&writer, "BEGIN; INSERT INTO d.t VALUES (100, 'a')");
+    let vacuum = format!("VACUUM INTO '{}'", backup.display());
+    run(&database.connect(), &vacuum);
+    assert_eq!(failure(&database.connect(), &vacuum).kind(), ErrorKind::AlreadyExists);
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+
+    for copy in [Database::open(&backup).unwrap(), Database::open_copy(&path).unwrap()] {
+        run(&copy.connect(), "CREATE TABLE more AS SELECT * FROM v");
+        assert_eq!(rows(&copy.connect(), "SELECT p, sum(k) FROM more GROUP BY p ORDER BY p"), ["a 9", "NULL 5"]);
+        assert_sound(&copy);
+    }
+}
+
+#[test]
+fn a_commit_writes_about_as_little_with_thousands_of_partitions_as_with_one() {
+    let bytes_changed = |partitions| {
+        let (_folder, path) = file(&format!(
+            "CREATE TABLE t (h BIGINT) PARTITIONED BY (p INT); INSERT INTO t SELECT h, n FROM ({}) s",
+            noise(partitions, 0)
+        ));
+        let before = fs::read(&path).unwrap();
+        run(&Database::open(&path).unwrap().connect(), "INSERT INTO t VALUES (1, 0)");
+        let after = fs::read(&path).unwrap();
+        after.iter().enumerate().filter(|(offset, byte)| before.get(*offset) != Some(byte)).count()
+    };
+    assert!(bytes_changed(3000) < bytes_changed(1) + 3 * 4096);
+}

@@ -4,17 +4,19 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::policy::{Intent, Policy, is_lockable};
+use super::policy::{Intent, Policy, is_lockable, on_file};
 use super::warehouse::HeldLocks;
 use super::work::Transaction;
 use super::{Connection, Request};
+use crate::cancel::Cancel;
 use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, TableName, WriteAccess};
-use crate::error::{Result, bail, error};
+use crate::error::{ErrorKind, Result, bail, error};
 use crate::exec::Execution;
-use crate::lock::{Acquired, Claim, Holder};
+use crate::lock::{Claim, Holder, Mode};
 use crate::plan::{Operator, Plan};
 use crate::storage::ExtentWriter;
 use crate::types::Scalar;
@@ -56,10 +58,8 @@ impl<'a> Attempt<'a> {
                 _ => {}
             }
         }
-        let turn = if writes { access.take_turn()?.1 } else { Acquired::Already };
-        let acquired = turn.max(access.acquire(access.policy.for_plan(plan))?);
-        // Without a wait the snapshot is as good as new, and the commit catches the rare race.
-        self.restart_if_stale(acquired == Acquired::AfterWaiting)
+        // If this needs no wait the snapshot is as good as new, and the commit catches the rare race.
+        self.obtain(Needs { turn: writes, claims: access.policy.for_plan(plan) }).map(drop)
     }
 
     /// Takes the locks that a DDL statement needs.
@@ -71,16 +71,24 @@ impl<'a> Attempt<'a> {
             Intent::ChangePartitions(table, _) if !is_lockable(table) => return Ok(()),
             _ => {}
         }
-        let acquired = self.access.take_turn()?.1.max(self.access.acquire(self.access.policy.for_intent(intent))?);
-        self.restart_if_stale(acquired != Acquired::Already)
-    }
-
-    fn restart_if_stale(&self, has_new_locks: bool) -> Result<()> {
+        let has_new_locks = self.obtain(Needs { turn: true, claims: self.access.policy.for_intent(intent) })?;
         let store = &self.access.connection.warehouse.store;
         if self.may_restart && has_new_locks && store.reader()?.commit() != self.snapshot.commit() {
-            bail!(Conflict, "the database kept changing while the statement waited for its locks");
+            bail!(Conflict, "the database kept changing while the statement took its locks");
         }
         Ok(())
+    }
+
+    /// Returns whether any lock is new. A statement that can start again does so instead of waiting here, because
+    /// its snapshot would be stale afterwards, and would keep space from being reused meanwhile.
+    fn obtain(&self, needs: Needs) -> Result<bool> {
+        match self.access.obtain(&needs, !self.may_restart) {
+            Err(error) if self.may_restart && error.kind() == ErrorKind::LockTimeout => {
+                self.access.effects.lock().unmet = needs;
+                bail!(Conflict, "the statement kept needing locks that others held")
+            }
+            outcome => outcome,
+        }
     }
 
     pub fn new_table_id(&self, temporary: bool) -> Result<TableId> {
@@ -89,7 +97,7 @@ impl<'a> Attempt<'a> {
             return Ok(TableId(FIRST_TEMPORARY_ID + warehouse.new_id()));
         }
         // No other process can use an id while it is this one's turn.
-        self.access.take_turn()?;
+        self.obtain(Needs { turn: true, claims: Vec::new() })?;
         warehouse.next_table_id.fetch_max(Catalog::new(warehouse.store.reader()?).next_table_id()?.0, Relaxed);
         Ok(TableId(warehouse.next_table_id.fetch_add(1, Relaxed)))
     }
@@ -106,6 +114,14 @@ impl<'a> Attempt<'a> {
     }
 }
 
+/// What a statement must have before it runs.
+#[derive(Default)]
+pub(super) struct Needs {
+    /// The right to write to the database file.
+    pub turn: bool,
+    pub claims: Vec<Claim>,
+}
+
 /// What a statement has done.
 #[derive(Default)]
 pub(super) struct Effects {
@@ -114,6 +130,8 @@ pub(super) struct Effects {
     /// Tables whose partitions it overwrites regardless of others' writes, provided that it has not read them.
     pub overwritten: BTreeSet<TableId>,
     pub writers: Writers,
+    /// What it must wait for before its next attempt.
+    pub unmet: Needs,
 }
 
 impl Effects {
@@ -179,23 +197,31 @@ impl Access {
         Effects { writers: self.writers.lock().clone().unwrap_or_default(), ..std::mem::take(&mut self.effects.lock()) }
     }
 
-    pub fn acquire(&self, claims: Vec<Claim>) -> Result<Acquired> {
-        if claims.is_empty() {
-            return Ok(Acquired::Already);
+    /// Returns whether any lock is new. Unless `patient`, it times out at once.
+    pub fn obtain(&self, needs: &Needs, patient: bool) -> Result<bool> {
+        if needs.turn {
+            self.take_turn(patient)?;
         }
-        let timeout = self.policy.timeout(&self.request.settings);
-        self.while_open(|_| {
-            self.connection.warehouse.locks.acquire(&self.holder, claims, timeout, &self.request.cancel)
-        })
+        if needs.claims.is_empty() {
+            return Ok(false);
+        }
+        self.while_open(|_| self.acquire(needs.claims.clone(), patient))
     }
 
-    /// Gets the right to write to the database file.
-    pub fn take_turn(&self) -> Result<(ExtentWriter, Acquired)> {
-        self.while_open(|writers| match &writers.stored {
-            Some(writer) => Ok((writer.clone(), Acquired::Already)),
-            None => {
-                self.connection.take_turn(&self.request).inspect(|(writer, _)| writers.stored = Some(writer.clone()))
+    fn acquire(&self, claims: Vec<Claim>, patient: bool) -> Result<bool> {
+        let timeout = if patient { self.policy.timeout(&self.request.settings) } else { Duration::ZERO };
+        self.connection.warehouse.locks.acquire(&self.holder, claims, timeout, &self.request.cancel)
+    }
+
+    pub fn take_turn(&self, patient: bool) -> Result<ExtentWriter> {
+        self.while_open(|writers| {
+            if let Some(writer) = &writers.stored {
+                return Ok(writer.clone());
             }
+            let timeout = if patient { self.request.settings.lock_timeout } else { Duration::ZERO };
+            let writer = self.connection.take_turn(timeout, &self.request.cancel)?;
+            self.acquire(vec![on_file(Mode::SharedWrite)], patient)?;
+            Ok(writers.stored.insert(writer).clone())
         })
     }
 
@@ -210,15 +236,12 @@ impl Access {
 }
 
 impl Connection {
-    pub(super) fn take_turn(&self, request: &Request) -> Result<(ExtentWriter, Acquired)> {
+    pub(super) fn take_turn(&self, timeout: Duration, cancel: &Cancel) -> Result<ExtentWriter> {
         if self.read_only {
             bail!(ReadOnly, "the database is open read-only");
         }
         let store = &self.warehouse.store;
-        if let Some(writer) = store.try_writer(|| self.warehouse.locks.holds_any(self.id))? {
-            return Ok((writer, Acquired::AtOnce));
-        }
-        Ok((store.writer(request.settings.lock_timeout, &request.cancel)?, Acquired::AfterWaiting))
+        store.try_writer(|| self.warehouse.locks.holds_any(self.id))?.map_or_else(|| store.writer(timeout, cancel), Ok)
     }
 
     /// No other process shares the temporary tables, so this never waits.
@@ -230,7 +253,7 @@ impl Connection {
 impl WriteAccess for Access {
     fn writer(&self, table: &Table) -> Result<ExtentWriter> {
         if is_lockable(table) {
-            return Ok(self.take_turn()?.0);
+            return self.take_turn(true);
         }
         self.while_open(|writers| match &writers.temporary {
             Some(writer) => Ok(writer.clone()),
@@ -239,7 +262,8 @@ impl WriteAccess for Access {
     }
 
     fn lock_partition(&self, table: &Table, key: &[Scalar], exclusive: bool) -> Result<()> {
-        self.acquire(Vec::from_iter(self.policy.for_first_row(table, key, exclusive))).map(drop)
+        let claims = Vec::from_iter(self.policy.for_first_row(table, key, exclusive));
+        self.obtain(&Needs { turn: is_lockable(table), claims }, true).map(drop)
     }
 
     fn record(&self, change: Change) {

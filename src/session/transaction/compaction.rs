@@ -29,7 +29,7 @@ impl Compactor<'_> {
         let compacting = &self.connection.warehouse.compacting;
         let mut partitions = written_partitions(changes);
         partitions.retain(|partition| compacting.lock().insert(partition.clone()));
-        let outcome = self.compact(&partitions, false);
+        let outcome = self.compact(&partitions);
         compacting.lock().retain(|partition| !partitions.contains(partition));
         if let Err(error) = outcome
             && !matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Cancelled)
@@ -38,8 +38,7 @@ impl Compactor<'_> {
         }
     }
 
-    /// Compacts the partitions as the policy says, or else `fully`, and commits.
-    pub fn compact(&self, partitions: &BTreeSet<(TableId, Vec<Scalar>)>, fully: bool) -> Result<()> {
+    fn compact(&self, partitions: &BTreeSet<(TableId, Vec<Scalar>)>) -> Result<()> {
         let store = self.writer.store();
         let catalog = Catalog::new(store.reader()?);
         let snapshots = Vec::from_iter(store.older_pins()?);
@@ -47,16 +46,20 @@ impl Compactor<'_> {
         for (id, key) in partitions {
             let Some(table) = catalog.table_by_id(*id)? else { continue };
             for group in catalog.runs_between(&table, key, &snapshots)? {
-                merges.extend(self.merge(&catalog, &table, &group, fully)?);
+                merges.extend(self.merge(&catalog, &table, &group, false)?);
             }
         }
+        self.commit(&catalog, &merges)
+    }
+
+    pub fn commit(&self, base: &Catalog, merges: &[Change]) -> Result<()> {
         if merges.is_empty() {
             return Ok(());
         }
-        catalog::commit(self.writer, &catalog, &merges, &Precedence { yields: true, ..Precedence::default() })
+        catalog::commit(self.writer, base, merges, &Precedence { yields: true, ..Precedence::default() })
     }
 
-    /// The change that merges some of the group's runs, if any are worth merging.
+    /// The change that merges some of the group's runs, if the policy says so or if `fully`.
     pub fn merge(
         &self,
         catalog: &Catalog,

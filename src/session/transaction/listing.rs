@@ -2,8 +2,9 @@
 
 use std::time::SystemTime;
 
+use super::policy::on_file;
 use super::{LockTarget, Transactor};
-use crate::lock::Lock;
+use crate::lock::{Lock, Mode};
 use crate::types::format::scalar_text;
 use crate::types::{DataType, Scalar};
 
@@ -19,6 +20,8 @@ impl Transactor {
         let within = target.map(LockTarget::object).unwrap_or_default();
         let locks =
             self.connection.warehouse.locks.locks().into_iter().filter(|lock| within.contains(&lock.claim.object));
+        // Every writer has this one, so it would say nothing.
+        let locks = locks.filter(|lock| lock.claim != on_file(Mode::SharedWrite) || lock.blocked_by.is_some());
         if !extended {
             let row = |lock: Lock| vec![Some(lock.claim.object.to_string()), Some(lock.claim.mode.to_string())];
             let rows = locks.filter(|lock| lock.blocked_by.is_none()).map(row).collect();

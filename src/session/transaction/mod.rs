@@ -11,6 +11,8 @@
 mod attempt;
 mod check;
 mod compaction;
+#[cfg(test)]
+mod faults;
 mod listing;
 mod policy;
 mod vacuum;
@@ -160,7 +162,8 @@ impl Transactor {
         loop {
             attempts += 1;
             let transaction = Transaction::begin(&self.connection, 0)?;
-            let outcome = body(&Attempt::new(&access, transaction.snapshot(), true)).and_then(|()| {
+            let outcome = body(&Attempt::new(&access, transaction.snapshot(), true));
+            let outcome = outcome.and_then(|()| {
                 let effects = access.take_effects();
                 let only_reads = effects.only_reads();
                 transaction.commit_alone(effects, &self.connection, request).map(|()| only_reads)
@@ -168,7 +171,7 @@ impl Transactor {
             match outcome {
                 Err(error) if error.kind() == ErrorKind::Conflict && attempts < MAX_ATTEMPTS => {
                     request.cancel.check()?;
-                    access.take_effects();
+                    access.obtain(&access.take_effects().unmet, true)?;
                     report.warnings.lock().truncate(warnings);
                     report.rows_changed.store(rows_changed, Relaxed);
                     report.rows_to_scan.store(0, Relaxed);

@@ -155,6 +155,11 @@ impl Policy {
     }
 }
 
+/// A lock on the file as such, and on no table in it. Writers share it, and VACUUM takes it from them.
+pub(super) fn on_file(mode: Mode) -> Claim {
+    Claim { object: Object::default(), mode, covers_beneath: false }
+}
+
 pub(super) fn is_lockable(table: &Table) -> bool {
     table.kind != TableKind::Temporary
 }

@@ -9,7 +9,6 @@
 //! moved back   |packed| a | b | c |                           and the tail is cut off
 //! ```
 
-use std::collections::BTreeSet;
 use std::fs::Permissions;
 use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
@@ -17,12 +16,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::attempt::Access;
+use super::attempt::{Access, Needs};
 use super::compaction::Compactor;
+use super::policy::on_file;
 use super::{Request, Transactor};
 use crate::catalog::{self, Catalog, Change, Partition, Precedence, Table, describe};
 use crate::error::{Error, Result, bail};
-use crate::lock::{Claim, Mode, Object};
+use crate::lock::Mode;
 use crate::storage::columnar::Run;
 use crate::storage::device::{FileDevice, sync_directory_of};
 use crate::storage::{Commit, DATA_START, Extent, ExtentWriter, Store};
@@ -36,10 +36,11 @@ impl Transactor {
             bail!(Invalid, "VACUUM cannot run inside a transaction");
         }
         let (access, _locks) = Access::open(&self.connection, request, None)?;
-        let (writer, _) = access.take_turn()?;
-        access.acquire(vec![Claim::new(Object::default(), Mode::ExclusiveWrite)])?;
-        let vacuum = Vacuum { writer: &writer, request };
-        if !vacuum.run(&Compactor { connection: &self.connection, request, writer: &writer })? {
+        // Sharing the file's lock first, as other writers do, would let two VACUUMs deadlock.
+        let writer = self.connection.take_turn(request.settings.lock_timeout, &request.cancel)?;
+        access.obtain(&Needs { turn: false, claims: vec![on_file(Mode::Exclusive)] }, true)?;
+        let compactor = Compactor { connection: &self.connection, request, writer: &writer };
+        if !(Vacuum { compactor, writer: &writer, request }).run()? {
             request.warn("VACUUM stopped early, because a query or transaction still reads an older snapshot".into());
         }
         Ok(())
@@ -82,6 +83,7 @@ impl Transactor {
 }
 
 struct Vacuum<'a> {
+    compactor: Compactor<'a>,
     writer: &'a ExtentWriter,
     request: &'a Request,
 }
@@ -98,15 +100,14 @@ struct Placed {
 
 impl Vacuum<'_> {
     /// Returns whether it finished. Space is of use only once no reader can see it, so each step waits for readers.
-    fn run(&self, compactor: &Compactor) -> Result<bool> {
-        let timeout = self.request.settings.lock_timeout;
+    fn run(&self) -> Result<bool> {
+        // The reader may be a transaction that is waiting to write, and that should not be the one to time out.
+        let timeout = self.request.settings.lock_timeout / 2;
         self.rewrite_metadata()?;
         if !self.outlast_readers(timeout.min(FIRST_WAIT))? {
             return Ok(false);
         }
-        let (runs, _) = self.survey(&self.newest()?)?;
-        let partitions: BTreeSet<_> = runs.iter().map(|run| (run.table.id, run.partition.key.clone())).collect();
-        compactor.compact(&partitions, true)?;
+        self.drop_deleted_rows()?;
 
         let (runs, nodes) = self.survey(&self.newest()?)?;
         let (packed_end, loose) = split_off_packed(runs);
@@ -168,6 +169,18 @@ impl Vacuum<'_> {
         catalog.store(commit)
     }
 
+    fn drop_deleted_rows(&self) -> Result<()> {
+        let catalog = self.newest()?;
+        let mut rewrites = Vec::new();
+        for Placed { table, partition, run, .. } in self.survey(&catalog)?.0 {
+            if run.deleted_rows > 0 {
+                let alone = Partition { runs: vec![run], ..Partition::clone(&partition) };
+                rewrites.extend(self.compactor.merge(&catalog, &table, &alone, true)?);
+            }
+        }
+        self.compactor.commit(&catalog, &rewrites)
+    }
+
     fn move_runs<'a>(&self, runs: impl Iterator<Item = &'a Placed>) -> Result<()> {
         let catalog = self.newest()?;
         let mut moves = Vec::new();
@@ -178,10 +191,7 @@ impl Vacuum<'_> {
             let (table, key) = (table.clone(), partition.key.clone());
             moves.push(Change::ReplaceRuns { table, key, old: vec![run.clone()], new: vec![copy] });
         }
-        if moves.is_empty() {
-            return Ok(());
-        }
-        catalog::commit(self.writer, &catalog, &moves, &Precedence { yields: true, ..Precedence::default() })
+        self.compactor.commit(&catalog, &moves)
     }
 
     /// Waits until nobody reads an older commit, and gives back the free end of the file.

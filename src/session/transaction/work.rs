@@ -114,7 +114,8 @@ impl Transaction {
     pub fn commit(self, connection: &Connection, request: &Request) -> Result<()> {
         let precedence = self.precedence();
         // The commit of temporary tables cannot conflict or meet a bad disk, so it goes second.
-        let stored = self.stored.commit(&precedence, || Ok(connection.take_turn(request)?.0))?;
+        let stored =
+            self.stored.commit(&precedence, || connection.take_turn(request.settings.lock_timeout, &request.cancel))?;
         let temporary = self.temporary.commit(&precedence, || connection.temporary_writer(request))?;
         // The locks are still held, so the next writer of a partition does not undo the compaction's work.
         for (writer, changes) in [stored, temporary].into_iter().flatten() {
