@@ -36,9 +36,7 @@ fn size(path: &Path) -> u64 {
 
 /// A query for rows that hardly compress.
 fn noise(rows: usize, salt: usize) -> String {
-    format!(
-        "SELECT n, xxhash64(n, {salt}) AS h FROM (SELECT posexplode(split(space({rows} - 1), ' ')) AS (n, blank)) s"
-    )
+    format!("SELECT n, xxhash64(n, {salt}) AS h FROM range({rows}) r(n)")
 }
 
 #[test]

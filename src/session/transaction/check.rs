@@ -79,7 +79,7 @@ impl Checker<'_> {
             run.check(reader)?;
         }
         self.report.rows += partition.rows();
-        Ok(())
+        exec::check_layout(table, partition, reader)
     }
 
     fn own(&mut self, extents: Vec<Extent>) -> Result<()> {
