@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::cache::Cache;
-use super::device::{Device, MemoryDevice};
+use super::device::{Device, FileLocks, MemoryDevice};
 use super::root::{self, DATA_START, Root, Slots};
 use super::space::Space;
 use super::{ExtentReader, RangeSet};
@@ -110,7 +110,7 @@ impl Store {
 
     /// Pins the newest commit. It never waits for a writer.
     pub fn reader(self: &Arc<Self>) -> Result<ExtentReader> {
-        self.check_poison()?;
+        self.check_usable()?;
         let mut state = self.state.lock();
         let known = state.root.commit;
         self.pin(&mut state, known)?;
@@ -216,7 +216,10 @@ impl Store {
         self.poison.get_or_init(|| cause.context("the database file could not be made durable").with_hint(hint)).clone()
     }
 
-    pub fn check_poison(&self) -> Result<()> {
+    pub fn check_usable(&self) -> Result<()> {
+        if self.device.locks().is_some_and(FileLocks::is_inherited) {
+            bail!(Misuse, "the database was opened before a fork; open it again in this process");
+        }
         self.poison.get().cloned().map_or(Ok(()), Err)
     }
 }

@@ -96,7 +96,7 @@ impl Store {
     }
 
     fn try_turn(self: &Arc<Self>, ticket: Option<u64>, overtake: impl FnOnce() -> bool) -> Result<Option<Turn>> {
-        self.check_poison()?;
+        self.check_usable()?;
         let mut writers = self.writers.lock();
         if let Some(locks) = self.device.locks() {
             let must_queue = locks.is_other_ahead(ticket)? && !(*writers > 0 && overtake());

@@ -71,7 +71,7 @@ impl ExtentWriter {
             return Ok(extents);
         }
         let store = self.store();
-        store.check_poison()?;
+        store.check_usable()?;
         let range = store.space.lock().lend(bytes.len() as u64, self.0.floor.load(Relaxed))?;
         self.0.borrowed.lock().insert(range.clone());
         self.0.uncommitted.written.write().insert(range.clone());
@@ -110,7 +110,7 @@ impl Drop for Shared {
         let store = &self.turn.0;
         self.uncommitted.ended.store(true, Relaxed);
         // A commit that poisoned the store may have reached the disk, so its space must stay as it is.
-        if store.check_poison().is_ok() {
+        if store.check_usable().is_ok() {
             let mut space = store.space.lock();
             self.borrowed.get_mut().iter().for_each(|range| space.take_back(range, &*store.device));
             drop(space);

@@ -72,19 +72,22 @@ impl Warehouse {
         let mut open = OPEN.lock();
         open.retain(|(_, warehouse)| warehouse.strong_count() > 0);
         let mut same_file = open.iter().rev().filter(|(file, _)| *file == identity).filter_map(|(_, it)| it.upgrade());
-        if let Some(shared) = same_file.find(|it| (read_only || !it.read_only) && it.store.check_poison().is_ok()) {
+        if let Some(shared) = same_file.find(|it| (read_only || !it.read_only) && it.store.check_usable().is_ok()) {
             return Ok(shared);
         }
         let store = Store::open(Arc::new(FileDevice::new(file)))?;
         if !read_only {
             store.check_writable()?;
-            store.repair_if_idle()?;
+        }
+        let warehouse = Arc::new(Self { read_only, permissions: Some(metadata.permissions()), ..Self::new(store) });
+        open.push((identity, Arc::downgrade(&warehouse)));
+        drop(open);
+        if !read_only {
+            warehouse.store.repair_if_idle()?;
             if metadata.len() == 0 {
                 sync_directory_of(path)?;
             }
         }
-        let warehouse = Arc::new(Self { read_only, permissions: Some(metadata.permissions()), ..Self::new(store) });
-        open.push((identity, Arc::downgrade(&warehouse)));
         Ok(warehouse)
     }
 

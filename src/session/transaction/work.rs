@@ -84,17 +84,26 @@ impl Transaction {
     ) -> Result<()> {
         let (stored, temporary) = by_store(&effects.changes);
         let views = (self.stored.view.with(&stored)?, self.temporary.view.with(&temporary)?);
-        let first_new = (self.stored.changes.len(), self.temporary.changes.len());
-        (self.stored.view, self.temporary.view) = views;
-        self.absorb(effects);
-        self.locks.extend(Some(locks).filter(|locks| !locks.is_empty()));
+        // What a failed statement read may still have shaped the transaction, so it counts.
+        self.read.extend(&effects.read);
         if !stored.is_empty() {
             // A conflict will not go away, so it is reported now and not after more work.
             let newest = Catalog::new(connection.warehouse.store.reader()?);
-            catalog::check_conflicts(&self.stored.base, &newest, &stored, &self.precedence())?;
+            let blind_overwrites = &(&self.overwritten | &effects.overwritten) - &self.read;
+            catalog::check_conflicts(
+                &self.stored.base,
+                &newest,
+                &stored,
+                &Precedence { blind_overwrites, yields: false },
+            )?;
         }
-        self.stored.compact_own_runs(first_new.0, connection, request)?;
-        self.temporary.compact_own_runs(first_new.1, connection, request)
+        (self.stored.view, self.temporary.view) = views;
+        self.absorb(effects);
+        self.locks.extend(Some(locks).filter(|locks| !locks.is_empty()));
+        // The statement has succeeded, and a merge that fails changes nothing.
+        self.stored.compact_own_runs(&stored, connection, request).ok();
+        self.temporary.compact_own_runs(&temporary, connection, request).ok();
+        Ok(())
     }
 
     /// Commits a statement that is a transaction of its own.
@@ -112,7 +121,7 @@ impl Transaction {
     }
 
     pub fn commit(self, connection: &Connection, request: &Request) -> Result<()> {
-        let precedence = self.precedence();
+        let precedence = Precedence { blind_overwrites: &self.overwritten - &self.read, yields: false };
         // The commit of temporary tables cannot conflict or meet a bad disk, so it goes second.
         let stored =
             self.stored.commit(&precedence, || connection.take_turn(request.settings.lock_timeout, &request.cancel))?;
@@ -122,10 +131,6 @@ impl Transaction {
             Compactor { connection, request, writer: &writer }.after_commit(&changes);
         }
         Ok(())
-    }
-
-    fn precedence(&self) -> Precedence {
-        Precedence { blind_overwrites: &self.overwritten - &self.read, yields: false }
     }
 }
 
@@ -139,15 +144,15 @@ impl Work {
     }
 
     /// Keeps a long series of small inserts from piling up runs before the commit.
-    fn compact_own_runs(&mut self, first_new: usize, connection: &Connection, request: &Request) -> Result<()> {
+    fn compact_own_runs(&mut self, latest: &[Change], connection: &Connection, request: &Request) -> Result<()> {
         let Some(writer) = &self.writer else { return Ok(()) };
         let compactor = Compactor { connection, request, writer };
         let mut merges = Vec::new();
-        for (id, key) in written_partitions(&self.changes[first_new..]) {
+        for (id, key) in written_partitions(latest) {
             let Some(table) = self.view.table_by_id(id)? else { continue };
-            let own = self.view.runs_between(&table, &key, &[self.base.reader().commit()])?.pop();
-            // The statement has succeeded, and merging is optional.
-            merges.extend(own.and_then(|own| compactor.merge(&self.view, &table, &own, false).ok()?));
+            if let Some(own) = self.view.runs_between(&table, &key, &[self.base.reader().commit()])?.pop() {
+                merges.extend(compactor.merge(&self.view, &table, &own, false)?);
+            }
         }
         self.view = self.view.with(&merges)?;
         self.changes.extend(merges);

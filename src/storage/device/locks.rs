@@ -26,14 +26,23 @@ enum Kind {
     Unlocked,
 }
 
-pub struct FileLocks(Arc<File>);
+pub struct FileLocks {
+    file: Arc<File>,
+    process: u32,
+}
 
 impl FileLocks {
     /// Commit numbers and tickets are below this.
     pub const LIMIT: u64 = REGION;
 
     pub(super) fn new(file: Arc<File>) -> Self {
-        Self(file)
+        Self { file, process: std::process::id() }
+    }
+
+    /// Whether this process got the file from its parent by `fork`. The two then share their locks, and cannot
+    /// keep out of each other's way.
+    pub fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
     }
 
     pub fn pin(&self, commit: u64) -> io::Result<()> {
@@ -73,7 +82,7 @@ impl FileLocks {
     }
 
     pub fn try_lock_writer(&self) -> io::Result<bool> {
-        match self.set(Kind::Exclusive, WRITER..WRITER + 1 + u64::from(std::process::id())) {
+        match self.set(Kind::Exclusive, WRITER..WRITER + 1 + u64::from(self.process)) {
             Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),
             outcome => outcome.map(|()| true),
         }
@@ -90,7 +99,9 @@ impl FileLocks {
 
     /// A lock that cannot be released only holds others back until the file is closed.
     fn unlock(&self, range: Range<u64>) {
-        self.set(Kind::Unlocked, range).ok();
+        if !self.is_inherited() {
+            self.set(Kind::Unlocked, range).ok();
+        }
     }
 
     fn set(&self, kind: Kind, range: Range<u64>) -> io::Result<()> {
@@ -124,7 +135,7 @@ impl FileLocks {
         lock.l_start = range.start as libc::off_t;
         lock.l_len = (range.end - range.start) as libc::off_t;
         // SAFETY: both commands take a pointer to one `flock`, which outlives the call.
-        match unsafe { libc::fcntl(self.0.as_raw_fd(), command, &raw mut lock) } {
+        match unsafe { libc::fcntl(self.file.as_raw_fd(), command, &raw mut lock) } {
             -1 => Err(io::Error::last_os_error()),
             _ => Ok(lock),
         }
