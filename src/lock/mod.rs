@@ -101,6 +101,8 @@ pub struct Holder {
     pub transaction: u64,
     /// Whether the statement is `LOCK TABLE`.
     pub explicit: bool,
+    /// Whether it locks by Hive's classic scheme.
+    pub classic: bool,
     pub sql: Arc<str>,
 }
 

@@ -37,7 +37,8 @@ impl Monitor for Modelled {
 }
 
 fn holder(connection: u64) -> Arc<Holder> {
-    Arc::new(Holder { connection, query: connection, transaction: connection, explicit: false, sql: "".into() })
+    let (query, transaction) = (connection, connection);
+    Arc::new(Holder { connection, query, transaction, classic: false, explicit: false, sql: "".into() })
 }
 
 fn claim(path: &str, mode: Mode) -> Claim {

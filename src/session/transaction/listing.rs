@@ -17,9 +17,14 @@ pub struct Listing {
 impl Transactor {
     /// Hive's two columns have no room for a state, so only the extended form lists locks that are waited for.
     pub fn show_locks(&self, target: Option<&LockTarget>, extended: bool) -> Listing {
-        let within = target.map(LockTarget::object).unwrap_or_default();
-        let locks =
-            self.connection.warehouse.locks.locks().into_iter().filter(|lock| within.contains(&lock.claim.object));
+        // Hive's classic manager lists only the locks on the very object that is named.
+        let named = target.map(LockTarget::object);
+        let is_asked_for = |Lock { claim, holder, .. }: &Lock| {
+            named
+                .as_ref()
+                .is_none_or(|named| *named == claim.object || !holder.classic && named.contains(&claim.object))
+        };
+        let locks = self.connection.warehouse.locks.locks().into_iter().filter(is_asked_for);
         // Every writer has this one, so it would say nothing.
         let locks = locks.filter(|lock| lock.claim != on_file(Mode::SharedWrite) || lock.blocked_by.is_some());
         if !extended {

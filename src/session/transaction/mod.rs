@@ -197,10 +197,10 @@ impl Transactor {
         Ok(())
     }
 
-    /// Releases the connection's explicit locks on the target and beneath it.
+    /// Releases the connection's explicit locks on the target itself.
     pub fn unlock_table(&mut self, target: &LockTarget) -> Result<()> {
         let (object, held) = (target.object(), self.explicit_locks.len());
-        self.explicit_locks.retain(|(locked, _)| !object.contains(locked));
+        self.explicit_locks.retain(|(locked, _)| *locked != object);
         if self.explicit_locks.len() == held {
             bail!(NotFound, "{object} is not locked by this connection");
         }

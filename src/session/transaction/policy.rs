@@ -145,9 +145,10 @@ impl Policy {
         }
     }
 
+    /// As in Hive, this is one lock, with none on the ancestors.
     pub fn for_explicit_lock(self, target: &LockTarget, exclusive: bool) -> Vec<Claim> {
         let mode = if exclusive { Mode::Exclusive } else { Mode::Shared };
-        if is_lockable(&target.table) { self.on(target.object(), mode) } else { Vec::new() }
+        Vec::from_iter(self.on(target.object(), mode).pop().filter(|_| is_lockable(&target.table)))
     }
 
     fn on(self, object: Object, mode: Mode) -> Vec<Claim> {

@@ -13,6 +13,7 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
+use super::policy::Policy;
 use super::{Connection, Request};
 use crate::catalog::TableId;
 use crate::error::{Error, Result, bail, error};
@@ -155,7 +156,8 @@ impl HeldLocks {
     pub fn new(connection: &Connection, request: &Request, transaction: Option<u64>, explicit: bool) -> Self {
         let query = connection.warehouse.new_id();
         let (transaction, sql) = (transaction.unwrap_or(query), request.sql.clone());
-        let holder = Holder { connection: connection.id, query, transaction, explicit, sql };
+        let classic = matches!(Policy::of(&request.settings), Ok(Policy::Dummy));
+        let holder = Holder { connection: connection.id, query, transaction, explicit, classic, sql };
         Self { warehouse: connection.warehouse.clone(), holder: Arc::new(holder) }
     }
 

@@ -76,7 +76,7 @@ impl Fixture {
 fn assert_locks(policy: &str, sql: &str, expected: &[&str]) {
     let fixture = Fixture::new();
     let holder = fixture.holding(policy, sql);
-    assert_eq!(fixture.rows("SHOW LOCKS t"), expected);
+    assert_eq!(fixture.rows("SHOW LOCKS"), expected);
     run(&holder, "COMMIT");
     assert_eq!(fixture.rows("SHOW LOCKS EXTENDED"), [""; 0]);
 }
