@@ -1,9 +1,9 @@
 //! Table functions, which make any number of rows from each row: what LATERAL VIEW joins to.
 
-use super::coercion::{self, unify};
+use super::coercion::unify;
 use super::scalar::interleave;
 use super::{CallContext, Expr, FunctionInfo, FunctionKind, call};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::types::{Batch, Column, DataType};
 
 const FUNCTIONS: &[(&[&str], &str, &str)] = &[
@@ -69,7 +69,7 @@ impl Generator {
             }
             _ => {
                 let given: Vec<_> = types.iter().map(DataType::to_string).collect();
-                let wrong = crate::error::error!(Invalid, "{name} cannot take ({})", given.join(", "));
+                let wrong = error!(Invalid, "{name} cannot take ({})", given.join(", "));
                 return Err(wrong.with_hint(format!("usage: {}", info.usage)));
             }
         };

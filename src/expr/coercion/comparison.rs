@@ -6,6 +6,7 @@
 use super::{common_type, convert};
 use crate::error::{Result, bail};
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
+use crate::expr::scalar::Call;
 use crate::expr::{Comparison, Expr, Op};
 use crate::types::parse::{self, NANOS_PER_DAY};
 use crate::types::{DataType, Scalar};
@@ -133,8 +134,16 @@ fn compare_rows(comparison: Comparison, lefts: Vec<Expr>, rights: Vec<Expr>) -> 
     Ok(Expr::any((0..lefts.len()).map(decided_at).collect::<Result<Vec<_>>>()?).folded())
 }
 
+pub fn in_list(value: Expr, mut list: Vec<Expr>) -> Result<Expr> {
+    if list.iter().all(|item| item.as_literal().is_some()) {
+        return equals_any(value, list);
+    }
+    list.insert(0, value);
+    Call::operator("in", list).repeating_first(|mut args| equals_any(args.remove(0), args))
+}
+
 /// The OR of an equality for each item. Those between one expression and constants are gathered into a list.
-pub fn in_list(value: Expr, list: Vec<Expr>) -> Result<Expr> {
+fn equals_any(value: Expr, list: Vec<Expr>) -> Result<Expr> {
     let mut lists: Vec<(Expr, Vec<Scalar>)> = Vec::new();
     let mut others = Vec::new();
     for item in list {

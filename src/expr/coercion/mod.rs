@@ -94,7 +94,8 @@ pub(super) fn unify(values: Vec<Expr>, what: &str) -> Result<(Vec<Expr>, DataTyp
 
 /// For WHERE, ON and the operands of AND, OR and NOT. As in Hive 4, a number or a string is cast.
 pub fn condition(value: Expr) -> Result<Expr> {
-    if !can_cast(&value.data_type, &DataType::Boolean) {
+    let given = &value.data_type;
+    if !(given.is_numeric() || given.is_string() || matches!(given, DataType::Boolean | DataType::Null)) {
         bail!(Invalid, "a condition must be boolean, and {value} is {}", value.data_type);
     }
     Ok(convert(value, &DataType::Boolean))

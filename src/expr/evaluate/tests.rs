@@ -9,7 +9,7 @@ use fastrand::Rng;
 use super::{Evaluator, Predicate};
 use crate::error::ErrorKind;
 use crate::expr::{Arithmetic, CallContext, Comparison, Expr, Field, call, coercion};
-use crate::types::{Batch, Column, DataType, Scalar};
+use crate::types::{Batch, Column, Data, DataType, Scalar};
 
 const WORDS: [&str; 10] = [
     "",
@@ -144,4 +144,28 @@ fn only_a_value_that_a_row_has_can_overflow() {
         assert_eq!(evaluate(column).unwrap()[0].scalar(0), Scalar::Int(4));
     }
     assert_eq!(evaluate(values).unwrap_err().kind(), ErrorKind::Data);
+}
+
+#[test]
+fn decimals_give_the_same_answers_in_64_bits_as_in_128() {
+    let seed = fastrand::u64(..);
+    println!("seed {seed}");
+    let random = &mut Rng::with_seed(seed);
+    for _ in 0..2000 {
+        let types = [(); 3].map(|()| {
+            let precision = random.u8(19..=38);
+            DataType::Decimal { precision, scale: random.u8(..=precision) / random.u8(1..8) }
+        });
+        let fields = [0, 1].map(|side| Field::new("c", types[side].clone()));
+        let operators = [Arithmetic::Add, Arithmetic::Subtract, Arithmetic::Multiply, Arithmetic::Divide];
+        let results = operators.map(|op| coercion::arithmetic(op, fields[0].expr(), fields[1].expr()).unwrap());
+        let exprs = [&results[..], &[fields[0].expr().cast(&types[2])]].concat();
+        let values = [(); 2].map(|()| random.i64(..) >> random.u32(..64));
+        let wide = |value: i64| Column::new(Data::Wide(vec![i128::from(value)].into()), None);
+        let [narrow, wide] = [values.map(|value| vec![value].into()), values.map(wide)].map(|columns| {
+            let results = Evaluator::new(&exprs, &fields).unwrap().evaluate(&Batch::new(columns.into(), 1)).unwrap();
+            results.iter().map(|result| result.scalar(0)).collect::<Vec<_>>()
+        });
+        assert_eq!(narrow, wide, "{values:?} as {types:?}");
+    }
 }

@@ -6,6 +6,7 @@
 
 use arrow_buffer::{NullBuffer, i256};
 
+use super::compare::equal_to;
 use super::lanes::{self, Lanes, each_valid};
 use crate::error::{Result, error};
 use crate::expr::Arithmetic;
@@ -125,6 +126,9 @@ struct Decimals {
 
 impl Decimals {
     fn apply(&self, left: &Column, right: &Column, nulls: Option<NullBuffer>) -> Column {
+        if let Some(quotients) = self.divide_in_64_bits(left, right) {
+            return quotients.with_more_nulls(nulls.as_ref());
+        }
         if let Some(values) = self.in_64_bits(left, right) {
             return Column::new(Data::Int(values.into()), nulls);
         }
@@ -144,6 +148,22 @@ impl Decimals {
         if self.op == Arithmetic::Multiply { (left + right, [0, 0]) } else { (common, [common - left, common - right]) }
     }
 
+    fn divide_in_64_bits(&self, left: &Column, right: &Column) -> Option<Column> {
+        let shift = (self.scale + self.scales[1]).checked_sub(self.scales[0]);
+        let shift = shift.filter(|&shift| self.op == Arithmetic::Divide && shift <= 18)?;
+        let (rows, divisors) = (left.len(), lanes::ints(right)?);
+        let quotients = divide_rounded(&scale_up(lanes::ints(left)?, shift)?, &divisors, rows)?;
+        let nulls = match divisors {
+            Lanes::Each(divisors) => Some((!&equal_to(&divisors, 0)).into()),
+            Lanes::Same(divisor) => (divisor == 0).then(|| NullBuffer::new_null(rows)),
+        };
+        self.all_fit(&quotients).then(|| Column::new(Data::Int(quotients.into()), nulls))
+    }
+
+    fn all_fit(&self, values: &[i64]) -> bool {
+        self.precision > 18 || values.iter().all(|&value| fits_precision(value.into(), self.precision))
+    }
+
     fn in_64_bits(&self, left: &Column, right: &Column) -> Option<Vec<i64>> {
         let (rows, (exact_scale, gains)) = (left.len(), self.exact_scale());
         if exact_scale != self.scale
@@ -153,8 +173,7 @@ impl Decimals {
         }
         let (left, right) = (scale_up(lanes::ints(left)?, gains[0])?, scale_up(lanes::ints(right)?, gains[1])?);
         let (values, bits) = without_overflow(self.op, &left, &right, rows)?;
-        let limit = u64::try_from(power_of_ten(self.precision)).unwrap_or(u64::MAX);
-        (1 << bits < limit || values.iter().all(|value| value.unsigned_abs() < limit)).then_some(values)
+        (fits_precision(1 << bits, self.precision) || self.all_fit(&values)).then_some(values)
     }
 
     #[inline]
@@ -189,6 +208,16 @@ impl Decimals {
         }?;
         decimal::divide_long(exact, long_power_of_ten(exact_scale.checked_sub(self.scale)?)?)
     }
+}
+
+/// The quotients, with halves rounded away from zero, if they all fit. A divisor of zero counts as one.
+pub fn divide_rounded(dividends: &Lanes<i64>, divisors: &Lanes<i64>, rows: usize) -> Option<Vec<i64>> {
+    let (quotients, seen) = lanes::zip(dividends, divisors, rows, |seen: &mut u64, a, b| {
+        let size = (a.unsigned_abs() + b.unsigned_abs() / 2) / b.unsigned_abs().max(1);
+        *seen |= size;
+        (size as i64).wrapping_mul((a ^ b) >> 63 | 1)
+    });
+    i64::try_from(seen).is_ok().then_some(quotients)
 }
 
 /// The values times 10^`digits`, if it is certain that they all fit.

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::arithmetic::scale_up;
+use super::arithmetic::{divide_rounded, scale_up};
 use super::lanes::{self, Lanes, each_valid};
 use crate::error::{Result, bail};
 use crate::expr::decimal::{self, fits_precision, power_of_ten, precision_and_scale};
 use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE};
 use crate::types::{Column, Data, DataType, Lists, Texts, TextsBuilder, View, format};
 
-/// Whether some value of one type converts to the other.
+/// Whether Hive allows the cast.
 pub fn can_cast(from: &DataType, to: &DataType) -> bool {
     use DataType::{Array, Binary, Boolean, Date, Map, Null, Struct, Timestamp};
     let is_number = |data_type: &DataType| data_type.is_numeric() || matches!(data_type, Boolean | Timestamp);
@@ -23,6 +23,7 @@ pub fn can_cast(from: &DataType, to: &DataType) -> bool {
             from.len() == to.len() && from.iter().zip(to.iter()).all(|(a, b)| can_cast(&a.data_type, &b.data_type))
         }
         (_, Binary) => from.is_text(),
+        (Date, _) if is_number(to) => true,
         _ if from.is_string() => !to.is_nested() && *to != Null,
         _ => from == to || to.is_string() || is_number(from) && is_number(to),
     }
@@ -51,7 +52,10 @@ pub fn cast(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     }
     let rows = column.len();
     let converted = match column.data() {
-        _ if *from == DataType::Null => return Ok(Column::all_null(to, rows)),
+        // Hive lets a date be cast to a number, and the result is always NULL.
+        _ if *from == DataType::Null || *from == DataType::Date && (to.is_numeric() || *to == DataType::Boolean) => {
+            return Ok(Column::all_null(to, rows));
+        }
         Data::Constant { value, .. } => cast(value, from, to)?.repeat(0, rows),
         Data::Dictionary { codes, values } if values.len() < rows => {
             Column::dictionary(codes.clone(), &Arc::new(cast(values, from, to)?))
@@ -143,9 +147,16 @@ fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
             float_column(values, to)
         }
         DataType::Decimal { precision, scale: to_scale } => {
-            let always_fits = precision > 18 || precision - to_scale >= digits - scale;
-            let gained = to_scale.checked_sub(scale).filter(|_| always_fits);
-            match narrow.zip(gained).and_then(|(values, gained)| scale_up(Lanes::Each(values.clone()), gained)) {
+            // Rounding up may add a whole digit.
+            let always_fits = precision > 18 || precision - to_scale >= digits - scale + u8::from(to_scale < scale);
+            let rescaled = |values: Lanes<i64>| match to_scale.checked_sub(scale) {
+                Some(gained) => scale_up(values, gained),
+                None => {
+                    let unit = Lanes::Same(power_of_ten(scale - to_scale).try_into().ok()?);
+                    divide_rounded(&values, &unit, column.len()).map(|rounded| Lanes::Each(rounded.into()))
+                }
+            };
+            match narrow.filter(|_| always_fits).and_then(|values| rescaled(Lanes::Each(values.clone()))) {
                 Some(Lanes::Each(values)) => Column::new(Data::Int(values), None),
                 _ => each(&|value| decimal::rescale(value, scale, to_scale).filter(|&v| fits_precision(v, precision))),
             }

@@ -28,13 +28,14 @@ pub enum Token {
 }
 
 impl Pattern {
-    /// `escape` makes a following `%`, `_` or escape stand for itself. Before anything else it is ordinary.
-    pub fn new(pattern: &str, escape: Option<char>) -> Self {
+    /// `escape` is the text of an ESCAPE clause: a character that makes a following `%`, `_` or escape stand for
+    /// itself. Without the clause a backslash does that, but as in Hive only for the two wildcards.
+    pub fn new(pattern: &str, escape: Option<&str>) -> Self {
+        let escapable = |next: char| "%_".contains(next) || escape.is_some_and(|escape| escape.starts_with(next));
         let mut tokens = Vec::new();
         let mut characters = pattern.chars().peekable();
         while let Some(character) = characters.next() {
-            let escaped =
-                characters.next_if(|&next| Some(character) == escape && ['%', '_', character].contains(&next));
+            let escaped = characters.next_if(|&next| escape.unwrap_or("\\").starts_with(character) && escapable(next));
             match (escaped, character) {
                 (None, '%') => tokens.push(Token::AnyString),
                 (None, '_') => tokens.push(Token::AnyCharacter),
@@ -154,12 +155,17 @@ fn matches_tokens(tokens: &[Token], text: &[u8]) -> bool {
     loop {
         match (tokens.get(token), text.get(offset)) {
             (None, None) => return true,
+            (Some(Token::AnyString), _) if token + 1 == tokens.len() => return true,
             (Some(Token::AnyString), _) => retry = Some((token, offset)),
             (Some(Token::AnyCharacter), Some(_)) => offset = after_character(offset),
             (Some(Token::Byte(wanted)), Some(byte)) if wanted == byte => offset += 1,
             _ => match retry {
                 Some((any_string, from)) if from < text.len() => {
                     (token, offset) = (any_string, after_character(from));
+                    if let Some(Token::Byte(next)) = tokens.get(token + 1) {
+                        let Some(skipped) = memchr::memchr(*next, &text[offset..]) else { return false };
+                        offset += skipped;
+                    }
                     retry = Some((token, offset));
                 }
                 _ => return false,

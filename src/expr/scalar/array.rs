@@ -1,5 +1,7 @@
 //! Functions that reorder, pick from and combine the elements of arrays.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashSet;
 
 use super::call::Parameter::{Array, Integer, Text};
@@ -19,7 +21,12 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["sort_array", "array_sort", "list_sort"],
         "sort_array(array)",
         "In ascending order, with NULLs first.",
-        |call| rearrange(call.takes(&[Array])?, |_, items| items.sort()),
+        |call| {
+            if matches!(item_type(call.type_of(0)), DataType::Map(..)) {
+                return rearrange(call.takes(&[Array])?, |_, maps| maps.sort_by_cached_key(sorted_entries));
+            }
+            rearrange(call.takes(&[Array])?, |_, items| items.sort())
+        },
     ),
     function(
         &["sort_array_by"],
@@ -105,6 +112,11 @@ fn rearrange(call: Call, change: impl Fn(Row, &mut Vec<Scalar>) + Send + Sync + 
         change(row, &mut items);
         Some(Scalar::List(items.into()))
     })
+}
+
+/// Maps are ordered by their entries, in the order of their keys.
+fn sorted_entries(map: &Scalar) -> Option<BTreeSet<Scalar>> {
+    if let Scalar::List(entries) = map { Some(entries.iter().cloned().collect()) } else { None }
 }
 
 fn two_arrays(call: Call) -> Result<Call> {

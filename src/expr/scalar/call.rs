@@ -5,8 +5,10 @@ use std::sync::Arc;
 use crate::error::{Error, Result, bail, error};
 use crate::expr::coercion::convert;
 use crate::expr::function::{Kernel, Traits};
-use crate::expr::{CallContext, Expr, Function, Op};
+use crate::expr::{CallContext, Evaluator, Expr, Field, Function, Op};
 use crate::types::{Batch, Column, DataType, Scalar};
+
+const MAX_COPIED_NODES: usize = 32;
 
 /// What a parameter accepts. As in Hive, numbers, strings and times convert freely.
 #[derive(Clone, Copy, PartialEq)]
@@ -172,6 +174,21 @@ impl<'a> Call<'a> {
     pub fn volatile(mut self) -> Self {
         self.traits.volatile = true;
         self
+    }
+
+    /// Finishes a call that `build` defines by an expression in which the first argument occurs several times.
+    /// One that is volatile or large is computed once and passed in: copies would differ, or double with each nesting.
+    pub fn repeating_first(mut self, build: fn(Vec<Expr>) -> Result<Expr>) -> Result<Expr> {
+        if !self.args[0].is_volatile() && self.args[0].nodes().nth(MAX_COPIED_NODES).is_none() {
+            return build(self.args);
+        }
+        let fields: Vec<_> = self.args.iter().map(|arg| Field::new(self.name, arg.data_type.clone())).collect();
+        let stand_in =
+            |(arg, field): (&Expr, &Field)| if arg.as_literal().is_some() { arg.clone() } else { field.expr() };
+        let body = build(self.args.iter().zip(&fields).map(stand_in).collect())?;
+        let evaluator = Evaluator::new(std::slice::from_ref(&body), &fields)?;
+        self.traits.sees_nulls = true;
+        self.columns(body.data_type, move |args| Ok(evaluator.clone().evaluate(args)?.remove(0)))
     }
 
     /// Finishes the call with a kernel that works on whole columns.

@@ -1,15 +1,15 @@
 //! The current time, Unix times, time zones, and times written by a pattern.
 
-use super::call::Parameter::{Integer, Text, Timestamp};
+use super::call::Parameter::{Any, Integer, Text, Timestamp};
 use super::rows::{Prepared, Row};
 use super::time_pattern::TimePattern;
 use super::zone::Zone;
 use super::{Builtin, Call, date, function};
 use crate::error::{Result, error};
-use crate::expr::Expr;
 use crate::expr::coercion::convert;
-use crate::types::DataType;
+use crate::expr::{Expr, Op};
 use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
+use crate::types::{DataType, Scalar};
 
 const SECOND: i128 = NANOS_PER_SECOND as i128;
 
@@ -40,8 +40,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         "A time as a string; NULL if the pattern is not valid.",
         |call| {
             let zone = Zone::of_session(call.context)?;
-            let (call, pattern) =
-                with_pattern(as_timestamp(call.takes(&[super::call::Parameter::Any, Text])?)?, 1, "")?;
+            let (call, pattern) = with_pattern(as_timestamp(call.takes(&[Any, Text])?)?, 1, "")?;
             call.strings(move |row, out| write(row, out, &pattern, row.wide(0), zone))
         },
     ),
@@ -82,6 +81,21 @@ pub const FUNCTIONS: &[Builtin] = &[
         shift(call, Zone::instant)
     }),
     function(
+        &["tumbling_window"],
+        "tumbling_window(time, length[, origin])",
+        "The start of the window that a time is in. Windows count from 1970, or from the origin.",
+        |call| {
+            let call = call.takes_some(2, &[Timestamp, Any, Timestamp])?;
+            if *call.type_of(1) != DataType::IntervalDayTime {
+                return Err(call.expected(1, "an interval of days, hours, minutes or seconds"));
+            }
+            call.wides(DataType::Timestamp, |row| {
+                let since_origin = row.wide(0) - row.with(2).map_or(0, |row| row.wide(2));
+                in_range(row.wide(0) - since_origin.checked_rem_euclid(row.wide(1))?)
+            })
+        },
+    ),
+    function(
         &["to_epoch_milli", "epoch_ms"],
         "to_epoch_milli(time)",
         "The milliseconds since 1970 of a UTC time.",
@@ -101,16 +115,22 @@ fn now(call: &Call) -> Result<Expr> {
         }
         None => Zone::of_session(call.context)?.local_time(call.context.now - call.context.now % 1_000_000),
     };
-    Ok(Expr::literal(crate::types::Scalar::Int(time), DataType::Timestamp))
+    Ok(Expr::literal(Scalar::Int(time), DataType::Timestamp))
 }
 
 /// Makes the first argument a TIMESTAMP. A string whose time is malformed still gives its date, as in Hive.
 fn as_timestamp(mut call: Call) -> Result<Call> {
     match call.type_of(0) {
         string if string.is_string() => {
-            let readings = [DataType::Timestamp, DataType::Date]
-                .map(|to| convert(convert(call.args[0].clone(), &to), &DataType::Timestamp));
-            call.args[0] = Expr::new(crate::expr::Op::Coalesce, readings.into(), DataType::Timestamp).folded();
+            let reading = Call::operator("timestamp", vec![call.args.remove(0)]).repeating_first(|args| {
+                let read = |to| convert(convert(args[0].clone(), to), &DataType::Timestamp);
+                Ok(Expr::new(
+                    Op::Coalesce,
+                    vec![read(&DataType::Timestamp), read(&DataType::Date)],
+                    DataType::Timestamp,
+                ))
+            });
+            call.args.insert(0, reading?.folded());
             Ok(call)
         }
         _ if call.args.is_empty() => Ok(call),

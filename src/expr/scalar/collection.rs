@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_buffer::NullBuffer;
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use hashbrown::HashMap;
 
 use super::call::Parameter::{Any, Array, Integer, Map};
@@ -11,9 +11,8 @@ use crate::error::{Result, bail, error};
 use crate::expr::coercion::{self, common_type, unify};
 use crate::expr::kernels::cast::own_items;
 use crate::expr::kernels::compare::compare;
-use crate::expr::kernels::lanes::each_valid;
-use crate::expr::{Comparison, Expr, Op};
-use crate::types::{Batch, Column, Data, DataType, Lists, Scalar, StructField};
+use crate::expr::{Comparison, Expr};
+use crate::types::{Column, Data, DataType, Lists, Scalar, StructField};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["array", "list_value"], "array(a, ...)", "An array of the arguments.", |mut call| {
@@ -74,7 +73,7 @@ pub const FUNCTIONS: &[Builtin] = &[
                 let (lists, sought) = (args.columns[0].lists(), &args.columns[1]);
                 let found = find(&lists, &lists.items, sought).into_iter().enumerate();
                 let found = found.map(|(row, item)| item.is_some() && !args.columns[0].is_null(row));
-                Ok(found.collect::<arrow_buffer::BooleanBuffer>().into())
+                Ok(found.collect::<BooleanBuffer>().into())
             })
         },
     ),

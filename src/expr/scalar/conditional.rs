@@ -7,7 +7,7 @@ use crate::expr::coercion::{self, common_type, unify};
 use crate::expr::kernels::compare::compare;
 use crate::expr::kernels::merge::{Piece, merge};
 use crate::expr::{Comparison, Expr, Op};
-use crate::types::{Column, DataType};
+use crate::types::{Batch, Column, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["if"], "if(condition, a, b)", "`a` if the condition is true, and otherwise `b`.", |call| {
@@ -23,8 +23,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         coercion::case(vec![(tested.null_test().folded(), b)], Some(a))
     }),
     function(&["nullif"], "nullif(a, b)", "NULL if `a` equals `b`, and otherwise `a`.", |call| {
-        let [a, b] = call.takes(&[Any; 2])?.into_args();
-        coercion::case(vec![(coercion::compare(Comparison::Equal, a.clone(), b)?, Expr::null(DataType::Null))], Some(a))
+        call.takes(&[Any; 2])?.repeating_first(|mut args| {
+            let equal = coercion::compare(Comparison::Equal, args[0].clone(), args.remove(1))?;
+            coercion::case(vec![(equal, Expr::null(DataType::Null))], args.pop())
+        })
     }),
     function(&["isnull"], "isnull(x)", "Whether `x` is NULL.", |call| {
         Ok(call.takes(&[Any])?.args.remove(0).null_test())
@@ -43,14 +45,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         extreme(call, Comparison::Less)
     }),
     function(&["field"], "field(x, a, ...)", "The position of `x` among the other arguments, or 0.", |call| {
-        let mut args = call.takes_many(2, &[Any])?.args;
-        let sought = args.remove(0);
-        let kind = |of: &DataType| (of.is_string(), of.is_numeric());
-        let comparable = (1i64..).zip(args).filter(|(_, arg)| kind(&arg.data_type) == kind(&sought.data_type));
-        let branch = |(position, arg)| {
-            Ok((coercion::compare(Comparison::Equal, sought.clone(), arg)?, Expr::literal(position, DataType::Int)))
-        };
-        coercion::case(comparable.map(branch).collect::<Result<_>>()?, Some(Expr::literal(0, DataType::Int)))
+        call.takes_many(2, &[Any])?.repeating_first(field)
     }),
     function(
         &["assert_true"],
@@ -83,6 +78,9 @@ pub const FUNCTIONS: &[Builtin] = &[
             Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
         },
     ),
+    function(&["current_catalog"], "current_catalog()", "`hive`, the only catalog.", |call| {
+        call.takes(&[]).map(|_| text("hive"))
+    }),
     function(&["version"], "version()", "The version of skep.", |call| {
         call.takes(&[]).map(|_| text(env!("CARGO_PKG_VERSION")))
     }),
@@ -95,6 +93,17 @@ fn text(value: &str) -> Expr {
 fn is(call: Call, wanted: bool) -> Result<Expr> {
     let [tested] = call.takes(&[Any])?.into_args();
     Ok(coercion::condition(tested)?.compare(Comparison::NullSafeEqual, Expr::boolean(wanted)).folded())
+}
+
+/// As in Hive, a string never equals a number here.
+fn field(mut args: Vec<Expr>) -> Result<Expr> {
+    let sought = args.remove(0);
+    let kind = |of: &DataType| (of.is_string(), of.is_numeric());
+    let comparable = (1i64..).zip(args).filter(|(_, arg)| kind(&arg.data_type) == kind(&sought.data_type));
+    let branch = |(position, arg)| {
+        Ok((coercion::compare(Comparison::Equal, sought.clone(), arg)?, Expr::literal(position, DataType::Int)))
+    };
+    coercion::case(comparable.map(branch).collect::<Result<_>>()?, Some(Expr::literal(0, DataType::Int)))
 }
 
 fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
@@ -119,7 +128,7 @@ fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
 
 /// It is volatile so that nothing computes it early, or for a row that does not reach it.
 fn raise_error(call: Call, result: DataType) -> Expr {
-    let kernel = |args: &crate::types::Batch| {
+    let kernel = |args: &Batch| {
         Err(error!(Data, "{}", args.columns[0].scalar(0).as_str().unwrap_or("raise_error was called with NULL")))
     };
     call.seeing_nulls().fallible().volatile().finish(result, std::sync::Arc::new(kernel))

@@ -1,11 +1,13 @@
 //! The fields of dates and timestamps, and counting in the calendar. A result outside the years 0 to 9999 is NULL.
 
-use super::call::Parameter::{self, Any, Date, Integer, Text, Timestamp};
+use super::call::Parameter::{Any, Boolean, Date, Integer, Text, Timestamp};
+use super::rows::Row;
 use super::{Builtin, Call, function};
 use crate::error::{Result, error};
 use crate::expr::kernels::cast::text_to_timestamp;
 use crate::expr::kernels::lanes;
 use crate::expr::{Expr, call as call_function};
+use crate::types::format::write_date;
 use crate::types::parse::{
     DATE_RANGE, NANOS_PER_DAY, NANOS_PER_SECOND, checked_days_from_civil, civil_from_days, days_from_civil,
     days_in_month, split_timestamp, take_time,
@@ -15,6 +17,12 @@ use crate::types::{Column, Data, DataType};
 const NANOS_PER_MINUTE: i64 = 60 * NANOS_PER_SECOND;
 const NANOS_PER_HOUR: i64 = 60 * NANOS_PER_MINUTE;
 pub const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
+#[rustfmt::skip]
+pub const MONTHS: [&str; 12] = [
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+];
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["year"], "year(date)", "The year, or an interval's years.", |call| match call.type_of(0) {
@@ -45,6 +53,12 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["weekofyear", "week"], "weekofyear(date)", "The ISO week, which starts on a Monday.", |call| {
         call.takes(&[Date])?
             .ints(DataType::Int, |row| Some((day_of_year(row.int(0) - weekday(row.int(0)) + 3) + 6) / 7))
+    }),
+    function(&["dayname"], "dayname(date)", "The English name of the day of the week.", |call| {
+        name(call, |days| WEEKDAYS[weekday(days) as usize])
+    }),
+    function(&["monthname"], "monthname(date)", "The English name of the month.", |call| {
+        name(call, |days| MONTHS[civil_from_days(days).1 as usize - 1])
     }),
     function(&["hour"], "hour(time)", "The hour of a timestamp, a time of day or an interval.", |call| {
         time_field(call, NANOS_PER_HOUR, 24)
@@ -178,6 +192,13 @@ fn date_field(call: Call, field: fn(&[i64]) -> Vec<i64>) -> Result<Expr> {
     call.takes(&[Date])?.columns(DataType::Int, move |args| Ok(field(&args.columns[0].ints()).into()))
 }
 
+fn name(call: Call, of_date: fn(i64) -> &'static str) -> Result<Expr> {
+    call.takes(&[Date])?.strings(move |row, out| {
+        out.extend_from_slice(of_date(row.int(0)).as_bytes());
+        Some(())
+    })
+}
+
 fn interval_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
     call.takes(&[Any])?.ints(DataType::Int, move |row| Some((row.wide(0) / i128::from(unit)) as i64 % units_in_next))
 }
@@ -209,10 +230,8 @@ pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
 }
 
 /// Several of Hive's functions give a date as a string.
-fn date_string(call: Call, date: fn(super::rows::Row) -> Option<i64>) -> Result<Expr> {
-    call.strings(move |row, out| {
-        date(row).filter(|days| DATE_RANGE.contains(days)).map(|days| crate::types::format::write_date(out, days))
-    })
+fn date_string(call: Call, date: fn(Row) -> Option<i64>) -> Result<Expr> {
+    call.strings(move |row, out| date(row).filter(|days| DATE_RANGE.contains(days)).map(|days| write_date(out, days)))
 }
 
 pub fn truncate_date(call: Call) -> Result<Expr> {
@@ -239,7 +258,7 @@ fn floor(call: Call, day: fn(i64) -> i64, unit: i64) -> Result<Expr> {
 }
 
 fn months_between(call: Call) -> Result<Expr> {
-    call.takes_some(2, &[Timestamp, Timestamp, Parameter::Boolean])?.floats(DataType::Double, |row| {
+    call.takes_some(2, &[Timestamp, Timestamp, Boolean])?.floats(DataType::Double, |row| {
         let [end, start] = [0, 1].map(|arg| {
             let (days, nanos) = split_timestamp(row.wide(arg));
             let (year, month, day) = civil_from_days(days);

@@ -5,6 +5,7 @@ use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
 use super::call::Parameter::{Any, Bytes, Integer};
+use super::collection::item_type;
 use super::{Builtin, Call, function};
 use crate::error::Result;
 use crate::expr::Expr;
@@ -112,7 +113,7 @@ fn hash_value(value: &Scalar, data_type: &DataType, seed: u64) -> u64 {
             .zip(fields.iter())
             .fold(seed, |seed, (value, field)| hash_value(value, &field.data_type, seed)),
         (Scalar::List(items), _) => {
-            let item_type = super::collection::item_type(data_type);
+            let item_type = item_type(data_type);
             items.iter().fold(seed, |seed, item| hash_value(item, &item_type, seed))
         }
         _ => seed,

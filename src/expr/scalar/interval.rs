@@ -2,6 +2,7 @@
 
 use super::call::Parameter::{Integer, Number, Text};
 use super::date::{add_days, add_months};
+use super::rows::Row;
 use super::{Builtin, Call, function};
 use crate::error::Result;
 use crate::expr::coercion::convert;
@@ -48,7 +49,7 @@ fn units(call: Call, unit: i128, result: DataType) -> Result<Expr> {
 fn interval(
     call: Call,
     result: DataType,
-    compute: impl Fn(super::rows::Row) -> Option<i128> + Send + Sync + 'static,
+    compute: impl Fn(Row) -> Option<i128> + Send + Sync + 'static,
 ) -> Result<Expr> {
     let limit = i128::from(i32::MAX) * if result == DataType::IntervalDayTime { DAY } else { 1 };
     call.wides(result, move |row| compute(row).filter(|value| (-limit..=limit).contains(value)))

@@ -3,8 +3,9 @@
 use regex::{Captures, Regex};
 
 use super::call::Parameter::{Integer, Text};
+use super::collection::map_of;
 use super::java_regex::compile;
-use super::rows::{Prepared, Row};
+use super::rows::{Prepared, Row, check_length};
 use super::{Builtin, Call, function};
 use crate::error::{Result, bail, error};
 use crate::expr::kernels::like::Pattern;
@@ -102,16 +103,16 @@ pub const FUNCTIONS: &[Builtin] = &[
 
 fn like(call: Call) -> Result<Expr> {
     let call = call.takes_some(2, &[Text; 3])?;
-    let escape = match call.constant(2)?.as_str().map(|escape| escape.chars().collect::<Vec<_>>()).as_deref() {
-        None => Some('\\'),
-        Some([]) => None,
-        Some(&[escape]) => Some(escape),
-        Some(_) => bail!(Invalid, "the ESCAPE of LIKE must be one character"),
-    };
-    if let Some(pattern) = call.literal(1).and_then(Scalar::as_str).map(|pattern| Pattern::new(pattern, escape)) {
+    let escape = call.constant(2)?.as_str().map(String::from);
+    if escape.as_ref().is_some_and(|escape| escape.chars().count() > 1) {
+        bail!(Invalid, "the ESCAPE of LIKE must be one character");
+    }
+    if let Some(pattern) =
+        call.literal(1).and_then(Scalar::as_str).map(|pattern| Pattern::new(pattern, escape.as_deref()))
+    {
         return test_all(call, pattern);
     }
-    call.bools(move |row| Some(Pattern::new(row.text(1), escape).matches(row.bytes(0))))
+    call.bools(move |row| Some(Pattern::new(row.text(1), escape.as_deref()).matches(row.bytes(0))))
 }
 
 fn test_all(call: Call, pattern: Pattern) -> Result<Expr> {
@@ -173,7 +174,7 @@ fn expand(replacement: &str, groups: &Captures, out: &mut Vec<u8>) -> Result<()>
             (groups.get(group).map(|group| group.as_str()), digits)
         };
         out.extend_from_slice(text.unwrap_or_default().as_bytes());
-        super::rows::check_length(out.len())?;
+        check_length(out.len())?;
         rest = &after[used..];
     }
     out.extend_from_slice(rest.as_bytes());
@@ -197,7 +198,7 @@ fn string_to_map(call: Call) -> Result<Expr> {
             within.with(row, |within| {
                 let mut pairs: Vec<_> = split(row.text(0), between, usize::MAX).collect();
                 while pairs.len() > 1 && pairs.pop_if(|pair| pair.is_empty()).is_some() {}
-                Some(super::collection::map_of(pairs.into_iter().map(|pair| {
+                Some(map_of(pairs.into_iter().map(|pair| {
                     let mut halves = split(pair, within, 2);
                     (halves.next().into(), halves.next().into())
                 })))

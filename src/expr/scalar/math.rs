@@ -48,8 +48,10 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["cos"], "cos(x)", "The cosine.", |call| of_double(call, f64::cos)),
     function(&["tan"], "tan(x)", "The tangent.", |call| of_double(call, f64::tan)),
     function(&["cot"], "cot(x)", "The cotangent.", |call| of_double(call, |x| 1.0 / x.tan())),
-    function(&["asin"], "asin(x)", "The arc sine.", |call| of_double(call, f64::asin)),
-    function(&["acos"], "acos(x)", "The arc cosine.", |call| of_double(call, f64::acos)),
+    function(&["asin"], "asin(x)", "The arc sine; NULL outside -1 to 1.", |call| {
+        on_domain(call, f64::asin, |x| x.abs() > 1.0)
+    }),
+    function(&["acos"], "acos(x)", "The arc cosine.", |call| on_domain(call, f64::acos, |x| x.abs() > 1.0)),
     function(&["atan"], "atan(x)", "The arc tangent.", |call| of_double(call, f64::atan)),
     function(&["atan2"], "atan2(y, x)", "The angle of the point (`x`, `y`).", |call| {
         call.takes(&[Double; 2])?.floats(DataType::Double, |row| Some(row.float(0).atan2(row.float(1))))

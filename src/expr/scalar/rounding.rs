@@ -1,10 +1,12 @@
 //! Rounding numbers. A floating-point number is rounded by the digits that it prints as, so 1.005 rounds to 1.01.
 
 use super::call::Parameter::{Integer, Number};
+use super::rows::Row;
 use super::{Builtin, Call, date, function};
 use crate::error::{Result, error};
 use crate::expr::Expr;
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
+use crate::expr::kernels::lanes;
 use crate::types::DataType;
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -102,12 +104,15 @@ pub fn shortest_digits(value: f64, is_single: bool) -> Option<(i128, i64)> {
 
 fn round(call: Call, mode: Mode) -> Result<Expr> {
     let call = call.takes_some(1, &[Number, Integer])?;
+    // To Hive's `trunc`, but not its `round`, NULL digits are none.
+    let call = if mode == Mode::Down { call.seeing_nulls() } else { call };
     let given = call.type_of(0).clone();
-    let digits = |row: super::rows::Row| row.int_or(1, 0).clamp(-1000, 1000);
+    let digits = |row: Row| row.int_or(1, 0).clamp(-1000, 1000);
     if let Some((least, greatest)) = given.integer_range() {
         let name = call.name.to_owned();
         return call.fallible().ints(given.clone(), move |row| {
-            let rounded = mode.round_exact(row.wide(0), 0, digits(row), 0).and_then(|value| value.try_into().ok());
+            let rounded =
+                mode.round_exact(row.with(0)?.wide(0), 0, digits(row), 0).and_then(|value| value.try_into().ok());
             let fitting = rounded.filter(|value| (least..=greatest).contains(value));
             fitting
                 .or_else(|| row.fail(error!(Data, "integer overflow: {name} of {} does not fit {given}", row.int(0))))
@@ -115,7 +120,7 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
     }
     let DataType::Decimal { precision, scale: from } = given else {
         let is_single = given == DataType::Float;
-        return call.floats(given, move |row| Some(mode.round_float(row.float(0), digits(row), is_single)));
+        return call.floats(given, move |row| Some(mode.round_float(row.with(0)?.float(0), digits(row), is_single)));
     };
     let wanted = if call.args.len() == 1 { Some(0) } else { call.literal(1).and_then(|digits| digits.as_int()) };
     let (precision, scale) = match wanted {
@@ -128,8 +133,12 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
         }
         None => ((precision + 1).min(38), from),
     };
+    if mode == Mode::HalfUp && wanted == Some(scale.into()) {
+        return Ok(call.casting(0, &DataType::Decimal { precision, scale }).args.remove(0));
+    }
     call.wides(DataType::Decimal { precision, scale }, move |row| {
-        mode.round_exact(row.wide(0), from, digits(row), scale).filter(|&value| fits_precision(value, precision))
+        mode.round_exact(row.with(0)?.wide(0), from, digits(row), scale)
+            .filter(|&value| fits_precision(value, precision))
     })
 }
 
@@ -146,7 +155,7 @@ fn whole(call: Call, mode: Mode) -> Result<Expr> {
             // The ceiling is the floor, mirrored.
             let sign = if mode == Mode::Floor { 1.0 } else { -1.0 };
             let values = args.columns[0].floats();
-            Ok(crate::expr::kernels::lanes::map(&values, move |value| ((value * sign).floor() * sign) as i64).into())
+            Ok(lanes::map(&values, move |value| ((value * sign).floor() * sign) as i64).into())
         }),
     }
 }

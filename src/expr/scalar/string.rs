@@ -5,14 +5,14 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::call::Parameter::{Any, Bytes, Integer, Text};
-use super::rows::{Row, check_length};
+use super::rows::{Row, check_batch, check_length};
 use super::{Builtin, Call, function};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes;
-use crate::types::parse::{character_count, character_offset};
-use crate::types::{Batch, Column, DataType, Scalar, Texts, TextsBuilder, View};
+use crate::types::parse::{character_count, character_offset, fit_string};
+use crate::types::{Batch, Column, Data, DataType, Scalar, Texts, TextsBuilder, View};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["length", "character_length", "char_length", "len"], "length(s)", "The number of characters.", |call| {
@@ -311,8 +311,7 @@ fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String)
                     in_place(&mut out[start..]);
                 });
             } else {
-                changed
-                    .push(crate::types::parse::fit_string(in_full(&String::from_utf8_lossy(text)).as_bytes(), &result));
+                changed.push(fit_string(in_full(&String::from_utf8_lossy(text)).as_bytes(), &result));
             }
         }
         Ok(changed.finish().into())
@@ -322,7 +321,7 @@ fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String)
 fn concatenate(args: &Batch) -> Result<Column> {
     // A constant keeps its one value, which every row finds at position 0.
     let source = |column: &Column| match column.data() {
-        crate::types::Data::Constant { value, .. } => (value.texts(), 0),
+        Data::Constant { value, .. } => (value.texts(), 0),
         _ => (column.texts(), usize::MAX),
     };
     let sources: Vec<_> = args.columns.iter().map(source).collect();
@@ -330,7 +329,7 @@ fn concatenate(args: &Batch) -> Result<Column> {
     for row in 0..args.rows {
         let parts = sources.iter().map(|(texts, mask)| texts.get(row & mask));
         check_length(parts.clone().map(<[u8]>::len).sum())?;
-        super::rows::check_batch(joined.memory_bytes())?;
+        check_batch(joined.memory_bytes())?;
         joined.push_with(|out| parts.for_each(|part| out.extend_from_slice(part)));
     }
     Ok(joined.finish().into())

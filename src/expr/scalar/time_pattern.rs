@@ -1,6 +1,6 @@
 //! Java's date patterns, such as `yyyy-MM-dd HH:mm:ss`: those of `SimpleDateFormat`, in American English.
 
-use super::date::{WEEKDAYS, day_of_year, weekday};
+use super::date::{MONTHS, WEEKDAYS, day_of_year, weekday};
 use super::string::push_character;
 use super::zone::Zone;
 use crate::types::format::write_padded;
@@ -8,21 +8,6 @@ use crate::types::parse::{
     NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, checked_days_from_civil, civil_from_days, split_timestamp,
     take_number,
 };
-
-pub const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
 
 pub struct TimePattern(Vec<Item>);
 

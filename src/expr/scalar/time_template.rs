@@ -1,7 +1,7 @@
 //! The SQL standard's date templates, such as `YYYY-MM-DD HH24:MI`, for `CAST(... FORMAT ...)` and `to_char`.
 
-use super::date::{WEEKDAYS, day_of_year, weekday};
-use super::time_pattern::{MONTHS, take_name};
+use super::date::{MONTHS, WEEKDAYS, day_of_year, weekday};
+use super::time_pattern::take_name;
 use crate::error::{Result, bail, error};
 use crate::types::format::write_padded;
 use crate::types::parse::{
