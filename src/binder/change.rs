@@ -3,12 +3,12 @@
 use super::insert::{Insertion, in_turn, named_columns};
 use super::join::{Input, join_plans};
 use super::level::Clause;
-use super::query::{read_shared, union};
+use super::query::read_shared;
 use super::scope::Scope;
 use super::*;
 use crate::catalog::TableColumn;
 use crate::expr::{Comparison, Op};
-use crate::plan::{self, Delete, JoinKind};
+use crate::plan::{Delete, JoinKind};
 use crate::sql::{Assignments, Expression, MergeAction};
 
 /// A scan of the table to be changed.
@@ -23,10 +23,6 @@ impl Target {
     fn delete(&self, rows: Plan, row_id: Field, counted: bool) -> Plan {
         rows.then(Operator::Delete(Delete { table: self.table.clone(), row_id, counted }))
     }
-}
-
-fn pass_through(field: &Field) -> (Field, Expr) {
-    (field.clone(), field.expr())
 }
 
 impl Binder<'_> {
@@ -57,15 +53,6 @@ impl Binder<'_> {
             new.insert(column.id, self.assigned(value, column)?);
         }
         Ok(all.iter().zip(old).map(|(column, old)| new.remove(&column.id).unwrap_or_else(|| old.expr())).collect())
-    }
-
-    fn inserted_row(
-        &mut self,
-        values: &[Expression],
-        columns: &[&TableColumn],
-        position: Position,
-    ) -> Result<Vec<Expr>> {
-        self.values_row(values, position, columns.len(), Some(columns))
     }
 
     pub(super) fn delete(&mut self, delete: &sql::Delete) -> Result<Plan> {
@@ -100,81 +87,87 @@ impl Binder<'_> {
         let (target, stored) = self.target(&merge.target)?;
         let source = self.relation(&merge.source, &mut Vec::new())?;
         let both = Scope { columns: [stored.scope.columns, source.scope.columns.clone()].concat() };
-        let (on, level) = self.within(both.clone(), Clause::Row("ON"), |binder| binder.condition(&merge.on))?;
-        let is_insert = |action: &MergeAction| matches!(action, MergeAction::Insert { .. });
-        let kind =
-            if merge.clauses.iter().any(|(_, action)| is_insert(action)) { JoinKind::Left } else { JoinKind::Inner };
-        let mut joined =
-            join_plans(source.plan, stored.plan, plan::Join { kind, condition: vec![on] }, level.pending, false)?;
+        let scope_of = |action: &MergeAction| if action.is_insert() { &source.scope } else { &both };
 
-        let number = |clause: usize| Expr::literal(clause as i64, DataType::Int);
-        let scope_of = |action: &MergeAction| if is_insert(action) { source.scope.clone() } else { both.clone() };
-        let mut choice = Vec::new();
+        let (on, level) = self.within(both.clone(), Clause::Row("ON"), |binder| binder.condition(&merge.on))?;
+        let kind =
+            if merge.clauses.iter().any(|(_, action)| action.is_insert()) { JoinKind::Left } else { JoinKind::Inner };
+        let joined = join_plans(source.plan, kind, stored.plan, on, level.pending, false);
+        let (mut joined, mut choice) = (joined.at(merge.on.position)?, Vec::new());
         for (clause, (condition, action)) in merge.clauses.iter().enumerate() {
-            let bind = |binder: &mut Self| {
-                condition.iter().map(|condition| binder.condition(condition)).collect::<Result<Vec<_>>>()
-            };
-            let (mut terms, level) = self.within(scope_of(action), Clause::Row("WHEN"), bind)?;
-            joined = level.pending.attach(joined)?;
-            self.plan_depth(&joined)?;
             let unmatched = target.row_id.expr().null_test();
-            terms.insert(0, if is_insert(action) { unmatched } else { unmatched.negated() });
-            choice.extend([Expr::all(terms), number(clause)]);
+            let mut terms = vec![if action.is_insert() { unmatched } else { unmatched.negated() }];
+            if let Some(condition) = condition {
+                let (term, level) =
+                    self.within(scope_of(action).clone(), Clause::Row("WHEN"), |binder| binder.condition(condition))?;
+                joined = level.pending.attach(joined)?;
+                self.plan_depth(&joined).at(condition.position)?;
+                terms.push(term);
+            }
+            choice.extend([Expr::all(terms), clause_number(clause)]);
         }
         choice.push(Expr::null(DataType::Int));
         let chosen = Field::new("clause", DataType::Int);
         let joined = joined.extend([(chosen.clone(), Expr::new(Op::Case, choice, DataType::Int))]);
-        let joined = Rows::of(joined.filter([chosen.expr().null_test().negated()]));
-        let id = self.share("merged", &joined.plan)?;
+        let joined = joined.filter([chosen.expr().null_test().negated()]);
 
-        // Plans are made over the fields of `joined`, and then given a reader's own.
-        let reader = || {
-            let scan = read_shared(id, &joined.columns);
-            let renaming: plan::Renaming = joined.fields().iter().map(|field| field.id).zip(scan.fields()).collect();
-            (scan.plan, renaming)
-        };
+        let id = self.share("merged", &joined)?;
+        let applies = |clause: usize| chosen.expr().compare(Comparison::Equal, clause_number(clause));
         let (mut deleted, mut steps) = (Vec::new(), Vec::new());
         for (clause, (_, action)) in merge.clauses.iter().enumerate() {
-            let applies = chosen.expr().compare(Comparison::Equal, number(clause));
-            if !is_insert(action) {
-                deleted.push(applies.clone());
-            }
-            let (names, row) = match action {
-                MergeAction::Delete => continue,
-                MergeAction::Update(assignments) => (&[][..], Ok(assignments)),
-                MergeAction::Insert { columns, values, position } => (&columns[..], Err((values, *position))),
-            };
-            let into = Insertion::dynamic(&target.table, names, false)?;
-            let (values, level) = self.within(scope_of(action), Clause::Row("MERGE"), |binder| match row {
-                Ok(assignments) => binder.updated_row(&target.table, &target.fields, assignments),
-                Err((values, position)) => binder.inserted_row(values, &into.columns, position),
-            })?;
-            let (scan, renaming) = reader();
-            let mut rows =
-                level.pending.attach(scan.filter([applies]))?.project(new_row(into.columns.iter().copied(), values));
-            rename_above_scan(&mut rows, &renaming);
-            steps.push(self.store(Rows::of(rows), &into)?);
+            deleted.extend((!action.is_insert()).then(|| applies(clause)));
+            let (reader, renaming) = self.read_all_of(id, &joined)?;
+            let plan = reader.filter([applies(clause).renamed(&renaming)]);
+            let old: Vec<Field> = target.fields.iter().map(|field| renaming[&field.id].clone()).collect();
+            steps.extend(self.merge_write(
+                &target.table,
+                &old,
+                action,
+                Input { plan, scope: scope_of(action).renamed(&renaming) },
+            )?);
         }
         if !deleted.is_empty() {
-            let (scan, renaming) = reader();
+            let (reader, renaming) = self.read_all_of(id, &joined)?;
             let only_deletes = !merge.clauses.iter().any(|(_, action)| matches!(action, MergeAction::Update(_)));
-            let rows = scan.filter([Expr::any(deleted).renamed(&renaming)]);
+            let rows = reader.filter([Expr::any(deleted).renamed(&renaming)]);
             steps.insert(0, target.delete(rows, renaming[&target.row_id.id].clone(), only_deletes));
         }
-        self.close_with(Plan::new(Operator::With(id), vec![joined.plan, in_turn(steps)]))
+        self.close_with(Plan::new(Operator::With(id), vec![joined, in_turn(steps)]))
     }
+
+    /// Writes the rows that one clause makes of its `input`, if it makes any.
+    fn merge_write(
+        &mut self,
+        table: &Arc<Table>,
+        old: &[Field],
+        action: &MergeAction,
+        input: Input,
+    ) -> Result<Option<Plan>> {
+        let (into, values, level);
+        match action {
+            MergeAction::Delete => return Ok(None),
+            MergeAction::Update(assignments) => {
+                into = Insertion::dynamic(table, &[], false)?;
+                (values, level) =
+                    self.within(input.scope, Clause::Row("SET"), |binder| binder.updated_row(table, old, assignments))?;
+            }
+            MergeAction::Insert { columns, values: written, position } => {
+                into = Insertion::dynamic(table, columns, false)?;
+                let bind =
+                    |binder: &mut Self| binder.values_row(written, *position, into.columns.len(), Some(&into.columns));
+                (values, level) = self.within(input.scope, Clause::Row("VALUES"), bind)?;
+            }
+        }
+        let rows = level.pending.attach(input.plan)?.project(new_row(into.columns.iter().copied(), values));
+        self.store(Rows::of(rows), &into).map(Some)
+    }
+}
+
+fn clause_number(clause: usize) -> Expr {
+    Expr::literal(clause as i64, DataType::Int)
 }
 
 /// Every value gets a new field, since two columns may be given the same one.
 fn new_row<'t>(columns: impl Iterator<Item = &'t TableColumn>, values: Vec<Expr>) -> Vec<(Field, Expr)> {
     columns.map(|column| Field::new(column.name.as_str(), column.data_type.clone())).zip(values).collect()
-}
-
-/// Renames everywhere but in the leftmost leaf, which is the reader that gives the new names.
-fn rename_above_scan(plan: &mut Plan, renaming: &plan::Renaming) {
-    if let Some((first, others)) = plan.inputs.split_first_mut() {
-        plan.operator.rename(renaming);
-        others.iter_mut().for_each(|subquery| subquery.rename(renaming));
-        rename_above_scan(first, renaming);
-    }
 }

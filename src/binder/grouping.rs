@@ -34,7 +34,14 @@ impl Binder<'_> {
             GroupBy::Elements(elements) => elements,
             GroupBy::KeysAndSets(keys, sets) => self.key_set(keys).map(|_| sets)?,
         };
-        elements.iter().try_fold(vec![BTreeSet::new()], |sets, element| cross(&sets, &self.grouping_sets(element)?))
+        let mut sets = vec![BTreeSet::new()];
+        for element in elements {
+            sets = cross(&sets, &self.grouping_sets(element)?)?;
+        }
+        // As in Hive, a set that is given twice is grouped once.
+        let mut seen = BTreeSet::new();
+        sets.retain(|set| seen.insert(set.clone()));
+        Ok(sets)
     }
 
     fn key_set(&mut self, keys: &[Expression]) -> Result<BTreeSet<usize>> {
@@ -218,7 +225,6 @@ fn expand(plan: Plan, keys: &mut [(Field, Expr)], sets: &GroupingSets) -> (Plan,
         fields.push(field.clone());
     }
     let grouped = [&number].into_iter().chain(keys.iter().map(|(field, _)| field));
-    let aggregate =
-        Aggregate { keys: grouped.map(|field| (field.clone(), field.expr())).collect(), aggregates: Vec::new() };
+    let aggregate = Aggregate { keys: grouped.map(pass_through).collect(), aggregates: Vec::new() };
     (plan.then(Operator::Expand(Expand { fields, variants })), aggregate)
 }

@@ -1,8 +1,7 @@
 //! Binds the statements that add rows or write files: INSERT in all its forms, COPY and LOAD DATA.
 
 use super::join::Input;
-use super::query::read_shared;
-use super::scope::{Scope, no_column};
+use super::scope::no_column;
 use super::table::scan_files;
 use super::*;
 use crate::catalog::{TableColumn, TableKind};
@@ -90,16 +89,16 @@ impl Binder<'_> {
     /// What `column` gets from `value`, which may be the word DEFAULT.
     pub(super) fn assigned(&mut self, value: &Expression, column: &TableColumn) -> Result<Expr> {
         match &value.kind {
-            Form::Name(word) if word == "default" => self.default_value(column, value.position),
+            Form::Name(word) if word == "default" => self.default_value(column).at(value.position),
             _ => for_column(self.expression(value)?, column).at(value.position),
         }
     }
 
-    fn default_value(&mut self, column: &TableColumn, position: Position) -> Result<Expr> {
+    fn default_value(&mut self, column: &TableColumn) -> Result<Expr> {
         let Some(text) = &column.default else { return Ok(Expr::null(column.data_type.clone())) };
         let value = sql::parse_expression(text)
             .and_then(|value| for_column(self.constant_expression(&value, "a default")?, column));
-        value.map_err(|error| moved(&error, position, format!("in the default of {}", column.name)))
+        value.map_err(|error| unplaced(&error, format!("in the default of {}", column.name)))
     }
 
     /// Converts `rows` to the table's types, gives the other columns their defaults, and writes them.
@@ -114,7 +113,7 @@ impl Binder<'_> {
         let mut field_for = |column: &TableColumn| -> Result<Field> {
             let value = match given.get(&column.id) {
                 Some(field) => for_column(field.expr(), column)?,
-                None => self.default_value(column, sql::START)?,
+                None => self.default_value(column)?,
             };
             computed.push(column_for(&column.name, value));
             Ok(computed[computed.len() - 1].0.clone())
@@ -133,12 +132,9 @@ impl Binder<'_> {
 
     pub(super) fn insert(&mut self, insert: &sql::Insert) -> Result<Plan> {
         self.open_with(&insert.ctes)?;
-        let plan = match (&insert.from, &insert.branches[..]) {
-            (None, [(destination, query)]) => self.insert_branch(destination, query, None)?,
-            (from, branches) => {
-                let Some(from) = from else { bail!(Internal, "a multi-insert has no source") };
-                self.multi_insert(from, branches)?
-            }
+        let plan = match &insert.from {
+            Some(from) => self.multi_insert(from, &insert.branches)?,
+            None => self.insert_branch(&insert.branches[0].0, &insert.branches[0].1, None)?,
         };
         self.close_with(plan)
     }
@@ -155,16 +151,14 @@ impl Binder<'_> {
             return self.insert_branch(destination, query, Some(source));
         }
         let id = self.share("source", &source.plan)?;
-        let columns: Vec<(String, Field)> =
-            source.plan.fields().into_iter().map(|field| (field.name.to_string(), field)).collect();
         let mut writes = Vec::new();
         for (destination, query) in branches {
-            self.expand(columns.len())?;
-            let reader = read_shared(id, &columns);
-            let copies: HashMap<&Field, Field> = columns.iter().map(|(_, field)| field).zip(reader.fields()).collect();
-            let mut scope = source.scope.clone();
-            scope.columns.iter_mut().for_each(|column| column.field = copies[&column.field].clone());
-            writes.push(self.insert_branch(destination, query, Some(Input { plan: reader.plan, scope }))?);
+            let (plan, renaming) = self.read_all_of(id, &source.plan)?;
+            writes.push(self.insert_branch(
+                destination,
+                query,
+                Some(Input { plan, scope: source.scope.renamed(&renaming) }),
+            )?);
         }
         Ok(Plan::new(Operator::With(id), vec![source.plan, in_turn(writes)]))
     }
@@ -212,6 +206,14 @@ impl Binder<'_> {
         let mut into = Insertion::dynamic(&table, names, false)?;
         let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
         let rows = scan_files(FileSet::open_as(std::slice::from_ref(&path.text), options, &columns).at(path.position)?);
+        let option = |name: &str| options.iter().find(|(option, _)| option == name).map(|(_, value)| value.as_str());
+        if let (Some("only"), Some(rejects)) = (option("rejects"), option("rejects_table")) {
+            // These are the lines that do not fit the table, and they go to a table of their own.
+            let rejects =
+                sql::parse_table_name(rejects).map_err(|error| unplaced(&error, "rejects_table").at(path.position))?;
+            let rejects = self.writable_table(&ObjectName { position: path.position, ..rejects })?;
+            return self.write(&rejects, rows.plan, false).at(path.position);
+        }
         // The files may lack a column that has a default.
         into.columns.retain(|column| rows.columns.iter().any(|(name, _)| *name == column.name));
         self.store(rows, &into).at(name.position)
@@ -235,7 +237,12 @@ impl Binder<'_> {
         let table = self.writable_table(name)?;
         let into = Insertion::new(&table, self.partition_values(&table, partition)?, &[], overwrite)?;
         let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
-        let files = FileSet::open_for_load(&path.text, &table, &columns).at(path.position)?;
+        const SHORT_BOOLEANS: &str = "hive.lazysimple.extended_boolean_literal";
+        let mut described = Table::clone(&table);
+        if let Some(value) = self.context.call.settings.text(SHORT_BOOLEANS) {
+            described.file_format.properties.insert(SHORT_BOOLEANS.into(), value.into());
+        }
+        let files = FileSet::open_for_load(&path.text, &described, &columns).at(path.position)?;
         self.store(scan_files(files), &into).at(name.position)
     }
 }

@@ -4,9 +4,9 @@ use super::level::{Clause, Pending};
 use super::scope::{Scope, ScopeColumn};
 use super::*;
 use crate::error::bail;
-use crate::expr::{Comparison, coercion};
+use crate::expr::{ColumnSet, Comparison, coercion};
 use crate::plan::{self, Hint, HintKind, JoinKind, Subquery};
-use crate::sql::{Expression, Factor, JoinConstraint, JoinType, LateralView, Name, Relation, Select, Source, Step};
+use crate::sql::{Factor, JoinConstraint, JoinType, LateralView, Name, Relation, Select, Source, Step};
 
 /// Rows, and the names that their columns go by.
 pub(super) struct Input {
@@ -126,13 +126,7 @@ impl Binder<'_> {
                 pairs.iter().map(equal).collect::<Result<Vec<_>>>().map(Expr::all)
             }
         })?;
-        let plan = join_plans(
-            left.plan,
-            right.plan,
-            plan::Join { kind: kind.clone(), condition: vec![condition] },
-            level.pending,
-            is_lateral,
-        )?;
+        let plan = join_plans(left.plan, kind.clone(), right.plan, condition, level.pending, is_lateral)?;
         let mut input = Input { plan, scope: level.scope };
         if !kind.outputs_right() {
             input.scope.columns.truncate(left_columns);
@@ -141,52 +135,9 @@ impl Binder<'_> {
         }
         Ok(input)
     }
-
-    /// Hive's UNIQUEJOIN: a full join on the keys, keeping the keys that a PRESERVE table has or that all tables have.
-    pub(super) fn unique_join(&mut self, inputs: &[sql::UniqueJoinInput], hints: &mut Hints) -> Result<Input> {
-        check_steps(4 * inputs.len())?;
-        let (mut joined, mut preserved, mut present) = (None::<(Input, Vec<Expr>)>, Vec::new(), Vec::new());
-        for sql::UniqueJoinInput { preserve, factor, keys } in inputs {
-            let input = self.hinted_factor(factor, hints)?;
-            let (keys, level) =
-                self.within(input.scope, Clause::Row("UNIQUEJOIN"), |binder| binder.expressions(keys))?;
-            let (keys, mark): (Vec<_>, _) = (
-                keys.into_iter().map(|key| (Field::new("key", key.data_type.clone()), key)).collect(),
-                Field::new("present", DataType::Boolean),
-            );
-            let right_keys: Vec<Expr> = keys.iter().map(|(field, _)| field.expr()).collect();
-            let plan =
-                level.pending.attach(input.plan)?.extend(keys.into_iter().chain([(mark.clone(), Expr::boolean(true))]));
-            present.push(mark.expr().null_test().negated());
-            preserved.extend(present.last().filter(|_| *preserve).cloned());
-            let Some((mut left, left_keys)) = joined.take() else {
-                joined = Some((Input { plan, scope: level.scope }, right_keys));
-                continue;
-            };
-            if left_keys.len() != right_keys.len() {
-                return Err(
-                    error!(Invalid, "each table of a UNIQUEJOIN needs the same number of keys").at(factor.position)
-                );
-            }
-            let (mut condition, mut merged) = (Vec::new(), Vec::new());
-            for (a, b) in left_keys.into_iter().zip(right_keys) {
-                condition.push(coercion::compare(Comparison::Equal, a.clone(), b.clone())?);
-                merged.push(column_for("key", self.function("coalesce", vec![a, b])?));
-            }
-            left.scope.columns.extend(level.scope.columns);
-            let keys = merged.iter().map(|(field, _)| field.expr()).collect();
-            joined = Some((
-                Input { plan: left.plan.join(JoinKind::Full, plan, condition).extend(merged), scope: left.scope },
-                keys,
-            ));
-        }
-        let Some((input, _)) = joined else { bail!(Invalid, "UNIQUEJOIN needs a table") };
-        preserved.push(Expr::all(present));
-        Ok(Input { plan: input.plan.filter([Expr::any(preserved)]), ..input })
-    }
 }
 
-/// The places on each side of the columns that USING or NATURAL joins on, in the left side's order.
+/// The places on each side of the columns that USING or NATURAL joins on.
 fn shared_columns(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> Result<Vec<(usize, usize)>> {
     let mut pairs = Vec::new();
     match constraint {
@@ -202,8 +153,8 @@ fn shared_columns(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> R
             }
         }
     }
-    pairs.sort_unstable();
-    pairs.dedup();
+    let mut seen = HashSet::new();
+    pairs.retain(|pair| seen.insert(*pair));
     Ok(pairs)
 }
 
@@ -235,12 +186,12 @@ fn merge_columns(mut input: Input, kind: &JoinKind, pairs: impl Iterator<Item = 
 /// Joins on a condition that may have `pending` subqueries, to a right side that may read the left.
 pub(super) fn join_plans(
     mut left: Plan,
+    kind: JoinKind,
     mut right: Plan,
-    join: plan::Join,
+    mut condition: Expr,
     mut pending: Pending,
     mut is_lateral: bool,
 ) -> Result<Plan> {
-    let (kind, mut condition) = (join.kind, Expr::all(join.condition));
     let lateral = |kind, left, right, condition: Expr| {
         Plan::new(
             Operator::Subquery(Subquery::Lateral(plan::Join { kind, condition: condition.conjuncts() })),
@@ -259,7 +210,7 @@ pub(super) fn join_plans(
     let mut of_both = Pending::default();
     for step in std::mem::take(&mut pending.0) {
         let (reads, later) = (step.reads(), of_both.results());
-        let reads_from = |columns: &crate::expr::ColumnSet| reads.iter().any(|field| columns.contains(&field.id));
+        let reads_from = |columns: &ColumnSet| reads.iter().any(|field| columns.contains(&field.id));
         match (reads_from(&left.columns()), reads_from(&right.columns()), reads_from(&later)) {
             (_, false, false) => left = Pending(vec![step]).attach(left)?,
             (false, true, false) => right = Pending(vec![step]).attach(right)?,

@@ -7,7 +7,7 @@ use super::{Binder, check_steps};
 use crate::error::{Position, Result};
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field};
-use crate::plan::{Operator, Plan, Subquery};
+use crate::plan::{Generate, Operator, Plan, Project, Subquery};
 use crate::sql::{Name, WindowSpec};
 
 /// Where the expression being bound stands, which decides what it may hold and what its names mean.
@@ -32,6 +32,8 @@ pub(super) struct Level {
     /// Each `grouping(...)` with its arguments, or for `grouping__id`, none.
     pub groupings: Vec<(Field, Vec<Expr>, Position)>,
     pub pending: Pending,
+    /// A table function in the select list.
+    pub generate: Option<Generate>,
     pub windows: Vec<(Name, WindowSpec)>,
     /// The window whose function's arguments are being bound.
     pub enclosing_window: Option<WindowSpec>,
@@ -48,8 +50,21 @@ pub(super) struct Item {
 
 impl Level {
     pub fn new(scope: Scope, clause: Clause) -> Self {
-        let (items, keys, aggregates, groupings, pending, windows, enclosing_window, mentions) = Default::default();
-        Self { scope, clause, items, keys, aggregates, groupings, pending, windows, enclosing_window, mentions }
+        let (items, keys, aggregates, groupings, pending, generate, windows, enclosing_window, mentions) =
+            Default::default();
+        Self {
+            scope,
+            clause,
+            items,
+            keys,
+            aggregates,
+            groupings,
+            pending,
+            generate,
+            windows,
+            enclosing_window,
+            mentions,
+        }
     }
 }
 
@@ -177,7 +192,7 @@ impl Binder<'_> {
             return value;
         }
         let result = Field::new(name, value.data_type.clone());
-        let operator = Operator::Project(crate::plan::Project { columns: vec![(result.clone(), value)] });
+        let operator = Operator::Project(Project { columns: vec![(result.clone(), value)] });
         self.level().pending.0.push(Step { result: result.clone(), operator, subquery: None });
         result.expr()
     }

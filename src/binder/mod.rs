@@ -15,11 +15,14 @@ mod grouping;
 mod insert;
 mod join;
 mod level;
+mod name;
 mod partition;
 mod query;
 mod scope;
 mod select;
+mod subquery;
 mod table;
+mod unique_join;
 mod values;
 mod window;
 
@@ -101,10 +104,13 @@ impl<T> At for Result<T> {
     }
 }
 
-/// The error of some stored SQL, such as a view's, moved to where the statement refers to it.
-fn moved(error: &Error, position: Position, within: impl std::fmt::Display) -> Error {
-    let moved = Error::new(error.kind(), error.message()).context(within).at(position);
-    error.hint().into_iter().fold(moved, Error::with_hint)
+/// The error of some stored SQL, such as a view's, without its position, which is not one in the statement.
+fn unplaced(error: &Error, within: impl std::fmt::Display) -> Error {
+    error.hint().into_iter().fold(Error::new(error.kind(), error.message()).context(within), Error::with_hint)
+}
+
+fn pass_through(field: &Field) -> (Field, Expr) {
+    (field.clone(), field.expr())
 }
 
 /// The column that holds `value`: its own if it is one, and otherwise a new one.

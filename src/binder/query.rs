@@ -5,7 +5,7 @@ use super::scope::rename_columns;
 use super::*;
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{Comparison, coercion};
-use crate::plan::{Aggregate, Frame, FrameBound, FrameUnit, JoinKind, Limit, SharedScan, Union, Window};
+use crate::plan::{Aggregate, Frame, FrameBound, FrameUnit, JoinKind, Limit, Renaming, SharedScan, Union, Window};
 use crate::sql::{Body, Cte, Expression, Query, SetKind, SetOperator};
 
 /// As in Hive, a CTE is bound when it is first read. So one may read another that comes after it, and one that is
@@ -68,11 +68,8 @@ impl Binder<'_> {
     }
 
     pub(super) fn open_with(&mut self, ctes: &[Cte]) -> Result<()> {
-        for (index, Cte { name, .. }) in ctes.iter().enumerate() {
-            check_steps(index).at(name.position)?;
-            if ctes[..index].iter().any(|earlier| earlier.name.text == name.text) {
-                return Err(error!(Invalid, "WITH defines {} twice", name.text).at(name.position));
-            }
+        if let Some(last) = ctes.last() {
+            check_steps(ctes.len()).at(last.name.position)?;
         }
         let ctes = ctes.iter().map(|cte| (cte.clone(), State::Unread)).collect();
         self.with_clauses.push(WithClause { ctes, levels: self.levels.len(), plans: Vec::new() });
@@ -102,6 +99,22 @@ impl Binder<'_> {
             let rows = read_shared(*id, columns);
             return self.expand(rows.columns.len()).map(|()| Some(rows));
         }
+        // Those that it builds on are bound first, so that a long chain of CTEs is not a deep recursion.
+        let is_unread =
+            |binder: &Self, index: usize| matches!(binder.with_clauses[clause].ctes[index].1, State::Unread);
+        let mut needed = vec![false; index + 1];
+        needed[index] = true;
+        for reader in (0..=index).rev() {
+            if needed[reader] && is_unread(self, reader) {
+                self.with_clauses[clause].ctes[reader].0.reads.iter().for_each(|&read| needed[read] = true);
+            }
+        }
+        self.with_clauses[clause].ctes[index].1 = State::Binding;
+        for earlier in 0..index {
+            if needed[earlier] && is_unread(self, earlier) {
+                self.bind_cte(clause, earlier)?;
+            }
+        }
         self.bind_cte(clause, index).map(Some)
     }
 
@@ -128,6 +141,14 @@ impl Binder<'_> {
         let id = Field::new(name, DataType::Null).id;
         self.shared_depths.insert(id, self.plan_depth(plan)?);
         Ok(id)
+    }
+
+    /// A reader of every column of the `shared` plan, and the reader's own field for each.
+    pub(super) fn read_all_of(&mut self, id: SharedId, shared: &Plan) -> Result<(Plan, Renaming)> {
+        let columns: Vec<_> = shared.fields().into_iter().map(|field| (field.fresh_copy(), field)).collect();
+        self.expand(columns.len())?;
+        let renaming = columns.iter().map(|(own, field)| (field.id, own.clone())).collect();
+        Ok((Plan::new(Operator::SharedScan(SharedScan { id, columns }), Vec::new()), renaming))
     }
 
     /// Gathers each run of UNIONs into one operator, so that a long chain is not a deep plan.
@@ -169,7 +190,7 @@ pub(super) fn read_shared(id: SharedId, columns: &[(String, Field)]) -> Rows {
 fn combine(branches: Vec<Rows>, operator: SetOperator) -> Result<Rows> {
     let mut branches = of_common_types(branches)?;
     let distinct = |rows: Rows| {
-        let keys = rows.columns.iter().map(|(_, field)| (field.clone(), field.expr())).collect();
+        let keys = rows.columns.iter().map(|(_, field)| pass_through(field)).collect();
         Rows { plan: rows.plan.then(Operator::Aggregate(Aggregate { keys, aggregates: Vec::new() })), ..rows }
     };
     let kind = match operator.kind {
@@ -186,10 +207,7 @@ fn combine(branches: Vec<Rows>, operator: SetOperator) -> Result<Rows> {
     let condition = left.fields().into_iter().zip(right.fields()).map(equal).collect();
     let plan = left.plan.join(kind, right.plan, condition);
     if operator.all {
-        return Ok(Rows {
-            plan: plan.project(outputs.iter().map(|field| (field.clone(), field.expr())).collect()),
-            columns,
-        });
+        return Ok(Rows { plan: plan.project(outputs.iter().map(pass_through).collect()), columns });
     }
     Ok(distinct(Rows { plan, columns }))
 }

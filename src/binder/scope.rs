@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result, error};
 use crate::expr::{ColumnId, Field};
+use crate::plan::Renaming;
 use crate::sql::Name;
 
 #[derive(Clone, Debug, Default)]
@@ -61,10 +62,23 @@ impl Scope {
         Err(error!(Invalid, "the column name {name} is ambiguous").with_hint(hint))
     }
 
+    /// The first of the columns that `qualifier.name` means, if there are several and all are of one table.
+    pub fn first_of_twins(&self, qualifier: &[&str], name: &str) -> Option<usize> {
+        let mut found = self.columns.iter().enumerate().filter(|(_, c)| c.key == name && c.is_within(qualifier));
+        let (index, first) = found.next()?;
+        found.all(|(_, other)| Arc::ptr_eq(&other.table, &first.table) && !first.table.is_empty()).then_some(index)
+    }
+
     /// The place of a column that must be there.
     pub fn require(&self, name: &Name) -> Result<usize> {
         let missing = || no_column(&name.text, self.within(&[]).map(|column| &column.name));
         self.find(&[], &name.text).and_then(|found| found.ok_or_else(missing)).map_err(|error| error.at(name.position))
+    }
+
+    pub fn renamed(&self, renaming: &Renaming) -> Self {
+        let renamed =
+            |column: &ScopeColumn| ScopeColumn { field: renaming[&column.field.id].clone(), ..column.clone() };
+        Self { columns: self.columns.iter().map(renamed).collect() }
     }
 
     pub fn has(&self, id: ColumnId) -> bool {

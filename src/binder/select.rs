@@ -6,7 +6,7 @@ use super::level::{Clause, Item, Level};
 use super::scope::{Scope, no_column};
 use super::*;
 use crate::expr::{FunctionKind, coercion};
-use crate::plan::{Aggregate, Generate, SortKey};
+use crate::plan::{Aggregate, SortKey};
 use crate::sql::{Expression, Form, Name, OrderKey, Query, Select, SelectItem};
 
 /// The clauses that a [`Level`] has no need to know.
@@ -16,8 +16,6 @@ struct Clauses {
     sets: Option<GroupingSets>,
     having: Option<Expr>,
     qualify: Option<Expr>,
-    /// A table function in the select list.
-    generate: Option<Generate>,
     order_by: Vec<(SortKey, Position)>,
 }
 
@@ -44,7 +42,7 @@ impl Binder<'_> {
         self.level().windows.clone_from(&select.windows);
         for item in &select.items {
             match item {
-                SelectItem::Expression { value, aliases } => self.select_item(value, aliases, &mut clauses.generate)?,
+                SelectItem::Expression { value, aliases } => self.select_item(value, aliases)?,
                 SelectItem::Star { qualifier, exclude, replace, position } => {
                     self.star_item(qualifier, exclude, replace, *position)?;
                 }
@@ -71,19 +69,21 @@ impl Binder<'_> {
         self.level().items.push(Item { name, value, position });
     }
 
-    fn select_item(&mut self, value: &Expression, aliases: &[Name], generate: &mut Option<Generate>) -> Result<()> {
+    fn select_item(&mut self, value: &Expression, aliases: &[Name]) -> Result<()> {
         let position = value.position;
         if let Form::Call(call) = &value.kind
             && self.kind_of(&call.name) == Some(FunctionKind::Table)
         {
-            if generate.is_some() {
+            if self.level().generate.is_some() {
                 let error = error!(Invalid, "a select list can have only one table function").at(position);
                 return Err(error.with_hint("use LATERAL VIEW"));
             }
             let function = Name { text: call.name.clone(), position };
-            for field in &generate.insert(self.generate(&function, &call.args, aliases)?).fields {
+            let generate = self.generate(&function, &call.args, aliases)?;
+            for field in &generate.fields {
                 self.add_item(field.name.to_string(), field.expr(), position);
             }
+            self.level().generate = Some(generate);
             return Ok(());
         }
         if aliases.is_empty() && self.matching_columns(value)? {
@@ -225,17 +225,18 @@ fn build(mut plan: Plan, mut level: Box<Level>, mut clauses: Box<Clauses>, disti
     if let Some(filter) = clauses.filter.take() {
         plan = level.pending.filter(plan, filter)?;
     }
+    let mut generate = level.generate.take();
     // With nothing to group, Hive reads HAVING as a second WHERE.
     if clauses.sets.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
         let later = (clauses.having.iter_mut().chain(&mut clauses.qualify))
-            .chain(clauses.generate.iter_mut().flat_map(|generate| &mut generate.generator.args))
+            .chain(generate.iter_mut().flat_map(|generate| &mut generate.generator.args))
             .chain(clauses.order_by.iter_mut().map(|(key, _)| &mut key.expr));
         plan = level.group(plan, clauses.sets.take(), later.collect())?;
     }
     if let Some(having) = clauses.having.take() {
         plan = level.pending.filter(plan, having)?;
     }
-    if let Some(generate) = clauses.generate.take() {
+    if let Some(generate) = generate {
         plan = level.pending.take_for(&generate.generator.args).attach(plan)?.then(Operator::Generate(generate));
     }
     plan = std::mem::take(&mut level.pending).attach(plan)?.filter(clauses.qualify);
@@ -267,13 +268,13 @@ fn output(plan: Plan, items: Vec<Item>, order_by: Vec<(SortKey, Position)>, dist
                         error!(Invalid, "with SELECT DISTINCT, ORDER BY can only use what is selected").at(position)
                     );
                 }
-                hidden.push((field.clone(), field.expr()));
+                hidden.push(pass_through(field));
             }
             keys.push(key);
         }
     }
 
-    let outputs = || columns.iter().map(|(_, field)| (field.clone(), field.expr())).collect::<Vec<_>>();
+    let outputs = || columns.iter().map(|(_, field)| pass_through(field)).collect::<Vec<_>>();
     let has_hidden = !hidden.is_empty();
     computed.extend(hidden);
     let mut plan = if computed.iter().map(|(field, _)| field).eq(&input) { plan } else { plan.project(computed) };

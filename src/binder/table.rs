@@ -2,7 +2,6 @@
 
 use super::join::{Hints, Input};
 use super::level::Clause;
-use super::query::converted;
 use super::scope::{Scope, rename_columns};
 use super::*;
 use crate::catalog::TableKind;
@@ -109,7 +108,7 @@ impl Binder<'_> {
             TableKind::View { sql, database } => {
                 let is_outermost = self.views.is_empty();
                 self.view(table, sql, database).map_err(|error| match is_outermost {
-                    true => moved(&error, position, format!("in the view {}", table.name)),
+                    true => unplaced(&error, format!("in the view {}", table.name)),
                     false => error,
                 })
             }
@@ -149,7 +148,7 @@ impl Binder<'_> {
             columns.push((column.name.clone(), scope.columns[index].field.clone()));
         }
         let is_whole = columns.len() == width && columns.iter().zip(&scope.columns).all(|(a, b)| a.1 == b.field);
-        let kept = columns.iter().map(|(_, field)| (field.clone(), field.expr()));
+        let kept = columns.iter().map(|(_, field)| pass_through(field));
         Ok(Rows { plan: if is_whole { rows.plan } else { rows.plan.project(kept.collect()) }, columns })
     }
 

@@ -81,9 +81,13 @@ impl Binder<'_> {
             };
             return Ok(Frame { unit, start: FrameBound::Unbounded, end });
         };
+        // In Hive, values that are not numbers or times are either equal or further apart than any offset.
+        let is_discrete = |key: &SortKey| key.expr.data_type.is_text() || key.expr.data_type == DataType::Boolean;
+        let has_no_distance = frame.unit == FrameUnit::Range && order_by.iter().all(is_discrete);
         let mut bound = |bound: &WindowBound| -> Result<FrameBound> {
             let mut offset = |offset: &Expression| self.frame_offset(offset, frame.unit, order_by).at(offset.position);
             Ok(match bound {
+                WindowBound::Preceding(_) | WindowBound::Following(_) if has_no_distance => FrameBound::CurrentRow,
                 WindowBound::Unbounded => FrameBound::Unbounded,
                 WindowBound::Preceding(amount) => FrameBound::Preceding(offset(amount)?),
                 WindowBound::CurrentRow => FrameBound::CurrentRow,

@@ -33,6 +33,8 @@ pub enum Form {
     /// `(a, b)`
     Row(Vec<Expression>),
     Cast(Box<Expression>, DataType),
+    /// `CAST(value AS type FORMAT template)`
+    FormattedCast(Box<[Expression; 2]>, DataType),
     Arithmetic(Arithmetic, Box<[Expression; 2]>),
     Compare(Comparison, Box<[Expression; 2]>),
     And(Vec<Expression>),

@@ -16,7 +16,7 @@ mod tokens;
 
 pub use expression::*;
 pub use keywords::{keywords, quote_name, quote_string};
-pub use parser::{parse, parse_expression, parse_query};
+pub use parser::{parse, parse_expression, parse_query, parse_table_name};
 pub use query::*;
 pub use script::{Piece, Splitter, split, substitute};
 pub use statement::*;

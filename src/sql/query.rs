@@ -44,6 +44,8 @@ pub struct Cte {
     pub name: Name,
     pub columns: Vec<Name>,
     pub query: Arc<Query>,
+    /// The places of the earlier CTEs of its clause whose names it uses as tables.
+    pub reads: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]

@@ -238,6 +238,13 @@ pub enum MergeAction {
     Insert { columns: Vec<Name>, values: Vec<Expression>, position: Position },
 }
 
+impl MergeAction {
+    /// Whether it is for the source rows that are NOT MATCHED.
+    pub fn is_insert(&self) -> bool {
+        matches!(self, Self::Insert { .. })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct CreateTable {
     pub name: ObjectName,

@@ -25,13 +25,11 @@ impl Parser<'_> {
         }
         let mut partition = self.partition_spec()?;
         self.refuse(&[
-            "add constraint",
             "drop constraint",
             "exchange partition",
             "archive",
             "unarchive",
             "partition column",
-            "update statistics",
             "update columns",
             "set owner",
             "set skewed location",
@@ -90,6 +88,14 @@ impl Parser<'_> {
             } else {
                 AlterAction::Rename(self.object_name()?)
             }
+        } else if self.is("add constraint") {
+            let (position, mut unenforced) = (self.position(), Vec::new());
+            self.skip(1);
+            if !self.table_constraint(&mut unenforced)? || !unenforced.is_empty() {
+                let error = error!(Unsupported, "only a constraint that is not enforced can be added").at(position);
+                return Err(error.with_hint("end it with DISABLE NOVALIDATE"));
+            }
+            AlterAction::Touch
         } else if self.eat("add") {
             self.add_partitions()?
         } else if self.eat("drop") {

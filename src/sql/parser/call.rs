@@ -25,11 +25,12 @@ impl Parser<'_> {
         let value = self.expression()?;
         self.expect("as")?;
         let data_type = self.data_type()?;
-        if self.is("format") {
-            return Err(self.unsupported("CAST ... FORMAT").with_hint("use date_format or unix_timestamp"));
-        }
+        let template = self.after("format", Self::expression)?;
         self.expect(")")?;
-        Ok(Form::Cast(Box::new(value), data_type))
+        Ok(match template {
+            Some(template) => Form::FormattedCast(Box::new([value, template]), data_type),
+            None => Form::Cast(Box::new(value), data_type),
+        })
     }
 
     /// The next word, such as the `year` of EXTRACT, as a string.

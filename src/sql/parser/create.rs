@@ -86,7 +86,8 @@ impl Parser<'_> {
         let column = |parser: &mut Self| Ok((parser.any_name()?, parser.after("comment", Self::string)?));
         let columns = if self.is("(") { self.enclosed_list(column)? } else { Vec::new() };
         let comment = self.after("comment", Self::string)?;
-        self.refuse(&["partitioned on"])?;
+        // A view's partitions are only labels in Hive's metastore, and change no answer.
+        self.after("partitioned on", Self::names)?;
         let properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
         self.expect("as")?;
         let (query, sql) = self.with_text(Self::query)?;
@@ -171,7 +172,7 @@ impl Parser<'_> {
         }
     }
 
-    fn table_constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
+    pub(super) fn table_constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
         let is_named = self.is("constraint") && matches!(self.word(2), "primary" | "foreign" | "unique" | "check");
         if is_named {
             self.skip(2);

@@ -38,6 +38,11 @@ pub fn parse_expression(text: &str) -> Result<Expression> {
     Parser::new(text, START)?.whole(Parser::expression)
 }
 
+/// Parses `[database.]table`, as an option's value may be.
+pub fn parse_table_name(text: &str) -> Result<ObjectName> {
+    Parser::new(text, START)?.whole(Parser::object_name)
+}
+
 struct Parser<'a> {
     text: &'a str,
     /// The last is of kind `End`, and is never passed.
@@ -49,6 +54,8 @@ struct Parser<'a> {
     depth: usize,
     /// The greatest depth within the expression being read. It grows when an operator puts its left operand lower.
     deepest: usize,
+    /// The unqualified tables of every FROM clause so far.
+    tables: Vec<String>,
     parameters: Vec<Option<String>>,
     /// The first character of the parameters so far.
     parameter_style: Option<char>,
@@ -56,8 +63,8 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, origin: Position) -> Result<Self> {
-        let (tokens, tried, parameters) = (tokenize(text, origin)?, Vec::new(), Vec::new());
-        Ok(Self { text, tokens, next: 0, tried, depth: 0, deepest: 0, parameters, parameter_style: None })
+        let (tokens, (tried, tables, parameters)) = (tokenize(text, origin)?, Default::default());
+        Ok(Self { text, tokens, next: 0, tried, depth: 0, deepest: 0, tables, parameters, parameter_style: None })
     }
 
     fn whole<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<T> {

@@ -1,6 +1,6 @@
 //! Queries: WITH, set operations, SELECT and its clauses, and VALUES.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use super::call::flattened;
 use super::*;
@@ -10,7 +10,12 @@ use crate::types::{DataType, Scalar};
 impl Parser<'_> {
     /// Whether a query comes next that does not begin with a parenthesis.
     pub(super) fn is_query(&self) -> bool {
-        matches!(self.word(0), "select" | "with" | "from") || self.is("values (")
+        matches!(self.word(0), "select" | "with" | "from") || self.is_values()
+    }
+
+    /// Whether a VALUES that comes next is the keyword, and not a column.
+    pub(super) fn is_values(&self) -> bool {
+        self.is("values") && (self.word(1) == "(" || matches!(self.peek(1).kind, Kind::Number | Kind::String))
     }
 
     pub(super) fn query(&mut self) -> Result<Query> {
@@ -36,12 +41,18 @@ impl Parser<'_> {
         if self.is("recursive") && self.word(1) != "as" {
             return Err(self.unsupported("WITH RECURSIVE"));
         }
+        let mut places = HashMap::new();
         self.list(|parser| {
             let (name, columns) = (parser.name()?, parser.optional_names()?);
             parser.expect("as")?;
             // The optimizer decides this, and the answer is the same either way.
             parser.eat_any(&["materialized", "not materialized"]);
-            Ok(Cte { name, columns, query: Arc::from(parser.subquery()?) })
+            let (first_table, query) = (parser.tables.len(), parser.subquery()?.into());
+            let reads = parser.tables[first_table..].iter().filter_map(|table| places.get(table).copied()).collect();
+            if places.insert(name.text.clone(), places.len()).is_some() {
+                return Err(error!(Invalid, "WITH defines {} twice", name.text).at(name.position));
+            }
+            Ok(Cte { name, columns, query, reads })
         })
     }
 
@@ -241,6 +252,7 @@ impl Parser<'_> {
     /// A hint that cannot be read is an unknown one: it costs a warning, and never the statement.
     fn hints(&mut self) -> Vec<Hint> {
         let (position, text) = (self.position(), self.take());
+        let origin = Position { column: position.column + "/*+".len(), ..position };
         let read = |parser: &mut Parser| {
             let mut hints = Vec::new();
             while parser.kind() != Kind::End {
@@ -262,7 +274,7 @@ impl Parser<'_> {
             }
             Ok(hints)
         };
-        Parser::new(&text, position).and_then(|mut parser| read(&mut parser)).unwrap_or_else(|_| {
+        Parser::new(&text, origin).and_then(|mut parser| read(&mut parser)).unwrap_or_else(|_| {
             let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
             vec![Hint { name: Name { text, position }, kind: None, tables: Vec::new() }]
         })

@@ -83,10 +83,19 @@ impl Parser<'_> {
         if self.kind() == Kind::String || (self.is_string() && self.peek(0).value.contains(['.', '/'])) {
             return Ok(Source::File(self.take()));
         }
+        if self.is_values() {
+            let (position, rows) = (self.position(), self.expect("values").and_then(|()| self.list(Self::values_row))?);
+            return Ok(Source::Query { query: Box::new(Query::new(Body::Values(rows), position)), lateral });
+        }
         if !self.is_name() {
             return Err(self.expected("a table"));
         }
-        if self.word(1) == "(" { self.table_function() } else { self.object_name().map(Source::Table) }
+        if self.word(1) == "(" {
+            return self.table_function();
+        }
+        let name = self.object_name()?;
+        self.tables.extend(name.database.is_none().then(|| name.name.clone()));
+        Ok(Source::Table(name))
     }
 
     /// `((SELECT 1) a JOIN b)` and `((SELECT 1) UNION SELECT 2)` begin alike, so both are read as joins at first.

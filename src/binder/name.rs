@@ -1,0 +1,185 @@
+//! What a name in an expression means: a column of this SELECT or of one around it, a select item, or a struct's field.
+
+use super::level::{Clause, Level};
+use super::scope::{Scope, no_column};
+use super::*;
+use crate::error::bail;
+use crate::expr::coercion;
+use crate::sql::{Expression, Form};
+
+impl Binder<'_> {
+    /// `a.b.c`: the longest start of it that names a column, and then fields of structs.
+    pub(super) fn path(&mut self, expression: &Expression) -> Result<Expr> {
+        let (mut members, mut root) = (Vec::new(), expression);
+        while let Form::Member(base, name) = &root.kind {
+            members.push((name.text.to_lowercase(), name.position));
+            root = base;
+        }
+        members.reverse();
+        let (mut value, used) = match &root.kind {
+            Form::Name(first) | Form::QuotedName(first) => {
+                let first = first.to_lowercase();
+                let parts: Vec<&str> =
+                    [&first].into_iter().chain(members.iter().map(|m| &m.0)).map(String::as_str).collect();
+                self.resolve(&parts, root.position)?
+            }
+            _ => (self.expression(root)?, 1),
+        };
+        for (name, position) in &members[used - 1..] {
+            value = coercion::field_access(value, name).at(*position)?;
+        }
+        Ok(value)
+    }
+
+    /// What the first of `parts` mean, and how many of them that takes.
+    fn resolve(&mut self, parts: &[&str], position: Position) -> Result<(Expr, usize)> {
+        let innermost = self.levels.len() - 1;
+        if self.levels[innermost].prefers_alias(parts)
+            && let Some(value) = self.alias(parts[0])?
+        {
+            return Ok((value, 1));
+        }
+        for level in (0..=innermost).rev() {
+            for used in (1..=parts.len().min(3)).rev() {
+                if let Some(field) = self.column_at(level, &parts[..used - 1], parts[used - 1], position)? {
+                    return Ok((field.expr(), used));
+                }
+            }
+        }
+        match (self.alias(parts[0])?, parts) {
+            (Some(value), _) => Ok((value, 1)),
+            (_, ["grouping__id"]) => Ok((self.grouping(&[], position)?, 1)),
+            (_, ["current_user"]) => Ok((self.function("current_user", Vec::new())?, 1)),
+            _ => Err(self.unknown(parts)),
+        }
+    }
+
+    fn column_at(&mut self, level: usize, qualifier: &[&str], name: &str, position: Position) -> Result<Option<Field>> {
+        let scope = &self.levels[level].scope;
+        let index = match scope.find(qualifier, name) {
+            Ok(None) => return Ok(None),
+            Ok(Some(index)) => index,
+            Err(ambiguous) => {
+                let index = scope.first_of_twins(qualifier, name).ok_or(ambiguous)?;
+                self.warn(
+                    position,
+                    format!("the subquery has two columns named {name}; as in Hive, the first is used"),
+                );
+                index
+            }
+        };
+        let level = &mut self.levels[level];
+        let field = &level.scope.columns[index].field;
+        if !matches!(level.clause, Clause::Row(_)) {
+            level.mentions.entry(field.id).or_insert(position);
+        }
+        Ok(Some(field.clone()))
+    }
+
+    /// The value of the select item of that name.
+    fn alias(&mut self, name: &str) -> Result<Option<Expr>> {
+        let level = self.level();
+        let mut named = level.items.iter().filter(|item| item.name.to_lowercase() == name).map(|item| &item.value);
+        let Some(value) = named.next() else { return Ok(None) };
+        if named.any(|other| other != value) {
+            return Err(error!(Invalid, "the name {name} is ambiguous").with_hint("two select items have it"));
+        }
+        let value = value.clone();
+        level.check_row_wise(&value, name)?;
+        limits::check_depth(self.depth + height(&value))?;
+        self.expand(value.nodes().count())?;
+        Ok(Some(value))
+    }
+
+    #[cold]
+    fn unknown(&self, parts: &[&str]) -> Error {
+        let scopes = || self.levels.iter().rev().map(|level| &level.scope);
+        let columns = |qualifier| scopes().flat_map(move |scope| scope.within(qualifier)).map(|column| &column.name);
+        let name = parts[parts.len().min(2) - 1];
+        if matches!(name, "input__file__name" | "block__offset__inside__file" | "row__id") {
+            return error!(Unsupported, "the virtual column {name} is not supported");
+        }
+        if parts.len() == 1 {
+            let aliases = self.levels.last().into_iter().flat_map(|level| &level.items).map(|item| &item.name);
+            return no_column(name, columns(&[]).chain(aliases));
+        }
+        if columns(&parts[..1]).next().is_some() {
+            return error!(NotFound, "there is no column {name} in {}", parts[0])
+                .suggesting(name, columns(&parts[..1]));
+        }
+        let names = scopes().flat_map(Scope::tables).chain(columns(&[]));
+        error!(NotFound, "there is no table or column {} here", parts[0]).suggesting(parts[0], names)
+    }
+
+    pub(super) fn double_quoted(&mut self, text: &str, position: Position) -> Result<Expr> {
+        let name = text.to_lowercase();
+        if self.context.call.settings.text("hive.support.quoted.identifiers") == Some("standard") {
+            return Ok(self.resolve(&[&name], position)?.0);
+        }
+        let is_alias =
+            |level: &Level| level.clause == Clause::OrderBy && level.items.iter().any(|item| item.name == name);
+        if self
+            .levels
+            .iter()
+            .any(|level| is_alias(level) || level.scope.columns.iter().any(|column| column.key == name))
+        {
+            self.warn(
+                position,
+                format!("{text:?} is a string in HiveQL; for the column of that name, use `backticks`"),
+            );
+        }
+        Ok(Expr::literal(text, DataType::String))
+    }
+}
+
+impl Level {
+    /// Whether a select item's name hides a column's: in ORDER BY, and after grouping unless the column is a key.
+    fn prefers_alias(&self, parts: &[&str]) -> bool {
+        if parts.len() > 1 && self.scope.within(&parts[..1]).next().is_some() {
+            return false;
+        }
+        let is_key = |index: usize| self.keys.contains(&self.scope.columns[index].field.expr());
+        match self.clause {
+            Clause::OrderBy => true,
+            Clause::Qualify if self.keys.is_empty() => false,
+            Clause::Having | Clause::Qualify => {
+                !matches!(self.scope.find(&[], parts[0]), Ok(Some(index)) if is_key(index))
+            }
+            Clause::Row(_) | Clause::Select => false,
+        }
+    }
+
+    /// Whether a value is only known once rows are grouped or windowed.
+    pub(super) fn spans_rows(&self, value: &Expr) -> bool {
+        let mut wanted = value.columns();
+        for step in self.pending.0.iter().rev() {
+            if wanted.contains(&step.result.id) {
+                if matches!(step.operator, Operator::Window(_)) {
+                    return true;
+                }
+                wanted.extend(step.reads().iter().map(|field| field.id));
+            }
+        }
+        let mut grouped = self.aggregates.iter().map(|(field, _)| field).chain(self.groupings.iter().map(|g| &g.0));
+        grouped.any(|field| wanted.contains(&field.id))
+    }
+
+    /// Refuses the select item `name` where its aggregate or window function could not have been written.
+    pub(super) fn check_row_wise(&self, value: &Expr, name: &str) -> Result<()> {
+        let is_generated = |field: &Field| self.generate.iter().any(|generate| generate.fields.contains(field));
+        match self.clause {
+            Clause::Row(_) | Clause::Having if value.fields().any(is_generated) => {
+                Err(error!(Invalid, "{name} comes from a table function, which has not run yet at this point")
+                    .with_hint("use LATERAL VIEW"))
+            }
+            Clause::Row(clause) if self.spans_rows(value) => {
+                bail!(Invalid, "{name} has an aggregate or window function, which cannot be used in {clause}")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn height(value: &Expr) -> usize {
+    1 + value.args.iter().map(height).max().unwrap_or(0)
+}

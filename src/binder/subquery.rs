@@ -1,0 +1,71 @@
+//! Binds subqueries within expressions: as a value, under EXISTS, and under IN, ANY and ALL.
+
+use super::level::Step;
+use super::*;
+use crate::error::bail;
+use crate::expr::{Comparison, coercion};
+use crate::plan::Subquery;
+use crate::sql::{Expression, Form};
+
+impl Binder<'_> {
+    fn add_subquery(&mut self, result: Field, subquery: Subquery, plan: Plan) -> Expr {
+        self.level().pending.0.push(Step::subquery(result.clone(), subquery, plan));
+        result.expr()
+    }
+
+    pub(super) fn scalar_subquery(&mut self, query: &sql::Query) -> Result<Expr> {
+        let Rows { plan, columns } = self.query(query)?;
+        let [(_, value)] = &columns[..] else {
+            bail!(Invalid, "a subquery that is used as a value must have one column, and this has {}", columns.len());
+        };
+        let result = value.fresh_copy();
+        Ok(self.add_subquery(result.clone(), Subquery::Scalar { result, value: value.clone() }, plan))
+    }
+
+    pub(super) fn exists(&mut self, query: &sql::Query) -> Result<Expr> {
+        let (plan, result) = (self.query(query)?.plan, Field::new("exists", DataType::Boolean));
+        Ok(self.add_subquery(result.clone(), Subquery::Exists { result }, plan))
+    }
+
+    pub(super) fn quantified(
+        &mut self,
+        value: &Expression,
+        comparison: Comparison,
+        all: bool,
+        query: &sql::Query,
+    ) -> Result<Expr> {
+        let Rows { plan, columns } = self.query(query)?;
+        let values = match &value.kind {
+            Form::Row(items) if columns.len() > 1 => &items[..],
+            _ => std::slice::from_ref(value),
+        };
+        if values.len() != columns.len() {
+            let (values, columns) = (counted(values.len(), "value"), counted(columns.len(), "column"));
+            bail!(Invalid, "cannot compare {values} with a subquery of {columns}");
+        }
+        // `x < ALL (q)` is `NOT (x >= ANY (q))`.
+        let sought = match comparison {
+            same if !all => same,
+            Comparison::Equal => Comparison::NotEqual,
+            Comparison::NotEqual => Comparison::Equal,
+            Comparison::Less => Comparison::GreaterOrEqual,
+            Comparison::LessOrEqual => Comparison::Greater,
+            Comparison::Greater => Comparison::LessOrEqual,
+            Comparison::GreaterOrEqual => Comparison::Less,
+            Comparison::NullSafeEqual => bail!(Unsupported, "<=> ALL is not supported"),
+        };
+        let mut tests = Vec::new();
+        for (value, (_, field)) in values.iter().zip(&columns) {
+            tests.push(coercion::compare(sought, self.shared_operand(value)?, field.expr())?);
+        }
+        let test = match sought {
+            Comparison::NotEqual => Expr::any(tests),
+            Comparison::Equal | Comparison::NullSafeEqual => Expr::all(tests),
+            _ if tests.len() == 1 => Expr::all(tests),
+            _ => bail!(Unsupported, "several values can be compared with a subquery only by = or <>"),
+        };
+        let result = Field::new("any", DataType::Boolean);
+        let found = self.add_subquery(result.clone(), Subquery::Any { result, test }, plan);
+        Ok(if all { found.negated() } else { found })
+    }
+}
