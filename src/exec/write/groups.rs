@@ -92,7 +92,9 @@ impl Cutter {
         if piece.bytes > self.group_bytes && piece.batch.rows > 1 {
             let rest = piece.split_off(piece.batch.rows / 2);
             self.push(piece, groups);
-            return self.push(rest, groups);
+            self.push(rest, groups);
+            // A slice left waiting would keep the whole of so large a batch in memory.
+            return self.flush(groups);
         }
         if piece.slot != self.slot {
             if piece.slot.partition != self.slot.partition || self.slot_rows >= OWN_GROUP_ROWS || !self.holds_little() {

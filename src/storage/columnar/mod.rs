@@ -26,7 +26,7 @@ mod writer;
 pub use deletes::{Deletes, RowBitmaps};
 pub use encoding::{Chunk, ChunkFilter, Rows};
 pub use filter::{Filter, Verdict};
-pub use index::{RunColumn, RunIndex, Summary};
+pub use index::{RunColumn, RunIndex};
 pub use statistics::{ColumnStatistics, column_statistics};
 pub use writer::{RunWriter, Stretch, WrittenGroup};
 
