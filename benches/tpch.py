@@ -19,12 +19,12 @@ BUCKETS = 16
 LIMITS = {2: 100, 3: 10, 10: 20, 18: 100, 21: 100}
 
 
-def generate(benchmark: str, options: Options) -> Path:
-    folder = options.folder / f"{benchmark}-{options.scale:g}"
+def generate(benchmark: str, options: Options, kind: str = "parquet") -> Path:
+    folder = options.folder / f"{benchmark}-{options.scale:g}{'' if kind == 'parquet' else '-' + kind}"
     if not folder.exists():
         unfinished = folder.with_name(folder.name + ".unfinished")
         generator = Path(sys.executable).with_name("tpcgen-cli")
-        command = [str(generator), benchmark, "parquet", "-s", f"{options.scale:g}", "-o", str(unfinished)]
+        command = [str(generator), benchmark, kind, "-s", f"{options.scale:g}", "-o", str(unfinished)]
         subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
         unfinished.rename(folder)
     return folder
@@ -142,17 +142,28 @@ def query(number: int, text: str, parameters: list[object]) -> Query:
     return Query(f"Q{number}", statements)
 
 
-def suite(name: str, options: Options, keys: dict[str, str]) -> Suite:
-    """The tables named in `keys` are bucketed and sorted in skep. The generator writes them in that order for both."""
-    data = generate("tpch", options)
+def queries(options: Options) -> list[Query]:
     if options.seed is None:
         parameters = validation_parameters(options.scale)
     else:
-        parameters = random_parameters(options.seed, data, options.scale)
+        parameters = random_parameters(options.seed, generate("tpch", options), options.scale)
+    return [query(number, text, parameters[number]) for number, text in query_texts().items()]
+
+
+def suite(name: str, options: Options, keys: dict[str, str], kind: str = "parquet") -> Suite:
+    """The tables named in `keys` are bucketed and sorted in skep. The generator writes them in that order for both."""
+    typed, data = generate("tpch", options), generate("tpch", options, kind)
 
     def load(layouts: dict[str, str]) -> list[str]:
-        return [sql for table in TABLES for sql in load_table(table, data / f"{table}.parquet", layouts.get(table, ""))]
+        creates = [load_table(table, typed / f"{table}.parquet", layouts.get(table, ""))[0] for table in TABLES]
+        return creates + [f"COPY {table} FROM {quoted(data / f'{table}.{kind}')}" for table in TABLES]
 
     layouts = {table: bucketed_and_sorted(key) for table, key in keys.items()}
-    queries = [query(number, text, parameters[number]) for number, text in query_texts().items()]
-    return Suite(f"{name}-{options.scale:g}", load(layouts), load({}), queries)
+    return Suite(f"{name}-{options.scale:g}", load(layouts), load({}), queries(options))
+
+
+def on_parquet(options: Options) -> Suite:
+    """Nothing is loaded: the tables are views of the files."""
+    data = generate("tpch", options).resolve()
+    views = [f"CREATE VIEW {table} AS SELECT * FROM {quoted(data / f'{table}.parquet')}" for table in TABLES]
+    return Suite(f"tpch-on-parquet-{options.scale:g}", views, views, queries(options))
