@@ -37,13 +37,15 @@ pub struct Report {
     pub rows_scanned: AtomicU64,
 }
 
+type SharedRows = HashMap<SharedId, (SourceRef, Vec<Field>)>;
+
 /// One operator's handle on its statement. Cheap to clone.
 #[derive(Clone)]
 pub struct Context {
     pub execution: Arc<Execution>,
     pub measurements: Arc<Measurements>,
     /// The rows and columns of the shared subplans whose readers are being started.
-    pub(super) shared: Arc<Mutex<HashMap<SharedId, (SourceRef, Vec<Field>)>>>,
+    pub(super) shared: Arc<Mutex<SharedRows>>,
     memory: Arc<MemoryBudget>,
 }
 
@@ -79,7 +81,7 @@ impl Context {
     #[must_use]
     pub fn may_hold(&self, reservation: &mut Reservation, bytes: usize) -> bool {
         let growth = bytes.saturating_sub(reservation.bytes());
-        let leaves_room = growth == 0 || growth + bytes <= self.memory.available();
+        let leaves_room = growth == 0 || growth + bytes <= self.spare_memory();
         !self.settings().force_spill && leaves_room && reservation.try_resize(bytes)
     }
 
@@ -92,7 +94,14 @@ impl Context {
             reservation.resize(bytes);
             return true;
         }
-        bytes <= self.memory_per_thread() && reservation.try_resize(bytes)
+        let growth = bytes.saturating_sub(reservation.bytes());
+        bytes <= self.memory_per_thread() && growth <= self.spare_memory() && reservation.try_resize(bytes)
+    }
+
+    /// What nobody has reserved, less a quarter of the limit for what is never reserved: batches in flight,
+    /// decoders, and the memory that the allocator keeps for reuse.
+    fn spare_memory(&self) -> usize {
+        self.memory.available().saturating_sub(self.memory.limit() / 4)
     }
 
     /// The memory that one thread of one operator can plan on.

@@ -30,12 +30,24 @@ impl Held {
         self.batches.push(batch);
     }
 
+    /// The batches, which stay paid for until the cursor is dropped.
+    pub fn into_cursor(self) -> Cursor {
+        paid_for(Box::new(self.batches.into_iter().map(Ok)), self.reservation)
+    }
+
     /// Hands over the batches and gives up the reservation.
     pub fn take(&mut self) -> Vec<Batch> {
         (self.rows, self.bytes) = (0, 0);
         self.reservation.resize(0);
         std::mem::take(&mut self.batches)
     }
+}
+
+/// A cursor that keeps the reservation for what it holds.
+pub fn paid_for(cursor: Cursor, reservation: Reservation) -> Cursor {
+    Box::new(cursor.inspect(move |_| {
+        let _kept = &reservation;
+    }))
 }
 
 #[derive(Clone)]

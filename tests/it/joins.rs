@@ -31,8 +31,10 @@ const CONDITIONS: [Condition; 6] = [
     ("a.k <=> b.k AND a.id % 3 = 0 AND b.id % 2 = 0", |a, b| a.k == b.k && a.id % 3 == 0 && b.id % 2 == 0),
 ];
 
+type Spelling = fn(i64) -> String;
+
 /// A key type, and how to spell key number `n` in it: dense, spread out, sparse, wide, inline and long.
-const KEY_TYPES: [(&str, fn(i64) -> String); 7] = [
+const KEY_TYPES: [(&str, Spelling); 7] = [
     ("INT", |n| format!("{}", n - 3)),
     ("BIGINT", |n| format!("{}", n * 100)),
     ("BIGINT", |n| format!("{}", n * 1_000_000_007)),
@@ -61,7 +63,7 @@ fn random_rows(random: &mut fastrand::Rng) -> Vec<Row> {
 }
 
 /// Stores the rows in up to three appends, so that a bucket has several runs.
-fn store(connection: &Connection, table: &str, rows: &[Row], spell: fn(i64) -> String, random: &mut fastrand::Rng) {
+fn store(connection: &Connection, table: &str, rows: &[Row], spell: Spelling, random: &mut fastrand::Rng) {
     let null = || "NULL".to_string();
     for appended in rows.chunks(rows.len().div_ceil(random.usize(1..=3)).max(1)) {
         let value = |row: &Row| {
@@ -211,4 +213,20 @@ fn an_aggregate_that_outgrows_memory_spills() {
     let groups = "SELECT concat('a key that is not short ', k), count(*) AS n, sum(v) AS total FROM big GROUP BY 1";
     let sql = format!("SELECT count(*), sum(n), max(n), sum(total) FROM ({groups}) g");
     assert_survives(&connection, &sql, "60000 100000 2 4999950000", "spilled");
+}
+
+#[test]
+fn a_small_built_input_lets_a_join_by_parts_skip_streamed_rows() {
+    let connection = short_of_memory("id", "CLUSTERED BY (k) SORTED BY (k) INTO 1 BUCKETS");
+    run(&connection, "SET memory_limit='64MB'");
+    for strategy in ["sort_merge_bucket", "bucket_map", "shuffle"] {
+        run(&connection, &format!("SET join_strategy={strategy}"));
+        assert_survives(&connection, "SELECT count(*), sum(big.v) FROM big JOIN few USING (k)", "4 25", "rows unread");
+        // Here the streamed rows are all needed, and a merge passes over most of the other side by searching.
+        for hint in ["few", "big"] {
+            let from = "FROM big FULL JOIN few ON big.k = few.k";
+            let sql = format!("SELECT /*+ STREAMTABLE({hint}) */ count(*), sum(big.v * few.v) {from}");
+            assert_eq!(rows(&connection, &sql), ["100002 700366"], "{strategy}, streaming {hint}");
+        }
+    }
 }

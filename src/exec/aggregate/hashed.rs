@@ -11,7 +11,8 @@ use super::layout::{Accumulators, Layout, Stage};
 use crate::error::Result;
 use crate::exec::parallel::{drain, map_in_parallel};
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
-use crate::exec::source::{Cursor, Source, SourceRef, cursor_from, flat_map_cursor, source_from, source_of};
+use crate::exec::source::{Cursor, Source, SourceRef, flat_map_cursor, source_from, source_of};
+use crate::exec::store::paid_for;
 use crate::expr::aggregate::Groups;
 use crate::memory::Reservation;
 use crate::types::Batch;
@@ -61,7 +62,13 @@ pub fn aggregate_part(layout: &Arc<Layout>, raw: Cursor, expected_groups: usize)
 }
 
 /// Aggregates one part of what other tables had no room for. `level` counts the shuffles that it has been through.
-fn aggregate_overflow(layout: &Arc<Layout>, partial: &Arc<Shuffled>, raw: &Arc<Shuffled>, part: usize, level: u32) -> Result<Cursor> {
+fn aggregate_overflow(
+    layout: &Arc<Layout>,
+    partial: &Arc<Shuffled>,
+    raw: &Arc<Shuffled>,
+    part: usize,
+    level: u32,
+) -> Result<Cursor> {
     let mut aggregator = Aggregator::for_part(layout, level, partial.rows(part) + raw.rows(part) / 2);
     aggregator.add_all(Stage::Partial, partial.read(part))?;
     aggregator.add_all(Stage::Raw, raw.read(part))?;
@@ -165,11 +172,7 @@ impl Aggregator {
     /// The results, given that this aggregator has seen every row of its groups.
     fn finish(mut self) -> Result<Cursor> {
         if self.overflow.is_none() {
-            let mut rows = self.take_rows(Stage::Final);
-            return Ok(cursor_from(move || {
-                let _paid_for = &self.reservation;
-                rows.next().transpose()
-            }));
+            return Ok(paid_for(self.take_rows(Stage::Final), self.reservation));
         }
         let (layout, level) = (self.layout.clone(), self.level());
         let (partial, raw) = self.into_overflow()?;

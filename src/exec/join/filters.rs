@@ -1,31 +1,82 @@
 //! Filters made from a join's built keys, which let the scans under its streamed input drop rows early.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::built::Built;
 use super::shape::Shape;
 use crate::error::Result;
+use crate::exec::parallel::map_in_parallel;
 use crate::exec::pipeline::JoinFilters;
+use crate::exec::source::{Cursor, SourceRef, with_opened_parts};
+use crate::exec::store::Held;
 use crate::plan::{JoinKey, PhysicalJoin};
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
 use crate::types::{BATCH_ROWS, Column, Data, Scalar, int_bounds};
 
-/// A filter for each key, if a streamed row without a match is of no use.
-pub fn from_built(shape: &Shape, join: &PhysicalJoin, built: &Built) -> Result<JoinFilters> {
+/// A built input is worth reading ahead if it has at most this share of the streamed input's rows.
+const READ_AHEAD_SHARE: f64 = 0.125;
+
+/// A streamed input with fewer rows than this is not worth reading ahead for.
+const MIN_STREAMED_ROWS: f64 = 50_000.0;
+
+/// A filter for each key, if a streamed row without a match is of no use. `distinct` says that no key repeats.
+pub fn from_keys(shape: &Shape, join: &PhysicalJoin, keys: &[Column], distinct: bool) -> Result<JoinFilters> {
     let mut filters = Vec::new();
-    for (key, values) in join.keys.iter().zip(built.keys(shape)) {
+    for (key, values) in join.keys.iter().zip(keys).filter(|_| !shape.keeps_unmatched_streamed()) {
         shape.context.check_cancel()?;
-        let drops_no_match = !shape.keeps_unmatched_streamed() && !(key.null_safe && values.nulls().is_some());
-        if drops_no_match && let Some(filter) = key_filter(key, &values, built.chains.is_none() && join.keys.len() == 1)
-        {
+        let matches_null = key.null_safe && values.nulls().is_some();
+        if !matches_null && let Some(filter) = key_filter(shape, key, values, distinct && keys.len() == 1) {
             filters.push((key.streamed.id, ColumnFilter::Keys(Arc::new(filter))));
         }
     }
     Ok(filters)
 }
 
-fn key_filter(key: &JoinKey, values: &Column, distinct: bool) -> Option<KeyFilter> {
+/// For a join that goes part by part: reads the built input ahead, and if that turns out to be small, makes
+/// filters of its keys. Nothing is wasted if it does not, since the source returned still has every row.
+pub fn read_ahead(
+    shape: &Shape,
+    join: &PhysicalJoin,
+    built: SourceRef,
+    streamed_rows: f64,
+) -> Result<(SourceRef, JoinFilters)> {
+    if shape.keeps_unmatched_streamed() || streamed_rows < MIN_STREAMED_ROWS {
+        return Ok((built, Vec::new()));
+    }
+    let (context, parts, too_large) = (&shape.context, built.parts(), AtomicBool::new(false));
+    let (max_rows, max_bytes) =
+        ((streamed_rows * READ_AHEAD_SHARE) as usize / parts, context.memory_per_thread() / parts);
+    let read = map_in_parallel(context, (0..parts).collect(), |part| {
+        if too_large.load(Relaxed) {
+            return Ok(None);
+        }
+        let (mut held, mut rest) = (Held::new(context), built.open(part)?.fuse());
+        for batch in rest.by_ref() {
+            context.check_cancel()?;
+            held.push(batch?);
+            if held.rows > max_rows || held.bytes > max_bytes || !context.may_hold(&mut held.reservation, held.bytes) {
+                too_large.store(true, Relaxed);
+                return Ok(Some((part, held, Some(rest))));
+            }
+        }
+        Ok(Some((part, held, None)))
+    })?;
+    let mut filters = Vec::new();
+    if !too_large.into_inner() {
+        let batches = read.iter().flatten().flat_map(|(_, held, _)| &held.batches);
+        let column =
+            |&key: &usize| Column::splice(&shape.built.types[key], batches.clone().map(|batch| &batch.columns[key]));
+        filters = from_keys(shape, join, &shape.built.keys.iter().map(column).collect::<Vec<_>>(), false)?;
+    }
+    let opened = read
+        .into_iter()
+        .flatten()
+        .map(|(part, held, rest)| (part, Box::new(held.into_cursor().chain(rest.into_iter().flatten())) as Cursor));
+    Ok((with_opened_parts(built, opened.collect()), filters))
+}
+
+fn key_filter(shape: &Shape, key: &JoinKey, values: &Column, distinct: bool) -> Option<KeyFilter> {
     let rows = values.len() - values.null_count();
     let selective = (rows as f64) < 0.7 * key.streamed_distinct;
     let Data::Int(ints) = values.data() else {
@@ -34,9 +85,11 @@ fn key_filter(key: &JoinKey, values: &Column, distinct: bool) -> Option<KeyFilte
     };
     let (least, greatest) = int_bounds(ints, values.nulls())?;
     let span = greatest.abs_diff(least);
+    // A bitmap is exact and needs no hashing, so it is worth a few bits for each key that it will be asked about.
+    let worthwhile_bits = (256 * rows as u64).max((8.0 * key.streamed_distinct) as u64).max(1 << 23);
     let members = if distinct && (span < rows as u64 || !selective) {
         KeyMembers::Unknown
-    } else if span <= (256 * rows as u64).max(1 << 23) {
+    } else if span <= worthwhile_bits.min(2 * shape.context.memory_per_thread() as u64) {
         let mut bitmap = KeyBitmap::new(least, greatest);
         (0..ints.len()).filter(|&row| !values.is_null(row)).for_each(|row| bitmap.insert(ints[row]));
         KeyMembers::Bitmap(bitmap)

@@ -14,7 +14,7 @@ use crate::exec::parallel::{drain, map_in_parallel};
 use crate::exec::pipeline::JoinFilters;
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
 use crate::exec::sort::{SortColumn, Sorter};
-use crate::exec::source::{Cursor, SourceRef, chain, flat_map_cursor, map_parts, source_from, source_of};
+use crate::exec::source::{Cursor, SourceRef, chain, map_parts, source_from, source_of};
 use crate::exec::store::Held;
 use crate::plan::{Arrangement, Demand, PhysicalJoin};
 
@@ -64,7 +64,8 @@ pub fn start(
         let parts = arrangement.partitioning.as_ref().filter(|_| keeps.partitioning).map_or(0, |by| by.parts);
         return Ok(source_from(parts as usize, |_| Ok(Box::new(std::iter::empty()))));
     }
-    let streamed = start_streamed(filters::from_built(&shape, join, &table.built)?)?;
+    let streamed =
+        start_streamed(filters::from_keys(&shape, join, &table.built.keys(&shape), table.built.chains.is_none())?)?;
     let kept = review(&table, &shape);
     let probed = map_parts(streamed, move |streamed| Ok(table.probe(&shape, streamed)));
     Ok(if kept.parts() == 0 { probed } else { chain(vec![probed, kept], true) })

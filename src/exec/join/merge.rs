@@ -21,7 +21,10 @@ use crate::exec::source::{Cursor, cursor_from};
 use crate::exec::store::{Block, RowStore};
 use crate::plan::Kept;
 use crate::types::sort_key::RowComparator;
-use crate::types::{Batch, Column, Data, SortOrder, equal_rows};
+use crate::types::{Batch, Column, Data, SortOrder, equal_rows, set_positions};
+
+/// One side of a merge is sparse if the other has this many times its rows.
+const SPARSE: usize = 16;
 
 pub fn join(shape: &Arc<Shape>, orders: &[SortOrder], streamed: Cursor, built: Cursor) -> Cursor {
     let input = |rows: Cursor, keys: &[usize]| Sorted {
@@ -124,8 +127,11 @@ impl Merge {
 fn chain_neighbours(keys: &[Column], rows: usize) -> Option<Vec<u32>> {
     let shifted = |by| keys.iter().map(|key| key.slice(by, rows - 1)).collect::<Vec<_>>();
     let repeats = equal_rows(&shifted(0), &shifted(1), rows - 1);
-    let link = |(repeats, next): (bool, u32)| if repeats { next + 1 } else { NO_ROW };
-    repeats.has_true().then(|| repeats.iter().chain([false]).zip(1..).map(link).collect())
+    repeats.has_true().then(|| {
+        let mut chains = vec![NO_ROW; rows];
+        set_positions(&repeats).into_iter().for_each(|row| chains[row as usize] = row + 2);
+        chains
+    })
 }
 
 impl Window {
@@ -167,7 +173,17 @@ fn merge_ints(streamed: &[i64], built: &[i64], order: SortOrder, passed: &mut us
     // Inverting every bit reverses the order.
     let flip = if order.descending { -1 } else { 0 };
     let (mut row, mut at, mut count) = (0, *passed, 0);
+    // Where one side is far sparser, searching the other for each of its keys beats walking through it.
+    let (skips_streamed, skips_built) =
+        (streamed.len() > SPARSE * (built.len() - at), built.len() - at > SPARSE * streamed.len());
     while row < streamed.len() && at < built.len() {
+        if skips_streamed && streamed[row] ^ flip < built[at] ^ flip {
+            row += streamed[row..].partition_point(|key| key ^ flip < built[at] ^ flip);
+            continue;
+        } else if skips_built && built[at] ^ flip < streamed[row] ^ flip {
+            at += built[at..].partition_point(|key| key ^ flip < streamed[row] ^ flip);
+            continue;
+        }
         let (key, built_key) = (streamed[row] ^ flip, built[at] ^ flip);
         let next_key = streamed[(row + 1).min(streamed.len() - 1)] ^ flip;
         (pairs.streamed[count], pairs.built[count]) = (row as u32, at as u32);

@@ -26,7 +26,7 @@ use self::shape::Shape;
 use super::Context;
 use super::pipeline::{JoinFilters, start_input};
 use super::source::{Cursor, SourceRef, source_from};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan};
 
 pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
@@ -37,23 +37,24 @@ pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, co
         filters.extend(more);
         start_input(&plan.inputs[0], &filters, context)
     };
+    let streamed_rows = plan.inputs[0].estimated_rows;
+    let mut part_by_part = |built| {
+        let (built, filters) = filters::read_ahead(&shape, join, built, streamed_rows)?;
+        Ok::<_, Error>((start_streamed(filters)?, built))
+    };
     match &join.method {
         JoinMethod::Map { keeps } => map::start(shape, join, (&plan.arrangement, *keeps), built, &mut start_streamed),
         JoinMethod::Skew { hot_keys, parts } => {
-            let streamed_rows = plan.inputs[0].estimated_rows;
             skew::start(shape, hot_keys, *parts as usize, (start_streamed(Vec::new())?, streamed_rows), built)
         }
         JoinMethod::Shuffle | JoinMethod::BucketMap => {
-            let level = u32::from(matches!(join.method, JoinMethod::Shuffle));
-            pair_parts(start_streamed(Vec::new())?, built, move |streamed, built| {
-                part::join(&shape, streamed, built, level)
-            })
+            let ((streamed, built), level) =
+                (part_by_part(built)?, u32::from(matches!(join.method, JoinMethod::Shuffle)));
+            pair_parts(streamed, built, move |streamed, built| part::join(&shape, streamed, built, level))
         }
         JoinMethod::SortMergeBucket(orders) => {
-            let orders = orders.clone();
-            pair_parts(start_streamed(Vec::new())?, built, move |streamed, built| {
-                Ok(merge::join(&shape, &orders, streamed, built))
-            })
+            let ((streamed, built), orders) = (part_by_part(built)?, orders.clone());
+            pair_parts(streamed, built, move |streamed, built| Ok(merge::join(&shape, &orders, streamed, built)))
         }
     }
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use super::blocks;
 use super::index::{Table, table_bytes};
-use super::shape::Shape;
+use super::shape::{Input, Shape};
 use crate::error::Result;
 use crate::exec::shuffle::{Partitioner, Shuffled};
 use crate::exec::source::{Cursor, flat_map_cursor};
 use crate::exec::store::Held;
-use crate::types::equal_rows;
+use crate::types::{Batch, equal_rows};
 
 const SPLIT_PARTS: usize = 64;
 
@@ -27,7 +27,7 @@ pub fn join(shape: &Arc<Shape>, streamed: Cursor, mut built: Cursor, level: u32)
         return join_held(shape, streamed, held);
     }
     let hot_key = if is_whole { None } else { only_key(shape, &held) };
-    let built: Cursor = Box::new(held.batches.into_iter().map(Ok).chain(built));
+    let built: Cursor = Box::new(held.into_cursor().chain(built));
     if hot_key.is_some() || level >= MAX_LEVEL {
         let what = hot_key.map_or("a few keys".into(), |key| format!("hot key {key}"));
         shape.context.note(format!("the built rows of {what} outgrew memory, and were joined a block at a time"));
@@ -35,11 +35,10 @@ pub fn join(shape: &Arc<Shape>, streamed: Cursor, mut built: Cursor, level: u32)
     }
     shape.context.note("a part outgrew memory, and was split".into());
     let parts = if is_whole { 2 } else { SPLIT_PARTS };
-    let shuffle = |rows, input: &super::shape::Input| {
+    let shuffle = |rows, input: &Input| {
         Shuffled::of_cursor(rows, &Partitioner::by_hash(input.keys.clone(), parts, level), &input.types, &shape.context)
     };
     let built = shuffle(built, &shape.built)?;
-    drop(held.reservation);
     let (streamed, shape) = (shuffle(streamed, &shape.streamed)?, shape.clone());
     Ok(flat_map_cursor((0..parts).map(Ok), move |part| join(&shape, streamed.read(part), built.read(part), level + 1)))
 }
@@ -69,7 +68,7 @@ fn join_held(shape: &Arc<Shape>, streamed: Cursor, held: Held) -> Result<Cursor>
 /// The key, spelt out, if nearly all of the rows have the same one.
 fn only_key(shape: &Shape, held: &Held) -> Option<String> {
     let middle = held.batches[held.batches.len() / 2].project(&shape.built.keys);
-    let rows_with_key = |batch: &crate::types::Batch| {
+    let rows_with_key = |batch: &Batch| {
         let key: Vec<_> = middle.columns.iter().map(|key| key.repeat(middle.rows / 2, batch.rows)).collect();
         equal_rows(&key, &batch.project(&shape.built.keys).columns, batch.rows).count_set_bits()
     };

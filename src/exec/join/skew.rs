@@ -22,7 +22,7 @@ use crate::exec::store::Held;
 use crate::plan::HotKeys;
 use crate::types::filter::KeyBitmap;
 use crate::types::hash::hash_rows;
-use crate::types::{Batch, Column, set_positions};
+use crate::types::{Batch, Column, Scalar, set_positions};
 
 /// Keys are counted in the first batch of this many parts per thread, spread over the input.
 const SAMPLED_PARTS_PER_THREAD: usize = 8;
@@ -101,7 +101,7 @@ pub fn start(
 }
 
 /// One key, as columns of one row.
-fn key_columns(shape: &Shape, key: &[crate::types::Scalar]) -> Vec<Column> {
+fn key_columns(shape: &Shape, key: &[Scalar]) -> Vec<Column> {
     let types = shape.streamed.keys.iter().map(|&key| &shape.streamed.types[key]);
     key.iter().zip(types).map(|(value, data_type)| Column::from_scalars(data_type, [value])).collect()
 }

@@ -25,12 +25,18 @@ pub fn check(plan: &PhysicalPlan) -> Result<Option<Delivered>> {
         Ok(inputs[0].map(|input| Delivered { order, ..input }))
     };
     let delivered = match &plan.operator {
-        PhysicalOperator::Scan(_, ScanParts::Buckets { count, sorted }) => Some(Delivered { parts: *count, order: *sorted }),
-        PhysicalOperator::Shuffle(_) => plan.arrangement.partitioning.as_ref().map(|by| Delivered { parts: by.parts, order: 0 }),
+        PhysicalOperator::Scan(_, ScanParts::Buckets { count, sorted }) => {
+            Some(Delivered { parts: *count, order: *sorted })
+        }
+        PhysicalOperator::Shuffle(_) => {
+            plan.arrangement.partitioning.as_ref().map(|by| Delivered { parts: by.parts, order: 0 })
+        }
         PhysicalOperator::Join(join) => match &join.method {
             JoinMethod::Shuffle | JoinMethod::BucketMap => require(0)?,
             JoinMethod::SortMergeBucket(orders) => require(orders.len())?,
-            JoinMethod::Map { keeps } if keeps.partitioning => inputs[0].map(|input| Delivered { order: input.order.min(keeps.order), ..input }),
+            JoinMethod::Map { keeps } if keeps.partitioning => {
+                inputs[0].map(|input| Delivered { order: input.order.min(keeps.order), ..input })
+            }
             JoinMethod::Map { .. } | JoinMethod::Skew { .. } => None,
         },
         PhysicalOperator::Aggregate(_, arranged) | PhysicalOperator::Window(_, arranged) => match arranged {
@@ -38,7 +44,10 @@ pub fn check(plan: &PhysicalPlan) -> Result<Option<Delivered>> {
             Arranged::Partitioned => require(0)?,
             Arranged::Sorted => require(plan.arrangement.order.len().max(1))?,
         },
-        PhysicalOperator::Filter(_) | PhysicalOperator::Project(_) | PhysicalOperator::Expand(_) | PhysicalOperator::Generate(_) => inputs[0],
+        PhysicalOperator::Filter(_)
+        | PhysicalOperator::Project(_)
+        | PhysicalOperator::Expand(_)
+        | PhysicalOperator::Generate(_) => inputs[0],
         _ => None,
     };
     Ok(delivered.filter(|_| plan.arrangement.partitioning.is_some()))

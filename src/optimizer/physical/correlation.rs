@@ -14,7 +14,9 @@
 use std::sync::Arc;
 
 use crate::expr::{Expr, Field};
-use crate::plan::{Arrangement, PhysicalOperator, PhysicalPlan, Scan, ScanColumn, ScanParts, Scheme, SharedScan};
+use crate::plan::{
+    Arrangement, PhysicalOperator, PhysicalPlan, Scan, ScanColumn, ScanParts, Scheme, SharedId, SharedScan,
+};
 use crate::types::DataType;
 
 /// A shuffle of a scan that has passed through nothing but filters and projections.
@@ -117,7 +119,7 @@ impl Reader {
 }
 
 /// Makes the readers read one shuffle, which is returned with its name.
-fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (crate::plan::SharedId, PhysicalPlan) {
+fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan) {
     let (id, first) = (Field::new("shuffle", DataType::Null).id, &readers[0]);
     let mut columns: Vec<(Field, ScanColumn)> = Vec::new();
     let mut shared_field = |own: &Field, column: ScanColumn| {

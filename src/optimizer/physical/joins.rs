@@ -190,13 +190,13 @@ fn arrangement(join: &PhysicalJoin, streamed: &Arrangement, built: &Arrangement)
         (JoinMethod::Skew { .. }, ..) | (_, Kept::Unmatched, Kept::Unmatched) => return Arrangement::default(),
         (_, _, Kept::None) => streamed.clone(),
         (JoinMethod::Map { .. }, ..) => return Arrangement::default(),
-        _ => built.unordered(),
+        _ => built.clone(),
     };
     // Padded rows follow their batch's pairs, and a part that outgrows memory is joined in another order.
     let is_padded = join.kind.outputs_right() && streamed_kept == Kept::Unmatched;
     result.order.truncate(match &join.method {
         JoinMethod::Map { .. } if !is_padded => usize::MAX,
-        JoinMethod::SortMergeBucket(orders) if join.kind == JoinKind::Inner || join.kind == JoinKind::Semi => {
+        JoinMethod::SortMergeBucket(orders) if join.kind == JoinKind::Inner || !join.kind.outputs_right() => {
             orders.len()
         }
         _ => 0,

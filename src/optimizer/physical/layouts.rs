@@ -5,7 +5,7 @@
 
 use super::joins::{Candidate, Side};
 use super::scans::common_layout;
-use crate::plan::{Partitioning, Scheme};
+use crate::plan::{Key, Partitioning, Scheme};
 use crate::types::SortOrder;
 
 /// A merge on some of the keys pairs up all rows that agree on those, so it is chosen only if they are this few.
@@ -37,7 +37,7 @@ impl Candidate {
             && left.keys.iter().zip(&right.keys).all(|(a, b)| self.key_joining(a, b).is_some())
     }
 
-    fn key_joining(&self, left: &crate::plan::Key, right: &crate::plan::Key) -> Option<usize> {
+    fn key_joining(&self, left: &Key, right: &Key) -> Option<usize> {
         self.keys(Side::Left).iter().zip(self.keys(Side::Right)).position(|(a, b)| left.is(a) && right.is(b))
     }
 

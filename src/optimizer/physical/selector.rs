@@ -168,9 +168,7 @@ impl Planner<'_> {
 
     /// The side that a merge holds in its window. The big table streams, and Hive's policy says which that is.
     fn merged_side(&self, join: &Candidate) -> Option<Side> {
-        let policy =
-            self.settings.text("hive.auto.convert.sortmerge.join.bigtable.selection.policy").map(str::to_lowercase);
-        let Some(policy) = policy else { return (!join.kind.outputs_right()).then_some(Side::Right) };
+        let policy = self.settings.text("hive.auto.convert.sortmerge.join.bigtable.selection.policy")?.to_lowercase();
         if policy.contains("leftmost") {
             return Some(Side::Right);
         }
