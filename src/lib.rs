@@ -1,6 +1,21 @@
-//! A Hive warehouse in one file.
+//! A Hive warehouse in one file: an embedded analytical database that speaks HiveQL.
+//!
+//! ```
+//! let connection = skep::Database::open_in_memory()?.connect();
+//! connection.execute_batch(
+//!     "CREATE TABLE visits (user_id BIGINT, page STRING) PARTITIONED BY (ds STRING)
+//!      CLUSTERED BY (user_id) SORTED BY (user_id) INTO 8 BUCKETS;
+//!      INSERT INTO visits PARTITION (ds = '2025-03-01') VALUES (1, '/'), (2, '/'), (1, '/about')",
+//! )?;
+//! let row = connection.query_row("SELECT count(DISTINCT user_id) FROM visits WHERE page = ?", ["/"])?;
+//! assert_eq!(row.get::<i64>(0)?, 2);
+//! # Ok::<(), skep::Error>(())
+//! ```
+//!
+//! Open a [`Database`], and give each thread a [`Connection`]. A query gives [`Rows`], which [`arrow59`] can turn into
+//! Arrow batches. An [`Appender`] loads rows in bulk, and a [`Transaction`] groups statements.
 
-#![allow(dead_code, unused_imports, unused_variables)]
+#![warn(missing_docs)]
 
 mod api;
 mod binder;
