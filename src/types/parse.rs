@@ -314,7 +314,7 @@ pub fn days_from_civil(year: i64, month: i64, day: i64) -> i64 {
 #[inline(always)]
 pub fn civil_from_days(days: i64) -> (i64, i64, i64) {
     let quarter_days = (days as u32).wrapping_add(DAYS_BEFORE_1970).wrapping_mul(4) | 3;
-    let (century, in_century) = (quarter_days / DAYS_IN_400_YEARS, quarter_days % DAYS_IN_400_YEARS | 3);
+    let (century, in_century) = (quarter_days / DAYS_IN_400_YEARS, (quarter_days % DAYS_IN_400_YEARS) | 3);
     let (year, day_of_year) = (century * 100 + in_century / 1461, in_century % 1461 / 4);
     let month = (5 * day_of_year + 2) / 153;
     let day = day_of_year - (153 * month + 2) / 5 + 1;

@@ -113,7 +113,7 @@ impl Run<'_> {
         let args = node.args.iter().map(|&arg| self.value(arg, frame)).collect::<Result<_>>()?;
         let args = Batch::new(args, frame.rows);
         let is_uniform =
-            |arg: &Column| matches!(arg.data(), Data::Constant { .. }) && arg.null_count() % args.rows == 0;
+            |arg: &Column| matches!(arg.data(), Data::Constant { .. }) && arg.null_count().is_multiple_of(args.rows);
         if args.rows > 1 && !node.is_volatile && args.columns.iter().all(is_uniform) {
             return Ok(self.apply(node, &args.slice(0, 1))?.repeat(0, args.rows));
         }

@@ -224,7 +224,9 @@ fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column
             let parse = if *to == DataType::Float { parse::parse_float } else { parse::parse_double };
             let (values, nulls) = each_valid(texts.len(), nulls, |row| match texts.get(row).trim_ascii() {
                 text @ [.., b'0'..=b'9' | b'.', b'd' | b'D' | b'f' | b'F'] => parse(&text[..text.len() - 1]),
-                text => parse(text),
+                // The parser knows other spellings of these, and Java does not.
+                text @ ([.., b'0'..=b'9' | b'.'] | b"NaN" | b"Infinity" | b"+Infinity" | b"-Infinity") => parse(text),
+                _ => None,
             });
             Column::new(Data::Float(values.into()), nulls)
         }

@@ -67,10 +67,7 @@ fn fill<I, U, S: Default>(inputs: impl ExactSizeIterator<Item = I>, step: impl F
 }
 
 pub fn map<T: Copy, U>(values: &[T], step: impl Fn(T) -> U + Copy) -> Vec<U> {
-    simd!({
-        let step = step;
-        fill(values.iter(), move |(): &mut (), &value| step(value)).0
-    })
+    simd!(fill(values.iter(), move |(): &mut (), &value| step(value)).0)
 }
 
 /// Combines two operands row by row. `step` may note what it sees in a state, which is returned.
@@ -111,6 +108,7 @@ pub fn test<T: Copy>(values: &[T], holds: impl Fn(T) -> bool + Copy) -> BooleanB
     let (chunks, rest) = values.as_chunks::<64>();
     let mut words = vec![pack(rest.iter().map(|&value| holds(value))); values.len().div_ceil(64)];
     simd!({
+        #[expect(clippy::redundant_locals, reason = "the copy cannot alias the words")]
         let holds = holds;
         for (word, chunk) in words.iter_mut().zip(chunks) {
             *word = pack(chunk.iter().map(|&value| holds(value)));

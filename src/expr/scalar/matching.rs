@@ -142,7 +142,7 @@ fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
     let (text, replacement, mut copied) = (row.text(0), row.text(2), 0);
     let is_plain = !replacement.contains(['$', '\\']);
     for found in regex.find_iter(text) {
-        out.extend_from_slice(text[copied..found.start()].as_bytes());
+        out.extend_from_slice(&text.as_bytes()[copied..found.start()]);
         if is_plain {
             out.extend_from_slice(replacement.as_bytes());
         } else {
@@ -151,7 +151,7 @@ fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
         row.allow(out.len())?;
         copied = found.end();
     }
-    out.extend_from_slice(text[copied..].as_bytes());
+    out.extend_from_slice(&text.as_bytes()[copied..]);
     Some(())
 }
 
@@ -160,7 +160,7 @@ fn expand(replacement: &str, groups: &Captures, out: &mut Vec<u8>) -> Result<()>
     let malformed = || error!(Data, "the replacement '{replacement}' has a stray $ or \\, or names no group");
     let mut rest = replacement;
     while let Some(special) = rest.find(['$', '\\']) {
-        out.extend_from_slice(rest[..special].as_bytes());
+        out.extend_from_slice(&rest.as_bytes()[..special]);
         let after = &rest[special + 1..];
         let (text, used) = if rest[special..].starts_with('\\') {
             let length = after.chars().next().ok_or_else(malformed)?.len_utf8();

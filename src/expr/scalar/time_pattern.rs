@@ -20,7 +20,7 @@ enum Item {
 
 impl Item {
     fn is_number(self) -> bool {
-        matches!(self, Self::Field(letter, count) if !"GEazZX".contains(letter) && !("ML".contains(letter) && count > 2))
+        matches!(self, Self::Field(letter, count) if !("GEazZX".contains(letter) || "ML".contains(letter) && count > 2))
     }
 }
 
