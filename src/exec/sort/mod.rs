@@ -180,9 +180,9 @@ pub fn start(
     context: &Context,
 ) -> Result<SourceRef> {
     let wanted = match limit {
-        None => Wanted::All,
         Some(0) => return Ok(empty_source()),
         Some(limit) => Wanted::First(limit.try_into().unwrap_or(usize::MAX)),
+        None => Wanted::All,
     };
     sort_all(&input, types, keys, wanted, context)?.into_source(0)
 }

@@ -14,8 +14,8 @@ use crate::types::{Batch, Column, Data, SortOrder, float_order, set_positions};
 /// The candidates are sorted and cut back when they have doubled, and are at least this many.
 const LEAST_CANDIDATES: usize = 1024;
 
-/// With more rows than this left by a cut, partitions are so many that a plain sort is as fast.
-const MOST_RANKED: usize = 1 << 18;
+/// If more rows than this are left by a cut, a plain sort is as fast.
+const MOST_KEPT: usize = 1 << 18;
 
 /// The rows that a sort must output. It may output others too.
 #[derive(Clone, Copy, Debug)]
@@ -43,9 +43,13 @@ pub struct Top {
 }
 
 impl Top {
+    /// `None` if too many rows are wanted.
     pub fn new(layout: Layout, wanted: Wanted) -> Option<Self> {
-        let (Wanted::First(limit) | Wanted::Ranked { limit, .. }) = wanted else { return None };
-        let (cut_at_rows, slots, candidates) = (LEAST_CANDIDATES.max(limit.saturating_mul(2)), Vec::new(), Vec::new());
+        let limit = match wanted {
+            Wanted::First(limit) | Wanted::Ranked { limit, .. } if limit <= MOST_KEPT => limit,
+            _ => return None,
+        };
+        let (cut_at_rows, slots, candidates) = (LEAST_CANDIDATES.max(2 * limit), Vec::new(), Vec::new());
         Some(Self { layout, wanted, thresholds: None, slots, candidates, rows: 0, cut_at_rows, bytes: 0 })
     }
 
@@ -72,7 +76,7 @@ impl Top {
             }
             Wanted::Ranked { limit, partition_keys } => {
                 self.cut_partitions(&sorted, limit, partition_keys);
-                self.rows <= MOST_RANKED
+                self.rows <= MOST_KEPT
             }
         }
     }

@@ -13,8 +13,8 @@ use std::ops::Range;
 use super::distinct::Duplicates;
 use super::frames::Frames;
 use super::stretch::Stretch;
-use super::{Call, Function};
-use crate::error::{Result, error};
+use super::{Call, Function, reserve};
+use crate::error::Result;
 use crate::exec::Context;
 use crate::expr::aggregate::{Accumulator, AggregateCall, Groups};
 use crate::types::{BATCH_ROWS, Batch, Column};
@@ -193,11 +193,7 @@ impl FrameAggregate {
                     results.update(Groups::Each(&groups), &args.gather(&rows).columns)?;
                     groups.clear();
                     rows.clear();
-                    if !reservation.try_resize(results.memory_bytes()) {
-                        let error =
-                            error!(OutOfMemory, "the frames of {} do not fit within memory_limit", self.call.name);
-                        return Err(error.with_hint("narrow the frame, or raise memory_limit"));
-                    }
+                    reserve(&mut reservation, results.memory_bytes(), self.call.name, &self.context)?;
                 }
             }
         }

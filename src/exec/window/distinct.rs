@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use arrow_buffer::BooleanBufferBuilder;
 
-use super::Call;
 use super::marks::{Marks, changes, differs};
 use super::stretch::Stretch;
-use crate::error::{Result, error};
+use super::{Call, reserve};
+use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::sort::{SortColumn, Sorter};
 use crate::memory::Reservation;
@@ -42,7 +42,8 @@ impl Duplicates {
             })?;
             return Ok(Self::Masked(Marks::new(kept.finish())));
         }
-        let reservation = reserve_per_row(size_of::<usize>(), call, stretch, context)?;
+        let mut reservation = context.reservation();
+        reserve(&mut reservation, size_of::<usize>() * stretch.rows(), call.call.name, context)?;
         let mut least_starts = vec![0; stretch.rows()];
         for_each_repeat(call, stretch, context, |earlier, later| least_starts[later] = earlier + 1)?;
         Ok(Self::Chained { least_starts, _reservation: reservation })
@@ -68,17 +69,6 @@ impl Duplicates {
     pub fn covers(&self, rows: Range<usize>) -> bool {
         matches!(self, Self::Masked(kept) if kept.count_before(rows.start) == kept.count_before(rows.end))
     }
-}
-
-/// For the few functions that need something in memory for every row of a partition.
-pub fn reserve_per_row(bytes: usize, call: &Call, stretch: &Stretch, context: &Context) -> Result<Reservation> {
-    let mut reservation = context.reservation();
-    if stretch.blocks() == 1 || reservation.try_resize(bytes * stretch.rows()) {
-        return Ok(reservation);
-    }
-    let (name, rows) = (call.call.name, stretch.rows());
-    Err(error!(OutOfMemory, "{name} over a moving frame needs more than memory_limit for a partition of {rows} rows")
-        .with_hint("divide the rows with PARTITION BY, or raise memory_limit"))
 }
 
 /// Visits each pair of successive rows of one partition that have equal arguments.

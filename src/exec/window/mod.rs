@@ -26,9 +26,10 @@ use stretch::{Stretch, Stretches};
 use super::sort::{self, SortColumn, Sorter, Wanted};
 use super::source::{Cursor, SourceRef, cursor_from, map_batches, map_parts, source_of};
 use super::{Context, Results};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::expr::aggregate::{Percentiles, WindowCall};
 use crate::expr::{Evaluator, Expr, Field, Op};
+use crate::memory::Reservation;
 use crate::plan::{Arranged, Frame, FrameBound, FrameUnit, Window};
 use crate::types::{Batch, Column, Data, DataType, Scalar, SortOrder};
 
@@ -240,4 +241,16 @@ fn join_batches(types: &[DataType], batches: &[Batch]) -> Batch {
     let pieces = |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
     let columns = types.iter().enumerate().map(|(index, data_type)| sort::join(data_type, &pieces(index)));
     Batch::new(columns.collect(), batches.iter().map(|batch| batch.rows).sum())
+}
+
+/// For the little that cannot spill: the collections of a block's frames, or a few words for each row of a partition
+/// under a moving DISTINCT or percentile. One thread's share is granted however full the budget is.
+fn reserve(reservation: &mut Reservation, bytes: usize, function: &str, context: &Context) -> Result<()> {
+    if bytes <= context.memory_per_thread() {
+        reservation.resize(bytes);
+    } else if !reservation.try_resize(bytes) {
+        let error = error!(OutOfMemory, "{function} over these frames needs more memory than memory_limit allows");
+        return Err(error.with_hint("divide the rows with PARTITION BY, or raise memory_limit"));
+    }
+    Ok(())
 }

@@ -3,10 +3,9 @@
 
 use std::ops::Range;
 
-use super::distinct::reserve_per_row;
 use super::frames::Frames;
 use super::stretch::Stretch;
-use super::{Call, Function};
+use super::{Call, Function, reserve};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::expr::aggregate::Percentiles;
@@ -29,7 +28,8 @@ pub struct MovingPercentile {
 
 impl MovingPercentile {
     pub fn new(results: Percentiles, call: &Call, stretch: &Stretch, context: &Context) -> Result<Self> {
-        let _reservation = reserve_per_row(4 * size_of::<usize>(), call, stretch, context)?;
+        let mut reservation = context.reservation();
+        reserve(&mut reservation, 4 * size_of::<usize>() * stretch.rows(), call.call.name, context)?;
         let (mut sorted, mut places) = (Vec::with_capacity(stretch.rows()), vec![0; stretch.rows()]);
         for block in 0..stretch.blocks() {
             let column = &stretch.read(block)?.columns[call.args[0]];
@@ -39,7 +39,7 @@ impl MovingPercentile {
         sorted.sort_unstable_by_key(|&(value, _)| float_order(value));
         sorted.iter().enumerate().for_each(|(place, &(_, row))| places[row] = place + 1);
         let (frames, tree) = (Frames::new(&call.frame), vec![0; sorted.len() + 1]);
-        Ok(Self { results, frames, sorted, places, tree, frame: 0..0, count: 0, _reservation })
+        Ok(Self { results, frames, sorted, places, tree, frame: 0..0, count: 0, _reservation: reservation })
     }
 
     fn adjust(&mut self, rows: Range<usize>, change: isize) {

@@ -26,6 +26,15 @@ pub fn order_argument(order: SortOrder) -> Expr {
     Expr::literal(format!("{direction} NULLS {nulls}").as_str(), DataType::String)
 }
 
+/// Where a call's own arguments end, and its ORDER BY keys, if any, begin.
+pub fn first_order_argument(call: &AggregateCall) -> usize {
+    match call.name {
+        "collect_list" | "collect_set" => 1,
+        "string_agg" => 2,
+        _ => call.args.len(),
+    }
+}
+
 pub struct Collect {
     items: Store,
     /// The group of each item.
@@ -45,7 +54,6 @@ pub struct Collect {
 
 impl Collect {
     pub fn new(call: &AggregateCall) -> Self {
-        let joins = call.name == "string_agg";
         let key_order = |position: usize| {
             let words = call.parameter(position + 1).as_str().unwrap_or_default();
             (position, SortOrder { descending: words.starts_with("DESC"), nulls_first: words.ends_with("FIRST") })
@@ -55,10 +63,10 @@ impl Collect {
             owners: Vec::new(),
             ends: Vec::new(),
             arranged: None,
-            order: (1 + usize::from(joins)..call.args.len()).step_by(2).map(key_order).collect(),
+            order: (first_order_argument(call)..call.args.len()).step_by(2).map(key_order).collect(),
             keys: TextsBuilder::default(),
             distinct: (call.name == "collect_set").then(HashTable::new),
-            separator: joins.then(|| call.parameter(1).as_bytes().unwrap_or_default().to_vec()),
+            separator: (call.name == "string_agg").then(|| call.parameter(1).as_bytes().unwrap_or_default().to_vec()),
         }
     }
 

@@ -70,7 +70,13 @@ impl AggregateCall {
 
 impl fmt::Display for AggregateCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_call(f, self.name, &self.args, self.distinct)?;
+        let (args, keys) = self.args.split_at(collect::first_order_argument(self));
+        write_call(f, self.name, args, self.distinct)?;
+        let keys = keys.chunks(2).map(|key| format!("{} {}", key[0], key[1].to_string().trim_matches('\'')));
+        let keys: Vec<_> = keys.collect();
+        if !keys.is_empty() {
+            write!(f, " WITHIN GROUP (ORDER BY {})", keys.join(", "))?;
+        }
         write_filter(f, self.filter.as_ref())
     }
 }
