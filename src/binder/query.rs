@@ -218,7 +218,8 @@ fn numbered(mut rows: Rows) -> Result<Rows> {
     let number = Field::new("copy", call.data_type.clone());
     let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
     let partition_by = rows.fields().iter().map(Field::expr).collect();
-    let window = Window { partition_by, order_by: Vec::new(), functions: vec![(number.clone(), call, frame)] };
+    let window =
+        Window { partition_by, order_by: Vec::new(), functions: vec![(number.clone(), call, frame)], top: None };
     rows.columns.push((String::new(), number));
     Ok(Rows { plan: rows.plan.then(Operator::Window(window)), ..rows })
 }

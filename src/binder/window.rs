@@ -47,8 +47,12 @@ impl Binder<'_> {
             }
         }
         let result = Field::new(function.name, function.data_type.clone());
-        let operator =
-            Operator::Window(Window { partition_by, order_by, functions: vec![(result.clone(), function, frame)] });
+        let operator = Operator::Window(Window {
+            partition_by,
+            order_by,
+            functions: vec![(result.clone(), function, frame)],
+            top: None,
+        });
         level.pending.0.push(Step { result: result.clone(), operator, subquery: None });
         Ok(result.expr())
     }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use super::Context;
 use super::estimate::Estimator;
 use super::shared::{inline_single_readers, is_worth_keeping};
-use super::{Context, Renaming};
 use crate::error::Result;
 use crate::expr::{Expr, Field, Op};
 use crate::plan::*;
@@ -216,8 +216,8 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
         },
         (Operator::Window(ours), Operator::Window(theirs)) => {
             let is_same = |(a, b): (&(Field, _, _), &(Field, _, _))| a.1 == b.1 && a.2 == b.2;
-            (&ours.partition_by, &ours.order_by, ours.functions.len())
-                == (&theirs.partition_by, &theirs.order_by, theirs.functions.len())
+            (&ours.partition_by, &ours.order_by, ours.top, ours.functions.len())
+                == (&theirs.partition_by, &theirs.order_by, theirs.top, theirs.functions.len())
                 && ours.functions.iter().zip(&theirs.functions).all(is_same)
         }
         (Operator::Union(ours), Operator::Union(theirs)) => ours.branches == theirs.branches,

@@ -8,7 +8,8 @@ use super::aggregates::{ignores_repeats, in_two_steps};
 use super::estimate::join::matches;
 use super::estimate::{Estimate, Estimator};
 use super::groupings::rewrite_aggregates;
-use super::keys::is_unique;
+use super::keys::{Dependencies, is_unique, matches_at_most_once};
+use super::rollups::{cascade, grouping_sets};
 use super::terms::{becomes_null, ids, passed, reads_any};
 use crate::error::Result;
 use crate::expr::aggregate::AggregateCall;
@@ -56,7 +57,16 @@ fn early(aggregate: Aggregate, mut input: Plan, passes_joins: bool, estimator: &
             return Ok(input.then(operator));
         }
     }
+    let sets = match &input.operator {
+        Operator::Expand(expand) if rows.rows >= LEAST_ROWS && first.aggregates.len() == second.aggregates.len() => {
+            grouping_sets(&second, expand)
+        }
+        _ => None,
+    };
     input.inputs[side] = early(first, input.inputs[side].take(), passes_joins, estimator)?;
+    if let Some(sets) = sets {
+        return Ok(cascade(input.inputs.remove(0), &keys, sets, &second).project(output));
+    }
     Ok(input.then(Operator::Aggregate(second)).project(output))
 }
 
@@ -107,18 +117,21 @@ fn below_join(aggregate: &Aggregate, join: &Join, plan: &Plan, estimator: &mut E
     }
     let [left, right] = [0, 1].map(|side| estimator.estimate_plan(&plan.inputs[side]));
     let matches = matches(&join.condition, &left, &right);
-    let (side, rows, other_rows, matched) = if left.rows > right.rows {
-        (0, left, right.rows, matches.left_share)
-    } else {
-        (1, right, left.rows, matches.right_share)
+    // The side that is aggregated, or for want of aggregates the larger.
+    let right_columns = plan.inputs[1].columns();
+    let summed = calls().filter(|call| !ignores_repeats(call)).flat_map(inputs_of).flat_map(Expr::fields).next();
+    let is_right = summed.map_or(right.rows >= left.rows, |field| right_columns.contains(&field.id));
+    let (side, rows, other_rows, matched) = match is_right {
+        false => (0, left, right.rows, matches.left_share),
+        true => (1, right, left.rows, matches.right_share),
     };
     if side == 1 && join.kind == JoinKind::Left {
         // A padded row counts for nothing in the second step, so it must have counted for nothing before.
-        let padded = plan.inputs[1].columns();
+        let padded = &right_columns;
         let skips_padding =
             |call: &AggregateCall| call.args.first().is_some_and(|arg| becomes_null(arg, &|id| padded.contains(&id)));
         if !calls().all(|call| {
-            skips_padding(call) || (ignores_repeats(call) && !inputs_of(call).any(|expr| reads_any(expr, &padded)))
+            skips_padding(call) || (ignores_repeats(call) && !inputs_of(call).any(|expr| reads_any(expr, padded)))
         }) {
             return None;
         }
@@ -127,8 +140,23 @@ fn below_join(aggregate: &Aggregate, join: &Join, plan: &Plan, estimator: &mut E
     let (rows, groups) = (target.rows.rows, target.groups());
     // A selective join thins its larger input at run time, as long as that stays the larger.
     let stays_filtered = matched > 0.3 || groups > 2.0 * other_rows;
-    let pays = rows >= LEAST_ROWS && groups * LEAST_ROWS_PER_GROUP <= rows && stays_filtered;
-    (pays && !target.keys.is_empty() && !plan.inputs.iter().all(is_bucketed)).then_some(target)
+    if rows < LEAST_ROWS || !stays_filtered || target.keys.is_empty() || plan.inputs.iter().all(is_bucketed) {
+        return None;
+    }
+    let narrows = key_cost(aggregate.keys.iter().map(|(field, _)| field)) >= 2 * key_cost(&target.keys);
+    let least_rows_per_group = if narrows { LEAST_ROWS_PER_GROUP / 2.0 } else { LEAST_ROWS_PER_GROUP };
+    // If the first step makes the final groups there is no second, and the other side's columns are spared the grouping.
+    let mut is_only_step = || {
+        let keys = ids(aggregate.keys.iter().filter_map(|(_, key)| key.as_column()));
+        matches_at_most_once(&join.condition, &plan.inputs[1 - side], estimator)
+            && Dependencies::of(plan, keys.clone(), estimator).closure(keys).is_superset(&ids(&target.keys))
+    };
+    (groups * least_rows_per_group <= rows || (matched > 0.9 && is_only_step())).then_some(target)
+}
+
+/// The cost of hashing and comparing keys, where that of one number is 1.
+fn key_cost<'f>(keys: impl IntoIterator<Item = &'f Field>) -> usize {
+    keys.into_iter().map(|key| if key.data_type.is_text() { 3 } else { 1 }).sum()
 }
 
 /// Tables that are bucketed may be joined as they lie.

@@ -6,7 +6,6 @@
 use hashbrown::HashMap;
 
 use super::Context;
-use super::Renaming;
 use super::estimate::Estimator;
 use super::inference::{across_keys, implied_by_alternatives};
 use super::simplify::{simplify, simplify_condition};
@@ -88,7 +87,13 @@ impl Pusher<'_> {
     }
 
     fn unary(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
-        let moved = if terms.is_empty() { Vec::new() } else { self.through(&plan, &mut terms) };
+        let mut moved = if terms.is_empty() { Vec::new() } else { self.through(&plan, &mut terms) };
+        let may_move =
+            |part: &Expr| !self.estimator.may_fail(part) && !self.through(&plan, &mut vec![part.clone()]).is_empty();
+        let mut implied: Vec<_> = terms.iter().flat_map(|term| implied_by_alternatives(term, &may_move)).collect();
+        if !implied.is_empty() {
+            moved.extend(self.through(&plan, &mut implied));
+        }
         plan.inputs[0] = self.push(plan.inputs[0].take(), moved);
         // A subquery's right side waits until it is unnested, and meanwhile may want any row of a shared subplan.
         for node in plan.inputs[1..].iter().flat_map(Plan::nodes) {

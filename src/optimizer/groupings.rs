@@ -1,15 +1,15 @@
 //! Makes groupings cheaper: fewer keys to hash, fewer aggregates to keep, or no grouping at all.
 
+use super::Context;
 use super::aggregates::{self, ignores_repeats, mean_from_sum};
 use super::estimate::Estimate;
 use super::keys::{Dependencies, is_determined, is_unique};
 use super::simplify::simplify;
 use super::terms::{ids, when};
-use super::{Context, Renaming};
 use crate::error::Result;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{Expr, Field, Op};
-use crate::plan::{Aggregate, Operator, Plan, Scan, ScanColumn, Values};
+use crate::plan::{Aggregate, Operator, Plan, Renaming, Scan, ScanColumn, Values};
 use crate::types::{Batch, Column, DataType, Scalar};
 
 /// Looking for dependent keys takes time that grows with the square of their number.

@@ -54,24 +54,30 @@ fn can_wait(sort: &Plan) -> bool {
     matches!(below, Operator::Project(_)) && sort.operator.columns_read().is_disjoint(&ids(below.fields_introduced()))
 }
 
-/// The rows whose `row_number()` over the whole input is at most n are the first n in the window's order.
+/// A row's number and its rank depend only on the rows before it, so a window need not keep the rows past a bound on either.
+/// Without partitions, the rows numbered up to n are simply the first n in the window's order.
 fn numbered(mut plan: Plan) -> Plan {
     let (Operator::Filter(condition), [Plan { operator: Operator::Window(window), inputs }]) =
         (&plan.operator, &mut plan.inputs[..])
     else {
         return plan;
     };
-    if let [(number, call, _)] = &window.functions[..]
-        && call.name == "row_number"
-        && window.partition_by.is_empty()
-        && !window.order_by.iter().any(|key| key.expr.is_volatile())
-        && let Some(count) = condition.clone().conjuncts().iter().filter_map(|term| upper_bound(term, number)).min()
-    {
-        let mut input = inputs[0].take();
-        if !window.order_by.is_empty() {
-            input = input.then(Operator::Sort(window.order_by.clone()));
+    let only_uses = |names: &[&str]| window.functions.iter().all(|(_, call, _)| names.contains(&call.name));
+    if !only_uses(&["row_number", "rank"]) || window.order_by.iter().any(|key| key.expr.is_volatile()) {
+        return plan;
+    }
+    let terms = condition.clone().conjuncts();
+    let bounds =
+        window.functions.iter().flat_map(|(number, ..)| terms.iter().filter_map(|term| upper_bound(term, number)));
+    match bounds.min() {
+        Some(count) if window.partition_by.is_empty() && only_uses(&["row_number"]) => {
+            let mut input = inputs[0].take();
+            if !window.order_by.is_empty() {
+                input = input.then(Operator::Sort(window.order_by.clone()));
+            }
+            inputs[0] = limited(input, Limit { offset: 0, count: Some(count) });
         }
-        inputs[0] = limited(input, Limit { offset: 0, count: Some(count) });
+        top => window.top = top.map(|top| top.max(1)),
     }
     plan
 }

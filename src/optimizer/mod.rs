@@ -20,6 +20,8 @@ mod limits;
 mod partitions;
 mod physical;
 mod projections;
+mod repeats;
+mod rollups;
 mod shared;
 mod simplify;
 mod sorts;
@@ -39,7 +41,6 @@ use crate::settings::Settings;
 /// The passes to leave out, by name and separated by commas, or `all`.
 const DISABLED: &str = "skep.optimizer.disabled";
 
-type Renaming = std::collections::BTreeMap<crate::expr::ColumnId, Field>;
 type Pass = fn(Plan, &mut Context) -> Result<Plan>;
 
 /// Each pass, with the name by which it can be disabled. Those with none are needed for the plan to run at all.
@@ -65,11 +66,14 @@ const PASSES: &[(Option<&str>, Pass)] = &[
     (Some("inline"), shared::inline_single_readers),
     (Some("projections"), projections::remove_projections),
     // Choices by cost.
-    (Some("existence"), existence::compare_with_extremes),
     (Some("join_order"), join_order::order_joins),
+    (Some("repeats"), repeats::avoid_repeats),
+    (Some("existence"), existence::compare_with_extremes),
     (Some("early_aggregation"), early_aggregation::aggregate_early),
     (Some("group_keys"), groupings::reduce_keys),
     (Some("aggregates"), groupings::share_aggregates),
+    (Some("inline"), shared::inline_single_readers),
+    (Some("projections"), projections::remove_projections),
     (Some("limits"), limits::push_limits_down),
     (Some("projections"), projections::remove_projections),
     (Some("columns"), columns::prune_columns),

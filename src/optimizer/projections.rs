@@ -6,11 +6,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Context;
-use super::Renaming;
 use super::simplify::simplify;
 use crate::error::Result;
 use crate::expr::{ColumnId, Expr, Field};
-use crate::plan::{Aggregate, Operator, Plan, Project};
+use crate::plan::{Aggregate, Operator, Plan, Project, Renaming};
 
 /// Merging stops at an expression of this many nodes, which keeps expressions shallow however tall the stack is.
 const LARGEST_MERGED_EXPRESSION: usize = 100;

@@ -3,13 +3,12 @@
 use hashbrown::HashMap;
 
 use super::Context;
-use super::Renaming;
 use super::aggregates::ignores_order;
 use super::estimate::Estimate;
 use crate::error::Result;
 use crate::expr::Field;
 use crate::expr::aggregate::AggregateCall;
-use crate::plan::{Operator, Plan, SharedId, SharedScan};
+use crate::plan::{Operator, Plan, Renaming, SharedId, SharedScan};
 use crate::types::DataType;
 
 /// Copying stops where the copies of one subplan would have this many operators, so that copies of copies stay few.
@@ -44,6 +43,10 @@ impl Shared {
         let renaming: Renaming = self.columns.iter().map(|(field, _)| (field.id, field.fresh_copy())).collect();
         let columns = self.columns.iter().map(|(field, source)| (renaming[&field.id].clone(), source.clone()));
         (self.reader(columns.collect()), renaming)
+    }
+
+    pub fn into_definition(self) -> (SharedId, Plan) {
+        (self.id, self.definition)
     }
 
     /// `body` holds all the readers.

@@ -11,6 +11,7 @@ use super::terms::without_repeats;
 use crate::error::Result;
 use crate::expr::{Comparison, Expr, Op};
 use crate::plan::{Operator, Plan};
+use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 
 pub fn simplify_expressions(mut plan: Plan, _: &mut Context) -> Result<Plan> {
@@ -197,7 +198,6 @@ fn listed(mut value: Expr, mut list: Vec<Scalar>) -> Expr {
 /// The value that `cast` turns into `constant`, if the cast keeps all values apart and in order. Comparing with that
 /// instead leaves a bare column, which a scan can test against its bounds and buckets.
 fn before_cast(cast: &Expr, constant: &Scalar) -> Option<Scalar> {
-    const NANOSECONDS_PER_DAY: i128 = 86_400_000_000_000;
     let (from, to) = (&cast.args.first().filter(|_| cast.op == Op::Cast)?.data_type, &cast.data_type);
     // The greatest value of an exact type, in units of its last digit, and its scale.
     let extent = |data_type: &DataType| match data_type {
@@ -215,7 +215,7 @@ fn before_cast(cast: &Expr, constant: &Scalar) -> Option<Scalar> {
             _ => None,
         },
         Scalar::Int(value) if (from, to) == (&DataType::Date, &DataType::Timestamp) => {
-            divided(*value, NANOSECONDS_PER_DAY).map(Scalar::Int)
+            divided(*value, NANOS_PER_DAY.into()).map(Scalar::Int)
         }
         Scalar::Int(value) => {
             let ((greatest, scale), (room, new_scale)) = (extent(from)?, extent(to)?);

@@ -101,6 +101,8 @@ pub struct Window {
     pub partition_by: Vec<Expr>,
     pub order_by: Vec<SortKey>,
     pub functions: Vec<(Field, WindowCall, Frame)>,
+    /// Rows whose `rank()` in their partition is above this may be dropped, since a filter above rejects them.
+    pub top: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -28,7 +28,7 @@ macro_rules! expressions {
                 keys.$iter().map(|(_, expr)| expr).chain(calls).collect()
             }
             Operator::Expand(expand) => expand.variants.$iter().flatten().collect(),
-            Operator::Window(Window { partition_by, order_by, functions }) => {
+            Operator::Window(Window { partition_by, order_by, functions, .. }) => {
                 let calls = functions.$iter().flat_map(|(_, call, _)| call.args.$iter().chain(call.filter.$iter()));
                 partition_by.$iter().chain(order_by.$iter().map(|key| &$($mut)? key.expr)).chain(calls).collect()
             }

@@ -86,7 +86,7 @@ pub fn start(
         limit: top.clamp(1, u32::MAX.into()) as usize,
         partition_keys: partition_keys.len(),
     };
-    let wanted = None.map_or(Wanted::All, ranked);
+    let wanted = window.top.map_or(Wanted::All, ranked);
     let plan = Arc::new(Plan { types, input_columns: input_fields.len(), partition_keys, order_keys, calls, wanted });
 
     let keyed = append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields)?;

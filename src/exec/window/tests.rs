@@ -118,6 +118,7 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
         partition_by: vec![fields[PARTITION].expr()],
         order_by: vec![SortKey { expr: fields[KEY].expr(), order }],
         functions: calls(&fields, size < 200).into_iter().map(with_frame).collect(),
+        top: None,
     };
     let input: Cursor = Box::new(arbitrary::batches(rng, &types, &rows).into_iter().map(Ok));
     let arranged = if rng.bool() { Arranged::No } else { Arranged::Partitioned };

@@ -2,7 +2,8 @@
 
 use super::Estimate;
 use super::column::{ColumnEstimate, Profile, fixed_bytes};
-use crate::expr::{ColumnId, Comparison, Expr, Field, Literal, Op};
+use crate::expr::{Arithmetic, ColumnId, Comparison, Expr, Field, Literal, Op};
+use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 
 impl Estimate {
@@ -19,6 +20,10 @@ impl Estimate {
             Op::Coalesce => expr.args.iter().all(|arg| self.may_be_null(arg)),
             Op::Case => case_values(expr).any(|value| self.may_be_null(value)),
             Op::Cast => !always_converts(&expr.args[0].data_type, &expr.data_type) || any_argument(),
+            // A decimal that overflows is NULL, as is anything divided by zero.
+            Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply) => {
+                matches!(expr.data_type, DataType::Decimal { .. }) || any_argument()
+            }
             Op::Arithmetic(_) | Op::Call(_) => true,
         }
     }
@@ -82,15 +87,22 @@ fn case_values(case: &Expr) -> impl Iterator<Item = &Expr> {
 
 /// The size of a function's range, where that is small.
 fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
-    let days = || match (&argument?.bounds, &expr.args.first()?.data_type) {
-        (Some((Scalar::Int(low), Scalar::Int(high))), DataType::Date) => Some((high - low) as f64),
-        (Some((Scalar::Int(low), Scalar::Int(high))), DataType::Timestamp) => Some((high - low) as f64 / 86.4e12),
+    let span = || {
+        let (low, high) = argument?.bounds.as_ref()?;
+        Some(high.as_int()? as f64 - low.as_int()? as f64)
+    };
+    let days = || match expr.args.first()?.data_type {
+        DataType::Date => span(),
+        DataType::Timestamp => Some(span()? / NANOS_PER_DAY as f64),
         _ => None,
     };
     let last_constant = || expr.args.last()?.as_literal()?.as_int().map(|value| value.unsigned_abs() as f64);
     let most = match &expr.op {
         _ if expr.data_type == DataType::Boolean => Some(2.0),
-        Op::Arithmetic(crate::expr::Arithmetic::Remainder) if expr.data_type.is_integer() => last_constant(),
+        Op::Arithmetic(Arithmetic::Remainder) if expr.data_type.is_integer() => last_constant(),
+        Op::Arithmetic(Arithmetic::IntegerDivide) => {
+            span().zip(last_constant()).map(|(span, divisor)| span / divisor + 1.0)
+        }
         Op::Call(function) => match function.name() {
             "year" => Some(days().map_or(50.0, |days| (days / 365.0).floor() + 1.0)),
             "quarter" => Some(4.0),

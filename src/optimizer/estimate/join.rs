@@ -113,13 +113,17 @@ fn keys_of<'e>(condition: &'e [Expr], right: &Estimate) -> (Vec<(&'e Expr, &'e E
 }
 
 pub fn matches(condition: &[Expr], left: &Estimate, right: &Estimate) -> Matches {
-    let (keys, residual) = keys_of(condition, right);
+    let (mut keys, residual) = keys_of(condition, right);
     let aligned = |(left_key, right_key): &(&Expr, &Expr)| {
         let mut pair = [left.key(left_key), right.key(right_key)];
         align(&mut pair);
         (pair[0], pair[1])
     };
-    let share = match_share(&keys.iter().map(aligned).collect::<Vec<_>>());
+    // Only columns of one table make a compound key.
+    let tables = |(left_key, right_key): &(&Expr, &Expr)| (left.source(left_key), right.source(right_key));
+    keys.sort_by_key(tables);
+    let compounds = keys.chunk_by(|a, b| tables(a) == tables(b));
+    let share: f64 = compounds.map(|compound| match_share(&compound.iter().map(aligned).collect::<Vec<_>>())).product();
     let passing = residual_share(residual, &[left, right]);
     // A row has a match if the other side has its key, and one of the rows with that key passes the rest.
     let matched = |other: &Estimate, groups: f64| {

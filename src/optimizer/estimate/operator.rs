@@ -132,7 +132,7 @@ fn united(union: &Union, inputs: &[&Estimate]) -> Estimate {
                 &data_type,
             )
         };
-        output.columns.insert(field.id, ColumnEstimate::new(lazy(combined), field.id));
+        output.columns.insert(field.id, ColumnEstimate::new(lazy(combined), union.fields[0].id));
     }
     output
 }

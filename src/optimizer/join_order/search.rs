@@ -10,7 +10,7 @@ use super::graph::{Graph, Set, members};
 /// The most pairs that an exact search may weigh: a star of 11 tables, a clique of 9 or a chain of 39.
 const MOST_PAIRS: usize = 10_000;
 /// A graph that had too many pairs is not counted again until it is down to this many nodes.
-const RETRY_NODES: usize = 14;
+const RETRY_NODES: usize = 11;
 
 /// The cost of putting a row in a hash table, where that of probing with one or of producing one is 1.
 const BUILD: f64 = 3.0;

@@ -10,13 +10,13 @@
 
 use std::collections::BTreeMap;
 
-use super::Outer;
+use super::outer::Outer;
 use crate::error::{Result, bail};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field, Op};
-use crate::optimizer::Renaming;
 use crate::optimizer::aggregates::or_result_of_no_rows;
 use crate::optimizer::shared::inline;
+use crate::optimizer::simplify::simplify;
 use crate::optimizer::terms::{named, passed, reads_any};
 use crate::plan::*;
 use crate::types::DataType;
@@ -119,7 +119,7 @@ impl Decorrelator<'_> {
 
     /// The distinct values of these outer columns.
     fn domain(&mut self, fields: &[Field]) -> Bound {
-        let (reader, columns) = self.outer.reader(fields);
+        let (reader, columns) = self.outer.reader(fields, self.may_substitute);
         let distinct = Aggregate { keys: columns.iter().map(passed).collect(), aggregates: Vec::new() };
         let binding =
             |(outer, column): (&Field, Field)| (outer.id, Binding { outer: outer.clone(), column, is_nullable: true });
@@ -279,13 +279,13 @@ impl Decorrelator<'_> {
         let number = Field::new("row_number", call.data_type.clone());
         let compared = |comparison, rows: u64| {
             let rows = Expr::literal(i64::try_from(rows).unwrap_or(i64::MAX), DataType::BigInt);
-            number.expr().cast(&DataType::BigInt).compare(comparison, rows)
+            simplify(number.expr().cast(&DataType::BigInt).compare(comparison, rows))
         };
         let after = (limit.offset > 0).then(|| compared(Comparison::Greater, limit.offset));
         let until = limit.count.map(|count| compared(Comparison::LessOrEqual, limit.offset.saturating_add(count)));
         let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::CurrentRow };
         let partition_by = bound.bindings.values().map(|binding| binding.column.expr()).collect();
-        let window = Window { partition_by, order_by, functions: vec![(number, call, frame)] };
+        let window = Window { partition_by, order_by, functions: vec![(number, call, frame)], top: None };
         Ok(bound.then(|plan| plan.then(Operator::Window(window)).filter(after.into_iter().chain(until))))
     }
 

@@ -6,54 +6,49 @@
 //! correlated only with their own left sides, and are unnested in turn.
 
 mod domain;
+mod outer;
 mod quantified;
 
 use self::domain::Decorrelator;
+use self::outer::Outer;
 use self::quantified::NullUses;
 use super::aggregates::{self, or_result_of_no_rows};
 use super::keys::{has_at_most_one_row, has_one_row};
-use super::shared::Shared;
 use super::terms::{ids, passed, reads_any, when};
 use super::{Context, filters};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
 use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery};
 use crate::types::DataType;
+
+const MOST_DEPTH: usize = 768;
 
 pub fn unnest_subqueries(plan: Plan, context: &mut Context) -> Result<Plan> {
     if !plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
         return Ok(plan);
     }
     context.estimator.survey(&plan);
-    Unnester { null_uses: NullUses::of(&plan, &context.output), context }.unnest(plan)
+    within_depth(Unnester { null_uses: NullUses::of(&plan, &context.output), context }.unnest(plan)?)
+}
+
+/// The binder limits a plan's depth, for the sake of the stack, but a subquery becomes several operators.
+fn within_depth(plan: Plan) -> Result<Plan> {
+    let mut pending = vec![(&plan, 1)];
+    while let Some((node, depth)) = pending.pop() {
+        if depth > MOST_DEPTH {
+            bail!(
+                Limit,
+                "too many subqueries: they need more than {MOST_DEPTH} joins and other steps that follow from each other"
+            );
+        }
+        pending.extend(node.inputs.iter().map(|input| (input, depth + 1)));
+    }
+    Ok(plan)
 }
 
 struct Unnester<'c, 'a> {
     context: &'c mut Context<'a>,
     null_uses: NullUses,
-}
-
-/// The rows for which a subquery is evaluated. They are shared once the subquery needs to read them too.
-struct Outer {
-    plan: Plan,
-    shared: Option<Shared>,
-}
-
-impl Outer {
-    /// A second reader of the rows, with new columns, and the new column for each of `fields`.
-    fn reader(&mut self, fields: &[Field]) -> (Plan, Vec<Field>) {
-        let shared = self.shared.get_or_insert_with(|| {
-            let shared = Shared::new(self.plan.take());
-            self.plan = shared.first_reader();
-            shared
-        });
-        let (reader, renaming) = shared.another_reader();
-        (reader, fields.iter().map(|field| renaming[&field.id].clone()).collect())
-    }
-
-    fn then(&mut self, add: impl FnOnce(Plan) -> Plan) {
-        self.plan = add(self.plan.take());
-    }
 }
 
 impl Unnester<'_, '_> {
@@ -67,7 +62,7 @@ impl Unnester<'_, '_> {
 
     fn subquery(&mut self, plan: Plan) -> Result<Plan> {
         let Plan { operator: Operator::Subquery(subquery), mut inputs } = plan else { return Ok(plan) };
-        let (right, mut outer) = (inputs.remove(1), Outer { plan: inputs.remove(0), shared: None });
+        let (right, mut outer) = (inputs.remove(1), Outer::new(inputs.remove(0)));
         match subquery {
             Subquery::Exists { result } => {
                 let (right, condition) = self.decorrelate(&mut outer, only_existence(right))?;
@@ -86,10 +81,7 @@ impl Unnester<'_, '_> {
                 outer.then(|left| left.extend([(result, value)]));
             }
         }
-        Ok(match outer.shared {
-            Some(shared) => shared.around(outer.plan),
-            None => outer.plan,
-        })
+        within_depth(outer.finish())
     }
 
     /// A plan without correlation or subqueries, and the condition under which its rows belong to an outer row.

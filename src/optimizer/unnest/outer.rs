@@ -1,0 +1,80 @@
+//! The rows for which a subquery is evaluated, and a second way to read them for a subquery that needs their values.
+
+use crate::expr::{ColumnSet, Field};
+use crate::optimizer::shared::Shared;
+use crate::optimizer::terms::ids;
+use crate::plan::{Join, JoinKind, Operator, Plan, SharedId, SharedScan};
+
+pub(super) struct Outer {
+    plan: Plan,
+    /// Shared subplans that go around both the rows and the subquery, outermost first.
+    definitions: Vec<(SharedId, Plan)>,
+}
+
+impl Outer {
+    pub fn new(plan: Plan) -> Self {
+        Self { plan, definitions: Vec::new() }
+    }
+
+    pub fn then(&mut self, add: impl FnOnce(Plan) -> Plan) {
+        self.plan = add(self.plan.take());
+    }
+
+    pub fn finish(self) -> Plan {
+        let define = |body, (id, definition)| Plan::new(Operator::With(id), vec![definition, body]);
+        self.definitions.into_iter().rev().fold(self.plan, define)
+    }
+
+    /// A plan with the values that the rows have in `fields`, and its columns. With `may_add`, it may have others too.
+    ///
+    /// It reads from below the joins that earlier subqueries have added, so that all the subqueries of one SELECT share
+    /// one subplan, rather than each sharing the result of the last.
+    pub fn reader(&mut self, fields: &[Field], may_add: bool) -> (Plan, Vec<Field>) {
+        let wanted = ids(fields);
+        let may_add = may_add && starts_from_reader(&self.plan);
+        let mut source = &mut self.plan;
+        loop {
+            if let Operator::With(id) = source.operator {
+                self.definitions.push((id, source.inputs.remove(0)));
+                *source = source.inputs.remove(0);
+            } else if passes_on(source, &wanted, may_add) {
+                source = &mut source.inputs[0];
+            } else {
+                break;
+            }
+        }
+        let scan = loop {
+            if let Operator::SharedScan(scan) = &source.operator {
+                break scan;
+            }
+            let shared = Shared::new(source.take());
+            *source = shared.first_reader();
+            self.definitions.push(shared.into_definition());
+        };
+        let copy = |field: &Field| {
+            scan.columns.iter().find(|(own, _)| own == field).map(|(_, shared)| (field.fresh_copy(), shared.clone()))
+        };
+        let columns: Vec<_> = fields.iter().filter_map(copy).collect();
+        let copies = columns.iter().map(|(copy, _)| copy.clone()).collect();
+        (Plan::new(Operator::SharedScan(SharedScan { id: scan.id, columns }), Vec::new()), copies)
+    }
+}
+
+/// Whether the operator outputs its first input's values of the columns `wanted`: all of them, or with `may_add`, some.
+fn passes_on(plan: &Plan, wanted: &ColumnSet, may_add: bool) -> bool {
+    let keeps_values = match &plan.operator {
+        Operator::Project(_) | Operator::Join(Join { kind: JoinKind::Mark(_), .. }) => true,
+        Operator::Join(Join { kind: JoinKind::Left, .. }) => plan.inputs[1].columns().is_disjoint(wanted),
+        // A filter directly on a reader was written for it, and is worth keeping.
+        Operator::Filter(_) => may_add && !plan.inputs[0].inputs.is_empty(),
+        _ => false,
+    };
+    keeps_values && !plan.operator.fields_introduced().iter().any(|field| wanted.contains(&field.id))
+}
+
+fn starts_from_reader(mut plan: &Plan) -> bool {
+    while let Some(input) = plan.inputs.get(usize::from(matches!(plan.operator, Operator::With(_)))) {
+        plan = input;
+    }
+    matches!(plan.operator, Operator::SharedScan(_))
+}
