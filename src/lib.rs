@@ -17,6 +17,8 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "adbc")]
+mod adbc;
 mod api;
 mod binder;
 mod cancel;

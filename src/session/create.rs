@@ -18,7 +18,7 @@ pub fn create_database(
 ) -> Result<()> {
     attempt.lock(Intent::ChangeDatabase(&name.text))?;
     let stored = attempt.snapshot().databases()?.iter().any(|database| database.name == name.text);
-    if stored || system::DATABASES.contains(&name.text.as_str()) {
+    if stored || system::tables_in(&name.text).is_some() {
         let taken = error!(AlreadyExists, "the database {} exists already", name.text).at(name.position);
         return if if_not_exists { Ok(()) } else { Err(taken) };
     }

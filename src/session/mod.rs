@@ -30,6 +30,7 @@ pub use definition::type_name;
 pub use output::{Batches, Output};
 use scope::{Scope, State};
 use transaction::{Attempt, LockTarget, Transactor, Warehouse};
+use variables::Shifts;
 
 use crate::cancel::Cancel;
 use crate::catalog::{Table, TableKind};
@@ -60,6 +61,7 @@ pub struct Session {
 pub struct Prepared {
     pub sql: Arc<str>,
     parsed: sql::Parsed,
+    shifts: Shifts,
 }
 
 impl Prepared {
@@ -82,12 +84,17 @@ impl Session {
     }
 
     pub fn prepare(&self, text: &str, origin: Position) -> Result<Prepared> {
-        let text = self.state.substitute(text, origin)?;
-        Ok(Prepared { parsed: sql::parse(&text, origin)?, sql: text.trim().into() })
+        let (text, shifts) = self.state.substitute(text, origin)?;
+        let parsed = sql::parse(&text, origin).map_err(|error| shifts.restore(error))?;
+        Ok(Prepared { sql: text.trim().into(), parsed, shifts })
     }
 
     /// Starts a query, or runs any other statement to its end.
     pub fn execute(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)], control: &Control) -> Result<Output> {
+        self.dispatch(prepared, values, control).map_err(|error| prepared.shifts.restore(error))
+    }
+
+    fn dispatch(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)], control: &Control) -> Result<Output> {
         control.cancel.check()?;
         if values.len() != prepared.parameters().len() {
             bail!(Misuse, "the statement has parameters, but no values were given for them");
@@ -154,6 +161,10 @@ impl Session {
         match statement {
             Statement::Set { key, value } => self.state.set(key, value),
             Statement::Reset(keys) => self.state.reset(keys),
+            Statement::Use(name) if system::tables_in(&name.text).is_some() => {
+                self.state.database = name.text.clone();
+                Ok(())
+            }
             Statement::Use(name) => {
                 self.state.database = scope.database(&transactor.snapshot()?, name)?.name;
                 Ok(())
@@ -200,7 +211,11 @@ impl Session {
 
     /// Runs a statement that the session wrote itself, in which nothing is substituted.
     fn run_text(&mut self, sql: &str, control: &Control) -> Result<Output> {
-        self.execute(&Prepared { parsed: sql::parse(sql, sql::START)?, sql: sql.into() }, &[], control)
+        self.dispatch(
+            &Prepared { parsed: sql::parse(sql, sql::START)?, sql: sql.into(), shifts: Shifts::default() },
+            &[],
+            control,
+        )
     }
 
     /// Runs several statements in the open transaction, or else in one of their own.

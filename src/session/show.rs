@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::create::is_view;
 use super::transaction::Transactor;
-use super::{Output, Scope, definition, lock_target, partitions};
+use super::{Output, Scope, definition, lock_target, partitions, system};
 use crate::catalog::Table;
 use crate::error::{Result, error};
 use crate::expr;
@@ -15,6 +15,12 @@ pub fn show(transactor: &Transactor, scope: &Scope, what: &Show) -> Result<Outpu
     match what {
         Show::Databases { pattern } => {
             matching("database_name", snapshot.databases()?.iter().map(|database| &database.name[..]), pattern)
+        }
+        Show::Tables { database, pattern, views_only: false }
+            if let Some(names) =
+                system::tables_in(database.as_ref().map_or(&scope.call.database, |name| &name.text)) =>
+        {
+            matching("tab_name", names.iter().copied(), pattern)
         }
         Show::Tables { database, pattern, views_only } => {
             let database = database.as_ref().map(|name| scope.database(snapshot, name)).transpose()?;

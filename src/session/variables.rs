@@ -1,11 +1,12 @@
 //! SET and RESET, and the values that `${name}` stands for.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Output;
 use super::scope::State;
-use crate::error::{Position, Result, bail};
+use crate::error::{Error, Position, Result, bail};
 use crate::settings::{Settings, unknown_setting};
 use crate::sql;
 
@@ -64,11 +65,20 @@ impl State {
         }
     }
 
-    pub fn substitute<'a>(&self, text: &'a str, origin: Position) -> Result<Cow<'a, str>> {
+    /// The text with its variables filled in, and the way back from positions in that to positions in the text.
+    pub fn substitute<'a>(&self, text: &'a str, origin: Position) -> Result<(Cow<'a, str>, Shifts)> {
         if self.settings.flag("hive.variable.substitute") == Some(false) {
-            return Ok(text.into());
+            return Ok((text.into(), Shifts::default()));
         }
-        sql::substitute(text, origin, &|namespace, name| self.lookup(namespace, name))
+        let lookup = |namespace: Option<&str>, name: &str| self.lookup(namespace, name);
+        let filled = sql::substitute(text, origin, &lookup)?;
+        let shifts = match &filled {
+            Cow::Borrowed(_) => Shifts::default(),
+            Cow::Owned(filled) => {
+                Shifts::between(text, filled, origin, &|name| sql::substitute(name, origin, &lookup).ok())
+            }
+        };
+        Ok((filled, shifts))
     }
 
     /// `SET key`, or `SET` for all, as Hive prints them.
@@ -86,5 +96,57 @@ impl State {
             }
         };
         Ok(Output::lines("set", lines))
+    }
+}
+
+/// For each variable that was filled in: where its value is, and where its name was.
+#[derive(Default)]
+pub struct Shifts(Vec<Shift>);
+
+struct Shift {
+    value: Range<Position>,
+    name: Range<Position>,
+}
+
+impl Shifts {
+    /// Walks both texts in step, as far as the variables explain how they differ.
+    fn between<'a>(
+        mut original: &'a str,
+        mut filled: &str,
+        origin: Position,
+        value_of: &dyn Fn(&'a str) -> Option<Cow<'a, str>>,
+    ) -> Self {
+        let (mut shifts, mut was, mut now) = (Vec::new(), origin, origin);
+        while let Some((same, rest)) = original.find("${").map(|at| original.split_at(at)) {
+            let Some(name) = rest.find('}').map(|end| &rest[..=end]) else { break };
+            let Some(after) = filled.strip_prefix(same) else { break };
+            let value = if after.starts_with(name) { Some(name.into()) } else { value_of(name) };
+            let Some((value, after)) = value.as_deref().and_then(|v| Some((v, after.strip_prefix(v)?))) else { break };
+            let (name_start, value_start) = (advance(was, same), advance(now, same));
+            (was, now) = (advance(name_start, name), advance(value_start, value));
+            shifts.push(Shift { value: value_start..now, name: name_start..was });
+            (original, filled) = (&rest[name.len()..], after);
+        }
+        Self(shifts)
+    }
+
+    /// The error, pointing into the text as the user wrote it.
+    pub fn restore(&self, error: Error) -> Error {
+        let Some(at) = error.position() else { return error };
+        let Some(Shift { value, name }) = self.0.iter().rfind(|shift| shift.value.start <= at) else { return error };
+        let position = match at.line.checked_sub(value.end.line).filter(|_| at >= value.end) {
+            None => name.start,
+            Some(0) => Position { column: name.end.column + at.column - value.end.column, ..name.end },
+            Some(lines) => Position { line: name.end.line + lines, ..at },
+        };
+        let moved = Error::new(error.kind(), error.message()).at(position);
+        error.hint().into_iter().fold(moved, Error::with_hint)
+    }
+}
+
+fn advance(start: Position, text: &str) -> Position {
+    match text.rsplit_once('\n') {
+        Some((_, last)) => Position { line: start.line + text.matches('\n').count(), column: 1 + last.chars().count() },
+        None => Position { column: start.column + text.chars().count(), ..start },
     }
 }

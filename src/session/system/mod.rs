@@ -7,19 +7,37 @@ pub use stored::statistics;
 use super::output::values_of_rows;
 use super::{Scope, definition};
 use crate::catalog::{Snapshot, Table, TableColumn, TableKind, TableName};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::expr::{self, UserFunction};
 use crate::plan::Values;
 use crate::sql;
 use crate::types::{DataType, Scalar};
 
-pub const DATABASES: [&str; 2] = ["information_schema", "sys"];
 pub const USER_DEFINED: &str = "Defined by the program that opened this connection";
 
 /// The one catalog that every database is in.
 const CATALOG: &str = "skep";
 
 type Rows = Vec<Vec<Scalar>>;
+
+/// The names of a system database's tables. `None` for any other database.
+pub fn tables_in(database: &str) -> Option<&'static [&'static str]> {
+    match database {
+        "information_schema" => Some(&["columns", "schemata", "tables", "views"]),
+        "sys" => Some(&[
+            "buckets",
+            "columns",
+            "databases",
+            "functions",
+            "hot_keys",
+            "keywords",
+            "partitions",
+            "settings",
+            "tables",
+        ]),
+        _ => None,
+    }
+}
 
 pub fn table(scope: &Scope, snapshot: &Snapshot, name: &TableName) -> Result<Option<Values>> {
     let each_table = |rows_of: &dyn Fn(&Table) -> Result<Rows>| {
@@ -67,7 +85,10 @@ pub fn table(scope: &Scope, snapshot: &Snapshot, name: &TableName) -> Result<Opt
             "table_schema table_name partition_name partition_spec location row_count# deleted_rows# bytes# runs# buckets#",
             each_table(&|table| stored::partitions(scope, snapshot, table))?,
         ),
-        _ => return Ok(None),
+        (database, table) => {
+            let missing = |known| error!(NotFound, "there is no table {name}").suggesting(table, known);
+            return tables_in(database).map_or(Ok(None), |known| Err(missing(known)));
+        }
     };
     let column =
         |name: &'static str| name.strip_suffix('#').map_or((name, DataType::String), |n| (n, DataType::BigInt));

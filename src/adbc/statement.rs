@@ -1,0 +1,266 @@
+//! An ADBC statement: SQL with its parameters, or a bulk load.
+
+use std::sync::Arc;
+
+use adbc_core::error::{Error, Result, Status};
+use adbc_core::options::{IngestMode, OptionStatement, OptionValue};
+use adbc_core::{Optionable, PartitionedResult};
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use arrow_schema::{ArrowError, DataType, Field, Schema};
+
+use super::connection::{Canceller, Link, Reader};
+use super::{c_text, catalog, failed, getters_from_text, invalid, text, unknown_option, unsupported};
+use crate::{Connection, ErrorKind, Params, Rows, Script, Type, Value, arrow59, quote_name};
+
+pub struct Statement {
+    link: Arc<Link>,
+    sql: Option<String>,
+    /// Parameters, or the rows to load. Running the statement uses them up.
+    bound: Option<Reader>,
+    target: Target,
+}
+
+/// Where a bulk load goes.
+struct Target {
+    table: Option<String>,
+    database: Option<String>,
+    catalog: Option<String>,
+    mode: IngestMode,
+    temporary: bool,
+}
+
+impl Statement {
+    pub fn new(link: Arc<Link>) -> Self {
+        let target = Target { table: None, database: None, catalog: None, mode: IngestMode::Create, temporary: false };
+        Self { link, sql: None, bound: None, target }
+    }
+
+    /// The statements in the text, of which there is at least one.
+    fn statements(&self) -> Result<Vec<String>> {
+        let unset = || Error::with_message_and_status("the statement has no SQL", Status::InvalidState);
+        let sql = self.sql.as_deref().ok_or_else(unset)?;
+        let mut script = Script::new();
+        let mut statements: Vec<_> = script.push(sql).into_iter().map(|(sql, _)| sql).collect();
+        statements.extend(script.finish().map(|(sql, _)| sql));
+        // A lone statement stays as it was written, so that positions in errors are right.
+        Ok(if statements.len() > 1 { statements } else { vec![sql.to_owned()] })
+    }
+
+    /// The last statement in the text.
+    fn prepared(&self) -> Result<crate::Statement> {
+        self.link.connection.prepare(&self.statements()?.pop().unwrap_or_default()).map_err(failed)
+    }
+
+    /// Runs the statement once for each row of parameters, or else each statement of a script in turn.
+    fn run(&mut self, mut consume: impl FnMut(Rows) -> crate::Result<()>) -> Result<()> {
+        let mut statements = self.statements()?;
+        let last = statements.pop().unwrap_or_default();
+        let bound = self.bound.take();
+        if bound.is_some() && !statements.is_empty() {
+            return Err(invalid("a script of several statements cannot have parameters"));
+        }
+        let run = || {
+            for sql in &statements {
+                self.link.begun()?.execute(sql, ())?;
+            }
+            let statement = self.link.begun()?.prepare(&last)?;
+            let Some(bound) = bound else { return consume(statement.query(())?) };
+            let mut runs =
+                bound.flat_map(|batch| match batch.map_err(unreadable).and_then(|b| parameters(&b, &statement)) {
+                    Ok(runs) => runs.into_iter().map(Ok).collect(),
+                    Err(error) => vec![Err(error)],
+                });
+            match (runs.next(), runs.next()) {
+                (Some(only), None) => consume(statement.query(only?)?),
+                (first, second) => self.link.atomically(|_| {
+                    first
+                        .into_iter()
+                        .chain(second)
+                        .chain(runs)
+                        .try_for_each(|params| consume(statement.query(params?)?))
+                }),
+            }
+        };
+        {
+            run
+        }
+        ().map_err(failed)
+    }
+
+    fn ingest(&mut self, table: &str) -> Result<u64> {
+        let no_rows = || Error::with_message_and_status("no rows have been bound to load", Status::InvalidState);
+        let (rows, target) = (self.bound.take().ok_or_else(no_rows)?, &self.target);
+        let name = catalog::table_name(target.catalog.as_deref(), target.database.as_deref(), table)?;
+        let load = |connection: &Connection| {
+            if target.mode != IngestMode::Append {
+                connection.execute(&create_table(target, &name, &rows.schema())?, ())?;
+            }
+            let mut appender = connection.appender(&name)?;
+            for batch in rows {
+                if let Err(error) = batch.map_err(unreadable).and_then(|batch| arrow59::append(&mut appender, &batch)) {
+                    appender.discard();
+                    return Err(error);
+                }
+            }
+            appender.finish()
+        };
+        self.link.atomically(load).map_err(failed)
+    }
+}
+
+fn unreadable(error: ArrowError) -> crate::Error {
+    crate::Error::new(ErrorKind::Data, format!("the bound data cannot be read: {error}"))
+}
+
+/// Columns that bear the names of the statement's parameters go by name, and any others by position.
+fn parameters(batch: &RecordBatch, statement: &crate::Statement) -> crate::Result<Vec<Params>> {
+    let fields = batch.schema_ref().fields();
+    let find =
+        |name: &str| fields.iter().position(|field| field.name().trim_start_matches(':').eq_ignore_ascii_case(name));
+    let order: Option<Vec<_>> =
+        (0..statement.parameter_count()).map(|at| find(statement.parameter_name(at)?)).collect();
+    match order.filter(|order| !order.is_empty()) {
+        Some(order) => arrow59::params(&batch.project(&order).map_err(unreadable)?),
+        None => arrow59::params(batch),
+    }
+}
+
+fn create_table(target: &Target, name: &str, schema: &Schema) -> crate::Result<String> {
+    let column = |field: &Arc<Field>| {
+        Ok(format!("{} {}", quote_name(field.name()), storable(arrow59::sql_type(field.data_type())?)))
+    };
+    let columns = schema.fields().iter().map(column).collect::<crate::Result<Vec<_>>>()?.join(", ");
+    let replace = if target.mode == IngestMode::Replace { "OR REPLACE " } else { "" };
+    let temporary = if target.temporary { "TEMPORARY " } else { "" };
+    let if_missing = if target.mode == IngestMode::CreateAppend { "IF NOT EXISTS " } else { "" };
+    Ok(format!("CREATE {replace}{temporary}TABLE {if_missing}{name} ({columns})"))
+}
+
+/// Arrow has a type for values that are all NULL. A table has not.
+fn storable(of: Type) -> Type {
+    match of {
+        Type::Null => Type::String,
+        Type::Array(item) => Type::Array(storable(*item).into()),
+        Type::Map(key, value) => Type::Map(key, storable(*value).into()),
+        Type::Struct(fields) => Type::Struct(fields.into_iter().map(|(name, of)| (name, storable(of))).collect()),
+        other => other,
+    }
+}
+
+impl Optionable for Statement {
+    type Option = OptionStatement;
+
+    fn set_option(&mut self, key: OptionStatement, value: OptionValue) -> Result<()> {
+        match key {
+            OptionStatement::TargetTable => (self.target.table, self.sql) = (Some(text(&value)?), None),
+            OptionStatement::TargetDbSchema => self.target.database = Some(text(&value)?),
+            OptionStatement::TargetCatalog => self.target.catalog = Some(text(&value)?),
+            OptionStatement::IngestMode => self.target.mode = (&value).try_into()?,
+            OptionStatement::Temporary => self.target.temporary = value.try_into()?,
+            // Whether parameters go by name is seen from the names themselves.
+            OptionStatement::Other(key) if key == "adbc.statement.bind_by_name" => {}
+            key => return Err(unknown_option(key.as_ref(), Status::NotImplemented)),
+        }
+        Ok(())
+    }
+
+    fn get_option_string(&self, key: OptionStatement) -> Result<String> {
+        let value = match key {
+            OptionStatement::TargetTable => self.target.table.clone(),
+            OptionStatement::TargetDbSchema => self.target.database.clone(),
+            OptionStatement::TargetCatalog => self.target.catalog.clone(),
+            OptionStatement::IngestMode => Some(self.target.mode.into()),
+            OptionStatement::Temporary => Some(self.target.temporary.to_string()),
+            _ => None,
+        };
+        value.ok_or_else(|| unknown_option(key.as_ref(), Status::NotFound))
+    }
+
+    getters_from_text!();
+}
+
+impl adbc_core::Statement for Statement {
+    fn bind(&mut self, batch: RecordBatch) -> Result<()> {
+        let schema = batch.schema();
+        self.bind_stream(Box::new(RecordBatchIterator::new([Ok(batch)], schema)))
+    }
+
+    fn bind_stream(&mut self, reader: Reader) -> Result<()> {
+        self.bound = Some(reader);
+        Ok(())
+    }
+
+    fn execute(&mut self) -> Result<Reader> {
+        let mut results = Vec::new();
+        if self.target.table.is_some() {
+            self.execute_update()?;
+        } else {
+            let arrow = self.link.arrow;
+            self.run(|rows| {
+                results.extend((!rows.columns().is_empty()).then(|| arrow59::batches(rows, arrow)));
+                Ok(())
+            })?;
+        }
+        let schema = results.first().map_or_else(|| Schema::empty().into(), arrow59::Batches::schema);
+        if results.iter().any(|batches| batches.schema() != schema) {
+            return Err(invalid("the result's types differ from one row of parameters to another"));
+        }
+        let batches =
+            results.into_iter().flatten().map(|batch| batch.map_err(|e| ArrowError::ExternalError(c_text(&e).into())));
+        Ok(Box::new(RecordBatchIterator::new(batches, schema)))
+    }
+
+    fn execute_update(&mut self) -> Result<Option<i64>> {
+        let mut changed = 0;
+        match self.target.table.clone() {
+            Some(table) => changed = self.ingest(&table)?,
+            None => self.run(|mut rows| {
+                changed += rows.rows_changed();
+                rows.try_for_each(|row| row.map(drop))
+            })?,
+        }
+        Ok(changed.try_into().ok())
+    }
+
+    fn execute_schema(&mut self) -> Result<Schema> {
+        let statement = self.prepared()?;
+        let params = match self.bound.take().and_then(|mut bound| bound.next()) {
+            Some(batch) => {
+                batch.map_err(unreadable).and_then(|batch| parameters(&batch, &statement)).map_err(failed)?.pop()
+            }
+            None => None,
+        };
+        let columns =
+            statement.columns(params.unwrap_or_else(|| vec![Value::Null; statement.parameter_count()].into()));
+        Ok(Arc::unwrap_or_clone(arrow59::schema_of(&columns.map_err(failed)?, self.link.arrow)))
+    }
+
+    fn execute_partitions(&mut self) -> Result<PartitionedResult> {
+        unsupported("partitioned results")
+    }
+
+    /// A parameter takes the type of its value, so none is known beforehand.
+    fn get_parameter_schema(&self) -> Result<Schema> {
+        let statement = self.prepared()?;
+        let field = |index| Field::new(statement.parameter_name(index).unwrap_or_default(), DataType::Null, true);
+        Ok(Schema::new((0..statement.parameter_count()).map(field).collect::<Vec<_>>()))
+    }
+
+    /// A script cannot be parsed ahead, since one statement may set a variable that the next uses.
+    fn prepare(&mut self) -> Result<()> {
+        if self.statements()?.len() == 1 { self.prepared().map(drop) } else { Ok(()) }
+    }
+
+    fn set_sql_query(&mut self, query: impl AsRef<str>) -> Result<()> {
+        *self = Self { sql: Some(query.as_ref().to_owned()), bound: self.bound.take(), ..Self::new(self.link.clone()) };
+        Ok(())
+    }
+
+    fn set_substrait_plan(&mut self, _: impl AsRef<[u8]>) -> Result<()> {
+        unsupported("Substrait")
+    }
+
+    fn get_cancel_handle(&self) -> Box<dyn adbc_core::CancelHandle> {
+        Box::new(Canceller(self.link.connection.cancel_handle()))
+    }
+}
