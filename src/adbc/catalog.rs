@@ -12,7 +12,7 @@ use arrow_array::{
     StringArray, StructArray, UInt32Array, UnionArray, new_null_array,
 };
 use arrow_buffer::OffsetBuffer;
-use arrow_schema::{ArrowError, DataType, Fields, SchemaRef};
+use arrow_schema::{DataType, Fields, SchemaRef};
 
 use super::connection::Reader;
 use super::failed;
@@ -64,7 +64,7 @@ pub fn info(codes: Option<HashSet<InfoCode>>) -> Result<Reader> {
     };
     // Every member has a slot for every fact, which wastes a few bytes and saves counting.
     let values: Vec<_> = facts.iter().map(|fact| &fact.2).collect();
-    let children = members.iter().map(|(_, member)| array(member.data_type(), &values)).collect::<Result<_, _>>()?;
+    let children = members.iter().map(|(_, member)| array(member.data_type(), &values)).collect::<Result<_>>()?;
     let (ids, offsets) = (facts.iter().map(|fact| fact.1).collect(), (0..facts.len() as i32).collect());
     let union = UnionArray::try_new(members.clone(), ids, Some(offsets), children)?;
     let codes: UInt32Array = facts.iter().map(|fact| u32::from(&fact.0)).collect();
@@ -130,7 +130,7 @@ fn reader(schema: &SchemaRef, columns: Vec<ArrayRef>) -> Result<Reader> {
 }
 
 /// An array for each field, from the structs' values of that name.
-fn fields(fields: &Fields, structs: &[&Value]) -> Result<Vec<ArrayRef>, ArrowError> {
+fn fields(fields: &Fields, structs: &[&Value]) -> Result<Vec<ArrayRef>> {
     fn member<'a>(of: &'a Value, name: &str) -> &'a Value {
         let Value::Struct(members) = of else { return &Value::Null };
         members.iter().find(|member| member.0 == name).map_or(&Value::Null, |member| &member.1)
@@ -140,7 +140,7 @@ fn fields(fields: &Fields, structs: &[&Value]) -> Result<Vec<ArrayRef>, ArrowErr
 }
 
 /// The values as an array of the given type. One of another type is NULL.
-fn array(data_type: &DataType, values: &[&Value]) -> Result<ArrayRef, ArrowError> {
+fn array(data_type: &DataType, values: &[&Value]) -> Result<ArrayRef> {
     fn plain<T: FromValue, A: FromIterator<Option<T>>>(values: &[&Value]) -> Arc<A> {
         Arc::new(values.iter().map(|value| T::from_value(Value::clone(value)).ok()).collect())
     }

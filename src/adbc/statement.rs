@@ -81,10 +81,7 @@ impl Statement {
                 }),
             }
         };
-        {
-            run
-        }
-        ().map_err(failed)
+        run().map_err(failed)
     }
 
     fn ingest(&mut self, table: &str) -> Result<u64> {

@@ -22,9 +22,34 @@ pub fn run(transactor: &mut Transactor, scope: &Scope, statement: &DataStatement
 
 /// Starts a plan. One that writes has done all its work when this returns.
 pub fn start(scope: &Scope, attempt: &Attempt, plan: Plan) -> Result<Output> {
-    let fields = plan.fields();
-    let results = exec::execute(&lock_and_plan(scope, attempt, plan)?, attempt.execution())?;
-    Ok(if fields.is_empty() { Output::nothing() } else { Output::of(&fields, results) })
+    let (fields, stack) = (plan.fields(), Stack::suited_to(&plan));
+    let mut results = stack.run(|| exec::execute(&lock_and_plan(scope, attempt, plan)?, attempt.execution()))?;
+    let batches = std::iter::from_fn(move || stack.run(|| results.next()));
+    Ok(if fields.is_empty() { Output::nothing() } else { Output::of(&fields, batches) })
+}
+
+/// Planning and running a plan recurse as deep as it is, and the caller's thread may have little stack.
+#[derive(Clone, Copy)]
+enum Stack {
+    Callers,
+    Own,
+}
+
+impl Stack {
+    const SMALL_PLAN_NODES: usize = 48;
+    /// Only the pages that are used take memory.
+    const OWN_BYTES: usize = 64 << 20;
+
+    fn suited_to(plan: &Plan) -> Self {
+        if plan.nodes().nth(Self::SMALL_PLAN_NODES).is_some() { Self::Own } else { Self::Callers }
+    }
+
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        match self {
+            Self::Callers => work(),
+            Self::Own => stacker::grow(Self::OWN_BYTES, work),
+        }
+    }
 }
 
 /// Locks are taken after the rewrites, which have pruned the partitions.
@@ -47,11 +72,16 @@ pub fn explain(
     analyze: bool,
     formatted: bool,
 ) -> Result<Output> {
-    let physical =
-        if analyze { measure(transactor, scope, statement)? } else { plan_only(transactor, scope, statement)? };
-    Ok(match formatted {
-        true => Output::lines(EXPLAIN_COLUMN, [physical.explain(ExplainFormat::Json).trim_end()]),
-        false => Output::lines(EXPLAIN_COLUMN, physical.explain(ExplainFormat::Tree).lines()),
+    let format = if formatted { ExplainFormat::Json } else { ExplainFormat::Tree };
+    let text = Stack::Own.run(|| {
+        let physical =
+            if analyze { measure(transactor, scope, statement) } else { plan_only(transactor, scope, statement) };
+        physical.map(|physical| physical.explain(format))
+    })?;
+    Ok(if formatted {
+        Output::lines(EXPLAIN_COLUMN, [text.trim_end()])
+    } else {
+        Output::lines(EXPLAIN_COLUMN, text.lines())
     })
 }
 

@@ -249,3 +249,10 @@ fn without_file_access_no_statement_reaches_a_file() {
     assert_eq!(failure(&connection, "SELECT '${env:PATH}'").kind(), ErrorKind::NotFound);
     assert_eq!(data.read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn a_deep_plan_runs_on_an_ordinary_thread() {
+    let subqueries = vec!["(SELECT max(b.n) FROM t b WHERE b.n = t.n)"; 100].join(" + ");
+    let query = move || rows(&memory("CREATE TABLE t AS SELECT 1 AS n"), &format!("SELECT {subqueries} FROM t"));
+    assert_eq!(std::thread::Builder::new().stack_size(2 << 20).spawn(query).unwrap().join().unwrap(), ["100"]);
+}
