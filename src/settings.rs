@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, error};
 use crate::memory::{self, MemoryBudget};
 
 const MAX_THREADS: usize = 1024;

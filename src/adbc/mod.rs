@@ -6,9 +6,9 @@ mod statement;
 
 use std::collections::BTreeMap;
 
+use adbc_core::Optionable;
 use adbc_core::error::{Error, Result, Status};
 use adbc_core::options::{OptionConnection, OptionDatabase, OptionValue};
-use adbc_core::{Database as _, Optionable};
 
 use crate::{ErrorKind, OpenOptions, arrow59};
 

@@ -9,7 +9,7 @@ use super::create::{is_temporary, is_view, lock_table, name_taken, require_kind}
 use super::transaction::{Attempt, Intent};
 use super::{Scope, columns, partitions, rewrite};
 use crate::catalog::{Change, Layout, Table, TableKind};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, error};
 use crate::sql::{AlterAction, ObjectName, PartitionSpec};
 
 pub fn alter(

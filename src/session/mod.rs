@@ -109,6 +109,8 @@ impl Session {
                     let (table, columns, path) = (table.clone(), columns.clone(), path.clone());
                     sql::DataStatement::CopyFrom { table, columns, path, options: [options, more].concat() }
                 };
+                let rejects = scope.qualified(&sql::parse_table_name(rejects)?);
+                let rejects = [rejects.database, rejects.name].map(|part| sql::quote_name(&part)).join(".");
                 self.atomically(&scope, |session| {
                     session.run_text(&format!("CREATE TABLE IF NOT EXISTS {rejects} ({REJECT_COLUMNS})"), control)?;
                     query::run(&mut session.transactor, &scope, &copy(&[("rejects".into(), "only".into())]))?;
@@ -258,12 +260,7 @@ impl Session {
 
     /// The stored table that `name`, which is SQL, stands for.
     pub fn table_to_append_to(&self, name: &str) -> Result<Arc<Table>> {
-        let Ok(sql::Parsed { statement: Statement::Show(sql::Show::CreateTable(mut name)), .. }) =
-            sql::parse(&format!("SHOW CREATE TABLE {name}"), sql::START)
-        else {
-            bail!(Syntax, "'{name}' is not a table's name");
-        };
-        name.position = sql::START;
+        let name = sql::parse_table_name(name)?;
         let scope = self.state.scope("".into(), &[], &Control::default());
         let table = scope.table(&self.transactor.snapshot()?, &name)?;
         match table.kind {

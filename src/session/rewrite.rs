@@ -7,7 +7,7 @@ use super::columns::layout_columns;
 use super::transaction::Attempt;
 use super::{Scope, partitions, query};
 use crate::catalog::{Change, Partition, Table, TableColumn};
-use crate::error::{Result, bail};
+use crate::error::Result;
 use crate::expr::{Comparison, Expr, Field, Op, coercion};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
 use crate::storage::columnar::keeps_values;

@@ -156,3 +156,10 @@ fn keywords_are_coloured_unless_that_is_refused() {
     assert!(Terminal::start(&[("NO_COLOR", "")]).enter("SELECT 'a';").contains(colored));
     assert!(!Terminal::start(&[]).enter("SELECT 'a';").contains("\x1b[0m"));
 }
+
+#[test]
+fn lines_typed_ahead_are_not_lost() {
+    let mut terminal = Terminal::start(&[]);
+    terminal.press("SELECT 1;\rSELECT 6 * 7 AS n;\r");
+    terminal.expect("│  42 │");
+}

@@ -1,6 +1,6 @@
 """The ADBC driver, through Python's own driver manager.
 
-Build it with `cargo build --features adbc`, then run `pytest tests/python`. SKEP_DRIVER names another build of it.
+Build it with `cargo build --features adbc`, then run `pytest` on this file. SKEP_DRIVER names another build of it.
 """
 
 import datetime
