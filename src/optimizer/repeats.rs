@@ -31,7 +31,7 @@ impl Walk<'_, '_> {
     fn visit(&mut self, plan: &mut Plan, is_counted: bool) {
         let is_counted = is_counted || plan.operator.expressions().any(Expr::is_volatile);
         if !is_counted {
-            self.to_semi_join(plan);
+            self.try_semi_join(plan);
         }
         self.read.extend(plan.operator.columns_read());
         let counts = match &plan.operator {
@@ -60,7 +60,7 @@ impl Walk<'_, '_> {
         plan.inputs.iter_mut().for_each(|input| self.visit(input, counts));
     }
 
-    fn to_semi_join(&mut self, plan: &mut Plan) {
+    fn try_semi_join(&mut self, plan: &mut Plan) {
         let Plan { operator: Operator::Join(join), inputs } = plan else { return };
         if join.kind == JoinKind::Inner
             && !join.condition.is_empty()

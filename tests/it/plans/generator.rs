@@ -8,11 +8,13 @@ use std::rc::Rc;
 
 pub type Value = Option<i64>;
 pub type Row = Vec<Value>;
+type Meaning<T> = Rc<dyn Fn(&[Value]) -> T>;
+type Aggregate = Box<dyn Fn(&[Row]) -> Value>;
 
 /// SQL text and what it evaluates to.
 pub struct Sql<T> {
     pub text: String,
-    pub meaning: Rc<dyn Fn(&[Value]) -> T>,
+    pub meaning: Meaning<T>,
 }
 
 fn sql<T>(text: String, meaning: impl Fn(&[Value]) -> T + 'static) -> Sql<T> {
@@ -120,7 +122,7 @@ impl Generator {
     }
 
     /// Of a column after the first `outer`, since an aggregate of outer columns belongs to the outer query.
-    fn aggregate(&mut self, scope: &[String], outer: usize) -> (String, Box<dyn Fn(&[Row]) -> Value>) {
+    fn aggregate(&mut self, scope: &[String], outer: usize) -> (String, Aggregate) {
         let place = self.random.usize(outer..scope.len());
         let function = self.pick(&["count(*", "count(", "count(DISTINCT ", "sum(", "sum(DISTINCT ", "min(", "max("]);
         let argument = if function == "count(*" { "" } else { &scope[place] };
