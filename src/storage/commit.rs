@@ -39,11 +39,7 @@ impl<'a> Commit<'a> {
         &self.newest
     }
 
-    pub fn writer(&self) -> &ExtentWriter {
-        self.writer
-    }
-
-    pub fn number(&self) -> u64 {
+    fn number(&self) -> u64 {
         self.newest.commit() + 1
     }
 

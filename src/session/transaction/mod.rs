@@ -23,7 +23,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use attempt::Attempt;
-pub use check::CheckReport;
 pub use listing::Listing;
 pub use policy::{Intent, LockTarget};
 pub use warehouse::{OpenMode, Warehouse};

@@ -13,6 +13,7 @@ use crate::types::format::partition_name;
 
 /// What a DDL statement is about to do.
 #[derive(Clone, Copy, Debug)]
+#[expect(clippy::enum_variant_names, reason = "the verb makes `lock(Intent::ChangeTable(..))` read right")]
 pub enum Intent<'a> {
     ChangeDatabase(&'a str),
     ChangeTable(&'a TableName),

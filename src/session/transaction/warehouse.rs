@@ -23,8 +23,10 @@ use crate::storage::Store;
 use crate::storage::device::{FileDevice, sync_directory_of};
 use crate::types::Scalar;
 
-/// The open files, each with its device and inode.
-static OPEN: Mutex<Vec<((u64, u64), Weak<Warehouse>)>> = Mutex::new(Vec::new());
+/// A device and an inode.
+type FileIdentity = (u64, u64);
+
+static OPEN: Mutex<Vec<(FileIdentity, Weak<Warehouse>)>> = Mutex::new(Vec::new());
 
 /// One database, shared by all of its connections in this process.
 pub struct Warehouse {
