@@ -39,8 +39,8 @@ class Suite:
     skep_load: list[str]
     duckdb_load: list[str]
     queries: list[Query]
-    # Statements that skep runs after its load, untimed, to write the files that DuckDB loads.
-    handover: list[str] = field(default_factory=list)
+    # Statements that skep runs after its load, untimed, each with the file that it writes for DuckDB to load.
+    handover: dict[str, Path] = field(default_factory=dict)
     shows_joins: bool = False
 
 
@@ -105,9 +105,11 @@ def load(suite: Suite, options: Options) -> None:
             file.unlink(missing_ok=True)
         skep, peer = open_engines(suite.name, options)
         own_seconds, own_peak = skep.run_all(suite.skep_load).seconds, skep.peak_bytes
-        skep.run_all(suite.handover)
+        skep.run_all(list(suite.handover))
         skep.peak_bytes = own_peak
         print_row("load", own_seconds, peer.run_all([*suite.duckdb_load, "CHECKPOINT"]).seconds, "s")
+        for file in suite.handover.values():
+            file.unlink()
         close_and_print_memory("peak memory in load", skep, peer)
     print_row("file size", files[0].stat().st_size / 2**20, files[1].stat().st_size / 2**20, "MB")
 

@@ -24,6 +24,7 @@ def main() -> None:
                 start = time.perf_counter()
                 table = connection.execute(sql).to_arrow_table()
                 seconds = time.perf_counter() - start
+                assert table is not None
                 rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
                 reply = {"seconds": seconds, "rows": [[spell(value) for value in row] for row in rows]}
             except duckdb.Error as error:

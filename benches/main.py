@@ -6,8 +6,10 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import startup
 import synthetic
 import tpch
+import transactions
 from compare import Options, Suite, compare
 
 SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
@@ -22,11 +24,27 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
     "operators": synthetic.operators,
 }
 
+# These have no queries to compare with DuckDB's, and print their own figures.
+OTHER_SUITES: dict[str, Callable[[Options], None]] = {"transactions": transactions.run, "startup": startup.run}
+
+
+def run(name: str, options: Options) -> bool:
+    if name in OTHER_SUITES:
+        OTHER_SUITES[name](options)
+        return True
+    verdicts = [compare(suite, options) for suite in SUITES[name](options)]
+    return all(verdicts)
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", default=["tpch", "tpch-bucketed"], help=f"of {', '.join(SUITES)}; default: the first two")
+    add(
+        "suites",
+        nargs="*",
+        default=["tpch", "tpch-bucketed"],
+        help=f"of {', '.join(SUITES | OTHER_SUITES)}; default: the first two",
+    )
     add("--scale", type=float, default=1, help="TPC's scale factor, or a multiple of the other suites' rows")
     add("--runs", type=int, default=5, help="timed runs of each query; the median is reported")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -39,11 +57,11 @@ def main() -> int:
     add("--folder", type=Path, default=Path("target/bench-data"), help="for the data and the databases")
     arguments = vars(parser.parse_args())
     names = arguments.pop("suites")
-    if unknown := [name for name in names if name not in SUITES]:
+    if unknown := [name for name in names if name not in SUITES | OTHER_SUITES]:
         parser.error(f"no suite is called {unknown[0]}")
     options = Options(**arguments)
     options.folder.mkdir(parents=True, exist_ok=True)
-    verdicts = [compare(suite, options) for name in names for suite in SUITES[name](options)]
+    verdicts = [run(name, options) for name in names]
     return 0 if all(verdicts) else 1
 
 

@@ -35,8 +35,8 @@ def generate(name: str, table: Table, options: Options) -> str:
         key = f"(hash(({table.key_number})::BIGINT)::HUGEINT - 9223372036854775808)::BIGINT"
         rows = f"""SELECT {key} AS k, (hash(i, '{name}') % 1000)::BIGINT AS v {table.more_columns}
                    FROM range({table.rows}) numbers(i) ORDER BY hash('{name}', i)"""
-        duckdb.sql("SET enable_progress_bar=false")
-        duckdb.sql(f"COPY ({rows}) TO {quoted(file)}")
+        duckdb.execute("SET enable_progress_bar=false")
+        duckdb.execute(f"COPY ({rows}) TO {quoted(file)}")
     return file.name
 
 
@@ -48,9 +48,9 @@ def suite(name: str, tables: dict[str, Table], queries: dict[str, str], options:
         create, copy = load_table(table_name, source)
         result.skep_load += load_table(table_name, source, table.layout)
         if table.layout:
-            stored = quoted(source.with_suffix(".stored.parquet"))
-            result.handover.append(f"COPY {table_name} TO {stored}")
-            copy = f"COPY {table_name} FROM {stored}"
+            stored = source.with_suffix(".stored.parquet")
+            result.handover[f"COPY {table_name} TO {quoted(stored)}"] = stored
+            copy = f"COPY {table_name} FROM {quoted(stored)}"
         result.duckdb_load += [create, copy]
     return result
 

@@ -38,7 +38,7 @@ def quoted(path: Path) -> str:
 
 def load_table(table: str, file: Path, layout: str = "") -> list[str]:
     """Statements that both engines accept, unless there is a layout."""
-    described = duckdb.sql(f"DESCRIBE FROM {quoted(file)}").fetchall()
+    described = duckdb.execute(f"DESCRIBE FROM {quoted(file)}").fetchall()
     columns = ", ".join(f"{name} {kind.replace('VARCHAR', 'STRING')}" for name, kind, *_ in described)
     return [f"CREATE TABLE {table} ({columns}) {layout}", f"COPY {table} FROM {quoted(file)}"]
 
@@ -79,7 +79,7 @@ def random_parameters(seed: int, data: Path, scale: float) -> dict[int, list[obj
     draw = random.Random(seed)
 
     def some(expression: str, table: str, count: int = 1) -> list[object]:
-        values = duckdb.sql(f"SELECT DISTINCT {expression} FROM {quoted(data / f'{table}.parquet')} ORDER BY 1")
+        values = duckdb.execute(f"SELECT DISTINCT {expression} FROM {quoted(data / f'{table}.parquet')} ORDER BY 1")
         return draw.sample([value for (value,) in values.fetchall()], count)
 
     def year() -> str:
@@ -90,7 +90,7 @@ def random_parameters(seed: int, data: Path, scale: float) -> dict[int, list[obj
 
     colour = "split_part(p_name, ' ', 1)"
     nation, region_key = str(some("n_name || '/' || n_regionkey", "nation")[0]).split("/")
-    regions = duckdb.sql(f"SELECT r_name FROM {quoted(data / 'region.parquet')} ORDER BY r_regionkey").fetchall()
+    regions = duckdb.execute(f"SELECT r_name FROM {quoted(data / 'region.parquet')} ORDER BY r_regionkey").fetchall()
     return {
         1: [draw.randint(60, 120)],
         2: [draw.randint(1, 50), *some("split_part(p_type, ' ', 3)", "part"), *some("r_name", "region")],
@@ -126,7 +126,7 @@ def random_parameters(seed: int, data: Path, scale: float) -> dict[int, list[obj
 
 def query_texts() -> dict[int, str]:
     metadata = json.loads(
-        subprocess.check_output(["cargo", "metadata", "--format-version=1"], cwd=Path(__file__).parent)
+        subprocess.check_output(["cargo", "metadata", "--quiet", "--format-version=1"], cwd=Path(__file__).parent)
     )
     manifest = next(package["manifest_path"] for package in metadata["packages"] if package["name"] == "tpchgen")
     source = (Path(manifest).parent / "src/q_and_a/queries.rs").read_text()

@@ -10,6 +10,7 @@ mod join;
 mod measure;
 mod parallel;
 mod pipeline;
+mod pool;
 mod results;
 mod rowwise;
 mod scan;

@@ -1,13 +1,13 @@
 //! Spreads the parts of a source over threads.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
 use super::Context;
 use super::measure::timed;
+use super::pool::run_with_help;
 use super::source::Source;
 use crate::error::Result;
 use crate::types::Batch;
@@ -72,20 +72,6 @@ fn run_tasks(context: &Context, tasks: Range<usize>, task: &Task) -> Result<()> 
             }
         }
     };
-    let workers = context.threads().min(tasks.len());
-    match (workers > 1).then(pool).flatten() {
-        Some(pool) => pool.in_place_scope(|scope| {
-            (1..workers).for_each(|worker| scope.spawn(move |_| work(worker)));
-            work(0);
-        }),
-        None => work(0),
-    }
+    run_with_help(context.threads().min(tasks.len()), &work);
     errors.into_inner().into_iter().min_by_key(|(index, _)| *index).map_or(Ok(()), |(_, error)| Err(error))
-}
-
-/// The process's worker threads, started on first use. Without them, all work runs on the caller's thread.
-fn pool() -> Option<&'static rayon_core::ThreadPool> {
-    static POOL: OnceLock<Option<rayon_core::ThreadPool>> = OnceLock::new();
-    let builder = || rayon_core::ThreadPoolBuilder::new().thread_name(|n| format!("skep-{n}")).stack_size(16 << 20);
-    POOL.get_or_init(|| builder().build().ok()).as_ref()
 }

@@ -1,0 +1,84 @@
+//! The process's worker threads, which help whichever threads are running statements.
+//!
+//! Invariant: a statement never waits for a worker to become free. Workers may all be busy with other statements,
+//! or be waiting for a lock that this one holds, so a caller is always able to do all of its work by itself.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+type Work<'a> = dyn Fn(usize) + Sync + 'a;
+
+/// Runs `work(0)` on this thread, and `work(n)` for `n` in `1..workers` on any workers that get to it meanwhile.
+pub fn run_with_help(workers: usize, work: &Work) {
+    let Some(pool) = (workers > 1).then(pool).flatten() else { return work(0) };
+    // SAFETY: helpers use the reference only under the read lock, and it is taken away under the write lock
+    // before this function returns. Nothing in between unwinds: `work` is the only code that could.
+    let work = unsafe { std::mem::transmute::<&Work, &'static Work<'static>>(work) };
+    let shared = Arc::new((RwLock::new(Some(work)), Mutex::new(None)));
+    let take_part = {
+        let shared = shared.clone();
+        move |worker| {
+            let (offer, panic) = &*shared;
+            let offer = offer.read();
+            if let Some(work) = *offer
+                && let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(worker)))
+            {
+                *panic.lock() = Some(payload);
+            }
+        }
+    };
+    for worker in 1..workers.min(pool.current_num_threads() + 1) {
+        let take_part = take_part.clone();
+        pool.spawn(move || take_part(worker));
+    }
+    take_part(0);
+    *shared.0.write() = None;
+    if let Some(payload) = shared.1.lock().take() {
+        resume_unwind(payload);
+    }
+}
+
+/// One worker per core, started on first use. If they cannot be started, callers work alone.
+fn pool() -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    let builder = || ThreadPoolBuilder::new().thread_name(|number| format!("skep-{number}")).stack_size(16 << 20);
+    POOL.get_or_init(|| builder().build().ok()).as_ref()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn work_finishes_while_every_worker_is_blocked() {
+        let workers = pool().unwrap().current_num_threads();
+        let (blocked, released) = (Barrier::new(workers + 2), Barrier::new(workers + 2));
+        let block = |_| {
+            blocked.wait();
+            released.wait();
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| run_with_help(workers + 1, &block));
+            blocked.wait();
+            let ran = Mutex::new(Vec::new());
+            run_with_help(2, &|worker| ran.lock().push(worker));
+            released.wait();
+            assert_eq!(ran.into_inner(), [0]);
+        });
+    }
+
+    #[test]
+    fn a_workers_panic_reaches_the_caller() {
+        let both_running = Barrier::new(2);
+        let work = |worker| {
+            both_running.wait();
+            assert_eq!(worker, 0, "a fault on a worker");
+        };
+        assert!(catch_unwind(AssertUnwindSafe(|| run_with_help(2, &work))).is_err());
+    }
+}
