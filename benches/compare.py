@@ -107,7 +107,15 @@ def load(suite: Suite, options: Options) -> None:
         own_seconds, own_peak = skep.run_all(suite.skep_load).seconds, skep.peak_bytes
         skep.run_all(list(suite.handover))
         skep.peak_bytes = own_peak
-        print_row("load", own_seconds, peer.run_all([*suite.duckdb_load, "CHECKPOINT"]).seconds, "s")
+        try:
+            print_row("load", own_seconds, peer.run_all([*suite.duckdb_load, "CHECKPOINT"]).seconds, "s")
+        except QueryFailed as failure:
+            # It is loaded again with no limit, so that the queries can still be compared.
+            print(f"{'load':<26}skep took {own_seconds:.2f} s; {failure}")
+            peer.close()
+            files[1].unlink()
+            peer = DuckDB(files[1])
+            peer.run_all([*suite.duckdb_load, "CHECKPOINT"])
         for file in suite.handover.values():
             file.unlink()
         close_and_print_memory("peak memory in load", skep, peer)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import scaling
 import startup
 import synthetic
 import tpch
@@ -25,7 +26,11 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
 }
 
 # These have no queries to compare with DuckDB's, and print their own figures.
-OTHER_SUITES: dict[str, Callable[[Options], None]] = {"transactions": transactions.run, "startup": startup.run}
+OTHER_SUITES: dict[str, Callable[[Options], None]] = {
+    "scaling": scaling.run,
+    "transactions": transactions.run,
+    "startup": startup.run,
+}
 
 
 def run(name: str, options: Options) -> bool:
