@@ -123,6 +123,9 @@ impl FileSet {
                 None => {}
             }
         }
+        if set.members.is_empty() {
+            set.warnings.push(format!("{set} is empty, so nothing was copied"));
+        }
         set.warn_of_missing(set.columns.len());
         Ok(set.finished())
     }

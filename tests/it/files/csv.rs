@@ -235,6 +235,9 @@ fn files_are_united_by_name() {
     assert_eq!(desk.rows("SELECT filename FROM read_csv('@in', filename = true)"), ["in/feb.csv", "in/mar.csv"]);
     desk.run("COPY t FROM '@in'");
     assert_eq!(desk.rows("SELECT * FROM t ORDER BY user_id"), ["1 5.0 NULL web", "2 12.75 DE web"]);
+    desk.connection.take_warnings();
+    desk.run("COPY t FROM '@in/none.csv'");
+    desk.assert_warned(&["in/none.csv is empty"]);
     desk.assert_fails("COPY t FROM '@in/feb.csv'", "in/feb.csv has no column country");
 }
 
