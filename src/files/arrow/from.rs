@@ -91,7 +91,7 @@ pub fn from_record_batch(batch: &RecordBatch) -> Result<Batch> {
 }
 
 /// The column has the type of [`from_type`].
-pub fn from_array(array: &dyn Array) -> Result<Column> {
+fn from_array(array: &dyn Array) -> Result<Column> {
     let data_type = from_type(array.data_type())?;
     let column = values(array, &data_type)?.with_more_nulls(array.nulls());
     check_range(column, &data_type)
