@@ -9,6 +9,7 @@ from pathlib import Path
 import scaling
 import startup
 import synthetic
+import tpcds
 import tpch
 import transactions
 from compare import Options, Suite, compare
@@ -20,6 +21,7 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
     "tpch-from-csv": lambda options: [tpch.suite("tpch-from-csv", options, {}, "csv")],
     "tpch-bucketed-from-csv": lambda options: [tpch.suite("tpch-bucketed-from-csv", options, tpch.BY_ORDER, "csv")],
     "tpch-on-parquet": lambda options: [tpch.on_parquet(options)],
+    "tpcds": lambda options: [tpcds.suite(options)],
     "joins": synthetic.joins,
     "correlation": synthetic.correlation,
     "operators": synthetic.operators,

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::expr::{Expr, Field};
+use crate::expr::{Expr, Field, Op};
 use crate::memory::format_bytes;
 use crate::types::SortOrder;
 
@@ -199,7 +199,10 @@ fn join_details(join: &PhysicalJoin) -> Vec<String> {
         let (left, right) = if join.swapped { (&key.built, &key.streamed) } else { (&key.streamed, &key.built) };
         format!("{} {} {}", left.name, if key.null_safe { "<=>" } else { "=" }, right.name)
     });
-    let residual = (!join.residual.is_empty()).then(|| Expr::all(join.residual.iter().cloned()).to_string());
+    let residual = join.residual.iter().map(|term| match term.op {
+        Op::Or if join.keys.len() + join.residual.len() > 1 => format!("({term})"),
+        _ => term.to_string(),
+    });
     vec![kind_name(&join.kind).into(), labelled("on", keys.chain(residual).collect::<Vec<_>>().join(" AND "))]
 }
 
