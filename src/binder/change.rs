@@ -20,8 +20,8 @@ struct Target {
 }
 
 impl Target {
-    fn delete(&self, rows: Plan, row_id: Field, counted: bool) -> Plan {
-        rows.then(Operator::Delete(Delete { table: self.table.clone(), row_id, counted }))
+    fn delete(&self, rows: Plan, row_id: Field) -> Plan {
+        rows.then(Operator::Delete(Delete { table: self.table.clone(), row_id }))
     }
 }
 
@@ -59,7 +59,7 @@ impl Binder<'_> {
         self.open_with(&delete.ctes)?;
         let (target, input) = self.target(&delete.target)?;
         let rows = self.filtered(input, &delete.filter)?.plan.project(vec![pass_through(&target.row_id)]);
-        self.close_with(target.delete(rows, target.row_id.clone(), true))
+        self.close_with(target.delete(rows, target.row_id.clone()))
     }
 
     pub(super) fn update(&mut self, update: &sql::Update) -> Result<Plan> {
@@ -75,8 +75,8 @@ impl Binder<'_> {
         let id = self.share("changed", &changed.plan)?;
         let (new, row_id) = changed.columns.split_at(target.fields.len());
         let old = read_shared(id, row_id);
-        let delete = target.delete(old.plan, old.columns[0].1.clone(), false);
-        let write = self.store(read_shared(id, new), &Insertion::dynamic(&target.table, &[], false)?)?;
+        let delete = target.delete(old.plan, old.columns[0].1.clone());
+        let write = self.store(read_shared(id, new), &updating(&target.table)?)?;
         self.close_with(Plan::new(Operator::With(id), vec![changed.plan, in_turn(vec![delete, write])]))
     }
 
@@ -128,9 +128,8 @@ impl Binder<'_> {
         }
         if !deleted.is_empty() {
             let (reader, renaming) = self.read_all_of(id, &joined)?;
-            let only_deletes = !merge.clauses.iter().any(|(_, action)| matches!(action, MergeAction::Update(_)));
             let rows = reader.filter([Expr::any(deleted).renamed(&renaming)]);
-            steps.insert(0, target.delete(rows, renaming[&target.row_id.id].clone(), only_deletes));
+            steps.insert(0, target.delete(rows, renaming[&target.row_id.id].clone()));
         }
         self.close_with(Plan::new(Operator::With(id), vec![joined, in_turn(steps)]))
     }
@@ -147,7 +146,7 @@ impl Binder<'_> {
         match action {
             MergeAction::Delete => return Ok(None),
             MergeAction::Update(assignments) => {
-                into = Insertion::dynamic(table, &[], false)?;
+                into = updating(table)?;
                 (values, level) =
                     self.within(input.scope, Clause::Row("SET"), |binder| binder.updated_row(table, old, assignments))?;
             }
@@ -161,6 +160,10 @@ impl Binder<'_> {
         let rows = level.pending.attach(input.plan)?.project(new_row(into.columns.iter().copied(), values));
         self.store(Rows::of(rows), &into).map(Some)
     }
+}
+
+fn updating(table: &Arc<Table>) -> Result<Insertion<'_>> {
+    Ok(Insertion { is_update: true, ..Insertion::dynamic(table, &[], false)? })
 }
 
 fn clause_number(clause: usize) -> Expr {

@@ -6,7 +6,6 @@ use super::scope::rename_columns;
 use super::*;
 use crate::catalog::{BucketHash, Bucketing, FileFormat, Layout, Skew, SortColumn, TableColumn, TableId, TableKind};
 use crate::error::bail;
-use crate::expr::coercion;
 use crate::sql::{Clustering, ColumnDefinition, CreateTable, CreateView, Name, SkewedBy, quote_name};
 use crate::types::StructField;
 

@@ -19,6 +19,8 @@ pub(super) struct Insertion<'t> {
     /// The columns that the rows have, in their order.
     pub columns: Vec<&'t TableColumn>,
     pub overwrite: bool,
+    /// Whether the rows are new versions of rows that the statement deletes.
+    pub is_update: bool,
 }
 
 impl<'t> Insertion<'t> {
@@ -27,7 +29,7 @@ impl<'t> Insertion<'t> {
         let dynamic = table.partition_columns.iter().zip(&partition).filter(|(_, value)| value.is_none());
         let all: Vec<&TableColumn> = table.columns.iter().chain(dynamic.map(|(column, _)| column)).collect();
         let columns = if names.is_empty() { all } else { named_columns(&all, names.iter())? };
-        Ok(Self { table, partition, columns, overwrite })
+        Ok(Self { table, partition, columns, overwrite, is_update: false })
     }
 
     /// Every partition column is dynamic.
@@ -126,7 +128,8 @@ impl Binder<'_> {
                 None => PartitionValue::Dynamic(field_for(column)?),
             });
         }
-        let write = Write { table: table.clone(), columns, partition, overwrite: into.overwrite };
+        let write =
+            Write { table: table.clone(), columns, partition, overwrite: into.overwrite, counted: !into.is_update };
         Ok(rows.plan.project(computed).then(Operator::Write(write)))
     }
 

@@ -172,6 +172,8 @@ pub struct Write {
     pub partition: Vec<PartitionValue>,
     /// Replace the partitions written to, and a wholly static one even if no row arrives.
     pub overwrite: bool,
+    /// Whether the rows count as changed by the statement. An update's are counted by its [`Delete`].
+    pub counted: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -186,8 +188,6 @@ pub struct Delete {
     pub table: Arc<Table>,
     /// From [`ScanColumn::RowId`]. Naming a row twice is an error, as MERGE requires.
     pub row_id: Field,
-    /// Whether the rows count as changed by the statement, which they do not if a `Write` counts their new versions.
-    pub counted: bool,
 }
 
 /// Writes its input to files, in order. It outputs nothing.

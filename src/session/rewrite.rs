@@ -71,6 +71,7 @@ pub fn rewrite(
         columns: computed.iter().map(|(field, _)| field.clone()).collect(),
         partition: partition.key.iter().cloned().map(PartitionValue::Static).collect(),
         overwrite: true,
+        counted: true,
     };
     query::start(
         scope,

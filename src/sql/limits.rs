@@ -10,7 +10,7 @@ pub const DEPTH: usize = 256;
 pub const QUERY_LEVELS: usize = 3;
 /// The depth of a plan as the binder makes it. Each table in a join, each CTE and each subquery adds a level or more.
 pub const PLAN_DEPTH: usize = 512;
-/// The operators and expression nodes that the binder copies, as it does for each use of a view or of an alias.
+/// The columns and expression nodes that the binder copies, as it does for each use of a view, an alias or `*`.
 pub const EXPANDED_NODES: usize = 4_000_000;
 /// The depth of ARRAY, MAP and STRUCT types within each other.
 pub const TYPE_DEPTH: usize = 32;

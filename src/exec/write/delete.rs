@@ -49,9 +49,7 @@ pub fn run_delete(delete: &Delete, input: SourceRef, input_fields: &[Field], con
                 let doomed = &runs[runs.partition_point(|doomed| doomed.first_id <= id as u64) - 1];
                 rest = doomed.mark_in_one_group(rest, table, &reader, context)?;
             }
-            if delete.counted {
-                context.execution.report.rows_changed.fetch_add(batch.rows as u64, Relaxed);
-            }
+            context.execution.report.rows_changed.fetch_add(batch.rows as u64, Relaxed);
             Ok(())
         },
     )?;

@@ -65,7 +65,9 @@ pub fn run_write(write: &Write, source: SourceRef, input_fields: &[Field], conte
         let runs: Vec<_> = runs.remove(&target.number).into_iter().collect();
         let (table, layout) = (write.table.clone(), found.layouts[target.layout].clone());
         let partition = Partition { key, layout, runs, location: None };
-        context.execution.report.rows_changed.fetch_add(partition.rows(), Relaxed);
+        if write.counted {
+            context.execution.report.rows_changed.fetch_add(partition.rows(), Relaxed);
+        }
         if write.overwrite {
             context.write_access()?.record(Change::Overwrite { table, partition });
         } else if !partition.runs.is_empty() || context.execution.snapshot.partition(&table, &partition.key)?.is_none()

@@ -78,8 +78,8 @@ impl Parser<'_> {
             ("?", _) => (self.parameters.len(), None),
             (":", _) if self.peek(1).kind == Kind::Word => {
                 self.skip(1);
-                let name = Some(self.text[self.peek(0).start..self.peek(0).end].to_string());
-                (self.parameters.iter().position(|known| *known == name).unwrap_or(self.parameters.len()), name)
+                let name = self.text[self.peek(0).start..self.peek(0).end].to_string();
+                (*self.parameter_places.entry(name.clone()).or_insert(self.parameters.len()), Some(name))
             }
             (_, Ok(number @ 1..)) => (number - 1, None),
             _ => return Err(self.expected("an expression")),

@@ -12,6 +12,8 @@ mod literal;
 mod query;
 mod relation;
 
+use std::collections::HashMap;
+
 use super::keywords::{is_reserved, may_be_bare_alias};
 use super::tokens::{Kind, Token, tokenize};
 use super::*;
@@ -57,14 +59,27 @@ struct Parser<'a> {
     /// The unqualified tables of every FROM clause so far.
     tables: Vec<String>,
     parameters: Vec<Option<String>>,
+    /// The place of each `:name` among them.
+    parameter_places: HashMap<String, usize>,
     /// The first character of the parameters so far.
     parameter_style: Option<char>,
 }
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, origin: Position) -> Result<Self> {
-        let (tokens, (tried, tables, parameters)) = (tokenize(text, origin)?, Default::default());
-        Ok(Self { text, tokens, next: 0, tried, depth: 0, deepest: 0, tables, parameters, parameter_style: None })
+        let (tokens, (tried, tables, parameters, parameter_places)) = (tokenize(text, origin)?, Default::default());
+        Ok(Self {
+            text,
+            tokens,
+            next: 0,
+            tried,
+            depth: 0,
+            deepest: 0,
+            tables,
+            parameters,
+            parameter_places,
+            parameter_style: None,
+        })
     }
 
     fn whole<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<T> {

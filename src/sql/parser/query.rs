@@ -1,7 +1,5 @@
 //! Queries: WITH, set operations, SELECT and its clauses, and VALUES.
 
-use std::collections::HashMap;
-
 use super::call::flattened;
 use super::*;
 use crate::plan::HintKind;
