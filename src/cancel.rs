@@ -14,10 +14,6 @@ impl Cancel {
         self.0.store(true, Relaxed);
     }
 
-    pub fn reset(&self) {
-        self.0.store(false, Relaxed);
-    }
-
     pub fn check(&self) -> Result<()> {
         if self.0.load(Relaxed) {
             bail!(Cancelled, "the statement was cancelled");

@@ -26,7 +26,6 @@ mod write;
 use std::sync::Arc;
 
 pub use context::{Context, Execution, Report};
-pub use files::*;
 pub use results::Results;
 pub use write::{check_layout, compact};
 

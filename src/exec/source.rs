@@ -129,11 +129,6 @@ pub fn flat_map_cursor<T>(
     )
 }
 
-/// A cursor that is not made until it is first pulled.
-pub fn deferred(make: impl FnOnce() -> Result<Cursor> + Send + 'static) -> Cursor {
-    flat_map_cursor(std::iter::once(Ok(make)), |make| make())
-}
-
 /// `input`, of which some parts have been opened already.
 pub fn with_opened_parts(input: SourceRef, opened: Vec<(usize, Cursor)>) -> SourceRef {
     let (parts, barriers) = (input.parts(), input.barriers());

@@ -83,7 +83,7 @@ fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     let matches = glob::glob(&text).map_err(|error| error!(Invalid, "{text} is not a valid glob: {}", error.msg))?;
     let is_spelt_out = |part: &str| pattern.iter().any(|spelt| spelt.to_string_lossy().get(..1) == part.get(..1));
     for path in matches {
-        let path = path.map_err(|error| cannot_read(&error.path().to_string_lossy().into_owned(), error.into()))?;
+        let path = path.map_err(|error| cannot_read(&error.path().to_owned().to_string_lossy(), error.into()))?;
         let parts: Vec<_> = below(&path, root).iter().map(|part| part.to_string_lossy()).collect();
         path.ancestors().take(parts.len()).filter(|folder| folder.is_dir()).try_for_each(refuse_transactional)?;
         if parts.iter().any(|part| is_hidden(part) && !is_spelt_out(part)) {

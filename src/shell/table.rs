@@ -9,6 +9,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::Outcome;
 use super::console::{Console, Style, counted, escape_controls};
 
+type Paint = fn(Style, &str) -> String;
+
 /// An untrimmed result is drawn as one table per this many rows, so that it need not fit in memory.
 const PAGE_ROWS: usize = 10_000;
 
@@ -120,7 +122,7 @@ impl Layout {
             let spans: Vec<_> = self.slots.iter().map(|slot| "─".repeat(slot.width + 2)).collect();
             style.dim(&format!("{left}{}{right}", spans.join(middle))) + "\n"
         };
-        let line = |cell: &dyn Fn(usize) -> (String, fn(Style, &str) -> String)| {
+        let line = |cell: &dyn Fn(usize) -> (String, Paint)| {
             let mut line = style.dim("│");
             for slot in &self.slots {
                 let (text, paint) = slot.column.map_or_else(|| ("…".into(), Style::dim as _), cell);

@@ -4,7 +4,6 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use super::Scalar;
-use super::hash::hash_int;
 
 /// A condition on one column. Only `IsNull` accepts NULL. Scalars have the column's own type.
 #[derive(Clone, Debug)]
@@ -91,10 +90,5 @@ impl BloomFilter {
     pub fn contains(&self, hash: u64) -> bool {
         let (word, bits) = self.place(hash);
         self.words[word] & bits == bits
-    }
-
-    #[inline(always)]
-    pub fn contains_int(&self, key: i64) -> bool {
-        self.contains(hash_int(key))
     }
 }

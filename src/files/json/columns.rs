@@ -81,7 +81,8 @@ impl Values<'_> {
     pub fn by_key(&mut self, objects: &[u32], rows: &[usize], names: &NameIndex, count: usize) -> Vec<Vec<u32>> {
         let mut values = vec![vec![MISSING; objects.len()]; count];
         // Objects mostly have the same keys in the same order, so the one before predicts the next.
-        let (mut predicted, mut known): (Vec<(&[u8], Option<usize>)>, HashMap<_, _>) = Default::default();
+        let mut predicted: Vec<(&[u8], Option<usize>)> = Vec::new();
+        let mut known = HashMap::new();
         for (index, &object) in objects.iter().enumerate() {
             for (place, (key, value)) in self.tape.entries(object).enumerate() {
                 let span = self.tape.token(key).span;

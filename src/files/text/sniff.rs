@@ -274,7 +274,7 @@ impl Trial {
     fn is_one_column(&self, opening: Opening) -> bool {
         let Some(first) = self.lines.first().filter(|first| first.cells.len() == 1) else { return self.width == 1 };
         let split = self.lines.iter().filter(|line| line.cells.len() > 1);
-        let is_all_numbers = split.clone().all(|line| line.cells.iter().all(|cell| is_typed(cell)));
+        let is_all_numbers = split.clone().all(|line| line.cells.iter().all(is_typed));
         match opening.target {
             Some(columns) => {
                 columns.len() == 1 && NameIndex::of([&columns[0].name]).find(&first.cells[0]).is_some()
