@@ -129,11 +129,6 @@ impl Splitter {
         self.current.is_none() && self.within != Within::BlockComment
     }
 
-    /// Counts a line that is not SQL, such as a dot command.
-    pub fn skip_line(&mut self) {
-        self.position = advance(self.position, "\n");
-    }
-
     /// Ends the script, and returns its last statement if that lacks a semicolon.
     pub fn finish(&mut self) -> Option<Piece> {
         // A comment that never ends may have swallowed statements, so it goes to the parser, which will refuse it.
