@@ -203,7 +203,10 @@ impl<'a> Subject<'a> {
             return Ok(None);
         }
         let name = if let sqllogictest::Connection::Named(name) = on { name.as_str() } else { "" };
-        if !name.is_empty() {
+        if !name.is_empty() && self.history.is_some() {
+            // The file stays open from here on, so the first connection gets its state back while it still can.
+            let first = self.connections.remove("").map_or_else(|| self.connect(), Ok)?;
+            self.connections.insert(String::new(), first);
             self.history = None;
         }
         let connection = self.connections.remove(name).map_or_else(|| self.connect(), Ok)?;
