@@ -110,8 +110,8 @@ impl Binder<'_> {
             }
         }
         self.with_clauses[clause].ctes[index].1 = State::Binding;
-        for earlier in 0..index {
-            if needed[earlier] && is_unread(self, earlier) {
+        for (earlier, &is_needed) in needed[..index].iter().enumerate() {
+            if is_needed && is_unread(self, earlier) {
                 self.bind_cte(clause, earlier)?;
             }
         }
