@@ -21,7 +21,7 @@ use crate::{Connection, FromValue, Params, Row, Value, quote_name};
 /// The one catalog. What Hive calls a database, ADBC calls a schema.
 pub const CATALOG: &str = "skep";
 
-const TABLE_TYPES: [&str; 4] = ["BASE TABLE", "EXTERNAL TABLE", "LOCAL TEMPORARY", "VIEW"];
+const TABLE_TYPES: [&str; 5] = ["BASE TABLE", "EXTERNAL TABLE", "LOCAL TEMPORARY", "MATERIALIZED VIEW", "VIEW"];
 
 /// All but the types are LIKE patterns.
 pub struct Filter<'a> {

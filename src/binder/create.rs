@@ -12,8 +12,18 @@ use crate::types::StructField;
 impl Binder<'_> {
     /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not checked.
     pub fn create_table(&mut self, create: &CreateTable, id: TableId) -> Result<(Arc<Table>, Option<Plan>)> {
+        let kind = self.table_kind(create)?;
+        self.define_table(create, id, kind)
+    }
+
+    pub(super) fn define_table(
+        &mut self,
+        create: &CreateTable,
+        id: TableId,
+        kind: TableKind,
+    ) -> Result<(Arc<Table>, Option<Plan>)> {
         let position = create.name.position;
-        let mut table = empty_table(id, create.name.qualified(&self.database), self.table_kind(create)?);
+        let mut table = empty_table(id, create.name.qualified(&self.database), kind);
         let rows = create.query.as_ref().map(|query| self.query(query)).transpose()?;
         if let Some(like) = &create.like {
             let model = self.table(like)?;
@@ -86,7 +96,7 @@ impl Binder<'_> {
         let name = create.name.qualified(&self.database);
         // The new definition must not read the one that it replaces.
         let mut rows = self.query(&create.query)?;
-        if self.views_read.contains(&name) && create.or_replace {
+        if create.or_replace && self.tables_read.iter().any(|read| read.name == name && read.query().is_some()) {
             return Err(error!(Invalid, "the view {name} would be defined in terms of itself").at(create.name.position));
         }
         let names: Vec<Name> = create.columns.iter().map(|(name, _)| name.clone()).collect();

@@ -80,6 +80,10 @@ impl Binder<'_> {
         match table.kind {
             TableKind::Managed | TableKind::Temporary => Ok(table),
             TableKind::View { .. } => Err(error!(Invalid, "{name} is a view, so its rows cannot be changed")),
+            TableKind::MaterializedView(_) => {
+                Err(error!(Invalid, "{name} is a materialized view, so its rows cannot be changed")
+                    .with_hint("change its base tables, and REBUILD it"))
+            }
             TableKind::External { .. } => {
                 Err(error!(Unsupported, "{name} is an external table, and skep never changes its files")
                     .with_hint("write files with INSERT OVERWRITE DIRECTORY or COPY ... TO"))

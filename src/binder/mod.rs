@@ -15,6 +15,7 @@ mod grouping;
 mod insert;
 mod join;
 mod level;
+mod materialized;
 mod name;
 mod partition;
 mod query;
@@ -30,6 +31,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use self::level::Level;
+pub use self::materialized::Materialization;
 use self::query::WithClause;
 use crate::catalog::{Snapshot, Table, TableName};
 use crate::error::{Error, Position, Result, error};
@@ -62,8 +64,11 @@ pub struct Binder<'a> {
     with_clauses: Vec<WithClause>,
     /// The views being expanded, outermost first.
     views: Vec<TableName>,
-    /// Every view that has been expanded.
-    views_read: HashSet<TableName>,
+    /// Every table that a FROM clause has named, and every view.
+    tables_read: Vec<Arc<Table>>,
+    has_read_system_table: bool,
+    /// The SELECT that names a materialized view's columns. The pointer is only compared.
+    naming_query: Option<*const sql::Query>,
     /// The depth in the syntax tree, counting on through views and CTEs.
     depth: usize,
     /// How much has been copied so far, against [`limits::EXPANDED_NODES`].
@@ -125,7 +130,7 @@ fn counted(count: usize, noun: &str) -> String {
 
 impl<'a> Binder<'a> {
     pub fn new(context: BindContext<'a>) -> Self {
-        let (warnings, levels, with_clauses, views, views_read, shared_depths) = Default::default();
+        let (warnings, levels, with_clauses, views, tables_read, shared_depths) = Default::default();
         let database = context.call.database.clone();
         Self {
             context,
@@ -134,7 +139,9 @@ impl<'a> Binder<'a> {
             levels,
             with_clauses,
             views,
-            views_read,
+            tables_read,
+            has_read_system_table: false,
+            naming_query: None,
             depth: 0,
             expanded: 0,
             shared_depths,

@@ -40,14 +40,20 @@ impl Binder<'_> {
     fn clauses(&mut self, select: &Select, query: &Query) -> Result<Box<Clauses>> {
         let mut clauses = Box::<Clauses>::default();
         self.level().windows.clone_from(&select.windows);
+        let mut starred = Vec::new();
         for item in &select.items {
             match item {
                 SelectItem::Expression { value, aliases } => self.select_item(value, aliases)?,
                 SelectItem::Star { qualifier, exclude, replace, position } => {
+                    let first = self.level().items.len();
                     self.star_item(qualifier, exclude, replace, *position)?;
+                    starred.extend(first..self.level().items.len());
                 }
             }
             limits::check(self.level().items.len(), limits::COLUMNS, "columns")?;
+        }
+        if self.naming_query.is_some_and(|naming| std::ptr::eq(naming, query)) {
+            self.level().qualify_clashes(&starred);
         }
         clauses.filter = self.clause(Clause::Row("WHERE"), &select.filter)?;
         if let Some(group_by) = &select.group_by {

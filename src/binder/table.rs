@@ -4,7 +4,7 @@ use super::join::{Hints, Input};
 use super::level::Clause;
 use super::scope::{Scope, rename_columns};
 use super::*;
-use crate::catalog::TableKind;
+use crate::catalog::{Freshness, TableKind};
 use crate::error::bail;
 use crate::expr::{Arithmetic, Comparison, FunctionKind, coercion};
 use crate::files::{FileOptions, FileSet};
@@ -85,6 +85,7 @@ impl Binder<'_> {
         let qualified = name.qualified(&self.database);
         let (rows, table) = match self.context.snapshot.table(&qualified)? {
             None if let Some(values) = (self.context.system_table)(&qualified)? => {
+                self.has_read_system_table = true;
                 (Rows::of(Plan::new(Operator::Values(values), Vec::new())), None)
             }
             found => {
@@ -99,8 +100,18 @@ impl Binder<'_> {
         if !self.views.is_empty() {
             self.expand(table.columns.len())?;
         }
+        self.tables_read.push(table.clone());
         match &table.kind {
             TableKind::Managed | TableKind::Temporary => self.scan(table, None),
+            TableKind::MaterializedView(_) => {
+                if self.context.snapshot.freshness(table)? == Freshness::Stale {
+                    self.warn(
+                        position,
+                        format!("the materialized view {} is stale: its rows are those of its last build", table.name),
+                    );
+                }
+                self.scan(table, None)
+            }
             TableKind::External { .. } => {
                 self.allow_files(position)?;
                 Ok(scan_files(FileSet::open_external(table, &self.context.snapshot.partitions(table)?)?))
@@ -133,7 +144,6 @@ impl Binder<'_> {
         }
         self.expand(text.len())?;
         let query = sql::parse_query(text, self.depth)?;
-        self.views_read.insert(view.name.clone());
         self.views.push(view.name.clone());
         let database = std::mem::replace(&mut self.database, database.into());
         let outside = (std::mem::take(&mut self.levels), std::mem::take(&mut self.with_clauses));

@@ -37,6 +37,11 @@ pub enum Change {
         table: Arc<Table>,
         partition: Partition,
     },
+    /// An overwrite with the rows that the partition had, so that no materialized view goes stale.
+    Rearrange {
+        table: Arc<Table>,
+        partition: Partition,
+    },
     /// Swaps some runs for others: the same rows when compacting, and fewer when deleting.
     ReplaceRuns {
         table: Arc<Table>,
@@ -52,6 +57,11 @@ pub enum Change {
         table: Arc<Table>,
         from: Vec<Scalar>,
         to: Vec<Scalar>,
+    },
+    /// Says that the changes before this one have filled a materialized view from `sources`.
+    Build {
+        view: Arc<Table>,
+        sources: Sources,
     },
 }
 
@@ -71,13 +81,31 @@ impl Change {
             Self::CreateTable(table) | Self::AlterTable(table) | Self::DropTable(table) => Some(table),
             Self::Append { table, .. } | Self::Overwrite { table, .. } | Self::ReplaceRuns { table, .. } => Some(table),
             Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => Some(table),
+            Self::Rearrange { table, .. } | Self::Build { view: table, .. } => Some(table),
+        }
+    }
+
+    pub fn built_view(&self) -> Option<TableId> {
+        if let Self::Build { view, .. } = self { Some(view.id) } else { None }
+    }
+
+    /// The table whose rows or set of partitions this changes, if there is one.
+    fn changed_table(&self) -> Option<TableId> {
+        match self {
+            Self::ReplaceRuns { table, old, new, .. } => (live_rows(old) != live_rows(new)).then_some(table.id),
+            Self::Append { table, .. } | Self::Overwrite { table, .. } => Some(table.id),
+            Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => Some(table.id),
+            Self::PutDatabase(_) | Self::DropDatabase(_) | Self::Rearrange { .. } | Self::Build { .. } => None,
+            Self::CreateTable(_) | Self::AlterTable(_) | Self::DropTable(_) => None,
         }
     }
 
     /// The partition to which this gives new runs, if there is one.
     pub fn written_partition(&self) -> Option<(&Arc<Table>, &[Scalar])> {
         match self {
-            Self::Append { table, partition } | Self::Overwrite { table, partition } => Some((table, &partition.key)),
+            Self::Append { table, partition }
+            | Self::Overwrite { table, partition }
+            | Self::Rearrange { table, partition } => Some((table, &partition.key)),
             Self::ReplaceRuns { table, key, .. } => Some((table, key)),
             _ => None,
         }
@@ -144,6 +172,7 @@ impl Catalog {
 
     /// After an error the catalog is fit only to be dropped.
     pub(super) fn apply(&mut self, change: &Change, ledger: &mut Ledger) -> Result<()> {
+        change.changed_table().map_or(Ok(()), |table| self.follow_rows(table))?;
         match change {
             Change::PutDatabase(database) => self.put(&key::database(&database.name), Arc::new(database.clone())),
             Change::DropDatabase(name) if name == DEFAULT_DATABASE => {
@@ -155,10 +184,15 @@ impl Catalog {
             Change::DropDatabase(name) => self.remove(&key::database(name)),
             Change::CreateTable(table) => self.create_table(table, ledger),
             Change::AlterTable(table) => {
+                self.follow_definition(table)?;
                 let contents = self.remove_definition(table)?;
                 self.define(table, contents.changed, contents.partitions)
             }
             Change::DropTable(table) => {
+                self.require_unneeded(table, "dropped")?;
+                if table.materialized().is_some() {
+                    self.remove(&key::build(table.id))?;
+                }
                 unless_damaged(self.partitions(table))?.iter().for_each(|partition| ledger.count(&partition.runs, -1));
                 self.drop_tree(table.id, unless_damaged(self.nodes_of(table))?);
                 self.remove_definition(table)?;
@@ -166,6 +200,12 @@ impl Catalog {
             }
             Change::Append { table, partition } => self.append(table, partition, ledger),
             Change::Overwrite { table, partition } => self.overwrite(table, partition.clone(), ledger),
+            Change::Rearrange { table, partition } => {
+                let before = self.version(table.id)?;
+                self.overwrite(table, partition.clone(), ledger)?;
+                self.follow_rearrangement(table.id, before)
+            }
+            Change::Build { view, sources } => self.record_build(view, sources),
             Change::ReplaceRuns { table, key, old, new } => self.replace_runs(table, key, old, new, ledger),
             Change::DropPartition { table, key } => self.replace_entry(table, key, None, ledger),
             Change::RenamePartition { table, from, to } => {

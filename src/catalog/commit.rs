@@ -6,6 +6,7 @@
 //! | alters or drops a table | changed any of its rows |
 //! | overwrites, drops or renames a partition | changed the partition's rows |
 //! | deletes rows | deleted from the same run, or replaced the partition |
+//! | builds a materialized view | dropped or renamed one of its bases. Any other change to them leaves it stale |
 //! | appends | nothing more |
 //!
 //! Compaction changes no rows, so it is never the other party. If it has merged away a run that a transaction
@@ -31,9 +32,15 @@ pub struct Precedence {
     pub yields: bool,
 }
 
-/// Commits `changes`, which were made on top of `base`.
-pub fn commit(writer: &ExtentWriter, base: &Catalog, changes: &[Change], precedence: &Precedence) -> Result<()> {
+/// Commits `changes`, which were made on top of `base`. Returns the materialized views that this made stale.
+pub fn commit(
+    writer: &ExtentWriter,
+    base: &Catalog,
+    changes: &[Change],
+    precedence: &Precedence,
+) -> Result<Vec<Arc<Table>>> {
     let mut commit = Commit::begin(writer)?;
+    let newest = Catalog::new(commit.newest().clone());
     let mut catalog = Catalog::new(commit.newest().clone());
     let mut ledger = Ledger::default();
     let overtaken = base.reader().commit() != catalog.reader().commit();
@@ -62,8 +69,12 @@ pub fn commit(writer: &ExtentWriter, base: &Catalog, changes: &[Change], precede
     for (table, indexes) in restored {
         copy_restored_runs(&mut catalog, table, indexes, writer, &mut ledger)?;
     }
+    if overtaken {
+        catalog.follow_overtaking(base, &newest, changes)?;
+    }
+    let stale = catalog.made_stale(&newest, changes)?;
     ledger.settle(&mut commit)?;
-    catalog.store(commit)
+    catalog.store(commit).map(|()| stale)
 }
 
 /// Fails if a commit between `base` and `newest` clashes with one of `changes`.
@@ -77,6 +88,13 @@ pub fn check_conflicts(base: &Catalog, newest: &Catalog, changes: &[Change], pre
     let same_rows = |table: &Table, key: &[Scalar]| {
         let changed = |catalog: &Catalog| catalog.entry(table, key).map(|entry| entry.map(|entry| entry.changed));
         if changed(base)? == changed(newest)? { Ok(()) } else { Err(conflict(describe(table, key))) }
+    };
+    let same_name = |table: &TableId| {
+        let name = |catalog: &Catalog| catalog.contents(*table).map(|it| it.map(|it| it.table_name()));
+        match (name(base)?, name(newest)?) {
+            (Some(old), new) if new.as_ref() != Some(&old) => Err(conflict(format!("table {old}"))),
+            _ => Ok(()),
+        }
     };
     for change in changes {
         if let Some(table) = change.table() {
@@ -92,7 +110,10 @@ pub fn check_conflicts(base: &Catalog, newest: &Catalog, changes: &[Change], pre
             Change::PutDatabase(DatabaseDefinition { name, .. }) | Change::DropDatabase(name) => same_database(name)?,
             Change::CreateTable(_) | Change::AlterTable(_) | Change::DropTable(_) | Change::Append { .. } => {}
             Change::Overwrite { table, .. } if precedence.blind_overwrites.contains(&table.id) => {}
-            Change::Overwrite { table, partition } => same_rows(table, &partition.key)?,
+            Change::Overwrite { table, partition } | Change::Rearrange { table, partition } => {
+                same_rows(table, &partition.key)?
+            }
+            Change::Build { sources, .. } => sources.tables.iter().try_for_each(same_name)?,
             Change::DropPartition { table, key } => same_rows(table, key)?,
             Change::RenamePartition { table, from, to } => same_rows(table, from).and(same_rows(table, to))?,
             Change::ReplaceRuns { table, key, old, .. } => {

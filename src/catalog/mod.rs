@@ -2,6 +2,7 @@
 
 mod change;
 mod commit;
+mod materialized;
 mod records;
 mod snapshot;
 mod state;
@@ -9,6 +10,7 @@ mod table;
 
 pub use change::{Change, WriteAccess, describe};
 pub use commit::{Precedence, check_conflicts, commit};
+pub use materialized::{Freshness, Sources};
 pub use snapshot::Snapshot;
 pub use state::Catalog;
 pub use table::*;

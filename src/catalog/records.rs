@@ -24,6 +24,7 @@ pub mod key {
     pub const DATABASES: &[u8] = &[1];
     pub const TABLES: &[u8] = &[2];
     pub const CONTENTS: &[u8] = &[3];
+    pub const BUILDS: &[u8] = &[4];
 
     pub fn database(name: &str) -> Vec<u8> {
         [DATABASES, name.as_bytes()].concat()
@@ -41,6 +42,10 @@ pub mod key {
 
     pub fn contents(table: TableId) -> Vec<u8> {
         [CONTENTS, &table.0.to_be_bytes()].concat()
+    }
+
+    pub fn build(view: TableId) -> Vec<u8> {
+        [BUILDS, &view.0.to_be_bytes()].concat()
     }
 
     /// A key in a table's own tree.
@@ -130,6 +135,31 @@ impl Contents {
 }
 
 impl Record for Contents {
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        encode(self)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        decode(bytes)
+    }
+}
+
+/// What a materialized view's rows were computed from.
+#[derive(Encode, Decode)]
+pub struct Build {
+    pub view: u64,
+    /// Each base's id, and its [`Contents::changed`] at the time. `None` matches no version.
+    pub bases: Vec<(u64, Option<u64>)>,
+    pub has_unversioned: bool,
+}
+
+impl Build {
+    pub fn tables(&self) -> impl Iterator<Item = TableId> {
+        self.bases.iter().map(|(base, _)| TableId(*base))
+    }
+}
+
+impl Record for Build {
     fn to_bytes(&self) -> Result<Vec<u8>> {
         encode(self)
     }
@@ -250,6 +280,12 @@ enum StoredKind {
     Temporary,
     External { location: String },
     View { sql: String, database: String },
+    MaterializedView { sql: String, database: String, rewrite_enabled: bool, layout: StoredViewLayout },
+}
+
+#[derive(Encode, Decode)]
+enum StoredViewLayout {
+    Redundant,
 }
 
 #[derive(Encode, Decode)]
@@ -291,6 +327,14 @@ impl Record for Table {
                 TableKind::Temporary => StoredKind::Temporary,
                 TableKind::External { location } => StoredKind::External { location },
                 TableKind::View { sql, database } => StoredKind::View { sql, database },
+                TableKind::MaterializedView(MaterializedView {
+                    sql,
+                    database,
+                    rewrite_enabled,
+                    layout: ViewLayout::Redundant,
+                }) => {
+                    StoredKind::MaterializedView { sql, database, rewrite_enabled, layout: StoredViewLayout::Redundant }
+                }
             },
             columns: table.columns.into_iter().map(StoredColumn::new).collect(),
             partition_columns: table.partition_columns.into_iter().map(StoredColumn::new).collect(),
@@ -318,6 +362,15 @@ impl Record for Table {
                 StoredKind::Temporary => TableKind::Temporary,
                 StoredKind::External { location } => TableKind::External { location },
                 StoredKind::View { sql, database } => TableKind::View { sql, database },
+                StoredKind::MaterializedView {
+                    sql,
+                    database,
+                    rewrite_enabled,
+                    layout: StoredViewLayout::Redundant,
+                } => {
+                    let layout = ViewLayout::Redundant;
+                    TableKind::MaterializedView(MaterializedView { sql, database, rewrite_enabled, layout })
+                }
             },
             columns: stored.columns.into_iter().map(StoredColumn::load).collect(),
             partition_columns: stored.partition_columns.into_iter().map(StoredColumn::load).collect(),

@@ -55,6 +55,21 @@ impl Snapshot {
         self.catalog_of(table).partition(table, key)
     }
 
+    pub fn freshness(&self, view: &Table) -> Result<Freshness> {
+        self.0.stored.freshness(view.id)
+    }
+
+    /// The tables and views that a materialized view was built from, oldest first.
+    pub fn bases(&self, view: &Table) -> Result<Vec<Arc<Table>>> {
+        let sources = self.0.stored.sources(view.id)?.unwrap_or_default();
+        sources.tables.iter().filter_map(|id| self.0.stored.table_by_id(*id).transpose()).collect()
+    }
+
+    /// Fails if a materialized view reads `table`, which is about to be dropped or renamed.
+    pub fn require_unneeded(&self, table: &Table, verb: &str) -> Result<()> {
+        self.catalog_of(table).require_unneeded(table, verb)
+    }
+
     /// Reads the table's runs.
     pub fn reader(&self, table: &Table) -> ExtentReader {
         self.catalog_of(table).reader().clone()

@@ -5,7 +5,7 @@
 //!
 //! Invariant: a table has both a definition, under its name, and [`Contents`], under its id.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -27,11 +27,14 @@ pub struct Catalog {
     changed_trees: BTreeMap<TableId, Tree>,
     /// The stored nodes of the trees of dropped tables.
     dropped_nodes: Vec<Extent>,
+    /// The materialized views whose builds differ from the stored ones.
+    pub(super) changed_builds: BTreeSet<TableId>,
 }
 
 impl Catalog {
     pub fn new(reader: ExtentReader) -> Self {
-        Self { main: Tree::new(reader.tree()), reader, changed_trees: BTreeMap::new(), dropped_nodes: Vec::new() }
+        let (changed_trees, dropped_nodes, changed_builds) = Default::default();
+        Self { main: Tree::new(reader.tree()), reader, changed_trees, dropped_nodes, changed_builds }
     }
 
     pub fn reader(&self) -> &ExtentReader {
@@ -122,7 +125,7 @@ impl Catalog {
         if self.scan::<Contents>(key::CONTENTS)?.len() != tables.len() {
             bail!(Corrupt, "there are contents that belong to no table");
         }
-        Ok(())
+        self.check_builds(&tables)
     }
 
     /// Makes the next commit write all of the metadata anew, so that it moves.
@@ -155,7 +158,7 @@ impl Catalog {
         self.main.get(&self.reader, key)?.map(T::from_value).transpose()
     }
 
-    fn scan<T: Record>(&self, prefix: &[u8]) -> Result<Vec<Arc<T>>> {
+    pub(super) fn scan<T: Record>(&self, prefix: &[u8]) -> Result<Vec<Arc<T>>> {
         self.main.scan(&self.reader, prefix)?.into_iter().map(T::from_value).collect()
     }
 

@@ -52,6 +52,25 @@ impl Table {
     pub fn column_by_id(&self, id: u32) -> Option<&TableColumn> {
         self.all_columns().find(|column| column.id == id)
     }
+
+    pub fn materialized(&self) -> Option<&MaterializedView> {
+        if let TableKind::MaterializedView(view) = &self.kind { Some(view) } else { None }
+    }
+
+    /// For a view of either kind, its query and the database that the query's unqualified names belong to.
+    pub fn query(&self) -> Option<(&str, &str)> {
+        match &self.kind {
+            TableKind::View { sql, database } | TableKind::MaterializedView(MaterializedView { sql, database, .. }) => {
+                Some((sql, database))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether skep holds its rows.
+    pub fn is_stored(&self) -> bool {
+        matches!(self.kind, TableKind::Managed | TableKind::Temporary | TableKind::MaterializedView(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +87,25 @@ pub enum TableKind {
         sql: String,
         database: String,
     },
+    /// Stored like a managed table, but filled only from its query.
+    MaterializedView(MaterializedView),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MaterializedView {
+    /// A query, whose unqualified names belong to `database`.
+    pub sql: String,
+    pub database: String,
+    /// Hive's `ENABLE REWRITE`. It is kept and shown, but no query is rewritten.
+    pub rewrite_enabled: bool,
+    pub layout: ViewLayout,
+}
+
+/// How a materialized view holds the rows of a join.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ViewLayout {
+    /// Every row has all of its values.
+    Redundant,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! ALTER TABLE and ALTER VIEW.
+//! ALTER, of tables and views.
 //!
 //! Invariant: every partition's recorded layout stays true of its rows. Where a new definition would make it
 //! false, the partition is rewritten in the same statement.
@@ -7,21 +7,21 @@ use std::sync::Arc;
 
 use super::create::{is_temporary, is_view, lock_table, name_taken, require_kind};
 use super::transaction::{Attempt, Intent};
-use super::{Scope, columns, partitions, rewrite};
+use super::{Scope, columns, materialized, partitions, rewrite};
 use crate::catalog::{Change, Layout, Table, TableKind};
 use crate::error::{Result, error};
-use crate::sql::{AlterAction, ObjectName, PartitionSpec};
+use crate::sql::{AlterAction, ObjectKind, ObjectName, PartitionSpec};
 
 pub fn alter(
     scope: &Scope,
     attempt: &Attempt,
     name: &ObjectName,
-    view: bool,
+    kind: ObjectKind,
     spec: &PartitionSpec,
     action: &AlterAction,
 ) -> Result<()> {
     let table = scope.table(attempt.snapshot(), name)?;
-    require_kind(&table, name, view, "ALTER")?;
+    require_kind(&table, name, kind, "ALTER")?;
     let suits_view =
         matches!(action, AlterAction::Rename(_) | AlterAction::SetProperties(_) | AlterAction::UnsetProperties { .. });
     if is_view(&table) && !suits_view {
@@ -30,6 +30,8 @@ pub fn alter(
         );
     }
     match action {
+        AlterAction::Rebuild => materialized::rebuild(scope, attempt, &table),
+        AlterAction::SetRewrite(enabled) => materialized::set_rewrite(attempt, &table, *enabled),
         AlterAction::AddPartitions { partitions, if_not_exists } => {
             partitions::add(scope, attempt, &table, partitions, *if_not_exists)
         }
@@ -58,6 +60,7 @@ fn redefine(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, action: &AlterAc
     let (snapshot, mut new) = (attempt.snapshot(), Table::clone(old));
     match action {
         AlterAction::Rename(name) => {
+            snapshot.require_unneeded(old, "renamed")?;
             scope.require_database_of(snapshot, name)?;
             new.name = scope.qualified(name);
             lock_table(attempt, &new)?;
@@ -104,8 +107,5 @@ fn redefine(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, action: &AlterAc
     }
     let new = Arc::new(new);
     attempt.record(Change::AlterTable(new.clone()));
-    match new.kind {
-        TableKind::Managed | TableKind::Temporary => rewrite::follow_definition(scope, attempt, old, &new),
-        TableKind::External { .. } | TableKind::View { .. } => Ok(()),
-    }
+    if new.is_stored() { rewrite::follow_definition(scope, attempt, old, &new) } else { Ok(()) }
 }

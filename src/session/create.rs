@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::transaction::{Attempt, Intent};
 use super::{Scope, scope::DEFAULT_DATABASE, system};
-use crate::catalog::{Change, DatabaseDefinition, Table, TableKind};
+use crate::catalog::{Change, DatabaseDefinition, Sources, Table, TableKind};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::plan::Plan;
-use crate::sql::{self, Name, ObjectName, Properties};
+use crate::sql::{self, Name, ObjectKind, ObjectName, Properties};
 
 pub fn create_database(
     attempt: &Attempt,
@@ -49,6 +49,10 @@ pub fn drop_database(scope: &Scope, attempt: &Attempt, name: &Name, if_exists: b
         let error = error!(Invalid, "the database {} is not empty", name.text).at(name.position);
         return Err(error.with_hint("add CASCADE to drop its tables too"));
     }
+    // The database's own materialized views let go of their bases first. One in another database still objects.
+    for view in tables.iter().filter(|table| table.materialized().is_some()) {
+        attempt.record(Change::Build { view: view.clone(), sources: Sources::default() });
+    }
     for table in tables {
         lock_table(attempt, &table)?;
         attempt.record(Change::DropTable(table));
@@ -72,10 +76,12 @@ pub fn create_table(scope: &Scope, attempt: &Attempt, create: &sql::CreateTable)
     if !create.temporary {
         attempt.lock(Intent::ChangeTable(&name))?;
     }
-    let replaceable = |table: &Table| create.or_replace && !is_view(table) && is_temporary(table) == create.temporary;
+    let replaceable =
+        |table: &Table| create.or_replace && table.query().is_none() && is_temporary(table) == create.temporary;
     if let Some(table) = existing.as_deref().filter(|table| !replaceable(table)) {
         return Err(name_taken(table, &create.name));
     }
+    existing.iter().try_for_each(|old| attempt.snapshot().require_unneeded(old, "replaced"))?;
     let id = attempt.new_table_id(create.temporary)?;
     let (table, fill) = scope.bind(attempt.snapshot(), |binder| binder.create_table(create, id))?;
     existing.into_iter().for_each(|old| attempt.record(Change::DropTable(old)));
@@ -107,17 +113,24 @@ pub fn create_view(scope: &Scope, attempt: &Attempt, create: &sql::CreateView) -
     Ok(())
 }
 
-pub fn drop_table(scope: &Scope, attempt: &Attempt, name: &ObjectName, view: bool, if_exists: bool) -> Result<()> {
+pub fn drop_table(
+    scope: &Scope,
+    attempt: &Attempt,
+    name: &ObjectName,
+    kind: ObjectKind,
+    if_exists: bool,
+) -> Result<()> {
     let table = match scope.table(attempt.snapshot(), name) {
         Err(error) if error.kind() == ErrorKind::NotFound && if_exists => return Ok(()),
         Err(error) if error.kind() == ErrorKind::NotFound => return scope.forgive_missing(error),
         found => found?,
     };
-    match require_kind(&table, name, view, "DROP") {
+    match require_kind(&table, name, kind, "DROP") {
         Err(_) if if_exists => scope.warn(format!("nothing was dropped: {name} is a {}", noun(&table))),
         Err(error) => return Err(error),
         Ok(()) => {
             lock_table(attempt, &table)?;
+            attempt.snapshot().require_unneeded(&table, "dropped").map_err(|error| error.at(name.position))?;
             attempt.record(Change::DropTable(table));
         }
     }
@@ -129,9 +142,9 @@ pub fn lock_table(attempt: &Attempt, table: &Table) -> Result<()> {
     if is_temporary(table) { Ok(()) } else { attempt.lock(Intent::ChangeTable(&table.name)) }
 }
 
-/// Fails if a statement about tables names a view, or the reverse.
-pub fn require_kind(table: &Table, name: &ObjectName, view: bool, verb: &str) -> Result<()> {
-    if is_view(table) != view {
+/// Fails if a statement about one kind of object names another.
+pub fn require_kind(table: &Table, name: &ObjectName, kind: ObjectKind, verb: &str) -> Result<()> {
+    if kind_of(table) != kind {
         let hint = format!("use {verb} {}", noun(table).to_uppercase());
         return Err(error!(Invalid, "{name} is a {}", noun(table)).at(name.position).with_hint(hint));
     }
@@ -150,6 +163,18 @@ pub fn is_temporary(table: &Table) -> bool {
     table.kind == TableKind::Temporary
 }
 
+fn kind_of(table: &Table) -> ObjectKind {
+    match table.kind {
+        TableKind::Managed | TableKind::Temporary | TableKind::External { .. } => ObjectKind::Table,
+        TableKind::View { .. } => ObjectKind::View,
+        TableKind::MaterializedView(_) => ObjectKind::MaterializedView,
+    }
+}
+
 fn noun(table: &Table) -> &'static str {
-    if is_view(table) { "view" } else { "table" }
+    match kind_of(table) {
+        ObjectKind::Table => "table",
+        ObjectKind::View => "view",
+        ObjectKind::MaterializedView => "materialized view",
+    }
 }

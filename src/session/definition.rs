@@ -1,7 +1,7 @@
 //! A table's definition as SQL, which recreates it exactly.
 
 use crate::catalog::{DatabaseDefinition, FileFormat, Table, TableColumn, TableKind, TableName};
-use crate::sql::{Properties, quote_string};
+use crate::sql::{CreateMaterializedView, Properties, quote_string};
 use crate::types::{DataType, format};
 
 /// What `ROW FORMAT DELIMITED` can say, in the order that it must be said.
@@ -25,6 +25,16 @@ pub fn create_statement(table: &Table) -> String {
         TableKind::Managed => "",
         TableKind::Temporary => "TEMPORARY ",
         TableKind::External { .. } => "EXTERNAL ",
+        TableKind::MaterializedView(view) => {
+            let mut clauses = vec![format!("CREATE MATERIALIZED VIEW {name}")];
+            clauses.extend((!view.rewrite_enabled).then(|| "DISABLE REWRITE".into()));
+            clauses.extend(comment);
+            let partitioned: Vec<_> = table.partition_columns.iter().map(|column| backticked(&column.name)).collect();
+            clauses.extend((!partitioned.is_empty()).then(|| format!("PARTITIONED ON ({})", partitioned.join(", "))));
+            clauses.extend(layout_clauses(table).into_iter().chain(format_clauses(&table.file_format)));
+            clauses.extend(properties.into_iter().chain([format!("AS {}", view.sql.trim())]));
+            return clauses.join("\n");
+        }
         TableKind::View { sql, .. } => {
             let columns = list(table.columns.iter().map(|column| backticked(&column.name) + &comment_on(column)));
             // The query names its own columns, so they are listed only to carry their comments.
@@ -95,15 +105,19 @@ pub fn type_name(data_type: &DataType) -> String {
 pub fn layout_clauses(table: &Table) -> Vec<String> {
     let name = |id: &u32| table.column_by_id(*id).map(|column| backticked(&column.name)).unwrap_or_default();
     let names = |ids: &[u32]| ids.iter().map(name).collect::<Vec<_>>().join(", ");
-    let mut clauses = Vec::new();
-    clauses
-        .extend(table.layout.bucketing.iter().map(|bucketing| format!("CLUSTERED BY ({})", names(&bucketing.columns))));
+    let (bucketed, sorted, implied_count) = match table.materialized() {
+        Some(_) => ("DISTRIBUTED ON", "SORTED ON", Some(CreateMaterializedView::BUCKETS)),
+        None => ("CLUSTERED BY", "SORTED BY", None),
+    };
+    let (mut clauses, bucketing) = (Vec::new(), table.layout.bucketing.as_ref());
+    clauses.extend(bucketing.map(|bucketing| format!("{bucketed} ({})", names(&bucketing.columns))));
     if !table.layout.sorted_by.is_empty() {
         let keys =
             table.layout.sorted_by.iter().map(|key| name(&key.column) + if key.descending { " DESC" } else { " ASC" });
-        clauses.push(format!("SORTED BY ({})", keys.collect::<Vec<_>>().join(", ")));
+        clauses.push(format!("{sorted} ({})", keys.collect::<Vec<_>>().join(", ")));
     }
-    clauses.extend(table.layout.bucketing.iter().map(|bucketing| format!("INTO {} BUCKETS", bucketing.count)));
+    let count = bucketing.map(|bucketing| bucketing.count).filter(|count| Some(*count) != implied_count);
+    clauses.extend(count.map(|count| format!("INTO {count} BUCKETS")));
     if let Some(skew) = &table.skew {
         let tuples = skew.values.iter().map(|values| {
             let columns = skew.columns.iter().filter_map(|id| table.column_by_id(*id));

@@ -25,6 +25,11 @@ impl Description {
         self.row([label, &value.to_string(), ""]);
     }
 
+    fn query(&mut self, sql: &str) {
+        let labels = ["Original Query:"].into_iter().chain(std::iter::repeat(""));
+        labels.zip(sql.lines()).for_each(|(label, line)| self.fact(label, line));
+    }
+
     fn section(&mut self, title: &str) {
         self.row(["", "", ""]);
         self.row([title, "", ""]);
@@ -82,6 +87,7 @@ pub fn describe(scope: &Scope, snapshot: &Snapshot, what: &Describe) -> Result<O
                     table_columns(&mut description, &table, *detailed);
                     if *detailed {
                         table_details(&mut description, &table, &partitions, !spec.is_empty());
+                        materialized_details(&mut description, snapshot, &table)?;
                     }
                 }
             }
@@ -118,6 +124,7 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
         TableKind::Temporary => ("TEMPORARY_TABLE", None),
         TableKind::External { location } => ("EXTERNAL_TABLE", Some(location)),
         TableKind::View { .. } => ("VIRTUAL_VIEW", None),
+        TableKind::MaterializedView(_) => ("MATERIALIZED_VIEW", None),
     };
     if let Some(location) = partition.and_then(|partition| partition.location.as_ref()).or(location) {
         description.fact("Location:", location);
@@ -125,7 +132,7 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
     description.fact("Table Type:", kind);
 
     let mut parameters = if of_partition { Properties::new() } else { show::properties(table) };
-    if matches!(table.kind, TableKind::Managed | TableKind::Temporary) {
+    if table.is_stored() {
         let total = |measure: fn(&Partition) -> u64| partitions.iter().map(|p| measure(p)).sum::<u64>().to_string();
         parameters.insert("numRows".into(), total(Partition::rows));
         parameters.insert("numFiles".into(), total(|partition| partition.runs.len() as u64));
@@ -138,8 +145,7 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
 
     if let TableKind::View { sql, .. } = &table.kind {
         description.section("# View Information");
-        let labels = ["Original Query:"].into_iter().chain(std::iter::repeat(""));
-        return labels.zip(sql.lines()).for_each(|(label, line)| description.fact(label, line));
+        return description.query(sql);
     }
     storage_details(description, table, partition.map_or(&table.layout, |partition| &partition.layout));
     if table.all_columns().any(|column| column.not_null || column.default.is_some()) {
@@ -150,6 +156,16 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
             constraints.for_each(|constraint| description.fact(&column.name, constraint));
         }
     }
+}
+
+fn materialized_details(description: &mut Description, snapshot: &Snapshot, table: &Table) -> Result<()> {
+    let Some(view) = table.materialized() else { return Ok(()) };
+    description.section("# Materialized View Information");
+    description.query(&view.sql);
+    description.fact("Rewrite Enabled:", if view.rewrite_enabled { "Yes" } else { "No" });
+    description.fact("State:", snapshot.freshness(table)?.name());
+    description.fact("Base Tables:", bracketed(snapshot.bases(table)?.iter().map(|base| base.name.to_string())));
+    Ok(())
 }
 
 fn storage_details(description: &mut Description, table: &Table, layout: &Layout) {

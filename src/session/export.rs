@@ -16,7 +16,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::definition::{create_database, create_statement, properties_clause, table_name};
 use super::scope::DEFAULT_DATABASE;
 use super::{Control, Scope, Session, query};
-use crate::catalog::{Partition, Snapshot, Table, TableColumn, TableKind, TableName};
+use crate::catalog::{MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind, TableName};
 use crate::error::{Error, Result, bail, error};
 use crate::files::{FileTarget, Replace, StagedFolder, local_path, spark_type};
 use crate::plan::{Export, Operator};
@@ -68,13 +68,14 @@ impl Session {
                 export.add_database(&snapshot, &database.name)?;
                 tables.extend(snapshot.tables(&database.name)?);
             }
-            tables.sort_by_key(|table| (matches!(table.kind, TableKind::View { .. }), table.id));
+            tables.sort_by_key(|table| (table.query().is_some(), table.id));
             for table in tables {
                 match &table.kind {
                     TableKind::Managed => session.export_rows(scope, &table, None, &mut export)?,
                     TableKind::Temporary => scope.warn(format!("{} is temporary, and was not exported", table.name)),
                     TableKind::External { .. } => export.add_table(&table, &snapshot.partitions(&table)?),
-                    TableKind::View { database, .. } => {
+                    TableKind::View { database, .. }
+                    | TableKind::MaterializedView(MaterializedView { database, .. }) => {
                         let definition =
                             create_statement(&table).replacen(&table_name(&table.name), &full_name(&table.name), 1);
                         export.add_to_schema(&format!("USE {};\n{definition}", backticked(database)));
@@ -149,7 +150,9 @@ impl Session {
                 let in_schema = |error: Error| error.context(format_args!("{path}/schema.sql"));
                 // The script comes from outside, so it may only define things.
                 match sql::parse(&text, sql::START).map_err(in_schema)?.statement {
-                    Statement::CreateView(_) => views.push((session.state.database.clone(), text)),
+                    Statement::CreateView(_) | Statement::CreateMaterializedView(_) => {
+                        views.push((session.state.database.clone(), text))
+                    }
                     Statement::CreateTable(create) if create.query.is_none() => {
                         session.run_text(&text, control).map_err(in_schema)?;
                         let name = create.name.qualified(&session.state.database);

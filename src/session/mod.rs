@@ -10,6 +10,7 @@ mod create;
 mod definition;
 mod describe;
 mod export;
+mod materialized;
 mod output;
 mod partitions;
 mod query;
@@ -300,9 +301,10 @@ fn define(scope: &Scope, attempt: &Attempt, statement: &Statement) -> Result<()>
             None => Ok(()),
         },
         Statement::CreateView(create) => create::create_view(scope, attempt, create),
-        Statement::Drop { name, view, if_exists } => create::drop_table(scope, attempt, name, *view, *if_exists),
-        Statement::Alter { name, view, partition, action } => {
-            alter::alter(scope, attempt, name, *view, partition, action)
+        Statement::CreateMaterializedView(create) => materialized::create(scope, attempt, create),
+        Statement::Drop { name, kind, if_exists } => create::drop_table(scope, attempt, name, *kind, *if_exists),
+        Statement::Alter { name, kind, partition, action } => {
+            alter::alter(scope, attempt, name, *kind, partition, action)
         }
         Statement::Truncate { table, partition } => partitions::truncate(scope, attempt, table, partition),
         _ => bail!(Internal, "the statement does not define anything"),

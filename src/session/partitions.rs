@@ -55,6 +55,9 @@ fn require_stored(table: &Table, verb: &str) -> Result<()> {
     match table.kind {
         TableKind::Managed | TableKind::Temporary => Ok(()),
         TableKind::View { .. } => bail!(Invalid, "{} is a view, which cannot be {verb}", table.name),
+        TableKind::MaterializedView(_) => {
+            bail!(Invalid, "{} is a materialized view, which cannot be {verb}", table.name)
+        }
         TableKind::External { .. } => bail!(Invalid, "{} is an external table, which cannot be {verb}", table.name),
     }
 }

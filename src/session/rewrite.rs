@@ -62,7 +62,7 @@ pub fn rewrite(
     }
     if partition.rows() == 0 {
         attempt
-            .record(Change::Overwrite { table: new.clone(), partition: partitions::empty(new, partition.key.clone()) });
+            .record(Change::Rearrange { table: new.clone(), partition: partitions::empty(new, partition.key.clone()) });
         return Ok(());
     }
     let scan = Scan { table: old.clone(), partitions: vec![partition.clone()], columns: read, filters: Vec::new() };
@@ -73,11 +73,9 @@ pub fn rewrite(
         overwrite: true,
         counted: true,
     };
-    query::start(
-        scope,
-        attempt,
-        Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write)),
-    )?;
+    let plan = Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write));
+    // Values change only with their column's type, and that has already made the table's materialized views stale.
+    attempt.rearrange(|| query::start(scope, attempt, plan).map(drop))?;
     scope.request.report.rows_changed.store(0, Relaxed);
     Ok(())
 }

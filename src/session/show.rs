@@ -9,6 +9,7 @@ use crate::catalog::Table;
 use crate::error::{Result, error};
 use crate::expr;
 use crate::sql::Show;
+use crate::types::{DataType, Scalar};
 
 pub fn show(transactor: &Transactor, scope: &Scope, what: &Show) -> Result<Output> {
     let snapshot = &transactor.snapshot()?;
@@ -27,6 +28,18 @@ pub fn show(transactor: &Transactor, scope: &Scope, what: &Show) -> Result<Outpu
             let tables = snapshot.tables(database.as_ref().map_or(&scope.call.database, |database| &database.name))?;
             let shown = tables.iter().filter(|table| is_view(table) || !views_only);
             matching("tab_name", shown.map(|table| &table.name.name[..]), pattern)
+        }
+        Show::MaterializedViews { database, pattern } => {
+            let database = database.as_ref().map(|name| scope.database(snapshot, name)).transpose()?;
+            let tables = snapshot.tables(database.as_ref().map_or(&scope.call.database, |database| &database.name))?;
+            let (pattern, mut rows) = (name_pattern(pattern.as_deref().unwrap_or("*"))?, Vec::new());
+            for table in tables.iter().filter(|table| pattern.is_match(&table.name.name)) {
+                let named = |facts: Vec<Scalar>| [vec![table.name.name[..].into()], facts].concat();
+                rows.extend(system::materialized_views(snapshot, table)?.into_iter().map(named));
+            }
+            let texts = ["mv_name", "rewrite_enabled", "state"].map(|name| (name, DataType::String));
+            let numbers = ["row_count", "bytes"].map(|name| (name, DataType::BigInt));
+            Ok(Output::rows(&[&texts[..], &numbers[..]].concat(), &rows))
         }
         Show::Columns { table, pattern } => {
             matching("field", scope.table(snapshot, table)?.all_columns().map(|column| &column.name[..]), pattern)
@@ -74,9 +87,15 @@ fn show_properties(table: &Table, key: Option<&str>) -> Output {
     Output::lines("prpt_value", [properties.remove(key).unwrap_or_else(absent)])
 }
 
-/// The names that match. Hive has had two kinds of pattern, and both work: `*` with `|`, and `%` with `_`.
+/// The names that match.
 fn matching<'a>(column: &str, names: impl Iterator<Item = &'a str>, pattern: &Option<String>) -> Result<Output> {
     let Some(pattern) = pattern else { return Ok(Output::lines(column, names)) };
+    let pattern = name_pattern(pattern)?;
+    Ok(Output::lines(column, names.filter(|name| pattern.is_match(name))))
+}
+
+/// Hive has had two kinds of pattern, and both work: `*` with `|`, and `%` with `_`.
+fn name_pattern(pattern: &str) -> Result<regex::Regex> {
     let mut chars = pattern.trim().chars();
     let mut expression = String::new();
     while let Some(c) = chars.next() {
@@ -88,7 +107,5 @@ fn matching<'a>(column: &str, names: impl Iterator<Item = &'a str>, pattern: &Op
             _ => regex::escape(&c.to_string()),
         };
     }
-    let expression = regex::Regex::new(&format!("(?is)^(?:{expression})$"));
-    let expression = expression.map_err(|_| error!(Limit, "the pattern is too long"))?;
-    Ok(Output::lines(column, names.filter(|name| expression.is_match(name))))
+    regex::Regex::new(&format!("(?is)^(?:{expression})$")).map_err(|_| error!(Limit, "the pattern is too long"))
 }

@@ -34,7 +34,7 @@ impl Object {
     }
 
     pub fn is_stored(&self) -> bool {
-        self.kind == "BASE TABLE" || self.kind == "LOCAL TEMPORARY"
+        ["BASE TABLE", "LOCAL TEMPORARY", "MATERIALIZED VIEW"].contains(&self.kind.as_str())
     }
 }
 

@@ -85,10 +85,10 @@ const OTHERS: &str = "add after alter analyze array asc begin bigint binary bool
     databases date day decimal delete delimited desc describe directory div double drop escape escaped exclude \
     exclusive explain export extended external extract fields filter first float following format formatted function \
     functions grouping hour if ilike import inpath int interval items keys last lines load local location lock locks map \
-    matched merge minute month msck nulls over overwrite partition partitioned partitions preceding range regexp rename \
-    repair replace reset rlike rollback rollup row rows second serde serdeproperties sets shared show skewed smallint \
-    sorted stored string struct summarize tables tblproperties temporary terminated timestamp tinyint to transactions \
-    truncate unbounded unlock update use vacuum varchar view views year";
+    matched materialized merge minute month msck nulls over overwrite partition partitioned partitions preceding range \
+    rebuild regexp rename repair replace reset rewrite rlike rollback rollup row rows second serde serdeproperties sets \
+    shared show skewed smallint sorted stored string struct summarize tables tblproperties temporary terminated \
+    timestamp tinyint to transactions truncate unbounded unlock update use vacuum varchar view views year";
 
 pub(super) fn is_reserved(word: &str) -> bool {
     RESERVED.binary_search(&word).is_ok()

@@ -46,6 +46,14 @@ impl fmt::Display for ObjectName {
     }
 }
 
+/// What a DROP or an ALTER says that its object is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Table,
+    View,
+    MaterializedView,
+}
+
 pub type Properties = BTreeMap<String, String>;
 
 /// `PARTITION (a = 1, b)`, or empty where there is no such clause. Only INSERT and ANALYZE may leave out a value.
@@ -81,16 +89,17 @@ pub enum Statement {
     CreateTable(Box<CreateTable>),
     /// Also `ALTER VIEW name AS query`.
     CreateView(Box<CreateView>),
-    /// `ALTER TABLE|VIEW name [PARTITION (...)] action`
+    CreateMaterializedView(Box<CreateMaterializedView>),
+    /// `ALTER TABLE|VIEW|MATERIALIZED VIEW name [PARTITION (...)] action`
     Alter {
         name: ObjectName,
-        view: bool,
+        kind: ObjectKind,
         partition: PartitionSpec,
         action: AlterAction,
     },
     Drop {
         name: ObjectName,
-        view: bool,
+        kind: ObjectKind,
         if_exists: bool,
     },
     Truncate {
@@ -335,6 +344,20 @@ pub struct CreateView {
 }
 
 #[derive(Clone, Debug)]
+pub struct CreateMaterializedView {
+    /// The table that holds the rows. It has a query.
+    pub table: CreateTable,
+    pub rewrite_enabled: bool,
+    /// The query's text.
+    pub sql: String,
+}
+
+impl CreateMaterializedView {
+    /// The number of buckets unless `INTO n BUCKETS` gives one, which Hive's syntax cannot.
+    pub const BUCKETS: u32 = 32;
+}
+
+#[derive(Clone, Debug)]
 pub enum AlterAction {
     Rename(ObjectName),
     SetProperties(Properties),
@@ -387,6 +410,9 @@ pub enum AlterAction {
         fully: bool,
     },
     Touch,
+    /// This and the next are for materialized views only.
+    Rebuild,
+    SetRewrite(bool),
 }
 
 #[derive(Clone, Debug)]
@@ -405,6 +431,10 @@ pub enum Show {
         database: Option<Name>,
         pattern: Option<String>,
         views_only: bool,
+    },
+    MaterializedViews {
+        database: Option<Name>,
+        pattern: Option<String>,
     },
     Columns {
         table: ObjectName,

@@ -19,3 +19,5 @@ mod syntax;
 #[cfg(feature = "shell")]
 mod terminal;
 mod transactions;
+#[cfg(feature = "shell")]
+mod views;

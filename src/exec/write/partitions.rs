@@ -42,7 +42,8 @@ impl<'a> Targets<'a> {
     pub fn new(write: &'a Write, context: &'a Context) -> Result<Self> {
         let is_dynamic = |value: &PartitionValue| matches!(value, PartitionValue::Dynamic(_));
         let settings = context.settings();
-        if write.partition.iter().any(is_dynamic) {
+        // A materialized view has no way to name static partitions.
+        if write.partition.iter().any(is_dynamic) && write.table.materialized().is_none() {
             if settings.flag("hive.exec.dynamic.partition") == Some(false) {
                 let error = error!(Invalid, "dynamic partitions are turned off");
                 return Err(

@@ -2,7 +2,7 @@
 
 mod stored;
 
-pub use stored::statistics;
+pub use stored::{materialized_views, statistics};
 
 use super::output::values_of_rows;
 use super::{Scope, definition};
@@ -31,6 +31,7 @@ pub fn tables_in(database: &str) -> Option<&'static [&'static str]> {
             "functions",
             "hot_keys",
             "keywords",
+            "materialized_views",
             "partitions",
             "settings",
             "tables",
@@ -77,6 +78,10 @@ pub fn table(scope: &Scope, snapshot: &Snapshot, name: &TableName) -> Result<Opt
             "table_schema table_name column_name bytes# encodings nulls# distinct_count# min max",
             each_table(&|table| stored::columns(snapshot, table))?,
         ),
+        ("sys", "materialized_views") => (
+            "table_schema table_name rewrite_enabled state row_count# bytes#",
+            each_table(&|table| materialized_views(snapshot, table))?,
+        ),
         ("sys", "hot_keys") => (
             "table_schema table_name column_name value row_count#",
             each_table(&|table| stored::hot_keys(snapshot, table))?,
@@ -107,10 +112,6 @@ fn yes_or_no(yes: bool) -> Scalar {
     text(if yes { "YES" } else { "NO" })
 }
 
-fn is_stored(table: &Table) -> bool {
-    matches!(table.kind, TableKind::Managed | TableKind::Temporary)
-}
-
 fn schemata(snapshot: &Snapshot) -> Result<Rows> {
     let databases = snapshot.databases()?.into_iter();
     Ok(databases.map(|database| vec![text(CATALOG), text(database.name), database.comment.as_deref().into()]).collect())
@@ -127,8 +128,10 @@ fn tables(table: &Table) -> Result<Rows> {
         TableKind::Temporary => "LOCAL TEMPORARY",
         TableKind::External { .. } => "EXTERNAL TABLE",
         TableKind::View { .. } => "VIEW",
+        TableKind::MaterializedView(_) => "MATERIALIZED VIEW",
     };
-    Ok(vec![vec![text(kind), yes_or_no(is_stored(table)), table.comment.as_deref().into()]])
+    let is_insertable = matches!(table.kind, TableKind::Managed | TableKind::Temporary);
+    Ok(vec![vec![text(kind), yes_or_no(is_insertable), table.comment.as_deref().into()]])
 }
 
 fn definitions(table: &Table) -> Result<Rows> {
@@ -141,7 +144,7 @@ fn definitions(table: &Table) -> Result<Rows> {
 }
 
 fn views(table: &Table) -> Result<Rows> {
-    let TableKind::View { sql, database } = &table.kind else { return Ok(Vec::new()) };
+    let Some((sql, database)) = table.query() else { return Ok(Vec::new()) };
     Ok(vec![vec![text(sql), text(database)]])
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Rows, is_stored, number, text};
+use super::{Rows, number, text, yes_or_no};
 use crate::catalog::{Partition, Snapshot, Table, TableColumn};
 use crate::error::Result;
 use crate::session::{Scope, create, partitions};
@@ -34,6 +34,15 @@ pub fn partitions(scope: &Scope, snapshot: &Snapshot, table: &Table) -> Result<R
     Ok(if create::is_view(table) { Vec::new() } else { snapshot.partitions(table)?.iter().map(row).collect() })
 }
 
+/// For a materialized view, one row: whether rewriting is enabled, its state, its rows and its bytes.
+pub fn materialized_views(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let Some(view) = table.materialized() else { return Ok(Vec::new()) };
+    let partitions = snapshot.partitions(table)?;
+    let total = |measure: fn(&Partition) -> u64| number(partitions.iter().map(|partition| measure(partition)).sum());
+    let state = text(snapshot.freshness(table)?.name());
+    Ok(vec![vec![yes_or_no(view.rewrite_enabled), state, total(Partition::rows), total(Partition::bytes)]])
+}
+
 /// `None` for a column whose values are not in the database file.
 pub fn statistics(
     snapshot: &Snapshot,
@@ -41,7 +50,7 @@ pub fn statistics(
     column: &TableColumn,
     partitions: &[Arc<Partition>],
 ) -> Result<Option<ColumnStatistics>> {
-    if !is_stored(table) || table.partition_columns.contains(column) {
+    if !table.is_stored() || table.partition_columns.contains(column) {
         return Ok(None);
     }
     let runs: Vec<&Run> = partitions.iter().flat_map(|partition| &partition.runs).collect();
@@ -49,12 +58,12 @@ pub fn statistics(
 }
 
 fn stored_partitions(snapshot: &Snapshot, table: &Table) -> Result<Vec<Arc<Partition>>> {
-    if is_stored(table) { snapshot.partitions(table) } else { Ok(Vec::new()) }
+    if table.is_stored() { snapshot.partitions(table) } else { Ok(Vec::new()) }
 }
 
 /// The rows in each bucket, over the partitions that are bucketed as the table now is. Deleted rows count until compacted.
 pub fn buckets(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
-    let Some(bucketing) = table.layout.bucketing.as_ref().filter(|_| is_stored(table)) else { return Ok(Vec::new()) };
+    let Some(bucketing) = table.layout.bucketing.as_ref().filter(|_| table.is_stored()) else { return Ok(Vec::new()) };
     let (reader, mut totals) = (snapshot.reader(table), vec![0; bucketing.count as usize]);
     for partition in snapshot.partitions(table)?.iter().filter(|p| p.layout.bucketing.as_ref() == Some(bucketing)) {
         for run in &partition.runs {

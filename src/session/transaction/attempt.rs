@@ -106,6 +106,18 @@ impl<'a> Attempt<'a> {
         self.access.record(change);
     }
 
+    /// Runs `work`, which overwrites partitions with the rows that they had.
+    pub fn rearrange(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let earlier = self.access.effects.lock().changes.len();
+        work()?;
+        for change in &mut self.access.effects.lock().changes[earlier..] {
+            if let Change::Overwrite { table, partition } = change {
+                *change = Change::Rearrange { table: table.clone(), partition: partition.clone() };
+            }
+        }
+        Ok(())
+    }
+
     pub fn execution(&self) -> Arc<Execution> {
         let Request { settings, cancel, report, .. } = self.access.request.clone();
         let memory = self.access.connection.warehouse.memory().clone();

@@ -56,7 +56,7 @@ impl Compactor<'_> {
         if merges.is_empty() {
             return Ok(());
         }
-        catalog::commit(self.writer, base, merges, &Precedence { yields: true, ..Precedence::default() })
+        catalog::commit(self.writer, base, merges, &Precedence { yields: true, ..Precedence::default() }).map(drop)
     }
 
     /// The change that merges some of the group's runs, if the policy says so or if `fully`.

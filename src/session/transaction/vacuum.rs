@@ -75,6 +75,9 @@ impl Transactor {
                 changes.push(Change::Overwrite { table: table.clone(), partition });
             }
         }
+        for view in source.all_tables()? {
+            changes.extend(source.sources(view.id)?.map(|sources| Change::Build { view, sources }));
+        }
         catalog::commit(&writer, &Catalog::new(copy.reader()?), &changes, &Precedence::default())?;
         file.as_file().sync_all()?;
         file.persist_noclobber(path).map_err(|failure| Error::from(failure.error))?;

@@ -9,7 +9,7 @@ use super::compaction::{Compactor, written_partitions};
 use super::policy::is_lockable;
 use super::warehouse::{HeldLocks, OpenTransaction, Warehouse};
 use super::{Connection, Request};
-use crate::catalog::{self, Catalog, Change, Precedence, Snapshot, TableId};
+use crate::catalog::{self, Catalog, Change, Precedence, Snapshot, Table, TableId};
 use crate::error::Result;
 use crate::storage::ExtentWriter;
 
@@ -20,6 +20,8 @@ pub(super) struct Transaction {
     temporary: Work,
     read: BTreeSet<TableId>,
     overwritten: BTreeSet<TableId>,
+    /// The materialized views that its statements have made stale, and warned of.
+    stale: BTreeSet<TableId>,
     locks: Vec<HeldLocks>,
     /// Where `SHOW TRANSACTIONS` finds it.
     listed_in: Option<Listed>,
@@ -33,6 +35,13 @@ struct Work {
     changes: Vec<Change>,
     /// Declared after the snapshots, so that it is dropped after their pins and can reclaim what they held.
     writer: Option<ExtentWriter>,
+}
+
+struct Committed {
+    writer: ExtentWriter,
+    changes: Vec<Change>,
+    /// The materialized views that the commit made stale.
+    stale: Vec<Arc<Table>>,
 }
 
 struct Listed(Arc<Warehouse>, u64);
@@ -52,6 +61,7 @@ impl Transaction {
             temporary: work(Catalog::new(connection.temporary.reader()?)),
             read: BTreeSet::new(),
             overwritten: BTreeSet::new(),
+            stale: BTreeSet::new(),
             locks: Vec::new(),
             listed_in: None,
         })
@@ -97,6 +107,12 @@ impl Transaction {
                 &Precedence { blind_overwrites, yields: false },
             )?;
         }
+        if !stored.is_empty() {
+            let stale = views.0.made_stale(&self.stored.view, &stored)?;
+            self.stale.retain(|view| stored.iter().all(|change| change.built_view() != Some(*view)));
+            self.stale.extend(stale.iter().map(|view| view.id));
+            stale.iter().for_each(|view| warn_of_stale(view, request));
+        }
         (self.stored.view, self.temporary.view) = views;
         self.absorb(effects);
         self.locks.extend(Some(locks).filter(|locks| !locks.is_empty()));
@@ -127,7 +143,8 @@ impl Transaction {
             self.stored.commit(&precedence, || connection.take_turn(request.settings.lock_timeout, &request.cancel))?;
         let temporary = self.temporary.commit(&precedence, || connection.temporary_writer(request))?;
         // The locks are still held, so the next writer of a partition does not undo the compaction's work.
-        for (writer, changes) in [stored, temporary].into_iter().flatten() {
+        for Committed { writer, changes, stale } in [stored, temporary].into_iter().flatten() {
+            stale.iter().filter(|view| !self.stale.contains(&view.id)).for_each(|view| warn_of_stale(view, request));
             Compactor { connection, request, writer: &writer }.after_commit(&changes);
         }
         Ok(())
@@ -164,14 +181,19 @@ impl Work {
         self,
         precedence: &Precedence,
         new_writer: impl FnOnce() -> Result<ExtentWriter>,
-    ) -> Result<Option<(ExtentWriter, Vec<Change>)>> {
+    ) -> Result<Option<Committed>> {
         if self.changes.is_empty() {
             return Ok(None);
         }
         let writer = self.writer.map_or_else(new_writer, Ok)?;
-        catalog::commit(&writer, &self.base, &self.changes, precedence)?;
-        Ok(Some((writer, self.changes)))
+        let stale = catalog::commit(&writer, &self.base, &self.changes, precedence)?;
+        Ok(Some(Committed { writer, changes: self.changes, stale }))
     }
+}
+
+fn warn_of_stale(view: &Table, request: &Request) {
+    let name = &view.name;
+    request.warn(format!("the materialized view {name} is stale until ALTER MATERIALIZED VIEW {name} REBUILD"));
 }
 
 /// The changes to the file, and those to temporary tables.

@@ -10,7 +10,10 @@ impl Parser<'_> {
             self.expect("set dbproperties")?;
             return Ok(Statement::AlterDatabase { name, properties: self.properties()? });
         }
-        self.refuse(&["materialized view", "index"])?;
+        if self.eat("materialized view") {
+            return self.alter_materialized_view();
+        }
+        self.refuse(&["index"])?;
         let view = self.eat("view");
         if !view {
             self.expect("table")?;
@@ -38,7 +41,8 @@ impl Parser<'_> {
             Some(action) => action,
             None => self.table_action(&mut partition)?,
         };
-        Ok(Statement::Alter { name, view, partition, action })
+        let kind = if view { ObjectKind::View } else { ObjectKind::Table };
+        Ok(Statement::Alter { name, kind, partition, action })
     }
 
     fn column_action(&mut self) -> Result<Option<AlterAction>> {

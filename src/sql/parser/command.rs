@@ -101,14 +101,18 @@ impl Parser<'_> {
                 cascade: !self.eat("restrict") && self.eat("cascade"),
             });
         }
-        self.refuse(&["materialized view", "function", "temporary function", "temporary macro", "index", "role"])?;
-        let view = self.eat("view");
-        if !view {
+        self.refuse(&["function", "temporary function", "temporary macro", "index", "role"])?;
+        let kind = if self.eat("materialized view") {
+            ObjectKind::MaterializedView
+        } else if self.eat("view") {
+            ObjectKind::View
+        } else {
             self.expect("table")?;
-        }
+            ObjectKind::Table
+        };
         let (if_exists, name) = (self.eat("if exists"), self.object_name()?);
         self.eat("purge");
-        Ok(Statement::Drop { name, view, if_exists })
+        Ok(Statement::Drop { name, kind, if_exists })
     }
 
     fn explain(&mut self) -> Result<Statement> {
@@ -227,13 +231,15 @@ impl Parser<'_> {
     }
 
     fn show(&mut self) -> Result<Show> {
-        self.refuse(&["materialized views", "compactions", "table extended", "create database", "grant", "roles"])?;
+        self.refuse(&["compactions", "table extended", "create database", "grant", "roles"])?;
         Ok(if self.eat_any(&["databases", "schemas"]) {
             Show::Databases { pattern: self.pattern()? }
         } else if self.eat("tables") {
             Show::Tables { database: self.in_database()?, pattern: self.pattern()?, views_only: false }
         } else if self.eat("views") {
             Show::Tables { database: self.in_database()?, pattern: self.pattern()?, views_only: true }
+        } else if self.eat("materialized views") {
+            Show::MaterializedViews { database: self.in_database()?, pattern: self.pattern()? }
         } else if self.eat("columns") {
             self.eat_any(&["in", "from"]);
             let mut table = self.object_name()?;
@@ -246,7 +252,7 @@ impl Parser<'_> {
             self.refuse(&["order by"])?;
             let limit = self.after("limit", |parser| parser.count(0, usize::MAX))?.map(|limit| limit as u64);
             Show::Partitions { table, predicate, limit }
-        } else if self.eat_any(&["create table", "create view"]) {
+        } else if self.eat_any(&["create table", "create view", "create materialized view"]) {
             Show::CreateTable(self.object_name()?)
         } else if self.eat("tblproperties") {
             let table = self.object_name()?;

@@ -54,16 +54,12 @@ impl Parser<'_> {
             let properties = self.after("with dbproperties", Self::properties)?.unwrap_or_default();
             return Ok(Statement::CreateDatabase { name, if_not_exists, comment, properties });
         }
+        if self.eat("materialized view") {
+            return self.create_materialized_view();
+        }
+        self.refuse(&["or replace materialized view"])?;
         let or_replace = self.eat("or replace");
-        self.refuse(&[
-            "materialized view",
-            "temporary view",
-            "temp view",
-            "index",
-            "unique index",
-            "role",
-            "temporary macro",
-        ])?;
+        self.refuse(&["temporary view", "temp view", "index", "unique index", "role", "temporary macro"])?;
         if self.is("function") || self.is("temporary function") {
             let error = self.unsupported("CREATE FUNCTION");
             return Err(error.with_hint("skep runs no Java; a program that links it can register a function"));
@@ -227,14 +223,7 @@ impl Parser<'_> {
         }
         if self.eat("sorted") {
             self.expect("by")?;
-            clustering.sorted_by = self.enclosed_list(|parser| {
-                let (name, descending) = (parser.any_name()?, !parser.eat("asc") && parser.eat("desc"));
-                parser.eat(if descending { "nulls last" } else { "nulls first" });
-                if parser.is("nulls") {
-                    return Err(parser.unsupported("storing NULL as the greatest value"));
-                }
-                Ok((name, descending))
-            })?;
+            clustering.sorted_by = self.sort_columns()?;
         }
         if !clustering.columns.is_empty() {
             self.expect("into")?;
@@ -242,6 +231,18 @@ impl Parser<'_> {
             self.expect("buckets")?;
         }
         Ok(clustering)
+    }
+
+    /// Each column, and whether it descends.
+    pub(super) fn sort_columns(&mut self) -> Result<Vec<(Name, bool)>> {
+        self.enclosed_list(|parser| {
+            let (name, descending) = (parser.any_name()?, !parser.eat("asc") && parser.eat("desc"));
+            parser.eat(if descending { "nulls last" } else { "nulls first" });
+            if parser.is("nulls") {
+                return Err(parser.unsupported("storing NULL as the greatest value"));
+            }
+            Ok((name, descending))
+        })
     }
 
     pub(super) fn skewed_by(&mut self) -> Result<SkewedBy> {

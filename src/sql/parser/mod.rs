@@ -9,6 +9,7 @@ mod create;
 mod data;
 mod expression;
 mod literal;
+mod materialized;
 mod query;
 mod relation;
 

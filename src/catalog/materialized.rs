@@ -1,0 +1,243 @@
+//! What each materialized view was built from, and whether that has changed since.
+//!
+//! A view's [`Build`] holds the `changed` number that each of its base tables had. A later commit to a base gives it
+//! another number, so a writer does nothing to make a view stale. Where a number could not tell, it is erased: when
+//! the base's columns change, when the commit that builds the view goes on to change the base, and when another
+//! commit changed the base while the view was being built.
+//!
+//! Invariants:
+//! 1. Every materialized view has a `Build`. Its bases exist, under the names that they had then.
+//! 2. If a base's number is the one in the `Build`, the view was computed from exactly the rows that the base has.
+//! 3. No view is among its own bases, however remotely.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::records::{Build, key};
+use super::*;
+use crate::error::{Result, bail, error};
+
+/// What a materialized view's query read.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    /// Tables and views of every kind but temporary, ascending.
+    pub tables: Vec<TableId>,
+    /// It also read files or system tables, which have no versions.
+    pub has_unversioned: bool,
+    /// The tables have changed since, as they may have for a view that is being copied.
+    pub is_outdated: bool,
+}
+
+/// Whether a materialized view holds what its query would give. A later one is worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Freshness {
+    Fresh,
+    /// No base table has changed, but the query also reads something that has no version.
+    Unknown,
+    Stale,
+}
+
+impl Freshness {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fresh => "fresh",
+            Self::Unknown => "unknown",
+            Self::Stale => "stale",
+        }
+    }
+}
+
+impl Catalog {
+    /// A view is no fresher than the materialized views that it reads.
+    pub fn freshness(&self, view: TableId) -> Result<Freshness> {
+        let mut worst = Freshness::Fresh;
+        for build in self.builds_beneath(&[view])? {
+            if self.is_outdated(&build)? {
+                return Ok(Freshness::Stale);
+            }
+            if build.has_unversioned {
+                worst = Freshness::Unknown;
+            }
+        }
+        Ok(worst)
+    }
+
+    /// `None` for anything but a materialized view.
+    pub fn sources(&self, view: TableId) -> Result<Option<Sources>> {
+        let Some(build) = self.build(view)? else { return Ok(None) };
+        let (tables, is_outdated) = (build.tables().collect(), self.is_outdated(&build)?);
+        Ok(Some(Sources { tables, has_unversioned: build.has_unversioned, is_outdated }))
+    }
+
+    /// The views that are stale because `changes` turned `before` into this catalog.
+    pub fn made_stale(&self, before: &Self, changes: &[Change]) -> Result<Vec<Arc<Table>>> {
+        let (builds, mut views) = (self.builds()?, Vec::new());
+        let is_touched = |id| changes.iter().filter_map(Change::table).any(|table| table.id == id);
+        if !builds.iter().flat_map(|build| build.tables().chain([TableId(build.view)])).any(is_touched) {
+            return Ok(views);
+        }
+        for view in builds.iter().map(|build| TableId(build.view)) {
+            let is_new = changes.iter().any(|change| change.built_view() == Some(view));
+            if self.freshness(view)? == Freshness::Stale && (is_new || before.freshness(view)? != Freshness::Stale) {
+                views.extend(self.table_by_id(view)?);
+            }
+        }
+        Ok(views)
+    }
+
+    /// Fails if a materialized view reads `table`, which is about to be dropped or renamed.
+    pub fn require_unneeded(&self, table: &Table, verb: &str) -> Result<()> {
+        for build in self.builds()?.iter().filter(|build| build.tables().any(|base| base == table.id)) {
+            if let Some(view) = self.table_by_id(TableId(build.view))? {
+                let (name, view) = (&table.name, &view.name);
+                let error = error!(Invalid, "{name} cannot be {verb}: the materialized view {view} needs it");
+                return Err(error.with_hint(format!("first DROP MATERIALIZED VIEW {view}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that `view` now holds what its query gives.
+    pub(super) fn record_build(&mut self, view: &Table, sources: &Sources) -> Result<()> {
+        if self.builds_beneath(&sources.tables)?.iter().any(|build| build.view == view.id.0) {
+            bail!(Invalid, "the materialized view {} would be defined in terms of itself", view.name);
+        }
+        let mut bases = Vec::new();
+        for base in &sources.tables {
+            let missing = || error!(NotFound, "a table that {} reads no longer exists", view.name);
+            let version = self.version(*base)?.ok_or_else(missing)?;
+            bases.push((base.0, Some(version).filter(|_| !sources.is_outdated)));
+        }
+        self.put_build(Build { view: view.id.0, bases, has_unversioned: sources.has_unversioned })
+    }
+
+    /// Called before a table's definition is replaced with `new`.
+    pub(super) fn follow_definition(&mut self, new: &Table) -> Result<()> {
+        let Some(old) = self.table_by_id(new.id)? else { return Ok(()) };
+        if old.name != new.name {
+            self.require_unneeded(&old, "renamed")?;
+        }
+        if !reads_alike(&old, new) {
+            for build in self.builds()? {
+                self.revise(&build, new.id, |_| None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Called when a table's rows change. All the changes of one commit get the same number.
+    pub(super) fn follow_rows(&mut self, table: TableId) -> Result<()> {
+        let now = self.next_commit();
+        for view in self.changed_builds.clone() {
+            if let Some(build) = self.build(view)? {
+                self.revise(&build, table, |version| version.filter(|version| *version != now))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Called when a table that was at version `before` has got a new one, but has the same rows.
+    pub(super) fn follow_rearrangement(&mut self, table: TableId, before: Option<u64>) -> Result<()> {
+        let now = self.version(table)?;
+        for build in self.builds()? {
+            self.revise(&build, table, |version| if version == before { now } else { version })?;
+        }
+        Ok(())
+    }
+
+    /// Called at commit: the views that `changes` build lack whatever was committed between `base` and `newest`.
+    pub(super) fn follow_overtaking(&mut self, base: &Self, newest: &Self, changes: &[Change]) -> Result<()> {
+        for change in changes {
+            let Change::Build { view, sources } = change else { continue };
+            for &table in &sources.tables {
+                let definitions = base.table_by_id(table)?.zip(newest.table_by_id(table)?);
+                let is_redefined = definitions.is_some_and(|(old, new)| !reads_alike(&old, &new));
+                if (is_redefined || base.version(table)? != newest.version(table)?)
+                    && let Some(build) = self.build(view.id)?
+                {
+                    self.revise(&build, table, |_| None)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Verifies that materialized views and builds pair up, and that every base exists.
+    pub(super) fn check_builds(&self, tables: &[Arc<Table>]) -> Result<()> {
+        let views: Vec<_> = tables.iter().filter(|table| table.materialized().is_some()).collect();
+        let ids: BTreeSet<_> = tables.iter().map(|table| table.id).collect();
+        for view in &views {
+            let is_sound = |build: Arc<Build>| build.view == view.id.0 && build.tables().all(|id| ids.contains(&id));
+            if !self.build(view.id)?.is_some_and(is_sound) {
+                bail!(Corrupt, "the records of materialized view {} disagree", view.name);
+            }
+        }
+        if self.builds()?.len() != views.len() {
+            bail!(Corrupt, "there is a build that belongs to no materialized view");
+        }
+        Ok(())
+    }
+
+    pub(super) fn version(&self, table: TableId) -> Result<Option<u64>> {
+        Ok(self.contents(table)?.map(|contents| contents.changed))
+    }
+
+    fn is_outdated(&self, build: &Build) -> Result<bool> {
+        for &(base, version) in &build.bases {
+            if version.is_none() || version != self.version(TableId(base))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn build(&self, view: TableId) -> Result<Option<Arc<Build>>> {
+        self.get(&key::build(view))
+    }
+
+    fn builds(&self) -> Result<Vec<Arc<Build>>> {
+        self.scan(key::BUILDS)
+    }
+
+    /// The builds of the materialized views among `tables`, and of those that they read in turn.
+    fn builds_beneath(&self, tables: &[TableId]) -> Result<Vec<Arc<Build>>> {
+        let (mut pending, mut seen, mut builds) = (tables.to_vec(), BTreeSet::new(), Vec::new());
+        while let Some(table) = pending.pop() {
+            if seen.insert(table)
+                && let Some(build) = self.build(table)?
+            {
+                pending.extend(build.tables());
+                builds.push(build);
+            }
+        }
+        Ok(builds)
+    }
+
+    /// Changes the version that `build` has for `table`, if that is one of its bases.
+    fn revise(&mut self, build: &Build, table: TableId, revised: impl Fn(Option<u64>) -> Option<u64>) -> Result<()> {
+        let revise = |&(base, version): &(u64, _)| (base, if base == table.0 { revised(version) } else { version });
+        let bases: Vec<_> = build.bases.iter().map(revise).collect();
+        if bases == build.bases { Ok(()) } else { self.put_build(Build { bases, ..*build }) }
+    }
+
+    fn put_build(&mut self, build: Build) -> Result<()> {
+        let view = TableId(build.view);
+        self.changed_builds.insert(view);
+        self.put(&key::build(view), Arc::new(build))
+    }
+}
+
+/// Whether a query gets the same from both definitions of a table, given the same stored rows.
+fn reads_alike(old: &Table, new: &Table) -> bool {
+    fn meaning(column: &TableColumn) -> impl PartialEq {
+        (column.id, &column.name, &column.data_type)
+    }
+    let same_source = match (&old.kind, &new.kind) {
+        (TableKind::MaterializedView(_), TableKind::MaterializedView(_)) => true,
+        (TableKind::External { .. }, _) => {
+            (&old.kind, &old.file_format, &old.properties) == (&new.kind, &new.file_format, &new.properties)
+        }
+        (old, new) => old == new,
+    };
+    same_source && old.all_columns().map(meaning).eq(new.all_columns().map(meaning))
+}
