@@ -5,7 +5,7 @@
 //! nobody pulls is a suspended task, and holds no thread.
 //!
 //! Invariants:
-//! - Each part is opened at most once. A cursor may be dropped before its end.
+//! - Each part is opened at most once, unless the source says otherwise, as a shuffle does. A cursor may be dropped before its end.
 //! - Where order matters, it is the order of the parts and, within one, of its batches.
 
 use std::sync::Arc;

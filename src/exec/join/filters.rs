@@ -9,7 +9,7 @@ use crate::exec::parallel::map_in_parallel;
 use crate::exec::pipeline::JoinFilters;
 use crate::exec::source::{Cursor, SourceRef, with_opened_parts};
 use crate::exec::store::Held;
-use crate::plan::{JoinKey, PhysicalJoin};
+use crate::plan::{JoinKey, PhysicalJoin, PhysicalOperator, PhysicalPlan};
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
 use crate::types::{BATCH_ROWS, Column, Data, Scalar, int_bounds};
@@ -34,27 +34,32 @@ pub fn from_keys(shape: &Shape, join: &PhysicalJoin, keys: &[Column], distinct: 
 }
 
 /// For a join that goes part by part: reads the built input ahead, and if that turns out to be small, makes
-/// filters of its keys. Nothing is wasted if it does not, since the source returned still has every row.
+/// filters of its keys. The source returned still has every row.
 pub fn read_ahead(
     shape: &Shape,
     join: &PhysicalJoin,
+    inputs: &[PhysicalPlan],
     built: SourceRef,
-    streamed_rows: f64,
 ) -> Result<(SourceRef, JoinFilters)> {
+    let (context, parts, streamed_rows) = (&shape.context, built.parts(), inputs[0].estimated_rows);
     if shape.keeps_unmatched_streamed() || streamed_rows < MIN_STREAMED_ROWS {
         return Ok((built, Vec::new()));
     }
-    let (context, parts, too_large) = (&shape.context, built.parts(), AtomicBool::new(false));
+    // A shuffle's parts can be read twice, so only their keys need be held.
+    let reads_twice = matches!(inputs[1].operator, PhysicalOperator::Shuffle(_));
+    let held_columns: Vec<_> =
+        if reads_twice { shape.built.keys.clone() } else { (0..shape.built.types.len()).collect() };
     let (max_rows, max_bytes) =
         ((streamed_rows * READ_AHEAD_SHARE) as usize / parts, context.memory_per_thread() / parts);
+    let too_large = AtomicBool::new(false);
     let read = map_in_parallel(context, (0..parts).collect(), |part| {
         if too_large.load(Relaxed) {
             return Ok(None);
         }
-        let (mut held, mut rest) = (Held::new(context), built.open(part)?.fuse());
+        let (mut held, mut rest) = (Held::new(context), built.open(part)?);
         for batch in rest.by_ref() {
             context.check_cancel()?;
-            held.push(batch?);
+            held.push(batch?.project(&held_columns));
             if held.rows > max_rows || held.bytes > max_bytes || !context.may_hold(&mut held.reservation, held.bytes) {
                 too_large.store(true, Relaxed);
                 return Ok(Some((part, held, Some(rest))));
@@ -65,13 +70,18 @@ pub fn read_ahead(
     let mut filters = Vec::new();
     if !too_large.into_inner() {
         let batches = read.iter().flatten().flat_map(|(_, held, _)| &held.batches);
-        let column =
-            |&key: &usize| Column::splice(&shape.built.types[key], batches.clone().map(|batch| &batch.columns[key]));
-        filters = from_keys(shape, join, &shape.built.keys.iter().map(column).collect::<Vec<_>>(), false)?;
+        let column = |(index, &key): (usize, &usize)| {
+            let position = if reads_twice { index } else { key };
+            Column::splice(&shape.built.types[key], batches.clone().map(move |batch| &batch.columns[position]))
+        };
+        filters = from_keys(shape, join, &shape.built.keys.iter().enumerate().map(column).collect::<Vec<_>>(), false)?;
     }
-    let opened = read
-        .into_iter()
-        .flatten()
+    if reads_twice {
+        inputs[1].measurements.rows.store(0, Relaxed);
+        return Ok((built, filters));
+    }
+    let opened = read.into_iter().flatten();
+    let opened = opened
         .map(|(part, held, rest)| (part, Box::new(held.into_cursor().chain(rest.into_iter().flatten())) as Cursor));
     Ok((with_opened_parts(built, opened.collect()), filters))
 }

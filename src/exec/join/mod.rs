@@ -37,16 +37,19 @@ pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, co
         filters.extend(more);
         start_input(&plan.inputs[0], &filters, context)
     };
-    let streamed_rows = plan.inputs[0].estimated_rows;
     let mut part_by_part = |built| {
-        let (built, filters) = filters::read_ahead(&shape, join, built, streamed_rows)?;
+        let (built, filters) = filters::read_ahead(&shape, join, &plan.inputs, built)?;
         Ok::<_, Error>((start_streamed(filters)?, built))
     };
     match &join.method {
         JoinMethod::Map { keeps } => map::start(shape, join, (&plan.arrangement, *keeps), built, &mut start_streamed),
-        JoinMethod::Skew { hot_keys, parts } => {
-            skew::start(shape, hot_keys, *parts as usize, (start_streamed(Vec::new())?, streamed_rows), built)
-        }
+        JoinMethod::Skew { hot_keys, parts } => skew::start(
+            shape,
+            hot_keys,
+            *parts as usize,
+            (start_streamed(Vec::new())?, plan.inputs[0].estimated_rows),
+            built,
+        ),
         JoinMethod::Shuffle | JoinMethod::BucketMap => {
             let ((streamed, built), level) =
                 (part_by_part(built)?, u32::from(matches!(join.method, JoinMethod::Shuffle)));

@@ -6,7 +6,7 @@
 //! | strategy | when |
 //! |---|---|
 //! | sort-merge bucket | the layouts allow it, and neither table is small |
-//! | shuffle | both inputs have been shuffled on the keys already |
+//! | shuffle | the built input is large, and has been shuffled on the keys already |
 //! | bucket map | the layouts allow it, and one table for the whole built input would not stay in cache |
 //! | map | the built input fits in memory, and probing it costs less than shuffling |
 //! | skew | some streamed keys are hot |
@@ -135,7 +135,8 @@ impl Planner<'_> {
             Err(reason) => refuse(no_merge(reason)),
         }
         let is_shuffled = |side| join.partitioning(side).is_some_and(|(by, _)| by.scheme == Scheme::Shuffled);
-        if self.correlates() && built_rows >= CACHED_ROWS && is_shuffled(built) {
+        let worth_shuffling = if is_shuffled(built.other()) { CACHED_ROWS } else { MAX_MAP_ROWS / 4.0 };
+        if self.correlates() && is_shuffled(built) && built_rows >= worth_shuffling {
             return Strategy::Shuffle;
         }
         let map = self.map(join, built);
