@@ -110,6 +110,11 @@ impl Connection {
         self.shared.session.lock().setting(name)
     }
 
+    /// The `memory_limit` in bytes, which all the connections of a database share.
+    pub fn memory_limit(&self) -> usize {
+        self.shared.session.lock().memory_limit()
+    }
+
     /// Makes a function available to this connection's SQL, in place of any earlier one of that name.
     pub fn create_function(&self, function: ScalarFunction) -> Result<()> {
         self.shared.with_session(|session| session.create_function(function.into_user_function()?))

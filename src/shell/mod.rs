@@ -4,6 +4,7 @@
 //! - Standard output holds results only, and is flushed after every statement and dot command.
 //! - On standard error, an error's first line begins `Error: `, and a warning is one line that begins `Warning: `.
 
+mod allocator;
 mod arguments;
 mod commands;
 mod console;

@@ -222,6 +222,7 @@ impl<'a> Shell<'a> {
     pub fn execute(&mut self, sql: &str) -> Outcome {
         self.interrupt.check()?;
         self.console.progress.allow();
+        super::allocator::suit(self.connection().memory_limit());
         let rows = self.connection().query(sql, ())?;
         if rows.columns().is_empty() {
             if self.interactive && self.script_depth == 0 && rows.rows_changed() > 0 {
