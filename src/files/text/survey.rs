@@ -84,6 +84,7 @@ pub fn survey(input: &Input, head: &Head, sniffed: Sniffed, opening: Opening) ->
     for (index, (name, evidence)) in names.into_iter().zip(&evidence[used.clone()]).enumerate() {
         let data_type = evidence.data_type(&by_column[index]);
         let is_inferred = is_inferring && !options.types.iter().any(|(typed, _)| *typed == name);
+        by_column[index].refuses_codes = is_inferred && opening.sample_share < 1.0;
         let remark = match data_type {
             _ if is_text[index] || options.all_text => None,
 DataType::String => evidence.why_text().filter(|_| is_inferred).map(|why| format!("is STRING, because {why}")),

@@ -179,6 +179,9 @@ impl Cells<'_> {
         let is_usual =
             reading.spelling.patterns.is_empty() && !reading.rules.nulls.iter().flatten().any(u8::is_ascii_digit);
         let is_plain = |text: &[u8]| mark == b'.' && text.last().is_some_and(u8::is_ascii_digit);
+        if reading.spelling.refuses_codes && reading.data_type.is_numeric() {
+            self.report_codes(spans, reading, report);
+        }
         match reading.data_type {
             DataType::String | DataType::Varchar(_) | DataType::Char(_) => self.strings(spans, reading, report),
             exact if is_usual && exact.is_numeric() && exact.is_always_int() => {
@@ -228,6 +231,16 @@ impl Cells<'_> {
                 let mut builder = ColumnBuilder::new(reading.data_type);
                 (0..spans.len()).for_each(|row| builder.push(&self.unusual(spans, row, reading, report)));
                 builder.finish()
+            }
+        }
+    }
+
+    fn report_codes(self, spans: &[Span], reading: Reading, report: Report) {
+        for (row, &span) in spans.iter().enumerate() {
+            let text = self.block[span.range()].trim_ascii();
+            let is_code = matches!(text, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..]);
+            if is_code && !reading.rules.is_null(self.block, span) {
+                report(row, text, reading.data_type, Misfit::Code);
             }
         }
     }
@@ -340,4 +353,23 @@ fn with_nulls_at(column: Column, rows: &[usize]) -> Column {
     let mut nulls = NullBufferBuilder::new_with_len(column.len());
     rows.iter().for_each(|&row| nulls.set_bit(row, false));
     column.with_nulls(nulls.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn leading_zeros_are_a_misfit_only_in_a_column_guessed_to_hold_numbers() {
+        let block = Buffer::from(b"70,0,007,-01".to_vec());
+        let spans = [Span::new(0, 2), Span::new(3, 4), Span::new(5, 8), Span::new(9, 12)];
+        for (refuses_codes, expected) in [(true, vec![(2, Misfit::Code), (3, Misfit::Code)]), (false, vec![])] {
+            let spelling = &Spelling { refuses_codes, ..Spelling::default() };
+            let reading = Reading { data_type: &DataType::BigInt, rules: &Rules::default(), spelling };
+            let mut misfits = Vec::new();
+            let cells = Cells { block: &block, escapes: Escapes::Json };
+            cells.read(&spans, reading, &mut |row, _, _, misfit| misfits.push((row, misfit)));
+            assert_eq!(misfits, expected);
+        }
+    }
 }

@@ -193,7 +193,7 @@ impl Evidence {
         let mark = one_of(POINT, COMMA).map(|point| if point { DecimalMark::Point } else { DecimalMark::Comma });
         let order =
             one_of(DAY_FIRST, MONTH_FIRST).map(|day| if day { DateOrder::DayFirst } else { DateOrder::MonthFirst });
-        Spelling { mark, order, patterns: Vec::new() }
+        Spelling { mark, order, ..Spelling::default() }
     }
 
     /// `Null` if there were no values.

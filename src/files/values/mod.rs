@@ -26,13 +26,15 @@ pub struct Spelling {
     pub order: Option<DateOrder>,
     /// In `strftime`'s notation. They are tried before the usual spellings.
     pub patterns: Vec<String>,
+    /// The column was only guessed to hold numbers, so `007` must not become 7 in silence.
+    pub refuses_codes: bool,
 }
 
 impl Spelling {
     /// This spelling, with what it leaves open taken from `other`.
     pub fn or(&self, other: &Self) -> Self {
         let patterns = if self.patterns.is_empty() { other } else { self }.patterns.clone();
-        Self { mark: self.mark.or(other.mark), order: self.order.or(other.order), patterns }
+        Self { mark: self.mark.or(other.mark), order: self.order.or(other.order), patterns, ..*self }
     }
 
     /// The choices that some of `spellings` make and none contradicts.
@@ -41,7 +43,7 @@ impl Spelling {
             choices.next().filter(|first| choices.all(|other| other == *first))
         }
         let mark = only(spellings.clone().filter_map(|spelling| spelling.mark));
-        Self { mark, order: only(spellings.filter_map(|spelling| spelling.order)), patterns: Vec::new() }
+        Self { mark, order: only(spellings.filter_map(|spelling| spelling.order)), ..Self::default() }
     }
 }
 
@@ -51,6 +53,8 @@ pub enum Misfit {
     Malformed,
     /// It is of the right kind, but too large, too long or too fine.
     Inexact,
+    /// It has leading zeros, which a number would lose.
+    Code,
     UnsettledNumber,
     UnsettledDate,
 }
@@ -61,6 +65,7 @@ impl Misfit {
         match self {
             Self::Malformed => format!("is not {} {name}", if name.starts_with(['I', 'a']) { "an" } else { "a" }),
             Self::Inexact => format!("does not fit {name}"),
+            Self::Code => format!("would lose its leading zeros as {name}, which the earlier rows suggested"),
             Self::UnsettledNumber => "is ambiguous: its comma may mark decimals or thousands".into(),
             Self::UnsettledDate => "is ambiguous: nothing shows whether the day or the month comes first".into(),
         }
@@ -72,6 +77,7 @@ impl Misfit {
                 "if it stands for a missing value, name it in the option null; or set bad rows aside with the option rejects_table or ignore_errors"
             }
             Self::Inexact => "give the column a wider type, or select from the file and CAST",
+            Self::Code => "give the column's type in the option types, or infer from every row with sample_all",
             Self::UnsettledNumber => "give the option decimal_separator as ',' or '.'",
             Self::UnsettledDate => "give the option date_format as 'dmy' or 'mdy'",
         }
