@@ -16,6 +16,8 @@
 //! Arrow batches. An [`Appender`] loads rows in bulk, and a [`Transaction`] groups statements.
 
 #![warn(missing_docs)]
+// docs/reliability.md lists the modules that are allowed it.
+#![deny(unsafe_code)]
 
 #[cfg(feature = "adbc")]
 mod adbc;
@@ -30,15 +32,21 @@ mod files;
 mod lock;
 mod memory;
 mod optimizer;
+mod os;
 mod plan;
 mod session;
 mod settings;
 mod sql;
 mod storage;
+#[cfg(test)]
+mod tripwire;
 mod types;
 
 pub use api::*;
 pub use error::{Error, ErrorKind, Position, Result};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use storage::columnar::fuzzing;
 
 /// The examples in the manual are tests too.
 #[cfg(doctest)]

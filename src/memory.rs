@@ -7,23 +7,33 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Bytes that may be reserved, and bytes that are.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct MemoryBudget {
     limit: AtomicUsize,
     used: AtomicUsize,
     peak: AtomicUsize,
     /// A budget with a parent measures one operator's use; the limit that counts is the parent's.
     parent: Option<Arc<MemoryBudget>>,
+    #[cfg(test)]
+    faults: Faults,
+}
+
+/// What a test can make fail for all the statements of a database.
+#[cfg(test)]
+#[derive(Debug, Default)]
+pub struct Faults {
+    pub reservations: crate::tripwire::Tripwire,
+    pub spill_writes: crate::tripwire::Tripwire,
 }
 
 impl MemoryBudget {
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit: limit.into(), used: 0.into(), peak: 0.into(), parent: None })
+        Arc::new(Self { limit: limit.into(), ..Self::default() })
     }
 
     /// A budget that draws on this one and records a peak of its own.
     pub fn child(self: &Arc<Self>) -> Arc<Self> {
-        Arc::new(Self { limit: usize::MAX.into(), used: 0.into(), peak: 0.into(), parent: Some(self.clone()) })
+        Arc::new(Self { limit: usize::MAX.into(), parent: Some(self.clone()), ..Self::default() })
     }
 
     pub fn limit(&self) -> usize {
@@ -46,6 +56,11 @@ impl MemoryBudget {
     /// Starts an empty reservation.
     pub fn reservation(self: &Arc<Self>) -> Reservation {
         Reservation { budget: self.clone(), bytes: 0 }
+    }
+
+    #[cfg(test)]
+    pub fn faults(&self) -> &Faults {
+        &self.root().faults
     }
 
     fn root(&self) -> &Self {
@@ -72,6 +87,10 @@ impl Reservation {
     /// Changes the reservation to `bytes`, unless growing would pass the limit.
     #[must_use]
     pub fn try_resize(&mut self, bytes: usize) -> bool {
+        #[cfg(test)]
+        if self.budget.faults().reservations.trips() {
+            return false;
+        }
         let fits = bytes.saturating_sub(self.bytes) <= self.budget.available();
         if fits {
             self.resize(bytes);
@@ -101,9 +120,7 @@ impl Drop for Reservation {
 
 /// The default `memory_limit`: most of the machine's memory, or of the control group's if that is less.
 pub fn default_limit() -> usize {
-    // SAFETY: sysconf reads a system constant and has no preconditions.
-    let (pages, page_bytes) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
-    let machine = usize::try_from(pages.saturating_mul(page_bytes)).ok().filter(|_| pages > 0).unwrap_or(4 << 30);
+    let machine = crate::os::physical_memory().unwrap_or(4 << 30);
     let control_group = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
         .iter()
         .find_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok());

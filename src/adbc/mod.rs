@@ -12,7 +12,7 @@ use adbc_core::options::{OptionConnection, OptionDatabase, OptionValue};
 
 use crate::{ErrorKind, OpenOptions, arrow59};
 
-#[allow(missing_docs, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
+#[allow(missing_docs, unsafe_code, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 mod entry_points {
     adbc_ffi::export_driver!(AdbcDriverSkepInit, super::Driver);
 }

@@ -90,6 +90,10 @@ impl Context {
     #[must_use]
     pub fn may_work_on(&self, reservation: &mut Reservation, bytes: usize) -> bool {
         const ALWAYS_ALLOWED: usize = 1 << 20;
+        #[cfg(test)]
+        if self.memory.faults().reservations.trips() {
+            return false;
+        }
         if bytes <= ALWAYS_ALLOWED.max(self.memory_per_thread() / 8) {
             reservation.resize(bytes);
             return true;

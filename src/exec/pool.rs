@@ -3,6 +3,8 @@
 //! Invariant: a statement never waits for a worker to become free. Workers may all be busy with other statements,
 //! or be waiting for a lock that this one holds, so a caller is always able to do all of its work by itself.
 
+#![allow(unsafe_code)]
+
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, OnceLock};
 

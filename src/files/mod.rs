@@ -29,6 +29,8 @@ mod text;
 #[cfg(any(feature = "parquet", feature = "orc"))]
 mod typed;
 mod values;
+#[cfg(any(feature = "parquet", feature = "orc"))]
+mod varint;
 mod write;
 
 pub use content::{Bounds, Piece};

@@ -3,6 +3,8 @@
 //! Keeping freed memory for a second saves page faults, but can add a hundred megabytes to the process. Under a
 //! small `memory_limit`, the size matters more.
 
+#![allow(unsafe_code)]
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

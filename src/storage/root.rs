@@ -23,6 +23,7 @@ const BLOCK_BYTES: usize = 128;
 /// The header and the slots have a disk sector each.
 pub const PRIMARY: u64 = 4096;
 pub const MIRROR: u64 = 8192;
+const NEW_FILE_BYTES: usize = MIRROR as usize + BLOCK_BYTES;
 /// Where extents begin.
 pub const DATA_START: u64 = 12288;
 
@@ -86,38 +87,55 @@ impl Slots {
 /// Whether the file has yet to become a database: it is empty, or [`initialize`] is not done with it.
 pub fn is_blank(device: &dyn Device) -> Result<bool> {
     let size = device.size()?;
-    Ok(size == 0
-        || size == MIRROR + BLOCK_BYTES as u64
-            && read_block(device, 0)? == Some([0; BLOCK_BYTES])
-            && read_block(device, MIRROR)? == Some(Root::EMPTY.encode()))
+    if size != NEW_FILE_BYTES as u64 {
+        return Ok(size == 0);
+    }
+    let (found, whole) = (device.read(0, NEW_FILE_BYTES)?, new_file(&Root::EMPTY));
+    Ok(*found != *whole && found.iter().zip(&whole).all(|(found, wanted)| found == wanted || *found == 0))
 }
 
-/// Writes a new file's slots, and last its header.
+/// Writes a new file's header and slots. Its size is made durable first, so that [`is_blank`] knows whatever a power
+/// cut leaves.
 pub fn initialize(device: &dyn Device, root: &Root) -> Result<()> {
-    root.write(device, MIRROR)?;
-    root.write(device, PRIMARY)?;
+    device.truncate(NEW_FILE_BYTES as u64)?;
     device.sync()?;
-    let version = FORMAT_VERSION.to_le_bytes();
-    device.write(0, Buffer::from_slice_ref(sealed(MAGIC.into_iter().chain(version).chain(version))))?;
+    device.write(0, Buffer::from_vec(new_file(root)))?;
     Ok(device.sync()?)
+}
+
+fn new_file(root: &Root) -> Vec<u8> {
+    let (version, mut bytes) = (FORMAT_VERSION.to_le_bytes(), vec![0; NEW_FILE_BYTES]);
+    let header = sealed(MAGIC.into_iter().chain(version).chain(version));
+    for (offset, block) in [(0, header), (PRIMARY, root.encode()), (MIRROR, root.encode())] {
+        bytes[offset as usize..][..BLOCK_BYTES].copy_from_slice(&block);
+    }
+    bytes
 }
 
 /// Refuses a file that is not a database, or that only a newer skep can read or, if `to_write`, change.
 pub fn check_header(device: &dyn Device, to_write: bool) -> Result<()> {
     let header = device.read(0, device.size()?.min(BLOCK_BYTES as u64) as usize)?;
     if !header.starts_with(&MAGIC) {
-        bail!(NotADatabase, "the file is not a skep database");
+        let doubt = if Slots::read(device)?.newest().is_some() { ", or its header is damaged" } else { "" };
+        bail!(NotADatabase, "the file is not a skep database{doubt}");
     }
     let Ok(header) = <&Block>::try_from(header.as_slice()) else {
         bail!(Corrupt, "the database file is damaged: it ends within its header");
     };
     // A later format may check its header in another way, so the versions come before the checksum.
     let [needed_to_read, needed_to_write] = [2, 3].map(|index| u32::from_le_bytes(header.as_chunks().0[index]));
+    let doubt = if is_sealed(header) { "" } else { ", or its header is damaged" };
     if needed_to_read > FORMAT_VERSION {
-        bail!(NewerFormat, "the file has format version {needed_to_read}, newer than this skep's {FORMAT_VERSION}");
+        bail!(
+            NewerFormat,
+            "the file has format version {needed_to_read}, newer than this skep's {FORMAT_VERSION}{doubt}"
+        );
     }
     if to_write && needed_to_write > FORMAT_VERSION {
-        bail!(NewerFormat, "the file has the newer format version {needed_to_write}, which this skep can only read");
+        bail!(
+            NewerFormat,
+            "the file has the newer format version {needed_to_write}, which this skep can only read{doubt}"
+        );
     }
     if !is_sealed(header) {
         bail!(Corrupt, "the database file is damaged: its header fails its checksum");

@@ -94,8 +94,8 @@ impl Store {
             root::check_header(&*self.device, true)?;
             let end = Space::load(&*self.device, &root).map_or(root.end, |space| space.committed_end());
             let len = end.min(self.device.size()?).saturating_sub(DATA_START);
-            copy.write(DATA_START, self.device.read(DATA_START, len as usize)?)?;
             root::initialize(&copy, &root)?;
+            copy.write(DATA_START, self.device.read(DATA_START, len as usize)?)?;
         }
         Self::open(Arc::new(copy))
     }

@@ -1,4 +1,7 @@
-//! Runs a loop with the widest vector instructions that this processor has.
+//! Runs a loop with the widest vector instructions that this processor has, and holds the few
+//! vector steps that safe code cannot say.
+
+#![allow(unsafe_code)]
 
 /// Compiles the expression once per instruction set and picks one at run time. Only what is inlined
 /// into the expression benefits, and every use triples its code, so wrap just the hot loop.
@@ -32,4 +35,48 @@ pub fn prefetch<T>(slice: &[T], index: usize) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = (slice, index);
+}
+
+/// Fills a vector from `inputs`, with a running state that stays in registers.
+#[inline(always)]
+pub fn fill<I, U, S: Default>(inputs: impl ExactSizeIterator<Item = I>, step: impl Fn(&mut S, I) -> U) -> (Vec<U>, S) {
+    let mut out = Vec::with_capacity(inputs.len());
+    let (mut state, mut written) = (S::default(), 0);
+    for (slot, input) in out.spare_capacity_mut().iter_mut().zip(inputs) {
+        slot.write(step(&mut state, input));
+        written += 1;
+    }
+    // SAFETY: the first `written` slots were just written.
+    unsafe { out.set_len(written) };
+    (out, state)
+}
+
+/// A bit for each byte that is one of `special`, lowest first.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
+    use std::arch::x86_64::*;
+    let mut marks = 0;
+    for (index, bytes) in chunk.as_chunks::<16>().0.iter().enumerate() {
+        // SAFETY: SSE2 is part of x86-64, and the load reads exactly the sixteen bytes of `bytes`.
+        let found = unsafe {
+            let (bytes, mut found) = (_mm_loadu_si128(bytes.as_ptr().cast()), _mm_setzero_si128());
+            for wanted in special {
+                found = _mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted as i8)));
+            }
+            _mm_movemask_epi8(found)
+        };
+        marks |= u64::from(found as u16) << (16 * index);
+    }
+    marks
+}
+
+/// The comparisons vectorize, and a multiplication gathers eight of their results into a byte.
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
+    let found = chunk.map(|byte| special.iter().fold(0, |found, &wanted| found | u8::from(byte == wanted)));
+    let gathered =
+        found.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
+    gathered.rfold(0, |marks, byte| marks << 8 | byte)
 }

@@ -16,8 +16,10 @@ use bytemuck::{Pod, Zeroable};
 pub struct View(pub u128);
 
 // SAFETY: a view is a transparent wrapper of an integer, for which every bit pattern is valid.
+#[allow(unsafe_code)]
 unsafe impl Zeroable for View {}
 // SAFETY: as above.
+#[allow(unsafe_code)]
 unsafe impl Pod for View {}
 
 impl View {

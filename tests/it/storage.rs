@@ -44,7 +44,7 @@ fn a_foreign_or_newer_file_is_refused_and_left_untouched() {
     let (_folder, path) = file("CREATE TABLE t (k INT)");
     let mut newer = fs::read(&path).unwrap();
     newer[8] = 2;
-    let foreign = [b"id,name\n".to_vec(), b"SQLite format 3\0".repeat(1000), vec![0; 8320], vec![0; 1 << 16]];
+    let foreign = [b"id,name\n".to_vec(), b"SQLite format 3\0".repeat(1000), vec![0; 8192], vec![0; 1 << 16]];
     let cases = foreign.map(|bytes| (bytes, ErrorKind::NotADatabase));
     for (bytes, kind) in cases.into_iter().chain([(newer, ErrorKind::NewerFormat)]) {
         fs::write(&path, &bytes).unwrap();

@@ -76,6 +76,10 @@ impl SpillFile {
     pub fn write(&self, batch: &Batch) -> Result<SpilledBlock> {
         let (bytes, flat_bytes) = self.0.encoder.encode(batch);
         let written = self.allocate(bytes.len()).and_then(|(extent, offset)| {
+            #[cfg(test)]
+            if self.0.context.execution.memory.faults().spill_writes.trips() {
+                return Err(io::ErrorKind::StorageFull.into());
+            }
             extent.disk.file.write_all_at(&bytes, extent.start + offset as u64)?;
             Ok((extent, offset as u32))
         });
@@ -144,13 +148,7 @@ impl SpilledBlock {
 impl Drop for Extent {
     fn drop(&mut self) {
         // If the file system cannot make holes, the space is still reused, and is freed with the file.
-        #[cfg(target_os = "linux")]
-        // SAFETY: the descriptor is open, and the call touches no memory.
-        unsafe {
-            use std::os::fd::AsRawFd;
-            let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-            libc::fallocate(self.disk.file.as_raw_fd(), mode, self.start as libc::off_t, self.bytes as libc::off_t);
-        }
+        crate::os::punch_hole(&self.disk.file, self.start, self.bytes);
         self.disk.free.lock().extend((self.start..self.start + self.bytes as u64).step_by(EXTENT_BYTES));
     }
 }

@@ -4,7 +4,7 @@
 
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 
-use crate::types::simd::simd;
+use crate::types::simd::{fill, simd};
 use crate::types::{Column, Data};
 
 /// An operand: a value for each row, or the same one for all.
@@ -50,20 +50,6 @@ pub fn wides(column: &Column) -> Lanes<i128> {
 
 pub fn floats(column: &Column) -> Lanes<f64> {
     Lanes::of(column, Column::floats)
-}
-
-/// Fills a vector from `inputs`, with a running state that stays in registers.
-#[inline(always)]
-fn fill<I, U, S: Default>(inputs: impl ExactSizeIterator<Item = I>, step: impl Fn(&mut S, I) -> U) -> (Vec<U>, S) {
-    let mut out = Vec::with_capacity(inputs.len());
-    let (mut state, mut written) = (S::default(), 0);
-    for (slot, input) in out.spare_capacity_mut().iter_mut().zip(inputs) {
-        slot.write(step(&mut state, input));
-        written += 1;
-    }
-    // SAFETY: the first `written` slots were just written.
-    unsafe { out.set_len(written) };
-    (out, state)
 }
 
 pub fn map<T: Copy, U>(values: &[T], step: impl Fn(T) -> U + Copy) -> Vec<U> {

@@ -8,6 +8,7 @@ mod hybrid;
 mod leaf;
 mod nested;
 mod schema;
+mod vet;
 mod write;
 
 use std::io::BufReader;
@@ -15,7 +16,10 @@ use std::sync::Arc;
 
 use parquet::column::page::{Page, PageReader};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FooterTail, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
@@ -27,7 +31,7 @@ use super::content::{Batches, Bounds, Content, Opened, Piece, Request, batches_f
 use super::guard::{damaged, guarded};
 use super::input::{FileReader, Input};
 use super::typed::{converted, widens};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, bail, error};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]
@@ -39,7 +43,7 @@ struct ParquetFile {
 pub fn open(input: &Input) -> Result<Opened> {
     let file = input.open()?;
     let opened = guarded(|| {
-        let metadata = ParquetMetaDataReader::new().parse_and_finish(&file).map_err(from_parquet)?;
+        let metadata = read_footer(&file)?;
         let (names, fields): (Vec<_>, Vec<_>) =
             schema::read(metadata.file_metadata().schema_descr())?.into_iter().unzip();
         let rows = metadata.row_groups().iter().try_fold(0i64, |rows, group| {
@@ -58,6 +62,20 @@ pub fn open(input: &Input) -> Result<Opened> {
         })
     });
     opened.map_err(|error| error.context(format_args!("cannot read {} as Parquet", input.name)))
+}
+
+fn read_footer(file: &FileReader) -> Result<ParquetMetaData> {
+    let last = |bytes: usize| {
+        let start = file.bytes.checked_sub(bytes as u64).ok_or_else(|| damaged("it is too short"))?;
+        Result::<_>::Ok(file.range(start, bytes as u64)?)
+    };
+    let tail = FooterTail::try_from(&last(FOOTER_SIZE)?[..]).map_err(from_parquet)?;
+    if tail.is_encrypted_footer() {
+        bail!(Unsupported, "it is encrypted");
+    }
+    let footer = &last(tail.metadata_length() + FOOTER_SIZE)?[..tail.metadata_length()];
+    vet::footer(footer)?;
+    ParquetMetaDataReader::decode_metadata(footer).map_err(from_parquet)
 }
 
 fn from_parquet(error: ParquetError) -> Error {
@@ -162,7 +180,8 @@ fn next_batch(readers: &mut [ColumnReader], remaining: usize, request: &Request)
 }
 
 fn pages(file: &FileReader, chunk: &ColumnChunkMetaData) -> Result<Box<dyn PageReader>> {
-    Ok(Box::new(SerializedPageReader::new(Arc::new(file.clone()), chunk, 0, None).map_err(from_parquet)?))
+    let pages = SerializedPageReader::new(Arc::new(file.clone()), chunk, 0, None).map_err(from_parquet)?;
+    Ok(Box::new(vet::VettedPages::new(pages, chunk)))
 }
 
 impl Length for FileReader {

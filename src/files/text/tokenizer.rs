@@ -7,6 +7,7 @@ use memchr::{memchr, memrchr};
 
 use crate::files::blocks::{after_last_line, after_line};
 use crate::files::values::{Escapes, Span};
+use crate::types::simd::marks_in;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Dialect {
@@ -215,35 +216,6 @@ fn marks_at(text: &[u8], start: usize, special: [u8; 5]) -> u64 {
 #[inline(never)]
 fn marks_one_by_one(bytes: &[u8], special: [u8; 5]) -> u64 {
     bytes.iter().rfold(0, |marks, &byte| marks << 1 | u64::from(memchr(byte, &special).is_some()))
-}
-
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
-    use std::arch::x86_64::*;
-    let mut marks = 0;
-    for (index, bytes) in chunk.as_chunks::<16>().0.iter().enumerate() {
-        // SAFETY: SSE2 is part of x86-64, and the load reads exactly the sixteen bytes of `bytes`.
-        let found = unsafe {
-            let (bytes, mut found) = (_mm_loadu_si128(bytes.as_ptr().cast()), _mm_setzero_si128());
-            for wanted in special {
-                found = _mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted as i8)));
-            }
-            _mm_movemask_epi8(found)
-        };
-        marks |= u64::from(found as u16) << (16 * index);
-    }
-    marks
-}
-
-/// The comparisons vectorize, and a multiplication gathers eight of their results into a byte.
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
-    let found = chunk.map(|byte| special.iter().fold(0, |found, &wanted| found | u8::from(byte == wanted)));
-    let gathered =
-        found.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
-    gathered.rfold(0, |marks, byte| marks << 8 | byte)
 }
 
 #[cfg(test)]

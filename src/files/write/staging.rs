@@ -187,17 +187,8 @@ fn check_replaceable(target: &Path, replace: Replace) -> Result<()> {
 
 /// Swaps two folders: in one step where the system can, and otherwise in two, the first of which is undone on failure.
 fn exchange(new: &Path, target: &Path) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    {
-        use std::os::unix::ffi::OsStrExt;
-        let [from, to] = [new, target].map(|path| std::ffi::CString::new(path.as_os_str().as_bytes()));
-        let (from, to, here) = (from?, to?, libc::AT_FDCWD);
-        // SAFETY: both pointers are to strings that end in a zero and outlive the call.
-        if unsafe { libc::syscall(libc::SYS_renameat2, here, from.as_ptr(), here, to.as_ptr(), libc::RENAME_EXCHANGE) }
-            == 0
-        {
-            return Ok(());
-        }
+    if crate::os::exchange(new, target) {
+        return Ok(());
     }
     let old = new.with_file_name("old");
     fs::rename(target, &old)?;

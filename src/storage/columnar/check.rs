@@ -1,15 +1,18 @@
 //! Verifies a run, for `skep check`: that all of it decodes, and that what its index claims is true.
 
+use std::collections::BTreeSet;
+
 use super::Run;
 use super::deletes::{Deletes, count_rows};
-use super::encoding::Encoder;
+use super::encoding::{Encoder, Rows};
 use super::index::{RunColumn, RunIndex, Summary};
 use crate::error::{Result, bail};
 use crate::storage::ExtentReader;
+use crate::types::hash::hash_column;
 use crate::types::{Column, Data, DataType};
 
 impl Run {
-    /// Decodes everything, and verifies the counts, the bounds and that each value is one of its type.
+    /// Decodes everything, and verifies the counts, the bounds, uniqueness and that each value is one of its type.
     pub fn check(&self, reader: &ExtentReader) -> Result<()> {
         let index = RunIndex::of(self, reader)?;
         for (position, (id, ..)) in index.record.columns.iter().enumerate() {
@@ -38,11 +41,47 @@ fn check_column(column: &RunColumn, reader: &ExtentReader) -> Result<()> {
         column.dictionary(number, reader)?;
     }
     for group in 0..column.record.chunks.len() {
-        let values = column.decode(group, reader)?;
-        check_summary(&values, column.summary(group), &column.data_type)?;
+        let (chunk, summary) = (column.chunk(group, reader)?, column.summary(group));
+        chunk.check(summary.rows as usize)?;
+        let values = chunk.decode(Rows::span(0, summary.rows as usize))?;
+        check_summary(&values, summary, &column.data_type)?;
         check_values(&values, &column.data_type)?;
     }
+    if column.record.unique && has_repeats(column, reader)? {
+        bail!(Corrupt, "it is marked as unique, but has a value twice");
+    }
     Ok(())
+}
+
+/// Compares hashes first, and then the values of those that recur. A long column takes a pass for each share of the
+/// hashes, which bounds the memory.
+fn has_repeats(column: &RunColumn, reader: &ExtentReader) -> Result<bool> {
+    const HASHES_PER_PASS: u64 = 1 << 24;
+    let for_each_value = |visit: &mut dyn FnMut(u64, &Column, usize)| {
+        (0..column.record.chunks.len()).try_for_each(|group| {
+            let values = column.decode(group, reader)?;
+            let present = hash_column(&values).into_iter().enumerate().filter(|(row, _)| !values.is_null(*row));
+            present.for_each(|(row, hash)| visit(hash, &values, row));
+            Result::<()>::Ok(())
+        })
+    };
+    let passes = column.summary_of_run().rows.div_ceil(HASHES_PER_PASS);
+    for pass in 0..passes {
+        let mut hashes = Vec::new();
+        for_each_value(&mut |hash, _, _| hashes.extend((hash % passes == pass).then_some(hash)))?;
+        hashes.sort_unstable();
+        let recurring: Vec<_> = hashes.chunk_by(u64::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
+        let (mut seen, mut repeats) = (BTreeSet::new(), false);
+        if !recurring.is_empty() {
+            for_each_value(&mut |hash, values, row| {
+                repeats = repeats || recurring.binary_search(&hash).is_ok() && !seen.insert(values.scalar(row));
+            })?;
+        }
+        if repeats {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn check_summary(values: &Column, summary: Summary, data_type: &DataType) -> Result<()> {

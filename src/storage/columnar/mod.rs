@@ -24,6 +24,8 @@ pub mod tests;
 mod writer;
 
 pub use deletes::{Deletes, RowBitmaps};
+#[cfg(feature = "fuzzing")]
+pub use encoding::fuzzing;
 pub use encoding::{Chunk, ChunkFilter, Rows};
 pub use filter::{Filter, Verdict};
 pub use index::{RunColumn, RunIndex};

@@ -119,6 +119,18 @@ fn a_check_finds_false_bounds() {
 }
 
 #[test]
+fn a_check_finds_a_false_claim_of_uniqueness() {
+    let bench = Bench::new();
+    for (second, is_true) in [([4, 2], true), ([4, 5], false), ([4, 4], false)] {
+        let index = RunIndex::of(&bench.integers(&[(0, &[1, 5]), (0, &second)]), &bench.reader).unwrap();
+        let mut column = index.column_at(0, &bench.reader).unwrap().record.clone();
+        column.unique = true;
+        let run = writer::write_index(vec![2, 2], vec![(0, 4)], vec![(0, DataType::BigInt, column)], &bench.writer);
+        assert_eq!(run.unwrap().check(&bench.reader).is_ok(), is_true, "{second:?}");
+    }
+}
+
+#[test]
 fn a_malformed_index_with_a_good_checksum_is_an_error_at_worst() {
     let (bench, mut errors) = (Bench::new(), 0);
     let run = bench.run(&DataType::String, vec![(0, names([1, 2, 1, 1].into_iter())), (4, names(0..3))]);

@@ -1,25 +1,22 @@
 //! A device for tests, which fails when told to and shows what a power cut would leave of it.
 
 use std::io;
+use std::ops::Range;
 
 use arrow_buffer::Buffer;
 use parking_lot::Mutex;
 
 use super::{Device, MemoryDevice};
+use crate::tripwire::Tripwire;
 
 #[derive(Default)]
 pub struct FaultyDevice {
     /// What a reader sees: the operating system's cache.
     cached: MemoryDevice,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
     /// Every write, sync and truncation that took effect.
-    history: Vec<Operation>,
-    attempts: usize,
-    failing_attempt: Option<usize>,
+    history: Mutex<Vec<Operation>>,
+    /// Counts writes, syncs and truncations. A write that fails is half done.
+    pub failures: Tripwire,
 }
 
 #[derive(Clone)]
@@ -31,39 +28,24 @@ pub enum Operation {
 
 impl FaultyDevice {
     pub fn holding(image: &[u8]) -> Self {
+        Self::after(&[Operation::Write(0, Buffer::from_slice_ref(image)), Operation::Sync])
+    }
+
+    /// What the next process finds if one is killed after `history`. What that had not synced is still not durable.
+    pub fn after(history: &[Operation]) -> Self {
         let device = Self::default();
-        device.write(0, Buffer::from_slice_ref(image)).and_then(|()| device.sync()).unwrap();
+        history.iter().for_each(|operation| device.attempt(operation.clone()).unwrap());
         device
     }
 
-    /// Makes one write, sync or truncation fail, after this many more have worked. A write fails half done.
-    pub fn fail_after(&self, operations: usize) {
-        let mut state = self.state.lock();
-        state.failing_attempt = Some(state.attempts + operations);
-    }
-
-    pub fn has_failed(&self) -> bool {
-        let state = self.state.lock();
-        state.failing_attempt.is_some_and(|failing| failing < state.attempts)
-    }
-
     pub fn history(&self) -> Vec<Operation> {
-        self.state.lock().history.clone()
-    }
-
-    /// What the next process would find if this one were killed.
-    pub fn image(&self) -> Vec<u8> {
-        self.cached.read(0, self.cached.size().unwrap() as usize).unwrap().to_vec()
+        self.history.lock().clone()
     }
 
     fn attempt(&self, operation: Operation) -> io::Result<()> {
-        let mut state = self.state.lock();
-        let fails = state.failing_attempt == Some(state.attempts);
-        state.attempts += 1;
+        let (mut history, fails) = (self.history.lock(), self.failures.trips());
         let done = match operation {
-            Operation::Write(offset, bytes) if fails => {
-                Operation::Write(offset, bytes.slice_with_length(0, bytes.len() / 2))
-            }
+            Operation::Write(..) if fails => operation.torn(|len| 0..len / 2),
             _ if fails => return Err(io::Error::other("injected fault")),
             operation => operation,
         };
@@ -72,15 +54,55 @@ impl FaultyDevice {
             Operation::Truncate(size) => self.cached.truncate(*size)?,
             Operation::Sync => {}
         }
-        state.history.push(done);
+        history.push(done);
         if fails { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
 }
 
-/// What a disk might hold if it lost power after `history`. Whatever followed the last sync is kept, dropped or
-/// torn, in any order, and the growth of the file may be lost even where its bytes were not.
-pub fn after_power_cut(history: &[Operation], random: &mut fastrand::Rng) -> Vec<u8> {
-    fn apply(image: &mut Vec<u8>, operation: &Operation) {
+/// What a disk might hold if it lost power after `history`, without end. Whatever followed the last sync is kept,
+/// dropped or torn, in any order, and the growth of the file may be lost even where its bytes were not.
+///
+/// The first [`WORST_CUTS`] are those that a missing sync fares worst in, and the rest are random.
+pub fn power_cuts(history: &[Operation], seed: u64) -> impl Iterator<Item = Vec<u8>> {
+    let synced = history.iter().rposition(|operation| matches!(operation, Operation::Sync)).map_or(0, |last| last + 1);
+    let (durable, unsynced) = (applied(Vec::new(), &history[..synced]), &history[synced..]);
+    let halved = unsynced.iter().map(|operation| operation.torn(|len| 0..len / 2)).collect();
+    let worst: [Vec<_>; WORST_CUTS] = [Vec::new(), Vec::from_iter(unsynced.last().cloned()), halved];
+
+    let (mut random, durable_size) = (fastrand::Rng::with_seed(seed), durable.len());
+    let random_cuts = std::iter::repeat_with(move || {
+        let mut kept: Vec<_> = unsynced.iter().filter(|_| random.u8(..4) > 0).cloned().collect();
+        random.shuffle(&mut kept);
+        for operation in &mut kept {
+            if random.u8(..3) == 0 {
+                *operation = operation.torn(|len| {
+                    let start = random.usize(..=len);
+                    start..random.usize(start..=len)
+                });
+            }
+        }
+        (kept, random.u8(..4) == 0)
+    });
+    worst.into_iter().map(|kept| (kept, false)).chain(random_cuts).map(move |(kept, growth_is_lost)| {
+        let mut image = applied(durable.clone(), &kept);
+        image.truncate(if growth_is_lost { durable_size } else { usize::MAX });
+        image
+    })
+}
+
+pub const WORST_CUTS: usize = 3;
+
+impl Operation {
+    /// Of a write, only the part that `kept` chooses, given its length.
+    fn torn(&self, kept: impl FnOnce(usize) -> Range<usize>) -> Self {
+        let Self::Write(offset, bytes) = self else { return self.clone() };
+        let kept = kept(bytes.len());
+        Self::Write(offset + kept.start as u64, bytes.slice_with_length(kept.start, kept.len()))
+    }
+}
+
+fn applied(mut image: Vec<u8>, operations: &[Operation]) -> Vec<u8> {
+    for operation in operations {
         match operation {
             Operation::Write(offset, bytes) => {
                 let (start, end) = (*offset as usize, *offset as usize + bytes.len());
@@ -90,27 +112,6 @@ pub fn after_power_cut(history: &[Operation], random: &mut fastrand::Rng) -> Vec
             Operation::Truncate(size) => image.resize(*size as usize, 0),
             Operation::Sync => {}
         }
-    }
-    let synced = history.iter().rposition(|operation| matches!(operation, Operation::Sync)).unwrap_or(0);
-    let mut image = Vec::new();
-    history[..synced].iter().for_each(|operation| apply(&mut image, operation));
-    let synced_size = image.len();
-
-    let mut unsynced = history[synced..].to_vec();
-    random.shuffle(&mut unsynced);
-    for operation in unsynced {
-        match (random.u8(..4), operation) {
-            (0, _) => {}
-            (1, Operation::Write(offset, bytes)) => {
-                let start = random.usize(..=bytes.len());
-                let torn = bytes.slice_with_length(start, random.usize(..=bytes.len() - start));
-                apply(&mut image, &Operation::Write(offset + start as u64, torn));
-            }
-            (_, operation) => apply(&mut image, &operation),
-        }
-    }
-    if random.u8(..4) == 0 {
-        image.truncate(synced_size);
     }
     image
 }

@@ -3,6 +3,8 @@
 //! Invariant: no view reaches past the end of the file, where a read would raise SIGBUS. The map itself may, so
 //! that the file can grow without being mapped again.
 
+#![allow(unsafe_code)]
+
 use std::any::Any;
 use std::fs::File;
 use std::io;
@@ -58,16 +60,6 @@ impl FileDevice {
         let len = usize::try_from((size + size / 2).max(LEAST_MAP_BYTES)).map_err(io::Error::other)?;
         Ok(current.insert(Arc::new(MmapOptions::new().len(len).map_raw_read_only(&*self.file)?)).clone())
     }
-
-    /// Lets the disk work on a large write at once, so that the commit's sync finds little left to do.
-    #[cfg(target_os = "linux")]
-    fn start_writeback(&self, offset: u64, len: usize) {
-        use std::os::fd::AsRawFd;
-        if len >= 256 << 10 {
-            // SAFETY: the call takes no pointer. It is only a hint: an I/O error is left for the next sync to report.
-            unsafe { libc::sync_file_range(self.file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE) };
-        }
-    }
 }
 
 impl Device for FileDevice {
@@ -94,8 +86,10 @@ impl Device for FileDevice {
 
     fn write(&self, offset: u64, bytes: Buffer) -> io::Result<()> {
         self.file.write_all_at(&bytes, offset)?;
-        #[cfg(target_os = "linux")]
-        self.start_writeback(offset, bytes.len());
+        // The disk works on a large write at once, so that the commit's sync finds little left to do.
+        if bytes.len() >= 256 << 10 {
+            crate::os::start_writeback(&self.file, offset, bytes.len());
+        }
         Ok(())
     }
 

@@ -7,8 +7,9 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
+
+use crate::os::{LockCommand, lock_range};
 
 /// The width of each of the three regions, and so the bound on commit numbers and tickets.
 const REGION: u64 = 1 << 60;
@@ -105,7 +106,7 @@ impl FileLocks {
     }
 
     fn set(&self, kind: Kind, range: Range<u64>) -> io::Result<()> {
-        self.call(libc::F_OFD_SETLK, kind, range).map(drop)
+        self.call(LockCommand::Set, kind, range).map(drop)
     }
 
     /// One of the locks that others hold in `range`.
@@ -113,7 +114,7 @@ impl FileLocks {
         if range.is_empty() {
             return Ok(None);
         }
-        let found = self.call(libc::F_OFD_GETLK, Kind::Exclusive, range)?;
+        let found = self.call(LockCommand::Get, Kind::Exclusive, range)?;
         if found.l_type == libc::F_UNLCK as libc::c_short {
             return Ok(None);
         }
@@ -123,22 +124,13 @@ impl FileLocks {
         Ok(Some(found.l_start as u64..found.l_start as u64 + found.l_len as u64))
     }
 
-    fn call(&self, command: libc::c_int, kind: Kind, range: Range<u64>) -> io::Result<libc::flock> {
-        // SAFETY: `flock` is a struct of integers, whose order differs between platforms. Zero is valid for each.
-        let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-        lock.l_type = match kind {
+    fn call(&self, command: LockCommand, kind: Kind, range: Range<u64>) -> io::Result<libc::flock> {
+        let kind = match kind {
             Kind::Shared => libc::F_RDLCK,
             Kind::Exclusive => libc::F_WRLCK,
             Kind::Unlocked => libc::F_UNLCK,
-        } as libc::c_short;
-        lock.l_whence = libc::SEEK_SET as libc::c_short;
-        lock.l_start = range.start as libc::off_t;
-        lock.l_len = (range.end - range.start) as libc::off_t;
-        // SAFETY: both commands take a pointer to one `flock`, which outlives the call.
-        match unsafe { libc::fcntl(self.file.as_raw_fd(), command, &raw mut lock) } {
-            -1 => Err(io::Error::last_os_error()),
-            _ => Ok(lock),
-        }
+        };
+        lock_range(&self.file, command, kind as libc::c_short, range)
     }
 }
 

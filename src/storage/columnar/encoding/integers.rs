@@ -228,6 +228,21 @@ impl Integers {
         Ok(Self { base, step, greatest_code, codes })
     }
 
+    /// Verifies what filters take on trust: that no code is above the greatest, and that values rise with codes.
+    pub fn check(&self, rows: usize) -> Result<()> {
+        let rows = Rows::span(0, rows);
+        let greatest = match &self.codes {
+            Codes::Packed(packed) => packed.values(rows).into_iter().max(),
+            Codes::Sloped { slope, bases, residuals } => sloped_codes(*slope, bases, residuals, rows).into_iter().max(),
+            Codes::Runs { codes, .. } => codes.iter().copied().max(),
+        };
+        let last = self.step.checked_mul(self.greatest_code).and_then(|span| self.base.checked_add_unsigned(span));
+        if greatest > Some(self.greatest_code) || last.is_none() {
+            return Err(malformed("its codes are out of range"));
+        }
+        Ok(())
+    }
+
     pub fn encoding(&self) -> &'static str {
         match self.codes {
             _ if self.greatest_code == 0 => "constant",
@@ -278,13 +293,7 @@ impl Integers {
                 return values;
             }
             Codes::Packed(packed) => packed.values(rows),
-            Codes::Sloped { slope, bases, residuals } => {
-                let (mut codes, slope) = (residuals.values(rows), *slope);
-                simd!(add_line(&mut codes, rows, bases, move |code, row, base| {
-                    code.wrapping_add(slope.wrapping_mul(row.into())).wrapping_add(base)
-                }));
-                codes
-            }
+            Codes::Sloped { slope, bases, residuals } => sloped_codes(*slope, bases, residuals, rows),
         };
         simd!(codes.into_iter().map(move |code| base.wrapping_add(code.wrapping_mul(step) as i64)).collect())
     }
@@ -297,6 +306,14 @@ impl Integers {
         }
         lanes
     }
+}
+
+fn sloped_codes(slope: u64, bases: &[u64], residuals: &Packed, rows: Rows) -> Vec<u64> {
+    let mut codes = residuals.values(rows);
+    simd!(add_line(&mut codes, rows, bases, move |code, row, base| {
+        code.wrapping_add(slope.wrapping_mul(row.into())).wrapping_add(base)
+    }));
+    codes
 }
 
 /// Replaces each residual with what `add` makes of it, its row and its block's base.

@@ -7,14 +7,20 @@
 //! invariants of [`Column`].
 
 mod bytes;
+mod check;
 mod dictionary;
 mod encode;
 mod floats;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod integers;
 mod kernels;
 mod packed;
 mod rows;
+#[cfg(any(test, feature = "fuzzing"))]
+mod samples;
 mod select;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -142,7 +142,7 @@ impl ChunkFilter {
 }
 
 impl Values {
-    fn codes(&self) -> Option<&Integers> {
+    pub(super) fn codes(&self) -> Option<&Integers> {
         match self {
             Self::Bool(codes) | Self::Int(codes) | Self::Dictionary { codes, .. } => Some(codes),
             Self::Float(floats) => Some(&floats.integers),

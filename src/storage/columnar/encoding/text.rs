@@ -3,14 +3,13 @@
 //! Each string is compressed on its own, so reading one costs nothing for its neighbours: by FSST, which replaces
 //! up to eight bytes with a one-byte code, or by LZ4 where the strings are long.
 
-use std::mem::MaybeUninit;
-
 use arrow_buffer::Buffer;
 use fsst::Compressor;
 
 use super::bytes::{Input, malformed, put_unsigned};
 use super::integers::Integers;
 use super::rows::Rows;
+use super::symbols::Symbols;
 use crate::error::{Result, bail};
 use crate::types::simd::{prefetch, simd};
 use crate::types::{Texts, View};
@@ -25,9 +24,6 @@ const MAX_BYTES: usize = i32::MAX as usize;
 /// Fewer bytes do not pay for a symbol table, or for the time to choose one.
 const MIN_BYTES_FOR_FSST: usize = 8 << 10;
 const MIN_MEAN_BYTES_FOR_LZ4: usize = 512;
-
-/// In FSST, this code says that the next byte stands for itself.
-const ESCAPE: u8 = 255;
 
 pub struct Strings {
     /// One more than there are strings.
@@ -98,11 +94,11 @@ impl Strings {
             Compression::None => Ok(texts_of(self.bytes.clone(), stored)),
             Compression::Fsst(symbols) => match (rows, starts.first(), ends.last()) {
                 (Rows::Span { .. }, Some(&first), Some(&last)) => {
-                    symbols.expand(&self.bytes[first as usize..last as usize], ends.iter().map(|end| end - first))
+                    expand_fsst(symbols, &self.bytes[first as usize..last as usize], ends.iter().map(|end| end - first))
                 }
                 _ => {
                     let (codes, ends) = gather_ranges(&self.bytes, &starts, &ends);
-                    symbols.expand(&codes, ends.into_iter())
+                    expand_fsst(symbols, &codes, ends.into_iter())
                 }
             },
             Compression::Lz4 => {
@@ -192,86 +188,18 @@ fn expand_lz4(stored: &[u8], bytes: &mut Vec<u8>) -> Result<std::ops::Range<usiz
     }
 }
 
-/// An FSST symbol table. Invariant: no length is above eight. A code that has no symbol stands for nothing.
-struct Symbols {
-    bytes: [[u8; 8]; 256],
-    lengths: [u8; 256],
-}
-
-impl Symbols {
-    fn read(input: &mut Input) -> Result<Box<Self>> {
-        let mut symbols = Box::new(Self { bytes: [[0; 8]; 256], lengths: [0; 256] });
-        for code in 0..usize::from(input.byte()?) {
-            symbols.lengths[code] = input.byte()?;
-            let symbol = symbols.bytes[code].get_mut(..symbols.lengths[code].into());
-            for byte in symbol.ok_or_else(|| malformed("a symbol is too long"))? {
-                *byte = input.byte()?;
-            }
-        }
-        Ok(symbols)
+/// The strings whose codes are end to end in `codes`. `ends` ascend, up to the number of codes.
+fn expand_fsst(symbols: &Symbols, codes: &[u8], ends: impl Iterator<Item = u32>) -> Result<Texts> {
+    let (mut bytes, positions) = symbols.expand(codes);
+    if bytes.len() > MAX_BYTES {
+        return Err(malformed("its strings are too long"));
     }
-
-    /// The strings whose codes are end to end in `codes`. `ends` ascend, up to the number of codes.
-    fn expand(&self, codes: &[u8], ends: impl Iterator<Item = u32>) -> Result<Texts> {
-        let (mut bytes, positions) = self.expand_all(codes);
-        if bytes.len() > MAX_BYTES {
-            return Err(malformed("its strings are too long"));
-        }
-        // A view is made from sixteen bytes.
-        bytes.extend_from_slice(&[0; 16]);
-        let mut start = 0;
-        let ranges = ends.map(|end| {
-            let end = positions[end as usize] as usize;
-            std::mem::replace(&mut start, end)..end
-        });
-        Ok(texts_of(Buffer::from_vec(bytes), ranges))
-    }
-
-    /// Expands the codes as one stream, so that no branch depends on where a string ends. Also returns the position
-    /// in the output of each code, and of the end.
-    fn expand_all(&self, codes: &[u8]) -> (Vec<u8>, Vec<u32>) {
-        let mut bytes = Vec::<u8>::with_capacity(8 * codes.len() + 16);
-        let mut positions = Vec::<u32>::with_capacity(codes.len() + 1);
-        let (output, slots) = (bytes.as_mut_ptr(), positions.spare_capacity_mut());
-        let (mut read, mut written) = (0, 0);
-        let mut put = |slot: &mut MaybeUninit<u32>, symbol: [u8; 8], len: u8| {
-            slot.write(written as u32);
-            // SAFETY: this runs once per code and advances by at most eight, and there is room for eight per code.
-            unsafe { output.add(written).cast::<[u8; 8]>().write(symbol) };
-            written += usize::from(len);
-        };
-        while read < codes.len() {
-            if let (Some(eight), Some(slots)) = (codes[read..].first_chunk(), slots[read..].first_chunk_mut::<8>())
-                && !has_escape(*eight)
-            {
-                for (&code, slot) in eight.iter().zip(slots) {
-                    put(slot, self.bytes[usize::from(code)], self.lengths[usize::from(code)]);
-                }
-                read += 8;
-                continue;
-            }
-            while let Some(&code) = codes.get(read) {
-                put(&mut slots[read], self.bytes[usize::from(code)], self.lengths[usize::from(code)]);
-                read += 1;
-                if code == ESCAPE && read < codes.len() {
-                    put(&mut slots[read], [codes[read]; 8], 1);
-                    read += 1;
-                    break;
-                }
-            }
-        }
-        slots[read].write(written as u32);
-        // SAFETY: every byte below `written`, and every slot up to `read`, was stored above.
-        unsafe {
-            bytes.set_len(written);
-            positions.set_len(read + 1);
-        }
-        (bytes, positions)
-    }
-}
-
-#[inline(always)]
-fn has_escape(codes: [u8; 8]) -> bool {
-    let word = u64::from_le_bytes(codes);
-    (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080 != 0
+    // A view is made from sixteen bytes.
+    bytes.extend_from_slice(&[0; 16]);
+    let mut start = 0;
+    let ranges = ends.map(|end| {
+        let end = positions[end as usize] as usize;
+        std::mem::replace(&mut start, end)..end
+    });
+    Ok(texts_of(Buffer::from_vec(bytes), ranges))
 }

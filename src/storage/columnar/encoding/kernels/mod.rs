@@ -4,6 +4,8 @@
 //! A vector version does as much as it safely can and says how much that was. The portable version does the rest,
 //! which on other processors is everything.
 
+#![allow(unsafe_code)]
+
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]

@@ -1,12 +1,18 @@
 //! ORC, read by the `orc-rust` crate. A stripe is one piece.
 
+mod lengths;
+mod vet;
+
+use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
 use arrow_schema::{DataType as ArrowType, Field, FieldRef, Schema};
-use orc_rust::ArrowReaderBuilder;
+use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::reader::ChunkReader;
+use orc_rust::reader::metadata::{FileMetadata, read_metadata};
+use orc_rust::stripe::Stripe;
 
 use super::arrow::{from_record_batch, from_schema};
 use super::content::{Batches, Content, Opened, Piece, Request, batches_from};
@@ -20,18 +26,18 @@ use crate::types::{BATCH_ROWS, Batch, DataType};
 #[derive(Debug)]
 struct OrcFile {
     types: Vec<DataType>,
-    /// Each stripe's offset and rows.
-    stripes: Vec<(u64, u64)>,
+    metadata: FileMetadata,
 }
 
 pub fn open(input: &Input) -> Result<Opened> {
-    let file = input.open()?;
+    let mut file = input.open()?;
     let opened = guarded(|| {
-        let builder = ArrowReaderBuilder::try_new(file).map_err(damaged)?;
-        let (names, types): (Vec<_>, Vec<_>) = from_schema(&builder.schema())?.into_iter().unzip();
-        let metadata = builder.file_metadata();
-        let stripes: Vec<_> = metadata.stripe_metadatas().iter().map(|s| (s.offset(), s.number_of_rows())).collect();
-        if stripes.iter().try_fold(0u64, |rows, stripe| rows.checked_add(stripe.1)) != Some(metadata.number_of_rows()) {
+        vet::footer(&file)?;
+        let metadata = read_metadata(&mut file).map_err(damaged)?;
+        let schema = metadata.root_data_type().create_arrow_schema(&HashMap::new());
+        let (names, types): (Vec<_>, Vec<_>) = from_schema(&schema)?.into_iter().unzip();
+        let mut stripes = metadata.stripe_metadatas().iter();
+        if stripes.try_fold(0u64, |rows, s| rows.checked_add(s.number_of_rows())) != Some(metadata.number_of_rows()) {
             return Err(damaged("its row counts disagree"));
         }
         Ok(Opened {
@@ -43,7 +49,7 @@ pub fn open(input: &Input) -> Result<Opened> {
                 .collect(),
             spelling: Default::default(),
             warnings: Vec::new(),
-            content: Arc::new(OrcFile { types, stripes }),
+            content: Arc::new(OrcFile { types, metadata }),
         })
     });
     opened.map_err(|error| error.context(format_args!("cannot read {} as ORC", input.name)))
@@ -51,23 +57,24 @@ pub fn open(input: &Input) -> Result<Opened> {
 
 impl Content for OrcFile {
     fn estimated_rows(&self) -> u64 {
-        self.stripes.iter().map(|&(_, rows)| rows).sum()
+        self.metadata.number_of_rows()
     }
 
     fn pieces(self: Arc<Self>, request: Arc<Request>) -> Vec<Piece> {
         let mut rows_before = 0;
-        let piece = |(index, &(_, rows)): (usize, &(u64, u64))| {
+        let piece = |(index, rows): (usize, u64)| {
             let (file, request, first_row) = (self.clone(), request.clone(), rows_before);
             rows_before += rows;
             Piece { estimated_rows: rows, open: Box::new(move || file.read(index, first_row, request)) }
         };
-        self.stripes.iter().enumerate().map(piece).collect()
+        self.metadata.stripe_metadatas().iter().map(|stripe| stripe.number_of_rows()).enumerate().map(piece).collect()
     }
 }
 
 impl OrcFile {
     fn read(&self, stripe: usize, mut next_row: u64, request: Arc<Request>) -> Result<Batches> {
-        let (file, name, (offset, rows)) = (request.input.open()?, request.input.name.clone(), self.stripes[stripe]);
+        let (mut file, name) = (request.input.open()?, request.input.name.clone());
+        let place = &self.metadata.stripe_metadatas()[stripe];
         let in_file = move |error: Error| error.context(format_args!("cannot read {name}, stripe {stripe}"));
         // The reader gives fields in the file's order, once each.
         let mut fields: Vec<_> = request.fields.iter().map(|wanted| wanted.field).collect();
@@ -77,15 +84,17 @@ impl OrcFile {
             request.fields.iter().map(|wanted| fields.partition_point(|&f| f < wanted.field)).collect();
         let types: Vec<_> = request.fields.iter().map(|wanted| self.types[wanted.field].clone()).collect();
         let reader = guarded(|| {
-            let builder = ArrowReaderBuilder::try_new(file).map_err(damaged)?;
-            let root = builder.file_metadata().root_data_type();
+            let root = self.metadata.root_data_type();
             let mask =
                 ProjectionMask::roots(root, fields.iter().map(|&f| root.children()[f].data_type().column_index()));
-            let builder = builder.with_projection(mask).with_file_byte_range(offset as usize..offset as usize + 1);
-            let schema = Schema::new(builder.schema().fields().iter().map(with_wide_timestamps).collect::<Vec<_>>());
-            Ok(builder.with_schema(schema.into()).with_batch_size(BATCH_ROWS).build())
+            let projected = root.project(&mask);
+            let stripe = Stripe::new(&mut file, &self.metadata, &projected, place).map_err(damaged)?;
+            vet::stripe(&stripe)?;
+            let schema = projected.create_arrow_schema(&HashMap::new());
+            let schema = Schema::new(schema.fields().iter().map(with_wide_timestamps).collect::<Vec<_>>());
+            NaiveStripeDecoder::new(stripe, schema.into(), BATCH_ROWS).map_err(damaged)
         });
-        let (mut reader, end) = (reader.map_err(&in_file)?, next_row + rows);
+        let (mut reader, end) = (reader.map_err(&in_file)?, next_row + place.number_of_rows());
         Ok(batches_from(move || {
             let batch = guarded(|| match reader.next().transpose().map_err(damaged)? {
                 Some(batch) => from_record_batch(&batch).map(Some),

@@ -1,0 +1,181 @@
+//! Tests the claims of a Parquet file that the `parquet` crate acts on unchecked. A false one would overflow the stack
+//! or fail an allocation, and neither can be caught as a panic can.
+
+use parquet::basic::Encoding;
+use parquet::column::page::{Page, PageMetadata, PageReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ColumnChunkMetaData;
+
+use crate::error::{Result, bail};
+use crate::files::guard::damaged;
+use crate::files::limits::MAX_DEPTH;
+use crate::files::varint::{byte, signed, take, unsigned};
+
+/// The types of Thrift's compact protocol.
+mod wire {
+    pub const BOOLEANS: std::ops::RangeInclusive<u8> = 1..=2;
+    pub const BYTE: u8 = 3;
+    pub const I16: u8 = 4;
+    pub const I32: u8 = 5;
+    pub const I64: u8 = 6;
+    pub const DOUBLE: u8 = 7;
+    pub const BINARY: u8 = 8;
+    pub const LIST: u8 = 9;
+    pub const STRUCT: u8 = 12;
+}
+
+/// Each list or map of a schema takes two levels.
+const MAX_SCHEMA_DEPTH: usize = 2 * MAX_DEPTH + 2;
+
+/// Refuses a footer whose lists are shorter than they say, or whose schema is not a shallow tree.
+pub fn footer(mut bytes: &[u8]) -> Result<()> {
+    // The crate reads a field as its number says and not as its type does, so the two must agree.
+    fields(&mut bytes, |bytes, field, kind| match (field, kind) {
+        (2, wire::LIST) => schema(bytes),
+        (1, wire::I32) | (3, wire::I64) | (4 | 5 | 7, wire::LIST) | (6, wire::BINARY) | (8.., _) => {
+            skip(bytes, kind, 0)
+        }
+        _ => Err(damaged("its footer has a field of the wrong type")),
+    })
+}
+
+fn schema(bytes: &mut &[u8]) -> Result<()> {
+    // For each group that is open, how many of its children are still to come.
+    let mut open: Vec<i64> = Vec::new();
+    for _ in 0..list(bytes)?.0 {
+        let mut children = 0;
+        fields(bytes, |bytes, field, kind| match (field, kind) {
+            (5, wire::I32) => signed(bytes).map(|count| children = count),
+            (1..=3 | 6..=9, wire::I32) | (4, wire::BINARY) | (10, wire::STRUCT) | (11.., _) => skip(bytes, kind, 0),
+            _ => Err(damaged("its schema has a field of the wrong type")),
+        })?;
+        open.last_mut().into_iter().for_each(|remaining| *remaining -= 1);
+        open.push(children);
+        if open.len() > MAX_SCHEMA_DEPTH {
+            bail!(Limit, "its types are nested more than {MAX_DEPTH} deep");
+        }
+        while open.pop_if(|remaining| *remaining == 0).is_some() {}
+    }
+    if open.is_empty() { Ok(()) } else { Err(damaged("its schema ends early")) }
+}
+
+/// Reads a struct. `visit` is given each field's number and type, and must consume its value.
+fn fields(bytes: &mut &[u8], mut visit: impl FnMut(&mut &[u8], i16, u8) -> Result<()>) -> Result<()> {
+    let mut field = 0i16;
+    loop {
+        let header = byte(bytes)?;
+        if header & 15 == 0 {
+            return Ok(());
+        }
+        field = if header >> 4 == 0 { signed(bytes)? as i16 } else { field.wrapping_add((header >> 4).into()) };
+        visit(bytes, field, header & 15)?;
+    }
+}
+
+/// A list's length, and the type of its items.
+fn list(bytes: &mut &[u8]) -> Result<(u64, u8)> {
+    let header = byte(bytes)?;
+    let kind = if wire::BOOLEANS.contains(&(header & 15)) { wire::BYTE } else { header & 15 };
+    Ok((if header >> 4 == 15 { unsigned(bytes)? } else { (header >> 4).into() }, kind))
+}
+
+fn skip(bytes: &mut &[u8], kind: u8, depth: usize) -> Result<()> {
+    match kind {
+        _ if depth > MAX_DEPTH => Err(damaged("its footer is nested too deeply")),
+        _ if wire::BOOLEANS.contains(&kind) => Ok(()),
+        wire::BYTE => byte(bytes).map(drop),
+        wire::I16 | wire::I32 | wire::I64 => unsigned(bytes).map(drop),
+        wire::DOUBLE => take(bytes, 8).map(drop),
+        wire::BINARY => unsigned(bytes).and_then(|len| take(bytes, len)).map(drop),
+        wire::LIST => list(bytes).and_then(|(len, kind)| (0..len).try_for_each(|_| skip(bytes, kind, depth + 1))),
+        wire::STRUCT => fields(bytes, |bytes, _, kind| skip(bytes, kind, depth + 1)),
+        _ => Err(damaged("its footer has a field of an unknown type")),
+    }
+}
+
+/// Pages whose counts of values are possible.
+pub struct VettedPages<P> {
+    pages: P,
+    values: i64,
+    /// How many of the two kinds of level the column has.
+    levels: usize,
+}
+
+impl<P> VettedPages<P> {
+    pub fn new(pages: P, chunk: &ColumnChunkMetaData) -> Self {
+        let greatest_levels = [chunk.column_descr().max_rep_level(), chunk.column_descr().max_def_level()];
+        Self { pages, values: chunk.num_values(), levels: greatest_levels.iter().filter(|level| **level > 0).count() }
+    }
+
+    fn is_possible(&self, page: &Page) -> Result<bool> {
+        let (count, mut bytes) = (page.num_values(), &page.buffer()[..]);
+        let sequences = match page.encoding() {
+            _ if page.is_dictionary_page() => return Ok(count as usize <= (8 * bytes.len()).max(1)),
+            _ if i64::from(count) > self.values => return Ok(false),
+            Encoding::DELTA_LENGTH_BYTE_ARRAY => 1,
+            Encoding::DELTA_BYTE_ARRAY => 2,
+            _ => return Ok(true),
+        };
+        match page {
+            Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
+                take(&mut bytes, u64::from(*def_levels_byte_len) + u64::from(*rep_levels_byte_len))?;
+            }
+            Page::DataPage { def_level_encoding, rep_level_encoding, .. } => {
+                for encoding in [def_level_encoding, rep_level_encoding].into_iter().take(self.levels) {
+                    let len = take(&mut bytes, 4)?.iter().rfold(0, |len, &byte| len << 8 | u64::from(byte));
+                    if *encoding != Encoding::RLE || take(&mut bytes, len).is_err() {
+                        return Ok(false);
+                    }
+                }
+            }
+            Page::DictionaryPage { .. } => {}
+        }
+        (0..sequences).try_fold(true, |possible, _| Ok(possible && skip_deltas(&mut bytes, count.into())?))
+    }
+}
+
+/// Passes over delta-packed integers, if they are at most `limit`.
+fn skip_deltas(bytes: &mut &[u8], limit: u64) -> Result<bool> {
+    let (block, miniblocks, count, _first) = (unsigned(bytes)?, unsigned(bytes)?, unsigned(bytes)?, signed(bytes)?);
+    let Some(per_miniblock @ 1..) = block.checked_div(miniblocks).filter(|_| count <= limit) else { return Ok(false) };
+    let mut remaining = count.saturating_sub(1);
+    while remaining > 0 {
+        let _least = signed(bytes)?;
+        for &width in take(bytes, miniblocks)?.iter().take(remaining.div_ceil(per_miniblock) as usize) {
+            take(bytes, per_miniblock.saturating_mul(width.into()) / 8)?;
+            remaining = remaining.saturating_sub(per_miniblock);
+        }
+    }
+    Ok(true)
+}
+
+impl<P: PageReader> PageReader for VettedPages<P> {
+    fn get_next_page(&mut self) -> Result<Option<Page>, ParquetError> {
+        match self.pages.get_next_page()? {
+            Some(page) if !self.is_possible(&page).unwrap_or(false) => {
+                Err(ParquetError::General("a page has an impossible number of values".into()))
+            }
+            page => Ok(page),
+        }
+    }
+
+    fn peek_next_page(&mut self) -> Result<Option<PageMetadata>, ParquetError> {
+        self.pages.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> Result<(), ParquetError> {
+        self.pages.skip_next_page()
+    }
+
+    fn at_record_boundary(&mut self) -> Result<bool, ParquetError> {
+        self.pages.at_record_boundary()
+    }
+}
+
+impl<P: PageReader> Iterator for VettedPages<P> {
+    type Item = Result<Page, ParquetError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
+}

@@ -1,0 +1,84 @@
+//! The system calls that the standard library lacks.
+
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+/// The bytes of memory that the machine has.
+pub fn physical_memory() -> Option<usize> {
+    // SAFETY: sysconf reads a system constant and has no preconditions.
+    let (pages, page_bytes) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    usize::try_from(pages.saturating_mul(page_bytes)).ok().filter(|_| pages > 0)
+}
+
+pub enum LockCommand {
+    Set,
+    Get,
+}
+
+/// Sets or tests a lock of the open file description. Returns the lock as the system left it.
+pub fn lock_range(
+    file: &File,
+    command: LockCommand,
+    kind: libc::c_short,
+    range: Range<u64>,
+) -> io::Result<libc::flock> {
+    // SAFETY: `flock` is a struct of integers, whose order differs between platforms. Zero is valid for each.
+    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+    lock.l_type = kind;
+    lock.l_whence = libc::SEEK_SET as libc::c_short;
+    lock.l_start = range.start as libc::off_t;
+    lock.l_len = (range.end - range.start) as libc::off_t;
+    let command = match command {
+        LockCommand::Set => libc::F_OFD_SETLK,
+        LockCommand::Get => libc::F_OFD_GETLK,
+    };
+    // SAFETY: both commands take a pointer to one `flock`, which outlives the call.
+    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut lock) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(lock),
+    }
+}
+
+/// Starts writing a range to disk. It is only a hint: an I/O error is left for the next sync to report.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn start_writeback(file: &File, offset: u64, len: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and the call takes no pointer.
+    unsafe {
+        libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE);
+    }
+}
+
+/// Gives a range's disk space back, if the file system can.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn punch_hole(file: &File, offset: u64, len: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and the call takes no pointer.
+    unsafe {
+        libc::fallocate(
+            file.as_raw_fd(),
+            libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE,
+            offset as _,
+            len as _,
+        );
+    }
+}
+
+/// Swaps two paths in one step, and says whether the system could.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub fn exchange(first: &Path, second: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    if let [Ok(first), Ok(second)] =
+        [first, second].map(|path| std::ffi::CString::new(path.as_os_str().as_encoded_bytes()))
+    {
+        let (first, second, here) = (first.as_ptr(), second.as_ptr(), libc::AT_FDCWD);
+        // SAFETY: both pointers are to strings that end in a zero and outlive the call.
+        return unsafe { libc::syscall(libc::SYS_renameat2, here, first, here, second, libc::RENAME_EXCHANGE) } == 0;
+    }
+    false
+}

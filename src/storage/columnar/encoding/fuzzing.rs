@@ -1,0 +1,73 @@
+//! The fuzz target for column chunks. An input is a byte that chooses the type, two for the rows, and the chunk.
+//!
+//! Any bytes must be safe to decode and to filter. A chunk that passes its check must give the same values however it
+//! is read, and so must the chunk that the encoder makes of those values.
+
+use fastrand::Rng;
+
+use super::samples::{Shape, filters, passes, select, selections, shapes};
+use super::{Chunk, Rows, Values};
+use crate::types::hash::hash_column;
+use crate::types::{Column, Scalar};
+
+/// A few bytes can stand for millions of equal items, which take long to compare and show nothing more.
+const MAX_ROWS: usize = 2048;
+
+/// Panics if the input shows a fault. Says whether the chunk passed its check.
+pub fn run(input: &[u8]) -> bool {
+    let [kind, low, high, bytes @ ..] = input else { return false };
+    let (shapes, mut random) = (shapes(), Rng::with_seed(input.len() as u64));
+    let shape = &shapes[usize::from(*kind) % shapes.len()];
+    let rows = usize::from(u16::from_le_bytes([*low, *high])) % MAX_ROWS + 1;
+    let Some(chunk) = shape.open(bytes.to_vec(), rows).ok().filter(is_small) else { return false };
+    let Ok((column, ())) = chunk.decode(Rows::span(0, rows)).and_then(|column| Ok((column, chunk.check(rows)?))) else {
+        let filters = filters(shape, &shape.values(4, false, &mut random), &mut random);
+        for selection in selections(rows, &mut random) {
+            _ = chunk.decode(Rows::of(&selection)).map(|column| hash_column(&column));
+            _ = select(&chunk, random.choice(&filters).unwrap(), &shape.data_type, Rows::of(&selection));
+        }
+        return false;
+    };
+    let values: Vec<_> = (0..rows).map(|row| column.scalar(row)).collect();
+    let encoded = shape.open(shape.encode(&values), rows).unwrap();
+    encoded.check(rows).unwrap();
+    [chunk, encoded].iter().for_each(|chunk| assert_holds(chunk, shape, &values, &mut random));
+    true
+}
+
+fn is_small(chunk: &Chunk) -> bool {
+    match &chunk.values {
+        Values::List { count, items, .. } => *count <= 8 * MAX_ROWS && is_small(items),
+        Values::Struct(fields) => fields.iter().all(is_small),
+        _ => true,
+    }
+}
+
+fn assert_holds(chunk: &Chunk, shape: &Shape, values: &[Scalar], random: &mut Rng) {
+    let (hashes, filters) =
+        (hash_column(&Column::from_scalars(&shape.data_type, values)), filters(shape, values, random));
+    for selection in selections(values.len(), random) {
+        let decoded = chunk.decode(Rows::of(&selection)).unwrap();
+        assert_eq!(decoded.len(), selection.len());
+        assert!(
+            selection.iter().enumerate().all(|(place, &row)| decoded.scalar(place).is_identical(&values[row as usize]))
+        );
+        let filter = random.choice(&filters).unwrap();
+        let passing =
+            selection.iter().copied().filter(|&row| passes(filter, &values[row as usize], hashes[row as usize]));
+        let found = select(chunk, filter, &shape.data_type, Rows::of(&selection)).unwrap();
+        assert_eq!(found, passing.collect::<Vec<_>>(), "{filter:?}");
+    }
+}
+
+/// Chunks in every encoding, with and without NULLs.
+pub fn seeds() -> Vec<Vec<u8>> {
+    let (mut seeds, mut random) = (Vec::new(), Rng::with_seed(1));
+    for (kind, shape) in (0..).zip(shapes()) {
+        for (rows, nulls) in [(3u16, true), (40, false), (300, false), (300, true)] {
+            let chunk = shape.encode(&shape.values(rows.into(), nulls, &mut random));
+            seeds.push([&[kind][..], &(rows - 1).to_le_bytes(), &chunk].concat());
+        }
+    }
+    seeds
+}
