@@ -1,5 +1,8 @@
 //! Random queries, each with its meaning: a function that computes it by nested loops, a subquery once per row.
 //!
+//! `tests/differential` covers far more of SQL, but only as far as DuckDB goes. This reference also answers what
+//! DuckDB refuses, such as outer columns within an outer join of a subquery.
+//!
 //! Every value is an INT or NULL, and a truth value is 1, 0 or NULL. An expression is evaluated on the values of all
 //! the columns in scope, outermost first.
 
