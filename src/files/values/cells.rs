@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::dates::iso_date;
-use super::numbers::{as_double, rescaled, short_in};
+use super::numbers::{as_double, is_whole, rescaled, short_in};
 use super::{DecimalMark, Misfit, Spelling, read_value};
 use crate::files::json;
 use crate::files::limits::range_of;
@@ -179,6 +179,9 @@ impl Cells<'_> {
         let is_usual =
             reading.spelling.patterns.is_empty() && !reading.rules.nulls.iter().flatten().any(u8::is_ascii_digit);
         let is_plain = |text: &[u8]| mark == b'.' && text.last().is_some_and(u8::is_ascii_digit);
+        // From `exact` on, a whole number may have been rounded, which the slow path looks into.
+        let is_safe =
+            |value: f64, exact: u64, text: &[u8]| value.abs() < exact as f64 || value.is_finite() && !is_whole(text);
         if reading.spelling.refuses_codes && reading.data_type.is_numeric() {
             self.report_codes(spans, reading, report);
         }
@@ -200,16 +203,16 @@ impl Cells<'_> {
                 let usual = |window: &[u8], length| match short_in(window, length, mark).and_then(as_double) {
                     Some(value) => Some(if window[0] == b'-' { -value.abs() } else { value }),
                     None => {
-                        is_plain(&window[..length]).then(|| parse_double(&window[..length]))?.filter(|v| v.is_finite())
+                        let text = &window[..length];
+                        is_plain(text).then(|| parse_double(text))?.filter(|&value| is_safe(value, 1 << 53, text))
                     }
                 };
                 self.fixed(spans, reading, report, usual, float, Column::from)
             }
             DataType::Float if is_usual => {
                 let usual = |window: &[u8], length| {
-                    is_plain(&window[..length])
-                        .then(|| parse_float(&window[..length]))?
-                        .filter(|value| value.is_finite())
+                    let text = &window[..length];
+                    is_plain(text).then(|| parse_float(text))?.filter(|&value| is_safe(value, 1 << 24, text))
                 };
                 self.fixed(spans, reading, report, usual, float, Column::from)
             }

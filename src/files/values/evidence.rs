@@ -128,11 +128,9 @@ impl Evidence {
             }
         };
         self.whole_digits = self.whole_digits.max(whole);
-        let is_changed = unsigned.len() > 15 && self.all & BEYOND_DOUBLE == 0 && {
-            let shortest = parse_double(unsigned).map(|value| format!("{value:e}"));
-            let shortest = shortest.and_then(|text| Number::parse(text.as_bytes(), DecimalMark::Point));
-            shortest.is_none_or(|shortest| shortest.significant() != number.significant())
-        };
+        let is_changed = unsigned.len() > 15
+            && self.all & BEYOND_DOUBLE == 0
+            && parse_double(unsigned).is_none_or(|value| !number.is_spelt_by(value));
         Some(kind | mark | if is_changed { BEYOND_DOUBLE } else { 0 })
     }
 

@@ -1,5 +1,7 @@
 //! Numbers with a decimal point or a decimal comma, and with or without grouped digits.
 
+use std::fmt::LowerExp;
+
 use super::Misfit;
 use crate::files::limits::range_of;
 use crate::types::parse::{POWERS_OF_TEN, parse_decimal, parse_double, parse_float, parse_int};
@@ -64,6 +66,19 @@ impl Number {
         (first + fraction > 0 && (rest.is_empty() || has_exponent)).then_some(Self { plain, is_doubtful })
     }
 
+    /// Whether `value`, in the fewest digits that tell it apart, is this number.
+    pub fn is_spelt_by(&self, value: impl LowerExp) -> bool {
+        let shortest = Self::parse(format!("{value:e}").as_bytes(), DecimalMark::Point);
+        shortest.is_some_and(|shortest| shortest.significant() == self.significant())
+    }
+
+    /// A floating-point column is declared to be approximate, but it still may not change a whole number.
+    fn survives_as(&self, value: f64, is_single: bool) -> bool {
+        !is_whole(&self.plain)
+            || if is_single { self.is_spelt_by(value as f32) } else { self.is_spelt_by(value) }
+            || format!("{value:.0}").as_bytes() == self.plain
+    }
+
     /// The digits without zeros at either end, and how many places the last is after the point.
     pub fn significant(&self) -> (Vec<u8>, i64) {
         let mut parts = self.plain.split(|byte| byte.eq_ignore_ascii_case(&b'e'));
@@ -91,6 +106,11 @@ fn take_digits(text: &mut &[u8], into: &mut Vec<u8>) -> usize {
     digits.len()
 }
 
+/// Whether a plain number has neither a fraction nor an exponent.
+pub fn is_whole(plain: &[u8]) -> bool {
+    !plain.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E'))
+}
+
 /// NaN and the infinities.
 pub fn special(text: &[u8]) -> Option<f64> {
     text.last().filter(|last| last.is_ascii_alphabetic()).and_then(|_| parse_double(text))
@@ -105,8 +125,11 @@ pub fn read(text: &[u8], data_type: &DataType, mark: Option<DecimalMark>) -> Res
         return special(text).filter(|_| data_type.is_floating()).map(Scalar::Float).ok_or(Misfit::Malformed);
     };
     let value = match (data_type, range_of(data_type)) {
-        (DataType::Float, _) => parse_float(&number.plain).filter(|value| value.is_finite()).map(Scalar::Float),
-        (_, None) => parse_double(&number.plain).filter(|value| value.is_finite()).map(Scalar::Float),
+        (_, None) => {
+            let is_single = *data_type == DataType::Float;
+            let value = if is_single { parse_float(&number.plain) } else { parse_double(&number.plain) };
+            value.filter(|&value| value.is_finite() && number.survives_as(value, is_single)).map(Scalar::Float)
+        }
         (_, Some((least, greatest))) => {
             let scale = if let DataType::Decimal { scale, .. } = data_type { *scale } else { 0 };
             let value = parse_decimal(&number.plain, DataType::MAX_PRECISION, scale);

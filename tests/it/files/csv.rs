@@ -242,6 +242,24 @@ fn files_are_united_by_name() {
 }
 
 #[test]
+fn a_whole_number_is_never_rounded_to_fit_a_floating_point_column() {
+    let desk = Desk::new("CREATE TABLE singles (n FLOAT)");
+    desk.write("in/a.csv", "n\n0.5\n");
+    desk.write("in/b.csv", "n\n9007199254740992\n");
+    // The second is 2^70, and the third the shortest spelling of a DOUBLE.
+    desk.write("large.csv", "n\n1e0\n1180591620717411303424\n12345678901234567000\n");
+    assert_eq!(desk.rows("SELECT * FROM '@in/*.csv'"), ["0.5", "9.007199254740992E15"]);
+    assert_eq!(desk.rows("SELECT * FROM '@large.csv'"), ["1.0", "1.1805916207174113E21", "1.2345678901234567E19"]);
+    desk.write("in/b.csv", "n\n9007199254740993\n");
+    desk.assert_fails("SELECT * FROM '@in/*.csv'", "does not fit DOUBLE");
+    desk.write("in/a.json", r#"{"n": [0.5]}"#);
+    desk.write("in/b.json", r#"{"n": [-9007199254740993]}"#);
+    desk.assert_fails("SELECT * FROM '@in/*.json'", "does not fit");
+    desk.write("odd.csv", "n\n16777217\n");
+    desk.assert_fails("COPY singles FROM '@odd.csv'", "does not fit FLOAT");
+}
+
+#[test]
 fn a_header_is_told_from_a_first_row() {
     let desk = Desk::new("CREATE TABLE t (a STRING, b STRING); CREATE TABLE one (a STRING)");
     desk.write("x.csv", "1,x\n2,y\n");
