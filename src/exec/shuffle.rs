@@ -16,7 +16,7 @@ use crate::error::{Result, error};
 use crate::expr::Field;
 use crate::memory::Reservation;
 use crate::plan::{Partitioning, Scheme};
-use crate::types::hash::{hash_int, hash_rows};
+use crate::types::hash::{Seed, hash_int};
 use crate::types::simd::simd;
 use crate::types::{BATCH_ROWS, Batch, ColumnBuilder, DataType, bucket};
 
@@ -50,12 +50,12 @@ impl Partitioner {
         let keys = batch.project(&self.keys).columns;
         match &self.scheme {
             Scheme::Buckets(types) => bucket::bucket_numbers(&keys, types, batch.rows, self.parts as u32),
-            Scheme::Shuffled => self.parts_of_hashes(&hash_rows(&keys, batch.rows)),
+            Scheme::Shuffled => self.parts_of_hashes(&Seed::FIXED.rows(&keys, batch.rows)),
         }
     }
 
     fn parts_of_hashes(&self, hashes: &[u64]) -> Vec<u32> {
-        // Hash tables use the hash's top bits, so the part must not.
+        // A part that is split again must be split by other bits than those that made it.
         let (mixer, count) = (hash_int(i64::from(self.level) + 1) | 1, self.parts as u64);
         let mut parts = vec![0; hashes.len()];
         simd!(for (part, hash) in parts.iter_mut().zip(hashes) {

@@ -2,7 +2,8 @@
 //!
 //! Invariant: equal values hash alike whatever their form: `Int` or `Wide`, flat or dictionary, 0.0 or -0.0.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
 
 use foldhash::quality::FixedState;
 
@@ -25,62 +26,113 @@ pub fn combine(row: u64, value: u64) -> u64 {
     (row.rotate_left(23) ^ row >> 7).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(value)
 }
 
-#[inline(always)]
-fn hash_wide(value: i128) -> u64 {
-    // The second term is zero for a value that fits 64 bits.
-    let excess = (value >> 64) as i64 ^ (value as i64 >> 63);
-    hash_int(value as i64 ^ hash_int(excess) as i64)
-}
+/// Picks one of many hash functions.
+#[derive(Clone, Copy)]
+pub struct Seed(u64);
 
-#[inline(always)]
-fn hash_text(view: &View, texts: &Texts) -> u64 {
-    if view.is_inline() {
-        hash_int((view.head() ^ hash_int((view.0 >> 64) as i64)) as i64)
-    } else {
-        FixedState::default().hash_one(view.bytes(texts.buffers()))
+impl Seed {
+    /// For hashes that can be seen in a result, such as in an estimate or in the order of shuffled rows.
+    pub const FIXED: Self = Self(0);
+
+    /// For hash tables: nobody can prepare keys that collide under a seed that they do not know.
+    pub fn secret() -> Self {
+        static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
+        Self(*SEED)
+    }
+
+    /// No two values have the same hash.
+    #[inline(always)]
+    pub fn int(self, value: i64) -> u64 {
+        hash_int(value ^ self.0 as i64)
+    }
+
+    #[inline(always)]
+    fn wide(self, value: i128) -> u64 {
+        // It is zero for a value that fits 64 bits.
+        let excess = (value >> 64) as i64 ^ (value as i64 >> 63);
+        self.int(value as i64 ^ (self.int(excess) ^ self.int(0)) as i64)
+    }
+
+    #[inline(always)]
+    fn text(self, view: &View, texts: &Texts) -> u64 {
+        if view.is_inline() {
+            hash_int((view.head() ^ self.int((view.0 >> 64) as i64)) as i64)
+        } else {
+            FixedState::with_seed(self.0).hash_one(view.bytes(texts.buffers()))
+        }
+    }
+
+    pub fn column(self, column: &Column) -> Vec<u64> {
+        let mut hashes: Vec<u64> = match column.data() {
+            Data::Bool(values) => values.iter().map(|value| self.int(value.into())).collect(),
+            Data::Int(values) => map_to_hashes(values, move |value| self.int(value)),
+            Data::Wide(values) => values.iter().map(|&value| self.wide(value)).collect(),
+            Data::Float(values) => map_to_hashes(values, move |value| self.int(float_order(value))),
+            Data::Text(texts) => texts.views().iter().map(|view| self.text(view, texts)).collect(),
+            Data::List(lists) => {
+                let first = lists.offsets[0] as usize;
+                let items = self.column(&lists.items.slice(first, lists.offsets[column.len()] as usize - first));
+                let hash_row = |row| lists.range(row).fold(1, |hash, item| combine(hash, items[item - first]));
+                (0..column.len()).map(hash_row).collect()
+            }
+            Data::Struct(fields) => self.rows(fields, column.len()),
+            Data::Constant { value, rows } => vec![self.column(value)[0]; *rows],
+            Data::Dictionary { codes, values } if values.len() <= codes.len() => {
+                let by_code = self.column(values);
+                codes.iter().map(|&code| by_code[code as usize]).collect()
+            }
+            Data::Dictionary { .. } => return self.column(&column.flatten()),
+        };
+        if let Some(nulls) = column.nulls() {
+            (!nulls.inner()).set_indices().for_each(|row| hashes[row] = NULL_HASH);
+        }
+        hashes
+    }
+
+    /// The hash of each row of `columns`. For one column it is [`Self::column`].
+    pub fn rows(self, columns: &[Column], rows: usize) -> Vec<u64> {
+        let Some((first, others)) = columns.split_first() else { return vec![0; rows] };
+        let mut hashes = self.column(first);
+        for column in others {
+            let more = self.column(column);
+            simd!(hashes.iter_mut().zip(&more).for_each(|(hash, &more)| *hash = combine(*hash, more)));
+        }
+        hashes
     }
 }
 
 pub fn hash_column(column: &Column) -> Vec<u64> {
-    let mut hashes: Vec<u64> = match column.data() {
-        Data::Bool(values) => values.iter().map(|value| hash_int(value.into())).collect(),
-        Data::Int(values) => map_to_hashes(values, hash_int),
-        Data::Wide(values) => values.iter().map(|&value| hash_wide(value)).collect(),
-        Data::Float(values) => map_to_hashes(values, |value| hash_int(float_order(value))),
-        Data::Text(texts) => texts.views().iter().map(|view| hash_text(view, texts)).collect(),
-        Data::List(lists) => {
-            let first = lists.offsets[0] as usize;
-            let items = hash_column(&lists.items.slice(first, lists.offsets[column.len()] as usize - first));
-            let hash_row = |row| lists.range(row).fold(1, |hash, item| combine(hash, items[item - first]));
-            (0..column.len()).map(hash_row).collect()
-        }
-        Data::Struct(fields) => hash_rows(fields, column.len()),
-        Data::Constant { value, rows } => vec![hash_column(value)[0]; *rows],
-        Data::Dictionary { codes, values } if values.len() <= codes.len() => {
-            let by_code = hash_column(values);
-            codes.iter().map(|&code| by_code[code as usize]).collect()
-        }
-        Data::Dictionary { .. } => return hash_column(&column.flatten()),
-    };
-    if let Some(nulls) = column.nulls() {
-        (!nulls.inner()).set_indices().for_each(|row| hashes[row] = NULL_HASH);
-    }
-    hashes
+    Seed::secret().column(column)
 }
 
-/// The hash of each row of `columns`. For one column it is [`hash_column`].
 pub fn hash_rows(columns: &[Column], rows: usize) -> Vec<u64> {
-    let Some((first, others)) = columns.split_first() else { return vec![0; rows] };
-    let mut hashes = hash_column(first);
-    for column in others {
-        let more = hash_column(column);
-        simd!(hashes.iter_mut().zip(&more).for_each(|(hash, &more)| *hash = combine(*hash, more)));
-    }
-    hashes
+    Seed::secret().rows(columns, rows)
 }
 
 fn map_to_hashes<T: Copy>(values: &[T], hash: impl Fn(T) -> u64) -> Vec<u64> {
     let mut hashes = vec![0; values.len()];
     simd!(hashes.iter_mut().zip(values).for_each(|(slot, &value)| *slot = hash(value)));
     hashes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_that_collide_under_the_fixed_seed_do_not_in_a_hash_table() {
+        // Each step of `hash_int` can be undone, so a second column can cancel the first.
+        let unhash = |hash: u64| {
+            let factor = 0xd6e8_feb8_6659_fd93u64;
+            let inverse = (0..6).fold(factor, |x, _| x.wrapping_mul(2u64.wrapping_sub(factor.wrapping_mul(x))));
+            let mixed = (0..2).fold(hash, |mixed, _| (mixed ^ mixed >> 32).wrapping_mul(inverse));
+            (mixed ^ mixed >> 32) as i64
+        };
+        let first: Vec<i64> = (0..1000).collect();
+        let second: Vec<i64> = first.iter().map(|&key| unhash(combine(hash_int(key), 0).wrapping_neg())).collect();
+        let keys = [first.into(), second.into()];
+        let different = |hashes: Vec<u64>| hashes.into_iter().collect::<std::collections::HashSet<_>>().len();
+        assert_eq!(different(Seed::FIXED.rows(&keys, 1000)), 1);
+        assert!(different(hash_rows(&keys, 1000)) > 990);
+    }
 }

@@ -21,7 +21,7 @@ use crate::exec::source::{Cursor, SourceRef, chain, cursor_from, map_parts, sour
 use crate::exec::store::Held;
 use crate::plan::HotKeys;
 use crate::types::filter::KeyBitmap;
-use crate::types::hash::hash_rows;
+use crate::types::hash::Seed;
 use crate::types::{Batch, Column, Scalar, set_positions};
 
 /// Keys are counted in the first batch of this many parts per thread, spread over the input.
@@ -128,7 +128,7 @@ fn take_sample(shape: &Shape, streamed: SourceRef) -> Result<(SourceRef, Vec<Bat
 fn count_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<Column>> {
     let mut counts = BTreeMap::new();
     for batch in sample {
-        for (row, hash) in hash_rows(&batch.columns, batch.rows).into_iter().enumerate() {
+        for (row, hash) in Seed::FIXED.rows(&batch.columns, batch.rows).into_iter().enumerate() {
             counts.entry(hash).or_insert((0u64, batch, row)).0 += 1;
         }
     }
@@ -140,14 +140,13 @@ fn count_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<Colu
 }
 
 /// The hot keys, by the low 16 bits of their hashes; the few others that share those bits are treated as hot too.
-/// The top bits would not do: they would crowd all these keys into one stretch of the hash table.
 struct HotSet(KeyBitmap);
 
 impl HotSet {
     fn new(shape: &Shape, keys: &[Vec<Column>]) -> Self {
         let (mut set, mut names) = (KeyBitmap::new(0, u16::MAX.into()), Vec::new());
         for key in keys {
-            let bits = i64::from(hash_rows(key, 1)[0] as u16);
+            let bits = i64::from(Seed::FIXED.rows(key, 1)[0] as u16);
             names.extend((!set.contains(bits)).then(|| shape.describe_key(key, 0)));
             set.insert(bits);
         }
@@ -159,7 +158,7 @@ impl HotSet {
 
     /// Shuffles the batch's cold rows, and returns the hot ones.
     fn divert(&self, batch: &Batch, input: &Input, cold: &mut ShuffleWriter) -> Result<Batch> {
-        let hashes = hash_rows(&batch.project(&input.keys).columns, batch.rows);
+        let hashes = Seed::FIXED.rows(&batch.project(&input.keys).columns, batch.rows);
         let is_hot = BooleanBuffer::collect_bool(batch.rows, |row| self.0.contains(i64::from(hashes[row] as u16)));
         cold.push(&batch.select(&set_positions(&!&is_hot)))?;
         Ok(batch.filter(&is_hot))

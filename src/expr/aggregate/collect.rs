@@ -5,7 +5,7 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use foldhash::fast::FixedState;
+use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
@@ -48,6 +48,7 @@ pub struct Collect {
     keys: TextsBuilder,
     /// For `collect_set`: the items, by group and key.
     distinct: Option<HashTable<u32>>,
+    hasher: RandomState,
     /// For `string_agg`.
     separator: Option<Vec<u8>>,
 }
@@ -65,6 +66,7 @@ impl Collect {
             arranged: None,
             order: (first_order_argument(call)..call.args.len()).step_by(2).map(key_order).collect(),
             keys: TextsBuilder::default(),
+            hasher: RandomState::default(),
             distinct: (call.name == "collect_set").then(HashTable::new),
             separator: (call.name == "string_agg").then(|| call.parameter(1).as_bytes().unwrap_or_default().to_vec()),
         }
@@ -81,7 +83,7 @@ impl Collect {
             let key = keys.as_ref().map(|keys| keys.get(row as usize));
             if let (Some(distinct), Some(key)) = (&mut self.distinct, key) {
                 let entry_of = |&item: &u32| (self.owners[item as usize], self.keys.get(item as usize));
-                let hash = |entry: (u32, &[u8])| FixedState::default().hash_one(entry);
+                let hash = |entry: (u32, &[u8])| self.hasher.hash_one(entry);
                 match distinct.entry(
                     hash((group, key)),
                     |item| entry_of(item) == (group, key),

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::groups::{array_of, capacity_bytes, grow, lists};
 use super::{Accumulator, Groups};
 use crate::error::Result;
-use crate::types::hash::hash_column;
+use crate::types::hash::Seed;
 use crate::types::{Column, DataType};
 
 /// The standard error is one over the square root of this.
@@ -64,7 +64,7 @@ impl Accumulator for DistinctEstimate {
     }
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
-        let hashes = hash_column(&args[0]);
+        let hashes = Seed::FIXED.column(&args[0]);
         groups.for_each(args[0].nulls(), |group, row| self.add(group, hashes[row].wrapping_add(OFFSET)));
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::ops::{Bound, RangeBounds};
 use super::encoding::Rows;
 use super::index::Summary;
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyMembers};
-use crate::types::hash::{hash_column, hash_int};
+use crate::types::hash::{Seed, hash_column};
 use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType, Scalar, Texts, float_order};
 
@@ -195,8 +195,8 @@ impl Filter {
             }
             IntegerTest::Bitmap(bitmap) => rows.keep(values.iter().map(|&value| bitmap.contains(value))),
             IntegerTest::Bloom(bloom) => {
-                let mut hashes = Vec::new();
-                simd!(hashes.extend(values.iter().map(|&value| hash_int(value))));
+                let (mut hashes, seed) = (Vec::new(), Seed::secret());
+                simd!(hashes.extend(values.iter().map(move |&value| seed.int(value))));
                 let places = keep_flagged(Rows::span(0, values.len()), &hashes, |hash| bloom.contains(hash));
                 rows.pick(self.confirm(places, |place, listed| i128::from(values[place]).cmp(&integer_of(listed))))
             }

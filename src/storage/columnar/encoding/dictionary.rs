@@ -6,7 +6,7 @@ use hashbrown::HashTable;
 
 use super::integers::least_and_greatest;
 use super::packed::width_for;
-use crate::types::hash::{hash_column, hash_int};
+use crate::types::hash::{Seed, hash_column};
 use crate::types::{Column, Data, Texts, float_order};
 
 /// Looking numbers up is slower than unpacking them, and pays only for few and wide ones.
@@ -65,7 +65,8 @@ fn factor_texts(column: &Column, texts: &Texts) -> Option<(Vec<u32>, Vec<u32>)> 
 }
 
 fn factor_numbers(values: &[i64], limit: usize) -> Option<(Vec<u32>, Vec<u32>)> {
-    number_distinct(values.len(), limit, |row| hash_int(values[row]), |a, b| values[a] == values[b])
+    let seed = Seed::secret();
+    number_distinct(values.len(), limit, |row| seed.int(values[row]), |a, b| values[a] == values[b])
 }
 
 /// Numbers the distinct values as they first appear, unless there are more than `limit`.
