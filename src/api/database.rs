@@ -124,7 +124,8 @@ impl OpenOptions {
         self
     }
 
-    /// Whether SQL may name files and read the environment. SQL cannot change this.
+    /// Whether SQL may name files, read the environment, and set `memory_limit`, `threads` and `temp_directory`.
+    /// SQL cannot change this.
     pub fn file_access(&mut self, allowed: bool) -> &mut Self {
         self.rights.file_access = allowed;
         self

@@ -16,7 +16,7 @@ fn check_sets(count: usize) -> Result<()> {
     limits::check(count, limits::GROUPING_SETS, "grouping sets")
 }
 
-fn cross(left: &GroupingSets, right: &GroupingSets) -> Result<GroupingSets> {
+fn cross(left: &GroupingSets, right: &[BTreeSet<usize>]) -> Result<GroupingSets> {
     check_sets(left.len() * right.len())?;
     Ok(left.iter().flat_map(|a| right.iter().map(move |b| a | b)).collect())
 }
@@ -36,8 +36,12 @@ impl Binder<'_> {
         };
         let mut sets = vec![BTreeSet::new()];
         for element in elements {
-            sets = cross(&sets, &self.grouping_sets(element)?)?;
+            match &self.grouping_sets(element)?[..] {
+                [keys] => sets.iter_mut().for_each(|set| set.extend(keys)),
+                several => sets = cross(&sets, several)?,
+            }
         }
+        self.count_copied_keys(&sets)?;
         // As in Hive, a set that is given twice is grouped once.
         let mut seen = BTreeSet::new();
         sets.retain(|set| seen.insert(set.clone()));
@@ -62,7 +66,7 @@ impl Binder<'_> {
             }
             Grouping::Cube(groups) => {
                 for keys in groups {
-                    sets = cross(&sets, &vec![self.key_set(keys)?, BTreeSet::new()])?;
+                    sets = cross(&sets, &[self.key_set(keys)?, BTreeSet::new()])?;
                 }
             }
             Grouping::Sets(elements) => {
@@ -73,8 +77,15 @@ impl Binder<'_> {
                 }
             }
         }
-        self.expand(sets.len() * self.levels.last().map_or(0, |level| level.keys.len()))?;
+        self.count_copied_keys(&sets)?;
         Ok(sets)
+    }
+
+    /// Each set after the first has its own copy of every key.
+    fn count_copied_keys(&mut self, sets: &GroupingSets) -> Result<()> {
+        let keys = self.level().keys.len();
+        limits::check(keys, limits::COLUMNS, "keys to group by")?;
+        self.expand(sets.len().saturating_sub(1) * keys)
     }
 }
 

@@ -158,12 +158,17 @@ impl Pending {
         merged
     }
 
-    /// Keeps the rows that meet `condition`. Its subqueries see only the rows that its other terms have let through.
+    /// Keeps the rows that meet `condition`. Its subqueries see only the rows that its other terms have let through,
+    /// but for a later term that they may be guarding.
     pub fn filter(&mut self, plan: Plan, condition: Expr) -> Result<Plan> {
         let steps = self.take_for([&condition]);
         let results = steps.results();
         let is_plain = |term: &Expr| !steps.has_window() && !term.fields().any(|field| results.contains(&field.id));
-        let (before, after): (Vec<_>, Vec<_>) = condition.conjuncts().into_iter().partition(is_plain);
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for term in condition.conjuncts() {
+            let may_go_first = is_plain(&term) && (after.is_empty() || !term.needs_guard());
+            if may_go_first { &mut before } else { &mut after }.push(term);
+        }
         Ok(steps.attach(plan.filter(before))?.filter(after))
     }
 }

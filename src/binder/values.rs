@@ -43,7 +43,7 @@ impl Binder<'_> {
         // Rows of constants become one batch. A row with a subquery, or with an outer column, is a query of its own.
         let is_constant =
             |row: &Vec<Expr>| row.iter().all(|value| value.as_literal().is_some() || value.fields().next().is_none());
-        let (mut branches, mut next) = (Vec::new(), 0);
+        let (mut branches, mut next, mut made_bytes) = (Vec::new(), 0, 0);
         for run in bound.chunk_by_mut(|a, b| is_constant(a) && is_constant(b)) {
             let written = &rows[next..next + run.len()];
             next += run.len();
@@ -60,8 +60,12 @@ impl Binder<'_> {
             let mut builders: Vec<ColumnBuilder> = types.iter().map(ColumnBuilder::new).collect();
             for (row, written) in run.iter_mut().zip(written) {
                 for (column, value) in row.drain(..).enumerate() {
+                    let (is_written_out, position) = (value.as_literal().is_some(), written.values[column].position);
                     let value = coercion::cast(value, &types[column]).and_then(|value| value.evaluate_constant());
-                    builders[column].push(&value.at(written.values[column].position)?);
+                    let value = value.at(position)?;
+                    made_bytes += if is_written_out { 0 } else { value.bytes() };
+                    self.context.call.allowance.check_batch(made_bytes).at(position)?;
+                    builders[column].push(&value);
                 }
             }
             let columns = builders.into_iter().map(ColumnBuilder::finish).collect();

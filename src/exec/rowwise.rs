@@ -5,7 +5,7 @@ use arrow_buffer::NullBuffer;
 use super::Context;
 use super::pipeline::positions;
 use super::source::{Cursor, SourceRef, cursor_from, cursor_over, flat_map_cursor, map_batches, map_parts};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::expr::{Evaluator, Expr, Field, Predicate};
 use crate::plan::{Expand, Generate};
 use crate::types::{BATCH_ROWS, Batch, Column};
@@ -28,15 +28,40 @@ pub fn filter(
 ) -> Result<SourceRef> {
     let (mut predicate, kept, context) =
         (Predicate::new(condition, fields)?, positions(wanted, fields)?, context.clone());
-    Ok(map_batches(input, move |batch| {
+    Ok(map_pieces(input, move |batch| {
         context.check_cancel()?;
-        Ok(batch.project(&kept).select(&predicate.select(&batch)?))
+        Ok(batch.project(&kept).select(&predicate.select(batch)?))
     }))
 }
 
 pub fn project(input: SourceRef, exprs: &[Expr], fields: &[Field]) -> Result<SourceRef> {
     let mut evaluator = Evaluator::new(exprs, fields)?;
-    Ok(map_batches(input, move |batch| Ok(Batch::new(evaluator.evaluate(&batch)?, batch.rows))))
+    Ok(map_pieces(input, move |batch| Ok(Batch::new(evaluator.evaluate(batch)?, batch.rows))))
+}
+
+/// Like [`map_batches`], but with fewer rows at a time once `step` has run out of memory.
+fn map_pieces(
+    input: SourceRef,
+    step: impl FnMut(&Batch) -> Result<Batch> + Clone + Send + Sync + 'static,
+) -> SourceRef {
+    map_parts(input, move |mut input| {
+        let (mut step, mut rest, mut most_rows) = (step.clone(), None, usize::MAX);
+        Ok(cursor_from(move || {
+            let Some(batch): Option<Batch> = rest.take().map(Ok).or_else(|| input.next()).transpose()? else {
+                return Ok(None);
+            };
+            loop {
+                let rows = batch.rows.min(most_rows);
+                match if rows == batch.rows { step(&batch) } else { step(&batch.slice(0, rows)) } {
+                    Err(error) if error.kind() == ErrorKind::OutOfMemory && rows > 1 => most_rows = rows.div_ceil(4),
+                    outcome => {
+                        rest = (rows < batch.rows).then(|| batch.slice(rows, batch.rows - rows));
+                        return outcome.map(Some);
+                    }
+                }
+            }
+        }))
+    })
 }
 
 /// Outputs the input's columns, then the variant's.

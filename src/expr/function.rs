@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_buffer::NullBuffer;
 
-use super::{Arithmetic, Expr, Op};
+use super::{Allowance, Arithmetic, Expr, Op};
 use crate::error::Result;
 use crate::settings::Settings;
 use crate::types::{Batch, Column, DataType};
@@ -31,6 +31,8 @@ pub(super) struct Traits {
     pub sees_nulls: bool,
     pub volatile: bool,
     pub can_fail: bool,
+    /// For a function whose results may be far larger than its arguments.
+    pub allowance: Option<Allowance>,
 }
 
 impl Function {
@@ -90,6 +92,15 @@ impl Expr {
         self.nodes().any(Expr::can_itself_fail)
     }
 
+    /// Whether it can fail other than by overflow, and so may well have been written behind a guard.
+    pub fn needs_guard(&self) -> bool {
+        self.nodes().any(|node| match &node.op {
+            Op::Arithmetic(Arithmetic::IntegerDivide) => node.args[1].as_literal().is_none(),
+            Op::Call(function) => function.can_fail(),
+            _ => false,
+        })
+    }
+
     pub(super) fn can_itself_fail(&self) -> bool {
         match &self.op {
             Op::Arithmetic(op) => self.data_type.is_integer() && *op != Arithmetic::Remainder,
@@ -108,6 +119,7 @@ pub struct CallContext {
     pub now: i128,
     /// The connection's user-defined functions.
     pub user_functions: Vec<UserFunction>,
+    pub allowance: Allowance,
 }
 
 /// Its body sees NULL arguments, and may fail.

@@ -5,6 +5,7 @@
 //! and those in `scalar` for the functions.
 
 pub mod aggregate;
+mod allowance;
 pub mod coercion;
 pub mod decimal;
 mod display;
@@ -16,6 +17,7 @@ mod registry;
 mod scalar;
 mod tree;
 
+pub use allowance::Allowance;
 pub use evaluate::{Evaluator, Predicate};
 pub use function::{CallContext, Function, UserFunction};
 pub use generator::Generator;

@@ -59,12 +59,7 @@ fn simplify_node(mut expr: Expr) -> Expr {
     if matches!(expr.op, Op::Column(_) | Op::Literal(_)) {
         return expr;
     }
-    if expr.args.iter().all(|arg| arg.as_literal().is_some())
-        && !expr.is_volatile()
-        && let Ok(value) = expr.evaluate_constant()
-    {
-        return Expr::literal(value, expr.data_type);
-    }
+    expr = expr.folded();
     match expr.op {
         Op::And => conjunction(expr.args),
         Op::Or => disjunction(expr.args),

@@ -162,7 +162,9 @@ impl Session {
     fn command(&mut self, scope: &Scope, statement: &Statement) -> Result<()> {
         let (transactor, request) = (&mut self.transactor, &scope.request);
         match statement {
-            Statement::Set { key, value } => self.state.set(key, value),
+            Statement::Set { key, value } => {
+                self.state.require_changeable(key).and_then(|()| self.state.set(key, value))
+            }
             Statement::Reset(keys) => self.state.reset(keys),
             Statement::Use(name) if system::tables_in(&name.text).is_some() => {
                 self.state.database = name.text.clone();

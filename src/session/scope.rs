@@ -9,7 +9,7 @@ use super::{Control, Rights, nanos_since_1970, system};
 use crate::binder::{BindContext, Binder};
 use crate::catalog::{DatabaseDefinition, Snapshot, Table, TableName};
 use crate::error::{Error, Result, bail, error};
-use crate::expr::{CallContext, UserFunction};
+use crate::expr::{Allowance, CallContext, UserFunction};
 use crate::memory::MemoryBudget;
 use crate::settings::Settings;
 use crate::sql;
@@ -62,6 +62,7 @@ impl State {
                 database: self.database.clone(),
                 now: nanos_since_1970(SystemTime::now()),
                 user_functions: self.functions.clone(),
+                allowance: Allowance::under(self.memory.limit()),
             },
             memory: self.memory.clone(),
             parameters,

@@ -19,7 +19,21 @@ fn classify(key: &str) -> (Option<&'static str>, &str) {
     key.split_once(':').and_then(known).unwrap_or((None, key))
 }
 
+/// What SQL that is denied file access cannot change, since it decides how much of the machine that SQL may use.
+const RESOURCES: [&str; 3] = ["memory_limit", "temp_directory", "threads"];
+
 impl State {
+    /// Fails unless a statement may change the setting. The program that opened the database always may.
+    pub fn require_changeable(&self, key: &str) -> Result<()> {
+        if let (None | Some("hiveconf"), name) = classify(key.trim())
+            && let Some(name) = RESOURCES.into_iter().find(|resource| *resource == name.to_lowercase())
+            && !self.rights.file_access
+        {
+            bail!(Forbidden, "SQL cannot change {name}: the database was opened without file access");
+        }
+        Ok(())
+    }
+
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         match classify(key.trim()) {
             (_, "") => bail!(Invalid, "a setting needs a name"),
@@ -28,9 +42,6 @@ impl State {
                 self.variables.insert(format!("{namespace}:{name}"), value.to_owned());
                 Ok(())
             }
-            (_, name) if name.eq_ignore_ascii_case("temp_directory") && !self.rights.file_access => {
-                bail!(Forbidden, "temp_directory cannot be set: the database was opened without file access")
-            }
             _ => Arc::make_mut(&mut self.settings).set(&key.trim().to_lowercase(), value, &self.memory),
         }
     }
@@ -38,9 +49,15 @@ impl State {
     /// With no keys, resets the connection's settings. Variables stay, as in Hive, and so does the database's memory limit.
     pub fn reset(&mut self, keys: &[String]) -> Result<()> {
         if keys.is_empty() {
-            self.settings = Arc::new(Settings::default());
+            let mut settings = Settings::default();
+            if !self.rights.file_access {
+                settings.threads = self.settings.threads;
+                settings.temp_directory.clone_from(&self.settings.temp_directory);
+            }
+            self.settings = Arc::new(settings);
         }
         for key in keys {
+            self.require_changeable(key)?;
             match classify(key) {
                 (None | Some("hiveconf"), name) => {
                     Arc::make_mut(&mut self.settings).reset(&name.to_lowercase(), &self.memory)?;

@@ -1,4 +1,5 @@
 //! How large a statement and a table may be. Past a limit, a statement is refused before it can exhaust the stack.
+//! `docs/limits.md` states them.
 
 use crate::error::{Result, bail};
 

@@ -23,6 +23,16 @@ impl Scalar {
         Self::Text(bytes.as_ref().into())
     }
 
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Text(text) => text.len(),
+                Self::List(items) | Self::Struct(items) => items.iter().map(Self::bytes).sum(),
+                _ => 0,
+            }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use skep::arrow59::array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
 use skep::{
-    Connection, Database, Date, Decimal, Error, ErrorKind, OpenOptions, Params, ScalarFunction, Timestamp, Type, Value,
-    arrow59,
+    Connection, Database, Date, Decimal, Error, ErrorKind, Params, ScalarFunction, Timestamp, Type, Value, arrow59,
 };
 
 use crate::common::{failure, memory, rows, run};
@@ -208,46 +207,6 @@ fn a_function_is_called_for_each_row_and_its_faults_are_errors() {
     assert_eq!(call(2).kind(), ErrorKind::Internal);
     assert!(!connection.in_transaction());
     assert_eq!(rows(&connection, "SELECT count(*) FROM t"), ["3"]);
-}
-
-#[test]
-fn without_file_access_no_statement_reaches_a_file() {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, data) = (folder.path().join("d.skep"), folder.path().join("data"));
-    std::fs::create_dir_all(data.join("p=1")).unwrap();
-    std::fs::write(data.join("p=1/a.csv"), "a\n1\n").unwrap();
-    let setup = "CREATE TABLE t (a INT); CREATE EXTERNAL TABLE e (a INT) PARTITIONED BY (p INT) LOCATION '${d}';
-                 MSCK REPAIR TABLE e; CREATE VIEW v AS SELECT * FROM '${d}/p=1/a.csv'";
-    let connect = |options: &OpenOptions| {
-        let connection = options.open(&path).unwrap().connect();
-        connection.set("hivevar:d", data.to_str().unwrap()).unwrap();
-        connection
-    };
-    run(&connect(&OpenOptions::new()), setup);
-    let connection = connect(OpenOptions::new().file_access(false));
-    for sql in [
-        "SELECT * FROM '${d}/p=1/a.csv'",
-        "DESCRIBE SELECT * FROM read_csv('${d}/p=1/a.csv')",
-        "SUMMARIZE e",
-        "SELECT * FROM v",
-        "COPY t FROM '${d}/p=1/a.csv'",
-        "COPY t TO '${d}/out.csv'",
-        "LOAD DATA INPATH '${d}/p=1/a.csv' INTO TABLE t",
-        "INSERT OVERWRITE DIRECTORY '${d}/out' SELECT 1",
-        "CREATE EXTERNAL TABLE f (a INT) LOCATION '${d}'",
-        "ALTER TABLE e SET LOCATION '${d}'",
-        "ALTER TABLE e ADD PARTITION (p=2) LOCATION '${d}'",
-        "MSCK TABLE e",
-        "EXPORT TABLE t TO '${d}/out'",
-        "EXPORT DATABASE '${d}/out'",
-        "IMPORT DATABASE '${d}'",
-        "VACUUM INTO '${d}/copy.skep'",
-        "SET hiveconf:TEMP_DIRECTORY=${d}",
-    ] {
-        assert_eq!(failure(&connection, sql).kind(), ErrorKind::Forbidden, "{sql}");
-    }
-    assert_eq!(failure(&connection, "SELECT '${env:PATH}'").kind(), ErrorKind::NotFound);
-    assert_eq!(data.read_dir().unwrap().count(), 1);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod files;
 mod functions;
 mod joins;
 mod library;
+mod limits;
 mod plans;
 #[cfg(feature = "shell")]
 mod scripts;
@@ -19,5 +20,6 @@ mod syntax;
 #[cfg(feature = "shell")]
 mod terminal;
 mod transactions;
+mod untrusted;
 #[cfg(feature = "shell")]
 mod views;

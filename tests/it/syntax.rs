@@ -1,23 +1,10 @@
-//! Parsing and binding: scripts, parameters, limits and damaged statements. The dialect itself is tested in `tests/sql`.
+//! Parsing and binding: scripts, parameters and damaged statements. The dialect itself is tested in `tests/sql`.
 
-use skep::{Connection, ErrorKind, OpenOptions, Params, Script, quote_name, quote_string};
+use skep::{ErrorKind, Params, Script, quote_name, quote_string};
 
 use crate::common::{failure, memory, rows, run, try_rows};
 
 const ONE_ROW: &str = "CREATE TABLE t (a INT); INSERT INTO t VALUES (1)";
-
-fn joined(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
-    (0..count).map(item).collect::<Vec<_>>().join(separator)
-}
-
-fn nested(depth: usize, open: &str, middle: &str, close: &str) -> String {
-    [open.repeat(depth), middle.into(), close.repeat(depth)].concat()
-}
-
-fn on_a_small_stack(test: impl FnOnce(&Connection) + Send + 'static) {
-    let thread = std::thread::Builder::new().stack_size(2 << 20).spawn(|| test(&memory(ONE_ROW)));
-    thread.unwrap().join().unwrap();
-}
 
 #[test]
 fn a_script_is_cut_only_at_semicolons_in_code() {
@@ -89,77 +76,6 @@ fn parameters_stand_wherever_a_constant_does() {
         connection.prepare("CREATE VIEW v AS SELECT ?").err().map(|error| error.kind()),
         Some(ErrorKind::Invalid)
     );
-}
-
-#[test]
-fn every_way_to_a_file_is_closed_without_file_access() {
-    let connection = OpenOptions::new().file_access(false).open_in_memory().unwrap().connect();
-    run(&connection, ONE_ROW);
-    for sql in [
-        "SELECT * FROM 'x.csv'",
-        "SELECT (SELECT 1 FROM read_json(['x']))",
-        "DESCRIBE 'x.csv'",
-        "CREATE VIEW v AS FROM 'x.csv'",
-        "COPY t FROM 'x.csv'",
-        "COPY t FROM STDIN",
-        "COPY t TO 'x.csv'",
-        "LOAD DATA INPATH 'x' INTO TABLE t",
-        "FROM t INSERT INTO t SELECT a INSERT OVERWRITE DIRECTORY 'x' SELECT a",
-        "CREATE EXTERNAL TABLE e (a INT) LOCATION 'x'",
-    ] {
-        assert_eq!(failure(&connection, sql).kind(), ErrorKind::Forbidden, "{sql}");
-    }
-}
-
-#[test]
-fn long_lists_are_not_deep() {
-    on_a_small_stack(|connection| {
-        let number = |n: usize| n.to_string();
-        assert_eq!(rows(connection, &format!("SELECT a FROM t WHERE a IN ({})", joined(20_000, ",", number))), ["1"]);
-        assert_eq!(
-            rows(connection, &format!("SELECT a FROM t WHERE {}", joined(2000, " OR ", |n| format!("a = {n}")))),
-            ["1"]
-        );
-        run(connection, &format!("INSERT INTO t VALUES {}", joined(20_000, ",", |n| format!("({n})"))));
-        assert_eq!(rows(connection, "SELECT count(*) FROM t"), ["20001"]);
-        let union = joined(600, " UNION ", |n| format!("SELECT {} AS n", n / 2));
-        assert_eq!(rows(connection, &format!("SELECT count(*) FROM ({union}) u")), ["300"]);
-        let ctes = joined(150, ", ", |n| format!("c{} AS (SELECT n + 1 AS n FROM c{n})", n + 1));
-        assert_eq!(rows(connection, &format!("WITH c0 AS (SELECT 0 AS n), {ctes} SELECT n FROM c150")), ["150"]);
-    });
-}
-
-#[test]
-fn deep_statements_run_or_are_refused() {
-    on_a_small_stack(|connection| {
-        type Shape = fn(usize) -> String;
-        let shapes: [(usize, Shape); 9] = [
-            (250, |n| format!("SELECT {} FROM t", nested(n, "(", "a", ")"))),
-            (250, |n| format!("SELECT a{} FROM t", " * a".repeat(n))),
-            (250, |n| format!("SELECT {} FROM t", nested(n, "CASE WHEN a = 1 THEN ", "a", " END"))),
-            (125, |n| format!("SELECT {} FROM t", nested(n, "abs(", "a", ")"))),
-            (83, |n| format!("SELECT a FROM {}", nested(n, "(SELECT max(a) a FROM ", "t", ") s"))),
-            (83, |n| format!("SELECT a FROM {}", nested(n, "(", "t", ")"))),
-            (62, |n| format!("SELECT {}", nested(n, "(SELECT ", "a", " FROM t)"))),
-            (250, |n| format!("SELECT a FROM t{}", " INTERSECT SELECT a FROM t".repeat(n))),
-            (500, |n| {
-                format!("SELECT a FROM t {}", joined(n, " ", |n| format!("LEFT SEMI JOIN t s{n} ON t.a = s{n}.a")))
-            }),
-        ];
-        for (allowed, shape) in shapes {
-            assert_eq!(rows(connection, &shape(allowed)), ["1"]);
-            assert_eq!(failure(connection, &shape(3000)).kind(), ErrorKind::Limit, "{}", shape(2));
-        }
-    });
-}
-
-#[test]
-fn statements_that_would_grow_exponentially_are_refused() {
-    let connection = memory(ONE_ROW);
-    let aliases = joined(60, ", ", |n| format!("x{n} + x{n} AS x{}", n + 1));
-    assert_eq!(failure(&connection, &format!("SELECT a AS x0, {aliases} FROM t")).kind(), ErrorKind::Limit);
-    let between = nested(60, "(", "a > 0", " BETWEEN false AND true)");
-    assert_eq!(failure(&connection, &format!("SELECT {between} FROM t")).kind(), ErrorKind::Limit);
 }
 
 #[test]

@@ -22,27 +22,51 @@ mod shape;
 mod skew;
 mod slots;
 
+use std::sync::Arc;
+
 use self::shape::Shape;
-use super::Context;
 use super::pipeline::{JoinFilters, start_input};
 use super::source::{Cursor, SourceRef, source_from};
-use crate::error::{Error, Result, bail};
-use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan};
+use super::{Context, Results};
+use crate::error::{Error, ErrorKind, Result, bail};
+use crate::plan::{JoinMethod, Kept, PhysicalJoin, PhysicalPlan};
 
 pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
     let shape = Shape::new(plan, join, context)?;
     let mut filters = filters::across_keys(filters, join);
-    let built = start_input(&plan.inputs[1], &filters, context)?;
+    let built = start_input(&plan.inputs[1], &filters, context);
+    let mut has_streamed = false;
     let mut start_streamed = |more: JoinFilters| {
+        has_streamed = true;
         filters.extend(more);
         start_input(&plan.inputs[0], &filters, context)
     };
+    let joined = built.and_then(|built| start_method(plan, join, shape.clone(), built, &mut start_streamed));
+    // A built row that fails, such as a scalar subquery's with several values, matters only if something could meet it.
+    if joined.as_ref().is_err_and(|error| error.kind() == ErrorKind::Data)
+        && !has_streamed
+        && matches!(shape.built.kept, Kept::None | Kept::Matched)
+        && Results::new(start_input(&plan.inputs[0], &filters, context)?, context).next().is_none()
+    {
+        let parts = plan.arrangement.partitioning.as_ref().map_or(0, |by| by.parts);
+        return Ok(source_from(parts as usize, |_| Ok(Box::new(std::iter::empty()))));
+    }
+    joined
+}
+
+fn start_method(
+    plan: &PhysicalPlan,
+    join: &PhysicalJoin,
+    shape: Arc<Shape>,
+    built: SourceRef,
+    start_streamed: &mut dyn FnMut(JoinFilters) -> Result<SourceRef>,
+) -> Result<SourceRef> {
     let mut part_by_part = |built| {
         let (built, filters) = filters::read_ahead(&shape, join, &plan.inputs, built)?;
         Ok::<_, Error>((start_streamed(filters)?, built))
     };
     match &join.method {
-        JoinMethod::Map { keeps } => map::start(shape, join, (&plan.arrangement, *keeps), built, &mut start_streamed),
+        JoinMethod::Map { keeps } => map::start(shape, join, (&plan.arrangement, *keeps), built, start_streamed),
         JoinMethod::Skew { hot_keys, parts } => skew::start(
             shape,
             hot_keys,

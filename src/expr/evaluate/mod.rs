@@ -29,6 +29,8 @@ use super::{Expr, Field};
 use crate::error::Result;
 use crate::types::{Batch, Column, Data, Scalar};
 
+const MAX_FOLDING_GROWTH_BYTES: usize = 16 << 10;
+
 /// Expressions compiled against the column order of their input.
 /// Cheap to clone: each cursor has its own, with its own caches.
 #[derive(Clone)]
@@ -51,7 +53,7 @@ impl Evaluator {
     }
 
     fn run(&mut self) -> Run<'_> {
-        Run { program: &self.program, dictionaries: &mut self.dictionaries }
+        Run { program: &self.program, dictionaries: &mut self.dictionaries, made_bytes: 0 }
     }
 }
 
@@ -64,11 +66,16 @@ impl Expr {
         Ok(Evaluator::new(std::slice::from_ref(self), &[])?.evaluate(&Batch::new(Vec::new(), 1))?[0].scalar(0))
     }
 
-    /// Its value as a literal, if all its arguments are literals. An error is left for the rows that reach it.
-    pub(super) fn folded(self) -> Self {
+    /// Its value as a literal, if all its arguments are literals. An error is left for the rows that reach it,
+    /// and so is a value far larger than the arguments, since nothing limits the memory that a plan holds.
+    pub fn folded(self) -> Self {
         let is_constant = self.as_column().is_none() && self.args.iter().all(|arg| arg.as_literal().is_some());
+        let most_bytes = || {
+            MAX_FOLDING_GROWTH_BYTES
+                + 2 * self.args.iter().filter_map(Expr::as_literal).map(Scalar::bytes).sum::<usize>()
+        };
         match (is_constant && !self.is_volatile()).then(|| self.evaluate_constant()) {
-            Some(Ok(value)) => Self::literal(value, self.data_type),
+            Some(Ok(value)) if value.bytes() <= most_bytes() => Self::literal(value, self.data_type),
             _ => self,
         }
     }
@@ -78,6 +85,8 @@ impl Expr {
 struct Run<'a> {
     program: &'a Program,
     dictionaries: &'a mut [DictionaryCache],
+    /// What has counted against the allowance.
+    made_bytes: usize,
 }
 
 impl Run<'_> {
@@ -120,7 +129,7 @@ impl Run<'_> {
         self.apply(node, &args)
     }
 
-    fn apply(&self, node: &Node, batch: &Batch) -> Result<Column> {
+    fn apply(&mut self, node: &Node, batch: &Batch) -> Result<Column> {
         let args = &batch.columns;
         let arg_type = |index: usize| &self.program.nodes[node.args[index]].data_type;
         Ok(match &node.step {
@@ -130,7 +139,14 @@ impl Run<'_> {
             Step::Not => Column::from(!&args[0].bools()).with_more_nulls(args[0].nulls()),
             Step::IsNull => args[0].nulls().map_or_else(|| BooleanBuffer::new_unset(batch.rows), |n| !n.inner()).into(),
             Step::In(set) => set.test(&args[0]),
-            Step::Call(function) => function.invoke(batch)?,
+            Step::Call(function) => {
+                let result = function.invoke(batch)?;
+                if let Some(allowance) = function.traits.allowance {
+                    self.made_bytes += result.held_bytes();
+                    allowance.check_batch(self.made_bytes)?;
+                }
+                result
+            }
             _ => unreachable!("the other steps compute their own arguments"),
         })
     }

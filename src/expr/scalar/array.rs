@@ -183,7 +183,10 @@ fn sequence(call: Call) -> Result<Expr> {
             None => row.fail(error!(Data, "the step of a sequence cannot be 0")),
             Some(MAX_SEQUENCE..) => row.fail(error!(Limit, "a sequence may have at most {MAX_SEQUENCE} elements")),
             Some(_) if distance.signum() == -step.signum() => Some(Scalar::List([].into())),
-            Some(steps) => Some(Scalar::List((0..=steps).map(|index| Scalar::Int(first + index * step)).collect())),
+            Some(steps) => {
+                row.check(row.allowance.check_batch(steps as usize * size_of::<Scalar>()))?;
+                Some(Scalar::List((0..=steps).map(|index| Scalar::Int(first + index * step)).collect()))
+            }
         }
     })
 }

@@ -171,6 +171,12 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// Its results count against the allowance.
+    pub fn allocating(mut self) -> Self {
+        self.traits.allowance = Some(self.context.allowance);
+        self
+    }
+
     pub fn volatile(mut self) -> Self {
         self.traits.volatile = true;
         self

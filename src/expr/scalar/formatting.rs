@@ -2,7 +2,7 @@
 
 use super::call::Parameter::{Any, Integer, Number, Text};
 use super::rounding::{Mode, shortest_digits};
-use super::rows::{Prepared, Row, check_length};
+use super::rows::{Prepared, Row};
 use super::{Builtin, Call, function};
 use crate::error::{Result, bail, error};
 use crate::expr::Expr;
@@ -257,7 +257,7 @@ fn printf(row: Row, types: &[DataType], out: &mut Vec<u8>) -> Result<()> {
         format = after;
         let specifier =
             Specifier::take(&mut format).ok_or_else(|| error!(Data, "printf: malformed format '{}'", row.text(0)))?;
-        check_length(out.len().saturating_add(specifier.width))?;
+        row.allowance.check_string(out.len().saturating_add(specifier.width))?;
         let text = match specifier.conversion {
             '%' => "%".into(),
             'n' => "\n".into(),

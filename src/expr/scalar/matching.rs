@@ -5,7 +5,7 @@ use regex::{Captures, Regex};
 use super::call::Parameter::{Integer, Text};
 use super::collection::map_of;
 use super::java_regex::compile;
-use super::rows::{Prepared, Row, check_length};
+use super::rows::{Prepared, Row};
 use super::{Builtin, Call, function};
 use crate::error::{Result, bail, error};
 use crate::expr::kernels::like::Pattern;
@@ -146,7 +146,7 @@ fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
         if is_plain {
             out.extend_from_slice(replacement.as_bytes());
         } else {
-            row.check(expand(replacement, &regex.captures_at(text, found.start())?, out))?;
+            row.check(expand(row, &regex.captures_at(text, found.start())?, out))?;
         }
         row.allow(out.len())?;
         copied = found.end();
@@ -156,7 +156,8 @@ fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
 }
 
 /// Java's replacement syntax, in which a group's number is as many digits as still name a group.
-fn expand(replacement: &str, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
+fn expand(row: Row, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
+    let replacement = row.text(2);
     let malformed = || error!(Data, "the replacement '{replacement}' has a stray $ or \\, or names no group");
     let mut rest = replacement;
     while let Some(special) = rest.find(['$', '\\']) {
@@ -174,7 +175,7 @@ fn expand(replacement: &str, groups: &Captures, out: &mut Vec<u8>) -> Result<()>
             (groups.get(group).map(|group| group.as_str()), digits)
         };
         out.extend_from_slice(text.unwrap_or_default().as_bytes());
-        check_length(out.len())?;
+        row.allowance.check_string(out.len())?;
         rest = &after[used..];
     }
     out.extend_from_slice(rest.as_bytes());

@@ -9,17 +9,12 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::Call;
-use crate::error::{Error, Result, error};
-use crate::expr::Expr;
+use crate::error::{Error, Result};
 use crate::expr::function::any_null;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes::each_valid;
+use crate::expr::{Allowance, Expr};
 use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Lists, Scalar, TextsBuilder, View};
-
-/// The longest string that a function makes.
-pub const MAX_STRING_BYTES: usize = 1 << 28;
-/// The most that one function makes for one batch.
-pub const MAX_BATCH_BYTES: usize = 1 << 31;
 
 /// The arguments of one row.
 #[derive(Clone, Copy)]
@@ -27,6 +22,7 @@ pub struct Row<'a> {
     args: &'a [Column],
     index: usize,
     failure: &'a Cell<Option<Error>>,
+    pub allowance: Allowance,
 }
 
 impl<'a> Row<'a> {
@@ -102,22 +98,8 @@ impl<'a> Row<'a> {
 
     /// Fails the statement if a string may not be this long.
     pub fn allow(self, bytes: usize) -> Option<()> {
-        self.check(check_length(bytes))
+        self.check(self.allowance.check_string(bytes))
     }
-}
-
-pub fn check_length(bytes: usize) -> Result<()> {
-    if bytes > MAX_STRING_BYTES {
-        return Err(error!(Limit, "a function would make a string of more than {} MiB", MAX_STRING_BYTES >> 20));
-    }
-    Ok(())
-}
-
-pub fn check_batch(bytes: usize) -> Result<()> {
-    if bytes > MAX_BATCH_BYTES {
-        return Err(error!(Limit, "a function would make more than {} GiB from one batch", MAX_BATCH_BYTES >> 30));
-    }
-    Ok(())
 }
 
 /// One batch on its way through a closure.
@@ -125,11 +107,12 @@ struct Rows<'a> {
     batch: &'a Batch,
     skipped: Option<NullBuffer>,
     failure: Cell<Option<Error>>,
+    allowance: Allowance,
 }
 
 impl Rows<'_> {
     fn row(&self, index: usize) -> Row<'_> {
-        Row { args: &self.batch.columns, index, failure: &self.failure }
+        Row { args: &self.batch.columns, index, failure: &self.failure, allowance: self.allowance }
     }
 
     fn each<T: Default + Clone>(&self, compute: &dyn Fn(Row) -> Option<T>) -> (Vec<T>, Option<NullBuffer>) {
@@ -142,7 +125,7 @@ impl Rows<'_> {
         let valid = BooleanBuffer::collect_bool(self.batch.rows, |index| {
             let wanted = !is_full && self.skipped.as_ref().is_none_or(|skipped| skipped.is_valid(index));
             let (has_value, bytes) = add(wanted.then(|| self.row(index)));
-            is_full = is_full || self.row(index).check(check_batch(bytes)).is_none();
+            is_full = is_full || self.row(index).check(self.allowance.check_batch(bytes)).is_none();
             has_value
         });
         Some(valid.into())
@@ -157,10 +140,10 @@ type AddsTexts = dyn Fn(Row, &mut TextsBuilder) -> Option<()> + Send + Sync;
 /// Each of these finishes a call. They only box their closure, so that the loops are compiled once.
 impl Call<'_> {
     fn rows(self, result: DataType, kernel: Box<RowsKernel>) -> Result<Expr> {
-        let is_strict = !self.traits.sees_nulls;
+        let (is_strict, allowance) = (!self.traits.sees_nulls, self.context.allowance);
         self.columns(result, move |batch| {
             let skipped = if is_strict { any_null(&batch.columns) } else { None };
-            let rows = Rows { batch, skipped, failure: Cell::new(None) };
+            let rows = Rows { batch, skipped, failure: Cell::new(None), allowance };
             let column = kernel(&rows);
             rows.failure.take().map_or(Ok(column), Err)
         })
@@ -200,7 +183,7 @@ impl Call<'_> {
         result: DataType,
         write: impl Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        self.rows(result, Box::new(move |rows| text_column(rows, &write)))
+        self.allocating().rows(result, Box::new(move |rows| text_column(rows, &write)))
     }
 
     /// `pick` gives a part of the first argument, or the empty string. Nothing is copied.
@@ -219,7 +202,7 @@ impl Call<'_> {
         self,
         add: impl Fn(Row, &mut TextsBuilder) -> Option<()> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        self.rows(DataType::Array(DataType::String.into()), Box::new(move |rows| array_column(rows, &add)))
+        self.allocating().rows(DataType::Array(DataType::String.into()), Box::new(move |rows| array_column(rows, &add)))
     }
 
     /// For nested results, where the cost of a `Scalar` is small beside the rest.
@@ -228,7 +211,7 @@ impl Call<'_> {
         result: DataType,
         compute: impl Fn(Row) -> Option<Scalar> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        self.rows(result.clone(), Box::new(move |rows| scalar_column(rows, &result, &compute)))
+        self.allocating().rows(result.clone(), Box::new(move |rows| scalar_column(rows, &result, &compute)))
     }
 }
 

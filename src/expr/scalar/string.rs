@@ -5,12 +5,12 @@ use std::ops::Range;
 use memchr::memmem;
 
 use super::call::Parameter::{Any, Bytes, Integer, Text};
-use super::rows::{Row, check_batch, check_length};
+use super::rows::Row;
 use super::{Builtin, Call, function};
 use crate::error::Result;
-use crate::expr::Expr;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes;
+use crate::expr::{Allowance, Expr};
 use crate::types::parse::{character_count, character_offset, fit_string};
 use crate::types::{Batch, Column, Data, DataType, Scalar, Texts, TextsBuilder, View};
 
@@ -101,8 +101,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["concat", "||"], "concat(a, ...)", "The strings joined; NULL if any is NULL.", |call| {
         let all_binary = call.args.iter().all(|arg| arg.data_type == DataType::Binary);
         let call = call.takes_many(1, if all_binary { &[Bytes] } else { &[Text] })?;
-        let result = call.text_result();
-        call.columns(result, concatenate)
+        let (result, allowance) = (call.text_result(), call.context.allowance);
+        call.allocating().columns(result, move |args| concatenate(args, allowance))
     }),
     function(
         &["concat_ws"],
@@ -318,7 +318,7 @@ fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String)
     })
 }
 
-fn concatenate(args: &Batch) -> Result<Column> {
+fn concatenate(args: &Batch, allowance: Allowance) -> Result<Column> {
     // A constant keeps its one value, which every row finds at position 0.
     let source = |column: &Column| match column.data() {
         Data::Constant { value, .. } => (value.texts(), 0),
@@ -328,8 +328,8 @@ fn concatenate(args: &Batch) -> Result<Column> {
     let mut joined = TextsBuilder::with_capacity(args.rows);
     for row in 0..args.rows {
         let parts = sources.iter().map(|(texts, mask)| texts.get(row & mask));
-        check_length(parts.clone().map(<[u8]>::len).sum())?;
-        check_batch(joined.memory_bytes())?;
+        allowance.check_string(parts.clone().map(<[u8]>::len).sum())?;
+        allowance.check_batch(joined.memory_bytes())?;
         joined.push_with(|out| parts.for_each(|part| out.extend_from_slice(part)));
     }
     Ok(joined.finish().into())

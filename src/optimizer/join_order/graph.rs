@@ -114,12 +114,19 @@ impl Graph {
         let mut equalities = Vec::new();
         let mut others = Vec::new();
         let mut local = vec![Vec::new(); inputs.len()];
+        // For each term so far, the relations that must have been joined before it can be applied.
+        let mut earlier: Vec<Set> = Vec::new();
         for (mut term, below) in terms {
             without_null_safety(&mut term, !attached, &owners, inputs);
             let sides = (term.op == Op::Compare(Comparison::Equal))
                 .then(|| (owners.only(&term.args[0]), owners.only(&term.args[1])));
             let reads = owners.of(&term);
+            let known = others.len();
             match sides {
+                // It waits for the earlier terms that could keep a row from it. Those link its relations, so it stays a key.
+                _ if is_key(&term, &owners) && term.needs_guard() && estimator.may_fail(&term) => {
+                    others.push((term, linked(reads | attached & below, &earlier, below)));
+                }
                 Some((Some(a), Some(b))) if a != b && reads & attached == 0 => equalities.push(term),
                 // It keeps below it every join that might be guarding it.
                 _ if reads == 0 || (estimator.may_fail(&term) && !is_key(&term, &owners)) => others.push((term, below)),
@@ -128,6 +135,7 @@ impl Graph {
                     None => others.push((term, reads)),
                 },
             }
+            earlier.push(others.get(known).map_or(reads, |(_, needs)| *needs));
         }
         let classes = classes(equalities, &owners, &mut local);
         for (input, terms) in inputs.iter_mut().zip(local).filter(|(_, terms)| !terms.is_empty()) {
@@ -274,6 +282,12 @@ impl Graph {
 
 fn estimates(set: Set, inputs: &[Estimated]) -> Vec<&Estimate> {
     members(set).map(|index| &inputs[index].1).collect()
+}
+
+/// `set`, and every relation within `among` that some of `links` connect to it.
+fn linked(set: Set, links: &[Set], among: Set) -> Set {
+    let grown = links.iter().filter(|&link| link & set != 0).fold(set, |set, link| set | link & among);
+    if grown == set { set } else { linked(grown, links, among) }
 }
 
 fn is_key(term: &Expr, owners: &Owners) -> bool {

@@ -5,6 +5,7 @@ use super::{Planned, Planner};
 use crate::error::Result;
 use crate::expr::{Comparison, Expr, Field, Op};
 use crate::optimizer::estimate::Estimate;
+use crate::optimizer::terms::when;
 use crate::plan::{
     Arrangement, Demand, Join, JoinKey, JoinKind, JoinMethod, Kept, PhysicalJoin, PhysicalOperator, Scheme,
 };
@@ -64,7 +65,13 @@ impl Planner<'_> {
         let (right, left) = (inputs.remove(1), inputs.remove(0));
         let (mut equalities, mut residual) = (Vec::new(), Vec::new());
         for term in join.condition {
-            match as_key(&term, &left, &right) {
+            // A key is computed for whole inputs, and a residual term only for the pairs that pass the terms before it.
+            let waits = !equalities.is_empty() && term.needs_guard() && self.estimator.may_fail(&term);
+            match as_key(&term, &left, &right).filter(|_| !waits) {
+                Some((a, b, false)) if self.estimator.may_fail(&term) => {
+                    let key = (self.guarded(a, &residual, &left), self.guarded(b, &residual, &right), false);
+                    equalities.push((key, term));
+                }
                 Some(key) => equalities.push((key, term)),
                 None => residual.push(term),
             }
@@ -123,6 +130,13 @@ impl Planner<'_> {
         Ok(planned)
     }
 
+    /// The key, or NULL, which matches nothing, for a row that one of the `earlier` terms rejects on its own.
+    fn guarded(&self, key: Expr, earlier: &[Expr], input: &Planned) -> Expr {
+        let is_guard = |term: &&Expr| is_of(term, input) && !term.is_volatile() && !term.needs_guard();
+        let guards: Vec<_> = earlier.iter().filter(is_guard).cloned().collect();
+        when((self.estimator.may_fail(&key) && !guards.is_empty()).then(|| Expr::all(guards)), key)
+    }
+
     fn parts_to_build(&self, join: &Candidate, built: Side) -> u32 {
         let input = join.input(built);
         self.parts_for(input.plan.estimated_bytes + 32 * input.estimate.rows as u64)
@@ -170,11 +184,12 @@ fn as_key(term: &Expr, left: &Planned, right: &Planned) -> Option<(Expr, Expr, b
     else {
         return None;
     };
-    let is_of = |expr: &Expr, input: &Planned| {
-        expr.fields().next().is_some() && expr.fields().all(|field| input.plan.fields.contains(field))
-    };
     let (of_left, of_right) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_of(a, left) && is_of(b, right))?;
     Some((of_left.clone(), of_right.clone(), *comparison == Comparison::NullSafeEqual))
+}
+
+fn is_of(expr: &Expr, input: &Planned) -> bool {
+    expr.fields().next().is_some() && expr.fields().all(|field| input.plan.fields.contains(field))
 }
 
 fn demand_buckets(join: &mut Candidate, order: usize) {

@@ -33,6 +33,7 @@ pub fn plan_physically(
     memory_limit: usize,
 ) -> Result<(PhysicalPlan, Vec<String>)> {
     let mut planner = Planner { estimator: Estimator::new(snapshot), settings, memory_limit, warnings: Vec::new() };
+    planner.estimator.survey(&plan);
     let fields = plan.fields();
     let mut root = planner.plan(plan, &fields.iter().map(|field| field.id).collect())?;
     planner.disobey(&mut root.hints, "it is not an input of a join");

@@ -21,6 +21,7 @@ use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
 use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery};
 use crate::types::DataType;
 
+/// How deep a plan may be once its subqueries are joins. `docs/limits.md` states it.
 const MOST_DEPTH: usize = 768;
 
 pub fn unnest_subqueries(plan: Plan, context: &mut Context) -> Result<Plan> {
