@@ -34,6 +34,7 @@ class Engine(ABC):
         assert self.process.stdin and self.process.stdout
         self.input, self.output = self.process.stdin, self.process.stdout
         self.peak_bytes = 0
+        self.peak_temporary_bytes = 0
         self.closed = threading.Event()
         threading.Thread(target=self.watch_memory, daemon=True).start()
 
@@ -44,6 +45,16 @@ class Engine(ABC):
             for line in status.read_text().splitlines():
                 if line.startswith("RssAnon:"):
                     self.peak_bytes = max(self.peak_bytes, int(line.split()[1]) * 1024)
+            self.peak_temporary_bytes = max(self.peak_temporary_bytes, self.temporary_bytes())
+
+    def temporary_bytes(self) -> int:
+        """The disk space of the files that the engine has open and has unlinked, as skep does with its spill files."""
+        try:
+            files = [file for file in Path(f"/proc/{self.process.pid}/fd").iterdir() if file.stat().st_nlink == 0]
+            return sum(512 * file.stat().st_blocks for file in files)
+        except OSError:
+            # A file was closed meanwhile.
+            return 0
 
     def send(self, text: str) -> None:
         self.input.write(text + "\n")

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import scaling
+import ssb
 import startup
 import synthetic
 import tpcds
 import tpch
 import transactions
+import views
 from compare import Options, Suite, compare
 
 SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
@@ -22,13 +24,17 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
     "tpch-bucketed-from-csv": lambda options: [tpch.suite("tpch-bucketed-from-csv", options, tpch.BY_ORDER, "csv")],
     "tpch-on-parquet": lambda options: [tpch.on_parquet(options)],
     "tpcds": lambda options: [tpcds.suite(options)],
+    "ssb": lambda options: [ssb.suite(options, string_keys=False)],
+    "ssb-strings": lambda options: [ssb.suite(options, string_keys=True)],
     "joins": synthetic.joins,
     "correlation": synthetic.correlation,
     "operators": synthetic.operators,
 }
 
-# These have no queries to compare with DuckDB's, and print their own figures.
+# These print figures of their own, and raise an error on a wrong answer.
 OTHER_SUITES: dict[str, Callable[[Options], None]] = {
+    "ssb-views": lambda options: views.run(ssb.suite(options, string_keys=False), ssb.VIEW, options),
+    "ssb-strings-views": lambda options: views.run(ssb.suite(options, string_keys=True), ssb.VIEW, options),
     "scaling": scaling.run,
     "transactions": transactions.run,
     "startup": startup.run,

@@ -53,6 +53,7 @@ const DOTTED_SETTINGS: &[(&str, Accepts, &str)] = &[
     ("hive.lock.numretries", Accepts::Number, "Under Hive's lock managers, how often a lock is tried"),
     ("hive.lock.sleep.between.retries", Accepts::Text, "The pause between those tries"),
     ("hive.mapjoin.smalltable.filesize", Accepts::Number, "The other size limit of a map join's small side"),
+    ("hive.materializedview.rewriting", Accepts::Flag, "Answer queries from materialized views"),
     ("hive.metastore.disallow.incompatible.col.type.changes", Accepts::Flag, "Refuse an ALTER that loses values"),
     ("hive.optimize.bucketmapjoin", Accepts::Flag, "Allow bucket map joins"),
     ("hive.optimize.bucketmapjoin.sortedmerge", Accepts::Flag, "Allow sort-merge bucket joins"),

@@ -80,7 +80,7 @@ impl Binder<'_> {
         match table.kind {
             TableKind::Managed | TableKind::Temporary => Ok(table),
             TableKind::View { .. } => Err(error!(Invalid, "{name} is a view, so its rows cannot be changed")),
-            TableKind::MaterializedView(_) => {
+            TableKind::MaterializedView(_) | TableKind::Dimension { .. } => {
                 Err(error!(Invalid, "{name} is a materialized view, so its rows cannot be changed")
                     .with_hint("change its base tables, and REBUILD it"))
             }

@@ -13,6 +13,8 @@ pub struct Materialization {
     pub view: Arc<Table>,
     pub sources: Sources,
     pub fill: Plan,
+    /// Whether the query means the same on any day and in any connection.
+    pub is_repeatable: bool,
 }
 
 impl Binder<'_> {
@@ -31,7 +33,9 @@ impl Binder<'_> {
             database: self.database.clone(),
             rewrite_enabled: create.rewrite_enabled,
             layout: view_layout(&create.table.properties).at(position)?,
+            star: None,
         });
+        self.context.call.forget_consultations();
         self.naming_query = create.table.query.as_ref().map(|query| std::ptr::from_ref(naming_query(query)));
         let (view, Some(fill)) = self.define_table(&create.table, id, kind)? else {
             bail!(Internal, "a materialized view has no query");
@@ -44,8 +48,8 @@ impl Binder<'_> {
         let tables: BTreeSet<_> = self.tables_read.iter().map(|table| table.id).collect();
         let has_unversioned =
             self.has_read_system_table || fill.nodes().any(|node| matches!(node.operator, Operator::FileScan(_)));
-        let sources = Sources { tables: Vec::from_iter(tables), has_unversioned, is_outdated: false };
-        Ok(Materialization { view, sources, fill })
+        let sources = Sources { tables: Vec::from_iter(tables), has_unversioned, ..Sources::default() };
+        Ok(Materialization { view, sources, fill, is_repeatable: !self.context.call.was_consulted() })
     }
 
     /// Binds `view` afresh from `definition`, the statement that would create it, so that its columns follow its query's.
@@ -69,8 +73,8 @@ impl Binder<'_> {
 fn view_layout(properties: &Properties) -> Result<ViewLayout> {
     match properties.get("layout").map(|layout| layout.to_lowercase()).as_deref() {
         None | Some("redundant") => Ok(ViewLayout::Redundant),
-        Some("indexed") => Err(error!(Unsupported, "the indexed layout is not supported").with_hint("use 'redundant'")),
-        Some(other) => Err(error!(Invalid, "there is no layout '{other}'").with_hint("use 'redundant'")),
+        Some("indexed") => Ok(ViewLayout::Indexed),
+        Some(other) => Err(error!(Invalid, "there is no layout '{other}'").with_hint("use 'redundant' or 'indexed'")),
     }
 }
 

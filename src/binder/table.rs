@@ -102,7 +102,7 @@ impl Binder<'_> {
         }
         self.tables_read.push(table.clone());
         match &table.kind {
-            TableKind::Managed | TableKind::Temporary => self.scan(table, None),
+            TableKind::Managed | TableKind::Temporary | TableKind::Dimension { .. } => self.scan(table, None),
             TableKind::MaterializedView(_) => {
                 if self.context.snapshot.freshness(table)? == Freshness::Stale {
                     self.warn(
@@ -128,9 +128,9 @@ impl Binder<'_> {
 
     /// Every column of a stored table, and last, if it is wanted, the row's id.
     pub(super) fn scan(&self, table: &Arc<Table>, row_id: Option<&Field>) -> Result<Rows> {
-        let stored = table.columns.iter().map(|column| ScanColumn::Stored(column.id));
-        let sources = stored.chain((0..table.partition_columns.len()).map(ScanColumn::Partition));
-        let fields = table.all_columns().map(|column| Field::new(column.name.as_str(), column.data_type.clone()));
+        let declared = table.declared();
+        let sources = declared.all_columns().map(|column| ScanColumn::of(table, column.id));
+        let fields = declared.all_columns().map(|column| Field::new(column.name.as_str(), column.data_type.clone()));
         let columns = fields.zip(sources).chain(row_id.map(|field| (field.clone(), ScanColumn::RowId))).collect();
         let partitions = self.context.snapshot.partitions(table)?;
         let scan = Scan { table: table.clone(), partitions, columns, filters: Vec::new() };
@@ -233,6 +233,7 @@ impl Binder<'_> {
             else {
                 bail!(Invalid, "TABLESAMPLE needs ON, since this is not a bucketed table");
             };
+            let table = table.declared();
             let place = |id: &u32| table.columns.iter().position(|column| column.id == *id);
             let scope = &self.level().scope;
             keys = bucketing.columns.iter().filter_map(place).map(|place| scope.columns[place].field.expr()).collect();

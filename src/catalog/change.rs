@@ -3,7 +3,7 @@
 //! The same changes are applied twice: to the transaction's own view as its statements succeed, and at commit to
 //! whatever catalog is newest by then.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::records::{Contents, PartitionEntry, key};
@@ -63,6 +63,16 @@ pub enum Change {
         view: Arc<Table>,
         sources: Sources,
     },
+    /// Drops a star view's rows from one partition of its fact table, whoever wrote them.
+    DropDerived {
+        view: Arc<Table>,
+        fact_key: Vec<Scalar>,
+    },
+    /// Says that the changes before this one have kept a fresh star view in step with its fact table.
+    Maintain {
+        view: Arc<Table>,
+        uneven: BTreeSet<usize>,
+    },
 }
 
 /// What a running statement needs from its transaction in order to write.
@@ -82,6 +92,7 @@ impl Change {
             Self::Append { table, .. } | Self::Overwrite { table, .. } | Self::ReplaceRuns { table, .. } => Some(table),
             Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => Some(table),
             Self::Rearrange { table, .. } | Self::Build { view: table, .. } => Some(table),
+            Self::DropDerived { view, .. } | Self::Maintain { view, .. } => Some(view),
         }
     }
 
@@ -96,7 +107,8 @@ impl Change {
             Self::Append { table, .. } | Self::Overwrite { table, .. } => Some(table.id),
             Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => Some(table.id),
             Self::PutDatabase(_) | Self::DropDatabase(_) | Self::Rearrange { .. } | Self::Build { .. } => None,
-            Self::CreateTable(_) | Self::AlterTable(_) | Self::DropTable(_) => None,
+            Self::CreateTable(_) | Self::AlterTable(_) | Self::DropTable(_) | Self::Maintain { .. } => None,
+            Self::DropDerived { view, .. } => Some(view.id),
         }
     }
 
@@ -185,6 +197,7 @@ impl Catalog {
             Change::CreateTable(table) => self.create_table(table, ledger),
             Change::AlterTable(table) => {
                 self.follow_definition(table)?;
+                self.drop_copies(table.id, &Vec::from_iter(table.copies()), ledger)?;
                 let contents = self.remove_definition(table)?;
                 self.define(table, contents.changed, contents.partitions)
             }
@@ -192,6 +205,7 @@ impl Catalog {
                 self.require_unneeded(table, "dropped")?;
                 if table.materialized().is_some() {
                     self.remove(&key::build(table.id))?;
+                    self.drop_copies(table.id, &[], ledger)?;
                 }
                 unless_damaged(self.partitions(table))?.iter().for_each(|partition| ledger.count(&partition.runs, -1));
                 self.drop_tree(table.id, unless_damaged(self.nodes_of(table))?);
@@ -206,6 +220,8 @@ impl Catalog {
                 self.follow_rearrangement(table.id, before)
             }
             Change::Build { view, sources } => self.record_build(view, sources),
+            Change::DropDerived { view, fact_key } => self.drop_derived(view, fact_key, ledger),
+            Change::Maintain { view, uneven } => self.record_maintenance(view, uneven),
             Change::ReplaceRuns { table, key, old, new } => self.replace_runs(table, key, old, new, ledger),
             Change::DropPartition { table, key } => self.replace_entry(table, key, None, ledger),
             Change::RenamePartition { table, from, to } => {
@@ -231,7 +247,7 @@ impl Catalog {
 
     fn define(&mut self, table: &Arc<Table>, changed: u64, partitions: Option<Extent>) -> Result<()> {
         let TableName { database, name } = table.name.clone();
-        if table.kind != TableKind::Temporary && !self.has_database(&database)? {
+        if !self.has_home(table)? {
             bail!(NotFound, "database {database} does not exist");
         }
         if self.table(&table.name)?.is_some() {
@@ -249,7 +265,7 @@ impl Catalog {
         Ok(contents)
     }
 
-    fn overwrite(&mut self, table: &Table, partition: Partition, ledger: &mut Ledger) -> Result<()> {
+    pub(super) fn overwrite(&mut self, table: &Table, partition: Partition, ledger: &mut Ledger) -> Result<()> {
         let (now, partition) = (self.next_commit(), Arc::new(partition));
         let added = vec![now; partition.runs.len()];
         let entry = PartitionEntry { partition: partition.clone(), added, changed: now, rewritten: now };

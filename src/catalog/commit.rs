@@ -7,6 +7,7 @@
 //! | overwrites, drops or renames a partition | changed the partition's rows |
 //! | deletes rows | deleted from the same run, or replaced the partition |
 //! | builds a materialized view | dropped or renamed one of its bases. Any other change to them leaves it stale |
+//! | maintains a materialized view | rebuilt or altered the view. If another has made it stale, it stays so |
 //! | appends | nothing more |
 //!
 //! Compaction changes no rows, so it is never the other party. If it has merged away a run that a transaction
@@ -109,6 +110,8 @@ pub fn check_conflicts(base: &Catalog, newest: &Catalog, changes: &[Change], pre
         match change {
             Change::PutDatabase(DatabaseDefinition { name, .. }) | Change::DropDatabase(name) => same_database(name)?,
             Change::CreateTable(_) | Change::AlterTable(_) | Change::DropTable(_) | Change::Append { .. } => {}
+            // What these do follows from the changes to the fact table, which are judged on their own.
+            Change::DropDerived { .. } | Change::Maintain { .. } => {}
             Change::Overwrite { table, .. } if precedence.blind_overwrites.contains(&table.id) => {}
             Change::Overwrite { table, partition } | Change::Rearrange { table, partition } => {
                 same_rows(table, &partition.key)?

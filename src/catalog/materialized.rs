@@ -1,21 +1,25 @@
 //! What each materialized view was built from, and whether that has changed since.
 //!
 //! A view's [`Build`] holds the `changed` number that each of its base tables had. A later commit to a base gives it
-//! another number, so a writer does nothing to make a view stale. Where a number could not tell, it is erased: when
+//! another number, so a writer does nothing to make a view stale, and one that maintains a view brings the fact table's
+//! number up to date. Where a number could not tell, it is erased: when
 //! the base's columns change, when the commit that builds the view goes on to change the base, and when another
 //! commit changed the base while the view was being built.
 //!
 //! Invariants:
 //! 1. Every materialized view has a `Build`. Its bases exist, under the names that they had then.
 //! 2. If a base's number is the one in the `Build`, the view was computed from exactly the rows that the base has.
+//!    Two writers that maintain a view keep this true together, since each fact's rows in it depend on no other fact.
 //! 3. No view is among its own bases, however remotely.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::change::Ledger;
 use super::records::{Build, key};
 use super::*;
 use crate::error::{Result, bail, error};
+use crate::types::Scalar;
 
 /// What a materialized view's query read.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +30,8 @@ pub struct Sources {
     pub has_unversioned: bool,
     /// The tables have changed since, as they may have for a view that is being copied.
     pub is_outdated: bool,
+    /// The members of its star that have dropped or repeated a row.
+    pub uneven: BTreeSet<usize>,
 }
 
 /// Whether a materialized view holds what its query would give. A later one is worse.
@@ -66,7 +72,16 @@ impl Catalog {
     pub fn sources(&self, view: TableId) -> Result<Option<Sources>> {
         let Some(build) = self.build(view)? else { return Ok(None) };
         let (tables, is_outdated) = (build.tables().collect(), self.is_outdated(&build)?);
-        Ok(Some(Sources { tables, has_unversioned: build.has_unversioned, is_outdated }))
+        Ok(Some(Sources { tables, has_unversioned: build.has_unversioned, is_outdated, uneven: build.uneven.clone() }))
+    }
+
+    /// Every materialized view, oldest first, with the tables and views that it was built from.
+    pub fn materialized_views(&self) -> Result<Vec<(Arc<Table>, Vec<TableId>)>> {
+        let mut views = Vec::new();
+        for build in self.builds()? {
+            views.extend(self.table_by_id(TableId(build.view))?.map(|view| (view, build.tables().collect())));
+        }
+        Ok(views)
     }
 
     /// The views that are stale because `changes` turned `before` into this catalog.
@@ -108,7 +123,45 @@ impl Catalog {
             let version = self.version(*base)?.ok_or_else(missing)?;
             bases.push((base.0, Some(version).filter(|_| !sources.is_outdated)));
         }
-        self.put_build(Build { view: view.id.0, bases, has_unversioned: sources.has_unversioned })
+        let Sources { has_unversioned, uneven, .. } = sources.clone();
+        self.put_build(Build { view: view.id.0, bases, has_unversioned, uneven })
+    }
+
+    /// Notes that `view` has followed the changes to its fact table.
+    pub(super) fn record_maintenance(&mut self, view: &Table, uneven: &BTreeSet<usize>) -> Result<()> {
+        let (Some(build), Some(star)) = (self.build(view.id)?, view.star()) else {
+            bail!(NotFound, "the materialized view {} does not exist", view.name);
+        };
+        let fact = star.members[0].table;
+        let now = self.version(fact)?;
+        let bases = build.bases.iter().map(|&(base, version)| (base, if base == fact.0 { now } else { version }));
+        self.put_build(Build { bases: bases.collect(), uneven: &build.uneven | uneven, ..*build })
+    }
+
+    /// The partitions are found now, and not by the statement, since another commit may have added some.
+    pub(super) fn drop_derived(&mut self, view: &Table, fact_key: &[Scalar], ledger: &mut Ledger) -> Result<()> {
+        let places = view.star().map_or(&[][..], |star| &star.fact_partition);
+        if view.partition_columns.is_empty() {
+            let empty = Partition { key: Vec::new(), layout: view.layout.clone(), runs: Vec::new(), location: None };
+            return self.overwrite(view, empty, ledger);
+        }
+        let derived = match places.iter().copied().eq(0..view.partition_columns.len()) {
+            true => Vec::from_iter(self.partition(view, fact_key)?),
+            false => self.partitions(view)?,
+        };
+        let derived = derived.iter().filter(|it| places.iter().map(|&place| &it.key[place]).eq(fact_key));
+        derived.into_iter().try_for_each(|partition| self.replace_entry(view, &partition.key, None, ledger))
+    }
+
+    /// Drops the copies of dimensions that a table now has, but for those `kept`.
+    pub(super) fn drop_copies(&mut self, table: TableId, kept: &[TableId], ledger: &mut Ledger) -> Result<()> {
+        let Some(view) = self.table_by_id(table)? else { return Ok(()) };
+        for copy in view.copies().filter(|copy| !kept.contains(copy)) {
+            if let Some(copy) = self.table_by_id(copy)?.filter(|it| it.kind == TableKind::Dimension { view: table }) {
+                self.apply(&Change::DropTable(copy), ledger)?;
+            }
+        }
+        Ok(())
     }
 
     /// Called before a table's definition is replaced with `new`.
@@ -145,9 +198,17 @@ impl Catalog {
         Ok(())
     }
 
-    /// Called at commit: the views that `changes` build lack whatever was committed between `base` and `newest`.
+    /// Called at commit: the views that `changes` build lack whatever was committed between `base` and `newest`, and
+    /// those that they maintain lack whatever made them stale there.
     pub(super) fn follow_overtaking(&mut self, base: &Self, newest: &Self, changes: &[Change]) -> Result<()> {
         for change in changes {
+            if let Change::Maintain { view, .. } = change
+                && changes.iter().all(|change| change.built_view() != Some(view.id))
+                && let (Some(build), Some(star)) = (self.build(view.id)?, view.star())
+                && newest.freshness(view.id)? == Freshness::Stale
+            {
+                self.revise(&build, star.members[0].table, |_| None)?;
+            }
             let Change::Build { view, sources } = change else { continue };
             for &table in &sources.tables {
                 let definitions = base.table_by_id(table)?.zip(newest.table_by_id(table)?);
@@ -174,6 +235,14 @@ impl Catalog {
         }
         if self.builds()?.len() != views.len() {
             bail!(Corrupt, "there is a build that belongs to no materialized view");
+        }
+        let owned: BTreeSet<_> = views.iter().flat_map(|view| view.copies().map(|copy| (copy, view.id))).collect();
+        let owner = |table: &Arc<Table>| match table.kind {
+            TableKind::Dimension { view } => Some((table.id, view)),
+            _ => None,
+        };
+        if owned != tables.iter().filter_map(owner).collect() {
+            bail!(Corrupt, "the materialized views and the copies of their dimensions do not pair up");
         }
         Ok(())
     }
@@ -217,7 +286,11 @@ impl Catalog {
     fn revise(&mut self, build: &Build, table: TableId, revised: impl Fn(Option<u64>) -> Option<u64>) -> Result<()> {
         let revise = |&(base, version): &(u64, _)| (base, if base == table.0 { revised(version) } else { version });
         let bases: Vec<_> = build.bases.iter().map(revise).collect();
-        if bases == build.bases { Ok(()) } else { self.put_build(Build { bases, ..*build }) }
+        if bases == build.bases {
+            Ok(())
+        } else {
+            self.put_build(Build { bases, uneven: build.uneven.clone(), ..*build })
+        }
     }
 
     fn put_build(&mut self, build: Build) -> Result<()> {
@@ -239,5 +312,6 @@ fn reads_alike(old: &Table, new: &Table) -> bool {
         }
         (old, new) => old == new,
     };
+    let (old, new) = (old.declared(), new.declared());
     same_source && old.all_columns().map(meaning).eq(new.all_columns().map(meaning))
 }

@@ -5,6 +5,7 @@ mod commit;
 mod materialized;
 mod records;
 mod snapshot;
+mod star;
 mod state;
 mod table;
 
@@ -12,6 +13,7 @@ pub use change::{Change, WriteAccess, describe};
 pub use commit::{Precedence, check_conflicts, commit};
 pub use materialized::{Freshness, Sources};
 pub use snapshot::Snapshot;
+pub use star::{Star, StarMember};
 pub use state::Catalog;
 pub use table::*;
 

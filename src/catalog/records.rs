@@ -3,7 +3,7 @@
 //! The stored types here *are* the file format, and are kept apart from the types in memory so that those can
 //! change. A later version may add a field at the end of a record, a variant at the end of an enum, or a key prefix.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bincode::{Decode, Encode};
@@ -151,6 +151,8 @@ pub struct Build {
     /// Each base's id, and its [`Contents::changed`] at the time. `None` matches no version.
     pub bases: Vec<(u64, Option<u64>)>,
     pub has_unversioned: bool,
+    /// The members of its star that have dropped or repeated a row.
+    pub uneven: BTreeSet<usize>,
 }
 
 impl Build {
@@ -278,14 +280,113 @@ struct StoredTable {
 enum StoredKind {
     Managed,
     Temporary,
-    External { location: String },
-    View { sql: String, database: String },
-    MaterializedView { sql: String, database: String, rewrite_enabled: bool, layout: StoredViewLayout },
+    External {
+        location: String,
+    },
+    View {
+        sql: String,
+        database: String,
+    },
+    MaterializedView {
+        sql: String,
+        database: String,
+        rewrite_enabled: bool,
+        layout: StoredViewLayout,
+        star: Option<StoredStar>,
+    },
+    Dimension {
+        view: u64,
+    },
 }
 
 #[derive(Encode, Decode)]
 enum StoredViewLayout {
     Redundant,
+    Indexed,
+}
+
+#[derive(Encode, Decode)]
+struct StoredStar {
+    columns: Vec<StoredColumn>,
+    declared_partition_columns: usize,
+    fact_partition: Vec<usize>,
+    members: Vec<StoredMember>,
+}
+
+#[derive(Encode, Decode)]
+struct StoredMember {
+    place: usize,
+    table: u64,
+    link: Option<u32>,
+    copy: Option<u64>,
+    columns: Vec<(u32, u32)>,
+}
+
+impl StoredKind {
+    fn new(kind: TableKind) -> Self {
+        match kind {
+            TableKind::Managed => Self::Managed,
+            TableKind::Temporary => Self::Temporary,
+            TableKind::External { location } => Self::External { location },
+            TableKind::View { sql, database } => Self::View { sql, database },
+            TableKind::MaterializedView(MaterializedView { sql, database, rewrite_enabled, layout, star }) => {
+                let layout = match layout {
+                    ViewLayout::Redundant => StoredViewLayout::Redundant,
+                    ViewLayout::Indexed => StoredViewLayout::Indexed,
+                };
+                Self::MaterializedView { sql, database, rewrite_enabled, layout, star: star.map(StoredStar::new) }
+            }
+            TableKind::Dimension { view } => Self::Dimension { view: view.0 },
+        }
+    }
+
+    fn load(self) -> TableKind {
+        match self {
+            Self::Managed => TableKind::Managed,
+            Self::Temporary => TableKind::Temporary,
+            Self::External { location } => TableKind::External { location },
+            Self::View { sql, database } => TableKind::View { sql, database },
+            Self::MaterializedView { sql, database, rewrite_enabled, layout, star } => {
+                let layout = match layout {
+                    StoredViewLayout::Redundant => ViewLayout::Redundant,
+                    StoredViewLayout::Indexed => ViewLayout::Indexed,
+                };
+                let star = star.map(StoredStar::load);
+                TableKind::MaterializedView(MaterializedView { sql, database, rewrite_enabled, layout, star })
+            }
+            Self::Dimension { view } => TableKind::Dimension { view: TableId(view) },
+        }
+    }
+}
+
+impl StoredStar {
+    fn new(Star { columns, declared_partition_columns, fact_partition, members }: Star) -> Self {
+        let member = |StarMember { place, table, link, copy, columns }| StoredMember {
+            place,
+            table: table.0,
+            link,
+            copy: copy.map(|copy| copy.0),
+            columns,
+        };
+        let columns = columns.into_iter().map(StoredColumn::new).collect();
+        Self { columns, declared_partition_columns, fact_partition, members: members.into_iter().map(member).collect() }
+    }
+
+    fn load(self) -> Star {
+        let member = |StoredMember { place, table, link, copy, columns }| StarMember {
+            place,
+            table: TableId(table),
+            link,
+            copy: copy.map(TableId),
+            columns,
+        };
+        Star {
+            columns: self.columns.into_iter().map(StoredColumn::load).collect(),
+            declared_partition_columns: self.declared_partition_columns,
+            fact_partition: self.fact_partition,
+            members: self.members.into_iter().map(member).collect(),
+        }
+    }
 }
 
 #[derive(Encode, Decode)]
@@ -322,20 +423,7 @@ impl Record for Table {
             id: table.id.0,
             database: table.name.database,
             name: table.name.name,
-            kind: match table.kind {
-                TableKind::Managed => StoredKind::Managed,
-                TableKind::Temporary => StoredKind::Temporary,
-                TableKind::External { location } => StoredKind::External { location },
-                TableKind::View { sql, database } => StoredKind::View { sql, database },
-                TableKind::MaterializedView(MaterializedView {
-                    sql,
-                    database,
-                    rewrite_enabled,
-                    layout: ViewLayout::Redundant,
-                }) => {
-                    StoredKind::MaterializedView { sql, database, rewrite_enabled, layout: StoredViewLayout::Redundant }
-                }
-            },
+            kind: StoredKind::new(table.kind),
             columns: table.columns.into_iter().map(StoredColumn::new).collect(),
             partition_columns: table.partition_columns.into_iter().map(StoredColumn::new).collect(),
             next_column_id: table.next_column_id,
@@ -357,21 +445,7 @@ impl Record for Table {
         let table = Self {
             id: TableId(stored.id),
             name: TableName { database: stored.database, name: stored.name },
-            kind: match stored.kind {
-                StoredKind::Managed => TableKind::Managed,
-                StoredKind::Temporary => TableKind::Temporary,
-                StoredKind::External { location } => TableKind::External { location },
-                StoredKind::View { sql, database } => TableKind::View { sql, database },
-                StoredKind::MaterializedView {
-                    sql,
-                    database,
-                    rewrite_enabled,
-                    layout: StoredViewLayout::Redundant,
-                } => {
-                    let layout = ViewLayout::Redundant;
-                    TableKind::MaterializedView(MaterializedView { sql, database, rewrite_enabled, layout })
-                }
-            },
+            kind: stored.kind.load(),
             columns: stored.columns.into_iter().map(StoredColumn::load).collect(),
             partition_columns: stored.partition_columns.into_iter().map(StoredColumn::load).collect(),
             next_column_id: stored.next_column_id,
@@ -392,6 +466,9 @@ impl Record for Table {
         let mut named = bucket_columns.chain(table.layout.sorted_by.iter().map(|sort| &sort.column));
         if named.any(|id| table.column_by_id(*id).is_none()) {
             bail!(Corrupt, "the layout of table {} names a column that it does not have", table.name);
+        }
+        if table.star().is_some_and(|star| !star.fits(&table)) {
+            bail!(Corrupt, "the star of materialized view {} does not fit its columns", table.name);
         }
         Ok(table)
     }

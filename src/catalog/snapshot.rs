@@ -1,10 +1,11 @@
 //! What one statement sees.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::*;
-use crate::error::Result;
-use crate::storage::ExtentReader;
+use crate::error::{Result, error};
+use crate::storage::{ExtentReader, ExtentWriter};
 use crate::types::Scalar;
 
 /// A commit, its transaction's own changes, and its connection's temporary tables. Cheap to clone.
@@ -12,15 +13,29 @@ use crate::types::Scalar;
 #[derive(Clone, Debug)]
 pub struct Snapshot(Arc<Catalogs>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Catalogs {
     stored: Catalog,
     temporary: Catalog,
+    /// Whether a name may stand for a temporary table.
+    names_temporary: bool,
 }
 
 impl Snapshot {
     pub fn new(stored: Catalog, temporary: Catalog) -> Self {
-        Self(Arc::new(Catalogs { stored, temporary }))
+        Self(Arc::new(Catalogs { stored, temporary, names_temporary: true }))
+    }
+
+    /// The snapshot in which no temporary table hides a stored one, as a materialized view's query needs.
+    pub fn stored_only(&self) -> Self {
+        Self(Arc::new(Catalogs { names_temporary: false, ..Catalogs::clone(&self.0) }))
+    }
+
+    /// The snapshot after changes to stored tables, whose rows `writer` has written.
+    pub fn with(&self, changes: &[Change], writer: Option<&ExtentWriter>) -> Result<Self> {
+        let mut stored = self.0.stored.with(changes)?;
+        writer.inspect(|writer| stored.include(writer));
+        Ok(Self(Arc::new(Catalogs { stored, ..Catalogs::clone(&self.0) })))
     }
 
     /// The number of the commit that it starts from.
@@ -43,7 +58,8 @@ impl Snapshot {
 
     /// A temporary table hides a stored one of the same name.
     pub fn table(&self, name: &TableName) -> Result<Option<Arc<Table>>> {
-        self.0.temporary.table(name)?.map_or_else(|| self.0.stored.table(name), |table| Ok(Some(table)))
+        let temporary = self.0.temporary.table(name)?.filter(|_| self.0.names_temporary);
+        temporary.map_or_else(|| self.0.stored.table(name), |table| Ok(Some(table)))
     }
 
     /// Ascending by key.
@@ -57,6 +73,26 @@ impl Snapshot {
 
     pub fn freshness(&self, view: &Table) -> Result<Freshness> {
         self.0.stored.freshness(view.id)
+    }
+
+    /// Every materialized view, oldest first, with the tables and views that it was built from.
+    pub fn materialized_views(&self) -> Result<Vec<(Arc<Table>, Vec<TableId>)>> {
+        self.0.stored.materialized_views()
+    }
+
+    /// The members of a view's star that have dropped or repeated a row.
+    pub fn uneven(&self, view: &Table) -> Result<BTreeSet<usize>> {
+        Ok(self.0.stored.sources(view.id)?.unwrap_or_default().uneven)
+    }
+
+    /// The copy that a view has of one member of its star, if it has one, and the copy's rows.
+    pub fn dimension(&self, view: &Table, member: usize) -> Result<Option<(Arc<Table>, Arc<Partition>)>> {
+        let Some(id) = view.star().and_then(|star| star.members.get(member)?.copy) else { return Ok(None) };
+        let damaged = || error!(Corrupt, "materialized view {} has lost the copy of a dimension", view.name);
+        let copy = self.0.stored.table_by_id(id)?.ok_or_else(damaged)?;
+        let is_whole = |it: &Arc<Partition>| it.runs.len() <= 1 && it.runs.iter().all(|run| run.deleted_rows == 0);
+        let partition = self.partition(&copy, &[])?.filter(is_whole).ok_or_else(damaged)?;
+        Ok(Some((copy, partition)))
     }
 
     /// The tables and views that a materialized view was built from, oldest first.

@@ -118,7 +118,7 @@ impl Catalog {
         for table in &tables {
             let found =
                 self.table_by_id(table.id)?.is_some_and(|found| found.id == table.id && found.name == table.name);
-            if !found || table.id >= next_id || !self.has_database(&table.name.database)? {
+            if !found || table.id >= next_id || !self.has_home(table)? {
                 bail!(Corrupt, "the records of table {} disagree", table.name);
             }
         }
@@ -176,6 +176,12 @@ impl Catalog {
 
     pub(super) fn has_database(&self, name: &str) -> Result<bool> {
         Ok(name == DEFAULT_DATABASE || self.database(name)?.is_some())
+    }
+
+    /// Whether the table's database exists, if it needs one here.
+    pub(super) fn has_home(&self, table: &Table) -> Result<bool> {
+        let needs_none = matches!(table.kind, TableKind::Temporary | TableKind::Dimension { .. });
+        Ok(needs_none || self.has_database(&table.name.database)?)
     }
 
     pub(super) fn contents(&self, table: TableId) -> Result<Option<Arc<Contents>>> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::Star;
 use crate::storage::columnar::Run;
 use crate::types::{DataType, Scalar};
 
@@ -19,7 +20,7 @@ pub struct TableName {
 
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.database != "default" {
+        if !matches!(self.database.as_str(), "default" | "") {
             write!(f, "{}.", self.database)?;
         }
         f.write_str(&self.name)
@@ -69,7 +70,7 @@ impl Table {
 
     /// Whether skep holds its rows.
     pub fn is_stored(&self) -> bool {
-        matches!(self.kind, TableKind::Managed | TableKind::Temporary | TableKind::MaterializedView(_))
+        !matches!(self.kind, TableKind::External { .. } | TableKind::View { .. })
     }
 }
 
@@ -89,6 +90,10 @@ pub enum TableKind {
     },
     /// Stored like a managed table, but filled only from its query.
     MaterializedView(MaterializedView),
+    /// An indexed view's copy of a dimension. It is in no database, and comes and goes with the view.
+    Dimension {
+        view: TableId,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,9 +101,11 @@ pub struct MaterializedView {
     /// A query, whose unqualified names belong to `database`.
     pub sql: String,
     pub database: String,
-    /// Hive's `ENABLE REWRITE`. It is kept and shown, but no query is rewritten.
+    /// Hive's `ENABLE REWRITE`.
     pub rewrite_enabled: bool,
     pub layout: ViewLayout,
+    /// If the query is a star join.
+    pub star: Option<Star>,
 }
 
 /// How a materialized view holds the rows of a join.
@@ -106,6 +113,8 @@ pub struct MaterializedView {
 pub enum ViewLayout {
     /// Every row has all of its values.
     Redundant,
+    /// A row has a link to each of its dimension rows, which are stored once.
+    Indexed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_buffer::NullBuffer;
 
@@ -120,6 +121,23 @@ pub struct CallContext {
     /// The connection's user-defined functions.
     pub user_functions: Vec<UserFunction>,
     pub allowance: Allowance,
+    pub consulted: Arc<AtomicBool>,
+}
+
+impl CallContext {
+    /// The context, for a function whose values will depend on it. A materialized view has to know of those.
+    pub fn consult(&self) -> &Self {
+        self.consulted.store(true, Relaxed);
+        self
+    }
+
+    pub fn was_consulted(&self) -> bool {
+        self.consulted.load(Relaxed)
+    }
+
+    pub fn forget_consultations(&self) {
+        self.consulted.store(false, Relaxed);
+    }
 }
 
 /// Its body sees NULL arguments, and may fail.

@@ -68,6 +68,7 @@ pub fn call(name: &str, args: Vec<Expr>, context: &CallContext) -> Result<Expr> 
     let overloads = || context.user_functions.iter().rev().filter(|function| function.name == name);
     if let Some(function) = overloads().find(|function| function.parameters.len() == args.len()).or(overloads().next())
     {
+        context.consult();
         return call_user_function(function, args);
     }
     let builtin = builtin(name).ok_or_else(|| unknown(name, context))?;

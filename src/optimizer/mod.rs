@@ -17,6 +17,7 @@ mod inference;
 mod join_order;
 mod keys;
 mod limits;
+mod materialized;
 mod partitions;
 mod physical;
 mod projections;
@@ -29,6 +30,7 @@ mod terms;
 mod trivial;
 mod unnest;
 
+pub use materialized::{StarJoin, View, unused};
 pub use physical::plan_physically;
 
 use self::estimate::Estimator;
@@ -57,6 +59,8 @@ const PASSES: &[(Option<&str>, Pass)] = &[
     (Some("columns"), columns::prune_columns),
     (Some("projections"), projections::remove_projections),
     (Some("filters"), filters::push_filters_down),
+    // Views are tried while the filters are still as written, and before any has been spent on pruning partitions.
+    (Some("views"), materialized::read_views),
     (Some("inference"), inference::infer_filters),
     (Some("filters"), filters::push_filters_down),
     (Some("partitions"), partitions::prune_partitions),
@@ -90,6 +94,9 @@ struct Context<'a> {
     /// The column that holds each of the statement's results.
     output: Vec<Field>,
     disabled: Vec<&'a str>,
+    views: &'a [View],
+    /// What EXPLAIN says of them.
+    notes: Vec<String>,
 }
 
 impl Context<'_> {
@@ -103,14 +110,21 @@ impl Context<'_> {
 }
 
 /// Applies the logical rewrites. The output fields stay the same, in the same order.
-/// The result has no `Subquery` and no DISTINCT aggregate.
-pub fn optimize(mut plan: Plan, snapshot: &Snapshot, settings: &Settings) -> Result<Plan> {
+/// The result has no `Subquery` and no DISTINCT aggregate. With it come the reasons why `views` were used or not.
+pub fn optimize(
+    mut plan: Plan,
+    snapshot: &Snapshot,
+    settings: &Settings,
+    views: &[View],
+) -> Result<(Plan, Vec<String>)> {
     let fields = plan.fields();
     let mut context = Context {
         estimator: Estimator::new(snapshot),
         settings,
         output: fields.clone(),
         disabled: disabled(settings)?,
+        views,
+        notes: Vec::new(),
     };
     for (name, pass) in PASSES {
         if name.is_none_or(|name| context.is_enabled(name)) {
@@ -120,9 +134,10 @@ pub fn optimize(mut plan: Plan, snapshot: &Snapshot, settings: &Settings) -> Res
     let is_named_alike = |(a, b): (Field, &Field)| a.name == b.name;
     if context.output == fields && plan.fields() == fields && plan.fields().into_iter().zip(&fields).all(is_named_alike)
     {
-        return Ok(plan);
+        return Ok((plan, context.notes));
     }
-    Ok(projections::merged(plan.project(fields.into_iter().zip(context.output.iter().map(Field::expr)).collect())))
+    let plan = plan.project(fields.into_iter().zip(context.output.iter().map(Field::expr)).collect());
+    Ok((projections::merged(plan), context.notes))
 }
 
 fn disabled(settings: &Settings) -> Result<Vec<&str>> {

@@ -16,8 +16,17 @@ const LARGEST_MERGED_EXPRESSION: usize = 100;
 
 pub fn remove_projections(plan: Plan, context: &mut Context) -> Result<Plan> {
     let mut originals = Renaming::new();
-    let plan = plan.transform(&mut |mut plan| {
-        plan.operator.rename(&originals);
+    let plan = without_copies(plan, &mut originals);
+    for field in &mut context.output {
+        field.clone_from(&originals.get(&field.id).unwrap_or(field).clone());
+    }
+    Ok(plan)
+}
+
+/// `originals` gains the column that takes the place of each copy.
+pub fn without_copies(plan: Plan, originals: &mut Renaming) -> Plan {
+    plan.transform(&mut |mut plan| {
+        plan.operator.rename(originals);
         if let Operator::Project(Project { columns }) | Operator::Aggregate(Aggregate { keys: columns, .. }) =
             &mut plan.operator
         {
@@ -33,11 +42,7 @@ pub fn remove_projections(plan: Plan, context: &mut Context) -> Result<Plan> {
             Operator::Project(_) if plan.operator.fields_introduced().is_empty() => plan.inputs.remove(0),
             _ => merged(plan),
         }
-    });
-    for field in &mut context.output {
-        field.clone_from(&originals.get(&field.id).unwrap_or(field).clone());
-    }
-    Ok(plan)
+    })
 }
 
 /// Moves a projection's expressions into the projection or grouping above it, if nothing would then be computed twice.

@@ -28,6 +28,19 @@ pub enum ScanColumn {
     Partition(usize),
     /// The row's position among all rows of all of the table's runs in this snapshot, as a BIGINT, for [`Delete`].
     RowId,
+    /// A column of an indexed view that is in the copy of a member of its star, by its id there.
+    Linked { member: usize, column: u32 },
+}
+
+impl ScanColumn {
+    /// Where a table's column is, given its id.
+    pub fn of(table: &Table, id: u32) -> Self {
+        if let Some(place) = table.partition_columns.iter().position(|column| column.id == id) {
+            return Self::Partition(place);
+        }
+        let linked = table.star().and_then(|star| star.linked(id));
+        linked.map_or(Self::Stored(id), |(member, column)| Self::Linked { member, column })
+    }
 }
 
 /// Reads files.

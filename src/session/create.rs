@@ -167,7 +167,7 @@ fn kind_of(table: &Table) -> ObjectKind {
     match table.kind {
         TableKind::Managed | TableKind::Temporary | TableKind::External { .. } => ObjectKind::Table,
         TableKind::View { .. } => ObjectKind::View,
-        TableKind::MaterializedView(_) => ObjectKind::MaterializedView,
+        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => ObjectKind::MaterializedView,
     }
 }
 

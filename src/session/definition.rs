@@ -18,11 +18,11 @@ const TEXT_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 
 /// What SHOW CREATE TABLE prints, laid out as Hive does it.
 pub fn create_statement(table: &Table) -> String {
-    let name = table_name(&table.name);
+    let (name, table) = (table_name(&table.name), &*table.declared());
     let comment = table.comment.iter().map(|comment| format!("COMMENT {}", quote_string(comment)));
     let properties = properties_clause("TBLPROPERTIES", &table.properties);
     let kind = match &table.kind {
-        TableKind::Managed => "",
+        TableKind::Managed | TableKind::Dimension { .. } => "",
         TableKind::Temporary => "TEMPORARY ",
         TableKind::External { .. } => "EXTERNAL ",
         TableKind::MaterializedView(view) => {

@@ -1,5 +1,6 @@
 //! DESCRIBE, in Hive's columns and sections but without its padding.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::columns::no_column;
@@ -76,7 +77,8 @@ pub fn describe(scope: &Scope, snapshot: &Snapshot, what: &Describe) -> Result<O
             };
             match column {
                 Some(name) => {
-                    let found = table.all_columns().find(|column| column.name == name.text);
+                    let declared = table.declared();
+                    let found = declared.all_columns().find(|column| column.name == name.text);
                     let column = found.ok_or_else(|| no_column(&table, name))?;
                     match detailed {
                         true => column_details(&mut description, snapshot, &table, column, &partitions)?,
@@ -84,7 +86,7 @@ pub fn describe(scope: &Scope, snapshot: &Snapshot, what: &Describe) -> Result<O
                     }
                 }
                 None => {
-                    table_columns(&mut description, &table, *detailed);
+                    table_columns(&mut description, &table.declared(), *detailed);
                     if *detailed {
                         table_details(&mut description, &table, &partitions, !spec.is_empty());
                         materialized_details(&mut description, snapshot, &table)?;
@@ -124,7 +126,7 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
         TableKind::Temporary => ("TEMPORARY_TABLE", None),
         TableKind::External { location } => ("EXTERNAL_TABLE", Some(location)),
         TableKind::View { .. } => ("VIRTUAL_VIEW", None),
-        TableKind::MaterializedView(_) => ("MATERIALIZED_VIEW", None),
+        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => ("MATERIALIZED_VIEW", None),
     };
     if let Some(location) = partition.and_then(|partition| partition.location.as_ref()).or(location) {
         description.fact("Location:", location);
@@ -165,6 +167,12 @@ fn materialized_details(description: &mut Description, snapshot: &Snapshot, tabl
     description.fact("Rewrite Enabled:", if view.rewrite_enabled { "Yes" } else { "No" });
     description.fact("State:", snapshot.freshness(table)?.name());
     description.fact("Base Tables:", bracketed(snapshot.bases(table)?.iter().map(|base| base.name.to_string())));
+    let Some(star) = &view.star else { return Ok(()) };
+    let bases = snapshot.bases(table)?;
+    let name = |member: &usize| bases.iter().find(|base| Some(base.id) == star.members.get(*member).map(|it| it.table));
+    let names = |members: BTreeSet<usize>| bracketed(members.iter().filter_map(name).map(|base| base.name.to_string()));
+    description.fact("Fact Table:", name(&0).map(|fact| fact.name.to_string()).unwrap_or_default());
+    description.fact("Uneven Dimensions:", names(snapshot.uneven(table)?));
     Ok(())
 }
 

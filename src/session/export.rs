@@ -52,7 +52,7 @@ impl Session {
             }
             export.add_database(&snapshot, &table.name.database)?;
             // Whatever held the rows, the export holds them now.
-            let stored = Table { kind: TableKind::Managed, ..Table::clone(&table) };
+            let stored = Table { kind: TableKind::Managed, ..table.declared().into_owned() };
             session.export_rows(scope, &stored, chosen, &mut export)
         })?;
         export.publish()
@@ -71,7 +71,9 @@ impl Session {
             tables.sort_by_key(|table| (table.query().is_some(), table.id));
             for table in tables {
                 match &table.kind {
-                    TableKind::Managed => session.export_rows(scope, &table, None, &mut export)?,
+                    TableKind::Managed | TableKind::Dimension { .. } => {
+                        session.export_rows(scope, &table, None, &mut export)?
+                    }
                     TableKind::Temporary => scope.warn(format!("{} is temporary, and was not exported", table.name)),
                     TableKind::External { .. } => export.add_table(&table, &snapshot.partitions(&table)?),
                     TableKind::View { database, .. }
@@ -126,7 +128,10 @@ impl Session {
             }
             written => written?,
         }
-        let mut partitions = chosen.map_or_else(|| self.transactor.snapshot()?.partitions(table), Ok)?;
+        let snapshot = self.transactor.snapshot()?;
+        let stored = snapshot.table(&table.name)?.filter(|stored| stored.star().is_none());
+        let all = || stored.map_or(Ok(Vec::new()), |stored| snapshot.partitions(&stored));
+        let mut partitions = chosen.map_or_else(all, Ok)?;
         partitions.retain(|partition| partition.rows() == 0 && partition.location.is_none());
         export.add_table(table, &partitions);
         export.register += &register_statements(table, &export.folder.target().join(&relative));

@@ -205,7 +205,7 @@ impl Session {
             Statement::ImportDatabase { path } => self.import_database(scope, path),
             definition => {
                 scope.require_writable(transactor)?;
-                transactor.run(request, |attempt| define(scope, attempt, definition))?;
+                scope.run(transactor, |attempt| define(scope, attempt, definition))?;
                 if matches!(definition, Statement::DropDatabase { name, .. } if name.text == self.state.database) {
                     self.state.database = scope::DEFAULT_DATABASE.into();
                 }
@@ -276,7 +276,7 @@ impl Session {
     pub fn append(&mut self, table: &Table, rows: &Batch, control: &Control) -> Result<Output> {
         let scope = self.state.scope(format!("append to {}", table.name).into(), &[], control);
         scope.require_writable(&self.transactor)?;
-        self.transactor.run(&scope.request, |attempt| {
+        scope.run(&mut self.transactor, |attempt| {
             let same = |now: &Arc<Table>| now.id == table.id && now.all_columns().eq(table.all_columns());
             let changed = || error!(Invalid, "{} was altered or dropped while rows were appended to it", table.name);
             let table = attempt.snapshot().table(&table.name)?.filter(same).ok_or_else(changed)?;

@@ -55,7 +55,7 @@ fn require_stored(table: &Table, verb: &str) -> Result<()> {
     match table.kind {
         TableKind::Managed | TableKind::Temporary => Ok(()),
         TableKind::View { .. } => bail!(Invalid, "{} is a view, which cannot be {verb}", table.name),
-        TableKind::MaterializedView(_) => {
+        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => {
             bail!(Invalid, "{} is a materialized view, which cannot be {verb}", table.name)
         }
         TableKind::External { .. } => bail!(Invalid, "{} is an external table, which cannot be {verb}", table.name),

@@ -1,7 +1,7 @@
 //! The statements that become a plan: bind, optimize, lock, choose operators, run.
 
 use super::transaction::{Attempt, Transactor};
-use super::{Output, Scope, create};
+use super::{Output, Scope, create, materialized};
 use crate::catalog::{Snapshot, TableId};
 use crate::error::{Result, bail};
 use crate::plan::{ExplainFormat, PhysicalPlan, Plan};
@@ -14,7 +14,7 @@ pub fn run(transactor: &mut Transactor, scope: &Scope, statement: &DataStatement
     if statement.writes_tables() {
         scope.require_writable(transactor)?;
     }
-    let (output, guard) = transactor.run(&scope.request, |attempt| {
+    let (output, guard) = scope.run(transactor, |attempt| {
         start(scope, attempt, scope.bind(attempt.snapshot(), |binder| binder.bind_statement(statement))?)
     })?;
     Ok(output.holding(guard))
@@ -22,8 +22,24 @@ pub fn run(transactor: &mut Transactor, scope: &Scope, statement: &DataStatement
 
 /// Starts a plan. One that writes has done all its work when this returns.
 pub fn start(scope: &Scope, attempt: &Attempt, plan: Plan) -> Result<Output> {
+    start_reading(scope, attempt, plan, Views::Allowed)
+}
+
+/// Starts a plan that must read the very runs that its scans list.
+pub fn start_as_written(scope: &Scope, attempt: &Attempt, plan: Plan) -> Result<Output> {
+    start_reading(scope, attempt, plan, Views::Ignored)
+}
+
+/// Whether materialized views may stand in for tables.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Views {
+    Allowed,
+    Ignored,
+}
+
+fn start_reading(scope: &Scope, attempt: &Attempt, plan: Plan, views: Views) -> Result<Output> {
     let (fields, stack) = (plan.fields(), Stack::suited_to(&plan));
-    let mut results = stack.run(|| exec::execute(&lock_and_plan(scope, attempt, plan)?, attempt.execution()))?;
+    let mut results = stack.run(|| exec::execute(&lock_and_plan(scope, attempt, plan, views)?, attempt.execution()))?;
     let batches = std::iter::from_fn(move || stack.run(|| results.next()));
     Ok(if fields.is_empty() { Output::nothing() } else { Output::of(&fields, batches) })
 }
@@ -52,16 +68,25 @@ impl Stack {
     }
 }
 
-/// Locks are taken after the rewrites, which have pruned the partitions.
-fn lock_and_plan(scope: &Scope, attempt: &Attempt, plan: Plan) -> Result<PhysicalPlan> {
-    let plan = optimizer::optimize(plan, attempt.snapshot(), scope.settings())?;
-    attempt.lock_plan(&plan)?;
-    choose_operators(scope, attempt.snapshot(), plan)
+fn lock_and_plan(scope: &Scope, attempt: &Attempt, plan: Plan, views: Views) -> Result<PhysicalPlan> {
+    plan_then(scope, attempt.snapshot(), plan, views, |plan| attempt.lock_plan(plan))
 }
 
-fn choose_operators(scope: &Scope, snapshot: &Snapshot, plan: Plan) -> Result<PhysicalPlan> {
-    let (physical, warnings) = optimizer::plan_physically(plan, snapshot, scope.settings(), scope.memory.limit())?;
+/// `lock` is called after the rewrites, which have pruned the partitions.
+fn plan_then(
+    scope: &Scope,
+    snapshot: &Snapshot,
+    plan: Plan,
+    views: Views,
+    lock: impl FnOnce(&Plan) -> Result<()>,
+) -> Result<PhysicalPlan> {
+    let (views, unusable) =
+        if views == Views::Allowed { materialized::offer(scope, snapshot, &plan)? } else { Default::default() };
+    let (plan, notes) = optimizer::optimize(plan, snapshot, scope.settings(), &views)?;
+    lock(&plan)?;
+    let (mut physical, warnings) = optimizer::plan_physically(plan, snapshot, scope.settings(), scope.memory.limit())?;
     warnings.into_iter().for_each(|warning| scope.warn(warning));
+    physical.notes.splice(..0, notes.into_iter().chain(unusable));
     Ok(physical)
 }
 
@@ -94,7 +119,7 @@ fn plan_only(transactor: &Transactor, scope: &Scope, statement: &Statement) -> R
         _ => Ok(None),
     })?;
     let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
-    choose_operators(scope, &snapshot, optimizer::optimize(plan, &snapshot, scope.settings())?)
+    plan_then(scope, &snapshot, plan, Views::Allowed, |_| Ok(()))
 }
 
 /// Really runs the statement, writes included.
@@ -102,14 +127,14 @@ fn measure(transactor: &mut Transactor, scope: &Scope, statement: &Statement) ->
     if !matches!(statement, Statement::Data(statement) if !statement.writes_tables()) {
         scope.require_writable(transactor)?;
     }
-    let measured = transactor.run(&scope.request, |attempt| {
+    let measured = scope.run(transactor, |attempt| {
         let plan = match statement {
             Statement::Data(statement) => Some(scope.bind(attempt.snapshot(), |b| b.bind_statement(statement))?),
             Statement::CreateTable(create) => create::create_table(scope, attempt, create)?,
             _ => None,
         };
         let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
-        let physical = lock_and_plan(scope, attempt, plan)?;
+        let physical = lock_and_plan(scope, attempt, plan, Views::Allowed)?;
         exec::analyze(&physical, attempt.execution())?;
         Ok(physical)
     });

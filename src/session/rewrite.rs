@@ -75,7 +75,7 @@ pub fn rewrite(
     };
     let plan = Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write));
     // Values change only with their column's type, and that has already made the table's materialized views stale.
-    attempt.rearrange(|| query::start(scope, attempt, plan).map(drop))?;
+    attempt.rearrange(|| query::start_as_written(scope, attempt, plan).map(drop))?;
     scope.request.report.rows_changed.store(0, Relaxed);
     Ok(())
 }

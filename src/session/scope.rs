@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::transaction::{Request, Transactor};
-use super::{Control, Rights, nanos_since_1970, system};
+use super::transaction::{Attempt, ReadGuard, Request, Transactor};
+use super::{Control, Rights, materialized, nanos_since_1970, system};
 use crate::binder::{BindContext, Binder};
 use crate::catalog::{DatabaseDefinition, Snapshot, Table, TableName};
 use crate::error::{Error, Result, bail, error};
@@ -62,6 +62,7 @@ impl State {
                 database: self.database.clone(),
                 now: nanos_since_1970(SystemTime::now()),
                 user_functions: self.functions.clone(),
+                consulted: Arc::default(),
                 allowance: Allowance::under(self.memory.limit()),
             },
             memory: self.memory.clone(),
@@ -79,12 +80,30 @@ impl Scope<'_> {
 
     /// Lends `work` a binder, and passes on its warnings.
     pub fn bind<T>(&self, snapshot: &Snapshot, work: impl FnOnce(&mut Binder) -> Result<T>) -> Result<T> {
+        self.bind_quietly(snapshot, |binder| {
+            let result = work(binder)?;
+            binder.warnings.drain(..).for_each(|warning| self.warn(warning));
+            Ok(result)
+        })
+    }
+
+    /// For SQL that the user did not write just now, and so has been warned of already.
+    pub fn bind_quietly<T>(&self, snapshot: &Snapshot, work: impl FnOnce(&mut Binder) -> Result<T>) -> Result<T> {
         let system_table = &|name: &TableName| system::table(self, snapshot, name);
         let (call, parameters, file_access) = (&self.call, self.parameters, self.file_access);
-        let mut binder = Binder::new(BindContext { snapshot, call, parameters, file_access, system_table });
-        let result = work(&mut binder)?;
-        binder.warnings.drain(..).for_each(|warning| self.warn(warning));
-        Ok(result)
+        work(&mut Binder::new(BindContext { snapshot, call, parameters, file_access, system_table }))
+    }
+
+    /// Runs a statement that may change tables, and then maintains their materialized views.
+    pub fn run<T>(
+        &self,
+        transactor: &mut Transactor,
+        mut body: impl FnMut(&Attempt) -> Result<T>,
+    ) -> Result<(T, ReadGuard)> {
+        transactor.run(&self.request, |attempt| {
+            let output = body(attempt)?;
+            materialized::maintain(self, attempt).map(|()| output)
+        })
     }
 
     pub fn warn(&self, warning: String) {

@@ -41,9 +41,11 @@ pub fn show(transactor: &Transactor, scope: &Scope, what: &Show) -> Result<Outpu
             let numbers = ["row_count", "bytes"].map(|name| (name, DataType::BigInt));
             Ok(Output::rows(&[&texts[..], &numbers[..]].concat(), &rows))
         }
-        Show::Columns { table, pattern } => {
-            matching("field", scope.table(snapshot, table)?.all_columns().map(|column| &column.name[..]), pattern)
-        }
+        Show::Columns { table, pattern } => matching(
+            "field",
+            scope.table(snapshot, table)?.declared().all_columns().map(|column| &column.name[..]),
+            pattern,
+        ),
         Show::Functions { pattern } => {
             let built_in = expr::functions().into_iter().flat_map(|function| function.names.iter().copied());
             let mut names: BTreeSet<&str> = built_in.collect();

@@ -1,5 +1,7 @@
 //! Materialized views across processes, and through each way of copying a database.
 
+mod stars;
+
 use std::path::Path;
 
 use crate::common::shell;

@@ -2,11 +2,13 @@
 //!
 //! A scan does as little as it can, in this order: it skips whatever bounds and buckets rule out (`segments`), tests
 //! the remaining rows on their encoded columns (`conditions`, `steps`), and decodes the output columns only for the
-//! rows that pass (`cursor`).
+//! rows that pass (`cursor`). For an indexed view, `indexed` does the same with its dimensions.
 
 mod conditions;
 mod cursor;
+mod dimension;
 mod group;
+mod indexed;
 mod segments;
 mod steps;
 
@@ -54,10 +56,26 @@ pub fn start(
     scan: &Scan,
     parts: ScanParts,
     output: &[Field],
-    join_filters: &[(ColumnId, ColumnFilter)],
+    join_filters: &Filters,
     context: &Context,
 ) -> Result<SourceRef> {
-    let mut scanner = Scanner::new(scan, output, join_filters, context)?;
+    if scan.columns.iter().any(|(_, column)| matches!(column, ScanColumn::Linked { .. })) {
+        return indexed::start(scan, parts, output, join_filters, context);
+    }
+    start_stored(scan, parts, output, (&[], join_filters), context)
+}
+
+type Filters = [(ColumnId, ColumnFilter)];
+
+/// Besides the scan's own conditions there are filters that every row must meet, and those of joins.
+fn start_stored(
+    scan: &Scan,
+    parts: ScanParts,
+    output: &[Field],
+    filters: (&Filters, &Filters),
+    context: &Context,
+) -> Result<SourceRef> {
+    let mut scanner = Scanner::new(scan, output, filters, context)?;
     let streams = scanner.streams(scan, parts != ScanParts::Morsels).map_err(|error| scanner.blame(error))?;
     let rows: usize = streams.iter().flat_map(|stream| &stream.segments).map(|segment| segment.rows.len()).sum();
     context.execution.report.rows_to_scan.fetch_add(rows as u64, Relaxed);
@@ -127,7 +145,7 @@ impl Scanner {
     fn new(
         scan: &Scan,
         output: &[Field],
-        join_filters: &[(ColumnId, ColumnFilter)],
+        (required, join_filters): (&Filters, &Filters),
         context: &Context,
     ) -> Result<Self> {
         let places: BTreeMap<_, _> =
@@ -135,9 +153,12 @@ impl Scanner {
         let place = |id: ColumnId| places.get(&id).copied().ok_or_else(|| error!(Internal, "a scan lacks a column"));
         let Conditions { filters, predicates, implied } = Conditions::new(&scan.filters);
         let mut tests = Vec::new();
-        for (filters, role) in
-            [(&filters[..], Role::Required), (join_filters, Role::Optional), (&implied, Role::Pruning)]
-        {
+        for (filters, role) in [
+            (&filters[..], Role::Required),
+            (required, Role::Required),
+            (join_filters, Role::Optional),
+            (&implied, Role::Pruning),
+        ] {
             for (id, filter) in filters {
                 let column = place(*id)?;
                 let filter = Arc::new(Filter::new(filter.clone(), &scan.columns[column].0.data_type));

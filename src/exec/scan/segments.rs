@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Scanner;
 use super::steps::Test;
 use crate::catalog::{Bucketing, Partition};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::expr::Field;
 use crate::plan::ScanColumn;
 use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict, keeps_values};
@@ -105,6 +105,7 @@ impl Scanner {
         for (origin, (field, column)) in origins.iter_mut().zip(&self.columns) {
             *origin = match column {
                 ScanColumn::Partition(_) => continue,
+                ScanColumn::Linked { .. } => bail!(Internal, "a dimension's column is sought in a view's own rows"),
                 ScanColumn::RowId => Origin::RowId(first_row_id),
                 ScanColumn::Stored(id) => match index.column(*id, &self.reader)? {
                     Some(stored) if keeps_values(&stored.data_type, &field.data_type) => Origin::Stored(stored),

@@ -71,9 +71,14 @@ impl<'a> Targets<'a> {
 
     /// The partition with these values in its dynamic columns.
     pub fn find(&self, mut dynamic: impl Iterator<Item = Scalar>) -> Result<Target> {
+        // A materialized view answers for its query, so it keeps every string as it is.
+        let is_view = self.write.table.materialized().is_some();
         let value = |value: &PartitionValue| match value {
             PartitionValue::Static(value) => as_partition_value(value.clone()),
-            PartitionValue::Dynamic(_) => dynamic.next().map_or(Scalar::Null, as_partition_value),
+            PartitionValue::Dynamic(_) => match dynamic.next().unwrap_or(Scalar::Null) {
+                text @ Scalar::Text(_) if is_view => text,
+                value => as_partition_value(value),
+            },
         };
         let key: Vec<_> = self.write.partition.iter().map(value).collect();
         let mut found = self.found.lock();

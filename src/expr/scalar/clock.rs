@@ -109,7 +109,7 @@ fn in_range(time: i128) -> Option<i128> {
 
 fn now(call: &Call) -> Result<Expr> {
     const FIXED: &str = "hive.test.currenttimestamp";
-    let time = match call.context.settings.text(FIXED).filter(|text| !text.is_empty()) {
+    let time = match call.context.consult().settings.text(FIXED).filter(|text| !text.is_empty()) {
         Some(text) => {
             parse::parse_timestamp(text.as_bytes()).ok_or_else(|| error!(Invalid, "{FIXED} is not a timestamp"))?
         }

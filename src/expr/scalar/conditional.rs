@@ -67,14 +67,14 @@ pub const FUNCTIONS: &[Builtin] = &[
         Ok(text(&call.takes(&[Any])?.type_of(0).to_string()))
     }),
     function(&["current_database", "current_schema"], "current_database()", "The database in use.", |call| {
-        Ok(text(&call.takes(&[])?.context.database))
+        Ok(text(&call.takes(&[])?.context.consult().database))
     }),
     function(
         &["current_user", "logged_in_user"],
         "current_user()",
         "The setting `user.name`, or else `$USER`.",
         |call| {
-            let named = call.takes(&[])?.context.settings.text("user.name").map(String::from);
+            let named = call.takes(&[])?.context.consult().settings.text("user.name").map(String::from);
             Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
         },
     ),

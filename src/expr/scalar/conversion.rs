@@ -53,7 +53,7 @@ pub fn cast_with_format(value: Expr, to: &DataType, template: Expr, context: &Ca
         from if from.is_string() && is_time(to) => {
             let mut call = Call::new("cast_format", vec![value, template], context).takes(&[Text; 2])?;
             let template = Prepared::new(&mut call, 1, TimeTemplate::for_reading)?;
-            let this_year = civil_from_days(split_timestamp(context.now).0).0;
+            let this_year = civil_from_days(split_timestamp(context.consult().now).0).0;
             call.wides(DataType::Timestamp, move |row| {
                 template.with(row, |template| template.read(row.bytes(0), this_year))
             })?

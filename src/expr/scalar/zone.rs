@@ -39,7 +39,7 @@ impl Zone {
     }
 
     pub fn of_session(context: &CallContext) -> Result<Self> {
-        match context.settings.text("hive.local.time.zone") {
+        match context.consult().settings.text("hive.local.time.zone") {
             None | Some("") => Ok(Self::Fixed(0)),
             Some(name) if name.eq_ignore_ascii_case("local") => Ok(Self::of_system()),
             Some(name) => Self::parse(name).map_err(|error| error.context("hive.local.time.zone")),

@@ -145,7 +145,12 @@ pub(super) fn work(operator: &Operator, inputs: &[Estimate], output: &Estimate) 
     const PARSE: f64 = 5.0;
     let values = output.rows * output.columns.len() as f64;
     match operator {
-        Operator::Scan(scan) => VALUE * (tables::stored_rows(scan) * scan.filters.len() as f64 + values),
+        Operator::Scan(scan) => {
+            // Each filter sees what the ones before it have left, and they are taken to be equally selective.
+            let (rows, filters) = (tables::stored_rows(scan), scan.filters.len() as i32);
+            let kept_by_each = (output.rows / rows.max(1.0)).min(1.0).powf(1.0 / f64::from(filters.max(1)));
+            VALUE * ((0..filters).map(|earlier| rows * kept_by_each.powi(earlier)).sum::<f64>() + values)
+        }
         Operator::FileScan(scan) => PARSE * scan.files.estimated_rows() as f64,
         Operator::Join(_) | Operator::Subquery(_) => {
             let (left, right) = (inputs[0].rows, inputs[1].rows);

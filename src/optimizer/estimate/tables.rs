@@ -6,10 +6,11 @@ use hashbrown::HashMap;
 
 use super::column::{ColumnEstimate, LazyProfile, Profile, lazy};
 use super::{Estimate, Estimator};
-use crate::catalog::{Partition, TableId};
+use crate::catalog::{Partition, Snapshot, Table, TableId};
 use crate::expr::Field;
 use crate::plan::{FileScan, Scan, ScanColumn, Values};
 use crate::storage::columnar::column_statistics;
+use crate::types::DataType;
 
 /// The profiles of stored columns, for each set of partitions that the statement scans.
 #[derive(Default)]
@@ -20,6 +21,7 @@ struct Scanned {
     rows: f64,
     stored: HashMap<u32, LazyProfile>,
     partition_columns: HashMap<usize, LazyProfile>,
+    linked: HashMap<(usize, u32), LazyProfile>,
 }
 
 impl Cache {
@@ -35,6 +37,7 @@ impl Cache {
                 rows: stored_rows(scan),
                 stored: HashMap::new(),
                 partition_columns: HashMap::new(),
+                linked: HashMap::new(),
             });
             known.len() - 1
         });
@@ -72,12 +75,27 @@ impl Estimator<'_> {
                         Profile::counted(partitions.iter().map(count).collect(), &data_type)
                     })
                 }),
+                ScanColumn::Linked { member, column } => scanned.linked.entry((member, column)).or_insert_with(|| {
+                    let (snapshot, view) = (self.snapshot.clone(), scan.table.clone());
+                    lazy(move || {
+                        let profile = linked_profile(&snapshot, &view, (member, column), &data_type);
+                        let profile = profile.unwrap_or_else(|| Profile::unknown(rows, &data_type));
+                        Profile { rows, distinct: profile.distinct.min(rows), unique: false, ..profile }
+                    })
+                }),
                 ScanColumn::RowId => &lazy(move || Profile { nullable: false, ..Profile::unknown(rows, &data_type) }),
             };
             (field.id, ColumnEstimate::new(profile.clone(), scan.columns[0].0.id))
         };
         Estimate { rows, columns: scan.columns.iter().map(profile).collect() }
     }
+}
+
+/// Of a column in the copy of a dimension, whose rows are taken to be linked to equally often, and may not be at all.
+fn linked_profile(snapshot: &Snapshot, view: &Table, (member, id): (usize, u32), of: &DataType) -> Option<Profile> {
+    let (copy, partition) = snapshot.dimension(view, member).ok()??;
+    let statistics = column_statistics(&snapshot.reader(&copy), &Vec::from_iter(&partition.runs), id, of).ok()?;
+    Some(Profile { nullable: true, ..Profile::stored(statistics, partition.rows() as f64, of) })
 }
 
 /// Before the scan's filters.

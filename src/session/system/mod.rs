@@ -128,7 +128,7 @@ fn tables(table: &Table) -> Result<Rows> {
         TableKind::Temporary => "LOCAL TEMPORARY",
         TableKind::External { .. } => "EXTERNAL TABLE",
         TableKind::View { .. } => "VIEW",
-        TableKind::MaterializedView(_) => "MATERIALIZED VIEW",
+        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => "MATERIALIZED VIEW",
     };
     let is_insertable = matches!(table.kind, TableKind::Managed | TableKind::Temporary);
     Ok(vec![vec![text(kind), yes_or_no(is_insertable), table.comment.as_deref().into()]])
@@ -149,6 +149,7 @@ fn views(table: &Table) -> Result<Rows> {
 }
 
 fn columns(table: &Table) -> Result<Rows> {
+    let table = table.declared();
     let row = |(index, column): (usize, &TableColumn)| {
         let sizes: [Option<i64>; 3] = match column.data_type {
             DataType::Varchar(length) | DataType::Char(length) => [Some(length.into()), None, None],

@@ -37,20 +37,24 @@ pub fn partitions(scope: &Scope, snapshot: &Snapshot, table: &Table) -> Result<R
 /// For a materialized view, one row: whether rewriting is enabled, its state, its rows and its bytes.
 pub fn materialized_views(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
     let Some(view) = table.materialized() else { return Ok(Vec::new()) };
-    let partitions = snapshot.partitions(table)?;
-    let total = |measure: fn(&Partition) -> u64| number(partitions.iter().map(|partition| measure(partition)).sum());
+    let mut partitions = snapshot.partitions(table)?;
+    let rows = partitions.iter().map(|partition| partition.rows()).sum();
+    for member in 0..table.star().map_or(0, |star| star.members.len()) {
+        partitions.extend(snapshot.dimension(table, member)?.map(|(_, copy)| copy));
+    }
+    let bytes = partitions.iter().map(|partition| partition.bytes()).sum();
     let state = text(snapshot.freshness(table)?.name());
-    Ok(vec![vec![yes_or_no(view.rewrite_enabled), state, total(Partition::rows), total(Partition::bytes)]])
+    Ok(vec![vec![yes_or_no(view.rewrite_enabled), state, number(rows), number(bytes)]])
 }
 
-/// `None` for a column whose values are not in the database file.
+/// `None` for a column whose values are not in the table's own runs.
 pub fn statistics(
     snapshot: &Snapshot,
     table: &Table,
     column: &TableColumn,
     partitions: &[Arc<Partition>],
 ) -> Result<Option<ColumnStatistics>> {
-    if !table.is_stored() || table.partition_columns.contains(column) {
+    if !table.is_stored() || !table.columns.contains(column) {
         return Ok(None);
     }
     let runs: Vec<&Run> = partitions.iter().flat_map(|partition| &partition.runs).collect();

@@ -29,11 +29,13 @@ pub struct Attempt<'a> {
     access: &'a Arc<Access>,
     snapshot: Snapshot,
     may_restart: bool,
+    /// It fills a materialized view. What that reads is none of the user's reading: the catalog checks it at commit.
+    fills_view: bool,
 }
 
 impl<'a> Attempt<'a> {
     pub(super) fn new(access: &'a Arc<Access>, snapshot: Snapshot, may_restart: bool) -> Self {
-        Self { access, snapshot, may_restart }
+        Self { access, snapshot, may_restart, fills_view: false }
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -44,9 +46,15 @@ impl<'a> Attempt<'a> {
     pub fn lock_plan(&self, plan: &Plan) -> Result<()> {
         let access = self.access;
         let mut writes = false;
-        for node in plan.nodes() {
-            match &node.operator {
-                Operator::Scan(scan) => drop(access.effects.lock().read.insert(scan.table.id)),
+        let operators = || plan.nodes().map(|node| &node.operator);
+        let operators = || operators().filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))));
+        for operator in operators() {
+            match operator {
+                Operator::Scan(scan) => {
+                    // A view may be standing in for its tables.
+                    let members = scan.table.star().into_iter().flat_map(|star| &star.members);
+                    access.effects.lock().read.extend(members.map(|member| member.table).chain([scan.table.id]));
+                }
                 Operator::Delete(delete) => writes |= is_lockable(&delete.table),
                 Operator::Write(write) => {
                     writes |= is_lockable(&write.table);
@@ -59,7 +67,7 @@ impl<'a> Attempt<'a> {
             }
         }
         // If this needs no wait the snapshot is as good as new, and the commit catches the rare race.
-        self.obtain(Needs { turn: writes, claims: access.policy.for_plan(plan) }).map(drop)
+        self.obtain(Needs { turn: writes, claims: access.policy.for_plan(operators()) }).map(drop)
     }
 
     /// Takes the locks that a DDL statement needs.
@@ -104,6 +112,22 @@ impl<'a> Attempt<'a> {
 
     pub fn record(&self, change: Change) {
         self.access.record(change);
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.access.effects.lock().changes.is_empty()
+    }
+
+    /// What the statement has done to stored tables so far.
+    pub fn changes(&self) -> Vec<Change> {
+        let effects = self.access.effects.lock();
+        effects.changes.iter().filter(|it| it.table().is_none_or(|table| is_lockable(table))).cloned().collect()
+    }
+
+    /// The attempt in which to fill a view: it sees those changes. Call it on the one that the statement began with.
+    pub fn after_changes(&self) -> Result<Self> {
+        let writer = self.access.while_open(|writers| Ok(writers.stored.clone()))?;
+        Ok(Self { snapshot: self.snapshot.with(&self.changes(), writer.as_ref())?, fills_view: true, ..*self })
     }
 
     /// Runs `work`, which overwrites partitions with the rows that they had.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::catalog::{Table, TableKind, TableName};
 use crate::error::{Result, error};
 use crate::lock::{Claim, Mode, Object};
-use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
+use crate::plan::{Operator, PartitionValue, Scan, ScanColumn, Write};
 use crate::settings::Settings;
 use crate::types::Scalar;
 use crate::types::format::partition_name;
@@ -71,11 +71,11 @@ impl Policy {
         settings.lock_timeout.min(retrying.unwrap_or(Duration::MAX))
     }
 
-    /// The locks to take before the plan runs.
-    pub fn for_plan(self, plan: &Plan) -> Vec<Claim> {
+    /// The locks to take before a plan with these operators runs.
+    pub fn for_plan<'p>(self, operators: impl Iterator<Item = &'p Operator>) -> Vec<Claim> {
         let mut claims = Vec::new();
-        for node in plan.nodes() {
-            match &node.operator {
+        for operator in operators {
+            match operator {
                 Operator::Scan(scan) if is_lockable(&scan.table) => claims.extend(self.for_scan(scan)),
                 Operator::Write(write) if is_lockable(&write.table) => claims.extend(self.for_write(write)),
                 _ => {}

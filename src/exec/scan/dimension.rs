@@ -1,0 +1,143 @@
+//! Looks up one column of a view's dimension for the rows that link to it.
+//!
+//! A chunk's values are picked from their encoded form until that has cost about as much as decoding all of them.
+//! Then it is decoded and cached, and the chunks used least recently make room. So a dimension that is larger than
+//! the cache costs no more than picking would, and a few survivors never pay for a whole chunk.
+
+use std::sync::Arc;
+
+use crate::catalog::{Partition, Table};
+use crate::error::{Result, bail, error};
+use crate::exec::Context;
+use crate::memory::Reservation;
+use crate::storage::ExtentReader;
+use crate::storage::columnar::{Rows, RunColumn, RunIndex};
+use crate::types::{Column, Data, DataType};
+
+/// Picking one value costs about as much as decoding this many in a row.
+const PICK_COST: usize = 8;
+
+/// Opening a chunk costs about as much as picking this many values.
+const OPEN_COST: usize = 64;
+
+/// One thread's access to the column. It is handed from cursor to cursor.
+pub struct Lookup {
+    index: Arc<RunIndex>,
+    stored: Arc<RunColumn>,
+    reader: ExtentReader,
+    chunks: Vec<Slot>,
+    clock: u64,
+    limit_bytes: usize,
+    reservation: Reservation,
+}
+
+#[derive(Clone, Default)]
+struct Slot {
+    decoded: Option<(Arc<Column>, usize)>,
+    /// The values picked since it was last decoded.
+    picked: usize,
+    last_used: u64,
+}
+
+impl Lookup {
+    /// `None` if the dimension has no rows.
+    pub fn new(
+        (copy, partition): (&Table, &Partition),
+        (column, data_type): (u32, &DataType),
+        limit_bytes: usize,
+        context: &Context,
+    ) -> Result<Option<Self>> {
+        let Some(run) = partition.runs.first() else { return Ok(None) };
+        let reader = context.execution.snapshot.reader(copy);
+        let index = RunIndex::of(run, &reader)?;
+        let stored = index.column(column, &reader)?.filter(|stored| stored.data_type == *data_type);
+        let stored = stored.ok_or_else(|| error!(Corrupt, "a dimension lacks one of its columns"))?;
+        let (chunks, reservation) = (vec![Slot::default(); index.groups()], context.reservation());
+        Ok(Some(Self { index, stored, reader, chunks, clock: 0, limit_bytes, reservation }))
+    }
+
+    /// The value for each link, which is a row's number from 1, or 0 for NULL.
+    pub fn values(&mut self, links: &[i64]) -> Result<Column> {
+        let (least, greatest) =
+            links.iter().fold((u64::MAX, 0), |(a, b), &link| (a.min(link as u64), b.max(link as u64)));
+        if greatest > self.stored.summary_of_run().rows {
+            bail!(Corrupt, "a row links to none of its dimension");
+        }
+        let rows = links.iter().map(|&link| (link as u64).saturating_sub(1));
+        let (first, last) =
+            (self.index.group_of(least.saturating_sub(1)), self.index.group_of(greatest.saturating_sub(1)));
+        let values = if first == last {
+            let start = self.index.group_rows(first).start;
+            self.pick(first, &rows.map(|row| (row - start) as u32).collect::<Vec<_>>())?
+        } else {
+            self.pick_across(rows)?
+        };
+        let linked = (least == 0).then(|| links.iter().map(|&link| link > 0).collect());
+        Ok(values.with_more_nulls(linked.as_ref()))
+    }
+
+    /// Sorts the rows by chunk, picks from each, and puts the values back in order.
+    fn pick_across(&mut self, rows: impl Iterator<Item = u64>) -> Result<Column> {
+        let located: Vec<_> = rows.map(|row| (self.index.group_of(row), row)).collect();
+        let mut ends = vec![0; self.chunks.len() + 1];
+        located.iter().for_each(|&(group, _)| ends[group + 1] += 1);
+        (1..ends.len()).for_each(|group| ends[group] += ends[group - 1]);
+        let (mut offsets, mut places) = (vec![0; located.len()], Vec::with_capacity(located.len()));
+        for (group, row) in located {
+            offsets[ends[group]] = (row - self.index.group_rows(group).start) as u32;
+            places.push(ends[group] as u32);
+            ends[group] += 1;
+        }
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        for (group, end) in ends.into_iter().enumerate() {
+            if end > start {
+                pieces.push(self.pick(group, &offsets[start..end])?);
+                start = end;
+            }
+        }
+        Ok(Column::splice(&self.stored.data_type, pieces.iter()).gather(&places))
+    }
+
+    fn pick(&mut self, group: usize, rows: &[u32]) -> Result<Column> {
+        self.clock += 1;
+        let (slot, chunk_rows) = (&mut self.chunks[group], self.stored.summary(group).rows as usize);
+        slot.last_used = self.clock;
+        if slot.decoded.is_none() {
+            slot.picked += rows.len() + OPEN_COST;
+            if slot.picked * PICK_COST < chunk_rows || !self.admit(group, chunk_rows)? {
+                return self.pick_encoded(group, rows);
+            }
+        }
+        let (column, _) = self.chunks[group].decoded.as_ref().expect("the chunk was just decoded");
+        // Strings are passed on as codes, which later operators can use.
+        let is_text = matches!(column.data(), Data::Text(_)) && self.chunks.len() == 1;
+        Ok(if is_text { Column::dictionary(rows.to_vec().into(), column) } else { column.gather(rows) })
+    }
+
+    fn pick_encoded(&self, group: usize, rows: &[u32]) -> Result<Column> {
+        let mut ascending = rows.to_vec();
+        ascending.sort_unstable();
+        ascending.dedup();
+        let places: Vec<_> = rows.iter().map(|row| ascending.partition_point(|other| other < row) as u32).collect();
+        Ok(self.stored.chunk(group, &self.reader)?.decode(Rows::of(&ascending))?.gather(&places))
+    }
+
+    /// Decodes a chunk into the cache, unless there is no room even without the others.
+    fn admit(&mut self, group: usize, rows: usize) -> Result<bool> {
+        self.chunks[group].picked = 0;
+        if rows * self.stored.mean_bytes() > self.limit_bytes {
+            return Ok(false);
+        }
+        let column = self.stored.decode(group, &self.reader)?;
+        let bytes = if column.is_flat() { column.flat_bytes() } else { 4 * rows };
+        while self.reservation.bytes() + bytes > self.limit_bytes
+            || !self.reservation.try_resize(self.reservation.bytes() + bytes)
+        {
+            let oldest = self.chunks.iter_mut().filter(|slot| slot.decoded.is_some()).min_by_key(|slot| slot.last_used);
+            let Some((_, freed)) = oldest.and_then(|slot| slot.decoded.take()) else { return Ok(false) };
+            self.reservation.resize(self.reservation.bytes() - freed);
+        }
+        self.chunks[group].decoded = Some((Arc::new(column), bytes));
+        Ok(true)
+    }
+}

@@ -1,0 +1,238 @@
+//! Reads a view of the indexed layout, whose rows hold links to dimension rows in place of their values.
+//!
+//! The conditions on one dimension are run once on its rows, and become a bitmap that the links are tested against
+//! while still encoded. Values are looked up last, for the rows that are left.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::dimension::Lookup;
+use super::start_stored;
+use crate::catalog::{Partition, Table};
+use crate::error::{Result, error};
+use crate::exec::Context;
+use crate::exec::parallel::drain;
+use crate::exec::pipeline::positions;
+use crate::exec::source::{SourceRef, cursor_from, map_parts};
+use crate::expr::{ColumnId, ColumnSet, Expr, Field, Predicate};
+use crate::plan::{Scan, ScanColumn, ScanParts};
+use crate::types::filter::{ColumnFilter, KeyBitmap, KeyFilter, KeyMembers};
+use crate::types::{Batch, Column, DataType, Scalar};
+
+/// A dimension of which the scan reads something.
+struct Dimension {
+    copy: Arc<Table>,
+    partition: Arc<Partition>,
+    link: Field,
+    columns: Vec<(Field, ScanColumn)>,
+}
+
+pub fn start(
+    scan: &Scan,
+    parts: ScanParts,
+    output: &[Field],
+    join_filters: &[(ColumnId, ColumnFilter)],
+    context: &Context,
+) -> Result<SourceRef> {
+    let (mut own, dimensions) = divide(scan, context)?;
+    let own_columns: ColumnSet = own.columns.iter().map(|(field, _)| field.id).collect();
+    let mut terms: Vec<_> = scan.filters.iter().flat_map(|filter| filter.clone().conjuncts()).collect();
+    own.filters = terms.extract_if(.., |term| term.reads_only(&own_columns)).collect();
+    let mut linked = Vec::new();
+    for dimension in &dimensions {
+        let columns = dimension.columns.iter().map(|(field, _)| field.id).collect();
+        let terms: Vec<_> = terms.extract_if(.., |term| term.reads_only(&columns)).collect();
+        let join_filters: Vec<_> = join_filters.iter().filter(|(id, _)| columns.contains(id)).cloned().collect();
+        if !terms.is_empty() || !join_filters.is_empty() {
+            linked.push((dimension.link.id, dimension.passing_links(terms, &join_filters, context)?));
+        }
+    }
+
+    // What is left of the conditions reads several tables, so it waits for their values.
+    let condition = Expr::all(terms);
+    let mut tested: Vec<Field> = Vec::new();
+    condition.fields().for_each(|field| tested.extend((!tested.contains(field)).then(|| field.clone())));
+    let is_wanted = |field: &Field| output.contains(field) || tested.contains(field);
+    let links = dimensions.iter().filter(|it| it.columns.iter().any(|(field, _)| is_wanted(field))).map(|it| &it.link);
+    let mut read: Vec<_> = own.columns.iter().map(|(field, _)| field).filter(|it| is_wanted(it)).cloned().collect();
+    read.extend(links.filter(|link| !is_wanted(link)).cloned());
+    let join_filters: Vec<_> = join_filters.iter().filter(|(id, _)| own_columns.contains(id)).cloned().collect();
+    let rows = start_stored(&own, parts, &read, (&linked, &join_filters), context)?;
+    let predicate = (!tested.is_empty()).then(|| Predicate::new(&condition, &tested)).transpose()?;
+    let filler = Filler::plan(&read, dimensions, [&tested, output], predicate, context)?;
+    Ok(map_parts(rows, move |mut rows| {
+        let (shared, mut filler) = (filler.clone(), None);
+        Ok(cursor_from(move || {
+            let Some(batch) = rows.next().transpose()? else {
+                shared.idle.lock().extend(filler.take());
+                return Ok(None);
+            };
+            let filler = match &mut filler {
+                Some(filler) => filler,
+                None => filler.insert(shared.filler()?),
+            };
+            filler.fill(&shared, batch).map(Some)
+        }))
+    }))
+}
+
+/// The scan of what the view's own rows hold, links included, and the dimensions that hold the rest.
+fn divide(scan: &Scan, context: &Context) -> Result<(Scan, Vec<Dimension>)> {
+    let mut own = Scan { columns: Vec::new(), filters: Vec::new(), ..scan.clone() };
+    let mut by_member = BTreeMap::<usize, Vec<_>>::new();
+    for (field, column) in scan.columns.iter().cloned() {
+        match column {
+            ScanColumn::Linked { member, column } => {
+                by_member.entry(member).or_default().push((field, ScanColumn::Stored(column)))
+            }
+            _ => own.columns.push((field, column)),
+        }
+    }
+    let mut dimensions = Vec::new();
+    for (member, columns) in by_member {
+        let link = scan.table.star().and_then(|star| star.members[member].link);
+        let ((copy, partition), link) = (context.execution.snapshot.dimension(&scan.table, member)?.zip(link))
+            .ok_or_else(|| error!(Corrupt, "materialized view {} has lost a dimension", scan.table.name))?;
+        if own.columns.iter().all(|(_, column)| *column != ScanColumn::Stored(link)) {
+            own.columns.push((Field::new("link", DataType::BigInt), ScanColumn::Stored(link)));
+        }
+        let found = own.columns.iter().find(|(_, column)| *column == ScanColumn::Stored(link));
+        dimensions.push(Dimension { copy, partition, link: found.expect("it was just added").0.clone(), columns });
+    }
+    Ok((own, dimensions))
+}
+
+impl Dimension {
+    /// The links to the rows that meet the terms, and 0 if a row of NULLs does.
+    fn passing_links(
+        &self,
+        terms: Vec<Expr>,
+        join_filters: &[(ColumnId, ColumnFilter)],
+        context: &Context,
+    ) -> Result<ColumnFilter> {
+        let fields: Vec<_> = self.columns.iter().map(|(field, _)| field.clone()).collect();
+        let nulls = Batch::new(fields.iter().map(|field| Column::all_null(&field.data_type, 1)).collect(), 1);
+        let passes_nulls = !Predicate::new(&Expr::all(terms.clone()), &fields)?.select(&nulls)?.is_empty();
+
+        let row = Field::new("row", DataType::BigInt);
+        let columns = self.columns.iter().cloned().chain([(row.clone(), ScanColumn::RowId)]).collect();
+        let scan = Scan { table: self.copy.clone(), partitions: vec![self.partition.clone()], columns, filters: terms };
+        let rows = start_stored(&scan, ScanParts::Morsels, &[row], (&[], join_filters), context)?;
+        let new_bitmap = || KeyBitmap::new(0, self.partition.rows() as i64);
+        let bitmaps = drain(context, &*rows, new_bitmap, |bitmap, _, batch| {
+            batch.columns[0].ints().iter().for_each(|row| bitmap.insert(row + 1));
+            Ok(())
+        })?;
+        let mut links = new_bitmap();
+        links.words[0] = passes_nulls.into();
+        for bitmap in bitmaps {
+            links.words.iter_mut().zip(bitmap.words).for_each(|(all, some)| *all |= some);
+        }
+        Ok(as_filter(links))
+    }
+}
+
+/// Consecutive links, as a range of dates has, are quicker to test as a range.
+fn as_filter(links: KeyBitmap) -> ColumnFilter {
+    let words = || links.words.iter().enumerate().filter(|(_, word)| **word != 0);
+    let least = words().next().map(|(index, word)| 64 * index as i64 + i64::from(word.trailing_zeros()));
+    let greatest = words().next_back().map(|(index, word)| 64 * index as i64 + i64::from(word.ilog2()));
+    let Some((least, greatest)) = least.zip(greatest) else { return ColumnFilter::OneOf([].into()) };
+    let is_range = words().map(|(_, word)| i64::from(word.count_ones())).sum::<i64>() == greatest - least + 1;
+    let members = if is_range { KeyMembers::Unknown } else { KeyMembers::Bitmap(links) };
+    ColumnFilter::Keys(Arc::new(KeyFilter { bounds: Some((Scalar::from(least), Scalar::from(greatest))), members }))
+}
+
+/// Where a column's values are.
+#[derive(Clone, Copy)]
+enum Whence {
+    Read(usize),
+    /// The place of the link among the columns read, and of the lookup.
+    Linked(usize, usize),
+}
+
+/// What the cursors share.
+struct Filling {
+    dimensions: Vec<Dimension>,
+    /// For each lookup: its dimension, and its place among that one's columns.
+    lookups: Vec<(usize, usize)>,
+    tested: Vec<Whence>,
+    output: Vec<Whence>,
+    predicate: Option<Predicate>,
+    idle: Mutex<Vec<Filler>>,
+    context: Context,
+}
+
+/// Turns links into values, on one thread.
+struct Filler {
+    lookups: Vec<Option<Lookup>>,
+    predicate: Option<Predicate>,
+}
+
+impl Filling {
+    fn filler(&self) -> Result<Filler> {
+        if let Some(filler) = self.idle.lock().pop() {
+            return Ok(filler);
+        }
+        let limit_bytes = self.context.memory_per_thread() / self.lookups.len().max(1);
+        let lookup = |&(dimension, place): &(usize, usize)| {
+            let Dimension { copy, partition, columns, .. } = &self.dimensions[dimension];
+            let (field, ScanColumn::Stored(id)) = &columns[place] else { return Ok(None) };
+            Lookup::new((copy, partition), (*id, &field.data_type), limit_bytes, &self.context)
+        };
+        Ok(Filler {
+            lookups: self.lookups.iter().map(lookup).collect::<Result<_>>()?,
+            predicate: self.predicate.clone(),
+        })
+    }
+}
+
+impl Filler {
+    fn plan(
+        read: &[Field],
+        dimensions: Vec<Dimension>,
+        wanted: [&[Field]; 2],
+        predicate: Option<Predicate>,
+        context: &Context,
+    ) -> Result<Arc<Filling>> {
+        let mut lookups = Vec::new();
+        let mut whence = |field: &Field| {
+            let place_in = |dimension: &Dimension| dimension.columns.iter().position(|(own, _)| own == field);
+            let found = dimensions.iter().enumerate().find_map(|(number, it)| Some((number, place_in(it)?)));
+            let Some(found) = found else { return Ok(Whence::Read(positions(std::slice::from_ref(field), read)?[0])) };
+            let known = lookups.iter().position(|lookup| *lookup == found).unwrap_or(lookups.len());
+            lookups.extend((known == lookups.len()).then_some(found));
+            Ok(Whence::Linked(positions(std::slice::from_ref(&dimensions[found.0].link), read)?[0], known))
+        };
+        let [tested, output] = wanted.map(|fields| fields.iter().map(&mut whence).collect::<Result<Vec<_>>>());
+        let (idle, context) = (Mutex::default(), context.clone());
+        Ok(Arc::new(Filling { dimensions, lookups, tested: tested?, output: output?, predicate, idle, context }))
+    }
+
+    fn fill(&mut self, filling: &Filling, mut batch: Batch) -> Result<Batch> {
+        if self.predicate.is_some() {
+            let tested = self.columns(filling, &filling.tested, &batch)?;
+            batch = batch.select(&self.predicate.as_mut().expect("it was just seen").select(&tested)?);
+        }
+        if batch.rows == 0 { Ok(batch) } else { self.columns(filling, &filling.output, &batch) }
+    }
+
+    fn columns(&mut self, filling: &Filling, wanted: &[Whence], batch: &Batch) -> Result<Batch> {
+        let column = |whence: &Whence| match *whence {
+            Whence::Read(position) => Ok(batch.columns[position].clone()),
+            Whence::Linked(link, number) => {
+                let (dimension, place) = filling.lookups[number];
+                let Dimension { copy, columns, .. } = &filling.dimensions[dimension];
+                let field = &columns[place].0;
+                let Some(lookup) = &mut self.lookups[number] else {
+                    return Ok(Column::all_null(&field.data_type, batch.rows));
+                };
+                let values = lookup.values(&batch.columns[link].ints());
+                values.map_err(|error| error.context(format_args!("column {} of table {}", field.name, copy.name)))
+            }
+        };
+        Ok(Batch::new(wanted.iter().map(column).collect::<Result<_>>()?, batch.rows))
+    }
+}

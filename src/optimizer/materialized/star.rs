@@ -1,0 +1,203 @@
+//! A view's query as a star: a fact table, and dimensions that are joined to it one after another.
+//!
+//! Each row of a star comes from one fact row and depends on no other. That is why new facts can be joined on their
+//! own, and why the rows of one fact partition can be replaced.
+
+use std::collections::BTreeSet;
+
+use super::joins::Joins;
+use super::premises::Equivalences;
+use crate::catalog::{Snapshot, TableKind};
+use crate::expr::{Comparison, Expr, Field, Op};
+use crate::optimizer::estimate::Estimator;
+use crate::optimizer::projections::without_copies;
+use crate::optimizer::simplify::{simplify, simplify_condition};
+use crate::plan::{JoinKind, Operator, PartitionValue, Plan, Renaming, Scan, ScanColumn};
+
+#[derive(Clone)]
+pub struct StarJoin {
+    /// The fact table first.
+    pub members: Vec<Member>,
+    /// Tested after the last join.
+    pub filters: Vec<Expr>,
+    /// One for each of the view's declared columns.
+    pub outputs: Vec<Expr>,
+}
+
+#[derive(Clone)]
+pub struct Member {
+    /// Its place among the tables of the FROM clause.
+    pub place: usize,
+    /// Every column, and no filter.
+    pub scan: Scan,
+    /// Whether it is joined by LEFT JOIN.
+    pub is_optional: bool,
+    /// It reads this member and earlier ones.
+    pub condition: Vec<Expr>,
+}
+
+impl Member {
+    pub fn column(&self, field: &Field) -> Option<ScanColumn> {
+        self.scan.columns.iter().find(|(own, _)| own == field).map(|(_, column)| *column)
+    }
+
+    pub fn is_read_by(&self, expr: &Expr) -> bool {
+        expr.fields().any(|field| self.column(field).is_some())
+    }
+}
+
+impl StarJoin {
+    /// The star that `fill` writes to a view, if its query is one. The members are in the order of these places.
+    pub fn in_order(fill: &Plan, places: &[usize]) -> Option<Self> {
+        let mut star = Self::as_written(fill)?;
+        let is_whole = Vec::from_iter(BTreeSet::from_iter(places.iter().copied())) == star.places();
+        star.members = places.iter().map(|&place| star.members.get(place).cloned()).collect::<Option<_>>()?;
+        (is_whole && places.len() == star.members.len()).then(|| star.with_conditions())?
+    }
+
+    /// Finds the fact table from the data, and orders the dimensions outwards from it.
+    pub fn find(fill: &Plan, snapshot: &Snapshot) -> Option<Self> {
+        let star = Self::as_written(fill)?;
+        let mut order = vec![star.fact(&mut Estimator::new(snapshot))];
+        while order.len() < star.members.len() {
+            let is_placed = |expr: &Expr, next: usize| star.read_by(expr).all(|it| it == next || order.contains(&it));
+            let is_linked = |term: &Expr, next: usize| {
+                is_placed(term, next) && star.members[next].is_read_by(term) && star.read_by(term).count() > 1
+            };
+            let urgency = |next: usize| match &star.members[next] {
+                member if member.is_optional => member.condition.iter().all(|term| is_placed(term, next)).then_some(1),
+                _ => Some(if star.filters.iter().any(|term| is_linked(term, next)) { 0 } else { 2 }),
+            };
+            let waiting = star.places().into_iter().filter(|place| !order.contains(place));
+            let (_, next) = waiting.filter_map(|next| Some((urgency(next)?, next))).min()?;
+            order.push(next);
+        }
+        Self::in_order(fill, &order)
+    }
+
+    /// With the members in the order of the FROM clause, and the conditions of inner joins among the filters.
+    fn as_written(fill: &Plan) -> Option<Self> {
+        let fill = without_copies(fill.clone(), &mut Renaming::new());
+        let (Operator::Write(write), [query]) = (&fill.operator, &fill.inputs[..]) else { return None };
+        let joins = Joins::of(query)?;
+        let simplified =
+            |terms: &[Expr]| terms.iter().cloned().flat_map(|it| simplify_condition(it).conjuncts()).collect();
+        let mut members = Vec::new();
+        for (place, leaf) in joins.leaves.iter().enumerate() {
+            let scan = leaf.scan.filter(|scan| scan.table.kind == TableKind::Managed)?.clone();
+            let condition = leaf.attachment.as_ref().map_or_else(Vec::new, |join| simplified(&join.condition));
+            members.push(Member { place, scan, is_optional: leaf.attachment.is_some(), condition });
+        }
+        let partition = write.partition.iter().filter_map(|value| match value {
+            PartitionValue::Dynamic(field) => Some(field),
+            PartitionValue::Static(_) => None,
+        });
+        let outputs = write.columns.iter().chain(partition).map(|field| joins.expanded(&field.expr()).map(simplify));
+        Some(Self { members, filters: simplified(&joins.terms), outputs: outputs.collect::<Option<_>>()? })
+    }
+
+    /// Gives each filter to the last member that it reads. One that may fail stays behind whatever may be guarding it.
+    fn with_conditions(mut self) -> Option<Self> {
+        for term in std::mem::take(&mut self.filters) {
+            let last = self.read_by(&term).last().unwrap_or(0);
+            let is_key = term.op == Op::Compare(Comparison::Equal) && self.read_by(&term).count() > 1;
+            match &mut self.members[last] {
+                member if !member.is_optional && (is_key || !term.can_fail()) => member.condition.push(term),
+                _ => self.filters.push(term),
+            }
+        }
+        let looks_back = |member: usize| self.needs(member).all(|needed| needed < member);
+        (!self.members.first()?.is_optional && (0..self.members.len()).all(looks_back)).then_some(self)
+    }
+
+    /// The first table, unless that is the "one" side of a join with a larger table, whose key repeats.
+    fn fact(&self, estimator: &mut Estimator) -> usize {
+        /// Distinct values are estimated, so a key is taken to repeat only if it clearly does.
+        const MOST_DISTINCT: f64 = 0.9;
+        let tables: Vec<_> = self.members.iter().map(|member| estimator.table(&member.scan)).collect();
+        let repeats = |own: usize, other: usize| {
+            let keys = self.filters.iter().filter(|term| {
+                term.op == Op::Compare(Comparison::Equal) && self.read_by(term).eq([own.min(other), own.max(other)])
+            });
+            let keys: Vec<_> = keys.flat_map(|term| &term.args).filter(|arg| self.read_by(arg).eq([own])).collect();
+            !keys.is_empty() && tables[own].groups(keys) < MOST_DISTINCT * tables[own].rows
+        };
+        let mut fact = 0;
+        while let Some(larger) = self.places().into_iter().find(|&other| {
+            let is_larger = tables[other].rows > tables[fact].rows && tables[fact].rows > 0.0;
+            !self.members[other].is_optional && is_larger && repeats(other, fact) && !repeats(fact, other)
+        }) {
+            fact = larger;
+        }
+        fact
+    }
+
+    fn places(&self) -> Vec<usize> {
+        (0..self.members.len()).collect()
+    }
+
+    /// The members that the expression reads, ascending.
+    pub fn read_by<'a>(&'a self, expr: &'a Expr) -> impl Iterator<Item = usize> + 'a {
+        (0..self.members.len()).filter(|&member| self.members[member].is_read_by(expr))
+    }
+
+    /// The other members that a member's condition reads.
+    pub fn needs(&self, member: usize) -> impl Iterator<Item = usize> {
+        let read = self.members[member].condition.iter().flat_map(|term| self.read_by(term));
+        read.filter(move |&other| other != member)
+    }
+
+    /// The terms that every row meets.
+    pub fn terms(&self) -> impl Iterator<Item = &Expr> {
+        self.members
+            .iter()
+            .filter(|member| !member.is_optional)
+            .flat_map(|member| &member.condition)
+            .chain(&self.filters)
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.members.iter().flat_map(|member| &member.condition).chain(&self.filters).chain(&self.outputs)
+    }
+
+    /// The column of a dimension that always has the value of `output`: that one itself, or one that it is joined on.
+    pub fn dimension_column(&self, output: &Expr) -> Option<(usize, &Field)> {
+        let equivalences = Equivalences::of(self.terms());
+        let fields = self.members.iter().enumerate().skip(1);
+        let fields =
+            fields.flat_map(|(number, member)| member.scan.columns.iter().map(move |(field, _)| (number, field)));
+        let wanted = equivalences.canonical(&output.as_column()?.expr());
+        fields
+            .filter(|(_, field)| equivalences.canonical(&field.expr()) == wanted)
+            .min_by_key(|(_, it)| it.expr() != *output)
+    }
+
+    pub(super) fn rename(&mut self, renaming: &Renaming) {
+        for member in &mut self.members {
+            member.condition.iter_mut().for_each(|term| term.rename(renaming));
+            for (field, _) in &mut member.scan.columns {
+                field.clone_from(&renaming.get(&field.id).unwrap_or(field).clone());
+            }
+        }
+        self.filters.iter_mut().chain(&mut self.outputs).for_each(|expr| expr.rename(renaming));
+    }
+
+    /// The fact table, joined with these of the other members. `rows` gives each one's rows.
+    pub fn join(&self, members: impl IntoIterator<Item = usize>, rows: &dyn Fn(usize) -> Plan) -> Plan {
+        members.into_iter().fold(rows(0).filter(self.members[0].condition.clone()), |plan, number| {
+            let Member { is_optional, condition, .. } = &self.members[number];
+            plan.join(if *is_optional { JoinKind::Left } else { JoinKind::Inner }, rows(number), condition.clone())
+        })
+    }
+
+    /// The dimensions that have to be joined before a member can be.
+    pub fn path_to(&self, member: usize) -> BTreeSet<usize> {
+        let mut path = BTreeSet::from([member]);
+        for number in (1..=member).rev() {
+            if path.contains(&number) {
+                path.extend(self.needs(number));
+            }
+        }
+        path.into_iter().filter(|&number| number != 0 && number != member).collect()
+    }
+}
