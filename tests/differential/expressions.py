@@ -19,6 +19,7 @@ COMPARISONS = ["=", "<>", "<>", "<", "<=", "<=", ">", ">=", ">="]
 COMMON_KINDS = [Kind.INTEGER] * 4 + [kind for kind in Kind if kind != Kind.INEXACT]
 # The greatest magnitude and scale that a computed number may have.
 ROOM = {Kind.INTEGER: (2.0**62, 0), Kind.DECIMAL: (1e29, 6), Kind.DOUBLE: (2.0**40, 8)}
+TIMES = (Kind.DATE, Kind.TIMESTAMP)
 TEXT = Type(Kind.STRING, samples=("'a'", "'ab'", "'1'"))
 
 
@@ -55,10 +56,12 @@ def narrowed(value: Sql) -> Sql:
 
 
 def are_comparable(a: Type, b: Type) -> bool:
-    kinds = {a.kind, b.kind}
-    if kinds == {Kind.INTEGER, Kind.DOUBLE}:
-        return (a if a.kind == Kind.INTEGER else b).magnitude < 2**24
-    return len(kinds) == 1 or kinds in ({Kind.INTEGER, Kind.DECIMAL}, {Kind.DATE, Kind.TIMESTAMP})
+    if a.kind is b.kind:
+        return True
+    if Kind.INTEGER in (a.kind, b.kind):
+        whole, other = (a, b) if a.kind is Kind.INTEGER else (b, a)
+        return other.kind is Kind.DECIMAL or other.kind is Kind.DOUBLE and whole.magnitude < 2**24
+    return a.kind in TIMES and b.kind in TIMES
 
 
 class Expressions(ABC):

@@ -4,14 +4,16 @@ A seed gives one database and its queries. Each mismatch is shrunk and printed a
 """
 
 import argparse
+import math
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 from random import Random
 
 from judge import Judge, Mismatch, Verdict, shrunk
 from queries import Queries
-from schema import database
+from schema import MIXES, database
 
 STRATEGIES = ["shuffle", "map", "bucket_map", "sort_merge_bucket", "skew"]
 PASSES = ["inline", "simplify", "filters", "columns", "projections", "inference", "trivial", "join_order", "common"]
@@ -29,10 +31,10 @@ def configurations(random: Random) -> list[str]:
 
 def run_seed(seed: int, arguments: argparse.Namespace) -> list[Verdict | Mismatch]:
     random = Random(seed)
-    tables, setup = database(random, not arguments.short)
+    tables, setup = database(random, arguments.tables)
     generator = Queries(random, tables)
     settings = configurations(random)
-    count = 15 if generator.longest > 50_000 else 40 if generator.longest > 4000 else 200
+    count = 40 if generator.longest > 4000 else 400
     queries = [generator.statement() for _ in range(min(count, arguments.per_database))]
     trials = [(query, ["", *random.sample(settings, min(arguments.others, len(settings)))]) for query in queries]
     return Judge(arguments.skep, setup).judge(trials)
@@ -43,16 +45,20 @@ def main() -> int:
     parser.add_argument("--skep", type=Path, default=Path("target/release/skep"), help="the binary")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--queries", type=int, default=200_000, help="go on until so many have had DuckDB's rows")
-    parser.add_argument("--per-database", type=int, default=200, help="the most queries on one database")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="or until so long has passed")
+    parser.add_argument("--per-database", type=int, default=400, help="the most queries on one database")
     parser.add_argument("--others", type=int, default=9, help="under how many of the 9 other configurations each runs")
-    parser.add_argument("--short", action="store_true", help="make no table longer than a batch")
+    parser.add_argument("--tables", choices=MIXES, default="mixed", help="short ones fit a batch, and long ones do not")
     parser.add_argument("--mismatches", type=int, default=5, help="stop after so many")
     parser.add_argument("--attempts", type=int, default=500, help="the most smaller cases to try for each")
     arguments = parser.parse_args()
 
     counts: Counter[Verdict] = Counter()
     seed, mismatches = arguments.seed, 0
-    while counts[Verdict.AGREED] < arguments.queries and mismatches < arguments.mismatches:
+    deadline = time.monotonic() + 60 * arguments.minutes
+    while (
+        counts[Verdict.AGREED] < arguments.queries and mismatches < arguments.mismatches and time.monotonic() < deadline
+    ):
         for verdict in run_seed(seed, arguments):
             if isinstance(verdict, Verdict):
                 counts[verdict] += 1

@@ -291,12 +291,11 @@ class Queries(Expressions):
         """A condition between two sides, usually a key, and the share of pairs that meet it."""
         pairs = [(a, b) for a in left for b in right if are_comparable(a.type, b.type)]
         bucketed = [(a, b) for a, b in pairs if a.hive.endswith(".k") and b.hive.endswith(".k")]
-        alike = [(a, b) for a, b in pairs if not set(a.type.samples).isdisjoint(b.type.samples)]
         if not pairs:
             return self.condition(Scope([*left, *right], 1, allows_subqueries=False), 0), 1
-        a, b = self.random.choice(
-            bucketed if bucketed and self.chance(0.45) else alike if alike and self.chance(0.8) else pairs
-        )
+        # Columns with no value in common would give an empty join, so one of a few pairs that have one is preferred.
+        drawn = self.random.choices(bucketed if bucketed and self.chance(0.45) else pairs, k=4)
+        a, b = next(((a, b) for a, b in drawn if set(a.type.samples) & set(b.type.samples)), drawn[0])
         share = 1 / max(a.type.distinct, b.type.distinct)
         match self.random.randrange(14):
             case 0:

@@ -14,6 +14,8 @@ SHORT = [0, 1, 3, 5, 5, 6, 6, 8, 8, 8, 10, 10, 10, 12, 12, 12, 14, 16, 16, 20, 2
 MEDIUM = [70, 300, 1100]
 LONG = [4097, 9000, 20_000]
 LONGEST = [66_000, 140_000]
+# How often a database's last two tables have each of those lengths.
+MIXES = {"short": [85, 15, 0, 0], "mixed": [80, 12, 6, 2], "long": [0, 0, 40, 60]}
 MOST_LISTED_ROWS = 100
 
 
@@ -49,10 +51,10 @@ class Column:
         return f"CAST({value} AS {self.domain.declared})"
 
 
-def database(random: Random, may_be_long: bool) -> tuple[list[Table], Sql]:
+def database(random: Random, mix: str) -> tuple[list[Table], Sql]:
     """Some tables, and the statements that make them."""
     lengths = [random.choice(SHORT) for _ in range(4)]
-    longer = random.choices([SHORT, MEDIUM, LONG, LONGEST], [80, 12, 6, 2] if may_be_long else [80, 20, 0, 0])[0]
+    longer = random.choices([SHORT, MEDIUM, LONG, LONGEST], MIXES[mix])[0]
     lengths += [random.choice(longer) for _ in range(2)]
     # Tables that share these can be joined bucket by bucket.
     key, buckets = random.choice(KEYS * 4 + DOMAINS), random.choice([1, 2, 3, 4])
@@ -61,6 +63,8 @@ def database(random: Random, may_be_long: bool) -> tuple[list[Table], Sql]:
         table, history = filled_table(random, f"t{number}", rows, key, buckets)
         tables.append(table)
         statements += history
+    if max(lengths) in LONG + LONGEST and random.random() < 0.3:
+        statements.insert(random.choice([0, len(statements)]), Sql("SET memory_limit = 4MB", duck=""))
     return tables, some_of(statements, ";\n")
 
 
