@@ -102,7 +102,7 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
             rowwise::narrow(rows, &scan.columns.iter().map(|(_, shared)| shared.clone()).collect::<Vec<_>>(), &fields)
         }
         PhysicalOperator::Write(into) => {
-            write::run_write(into, input(no_filters)?, input_fields, context).map(|()| empty_source())
+            write::run_write(into, input(no_filters)?, &plan.inputs[0], context).map(|()| empty_source())
         }
         PhysicalOperator::Delete(from) => {
             write::run_delete(from, input(no_filters)?, input_fields, context).map(|()| empty_source())

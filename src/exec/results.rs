@@ -14,10 +14,10 @@ use crate::error::Result;
 use crate::types::Batch;
 
 /// The parts that are in progress at once, per thread.
-const PARTS_PER_THREAD: usize = 4;
+const PARTS_PER_THREAD: usize = 8;
 
 /// The most that one part reads ahead.
-const READ_AHEAD_BYTES: usize = 8 << 20;
+const READ_AHEAD_BYTES: usize = 4 << 20;
 
 pub struct Results {
     source: SourceRef,

@@ -6,6 +6,7 @@
 //!
 //! Invariant: every row accepted is in exactly one place: pending, in a run, or in a spilled block.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Context;
@@ -238,20 +239,25 @@ impl Shuffled {
         self.writers.iter().flat_map(move |writer| writer.spilled.get(part).into_iter().flatten())
     }
 
+    /// The writers take turns, so that rows come in roughly the order of the input, and keep any clustering.
     pub fn read(self: &Arc<Self>, part: usize) -> Cursor {
         let shuffled = self.clone();
-        let mut blocks = self.blocks(part).cloned().collect::<Vec<_>>().into_iter();
-        let (mut writer, mut runs_read) = (0, 0);
+        // For each writer with rows left: its number, and the runs and the blocks that have been read.
+        let mut turns: VecDeque<_> = (0..self.writers.len()).map(|writer| (writer, 0, 0)).collect();
         let joined_up = cursor_from(move || {
-            while let Some(ShuffleWriter { runs, types, .. }) = shuffled.writers.get(writer) {
+            while let Some((writer, runs_read, blocks_read)) = turns.pop_front() {
+                let ShuffleWriter { runs, types, spilled, .. } = &shuffled.writers[writer];
                 let mut unread = runs[runs_read..].iter();
                 if let Some(batch) = read_runs(&mut unread, part, types, BATCH_ROWS * 3 / 4) {
-                    runs_read = runs.len() - unread.len();
+                    turns.push_back((writer, runs.len() - unread.len(), blocks_read));
                     return Ok(Some(batch));
                 }
-                (writer, runs_read) = (writer + 1, 0);
+                if let Some(block) = spilled.get(part).and_then(|blocks| blocks.get(blocks_read)) {
+                    turns.push_back((writer, runs.len(), blocks_read + 1));
+                    return block.read().map(Some);
+                }
             }
-            blocks.next().map(|block| block.read()).transpose()
+            Ok(None)
         });
         flat_map_cursor(joined_up, |batch| Ok(cursor_over(batch)))
     }

@@ -159,7 +159,7 @@ fn name(plan: &PhysicalPlan) -> &'static str {
             _ if join.keys.is_empty() => "NestedLoopJoin",
             JoinMethod::Shuffle => "ShuffleJoin",
             JoinMethod::Map { .. } => "MapJoin",
-            JoinMethod::BucketMap => "BucketMapJoin",
+            JoinMethod::BucketMap { .. } => "BucketMapJoin",
             JoinMethod::SortMergeBucket(_) => "SortMergeBucketJoin",
             JoinMethod::Skew { .. } => "SkewJoin",
         },

@@ -95,8 +95,11 @@ pub enum JoinMethod {
     Map {
         keeps: Demand,
     },
-    /// Both inputs are read bucket by bucket.
-    BucketMap,
+    /// Both inputs are read bucket by bucket. If the streamed one has more buckets, and they are given here, each
+    /// built bucket is divided as they are, which makes its tables small enough to stay in cache.
+    BucketMap {
+        finer: Option<u32>,
+    },
     /// Also, both are in these orders of the keys.
     SortMergeBucket(Vec<SortOrder>),
     Skew {

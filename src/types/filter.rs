@@ -30,7 +30,7 @@ pub enum KeyMembers {
     /// Nothing is known but the bounds.
     Unknown,
     /// Exact, for integer keys that are close together.
-    Bitmap(KeyBitmap),
+    Bitmap(Arc<KeyBitmap>),
     /// Approximate, by [`hash_column`](super::hash::hash_column).
     Bloom(BloomFilter),
 }

@@ -230,3 +230,15 @@ fn a_small_built_input_lets_a_join_by_parts_skip_streamed_rows() {
         }
     }
 }
+
+/// Keys that are adjacent or spread out, in order or scattered, with and without repeats and NULLs.
+#[test]
+fn threads_share_the_building_of_a_dense_index() {
+    let connection = memory("SET threads=3; CREATE TABLE probes AS SELECT n * 3 - 50 AS k FROM range(40000) r(n)");
+    for key in ["n", "n * 9 - 70", "n * 7919 % 100003", "n * 7919 % 30011 * 12", "if(n % 5 = 0, NULL, n DIV 2)"] {
+        run(&connection, &format!("CREATE OR REPLACE TABLE built AS SELECT {key} AS k, n FROM range(100000) r(n)"));
+        let join = "SELECT /*+ MAPJOIN(b) */ count(*), sum(n * p.k) FROM probes p JOIN built b ON p.k = b.k";
+        let filter = "SELECT count(*), sum(n * k) FROM built WHERE pmod(k + 50, 3) = 0 AND k BETWEEN -50 AND 119947";
+        assert_eq!(rows(&connection, join), rows(&connection, filter), "{key}");
+    }
+}

@@ -46,3 +46,21 @@ fn a_full_disk_fails_only_the_statement_that_spills() {
     );
     assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b"next\n"[..]));
 }
+
+/// `check` verifies that each row is in its bucket and in order.
+#[test]
+fn a_large_load_is_shuffled_into_its_buckets() {
+    let database = skep::Database::open_in_memory().unwrap();
+    let connection = database.connect();
+    run(
+        &connection,
+        "CREATE TABLE source AS SELECT n * 7919 % 400009 AS k FROM range(520000) r(n);
+         CREATE TABLE plain (k BIGINT) CLUSTERED BY (k) INTO 24 BUCKETS;
+         CREATE TABLE sorted (k BIGINT) CLUSTERED BY (k) SORTED BY (k DESC) INTO 24 BUCKETS;
+         SET threads=2; INSERT INTO plain SELECT * FROM source;
+         SET memory_limit='8MB'; INSERT INTO sorted SELECT * FROM source",
+    );
+    let totals = |table: &str| rows(&connection, &format!("SELECT count(*), sum(k * k) FROM {table}"));
+    assert_eq!([totals("plain"), totals("sorted")], [totals("source"), totals("source")]);
+    assert_eq!(database.check().unwrap().problems, [""; 0]);
+}

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::dense::DenseKeys;
+use super::index::Table;
 use super::shape::Shape;
 use crate::error::Result;
 use crate::exec::parallel::map_in_parallel;
@@ -10,9 +12,9 @@ use crate::exec::pipeline::JoinFilters;
 use crate::exec::source::{Cursor, SourceRef, with_opened_parts};
 use crate::exec::store::Held;
 use crate::plan::{JoinKey, PhysicalJoin, PhysicalOperator, PhysicalPlan};
-use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyFilter, KeyMembers};
+use crate::types::filter::{BloomFilter, ColumnFilter, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
-use crate::types::{BATCH_ROWS, Column, Data, Scalar, int_bounds};
+use crate::types::{BATCH_ROWS, Column, Data, Scalar};
 
 /// A built input is worth reading ahead if it has at most this share of the streamed input's rows.
 const READ_AHEAD_SHARE: f64 = 0.125;
@@ -20,13 +22,14 @@ const READ_AHEAD_SHARE: f64 = 0.125;
 /// A streamed input with fewer rows than this is not worth reading ahead for.
 const MIN_STREAMED_ROWS: f64 = 50_000.0;
 
-/// A filter for each key, if a streamed row without a match is of no use. `distinct` says that no key repeats.
-pub fn from_keys(shape: &Shape, join: &PhysicalJoin, keys: &[Column], distinct: bool) -> Result<JoinFilters> {
+/// A filter for each key, if a streamed row without a match is of no use. `table` has these keys, if
+/// they have been built into one.
+pub fn from_keys(shape: &Shape, join: &PhysicalJoin, keys: &[Column], table: Option<&Table>) -> Result<JoinFilters> {
     let mut filters = Vec::new();
     for (key, values) in join.keys.iter().zip(keys).filter(|_| !shape.keeps_unmatched_streamed()) {
         shape.context.check_cancel()?;
         let matches_null = key.null_safe && values.nulls().is_some();
-        if !matches_null && let Some(filter) = key_filter(shape, key, values, distinct && keys.len() == 1) {
+        if !matches_null && let Some(filter) = key_filter(shape, key, values, table.filter(|_| keys.len() == 1))? {
             filters.push((key.streamed.id, ColumnFilter::Keys(Arc::new(filter))));
         }
     }
@@ -74,7 +77,7 @@ pub fn read_ahead(
             let position = if reads_twice { index } else { key };
             Column::splice(&shape.built.types[key], batches.clone().map(move |batch| &batch.columns[position]))
         };
-        filters = from_keys(shape, join, &shape.built.keys.iter().enumerate().map(column).collect::<Vec<_>>(), false)?;
+        filters = from_keys(shape, join, &shape.built.keys.iter().enumerate().map(column).collect::<Vec<_>>(), None)?;
     }
     if reads_twice {
         inputs[1].measurements.rows.store(0, Relaxed);
@@ -86,29 +89,32 @@ pub fn read_ahead(
     Ok((with_opened_parts(built, opened.collect()), filters))
 }
 
-fn key_filter(shape: &Shape, key: &JoinKey, values: &Column, distinct: bool) -> Option<KeyFilter> {
+fn key_filter(shape: &Shape, key: &JoinKey, values: &Column, table: Option<&Table>) -> Result<Option<KeyFilter>> {
     let rows = values.len() - values.null_count();
     let selective = (rows as f64) < 0.7 * key.streamed_distinct;
     let Data::Int(ints) = values.data() else {
-        return (selective && !key.built.data_type.is_nested())
-            .then(|| KeyFilter { bounds: None, members: bloom(values) });
+        let pays = selective && !key.built.data_type.is_nested();
+        return Ok(pays.then(|| KeyFilter { bounds: None, members: bloom(values) }));
     };
-    let (least, greatest) = int_bounds(ints, values.nulls())?;
-    let span = greatest.abs_diff(least);
+    if rows == 0 {
+        return Ok(None);
+    }
+    let keys = DenseKeys::new(ints, values.nulls(), true, &shape.context)?;
+    let (span, distinct) = (keys.span(), table.is_some_and(|table| table.built.chains.is_none()));
     // A bitmap is exact and needs no hashing, so it is worth a few bits for each key that it will be asked about.
     let worthwhile_bits = (256 * rows as u64).max((8.0 * key.streamed_distinct) as u64).max(1 << 23);
     let members = if distinct && (span < rows as u64 || !selective) {
         KeyMembers::Unknown
+    } else if let Some(bitmap) = table.and_then(Table::bitmap) {
+        KeyMembers::Bitmap(bitmap.clone())
     } else if span <= worthwhile_bits.min(2 * shape.context.memory_per_thread() as u64) {
-        let mut bitmap = KeyBitmap::new(least, greatest);
-        (0..ints.len()).filter(|&row| !values.is_null(row)).for_each(|row| bitmap.insert(ints[row]));
-        KeyMembers::Bitmap(bitmap)
+        KeyMembers::Bitmap(keys.bitmap()?.into())
     } else if selective {
         bloom(values)
     } else {
         KeyMembers::Unknown
     };
-    Some(KeyFilter { bounds: Some((Scalar::from(least), Scalar::from(greatest))), members })
+    Ok(Some(KeyFilter { bounds: Some((Scalar::from(keys.least), Scalar::from(keys.greatest))), members }))
 }
 
 fn bloom(values: &Column) -> KeyMembers {

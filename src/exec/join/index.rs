@@ -8,18 +8,20 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::built::{Built, NO_ROW};
+use super::dense::DenseKeys;
 use super::matcher::{Matcher, keep_equal_keys};
 use super::shape::{Pairs, Shape};
 use super::slots::{INSERT_ROWS, Slots};
 use crate::error::Result;
+use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::source::{Cursor, cursor_from};
 use crate::exec::store::Held;
 use crate::memory::Reservation;
 use crate::types::filter::KeyBitmap;
 use crate::types::hash::hash_rows;
-use crate::types::simd::simd;
-use crate::types::{Batch, Column, Data, equal_rows, gather_bits, int_bounds, set_positions};
+use crate::types::simd::{fill, simd};
+use crate::types::{Batch, Column, Data, equal_rows, gather_bits, set_positions};
 
 /// Built rows with their index.
 pub struct Table {
@@ -34,7 +36,7 @@ enum Index {
     /// The slot of a key is `key - least`. One more slot, always empty, takes the keys out of range.
     Array { least: i64, heads: Vec<u32> },
     /// The slot of a key is the number of lesser keys, which `ranks` has for the start of each word of the bitmap.
-    Ranked { keys: KeyBitmap, ranks: Vec<u32>, heads: Vec<u32> },
+    Ranked { keys: Arc<KeyBitmap>, ranks: Vec<u32>, heads: Vec<u32> },
     /// With `exact`, equal hashes mean equal keys.
     Hashed { slots: Slots, exact: bool },
 }
@@ -51,19 +53,30 @@ impl Table {
         let batch = concat(shape, batches.into_iter().flatten().collect(), shared)?;
         let (keys, rows) = (batch.project(&shape.built.keys).columns, batch.rows);
         let matchable = shape.matchable(&keys);
-        let (index, chains) = match (only_int_key(&keys, &matchable), keys.is_empty()) {
-            (_, true) => (Index::Everything, (1..=rows as u32).map(|row| (row + 1) % (rows as u32 + 1)).collect()),
-            (Some(values), _) if let Some(dense) = index_dense(values, &matchable, shared) => dense,
-            (int_key, _) => {
+        let int_key = only_int_key(&keys, &matchable);
+        let dense = int_key.map(|values| DenseKeys::new(values, matchable.as_ref(), shared, &shape.context));
+        let dense = dense.map(|keys| index_dense(&keys?, rows as u64, shared)).transpose()?.flatten();
+        let if_linked = |chains: Vec<u32>| chains.iter().any(|&next| next != NO_ROW).then_some(chains);
+        let (index, chains) = match dense {
+            Some(dense) => dense,
+            None if keys.is_empty() => {
+                (Index::Everything, if_linked((1..=rows as u32).map(|row| (row + 1) % (rows as u32 + 1)).collect()))
+            }
+            None => {
                 let (slots, chains) = Slots::fill(shape, &keys, rows, &matchable, shared)?;
-                (Index::Hashed { slots, exact: int_key.is_some() }, chains)
+                (Index::Hashed { slots, exact: int_key.is_some() }, if_linked(chains))
             }
         };
-        let chains_are_mixed = matches!(index, Index::Hashed { exact: false, .. }) && any_mixed(&keys, &chains);
-        let chains = chains.iter().any(|&next| next != NO_ROW).then_some(chains);
+        let chains_are_mixed = matches!(index, Index::Hashed { exact: false, .. })
+            && chains.as_ref().is_some_and(|chains| any_mixed(&keys, chains));
         let mut built = Built::new(shape, batch, chains);
         (built.chains_are_mixed, built.long_lived) = (chains_are_mixed, shared);
         Ok(Arc::new(Self { built: Arc::new(built), index, _reservations: reservations }))
+    }
+
+    /// The set of the keys, if the index has one.
+    pub fn bitmap(&self) -> Option<&Arc<KeyBitmap>> {
+        if let Index::Ranked { keys, .. } = &self.index { Some(keys) } else { None }
     }
 
     /// Joins `streamed` with these rows. The built rows that the join keeps are not included.
@@ -124,12 +137,30 @@ fn concat(shape: &Shape, batches: Vec<Batch>, in_parallel: bool) -> Result<Batch
     for batch in batches {
         columns.iter_mut().zip(batch.columns).for_each(|((_, pieces), piece)| pieces.push(piece));
     }
-    let whole = |(data_type, pieces): (_, Vec<Column>)| Ok(Column::splice(data_type, pieces.iter()));
-    let columns = match in_parallel && rows > INSERT_ROWS {
+    let in_parallel = in_parallel && rows > INSERT_ROWS;
+    let whole = |(data_type, pieces): (_, Vec<Column>)| {
+        let copied = in_parallel.then(|| copy_integers(&pieces, rows, &shape.context)).flatten();
+        copied.unwrap_or_else(|| Ok(Column::splice(data_type, pieces.iter())))
+    };
+    let columns = match in_parallel {
         true => map_in_parallel(&shape.context, columns, whole),
         false => columns.into_iter().map(whole).collect(),
     };
     Ok(Batch::new(columns?, rows))
+}
+
+/// Copies the pieces on all threads, if they are plain integers, as a join's few large columns mostly are.
+fn copy_integers(pieces: &[Column], rows: usize, context: &Context) -> Option<Result<Column>> {
+    pieces.iter().all(|piece| matches!(piece.data(), Data::Int(_)) && piece.nulls().is_none()).then(|| {
+        let mut all = vec![0; rows];
+        let mut rest = &mut all[..];
+        let tasks = pieces.iter().filter_map(|piece| Some((rest.split_off_mut(..piece.len())?, piece.ints())));
+        map_in_parallel(context, tasks.collect(), |(to, from)| {
+            to.copy_from_slice(&from);
+            Ok(())
+        })?;
+        Ok(all.into())
+    })
 }
 
 /// The key's values, if it is one integer column in which no NULL can match.
@@ -150,42 +181,27 @@ fn narrowed(key: &Column) -> Column {
 }
 
 /// Indexes integer keys without hashing, if that takes no more memory than a hash table would.
-fn index_dense(values: &[i64], matchable: &Option<NullBuffer>, shared: bool) -> Option<(Index, Vec<u32>)> {
-    let (least, greatest) = int_bounds(values, matchable.as_ref()).unwrap_or((0, 0));
-    let (span, rows) = (greatest.abs_diff(least), values.len() as u64);
-    let can_match = |row: &usize| matchable.as_ref().is_none_or(|valid| valid.is_valid(*row));
-    let mut chains = vec![NO_ROW; values.len()];
-    // Going backwards leaves each chain in the order of the rows.
-    let backwards = || (0..values.len()).rev().filter(can_match);
+fn index_dense(keys: &DenseKeys, rows: u64, shared: bool) -> Result<Option<(Index, Option<Vec<u32>>)>> {
+    let span = keys.span();
     if span <= (2 * rows).max((64 * rows).min(1 << 16)) {
-        let mut heads = vec![NO_ROW; span as usize + 2];
-        for row in backwards() {
-            chains[row] = std::mem::replace(&mut heads[values[row].abs_diff(least) as usize], row as u32 + 1);
-        }
-        return Some((Index::Array { least, heads }, chains));
+        let (heads, chains) = keys.chain(span as usize + 2, |offset| offset)?;
+        return Ok(Some((Index::Array { least: keys.least, heads }, chains)));
     }
     if span > (160 * rows).max(if shared { 1 << 23 } else { 0 }) {
-        return None;
+        return Ok(None);
     }
-    let mut keys = KeyBitmap::new(least, greatest);
-    backwards().for_each(|row| keys.insert(values[row]));
-    let (mut ranks, mut distinct) = (vec![0; keys.words.len()], 0);
-    simd!(for (rank, word) in ranks.iter_mut().zip(&keys.words) {
-        *rank = distinct;
-        distinct += word.count_ones();
-    });
-    let mut heads = vec![NO_ROW; distinct as usize];
-    simd!(for row in backwards() {
-        chains[row] = std::mem::replace(&mut heads[rank(&keys, &ranks, values[row])], row as u32 + 1);
-    });
-    Some((Index::Ranked { keys, ranks, heads }, chains))
+    let bitmap = keys.bitmap()?;
+    let (ranks, distinct) = simd!(fill(bitmap.words.iter(), |distinct: &mut u32, word| {
+        std::mem::replace(distinct, *distinct + word.count_ones())
+    }));
+    let (heads, chains) = keys.chain(distinct as usize, |offset| rank(&bitmap, &ranks, offset))?;
+    Ok(Some((Index::Ranked { keys: Arc::new(bitmap), ranks, heads }, chains)))
 }
 
-/// The number of keys below `key`, which is one of them.
+/// The number of keys that are less than `offset` above the least.
 #[inline(always)]
-fn rank(keys: &KeyBitmap, ranks: &[u32], key: i64) -> usize {
-    let bit = key.wrapping_sub(keys.least) as usize;
-    (ranks[bit / 64] + (keys.words[bit / 64] & ((1 << (bit % 64)) - 1)).count_ones()) as usize
+fn rank(keys: &KeyBitmap, ranks: &[u32], offset: usize) -> usize {
+    (ranks[offset / 64] + (keys.words[offset / 64] & ((1 << (offset % 64)) - 1)).count_ones()) as usize
 }
 
 fn find_in_array(least: i64, heads: &[u32], keys: &[i64]) -> Vec<u32> {
@@ -201,7 +217,7 @@ fn find_by_rank(bitmap: &KeyBitmap, ranks: &[u32], heads: &[u32], keys: &[i64]) 
     streamed.truncate(count);
     let mut built = vec![0; count];
     simd!(for (built_row, &row) in built.iter_mut().zip(&streamed) {
-        *built_row = heads[rank(bitmap, ranks, keys[row as usize])] - 1;
+        *built_row = heads[rank(bitmap, ranks, keys[row as usize].wrapping_sub(bitmap.least) as usize)] - 1;
     });
     Pairs { streamed, built }
 }

@@ -64,8 +64,7 @@ pub fn start(
         let parts = arrangement.partitioning.as_ref().filter(|_| keeps.partitioning).map_or(0, |by| by.parts);
         return Ok(source_from(parts as usize, |_| Ok(Box::new(std::iter::empty()))));
     }
-    let streamed =
-        start_streamed(filters::from_keys(&shape, join, &table.built.keys(&shape), table.built.chains.is_none())?)?;
+    let streamed = start_streamed(filters::from_keys(&shape, join, &table.built.keys(&shape), Some(&table))?)?;
     let kept = review(&table, &shape);
     let probed = map_parts(streamed, move |streamed| Ok(table.probe(&shape, streamed)));
     Ok(if kept.parts() == 0 { probed } else { chain(vec![probed, kept], true) })

@@ -12,6 +12,7 @@
 
 mod blocks;
 mod built;
+mod dense;
 mod filters;
 mod index;
 mod map;
@@ -22,6 +23,7 @@ mod shape;
 mod skew;
 mod slots;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use self::shape::Shape;
@@ -35,11 +37,15 @@ pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, co
     let shape = Shape::new(plan, join, context)?;
     let mut filters = filters::across_keys(filters, join);
     let built = start_input(&plan.inputs[1], &filters, context);
+    let mut streamed = Cow::Borrowed(&plan.inputs[0]);
+    if let JoinMethod::BucketMap { finer: Some(buckets) } = join.method {
+        streamed.to_mut().demand(buckets, 0);
+    }
     let mut has_streamed = false;
     let mut start_streamed = |more: JoinFilters| {
         has_streamed = true;
         filters.extend(more);
-        start_input(&plan.inputs[0], &filters, context)
+        start_input(&streamed, &filters, context)
     };
     let joined = built.and_then(|built| start_method(plan, join, shape.clone(), built, &mut start_streamed));
     // A built row that fails, such as a scalar subquery's with several values, matters only if something could meet it.
@@ -74,7 +80,11 @@ fn start_method(
             (start_streamed(Vec::new())?, plan.inputs[0].estimated_rows),
             built,
         ),
-        JoinMethod::Shuffle | JoinMethod::BucketMap => {
+        JoinMethod::BucketMap { finer: Some(_) } => {
+            let (streamed, built) = part_by_part(built)?;
+            part::join_divided(&shape, streamed, built, &plan.inputs[1])
+        }
+        JoinMethod::Shuffle | JoinMethod::BucketMap { finer: None } => {
             let ((streamed, built), level) =
                 (part_by_part(built)?, u32::from(matches!(join.method, JoinMethod::Shuffle)));
             pair_parts(streamed, built, move |streamed, built| part::join(&shape, streamed, built, level))

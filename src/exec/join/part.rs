@@ -8,10 +8,11 @@ use std::sync::Arc;
 use super::blocks;
 use super::index::{Table, table_bytes};
 use super::shape::{Input, Shape};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::exec::shuffle::{Partitioner, Shuffled};
-use crate::exec::source::{Cursor, flat_map_cursor};
+use crate::exec::source::{Cursor, SourceRef, flat_map_cursor, source_from};
 use crate::exec::store::Held;
+use crate::plan::PhysicalPlan;
 use crate::types::{Batch, equal_rows};
 
 const SPLIT_PARTS: usize = 64;
@@ -41,6 +42,21 @@ pub fn join(shape: &Arc<Shape>, streamed: Cursor, mut built: Cursor, level: u32)
     let built = shuffle(built, &shape.built)?;
     let (streamed, shape) = (shuffle(streamed, &shape.streamed)?, shape.clone());
     Ok(flat_map_cursor((0..parts).map(Ok), move |part| join(&shape, streamed.read(part), built.read(part), level + 1)))
+}
+
+/// Joins buckets with streamed ones that are several times as many. Each built bucket is first divided as they are.
+pub fn join_divided(shape: &Arc<Shape>, streamed: SourceRef, built: SourceRef, of: &PhysicalPlan) -> Result<SourceRef> {
+    let (shape, parts, finer) = (shape.clone(), built.parts(), streamed.parts());
+    let Some(buckets) = of.arrangement.partitioning.as_ref().filter(|_| finer.is_multiple_of(parts)) else {
+        bail!(Internal, "a join's inputs have {finer} and {parts} buckets");
+    };
+    let by_bucket = Partitioner { parts: finer, ..Partitioner::matching(buckets, &of.fields)? };
+    shape.context.note(format!("each built bucket was divided in {}", finer / parts));
+    Ok(source_from(parts, move |part| {
+        let divided = Shuffled::of_cursor(built.open(part)?, &by_bucket, &shape.built.types, &shape.context)?;
+        let (shape, streamed, buckets) = (shape.clone(), streamed.clone(), (part..finer).step_by(parts).map(Ok));
+        Ok(flat_map_cursor(buckets, move |bucket| join(&shape, streamed.open(bucket)?, divided.read(bucket), 0)))
+    }))
 }
 
 /// Reads built rows until they end, which it reports, or until a table of them would be too large.

@@ -141,7 +141,7 @@ fn as_filter(links: KeyBitmap) -> ColumnFilter {
     let greatest = words().next_back().map(|(index, word)| 64 * index as i64 + i64::from(word.ilog2()));
     let Some((least, greatest)) = least.zip(greatest) else { return ColumnFilter::OneOf([].into()) };
     let is_range = words().map(|(_, word)| i64::from(word.count_ones())).sum::<i64>() == greatest - least + 1;
-    let members = if is_range { KeyMembers::Unknown } else { KeyMembers::Bitmap(links) };
+    let members = if is_range { KeyMembers::Unknown } else { KeyMembers::Bitmap(links.into()) };
     ColumnFilter::Keys(Arc::new(KeyFilter { bounds: Some((Scalar::from(least), Scalar::from(greatest))), members }))
 }
 

@@ -36,6 +36,7 @@ use crate::types::{BATCH_ROWS, Batch, DataType, SortOrder};
 
 /// The rows in each of the first runs. Later ones are longer, so that a huge sort does not have too many.
 const RUN_ROWS: usize = 1 << 17;
+const LONG_RUN_ROWS: usize = 1 << 20;
 
 /// What sorting needs for each row besides the row: its packed key twice, its number, and a copy of one column.
 const WORKING_BYTES_PER_ROW: usize = 36;
@@ -53,6 +54,8 @@ pub struct Sorter {
     buffer: Vec<Batch>,
     buffer_rows: usize,
     buffer_bytes: usize,
+    /// Of each of the first runs.
+    run_rows: usize,
     runs: Vec<Run>,
     /// Of the runs in memory.
     run_bytes: usize,
@@ -69,7 +72,24 @@ impl Sorter {
 
     fn with_layout(layout: Layout, context: &Context) -> Self {
         let (buffer, runs, reservation, context) = (Vec::new(), Vec::new(), context.reservation(), context.clone());
-        Self { layout, buffer, buffer_rows: 0, buffer_bytes: 0, runs, run_bytes: 0, file: None, reservation, context }
+        let (run_rows, file) = (RUN_ROWS, None);
+        Self {
+            layout,
+            buffer,
+            buffer_rows: 0,
+            buffer_bytes: 0,
+            run_rows,
+            runs,
+            run_bytes: 0,
+            file,
+            reservation,
+            context,
+        }
+    }
+
+    /// For an input that is expected to fit in one long run, which is quicker than merging a few short ones.
+    pub fn with_long_runs(self) -> Self {
+        Self { run_rows: LONG_RUN_ROWS, ..self }
     }
 
     pub fn push(&mut self, batch: Batch) -> Result<()> {
@@ -86,7 +106,11 @@ impl Sorter {
         let (share, forced) = (self.context.memory_per_thread(), self.context.settings().force_spill);
         // However little memory is free, a run is not so short that merging it would cost more than writing it.
         let worth_a_run = self.buffer_bytes >= share / 8 || forced && self.buffer_rows >= BATCH_ROWS;
-        let full_rows = if self.has_spilled() { 8 * RUN_ROWS } else { RUN_ROWS << (self.runs.len() / 64).min(3) };
+        let full_rows = if self.has_spilled() {
+            LONG_RUN_ROWS
+        } else {
+            (self.run_rows << (self.runs.len() / 64).min(3)).min(LONG_RUN_ROWS)
+        };
         if refused && worth_a_run || self.buffer_rows >= full_rows || self.working_bytes() >= share + share / 4 {
             self.end_run()?;
         }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::groups::Slot;
 use super::partitions::{KnownTargets, Target, Targets};
 use super::store::Store;
-use super::{Input, position_of};
+use super::{Input, bucket_columns, sort_columns};
 use crate::catalog::{Layout, Table};
 use crate::error::Result;
 use crate::exec::Context;
@@ -87,7 +87,7 @@ pub fn sort_and_store(input: &Input, targets: &Targets, context: &Context) -> Re
 
 impl Worker {
     fn push(&mut self, input: &Input, targets: &Targets, part: usize, batch: &Batch, context: &Context) -> Result<()> {
-        let stored = input.stored_columns(batch)?;
+        let stored = input.columns.of(batch)?;
         let found = self.known.of_rows(&batch.project(&input.dynamic).columns, batch.rows, targets)?;
         self.rows.resize(found.iter().map(|target| target.number + 1).fold(self.rows.len(), usize::max), 0);
         for same in found.chunk_by(|a, b| a.number == b.number) {
@@ -114,12 +114,7 @@ impl Arranger {
     fn new(input: &Input, layout: Layout, context: &Context) -> Result<Self> {
         let table = input.table;
         let mut keys = vec![SortColumn { position: table.columns.len(), order: SortOrder::stored(false) }];
-        for key in &layout.sorted_by {
-            keys.push(SortColumn {
-                position: position_of(table, key.column)?,
-                order: SortOrder::stored(key.descending),
-            });
-        }
+        keys.extend(sort_columns(table, &layout)?);
         let types = table.columns.iter().map(|column| column.data_type.clone()).chain([DataType::BigInt]).collect();
         let coding = SlotCoding::new(&layout, input.source.parts());
         Ok(Self { layout, coding, sorter: Sorter::new(types, keys, context) })
@@ -128,10 +123,7 @@ impl Arranger {
     fn with_slots(&self, table: &Table, mut batch: Batch, targets: &[Target], part: usize) -> Result<Batch> {
         let buckets = match &self.layout.bucketing {
             Some(bucketing) => {
-                let positions =
-                    bucketing.columns.iter().map(|&id| position_of(table, id)).collect::<Result<Vec<_>>>()?;
-                let types: Vec<_> =
-                    positions.iter().map(|&position| table.columns[position].data_type.clone()).collect();
+                let (positions, types) = bucket_columns(table, &self.layout)?;
                 bucket_numbers(&batch.project(&positions).columns, &types, batch.rows, bucketing.count)
             }
             None => vec![0; batch.rows],

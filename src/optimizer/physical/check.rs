@@ -32,7 +32,7 @@ pub fn check(plan: &PhysicalPlan) -> Result<Option<Delivered>> {
             plan.arrangement.partitioning.as_ref().map(|by| Delivered { parts: by.parts, order: 0 })
         }
         PhysicalOperator::Join(join) => match &join.method {
-            JoinMethod::Shuffle | JoinMethod::BucketMap => require(0)?,
+            JoinMethod::Shuffle | JoinMethod::BucketMap { .. } => require(0)?,
             JoinMethod::SortMergeBucket(orders) => require(orders.len())?,
             JoinMethod::Map { keeps } if keeps.partitioning => {
                 inputs[0].map(|input| Delivered { order: input.order.min(keeps.order), ..input })

@@ -97,8 +97,9 @@ impl Planner<'_> {
                 JoinMethod::Shuffle
             }
             Strategy::BucketMap => {
+                let finer = self.finer_buckets(&candidate, built);
                 demand_buckets(&mut candidate, 0);
-                JoinMethod::BucketMap
+                JoinMethod::BucketMap { finer }
             }
             Strategy::SortMergeBucket(keys) => {
                 demand_buckets(&mut candidate, keys.len());
@@ -135,6 +136,16 @@ impl Planner<'_> {
         let is_guard = |term: &&Expr| is_of(term, input) && !term.is_volatile() && !term.needs_guard();
         let guards: Vec<_> = earlier.iter().filter(is_guard).cloned().collect();
         when((self.estimator.may_fail(&key) && !guards.is_empty()).then(|| Expr::all(guards)), key)
+    }
+
+    /// The streamed table's buckets, if they divide built ones that are too large for a core's cache.
+    fn finer_buckets(&self, join: &Candidate, built: Side) -> Option<u32> {
+        const CACHED_BUCKET_ROWS: f64 = 50_000.0;
+        const MOST_PIECES: u32 = 64;
+        let (own, finer) = (join.partitioning(built)?.0.parts, join.partitioning(built.other())?.0.parts);
+        let is_large = join.input(built).estimate.rows / f64::from(own) > CACHED_BUCKET_ROWS;
+        let pays = (is_large || self.settings.join_strategy.is_some()) && (2..=MOST_PIECES).contains(&(finer / own));
+        join.input(built.other()).plan.only_scan().filter(|_| pays).map(|_| finer)
     }
 
     fn parts_to_build(&self, join: &Candidate, built: Side) -> u32 {

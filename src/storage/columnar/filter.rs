@@ -249,7 +249,7 @@ fn members_of(values: &[Scalar], data_type: &DataType) -> KeyMembers {
         Some((least, greatest)) if greatest.abs_diff(least) < MAX_BITMAP_BITS.min(4096 * values.len() as u64) => {
             let mut bitmap = KeyBitmap::new(least, greatest);
             values.iter().filter_map(narrow).for_each(|value| bitmap.insert(value));
-            KeyMembers::Bitmap(bitmap)
+            KeyMembers::Bitmap(bitmap.into())
         }
         _ => {
             let mut bloom = BloomFilter::for_keys(values.len().max(64));

@@ -129,7 +129,7 @@ pub fn filters(shape: &Shape, values: &[Scalar], random: &mut Rng) -> Vec<Column
     if let Some(least) = low().as_int().and_then(|key| i64::try_from(key).ok()) {
         let mut bitmap = KeyBitmap::new(least, least.saturating_add(5000));
         (0..=5000).filter(|_| random.bool()).for_each(|offset| bitmap.insert(least.saturating_add(offset)));
-        members.push(KeyMembers::Bitmap(bitmap));
+        members.push(KeyMembers::Bitmap(bitmap.into()));
     }
     filters
         .extend(members.into_iter().map(|members| ColumnFilter::Keys(Arc::new(KeyFilter { bounds: None, members }))));
