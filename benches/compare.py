@@ -71,7 +71,8 @@ def difference(got: list[Row], want: list[Row]) -> str | None:
 
 
 def open_engines(name: str, options: Options) -> tuple[Skep, DuckDB]:
-    skep, peer = Skep(options.skep, options.folder / f"{name}.skep"), DuckDB(options.folder / f"{name}.duckdb")
+    skep = Skep(options.skep, options.folder / f"{name}.skep")
+    peer = DuckDB(options.folder / f"{name}.duckdb", options.threads)
     for engine in skep, peer:
         engine.run(f"SET threads={options.threads}")
         if options.memory_limit:
@@ -114,7 +115,7 @@ def load(suite: Suite, options: Options) -> None:
             print(f"{'load':<26}skep took {own_seconds:.2f} s; {failure}")
             peer.close()
             files[1].unlink()
-            peer = DuckDB(files[1])
+            peer = DuckDB(files[1], options.threads)
             peer.run_all([*suite.duckdb_load, "CHECKPOINT"])
         for file in suite.handover.values():
             file.unlink()

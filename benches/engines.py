@@ -1,4 +1,4 @@
-"""skep and its peer, each in a process of its own so that its memory can be measured."""
+"""skep and its peers, each in a process of its own so that its memory can be measured."""
 
 import csv
 import json
@@ -102,18 +102,24 @@ class Skep(Engine):
         return Outcome(seconds, [row or [""] for row in csv.reader(lines)][1:])
 
 
-class DuckDB(Engine):
-    name = "DuckDB"
-
-    def __init__(self, database: Path) -> None:
-        super().__init__([sys.executable, str(Path(__file__).with_name("duckdb_worker.py")), str(database)])
-        self.run("SET enable_progress_bar=false")
-        # Hive's order, so that the two agree on which rows a LIMIT keeps.
-        self.run("SET default_null_order='nulls_last_on_asc_first_on_desc'")
+class Peer(Engine):
+    def __init__(self, name: str, path: Path, threads: int) -> None:
+        self.name = name
+        super().__init__(
+            [sys.executable, str(Path(__file__).with_name("peer_worker.py")), name, str(path), str(threads)]
+        )
 
     def run(self, sql: str) -> Outcome:
         self.send(json.dumps(sql))
         reply = json.loads(self.receive())
         if "error" in reply:
-            raise QueryFailed(f"DuckDB: {reply['error']}")
+            raise QueryFailed(f"{self.name}: {reply['error']}")
         return Outcome(reply["seconds"], reply["rows"])
+
+
+class DuckDB(Peer):
+    def __init__(self, database: Path, threads: int) -> None:
+        super().__init__("DuckDB", database, threads)
+        self.run("SET enable_progress_bar=false")
+        # Hive's order, so that the two agree on which rows a LIMIT keeps.
+        self.run("SET default_null_order='nulls_last_on_asc_first_on_desc'")

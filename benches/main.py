@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import hardware
+import peers
 import scaling
 import ssb
 import startup
@@ -35,6 +37,11 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
 OTHER_SUITES: dict[str, Callable[[Options], None]] = {
     "ssb-views": lambda options: views.run(ssb.suite(options, string_keys=False), ssb.VIEW, options),
     "ssb-strings-views": lambda options: views.run(ssb.suite(options, string_keys=True), ssb.VIEW, options),
+    "peers": peers.run,
+    "tpch-threads": lambda options: hardware.threads(tpch.suite("tpch", options, {}), options),
+    "operators-threads": lambda options: hardware.threads(next(synthetic.operators(options)), options),
+    "tpch-first": lambda options: hardware.first_queries(tpch.suite("tpch", options, {}), options),
+    "bandwidth": hardware.bandwidth,
     "scaling": scaling.run,
     "transactions": transactions.run,
     "startup": startup.run,

@@ -2,7 +2,7 @@
 
 use skep::ErrorKind;
 
-use crate::common::{failure, memory, rows};
+use crate::common::{failure, memory, rows, run};
 
 /// A permutation of the numbers below 100,000.
 const NUMBERS: &str =
