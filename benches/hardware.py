@@ -25,24 +25,25 @@ def print_means(times: list[list[float]]) -> None:
     print_row("geometric mean", first, second, "ms", f"from {min(ratios):.2f} to {max(ratios):.2f}")
 
 
+def on_threads(engine: Engine, count: int, query: Query) -> float:
+    engine.run(f"SET threads={count}")
+    return seconds(engine, query)
+
+
 def threads(suite: Suite, options: Options) -> None:
+    """DuckDB's gain is there to show what the machine allows."""
     print_heading(suite.name)
     load(suite, options)
-    print_heading("one thread", f"{options.threads} threads")
-    skep, peer = open_engines(suite.name, options)
-    peer.close()
-
-    def on_threads(count: int, query: Query) -> float:
-        skep.run(f"SET threads={count}")
-        return seconds(skep, query)
-
-    times = []
-    for query in suite.queries:
-        turns = [[on_threads(count, query) for count in (1, options.threads)] for _ in range(options.runs + 1)]
-        times.append([statistics.median(column) for column in zip(*turns[1:], strict=True)])
-        print_row(query.name, 1000 * times[-1][0], 1000 * times[-1][1], "ms")
-    print_means(times)
-    skep.close()
+    for engine in open_engines(suite.name, options):
+        print_heading(f"{engine.name}, one thread", f"{options.threads} threads")
+        times = []
+        for query in suite.queries:
+            counts = (1, options.threads)
+            turns = [[on_threads(engine, count, query) for count in counts] for _ in range(options.runs + 1)]
+            times.append([statistics.median(column) for column in zip(*turns[1:], strict=True)])
+            print_row(query.name, 1000 * times[-1][0], 1000 * times[-1][1], "ms")
+        print_means(times)
+        engine.close()
 
 
 def first_queries(suite: Suite, options: Options) -> None:

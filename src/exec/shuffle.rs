@@ -19,10 +19,13 @@ use crate::memory::Reservation;
 use crate::plan::{Partitioning, Scheme};
 use crate::types::hash::{Seed, hash_int};
 use crate::types::simd::simd;
-use crate::types::{BATCH_ROWS, Batch, ColumnBuilder, DataType, bucket};
+use crate::types::{BATCH_ROWS, Batch, Column, ColumnBuilder, DataType, bucket};
 
 /// A run has this many rows per part, so that reading a part copies long stretches.
 const RUN_ROWS_PER_PART: usize = 256;
+
+/// A spilled block of this size is written and read at full speed.
+const AMPLE_BLOCK_BYTES: usize = 64 << 10;
 
 /// The function from a row to its part.
 #[derive(Clone, Debug)]
@@ -72,11 +75,47 @@ struct Run {
     starts: Vec<u32>,
 }
 
+/// One column of the rows that are not yet in a run.
+struct Pending {
+    /// For as long as the rows have one small dictionary. Its codes are quicker to move, and to group by afterwards.
+    coded: Vec<Column>,
+    flat: ColumnBuilder,
+    /// The rows of the last run.
+    expected_rows: usize,
+}
+
+impl Pending {
+    fn new(data_type: &DataType) -> Self {
+        Self { coded: Vec::new(), flat: ColumnBuilder::new(data_type), expected_rows: 0 }
+    }
+
+    fn append(&mut self, column: &Column) {
+        let first = self.coded.first().unwrap_or(column).small_dictionary();
+        if self.flat.len() == 0 && first.zip(column.small_dictionary()).is_some_and(|(a, b)| Arc::ptr_eq(a, b)) {
+            return self.coded.push(column.clone());
+        }
+        self.flat.reserve(std::mem::take(&mut self.expected_rows));
+        self.coded.drain(..).for_each(|earlier| self.flat.append(&earlier));
+        self.flat.append(column);
+    }
+
+    fn memory_bytes(&self) -> usize {
+        self.flat.memory_bytes() + size_of::<u32>() * self.coded.iter().map(Column::len).sum::<usize>()
+    }
+
+    fn take(&mut self, data_type: &DataType) -> Column {
+        let Self { coded, flat, .. } = std::mem::replace(self, Self::new(data_type));
+        let column = if coded.is_empty() { flat.finish() } else { Column::splice(data_type, coded.iter()) };
+        self.expected_rows = column.len();
+        column
+    }
+}
+
 /// One thread's share of a shuffle.
 pub struct ShuffleWriter {
     partitioner: Partitioner,
     types: Vec<DataType>,
-    pending: Vec<ColumnBuilder>,
+    pending: Vec<Pending>,
     pending_parts: Vec<u32>,
     runs: Vec<Run>,
     run_bytes: usize,
@@ -92,7 +131,7 @@ impl ShuffleWriter {
         Self {
             partitioner: partitioner.clone(),
             types: types.to_vec(),
-            pending: types.iter().map(ColumnBuilder::new).collect(),
+            pending: types.iter().map(Pending::new).collect(),
             pending_parts: Vec::new(),
             runs: Vec::new(),
             run_bytes: 0,
@@ -105,13 +144,11 @@ impl ShuffleWriter {
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
         self.pending_parts.extend(self.partitioner.parts_of(batch));
-        self.pending.iter_mut().zip(&batch.columns).for_each(|(builder, column)| builder.append(column));
-        let pending_bytes: usize = self.pending.iter().map(ColumnBuilder::memory_bytes).sum();
+        self.pending.iter_mut().zip(&batch.columns).for_each(|(pending, column)| pending.append(column));
+        let pending_bytes: usize = self.pending.iter().map(Pending::memory_bytes).sum();
         let run_rows = (RUN_ROWS_PER_PART * self.partitioner.parts).max(8 * BATCH_ROWS);
         if self.pending_parts.len() >= run_rows || pending_bytes > self.context.memory_per_thread() / 6 {
-            let rows = self.pending_parts.len();
             self.end_run(pending_bytes)?;
-            self.pending.iter_mut().for_each(|builder| builder.reserve(rows));
         }
         Ok(())
     }
@@ -123,13 +160,17 @@ impl ShuffleWriter {
         }
         let (order, starts) = counting_sort(&self.pending_parts, self.partitioner.parts);
         self.pending_parts.clear();
-        let sorted =
-            |(builder, data_type)| std::mem::replace(builder, ColumnBuilder::new(data_type)).finish().gather(&order);
+        let sorted = |(pending, data_type): (&mut Pending, _)| pending.take(data_type).gather(&order);
         let rows = Batch::new(self.pending.iter_mut().zip(&self.types).map(sorted).collect(), order.len());
         self.run_bytes += rows.held_bytes();
         self.runs.push(Run { rows, starts });
         let bytes = self.run_bytes + headroom;
-        if bytes > self.context.memory_per_thread() || !self.context.may_hold(&mut self.reservation, bytes) {
+        // Once all rows are bound for the disk, holding more than makes good blocks only costs page faults.
+        let has_blocks = !self.spilled.is_empty() && self.run_bytes >= AMPLE_BLOCK_BYTES * self.partitioner.parts;
+        if has_blocks
+            || bytes > self.context.memory_per_thread()
+            || !self.context.may_hold(&mut self.reservation, bytes)
+        {
             self.spill()?;
         }
         Ok(())

@@ -37,10 +37,16 @@ impl Column {
             Data::Constant { value, rows } => {
                 Data::Constant { value: Arc::new(value.gather(&[0]).compacted()), rows: *rows }
             }
-            Data::Dictionary { values, .. } if values.len() > SMALL_DICTIONARY => return self.flatten().compacted(),
+            Data::Dictionary { .. } if self.small_dictionary().is_none() => return self.flatten().compacted(),
             _ => return self,
         };
         Self::new(data, self.nulls().cloned())
+    }
+
+    /// The column's dictionary, if it has one that is cheap to keep.
+    pub fn small_dictionary(&self) -> Option<&Arc<Column>> {
+        let Data::Dictionary { values, .. } = self.data() else { return None };
+        (values.len() <= SMALL_DICTIONARY).then_some(values)
     }
 
     /// The bytes that holding a compacted column costs. A dictionary may be counted many times over.

@@ -15,6 +15,7 @@ use crate::exec::source::{Cursor, Source, SourceRef, flat_map_cursor, source_fro
 use crate::exec::store::paid_for;
 use crate::expr::aggregate::Groups;
 use crate::memory::Reservation;
+use crate::plan::PhysicalPlan;
 use crate::types::Batch;
 
 /// The most groups in a table that stays in cache.
@@ -33,10 +34,12 @@ const MAX_LEVEL: u32 = 4;
 const FIRST_SHUFFLE_LEVEL: u32 = 100;
 
 /// Aggregates raw rows that are arranged in no useful way.
-pub fn aggregate(layout: Arc<Layout>, input: &dyn Source, expected_groups: f64) -> Result<SourceRef> {
-    let context = layout.context.clone();
+pub fn aggregate(layout: Arc<Layout>, input: &dyn Source, plan: &PhysicalPlan) -> Result<SourceRef> {
+    let (context, expected_groups) = (layout.context.clone(), plan.estimated_rows);
     let parts = (expected_groups as usize / (CACHED_GROUPS / 2)).min(1024).max(8 * context.threads());
-    let max_groups = if expected_groups as usize <= HELD_GROUPS { 2 * HELD_GROUPS } else { CACHED_GROUPS };
+    // Large tables have to be merged through the shuffle, so they pay only if each thread's shrinks its rows.
+    let shrinks = plan.inputs[0].estimated_rows >= 2.0 * expected_groups * (context.threads() - 1) as f64;
+    let max_groups = if expected_groups as usize <= HELD_GROUPS && shrinks { 2 * HELD_GROUPS } else { CACHED_GROUPS };
     let new_state = || Aggregator::new(&layout, parts, 0, max_groups);
     let mut all = drain(&context, input, new_state, |aggregator, _, batch| aggregator.add(Stage::Raw, &batch))?;
 

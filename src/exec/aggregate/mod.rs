@@ -29,7 +29,7 @@ pub fn start(
     let raw = rowwise::project(input, &layout.raw, &plan.inputs[0].fields)?;
     match arranged {
         _ if layout.keys == 0 => aggregate_all(&layout, raw),
-        Arranged::No => hashed::aggregate(layout, &*raw, plan.estimated_rows),
+        Arranged::No => hashed::aggregate(layout, &*raw, plan),
         Arranged::Partitioned => {
             let groups_per_part = plan.estimated_rows as usize / raw.parts().max(1);
             Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, part, groups_per_part)))

@@ -12,7 +12,7 @@ use crate::exec::Context;
 use crate::memory::Reservation;
 use crate::storage::ExtentReader;
 use crate::storage::columnar::{Rows, RunColumn, RunIndex};
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, Data, DataType, View};
 
 /// Picking one value costs about as much as decoding this many in a row.
 const PICK_COST: usize = 8;
@@ -26,6 +26,8 @@ pub struct Lookup {
     stored: Arc<RunColumn>,
     reader: ExtentReader,
     chunks: Vec<Slot>,
+    /// Takes the place of the chunks once all of them are in the cache together.
+    whole: Option<Arc<Column>>,
     clock: u64,
     limit_bytes: usize,
     reservation: Reservation,
@@ -33,7 +35,7 @@ pub struct Lookup {
 
 #[derive(Clone, Default)]
 struct Slot {
-    decoded: Option<(Arc<Column>, usize)>,
+    decoded: Option<(Column, usize)>,
     /// The values picked since it was last decoded.
     picked: usize,
     last_used: u64,
@@ -53,7 +55,7 @@ impl Lookup {
         let stored = index.column(column, &reader)?.filter(|stored| stored.data_type == *data_type);
         let stored = stored.ok_or_else(|| error!(Corrupt, "a dimension lacks one of its columns"))?;
         let (chunks, reservation) = (vec![Slot::default(); index.groups()], context.reservation());
-        Ok(Some(Self { index, stored, reader, chunks, clock: 0, limit_bytes, reservation }))
+        Ok(Some(Self { index, stored, reader, chunks, whole: None, clock: 0, limit_bytes, reservation }))
     }
 
     /// The value for each link, which is a row's number from 1, or 0 for NULL.
@@ -64,14 +66,13 @@ impl Lookup {
             bail!(Corrupt, "a row links to none of its dimension");
         }
         let rows = links.iter().map(|&link| (link as u64).saturating_sub(1));
-        let (first, last) =
-            (self.index.group_of(least.saturating_sub(1)), self.index.group_of(greatest.saturating_sub(1)));
-        let values = if first == last {
-            let start = self.index.group_rows(first).start;
-            self.pick(first, &rows.map(|row| (row - start) as u32).collect::<Vec<_>>())?
-        } else {
-            self.pick_across(rows)?
-        };
+        let values =
+            match self.whole.as_ref().map(|whole| (whole, rows.clone().map(|row| row as u32).collect::<Vec<_>>())) {
+                // Strings are passed on as codes, which later operators can use.
+                Some((whole, rows)) if matches!(whole.data(), Data::Text(_)) => Column::dictionary(rows.into(), whole),
+                Some((whole, rows)) => whole.gather(&rows),
+                None => self.pick_across(rows)?,
+            };
         let linked = (least == 0).then(|| links.iter().map(|&link| link > 0).collect());
         Ok(values.with_more_nulls(linked.as_ref()))
     }
@@ -95,7 +96,22 @@ impl Lookup {
                 start = end;
             }
         }
+        self.join_chunks();
         Ok(Column::splice(&self.stored.data_type, pieces.iter()).gather(&places))
+    }
+
+    fn join_chunks(&mut self) {
+        let decoded = self.chunks.iter().map(|slot| slot.decoded.as_ref().map(|(column, _)| column));
+        // Strings that do not share one dictionary take a view each.
+        let rows = self.stored.summary_of_run().rows as usize;
+        let bytes = self.reservation.bytes() + size_of::<View>() * rows;
+        if let Some(chunks) = decoded.collect::<Option<Vec<_>>>()
+            && bytes <= self.limit_bytes.min(u32::MAX as usize)
+            && self.reservation.try_resize(bytes)
+        {
+            self.whole = Some(Arc::new(Column::splice(&self.stored.data_type, chunks.into_iter())));
+            self.chunks.clear();
+        }
     }
 
     fn pick(&mut self, group: usize, rows: &[u32]) -> Result<Column> {
@@ -109,9 +125,7 @@ impl Lookup {
             }
         }
         let (column, _) = self.chunks[group].decoded.as_ref().expect("the chunk was just decoded");
-        // Strings are passed on as codes, which later operators can use.
-        let is_text = matches!(column.data(), Data::Text(_)) && self.chunks.len() == 1;
-        Ok(if is_text { Column::dictionary(rows.to_vec().into(), column) } else { column.gather(rows) })
+        Ok(column.gather(rows))
     }
 
     fn pick_encoded(&self, group: usize, rows: &[u32]) -> Result<Column> {
@@ -137,7 +151,7 @@ impl Lookup {
             let Some((_, freed)) = oldest.and_then(|slot| slot.decoded.take()) else { return Ok(false) };
             self.reservation.resize(self.reservation.bytes() - freed);
         }
-        self.chunks[group].decoded = Some((Arc::new(column), bytes));
+        self.chunks[group].decoded = Some((column, bytes));
         Ok(true)
     }
 }

@@ -3,13 +3,12 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow_buffer::{Buffer, NullBuffer, NullBufferBuilder};
-use hashbrown::HashMap;
+use arrow_buffer::Buffer;
 
 use super::SortColumn;
 use super::order::sorted_order;
 use crate::types::sort_key::compare_values;
-use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Texts, View};
+use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Texts};
 
 #[derive(Clone)]
 pub struct Layout {
@@ -149,66 +148,9 @@ pub fn with_strings_in_order(mut batch: Batch) -> Batch {
 pub fn join(data_type: &DataType, pieces: &[Column]) -> Column {
     match pieces {
         [only] => only.clone(),
-        _ if data_type.is_text() => {
-            let data = join_dictionaries(pieces).unwrap_or_else(|| Data::Text(join_texts(pieces)));
-            Column::new(data, join_nulls(pieces))
-        }
+        _ if data_type.is_text() => Column::splice(data_type, pieces.iter()),
         _ => Column::concat(data_type, pieces.iter()),
     }
-}
-
-fn join_nulls(pieces: &[Column]) -> Option<NullBuffer> {
-    let mut nulls = NullBufferBuilder::new(0);
-    for piece in pieces {
-        match piece.nulls() {
-            Some(more) => nulls.append_buffer(more),
-            None => nulls.append_n_non_nulls(piece.len()),
-        }
-    }
-    nulls.finish()
-}
-
-/// One dictionary with each of the pieces' strings once, if all have dictionaries and they are small.
-fn join_dictionaries(pieces: &[Column]) -> Option<Data> {
-    let pieces = pieces.iter().map(|piece| match piece.data() {
-        Data::Dictionary { codes, values } => Some((codes, values)),
-        _ => None,
-    });
-    let pieces: Vec<_> = pieces.collect::<Option<_>>()?;
-    let sharing: Vec<_> = pieces.chunk_by(|a, b| Arc::ptr_eq(a.1, b.1)).map(|same| (same[0].1.texts(), same)).collect();
-    let rows: usize = pieces.iter().map(|(codes, _)| codes.len()).sum();
-    if sharing.iter().map(|(values, _)| values.len()).sum::<usize>() > rows / 8 {
-        return None;
-    }
-    let (mut distinct, mut code_of, mut joined) = (Vec::new(), HashMap::new(), Vec::with_capacity(rows));
-    for (values, pieces) in &sharing {
-        let recode = |value| {
-            *code_of.entry(value).or_insert_with(|| {
-                distinct.push(value);
-                distinct.len() as u32 - 1
-            })
-        };
-        let recoded: Vec<_> = values.iter().map(recode).collect();
-        pieces.iter().for_each(|(codes, _)| joined.extend(codes.iter().map(|&code| recoded[code as usize])));
-    }
-    Some(Data::Dictionary { codes: joined.into(), values: Arc::new(Texts::from_iter(distinct).into()) })
-}
-
-/// Copies the views and shares the bytes.
-fn join_texts(pieces: &[Column]) -> Texts {
-    let (mut views, mut buffers) = (Vec::with_capacity(pieces.iter().map(Column::len).sum()), Vec::new());
-    let pieces: Vec<_> = pieces.iter().map(Column::texts).collect();
-    for sharing in pieces.chunk_by(|a, b| Arc::ptr_eq(a.buffers(), b.buffers())) {
-        let moved = View(0).moved_to(buffers.len() as u32, 0).0;
-        for texts in sharing {
-            views.extend(texts.views().iter().map(|view| if view.is_inline() { view.0 } else { view.0 + moved }));
-        }
-        if sharing.len() == pieces.len() {
-            return Texts::from_raw(views.into(), sharing[0].buffers().clone());
-        }
-        buffers.extend(sharing[0].buffers().iter().cloned());
-    }
-    Texts::from_raw(views.into(), buffers.into())
 }
 
 /// The first of `0..count` for which `before` is false. It must be true of all earlier ones and of no later one.

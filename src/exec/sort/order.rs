@@ -8,7 +8,7 @@
 use std::cmp::Ordering;
 
 use super::radix;
-use crate::types::simd::simd;
+use crate::types::simd::{prefetch, simd};
 use crate::types::sort_key::{self, compare_texts, text_word};
 use crate::types::{Column, Data, SortOrder, Texts, View, float_order};
 
@@ -18,6 +18,8 @@ const FEW_ROWS: usize = 12;
 /// Strings that still tie this far in are compared, which bounds the passes and the recursion for each key.
 const DEEPEST_TEXT_OFFSET: usize = 96;
 const DEEPEST_RECURSION: usize = 48;
+
+const PREFETCH_ROWS: usize = 24;
 
 const SIGN: u64 = 1 << 63;
 
@@ -144,10 +146,21 @@ impl Sort<'_> {
         if progress.level == self.levels.len() {
             return;
         }
-        let mut done = 0;
+        let (mut done, mut fetched) = (0, 0);
         while let Some(step) = packed[done..].windows(2).position(|pair| (pair[0] ^ pair[1]) >> row_bits == 0) {
             let start = done + step;
             done = start + packed[start..].iter().take_while(|&&word| (word ^ packed[start]) >> row_bits == 0).count();
+            // Rows that tie lie anywhere, so the rest of their keys is asked for well before it is compared.
+            let ahead = fetched.max(done)..rows.len().min(done + PREFETCH_ROWS);
+            fetched = ahead.end;
+            for &row in &rows[ahead] {
+                for level in self.levels[progress.level..].iter().take(2) {
+                    match level {
+                        Level::Words(words) => prefetch(words, row as usize),
+                        Level::Text { texts, .. } => prefetch(texts.views(), row as usize),
+                    }
+                }
+            }
             self.sort(&mut rows[start..done], &mut packed[start..done], progress, depth + 1);
         }
     }
