@@ -35,8 +35,10 @@ SUITES: dict[str, Callable[[Options], Iterable[Suite]]] = {
 
 # These print figures of their own, and raise an error on a wrong answer.
 OTHER_SUITES: dict[str, Callable[[Options], None]] = {
-    "ssb-views": lambda options: views.run(ssb.suite(options, string_keys=False), ssb.VIEW, options),
-    "ssb-strings-views": lambda options: views.run(ssb.suite(options, string_keys=True), ssb.VIEW, options),
+    "ssb-views": lambda options: views.run(ssb.suite(options, string_keys=False), "lineorder", ssb.VIEW, options),
+    "ssb-strings-views": lambda options: views.run(
+        ssb.suite(options, string_keys=True), "lineorder", ssb.VIEW, options
+    ),
     "peers": peers.run,
     "tpch-threads": lambda options: hardware.threads(tpch.suite("tpch", options, {}), options),
     "operators-threads": lambda options: hardware.threads(next(synthetic.operators(options)), options),

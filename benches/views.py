@@ -6,6 +6,7 @@ from compare import Options, Query, Suite, difference, load, open_engines, print
 from engines import DuckDB, Outcome, Skep
 
 VIEW = "joined"
+APPENDED_ROWS = 60_000
 
 
 def megabytes(skep: Skep, rows: str) -> float:
@@ -36,7 +37,21 @@ def medians(skep: Skep, peer: DuckDB, query: Query, options: Options) -> list[fl
     return [statistics.median(turn[which].seconds for turn in turns[1:]) for which in (2, 0, 1)]
 
 
-def run_layout(suite: Suite, definition: str, layout: str, options: Options) -> None:
+def append_seconds(skep: Skep, fact: str, options: Options) -> float:
+    """Appends to the fact table, and rolls that back."""
+
+    def once() -> float:
+        skep.run("BEGIN")
+        seconds = skep.run(f"INSERT INTO {fact} SELECT * FROM {fact} LIMIT {APPENDED_ROWS}").seconds
+        if skep.run("SELECT 1 FROM sys.materialized_views WHERE state <> 'fresh'").rows:
+            raise RuntimeError("an append left the view stale")
+        skep.run("ROLLBACK")
+        return seconds
+
+    return statistics.median(once() for _ in range(options.runs))
+
+
+def run_layout(suite: Suite, fact: str, definition: str, layout: str, options: Options) -> None:
     print_heading(f"{suite.name}, {layout}")
     skep, peer = open_engines(suite.name, options)
     skep.run(f"DROP MATERIALIZED VIEW IF EXISTS {VIEW}")
@@ -64,13 +79,18 @@ def run_layout(suite: Suite, definition: str, layout: str, options: Options) -> 
         print_times(query.name, times[-1])
     print_times("total", [sum(column) for column in zip(*times, strict=True)])
     print_times("geometric mean", [statistics.geometric_mean(column) for column in zip(*times, strict=True)])
+    maintained = append_seconds(skep, fact, options)
     skep.run(f"DROP MATERIALIZED VIEW {VIEW}")
+    alone = append_seconds(skep, fact, options)
+    print(
+        f"{f'appending {APPENDED_ROWS:,} facts':<26}{1000 * maintained:>10.1f} ms, and {1000 * alone:.1f} ms without it"
+    )
     skep.close()
     peer.close()
 
 
-def run(suite: Suite, definition: str, options: Options) -> None:
+def run(suite: Suite, fact: str, definition: str, options: Options) -> None:
     print_heading(suite.name)
     load(suite, options)
     for layout in "redundant", "indexed":
-        run_layout(suite, definition, layout, options)
+        run_layout(suite, fact, definition, layout, options)

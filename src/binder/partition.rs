@@ -78,7 +78,7 @@ impl Binder<'_> {
     }
 
     /// For each partition column, the value that `spec` gives it, if any.
-    pub(super) fn partition_values(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Option<Scalar>>> {
+    pub fn partition_values(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Option<Scalar>>> {
         let mut values = vec![None; table.partition_columns.len()];
         for (index, (Name { text: name, position }, value)) in spec.iter().enumerate() {
             check_partitioned(table, *position)?;

@@ -8,8 +8,10 @@
 
 use std::borrow::Cow;
 
-use super::{Table, TableColumn, TableId, TableKind};
-use crate::types::DataType;
+use super::{Catalog, Partition, Table, TableColumn, TableId, TableKind};
+use crate::error::{Result, bail};
+use crate::storage::columnar::column_statistics;
+use crate::types::{DataType, Scalar};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Star {
@@ -71,6 +73,25 @@ impl Star {
             && self.declared_partition_columns <= view.partition_columns.len()
             && self.fact_partition.iter().all(|&place| place < view.partition_columns.len())
             && self.columns.iter().all(|column| stored(column.id) == Some(column) || self.linked(column.id).is_some())
+    }
+}
+
+impl Catalog {
+    /// Verifies that no link of a view's partition leads past its dimension. The chunks' bounds are checked elsewhere.
+    pub fn check_links(&self, view: &Table, partition: &Partition) -> Result<()> {
+        let members = view.star().into_iter().flat_map(|star| &star.members);
+        for (link, copy) in members.filter_map(|member| member.link.zip(member.copy)) {
+            let copy = self.table_by_id(copy)?.map(|copy| self.partition(&copy, &[])).transpose()?.flatten();
+            let rows = copy.map_or(0, |copy| copy.rows()).into();
+            let links = column_statistics(self.reader(), &Vec::from_iter(&partition.runs), link, &DataType::BigInt)?;
+            let is_row = |bound: &Option<Scalar>| {
+                bound.as_ref().and_then(Scalar::as_int).is_some_and(|it| (0..=rows).contains(&it))
+            };
+            if !partition.runs.is_empty() && (links.nulls > 0 || !is_row(&links.min) || !is_row(&links.max)) {
+                bail!(Corrupt, "a row links to none of its dimension");
+            }
+        }
+        Ok(())
     }
 }
 

@@ -44,6 +44,9 @@ impl Session {
         self.atomically(scope, |session| {
             let snapshot = session.transactor.snapshot()?;
             let table = scope.table(&snapshot, name)?;
+            let declared = table.declared();
+            // An export has only the partition columns that a view was declared with.
+            scope.bind(&snapshot, |binder| binder.partition_values(&declared, spec))?;
             let chosen = (!spec.is_empty())
                 .then(|| scope.bind(&snapshot, |binder| binder.partitions_in(&table, spec)))
                 .transpose()?;
@@ -52,7 +55,7 @@ impl Session {
             }
             export.add_database(&snapshot, &table.name.database)?;
             // Whatever held the rows, the export holds them now.
-            let stored = Table { kind: TableKind::Managed, ..table.declared().into_owned() };
+            let stored = Table { kind: TableKind::Managed, ..declared.into_owned() };
             session.export_rows(scope, &stored, chosen, &mut export)
         })?;
         export.publish()

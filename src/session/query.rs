@@ -116,6 +116,9 @@ fn plan_only(transactor: &Transactor, scope: &Scope, statement: &Statement) -> R
         Statement::Data(statement) => binder.bind_statement(statement).map(Some),
         // The table is never made, so any id will do.
         Statement::CreateTable(create) => Ok(binder.create_table(create, TableId(0))?.1),
+        Statement::CreateMaterializedView(create) => {
+            Ok(Some(binder.create_materialized_view(create, TableId(0))?.fill))
+        }
         _ => Ok(None),
     })?;
     let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };

@@ -86,6 +86,11 @@ impl BloomFilter {
         self.words[word] |= bits;
     }
 
+    /// `other` was made for as many keys.
+    pub fn insert_all(&mut self, other: &Self) {
+        self.words.iter_mut().zip(&other.words).for_each(|(word, more)| *word |= more);
+    }
+
     #[inline(always)]
     pub fn contains(&self, hash: u64) -> bool {
         let (word, bits) = self.place(hash);

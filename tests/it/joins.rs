@@ -242,3 +242,12 @@ fn threads_share_the_building_of_a_dense_index() {
         assert_eq!(rows(&connection, join), rows(&connection, filter), "{key}");
     }
 }
+
+#[test]
+fn a_filter_that_several_threads_fill_has_every_key() {
+    let connection = memory(
+        "CREATE TABLE probes AS SELECT xxhash64(n) AS k FROM range(150000) r(n);
+         CREATE TABLE built AS SELECT xxhash64(n * 2) AS k FROM range(70000) r(n); SET threads=2",
+    );
+    assert_eq!(rows(&connection, "SELECT /*+ MAPJOIN(b) */ count(*) FROM probes JOIN built b USING (k)"), ["70000"]);
+}

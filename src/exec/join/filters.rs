@@ -7,6 +7,7 @@ use super::dense::DenseKeys;
 use super::index::Table;
 use super::shape::Shape;
 use crate::error::Result;
+use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::pipeline::JoinFilters;
 use crate::exec::source::{Cursor, SourceRef, with_opened_parts};
@@ -94,7 +95,7 @@ fn key_filter(shape: &Shape, key: &JoinKey, values: &Column, table: Option<&Tabl
     let selective = (rows as f64) < 0.7 * key.streamed_distinct;
     let Data::Int(ints) = values.data() else {
         let pays = selective && !key.built.data_type.is_nested();
-        return Ok(pays.then(|| KeyFilter { bounds: None, members: bloom(values) }));
+        return pays.then(|| Ok(KeyFilter { bounds: None, members: bloom(values, &shape.context)? })).transpose();
     };
     if rows == 0 {
         return Ok(None);
@@ -110,20 +111,30 @@ fn key_filter(shape: &Shape, key: &JoinKey, values: &Column, table: Option<&Tabl
     } else if span <= worthwhile_bits.min(2 * shape.context.memory_per_thread() as u64) {
         KeyMembers::Bitmap(keys.bitmap()?.into())
     } else if selective {
-        bloom(values)
+        bloom(values, &shape.context)?
     } else {
         KeyMembers::Unknown
     };
     Ok(Some(KeyFilter { bounds: Some((Scalar::from(keys.least), Scalar::from(keys.greatest))), members }))
 }
 
-fn bloom(values: &Column) -> KeyMembers {
-    let mut filter = BloomFilter::for_keys(values.len());
-    for start in (0..values.len()).step_by(BATCH_ROWS) {
-        let hashes = hash_column(&values.slice(start, BATCH_ROWS.min(values.len() - start)));
-        hashes.into_iter().for_each(|hash| filter.insert(hash));
-    }
-    KeyMembers::Bloom(filter)
+/// Each of a few threads fills a filter from its share of the keys.
+fn bloom(values: &Column, context: &Context) -> Result<KeyMembers> {
+    const MAX_FILTERS: usize = 8;
+    const ROWS_PER_FILTER: usize = 1 << 15;
+    let (rows, threads) = (values.len(), context.threads().min(MAX_FILTERS));
+    let filters = (rows / ROWS_PER_FILTER).clamp(1, threads);
+    let mut filled = map_in_parallel(context, (0..filters).collect(), |share| {
+        let mut filter = BloomFilter::for_keys(rows);
+        for start in (share * BATCH_ROWS..rows).step_by(filters * BATCH_ROWS) {
+            let hashes = hash_column(&values.slice(start, BATCH_ROWS.min(rows - start)));
+            hashes.into_iter().for_each(|hash| filter.insert(hash));
+        }
+        Ok(filter)
+    })?;
+    let mut all = filled.swap_remove(0);
+    filled.iter().for_each(|other| all.insert_all(other));
+    Ok(KeyMembers::Bloom(all))
 }
 
 /// The filters from above, each also applied to the key that its column must equal.

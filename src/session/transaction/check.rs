@@ -4,7 +4,7 @@
 
 use super::Warehouse;
 use crate::cancel::Cancel;
-use crate::catalog::{Catalog, Partition, Table, describe};
+use crate::catalog::{Catalog, Partition, Table, TableKind, describe};
 use crate::error::{ErrorKind, Result, bail};
 use crate::exec;
 use crate::storage::{DATA_START, Extent, RangeSet};
@@ -58,7 +58,7 @@ impl Checker<'_> {
     }
 
     fn table(&mut self, table: &Table) -> Result<()> {
-        self.report.tables += 1;
+        self.report.tables += u64::from(!matches!(table.kind, TableKind::Dimension { .. }));
         self.note(&describe(table, &[]), |checker| {
             checker.own(checker.catalog.nodes_of(table)?)?;
             for partition in checker.catalog.partitions(table)? {
@@ -79,6 +79,7 @@ impl Checker<'_> {
             run.check(reader)?;
         }
         self.report.rows += partition.rows();
+        self.catalog.check_links(table, partition)?;
         exec::check_layout(table, partition, reader)
     }
 
