@@ -68,9 +68,10 @@ pub enum Change {
         view: Arc<Table>,
         fact_key: Vec<Scalar>,
     },
-    /// Says that the changes before this one have kept a fresh star view in step with its fact table.
+    /// Says that the changes before this one have kept a fresh star view in step with one of its tables.
     Maintain {
         view: Arc<Table>,
+        base: TableId,
         uneven: BTreeSet<usize>,
     },
 }
@@ -221,7 +222,7 @@ impl Catalog {
             }
             Change::Build { view, sources } => self.record_build(view, sources),
             Change::DropDerived { view, fact_key } => self.drop_derived(view, fact_key, ledger),
-            Change::Maintain { view, uneven } => self.record_maintenance(view, uneven),
+            Change::Maintain { view, base, uneven } => self.record_maintenance(view, *base, uneven),
             Change::ReplaceRuns { table, key, old, new } => self.replace_runs(table, key, old, new, ledger),
             Change::DropPartition { table, key } => self.replace_entry(table, key, None, ledger),
             Change::RenamePartition { table, from, to } => {

@@ -7,7 +7,7 @@
 //! | overwrites, drops or renames a partition | changed the partition's rows |
 //! | deletes rows | deleted from the same run, or replaced the partition |
 //! | builds a materialized view | dropped or renamed one of its bases. Any other change to them leaves it stale |
-//! | maintains a materialized view | rebuilt or altered the view. If another has made it stale, it stays so |
+//! | maintains a materialized view | rebuilt or altered the view. A change to its other tables leaves it stale |
 //! | appends | nothing more |
 //!
 //! Compaction changes no rows, so it is never the other party. If it has merged away a run that a transaction

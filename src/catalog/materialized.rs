@@ -1,7 +1,7 @@
 //! What each materialized view was built from, and whether that has changed since.
 //!
 //! A view's [`Build`] holds the `changed` number that each of its base tables had. A later commit to a base gives it
-//! another number, so a writer does nothing to make a view stale, and one that maintains a view brings the fact table's
+//! another number, so a writer does nothing to make a view stale, and one that maintains a view brings that table's
 //! number up to date. Where a number could not tell, it is erased: when
 //! the base's columns change, when the commit that builds the view goes on to change the base, and when another
 //! commit changed the base while the view was being built.
@@ -9,7 +9,7 @@
 //! Invariants:
 //! 1. Every materialized view has a `Build`. Its bases exist, under the names that they had then.
 //! 2. If a base's number is the one in the `Build`, the view was computed from exactly the rows that the base has.
-//!    Two writers that maintain a view keep this true together, since each fact's rows in it depend on no other fact.
+//!    Two writers of facts that maintain a view keep this true together, since each fact's rows in it depend on no other fact.
 //! 3. No view is among its own bases, however remotely.
 
 use std::collections::BTreeSet;
@@ -127,14 +127,11 @@ impl Catalog {
         self.put_build(Build { view: view.id.0, bases, has_unversioned, uneven })
     }
 
-    /// Notes that `view` has followed the changes to its fact table.
-    pub(super) fn record_maintenance(&mut self, view: &Table, uneven: &BTreeSet<usize>) -> Result<()> {
-        let (Some(build), Some(star)) = (self.build(view.id)?, view.star()) else {
-            bail!(NotFound, "the materialized view {} does not exist", view.name);
-        };
-        let fact = star.members[0].table;
-        let now = self.version(fact)?;
-        let bases = build.bases.iter().map(|&(base, version)| (base, if base == fact.0 { now } else { version }));
+    /// Notes that `view` has followed the changes to `table`.
+    pub(super) fn record_maintenance(&mut self, view: &Table, table: TableId, uneven: &BTreeSet<usize>) -> Result<()> {
+        let build = self.build(view.id)?.ok_or_else(|| error!(NotFound, "{} does not exist", view.name))?;
+        let now = self.version(table)?;
+        let bases = build.bases.iter().map(|&(base, version)| (base, if base == table.0 { now } else { version }));
         self.put_build(Build { bases: bases.collect(), uneven: &build.uneven | uneven, ..*build })
     }
 
@@ -199,15 +196,15 @@ impl Catalog {
     }
 
     /// Called at commit: the views that `changes` build lack whatever was committed between `base` and `newest`, and
-    /// those that they maintain lack whatever made them stale there.
+    /// those that they maintain may.
     pub(super) fn follow_overtaking(&mut self, base: &Self, newest: &Self, changes: &[Change]) -> Result<()> {
         for change in changes {
-            if let Change::Maintain { view, .. } = change
+            if let Change::Maintain { view, base: table, .. } = change
                 && changes.iter().all(|change| change.built_view() != Some(view.id))
-                && let (Some(build), Some(star)) = (self.build(view.id)?, view.star())
-                && newest.freshness(view.id)? == Freshness::Stale
+                && let Some(build) = self.build(view.id)?
+                && !newest.allows_maintenance(base, view, *table)?
             {
-                self.revise(&build, star.members[0].table, |_| None)?;
+                self.revise(&build, *table, |_| None)?;
             }
             let Change::Build { view, sources } = change else { continue };
             for &table in &sources.tables {
@@ -221,6 +218,18 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+
+    /// Whether what was done to `view` at `base`, to follow a change to `table`, still holds here. Only facts commute.
+    fn allows_maintenance(&self, base: &Self, view: &Table, table: TableId) -> Result<bool> {
+        let members = view.star().map_or(&[][..], |star| &star.members);
+        let is_fact = members.first().is_some_and(|fact| fact.table == table);
+        for member in &members[usize::from(is_fact)..] {
+            if self.version(member.table)? != base.version(member.table)? {
+                return Ok(false);
+            }
+        }
+        Ok(self.freshness(view.id)? != Freshness::Stale)
     }
 
     /// Verifies that materialized views and builds pair up, and that every base exists.

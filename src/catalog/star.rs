@@ -31,7 +31,7 @@ pub struct StarMember {
     pub table: TableId,
     /// A BIGINT column of the view. It is 0 where the member had no row, and with a copy, that row's number from 1.
     pub link: Option<u32>,
-    /// A table of one run, which never changes.
+    /// A table of one run. Rows are only ever added, at its end.
     pub copy: Option<TableId>,
     /// Each column of the view that is in the copy, and its id there.
     pub columns: Vec<(u32, u32)>,
@@ -55,10 +55,9 @@ impl Star {
         self.members.iter().enumerate().find_map(|(number, member)| Some((number, id_in(member)?)))
     }
 
-    /// The fact table, unless it is a dimension too, in which case a new fact may change the rows of old ones.
-    pub fn maintained_fact(&self) -> Option<TableId> {
-        let (fact, dimensions) = self.members.split_first()?;
-        dimensions.iter().all(|dimension| dimension.table != fact.table).then_some(fact.table)
+    /// The members that read a table, ascending.
+    pub fn members_of(&self, table: TableId) -> Vec<usize> {
+        (0..self.members.len()).filter(|&member| self.members[member].table == table).collect()
     }
 
     /// Whether every place and id in it is one that the view has.

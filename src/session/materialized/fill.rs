@@ -9,7 +9,7 @@ use crate::error::{Result, error};
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{Arithmetic, Expr, Field, Op};
 use crate::optimizer::StarJoin;
-use crate::plan::{Aggregate, JoinKind, Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
+use crate::plan::{Aggregate, JoinKind, Operator, PartitionValue, Plan, Scan, ScanColumn, Union, Write};
 use crate::session::transaction::Attempt;
 use crate::session::{Scope, query};
 use crate::types::DataType;
@@ -19,13 +19,25 @@ pub fn fill_all(scope: &Scope, attempt: &Attempt, view: &Arc<Table>, star: &Star
     let defined = attempt.after_changes()?;
     for (number, member) in star.members.iter().enumerate() {
         if let Some((copy, _)) = defined.snapshot().dimension(view, number)? {
-            let fields = copy_columns(&member.scan, &copy).into_iter().map(|(field, _)| field.expr());
-            let plan = write(scan_of(member.scan.clone()), &copy, fields.collect(), Vec::new(), false);
-            query::start_as_written(scope, attempt, plan)?;
+            extend_copy(scope, &defined, &copy, &member.scan)?;
         }
     }
     let facts = star.members[0].scan.partitions.clone();
     Filler { scope, attempt: &attempt.after_changes()?, view, star, facts }.fill(true, BTreeSet::new())
+}
+
+/// Rewrites a copy with the rows that it has, in their order, and then those of `more`.
+fn extend_copy(scope: &Scope, attempt: &Attempt, copy: &Arc<Table>, more: &Scan) -> Result<()> {
+    let added: Vec<_> = copy_columns(more, copy).into_iter().map(|(field, _)| field).collect();
+    let columns: Vec<_> = copy_columns(more, copy).into_iter().map(|(field, at)| (field.fresh_copy(), at)).collect();
+    let held: Vec<_> = columns.iter().map(|(field, _)| field.clone()).collect();
+    let old =
+        Scan { table: copy.clone(), partitions: attempt.snapshot().partitions(copy)?, columns, filters: Vec::new() };
+    let fields: Vec<_> = added.iter().map(Field::fresh_copy).collect();
+    let union = Operator::Union(Union { fields: fields.clone(), branches: vec![held, added] });
+    let write = Write { table: copy.clone(), columns: fields, partition: Vec::new(), overwrite: true, counted: false };
+    let plan = Plan::new(union, vec![scan_of(old), scan_of(more.clone())]).then(Operator::Write(write));
+    query::start_as_written(scope, attempt, plan).map(drop)
 }
 
 pub struct Filler<'a> {
@@ -47,6 +59,29 @@ impl Filler<'_> {
             }
         }
         Ok(uneven)
+    }
+
+    /// Takes in rows that were appended to the table of these members, unless one of them joins with the facts, and so
+    /// changes the view's rows. Returns whether it did.
+    pub fn add_to_dimension(&self, members: &[usize], rows: &[Arc<Partition>]) -> Result<bool> {
+        let added = |member: usize| Scan { partitions: rows.to_vec(), ..self.base_rows(member) };
+        for &member in members {
+            let condition = self.star.members[member].condition.clone();
+            if self.count(self.path_to(member).join(JoinKind::Semi, scan_of(added(member)), condition), &[])?[0] > 0 {
+                return Ok(false);
+            }
+        }
+        for &member in members {
+            if let Some((copy, _)) = self.attempt.snapshot().dimension(self.view, member)? {
+                extend_copy(self.scope, self.attempt, &copy, &added(member))?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// The rows that a member is joined to.
+    fn path_to(&self, member: usize) -> Plan {
+        self.star.join(self.star.path_to(member), &|member| scan_of(self.base_rows(member)))
     }
 
     fn stored(&self) -> Result<&Star> {
@@ -101,8 +136,7 @@ impl Filler<'_> {
 
     /// Whether joining the member adds no row and, unless it is optional, drops none.
     fn is_even(&self, member: usize) -> Result<bool> {
-        let path = self.star.join(self.star.path_to(member), &|member| scan_of(self.base_rows(member)));
-        let found = Field::new("found", DataType::BigInt);
+        let (path, found) = (self.path_to(member), Field::new("found", DataType::BigInt));
         let rows = scan_of(self.base_rows(member)).extend([(found.clone(), whole_number(1))]);
         let joined = path.clone().join(JoinKind::Left, rows, self.star.members[member].condition.clone());
         let (before, after) = (self.count(path, &[])?, self.count(joined, &[found])?);

@@ -1,7 +1,8 @@
-//! Keeps star views up to date with their fact tables, within the statement that changes one.
+//! Keeps star views up to date, within the statement that changes one of their tables.
 //!
 //! A view's partitions each hold the rows of one fact partition. So replacing a fact partition drops those, and only
-//! the new facts are joined. Any other change is left alone, and the catalog then finds the view stale.
+//! the new facts are joined. New rows of a dimension change nothing as long as no fact meets them yet. Any other change
+//! is left alone, and the catalog then finds the view stale.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,9 +15,9 @@ use crate::session::Scope;
 use crate::session::transaction::Attempt;
 use crate::types::Scalar;
 
-/// What a statement has done to a fact table.
-#[derive(Default)]
+/// What a statement has done to one table.
 struct Delta {
+    table: Arc<Table>,
     /// The partitions that have lost all their old rows.
     emptied: BTreeSet<Vec<Scalar>>,
     appended: BTreeMap<Vec<Scalar>, Partition>,
@@ -30,25 +31,28 @@ pub fn maintain(scope: &Scope, attempt: &Attempt) -> Result<()> {
     let views = attempt.snapshot().materialized_views()?;
     let changes = if views.is_empty() { Vec::new() } else { attempt.changes() };
     for (view, bases) in views {
-        if let Some(fact) = view.star().and_then(|star| star.maintained_fact())
-            && let Some(delta) = Delta::of(&changes, fact, &bases)
+        if let Some(star) = view.star()
+            && let Some(delta) = Delta::of(&changes, &bases)
             && attempt.snapshot().freshness(&view)? == Freshness::Fresh
         {
+            let members = star.members_of(delta.table.id);
             let context = format!("while maintaining the materialized view {}", view.name);
-            follow(scope, attempt, &view, delta).map_err(|error| error.context(context))?;
+            follow(scope, attempt, &view, &members, delta).map_err(|error| error.context(context))?;
         }
     }
     Ok(())
 }
 
 impl Delta {
-    /// `None` if the fact table is unchanged, or if `bases` have changed in a way that cannot be followed.
-    fn of(changes: &[Change], fact: TableId, bases: &[TableId]) -> Option<Self> {
-        let mut delta = Self::default();
+    /// `None` unless exactly one of `bases` has changed, and in a way that might be followed.
+    fn of(changes: &[Change], bases: &[TableId]) -> Option<Self> {
+        let mut changes =
+            changes.iter().filter(|it| it.table().is_some_and(|table| bases.contains(&table.id))).peekable();
+        let table = changes.peek()?.table()?.clone();
+        let mut delta = Self { table, emptied: BTreeSet::new(), appended: BTreeMap::new() };
         for change in changes {
             match change {
-                _ if change.table().is_none_or(|table| !bases.contains(&table.id)) => {}
-                _ if change.table().is_some_and(|table| table.id != fact) => return None,
+                _ if change.table()?.id != delta.table.id => return None,
                 Change::Append { partition, .. } => {
                     let empty = || Partition { runs: Vec::new(), ..partition.clone() };
                     delta
@@ -65,24 +69,34 @@ impl Delta {
                 _ => return None,
             }
         }
-        (!delta.emptied.is_empty() || !delta.appended.is_empty()).then_some(delta)
+        Some(delta)
     }
 }
 
-fn follow(scope: &Scope, attempt: &Attempt, view: &Arc<Table>, Delta { emptied, mut appended }: Delta) -> Result<()> {
-    let Some(star) = star_of(scope, attempt.snapshot(), view)? else { return Ok(()) };
-    let (attempt, fact) = (attempt.after_changes()?, &star.members[0].scan.table);
+/// `members` are those of the view's star that read the table.
+fn follow(scope: &Scope, attempt: &Attempt, view: &Arc<Table>, members: &[usize], delta: Delta) -> Result<()> {
+    let Delta { table, emptied, mut appended } = delta;
+    // If the fact table is a dimension too, a new fact may change the rows of old ones.
+    let (is_fact, is_dimension) = (members == [0], members.first().is_some_and(|&first| first > 0));
+    let can_follow = is_fact || (is_dimension && emptied.is_empty());
+    let Some(star) = can_follow.then(|| star_of(scope, attempt.snapshot(), view)).transpose()?.flatten() else {
+        return Ok(());
+    };
+    let attempt = &attempt.after_changes()?;
     appended.retain(|key, _| !emptied.contains(key));
-    let mut facts: Vec<_> = appended.into_values().map(Arc::new).collect();
+    let mut rows: Vec<_> = appended.into_values().map(Arc::new).collect();
     for key in emptied {
-        facts.extend(attempt.snapshot().partition(fact, &key)?);
+        rows.extend(attempt.snapshot().partition(&table, &key)?);
         attempt.record(Change::DropDerived { view: view.clone(), fact_key: key });
     }
-    facts.retain(|partition| partition.rows() > 0);
+    rows.retain(|partition| partition.rows() > 0);
+    let filler = |facts| Filler { scope, attempt, view, star: &star, facts };
     let mut uneven = attempt.snapshot().uneven(view)?;
-    if !facts.is_empty() {
-        uneven = Filler { scope, attempt: &attempt, view, star: &star, facts }.fill(false, uneven)?;
+    if is_fact && !rows.is_empty() {
+        uneven = filler(rows).fill(false, uneven)?;
+    } else if !rows.is_empty() && !filler(star.members[0].scan.partitions.clone()).add_to_dimension(members, &rows)? {
+        return Ok(());
     }
-    attempt.record(Change::Maintain { view: view.clone(), uneven });
+    attempt.record(Change::Maintain { view: view.clone(), base: table.id, uneven });
     Ok(())
 }

@@ -59,7 +59,7 @@ impl<'a> Attempt<'a> {
                 Operator::Write(write) => {
                     writes |= is_lockable(&write.table);
                     // Between explicit transactions the first committer wins, except where Hive takes no lock.
-                    if write.overwrite && (self.may_restart || access.policy == Policy::Dummy) {
+                    if write.overwrite && !self.fills_view && (self.may_restart || access.policy == Policy::Dummy) {
                         access.effects.lock().overwritten.insert(write.table.id);
                     }
                 }

@@ -132,6 +132,7 @@ impl Parser<'_> {
         match &statement {
             Statement::Data(_) => {}
             Statement::CreateTable(table) if table.query.is_some() => {}
+            Statement::CreateMaterializedView(_) if !analyze => {}
             _ => return Err(error!(Unsupported, "this statement has no plan to explain").at(position)),
         }
         Ok(Statement::Explain { analyze, formatted, statement: Box::new(statement) })

@@ -45,9 +45,14 @@ impl World {
     fn key(&mut self) -> String {
         match (self.chance(self.dirt), self.random.bool()) {
             (true, true) => "NULL".into(),
-            (true, false) => "9".into(),
+            (true, false) => self.later_key().to_string(),
             (false, _) => self.random.u8(..4).to_string(),
         }
+    }
+
+    /// One that no dimension has at first.
+    fn later_key(&self) -> usize {
+        4 + self.log.len() / 8
     }
 
     fn day(&mut self) -> String {
@@ -219,6 +224,7 @@ impl World {
             8 if self.chance(0.3) => ("TRUNCATE TABLE fact".into(), true),
             9 => (self.pick(&["DELETE FROM fact WHERE amount = 2", "UPDATE fact SET gift = item"]).into(), false),
             10 => (self.dimension_row(table, &id), false),
+            16 | 17 => (self.dimension_row(table, &self.later_key().to_string()), false),
             11 => (format!("UPDATE {table} SET size = 2 WHERE size = 1"), false),
             12..=15 => (format!("ALTER MATERIALIZED VIEW {view} REBUILD"), true),
             _ => (format!("INSERT INTO fact {}", self.facts(6, true)), true),
