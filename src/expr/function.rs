@@ -96,7 +96,9 @@ impl Expr {
     /// Whether it can fail other than by overflow, and so may well have been written behind a guard.
     pub fn needs_guard(&self) -> bool {
         self.nodes().any(|node| match &node.op {
-            Op::Arithmetic(Arithmetic::IntegerDivide) => node.args[1].as_literal().is_none(),
+            Op::Arithmetic(Arithmetic::IntegerDivide) => {
+                node.args[1].as_literal().is_none_or(|by| by.as_int() == Some(0))
+            }
             Op::Call(function) => function.can_fail(),
             _ => false,
         })

@@ -306,7 +306,8 @@ class Queries(Expressions):
                 computed = self.value(Scope(right, 1, allows_subqueries=False), a.type.kind, 2)
                 return expression(BOOLEAN, "{0} = {1}", a, computed), 1
             case 3 if a.type.kind == b.type.kind == Kind.INTEGER:
-                return self.guarded(a, self.leaf(Scope(self.random.choice([left, right]), 1), Kind.INTEGER), "=", b), 1
+                divisors = [value for value in [*left, *right] if value.type.kind == Kind.INTEGER]
+                return self.guarded(a, self.random.choice(divisors), "=", b), 1
             case _:
                 return expression(BOOLEAN, "{0} = {1}", *self.shuffled([a, b])), share
 

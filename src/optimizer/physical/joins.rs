@@ -133,7 +133,9 @@ impl Planner<'_> {
 
     /// The key, or NULL, which matches nothing, for a row that one of the `earlier` terms rejects on its own.
     fn guarded(&self, key: Expr, earlier: &[Expr], input: &Planned) -> Expr {
-        let is_guard = |term: &&Expr| is_of(term, input) && !term.is_volatile() && !term.needs_guard();
+        let is_guard = |term: &&Expr| {
+            term.fields().all(|field| input.plan.fields.contains(field)) && !term.is_volatile() && !term.needs_guard()
+        };
         let guards: Vec<_> = earlier.iter().filter(is_guard).cloned().collect();
         when((self.estimator.may_fail(&key) && !guards.is_empty()).then(|| Expr::all(guards)), key)
     }
