@@ -16,6 +16,9 @@ use crate::storage::record::{Stored, decode, encode};
 use crate::storage::tree::Value;
 use crate::types::{DataType, Scalar, float_order};
 
+/// More than any table may declare.
+const MAX_BUCKETS: u32 = 1 << 20;
+
 /// Keys sort as their parts do.
 pub mod key {
     use super::*;
@@ -249,7 +252,9 @@ impl StoredLayout {
 
     fn load(self) -> Result<Layout> {
         let bucketing = match self.bucketing {
-            Some((columns, count, _)) if count == 0 || columns.is_empty() => bail!(Corrupt, "a layout has no buckets"),
+            Some((columns, count, _)) if !(1..=MAX_BUCKETS).contains(&count) || columns.is_empty() => {
+                bail!(Corrupt, "a layout has impossible buckets")
+            }
             Some((columns, count, StoredHash::Spark)) => Some(Bucketing { columns, count, hash: BucketHash::Spark }),
             None => None,
         };
@@ -418,6 +423,9 @@ impl StoredColumn {
 
 impl Record for Table {
     fn to_bytes(&self) -> Result<Vec<u8>> {
+        if let Some(flaw) = self.flaw() {
+            bail!(Internal, "table {} could not be read if it were stored: {flaw}", self.name);
+        }
         let table = self.clone();
         encode(&StoredTable {
             id: table.id.0,
@@ -462,15 +470,10 @@ impl Record for Table {
             comment: stored.comment,
             properties: stored.properties,
         };
-        let bucket_columns = table.layout.bucketing.iter().flat_map(|bucketing| &bucketing.columns);
-        let mut named = bucket_columns.chain(table.layout.sorted_by.iter().map(|sort| &sort.column));
-        if named.any(|id| table.column_by_id(*id).is_none()) {
-            bail!(Corrupt, "the layout of table {} names a column that it does not have", table.name);
+        match table.flaw() {
+            Some(flaw) => bail!(Corrupt, "the definition of table {} is damaged: {flaw}", table.name),
+            None => Ok(table),
         }
-        if table.star().is_some_and(|star| !star.fits(&table)) {
-            bail!(Corrupt, "the star of materialized view {} does not fit its columns", table.name);
-        }
-        Ok(table)
     }
 }
 

@@ -118,7 +118,7 @@ impl Catalog {
         for table in &tables {
             let found =
                 self.table_by_id(table.id)?.is_some_and(|found| found.id == table.id && found.name == table.name);
-            if !found || table.id >= next_id || !self.has_home(table)? {
+            if !found || table.id >= next_id || table.kind == TableKind::Temporary || !self.has_home(table)? {
                 bail!(Corrupt, "the records of table {} disagree", table.name);
             }
         }
@@ -155,11 +155,14 @@ impl Catalog {
     }
 
     pub(super) fn get<T: Record>(&self, key: &[u8]) -> Result<Option<Arc<T>>> {
-        self.main.get(&self.reader, key)?.map(T::from_value).transpose()
+        let found = self.main.get(&self.reader, key).and_then(|value| value.map(T::from_value).transpose());
+        found.map_err(|error| error.context("the catalog"))
     }
 
     pub(super) fn scan<T: Record>(&self, prefix: &[u8]) -> Result<Vec<Arc<T>>> {
-        self.main.scan(&self.reader, prefix)?.into_iter().map(T::from_value).collect()
+        let found =
+            self.main.scan(&self.reader, prefix).and_then(|values| values.into_iter().map(T::from_value).collect());
+        found.map_err(|error| error.context("the catalog"))
     }
 
     pub(super) fn put<T: Record>(&mut self, key: &[u8], record: Arc<T>) -> Result<()> {
@@ -227,7 +230,7 @@ impl Catalog {
 }
 
 fn fitting(entry: Arc<PartitionEntry>, table: &Table) -> Result<Arc<PartitionEntry>> {
-    if entry.partition.key.len() != table.partition_columns.len() {
+    if !Scalar::are_of(&entry.partition.key, table.partition_columns.iter().map(|column| &column.data_type)) {
         bail!(Corrupt, "a partition's key does not fit the partition columns");
     }
     Ok(entry)

@@ -68,6 +68,30 @@ impl Table {
         }
     }
 
+    /// What in the definition contradicts the rest, if anything does.
+    pub(super) fn flaw(&self) -> Option<&'static str> {
+        let types: BTreeMap<_, _> = self.all_columns().map(|column| (column.id, &column.data_type)).collect();
+        let bucket_columns = self.layout.bucketing.iter().flat_map(|bucketing| &bucketing.columns);
+        let mut arranged = bucket_columns.chain(self.layout.sorted_by.iter().map(|sort| &sort.column));
+        let skew_fits = |skew: &Skew| {
+            let types: Option<Vec<_>> = skew.columns.iter().map(|id| types.get(id).copied()).collect();
+            types.is_some_and(|types| skew.values.iter().all(|key| Scalar::are_of(key, types.iter().copied())))
+        };
+        if types.is_empty() && !matches!(self.kind, TableKind::Dimension { .. }) {
+            Some("it has no columns")
+        } else if types.len() != self.all_columns().count() {
+            Some("two of its columns have one id")
+        } else if arranged.any(|id| !types.contains_key(id)) {
+            Some("its layout names a column that it does not have")
+        } else if !self.skew.iter().all(skew_fits) {
+            Some("its skewed values do not fit its columns")
+        } else if self.star().is_some_and(|star| !star.fits(self)) {
+            Some("its star does not fit its columns")
+        } else {
+            None
+        }
+    }
+
     /// Whether skep holds its rows.
     pub fn is_stored(&self) -> bool {
         !matches!(self.kind, TableKind::External { .. } | TableKind::View { .. })

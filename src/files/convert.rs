@@ -3,7 +3,7 @@
 use arrow_buffer::NullBuffer;
 
 use super::faults::Fault;
-use super::limits::{all_within, range_of};
+use super::limits::all_within;
 use super::values::{Misfit, Spelling, read_value};
 use crate::error::{Result, bail, error};
 use crate::expr::{cast, decimal};
@@ -79,7 +79,7 @@ fn keeping(column: Column, keep: impl FnMut(usize) -> bool) -> Column {
 }
 
 fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
-    if let (Some(from_scale), Some(to_scale), Some(range)) = (exact_scale(from), exact_scale(to), range_of(to)) {
+    if let (Some(from_scale), Some(to_scale), Some(range)) = (exact_scale(from), exact_scale(to), to.value_range()) {
         return Ok(rescaled(column, from_scale, to_scale, range));
     }
     if from.is_text() {
@@ -197,7 +197,7 @@ pub fn unite(a: &DataType, b: &DataType) -> DataType {
             DataType::Struct(fields.into())
         }
         (DataType::Date, DataType::Timestamp) | (DataType::Timestamp, DataType::Date) => DataType::Timestamp,
-        _ if a.is_integer() && b.is_integer() => if range_of(a) < range_of(b) { a } else { b }.clone(),
+        _ if a.is_integer() && b.is_integer() => if a.value_range() < b.value_range() { a } else { b }.clone(),
         _ if a.is_numeric() && b.is_numeric() => match digits(a).zip(digits(b)) {
             Some(((p, s), (q, t))) => DataType::Decimal {
                 precision: ((p - s).max(q - t) + s.max(t)).min(DataType::MAX_PRECISION),

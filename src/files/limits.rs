@@ -15,22 +15,6 @@ pub const MAX_COLUMNS: usize = 10_000;
 
 pub const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 
-/// 0000-01-01 and 9999-12-31. The year 0 is let in because year 1 of the Julian calendar begins in it.
-const DAYS: (i128, i128) = (-719_528, 2_932_896);
-
-/// The least and greatest value of a type that has the `Int` or `Wide` form.
-pub fn range_of(data_type: &DataType) -> Option<(i128, i128)> {
-    match data_type {
-        DataType::Decimal { precision, .. } => {
-            let greatest = 10i128.pow((*precision).into()) - 1;
-            Some((-greatest, greatest))
-        }
-        DataType::Date => Some(DAYS),
-        DataType::Timestamp => Some((DAYS.0 * NANOS_PER_DAY, (DAYS.1 + 1) * NANOS_PER_DAY - 1)),
-        other => other.integer_range().map(|(least, greatest)| (least.into(), greatest.into())),
-    }
-}
-
 /// Whether every slot of a flat column, even one under a NULL, is from `least` to `greatest`.
 pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
     match column.data() {
@@ -47,7 +31,7 @@ pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
 
 /// Refuses a flat column with a value outside its type, and gives it the form that the type calls for.
 pub fn check_range(column: Column, data_type: &DataType) -> Result<Column> {
-    let Some(range) = range_of(data_type).filter(|&range| !all_within(&column, range)) else { return Ok(column) };
+    let Some(range) = data_type.value_range().filter(|&range| !all_within(&column, range)) else { return Ok(column) };
     let wides = column.wides();
     let live: Vec<_> = wides.iter().enumerate().map(|(row, &v)| if column.is_null(row) { 0 } else { v }).collect();
     if live.iter().any(|value| !(range.0..=range.1).contains(value)) {

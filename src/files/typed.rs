@@ -3,7 +3,6 @@
 use super::content::Request;
 use super::convert::{convert_or_null, misfit};
 use super::faults::{Event, Faults, Place};
-use super::limits::range_of;
 use crate::error::Result;
 use crate::types::{Batch, DataType};
 
@@ -27,6 +26,6 @@ pub fn widens(from: &DataType, to: &DataType) -> bool {
         (DataType::Decimal { precision, scale }, DataType::Decimal { precision: wider, scale: same }) => {
             precision <= wider && scale == same
         }
-        _ => from == to || from.is_integer() && to.is_integer() && range_of(to) <= range_of(from),
+        _ => from == to || from.is_integer() && to.is_integer() && to.value_range() <= from.value_range(),
     }
 }

@@ -131,6 +131,7 @@ fn encode_type<E: Encoder>(data_type: &DataType, depth: usize, encoder: &mut E) 
         return Err(EncodeError::Other(TOO_DEEP));
     }
     match data_type {
+        _ if !is_possible(data_type) => Err(EncodeError::Other(IMPOSSIBLE_TYPE)),
         DataType::Decimal { precision, scale } => (32u8, precision, scale).encode(encoder),
         DataType::Varchar(length) => (33u8, length).encode(encoder),
         DataType::Char(length) => (34u8, length).encode(encoder),
@@ -162,13 +163,8 @@ fn decode_type<D: Decoder>(depth: usize, decoder: &mut D) -> Result<DataType, De
         return Err(DecodeError::Other(TOO_DEEP));
     }
     let inner = |decoder: &mut D| decode_type(depth + 1, decoder);
-    Ok(match u8::decode(decoder)? {
-        32 => match Decode::decode(decoder)? {
-            (precision @ 1..=DataType::MAX_PRECISION, scale) if scale <= precision => {
-                DataType::Decimal { precision, scale }
-            }
-            _ => return Err(DecodeError::Other("a decimal type is out of range")),
-        },
+    let data_type = match u8::decode(decoder)? {
+        32 => DataType::Decimal { precision: Decode::decode(decoder)?, scale: Decode::decode(decoder)? },
         33 => DataType::Varchar(Decode::decode(decoder)?),
         34 => DataType::Char(Decode::decode(decoder)?),
         35 => DataType::Array(Arc::new(inner(decoder)?)),
@@ -181,5 +177,21 @@ fn decode_type<D: Decoder>(depth: usize, decoder: &mut D) -> Result<DataType, De
             DataType::Struct(fields.into())
         }
         tag => PLAIN_TYPES.get(usize::from(tag)).cloned().ok_or(DecodeError::Other("a type has an unknown tag"))?,
-    })
+    };
+    if is_possible(&data_type) { Ok(data_type) } else { Err(DecodeError::Other(IMPOSSIBLE_TYPE)) }
+}
+
+const IMPOSSIBLE_TYPE: &str = "a type's size is out of range";
+
+/// Tested on writing too, so that nothing is stored which could not be read.
+fn is_possible(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Decimal { precision, scale } => {
+            (1..=DataType::MAX_PRECISION).contains(precision) && scale <= precision
+        }
+        DataType::Varchar(length) => (1..=65_535).contains(length),
+        DataType::Char(length) => (1..=255).contains(length),
+        DataType::Struct(fields) => !fields.is_empty(),
+        _ => true,
+    }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::parse::{DATE_RANGE, TIMESTAMP_RANGE};
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum DataType {
     /// The type of a bare `NULL`, which Hive calls `void`.
@@ -87,6 +89,19 @@ impl DataType {
             Self::Int => Some((i32::MIN.into(), i32::MAX.into())),
             Self::BigInt => Some((i64::MIN, i64::MAX)),
             _ => None,
+        }
+    }
+
+    /// The least and greatest value of an integer, decimal, date or timestamp type, as they are held.
+    pub fn value_range(&self) -> Option<(i128, i128)> {
+        match self {
+            Self::Decimal { precision, .. } => {
+                let greatest = 10i128.pow((*precision).into()) - 1;
+                Some((-greatest, greatest))
+            }
+            Self::Date => Some(((*DATE_RANGE.start()).into(), (*DATE_RANGE.end()).into())),
+            Self::Timestamp => Some(TIMESTAMP_RANGE.into_inner()),
+            other => other.integer_range().map(|(least, greatest)| (least.into(), greatest.into())),
         }
     }
 

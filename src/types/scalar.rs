@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use super::DataType;
+
 /// One value in its physical form. `Int` stands for both `Int` and `Wide` columns.
 ///
 /// `==` and `Ord` are SQL's order of values, with NULL least: NaN equals NaN, and -0.0 equals 0.0.
@@ -35,6 +37,36 @@ impl Scalar {
 
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
+    }
+
+    /// Whether this has the form of a type that is not nested, and is within its range. NULL is not.
+    pub fn suits(&self, data_type: &DataType) -> bool {
+        match (self, data_type.value_range()) {
+            (Self::Bool(_), _) => *data_type == DataType::Boolean,
+            (Self::Int(value), Some((least, greatest))) => (least..=greatest).contains(value),
+            (Self::Int(value), None) => {
+                data_type.may_be_wide() || data_type.is_always_int() && i64::try_from(*value).is_ok()
+            }
+            (Self::Float(_), _) => data_type.is_floating(),
+            (Self::Text(_), _) => data_type.is_text(),
+            _ => false,
+        }
+    }
+
+    /// Whether there is one value for each type, and it is NULL or of that type.
+    pub fn are_of<'a>(values: &[Self], mut types: impl Iterator<Item = &'a DataType>) -> bool {
+        values.iter().all(|value| types.next().is_some_and(|data_type| value.is_of(data_type)))
+            && types.next().is_none()
+    }
+
+    fn is_of(&self, data_type: &DataType) -> bool {
+        match (self, data_type) {
+            (Self::List(items), _) => data_type.list_item().is_some_and(|item| items.iter().all(|it| it.is_of(&item))),
+            (Self::Struct(values), DataType::Struct(fields)) => {
+                Self::are_of(values, fields.iter().map(|it| &it.data_type))
+            }
+            _ => self.is_null() || self.suits(data_type),
+        }
     }
 
     pub fn as_bool(&self) -> Option<bool> {

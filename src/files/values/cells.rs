@@ -12,7 +12,6 @@ use super::dates::iso_date;
 use super::numbers::{as_double, is_whole, rescaled, short_in};
 use super::{DecimalMark, Misfit, Spelling, read_value};
 use crate::files::json;
-use crate::files::limits::range_of;
 use crate::types::parse::{fit_string, parse_bool, parse_double, parse_float, parse_scalar, parse_timestamp};
 use crate::types::{Column, ColumnBuilder, DataType, Scalar, Texts, View};
 
@@ -171,7 +170,7 @@ impl Cells<'_> {
     /// A cell that is not a value is reported, and is NULL.
     pub fn read(self, spans: &[Span], reading: Reading, report: Report) -> Column {
         let mark = reading.spelling.mark.unwrap_or(DecimalMark::Point).byte();
-        let (least, greatest) = range_of(reading.data_type).unwrap_or_default();
+        let (least, greatest) = reading.data_type.value_range().unwrap_or_default();
         let range = least.max(i64::MIN.into()) as i64..=greatest.min(i64::MAX.into()) as i64;
         let int = |value: Scalar| value.as_int().unwrap_or(0) as i64;
         let float = |value: Scalar| value.as_float().unwrap_or(0.0);

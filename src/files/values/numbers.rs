@@ -3,7 +3,6 @@
 use std::fmt::LowerExp;
 
 use super::Misfit;
-use crate::files::limits::range_of;
 use crate::types::parse::{POWERS_OF_TEN, parse_decimal, parse_double, parse_float, parse_int};
 use crate::types::{DataType, Scalar};
 
@@ -124,7 +123,7 @@ pub fn read(text: &[u8], data_type: &DataType, mark: Option<DecimalMark>) -> Res
     let Some(number) = Number::parse(text, mark.unwrap_or(DecimalMark::Point)) else {
         return special(text).filter(|_| data_type.is_floating()).map(Scalar::Float).ok_or(Misfit::Malformed);
     };
-    let value = match (data_type, range_of(data_type)) {
+    let value = match (data_type, data_type.value_range()) {
         (_, None) => {
             let is_single = *data_type == DataType::Float;
             let value = if is_single { parse_float(&number.plain) } else { parse_double(&number.plain) };

@@ -101,14 +101,8 @@ fn check_summary(values: &Column, summary: Summary, data_type: &DataType) -> Res
 
 /// Strings are UTF-8, and numbers are within their types.
 fn check_values(values: &Column, data_type: &DataType) -> Result<()> {
-    let range = match data_type {
-        DataType::Decimal { precision, .. } => {
-            10i128.checked_pow((*precision).into()).map(|limit| (1 - limit, limit - 1))
-        }
-        _ => data_type.integer_range().map(|(least, greatest)| (least.into(), greatest.into())),
-    };
     let values = values.flatten();
-    let valid = match (values.data(), data_type, range) {
+    let valid = match (values.data(), data_type, data_type.value_range()) {
         (Data::Text(texts), ..) if data_type.is_string() => {
             texts.iter().all(|text| simdutf8::basic::from_utf8(text).is_ok())
         }

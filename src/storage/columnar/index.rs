@@ -201,15 +201,14 @@ impl RunColumn {
         let is_valid = |(chunk, ends): (&ChunkRecord, &[u64])| {
             u64::from(chunk.nulls) <= ends[1] - ends[0]
                 && chunk.dictionary.is_none_or(|number| (number as usize) < record.dictionaries.len())
-                && chunk
-                    .bounds
-                    .iter()
-                    .all(|(least, greatest)| suits(&least.0, data_type) && suits(&greatest.0, data_type))
+                && chunk.bounds.iter().all(|(least, greatest)| {
+                    least.0.suits(data_type) && greatest.0.suits(data_type) && least.0 <= greatest.0
+                })
         };
         let valid = record.chunks.len() + 1 == group_starts.len()
             && record.chunks.iter().zip(group_starts.windows(2)).all(is_valid)
             && record.dictionaries.iter().all(|&(count, _)| count as usize <= GROUP_ROWS && data_type.is_text())
-            && record.sketch.iter().all(|sketch| sketch.is_valid(|value| suits(value, data_type)));
+            && record.sketch.iter().all(|sketch| sketch.is_valid(|value| value.suits(data_type)));
         if !valid {
             bail!(Corrupt, "the index of a run's column is inconsistent");
         }
@@ -273,15 +272,4 @@ pub fn are_disjoint<'a>(parts: impl Iterator<Item = Summary<'a>>) -> bool {
     let mut bounds: Vec<_> = parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds).collect();
     bounds.sort();
     bounds.is_sorted_by(|a, b| a.zip(*b).is_some_and(|(a, b)| a.1 < b.0))
-}
-
-/// Whether the value has the form of a type that is not nested.
-fn suits(value: &Scalar, data_type: &DataType) -> bool {
-    match value {
-        Scalar::Bool(_) => *data_type == DataType::Boolean,
-        Scalar::Int(value) => data_type.may_be_wide() || data_type.is_always_int() && i64::try_from(*value).is_ok(),
-        Scalar::Float(_) => data_type.is_floating(),
-        Scalar::Text(_) => data_type.is_text(),
-        _ => false,
-    }
 }

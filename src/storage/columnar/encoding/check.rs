@@ -1,11 +1,11 @@
-//! Verifies, for `skep check`, what a filter on a chunk's codes assumes and decoding does not test.
+//! Verifies, for `skep check`, what reading part of a chunk, or filtering on its codes, takes on trust.
 
 use super::bytes::malformed;
 use super::{Chunk, Values};
 use crate::error::Result;
 
 impl Chunk {
-    /// If this passes and the chunk decodes, a filter on its codes agrees with the filter on its values.
+    /// If this passes and the chunk decodes, every way of reading it gives the same values.
     pub fn check(&self, rows: usize) -> Result<()> {
         match &self.values {
             Values::Bool(values) if values.base < 0 || values.value_of(values.greatest_code) > 1 => {
@@ -16,6 +16,9 @@ impl Chunk {
             {
                 Err(malformed("a code is not in its dictionary"))
             }
+            Values::Text(strings) => strings.check(rows),
+            Values::List { count, items, .. } => items.check(*count),
+            Values::Struct(fields) => fields.iter().try_for_each(|field| field.check(rows)),
             values => values.codes().map_or(Ok(()), |codes| codes.check(rows)),
         }
     }

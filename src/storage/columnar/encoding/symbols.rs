@@ -72,6 +72,10 @@ impl Symbols {
     }
 }
 
+pub fn ends_within_escape(codes: &[u8]) -> bool {
+    codes.iter().rev().take_while(|&&code| code == ESCAPE).count() % 2 == 1
+}
+
 #[inline(always)]
 fn has_escape(codes: [u8; 8]) -> bool {
     let word = u64::from_le_bytes(codes);

@@ -154,3 +154,13 @@ fn a_check_finds_codes_that_a_filter_would_misjudge() {
     let wrapping_step = [[0x00, 0x14].as_slice(), &[0x80; 9], &[0x01, 0x02, 0x00, 0x02, 0x68]].concat();
     assert!(check(&wrapping_step).is_err());
 }
+
+#[test]
+fn a_check_finds_a_string_that_ends_within_an_escape() {
+    // FSST with no symbols, and one string of two codes.
+    let header = [0x00u8, 0x01, 0x00, 0x00, 0x02, 0x01, 0x00, 0x01, 0x02, 0x02];
+    for (codes, is_sound) in [([255, 255], true), ([255, 7], true), ([7, 255], false)] {
+        let chunk = Chunk::open([&header[..], &codes].concat().into(), 1, &DataType::Binary, None).unwrap();
+        assert_eq!(chunk.check(1).is_ok(), is_sound, "{codes:?}");
+    }
+}

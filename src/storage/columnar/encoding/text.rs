@@ -9,7 +9,7 @@ use fsst::Compressor;
 use super::bytes::{Input, malformed, put_unsigned};
 use super::integers::Integers;
 use super::rows::Rows;
-use super::symbols::Symbols;
+use super::symbols::{Symbols, ends_within_escape};
 use crate::error::{Result, bail};
 use crate::types::simd::{prefetch, simd};
 use crate::types::{Texts, View};
@@ -77,6 +77,14 @@ impl Strings {
         let offsets = Integers::read(input, rows + 1)?;
         let len = input.count(MAX_BYTES)?;
         Ok(Self { offsets, bytes: input.take(len)?, compression })
+    }
+
+    /// An FSST string that ended within an escape would take a byte from whichever string was decoded next.
+    pub fn check(&self, rows: usize) -> Result<()> {
+        let Compression::Fsst(_) = self.compression else { return Ok(()) };
+        let (starts, ends) = ranges(&self.offsets, Rows::span(0, rows), self.bytes.len())?;
+        let mut stored = starts.iter().zip(&ends).map(|(&start, &end)| &self.bytes[start as usize..end as usize]);
+        if stored.any(ends_within_escape) { Err(malformed("a string ends within an escape")) } else { Ok(()) }
     }
 
     pub fn encoding(&self) -> &'static str {
