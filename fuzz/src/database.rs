@@ -122,6 +122,12 @@ fn little_endian(bytes: &[u8]) -> usize {
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let numbers = |rows| format!("FROM range({rows}) r(n)");
+    let star = |layout| {
+        format!(
+            "CREATE TABLE f PARTITIONED BY (p) AS SELECT 1 AS k, 2 AS p; CREATE TABLE d AS SELECT 1 AS id, 'a' AS name;
+             CREATE MATERIALIZED VIEW m TBLPROPERTIES ('layout' = '{layout}') AS SELECT k, name FROM f JOIN d ON k = id"
+        )
+    };
     let scripts = [
         format!("CREATE TABLE t ({COLUMNS}); INSERT INTO t {ROWS}"),
         format!(
@@ -135,9 +141,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
          INSERT INTO d.t VALUES (1, 'a'); ALTER TABLE d.t CHANGE k k STRING; ALTER TABLE d.t ADD COLUMNS (f FLOAT);
          INSERT INTO d.t VALUES (2, 'b', 0.5); CREATE VIEW v AS SELECT k FROM d.t"
             .into(),
-        "CREATE TABLE f AS SELECT 1 AS k, 2 AS v; CREATE TABLE d AS SELECT 1 AS id, 'a' AS name;
-         CREATE MATERIALIZED VIEW m AS SELECT v, name FROM f JOIN d ON k = id"
-            .into(),
+        star("redundant"),
+        star("indexed"),
     ];
     let seed = |script: String| {
         let folder = tempfile::tempdir().unwrap();

@@ -28,7 +28,9 @@ pub fn sow(target: &str, seeds: fn() -> Vec<Vec<u8>>) {
 /// One thread makes an input's coverage, and its faults, repeatable.
 fn connect(database: &Database) -> Connection {
     let connection = database.connect();
-    connection.execute_batch("SET threads=1; SET memory_limit=256MB; SET lock_timeout=10ms").unwrap();
+    for (name, value) in [("threads", "1"), ("memory_limit", "256MB"), ("lock_timeout", "10ms")] {
+        connection.set(name, value).unwrap();
+    }
     connection
 }
 

@@ -1,16 +1,18 @@
 //! The database file: what it refuses, how it bears damage, and how large it gets.
 
+mod damage;
+mod version_1;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use skep::{Database, ErrorKind, OpenOptions};
 
-use crate::common::{failure, rows, run, try_rows};
-use crate::transactions::{assert_sound, number, seed};
+use crate::common::{failure, rows, run};
+use crate::transactions::{assert_sound, seed};
 
 const PRIMARY_SLOT: usize = 4096;
 const MIRROR_SLOT: usize = 8192;
-const DATA_START: usize = 12288;
 
 /// A closed database on which `setup` has run.
 fn file(setup: &str) -> (tempfile::TempDir, PathBuf) {
@@ -44,7 +46,8 @@ fn a_foreign_or_newer_file_is_refused_and_left_untouched() {
     let (_folder, path) = file("CREATE TABLE t (k INT)");
     let mut newer = fs::read(&path).unwrap();
     newer[8] = 2;
-    let foreign = [b"id,name\n".to_vec(), b"SQLite format 3\0".repeat(1000), vec![0; 8192], vec![0; 1 << 16]];
+    let foreign =
+        [b"id,name\n".to_vec(), b"SQLite format 3\0".repeat(1000), vec![0; 8192], vec![1; 8320], vec![0; 1 << 16]];
     let cases = foreign.map(|bytes| (bytes, ErrorKind::NotADatabase));
     for (bytes, kind) in cases.into_iter().chain([(newer, ErrorKind::NewerFormat)]) {
         fs::write(&path, &bytes).unwrap();
@@ -78,58 +81,6 @@ fn damage_to_either_slot_rolls_nothing_back_and_is_repaired() {
         assert!(fs::read(&path).unwrap() == damaged);
         assert_sound(&Database::open(&path).unwrap());
     }
-}
-
-/// `SKEP_FLIPS` is how many.
-#[test]
-fn a_flipped_bit_or_a_truncation_gives_the_right_answer_or_an_error_that_check_confirms() {
-    let (_folder, path) = file(&format!(
-        "CREATE TABLE t (n INT, h BIGINT) PARTITIONED BY (p INT) CLUSTERED BY (n) SORTED BY (n) INTO 2 BUCKETS;
-         INSERT INTO t SELECT n, h, n % 2 FROM ({}) s; DELETE FROM t WHERE n = 5; VACUUM",
-        noise(300, 0)
-    ));
-    let query = "SELECT p, sum(n), sum(h % 1000) FROM t GROUP BY p ORDER BY p";
-    let (intact, expected) = (fs::read(&path).unwrap(), rows(&read_only(&path).unwrap().connect(), query));
-    let (mut random, mut noticed) = (fastrand::Rng::with_seed(seed()), 0);
-    for _ in 0..number("SKEP_FLIPS").unwrap_or(200) {
-        let mut bytes = intact.clone();
-        match random.u8(..10) {
-            0 => bytes.truncate(random.usize(1..intact.len())),
-            1 => bytes[[0, PRIMARY_SLOT, MIRROR_SLOT][random.usize(..3)] + random.usize(..128)] ^= 1 << random.u8(..8),
-            _ => bytes[random.usize(DATA_START..intact.len())] ^= 1 << random.u8(..8),
-        }
-        fs::write(&path, bytes).unwrap();
-        let Ok(database) = read_only(&path) else { continue };
-        match try_rows(&database.connect(), query) {
-            Ok(found) => assert_eq!(found, expected),
-            Err(error) => {
-                assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
-                assert!(!database.check().unwrap().problems.is_empty());
-                noticed += 1;
-            }
-        }
-    }
-    assert!(noticed > 0);
-}
-
-#[test]
-fn whichever_part_of_a_table_is_damaged_it_can_be_dropped_and_the_others_stay_readable() {
-    let (_folder, path) = file(&format!("CREATE TABLE good AS SELECT 7 AS k; CREATE TABLE bad AS {}", noise(200, 0)));
-    let (intact, mut dropped) = (fs::read(&path).unwrap(), 0);
-    for offset in (DATA_START..intact.len()).step_by(29) {
-        fs::write(&path, &intact).unwrap();
-        edit(&path, |bytes| bytes[offset] ^= 0x10);
-        let database = Database::open(&path).unwrap();
-        let problems = database.check().unwrap().problems;
-        if matches!(&problems[..], [only] if only.starts_with("table bad") || only.starts_with("the free list")) {
-            let connection = database.connect();
-            run(&connection, "INSERT INTO good VALUES (1); DROP TABLE bad; VACUUM");
-            assert_eq!(rows(&connection, "SELECT sum(k) FROM good"), ["8"]);
-            assert_sound(&database);
-            dropped += 1;
-        }
-    }
-    assert!(dropped > 50, "{dropped}");
 }
 
 #[test]

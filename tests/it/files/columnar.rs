@@ -153,6 +153,59 @@ fn copy_converts_only_what_fits() {
 }
 
 #[test]
+fn a_parquet_footer_that_would_exhaust_memory_or_the_stack_is_refused() {
+    let desk = Desk::new("");
+    let group = |children: &[u8]| [b"\x35\x00\x18\x01g\x15", children, b"\x00"].concat();
+    let (leaf, billions) = (b"\x15\x02\x25\x00\x18\x01n\x00".to_vec(), b"\xfe\xff\xff\xff\x07");
+    let cases = [
+        ([&b"\x2c"[..], &group(b"\x02"), &leaf, b"\x16\x00\x19\xfc", billions].concat(), "damaged"),
+        ([&b"\x2c"[..], &group(billions), &leaf].concat(), "its schema ends early"),
+        ([&b"\xfc\x81\x80\x04"[..], &group(b"\x02").repeat(1 << 16), &leaf].concat(), "nested more than 64 deep"),
+    ];
+    for (schema_onwards, expected) in cases {
+        let footer = [&b"\x15\x02\x19"[..], &schema_onwards, b"\x00"].concat();
+        desk.write("x", [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat());
+        desk.assert_fails("SELECT * FROM '@x'", expected);
+    }
+}
+
+#[test]
+fn a_parquet_page_that_claims_too_many_strings_is_refused() {
+    let (desk, strings) = (Desk::new(""), Arc::new(StringArray::from(vec!["long enough"; 3])) as ArrayRef);
+    let batch = RecordBatch::try_from_iter([("s", strings)]).unwrap();
+    for encoding in [Encoding::DELTA_LENGTH_BYTE_ARRAY, Encoding::DELTA_BYTE_ARRAY] {
+        let whole = parquet(&batch, WriterProperties::builder().set_dictionary_enabled(false).set_encoding(encoding));
+        // Blocks of 128 in 4 parts, and then the count.
+        let count = whole.windows(4).rposition(|header| header == [0x80, 1, 4, 3]).unwrap() + 3;
+        desk.write("x", [&whole[..count], b"\xff\xff\xff\xff\xff\x01", &whole[count + 6..]].concat());
+        desk.assert_fails("SELECT * FROM '@x'", "impossible number of values");
+    }
+}
+
+/// One row of `struct<a: array<int>>`, whose array is of the given type and has the given stream of lengths.
+fn orc_with_an_array(item_type: u8, lengths: &[u8]) -> Vec<u8> {
+    let message =
+        |field: u8, parts: &[&[u8]]| [&[field << 3 | 2, parts.concat().len() as u8], &parts.concat()[..]].concat();
+    let streams = [message(1, &[&[8, 2, 16, 1, 24, lengths.len() as u8]]), message(1, &[&[8, 1, 16, 2, 24, 2]])];
+    let stripe_footer = [streams.concat(), message(2, &[&[8, 0]]).repeat(3)].concat();
+    let stripe = message(3, &[&[8, 3, 16, 0, 24, lengths.len() as u8 + 2, 32, stripe_footer.len() as u8, 40, 1]]);
+    let types = [message(4, &[&[8, 12, 16, 1], &message(3, &[b"a"])]), message(4, &[&[8, 10, 16, item_type]])];
+    let footer = [stripe, types.concat(), message(4, &[&[8, 3]]), vec![48, 1]].concat();
+    [b"ORC", lengths, &[0xff, 14], &stripe_footer, &footer, &[8, footer.len() as u8, 40, 0, 4]].concat()
+}
+
+#[test]
+fn an_orc_file_that_would_exhaust_memory_or_the_stack_is_refused() {
+    let (desk, query) = (Desk::new(""), "SELECT * FROM read_orc('@x')");
+    desk.write("x", orc_with_an_array(2, &[0xff, 1]));
+    assert_eq!(desk.rows(query), ["[7]"]);
+    desk.write("x", orc_with_an_array(1, &[0xff, 1]));
+    desk.assert_fails(query, "its types do not form a tree");
+    desk.write("x", orc_with_an_array(2, b"\xff\xff\xff\xff\xff\x0f"));
+    desk.assert_fails(query, "more items than its bytes can hold");
+}
+
+#[test]
 fn a_damaged_file_is_an_error_even_where_its_library_panics() {
     let seed = fastrand::u64(..);
     println!("seed {seed}");

@@ -18,7 +18,8 @@ const SETUP: &str = "
     DELETE FROM t WHERE v = 'v7';
     CREATE TABLE d CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS AS SELECT n AS k, n % 7 AS g FROM range(10, 60) r(n);
     CREATE TABLE e AS SELECT n AS p, concat('e', n) AS name FROM range(2) r(n);
-    CREATE MATERIALIZED VIEW m AS SELECT k, v, name FROM t JOIN e ON t.p = e.p";
+    CREATE MATERIALIZED VIEW m AS SELECT k, v, name FROM t JOIN e ON t.p = e.p;
+    CREATE MATERIALIZED VIEW i TBLPROPERTIES ('layout' = 'indexed') AS SELECT v, g FROM t LEFT JOIN d ON t.k = d.k";
 
 /// Each with its join strategy.
 const STATEMENTS: &[(&str, &str)] = &[
@@ -40,7 +41,7 @@ const STATEMENTS: &[(&str, &str)] = &[
         "auto",
         "MERGE INTO t USING d ON t.k = d.k WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (d.k, '', 2)",
     ),
-    ("auto", "ALTER MATERIALIZED VIEW m REBUILD"),
+    ("auto", "ALTER MATERIALIZED VIEW i REBUILD"),
     ("auto", "ALTER TABLE t PARTITION (p = 0) COMPACT 'major'"),
     ("auto", "VACUUM"),
 ];

@@ -1,0 +1,45 @@
+//! A file that the first release wrote. `tests/python/test_format.py` shows that it has every type and encoding.
+
+use std::fs;
+
+use skep::{Connection, Database};
+
+use super::read_only;
+use crate::common::{memory, rows, run};
+use crate::transactions::assert_sound;
+
+const FILE: &[u8] = include_bytes!("../../format/v1.skep");
+const SCRIPT: &str = include_str!("../../format/v1.sql");
+
+/// Each object's definition, and a checksum of its rows in any order.
+fn contents(connection: &Connection) -> Vec<String> {
+    let tables = "SELECT concat(table_schema, '.', table_name) FROM information_schema.tables
+        WHERE table_schema IN ('default', 'archive') ORDER BY 1";
+    let mut lines = rows(connection, "SELECT table_name, state FROM sys.materialized_views ORDER BY 1");
+    lines.extend(rows(connection, "DESCRIBE DATABASE archive"));
+    for table in rows(connection, tables) {
+        lines.extend(rows(connection, &format!("SHOW CREATE TABLE {table}")));
+        let query = if table == "default.outside" { "SHOW PARTITIONS" } else { "SELECT * FROM" };
+        let found = rows(connection, &format!("{query} {table}"));
+        let checksum: u64 = found.iter().map(|row| u64::from(crc32fast::hash(row.as_bytes()))).sum();
+        lines.push(format!("{} rows, {checksum:x}", found.len()));
+    }
+    lines
+}
+
+#[test]
+fn it_holds_what_its_script_makes_and_can_be_changed() {
+    assert_eq!(crc32fast::hash(FILE), 0xd7a9c84f, "the file must never be made again");
+    let (file, expected) = (tempfile::NamedTempFile::new().unwrap(), contents(&memory(SCRIPT)));
+    fs::write(&file, FILE).unwrap();
+    let database = read_only(file.path()).unwrap();
+    assert_eq!(contents(&database.connect()), expected);
+    assert_sound(&database);
+
+    let database = Database::open(&file).unwrap();
+    let connection = database.connect();
+    run(&connection, "INSERT INTO archive.events VALUES (100, 'x', '2025-03-04', 'a/b', true, -1.5)");
+    run(&connection, "DELETE FROM archive.events WHERE id = 100; VACUUM");
+    assert_eq!(contents(&connection), expected);
+    assert_sound(&database);
+}
