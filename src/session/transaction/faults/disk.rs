@@ -138,11 +138,14 @@ fn leaving_out_any_sync_is_caught() -> Result<()> {
     for &number in &tried {
         let history = without_sync(&rehearsal.history, syncs[number]);
         // The next sync makes up for it.
-        let mut exposed = syncs[number] + 1..=syncs.get(number + 1).copied().unwrap_or(history.len());
-        let is_caught = exposed.any(|point| {
-            let allowed = rehearsal.allowed(rehearsal.acknowledged(point));
-            let mut images = power_cuts(&history[..point], seed()).take(WORST_CUTS);
-            images.any(|image| verify(FaultyDevice::holding(&image), &allowed).is_err())
+        let exposed = syncs[number] + 1..=syncs.get(number + 1).copied().unwrap_or(history.len());
+        // The first sync of a new file guards its size, which only a random cut loses.
+        let is_caught = [WORST_CUTS, 300].into_iter().any(|cuts| {
+            exposed.clone().any(|point| {
+                let allowed = rehearsal.allowed(rehearsal.acknowledged(point));
+                let mut images = power_cuts(&history[..point], seed()).take(cuts);
+                images.any(|image| verify(FaultyDevice::holding(&image), &allowed).is_err())
+            })
         });
         assert!(is_caught, "sync {number}, at {}", syncs[number]);
     }
