@@ -122,7 +122,8 @@ fn plan_only(transactor: &Transactor, scope: &Scope, statement: &Statement) -> R
         _ => Ok(None),
     })?;
     let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
-    plan_then(scope, &snapshot, plan, Views::Allowed, |_| Ok(()))
+    let views = if matches!(statement, Statement::CreateMaterializedView(_)) { Views::Ignored } else { Views::Allowed };
+    plan_then(scope, &snapshot, plan, views, |_| Ok(()))
 }
 
 /// Really runs the statement, writes included.
