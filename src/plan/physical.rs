@@ -222,6 +222,15 @@ impl PhysicalPlan {
         std::iter::from_fn(move || pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev())))
     }
 
+    /// For a plan that [only scans](Self::only_scan): reads more of the table's buckets apart than was demanded.
+    pub fn divide_finer(&mut self, parts: u32) {
+        self.arrangement.partitioning.iter_mut().for_each(|partitioning| partitioning.parts = parts);
+        match &mut self.operator {
+            PhysicalOperator::Scan(_, division) => *division = ScanParts::Buckets { count: parts, sorted: 0 },
+            _ => self.inputs.iter_mut().for_each(|input| input.divide_finer(parts)),
+        }
+    }
+
     /// Takes up the arrangement on offer: in `parts` parts, each sorted on the first `order` keys.
     pub fn demand(&mut self, parts: u32, order: usize) {
         let Some(partitioning) = &mut self.arrangement.partitioning else { return };

@@ -39,7 +39,7 @@ pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, co
     let built = start_input(&plan.inputs[1], &filters, context);
     let mut streamed = Cow::Borrowed(&plan.inputs[0]);
     if let JoinMethod::BucketMap { finer: Some(buckets) } = join.method {
-        streamed.to_mut().demand(buckets, 0);
+        streamed.to_mut().divide_finer(buckets);
     }
     let mut has_streamed = false;
     let mut start_streamed = |more: JoinFilters| {
