@@ -89,8 +89,8 @@ def print_row(name: str, own: float, peer: float, unit: str, remark: str = "") -
     print(f"{name:<26}{figures}  {remark}".rstrip(), flush=True)
 
 
-def print_heading(name: str, peer: str = "DuckDB") -> None:
-    print(f"\n{name:<26}{'skep':>13} {peer:>13} {'ratio':>7}", flush=True)
+def print_heading(name: str, peer: str = "DuckDB", own: str = "skep") -> None:
+    print(f"\n{name:<26}{own:>13} {peer:>13} {'ratio':>7}", flush=True)
 
 
 def close_and_print_memory(label: str, skep: Engine, peer: Engine) -> None:

@@ -35,7 +35,7 @@ def threads(suite: Suite, options: Options) -> None:
     print_heading(suite.name)
     load(suite, options)
     for engine in open_engines(suite.name, options):
-        print_heading(f"{engine.name}, one thread", f"{options.threads} threads")
+        print_heading(engine.name, own="1 thread", peer=f"{options.threads} threads")
         times = []
         for query in suite.queries:
             counts = (1, options.threads)
