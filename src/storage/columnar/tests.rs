@@ -119,6 +119,18 @@ fn a_check_finds_false_bounds() {
 }
 
 #[test]
+fn a_check_finds_a_value_that_its_type_cannot_hold() {
+    let bench = Bench::new();
+    for (data_type, value) in [(DataType::TinyInt, 128), (DataType::Int, 1 << 31), (DataType::Date, 1 << 30)] {
+        let check = |value: i64| {
+            let values = vec![0, value].into();
+            bench.run(&data_type, vec![(0, values)]).check(&bench.reader).map_err(|error| error.kind())
+        };
+        assert_eq!((check(127), check(value)), (Ok(()), Err(ErrorKind::Corrupt)), "{data_type}");
+    }
+}
+
+#[test]
 fn a_check_finds_a_false_claim_of_uniqueness() {
     let bench = Bench::new();
     for (second, is_true) in [([4, 2], true), ([4, 5], false), ([4, 4], false)] {

@@ -3,6 +3,7 @@
 //! A sweep tries one point in `SKEP_STRIDE`, from a start that `SKEP_SEED` chooses.
 
 mod disk;
+mod forgery;
 mod memory;
 
 use crate::api::{Connection, Database};
