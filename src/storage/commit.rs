@@ -87,7 +87,8 @@ impl<'a> Commit<'a> {
         let freed = std::mem::take(&mut self.freed);
         let log_record = store.space.lock().record(self.number(), &self.taken, freed, self.restart_log)?;
         let log_extent = self.write(&record::encode(&log_record)?)?;
-        let root = Root { commit: self.number(), end: store.space.lock().end(), tree, free_space: Some(log_extent) };
+        let end = store.space.lock().end();
+        let root = Root { commit: self.number(), end, tree, free_space: Some(log_extent), ..Root::EMPTY };
 
         let durable = device.sync().and_then(|()| root.write(device, PRIMARY)).and_then(|()| device.sync());
         durable.map_err(|cause| store.poison(cause.into()))?;

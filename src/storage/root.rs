@@ -38,13 +38,21 @@ pub struct Root {
     pub tree: Option<Extent>,
     /// The newest record of the free-space log.
     pub free_space: Option<Extent>,
+    /// The format versions needed to read it and to follow it, or zeros. A later skep raises them here, and so commits
+    /// them together with what needs them; the header is never written twice.
+    pub versions: [u32; 2],
 }
 
 impl Root {
-    pub const EMPTY: Self = Self { commit: 0, end: DATA_START, tree: None, free_space: None };
+    pub const EMPTY: Self = Self { commit: 0, end: DATA_START, tree: None, free_space: None, versions: [0; 2] };
 
     pub fn write(&self, device: &dyn Device, slot: u64) -> io::Result<()> {
         device.write(slot, Buffer::from_slice_ref(self.encode()))
+    }
+
+    /// Refuses a commit that only a newer skep can read or, if `to_write`, follow.
+    pub fn check_versions(&self, to_write: bool) -> Result<()> {
+        check_versions(self.versions, to_write, "")
     }
 
     fn encode(&self) -> Block {
@@ -52,7 +60,8 @@ impl Root {
             extent.map_or([0, 0], |extent| [extent.offset, u64::from(extent.len) | u64::from(extent.crc) << 32])
         };
         let words = [[self.commit, self.end], extent(self.tree), extent(self.free_space)];
-        sealed(words.as_flattened().iter().flat_map(|word| word.to_le_bytes()))
+        let versions = self.versions.into_iter().flat_map(u32::to_le_bytes);
+        sealed(words.as_flattened().iter().flat_map(|word| word.to_le_bytes()).chain(versions))
     }
 
     fn decode(block: &Block) -> Option<Self> {
@@ -61,7 +70,8 @@ impl Root {
             let (offset, rest) = (word(index), word(index + 1));
             (offset != 0).then_some(Extent { offset, len: rest as u32, crc: (rest >> 32) as u32 })
         };
-        let root = Self { commit: word(0), end: word(1), tree: extent(2), free_space: extent(4) };
+        let versions = [word(6) as u32, (word(6) >> 32) as u32];
+        let root = Self { commit: word(0), end: word(1), tree: extent(2), free_space: extent(4), versions };
         let in_range = root.commit < FileLocks::LIMIT / 2 && (DATA_START..FileLocks::LIMIT).contains(&root.end);
         (is_sealed(block) && in_range).then_some(root)
     }
@@ -123,8 +133,15 @@ pub fn check_header(device: &dyn Device, to_write: bool) -> Result<()> {
         bail!(Corrupt, "the database file is damaged: it ends within its header");
     };
     // A later format may check its header in another way, so the versions come before the checksum.
-    let [needed_to_read, needed_to_write] = [2, 3].map(|index| u32::from_le_bytes(header.as_chunks().0[index]));
-    let doubt = if is_sealed(header) { "" } else { ", or its header is damaged" };
+    let versions = [2, 3].map(|index| u32::from_le_bytes(header.as_chunks().0[index]));
+    check_versions(versions, to_write, if is_sealed(header) { "" } else { ", or its header is damaged" })?;
+    if !is_sealed(header) {
+        bail!(Corrupt, "the database file is damaged: its header fails its checksum");
+    }
+    Ok(())
+}
+
+fn check_versions([needed_to_read, needed_to_write]: [u32; 2], to_write: bool, doubt: &str) -> Result<()> {
     if needed_to_read > FORMAT_VERSION {
         bail!(
             NewerFormat,
@@ -136,9 +153,6 @@ pub fn check_header(device: &dyn Device, to_write: bool) -> Result<()> {
             NewerFormat,
             "the file has the newer format version {needed_to_write}, which this skep can only read{doubt}"
         );
-    }
-    if !is_sealed(header) {
-        bail!(Corrupt, "the database file is damaged: its header fails its checksum");
     }
     Ok(())
 }

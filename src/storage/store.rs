@@ -91,7 +91,7 @@ impl Store {
         let root = reader.pin.root;
         let copy = MemoryDevice::default();
         if root != Root::EMPTY {
-            root::check_header(&*self.device, true)?;
+            self.check_writable()?;
             let end = Space::load(&*self.device, &root).map_or(root.end, |space| space.committed_end());
             let len = end.min(self.device.size()?).saturating_sub(DATA_START);
             root::initialize(&copy, &root)?;
@@ -168,6 +168,7 @@ impl Store {
         };
         if newest != state.root {
             root::check_header(&*self.device, false)?;
+            newest.check_versions(false)?;
             // Its writer is between its two slots, or died there: the root may or may not be durable yet.
             if slots.mirror != Some(newest)
                 && let Err(cause) = self.device.sync()

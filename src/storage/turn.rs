@@ -92,6 +92,7 @@ impl Store {
 
     /// Refuses a file that only a newer skep may change.
     pub fn check_writable(&self) -> Result<()> {
+        self.state.lock().root.check_versions(true)?;
         if root::is_blank(&*self.device)? { Ok(()) } else { root::check_header(&*self.device, true) }
     }
 
@@ -125,7 +126,7 @@ impl Store {
         }
         let slots = Slots::read(device)?;
         if space_epoch != Some(epoch) {
-            root::check_header(device, true)?;
+            self.check_writable()?;
             *self.space.lock() = match Space::load(device, &root) {
                 Err(error) if error.kind() == ErrorKind::Corrupt => Space::beyond(root.end.max(device.size()?)),
                 space => space?,

@@ -46,15 +46,18 @@ INSERT INTO archive.events VALUES (-1, 'late', '2025-03-04', 'a/b', true, -1.5),
 ALTER TABLE archive.events CLUSTERED BY (note) INTO 2 BUCKETS;
 INSERT INTO archive.events VALUES (5, 'new', '1969-12-31', 'c', false, 2);
 
+-- Nested values in a definition.
+ALTER TABLE types SKEWED BY (list, pairs, record) ON ((array(7), map('k', array(0.5D)), named_struct('x', 1Y, 'y', 'z')));
+
 -- A tree of two levels.
 CREATE TABLE daily PARTITIONED BY (day) AS SELECT n * n AS square, CAST(n AS INT) AS day FROM range(150) r(n);
 
 -- A run that is older than its table's columns and name.
 CREATE TABLE draft (gone INT, widened INT, retyped INT);
 INSERT INTO draft VALUES (1, 2, 3);
+ALTER TABLE draft CHANGE retyped retyped STRING;
 ALTER TABLE draft DROP COLUMN gone;
 ALTER TABLE draft CHANGE widened widened BIGINT;
-ALTER TABLE draft CHANGE retyped retyped STRING;
 ALTER TABLE draft ADD COLUMNS (added DATE);
 ALTER TABLE draft RENAME TO altered;
 
@@ -77,3 +80,6 @@ INSERT INTO sales VALUES (9, 2, 1), (10, 7, 2);
 CREATE MATERIALIZED VIEW unversioned AS SELECT count(*) > 0 AS has_any FROM sys.keywords;
 CREATE MATERIALIZED VIEW outdated DISABLE REWRITE AS SELECT max(widened) AS most FROM altered;
 INSERT INTO altered VALUES (4, 'five', '2025-03-06');
+
+-- So that the free-space log has more than its first record.
+ALTER DATABASE archive SET DBPROPERTIES ('keep' = 'always');

@@ -69,6 +69,30 @@ fn a_file_that_only_a_newer_version_may_change_can_be_read() {
 }
 
 #[test]
+fn a_commit_by_a_newer_version_is_noticed_by_a_database_that_is_open() {
+    let (_folder, path) = file("CREATE TABLE t AS SELECT 7 AS k");
+    let connection = Database::open(&path).unwrap().connect();
+    run(&connection, "INSERT INTO t VALUES (8)");
+    let raise = |place: usize| {
+        edit(&path, |bytes| {
+            let slot = &mut bytes[PRIMARY_SLOT..][..128];
+            (slot[0], slot[place]) = (slot[0] + 1, 2);
+            let checksum = crc32fast::hash(&slot[..124]);
+            slot[124..].copy_from_slice(&checksum.to_le_bytes());
+        });
+        fs::read(&path).unwrap()
+    };
+    let bytes = raise(52);
+    assert_eq!(failure(&connection, "INSERT INTO t VALUES (9)").kind(), ErrorKind::NewerFormat);
+    assert_eq!(rows(&connection, "SELECT sum(k) FROM t"), ["15"]);
+    assert!(fs::read(&path).unwrap() == bytes);
+    raise(48);
+    assert_eq!(failure(&connection, "SELECT k FROM t").kind(), ErrorKind::NewerFormat);
+    drop(connection);
+    assert_eq!(read_only(&path).unwrap_err().kind(), ErrorKind::NewerFormat);
+}
+
+#[test]
 fn damage_to_either_slot_rolls_nothing_back_and_is_repaired() {
     for slot in [PRIMARY_SLOT, MIRROR_SLOT] {
         let (_folder, path) = file("CREATE TABLE t AS SELECT 1 AS k; INSERT INTO t VALUES (2)");

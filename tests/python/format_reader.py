@@ -334,6 +334,7 @@ class File:
         header, *slots = [block for block in blocks if struct.pack("<I", zlib.crc32(block[:124])) == block[124:]]
         assert header[:16] == b"\x89SKEP\r\n\x1a" + struct.pack("<II", 1, 1)
         root = max(struct.unpack_from("<QQQIIQII", slot) for slot in slots)
+        assert all(version <= 1 for slot in slots for version in struct.unpack_from("<II", slot, 48))
         self.log: Extent = root[5:]
         self.main = dict(self.entries(root[2:5]))
 

@@ -3,7 +3,6 @@
 SKEP is the path of a skep binary.
 """
 
-import base64
 import datetime
 import functools
 import json
@@ -90,7 +89,7 @@ def comparable(value, type, is_stored):
     if is_stored:
         return value
     if name in TEXT_TYPES:
-        return base64.b64decode(value) if name == "binary" else value.encode()
+        return bytes.fromhex(value.removeprefix("\\x")) if name == "binary" else value.encode()
     if name == "decimal":
         return int(f"{Decimal(value):.{type[2]}f}".replace(".", ""))
     if name in ("date", "timestamp"):
@@ -108,9 +107,7 @@ def stored_rows(file, table):
             rows, columns = len(run["buckets"]), []
             for column in table["columns"]:
                 stored = run["columns"].get(column["id"], {"type": column["type"], "values": [None] * rows})
-                # The only cast here that changes a value's form.
-                is_cast = (stored["type"], column["type"]) == (("int",), ("string",))
-                columns.append([str(value).encode() for value in stored["values"]] if is_cast else stored["values"])
+                columns.append(stored["values"])
             live = (row for number, row in enumerate(zip(*columns)) if number not in run["deleted"])
             yield from (dict(zip(ids, [*row, *partition["key"]], strict=True)) for row in live)
 
@@ -147,6 +144,14 @@ def test_the_committed_file_has_every_variant_and_optional_field():
     file.free(file.log)
     variants = {f"{kind}: {name}" for kind, names in VARIANTS.items() for name in names.split()}
     assert file.seen == variants | {f"optional: {name}" for name in OPTIONAL_FIELDS.split(", ")}
+
+
+def test_the_committed_file_has_a_run_that_is_older_than_its_columns():
+    file, _ = read_all(FORMAT / "v1.skep")
+    [table] = (table for table in file.tables() if table["name"] == "altered")
+    oldest = file.run(file.partitions(table)[b""]["runs"][0])
+    assert {id: column["type"][0] for id, column in oldest["columns"].items()} == {0: "int", 1: "int", 2: "string"}
+    assert {column["id"]: column["type"][0] for column in table["columns"]} == {1: "bigint", 2: "string", 3: "date"}
 
 
 def test_each_byte_is_either_free_or_in_an_extent(path):

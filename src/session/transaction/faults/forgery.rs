@@ -34,7 +34,7 @@ fn problems_after(forge: impl Fn(&Snapshot) -> Change) -> Result<String> {
 #[test]
 fn a_definition_that_contradicts_itself_is_never_stored() {
     type Spoil = fn(&mut Table);
-    let cases: [(&str, Spoil, &str); 6] = [
+    let cases: [(&str, Spoil, &str); 7] = [
         ("f", |table| (table.columns, table.partition_columns) = Default::default(), "it has no columns"),
         ("f", |table| table.columns[1].id = table.columns[0].id, "have one id"),
         ("f", |table| table.layout.sorted_by.push(SortColumn { column: 99, descending: false }), "its layout names"),
@@ -43,6 +43,7 @@ fn a_definition_that_contradicts_itself_is_never_stored() {
             |table| table.skew = Some(Skew { columns: vec![0], values: vec![vec![Scalar::text("a")]] }),
             "its skewed values",
         ),
+        ("m", |view| view.partition_columns[0].id = view.star().unwrap().members[1].columns[0].0, "its star"),
         ("m", |view| view.columns.iter_mut().for_each(|column| column.data_type = DataType::Date), "its star"),
         (
             "m",
