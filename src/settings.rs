@@ -208,6 +208,13 @@ impl Settings {
     }
 }
 
+/// Whether skep acts on a key, as it is written in SET.
+pub fn has_meaning(key: &str) -> bool {
+    let key = key.to_lowercase();
+    let mut known = OWN_SETTINGS.iter().map(|own| own.0).chain(DOTTED_SETTINGS.iter().map(|dotted| dotted.0));
+    known.any(|known| known == key.strip_prefix("hiveconf:").unwrap_or(&key))
+}
+
 pub fn unknown_setting(key: &str) -> Error {
     error!(NotFound, "there is no setting {key}")
         .with_hint(format!("to define a variable, write SET hivevar:{key}=value"))

@@ -5,7 +5,7 @@ use super::scope::ScopeColumn;
 use super::*;
 use crate::error::bail;
 use crate::expr::aggregate::AggregateCall;
-use crate::expr::{FunctionKind, Generator, function_kind};
+use crate::expr::{FunctionKind, Generator, call_builtin, function_kind};
 use crate::plan::{Generate, SortKey};
 use crate::sql::{Call, Expression, Form, Name, OrderKey};
 use crate::types::SortOrder;
@@ -23,7 +23,9 @@ impl Binder<'_> {
             return self.window_call(call, window);
         }
         match self.kind_of(name) {
-            _ if name == "grouping" || name == "grouping_id" => self.grouping(&call.args, position),
+            _ if name == "grouping" || name == "grouping_id" => {
+                refuse_clauses(call).and_then(|()| self.grouping(&call.args, position))
+            }
             Some(FunctionKind::Aggregate) => self.aggregate(call),
             Some(FunctionKind::Window) => match self.level().enclosing_window.clone() {
                 // Hive lets `sum(x - lag(x)) OVER w` stand for `sum(x - lag(x) OVER w) OVER w`.
@@ -39,11 +41,9 @@ impl Binder<'_> {
 
     fn scalar_call(&mut self, call: &Call) -> Result<Expr> {
         let args = self.arguments(&call.args)?;
-        let value = self.function(&call.name, args)?;
-        if call.distinct || call.ignore_nulls || call.filter.is_some() || !call.order_by.is_empty() {
-            bail!(Invalid, "{} takes no DISTINCT, ORDER BY, FILTER or IGNORE NULLS: it is not an aggregate", call.name);
-        }
-        Ok(value)
+        let bind = if call.is_operator { call_builtin } else { crate::expr::call };
+        let value = bind(&call.name, args, self.context.call)?;
+        refuse_clauses(call).map(|()| value)
     }
 
     /// A star stands for its columns, as in `hash(*)`.
@@ -81,7 +81,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn sort_order(&self, key: &OrderKey) -> SortOrder {
-        let nulls_are_least = self.context.call.settings.flag("hive.default.nulls.last") == Some(false);
+        let nulls_are_least = self.dialect.is(dialect::NULLS_LAST, "false");
         let usual =
             if nulls_are_least { SortOrder::stored(key.descending) } else { SortOrder::of_query(key.descending) };
         SortOrder { nulls_first: key.nulls_first.unwrap_or(usual.nulls_first), ..usual }
@@ -99,6 +99,7 @@ impl Binder<'_> {
         let args = self.aggregate_arguments(call)?;
         let keys = self.sort_keys(&call.order_by)?.into_iter().map(|key| (key.expr, key.order)).collect();
         let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
+        let filter = filter.map(|filter| self.stable("filter", filter));
         self.level().clause = clause;
         let mut bound = AggregateCall::bind_ordered(&call.name, args, call.distinct, keys)?;
         bound.filter = filter;
@@ -151,4 +152,15 @@ impl Binder<'_> {
         };
         Ok(Generate { fields: generator.columns.iter().enumerate().map(field).collect(), generator, outer: false })
     }
+}
+
+pub(super) fn refuse_clauses(call: &Call) -> Result<()> {
+    if call.has_clauses() {
+        bail!(
+            Invalid,
+            "{} takes no DISTINCT, ORDER BY, FILTER, IGNORE NULLS or OVER: it is not an aggregate",
+            call.name
+        );
+    }
+    Ok(())
 }

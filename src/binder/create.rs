@@ -1,12 +1,12 @@
-//! Turns CREATE TABLE and CREATE VIEW, and the clauses that ALTER shares, into the catalog's definitions.
+//! Turns CREATE TABLE, and the clauses that ALTER shares, into the catalog's definitions.
 
 use super::insert::{Insertion, named_columns};
 use super::partition::fitted;
-use super::scope::rename_columns;
 use super::*;
 use crate::catalog::{BucketHash, Bucketing, FileFormat, Layout, Skew, SortColumn, TableColumn, TableId, TableKind};
 use crate::error::bail;
-use crate::sql::{Clustering, ColumnDefinition, CreateTable, CreateView, Name, SkewedBy, quote_name};
+use crate::files::absolute_location;
+use crate::sql::{Clustering, ColumnDefinition, CreateTable, Name, SkewedBy};
 use crate::types::StructField;
 
 impl Binder<'_> {
@@ -27,7 +27,7 @@ impl Binder<'_> {
         let rows = create.query.as_ref().map(|query| self.query(query)).transpose()?;
         if let Some(like) = &create.like {
             let model = self.table(like)?;
-            table = Table { id, name: table.name, kind: table.kind, comment: None, ..Table::clone(&model) };
+            table = Table { id, name: table.name, kind: table.kind, comment: None, ..model.declared().into_owned() };
             table.properties.retain(|key, _| key == "bucketing_version");
         } else if let Some(rows) = rows.as_ref().filter(|_| create.columns.is_empty()) {
             for (name, field) in &rows.columns {
@@ -71,7 +71,7 @@ impl Binder<'_> {
                 error!(Unsupported, "an external table cannot be TEMPORARY or have AS SELECT").at(location.position)
             );
         }
-        Ok(TableKind::External { location: location.text.clone() })
+        Ok(TableKind::External { location: absolute_location(&location.text).at(location.position)? })
     }
 
     fn table_clauses(&mut self, table: &mut Table, create: &CreateTable) -> Result<()> {
@@ -90,34 +90,6 @@ impl Binder<'_> {
             self.warn(create.name.position, format!("{kind} is not enforced, as in Hive"));
         }
         Ok(())
-    }
-
-    pub fn create_view(&mut self, create: &CreateView, id: TableId) -> Result<Arc<Table>> {
-        let name = create.name.qualified(&self.database);
-        // The new definition must not read the one that it replaces.
-        let mut rows = self.query(&create.query)?;
-        if create.or_replace && self.tables_read.iter().any(|read| read.name == name && read.query().is_some()) {
-            return Err(error!(Invalid, "the view {name} would be defined in terms of itself").at(create.name.position));
-        }
-        let names: Vec<Name> = create.columns.iter().map(|(name, _)| name.clone()).collect();
-        rename_columns(&mut rows.columns, &names)?;
-        // The stored text names its own columns, so that they can be found by name whatever becomes of its tables.
-        let list = names.iter().map(|name| quote_name(&name.text)).collect::<Vec<_>>().join(", ");
-        let sql = if names.is_empty() {
-            create.sql.clone()
-        } else {
-            format!("SELECT * FROM ({}) {} ({list})", create.sql, quote_name(&name.name))
-        };
-
-        let mut view = empty_table(id, name, TableKind::View { sql, database: self.database.clone() });
-        for (index, (name, field)) in rows.columns.iter().enumerate() {
-            let comment = create.columns.get(index).and_then(|(_, comment)| comment.clone());
-            view.columns
-                .push(TableColumn { comment, ..plain_column(index, name, with_strings_for_nulls(&field.data_type)) });
-        }
-        check_names(&view, names.iter()).at(create.name.position)?;
-        let (comment, properties) = (create.comment.clone(), create.properties.clone());
-        Ok(Arc::new(Table { next_column_id: view.columns.len() as u32, comment, properties, ..view }))
     }
 
     /// Checks the column's type and its default.
@@ -172,7 +144,7 @@ impl Binder<'_> {
     }
 }
 
-fn empty_table(id: TableId, name: TableName, kind: TableKind) -> Table {
+pub(super) fn empty_table(id: TableId, name: TableName, kind: TableKind) -> Table {
     let (columns, partition_columns, layout, skew, file_format, comment, properties) = Default::default();
     Table {
         id,
@@ -189,12 +161,12 @@ fn empty_table(id: TableId, name: TableName, kind: TableKind) -> Table {
     }
 }
 
-fn plain_column(id: usize, name: &str, data_type: DataType) -> TableColumn {
+pub(super) fn plain_column(id: usize, name: &str, data_type: DataType) -> TableColumn {
     TableColumn { id: id as u32, name: name.to_lowercase(), data_type, not_null: false, default: None, comment: None }
 }
 
 /// `written` is where the statement names columns, if it does.
-fn check_names<'n>(table: &Table, written: impl Iterator<Item = &'n Name>) -> Result<()> {
+pub(super) fn check_names<'n>(table: &Table, written: impl Iterator<Item = &'n Name>) -> Result<()> {
     limits::check(table.all_columns().count(), limits::COLUMNS, "columns")?;
     let mut seen = HashSet::new();
     let Some(twice) = table.all_columns().find(|column| !seen.insert(&column.name)) else { return Ok(()) };
@@ -252,7 +224,7 @@ fn storable(data_type: &DataType) -> Result<DataType> {
 }
 
 /// A bare NULL has no type that could be stored.
-fn with_strings_for_nulls(data_type: &DataType) -> DataType {
+pub(super) fn with_strings_for_nulls(data_type: &DataType) -> DataType {
     let inner = |data_type: &DataType| Arc::new(with_strings_for_nulls(data_type));
     let field = |field: &StructField| StructField {
         name: field.name.clone(),

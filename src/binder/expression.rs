@@ -83,7 +83,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn function(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
-        expr::call(name, args, self.context.call)
+        expr::call_builtin(name, args, self.context.call)
     }
 
     fn unary(&mut self, operand: &Expression, apply: &dyn Fn(&Self, Expr) -> Result<Expr>) -> Result<Expr> {
@@ -104,7 +104,11 @@ impl Binder<'_> {
         if let Some(name) = operands.iter().find(is_default_partition) {
             self.warn(name.position, "the default partition's value is NULL in skep: test for it with IS NULL");
         }
-        self.binary(operands, &|a, b| coercion::compare(comparison, a, b))
+        let operands = [self.expression(&operands[0])?, self.expression(&operands[1])?];
+        // The fields of rows are compared more than once.
+        let [a, b] =
+            operands.map(|it| if it.data_type.is_nested() && it.is_volatile() { self.stable_in_place(it) } else { it });
+        coercion::compare(comparison, a, b)
     }
 
     fn formatted_cast(&mut self, [value, template]: &[Expression; 2], to: &DataType) -> Result<Expr> {
@@ -164,7 +168,7 @@ impl Binder<'_> {
     /// An operand that the plan will mention more than once.
     pub(super) fn shared_operand(&mut self, operand: &Expression) -> Result<Expr> {
         let value = self.expression(operand)?;
-        Ok(self.stable("operand", value))
+        Ok(if value.is_volatile() { self.stable_in_place(value) } else { value })
     }
 
     fn between(&mut self, [value, low, high]: &[Expression; 3]) -> Result<Expr> {

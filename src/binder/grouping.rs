@@ -6,7 +6,7 @@ use super::level::{Clause, Level};
 use super::*;
 use crate::expr::{ColumnSet, Comparison, Op};
 use crate::plan::{Aggregate, Expand, JoinKind};
-use crate::sql::{Expression, GroupBy, Grouping};
+use crate::sql::{Expression, Form, GroupBy, Grouping};
 use crate::types::{Batch, Column};
 
 /// Each set has the places of its keys among [`Level::keys`].
@@ -48,10 +48,31 @@ impl Binder<'_> {
         Ok(sets)
     }
 
+    /// Gives the latest select item a column if it is a constant that some grouping set names. The other sets make it
+    /// NULL, so nothing that reads it may be folded.
+    pub(super) fn free_constant_key(&mut self, group_by: Option<&GroupBy>) {
+        let (Some(GroupBy::Elements(elements) | GroupBy::KeysAndSets(_, elements)), items) =
+            (group_by, &self.level().items)
+        else {
+            return;
+        };
+        let Some(item) = items.last().filter(|item| item.value.as_literal().is_some()).cloned() else { return };
+        let place = Scalar::Int(items.len() as i128);
+        let is_item = |key: &Expression| match &key.kind {
+            Form::Name(name) | Form::QuotedName(name) => name.to_lowercase() == item.name,
+            Form::Literal(value, DataType::Int) => *value == place,
+            _ => false,
+        };
+        let has_sets = matches!(group_by, Some(GroupBy::KeysAndSets(..)))
+            || elements.iter().any(|it| !matches!(it, Grouping::Keys(_)));
+        if has_sets && elements.iter().any(|element| has_key(element, &is_item)) {
+            let column = self.computed_column(&item.name, item.value);
+            self.level().items.last_mut().into_iter().for_each(|item| item.value = column.clone());
+        }
+    }
+
     fn key_set(&mut self, keys: &[Expression]) -> Result<BTreeSet<usize>> {
-        keys.iter()
-            .map(|key| self.key(key, "hive.groupby.position.alias").map(|key| self.level().add_key(key)))
-            .collect()
+        keys.iter().map(|key| self.key(key, dialect::GROUP_POSITIONS).map(|key| self.level().add_key(key))).collect()
     }
 
     fn grouping_sets(&mut self, grouping: &Grouping) -> Result<GroupingSets> {
@@ -86,6 +107,14 @@ impl Binder<'_> {
         let keys = self.level().keys.len();
         limits::check(keys, limits::COLUMNS, "keys to group by")?;
         self.expand(sets.len().saturating_sub(1) * keys)
+    }
+}
+
+fn has_key(grouping: &Grouping, is_it: &dyn Fn(&Expression) -> bool) -> bool {
+    match grouping {
+        Grouping::Keys(keys) => keys.iter().any(is_it),
+        Grouping::Rollup(groups) | Grouping::Cube(groups) => groups.iter().flatten().any(is_it),
+        Grouping::Sets(elements) => elements.iter().any(|element| has_key(element, is_it)),
     }
 }
 

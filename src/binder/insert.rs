@@ -19,6 +19,7 @@ pub(super) struct Insertion<'t> {
     /// The columns that the rows have, in their order.
     pub columns: Vec<&'t TableColumn>,
     pub overwrite: bool,
+    pub if_absent: bool,
     /// Whether the rows are new versions of rows that the statement deletes.
     pub is_update: bool,
 }
@@ -29,7 +30,7 @@ impl<'t> Insertion<'t> {
         let dynamic = table.partition_columns.iter().zip(&partition).filter(|(_, value)| value.is_none());
         let all: Vec<&TableColumn> = table.columns.iter().chain(dynamic.map(|(column, _)| column)).collect();
         let columns = if names.is_empty() { all } else { named_columns(&all, names.iter())? };
-        Ok(Self { table, partition, columns, overwrite, is_update: false })
+        Ok(Self { table, partition, columns, overwrite, if_absent: false, is_update: false })
     }
 
     /// Every partition column is dynamic.
@@ -132,8 +133,14 @@ impl Binder<'_> {
                 None => PartitionValue::Dynamic(field_for(column)?),
             });
         }
-        let write =
-            Write { table: table.clone(), columns, partition, overwrite: into.overwrite, counted: !into.is_update };
+        let write = Write {
+            table: table.clone(),
+            columns,
+            partition,
+            overwrite: into.overwrite,
+            if_absent: into.if_absent,
+            counted: !into.is_update,
+        };
         Ok(rows.plan.project(computed).then(Operator::Write(write)))
     }
 
@@ -180,7 +187,11 @@ impl Binder<'_> {
             }
             Destination::Table { name, overwrite, partition, if_not_exists, columns } => {
                 let table = self.writable_table(name)?;
+                if *if_not_exists && partition.is_empty() {
+                    return Err(error!(Invalid, "IF NOT EXISTS needs a PARTITION to test").at(name.position));
+                }
                 let into = Insertion::new(&table, self.partition_values(&table, partition)?, columns, *overwrite)?;
+                let into = Insertion { if_absent: *if_not_exists, ..into };
                 let is_plain = query.ctes.is_empty()
                     && query.order_by.is_empty()
                     && query.limit.is_none()
@@ -192,7 +203,7 @@ impl Binder<'_> {
                 let plan = self.store(rows.at(query.position)?, &into).at(query.position)?;
                 if *if_not_exists {
                     let key = self.partition_key(&table, partition).at(name.position)?;
-                    if !key.is_empty() && self.context.snapshot.partition(&table, &key)?.is_some() {
+                    if self.context.snapshot.partition(&table, &key)?.is_some() {
                         return Ok(in_turn(Vec::new()));
                     }
                 }

@@ -200,7 +200,11 @@ pub(super) fn join_plans(
     };
     if kind == JoinKind::Inner && (is_lateral || !pending.0.is_empty()) {
         let pairs = match &right.operator {
-            Operator::Generate(_) if is_lateral && right.inputs[0].fields().is_empty() => left.then(right.operator),
+            Operator::Generate(_)
+                if is_lateral && right.inputs[0].inputs.is_empty() && right.inputs[0].fields().is_empty() =>
+            {
+                left.then(right.operator)
+            }
             _ if is_lateral => lateral(kind, left, right, Expr::boolean(true)),
             _ => left.join(kind, right, Vec::new()),
         };

@@ -6,7 +6,7 @@ use super::scope::Scope;
 use super::{Binder, check_steps};
 use crate::error::{Position, Result};
 use crate::expr::aggregate::AggregateCall;
-use crate::expr::{ColumnId, ColumnSet, Expr, Field};
+use crate::expr::{ColumnId, ColumnSet, Expr, Field, Function, Op};
 use crate::plan::{Generate, Operator, Plan, Project, Subquery};
 use crate::sql::{Name, WindowSpec};
 
@@ -193,9 +193,26 @@ impl Binder<'_> {
 
     /// Makes a value safe to mention twice: one such as `rand()` gets a column, so that it is computed once.
     pub(super) fn stable(&mut self, name: &str, value: Expr) -> Expr {
-        if !value.is_volatile() {
-            return value;
+        if value.is_volatile() { self.computed_column(name, value) } else { value }
+    }
+
+    /// Likewise, but as little as can be leaves its place, where some condition may be guarding it.
+    pub(super) fn stable_in_place(&mut self, value: Expr) -> Expr {
+        // These two are volatile only so that they are never folded.
+        let draws =
+            |function: &Function| function.is_volatile() && !matches!(function.name(), "raise_error" | "assert_true");
+        let needs_guard =
+            |node: &Expr| matches!(&node.op, Op::Call(function) if draws(function) && function.can_fail());
+        match &value.op {
+            Op::Case | Op::And | Op::Or | Op::Coalesce if value.nodes().any(needs_guard) => {
+                self.stable("operand", value)
+            }
+            Op::Call(function) if draws(function) => self.stable("operand", value),
+            _ => Expr { args: value.args.into_iter().map(|arg| self.stable_in_place(arg)).collect(), ..value },
         }
+    }
+
+    pub(super) fn computed_column(&mut self, name: &str, value: Expr) -> Expr {
         let result = Field::new(name, value.data_type.clone());
         let operator = Operator::Project(Project { columns: vec![(result.clone(), value)] });
         self.level().pending.0.push(Step { result: result.clone(), operator, subquery: None });

@@ -35,11 +35,14 @@ impl Binder<'_> {
             layout: view_layout(&create.table.properties).at(position)?,
             star: None,
         });
+        let mut properties = create.table.properties.clone();
+        self.dialect.record(&mut properties);
         self.context.call.forget_consultations();
         self.naming_query = create.table.query.as_ref().map(|query| std::ptr::from_ref(naming_query(query)));
         let (view, Some(fill)) = self.define_table(&create.table, id, kind)? else {
             bail!(Internal, "a materialized view has no query");
         };
+        let view = Arc::new(Table { properties, ..Table::clone(&view) });
         if let Some(base) = self.tables_read.iter().find(|table| table.kind == TableKind::Temporary) {
             return Err(
                 error!(Invalid, "a materialized view cannot read the temporary table {}", base.name).at(position)
@@ -63,6 +66,7 @@ impl Binder<'_> {
             create.table.name.database = Some(view.name.database.clone());
             create.table.name.name.clone_from(&view.name.name);
             self.database.clone_from(&stored.database);
+            self.dialect = Dialect::default();
             self.views.push(view.name.clone());
             self.create_materialized_view(&create, view.id)
         };

@@ -10,6 +10,7 @@
 mod call;
 mod change;
 mod create;
+mod dialect;
 mod expression;
 mod grouping;
 mod insert;
@@ -25,11 +26,14 @@ mod subquery;
 mod table;
 mod unique_join;
 mod values;
+mod view;
 mod window;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+pub use self::dialect::DIALECT_KEYS;
+use self::dialect::Dialect;
 use self::level::Level;
 pub use self::materialized::Materialization;
 use self::query::WithClause;
@@ -60,6 +64,8 @@ pub struct Binder<'a> {
     pub warnings: Vec<String>,
     /// Where unqualified tables are: the current database, or within a view, the view's.
     database: String,
+    /// The session's, or within a view, the view's.
+    dialect: Dialect,
     levels: Vec<Level>,
     with_clauses: Vec<WithClause>,
     /// The views being expanded, outermost first.
@@ -67,6 +73,8 @@ pub struct Binder<'a> {
     /// Every table that a FROM clause has named, and every view.
     tables_read: Vec<Arc<Table>>,
     has_read_system_table: bool,
+    /// For CREATE VIEW: by where each star starts in the statement, where it ends and the names that it stands for.
+    spelt_stars: Option<BTreeMap<usize, (usize, String)>>,
     /// The SELECT that names a materialized view's columns. The pointer is only compared.
     naming_query: Option<*const sql::Query>,
     /// The depth in the syntax tree, counting on through views and CTEs.
@@ -136,11 +144,13 @@ impl<'a> Binder<'a> {
             context,
             warnings,
             database,
+            dialect: Dialect::of_session(&context.call.settings),
             levels,
             with_clauses,
             views,
             tables_read,
             has_read_system_table: false,
+            spelt_stars: None,
             naming_query: None,
             depth: 0,
             expanded: 0,

@@ -113,8 +113,7 @@ impl Binder<'_> {
 
     pub(super) fn double_quoted(&mut self, text: &str, position: Position) -> Result<Expr> {
         let name = text.to_lowercase();
-        if self.context.call.settings.text("hive.support.quoted.identifiers") == Some("standard") {
-            self.context.call.consult();
+        if self.dialect.is(dialect::QUOTES, "standard") {
             return Ok(self.resolve(&[&name], position)?.0);
         }
         let is_alias =

@@ -3,10 +3,11 @@
 use super::level::Clause;
 use super::scope::Scope;
 use super::*;
-use crate::catalog::{Partition, TableColumn};
+use crate::catalog::{Partition, TableColumn, as_partition_value};
+use crate::expr::decimal::with_most_places;
 use crate::expr::{Predicate, coercion};
 use crate::sql::{Expression, Form, Name, PartitionSpec};
-use crate::types::format::{DEFAULT_PARTITION, literal};
+use crate::types::format::literal;
 use crate::types::{Batch, Column};
 
 impl Binder<'_> {
@@ -67,14 +68,16 @@ impl Binder<'_> {
             (Some(_), _) if column.data_type.is_string() => {
                 coercion::compare(*comparison, column, coercion::cast(value, &DataType::String)?)
             }
+            (Some(Scalar::Text(_)), _) if let Some(exact) = with_most_places(&column.data_type) => {
+                coercion::compare(*comparison, column, coercion::cast(value, &exact)?)
+            }
             _ => coercion::compare(*comparison, column, value),
         }
         .at(term.position)
     }
 
     fn names_default_partition(&self, value: &Scalar) -> bool {
-        let name = self.context.call.settings.text("hive.exec.default.partition.name").unwrap_or(DEFAULT_PARTITION);
-        value.as_str().is_some_and(|text| text.is_empty() || text == name)
+        !value.is_null() && as_partition_value(value.clone(), &self.context.call.settings).is_null()
     }
 
     /// For each partition column, the value that `spec` gives it, if any.
@@ -98,7 +101,25 @@ impl Binder<'_> {
 
     fn partition_value(&mut self, value: &Expression, column: &TableColumn) -> Result<Scalar> {
         let (value, data_type) = self.constant(value, "a partition's value")?;
-        if self.names_default_partition(&value) { Ok(Scalar::Null) } else { fitted(value, data_type, column) }
+        if self.names_default_partition(&value) {
+            return Ok(Scalar::Null);
+        }
+        let key = fitted(value.clone(), data_type.clone(), column)?;
+        // A value that was cut or rounded would name some other partition.
+        let finer = match &column.data_type {
+            DataType::Char(_) => Some(DataType::Char(255)),
+            DataType::Varchar(_) => Some(DataType::String),
+            other => with_most_places(other),
+        };
+        let finely = |value: &Scalar, of: &DataType, to| {
+            coercion::cast(Expr::literal(value.clone(), of.clone()), to)?.evaluate_constant()
+        };
+        match &finer {
+            Some(finer) if finely(&value, &data_type, finer)? != finely(&key, &column.data_type, finer)? => {
+                Err(misfit(&value, &data_type, column))
+            }
+            _ => Ok(as_partition_value(key, &self.context.call.settings)),
+        }
     }
 }
 
@@ -108,10 +129,13 @@ pub(super) fn fitted(value: Scalar, data_type: DataType, column: &TableColumn) -
         coercion::cast(Expr::literal(value.clone(), data_type.clone()), &column.data_type)?.evaluate_constant()?;
     let wrapped = data_type.is_integer() && column.data_type.is_integer() && converted != value;
     if wrapped || (converted.is_null() && !value.is_null()) {
-        let value = literal(&value, &data_type);
-        return Err(error!(Invalid, "{value} is not a valid {} for the column {}", column.data_type, column.name));
+        return Err(misfit(&value, &data_type, column));
     }
     Ok(converted)
+}
+
+fn misfit(value: &Scalar, data_type: &DataType, column: &TableColumn) -> Error {
+    error!(Invalid, "{} is not a valid {} for the column {}", literal(value, data_type), column.data_type, column.name)
 }
 
 fn check_partitioned(table: &Table, position: Position) -> Result<()> {

@@ -43,10 +43,13 @@ impl Binder<'_> {
         let mut starred = Vec::new();
         for item in &select.items {
             match item {
-                SelectItem::Expression { value, aliases } => self.select_item(value, aliases)?,
-                SelectItem::Star { qualifier, exclude, replace, position } => {
+                SelectItem::Expression { value, aliases } => {
+                    self.select_item(value, aliases)?;
+                    self.free_constant_key(select.group_by.as_ref());
+                }
+                SelectItem::Star { qualifier, exclude, replace, position, span } => {
                     let first = self.level().items.len();
-                    self.star_item(qualifier, exclude, replace, *position)?;
+                    self.star_item(qualifier, exclude, replace, *position, span)?;
                     starred.extend(first..self.level().items.len());
                 }
             }
@@ -80,6 +83,7 @@ impl Binder<'_> {
         if let Form::Call(call) = &value.kind
             && self.kind_of(&call.name) == Some(FunctionKind::Table)
         {
+            super::call::refuse_clauses(call).at(position)?;
             if self.level().generate.is_some() {
                 let error = error!(Invalid, "a select list can have only one table function").at(position);
                 return Err(error.with_hint("use LATERAL VIEW"));
@@ -121,13 +125,7 @@ impl Binder<'_> {
             },
             _ => return Ok(false),
         };
-        let is_on = self
-            .context
-            .call
-            .settings
-            .text("hive.support.quoted.identifiers")
-            .is_some_and(|v| v.eq_ignore_ascii_case("none"));
-        if !is_on || pattern.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        if !self.dialect.is(dialect::QUOTES, "none") || !is_pattern(pattern) {
             return Ok(false);
         }
         // Hive's idiom for "all but these" is possessive, which the regex crate would silently read otherwise.
@@ -155,11 +153,17 @@ impl Binder<'_> {
         exclude: &[Name],
         replace: &[(Name, Expression)],
         position: Position,
+        span: &std::ops::Range<usize>,
     ) -> Result<()> {
         let mut columns = match self.struct_star(qualifier, position)? {
             Some(fields) => fields,
             None => {
-                self.star(qualifier, position)?.into_iter().map(|column| (column.name, column.field.expr())).collect()
+                let columns = self.star(qualifier, position)?;
+                if replace.is_empty() {
+                    let kept = columns.iter().filter(|column| exclude.iter().all(|name| name.text != column.key));
+                    self.spell_star(span, &kept.collect::<Vec<_>>());
+                }
+                columns.into_iter().map(|column| (column.name, column.field.expr())).collect()
             }
         };
         let is = |name: &Name, column: &(String, Expr)| column.0.to_lowercase() == name.text;
@@ -197,7 +201,7 @@ impl Binder<'_> {
     /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless `setting` is false.
     pub(super) fn key(&mut self, key: &Expression, setting: &str) -> Result<Expr> {
         let Form::Literal(Scalar::Int(place), DataType::Int) = key.kind else { return self.expression(key) };
-        if self.context.call.settings.flag(setting) == Some(false) {
+        if self.dialect.is(setting, "false") {
             return self.expression(key);
         }
         let level = self.level();
@@ -217,7 +221,7 @@ impl Binder<'_> {
         for key @ OrderKey { value, .. } in &query.order_by {
             let values = match value.kind {
                 Form::Star(_) => self.level().items.iter().map(|item| item.value.clone()).collect(),
-                _ => vec![self.key(value, "hive.orderby.position.alias")?],
+                _ => vec![self.key(value, dialect::ORDER_POSITIONS)?],
             };
             let order = self.sort_order(key);
             let varying = values.into_iter().filter(|expr| expr.as_literal().is_none());
@@ -225,6 +229,10 @@ impl Binder<'_> {
         }
         Ok(keys)
     }
+}
+
+pub(super) fn is_pattern(name: &str) -> bool {
+    name.chars().any(|c| !c.is_alphanumeric() && c != '_')
 }
 
 fn build(mut plan: Plan, mut level: Box<Level>, mut clauses: Box<Clauses>, distinct: bool) -> Result<Rows> {

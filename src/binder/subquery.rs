@@ -24,6 +24,7 @@ impl Binder<'_> {
 
     pub(super) fn exists(&mut self, query: &sql::Query) -> Result<Expr> {
         let (plan, result) = (self.query(query)?.plan, Field::new("exists", DataType::Boolean));
+        self.unspell_stars(query);
         Ok(self.add_subquery(result.clone(), Subquery::Exists { result }, plan))
     }
 

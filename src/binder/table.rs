@@ -137,31 +137,6 @@ impl Binder<'_> {
         Ok(Rows::of(Plan::new(Operator::Scan(scan), Vec::new())))
     }
 
-    /// A view keeps the columns that it was made with, though its `*` may have come to mean more.
-    fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
-        if self.views.contains(&view.name) {
-            bail!(Invalid, "the view {} is defined in terms of itself", view.name);
-        }
-        self.expand(text.len())?;
-        let query = sql::parse_query(text, self.depth)?;
-        self.views.push(view.name.clone());
-        let database = std::mem::replace(&mut self.database, database.into());
-        let outside = (std::mem::take(&mut self.levels), std::mem::take(&mut self.with_clauses));
-        let rows = self.query(&query)?;
-        (self.database, (self.levels, self.with_clauses)) = (database, outside);
-        self.views.pop();
-
-        let (width, scope) = (rows.columns.len(), Scope::new(Vec::new(), rows.columns));
-        let mut columns = Vec::new();
-        for column in &view.columns {
-            let index = scope.require(&Name { text: column.name.clone(), position: query.position })?;
-            columns.push((column.name.clone(), scope.columns[index].field.clone()));
-        }
-        let is_whole = columns.len() == width && columns.iter().zip(&scope.columns).all(|(a, b)| a.1 == b.field);
-        let kept = columns.iter().map(|(_, field)| pass_through(field));
-        Ok(Rows { plan: if is_whole { rows.plan } else { rows.plan.project(kept.collect()) }, columns })
-    }
-
     fn files(&self, paths: &[String], format: Option<&str>, options: &FileOptions, position: Position) -> Result<Rows> {
         self.allow_files(position)?;
         FileSet::open(paths, format, options).map(scan_files)
@@ -227,6 +202,8 @@ impl Binder<'_> {
 
     /// Whether Hive would have put the row in that bucket. Stored buckets are Spark's, and have no part in it.
     fn bucket_test(&mut self, bucket: u32, of: u32, on: &[Expression], table: Option<&Table>) -> Result<Expr> {
+        // The table's definition has a say, and may change while its rows do not.
+        self.context.call.consult();
         let mut keys = self.expressions(on)?;
         if keys.is_empty() {
             let Some((table, bucketing)) = table.and_then(|table| Some((table, table.layout.bucketing.as_ref()?)))

@@ -4,7 +4,7 @@ use super::level::{Clause, Step};
 use super::*;
 use crate::error::bail;
 use crate::expr::aggregate::WindowCall;
-use crate::expr::{FunctionKind, coercion};
+use crate::expr::{Comparison, FunctionKind, coercion};
 use crate::plan::{Frame, FrameBound, FrameUnit, SortKey, Window};
 use crate::sql::{Call, Expression, WindowBound, WindowSpec};
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND};
@@ -21,6 +21,9 @@ impl Binder<'_> {
         }
         if matches!(self.kind_of(&call.name), Some(FunctionKind::Scalar | FunctionKind::Table)) {
             bail!(Invalid, "{} is not a window function or an aggregate, so it takes no OVER", call.name);
+        }
+        if call.filter.is_some() && self.kind_of(&call.name) == Some(FunctionKind::Window) {
+            bail!(Invalid, "{} is not an aggregate, so it takes no FILTER", call.name);
         }
         if !call.order_by.is_empty() {
             bail!(Unsupported, "a window function with an ORDER BY of its own is not supported");
@@ -88,8 +91,11 @@ impl Binder<'_> {
         // In Hive, values that are not numbers or times are either equal or further apart than any offset.
         let is_discrete = |key: &SortKey| key.expr.data_type.is_text() || key.expr.data_type == DataType::Boolean;
         let has_no_distance = frame.unit == FrameUnit::Range && order_by.iter().all(is_discrete);
-        let mut bound = |bound: &WindowBound| -> Result<FrameBound> {
-            let mut offset = |offset: &Expression| self.frame_offset(offset, frame.unit, order_by).at(offset.position);
+        let mut bound = |bound: &WindowBound, is_start: bool| -> Result<FrameBound> {
+            // An offset that is finer than the key is rounded into the frame.
+            let rounds_up = is_start == matches!(bound, WindowBound::Following(_));
+            let mut offset =
+                |offset: &Expression| self.frame_offset(offset, frame.unit, order_by, rounds_up).at(offset.position);
             Ok(match bound {
                 WindowBound::Preceding(_) | WindowBound::Following(_) if has_no_distance => FrameBound::CurrentRow,
                 WindowBound::Unbounded => FrameBound::Unbounded,
@@ -98,12 +104,18 @@ impl Binder<'_> {
                 WindowBound::Following(amount) => FrameBound::Following(offset(amount)?),
             })
         };
-        Ok(Frame { unit: frame.unit, start: bound(&frame.start)?, end: bound(&frame.end)? })
+        Ok(Frame { unit: frame.unit, start: bound(&frame.start, true)?, end: bound(&frame.end, false)? })
     }
 
     /// In the form that [`FrameBound`] describes. As in Hive, a plain number is days for a DATE key, and seconds for
     /// a TIMESTAMP.
-    fn frame_offset(&mut self, offset: &Expression, unit: FrameUnit, order_by: &[SortKey]) -> Result<Scalar> {
+    fn frame_offset(
+        &mut self,
+        offset: &Expression,
+        unit: FrameUnit,
+        order_by: &[SortKey],
+        rounds_up: bool,
+    ) -> Result<Scalar> {
         let (value, data_type) = self.constant(offset, "the offset of a frame")?;
         if value.as_int().is_some_and(|value| value < 0)
             || value.as_float().is_some_and(|value| value < 0.0 || value.is_nan())
@@ -122,11 +134,22 @@ impl Binder<'_> {
             (DataType::Timestamp, _, Some(seconds)) if data_type.is_integer() => {
                 Scalar::Int(seconds * i128::from(NANOS_PER_SECOND))
             }
-            (DataType::Date, DataType::IntervalDayTime, Some(nanos)) => Scalar::Int(nanos / i128::from(NANOS_PER_DAY)),
+            (DataType::Date, DataType::IntervalDayTime, Some(nanos)) => {
+                let day = i128::from(NANOS_PER_DAY);
+                Scalar::Int(nanos / day + i128::from(rounds_up && nanos % day > 0))
+            }
             _ if data_type.is_integer() && (key.is_integer() || *key == DataType::Date) => value,
             _ if data_type.is_numeric() && key.is_floating() => converted(DataType::Double)?,
             (&DataType::Decimal { scale, .. }, ..) if data_type.is_numeric() => {
-                converted(DataType::Decimal { precision: DataType::MAX_PRECISION, scale })?
+                let to = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
+                let (nearest, exact) = (converted(to.clone())?, Expr::literal(value.clone(), data_type.clone()));
+                let (wrong_way, step) = if rounds_up { (Comparison::Less, 1) } else { (Comparison::Greater, -1) };
+                let is_wrong =
+                    coercion::compare(wrong_way, Expr::literal(nearest.clone(), to), exact)?.evaluate_constant()?;
+                nearest
+                    .as_int()
+                    .filter(|_| is_wrong.as_bool() == Some(true))
+                    .map_or(nearest, |it| Scalar::Int(it + step))
             }
             _ if unit == FrameUnit::Rows => bail!(Invalid, "the offset of ROWS must be a whole number"),
             _ => bail!(Invalid, "RANGE cannot have an offset of type {data_type} from a key of type {key}"),

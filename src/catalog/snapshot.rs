@@ -50,7 +50,8 @@ impl Snapshot {
 
     /// Tables and views, by name.
     pub fn tables(&self, database: &str) -> Result<Vec<Arc<Table>>> {
-        let mut tables = [self.0.temporary.tables(database)?, self.0.stored.tables(database)?].concat();
+        let temporary = if self.0.names_temporary { self.0.temporary.tables(database)? } else { Vec::new() };
+        let mut tables = [temporary, self.0.stored.tables(database)?].concat();
         tables.sort_by(|a, b| a.name.cmp(&b.name));
         tables.dedup_by(|a, b| a.name == b.name);
         Ok(tables)

@@ -66,6 +66,7 @@ impl Star {
         let is_sound = |member: &StarMember| {
             member.link.is_none_or(|id| stored(id).is_some_and(|link| link.data_type == DataType::BigInt))
                 && (member.columns.is_empty() || member.link.and(member.copy).is_some())
+                && member.columns.iter().all(|(id, _)| view.column_by_id(*id).is_none())
         };
         !self.members.is_empty()
             && self.members.iter().all(is_sound)

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::Star;
+use crate::settings::Settings;
 use crate::storage::columnar::Run;
+use crate::types::format::DEFAULT_PARTITION;
 use crate::types::{DataType, Scalar};
 
 /// Never reused, and unchanged by a rename.
@@ -217,5 +219,16 @@ impl Partition {
 
     pub fn bytes(&self) -> u64 {
         self.runs.iter().map(|run| run.bytes).sum()
+    }
+}
+
+/// A value of a partition column's type, as a key holds it. As in Hive, the empty string goes with NULL to the default
+/// partition, and so does that partition's name.
+pub fn as_partition_value(value: Scalar, settings: &Settings) -> Scalar {
+    let default_name = settings.text("hive.exec.default.partition.name").unwrap_or(DEFAULT_PARTITION);
+    match value {
+        Scalar::Float(value) => Scalar::Float(value + 0.0),
+        _ if value.as_str().is_some_and(|text| text.is_empty() || text == default_name) => Scalar::Null,
+        _ => value,
     }
 }

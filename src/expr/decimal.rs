@@ -94,3 +94,9 @@ pub fn result_type(precision: u8, scale: u8) -> DataType {
     let room = DataType::MAX_PRECISION.saturating_sub(precision - scale);
     DataType::Decimal { precision: DataType::MAX_PRECISION, scale: room.max(scale.min(6)) }
 }
+
+/// For an integer or a decimal type, the decimal with as many whole digits, and all the others after the point.
+pub fn with_most_places(data_type: &DataType) -> Option<DataType> {
+    let ((digits, scale), precision) = (precision_and_scale(data_type)?, DataType::MAX_PRECISION);
+    Some(DataType::Decimal { precision, scale: precision - (digits - scale) })
+}

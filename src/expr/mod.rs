@@ -22,5 +22,5 @@ pub use evaluate::{Evaluator, Predicate};
 pub use function::{CallContext, Function, UserFunction};
 pub use generator::Generator;
 pub use kernels::cast::cast;
-pub use registry::{FunctionInfo, FunctionKind, call, function_kind, functions};
+pub use registry::{FunctionInfo, FunctionKind, call, call_builtin, function_kind, functions};
 pub use tree::{Arithmetic, ColumnId, ColumnSet, Comparison, Expr, Field, Literal, Op};

@@ -71,6 +71,11 @@ pub fn call(name: &str, args: Vec<Expr>, context: &CallContext) -> Result<Expr> 
         context.consult();
         return call_user_function(function, args);
     }
+    call_builtin(name, args, context)
+}
+
+/// Likewise, whatever functions the user has registered.
+pub fn call_builtin(name: &str, args: Vec<Expr>, context: &CallContext) -> Result<Expr> {
     let builtin = builtin(name).ok_or_else(|| unknown(name, context))?;
     let call = Call::new(builtin.info.names[0], args, context);
     match (builtin.bind)(call) {

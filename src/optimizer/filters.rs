@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use super::Context;
 use super::estimate::Estimator;
 use super::inference::{across_keys, implied_by_alternatives};
+use super::keys::is_determined;
 use super::simplify::{simplify, simplify_condition};
 use super::terms::{ids, reads_any, rejects_nulls, strict_columns, without_repeats};
 use crate::error::Result;
@@ -118,11 +119,12 @@ impl Pusher<'_> {
                 if !columns.is_empty() =>
             {
                 let definitions: HashMap<_, _> = columns.iter().map(|(field, expr)| (field.id, expr)).collect();
-                self.take(terms, Meets::SameRows, &|term| substituted(term, &definitions))
+                let may_move = |term: &Expr| matches!(plan.operator, Operator::Project(_)) || is_determined(term);
+                self.take(terms, Meets::SameRows, &|term| substituted(term, &definitions).filter(|_| may_move(term)))
             }
             Operator::Window(window) => {
                 let keys = ids(window.partition_by.iter().filter_map(Expr::as_column));
-                self.take_if(terms, Meets::SameRows, |term| term.reads_only(&keys))
+                self.take_if(terms, Meets::SameRows, |term| term.reads_only(&keys) && is_determined(term))
             }
             _ => Vec::new(),
         }

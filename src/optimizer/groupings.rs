@@ -8,7 +8,7 @@ use super::simplify::simplify;
 use super::terms::{ids, when};
 use crate::error::Result;
 use crate::expr::aggregate::AggregateCall;
-use crate::expr::{Expr, Field, Op};
+use crate::expr::{Arithmetic, Expr, Field, Op};
 use crate::plan::{Aggregate, Operator, Plan, Renaming, Scan, ScanColumn, Values};
 use crate::types::{Batch, Column, DataType, Scalar};
 
@@ -81,6 +81,11 @@ fn of_one_row(call: &AggregateCall) -> Option<Expr> {
                 call.filter.iter().cloned().chain(call.args.iter().map(|arg| arg.clone().null_test().negated()));
             let number = |number: i64| Expr::literal(number, call.data_type.clone());
             return Some(Expr::new(Op::Case, vec![Expr::all(counts), number(1), number(0)], call.data_type.clone()));
+        }
+        // A sum starts from 0.0, and so is never -0.0.
+        "sum" if call.data_type.is_floating() => {
+            let terms = vec![call.args[0].clone().cast(&call.data_type), Expr::literal(0.0, call.data_type.clone())];
+            Expr::new(Op::Arithmetic(Arithmetic::Add), terms, call.data_type.clone())
         }
         "sum" | "min" | "max" | "any_value" => call.args[0].clone().cast(&call.data_type),
         _ => return None,

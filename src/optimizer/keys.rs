@@ -138,7 +138,20 @@ impl Dependencies {
 
 /// Whether equal values of its columns give equal results. The two floating-point zeros are equal, and print differently.
 pub fn is_determined(expr: &Expr) -> bool {
-    !expr.is_volatile() && expr.fields().all(|field| !field.data_type.is_floating() && !field.data_type.is_nested())
+    !expr.is_volatile()
+        && !shows_sign_of_zero(expr, &|field| field.data_type.is_floating() || field.data_type.is_nested())
+}
+
+/// Whether it does more with one of the columns `of` than compare it.
+pub fn shows_sign_of_zero(expr: &Expr, of: &dyn Fn(&Field) -> bool) -> bool {
+    let only_compares = matches!(expr.op, Op::Compare(_) | Op::In(_) | Op::IsNull);
+    let mut computed = expr.args.iter().filter(|arg| !only_compares || arg.as_column().is_none());
+    expr.as_column().is_some_and(of) || computed.any(|arg| shows_sign_of_zero(arg, of))
+}
+
+/// Whether an operator treats rows with equal values alike.
+pub fn treats_equals_alike(operator: &Operator) -> bool {
+    operator.expressions().all(|expr| expr.as_column().is_some() || is_determined(expr))
 }
 
 fn equal_columns(term: &Expr) -> Option<(&Field, &Field)> {

@@ -2,8 +2,7 @@
 
 use super::Context;
 use super::aggregates::ignores_repeats;
-use super::keys::{has_at_most_one_row, has_one_row};
-
+use super::keys::{has_at_most_one_row, has_one_row, treats_equals_alike};
 use crate::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Union, Values};
@@ -45,8 +44,7 @@ fn reduced(mut plan: Plan) -> Plan {
         Operator::Limit(Limit { offset: 0, count: None }) => plan.inputs.remove(0),
         Operator::Sort(_) if has_at_most_one_row(&plan.inputs[0]) => plan.inputs.remove(0),
         Operator::Aggregate(Aggregate { aggregates, .. })
-            if aggregates.iter().all(|(_, call)| ignores_repeats(call))
-                && !plan.operator.expressions().any(Expr::is_volatile) =>
+            if aggregates.iter().all(|(_, call)| ignores_repeats(call)) && treats_equals_alike(&plan.operator) =>
         {
             plan.map_inputs(&mut with_repeats)
         }

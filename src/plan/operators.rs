@@ -185,6 +185,8 @@ pub struct Write {
     pub partition: Vec<PartitionValue>,
     /// Replace the partitions written to, and a wholly static one even if no row arrives.
     pub overwrite: bool,
+    /// `IF NOT EXISTS`: it was planned because its partition was absent.
+    pub if_absent: bool,
     /// Whether the rows count as changed by the statement. An update's are counted by its [`Delete`].
     pub counted: bool,
 }

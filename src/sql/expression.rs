@@ -101,6 +101,15 @@ pub struct Call {
     pub order_by: Vec<OrderKey>,
     pub filter: Option<Expression>,
     pub over: Option<WindowSpec>,
+    /// It was written as an operator, so no user's function can take its place.
+    pub is_operator: bool,
+}
+
+impl Call {
+    /// Whether it has any clause that only an aggregate or a window function can.
+    pub fn has_clauses(&self) -> bool {
+        self.distinct || self.ignore_nulls || !self.order_by.is_empty() || self.filter.is_some() || self.over.is_some()
+    }
 }
 
 #[derive(Clone, Debug)]

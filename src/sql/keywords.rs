@@ -50,14 +50,18 @@ const RESERVED: &[&str] = &[
 /// Words that may name a column, but are an alias only after AS.
 const NOT_BARE_ALIASES: &[&str] = &[
     "anti",
+    "asof",
     "cluster",
     "distribute",
     "fetch",
+    "isnull",
     "limit",
     "minus",
     "natural",
+    "notnull",
     "offset",
     "outer",
+    "positional",
     "qualify",
     "semi",
     "set",
@@ -110,7 +114,7 @@ pub fn quote_name(name: &str) -> String {
     if is_plain && may_be_bare_alias(name) && !SPECIAL.contains(&name) {
         return name.into();
     }
-    format!("`{}`", name.replace('`', "``"))
+    format::backticked(name)
 }
 
 /// A string literal that reads back as `text`, also after [`substitute`](super::substitute).

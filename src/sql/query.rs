@@ -107,12 +107,19 @@ pub enum SelectItem {
     /// Only a table function can have several aliases.
     Expression { value: Expression, aliases: Vec<Name> },
     /// `[qualifier.]* [EXCLUDE (...)] [REPLACE (value AS name, ...)]`
-    Star { qualifier: Vec<Name>, exclude: Vec<Name>, replace: Vec<(Name, Expression)>, position: Position },
+    Star {
+        qualifier: Vec<Name>,
+        exclude: Vec<Name>,
+        replace: Vec<(Name, Expression)>,
+        position: Position,
+        /// Its bytes in the statement. None, for one that is only implied.
+        span: std::ops::Range<usize>,
+    },
 }
 
 impl SelectItem {
     pub fn star(position: Position) -> Self {
-        Self::Star { qualifier: Vec::new(), exclude: Vec::new(), replace: Vec::new(), position }
+        Self::Star { qualifier: Vec::new(), exclude: Vec::new(), replace: Vec::new(), position, span: 0..0 }
     }
 }
 

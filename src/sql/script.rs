@@ -115,9 +115,10 @@ impl Splitter {
             (Setting::BeforeValue, _) if !first.is_whitespace() => Setting::BareValue,
             (setting, _) => setting,
         };
+        let before = self.current.as_ref().map_or("", |piece| &piece.text);
         match self.setting {
             Setting::BareValue if rest.starts_with("\\;") => (2, self.within),
-            Setting::BareValue if self.within == Within::Code && !rest.starts_with("--") => {
+            Setting::BareValue if self.within == Within::Code && !opens_comment_in_value(before, rest) => {
                 (first.len_utf8(), Within::Code)
             }
             _ => self.within.step(rest),
@@ -137,6 +138,14 @@ impl Splitter {
         *self = Self { position: self.position, ..Self::default() };
         last
     }
+}
+
+/// Within a setting's bare value, `--` does unless it is inside a word on the statement's last line: `/data/a--b;`.
+pub(super) fn opens_comment_in_value(before: &str, rest: &str) -> bool {
+    const LONGEST_PATH: usize = 4096;
+    let near = &rest.as_bytes()[..rest.len().min(LONGEST_PATH)];
+    let line_ends_first = || memchr::memchr2(b';', b'\n', near).is_some_and(|end| near[end] == b'\n');
+    rest.starts_with("--") && (before.ends_with(char::is_whitespace) || line_ends_first())
 }
 
 /// The statements of a whole script.
@@ -195,10 +204,19 @@ fn substitute_once(
         return Ok(None);
     }
     let (mut output, mut copied, mut at, mut within) = (String::new(), 0, 0, Within::Code);
+    let setting = after_keyword(without_comments(text), "set").and_then(|rest| rest.split_once('='));
+    let bare_value = setting.map(|(_, value)| value).filter(|value| !value.trim_start().starts_with(['\'', '"']));
+    let value_start = text.len() - bare_value.map_or(0, str::len);
     while at < text.len() {
         let Some(variable) = variable_at(&text[at..]).filter(|_| !within.is_comment()) else {
             let (length, next) = within.step(&text[at..]);
-            (at, within) = (at + length, next);
+            let (before, rest) = text.split_at(at);
+            let is_text = at >= value_start
+                && within == Within::Code
+                && next.is_comment()
+                && !before.ends_with(char::is_whitespace)
+                && !opens_comment_in_value(before, rest);
+            (at, within) = (at + length, if is_text { within } else { next });
             continue;
         };
         let (namespace, name) = match variable.split_once(':') {

@@ -339,8 +339,9 @@ pub struct CreateView {
     pub comment: Option<String>,
     pub properties: Properties,
     pub query: Query,
-    /// The query's text.
+    /// The query's text, and the byte of the statement at which that starts.
     pub sql: String,
+    pub sql_start: usize,
 }
 
 #[derive(Clone, Debug)]

@@ -7,6 +7,7 @@ use sqlparser::tokenizer::{Location, Token as Raw, Tokenizer, Whitespace};
 
 use super::script::advance;
 use crate::error::{Error, Position, Result, error};
+use crate::types::format::unbackticked;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -104,7 +105,7 @@ pub fn tokenize(text: &str, origin: Position) -> Result<Vec<Token<'_>>> {
                 (Kind::Hint, source[3..source.len() - 2].into())
             }
             Raw::Whitespace(_) => continue,
-            Raw::Word(word) if word.quote_style.is_some() => (Kind::QuotedName, word.value.replace("``", "`").into()),
+            Raw::Word(word) if word.quote_style.is_some() => (Kind::QuotedName, unbackticked(&word.value).into()),
             Raw::Word(_) | Raw::Number(..) => {
                 // The tokenizer ends a number before the suffix of `1e3BD`.
                 let number = tokens.pop_if(|last| last.kind == Kind::Number && last.end == start);

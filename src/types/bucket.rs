@@ -65,6 +65,10 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
             let sign_bits = (value ^ value >> 127).leading_zeros() as usize;
             spark_bytes(&value.to_be_bytes()[(sign_bits - 1) / 8..], seed)
         }),
+        // A wider column that a join has equated with the key stands in for it.
+        (Data::Wide(values), DataType::BigInt | DataType::Decimal { .. }) => {
+            update(hashes, values.iter(), |&value, seed| spark_long(value as u64, seed));
+        }
         (_, DataType::BigInt | DataType::Decimal { .. }) => {
             let values = column.ints();
             simd!(update(hashes, values.iter(), |&value, seed| spark_long(value as u64, seed)));

@@ -229,6 +229,41 @@ fn children(value: &Scalar) -> &[Scalar] {
     if let Scalar::List(children) | Scalar::Struct(children) = value { children } else { &[] }
 }
 
+/// A name that reads back as it is, also after variables are filled in: `$`, any backslashes and `{` get one more backslash.
+pub fn backticked(name: &str) -> String {
+    let escaped = after_each_dollar(name, |rest| if opens_brace(rest) { format!("\\{rest}") } else { rest.into() });
+    format!("`{}`", escaped.replace('`', "``"))
+}
+
+/// The name that is written so between backticks.
+pub fn unbackticked(written: &str) -> String {
+    after_each_dollar(&written.replace("``", "`"), |rest| {
+        rest.strip_prefix('\\').filter(|rest| opens_brace(rest)).unwrap_or(rest).into()
+    })
+}
+
+fn opens_brace(text: &str) -> bool {
+    text.trim_start_matches('\\').starts_with('{')
+}
+
+fn after_each_dollar(text: &str, change: impl Fn(&str) -> String) -> String {
+    let mut pieces = text.split('$');
+    pieces.next().map(String::from).into_iter().chain(pieces.map(change)).collect::<Vec<_>>().join("$")
+}
+
+/// Unlike the type's own spelling, this has the names of fields as `quote` gives them.
+pub fn type_sql(data_type: &DataType, quote: fn(&str) -> String) -> String {
+    match data_type {
+        DataType::Array(element) => format!("array<{}>", type_sql(element, quote)),
+        DataType::Map(key, value) => format!("map<{},{}>", type_sql(key, quote), type_sql(value, quote)),
+        DataType::Struct(fields) => {
+            let fields = fields.iter().map(|f| format!("{}:{}", quote(&f.name), type_sql(&f.data_type, quote)));
+            format!("struct<{}>", fields.collect::<Vec<_>>().join(","))
+        }
+        plain => plain.to_string(),
+    }
+}
+
 /// SQL that reads back as exactly this value and, but for the sizes of strings and decimals, this type.
 pub fn literal(value: &Scalar, data_type: &DataType) -> String {
     let text = || scalar_text(value, data_type);
@@ -236,9 +271,10 @@ pub fn literal(value: &Scalar, data_type: &DataType) -> String {
     let items = children(value).iter();
     match (value, data_type) {
         (Scalar::Null, DataType::Null) => "NULL".into(),
-        (Scalar::Null, _) => format!("CAST(NULL AS {data_type})"),
+        (Scalar::Null, _) => format!("CAST(NULL AS {})", type_sql(data_type, backticked)),
         (Scalar::List(items), _) if items.is_empty() => {
-            format!("CAST({}() AS {data_type})", if matches!(data_type, DataType::Map(..)) { "map" } else { "array" })
+            let empty = if matches!(data_type, DataType::Map(..)) { "map" } else { "array" };
+            format!("CAST({empty}() AS {})", type_sql(data_type, backticked))
         }
         (_, DataType::Array(element)) => call("array", items.map(|item| literal(item, element)).collect()),
         (_, DataType::Map(key, value)) => {
@@ -288,7 +324,9 @@ pub fn write_hex(out: &mut Vec<u8>, bytes: &[u8], upper_case: bool) {
 pub fn partition_name<'a>(parts: impl IntoIterator<Item = (&'a str, &'a Scalar, &'a DataType)>) -> String {
     let part = |(name, value, data_type): (&str, &Scalar, _)| {
         let text = if value.is_null() { String::new() } else { escape_path_name(&scalar_text(value, data_type)) };
-        format!("{}={}", escape_path_name(name), if text.is_empty() { DEFAULT_PARTITION } else { &text })
+        // A folder whose name begins with a dot is hidden.
+        let name = escape_path_name(name).replacen('.', "%2E", usize::from(name.starts_with('.')));
+        format!("{name}={}", if text.is_empty() { DEFAULT_PARTITION } else { &text })
     };
     parts.into_iter().map(part).collect::<Vec<_>>().join("/")
 }

@@ -72,10 +72,14 @@ impl Seed {
             Data::List(lists) => {
                 let first = lists.offsets[0] as usize;
                 let items = self.column(&lists.items.slice(first, lists.offsets[column.len()] as usize - first));
-                let hash_row = |row| lists.range(row).fold(1, |hash, item| combine(hash, items[item - first]));
+                let hash_row =
+                    |row| lists.range(row).fold(self.int(1), |hash, item| combine(hash, items[item - first]));
                 (0..column.len()).map(hash_row).collect()
             }
-            Data::Struct(fields) => self.rows(fields, column.len()),
+            // Unmixed, a struct that holds only a NULL would have the hash of NULL under every seed.
+            Data::Struct(fields) => {
+                self.rows(fields, column.len()).into_iter().map(|hash| self.int(hash as i64)).collect()
+            }
             Data::Constant { value, rows } => vec![self.column(value)[0]; *rows],
             Data::Dictionary { codes, values } if values.len() <= codes.len() => {
                 let by_code = self.column(values);
@@ -118,6 +122,7 @@ fn map_to_hashes<T: Copy>(values: &[T], hash: impl Fn(T) -> u64) -> Vec<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::types::{DataType, Scalar, StructField};
 
     #[test]
     fn keys_that_collide_under_the_fixed_seed_do_not_in_a_hash_table() {
@@ -134,5 +139,12 @@ mod tests {
         let different = |hashes: Vec<u64>| hashes.into_iter().collect::<std::collections::HashSet<_>>().len();
         assert_eq!(different(Seed::FIXED.rows(&keys, 1000)), 1);
         assert!(different(hash_rows(&keys, 1000)) > 990);
+    }
+
+    #[test]
+    fn a_null_struct_and_a_struct_of_null_hash_apart() {
+        let of = DataType::Struct([StructField { name: "a".into(), data_type: DataType::Int }].into());
+        let hashes = hash_column(&Column::from_scalars(&of, &[Scalar::Null, Scalar::Struct([Scalar::Null].into())]));
+        assert_ne!(hashes[0], hashes[1]);
     }
 }

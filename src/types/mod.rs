@@ -12,7 +12,7 @@
 //! | TIMESTAMP, INTERVAL DAY TO SECOND | `Int` or `Wide` | nanoseconds since 1970; nanoseconds |
 //! | FLOAT, DOUBLE | `Float` | for FLOAT, a value that 32 bits hold exactly |
 //! | STRING, VARCHAR, CHAR, BINARY | `Text` | UTF-8 but for BINARY; CHAR without its padding |
-//! | ARRAY, MAP | `List` | for MAP, a list of (key, value) structs |
+//! | ARRAY, MAP | `List` | for MAP, a list of (key, value) structs with distinct keys |
 //! | STRUCT | `Struct` | |
 
 #[cfg(test)]
@@ -30,6 +30,7 @@ pub mod filter;
 pub mod format;
 mod gather;
 pub mod hash;
+mod maps;
 pub mod parse;
 mod scalar;
 pub mod simd;

@@ -265,13 +265,13 @@ pub fn parse_year_month(text: &[u8]) -> Option<i64> {
     let years = take_number(&mut rest, 1, 9)?;
     take(&mut rest, b'-')?;
     let months = years * 12 + take_number(&mut rest, 1, 2).filter(|&months| months < 12)?;
-    rest.is_empty().then_some(if negative { -months } else { months })
+    (rest.is_empty() && months <= i32::MAX.into()).then_some(if negative { -months } else { months })
 }
 
 /// `[-]days h:m:s[.fraction]`, as nanoseconds.
 pub fn parse_day_time(text: &[u8]) -> Option<i128> {
     let (negative, mut rest) = split_sign(text);
-    let days = take_number(&mut rest, 1, 10)?;
+    let days = take_number(&mut rest, 1, 10).filter(|&days| days < i32::MAX.into())?;
     take(&mut rest, b' ')?;
     let nanos = i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(take_time(&mut rest)?);
     rest.is_empty().then_some(if negative { -nanos } else { nanos })

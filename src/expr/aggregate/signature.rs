@@ -5,6 +5,7 @@
 use super::groups::{array_of, struct_of};
 use super::histogram::bins_type;
 use crate::error::{Result, bail};
+use crate::expr::scalar::Call;
 use crate::expr::{Expr, Op, coercion};
 use crate::types::{DataType, Scalar};
 
@@ -28,10 +29,12 @@ fn to_double(arg: &mut Expr) -> Result<()> {
 
 /// In Hive, a string that is not a number adds nothing to a sum, but makes it 0.0 rather than NULL.
 pub fn number_or_zero(arg: &mut Expr) -> Result<()> {
-    let (null, zero) = (Expr::null(DataType::Double), Expr::literal(0.0, DataType::Double));
-    let otherwise = Expr::new(Op::Case, vec![arg.clone().null_test(), null, zero], DataType::Double);
-    to_double(arg)?;
-    *arg = Expr::new(Op::Coalesce, vec![arg.clone(), otherwise], DataType::Double);
+    *arg = Call::operator("number_or_zero", vec![arg.clone()]).repeating_first(|mut args| {
+        let (null, zero) = (Expr::null(DataType::Double), Expr::literal(0.0, DataType::Double));
+        let otherwise = Expr::new(Op::Case, vec![args[0].clone().null_test(), null, zero], DataType::Double);
+        to_double(&mut args[0])?;
+        Ok(Expr::new(Op::Coalesce, vec![args.remove(0), otherwise], DataType::Double))
+    })?;
     Ok(())
 }
 

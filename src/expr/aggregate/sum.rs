@@ -1,7 +1,7 @@
 //! `sum` and `avg`.
 //!
 //! Integers and decimals are summed exactly, and checked against the result's type only at the end, so the answer
-//! does not depend on how the rows were divided among threads.
+//! does not depend on how the rows were divided among threads, unless a running total passes 128 bits.
 
 use std::ops::Range;
 

@@ -3,9 +3,10 @@
 //! Wherever the answer is the same, a literal is moved to the other operand's type and that operand is left bare,
 //! so that the filter reaches the scan.
 
-use super::{common_type, convert};
+use super::{common_type, convert, unrounded_common_type};
 use crate::error::{Result, bail};
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
+use crate::expr::kernels::cast::cast_to_compare;
 use crate::expr::scalar::Call;
 use crate::expr::{Comparison, Expr, Op};
 use crate::types::parse::{self, NANOS_PER_DAY};
@@ -19,7 +20,9 @@ pub fn compare(comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> 
         (Some(left), Some(right)) => (left.clone(), right.clone()),
         _ => (left, right),
     };
-    if let Some((comparison, literal)) = adopt_literal(comparison, &left.data_type, &right) {
+    // Between two constants, it is the one that is not a CHAR that gives way.
+    let keeps_right = matches!(right.data_type, DataType::Char(_)) && left.as_literal().is_some();
+    if let Some((comparison, literal)) = adopt_literal(comparison, &left.data_type, &right).filter(|_| !keeps_right) {
         return Ok(left.compare(comparison, literal).folded());
     }
     if let Some((comparison, literal)) = adopt_literal(comparison.flipped(), &right.data_type, &left) {
@@ -28,7 +31,18 @@ pub fn compare(comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> 
     let Some(common) = comparison_type(&left.data_type, &right.data_type) else {
         bail!(Invalid, "cannot compare {} with {}", left.data_type, right.data_type);
     };
-    Ok(convert(left, &common).compare(comparison, convert(right, &common)).folded())
+    Ok(comparable(left, &common)?.compare(comparison, comparable(right, &common)?).folded())
+}
+
+/// The value as type `to`, which may lack room for some of its numbers.
+fn comparable(value: Expr, to: &DataType) -> Result<Expr> {
+    let (from, to) = (value.data_type.clone(), to.clone());
+    let is_exact = precision_and_scale(&from).is_some() && matches!(to, DataType::Decimal { .. });
+    if !(is_exact || from.is_nested()) || common_type(&to, &from).as_ref() == Some(&to) {
+        return Ok(convert(value, &to));
+    }
+    let call = Call::operator("comparable", vec![value]);
+    Ok(call.columns(to.clone(), move |args| cast_to_compare(&args.columns[0], &from, &to))?.folded())
 }
 
 /// The DATE that a value is, or is the midnight of. A date plus whole days is such a TIMESTAMP.
@@ -38,7 +52,7 @@ fn as_date(value: &Expr) -> Option<&Expr> {
 }
 
 fn comparison_type(a: &DataType, b: &DataType) -> Option<DataType> {
-    use DataType::{Boolean, Decimal, Double, Timestamp};
+    use DataType::{Boolean, Double, Timestamp};
     if a.is_string() != b.is_string() && ![a, b].contains(&&DataType::Null) {
         let other = if a.is_string() { b } else { a };
         return (!other.is_nested()).then(|| if other.is_numeric() { Double } else { other.clone() });
@@ -46,11 +60,7 @@ fn comparison_type(a: &DataType, b: &DataType) -> Option<DataType> {
     match (a, b) {
         (Boolean, number) | (number, Boolean) if number.is_numeric() => common_type(number, &DataType::TinyInt),
         (Timestamp, number) | (number, Timestamp) if number.is_numeric() => Some(Double),
-        _ => match (common_type(a, b)?, precision_and_scale(a).zip(precision_and_scale(b))) {
-            // Rounding a fraction away could make unequal numbers equal.
-            (Decimal { precision, .. }, Some((a, b))) => Some(Decimal { precision, scale: a.1.max(b.1) }),
-            (common, _) => Some(common),
-        },
+        _ => unrounded_common_type(a, b),
     }
 }
 
@@ -100,7 +110,8 @@ fn row_values(row: &Expr) -> Option<Vec<Expr>> {
     let DataType::Struct(fields) = &row.data_type else { return None };
     match (&row.op, row.as_literal()) {
         (Op::Call(function), _) if function.name() == "struct" => Some(row.args.clone()),
-        (_, Some(Scalar::Struct(values))) => Some(
+        // What `struct` gives once it is folded, as opposed to `named_struct`.
+        (_, Some(Scalar::Struct(values))) if fields.first().is_some_and(|field| field.name == "col1") => Some(
             values
                 .iter()
                 .zip(fields.iter())
@@ -135,7 +146,8 @@ fn compare_rows(comparison: Comparison, lefts: Vec<Expr>, rights: Vec<Expr>) -> 
 }
 
 pub fn in_list(value: Expr, mut list: Vec<Expr>) -> Result<Expr> {
-    if list.iter().all(|item| item.as_literal().is_some()) {
+    // A row must stay one, and not become a column.
+    if row_values(&value).is_some() || list.iter().all(|item| item.as_literal().is_some()) {
         return equals_any(value, list);
     }
     list.insert(0, value);

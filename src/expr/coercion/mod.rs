@@ -19,8 +19,21 @@ use crate::types::{DataType, Scalar, StructField};
 
 /// The type of a UNION column, or of the branches of a CASE.
 pub fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
+    united(a, b, common_number)
+}
+
+/// The type in which two values are compared. It gives up whole digits rather than a fraction, since rounding could
+/// make unequal numbers equal.
+pub fn unrounded_common_type(a: &DataType, b: &DataType) -> Option<DataType> {
+    united(a, b, |a, b| match (common_number(a, b), precision_and_scale(a).zip(precision_and_scale(b))) {
+        (DataType::Decimal { precision, .. }, Some((a, b))) => DataType::Decimal { precision, scale: a.1.max(b.1) },
+        (common, _) => common,
+    })
+}
+
+fn united(a: &DataType, b: &DataType, numbers: fn(&DataType, &DataType) -> DataType) -> Option<DataType> {
     use DataType::{Array, Char, Date, Map, Null, String, Struct, Timestamp, Varchar};
-    let shared = |a: &DataType, b: &DataType| common_type(a, b).map(Arc::new);
+    let shared = |a: &DataType, b: &DataType| united(a, b, numbers).map(Arc::new);
     let prints = |other: &DataType| other.is_string() || other.is_numeric() || matches!(other, Date | Timestamp);
     Some(match (a, b) {
         _ if a == b => a.clone(),
@@ -32,11 +45,11 @@ pub fn common_type(a: &DataType, b: &DataType) -> Option<DataType> {
         (Map(a_key, a), Map(b_key, b)) => Map(shared(a_key, b_key)?, shared(a, b)?),
         (Struct(a), Struct(b)) if a.len() == b.len() => {
             let field = |(a, b): (&StructField, &StructField)| {
-                Some(StructField { name: a.name.clone(), data_type: common_type(&a.data_type, &b.data_type)? })
+                Some(StructField { name: a.name.clone(), data_type: united(&a.data_type, &b.data_type, numbers)? })
             };
             Struct(a.iter().zip(b.iter()).map(field).collect::<Option<_>>()?)
         }
-        _ if a.is_numeric() && b.is_numeric() => common_number(a, b),
+        _ if a.is_numeric() && b.is_numeric() => numbers(a, b),
         _ if a.is_string() && prints(b) || b.is_string() && prints(a) => String,
         _ => return None,
     })

@@ -65,13 +65,44 @@ pub fn cast(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     Ok(converted.with_more_nulls(column.nulls()))
 }
 
+/// A cast in which a number too large for a decimal type becomes one just beyond its range, not NULL. It so still
+/// compares rightly with the other operand, which has that scale already.
+pub fn cast_to_compare(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
+    let converted = if from == to {
+        return Ok(column.clone());
+    } else if let (DataType::Struct(from), DataType::Struct(to)) = (from, to) {
+        let fields = column.fields();
+        let field = |index: usize| cast_to_compare(&fields[index], &from[index].data_type, &to[index].data_type);
+        Column::new(Data::Struct((0..fields.len()).map(field).collect::<Result<_>>()?), None)
+    } else if let Some((from, to)) = from.list_item().zip(to.list_item()) {
+        let lists = own_items(&column.lists());
+        Column::new(Data::List(Lists { items: cast_to_compare(&lists.items, &from, &to)?.into(), ..lists }), None)
+    } else {
+        let fitted = cast(column, from, to)?;
+        match (precision_and_scale(from), to) {
+            (Some((_, from_scale)), &DataType::Decimal { precision, scale })
+                if from_scale <= scale && fitted.null_count() > column.null_count() =>
+            {
+                let (factor, beyond) = (power_of_ten(scale - from_scale), power_of_ten(precision));
+                Column::from_wides(
+                    column.wides().iter().map(|value| value.saturating_mul(factor).clamp(-beyond, beyond)).collect(),
+                )
+            }
+            _ => return Ok(fitted),
+        }
+    };
+    Ok(converted.with_more_nulls(column.nulls()))
+}
+
 fn cast_flat(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     Ok(match (column.data(), from, to) {
         (_, _, to) if to.is_text() => to_text(column, from, to).into(),
         (Data::List(lists), ..) => {
+            let keys_may_meet = matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if !is_free(a, b));
             let (from, to) = from.list_item().zip(to.list_item()).expect("only a list converts to a list");
             let lists = own_items(lists);
-            Column::new(Data::List(Lists { items: cast(&lists.items, &from, &to)?.into(), ..lists }), None)
+            let lists = Lists { items: cast(&lists.items, &from, &to)?.into(), ..lists };
+            Column::new(Data::List(if keys_may_meet { lists.with_equal_keys_merged() } else { lists }), None)
         }
         (Data::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {
             let field = |index: usize| cast(&fields[index], &from[index].data_type, &to[index].data_type);

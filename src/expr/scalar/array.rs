@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashSet;
 
-use super::call::Parameter::{Array, Integer, Text};
-use super::collection::{item_type, with_element};
+use super::call::Parameter::{Any, Array, Integer, Text};
+use super::collection::item_type;
 use super::rows::Row;
+use super::search::Search;
 use super::{Builtin, Call, function};
 use crate::error::{Result, error};
 use crate::expr::Expr;
-use crate::expr::coercion::unify;
-use crate::types::{DataType, Scalar};
+use crate::expr::coercion::{common_type, unify};
+use crate::types::{Column, Data, DataType, Lists, Scalar};
 
 /// The longest array that `sequence` makes.
 const MAX_SEQUENCE: i128 = 1 << 24;
@@ -43,14 +44,13 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["array_compact"], "array_compact(array)", "Without its NULLs.", |call| {
         rearrange(call.takes(&[Array])?, |_, items| items.retain(|item| !item.is_null()))
     }),
-    function(&["array_remove"], "array_remove(array, x)", "Without the elements that equal `x`.", |call| {
-        rearrange(with_element(call)?, |row, items| {
-            let removed = row.scalar(1);
-            items.retain(|item| *item != removed);
-        })
-    }),
+    function(&["array_remove"], "array_remove(array, x)", "Without the elements that equal `x`.", remove),
     function(&["array_append"], "array_append(array, x)", "With `x` at the end.", |call| {
-        rearrange(with_element(call)?.seeing_nulls(), |row, items| items.push(row.scalar(1)))
+        let call = call.takes(&[Array, Any])?;
+        let element = item_type(call.type_of(0));
+        let common = common_type(&element, call.type_of(1)).ok_or_else(|| call.expected(1, &element.to_string()))?;
+        let call = call.casting(1, &common).casting(0, &DataType::Array(common.into()));
+        rearrange(call.seeing_nulls(), |row, items| items.push(row.scalar(1)))
     }),
     function(
         &["array_slice"],
@@ -111,6 +111,21 @@ fn rearrange(call: Call, change: impl Fn(Row, &mut Vec<Scalar>) + Send + Sync + 
         let mut items = elements(row.with(0)?, 0);
         change(row, &mut items);
         Some(Scalar::List(items.into()))
+    })
+}
+
+fn remove(call: Call) -> Result<Expr> {
+    let (call, search) = Search::in_array(call)?;
+    let result = call.type_of(0).clone();
+    call.columns(result, move |args| {
+        let lists = args.columns[0].lists();
+        let matches = search.matches(&lists, &lists.items, &args.columns[1])?;
+        let (mut offsets, mut kept) = (vec![0], Vec::new());
+        for row in 0..args.rows {
+            kept.extend(lists.range(row).filter(|&item| !matches(item)).map(|item| item as u32));
+            offsets.push(kept.len() as u32);
+        }
+        Ok(Column::new(Data::List(Lists { offsets: offsets.into(), items: lists.items.gather(&kept).into() }), None))
     })
 }
 

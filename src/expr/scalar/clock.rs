@@ -13,6 +13,8 @@ use crate::types::{DataType, Scalar};
 
 const SECOND: i128 = NANOS_PER_SECOND as i128;
 
+const FIXED_TIME: &str = "hive.test.currenttimestamp";
+
 pub const FUNCTIONS: &[Builtin] = &[
     function(
         &["current_timestamp", "now"],
@@ -32,7 +34,10 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["from_unixtime"], "from_unixtime(seconds[, pattern])", "A Unix time as a string.", |call| {
         let zone = Zone::of_session(call.context)?;
         let (call, pattern) = with_pattern(call.takes_some(1, &[Integer, Text])?, 1, "yyyy-MM-dd HH:mm:ss")?;
-        call.strings(move |row, out| write(row, out, &pattern, zone.local_time(in_range(row.wide(0) * SECOND)?), zone))
+        call.strings(move |row, out| {
+            let instant = in_range(row.wide(0) * SECOND)?;
+            write(row, out, &pattern, zone.local_time(instant), Some(instant), zone)
+        })
     }),
     function(
         &["date_format"],
@@ -41,7 +46,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| {
             let zone = Zone::of_session(call.context)?;
             let (call, pattern) = with_pattern(as_timestamp(call.takes(&[Any, Text])?)?, 1, "")?;
-            call.strings(move |row, out| write(row, out, &pattern, row.wide(0), zone))
+            call.strings(move |row, out| write(row, out, &pattern, row.wide(0), None, zone))
         },
     ),
     function(&["to_timestamp"], "to_timestamp(s[, pattern])", "The timestamp that a string spells, or NULL.", |call| {
@@ -67,7 +72,7 @@ pub const FUNCTIONS: &[Builtin] = &[
                 let (days, nanos) = split_timestamp(row.wide(0));
                 let later = date::add_months(days, row.int(1))?;
                 let later = if days == date::last_day(days) { date::last_day(later) } else { later };
-                write(row, out, &pattern, i128::from(later) * i128::from(NANOS_PER_DAY) + i128::from(nanos), zone)
+                write(row, out, &pattern, i128::from(later) * i128::from(NANOS_PER_DAY) + i128::from(nanos), None, zone)
             })
         },
     ),
@@ -108,10 +113,9 @@ fn in_range(time: i128) -> Option<i128> {
 }
 
 fn now(call: &Call) -> Result<Expr> {
-    const FIXED: &str = "hive.test.currenttimestamp";
-    let time = match call.context.consult().settings.text(FIXED).filter(|text| !text.is_empty()) {
+    let time = match call.context.consult().settings.text(FIXED_TIME).filter(|text| !text.is_empty()) {
         Some(text) => {
-            parse::parse_timestamp(text.as_bytes()).ok_or_else(|| error!(Invalid, "{FIXED} is not a timestamp"))?
+            parse::parse_timestamp(text.as_bytes()).ok_or_else(|| error!(Invalid, "{FIXED_TIME} is not a timestamp"))?
         }
         None => Zone::of_session(call.context)?.local_time(call.context.now - call.context.now % 1_000_000),
     };
@@ -149,9 +153,9 @@ fn with_pattern<'a>(mut call: Call<'a>, arg: usize, default: &str) -> Result<(Ca
     Ok((call, pattern))
 }
 
-fn write(row: Row, out: &mut Vec<u8>, pattern: &Pattern, time: i128, zone: Zone) -> Option<()> {
+fn write(row: Row, out: &mut Vec<u8>, pattern: &Pattern, time: i128, instant: Option<i128>, zone: Zone) -> Option<()> {
     let time = in_range(time)?;
-    pattern.with(row, |pattern| pattern.as_ref().map(|pattern| pattern.write(out, time, zone)))
+    pattern.with(row, |pattern| pattern.as_ref().map(|pattern| pattern.write(out, time, instant, zone)))
 }
 
 fn read(row: Row, pattern: &Pattern) -> Option<(i128, Option<Zone>)> {
@@ -161,7 +165,10 @@ fn read(row: Row, pattern: &Pattern) -> Option<(i128, Option<Zone>)> {
 fn unix_timestamp(mut call: Call) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
     let seconds = move |time, written: Option<Zone>| written.unwrap_or(zone).instant(time).div_euclid(SECOND) as i64;
-    if call.args.is_empty() {
+    if call.args.is_empty() && call.context.settings.text(FIXED_TIME).is_none_or(str::is_empty) {
+        // The local time would not say which of a repeated hour's two it is.
+        return Ok(Expr::literal(Scalar::Int(call.context.now.div_euclid(SECOND)), DataType::BigInt));
+    } else if call.args.is_empty() {
         call.args.push(now(&call)?);
     }
     if call.args.len() == 2 && call.type_of(0).is_string() {

@@ -6,12 +6,12 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use hashbrown::HashMap;
 
 use super::call::Parameter::{Any, Array, Integer, Map};
+use super::search::Search;
 use super::{Builtin, Call, function};
 use crate::error::{Result, bail, error};
-use crate::expr::coercion::{self, common_type, unify};
+use crate::expr::Expr;
+use crate::expr::coercion::{self, unify};
 use crate::expr::kernels::cast::own_items;
-use crate::expr::kernels::compare::compare;
-use crate::expr::{Comparison, Expr};
 use crate::types::{Column, Data, DataType, Lists, Scalar, StructField};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -69,19 +69,21 @@ pub const FUNCTIONS: &[Builtin] = &[
         "array_contains(array, x)",
         "Whether an element equals `x`; never NULL.",
         |call| {
-            with_element(call)?.seeing_nulls().columns(DataType::Boolean, |args| {
+            let (call, search) = Search::in_array(call)?;
+            call.seeing_nulls().columns(DataType::Boolean, move |args| {
                 let (lists, sought) = (args.columns[0].lists(), &args.columns[1]);
-                let found = find(&lists, &lists.items, sought).into_iter().enumerate();
+                let found = search.find(&lists, &lists.items, sought)?.into_iter().enumerate();
                 let found = found.map(|(row, item)| item.is_some() && !args.columns[0].is_null(row));
                 Ok(found.collect::<BooleanBuffer>().into())
             })
         },
     ),
     function(&["array_position"], "array_position(array, x)", "The position of `x`, from 1, or 0.", |call| {
-        with_element(call)?.columns(DataType::Int, |args| {
+        let (call, search) = Search::in_array(call)?;
+        call.columns(DataType::Int, move |args| {
             let lists = args.columns[0].lists();
             let position = |(item, first): (Option<u32>, &u32)| item.map_or(0, |item| i64::from(item - first) + 1);
-            let found = find(&lists, &lists.items, &args.columns[1]);
+            let found = search.find(&lists, &lists.items, &args.columns[1])?;
             Ok(found.into_iter().zip(&lists.offsets).map(position).collect::<Vec<_>>().into())
         })
     }),
@@ -181,23 +183,6 @@ fn entry_field(call: Call, field: usize) -> Result<Expr> {
     call.columns(result, move |args| Ok(field_of_items(&args.columns[0], field)))
 }
 
-/// A call with an array and a value, cast so that the value has the type of the elements.
-pub fn with_element(call: Call) -> Result<Call> {
-    let call = call.takes(&[Array, Any])?;
-    let element = item_type(call.type_of(0));
-    let common = common_type(&element, call.type_of(1)).ok_or_else(|| call.expected(1, &element.to_string()))?;
-    Ok(call.casting(1, &common).casting(0, &DataType::Array(common.into())))
-}
-
-/// For each list, the first of its `keys` that equals that row of `sought`.
-fn find(lists: &Lists, keys: &Column, sought: &Column) -> Vec<Option<u32>> {
-    let first = lists.offsets[0] as usize;
-    let owners: Vec<_> = (0..sought.len()).flat_map(|row| lists.range(row).map(move |_| row as u32)).collect();
-    let equal = compare(Comparison::Equal, &keys.slice(first, owners.len()), &sought.gather(&owners)).trues();
-    let found = |row| lists.range(row).find(|item| equal.value(item - first)).map(|item| item as u32);
-    (0..sought.len()).map(found).collect()
-}
-
 /// The given rows of `items`, and NULL for `None`.
 pub fn pick(items: &Column, data_type: &DataType, picks: impl Iterator<Item = Option<u32>>) -> Column {
     let (rows, valid): (Vec<_>, Vec<_>) = picks.map(|item| (item.unwrap_or(0), item.is_some())).unzip();
@@ -221,16 +206,11 @@ pub fn subscript(value: Expr, index: Expr) -> Result<Expr> {
             Ok(pick(&lists.items, &element, (0..args.rows).map(|row| item(row).map(|item| item as u32))))
         }),
         DataType::Map(key, value) => {
-            let common =
-                if key.is_numeric() && call.type_of(1).is_string() { None } else { common_type(&key, call.type_of(1)) };
-            let common = common.unwrap_or(DataType::clone(&key));
-            coercion::cast(Expr::null(call.type_of(1).clone()), &common)
-                .map_err(|error| error.context("the key of a map"))?;
-            let call = call.casting(1, &common).casting(0, &DataType::Map(common.into(), value.clone()));
+            let search = Search::in_map(&key, call.type_of(1))?;
             call.columns(DataType::clone(&value), move |args| {
                 let lists = args.columns[0].lists();
                 let entries = lists.items.fields();
-                Ok(pick(&entries[1], &value, find(&lists, &entries[0], &args.columns[1]).into_iter()))
+                Ok(pick(&entries[1], &value, search.find(&lists, &entries[0], &args.columns[1])?.into_iter()))
             })
         }
         DataType::Null => Ok(Expr::null(DataType::Null)),

@@ -78,20 +78,40 @@ struct NumberPattern {
     group: usize,
     least_fraction: usize,
     most_fraction: usize,
+    /// The power of ten that a per cent or per mille sign multiplies by.
+    shift: i64,
+}
+
+/// A pattern's characters, and whether each was quoted. Two quotes stand for one.
+fn unquoted(pattern: &str) -> Vec<(char, bool)> {
+    let (mut rest, mut is_quoted, mut characters) = (pattern.chars().peekable(), false, Vec::new());
+    while let Some(character) = rest.next() {
+        if character == '\'' && rest.next_if_eq(&'\'').is_none() {
+            is_quoted = !is_quoted;
+        } else {
+            characters.push((character, is_quoted));
+        }
+    }
+    characters
 }
 
 impl NumberPattern {
     fn new(pattern: &str) -> Result<Self> {
-        let is_digit = |character| "#0,.".contains(character);
-        let split = |pattern: &str| {
-            let (prefix, rest) = pattern.split_at(pattern.find(is_digit).unwrap_or(pattern.len()));
-            let (digits, suffix) = rest.split_at(rest.find(|character| !is_digit(character)).unwrap_or(rest.len()));
-            ((prefix.replace('\'', ""), suffix.replace('\'', "")), digits.to_owned())
+        let is_digit = |&(character, is_quoted): &(char, bool)| !is_quoted && "#0,.".contains(character);
+        let text = |part: &[(char, bool)]| part.iter().map(|(character, _)| character).collect::<String>();
+        let split = |pattern: &[(char, bool)]| {
+            let (prefix, rest) = pattern.split_at(pattern.iter().position(is_digit).unwrap_or(pattern.len()));
+            let (digits, suffix) = rest.split_at(rest.iter().take_while(|&next| is_digit(next)).count());
+            ((text(prefix), text(suffix)), text(digits))
         };
-        let (positive, negative) = pattern.split_once(';').map_or((pattern, None), |(a, b)| (a, Some(b)));
+        let characters = unquoted(pattern);
+        let mut halves = characters.splitn(2, |&next| next == (';', false));
+        let (positive, negative) = (halves.next().unwrap_or_default(), halves.next());
         let (affixes, digits) = split(positive);
         let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
-        if affixes.1.contains(['#', '0']) || fraction.contains(['.', ',']) || fraction.len() > MAX_FRACTION {
+        let suffix = &positive[positive.len() - affixes.1.chars().count()..];
+        let has_late_digit = suffix.contains(&('#', false)) || suffix.contains(&('0', false));
+        if has_late_digit || fraction.contains(['.', ',']) || fraction.len() > MAX_FRACTION {
             bail!(Invalid, "'{pattern}' is not a number pattern that format_number supports");
         }
         let negative =
@@ -102,12 +122,16 @@ impl NumberPattern {
             group: whole.rsplit_once(',').map_or(0, |(_, group)| group.len()),
             least_fraction: fraction.matches('0').count(),
             most_fraction: fraction.len(),
+            shift: [('%', 2), ('‰', 3)]
+                .iter()
+                .find(|(sign, _)| positive.contains(&(*sign, false)))
+                .map_or(0, |sign| sign.1),
         })
     }
 
     fn with_fraction(digits: usize) -> Self {
         let affixes = ["", "-"].map(|sign| (sign.into(), String::new()));
-        Self { affixes, least_whole: 1, group: 3, least_fraction: digits, most_fraction: digits }
+        Self { affixes, least_whole: 1, group: 3, least_fraction: digits, most_fraction: digits, shift: 0 }
     }
 
     fn format(&self, value: &Scalar, data_type: &DataType) -> String {
@@ -115,7 +139,7 @@ impl NumberPattern {
             return scalar_text(value, data_type);
         };
         let (prefix, suffix) = &self.affixes[usize::from(is_negative)];
-        number.scale -= if prefix.contains('%') || suffix.contains('%') { 2 } else { 0 };
+        number.scale -= self.shift;
         // What prints as a half is seldom exactly one in binary, and Java goes by the exact value.
         let exact_side = |value: f64| {
             let exact = format!("{:.*e}", number.digits.max(1).ilog10() as usize + 20, value.abs()).replace('.', "");

@@ -1,17 +1,23 @@
 //! Intervals, and the operators on dates, timestamps and intervals. A result that is out of range is NULL.
 
+use arrow_buffer::i256;
+
 use super::call::Parameter::{Integer, Number, Text};
 use super::date::{add_days, add_months};
 use super::rows::Row;
 use super::{Builtin, Call, function};
 use crate::error::Result;
 use crate::expr::coercion::convert;
+use crate::expr::decimal::{divide_long, power_of_ten, precision_and_scale};
 use crate::expr::{Arithmetic, Expr};
 use crate::types::DataType;
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
 
 const DAY: i128 = NANOS_PER_DAY as i128;
 const SECOND: i128 = NANOS_PER_SECOND as i128;
+
+/// The places kept of a floating-point factor.
+const FLOAT_FACTOR_SCALE: u8 = 19;
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["to_years"], "to_years(n)", "`INTERVAL (n) YEAR`.", |call| units(call, 12, DataType::IntervalYearMonth)),
@@ -75,10 +81,12 @@ pub fn temporal_arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Op
         (Arithmetic::Multiply | Arithmetic::Divide, IntervalYearMonth | IntervalDayTime, factor)
             if factor.is_numeric() =>
         {
-            let call = call.casting(1, &DataType::Decimal { precision: 28, scale: 9 });
-            interval(call, left_type, move |row| match op {
-                Arithmetic::Multiply => Some(row.wide(0).checked_mul(row.wide(1))? / SECOND),
-                _ => (row.wide(0) * SECOND).checked_div(row.wide(1)),
+            let scale = precision_and_scale(factor).map_or(FLOAT_FACTOR_SCALE, |(_, scale)| scale);
+            let call = call.casting(1, &DataType::Decimal { precision: DataType::MAX_PRECISION, scale });
+            interval(call, left_type, move |row| {
+                let [length, factor, one] = [row.wide(0), row.wide(1), power_of_ten(scale)].map(i256::from_i128);
+                let (times, over) = if op == Arithmetic::Multiply { (factor, one) } else { (one, factor) };
+                divide_long(length.checked_mul(times)?, Some(over).filter(|over| *over != i256::ZERO)?)
             })?
         }
         _ if !matches!(op, Arithmetic::Add | Arithmetic::Subtract) => return Ok(None),

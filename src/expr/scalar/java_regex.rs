@@ -3,7 +3,7 @@
 //! That crate matches in linear time, and so has no look-around, back-references or possessive matching.
 //! A pattern that needs them is refused, and never matched in some other way.
 
-use regex::{Regex, RegexBuilder};
+use regex::{Match, Regex, RegexBuilder};
 
 use crate::error::{Result, bail, error};
 
@@ -14,6 +14,14 @@ pub fn compile(pattern: &str) -> Result<Regex> {
         let explanation = error.to_string();
         let reason = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
         error!(Invalid, "regular expression '{pattern}': {reason}")
+    })
+}
+
+/// Unlike the crate's own iterator, and as in Java, this gives an empty match that directly follows another match.
+pub fn matches<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Match<'a>> {
+    std::iter::successors(regex.find(text), move |last| {
+        let step = if last.is_empty() { text[last.end()..].chars().next()?.len_utf8() } else { 0 };
+        regex.find_at(text, last.end() + step)
     })
 }
 
@@ -47,6 +55,13 @@ fn translate(pattern: &str) -> Result<String> {
                 bail!(Unsupported, "look-ahead and look-behind are not supported")
             }
             '(' if rest.starts_with("?>") => bail!(Unsupported, "atomic groups are not supported"),
+            // To the crate it would mean "not greedy".
+            '(' if rest
+                .strip_prefix('?')
+                .is_some_and(|flags| flags.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'U')) =>
+            {
+                bail!(Unsupported, "the flag U is not supported")
+            }
             '+' if follows_quantifier => bail!(Unsupported, "possessive quantifiers are not supported"),
             _ => {
                 after_quantifier = matches!(character, '*' | '+' | '?' | '}');
@@ -96,6 +111,10 @@ fn escape(rest: &mut &str, out: &mut String) -> Result<()> {
             } else {
                 format!("\\{letter}{{{}}}", name.strip_prefix("Is").unwrap_or(name))
             }
+        }
+        'x' if let Some((digits, after)) = rest.strip_prefix('{').and_then(|braced| braced.split_once('}')) => {
+            *rest = after;
+            format!("\\x{{{digits}}}")
         }
         '1'..='9' | 'k' => bail!(Unsupported, "back-references are not supported"),
         _ if letter.is_ascii_alphabetic() => format!("\\{letter}"),

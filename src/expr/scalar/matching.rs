@@ -4,12 +4,13 @@ use regex::{Captures, Regex};
 
 use super::call::Parameter::{Integer, Text};
 use super::collection::map_of;
-use super::java_regex::compile;
+use super::java_regex::{compile, matches};
 use super::rows::{Prepared, Row};
+use super::string::push_character;
 use super::{Builtin, Call, function};
 use crate::error::{Result, bail, error};
+use crate::expr::Expr;
 use crate::expr::kernels::like::Pattern;
-use crate::expr::{Expr, call as call_function};
 use crate::types::{DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -21,8 +22,10 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     function(&["ilike"], "s ILIKE pattern [ESCAPE c]", "Like LIKE, ignoring case.", |call| {
         let mut call = call.takes_some(2, &[Text; 3])?;
-        let lower = |arg| call_function("lower", vec![arg], call.context);
-        call.args = call.args.into_iter().map(lower).collect::<Result<_>>()?;
+        if call.constant(2)?.as_str().is_some_and(|escape| escape.contains(char::is_alphabetic)) {
+            bail!(Invalid, "the ESCAPE of ILIKE cannot be a letter");
+        }
+        call.args = call.args.into_iter().map(without_case).collect::<Result<_>>()?;
         call.name = "like";
         like(call)
     }),
@@ -63,7 +66,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         call.string_arrays(move |row, items| {
             regex.with(row, |regex| {
                 let group = group_number(row, regex)?;
-                let found = regex.captures_iter(row.text(0)).map(|groups| groups.get(group).map_or("", |m| m.as_str()));
+                let found =
+                    matches(regex, row.text(0)).filter_map(|found| regex.captures_at(row.text(0), found.start()));
+                let found = found.map(|groups| groups.get(group).map_or("", |m| m.as_str()));
                 found.for_each(|text| items.push(text.as_bytes()));
                 Some(())
             })
@@ -100,6 +105,20 @@ pub const FUNCTIONS: &[Builtin] = &[
         string_to_map,
     ),
 ];
+
+/// One character for each, whatever its neighbours, which `lower` does not give.
+fn without_case(text: Expr) -> Result<Expr> {
+    let folded = Call::operator("fold_case", vec![text]).strings(|row, out| {
+        if row.bytes(0).is_ascii() {
+            out.extend(row.bytes(0).iter().map(u8::to_ascii_lowercase));
+        } else {
+            let fold = |c: char| if c == 'ς' { 'σ' } else { c.to_lowercase().next().unwrap_or(c) };
+            row.text(0).chars().for_each(|c| push_character(out, fold(c)));
+        }
+        Some(())
+    });
+    Ok(folded?.folded())
+}
 
 fn like(call: Call) -> Result<Expr> {
     let call = call.takes_some(2, &[Text; 3])?;
@@ -141,12 +160,12 @@ fn group_number(row: Row, regex: &Regex) -> Option<usize> {
 fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
     let (text, replacement, mut copied) = (row.text(0), row.text(2), 0);
     let is_plain = !replacement.contains(['$', '\\']);
-    for found in regex.find_iter(text) {
+    for found in matches(regex, text) {
         out.extend_from_slice(&text.as_bytes()[copied..found.start()]);
         if is_plain {
             out.extend_from_slice(replacement.as_bytes());
         } else {
-            row.check(expand(row, &regex.captures_at(text, found.start())?, out))?;
+            row.check(expand(row, regex, &regex.captures_at(text, found.start())?, out))?;
         }
         row.allow(out.len())?;
         copied = found.end();
@@ -156,7 +175,7 @@ fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
 }
 
 /// Java's replacement syntax, in which a group's number is as many digits as still name a group.
-fn expand(row: Row, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
+fn expand(row: Row, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
     let replacement = row.text(2);
     let malformed = || error!(Data, "the replacement '{replacement}' has a stray $ or \\, or names no group");
     let mut rest = replacement;
@@ -167,6 +186,7 @@ fn expand(row: Row, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
             let length = after.chars().next().ok_or_else(malformed)?.len_utf8();
             (Some(&after[..length]), length)
         } else if let Some((name, _)) = after.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
+            regex.capture_names().find(|known| *known == Some(name)).ok_or_else(malformed)?;
             (groups.name(name).map(|group| group.as_str()), name.len() + 2)
         } else {
             let number = |digits| after.get(..digits)?.parse().ok().filter(|&group: &usize| group < groups.len());
@@ -184,7 +204,7 @@ fn expand(row: Row, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
 
 /// As Java splits: an empty match at the very start makes no empty piece.
 fn split<'a>(text: &'a str, regex: &'a Regex, limit: usize) -> impl Iterator<Item = &'a str> {
-    let gaps = regex.find_iter(text).filter(|found| found.end() > 0).take(limit - 1).map(|found| found.range());
+    let gaps = matches(regex, text).filter(|found| found.end() > 0).take(limit - 1).map(|found| found.range());
     gaps.chain(std::iter::once(text.len()..text.len()))
         .scan(0, move |start, gap| Some(&text[std::mem::replace(start, gap.end)..gap.start]))
 }

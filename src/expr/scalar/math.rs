@@ -2,12 +2,14 @@
 
 use std::f64::consts;
 
+use arrow_buffer::i256;
+
 use super::call::Parameter::{Any, Double, Integer, Number};
 use super::{Builtin, Call, function};
 use crate::error::{Result, error};
 use crate::expr::coercion::{self, unify};
 use crate::expr::kernels::{cast, lanes};
-use crate::expr::{Arithmetic, Expr};
+use crate::expr::{Arithmetic, Expr, decimal};
 use crate::types::{Column, Data, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -157,6 +159,19 @@ fn change_sign(call: Call, of_float: fn(f64) -> f64, of_exact: fn(i128) -> i128)
 
 fn positive_remainder(mut call: Call) -> Result<Expr> {
     call = call.takes(&[Number; 2])?;
+    if let Some(((a_digits, a_scale), (b_digits, b_scale))) =
+        decimal::precision_and_scale(call.type_of(0)).zip(decimal::precision_and_scale(call.type_of(1)))
+        && (a_digits - a_scale).max(b_digits - b_scale) + a_scale.max(b_scale) > DataType::MAX_PRECISION
+    {
+        // No type holds both arguments, and a common one would round a fraction away.
+        let (precision, scale) = (DataType::MAX_PRECISION, a_scale.max(b_scale));
+        let long = move |value, own: u8| i256::from_i128(value).checked_mul(decimal::long_power_of_ten(scale - own)?);
+        return call.wides(DataType::Decimal { precision, scale }, move |row| {
+            let (a, b) = (long(row.wide(0), a_scale)?, long(row.wide(1), b_scale)?);
+            let remainder = (a.checked_rem(b)? + b).checked_rem(b)?.to_i128();
+            remainder.filter(|&remainder| decimal::fits_precision(remainder, precision))
+        });
+    }
     let result;
     (call.args, result) = unify(call.args, "the arguments of pmod")?;
     match result {

@@ -21,6 +21,7 @@ mod matching;
 mod math;
 mod rounding;
 mod rows;
+mod search;
 mod string;
 mod time_pattern;
 mod time_template;

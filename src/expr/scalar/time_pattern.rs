@@ -44,8 +44,9 @@ impl TimePattern {
         (!in_quotes).then_some(Self(items))
     }
 
-    /// Writes a time that the clocks of `zone` show.
-    pub fn write(&self, out: &mut Vec<u8>, local: i128, zone: Zone) {
+    /// Writes a time that the clocks of `zone` show: at `instant` if that is known, for they show some times twice.
+    pub fn write(&self, out: &mut Vec<u8>, local: i128, instant: Option<i128>, zone: Zone) {
+        let instant = || instant.unwrap_or_else(|| zone.instant(local));
         let (days, nanos) = split_timestamp(local);
         let ((year, month, day), seconds) = (civil_from_days(days), nanos / NANOS_PER_SECOND);
         // A week starts on Sunday, and belongs to the year that its Saturday is in.
@@ -64,8 +65,8 @@ impl TimePattern {
                 'a' => name(if hour < 12 { "AM" } else { "PM" }),
                 'E' => name(WEEKDAYS[weekday(days) as usize]),
                 'M' | 'L' if count > 2 => name(MONTHS[month as usize - 1]),
-                'z' => out.extend(zone.abbreviation_at(zone.instant(local)).bytes()),
-                'Z' | 'X' => write_offset(out, zone.offset_at(zone.instant(local)), letter, count),
+                'z' => out.extend(zone.abbreviation_at(instant()).bytes()),
+                'Z' | 'X' => write_offset(out, zone.offset_at(instant()), letter, count),
                 'S' if count > 3 => {
                     write_padded(out, nanos % NANOS_PER_SECOND, 9);
                     out.resize(out.len() + count - 9, b'0');
@@ -98,7 +99,7 @@ impl TimePattern {
 
     /// The time that the start of `text` spells, and its zone if it names one. A time that does not exist is `None`.
     pub fn read(&self, mut text: &[u8]) -> Option<(i128, Option<Zone>)> {
-        let (mut year, mut month, mut day, mut later_days) = (1970, 1, 1, 0);
+        let (mut year, mut month, mut day, mut ordinal) = (1970, None, None, None);
         let (mut hour, mut minute, mut second, mut nanos, mut zone) = (0, 0, 0, 0, None);
         let (mut is_on_dial, mut is_afternoon) = (false, false);
         for (index, &item) in self.0.iter().enumerate() {
@@ -115,7 +116,7 @@ impl TimePattern {
                     'G' => _ = take_name(&mut text, &["AD"])?,
                     'E' => _ = take_name(&mut text, &WEEKDAYS)?,
                     'a' => is_afternoon = take_name(&mut text, &["AM", "PM"])? == 1,
-                    'M' | 'L' => month = take_name(&mut text, &MONTHS)? + 1,
+                    'M' | 'L' => month = Some(take_name(&mut text, &MONTHS)? + 1),
                     _ => zone = Some(take_zone(&mut text)?),
                 }
                 continue;
@@ -129,9 +130,9 @@ impl TimePattern {
             match letter {
                 'y' | 'Y' if count <= 2 && digits == 2 => year = 2000 + value - if value < 69 { 0 } else { 100 },
                 'y' | 'Y' => year = value,
-                'M' | 'L' => month = value,
-                'd' => day = value,
-                'D' if (1..=366).contains(&value) => later_days = value - 1,
+                'M' | 'L' => month = Some(value),
+                'd' => day = Some(value),
+                'D' => ordinal = Some(value),
                 'H' if value < 24 => hour = value,
                 'k' if value <= 24 => hour = value % 24,
                 'h' | 'K' if value <= 12 => hour = value % 12,
@@ -142,11 +143,19 @@ impl TimePattern {
                 _ => return None,
             }
         }
-        let days = checked_days_from_civil(year, month, day)? + later_days;
+        let days = date_of(year, month, day, ordinal)?;
         let seconds = (hour + 12 * i64::from(is_on_dial && is_afternoon)) * 3600 + minute * 60 + second;
         let time = i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(seconds * NANOS_PER_SECOND + nanos);
-        (civil_from_days(days).0 == year).then_some((time, zone))
+        Some((time, zone))
     }
+}
+
+/// The day that these fields of a written time name, if they agree. `ordinal` is the day of the year.
+pub fn date_of(year: i64, month: Option<i64>, day: Option<i64>, ordinal: Option<i64>) -> Option<i64> {
+    let Some(ordinal) = ordinal else { return checked_days_from_civil(year, month.unwrap_or(1), day.unwrap_or(1)) };
+    let days = checked_days_from_civil(year, 1, 1)? + (1..=366).contains(&ordinal).then_some(ordinal - 1)?;
+    let found = civil_from_days(days);
+    (found == (year, month.unwrap_or(found.1), day.unwrap_or(found.2))).then_some(days)
 }
 
 fn write_offset(out: &mut Vec<u8>, east: i64, letter: char, count: usize) {
@@ -177,10 +186,25 @@ fn take_zone(text: &mut &[u8]) -> Option<Zone> {
     let (name, rest) = text.split_at(length);
     *text = rest;
     // In a written time an abbreviation says which half of the year is meant.
-    let american =
-        ["EDT", "EST", "CDT", "CST", "MDT", "MST", "PDT", "PST"].iter().position(|known| known.as_bytes() == name);
-    match american {
-        Some(position) => Some(Zone::Fixed(-3600 * (4 + position.div_ceil(2) as i64))),
+    const HOURS_EAST: [(&str, i64); 15] = [
+        ("EDT", -4),
+        ("EST", -5),
+        ("CDT", -5),
+        ("CST", -6),
+        ("MDT", -6),
+        ("MST", -7),
+        ("PDT", -7),
+        ("PST", -8),
+        ("WET", 0),
+        ("WEST", 1),
+        ("BST", 1),
+        ("CET", 1),
+        ("CEST", 2),
+        ("EET", 2),
+        ("EEST", 3),
+    ];
+    match HOURS_EAST.iter().find(|(known, _)| known.as_bytes() == name) {
+        Some((_, hours)) => Some(Zone::Fixed(3600 * hours)),
         None => Zone::parse(std::str::from_utf8(name).ok()?).ok(),
     }
 }

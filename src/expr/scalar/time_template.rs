@@ -1,12 +1,11 @@
 //! The SQL standard's date templates, such as `YYYY-MM-DD HH24:MI`, for `CAST(... FORMAT ...)` and `to_char`.
 
 use super::date::{MONTHS, WEEKDAYS, day_of_year, weekday};
-use super::time_pattern::take_name;
+use super::time_pattern::{date_of, take_name};
 use crate::error::{Result, bail, error};
 use crate::types::format::write_padded;
 use crate::types::parse::{
-    NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, checked_days_from_civil, civil_from_days, split_timestamp,
-    take_number,
+    NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, civil_from_days, split_timestamp, take_number,
 };
 
 /// Each field and its width. One that starts another comes after it.
@@ -144,7 +143,7 @@ impl TimeTemplate {
     /// The time that all of `text` spells. `this_year` supplies the digits that a short year lacks.
     pub fn read(&self, text: &[u8], this_year: i64) -> Option<i128> {
         let mut text = if self.is_exact { text } else { text.trim_ascii() };
-        let (mut year, mut month, mut day, mut later_days, mut seconds, mut nanos) = (0, 1, 1, 0, 0, 0);
+        let (mut year, mut month, mut day, mut ordinal, mut seconds, mut nanos) = (0, None, None, None, 0, 0);
         for item in &self.items {
             let (name, width, is_padded) = match item {
                 Item::Field { name, width, is_padded, .. } => (*name, *width, *is_padded),
@@ -174,9 +173,9 @@ impl TimeTemplate {
                     year = this_year / 100 * 100 + value + 100 * (this_year % 100 / 50 - value / 50)
                 }
                 "YYYY" | "YYY" | "YY" | "Y" | "RRRR" | "RR" => year = this_year / unit * unit + value,
-                "MONTH" | "MON" | "MM" => month = value,
-                "DD" => day = value,
-                "DDD" => later_days = value - 1,
+                "MONTH" | "MON" | "MM" => month = Some(value),
+                "DD" => day = Some(value),
+                "DDD" => ordinal = Some(value),
                 "HH24" if value < 24 => seconds += value * 3600,
                 "HH12" | "HH" if (1..=12).contains(&value) => seconds += value % 12 * 3600,
                 "AM" | "PM" | "A.M." | "P.M." => seconds += value * 43_200,
@@ -188,8 +187,8 @@ impl TimeTemplate {
                 _ => return None,
             }
         }
-        let days = checked_days_from_civil(year, month, day)? + later_days;
-        let exists = text.is_empty() && seconds < 86_400 && civil_from_days(days).0 == year;
+        let days = date_of(year, month, day, ordinal)?;
+        let exists = text.is_empty() && seconds < 86_400;
         exists.then(|| i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(seconds * NANOS_PER_SECOND + nanos))
     }
 }

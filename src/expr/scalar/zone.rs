@@ -1,6 +1,6 @@
 //! Time zones. A TIMESTAMP has none: a zone matters only where one is turned into an instant, or made from one.
 
-use chrono::{DateTime, Offset, TimeZone};
+use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
 use crate::error::{Result, error};
@@ -89,6 +89,12 @@ impl Zone {
     }
 }
 
-fn naive(instant: i128) -> chrono::NaiveDateTime {
-    DateTime::from_timestamp(instant.div_euclid(NANOS_PER_SECOND.into()) as i64, 0).unwrap_or_default().naive_utc()
+/// The zones' tables end with 2099, so a later instant is moved to a year before then that has the same calendar.
+fn naive(instant: i128) -> NaiveDateTime {
+    let seconds = instant.div_euclid(NANOS_PER_SECOND.into()) as i64;
+    let time = DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
+    let is_twin =
+        |twin: &NaiveDateTime| (twin.weekday(), twin.date().leap_year()) == (time.weekday(), time.date().leap_year());
+    let years = if time.year() > 2099 { 2072..2100 } else { 0..0 };
+    years.filter_map(|year| time.with_year(year)).find(is_twin).unwrap_or(time)
 }

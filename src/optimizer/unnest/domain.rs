@@ -101,7 +101,18 @@ impl Decorrelator<'_> {
             Operator::Subquery(_) => self.nested(plan),
             Operator::Limit(limit) => self.limit(*limit, plan.inputs.remove(0)),
             Operator::Union(union) => self.union(union.clone(), plan.inputs),
-            Operator::With(_) if self.is_correlated(&plan.inputs[0]) => self.bind(inline(plan)),
+            Operator::With(id) if self.is_correlated(&plan.inputs[0]) => {
+                let reads = |node: &&Plan| matches!(&node.operator, Operator::SharedScan(scan) if scan.id == *id);
+                if plan.inputs[1].nodes().filter(reads).count() > 1
+                    && plan.inputs[0].nodes().any(|node| node.operator.expressions().any(Expr::is_volatile))
+                {
+                    bail!(
+                        Unsupported,
+                        "a CTE that reads an outer query and has a function such as rand() can be read only once"
+                    );
+                }
+                self.bind(inline(plan))
+            }
             Operator::With(_) => {
                 let body = self.bind(plan.inputs.remove(1))?;
                 Ok(body.then(|body| Plan::new(plan.operator, vec![plan.inputs.remove(0), body])))

@@ -13,7 +13,7 @@ use self::domain::Decorrelator;
 use self::outer::Outer;
 use self::quantified::NullUses;
 use super::aggregates::{self, or_result_of_no_rows};
-use super::keys::{has_at_most_one_row, has_one_row};
+use super::keys::{has_at_most_one_row, has_one_row, shows_sign_of_zero};
 use super::terms::{ids, passed, reads_any, when};
 use super::{Context, filters};
 use crate::error::{Result, bail};
@@ -47,6 +47,15 @@ fn within_depth(plan: Plan) -> Result<Plan> {
     Ok(plan)
 }
 
+/// What a correlated plan may find in an outer column.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OuterValues {
+    /// Those within the column's bounds.
+    Own,
+    /// Any of its type, since an inner column stands in for it.
+    Any,
+}
+
 struct Unnester<'c, 'a> {
     context: &'c mut Context<'a>,
     null_uses: NullUses,
@@ -63,7 +72,8 @@ impl Unnester<'_, '_> {
 
     fn subquery(&mut self, plan: Plan) -> Result<Plan> {
         let Plan { operator: Operator::Subquery(subquery), mut inputs } = plan else { return Ok(plan) };
-        let (right, mut outer) = (inputs.remove(1), Outer::new(inputs.remove(0)));
+        let (mut right, mut outer) = (inputs.remove(1), Outer::new(inputs.remove(0)));
+        keep_signs_of_zero(&mut outer, &mut right);
         match subquery {
             Subquery::Exists { result } => {
                 let (right, condition) = self.decorrelate(&mut outer, only_existence(right))?;
@@ -88,14 +98,15 @@ impl Unnester<'_, '_> {
     /// A plan without correlation or subqueries, and the condition under which its rows belong to an outer row.
     fn decorrelate(&mut self, outer: &mut Outer, right: Plan) -> Result<(Plan, Vec<Expr>)> {
         let correlated = ids(&right.outer_fields());
-        let may_fail = self.fails_where_correlated(&right, &correlated) == Some(true);
+        let may_fail = self.fails_where_correlated(&right, &correlated, OuterValues::Own) == Some(true);
         let mut condition = Vec::new();
         let mut plan = right.clone();
         if !may_fail {
             hoist(&mut plan, &correlated, &mut condition);
         }
         if !plan.outer_fields().is_empty() {
-            let bound = Decorrelator { outer, correlated, may_substitute: !may_fail }.bind(right)?;
+            let may_substitute = self.fails_where_correlated(&right, &correlated, OuterValues::Any) != Some(true);
+            let bound = Decorrelator { outer, correlated, may_substitute }.bind(right)?;
             condition = bound.condition();
             plan = bound.plan;
         }
@@ -113,13 +124,22 @@ impl Unnester<'_, '_> {
     }
 
     /// For a correlated plan, whether computing it for values that no outer row has might fail.
-    fn fails_where_correlated(&self, plan: &Plan, correlated: &ColumnSet) -> Option<bool> {
-        let below =
-            plan.inputs.iter().filter_map(|input| self.fails_where_correlated(input, correlated)).reduce(|a, b| a || b);
+    fn fails_where_correlated(&self, plan: &Plan, correlated: &ColumnSet, values: OuterValues) -> Option<bool> {
+        let below = plan
+            .inputs
+            .iter()
+            .filter_map(|input| self.fails_where_correlated(input, correlated, values))
+            .reduce(|a, b| a || b);
         let below = below.or(plan.operator.expressions().any(|expr| reads_any(expr, correlated)).then_some(false))?;
         let is_guarded = matches!(plan.operator, Operator::Subquery(Subquery::Scalar { .. }))
             && !has_at_most_one_row(&plan.inputs[1]);
-        Some(below || is_guarded || plan.operator.expressions().any(|expr| self.context.estimator.may_fail(expr)))
+        let may_fail = |expr: &Expr| {
+            let mut expr = expr.clone();
+            let is_unbounded = |field: &Field| values == OuterValues::Any && correlated.contains(&field.id);
+            expr.substitute(&|field| is_unbounded(field).then(|| field.fresh_copy().expr()));
+            self.context.estimator.may_fail(&expr)
+        };
+        Some(below || is_guarded || plan.operator.expressions().any(may_fail))
     }
 
     /// Joins the subquery to the outer rows, and gives the expression for its value.
@@ -148,7 +168,7 @@ impl Unnester<'_, '_> {
                 results.push((result, or_result_of_no_rows(field.expr(), call)?));
             }
             let correlated = ids(&right.outer_fields());
-            let may_substitute = self.fails_where_correlated(&right, &correlated) != Some(true);
+            let may_substitute = self.fails_where_correlated(&right, &correlated, OuterValues::Any) != Some(true);
             let bound = Decorrelator { outer, correlated, may_substitute }.group(right)?;
             let condition = bound.condition();
             let groups = self.finish(bound.plan)?;
@@ -169,6 +189,29 @@ impl Unnester<'_, '_> {
             _ => {}
         }
         Ok(has_row)
+    }
+}
+
+/// A subquery is computed once for equal outer values, and 0.0 equals -0.0. Where it could tell them apart, it is given
+/// the sign as a value of its own.
+fn keep_signs_of_zero(outer: &mut Outer, right: &mut Plan) {
+    for field in right.outer_fields().into_iter().filter(|field| field.data_type.is_floating()) {
+        let is_shown = |expr: &Expr| shows_sign_of_zero(expr, &|read| *read == field);
+        if !right.nodes().any(|node| node.operator.expressions().any(is_shown)) {
+            continue;
+        }
+        let (sign, number) = (Field::new("is_negative_zero", DataType::Boolean), field.data_type.clone());
+        let zero = |zero: f64| Expr::literal(zero, number.clone());
+        let is_zero = field.expr().compare(Comparison::Equal, zero(0.0));
+        let has_sign =
+            field.expr().cast(&DataType::String).compare(Comparison::Equal, Expr::literal("-0.0", DataType::String));
+        outer.then(|left| left.extend([(sign.clone(), when(Some(is_zero.clone()), has_sign))]));
+        let exact =
+            Expr::new(Op::Case, vec![sign.expr(), zero(-0.0), is_zero, zero(0.0), field.expr()], number.clone());
+        right.for_each_operator(&mut |operator| {
+            let showing = operator.expressions_mut().filter(|expr| is_shown(expr));
+            showing.for_each(|expr| expr.substitute(&|read| (*read == field).then(|| exact.clone())));
+        });
     }
 }
 

@@ -9,10 +9,11 @@ impl Parser<'_> {
     pub(super) fn call(&mut self) -> Result<Form> {
         // A call takes more stack to read than an operator does.
         self.descend(1)?;
+        self.refuse(&["try_cast"])?;
         let name = self.take().to_lowercase();
         self.expect("(")?;
         let form = match name.as_str() {
-            "cast" | "try_cast" => self.cast(),
+            "cast" => self.cast(),
             "extract" if self.word(1) == "from" => self.extract(),
             "trim" | "substring" | "substr" | "position" | "floor" => self.worded_call(name),
             _ => self.plain_call(name),
@@ -77,7 +78,7 @@ impl Parser<'_> {
             args.extend(self.expressions()?);
         }
         self.expect(")")?;
-        Ok(function(&name, args))
+        Ok(Form::Call(Box::new(Call { name, args, ..Call::default() })))
     }
 
     fn plain_call(&mut self, name: String) -> Result<Form> {

@@ -86,9 +86,20 @@ impl Parser<'_> {
         self.after("partitioned on", Self::names)?;
         let properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
         self.expect("as")?;
-        let (query, sql) = self.with_text(Self::query)?;
+        let (sql_start, (query, sql)) = (self.peek(0).start, self.with_text(Self::query)?);
         let (or_replace, if_not_exists, must_exist) = (false, false, false);
-        Ok(CreateView { name, or_replace, if_not_exists, must_exist, columns, comment, properties, query, sql })
+        Ok(CreateView {
+            name,
+            or_replace,
+            if_not_exists,
+            must_exist,
+            columns,
+            comment,
+            properties,
+            query,
+            sql,
+            sql_start,
+        })
     }
 
     fn table_definition(&mut self, table: &mut CreateTable) -> Result<()> {

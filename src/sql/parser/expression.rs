@@ -30,7 +30,7 @@ enum Enclosed {
 }
 
 pub(super) fn function(name: &str, args: Vec<Expression>) -> Form {
-    Form::Call(Box::new(Call { name: name.into(), args, ..Call::default() }))
+    Form::Call(Box::new(Call { name: name.into(), args, is_operator: true, ..Call::default() }))
 }
 
 fn negated_if(negated: bool, kind: Form, position: Position) -> Form {

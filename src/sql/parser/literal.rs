@@ -79,7 +79,7 @@ impl Parser<'_> {
             (":", _) if self.peek(1).kind == Kind::Word => {
                 self.skip(1);
                 let name = self.text[self.peek(0).start..self.peek(0).end].to_string();
-                (*self.parameter_places.entry(name.clone()).or_insert(self.parameters.len()), Some(name))
+                (*self.parameter_places.entry(name.to_ascii_lowercase()).or_insert(self.parameters.len()), Some(name))
             }
             (_, Ok(number @ 1..)) => (number - 1, None),
             _ => return Err(self.expected("an expression")),

@@ -310,7 +310,9 @@ impl Parser<'_> {
                 Ok((parser.any_name()?, value))
             })?;
         }
-        Ok(SelectItem::Star { qualifier, exclude, replace, position })
+        let first = self.tokens.partition_point(|token| token.position < position);
+        let span = self.tokens[first].start..self.tokens[self.next - 1].end;
+        Ok(SelectItem::Star { qualifier, exclude, replace, position, span })
     }
 
     fn group_by(&mut self) -> Result<GroupBy> {

@@ -1,0 +1,51 @@
+//! Finds a value among the elements of an array or the keys of a map, whose type may differ from its own.
+
+use super::Call;
+use super::call::Parameter::{Any, Array};
+use super::collection::item_type;
+use crate::error::Result;
+use crate::expr::coercion::{self, unrounded_common_type};
+use crate::expr::kernels::cast::cast_to_compare;
+use crate::expr::kernels::compare::compare;
+use crate::expr::{Comparison, Expr};
+use crate::types::{Column, DataType, Lists};
+
+/// The kernel casts both sides itself, so that a value that does not convert equals nothing and makes no result NULL.
+pub struct Search {
+    held: DataType,
+    sought: DataType,
+    common: DataType,
+}
+
+impl Search {
+    /// For a call with an array and a value.
+    pub fn in_array(call: Call) -> Result<(Call, Self)> {
+        let call = call.takes(&[Array, Any])?;
+        let (held, sought) = (item_type(call.type_of(0)), call.type_of(1).clone());
+        let common = unrounded_common_type(&held, &sought).ok_or_else(|| call.expected(1, &held.to_string()))?;
+        Ok((call, Self { held, sought, common }))
+    }
+
+    pub fn in_map(key: &DataType, sought: &DataType) -> Result<Self> {
+        let common = if key.is_numeric() && sought.is_string() { None } else { unrounded_common_type(key, sought) };
+        let common = common.unwrap_or(key.clone());
+        coercion::cast(Expr::null(sought.clone()), &common).map_err(|error| error.context("the key of a map"))?;
+        Ok(Self { held: key.clone(), sought: sought.clone(), common })
+    }
+
+    /// Tells of an item of `lists` whether its value in `held` equals that list's row of `sought`.
+    pub fn matches(&self, lists: &Lists, held: &Column, sought: &Column) -> Result<impl Fn(usize) -> bool + use<>> {
+        let first = lists.offsets[0] as usize;
+        let owners: Vec<_> = (0..sought.len()).flat_map(|row| lists.range(row).map(move |_| row as u32)).collect();
+        let held = cast_to_compare(&held.slice(first, owners.len()), &self.held, &self.common)?;
+        let sought = cast_to_compare(sought, &self.sought, &self.common)?.gather(&owners);
+        let equal = compare(Comparison::Equal, &held, &sought).trues();
+        Ok(move |item| equal.value(item - first))
+    }
+
+    /// For each list, the first item that matches.
+    pub fn find(&self, lists: &Lists, held: &Column, sought: &Column) -> Result<Vec<Option<u32>>> {
+        let matches = self.matches(lists, held, sought)?;
+        Ok((0..sought.len()).map(|row| lists.range(row).find(|&item| matches(item)).map(|item| item as u32)).collect())
+    }
+}
