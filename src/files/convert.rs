@@ -95,7 +95,7 @@ fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     }
     let converted = cast(column, from, to)?;
     // A floating-point column is declared to be approximate, but it still may not change a whole number.
-    if to.is_floating() && !from.is_integer() {
+    if to.is_floating() && exact_scale(from) != Some(0) {
         let (values, source) = (converted.floats(), from.is_floating().then(|| column.floats()));
         return Ok(keeping(converted, |row| {
             values[row].is_finite() || source.as_ref().is_some_and(|s| !s[row].is_finite())
@@ -168,6 +168,7 @@ fn structs(column: &Column, from: &[StructField], to: &[StructField], report: &m
 
 fn lists(column: &Column, from: &DataType, to: &DataType, report: &mut dyn FnMut(usize)) -> Result<Column> {
     let Lists { offsets, items } = column.lists();
+    let keys_may_meet = matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if a != b);
     let (from, to) = (from.list_item().unwrap_or(DataType::Null), to.list_item().unwrap_or(DataType::Null));
     let items = convert_or_null(&items, &from, &to, &mut |item| {
         let after = offsets.partition_point(|&offset| offset as usize <= item);
@@ -175,7 +176,12 @@ fn lists(column: &Column, from: &DataType, to: &DataType, report: &mut dyn FnMut
             report(after - 1);
         }
     })?;
-    Ok(Column::new(Data::List(Lists { offsets, items: items.into() }), None))
+    let given = Lists { offsets, items: items.into() };
+    let kept = if keys_may_meet { given.clone().with_equal_keys_merged() } else { given.clone() };
+    (0..column.len())
+        .filter(|&row| kept.range(row).len() < given.range(row).len() && !column.is_null(row))
+        .for_each(report);
+    Ok(Column::new(Data::List(kept), None))
 }
 
 /// The narrowest type that holds the values of both. Where nothing else does, that is STRING.

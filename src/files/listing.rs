@@ -33,6 +33,14 @@ pub fn local_path(path: &str) -> Result<PathBuf> {
     }
 }
 
+/// A table's location, in a form that means the same to a process in another folder.
+pub fn absolute_location(path: &str) -> Result<String> {
+    if path.contains(":/") {
+        return Ok(path.into());
+    }
+    Ok(std::path::absolute(local_path(path)?)?.to_string_lossy().into_owned())
+}
+
 /// Folders count as partitions if they are below what the pattern spells out, or anywhere if `partitioning` is true.
 pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<Listed>> {
     if matches!(pattern, "-" | "/dev/stdin") {
@@ -86,7 +94,7 @@ fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
         let path = path.map_err(|error| cannot_read(&error.path().to_owned().to_string_lossy(), error.into()))?;
         let parts: Vec<_> = below(&path, root).iter().map(|part| part.to_string_lossy()).collect();
         path.ancestors().take(parts.len()).filter(|folder| folder.is_dir()).try_for_each(refuse_transactional)?;
-        if parts.iter().any(|part| is_hidden(part) && !is_spelt_out(part)) {
+        if parts.iter().any(|part| is_hidden(part) && !is_spelt_out(part)) || is_marker(&path) {
             continue;
         }
         if path.is_dir() { walk(&path, 0, files)? } else { files.push(path.clone()) }
@@ -122,7 +130,7 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
             if !is_hidden(&name) && !leads_back {
                 walk(&path, depth + 1, files)?;
             }
-        } else if !is_hidden(&name) && !name.ends_with(".sql") {
+        } else if !is_hidden(&name) && !is_marker(&path) && !name.ends_with(".sql") {
             files.push(path);
         }
     }
@@ -135,7 +143,12 @@ fn file_name(path: &Path) -> String {
 
 /// `_SUCCESS`, `.part-0.crc`, `_temporary`; but a partition column's name may begin so too.
 fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || name.starts_with('_') && !name.contains('=') || name.ends_with("_$folder$")
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
+}
+
+/// What an object store has in place of a folder.
+fn is_marker(path: &Path) -> bool {
+    file_name(path).ends_with("_$folder$") && !path.is_dir()
 }
 
 /// In these tables a log says which files count, so reading them all would give deleted and repeated rows.
@@ -194,7 +207,7 @@ pub fn find_partitions(table: &Table) -> Result<(Vec<Partition>, Vec<String>)> {
                 let part = partition_of(&file_name(&path)).filter(|(column, _)| column == name && path.is_dir());
                 match part.and_then(|(_, text)| partition_value(text.as_deref(), data_type)) {
                     Some(value) => found.push(([&key[..], &[value]].concat(), path)),
-                    None if is_hidden(&file_name(&path)) || file_name(&path).ends_with(".sql") => {}
+                    None if is_hidden(&file_name(&path)) || is_marker(&path) || file_name(&path).ends_with(".sql") => {}
                     None => warnings
                         .push(format!("{} was left out: it is not a folder {name}=<{data_type}>", path.display())),
                 }

@@ -1,5 +1,6 @@
 //! Makes a set of files: opens each, and decides where each of the set's columns comes from in each.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use super::set::{FileSet, Member, Origin, SetColumn};
 use super::values::{Evidence, Spelling};
 use crate::catalog::{Partition, Table, TableColumn, TableKind};
 use crate::error::{Result, bail, error};
+use crate::types::format::scalar_text;
 use crate::types::{DataType, Scalar, StructField};
 
 /// Up to this size, inference reads every row. Beyond it, the start of each file, this much in all.
@@ -43,13 +45,19 @@ impl FileSet {
         let files: Vec<_> = files.into_iter().zip(opened).filter_map(|(file, opened)| Some((file, opened?))).collect();
 
         let mut set = Self::empty(patterns.join(", "), options.policy);
-        let (mut index, mut places) = (NameIndex::default(), Vec::new());
-        let by_position = options.by_position || files.iter().any(|(_, opened)| !opened.is_named);
-        // A file without a header takes its names from one that has.
-        let named_first = files.iter().filter(|file| by_position && file.1.is_named).take(1);
-        for (_, opened) in named_first.clone().chain(&files) {
+        let (mut index, mut places) = (NameIndex::default(), vec![Vec::new(); files.len()]);
+        // A file without a header takes its names from those that have one.
+        let (named, unnamed): (Vec<_>, Vec<_>) = (0..files.len()).partition(|&file| files[file].1.is_named);
+        if let Some((&file, _)) = unnamed.first().zip(named.first()).filter(|_| !options.by_position) {
+            set.warnings.push(format!(
+                "{} has no header, unlike other files, so its columns were matched by position",
+                files[file].0.input.name
+            ));
+        }
+        for file in named.into_iter().chain(unnamed) {
+            let opened = &files[file].1;
             let names: Vec<_> = opened.fields.iter().map(|(name, _)| name).collect();
-            let found = match by_position {
+            let found = match options.by_position || !opened.is_named {
                 true => (0..names.len()).map(|field| (field < set.columns.len()).then_some(field)).collect(),
                 false => index.find_all(&names),
             };
@@ -58,9 +66,8 @@ impl FileSet {
                 set.columns[place].data_type = unite(&set.columns[place].data_type, data_type);
                 place
             };
-            places.push(found.into_iter().zip(&opened.fields).map(place).collect::<Vec<_>>());
+            places[file] = found.into_iter().zip(&opened.fields).map(place).collect();
         }
-        let places = places.split_off(named_first.count());
         if set.columns.is_empty() {
             bail!(Data, "{set} has no rows and no header, so its columns are unknown");
         }
@@ -69,7 +76,7 @@ impl FileSet {
         });
         let stored = set.columns.len();
         for (name, _) in files.iter().flat_map(|(file, _)| &file.partition) {
-            if index.find(name).is_none() {
+            if index.find(name).is_none_or(|place| set.columns[place].name != *name) {
                 set.add_column(name, &partition_type(name, files.iter().map(|(file, _)| file)), &mut index);
             }
         }
@@ -84,11 +91,23 @@ impl FileSet {
             set.columns[place].data_type = data_type.clone();
         }
 
-        for ((file, opened), places) in files.into_iter().zip(places) {
+        for ((file, mut opened), places) in files.into_iter().zip(places) {
             let constants = set.columns.iter().map(|column| path_value(&file, &column.name, &column.data_type));
             let mut origins: Vec<_> =
                 constants.map(|value| Ok(value?.map_or(Origin::Missing, Origin::Constant))).collect::<Result<_>>()?;
-            places.into_iter().enumerate().for_each(|(field, place)| origins[place] = Origin::Field(field));
+            for (field, place) in places.into_iter().enumerate() {
+                // As in Hive and Spark, a folder's value outranks the file's.
+                if matches!(origins[place], Origin::Missing) {
+                    origins[place] = Origin::Field(field);
+                }
+                let (name, exact) = &opened.fields[field];
+                if matches!(exact, DataType::Decimal { precision: 16.., scale: 1.. })
+                    && set.columns[place].data_type == DataType::Double
+                    && options.types.iter().all(|(declared, _)| index.find(declared) != Some(place))
+                {
+                    opened.warnings.push(format!("{}: {} is DOUBLE because of other files, and may lose digits; the option types can make it DECIMAL", file.input.name, shown(name)));
+                }
+            }
             filename.into_iter().for_each(|place| origins[place] = Origin::Constant((*file.input.name).into()));
             set.add_member(file.input, opened, origins);
         }
@@ -103,7 +122,11 @@ impl FileSet {
         if !options.types.is_empty() || options.all_text || options.filename {
             bail!(Invalid, "COPY takes its columns from the table; to choose others, INSERT from read_csv");
         }
-        let files = placed(list_all(patterns, options)?, columns)?;
+        let files = list_all(patterns, options)?;
+        let folders = files.iter().flat_map(|file| &file.partition).map(|(name, _)| name);
+        let spare: BTreeSet<_> =
+            folders.filter(|name| columns.iter().all(|column| column.name != **name)).cloned().collect();
+        let files = placed(files, columns)?;
         let open = |input: &Input, opening: Opening| detect::open(input, options.format, opening);
         let mut set = Self::for_columns(patterns.join(", "), files, columns, options, &open)?;
         for (place, column) in columns.iter().enumerate().rev() {
@@ -122,6 +145,10 @@ impl FileSet {
                 }
                 None => {}
             }
+        }
+        if !spare.is_empty() {
+            set.warnings
+                .push(format!("{set}: the table has no column for the folders' {}, which was left out", listed(spare)));
         }
         if set.members.is_empty() {
             set.warnings.push(format!("{set} is empty, so nothing was copied"));
@@ -289,6 +316,8 @@ fn placed(files: Vec<Listed>, columns: &[TableColumn]) -> Result<Vec<Placed>> {
     files.into_iter().map(place).collect()
 }
 
+/// The value that a folder gives a column. It outranks the file's own, so the names must be the same: a folder
+/// `id=1` is no match for `_id`.
 fn path_value(file: &Listed, name: &str, data_type: &DataType) -> Result<Option<Scalar>> {
     let Some((_, text)) = file.partition.iter().rfind(|(column, _)| column == name) else { return Ok(None) };
     let bad = || {
@@ -309,7 +338,10 @@ fn partition_type<'a>(name: &str, files: impl Iterator<Item = &'a Listed>) -> Da
     let (values, mut evidence): (Vec<_>, _) =
         (values.filter_map(|(_, value)| value.as_deref()).collect(), Evidence::default());
     values.iter().for_each(|value| _ = evidence.observe(value.as_bytes(), &[], true));
-    let fits = |data_type: &DataType| values.iter().all(|&value| partition_value(Some(value), data_type).is_some());
+    let fits = |data_type: &DataType| {
+        let is_usual = |text: &str, value: Scalar| value.is_null() || scalar_text(&value, data_type) == text;
+        values.iter().all(|&text| partition_value(Some(text), data_type).is_some_and(|value| is_usual(text, value)))
+    };
     Some(evidence.data_type(&Spelling::default()))
         .filter(|t| matches!(t, DataType::BigInt | DataType::Date) && fits(t))
         .unwrap_or(DataType::String)

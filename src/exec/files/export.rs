@@ -16,6 +16,7 @@ use crate::files::{Arrangement, FileTarget, Output};
 use crate::memory::Reservation;
 use crate::plan::Export;
 use crate::types::bucket::bucket_numbers;
+use crate::types::format::DEFAULT_PARTITION;
 use crate::types::sort_key::encode_rows;
 use crate::types::{Batch, Column, ColumnBuilder, DataType, SortOrder};
 
@@ -44,7 +45,7 @@ pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Resul
             let file = writer.file_for(&key, |output| {
                 let value = |position: usize| batch.columns[position].scalar(rows[0] as usize);
                 let partition: Vec<_> = partition_by.iter().copied().map(value).collect();
-                has_empty_key |= partition.iter().any(|value| value.as_bytes().is_some_and(<[u8]>::is_empty));
+                has_empty_key |= partition.iter().any(|value| matches!(value.as_str(), Some("" | DEFAULT_PARTITION)));
                 output.file_name(
                     &partition,
                     bucket_position.and_then(|at| value(at).as_int()).map(|bucket| bucket as u32),
@@ -54,9 +55,9 @@ pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Resul
         }
         rows_written += batch.rows as u64;
     }
-    writer.finish()?.into_iter().for_each(|warning| context.warn(warning));
+    writer.finish()?;
     if has_empty_key {
-        context.warn(format!("{target}: an empty string went to the default partition, and will read back as NULL"));
+        context.warn(format!("{target}: an empty string, or the default partition's name, went to that partition and will read back as NULL"));
     }
     context.execution.report.rows_changed.fetch_add(rows_written, Relaxed);
     Ok(())
@@ -202,11 +203,13 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Option<String>> {
+    fn finish(mut self) -> Result<()> {
         (0..self.gathering.len()).try_for_each(|file| self.enqueue(file))?;
         self.write_queue()?;
         self.context.check_cancel()?;
-        self.output.publish()
+        let (files, warning) = self.output.finish()?;
+        warning.into_iter().for_each(|warning| self.context.warn(warning));
+        self.context.execution.report.exports.lock().add(files)
     }
 }
 

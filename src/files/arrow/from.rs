@@ -151,7 +151,9 @@ fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
             let offsets: Vec<_> = (0..=array.len() as i64).map(|row| row * i64::from(*size)).collect();
             lists(&offsets, array.as_fixed_size_list().values())?
         }
-        ArrowType::Map(..) => lists(array.as_map().offsets(), array.as_map().entries())?,
+        ArrowType::Map(..) => flat(Data::List(
+            lists(array.as_map().offsets(), array.as_map().entries())?.lists().with_equal_keys_merged(),
+        )),
         ArrowType::Struct(_) => {
             let fields = array.as_struct().columns().iter().map(|field| from_array(field));
             flat(Data::Struct(fields.collect::<Result<_>>()?))

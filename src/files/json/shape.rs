@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::tape::{Kind, Tape};
 use crate::files::limits::MAX_COLUMNS;
-use crate::files::names::{NameIndex, distinct_names};
+use crate::files::names::distinct_names;
 use crate::files::values::{DecimalMark, Escapes, Evidence, Spelling};
 use crate::types::{DataType, StructField};
 
@@ -24,7 +24,8 @@ pub struct Shape {
 #[derive(Default)]
 pub struct Object {
     pub fields: Vec<(String, Shape)>,
-    names: NameIndex,
+    /// Only case is ignored: one object may well have both `id` and `_id`.
+    by_name: HashMap<String, usize>,
     by_spelling: HashMap<Vec<u8>, usize, foldhash::fast::RandomState>,
     /// The values of the keys that came after the most that are kept.
     pub overflow: Option<Shape>,
@@ -59,12 +60,12 @@ impl Object {
             return &mut self.fields[index].1;
         }
         let name = String::from_utf8_lossy(key).trim().to_lowercase();
-        let index = self.names.find(&name).unwrap_or(self.fields.len());
+        let index = self.by_name.get(&name).copied().unwrap_or(self.fields.len());
         if index >= most_fields {
             return self.overflow.get_or_insert_default();
         }
         if index == self.fields.len() {
-            self.names.insert(&name, index);
+            self.by_name.insert(name.clone(), index);
             self.fields.push((name, Shape::default()));
         }
         self.by_spelling.insert(key.into(), index);

@@ -1,6 +1,6 @@
 //! ORC, read by the `orc-rust` crate. A stripe is one piece.
 
-mod lengths;
+mod runs;
 mod vet;
 
 use std::collections::HashMap;

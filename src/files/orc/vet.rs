@@ -1,5 +1,5 @@
 //! Tests the claims of an ORC file that `orc-rust` acts on unchecked. A false one would overflow the stack or fail an
-//! allocation, and neither can be caught as a panic can.
+//! allocation, and neither can be caught as a panic can. It also finds the timestamps that the crate would misread.
 
 use std::io::{self, Read};
 
@@ -12,8 +12,9 @@ use orc_rust::schema::DataType;
 use orc_rust::stripe::Stripe;
 use prost::Message;
 
-use super::lengths;
-use crate::error::{Result, bail};
+use super::runs;
+use crate::error::{Result, bail, error};
+use crate::files::faults::shown;
 use crate::files::guard::damaged;
 use crate::files::input::FileReader;
 use crate::files::limits::MAX_DEPTH;
@@ -26,6 +27,9 @@ const MAX_VALUES_PER_BYTE: u64 = 520;
 
 /// So few values are harmless to make room for, whether they exist or not.
 const FEW_VALUES: u64 = 1 << 20;
+
+/// Nanoseconds, with three bits below them that count dropped zeros.
+const MAX_STORED_NANOS: u64 = 999_999_999 << 3 | 7;
 
 /// Refuses a footer whose types are not a shallow tree.
 pub fn footer(file: &FileReader) -> Result<()> {
@@ -77,15 +81,25 @@ fn check_tree(types: &[Type]) -> Result<()> {
 pub fn stripe(stripe: &Stripe) -> Result<()> {
     let (streams, mut pending) = (stripe.stream_map(), stripe.columns().to_vec());
     while let Some(column) = pending.pop() {
+        let total = |stream: Kind, most: u64| {
+            let mut bytes = Vec::new();
+            streams.get(&column, stream).read_to_end(&mut bytes).map_err(damaged)?;
+            let is_old =
+                matches!(column.encoding().kind(), column_encoding::Kind::Direct | column_encoding::Kind::Dictionary);
+            runs::total(&bytes, is_old, most)
+        };
         let (claimed, mut holders) = match column.data_type() {
             DataType::List { .. } | DataType::Map { .. } => {
-                let mut bytes = Vec::new();
-                streams.get(&column, Kind::Length).read_to_end(&mut bytes).map_err(damaged)?;
-                let is_old = matches!(
-                    column.encoding().kind(),
-                    column_encoding::Kind::Direct | column_encoding::Kind::Dictionary
-                );
-                (lengths::total(&bytes, is_old)?, column.children())
+                let items = total(Kind::Length, u32::MAX.into())?;
+                (items.ok_or_else(|| damaged("a length is impossible"))?, column.children())
+            }
+            DataType::Timestamp { .. } | DataType::TimestampWithLocalTimezone { .. }
+                if total(Kind::Secondary, MAX_STORED_NANOS)?.is_none() =>
+            {
+                let name = shown(column.name());
+                let error =
+                    error!(Unsupported, "the timestamps of {name} have fractions outside the range of a second");
+                return Err(error.with_hint("pyarrow writes those before 1970 so; have it write Parquet"));
             }
             _ => (column.dictionary_size() as u64, vec![column.clone()]),
         };

@@ -14,7 +14,7 @@ use super::{from_parquet, pages};
 use crate::error::Result;
 use crate::files::guard::damaged;
 use crate::files::input::FileReader;
-use crate::types::{Column, Data, Lists, Texts};
+use crate::types::{Column, Data, DataType, Lists, Texts};
 
 pub struct NestedReader {
     node: Node,
@@ -111,10 +111,9 @@ fn assemble(node: &Node, outer: Levels, count: usize, leaves: &mut &[(LeafLevels
                 items += u32::from(begins(entry, *levels));
             }
             offsets.push(items);
-            Data::List(Lists {
-                offsets: offsets.into(),
-                items: assemble(item, *levels, items as usize, leaves)?.into(),
-            })
+            let lists =
+                Lists { offsets: offsets.into(), items: assemble(item, *levels, items as usize, leaves)?.into() };
+            Data::List(if matches!(node.data_type, DataType::Map(..)) { lists.with_equal_keys_merged() } else { lists })
         }
     };
     Ok(Column::new(data, Some(NullBuffer::new(present))))

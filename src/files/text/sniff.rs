@@ -200,7 +200,18 @@ fn best_trial(
             Dialect { delimiter: delimiter.clone(), quote, escape, comment, escapes_line_ends: true }
         })
     });
-    let mut trials: Vec<_> = trials.map(|dialect| Trial::new(text, start, is_whole, dialect)).collect();
+    let with_quotes =
+        |dialect: &Dialect| Dialect { quote: options.quote.unwrap_or(dialect.quote.or(Some(b'"'))), ..dialect.clone() };
+    let trial = |dialect: Dialect| {
+        // A delimiter that occurs only within sound quotes is part of a lone column's values.
+        let quoted =
+            (dialect.quote.is_none() && has(b"\"")).then(|| Trial::new(text, start, is_whole, with_quotes(&dialect)));
+        let is_one_column = |quoted: &Trial| quoted.width == 1 && quoted.lines.iter().all(|line| !line.is_flawed);
+        quoted
+            .filter(|quoted| format != Some(Format::HiveText) && is_one_column(quoted))
+            .unwrap_or_else(|| Trial::new(text, start, is_whole, dialect))
+    };
+    let mut trials: Vec<_> = trials.map(trial).collect();
     let best = (0..trials.len()).rev().max_by_key(|&index| trials[index].score(opening.target));
     let best = trials.swap_remove(best.unwrap_or(0));
     if !is_free || !best.is_one_column(opening) {
@@ -210,7 +221,7 @@ fn best_trial(
     let is_number =
         |line: &Line| line.cells.iter().flat_map(|cell| cell.bytes()).all(|byte| b"+-.0123456789".contains(&byte));
     let delimiter = if best.lines.iter().skip(1).all(is_number) { b"\t".into() } else { usual };
-    Trial::new(text, start, is_whole, Dialect { delimiter, ..best.dialect })
+    Trial::new(text, start, is_whole, Dialect { delimiter, ..with_quotes(&best.dialect) })
 }
 
 impl Trial {
@@ -325,6 +336,16 @@ fn header_below_title(lines: &[Line], width: usize, text: &[u8], opening: Openin
     (index > 0 && is_plain && !lines[..index].iter().any(is_row)).then_some(index)
 }
 
+/// `region,2023,2024`: words, and then years one after another, above values of which few could be years.
+fn is_header_of_years(line: &Line, below: &[Line]) -> bool {
+    let year = |cell: &String| cell.parse::<u16>().ok().filter(|year| (1900..=2100).contains(year));
+    let years: Option<Vec<_>> = line.filled().filter(|cell| is_typed(cell)).map(year).collect();
+    let values = || below.iter().flat_map(Line::filled).filter(|cell| is_typed(cell));
+    years.is_some_and(|years| years.len() > 1 && years.windows(2).all(|pair| pair[0].abs_diff(pair[1]) == 1))
+        && !is_typed(&line.cells[0])
+        && 2 * values().filter_map(year).count() < values().count()
+}
+
 /// Whether a line is a header to the rows below it, or `None` if nothing shows.
 fn verdict(line: &Line, below: &[Line], target: Option<&[TableColumn]>) -> Option<bool> {
     if let Some(columns) = target {
@@ -347,6 +368,9 @@ fn verdict(line: &Line, below: &[Line], target: Option<&[TableColumn]>) -> Optio
         let has_values = line.filled().any(is_typed);
         let is_named = matches > 0 && (2 * matches > line.filled().count() || matches >= columns.len() && !has_values);
         return Some(is_named || words + matches >= 2 && !has_values);
+    }
+    if is_header_of_years(line, below) {
+        return Some(true);
     }
     let kinds = (0..line.cells.len()).filter(|&at| !line.cells[at].is_empty()).filter_map(|at| {
         let cells = || below.iter().filter_map(|row| row.cells.get(at)).filter(|cell| !cell.is_empty());

@@ -67,7 +67,12 @@ impl Evidence {
     pub fn observe(&mut self, text: &[u8], patterns: &[String], is_early: bool) -> bool {
         let seen = match short(text, b'.') {
             _ if !patterns.is_empty() => self.classify(text, patterns),
-            Some(_) if text.len() > 15 || matches!(text, [b'0', b'0'..=b'9', ..]) => self.classify(text, patterns),
+            Some(_)
+                if text.len() > 15
+                    || matches!(text, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..]) =>
+            {
+                self.classify(text, patterns)
+            }
             Some((_, 0)) => INTEGER,
             Some((digits, places)) => {
                 self.places = self.places.max(places);

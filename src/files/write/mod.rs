@@ -9,7 +9,7 @@ mod target;
 mod text;
 
 pub use output::Output;
-pub use staging::{Replace, StagedFolder};
+pub use staging::{Replace, StagedFolder, Unpublished};
 pub use target::{Arrangement, FileTarget, spark_type};
 #[cfg(feature = "parquet")]
 pub use {target::Compression, text::plain_text};

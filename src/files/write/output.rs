@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::staging::{StagedFile, StagedFolder, cannot_write};
+use super::staging::{StagedFile, StagedFolder, Staging, cannot_write, descriptor};
 use super::target::{Compression, Destination, Encoding, FileTarget};
 use super::text::TextFormat;
 use crate::error::{Result, bail};
@@ -26,12 +26,6 @@ pub struct Output {
     staging: Staging,
     files: Vec<OutputFile>,
     spoilt_values: u64,
-}
-
-enum Staging {
-    File(StagedFile),
-    Folder(StagedFolder),
-    ByCaller,
 }
 
 enum OutputFile {
@@ -209,18 +203,14 @@ impl Output {
         }
     }
 
-    /// Closes every file and puts them in place. Returns any warning.
-    pub fn publish(mut self) -> Result<Option<String>> {
+    /// Closes every file. Returns them, to be published, and any warning.
+    pub fn finish(mut self) -> Result<(Staging, Option<String>)> {
         (0..self.files.len()).try_for_each(|file| self.close(file))?;
-        match self.staging {
-            Staging::File(file) => file.publish()?,
-            Staging::Folder(folder) => folder.publish()?,
-            Staging::ByCaller => {}
-        }
         let (count, target) = (self.spoilt_values, &self.target);
-        Ok((count > 0).then(|| {
-            format!("{target}: {count} of the values hold a delimiter or a line end, or spell NULL, and will not read back as they are")
-        }))
+        let warning = (count > 0).then(|| {
+            format!("{target}: {count} of the values hold a delimiter or a line end, or look like NULL or an empty list, and will not read back as they are")
+        });
+        Ok((self.staging, warning))
     }
 }
 
@@ -234,10 +224,11 @@ impl Sink {
     fn open(&self) -> io::Result<File> {
         use std::os::fd::AsFd;
         // Opening it by name would give a second position in a file that standard output is redirected to.
-        if self.path == Path::new("/dev/stdout") {
-            return io::stdout().as_fd().try_clone_to_owned().map(File::from);
+        match descriptor(&self.path) {
+            Some(1) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+            Some(2) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
+            _ => File::options().append(true).open(&self.path),
         }
-        File::options().append(true).open(&self.path)
     }
 }
 

@@ -52,6 +52,14 @@ fn sync(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
+/// The number of the open file that a name such as `/dev/stderr` stands for.
+pub fn descriptor(path: &Path) -> Option<u32> {
+    let numbered =
+        || ["/dev/fd", "/proc/self/fd"].iter().find_map(|at| path.strip_prefix(at).ok()?.to_str()?.parse().ok());
+    [("/dev/stdout", 1), ("/dev/stderr", 2)].iter().find(|it| path == Path::new(it.0)).map(|it| it.1).or_else(numbered)
+}
+
+#[derive(Debug)]
 pub struct StagedFile {
     target: PathBuf,
     /// `None` for a device or a pipe, which can only be written in place.
@@ -61,23 +69,27 @@ pub struct StagedFile {
 impl StagedFile {
     pub fn new(path: &Path) -> Result<Self> {
         let existing = path.metadata().ok();
-        if existing.as_ref().is_some_and(fs::Metadata::is_dir) {
+        if existing.as_ref().is_some_and(fs::Metadata::is_dir) || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             bail!(Invalid, "{} is a folder; name a file, or give PARTITION_BY", path.display());
         }
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) || path == Path::new("/dev/stdout") {
+        let is_device = existing.as_ref().is_some_and(|existing| !existing.is_file());
+        if !is_device {
+            refuse_database(path)?;
+        }
+        if is_device || descriptor(path).is_some() {
             return Ok(Self { target: path.into(), staged: None });
         }
-        refuse_database(path)?;
         let (target, parent) = resolve(path)?;
-        let permissions = existing.map_or(Permissions::from_mode(0o666), |existing| existing.permissions());
-        if permissions.readonly() {
+        let kept = existing.map(|existing| existing.permissions());
+        if kept.as_ref().is_some_and(Permissions::readonly) {
             return Err(cannot_write(path, io::ErrorKind::PermissionDenied.into()));
         }
+        let permissions = kept.clone().unwrap_or(Permissions::from_mode(0o666));
         let staged = Builder::new().prefix(PREFIX).permissions(permissions).tempfile_in(parent);
-        Ok(Self {
-            target,
-            staged: Some(staged.map_err(|error| cannot_write(path, error.kind().into()))?.into_temp_path()),
-        })
+        let staged = staged.map_err(|error| cannot_write(path, error.kind().into()))?.into_temp_path();
+        // The umask has had its say, which is right only for a new file.
+        kept.map_or(Ok(()), |kept| fs::set_permissions(&staged, kept)).map_err(|error| cannot_write(path, error))?;
+        Ok(Self { target, staged: Some(staged) })
     }
 
     pub fn path(&self) -> &Path {
@@ -93,6 +105,7 @@ impl StagedFile {
     }
 }
 
+#[derive(Debug)]
 pub struct StagedFolder {
     target: PathBuf,
     replace: Replace,
@@ -136,6 +149,46 @@ impl StagedFolder {
             Err(_) => fs::rename(&new, target),
         };
         moved.and_then(|()| target.parent().map_or(Ok(()), sync)).map_err(|error| cannot_write(target, error))
+    }
+}
+
+/// Where an export is written until it is complete.
+#[derive(Debug)]
+pub enum Staging {
+    File(StagedFile),
+    Folder(StagedFolder),
+    ByCaller,
+}
+
+/// The finished exports of one statement. They take their places only once all of it has succeeded.
+#[derive(Debug, Default)]
+pub struct Unpublished(Vec<Staging>);
+
+impl Unpublished {
+    pub fn add(&mut self, staging: Staging) -> Result<()> {
+        for earlier in &self.0 {
+            if let (Staging::Folder(StagedFolder { target: a, .. }), Staging::Folder(StagedFolder { target: b, .. })) =
+                (earlier, &staging)
+                && (a.starts_with(b) || b.starts_with(a))
+            {
+                bail!(
+                    Invalid,
+                    "the statement writes to both {} and {}, and one would replace the other",
+                    a.display(),
+                    b.display()
+                );
+            }
+        }
+        self.0.push(staging);
+        Ok(())
+    }
+
+    pub fn publish(self) -> Result<()> {
+        self.0.into_iter().try_for_each(|staging| match staging {
+            Staging::File(file) => file.publish(),
+            Staging::Folder(folder) => folder.publish(),
+            Staging::ByCaller => Ok(()),
+        })
     }
 }
 

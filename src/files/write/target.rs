@@ -10,7 +10,9 @@ use crate::catalog::{FileFormat, Table};
 use crate::error::{Result, bail, error};
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
-use crate::files::options::{FileOptions, Format, bad_value, character, delimiter, flag, items, unknown_option};
+use crate::files::options::{
+    FileOptions, Format, bad_value, character, delimiter, encoding, flag, items, unknown_option,
+};
 use crate::files::text::HiveFormat;
 use crate::types::DataType;
 
@@ -69,8 +71,17 @@ impl FileTarget {
         let format =
             given("format").map(Format::named).transpose()?.or(Format::of_file_name(path)).unwrap_or(Format::Csv);
         let mut target = Self::new(local_path(if path == "-" { "/dev/stdout" } else { path })?, format, None, columns)?;
-        let by_name = [(".gz", "gzip"), (".zst", "zstd")].into_iter().find(|(end, _)| path.ends_with(end));
-        if let Some(name) = given("compression").or(by_name.map(|(_, name)| name)) {
+        let extension = target.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let by_name = match extension.as_str() {
+            "gz" => Some("gzip"),
+            "zst" => Some("zstd"),
+            "bz2" | "xz" | "lz4" | "zip" => Some(extension.as_str()),
+            "xlsx" | "xls" | "ods" | "avro" | "arrow" | "feather" if given("format").is_none() => {
+                bail!(Unsupported, "skep does not write .{extension} files")
+            }
+            _ => None,
+        };
+        if let Some(name) = given("compression").or(by_name) {
             target.compression = match name.to_lowercase().as_str() {
                 "none" | "uncompressed" => Compression::None,
                 "gzip" => Compression::Gzip,
@@ -108,6 +119,11 @@ impl FileTarget {
             (None, Some(name)) => bail!(Unsupported, "skep does not write files STORED AS {}", name.to_uppercase()),
             (kind, _) => kind.unwrap_or(Format::HiveText),
         };
+        if let Some(name) = format.properties.get("serialization.encoding")
+            && encoding(name)? != encoding_rs::UTF_8
+        {
+            bail!(Unsupported, "skep writes text only as UTF-8, and not as {name}");
+        }
         let target = Self::new(local_path(path)?, kind, Some(format), columns)?;
         Ok(Self { destination: Destination::Folder(Replace::Anything), ..target })
     }

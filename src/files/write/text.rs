@@ -250,7 +250,7 @@ fn write_hive(
         return 0;
     }
     let (values, row) = column.locate(row);
-    let mut spoilt = 0;
+    let (start, mut spoilt) = (out.len(), 0);
     let mut write_part = |index: usize, separator: u8, column: &Column, row: usize, data_type: &DataType| {
         out.extend((index > 0).then_some(separator));
         spoilt += write_hive(out, column, row, data_type, format, level + 1, scratch);
@@ -262,7 +262,8 @@ fn write_hive(
                 .range(row)
                 .enumerate()
                 .for_each(|(index, item)| write_part(index, separator, &lists.items, item, &item_type));
-            return spoilt;
+            let is_mistaken = lists.range(row).len() == 1 && (out.len() == start || out[start..] == format.null);
+            return spoilt.max(is_mistaken.into());
         }
         (Data::Struct(parts), DataType::Struct(fields), Some(&separator)) => {
             (0..parts.len())
@@ -293,13 +294,20 @@ fn write_hive(
                     _ => out.extend((is_separator(byte) || byte == escape).then_some(escape).into_iter().chain([byte])),
                 }
             }
-            (has_line_end && !dialect.escapes_line_ends).into()
+            let has_delimiter = dialect.delimiter.len() > 1 && runs_into(scratch, &dialect.delimiter);
+            (has_line_end && !dialect.escapes_line_ends || has_delimiter || out[start..] == format.null).into()
         }
         (None, None) => {
             out.extend_from_slice(scratch);
-            let has_delimiter = memchr::memmem::find(scratch, &dialect.delimiter).is_some();
+            let has_delimiter = runs_into(scratch, &dialect.delimiter);
             (has_line_end || has_delimiter || scratch.iter().any(|&byte| is_separator(byte)) || *scratch == format.null)
                 .into()
         }
     }
+}
+
+/// Whether a reader would find the delimiter sooner than where it follows `text`.
+fn runs_into(text: &[u8], delimiter: &[u8]) -> bool {
+    let overlaps = |len: usize| text.ends_with(&delimiter[..len]) && delimiter.starts_with(&delimiter[len..]);
+    memchr::memmem::find(text, delimiter).is_some() || (1..delimiter.len()).any(overlaps)
 }

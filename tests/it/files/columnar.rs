@@ -73,6 +73,31 @@ const RIGHT_ROWS: &str =
     WHERE s <=> concat('é', repeat('x', CAST(m0 % 150 AS INT))) AND f <=> m0 / 4 AND b <=> (m0 % 2 = 0)";
 
 #[test]
+fn a_repeated_key_takes_its_last_value_and_keys_may_not_merge_in_a_load() {
+    let mut maps = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
+    for entries in [&[("1", 1)][..], &[("1", 2), ("2", 3), ("1", 4)], &[("1", 5), ("+1", 6)]] {
+        for (key, value) in entries {
+            maps.keys().append_value(key);
+            maps.values().append_value(*value);
+        }
+        maps.append(true).unwrap();
+    }
+    let batch = RecordBatch::try_from_iter([("m", Arc::new(maps.finish()) as ArrayRef)]).unwrap();
+    let merged = [r#"{"1":1}"#, r#"{"1":4,"2":3}"#, r#"{"1":5,"+1":6}"#];
+    let desk = Desk::new("CREATE TABLE t (m MAP<INT,INT>)");
+    desk.write("x", parquet(&batch, WriterProperties::builder()));
+    assert_eq!(desk.rows("SELECT m FROM '@x'"), merged);
+    desk.assert_fails("COPY t FROM '@x'", "row 3");
+
+    let connection = skep::Database::open_in_memory().unwrap().connect();
+    connection.execute("CREATE TABLE t (m MAP<STRING,INT>)", ()).unwrap();
+    let mut appender = connection.appender("t").unwrap();
+    skep::arrow59::append(&mut appender, &batch.slice(1, 1)).unwrap();
+    appender.finish().unwrap();
+    assert_eq!(connection.query_row("SELECT m FROM t", ()).unwrap().text(0).unwrap(), merged[1]);
+}
+
+#[test]
 fn every_page_layout_and_encoding_gives_the_same_rows() {
     let desk = Desk::new("");
     let usual = || WriterProperties::builder().set_write_batch_size(100).set_data_page_row_count_limit(300);
@@ -231,4 +256,12 @@ fn a_damaged_file_is_an_error_even_where_its_library_panics() {
             );
         }
     }
+}
+
+#[test]
+fn a_whole_number_is_not_rounded_into_a_double() {
+    let desk = Desk::new(
+        "CREATE TABLE t (n DOUBLE); COPY (SELECT CAST(9007199254740993 AS DECIMAL(20,0)) AS n) TO '@x.parquet'",
+    );
+    desk.assert_fails("COPY t FROM '@x.parquet'", "9007199254740993");
 }

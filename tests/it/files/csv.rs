@@ -344,3 +344,38 @@ fn standard_input_is_a_file() {
     child.stdin.take().unwrap().write_all(&gzip("a;b\n1;x\n")).unwrap();
     assert_eq!(child.wait_with_output().unwrap().stdout, b"1\tx\n");
 }
+
+#[test]
+fn a_file_without_a_header_leaves_the_others_matched_by_name() {
+    let desk = Desk::new("");
+    [("1", "100,200\n"), ("2", "a,b\n1,2\n"), ("3", "b,a\n20,10\n")]
+        .iter()
+        .for_each(|(name, text)| desk.write(name, text));
+    assert_eq!(desk.rows("SELECT a, b FROM '@'"), ["100 200", "1 2", "10 20"]);
+    desk.assert_warned(&["1 has no header"]);
+}
+
+#[test]
+fn inference_changes_no_value_in_silence() {
+    let desk = Desk::new("");
+    desk.write("codes.csv", "code\n-007\n1\n");
+    assert_eq!(desk.rows("SELECT * FROM '@codes.csv'"), ["-007", "1"]);
+    desk.write("years.csv", "region,2023,2024\nnorth,15,2000\nsouth,7,80\n");
+    assert_eq!(desk.rows("SELECT `2024` FROM '@years.csv'"), ["2000", "80"]);
+    desk.write("lives.csv", "Ann,2019,2020\nBob,2001,2010\n");
+    assert_eq!(desk.rows("SELECT count(*) FROM '@lives.csv'"), ["2"]);
+    desk.write("x/1.csv", "n\n0.123456789012345678901\n");
+    desk.write("x/2.csv", "n\n1.5\n");
+    assert_eq!(desk.rows("SELECT * FROM '@x'"), ["0.12345678901234568", "1.5"]);
+    desk.assert_warned(&["may lose digits"]);
+}
+
+#[test]
+fn a_folder_fills_the_column_that_it_names_and_outranks_the_file() {
+    let desk = Desk::new("CREATE TABLE t (`_id` INT, day INT, n INT)");
+    desk.write("x/id=7/DAY=2/part.csv", "_id,day,n\n1,3,4\n");
+    desk.run("COPY t FROM '@x'");
+    desk.assert_warned(&["no column for the folders' \"id\""]);
+    assert_eq!(desk.rows("SELECT * FROM t"), ["1 2 4"]);
+    assert_eq!(desk.rows("SELECT * FROM '@x'"), ["1 2 4 7"]);
+}

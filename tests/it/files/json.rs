@@ -74,3 +74,11 @@ fn copy_matches_keys_to_columns_and_names_what_is_wrong() {
     desk.assert_fails("COPY t FROM '@x.json'", "the JSON array is never closed");
     assert_eq!(desk.rows("SELECT count(*) FROM t"), ["1"]);
 }
+
+#[test]
+fn keys_that_differ_by_an_underscore_are_different_columns() {
+    let desk = Desk::new("");
+    desk.write("x.json", r#"{"_id": "abc", "id": 1} {"id": 2, "_id": "def"} {"id": 3}"#);
+    assert_eq!(desk.rows("SELECT * FROM '@x.json'"), ["abc 1", "def 2", "NULL 3"]);
+    desk.assert_warned(&[]);
+}

@@ -56,7 +56,7 @@ fn no_partition_value_leaves_the_folder() {
         "CREATE TABLE t (n INT, p STRING); INSERT INTO t VALUES (1, '../../x'), (2, '..'), (3, NULL), (4, ''), (5, 'a=%\\n')",
     );
     desk.run("COPY t TO '@a/out' (PARTITION_BY (p))");
-    desk.assert_warned(&["an empty string went to the default partition"]);
+    desk.assert_warned(&["an empty string, or the default partition's name, went to"]);
     let folders = ["..", "..%2F..%2Fx", "__HIVE_DEFAULT_PARTITION__", "a%3D%25%0A"];
     assert_eq!(desk.files(""), folders.map(|value| format!("a/out/p={value}/part-00000.csv")));
     assert_eq!(desk.rows("SELECT * FROM '@a/out' ORDER BY n"), ["1 ../../x", "2 ..", "3 NULL", "4 NULL", "5 a=%\n"]);
@@ -107,4 +107,90 @@ fn an_import_is_whole_or_nothing_and_runs_only_definitions() {
     std::fs::remove_file(desk.path("out/default/u/part-00000.parquet")).unwrap();
     desk.assert_fails("IMPORT DATABASE '@out'", "has 0 rows, but 4 were exported");
     assert!(desk.rows("SHOW TABLES").is_empty());
+}
+
+#[test]
+fn a_multi_insert_replaces_all_its_folders_or_none() {
+    let desk = Desk::new(&format!("{TABLE}; CREATE TABLE strict (n INT NOT NULL)"));
+    desk.write("out/old", "kept");
+    let first = "FROM t INSERT OVERWRITE DIRECTORY '@out' SELECT n";
+    desk.assert_fails(&format!("{first} INSERT INTO strict SELECT n"), "NOT NULL");
+    for other in ["out", "out/inner"] {
+        desk.assert_fails(
+            &format!("{first} INSERT OVERWRITE DIRECTORY '@{other}' SELECT s"),
+            "would replace the other",
+        );
+    }
+    assert_eq!(desk.files(""), ["out/old"]);
+    desk.run(&format!("{first} INSERT OVERWRITE DIRECTORY '@other' SELECT s"));
+    assert_eq!(desk.files(""), ["other/000000_0", "out/000000_0"]);
+}
+
+#[test]
+fn a_name_or_an_encoding_that_would_mislead_is_refused() {
+    let desk = Desk::new(TABLE);
+    desk.assert_fails("COPY t TO '@x.csv.bz2'", "compression");
+    desk.assert_fails("COPY t TO '@x.xlsx'", "does not write .xlsx");
+    desk.assert_fails("COPY t TO '@x/'", "is a folder");
+    let serde = "ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('serialization.encoding' = 'ISO-8859-1')";
+    desk.assert_fails(&format!("INSERT OVERWRITE DIRECTORY '@x' {serde} SELECT 'é'"), "only as UTF-8");
+    assert_eq!(desk.files(""), [""; 0]);
+}
+
+#[test]
+fn hive_text_counts_every_value_that_it_cannot_keep() {
+    let desk = Desk::new("");
+    for written in [
+        r"ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ESCAPED BY '\\' NULL DEFINED AS 'NULL' SELECT 'NULL', 'a,'",
+        "ROW FORMAT SERDE 'MultiDelimitSerDe' WITH SERDEPROPERTIES ('field.delim' = '||') SELECT 'a|', '|b'",
+        "SELECT array(''), array('', '')",
+        "SELECT array(CAST(NULL AS INT)), array(1)",
+    ] {
+        desk.run(&format!("INSERT OVERWRITE DIRECTORY '@x' {written}"));
+        desk.assert_warned(&["1 of the values"]);
+    }
+}
+
+#[test]
+fn a_lone_column_reads_back_whatever_delimiters_it_holds() {
+    let desk = Desk::new("");
+    for (file, value) in
+        ["x.csv", "x.tsv"].into_iter().flat_map(|file| ["a | b", "a\tb", "a\x01b", "\"a|\nb"].map(|it| (file, it)))
+    {
+        desk.run(&format!("COPY (VALUES ('Home'), ('About'), ({}), ('End')) TO '@{file}'", skep::quote_string(value)));
+        assert_eq!(desk.rows(&format!("SELECT * FROM '@{file}'")), ["Home", "About", value, "End"], "{file}");
+    }
+}
+
+#[test]
+fn partition_values_read_back_as_they_were_spelt() {
+    let desk = Desk::new("");
+    for (column, values) in [("p", ["+1", "1"]), ("p", ["2025-01-01", "2025-1-1"]), (".p", ["ok", "x_$folder$"])] {
+        let query = format!("SELECT 1 AS n, explode(array('{}')) AS `{column}`", values.join("', '"));
+        desk.run(&format!("COPY ({query}) TO '@out' (partition_by '{column}', overwrite)"));
+        desk.write("out/p=1_$folder$", "");
+        assert_eq!(desk.rows(&format!("SELECT `{column}` FROM '@out' ORDER BY 1")), values);
+    }
+}
+
+#[cfg(feature = "parquet")]
+#[test]
+fn an_import_is_whole_or_absent_and_outlasts_a_broken_view() {
+    let source = Desk::new(
+        "CREATE TABLE a AS SELECT 1 AS n; CREATE TABLE b AS SELECT 2 AS n;
+         CREATE VIEW broken AS SELECT n + 1 AS m FROM b; ALTER TABLE b REPLACE COLUMNS (n INT); TRUNCATE b;
+         ALTER TABLE b CHANGE n n BOOLEAN;
+         CREATE DATABASE gone; USE gone; CREATE VIEW default.homeless AS SELECT 3 AS n; USE default; DROP DATABASE gone;
+         CREATE TEMPORARY TABLE a (other INT)",
+    );
+    source.assert_fails("EXPORT DATABASE '@out'", "the temporary table a hides a stored one");
+    source.run("DROP TABLE a; EXPORT DATABASE '@out'");
+    let (target, import) =
+        (Desk::new("CREATE TABLE b (n INT); BEGIN; INSERT INTO b VALUES (5)"), source.sql("IMPORT DATABASE '@out'"));
+    target.assert_fails(&import, "exists already");
+    target.run("COMMIT");
+    assert_eq!([target.rows("SHOW TABLES"), target.rows("SELECT * FROM b")], [["b"], ["5"]]);
+    target.run(&format!("DROP TABLE b; {import}"));
+    target.assert_warned(&["`broken` was left out"]);
+    assert_eq!(target.rows("SELECT * FROM a, homeless"), ["1 3"]);
 }

@@ -1,10 +1,11 @@
-//! Adds up a stream of lengths, in either version of ORC's run-length encoding.
+//! Adds up a stream of unsigned numbers, in either version of ORC's run-length encoding.
 
 use crate::error::Result;
 use crate::files::guard::damaged;
 use crate::files::varint::{byte, signed, take, unsigned};
 
-pub fn total(mut bytes: &[u8], is_version_1: bool) -> Result<u64> {
+/// `None` if a number is negative or above `most`.
+pub fn total(mut bytes: &[u8], is_version_1: bool, most: u64) -> Result<Option<u64>> {
     let (mut total, mut run) = (0u64, Vec::new());
     while !bytes.is_empty() {
         if is_version_1 {
@@ -12,11 +13,12 @@ pub fn total(mut bytes: &[u8], is_version_1: bool) -> Result<u64> {
         } else {
             run_2(&mut bytes, &mut run)?
         }
-        for length in run.drain(..) {
-            total = total.saturating_add(u32::try_from(length).map_err(|_| damaged("a length is impossible"))?.into());
+        for number in run.drain(..) {
+            let Some(number) = u64::try_from(number).ok().filter(|number| *number <= most) else { return Ok(None) };
+            total = total.saturating_add(number);
         }
     }
-    Ok(total)
+    Ok(Some(total))
 }
 
 fn run_1(bytes: &mut &[u8], run: &mut Vec<i128>) -> Result<()> {
@@ -43,7 +45,9 @@ fn run_2(bytes: &mut &[u8], run: &mut Vec<i128>) -> Result<()> {
         1 => *run = packed(bytes, count, width(code))?,
         2 => {
             let (third, fourth) = (byte(bytes)?, byte(bytes)?);
-            let (patch_width, base) = (width(third & 31), packed(bytes, 1, 8 * (u32::from(third >> 5) + 1))?[0]);
+            let (patch_width, base_width) = (width(third & 31), 8 * (u32::from(third >> 5) + 1));
+            let (base, sign) = (packed(bytes, 1, base_width)?[0], 1 << (base_width - 1));
+            let base = if base < sign { base } else { sign - base };
             run.extend(packed(bytes, count, width(code))?.iter().map(|value| base + value));
             let entry_width = (0..32).map(width).find(|&width| width > patch_width + u32::from(fourth >> 5));
             let entries =
@@ -102,7 +106,11 @@ mod tests {
             (&[0x86, 1, 0x01, 0x01, 7, 0x12, 0xe0], false, 8 + 9 + (3 << 4)),
         ];
         for (bytes, is_version_1, sum) in runs {
-            assert_eq!(total(bytes, is_version_1).unwrap(), sum, "{bytes:x?}");
+            assert_eq!(total(bytes, is_version_1, 256).unwrap(), Some(sum), "{bytes:x?}");
+        }
+        // Too large; a step below zero; a base of -7.
+        for bytes in [&[0x09, 1, 1][..], &[0xc0, 3, 4, 3], &[0x86, 1, 0x01, 0x01, 0x87, 0x12, 0xe0]] {
+            assert_eq!(total(bytes, false, 256).unwrap(), None, "{bytes:x?}");
         }
     }
 }
