@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Io,
     /// The disk that holds the database or the temporary files is full.
     DiskFull,
+    /// The reader of a pipe that the statement wrote to has gone away.
+    ClosedPipe,
     /// The work cannot be done within `memory_limit`, even by spilling.
     OutOfMemory,
     /// The database file is damaged.
@@ -157,6 +159,7 @@ impl From<io::Error> for Error {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
                 ErrorKind::DiskFull
             }
+            io::ErrorKind::BrokenPipe => ErrorKind::ClosedPipe,
             _ => ErrorKind::Io,
         };
         Self::new(kind, error.to_string())

@@ -38,12 +38,7 @@ impl Link {
 
     /// Does work of several statements in the open transaction, or else in one of its own.
     pub fn atomically<T>(&self, work: impl FnOnce(&crate::Connection) -> crate::Result<T>) -> crate::Result<T> {
-        if self.begun()?.in_transaction() {
-            return work(&self.connection);
-        }
-        let transaction = self.connection.transaction()?;
-        let result = work(&transaction)?;
-        transaction.commit().map(|()| result)
+        self.begun()?.atomically(work)
     }
 
     fn end(&self, statement: &str) -> Result<()> {

@@ -35,7 +35,8 @@ impl adbc_core::Driver for Driver {
         let mut given = BTreeMap::new();
         for (key, value) in options {
             match key.as_ref() {
-                "path" | "uri" => path = Some(text(&value)?),
+                "path" => path = Some(text(&value)?),
+                "uri" => path = Some(path_in(&text(&value)?)?),
                 "read_only" => _ = open.read_only((&value).try_into()?),
                 "file_access" => _ = open.file_access((&value).try_into()?),
                 "nanoseconds" => arrow = arrow.nanoseconds((&value).try_into()?),
@@ -47,6 +48,15 @@ impl adbc_core::Driver for Driver {
         let path = path.filter(|path| !path.is_empty() && path != ":memory:");
         let database = path.map_or_else(|| open.open_in_memory(), |path| open.open(path)).map_err(failed)?;
         Ok(Database { database, arrow, given })
+    }
+}
+
+/// A plain path, or one after `file:`. Any other URI is refused, so that it is free to mean something one day.
+fn path_in(uri: &str) -> Result<String> {
+    match uri.strip_prefix("file://").or(uri.strip_prefix("file:")) {
+        Some(path) if !path.contains(['?', '#', '%']) => Ok(path.into()),
+        None if !uri.contains("://") => Ok(uri.into()),
+        _ => Err(invalid(&format!("{uri} is not a plain file: URI; give the option path"))),
     }
 }
 
@@ -139,7 +149,9 @@ fn failed(error: crate::Error) -> Error {
         ErrorKind::Unsupported => (Status::NotImplemented, b"0A000"),
         ErrorKind::Data => (Status::InvalidData, b"22000"),
         ErrorKind::Limit => (Status::InvalidArguments, b"54000"),
-        ErrorKind::Io | ErrorKind::NotADatabase | ErrorKind::NewerFormat => (Status::IO, b"58030"),
+        ErrorKind::Io | ErrorKind::ClosedPipe | ErrorKind::NotADatabase | ErrorKind::NewerFormat => {
+            (Status::IO, b"58030")
+        }
         ErrorKind::DiskFull => (Status::IO, b"53100"),
         ErrorKind::OutOfMemory => (Status::IO, b"53200"),
         ErrorKind::Corrupt => (Status::IO, b"XX001"),

@@ -1,5 +1,6 @@
 //! An ADBC statement: SQL with its parameters, or a bulk load.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use adbc_core::error::{Error, Result, Status};
@@ -17,6 +18,7 @@ pub struct Statement {
     sql: Option<String>,
     /// Parameters, or the rows to load. Running the statement uses them up.
     bound: Option<Reader>,
+    binds_by_name: bool,
     target: Target,
 }
 
@@ -32,7 +34,7 @@ struct Target {
 impl Statement {
     pub fn new(link: Arc<Link>) -> Self {
         let target = Target { table: None, database: None, catalog: None, mode: IngestMode::Create, temporary: false };
-        Self { link, sql: None, bound: None, target }
+        Self { link, sql: None, bound: None, binds_by_name: false, target }
     }
 
     /// The statements in the text, of which there is at least one.
@@ -65,11 +67,12 @@ impl Statement {
             }
             let statement = self.link.begun()?.prepare(&last)?;
             let Some(bound) = bound else { return consume(statement.query(())?) };
-            let mut runs =
-                bound.flat_map(|batch| match batch.map_err(unreadable).and_then(|b| parameters(&b, &statement)) {
+            let mut runs = bound.flat_map(|batch| {
+                match batch.map_err(unreadable).and_then(|b| parameters(&b, &statement, self.binds_by_name)) {
                     Ok(runs) => runs.into_iter().map(Ok).collect(),
                     Err(error) => vec![Err(error)],
-                });
+                }
+            });
             match (runs.next(), runs.next()) {
                 (Some(only), None) => consume(statement.query(only?)?),
                 (first, second) => self.link.atomically(|_| {
@@ -109,17 +112,19 @@ fn unreadable(error: ArrowError) -> crate::Error {
     crate::Error::new(ErrorKind::Data, format!("the bound data cannot be read: {error}"))
 }
 
-/// Columns that bear the names of the statement's parameters go by name, and any others by position.
-fn parameters(batch: &RecordBatch, statement: &crate::Statement) -> crate::Result<Vec<Params>> {
+/// Columns go by name if `by_name`, or if any bears the name of one of the statement's parameters; otherwise by position.
+fn parameters(batch: &RecordBatch, statement: &crate::Statement, by_name: bool) -> crate::Result<Vec<Params>> {
     let fields = batch.schema_ref().fields();
     let find =
         |name: &str| fields.iter().position(|field| field.name().trim_start_matches(':').eq_ignore_ascii_case(name));
-    let order: Option<Vec<_>> =
-        (0..statement.parameter_count()).map(|at| find(statement.parameter_name(at)?)).collect();
-    match order.filter(|order| !order.is_empty()) {
-        Some(order) => arrow59::params(&batch.project(&order).map_err(unreadable)?),
-        None => arrow59::params(batch),
+    let names: Vec<_> = (0..statement.parameter_count()).filter_map(|at| statement.parameter_name(at)).collect();
+    if names.is_empty() || !by_name && names.iter().all(|name| find(name).is_none()) {
+        return arrow59::params(batch);
     }
+    let missing = |name| crate::Error::new(ErrorKind::Misuse, format!("no value was given for {name}"));
+    let order: Vec<_> =
+        names.into_iter().map(|name| find(name).ok_or_else(|| missing(name))).collect::<crate::Result<_>>()?;
+    arrow59::params(&batch.project(&order).map_err(unreadable)?)
 }
 
 fn create_table(target: &Target, name: &str, schema: &Schema) -> crate::Result<String> {
@@ -154,8 +159,9 @@ impl Optionable for Statement {
             OptionStatement::TargetCatalog => self.target.catalog = Some(text(&value)?),
             OptionStatement::IngestMode => self.target.mode = (&value).try_into()?,
             OptionStatement::Temporary => self.target.temporary = value.try_into()?,
-            // Whether parameters go by name is seen from the names themselves.
-            OptionStatement::Other(key) if key == "adbc.statement.bind_by_name" => {}
+            OptionStatement::Other(key) if key == "adbc.statement.bind_by_name" => {
+                self.binds_by_name = value.try_into()?
+            }
             key => return Err(unknown_option(key.as_ref(), Status::NotImplemented)),
         }
         Ok(())
@@ -182,8 +188,16 @@ impl adbc_core::Statement for Statement {
         self.bind_stream(Box::new(RecordBatchIterator::new([Ok(batch)], schema)))
     }
 
-    fn bind_stream(&mut self, reader: Reader) -> Result<()> {
-        self.bound = Some(reader);
+    fn bind_stream(&mut self, mut reader: Reader) -> Result<()> {
+        // Arrow panics on some arrays as it imports them, and a panic that got out would disable the whole driver.
+        let schema = reader.schema();
+        let batches = std::iter::from_fn(move || {
+            let panicked = |_| {
+                Some(Err(ArrowError::CDataInterface("Arrow cannot import it; try a copy that is not a slice".into())))
+            };
+            catch_unwind(AssertUnwindSafe(|| reader.next())).unwrap_or_else(panicked)
+        });
+        self.bound = Some(Box::new(RecordBatchIterator::new(batches, schema)));
         Ok(())
     }
 
@@ -222,9 +236,11 @@ impl adbc_core::Statement for Statement {
     fn execute_schema(&mut self) -> Result<Schema> {
         let statement = self.prepared()?;
         let params = match self.bound.take().and_then(|mut bound| bound.next()) {
-            Some(batch) => {
-                batch.map_err(unreadable).and_then(|batch| parameters(&batch, &statement)).map_err(failed)?.pop()
-            }
+            Some(batch) => batch
+                .map_err(unreadable)
+                .and_then(|batch| parameters(&batch, &statement, self.binds_by_name))
+                .map_err(failed)?
+                .pop(),
             None => None,
         };
         let columns =
@@ -249,7 +265,8 @@ impl adbc_core::Statement for Statement {
     }
 
     fn set_sql_query(&mut self, query: impl AsRef<str>) -> Result<()> {
-        *self = Self { sql: Some(query.as_ref().to_owned()), bound: self.bound.take(), ..Self::new(self.link.clone()) };
+        let (bound, binds_by_name) = (self.bound.take(), self.binds_by_name);
+        *self = Self { sql: Some(query.as_ref().to_owned()), bound, binds_by_name, ..Self::new(self.link.clone()) };
         Ok(())
     }
 

@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Connection, Params};
 use crate::catalog::Table;
 use crate::error::{Result, bail};
+use crate::session::transaction::HasCommitted;
 use crate::types::{Batch, Column, ColumnBuilder, Scalar};
 
 /// The most that is held before it is written, unless the memory limit asks for less.
@@ -17,8 +19,8 @@ const ROWS_PER_MEASUREMENT: usize = 64;
 /// Adds rows to a table, far faster than one `INSERT` each.
 ///
 /// Rows are held in memory and written many at a time, each time as one statement. To add all of them or none, use
-/// the appender inside a [`Transaction`](super::Transaction). Dropping it writes what is left, but only
-/// [`finish`](Self::finish) can report a failure.
+/// the appender inside a [`Transaction`](super::Transaction), whose rollback also drops those that are still held.
+/// Dropping it writes what is left unless the last write failed, but only [`finish`](Self::finish) can report a failure.
 ///
 /// ```
 /// let connection = skep::Database::open_in_memory()?.connect();
@@ -38,6 +40,13 @@ pub struct Appender<'a> {
     builders: Vec<ColumnBuilder>,
     buffer_bytes: usize,
     rows_written: u64,
+    /// The held rows from `settled_rows` on were appended in this transaction, and share its fate.
+    appended_in: Option<HasCommitted>,
+    settled_rows: usize,
+    /// The connection's count of calls when that was last known to be its transaction.
+    calls_seen: u64,
+    /// The caller has been told that the held rows were not written, so dropping the appender must not write them.
+    has_failed: bool,
 }
 
 impl<'a> Appender<'a> {
@@ -47,7 +56,18 @@ impl<'a> Appender<'a> {
             .with_session(|session| Ok((session.table_to_append_to(name)?, session.memory_limit())))?;
         let names = table.all_columns().map(|column| Some(column.name.clone())).collect();
         let buffer_bytes = BUFFER_BYTES.min(memory_limit / 8);
-        Ok(Self { connection, names, builders: builders(&table), table, buffer_bytes, rows_written: 0 })
+        Ok(Self {
+            connection,
+            names,
+            builders: builders(&table),
+            table,
+            buffer_bytes,
+            rows_written: 0,
+            appended_in: None,
+            settled_rows: 0,
+            calls_seen: 0,
+            has_failed: false,
+        })
     }
 
     /// Adds a row: a value for each column, with the partition columns last. A row that is refused changes nothing.
@@ -60,24 +80,25 @@ impl<'a> Appender<'a> {
             }
         });
         let scalars = scalars.collect::<Result<Vec<_>>>()?;
+        self.make_room(self.builders[0].len().is_multiple_of(ROWS_PER_MEASUREMENT))?;
         self.builders.iter_mut().zip(&scalars).for_each(|(builder, scalar)| builder.push(scalar));
-        if self.builders[0].len().is_multiple_of(ROWS_PER_MEASUREMENT) { self.flush_if_full() } else { Ok(()) }
+        Ok(())
     }
 
     /// Adds columns that have the table's types.
     pub(super) fn append_columns(&mut self, columns: &[Column]) -> Result<()> {
-        self.builders.iter_mut().zip(columns).for_each(|(builder, column)| builder.append(column));
-        self.flush_if_full()
+        self.make_room(true).map(|()| self.hold(columns))
     }
 
-    /// Writes the rows that are held. If that fails, they are dropped.
+    /// Writes the rows that are held. If that fails, they stay held.
     pub fn flush(&mut self) -> Result<()> {
-        let rows = self.builders[0].len();
-        if rows > 0 {
-            let full = std::mem::replace(&mut self.builders, builders(&self.table));
-            let batch = Batch::new(full.into_iter().map(ColumnBuilder::finish).collect(), rows);
-            self.connection.shared.start(|session, control| session.append(&self.table, &batch, control))?;
-            self.rows_written += rows as u64;
+        self.follow_transaction()?;
+        let batch = self.take_held();
+        if batch.rows > 0 {
+            let written = self.connection.shared.start(|session, control| session.append(&self.table, &batch, control));
+            self.has_failed = written.is_err();
+            written.inspect_err(|_| self.hold(&batch.columns))?;
+            (self.rows_written, self.settled_rows) = (self.rows_written + batch.rows as u64, 0);
         }
         Ok(())
     }
@@ -90,12 +111,48 @@ impl<'a> Appender<'a> {
 
     /// Drops the rows that are held. Those already written stay, unless their transaction is rolled back.
     pub fn discard(mut self) {
-        self.builders = builders(&self.table);
+        self.take_held();
+        self.settled_rows = 0;
     }
 
-    fn flush_if_full(&mut self) -> Result<()> {
-        let held: usize = self.builders.iter().map(ColumnBuilder::memory_bytes).sum();
-        if held >= self.buffer_bytes { self.flush() } else { Ok(()) }
+    /// Comes before rows are added, so that its failure refuses only those.
+    fn make_room(&mut self, measures: bool) -> Result<()> {
+        self.follow_transaction()?;
+        if measures && self.builders.iter().map(ColumnBuilder::memory_bytes).sum::<usize>() >= self.buffer_bytes {
+            self.flush()?;
+        }
+        self.has_failed = false;
+        Ok(())
+    }
+
+    /// Notices the start or the end of a transaction, and drops the rows of one that was rolled back.
+    fn follow_transaction(&mut self) -> Result<()> {
+        let shared = &self.connection.shared;
+        if shared.calls() == self.calls_seen {
+            return Ok(());
+        }
+        shared.refuse_if_rolled_back()?;
+        let current = shared.with_session(|session| Ok(session.transactor.current()))?;
+        self.calls_seen = shared.calls();
+        if current.as_ref().map(Arc::as_ptr) != self.appended_in.as_ref().map(Arc::as_ptr) {
+            if std::mem::replace(&mut self.appended_in, current)
+                .is_some_and(|has_committed| !has_committed.load(Relaxed))
+            {
+                let kept = self.take_held().slice(0, self.settled_rows);
+                self.hold(&kept.columns);
+            }
+            self.settled_rows = self.builders[0].len();
+        }
+        Ok(())
+    }
+
+    fn take_held(&mut self) -> Batch {
+        let (rows, held) = (self.builders[0].len(), std::mem::replace(&mut self.builders, builders(&self.table)));
+        Batch::new(held.into_iter().map(ColumnBuilder::finish).collect(), rows)
+    }
+
+    fn hold(&mut self, columns: &[Column]) {
+        self.builders.iter_mut().zip(columns).for_each(|(builder, column)| builder.append(column));
     }
 }
 
@@ -105,7 +162,7 @@ fn builders(table: &Table) -> Vec<ColumnBuilder> {
 
 impl Drop for Appender<'_> {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
+        if !std::thread::panicking() && !self.has_failed {
             let _ = self.flush();
         }
     }

@@ -2,14 +2,16 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
 use super::progress::{ProgressHandler, Watcher};
 use super::{Appender, Params, Progress, Row, Rows, ScalarFunction, Statement, guarded};
 use crate::cancel::Cancel;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::exec::Report;
 use crate::session::{Control, Output, Prepared, Session};
 use crate::sql;
@@ -39,12 +41,26 @@ pub(super) struct Shared {
     cancel: CancelHandle,
     warnings: Warnings,
     progress: Mutex<Option<ProgressHandler>>,
+    guard: Mutex<Guard>,
+    /// How often the session has been used. While this stays the same, so does its transaction.
+    calls: AtomicU64,
+}
+
+/// The state of the connection's [`Transaction`].
+#[derive(Default)]
+enum Guard {
+    #[default]
+    Absent,
+    Open,
+    /// This error rolled it back. Whatever is run before it is dropped was meant to be part of it, and is refused.
+    Failed(Error),
 }
 
 impl Connection {
     pub(super) fn new(session: Session) -> Self {
         let (cancel, warnings) = (CancelHandle(Arc::default()), Warnings::default());
-        Self { shared: Arc::new(Shared { session: Mutex::new(session), cancel, warnings, progress: Mutex::new(None) }) }
+        let (progress, guard, calls) = Default::default();
+        Self { shared: Arc::new(Shared { session: Mutex::new(session), cancel, warnings, progress, guard, calls }) }
     }
 
     /// Runs one statement, and returns the number of rows that it inserted, updated, deleted or exported.
@@ -87,7 +103,24 @@ impl Connection {
     /// Begins a transaction, which is rolled back unless it is committed.
     pub fn transaction(&self) -> Result<Transaction<'_>> {
         self.execute("BEGIN", ())?;
+        *self.shared.guard.lock() = Guard::Open;
         Ok(Transaction { connection: self })
+    }
+
+    /// Runs `work` in the open transaction, or else in one of its own. If it fails, all that it did is undone, and an
+    /// open transaction goes on without it. An [`Appender`] that it uses should be made within it.
+    pub fn atomically<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let open = self.shared.with_session(|session| Ok(session.transactor.savepoint()))?;
+        let Some(savepoint) = open else {
+            let transaction = self.transaction()?;
+            let result = work(self)?;
+            return transaction.commit().map(|()| result);
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
+        if !matches!(outcome, Ok(Ok(_))) {
+            self.shared.session.lock().transactor.return_to(savepoint);
+        }
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Whether a transaction is open.
@@ -152,11 +185,25 @@ impl Shared {
     /// After a fault in skep nothing is known of the transaction, so it is rolled back.
     pub(super) fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
         let mut session = self.session.lock();
+        self.calls.fetch_add(1, Relaxed);
         let result = guarded(|| work(&mut session));
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Internal) {
             let _ = guarded(|| session.abandon_transaction());
         }
+        let mut guard = self.guard.lock();
+        if matches!(*guard, Guard::Open) && !session.in_transaction() {
+            *guard = result.as_ref().err().cloned().map_or(Guard::Absent, Guard::Failed);
+        }
         result
+    }
+
+    pub(super) fn calls(&self) -> u64 {
+        self.calls.load(Relaxed)
+    }
+
+    pub(super) fn refuse_if_rolled_back(&self) -> Result<()> {
+        let Guard::Failed(cause) = &*self.guard.lock() else { return Ok(()) };
+        Err(Error::new(cause.kind(), cause.message()).context("the transaction was rolled back earlier"))
     }
 
     pub(super) fn start(&self, statement: impl FnOnce(&mut Session, &Control) -> Result<Output>) -> Result<Rows> {
@@ -164,6 +211,7 @@ impl Shared {
     }
 
     fn run(&self, cancel: Cancel, statement: impl FnOnce(&mut Session, &Control) -> Result<Output>) -> Result<Rows> {
+        self.refuse_if_rolled_back()?;
         let control = Control { cancel, report: Arc::default() };
         let watcher = self.progress.lock().clone().and_then(|handler| Watcher::start(handler, control.report.clone()));
         let running = Running { report: control.report.clone(), warnings: self.warnings.clone(), _watcher: watcher };
@@ -228,7 +276,8 @@ impl CancelHandle {
     }
 }
 
-/// An open transaction. It is used like its connection, and rolls back when dropped.
+/// An open transaction. It is used like its connection, and rolls back when dropped. Once a conflict or a deadlock has
+/// rolled it back, the connection refuses statements until then.
 ///
 /// ```
 /// let connection = skep::Database::open_in_memory()?.connect();
@@ -267,5 +316,6 @@ impl Deref for Transaction<'_> {
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         let _ = self.connection.shared.with_session(Session::abandon_transaction);
+        *self.connection.shared.guard.lock() = Guard::Absent;
     }
 }

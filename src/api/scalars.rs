@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::error::{Error, Result, bail, error};
+use crate::expr::decimal::divide_rounded;
 use crate::types::parse::{self, DATE_RANGE, POWERS_OF_TEN, TIMESTAMP_RANGE};
 use crate::types::{DataType, Scalar, format};
 
@@ -68,9 +69,16 @@ impl FromStr for Decimal {
     }
 }
 
+/// A precision, as in `{:.2}`, rounds halves away from zero.
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        spell(f, self.unscaled, &DataType::Decimal { precision: DataType::MAX_PRECISION, scale: self.scale })
+        let places = f.precision().unwrap_or(self.scale.into());
+        let scale = places.min(self.scale.into()) as u8;
+        let unscaled = divide_rounded(self.unscaled, POWERS_OF_TEN[usize::from(self.scale - scale)]);
+        let of = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
+        let (digits, point) =
+            (format::scalar_text(&Scalar::Int(unscaled.abs()), &of), if scale == 0 && places > 0 { "." } else { "" });
+        f.pad_integral(unscaled >= 0, "", &format!("{digits}{point}{}", "0".repeat(places - usize::from(scale))))
     }
 }
 

@@ -321,6 +321,17 @@ fn map(entries: &[(Value, Value)], key_type: &DataType, value_type: &DataType) -
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A precision cuts a text short, and must not do that to a number.
+        match (self, f.precision()) {
+            (Self::TinyInt(number), _) => return number.fmt(f),
+            (Self::SmallInt(number), _) => return number.fmt(f),
+            (Self::Int(number), _) => return number.fmt(f),
+            (Self::BigInt(number), _) => return number.fmt(f),
+            (Self::Decimal(number), _) => return number.fmt(f),
+            (Self::Float(number), Some(_)) => return number.fmt(f),
+            (Self::Double(number), Some(_)) => return number.fmt(f),
+            _ => {}
+        }
         match self.data_type().and_then(|of| Ok(format::scalar_text(&self.to_scalar(&of)?, &of))) {
             Ok(text) => f.pad(&text),
             // No SQL type holds it, as with an array of mixed values.

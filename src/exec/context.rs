@@ -11,6 +11,7 @@ use crate::cancel::Cancel;
 use crate::catalog::{Snapshot, WriteAccess};
 use crate::error::{Result, error};
 use crate::expr::Field;
+use crate::files::Unpublished;
 use crate::memory::{MemoryBudget, Reservation};
 use crate::plan::{Measurements, SharedId};
 use crate::settings::Settings;
@@ -30,6 +31,7 @@ pub struct Execution {
 #[derive(Debug, Default)]
 pub struct Report {
     pub warnings: Mutex<Vec<String>>,
+    pub exports: Mutex<Unpublished>,
     /// Rows inserted, updated, deleted or exported.
     pub rows_changed: AtomicU64,
     /// For a progress bar: the rows in the tables and files that the plan scans, and those passed so far.

@@ -8,8 +8,10 @@ use std::sync::Arc;
 use super::create::{is_temporary, is_view, lock_table, name_taken, require_kind};
 use super::transaction::{Attempt, Intent};
 use super::{Scope, columns, materialized, partitions, rewrite};
+use crate::binder::DIALECT_KEYS;
 use crate::catalog::{Change, Layout, Table, TableKind};
 use crate::error::{Result, error};
+use crate::files::absolute_location;
 use crate::sql::{AlterAction, ObjectKind, ObjectName, PartitionSpec};
 
 pub fn alter(
@@ -32,10 +34,10 @@ pub fn alter(
     match action {
         AlterAction::Rebuild => materialized::rebuild(scope, attempt, &table),
         AlterAction::SetRewrite(enabled) => materialized::set_rewrite(attempt, &table, *enabled),
-        AlterAction::AddPartitions { partitions, if_not_exists } => {
+        AlterAction::AddPartitions { partitions, if_not_exists } if spec.is_empty() => {
             partitions::add(scope, attempt, &table, partitions, *if_not_exists)
         }
-        AlterAction::DropPartitions { predicates, if_exists } => {
+        AlterAction::DropPartitions { predicates, if_exists } if spec.is_empty() => {
             partitions::drop_matching(scope, attempt, &table, predicates, *if_exists)
         }
         AlterAction::RenamePartition(to) => partitions::rename(scope, attempt, &table, spec, to),
@@ -101,9 +103,14 @@ fn redefine(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, action: &AlterAc
         }
         AlterAction::SetLocation(path) => {
             partitions::require_external(scope, old, path)?;
-            new.kind = TableKind::External { location: partitions::absolute(path)? };
+            new.kind = TableKind::External { location: absolute_location(&path.text)? };
         }
         action => scope.bind(snapshot, |binder| columns::change(binder, &mut new, action))?,
+    }
+    let is_changed = |key: &&str| old.query().is_some() && old.properties.get(*key) != new.properties.get(*key);
+    if let Some(key) = DIALECT_KEYS.into_iter().find(is_changed) {
+        let error = error!(Invalid, "the property {key} says what the query of {} means", old.name);
+        return Err(error.with_hint("to change it, create the view again"));
     }
     let new = Arc::new(new);
     attempt.record(Change::AlterTable(new.clone()));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::transaction::{Attempt, Intent};
 use super::{Scope, scope::DEFAULT_DATABASE, system};
+use crate::binder::DIALECT_KEYS;
 use crate::catalog::{Change, DatabaseDefinition, Sources, Table, TableKind};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::plan::Plan;
@@ -44,7 +45,9 @@ pub fn drop_database(scope: &Scope, attempt: &Attempt, name: &Name, if_exists: b
         found => found?,
     };
     attempt.lock(Intent::ChangeDatabase(&name.text))?;
-    let tables = attempt.snapshot().tables(&name.text)?;
+    let mut tables = attempt.snapshot().tables(&name.text)?;
+    tables.retain(|table| is_temporary(table));
+    tables.extend(attempt.snapshot().stored_only().tables(&name.text)?);
     if !tables.is_empty() && !cascade {
         let error = error!(Invalid, "the database {} is not empty", name.text).at(name.position);
         return Err(error.with_hint("add CASCADE to drop its tables too"));
@@ -105,8 +108,10 @@ pub fn create_view(scope: &Scope, attempt: &Attempt, create: &sql::CreateView) -
         None => Change::CreateTable(bind(attempt.new_table_id(false)?)?),
         Some(old) if !create.or_replace || !is_view(&old) => return Err(name_taken(&old, &create.name)),
         Some(old) if create.must_exist => {
-            let (comment, properties) = (old.comment.clone(), old.properties.clone());
-            Change::AlterTable(Arc::new(Table { comment, properties, ..Table::clone(&*bind(old.id)?) }))
+            let mut new = Table { comment: old.comment.clone(), ..Table::clone(&*bind(old.id)?) };
+            new.properties
+                .extend(old.properties.clone().into_iter().filter(|(key, _)| !DIALECT_KEYS.contains(&&**key)));
+            Change::AlterTable(Arc::new(new))
         }
         Some(old) => Change::AlterTable(bind(old.id)?),
     });

@@ -2,6 +2,7 @@
 
 use crate::catalog::{DatabaseDefinition, FileFormat, Table, TableColumn, TableKind, TableName};
 use crate::sql::{CreateMaterializedView, Properties, quote_string};
+use crate::types::format::backticked;
 use crate::types::{DataType, format};
 
 /// What `ROW FORMAT DELIMITED` can say, in the order that it must be said.
@@ -70,10 +71,6 @@ pub fn table_name(name: &TableName) -> String {
     }
 }
 
-fn backticked(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
-
 fn list(items: impl Iterator<Item = String>) -> String {
     format!("(\n  {})", items.collect::<Vec<_>>().join(",\n  "))
 }
@@ -90,16 +87,7 @@ fn comment_on(column: &TableColumn) -> String {
 
 /// Unlike the type's own spelling, this quotes the names of fields where they need it.
 pub fn type_name(data_type: &DataType) -> String {
-    match data_type {
-        DataType::Array(element) => format!("array<{}>", type_name(element)),
-        DataType::Map(key, value) => format!("map<{},{}>", type_name(key), type_name(value)),
-        DataType::Struct(fields) => {
-            let fields =
-                fields.iter().map(|f| format!("{}:{}", crate::sql::quote_name(&f.name), type_name(&f.data_type)));
-            format!("struct<{}>", fields.collect::<Vec<_>>().join(","))
-        }
-        plain => plain.to_string(),
-    }
+    format::type_sql(data_type, crate::sql::quote_name)
 }
 
 pub fn layout_clauses(table: &Table) -> Vec<String> {

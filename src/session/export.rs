@@ -17,11 +17,11 @@ use super::definition::{create_database, create_statement, properties_clause, ta
 use super::scope::DEFAULT_DATABASE;
 use super::{Control, Scope, Session, query};
 use crate::catalog::{MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind, TableName};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::files::{FileTarget, Replace, StagedFolder, local_path, spark_type};
 use crate::plan::{Export, Operator};
 use crate::sql::{self, Statement, quote_string};
-use crate::types::format::{DEFAULT_PARTITION, literal};
+use crate::types::format::{DEFAULT_PARTITION, backticked, literal};
 use crate::types::{DataType, Scalar};
 
 /// An export under way.
@@ -76,6 +76,10 @@ impl Session {
                 match &table.kind {
                     TableKind::Managed | TableKind::Dimension { .. } => {
                         session.export_rows(scope, &table, None, &mut export)?
+                    }
+                    TableKind::Temporary if snapshot.stored_only().table(&table.name)?.is_some() => {
+                        let error = error!(Invalid, "the temporary table {} hides a stored one", table.name);
+                        return Err(error.with_hint("drop it, or export from another connection"));
                     }
                     TableKind::Temporary => scope.warn(format!("{} is temporary, and was not exported", table.name)),
                     TableKind::External { .. } => export.add_table(&table, &snapshot.partitions(&table)?),
@@ -166,8 +170,9 @@ impl Session {
                         let name = create.name.qualified(&session.state.database);
                         session.import_rows(&name, &folder, &row_counts, control)?;
                     }
-                    Statement::Use(_)
-                    | Statement::CreateDatabase { .. }
+                    // It says where a view's names are looked up, and that database may be gone.
+                    Statement::Use(name) => session.state.database = name.text,
+                    Statement::CreateDatabase { .. }
                     | Statement::AlterDatabase { .. }
                     | Statement::Alter { action: sql::AlterAction::AddPartitions { .. }, .. } => {
                         session.run_text(&text, control).map_err(in_schema)?;
@@ -221,7 +226,7 @@ impl Session {
                 continue;
             }
             for ((_, text), error) in views.iter().zip(errors) {
-                if error.kind() != crate::ErrorKind::NotFound {
+                if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid) {
                     return Err(error);
                 }
                 let name = text.trim().lines().next().unwrap_or_default().trim_end_matches('(');
@@ -278,10 +283,6 @@ impl Exporting {
         files.into_iter().try_for_each(|(name, text)| self.folder.write(name, text))?;
         self.folder.publish()
     }
-}
-
-fn backticked(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
 }
 
 fn full_name(name: &TableName) -> String {

@@ -54,7 +54,7 @@ pub struct Rights {
 
 /// One connection's side of the engine.
 pub struct Session {
-    transactor: Transactor,
+    pub transactor: Transactor,
     state: State,
 }
 
@@ -186,6 +186,10 @@ impl Session {
                 transactor.lock_table(request, &target, *exclusive)
             }
             Statement::Unlock { table, partition } => {
+                let name = scope.qualified(table);
+                if transactor.snapshot()?.table(&name)?.is_none() && transactor.unlock_gone(&name) {
+                    return Ok(());
+                }
                 let target = lock_target(transactor, scope, table, partition)?;
                 transactor.unlock_table(&target)
             }
@@ -223,10 +227,10 @@ impl Session {
         )
     }
 
-    /// Runs several statements in the open transaction, or else in one of their own.
+    /// Runs several statements, all or none, in the open transaction, or else in one of their own.
     fn atomically<T>(&mut self, scope: &Scope, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.in_transaction() {
-            return work(self);
+        if let Some(savepoint) = self.transactor.savepoint() {
+            return work(self).inspect_err(|_| self.transactor.return_to(savepoint));
         }
         self.transactor.begin(&scope.request)?;
         let result = work(self).and_then(|output| self.transactor.commit(&scope.request).map(|()| output));

@@ -43,14 +43,6 @@ pub fn require_external(scope: &Scope, table: &Table, path: &FilePath) -> Result
     scope.require_file_access().map_err(|error| error.at(path.position))
 }
 
-/// A location must mean the same to a process in another folder.
-pub fn absolute(path: &FilePath) -> Result<String> {
-    if path.text.contains(":/") {
-        return Ok(path.text.clone());
-    }
-    Ok(std::path::absolute(&path.text)?.to_string_lossy().into_owned())
-}
-
 fn require_stored(table: &Table, verb: &str) -> Result<()> {
     match table.kind {
         TableKind::Managed | TableKind::Temporary => Ok(()),
@@ -112,10 +104,13 @@ pub fn add(
 ) -> Result<()> {
     let mut added = BTreeSet::new();
     for (spec, path) in partitions {
-        let location = path.as_ref().map(|path| require_external(scope, table, path).and_then(|()| absolute(path)));
+        let location = path
+            .as_ref()
+            .map(|path| require_external(scope, table, path).and_then(|()| files::absolute_location(&path.text)));
         let location = location.transpose()?;
         match lock_one(scope, attempt, table, spec)? {
             (key, None) if added.insert(key.clone()) => {
+                exec::check_partition_key(table, &key)?;
                 attempt.record(Change::Append {
                     table: table.clone(),
                     partition: Partition { location, ..empty(table, key) },
@@ -162,6 +157,7 @@ pub fn rename(
     let (from, partition) = lock_one(scope, attempt, table, from)?;
     let partition = partition.ok_or_else(|| missing(scope, table, &from))?;
     let (to, other) = lock_one(scope, attempt, table, to)?;
+    exec::check_partition_key(table, &to)?;
     if other.is_some() {
         return Err(taken(scope, table, &to));
     }
@@ -188,7 +184,7 @@ pub fn relocate(
     require_external(scope, table, path)?;
     let (key, partition) = lock_one(scope, attempt, table, spec)?;
     partition.ok_or_else(|| missing(scope, table, &key))?;
-    let partition = Partition { location: Some(absolute(path)?), ..empty(table, key) };
+    let partition = Partition { location: Some(files::absolute_location(&path.text)?), ..empty(table, key) };
     attempt.record(Change::Overwrite { table: table.clone(), partition });
     Ok(())
 }

@@ -4,7 +4,7 @@ use super::transaction::{Attempt, Transactor};
 use super::{Output, Scope, create, materialized};
 use crate::catalog::{Snapshot, TableId};
 use crate::error::{Result, bail};
-use crate::plan::{ExplainFormat, PhysicalPlan, Plan};
+use crate::plan::{ExplainFormat, Operator, PhysicalPlan, Plan};
 use crate::sql::{DataStatement, Statement};
 use crate::{exec, optimizer};
 
@@ -69,7 +69,9 @@ impl Stack {
 }
 
 fn lock_and_plan(scope: &Scope, attempt: &Attempt, plan: Plan, views: Views) -> Result<PhysicalPlan> {
-    plan_then(scope, attempt.snapshot(), plan, views, |plan| attempt.lock_plan(plan))
+    let scanned = |node: &Plan| if let Operator::Scan(scan) = &node.operator { Some(scan.table.clone()) } else { None };
+    let named: Vec<_> = plan.nodes().filter_map(scanned).collect();
+    plan_then(scope, attempt.snapshot(), plan, views, |plan| attempt.lock_plan(plan, &named))
 }
 
 /// `lock` is called after the rewrites, which have pruned the partitions.

@@ -8,9 +8,10 @@ use super::transaction::Attempt;
 use super::{Scope, partitions, query};
 use crate::catalog::{Change, Partition, Table, TableColumn};
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Field, Op, coercion};
+use crate::expr::{self, Comparison, Expr, Field, Op, coercion, decimal};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
 use crate::storage::columnar::keeps_values;
+use crate::types::DataType;
 
 /// Unless this is false, a change of type that would lose a value fails.
 const GUARD_SETTING: &str = "hive.metastore.disallow.incompatible.col.type.changes";
@@ -71,6 +72,7 @@ pub fn rewrite(
         columns: computed.iter().map(|(field, _)| field.clone()).collect(),
         partition: partition.key.iter().cloned().map(PartitionValue::Static).collect(),
         overwrite: true,
+        if_absent: false,
         counted: true,
     };
     let plan = Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write));
@@ -92,13 +94,49 @@ fn converted(scope: &Scope, value: Expr, to: &TableColumn) -> Result<Expr> {
     let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();
     let is_lost = match coercion::cast(cast.clone(), &from) {
         Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
-        _ => Expr::all([value.null_test().negated(), cast.clone().null_test()]),
+        _ => {
+            let vanishes = Expr::all([value.clone().null_test().negated(), cast.clone().null_test()]);
+            Expr::any([vanishes, is_distorted(scope, value, cast.clone())?])
+        }
     };
     let message = format!(
         "column {} has values that {} cannot hold; SET {GUARD_SETTING}=false to cast them",
         to.name, to.data_type
     );
     Ok(unless(is_lost, &message, cast))
+}
+
+/// Whether a cast from text, or to floating point, has changed more than the spelling or the last digits.
+fn is_distorted(scope: &Scope, value: Expr, cast: Expr) -> Result<Expr> {
+    let differs_as = |finer: DataType| {
+        coercion::compare(
+            Comparison::NotEqual,
+            coercion::cast(value.clone(), &finer)?,
+            coercion::cast(cast.clone(), &finer)?,
+        )
+    };
+    let is_spelt = |pattern: &str| {
+        let text = coercion::cast(value.clone(), &DataType::String)?;
+        expr::call_builtin("rlike", vec![text, Expr::literal(pattern, DataType::String)], &scope.call)
+    };
+    match (
+        &cast.data_type,
+        decimal::precision_and_scale(&cast.data_type).zip(decimal::with_most_places(&cast.data_type)),
+    ) {
+        (DataType::Date, _) => differs_as(DataType::Timestamp),
+        (DataType::Boolean, _) => Ok(is_spelt("(?i)^(true|false|yes|no|on|off|1|0)$")?.negated()),
+        (DataType::Float | DataType::Double, _) => {
+            let infinities =
+                [f64::INFINITY, f64::NEG_INFINITY].map(|value| Expr::literal(value, cast.data_type.clone()));
+            Ok(Expr::all([coercion::in_list(cast.clone(), infinities.into())?, is_spelt("(?i)inf")?.negated()]))
+        }
+        (_, Some(((_, scale), finer))) => Ok(Expr::any([
+            is_spelt(&format!(r"\.\d{{{scale},}}[1-9][^eE]*$"))?,
+            differs_as(finer)?,
+            Expr::all([is_spelt("[eE]")?, differs_as(DataType::Double)?]),
+        ])),
+        _ => Ok(Expr::boolean(false)),
+    }
 }
 
 fn unless(condition: Expr, message: &str, value: Expr) -> Expr {

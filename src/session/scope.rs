@@ -94,16 +94,21 @@ impl Scope<'_> {
         work(&mut Binder::new(BindContext { snapshot, call, parameters, file_access, system_table }))
     }
 
-    /// Runs a statement that may change tables, and then maintains their materialized views.
+    /// Runs a statement that may change tables, maintains their materialized views, and then publishes its files.
     pub fn run<T>(
         &self,
         transactor: &mut Transactor,
         mut body: impl FnMut(&Attempt) -> Result<T>,
     ) -> Result<(T, ReadGuard)> {
-        transactor.run(&self.request, |attempt| {
+        let take_exports = || std::mem::take(&mut *self.request.report.exports.lock());
+        let outcome = transactor.run(&self.request, |attempt| {
+            // Those of an earlier attempt.
+            drop(take_exports());
             let output = body(attempt)?;
             materialized::maintain(self, attempt).map(|()| output)
-        })
+        });
+        let exports = take_exports();
+        outcome.and_then(|outcome| exports.publish().map(|()| outcome))
     }
 
     pub fn warn(&self, warning: String) {

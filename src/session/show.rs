@@ -98,7 +98,8 @@ fn matching<'a>(column: &str, names: impl Iterator<Item = &'a str>, pattern: &Op
 
 /// Hive has had two kinds of pattern, and both work: `*` with `|`, and `%` with `_`.
 fn name_pattern(pattern: &str) -> Result<regex::Regex> {
-    let mut chars = pattern.trim().chars();
+    let pattern = pattern.split('|').map(str::trim).collect::<Vec<_>>().join("|");
+    let mut chars = pattern.chars();
     let mut expression = String::new();
     while let Some(c) = chars.next() {
         expression += &match c {

@@ -215,3 +215,85 @@ fn a_deep_plan_runs_on_an_ordinary_thread() {
     let query = move || rows(&memory("CREATE TABLE t AS SELECT 1 AS n"), &format!("SELECT {subqueries} FROM t"));
     assert_eq!(std::thread::Builder::new().stack_size(2 << 20).spawn(query).unwrap().join().unwrap(), ["100"]);
 }
+
+#[test]
+fn nothing_that_was_meant_for_a_transaction_outlives_its_rollback() {
+    let database = Database::open_in_memory().unwrap();
+    let (connection, other) = (database.connect(), database.connect());
+    run(&connection, "CREATE TABLE k AS SELECT 1 AS a; CREATE TABLE t (a INT)");
+    let mut appender = connection.appender("t").unwrap();
+    appender.append_row([0]).unwrap();
+    let transaction = connection.transaction().unwrap();
+    appender.append_row([1]).unwrap();
+    run(&other, "UPDATE k SET a = 2");
+    assert_eq!(failure(&transaction, "UPDATE k SET a = 3").kind(), ErrorKind::Conflict);
+    assert!(failure(&transaction, "INSERT INTO t VALUES (2)").is_retryable());
+    assert!(appender.append_row([2]).unwrap_err().is_retryable());
+    drop(transaction);
+
+    let transaction = connection.transaction().unwrap();
+    appender.append_row([3]).unwrap();
+    run(&transaction, "INSERT INTO t VALUES (4)");
+    connection
+        .atomically(|inner| inner.execute_batch("INSERT INTO t VALUES (5); DROP TABLE k; SELECT nothing"))
+        .unwrap_err();
+    transaction.commit().unwrap();
+    assert_eq!(appender.finish().unwrap(), 2);
+    assert_eq!(rows(&other, "SELECT t.a FROM t, k ORDER BY 1"), ["0", "3", "4"]);
+}
+
+#[test]
+fn an_appender_that_cannot_write_loses_no_row_that_it_accepted() {
+    let database = Database::open_in_memory().unwrap();
+    let (connection, other) = (database.connect(), database.connect());
+    run(&connection, "CREATE TABLE t (n BIGINT); SET memory_limit=1MB; SET lock_timeout=0ms");
+    run(&other, "LOCK TABLE t EXCLUSIVE");
+    let mut appender = connection.appender("t").unwrap();
+    let accepted = (0..100_000).take_while(|&n| appender.append_row([n]).is_ok()).count();
+    assert!(accepted < 100_000);
+    run(&other, "UNLOCK TABLE t");
+    appender.append_row([-1]).unwrap();
+    drop(appender);
+    assert_eq!(rows(&other, "SELECT count(DISTINCT n) FROM t"), [(accepted + 1).to_string()]);
+}
+
+#[test]
+fn a_precision_rounds_a_number() {
+    let decimal = |text: &str| Value::Decimal(text.parse().unwrap());
+    let values = [decimal("-1234.565"), decimal("7"), decimal("0.5"), Value::Double(123.456), Value::Int(1234)];
+    assert_eq!(values.map(|value| format!("{value:7.2}")), ["-1234.57", "   7.00", "   0.50", " 123.46", "   1234"]);
+}
+
+#[test]
+fn names_and_operators_mean_what_they_say() {
+    let connection = memory("");
+    for name in ["${env:HOME}", r"$\{a}$\\{$\`"] {
+        let row = connection.query_row(&format!("SELECT 1 AS {}", skep::quote_name(name)), ()).unwrap();
+        assert_eq!(row.columns()[0].name(), name.to_lowercase());
+    }
+    assert_eq!(connection.query_row("SELECT :a + :A", Params::new().named("a", 2)).unwrap().text(0).unwrap(), "4");
+    let own = ScalarFunction::new("concat", [Type::String, Type::String], Type::String, |_| Ok("own".into()));
+    connection.create_function(own).unwrap();
+    assert_eq!(rows(&connection, "SELECT concat('a', 'b'), 'a' || 'b'"), ["own ab"]);
+}
+
+#[test]
+fn a_setting_takes_its_own_value_and_no_more() {
+    let connection = memory(
+        "SET hivevar:d=1; SET hivevar:path=/a--b/*/${hivevar:d};
+         SET hivevar:d=2 -- a comment;
+         ; SET my.day='2025-03-01'; SET threads='1';
+         SET hivevar:n=3--a comment
+         ; SET hivevar:sep=';'; SET my.query=SELECT concat(${n}, ${sep}) /* not ${hivevar:old} */
+         FROM range(1)",
+    );
+    assert_eq!(rows(&connection, "${my.query}"), ["3;"]);
+    connection.execute("SET threads=1;--a comment", ()).unwrap();
+    assert_eq!(
+        rows(&connection, "SELECT '${hivevar:path}', ${d}, ${my.day}, ${threads}"),
+        ["/a--b/*/1 2 2025-03-01 1"]
+    );
+    for sql in ["SET hive.exec.parallel=true\nCREATE TABLE t (n INT)", "SET tez.b=1; DROP TABLE t"] {
+        assert!(connection.execute(sql, ()).unwrap_err().message().contains("runs on into another statement"));
+    }
+}

@@ -136,3 +136,28 @@ def test_rows_stream_and_can_be_cancelled(connection: dbapi.Connection) -> None:
         with pytest.raises(Exception, match="cancelled"):
             reader.read_all()
     assert rows(connection, "SELECT 1") == [(1,)]
+
+
+def test_a_failed_load_changes_nothing_and_leaves_the_driver_working(connection: dbapi.Connection) -> None:
+    with connection.cursor() as cursor:
+        cursor.adbc_ingest("t", pa.table({"n": [1, 2]}))
+        with pytest.raises(dbapi.Error):
+            cursor.adbc_ingest("t", pa.table({"day": pa.array([10**9], pa.date32())}), mode="replace")
+        with pytest.raises(dbapi.Error, match="not a slice"):
+            cursor.adbc_ingest("t", pa.table({"a": [{"b": {"c": n}} for n in range(4)]}).slice(1), mode="replace")
+    connection.commit()
+    assert rows(connection, "SELECT * FROM t") == [(1,), (2,)]
+
+
+def test_a_misnamed_parameter_is_not_bound_by_position(connection: dbapi.Connection) -> None:
+    for parameters in [{"high": 9, "lo": 1}, {"hi": 9, "lo": 1}]:
+        with pytest.raises(dbapi.Error, match="no value was given for low"):
+            rows(connection, "SELECT :low, :high", parameters)
+    assert rows(connection, "SELECT :low, :high", (1, 9)) == [(1, 9)]
+
+
+def test_a_uri_names_a_file(tmp_path: Path) -> None:
+    connect(uri=f"file://{tmp_path}/a.skep").close()
+    assert (tmp_path / "a.skep").exists()
+    with pytest.raises(dbapi.Error, match="not a plain file"):
+        connect(uri=f"file:{tmp_path}/a.skep?mode=ro")

@@ -30,7 +30,7 @@ use crate::catalog::{Change, Layout, Partition, Table, TableColumn};
 use crate::error::{Error, Result, error};
 use crate::expr::Field;
 use crate::plan::{PartitionValue, PhysicalPlan, Write};
-use crate::types::{Batch, DataType, SortOrder};
+use crate::types::{Batch, DataType, Scalar, SortOrder};
 use groups::Slot;
 use partitions::Targets;
 use store::Store;
@@ -108,6 +108,12 @@ impl StoredColumns {
             None => Ok(batch),
         }
     }
+}
+
+/// Refuses the default partition to a column that is NOT NULL.
+pub fn check_partition_key(table: &Table, key: &[Scalar]) -> Result<()> {
+    let refused = table.partition_columns.iter().zip(key).find(|(column, value)| column.not_null && value.is_null());
+    refused.map_or(Ok(()), |(column, _)| Err(null_refused(table, column)))
 }
 
 fn null_refused(table: &Table, column: &TableColumn) -> Error {

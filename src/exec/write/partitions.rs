@@ -7,11 +7,10 @@ use std::collections::BTreeMap;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
-use crate::catalog::Layout;
+use crate::catalog::{Layout, as_partition_value};
 use crate::error::{Result, error};
 use crate::exec::Context;
 use crate::plan::{PartitionValue, Write};
-use crate::types::format::DEFAULT_PARTITION;
 use crate::types::hash::hash_rows;
 use crate::types::{Column, Data, Scalar};
 
@@ -72,12 +71,12 @@ impl<'a> Targets<'a> {
     /// The partition with these values in its dynamic columns.
     pub fn find(&self, mut dynamic: impl Iterator<Item = Scalar>) -> Result<Target> {
         // A materialized view answers for its query, so it keeps every string as it is.
-        let is_view = self.write.table.materialized().is_some();
+        let (is_view, settings) = (self.write.table.materialized().is_some(), self.context.settings());
         let value = |value: &PartitionValue| match value {
-            PartitionValue::Static(value) => as_partition_value(value.clone()),
+            PartitionValue::Static(value) => as_partition_value(value.clone(), settings),
             PartitionValue::Dynamic(_) => match dynamic.next().unwrap_or(Scalar::Null) {
                 text @ Scalar::Text(_) if is_view => text,
-                value => as_partition_value(value),
+                value => as_partition_value(value, settings),
             },
         };
         let key: Vec<_> = self.write.partition.iter().map(value).collect();
@@ -102,11 +101,7 @@ impl<'a> Targets<'a> {
             let error = error!(Limit, "the statement writes to more than {limit} partitions of {}", table.name);
             return Err(error.with_hint(format!("check the order of the columns, or raise {SETTING}")));
         }
-        for (column, value) in table.partition_columns.iter().zip(key) {
-            if column.not_null && value.is_null() {
-                return Err(super::null_refused(table, column));
-            }
-        }
+        super::check_partition_key(table, key)?;
         self.context.write_access()?.lock_partition(table, key, self.write.overwrite)
     }
 
@@ -117,15 +112,6 @@ impl<'a> Targets<'a> {
             if self.write.overwrite { None } else { self.context.execution.snapshot.partition(table, key)? };
         let filled = existing.as_ref().filter(|partition| !partition.runs.is_empty());
         Ok(filled.map_or(&table.layout, |partition| &partition.layout).clone())
-    }
-}
-
-/// As in Hive, the empty string goes with NULL to the default partition, and so does that partition's name.
-fn as_partition_value(value: Scalar) -> Scalar {
-    match value {
-        Scalar::Text(text) if text.is_empty() || *text == *DEFAULT_PARTITION.as_bytes() => Scalar::Null,
-        Scalar::Float(value) => Scalar::Float(value + 0.0),
-        other => other,
     }
 }
 

@@ -35,7 +35,14 @@ fn extend_copy(scope: &Scope, attempt: &Attempt, copy: &Arc<Table>, more: &Scan)
         Scan { table: copy.clone(), partitions: attempt.snapshot().partitions(copy)?, columns, filters: Vec::new() };
     let fields: Vec<_> = added.iter().map(Field::fresh_copy).collect();
     let union = Operator::Union(Union { fields: fields.clone(), branches: vec![held, added] });
-    let write = Write { table: copy.clone(), columns: fields, partition: Vec::new(), overwrite: true, counted: false };
+    let write = Write {
+        table: copy.clone(),
+        columns: fields,
+        partition: Vec::new(),
+        overwrite: true,
+        if_absent: false,
+        counted: false,
+    };
     let plan = Plan::new(union, vec![scan_of(old), scan_of(more.clone())]).then(Operator::Write(write));
     query::start_as_written(scope, attempt, plan).map(drop)
 }
@@ -176,6 +183,6 @@ fn write(rows: Plan, table: &Arc<Table>, stored: Vec<Expr>, partition: Vec<Expr>
     let computed: Vec<_> = named.zip(stored.into_iter().chain(partition)).collect();
     let mut columns: Vec<_> = computed.iter().map(|(field, _)| field.clone()).collect();
     let partition = columns.drain(table.columns.len().min(computed.len())..).map(PartitionValue::Dynamic).collect();
-    let write = Write { table: table.clone(), columns, partition, overwrite: false, counted };
+    let write = Write { table: table.clone(), columns, partition, overwrite: false, if_absent: false, counted };
     rows.project(computed).then(Operator::Write(write))
 }

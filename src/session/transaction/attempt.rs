@@ -42,9 +42,11 @@ impl<'a> Attempt<'a> {
         &self.snapshot
     }
 
-    /// Takes the locks that an optimized plan needs before it runs.
-    pub fn lock_plan(&self, plan: &Plan) -> Result<()> {
-        let access = self.access;
+    /// Takes the locks that an optimized plan needs before it runs. `named` are the tables that it scanned as it was
+    /// written: one whose scan has given way to its counts, or to a view, has been read all the same.
+    pub fn lock_plan(&self, plan: &Plan, named: &[Arc<Table>]) -> Result<()> {
+        let (access, named) = (self.access, if self.fills_view { &[] } else { named });
+        access.effects.lock().read.extend(named.iter().map(|table| table.id));
         let mut writes = false;
         let operators = || plan.nodes().map(|node| &node.operator);
         let operators = || operators().filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))));
@@ -58,6 +60,7 @@ impl<'a> Attempt<'a> {
                 Operator::Delete(delete) => writes |= is_lockable(&delete.table),
                 Operator::Write(write) => {
                     writes |= is_lockable(&write.table);
+                    access.effects.lock().read.extend(write.if_absent.then_some(write.table.id));
                     // Between explicit transactions the first committer wins, except where Hive takes no lock.
                     if write.overwrite && !self.fills_view && (self.may_restart || access.policy == Policy::Dummy) {
                         access.effects.lock().overwritten.insert(write.table.id);
@@ -67,7 +70,7 @@ impl<'a> Attempt<'a> {
             }
         }
         // If this needs no wait the snapshot is as good as new, and the commit catches the rare race.
-        self.obtain(Needs { turn: writes, claims: access.policy.for_plan(operators()) }).map(drop)
+        self.obtain(Needs { turn: writes, claims: access.policy.for_plan(operators(), named) }).map(drop)
     }
 
     /// Takes the locks that a DDL statement needs.

@@ -26,9 +26,10 @@ pub use attempt::Attempt;
 pub use listing::Listing;
 pub use policy::{Intent, LockTarget};
 pub use warehouse::{OpenMode, Warehouse};
+pub use work::{HasCommitted, Savepoint};
 
 use crate::cancel::Cancel;
-use crate::catalog::Snapshot;
+use crate::catalog::{Snapshot, TableName};
 use crate::error::{ErrorKind, Result, bail};
 use crate::exec::Report;
 use crate::lock::Object;
@@ -110,6 +111,23 @@ impl Transactor {
     pub fn rollback(&mut self) -> Result<()> {
         let Some(_) = self.open.take() else { bail!(Invalid, "there is no transaction to roll back") };
         Ok(())
+    }
+
+    /// Stands for the open transaction, if there is one.
+    pub fn current(&self) -> Option<HasCommitted> {
+        self.open.as_ref().map(|transaction| transaction.has_committed.clone())
+    }
+
+    /// `None` outside a transaction.
+    pub fn savepoint(&self) -> Option<Savepoint> {
+        self.open.as_ref().map(Transaction::savepoint)
+    }
+
+    /// Undoes the statements since then, unless a conflict has already ended the transaction.
+    pub fn return_to(&mut self, savepoint: Savepoint) {
+        if let Some(transaction) = &mut self.open {
+            transaction.return_to(savepoint);
+        }
     }
 
     /// What a statement would see now, for one that needs no locks.
@@ -204,6 +222,12 @@ impl Transactor {
             bail!(NotFound, "{object} is not locked by this connection");
         }
         Ok(())
+    }
+
+    /// Releases the explicit locks on a table that was dropped or renamed, and says whether there were any.
+    pub fn unlock_gone(&mut self, name: &TableName) -> bool {
+        let table = policy::table_object(name);
+        self.explicit_locks.extract_if(.., |(locked, _)| locked.0.starts_with(&table.0)).count() > 0
     }
 }
 

@@ -71,9 +71,10 @@ impl Policy {
         settings.lock_timeout.min(retrying.unwrap_or(Duration::MAX))
     }
 
-    /// The locks to take before a plan with these operators runs.
-    pub fn for_plan<'p>(self, operators: impl Iterator<Item = &'p Operator>) -> Vec<Claim> {
-        let mut claims = Vec::new();
+    /// The locks to take before a plan with these operators runs, which also reads the tables `named`.
+    pub fn for_plan<'p>(self, operators: impl Iterator<Item = &'p Operator>, named: &[Arc<Table>]) -> Vec<Claim> {
+        let named = named.iter().filter(|table| is_lockable(table));
+        let mut claims: Vec<_> = named.flat_map(|table| self.for_reading(table)).collect();
         for operator in operators {
             match operator {
                 Operator::Scan(scan) if is_lockable(&scan.table) => claims.extend(self.for_scan(scan)),
@@ -84,10 +85,19 @@ impl Policy {
         strongest(claims)
     }
 
+    /// The lock on the table itself.
+    fn for_reading(self, table: &Table) -> Vec<Claim> {
+        match self {
+            Self::Native => Vec::new(),
+            Self::Dummy => classic(object(table, &[]), Mode::Shared),
+            Self::Db { .. } => vec![Claim::new(object(table, &[]), Mode::SharedRead)],
+        }
+    }
+
     fn for_scan(self, scan: &Scan) -> Vec<Claim> {
         // Row ids are read only in order to delete or update the rows.
         let deletes = scan.columns.iter().any(|(_, column)| *column == ScanColumn::RowId);
-        let table = object(&scan.table, &[]);
+        let table = self.for_reading(&scan.table);
         let leaves = scan.partitions.iter().map(|partition| object(&scan.table, &partition.key));
         match self {
             Self::Native if deletes && scan.partitions.len() == 1 => {
@@ -96,12 +106,12 @@ impl Policy {
             Self::Native => Vec::new(),
             Self::Dummy => {
                 let mode = if deletes { Mode::Exclusive } else { Mode::Shared };
-                leaves.flat_map(|leaf| classic(leaf, mode)).chain(classic(table, Mode::Shared)).collect()
+                leaves.flat_map(|leaf| classic(leaf, mode)).chain(table).collect()
             }
             Self::Db { exclusive_writes } => {
                 let write = if exclusive_writes { Mode::ExclusiveWrite } else { Mode::SharedWrite };
                 let leaves = leaves.map(|leaf| Claim::new(leaf, if deletes { write } else { Mode::SharedRead }));
-                leaves.chain([Claim::new(table, Mode::SharedRead)]).collect()
+                leaves.chain(table).collect()
             }
         }
     }
@@ -182,7 +192,7 @@ fn strongest(mut claims: Vec<Claim>) -> Vec<Claim> {
     claims
 }
 
-fn table_object(name: &TableName) -> Object {
+pub(super) fn table_object(name: &TableName) -> Object {
     Object(vec![name.database.clone(), name.name.clone()])
 }
 

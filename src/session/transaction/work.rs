@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use super::attempt::{Effects, Writers};
@@ -16,6 +17,7 @@ use crate::storage::ExtentWriter;
 /// Dropping it rolls it back.
 pub(super) struct Transaction {
     pub id: u64,
+    pub has_committed: HasCommitted,
     stored: Work,
     temporary: Work,
     read: BTreeSet<TableId>,
@@ -27,6 +29,9 @@ pub(super) struct Transaction {
     listed_in: Option<Listed>,
 }
 
+/// Whether a transaction has committed. It outlasts the transaction.
+pub type HasCommitted = Arc<AtomicBool>;
+
 /// A transaction's part in one store.
 struct Work {
     base: Catalog,
@@ -35,6 +40,16 @@ struct Work {
     changes: Vec<Change>,
     /// Declared after the snapshots, so that it is dropped after their pins and can reclaim what they held.
     writer: Option<ExtentWriter>,
+}
+
+/// How far a transaction had got. What it has read since still counts.
+pub struct Savepoint {
+    transaction: u64,
+    /// Each store's view, and its number of changes.
+    works: [(Catalog, usize); 2],
+    overwritten: BTreeSet<TableId>,
+    stale: BTreeSet<TableId>,
+    locks: usize,
 }
 
 struct Committed {
@@ -57,6 +72,7 @@ impl Transaction {
         let work = |base: Catalog| Work { view: base.clone(), base, changes: Vec::new(), writer: None };
         Ok(Self {
             id,
+            has_committed: Arc::default(),
             stored: work(Catalog::new(connection.warehouse.store.reader()?)),
             temporary: work(Catalog::new(connection.temporary.reader()?)),
             read: BTreeSet::new(),
@@ -82,6 +98,24 @@ impl Transaction {
 
     pub fn writers(&self) -> Writers {
         Writers { stored: self.stored.writer.clone(), temporary: self.temporary.writer.clone() }
+    }
+
+    pub fn savepoint(&self) -> Savepoint {
+        let works = [&self.stored, &self.temporary].map(|work| (work.view.clone(), work.changes.len()));
+        let (overwritten, stale) = (self.overwritten.clone(), self.stale.clone());
+        Savepoint { transaction: self.id, works, overwritten, stale, locks: self.locks.len() }
+    }
+
+    pub fn return_to(&mut self, savepoint: Savepoint) {
+        if savepoint.transaction != self.id {
+            return;
+        }
+        for (work, (view, changes)) in [&mut self.stored, &mut self.temporary].into_iter().zip(savepoint.works) {
+            work.view = view;
+            work.changes.truncate(changes);
+        }
+        (self.overwritten, self.stale) = (savepoint.overwritten, savepoint.stale);
+        self.locks.truncate(savepoint.locks);
     }
 
     /// Adds a statement of an explicit transaction: all of it, or if it fails none.
@@ -142,6 +176,7 @@ impl Transaction {
         let stored =
             self.stored.commit(&precedence, || connection.take_turn(request.settings.lock_timeout, &request.cancel))?;
         let temporary = self.temporary.commit(&precedence, || connection.temporary_writer(request))?;
+        self.has_committed.store(true, Relaxed);
         // The locks are still held, so the next writer of a partition does not undo the compaction's work.
         for Committed { writer, changes, stale } in [stored, temporary].into_iter().flatten() {
             stale.iter().filter(|view| !self.stale.contains(&view.id)).for_each(|view| warn_of_stale(view, request));

@@ -3,7 +3,7 @@
 use skep::{Connection, Database, ErrorKind};
 
 use super::assert_sound;
-use crate::common::{rows, run};
+use crate::common::{failure, rows, run};
 
 fn database_with_three_runs() -> (tempfile::TempDir, Database) {
     let folder = tempfile::tempdir().unwrap();
@@ -90,4 +90,22 @@ fn rows_that_outlive_a_rollback_are_right_or_an_error() {
         Err(error) => assert_eq!(error.kind(), ErrorKind::Misuse, "{error}"),
     }
     assert_sound(&database);
+}
+
+#[test]
+fn an_overwrite_is_not_blind_just_because_its_read_needed_no_scan() {
+    for overwrite in [
+        "PARTITION (p = 1) SELECT count(*) FROM t",
+        "PARTITION (p = 1) SELECT max(p) FROM t",
+        "PARTITION (p = 1) SELECT v FROM t WHERE p = 1",
+        "PARTITION (p = 1) IF NOT EXISTS SELECT 9",
+    ] {
+        let database = Database::open_in_memory().unwrap();
+        let (user, other) = (database.connect(), database.connect());
+        run(&user, "CREATE TABLE t (v INT) PARTITIONED BY (p INT); SET hive.support.concurrency=true; BEGIN");
+        run(&other, "INSERT INTO t VALUES (100, 1)");
+        let error = failure(&user, &format!("INSERT OVERWRITE TABLE t {overwrite}; COMMIT"));
+        assert_eq!(error.kind(), ErrorKind::Conflict, "{overwrite}");
+        assert_eq!(rows(&user, "SELECT v FROM t"), ["100"]);
+    }
 }

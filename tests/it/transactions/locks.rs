@@ -282,3 +282,21 @@ fn show_locks_extended_says_who_waits_for_whom_and_why() {
     drop(holder);
     waiter.join().unwrap().unwrap();
 }
+
+#[test]
+fn under_hives_policies_a_count_waits_like_any_read() {
+    for policy in [DUMMY, DB] {
+        let fixture = Fixture::new();
+        let _holder = fixture.connect(&format!("{policy}; LOCK TABLE t EXCLUSIVE"));
+        let reader = fixture.connect(&format!("{policy}; SET lock_timeout=0ms"));
+        assert_eq!(failure(&reader, "SELECT count(*) FROM t").kind(), ErrorKind::LockTimeout);
+    }
+}
+
+#[test]
+fn a_lock_on_a_dropped_table_can_be_released() {
+    let fixture = Fixture::new();
+    let holder = fixture.connect("LOCK TABLE t EXCLUSIVE; DROP TABLE t; UNLOCK TABLE t");
+    assert_eq!(failure(&holder, "UNLOCK TABLE t").kind(), ErrorKind::NotFound);
+    fixture.connect("SET lock_timeout=0ms; CREATE TABLE t (v INT)");
+}
