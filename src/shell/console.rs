@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,6 +41,9 @@ impl Console {
         self.flush()?;
         let mut next = Self { progress: self.progress.clone(), ..Self::new() };
         if let Some(path) = path {
+            if is_database(path) {
+                return Err(Failure::in_file(path, "it is a skep database, and will not be written over"));
+            }
             let file = File::create(path).map_err(|error| Failure::in_file(path, error))?;
             next.out = BufWriter::with_capacity(BUFFER_BYTES, Box::new(file));
             (next.is_terminal, next.style) = (false, Style::PLAIN);
@@ -69,6 +72,12 @@ impl Console {
         self.progress.hide();
         self.flush()
     }
+}
+
+/// Only a regular file is looked at, since reading a pipe would wait.
+fn is_database(path: &Path) -> bool {
+    let mut start = [0; 5];
+    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"\x89SKEP"
 }
 
 impl Write for Console {

@@ -1,11 +1,12 @@
 //! `.tables`, `.schema` and `.dump`: what the system tables say of the catalog, and SQL that recreates it.
 
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
-use skep::{Connection, quote_name, quote_string};
+use skep::{Connection, OpenOptions, quote_name, quote_string};
 
 use super::console::{Console, escape_controls};
-use super::{Failure, Outcome, Shell, editor};
+use super::{Failure, Outcome, Shell, editor, failure};
 
 /// An INSERT ends at this many rows, which is within the limit on dynamic partitions, or at about this many bytes.
 const INSERT_ROWS: usize = 1000;
@@ -31,6 +32,15 @@ pub struct Object {
 impl Object {
     pub fn sql_name(&self) -> String {
         format!("{}.{}", quote_name(&self.database), quote_name(&self.name))
+    }
+
+    /// The definition, in a form that does not depend on the current database for a view's own name.
+    fn qualified_definition(&self) -> String {
+        self.definition.replacen(
+            "VIEW ",
+            "VIEW `default`.",
+            usize::from(self.home.is_some() && self.database == "default"),
+        )
     }
 
     pub fn is_stored(&self) -> bool {
@@ -96,9 +106,15 @@ pub fn dump(shell: &mut Shell, names: &[&str]) -> Outcome {
         shell.connection().execute("BEGIN", ())?;
     }
     let outcome = objects(shell, names).and_then(|mut objects| {
-        objects.retain(|object| object.kind != "LOCAL TEMPORARY" || !names.is_empty());
-        let (connection, console) = shell.connection_and_console();
-        write_dump(connection, console, objects, names.is_empty())
+        for temporary in objects.extract_if(.., |object| object.kind == "LOCAL TEMPORARY" && names.is_empty()) {
+            let name = temporary.sql_name();
+            if shell.database.connect().execute(&format!("SHOW TBLPROPERTIES {name}"), ()).is_ok() {
+                return Err(Failure::Message(format!(
+                    "the temporary table {name} hides a stored one; drop it, or dump from another connection"
+                )));
+            }
+        }
+        write_dump(shell, objects, names.is_empty())
     });
     if begins && shell.connection().in_transaction() {
         shell.connection().execute("ROLLBACK", ())?;
@@ -106,19 +122,29 @@ pub fn dump(shell: &mut Shell, names: &[&str]) -> Outcome {
     outcome
 }
 
-fn write_dump(connection: &Connection, console: &mut Console, objects: Vec<Object>, is_whole: bool) -> Outcome {
+fn write_dump(shell: &mut Shell, objects: Vec<Object>, is_whole: bool) -> Outcome {
+    let databases: HashSet<_> = objects.iter().map(|object| object.database.clone()).collect();
+    let unfilled = "SELECT table_schema, table_name, partition_spec, location FROM sys.partitions \
+                    WHERE row_count = 0 AND partition_spec <> ''";
+    let unfilled = shell.connection().query(unfilled, ())?.collect::<skep::Result<Vec<_>>>()?;
+    let has_variables = objects.iter().any(|object| object.definition.contains("${"))
+        || unfilled.iter().any(|row| row.text(2).is_ok_and(|spec| spec.contains("${")));
+    let (views, tables): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.home.is_some());
+    let (sound, broken) = in_loading_order(shell, views)?;
+    let (connection, console) = shell.connection_and_console();
+    if has_variables {
+        statement(console, "SET hive.variable.substitute=false")?;
+    }
     statement(console, "BEGIN")?;
+    let mut existing = HashSet::new();
     for row in connection.query("SELECT name, create_statement FROM sys.databases WHERE name <> 'default'", ())? {
         let row = row?;
         let name: String = row.get(0)?;
-        if is_whole || objects.iter().any(|object| object.database == name) {
+        if is_whole || databases.contains(&name) {
             statement(console, &row.text(1)?)?;
         }
+        existing.insert(name);
     }
-    let unfilled = "SELECT table_schema, table_name, partition_spec, location FROM sys.partitions \
-                    WHERE row_count = 0 AND partition_spec <> ''";
-    let unfilled = connection.query(unfilled, ())?.collect::<skep::Result<Vec<_>>>()?;
-    let (mut views, tables): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.home.is_some());
     for table in &tables {
         statement(console, &table.definition)?;
         for row in &unfilled {
@@ -132,34 +158,63 @@ fn write_dump(connection: &Connection, console: &mut Console, objects: Vec<Objec
             write_rows(connection, console, &table.sql_name())?;
         }
     }
-    while !views.is_empty() {
-        let view = views.remove(next_view(&views));
-        match view.home.as_deref().filter(|home| *home != "default") {
-            None => statement(console, &view.definition)?,
-            Some(home) => {
-                statement(console, &format!("USE {}", quote_name(home)))?;
-                let qualified =
-                    view.definition.replacen("VIEW ", "VIEW `default`.", usize::from(view.database == "default"));
-                statement(console, &qualified)?;
-                statement(console, "USE `default`")?;
-            }
-        }
+    sound.iter().try_for_each(|view| write_view(console, view, &existing))?;
+    statement(console, "COMMIT")?;
+    for view in &broken {
+        failure::warn(&format!(
+            "the view {} cannot be created as things stand, so it follows the dump's COMMIT",
+            view.sql_name()
+        ));
+        write_view(console, view, &existing)?;
     }
-    statement(console, "COMMIT")
+    if has_variables { statement(console, "RESET hive.variable.substitute") } else { Ok(()) }
 }
 
-/// The oldest view that reads none of the others. One may have been altered to read a younger one.
-fn next_view(views: &[Object]) -> usize {
-    let is_free = |view: &Object, must_follow_from: bool| {
-        let words: Vec<_> = editor::words(&view.definition).collect();
-        let names = |pair: &[String], other: &Object| {
-            pair[1] == other.name && (!must_follow_from || ["from", "join", &other.database].contains(&&*pair[0]))
-        };
-        !words.windows(2).any(|pair| views.iter().any(|other| other.name != view.name && names(pair, other)))
+fn write_view(console: &mut Console, view: &Object, databases: &HashSet<String>) -> Outcome {
+    let Some(home) = view.home.as_deref().filter(|home| *home != "default") else {
+        return statement(console, &view.definition);
     };
-    // A column may share a view's name, and so make it seem that two views read each other.
-    let oldest_free = |must_follow_from| views.iter().position(|view| is_free(view, must_follow_from));
-    oldest_free(false).or_else(|| oldest_free(true)).unwrap_or(0)
+    // A view outlives the database that it was made from, which is then brought back just to make it again.
+    let (is_gone, home) = (!databases.contains(home), quote_name(home));
+    if is_gone {
+        statement(console, &format!("CREATE DATABASE {home}"))?;
+    }
+    statement(console, &format!("USE {home}"))?;
+    statement(console, &view.qualified_definition())?;
+    statement(console, "USE `default`")?;
+    if is_gone { statement(console, &format!("DROP DATABASE {home}")) } else { Ok(()) }
+}
+
+/// The views in an order in which they can be created, and those that cannot be. One may have been altered to read a
+/// younger one, or have lost a table, so this rehearses the catalog in an empty database.
+fn in_loading_order(shell: &Shell, wanted: Vec<Object>) -> Outcome<(Vec<Object>, Vec<Object>)> {
+    if wanted.is_empty() {
+        return Ok(Default::default());
+    }
+    let stage = OpenOptions::new().file_access(shell.options.file_access).open_in_memory()?.connect();
+    stage.set("hive.variable.substitute", "false")?;
+    for row in shell.connection().query("SELECT create_statement FROM sys.databases", ())? {
+        stage.execute(&row?.text(0)?, ())?;
+    }
+    let (mut pending, mut made) = (objects(shell, &[])?, HashMap::new());
+    pending.retain(|object| object.kind != "LOCAL TEMPORARY");
+    loop {
+        let before = pending.len();
+        pending.retain(|object| {
+            let home = quote_name(object.home.as_deref().unwrap_or("default"));
+            let steps =
+                [format!("CREATE DATABASE IF NOT EXISTS {home}"), format!("USE {home}"), object.qualified_definition()];
+            let is_made = steps.iter().all(|sql| stage.execute(sql, ()).is_ok());
+            made.extend(is_made.then(|| (object.sql_name(), made.len())));
+            !is_made
+        });
+        if pending.len() == before {
+            break;
+        }
+    }
+    let (mut sound, broken): (Vec<_>, _) = wanted.into_iter().partition(|view| made.contains_key(&view.sql_name()));
+    sound.sort_by_key(|view| made[&view.sql_name()]);
+    Ok((sound, broken))
 }
 
 fn write_rows(connection: &Connection, console: &mut Console, table: &str) -> Outcome {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::io::Write;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use skep::{Row, Rows, Type, Value};
 
 use super::Outcome;
@@ -71,7 +70,7 @@ pub fn tsv(rows: Rows, header: bool, out: &mut dyn Write) -> Outcome {
     })
 }
 
-/// RFC 4180. NULL is nothing and the empty string is `""`; BINARY is base64, and a nested value is JSON.
+/// RFC 4180. NULL is nothing and the empty string is `""`; BINARY and nested values are as COPY reads them.
 pub fn csv(rows: Rows, out: &mut dyn Write) -> Outcome {
     let (mut heading, last) = (Vec::new(), rows.columns().len() - 1);
     let end_field = |text: &mut Vec<u8>, column| match column == last {
@@ -89,7 +88,7 @@ pub fn csv(rows: Rows, out: &mut dyn Write) -> Outcome {
             if !row.is_null(index)? {
                 let start = text.len();
                 match column.data_type() {
-                    Type::Binary => text.extend(BASE64_STANDARD.encode(row.get::<Vec<u8>>(index)?).bytes()),
+                    Type::Binary => text.extend(spelt(&row.get(index)?).bytes()),
                     Type::Array(_) | Type::Map(..) | Type::Struct(_) => json_value(&row.get(index)?, text),
                     _ => row.write_text(index, text)?,
                 }
@@ -104,7 +103,7 @@ pub fn csv(rows: Rows, out: &mut dyn Write) -> Outcome {
 /// Quotes the field that begins at `start`, if it needs that.
 fn quote_from(start: usize, text: &mut Vec<u8>) {
     let is_special = |found, byte: &u8| found | matches!(byte, b',' | b'"' | b'\n' | b'\r');
-    if text.len() == start || text[start..].iter().fold(false, is_special) {
+    if matches!(&text[start..], b"" | b"\\N") || text[start..].iter().fold(false, is_special) {
         let field = text.split_off(start);
         text.push(b'"');
         for piece in field.split_inclusive(|byte| *byte == b'"') {
@@ -170,7 +169,10 @@ fn json_value(value: &Value, text: &mut Vec<u8>) {
 }
 
 fn spelt(value: &Value) -> String {
-    if let Value::Binary(bytes) = value { BASE64_STANDARD.encode(bytes) } else { value.to_string() }
+    let Value::Binary(bytes) = value else { return value.to_string() };
+    let digits =
+        bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|digit| char::from_digit(digit.into(), 16));
+    "\\x".chars().chain(digits).collect()
 }
 
 fn json_list<'a>(ends: [u8; 2], items: impl Iterator<Item = (Option<String>, &'a Value)>, text: &mut Vec<u8>) {

@@ -22,7 +22,7 @@ const MAX_SCRIPT_DEPTH: usize = 32;
 
 pub struct Shell<'a> {
     pub options: &'a Options,
-    database: Database,
+    pub database: Database,
     connections: BTreeMap<u32, Connection>,
     /// The number of the connection in use, which is always open.
     pub current: u32,
@@ -210,6 +210,9 @@ impl<'a> Shell<'a> {
         self.connection().take_warnings().iter().for_each(|warning| failure::warn(warning));
         match outcome {
             Ok(()) | Err(Failure::Quit | Failure::ClosedPipe) => outcome,
+            Err(Failure::Database(error)) if error.kind() == ErrorKind::ClosedPipe && !self.interactive => {
+                Err(Failure::ClosedPipe)
+            }
             Err(failure) => {
                 failure.report(Some(source));
                 self.has_failed = true;

@@ -71,6 +71,9 @@ fn run_file(path: &Path, options: &TestOptions) -> Outcome<bool> {
     let name = path.to_str().ok_or_else(|| Failure::in_file(path, "the name is not UTF-8"))?;
     let records = sqllogictest::parse_file::<Letter>(name);
     let records = records.map_err(|error| Failure::Message(format!("{}: {}", error.location(), error.kind())))?;
+    if let Some(flaw) = misleading(&text, &records) {
+        return Err(Failure::in_file(path, flaw));
+    }
     let mut subject = Subject::open(path, options)?;
     let (mut passed, mut blessings, mut default_sort) = (true, Vec::new(), None);
     for record in records {
@@ -126,6 +129,28 @@ fn run_file(path: &Path, options: &TestOptions) -> Outcome<bool> {
     }
     subject.check()?;
     Ok(passed)
+}
+
+/// What the parser accepts, but reads otherwise than it looks.
+fn misleading(text: &str, records: &[Record<Letter>]) -> Option<String> {
+    if let Some(line) = text.lines().position(|line| !line.is_empty() && line.trim().is_empty()) {
+        return Some(format!("line {} has only blanks, and so does not end a record", line + 1));
+    }
+    let mut has_condition = false;
+    records.iter().find_map(|record| {
+        match record {
+            Record::Query { loc, expected: QueryExpect::Results { label: Some(label), .. }, .. } => {
+                return Some(format!("line {}: {label} is not a way to sort", loc.line()));
+            }
+            Record::Halt { loc } | Record::Include { loc, .. } if has_condition => {
+                return Some(format!("line {}: only a statement or a query can have skipif or onlyif", loc.line()));
+            }
+            Record::Condition(_) => has_condition = true,
+            Record::Statement { .. } | Record::Query { .. } => has_condition = false,
+            _ => {}
+        }
+        None
+    })
 }
 
 /// The database under test.
@@ -198,8 +223,9 @@ impl<'a> Subject<'a> {
         let mut script = skep::Script::new();
         let mut statements = script.push(sql);
         statements.extend(script.finish());
-        let shows_plan = statements.last().is_some_and(|(sql, _)| keywords(sql)[0] == "explain");
-        if excluded || (shows_plan && !self.options.settings.is_empty()) {
+        let skipped_plan =
+            statements.pop_if(|(sql, _)| keywords(sql)[0] == "explain" && !self.options.settings.is_empty());
+        if excluded || (skipped_plan.is_some() && statements.is_empty()) {
             return Ok(None);
         }
         let name = if let sqllogictest::Connection::Named(name) = on { name.as_str() } else { "" };
@@ -211,14 +237,20 @@ impl<'a> Subject<'a> {
         }
         let connection = self.connections.remove(name).map_or_else(|| self.connect(), Ok)?;
         let mut answer = Answer { rows: Vec::new(), columns: 0, rows_changed: 0, warnings: Vec::new() };
-        let outcome = statements.iter().try_for_each(|(sql, _)| self.execute(&connection, sql, &mut answer));
+        let mut rest = statements.iter();
+        let outcome = rest.try_for_each(|(sql, _)| self.execute(&connection, sql, &mut answer));
+        // Only the last statement may give the error that a record expects.
+        let outcome = outcome.map_err(|error| match rest.next() {
+            Some((next, _)) => skep::Error::new(skep::ErrorKind::Internal, format!("{error}, before {next}")),
+            None => error,
+        });
         answer.warnings = connection.take_warnings();
         if self.options.reopen && self.history.is_some() && !connection.in_transaction() {
             self.database = None;
         } else {
             self.connections.insert(name.to_owned(), connection);
         }
-        Ok(Some(outcome.map(|()| answer)))
+        Ok((skipped_plan.is_none() || outcome.is_err()).then(|| outcome.map(|()| answer)))
     }
 
     fn execute(&mut self, connection: &Connection, sql: &str, answer: &mut Answer) -> skep::Result<()> {

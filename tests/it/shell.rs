@@ -92,12 +92,12 @@ fn csv_and_json_lose_nothing() {
     let sql = r#"SELECT NULL AS a, '' AS a, 'x,"y"\n' AS `c,d`, 1.50BD * 100000000000000000000 AS e,
                  CAST('NaN' AS DOUBLE) AS f, unhex('00ff') AS g, map(1, array(DATE '2025-03-01', NULL)) AS h"#;
     let csv = quiet(run(&["--format", "csv", "-e", sql], ""));
-    let row = r#",NaN,AP8=,"{""1"":[""2025-03-01"",null]}""#;
+    let row = r#",NaN,\x00ff,"{""1"":[""2025-03-01"",null]}""#;
     assert!(csv.starts_with("a,a,\"c,d\",e,f,g,h\r\n,\"\",\"x,\"\"y\"\"\n\",150000000000000000000.0"), "{csv}");
     assert!(csv.ends_with(&format!("{row}\r\n")), "{csv}");
     let json = quiet(run(&["--format", "json", "-e", sql], ""));
     assert!(json.starts_with(r#"[{"a":null,"a_1":"","c,d":"x,\"y\"\n","e":150000000000000000000.0"#), "{json}");
-    assert!(json.ends_with("\"f\":\"NaN\",\"g\":\"AP8=\",\"h\":{\"1\":[\"2025-03-01\",null]}}]\n"), "{json}");
+    assert!(json.ends_with("\"f\":\"NaN\",\"g\":\"\\\\x00ff\",\"h\":{\"1\":[\"2025-03-01\",null]}}]\n"), "{json}");
     assert_eq!(quiet(run(&["--format", "json", "-e", "SELECT 1 WHERE false"], "")), "[]\n");
 }
 
@@ -133,12 +133,14 @@ fn a_statement_is_answered_before_the_next_is_written() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    let mut command = Command::new(SKEP);
-    command.args(["-e", "SELECT * FROM range(1000000000)"]).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().unwrap();
-    child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()));
+    let rows = "SELECT * FROM range(1000000000)";
+    for sql in [rows.into(), format!("COPY ({rows}) TO '-'"), format!("COPY ({rows}) TO '-' (FORMAT parquet)")] {
+        let mut command = Command::new(SKEP);
+        let mut child = command.args(["-e", &sql]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()), "{sql}");
+    }
 }
 
 #[test]
@@ -193,7 +195,7 @@ fn a_dump_reloads_exactly() {
              '0001-01-01 00:00:00.000000001', concat('$', '{hivevar:x};\n.quit\n\\\'\0'), map('k', array(1, NULL)),
              named_struct('x y', 1, 'z', DATE '2025-03-01'), '2025-03-01', 'a/b'),
             (2, NULL, 'NaN', 0.5, NULL, NULL, NULL, '', map('e', array()), NULL, NULL, NULL);
-        ALTER TABLE `odd one`.`a``b` ADD PARTITION (day='2025-03-02', tag='empty');
+        ALTER TABLE `odd one`.`a``b` ADD PARTITION (day='2025-03-02', tag='$\{hivevar:empty}');
         CREATE TABLE many AS SELECT * FROM range(1500);
         CREATE VIEW a AS SELECT 1 AS one;
         USE `odd one`;
@@ -256,4 +258,72 @@ fn the_demo_merges_its_buckets() {
     // Tables this small would be hashed.
     let output = quiet(run(&["--hiveconf", "hive.auto.convert.sortmerge.join=true"], &smaller));
     assert!(output.contains("SortMergeBucketJoin") && !output.contains("Shuffle"), "{output}");
+}
+
+#[test]
+fn a_dump_orders_its_views_and_is_not_undone_by_a_broken_one() {
+    let setup = "SET hive.variable.substitute=false;
+        CREATE TABLE t (v ARRAY<STRUCT<`a b`: INT>>, s STRING DEFAULT '${hivevar:x}'); INSERT INTO t (v) VALUES (array());
+        CREATE TABLE gone (n INT); CREATE VIEW broken AS SELECT n FROM gone; DROP TABLE gone;
+        CREATE DATABASE a; CREATE DATABASE b; CREATE VIEW a.v AS SELECT 1 AS n; CREATE VIEW b.v AS SELECT * FROM t;
+        ALTER VIEW a.v AS SELECT * FROM b.v; ALTER TABLE t ADD COLUMNS (later INT);";
+    let dump = run(&[], &format!("{setup}\n.dump"));
+    assert!(dump.status == Some(0) && dump.stderr.contains("broken cannot be created"), "{dump:?}");
+    let folder = tempfile::tempdir().unwrap();
+    assert!(shell(folder.path(), &["copy.skep"], &dump.stdout).stderr.contains("no table gone"));
+    assert_eq!(quiet(shell(folder.path(), &["copy.skep"], "SELECT * FROM a.v")), "[]\t${hivevar:x}\n");
+
+    let hidden = "CREATE DATABASE d; CREATE TABLE d.t (n INT); CREATE TEMPORARY TABLE d.t (m INT);\n";
+    assert!(run(&[], &format!("{hidden}.dump")).stderr.contains("hides a stored one"));
+    assert_eq!(quiet(run(&[], &format!("{hidden}DROP DATABASE d CASCADE; SHOW DATABASES"))), "default\n");
+}
+
+#[test]
+fn a_dump_keeps_views_that_were_made_from_a_dropped_database() {
+    let setup = "CREATE TABLE t AS SELECT 7 AS n; CREATE DATABASE old; CREATE DATABASE kept; USE old;
+        CREATE VIEW default.v AS SELECT n FROM default.t; CREATE VIEW kept.w AS SELECT n + 1 FROM default.v;
+        USE default; DROP DATABASE old;";
+    let dump = quiet(run(&[], &format!("{setup}\n.dump")));
+    assert_eq!(quiet(run(&[], &format!("{dump}SELECT * FROM kept.w; SHOW DATABASES"))), "8\ndefault\nkept\n");
+    assert_eq!(quiet(run(&[], &format!("{dump}.dump"))), dump);
+}
+
+#[test]
+fn output_replaces_neither_a_database_nor_a_redirected_stream() {
+    let folder = folder_with(&[("log", "old\n")]);
+    quiet(shell(folder.path(), &["d.skep"], "CREATE TABLE t AS SELECT 1 AS n"));
+    assert!(shell(folder.path(), &["d.skep"], ".output d.skep").stderr.contains("is a skep database"));
+    let log = std::fs::File::options().append(true).open(folder.path().join("log")).unwrap();
+    let copies = "COPY t TO '/dev/stderr'; COPY t TO '/dev/fd/2'";
+    assert!(Command::new(SKEP).args(["d.skep", copies]).current_dir(&folder).stderr(log).status().unwrap().success());
+    assert_eq!(std::fs::read_to_string(folder.path().join("log")).unwrap(), "old\nn\n1\nn\n1\n");
+}
+
+#[test]
+fn csv_and_json_output_can_be_copied_back() {
+    let (folder, query) = (tempfile::tempdir().unwrap(), r"SELECT x'00ff' AS b, '\\N' AS s");
+    for format in ["csv", "json"] {
+        std::fs::write(folder.path().join("x"), quiet(run(&["--format", format], query))).unwrap();
+        let script = "CREATE TABLE t (b BINARY, s STRING); COPY t FROM 'x'; SELECT hex(b), s FROM t";
+        assert_eq!(quiet(shell(folder.path(), &[], script)), "00FF\t\\N\n");
+    }
+}
+
+#[test]
+fn a_relative_location_means_the_same_from_any_folder() {
+    let folder = folder_with(&[("rows", "7\n")]);
+    quiet(shell(folder.path(), &["d.skep"], "CREATE EXTERNAL TABLE t (n INT) LOCATION 'rows'"));
+    assert_eq!(quiet(run(&[folder.path().join("d.skep").to_str().unwrap()], "SELECT * FROM t")), "7\n");
+}
+
+#[test]
+fn a_test_file_that_would_check_less_than_it_seems_to_fails() {
+    for script in [
+        "onlyif mysql\nhalt\n\nstatement error\nSELECT 1\n",
+        "statement error\nSELECT nope\n \nstatement error\nSELECT 1\n",
+        "statement error\nSELECT nope; SELECT 1\n",
+        "query I rowsrot\nSELECT 1\n----\n1\n",
+    ] {
+        assert_eq!(shell(folder_with(&[("a.slt", script)]).path(), &["test", "a.slt"], "").status, Some(1), "{script}");
+    }
 }
