@@ -120,17 +120,16 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
         bail!(Limit, "{} is more than {MAX_DEPTH} folders deep", folder.display());
     }
     for path in entries(folder)? {
-        let name = file_name(&path);
         if path.is_dir() {
             refuse_transactional(&path)?;
             let leads_back = path.is_symlink()
                 && path.canonicalize().is_ok_and(|target| {
                     folder.ancestors().any(|above| above.canonicalize().is_ok_and(|above| above.starts_with(&target)))
                 });
-            if !is_hidden(&name) && !leads_back {
+            if !is_hidden(&file_name(&path)) && !leads_back {
                 walk(&path, depth + 1, files)?;
             }
-        } else if !is_hidden(&name) && !is_marker(&path) && !name.ends_with(".sql") {
+        } else if !is_clutter(&path) {
             files.push(path);
         }
     }
@@ -149,6 +148,12 @@ fn is_hidden(name: &str) -> bool {
 /// What an object store has in place of a folder.
 fn is_marker(path: &Path) -> bool {
     file_name(path).ends_with("_$folder$") && !path.is_dir()
+}
+
+/// What lies beside a table's files and holds none of its rows.
+fn is_clutter(path: &Path) -> bool {
+    let name = file_name(path);
+    is_hidden(&name) || is_marker(path) || name.ends_with(".sql")
 }
 
 /// In these tables a log says which files count, so reading them all would give deleted and repeated rows.
@@ -207,7 +212,7 @@ pub fn find_partitions(table: &Table) -> Result<(Vec<Partition>, Vec<String>)> {
                 let part = partition_of(&file_name(&path)).filter(|(column, _)| column == name && path.is_dir());
                 match part.and_then(|(_, text)| partition_value(text.as_deref(), data_type)) {
                     Some(value) => found.push(([&key[..], &[value]].concat(), path)),
-                    None if is_hidden(&file_name(&path)) || is_marker(&path) || file_name(&path).ends_with(".sql") => {}
+                    None if is_clutter(&path) => {}
                     None => warnings
                         .push(format!("{} was left out: it is not a folder {name}=<{data_type}>", path.display())),
                 }

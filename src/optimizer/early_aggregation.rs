@@ -8,7 +8,7 @@ use super::aggregates::{ignores_repeats, in_two_steps};
 use super::estimate::join::matches;
 use super::estimate::{Estimate, Estimator};
 use super::groupings::rewrite_aggregates;
-use super::keys::{Dependencies, is_determined, is_unique, matches_at_most_once, treats_equals_alike};
+use super::keys::{Dependencies, is_unique, keeps_equals_equal, matches_at_most_once, treats_equals_alike};
 use super::rollups::{cascade, grouping_sets};
 use super::terms::{becomes_null, ids, passed, reads_any};
 use crate::error::Result;
@@ -31,7 +31,7 @@ pub fn aggregate_early(plan: Plan, context: &mut Context) -> Result<Plan> {
 fn early(aggregate: Aggregate, mut input: Plan, passes_joins: bool, estimator: &mut Estimator) -> Result<Plan> {
     let operator = Operator::Aggregate(aggregate.clone());
     let is_safe = !operator.expressions().chain(input.operator.expressions()).any(Expr::is_volatile)
-        && aggregate.keys.iter().all(|(_, key)| key.as_column().is_some() || is_determined(key))
+        && aggregate.keys.iter().all(|(_, key)| keeps_equals_equal(key))
         && treats_equals_alike(&input.operator)
         && !aggregate.keys.is_empty();
     let target = match &input.operator {

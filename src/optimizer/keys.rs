@@ -151,7 +151,12 @@ pub fn shows_sign_of_zero(expr: &Expr, of: &dyn Fn(&Field) -> bool) -> bool {
 
 /// Whether an operator treats rows with equal values alike.
 pub fn treats_equals_alike(operator: &Operator) -> bool {
-    operator.expressions().all(|expr| expr.as_column().is_some() || is_determined(expr))
+    operator.expressions().all(keeps_equals_equal)
+}
+
+/// Whether it is determined by its columns, or is just one of them.
+pub fn keeps_equals_equal(expr: &Expr) -> bool {
+    expr.as_column().is_some() || is_determined(expr)
 }
 
 fn equal_columns(term: &Expr) -> Option<(&Field, &Field)> {

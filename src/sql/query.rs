@@ -112,7 +112,7 @@ pub enum SelectItem {
         exclude: Vec<Name>,
         replace: Vec<(Name, Expression)>,
         position: Position,
-        /// Its bytes in the statement. None, for one that is only implied.
+        /// Its bytes in the statement. Empty, for one that is only implied.
         span: std::ops::Range<usize>,
     },
 }
