@@ -25,6 +25,7 @@ mod api;
 mod binder;
 mod cancel;
 mod catalog;
+mod dialect;
 mod error;
 mod exec;
 mod expr;

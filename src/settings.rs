@@ -12,7 +12,8 @@ const MAX_THREADS: usize = 1024;
 const MIN_MEMORY_LIMIT: u64 = 1 << 20;
 
 /// skep's own settings, with what each does.
-pub const OWN_SETTINGS: [(&str, &str); 6] = [
+pub const OWN_SETTINGS: [(&str, &str); 7] = [
+    ("emulate", "off, or hive4 for Hive's answers even where they lose values"),
     ("force_spill", "Whatever can spill to disk does, however little it holds"),
     ("join_strategy", "auto, or the strategy to use wherever it is legal"),
     ("lock_timeout", "How long a statement waits for a lock"),
@@ -91,8 +92,38 @@ const JOIN_STRATEGIES: [(&str, Option<JoinStrategy>); 6] = [
     ("skew", Some(JoinStrategy::Skew)),
 ];
 
+/// Whose answers to give. What follows from it is in [`crate::dialect`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Emulation {
+    #[default]
+    Off,
+    Hive4,
+}
+
+impl Emulation {
+    const ALL: [Self; 2] = [Self::Off, Self::Hive4];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Off => "off",
+            Self::Hive4 => "hive4",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|emulation| emulation.name().eq_ignore_ascii_case(name))
+    }
+
+    pub fn parse(name: &str) -> Result<Self> {
+        let names = Self::ALL.map(Self::name);
+        let unknown = || error!(Invalid, "emulate must be {}, not '{name}'", names.join(" or "));
+        Self::named(name).ok_or_else(|| unknown().suggesting(name, names))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub emulate: Emulation,
     pub threads: usize,
     pub temp_directory: PathBuf,
     pub lock_timeout: Duration,
@@ -109,6 +140,7 @@ impl Default for Settings {
         // Counting the cores reads several files.
         static CORES: OnceLock<usize> = OnceLock::new();
         Self {
+            emulate: Emulation::Off,
             threads: *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)),
             temp_directory: std::env::temp_dir(),
             lock_timeout: Duration::from_secs(60),
@@ -138,6 +170,7 @@ impl Settings {
         let (key, is_variable) = key.strip_prefix("hiveconf:").map_or((key, false), |key| (key, true));
         let wrong = |expected: &str| error!(Invalid, "{key} must be {expected}, not '{value}'");
         match key {
+            "emulate" => self.emulate = Emulation::parse(value)?,
             "threads" => {
                 let threads = value.parse().ok().filter(|threads| (1..=MAX_THREADS).contains(threads));
                 self.threads = threads.ok_or_else(|| wrong(&format!("a number from 1 to {MAX_THREADS}")))?;
@@ -188,6 +221,7 @@ impl Settings {
     /// A key's value, spelt so that it can be set again.
     pub fn get(&self, key: &str, memory: &MemoryBudget) -> Option<String> {
         Some(match key {
+            "emulate" => self.emulate.name().into(),
             "threads" => self.threads.to_string(),
             "memory_limit" => {
                 spell(memory.limit() as u64, &[("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10), ("B", 1)])

@@ -3,6 +3,7 @@
 use super::level::Clause;
 use super::scope::ScopeColumn;
 use super::*;
+use crate::dialect::NullOrder;
 use crate::error::bail;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{FunctionKind, Generator, call_builtin, function_kind};
@@ -81,7 +82,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn sort_order(&self, key: &OrderKey) -> SortOrder {
-        let nulls_are_least = self.dialect.is(dialect::NULLS_LAST, "false");
+        let nulls_are_least = self.dialect.null_order == NullOrder::Least;
         let usual =
             if nulls_are_least { SortOrder::stored(key.descending) } else { SortOrder::of_query(key.descending) };
         SortOrder { nulls_first: key.nulls_first.unwrap_or(usual.nulls_first), ..usual }

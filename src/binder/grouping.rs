@@ -72,7 +72,8 @@ impl Binder<'_> {
     }
 
     fn key_set(&mut self, keys: &[Expression]) -> Result<BTreeSet<usize>> {
-        keys.iter().map(|key| self.key(key, dialect::GROUP_POSITIONS).map(|key| self.level().add_key(key))).collect()
+        let numbers = self.dialect.group_by_numbers;
+        keys.iter().map(|key| self.key(key, numbers).map(|key| self.level().add_key(key))).collect()
     }
 
     fn grouping_sets(&mut self, grouping: &Grouping) -> Result<GroupingSets> {

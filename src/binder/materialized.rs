@@ -36,7 +36,7 @@ impl Binder<'_> {
             star: None,
         });
         let mut properties = create.table.properties.clone();
-        self.dialect.record(&mut properties);
+        self.record_dialect(&mut properties).at(position)?;
         self.context.call.forget_consultations();
         self.naming_query = create.table.query.as_ref().map(|query| std::ptr::from_ref(naming_query(query)));
         let (view, Some(fill)) = self.define_table(&create.table, id, kind)? else {
@@ -66,7 +66,6 @@ impl Binder<'_> {
             create.table.name.database = Some(view.name.database.clone());
             create.table.name.name.clone_from(&view.name.name);
             self.database.clone_from(&stored.database);
-            self.dialect = Dialect::default();
             self.views.push(view.name.clone());
             self.create_materialized_view(&create, view.id)
         };

@@ -10,7 +10,6 @@
 mod call;
 mod change;
 mod create;
-mod dialect;
 mod expression;
 mod grouping;
 mod insert;
@@ -32,12 +31,11 @@ mod window;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-pub use self::dialect::DIALECT_KEYS;
-use self::dialect::Dialect;
 use self::level::Level;
 pub use self::materialized::Materialization;
 use self::query::WithClause;
 use crate::catalog::{Snapshot, Table, TableName};
+use crate::dialect::Dialect;
 use crate::error::{Error, Position, Result, error};
 use crate::expr::{CallContext, Expr, Field};
 use crate::plan::{Operator, Plan, SharedId, Values};
@@ -144,7 +142,7 @@ impl<'a> Binder<'a> {
             context,
             warnings,
             database,
-            dialect: Dialect::of_session(&context.call.settings),
+            dialect: Dialect::of(&context.call.settings),
             levels,
             with_clauses,
             views,

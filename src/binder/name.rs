@@ -3,6 +3,7 @@
 use super::level::{Clause, Level};
 use super::scope::{Scope, no_column};
 use super::*;
+use crate::dialect::Quotes;
 use crate::error::bail;
 use crate::expr::coercion;
 use crate::sql::{Expression, Form};
@@ -113,7 +114,7 @@ impl Binder<'_> {
 
     pub(super) fn double_quoted(&mut self, text: &str, position: Position) -> Result<Expr> {
         let name = text.to_lowercase();
-        if self.dialect.is(dialect::QUOTES, "standard") {
+        if self.dialect.quotes == Quotes::Standard {
             return Ok(self.resolve(&[&name], position)?.0);
         }
         let is_alias =

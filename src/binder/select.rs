@@ -5,6 +5,7 @@ use super::join::Input;
 use super::level::{Clause, Item, Level};
 use super::scope::{Scope, no_column};
 use super::*;
+use crate::dialect::{KeyNumbers, Quotes};
 use crate::expr::{FunctionKind, coercion};
 use crate::plan::{Aggregate, SortKey};
 use crate::sql::{Expression, Form, Name, OrderKey, Query, Select, SelectItem};
@@ -125,7 +126,7 @@ impl Binder<'_> {
             },
             _ => return Ok(false),
         };
-        if !self.dialect.is(dialect::QUOTES, "none") || !is_pattern(pattern) {
+        if self.dialect.quotes != Quotes::Pattern || !is_pattern(pattern) {
             return Ok(false);
         }
         // Hive's idiom for "all but these" is possessive, which the regex crate would silently read otherwise.
@@ -198,10 +199,10 @@ impl Binder<'_> {
         members.iter().map(|field| member(&field.name)).collect::<Result<_>>().map(Some)
     }
 
-    /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless `setting` is false.
-    pub(super) fn key(&mut self, key: &Expression, setting: &str) -> Result<Expr> {
+    /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless `numbers` says otherwise.
+    pub(super) fn key(&mut self, key: &Expression, numbers: KeyNumbers) -> Result<Expr> {
         let Form::Literal(Scalar::Int(place), DataType::Int) = key.kind else { return self.expression(key) };
-        if self.dialect.is(setting, "false") {
+        if numbers == KeyNumbers::Constants {
             return self.expression(key);
         }
         let level = self.level();
@@ -221,7 +222,7 @@ impl Binder<'_> {
         for key @ OrderKey { value, .. } in &query.order_by {
             let values = match value.kind {
                 Form::Star(_) => self.level().items.iter().map(|item| item.value.clone()).collect(),
-                _ => vec![self.key(value, dialect::ORDER_POSITIONS)?],
+                _ => vec![self.key(value, self.dialect.order_by_numbers)?],
             };
             let order = self.sort_order(key);
             let varying = values.into_iter().filter(|expr| expr.as_literal().is_none());

@@ -3,18 +3,19 @@
 use std::ops::Range;
 
 use super::create::{check_names, empty_table, plain_column, with_strings_for_nulls};
-use super::dialect::Dialect;
 use super::scope::{Scope, ScopeColumn, rename_columns};
 use super::select::is_pattern;
 use super::*;
 use crate::catalog::{TableColumn, TableId, TableKind};
+use crate::dialect::{self, Quotes};
 use crate::error::bail;
-use crate::sql::{Body, CreateView, Name, SelectItem, quote_name};
+use crate::settings::Emulation;
+use crate::sql::{Body, CreateView, Name, Properties, SelectItem, quote_name};
 
 impl Binder<'_> {
     pub fn create_view(&mut self, create: &CreateView, id: TableId) -> Result<Arc<Table>> {
         let (name, mut properties) = (create.name.qualified(&self.database), create.properties.clone());
-        self.dialect.record(&mut properties);
+        self.record_dialect(&mut properties).at(create.name.position)?;
         self.spelt_stars = Some(BTreeMap::new());
         let mut rows = self.query(&create.query)?;
         // The new definition must not read the one that it replaces.
@@ -41,13 +42,28 @@ impl Binder<'_> {
         Ok(Arc::new(Table { next_column_id: view.columns.len() as u32, comment, properties, ..view }))
     }
 
+    /// Adds the connection's dialect to a new view's properties, unless they have their own, and binds in the result.
+    pub(super) fn record_dialect(&mut self, properties: &mut Properties) -> Result<()> {
+        // A view that is being rebuilt has all of its dialect in its properties already.
+        if self.views.is_empty() {
+            for (key, value) in dialect::unusual_settings(&self.context.call.settings) {
+                properties.entry(key).or_insert(value);
+            }
+        }
+        if let Some(name) = properties.get(dialect::EMULATE) {
+            Emulation::parse(name)?;
+        }
+        self.dialect = Dialect::of_properties(properties);
+        Ok(())
+    }
+
     /// If a view is being made, notes that the star at `span` of its statement stands for `columns`. One that stands
     /// for a column with no name of its own stays a star.
     pub(super) fn spell_star(&mut self, span: &Range<usize>, columns: &[&ScopeColumn]) {
         if self.spelt_stars.is_none() || span.is_empty() || !self.views.is_empty() {
             return;
         }
-        let reads_patterns = self.dialect.is(dialect::QUOTES, "none");
+        let reads_patterns = self.dialect.quotes == Quotes::Pattern;
         if reads_patterns && columns.iter().any(|column| is_pattern(&column.key)) {
             return;
         }
@@ -99,7 +115,7 @@ impl Binder<'_> {
         let query = sql::parse_query(text, self.depth)?;
         self.views.push(view.name.clone());
         let database = std::mem::replace(&mut self.database, database.into());
-        let dialect = std::mem::replace(&mut self.dialect, Dialect::of_view(&view.properties));
+        let dialect = std::mem::replace(&mut self.dialect, Dialect::of_properties(&view.properties));
         let outside = (std::mem::take(&mut self.levels), std::mem::take(&mut self.with_clauses));
         let rows = self.query(&query)?;
         (self.database, self.dialect, (self.levels, self.with_clauses)) = (database, dialect, outside);

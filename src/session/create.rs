@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::transaction::{Attempt, Intent};
 use super::{Scope, scope::DEFAULT_DATABASE, system};
-use crate::binder::DIALECT_KEYS;
 use crate::catalog::{Change, DatabaseDefinition, Sources, Table, TableKind};
+use crate::dialect::DIALECT_KEYS;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::plan::Plan;
 use crate::sql::{self, Name, ObjectKind, ObjectName, Properties};

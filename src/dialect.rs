@@ -1,0 +1,151 @@
+//! What SQL text means, wherever settings can change that.
+//!
+//! A [`Dialect`] is made from the settings and handed to the binder, which chooses kernels by its fields. Nothing
+//! else asks which engine is being imitated. A view keeps the settings that it was made under among its properties,
+//! and so means the same to every reader.
+
+use std::collections::BTreeMap;
+
+use crate::settings::{Emulation, Settings};
+
+pub const EMULATE: &str = "emulate";
+const QUOTES: &str = "hive.support.quoted.identifiers";
+const GROUP_POSITIONS: &str = "hive.groupby.position.alias";
+const ORDER_POSITIONS: &str = "hive.orderby.position.alias";
+const NULLS_LAST: &str = "hive.default.nulls.last";
+
+/// The settings that a dialect is made from.
+pub const DIALECT_KEYS: [&str; 5] = [EMULATE, QUOTES, GROUP_POSITIONS, ORDER_POSITIONS, NULLS_LAST];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    /// What becomes of a value that does not fit its column, its cast or the result of its operation.
+    pub on_loss: OnLoss,
+    /// How values of different types are brought to one type.
+    pub mixed_types: MixedTypes,
+    /// What becomes of text with two likely meanings, such as `"column"`, or `'\d'` in a pattern.
+    pub on_ambiguity: OnAmbiguity,
+    pub quotes: Quotes,
+    pub group_by_numbers: KeyNumbers,
+    pub order_by_numbers: KeyNumbers,
+    /// Where NULL sorts without a NULLS clause.
+    pub null_order: NullOrder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OnLoss {
+    /// The statement fails.
+    Fail,
+    /// The value is wrapped, cut or made NULL as the imitated engine would, and a warning counts it.
+    Count,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MixedTypes {
+    /// Nothing is rounded or cut on the way: a string is compared with a BIGINT digit by digit.
+    Exact,
+    /// Hive's rules, by which a string and a BIGINT meet as DOUBLEs, and a string and a DATE as DATEs.
+    Rounded,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnAmbiguity {
+    /// An error shows how to spell each meaning.
+    Refuse,
+    /// The text has the imitated engine's meaning.
+    Accept,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quotes {
+    /// Backticks hold a name, and double quotes a string.
+    Column,
+    /// Backticks hold a regular expression for columns.
+    Pattern,
+    /// Double quotes hold a name too.
+    Standard,
+}
+
+/// What a whole number means as a key of GROUP BY or ORDER BY.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyNumbers {
+    Positions,
+    Constants,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NullOrder {
+    Greatest,
+    Least,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self {
+            on_loss: OnLoss::Fail,
+            mixed_types: MixedTypes::Exact,
+            on_ambiguity: OnAmbiguity::Refuse,
+            quotes: Quotes::Column,
+            group_by_numbers: KeyNumbers::Positions,
+            order_by_numbers: KeyNumbers::Positions,
+            null_order: NullOrder::Greatest,
+        }
+    }
+}
+
+impl Dialect {
+    pub fn emulating(emulation: Emulation) -> Self {
+        match emulation {
+            Emulation::Off => Self::default(),
+            Emulation::Hive4 => Self {
+                on_loss: OnLoss::Count,
+                mixed_types: MixedTypes::Rounded,
+                on_ambiguity: OnAmbiguity::Accept,
+                ..Self::default()
+            },
+        }
+    }
+
+    /// The dialect of a connection.
+    pub fn of(settings: &Settings) -> Self {
+        Self::of_properties(&unusual_settings(settings))
+    }
+
+    /// The dialect that a view's properties record.
+    pub fn of_properties(properties: &BTreeMap<String, String>) -> Self {
+        let is = |key: &str, value: &str| properties.get(key).is_some_and(|given| given.eq_ignore_ascii_case(value));
+        let key_numbers = |key| if is(key, "false") { KeyNumbers::Constants } else { KeyNumbers::Positions };
+        let quotes = if is(QUOTES, "none") {
+            Quotes::Pattern
+        } else if is(QUOTES, "standard") {
+            Quotes::Standard
+        } else {
+            Quotes::Column
+        };
+        let emulation = properties.get(EMULATE).and_then(|name| Emulation::named(name));
+        Self {
+            quotes,
+            group_by_numbers: key_numbers(GROUP_POSITIONS),
+            order_by_numbers: key_numbers(ORDER_POSITIONS),
+            null_order: if is(NULLS_LAST, "false") { NullOrder::Least } else { NullOrder::Greatest },
+            ..Self::emulating(emulation.unwrap_or_default())
+        }
+    }
+}
+
+/// Those of [`DIALECT_KEYS`] that do not have their default values, as a new view records them.
+pub fn unusual_settings(settings: &Settings) -> BTreeMap<String, String> {
+    let mut unusual = BTreeMap::new();
+    if settings.emulate != Emulation::Off {
+        unusual.insert(EMULATE.into(), settings.emulate.name().into());
+    }
+    if let Some(quotes) = settings.text(QUOTES).filter(|quotes| !quotes.eq_ignore_ascii_case("column")) {
+        unusual.insert(QUOTES.into(), quotes.to_lowercase());
+    }
+    for key in [GROUP_POSITIONS, ORDER_POSITIONS, NULLS_LAST] {
+        if settings.flag(key) == Some(false) {
+            unusual.insert(key.into(), "false".into());
+        }
+    }
+    unusual
+}
