@@ -1,36 +1,79 @@
 //! Variance, covariance, correlation and regression.
 //!
 //! A state holds means and sums of deviations from them, never raw sums of squares, which cancel disastrously when
-//! values are large and close together.
+//! values are large and close together. For the same reason a mean is kept as its distance from an origin, which is the
+//! first value: near 4e15 a DOUBLE has no room for the mean's fraction.
 
 use std::ops::Range;
 
 use arrow_buffer::{NullBuffer, ScalarBuffer};
 
 use super::groups::{capacity_bytes, grow, link};
-use super::{Accumulator, Groups};
+use super::{Accumulator, AggregateCall, Groups};
 use crate::error::Result;
 use crate::types::{Column, DataType};
 
+/// An argument's values. An exact number may have more digits than a DOUBLE, so it is given as the sum of two.
+pub enum Numbers {
+    Floats(ScalarBuffer<f64>),
+    Exact(Vec<(f64, f64)>),
+}
+
+impl Numbers {
+    fn of(column: &Column, data_type: &DataType) -> Self {
+        let unit = match data_type {
+            DataType::Decimal { scale, .. } => 10i128.pow((*scale).into()),
+            _ if data_type.is_integer() => 1,
+            _ => return Self::Floats(column.floats()),
+        };
+        let split = |&value: &i128| {
+            let (whole, fraction) = if unit == 1 { (value, 0) } else { (value / unit, value % unit) };
+            let nearest = whole as f64;
+            (nearest, (whole - nearest as i128) as f64 + fraction as f64 / unit as f64)
+        };
+        Self::Exact(column.wides().iter().map(split).collect())
+    }
+
+    #[inline(always)]
+    fn get(&self, row: usize) -> (f64, f64) {
+        match self {
+            Self::Floats(values) => (values[row], 0.0),
+            Self::Exact(values) => values[row],
+        }
+    }
+}
+
 pub trait Moment: Copy + Default + Send + 'static {
     const FIELDS: usize;
-    fn of_row(args: &[ScalarBuffer<f64>], row: usize) -> Self;
+    fn of_row(args: &[Numbers], row: usize) -> Self;
     fn from_fields(field: impl Fn(usize) -> f64) -> Self;
     /// The first is the number of rows.
     fn field(&self, index: usize) -> f64;
-    /// `other` has at least one row.
+    /// Each has at least one row.
     fn combine(self, other: Self) -> Self;
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Spread {
     pub count: f64,
-    pub mean: f64,
+    origin: f64,
+    /// The mean, less the origin.
+    offset: f64,
     /// The sum of the squares of the deviations from the mean.
     pub squares: f64,
 }
 
 impl Spread {
+    pub fn mean(self) -> f64 {
+        self.origin + self.offset
+    }
+
+    /// The other's mean, less this one's.
+    #[inline(always)]
+    fn step_to(self, other: Self) -> f64 {
+        (other.origin - self.origin) + (other.offset - self.offset)
+    }
+
     pub fn population_variance(self) -> Option<f64> {
         Some(self.squares / self.count)
     }
@@ -41,26 +84,34 @@ impl Spread {
 }
 
 impl Moment for Spread {
-    const FIELDS: usize = 3;
+    const FIELDS: usize = 4;
 
     #[inline(always)]
-    fn of_row(args: &[ScalarBuffer<f64>], row: usize) -> Self {
-        Self { count: 1.0, mean: args[0][row], squares: 0.0 }
+    fn of_row(args: &[Numbers], row: usize) -> Self {
+        let (origin, offset) = args[0].get(row);
+        // An infinity or a NaN is no origin, and has no deviation from any mean.
+        if origin.is_finite() {
+            Self { count: 1.0, origin, offset, squares: 0.0 }
+        } else {
+            Self { count: 1.0, origin: 0.0, offset: origin, squares: f64::NAN }
+        }
     }
 
     fn from_fields(field: impl Fn(usize) -> f64) -> Self {
-        Self { count: field(0), mean: field(1), squares: field(2) }
+        Self { count: field(0), origin: field(1), offset: field(2), squares: field(3) }
     }
 
     fn field(&self, index: usize) -> f64 {
-        [self.count, self.mean, self.squares][index]
+        [self.count, self.origin, self.offset, self.squares][index]
     }
 
     #[inline(always)]
     fn combine(self, other: Self) -> Self {
-        let (count, step) = (self.count + other.count, other.mean - self.mean);
+        let count = self.count + other.count;
+        let step = self.step_to(other);
         let shift = step * (other.count / count);
-        Self { count, mean: self.mean + shift, squares: self.squares + other.squares + self.count * shift * step }
+        let squares = self.squares + other.squares + self.count * shift * step;
+        Self { count, origin: self.origin, offset: self.offset + shift, squares }
     }
 }
 
@@ -86,32 +137,41 @@ impl Pairs {
         (self.x.squares != 0.0).then(|| self.products / self.x.squares)
     }
 
+    pub fn intercept(self) -> Option<f64> {
+        let slope = self.slope()?;
+        Some((-slope).mul_add(self.x.origin, self.y.origin) + (self.y.offset - slope * self.x.offset))
+    }
+
     pub fn determination(self) -> Option<f64> {
         self.slope().map(|slope| if self.y.squares == 0.0 { 1.0 } else { slope * self.products / self.y.squares })
     }
 }
 
 impl Moment for Pairs {
-    const FIELDS: usize = 6;
+    const FIELDS: usize = 8;
 
     #[inline(always)]
-    fn of_row(args: &[ScalarBuffer<f64>], row: usize) -> Self {
-        Self { y: Spread::of_row(args, row), x: Spread::of_row(&args[1..], row), products: 0.0 }
+    fn of_row(args: &[Numbers], row: usize) -> Self {
+        let y = Spread::of_row(args, row);
+        let x = Spread::of_row(&args[1..], row);
+        // Zero, unless a value is not finite.
+        Self { y, x, products: y.squares + x.squares }
     }
 
     fn from_fields(field: impl Fn(usize) -> f64) -> Self {
-        let x = Spread { count: field(0), mean: field(3), squares: field(4) };
-        Self { y: Spread::from_fields(&field), x, products: field(5) }
+        let x = Spread { count: field(0), origin: field(4), offset: field(5), squares: field(6) };
+        Self { y: Spread::from_fields(&field), x, products: field(7) }
     }
 
     fn field(&self, index: usize) -> f64 {
-        [self.y.count, self.y.mean, self.y.squares, self.x.mean, self.x.squares, self.products][index]
+        let Self { y, x, products } = self;
+        [y.count, y.origin, y.offset, y.squares, x.origin, x.offset, x.squares, *products][index]
     }
 
     #[inline(always)]
     fn combine(self, other: Self) -> Self {
         let weight = self.x.count * (other.x.count / (self.x.count + other.x.count));
-        let between = weight * (other.x.mean - self.x.mean) * (other.y.mean - self.y.mean);
+        let between = weight * self.x.step_to(other.x) * self.y.step_to(other.y);
         Self {
             y: self.y.combine(other.y),
             x: self.x.combine(other.x),
@@ -121,17 +181,24 @@ impl Moment for Pairs {
 }
 
 /// `result` is called only for a group that has rows.
-pub fn moments<M: Moment>(result: fn(M) -> Option<f64>) -> Box<dyn Accumulator> {
-    Box::new(Moments { states: Vec::new(), result })
+pub fn moments<M: Moment>(call: &AggregateCall, result: fn(M) -> Option<f64>) -> Box<dyn Accumulator> {
+    let types = call.args.iter().map(|arg| arg.data_type.clone()).collect();
+    Box::new(Moments { states: Vec::new(), types, result })
 }
 
 struct Moments<M> {
     states: Vec<M>,
+    types: Vec<DataType>,
     result: fn(M) -> Option<f64>,
 }
 
+#[inline(always)]
 fn combine<M: Moment>(state: M, other: M) -> M {
-    if other.field(0) > 0.0 { state.combine(other) } else { state }
+    match (state.field(0) > 0.0, other.field(0) > 0.0) {
+        (true, true) => state.combine(other),
+        (true, false) => state,
+        (false, _) => other,
+    }
 }
 
 impl<M: Moment> Accumulator for Moments<M> {
@@ -141,8 +208,9 @@ impl<M: Moment> Accumulator for Moments<M> {
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         let nulls = args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls()));
-        let (values, states): (Vec<_>, _) = (args.iter().map(Column::floats).collect(), &mut self.states[..]);
-        groups.for_each(nulls.as_ref(), |group, row| states[group] = states[group].combine(M::of_row(&values, row)));
+        let values: Vec<_> = args.iter().zip(&self.types).map(|(arg, data_type)| Numbers::of(arg, data_type)).collect();
+        let states = &mut self.states[..];
+        groups.for_each(nulls.as_ref(), |group, row| states[group] = combine(states[group], M::of_row(&values, row)));
         Ok(())
     }
 

@@ -114,6 +114,12 @@ pub fn doubles(args: &mut Vec<Expr>) -> Result<DataType> {
     args.iter_mut().try_for_each(to_double).map(|()| DataType::Double)
 }
 
+/// Like [`doubles`], but a number that may have more digits than a DOUBLE keeps them.
+pub fn moments(args: &mut Vec<Expr>) -> Result<DataType> {
+    let is_long = |arg: &Expr| matches!(arg.data_type, DataType::BigInt | DataType::Decimal { precision: 16.., .. });
+    args.iter_mut().filter(|arg| !is_long(arg)).try_for_each(to_double).map(|()| DataType::Double)
+}
+
 pub fn percentile(args: &mut Vec<Expr>) -> Result<DataType> {
     to_double(&mut args[0])?;
     let (data_type, element) = match &args[1].data_type {
