@@ -168,6 +168,9 @@ pub(super) fn plain_column(id: usize, name: &str, data_type: DataType) -> TableC
 /// `written` is where the statement names columns, if it does.
 pub(super) fn check_names<'n>(table: &Table, written: impl Iterator<Item = &'n Name>) -> Result<()> {
     limits::check(table.all_columns().count(), limits::COLUMNS, "columns")?;
+    if table.all_columns().any(|column| column.name.is_empty()) {
+        return Err(error!(Invalid, "a column's name cannot be empty").with_hint("name it with AS"));
+    }
     let mut seen = HashSet::new();
     let Some(twice) = table.all_columns().find(|column| !seen.insert(&column.name)) else { return Ok(()) };
     let position = written.filter(|name| name.text == twice.name).last().map(|name| name.position);
@@ -213,6 +216,15 @@ fn storable(data_type: &DataType) -> Result<DataType> {
         match data_type {
             DataType::IntervalYearMonth | DataType::IntervalDayTime => {
                 bail!(Unsupported, "a table cannot hold intervals")
+            }
+            // SQL has no way to declare these two, so a dump of the table could not be loaded.
+            DataType::Map(key, _) if key.is_nested() => {
+                let error = error!(Unsupported, "a table cannot hold a map whose keys are of type {key}");
+                return Err(error.with_hint("store map_entries() of it"));
+            }
+            DataType::Struct(fields) if fields.iter().any(|field| field.name.is_empty()) => {
+                let error = error!(Invalid, "a table cannot hold a struct with a field whose name is empty");
+                return Err(error.with_hint("give the field a name"));
             }
             DataType::Array(element) => pending.push((element, depth + 1)),
             DataType::Map(key, value) => pending.extend([(&**key, depth + 1), (&**value, depth + 1)]),

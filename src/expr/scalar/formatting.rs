@@ -25,7 +25,13 @@ pub const FUNCTIONS: &[Builtin] = &[
         "printf(format, a, ...)",
         "Java's `String.format`: `%s %d %x %o %f %e %g %b %c`, with position, flags, width and precision.",
         |call| {
-            let call = call.takes_many(1, &[Text, Any])?.seeing_nulls().fallible();
+            let mut call = call.takes_many(1, &[Text, Any])?.seeing_nulls().fallible();
+            // Bytes become text by the usual conversion, which has the rule for those that are not UTF-8.
+            for index in 1..call.args.len() {
+                if *call.type_of(index) == DataType::Binary {
+                    call = call.casting(index, &DataType::String);
+                }
+            }
             let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
             call.strings(move |row, out| row.check(printf(row.with(0)?, &types, out)))
         },

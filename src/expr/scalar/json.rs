@@ -2,18 +2,18 @@
 
 use std::borrow::Cow;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::value::RawValue;
 
 use super::call::Parameter::{Any, Text};
 use super::collection::map_of;
 use super::rows::Prepared;
+use super::type_text::parse_type;
 use super::{Builtin, function};
-use crate::error::error;
 use crate::types::format::{scalar_text, write_double, write_json_string, write_scalar};
 use crate::types::parse::parse_scalar;
-use crate::types::{DataType, Scalar, StructField};
-
-const MAX_TYPE_DEPTH: usize = 32;
+use crate::types::{DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -49,18 +49,14 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(
         &["json_read", "from_json"],
         "json_read(json, type)",
-        "JSON as a value of a type such as `'struct<a:array<int>>'`. What does not fit the type is NULL.",
+        "JSON as a value of a type such as `'struct<a:array<int>>'`. BINARY is read from Base64. What does not fit the type is NULL.",
         |call| {
             let call = call.takes(&[Text; 2])?;
-            let spelling =
-                call.constant(1)?.as_str().unwrap_or_default().to_lowercase().replace(char::is_whitespace, "");
-            let mut rest = &spelling[..];
-            let result = take_type(&mut rest, MAX_TYPE_DEPTH).filter(|_| rest.is_empty());
-            let result = result.ok_or_else(|| error!(Invalid, "'{spelling}' is not a type"))?;
+            let result = parse_type(call.constant(1)?.as_str().unwrap_or_default())?;
             call.scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(&result))
         },
     ),
-    function(&["to_json"], "to_json(x)", "Any value as JSON.", |call| {
+    function(&["to_json"], "to_json(x)", "Any value as JSON, with BINARY in Base64.", |call| {
         let given = call.type_of(0).clone();
         call.takes(&[Any])?.strings(move |row, out| {
             write_json(out, &row.scalar(0), &given);
@@ -127,11 +123,11 @@ impl<'a> Json<'a> {
             }
             DataType::Struct(fields) => {
                 let named: Vec<_> = self.entries()?.filter_map(|(name, value)| Some((name.string()?, value))).collect();
-                let value = |wanted: &str| {
-                    named.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|entry| entry.1)
-                };
+                let value =
+                    |wanted: &str| named.iter().rfind(|(name, _)| is_same_name(name, wanted)).map(|entry| entry.1);
                 Scalar::Struct(fields.iter().map(|field| read(value(&field.name), &field.data_type)).collect())
             }
+            DataType::Binary => Scalar::text(STANDARD.decode(self.string()?.as_bytes()).ok()?),
             _ => parse_scalar(self.string().as_deref().unwrap_or(self.0).as_bytes(), data_type)?,
         })
     }
@@ -266,7 +262,7 @@ fn write_json(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
             return write_json_string(out, scalar_text(value, data_type).as_bytes());
         }
         _ if data_type.is_numeric() || *data_type == DataType::Boolean => return write_scalar(out, value, data_type),
-        _ => return write_json_string(out, scalar_text(value, data_type).as_bytes()),
+        _ => return write_json_string(out, json_text(value, data_type).as_bytes()),
     };
     let brackets = if let DataType::Array(_) = data_type { b"[]" } else { b"{}" };
     out.push(brackets[0]);
@@ -275,7 +271,7 @@ fn write_json(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
         let (key, value, value_type) = match (data_type, child) {
             (DataType::Struct(fields), _) => (Some(fields[index].name.clone()), child, &fields[index].data_type),
             (DataType::Map(key, value), Scalar::Struct(entry)) => {
-                (Some(scalar_text(&entry[0], key)), &entry[1], &**value)
+                (Some(json_text(&entry[0], key)), &entry[1], &**value)
             }
             (DataType::Array(element), _) => (None, child, &**element),
             _ => continue,
@@ -289,39 +285,15 @@ fn write_json(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
     out.push(brackets[1]);
 }
 
-/// Takes a type off the front of `text`, spelt as DESCRIBE prints it.
-fn take_type(text: &mut &str, depth: usize) -> Option<DataType> {
-    use DataType::{BigInt, Binary, Boolean, Date, Double, Float, Int, SmallInt, String, Timestamp, TinyInt};
-    fn take_until<'a>(text: &mut &'a str, ends: &[char]) -> &'a str {
-        let taken;
-        (taken, *text) = text.split_at(text.find(ends).unwrap_or(text.len()));
-        taken
+/// What stands for a value in a JSON string.
+fn json_text(value: &Scalar, data_type: &DataType) -> String {
+    match (value, data_type) {
+        (Scalar::Text(bytes), DataType::Binary) => STANDARD.encode(bytes),
+        _ => scalar_text(value, data_type),
     }
-    let take = |text: &mut &str, mark: char| text.strip_prefix(mark).map(|rest| *text = rest);
-    let inner = |text: &mut &str, mark: char| take(text, mark).and_then(|()| take_type(text, depth.checked_sub(1)?));
-    let size =
-        |text: &mut &str, mark: char| take(text, mark).and_then(|()| take_until(text, &[',', ')']).parse::<u16>().ok());
-    let (data_type, end) = match take_until(text, &['<', '>', '(', ',']) {
-        "array" => (DataType::Array(inner(text, '<')?.into()), '>'),
-        "map" => (DataType::Map(inner(text, '<')?.into(), inner(text, ',')?.into()), '>'),
-        "struct" => {
-            let mut fields = Vec::new();
-            while take(text, if fields.is_empty() { '<' } else { ',' }).is_some() {
-                fields.push(StructField { name: take_until(text, &[':']).into(), data_type: inner(text, ':')? });
-            }
-            (DataType::Struct(Some(fields).filter(|fields| !fields.is_empty())?.into()), '>')
-        }
-        "varchar" => (DataType::Varchar(size(text, '(')?.into()), ')'),
-        "char" => (DataType::Char(size(text, '(')?.into()), ')'),
-        "decimal" => {
-            let precision = size(text, '(').filter(|precision| (1..=38).contains(precision))?;
-            let scale = size(text, ',').filter(|&scale| scale <= precision)?;
-            (DataType::Decimal { precision: precision as u8, scale: scale as u8 }, ')')
-        }
-        name => {
-            let simple = [Boolean, TinyInt, SmallInt, Int, BigInt, Float, Double, String, Binary, Date, Timestamp];
-            return simple.into_iter().find(|simple| simple.to_string() == name);
-        }
-    };
-    take(text, end).map(|()| data_type)
+}
+
+/// Whether a key is the lower-case name of a field, but for its case.
+fn is_same_name(key: &str, field: &str) -> bool {
+    key.eq_ignore_ascii_case(field) || (!key.is_ascii() && key.to_lowercase() == field)
 }

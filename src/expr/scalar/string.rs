@@ -116,12 +116,18 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["space"], "space(n)", "`n` spaces.", |call| {
         call.takes(&[Integer])?.fallible().strings(|row, out| repeat(row, out, b" ", count(row, 0)))
     }),
-    function(&["lpad"], "lpad(s, n[, padding])", "`s` cut, or padded on the left, to `n` characters.", |call| {
-        pad(call, true)
-    }),
-    function(&["rpad"], "rpad(s, n[, padding])", "`s` cut, or padded on the right, to `n` characters.", |call| {
-        pad(call, false)
-    }),
+    function(
+        &["lpad"],
+        "lpad(s, n[, padding])",
+        "`s` cut, or padded on the left, to `n` characters, or a BINARY to `n` bytes.",
+        |call| pad(call, true),
+    ),
+    function(
+        &["rpad"],
+        "rpad(s, n[, padding])",
+        "`s` cut, or padded on the right, to `n` characters, or a BINARY to `n` bytes.",
+        |call| pad(call, false),
+    ),
     function(&["reverse"], "reverse(s)", "The characters in reverse order.", |call| {
         call.takes(&[Text])?.strings(|row, out| {
             row.text(0).chars().rev().for_each(|character| push_character(out, character));
@@ -366,7 +372,27 @@ fn repeat(row: Row, out: &mut Vec<u8>, text: &[u8], times: usize) -> Option<()> 
     Some(())
 }
 
+fn pad_bytes(call: Call, on_left: bool) -> Result<Expr> {
+    call.takes_some(2, &[Bytes, Integer, Bytes])?.fallible().texts(DataType::Binary, move |row, out| {
+        let wanted = usize::try_from(row.int(1)).ok()?;
+        let padding = if row.count() > 2 { row.bytes(2) } else { &[0] };
+        let kept = &row.bytes(0)[..wanted.min(row.bytes(0).len())];
+        let missing = wanted - kept.len();
+        if missing > 0 && padding.is_empty() {
+            return None;
+        }
+        row.allow(wanted)?;
+        out.extend_from_slice(if on_left { &[] } else { kept });
+        out.extend(padding.iter().cycle().take(missing));
+        out.extend_from_slice(if on_left { kept } else { &[] });
+        Some(())
+    })
+}
+
 fn pad(call: Call, on_left: bool) -> Result<Expr> {
+    if *call.type_of(0) == DataType::Binary {
+        return pad_bytes(call, on_left);
+    }
     call.takes_some(2, &[Text, Integer, Text])?.fallible().strings(move |row, out| {
         let (wanted, padding) = (usize::try_from(row.int(1)).ok()?, row.text_or(2, " ").as_bytes());
         let text = &row.bytes(0)[..character_offset(row.bytes(0), wanted)];
