@@ -30,6 +30,7 @@ pub struct Dialect {
     pub order_by_numbers: KeyNumbers,
     /// Where NULL sorts without a NULLS clause.
     pub null_order: NullOrder,
+    pub lone_having: LoneHaving,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,6 +80,15 @@ pub enum NullOrder {
     Least,
 }
 
+/// What HAVING means in a SELECT with neither GROUP BY nor an aggregate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoneHaving {
+    /// All the rows are one group, as in standard SQL.
+    OneGroup,
+    /// It filters rows, as a second WHERE.
+    Filter,
+}
+
 impl Default for Dialect {
     fn default() -> Self {
         Self {
@@ -89,6 +99,7 @@ impl Default for Dialect {
             group_by_numbers: KeyNumbers::Positions,
             order_by_numbers: KeyNumbers::Positions,
             null_order: NullOrder::Greatest,
+            lone_having: LoneHaving::OneGroup,
         }
     }
 }
@@ -101,6 +112,7 @@ impl Dialect {
                 on_loss: OnLoss::Count,
                 mixed_types: MixedTypes::Rounded,
                 on_ambiguity: OnAmbiguity::Accept,
+                lone_having: LoneHaving::Filter,
                 ..Self::default()
             },
         }

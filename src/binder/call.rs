@@ -24,7 +24,7 @@ impl Binder<'_> {
             return self.window_call(call, window);
         }
         match self.kind_of(name) {
-            _ if name == "grouping" || name == "grouping_id" => {
+            None if name == "grouping" || name == "grouping_id" => {
                 refuse_clauses(call).and_then(|()| self.grouping(&call.args, position))
             }
             Some(FunctionKind::Aggregate) => self.aggregate(call),
@@ -52,8 +52,14 @@ impl Binder<'_> {
         let mut bound = Vec::with_capacity(args.len());
         for arg in args {
             match &arg.kind {
-                Form::Star(qualifier) => {
-                    bound.extend(self.star(qualifier, arg.position)?.iter().map(|c| c.field.expr()))
+                Form::Star(qualifier, span) => {
+                    let columns = self.star(qualifier, arg.position)?;
+                    let spellings = self.spell_columns(&columns);
+                    self.spell_star(span, spellings);
+                    self.note_resolution(|| {
+                        Resolution::Columns(columns.iter().map(|column| column.key.clone()).collect())
+                    });
+                    bound.extend(columns.iter().map(|column| column.field.expr()));
                 }
                 _ => bound.push(self.expression(arg)?),
             }
@@ -64,7 +70,9 @@ impl Binder<'_> {
     /// The arguments of an aggregate, of which `count(*)` has none.
     pub(super) fn aggregate_arguments(&mut self, call: &Call) -> Result<Vec<Expr>> {
         match &call.args[..] {
-            [Expression { kind: Form::Star(_), .. }] if call.name == "count" && !call.distinct => Ok(Vec::new()),
+            [Expression { kind: Form::Star(table, _), position }] if call.name == "count" && !call.distinct => {
+                if table.is_empty() { Ok(Vec::new()) } else { self.rows_of(table, *position) }
+            }
             args => self.arguments(args),
         }
     }
@@ -97,7 +105,11 @@ impl Binder<'_> {
             bail!(Invalid, "IGNORE NULLS needs OVER");
         }
         let clause = std::mem::replace(&mut self.level().clause, Clause::Row("the argument of an aggregate"));
-        let args = self.aggregate_arguments(call)?;
+        let mut args = self.aggregate_arguments(call)?;
+        // DISTINCT aggregates with equal arguments are computed together, which must not make them share a draw.
+        for arg in args.iter_mut().filter(|arg| call.distinct && call.order_by.is_empty() && arg.is_random()) {
+            *arg = self.stable_in_place(arg.clone());
+        }
         let keys = self.sort_keys(&call.order_by)?.into_iter().map(|key| (key.expr, key.order)).collect();
         let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
         let filter = filter.map(|filter| self.stable("filter", filter));
@@ -115,7 +127,8 @@ impl Binder<'_> {
             let error = error!(Invalid, "an aggregate cannot be used in {clause}");
             return Err(if clause == "WHERE" { error.with_hint("HAVING filters groups") } else { error });
         }
-        if let Some((field, _)) = level.aggregates.iter().find(|(_, known)| *known == bound) {
+        let is_random = bound.args.iter().any(Expr::is_random);
+        if let Some((field, _)) = level.aggregates.iter().find(|(_, known)| *known == bound && !is_random) {
             return Ok(field.expr());
         }
         let field = Field::new(bound.name, bound.data_type.clone());

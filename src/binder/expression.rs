@@ -20,7 +20,7 @@ impl Binder<'_> {
             Form::TypedString(text, data_type) => typed_string(text, data_type),
             Form::Interval(amount, unit) => self.interval(amount, *unit),
             Form::Parameter(index) => self.parameter(*index),
-            Form::Star(_) => Err(error!(Invalid, "* cannot be used here")),
+            Form::Star(..) => Err(error!(Invalid, "* cannot be used here")),
             Form::Row(items) => self.row(items),
             Form::Cast(value, data_type) => self.unary(value, &|_, value| coercion::cast(value, data_type)),
             Form::FormattedCast(operands, data_type) => self.formatted_cast(operands, data_type),
@@ -43,7 +43,7 @@ impl Binder<'_> {
             Form::Quantified { value, comparison, all, query } => self.quantified(value, *comparison, *all, query),
         };
         self.depth -= 1;
-        bound.at(position)
+        bound.map(|value| self.draw_before_subqueries(value)).at(position)
     }
 
     pub(super) fn expressions(&mut self, expressions: &[Expression]) -> Result<Vec<Expr>> {

@@ -12,6 +12,15 @@ use crate::types::{Batch, Column};
 /// Each set has the places of its keys among [`Level::keys`].
 pub(super) type GroupingSets = Vec<BTreeSet<usize>>;
 
+/// What it means to write a random key that has been written before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Repeat {
+    /// It is another key, with its own draw.
+    Draws,
+    /// It is the same key, as in the sets of GROUPING SETS.
+    Refers,
+}
+
 fn check_sets(count: usize) -> Result<()> {
     limits::check(count, limits::GROUPING_SETS, "grouping sets")
 }
@@ -29,14 +38,15 @@ impl Binder<'_> {
                 let level = self.level();
                 let values = level.items.iter().map(|item| &item.value).filter(|value| !level.spans_rows(value));
                 let keys: Vec<Expr> = values.filter(|value| value.as_literal().is_none()).cloned().collect();
-                return Ok(vec![keys.into_iter().map(|key| level.add_key(key)).collect()]);
+                return Ok(vec![keys.into_iter().map(|key| level.add_key(key, Repeat::Refers)).collect()]);
             }
             GroupBy::Elements(elements) => elements,
-            GroupBy::KeysAndSets(keys, sets) => self.key_set(keys).map(|_| sets)?,
+            GroupBy::KeysAndSets(keys, sets) => self.key_set(keys, Repeat::Draws).map(|_| sets)?,
         };
+        let repeat = if matches!(group_by, GroupBy::KeysAndSets(..)) { Repeat::Refers } else { Repeat::Draws };
         let mut sets = vec![BTreeSet::new()];
         for element in elements {
-            match &self.grouping_sets(element)?[..] {
+            match &self.grouping_sets(element, repeat)?[..] {
                 [keys] => sets.iter_mut().for_each(|set| set.extend(keys)),
                 several => sets = cross(&sets, several)?,
             }
@@ -71,30 +81,30 @@ impl Binder<'_> {
         }
     }
 
-    fn key_set(&mut self, keys: &[Expression]) -> Result<BTreeSet<usize>> {
+    fn key_set(&mut self, keys: &[Expression], repeat: Repeat) -> Result<BTreeSet<usize>> {
         let numbers = self.dialect.group_by_numbers;
-        keys.iter().map(|key| self.key(key, numbers).map(|key| self.level().add_key(key))).collect()
+        keys.iter().map(|key| self.key(key, numbers).map(|key| self.level().add_key(key, repeat))).collect()
     }
 
-    fn grouping_sets(&mut self, grouping: &Grouping) -> Result<GroupingSets> {
+    fn grouping_sets(&mut self, grouping: &Grouping, repeat: Repeat) -> Result<GroupingSets> {
         let mut sets = vec![BTreeSet::new()];
         match grouping {
-            Grouping::Keys(keys) => sets[0] = self.key_set(keys)?,
+            Grouping::Keys(keys) => sets[0] = self.key_set(keys, repeat)?,
             Grouping::Rollup(groups) => {
                 check_sets(groups.len() + 1)?;
                 for keys in groups {
-                    sets.insert(0, &sets[0] | &self.key_set(keys)?);
+                    sets.insert(0, &sets[0] | &self.key_set(keys, repeat)?);
                 }
             }
             Grouping::Cube(groups) => {
                 for keys in groups {
-                    sets = cross(&sets, &[self.key_set(keys)?, BTreeSet::new()])?;
+                    sets = cross(&sets, &[self.key_set(keys, repeat)?, BTreeSet::new()])?;
                 }
             }
             Grouping::Sets(elements) => {
                 sets.clear();
                 for element in elements {
-                    sets.extend(self.grouping_sets(element)?);
+                    sets.extend(self.grouping_sets(element, Repeat::Refers)?);
                     check_sets(sets.len())?;
                 }
             }
@@ -128,8 +138,9 @@ pub(super) fn replace_known(value: &mut Expr, known: &HashMap<Expr, Field>) {
 }
 
 impl Level {
-    fn add_key(&mut self, key: Expr) -> usize {
-        self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
+    fn add_key(&mut self, key: Expr, repeat: Repeat) -> usize {
+        let is_new = repeat == Repeat::Draws && key.is_random();
+        self.keys.iter().position(|known| *known == key && !is_new).unwrap_or_else(|| {
             self.keys.push(key);
             self.keys.len() - 1
         })
@@ -154,8 +165,9 @@ impl Level {
         };
         plan.fields().iter().for_each(|field| _ = ungrouped.remove(&field.id));
 
+        self.select_random_keys(&keys);
         let known: HashMap<Expr, Field> =
-            self.keys.iter().cloned().zip(keys.into_iter().map(|(field, _)| field)).collect();
+            self.keys.iter().cloned().zip(keys.into_iter().map(|(field, _)| field)).rev().collect();
         for item in &mut self.items {
             // A constant is NULL in the sets that leave it out, but only where it is selected as it stands.
             match known.get(&item.value) {
@@ -184,11 +196,30 @@ impl Level {
         Ok(plan)
     }
 
+    /// Pairs the select items that spell a random key with those keys, in order, since two keys may be spelt alike.
+    fn select_random_keys(&mut self, keys: &[(Field, Expr)]) {
+        let mut steps: Vec<_> =
+            self.pending.0.iter_mut().filter(|step| matches!(step.operator, Operator::Project(_))).collect();
+        steps.sort_by_key(|step| step.result.id);
+        for (key, (field, _)) in self.keys.iter().zip(keys).filter(|(key, _)| key.is_random()) {
+            let mut values = steps.iter_mut().flat_map(|step| step.operator.expressions_mut());
+            if let Some(value) = values.find(|value| *value == key) {
+                *value = field.expr();
+            }
+        }
+    }
+
     fn check_grouped<'a>(&self, mut read: impl Iterator<Item = &'a Field>, ungrouped: &ColumnSet) -> Result<()> {
         let Some(field) = read.find(|field| ungrouped.contains(&field.id)) else { return Ok(()) };
         let name = self.scope.name_of(field);
         let error = error!(Invalid, "the column {name} is neither in GROUP BY nor within an aggregate");
-        Err(error.at(self.mentions.get(&field.id).copied()))
+        let error = error.at(self.mentions.get(&field.id).copied());
+        if self.is_grouped_by_having_alone {
+            return Err(
+                error.with_hint("HAVING without GROUP BY makes all the rows one group; to filter rows, write WHERE")
+            );
+        }
+        Err(error)
     }
 
     /// Aggregates, and joins the groups to a row for each set. That row has the set's values of `grouping(...)`, and it

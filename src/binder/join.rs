@@ -5,7 +5,7 @@ use super::scope::{Scope, ScopeColumn};
 use super::*;
 use crate::error::bail;
 use crate::expr::{ColumnSet, Comparison, coercion};
-use crate::plan::{self, Hint, HintKind, JoinKind, Subquery};
+use crate::plan::{self, Hint, HintKind, JoinKind, SharedScan, Subquery};
 use crate::sql::{Factor, JoinConstraint, JoinType, LateralView, Name, Relation, Select, Source, Step};
 
 /// Rows, and the names that their columns go by.
@@ -113,6 +113,11 @@ impl Binder<'_> {
             JoinType::Anti => JoinKind::Anti,
         };
         let pairs = shared_columns(&left.scope, &right.scope, &join.constraint)?;
+        if let JoinConstraint::Natural { keyword, end } = &join.constraint {
+            let names: Vec<_> = pairs.iter().map(|&(place, _)| left.scope.columns[place].key.clone()).collect();
+            self.spell_natural_join(keyword, *end, &names);
+            self.note_resolution(|| Resolution::Columns(names));
+        }
         let mut scope = left.scope;
         let left_columns = scope.columns.len();
         scope.columns.extend(right.scope.columns);
@@ -145,7 +150,7 @@ fn shared_columns(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> R
         JoinConstraint::Using(names) => {
             pairs = names.iter().map(|name| Ok((left.require(name)?, right.require(name)?))).collect::<Result<_>>()?;
         }
-        JoinConstraint::Natural => {
+        JoinConstraint::Natural { .. } => {
             for column in left.within(&[]) {
                 if let Some(in_right) = right.find(&[], &column.key)? {
                     pairs.extend(left.find(&[], &column.key)?.map(|in_left| (in_left, in_right)));
@@ -210,16 +215,31 @@ pub(super) fn join_plans(
         };
         return pending.filter(pairs, condition);
     }
-    // A subquery that reads one side only is computed on that side, before the join.
+    // A subquery that reads one side only is computed on that side, before the join. But one that can fail waits for
+    // the pairs, if the condition may be keeping some rows from it.
+    let sides = [left.columns(), right.columns()];
+    let reads_both = |term: &Expr| sides.iter().all(|side| !side.is_disjoint(&term.columns()));
+    let is_guarded = kind != JoinKind::Full && condition.clone().conjuncts().iter().any(reads_both);
     let mut of_both = Pending::default();
     for step in std::mem::take(&mut pending.0) {
         let (reads, later) = (step.reads(), of_both.results());
         let reads_from = |columns: &ColumnSet| reads.iter().any(|field| columns.contains(&field.id));
         match (reads_from(&left.columns()), reads_from(&right.columns()), reads_from(&later)) {
+            _ if is_guarded && step.subquery_can_fail() => of_both.0.push(step),
             (_, false, false) => left = Pending(vec![step]).attach(left)?,
             (false, true, false) => right = Pending(vec![step]).attach(right)?,
             _ => of_both.0.push(step),
         }
+    }
+    // The side that is about to become a subquery would draw again for each row of the other.
+    let inner = if kind == JoinKind::Right { &mut left } else { &mut right };
+    if !is_lateral && !of_both.0.is_empty() && kind != JoinKind::Full && inner.is_random() {
+        let id = Field::new("drawn", DataType::Null).id;
+        let (definition, _) = inner.fresh_copy();
+        let columns = inner.fields().into_iter().zip(definition.fields()).collect();
+        *inner = Plan::new(Operator::SharedScan(SharedScan { id, columns }), Vec::new());
+        let joined = join_plans(left, kind, right, condition, of_both, is_lateral)?;
+        return Ok(Plan::new(Operator::With(id), vec![definition, joined]));
     }
     if kind == JoinKind::Right && !is_lateral && !of_both.0.is_empty() {
         return Ok(lateral(JoinKind::Left, right, of_both.filter(left, condition)?, Expr::boolean(true)));
@@ -233,8 +253,11 @@ pub(super) fn join_plans(
         JoinKind::Semi | JoinKind::Anti => {
             let result = Field::new("exists", DataType::Boolean);
             let kept = if kind == JoinKind::Semi { result.expr() } else { result.expr().negated() };
-            Ok(Plan::new(Operator::Subquery(Subquery::Exists { result }), vec![left, right.filter([condition])])
-                .filter([kept]))
+            Ok(Plan::new(
+                Operator::Subquery(Subquery::Exists { result, guard: Expr::boolean(true) }),
+                vec![left, right.filter([condition])],
+            )
+            .filter([kept]))
         }
         _ => bail!(Unsupported, "this join cannot be LATERAL, or have a subquery in ON that reads both of its sides"),
     }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::presence::Marker;
 use super::scope::Scope;
 use super::{Binder, check_steps};
 use crate::error::{Position, Result};
 use crate::expr::aggregate::AggregateCall;
-use crate::expr::{ColumnId, ColumnSet, Expr, Field, Function, Op};
-use crate::plan::{Generate, Operator, Plan, Project, Subquery};
+use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
+use crate::plan::{Generate, Operator, Plan, Project, Subquery, has_at_most_one_row};
 use crate::sql::{Name, WindowSpec};
 
 /// Where the expression being bound stands, which decides what it may hold and what its names mean.
@@ -29,6 +30,8 @@ pub(super) struct Level {
     /// The keys of GROUP BY.
     pub keys: Vec<Expr>,
     pub aggregates: Vec<(Field, AggregateCall)>,
+    /// Whether there is a HAVING, and nothing else that would make the rows one group.
+    pub is_grouped_by_having_alone: bool,
     /// Each `grouping(...)` with its arguments, or for `grouping__id`, none.
     pub groupings: Vec<(Field, Vec<Expr>, Position)>,
     pub pending: Pending,
@@ -37,6 +40,10 @@ pub(super) struct Level {
     pub windows: Vec<(Name, WindowSpec)>,
     /// The window whose function's arguments are being bound.
     pub enclosing_window: Option<WindowSpec>,
+    /// The column that holds each random key of a window, by where the key is written.
+    pub drawn_keys: HashMap<Position, Expr>,
+    /// One for each table whose rows `count(table.*)` counts.
+    pub markers: Vec<Marker>,
     /// Where each column is first used outside an aggregate, should it prove not to be grouped.
     pub mentions: HashMap<ColumnId, Position>,
 }
@@ -58,11 +65,14 @@ impl Level {
             items,
             keys,
             aggregates,
+            is_grouped_by_having_alone: false,
             groupings,
             pending,
             generate,
             windows,
             enclosing_window,
+            drawn_keys: HashMap::new(),
+            markers: Vec::new(),
             mentions,
         }
     }
@@ -82,6 +92,22 @@ pub(super) struct Step {
 impl Step {
     pub fn subquery(result: Field, subquery: Subquery, plan: Plan) -> Self {
         Self { result, operator: Operator::Subquery(subquery), subquery: Some(plan) }
+    }
+
+    /// Whether it is a subquery that some rows could make fail.
+    pub fn subquery_can_fail(&self) -> bool {
+        let Some(plan) = &self.subquery else { return false };
+        let can_fail = |operator: &Operator, subquery: Option<&Plan>| {
+            let can_itself_fail = match operator {
+                Operator::Subquery(Subquery::Scalar { .. }) => !subquery.is_some_and(has_at_most_one_row),
+                Operator::Aggregate(aggregate) => {
+                    aggregate.aggregates.iter().any(|(_, call)| call.name == "sum" && !call.data_type.is_floating())
+                }
+                _ => false,
+            };
+            can_itself_fail || operator.expressions().any(Expr::can_fail)
+        };
+        can_fail(&self.operator, Some(plan)) || plan.nodes().any(|node| can_fail(&node.operator, node.inputs.get(1)))
     }
 
     /// The fields that it needs from its input, or from further out.
@@ -113,6 +139,12 @@ impl Pending {
 
     pub fn has_window(&self) -> bool {
         self.0.iter().any(|step| matches!(step.operator, Operator::Window(_)))
+    }
+
+    /// Takes out the window functions, and the steps that they need.
+    pub fn take_windows(&mut self) -> Self {
+        let windows = self.0.iter().filter(|step| matches!(step.operator, Operator::Window(_)));
+        self.take_for(&windows.map(|step| step.result.expr()).collect::<Vec<_>>())
     }
 
     /// Puts the steps on top of `plan`.
@@ -158,15 +190,17 @@ impl Pending {
         merged
     }
 
-    /// Keeps the rows that meet `condition`. Its subqueries see only the rows that its other terms have let through,
-    /// but for a later term that they may be guarding.
+    /// Keeps the rows that meet `condition`. Its subqueries see only the rows that its other terms have let through.
+    /// A term that can fail waits for them instead, unless it was written ahead of one that can fail too.
     pub fn filter(&mut self, plan: Plan, condition: Expr) -> Result<Plan> {
         let steps = self.take_for([&condition]);
         let results = steps.results();
+        let has_safe_subqueries =
+            steps.0.iter().any(|step| step.subquery.is_some()) && !steps.0.iter().any(Step::subquery_can_fail);
         let is_plain = |term: &Expr| !steps.has_window() && !term.fields().any(|field| results.contains(&field.id));
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for term in condition.conjuncts() {
-            let may_go_first = is_plain(&term) && (after.is_empty() || !term.needs_guard());
+            let may_go_first = is_plain(&term) && (!term.can_fail() || (after.is_empty() && !has_safe_subqueries));
             if may_go_first { &mut before } else { &mut after }.push(term);
         }
         Ok(steps.attach(plan.filter(before))?.filter(after))
@@ -198,24 +232,24 @@ impl Binder<'_> {
 
     /// Likewise, but as little as can be leaves its place, where some condition may be guarding it.
     pub(super) fn stable_in_place(&mut self, value: Expr) -> Expr {
-        // These two are volatile only so that they are never folded.
-        let draws =
-            |function: &Function| function.is_volatile() && !matches!(function.name(), "raise_error" | "assert_true");
         let needs_guard =
-            |node: &Expr| matches!(&node.op, Op::Call(function) if draws(function) && function.can_fail());
+            |node: &Expr| matches!(&node.op, Op::Call(function) if function.is_random() && function.can_fail());
         match &value.op {
             Op::Case | Op::And | Op::Or | Op::Coalesce if value.nodes().any(needs_guard) => {
                 self.stable("operand", value)
             }
-            Op::Call(function) if draws(function) => self.stable("operand", value),
+            Op::Call(function) if function.is_random() => self.stable("operand", value),
             _ => Expr { args: value.args.into_iter().map(|arg| self.stable_in_place(arg)).collect(), ..value },
         }
     }
 
     pub(super) fn computed_column(&mut self, name: &str, value: Expr) -> Expr {
         let result = Field::new(name, value.data_type.clone());
+        // One that reads nothing goes first, where any subquery's guard can read it.
+        let steps = &mut self.level().pending.0;
+        let place = if value.fields().next().is_none() { 0 } else { steps.len() };
         let operator = Operator::Project(Project { columns: vec![(result.clone(), value)] });
-        self.level().pending.0.push(Step { result: result.clone(), operator, subquery: None });
+        steps.insert(place, Step { result: result.clone(), operator, subquery: None });
         result.expr()
     }
 }

@@ -18,9 +18,11 @@ mod level;
 mod materialized;
 mod name;
 mod partition;
+mod presence;
 mod query;
 mod scope;
 mod select;
+mod spelling;
 mod subquery;
 mod table;
 mod unique_join;
@@ -34,6 +36,8 @@ use std::sync::Arc;
 use self::level::Level;
 pub use self::materialized::Materialization;
 use self::query::WithClause;
+use self::spelling::ViewText;
+use self::view::Resolution;
 use crate::catalog::{Snapshot, Table, TableName};
 use crate::dialect::Dialect;
 use crate::error::{Error, Position, Result, error};
@@ -71,8 +75,10 @@ pub struct Binder<'a> {
     /// Every table that a FROM clause has named, and every view.
     tables_read: Vec<Arc<Table>>,
     has_read_system_table: bool,
-    /// For CREATE VIEW: by where each star starts in the statement, where it ends and the names that it stands for.
-    spelt_stars: Option<BTreeMap<usize, (usize, String)>>,
+    /// For CREATE VIEW: the text to store.
+    new_view: Option<ViewText>,
+    /// What each name has meant so far, if that is wanted.
+    resolutions: Option<Vec<Resolution>>,
     /// The SELECT that names a materialized view's columns. The pointer is only compared.
     naming_query: Option<*const sql::Query>,
     /// The depth in the syntax tree, counting on through views and CTEs.
@@ -148,7 +154,8 @@ impl<'a> Binder<'a> {
             views,
             tables_read,
             has_read_system_table: false,
-            spelt_stars: None,
+            new_view: None,
+            resolutions: None,
             naming_query: None,
             depth: 0,
             expanded: 0,

@@ -3,7 +3,7 @@
 use super::level::{Clause, Level};
 use super::scope::{Scope, no_column};
 use super::*;
-use crate::dialect::Quotes;
+use crate::dialect::{OnAmbiguity, Quotes};
 use crate::error::bail;
 use crate::expr::coercion;
 use crate::sql::{Expression, Form};
@@ -62,6 +62,10 @@ impl Binder<'_> {
             Ok(Some(index)) => index,
             Err(ambiguous) => {
                 let index = scope.first_of_twins(qualifier, name).ok_or(ambiguous)?;
+                if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
+                    let error = error!(Invalid, "the subquery has two columns named {name}");
+                    return Err(error.with_hint("give one of them another name with AS"));
+                }
                 self.warn(
                     position,
                     format!("the subquery has two columns named {name}; as in Hive, the first is used"),
@@ -69,6 +73,8 @@ impl Binder<'_> {
                 index
             }
         };
+        let table = self.levels[level].scope.columns[index].table.clone();
+        self.note_resolution(|| Resolution::Column { depth: level, table });
         let level = &mut self.levels[level];
         let field = &level.scope.columns[index].field;
         if !matches!(level.clause, Clause::Row(_)) {
@@ -89,6 +95,7 @@ impl Binder<'_> {
         level.check_row_wise(&value, name)?;
         limits::check_depth(self.depth + height(&value))?;
         self.expand(value.nodes().count())?;
+        self.note_resolution(|| Resolution::SelectItem);
         Ok(Some(value))
     }
 

@@ -5,10 +5,10 @@ use super::join::Input;
 use super::level::{Clause, Item, Level};
 use super::scope::{Scope, no_column};
 use super::*;
-use crate::dialect::{KeyNumbers, Quotes};
+use crate::dialect::{KeyNumbers, LoneHaving, Quotes};
 use crate::expr::{FunctionKind, coercion};
 use crate::plan::{Aggregate, SortKey};
-use crate::sql::{Expression, Form, Name, OrderKey, Query, Select, SelectItem};
+use crate::sql::{Expression, Form, Name, OrderKey, Query, Replacement, Select, SelectItem};
 
 /// The clauses that a [`Level`] has no need to know.
 #[derive(Default)]
@@ -66,6 +66,9 @@ impl Binder<'_> {
         clauses.having = self.clause(Clause::Having, &select.having)?;
         clauses.qualify = self.clause(Clause::Qualify, &select.qualify)?;
         clauses.order_by = self.order_by(query)?;
+        let having_groups = clauses.having.is_some() && self.dialect.lone_having == LoneHaving::OneGroup;
+        let level = self.level();
+        level.is_grouped_by_having_alone = having_groups && clauses.sets.is_none() && level.aggregates.is_empty();
         Ok(clauses)
     }
 
@@ -152,36 +155,42 @@ impl Binder<'_> {
         &mut self,
         qualifier: &[Name],
         exclude: &[Name],
-        replace: &[(Name, Expression)],
+        replace: &[Replacement],
         position: Position,
         span: &std::ops::Range<usize>,
     ) -> Result<()> {
-        let mut columns = match self.struct_star(qualifier, position)? {
-            Some(fields) => fields,
-            None => {
-                let columns = self.star(qualifier, position)?;
-                if replace.is_empty() {
-                    let kept = columns.iter().filter(|column| exclude.iter().all(|name| name.text != column.key));
-                    self.spell_star(span, &kept.collect::<Vec<_>>());
-                }
-                columns.into_iter().map(|column| (column.name, column.field.expr())).collect()
+        // Each column's name and value, and the SQL for it in a view.
+        let mut columns: Vec<(String, Expr, Option<String>)> = Vec::new();
+        if let Some(fields) = self.struct_star(qualifier, position)? {
+            for (name, value) in fields {
+                let spelling = self.spell_field(qualifier, &name);
+                columns.push((name, value, spelling));
             }
-        };
-        let is = |name: &Name, column: &(String, Expr)| column.0.to_lowercase() == name.text;
-        for name in exclude.iter().chain(replace.iter().map(|(name, _)| name)) {
-            if !columns.iter().any(|column| is(name, column)) {
+        } else {
+            let found = self.star(qualifier, position)?;
+            let spellings = self.spell_columns(&found);
+            columns.extend(found.into_iter().zip(spellings).map(|(it, spelling)| (it.name, it.field.expr(), spelling)));
+        }
+        let is = |name: &Name, column: &str| column.to_lowercase() == name.text;
+        for name in exclude.iter().chain(replace.iter().map(|replacement| &replacement.name)) {
+            if !columns.iter().any(|column| is(name, &column.0)) {
                 return Err(no_column(&name.text, columns.iter().map(|column| &column.0)).at(name.position));
             }
         }
-        columns.retain(|column| !exclude.iter().any(|name| is(name, column)));
+        columns.retain(|column| !exclude.iter().any(|name| is(name, &column.0)));
         if columns.is_empty() {
             return Err(error!(Invalid, "every column is excluded").at(position));
         }
-        for column in columns {
-            let replacement = replace.iter().find(|(name, _)| is(name, &column));
-            let value = replacement.map_or(Ok(column.1), |(_, value)| self.expression(value))?;
-            self.add_item(column.0, value, position);
+        let mut spellings = Vec::new();
+        for (name, mut value, mut spelling) in columns {
+            if let Some(replacement) = replace.iter().find(|replacement| is(&replacement.name, &name)) {
+                value = self.expression(&replacement.value)?;
+                spelling = self.spell_replacement(replacement);
+            }
+            self.add_item(name, value, position);
+            spellings.push(spelling);
         }
+        self.spell_star(span, spellings);
         Ok(())
     }
 
@@ -221,7 +230,7 @@ impl Binder<'_> {
         let mut keys = Vec::new();
         for key @ OrderKey { value, .. } in &query.order_by {
             let values = match value.kind {
-                Form::Star(_) => self.level().items.iter().map(|item| item.value.clone()).collect(),
+                Form::Star(..) => self.level().items.iter().map(|item| item.value.clone()).collect(),
                 _ => vec![self.key(value, self.dialect.order_by_numbers)?],
             };
             let order = self.sort_order(key);
@@ -237,12 +246,15 @@ pub(super) fn is_pattern(name: &str) -> bool {
 }
 
 fn build(mut plan: Plan, mut level: Box<Level>, mut clauses: Box<Clauses>, distinct: bool) -> Result<Rows> {
+    for marker in &level.markers {
+        marker.add_to(&mut plan)?;
+    }
     if let Some(filter) = clauses.filter.take() {
         plan = level.pending.filter(plan, filter)?;
     }
     let mut generate = level.generate.take();
-    // With nothing to group, Hive reads HAVING as a second WHERE.
-    if clauses.sets.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
+    let has_aggregates = !level.aggregates.is_empty() || !level.groupings.is_empty();
+    if clauses.sets.is_some() || has_aggregates || level.is_grouped_by_having_alone {
         let later = (clauses.having.iter_mut().chain(&mut clauses.qualify))
             .chain(generate.iter_mut().flat_map(|generate| &mut generate.generator.args))
             .chain(clauses.order_by.iter_mut().map(|(key, _)| &mut key.expr));
@@ -254,7 +266,12 @@ fn build(mut plan: Plan, mut level: Box<Level>, mut clauses: Box<Clauses>, disti
     if let Some(generate) = generate {
         plan = level.pending.take_for(&generate.generator.args).attach(plan)?.then(Operator::Generate(generate));
     }
-    plan = std::mem::take(&mut level.pending).attach(plan)?.filter(clauses.qualify);
+    // The select list's subqueries wait for the rows that QUALIFY keeps.
+    if let Some(qualify) = clauses.qualify {
+        plan = level.pending.take_windows().attach(plan)?;
+        plan = level.pending.filter(plan, qualify)?;
+    }
+    plan = std::mem::take(&mut level.pending).attach(plan)?;
     output(plan, level.items, clauses.order_by, distinct)
 }
 

@@ -3,7 +3,7 @@
 use super::level::Step;
 use super::*;
 use crate::error::bail;
-use crate::expr::{Comparison, coercion};
+use crate::expr::{Comparison, Op, coercion};
 use crate::plan::Subquery;
 use crate::sql::{Expression, Form};
 
@@ -13,19 +13,34 @@ impl Binder<'_> {
         result.expr()
     }
 
+    /// If `value` chooses by chance whether to read a subquery, draws beforehand, so that the rows that ask are known.
+    pub(super) fn draw_before_subqueries(&mut self, value: Expr) -> Expr {
+        let steps = &self.level().pending.0;
+        let is_subquery = |field: &Field| steps.iter().any(|step| step.result == *field && step.subquery.is_some());
+        let chooses = matches!(value.op, Op::Case | Op::And | Op::Or | Op::Coalesce);
+        if chooses && !steps.is_empty() && value.is_random() && value.fields().any(is_subquery) {
+            return self.stable_in_place(value);
+        }
+        value
+    }
+
     pub(super) fn scalar_subquery(&mut self, query: &sql::Query) -> Result<Expr> {
         let Rows { plan, columns } = self.query(query)?;
         let [(_, value)] = &columns[..] else {
             bail!(Invalid, "a subquery that is used as a value must have one column, and this has {}", columns.len());
         };
         let result = value.fresh_copy();
-        Ok(self.add_subquery(result.clone(), Subquery::Scalar { result, value: value.clone() }, plan))
+        Ok(self.add_subquery(
+            result.clone(),
+            Subquery::Scalar { result, value: value.clone(), guard: Expr::boolean(true) },
+            plan,
+        ))
     }
 
     pub(super) fn exists(&mut self, query: &sql::Query) -> Result<Expr> {
         let (plan, result) = (self.query(query)?.plan, Field::new("exists", DataType::Boolean));
         self.unspell_stars(query);
-        Ok(self.add_subquery(result.clone(), Subquery::Exists { result }, plan))
+        Ok(self.add_subquery(result.clone(), Subquery::Exists { result, guard: Expr::boolean(true) }, plan))
     }
 
     pub(super) fn quantified(
@@ -66,7 +81,7 @@ impl Binder<'_> {
             _ => bail!(Unsupported, "several values can be compared with a subquery only by = or <>"),
         };
         let result = Field::new("any", DataType::Boolean);
-        let found = self.add_subquery(result.clone(), Subquery::Any { result, test }, plan);
+        let found = self.add_subquery(result.clone(), Subquery::Any { result, test, guard: Expr::boolean(true) }, plan);
         Ok(if all { found.negated() } else { found })
     }
 }

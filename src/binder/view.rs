@@ -1,22 +1,32 @@
 //! Views: the text that CREATE VIEW stores, and what that means when it is read.
 
-use std::ops::Range;
-
 use super::create::{check_names, empty_table, plain_column, with_strings_for_nulls};
-use super::scope::{Scope, ScopeColumn, rename_columns};
-use super::select::is_pattern;
+use super::scope::{Scope, rename_columns};
 use super::*;
 use crate::catalog::{TableColumn, TableId, TableKind};
-use crate::dialect::{self, Quotes};
+use crate::dialect;
 use crate::error::bail;
 use crate::settings::Emulation;
-use crate::sql::{Body, CreateView, Name, Properties, SelectItem, quote_name};
+use crate::sql::{CreateView, Name, Properties, quote_name};
+
+/// What a name in a query has been taken to mean.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Resolution {
+    /// A column of this table, in the SELECT at this depth.
+    Column {
+        depth: usize,
+        table: Arc<[String]>,
+    },
+    SelectItem,
+    /// The columns of a NATURAL join, or of a star among a function's arguments.
+    Columns(Vec<String>),
+}
 
 impl Binder<'_> {
     pub fn create_view(&mut self, create: &CreateView, id: TableId) -> Result<Arc<Table>> {
         let (name, mut properties) = (create.name.qualified(&self.database), create.properties.clone());
         self.record_dialect(&mut properties).at(create.name.position)?;
-        self.spelt_stars = Some(BTreeMap::new());
+        self.new_view = Some(ViewText::of(create));
         let mut rows = self.query(&create.query)?;
         // The new definition must not read the one that it replaces.
         if create.or_replace && self.tables_read.iter().any(|read| read.name == name && read.query().is_some()) {
@@ -25,7 +35,7 @@ impl Binder<'_> {
         let names: Vec<Name> = create.columns.iter().map(|(name, _)| name.clone()).collect();
         rename_columns(&mut rows.columns, &names)?;
         // The stored text names its own columns, so that they can be found by name whatever becomes of its tables.
-        let mut sql = self.with_stars_spelt(create);
+        let mut sql = self.new_view.take().map(ViewText::finish).unwrap_or_default();
         if !names.is_empty() {
             let list = names.iter().map(|name| quote_name(&name.text)).collect::<Vec<_>>().join(", ");
             sql = format!("SELECT * FROM ({sql}) {} ({list})", quote_name(&name.name));
@@ -57,57 +67,22 @@ impl Binder<'_> {
         Ok(())
     }
 
-    /// If a view is being made, notes that the star at `span` of its statement stands for `columns`. One that stands
-    /// for a column with no name of its own stays a star.
-    pub(super) fn spell_star(&mut self, span: &Range<usize>, columns: &[&ScopeColumn]) {
-        if self.spelt_stars.is_none() || span.is_empty() || !self.views.is_empty() {
-            return;
-        }
-        let reads_patterns = self.dialect.quotes == Quotes::Pattern;
-        if reads_patterns && columns.iter().any(|column| is_pattern(&column.key)) {
-            return;
-        }
-        let scope = &self.level().scope;
-        let has_one_table = scope.columns.windows(2).all(|pair| pair[0].table == pair[1].table);
-        let spelling = |column: &&ScopeColumn| {
-            let table: Vec<_> =
-                column.table.last().filter(|_| !has_one_table).map(String::as_str).into_iter().collect();
-            let found = scope.find(&table, &column.key).ok()??;
-            let parts: Vec<_> = table.into_iter().chain([&*column.key]).map(quote_name).collect();
-            (scope.columns[found].field == column.field).then(|| parts.join("."))
-        };
-        if let Some((names, stars)) =
-            columns.iter().map(spelling).collect::<Option<Vec<_>>>().zip(self.spelt_stars.as_mut())
-        {
-            stars.insert(span.start, (span.end, names.join(", ")));
+    /// What each name in a view means as things stand, or `None` if the view cannot be read.
+    pub fn resolutions_in(&mut self, view: &Table) -> Option<Vec<Resolution>> {
+        let TableKind::View { sql, database } = &view.kind else { return None };
+        self.resolutions = Some(Vec::new());
+        self.view_query(view, sql, database).ok()?;
+        self.resolutions.take()
+    }
+
+    pub(super) fn note_resolution(&mut self, resolution: impl FnOnce() -> Resolution) {
+        if let Some(resolutions) = &mut self.resolutions {
+            resolutions.push(resolution());
         }
     }
 
-    /// Leaves the stars of `EXISTS (SELECT * ...)` as they are: it needs none of their columns.
-    pub(super) fn unspell_stars(&mut self, query: &sql::Query) {
-        let (Body::Select(select), Some(stars)) = (&query.body, &mut self.spelt_stars) else { return };
-        for item in select.items.iter().filter(|_| self.views.is_empty() && !select.distinct) {
-            if let SelectItem::Star { span, .. } = item {
-                stars.remove(&span.start);
-            }
-        }
-    }
-
-    fn with_stars_spelt(&mut self, create: &CreateView) -> String {
-        let (mut sql, mut copied) = (String::new(), 0);
-        for (start, (end, names)) in self.spelt_stars.take().unwrap_or_default() {
-            let (before, after) =
-                (&create.sql[copied..start - create.sql_start], &create.sql[end - create.sql_start..]);
-            // A star needs no space around it, and a name does.
-            let gap = |neighbour: Option<char>| if neighbour.is_some_and(char::is_alphanumeric) { " " } else { "" };
-            sql.extend([before, gap(before.chars().last()), &names, gap(after.chars().next())]);
-            copied = end - create.sql_start;
-        }
-        sql + &create.sql[copied..]
-    }
-
-    /// A view keeps the columns that it was made with, though a star that is left in it may have come to mean more.
-    pub(super) fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
+    /// The rows of a view's query, with the columns that it has now.
+    fn view_query(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
         if self.views.contains(&view.name) {
             bail!(Invalid, "the view {} is defined in terms of itself", view.name);
         }
@@ -120,15 +95,43 @@ impl Binder<'_> {
         let rows = self.query(&query)?;
         (self.database, self.dialect, (self.levels, self.with_clauses)) = (database, dialect, outside);
         self.views.pop();
-
-        let (width, scope) = (rows.columns.len(), Scope::new(Vec::new(), rows.columns));
-        let mut columns = Vec::new();
-        for column in &view.columns {
-            let index = scope.require(&Name { text: column.name.clone(), position: query.position })?;
-            columns.push((column.name.clone(), scope.columns[index].field.clone()));
-        }
-        let is_whole = columns.len() == width && columns.iter().zip(&scope.columns).all(|(a, b)| a.1 == b.field);
-        let kept = columns.iter().map(|(_, field)| pass_through(field));
-        Ok(Rows { plan: if is_whole { rows.plan } else { rows.plan.project(kept.collect()) }, columns })
+        Ok(rows)
     }
+
+    /// A view keeps the columns that it was made with, and their types, whatever has become of its tables.
+    pub(super) fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
+        let rows = self.view_query(view, text, database)?;
+        // The types of a file's columns are found as it is read.
+        let reads_files = rows.plan.nodes().any(|node| matches!(node.operator, Operator::FileScan(_)));
+        let scope = Scope::new(Vec::new(), rows.columns);
+        let mut columns = Vec::new();
+        let mut computed = Vec::new();
+        for column in &view.columns {
+            let index = scope.require(&Name { text: column.name.clone(), position: sql::START })?;
+            let found = &scope.columns[index].field;
+            let value = if reads_files { found.expr() } else { in_declared_type(found, column, view)? };
+            let (field, value) = column_for(&column.name, value);
+            columns.push((column.name.clone(), field.clone()));
+            computed.push((field, value));
+        }
+        let is_whole = computed.iter().map(|(field, _)| field).eq(scope.columns.iter().map(|column| &column.field));
+        Ok(Rows { plan: if is_whole { rows.plan } else { rows.plan.project(computed) }, columns })
+    }
+}
+
+/// The values of `found` as those of the view's `column`.
+fn in_declared_type(found: &Field, column: &TableColumn, view: &Table) -> Result<Expr> {
+    let declared = &column.data_type;
+    if with_strings_for_nulls(&found.data_type) == *declared {
+        return Ok(found.expr());
+    }
+    if found.data_type.widens_in_place_to(declared) {
+        return Ok(found.expr().cast(declared));
+    }
+    let error =
+        error!(Invalid, "the column {} was {declared} when it was made, and is now {}", column.name, found.data_type);
+    Err(error.with_hint(format!(
+        "make the view again with CREATE OR REPLACE VIEW; SHOW CREATE TABLE {} has its query",
+        view.name
+    )))
 }

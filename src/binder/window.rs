@@ -2,6 +2,7 @@
 
 use super::level::{Clause, Step};
 use super::*;
+use crate::dialect::OnAmbiguity;
 use crate::error::bail;
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{Comparison, FunctionKind, coercion};
@@ -33,15 +34,23 @@ impl Binder<'_> {
         let args = self.aggregate_arguments(call)?;
         self.level().enclosing_window = None;
         let mut function = WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls)?;
-        function.filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
+        let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
+        function.filter = filter.map(|filter| self.stable("filter", filter));
 
-        let mut partition_by = self.expressions(&window.partition_by)?;
+        let mut partition_by = Vec::new();
+        for key in &window.partition_by {
+            partition_by.push(self.window_key(key)?);
+        }
         partition_by.retain(|key| key.as_literal().is_none());
-        let order_by = self.sort_keys(&window.order_by)?;
+        let mut order_by = Vec::new();
+        for key in &window.order_by {
+            order_by.push(SortKey { expr: self.window_key(&key.value)?, order: self.sort_order(key) });
+        }
         let frame = self.frame(&window, &order_by)?;
         let level = self.level();
         level.enclosing_window = enclosing;
-        for step in &level.pending.0 {
+        let is_random = function.args.iter().any(Expr::is_random);
+        for step in level.pending.0.iter().filter(|_| !is_random) {
             if let Operator::Window(known) = &step.operator
                 && (&known.partition_by, &known.order_by) == (&partition_by, &order_by)
                 && known.functions.iter().any(|known| (&known.1, &known.2) == (&function, &frame))
@@ -58,6 +67,20 @@ impl Binder<'_> {
         });
         level.pending.0.push(Step { result: result.clone(), operator, subquery: None });
         Ok(result.expr())
+    }
+
+    /// A random key is drawn once for each place where it is written. So the users of a named window share its draw.
+    fn window_key(&mut self, key: &Expression) -> Result<Expr> {
+        if let Some(drawn) = self.level().drawn_keys.get(&key.position) {
+            return Ok(drawn.clone());
+        }
+        let value = self.expression(key)?;
+        if !value.is_random() {
+            return Ok(value);
+        }
+        let drawn = self.computed_column("key", value);
+        self.level().drawn_keys.insert(key.position, drawn.clone());
+        Ok(drawn)
     }
 
     /// Fills in what a window leaves to the one that it names.
@@ -90,7 +113,9 @@ impl Binder<'_> {
         };
         // In Hive, values that are not numbers or times are either equal or further apart than any offset.
         let is_discrete = |key: &SortKey| key.expr.data_type.is_text() || key.expr.data_type == DataType::Boolean;
-        let has_no_distance = frame.unit == FrameUnit::Range && order_by.iter().all(is_discrete);
+        let has_no_distance = frame.unit == FrameUnit::Range
+            && order_by.iter().all(is_discrete)
+            && (order_by.is_empty() || self.dialect.on_ambiguity == OnAmbiguity::Accept);
         let mut bound = |bound: &WindowBound, is_start: bool| -> Result<FrameBound> {
             // An offset that is finer than the key is rounded into the frame.
             let rounds_up = is_start == matches!(bound, WindowBound::Following(_));
@@ -140,7 +165,8 @@ impl Binder<'_> {
             }
             _ if data_type.is_integer() && (key.is_integer() || *key == DataType::Date) => value,
             _ if data_type.is_numeric() && key.is_floating() => converted(DataType::Double)?,
-            (&DataType::Decimal { scale, .. }, ..) if data_type.is_numeric() => {
+            _ if unit == FrameUnit::Range && data_type.is_numeric() && (key.is_numeric() || *key == DataType::Date) => {
+                let scale = if let DataType::Decimal { scale, .. } = key { *scale } else { 0 };
                 let to = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
                 let (nearest, exact) = (converted(to.clone())?, Expr::literal(value.clone(), data_type.clone()));
                 let (wrong_way, step) = if rounds_up { (Comparison::Less, 1) } else { (Comparison::Greater, -1) };
@@ -152,7 +178,12 @@ impl Binder<'_> {
                     .map_or(nearest, |it| Scalar::Int(it + step))
             }
             _ if unit == FrameUnit::Rows => bail!(Invalid, "the offset of ROWS must be a whole number"),
-            _ => bail!(Invalid, "RANGE cannot have an offset of type {data_type} from a key of type {key}"),
+            _ => {
+                let error = error!(Invalid, "RANGE cannot have an offset of type {data_type} from a key of type {key}");
+                return Err(
+                    error.with_hint("ROWS counts rows, and RANGE with CURRENT ROW takes in the rows with an equal key")
+                );
+            }
         };
         if offset.is_null() {
             bail!(Invalid, "the offset of a frame is NULL or too large");

@@ -39,7 +39,8 @@ pub struct Report {
     pub rows_scanned: AtomicU64,
 }
 
-type SharedRows = HashMap<SharedId, (SourceRef, Vec<Field>)>;
+/// A subplan that has failed has its error in place of its rows.
+type SharedRows = HashMap<SharedId, (Result<SourceRef>, Vec<Field>)>;
 
 /// One operator's handle on its statement. Cheap to clone.
 #[derive(Clone)]

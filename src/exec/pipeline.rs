@@ -12,7 +12,7 @@ use super::shuffle::{Partitioner, Shuffled};
 use super::sort::SortColumn;
 use super::source::{SourceRef, chain, cursor_from, empty_source, source_of, source_of_batch};
 use super::{Context, Results, aggregate, files, join, rowwise, scan, shared, sort, window, write};
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::{Limit, PhysicalOperator, PhysicalPlan};
 use crate::types::filter::ColumnFilter;
@@ -90,7 +90,12 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
         PhysicalOperator::With(id) => {
             // A shuffle has stored its rows already, and its parts can be read again and again.
             let is_shuffle = matches!(plan.inputs[0].operator, PhysicalOperator::Shuffle(_));
-            let rows = if is_shuffle { input(no_filters)? } else { shared::store(&*input(no_filters)?, context)? };
+            let stored = |rows: SourceRef| if is_shuffle { Ok(rows) } else { shared::store(&*rows, context) };
+            // A row that fails is left for the readers to report, since none of them may be needed.
+            let rows = match input(no_filters).and_then(stored) {
+                Err(error) if error.kind() != ErrorKind::Data => return Err(error),
+                rows => rows,
+            };
             context.shared.lock().insert(*id, (rows, input_fields.to_vec()));
             let body = start_input(&plan.inputs[1], filters, context);
             context.shared.lock().remove(id);
@@ -99,7 +104,7 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
         PhysicalOperator::SharedScan(scan) => {
             let stored = context.shared.lock().get(&scan.id).cloned();
             let (rows, fields) = stored.ok_or_else(|| error!(Internal, "a shared subplan is read before it is run"))?;
-            rowwise::narrow(rows, &scan.columns.iter().map(|(_, shared)| shared.clone()).collect::<Vec<_>>(), &fields)
+            rowwise::narrow(rows?, &scan.columns.iter().map(|(_, shared)| shared.clone()).collect::<Vec<_>>(), &fields)
         }
         PhysicalOperator::Write(into) => {
             write::run_write(into, input(no_filters)?, &plan.inputs[0], context).map(|()| empty_source())

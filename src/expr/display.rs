@@ -54,7 +54,7 @@ fn infix(expr: &Expr) -> Option<(&str, Precedence)> {
         Op::Compare(comparison) => (comparison.symbol(), Precedence::Comparison),
         Op::Arithmetic(op @ (Arithmetic::Add | Arithmetic::Subtract)) => (op.symbol(), Precedence::Sum),
         Op::Arithmetic(op) => (op.symbol(), Precedence::Product),
-        Op::Call(function) if expr.args.len() == 2 => match function.name() {
+        Op::Call(function) if expr.args.len() == 2 => match function.builtin_name()? {
             "like" => ("LIKE", Precedence::Comparison),
             "ilike" => ("ILIKE", Precedence::Comparison),
             "rlike" => ("RLIKE", Precedence::Comparison),
@@ -117,13 +117,13 @@ impl Display for Expr {
                 branches.chunks(2).try_for_each(|branch| write!(f, " WHEN {} THEN {}", branch[0], branch[1]))?;
                 write!(f, " ELSE {otherwise} END")
             }
-            (Op::Call(function), [value, key]) if function.name() == "[]" => {
+            (Op::Call(function), [value, key]) if function.builtin_name() == Some("[]") => {
                 write!(f, "{}[{key}]", Operand(value, Precedence::Product))
             }
-            (Op::Call(function), [value]) if function.name().starts_with('.') => {
-                write!(f, "{}{}", Operand(value, Precedence::Product), function.name())
+            (Op::Call(function), [value]) if function.name.starts_with('.') => {
+                write!(f, "{}{}", Operand(value, Precedence::Product), function.name)
             }
-            (Op::Call(function), args) => write_list(f, function.name(), args.iter().map(Expr::to_string)),
+            (Op::Call(function), args) => write_list(f, &function.name, args.iter().map(Expr::to_string)),
             (_, args) => write_list(f, "coalesce", args.iter().map(Expr::to_string)),
         }
     }

@@ -17,8 +17,8 @@ pub type Kernel = Arc<dyn Fn(&Batch) -> Result<Column> + Send + Sync>;
 
 /// A scalar function, bound to its argument types.
 ///
-/// Invariant: within a statement, the name, the arguments and the result type settle what the kernel does.
-/// That is why functions are compared by name.
+/// Invariant: within a statement, the name, the arguments and the result type settle what a built-in kernel does, and
+/// likewise a registered one. That is why functions are compared by name.
 #[derive(Clone)]
 pub struct Function {
     pub(super) name: Arc<str>,
@@ -32,14 +32,21 @@ pub(super) struct Traits {
     pub sees_nulls: bool,
     pub volatile: bool,
     pub can_fail: bool,
+    /// The user registered it, so its name says nothing of what it does.
+    pub is_registered: bool,
     /// For a function whose results may be far larger than its arguments.
     pub allowance: Option<Allowance>,
 }
 
 impl Function {
-    /// The canonical lower-case name: `like`, `substr`, `year`.
-    pub fn name(&self) -> &str {
-        &self.name
+    /// The canonical lower-case name, such as `like` or `year`, unless the user registered the function.
+    pub fn builtin_name(&self) -> Option<&str> {
+        (!self.traits.is_registered).then_some(&self.name)
+    }
+
+    /// Whether each call may give a new value, as with `rand()`. `raise_error` is volatile too, but gives none.
+    pub fn is_random(&self) -> bool {
+        self.is_volatile() && self.builtin_name() != Some("raise_error")
     }
 
     pub fn is_volatile(&self) -> bool {
@@ -69,7 +76,7 @@ pub(super) fn any_null(columns: &[Column]) -> Option<NullBuffer> {
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        self.name == other.name && self.traits.is_registered == other.traits.is_registered
     }
 }
 
@@ -91,17 +98,6 @@ impl Expr {
     /// Whether some value of its columns makes it an error, as an integer overflow does.
     pub fn can_fail(&self) -> bool {
         self.nodes().any(Expr::can_itself_fail)
-    }
-
-    /// Whether it can fail other than by overflow, and so may well have been written behind a guard.
-    pub fn needs_guard(&self) -> bool {
-        self.nodes().any(|node| match &node.op {
-            Op::Arithmetic(Arithmetic::IntegerDivide) => {
-                node.args[1].as_literal().is_none_or(|by| by.as_int() == Some(0))
-            }
-            Op::Call(function) => function.can_fail(),
-            _ => false,
-        })
     }
 
     pub(super) fn can_itself_fail(&self) -> bool {

@@ -12,6 +12,7 @@ mod display;
 mod evaluate;
 mod function;
 mod generator;
+mod internal;
 mod kernels;
 mod registry;
 mod scalar;

@@ -108,7 +108,7 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>) -> Result<Expr> 
         }
         Ok(result)
     };
-    let traits = Traits { sees_nulls: true, volatile, can_fail: true, allowance: None };
+    let traits = Traits { sees_nulls: true, volatile, can_fail: true, is_registered: true, allowance: None };
     let function = Function { name: function.name[..].into(), traits, kernel: std::sync::Arc::new(checked) };
     Ok(Expr::new(Op::Call(function), args, returns))
 }

@@ -247,6 +247,11 @@ impl Expr {
         self.nodes().any(|expr| matches!(&expr.op, Op::Call(function) if function.is_volatile()))
     }
 
+    /// Whether it calls a [random](Function::is_random) function.
+    pub fn is_random(&self) -> bool {
+        self.nodes().any(|expr| matches!(&expr.op, Op::Call(function) if function.is_random()))
+    }
+
     /// Rewrites every node, arguments first.
     pub fn transform(mut self, rewrite: &mut dyn FnMut(Expr) -> Expr) -> Expr {
         self.args = self.args.into_iter().map(|arg| arg.transform(rewrite)).collect();

@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 
 use super::Context;
 use super::estimate::Estimator;
+use super::gate::is_gate;
 use super::shared::{inline_single_readers, is_worth_keeping};
 use crate::error::Result;
 use crate::expr::{Expr, Field, Op};
@@ -31,6 +32,7 @@ pub fn share_common_subplans(mut plan: Plan, context: &mut Context) -> Result<Pl
         if counts.values().all(|&count| count == 1) {
             break;
         }
+        context.estimator.survey(&plan);
         let mut finder = Finder { shapes, counts, candidates: Vec::new(), estimator: &mut context.estimator };
         plan = finder.replace(plan, 0);
         let candidates = finder.candidates;
@@ -107,6 +109,10 @@ impl Finder<'_, '_> {
         let shape = self.shapes[place];
         if shape.is_dear && self.counts[&shape.hash] > 1 && self.is_worth_sharing(&plan) {
             return self.reader(plan, shape.hash);
+        }
+        // What is shared is computed for all of its readers, so a failure behind a gate would reach the others.
+        if is_gate(&plan, self.estimator) {
+            return plan;
         }
         let mut next = place + 1;
         plan.map_inputs(&mut |input| {

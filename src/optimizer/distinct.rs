@@ -17,11 +17,21 @@ pub fn group_twice(plan: Plan, context: &mut Context) -> Result<Plan> {
         if aggregate.aggregates.iter().all(|(_, call)| !call.distinct) {
             return Ok(plan);
         }
-        let input = plan.inputs.remove(0);
+        let input = with_keys_drawn(aggregate, plan.inputs.remove(0));
         let has_plain = aggregate.aggregates.iter().any(|(_, call)| !call.distinct);
         let facts = if has_plain { context.estimator.estimate_plan(&input) } else { Estimate::default() };
         split(aggregate, input, &facts)
     })
+}
+
+/// Computes the random keys ahead of the aggregate, so that all the copies of a row are in one group.
+fn with_keys_drawn(aggregate: &mut Aggregate, input: Plan) -> Plan {
+    let mut drawn = Vec::new();
+    for (field, key) in aggregate.keys.iter_mut().filter(|(_, key)| key.is_random()) {
+        let column = field.fresh_copy();
+        drawn.push((column.clone(), std::mem::replace(key, column.expr())));
+    }
+    if drawn.is_empty() { input } else { input.extend(drawn) }
 }
 
 /// What makes two rows the same to a DISTINCT aggregate: its arguments, and whether they pass its filter.

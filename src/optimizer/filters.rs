@@ -1,7 +1,8 @@
 //! Moves each term of a filter as far down as it removes the same rows: into a scan, or into a join's condition.
 //!
 //! Invariant: a volatile term never moves, and a term that may fail is never shown a row that it would not have seen where
-//! it was written. So it stays behind every earlier term, and above every operator that drops rows.
+//! it was written. So it stays behind every earlier term and every term that cannot fail, and above every operator that
+//! drops rows.
 
 use hashbrown::HashMap;
 
@@ -55,15 +56,23 @@ impl Pusher<'_> {
 
     /// Takes out the terms that may move, in the form that `lower` gives them.
     fn take(&self, terms: &mut Vec<Expr>, meets: Meets, lower: &dyn Fn(&Expr) -> Option<Expr>) -> Vec<Expr> {
-        let mut moved = Vec::new();
-        let mut is_first = true;
-        terms.retain(|term| {
-            let is_safe = (meets == Meets::SameRows && is_first) || !self.estimator.may_fail(term);
-            let lowered = if is_safe && !term.is_volatile() { lower(term) } else { None };
-            is_first &= lowered.is_some();
-            lowered.map(|lowered| moved.extend(lowered.conjuncts())).is_none()
-        });
-        moved
+        let may_fail: Vec<bool> = terms.iter().map(|term| self.estimator.may_fail(term)).collect();
+        let mut lowered: Vec<_> =
+            terms.iter().map(|term| if term.is_volatile() { None } else { lower(term) }).collect();
+
+        // A term that may fail moves only if all that may be guarding it move too.
+        let safe_term_stays = lowered.iter().zip(&may_fail).any(|(lowered, may_fail)| lowered.is_none() && !may_fail);
+        let mut is_guarded = meets == Meets::MoreRows || safe_term_stays;
+        for (lowered, may_fail) in lowered.iter_mut().zip(may_fail) {
+            if may_fail && is_guarded {
+                *lowered = None;
+            }
+            is_guarded |= lowered.is_none();
+        }
+
+        let mut stays = lowered.iter().map(Option::is_none);
+        terms.retain(|_| stays.next() == Some(true));
+        lowered.into_iter().flatten().flat_map(Expr::conjuncts).collect()
     }
 
     fn take_if(&self, terms: &mut Vec<Expr>, meets: Meets, may_move: impl Fn(&Expr) -> bool) -> Vec<Expr> {

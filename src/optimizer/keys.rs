@@ -1,44 +1,11 @@
-//! What is certain about the number of a plan's rows, and about which columns tell them apart.
+//! What is certain about which columns tell a plan's rows apart.
 //!
 //! Tables declare no keys. They come from groupings, and from stored columns whose statistics prove that no value repeats.
 
 use super::estimate::Estimator;
 use super::terms::{equated, ids};
 use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
-use crate::plan::{Join, JoinKind, Limit, Operator, Plan, Subquery};
-
-/// Whether each row of the operator's output comes from a row of its own in the first input.
-fn only_drops_rows(operator: &Operator) -> bool {
-    match operator {
-        Operator::Join(join) => !join.kind.outputs_right(),
-        Operator::Subquery(subquery) => !matches!(subquery, Subquery::Lateral(_)),
-        Operator::Filter(_) | Operator::Limit(_) => true,
-        operator => keeps_rows(operator),
-    }
-}
-
-fn keeps_rows(operator: &Operator) -> bool {
-    matches!(operator, Operator::Project(_) | Operator::Sort(_) | Operator::Window(_) | Operator::Hint(_))
-}
-
-pub fn has_one_row(plan: &Plan) -> bool {
-    match &plan.operator {
-        Operator::Aggregate(aggregate) => aggregate.keys.is_empty(),
-        Operator::Values(values) => values.rows.rows == 1,
-        Operator::With(_) => has_one_row(&plan.inputs[1]),
-        operator => keeps_rows(operator) && has_one_row(&plan.inputs[0]),
-    }
-}
-
-pub fn has_at_most_one_row(plan: &Plan) -> bool {
-    match &plan.operator {
-        Operator::Aggregate(aggregate) => aggregate.keys.is_empty(),
-        Operator::Values(values) => values.rows.rows <= 1,
-        Operator::Limit(Limit { count: Some(0 | 1), .. }) => true,
-        Operator::With(_) => has_at_most_one_row(&plan.inputs[1]),
-        operator => only_drops_rows(operator) && has_at_most_one_row(&plan.inputs[0]),
-    }
-}
+use crate::plan::{Join, JoinKind, Limit, Operator, Plan, has_at_most_one_row, only_drops_rows};
 
 /// Whether no two rows agree on all of `columns`, with NULL equal to NULL.
 pub fn is_unique(plan: &Plan, columns: &ColumnSet, estimator: &mut Estimator) -> bool {

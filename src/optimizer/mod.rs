@@ -11,7 +11,9 @@ mod distinct;
 mod early_aggregation;
 pub mod estimate;
 mod existence;
+mod fallible_keys;
 mod filters;
+mod gate;
 mod groupings;
 mod inference;
 mod join_order;
@@ -71,6 +73,7 @@ const PASSES: &[(Option<&str>, Pass)] = &[
     (Some("projections"), projections::remove_projections),
     // Choices by cost.
     (Some("join_order"), join_order::order_joins),
+    (Some("fallible_keys"), fallible_keys::hash_guarded_keys),
     (Some("repeats"), repeats::avoid_repeats),
     (Some("existence"), existence::compare_with_extremes),
     (Some("early_aggregation"), early_aggregation::aggregate_early),

@@ -5,10 +5,11 @@ use super::inference::implied_by_alternatives;
 use super::terms::ids;
 use crate::error::Result;
 use crate::expr::{Expr, Field, Op, Predicate};
-use crate::plan::{Operator, Plan, Scan, ScanColumn};
+use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
 use crate::types::{Batch, Column};
 
-pub fn prune_partitions(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn prune_partitions(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+    prune_by_terms_above(&mut plan, &[]);
     Ok(plan.transform(&mut |mut plan| match (&mut plan.operator, &mut plan.inputs[..]) {
         (Operator::Scan(scan), _) => {
             let mut filters = std::mem::take(&mut scan.filters);
@@ -28,6 +29,32 @@ pub fn prune_partitions(plan: Plan, context: &mut Context) -> Result<Plan> {
         }
         _ => plan,
     }))
+}
+
+/// A term that can fail stays above the joins that may be guarding it. It can still rule out the partitions below for
+/// which it is false. `above` is such terms, which every output row of the plan has to meet.
+fn prune_by_terms_above(plan: &mut Plan, above: &[Expr]) {
+    let with_own = |above: &[Expr]| {
+        let own = plan.operator.expressions().flat_map(|condition| condition.clone().conjuncts());
+        above.iter().cloned().chain(own.filter(Expr::can_fail)).collect::<Vec<_>>()
+    };
+    let for_inputs = match &plan.operator {
+        Operator::Filter(_) => vec![with_own(above)],
+        Operator::Join(join) => match join.kind {
+            JoinKind::Inner | JoinKind::Semi => vec![with_own(above); 2],
+            JoinKind::Left | JoinKind::Anti | JoinKind::Mark(_) => vec![above.to_vec(), with_own(&[])],
+            JoinKind::Right | JoinKind::Full => Vec::new(),
+        },
+        Operator::Project(_) | Operator::Hint(_) => vec![above.to_vec()],
+        _ => Vec::new(),
+    };
+    if let Operator::Scan(scan) = &mut plan.operator {
+        prune(scan, &mut above.to_vec());
+    }
+    let mut for_inputs = for_inputs.into_iter();
+    for input in &mut plan.inputs {
+        prune_by_terms_above(input, &for_inputs.next().unwrap_or_default());
+    }
 }
 
 fn null_rejected(term: &Expr) -> Option<&Field> {

@@ -103,6 +103,16 @@ pub fn inline_single_readers(plan: Plan, _: &mut Context) -> Result<Plan> {
     }
     let mut readers = HashMap::new();
     count(&plan, &mut readers);
+    // A subquery draws again for each outer row, so a random subplan that is to be drawn once must not move into one.
+    if plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
+        for node in plan.nodes() {
+            if let Operator::With(id) = node.operator
+                && node.inputs[0].is_random()
+            {
+                readers.entry(id).and_modify(|count| *count += 1);
+            }
+        }
+    }
     Ok(place(plan, &readers, &mut HashMap::new()))
 }
 

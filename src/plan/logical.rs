@@ -49,20 +49,26 @@ pub struct Join {
 
 /// What becomes of the rows that a subquery gives for one left row. Except under `Lateral`, the output
 /// is the left input's columns and `result`.
+///
+/// Nothing reads `result` in a left row for which `guard` is not true, so the subquery must not fail for such a row.
+/// The binder leaves `guard` TRUE, and the optimizer works it out for the subqueries that may fail.
 #[derive(Clone, Debug)]
 pub enum Subquery {
     /// `result` is `value` in the only row, NULL if there is none, and an error if there are several.
     Scalar {
         result: Field,
         value: Field,
+        guard: Expr,
     },
     Exists {
         result: Field,
+        guard: Expr,
     },
     /// IN and ANY: `result` is the three-valued OR of `test` over the rows. ALL is the negation of a negated test.
     Any {
         result: Field,
         test: Expr,
+        guard: Expr,
     },
     /// A join, inner or left, whose right side is correlated.
     Lateral(Join),
@@ -137,7 +143,7 @@ impl Plan {
                 _ => self.inputs[0].fields(),
             },
             Operator::Subquery(
-                Subquery::Scalar { result, .. } | Subquery::Exists { result } | Subquery::Any { result, .. },
+                Subquery::Scalar { result, .. } | Subquery::Exists { result, .. } | Subquery::Any { result, .. },
             ) => input_and(vec![result.clone()]),
             Operator::Expand(Expand { fields, .. }) | Operator::Generate(Generate { fields, .. }) => {
                 input_and(fields.clone())

@@ -1,5 +1,6 @@
 //! Plans: the logical one that the binder makes and the optimizer rewrites, and the physical one that runs.
 
+mod cardinality;
 mod explain;
 mod logical;
 mod operators;
@@ -7,6 +8,7 @@ mod physical;
 mod properties;
 mod rewrite;
 
+pub use cardinality::{has_at_most_one_row, has_one_row, only_drops_rows};
 pub use explain::ExplainFormat;
 pub use logical::*;
 pub use operators::*;

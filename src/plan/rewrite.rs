@@ -20,7 +20,9 @@ macro_rules! expressions {
             Operator::Scan(Scan { filters, .. }) | Operator::FileScan(FileScan { filters, .. }) => {
                 filters.$iter().collect()
             }
-            Operator::Filter(condition) | Operator::Subquery(Subquery::Any { test: condition, .. }) => vec![condition],
+            Operator::Filter(condition) => vec![condition],
+            Operator::Subquery(Subquery::Scalar { guard, .. } | Subquery::Exists { guard, .. }) => vec![guard],
+            Operator::Subquery(Subquery::Any { guard, test, .. }) => vec![guard, test],
             Operator::Project(project) => project.columns.$iter().map(|(_, expr)| expr).collect(),
             Operator::Join(join) | Operator::Subquery(Subquery::Lateral(join)) => join.condition.$iter().collect(),
             Operator::Aggregate(Aggregate { keys, aggregates }) => {
@@ -77,7 +79,7 @@ macro_rules! declared_fields {
             | Operator::Generate(Generate { fields, .. }) => fields.$iter().collect(),
             Operator::Join(Join { kind: JoinKind::Mark(result), .. })
             | Operator::Subquery(
-                Subquery::Scalar { result, .. } | Subquery::Exists { result } | Subquery::Any { result, .. },
+                Subquery::Scalar { result, .. } | Subquery::Exists { result, .. } | Subquery::Any { result, .. },
             ) => vec![result],
             _ => Vec::new(),
         }
@@ -238,5 +240,10 @@ impl Plan {
     /// Whether any expression in it is volatile.
     pub fn is_volatile(&self) -> bool {
         self.nodes().any(|node| node.operator.expressions().any(Expr::is_volatile))
+    }
+
+    /// Whether any expression in it is random.
+    pub fn is_random(&self) -> bool {
+        self.nodes().any(|node| node.operator.expressions().any(Expr::is_random))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::create::{is_temporary, is_view, lock_table, name_taken, require_kind};
 use super::transaction::{Attempt, Intent};
-use super::{Scope, columns, materialized, partitions, rewrite};
+use super::{Scope, columns, dependents, materialized, partitions, rewrite};
 use crate::catalog::{Change, Layout, Table, TableKind};
 use crate::dialect::DIALECT_KEYS;
 use crate::error::{Result, error};
@@ -113,6 +113,10 @@ fn redefine(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, action: &AlterAc
         return Err(error.with_hint("to change it, create the view again"));
     }
     let new = Arc::new(new);
+    let has_same_names = old.all_columns().map(|column| &column.name).eq(new.all_columns().map(|column| &column.name));
+    if !has_same_names && !is_temporary(old) {
+        dependents::require_same_meaning(scope, snapshot, &new)?;
+    }
     attempt.record(Change::AlterTable(new.clone()));
     if new.is_stored() { rewrite::follow_definition(scope, attempt, old, &new) } else { Ok(()) }
 }

@@ -8,6 +8,7 @@ mod alter;
 mod columns;
 mod create;
 mod definition;
+mod dependents;
 mod describe;
 mod export;
 mod materialized;

@@ -29,7 +29,7 @@ pub enum Form {
     /// Counted from 0.
     Parameter(usize),
     /// `*` or `t.*` among a function's arguments, or the `ALL` of `ORDER BY ALL`.
-    Star(Vec<Name>),
+    Star(Vec<Name>, std::ops::Range<usize>),
     /// `(a, b)`
     Row(Vec<Expression>),
     Cast(Box<Expression>, DataType),

@@ -110,11 +110,20 @@ pub enum SelectItem {
     Star {
         qualifier: Vec<Name>,
         exclude: Vec<Name>,
-        replace: Vec<(Name, Expression)>,
+        replace: Vec<Replacement>,
         position: Position,
         /// Its bytes in the statement. Empty, for one that is only implied.
         span: std::ops::Range<usize>,
     },
+}
+
+/// `value AS name` in the REPLACE of a star.
+#[derive(Clone, Debug)]
+pub struct Replacement {
+    pub name: Name,
+    pub value: Expression,
+    /// Its bytes in the statement.
+    pub span: std::ops::Range<usize>,
 }
 
 impl SelectItem {
@@ -178,7 +187,11 @@ pub enum JoinConstraint {
     None,
     On(Expression),
     Using(Vec<Name>),
-    Natural,
+    /// With the bytes of the statement that hold the word NATURAL and the space after it, and the one after the join.
+    Natural {
+        keyword: std::ops::Range<usize>,
+        end: usize,
+    },
 }
 
 #[derive(Clone, Debug)]

@@ -278,6 +278,25 @@ fn names_and_operators_mean_what_they_say() {
 }
 
 #[test]
+fn a_registered_function_is_not_taken_for_the_built_in_one_of_its_name() {
+    let connection = memory("CREATE TABLE t AS SELECT * FROM (VALUES ('abc', 1), ('xyz', 2)) v (s, n)");
+    let functions = [
+        ScalarFunction::new("like", [Type::String, Type::String], Type::Boolean, |_| Ok(true.into())),
+        ScalarFunction::new("concat", [Type::String, Type::String], Type::String, |_| Ok("own".into())),
+        ScalarFunction::new("struct", [Type::Int, Type::Int], Type::Int, |_| Ok(7.into())),
+        ScalarFunction::new("grouping", [Type::Int], Type::Int, |_| Ok(8.into())),
+        ScalarFunction::new("ltrim", [Type::String], Type::String, |_| Ok("own".into())),
+    ];
+    functions.into_iter().for_each(|function| connection.create_function(function).unwrap());
+
+    assert_eq!(rows(&connection, "SELECT count(*) FROM t WHERE `like`(s, 'a%')"), ["2"]);
+    assert_eq!(rows(&connection, "SELECT s FROM t WHERE `like`(s, 'a%') AND s LIKE 'a%'"), ["abc"]);
+    assert_eq!(rows(&connection, "SELECT concat(s, s), s || s FROM t WHERE n = 1"), ["own abcabc"]);
+    assert_eq!(rows(&connection, "SELECT struct(n, 1) = struct(2, n), grouping(n) FROM t WHERE n = 1"), ["true 8"]);
+    assert_eq!(rows(&connection, "SELECT ltrim(s), trim(LEADING FROM s) FROM t WHERE n = 1"), ["own abc"]);
+}
+
+#[test]
 fn a_setting_takes_its_own_value_and_no_more() {
     let connection = memory(
         "SET hivevar:d=1; SET hivevar:path=/a--b/*/${hivevar:d};

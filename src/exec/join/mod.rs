@@ -35,29 +35,36 @@ use crate::plan::{JoinMethod, Kept, PhysicalJoin, PhysicalPlan};
 
 pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
     let shape = Shape::new(plan, join, context)?;
-    let mut filters = filters::across_keys(filters, join);
+    let filters = filters::across_keys(filters, join);
     let built = start_input(&plan.inputs[1], &filters, context);
     let mut streamed = Cow::Borrowed(&plan.inputs[0]);
     if let JoinMethod::BucketMap { finer: Some(buckets) } = join.method {
         streamed.to_mut().divide_finer(buckets);
     }
-    let mut has_streamed = false;
+    let built_failed = built.is_err();
+    let mut streamed_failed = false;
     let mut start_streamed = |more: JoinFilters| {
-        has_streamed = true;
-        filters.extend(more);
-        start_input(&streamed, &filters, context)
+        let all = [filters.clone(), more].concat();
+        start_input(&streamed, &all, context).inspect_err(|_| streamed_failed = true)
     };
     let joined = built.and_then(|built| start_method(plan, join, shape.clone(), built, &mut start_streamed));
-    // A built row that fails, such as a scalar subquery's with several values, matters only if something could meet it.
-    if joined.as_ref().is_err_and(|error| error.kind() == ErrorKind::Data)
-        && !has_streamed
-        && matches!(shape.built.kept, Kept::None | Kept::Matched)
-        && Results::new(start_input(&plan.inputs[0], &filters, context)?, context).next().is_none()
-    {
-        let parts = plan.arrangement.partitioning.as_ref().map_or(0, |by| by.parts);
-        return Ok(source_from(parts as usize, |_| Ok(Box::new(std::iter::empty()))));
+    if !joined.as_ref().is_err_and(|error| error.kind() == ErrorKind::Data) {
+        return joined;
     }
-    joined
+
+    // A row that fails, such as a scalar subquery's with several values, matters only if it could be output. It cannot
+    // if it needs a match and the other input is empty.
+    let needs_match = |kept: Kept| matches!(kept, Kept::None | Kept::Matched);
+    let is_empty = |input: &PhysicalPlan| {
+        start_input(input, &filters, context).is_ok_and(|rows| Results::new(rows, context).next().is_none())
+    };
+    let outputs_nothing = (needs_match(shape.built.kept) && !streamed_failed && is_empty(&plan.inputs[0]))
+        || (needs_match(shape.streamed.kept) && !built_failed && is_empty(&plan.inputs[1]));
+    if !outputs_nothing {
+        return joined;
+    }
+    let parts = plan.arrangement.partitioning.as_ref().map_or(0, |by| by.parts);
+    Ok(source_from(parts as usize, |_| Ok(Box::new(std::iter::empty()))))
 }
 
 fn start_method(

@@ -113,7 +113,7 @@ fn compared_with(comparison: Comparison, value: &Scalar) -> Option<ColumnFilter>
 /// For `column LIKE 'pattern'`: the column, the pattern's plain beginning, and the rest of it.
 fn like_prefix(condition: &Expr) -> Option<(ColumnId, &[u8], &[u8])> {
     let (Op::Call(function), [value, pattern]) = (&condition.op, &condition.args[..]) else { return None };
-    let pattern = pattern.as_literal()?.as_bytes().filter(|_| function.name() == "like")?;
+    let pattern = pattern.as_literal()?.as_bytes().filter(|_| function.builtin_name() == Some("like"))?;
     let (prefix, rest) = pattern.split_at(pattern.iter().take_while(|byte| !b"%_\\".contains(byte)).count());
     Some((column_of(value).filter(|_| !prefix.is_empty())?, prefix, rest))
 }

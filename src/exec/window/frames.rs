@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::stretch::Stretch;
 use crate::error::Result;
 use crate::plan::{Frame, FrameBound, FrameUnit};
-use crate::types::{Column, Data, Scalar, SortOrder, float_order};
+use crate::types::{Column, Data, DataType, Scalar, SortOrder, float_order};
 
 /// The frames of one stretch, block after block.
 pub struct Frames {
@@ -77,7 +77,8 @@ impl Search {
         let Some(key) = stretch.plan.order_keys.first() else {
             return Ok(partitions.map(|within| if past { within.end } else { within.start }).collect());
         };
-        let targets = places(&stretch.read(block)?.columns[key.position], key.order, offset);
+        let key_type = &stretch.plan.types[key.position];
+        let targets = places(&stretch.read(block)?.columns[key.position], key_type, key.order, offset);
         let mut edges = Vec::with_capacity(targets.len());
         for (target, within) in targets.into_iter().zip(partitions) {
             self.row = self.row.max(within.start);
@@ -85,8 +86,12 @@ impl Search {
                 if !self.loaded.contains(&self.row) {
                     let block = stretch.block_of(self.row);
                     self.loaded = stretch.rows_of(block);
-                    self.places =
-                        places(&stretch.read(block)?.columns[key.position], key.order, (&Scalar::Int(0), true));
+                    self.places = places(
+                        &stretch.read(block)?.columns[key.position],
+                        key_type,
+                        key.order,
+                        (&Scalar::Int(0), true),
+                    );
                 }
                 let place = self.places[self.row - self.loaded.start];
                 if place > target || place == target && !past {
@@ -101,19 +106,17 @@ impl Search {
 }
 
 /// Numbers that ascend as the sorted keys do, after each key has been moved by the offset. NULL does not move.
-fn places(keys: &Column, order: SortOrder, (offset, following): (&Scalar, bool)) -> Vec<i128> {
+fn places(keys: &Column, key_type: &DataType, order: SortOrder, (offset, following): (&Scalar, bool)) -> Vec<i128> {
     let (adds, sign) = (following != order.descending, if order.descending { -1 } else { 1 });
     let mut places: Vec<_> = match keys.flatten().data() {
         Data::Float(values) => {
             let distance = offset.as_float().or(offset.as_int().map(|offset| offset as f64)).unwrap_or(0.0);
-            let moved = |value: f64| {
-                if !value.is_finite() {
-                    value
-                } else if adds {
-                    value + distance
-                } else {
-                    value - distance
-                }
+            let distance = if adds { distance } else { -distance };
+            let moved = |value: f64| match key_type {
+                _ if !value.is_finite() => value,
+                // In its own arithmetic a FLOAT of 0.3 is within 0.3 of 0.0. As a DOUBLE it is a little more.
+                DataType::Float => f64::from(value as f32 + distance as f32),
+                _ => value + distance,
             };
             values.iter().map(|&value| sign * i128::from(float_order(moved(value)))).collect()
         }

@@ -109,7 +109,7 @@ fn floor_in(value: &Scalar, from: &DataType, to: &DataType) -> Option<(Scalar, b
 fn row_values(row: &Expr) -> Option<Vec<Expr>> {
     let DataType::Struct(fields) = &row.data_type else { return None };
     match (&row.op, row.as_literal()) {
-        (Op::Call(function), _) if function.name() == "struct" => Some(row.args.clone()),
+        (Op::Call(function), _) if function.builtin_name() == Some("struct") => Some(row.args.clone()),
         // What `struct` gives once it is folded, as opposed to `named_struct`.
         (_, Some(Scalar::Struct(values))) if fields.first().is_some_and(|field| field.name == "col1") => Some(
             values

@@ -4,7 +4,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::Run;
 use super::frame::Frame;
-use super::program::{Node, NodeId};
+use super::program::{Node, NodeId, Step};
 use crate::error::Result;
 use crate::expr::kernels::merge::{Piece, merge};
 use crate::types::{Column, Data, set_positions};
@@ -43,15 +43,34 @@ impl Run<'_> {
         Ok(Column::new(Data::Bool(if decider { !&open } else { open }), Some(nulls)))
     }
 
+    /// The `wanted` rows for which a condition is true. NULL is as good as FALSE here, so it ends an AND as well.
+    fn rows_meeting(&mut self, condition: NodeId, wanted: &BooleanBuffer, frame: &Frame) -> Result<BooleanBuffer> {
+        let node = &self.program.nodes[condition];
+        match node.step {
+            Step::And if node.can_fail => {
+                node.args.iter().try_fold(wanted.clone(), |open, &term| self.rows_meeting(term, &open, frame))
+            }
+            Step::Or if node.can_fail => {
+                let mut open = wanted.clone();
+                for &term in &node.args {
+                    open = &open ^ &self.rows_meeting(term, &open, frame)?;
+                }
+                Ok(wanted ^ &open)
+            }
+            _ if wanted.count_set_bits() == 0 => Ok(wanted.clone()),
+            _ => {
+                let piece = self.piece(condition, wanted, frame)?;
+                Ok(piece.rows_where(&piece.values.trues()))
+            }
+        }
+    }
+
     pub(super) fn case(&mut self, node: &Node, frame: &Frame) -> Result<Column> {
         let mut open = BooleanBuffer::new_set(frame.rows);
         let mut pieces = Vec::new();
         for branch in node.args.chunks(2) {
             let taken = match *branch {
-                [condition, _] => {
-                    let condition = self.piece(condition, &open, frame)?;
-                    condition.rows_where(&condition.values.trues())
-                }
+                [condition, _] => self.rows_meeting(condition, &open, frame)?,
                 _ => open.clone(),
             };
             if taken.count_set_bits() > 0 {

@@ -54,8 +54,9 @@ impl Predicate {
 impl Term {
     fn new(program: &Program, id: NodeId) -> Self {
         let node = &program.nodes[id];
-        // A condition on one column stays whole, so that it can be computed on that column's dictionary.
-        let splits = matches!(node.step, Step::And | Step::Or) && node.reads == Reads::Several;
+        // A condition on one column stays whole, so that it can be computed on that column's dictionary. But a whole
+        // AND goes on after a term that is NULL, which would show a later term that can fail a row that is already out.
+        let splits = matches!(node.step, Step::And | Step::Or) && (node.reads == Reads::Several || node.can_fail);
         let parts = if splits { node.args.iter().map(|&arg| Self::new(program, arg)).collect() } else { Vec::new() };
         let nanos_per_row = if node.is_costly { 10.0 } else { 0.5 };
         Self { node: id, parts, is_pinned: node.can_fail || node.is_volatile, nanos_per_row, settles: 0.5 }

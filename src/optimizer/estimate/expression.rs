@@ -103,7 +103,7 @@ fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
         Op::Arithmetic(Arithmetic::IntegerDivide) => {
             span().zip(last_constant()).map(|(span, divisor)| span / divisor + 1.0)
         }
-        Op::Call(function) => match function.name() {
+        Op::Call(function) => match function.builtin_name().unwrap_or_default() {
             "year" => Some(days().map_or(50.0, |days| (days / 365.0).floor() + 1.0)),
             "quarter" => Some(4.0),
             "dayofweek" => Some(7.0),

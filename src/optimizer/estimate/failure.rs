@@ -21,11 +21,15 @@ pub(super) enum Origin {
 }
 
 impl Estimator<'_> {
-    /// Learns where the plan's columns come from, for [`Self::may_fail`].
+    /// Learns where the plan's columns come from, for [`Self::may_fail`] and [`Self::plan_may_fail`].
     pub fn survey(&mut self, plan: &Plan) {
-        if !plan.nodes().any(|node| node.operator.expressions().any(Expr::can_fail)) {
-            return;
+        if plan.nodes().any(|node| node.operator.expressions().any(Expr::can_fail)) {
+            self.survey_columns(plan);
         }
+        self.survey_operators(plan);
+    }
+
+    fn survey_columns(&mut self, plan: &Plan) {
         for node in plan.nodes() {
             match &node.operator {
                 Operator::Scan(scan) => {
@@ -66,7 +70,9 @@ impl Estimator<'_> {
             }
             Op::Arithmetic(op) => apply(*op, self.range(&expr.args[0])?, self.range(&expr.args[1])?).filter(fits),
             _ if self.may_fail(expr) => None,
-            Op::Call(function) if matches!(function.name(), "year" | "quarter" | "month" | "day") => Some((0, 9999)),
+            Op::Call(function) if matches!(function.builtin_name(), Some("year" | "quarter" | "month" | "day")) => {
+                Some((0, 9999))
+            }
             _ => Some((least, greatest)),
         }
     }

@@ -8,10 +8,11 @@ mod expression;
 mod failure;
 pub mod join;
 mod operator;
+mod plan_failure;
 mod selectivity;
 mod tables;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use self::column::{ColumnEstimate, Profile};
 pub(super) use self::expression::keeps_form;
@@ -98,11 +99,21 @@ pub struct Estimator<'a> {
     tables: tables::Cache,
     shared: HashMap<SharedId, Estimate>,
     origins: HashMap<ColumnId, failure::Origin>,
+    /// The results of the sums that statistics keep from overflowing.
+    safe_sums: HashSet<ColumnId>,
+    fallible_shared: HashSet<SharedId>,
 }
 
 impl<'a> Estimator<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, tables: tables::Cache::default(), shared: HashMap::new(), origins: HashMap::new() }
+        Self {
+            snapshot,
+            tables: tables::Cache::default(),
+            shared: HashMap::new(),
+            origins: HashMap::new(),
+            safe_sums: HashSet::new(),
+            fallible_shared: HashSet::new(),
+        }
     }
 
     /// One operator's output, from its inputs'.

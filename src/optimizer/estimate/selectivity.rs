@@ -74,7 +74,7 @@ impl Estimate {
                 }
             }
             Op::Compare(_) | Op::In(_) => narrow(self.profile(&args[0]), condition).map_or(UNKNOWN, |(share, _)| share),
-            Op::Call(function) if matches!(function.name(), "like" | "ilike" | "rlike") => PATTERN,
+            Op::Call(function) if matches!(function.builtin_name(), Some("like" | "ilike" | "rlike")) => PATTERN,
             Op::Column(_) => 0.5,
             _ => UNKNOWN,
         };

@@ -98,7 +98,7 @@ impl Graph {
     pub fn new(
         inputs: &mut [Estimated],
         joins: Vec<Option<(Join, Set)>>,
-        terms: Vec<(Expr, Set)>,
+        mut terms: Vec<(Expr, Set)>,
         estimator: &mut Estimator,
     ) -> Result<Self> {
         let mut owners = Owners(HashMap::new());
@@ -109,6 +109,11 @@ impl Graph {
             let marks = ids(mark.iter().flat_map(Operator::fields_introduced));
             owners.0.extend(plan.columns().into_iter().chain(marks).map(|id| (id, index)));
             attached |= Set::from(join.is_some()) << index;
+        }
+
+        // A key that cannot fail guards the other terms of its join, wherever it was written among them.
+        for of_one_join in terms.chunk_by_mut(|a, b| a.1 == b.1) {
+            of_one_join.sort_by_cached_key(|(term, _)| !is_key(term, &owners) || estimator.may_fail(term));
         }
 
         let mut equalities = Vec::new();
@@ -124,12 +129,12 @@ impl Graph {
             let known = others.len();
             match sides {
                 // It waits for the earlier terms that could keep a row from it. Those link its relations, so it stays a key.
-                _ if is_key(&term, &owners) && term.needs_guard() && estimator.may_fail(&term) => {
+                _ if is_key(&term, &owners) && estimator.may_fail(&term) => {
                     others.push((term, linked(reads | attached & below, &earlier, below)));
                 }
                 Some((Some(a), Some(b))) if a != b && reads & attached == 0 => equalities.push(term),
                 // It keeps below it every join that might be guarding it.
-                _ if reads == 0 || (estimator.may_fail(&term) && !is_key(&term, &owners)) => others.push((term, below)),
+                _ if reads == 0 || estimator.may_fail(&term) => others.push((term, below)),
                 _ => match owners.only(&term).filter(|_| reads & attached == 0) {
                     Some(relation) => local[relation].push(term),
                     None => others.push((term, reads)),

@@ -10,10 +10,11 @@ use self::graph::{Graph, Set, members};
 use self::search::Choices;
 use super::Context;
 use super::estimate::{Estimate, Estimator};
+use super::gate::is_gate;
 use super::terms::{ids, reads_any};
 use crate::error::Result;
 use crate::expr::{Expr, Field};
-use crate::plan::{Join, JoinKind, Operator, Plan};
+use crate::plan::{Join, JoinKind, Operator, Plan, has_at_most_one_row};
 
 pub fn order_joins(plan: Plan, context: &mut Context) -> Result<Plan> {
     if plan.nodes().all(|node| !matches!(node.operator, Operator::Join(_))) {
@@ -26,7 +27,7 @@ pub fn order_joins(plan: Plan, context: &mut Context) -> Result<Plan> {
 type Estimated = (Plan, Estimate);
 
 fn ordered(mut plan: Plan, estimator: &mut Estimator) -> Result<Estimated> {
-    if is_movable_join(&plan) {
+    if is_movable_join(&plan, estimator) {
         return reordered(plan, estimator);
     }
     let mut inputs = Vec::new();
@@ -49,13 +50,22 @@ fn filtered(input: Estimated, terms: Vec<Expr>, estimator: &mut Estimator) -> Re
 }
 
 /// Whether the plan is a join, perhaps filtered, that can trade places with the joins around it.
-fn is_movable_join(plan: &Plan) -> bool {
+fn is_movable_join(plan: &Plan, estimator: &Estimator) -> bool {
     let is_movable = match &plan.operator {
-        Operator::Join(join) => !matches!(join.kind, JoinKind::Right | JoinKind::Full),
-        Operator::Filter(_) => is_movable_join(&plan.inputs[0]),
+        Operator::Join(Join { kind: JoinKind::Right | JoinKind::Full, .. }) => false,
+        Operator::Join(_) => !is_gate(plan, estimator) && !joins_fallible_subquery(plan, estimator),
+        Operator::Filter(_) => is_movable_join(&plan.inputs[0], estimator),
         _ => false,
     };
     is_movable && !plan.operator.expressions().any(Expr::is_volatile)
+}
+
+/// A join drops the failure of one input if the other is empty. So a subquery that may fail has to stay joined to
+/// exactly the rows that ask for it.
+fn joins_fallible_subquery(plan: &Plan, estimator: &Estimator) -> bool {
+    let Operator::Join(join) = &plan.operator else { return false };
+    let is_like_subquery = !join.kind.outputs_right() || has_at_most_one_row(&plan.inputs[1]);
+    is_like_subquery && estimator.plan_may_fail(&plan.inputs[1])
 }
 
 /// A tree of joins, taken apart.
@@ -81,7 +91,7 @@ impl Parts {
             }
             return below;
         }
-        if room == 1 || !is_movable_join(&plan) {
+        if room == 1 || !is_movable_join(&plan, estimator) {
             return self.add_input(plan, None);
         }
         let outer_terms = above.len();
@@ -107,7 +117,7 @@ impl Parts {
 
 /// Whether the plan is a projection between joins that could as well be above them.
 fn can_wait(plan: &Plan, above: &[Expr], estimator: &Estimator) -> bool {
-    matches!(plan.operator, Operator::Project(_)) && is_movable_join(&plan.inputs[0]) && {
+    matches!(plan.operator, Operator::Project(_)) && is_movable_join(&plan.inputs[0], estimator) && {
         let computed = ids(plan.operator.fields_introduced());
         !above.iter().any(|term| reads_any(term, &computed))
             && !plan.operator.expressions().any(|expr| expr.is_volatile() || estimator.may_fail(expr))

@@ -5,7 +5,8 @@ use super::{Planned, Planner};
 use crate::error::Result;
 use crate::expr::{Comparison, Expr, Field, Op};
 use crate::optimizer::estimate::Estimate;
-use crate::optimizer::terms::when;
+use crate::optimizer::fallible_keys::is_guarded_by_pairing;
+use crate::optimizer::terms::{ids, when};
 use crate::plan::{
     Arrangement, Demand, Join, JoinKey, JoinKind, JoinMethod, Kept, PhysicalJoin, PhysicalOperator, Scheme,
 };
@@ -64,13 +65,15 @@ impl Planner<'_> {
     ) -> Result<Planned> {
         let (right, left) = (inputs.remove(1), inputs.remove(0));
         let (mut equalities, mut residual) = (Vec::new(), Vec::new());
-        for term in join.condition {
+        let right_columns = ids(&right.plan.fields);
+        for (place, term) in join.condition.iter().cloned().enumerate() {
             // A key is computed for whole inputs, and a residual term only for the pairs that pass the terms before it.
-            let waits = !equalities.is_empty() && term.needs_guard() && self.estimator.may_fail(&term);
+            let waits = is_guarded_by_pairing(&join.condition, place, &right_columns, &self.estimator);
             match as_key(&term, &left, &right).filter(|_| !waits) {
-                Some((a, b, false)) if self.estimator.may_fail(&term) => {
-                    let key = (self.guarded(a, &residual, &left), self.guarded(b, &residual, &right), false);
-                    equalities.push((key, term));
+                Some((a, b, null_safe)) if self.estimator.may_fail(&term) => {
+                    let a = self.guarded(a, &join.condition, place, &left);
+                    let b = self.guarded(b, &join.condition, place, &right);
+                    equalities.push(((a, b, null_safe), term));
                 }
                 Some(key) => equalities.push((key, term)),
                 None => residual.push(term),
@@ -131,12 +134,13 @@ impl Planner<'_> {
         Ok(planned)
     }
 
-    /// The key, or NULL, which matches nothing, for a row that one of the `earlier` terms rejects on its own.
-    fn guarded(&self, key: Expr, earlier: &[Expr], input: &Planned) -> Expr {
-        let is_guard = |term: &&Expr| {
-            term.fields().all(|field| input.plan.fields.contains(field)) && !term.is_volatile() && !term.needs_guard()
-        };
-        let guards: Vec<_> = earlier.iter().filter(is_guard).cloned().collect();
+    /// The key of the term at `place`, or NULL for a row that the condition rejects on its own. The terms that guard
+    /// the key are residual too, so that NULL matches nothing.
+    fn guarded(&self, key: Expr, condition: &[Expr], place: usize, input: &Planned) -> Expr {
+        let is_usable =
+            |term: &&Expr| term.fields().all(|field| input.plan.fields.contains(field)) && !term.is_volatile();
+        let later = condition[place + 1..].iter().filter(|term| !self.estimator.may_fail(term));
+        let guards: Vec<_> = later.chain(&condition[..place]).filter(is_usable).cloned().collect();
         when((self.estimator.may_fail(&key) && !guards.is_empty()).then(|| Expr::all(guards)), key)
     }
 

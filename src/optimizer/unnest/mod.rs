@@ -4,31 +4,38 @@
 //! only in filters that could as well be applied last, those become the join's condition. Otherwise [`domain`] rewrites
 //! it to compute its rows for all values of those columns at once. Either way, the subqueries nested in it are then
 //! correlated only with their own left sides, and are unnested in turn.
+//!
+//! Invariant: a subquery fails only for an outer row that asks for it. One that may fail gets a [guard](guards), is computed
+//! for just the values of the rows that meet that, and stands behind a [gate](super::gate) in case there are none.
 
 mod domain;
+mod guards;
 mod outer;
+mod per_row;
 mod quantified;
 
 use self::domain::Decorrelator;
 use self::outer::Outer;
+use self::per_row::{Unit, shows_sign, tie_to_rows};
 use self::quantified::NullUses;
 use super::aggregates::{self, or_result_of_no_rows};
-use super::keys::{has_at_most_one_row, has_one_row, shows_sign_of_zero};
+use super::keys::shows_sign_of_zero;
 use super::terms::{ids, passed, reads_any, when};
 use super::{Context, filters};
 use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
-use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery};
+use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery, has_at_most_one_row, has_one_row};
 use crate::types::DataType;
 
 /// How deep a plan may be once its subqueries are joins. `docs/limits.md` states it.
 const MOST_DEPTH: usize = 768;
 
-pub fn unnest_subqueries(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn unnest_subqueries(mut plan: Plan, context: &mut Context) -> Result<Plan> {
     if !plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
         return Ok(plan);
     }
     context.estimator.survey(&plan);
+    guards::guard_subqueries(&mut plan, &context.output, &context.estimator);
     within_depth(Unnester { null_uses: NullUses::of(&plan, &context.output), context }.unnest(plan)?)
 }
 
@@ -72,10 +79,19 @@ impl Unnester<'_, '_> {
 
     fn subquery(&mut self, plan: Plan) -> Result<Plan> {
         let Plan { operator: Operator::Subquery(subquery), mut inputs } = plan else { return Ok(plan) };
-        let (mut right, mut outer) = (inputs.remove(1), Outer::new(inputs.remove(0)));
+        let guard = match &subquery {
+            Subquery::Scalar { guard, .. } | Subquery::Exists { guard, .. } | Subquery::Any { guard, .. } => {
+                guard.clone()
+            }
+            Subquery::Lateral(_) => Expr::boolean(true),
+        };
+        let mut right = inputs.remove(1);
+        // Unnesting an enclosing subquery gives columns new names.
+        self.context.estimator.survey(&right);
+        let mut outer = Outer::new(inputs.remove(0), guard);
         keep_signs_of_zero(&mut outer, &mut right);
         match subquery {
-            Subquery::Exists { result } => {
+            Subquery::Exists { result, .. } => {
                 let (right, condition) = self.decorrelate(&mut outer, only_existence(right))?;
                 outer.then(|left| left.join(JoinKind::Mark(result), right, condition));
             }
@@ -83,11 +99,16 @@ impl Unnester<'_, '_> {
                 let (right, correlation) = self.decorrelate(&mut outer, right)?;
                 outer.then(|left| left.join(kind, right, [correlation, condition].concat()));
             }
-            Subquery::Any { result, test } => {
-                let (right, correlation) = self.decorrelate(&mut outer, right)?;
+            Subquery::Any { result, mut test, .. } => {
+                let (mut right, correlation) = self.decorrelate(&mut outer, right)?;
+                // The operands of the test are computed for whole inputs, as the keys of a join.
+                if outer.guard().is_some() && self.context.estimator.may_fail(&test) {
+                    guard_outer_operands(&mut test, &right.columns(), &outer.guard());
+                    right = outer.gate(right);
+                }
                 outer.then(|left| self.any(left, right, correlation, test, result));
             }
-            Subquery::Scalar { result, value } => {
+            Subquery::Scalar { result, value, .. } => {
                 let value = self.scalar(&mut outer, right, value)?;
                 outer.then(|left| left.extend([(result, value)]));
             }
@@ -96,21 +117,31 @@ impl Unnester<'_, '_> {
     }
 
     /// A plan without correlation or subqueries, and the condition under which its rows belong to an outer row.
-    fn decorrelate(&mut self, outer: &mut Outer, right: Plan) -> Result<(Plan, Vec<Expr>)> {
+    fn decorrelate(&mut self, outer: &mut Outer, mut right: Plan) -> Result<(Plan, Vec<Expr>)> {
+        let is_correlated = !right.outer_fields().is_empty();
+        let unit = if is_correlated { tie_to_rows(outer, &mut right) } else { Unit::Values };
         let correlated = ids(&right.outer_fields());
+        // Where every outer row asks for the same rows, the join with them does as well as a gate.
+        let needs_gate = (is_correlated || outer.guard().is_some()) && self.context.estimator.plan_may_fail(&right);
         let may_fail = self.fails_where_correlated(&right, &correlated, OuterValues::Own) == Some(true);
         let mut condition = Vec::new();
         let mut plan = right.clone();
-        if !may_fail {
+        if !may_fail && unit == Unit::Values {
             hoist(&mut plan, &correlated, &mut condition);
         }
         if !plan.outer_fields().is_empty() {
-            let may_substitute = self.fails_where_correlated(&right, &correlated, OuterValues::Any) != Some(true);
-            let bound = Decorrelator { outer, correlated, may_substitute }.bind(right)?;
+            let bound = self.decorrelator(outer, &right, unit).bind(right)?;
             condition = bound.condition();
             plan = bound.plan;
         }
-        Ok((self.finish(plan)?, condition))
+        plan = self.finish(plan)?;
+        Ok((if needs_gate { outer.gate(plan) } else { plan }, condition))
+    }
+
+    fn decorrelator<'o>(&self, outer: &'o mut Outer, right: &Plan, unit: Unit) -> Decorrelator<'o> {
+        let correlated = ids(&right.outer_fields());
+        let may_fail = self.fails_where_correlated(right, &correlated, OuterValues::Any) == Some(true);
+        Decorrelator { outer, correlated, may_substitute: !may_fail && unit == Unit::Values }
     }
 
     /// Filters go down first, so that a nested subquery is computed only for the rows that reach it.
@@ -131,15 +162,16 @@ impl Unnester<'_, '_> {
             .filter_map(|input| self.fails_where_correlated(input, correlated, values))
             .reduce(|a, b| a || b);
         let below = below.or(plan.operator.expressions().any(|expr| reads_any(expr, correlated)).then_some(false))?;
-        let is_guarded = matches!(plan.operator, Operator::Subquery(Subquery::Scalar { .. }))
-            && !has_at_most_one_row(&plan.inputs[1]);
+        let estimator = &self.context.estimator;
+        let nested_may_fail =
+            matches!(plan.operator, Operator::Subquery(_)) && estimator.plan_may_fail(&plan.inputs[1]);
         let may_fail = |expr: &Expr| {
             let mut expr = expr.clone();
             let is_unbounded = |field: &Field| values == OuterValues::Any && correlated.contains(&field.id);
             expr.substitute(&|field| is_unbounded(field).then(|| field.fresh_copy().expr()));
-            self.context.estimator.may_fail(&expr)
+            estimator.may_fail(&expr)
         };
-        Some(below || is_guarded || plan.operator.expressions().any(may_fail))
+        Some(below || nested_may_fail || estimator.operator_may_fail(plan) || plan.operator.expressions().any(may_fail))
     }
 
     /// Joins the subquery to the outer rows, and gives the expression for its value.
@@ -159,7 +191,7 @@ impl Unnester<'_, '_> {
 
     /// An aggregate without keys has a row even for an outer row that matches nothing, where a count is 0 and not NULL.
     /// So its groups are joined to the outer rows first, and whatever is above it is computed after that.
-    /// Gives the condition that the row passed the HAVING clauses, if there are any.
+    /// Gives the condition, if there is one, that the outer row asks for the subquery and its row passed the HAVING clauses.
     fn one_aggregate(&mut self, outer: &mut Outer, mut right: Plan) -> Result<Option<Expr>> {
         if let Operator::Aggregate(aggregate) = &mut right.operator {
             let mut results = Vec::new();
@@ -167,13 +199,17 @@ impl Unnester<'_, '_> {
                 let result = std::mem::replace(field, field.fresh_copy());
                 results.push((result, or_result_of_no_rows(field.expr(), call)?));
             }
-            let correlated = ids(&right.outer_fields());
-            let may_substitute = self.fails_where_correlated(&right, &correlated, OuterValues::Any) != Some(true);
-            let bound = Decorrelator { outer, correlated, may_substitute }.group(right)?;
+            self.context.estimator.survey(&right);
+            let needs_gate = self.context.estimator.plan_may_fail(&right);
+            let unit = tie_to_rows(outer, &mut right);
+            let bound = self.decorrelator(outer, &right, unit).group(right)?;
             let condition = bound.condition();
-            let groups = self.finish(bound.plan)?;
+            let mut groups = self.finish(bound.plan)?;
+            if needs_gate {
+                groups = outer.gate(groups);
+            }
             outer.then(|left| left.join(JoinKind::Left, groups, condition).extend(results));
-            return Ok(None);
+            return Ok(outer.guard());
         }
         let has_row = self.one_aggregate(outer, right.inputs.remove(0))?;
         match right.operator {
@@ -196,10 +232,10 @@ impl Unnester<'_, '_> {
 /// the sign as a value of its own.
 fn keep_signs_of_zero(outer: &mut Outer, right: &mut Plan) {
     for field in right.outer_fields().into_iter().filter(|field| field.data_type.is_floating()) {
-        let is_shown = |expr: &Expr| shows_sign_of_zero(expr, &|read| *read == field);
-        if !right.nodes().any(|node| node.operator.expressions().any(is_shown)) {
+        if !shows_sign(right, &field) {
             continue;
         }
+        let is_shown = |expr: &Expr| shows_sign_of_zero(expr, &|read| *read == field);
         let (sign, number) = (Field::new("is_negative_zero", DataType::Boolean), field.data_type.clone());
         let zero = |zero: f64| Expr::literal(zero, number.clone());
         let is_zero = field.expr().compare(Comparison::Equal, zero(0.0));
@@ -212,6 +248,15 @@ fn keep_signs_of_zero(outer: &mut Outer, right: &mut Plan) {
             let showing = operator.expressions_mut().filter(|expr| is_shown(expr));
             showing.for_each(|expr| expr.substitute(&|read| (*read == field).then(|| exact.clone())));
         });
+    }
+}
+
+/// Makes the outer operands of an IN, ANY or ALL be NULL in the rows that do not meet `guard`.
+fn guard_outer_operands(test: &mut Expr, inner: &ColumnSet, guard: &Option<Expr>) {
+    if reads_any(test, inner) {
+        test.args.iter_mut().for_each(|arg| guard_outer_operands(arg, inner, guard));
+    } else if test.can_fail() {
+        *test = when(guard.clone(), test.clone());
     }
 }
 

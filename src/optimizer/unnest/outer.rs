@@ -1,19 +1,33 @@
 //! The rows for which a subquery is evaluated, and a second way to read them for a subquery that needs their values.
 
-use crate::expr::{ColumnSet, Field};
+use crate::expr::{ColumnSet, Expr, Field};
+use crate::optimizer::gate::gated;
 use crate::optimizer::shared::Shared;
-use crate::optimizer::terms::ids;
+use crate::optimizer::terms::{ids, when};
 use crate::plan::{Join, JoinKind, Operator, Plan, SharedId, SharedScan};
+use crate::types::DataType;
 
 pub(super) struct Outer {
     plan: Plan,
     /// Shared subplans that go around both the rows and the subquery, outermost first.
     definitions: Vec<(SharedId, Plan)>,
+    /// The column that is true in the rows that ask for the subquery, unless all do.
+    guard: Option<Field>,
 }
 
 impl Outer {
-    pub fn new(plan: Plan) -> Self {
-        Self { plan, definitions: Vec::new() }
+    /// Only the rows that meet `guard` ask for the subquery.
+    pub fn new(plan: Plan, guard: Expr) -> Self {
+        if guard == Expr::boolean(true) {
+            return Self { plan, definitions: Vec::new(), guard: None };
+        }
+        let asks = Field::new("asks", DataType::Boolean);
+        let plan = plan.extend([(asks.clone(), when(Some(guard), Expr::boolean(true)))]);
+        Self { plan, definitions: Vec::new(), guard: Some(asks) }
+    }
+
+    pub fn guard(&self) -> Option<Expr> {
+        self.guard.as_ref().map(Field::expr)
     }
 
     pub fn then(&mut self, add: impl FnOnce(Plan) -> Plan) {
@@ -25,11 +39,24 @@ impl Outer {
         self.definitions.into_iter().rev().fold(self.plan, define)
     }
 
-    /// A plan with the values that the rows have in `fields`, and its columns. With `may_add`, it may have others too.
+    /// A plan with the values that the asking rows have in `fields`, and its columns. With `may_add`, it may have others too.
+    pub fn reader(&mut self, fields: &[Field], may_add: bool) -> (Plan, Vec<Field>) {
+        let Some(guard) = self.guard.clone() else { return self.reader_of_all(fields, may_add) };
+        let (reader, mut columns) = self.reader_of_all(&[fields, &[guard]].concat(), may_add);
+        let asks = columns.pop().map(|guard| guard.expr());
+        (reader.filter(asks), columns)
+    }
+
+    /// The rows of `plan` if any row asks for the subquery, and otherwise none, and no error.
+    pub fn gate(&mut self, plan: Plan) -> Plan {
+        gated(plan, self.reader(&[], false).0)
+    }
+
+    /// Like [`Self::reader`], for all the rows.
     ///
     /// It reads from below the joins that earlier subqueries have added, so that all the subqueries of one SELECT share
     /// one subplan, rather than each sharing the result of the last.
-    pub fn reader(&mut self, fields: &[Field], may_add: bool) -> (Plan, Vec<Field>) {
+    fn reader_of_all(&mut self, fields: &[Field], may_add: bool) -> (Plan, Vec<Field>) {
         let wanted = ids(fields);
         let may_add = may_add && starts_from_reader(&self.plan);
         let mut source = &mut self.plan;

@@ -51,6 +51,7 @@ impl Parser<'_> {
     /// A function whose arguments may be separated by words, as in `substring(s FROM 2 FOR 3)`.
     fn worded_call(&mut self, mut name: String) -> Result<Form> {
         let is_trim = name == "trim";
+        let written = name.clone();
         if is_trim && matches!(self.word(0), "leading" | "trailing" | "both") && !matches!(self.word(1), ")" | ",") {
             name = match self.take().as_str() {
                 "leading" => "ltrim".into(),
@@ -78,7 +79,9 @@ impl Parser<'_> {
             args.extend(self.expressions()?);
         }
         self.expect(")")?;
-        Ok(Form::Call(Box::new(Call { name, args, ..Call::default() })))
+        // A function that stands in for the one written is the built-in one, whatever the user has registered.
+        let is_operator = name != written;
+        Ok(Form::Call(Box::new(Call { name, args, is_operator, ..Call::default() })))
     }
 
     fn plain_call(&mut self, name: String) -> Result<Form> {
@@ -113,8 +116,9 @@ impl Parser<'_> {
 
     pub(super) fn argument(&mut self) -> Result<Expression> {
         let position = self.position();
+        let start = self.peek(0).start;
         match self.star()? {
-            Some(qualifier) => Ok(Expression { kind: Form::Star(qualifier), position }),
+            Some(qualifier) => Ok(Expression { kind: Form::Star(qualifier, self.span_from(start)), position }),
             None => self.expression(),
         }
     }
@@ -137,7 +141,7 @@ impl Parser<'_> {
         self.list(|parser| {
             let position = parser.position();
             let value = if parser.eat("all") {
-                Expression { kind: Form::Star(Vec::new()), position }
+                Expression { kind: Form::Star(Vec::new(), 0..0), position }
             } else {
                 parser.expression()?
             };

@@ -193,6 +193,11 @@ impl<'a> Parser<'a> {
         Ok((tree, self.text[start..self.tokens[self.next - 1].end].into()))
     }
 
+    /// The bytes of the statement from `start` to the end of the last token read.
+    fn span_from(&self, start: usize) -> std::ops::Range<usize> {
+        start..self.tokens[self.next - 1].end
+    }
+
     #[cold]
     fn expected(&self, what: &str) -> Error {
         let token = self.peek(0);

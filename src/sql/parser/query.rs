@@ -305,13 +305,15 @@ impl Parser<'_> {
         }
         if self.eat("replace") {
             replace = self.enclosed_list(|parser| {
+                let start = parser.peek(0).start;
                 let value = parser.expression()?;
                 parser.expect("as")?;
-                Ok((parser.any_name()?, value))
+                let name = parser.any_name()?;
+                Ok(Replacement { name, value, span: parser.span_from(start) })
             })?;
         }
         let first = self.tokens.partition_point(|token| token.position < position);
-        let span = self.tokens[first].start..self.tokens[self.next - 1].end;
+        let span = self.span_from(self.tokens[first].start);
         Ok(SelectItem::Star { qualifier, exclude, replace, position, span })
     }
 

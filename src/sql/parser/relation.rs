@@ -31,7 +31,9 @@ impl Parser<'_> {
         if self.eat_any(&["lateral view", ", lateral view"]) {
             return Ok(Some(Step::LateralView(self.lateral_view()?)));
         }
+        let start = self.peek(0).start;
         let natural = self.eat("natural");
+        let keyword = start..self.peek(0).start;
         let kind = JOINS.into_iter().find(|(words, _)| self.eat(words)).map(|(_, kind)| kind);
         if natural || kind.is_some() || self.eat("cross") {
             self.expect("join")?;
@@ -40,7 +42,7 @@ impl Parser<'_> {
         }
         let (kind, right) = (kind.unwrap_or(JoinType::Inner), self.factor()?);
         let constraint = if natural {
-            JoinConstraint::Natural
+            JoinConstraint::Natural { keyword, end: self.span_from(start).end }
         } else if self.eat("on") {
             JoinConstraint::On(self.expression()?)
         } else {

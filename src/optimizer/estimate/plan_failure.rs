@@ -1,0 +1,60 @@
+//! Whether running a plan can fail on the rows of this snapshot: in an expression, a sum or a scalar subquery.
+
+use super::{Estimate, Estimator};
+use crate::expr::aggregate::AggregateCall;
+use crate::plan::{Operator, Plan, Subquery, has_at_most_one_row};
+
+impl Estimator<'_> {
+    /// Finds the sums that cannot overflow and the shared subplans that cannot fail.
+    pub(super) fn survey_operators(&mut self, plan: &Plan) {
+        match &plan.operator {
+            Operator::With(id) => {
+                self.survey_operators(&plan.inputs[0]);
+                if self.plan_may_fail(&plan.inputs[0]) {
+                    self.fallible_shared.insert(*id);
+                } else {
+                    self.fallible_shared.remove(id);
+                }
+                return self.survey_operators(&plan.inputs[1]);
+            }
+            Operator::Aggregate(aggregate) => {
+                // The types alone settle most sums, which saves reading statistics.
+                let mut rows = None;
+                for (field, sum) in aggregate.aggregates.iter().filter(|(_, call)| may_overflow(call)) {
+                    if rows.get_or_insert_with(|| self.estimate_plan(&plan.inputs[0])).can_sum(sum) {
+                        self.safe_sums.insert(field.id);
+                    }
+                }
+            }
+            _ => {}
+        }
+        plan.inputs.iter().for_each(|input| self.survey_operators(input));
+    }
+
+    /// `false` is certain.
+    pub fn plan_may_fail(&self, plan: &Plan) -> bool {
+        plan.nodes().any(|node| self.operator_may_fail(node))
+    }
+
+    /// Likewise for the plan's top operator alone.
+    pub fn operator_may_fail(&self, plan: &Plan) -> bool {
+        let may_itself_fail = match &plan.operator {
+            Operator::Aggregate(aggregate) => aggregate
+                .aggregates
+                .iter()
+                .any(|(field, call)| may_overflow(call) && !self.safe_sums.contains(&field.id)),
+            Operator::Window(window) => {
+                window.functions.iter().filter_map(|(_, call, _)| call.as_aggregate()).any(|call| may_overflow(&call))
+            }
+            Operator::Subquery(Subquery::Scalar { .. }) => !has_at_most_one_row(&plan.inputs[1]),
+            Operator::SharedScan(scan) => self.fallible_shared.contains(&scan.id),
+            _ => false,
+        };
+        may_itself_fail || plan.operator.expressions().any(|expr| self.may_fail(expr))
+    }
+}
+
+/// Whether the call is a sum that its types do not keep from overflowing.
+fn may_overflow(call: &AggregateCall) -> bool {
+    call.name == "sum" && !Estimate::default().can_sum(call)
+}

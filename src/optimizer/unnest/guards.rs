@@ -1,0 +1,229 @@
+//! Finds the rows that ask for each subquery that may fail, and notes them as its guard.
+//!
+//! In `CASE WHEN single THEN (SELECT ...) END` only the rows in which `single` is true read the subquery's result.
+//! The plan is walked from the root down, so every reader of a result is met before its subquery.
+
+use hashbrown::HashMap;
+
+use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field, Op};
+use crate::optimizer::estimate::Estimator;
+use crate::optimizer::terms::ids;
+use crate::plan::{Operator, Plan, Subquery};
+
+pub(super) fn guard_subqueries(plan: &mut Plan, output: &[Field], estimator: &Estimator) {
+    let may_fail = |node: &&Plan| {
+        matches!(node.operator, Operator::Subquery(_))
+            && (estimator.operator_may_fail(node) || estimator.plan_may_fail(&node.inputs[1]))
+    };
+    let results: ColumnSet = plan
+        .nodes()
+        .filter(may_fail)
+        .flat_map(|node| node.operator.fields_introduced())
+        .map(|field| field.id)
+        .collect();
+    if results.is_empty() {
+        return;
+    }
+    let mut walk = Walk { results, read: ids(output), demands: HashMap::new(), estimator };
+    output.iter().for_each(|field| walk.note_column(field, &[]));
+    walk.visit(plan, &ColumnSet::new());
+}
+
+struct Walk<'e> {
+    /// The results of the subqueries that may fail.
+    results: ColumnSet,
+    /// The columns read by the operators met so far, other than to pass them on.
+    read: ColumnSet,
+    demands: HashMap<ColumnId, Demand>,
+    estimator: &'e Estimator<'e>,
+}
+
+/// What is true of every row in which a result is read.
+struct Demand {
+    /// In the order in which the lowest reader tests them.
+    terms: Vec<Expr>,
+    /// Whether that reader tests them on every row that the walk has come to, so that it is safe to test them here.
+    has_same_rows: bool,
+}
+
+/// What a reader needs to know of a boolean.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wanted {
+    Value,
+    /// Only whether it is true, so that NULL ends an AND.
+    Truth,
+}
+
+impl Walk<'_> {
+    /// `outside` is the columns of the queries around the plan.
+    fn visit(&mut self, plan: &mut Plan, outside: &ColumnSet) {
+        self.set_guard(plan, outside);
+        let keeps_rows = match &plan.operator {
+            Operator::Subquery(subquery) => !matches!(subquery, Subquery::Lateral(_)),
+            operator => matches!(operator, Operator::Project(_) | Operator::Window(_) | Operator::Sort(_)),
+        };
+        if !keeps_rows {
+            self.pass_lost_rows();
+        }
+        self.note_operator(&plan.operator);
+        // A join tests its condition on pairs, and a row may be in none.
+        if matches!(plan.operator, Operator::Join(_) | Operator::Subquery(Subquery::Lateral(_))) {
+            self.pass_lost_rows();
+        }
+        if let (Operator::Subquery(_), [left, right]) = (&plan.operator, &mut plan.inputs[..]) {
+            // The rows that the subquery loses are its own, and not the left's.
+            let exact = self.demands.iter().filter(|(_, demand)| demand.has_same_rows);
+            let mut exact: ColumnSet = exact.map(|(id, _)| *id).collect();
+            self.visit(right, &(outside | &left.columns()));
+            right.outer_fields().iter().for_each(|field| _ = exact.remove(&field.id));
+            self.demands.iter_mut().for_each(|(id, demand)| demand.has_same_rows = exact.contains(id));
+            return self.visit(left, outside);
+        }
+        // The readers of a shared subplan come before its definition.
+        for input in plan.inputs.iter_mut().rev() {
+            self.visit(input, outside);
+        }
+    }
+
+    fn pass_lost_rows(&mut self) {
+        self.demands.values_mut().for_each(|demand| demand.has_same_rows = false);
+    }
+
+    fn set_guard(&mut self, plan: &mut Plan, outside: &ColumnSet) {
+        let Operator::Subquery(
+            Subquery::Scalar { result, guard, .. }
+            | Subquery::Exists { result, guard }
+            | Subquery::Any { result, guard, .. },
+        ) = &mut plan.operator
+        else {
+            return;
+        };
+        if !self.results.contains(&result.id) {
+            return;
+        }
+        let Some(Demand { mut terms, mut has_same_rows }) = self.demands.remove(&result.id) else {
+            *guard = Expr::boolean(false);
+            return;
+        };
+        // A term that cannot be tested here is left out, and then so is each later one that it may have been guarding.
+        let known = outside | &plan.inputs[0].columns();
+        terms.retain(|term| {
+            let is_usable =
+                term.reads_only(&known) && !term.is_random() && (has_same_rows || !self.estimator.may_fail(term));
+            has_same_rows &= is_usable;
+            is_usable
+        });
+        *guard = Expr::all(terms);
+    }
+
+    fn note_operator(&mut self, operator: &Operator) {
+        if !matches!(operator, Operator::Project(_)) {
+            self.read.extend(operator.columns_read());
+        }
+        match operator {
+            Operator::Filter(_) | Operator::Join(_) | Operator::Subquery(Subquery::Lateral(_)) => {
+                self.note(&Expr::all(operator.expressions().cloned()), Wanted::Truth, &mut Vec::new());
+            }
+            Operator::Project(project) => {
+                for (field, expr) in &project.columns {
+                    if expr.as_column() != Some(field) && self.read.contains(&field.id) {
+                        self.read.extend(expr.columns());
+                        self.note(expr, Wanted::Value, &mut Vec::new());
+                    }
+                }
+            }
+            Operator::Aggregate(aggregate) => {
+                aggregate.keys.iter().for_each(|(_, key)| self.note(key, Wanted::Value, &mut Vec::new()));
+                aggregate.aggregates.iter().for_each(|(_, call)| self.note_call(&call.args, call.filter.as_ref()));
+            }
+            Operator::Window(window) => {
+                let keys = window.partition_by.iter().chain(window.order_by.iter().map(|key| &key.expr));
+                keys.for_each(|key| self.note(key, Wanted::Value, &mut Vec::new()));
+                window.functions.iter().for_each(|(_, call, _)| self.note_call(&call.args, call.filter.as_ref()));
+            }
+            Operator::Subquery(Subquery::Any { guard, test, .. }) => {
+                self.note_call(std::slice::from_ref(test), Some(guard));
+            }
+            Operator::Subquery(Subquery::Scalar { guard, value, .. }) => {
+                self.note(guard, Wanted::Truth, &mut Vec::new());
+                self.note_column(value, &[]);
+            }
+            Operator::Subquery(Subquery::Exists { guard, .. }) => self.note(guard, Wanted::Truth, &mut Vec::new()),
+            Operator::SharedScan(scan) => {
+                for (own, source) in &scan.columns {
+                    if self.read.contains(&own.id) {
+                        self.read.insert(source.id);
+                        self.note_column(source, &[]);
+                    }
+                }
+            }
+            other => other.fields_read().for_each(|field| self.note_column(field, &[])),
+        }
+    }
+
+    /// Arguments that are computed only for the rows that pass `filter`.
+    fn note_call(&mut self, args: &[Expr], filter: Option<&Expr>) {
+        let mut path = Vec::new();
+        if let Some(filter) = filter {
+            self.note(filter, Wanted::Truth, &mut path);
+            path = filter.clone().conjuncts();
+        }
+        args.iter().for_each(|arg| self.note(arg, Wanted::Value, &mut path));
+    }
+
+    /// Notes the results that `expr` reads. `path` is what is true of the rows for which it is computed.
+    fn note(&mut self, expr: &Expr, wanted: Wanted, path: &mut Vec<Expr>) {
+        if !expr.fields().any(|field| self.results.contains(&field.id)) {
+            return;
+        }
+        let is_not = |arg: &Expr, value| arg.clone().compare(Comparison::NullSafeEqual, Expr::boolean(value)).negated();
+        let depth = path.len();
+        match &expr.op {
+            Op::Column(field) => self.note_column(field, path),
+            Op::And | Op::Or | Op::Coalesce => {
+                let wanted = if expr.op == Op::Coalesce { Wanted::Value } else { wanted };
+                for arg in &expr.args {
+                    self.note(arg, wanted, path);
+                    path.push(match (&expr.op, wanted) {
+                        (Op::And, Wanted::Truth) => arg.clone(),
+                        (Op::And, Wanted::Value) => is_not(arg, false),
+                        (Op::Or, _) => is_not(arg, true),
+                        _ => arg.clone().null_test(),
+                    });
+                }
+            }
+            Op::Case => {
+                for branch in expr.args.chunks(2) {
+                    if let [condition, value] = branch {
+                        self.note(condition, Wanted::Truth, path);
+                        path.push(condition.clone());
+                        self.note(value, Wanted::Value, path);
+                        path.pop();
+                        path.push(is_not(condition, true));
+                    } else {
+                        self.note(&branch[0], Wanted::Value, path);
+                    }
+                }
+            }
+            _ => expr.args.iter().for_each(|arg| self.note(arg, Wanted::Value, path)),
+        }
+        path.truncate(depth);
+    }
+
+    fn note_column(&mut self, field: &Field, path: &[Expr]) {
+        if !self.results.contains(&field.id) {
+            return;
+        }
+        let mut demand = Demand { terms: path.to_vec(), has_same_rows: true };
+        if let Some(other) = self.demands.get(&field.id) {
+            // Only what the readers have in common holds. A term that is dropped may have been guarding the later ones.
+            let mut is_unguarded = false;
+            demand.terms.retain(|term| {
+                let is_kept = other.terms.contains(term) && !(is_unguarded && self.estimator.may_fail(term));
+                is_unguarded |= !is_kept;
+                is_kept
+            });
+        }
+        self.demands.insert(field.id, demand);
+    }
+}
