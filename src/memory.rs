@@ -3,6 +3,8 @@
 //! Whatever grows with its input holds a [`Reservation`]. A refused reservation is not an error: it
 //! tells the holder to spill. Dropping a reservation returns its bytes.
 
+mod control_group;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -63,6 +65,11 @@ impl MemoryBudget {
         &self.root().faults
     }
 
+    fn add_used(&self, bytes: usize) {
+        let used = self.used.fetch_add(bytes, Relaxed) + bytes;
+        self.peak.fetch_max(used, Relaxed);
+    }
+
     fn root(&self) -> &Self {
         self.parent.as_deref().map_or(self, Self::root)
     }
@@ -91,19 +98,32 @@ impl Reservation {
         if self.budget.faults().reservations.trips() {
             return false;
         }
-        let fits = bytes.saturating_sub(self.bytes) <= self.budget.available();
-        if fits {
+        if bytes <= self.bytes {
             self.resize(bytes);
+            return true;
         }
-        fits
+
+        // Test and take in one atomic step, or two threads could both be given the last free bytes.
+        let more = bytes - self.bytes;
+        let root = self.budget.root();
+        let limit = root.limit.load(Relaxed);
+        let take = |used: usize| used.checked_add(more).filter(|total| *total <= limit);
+        let Ok(used) = root.used.try_update(Relaxed, Relaxed, take) else { return false };
+        root.peak.fetch_max(used + more, Relaxed);
+
+        // The budgets below the root only keep count.
+        for budget in self.budget.lineage().filter(|budget| budget.parent.is_some()) {
+            budget.add_used(more);
+        }
+        self.bytes = bytes;
+        true
     }
 
     /// Changes the reservation whatever the limit, for the little that an operator needs to make progress.
     pub fn resize(&mut self, bytes: usize) {
         for budget in self.budget.lineage() {
             if bytes >= self.bytes {
-                let more = bytes - self.bytes;
-                budget.peak.fetch_max(budget.used.fetch_add(more, Relaxed) + more, Relaxed);
+                budget.add_used(bytes - self.bytes);
             } else {
                 budget.used.fetch_sub(self.bytes - bytes, Relaxed);
             }
@@ -121,9 +141,7 @@ impl Drop for Reservation {
 /// The default `memory_limit`: most of the machine's memory, or of the control group's if that is less.
 pub fn default_limit() -> usize {
     let machine = crate::os::physical_memory().unwrap_or(4 << 30);
-    let control_group = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
-        .iter()
-        .find_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok());
+    let control_group = control_group::memory_limit();
     machine.min(control_group.unwrap_or(usize::MAX)) / 10 * 7
 }
 
@@ -150,5 +168,21 @@ mod tests {
         assert!(second.try_resize(30));
         drop(first);
         assert_eq!((budget.available(), budget.peak(), operator.peak()), (70, 100, 70));
+    }
+
+    #[test]
+    fn racing_reservations_never_pass_the_limit() {
+        let budget = MemoryBudget::new(100);
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    let operator = budget.child();
+                    for _ in 0..200_000 {
+                        let _ = operator.reservation().try_resize(60);
+                    }
+                });
+            }
+        });
+        assert_eq!((budget.peak(), budget.available()), (60, 100));
     }
 }
