@@ -45,7 +45,11 @@ impl adbc_core::Driver for Driver {
             }
             given.insert(key.as_ref().to_owned(), text(&value)?);
         }
-        let path = path.filter(|path| !path.is_empty() && path != ":memory:");
+        // An empty path is what an unset variable gives, and a database in memory would lose every commit.
+        if path.as_deref() == Some("") {
+            return Err(invalid("the path is empty; for a database in memory, leave it out or give :memory:"));
+        }
+        let path = path.filter(|path| path != ":memory:");
         let database = path.map_or_else(|| open.open_in_memory(), |path| open.open(path)).map_err(failed)?;
         Ok(Database { database, arrow, given })
     }

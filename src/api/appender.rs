@@ -20,7 +20,8 @@ const ROWS_PER_MEASUREMENT: usize = 64;
 ///
 /// Rows are held in memory and written many at a time, each time as one statement. To add all of them or none, use
 /// the appender inside a [`Transaction`](super::Transaction), whose rollback also drops those that are still held.
-/// Dropping it writes what is left unless the last write failed, but only [`finish`](Self::finish) can report a failure.
+/// Dropping it writes what is left unless the last write failed. Prefer [`finish`](Self::finish): a failure while it is
+/// dropped can be reported only by failing the connection's next statement.
 ///
 /// ```
 /// let connection = skep::Database::open_in_memory()?.connect();
@@ -162,8 +163,14 @@ fn builders(table: &Table) -> Vec<ColumnBuilder> {
 
 impl Drop for Appender<'_> {
     fn drop(&mut self) {
-        if !std::thread::panicking() && !self.has_failed {
-            let _ = self.flush();
+        // If their transaction has been rolled back, the held rows went with it, and its caller has been told.
+        if std::thread::panicking() || self.has_failed || self.follow_transaction().is_err() {
+            return;
+        }
+        if let Err(error) = self.flush() {
+            let error =
+                error.context(format!("an appender to {} was dropped, and its last rows are lost", self.table.name));
+            self.connection.shared.fail_next_statement(error.with_hint("call finish() to get this error in time"));
         }
     }
 }

@@ -6,8 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
+use super::callback::ConnectionId;
 use super::progress::{ProgressHandler, Watcher};
 use super::{Appender, Params, Progress, Row, Rows, ScalarFunction, Statement, guarded};
 use crate::cancel::Cancel;
@@ -37,11 +38,14 @@ pub struct Connection {
 }
 
 pub(super) struct Shared {
+    id: ConnectionId,
     session: Mutex<Session>,
     cancel: CancelHandle,
     warnings: Warnings,
     progress: Mutex<Option<ProgressHandler>>,
     guard: Mutex<Guard>,
+    /// A failure that had no caller to be returned to. The next statement fails with it.
+    unreported: Mutex<Option<Error>>,
     /// How often the session has been used. While this stays the same, so does its transaction.
     calls: AtomicU64,
 }
@@ -59,8 +63,10 @@ enum Guard {
 impl Connection {
     pub(super) fn new(session: Session) -> Self {
         let (cancel, warnings) = (CancelHandle(Arc::default()), Warnings::default());
-        let (progress, guard, calls) = Default::default();
-        Self { shared: Arc::new(Shared { session: Mutex::new(session), cancel, warnings, progress, guard, calls }) }
+        let (progress, guard, unreported, calls) = Default::default();
+        let session = Mutex::new(session);
+        let id = ConnectionId::unique();
+        Self { shared: Arc::new(Shared { id, session, cancel, warnings, progress, guard, unreported, calls }) }
     }
 
     /// Runs one statement, and returns the number of rows that it inserted, updated, deleted or exported.
@@ -125,7 +131,7 @@ impl Connection {
 
     /// Whether a transaction is open.
     pub fn in_transaction(&self) -> bool {
-        self.shared.session.lock().in_transaction()
+        self.shared.inspect_session().in_transaction()
     }
 
     /// Starts adding rows in bulk to a table, which is named as in SQL.
@@ -140,17 +146,17 @@ impl Connection {
 
     /// The value of a setting or, under a name such as `hivevar:day`, of a variable.
     pub fn setting(&self, name: &str) -> Option<String> {
-        self.shared.session.lock().setting(name)
+        self.shared.inspect_session().setting(name)
     }
 
     /// The `memory_limit` in bytes, which all the connections of a database share.
     pub fn memory_limit(&self) -> usize {
-        self.shared.session.lock().memory_limit()
+        self.shared.inspect_session().memory_limit()
     }
 
     /// Makes a function available to this connection's SQL, in place of any earlier one of that name.
     pub fn create_function(&self, function: ScalarFunction) -> Result<()> {
-        self.shared.with_session(|session| session.create_function(function.into_user_function()?))
+        self.shared.with_session(|session| session.create_function(function.into_user_function(self.shared.id)?))
     }
 
     /// A handle with which another thread can stop this connection's statements.
@@ -161,7 +167,8 @@ impl Connection {
     /// Has `handler` called, on another thread, about ten times a second while a statement runs.
     /// It may cancel the statement, but must not otherwise use this connection.
     pub fn set_progress_handler(&self, handler: impl Fn(Progress) + Send + Sync + 'static) {
-        *self.shared.progress.lock() = Some(Arc::new(handler));
+        let id = self.shared.id;
+        *self.shared.progress.lock() = Some(Arc::new(move |progress| id.call_back(|| handler(progress))));
     }
 
     /// Stops reporting the progress of later statements.
@@ -184,6 +191,7 @@ impl fmt::Debug for Connection {
 impl Shared {
     /// After a fault in skep nothing is known of the transaction, so it is rolled back.
     pub(super) fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        self.id.refuse_reentry()?;
         let mut session = self.session.lock();
         self.calls.fetch_add(1, Relaxed);
         let result = guarded(|| work(&mut session));
@@ -195,6 +203,18 @@ impl Shared {
             *guard = result.as_ref().err().cloned().map_or(Guard::Absent, Guard::Failed);
         }
         result
+    }
+
+    /// For a method that cannot return an error. Within a callback it unwinds, which fails the statement.
+    fn inspect_session(&self) -> MutexGuard<'_, Session> {
+        if let Err(error) = self.id.refuse_reentry() {
+            resume_unwind(Box::new(error.to_string()));
+        }
+        self.session.lock()
+    }
+
+    pub(super) fn fail_next_statement(&self, error: Error) {
+        *self.unreported.lock() = Some(error);
     }
 
     pub(super) fn calls(&self) -> u64 {
@@ -212,6 +232,7 @@ impl Shared {
 
     fn run(&self, cancel: Cancel, statement: impl FnOnce(&mut Session, &Control) -> Result<Output>) -> Result<Rows> {
         self.refuse_if_rolled_back()?;
+        self.unreported.lock().take().map_or(Ok(()), Err)?;
         let control = Control { cancel, report: Arc::default() };
         let watcher = self.progress.lock().clone().and_then(|handler| Watcher::start(handler, control.report.clone()));
         let running = Running { report: control.report.clone(), warnings: self.warnings.clone(), _watcher: watcher };
@@ -317,5 +338,7 @@ impl Drop for Transaction<'_> {
     fn drop(&mut self) {
         let _ = self.connection.shared.with_session(Session::abandon_transaction);
         *self.connection.shared.guard.lock() = Guard::Absent;
+        // Rows that an appender failed to write would have been rolled back anyway.
+        *self.connection.shared.unreported.lock() = None;
     }
 }

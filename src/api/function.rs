@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::callback::ConnectionId;
 use super::{Type, Value};
 use crate::error::{Result, bail};
 use crate::expr::UserFunction;
@@ -32,8 +33,8 @@ pub struct ScalarFunction {
 type Body = dyn Fn(&[Value]) -> Result<Value> + Send + Sync;
 
 impl ScalarFunction {
-    /// Arguments are cast to `parameters`, and may be NULL. `body` is called from many threads at once, and must not
-    /// use the connection that calls it.
+    /// Arguments are cast to `parameters`, and may be NULL. `body` is called from many threads at once. It gets an
+    /// error if it uses the connection that calls it.
     pub fn new(
         name: &str,
         parameters: impl IntoIterator<Item = Type>,
@@ -50,7 +51,7 @@ impl ScalarFunction {
         Self { volatile: true, ..self }
     }
 
-    pub(super) fn into_user_function(self) -> Result<UserFunction> {
+    pub(super) fn into_user_function(self, caller: ConnectionId) -> Result<UserFunction> {
         if let Some(invalid) = self.parameters.iter().chain([&self.returns]).find(|of| !of.is_valid()) {
             bail!(Misuse, "{invalid} is not a valid type");
         }
@@ -64,7 +65,7 @@ impl ScalarFunction {
                 args.clear();
                 let columns = batch.columns.iter().zip(&argument_types);
                 args.extend(columns.map(|(column, data_type)| Value::from_scalar(&column.scalar(row), data_type)));
-                let result = (self.body)(&args).and_then(|value| value.to_scalar(&result_type));
+                let result = caller.call_back(|| (self.body)(&args)).and_then(|value| value.to_scalar(&result_type));
                 results.push(&result.map_err(|error| error.context(&self.name))?);
             }
             Ok(results.finish())

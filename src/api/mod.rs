@@ -6,6 +6,7 @@
 
 mod appender;
 pub mod arrow59;
+mod callback;
 mod connection;
 mod convert;
 mod database;

@@ -316,3 +316,30 @@ fn a_setting_takes_its_own_value_and_no_more() {
         assert!(connection.execute(sql, ()).unwrap_err().message().contains("runs on into another statement"));
     }
 }
+
+#[test]
+fn a_function_that_uses_its_own_connection_fails_and_does_not_hang() {
+    let connection = std::sync::Arc::new(memory("CREATE TABLE t (k INT)"));
+    let caller = std::sync::Arc::downgrade(&connection);
+    let body = move |_: &[Value]| caller.upgrade().unwrap().query_row("SELECT 1", ())?.get::<i32>(0).map(Value::from);
+    connection.create_function(ScalarFunction::new("own", [], Type::Int, body).volatile()).unwrap();
+    assert_eq!(failure(&connection, "INSERT INTO t SELECT own()").kind(), ErrorKind::Misuse);
+
+    let other = memory("");
+    let body = move |_: &[Value]| other.query_row("SELECT 2", ())?.get::<i32>(0).map(Value::from);
+    connection.create_function(ScalarFunction::new("other", [], Type::Int, body)).unwrap();
+    connection.execute("INSERT INTO t SELECT other()", ()).unwrap();
+    assert_eq!(rows(&connection, "SELECT k FROM t"), ["2"]);
+}
+
+#[test]
+fn rows_that_a_dropped_appender_cannot_write_fail_the_commit() {
+    let connection = memory("CREATE TABLE t (k INT)");
+    let transaction = connection.transaction().unwrap();
+    let mut appender = transaction.appender("t").unwrap();
+    appender.append_row([1]).unwrap();
+    transaction.execute("ALTER TABLE t ADD COLUMNS (v INT)", ()).unwrap();
+    drop(appender);
+    assert!(transaction.commit().unwrap_err().message().contains("its last rows are lost"));
+    assert_eq!(rows(&connection, "DESCRIBE t").len(), 1);
+}
