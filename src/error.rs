@@ -6,6 +6,9 @@ use std::io;
 /// The result of anything in skep that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The hint of an error about damage, unless it has a better one.
+pub(crate) const SALVAGE_HINT: &str = "skep salvage DAMAGED NEW copies all that can be read into a new database";
+
 /// What went wrong, as far as a program needs to know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -102,7 +105,7 @@ impl Error {
 
     /// A suggested fix.
     pub fn hint(&self) -> Option<&str> {
-        self.0.hint.as_deref()
+        self.0.hint.as_deref().or((self.kind() == ErrorKind::Corrupt).then_some(SALVAGE_HINT))
     }
 
     /// Whether running the same transaction again may succeed.

@@ -1,4 +1,4 @@
-//! Opening and checking a database.
+//! Opening, checking and salvaging a database.
 
 use std::fmt;
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Connection, guarded};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::session::transaction::{OpenMode, Warehouse};
+use crate::session::transaction::{self, OpenMode, Warehouse};
 use crate::session::{Rights, Session};
 
 /// An open database. Clones share it, and it closes when they and all its connections are gone.
@@ -61,6 +61,14 @@ impl Database {
         let (tables, rows, used_bytes, free_bytes) = (found.tables, found.rows, found.used_bytes, found.free_bytes);
         Ok(CheckReport { problems: found.problems, tables, rows, used_bytes, free_bytes })
     }
+
+    /// Copies all that can be read of a damaged file into a new database, which passes [`check`](Self::check).
+    ///
+    /// It only reads `damaged`, and fails if `new` exists. Look at the report's `losses` before relying on the result.
+    pub fn salvage(damaged: impl AsRef<Path>, new: impl AsRef<Path>) -> Result<SalvageReport> {
+        let found = guarded(|| transaction::salvage(damaged.as_ref(), new.as_ref()))?;
+        Ok(SalvageReport { losses: found.losses, repairs: found.repairs, tables: found.tables, rows: found.rows })
+    }
 }
 
 impl fmt::Debug for Database {
@@ -83,6 +91,20 @@ pub struct CheckReport {
     pub used_bytes: u64,
     /// The bytes of the file that are free to be used again.
     pub free_bytes: u64,
+}
+
+/// What [`Database::salvage`] saved, and what it could not.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SalvageReport {
+    /// One line for each thing that is missing from the new database, or may be out of date in it.
+    pub losses: Vec<String>,
+    /// One line for each piece of damage that cost nothing.
+    pub repairs: Vec<String>,
+    /// The tables and views saved.
+    pub tables: u64,
+    /// The rows saved.
+    pub rows: u64,
 }
 
 /// How to open a database.

@@ -24,7 +24,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use appender::Appender;
 pub use connection::{CancelHandle, Connection, Transaction};
 pub use convert::FromValue;
-pub use database::{CheckReport, Database, OpenOptions};
+pub use database::{CheckReport, Database, OpenOptions, SalvageReport};
 pub use function::ScalarFunction;
 pub use params::Params;
 pub use progress::Progress;

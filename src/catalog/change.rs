@@ -113,6 +113,15 @@ impl Change {
         }
     }
 
+    /// Whether this makes the database larger, as dropping, emptying, deleting and compacting do not.
+    pub(super) fn adds_data(&self) -> bool {
+        match self {
+            Self::CreateTable(_) | Self::Append { .. } => true,
+            Self::Overwrite { partition, .. } | Self::Rearrange { partition, .. } => !partition.runs.is_empty(),
+            _ => false,
+        }
+    }
+
     /// The partition to which this gives new runs, if there is one.
     pub fn written_partition(&self) -> Option<(&Arc<Table>, &[Scalar])> {
         match self {

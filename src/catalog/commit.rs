@@ -14,6 +14,7 @@
 //! deleted from, the merge is undone: the transaction's snapshot has kept the old runs intact.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::change::{Ledger, live_rows};
@@ -45,7 +46,13 @@ pub fn commit(
     let mut catalog = Catalog::new(commit.newest().clone());
     let mut ledger = Ledger::default();
     let overtaken = base.reader().commit() != catalog.reader().commit();
+    if overtaken {
+        base.reader().check_not_overwritten()?;
+    }
     check_conflicts(base, &catalog, changes, precedence)?;
+    if changes.iter().any(Change::adds_data) {
+        commit.spare_reserve();
+    }
 
     let mut restored = Vec::new();
     for change in changes.iter().filter(|_| overtaken && !precedence.yields) {
@@ -76,6 +83,21 @@ pub fn commit(
     let stale = catalog.made_stale(&newest, changes)?;
     ledger.settle(&mut commit)?;
     catalog.store(commit).map(|()| stale)
+}
+
+/// Commits VACUUM's replacements of runs, on top of the newest commit. It also moves the nodes that start in `window`,
+/// and the free-space log.
+pub fn commit_moves(writer: &ExtentWriter, moves: &[Change], window: &Range<u64>) -> Result<()> {
+    let mut commit = Commit::begin(writer)?;
+    let mut catalog = Catalog::new(commit.newest().clone());
+    let mut ledger = Ledger::default();
+    catalog.touch(window)?;
+    for change in moves {
+        catalog.apply(change, &mut ledger)?;
+    }
+    ledger.settle(&mut commit)?;
+    commit.restart_log();
+    catalog.store(commit)
 }
 
 /// Fails if a commit between `base` and `newest` clashes with one of `changes`.

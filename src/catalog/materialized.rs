@@ -84,6 +84,33 @@ impl Catalog {
         Ok(views)
     }
 
+    /// The stale views that may hold values which their tables have lost, each after those that it reads.
+    pub fn views_with_deleted_values(&self) -> Result<Vec<Arc<Table>>> {
+        let mut views = Vec::new();
+        for (view, _) in self.materialized_views()? {
+            let builds = self.builds_beneath(&[view.id])?;
+            for &(base, version) in builds.iter().flat_map(|build| &build.bases) {
+                if !self.has_all_rows_of(TableId(base), version)? {
+                    views.push((builds.len(), view));
+                    break;
+                }
+            }
+        }
+        // A view has more builds beneath it than any view that it reads.
+        views.sort_by_key(|(depth, _)| *depth);
+        Ok(views.into_iter().map(|(_, view)| view).collect())
+    }
+
+    /// Whether a table is known still to have all that it had at `version`.
+    fn has_all_rows_of(&self, table: TableId, version: Option<u64>) -> Result<bool> {
+        let (Some(version), Some(table)) = (version, self.table_by_id(table)?) else { return Ok(false) };
+        if self.version(table.id)? == Some(version) {
+            return Ok(true);
+        }
+        // A dropped partition leaves no record, so only a table without partitions can show that it has merely grown.
+        Ok(table.partition_columns.is_empty() && self.entry(&table, &[])?.is_some_and(|only| only.rewritten <= version))
+    }
+
     /// The views that are stale because `changes` turned `before` into this catalog.
     pub fn made_stale(&self, before: &Self, changes: &[Change]) -> Result<Vec<Arc<Table>>> {
         let (builds, mut views) = (self.builds()?, Vec::new());

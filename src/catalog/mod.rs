@@ -4,14 +4,16 @@ mod change;
 mod commit;
 mod materialized;
 mod records;
+mod salvage;
 mod snapshot;
 mod star;
 mod state;
 mod table;
 
 pub use change::{Change, WriteAccess, describe};
-pub use commit::{Precedence, check_conflicts, commit};
+pub use commit::{Precedence, check_conflicts, commit, commit_moves};
 pub use materialized::{Freshness, Sources};
+pub use salvage::{Inventory, SalvagedTable};
 pub use snapshot::Snapshot;
 pub use star::{Star, StarMember};
 pub use state::Catalog;

@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::records::{Contents, PartitionEntry, Record, key};
@@ -128,14 +129,15 @@ impl Catalog {
         self.check_builds(&tables)
     }
 
-    /// Makes the next commit write all of the metadata anew, so that it moves.
-    pub fn touch_all(&mut self) -> Result<()> {
+    /// Makes the next commit write anew the nodes that start in `window`, so that they move.
+    pub fn touch(&mut self, window: &Range<u64>) -> Result<()> {
         for table in self.all_tables()? {
             let mut tree = self.tree_of(table.id)?;
-            tree.touch_all(&self.reader)?;
-            self.changed_trees.insert(table.id, tree);
+            if tree.touch(&self.reader, window)? {
+                self.changed_trees.insert(table.id, tree);
+            }
         }
-        self.main.touch_all(&self.reader)
+        self.main.touch(&self.reader, window).map(drop)
     }
 
     /// Writes what has changed, and finishes the commit.

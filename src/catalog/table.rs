@@ -1,10 +1,12 @@
 //! What a table is: its columns, its layout and its partitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::Star;
+use crate::error::Result;
 use crate::settings::Settings;
+use crate::storage::ExtentReader;
 use crate::storage::columnar::Run;
 use crate::types::format::DEFAULT_PARTITION;
 use crate::types::{DataType, Scalar};
@@ -54,6 +56,12 @@ impl Table {
 
     pub fn column_by_id(&self, id: u32) -> Option<&TableColumn> {
         self.all_columns().find(|column| column.id == id)
+    }
+
+    /// The ids of the columns that `run` stores and the table no longer has.
+    pub fn dropped_columns_in(&self, run: &Run, reader: &ExtentReader) -> Result<Vec<u32>> {
+        let current: BTreeSet<_> = self.columns.iter().map(|column| column.id).collect();
+        Ok(run.column_ids(reader)?.into_iter().filter(|id| !current.contains(id)).collect())
     }
 
     pub fn materialized(&self) -> Option<&MaterializedView> {

@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 pub use context::{Context, Execution, Report};
 pub use results::Results;
-pub use write::{check_layout, check_partition_key, compact};
+pub use write::{check_layout, check_partition_key, compact, merge_runs};
 
 use crate::error::Result;
 use crate::plan::PhysicalPlan;

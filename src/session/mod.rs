@@ -21,6 +21,7 @@ mod show;
 mod summarize;
 mod system;
 pub mod transaction;
+mod vacuum;
 mod variables;
 
 use std::path::Path;
@@ -194,11 +195,8 @@ impl Session {
                 let target = lock_target(transactor, scope, table, partition)?;
                 transactor.unlock_table(&target)
             }
-            Statement::Vacuum { into: None } => transactor.vacuum(request),
-            Statement::Vacuum { into: Some(path) } => {
-                scope.require_file_access()?;
-                transactor.vacuum_into(request, Path::new(path))
-            }
+            Statement::Vacuum { into: None } => vacuum::vacuum(transactor, scope),
+            Statement::Vacuum { into: Some(path) } => vacuum::vacuum_into(transactor, scope, Path::new(path)),
             Statement::Analyze { table, partition } => {
                 // Statistics are gathered as rows are written, so there is nothing left to compute.
                 let spec = partition.iter().filter(|(_, value)| value.is_some()).cloned().collect();

@@ -14,7 +14,7 @@ use parking_lot::MutexGuard;
 
 use super::root::{MIRROR, PRIMARY, Root};
 use super::{Extent, ExtentReader, ExtentWriter, RangeSet, record};
-use crate::error::{Result, bail};
+use crate::error::{ErrorKind, Result, bail};
 
 /// A commit in the making. There is one at a time, and dropping it abandons it.
 pub struct Commit<'a> {
@@ -23,6 +23,7 @@ pub struct Commit<'a> {
     taken: RangeSet,
     freed: RangeSet,
     restart_log: bool,
+    may_use_reserve: bool,
     _one_at_a_time: MutexGuard<'a, ()>,
 }
 
@@ -30,8 +31,17 @@ impl<'a> Commit<'a> {
     pub fn begin(writer: &'a ExtentWriter) -> Result<Self> {
         let store = writer.store();
         let guard = store.committing.lock();
+        writer.check_file()?;
         let (taken, freed) = Default::default();
-        Ok(Self { writer, newest: store.reader()?, taken, freed, restart_log: false, _one_at_a_time: guard })
+        Ok(Self {
+            writer,
+            newest: store.reader()?,
+            taken,
+            freed,
+            restart_log: false,
+            may_use_reserve: true,
+            _one_at_a_time: guard,
+        })
     }
 
     /// Reads the commit that this one will follow, and what the writer has written.
@@ -66,6 +76,11 @@ impl<'a> Commit<'a> {
         self.restart_log = true;
     }
 
+    /// Makes the commit fail on a full disk, rather than leave no room for a later one that frees space.
+    pub fn spare_reserve(&mut self) {
+        self.may_use_reserve = false;
+    }
+
     /// Writes an extent that the commit refers to.
     pub fn write(&mut self, bytes: &[u8]) -> Result<Extent> {
         let extent = self.writer.write(&[bytes])?[0];
@@ -81,7 +96,7 @@ impl<'a> Commit<'a> {
     pub fn finish(mut self, tree: Option<Extent>) -> Result<()> {
         let store = self.writer.store();
         let device = &*store.device;
-        if let Some(range) = self.taken.iter().find(|range| !self.writer.borrowed().lock().contains(range)) {
+        if let Some(range) = self.taken.iter().find(|range| !self.writer.has_written(range)) {
             bail!(Internal, "a commit refers to bytes at offset {} that it did not write", range.start);
         }
         let freed = std::mem::take(&mut self.freed);
@@ -89,7 +104,14 @@ impl<'a> Commit<'a> {
         let log_extent = self.write(&record::encode(&log_record)?)?;
         let end = store.space.lock().end();
         let root = Root { commit: self.number(), end, tree, free_space: Some(log_extent), ..Root::EMPTY };
+        match store.grow_reserve() {
+            Err(error) if error.kind() == ErrorKind::DiskFull && self.may_use_reserve => {}
+            outcome => outcome?,
+        }
 
+        // A commit to a file that has lost its name would never be seen again.
+        store.check_names()?;
+        store.state.lock().written_root = Some(root);
         let durable = device.sync().and_then(|()| root.write(device, PRIMARY)).and_then(|()| device.sync());
         durable.map_err(|cause| store.poison(cause.into()))?;
         // The commit stands whatever happens now, but no other may follow it until the mirror is mended.
@@ -97,7 +119,7 @@ impl<'a> Commit<'a> {
             store.poison(cause.into());
         }
 
-        self.taken.iter().for_each(|range| self.writer.borrowed().lock().remove(&range));
+        self.writer.hand_over(&self.taken);
         store.space.lock().apply(&log_record, log_extent).map_err(|cause| store.poison(cause))?;
         store.state.lock().root = root;
         Ok(())

@@ -9,19 +9,23 @@
 //! | `device` | all I/O: a file, memory, or a disk that fails on request |
 //! | `root` | the header and the two root slots |
 //! | `store` | the newest commit, and the pins that keep older ones readable |
+//! | `identity` | noticing that the file has been deleted or replaced |
 //! | `reader`, `cache` | checksummed reads, and what is remembered of them |
 //! | `turn`, `writer`, `commit` | the right to write, writes, and making them durable |
 //! | `space`, `ranges` | free space |
 //! | `tree`, `record` | the copy-on-write B-tree, and the bytes of its records |
+//! | `repair` | finding a flipped bit from a checksum |
 //! | `columnar` | what a table's extents hold |
 
 mod cache;
 pub mod columnar;
 mod commit;
 pub mod device;
+mod identity;
 mod ranges;
 mod reader;
 pub mod record;
+mod repair;
 mod root;
 mod space;
 mod store;
@@ -30,10 +34,11 @@ mod turn;
 mod writer;
 
 pub use commit::Commit;
+pub use identity::{FileId, FileName};
 pub use ranges::RangeSet;
 pub use reader::ExtentReader;
 pub use root::DATA_START;
-pub use store::Store;
+pub use store::{RootDamage, Store};
 pub use writer::ExtentWriter;
 
 /// Every extent starts at a multiple of this, and owns the padding up to the next.

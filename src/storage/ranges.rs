@@ -83,13 +83,22 @@ impl Holes {
         self.change(&range, |ranges| ranges.insert(range.clone()));
     }
 
-    /// Takes `len` bytes from as low as it finds them, but not from below `floor`.
-    pub fn take(&mut self, len: u64, floor: u64) -> Option<Range<u64>> {
+    pub fn iter(&self) -> impl Iterator<Item = Range<u64>> {
+        self.ranges.iter()
+    }
+
+    /// The start of `len` free bytes, as low as it finds them, but not below `floor`.
+    pub fn find(&self, len: u64, floor: u64) -> Option<u64> {
         let above_floor = self.classes.range(len.checked_ilog2()?..).filter_map(|(_, starts)| {
             let mut candidates = starts.range(floor..).take(Self::TRIES).copied();
             candidates.find(|start| self.ranges.end_by_start[start] - start >= len)
         });
-        let start = if self.ranges.contains(&(floor..floor.checked_add(len)?)) { floor } else { above_floor.min()? };
+        if self.ranges.contains(&(floor..floor.checked_add(len)?)) { Some(floor) } else { above_floor.min() }
+    }
+
+    /// Takes the bytes that [`Self::find`] finds.
+    pub fn take(&mut self, len: u64, floor: u64) -> Option<Range<u64>> {
+        let start = self.find(len, floor)?;
         let taken = start..start + len;
         self.change(&taken, |ranges| ranges.remove(&taken));
         Some(taken)

@@ -1,18 +1,20 @@
 //! Reads extents, and never hands out a byte whose checksum has not passed.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::io;
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
+use parking_lot::Mutex;
 
 use super::cache::Cache;
 use super::device::Device;
 use super::root::DATA_START;
 use super::store::Pin;
 use super::writer::Uncommitted;
-use super::{ALIGNMENT, Extent, ExtentWriter};
-use crate::error::{Result, bail};
+use super::{ALIGNMENT, Extent, ExtentWriter, RangeSet, repair};
+use crate::error::{ErrorKind, Result, bail, error};
 
 /// Reads the extents of one snapshot, and those that its transaction has written.
 /// It is cheap to clone, and keeps the snapshot pinned.
@@ -22,11 +24,50 @@ pub struct ExtentReader {
     cache: Arc<Cache>,
     /// No pin protects these once their transaction has ended, so they are copied and verified at every read.
     uncommitted: Option<Arc<Uncommitted>>,
+    /// Only a reader that salvages has this: the offsets of the extents in which it has put a flipped bit right.
+    repaired: Option<Arc<Mutex<BTreeSet<u64>>>>,
 }
 
 impl ExtentReader {
     pub(super) fn new(pin: Pin) -> Self {
-        Self { cache: pin.store.cache.clone(), pin: Arc::new(pin), uncommitted: None }
+        Self { cache: pin.store.cache.clone(), pin: Arc::new(pin), uncommitted: None, repaired: None }
+    }
+
+    /// A reader that corrects single flipped bits, and to which a sector that the disk cannot read is mere damage.
+    pub(super) fn salvaging(pin: Pin) -> Self {
+        Self { repaired: Some(Arc::default()), ..Self::new(pin) }
+    }
+
+    /// The offsets of the extents that were read despite a flipped bit.
+    pub fn repaired_offsets(&self) -> BTreeSet<u64> {
+        self.repaired.as_ref().map(|repaired| repaired.lock().clone()).unwrap_or_default()
+    }
+
+    pub fn file_size(&self) -> Result<u64> {
+        self.pin.store.size()
+    }
+
+    /// The bytes that the snapshot's free list says are in use, apart from its own.
+    pub fn used_space(&self) -> Result<RangeSet> {
+        self.pin.store.used_space(self)
+    }
+
+    /// Bytes for which there is no checksum, as when salvage searches the file.
+    pub fn read_unverified(&self, offset: u64, len: usize) -> Result<Buffer> {
+        Ok(self.pin.store.device.read(offset, len)?)
+    }
+
+    /// Fails if the snapshot is no longer in the file. Its pin keeps skep from doing that, but not other programs.
+    pub fn check_not_overwritten(&self) -> Result<()> {
+        let device = &*self.pin.store.device;
+        let Some(root) = self.tree().filter(|_| device.locks().is_some()) else { return Ok(()) };
+        match read_verified(device, root) {
+            Err(error) if error.kind() == ErrorKind::Corrupt => {
+                let error = error!(Corrupt, "the database file was replaced or damaged during this transaction");
+                Err(error.with_hint("open the database again, and run skep check on it"))
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     /// The number of the snapshot's commit.
@@ -51,7 +92,7 @@ impl ExtentReader {
 
     /// The mapped bytes, without a copy. The checksum is verified on first use only. The buffer holds the pin.
     pub fn read(&self, extent: Extent) -> Result<Buffer> {
-        if self.uncommitted_at(extent).is_some() || extent.len == 0 {
+        if self.uncommitted_at(extent).is_some() || extent.len == 0 || self.repaired.is_some() {
             return self.copy(extent);
         }
         let bytes = fetch(extent, |offset, len| self.pin.store.device.view(offset, len, self.pin.clone()))?;
@@ -84,6 +125,13 @@ impl ExtentReader {
 
     fn copy(&self, extent: Extent) -> Result<Buffer> {
         let bytes = read_verified(&*self.pin.store.device, extent);
+        if let (Err(damage), Some(repaired)) = (&bytes, &self.repaired) {
+            let damaged = self.read_unverified(extent.offset, extent.len as usize).ok();
+            let corrected = damaged.and_then(|damaged| repair::correct_one_bit(&damaged, extent.crc));
+            let Some(corrected) = corrected else { bail!(Corrupt, "{}", damage.message()) };
+            repaired.lock().insert(extent.offset);
+            return Ok(Buffer::from_slice_ref(corrected));
+        }
         if bytes.is_err() && self.uncommitted_at(extent).is_some_and(Uncommitted::has_ended) {
             bail!(Misuse, "these rows were written by a transaction that has ended; run the query again");
         }

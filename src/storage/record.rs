@@ -9,7 +9,7 @@ use bincode::config::{self, Configuration, Limit, LittleEndian, Varint};
 use bincode::de::Decoder;
 use bincode::enc::Encoder;
 use bincode::error::{DecodeError, EncodeError};
-use bincode::{Decode, Encode};
+use bincode::{BorrowDecode, Decode, Encode};
 
 use crate::error::{Result, bail, error};
 use crate::types::{DataType, Scalar, StructField};
@@ -35,6 +35,11 @@ pub fn decode<T: Decode<()>>(bytes: &[u8]) -> Result<T> {
         Ok((value, _)) => Ok(value),
         Err(cause) => bail!(Corrupt, "a metadata record is malformed: {cause}"),
     }
+}
+
+/// The value that `bytes` start with, if they do. It may borrow from them, and so costs no allocation.
+pub fn peek<'a, T: BorrowDecode<'a, ()>>(bytes: &'a [u8]) -> Option<T> {
+    bincode::borrow_decode_from_slice(bytes, FORM).ok().map(|(value, _)| value)
 }
 
 /// The stored form of a [`Scalar`] or a [`DataType`], whose tags are fixed here and not by the order of an enum.

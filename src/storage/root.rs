@@ -13,7 +13,7 @@ use arrow_buffer::Buffer;
 
 use super::Extent;
 use super::device::{Device, FileLocks};
-use crate::error::{Result, bail};
+use crate::error::{Result, SALVAGE_HINT, bail, error};
 
 const MAGIC: [u8; 8] = *b"\x89SKEP\r\n\x1a";
 /// The newest format that this version of skep reads and writes.
@@ -126,19 +126,29 @@ fn new_file(root: &Root) -> Vec<u8> {
 pub fn check_header(device: &dyn Device, to_write: bool) -> Result<()> {
     let header = device.read(0, device.size()?.min(BLOCK_BYTES as u64) as usize)?;
     if !header.starts_with(&MAGIC) {
-        let doubt = if Slots::read(device)?.newest().is_some() { ", or its header is damaged" } else { "" };
-        bail!(NotADatabase, "the file is not a skep database{doubt}");
+        if Slots::read(device)?.newest().is_none() {
+            bail!(NotADatabase, "the file is not a skep database");
+        }
+        return Err(
+            error!(NotADatabase, "the file is not a skep database, or its header is damaged").with_hint(SALVAGE_HINT)
+        );
     }
     let Ok(header) = <&Block>::try_from(header.as_slice()) else {
         bail!(Corrupt, "the database file is damaged: it ends within its header");
     };
     // A later format may check its header in another way, so the versions come before the checksum.
     let versions = [2, 3].map(|index| u32::from_le_bytes(header.as_chunks().0[index]));
-    check_versions(versions, to_write, if is_sealed(header) { "" } else { ", or its header is damaged" })?;
     if !is_sealed(header) {
+        check_versions(versions, to_write, ", or its header is damaged")
+            .map_err(|error| error.with_hint(SALVAGE_HINT))?;
         bail!(Corrupt, "the database file is damaged: its header fails its checksum");
     }
-    Ok(())
+    check_versions(versions, to_write, "")
+}
+
+/// Whether the header passes its checksum.
+pub fn has_intact_header(device: &dyn Device) -> Result<bool> {
+    Ok(read_block(device, 0)?.is_some_and(|header| is_sealed(&header)))
 }
 
 fn check_versions([needed_to_read, needed_to_write]: [u32; 2], to_write: bool, doubt: &str) -> Result<()> {

@@ -27,6 +27,13 @@ use crate::error::{Result, bail, error};
 /// Free space goes on past the end of the file, up to here.
 const LIMIT: u64 = FileLocks::LIMIT;
 
+/// A file keeps this share of its size free, within the bounds below, so that DROP, DELETE and VACUUM can commit when
+/// the disk is full. A small file does without.
+const RESERVE_SHARE: u64 = 64;
+const MIN_RESERVE_BYTES: u64 = 32 << 10;
+const MAX_RESERVE_BYTES: u64 = 64 << 20;
+const SMALL_FILE_BYTES: u64 = 128 << 10;
+
 /// Each range as its start and its length.
 type Ranges = Vec<(u64, u64)>;
 
@@ -102,7 +109,10 @@ impl Space {
         space
     }
 
-    pub fn lend(&mut self, len: u64, floor: u64) -> Result<Range<u64>> {
+    /// Takes the lowest room for `len` bytes that is outside `avoided`.
+    pub fn lend(&mut self, len: u64, avoided: &Range<u64>) -> Result<Range<u64>> {
+        let is_avoided = self.writable.find(len, 0).is_some_and(|start| avoided.contains(&start));
+        let floor = if is_avoided { avoided.end } else { 0 };
         self.writable.take(len, floor).ok_or_else(|| error!(DiskFull, "the database has reached its greatest size"))
     }
 
@@ -128,6 +138,19 @@ impl Space {
     /// The size that the file needs: all beyond is writable.
     pub fn end(&self) -> u64 {
         self.writable.last().filter(|last| last.end == LIMIT).map_or(LIMIT, |last| last.start)
+    }
+
+    /// The size at which the file holds its reserve, either in a hole or after [`Self::end`].
+    pub fn end_with_reserve(&self) -> u64 {
+        let end = self.end();
+        let reserve = (end / RESERVE_SHARE).clamp(MIN_RESERVE_BYTES, MAX_RESERVE_BYTES);
+        let is_in_hole = self.writable.find(reserve, 0).is_some_and(|start| start < end);
+        if end < SMALL_FILE_BYTES || is_in_hole { end } else { end + reserve }
+    }
+
+    /// The writable parts of a file of `size` bytes.
+    pub fn writable_before(&self, size: u64) -> impl Iterator<Item = Range<u64>> {
+        self.writable.iter().map(move |range| range.start..range.end.min(size)).filter(|range| !range.is_empty())
     }
 
     /// Where the newest commit's last extent ends.

@@ -4,7 +4,8 @@
 //! 1. A pin on a commit protects that commit and all later ones, in every process: space freed after it is
 //!    neither written to nor cut off. A reader therefore pins *before* it reads the root.
 //! 2. No reader adopts a root that a power cut could still take back.
-//! 3. After a failed sync nobody knows what the disk holds, so the store refuses all further work.
+//! 3. After a failed sync nobody knows what the disk holds, so the store refuses all further work. So it does once
+//!    another program has written over the file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -13,6 +14,7 @@ use parking_lot::Mutex;
 
 use super::cache::Cache;
 use super::device::{Device, FileLocks, MemoryDevice};
+use super::identity::{FileName, overwritten};
 use super::root::{self, DATA_START, Root, Slots};
 use super::space::Space;
 use super::{ExtentReader, RangeSet};
@@ -30,11 +32,15 @@ pub struct Store {
     /// Empty until the first turn.
     pub(super) space: Mutex<Space>,
     pub(super) state: Mutex<State>,
+    /// The paths by which the file was opened for writing.
+    names: Mutex<Vec<FileName>>,
 }
 
 pub(super) struct State {
     /// The newest commit known here.
     pub root: Root,
+    /// The last root that this process began to write to the slots.
+    pub written_root: Option<Root>,
     /// Counts the times that `root` was replaced by another process's.
     pub epoch: u64,
     /// The epoch in which the free space was loaded.
@@ -42,6 +48,13 @@ pub(super) struct State {
     /// Whether it is this process's turn to write, so that no other can commit.
     pub has_turn: bool,
     pins: BTreeMap<u64, usize>,
+}
+
+/// The state of the fixed part of a damaged file.
+pub struct RootDamage {
+    pub is_header_intact: bool,
+    /// Out of two.
+    pub intact_slots: usize,
 }
 
 /// Keeps one commit readable.
@@ -73,7 +86,14 @@ impl Store {
     }
 
     fn new(device: Arc<dyn Device>) -> Arc<Self> {
-        let state = State { root: Root::EMPTY, epoch: 0, space_epoch: None, has_turn: false, pins: BTreeMap::new() };
+        let state = State {
+            root: Root::EMPTY,
+            written_root: None,
+            epoch: 0,
+            space_epoch: None,
+            has_turn: false,
+            pins: BTreeMap::new(),
+        };
         Arc::new(Self {
             device,
             cache: Arc::default(),
@@ -82,6 +102,7 @@ impl Store {
             writers: Mutex::new(0),
             space: Mutex::default(),
             state: Mutex::new(state),
+            names: Mutex::default(),
         })
     }
 
@@ -98,6 +119,61 @@ impl Store {
             copy.write(DATA_START, self.device.read(DATA_START, len as usize)?)?;
         }
         Self::open(Arc::new(copy))
+    }
+
+    /// Reads as much of a damaged file as can be, whatever the state of its header and slots. If neither slot is
+    /// intact, the reader's commit is empty. Also returns what is wrong with those parts.
+    pub fn salvage_reader(device: Arc<dyn Device>) -> Result<(ExtentReader, RootDamage)> {
+        let store = Self::new(device);
+        let mut state = store.state.lock();
+        // A writer may be at work. A pin on the first commit protects every later one.
+        store.pin(&mut state, 0)?;
+        let slots = store.settled_slots(|slots| slots.newest().is_some())?;
+        let root = slots.newest().unwrap_or(Root::EMPTY);
+        store.pin(&mut state, root.commit)?;
+        store.unpin(&mut state, 0);
+        drop(state);
+        let pin = Pin { store: store.clone(), root, epoch: 0 };
+
+        root.check_versions(false)?;
+        let is_header_intact = root::has_intact_header(&*store.device)?;
+        if is_header_intact {
+            root::check_header(&*store.device, false)?;
+        }
+        let intact_slots = slots.primary.iter().chain(&slots.mirror).count();
+        Ok((ExtentReader::salvaging(pin), RootDamage { is_header_intact, intact_slots }))
+    }
+
+    /// Makes each later commit depend on the path still leading to the file.
+    pub fn add_name(&self, name: FileName) {
+        let mut names = self.names.lock();
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+
+    /// Fails if the file has been deleted, moved or renamed over.
+    pub fn check_names(&self) -> Result<()> {
+        self.names.lock().iter().try_for_each(FileName::check)
+    }
+
+    /// Fails if the store is unusable, or if the file is now seen to have been written over.
+    pub fn check_not_overwritten(self: &Arc<Self>) -> Result<()> {
+        self.reader()?;
+        let writers = self.writers.lock();
+        if *writers > 0 { self.check_root_is_ours() } else { Ok(()) }
+    }
+
+    /// Fails if the file has been written over during this process's turn, when no other skep can change the root.
+    pub(super) fn check_root_is_ours(&self) -> Result<()> {
+        let state = self.state.lock();
+        let is_ours =
+            |slots: &Slots| slots.newest().is_some_and(|root| root == state.root || Some(root) == state.written_root);
+        if is_ours(&self.settled_slots(is_ours)?) { Ok(()) } else { Err(self.refuse_overwritten()) }
+    }
+
+    pub(super) fn refuse_overwritten(&self) -> Error {
+        self.poison.get_or_init(overwritten).clone()
     }
 
     pub fn set_cache_limit(&self, bytes: usize) {
@@ -167,6 +243,10 @@ impl Store {
             bail!(Corrupt, "the database file is damaged: neither copy of its root is intact");
         };
         if newest != state.root {
+            // Commit numbers only rise, so this is another database, or an older copy of this one.
+            if newest.commit <= state.root.commit && state.root != Root::EMPTY {
+                return Err(self.refuse_overwritten());
+            }
             root::check_header(&*self.device, false)?;
             newest.check_versions(false)?;
             // Its writer is between its two slots, or died there: the root may or may not be durable yet.

@@ -98,6 +98,7 @@ impl Store {
 
     fn try_turn(self: &Arc<Self>, ticket: Option<u64>, overtake: impl FnOnce() -> bool) -> Result<Option<Turn>> {
         self.check_usable()?;
+        self.check_names()?;
         let mut writers = self.writers.lock();
         if let Some(locks) = self.device.locks() {
             let must_queue = locks.is_other_ahead(ticket)? && !(*writers > 0 && overtake());

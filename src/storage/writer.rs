@@ -3,19 +3,24 @@
 //! Invariant: space that a writer took and its commit does not refer to is free again when the writer is dropped.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_buffer::MutableBuffer;
 use parking_lot::{Mutex, RwLock};
 
 use super::cache::Cache;
+use super::reader::read_verified;
 use super::turn::Turn;
 use super::{ALIGNMENT, Extent, RangeSet, Store};
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
 
 /// Free space at the end of the file goes back to the file system once there is this much of it.
 const TRIM_BYTES: u64 = 1 << 20;
+
+/// This much of the end of the last write is read back, to see that the file has not been written over since.
+const WITNESS_BYTES: usize = 256;
 
 /// Writes extents for one transaction, from any number of threads. It is cheap to clone, and holds the process's
 /// turn to write.
@@ -27,7 +32,10 @@ struct Shared {
     /// Space taken that no commit uses yet.
     borrowed: Mutex<RangeSet>,
     uncommitted: Arc<Uncommitted>,
-    floor: AtomicU64,
+    /// A part of the file that writes keep out of.
+    avoided: Mutex<Range<u64>>,
+    /// The end of the last write, while its space is borrowed.
+    witness: Mutex<Option<Extent>>,
 }
 
 /// What the readers of a transaction's own writes need to know of them.
@@ -51,7 +59,13 @@ impl Uncommitted {
 impl ExtentWriter {
     pub(super) fn new(turn: Turn) -> Result<Self> {
         turn.0.release_space()?;
-        Ok(Self(Arc::new(Shared { turn, borrowed: Mutex::default(), uncommitted: Arc::default(), floor: 0.into() })))
+        Ok(Self(Arc::new(Shared {
+            turn,
+            borrowed: Mutex::default(),
+            uncommitted: Arc::default(),
+            avoided: Mutex::default(),
+            witness: Mutex::default(),
+        })))
     }
 
     /// Writes the parts side by side, with one allocation and one system call. Each is an extent of its own.
@@ -71,23 +85,60 @@ impl ExtentWriter {
             return Ok(extents);
         }
         let store = self.store();
-        store.check_usable()?;
-        let range = store.space.lock().lend(bytes.len() as u64, self.0.floor.load(Relaxed))?;
+        self.check_file()?;
+        let avoided = self.0.avoided.lock().clone();
+        let range = store.space.lock().lend(bytes.len() as u64, &avoided)?;
         self.0.borrowed.lock().insert(range.clone());
         self.0.uncommitted.written.write().insert(range.clone());
         extents.iter_mut().for_each(|extent| extent.offset += range.start);
         store.cache.evict(&extents);
-        let written = store.device.write(range.start, bytes.into());
-        written.map_err(|cause| Error::from(cause).context("cannot write to the database file"))?;
+        let tail = &bytes[bytes.len().saturating_sub(WITNESS_BYTES)..];
+        let witness =
+            Extent { offset: range.end - tail.len() as u64, len: tail.len() as u32, crc: crc32fast::hash(tail) };
+        store.device.write(range.start, bytes.into()).map_err(write_failed)?;
+        *self.0.witness.lock() = Some(witness);
         Ok(extents)
     }
 
-    /// Keeps later writes out of the file's first `floor` bytes.
-    pub fn set_floor(&self, floor: u64) {
-        self.0.floor.store(floor.next_multiple_of(ALIGNMENT), Relaxed);
+    /// Fails if another program has written over the file since the turn began, lest we damage what it put there.
+    pub(super) fn check_file(&self) -> Result<()> {
+        let store = self.store();
+        store.check_usable()?;
+        if store.device.locks().is_none() {
+            return Ok(());
+        }
+        store.check_root_is_ours()?;
+        // A copy of this very commit has the right root, but lacks what the transaction has written.
+        let witness = *self.0.witness.lock();
+        match witness.map(|extent| read_verified(&*store.device, extent)).transpose() {
+            Err(error) if error.kind() == ErrorKind::Corrupt => Err(store.refuse_overwritten()),
+            outcome => outcome.map(drop),
+        }
     }
 
-    /// Makes writable the space that has lost its last pin, and cuts all free space off the end of the file.
+    /// Keeps later writes out of `range`, which VACUUM is emptying. No free range may cross either of its ends.
+    pub fn avoid(&self, range: Range<u64>) {
+        *self.0.avoided.lock() = range;
+    }
+
+    /// Frees all that has been written and not committed. Nothing may refer to it afterwards.
+    pub fn discard_uncommitted(&self) {
+        self.0.return_borrowed();
+    }
+
+    /// Durably overwrites with zeros all the space that no commit in use refers to.
+    pub fn erase_free_space(&self) -> Result<()> {
+        self.check_file()?;
+        let store = self.store();
+        // The lock is held throughout, so that no range is lent while it is erased.
+        let space = store.space.lock();
+        for range in space.writable_before(store.device.size()?) {
+            store.device.write_zeros(range).map_err(write_failed)?;
+        }
+        store.device.sync().map_err(|cause| store.poison(cause.into()))
+    }
+
+    /// Makes writable the space that has lost its last pin, and cuts the file down to its data and its reserve.
     pub fn trim(&self) -> Result<()> {
         self.store().trim(0)
     }
@@ -100,23 +151,41 @@ impl ExtentWriter {
         self.0.uncommitted.clone()
     }
 
-    pub(super) fn borrowed(&self) -> &Mutex<RangeSet> {
-        &self.0.borrowed
+    pub(super) fn has_written(&self, range: &Range<u64>) -> bool {
+        self.0.borrowed.lock().contains(range)
+    }
+
+    /// Gives up the space that a commit now refers to.
+    pub(super) fn hand_over(&self, taken: &RangeSet) {
+        *self.0.witness.lock() = None;
+        let mut borrowed = self.0.borrowed.lock();
+        taken.iter().for_each(|range| borrowed.remove(&range));
+    }
+}
+
+fn write_failed(cause: std::io::Error) -> Error {
+    Error::from(cause).context("cannot write to the database file")
+}
+
+impl Shared {
+    fn return_borrowed(&self) {
+        let store = &self.turn.0;
+        // A commit that poisoned the store may have reached the disk, so its space must stay as it is.
+        if store.check_usable().is_ok() {
+            *self.witness.lock() = None;
+            let borrowed = std::mem::take(&mut *self.borrowed.lock());
+            let mut space = store.space.lock();
+            borrowed.iter().for_each(|range| space.take_back(range, &*store.device));
+        }
     }
 }
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        let store = &self.turn.0;
         self.uncommitted.ended.store(true, Relaxed);
-        // A commit that poisoned the store may have reached the disk, so its space must stay as it is.
-        if store.check_usable().is_ok() {
-            let mut space = store.space.lock();
-            self.borrowed.get_mut().iter().for_each(|range| space.take_back(range, &*store.device));
-            drop(space);
-            // If this fails the file is only longer than it need be, and the next writer tries again.
-            store.trim(TRIM_BYTES).ok();
-        }
+        self.return_borrowed();
+        // If this fails the file is only longer than it need be, and the next writer tries again.
+        self.turn.0.trim(TRIM_BYTES).ok();
     }
 }
 
@@ -131,13 +200,24 @@ impl Store {
     }
 
     fn trim(&self, slack: u64) -> Result<()> {
+        self.check_usable()?;
         self.release_space()?;
         // The lock is held throughout, so that nobody writes to the tail while it is cut.
         let space = self.space.lock();
-        if self.device.size()? > space.end() + slack {
-            self.device.truncate(space.end())?;
+        let wanted_size = space.end_with_reserve();
+        if self.device.size()? > wanted_size + slack {
+            self.check_root_is_ours()?;
+            self.device.truncate(wanted_size)?;
         }
         Ok(())
+    }
+
+    /// Lengthens the file until it holds its reserve of free space.
+    pub(super) fn grow_reserve(&self) -> Result<()> {
+        // The lock is held throughout, so that nobody writes to the tail while it is filled.
+        let space = self.space.lock();
+        let missing = self.device.size()?.max(space.end())..space.end_with_reserve();
+        if missing.is_empty() { Ok(()) } else { self.device.write_zeros(missing).map_err(write_failed) }
     }
 }
 

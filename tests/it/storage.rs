@@ -1,6 +1,9 @@
 //! The database file: what it refuses, how it bears damage, and how large it gets.
 
 mod damage;
+mod erasure;
+mod replaced;
+mod salvage;
 mod version_1;
 
 use std::fs;
@@ -139,8 +142,9 @@ fn vacuum_shrinks_the_file_to_its_data_wherever_the_holes_are() {
         let (before, answer) = (size(&path), rows(&connection, query));
         run(&connection, "VACUUM");
         let report = database.check().unwrap();
+        // A file of this size keeps 32 KB free for when the disk is full.
         assert!(
-            report.problems.is_empty() && report.free_bytes < 4096 + report.used_bytes / 40,
+            report.problems.is_empty() && report.free_bytes < (36 << 10) + report.used_bytes / 40,
             "{change}: {report:?}"
         );
         assert!(size(&path) < before && rows(&connection, query) == answer, "{change}");
@@ -166,6 +170,19 @@ fn vacuum_into_copies_the_last_commit_and_never_replaces_a_file() {
         assert_eq!(rows(&copy.connect(), "SELECT p, sum(k) FROM more GROUP BY p ORDER BY p"), ["a 9", "NULL 5"]);
         assert_sound(&copy);
     }
+}
+
+#[test]
+fn a_copy_is_as_private_as_the_database_is_now() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (folder, path) = file("CREATE TABLE t AS SELECT 1 AS k");
+    let connection = Database::open(&path).unwrap().connect();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+    let copies = ["backup.skep", "salvaged.skep"].map(|name| folder.path().join(name));
+    run(&connection, &format!("VACUUM INTO '{}'", copies[0].display()));
+    Database::salvage(&path, &copies[1]).unwrap();
+    assert_eq!(copies.map(|copy| copy.metadata().unwrap().permissions().mode() & 0o777), [0o600; 2]);
 }
 
 #[test]

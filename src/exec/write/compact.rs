@@ -26,28 +26,35 @@ const DELETED_SHARE: u64 = 3;
 const MAX_PLAIN_ROWS: u64 = GROUP_ROWS as u64;
 const MAX_ARRANGED_ROWS: u64 = 64 * GROUP_ROWS as u64;
 
-/// Merges runs of the partition and drops their deleted rows: all of them if `fully`, otherwise only if and where
-/// the policy says. Returns the `Change::ReplaceRuns`, or `None` if there is nothing to do.
+/// Merges runs of the partition and drops their deleted rows and dropped columns: all of them if `fully`, otherwise
+/// only if and where the policy says. Returns the `Change::ReplaceRuns`, or `None` if there is nothing to do.
 pub fn compact(
     table: &Arc<Table>,
     partition: &Partition,
     fully: bool,
     execution: &Arc<Execution>,
 ) -> Result<Option<Change>> {
+    let reader = execution.snapshot.reader(table);
     let old = match &partition.runs[..] {
-        [only] if only.deleted_rows == 0 => return Ok(None),
+        [only] if only.deleted_rows == 0 && table.dropped_columns_in(only, &reader)?.is_empty() => return Ok(None),
         runs if fully => runs.to_vec(),
         runs => choose(runs, &partition.layout),
     };
     if old.is_empty() {
         return Ok(None);
     }
+    let new = merge_runs(table, &Partition { runs: old.clone(), ..partition.clone() }, execution)?;
+    Ok(Some(Change::ReplaceRuns { table: table.clone(), key: partition.key.clone(), old, new: Vec::from_iter(new) }))
+}
+
+/// Writes the partition's live rows, in the table's present columns, as one run. `None` if there are no such rows.
+pub fn merge_runs(table: &Arc<Table>, partition: &Partition, execution: &Arc<Execution>) -> Result<Option<Run>> {
     let context = Context::new(execution.clone(), Arc::default());
     let fields: Vec<_> =
         table.columns.iter().map(|column| Field::new(&*column.name, column.data_type.clone())).collect();
     let scan = Scan {
         table: table.clone(),
-        partitions: vec![Arc::new(Partition { runs: old.clone(), ..partition.clone() })],
+        partitions: vec![Arc::new(partition.clone())],
         columns: fields.iter().cloned().zip(table.columns.iter().map(|column| ScanColumn::Stored(column.id))).collect(),
         filters: Vec::new(),
     };
@@ -61,12 +68,7 @@ pub fn compact(
     let slot = |part| Slot { partition: 0, bucket: if parts == ScanParts::Morsels { 0 } else { part as u32 } };
     let rows = scan::start(&scan, parts, &fields, &[], &context)?;
     let new = Store::new(table, layout, &[], &context)?.run(&*rows, &|part, batch| Ok(vec![(slot(part), batch)]))?;
-    Ok(Some(Change::ReplaceRuns {
-        table: table.clone(),
-        key: partition.key.clone(),
-        old,
-        new: new.into_values().collect(),
-    }))
+    Ok(new.into_values().next())
 }
 
 /// The runs to merge now, if any.

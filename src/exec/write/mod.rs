@@ -19,7 +19,7 @@ mod verify;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use compact::compact;
+pub use compact::{compact, merge_runs};
 pub use delete::run_delete;
 pub use verify::check_layout;
 

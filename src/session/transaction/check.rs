@@ -50,8 +50,8 @@ impl Checker<'_> {
     fn note(&mut self, object: &str, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         match step(self) {
             Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
-            Err(error) if error.message().starts_with(object) => self.report.problems.push(error.to_string()),
-            Err(error) => self.report.problems.push(format!("{object}: {error}")),
+            Err(error) if error.message().starts_with(object) => self.report.problems.push(error.message().into()),
+            Err(error) => self.report.problems.push(format!("{object}: {}", error.message())),
             Ok(()) => {}
         }
         Ok(())

@@ -11,6 +11,7 @@ use crate::catalog::{self, Catalog, Change, Partition, Precedence, Snapshot, Tab
 use crate::error::{ErrorKind, Result};
 use crate::exec::{self, Execution};
 use crate::storage::ExtentWriter;
+use crate::storage::columnar::Run;
 use crate::types::Scalar;
 
 pub(super) struct Compactor<'a> {
@@ -46,39 +47,49 @@ impl Compactor<'_> {
         for (id, key) in partitions {
             let Some(table) = catalog.table_by_id(*id)? else { continue };
             for group in catalog.runs_between(&table, key, &snapshots)? {
-                merges.extend(self.merge(&catalog, &table, &group, false)?);
+                merges.extend(self.merge(&catalog, &table, &group)?);
             }
         }
         self.commit(&catalog, &merges)
     }
 
-    pub fn commit(&self, base: &Catalog, merges: &[Change]) -> Result<()> {
+    fn commit(&self, base: &Catalog, merges: &[Change]) -> Result<()> {
         if merges.is_empty() {
             return Ok(());
         }
         catalog::commit(self.writer, base, merges, &Precedence { yields: true, ..Precedence::default() }).map(drop)
     }
 
-    /// The change that merges some of the group's runs, if the policy says so or if `fully`.
-    pub fn merge(
-        &self,
-        catalog: &Catalog,
-        table: &Arc<Table>,
-        group: &Partition,
-        fully: bool,
-    ) -> Result<Option<Change>> {
+    /// The change that merges some of the group's runs, if the policy says so.
+    pub fn merge(&self, catalog: &Catalog, table: &Arc<Table>, group: &Partition) -> Result<Option<Change>> {
         if group.runs.len() < 2 && group.runs.iter().all(|run| run.deleted_rows == 0) {
             return Ok(None);
         }
-        let execution = Execution {
+        exec::compact(table, group, false, &self.execution(catalog))
+    }
+
+    /// Writes the live rows of one of the partition's runs anew, so that no trace of any other value is left in them.
+    pub fn rewrite(
+        &self,
+        catalog: &Catalog,
+        table: &Arc<Table>,
+        partition: &Partition,
+        run: Run,
+    ) -> Result<Option<Run>> {
+        let alone =
+            Partition { key: partition.key.clone(), layout: partition.layout.clone(), runs: vec![run], location: None };
+        exec::merge_runs(table, &alone, &self.execution(catalog))
+    }
+
+    fn execution(&self, catalog: &Catalog) -> Arc<Execution> {
+        Arc::new(Execution {
             snapshot: Snapshot::new(catalog.clone(), catalog.clone()),
             settings: self.request.settings.clone(),
             memory: self.connection.warehouse.memory().clone(),
             cancel: self.request.cancel.clone(),
             write: Some(Arc::new(Unlocked(self.writer.clone()))),
             report: Arc::default(),
-        };
-        exec::compact(table, group, fully, &Arc::new(execution))
+        })
     }
 }
 

@@ -11,10 +11,13 @@
 mod attempt;
 mod check;
 mod compaction;
+mod copy;
 #[cfg(test)]
 mod faults;
 mod listing;
+mod new_file;
 mod policy;
+mod salvage;
 mod vacuum;
 mod warehouse;
 mod work;
@@ -25,11 +28,12 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use attempt::Attempt;
 pub use listing::Listing;
 pub use policy::{Intent, LockTarget};
+pub use salvage::salvage;
 pub use warehouse::{OpenMode, Warehouse};
 pub use work::{HasCommitted, Savepoint};
 
 use crate::cancel::Cancel;
-use crate::catalog::{Snapshot, TableName};
+use crate::catalog::{Catalog, Snapshot, Table, TableName};
 use crate::error::{ErrorKind, Result, bail};
 use crate::exec::Report;
 use crate::lock::Object;
@@ -138,6 +142,11 @@ impl Transactor {
         }
     }
 
+    /// The stale materialized views of the last commit that VACUUM must rebuild, in order.
+    pub fn views_with_deleted_values(&self) -> Result<Vec<Arc<Table>>> {
+        Catalog::new(self.connection.warehouse.store.reader()?).views_with_deleted_values()
+    }
+
     /// Runs one statement. `body` may be called again, so it must have no effect but through its [`Attempt`].
     pub fn run<T>(&mut self, request: &Request, mut body: impl FnMut(&Attempt) -> Result<T>) -> Result<(T, ReadGuard)> {
         let mut output = None;
@@ -158,6 +167,7 @@ impl Transactor {
     fn run_within(&mut self, transaction: Transaction, request: &Request, body: Body) -> Result<()> {
         let transaction = self.open.insert(transaction);
         transaction.list(&self.connection, request);
+        transaction.check_not_overwritten()?;
         let (access, locks) = Access::open(&self.connection, request, Some(transaction))?;
         let outcome = body(&Attempt::new(&access, transaction.snapshot(), false))
             .and_then(|()| transaction.add(access.take_effects(), locks, &self.connection, request));

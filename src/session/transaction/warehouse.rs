@@ -3,9 +3,9 @@
 //! Invariant: a process has one [`Warehouse`] for writing to a file, however often and by whatever name it is opened.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{File, OpenOptions, Permissions};
+use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -19,21 +19,18 @@ use crate::catalog::TableId;
 use crate::error::{Error, Result, bail, error};
 use crate::lock::{Holder, LockManager};
 use crate::memory::{MemoryBudget, default_limit};
-use crate::storage::Store;
 use crate::storage::device::{FileDevice, sync_directory_of};
+use crate::storage::{FileId, FileName, Store};
 use crate::types::Scalar;
 
-/// A device and an inode.
-type FileIdentity = (u64, u64);
-
-static OPEN: Mutex<Vec<(FileIdentity, Weak<Warehouse>)>> = Mutex::new(Vec::new());
+static OPEN: Mutex<Vec<(FileId, Weak<Warehouse>)>> = Mutex::new(Vec::new());
 
 /// One database, shared by all of its connections in this process.
 pub struct Warehouse {
     pub(super) store: Arc<Store>,
     pub(super) read_only: bool,
-    /// The file's, which a backup inherits.
-    pub(super) permissions: Option<Permissions>,
+    /// Kept for its permissions, which a backup inherits.
+    pub(super) file: Option<File>,
     pub(super) locks: LockManager,
     pub(super) transactions: Mutex<BTreeMap<u64, OpenTransaction>>,
     /// The partitions that are being compacted after a commit.
@@ -68,21 +65,22 @@ impl Warehouse {
     fn open_shared(path: &Path, mode: OpenMode) -> Result<Arc<Self>> {
         let (file, read_only) = open_file(path, mode)?;
         let metadata = file.metadata()?;
-        if !metadata.is_file() {
-            bail!(NotADatabase, "it is not a regular file");
-        }
-        let identity = (metadata.dev(), metadata.ino());
+        let identity = FileId::of(&metadata);
         let mut open = OPEN.lock();
         open.retain(|(_, warehouse)| warehouse.strong_count() > 0);
         let mut same_file = open.iter().rev().filter(|(file, _)| *file == identity).filter_map(|(_, it)| it.upgrade());
-        if let Some(shared) = same_file.find(|it| (read_only || !it.read_only) && it.store.check_usable().is_ok()) {
+        if let Some(shared) = same_file.find(|it| (read_only || !it.read_only) && it.is_current()) {
+            if !read_only {
+                shared.store.add_name(FileName::new(path, identity)?);
+            }
             return Ok(shared);
         }
-        let store = Store::open(Arc::new(FileDevice::new(file)))?;
+        let store = Store::open(Arc::new(FileDevice::new(file.try_clone()?)))?;
         if !read_only {
             store.check_writable()?;
+            store.add_name(FileName::new(path, identity)?);
         }
-        let warehouse = Arc::new(Self { read_only, permissions: Some(metadata.permissions()), ..Self::new(store) });
+        let warehouse = Arc::new(Self { read_only, file: Some(file), ..Self::new(store) });
         open.push((identity, Arc::downgrade(&warehouse)));
         drop(open);
         if !read_only {
@@ -92,6 +90,11 @@ impl Warehouse {
             }
         }
         Ok(warehouse)
+    }
+
+    /// Whether the file is still where it was opened, and still holds this database.
+    fn is_current(&self) -> bool {
+        self.store.check_names().and_then(|()| self.store.check_not_overwritten()).is_ok()
     }
 
     pub fn in_memory() -> Arc<Self> {
@@ -107,7 +110,7 @@ impl Warehouse {
         Self {
             store,
             read_only: false,
-            permissions: None,
+            file: None,
             locks: LockManager::default(),
             transactions: Mutex::default(),
             compacting: Mutex::default(),
@@ -116,6 +119,11 @@ impl Warehouse {
             last_connection_id: 0.into(),
             last_id: 0.into(),
         }
+    }
+
+    /// A warehouse whose work counts against the memory limit of another.
+    pub(super) fn with_memory(store: Arc<Store>, memory: Arc<MemoryBudget>) -> Self {
+        Self { memory, ..Self::new(store) }
     }
 
     pub fn memory(&self) -> &Arc<MemoryBudget> {
@@ -133,7 +141,7 @@ impl Warehouse {
 }
 
 /// Also says whether the file is open only for reading, as it is if that is all that its permissions allow.
-fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
+pub(super) fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
     use io::ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem};
     // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.
     let open = |write, create| {
@@ -145,7 +153,12 @@ fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
         }
         opened => opened.map(|file| (file, mode == OpenMode::ReadOnly)),
     };
-    opened.map_err(|cause| if cause.kind() == NotFound { error!(NotFound, "{cause}") } else { Error::from(cause) })
+    let (file, read_only) = opened
+        .map_err(|cause| if cause.kind() == NotFound { error!(NotFound, "{cause}") } else { Error::from(cause) })?;
+    if !file.metadata()?.is_file() {
+        bail!(NotADatabase, "it is not a regular file");
+    }
+    Ok((file, read_only))
 }
 
 /// The locks of one statement. Dropping this releases them.

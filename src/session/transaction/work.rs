@@ -96,6 +96,10 @@ impl Transaction {
         Snapshot::new(self.stored.view.clone(), self.temporary.view.clone())
     }
 
+    pub fn check_not_overwritten(&self) -> Result<()> {
+        self.stored.base.reader().check_not_overwritten()
+    }
+
     pub fn writers(&self) -> Writers {
         Writers { stored: self.stored.writer.clone(), temporary: self.temporary.writer.clone() }
     }
@@ -203,7 +207,7 @@ impl Work {
         for (id, key) in written_partitions(latest) {
             let Some(table) = self.view.table_by_id(id)? else { continue };
             if let Some(own) = self.view.runs_between(&table, &key, &[self.base.reader().commit()])?.pop() {
-                merges.extend(compactor.merge(&self.view, &table, &own, false)?);
+                merges.extend(compactor.merge(&self.view, &table, &own)?);
             }
         }
         self.view = self.view.with(&merges)?;

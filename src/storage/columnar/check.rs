@@ -34,6 +34,22 @@ impl Run {
         }
         Ok(())
     }
+
+    /// The row groups in which all of these columns can be read. It fails if the rows themselves cannot be told apart:
+    /// if the index, a column's record or the delete vector is damaged.
+    pub fn intact_groups(&self, column_ids: &[u32], reader: &ExtentReader) -> Result<Vec<usize>> {
+        let index = RunIndex::of(self, reader)?;
+        if Deletes::of(self, reader)?.is_none() && self.deleted_rows > 0 {
+            bail!(Corrupt, "a run has lost its delete vector");
+        }
+        let mut groups: Vec<_> = (0..index.groups()).collect();
+        for &id in column_ids {
+            if let Some(column) = index.column(id, reader)? {
+                groups.retain(|&group| column.chunk(group, reader).is_ok());
+            }
+        }
+        Ok(groups)
+    }
 }
 
 fn check_column(column: &RunColumn, reader: &ExtentReader) -> Result<()> {

@@ -35,6 +35,11 @@ impl Deletes {
         run.deletes.map(|extent| reader.cached(extent, decode)).transpose()
     }
 
+    /// The last row group that has lost a row.
+    pub fn last_group(&self) -> Option<usize> {
+        self.groups.last().map(|(group, _)| *group as usize)
+    }
+
     /// A set bit for each deleted row of a group that has `rows` rows, or `None` if it has lost none.
     pub fn in_group(&self, group: usize, rows: usize) -> Result<Option<Vec<u64>>> {
         let Ok(position) = self.groups.binary_search_by_key(&group, |entry| entry.0 as usize) else { return Ok(None) };

@@ -28,7 +28,7 @@ pub enum Place {
     Extent(Extent),
 }
 
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 pub struct IndexRecord {
     pub group_rows: Vec<u32>,
     /// Each bucket's number and rows.

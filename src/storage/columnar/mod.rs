@@ -14,6 +14,7 @@
 
 mod check;
 mod deletes;
+mod derive;
 mod encoding;
 mod filter;
 mod index;
@@ -24,6 +25,7 @@ pub mod tests;
 mod writer;
 
 pub use deletes::{Deletes, RowBitmaps};
+pub use derive::Excerpt;
 #[cfg(feature = "fuzzing")]
 pub use encoding::fuzzing;
 pub use encoding::{Chunk, ChunkFilter, Rows};
@@ -32,7 +34,7 @@ pub use index::{RunColumn, RunIndex};
 pub use statistics::{ColumnStatistics, column_statistics};
 pub use writer::{RunWriter, Stretch, WrittenGroup};
 
-use super::{Extent, ExtentReader, ExtentWriter};
+use super::{Extent, ExtentReader};
 use crate::error::Result;
 use crate::types::DataType;
 use index::Place;
@@ -96,26 +98,5 @@ impl Run {
         let mut encodings = column.chunk(0, reader)?.encodings();
         encodings.extend((!keeps_values(&column.data_type, data_type)).then_some("cast"));
         Ok((column.record.places().map(Place::bytes).sum(), encodings))
-    }
-
-    /// Copies the run into new space, for VACUUM.
-    pub fn copy(&self, reader: &ExtentReader, writer: &ExtentWriter) -> Result<Run> {
-        let copy = |extent| -> Result<Extent> { Ok(writer.write(&[&reader.read(extent)?])?[0]) };
-        let index = RunIndex::of(self, reader)?;
-        let mut columns = Vec::new();
-        for (position, (id, data_type, _)) in index.record.columns.iter().enumerate() {
-            let mut column = index.column_at(position, reader)?.record.clone();
-            let chunks = column.chunks.iter_mut().map(|chunk| &mut chunk.place);
-            for place in column.dictionaries.iter_mut().map(|(_, place)| place).chain(chunks) {
-                if let Place::Extent(extent) = place {
-                    *extent = copy(*extent)?;
-                }
-            }
-            columns.push((*id, data_type.0.clone(), column));
-        }
-        let run = writer::write_index(index.record.group_rows.clone(), index.record.buckets.clone(), columns, writer)?;
-        let deletes = self.deletes.map(copy).transpose()?;
-        let bytes = run.bytes + deletes.map_or(0, |extent| u64::from(extent.len));
-        Ok(Run { deleted_rows: self.deleted_rows, deletes, bytes, ..run })
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::ErrorKind;
+use crate::storage::ExtentWriter;
 use crate::storage::{Store, record};
 use crate::types::{Column, Data, Scalar, Texts};
 

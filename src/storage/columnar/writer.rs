@@ -17,7 +17,7 @@ use crate::types::{Column, Data, DataType, Scalar, Texts, compare_floats};
 /// A chunk or a dictionary of up to this size is kept in its column's record.
 const MAX_INLINE_CHUNK: usize = 128;
 /// A column's record of up to this size is kept in the run's index.
-const MAX_INLINE_RECORD: usize = 512;
+pub(super) const MAX_INLINE_RECORD: usize = 512;
 
 /// A run with fewer rows stores no sketches, which would be as large as its values.
 const MIN_ROWS_FOR_SKETCHES: u64 = 4096;
@@ -176,7 +176,11 @@ pub(super) fn write_index(
 }
 
 /// Moves to extents of their own those inline bytes that are more than `limit`.
-fn write_large<'a>(places: impl Iterator<Item = &'a mut Place>, limit: usize, writer: &ExtentWriter) -> Result<()> {
+pub(super) fn write_large<'a>(
+    places: impl Iterator<Item = &'a mut Place>,
+    limit: usize,
+    writer: &ExtentWriter,
+) -> Result<()> {
     fn inline(place: &Place) -> &[u8] {
         if let Place::Inline(bytes) = place { bytes } else { &[] }
     }

@@ -17,6 +17,8 @@ pub struct FaultyDevice {
     history: Mutex<Vec<Operation>>,
     /// Counts writes, syncs and truncations. A write that fails is half done.
     pub failures: Tripwire,
+    /// The size past which a write finds the disk full.
+    pub capacity: Mutex<Option<u64>>,
 }
 
 #[derive(Clone)]
@@ -126,6 +128,9 @@ impl Device for FaultyDevice {
     }
 
     fn write(&self, offset: u64, bytes: Buffer) -> io::Result<()> {
+        if self.capacity.lock().is_some_and(|capacity| offset + bytes.len() as u64 > capacity) {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
         self.attempt(Operation::Write(offset, bytes))
     }
 

@@ -88,6 +88,13 @@ impl Device for MemoryDevice {
         Ok(())
     }
 
+    fn write_zeros(&self, range: Range<u64>) -> io::Result<()> {
+        let mut pieces = self.0.write();
+        pieces.size = pieces.size.max(range.end);
+        pieces.clear(range);
+        Ok(())
+    }
+
     fn discard(&self, range: Range<u64>) {
         self.0.write().clear(range);
     }

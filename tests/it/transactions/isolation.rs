@@ -24,11 +24,14 @@ fn runs(connection: &Connection) -> usize {
 
 #[test]
 fn a_delete_commits_although_its_runs_were_merged_or_moved_meanwhile() {
-    for housekeeping in ["ALTER TABLE t COMPACT 'major'", "ALTER TABLE t CONCATENATE; SET lock_timeout=0ms; VACUUM"] {
+    for vacuums in [false, true] {
         let (_folder, database) = database_with_three_runs();
         let (user, other) = (database.connect(), database.connect());
         run(&user, "BEGIN; SELECT count(*) FROM t");
-        run(&other, housekeeping);
+        run(&other, "ALTER TABLE t COMPACT 'major'");
+        if vacuums {
+            failure(&other, "SET lock_timeout=0ms; VACUUM");
+        }
         assert_eq!(runs(&other), 1);
         insert(&other, 3..23);
         run(&user, "DELETE FROM t WHERE k = 1 AND v = 0; UPDATE t SET v = 100 WHERE v = 3; COMMIT");
@@ -69,8 +72,8 @@ fn unread_rows_survive_a_drop_and_a_vacuum_and_the_reuse_of_their_space() {
     let (_folder, database) = database_with_three_runs();
     let (reader, writer) = (database.connect(), database.connect());
     let unread = reader.query("SELECT k FROM t", ()).unwrap();
-    run(&writer, "DROP TABLE t; SET lock_timeout=0ms; VACUUM");
-    assert!(writer.take_warnings()[0].starts_with("VACUUM stopped early"));
+    run(&writer, "DROP TABLE t; SET lock_timeout=0ms");
+    assert!(failure(&writer, "VACUUM").message().starts_with("VACUUM cannot finish"));
     run(&writer, "CREATE TABLE t (k INT, v INT)");
     insert(&writer, 100..110);
     assert_eq!(unread.map(|row| row.unwrap().get::<i64>(0).unwrap()).sum::<i64>(), 12);

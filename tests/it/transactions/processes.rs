@@ -106,7 +106,8 @@ fn another_process_keeps_its_snapshot_through_overwrites_and_vacuum_and_then_see
     let connection = database.connect();
     other.run("BEGIN");
     for k in 101..110 {
-        run(&connection, &format!("SET lock_timeout=0ms; INSERT OVERWRITE TABLE t VALUES ({k}); VACUUM"));
+        run(&connection, &format!("SET lock_timeout=0ms; INSERT OVERWRITE TABLE t VALUES ({k})"));
+        assert!(failure(&connection, "VACUUM").message().contains("older snapshot"));
     }
     assert_eq!(other.run("SELECT k FROM t; COMMIT"), ["100"]);
     for k in 110..120 {

@@ -31,11 +31,13 @@ const WORKLOAD: &[&str] = &[
     "ALTER MATERIALIZED VIEW i REBUILD",
     "BEGIN; DELETE FROM t WHERE k = 6; INSERT INTO t VALUES (8, 'h', 3); DROP TABLE u; COMMIT",
     "ALTER TABLE t PARTITION (p = 1) COMPACT 'major'",
+    "ALTER MATERIALIZED VIEW m REBUILD",
+    "ALTER MATERIALIZED VIEW i REBUILD",
     "VACUUM",
     "ALTER TABLE t DROP PARTITION (p = 2)",
 ];
 
-fn open(device: &Arc<FaultyDevice>) -> Result<Database> {
+pub(super) fn open(device: &Arc<FaultyDevice>) -> Result<Database> {
     let store = Store::open(device.clone())?;
     store.repair_if_idle()?;
     Ok(Database::on(Arc::new(Warehouse::new(store))))
@@ -93,7 +95,7 @@ fn verify(device: FaultyDevice, allowed: &[&[String]]) -> Result<()> {
 }
 
 /// Cuts the power after `history`. Returns how many different files that left.
-fn cut_power(history: &[Operation], allowed: &[&[String]]) -> Result<usize> {
+pub(super) fn cut_power(history: &[Operation], allowed: &[&[String]]) -> Result<usize> {
     let cuts = WORST_CUTS + number("SKEP_POWER_CUTS").unwrap_or(1) as usize;
     let images: HashSet<_> = power_cuts(history, seed() ^ history.len() as u64).take(cuts).collect();
     let verified = images.iter().try_for_each(|image| verify(FaultyDevice::holding(image), allowed));
@@ -134,7 +136,10 @@ fn a_power_cut_while_the_file_is_created_leaves_one_that_opens() -> Result<()> {
 fn leaving_out_any_sync_is_caught() -> Result<()> {
     let rehearsal = Rehearsal::new()?;
     let syncs: Vec<_> = (0..rehearsal.history.len()).filter(|&point| is_sync(&rehearsal.history[point])).collect();
-    let tried: Vec<_> = points().take_while(|&number| number < syncs.len()).collect();
+    // VACUUM's last sync guards no commit, only the zeros that it wrote over free space.
+    let after_vacuum = rehearsal.states[1 + WORKLOAD.iter().position(|step| *step == "VACUUM").unwrap()].0;
+    let numbers = points().take_while(|&number| number < syncs.len());
+    let tried: Vec<_> = numbers.filter(|&number| syncs[number] + 1 != after_vacuum).collect();
     for &number in &tried {
         let history = without_sync(&rehearsal.history, syncs[number]);
         // The next sync makes up for it.

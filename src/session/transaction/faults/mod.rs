@@ -4,6 +4,7 @@
 
 mod disk;
 mod forgery;
+mod full_disk;
 mod memory;
 
 use crate::api::{Connection, Database};

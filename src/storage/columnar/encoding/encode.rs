@@ -9,7 +9,7 @@ use super::integers::Integers;
 use super::text::Strings;
 use super::{MAX_ITEMS, tag};
 use crate::error::{Result, bail};
-use crate::types::{Column, Data, DataType, set_positions};
+use crate::types::{Column, Data, DataType, Lists, set_positions};
 
 /// A column on its way to being written, with what has been found out about it.
 pub struct Encoder<'a> {
@@ -68,11 +68,29 @@ impl<'a> Encoder<'a> {
         let filled = match (sources, self.column.data()) {
             (None, _) => self.present.clone(),
             (Some(_), Data::Text(_)) => Column::concat(self.data_type, [&self.column].into_iter()),
-            (Some(_), Data::List(_) | Data::Struct(_)) => self.column.clone(),
+            (Some(_), Data::List(lists)) => without_hidden_items(&self.column, lists),
+            (Some(_), Data::Struct(_)) => self.column.clone(),
             (Some(sources), _) => self.present.gather(&sources),
         };
         write_flat(out, &filled, self.data_type)
     }
+}
+
+/// A NULL list may still span the items of the value that it replaced, and those must not reach the file.
+fn without_hidden_items(column: &Column, lists: &Lists) -> Column {
+    if (0..column.len()).all(|row| !column.is_null(row) || lists.range(row).is_empty()) {
+        return column.clone();
+    }
+    let mut kept_items = Vec::new();
+    let mut offsets = vec![0];
+    for row in 0..column.len() {
+        if !column.is_null(row) {
+            kept_items.extend(lists.offsets[row]..lists.offsets[row + 1]);
+        }
+        offsets.push(kept_items.len() as u32);
+    }
+    let lists = Lists { offsets: offsets.into(), items: lists.items.gather(&kept_items).into() };
+    Column::new(Data::List(lists), column.nulls().cloned())
 }
 
 fn write_bits(out: &mut Vec<u8>, nulls: &NullBuffer) {

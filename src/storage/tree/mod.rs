@@ -8,10 +8,15 @@
 //! 2. A child is one level below its parent, which knows it by its first key.
 //! 3. A child's keys are all below the first key of the next.
 
+mod salvage;
+
 use std::any::Any;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use bincode::{Decode, Encode};
+
+pub use salvage::{Gap, Remains, find_entries};
 
 use super::{Commit, Extent, ExtentReader, record};
 use crate::error::{Result, bail, error};
@@ -36,6 +41,10 @@ pub struct Value {
 impl Value {
     pub fn new<T: Send + Sync + 'static>(bytes: Vec<u8>, decoded: Arc<T>) -> Self {
         Self { bytes, decoded: OnceLock::from(decoded as Arc<dyn Any + Send + Sync>) }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     pub fn decoded<T: Send + Sync + 'static>(&self, decode: impl FnOnce(&[u8]) -> Result<T>) -> Result<Arc<T>> {
@@ -142,14 +151,14 @@ impl Tree {
         Ok(())
     }
 
-    /// Marks every node as changed, so that storing the tree moves it.
-    pub fn touch_all(&mut self, reader: &ExtentReader) -> Result<()> {
-        if let Some(root) = &self.root {
-            let touched = root.load(reader)?.touched(reader)?;
-            self.replaced = self.extents(reader)?;
-            self.root = Some(touched);
-        }
-        Ok(())
+    /// Marks as changed the stored nodes that start in `window`, and their ancestors, so that storing the tree moves
+    /// them. Returns whether there are any.
+    pub fn touch(&mut self, reader: &ExtentReader, window: &Range<u64>) -> Result<bool> {
+        let Some(root) = &self.root else { return Ok(false) };
+        let node = root.load(reader)?;
+        let Some(touched) = root.touched(&node, reader, window, &mut self.replaced)? else { return Ok(false) };
+        self.root = Some(touched);
+        Ok(true)
     }
 
     /// Writes the changed nodes, frees those that they replace, and returns the root.
@@ -182,6 +191,27 @@ impl Link {
             Self::Stored(extent) => reader.cached(*extent, |bytes| Node::decode(&bytes)),
             Self::Changed(node) => Ok(node.clone()),
         }
+    }
+
+    /// A changed link to take this one's place, if its `node` or one beneath starts in `window`.
+    fn touched(
+        &self,
+        node: &Node,
+        reader: &ExtentReader,
+        window: &Range<u64>,
+        replaced: &mut Vec<Extent>,
+    ) -> Result<Option<Self>> {
+        let mut copy = self.extent().filter(|extent| window.contains(&extent.offset)).map(|_| node.clone());
+        for (index, (_, target)) in node.entries.iter().enumerate() {
+            if let Target::Child(link) = target
+                && let Some(touched) = link.touched(&*node.child(index, reader)?, reader, window, replaced)?
+            {
+                copy.get_or_insert_with(|| node.clone()).entries[index].1 = Target::Child(touched);
+            }
+        }
+        let Some(copy) = copy else { return Ok(None) };
+        replaced.extend(self.extent());
+        Ok(Some(Self::Changed(Arc::new(copy))))
     }
 
     fn store(self, commit: &mut Commit) -> Result<Extent> {
@@ -317,16 +347,6 @@ impl Node {
         let upper = Self { level: self.level, entries: self.entries.split_off(middle) };
         [self.split(), upper.split()].concat()
     }
-
-    fn touched(&self, reader: &ExtentReader) -> Result<Link> {
-        let mut node = self.clone();
-        if self.level > 0 {
-            for (index, (_, target)) in node.entries.iter_mut().enumerate() {
-                *target = Target::Child(self.child(index, reader)?.touched(reader)?);
-            }
-        }
-        Ok(Link::Changed(Arc::new(node)))
-    }
 }
 
 fn entry_bytes((key, target): &(Arc<[u8]>, Target)) -> usize {
@@ -365,7 +385,7 @@ mod tests {
                 };
             }
             if round % 7 == 0 {
-                tree.touch_all(commit.newest())?;
+                tree.touch(commit.newest(), &(random.u64(..100_000)..u64::MAX))?;
             }
             let root = tree.store(&mut commit)?;
             commit.finish(root)?;

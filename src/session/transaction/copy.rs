@@ -1,0 +1,54 @@
+//! Copies the last commit to a new, compact file, for `VACUUM INTO`.
+//!
+//! Invariant: no deleted row and no dropped column is ever written to the copy.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::compaction::Compactor;
+use super::new_file::NewFile;
+use super::{Request, Transactor};
+use crate::catalog::{self, Catalog, Change, Partition, Precedence, Table, describe};
+use crate::error::Result;
+use crate::storage::columnar::Run;
+
+impl Transactor {
+    /// Also returns the stale materialized views that may hold deleted values, to be rebuilt before it is published.
+    pub fn copy_to(&self, request: &Request, path: &Path) -> Result<(NewFile, Vec<Arc<Table>>)> {
+        let warehouse = &self.connection.warehouse;
+        let copy = NewFile::create(path, warehouse.file.as_ref(), warehouse.memory().clone())?;
+        let connection = &copy.transactor.connection;
+        let writer = connection.take_turn(request.settings.lock_timeout, &request.cancel)?;
+        let compactor = Compactor { connection, request, writer: &writer };
+
+        let source = Catalog::new(warehouse.store.reader()?);
+        let mut changes: Vec<Change> = source.databases()?.into_iter().map(Change::PutDatabase).collect();
+        for table in source.all_tables()? {
+            changes.push(Change::CreateTable(table.clone()));
+            for partition in source.partitions(&table)? {
+                let runs = copy_runs(&source, &table, &partition, &compactor);
+                let runs = runs.map_err(|error| error.context(describe(&table, &partition.key)))?;
+                let partition = Partition { runs, ..Partition::clone(&partition) };
+                changes.push(Change::Overwrite { table: table.clone(), partition });
+            }
+        }
+        for view in source.all_tables()? {
+            changes.extend(source.sources(view.id)?.map(|sources| Change::Build { view, sources }));
+        }
+        catalog::commit(&writer, &Catalog::new(writer.store().reader()?), &changes, &Precedence::default())?;
+        Ok((copy, source.views_with_deleted_values()?))
+    }
+}
+
+fn copy_runs(source: &Catalog, table: &Arc<Table>, partition: &Partition, target: &Compactor) -> Result<Vec<Run>> {
+    let mut copies = Vec::new();
+    for run in &partition.runs {
+        target.request.cancel.check()?;
+        if run.deleted_rows == 0 && table.dropped_columns_in(run, source.reader())?.is_empty() {
+            copies.push(run.copy(source.reader(), target.writer)?);
+        } else {
+            copies.extend(target.rewrite(source, table, partition, run.clone())?);
+        }
+    }
+    Ok(copies)
+}
