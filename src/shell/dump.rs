@@ -136,6 +136,12 @@ fn write_dump(shell: &mut Shell, objects: Vec<Object>, is_whole: bool) -> Outcom
         statement(console, "SET hive.variable.substitute=false")?;
     }
     statement(console, "BEGIN")?;
+    // The default database always exists, so it is given its properties and not created.
+    let default =
+        connection.query_row("SELECT create_statement FROM sys.databases WHERE name = 'default'", ())?.text(0)?;
+    if let Some((_, properties)) = default.split_once("WITH DBPROPERTIES").filter(|_| is_whole) {
+        statement(console, &format!("ALTER DATABASE `default` SET DBPROPERTIES{properties}"))?;
+    }
     let mut existing = HashSet::new();
     for row in connection.query("SELECT name, create_statement FROM sys.databases WHERE name <> 'default'", ())? {
         let row = row?;

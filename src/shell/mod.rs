@@ -1,4 +1,4 @@
-//! The command line: scripts, the REPL, `skep check` and `skep test`.
+//! The command line: scripts, the REPL, `skep check`, `skep salvage` and `skep test`.
 //!
 //! Invariants:
 //! - Standard output holds results only, and is flushed after every statement and dot command.
@@ -23,6 +23,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use arguments::{Command, Input, Options};
+use console::{counted, escape_controls};
 use failure::{Failure, Outcome};
 use runner::Shell;
 
@@ -34,6 +35,7 @@ pub fn main() -> ExitCode {
     let run = || match arguments::parse()? {
         Command::Shell(options) => run_shell(options),
         Command::Check(path) => check(&path),
+        Command::Salvage { damaged, new } => salvage(&damaged, &new),
         Command::Test(options) => slt::run(&options),
     };
     let outcome = std::panic::catch_unwind(run);
@@ -67,5 +69,22 @@ fn check(path: &Path) -> Outcome {
         return Ok(writeln!(io::stdout(), "ok")?);
     }
     report.problems.into_iter().for_each(|problem| Failure::Message(problem).report(None));
+    failure::say("Hint: skep salvage DAMAGED NEW copies all that can be read into a new database");
     Err(Failure::Reported)
+}
+
+/// Fails if anything was lost, so that no script goes on to put the new file in the old one's place unseen.
+fn salvage(damaged: &Path, new: &Path) -> Outcome {
+    let report = skep::Database::salvage(damaged, new)?;
+    let mut output = io::stdout().lock();
+    for (label, lines) in [("Repaired", &report.repairs), ("Lost", &report.losses)] {
+        for line in lines {
+            writeln!(output, "{label}: {}", escape_controls(line))?;
+        }
+    }
+    writeln!(output, "Saved: {} and {}", counted(report.tables, "table"), counted(report.rows, "row"))?;
+    if report.losses.is_empty() {
+        return Ok(());
+    }
+    Err(Failure::Message(format!("not everything could be saved; {} holds the rest", new.display())))
 }

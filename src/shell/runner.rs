@@ -94,22 +94,29 @@ impl<'a> Shell<'a> {
 
     /// Moves to another database, unless it cannot be opened.
     pub fn reopen(&mut self, path: Option<&Path>) -> Outcome {
+        if self.has_open_transaction() {
+            return Err(Failure::Message("a transaction is open; COMMIT or ROLLBACK first".into()));
+        }
         self.database = open_database(path, self.options)?;
-        self.warn_of_open_transactions();
         self.connections.clear();
         self.switch_to(0)
     }
 
     pub fn close(mut self) -> Outcome {
         self.console.settle()?;
-        self.warn_of_open_transactions();
+        if self.has_open_transaction() {
+            let message = "a transaction was not committed, and has been rolled back";
+            // A person who leaves has seen the prompt say so. A script that ends here has not done its work.
+            if !self.interactive {
+                return Err(Failure::Message(format!("{message}; end it with COMMIT or ROLLBACK")));
+            }
+            failure::warn(message);
+        }
         if self.has_failed { Err(Failure::Reported) } else { Ok(()) }
     }
 
-    fn warn_of_open_transactions(&self) {
-        if self.connections.values().any(Connection::in_transaction) {
-            failure::warn("a transaction was not committed, and has been rolled back");
-        }
+    fn has_open_transaction(&self) -> bool {
+        self.connections.values().any(Connection::in_transaction)
     }
 
     pub fn connection(&self) -> &Connection {

@@ -77,6 +77,23 @@ fn every_kind_of_failure_begins_with_error_and_has_status_1() {
         &["check", "missing.skep"],
         &["--readonly", "missing.skep", "SELECT 1"],
         &["--no-file-access", "-e", ".output out.txt"],
+        &["-hivecnf", "a.b=1", "-e", "SELECT 1"],
+        &["-h", "localhost", "-e", "SELECT 1"],
+        &["-e", "SELECT 1", "--help"],
+        &["-e", "SELECT 1", "-V"],
+        &["-hiveconf"],
+        &["-hivevar", "=1"],
+        &["-format", "csv"],
+        &["-e", ""],
+        &["-e", "--continue"],
+        &["SELECT 1"],
+        &["job.hql"],
+        &["-e", "CREATE TABLE t (a INT); BEGIN; INSERT INTO t VALUES (1)"],
+        &["-e", "BEGIN; CREATE TABLE t (a INT); quit"],
+        &["-e", "BEGIN; CREATE TABLE t (a INT);\n.connection 1"],
+        &["-e", "BEGIN; CREATE TABLE t (a INT);\n.open"],
+        &["salvage", "text"],
+        &["salvage", "text", "new.skep"],
     ] {
         let run = shell(folder.path(), arguments, "");
         assert!(
@@ -85,6 +102,39 @@ fn every_kind_of_failure_begins_with_error_and_has_status_1() {
         );
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+}
+
+#[test]
+fn hives_options_take_one_dash() {
+    let folder = folder_with(&[("job.hql", "SELECT ${hiveconf:a.b}, '${hivevar:c}', '${d}';")]);
+    let arguments = ["-hiveconf", "a.b=1", "-hivevar=c=-hivevar", "-define", "d=3", "-f", "job.hql"];
+    assert_eq!(quiet(shell(folder.path(), &arguments, "")), "1\t-hivevar\t3\n");
+    for request in [&["-h"][..], &["--version"], &["salvage", "--help"]] {
+        assert!(quiet(run(request, "")).contains("skep"));
+    }
+}
+
+#[test]
+fn salvage_names_its_losses_and_fails_if_there_are_any() {
+    let folder = tempfile::tempdir().unwrap();
+    let skep = |arguments: &[&str]| shell(folder.path(), arguments, "");
+    quiet(skep(&["d.skep", "CREATE TABLE t AS SELECT xxhash64(n) FROM range(999) r(n); CREATE TABLE u AS SELECT 7"]));
+    assert_eq!(quiet(skep(&["salvage", "d.skep", "whole.skep"])), "Saved: 2 tables and 1,000 rows\n");
+
+    let mut bytes = std::fs::read(folder.path().join("d.skep")).unwrap();
+    bytes[16_000..16_064].fill(0);
+    std::fs::write(folder.path().join("d.skep"), bytes).unwrap();
+    assert!(skep(&["check", "d.skep"]).stderr.contains("Hint: skep salvage"));
+    let salvage = skep(&["salvage", "d.skep", "new.skep"]);
+    let report = "Lost: table t has lost 999 of its 999 rows\nSaved: 2 tables and 1 row\n";
+    assert_eq!((salvage.status, salvage.stdout.as_str()), (Some(1), report));
+    assert_eq!(quiet(skep(&["new.skep", "SELECT * FROM u"])), "7\n");
+}
+
+#[test]
+fn a_dump_keeps_the_default_databases_properties() {
+    let dump = quiet(run(&[], "ALTER DATABASE default SET DBPROPERTIES ('owner' = 'bees');\n.dump"));
+    assert!(quiet(run(&[], &format!("{dump}DESCRIBE DATABASE EXTENDED default"))).contains("bees"));
 }
 
 #[test]
