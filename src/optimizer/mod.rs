@@ -22,6 +22,7 @@ mod limits;
 mod materialized;
 mod partitions;
 mod physical;
+mod postpone;
 mod projections;
 mod repeats;
 mod rollups;
@@ -52,6 +53,7 @@ const PASSES: &[(Option<&str>, Pass)] = &[
     // Filters go down before subqueries are unnested, so that those are computed for fewer outer rows.
     (Some("inline"), shared::inline_single_readers),
     (Some("simplify"), simplify::simplify_expressions),
+    (Some("postpone"), postpone::postpone_subqueries),
     (Some("filters"), filters::push_filters_down),
     (None, unnest::unnest_subqueries),
     (None, distinct::group_twice),

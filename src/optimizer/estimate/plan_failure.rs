@@ -36,7 +36,13 @@ impl Estimator<'_> {
         plan.nodes().any(|node| self.operator_may_fail(node))
     }
 
-    /// Likewise for the plan's top operator alone.
+    /// Whether the plan's top operator is a subquery that may fail, leaving aside its outer rows.
+    pub fn subquery_may_fail(&self, plan: &Plan) -> bool {
+        matches!(plan.operator, Operator::Subquery(_))
+            && (self.operator_may_fail(plan) || self.plan_may_fail(&plan.inputs[1]))
+    }
+
+    /// Whether the plan's top operator may fail, leaving aside its inputs.
     pub fn operator_may_fail(&self, plan: &Plan) -> bool {
         let may_itself_fail = match &plan.operator {
             Operator::Aggregate(aggregate) => aggregate

@@ -11,16 +11,8 @@ use crate::optimizer::terms::ids;
 use crate::plan::{Operator, Plan, Subquery};
 
 pub(super) fn guard_subqueries(plan: &mut Plan, output: &[Field], estimator: &Estimator) {
-    let may_fail = |node: &&Plan| {
-        matches!(node.operator, Operator::Subquery(_))
-            && (estimator.operator_may_fail(node) || estimator.plan_may_fail(&node.inputs[1]))
-    };
-    let results: ColumnSet = plan
-        .nodes()
-        .filter(may_fail)
-        .flat_map(|node| node.operator.fields_introduced())
-        .map(|field| field.id)
-        .collect();
+    let fallible = plan.nodes().filter(|node| estimator.subquery_may_fail(node));
+    let results = ids(fallible.flat_map(|node| node.operator.fields_introduced()));
     if results.is_empty() {
         return;
     }
@@ -156,6 +148,9 @@ impl Walk<'_> {
                         self.note_column(source, &[]);
                     }
                 }
+            }
+            Operator::Sort(_) | Operator::Generate(_) | Operator::Expand(_) => {
+                operator.expressions().for_each(|expr| self.note(expr, Wanted::Value, &mut Vec::new()));
             }
             other => other.fields_read().for_each(|field| self.note_column(field, &[])),
         }

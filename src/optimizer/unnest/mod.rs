@@ -163,15 +163,18 @@ impl Unnester<'_, '_> {
             .reduce(|a, b| a || b);
         let below = below.or(plan.operator.expressions().any(|expr| reads_any(expr, correlated)).then_some(false))?;
         let estimator = &self.context.estimator;
-        let nested_may_fail =
-            matches!(plan.operator, Operator::Subquery(_)) && estimator.plan_may_fail(&plan.inputs[1]);
         let may_fail = |expr: &Expr| {
             let mut expr = expr.clone();
             let is_unbounded = |field: &Field| values == OuterValues::Any && correlated.contains(&field.id);
             expr.substitute(&|field| is_unbounded(field).then(|| field.fresh_copy().expr()));
             estimator.may_fail(&expr)
         };
-        Some(below || nested_may_fail || estimator.operator_may_fail(plan) || plan.operator.expressions().any(may_fail))
+        Some(
+            below
+                || estimator.subquery_may_fail(plan)
+                || estimator.operator_may_fail(plan)
+                || plan.operator.expressions().any(may_fail),
+        )
     }
 
     /// Joins the subquery to the outer rows, and gives the expression for its value.
