@@ -329,6 +329,14 @@ fn a_dump_orders_its_views_and_is_not_undone_by_a_broken_one() {
 }
 
 #[test]
+fn a_dump_keeps_the_types_that_from_json_made() {
+    let value = r#"from_json('{"a b":[1],"x`y":"/w=="}', 'struct<a b:array<int>, `x``y`:binary>')"#;
+    let setup = format!("CREATE TABLE t AS SELECT {value} AS s; CREATE VIEW v AS SELECT s.* FROM t;");
+    let dump = quiet(run(&[], &format!("{setup}\n.dump")));
+    assert_eq!(quiet(run(&[], &format!("{dump}SELECT `a b`, hex(`x``y`) FROM v"))), "[1]\tFF\n");
+}
+
+#[test]
 fn a_dump_keeps_views_that_were_made_from_a_dropped_database() {
     let setup = "CREATE TABLE t AS SELECT 7 AS n; CREATE DATABASE old; CREATE DATABASE kept; USE old;
         CREATE VIEW default.v AS SELECT n FROM default.t; CREATE VIEW kept.w AS SELECT n + 1 FROM default.v;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::layout::base_column;
 use crate::catalog::{Partition, Snapshot, Star, Table, TableColumn};
-use crate::error::{Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{Arithmetic, Expr, Field, Op};
 use crate::optimizer::StarJoin;
@@ -61,7 +61,7 @@ impl Filler<'_> {
     pub fn fill(&self, is_whole: bool, mut uneven: BTreeSet<usize>) -> Result<BTreeSet<usize>> {
         query::start_as_written(self.scope, self.attempt, self.plan(is_whole)?)?;
         for member in 1..self.star.members.len() {
-            if !uneven.contains(&member) && !self.is_even(member)? {
+            if !uneven.contains(&member) && !holds(self.is_even(member))? {
                 uneven.insert(member);
             }
         }
@@ -74,7 +74,8 @@ impl Filler<'_> {
         let added = |member: usize| Scan { partitions: rows.to_vec(), ..self.base_rows(member) };
         for &member in members {
             let condition = self.star.members[member].condition.clone();
-            if self.count(self.path_to(member).join(JoinKind::Semi, scan_of(added(member)), condition), &[])?[0] > 0 {
+            let joined = self.path_to(member).join(JoinKind::Semi, scan_of(added(member)), condition);
+            if !holds(self.count(joined, &[]).map(|counts| counts[0] == 0))? {
                 return Ok(false);
             }
         }
@@ -158,6 +159,15 @@ impl Filler<'_> {
         let mut output = query::start_as_written(self.scope, self.attempt, rows.then(Operator::Aggregate(aggregate)))?;
         let counts = output.batches.next().ok_or_else(|| error!(Internal, "a count gave no row"))??;
         Ok(counts.columns.iter().map(|column| column.ints()[0]).collect())
+    }
+}
+
+/// The answer of a check on one join alone. That join may fail for a row that the view's other joins keep from it,
+/// which is no error of the view's, and proves nothing.
+fn holds(check: Result<bool>) -> Result<bool> {
+    match check {
+        Err(error) if error.kind() == ErrorKind::Data => Ok(false),
+        answer => answer,
     }
 }
 
