@@ -269,6 +269,9 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        // The count is whole only now.
+        let losses = self.report.losses.tally().warning();
+        self.report.warnings.lock().splice(..0, losses);
         self.hand_over_warnings();
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Date, Decimal, Timestamp};
 use crate::error::{Result, bail, error};
-use crate::expr::coercion::common_type;
+use crate::expr::coercion::unrounded_common_type;
 use crate::sql::limits;
 use crate::types::{DataType, Scalar, StructField, format, parse};
 
@@ -201,7 +201,7 @@ impl Value {
             for value in values {
                 let other = value.type_at_depth(depth + 1)?;
                 let mixed = || error!(Misuse, "an array or a map cannot hold both {common} and {other}");
-                common = common_type(&common, &other).ok_or_else(mixed)?;
+                common = unrounded_common_type(&common, &other).ok_or_else(mixed)?;
             }
             Result::<_>::Ok(Arc::new(common))
         };

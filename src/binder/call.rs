@@ -1,6 +1,7 @@
 //! Binds calls of scalar, aggregate and table functions.
 
 use super::level::Clause;
+use super::pattern::PatternKind;
 use super::scope::ScopeColumn;
 use super::*;
 use crate::dialect::NullOrder;
@@ -41,9 +42,19 @@ impl Binder<'_> {
     }
 
     fn scalar_call(&mut self, call: &Call) -> Result<Expr> {
-        let args = self.arguments(&call.args)?;
+        let mut args = Vec::with_capacity(call.args.len());
+        for (index, arg) in call.args.iter().enumerate() {
+            match &arg.kind {
+                Form::Star(..) => args.extend(self.arguments(std::slice::from_ref(arg))?),
+                // A field's name must be a constant, so it cannot have been meant as a column.
+                Form::DoubleQuoted(name) if call.name == "named_struct" && index % 2 == 0 => {
+                    args.push(Expr::literal(name.as_str(), DataType::String));
+                }
+                _ => args.push(self.pattern(arg, PatternKind::of_argument(&call.name, index))?),
+            }
+        }
         let bind = if call.is_operator { call_builtin } else { crate::expr::call };
-        let value = bind(&call.name, args, self.context.call)?;
+        let value = bind(&call.name, args, self.context.call, self.dialect)?;
         refuse_clauses(call).map(|()| value)
     }
 
@@ -114,7 +125,7 @@ impl Binder<'_> {
         let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
         let filter = filter.map(|filter| self.stable("filter", filter));
         self.level().clause = clause;
-        let mut bound = AggregateCall::bind_ordered(&call.name, args, call.distinct, keys)?;
+        let mut bound = AggregateCall::bind_ordered(&call.name, args, call.distinct, keys, self.dialect)?;
         bound.filter = filter;
 
         // An aggregate belongs to the innermost SELECT whose columns it reads, which need not be the one it is in.
@@ -156,7 +167,7 @@ impl Binder<'_> {
     /// A table function, whose columns have the given names or, if there are none, its own.
     pub(super) fn generate(&mut self, function: &Name, args: &[Expression], names: &[Name]) -> Result<Generate> {
         let args = self.arguments(args)?;
-        let generator = Generator::bind(&function.text, args).at(function.position)?;
+        let generator = Generator::bind(&function.text, args, self.dialect).at(function.position)?;
         if !names.is_empty() && names.len() != generator.columns.len() {
             let (columns, count) = (counted(generator.columns.len(), "column"), counted(names.len(), "name"));
             return Err(error!(Invalid, "{} gives {columns}, but has {count}", function.text).at(names[0].position));

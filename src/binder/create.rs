@@ -3,9 +3,13 @@
 use super::insert::{Insertion, named_columns};
 use super::partition::fitted;
 use super::*;
-use crate::catalog::{BucketHash, Bucketing, FileFormat, Layout, Skew, SortColumn, TableColumn, TableId, TableKind};
+use crate::catalog::{
+    BucketHash, Bucketing, ColumnDefault, FileFormat, Layout, Skew, SortColumn, TableColumn, TableId, TableKind,
+};
+use crate::dialect::EMULATE;
 use crate::error::bail;
 use crate::files::absolute_location;
+use crate::settings::Emulation;
 use crate::sql::{Clustering, ColumnDefinition, CreateTable, Name, SkewedBy};
 use crate::types::StructField;
 
@@ -24,6 +28,11 @@ impl Binder<'_> {
     ) -> Result<(Arc<Table>, Option<Plan>)> {
         let position = create.name.position;
         let mut table = empty_table(id, create.name.qualified(&self.database), kind);
+        // SHOW CREATE TABLE gives this property to a table whose defaults were written in another dialect.
+        let emulation = match create.properties.get(EMULATE) {
+            Some(name) => Emulation::parse(name).at(position)?,
+            None => self.context.call.settings.emulate,
+        };
         let rows = create.query.as_ref().map(|query| self.query(query)).transpose()?;
         if let Some(like) = &create.like {
             let model = self.table(like)?;
@@ -37,7 +46,7 @@ impl Binder<'_> {
         }
         for (definitions, is_partition) in [(&create.columns, false), (&create.partition_columns, true)] {
             for definition in definitions {
-                let column = self.column(definition, table.next_column_id)?;
+                let column = self.column_in(emulation, definition, table.next_column_id)?;
                 table.next_column_id += 1;
                 if is_partition { &mut table.partition_columns } else { &mut table.columns }.push(column);
             }
@@ -86,6 +95,7 @@ impl Binder<'_> {
         }
         table.comment.clone_from(&create.comment);
         table.properties.extend(create.properties.clone());
+        table.properties.remove(EMULATE);
         for kind in &create.unenforced {
             self.warn(create.name.position, format!("{kind} is not enforced, as in Hive"));
         }
@@ -94,6 +104,10 @@ impl Binder<'_> {
 
     /// Checks the column's type and its default.
     pub fn column(&mut self, definition: &ColumnDefinition, id: u32) -> Result<TableColumn> {
+        self.column_in(self.context.call.settings.emulate, definition, id)
+    }
+
+    fn column_in(&mut self, emulation: Emulation, definition: &ColumnDefinition, id: u32) -> Result<TableColumn> {
         let ColumnDefinition { name, data_type, not_null, default, comment } = definition;
         let data_type = storable(data_type).at(name.position)?;
         let (not_null, comment, name) = (*not_null, comment.clone(), name.text.clone());
@@ -102,12 +116,14 @@ impl Binder<'_> {
             name,
             data_type,
             not_null,
-            default: default.as_ref().map(|(_, text)| text.clone()),
+            default: default.as_ref().map(|(_, text)| ColumnDefault { sql: text.clone(), emulation }),
             comment,
         };
         if let Some((default, _)) = default {
+            let outer = std::mem::replace(&mut self.dialect, Dialect::emulating(emulation));
             let (value, data_type) = self.constant(default, "a default")?;
-            fitted(value, data_type, &column).at(default.position)?;
+            fitted(value, data_type, &column, self.dialect).at(default.position)?;
+            self.dialect = outer;
         }
         Ok(column)
     }
@@ -136,7 +152,7 @@ impl Binder<'_> {
             }
             let value = |(value, column): (&sql::Expression, &&TableColumn)| {
                 let (constant, data_type) = self.constant(value, "a skewed value")?;
-                fitted(constant, data_type, column).at(value.position)
+                fitted(constant, data_type, column, self.dialect).at(value.position)
             };
             values.push(key.iter().zip(&columns).map(value).collect::<Result<_>>()?);
         }

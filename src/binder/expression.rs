@@ -1,35 +1,36 @@
 //! Binds expressions. The typing rules themselves are in `expr::coercion`.
 
 use super::level::Clause;
+use super::pattern::PatternKind;
 use super::scope::Scope;
 use super::*;
-use crate::expr::{self, Arithmetic, Comparison, coercion};
+use crate::expr::{self, Arithmetic, CastKind, Comparison, coercion};
 use crate::sql::{Expression, Form, IntervalUnit};
-use crate::types::format::DEFAULT_PARTITION;
 use crate::types::parse;
 
 impl Binder<'_> {
     pub(super) fn expression(&mut self, expression: &Expression) -> Result<Expr> {
         let position = expression.position;
         self.descend(1, position)?;
+        let dialect = self.dialect;
         // Each arm is a single call, which keeps this frame small however deep the recursion.
         let bound = match &expression.kind {
             Form::Name(_) | Form::QuotedName(_) | Form::Member(..) => self.path(expression),
             Form::Literal(value, data_type) => Ok(Expr::literal(value.clone(), data_type.clone())),
+            Form::Escaped(string) => self.escaped_string(string),
             Form::DoubleQuoted(text) => self.double_quoted(text, position),
             Form::TypedString(text, data_type) => typed_string(text, data_type),
             Form::Interval(amount, unit) => self.interval(amount, *unit),
             Form::Parameter(index) => self.parameter(*index),
             Form::Star(..) => Err(error!(Invalid, "* cannot be used here")),
             Form::Row(items) => self.row(items),
-            Form::Cast(value, data_type) => self.unary(value, &|_, value| coercion::cast(value, data_type)),
-            Form::FormattedCast(operands, data_type) => self.formatted_cast(operands, data_type),
-            Form::Arithmetic(op, operands) => self.binary(operands, &|a, b| coercion::arithmetic(*op, a, b)),
+            Form::Cast(cast) => self.cast(cast),
+            Form::Arithmetic(op, operands) => self.binary(operands, &|a, b| coercion::arithmetic(*op, a, b, dialect)),
             Form::Compare(comparison, operands) => self.comparison(*comparison, operands),
-            Form::Subscript(operands) => self.binary(operands, &coercion::subscript),
+            Form::Subscript(operands) => self.binary(operands, &|a, b| coercion::subscript(a, b, dialect)),
             Form::And(terms) => self.conditions(terms).map(Expr::all),
             Form::Or(terms) => self.conditions(terms).map(Expr::any),
-            Form::Not(value) => self.unary(value, &|_, value| coercion::condition(value).map(Expr::negated)),
+            Form::Not(value) => self.unary(value, &|_, value| coercion::condition(value, dialect).map(Expr::negated)),
             Form::IsNull(value) => self.unary(value, &|_, value| Ok(value.null_test())),
             Form::Is(value, truth) => self
                 .unary(value, &|binder, value| binder.function(if *truth { "istrue" } else { "isfalse" }, vec![value])),
@@ -55,7 +56,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn condition(&mut self, expression: &Expression) -> Result<Expr> {
-        coercion::condition(self.expression(expression)?).at(expression.position)
+        coercion::condition(self.expression(expression)?, self.dialect).at(expression.position)
     }
 
     fn conditions(&mut self, terms: &[Expression]) -> Result<Vec<Expr>> {
@@ -79,11 +80,11 @@ impl Binder<'_> {
     /// The value of an expression that reads no column.
     pub(super) fn constant(&mut self, expression: &Expression, what: &'static str) -> Result<(Scalar, DataType)> {
         let value = self.constant_expression(expression, what)?;
-        Ok((value.evaluate_constant().at(expression.position)?, value.data_type))
+        Ok((value.evaluate_counting(&self.context.call.losses).at(expression.position)?, value.data_type))
     }
 
     pub(super) fn function(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
-        expr::call_builtin(name, args, self.context.call)
+        expr::call_builtin(name, args, self.context.call, self.dialect)
     }
 
     fn unary(&mut self, operand: &Expression, apply: &dyn Fn(&Self, Expr) -> Result<Expr>) -> Result<Expr> {
@@ -96,23 +97,19 @@ impl Binder<'_> {
     }
 
     fn comparison(&mut self, comparison: Comparison, operands: &[Expression; 2]) -> Result<Expr> {
-        let is_default_partition = |operand: &&Expression| match &operand.kind {
-            Form::Literal(value, _) => value.as_str() == Some(DEFAULT_PARTITION),
-            Form::DoubleQuoted(text) => text == DEFAULT_PARTITION,
-            _ => false,
-        };
-        if let Some(name) = operands.iter().find(is_default_partition) {
-            self.warn(name.position, "the default partition's value is NULL in skep: test for it with IS NULL");
-        }
         let operands = [self.expression(&operands[0])?, self.expression(&operands[1])?];
         // The fields of rows are compared more than once.
         let [a, b] =
             operands.map(|it| if it.data_type.is_nested() && it.is_volatile() { self.stable_in_place(it) } else { it });
-        coercion::compare(comparison, a, b)
+        self.compare(comparison, a, b)
     }
 
-    fn formatted_cast(&mut self, [value, template]: &[Expression; 2], to: &DataType) -> Result<Expr> {
-        coercion::cast_with_format(self.expression(value)?, to, self.expression(template)?, self.context.call)
+    fn cast(&mut self, cast: &sql::Cast) -> Result<Expr> {
+        let kind = if cast.is_try { CastKind::Try } else { CastKind::Written };
+        let value = self.expression(&cast.value)?;
+        let Some(template) = &cast.template else { return coercion::cast(value, &cast.to, kind, self.dialect) };
+        let template = self.expression(template)?;
+        coercion::cast_with_format([value, template], &cast.to, kind, self.context.call, self.dialect)
     }
 
     fn row(&mut self, items: &[Expression]) -> Result<Expr> {
@@ -134,7 +131,10 @@ impl Binder<'_> {
             IntervalUnit::YearToMonth | IntervalUnit::DayToSecond => {
                 let is_months = unit == IntervalUnit::YearToMonth;
                 let data_type = if is_months { DataType::IntervalYearMonth } else { DataType::IntervalDayTime };
-                return text.map_or_else(|| coercion::cast(amount, &data_type), |text| typed_string(&text, &data_type));
+                return match text {
+                    Some(text) => typed_string(&text, &data_type),
+                    None => coercion::implicit_cast(amount, &data_type, self.dialect),
+                };
             }
             IntervalUnit::Year => ("to_years", None),
             IntervalUnit::Quarter => ("to_months", Some((3, 0))),
@@ -154,13 +154,17 @@ impl Binder<'_> {
                 Some(text) => {
                     typed_string(&text, &number).map_err(|_| error!(Invalid, "{text:?} is not a valid interval"))?
                 }
-                None => coercion::cast(amount, &number)?,
+                None => coercion::implicit_cast(amount, &number, self.dialect)?,
             };
         }
         if let Some((unscaled, scale)) = factor {
             let data_type = if scale == 0 { DataType::Int } else { DataType::Decimal { precision: scale, scale } };
-            amount =
-                coercion::arithmetic(Arithmetic::Multiply, amount, Expr::literal(Scalar::Int(unscaled), data_type))?;
+            amount = coercion::arithmetic(
+                Arithmetic::Multiply,
+                amount,
+                Expr::literal(Scalar::Int(unscaled), data_type),
+                self.dialect,
+            )?;
         }
         self.function(name, vec![amount])
     }
@@ -173,21 +177,23 @@ impl Binder<'_> {
 
     fn between(&mut self, [value, low, high]: &[Expression; 3]) -> Result<Expr> {
         let value = self.shared_operand(value)?;
-        let above = coercion::compare(Comparison::GreaterOrEqual, self.copy(&value)?, self.expression(low)?)?;
-        Ok(Expr::all([above, coercion::compare(Comparison::LessOrEqual, value, self.expression(high)?)?]))
+        let above =
+            coercion::compare(Comparison::GreaterOrEqual, self.copy(&value)?, self.expression(low)?, self.dialect)?;
+        let below = coercion::compare(Comparison::LessOrEqual, value, self.expression(high)?, self.dialect)?;
+        Ok(Expr::all([above, below]))
     }
 
     fn in_list(&mut self, value: &Expression, items: &[Expression]) -> Result<Expr> {
         let (value, items) = (self.shared_operand(value)?, self.expressions(items)?);
         // An item that is not a constant is compared by itself, with its own copy of the value.
         self.expand(value.nodes().count() * items.iter().filter(|item| item.as_literal().is_none()).count())?;
-        coercion::in_list(value, items)
+        self.is_among(value, items)
     }
 
     fn match_list(&mut self, value: &Expression, function: &str, all: bool, patterns: &[Expression]) -> Result<Expr> {
         let (value, mut tests) = (self.shared_operand(value)?, Vec::new());
         for pattern in patterns {
-            let args = vec![self.copy(&value)?, self.expression(pattern)?];
+            let args = vec![self.copy(&value)?, self.pattern(pattern, PatternKind::of_argument(function, 1))?];
             tests.push(self.function(function, args).at(pattern.position)?);
         }
         // In Hive a bare NULL among the patterns makes the result NULL, whatever the others say.
@@ -202,12 +208,17 @@ impl Binder<'_> {
         let mut branches = Vec::new();
         for (when, then) in &case.branches {
             let condition = match &operand {
-                Some(operand) => coercion::compare(Comparison::Equal, self.copy(operand)?, self.expression(when)?),
+                Some(operand) => {
+                    let operand = self.copy(operand)?;
+                    let value = self.expression(when)?;
+                    self.compare(Comparison::Equal, operand, value)
+                }
                 None => self.condition(when),
             };
             branches.push((condition.at(when.position)?, self.expression(then)?));
         }
-        coercion::case(branches, case.otherwise.as_ref().map(|value| self.expression(value)).transpose()?)
+        let otherwise = case.otherwise.as_ref().map(|value| self.expression(value)).transpose()?;
+        coercion::case(branches, otherwise, self.dialect)
     }
 }
 

@@ -6,7 +6,7 @@ use super::table::scan_files;
 use super::*;
 use crate::catalog::{TableColumn, TableKind};
 use crate::error::bail;
-use crate::expr::coercion;
+use crate::expr::{CastKind, coercion};
 use crate::files::{FileOptions, FileSet, FileTarget};
 use crate::plan::{Export, PartitionValue, Union, Write};
 use crate::sql::{Body, Destination, Expression, FilePath, Form, Name, ObjectName, PartitionSpec, Query};
@@ -66,8 +66,11 @@ pub(super) fn in_turn(mut plans: Vec<Plan>) -> Plan {
     }
 }
 
-fn for_column(value: Expr, column: &TableColumn) -> Result<Expr> {
-    coercion::cast(value, &column.data_type).map_err(|error| error.context(format!("column {}", column.name)))
+/// The value, converted for storing in the column.
+pub(super) fn for_column(value: Expr, column: &TableColumn, dialect: Dialect) -> Result<Expr> {
+    let kind = CastKind::Stored { column: column.name.as_str().into() };
+    coercion::cast(value, &column.data_type, kind, dialect)
+        .map_err(|error| error.context(format!("column {}", column.name)))
 }
 
 impl Binder<'_> {
@@ -97,14 +100,17 @@ impl Binder<'_> {
     pub(super) fn assigned(&mut self, value: &Expression, column: &TableColumn) -> Result<Expr> {
         match &value.kind {
             Form::Name(word) if word == "default" => self.default_value(column).at(value.position),
-            _ => for_column(self.expression(value)?, column).at(value.position),
+            _ => for_column(self.expression(value)?, column, self.dialect).at(value.position),
         }
     }
 
     fn default_value(&mut self, column: &TableColumn) -> Result<Expr> {
-        let Some(text) = &column.default else { return Ok(Expr::null(column.data_type.clone())) };
-        let value = sql::parse_expression(text)
-            .and_then(|value| for_column(self.constant_expression(&value, "a default")?, column));
+        let Some(default) = &column.default else { return Ok(Expr::null(column.data_type.clone())) };
+        // It means what it did when it was written.
+        let outer = std::mem::replace(&mut self.dialect, Dialect::emulating(default.emulation));
+        let value = sql::parse_expression(&default.sql)
+            .and_then(|value| for_column(self.constant_expression(&value, "a default")?, column, self.dialect));
+        self.dialect = outer;
         value.map_err(|error| unplaced(&error, format!("in the default of {}", column.name)))
     }
 
@@ -119,7 +125,7 @@ impl Binder<'_> {
         let mut computed = Vec::new();
         let mut field_for = |column: &TableColumn| -> Result<Field> {
             let value = match given.get(&column.id) {
-                Some(field) => for_column(field.expr(), column)?,
+                Some(field) => for_column(field.expr(), column, self.dialect)?,
                 None => self.default_value(column)?,
             };
             computed.push(column_for(&column.name, value));

@@ -126,17 +126,25 @@ impl Binder<'_> {
             _ => {
                 let column = |index: usize| binder.levels[binder.levels.len() - 1].scope.columns[index].field.expr();
                 let equal = |&(a, b): &(usize, usize)| {
-                    coercion::compare(Comparison::Equal, column(a), column(left_columns + b))
+                    coercion::compare(Comparison::Equal, column(a), column(left_columns + b), binder.dialect)
                 };
                 pairs.iter().map(equal).collect::<Result<Vec<_>>>().map(Expr::all)
             }
         })?;
         let plan = join_plans(left.plan, kind.clone(), right.plan, condition, level.pending, is_lateral)?;
         let mut input = Input { plan, scope: level.scope };
+        let (left_side, right_side) = input.scope.columns.split_at(left_columns);
+        let padded = match kind {
+            JoinKind::Left => right_side,
+            JoinKind::Right => left_side,
+            JoinKind::Full => &input.scope.columns,
+            _ => &[],
+        };
+        self.partition_keys.pad(padded.iter().map(|column| &column.field));
         if !kind.outputs_right() {
             input.scope.columns.truncate(left_columns);
         } else if !pairs.is_empty() {
-            input = merge_columns(input, &kind, pairs.into_iter().map(|(a, b)| (a, left_columns + b)))?;
+            input = merge_columns(input, &kind, pairs.into_iter().map(|(a, b)| (a, left_columns + b)), self.dialect)?;
         }
         Ok(input)
     }
@@ -164,7 +172,12 @@ fn shared_columns(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> R
 }
 
 /// Puts one column for each pair first in the scope. The pair's own remain, under their qualified names.
-fn merge_columns(mut input: Input, kind: &JoinKind, pairs: impl Iterator<Item = (usize, usize)>) -> Result<Input> {
+fn merge_columns(
+    mut input: Input,
+    kind: &JoinKind,
+    pairs: impl Iterator<Item = (usize, usize)>,
+    dialect: Dialect,
+) -> Result<Input> {
     let (mut merged, mut computed) = (Vec::new(), Vec::new());
     for (a, b) in pairs {
         let [left, right] = [a, b].map(|index| {
@@ -175,7 +188,7 @@ fn merge_columns(mut input: Input, kind: &JoinKind, pairs: impl Iterator<Item = 
         let field = match kind {
             JoinKind::Right => right,
             JoinKind::Full => {
-                let value = coercion::case(vec![(left.expr().null_test(), right.expr())], Some(left.expr()))?;
+                let value = coercion::case(vec![(left.expr().null_test(), right.expr())], Some(left.expr()), dialect)?;
                 let field = Field::new(name.as_str(), value.data_type.clone());
                 computed.push((field.clone(), value));
                 field

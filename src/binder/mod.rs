@@ -10,6 +10,7 @@
 mod call;
 mod change;
 mod create;
+mod default_partition;
 mod expression;
 mod grouping;
 mod insert;
@@ -18,6 +19,7 @@ mod level;
 mod materialized;
 mod name;
 mod partition;
+mod pattern;
 mod presence;
 mod query;
 mod scope;
@@ -33,15 +35,17 @@ mod window;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use self::default_partition::PartitionKeys;
 use self::level::Level;
 pub use self::materialized::Materialization;
+use self::pattern::PatternKind;
 use self::query::WithClause;
 use self::spelling::ViewText;
 use self::view::Resolution;
 use crate::catalog::{Snapshot, Table, TableName};
 use crate::dialect::Dialect;
 use crate::error::{Error, Position, Result, error};
-use crate::expr::{CallContext, Expr, Field};
+use crate::expr::{CallContext, ColumnId, Expr, Field};
 use crate::plan::{Operator, Plan, SharedId, Values};
 use crate::sql::{self, DataStatement, limits};
 use crate::types::{DataType, Scalar};
@@ -75,6 +79,9 @@ pub struct Binder<'a> {
     /// Every table that a FROM clause has named, and every view.
     tables_read: Vec<Arc<Table>>,
     has_read_system_table: bool,
+    partition_keys: PartitionKeys,
+    /// The kind of pattern that the expression being bound is part of, if any.
+    pattern_kind: Option<PatternKind>,
     /// For CREATE VIEW: the text to store.
     new_view: Option<ViewText>,
     /// What each name has meant so far, if that is wanted.
@@ -154,6 +161,8 @@ impl<'a> Binder<'a> {
             views,
             tables_read,
             has_read_system_table: false,
+            partition_keys: PartitionKeys::default(),
+            pattern_kind: None,
             new_view: None,
             resolutions: None,
             naming_query: None,

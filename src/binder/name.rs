@@ -5,8 +5,9 @@ use super::scope::{Scope, no_column};
 use super::*;
 use crate::dialect::{OnAmbiguity, Quotes};
 use crate::error::bail;
-use crate::expr::coercion;
-use crate::sql::{Expression, Form};
+use crate::expr::{coercion, or_emulate};
+use crate::sql::{Expression, Form, quote_string};
+use crate::types::format::backticked;
 
 impl Binder<'_> {
     /// `a.b.c`: the longest start of it that names a column, and then fields of structs.
@@ -64,7 +65,7 @@ impl Binder<'_> {
                 let index = scope.first_of_twins(qualifier, name).ok_or(ambiguous)?;
                 if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
                     let error = error!(Invalid, "the subquery has two columns named {name}");
-                    return Err(error.with_hint("give one of them another name with AS"));
+                    return Err(or_emulate(error.with_hint("give one of them another name with AS")));
                 }
                 self.warn(
                     position,
@@ -124,17 +125,20 @@ impl Binder<'_> {
         if self.dialect.quotes == Quotes::Standard {
             return Ok(self.resolve(&[&name], position)?.0);
         }
+        // In the select list, an earlier item is named so often, as in `"a" AS a, "a" AS b`, that it means the string.
         let is_alias =
-            |level: &Level| level.clause == Clause::OrderBy && level.items.iter().any(|item| item.name == name);
-        if self
-            .levels
-            .iter()
-            .any(|level| is_alias(level) || level.scope.columns.iter().any(|column| column.key == name))
-        {
-            self.warn(
-                position,
-                format!("{text:?} is a string in HiveQL; for the column of that name, use `backticks`"),
-            );
+            |level: &Level| level.clause != Clause::Select && level.items.iter().any(|item| item.name == name);
+        let is_column = |level: &Level| level.scope.columns.iter().any(|column| column.key == name);
+        if self.levels.iter().any(|level| is_alias(level) || is_column(level)) {
+            let spellings =
+                format!("for the column write {}, and for the string {}", backticked(&name), quote_string(text));
+            if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
+                let error = error!(Invalid, "{text:?} is a string in HiveQL, but there is a column of that name");
+                let hint =
+                    format!("{spellings}; SET hive.support.quoted.identifiers=standard makes double quotes hold names");
+                return Err(or_emulate(error.with_hint(hint)));
+            }
+            self.warn(position, format!("{text:?} is a string in HiveQL; {spellings}"));
         }
         Ok(Expr::literal(text, DataType::String))
     }

@@ -1,9 +1,11 @@
 //! Binds `PARTITION (...)` clauses to keys, and predicates to the partitions that meet them.
 
+use super::insert::for_column;
 use super::level::Clause;
 use super::scope::Scope;
 use super::*;
 use crate::catalog::{Partition, TableColumn, as_partition_value};
+use crate::dialect::{MixedTypes, OnLoss};
 use crate::expr::decimal::with_most_places;
 use crate::expr::{Predicate, coercion};
 use crate::sql::{Expression, Form, Name, PartitionSpec};
@@ -66,12 +68,14 @@ impl Binder<'_> {
             (Some(name), Equal) if self.names_default_partition(name) => Ok(column.null_test()),
             (Some(name), NotEqual) if self.names_default_partition(name) => Ok(column.null_test().negated()),
             (Some(_), _) if column.data_type.is_string() => {
-                coercion::compare(*comparison, column, coercion::cast(value, &DataType::String)?)
+                coercion::compare(*comparison, column, value.cast(&DataType::String).folded(), self.dialect)
             }
-            (Some(Scalar::Text(_)), _) if let Some(exact) = with_most_places(&column.data_type) => {
-                coercion::compare(*comparison, column, coercion::cast(value, &exact)?)
+            // Rounding would choose the wrong partitions, in any dialect.
+            (Some(Scalar::Text(_)), _) if with_most_places(&column.data_type).is_some() => {
+                let exact = Dialect { mixed_types: MixedTypes::Exact, ..self.dialect };
+                coercion::compare(*comparison, column, value, exact)
             }
-            _ => coercion::compare(*comparison, column, value),
+            _ => coercion::compare(*comparison, column, value, self.dialect),
         }
         .at(term.position)
     }
@@ -104,16 +108,15 @@ impl Binder<'_> {
         if self.names_default_partition(&value) {
             return Ok(Scalar::Null);
         }
-        let key = fitted(value.clone(), data_type.clone(), column)?;
+        let key = fitted(value.clone(), data_type.clone(), column, self.dialect)?;
         // A value that was cut or rounded would name some other partition.
         let finer = match &column.data_type {
             DataType::Char(_) => Some(DataType::Char(255)),
             DataType::Varchar(_) => Some(DataType::String),
             other => with_most_places(other),
         };
-        let finely = |value: &Scalar, of: &DataType, to| {
-            coercion::cast(Expr::literal(value.clone(), of.clone()), to)?.evaluate_constant()
-        };
+        let finely =
+            |value: &Scalar, of: &DataType, to| Expr::literal(value.clone(), of.clone()).cast(to).evaluate_constant();
         match &finer {
             Some(finer) if finely(&value, &data_type, finer)? != finely(&key, &column.data_type, finer)? => {
                 Err(misfit(&value, &data_type, column))
@@ -123,15 +126,16 @@ impl Binder<'_> {
     }
 }
 
-/// A constant in the column's type. Where a cast would give NULL or wrap around, it is an error.
-pub(super) fn fitted(value: Scalar, data_type: DataType, column: &TableColumn) -> Result<Scalar> {
-    let converted =
-        coercion::cast(Expr::literal(value.clone(), data_type.clone()), &column.data_type)?.evaluate_constant()?;
+/// A constant in the column's type. In no dialect may it become NULL or wrap around.
+pub(super) fn fitted(value: Scalar, data_type: DataType, column: &TableColumn, dialect: Dialect) -> Result<Scalar> {
+    let given = Expr::literal(value.clone(), data_type.clone());
+    let lenient = Dialect { on_loss: OnLoss::Count, ..dialect };
+    let converted = for_column(given.clone(), column, lenient)?.evaluate_constant()?;
     let wrapped = data_type.is_integer() && column.data_type.is_integer() && converted != value;
     if wrapped || (converted.is_null() && !value.is_null()) {
         return Err(misfit(&value, &data_type, column));
     }
-    Ok(converted)
+    for_column(given, column, dialect)?.evaluate_constant()
 }
 
 fn misfit(value: &Scalar, data_type: &DataType, column: &TableColumn) -> Error {

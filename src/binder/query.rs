@@ -97,6 +97,7 @@ impl Binder<'_> {
         };
         if let State::Bound(id, columns) = &self.with_clauses[clause].ctes[index].1 {
             let rows = read_shared(*id, columns);
+            self.partition_keys.follow(&rows.plan.operator);
             return self.expand(rows.columns.len()).map(|()| Some(rows));
         }
         // Those that it builds on are bound first, so that a long chain of CTEs is not a deep recursion.
@@ -129,6 +130,7 @@ impl Binder<'_> {
         rename_columns(&mut columns, &cte.columns)?;
         let id = self.share(&cte.name.text, &plan)?;
         let reader = read_shared(id, &columns);
+        self.partition_keys.follow(&reader.plan.operator);
         self.with_clauses[clause].plans.push((id, plan));
         self.with_clauses[clause].ctes[index].1 = State::Bound(id, columns);
         self.with_clauses.extend(inner_clauses);
@@ -148,7 +150,9 @@ impl Binder<'_> {
         let columns: Vec<_> = shared.fields().into_iter().map(|field| (field.fresh_copy(), field)).collect();
         self.expand(columns.len())?;
         let renaming = columns.iter().map(|(own, field)| (field.id, own.clone())).collect();
-        Ok((Plan::new(Operator::SharedScan(SharedScan { id, columns }), Vec::new()), renaming))
+        let reader = Operator::SharedScan(SharedScan { id, columns });
+        self.partition_keys.follow(&reader);
+        Ok((Plan::new(reader, Vec::new()), renaming))
     }
 
     /// Gathers each run of UNIONs into one operator, so that a long chain is not a deep plan.
@@ -173,7 +177,11 @@ impl Binder<'_> {
             }
             steps += 1;
             check_steps(steps)?;
-            branches = vec![combine(branches, *operator).at(query.position)?];
+            branches = vec![combine(branches, *operator, self.dialect).at(query.position)?];
+            // The union is the plan itself, or under UNION DISTINCT its input.
+            for node in branches[0].plan.nodes().take(2) {
+                self.partition_keys.follow(&node.operator);
+            }
         }
         Ok(branches.remove(0))
     }
@@ -187,8 +195,8 @@ pub(super) fn read_shared(id: SharedId, columns: &[(String, Field)]) -> Rows {
     ))
 }
 
-fn combine(branches: Vec<Rows>, operator: SetOperator) -> Result<Rows> {
-    let mut branches = of_common_types(branches)?;
+fn combine(branches: Vec<Rows>, operator: SetOperator, dialect: Dialect) -> Result<Rows> {
+    let mut branches = of_common_types(branches, dialect)?;
     let distinct = |rows: Rows| {
         let keys = rows.columns.iter().map(|(_, field)| pass_through(field)).collect();
         Rows { plan: rows.plan.then(Operator::Aggregate(Aggregate { keys, aggregates: Vec::new() })), ..rows }
@@ -214,7 +222,7 @@ fn combine(branches: Vec<Rows>, operator: SetOperator) -> Result<Rows> {
 
 /// Numbers the copies of each row, so that under INTERSECT ALL and EXCEPT ALL each meets at most one of the other side.
 fn numbered(mut rows: Rows) -> Result<Rows> {
-    let call = WindowCall::bind("row_number", Vec::new(), false, false)?;
+    let call = WindowCall::bind("row_number", Vec::new(), false, false, Dialect::default())?;
     let number = Field::new("copy", call.data_type.clone());
     let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
     let partition_by = rows.fields().iter().map(Field::expr).collect();
@@ -235,26 +243,27 @@ pub(super) fn union(mut branches: Vec<Rows>) -> Rows {
 }
 
 /// The type that holds the values of a column so far, and also those of type `next`.
-pub(super) fn widened(column: usize, so_far: &DataType, next: &DataType) -> Result<DataType> {
-    coercion::common_type(so_far, next)
+pub(super) fn widened(column: usize, so_far: &DataType, next: &DataType, dialect: Dialect) -> Result<DataType> {
+    coercion::common_type(so_far, next, dialect)
         .ok_or_else(|| error!(Invalid, "column {} has values of type {so_far} and of type {next}", column + 1))
 }
 
-fn of_common_types(branches: Vec<Rows>) -> Result<Vec<Rows>> {
+fn of_common_types(branches: Vec<Rows>, dialect: Dialect) -> Result<Vec<Rows>> {
     let mut types = vec![DataType::Null; branches[0].columns.len()];
     for (column, (_, field)) in branches.iter().flat_map(|rows| rows.columns.iter().enumerate()) {
-        types[column] = widened(column, &types[column], &field.data_type)?;
+        types[column] = widened(column, &types[column], &field.data_type, dialect)?;
     }
-    branches.into_iter().map(|rows| converted(rows, &types)).collect()
+    branches.into_iter().map(|rows| converted(rows, &types, dialect)).collect()
 }
 
-pub(super) fn converted(rows: Rows, types: &[DataType]) -> Result<Rows> {
+pub(super) fn converted(rows: Rows, types: &[DataType], dialect: Dialect) -> Result<Rows> {
     if rows.columns.iter().map(|(_, field)| &field.data_type).eq(types) {
         return Ok(rows);
     }
     let (mut columns, mut computed) = (Vec::new(), Vec::new());
     for ((name, field), data_type) in rows.columns.into_iter().zip(types) {
-        let value = coercion::cast(field.expr(), data_type).map_err(|error| error.context(format!("column {name}")))?;
+        let value = coercion::implicit_cast(field.expr(), data_type, dialect)
+            .map_err(|error| error.context(format!("column {name}")))?;
         let (field, value) = column_for(&name, value);
         columns.push((name, field.clone()));
         computed.push((field, value));

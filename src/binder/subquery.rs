@@ -72,7 +72,7 @@ impl Binder<'_> {
         };
         let mut tests = Vec::new();
         for (value, (_, field)) in values.iter().zip(&columns) {
-            tests.push(coercion::compare(sought, self.shared_operand(value)?, field.expr())?);
+            tests.push(coercion::compare(sought, self.shared_operand(value)?, field.expr(), self.dialect)?);
         }
         let test = match sought {
             Comparison::NotEqual => Expr::any(tests),

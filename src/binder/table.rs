@@ -4,7 +4,7 @@ use super::join::{Hints, Input};
 use super::level::Clause;
 use super::scope::{Scope, rename_columns};
 use super::*;
-use crate::catalog::{Freshness, TableKind};
+use crate::catalog::{Freshness, TableColumn, TableKind};
 use crate::error::bail;
 use crate::expr::{Arithmetic, Comparison, FunctionKind, coercion};
 use crate::files::{FileOptions, FileSet};
@@ -114,7 +114,10 @@ impl Binder<'_> {
             }
             TableKind::External { .. } => {
                 self.allow_files(position)?;
-                Ok(scan_files(FileSet::open_external(table, &self.context.snapshot.partitions(table)?)?))
+                let files = FileSet::open_external(table, &self.context.snapshot.partitions(table)?)?;
+                let rows = scan_files(files);
+                self.partition_keys.add(rows.columns[table.columns.len()..].iter().map(|(_, field)| field));
+                Ok(rows)
             }
             TableKind::View { sql, database } => {
                 let is_outermost = self.views.is_empty();
@@ -127,11 +130,14 @@ impl Binder<'_> {
     }
 
     /// Every column of a stored table, and last, if it is wanted, the row's id.
-    pub(super) fn scan(&self, table: &Arc<Table>, row_id: Option<&Field>) -> Result<Rows> {
+    pub(super) fn scan(&mut self, table: &Arc<Table>, row_id: Option<&Field>) -> Result<Rows> {
         let declared = table.declared();
         let sources = declared.all_columns().map(|column| ScanColumn::of(table, column.id));
-        let fields = declared.all_columns().map(|column| Field::new(column.name.as_str(), column.data_type.clone()));
-        let columns = fields.zip(sources).chain(row_id.map(|field| (field.clone(), ScanColumn::RowId))).collect();
+        let field = |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
+        let fields: Vec<Field> = declared.all_columns().map(field).collect();
+        self.partition_keys.add(&fields[declared.columns.len()..]);
+        let columns =
+            fields.into_iter().zip(sources).chain(row_id.map(|field| (field.clone(), ScanColumn::RowId))).collect();
         let partitions = self.context.snapshot.partitions(table)?;
         let scan = Scan { table: table.clone(), partitions, columns, filters: Vec::new() };
         Ok(Rows::of(Plan::new(Operator::Scan(scan), Vec::new())))
@@ -222,8 +228,9 @@ impl Binder<'_> {
         let positive = self.function("&", vec![hash, integer(i32::MAX as u32)])?;
         coercion::compare(
             Comparison::Equal,
-            coercion::arithmetic(Arithmetic::Remainder, positive, integer(of))?,
+            coercion::arithmetic(Arithmetic::Remainder, positive, integer(of), self.dialect)?,
             integer(bucket - 1),
+            self.dialect,
         )
     }
 }

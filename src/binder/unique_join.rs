@@ -45,7 +45,7 @@ impl Binder<'_> {
         }
         let (mut condition, mut merged) = (Vec::new(), Vec::new());
         for (key, other) in left.keys.iter_mut().zip(&right.keys) {
-            condition.push(coercion::compare(Comparison::Equal, key.expr(), other.expr())?);
+            condition.push(coercion::compare(Comparison::Equal, key.expr(), other.expr(), self.dialect)?);
             let either = self.function("coalesce", vec![key.expr(), other.expr()])?;
             *key = Field::new("key", either.data_type.clone());
             merged.push((key.clone(), either));

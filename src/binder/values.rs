@@ -29,8 +29,8 @@ impl Binder<'_> {
         for (row, written) in bound.iter().zip(rows) {
             for (column, value) in row.iter().enumerate() {
                 if value.data_type != types[column] {
-                    types[column] =
-                        widened(column, &types[column], &value.data_type).at(written.values[column].position)?;
+                    types[column] = widened(column, &types[column], &value.data_type, self.dialect)
+                        .at(written.values[column].position)?;
                 }
             }
         }
@@ -51,7 +51,7 @@ impl Binder<'_> {
                 let row = run[0]
                     .drain(..)
                     .zip(&types)
-                    .map(|(value, to)| coercion::cast(value, to))
+                    .map(|(value, to)| coercion::implicit_cast(value, to, self.dialect))
                     .collect::<Result<Vec<_>>>()?;
                 let input = level.pending.take_for(&row).attach(Plan::single_row())?;
                 branches.push(Rows::of(input.project(new_fields().into_iter().zip(row).collect())));
@@ -61,8 +61,8 @@ impl Binder<'_> {
             for (row, written) in run.iter_mut().zip(written) {
                 for (column, value) in row.drain(..).enumerate() {
                     let (is_written_out, position) = (value.as_literal().is_some(), written.values[column].position);
-                    let value = coercion::cast(value, &types[column]).and_then(|value| value.evaluate_constant());
-                    let value = value.at(position)?;
+                    let value = coercion::implicit_cast(value, &types[column], self.dialect).at(position)?;
+                    let value = value.evaluate_counting(&self.context.call.losses).at(position)?;
                     made_bytes += if is_written_out { 0 } else { value.bytes() };
                     self.context.call.allowance.check_batch(made_bytes).at(position)?;
                     builders[column].push(&value);
@@ -133,8 +133,11 @@ impl Binder<'_> {
         while stride > 1 {
             stride /= SPREAD;
             let offsets = Scalar::List((0..SPREAD).map(|offset| Scalar::Int(offset * stride)).collect());
-            let generator =
-                Generator::bind("explode", vec![Expr::literal(offsets, DataType::Array(DataType::BigInt.into()))])?;
+            let generator = Generator::bind(
+                "explode",
+                vec![Expr::literal(offsets, DataType::Array(DataType::BigInt.into()))],
+                self.dialect,
+            )?;
             let (offset, sum) = (Field::new("offset", DataType::BigInt), Field::new("index", DataType::BigInt));
             let added = apply(Arithmetic::Add, std::mem::replace(&mut index, sum.expr()), offset.expr());
             plan = plan

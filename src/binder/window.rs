@@ -33,7 +33,7 @@ impl Binder<'_> {
         let enclosing = self.level().enclosing_window.replace(WindowSpec { frame: None, ..window.clone() });
         let args = self.aggregate_arguments(call)?;
         self.level().enclosing_window = None;
-        let mut function = WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls)?;
+        let mut function = WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls, self.dialect)?;
         let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
         function.filter = filter.map(|filter| self.stable("filter", filter));
 
@@ -152,8 +152,7 @@ impl Binder<'_> {
             (FrameUnit::Range, [key]) => &key.expr.data_type,
             (FrameUnit::Range, _) => bail!(Invalid, "RANGE with an offset needs exactly one ORDER BY key"),
         };
-        let converted =
-            |to: DataType| coercion::cast(Expr::literal(value.clone(), data_type.clone()), &to)?.evaluate_constant();
+        let converted = |to: DataType| Expr::literal(value.clone(), data_type.clone()).cast(&to).evaluate_constant();
         let offset = match (key, &data_type, value.as_int()) {
             (DataType::Timestamp, DataType::IntervalDayTime, _) => value,
             (DataType::Timestamp, _, Some(seconds)) if data_type.is_integer() => {
@@ -170,8 +169,8 @@ impl Binder<'_> {
                 let to = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
                 let (nearest, exact) = (converted(to.clone())?, Expr::literal(value.clone(), data_type.clone()));
                 let (wrong_way, step) = if rounds_up { (Comparison::Less, 1) } else { (Comparison::Greater, -1) };
-                let is_wrong =
-                    coercion::compare(wrong_way, Expr::literal(nearest.clone(), to), exact)?.evaluate_constant()?;
+                let is_wrong = coercion::compare(wrong_way, Expr::literal(nearest.clone(), to), exact, self.dialect)?
+                    .evaluate_constant()?;
                 nearest
                     .as_int()
                     .filter(|_| is_wrong.as_bool() == Some(true))

@@ -9,10 +9,12 @@ use std::sync::Arc;
 use bincode::{Decode, Encode};
 
 use super::*;
+use crate::dialect::EMULATE;
 use crate::error::{Result, bail};
+use crate::settings::Emulation;
 use crate::storage::Extent;
 use crate::storage::columnar::Run;
-use crate::storage::record::{Stored, decode, encode};
+use crate::storage::record::{Stored, decode, decode_extended, encode};
 use crate::storage::tree::Value;
 use crate::types::{DataType, Scalar, float_order};
 
@@ -412,13 +414,44 @@ struct StoredColumn {
 
 impl StoredColumn {
     fn new(TableColumn { id, name, data_type, not_null, default, comment }: TableColumn) -> Self {
-        Self { id, name, data_type: Stored(data_type), not_null, default, comment }
+        Self { id, name, data_type: Stored(data_type), not_null, default: default.map(|default| default.sql), comment }
     }
 
     fn load(self) -> TableColumn {
         let Self { id, name, data_type: Stored(data_type), not_null, default, comment } = self;
+        let default = default.map(|sql| ColumnDefault { sql, emulation: Emulation::Off });
         TableColumn { id, name, data_type, not_null, default, comment }
     }
+}
+
+/// Since version 2 this follows a [`StoredTable`]: for each default that was written under an `emulate` other than
+/// `off`, its column's id and the name of that setting.
+type StoredEmulations = Vec<(u32, String)>;
+
+fn store_emulations(table: &Table) -> StoredEmulations {
+    let emulations = table.all_columns().filter_map(|column| Some((column.id, column.default.as_ref()?.emulation)));
+    let unusual = emulations.filter(|(_, emulation)| *emulation != Emulation::Off);
+    unusual.map(|(id, emulation)| (id, emulation.name().into())).collect()
+}
+
+/// Gives stored SQL the meaning that it was written with. A record of version 1 has no list, and Hive's meaning.
+fn load_emulations(table: &mut Table, stored: Option<StoredEmulations>) -> Result<()> {
+    if stored.is_none() && table.query().is_some() {
+        table.properties.insert(EMULATE.into(), Emulation::Hive4.name().into());
+    }
+    let names: Option<BTreeMap<u32, String>> = stored.map(BTreeMap::from_iter);
+    for column in table.columns.iter_mut().chain(&mut table.partition_columns) {
+        let Some(default) = &mut column.default else { continue };
+        default.emulation = match names.as_ref().map(|names| names.get(&column.id)) {
+            None => Emulation::Hive4,
+            Some(None) => Emulation::Off,
+            Some(Some(name)) => match Emulation::named(name) {
+                Some(emulation) => emulation,
+                None => bail!(Corrupt, "the default of {} has an unknown dialect", column.name),
+            },
+        };
+    }
+    Ok(())
 }
 
 impl Record for Table {
@@ -427,7 +460,7 @@ impl Record for Table {
             bail!(Internal, "table {} could not be read if it were stored: {flaw}", self.name);
         }
         let table = self.clone();
-        encode(&StoredTable {
+        let stored = StoredTable {
             id: table.id.0,
             database: table.name.database,
             name: table.name.name,
@@ -445,12 +478,13 @@ impl Record for Table {
             serde_properties: table.file_format.properties,
             comment: table.comment,
             properties: table.properties,
-        })
+        };
+        encode(&(stored, store_emulations(self)))
     }
 
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let stored: StoredTable = decode(bytes)?;
-        let table = Self {
+        let (stored, emulations): (StoredTable, _) = decode_extended(bytes)?;
+        let mut table = Self {
             id: TableId(stored.id),
             name: TableName { database: stored.database, name: stored.name },
             kind: stored.kind.load(),
@@ -470,6 +504,7 @@ impl Record for Table {
             comment: stored.comment,
             properties: stored.properties,
         };
+        load_emulations(&mut table, emulations)?;
         match table.flaw() {
             Some(flaw) => bail!(Corrupt, "the definition of table {} is damaged: {flaw}", table.name),
             None => Ok(table),

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::Star;
 use crate::error::Result;
-use crate::settings::Settings;
+use crate::settings::{Emulation, Settings};
 use crate::storage::ExtentReader;
 use crate::storage::columnar::Run;
 use crate::types::format::DEFAULT_PARTITION;
@@ -158,9 +158,16 @@ pub struct TableColumn {
     pub name: String,
     pub data_type: DataType,
     pub not_null: bool,
-    /// The DEFAULT expression, as SQL.
-    pub default: Option<String>,
+    pub default: Option<ColumnDefault>,
     pub comment: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ColumnDefault {
+    /// The expression, as it was written.
+    pub sql: String,
+    /// The setting that it was written under, and so still runs under.
+    pub emulation: Emulation,
 }
 
 /// How the rows of a run are arranged: by bucket, and within a bucket by the sort columns.
@@ -230,10 +237,14 @@ impl Partition {
     }
 }
 
+pub fn default_partition_name(settings: &Settings) -> &str {
+    settings.text("hive.exec.default.partition.name").unwrap_or(DEFAULT_PARTITION)
+}
+
 /// A value of a partition column's type, as a key holds it. As in Hive, the empty string goes with NULL to the default
 /// partition, and so does that partition's name.
 pub fn as_partition_value(value: Scalar, settings: &Settings) -> Scalar {
-    let default_name = settings.text("hive.exec.default.partition.name").unwrap_or(DEFAULT_PARTITION);
+    let default_name = default_partition_name(settings);
     match value {
         Scalar::Float(value) => Scalar::Float(value + 0.0),
         _ if value.as_str().is_some_and(|text| text.is_empty() || text == default_name) => Scalar::Null,

@@ -10,7 +10,7 @@ use super::source::SourceRef;
 use crate::cancel::Cancel;
 use crate::catalog::{Snapshot, WriteAccess};
 use crate::error::{Result, error};
-use crate::expr::Field;
+use crate::expr::{Evaluator, Expr, Field, Losses, Predicate};
 use crate::files::Unpublished;
 use crate::memory::{MemoryBudget, Reservation};
 use crate::plan::{Measurements, SharedId};
@@ -31,6 +31,8 @@ pub struct Execution {
 #[derive(Debug, Default)]
 pub struct Report {
     pub warnings: Mutex<Vec<String>>,
+    /// The values that were lost under `emulate`.
+    pub losses: Losses,
     pub exports: Mutex<Unpublished>,
     /// Rows inserted, updated, deleted or exported.
     pub rows_changed: AtomicU64,
@@ -122,6 +124,20 @@ impl Context {
 
     pub fn warn(&self, warning: String) {
         self.execution.report.warnings.lock().push(warning);
+    }
+
+    pub fn losses(&self) -> &Losses {
+        &self.execution.report.losses
+    }
+
+    /// Compiles expressions, which will add any values that they lose to the statement's count.
+    pub fn evaluator(&self, exprs: &[Expr], input: &[Field]) -> Result<Evaluator> {
+        Ok(Evaluator::new(exprs, input)?.counting(self.losses()))
+    }
+
+    /// Likewise for a condition.
+    pub fn predicate(&self, condition: &Expr, input: &[Field]) -> Result<Predicate> {
+        Ok(Predicate::new(condition, input)?.counting(self.losses()))
     }
 
     pub fn count_spilled(&self, bytes: u64) {

@@ -46,7 +46,7 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
         }
         PhysicalOperator::Project(project) => {
             let exprs: Vec<_> = project.columns.iter().map(|(_, expr)| expr.clone()).collect();
-            rowwise::project(input(&through(filters, &project.columns))?, &exprs, input_fields)
+            rowwise::project(input(&through(filters, &project.columns))?, &exprs, input_fields, context)
         }
         PhysicalOperator::Shuffle(_) => {
             let to = plan.arrangement.partitioning.as_ref().ok_or_else(|| error!(Internal, "a shuffle has no aim"))?;
@@ -60,11 +60,15 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
             narrow(groups, &firsts(&grouping.keys), &firsts(&grouping.aggregates))
         }
         PhysicalOperator::Expand(expand) => {
-            narrow(rowwise::expand(input(filters)?, expand, input_fields)?, input_fields, &expand.fields)
+            narrow(rowwise::expand(input(filters)?, expand, input_fields, context)?, input_fields, &expand.fields)
         }
         PhysicalOperator::Generate(generate) => {
             let carried: Vec<_> = input_fields.iter().filter(|field| plan.fields.contains(field)).cloned().collect();
-            narrow(rowwise::generate(input(filters)?, generate, &carried, input_fields)?, &carried, &generate.fields)
+            narrow(
+                rowwise::generate(input(filters)?, generate, &carried, input_fields, context)?,
+                &carried,
+                &generate.fields,
+            )
         }
         PhysicalOperator::Window(over, arranged) => {
             // Only whole partitions may be dropped below a window.

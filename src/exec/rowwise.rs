@@ -6,7 +6,7 @@ use super::Context;
 use super::pipeline::positions;
 use super::source::{Cursor, SourceRef, cursor_from, cursor_over, flat_map_cursor, map_batches, map_parts};
 use crate::error::{ErrorKind, Result};
-use crate::expr::{Evaluator, Expr, Field, Predicate};
+use crate::expr::{Expr, Field};
 use crate::plan::{Expand, Generate};
 use crate::types::{BATCH_ROWS, Batch, Column};
 
@@ -27,15 +27,15 @@ pub fn filter(
     context: &Context,
 ) -> Result<SourceRef> {
     let (mut predicate, kept, context) =
-        (Predicate::new(condition, fields)?, positions(wanted, fields)?, context.clone());
+        (context.predicate(condition, fields)?, positions(wanted, fields)?, context.clone());
     Ok(map_pieces(input, move |batch| {
         context.check_cancel()?;
         Ok(batch.project(&kept).select(&predicate.select(batch)?))
     }))
 }
 
-pub fn project(input: SourceRef, exprs: &[Expr], fields: &[Field]) -> Result<SourceRef> {
-    let mut evaluator = Evaluator::new(exprs, fields)?;
+pub fn project(input: SourceRef, exprs: &[Expr], fields: &[Field], context: &Context) -> Result<SourceRef> {
+    let mut evaluator = context.evaluator(exprs, fields)?;
     Ok(map_pieces(input, move |batch| Ok(Batch::new(evaluator.evaluate(batch)?, batch.rows))))
 }
 
@@ -65,8 +65,9 @@ fn map_pieces(
 }
 
 /// Outputs the input's columns, then the variant's.
-pub fn expand(input: SourceRef, expand: &Expand, fields: &[Field]) -> Result<SourceRef> {
-    let variants = expand.variants.iter().map(|variant| Evaluator::new(variant, fields)).collect::<Result<Vec<_>>>()?;
+pub fn expand(input: SourceRef, expand: &Expand, fields: &[Field], context: &Context) -> Result<SourceRef> {
+    let variants =
+        expand.variants.iter().map(|variant| context.evaluator(variant, fields)).collect::<Result<Vec<_>>>()?;
     Ok(map_parts(input, move |mut input| {
         let (mut variants, mut current, mut next_variant) = (variants.clone(), None, 0);
         Ok(cursor_from(move || {
@@ -82,8 +83,14 @@ pub fn expand(input: SourceRef, expand: &Expand, fields: &[Field]) -> Result<Sou
 }
 
 /// Outputs the columns `carried` of the input, then the generated ones.
-pub fn generate(input: SourceRef, generate: &Generate, carried: &[Field], fields: &[Field]) -> Result<SourceRef> {
-    let (arguments, carried) = (Evaluator::new(&generate.generator.args, fields)?, positions(carried, fields)?);
+pub fn generate(
+    input: SourceRef,
+    generate: &Generate,
+    carried: &[Field],
+    fields: &[Field],
+    context: &Context,
+) -> Result<SourceRef> {
+    let (arguments, carried) = (context.evaluator(&generate.generator.args, fields)?, positions(carried, fields)?);
     let generate = generate.clone();
     Ok(map_parts(input, move |input| {
         let (mut arguments, carried, generate) = (arguments.clone(), carried.clone(), generate.clone());

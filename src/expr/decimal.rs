@@ -2,6 +2,7 @@
 
 use arrow_buffer::i256;
 
+use super::Arithmetic;
 use crate::types::DataType;
 use crate::types::parse::POWERS_OF_TEN;
 
@@ -93,6 +94,28 @@ pub fn result_type(precision: u8, scale: u8) -> DataType {
     }
     let room = DataType::MAX_PRECISION.saturating_sub(precision - scale);
     DataType::Decimal { precision: DataType::MAX_PRECISION, scale: room.max(scale.min(6)) }
+}
+
+/// The whole digits and the scale that the exact result of an operation on decimals may need.
+pub fn digits_needed(op: Arithmetic, operands: [&DataType; 2]) -> (u8, u8) {
+    let [(p1, s1), (p2, s2)] = operands.map(|operand| precision_and_scale(operand).unwrap_or_default());
+    match op {
+        Arithmetic::Add | Arithmetic::Subtract => ((p1 - s1).max(p2 - s2) + 1, s1.max(s2)),
+        Arithmetic::Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),
+        Arithmetic::Divide => (p1 - s1 + s2, (s1 + p2 + 1).max(6)),
+        Arithmetic::IntegerDivide => ((p1 - s1 + s2).max(1), 0),
+        Arithmetic::Remainder => ((p1 - s1).min(p2 - s2), s1.max(s2)),
+    }
+}
+
+/// Whether an operation has a decimal `result` that is too narrow for some operands.
+pub fn can_overflow(op: Arithmetic, operands: [&DataType; 2], result: &DataType) -> bool {
+    let DataType::Decimal { precision, scale } = *result else { return false };
+    let (whole, _) = digits_needed(op, operands);
+    // A quotient with fewer places than its dividend may round up to one more whole digit.
+    let dividend_scale = precision_and_scale(operands[0]).map_or(0, |(_, scale)| scale);
+    let carry = u8::from(op == Arithmetic::Divide && scale < dividend_scale);
+    whole + carry > precision - scale
 }
 
 /// For an integer or a decimal type, the decimal with as many whole digits, and all the others after the point.

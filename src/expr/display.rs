@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Arithmetic, Comparison, Expr, Op};
+use super::kernels::conversion::can_lose;
+use super::{Arithmetic, CastKind, Comparison, Expr, Op};
 use crate::types::format::{literal, scalar_text};
 use crate::types::{DataType, Scalar};
 
@@ -104,7 +105,11 @@ impl Display for Expr {
         match (&self.op, &self.args[..]) {
             (Op::Column(field), _) => f.write_str(&field.name),
             (Op::Literal(value), _) => f.write_str(&constant(&value.0, &self.data_type)),
-            (Op::Cast, [value]) => write!(f, "CAST({value} AS {})", self.data_type),
+            (Op::Cast(conversion), [value]) => {
+                let gives_nulls =
+                    conversion.kind == CastKind::Try && can_lose(&value.data_type, &self.data_type, &CastKind::Try);
+                write!(f, "{}({value} AS {})", if gives_nulls { "TRY_CAST" } else { "CAST" }, self.data_type)
+            }
             (Op::Not, [Expr { op: Op::IsNull, args, .. }]) => write!(f, "{} IS NOT NULL", tested(&args[0])),
             (Op::Not, [value]) => write!(f, "NOT {}", tested(value)),
             (Op::IsNull, [value]) => write!(f, "{} IS NULL", tested(value)),

@@ -7,18 +7,20 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_buffer::NullBuffer;
 
-use super::{Allowance, Arithmetic, Expr, Op};
+use super::{Allowance, Arithmetic, CastKind, Expr, Losses, Op, Tally, decimal};
+use crate::dialect::OnLoss;
 use crate::error::Result;
 use crate::settings::Settings;
 use crate::types::{Batch, Column, DataType};
 
 /// Computes a function for a batch of arguments, which may have any form.
-pub type Kernel = Arc<dyn Fn(&Batch) -> Result<Column> + Send + Sync>;
+/// It adds the values that it loses to the tally.
+pub type Kernel = Arc<dyn Fn(&Batch, &mut Tally) -> Result<Column> + Send + Sync>;
 
 /// A scalar function, bound to its argument types.
 ///
-/// Invariant: within a statement, the name, the arguments and the result type settle what a built-in kernel does, and
-/// likewise a registered one. That is why functions are compared by name.
+/// Invariant: within a statement, the name, the arguments, the result type and what becomes of a lost value settle
+/// what a built-in kernel does, and likewise a registered one. That is why functions are compared without their kernels.
 #[derive(Clone)]
 pub struct Function {
     pub(super) name: Arc<str>,
@@ -34,6 +36,8 @@ pub(super) struct Traits {
     pub can_fail: bool,
     /// The user registered it, so its name says nothing of what it does.
     pub is_registered: bool,
+    /// For a function whose result may not fit its type.
+    pub on_loss: Option<OnLoss>,
     /// For a function whose results may be far larger than its arguments.
     pub allowance: Option<Allowance>,
 }
@@ -55,7 +59,7 @@ impl Function {
 
     /// Whether some value of its arguments makes it an error.
     pub fn can_fail(&self) -> bool {
-        self.traits.can_fail
+        self.traits.can_fail || self.traits.on_loss == Some(OnLoss::Fail)
     }
 
     /// Whether a NULL in any argument makes the result NULL.
@@ -63,8 +67,8 @@ impl Function {
         !self.traits.sees_nulls
     }
 
-    pub(super) fn invoke(&self, args: &Batch) -> Result<Column> {
-        let result = (self.kernel)(args)?;
+    pub(super) fn invoke(&self, args: &Batch, tally: &mut Tally) -> Result<Column> {
+        let result = (self.kernel)(args, tally)?;
         Ok(if self.is_strict() { result.with_more_nulls(any_null(&args.columns).as_ref()) } else { result })
     }
 }
@@ -76,7 +80,9 @@ pub(super) fn any_null(columns: &[Column]) -> Option<NullBuffer> {
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name && self.traits.is_registered == other.traits.is_registered
+        self.name == other.name
+            && self.traits.is_registered == other.traits.is_registered
+            && self.traits.on_loss == other.traits.on_loss
     }
 }
 
@@ -100,10 +106,24 @@ impl Expr {
         self.nodes().any(Expr::can_itself_fail)
     }
 
-    pub(super) fn can_itself_fail(&self) -> bool {
+    /// Whether this node can fail, whatever its arguments do.
+    pub fn can_itself_fail(&self) -> bool {
         match &self.op {
-            Op::Arithmetic(op) => self.data_type.is_integer() && *op != Arithmetic::Remainder,
+            Op::Arithmetic(op) if self.data_type.is_integer() => *op != Arithmetic::Remainder,
+            Op::Arithmetic(op) => {
+                decimal::can_overflow(*op, [&self.args[0].data_type, &self.args[1].data_type], &self.data_type)
+            }
+            Op::Cast(conversion) => conversion.kind != CastKind::Try && conversion.on_loss == OnLoss::Fail,
             Op::Call(function) => function.can_fail(),
+            _ => false,
+        }
+    }
+
+    /// Whether this node can lose a value and go on.
+    pub(super) fn counts_losses(&self) -> bool {
+        match &self.op {
+            Op::Cast(conversion) => conversion.on_loss == OnLoss::Count,
+            Op::Call(function) => function.traits.on_loss == Some(OnLoss::Count),
             _ => false,
         }
     }
@@ -120,6 +140,8 @@ pub struct CallContext {
     pub user_functions: Vec<UserFunction>,
     pub allowance: Allowance,
     pub consulted: Arc<AtomicBool>,
+    /// For values that are lost while the statement is bound, as those of VALUES are.
+    pub losses: Losses,
 }
 
 impl CallContext {
@@ -138,6 +160,8 @@ impl CallContext {
     }
 }
 
+type UserKernel = dyn Fn(&Batch) -> Result<Column> + Send + Sync;
+
 /// Its body sees NULL arguments, and may fail.
 #[derive(Clone)]
 pub struct UserFunction {
@@ -145,7 +169,7 @@ pub struct UserFunction {
     pub parameters: Vec<DataType>,
     pub returns: DataType,
     pub volatile: bool,
-    pub body: Kernel,
+    pub body: Arc<UserKernel>,
 }
 
 impl fmt::Debug for UserFunction {

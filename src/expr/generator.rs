@@ -3,6 +3,7 @@
 use super::coercion::unify;
 use super::scalar::interleave;
 use super::{CallContext, Expr, FunctionInfo, FunctionKind, call};
+use crate::dialect::Dialect;
 use crate::error::{Result, bail, error};
 use crate::types::{Batch, Column, DataType};
 
@@ -41,7 +42,7 @@ fn numbered(prefix: &str, types: impl Iterator<Item = DataType>) -> Vec<(String,
 }
 
 impl Generator {
-    pub fn bind(name: &str, mut args: Vec<Expr>) -> Result<Self> {
+    pub fn bind(name: &str, mut args: Vec<Expr>, dialect: Dialect) -> Result<Self> {
         let Some(info) = functions().find(|info| info.names.contains(&name)) else {
             bail!(NotFound, "there is no table function {name}");
         };
@@ -58,12 +59,12 @@ impl Generator {
             ("posexplode", [DataType::Array(element)], _) => vec![("val".into(), DataType::clone(element))],
             ("explode" | "posexplode", [DataType::Map(..)], Some(fields))
             | ("inline", [DataType::Array(_)], Some(fields)) => fields,
-            ("stack", [count, _, ..], _) if count.is_integer() => return Self::bind_stack(args),
+            ("stack", [count, _, ..], _) if count.is_integer() => return Self::bind_stack(args, dialect),
             ("replicate_rows", [count, ..], _) if count.is_integer() => numbered("col", types.iter().cloned()),
             ("json_tuple" | "parse_url_tuple", [_, _, ..], _) => {
                 // Each column is a scalar function of the first argument and one other.
                 let (source, scalar) = (args.remove(0), if name == "json_tuple" { "json_field" } else { "parse_url" });
-                let column = |key| call(scalar, vec![source.clone(), key], &CallContext::default());
+                let column = |key| call(scalar, vec![source.clone(), key], &CallContext::default(), dialect);
                 args = args.into_iter().map(column).collect::<Result<_>>()?;
                 numbered("c", args.iter().map(|_| DataType::String))
             }
@@ -80,7 +81,7 @@ impl Generator {
     }
 
     /// The arguments become the values of the first column, then those of the second, and so on.
-    fn bind_stack(mut values: Vec<Expr>) -> Result<Self> {
+    fn bind_stack(mut values: Vec<Expr>, dialect: Dialect) -> Result<Self> {
         let rows =
             values.remove(0).as_literal().and_then(|rows| rows.as_int()).filter(|rows| (1..=1 << 16).contains(rows));
         let Some(rows) = rows.map(|rows| rows as usize) else {
@@ -90,8 +91,11 @@ impl Generator {
         values.resize(width * rows, Expr::null(DataType::Null));
         let (mut args, mut types) = (Vec::new(), Vec::new());
         for column in 0..width {
-            let (values, data_type) =
-                unify(values.iter().skip(column).step_by(width).cloned().collect(), "the values in a column of stack")?;
+            let (values, data_type) = unify(
+                values.iter().skip(column).step_by(width).cloned().collect(),
+                "the values in a column of stack",
+                dialect,
+            )?;
             args.extend(values);
             types.push(data_type);
         }

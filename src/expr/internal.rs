@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use super::function::Traits;
-use super::{Evaluator, Expr, Field, Function, Op};
+use super::{Evaluator, Expr, Field, Function, Op, Tally};
 use crate::error::{ErrorKind, Result};
 use crate::types::{Batch, Column, DataType};
 
@@ -12,7 +12,7 @@ impl Expr {
     /// A BIGINT that is different for each row that computes it.
     pub fn unique_number() -> Self {
         let next = AtomicI64::new(0);
-        let kernel = move |args: &Batch| {
+        let kernel = move |args: &Batch, _: &mut Tally| {
             let count = args.rows as i64;
             let first = next.fetch_add(count, Relaxed);
             Ok(Column::from((first..first + count).collect::<Vec<_>>()))
@@ -29,7 +29,7 @@ impl Expr {
         fields.dedup();
         let evaluator = Evaluator::new(std::slice::from_ref(self), &fields)?;
         let data_type = self.data_type.clone();
-        let kernel = move |args: &Batch| {
+        let kernel = move |args: &Batch, _: &mut Tally| {
             let mut pieces = Vec::new();
             evaluate_by_halves(&mut evaluator.clone(), args, &data_type, &mut pieces)?;
             Ok(Column::concat(&data_type, pieces.iter()))

@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 
 use super::function::Traits;
 use super::scalar::{Builtin, Call, FAMILIES};
-use super::{CallContext, Expr, Function, Op, UserFunction, aggregate, coercion, generator};
+use super::{CallContext, Expr, Function, Op, Tally, UserFunction, aggregate, coercion, generator};
+use crate::dialect::Dialect;
 use crate::error::{Error, Result, bail, error};
 use crate::types::{Batch, Column};
 
@@ -54,6 +55,11 @@ fn builtin(name: &str) -> Option<&'static Builtin> {
     BY_NAME.get(name).copied()
 }
 
+/// The first of the names of a built-in scalar function.
+pub fn canonical_name(name: &str) -> Option<&'static str> {
+    builtin(name).map(|builtin| builtin.info.names[0])
+}
+
 pub fn function_kind(name: &str) -> Option<FunctionKind> {
     if builtin(name).is_some() || REFUSED.iter().any(|(names, _)| names.contains(&name)) {
         return Some(FunctionKind::Scalar);
@@ -64,20 +70,20 @@ pub fn function_kind(name: &str) -> Option<FunctionKind> {
 
 /// Binds a scalar function by its lower-case name. Operators without an `Op` are functions too, such as `like`.
 /// A user's function hides a built-in one.
-pub fn call(name: &str, args: Vec<Expr>, context: &CallContext) -> Result<Expr> {
+pub fn call(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect) -> Result<Expr> {
     let overloads = || context.user_functions.iter().rev().filter(|function| function.name == name);
     if let Some(function) = overloads().find(|function| function.parameters.len() == args.len()).or(overloads().next())
     {
         context.consult();
-        return call_user_function(function, args);
+        return call_user_function(function, args, dialect);
     }
-    call_builtin(name, args, context)
+    call_builtin(name, args, context, dialect)
 }
 
 /// Likewise, whatever functions the user has registered.
-pub fn call_builtin(name: &str, args: Vec<Expr>, context: &CallContext) -> Result<Expr> {
+pub fn call_builtin(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect) -> Result<Expr> {
     let builtin = builtin(name).ok_or_else(|| unknown(name, context))?;
-    let call = Call::new(builtin.info.names[0], args, context);
+    let call = Call::new(builtin.info.names[0], args, context, dialect);
     match (builtin.bind)(call) {
         Ok(expr) => Ok(expr.folded()),
         Err(error) if error.hint().is_none() => Err(error.with_hint(format!("usage: {}", builtin.info.usage))),
@@ -94,21 +100,22 @@ fn unknown(name: &str, context: &CallContext) -> Error {
     error!(NotFound, "there is no function {name}").suggesting(name, users.chain(known.map(|name| -> &str { name })))
 }
 
-fn call_user_function(function: &UserFunction, args: Vec<Expr>) -> Result<Expr> {
+fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     let UserFunction { name, parameters, returns, volatile, body } = function.clone();
     if args.len() != parameters.len() {
         bail!(Invalid, "{name} takes {} arguments, not {}", parameters.len(), args.len());
     }
-    let args = args.into_iter().zip(&parameters).map(|(arg, parameter)| coercion::cast(arg, parameter));
+    let args =
+        args.into_iter().zip(&parameters).map(|(arg, parameter)| coercion::implicit_cast(arg, parameter, dialect));
     let args = args.collect::<Result<_>>().map_err(|error| error.context(&name))?;
-    let checked = move |args: &Batch| -> Result<Column> {
+    let checked = move |args: &Batch, _: &mut Tally| -> Result<Column> {
         let result = body(args)?;
         if result.len() != args.rows {
             bail!(Misuse, "{name} gave {} values for {} rows", result.len(), args.rows);
         }
         Ok(result)
     };
-    let traits = Traits { sees_nulls: true, volatile, can_fail: true, is_registered: true, allowance: None };
+    let traits = Traits { sees_nulls: true, volatile, can_fail: true, is_registered: true, ..Traits::default() };
     let function = Function { name: function.name[..].into(), traits, kernel: std::sync::Arc::new(checked) };
     Ok(Expr::new(Op::Call(function), args, returns))
 }
@@ -116,6 +123,7 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>) -> Result<Expr> 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::settings::Emulation;
     use crate::types::{DataType, Scalar};
 
     fn table(heading: &str, functions: impl Iterator<Item = FunctionInfo>) -> String {
@@ -169,7 +177,9 @@ mod tests {
             Expr::literal(*crate::types::parse::DATE_RANGE.start(), DataType::Date),
             Expr::literal(Scalar::text([0xff]), DataType::Binary),
         ]);
-        samples.extend(["array", "map", "struct"].map(|name| call(name, texts.to_vec(), &context).unwrap()));
+        samples.extend(
+            ["array", "map", "struct"].map(|name| call(name, texts.to_vec(), &context, Dialect::default()).unwrap()),
+        );
         samples.extend(extremes.into_iter().chain(texts));
         let seed = fastrand::u64(..);
         println!("seed {seed}");
@@ -178,8 +188,9 @@ mod tests {
             for attempt in 0..400 {
                 let args: Vec<_> = (0..attempt % 5).map(|_| samples[random.usize(..samples.len())].clone()).collect();
                 let shown = format!("{name}({})", args.iter().map(Expr::to_string).collect::<Vec<_>>().join(", "));
+                let dialect = Dialect::emulating([Emulation::Off, Emulation::Hive4][attempt / 5 % 2]);
                 let run = || {
-                    call(name, args, &context)
+                    call(name, args, &context, dialect)
                         .and_then(|expr| Ok(Column::constant(&expr.evaluate_constant()?, &expr.data_type, 1)))
                 };
                 let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).expect(&shown);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Function;
+use crate::dialect::OnLoss;
 use crate::types::{DataType, Scalar};
 
 /// Names a column wherever it goes in a plan, so that moving an operator renumbers nothing.
@@ -65,11 +66,11 @@ pub struct Expr {
 pub enum Op {
     Column(Field),
     Literal(Literal),
-    /// Converts its argument to the expression's type; a value that cannot be converted becomes NULL.
-    Cast,
+    /// Converts its argument to the expression's type.
+    Cast(Conversion),
     /// Two arguments of one type.
     Compare(Comparison),
-    /// Two numbers of one kind: integers, floating-point numbers, or decimals of any scales.
+    /// Two numbers of one kind: integers, floating-point numbers, or decimals of any scales. Overflow is an error.
     Arithmetic(Arithmetic),
     /// Two or more arguments, in three-valued logic.
     And,
@@ -83,6 +84,39 @@ pub enum Op {
     /// The first argument that is not NULL.
     Coalesce,
     Call(Function),
+}
+
+/// How a cast treats a value that it cannot keep.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Conversion {
+    pub kind: CastKind,
+    pub on_loss: OnLoss,
+}
+
+impl Conversion {
+    /// `TRY_CAST`. Every cast that can lose nothing is this one too, so that equal casts compare equal.
+    pub const TRY: Self = Self { kind: CastKind::Try, on_loss: OnLoss::Fail };
+}
+
+/// Who asked for a cast, which settles what counts as a loss.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum CastKind {
+    /// `CAST`. It may drop a fraction or a time of day, and text that spells no value is NULL.
+    Written,
+    /// `TRY_CAST`: NULL wherever `CAST` loses the value.
+    Try,
+    /// Nobody did. It may only round, to a decimal's scale or a floating-point type's width.
+    Implicit,
+    /// Like `Implicit`, on the way into a table's column.
+    Stored { column: Arc<str> },
+    /// Like `Implicit`, but a function that takes a date also takes the date of a time.
+    Argument,
+}
+
+impl CastKind {
+    pub fn is_implicit(&self) -> bool {
+        !matches!(self, Self::Written | Self::Try)
+    }
 }
 
 /// A constant. Unlike in a [`Scalar`], 0.0 and -0.0 differ.
@@ -157,8 +191,9 @@ impl Expr {
         Self::literal(value, DataType::Boolean)
     }
 
+    /// For a cast that loses nothing. If it did, the value would be NULL.
     pub fn cast(self, to: &DataType) -> Self {
-        if self.data_type == *to { self } else { Self::new(Op::Cast, vec![self], to.clone()) }
+        if self.data_type == *to { self } else { Self::new(Op::Cast(Conversion::TRY), vec![self], to.clone()) }
     }
 
     pub fn compare(self, comparison: Comparison, other: Expr) -> Self {
@@ -210,8 +245,11 @@ impl Expr {
     /// The column, if the expression is one, perhaps under casts that change neither its values nor their form.
     pub fn as_unchanged_column(&self) -> Option<&Field> {
         let [from] = &self.args[..] else { return self.as_column() };
-        (self.op == Op::Cast && from.data_type.widens_in_place_to(&self.data_type))
-            .then(|| from.as_unchanged_column())?
+        (self.is_cast() && from.data_type.widens_in_place_to(&self.data_type)).then(|| from.as_unchanged_column())?
+    }
+
+    pub fn is_cast(&self) -> bool {
+        matches!(self.op, Op::Cast(_))
     }
 
     pub fn as_literal(&self) -> Option<&Scalar> {

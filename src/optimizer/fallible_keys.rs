@@ -82,7 +82,7 @@ fn with_lenient_keys(mut plan: Plan, estimator: &mut Estimator) -> Result<Plan> 
 fn is_doubtful(key: &Expr, lenient: &Expr) -> Expr {
     let mut terms = vec![lenient.clone().null_test()];
     let mut value = key;
-    while value.op == Op::Cast {
+    while value.is_cast() {
         value = &value.args[0];
     }
     if value.as_column().is_some() {

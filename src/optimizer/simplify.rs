@@ -185,7 +185,7 @@ fn listed(mut value: Expr, mut list: Vec<Scalar>) -> Expr {
         return compared(value, Comparison::Equal, constant);
     }
     match list.iter().map(|constant| before_cast(&value, constant)).collect() {
-        Some(list) if value.op == Op::Cast => listed(value.args.remove(0), list),
+        Some(list) if value.is_cast() => listed(value.args.remove(0), list),
         _ => Expr::new(Op::In(list.into()), vec![value], DataType::Boolean),
     }
 }
@@ -193,7 +193,7 @@ fn listed(mut value: Expr, mut list: Vec<Scalar>) -> Expr {
 /// The value that `cast` turns into `constant`, if the cast keeps all values apart and in order. Comparing with that
 /// instead leaves a bare column, which a scan can test against its bounds and buckets.
 fn before_cast(cast: &Expr, constant: &Scalar) -> Option<Scalar> {
-    let (from, to) = (&cast.args.first().filter(|_| cast.op == Op::Cast)?.data_type, &cast.data_type);
+    let (from, to) = (&cast.args.first().filter(|_| cast.is_cast())?.data_type, &cast.data_type);
     // The greatest value of an exact type, in units of its last digit, and its scale.
     let extent = |data_type: &DataType| match data_type {
         DataType::Decimal { precision, scale } => Some((10i128.pow((*precision).into()) - 1, u32::from(*scale))),

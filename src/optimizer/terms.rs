@@ -66,7 +66,7 @@ pub fn becomes_null(expr: &Expr, columns: &dyn Fn(ColumnId) -> bool) -> bool {
         Op::Column(field) => columns(field.id),
         Op::Literal(literal) => literal.0.is_null(),
         Op::IsNull | Op::Compare(Comparison::NullSafeEqual) => false,
-        Op::Cast | Op::Compare(_) | Op::Arithmetic(_) | Op::Not | Op::In(_) => expr.args.iter().any(is_null),
+        Op::Cast(_) | Op::Compare(_) | Op::Arithmetic(_) | Op::Not | Op::In(_) => expr.args.iter().any(is_null),
         Op::Call(function) => function.is_strict() && expr.args.iter().any(is_null),
         Op::And | Op::Or | Op::Coalesce => expr.args.iter().all(is_null),
         Op::Case => expr.args.chunks(2).filter_map(<[Expr]>::last).all(is_null),
@@ -88,7 +88,7 @@ fn strict_operands(expr: &Expr) -> ColumnSet {
         Op::Column(field) => [field.id].into(),
         Op::Compare(Comparison::NullSafeEqual) => ColumnSet::new(),
         Op::Call(function) if !function.is_strict() => ColumnSet::new(),
-        Op::Cast | Op::Compare(_) | Op::Arithmetic(_) | Op::Not | Op::In(_) | Op::Call(_) => {
+        Op::Cast(_) | Op::Compare(_) | Op::Arithmetic(_) | Op::Not | Op::In(_) | Op::Call(_) => {
             expr.args.iter().flat_map(strict_operands).collect()
         }
         _ => ColumnSet::new(),

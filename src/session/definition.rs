@@ -1,7 +1,10 @@
 //! A table's definition as SQL, which recreates it exactly.
 
 use crate::catalog::{DatabaseDefinition, FileFormat, Table, TableColumn, TableKind, TableName};
-use crate::sql::{CreateMaterializedView, Properties, quote_string};
+use crate::dialect::{Dialect, EMULATE};
+use crate::expr::{Expr, coercion};
+use crate::settings::Emulation;
+use crate::sql::{self, CreateMaterializedView, Form, Properties, quote_string};
 use crate::types::format::backticked;
 use crate::types::{DataType, format};
 
@@ -21,7 +24,11 @@ const TEXT_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 pub fn create_statement(table: &Table) -> String {
     let (name, table) = (table_name(&table.name), &*table.declared());
     let comment = table.comment.iter().map(|comment| format!("COMMENT {}", quote_string(comment)));
-    let properties = properties_clause("TBLPROPERTIES", &table.properties);
+    let mut properties = table.properties.clone();
+    if let Some(emulation) = table.all_columns().find_map(emulation_needed) {
+        properties.insert(EMULATE.into(), emulation.name().into());
+    }
+    let properties = properties_clause("TBLPROPERTIES", &properties);
     let kind = match &table.kind {
         TableKind::Managed | TableKind::Dimension { .. } => "",
         TableKind::Temporary => "TEMPORARY ",
@@ -58,6 +65,21 @@ pub fn create_statement(table: &Table) -> String {
     clauses.join("\n")
 }
 
+/// The `emulate` that a column's default was written under, unless the default is sure to mean the same without it.
+fn emulation_needed(column: &TableColumn) -> Option<Emulation> {
+    let default = column.default.as_ref().filter(|default| default.emulation != Emulation::Off)?;
+    let is_plain = match sql::parse_expression(&default.sql).ok()?.kind {
+        Form::Literal(value, data_type) => {
+            let stored =
+                coercion::implicit_cast(Expr::literal(value, data_type), &column.data_type, Dialect::default());
+            stored.and_then(|stored| stored.evaluate_constant()).is_ok()
+        }
+        Form::TypedString(_, data_type) => data_type == column.data_type,
+        _ => false,
+    };
+    (!is_plain).then_some(default.emulation)
+}
+
 pub fn create_database(database: &DatabaseDefinition) -> String {
     let comment = database.comment.iter().map(|comment| format!("COMMENT {}", quote_string(comment)));
     let clauses = [format!("CREATE DATABASE IF NOT EXISTS {}", backticked(&database.name))].into_iter().chain(comment);
@@ -77,7 +99,7 @@ fn list(items: impl Iterator<Item = String>) -> String {
 
 fn column(column: &TableColumn) -> String {
     let not_null = if column.not_null { " NOT NULL" } else { "" };
-    let default = column.default.as_ref().map(|value| format!(" DEFAULT {value}")).unwrap_or_default();
+    let default = column.default.as_ref().map(|value| format!(" DEFAULT {}", value.sql)).unwrap_or_default();
     format!("{} {}{not_null}{default}{}", backticked(&column.name), type_name(&column.data_type), comment_on(column))
 }
 

@@ -153,7 +153,7 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
     if table.all_columns().any(|column| column.not_null || column.default.is_some()) {
         description.section("# Constraints");
         for column in table.all_columns() {
-            let default = column.default.iter().map(|value| format!("DEFAULT {value}"));
+            let default = column.default.iter().map(|value| format!("DEFAULT {}", value.sql));
             let constraints = column.not_null.then(|| "NOT NULL".into()).into_iter().chain(default);
             constraints.for_each(|constraint| description.fact(&column.name, constraint));
         }

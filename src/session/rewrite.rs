@@ -7,8 +7,9 @@ use super::columns::layout_columns;
 use super::transaction::Attempt;
 use super::{Scope, partitions, query};
 use crate::catalog::{Change, Partition, Table, TableColumn};
+use crate::dialect::{Dialect, OnLoss};
 use crate::error::Result;
-use crate::expr::{self, Comparison, Expr, Field, Op, coercion, decimal};
+use crate::expr::{self, CastKind, Comparison, Expr, Field, Op, coercion, decimal};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
 use crate::storage::columnar::keeps_values;
 use crate::types::DataType;
@@ -85,14 +86,16 @@ pub fn rewrite(
 /// In Hive a change of type leaves the files alone and can be undone. Here it cannot, so it must lose nothing.
 fn converted(scope: &Scope, value: Expr, to: &TableColumn) -> Result<Expr> {
     let from = value.data_type.clone();
-    let cast =
-        coercion::cast(value.clone(), &to.data_type).map_err(|error| error.context(format!("column {}", to.name)))?;
+    // This cast never fails, so that the guard can say what is wrong.
+    let lenient = Dialect { on_loss: OnLoss::Count, ..Dialect::default() };
+    let cast = coercion::cast(value.clone(), &to.data_type, CastKind::Written, lenient);
+    let cast = cast.map_err(|error| error.context(format!("column {}", to.name)))?;
     if keeps_values(&from, &to.data_type) || scope.settings().flag(GUARD_SETTING) == Some(false) {
         return Ok(cast);
     }
     // A number read from text may be spelt differently, and a conversion to floating point is expected to round.
     let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();
-    let is_lost = match coercion::cast(cast.clone(), &from) {
+    let is_lost = match coercion::cast(cast.clone(), &from, CastKind::Try, Dialect::default()) {
         Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
         _ => {
             let vanishes = Expr::all([value.clone().null_test().negated(), cast.clone().null_test()]);
@@ -111,13 +114,19 @@ fn is_distorted(scope: &Scope, value: Expr, cast: Expr) -> Result<Expr> {
     let differs_as = |finer: DataType| {
         coercion::compare(
             Comparison::NotEqual,
-            coercion::cast(value.clone(), &finer)?,
-            coercion::cast(cast.clone(), &finer)?,
+            value.clone().cast(&finer),
+            cast.clone().cast(&finer),
+            Dialect::default(),
         )
     };
     let is_spelt = |pattern: &str| {
-        let text = coercion::cast(value.clone(), &DataType::String)?;
-        expr::call_builtin("rlike", vec![text, Expr::literal(pattern, DataType::String)], &scope.call)
+        let text = value.clone().cast(&DataType::String);
+        expr::call_builtin(
+            "rlike",
+            vec![text, Expr::literal(pattern, DataType::String)],
+            &scope.call,
+            Dialect::default(),
+        )
     };
     match (
         &cast.data_type,
@@ -128,7 +137,10 @@ fn is_distorted(scope: &Scope, value: Expr, cast: Expr) -> Result<Expr> {
         (DataType::Float | DataType::Double, _) => {
             let infinities =
                 [f64::INFINITY, f64::NEG_INFINITY].map(|value| Expr::literal(value, cast.data_type.clone()));
-            Ok(Expr::all([coercion::in_list(cast.clone(), infinities.into())?, is_spelt("(?i)inf")?.negated()]))
+            Ok(Expr::all([
+                coercion::in_list(cast.clone(), infinities.into(), Dialect::default())?,
+                is_spelt("(?i)inf")?.negated(),
+            ]))
         }
         (_, Some(((_, scale), finer))) => Ok(Expr::any([
             is_spelt(&format!(r"\.\d{{{scale},}}[1-9][^eE]*$"))?,

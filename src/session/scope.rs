@@ -63,6 +63,7 @@ impl State {
                 now: nanos_since_1970(SystemTime::now()),
                 user_functions: self.functions.clone(),
                 consulted: Arc::default(),
+                losses: control.report.losses.clone(),
                 allowance: Allowance::under(self.memory.limit()),
             },
             memory: self.memory.clone(),

@@ -210,6 +210,10 @@ fn tokens(mut rest: &str) -> impl Iterator<Item = (Token, &str)> {
                 };
                 rest[1..].find(closes).map_or((Token::OpenString, rest.len()), |at| (Token::String, at + 2))
             }
+            'r' | 'R' if rest[1..].starts_with(['\'', '"']) => {
+                let end = rest[2..].find(&rest[1..2]);
+                end.map_or((Token::OpenString, rest.len()), |at| (Token::String, at + 3))
+            }
             '`' => {
                 let mut end = through(1, "`");
                 while rest[end..].starts_with('`') {

@@ -21,6 +21,7 @@ pub enum Form {
     QuotedName(String),
     Member(Box<Expression>, Name),
     Literal(Scalar, DataType),
+    Escaped(Box<Escaped>),
     /// A string, though its author may have meant a name.
     DoubleQuoted(String),
     /// `DATE '2025-03-01'`
@@ -32,9 +33,7 @@ pub enum Form {
     Star(Vec<Name>, std::ops::Range<usize>),
     /// `(a, b)`
     Row(Vec<Expression>),
-    Cast(Box<Expression>, DataType),
-    /// `CAST(value AS type FORMAT template)`
-    FormattedCast(Box<[Expression; 2]>, DataType),
+    Cast(Box<Cast>),
     Arithmetic(Arithmetic, Box<[Expression; 2]>),
     Compare(Comparison, Box<[Expression; 2]>),
     And(Vec<Expression>),
@@ -66,6 +65,26 @@ pub enum Form {
         all: bool,
         query: Box<Query>,
     },
+}
+
+/// `CAST(value AS to [FORMAT template])`, or `TRY_CAST`.
+#[derive(Clone, Debug)]
+pub struct Cast {
+    pub value: Expression,
+    pub to: DataType,
+    pub template: Option<Expression>,
+    pub is_try: bool,
+}
+
+/// A string with backslashes that its author may have meant for a pattern, such as that of `'\d'`.
+#[derive(Clone, Debug, Default)]
+pub struct Escaped {
+    /// What HiveQL makes of it.
+    pub value: String,
+    /// The same, but with those backslashes kept.
+    pub as_typed: String,
+    /// Where they are in `as_typed`, ascending.
+    pub doubtful: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -18,6 +18,8 @@ pub struct Piece {
 enum Within {
     Code,
     Quotes(char),
+    /// `r'...'`, in which a backslash is an ordinary character.
+    RawQuotes(char),
     LineComment,
     BlockComment,
 }
@@ -29,10 +31,14 @@ impl Within {
         let (first, second) = (chars.next().unwrap_or_default(), chars.next());
         match (self, first, second) {
             (Self::Code, '\'' | '"' | '`', _) => (1, Self::Quotes(first)),
+            (Self::Code, 'r' | 'R', Some(quote @ ('\'' | '"'))) => (2, Self::RawQuotes(quote)),
+            // A word is taken whole, since an `r` at its end opens no raw string.
+            (Self::Code, ..) if is_word_part(first) => (rest.find(|c| !is_word_part(c)).unwrap_or(rest.len()), self),
             (Self::Code, '-', Some('-')) => (2, Self::LineComment),
             (Self::Code, '/', Some('*')) => (2, Self::BlockComment),
             (Self::Quotes('\'' | '"'), '\\', Some(escaped)) => (1 + escaped.len_utf8(), self),
-            (Self::Quotes(quote), ..) if first == quote => (1, Self::Code),
+            (Self::RawQuotes(quote), _, Some(second)) if first == quote && second == quote => (2, self),
+            (Self::Quotes(quote) | Self::RawQuotes(quote), ..) if first == quote => (1, Self::Code),
             (Self::LineComment, '\n', _) => (1, Self::Code),
             (Self::BlockComment, '*', Some('/')) => (2, Self::Code),
             _ => (first.len_utf8(), self),
@@ -42,6 +48,29 @@ impl Within {
     fn is_comment(self) -> bool {
         matches!(self, Self::LineComment | Self::BlockComment)
     }
+}
+
+fn is_word_part(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// `text` with a space for each backslash in a raw string, since the tokenizer would take those for escapes.
+pub(super) fn without_raw_backslashes(text: &str) -> Cow<'_, str> {
+    let mut masked = Cow::Borrowed(text);
+    if !text.contains('\\') {
+        return masked;
+    }
+    let mut within = Within::Code;
+    let mut at = 0;
+    while at < text.len() {
+        if matches!(within, Within::RawQuotes(_)) && text[at..].starts_with('\\') {
+            masked.to_mut().replace_range(at..=at, " ");
+        }
+        let (length, next) = within.step(&text[at..]);
+        at += length;
+        within = next;
+    }
+    masked
 }
 
 /// The position that follows `text`, which begins at `position`.
@@ -171,7 +200,7 @@ pub(super) fn without_comments(mut text: &str) -> &str {
 /// What follows `keyword`, if that is the first word of `text`.
 pub(super) fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str> {
     let (word, rest) = text.split_at_checked(keyword.len())?;
-    (word.eq_ignore_ascii_case(keyword) && !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_')).then_some(rest)
+    (word.eq_ignore_ascii_case(keyword) && !rest.starts_with(is_word_part)).then_some(rest)
 }
 
 /// Replaces each `${namespace:name}` and `${name}` outside comments with what `lookup(namespace, name)` gives.

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::{Location, Token as Raw, Tokenizer, Whitespace};
 
-use super::script::advance;
+use super::Escaped;
+use super::script::{advance, without_raw_backslashes};
 use crate::error::{Error, Position, Result, error};
 use crate::types::format::unbackticked;
 
@@ -14,7 +15,7 @@ pub enum Kind {
     /// A keyword or a name, in lower case.
     Word,
     QuotedName,
-    /// In single quotes.
+    /// In single quotes, or raw.
     String,
     DoubleQuoted,
     /// In lower case, with its suffix.
@@ -84,7 +85,8 @@ pub fn tokenize(text: &str, origin: Position) -> Result<Vec<Token<'_>>> {
     };
     // sqlparser's escapes are not Hive's, so strings are taken raw.
     let mut raw = Vec::new();
-    let outcome = Tokenizer::new(&HiveTokens, text).with_unescape(false).tokenize_with_location_into_buf(&mut raw);
+    let masked = without_raw_backslashes(text);
+    let outcome = Tokenizer::new(&HiveTokens, &masked).with_unescape(false).tokenize_with_location_into_buf(&mut raw);
 
     let mut tokens: Vec<Token> = Vec::new();
     let (mut end, mut following) = (0, origin);
@@ -113,6 +115,14 @@ pub fn tokenize(text: &str, origin: Position) -> Result<Vec<Token<'_>>> {
                 let value = lower_case(&text[start..end]);
                 let kind = if is_number(&value) { Kind::Number } else { Kind::Word };
                 tokens.push(Token { kind, value, start, end, position });
+                continue;
+            }
+            Raw::SingleQuotedString(_) | Raw::DoubleQuotedString(_)
+                if let Some(prefix) =
+                    tokens.pop_if(|last| last.kind == Kind::Word && last.value == "r" && last.end == start) =>
+            {
+                let value = unescape(&text[prefix.start..end]);
+                tokens.push(Token { kind: Kind::String, value, end, ..prefix });
                 continue;
             }
             Raw::SingleQuotedString(_) => (Kind::String, unescape(source)),
@@ -170,43 +180,73 @@ fn is_number(word: &str) -> bool {
 
 /// The value of a string that is still in its quotes.
 fn unescape(quoted: &str) -> Cow<'_, str> {
-    let quote = if quoted.starts_with('"') { '"' } else { '\'' };
-    let mut rest = &quoted[1..quoted.len() - 1];
-    if !rest.contains(['\\', quote]) {
-        return rest.into();
+    if quoted.starts_with(['\'', '"']) && !quoted[1..quoted.len() - 1].contains(['\\', '\'', '"']) {
+        return quoted[1..quoted.len() - 1].into();
     }
-    // `\uXXXX` spells UTF-16 units, two of which may make one character.
-    let mut units: Vec<u16> = Vec::with_capacity(rest.len());
-    while let Some(at) = rest.find(['\\', quote]) {
-        units.extend(rest[..at].encode_utf16());
+    let mut string = Escaped::default();
+    add_string(&mut string, quoted);
+    string.value.into()
+}
+
+/// Appends a string that is still in its quotes, and has its `r` if it is raw.
+pub fn add_string(string: &mut Escaped, written: &str) {
+    let quoted = written.trim_start_matches(['r', 'R']);
+    let quote = if quoted.starts_with('"') { '"' } else { '\'' };
+    let is_raw = quoted.len() < written.len();
+    let mut rest = &quoted[1..quoted.len() - 1];
+    while let Some(at) = rest.find(|c| c == quote || (c == '\\' && !is_raw)) {
+        string.value.push_str(&rest[..at]);
+        string.as_typed.push_str(&rest[..at]);
+        // A quote within the string is doubled, so the first of the two acts as a backslash would.
         rest = &rest[at + 1..];
-        let digits = |from: usize, to: usize, radix: u32| {
-            let digits = rest.get(from..to).filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?;
-            u16::from_str_radix(digits, radix).ok()
-        };
-        let Some(next) = rest.chars().next() else { break };
-        let mut length = next.len_utf8();
-        match (next, digits(1, 5, 16), digits(0, 3, 8)) {
-            ('u', Some(unit), _) => {
-                units.push(unit);
-                length = 5;
-            }
-            ('0' | '1', _, Some(unit)) => {
-                units.push(unit);
-                length = 3;
-            }
-            ('0', ..) => units.push(0),
-            ('b', ..) => units.push(0x08),
-            ('t', ..) => units.push(0x09),
-            ('n', ..) => units.push(0x0a),
-            ('r', ..) => units.push(0x0d),
-            ('Z', ..) => units.push(0x1a),
+        let Some((character, length)) = escaped_character(rest) else { break };
+        match &rest[..length] {
             // These keep their backslash, for LIKE.
-            ('%' | '_', ..) => units.extend(['\\' as u16, next as u16]),
-            _ => units.extend(rest[..length].encode_utf16()),
+            "%" | "_" => {
+                string.value.push('\\');
+                string.as_typed.extend(['\\', character]);
+            }
+            // These mean the same to a pattern, or cannot have been meant for one.
+            "\\" | "'" | "\"" | "n" | "r" | "t" | "0" => string.as_typed.push(character),
+            code if code.len() > character.len_utf8() => string.as_typed.push(character),
+            other => {
+                string.doubtful.push(string.as_typed.len());
+                string.as_typed.extend(["\\", other]);
+            }
         }
+        string.value.push(character);
         rest = &rest[length..];
     }
-    units.extend(rest.encode_utf16());
-    String::from_utf16_lossy(&units).into()
+    string.value.push_str(rest);
+    string.as_typed.push_str(rest);
+}
+
+/// The character that a backslash and the start of `after` stand for, and the bytes of `after` that spell it.
+fn escaped_character(after: &str) -> Option<(char, usize)> {
+    let number = |digits: Option<&str>, radix: u32| {
+        u16::from_str_radix(digits.filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?, radix).ok()
+    };
+    let next = after.chars().next()?;
+    if next == 'u'
+        && let Some(unit) = number(after.get(1..5), 16)
+    {
+        // `\uXXXX` spells UTF-16 units, two of which may make one character.
+        let second = number(after.get(7..11).filter(|_| after[5..].starts_with("\\u")), 16);
+        let character = char::decode_utf16([unit].into_iter().chain(second)).next()?;
+        let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
+        return Some((character, if character.len_utf16() == 2 { 11 } else { 5 }));
+    }
+    if let ('0' | '1', Some(code)) = (next, number(after.get(..3), 8)) {
+        return Some((char::from(code as u8), 3));
+    }
+    let character = match next {
+        '0' => '\0',
+        'b' => '\x08',
+        't' => '\t',
+        'n' => '\n',
+        'r' => '\r',
+        'Z' => '\x1a',
+        other => other,
+    };
+    Some((character, next.len_utf8()))
 }

@@ -31,8 +31,20 @@ pub fn encode<T: Encode>(value: &T) -> Result<Vec<u8>> {
 
 /// Bytes after the record are ignored: that is where a later version adds fields that this one may skip.
 pub fn decode<T: Decode<()>>(bytes: &[u8]) -> Result<T> {
+    decode_start(bytes).map(|(value, _)| value)
+}
+
+/// A record, and what a later version added after it, unless the record is older than that.
+pub fn decode_extended<T: Decode<()>, Added: Decode<()>>(bytes: &[u8]) -> Result<(T, Option<Added>)> {
+    let (value, rest) = decode_start(bytes)?;
+    let added = if rest.is_empty() { None } else { Some(decode(rest)?) };
+    Ok((value, added))
+}
+
+/// A record, and the bytes after it.
+fn decode_start<T: Decode<()>>(bytes: &[u8]) -> Result<(T, &[u8])> {
     match bincode::decode_from_slice(bytes, FORM) {
-        Ok((value, _)) => Ok(value),
+        Ok((value, length)) => Ok((value, &bytes[length..])),
         Err(cause) => bail!(Corrupt, "a metadata record is malformed: {cause}"),
     }
 }

@@ -17,7 +17,7 @@ use crate::error::{Result, SALVAGE_HINT, bail, error};
 
 const MAGIC: [u8; 8] = *b"\x89SKEP\r\n\x1a";
 /// The newest format that this version of skep reads and writes.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// The size of the header and of a slot. The last four bytes are a checksum of the others.
 const BLOCK_BYTES: usize = 128;
 /// The header and the slots have a disk sector each.
@@ -38,13 +38,14 @@ pub struct Root {
     pub tree: Option<Extent>,
     /// The newest record of the free-space log.
     pub free_space: Option<Extent>,
-    /// The format versions needed to read it and to follow it, or zeros. A later skep raises them here, and so commits
-    /// them together with what needs them; the header is never written twice.
+    /// The format versions needed to read it and to follow it, or zeros. An older file is upgraded here, by its first
+    /// commit, which so raises them together with what needs them. The header is never written twice.
     pub versions: [u32; 2],
 }
 
 impl Root {
-    pub const EMPTY: Self = Self { commit: 0, end: DATA_START, tree: None, free_space: None, versions: [0; 2] };
+    pub const EMPTY: Self =
+        Self { commit: 0, end: DATA_START, tree: None, free_space: None, versions: [FORMAT_VERSION; 2] };
 
     pub fn write(&self, device: &dyn Device, slot: u64) -> io::Result<()> {
         device.write(slot, Buffer::from_slice_ref(self.encode()))

@@ -21,5 +21,6 @@ mod syntax;
 mod terminal;
 mod transactions;
 mod untrusted;
+mod values;
 #[cfg(feature = "shell")]
 mod views;

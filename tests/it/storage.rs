@@ -63,7 +63,7 @@ fn a_foreign_or_newer_file_is_refused_and_left_untouched() {
 fn a_file_that_only_a_newer_version_may_change_can_be_read() {
     let (_folder, path) = file("CREATE TABLE t AS SELECT 7 AS k");
     edit(&path, |bytes| {
-        bytes[12] = 2;
+        bytes[12] = 3;
         let checksum = crc32fast::hash(&bytes[..124]);
         bytes[124..128].copy_from_slice(&checksum.to_le_bytes());
     });
@@ -79,7 +79,7 @@ fn a_commit_by_a_newer_version_is_noticed_by_a_database_that_is_open() {
     let raise = |place: usize| {
         edit(&path, |bytes| {
             let slot = &mut bytes[PRIMARY_SLOT..][..128];
-            (slot[0], slot[place]) = (slot[0] + 1, 2);
+            (slot[0], slot[place]) = (slot[0] + 1, 3);
             let checksum = crc32fast::hash(&slot[..124]);
             slot[124..].copy_from_slice(&checksum.to_le_bytes());
         });

@@ -142,7 +142,7 @@ class Records(Bytes):
         }
 
     def table(self) -> Record:
-        return {
+        table = {
             "id": self.number(),
             "database": self.string(),
             "name": self.string(),
@@ -158,6 +158,8 @@ class Records(Bytes):
             "comment": self.optional("table comment", self.string),
             "properties": self.mapping(),
         }
+        is_version_1 = self.place == len(self.data)
+        return {**table, "dialects": None if is_version_1 else self.many(lambda: (self.number(), self.string()))}
 
     def contents(self) -> Record:
         names = {"database": self.string(), "name": self.string(), "defined": self.number(), "changed": self.number()}
@@ -332,9 +334,10 @@ class File:
         self.owned: set[int] = set()
         blocks = [data[offset : offset + 128] for offset in (0, 4096, 8192)]
         header, *slots = [block for block in blocks if struct.pack("<I", zlib.crc32(block[:124])) == block[124:]]
-        assert header[:16] == b"\x89SKEP\r\n\x1a" + struct.pack("<II", 1, 1)
+        assert header[:8] == b"\x89SKEP\r\n\x1a"
+        assert all(1 <= version <= 2 for version in struct.unpack_from("<II", header, 8))
         root = max(struct.unpack_from("<QQQIIQII", slot) for slot in slots)
-        assert all(version <= 1 for slot in slots for version in struct.unpack_from("<II", slot, 48))
+        assert all(version <= 2 for slot in slots for version in struct.unpack_from("<II", slot, 48))
         self.log: Extent = root[5:]
         self.main = dict(self.entries(root[2:5]))
 

@@ -99,7 +99,7 @@ impl Accumulators {
     pub fn new(layout: &Arc<Layout>) -> Self {
         Self {
             layout: layout.clone(),
-            each: layout.calls.iter().map(|call| call.call.accumulator()).collect(),
+            each: layout.calls.iter().map(|call| call.call.counting_accumulator(layout.context.losses())).collect(),
             groups: 0,
         }
     }

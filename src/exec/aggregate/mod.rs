@@ -26,7 +26,7 @@ pub fn start(
     context: &Context,
 ) -> Result<SourceRef> {
     let layout = Layout::new(aggregate, context);
-    let raw = rowwise::project(input, &layout.raw, &plan.inputs[0].fields)?;
+    let raw = rowwise::project(input, &layout.raw, &plan.inputs[0].fields, context)?;
     match arranged {
         _ if layout.keys == 0 => aggregate_all(&layout, raw),
         Arranged::No => hashed::aggregate(layout, &*raw, plan),

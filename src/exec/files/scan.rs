@@ -42,7 +42,7 @@ pub fn start_scan(
         output.iter().map(|field| position(field.id).ok_or_else(|| error!(Internal, "{} is not scanned", field.name)));
     let shared = Arc::new(Scanning {
         predicate: (!scan.filters.is_empty())
-            .then(|| Predicate::new(&Expr::all(scan.filters.clone()), &fields))
+            .then(|| context.predicate(&Expr::all(scan.filters.clone()), &fields))
             .transpose()?,
         keys: join_filters.iter().filter_map(keys).collect(),
         output: output.collect::<Result<_>>()?,

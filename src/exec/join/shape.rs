@@ -74,7 +74,7 @@ impl Shape {
         let read = condition.columns();
         let read: Vec<_> =
             streamed.fields.iter().chain(&built.fields).filter(|f| read.contains(&f.id)).cloned().collect();
-        let predicate = (!join.residual.is_empty()).then(|| Predicate::new(&condition, &read)).transpose()?;
+        let predicate = (!join.residual.is_empty()).then(|| context.predicate(&condition, &read)).transpose()?;
         let input = |input: &PhysicalPlan, keys: Vec<Field>, kept| {
             positions(&keys, &input.fields).map(|keys| Input { types: input.types(), keys, kept })
         };

@@ -89,7 +89,7 @@ fn implied_filter(condition: &Expr) -> Option<(ColumnId, ColumnFilter)> {
 
 /// The column, if the expression is one or is a cast that leaves its values as they are stored.
 fn column_of(expr: &Expr) -> Option<ColumnId> {
-    let (Op::Cast, [inner]) = (&expr.op, &expr.args[..]) else { return expr.as_column().map(|field| field.id) };
+    let (Op::Cast(_), [inner]) = (&expr.op, &expr.args[..]) else { return expr.as_column().map(|field| field.id) };
     keeps_values(&inner.data_type, &expr.data_type).then(|| column_of(inner))?
 }
 

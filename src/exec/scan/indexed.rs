@@ -60,7 +60,7 @@ pub fn start(
     read.extend(links.filter(|link| !is_wanted(link)).cloned());
     let join_filters: Vec<_> = join_filters.iter().filter(|(id, _)| own_columns.contains(id)).cloned().collect();
     let rows = start_stored(&own, parts, &read, (&linked, &join_filters), context)?;
-    let predicate = (!tested.is_empty()).then(|| Predicate::new(&condition, &tested)).transpose()?;
+    let predicate = (!tested.is_empty()).then(|| context.predicate(&condition, &tested)).transpose()?;
     let filler = Filler::plan(&read, dimensions, [&tested, output], predicate, context)?;
     Ok(map_parts(rows, move |mut rows| {
         let (shared, mut filler) = (filler.clone(), None);

@@ -23,7 +23,7 @@ use super::sort::{self, SortColumn, Sorter};
 use super::source::{Cursor, SourceRef, map_batches, source_of};
 use crate::catalog::{Partition, Table};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::expr::{ColumnId, Field, Predicate};
+use crate::expr::{ColumnId, Field};
 use crate::plan::{Scan, ScanColumn, ScanParts};
 use crate::storage::ExtentReader;
 use crate::storage::columnar::{Filter, GROUP_ROWS};
@@ -169,7 +169,7 @@ impl Scanner {
             let columns = condition.columns().into_iter().map(place).collect::<Result<Vec<_>>>()?;
             let fields: Vec<_> = columns.iter().map(|&column| scan.columns[column].0.clone()).collect();
             let (predicate, nodes) =
-                (Predicate::new(&condition, &fields)?, condition.nodes().take(1000).count() as u32);
+                (context.predicate(&condition, &fields)?, condition.nodes().take(1000).count() as u32);
             tests.push(Test::Predicate { columns, predicate, nodes });
         }
         Ok(Self {

@@ -44,7 +44,7 @@ impl FrameAggregate {
     }
 
     fn accumulator(&self, groups: usize) -> Box<dyn Accumulator> {
-        let mut accumulator = self.call.accumulator();
+        let mut accumulator = self.call.counting_accumulator(self.context.losses());
         accumulator.grow(groups);
         accumulator
     }

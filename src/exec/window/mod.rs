@@ -28,7 +28,7 @@ use super::source::{Cursor, SourceRef, cursor_from, map_batches, map_parts, sour
 use super::{Context, Results};
 use crate::error::{Result, bail, error};
 use crate::expr::aggregate::{Percentiles, WindowCall};
-use crate::expr::{Evaluator, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::memory::Reservation;
 use crate::plan::{Arranged, Frame, FrameBound, FrameUnit, Window};
 use crate::types::{Batch, Column, Data, DataType, Scalar, SortOrder};
@@ -89,10 +89,11 @@ pub fn start(
     let wanted = window.top.map_or(Wanted::All, ranked);
     let plan = Arc::new(Plan { types, input_columns: input_fields.len(), partition_keys, order_keys, calls, wanted });
 
-    let keyed = append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields)?;
+    let keyed = append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields, context)?;
     let sorted = arrange(keyed, arranged, &plan, plan.types[..sorted_columns].to_vec(), context)?;
+    let with_arguments = append_columns(sorted, &columns[sorted_columns..], input_fields, context)?;
     let context = context.clone();
-    Ok(map_parts(append_columns(sorted, &columns[sorted_columns..], input_fields)?, move |rows| {
+    Ok(map_parts(with_arguments, move |rows| {
         Ok(evaluate(Stretches::new(rows, plan.clone(), &context), context.clone()))
     }))
 }
@@ -124,11 +125,11 @@ fn column_arguments(call: &WindowCall) -> Vec<Expr> {
     args
 }
 
-fn append_columns(input: SourceRef, exprs: &[Expr], fields: &[Field]) -> Result<SourceRef> {
+fn append_columns(input: SourceRef, exprs: &[Expr], fields: &[Field], context: &Context) -> Result<SourceRef> {
     if exprs.is_empty() {
         return Ok(input);
     }
-    let mut evaluator = Evaluator::new(exprs, fields)?;
+    let mut evaluator = context.evaluator(exprs, fields)?;
     Ok(map_batches(input, move |mut batch| {
         let more = evaluator.evaluate(&batch)?;
         batch.columns.extend(more);

@@ -27,7 +27,8 @@ fn random_frame(rng: &mut Rng, widest: i64) -> Frame {
 fn calls(fields: &[Field], collecting: bool) -> Vec<WindowCall> {
     let (number, text, two) = (fields[NUMBER].expr(), fields[TEXT].expr(), Expr::literal(2i64, DataType::Int));
     let bind = |name, args: &[&Expr], distinct, ignore_nulls| {
-        WindowCall::bind(name, args.iter().copied().cloned().collect(), distinct, ignore_nulls).unwrap()
+        WindowCall::bind(name, args.iter().copied().cloned().collect(), distinct, ignore_nulls, Default::default())
+            .unwrap()
     };
     let mut calls = vec![bind("ntile", &[&two], false, false), bind("max", &[&text], false, false)];
     calls.extend(["row_number", "rank", "dense_rank", "cume_dist", "count"].map(|name| bind(name, &[], false, false)));

@@ -25,7 +25,8 @@ pub use groups::Groups;
 pub use histogram::Percentiles;
 pub use registry::functions;
 
-use super::Expr;
+use super::{Expr, Losses};
+use crate::dialect::{Dialect, OnLoss};
 use crate::error::Result;
 use crate::types::{Column, DataType, Scalar, SortOrder};
 
@@ -40,17 +41,25 @@ pub struct AggregateCall {
     /// `FILTER (WHERE ...)`. The operator applies it.
     pub filter: Option<Expr>,
     pub data_type: DataType,
+    /// What becomes of a result that does not fit its type.
+    pub on_loss: OnLoss,
 }
 
 impl AggregateCall {
-    /// Checks and coerces the arguments. Those that must be constant become literals, and must stay so.
+    /// Checks and coerces the arguments, in the default dialect. Those that must be constant become literals, and must stay so.
     pub fn bind(name: &str, args: Vec<Expr>, distinct: bool) -> Result<Self> {
-        registry::bind_aggregate(name, args, distinct)
+        registry::bind_aggregate(name, args, distinct, Dialect::default())
     }
 
     /// Binds `name(args) WITHIN GROUP (ORDER BY keys)`, or `name(args ORDER BY keys)`.
-    pub fn bind_ordered(name: &str, args: Vec<Expr>, distinct: bool, keys: Vec<(Expr, SortOrder)>) -> Result<Self> {
-        registry::bind_ordered(name, args, distinct, keys)
+    pub fn bind_ordered(
+        name: &str,
+        args: Vec<Expr>,
+        distinct: bool,
+        keys: Vec<(Expr, SortOrder)>,
+        dialect: Dialect,
+    ) -> Result<Self> {
+        registry::bind_ordered(name, args, distinct, keys, dialect)
     }
 
     /// An argument that binding has made a literal, or NULL if there is no such argument.
@@ -65,6 +74,13 @@ impl AggregateCall {
 
     pub fn accumulator(&self) -> Box<dyn Accumulator> {
         registry::accumulator(self)
+    }
+
+    /// An accumulator that adds any results that it loses to a statement's count.
+    pub fn counting_accumulator(&self, losses: &Losses) -> Box<dyn Accumulator> {
+        let mut accumulator = self.accumulator();
+        accumulator.count_losses_in(losses);
+        accumulator
     }
 }
 
@@ -85,6 +101,8 @@ impl fmt::Display for AggregateCall {
 ///
 /// A partial result is ordinary columns, so it is shuffled and spilled as any batch is.
 pub trait Accumulator: Send {
+    /// Gives it the statement's count, to which it adds any result that it loses.
+    fn count_losses_in(&mut self, _losses: &Losses) {}
     /// Adds empty groups until there are `groups`.
     fn grow(&mut self, groups: usize);
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()>;
@@ -112,17 +130,19 @@ pub struct WindowCall {
     pub ignore_nulls: bool,
     pub filter: Option<Expr>,
     pub data_type: DataType,
+    /// What becomes of a result that does not fit its type.
+    pub on_loss: OnLoss,
 }
 
 impl WindowCall {
-    pub fn bind(name: &str, args: Vec<Expr>, distinct: bool, ignore_nulls: bool) -> Result<Self> {
-        registry::bind_window(name, args, distinct, ignore_nulls)
+    pub fn bind(name: &str, args: Vec<Expr>, distinct: bool, ignore_nulls: bool, dialect: Dialect) -> Result<Self> {
+        registry::bind_window(name, args, distinct, ignore_nulls, dialect)
     }
 
     /// The aggregate that this computes over each frame, unless it is a ranking or offset function.
     pub fn as_aggregate(&self) -> Option<AggregateCall> {
-        let Self { name, args, distinct, filter, data_type, .. } = self.clone();
-        registry::is_aggregate(name).then_some(AggregateCall { name, args, distinct, filter, data_type })
+        let Self { name, args, distinct, filter, data_type, on_loss, .. } = self.clone();
+        registry::is_aggregate(name).then_some(AggregateCall { name, args, distinct, filter, data_type, on_loss })
     }
 }
 

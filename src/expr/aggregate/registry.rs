@@ -14,6 +14,7 @@ use super::ngrams::Ngrams;
 use super::signature::{self, Rule};
 use super::sum::{Average, Sum};
 use super::{Accumulator, AggregateCall, WindowCall};
+use crate::dialect::{Dialect, OnLoss};
 use crate::error::{Result, bail, error};
 use crate::expr::{Expr, FunctionInfo, FunctionKind};
 use crate::types::{DataType, SortOrder};
@@ -56,7 +57,7 @@ const ANY_NUMBER: RangeInclusive<usize> = 0..=usize::MAX;
 #[rustfmt::skip]
 static DEFINITIONS: &[Definition] = &[
     aggregate((&["count"], "count(* | x, ...)", "The number of rows, or of rows in which no argument is NULL."),
-        ANY_NUMBER, |_| Ok(DataType::BigInt), |_| Box::new(Count::default())),
+        ANY_NUMBER, |_, _| Ok(DataType::BigInt), |_| Box::new(Count::default())),
     aggregate((&["count_if"], "count_if(condition)", "The number of rows for which the condition is true."),
         1..=1, signature::count_if, |_| Box::new(Count::default())),
     aggregate((&["sum"], "sum(x)", "The total: BIGINT for integers, ten more digits for a DECIMAL, otherwise DOUBLE."),
@@ -84,7 +85,7 @@ static DEFINITIONS: &[Definition] = &[
     aggregate((&["bit_xor"], "bit_xor(n)", "The bits that are set in an odd number of the integers."),
         1..=1, signature::integer, |call| Box::new(Fold::new(Operation::Xor, &call.data_type))),
     aggregate((&["approx_count_distinct"], "approx_count_distinct(x)", "The number of distinct values: exact up to 4,096, then within about 3%."),
-        1..=1, |_| Ok(DataType::BigInt), |_| Box::new(DistinctEstimate::default())),
+        1..=1, |_, _| Ok(DataType::BigInt), |_| Box::new(DistinctEstimate::default())),
 
     aggregate((&["variance", "var_pop"], "variance(x)", "The population variance."),
         1..=1, signature::moments, |call| moments(call, Spread::population_variance)),
@@ -101,7 +102,7 @@ static DEFINITIONS: &[Definition] = &[
     aggregate((&["corr"], "corr(y, x)", "Pearson's correlation; NULL if either argument never varies."),
         2..=2, signature::moments, |call| moments(call, Pairs::correlation)),
     aggregate((&["regr_count"], "regr_count(y, x)", "The number of rows in which neither argument is NULL."),
-        2..=2, |args| signature::doubles(args).map(|_| DataType::BigInt), |_| Box::new(Count::default())),
+        2..=2, |args, dialect| signature::doubles(args, dialect).map(|_| DataType::BigInt), |_| Box::new(Count::default())),
     aggregate((&["regr_avgx"], "regr_avgx(y, x)", "The mean of x where y is not NULL."),
         2..=2, signature::moments, |call| moments(call, |pairs: Pairs| Some(pairs.x.mean()))),
     aggregate((&["regr_avgy"], "regr_avgy(y, x)", "The mean of y where x is not NULL."),
@@ -144,15 +145,15 @@ static DEFINITIONS: &[Definition] = &[
         3..=4, signature::context_ngrams, |call| Box::new(Ngrams::new(call))),
 
     window((&["row_number"], "row_number()", "The row's place in its partition, from 1."),
-        0..=0, |_| Ok(DataType::Int)),
+        0..=0, |_, _| Ok(DataType::Int)),
     window((&["rank"], "rank()", "One more than the number of rows that sort before this one."),
-        ANY_NUMBER, |args| signature::ranking(args, DataType::Int)),
+        ANY_NUMBER, |args, _| signature::ranking(args, DataType::Int)),
     window((&["dense_rank"], "dense_rank()", "One more than the number of distinct keys that sort before this row's."),
-        ANY_NUMBER, |args| signature::ranking(args, DataType::Int)),
+        ANY_NUMBER, |args, _| signature::ranking(args, DataType::Int)),
     window((&["percent_rank"], "percent_rank()", "(rank - 1) / (rows in the partition - 1), or 0 for a lone row."),
-        ANY_NUMBER, |args| signature::ranking(args, DataType::Double)),
+        ANY_NUMBER, |args, _| signature::ranking(args, DataType::Double)),
     window((&["cume_dist"], "cume_dist()", "The share of the partition's rows that do not sort after this one."),
-        ANY_NUMBER, |args| signature::ranking(args, DataType::Double)),
+        ANY_NUMBER, |args, _| signature::ranking(args, DataType::Double)),
     window((&["ntile"], "ntile(n)", "Which of n nearly equal parts of the partition the row is in, from 1."),
         1..=1, signature::ntile),
     window((&["lag"], "lag(x[, offset[, default]])", "The value of x one row, or offset rows, earlier."),
@@ -192,7 +193,7 @@ pub fn accumulator(call: &AggregateCall) -> Box<dyn Accumulator> {
 }
 
 /// The canonical name and the result's type.
-fn check(name: &str, args: &mut Vec<Expr>, distinct: bool) -> Result<(&'static str, DataType)> {
+fn check(name: &str, args: &mut Vec<Expr>, distinct: bool, dialect: Dialect) -> Result<(&'static str, DataType)> {
     let names = DEFINITIONS.iter().flat_map(|definition| definition.info.names);
     let unknown = || error!(NotFound, "no aggregate or window function \"{name}\"").suggesting(name, names);
     let Definition { info, arguments, rule, accumulator } = find(name).ok_or_else(unknown)?;
@@ -204,22 +205,29 @@ fn check(name: &str, args: &mut Vec<Expr>, distinct: bool) -> Result<(&'static s
     if distinct && (accumulator.is_none() || args.is_empty()) {
         return Err(error!(Invalid, "DISTINCT has no meaning in this call of {name}").with_hint(usage()));
     }
-    let data_type = rule(args).map_err(|error| error.context(name).with_hint(usage()))?;
+    let data_type = rule(args, dialect).map_err(|error| error.context(name).with_hint(usage()))?;
     Ok((info.names[0], data_type))
 }
 
-pub fn bind_aggregate(name: &str, mut args: Vec<Expr>, distinct: bool) -> Result<AggregateCall> {
+pub fn bind_aggregate(name: &str, mut args: Vec<Expr>, distinct: bool, dialect: Dialect) -> Result<AggregateCall> {
     // Outside a window, Hive's planner turns a mean into a sum over a count.
     if let ("avg" | "mean", [text]) = (name, &mut args[..])
         && text.data_type.is_string()
     {
-        signature::number_or_zero(text)?;
+        signature::number_or_zero(text, dialect)?;
     }
-    let (name, data_type) = check(name, &mut args, distinct)?;
+    let (name, data_type) = check(name, &mut args, distinct, dialect)?;
     if !is_aggregate(name) {
         bail!(Invalid, "{name} is a window function and needs an OVER clause");
     }
-    Ok(AggregateCall { name, args, distinct: distinct && counts_duplicates(name), filter: None, data_type })
+    let on_loss = on_overflow(name, &data_type, dialect);
+    Ok(AggregateCall { name, args, distinct: distinct && counts_duplicates(name), filter: None, data_type, on_loss })
+}
+
+/// Only a total of decimals depends on the dialect. Any other call is the same in all of them.
+fn on_overflow(name: &str, result: &DataType, dialect: Dialect) -> OnLoss {
+    let totals_decimals = matches!((name, result), ("sum" | "avg", DataType::Decimal { .. }));
+    if totals_decimals { dialect.on_loss } else { OnLoss::Fail }
 }
 
 fn counts_duplicates(name: &str) -> bool {
@@ -233,11 +241,12 @@ pub fn bind_ordered(
     args: Vec<Expr>,
     distinct: bool,
     keys: Vec<(Expr, SortOrder)>,
+    dialect: Dialect,
 ) -> Result<AggregateCall> {
     match (find(name).map(|definition| definition.info.names[0]), &keys[..]) {
-        (None, _) | (_, []) => bind_aggregate(name, args, distinct),
+        (None, _) | (_, []) => bind_aggregate(name, args, distinct, dialect),
         (Some("percentile_cont" | "percentile_disc"), [(key, order)]) if args.len() == 1 => {
-            let mut call = bind_aggregate(name, [key.clone()].into_iter().chain(args).collect(), distinct)?;
+            let mut call = bind_aggregate(name, [key.clone()].into_iter().chain(args).collect(), distinct, dialect)?;
             call.args.extend(order.descending.then(|| Expr::boolean(true)));
             Ok(call)
         }
@@ -246,7 +255,7 @@ pub fn bind_ordered(
         }
         (Some("collect_list" | "collect_set" | "string_agg"), _) => {
             let value = args.first().cloned();
-            let mut call = bind_aggregate(name, args, distinct)?;
+            let mut call = bind_aggregate(name, args, distinct, dialect)?;
             if (distinct || call.name == "collect_set") && keys.iter().any(|(key, _)| Some(key) != value.as_ref()) {
                 bail!(Invalid, "{name} of distinct values can be ordered only by those values");
             }
@@ -257,8 +266,14 @@ pub fn bind_ordered(
     }
 }
 
-pub fn bind_window(name: &str, mut args: Vec<Expr>, distinct: bool, mut ignore_nulls: bool) -> Result<WindowCall> {
-    let (name, data_type) = check(name, &mut args, distinct)?;
+pub fn bind_window(
+    name: &str,
+    mut args: Vec<Expr>,
+    distinct: bool,
+    mut ignore_nulls: bool,
+    dialect: Dialect,
+) -> Result<WindowCall> {
+    let (name, data_type) = check(name, &mut args, distinct, dialect)?;
     match name {
         "first_value" | "last_value" if args.len() == 2 => {
             ignore_nulls |= signature::constant_flag(&args.remove(1)).map_err(|error| error.context(name))?;
@@ -267,5 +282,7 @@ pub fn bind_window(name: &str, mut args: Vec<Expr>, distinct: bool, mut ignore_n
         _ if ignore_nulls && !is_aggregate(name) => bail!(Invalid, "{name} does not take IGNORE NULLS"),
         _ => {}
     }
-    Ok(WindowCall { name, args, distinct: distinct && counts_duplicates(name), ignore_nulls, filter: None, data_type })
+    let on_loss = on_overflow(name, &data_type, dialect);
+    let distinct = distinct && counts_duplicates(name);
+    Ok(WindowCall { name, args, distinct, ignore_nulls, filter: None, data_type, on_loss })
 }

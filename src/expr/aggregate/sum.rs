@@ -1,123 +1,178 @@
 //! `sum` and `avg`.
 //!
 //! Integers and decimals are summed exactly, and checked against the result's type only at the end, so the answer
-//! does not depend on how the rows were divided among threads, unless a running total passes 128 bits.
+//! does not depend on how the rows were divided among threads. Totals start in 64 bits, and move to 128 and then
+//! to 256 as soon as some group's might not fit.
 
 use std::ops::Range;
 
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, i256};
 
 use super::count::Count;
 use super::groups::{Seen, capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, AggregateCall, Groups};
+use crate::dialect::OnLoss;
 use crate::error::{Result, error};
-use crate::expr::decimal::{divide_shifted, fits_precision};
+use crate::expr::decimal::{divide_long, divide_shifted, fits_precision, long_power_of_ten, precision_and_scale};
+use crate::expr::{Losses, Tally};
 use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType};
 
-/// Stands for a sum that passed 128 bits. It is outside every decimal type, and stays whatever is added.
-const OVERFLOWED: i128 = i128::MIN;
-
-#[inline(always)]
-fn add_wide(total: &mut i128, value: i128) {
-    let sound = *total != OVERFLOWED && value != OVERFLOWED;
-    *total = total.checked_add(value).filter(|_| sound).unwrap_or(OVERFLOWED);
-}
+/// A sum of decimals with this many digits or fewer fits 128 bits, however many rows there are.
+const DIGITS_THAT_NEVER_CARRY: u8 = 19;
 
 /// A sum per group.
-enum Totals {
-    /// No sum's magnitude can be above `bound`.
-    Narrow {
-        sums: Vec<i64>,
-        bound: u128,
-    },
+enum Sums {
+    Narrow(Vec<i64>),
     Wide(Vec<i128>),
+    Long(Vec<i256>),
     Float(Vec<f64>),
+}
+
+struct Totals {
+    sums: Sums,
+    /// No exact sum's magnitude can be above this.
+    bound: u128,
+    /// Whether a partial result has a second column, which counts the multiples of 2^128 that the first leaves out.
+    has_carries: bool,
 }
 
 impl Totals {
     fn new(argument: &DataType) -> Self {
-        if argument.is_floating() { Self::Float(Vec::new()) } else { Self::Narrow { sums: Vec::new(), bound: 0 } }
+        let sums = if argument.is_floating() { Sums::Float(Vec::new()) } else { Sums::Narrow(Vec::new()) };
+        let has_carries = precision_and_scale(argument).is_some_and(|(digits, _)| digits > DIGITS_THAT_NEVER_CARRY);
+        Self { sums, bound: 0, has_carries }
     }
 
     fn grow(&mut self, groups: usize) {
-        match self {
-            Self::Narrow { sums, .. } => grow(sums, groups, 0),
-            Self::Wide(sums) => grow(sums, groups, 0),
-            Self::Float(sums) => grow(sums, groups, 0.0),
+        match &mut self.sums {
+            Sums::Narrow(sums) => grow(sums, groups, 0),
+            Sums::Wide(sums) => grow(sums, groups, 0),
+            Sums::Long(sums) => grow(sums, groups, i256::ZERO),
+            Sums::Float(sums) => grow(sums, groups, 0.0),
         }
     }
 
     fn add(&mut self, groups: Groups, column: &Column) {
         let column = column.flatten();
-        match (&mut *self, column.data()) {
-            (Self::Float(sums), _) => {
+        match (&mut self.sums, column.data()) {
+            (Sums::Float(sums), _) => {
                 let values = replace_nulls(column.floats(), column.nulls(), 0.0);
                 groups.fold(sums, &values, 0.0, |a, b| a + b, |sum, value| *sum += value);
             }
             (_, Data::Int(values)) => self.add_ints(groups, &replace_nulls(values.clone(), column.nulls(), 0)),
-            _ => {
-                let (sums, values) = (self.widened(), &column.wides()[..]);
-                groups.for_each(column.nulls(), |group, row| add_wide(&mut sums[group], values[row]));
-            }
+            _ => self.add_wides(groups, &column.wides(), column.nulls()),
         }
     }
 
     fn add_ints(&mut self, groups: Groups, values: &[i64]) {
         let magnitude = simd!(values.iter().fold(0, |bits, &value| bits | (value ^ (value >> 63))));
         let batch_bound = (magnitude as u128 + 1) * values.len() as u128;
-        match self {
-            Self::Narrow { sums, bound } if *bound + batch_bound <= i64::MAX as u128 => {
-                *bound += batch_bound;
+        self.make_room(batch_bound);
+        match (&mut self.sums, groups) {
+            (Sums::Narrow(sums), _) => {
                 groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| *sum = sum.wrapping_add(value));
             }
-            _ if batch_bound <= i64::MAX as u128 => {
-                groups.fold(self.widened(), values, 0, i64::wrapping_add, |sum, value| add_wide(sum, value.into()));
+            (Sums::Wide(sums), _) if batch_bound <= i64::MAX as u128 => {
+                groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| *sum += i128::from(value));
             }
-            _ => match (self.widened(), groups) {
-                (sums, Groups::One { group, .. }) => add_wide(&mut sums[group as usize], sum_by_halves(values)),
-                (sums, _) => groups.for_each(None, |group, row| add_wide(&mut sums[group], values[row].into())),
-            },
+            (Sums::Wide(sums), Groups::One { group, .. }) => sums[group as usize] += sum_by_halves(values),
+            (Sums::Wide(sums), _) => groups.for_each(None, |group, row| sums[group] += i128::from(values[row])),
+            (Sums::Long(sums), _) => {
+                groups.for_each(None, |group, row| sums[group] = sums[group] + i256::from(values[row]));
+            }
+            (Sums::Float(_), _) => unreachable!("floating-point sums take only floating-point values"),
+        }
+    }
+
+    fn add_wides(&mut self, groups: Groups, values: &[i128], nulls: Option<&NullBuffer>) {
+        let magnitude = values.iter().fold(0, |bits, value| bits | value.unsigned_abs());
+        self.make_room(magnitude.max(1 << 63).saturating_mul(values.len().max(1) as u128));
+        match &mut self.sums {
+            Sums::Wide(sums) => groups.for_each(nulls, |group, row| sums[group] += values[row]),
+            Sums::Long(sums) => {
+                groups.for_each(nulls, |group, row| sums[group] = sums[group] + i256::from_i128(values[row]));
+            }
+            _ => unreachable!("room was made for more than 64 bits"),
+        }
+    }
+
+    /// Widens the sums until any one of them can grow by `more`.
+    fn make_room(&mut self, more: u128) {
+        self.bound = self.bound.saturating_add(more);
+        if let Sums::Narrow(sums) = &self.sums
+            && self.bound > i64::MAX as u128
+        {
+            self.sums = Sums::Wide(sums.iter().map(|&sum| sum.into()).collect());
+        }
+        if let Sums::Wide(sums) = &self.sums
+            && self.bound > i128::MAX as u128
+        {
+            self.sums = Sums::Long(sums.iter().map(|&sum| i256::from_i128(sum)).collect());
         }
     }
 
     fn link(&mut self, links: &[(u32, u32)]) {
-        match self {
-            Self::Narrow { sums, .. } => link(sums, links, i64::wrapping_add),
-            Self::Wide(sums) => link(sums, links, |mut sum, more| {
-                add_wide(&mut sum, more);
-                sum
-            }),
-            Self::Float(sums) => link(sums, links, |a, b| a + b),
+        match &mut self.sums {
+            Sums::Narrow(sums) => link(sums, links, i64::wrapping_add),
+            Sums::Wide(sums) => link(sums, links, i128::wrapping_add),
+            Sums::Long(sums) => link(sums, links, i256::wrapping_add),
+            Sums::Float(sums) => link(sums, links, |a, b| a + b),
         }
     }
 
-    fn widened(&mut self) -> &mut [i128] {
-        if let Self::Narrow { sums, .. } = self {
-            *self = Self::Wide(sums.iter().map(|&sum| sum.into()).collect());
-        }
-        let Self::Wide(sums) = self else { unreachable!("floating-point sums take only floating-point values") };
-        sums
-    }
-
+    /// The sums, where one that needs more than 128 bits is the greatest that they hold, which fits no type.
     fn column(&self, groups: Range<usize>) -> Column {
-        match self {
-            Self::Narrow { sums, .. } => sums[groups].to_vec().into(),
-            Self::Wide(sums) => Column::from_wides(sums[groups].to_vec()),
-            Self::Float(sums) => sums[groups].to_vec().into(),
+        match &self.sums {
+            Sums::Narrow(sums) => sums[groups].to_vec().into(),
+            Sums::Wide(sums) => Column::from_wides(sums[groups].to_vec()),
+            Sums::Long(sums) => {
+                Column::from_wides(sums[groups].iter().map(|sum| sum.to_i128().unwrap_or(i128::MAX)).collect())
+            }
+            Sums::Float(sums) => sums[groups].to_vec().into(),
         }
     }
 
-    fn state_type(&self) -> DataType {
+    fn state_types(&self) -> Vec<DataType> {
         let exact = DataType::Decimal { precision: DataType::MAX_PRECISION, scale: 0 };
-        if matches!(self, Self::Float(_)) { DataType::Double } else { exact }
+        let sum = if matches!(self.sums, Sums::Float(_)) { DataType::Double } else { exact };
+        [sum].into_iter().chain(self.has_carries.then_some(DataType::BigInt)).collect()
+    }
+
+    fn state(&self, groups: Range<usize>) -> Vec<Column> {
+        match &self.sums {
+            Sums::Long(sums) if self.has_carries => {
+                let sums = &sums[groups];
+                let carry = |sum: &i256| ((*sum - i256::from_i128(sum.as_i128())) >> 128u8).as_i128() as i64;
+                let carries: Vec<i64> = sums.iter().map(carry).collect();
+                vec![Column::from_wides(sums.iter().map(|sum| sum.as_i128()).collect()), carries.into()]
+            }
+            _ if self.has_carries => vec![self.column(groups.clone()), vec![0i64; groups.len()].into()],
+            _ => vec![self.column(groups)],
+        }
+    }
+
+    /// Folds in the columns of another's `state`, with which `states` begins.
+    fn merge(&mut self, groups: Groups, states: &[Column]) {
+        self.add(groups, &states[0]);
+        if !self.has_carries {
+            return;
+        }
+        let carries = states[1].ints();
+        if carries.iter().any(|&carry| carry != 0) {
+            self.make_room(u128::MAX);
+            let Sums::Long(sums) = &mut self.sums else { unreachable!("room was made for more than 128 bits") };
+            let carried = |row: usize| i256::from_parts(0, carries[row].into());
+            groups.for_each(states[1].nulls(), |group, row| sums[group] = sums[group] + carried(row));
+        }
     }
 
     fn memory_bytes(&self) -> usize {
-        match self {
-            Self::Narrow { sums, .. } => capacity_bytes(sums),
-            Self::Wide(sums) => capacity_bytes(sums),
-            Self::Float(sums) => capacity_bytes(sums),
+        match &self.sums {
+            Sums::Narrow(sums) => capacity_bytes(sums),
+            Sums::Wide(sums) => capacity_bytes(sums),
+            Sums::Long(sums) => capacity_bytes(sums),
+            Sums::Float(sums) => capacity_bytes(sums),
         }
     }
 }
@@ -129,36 +184,61 @@ fn sum_by_halves(values: &[i64]) -> i128 {
     halves.map(|(high, low)| (i128::from(high) << 32) + i128::from(low)).sum()
 }
 
-/// Exact values as `data_type`. A decimal that does not fit is NULL, and a BIGINT is an error.
-fn fit(values: Column, data_type: &DataType) -> Result<Column> {
-    match (data_type, values.data()) {
-        (DataType::Decimal { precision: 19.., .. }, Data::Int(_)) => Ok(values),
-        (DataType::Decimal { precision, .. }, _) => {
-            let wides = values.wides();
-            let fits = |value: i128| fits_precision(value, *precision);
-            let nulls = NullBuffer::new(BooleanBuffer::collect_bool(wides.len(), |row| fits(wides[row])));
-            let fitted = wides.iter().map(|&value| if fits(value) { value } else { 0 }).collect();
-            Ok(Column::from_wides(fitted).with_nulls(Some(nulls)))
+/// The type of an aggregate's results, and what becomes of one that does not fit it.
+struct Outcome {
+    name: &'static str,
+    data_type: DataType,
+    on_loss: OnLoss,
+    losses: Losses,
+}
+
+impl Outcome {
+    fn of(call: &AggregateCall) -> Self {
+        Self { name: call.name, data_type: call.data_type.clone(), on_loss: call.on_loss, losses: Losses::default() }
+    }
+
+    /// Exact values as results. A decimal that does not fit is lost, and a BIGINT is always an error.
+    fn fit(&self, values: Column) -> Result<Column> {
+        let Self { name, data_type, .. } = self;
+        match (data_type, values.data()) {
+            (DataType::Decimal { precision: 19.., .. }, Data::Int(_)) => Ok(values),
+            (DataType::Decimal { precision, .. }, _) => {
+                let wides = values.wides();
+                let fits = |value: i128| fits_precision(value, *precision);
+                let nulls = NullBuffer::new(BooleanBuffer::collect_bool(wides.len(), |row| fits(wides[row])));
+                let mut tally = Tally::default();
+                tally.lose(self.on_loss, nulls.null_count(), || {
+                    error!(Data, "decimal overflow in {name}: the result does not fit in {data_type}")
+                        .with_hint("cast the argument to DOUBLE, or to a DECIMAL with fewer places")
+                })?;
+                self.losses.add(tally);
+                let fitted = wides.iter().map(|&value| if fits(value) { value } else { 0 }).collect();
+                Ok(Column::from_wides(fitted).with_nulls(Some(nulls)))
+            }
+            (_, Data::Wide(_)) => Err(error!(Data, "integer overflow in sum: the total does not fit in {data_type}")
+                .with_hint("cast the argument to decimal(38,0) or double")),
+            _ => Ok(values),
         }
-        (_, Data::Wide(_)) => Err(error!(Data, "integer overflow in sum: the total does not fit in {data_type}")
-            .with_hint("cast the argument to decimal(38,0) or double")),
-        _ => Ok(values),
     }
 }
 
 pub struct Sum {
     totals: Totals,
     seen: Seen,
-    data_type: DataType,
+    outcome: Outcome,
 }
 
 impl Sum {
     pub fn new(call: &AggregateCall) -> Self {
-        Self { totals: Totals::new(&call.data_type), seen: Seen::default(), data_type: call.data_type.clone() }
+        Self { totals: Totals::new(&call.args[0].data_type), seen: Seen::default(), outcome: Outcome::of(call) }
     }
 }
 
 impl Accumulator for Sum {
+    fn count_losses_in(&mut self, losses: &Losses) {
+        self.outcome.losses = losses.clone();
+    }
+
     fn grow(&mut self, groups: usize) {
         self.totals.grow(groups);
         self.seen.grow(groups);
@@ -171,7 +251,9 @@ impl Accumulator for Sum {
     }
 
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
-        self.update(groups, states)
+        self.totals.merge(groups, states);
+        self.seen.mark(groups, states[0].nulls());
+        Ok(())
     }
 
     fn link(&mut self, links: &[(u32, u32)]) -> bool {
@@ -181,15 +263,17 @@ impl Accumulator for Sum {
     }
 
     fn state_types(&self) -> Vec<DataType> {
-        vec![self.totals.state_type()]
+        self.totals.state_types()
     }
 
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
-        Ok(vec![self.totals.column(groups.clone()).with_nulls(self.seen.nulls(groups))])
+        let mut state = self.totals.state(groups.clone());
+        state[0] = state[0].with_nulls(self.seen.nulls(groups));
+        Ok(state)
     }
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
-        let sums = fit(self.totals.column(groups.clone()), &self.data_type)?;
+        let sums = self.outcome.fit(self.totals.column(groups.clone()))?;
         Ok(sums.with_more_nulls(self.seen.nulls(groups).as_ref()))
     }
 
@@ -201,7 +285,7 @@ impl Accumulator for Sum {
 pub struct Average {
     totals: Totals,
     count: Count,
-    data_type: DataType,
+    outcome: Outcome,
     /// The decimal places that the result has beyond the argument's.
     more_places: u8,
 }
@@ -213,15 +297,33 @@ impl Average {
             (DataType::Decimal { scale: from, .. }, DataType::Decimal { scale: to, .. }) => to - from,
             _ => 0,
         };
-        Self { totals: Totals::new(argument), count: Count::default(), data_type, more_places }
+        Self { totals: Totals::new(argument), count: Count::default(), outcome: Outcome::of(call), more_places }
     }
 
-    fn divide(&self, sum: i128, count: i128) -> i128 {
-        divide_shifted(sum, self.more_places, count).filter(|_| sum != OVERFLOWED).unwrap_or(OVERFLOWED)
+    /// The means of decimals. One that needs more than 128 bits is the greatest that they hold, which fits no type.
+    fn decimal_means(&self, groups: Range<usize>) -> Column {
+        let counts = self.count.counts[groups.clone()].iter().map(|&count| i128::from(count.max(1)));
+        let means: Vec<Option<i128>> = match &self.totals.sums {
+            Sums::Long(sums) => {
+                let mean = |(sum, count): (&i256, i128)| {
+                    divide_long(sum.checked_mul(long_power_of_ten(self.more_places)?)?, i256::from_i128(count))
+                };
+                sums[groups].iter().zip(counts).map(mean).collect()
+            }
+            _ => {
+                let sums = self.totals.column(groups).wides();
+                sums.iter().zip(counts).map(|(&sum, count)| divide_shifted(sum, self.more_places, count)).collect()
+            }
+        };
+        Column::from_wides(means.into_iter().map(|mean| mean.unwrap_or(i128::MAX)).collect())
     }
 }
 
 impl Accumulator for Average {
+    fn count_losses_in(&mut self, losses: &Losses) {
+        self.outcome.losses = losses.clone();
+    }
+
     fn grow(&mut self, groups: usize) {
         self.totals.grow(groups);
         self.count.grow(groups);
@@ -233,8 +335,8 @@ impl Accumulator for Average {
     }
 
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
-        self.totals.add(groups, &states[0]);
-        self.count.merge(groups, &states[1..])
+        self.totals.merge(groups, states);
+        self.count.merge(groups, &states[states.len() - 1..])
     }
 
     fn link(&mut self, links: &[(u32, u32)]) -> bool {
@@ -243,11 +345,11 @@ impl Accumulator for Average {
     }
 
     fn state_types(&self) -> Vec<DataType> {
-        vec![self.totals.state_type(), DataType::BigInt]
+        [self.totals.state_types(), vec![DataType::BigInt]].concat()
     }
 
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
-        Ok(vec![self.totals.column(groups.clone()), self.count.finish(groups)?])
+        Ok([self.totals.state(groups.clone()), vec![self.count.finish(groups)?]].concat())
     }
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
@@ -256,15 +358,11 @@ impl Accumulator for Average {
         let quotients = |sums: &mut dyn Iterator<Item = f64>| {
             Column::from(sums.zip(divisors.clone()).map(|(sum, count)| sum / count as f64).collect::<Vec<_>>())
         };
-        let means = match (&self.totals, &self.data_type) {
-            (_, DataType::Decimal { .. }) => {
-                let sums = self.totals.column(groups).wides();
-                let means = sums.iter().zip(divisors.clone()).map(|(&sum, count)| self.divide(sum, count.into()));
-                fit(Column::from_wides(means.collect()), &self.data_type)?
-            }
-            (Totals::Narrow { sums, .. }, _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
-            (Totals::Wide(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
-            (Totals::Float(sums), _) => quotients(&mut sums[groups].iter().copied()),
+        let means = match (&self.totals.sums, &self.outcome.data_type) {
+            (Sums::Long(_), _) | (_, DataType::Decimal { .. }) => self.outcome.fit(self.decimal_means(groups))?,
+            (Sums::Narrow(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
+            (Sums::Wide(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
+            (Sums::Float(sums), _) => quotients(&mut sums[groups].iter().copied()),
         };
         Ok(means.with_more_nulls(Some(&BooleanBuffer::collect_bool(counts.len(), |at| counts[at] > 0).into())))
     }

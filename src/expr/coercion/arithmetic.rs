@@ -1,34 +1,40 @@
 //! The types of `+ - * / % DIV`.
 
 use super::{common_number, convert};
+use crate::dialect::{Dialect, OnLoss};
 use crate::error::{Result, bail};
-use crate::expr::decimal::{precision_and_scale, result_type};
-use crate::expr::scalar::temporal_arithmetic;
-use crate::expr::{Arithmetic, Expr, Op};
+use crate::expr::decimal::{can_overflow, digits_needed, precision_and_scale, result_type};
+use crate::expr::kernels;
+use crate::expr::scalar::{Call, temporal_arithmetic};
+use crate::expr::{Arithmetic, CastKind, Expr, Op};
 use crate::types::DataType;
 
 /// Numbers, and also dates, timestamps and intervals, which become calls.
-pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Expr> {
+pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Result<Expr> {
     let Some(common) = operand_type(&left.data_type, &right.data_type) else {
         let (left_type, right_type) = (left.data_type.clone(), right.data_type.clone());
-        match temporal_arithmetic(op, left, right)? {
+        match temporal_arithmetic(op, left, right, dialect)? {
             Some(expr) => return Ok(expr.folded()),
             None => bail!(Invalid, "cannot compute {left_type} {} {right_type}", op.symbol()),
         }
     };
     let both_as = |operands: &DataType, left, right, op| {
-        Expr::new(Op::Arithmetic(op), vec![convert(left, operands), convert(right, operands)], operands.clone())
-            .folded()
+        let args = [left, right].map(|operand| convert(operand, operands, CastKind::Implicit, dialect));
+        Expr::new(Op::Arithmetic(op), args.into(), operands.clone()).folded()
     };
     let result = match (op, &common) {
-        (_, DataType::Decimal { .. }) => on_decimals(op, as_decimal(left), as_decimal(right)),
+        (_, DataType::Decimal { .. }) => on_decimals(op, as_decimal(left), as_decimal(right), dialect)?,
         (Arithmetic::IntegerDivide, _) if common.is_integer() => both_as(&DataType::BigInt, left, right, op),
         (Arithmetic::Divide | Arithmetic::IntegerDivide, _) => {
             both_as(&DataType::Double, left, right, Arithmetic::Divide)
         }
         _ => both_as(&common, left, right, op),
     };
-    Ok(if op == Arithmetic::IntegerDivide { convert(result, &DataType::BigInt) } else { result })
+    if op == Arithmetic::IntegerDivide {
+        // DIV itself asks for the fraction to be dropped.
+        return Ok(convert(result, &DataType::BigInt, CastKind::Written, dialect));
+    }
+    Ok(result)
 }
 
 /// A string is a DOUBLE, and a bare NULL is whatever the other operand is.
@@ -47,18 +53,20 @@ fn as_decimal(value: Expr) -> Expr {
         Some(number) if value.data_type.is_integer() => (number.unsigned_abs().max(1).ilog10() as u8 + 1, 0),
         _ => precision_and_scale(&value.data_type).unwrap_or((1, 0)),
     };
-    convert(value, &DataType::Decimal { precision, scale })
+    value.cast(&DataType::Decimal { precision, scale }).folded()
 }
 
-fn on_decimals(op: Arithmetic, left: Expr, right: Expr) -> Expr {
-    let digits = |operand: &Expr| precision_and_scale(&operand.data_type).unwrap_or_default();
-    let ((p1, s1), (p2, s2)) = (digits(&left), digits(&right));
-    let (whole, scale) = match op {
-        Arithmetic::Add | Arithmetic::Subtract => ((p1 - s1).max(p2 - s2) + 1, s1.max(s2)),
-        Arithmetic::Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),
-        Arithmetic::Divide => (p1 - s1 + s2, (s1 + p2 + 1).max(6)),
-        Arithmetic::IntegerDivide => ((p1 - s1 + s2).max(1), 0),
-        Arithmetic::Remainder => ((p1 - s1).min(p2 - s2), s1.max(s2)),
-    };
-    Expr::new(Op::Arithmetic(op), vec![left, right], result_type(whole + scale, scale)).folded()
+fn on_decimals(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Result<Expr> {
+    let types = [left.data_type.clone(), right.data_type.clone()];
+    let (whole, scale) = digits_needed(op, types.each_ref());
+    let result = result_type(whole + scale, scale);
+    if dialect.on_loss == OnLoss::Fail || !can_overflow(op, types.each_ref(), &result) {
+        return Ok(Expr::new(Op::Arithmetic(op), vec![left, right], result).folded());
+    }
+    // The operator fails on overflow, so a result that is to be NULL needs a function.
+    let call = Call::operator(op.symbol(), vec![left, right], dialect);
+    let value = call.lossy_columns(result.clone(), move |args, tally| {
+        kernels::arithmetic::apply(op, &args.columns, types.each_ref(), &result, OnLoss::Count, tally)
+    });
+    Ok(value?.folded())
 }

@@ -3,18 +3,24 @@
 //! Wherever the answer is the same, a literal is moved to the other operand's type and that operand is left bare,
 //! so that the filter reaches the scan.
 
-use super::{common_type, convert, unrounded_common_type};
+use super::{as_number, convert, rounded_common_type, unrounded_common_type};
+use crate::dialect::{Dialect, MixedTypes};
 use crate::error::{Result, bail};
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::cast::cast_to_compare;
 use crate::expr::scalar::Call;
-use crate::expr::{Comparison, Expr, Op};
+use crate::expr::{CastKind, Comparison, Expr, Op};
 use crate::types::parse::{self, NANOS_PER_DAY};
 use crate::types::{DataType, Scalar};
 
-pub fn compare(comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> {
+pub fn compare(comparison: Comparison, left: Expr, right: Expr, dialect: Dialect) -> Result<Expr> {
     if let Some((lefts, rights)) = row_values(&left).zip(row_values(&right)) {
-        return compare_rows(comparison, lefts, rights);
+        return compare_rows(comparison, lefts, rights, dialect);
+    }
+    let (mut left, mut right) = (left, right);
+    if dialect.mixed_types == MixedTypes::Exact {
+        right = without_rounding(right, comparison, &left.data_type, dialect)?;
+        left = without_rounding(left, comparison.flipped(), &right.data_type, dialect)?;
     }
     let (left, right) = match (as_date(&left), as_date(&right)) {
         (Some(left), Some(right)) => (left.clone(), right.clone()),
@@ -31,23 +37,39 @@ pub fn compare(comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> 
     let Some(common) = comparison_type(&left.data_type, &right.data_type) else {
         bail!(Invalid, "cannot compare {} with {}", left.data_type, right.data_type);
     };
-    Ok(comparable(left, &common)?.compare(comparison, comparable(right, &common)?).folded())
+    Ok(comparable(left, &common, dialect)?.compare(comparison, comparable(right, &common, dialect)?).folded())
+}
+
+/// The right operand of `comparison`, converted first wherever Hive's common type would round or cut either one.
+fn without_rounding(right: Expr, comparison: Comparison, left: &DataType, dialect: Dialect) -> Result<Expr> {
+    let given = &right.data_type;
+    let to = match left {
+        _ if given.is_string() && precision_and_scale(left).is_some() => {
+            return as_number(right, comparison, left, dialect);
+        }
+        DataType::Date if given.is_string() => DataType::Timestamp,
+        DataType::Float if given.is_integer() => DataType::Double,
+        _ => return Ok(right),
+    };
+    Ok(convert(right, &to, CastKind::Implicit, dialect))
 }
 
 /// The value as type `to`, which may lack room for some of its numbers.
-fn comparable(value: Expr, to: &DataType) -> Result<Expr> {
+fn comparable(value: Expr, to: &DataType, dialect: Dialect) -> Result<Expr> {
     let (from, to) = (value.data_type.clone(), to.clone());
     let is_exact = precision_and_scale(&from).is_some() && matches!(to, DataType::Decimal { .. });
-    if !(is_exact || from.is_nested()) || common_type(&to, &from).as_ref() == Some(&to) {
-        return Ok(convert(value, &to));
+    if !(is_exact || from.is_nested()) || rounded_common_type(&to, &from).as_ref() == Some(&to) {
+        // Beside a number, a timestamp counts seconds.
+        let kind = if from == DataType::Timestamp { CastKind::Written } else { CastKind::Implicit };
+        return Ok(convert(value, &to, kind, dialect));
     }
-    let call = Call::operator("comparable", vec![value]);
+    let call = Call::operator("comparable", vec![value], dialect);
     Ok(call.columns(to.clone(), move |args| cast_to_compare(&args.columns[0], &from, &to))?.folded())
 }
 
 /// The DATE that a value is, or is the midnight of. A date plus whole days is such a TIMESTAMP.
 fn as_date(value: &Expr) -> Option<&Expr> {
-    let is_midnight = value.op == Op::Cast && value.data_type == DataType::Timestamp;
+    let is_midnight = value.is_cast() && value.data_type == DataType::Timestamp;
     Some(if is_midnight { &value.args[0] } else { value }).filter(|date| date.data_type == DataType::Date)
 }
 
@@ -58,7 +80,7 @@ fn comparison_type(a: &DataType, b: &DataType) -> Option<DataType> {
         return (!other.is_nested()).then(|| if other.is_numeric() { Double } else { other.clone() });
     }
     match (a, b) {
-        (Boolean, number) | (number, Boolean) if number.is_numeric() => common_type(number, &DataType::TinyInt),
+        (Boolean, number) | (number, Boolean) if number.is_numeric() => rounded_common_type(number, &DataType::TinyInt),
         (Timestamp, number) | (number, Timestamp) if number.is_numeric() => Some(Double),
         _ => unrounded_common_type(a, b),
     }
@@ -123,11 +145,11 @@ fn row_values(row: &Expr) -> Option<Vec<Expr>> {
 }
 
 /// Rows compare field by field, in three-valued logic.
-fn compare_rows(comparison: Comparison, lefts: Vec<Expr>, rights: Vec<Expr>) -> Result<Expr> {
+fn compare_rows(comparison: Comparison, lefts: Vec<Expr>, rights: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     if lefts.len() != rights.len() {
         bail!(Invalid, "cannot compare a row of {} values with a row of {}", lefts.len(), rights.len());
     }
-    let field = |index: usize, comparison| compare(comparison, lefts[index].clone(), rights[index].clone());
+    let field = |index: usize, comparison| compare(comparison, lefts[index].clone(), rights[index].clone(), dialect);
     let fields =
         |count: usize, comparison| (0..count).map(|index| field(index, comparison)).collect::<Result<Vec<_>>>();
     let strictly = match comparison {
@@ -145,21 +167,21 @@ fn compare_rows(comparison: Comparison, lefts: Vec<Expr>, rights: Vec<Expr>) -> 
     Ok(Expr::any((0..lefts.len()).map(decided_at).collect::<Result<Vec<_>>>()?).folded())
 }
 
-pub fn in_list(value: Expr, mut list: Vec<Expr>) -> Result<Expr> {
+pub fn in_list(value: Expr, mut list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     // A row must stay one, and not become a column.
     if row_values(&value).is_some() || list.iter().all(|item| item.as_literal().is_some()) {
-        return equals_any(value, list);
+        return equals_any(value, list, dialect);
     }
     list.insert(0, value);
-    Call::operator("in", list).repeating_first(|mut args| equals_any(args.remove(0), args))
+    Call::operator("in", list, dialect).repeating_first(|mut args, dialect| equals_any(args.remove(0), args, dialect))
 }
 
 /// The OR of an equality for each item. Those between one expression and constants are gathered into a list.
-fn equals_any(value: Expr, list: Vec<Expr>) -> Result<Expr> {
+fn equals_any(value: Expr, list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     let mut lists: Vec<(Expr, Vec<Scalar>)> = Vec::new();
     let mut others = Vec::new();
     for item in list {
-        let mut equality = compare(Comparison::Equal, value.clone(), item)?;
+        let mut equality = compare(Comparison::Equal, value.clone(), item, dialect)?;
         let constant = equality.args.last().and_then(Expr::as_literal).cloned();
         let Some(constant) = constant.filter(|_| equality.op == Op::Compare(Comparison::Equal)) else {
             others.push(equality);

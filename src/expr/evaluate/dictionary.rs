@@ -29,7 +29,7 @@ pub struct DictionaryCache {
 enum State {
     #[default]
     Untried,
-    /// An entry raised an error. Only the rows can say whether that entry is used.
+    /// An entry raised an error or lost a value. Only the rows can say whether that entry is used.
     Failed,
     Ready(Arc<Results>),
 }
@@ -58,8 +58,10 @@ impl Run<'_> {
         }
         cache.rows_seen += frame.rows;
         if matches!(cache.state, State::Untried) && values.len() <= cache.rows_seen {
-            let results = self.for_each_entry(id, input, values);
-            self.dictionaries[id].state = results.map_or(State::Failed, |results| State::Ready(Arc::new(results)));
+            self.dictionaries[id].state = match self.apart(|run| run.for_each_entry(id, input, values)) {
+                (Ok(results), lost) if lost.is_empty() => State::Ready(Arc::new(results)),
+                _ => State::Failed,
+            };
         }
         let State::Ready(results) = &self.dictionaries[id].state else { return None };
         let column = frame.input(input, position);

@@ -5,7 +5,7 @@
 //!
 //! Invariants:
 //! - A node that can fail is computed only for the rows that reach it, so `b <> 0 AND a DIV b > 1` is safe.
-//!   What is tried on a whole [`dictionary`] is thrown away if it fails.
+//!   What is tried on a whole [`dictionary`] is thrown away if it fails or loses a value.
 //! - A constant is never expanded to a value per row.
 
 mod branches;
@@ -24,8 +24,9 @@ pub use predicate::Predicate;
 use self::dictionary::DictionaryCache;
 use self::frame::Frame;
 use self::program::{Node, NodeId, Program, Step};
-use super::kernels::{arithmetic, cast, compare};
-use super::{Expr, Field};
+use super::kernels::{arithmetic, compare, conversion};
+use super::{Expr, Field, Losses, Tally};
+use crate::dialect::OnLoss;
 use crate::error::Result;
 use crate::types::{Batch, Column, Data, Scalar};
 
@@ -38,35 +39,53 @@ pub struct Evaluator {
     program: Arc<Program>,
     /// One for each node.
     dictionaries: Vec<DictionaryCache>,
+    losses: Losses,
 }
 
 impl Evaluator {
     pub fn new(exprs: &[Expr], input: &[Field]) -> Result<Self> {
         let program = Program::compile(exprs, input)?;
-        Ok(Self { dictionaries: vec![DictionaryCache::default(); program.nodes.len()], program: Arc::new(program) })
+        let dictionaries = vec![DictionaryCache::default(); program.nodes.len()];
+        Ok(Self { program: Arc::new(program), dictionaries, losses: Losses::default() })
+    }
+
+    /// Adds the values that it loses to a statement's count.
+    pub fn counting(self, losses: &Losses) -> Self {
+        Self { losses: losses.clone(), ..self }
     }
 
     /// One column per expression. Common subexpressions are computed once.
     pub fn evaluate(&mut self, batch: &Batch) -> Result<Vec<Column>> {
-        let (mut run, frame) = (self.run(), Frame::of(batch));
-        run.program.results.iter().map(|&node| run.value(node, &frame)).collect()
+        let frame = Frame::of(batch);
+        self.run(|run| run.program.results.iter().map(|&node| run.value(node, &frame)).collect())
     }
 
-    fn run(&mut self) -> Run<'_> {
-        Run { program: &self.program, dictionaries: &mut self.dictionaries, made_bytes: 0 }
+    /// Losses count only once `work` has succeeded, since a batch that fails may be tried again in pieces.
+    fn run<T>(&mut self, work: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
+        let tally = Tally::default();
+        let mut run = Run { program: &self.program, dictionaries: &mut self.dictionaries, made_bytes: 0, tally };
+        let result = work(&mut run)?;
+        self.losses.add(run.tally);
+        Ok(result)
     }
 }
 
 impl Expr {
     /// The value of an expression that reads no column.
     pub fn evaluate_constant(&self) -> Result<Scalar> {
+        self.evaluate_counting(&Losses::default())
+    }
+
+    /// Likewise, adding any value that it loses to a statement's count.
+    pub fn evaluate_counting(&self, losses: &Losses) -> Result<Scalar> {
         if let Some(value) = self.as_literal() {
             return Ok(value.clone());
         }
-        Ok(Evaluator::new(std::slice::from_ref(self), &[])?.evaluate(&Batch::new(Vec::new(), 1))?[0].scalar(0))
+        let mut evaluator = Evaluator::new(std::slice::from_ref(self), &[])?.counting(losses);
+        Ok(evaluator.evaluate(&Batch::new(Vec::new(), 1))?[0].scalar(0))
     }
 
-    /// Its value as a literal, if all its arguments are literals. An error is left for the rows that reach it,
+    /// Its value as a literal, if all its arguments are literals. An error or a loss is left for the rows that reach it,
     /// and so is a value far larger than the arguments, since nothing limits the memory that a plan holds.
     pub fn folded(self) -> Self {
         let is_constant = self.as_column().is_none() && self.args.iter().all(|arg| arg.as_literal().is_some());
@@ -74,8 +93,14 @@ impl Expr {
             MAX_FOLDING_GROWTH_BYTES
                 + 2 * self.args.iter().filter_map(Expr::as_literal).map(Scalar::bytes).sum::<usize>()
         };
-        match (is_constant && !self.is_volatile()).then(|| self.evaluate_constant()) {
-            Some(Ok(value)) if value.bytes() <= most_bytes() => Self::literal(value, self.data_type),
+        if !is_constant || self.is_volatile() {
+            return self;
+        }
+        let losses = Losses::default();
+        match self.evaluate_counting(&losses) {
+            Ok(value) if value.bytes() <= most_bytes() && losses.tally().is_empty() => {
+                Self::literal(value, self.data_type)
+            }
             _ => self,
         }
     }
@@ -87,6 +112,7 @@ struct Run<'a> {
     dictionaries: &'a mut [DictionaryCache],
     /// What has counted against the allowance.
     made_bytes: usize,
+    tally: Tally,
 }
 
 impl Run<'_> {
@@ -124,23 +150,38 @@ impl Run<'_> {
         let is_uniform =
             |arg: &Column| matches!(arg.data(), Data::Constant { .. }) && arg.null_count().is_multiple_of(args.rows);
         if args.rows > 1 && !node.is_volatile && args.columns.iter().all(is_uniform) {
-            return Ok(self.apply(node, &args.slice(0, 1))?.repeat(0, args.rows));
+            let (value, lost) = self.apart(|run| run.apply(node, &args.slice(0, 1)));
+            self.tally.add(lost, args.rows);
+            return Ok(value?.repeat(0, args.rows));
         }
         self.apply(node, &args)
+    }
+
+    /// Does some work, and gives its losses to the caller rather than counting them.
+    fn apart<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Tally) {
+        let before = std::mem::take(&mut self.tally);
+        let result = work(self);
+        (result, std::mem::replace(&mut self.tally, before))
     }
 
     fn apply(&mut self, node: &Node, batch: &Batch) -> Result<Column> {
         let args = &batch.columns;
         let arg_type = |index: usize| &self.program.nodes[node.args[index]].data_type;
         Ok(match &node.step {
-            Step::Cast => cast::cast(&args[0], arg_type(0), &node.data_type)?,
+            Step::Cast { conversion, source } => {
+                let types = [arg_type(0), &node.data_type];
+                conversion::convert(&args[0], types, conversion, source.as_deref(), &mut self.tally)?
+            }
             Step::Compare(comparison) => compare::compare(*comparison, &args[0], &args[1]),
-            Step::Arithmetic(op) => arithmetic::apply(*op, args, [arg_type(0), arg_type(1)], &node.data_type)?,
+            Step::Arithmetic(op) => {
+                let types = [arg_type(0), arg_type(1)];
+                arithmetic::apply(*op, args, types, &node.data_type, OnLoss::Fail, &mut self.tally)?
+            }
             Step::Not => Column::from(!&args[0].bools()).with_more_nulls(args[0].nulls()),
             Step::IsNull => args[0].nulls().map_or_else(|| BooleanBuffer::new_unset(batch.rows), |n| !n.inner()).into(),
             Step::In(set) => set.test(&args[0]),
             Step::Call(function) => {
-                let result = function.invoke(batch)?;
+                let result = function.invoke(batch, &mut self.tally)?;
                 if let Some(allowance) = function.traits.allowance {
                     self.made_bytes += result.held_bytes();
                     allowance.check_batch(self.made_bytes)?;

@@ -14,7 +14,7 @@ use super::program::{NodeId, Program, Reads, Step};
 use super::{Evaluator, Run};
 use crate::error::Result;
 use crate::expr::kernels::lanes::spread_bits;
-use crate::expr::{Expr, Field};
+use crate::expr::{Expr, Field, Losses};
 use crate::types::{Batch, set_positions};
 
 /// About what it costs to pick out one row and gather a term's columns for it.
@@ -45,9 +45,15 @@ impl Predicate {
         Ok(Self { root: Term::new(&evaluator.program, evaluator.program.results[0]), evaluator })
     }
 
+    /// Adds the values that it loses to a statement's count.
+    pub fn counting(self, losses: &Losses) -> Self {
+        Self { evaluator: self.evaluator.counting(losses), ..self }
+    }
+
     /// The rows for which the condition is true, ascending.
     pub fn select(&mut self, batch: &Batch) -> Result<Vec<u32>> {
-        Ok(set_positions(&self.root.trues(&mut self.evaluator.run(), &Frame::of(batch))?))
+        let trues = self.evaluator.run(|run| self.root.trues(run, &Frame::of(batch)))?;
+        Ok(set_positions(&trues))
     }
 }
 

@@ -1,10 +1,12 @@
 //! Expressions as a graph of numbered nodes, in which equal subexpressions are one node.
 
+use std::sync::Arc;
+
 use hashbrown::HashMap;
 
 use crate::error::{Result, error};
 use crate::expr::kernels::membership::ValueSet;
-use crate::expr::{Arithmetic, Comparison, Expr, Field, Function, Op};
+use crate::expr::{Arithmetic, Comparison, Conversion, Expr, Field, Function, Op};
 use crate::types::{Column, DataType};
 
 pub type NodeId = usize;
@@ -25,6 +27,7 @@ pub struct Node {
     // The rest describe the node together with everything below it.
     pub reads: Reads,
     pub is_volatile: bool,
+    /// Whether it can fail or count a lost value, either of which only a row that reaches it may cause.
     pub can_fail: bool,
     /// Whether computing it for a row costs more than picking that row out of a batch.
     pub is_costly: bool,
@@ -35,7 +38,11 @@ pub enum Step {
     Input(usize),
     /// A constant column of one row.
     Constant(Column),
-    Cast,
+    Cast {
+        conversion: Conversion,
+        /// The name of the column that is converted, if the argument is one.
+        source: Option<Arc<str>>,
+    },
     Compare(Comparison),
     Arithmetic(Arithmetic),
     And,
@@ -104,14 +111,14 @@ impl<'a> Compiler<'a> {
         let below = || args.iter().map(|&arg| &self.nodes[arg]);
         let is_costly = match &step {
             Step::Call(_) | Step::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder) => true,
-            Step::Cast => expr.data_type.is_text() != expr.args[0].data_type.is_text(),
+            Step::Cast { .. } => expr.data_type.is_text() != expr.args[0].data_type.is_text(),
             _ => false,
         };
         let own_input = if let Step::Input(_) = step { Reads::One(self.nodes.len()) } else { Reads::Nothing };
         Ok(Node {
             reads: below().fold(own_input, |reads, arg| reads.and(arg.reads)),
             is_volatile: matches!(&step, Step::Call(f) if f.is_volatile()) || below().any(|arg| arg.is_volatile),
-            can_fail: expr.can_itself_fail() || below().any(|arg| arg.can_fail),
+            can_fail: expr.can_itself_fail() || expr.counts_losses() || below().any(|arg| arg.can_fail),
             is_costly: is_costly || below().any(|arg| arg.is_costly),
             is_shared: false,
             data_type: expr.data_type.clone(),
@@ -127,7 +134,10 @@ impl<'a> Compiler<'a> {
                 Step::Input(position.ok_or_else(|| error!(Internal, "column {} is not in the input", field.name))?)
             }
             Op::Literal(value) => Step::Constant(Column::constant(&value.0, &expr.data_type, 1)),
-            Op::Cast => Step::Cast,
+            Op::Cast(conversion) => {
+                let source = expr.args[0].as_column().map(|field| field.name.clone());
+                Step::Cast { conversion: conversion.clone(), source }
+            }
             Op::Compare(comparison) => Step::Compare(*comparison),
             Op::Arithmetic(op) => Step::Arithmetic(*op),
             Op::And => Step::And,

@@ -7,8 +7,10 @@ use arrow_buffer::NullBuffer;
 use fastrand::Rng;
 
 use super::{Evaluator, Predicate};
+use crate::dialect::Dialect;
 use crate::error::ErrorKind;
-use crate::expr::{Arithmetic, CallContext, Comparison, Expr, Field, call, coercion};
+use crate::expr::{Arithmetic, CallContext, CastKind, Comparison, Expr, Field, call, coercion};
+use crate::settings::Emulation;
 use crate::types::{Batch, Column, Data, DataType, Scalar};
 
 const WORDS: [&str; 10] = [
@@ -50,7 +52,9 @@ fn expression(random: &mut Rng, fields: &[Field], depth: u8) -> Expr {
         };
     }
     let text = |text: &str| Expr::literal(text, DataType::String);
-    let named = |name, args| call(name, args, &CallContext::default());
+    // Most random conversions lose a value, which by default would leave nothing to compare but errors.
+    let dialect = Dialect::emulating(if random.u8(..8) == 0 { Emulation::Off } else { Emulation::Hive4 });
+    let named = |name, args| call(name, args, &CallContext::default(), dialect);
     loop {
         let [a, b, c] = [(); 3].map(|()| {
             let depth = random.u8(..depth);
@@ -58,23 +62,23 @@ fn expression(random: &mut Rng, fields: &[Field], depth: u8) -> Expr {
         });
         let comparisons = [Comparison::Equal, Comparison::Less, Comparison::GreaterOrEqual, Comparison::NullSafeEqual];
         let operators = [Arithmetic::Add, Arithmetic::Multiply, Arithmetic::Divide, Arithmetic::Remainder];
-        let conditions = || [&a, &b, &c].map(|term| coercion::condition(term.clone()).unwrap());
+        let conditions = || [&a, &b, &c].map(|term| coercion::condition(term.clone(), dialect).unwrap());
         let built = match random.u8(..12) {
-            0 | 1 => coercion::compare(comparisons[random.usize(..4)], a, b),
-            2 => coercion::arithmetic(operators[random.usize(..4)], a, b),
+            0 | 1 => coercion::compare(comparisons[random.usize(..4)], a, b, dialect),
+            2 => coercion::arithmetic(operators[random.usize(..4)], a, b, dialect),
             3 => Ok(Expr::all(conditions())),
             4 => Ok(Expr::any(conditions())),
-            5 => coercion::case(vec![(a, b)], Some(c)),
+            5 => coercion::case(vec![(a, b)], Some(c), dialect),
             6 => named("coalesce", vec![a, b, c]),
             7 => {
                 let list = (0..random.usize(1..30))
                     .map(|_| Expr::literal(value(random, &field.data_type), field.data_type.clone()));
-                coercion::in_list(field.expr(), list.collect())
+                coercion::in_list(field.expr(), list.collect(), dialect)
             }
             8 => named("like", vec![a, text(["%ab%", "a%", "%é", "a l%with%i%", "%t%e%", "_b%"][random.usize(..6)])]),
             9 => named("substr", vec![a, fields[1].expr(), fields[0].expr()]),
             10 => Ok(a.null_test().negated()),
-            _ => coercion::cast(a, &field.data_type),
+            _ => coercion::cast(a, &field.data_type, CastKind::Written, dialect),
         };
         if let Ok(expr) = built {
             return expr;
@@ -100,7 +104,7 @@ fn a_value_depends_only_on_its_own_row() {
     let random = &mut Rng::with_seed(seed);
     for _ in 0..300 {
         let expr = expression(random, &fields, 3);
-        let condition = coercion::condition(expr.clone()).unwrap();
+        let condition = coercion::condition(expr.clone(), Dialect::emulating(Emulation::Hive4)).unwrap();
         let exprs = [expr, condition.clone()];
         let fresh = Evaluator::new(&exprs, &fields).unwrap();
         let (mut evaluator, mut predicate) = (fresh.clone(), Predicate::new(&condition, &fields).unwrap());
@@ -114,13 +118,20 @@ fn a_value_depends_only_on_its_own_row() {
                 .zip(&dictionaries)
                 .map(|(field, entries)| column(random, &field.data_type, entries, rows));
             let batch = Batch::new(columns.collect(), rows);
-            let (together, selected) = (evaluator.evaluate(&batch).unwrap(), predicate.select(&batch).unwrap());
-            for row in 0..rows {
+            let by_itself = |row: usize| {
                 let own = fields
                     .iter()
                     .zip(&batch.columns)
                     .map(|(field, column)| Column::from_scalars(&field.data_type, [&column.scalar(row)]));
-                let alone = fresh.clone().evaluate(&Batch::new(own.collect(), 1)).unwrap();
+                fresh.clone().evaluate(&Batch::new(own.collect(), 1))
+            };
+            let Ok(together) = evaluator.evaluate(&batch) else {
+                assert!((0..rows).any(|row| by_itself(row).is_err()), "{} fails for no row alone", exprs[0]);
+                continue;
+            };
+            let selected = predicate.select(&batch).unwrap();
+            for row in 0..rows {
+                let alone = by_itself(row).unwrap();
                 assert_eq!(together[0].scalar(row), alone[0].scalar(0), "{} in row {row}", exprs[0]);
                 assert_eq!(selected.contains(&(row as u32)), alone[1].trues().value(0), "{condition} in row {row}");
             }
@@ -131,7 +142,7 @@ fn a_value_depends_only_on_its_own_row() {
 #[test]
 fn only_a_value_that_a_row_has_can_overflow() {
     let field = Field::new("c", DataType::BigInt);
-    let doubled = coercion::arithmetic(Arithmetic::Add, field.expr(), field.expr()).unwrap();
+    let doubled = coercion::arithmetic(Arithmetic::Add, field.expr(), field.expr(), Dialect::default()).unwrap();
     let values = Column::from(vec![2, i64::MAX]);
     let evaluate = |column: Column| {
         let rows = column.len();
@@ -158,7 +169,9 @@ fn decimals_give_the_same_answers_in_64_bits_as_in_128() {
         });
         let fields = [0, 1].map(|side| Field::new("c", types[side].clone()));
         let operators = [Arithmetic::Add, Arithmetic::Subtract, Arithmetic::Multiply, Arithmetic::Divide];
-        let results = operators.map(|op| coercion::arithmetic(op, fields[0].expr(), fields[1].expr()).unwrap());
+        let results = operators.map(|op| {
+            coercion::arithmetic(op, fields[0].expr(), fields[1].expr(), Dialect::emulating(Emulation::Hive4)).unwrap()
+        });
         let exprs = [&results[..], &[fields[0].expr().cast(&types[2])]].concat();
         let values = [(); 2].map(|()| random.i64(..) >> random.u32(..64));
         let wide = |value: i64| Column::new(Data::Wide(vec![i128::from(value)].into()), None);

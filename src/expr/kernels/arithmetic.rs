@@ -2,25 +2,41 @@
 //!
 //! Integers and decimals first try a vectorized loop that wraps, and that also notes how many bits the operands
 //! had. If those show that nothing can have wrapped, the answer stands. Otherwise the batch is done again exactly,
-//! row by row: an integer that overflows is an error, and a decimal that does is NULL.
+//! row by row: an integer that overflows is an error, and a decimal that does is a lost value.
 
 use arrow_buffer::{NullBuffer, i256};
 
 use super::compare::equal_to;
 use super::lanes::{self, Lanes, each_valid};
+use crate::dialect::OnLoss;
 use crate::error::{Result, error};
-use crate::expr::Arithmetic;
 use crate::expr::decimal::{self, fits_precision, long_power_of_ten, power_of_ten};
-use crate::types::{Column, Data, DataType};
+use crate::expr::{Arithmetic, Tally};
+use crate::types::format::scalar_text;
+use crate::types::{Column, Data, DataType, Scalar};
 
-pub fn apply(op: Arithmetic, args: &[Column], types: [&DataType; 2], result: &DataType) -> Result<Column> {
+pub fn apply(
+    op: Arithmetic,
+    args: &[Column],
+    types: [&DataType; 2],
+    result: &DataType,
+    on_loss: OnLoss,
+    tally: &mut Tally,
+) -> Result<Column> {
     let (left, right) = (&args[0], &args[1]);
     let nulls = NullBuffer::union(left.nulls(), right.nulls());
     let scales = types.map(|data_type| decimal::precision_and_scale(data_type).map_or(0, |(_, scale)| scale));
     match *result {
         DataType::Float | DataType::Double => Ok(on_floats(op, left, right, result).with_more_nulls(nulls.as_ref())),
         DataType::Decimal { precision, scale } => {
-            Ok(Decimals { op, scales, precision, scale }.apply(left, right, nulls))
+            let (values, overflows) = Decimals { op, scales, precision, scale }.apply(left, right, nulls);
+            tally.lose(on_loss, overflows.len(), || {
+                let (a, b) = overflows[0];
+                let [a, b] = [scalar_text(&Scalar::Int(a), types[0]), scalar_text(&Scalar::Int(b), types[1])];
+                error!(Data, "decimal overflow: {a} {} {b} does not fit {result}", op.symbol())
+                    .with_hint("cast an operand to DOUBLE, or to a DECIMAL with fewer places")
+            })?;
+            Ok(values)
         }
         _ => on_integers(op, left, right, nulls, result),
     }
@@ -125,20 +141,28 @@ struct Decimals {
 }
 
 impl Decimals {
-    fn apply(&self, left: &Column, right: &Column, nulls: Option<NullBuffer>) -> Column {
+    /// The results, and the operands of each that overflowed and so is NULL.
+    fn apply(&self, left: &Column, right: &Column, nulls: Option<NullBuffer>) -> (Column, Vec<(i128, i128)>) {
+        let mut overflows = Vec::new();
         if let Some(quotients) = self.divide_in_64_bits(left, right) {
-            return quotients.with_more_nulls(nulls.as_ref());
+            return (quotients.with_more_nulls(nulls.as_ref()), overflows);
         }
         if let Some(values) = self.in_64_bits(left, right) {
-            return Column::new(Data::Int(values.into()), nulls);
+            return (Column::new(Data::Int(values.into()), nulls), overflows);
         }
         let (rows, left, right) = (left.len(), lanes::wides(left), lanes::wides(right));
+        let divides = matches!(self.op, Arithmetic::Divide | Arithmetic::IntegerDivide | Arithmetic::Remainder);
         let (values, nulls) = each_valid(rows, nulls.as_ref(), |row| {
             let (a, b) = (left.get(row), right.get(row));
-            let value = self.in_128_bits(a, b).or_else(|| self.in_256_bits(a, b))?;
-            fits_precision(value, self.precision).then_some(value)
+            let value = self.in_128_bits(a, b).or_else(|| self.in_256_bits(a, b));
+            let value = value.filter(|&value| fits_precision(value, self.precision));
+            // Division by zero is NULL, and no overflow.
+            if value.is_none() && !(divides && b == 0) {
+                overflows.push((a, b));
+            }
+            value
         });
-        Column::from_wides(values).with_nulls(nulls)
+        (Column::from_wides(values).with_nulls(nulls), overflows)
     }
 
     /// The scale of the result before it is rounded, and the digits that each operand must gain to reach it.

@@ -1,4 +1,6 @@
 //! Hive's CAST: a value that cannot be converted becomes NULL, and a narrowed integer wraps.
+//!
+//! Expressions reach it through `conversion`, which finds the values that are lost so.
 
 use std::sync::Arc;
 
@@ -30,7 +32,7 @@ pub fn can_cast(from: &DataType, to: &DataType) -> bool {
 }
 
 /// Whether every value stays exactly as it is in memory.
-fn is_free(from: &DataType, to: &DataType) -> bool {
+pub fn is_free(from: &DataType, to: &DataType) -> bool {
     use DataType::{Binary, Char, Decimal, Double, Float, String, Varchar};
     match (from, to) {
         (Float, Double) | (String | Varchar(_) | Char(_), String | Binary) => true,

@@ -5,7 +5,9 @@
 pub mod arithmetic;
 pub mod cast;
 pub mod compare;
+pub mod conversion;
 pub mod lanes;
 pub mod like;
 pub mod membership;
 pub mod merge;
+pub mod number_text;

@@ -48,7 +48,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["array_append"], "array_append(array, x)", "With `x` at the end.", |call| {
         let call = call.takes(&[Array, Any])?;
         let element = item_type(call.type_of(0));
-        let common = common_type(&element, call.type_of(1)).ok_or_else(|| call.expected(1, &element.to_string()))?;
+        let common = common_type(&element, call.type_of(1), call.dialect)
+            .ok_or_else(|| call.expected(1, &element.to_string()))?;
         let call = call.casting(1, &common).casting(0, &DataType::Array(common.into()));
         rearrange(call.seeing_nulls(), |row, items| items.push(row.scalar(1)))
     }),
@@ -136,7 +137,7 @@ fn sorted_entries(map: &Scalar) -> Option<BTreeSet<Scalar>> {
 
 fn two_arrays(call: Call) -> Result<Call> {
     let mut call = call.takes(&[Array; 2])?;
-    call.args = unify(call.args, "the arrays")?.0;
+    call.args = unify(call.args, "the arrays", call.dialect)?.0;
     Ok(call)
 }
 
@@ -190,7 +191,7 @@ fn sort_by_fields(call: Call) -> Result<Expr> {
 fn sequence(call: Call) -> Result<Expr> {
     let mut call = call.takes_some(2, &[Integer; 3])?.fallible();
     let element;
-    (call.args, element) = unify(call.args, "the arguments of sequence")?;
+    (call.args, element) = unify(call.args, "the arguments of sequence", call.dialect)?;
     call.scalars(DataType::Array(element.into()), |row| {
         let (first, distance) = (row.wide(0), row.wide(1) - row.wide(0));
         let step = i128::from(row.int_or(2, if distance < 0 { -1 } else { 1 }));

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::dialect::{Dialect, OnAmbiguity};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::coercion::convert;
 use crate::expr::function::{Kernel, Traits};
-use crate::expr::{CallContext, Evaluator, Expr, Field, Function, Op};
+use crate::expr::{CallContext, CastKind, Evaluator, Expr, Field, Function, Losses, Op, Tally};
 use crate::types::{Batch, Column, DataType, Scalar};
 
 const MAX_COPIED_NODES: usize = 32;
@@ -72,18 +73,27 @@ pub struct Call<'a> {
     pub name: &'a str,
     pub args: Vec<Expr>,
     pub context: &'a CallContext,
+    /// That of the text which holds the call. Within a view it is not the connection's.
+    pub dialect: Dialect,
     pub(super) traits: Traits,
 }
 
 impl<'a> Call<'a> {
-    pub fn new(name: &'a str, args: Vec<Expr>, context: &'a CallContext) -> Self {
-        Self { name, args, context, traits: Traits::default() }
+    pub fn new(name: &'a str, args: Vec<Expr>, context: &'a CallContext, dialect: Dialect) -> Self {
+        Self { name, args, context, dialect, traits: Traits::default() }
     }
 
-    /// A call that stands for an operator, and so depends on no setting.
-    pub fn operator(name: &'a str, args: Vec<Expr>) -> Self {
+    /// A call that stands for an operator, and so depends on no setting but the dialect.
+    pub fn operator(name: &'a str, args: Vec<Expr>, dialect: Dialect) -> Self {
         static CONTEXT: std::sync::LazyLock<CallContext> = std::sync::LazyLock::new(CallContext::default);
-        Self::new(name, args, &CONTEXT)
+        Self::new(name, args, &CONTEXT, dialect)
+    }
+
+    /// Like `takes` for one argument, if converting that is all that the function does. It gives the converted value.
+    pub fn converting(self, parameter: Parameter) -> Result<Expr> {
+        let call = self.takes(&[Parameter::Any])?;
+        let target = parameter.target(call.type_of(0)).ok_or_else(|| call.expected(0, parameter.description()))?;
+        Ok(call.casting_openly(0, &target).args.remove(0))
     }
 
     pub fn takes(self, parameters: &[Parameter]) -> Result<Self> {
@@ -124,10 +134,19 @@ impl<'a> Call<'a> {
         Ok(self)
     }
 
-    /// Casts one argument, which is known to be legal.
-    pub fn casting(mut self, index: usize, to: &DataType) -> Self {
+    /// Converts one argument as the function needs it. The cast is known to be legal.
+    pub fn casting(self, index: usize, to: &DataType) -> Self {
+        self.casting_as(CastKind::Argument, index, to)
+    }
+
+    /// Like `casting`, for a conversion that is the function's very purpose, and so counts as written.
+    pub fn casting_openly(self, index: usize, to: &DataType) -> Self {
+        self.casting_as(CastKind::Written, index, to)
+    }
+
+    fn casting_as(mut self, kind: CastKind, index: usize, to: &DataType) -> Self {
         let arg = std::mem::replace(&mut self.args[index], Expr::boolean(false));
-        self.args[index] = convert(arg, to);
+        self.args[index] = convert(arg, to, kind, self.dialect);
         self
     }
 
@@ -143,6 +162,14 @@ impl<'a> Call<'a> {
     /// The value of an argument, if it is there and is a literal.
     pub fn literal(&self, index: usize) -> Option<&Scalar> {
         self.args.get(index)?.as_literal()
+    }
+
+    /// Runs `check` on an argument that is a literal string, if the dialect refuses text with two likely meanings.
+    pub fn refuse_ambiguous(&self, index: usize, check: fn(&str) -> Result<()>) -> Result<()> {
+        match self.literal(index).and_then(Scalar::as_str) {
+            Some(text) if self.dialect.on_ambiguity == OnAmbiguity::Refuse => check(text),
+            _ => Ok(()),
+        }
     }
 
     /// The value of an argument that must be a constant. One that is left out is NULL.
@@ -171,6 +198,12 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// Some results do not fit their type. The kernel reports each, which is an error or counted, as the dialect says.
+    pub fn lossy(mut self) -> Self {
+        self.traits.on_loss = Some(self.dialect.on_loss);
+        self
+    }
+
     /// Its results count against the allowance.
     pub fn allocating(mut self) -> Self {
         self.traits.allowance = Some(self.context.allowance);
@@ -184,17 +217,27 @@ impl<'a> Call<'a> {
 
     /// Finishes a call that `build` defines by an expression in which the first argument occurs several times.
     /// One that is volatile or large is computed once and passed in: copies would differ, or double with each nesting.
-    pub fn repeating_first(mut self, build: fn(Vec<Expr>) -> Result<Expr>) -> Result<Expr> {
+    pub fn repeating_first(mut self, build: fn(Vec<Expr>, Dialect) -> Result<Expr>) -> Result<Expr> {
         if !self.args[0].is_volatile() && self.args[0].nodes().nth(MAX_COPIED_NODES).is_none() {
-            return build(self.args);
+            return build(self.args, self.dialect);
         }
         let fields: Vec<_> = self.args.iter().map(|arg| Field::new(self.name, arg.data_type.clone())).collect();
         let stand_in =
             |(arg, field): (&Expr, &Field)| if arg.as_literal().is_some() { arg.clone() } else { field.expr() };
-        let body = build(self.args.iter().zip(&fields).map(stand_in).collect())?;
+        let body = build(self.args.iter().zip(&fields).map(stand_in).collect(), self.dialect)?;
         let evaluator = Evaluator::new(std::slice::from_ref(&body), &fields)?;
         self.traits.sees_nulls = true;
-        self.columns(body.data_type, move |args| Ok(evaluator.clone().evaluate(args)?.remove(0)))
+        self.traits.can_fail = body.can_fail();
+        if body.nodes().any(Expr::counts_losses) {
+            self = self.lossy();
+        }
+        let kernel = move |args: &Batch, tally: &mut Tally| {
+            let losses = Losses::default();
+            let column = evaluator.clone().counting(&losses).evaluate(args)?.remove(0);
+            tally.add(losses.tally(), 1);
+            Ok(column)
+        };
+        Ok(self.finish(body.data_type, Arc::new(kernel)))
     }
 
     /// Finishes the call with a kernel that works on whole columns.
@@ -203,7 +246,16 @@ impl<'a> Call<'a> {
         result: DataType,
         kernel: impl Fn(&Batch) -> Result<Column> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        Ok(self.finish(result, Arc::new(kernel)))
+        Ok(self.finish(result, Arc::new(move |args, _| kernel(args))))
+    }
+
+    /// Like `columns`, for a kernel that may lose values.
+    pub fn lossy_columns(
+        self,
+        result: DataType,
+        kernel: impl Fn(&Batch, &mut Tally) -> Result<Column> + Send + Sync + 'static,
+    ) -> Result<Expr> {
+        Ok(self.lossy().finish(result, Arc::new(kernel)))
     }
 
     pub(super) fn finish(self, result: DataType, kernel: Kernel) -> Expr {

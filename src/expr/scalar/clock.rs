@@ -1,13 +1,16 @@
 //! The current time, Unix times, time zones, and times written by a pattern.
 
 use super::call::Parameter::{Any, Integer, Text, Timestamp};
+use super::date::in_calendar;
+use super::pattern_slips::check_time_pattern;
 use super::rows::{Prepared, Row};
 use super::time_pattern::TimePattern;
 use super::zone::Zone;
 use super::{Builtin, Call, date, function};
+use crate::dialect::{OnAmbiguity, OnLoss};
 use crate::error::{Result, error};
 use crate::expr::coercion::convert;
-use crate::expr::{Expr, Op};
+use crate::expr::{CastKind, Expr, Op, or_emulate};
 use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
 use crate::types::{DataType, Scalar};
 
@@ -23,7 +26,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| now(&call.takes(&[])?),
     ),
     function(&["current_date", "today"], "current_date()", "The day on which the statement began.", |call| {
-        Ok(convert(now(&call.takes(&[])?)?, &DataType::Date))
+        Ok(now(&call.takes(&[])?)?.cast(&DataType::Date).folded())
     }),
     function(
         &["unix_timestamp", "to_unix_timestamp", "epoch"],
@@ -34,24 +37,23 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["from_unixtime"], "from_unixtime(seconds[, pattern])", "A Unix time as a string.", |call| {
         let zone = Zone::of_session(call.context)?;
         let (call, pattern) = with_pattern(call.takes_some(1, &[Integer, Text])?, 1, "yyyy-MM-dd HH:mm:ss")?;
-        call.strings(move |row, out| {
-            let instant = in_range(row.wide(0) * SECOND)?;
+        call.lossy().strings(move |row, out| {
+            let too_far = || {
+                error!(Data, "{} seconds from 1970 is outside the years 0 to 9999", row.int(0))
+                    .with_hint("if it counts milliseconds, write DIV 1000 after it")
+            };
+            let instant = row.or_lose(in_range(row.wide(0) * SECOND), too_far)?;
             write(row, out, &pattern, zone.local_time(instant), Some(instant), zone)
         })
     }),
-    function(
-        &["date_format"],
-        "date_format(time, pattern)",
-        "A time as a string; NULL if the pattern is not valid.",
-        |call| {
-            let zone = Zone::of_session(call.context)?;
-            let (call, pattern) = with_pattern(as_timestamp(call.takes(&[Any, Text])?)?, 1, "")?;
-            call.strings(move |row, out| write(row, out, &pattern, row.wide(0), None, zone))
-        },
-    ),
+    function(&["date_format"], "date_format(time, pattern)", "A time as a string.", |call| {
+        let zone = Zone::of_session(call.context)?;
+        let (call, pattern) = with_pattern(as_timestamp(call.takes(&[Any, Text])?)?, 1, "")?;
+        call.strings(move |row, out| write(row, out, &pattern, row.wide(0), None, zone))
+    }),
     function(&["to_timestamp"], "to_timestamp(s[, pattern])", "The timestamp that a string spells, or NULL.", |call| {
         if call.args.len() < 2 {
-            return Ok(call.takes(&[Timestamp])?.args.remove(0));
+            return call.converting(Timestamp);
         }
         let zone = Zone::of_session(call.context)?;
         let (call, pattern) = with_pattern(call.takes(&[Text; 2])?, 1, "")?;
@@ -68,9 +70,9 @@ pub const FUNCTIONS: &[Builtin] = &[
             let zone = Zone::of_session(call.context)?;
             let call = as_timestamp(call)?.takes_some(2, &[Timestamp, Integer, Text])?;
             let (call, pattern) = with_pattern(call, 2, "yyyy-MM-dd")?;
-            call.strings(move |row, out| {
+            call.lossy().strings(move |row, out| {
                 let (days, nanos) = split_timestamp(row.wide(0));
-                let later = date::add_months(days, row.int(1))?;
+                let later = in_calendar(row, date::add_months(days, row.int(1)))?;
                 let later = if days == date::last_day(days) { date::last_day(later) } else { later };
                 write(row, out, &pattern, i128::from(later) * i128::from(NANOS_PER_DAY) + i128::from(nanos), None, zone)
             })
@@ -122,23 +124,22 @@ fn now(call: &Call) -> Result<Expr> {
     Ok(Expr::literal(Scalar::Int(time), DataType::Timestamp))
 }
 
-/// Makes the first argument a TIMESTAMP. A string whose time is malformed still gives its date, as in Hive.
+/// Makes the first argument a TIMESTAMP. In Hive, a string whose time is malformed still gives its date.
 fn as_timestamp(mut call: Call) -> Result<Call> {
     match call.type_of(0) {
-        string if string.is_string() => {
-            let reading = Call::operator("timestamp", vec![call.args.remove(0)]).repeating_first(|args| {
-                let read = |to| convert(convert(args[0].clone(), to), &DataType::Timestamp);
-                Ok(Expr::new(
-                    Op::Coalesce,
-                    vec![read(&DataType::Timestamp), read(&DataType::Date)],
-                    DataType::Timestamp,
-                ))
+        string if string.is_string() && call.dialect.on_loss == OnLoss::Count => {
+            let text = call.args.remove(0);
+            let reading = Call::operator("timestamp", vec![text], call.dialect).repeating_first(|args, dialect| {
+                let time = convert(args[0].clone(), &DataType::Timestamp, CastKind::Written, dialect);
+                let date = convert(args[0].clone(), &DataType::Date, CastKind::Argument, dialect);
+                Ok(Expr::new(Op::Coalesce, vec![time, date.cast(&DataType::Timestamp).folded()], DataType::Timestamp))
             });
             call.args.insert(0, reading?.folded());
             Ok(call)
         }
         _ if call.args.is_empty() => Ok(call),
         DataType::Null | DataType::Date | DataType::Timestamp => Ok(call.casting(0, &DataType::Timestamp)),
+        string if string.is_string() => Ok(call.casting(0, &DataType::Timestamp)),
         _ => Err(call.expected(0, "a date or a timestamp")),
     }
 }
@@ -149,8 +150,22 @@ fn with_pattern<'a>(mut call: Call<'a>, arg: usize, default: &str) -> Result<(Ca
     if call.args.len() == arg {
         call.args.push(Expr::literal(default, DataType::String));
     }
-    let pattern = Prepared::new(&mut call, arg, |pattern| Ok(TimePattern::new(pattern)))?;
+    let prepare = match call.dialect.on_ambiguity {
+        OnAmbiguity::Refuse => checked_pattern,
+        // In Hive, a pattern that is not valid makes every result NULL.
+        OnAmbiguity::Accept => |pattern: &str| Ok(TimePattern::new(pattern)),
+    };
+    let pattern = Prepared::new(&mut call, arg, prepare)?;
     Ok((call, pattern))
+}
+
+fn checked_pattern(text: &str) -> Result<Option<TimePattern>> {
+    check_time_pattern(text)?;
+    let invalid = || {
+        let error = error!(Invalid, "'{text}' is not a valid date pattern");
+        or_emulate(error.with_hint("use Java's letters, as in 'yyyy-MM-dd HH:mm:ss', and put other letters in quotes"))
+    };
+    TimePattern::new(text).map(Some).ok_or_else(invalid)
 }
 
 fn write(row: Row, out: &mut Vec<u8>, pattern: &Pattern, time: i128, instant: Option<i128>, zone: Zone) -> Option<()> {
@@ -176,12 +191,16 @@ fn unix_timestamp(mut call: Call) -> Result<Expr> {
         return call
             .ints(DataType::BigInt, move |row| read(row, &pattern).map(|(time, written)| seconds(time, written)));
     }
+    // Reading a string is what the function is for, so one that spells no time is NULL.
+    let call = if call.type_of(0).is_string() { call.casting_openly(0, &DataType::Timestamp) } else { call };
     call.takes_some(1, &[Timestamp, Text])?.ints(DataType::BigInt, move |row| Some(seconds(row.wide(0), None)))
 }
 
 fn shift(call: Call, shifted: fn(Zone, i128) -> i128) -> Result<Expr> {
-    let call = if call.type_of(0).is_numeric() { call.casting(0, &DataType::Timestamp) } else { call };
+    let call = if call.type_of(0).is_numeric() { call.casting_openly(0, &DataType::Timestamp) } else { call };
     let mut call = call.takes(&[Timestamp, Text])?;
     let zone = Prepared::new(&mut call, 1, Zone::parse)?;
-    call.wides(DataType::Timestamp, move |row| zone.with(row, |&zone| in_range(shifted(zone, row.wide(0)))))
+    call.lossy().wides(DataType::Timestamp, move |row| {
+        zone.with(row, |&zone| in_calendar(row, in_range(shifted(zone, row.wide(0)))))
+    })
 }

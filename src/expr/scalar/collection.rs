@@ -8,16 +8,17 @@ use hashbrown::HashMap;
 use super::call::Parameter::{Any, Array, Integer, Map};
 use super::search::Search;
 use super::{Builtin, Call, function};
+use crate::dialect::Dialect;
 use crate::error::{Result, bail, error};
 use crate::expr::Expr;
-use crate::expr::coercion::{self, unify};
+use crate::expr::coercion::unify;
 use crate::expr::kernels::cast::own_items;
 use crate::types::{Column, Data, DataType, Lists, Scalar, StructField};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["array", "list_value"], "array(a, ...)", "An array of the arguments.", |mut call| {
         let element;
-        (call.args, element) = unify_or_string(call.args, "the elements of an array")?;
+        (call.args, element) = unify_or_string(call.args, "the elements of an array", call.dialect)?;
         let result = DataType::Array(element.clone().into());
         call.seeing_nulls().columns(result, move |args| {
             Ok(even_lists(interleave(&args.columns, &element, args.rows), args.columns.len(), args.rows))
@@ -54,8 +55,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         },
     ),
     function(&["index"], "index(collection, key)", "`collection[key]`. An array counts from 0.", |call| {
+        let dialect = call.dialect;
         let [collection, key] = call.takes(&[Any; 2])?.into_args();
-        subscript(collection, key)
+        subscript(collection, key, dialect)
     }),
     function(&["map_keys"], "map_keys(map)", "An array of the keys.", |call| entry_field(call, 0)),
     function(&["map_values"], "map_values(map)", "An array of the values.", |call| entry_field(call, 1)),
@@ -105,10 +107,10 @@ pub fn map_of(entries: impl Iterator<Item = (Scalar, Scalar)>) -> Scalar {
 }
 
 /// Hive takes elements of no type for strings.
-fn unify_or_string(values: Vec<Expr>, what: &str) -> Result<(Vec<Expr>, DataType)> {
-    match unify(values, what)? {
+fn unify_or_string(values: Vec<Expr>, what: &str, dialect: Dialect) -> Result<(Vec<Expr>, DataType)> {
+    match unify(values, what, dialect)? {
         (nulls, DataType::Null) => {
-            Ok((nulls.into_iter().map(|null| coercion::convert(null, &DataType::String)).collect(), DataType::String))
+            Ok((nulls.into_iter().map(|null| null.cast(&DataType::String).folded()).collect(), DataType::String))
         }
         unified => Ok(unified),
     }
@@ -135,8 +137,8 @@ fn even_lists(items: Column, length: usize, rows: usize) -> Column {
 fn map(call: Call) -> Result<Expr> {
     let mut call = in_pairs(call)?.seeing_nulls();
     let every_other = |first: usize| call.args.iter().skip(first).step_by(2).cloned().collect();
-    let (keys, key) = unify_or_string(every_other(0), "the keys of a map")?;
-    let (values, value) = unify_or_string(every_other(1), "the values of a map")?;
+    let (keys, key) = unify_or_string(every_other(0), "the keys of a map", call.dialect)?;
+    let (values, value) = unify_or_string(every_other(1), "the values of a map", call.dialect)?;
     let literal_keys: std::collections::BTreeSet<_> = keys.iter().filter_map(Expr::as_literal).collect();
     let keys_differ = literal_keys.len() == keys.len() || keys.len() == 1;
     call.args = keys.into_iter().zip(values).flat_map(<[Expr; 2]>::from).collect();
@@ -193,8 +195,8 @@ pub fn pick(items: &Column, data_type: &DataType, picks: impl Iterator<Item = Op
 }
 
 /// `array[i]` and `map[k]`.
-pub fn subscript(value: Expr, index: Expr) -> Result<Expr> {
-    let call = Call::operator("[]", vec![value, index]);
+pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
+    let call = Call::operator("[]", vec![value, index], dialect);
     let expr = match call.type_of(0).clone() {
         DataType::Array(element) => call.takes(&[Array, Integer])?.columns(DataType::clone(&element), move |args| {
             let indexes = args.columns[1].ints();
@@ -206,7 +208,7 @@ pub fn subscript(value: Expr, index: Expr) -> Result<Expr> {
             Ok(pick(&lists.items, &element, (0..args.rows).map(|row| item(row).map(|item| item as u32))))
         }),
         DataType::Map(key, value) => {
-            let search = Search::in_map(&key, call.type_of(1))?;
+            let (call, search) = Search::in_map(call, &key)?;
             call.columns(DataType::clone(&value), move |args| {
                 let lists = args.columns[0].lists();
                 let entries = lists.items.fields();
@@ -231,7 +233,7 @@ pub fn field_access(value: Expr, name: &str) -> Result<Expr> {
         return Err(missing.suggesting(name, fields.iter().map(|field| &field.name)));
     };
     let (name, field) = (format!(".{}", fields[index].name), fields[index].data_type.clone());
-    let call = Call::operator(&name, vec![value]);
+    let call = Call::operator(&name, vec![value], Dialect::default());
     let expr = if in_array {
         call.columns(DataType::Array(Arc::new(field)), move |args| Ok(field_of_items(&args.columns[0], index)))
     } else {

@@ -2,30 +2,34 @@
 
 use super::call::Parameter::{Any, Boolean, Text};
 use super::{Builtin, Call, function};
+use crate::dialect::{Dialect, MixedTypes};
 use crate::error::{Result, error};
 use crate::expr::coercion::{self, common_type, unify};
 use crate::expr::kernels::compare::compare;
 use crate::expr::kernels::merge::{Piece, merge};
-use crate::expr::{Comparison, Expr, Op};
+use crate::expr::{Comparison, Expr, Op, Tally};
 use crate::types::{Batch, Column, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["if"], "if(condition, a, b)", "`a` if the condition is true, and otherwise `b`.", |call| {
+        let dialect = call.dialect;
         let [condition, a, b] = call.takes(&[Any; 3])?.into_args();
-        coercion::case(vec![(condition, a)], Some(b))
+        coercion::case(vec![(condition, a)], Some(b), dialect)
     }),
     function(&["coalesce", "nvl", "ifnull"], "coalesce(a, ...)", "The first argument that is not NULL.", |call| {
-        let (args, result) = unify(call.takes_many(1, &[Any])?.args, "the arguments of coalesce")?;
+        let call = call.takes_many(1, &[Any])?;
+        let (args, result) = unify(call.args, "the arguments of coalesce", call.dialect)?;
         Ok(Expr::new(Op::Coalesce, args, result))
     }),
     function(&["nvl2"], "nvl2(x, a, b)", "`a` if `x` is not NULL, and otherwise `b`.", |call| {
+        let dialect = call.dialect;
         let [tested, a, b] = call.takes(&[Any; 3])?.into_args();
-        coercion::case(vec![(tested.null_test().folded(), b)], Some(a))
+        coercion::case(vec![(tested.null_test().folded(), b)], Some(a), dialect)
     }),
     function(&["nullif"], "nullif(a, b)", "NULL if `a` equals `b`, and otherwise `a`.", |call| {
-        call.takes(&[Any; 2])?.repeating_first(|mut args| {
-            let equal = coercion::compare(Comparison::Equal, args[0].clone(), args.remove(1))?;
-            coercion::case(vec![(equal, Expr::null(DataType::Null))], args.pop())
+        call.takes(&[Any; 2])?.repeating_first(|mut args, dialect| {
+            let equal = coercion::compare(Comparison::Equal, args[0].clone(), args.remove(1), dialect)?;
+            coercion::case(vec![(equal, Expr::null(DataType::Null))], args.pop(), dialect)
         })
     }),
     function(&["isnull"], "isnull(x)", "Whether `x` is NULL.", |call| {
@@ -91,31 +95,40 @@ fn text(value: &str) -> Expr {
 }
 
 fn is(call: Call, wanted: bool) -> Result<Expr> {
-    let [tested] = call.takes(&[Any])?.into_args();
-    Ok(coercion::condition(tested)?.compare(Comparison::NullSafeEqual, Expr::boolean(wanted)).folded())
+    let mut call = call.takes(&[Any])?;
+    Ok(coercion::condition(call.args.remove(0), call.dialect)?
+        .compare(Comparison::NullSafeEqual, Expr::boolean(wanted))
+        .folded())
 }
 
 /// As in Hive, a string never equals a number here.
-fn field(mut args: Vec<Expr>) -> Result<Expr> {
+fn field(mut args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     let sought = args.remove(0);
     let kind = |of: &DataType| (of.is_string(), of.is_numeric());
     let comparable = (1i64..).zip(args).filter(|(_, arg)| kind(&arg.data_type) == kind(&sought.data_type));
     let branch = |(position, arg)| {
-        Ok((coercion::compare(Comparison::Equal, sought.clone(), arg)?, Expr::literal(position, DataType::Int)))
+        Ok((
+            coercion::compare(Comparison::Equal, sought.clone(), arg, dialect)?,
+            Expr::literal(position, DataType::Int),
+        ))
     };
-    coercion::case(comparable.map(branch).collect::<Result<_>>()?, Some(Expr::literal(0, DataType::Int)))
+    coercion::case(comparable.map(branch).collect::<Result<_>>()?, Some(Expr::literal(0, DataType::Int)), dialect)
 }
 
 fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
     call = call.takes_many(1, &[Any])?;
-    let common = |known: DataType, arg: &Expr| common_type(&known, &arg.data_type);
+    let dialect = call.dialect;
+    if dialect.mixed_types == MixedTypes::Exact {
+        call = strings_as_numbers(call);
+    }
+    let common = |known: DataType, arg: &Expr| common_type(&known, &arg.data_type, dialect);
     if call.args.iter().try_fold(DataType::Null, common).is_none()
         && call.args.iter().any(|arg| arg.data_type.is_string())
     {
         call = call.takes_many(1, &[Text])?;
     }
     let result;
-    (call.args, result) = unify(call.args, &format!("the arguments of {}", call.name))?;
+    (call.args, result) = unify(call.args, &format!("the arguments of {}", call.name), dialect)?;
     call.columns(result.clone(), move |args| {
         let better = |best: Column, next: &Column| {
             let wins = compare(beats, next, &best).bools();
@@ -126,9 +139,31 @@ fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
     })
 }
 
+/// Beside a number, a string is read as one. As strings, 10 would be less than '9'.
+fn strings_as_numbers(mut call: Call) -> Call {
+    let numbers = call.args.iter().map(|arg| arg.data_type.clone()).filter(DataType::is_numeric);
+    let to = match numbers.reduce(|known, next| common_type(&known, &next, call.dialect).unwrap_or(known)) {
+        None => return call,
+        Some(integer) if integer.is_integer() => DataType::BigInt,
+        // A decimal of the others' scale would round the string.
+        Some(DataType::Decimal { precision, scale }) => {
+            let whole_digits = (precision - scale).max(20);
+            let scale = scale.max(DataType::MAX_PRECISION - whole_digits);
+            DataType::Decimal { precision: DataType::MAX_PRECISION, scale }
+        }
+        Some(_) => DataType::Double,
+    };
+    for index in 0..call.args.len() {
+        if call.type_of(index).is_string() {
+            call = call.casting(index, &to);
+        }
+    }
+    call
+}
+
 /// It is volatile so that nothing computes it early, or for a row that does not reach it.
 fn raise_error(call: Call, result: DataType) -> Expr {
-    let kernel = |args: &Batch| {
+    let kernel = |args: &Batch, _: &mut Tally| {
         Err(error!(Data, "{}", args.columns[0].scalar(0).as_str().unwrap_or("raise_error was called with NULL")))
     };
     call.seeing_nulls().fallible().volatile().finish(result, std::sync::Arc::new(kernel))
@@ -137,6 +172,6 @@ fn raise_error(call: Call, result: DataType) -> Expr {
 impl Expr {
     /// An expression of any type that fails the statement if a row reaches it.
     pub fn raise_error(message: &str, data_type: DataType) -> Self {
-        raise_error(Call::operator("raise_error", vec![text(message)]), data_type)
+        raise_error(Call::operator("raise_error", vec![text(message)], Dialect::default()), data_type)
     }
 }

@@ -4,9 +4,10 @@ use super::call::Parameter::{Any, Text, Timestamp};
 use super::rows::Prepared;
 use super::time_template::TimeTemplate;
 use super::{Builtin, Call, function};
+use crate::dialect::Dialect;
 use crate::error::{Result, bail};
 use crate::expr::coercion::{cast, convert};
-use crate::expr::{CallContext, Expr};
+use crate::expr::{CallContext, CastKind, Expr};
 use crate::types::DataType;
 use crate::types::parse::{civil_from_days, split_timestamp};
 
@@ -30,7 +31,8 @@ pub const FUNCTIONS: &[Builtin] = &[
 ];
 
 fn to(call: Call, data_type: DataType) -> Result<Expr> {
-    cast(call.takes(&[Any])?.args.remove(0), &data_type)
+    let mut call = call.takes(&[Any])?;
+    cast(call.args.remove(0), &data_type, CastKind::Written, call.dialect)
 }
 
 fn to_char(call: Call) -> Result<Expr> {
@@ -45,13 +47,21 @@ fn to_char(call: Call) -> Result<Expr> {
 }
 
 /// `CAST(value AS to FORMAT template)`, between a string and a date or a timestamp.
-pub fn cast_with_format(value: Expr, to: &DataType, template: Expr, context: &CallContext) -> Result<Expr> {
+pub fn cast_with_format(
+    [value, template]: [Expr; 2],
+    to: &DataType,
+    kind: CastKind,
+    context: &CallContext,
+    dialect: Dialect,
+) -> Result<Expr> {
     let is_time = |data_type: &DataType| matches!(data_type, DataType::Date | DataType::Timestamp);
     let converted = match &value.data_type {
         DataType::Null => value,
-        from if is_time(from) && to.is_string() => to_char(Call::new("to_char", vec![value, template], context))?,
+        from if is_time(from) && to.is_string() => {
+            to_char(Call::new("to_char", vec![value, template], context, dialect))?
+        }
         from if from.is_string() && is_time(to) => {
-            let mut call = Call::new("cast_format", vec![value, template], context).takes(&[Text; 2])?;
+            let mut call = Call::new("cast_format", vec![value, template], context, dialect).takes(&[Text; 2])?;
             let template = Prepared::new(&mut call, 1, TimeTemplate::for_reading)?;
             let this_year = civil_from_days(split_timestamp(context.consult().now).0).0;
             call.wides(DataType::Timestamp, move |row| {
@@ -60,5 +70,5 @@ pub fn cast_with_format(value: Expr, to: &DataType, template: Expr, context: &Ca
         }
         from => bail!(Invalid, "FORMAT is for casts between strings and dates or timestamps, not from {from} to {to}"),
     };
-    Ok(convert(converted.folded(), to))
+    Ok(convert(converted.folded(), to, kind, dialect))
 }

@@ -1,18 +1,19 @@
-//! The fields of dates and timestamps, and counting in the calendar. A result outside the years 0 to 9999 is NULL.
+//! The fields of dates and timestamps, and counting in the calendar.
 
 use super::call::Parameter::{Any, Boolean, Date, Integer, Text, Timestamp};
 use super::rows::Row;
 use super::{Builtin, Call, function};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
+use crate::expr::function::any_null;
 use crate::expr::kernels::cast::text_to_timestamp;
 use crate::expr::kernels::lanes;
-use crate::expr::{Expr, call as call_function};
+use crate::expr::{Expr, call_builtin};
 use crate::types::format::write_date;
 use crate::types::parse::{
     DATE_RANGE, NANOS_PER_DAY, NANOS_PER_SECOND, checked_days_from_civil, civil_from_days, days_from_civil,
     days_in_month, split_timestamp, take_time,
 };
-use crate::types::{Column, Data, DataType};
+use crate::types::{Column, Data, DataType, Scalar};
 
 const NANOS_PER_MINUTE: i64 = 60 * NANOS_PER_SECOND;
 const NANOS_PER_HOUR: i64 = 60 * NANOS_PER_MINUTE;
@@ -79,11 +80,11 @@ pub const FUNCTIONS: &[Builtin] = &[
                 name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute" | "second") => name,
                 _ => return Err(error!(Invalid, "a date has no field '{field}'")),
             };
-            call_function(name, call.args.split_off(1), call.context)
+            call_builtin(name, call.args.split_off(1), call.context, call.dialect)
         },
     ),
     function(&["to_date", "date"], "to_date(time)", "The date of a timestamp or a string.", |call| {
-        Ok(call.takes(&[Date])?.args.remove(0))
+        call.converting(Date)
     }),
     function(&["make_date"], "make_date(year, month, day)", "That date, or NULL if there is none.", |call| {
         call.takes(&[Integer; 3])?
@@ -111,10 +112,11 @@ pub const FUNCTIONS: &[Builtin] = &[
         "next_day(date, weekday)",
         "The first later `'MO'`, `'TUE'` or `'Friday'`, as a string.",
         |call| {
-            date_string(call.takes(&[Date, Text])?, |row| {
+            date_string(call.takes(&[Date, Text])?.lossy(), |row| {
                 let is_named =
                     |day: &&str| [&day[..2], &day[..3], day].iter().any(|name| name.eq_ignore_ascii_case(row.text(1)));
-                let wanted = WEEKDAYS.iter().position(is_named)? as i64;
+                let unknown = || error!(Data, "'{}' is not a day of the week", row.text(1));
+                let wanted = row.or_lose(WEEKDAYS.iter().position(is_named), unknown)? as i64;
                 Some(row.int(0) + (wanted - weekday(row.int(0)) + 6) % 7 + 1)
             })
         },
@@ -131,7 +133,7 @@ pub const FUNCTIONS: &[Builtin] = &[
                 .copied()
                 .find(|name| name.strip_prefix("floor_") == Some(unit.strip_suffix('s').unwrap_or(&unit)))
             {
-                Some(name) => call_function(name, call.args.split_off(1), call.context),
+                Some(name) => call_builtin(name, call.args.split_off(1), call.context, call.dialect),
                 None => Err(error!(Invalid, "a date has no unit '{unit}'")),
             }
         },
@@ -207,40 +209,68 @@ fn time_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
     let field = move |nanos: i128| split_timestamp(nanos).1 / unit % units_in_next;
     match call.type_of(0) {
         DataType::IntervalDayTime => interval_field(call, unit, units_in_next),
-        string if string.is_string() => call.takes(&[Text])?.ints(DataType::Int, move |row| {
+        string if string.is_string() => call.takes(&[Text])?.lossy().ints(DataType::Int, move |row| {
             let mut text = row.bytes(0).trim_ascii();
-            text_to_timestamp(text)
-                .or_else(|| take_time(&mut text).filter(|_| text.is_empty()).map(i128::from))
-                .map(field)
+            let time =
+                text_to_timestamp(text).or_else(|| take_time(&mut text).filter(|_| text.is_empty()).map(i128::from));
+            row.or_lose(time.map(field), || error!(Data, "'{}' is not a valid time", row.text(0)))
         }),
         _ => call.takes(&[Timestamp])?.ints(DataType::Int, move |row| Some(field(row.wide(0)))),
     }
 }
 
+fn outside_calendar() -> Error {
+    error!(Data, "a date would be outside the years 0 to 9999")
+}
+
+/// The result of a lossy call, which is lost if there is none.
+#[inline]
+pub fn in_calendar<T>(row: Row, time: Option<T>) -> Option<T> {
+    row.or_lose(time, outside_calendar)
+}
+
 /// `sign` is 1 or -1.
 pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
-    call.takes(&[Date, Integer])?.columns(DataType::Date, move |args| {
+    let on_loss = call.dialect.on_loss;
+    call.takes(&[Date, Integer])?.lossy_columns(DataType::Date, move |args, tally| {
         let [dates, days] =
             [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date or an integer"));
         let (dates, ()) =
             lanes::zip(&dates, &days, args.rows, move |_, date, days| date.wrapping_add(days.wrapping_mul(sign)));
         let in_range = lanes::test(&dates, |date| DATE_RANGE.contains(&date));
+        let outside = Column::new(Data::Bool(!&in_range), any_null(&args.columns));
+        tally.lose(on_loss, outside.trues().count_set_bits(), outside_calendar)?;
         Ok(Column::new(Data::Int(dates.into()), Some(in_range.into())))
     })
 }
 
 /// Several of Hive's functions give a date as a string.
 fn date_string(call: Call, date: fn(Row) -> Option<i64>) -> Result<Expr> {
-    call.strings(move |row, out| date(row).filter(|days| DATE_RANGE.contains(days)).map(|days| write_date(out, days)))
+    call.strings(move |row, out| {
+        let days = Some(date(row)?).filter(|days| DATE_RANGE.contains(days));
+        in_calendar(row, days).map(|days| write_date(out, days))
+    })
 }
 
 pub fn truncate_date(call: Call) -> Result<Expr> {
-    date_string(call.takes(&[Date, Text])?, |row| match &row.text(1).to_uppercase()[..] {
-        "YEAR" | "YYYY" | "YY" => Some(first_day(row.int(0), 12)),
-        "QUARTER" | "Q" => Some(first_day(row.int(0), 3)),
-        "MONTH" | "MON" | "MM" => Some(first_day(row.int(0), 1)),
-        _ => None,
+    let call = call.takes(&[Date, Text])?;
+    let has_known_unit = call.literal(1).and_then(Scalar::as_str).and_then(months_in).is_some();
+    date_string(if has_known_unit { call } else { call.lossy() }, |row| {
+        let unknown = || {
+            error!(Data, "trunc has no unit '{}'", row.text(1))
+                .with_hint("write 'YEAR', 'QUARTER' or 'MONTH', or use date_trunc")
+        };
+        Some(first_day(row.int(0), row.or_lose(months_in(row.text(1)), unknown)?))
     })
+}
+
+fn months_in(unit: &str) -> Option<i64> {
+    match &unit.to_uppercase()[..] {
+        "YEAR" | "YYYY" | "YY" => Some(12),
+        "QUARTER" | "Q" => Some(3),
+        "MONTH" | "MON" | "MM" => Some(1),
+        _ => None,
+    }
 }
 
 /// Moves the day, and keeps the time in whole `unit`s, or none of it if that is 0. A DATE stays a DATE.

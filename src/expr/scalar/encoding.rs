@@ -7,7 +7,7 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use super::call::Parameter::{Bytes, Integer, Text};
 use super::rows::Prepared;
 use super::{Builtin, Call, function};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::types::DataType;
 use crate::types::format::{parse_hex_byte, write_hex};
@@ -51,21 +51,26 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The bytes that Base64 spells. Other characters are skipped.",
         |call| call.takes(&[Text])?.texts(DataType::Binary, |row, out| decode_base64(row.bytes(0), out)),
     ),
-    function(
-        &["encode"],
-        "encode(s, charset)",
-        "The bytes of a string in a character set, with `?` for what it lacks.",
-        |call| {
-            let mut call = call.takes(&[Text; 2])?;
-            let charset = Prepared::new(&mut call, 1, Charset::named)?;
-            call.texts(DataType::Binary, move |row, out| charset.with(row, |charset| charset.encode(row.text(0), out)))
-        },
-    ),
+    function(&["encode"], "encode(s, charset)", "The bytes of a string in a character set.", |call| {
+        let mut call = call.takes(&[Text; 2])?;
+        let charset = Prepared::new(&mut call, 1, Charset::named)?;
+        call.lossy().texts(DataType::Binary, move |row, out| {
+            let fidelity = charset.with(row, |charset| Some(charset.encode(row.text(0), out)))?;
+            if fidelity == Fidelity::Replaced {
+                row.lose(|| error!(Data, "a string has characters that {} lacks", row.text(1)))?;
+            }
+            Some(())
+        })
+    }),
     function(&["decode"], "decode(bytes, charset)", "The string that bytes spell in a character set.", |call| {
         let mut call = call.takes(&[Bytes, Text])?;
         let charset = Prepared::new(&mut call, 1, Charset::named)?;
-        call.strings(move |row, out| {
-            charset.with(row, |charset| Some(charset.decode(row.bytes(0)))).map(|text| out.extend(text.bytes()))
+        call.lossy().strings(move |row, out| {
+            let fidelity = charset.with(row, |charset| Some(charset.decode(row.bytes(0), out)))?;
+            if fidelity == Fidelity::Replaced {
+                row.lose(|| error!(Data, "some bytes are not valid {}", row.text(1)))?;
+            }
+            Some(())
         })
     }),
     function(
@@ -152,6 +157,13 @@ enum Charset {
     Other(&'static encoding_rs::Encoding),
 }
 
+/// Whether every character came through, or some became `?` or U+FFFD.
+#[derive(Clone, Copy, PartialEq)]
+enum Fidelity {
+    Whole,
+    Replaced,
+}
+
 impl Charset {
     fn named(name: &str) -> Result<Self> {
         Ok(match &name.to_uppercase()[..] {
@@ -167,10 +179,13 @@ impl Charset {
         })
     }
 
-    fn encode(&self, text: &str, out: &mut Vec<u8>) -> Option<()> {
+    fn encode(&self, text: &str, out: &mut Vec<u8>) -> Fidelity {
         match *self {
             Self::UpTo(last) => {
-                out.extend(text.chars().map(|character| if character <= last { character as u8 } else { b'?' }))
+                out.extend(text.chars().map(|character| if character <= last { character as u8 } else { b'?' }));
+                if text.chars().any(|character| character > last) {
+                    return Fidelity::Replaced;
+                }
             }
             Self::Utf16 { is_little_endian, has_mark } => {
                 let units = (has_mark && !text.is_empty()).then_some(0xfeff).into_iter().chain(text.encode_utf16());
@@ -183,23 +198,32 @@ impl Charset {
                         if encoding.encode(character.encode_utf8(&mut [0; 4])).2 { '?' } else { character }
                     };
                     out.extend_from_slice(&encoding.encode(&text.chars().map(known).collect::<String>()).0);
+                    return Fidelity::Replaced;
                 }
             },
         }
-        Some(())
+        Fidelity::Whole
     }
 
-    fn decode(&self, bytes: &[u8]) -> String {
-        match *self {
-            Self::UpTo(last) => bytes
-                .iter()
-                .map(|&byte| if char::from(byte) <= last { byte.into() } else { char::REPLACEMENT_CHARACTER })
-                .collect(),
-            Self::Utf16 { has_mark: true, .. } => encoding_rs::UTF_16BE.decode(bytes).0.into(),
-            Self::Utf16 { is_little_endian: true, .. } => Self::Other(encoding_rs::UTF_16LE).decode(bytes),
-            Self::Utf16 { .. } => Self::Other(encoding_rs::UTF_16BE).decode(bytes),
-            Self::Other(encoding) => encoding.decode_without_bom_handling(bytes).0.into(),
-        }
+    fn decode(&self, bytes: &[u8], out: &mut Vec<u8>) -> Fidelity {
+        let (text, has_errors) = match *self {
+            Self::UpTo(last) => {
+                let known =
+                    |&byte: &u8| if char::from(byte) <= last { byte.into() } else { char::REPLACEMENT_CHARACTER };
+                let text: String = bytes.iter().map(known).collect();
+                let has_errors = text.contains(char::REPLACEMENT_CHARACTER);
+                (text.into(), has_errors)
+            }
+            Self::Utf16 { has_mark: true, .. } => {
+                let (text, _, has_errors) = encoding_rs::UTF_16BE.decode(bytes);
+                (text, has_errors)
+            }
+            Self::Utf16 { is_little_endian: true, .. } => encoding_rs::UTF_16LE.decode_without_bom_handling(bytes),
+            Self::Utf16 { .. } => encoding_rs::UTF_16BE.decode_without_bom_handling(bytes),
+            Self::Other(encoding) => encoding.decode_without_bom_handling(bytes),
+        };
+        out.extend_from_slice(text.as_bytes());
+        if has_errors { Fidelity::Replaced } else { Fidelity::Whole }
     }
 }
 

@@ -1,13 +1,13 @@
-//! Intervals, and the operators on dates, timestamps and intervals. A result that is out of range is NULL.
+//! Intervals, and the operators on dates, timestamps and intervals.
 
 use arrow_buffer::i256;
 
 use super::call::Parameter::{Integer, Number, Text};
-use super::date::{add_days, add_months};
+use super::date::{add_days, add_months, in_calendar};
 use super::rows::Row;
 use super::{Builtin, Call, function};
-use crate::error::Result;
-use crate::expr::coercion::convert;
+use crate::dialect::Dialect;
+use crate::error::{Result, error};
 use crate::expr::decimal::{divide_long, power_of_ten, precision_and_scale};
 use crate::expr::{Arithmetic, Expr};
 use crate::types::DataType;
@@ -40,10 +40,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         interval(call, DataType::IntervalDayTime, |row| Some(row.wide(0)))
     }),
     function(&["interval_year_month"], "interval_year_month(s)", "The interval that `'1-2'` spells.", |call| {
-        Ok(call.takes(&[Text])?.casting(0, &DataType::IntervalYearMonth).args.remove(0))
+        Ok(call.takes(&[Text])?.casting_openly(0, &DataType::IntervalYearMonth).args.remove(0))
     }),
     function(&["interval_day_time"], "interval_day_time(s)", "The interval that `'1 02:03:04.5'` spells.", |call| {
-        Ok(call.takes(&[Text])?.casting(0, &DataType::IntervalDayTime).args.remove(0))
+        Ok(call.takes(&[Text])?.casting_openly(0, &DataType::IntervalDayTime).args.remove(0))
     }),
 ];
 
@@ -58,11 +58,14 @@ fn interval(
     compute: impl Fn(Row) -> Option<i128> + Send + Sync + 'static,
 ) -> Result<Expr> {
     let limit = i128::from(i32::MAX) * if result == DataType::IntervalDayTime { DAY } else { 1 };
-    call.wides(result, move |row| compute(row).filter(|value| (-limit..=limit).contains(value)))
+    call.lossy().wides(result, move |row| {
+        let length = Some(compute(row)?).filter(|length| (-limit..=limit).contains(length));
+        row.or_lose(length, || error!(Data, "the interval is too long"))
+    })
 }
 
 /// `None` if the operator means nothing for these types.
-pub fn temporal_arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Option<Expr>> {
+pub fn temporal_arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Result<Option<Expr>> {
     use DataType::{Date, IntervalDayTime, IntervalYearMonth, Null, Timestamp};
     let is_interval = |value: &Expr| matches!(value.data_type, IntervalYearMonth | IntervalDayTime);
     let is_time = |value: &Expr| matches!(value.data_type, Date | Timestamp) || value.data_type.is_string();
@@ -76,7 +79,7 @@ pub fn temporal_arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Op
     let (starts_at_time, ends_at_time) = (is_time(&left), is_time(&right));
     let whole_days = right.as_literal().and_then(|value| value.as_int()).filter(|nanos| nanos % DAY == 0);
     let sign = if op == Arithmetic::Subtract { -1 } else { 1 };
-    let mut call = Call::operator(op.symbol(), vec![left, right]);
+    let mut call = Call::operator(op.symbol(), vec![left, right], dialect);
     Ok(Some(match (op, &left_type, &right_type) {
         (Arithmetic::Multiply | Arithmetic::Divide, IntervalYearMonth | IntervalDayTime, factor)
             if factor.is_numeric() =>
@@ -86,7 +89,8 @@ pub fn temporal_arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Op
             interval(call, left_type, move |row| {
                 let [length, factor, one] = [row.wide(0), row.wide(1), power_of_ten(scale)].map(i256::from_i128);
                 let (times, over) = if op == Arithmetic::Multiply { (factor, one) } else { (one, factor) };
-                divide_long(length.checked_mul(times)?, Some(over).filter(|over| *over != i256::ZERO)?)
+                let over = Some(over).filter(|over| *over != i256::ZERO)?;
+                Some(divide_long(length.checked_mul(times)?, over).unwrap_or(i128::MAX))
             })?
         }
         _ if !matches!(op, Arithmetic::Add | Arithmetic::Subtract) => return Ok(None),
@@ -98,16 +102,23 @@ pub fn temporal_arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Result<Op
         // The result is a TIMESTAMP, but a comparison can see that it is only a date.
         (_, Date, IntervalDayTime) if let Some(nanos) = whole_days => {
             call.args[1] = Expr::literal((nanos / DAY) as i64, DataType::BigInt);
-            convert(add_days(call, sign as i64)?.folded(), &Timestamp)
+            add_days(call, sign as i64)?.folded().cast(&Timestamp).folded()
         }
-        (_, Date, IntervalYearMonth) => call.ints(Date, move |row| add_months(row.int(0), row.int(1) * sign as i64))?,
-        (_, _, IntervalYearMonth) if starts_at_time => call.casting(0, &Timestamp).wides(Timestamp, move |row| {
-            let (days, nanos) = split_timestamp(row.wide(0));
-            Some(i128::from(add_months(days, row.int(1) * sign as i64)?) * DAY + i128::from(nanos))
-        })?,
-        (_, _, IntervalDayTime) if starts_at_time => call.casting(0, &Timestamp).wides(Timestamp, move |row| {
-            Some(row.wide(0) + row.wide(1) * sign).filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
-        })?,
+        (_, Date, IntervalYearMonth) => {
+            call.lossy().ints(Date, move |row| in_calendar(row, add_months(row.int(0), row.int(1) * sign as i64)))?
+        }
+        (_, _, IntervalYearMonth) if starts_at_time => {
+            call.casting(0, &Timestamp).lossy().wides(Timestamp, move |row| {
+                let (days, nanos) = split_timestamp(row.wide(0));
+                let later = in_calendar(row, add_months(days, row.int(1) * sign as i64))?;
+                Some(i128::from(later) * DAY + i128::from(nanos))
+            })?
+        }
+        (_, _, IntervalDayTime) if starts_at_time => {
+            call.casting(0, &Timestamp).lossy().wides(Timestamp, move |row| {
+                in_calendar(row, Some(row.wide(0) + row.wide(1) * sign).filter(|nanos| TIMESTAMP_RANGE.contains(nanos)))
+            })?
+        }
         (Arithmetic::Subtract, ..) if starts_at_time && ends_at_time => {
             interval(call.casting(0, &Timestamp).casting(1, &Timestamp), IntervalDayTime, |row| {
                 Some(row.wide(0) - row.wide(1))

@@ -8,11 +8,14 @@ use serde_json::value::RawValue;
 
 use super::call::Parameter::{Any, Text};
 use super::collection::map_of;
-use super::rows::Prepared;
+use super::rows::{Prepared, Row};
 use super::type_text::parse_type;
-use super::{Builtin, function};
+use super::{Builtin, Call, function};
+use crate::dialect::OnLoss;
+use crate::error::error;
+use crate::expr::kernels::number_text::place;
 use crate::types::format::{scalar_text, write_double, write_json_string, write_scalar};
-use crate::types::parse::parse_scalar;
+use crate::types::parse::{character_count, parse_scalar};
 use crate::types::{DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -21,10 +24,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         "get_json_object(json, path)",
         "The value at a path of `$`, `.key`, `['key']`, `[n]` and `[*]`; NULL if there is none or the JSON is not valid.",
         |call| {
-            let mut call = call.takes(&[Text; 2])?;
+            let mut call = picking(call.takes(&[Text; 2])?);
             let path = Prepared::new(&mut call, 1, |path| Ok(parse_path(path)))?;
             call.strings(move |row, out| {
-                path.with(row, |path| follow(Json::checked(row.text(0))?, path.as_ref()?)?.write(out))
+                path.with(row, |path| follow(Json::checked(row.text(0))?, path.as_ref()?)?.write(row, out))
             })
         },
     ),
@@ -32,7 +35,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["json_field"],
         "json_field(json, key)",
         "The value of one key of an object, whatever is in its name.",
-        |call| call.takes(&[Text; 2])?.strings(|row, out| Json::checked(row.text(0))?.field(row.text(1))?.write(out)),
+        |call| {
+            picking(call.takes(&[Text; 2])?)
+                .strings(|row, out| Json::checked(row.text(0))?.field(row.text(1))?.write(row, out))
+        },
     ),
     function(
         &["json_array_length"],
@@ -49,11 +55,11 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(
         &["json_read", "from_json"],
         "json_read(json, type)",
-        "JSON as a value of a type such as `'struct<a:array<int>>'`. BINARY is read from Base64. What does not fit the type is NULL.",
+        "JSON as a value of a type such as `'struct<a:array<int>>'`. BINARY is read from Base64. A value of another kind is NULL.",
         |call| {
             let call = call.takes(&[Text; 2])?;
             let result = parse_type(call.constant(1)?.as_str().unwrap_or_default())?;
-            call.scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(&result))
+            call.lossy().scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(row, &result))
         },
     ),
     function(&["to_json"], "to_json(x)", "Any value as JSON, with BINARY in Base64.", |call| {
@@ -64,6 +70,30 @@ pub const FUNCTIONS: &[Builtin] = &[
         })
     }),
 ];
+
+/// A call that picks a value out as text, which only Hive's way of doing so can lose.
+fn picking(call: Call) -> Call {
+    if call.dialect.on_loss == OnLoss::Count { call.lossy() } else { call }
+}
+
+/// The digits of a number, from the first that is not 0 to the last.
+fn significant_digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    let digits: String = mantissa.chars().filter(char::is_ascii_digit).collect();
+    digits.trim_matches('0').to_owned()
+}
+
+/// Whether `text` is the right kind of value for the type, but was cut or refused when it was read as `value`.
+fn is_too_large(text: &str, value: Option<&Scalar>, data_type: &DataType) -> bool {
+    let is_number = || place(text.as_bytes(), 0).is_some() && text.ends_with(|c: char| c.is_ascii_digit());
+    match (data_type, value) {
+        (DataType::Varchar(length), _) => character_count(text.as_bytes()) > *length as usize,
+        (DataType::Char(length), _) => character_count(text.trim_end_matches(' ').as_bytes()) > *length as usize,
+        (_, Some(Scalar::Float(float))) => float.is_infinite() && is_number(),
+        (_, None) => data_type.is_numeric() && is_number(),
+        _ => false,
+    }
+}
 
 /// The text of one valid JSON value, with no space around it.
 #[derive(Clone, Copy)]
@@ -101,18 +131,30 @@ impl<'a> Json<'a> {
     }
 
     /// As Hive gives a value: a string without its quotes, a fraction as a double, and null as NULL.
-    fn write(self, out: &mut Vec<u8>) -> Option<()> {
+    /// By default, a number that a double would round stays as it is written.
+    fn write(self, row: Row, out: &mut Vec<u8>) -> Option<()> {
         match self.0.as_bytes() {
             b"null" => return None,
             [b'"', ..] => out.extend_from_slice(self.string()?.as_bytes()),
-            [b'-' | b'0'..=b'9', ..] if self.0.contains(['.', 'e', 'E']) => write_double(out, self.0.parse().ok()?),
+            [b'-' | b'0'..=b'9', ..] if self.0.contains(['.', 'e', 'E']) => {
+                let double: f64 = self.0.parse().ok()?;
+                if significant_digits(self.0) == significant_digits(&format!("{double:e}")) {
+                    write_double(out, double);
+                } else if row.on_loss() == OnLoss::Fail {
+                    out.extend_from_slice(self.0.as_bytes());
+                } else {
+                    row.lose(|| error!(Data, "the JSON number {} has more digits than a double", self.0))?;
+                    write_double(out, double);
+                }
+            }
             _ => self.write_compactly(out),
         }
         Some(())
     }
 
-    fn read(self, data_type: &DataType) -> Option<Scalar> {
-        let read = |json: Option<Self>, data_type| json.and_then(|json| json.read(data_type)).unwrap_or(Scalar::Null);
+    fn read(self, row: Row, data_type: &DataType) -> Option<Scalar> {
+        let read =
+            |json: Option<Self>, data_type| json.and_then(|json| json.read(row, data_type)).unwrap_or(Scalar::Null);
         Some(match data_type {
             _ if self.0 == "null" => return None,
             DataType::Array(element) => {
@@ -128,7 +170,14 @@ impl<'a> Json<'a> {
                 Scalar::Struct(fields.iter().map(|field| read(value(&field.name), &field.data_type)).collect())
             }
             DataType::Binary => Scalar::text(STANDARD.decode(self.string()?.as_bytes()).ok()?),
-            _ => parse_scalar(self.string().as_deref().unwrap_or(self.0).as_bytes(), data_type)?,
+            _ => {
+                let text = self.string().unwrap_or(self.0.into());
+                let value = parse_scalar(text.as_bytes(), data_type);
+                if is_too_large(&text, value.as_ref(), data_type) {
+                    row.lose(|| error!(Data, "the JSON value {} does not fit {data_type}", self.0))?;
+                }
+                value?
+            }
         })
     }
 
@@ -214,9 +263,9 @@ impl<'a> Found<'a> {
         }
     }
 
-    fn write(self, out: &mut Vec<u8>) -> Option<()> {
+    fn write(self, row: Row, out: &mut Vec<u8>) -> Option<()> {
         if let Self::One(json) = self {
-            return json.write(out);
+            return json.write(row, out);
         }
         for (index, value) in self.elements().into_iter().enumerate() {
             out.push(if index == 0 { b'[' } else { b',' });

@@ -5,9 +5,11 @@ use regex::{Captures, Regex};
 use super::call::Parameter::{Integer, Text};
 use super::collection::map_of;
 use super::java_regex::{compile, matches};
+use super::pattern_slips::{check_replacement, check_separator};
 use super::rows::{Prepared, Row};
 use super::string::push_character;
 use super::{Builtin, Call, function};
+use crate::dialect::Dialect;
 use crate::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::expr::kernels::like::Pattern;
@@ -79,6 +81,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         "regexp_replace(s, regex, replacement)",
         "With every match replaced. `$1` and `${name}` stand for groups, and a backslash escapes.",
         |call| {
+            call.refuse_ambiguous(2, check_replacement)?;
             let (call, regex) = with_regex(call.takes(&[Text; 3])?.fallible())?;
             call.strings(move |row, out| regex.with(row, |regex| replace_all(row, regex, out)))
         },
@@ -88,6 +91,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         "split(s, regex[, limit])",
         "The strings between matches; at most `limit` if that is positive.",
         |call| {
+            call.refuse_ambiguous(1, check_separator)?;
             let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?)?;
             call.string_arrays(move |row, items| {
                 let limit = usize::try_from(row.int_or(2, 0)).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
@@ -108,7 +112,7 @@ pub const FUNCTIONS: &[Builtin] = &[
 
 /// One character for each, whatever its neighbours, which `lower` does not give.
 fn without_case(text: Expr) -> Result<Expr> {
-    let folded = Call::operator("fold_case", vec![text]).strings(|row, out| {
+    let folded = Call::operator("fold_case", vec![text], Dialect::default()).strings(|row, out| {
         if row.bytes(0).is_ascii() {
             out.extend(row.bytes(0).iter().map(u8::to_ascii_lowercase));
         } else {
@@ -211,6 +215,8 @@ fn split<'a>(text: &'a str, regex: &'a Regex, limit: usize) -> impl Iterator<Ite
 
 fn string_to_map(call: Call) -> Result<Expr> {
     let mut call = call.takes_some(1, &[Text; 3])?;
+    call.refuse_ambiguous(1, check_separator)?;
+    call.refuse_ambiguous(2, check_separator)?;
     let defaults = ["", ",", ":"][call.args.len()..].iter().map(|&default| Expr::literal(default, DataType::String));
     call.args.extend(defaults);
     let (between, within) = (Prepared::new(&mut call, 1, compile)?, Prepared::new(&mut call, 2, compile)?);

@@ -23,8 +23,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         of_double(call, |x| if x == 0.0 { 0.0 } else { x.signum() })
     }),
     function(&["mod"], "mod(a, b)", "`a % b`, which has the sign of `a`.", |call| {
+        let dialect = call.dialect;
         let [a, b] = call.takes(&[Number; 2])?.into_args();
-        coercion::arithmetic(Arithmetic::Remainder, a, b)
+        coercion::arithmetic(Arithmetic::Remainder, a, b, dialect)
     }),
     function(&["pmod"], "pmod(a, b)", "The remainder that has the sign of `b`.", positive_remainder),
     function(&["sqrt"], "sqrt(x)", "The square root; NULL for a negative number.", |call| {
@@ -68,9 +69,12 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["isnan"], "isnan(x)", "Whether `x` is NaN.", |call| {
         call.takes(&[Double])?.bools(|row| Some(row.float(0).is_nan()))
     }),
-    function(&["factorial"], "factorial(n)", "`n`!, for `n` from 0 to 20; otherwise NULL.", |call| {
-        call.takes(&[Integer])?
-            .ints(DataType::BigInt, |row| (0..=20).contains(&row.int(0)).then(|| (1..=row.int(0)).product()))
+    function(&["factorial"], "factorial(n)", "`n`!, for `n` up to 20; NULL if `n` is negative.", |call| {
+        call.takes(&[Integer])?.lossy().ints(DataType::BigInt, |row| {
+            let n = Some(row.int(0)).filter(|n| *n >= 0)?;
+            let product = (1..=n).try_fold(1, i64::checked_mul);
+            row.or_lose(product, || error!(Data, "the factorial of {n} does not fit bigint"))
+        })
     }),
     function(
         &["rand", "random"],
@@ -166,14 +170,16 @@ fn positive_remainder(mut call: Call) -> Result<Expr> {
         // No type holds both arguments, and a common one would round a fraction away.
         let (precision, scale) = (DataType::MAX_PRECISION, a_scale.max(b_scale));
         let long = move |value, own: u8| i256::from_i128(value).checked_mul(decimal::long_power_of_ten(scale - own)?);
-        return call.wides(DataType::Decimal { precision, scale }, move |row| {
+        let result = DataType::Decimal { precision, scale };
+        return call.lossy().wides(result.clone(), move |row| {
             let (a, b) = (long(row.wide(0), a_scale)?, long(row.wide(1), b_scale)?);
             let remainder = (a.checked_rem(b)? + b).checked_rem(b)?.to_i128();
-            remainder.filter(|&remainder| decimal::fits_precision(remainder, precision))
+            let fitting = remainder.filter(|&remainder| decimal::fits_precision(remainder, precision));
+            row.or_lose(fitting, || error!(Data, "decimal overflow: the result of pmod does not fit {result}"))
         });
     }
     let result;
-    (call.args, result) = unify(call.args, "the arguments of pmod")?;
+    (call.args, result) = unify(call.args, "the arguments of pmod", call.dialect)?;
     match result {
         DataType::Float => call.floats(result, |row| {
             let (a, b) = (row.float(0) as f32, row.float(1) as f32);
@@ -214,7 +220,7 @@ fn width_bucket(mut call: Call) -> Result<Expr> {
     call = call.takes(&[Number, Number, Number, Integer])?.fallible();
     let count = call.args.remove(3);
     let common;
-    (call.args, common) = unify(call.args, "the arguments of width_bucket")?;
+    (call.args, common) = unify(call.args, "the arguments of width_bucket", call.dialect)?;
     call.args.push(count);
     call.ints(DataType::Int, move |row| {
         let count = row.int(3);
@@ -224,8 +230,14 @@ fn width_bucket(mut call: Call) -> Result<Expr> {
         let before = if common.is_floating() {
             (count as f64 * (row.float(0) - row.float(1)) / (row.float(2) - row.float(1))).floor() as i128
         } else {
-            let (offset, width) = (row.wide(0).checked_sub(row.wide(1))?, row.wide(2).checked_sub(row.wide(1))?);
-            offset.checked_mul(i128::from(count) * width.signum())?.div_euclid(width.checked_abs()?)
+            let [x, low, high] = [0, 1, 2].map(|arg| i256::from_i128(row.wide(arg)));
+            // Below `low` the quotient is negative, and any such will do.
+            if x != low && (x < low) != (high < low) {
+                -1
+            } else {
+                let buckets = (x - low) * i256::from_i128(count.into()) / (high - low);
+                buckets.to_i128().unwrap_or(i128::MAX)
+            }
         };
         Some(before.clamp(-1, count.into()) as i64 + 1)
     })
@@ -234,7 +246,7 @@ fn width_bucket(mut call: Call) -> Result<Expr> {
 fn bitwise(mut call: Call, combine: fn(i64, i64) -> i64) -> Result<Expr> {
     call = call.takes(&[Integer; 2])?;
     let result;
-    (call.args, result) = unify(call.args, "the operands")?;
+    (call.args, result) = unify(call.args, "the operands", call.dialect)?;
     // Each of the operators is a choice of the bits that differ and the bits that both have.
     let (differing, shared) = (combine(-1, 0), combine(-1, -1));
     call.columns(result, move |args| {

@@ -19,6 +19,7 @@ mod json;
 mod masking;
 mod matching;
 mod math;
+mod pattern_slips;
 mod rounding;
 mod rows;
 mod search;

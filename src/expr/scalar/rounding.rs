@@ -4,9 +4,10 @@ use super::call::Parameter::{Integer, Number};
 use super::rows::Row;
 use super::{Builtin, Call, date, function};
 use crate::error::{Result, error};
-use crate::expr::Expr;
+use crate::expr::coercion::convert;
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::lanes;
+use crate::expr::{CastKind, Expr};
 use crate::types::DataType;
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -122,6 +123,7 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
         let is_single = given == DataType::Float;
         return call.floats(given, move |row| Some(mode.round_float(row.with(0)?.float(0), digits(row), is_single)));
     };
+    let given_precision = precision;
     let wanted = if call.args.len() == 1 { Some(0) } else { call.literal(1).and_then(|digits| digits.as_int()) };
     let (precision, scale) = match wanted {
         // Hive gives `trunc` its default decimal type. That is kept where it loses nothing.
@@ -134,11 +136,17 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
         None => ((precision + 1).min(38), from),
     };
     if mode == Mode::HalfUp && wanted == Some(scale.into()) {
-        return Ok(call.casting(0, &DataType::Decimal { precision, scale }).args.remove(0));
+        return Ok(call.casting_openly(0, &DataType::Decimal { precision, scale }).args.remove(0));
     }
-    call.wides(DataType::Decimal { precision, scale }, move |row| {
-        mode.round_exact(row.with(0)?.wide(0), from, digits(row), scale)
-            .filter(|&value| fits_precision(value, precision))
+    let result = DataType::Decimal { precision, scale };
+    let name = call.name.to_owned();
+    // Rounding adds at most one whole digit, so only a result with no room for that can overflow.
+    let has_room = mode == Mode::Down || precision - scale > given_precision - from;
+    let call = if has_room { call } else { call.lossy() };
+    call.wides(result.clone(), move |row| {
+        let rounded = mode.round_exact(row.with(0)?.wide(0), from, digits(row), scale);
+        let fitting = rounded.filter(|&value| fits_precision(value, precision));
+        row.or_lose(fitting, || error!(Data, "decimal overflow: the result of {name} does not fit {result}"))
     })
 }
 
@@ -151,11 +159,15 @@ fn whole(call: Call, mode: Mode) -> Result<Expr> {
             let result = DataType::Decimal { precision: (precision - scale + 1).min(38), scale: 0 };
             call.wides(result, move |row| Some(mode.drop_digits(row.wide(0), scale.into())))
         }
-        None => call.columns(DataType::BigInt, move |args| {
-            // The ceiling is the floor, mirrored.
-            let sign = if mode == Mode::Floor { 1.0 } else { -1.0 };
-            let values = args.columns[0].floats();
-            Ok(lanes::map(&values, move |value| ((value * sign).floor() * sign) as i64).into())
-        }),
+        None => {
+            let dialect = call.dialect;
+            let whole = call.columns(DataType::Double, move |args| {
+                // The ceiling is the floor, mirrored.
+                let sign = if mode == Mode::Floor { 1.0 } else { -1.0 };
+                let values = args.columns[0].floats();
+                Ok(lanes::map(&values, move |value| (value * sign).floor() * sign).into())
+            });
+            Ok(convert(whole?.folded(), &DataType::BigInt, CastKind::Written, dialect))
+        }
     }
 }

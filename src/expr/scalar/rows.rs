@@ -3,17 +3,18 @@
 //! The closure reads its arguments in place, whatever their form, and gives `None` for NULL. Unless the call
 //! [sees NULLs](Call::seeing_nulls), it is not run for a row in which an argument is NULL.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::Call;
+use crate::dialect::OnLoss;
 use crate::error::{Error, Result};
 use crate::expr::function::any_null;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes::each_valid;
-use crate::expr::{Allowance, Expr};
+use crate::expr::{Allowance, Expr, Tally};
 use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Lists, Scalar, TextsBuilder, View};
 
 /// The arguments of one row.
@@ -21,8 +22,15 @@ use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Lists, Scalar, 
 pub struct Row<'a> {
     args: &'a [Column],
     index: usize,
-    failure: &'a Cell<Option<Error>>,
+    mishaps: &'a Mishaps,
     pub allowance: Allowance,
+}
+
+/// What has gone wrong in a batch so far.
+struct Mishaps {
+    failure: Cell<Option<Error>>,
+    on_loss: OnLoss,
+    tally: RefCell<Tally>,
 }
 
 impl<'a> Row<'a> {
@@ -87,8 +95,26 @@ impl<'a> Row<'a> {
     /// Fails the statement.
     #[cold]
     pub fn fail<T>(self, error: Error) -> Option<T> {
-        self.failure.set(self.failure.take().or(Some(error)));
+        let failure = &self.mishaps.failure;
+        failure.set(failure.take().or(Some(error)));
         None
+    }
+
+    /// Reports a lost value, for a [lossy](Call::lossy) call. It gives `None` if that fails the statement.
+    #[cold]
+    pub fn lose(self, why: impl FnOnce() -> Error) -> Option<()> {
+        let outcome = self.mishaps.tally.borrow_mut().lose(self.mishaps.on_loss, 1, why);
+        self.check(outcome)
+    }
+
+    pub fn on_loss(self) -> OnLoss {
+        self.mishaps.on_loss
+    }
+
+    /// The value if there is one. Otherwise it is lost, and NULL takes its place.
+    #[inline]
+    pub fn or_lose<T>(self, value: Option<T>, why: impl FnOnce() -> Error) -> Option<T> {
+        value.or_else(|| self.lose(why).and(None))
     }
 
     /// The value, or else fails the statement.
@@ -106,13 +132,13 @@ impl<'a> Row<'a> {
 struct Rows<'a> {
     batch: &'a Batch,
     skipped: Option<NullBuffer>,
-    failure: Cell<Option<Error>>,
+    mishaps: Mishaps,
     allowance: Allowance,
 }
 
 impl Rows<'_> {
     fn row(&self, index: usize) -> Row<'_> {
-        Row { args: &self.batch.columns, index, failure: &self.failure, allowance: self.allowance }
+        Row { args: &self.batch.columns, index, mishaps: &self.mishaps, allowance: self.allowance }
     }
 
     fn each<T: Default + Clone>(&self, compute: &dyn Fn(Row) -> Option<T>) -> (Vec<T>, Option<NullBuffer>) {
@@ -141,12 +167,16 @@ type AddsTexts = dyn Fn(Row, &mut TextsBuilder) -> Option<()> + Send + Sync;
 impl Call<'_> {
     fn rows(self, result: DataType, kernel: Box<RowsKernel>) -> Result<Expr> {
         let (is_strict, allowance) = (!self.traits.sees_nulls, self.context.allowance);
-        self.columns(result, move |batch| {
+        let on_loss = self.dialect.on_loss;
+        let for_batch = move |batch: &Batch, tally: &mut Tally| {
             let skipped = if is_strict { any_null(&batch.columns) } else { None };
-            let rows = Rows { batch, skipped, failure: Cell::new(None), allowance };
+            let mishaps = Mishaps { failure: Cell::new(None), on_loss, tally: RefCell::default() };
+            let rows = Rows { batch, skipped, mishaps, allowance };
             let column = kernel(&rows);
-            rows.failure.take().map_or(Ok(column), Err)
-        })
+            tally.add(rows.mishaps.tally.take(), 1);
+            rows.mishaps.failure.take().map_or(Ok(column), Err)
+        };
+        Ok(self.finish(result, Arc::new(for_batch)))
     }
 
     pub fn bools(self, compute: impl Fn(Row) -> Option<bool> + Send + Sync + 'static) -> Result<Expr> {

@@ -3,8 +3,10 @@
 use super::Call;
 use super::call::Parameter::{Any, Array};
 use super::collection::item_type;
+use crate::dialect::MixedTypes;
 use crate::error::Result;
 use crate::expr::coercion::{self, unrounded_common_type};
+use crate::expr::decimal::precision_and_scale;
 use crate::expr::kernels::cast::cast_to_compare;
 use crate::expr::kernels::compare::compare;
 use crate::expr::{Comparison, Expr};
@@ -21,16 +23,22 @@ impl Search {
     /// For a call with an array and a value.
     pub fn in_array(call: Call) -> Result<(Call, Self)> {
         let call = call.takes(&[Array, Any])?;
-        let (held, sought) = (item_type(call.type_of(0)), call.type_of(1).clone());
+        let held = item_type(call.type_of(0));
+        let call = seeking_number(call, &held)?;
+        let sought = call.type_of(1).clone();
         let common = unrounded_common_type(&held, &sought).ok_or_else(|| call.expected(1, &held.to_string()))?;
         Ok((call, Self { held, sought, common }))
     }
 
-    pub fn in_map(key: &DataType, sought: &DataType) -> Result<Self> {
+    /// For a call with a map, whose keys are of type `key`, and a value.
+    pub fn in_map<'a>(call: Call<'a>, key: &DataType) -> Result<(Call<'a>, Self)> {
+        let call = seeking_number(call, key)?;
+        let sought = &call.type_of(1).clone();
         let common = if key.is_numeric() && sought.is_string() { None } else { unrounded_common_type(key, sought) };
         let common = common.unwrap_or(key.clone());
-        coercion::cast(Expr::null(sought.clone()), &common).map_err(|error| error.context("the key of a map"))?;
-        Ok(Self { held: key.clone(), sought: sought.clone(), common })
+        coercion::implicit_cast(Expr::null(sought.clone()), &common, call.dialect)
+            .map_err(|error| error.context("the key of a map"))?;
+        Ok((call, Self { held: key.clone(), sought: sought.clone(), common }))
     }
 
     /// Tells of an item of `lists` whether its value in `held` equals that list's row of `sought`.
@@ -48,4 +56,17 @@ impl Search {
         let matches = self.matches(lists, held, sought)?;
         Ok((0..sought.len()).map(|row| lists.range(row).find(|&item| matches(item)).map(|item| item as u32)).collect())
     }
+}
+
+/// Reads a string that is sought among numbers as `=` would.
+fn seeking_number<'a>(mut call: Call<'a>, held: &DataType) -> Result<Call<'a>> {
+    if call.dialect.mixed_types != MixedTypes::Exact || !held.is_numeric() || !call.type_of(1).is_string() {
+        return Ok(call);
+    }
+    if precision_and_scale(held).is_none() {
+        return Ok(call.casting(1, held));
+    }
+    let text = call.args.remove(1);
+    call.args.push(coercion::as_number(text, Comparison::Equal, held, call.dialect)?);
+    Ok(call)
 }

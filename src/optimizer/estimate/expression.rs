@@ -19,11 +19,9 @@ impl Estimate {
             Op::In(list) => list.first().is_some_and(Scalar::is_null) || any_argument(),
             Op::Coalesce => expr.args.iter().all(|arg| self.may_be_null(arg)),
             Op::Case => case_values(expr).any(|value| self.may_be_null(value)),
-            Op::Cast => !always_converts(&expr.args[0].data_type, &expr.data_type) || any_argument(),
-            // A decimal that overflows is NULL, as is anything divided by zero.
-            Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply) => {
-                matches!(expr.data_type, DataType::Decimal { .. }) || any_argument()
-            }
+            Op::Cast(_) => !always_converts(&expr.args[0].data_type, &expr.data_type) || any_argument(),
+            Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply) => any_argument(),
+            // Anything divided by zero is NULL.
             Op::Arithmetic(_) | Op::Call(_) => true,
         }
     }
@@ -48,7 +46,7 @@ impl Estimate {
         match &expr.op {
             Op::Column(field) => self.columns.get(&field.id).map_or_else(unknown, |column| column.settled(self.rows)),
             Op::Literal(Literal(value)) => Profile::counted(vec![(value.clone(), self.rows)], &expr.data_type),
-            Op::Cast if keeps_form(&expr.args[0].data_type, &expr.data_type) => self.profile(&expr.args[0]),
+            Op::Cast(_) if keeps_form(&expr.args[0].data_type, &expr.data_type) => self.profile(&expr.args[0]),
             _ if expr.is_volatile() => unknown(),
             _ => Profile { nullable: self.may_be_null(expr), ..self.derived(expr) },
         }

@@ -1,19 +1,21 @@
 //! Whether an expression can fail on the rows of this snapshot.
 //!
-//! Integer arithmetic can overflow, so by its type alone `year + 1 = 2000` could never be moved past a filter or a join
+//! Arithmetic and casts can overflow, so by its type alone `year + 1 = 2000` could never be moved past a filter or a join
 //! that might be guarding it. The bounds of stored columns usually prove it safe. A column has the same id, and so the
 //! same bounds, everywhere in a plan.
 
 use super::column::LazyProfile;
 use super::{Estimate, Estimator};
 use crate::expr::aggregate::AggregateCall;
-use crate::expr::{Arithmetic, ColumnId, Expr, Field, Op};
+use crate::expr::decimal::precision_and_scale;
+use crate::expr::{Arithmetic, ColumnId, Conversion, Expr, Field, Op};
 use crate::plan::{Operator, Plan};
+use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 
 type Range = (i128, i128);
 
-/// Where an integer column's values come from.
+/// Where a column's values come from.
 pub(super) enum Origin {
     Stored(LazyProfile),
     CopyOf(ColumnId),
@@ -51,30 +53,41 @@ impl Estimator<'_> {
 
     /// `false` is certain.
     pub fn may_fail(&self, expr: &Expr) -> bool {
-        match &expr.op {
-            Op::Arithmetic(_) if expr.data_type.is_integer() => self.range(expr).is_none(),
-            Op::Call(function) if function.can_fail() => true,
-            _ => expr.args.iter().any(|arg| self.may_fail(arg)),
+        if expr.can_itself_fail() {
+            return self.range(expr).is_none();
         }
+        expr.args.iter().any(|arg| self.may_fail(arg))
     }
 
-    /// The bounds of an integer expression, unless it may fail.
+    /// The bounds of an integer, a decimal, a date or a timestamp, as its values are held, unless it may fail.
     fn range(&self, expr: &Expr) -> Option<Range> {
-        let (least, greatest) = expr.data_type.integer_range().map(|(low, high)| (low.into(), high.into()))?;
-        let fits = |range: &Range| least <= range.0 && range.1 <= greatest;
-        match &expr.op {
-            Op::Literal(literal) => Some(literal.0.as_int().map_or((1, 1), |value| (value, value))),
-            Op::Column(field) => Some(self.column_range(field).unwrap_or((least, greatest))),
-            Op::Cast if expr.args[0].data_type.is_integer() => {
-                Some(Some(self.range(&expr.args[0])?).filter(fits).unwrap_or((least, greatest)))
+        if let Op::Literal(literal) = &expr.op {
+            return Some(literal.0.as_int().map_or((1, 1), |value| (value, value)));
+        }
+        let whole_range = expr.data_type.value_range()?;
+        let computed = match (&expr.op, &expr.args[..]) {
+            (Op::Column(field), _) => self.column_range(field),
+            (Op::Cast(conversion), [value]) if is_rescaled(&value.data_type, &expr.data_type, conversion) => {
+                rescaled(self.range(value)?, scale_of(value), scale_of(expr))
             }
-            Op::Arithmetic(op) => apply(*op, self.range(&expr.args[0])?, self.range(&expr.args[1])?).filter(fits),
-            _ if self.may_fail(expr) => None,
-            Op::Call(function) if matches!(function.builtin_name(), Some("year" | "quarter" | "month" | "day")) => {
+            (Op::Arithmetic(op), [left, right]) => {
+                let operands = [(self.range(left)?, scale_of(left)), (self.range(right)?, scale_of(right))];
+                apply(*op, operands, scale_of(expr))
+            }
+            (Op::Call(function), [time, step]) if let Some(op) = calendar_operation(function.builtin_name(), expr) => {
+                let step = in_units_of(&time.data_type, &step.data_type, self.range(step)?)?;
+                apply(op, [(self.range(time)?, 0), (step, 0)], 0)
+            }
+            _ if expr.can_itself_fail() || expr.args.iter().any(|arg| self.may_fail(arg)) => return None,
+            (Op::Call(function), _)
+                if matches!(function.builtin_name(), Some("year" | "quarter" | "month" | "day")) =>
+            {
                 Some((0, 9999))
             }
-            _ => Some((least, greatest)),
-        }
+            _ => None,
+        };
+        let fitting = computed.filter(|range| whole_range.0 <= range.0 && range.1 <= whole_range.1);
+        if expr.can_itself_fail() { fitting } else { fitting.or(Some(whole_range)) }
     }
 
     fn column_range(&self, field: &Field) -> Option<Range> {
@@ -91,19 +104,64 @@ impl Estimator<'_> {
     }
 }
 
-/// The operands fit 64 bits, so nothing here overflows.
-fn apply(op: Arithmetic, a: Range, b: Range) -> Option<Range> {
-    let magnitude = a.0.abs().max(a.1.abs());
+fn scale_of(expr: &Expr) -> u8 {
+    precision_and_scale(&expr.data_type).map_or(0, |(_, scale)| scale)
+}
+
+/// Whether a cast is between exact numbers, and can fail only for one that is too large.
+fn is_rescaled(from: &DataType, to: &DataType, conversion: &Conversion) -> bool {
+    let Some(((_, scale), _)) = precision_and_scale(from).zip(precision_and_scale(to)) else { return false };
+    let refuses_fractions = to.is_integer() && scale > 0 && conversion.kind.is_implicit();
+    !refuses_fractions
+}
+
+/// Bounds at another scale, whichever way the values are rounded.
+fn rescaled((low, high): Range, from: u8, to: u8) -> Option<Range> {
+    let unit = 10i128.checked_pow(from.abs_diff(to).into())?;
+    if to >= from { low.checked_mul(unit).zip(high.checked_mul(unit)) } else { Some((low / unit - 1, high / unit + 1)) }
+}
+
+/// The bounds of a result at `scale`, from each operand's bounds and scale. `None` if they pass 128 bits.
+fn apply(op: Arithmetic, [(a, a_scale), (b, b_scale)]: [(Range, u8); 2], scale: u8) -> Option<Range> {
+    let aligned = || rescaled(a, a_scale, scale).zip(rescaled(b, b_scale, scale));
     match op {
-        Arithmetic::Add => Some((a.0 + b.0, a.1 + b.1)),
-        Arithmetic::Subtract => Some((a.0 - b.1, a.1 - b.0)),
+        Arithmetic::Add => aligned().and_then(|(a, b)| a.0.checked_add(b.0).zip(a.1.checked_add(b.1))),
+        Arithmetic::Subtract => aligned().and_then(|(a, b)| a.0.checked_sub(b.1).zip(a.1.checked_sub(b.0))),
         Arithmetic::Multiply => {
-            let corners = [a.0 * b.0, a.0 * b.1, a.1 * b.0, a.1 * b.1];
-            corners.into_iter().min().zip(corners.into_iter().max())
+            let corners = [a.0.checked_mul(b.0)?, a.0.checked_mul(b.1)?, a.1.checked_mul(b.0)?, a.1.checked_mul(b.1)?];
+            rescaled(corners.into_iter().min().zip(corners.into_iter().max())?, a_scale + b_scale, scale)
         }
-        Arithmetic::Remainder => Some((a.0.min(0), a.1.max(0))),
-        Arithmetic::Divide | Arithmetic::IntegerDivide => (b.0 > 0 || b.1 < 0).then_some((-magnitude, magnitude)),
+        Arithmetic::Remainder => rescaled((a.0.min(0), a.1.max(0)), a_scale, scale),
+        // DIV of integers by zero is an error.
+        Arithmetic::IntegerDivide if b.0 <= 0 && 0 <= b.1 => None,
+        // The quotient is greatest when the divisor is one unit of its last digit.
+        Arithmetic::Divide | Arithmetic::IntegerDivide => {
+            let magnitude = a.0.checked_abs()?.max(a.1.checked_abs()?);
+            rescaled((-magnitude, magnitude), a_scale, scale + b_scale)
+        }
     }
+}
+
+/// The operator, if `call` is a built-in that moves a date or a timestamp by its second argument.
+fn calendar_operation(name: Option<&str>, call: &Expr) -> Option<Arithmetic> {
+    let moves_time = matches!(call.data_type, DataType::Date | DataType::Timestamp);
+    match name? {
+        _ if !moves_time || call.args[0].data_type != call.data_type => None,
+        "+" | "date_add" => Some(Arithmetic::Add),
+        "-" | "date_sub" => Some(Arithmetic::Subtract),
+        _ => None,
+    }
+}
+
+/// The bounds of a number of days or of an interval, in the units that values of type `time` count.
+fn in_units_of(time: &DataType, step: &DataType, (low, high): Range) -> Option<Range> {
+    let day = if *time == DataType::Date { 1 } else { i128::from(NANOS_PER_DAY) };
+    let unit = match step {
+        DataType::IntervalYearMonth => 31 * day,
+        DataType::IntervalDayTime => 1,
+        _ => day,
+    };
+    low.min(0).checked_mul(unit).zip(high.max(0).checked_mul(unit))
 }
 
 impl Estimate {
@@ -123,7 +181,7 @@ impl Estimate {
             Op::Column(field) => self.bounds(field.id).and_then(|(low, high)| Some(of(&low)?.max(of(&high)?))),
             Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract) => Some(arguments().sum()),
             Op::Arithmetic(Arithmetic::Multiply) => Some(arguments().product()),
-            Op::Cast if greatest_magnitude(&expr.args[0].data_type).is_finite() => {
+            Op::Cast(_) if greatest_magnitude(&expr.args[0].data_type).is_finite() => {
                 Some(self.magnitude(&expr.args[0]) + 1.0)
             }
             Op::Case | Op::Coalesce => {

@@ -156,7 +156,11 @@ fn columns(table: &Table) -> Result<Rows> {
             DataType::Decimal { precision, scale } => [None, Some(precision.into()), Some(scale.into())],
             _ => [None; 3],
         };
-        let mut row = vec![text(&column.name), number(index as u64 + 1), column.default.as_deref().into()];
+        let mut row = vec![
+            text(&column.name),
+            number(index as u64 + 1),
+            column.default.as_ref().map(|default| default.sql.as_str()).into(),
+        ];
         row.extend([yes_or_no(!column.not_null), text(definition::type_name(&column.data_type))]);
         row.extend(sizes.map(Scalar::from));
         row.extend([yes_or_no(index >= table.columns.len()), column.comment.as_deref().into()]);

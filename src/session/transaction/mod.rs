@@ -185,6 +185,7 @@ impl Transactor {
         let (access, locks) = Access::open(&self.connection, request, None)?;
         let report = &request.report;
         let (warnings, rows_changed) = (report.warnings.lock().len(), report.rows_changed.load(Relaxed));
+        let losses = report.losses.tally();
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -200,6 +201,7 @@ impl Transactor {
                     request.cancel.check()?;
                     access.obtain(&access.take_effects().unmet, true)?;
                     report.warnings.lock().truncate(warnings);
+                    report.losses.restore(losses.clone());
                     report.rows_changed.store(rows_changed, Relaxed);
                     report.rows_to_scan.store(0, Relaxed);
                     report.rows_scanned.store(0, Relaxed);

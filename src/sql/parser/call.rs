@@ -9,11 +9,10 @@ impl Parser<'_> {
     pub(super) fn call(&mut self) -> Result<Form> {
         // A call takes more stack to read than an operator does.
         self.descend(1)?;
-        self.refuse(&["try_cast"])?;
         let name = self.take().to_lowercase();
         self.expect("(")?;
         let form = match name.as_str() {
-            "cast" => self.cast(),
+            "cast" | "try_cast" => self.cast(&name),
             "extract" if self.word(1) == "from" => self.extract(),
             "trim" | "substring" | "substr" | "position" | "floor" => self.worded_call(name),
             _ => self.plain_call(name),
@@ -22,16 +21,13 @@ impl Parser<'_> {
         form
     }
 
-    fn cast(&mut self) -> Result<Form> {
+    fn cast(&mut self, name: &str) -> Result<Form> {
         let value = self.expression()?;
         self.expect("as")?;
-        let data_type = self.data_type()?;
+        let to = self.data_type()?;
         let template = self.after("format", Self::expression)?;
         self.expect(")")?;
-        Ok(match template {
-            Some(template) => Form::FormattedCast(Box::new([value, template]), data_type),
-            None => Form::Cast(Box::new(value), data_type),
-        })
+        Ok(Form::Cast(Box::new(Cast { value, to, template, is_try: name == "try_cast" })))
     }
 
     /// The next word, such as the `year` of EXTRACT, as a string.

@@ -123,7 +123,9 @@ impl Parser<'_> {
     fn suffix(&mut self, left: Expression) -> Result<Form> {
         match self.take().as_str() {
             "." => Ok(Form::Member(Box::new(left), self.member_name()?)),
-            "::" => Ok(Form::Cast(Box::new(left), self.data_type()?)),
+            "::" => {
+                Ok(Form::Cast(Box::new(Cast { value: left, to: self.data_type()?, template: None, is_try: false })))
+            }
             _ => {
                 let index = self.expression()?;
                 self.expect("]")?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::expression::Level;
 use super::*;
-use crate::sql::tokens::split_suffix;
+use crate::sql::tokens::{add_string, split_suffix};
 use crate::types::{DataType, Scalar, StructField, parse};
 
 impl Parser<'_> {
@@ -27,11 +27,25 @@ impl Parser<'_> {
                 let text = self.take();
                 number(&text, negative).ok_or_else(|| error!(Syntax, "{text} is not a valid number").at(position))?
             }
-            (Kind::String, _) => Form::Literal(Scalar::text(self.string()?), DataType::String),
-            (Kind::DoubleQuoted, _) => Form::DoubleQuoted(self.string()?),
+            (Kind::String | Kind::DoubleQuoted, _) => self.string_literal(),
             _ => return self.other_literal(),
         };
         self.interval_or_value(Expression { kind, position })
+    }
+
+    /// Strings side by side are one string.
+    fn string_literal(&mut self) -> Form {
+        let kind = self.kind();
+        let mut string = Escaped::default();
+        while self.is_string() {
+            add_string(&mut string, &self.text[self.peek(0).start..self.peek(0).end]);
+            self.skip(1);
+        }
+        match kind {
+            _ if !string.doubtful.is_empty() => Form::Escaped(Box::new(string)),
+            Kind::DoubleQuoted => Form::DoubleQuoted(string.value),
+            _ => Form::Literal(Scalar::text(string.value), DataType::String),
+        }
     }
 
     fn other_literal(&mut self) -> Result<Form> {
@@ -49,7 +63,9 @@ impl Parser<'_> {
             }
             (_, prefix @ ("_utf" | "_utf8")) => {
                 self.skip(if prefix == "_utf" { 3 } else { 1 });
-                let text = if self.is_string() { self.string()? } else { String::from_utf8_lossy(&self.hex()?).into() };
+                let not_utf8 = error!(Syntax, "these bytes are not UTF-8").at(self.position());
+                let text =
+                    if self.is_string() { self.string()? } else { String::from_utf8(self.hex()?).or(Err(not_utf8))? };
                 Ok(Form::Literal(Scalar::text(text), DataType::String))
             }
             _ => Err(self.expected("an expression")),

@@ -30,11 +30,13 @@ fn contents(connection: &Connection) -> Vec<String> {
 #[test]
 fn it_holds_what_its_script_makes_and_can_be_changed() {
     assert_eq!(crc32fast::hash(FILE), 0x26d7b20e, "the file must never be made again");
-    let (file, expected) = (tempfile::NamedTempFile::new().unwrap(), contents(&memory(SCRIPT)));
+    let (file, expected) =
+        (tempfile::NamedTempFile::new().unwrap(), contents(&memory(&format!("SET emulate=hive4; {SCRIPT}"))));
     fs::write(&file, FILE).unwrap();
     let database = read_only(file.path()).unwrap();
     assert_eq!(contents(&database.connect()), expected);
     assert_sound(&database);
+    assert!(fs::read(&file).unwrap() == FILE, "reading changed the file");
 
     let database = Database::open(&file).unwrap();
     let connection = database.connect();
@@ -42,4 +44,16 @@ fn it_holds_what_its_script_makes_and_can_be_changed() {
     run(&connection, "DELETE FROM archive.events WHERE id = 100; VACUUM");
     assert_eq!(contents(&connection), expected);
     assert_sound(&database);
+}
+
+#[test]
+fn its_first_commit_makes_it_version_2() {
+    const VERSIONS: std::ops::Range<usize> = 4096 + 48..4096 + 56;
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, FILE).unwrap();
+    let connection = Database::open(&file).unwrap().connect();
+    assert_eq!(fs::read(&file).unwrap()[VERSIONS], [0; 8]);
+    run(&connection, "CREATE VIEW newer AS SELECT 1 AS one");
+    assert_eq!(fs::read(&file).unwrap()[VERSIONS], [2, 0, 0, 0, 2, 0, 0, 0]);
+    assert_eq!(rows(&connection, "SHOW TBLPROPERTIES newer"), [""; 0]);
 }

@@ -10,9 +10,10 @@ use self::syntax::Query;
 use super::call::Parameter::Text;
 use super::rows::{Prepared, Row};
 use super::{Builtin, Call, function};
+use crate::dialect::OnLoss;
 use crate::error::Result;
-use crate::expr::Expr;
 use crate::expr::coercion::convert;
+use crate::expr::{CastKind, Expr};
 use crate::types::DataType;
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -41,7 +42,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         number(call, DataType::Double)
     }),
     function(&["xpath_float"], "xpath_float(xml, path)", "As a FLOAT.", |call| number(call, DataType::Float)),
-    function(&["xpath_long"], "xpath_long(xml, path)", "As a BIGINT, or 0.", |call| number(call, DataType::BigInt)),
+    function(&["xpath_long"], "xpath_long(xml, path)", "As a BIGINT; NULL if it is no number.", |call| {
+        number(call, DataType::BigInt)
+    }),
     function(&["xpath_int"], "xpath_int(xml, path)", "As an INT.", |call| number(call, DataType::Int)),
     function(&["xpath_short"], "xpath_short(xml, path)", "As a SMALLINT.", |call| number(call, DataType::SmallInt)),
 ];
@@ -61,7 +64,14 @@ fn run<R>(row: Row, query: &Prepared<Query>, read: impl FnOnce(&Document, Value)
 fn number(call: Call, result: DataType) -> Result<Expr> {
     let (mut call, query) = with_query(call)?;
     call.name = "xpath_double";
-    let double =
-        call.floats(DataType::Double, move |row| run(row, &query, |document, value| value.number(document)))?;
-    Ok(convert(double.folded(), &result))
+    let dialect = call.dialect;
+    // An integer has no NaN. Hive gives 0 in its place, which is a loss.
+    let has_nan = result.is_floating() || dialect.on_loss == OnLoss::Count;
+    if !has_nan {
+        call.name = "xpath_number";
+    }
+    let double = call.floats(DataType::Double, move |row| {
+        run(row, &query, |document, value| value.number(document)).filter(|number| has_nan || !number.is_nan())
+    })?;
+    Ok(convert(double.folded(), &result, CastKind::Written, dialect))
 }

@@ -1,0 +1,111 @@
+//! Lets a query name the default partition: `p = '__HIVE_DEFAULT_PARTITION__'`.
+//!
+//! That partition's key is NULL, so the comparison becomes `p IS NULL`. In any other column the name is ordinary text.
+//! The binder therefore keeps track of the fields that hold partition keys, and in which NULL can mean nothing else.
+
+use super::*;
+use crate::catalog::default_partition_name;
+use crate::expr::{Comparison, coercion};
+
+/// What is known of the partition columns that a statement has read.
+#[derive(Default)]
+pub(super) struct PartitionKeys {
+    /// The fields that are NULL exactly for the rows of a default partition.
+    fields: HashSet<ColumnId>,
+    /// The columns' names, which a field keeps even where it has left `fields`.
+    names: HashSet<Arc<str>>,
+}
+
+impl PartitionKeys {
+    pub fn add<'f>(&mut self, keys: impl IntoIterator<Item = &'f Field>) {
+        for key in keys {
+            self.fields.insert(key.id);
+            self.names.insert(key.name.clone());
+        }
+    }
+
+    /// Follows keys through an operator that gives its columns new fields.
+    pub fn follow(&mut self, operator: &Operator) {
+        match operator {
+            Operator::SharedScan(scan) => {
+                for (copy, source) in &scan.columns {
+                    if self.fields.contains(&source.id) {
+                        self.add([copy]);
+                    }
+                }
+            }
+            Operator::Union(union) => {
+                for (column, field) in union.fields.iter().enumerate() {
+                    if union.branches.iter().all(|branch| self.fields.contains(&branch[column].id)) {
+                        self.add([field]);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// An outer join pads these fields, after which NULL may also mean that there was no row.
+    pub fn pad<'f>(&mut self, padded: impl Iterator<Item = &'f Field>) {
+        for field in padded {
+            self.fields.remove(&field.id);
+        }
+    }
+}
+
+impl Binder<'_> {
+    /// Any comparison that the user wrote.
+    pub(super) fn compare(&self, comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> {
+        let is_equality = matches!(comparison, Comparison::Equal | Comparison::NullSafeEqual | Comparison::NotEqual);
+        for (key, name) in [(&left, &right), (&right, &left)] {
+            if is_equality && let Some(test) = self.default_partition_test(key, name)? {
+                return Ok(if comparison == Comparison::NotEqual { test.negated() } else { test });
+            }
+        }
+        coercion::compare(comparison, left, right, self.dialect)
+    }
+
+    /// `value IN (items)`
+    pub(super) fn is_among(&self, value: Expr, items: Vec<Expr>) -> Result<Expr> {
+        let mut tests = Vec::new();
+        let mut others = Vec::new();
+        for item in items {
+            match self.default_partition_test(&value, &item)? {
+                Some(test) => tests.push(test),
+                None => others.push(item),
+            }
+        }
+        if !others.is_empty() {
+            tests.push(coercion::in_list(value, others, self.dialect)?);
+        }
+        Ok(Expr::any(tests))
+    }
+
+    /// What `key = name` means, if `name` is the default partition's and `key` is a partition column.
+    fn default_partition_test(&self, key: &Expr, name: &Expr) -> Result<Option<Expr>> {
+        let default_name = default_partition_name(&self.context.call.settings);
+        if name.as_literal().and_then(Scalar::as_str) != Some(default_name) {
+            return Ok(None);
+        }
+        let key = if key.is_cast() { &key.args[0] } else { key };
+        match key.as_column() {
+            Some(field) if self.partition_keys.fields.contains(&field.id) => Ok(Some(key.clone().null_test())),
+            Some(field) if self.partition_keys.names.contains(&field.name) && !self.is_stored_column(field) => {
+                let error = error!(
+                    Invalid,
+                    "the default partition reads as NULL, which {key} may also be for other reasons here"
+                );
+                Err(error.with_hint("test for it where its table is read, or write IS NULL"))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether the field may be an ordinary column that only shares its name with a partition column.
+    fn is_stored_column(&self, field: &Field) -> bool {
+        self.tables_read
+            .iter()
+            .filter(|table| table.query().is_none())
+            .any(|table| table.columns.iter().any(|column| *column.name == *field.name))
+    }
+}
