@@ -8,7 +8,7 @@ use crate::catalog::{
 };
 use crate::dialect::EMULATE;
 use crate::error::bail;
-use crate::files::absolute_location;
+use crate::files::{absolute_location, holds_data};
 use crate::settings::Emulation;
 use crate::sql::{Clustering, ColumnDefinition, CreateTable, Name, SkewedBy};
 use crate::types::StructField;
@@ -71,6 +71,13 @@ impl Binder<'_> {
             return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
         };
         if !create.external {
+            // Hive would make the files that are there the table's rows.
+            if self.context.file_access && create.query.is_none() && holds_data(&location.text) {
+                let error =
+                    error!(Unsupported, "{} holds files, which only an EXTERNAL table would read", location.text);
+                let hint = "write CREATE EXTERNAL TABLE, or leave LOCATION out and use LOAD DATA";
+                return Err(error.with_hint(hint).at(location.position));
+            }
             self.warn(location.position, "LOCATION has no effect: only an EXTERNAL table is outside the database file");
             return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
         }

@@ -41,6 +41,12 @@ pub fn absolute_location(path: &str) -> Result<String> {
     Ok(std::path::absolute(local_path(path)?)?.to_string_lossy().into_owned())
 }
 
+/// Whether a location is a local folder with data files in it or below it.
+pub fn holds_data(location: &str) -> bool {
+    let mut files = Vec::new();
+    local_path(location).and_then(|folder| walk(&folder, 0, &mut files)).is_ok() && !files.is_empty()
+}
+
 /// Folders count as partitions if they are below what the pattern spells out, or anywhere if `partitioning` is true.
 pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<Listed>> {
     if matches!(pattern, "-" | "/dev/stdin") {

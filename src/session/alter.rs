@@ -9,8 +9,9 @@ use super::create::{is_temporary, is_view, lock_table, name_taken, require_kind}
 use super::transaction::{Attempt, Intent};
 use super::{Scope, columns, dependents, materialized, partitions, rewrite};
 use crate::catalog::{Change, Layout, Table, TableKind};
-use crate::dialect::DIALECT_KEYS;
+use crate::dialect::{DIALECT_KEYS, Dialect, OnLoss};
 use crate::error::{Result, error};
+use crate::expr::or_emulate;
 use crate::files::absolute_location;
 use crate::sql::{AlterAction, ObjectKind, ObjectName, PartitionSpec};
 
@@ -75,6 +76,12 @@ fn redefine(scope: &Scope, attempt: &Attempt, old: &Arc<Table>, action: &AlterAc
             new.comment = new.properties.remove("comment").or(new.comment);
             let is_external = matches!(old.kind, TableKind::External { .. });
             if properties.get("EXTERNAL").is_some_and(|value| value.eq_ignore_ascii_case("true") != is_external) {
+                // In Hive this is how a table is dropped and its rows kept. Here DROP would delete them.
+                if !is_external && Dialect::of(scope.settings()).on_loss == OnLoss::Fail {
+                    let error =
+                        error!(Unsupported, "{} cannot be made EXTERNAL: its rows are in the database file", old.name);
+                    return Err(or_emulate(error.with_hint("to keep them in files, use EXPORT TABLE")));
+                }
                 scope.warn(format!("the EXTERNAL property is kept, but does not move the rows of {}", old.name));
             }
         }

@@ -28,7 +28,7 @@ use crate::types::{Column, Data, DataType, Lists, Scalar, Texts};
 
 /// Whether the cast loses any value of type `from`.
 pub fn can_lose(from: &DataType, to: &DataType, kind: &CastKind) -> bool {
-    use DataType::{Array, Binary, Boolean, Date, Double, Float, Map, Null, String, Struct, Timestamp};
+    use DataType::{Array, Boolean, Date, Double, Float, Map, Null, String, Struct, Timestamp};
     let is_implicit = kind.is_implicit();
     match (from, to) {
         _ if *from == Null || is_free(from, to) => false,
@@ -40,7 +40,7 @@ pub fn can_lose(from: &DataType, to: &DataType, kind: &CastKind) -> bool {
         (Struct(from), Struct(to)) => {
             from.iter().zip(to.iter()).any(|(from, to)| can_lose(&from.data_type, &to.data_type, kind))
         }
-        (_, String) => *from == Binary,
+        (_, String) => holds_binary(from),
         _ if to.is_string() => true,
         _ if from.is_string() => is_implicit || to.is_numeric(),
         (Date, _) => *to != Timestamp,
@@ -51,6 +51,24 @@ pub fn can_lose(from: &DataType, to: &DataType, kind: &CastKind) -> bool {
         (_, Double) => false,
         (Float | Double, _) => true,
         _ => exact_number_can_lose(from, to, kind),
+    }
+}
+
+fn holds_binary(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Array(item) => holds_binary(item),
+        DataType::Map(key, value) => holds_binary(key) || holds_binary(value),
+        DataType::Struct(fields) => fields.iter().any(|field| holds_binary(&field.data_type)),
+        other => *other == DataType::Binary,
+    }
+}
+
+/// Whether all the bytes in a value are UTF-8, as those of a BINARY need not be.
+fn is_utf8(value: &Scalar) -> bool {
+    match value {
+        Scalar::Text(bytes) => str::from_utf8(bytes).is_ok(),
+        Scalar::List(parts) | Scalar::Struct(parts) => parts.iter().all(is_utf8),
+        _ => true,
     }
 }
 
@@ -184,14 +202,15 @@ fn convert_lists(lists: &Lists, from: &DataType, to: &DataType, conversion: &Con
 /// The strings, and the rows that were too long or were not UTF-8.
 fn to_string(column: &Column, from: &DataType, to: &DataType) -> Result<(Column, BooleanBuffer)> {
     let whole = cast(column, from, &DataType::String)?;
-    let (Data::Text(texts), given) = (whole.data(), column.data()) else {
+    let Data::Text(texts) = whole.data() else {
         return Err(error!(Internal, "a flat column did not become text"));
     };
     // A CHAR's padding is no part of its value.
     let unbounded = if let DataType::Char(_) = to { DataType::Char(u32::MAX) } else { DataType::String };
+    let may_garble = holds_binary(from);
     let is_lost = |row: usize| {
         let text = texts.get(row);
-        let is_garbled = matches!(given, Data::Text(bytes) if *from == DataType::Binary && bytes.get(row) != text);
+        let is_garbled = may_garble && !is_utf8(&column.scalar(row));
         is_garbled || parse::fit_string(text, to).len() < parse::fit_string(text, &unbounded).len()
     };
     let lost = BooleanBuffer::collect_bool(column.len(), is_lost);
@@ -316,9 +335,7 @@ fn describe(value: &Scalar, from: &DataType, to: &DataType, kind: &CastKind) -> 
             error!(Data, "{shown} would become {result} as {to}")
                 .with_hint(format!("if that is meant, write CAST(... AS {name})"))
         }
-        _ if *from == DataType::Binary && !matches!(value, Scalar::Text(bytes) if str::from_utf8(bytes).is_ok()) => {
-            error!(Data, "{shown} is not UTF-8").with_hint("use decode, base64 or hex")
-        }
+        _ if !is_utf8(value) => error!(Data, "{shown} is not UTF-8").with_hint("use decode, base64 or hex"),
         _ if to.is_string() => {
             error!(Data, "{shown} does not fit {to}").with_hint("use a longer type, or cut it with substr")
         }
