@@ -98,7 +98,7 @@ impl Binder<'_> {
         Ok(rows)
     }
 
-    /// A view keeps the columns that it was made with, and their types, whatever has become of its tables.
+    /// A view keeps the columns that it was made with, and their kinds of type, whatever has become of its tables.
     pub(super) fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
         let rows = self.view_query(view, text, database)?;
         // The types of a file's columns are found as it is read.
@@ -127,6 +127,11 @@ fn in_declared_type(found: &Field, column: &TableColumn, view: &Table) -> Result
     }
     if found.data_type.widens_in_place_to(declared) {
         return Ok(found.expr().cast(declared));
+    }
+    // A number that is now another kind of number, or a string that may be longer, still means what it did.
+    let is_same_kind = |is_kind: fn(&DataType) -> bool| is_kind(declared) && is_kind(&found.data_type);
+    if is_same_kind(DataType::is_numeric) || is_same_kind(DataType::is_string) {
+        return Ok(found.expr());
     }
     let error =
         error!(Invalid, "the column {} was {declared} when it was made, and is now {}", column.name, found.data_type);
