@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::Context;
 use super::parallel::{map_in_parallel, waves};
 use super::source::{Cursor, SourceRef};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::types::Batch;
 
 /// The parts that are in progress at once, per thread.
@@ -33,7 +33,7 @@ struct Part {
     number: usize,
     cursor: Option<Cursor>,
     ended: bool,
-    ready: VecDeque<Batch>,
+    ready: VecDeque<Result<Batch>>,
     ready_bytes: usize,
 }
 
@@ -47,7 +47,8 @@ impl Results {
         loop {
             match self.begun.front_mut() {
                 Some(part) if !part.ready.is_empty() => {
-                    return self.context.check_cancel().map(|()| part.ready.pop_front());
+                    self.context.check_cancel()?;
+                    return part.ready.pop_front().transpose();
                 }
                 Some(part) if part.ended => drop(self.begun.pop_front()),
                 None if self.waves.is_empty() => return Ok(None),
@@ -96,11 +97,18 @@ impl Part {
         }
         while let Some(cursor) = self.cursor.as_mut().filter(|_| self.ready_bytes <= limit) {
             context.check_cancel()?;
-            match cursor.next().transpose()? {
-                Some(batch) => {
+            match cursor.next() {
+                Some(Ok(batch)) => {
                     self.ready_bytes += batch.flat_bytes() + batch.rows;
-                    self.ready.push_back(batch);
+                    self.ready.push_back(Ok(batch));
                 }
+                // A bad value waits its turn, so that how far skep reads ahead does not decide whether a LIMIT fails.
+                Some(Err(error)) if error.kind() == ErrorKind::Data => {
+                    self.ready.push_back(Err(error));
+                    self.cursor = None;
+                    self.ended = true;
+                }
+                Some(Err(error)) => return Err(error),
                 None => (self.cursor, self.ended) = (None, true),
             }
         }
