@@ -3,21 +3,61 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use parking_lot::{Condvar, Mutex};
+
 use crate::error::{Result, bail};
 
 /// A flag that long work checks once per batch, and a waiter whenever it wakes.
 #[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+pub struct Cancel {
+    is_raised: Arc<AtomicBool>,
+    cleanups: Arc<Cleanups>,
+}
+
+/// How many unfinished files a connection's statements have on disk.
+#[derive(Debug, Default)]
+struct Cleanups {
+    count: Mutex<usize>,
+    changed: Condvar,
+}
+
+/// Held for as long as there is a file that would be left behind if the process ended.
+#[derive(Debug)]
+pub struct PendingCleanup(Arc<Cleanups>);
 
 impl Cancel {
     pub fn cancel(&self) {
-        self.0.store(true, Relaxed);
+        self.is_raised.store(true, Relaxed);
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.0.load(Relaxed) {
+        if self.is_raised.load(Relaxed) {
             bail!(Cancelled, "the statement was cancelled");
         }
         Ok(())
+    }
+
+    /// A new flag for the same connection's later statements.
+    pub fn successor(&self) -> Self {
+        Self { is_raised: Arc::default(), cleanups: self.cleanups.clone() }
+    }
+
+    /// Fails once the flag is raised, so that no file is begun after `wait_for_cleanups` has returned.
+    pub fn pending_cleanup(&self) -> Result<PendingCleanup> {
+        let mut count = self.cleanups.count.lock();
+        self.check()?;
+        *count += 1;
+        Ok(PendingCleanup(self.cleanups.clone()))
+    }
+
+    pub fn wait_for_cleanups(&self) {
+        self.cleanups.changed.wait_while(&mut self.cleanups.count.lock(), |count| *count > 0);
+    }
+}
+
+impl Drop for PendingCleanup {
+    fn drop(&mut self) {
+        *self.0.count.lock() -= 1;
+        self.0.changed.notify_all();
     }
 }

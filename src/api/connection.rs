@@ -292,7 +292,17 @@ pub struct CancelHandle(Arc<Mutex<Cancel>>);
 impl CancelHandle {
     /// Makes the statements that have begun fail with `Cancelled`. Later ones are not affected.
     pub fn cancel(&self) {
-        std::mem::take(&mut *self.0.lock()).cancel();
+        let mut token = self.0.lock();
+        token.cancel();
+        *token = token.successor();
+    }
+
+    /// Cancels the statements that have begun and all later ones, and waits until they have removed their unfinished
+    /// output files. A program that must end, as on SIGTERM, calls this first: skep handles no signals itself.
+    pub fn shut_down(&self) {
+        let token = self.token();
+        token.cancel();
+        token.wait_for_cleanups();
     }
 
     fn token(&self) -> Cancel {

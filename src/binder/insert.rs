@@ -188,7 +188,8 @@ impl Binder<'_> {
             Destination::Directory { path, format } => {
                 self.allow_files(path.position)?;
                 let rows = self.query_over(query, input)?;
-                let target = FileTarget::for_directory(&path.text, format, rows.schema()).at(path.position)?;
+                let target = FileTarget::for_directory(&path.text, format, rows.schema(), self.dialect.on_loss)
+                    .at(path.position)?;
                 Ok(export(rows, target))
             }
             Destination::Table { name, overwrite, partition, if_not_exists, columns } => {
@@ -246,7 +247,7 @@ impl Binder<'_> {
     pub(super) fn copy_to(&mut self, query: &Query, path: &FilePath, options: &FileOptions) -> Result<Plan> {
         self.allow_files(path.position)?;
         let rows = self.query(query)?;
-        let target = FileTarget::for_copy(&path.text, options, rows.schema()).at(path.position)?;
+        let target = FileTarget::for_copy(&path.text, options, rows.schema(), self.dialect.on_loss).at(path.position)?;
         Ok(export(rows, target))
     }
 
@@ -266,7 +267,7 @@ impl Binder<'_> {
         if let Some(value) = self.context.call.settings.text(SHORT_BOOLEANS) {
             described.file_format.properties.insert(SHORT_BOOLEANS.into(), value.into());
         }
-        let files = FileSet::open_for_load(&path.text, &described, &columns).at(path.position)?;
+        let files = FileSet::open_for_load(&path.text, &described, &columns, self.dialect.on_loss).at(path.position)?;
         self.store(scan_files(files), &into).at(name.position)
     }
 }

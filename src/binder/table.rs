@@ -114,8 +114,8 @@ impl Binder<'_> {
             }
             TableKind::External { .. } => {
                 self.allow_files(position)?;
-                let files = FileSet::open_external(table, &self.context.snapshot.partitions(table)?)?;
-                let rows = scan_files(files);
+                let partitions = self.context.snapshot.partitions(table)?;
+                let rows = scan_files(FileSet::open_external(table, &partitions, self.dialect.on_loss)?);
                 self.partition_keys.add(rows.columns[table.columns.len()..].iter().map(|(_, field)| field));
                 Ok(rows)
             }

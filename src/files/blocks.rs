@@ -10,15 +10,15 @@ use std::io::Read;
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
-use encoding_rs::{Encoding, WINDOWS_1252};
+use encoding_rs::Encoding;
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use parking_lot::Mutex;
 
-use super::content::{Batches, Piece, Request};
-use super::faults::{Event, Place};
+use super::content::{Batches, Piece};
+use super::faults::Place;
 use super::input::{Head, Input, Stream};
 use super::limits::MAX_ROW_BYTES;
-use crate::error::{Result, bail, error};
+use crate::error::{Result, error};
 
 /// How a format's rows are laid out in a file.
 pub trait Framing: Send + Sync {
@@ -27,11 +27,9 @@ pub trait Framing: Send + Sync {
     fn cut(&self, text: &[u8], is_last: bool) -> usize;
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct TextLayout {
-    pub encoding: Option<&'static Encoding>,
-    /// Whether the start of the file shows that it is UTF-8.
-    pub is_surely_utf8: bool,
+    pub encoding: &'static Encoding,
     pub skipped_lines: usize,
     pub estimated_bytes: u64,
     pub estimated_rows: u64,
@@ -39,8 +37,12 @@ pub struct TextLayout {
 
 impl TextLayout {
     pub fn of(head: &Head) -> Self {
-        let (estimated_bytes, estimated_rows) = (head.estimated_bytes, head.estimated_lines());
-        Self { is_surely_utf8: looks_like_utf8(&head.text), estimated_bytes, estimated_rows, ..Self::default() }
+        Self {
+            encoding: head.encoding,
+            skipped_lines: 0,
+            estimated_bytes: head.estimated_bytes,
+            estimated_rows: head.estimated_lines(),
+        }
     }
 }
 
@@ -50,6 +52,8 @@ pub struct Block {
     pub is_last: bool,
     /// What followed the file's last row.
     pub dropped: Vec<u8>,
+    /// The length of the text up to its first bytes that are not UTF-8, once that has been looked for.
+    valid_bytes: Option<usize>,
     line_end: u8,
     /// An offset in the text, and the number of its line.
     known_line: (usize, u64),
@@ -100,7 +104,10 @@ impl Blocks {
     }
 
     fn read_block(&mut self) -> Result<Block> {
-        let mut stream = self.stream.take().map_or_else(|| self.input.text(self.layout.encoding), Ok)?;
+        let mut stream = match self.stream.take() {
+            Some(stream) => stream,
+            None => self.input.text(Some(self.layout.encoding))?.0,
+        };
         let mut text = std::mem::take(&mut self.carried);
         let end = loop {
             let wanted = self.block_bytes.max(text.len());
@@ -127,6 +134,7 @@ impl Blocks {
             is_first: self.blocks_read == 0,
             is_last: self.ended,
             dropped: Vec::new(),
+            valid_bytes: None,
             line_end,
             known_line,
         };
@@ -167,46 +175,31 @@ impl Blocks {
     }
 
     /// Passes the first `share` of the blocks to `look`, on several threads, and returns what it made of each in order.
-    pub fn survey<T: Send>(self, share: f64, threads: usize, look: impl Fn(Block) -> T + Sync) -> Result<Vec<T>> {
+    pub fn survey<T: Send>(
+        self,
+        share: f64,
+        threads: usize,
+        look: impl Fn(Block) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let estimated = self.layout.estimated_bytes as f64 / self.block_bytes as f64;
         let most = if share < 1.0 { (estimated * share) as usize + 1 } else { usize::MAX };
         let blocks = Mutex::new(self);
         let task = |number| {
             let block = if number < most { blocks.lock().take(number)? } else { None };
-            Ok(block.map(&look))
+            block.map(&look).transpose()
         };
         super::parallel::until_none(threads.min(estimated as usize + 1), &task)
     }
 }
 
 impl Block {
-    /// Makes the text UTF-8. Text that is not, in a file with no sign of being so, is taken for Windows-1252.
-    /// Under Hive's rules, bad bytes are replaced.
-    pub fn decode(&mut self, layout: &TextLayout, name: &str, is_hive: bool) -> Result<Option<Event>> {
-        if simdutf8::basic::from_utf8(&self.text).is_ok() {
-            return Ok(None);
-        }
-        let (text, event) = match is_hive {
-            true => (String::from_utf8_lossy(&self.text), Event::InvalidText),
-            false if layout.encoding.is_none() && !layout.is_surely_utf8 && !looks_like_utf8(&self.text) => {
-                (WINDOWS_1252.decode_without_bom_handling(&self.text).0, Event::Windows1252)
-            }
-            false => {
-                let valid = self.text.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
-                bail!(
-                    Data,
-                    "{name}, line {}: the text is not valid UTF-8; name its encoding with the option encoding",
-                    self.line_at(valid)
-                );
-            }
-        };
-        self.text = text.into_owned().into_bytes().into();
-        Ok(Some(event))
-    }
-
-    pub fn decode_for(&mut self, layout: &TextLayout, request: &Request, is_hive: bool) -> Result<()> {
-        if let Some(event) = self.decode(layout, &request.input.name, is_hive)? {
-            request.count(event, 1, 0, request.input.name.to_string());
+    /// Fails if the text before `end` has bytes that could not be decoded. Readers ask as they come to each batch of
+    /// rows, so that whether a query with a LIMIT fails does not depend on the size of blocks.
+    pub fn check_encoding(&mut self, end: usize, input: &Input, layout: &TextLayout) -> Result<()> {
+        let measure = || simdutf8::compat::from_utf8(&self.text).map_or_else(|error| error.valid_up_to(), str::len);
+        let valid_bytes = *self.valid_bytes.get_or_insert_with(measure);
+        if valid_bytes < end {
+            return Err(input.undecodable(self.line_at(valid_bytes), layout.encoding));
         }
         Ok(())
     }
@@ -223,14 +216,6 @@ impl Block {
     pub fn place<'a>(&mut self, text: &'a [u8], row: std::ops::Range<usize>) -> Place<'a> {
         Place { unit: "line", number: self.line_at(row.start), text: Some(&text[row]) }
     }
-}
-
-/// Whether characters of several bytes outnumber the faults, which in any other encoding they hardly ever do.
-fn looks_like_utf8(text: &[u8]) -> bool {
-    let score = |chunk: std::str::Utf8Chunk| {
-        chunk.valid().bytes().filter(|&byte| byte >= 0xc0).count() as i64 - i64::from(!chunk.invalid().is_empty())
-    };
-    !text.is_ascii() && text.utf8_chunks().map(score).sum::<i64>() >= 0
 }
 
 /// Where the line after the one at `start` begins. Lines end with LF, CRLF or CR.

@@ -3,12 +3,12 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::faults::{Event, Policy, Tally};
+use super::faults::{Event, ExtraColumns, Policy, Tally};
 use super::input::Input;
 use super::options::ReadOptions;
 use super::values::Spelling;
 use crate::catalog::TableColumn;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::types::{Batch, DataType, Scalar};
 
 /// What a format is told in order to open a file.
@@ -17,6 +17,8 @@ pub struct Opening<'a> {
     pub options: &'a ReadOptions,
     /// The columns that the file is to fill. Without them, types are inferred.
     pub target: Option<&'a [TableColumn]>,
+    /// The table's other columns, which the file's path fills.
+    pub path_columns: &'a [String],
     /// The share of the file, from its start, that inference reads.
     pub sample_share: f64,
     pub threads: usize,
@@ -50,6 +52,20 @@ pub trait Content: Debug + Send + Sync {
     }
 }
 
+/// Content that fails only a scan that needs it, so that a filter can still leave it out.
+#[derive(Debug)]
+pub struct Unreadable(pub Error);
+
+impl Content for Unreadable {
+    fn estimated_rows(&self) -> u64 {
+        1
+    }
+
+    fn pieces(self: Arc<Self>, _: Arc<Request>) -> Vec<Piece> {
+        vec![Piece { estimated_rows: 1, open: Box::new(move || Err(self.0.clone())) }]
+    }
+}
+
 /// One scan's use of one file.
 pub struct Request {
     pub input: Input,
@@ -57,6 +73,7 @@ pub struct Request {
     pub number: usize,
     pub fields: Vec<Wanted>,
     pub policy: Policy,
+    pub extra_columns: ExtraColumns,
     /// Settles what this file alone leaves open.
     pub spelling: Spelling,
     /// How much text a thread may hold at once.

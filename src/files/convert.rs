@@ -2,7 +2,7 @@
 
 use arrow_buffer::NullBuffer;
 
-use super::faults::Fault;
+use super::faults::shown;
 use super::limits::all_within;
 use super::values::{Misfit, Spelling, read_value};
 use crate::error::{Result, bail, error};
@@ -11,28 +11,23 @@ use crate::types::format::scalar_text;
 use crate::types::parse::{character_count, fit_string};
 use crate::types::{Column, ColumnBuilder, Data, DataType, Lists, Scalar, StructField, Texts};
 
+/// Is told of each row whose value cannot be converted whole, and why.
+type Report<'a> = &'a mut dyn FnMut(usize, Misfit);
+
 /// An error names the first value that does not fit.
 pub fn convert(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     let mut misfits = Vec::new();
-    let converted = convert_or_null(column, from, to, &mut |row| misfits.push(row))?;
+    let converted = convert_or_null(column, from, to, &mut |row, _| misfits.push(row))?;
     match misfits.into_iter().min() {
-        Some(row) => Err(error!(Data, "{}", misfit("", column, row, from, to).describe())),
+        Some(row) => {
+            Err(error!(Data, "{} {}", shown(&scalar_text(&column.scalar(row), from)), Misfit::Inexact.reason(to)))
+        }
         None => Ok(converted),
     }
 }
 
-pub fn misfit(name: &str, column: &Column, row: usize, from: &DataType, to: &DataType) -> Fault {
-    let value = scalar_text(&column.scalar(row), from);
-    Fault::of_value(name, value.as_bytes(), Misfit::Inexact.reason(to), Misfit::Inexact.hint())
-}
-
 /// A value that does not fit becomes NULL, and its row is passed to `report`.
-pub fn convert_or_null(
-    column: &Column,
-    from: &DataType,
-    to: &DataType,
-    report: &mut dyn FnMut(usize),
-) -> Result<Column> {
+pub fn convert_or_null(column: &Column, from: &DataType, to: &DataType, report: Report) -> Result<Column> {
     if from == to || from.is_string() && matches!(to, DataType::String | DataType::Binary) {
         return Ok(column.clone());
     }
@@ -43,7 +38,7 @@ pub fn convert_or_null(
         && values.len() <= column.len()
     {
         let mut all_fit = true;
-        let values = convert_or_null(values, from, to, &mut |_| all_fit = false)?;
+        let values = convert_or_null(values, from, to, &mut |_, _| all_fit = false)?;
         if all_fit {
             return Ok(Column::dictionary(codes.clone(), &values.into()).with_more_nulls(column.nulls()));
         }
@@ -61,7 +56,9 @@ pub fn convert_or_null(
         _ => {
             let converted = scalars(column, from, to)?.with_more_nulls(column.nulls());
             if converted.null_count() > column.null_count() {
-                (0..column.len()).filter(|&row| converted.is_null(row) && !column.is_null(row)).for_each(report);
+                (0..column.len())
+                    .filter(|&row| converted.is_null(row) && !column.is_null(row))
+                    .for_each(|row| report(row, Misfit::Inexact));
             }
             converted
         }
@@ -97,8 +94,12 @@ fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     // A floating-point column is declared to be approximate, but it still may not change a whole number.
     if to.is_floating() && exact_scale(from) != Some(0) {
         let (values, source) = (converted.floats(), from.is_floating().then(|| column.floats()));
-        return Ok(keeping(converted, |row| {
-            values[row].is_finite() || source.as_ref().is_some_and(|s| !s[row].is_finite())
+        // Nor may a value be so large that it becomes infinite, or so small that it becomes zero.
+        return Ok(keeping(converted, |row| match &source {
+            Some(source) => {
+                values[row].is_finite() == source[row].is_finite() && (values[row] == 0.0) == (source[row] == 0.0)
+            }
+            None => values[row].is_finite(),
         }));
     }
     let back = cast(&converted, to, from)?;
@@ -151,13 +152,13 @@ fn parsed(column: &Column, to: &DataType) -> Column {
 }
 
 /// Fields match by name, or by position if no name is shared.
-fn structs(column: &Column, from: &[StructField], to: &[StructField], report: &mut dyn FnMut(usize)) -> Result<Column> {
+fn structs(column: &Column, from: &[StructField], to: &[StructField], report: Report) -> Result<Column> {
     let by_name: Vec<_> = to.iter().map(|to| from.iter().position(|from| from.name == to.name)).collect();
     let by_position = by_name.iter().all(Option::is_none) && from.len() == to.len();
     let sources: Vec<_> = if by_position { (0..to.len()).map(Some).collect() } else { by_name };
     let fields: Vec<_> = column.fields().iter().map(|field| field.clone().with_more_nulls(column.nulls())).collect();
     for (_, dropped) in fields.iter().enumerate().filter(|(index, _)| !sources.contains(&Some(*index))) {
-        (0..column.len()).filter(|&row| !dropped.is_null(row)).for_each(&mut *report);
+        (0..column.len()).filter(|&row| !dropped.is_null(row)).for_each(|row| report(row, Misfit::Extra));
     }
     let converted = to.iter().zip(sources).map(|(to, source)| match source {
         Some(source) => convert_or_null(&fields[source], &from[source].data_type, &to.data_type, report),
@@ -166,21 +167,21 @@ fn structs(column: &Column, from: &[StructField], to: &[StructField], report: &m
     Ok(Column::new(Data::Struct(converted.collect::<Result<_>>()?), None))
 }
 
-fn lists(column: &Column, from: &DataType, to: &DataType, report: &mut dyn FnMut(usize)) -> Result<Column> {
+fn lists(column: &Column, from: &DataType, to: &DataType, report: Report) -> Result<Column> {
     let Lists { offsets, items } = column.lists();
     let keys_may_meet = matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if a != b);
     let (from, to) = (from.list_item().unwrap_or(DataType::Null), to.list_item().unwrap_or(DataType::Null));
-    let items = convert_or_null(&items, &from, &to, &mut |item| {
+    let items = convert_or_null(&items, &from, &to, &mut |item, misfit| {
         let after = offsets.partition_point(|&offset| offset as usize <= item);
         if (1..offsets.len()).contains(&after) && !column.is_null(after - 1) {
-            report(after - 1);
+            report(after - 1, misfit);
         }
     })?;
     let given = Lists { offsets, items: items.into() };
     let kept = if keys_may_meet { given.clone().with_equal_keys_merged() } else { given.clone() };
     (0..column.len())
         .filter(|&row| kept.range(row).len() < given.range(row).len() && !column.is_null(row))
-        .for_each(report);
+        .for_each(|row| report(row, Misfit::Inexact));
     Ok(Column::new(Data::List(kept), None))
 }
 

@@ -31,8 +31,7 @@ pub fn open(input: &Input, format: Option<Format>, opening: Opening) -> Result<O
 
 /// Opens a file as `table` declares it. The opening has a target.
 pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<Option<Opened>> {
-    let format = &table.file_format;
-    let declared = Format::of_table(format);
+    let declared = Format::of_table(&table.file_format);
     match (by_magic(input, declared)?, declared) {
         _ if input.bytes == 0 => Ok(None),
         (Some(columnar), _) => open_columnar(input, columnar).map(Some),
@@ -40,8 +39,10 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
         (_, Some(columnar @ (Format::Parquet | Format::Orc))) if matches!(table.kind, TableKind::External { .. }) => {
             open_columnar(input, columnar).map(Some)
         }
-        (_, Some(Format::Json)) => json::open(input, &input.head(None, HEAD_BYTES)?, opening, true).map(Some),
-        _ => text::open_declared(input, format, &table.properties, opening.target.map_or(0, <[_]>::len)).map(Some),
+        (_, Some(Format::Json)) => {
+            json::open(input, &input.head(text::declared_encoding(table)?, HEAD_BYTES)?, opening, true).map(Some)
+        }
+        _ => text::open_declared(input, table, opening).map(Some),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What becomes of a bad value or row: an error, a NULL, or a reject.
 //!
-//! Invariant: whatever is dropped or changed while reading is either an error or counted in a warning.
+//! Invariant: a value is dropped or changed only where the user, or the definition of an external table, asks for that.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,20 +8,64 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::content::Request;
-use crate::error::{Result, error};
+use super::input::ENCODING_PROPERTY_HINT;
+use super::values::Misfit;
+use crate::error::{Error, Result, error};
 use crate::types::{Batch, ColumnBuilder, DataType, Scalar};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Policy {
     #[default]
     Fail,
-    /// Hive's rule: a bad or missing field is NULL, and a spare one is dropped.
-    Null,
+    /// The same for LOAD DATA, which has no options for a hint to name.
+    FailLoad,
+    /// An external table: a bad or missing field is NULL and a spare one is left out, but a value is never lost.
+    NullIfMalformed,
+    /// Hive's rule: besides that, a value that does not fit is cut or NULL.
+    NullOrCut,
     /// A row with a fault is left out.
     Skip,
     /// The faults themselves are the rows, with the columns of [`reject_columns`].
     Only,
 }
+
+impl Policy {
+    /// Whether a table may leave out columns, keys and fields that its files have.
+    pub fn allows_spare_values(self) -> bool {
+        matches!(self, Self::NullIfMalformed | Self::NullOrCut)
+    }
+
+    fn fails_at(self, event: Event) -> bool {
+        match self {
+            Self::Fail | Self::FailLoad => true,
+            Self::NullIfMalformed => matches!(event, Event::LostValue | Event::InvalidText),
+            Self::NullOrCut | Self::Skip | Self::Only => false,
+        }
+    }
+
+    fn hint(self, event: Event, fault: &Fault) -> Option<&str> {
+        match (self, event) {
+            (Self::Fail, _) => fault.hint.as_deref(),
+            (_, Event::InvalidText) => Some(ENCODING_PROPERTY_HINT),
+            (Self::FailLoad, _) => Some(LOAD_HINT),
+            _ => Some(EXTERNAL_HINT),
+        }
+    }
+}
+
+/// What becomes of a file's columns and keys that the table lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ExtraColumns {
+    /// They are a fault, for the policy to deal with.
+    #[default]
+    Report,
+    Ignore,
+}
+
+pub const LOAD_HINT: &str = "declare the table as its files are; or use COPY, which reads headers and quotes and can set \
+    bad rows aside; or SET emulate=hive4 to load as Hive does";
+const EXTERNAL_HINT: &str =
+    "declare the table as its files are, with types that hold their values; or SET emulate=hive4 to read as Hive does";
 
 pub fn reject_columns() -> Vec<(String, DataType)> {
     let column = |name: &str| (name.into(), if name == "line" { DataType::BigInt } else { DataType::String });
@@ -32,12 +76,14 @@ pub fn reject_columns() -> Vec<(String, DataType)> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Event {
     BadField,
+    /// A value that is there, but cannot be had whole.
+    LostValue,
     ShortRow,
     LongRow,
     SkippedRow,
     EmptyRowAtEnd,
-    UnknownKey,
-    Windows1252,
+    /// A key, or a part of a nested value, that has no place in the table.
+    SpareValue,
     InvalidText,
 }
 
@@ -88,13 +134,14 @@ pub struct Place<'a> {
 /// The faults of one batch. Only those that the policy will show are spelt out.
 pub struct Faults {
     policy: Policy,
+    extra_columns: ExtraColumns,
     kept: Vec<(usize, Event, Fault)>,
     counts: BTreeMap<Event, u64>,
 }
 
 impl Faults {
-    pub fn new(policy: Policy) -> Self {
-        Self { policy, kept: Vec::new(), counts: BTreeMap::new() }
+    pub fn new(request: &Request) -> Self {
+        Self { policy: request.policy, extra_columns: request.extra_columns, kept: Vec::new(), counts: BTreeMap::new() }
     }
 
     #[cold]
@@ -106,7 +153,20 @@ impl Faults {
         }
     }
 
-    /// Applies the policy to a batch of the request's fields, in which each bad value is NULL.
+    /// Notes a value of `column` that cannot be read as `data_type`.
+    #[cold]
+    pub fn add_misfit(&mut self, row: usize, column: &str, value: &[u8], data_type: &DataType, misfit: Misfit) {
+        let event = match misfit {
+            Misfit::Extra if self.extra_columns == ExtraColumns::Ignore => return,
+            Misfit::Extra | Misfit::RepeatedKey => Event::SpareValue,
+            Misfit::Inexact | Misfit::HalfSurrogate => Event::LostValue,
+            Misfit::Undecodable => Event::InvalidText,
+            _ => Event::BadField,
+        };
+        self.add(row, event, &|| Fault::of_value(column, value, misfit.reason(data_type), misfit.hint()));
+    }
+
+    /// Applies the policy to a batch of the request's fields.
     /// `locate` is called with ascending rows.
     pub fn settle<'a>(
         mut self,
@@ -124,14 +184,14 @@ impl Faults {
             let column = fault.column.as_ref().map_or(String::new(), |column| format!(", column {column}"));
             format!("{name}, {} {}{column}: {}", place.unit, place.number, fault.describe())
         };
+        if let Some((row, event, fault)) = self.kept.iter().find(|(_, event, _)| self.policy.fails_at(*event)) {
+            let error = error!(Data, "{}", message(&locate(*row), fault));
+            return Err(self.policy.hint(*event, fault).into_iter().fold(error, Error::with_hint));
+        }
         match (self.policy, self.kept.first()) {
             (Policy::Only, _) => Ok(self.into_rejects(name, locate)),
             (_, None) => Ok(batch),
-            (Policy::Fail, Some((row, _, fault))) => {
-                let error = error!(Data, "{}", message(&locate(*row), fault));
-                Err(fault.hint.iter().fold(error, |error, hint| error.with_hint(hint)))
-            }
-            (Policy::Null, _) => {
+            (Policy::Fail | Policy::FailLoad | Policy::NullIfMalformed | Policy::NullOrCut, _) => {
                 for (row, event, fault) in &self.kept {
                     if let Some(count) = self.counts.remove(event) {
                         let place = locate(*row);
@@ -151,7 +211,10 @@ impl Faults {
 
     fn add_nulls(&mut self, batch: &Batch, request: &Request) {
         for (wanted, column) in request.fields.iter().zip(&batch.columns) {
-            if wanted.not_null && column.nulls().is_some() && self.policy != Policy::Null {
+            if wanted.not_null
+                && column.nulls().is_some()
+                && !matches!(self.policy, Policy::NullIfMalformed | Policy::NullOrCut)
+            {
                 let reason = || "the value is NULL, and the column is NOT NULL".to_string();
                 let fault = || Fault { column: Some(wanted.name.clone()), ..Fault::of_row(reason(), "") };
                 (0..batch.rows)
@@ -209,6 +272,10 @@ impl Tally {
                 Event::BadField => {
                     format!("{} read as NULL; the first: {first}", counted("bad field was", "bad fields were"))
                 }
+                Event::LostValue => format!(
+                    "{} cut or read as NULL; the first: {first}",
+                    counted("value did not fit, and was", "values did not fit, and were")
+                ),
                 Event::ShortRow => {
                     format!("{} filled with NULLs; the first: {first}", counted("short row was", "short rows were"))
                 }
@@ -221,13 +288,12 @@ impl Tally {
                     "{} of separators alone skipped, at the end of {first}; keep_empty_rows = true keeps them",
                     counted("row", "rows")
                 ),
-                Event::UnknownKey => {
-                    format!("{} no column, and left out; the first: {first}", counted("value had", "values had"))
+                Event::SpareValue => {
+                    format!("{} left out; the first: {first}", counted("spare value was", "spare values were"))
                 }
-                Event::Windows1252 => {
-                    format!("{first} is not UTF-8 and was read as Windows-1252; the option encoding names another")
+                Event::InvalidText => {
+                    format!("{} bytes that were read as U+FFFD; the first: {first}", counted("value had", "values had"))
                 }
-                Event::InvalidText => format!("{first} has bytes that are not UTF-8, which were read as U+FFFD"),
             }
         };
         std::mem::take(&mut *self.0.lock()).into_iter().map(warning).collect()

@@ -1,4 +1,4 @@
-//! The bytes of one file, decompressed and turned into UTF-8 where its first bytes call for that.
+//! The bytes of one file, decompressed and turned into UTF-8 where a byte-order mark or the user calls for that.
 //!
 //! A file is opened only while it is being read, so a set of files may be larger than the limit on descriptors.
 
@@ -9,10 +9,11 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_rw::{DecodingReader, MalformedError};
 use parking_lot::Mutex;
 
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result, bail, error};
 
 pub type Stream = Box<dyn Read + Send>;
 
@@ -38,7 +39,17 @@ pub struct Head {
     /// The bytes of text in the whole file: exact if `text` is all of it.
     pub estimated_bytes: u64,
     pub is_whole: bool,
+    /// What the text was decoded from.
+    pub encoding: &'static Encoding,
 }
+
+/// Stands in decoded text for what could not be decoded. It is never valid UTF-8, so the one check for that finds it.
+pub const UNDECODABLE: u8 = 0xff;
+
+pub const ENCODING_OPTION_HINT: &str = "name the file's encoding, as in read_csv('...', encoding = 'windows-1252') or \
+    COPY ... (encoding 'windows-1252'); others are 'utf-16le', 'shift_jis' and 'gbk'";
+pub const ENCODING_PROPERTY_HINT: &str =
+    "name the files' encoding, as in ALTER TABLE ... SET SERDEPROPERTIES ('serialization.encoding' = 'windows-1252')";
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -54,6 +65,11 @@ impl Input {
             return Ok(Self { name, bytes: metadata.len(), place: Place::Path(path.into()) });
         }
         File::open(path).and_then(|pipe| Self::copy_of(pipe, name.clone())).map_err(|error| cannot_read(&name, error))
+    }
+
+    /// Stands for a folder that is missing. It cannot be opened.
+    pub fn absent(path: &Path) -> Self {
+        Self { name: path.to_string_lossy().into(), bytes: 0, place: Place::Path(path.into()) }
     }
 
     /// Every use gives the same bytes, so that a statement which is planned again still sees its input.
@@ -78,6 +94,11 @@ impl Input {
         cannot_read(&self.name, error)
     }
 
+    pub fn undecodable(&self, line: u64, encoding: &'static Encoding) -> Error {
+        error!(Data, "{}, line {line}: the text is not valid {}", self.name, encoding.name())
+            .with_hint(ENCODING_OPTION_HINT)
+    }
+
     /// The bytes as they are on disk.
     pub fn open(&self) -> Result<FileReader> {
         let file = match &self.place {
@@ -94,8 +115,9 @@ impl Input {
         Ok(magic)
     }
 
-    /// The text, without a byte-order mark. Unless `encoding` or the first bytes say otherwise it is left as it is.
-    pub fn text(&self, encoding: Option<&'static Encoding>) -> Result<Stream> {
+    /// The text without a byte-order mark, and its encoding: the mark's, or else the one given, or else UTF-8.
+    /// The caller checks that the text is valid UTF-8.
+    pub fn text(&self, encoding: Option<&'static Encoding>) -> Result<(Stream, &'static Encoding)> {
         let (magic, file) = (self.magic()?, self.open()?);
         let mut stream: Stream = match magic {
             _ if magic.starts_with(GZIP) => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(file))),
@@ -106,22 +128,26 @@ impl Input {
                 None => Box::new(file),
             },
         };
-        let mut start = Vec::with_capacity(64);
-        stream.by_ref().take(64).read_to_end(&mut start).map_err(|error| self.error(error))?;
-        let (encoding, mark) =
-            Encoding::for_bom(&start).unwrap_or((encoding.or(bare_utf16(&start)).unwrap_or(UTF_8), 0));
-        let stream = Box::new(io::Cursor::new(start.split_off(mark)).chain(stream));
-        Ok(if encoding == UTF_8 { stream } else { Box::new(Transcoder::new(stream, encoding)) })
+        let mut start = Vec::new();
+        stream.by_ref().take(3).read_to_end(&mut start).map_err(|error| self.error(error))?;
+        let (encoding, mark_bytes) = Encoding::for_bom(&start).unwrap_or((encoding.unwrap_or(UTF_8), 0));
+        stream = Box::new(io::Cursor::new(start.split_off(mark_bytes)).chain(stream));
+        if encoding != UTF_8 {
+            let decoder = encoding.new_decoder_without_bom_handling();
+            stream = Box::new(Decoded(DecodingReader::new(BufReader::new(stream), decoder)));
+        }
+        Ok((stream, encoding))
     }
 
     pub fn head(&self, encoding: Option<&'static Encoding>, limit: usize) -> Result<Head> {
+        let (stream, encoding) = self.text(encoding)?;
         let mut text = Vec::new();
-        self.text(encoding)?.take(limit as u64).read_to_end(&mut text).map_err(|error| self.error(error))?;
+        stream.take(limit as u64).read_to_end(&mut text).map_err(|error| self.error(error))?;
         let magic = self.magic()?;
         let (is_whole, is_compressed) = (text.len() < limit, magic.starts_with(GZIP) || magic.starts_with(ZSTD));
         let expanded = self.bytes * if is_compressed { COMPRESSION_RATIO } else { 1 };
         let estimated_bytes = if is_whole { text.len() as u64 } else { expanded.max(limit as u64) };
-        Ok(Head { text, estimated_bytes, is_whole })
+        Ok(Head { text, estimated_bytes, is_whole, encoding })
     }
 }
 
@@ -148,16 +174,6 @@ fn foreign_format(magic: &[u8]) -> Option<&'static str> {
         _ if magic.starts_with(ZSTD) => "compressed with zstd, a feature that this build leaves out",
         _ => return None,
     })
-}
-
-/// UTF-16 without a byte-order mark shows as a zero in every other byte.
-fn bare_utf16(start: &[u8]) -> Option<&'static Encoding> {
-    let zeros = |first| start.iter().skip(first).step_by(2).filter(|&&byte| byte == 0).count();
-    match (zeros(0), zeros(1)) {
-        (0, odd) if odd > 1 && 4 * odd > start.len() => Some(UTF_16LE),
-        (even, 0) if even > 1 && 4 * even > start.len() => Some(UTF_16BE),
-        _ => None,
-    }
 }
 
 /// Reads a file from a position of its own, so that any number can share one descriptor.
@@ -196,39 +212,14 @@ impl Read for FileReader {
     }
 }
 
-struct Transcoder {
-    source: Stream,
-    decoder: Decoder,
-    decoded: io::Cursor<Vec<u8>>,
-    ended: bool,
-}
+/// Puts [`UNDECODABLE`] where the decoder fails, so that the error can be given its line.
+struct Decoded(DecodingReader<BufReader<Stream>>);
 
-impl Transcoder {
-    const CHUNK_BYTES: usize = 64 << 10;
-
-    fn new(source: Stream, encoding: &'static Encoding) -> Self {
-        Self { source, decoder: encoding.new_decoder_without_bom_handling(), decoded: Default::default(), ended: false }
-    }
-
-    fn decode_more(&mut self) -> io::Result<()> {
-        let mut chunk = Vec::with_capacity(Self::CHUNK_BYTES);
-        self.ended = self.source.by_ref().take(Self::CHUNK_BYTES as u64).read_to_end(&mut chunk)? < Self::CHUNK_BYTES;
-        let mut text = vec![0; 3 * chunk.len() + 16];
-        let (result, _, written) = self.decoder.decode_to_utf8_without_replacement(&chunk, &mut text, self.ended);
-        if result != DecoderResult::InputEmpty {
-            return Err(io::Error::other(format!("it is not valid {}", self.decoder.encoding().name())));
-        }
-        text.truncate(written);
-        self.decoded = io::Cursor::new(text);
-        Ok(())
-    }
-}
-
-impl Read for Transcoder {
+impl Read for Decoded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while !self.ended && self.decoded.position() == self.decoded.get_ref().len() as u64 {
-            self.decode_more()?;
+        match self.0.read(buffer) {
+            Err(error) if MalformedError::wrapped_in(&error).is_some() => [UNDECODABLE].as_slice().read(buffer),
+            read => read,
         }
-        self.decoded.read(buffer)
     }
 }

@@ -2,11 +2,15 @@
 //!
 //! Invariant: the order is that of the sorted paths, so the same files always give rows in the same order.
 
+use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::input::{Input, cannot_read};
 use super::limits::MAX_DEPTH;
+use super::values::{Misfit, Spelling, read_value};
 use crate::catalog::{Partition, Table, TableColumn, TableKind};
+use crate::dialect::OnLoss;
 use crate::error::{Result, bail, error};
 use crate::types::format::{DEFAULT_PARTITION, partition_name, unescape_path_name};
 use crate::types::parse::parse_scalar;
@@ -70,21 +74,22 @@ pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<Listed>> {
             None => below(&file, &root).parent(),
         };
         let partition =
-            folders.into_iter().flatten().filter_map(|part| partition_of(&part.to_string_lossy())).collect();
+            folders.into_iter().flatten().filter_map(|part| partition_of(part).transpose()).collect::<Result<_>>()?;
         Ok(Listed { input: Input::at(&file)?, partition })
     };
     files.into_iter().map(listed).collect()
 }
 
-/// The data files in a folder and below it. A folder that does not exist has none.
-pub fn list_folder(folder: &Path) -> Result<Vec<Input>> {
+/// The data files in a folder and below it, or `None` if it does not exist.
+pub fn list_folder(folder: &Path) -> Result<Option<Vec<Input>>> {
     let mut files = Vec::new();
-    match folder.is_file() {
-        true => files.push(folder.into()),
-        false if folder.exists() => walk(folder, 0, &mut files)?,
-        false => {}
+    match folder.metadata() {
+        Ok(metadata) if metadata.is_dir() => walk(folder, 0, &mut files)?,
+        Ok(_) => files.push(folder.into()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(cannot_read(&folder.to_string_lossy(), error)),
     }
-    files.iter().map(|file| Input::at(file)).collect()
+    files.iter().map(|file| Input::at(file)).collect::<Result<_>>().map(Some)
 }
 
 fn below<'a>(path: &'a Path, root: &Path) -> &'a Path {
@@ -95,7 +100,10 @@ fn below<'a>(path: &'a Path, root: &Path) -> &'a Path {
 fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     let text = pattern.to_string_lossy();
     let matches = glob::glob(&text).map_err(|error| error!(Invalid, "{text} is not a valid glob: {}", error.msg))?;
-    let is_spelt_out = |part: &str| pattern.iter().any(|spelt| spelt.to_string_lossy().get(..1) == part.get(..1));
+    refuse_unmatchable_names(pattern, root)?;
+    // A hidden name matches only where the wild part of the pattern asks for one, as `_*` does.
+    let is_spelt_out =
+        |part: &str| below(pattern, root).iter().any(|spelt| spelt.to_string_lossy().get(..1) == part.get(..1));
     for path in matches {
         let path = path.map_err(|error| cannot_read(&error.path().to_owned().to_string_lossy(), error.into()))?;
         let parts: Vec<_> = below(&path, root).iter().map(|part| part.to_string_lossy()).collect();
@@ -110,6 +118,27 @@ fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     files.dedup();
     if files.is_empty() {
         bail!(Io, "no file matches {text}");
+    }
+    Ok(())
+}
+
+/// The glob library passes over names that are not UTF-8, and their rows would go missing.
+fn refuse_unmatchable_names(pattern: &Path, root: &Path) -> Result<()> {
+    for wild in pattern.ancestors().take_while(|wild| *wild != root) {
+        let Some((parent, name)) = wild.parent().zip(wild.file_name()) else { break };
+        let name = glob::Pattern::new(&name.to_string_lossy()).unwrap_or_default();
+        let parents = glob::glob(&Path::new(".").join(parent).to_string_lossy()).into_iter().flatten().flatten();
+        // `**` also stands for no folder at all.
+        let outermost = parent.parent().filter(|_| parent.ends_with("**")).map(|above| Path::new(".").join(above));
+        for folder in parents.chain(outermost).filter(|folder| folder.is_dir()) {
+            let is_missed = |path: &PathBuf| {
+                path.to_str().is_none() && !is_hidden(&file_name(path)) && name.matches(&file_name(path))
+            };
+            if let Some(missed) = entries(&folder)?.into_iter().find(is_missed) {
+                let error = error!(Data, "the name {missed:?} is not valid UTF-8, so a glob cannot match it");
+                return Err(error.with_hint("rename it, or read its folder without a glob"));
+            }
+        }
     }
     Ok(())
 }
@@ -177,13 +206,26 @@ fn refuse_transactional(folder: &Path) -> Result<()> {
     Err(error.with_hint("copy the table to a plain one with the system that wrote it, and read that"))
 }
 
-fn partition_of(folder: &str) -> Option<(String, Option<String>)> {
-    let (name, value) = folder.split_once('=').filter(|(name, _)| !name.is_empty())?;
-    Some((unescape_path_name(name).to_lowercase(), (value != DEFAULT_PARTITION).then(|| unescape_path_name(value))))
+/// The column and the value that a folder's name gives, if it is of the form `name=value`.
+fn partition_of(folder: &OsStr) -> Result<Option<(String, Option<String>)>> {
+    let text = folder.to_string_lossy();
+    let Some((name, value)) = text.split_once('=').filter(|(name, _)| !name.is_empty()) else { return Ok(None) };
+    // Bytes that are not UTF-8, bare or as `%XX`, show as replacement characters that the name does not spell.
+    let replacements = |text: &str| text.matches(char::REPLACEMENT_CHARACTER).count();
+    let spelt = replacements(&text) + text.to_uppercase().matches("%EF%BF%BD").count();
+    if folder.to_str().is_none() || replacements(&unescape_path_name(&text)) > spelt {
+        return Err(error!(Data, "the name of the folder {folder:?} is not valid UTF-8").with_hint("rename the folder"));
+    }
+    Ok(Some((unescape_path_name(name).to_lowercase(), (value != DEFAULT_PARTITION).then(|| unescape_path_name(value)))))
 }
 
-pub fn partition_value(text: Option<&str>, data_type: &DataType) -> Option<Scalar> {
-    text.filter(|text| !text.is_empty()).map_or(Some(Scalar::Null), |text| parse_scalar(text.as_bytes(), data_type))
+/// A folder's value, which is never rounded or cut to fit.
+pub fn partition_value(text: Option<&str>, data_type: &DataType) -> Result<Scalar, Misfit> {
+    let Some(text) = text.filter(|text| !text.is_empty()) else { return Ok(Scalar::Null) };
+    if read_value(text.as_bytes(), data_type, &Spelling::default()) == Err(Misfit::Inexact) {
+        return Err(Misfit::Inexact);
+    }
+    parse_scalar(text.as_bytes(), data_type).ok_or(Misfit::Malformed)
 }
 
 fn table_folder(table: &Table) -> Result<PathBuf> {
@@ -208,16 +250,28 @@ pub fn partition_folder(table: &Table, partition: &Partition) -> Result<PathBuf>
 }
 
 /// The partitions that an external table's folders show, ascending, and a warning for each thing that is not one.
-pub fn find_partitions(table: &Table) -> Result<(Vec<Partition>, Vec<String>)> {
+pub fn find_partitions(table: &Table, on_loss: OnLoss) -> Result<(Vec<Partition>, Vec<String>)> {
     let (root, mut warnings) = (table_folder(table)?, Vec::new());
     let mut found = vec![(Vec::new(), root.clone())];
     for TableColumn { name, data_type, .. } in &table.partition_columns {
         for (key, folder) in std::mem::take(&mut found) {
             for path in entries(&folder)? {
                 refuse_transactional(&path)?;
-                let part = partition_of(&file_name(&path)).filter(|(column, _)| column == name && path.is_dir());
-                match part.and_then(|(_, text)| partition_value(text.as_deref(), data_type)) {
-                    Some(value) => found.push(([&key[..], &[value]].concat(), path)),
+                let part = partition_of(path.file_name().unwrap_or_default())?;
+                let part = part.filter(|(column, _)| column == name && path.is_dir());
+                match part.map(|(_, text)| partition_value(text.as_deref(), data_type)) {
+                    Some(Ok(value)) => found.push(([&key[..], &[value]].concat(), path)),
+                    Some(Err(misfit)) => {
+                        let reason = format!("its value {}", misfit.reason(data_type));
+                        if on_loss == OnLoss::Fail {
+                            let hint =
+                                "rename the folder, change the column's type, or SET emulate=hive4 to leave it out";
+                            return Err(
+                                error!(Data, "{} cannot be a partition: {reason}", path.display()).with_hint(hint)
+                            );
+                        }
+                        warnings.push(format!("{} was left out: {reason}", path.display()));
+                    }
                     None if is_clutter(&path) => {}
                     None => warnings
                         .push(format!("{} was left out: it is not a folder {name}=<{data_type}>", path.display())),

@@ -1,23 +1,23 @@
 //! Makes a set of files: opens each, and decides where each of the set's columns comes from in each.
 
-use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::content::{Opened, Opening};
+use super::content::{Opened, Opening, Unreadable};
 use super::convert::unite;
 use super::detect;
-use super::faults::{Policy, shown};
+use super::faults::{ExtraColumns, LOAD_HINT, Policy, shown};
 use super::input::Input;
 use super::limits::MAX_COLUMNS;
-use super::listing::{Listed, list, list_folder, partition_folder, partition_value};
-use super::names::{NameIndex, listed, match_fields};
+use super::listing::{Listed, list, list_folder, local_path, partition_folder, partition_value};
+use super::names::{NameIndex, listed, loose, match_fields};
 use super::options::{FileOptions, Format, ReadOptions};
 use super::parallel::until_none;
 use super::set::{FileSet, Member, Origin, SetColumn};
-use super::values::{Evidence, Spelling};
+use super::text::{is_true, property};
+use super::values::{Evidence, Misfit, Spelling};
 use crate::catalog::{Partition, Table, TableColumn, TableKind};
-use crate::error::{Result, bail, error};
+use crate::dialect::OnLoss;
+use crate::error::{Error, Result, bail, error};
 use crate::types::format::scalar_text;
 use crate::types::{DataType, Scalar, StructField};
 
@@ -44,15 +44,12 @@ impl FileSet {
         let opened = open_each(&inputs, options, &|index, opening| detect::open(inputs[index], format, opening))?;
         let files: Vec<_> = files.into_iter().zip(opened).filter_map(|(file, opened)| Some((file, opened?))).collect();
 
-        let mut set = Self::empty(patterns.join(", "), options.policy);
+        let mut set = Self::empty(patterns.join(", "), options);
         let (mut index, mut places) = (NameIndex::default(), vec![Vec::new(); files.len()]);
         // A file without a header takes its names from those that have one.
         let (named, unnamed): (Vec<_>, Vec<_>) = (0..files.len()).partition(|&file| files[file].1.is_named);
-        if let Some((&file, _)) = unnamed.first().zip(named.first()).filter(|_| !options.by_position) {
-            set.warnings.push(format!(
-                "{} has no header, unlike other files, so its columns were matched by position",
-                files[file].0.input.name
-            ));
+        if !options.by_position {
+            set.warnings.extend(check_headerless(&files)?);
         }
         for file in named.into_iter().chain(unnamed) {
             let opened = &files[file].1;
@@ -91,7 +88,7 @@ impl FileSet {
             set.columns[place].data_type = data_type.clone();
         }
 
-        for ((file, mut opened), places) in files.into_iter().zip(places) {
+        for ((file, opened), places) in files.into_iter().zip(places) {
             let constants = set.columns.iter().map(|column| path_value(&file, &column.name, &column.data_type));
             let mut origins: Vec<_> =
                 constants.map(|value| Ok(value?.map_or(Origin::Missing, Origin::Constant))).collect::<Result<_>>()?;
@@ -105,7 +102,11 @@ impl FileSet {
                     && set.columns[place].data_type == DataType::Double
                     && options.types.iter().all(|(declared, _)| index.find(declared) != Some(place))
                 {
-                    opened.warnings.push(format!("{}: {} is DOUBLE because of other files, and may lose digits; the option types can make it DECIMAL", file.input.name, shown(name)));
+                    let hint = format!("give its type in the option types, as in '{name} {exact}' or '{name} double'");
+                    let (file, name) = (&file.input.name, shown(name));
+                    let error =
+                        error!(Data, "{file}: {name} would lose digits as the DOUBLE that it is in other files");
+                    return Err(error.with_hint(hint));
                 }
             }
             filename.into_iter().for_each(|place| origins[place] = Origin::Constant((*file.input.name).into()));
@@ -123,9 +124,7 @@ impl FileSet {
             bail!(Invalid, "COPY takes its columns from the table; to choose others, INSERT from read_csv");
         }
         let files = list_all(patterns, options)?;
-        let folders = files.iter().flat_map(|file| &file.partition).map(|(name, _)| name);
-        let spare: BTreeSet<_> =
-            folders.filter(|name| columns.iter().all(|column| column.name != **name)).cloned().collect();
+        check_folders(&files, columns, options)?;
         let files = placed(files, columns)?;
         let open = |input: &Input, opening: Opening| detect::open(input, options.format, opening);
         let mut set = Self::for_columns(patterns.join(", "), files, columns, options, &open)?;
@@ -143,12 +142,17 @@ impl FileSet {
                         error!(Data, "{} has no column {}; it has {}", member.input.name, column.name, member.names);
                     return Err(error.with_hint(hint));
                 }
-                None => {}
+                None => {
+                    let lacking = set.members.iter().find(|member| is_missing(member));
+                    if let Some(member) = lacking.filter(|_| column.default.is_some()) {
+                        let error =
+                            error!(Data, "{} has no column {}, which other files have", member.input.name, column.name);
+                        return Err(
+                            error.with_hint("COPY the files that lack it by themselves, so that it takes its default")
+                        );
+                    }
+                }
             }
-        }
-        if !spare.is_empty() {
-            set.warnings
-                .push(format!("{set}: the table has no column for the folders' {}, which was left out", listed(spare)));
         }
         if set.members.is_empty() {
             set.warnings.push(format!("{set} is empty, so nothing was copied"));
@@ -158,33 +162,72 @@ impl FileSet {
     }
 
     /// `LOAD DATA`: read by the table's format and Hive's rules. The columns are exactly `columns`.
-    pub fn open_for_load(pattern: &str, table: &Table, columns: &[TableColumn]) -> Result<Self> {
-        Self::for_table(pattern.into(), placed(list(pattern, None)?, columns)?, table, columns)
+    pub fn open_for_load(pattern: &str, table: &Table, columns: &[TableColumn], on_loss: OnLoss) -> Result<Self> {
+        let options =
+            &declared_options(table, if on_loss == OnLoss::Fail { Policy::FailLoad } else { Policy::NullOrCut });
+        let files = list(pattern, None)?;
+        check_folders(&files, columns, options)?;
+        let open = |input: &Input, opening: Opening| detect::open_declared(input, table, opening);
+        let mut set = Self::for_columns(pattern.into(), placed(files, columns)?, columns, options, &open)?;
+        set.warn_of_missing(columns.len());
+        Ok(set.finished())
     }
 
     /// An external table. The columns are `table.all_columns()`.
-    pub fn open_external(table: &Table, partitions: &[Arc<Partition>]) -> Result<Self> {
+    pub fn open_external(table: &Table, partitions: &[Arc<Partition>], on_loss: OnLoss) -> Result<Self> {
         let TableKind::External { location } = &table.kind else { bail!(Internal, "{} is not external", table.name) };
         let mut files = Vec::new();
-        let mut add = |folder: &Path, key: &[Scalar]| {
-            let constants: Vec<_> = table.columns.iter().map(|_| None).chain(key.iter().cloned().map(Some)).collect();
-            list_folder(folder).map(|inputs| {
-                files.extend(inputs.into_iter().map(|input| Placed { input, constants: constants.clone() }))
-            })
-        };
-        if table.partition_columns.is_empty() && partitions.is_empty() {
-            add(&super::listing::local_path(location)?, &[])?;
+        let mut missing = Vec::new();
+        for partition in partitions {
+            let folder = partition_folder(table, partition)?;
+            let key = partition.key.iter().cloned().map(Some);
+            let constants: Vec<_> = table.columns.iter().map(|_| None).chain(key).collect();
+            match list_folder(&folder)? {
+                Some(inputs) => {
+                    files.extend(inputs.into_iter().map(|input| Placed { input, constants: constants.clone() }))
+                }
+                None => missing.push(Placed { input: Input::absent(&folder), constants }),
+            }
         }
-        partitions.iter().try_for_each(|partition| add(&partition_folder(table, partition)?, &partition.key))?;
-        Self::for_table(location.clone(), files, table, &table.all_columns().cloned().collect::<Vec<_>>())
+        let columns: Vec<_> = table.all_columns().cloned().collect();
+        if partitions.is_empty() {
+            let folder = local_path(location)?;
+            let place = |input| Placed { input, constants: vec![None; columns.len()] };
+            if !table.partition_columns.is_empty() {
+                // Its files are no rows until partitions are added, but the folder must be there.
+                missing.extend((!folder.exists()).then(|| place(Input::absent(&folder))));
+            } else if let Some(inputs) = list_folder(&folder)? {
+                files.extend(inputs.into_iter().map(place));
+            } else {
+                missing.push(place(Input::absent(&folder)));
+            }
+        }
+        let policy = if on_loss == OnLoss::Fail { Policy::NullIfMalformed } else { Policy::NullOrCut };
+        let open = |input: &Input, opening: Opening| detect::open_declared(input, table, opening);
+        let mut set = Self::for_columns(location.clone(), files, &columns, &declared_options(table, policy), &open)?;
+        set.warn_of_missing(columns.len());
+        missing.into_iter().for_each(|folder| set.add_missing_folder(folder, table, on_loss));
+        Ok(set.finished())
     }
 
-    fn for_table(description: String, files: Vec<Placed>, table: &Table, columns: &[TableColumn]) -> Result<Self> {
-        let options = &ReadOptions { policy: Policy::Null, ..ReadOptions::default() };
-        let open = |input: &Input, opening: Opening| detect::open_declared(input, table, opening);
-        let mut set = Self::for_columns(description, files, columns, options, &open)?;
-        set.warn_of_missing(columns.len());
-        Ok(set.finished())
+    /// The error waits for a scan, so that a query whose filters leave this partition out still runs.
+    fn add_missing_folder(&mut self, folder: Placed, table: &Table, on_loss: OnLoss) {
+        let message = format!("the folder {} of the external table {} does not exist", folder.input.name, table.name);
+        if on_loss == OnLoss::Count {
+            return self.warnings.push(format!("{message}, and was read as empty"));
+        }
+        let hint = match folder.constants.iter().any(Option::is_some) {
+            true => "create the folder, or drop the partition; MSCK REPAIR TABLE ... SYNC PARTITIONS drops all such",
+            false => "create the folder, or name the right one with ALTER TABLE ... SET LOCATION",
+        };
+        let origin = |(field, value): (usize, Option<Scalar>)| value.map_or(Origin::Field(field), Origin::Constant);
+        self.members.push(Member {
+            input: folder.input,
+            content: Arc::new(Unreadable(error!(Io, "{message}").with_hint(hint))),
+            origins: folder.constants.into_iter().enumerate().map(origin).collect(),
+            spelling: Spelling::default(),
+            names: String::new(),
+        });
     }
 
     fn for_columns(
@@ -199,9 +242,11 @@ impl FileSet {
         let opened =
             open_each(&files.iter().map(|file| &file.input).collect::<Vec<_>>(), options, &|index, opening| {
                 let target: Vec<_> = unplaced(&files[index]).into_iter().map(|place| columns[place].clone()).collect();
-                open(&files[index].input, Opening { target: Some(&target), ..opening })
+                let filled = columns.iter().zip(&files[index].constants).filter(|(_, value)| value.is_some());
+                let path_columns: Vec<_> = filled.map(|(column, _)| column.name.clone()).collect();
+                open(&files[index].input, Opening { target: Some(&target), path_columns: &path_columns, ..opening })
             })?;
-        let mut set = Self::empty(description, options.policy);
+        let mut set = Self::empty(description, options);
         let column =
             |c: &TableColumn| SetColumn { name: c.name.clone(), data_type: c.data_type.clone(), not_null: c.not_null };
         set.columns = columns.iter().map(column).collect();
@@ -210,16 +255,28 @@ impl FileSet {
             let (places, name) = (unplaced(&file), &file.input.name);
             let names: Vec<_> = opened.fields.iter().map(|(name, _)| name).collect();
             let wanted: Vec<_> = places.iter().map(|&place| &columns[place].name).collect();
-            let (fields, was_guessed) = match opened.is_named && !options.by_position {
+            let (mut fields, was_guessed) = match opened.is_named && !options.by_position {
                 true => match_fields(&names, &wanted),
                 false => ((0..wanted.len()).map(|field| (field < names.len()).then_some(field)).collect(), false),
             };
-            let by_name = NameIndex::of(&wanted);
-            if was_guessed {
+            if was_guessed && options.extra_columns == ExtraColumns::Ignore {
+                fields = NameIndex::of(&names).find_all(&wanted);
+            } else if was_guessed {
+                let by_name = NameIndex::of(&wanted);
                 let unknown = listed(names.iter().filter(|name| by_name.find(name).is_none()));
-                opened.warnings.push(format!(
-                    "{name}: the table has no column named {unknown}, so columns were matched by position"
-                ));
+                let message = format!("{name}: the table has no column named {unknown}");
+                let hint = match options.policy {
+                    Policy::NullOrCut => None,
+                    Policy::FailLoad | Policy::NullIfMalformed => Some(
+                        "name the columns as the files do, or match them by position with TBLPROPERTIES \
+                         ('parquet.column.index.access' = 'true') or ('orc.force.positional.evolution' = 'true')",
+                    ),
+                    _ => Some("match columns by position with the option by_position, or rename them with names"),
+                };
+                if let Some(hint) = hint {
+                    return Err(error!(Data, "{message}").with_hint(hint));
+                }
+                opened.warnings.push(format!("{message}, so columns were matched by position"));
             }
             let in_path = NameIndex::of(
                 (0..columns.len()).filter(|&place| file.constants[place].is_some()).map(|place| &columns[place].name),
@@ -227,9 +284,13 @@ impl FileSet {
             let spare: Vec<_> = (0..names.len())
                 .filter(|&field| !fields.contains(&Some(field)) && in_path.find(names[field]).is_none())
                 .collect();
-            if !spare.is_empty() {
+            if !spare.is_empty() && options.extra_columns == ExtraColumns::Report {
                 let spare = listed(spare.into_iter().map(|field| names[field]));
-                opened.warnings.push(format!("{name}: the table has no column for {spare}, which was left out"));
+                let message = format!("{name}: the table has no column for {spare}");
+                if !options.policy.allows_spare_values() {
+                    return Err(extra_columns_error(message, options));
+                }
+                opened.warnings.push(format!("{message}, which was left out"));
             }
             let mut origins: Vec<_> =
                 file.constants.into_iter().map(|value| value.map_or(Origin::Missing, Origin::Constant)).collect();
@@ -287,6 +348,49 @@ impl FileSet {
     }
 }
 
+/// How to read the files of a table that declares their format.
+fn declared_options(table: &Table, policy: Policy) -> ReadOptions {
+    let is_set = |key| is_true(property(&table.file_format, &table.properties, key));
+    let by_position = is_set("parquet.column.index.access") || is_set("orc.force.positional.evolution");
+    ReadOptions { policy, by_position, ..ReadOptions::default() }
+}
+
+fn extra_columns_error(message: String, options: &ReadOptions) -> Error {
+    let hint = if options.policy == Policy::FailLoad { LOAD_HINT } else { Misfit::Extra.hint() };
+    error!(Data, "{message}").with_hint(hint)
+}
+
+/// Refuses `name=value` folders whose values would be lost for want of a column.
+fn check_folders(files: &[Listed], columns: &[TableColumn], options: &ReadOptions) -> Result<()> {
+    if options.policy.allows_spare_values() || options.extra_columns == ExtraColumns::Ignore {
+        return Ok(());
+    }
+    for file in files {
+        let is_spare = |name: &&String| columns.iter().all(|column| column.name != **name);
+        if let Some(spare) = file.partition.iter().map(|(name, _)| name).find(is_spare) {
+            let message = format!("{}: the table has no column for its folder's {}", file.input.name, shown(spare));
+            return Err(extra_columns_error(message, options));
+        }
+    }
+    Ok(())
+}
+
+/// A file without a header can take its names from the others only if they leave no doubt. Returns a warning.
+fn check_headerless(files: &[(Listed, Opened)]) -> Result<Option<String>> {
+    let (named, unnamed): (Vec<_>, Vec<_>) = files.iter().partition(|(_, opened)| opened.is_named);
+    let (Some((_, model)), Some((first, _))) = (named.first(), unnamed.first()) else { return Ok(None) };
+    let names = |opened: &Opened| opened.fields.iter().map(|(name, _)| loose(name)).collect::<Vec<_>>();
+    let model_names = names(model);
+    let headers_agree = named.iter().all(|(_, opened)| names(opened) == model_names);
+    let doubtful = unnamed.iter().find(|(_, opened)| !headers_agree || opened.fields.len() != model_names.len());
+    if let Some((file, _)) = doubtful {
+        let error =
+            error!(Data, "{} has no header, and the other files do not show what its columns are", file.input.name);
+        return Err(error.with_hint("read it by itself with the option names, or match all files with by_position"));
+    }
+    Ok(Some(format!("{} has no header, unlike other files, so its columns were matched by position", first.input.name)))
+}
+
 fn list_all(patterns: &[String], options: &ReadOptions) -> Result<Vec<Listed>> {
     let lists: Vec<_> =
         patterns.iter().map(|pattern| list(pattern, options.hive_partitioning)).collect::<Result<_>>()?;
@@ -303,7 +407,7 @@ fn open_each(
     let (outer, threads) = if inputs.len() >= 4 * threads { (threads, 1) } else { (1, threads) };
     let bytes: u64 = inputs.iter().map(|input| input.bytes).sum();
     let sample_share = if options.sample_all { 1.0 } else { (SAMPLE_BYTES as f64 / bytes.max(1) as f64).min(1.0) };
-    let opening = Opening { options, target: None, sample_share, threads };
+    let opening = Opening { options, target: None, path_columns: &[], sample_share, threads };
     until_none(outer, &|index| (index < inputs.len()).then(|| open(index, opening)).transpose())
 }
 
@@ -320,8 +424,8 @@ fn placed(files: Vec<Listed>, columns: &[TableColumn]) -> Result<Vec<Placed>> {
 /// `id=1` is no match for `_id`.
 fn path_value(file: &Listed, name: &str, data_type: &DataType) -> Result<Option<Scalar>> {
     let Some((_, text)) = file.partition.iter().rfind(|(column, _)| column == name) else { return Ok(None) };
-    let bad = || {
-        let reason = super::values::Misfit::Malformed.reason(data_type);
+    let bad = |misfit: Misfit| {
+        let reason = misfit.reason(data_type);
         error!(
             Data,
             "{}, column {name}: the folder's value {} {reason}",
@@ -329,7 +433,7 @@ fn path_value(file: &Listed, name: &str, data_type: &DataType) -> Result<Option<
             shown(text.as_deref().unwrap_or_default())
         )
     };
-    partition_value(text.as_deref(), data_type).map(Some).ok_or_else(bad)
+    partition_value(text.as_deref(), data_type).map(Some).map_err(bad)
 }
 
 /// BIGINT or DATE if every folder's value is one, written in the usual way; otherwise STRING.
@@ -340,7 +444,7 @@ fn partition_type<'a>(name: &str, files: impl Iterator<Item = &'a Listed>) -> Da
     values.iter().for_each(|value| _ = evidence.observe(value.as_bytes(), &[], true));
     let fits = |data_type: &DataType| {
         let is_usual = |text: &str, value: Scalar| value.is_null() || scalar_text(&value, data_type) == text;
-        values.iter().all(|&text| partition_value(Some(text), data_type).is_some_and(|value| is_usual(text, value)))
+        values.iter().all(|&text| partition_value(Some(text), data_type).is_ok_and(|value| is_usual(text, value)))
     };
     Some(evidence.data_type(&Spelling::default()))
         .filter(|t| matches!(t, DataType::BigInt | DataType::Date) && fits(t))

@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use super::faults::Policy;
+use super::faults::{ExtraColumns, Policy};
 use super::limits::MAX_DEPTH;
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
 use crate::catalog::FileFormat;
@@ -86,11 +86,12 @@ pub struct ReadOptions {
     pub hive_partitioning: Option<bool>,
     pub filename: bool,
     pub policy: Policy,
+    pub extra_columns: ExtraColumns,
 }
 
 const READ_OPTIONS: &str = "format delimiter quote escape comment header skip trim null encoding decimal_separator \
-    date_format timestamp_format names types columns all_text sample_all keep_empty_rows null_padding \
-    by_position union_by_name hive_partitioning filename ignore_errors rejects rejects_table";
+    date_format timestamp_format two_digit_years names types columns all_text sample_all keep_empty_rows null_padding \
+    by_position union_by_name ignore_extra_columns hive_partitioning filename ignore_errors rejects rejects_table";
 
 impl ReadOptions {
     pub fn parse(options: &FileOptions) -> Result<Self> {
@@ -124,6 +125,11 @@ impl ReadOptions {
             "date_format" | "dateformat" | "timestamp_format" | "timestampformat" => {
                 self.set_date_format(name, value)?
             }
+            "two_digit_years" => {
+                let first_year = value.parse().ok().filter(|year| (1..=9900).contains(year));
+                let expected = "the first of the hundred years that they stand for, such as 1940";
+                self.spelling.first_year = Some(first_year.ok_or_else(|| bad_value(name, value, expected))?);
+            }
             "names" => self.names.extend(items(value).map(str::to_lowercase)),
             "types" | "columns" => {
                 for StructField { name: column, data_type } in typed_names(name, value)? {
@@ -138,6 +144,9 @@ impl ReadOptions {
             "null_padding" => self.null_padding = flag()?,
             "by_position" => self.by_position = flag()?,
             "union_by_name" => self.by_position = !flag()?,
+            "ignore_extra_columns" => {
+                self.extra_columns = if flag()? { ExtraColumns::Ignore } else { ExtraColumns::Report }
+            }
             "hive_partitioning" => self.hive_partitioning = Some(flag()?),
             "filename" => self.filename = flag()?,
             "ignore_errors" => self.policy = self.policy.max(if flag()? { Policy::Skip } else { Policy::Fail }),

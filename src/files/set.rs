@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::content::{Bounds, Content, Piece, Request, Wanted};
-use super::faults::{Policy, Tally, reject_columns};
+use super::faults::{ExtraColumns, Policy, Tally, reject_columns};
 use super::input::Input;
+use super::options::ReadOptions;
 use super::values::Spelling;
 use crate::error::Result;
 use crate::storage::columnar::ColumnStatistics;
@@ -16,6 +17,7 @@ use crate::types::{Batch, Column, DataType, Scalar};
 pub struct FileSet {
     description: String,
     policy: Policy,
+    extra_columns: ExtraColumns,
     pub(super) columns: Vec<SetColumn>,
     pub(super) members: Vec<Member>,
     /// What the files agree on.
@@ -54,10 +56,11 @@ pub(super) enum Origin {
 pub type Pruner<'a> = &'a dyn Fn(&dyn Fn(usize) -> Option<Bounds>) -> bool;
 
 impl FileSet {
-    pub(super) fn empty(description: String, policy: Policy) -> Self {
+    pub(super) fn empty(description: String, options: &ReadOptions) -> Self {
         Self {
             description,
-            policy,
+            policy: options.policy,
+            extra_columns: options.extra_columns,
             columns: Vec::new(),
             members: Vec::new(),
             spelling: Spelling::default(),
@@ -149,6 +152,7 @@ impl FileSet {
                 number,
                 fields,
                 policy,
+                extra_columns: self.extra_columns,
                 spelling,
                 block_bytes,
                 tally,

@@ -58,7 +58,7 @@ impl Session {
             let stored = Table { kind: TableKind::Managed, ..declared.into_owned() };
             session.export_rows(scope, &stored, chosen, &mut export)
         })?;
-        export.publish()
+        export.publish(scope)
     }
 
     pub(super) fn export_database(&mut self, scope: &Scope, name: Option<&sql::Name>, path: &str) -> Result<()> {
@@ -93,7 +93,7 @@ impl Session {
             }
             Ok(())
         })?;
-        export.publish()
+        export.publish(scope)
     }
 
     fn export_rows(
@@ -240,7 +240,7 @@ impl Session {
 impl Exporting {
     fn new(scope: &Scope, path: &str) -> Result<Self> {
         scope.require_file_access()?;
-        let folder = StagedFolder::new(&local_path(path)?, Replace::AnExport)?;
+        let folder = StagedFolder::new(&local_path(path)?, Replace::AnExport, &scope.request.cancel)?;
         Ok(Self { folder, schema: String::new(), register: String::new(), row_counts: String::new() })
     }
 
@@ -276,12 +276,15 @@ impl Exporting {
         }
     }
 
-    fn publish(self) -> Result<()> {
+    fn publish(self, scope: &Scope) -> Result<()> {
         // Without this, Spark sorts even files that are declared to be sorted.
         let register = self.register + "SET spark.sql.legacy.bucketedTableScan.outputOrdering=true;\n";
         let files = [("schema.sql", &self.schema), ("register.sql", &register), ("_rows", &self.row_counts)];
         files.into_iter().try_for_each(|(name, text)| self.folder.write(name, text))?;
-        self.folder.publish()
+        if let Some(warning) = self.folder.publish()? {
+            scope.warn(warning);
+        }
+        Ok(())
     }
 }
 

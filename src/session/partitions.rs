@@ -7,6 +7,7 @@ use super::create::is_view;
 use super::transaction::{Attempt, Intent};
 use super::{Output, Scope, rewrite};
 use crate::catalog::{Change, Partition, Table, TableKind};
+use crate::dialect::Dialect;
 use crate::error::{Result, bail, error};
 use crate::sql::{Expression, FilePath, ObjectName, PartitionSpec};
 use crate::types::{Scalar, format};
@@ -223,11 +224,11 @@ pub fn repair(scope: &Scope, attempt: &Attempt, table_name: &ObjectName, add: bo
         if add || drop {
             attempt.lock(Intent::ChangePartitions(&table, &[]))?;
         }
-        let (found, warnings) = files::find_partitions(&table)?;
+        let (found, warnings) = files::find_partitions(&table, Dialect::of(scope.settings()).on_loss)?;
         warnings.into_iter().for_each(|warning| scope.warn(warning));
         let known = attempt.snapshot().partitions(&table)?;
         let is_gone = |partition: &&Arc<Partition>| match &partition.location {
-            Some(location) => !std::path::Path::new(location.trim_start_matches("file:")).exists(),
+            Some(_) => files::partition_folder(&table, partition).is_ok_and(|folder| !folder.exists()),
             None => found.binary_search_by(|other| other.key.cmp(&partition.key)).is_err(),
         };
         for partition in known.iter().filter(is_gone) {

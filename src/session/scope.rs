@@ -95,7 +95,8 @@ impl Scope<'_> {
         work(&mut Binder::new(BindContext { snapshot, call, parameters, file_access, system_table }))
     }
 
-    /// Runs a statement that may change tables, maintains their materialized views, and then publishes its files.
+    /// Runs a statement that may change tables, maintains their materialized views, and publishes its files.
+    /// The files go first, because unlike a commit they can be taken back.
     pub fn run<T>(
         &self,
         transactor: &mut Transactor,
@@ -104,12 +105,18 @@ impl Scope<'_> {
         let take_exports = || std::mem::take(&mut *self.request.report.exports.lock());
         let outcome = transactor.run(&self.request, |attempt| {
             // Those of an earlier attempt.
-            drop(take_exports());
+            take_exports().withdraw()?;
             let output = body(attempt)?;
-            materialized::maintain(self, attempt).map(|()| output)
+            materialized::maintain(self, attempt)?;
+            self.request.report.exports.lock().swap_in()?;
+            Ok(output)
         });
-        let exports = take_exports();
-        outcome.and_then(|outcome| exports.publish().map(|()| outcome))
+        if outcome.is_ok() {
+            take_exports().confirm().into_iter().for_each(|warning| self.warn(warning));
+        } else {
+            take_exports().withdraw()?;
+        }
+        outcome
     }
 
     pub fn warn(&self, warning: String) {

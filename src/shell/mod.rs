@@ -15,6 +15,7 @@ mod formats;
 mod layout;
 mod repl;
 mod runner;
+mod signals;
 mod slt;
 mod table;
 
@@ -51,12 +52,14 @@ pub fn main() -> ExitCode {
 
 fn run_shell(options: Options) -> Outcome {
     let mut shell = Shell::open(&options)?;
+    shell.interrupt.listen()?;
     let outcome = options.inputs.iter().try_for_each(|input| match input {
         Input::Text(sql) => shell.run_script(&mut sql.as_bytes(), None),
         Input::File(path) => shell.run_file(path),
         Input::Standard if io::stdin().is_terminal() => repl::run(&mut shell),
         Input::Standard => shell.run_script(&mut io::BufReader::new(io::stdin()), None),
     });
+    shell.interrupt.yield_to_signal();
     match outcome {
         Ok(()) | Err(Failure::Quit) => shell.close(),
         failure => failure,

@@ -1,7 +1,6 @@
 //! The interactive loop: prompt, history and Ctrl-C.
 
-use std::io::{self, IsTerminal, Read};
-use std::os::unix::net::UnixStream;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use rustyline::config::{Behavior, CompletionType, Config};
@@ -22,7 +21,7 @@ pub fn run(shell: &mut Shell) -> Outcome {
     // History is a convenience: a file that cannot be read or written is no reason to stop.
     let history = history_file();
     history.iter().for_each(|path| drop(editor.load_history(path)));
-    cancel_on_interrupt(shell)?;
+    shell.interrupt.return_to_prompt();
     greet(shell);
     shell.interactive = true;
     let outcome = loop {
@@ -63,19 +62,6 @@ impl From<ReadlineError> for Failure {
 fn history_file() -> Option<PathBuf> {
     let chosen = std::env::var_os("SKEP_HISTORY").map(PathBuf::from);
     chosen.or_else(|| Some(std::env::home_dir()?.join(".skep_history"))).filter(|path| !path.as_os_str().is_empty())
-}
-
-/// A signal handler may do next to nothing, so it only wakes a thread.
-fn cancel_on_interrupt(shell: &Shell) -> io::Result<()> {
-    let (mut signals, handler_end) = UnixStream::pair()?;
-    signal_hook::low_level::pipe::register(signal_hook::consts::SIGINT, handler_end)?;
-    let interrupt = shell.interrupt.clone();
-    let watch = move || {
-        while signals.read_exact(&mut [0]).is_ok() {
-            interrupt.raise();
-        }
-    };
-    std::thread::Builder::new().name("skep-interrupt".into()).spawn(watch).map(drop)
 }
 
 fn greet(shell: &Shell) {

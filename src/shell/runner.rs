@@ -5,16 +5,15 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
-use parking_lot::Mutex;
-use skep::{CancelHandle, Connection, Database, Error, ErrorKind, OpenOptions, Position, Script};
+use skep::{Connection, Database, ErrorKind, OpenOptions, Position, Script};
 
 use super::arguments::Options;
 use super::console::{Console, counted};
 use super::failure::{self, Failure, Outcome, Source};
 use super::formats::{self, Format};
+use super::signals::Interrupt;
 use super::{commands, table};
 
 /// Scripts may `.read` each other to this depth.
@@ -37,32 +36,6 @@ pub struct Shell<'a> {
     pub interrupt: Arc<Interrupt>,
     pub has_failed: bool,
     script_depth: usize,
-}
-
-/// Ctrl-C: it cancels the running statement, and no other starts until it has been cleared.
-#[derive(Default)]
-pub struct Interrupt {
-    raised: AtomicBool,
-    target: Mutex<Option<CancelHandle>>,
-}
-
-impl Interrupt {
-    pub fn raise(&self) {
-        self.raised.store(true, Relaxed);
-        self.target.lock().iter().for_each(CancelHandle::cancel);
-    }
-
-    pub fn clear(&self) {
-        self.raised.store(false, Relaxed);
-    }
-
-    pub fn check(&self) -> skep::Result<()> {
-        if self.raised.load(Relaxed) {
-            Err(Error::new(ErrorKind::Cancelled, "the statement was cancelled"))
-        } else {
-            Ok(())
-        }
-    }
 }
 
 fn open_database(path: Option<&Path>, options: &Options) -> skep::Result<Database> {
@@ -146,7 +119,7 @@ impl<'a> Shell<'a> {
             self.connections.insert(number, connection);
         }
         self.current = number;
-        *self.interrupt.target.lock() = Some(self.connection().cancel_handle());
+        self.interrupt.aim_at(self.connection().cancel_handle());
         if self.console.is_terminal && io::stderr().is_terminal() {
             let bar = self.console.progress.clone();
             self.connection().set_progress_handler(move |progress| bar.draw(progress));
@@ -170,21 +143,22 @@ impl<'a> Shell<'a> {
         let (mut script, mut bytes) = (Script::new(), Vec::new());
         for number in 1.. {
             bytes.clear();
-            let unreadable = |error| Failure::in_file(file.unwrap_or("standard input".as_ref()), error);
-            if input.read_until(b'\n', &mut bytes).map_err(unreadable)? == 0 {
+            let name = file.unwrap_or("standard input".as_ref());
+            if input.read_until(b'\n', &mut bytes).map_err(|error| Failure::in_file(name, error))? == 0 {
                 break;
             }
-            let line = String::from_utf8_lossy(&bytes);
-            if line.as_bytes() != bytes {
-                failure::warn(&format!("line {number} is not UTF-8, so some of its bytes are read as U+FFFD"));
-            }
+            // Without this line there is no telling where statements end, so not even --continue goes on.
+            let Ok(line) = str::from_utf8(&bytes) else {
+                let advice = "convert the script, for example with iconv -f windows-1252 -t utf-8";
+                return Err(Failure::in_file(name, format!("line {number} is not valid UTF-8; {advice}")));
+            };
             let text = line.trim_start_matches('\u{feff}').trim();
             if script.is_between_statements() && text.starts_with('.') {
                 script.push("\n");
                 let outcome = commands::run(self, text);
                 self.conclude(outcome, &Source { file, text, line: number, column: 1 })?;
             } else {
-                script.push(&line).into_iter().try_for_each(|statement| self.run_statement(statement, file))?;
+                script.push(line).into_iter().try_for_each(|statement| self.run_statement(statement, file))?;
             }
         }
         script.finish().map_or(Ok(()), |statement| self.run_statement(statement, file))

@@ -48,6 +48,21 @@ pub fn failure(connection: &Connection, sql: &str) -> Error {
     }
 }
 
+/// For a test that changes its process. Unless this is that process, it runs the test in a new one and returns false.
+#[track_caller]
+pub fn is_in_own_process() -> bool {
+    const IN_CHILD: &str = "SKEP_TEST_IS_ALONE";
+    if std::env::var_os(IN_CHILD).is_some() {
+        return true;
+    }
+    let name = std::thread::current().name().unwrap().to_owned();
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.args(["--exact", &name, "--nocapture"]).env(IN_CHILD, "1").output().unwrap();
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    assert!(stdout.contains(" 1 passed"), "{}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+    false
+}
+
 /// What a run of the binary came to.
 #[derive(Debug)]
 pub struct Run {

@@ -3,8 +3,12 @@
 #[cfg(all(feature = "parquet", feature = "orc"))]
 mod columnar;
 mod csv;
+mod encodings;
 mod hive;
 mod json;
+mod replacing;
+#[cfg(feature = "shell")]
+mod signals;
 mod writing;
 
 use std::path::PathBuf;

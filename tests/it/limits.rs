@@ -2,24 +2,18 @@
 //!
 //! Each test runs on a 2 MiB thread, in a process of its own that is killed past a cap on memory or processor time.
 
-use std::process::Command;
 use std::time::Duration;
 
 use skep::{Connection, ErrorKind};
 
-use crate::common::{failure, memory, rows, run};
+use crate::common::{failure, is_in_own_process, memory, rows, run};
 
 const MOST_BYTES: u64 = 2 << 30;
 const MOST_SECONDS: u64 = 240;
 
 fn under_caps(test: fn(&Connection)) {
-    const IN_CHILD: &str = "SKEP_TEST_IS_CAPPED";
-    if std::env::var_os(IN_CHILD).is_none() {
-        let name = std::thread::current().name().unwrap().to_owned();
-        let mut child = Command::new(std::env::current_exe().unwrap());
-        let output = child.args(["--exact", &name, "--nocapture"]).env(IN_CHILD, "1").output().unwrap();
-        let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-        return assert!(stdout.contains(" 1 passed"), "{}\n{stderr}", output.status);
+    if !is_in_own_process() {
+        return;
     }
     for (resource, most) in [(libc::RLIMIT_DATA, MOST_BYTES), (libc::RLIMIT_CPU, MOST_SECONDS)] {
         // SAFETY: the pointer is to a live `rlimit`.

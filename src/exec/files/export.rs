@@ -16,7 +16,6 @@ use crate::files::{Arrangement, FileTarget, Output};
 use crate::memory::Reservation;
 use crate::plan::Export;
 use crate::types::bucket::bucket_numbers;
-use crate::types::format::DEFAULT_PARTITION;
 use crate::types::sort_key::encode_rows;
 use crate::types::{Batch, Column, ColumnBuilder, DataType, SortOrder};
 
@@ -25,7 +24,7 @@ const ASCENDING: SortOrder = SortOrder::stored(false);
 /// `input` has exactly `export.columns`.
 pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Result<()> {
     let (target, Arrangement { partition_by, buckets, sorted_by }) = (&export.target, &export.target.arrangement);
-    let output = Output::new(target.clone())?;
+    let output = Output::new(target.clone(), &context.execution.cancel)?;
     let bucket_position = buckets.as_ref().map(|_| target.columns.len());
     let keys: Vec<_> = partition_by.iter().copied().chain(bucket_position).collect();
     let is_grouped = buckets.is_some() || !sorted_by.is_empty();
@@ -37,28 +36,21 @@ pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Resul
         // Even no rows make a file.
         writer.file_for(&[], |output| output.file_name(&[], None))?;
     }
-    let (mut rows_written, mut has_empty_key) = (0, false);
+    let mut rows_written = 0;
     for batch in Results::new(input, context) {
         let batch = batch?;
         let values = batch.project(&stored);
         for (key, rows) in group(&batch, &keys) {
-            let file = writer.file_for(&key, |output| {
-                let value = |position: usize| batch.columns[position].scalar(rows[0] as usize);
-                let partition: Vec<_> = partition_by.iter().copied().map(value).collect();
-                has_empty_key |= partition.iter().any(|value| matches!(value.as_str(), Some("" | DEFAULT_PARTITION)));
-                output.file_name(
-                    &partition,
-                    bucket_position.and_then(|at| value(at).as_int()).map(|bucket| bucket as u32),
-                )
-            })?;
+            let value = |position: usize| batch.columns[position].scalar(rows[0] as usize);
+            let partition: Vec<_> = partition_by.iter().copied().map(value).collect();
+            let bucket = bucket_position.and_then(|at| value(at).as_int()).map(|bucket| bucket as u32);
+            writer.output.check_partition(&partition, rows.len())?;
+            let file = writer.file_for(&key, |output| output.file_name(&partition, bucket))?;
             writer.add(file, &values.select(&rows))?;
         }
         rows_written += batch.rows as u64;
     }
     writer.finish()?;
-    if has_empty_key {
-        context.warn(format!("{target}: an empty string, or the default partition's name, went to that partition and will read back as NULL"));
-    }
     context.execution.report.rows_changed.fetch_add(rows_written, Relaxed);
     Ok(())
 }

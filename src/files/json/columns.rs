@@ -15,7 +15,7 @@ pub struct Values<'a> {
     pub text: &'a Buffer,
     pub tape: &'a Tape,
     /// The keys that had no field to go to, or were repeated, each with its row.
-    pub unknown_keys: Vec<(usize, Span)>,
+    pub spare_keys: Vec<(usize, Span, Misfit)>,
 }
 
 impl Values<'_> {
@@ -70,7 +70,10 @@ impl Values<'_> {
             DataType::Map(key, value) => {
                 let values: Vec<_> = items.iter().map(|key| key + 1).collect();
                 let entries = Column::new(Data::Struct([read(&items, key), read(&values, value)].into()), None);
-                with_distinct_keys(Lists { offsets: offsets.into(), items: entries.into() })
+                with_distinct_keys(Lists { offsets: offsets.into(), items: entries.into() }, &mut |map| {
+                    let text = &self.text[self.tape.token(tokens[map]).span.range()];
+                    report(rows[map], text, reading.data_type, Misfit::RepeatedKey);
+                })
             }
             DataType::Array(element) => Lists { offsets: offsets.into(), items: read(&items, element).into() },
             _ => unreachable!("only arrays and maps are lists"),
@@ -92,10 +95,13 @@ impl Values<'_> {
                     predicted.truncate(place);
                     predicted.push((raw, *known.entry(raw).or_insert_with(find)));
                 }
-                match predicted[place].1.filter(|&field| values[field][index] == MISSING) {
-                    Some(field) => values[field][index] = value,
-                    None if self.tape.token(value).kind == Kind::Null => {}
-                    None => self.unknown_keys.push((rows[index], span)),
+                match predicted[place].1 {
+                    Some(field) if self.tape.token(values[field][index]).kind == Kind::Null => {
+                        values[field][index] = value
+                    }
+                    _ if self.tape.token(value).kind == Kind::Null => {}
+                    Some(_) => self.spare_keys.push((rows[index], span, Misfit::RepeatedKey)),
+                    None => self.spare_keys.push((rows[index], span, Misfit::Extra)),
                 }
             }
         }
@@ -118,11 +124,10 @@ pub fn read_cells(cells: Cells, spans: &[Span], reading: Reading, report: Report
     };
     let (tokens, rows): (Vec<_>, Vec<_>) = (spans.iter().enumerate().map(token).collect(), (0..spans.len()).collect());
     let spelling = &Spelling { mark: Some(DecimalMark::Point), ..reading.spelling.clone() };
-    let mut values = Values { text: &text.into(), tape: &tape, unknown_keys: Vec::new() };
+    let mut values = Values { text: &text.into(), tape: &tape, spare_keys: Vec::new() };
     let column = values.column(&tokens, &rows, Reading { rules: &Rules::default(), spelling, ..reading }, report);
-    values
-        .unknown_keys
-        .iter()
-        .for_each(|&(row, key)| report(row, &values.text[key.range()], reading.data_type, Misfit::Inexact));
+    for &(row, _, misfit) in &values.spare_keys {
+        report(row, &cells.escapes.text(cells.block, spans[row]), reading.data_type, misfit);
+    }
     column
 }

@@ -15,11 +15,12 @@ use self::shape::{Object, Source};
 use self::tape::{Kind, MISSING, Tape};
 use super::blocks::{Block, Blocks, Framing, TextLayout, after_last_line, after_line};
 use super::content::{Batches, Content, Opened, Opening, Piece, Request, batches_from};
-use super::faults::{Event, Fault, Faults, shown};
-use super::input::{Head, Input};
+use super::faults::{Event, ExtraColumns, Fault, Faults, Policy, shown};
+use super::input::{ENCODING_PROPERTY_HINT, Head, Input};
 use super::limits::MAX_COLUMNS;
 use super::names::{NameIndex, listed};
 use super::values::{DecimalMark, Misfit, Reading, Rules, Spelling};
+use crate::catalog::TableColumn;
 use crate::error::{Result, bail};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
@@ -27,6 +28,7 @@ use crate::types::{BATCH_ROWS, Batch, DataType};
 struct JsonFile {
     layout: TextLayout,
     arrangement: Arrangement,
+    /// The fields, and then the columns that the file's path fills.
     names: Vec<String>,
     rules: Rules,
     spelling: Spelling,
@@ -57,14 +59,15 @@ pub fn open(input: &Input, head: &Head, opening: Opening, is_hive: bool) -> Resu
         _ => Arrangement::Sequence,
     };
     let mut file = JsonFile {
-        layout: TextLayout {
-            encoding: options.encoding,
-            skipped_lines: options.skip.unwrap_or(0),
-            ..TextLayout::of(head)
-        },
+        layout: TextLayout { skipped_lines: options.skip.unwrap_or(0), ..TextLayout::of(head) },
         arrangement,
         names: Vec::new(),
-        rules: Rules { nulls: options.nulls.clone(), is_hive, ..Rules::default() },
+        rules: Rules {
+            nulls: options.nulls.clone(),
+            is_hive,
+            checks_each_string: options.policy == Policy::NullOrCut,
+            ..Rules::default()
+        },
         spelling: Spelling::default(),
     };
     let shared = Arc::new(file.clone());
@@ -80,7 +83,14 @@ pub fn open(input: &Input, head: &Head, opening: Opening, is_hive: bool) -> Resu
         |rows: &Object| Spelling::agreed(rows.dates().iter().map(|dates| dates.spelling()).collect::<Vec<_>>().iter());
     let mut rows = survey(FIRST_BLOCK_BYTES, 0.0)?;
     let is_unsettled = rows.dates().iter().any(|dates| dates.is_unsettled(&options.spelling.or(&shown_by(&rows))));
-    if (opening.target.is_none() || is_unsettled) && head.estimated_bytes >= FIRST_BLOCK_BYTES as u64 {
+    // COPY gives a column its default if no row has the key.
+    let takes_default = |rows: &Object, column: &TableColumn| {
+        let keys = || NameIndex::of(rows.fields.iter().map(|(key, _)| key));
+        !is_hive && column.default.is_some() && keys().find(&column.name).is_none()
+    };
+    let needs_every_key =
+        opening.target.is_none_or(|columns| columns.iter().any(|column| takes_default(&rows, column)));
+    if (needs_every_key || is_unsettled) && head.estimated_bytes >= FIRST_BLOCK_BYTES as u64 {
         rows = survey(BLOCK_BYTES, opening.sample_share)?;
     }
     if rows.overflow.is_some() {
@@ -88,6 +98,7 @@ pub fn open(input: &Input, head: &Head, opening: Opening, is_hive: bool) -> Resu
     }
     let spelling = shown_by(&rows);
     file.spelling = Spelling { mark: Some(DecimalMark::Point), ..options.spelling.or(&spelling) };
+    let filled: Vec<_> = opening.target.into_iter().flatten().filter(|column| !takes_default(&rows, column)).collect();
     let mut fields = rows.into_fields();
     if let Some(columns) = opening.target {
         let index = NameIndex::of(columns.iter().map(|column| &column.name));
@@ -99,11 +110,11 @@ pub fn open(input: &Input, head: &Head, opening: Opening, is_hive: bool) -> Resu
                 listed(fields.iter().map(|(key, _)| key))
             );
         }
-        fields = columns.iter().map(|column| (column.name.clone(), column.data_type.clone())).collect();
+        fields = filled.iter().map(|column| (column.name.clone(), column.data_type.clone())).collect();
     } else if fields.is_empty() {
         file.first_fault(input)?;
     }
-    file.names = fields.iter().map(|(name, _)| name.clone()).collect();
+    file.names = fields.iter().map(|(name, _)| name).chain(opening.path_columns).cloned().collect();
     Ok(Opened { fields, is_named: true, spelling, warnings: Vec::new(), content: Arc::new(file) })
 }
 
@@ -131,15 +142,23 @@ impl JsonFile {
         Some((start..*position, object))
     }
 
-    fn look_at(&self, mut block: Block, input: &Input, patterns: &[String]) -> Object {
-        // What is wrong with the text is reported when it is read.
-        drop(block.decode(&self.layout, &input.name, false));
+    fn check_encoding(&self, block: &mut Block, end: usize, input: &Input) -> Result<()> {
+        if self.rules.checks_each_string {
+            return Ok(());
+        }
+        let checked = block.check_encoding(end, input, &self.layout);
+        checked.map_err(|error| if self.rules.is_hive { error.with_hint(ENCODING_PROPERTY_HINT) } else { error })
+    }
+
+    fn look_at(&self, mut block: Block, input: &Input, patterns: &[String]) -> Result<Object> {
+        let end = block.text.len();
+        self.check_encoding(&mut block, end, input)?;
         let (mut rows, mut tape, mut position) = (Object::default(), Tape::new(), 0);
         while let Some((_, object)) = self.next_row(&block.text, &mut position, &mut tape) {
             rows.observe_row(object.unwrap_or(MISSING), Source { text: &block.text, tape: &tape, patterns });
             tape.clear();
         }
-        rows
+        Ok(rows)
     }
 
     /// For a file that gives no columns, and so would never be read.
@@ -156,7 +175,6 @@ impl JsonFile {
     }
 
     fn read(self: Arc<Self>, request: Arc<Request>, mut block: Block) -> Result<Batches> {
-        block.decode_for(&self.layout, &request, self.rules.is_hive)?;
         if self.arrangement == Arrangement::Array && block.is_last && !block.text.trim_ascii_end().ends_with(b"]") {
             bail!(
                 Data,
@@ -173,37 +191,41 @@ impl JsonFile {
             let most_rows = BATCH_ROWS.min((1 << 20) / (self.names.len() + 1));
             let rows: Vec<_> =
                 std::iter::from_fn(|| self.next_row(&text, &mut position, &mut tape)).take(most_rows).collect();
+            self.check_encoding(&mut block, position, &request.input)?;
             if rows.is_empty() {
                 return Ok(None);
             }
-            let mut faults = Faults::new(request.policy);
+            let mut faults = Faults::new(&request);
             let object = |(row, (_, object)): (usize, &Row)| {
                 let fault = |fault| Fault::of_row(format!("the JSON is not valid: {fault}"), "");
-                object.inspect_err(|reason| faults.add(row, Event::BadField, &|| fault(*reason))).unwrap_or(MISSING)
+                object.inspect_err(|reason| faults.add(row, Event::LostValue, &|| fault(*reason))).unwrap_or(MISSING)
             };
             let (objects, numbers): (Vec<_>, Vec<_>) =
                 (rows.iter().enumerate().map(object).collect(), (0..rows.len()).collect());
-            let mut values = Values { text: &text, tape: &tape, unknown_keys: Vec::new() };
+            let mut values = Values { text: &text, tape: &tape, spare_keys: Vec::new() };
             let fields = values.by_key(&objects, &numbers, &names, self.names.len());
             let columns = request.fields.iter().map(|wanted| {
                 let report = &mut |row, text: &[u8], data_type: &DataType, misfit: Misfit| {
-                    faults.add(row, Event::BadField, &|| {
-                        Fault::of_value(&wanted.name, text, misfit.reason(data_type), misfit.hint())
-                    });
+                    faults.add_misfit(row, &wanted.name, text, data_type, misfit);
                 };
                 let reading = Reading { data_type: &wanted.data_type, rules: &self.rules, spelling: &spelling };
                 values.column(&fields[wanted.field], &numbers, reading, report)
             });
             let batch = Batch::new(columns.collect(), rows.len());
-            if let Some((row, key)) = values.unknown_keys.iter().min_by_key(|(row, _)| row) {
-                let (line, key) =
-                    (block.line_at(rows[*row].0.start), shown(&String::from_utf8_lossy(&text[key.range()])));
-                let example = format!("{}, line {line}, key {key}", request.input.name);
-                request.count(Event::UnknownKey, values.unknown_keys.len() as u64, line, example);
+            for &(row, key, misfit) in &values.spare_keys {
+                if misfit != Misfit::Extra || request.extra_columns == ExtraColumns::Report {
+                    faults.add(row, Event::SpareValue, &|| spare_key(&text[key.range()], misfit));
+                }
             }
             faults.settle(batch, &request, &mut |row| block.place(&text, rows[row].0.clone())).map(Some)
         }))
     }
+}
+
+fn spare_key(key: &[u8], misfit: Misfit) -> Fault {
+    let key = shown(&String::from_utf8_lossy(key));
+    let reason = if misfit == Misfit::Extra { "has no column" } else { "is repeated" };
+    Fault::of_row(format!("the key {key} {reason}"), misfit.hint())
 }
 
 /// Where each outermost object ends.

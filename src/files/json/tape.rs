@@ -2,6 +2,7 @@
 
 use memchr::memchr2;
 
+use crate::files::input::UNDECODABLE;
 use crate::files::limits::MAX_DEPTH;
 use crate::files::values::Span;
 
@@ -147,15 +148,16 @@ fn code_unit(text: &[u8]) -> Option<u16> {
     text.first_chunk::<4>()?.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
 }
 
-/// The text of a string that has been parsed. Half of a surrogate pair becomes U+FFFD.
+/// The text of a string that has been parsed. Half of a surrogate pair becomes [`UNDECODABLE`].
 pub fn unescape(mut raw: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(raw.len());
     loop {
         let units = std::iter::from_fn(|| raw.strip_prefix(b"\\u").and_then(code_unit).inspect(|_| raw = &raw[6..]));
         for character in char::decode_utf16(units) {
-            text.extend_from_slice(
-                character.unwrap_or(char::REPLACEMENT_CHARACTER).encode_utf8(&mut [0; 4]).as_bytes(),
-            );
+            match character {
+                Ok(character) => text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+                Err(_) => text.push(UNDECODABLE),
+            }
         }
         let (byte, rest) = match raw {
             [] => return text,

@@ -6,15 +6,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_buffer::NullBuffer;
+use encoding_rs::Encoding;
 
 use super::{Dialect, Tail, TextFile};
-use crate::catalog::FileFormat;
+use crate::catalog::{FileFormat, Table};
 use crate::error::{Result, bail, error};
 use crate::files::blocks::TextLayout;
-use crate::files::content::Opened;
+use crate::files::content::{Opened, Opening};
+use crate::files::faults::Policy;
 use crate::files::input::{Head, Input};
 use crate::files::options::encoding;
-use crate::files::values::{Cells, Reading, Report, Rules, Span, with_distinct_keys};
+use crate::files::values::{Cells, Misfit, Reading, Report, Rules, Span, with_distinct_keys};
 use crate::types::{Column, Data, DataType, Lists};
 
 #[derive(Clone, Debug)]
@@ -82,35 +84,40 @@ impl HiveFormat {
     }
 }
 
-fn property<'a>(format: &'a FileFormat, properties: &'a BTreeMap<String, String>, key: &str) -> Option<&'a str> {
+pub fn property<'a>(format: &'a FileFormat, properties: &'a BTreeMap<String, String>, key: &str) -> Option<&'a str> {
     let found = format.properties.iter().chain(properties).find(|(name, _)| name.eq_ignore_ascii_case(key));
     found.map(|(_, value)| value.as_str())
 }
 
-fn is_true(value: Option<&str>) -> bool {
+pub fn is_true(value: Option<&str>) -> bool {
     value.is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
-/// Opens a file whose rows are said to have `width` fields.
-pub fn open_declared(
-    input: &Input,
-    format: &FileFormat,
-    properties: &BTreeMap<String, String>,
-    width: usize,
-) -> Result<Opened> {
+pub fn declared_encoding(table: &Table) -> Result<Option<&'static Encoding>> {
+    property(&table.file_format, &table.properties, "serialization.encoding").map(encoding).transpose()
+}
+
+/// Opens a file whose rows are said to have a field for each column of the opening's target.
+pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<Opened> {
     const HEAD_BYTES: usize = 16 << 10;
+    let format = &table.file_format;
+    let properties = &table.properties;
+    let columns = opening.target.unwrap_or_default();
+    let width = columns.len();
     let HiveFormat { dialect, separators, null } = HiveFormat::declared(format, properties)?;
     let property = |key: &str| property(format, properties, key);
     let lines = |key| {
         let count = property(key).map(|value| value.trim().parse::<usize>());
         count.unwrap_or(Ok(0)).map_err(|_| error!(Invalid, "the property {key} must be a number of lines"))
     };
-    let encoding = property("serialization.encoding").map(encoding).transpose()?;
-    let head: Head = input.head(encoding, HEAD_BYTES)?;
+    let head: Head = input.head(declared_encoding(table)?, HEAD_BYTES)?;
+    // BINARY may be written raw, and a delimiter may be any byte.
+    let has_raw_bytes = columns.iter().any(|column| column.data_type == DataType::Binary)
+        || str::from_utf8(&dialect.delimiter).is_err();
     let is_csv = separators.is_none();
     let last_takes_rest = is_true(property("serialization.last.column.takes.rest"));
     let file = TextFile {
-        layout: TextLayout { encoding, skipped_lines: lines("skip.header.line.count")?, ..TextLayout::of(&head) },
+        layout: TextLayout { skipped_lines: lines("skip.header.line.count")?, ..TextLayout::of(&head) },
         dialect,
         rules: Rules {
             nulls: if is_csv { Vec::new() } else { vec![null] },
@@ -119,6 +126,7 @@ pub fn open_declared(
             has_base64: !is_csv,
             is_hive: true,
             has_short_booleans: is_true(property("hive.lazysimple.extended_boolean_literal")),
+            checks_each_string: has_raw_bytes || opening.options.policy == Policy::NullOrCut,
         },
         separators,
         fields: (0..width).map(|position| (position, Default::default())).collect(),
@@ -150,8 +158,13 @@ pub fn read_column(
     };
     let data = if let DataType::Struct(fields) = data_type {
         let mut columns = vec![vec![Span::ABSENT; spans.len()]; fields.len()];
-        (0..spans.len())
-            .for_each(|row| columns.iter_mut().zip(parts(row)).for_each(|(column, part)| column[row] = part));
+        for row in 0..spans.len() {
+            let mut parts = parts(row);
+            columns.iter_mut().zip(&mut parts).for_each(|(column, part)| column[row] = part);
+            if parts.any(|spare| !spare.range().is_empty()) {
+                report(row, &text[spans[row].range()], data_type, Misfit::Extra);
+            }
+        }
         let readings = fields.iter().map(|field| Reading { data_type: &field.data_type, ..reading });
         Data::Struct(
             readings
@@ -165,15 +178,36 @@ pub fn read_column(
             items.extend(parts(row).filter(|_| !span.range().is_empty()));
             offsets.push(items.len() as u32);
         }
-        let item_type = data_type.list_item().unwrap_or(DataType::Null);
-        let report = &mut |item: usize, text: &[u8], data_type: &DataType, misfit| {
+        let report_item = &mut |item: usize, text: &[u8], data_type: &DataType, misfit| {
             report(offsets.partition_point(|&offset| offset as usize <= item) - 1, text, data_type, misfit);
         };
-        let items = read_column(cells, &items, Reading { data_type: &item_type, ..reading }, deeper, escape, report);
-        let lists = Lists { offsets: offsets.into(), items: items.into() };
-        Data::List(if matches!(data_type, DataType::Map(..)) { with_distinct_keys(lists) } else { lists })
+        let mut read = |spans: &[Span], data_type: &DataType, separators: &[u8]| {
+            read_column(cells, spans, Reading { data_type, ..reading }, separators, escape, report_item)
+        };
+        if let (DataType::Map(key, value), [key_separator, deeper @ ..]) = (data_type, deeper) {
+            let (keys, values): (Vec<_>, Vec<_>) =
+                items.iter().map(|&entry| split_entry(text, entry, *key_separator, escape)).unzip();
+            let entries =
+                Column::new(Data::Struct([read(&keys, key, deeper), read(&values, value, deeper)].into()), None);
+            let maps = Lists { offsets: offsets.into(), items: entries.into() };
+            let report_map = &mut |row: usize| report(row, &text[spans[row].range()], data_type, Misfit::RepeatedKey);
+            Data::List(with_distinct_keys(maps, report_map))
+        } else {
+            let items = read(&items, &data_type.list_item().unwrap_or(DataType::Null), deeper);
+            Data::List(Lists { offsets: offsets.into(), items: items.into() })
+        }
     };
     Column::new(data, Some(present))
+}
+
+/// A map entry's key and value. Only the first separator counts, so the value may be a URL or a time.
+fn split_entry(text: &[u8], entry: Span, separator: u8, escape: Option<u8>) -> (Span, Span) {
+    let key = split(text, entry, separator, escape).next().unwrap_or(entry);
+    let value = key.range().end + 1..entry.range().end;
+    if value.start > value.end {
+        return (key, Span::ABSENT);
+    }
+    (key, Span::new(value.start, value.end).escaped_if(entry.is_escaped()))
 }
 
 fn split(text: &[u8], span: Span, separator: u8, escape: Option<u8>) -> impl Iterator<Item = Span> {

@@ -11,7 +11,7 @@ mod tokenizer;
 
 use std::sync::Arc;
 
-pub use hive::{HiveFormat, open_declared};
+pub use hive::{HiveFormat, declared_encoding, is_true, open_declared, property};
 pub use tokenizer::Dialect;
 
 use super::blocks::{Blocks, Framing, TextLayout, last_line};
@@ -22,7 +22,7 @@ use super::options::Format;
 use super::values::{Rules, Spelling};
 use crate::error::Result;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 struct TextFile {
     layout: TextLayout,
     dialect: Dialect,
@@ -40,9 +40,8 @@ struct TextFile {
 }
 
 /// What is not data at the end of a file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Tail {
-    #[default]
     Nothing,
     /// Rows of separators alone, which spreadsheets leave behind.
     EmptyRows,

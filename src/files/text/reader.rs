@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::files::blocks::Block;
 use crate::files::content::{Batches, Request, Wanted, batches_from};
 use crate::files::faults::{Event, Fault, Faults};
+use crate::files::input::ENCODING_PROPERTY_HINT;
 use crate::files::json;
 use crate::files::values::{Cells, Misfit, Reading, Span};
 use crate::types::{BATCH_ROWS, Batch, Column, DataType};
@@ -72,19 +73,18 @@ pub fn read(file: Arc<TextFile>, request: Arc<Request>, mut block: Block) -> Res
             count => request.count(Event::EmptyRowAtEnd, count as u64, 0, request.input.name.to_string()),
         }
     }
-    // BINARY may be written raw, in which case replacing bytes would change it.
-    if !file.rules.is_hive
-        || request.fields.iter().any(|wanted| wanted.data_type.is_string() || wanted.data_type.is_nested())
-    {
-        block.decode_for(&file.layout, &request, file.rules.is_hive)?;
-    }
     let (text, mut grid) = (block.text.clone(), Grid::new(&file, block.text.len()));
     Ok(batches_from(move || {
-        if !grid.advance(&file, &text) {
+        let has_rows = grid.advance(&file, &text);
+        if !file.rules.checks_each_string {
+            let checked = block.check_encoding(grid.position, &request.input, &file.layout);
+            checked
+                .map_err(|error| if file.rules.is_hive { error.with_hint(ENCODING_PROPERTY_HINT) } else { error })?;
+        }
+        if !has_rows {
             return Ok(None);
         }
-        let (cells, mut faults) =
-            (Cells { block: &text, escapes: file.dialect.escapes() }, Faults::new(request.policy));
+        let (cells, mut faults) = (Cells { block: &text, escapes: file.dialect.escapes() }, Faults::new(&request));
         check_rows(&file, &grid, &text, &request, &mut faults);
         let columns =
             request.fields.iter().map(|wanted| read_column(&file, &grid, cells, wanted, &request, &mut faults));
@@ -108,9 +108,7 @@ fn read_column(
     let (spans, reading) =
         (grid.column(*position), Reading { data_type: &wanted.data_type, rules: &file.rules, spelling });
     let report = &mut |row, text: &[u8], data_type: &DataType, misfit: Misfit| {
-        faults.add(row, Event::BadField, &|| {
-            Fault::of_value(&wanted.name, text, misfit.reason(data_type), misfit.hint())
-        });
+        faults.add_misfit(row, &wanted.name, text, data_type, misfit);
     };
     match &file.separators {
         Some(separators) => hive::read_column(cells, spans, reading, separators, file.dialect.escape, report),
@@ -136,11 +134,15 @@ fn check_rows(file: &TextFile, grid: &Grid, text: &[u8], request: &Request, faul
             let reason =
                 if flaw == Flaw::OpenQuote { "a quote is never closed" } else { "text follows a closing quote" };
             let hint = "the options quote and escape say how the file quotes; quote = '' means that it does not";
-            faults.add(index, Event::BadField, &|| Fault::of_row(reason.into(), hint));
+            faults.add(index, Event::LostValue, &|| Fault::of_row(reason.into(), hint));
         } else if row.fields < least && !file.pads_short_rows {
             let missing = request.fields.iter().filter(|wanted| file.fields[wanted.field].0 >= row.fields);
             let column = missing.min_by_key(|wanted| wanted.field).map(|wanted| &wanted.name);
-            let hint = "the option null_padding fills short rows with NULLs, and rejects_table or ignore_errors sets them aside";
+            let hint = if text[row.start] == b'#' {
+                "if lines that begin with # are comments, give the option comment as '#'"
+            } else {
+                "the option null_padding fills short rows with NULLs, and rejects_table or ignore_errors sets them aside"
+            };
             faults.add(index, Event::ShortRow, &|| Fault {
                 column: column.cloned(),
                 ..Fault::of_row(format!("{}: {}", counted(row), shown(text, Span::new(row.start, row.end))), hint)

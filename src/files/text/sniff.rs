@@ -5,17 +5,17 @@
 
 use std::collections::BTreeMap;
 
-use super::tokenizer::{Flaw, Tokenizer};
+use super::tokenizer::{Flaw, Tokenizer, is_plainly_comment};
 use super::{Dialect, HiveFormat, Tail, TextFile};
 use crate::catalog::TableColumn;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::files::blocks::{TextLayout, after_last_line, after_line};
 use crate::files::content::Opening;
 use crate::files::faults::shown;
-use crate::files::input::{Head, Input};
+use crate::files::input::{ENCODING_OPTION_HINT, Head, Input};
 use crate::files::limits::MAX_COLUMNS;
 use crate::files::names::NameIndex;
-use crate::files::options::{Format, ReadOptions};
+use crate::files::options::Format;
 use crate::files::values::{Evidence, Misfit, Rules, Spelling, read_value};
 use crate::types::DataType;
 
@@ -63,13 +63,12 @@ pub fn sniff(input: &Input, head: &Head, format: Option<Format>, opening: Openin
     if text.iter().filter(|&&byte| byte == 0).count() > text.len() / 64 + 1
         && options.delimiter.as_deref() != Some(b"\0")
     {
-        bail!(Data, "{name} is not text, Parquet or ORC");
+        let hint = format!("if it is UTF-16 without a byte-order mark, {ENCODING_OPTION_HINT}");
+        return Err(error!(Data, "{name} is not text, Parquet or ORC: it has zero bytes").with_hint(hint));
     }
-    let text = match str::from_utf8(text) {
-        Ok(text) => text.into(),
-        Err(_) => encoding_rs::WINDOWS_1252.decode_without_bom_handling(text).0,
-    };
-    let text = text.as_bytes();
+    if let Err(error) = str::from_utf8(text) {
+        return Err(input.undecodable(lines_begun(text, error.valid_up_to() + 1) as u64, head.encoding));
+    }
     let mut start = (0..options.skip.unwrap_or(0).min(text.len())).fold(0, |start, _| after_line(text, start));
     let mut delimiter = options.delimiter.clone();
     // Excel takes its delimiter from a first line such as `sep=;`.
@@ -85,12 +84,19 @@ pub fn sniff(input: &Input, head: &Head, format: Option<Format>, opening: Openin
     }
 
     let mut warnings = Vec::new();
-    let is_comment = |line: &Line| text[line.start] == b'#';
+    let is_marked = |line: &Line| text[line.start] == b'#';
     if options.comment.is_none() && !is_hive && width > 1 {
-        let mut later = lines.iter().skip_while(|line| is_comment(line)).filter(|line| is_comment(line)).peekable();
-        if later.peek().is_some() && later.all(|line| line.cells.len() < width) {
-            dialect.comment = Some(b'#');
+        // With null_padding, a line of any width may be a row.
+        let least_width = if options.null_padding { 2 } else { width };
+        let is_comment = |line: &Line| {
+            let first_line = &text[line.start..after_line(text, line.start)];
+            is_marked(line) && is_plainly_comment(first_line, &dialect.delimiter, least_width)
+        };
+        let mut later = lines.iter().skip_while(|line| is_marked(line)).filter(|line| is_marked(line)).peekable();
+        if later.peek().is_some() && later.all(is_comment) {
             lines.retain(|line| !is_comment(line));
+            dialect.comment = Some(b'#');
+            dialect.inferred_comment_width = Some(least_width);
             warnings.push(format!("{name}: lines that begin with # were skipped as comments; comment = '' keeps them"));
         }
     }
@@ -102,6 +108,12 @@ pub fn sniff(input: &Input, head: &Head, format: Option<Format>, opening: Openin
             is_header.unwrap_or(opening.target.is_none()).then_some(0).filter(|_| !lines.is_empty())
         }),
     };
+    if let Some(doubtful) = header.and_then(|header| title_that_may_be_a_row(&lines, header, width, text, opening)) {
+        let number = lines_begun(text, doubtful.start + 1);
+        let above = lines_begun(text, lines[header.unwrap_or(0)].start);
+        let hint = format!("give the option skip as {above} if it is a title, or header as false if it is a row");
+        return Err(error!(Data, "{name}, line {number}: this may be a title or a row").with_hint(hint));
+    }
     if let Some(title) = lines[..header.unwrap_or(0)].iter().find_map(|line| line.filled().next()) {
         warnings.push(format!("{name}: the lines above the header were skipped, from {}", shown(title)));
     }
@@ -123,8 +135,7 @@ pub fn sniff(input: &Input, head: &Head, format: Option<Format>, opening: Openin
     let body = header.map_or(start, |header| lines[header].end);
     let file = TextFile {
         layout: TextLayout {
-            encoding: options.encoding,
-            skipped_lines: skipped_lines(text, body, options),
+            skipped_lines: lines_begun(text, body).max(options.skip.unwrap_or(0)),
             ..TextLayout::of(head)
         },
         dialect,
@@ -145,9 +156,10 @@ pub fn sniff(input: &Input, head: &Head, format: Option<Format>, opening: Openin
     Ok(Some(Sniffed { file, header: header.map(|header| lines.swap_remove(header).cells), warnings }))
 }
 
-fn skipped_lines(text: &[u8], body: usize, options: &ReadOptions) -> usize {
+/// How many lines begin before `offset`.
+fn lines_begun(text: &[u8], offset: usize) -> usize {
     let starts = std::iter::successors(Some(0), |&start| Some(after_line(text, start)));
-    starts.take_while(|&start| start < body).count().max(options.skip.unwrap_or(0))
+    starts.take_while(|&start| start < offset).count()
 }
 
 /// `000000_0` or `part-00000`, with no extension to say that it is CSV.
@@ -197,7 +209,14 @@ fn best_trial(
         quoting.into_iter().filter(|&(.., is_likely)| is_likely).map(move |(quote, escape, _)| {
             let (quote, comment) = (options.quote.unwrap_or(quote), options.comment.flatten());
             let escape = options.escape.unwrap_or(escape).filter(|&escape| Some(escape) != quote);
-            Dialect { delimiter: delimiter.clone(), quote, escape, comment, escapes_line_ends: true }
+            Dialect {
+                delimiter: delimiter.clone(),
+                quote,
+                escape,
+                comment,
+                escapes_line_ends: true,
+                ..Dialect::default()
+            }
         })
     });
     let with_quotes =
@@ -334,6 +353,26 @@ fn header_below_title(lines: &[Line], width: usize, text: &[u8], opening: Openin
         line.cells.len() >= width && line.filled().count() > 1 && line.filled().any(is_typed) && !is_comment(line)
     };
     (index > 0 && is_plain && !lines[..index].iter().any(is_row)).then_some(index)
+}
+
+/// A line above the header that is as wide as a row, where neither a gap nor the header's words show it to be a title.
+fn title_that_may_be_a_row<'a>(
+    lines: &'a [Line],
+    header: usize,
+    width: usize,
+    text: &[u8],
+    opening: Opening,
+) -> Option<&'a Line> {
+    let (above, [header, rows @ ..]) = lines.split_at(header) else { return None };
+    let last = above.last()?;
+    let has_gap = last.end < header.start || last.filled().count() == 0;
+    let is_placeholder = |cell: &String| ["n/a", "na", "-", "?"].iter().any(|word| cell.eq_ignore_ascii_case(word));
+    let is_surely_header = verdict(header, rows, opening.target) == Some(true) && !header.filled().any(is_placeholder);
+    if has_gap || is_surely_header {
+        return None;
+    }
+    let is_comment = |line: &Line| text[line.start..].starts_with(b"# ");
+    above.iter().find(|line| line.cells.len() >= width && line.filled().count() > 0 && !is_comment(line))
 }
 
 /// `region,2023,2024`: words, and then years one after another, above values of which few could be years.

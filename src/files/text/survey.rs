@@ -85,17 +85,14 @@ pub fn survey(input: &Input, head: &Head, sniffed: Sniffed, opening: Opening) ->
         let data_type = evidence.data_type(&by_column[index]);
         let is_inferred = is_inferring && !options.types.iter().any(|(typed, _)| *typed == name);
         by_column[index].refuses_codes = is_inferred && opening.sample_share < 1.0;
+        by_column[index].doubts_points = file.dialect.delimiter == b";";
         let remark = match data_type {
             _ if is_text[index] || options.all_text => None,
-DataType::String => evidence.why_text().filter(|_| is_inferred).map(|why| format!("is STRING, because {why}")),
-            _ if evidence.has_short_years() => Some("has years of two digits, which were read as 1969 to 2068".into()),
-            _ if evidence.has_unexplained_points()
-                && by_column[index].mark.is_none()
-                && file.dialect.delimiter == b";" =>
-            {
-                Some(
-                    "has numbers such as 1.234, whose points were read as decimal points; if they mark thousands, give decimal_separator = ','".into(),
-                )
+            DataType::String => {
+                evidence.why_text().filter(|_| is_inferred).map(|why| format!("is STRING, because {why}"))
+            }
+            _ if evidence.has_short_years() && options.spelling.first_year.is_none() => {
+                Some("has years of two digits, which were read as 1969 to 2029; two_digit_years moves them".into())
             }
             _ => None,
         };
@@ -128,10 +125,9 @@ fn spellings(file: &TextFile, evidence: &[Evidence], is_text: &[bool], opening: 
     (shown, by_column)
 }
 
-fn look_at(file: &TextFile, mut block: Block, input: &Input, patterns: &[String]) -> Vec<Evidence> {
+fn look_at(file: &TextFile, mut block: Block, input: &Input, patterns: &[String]) -> Result<Vec<Evidence>> {
+    block.check_encoding(block.text.len(), input, &file.layout)?;
     let mut columns = vec![Evidence::default(); file.width];
-    // What is wrong with the text is reported when it is read.
-    drop(block.decode(&file.layout, &input.name, false));
     let text = &block.text.clone()[..];
     let (mut grid, mut rows_before) = (Grid::new(file, text.len()), 0);
     while grid.advance(file, text) {
@@ -154,5 +150,5 @@ fn look_at(file: &TextFile, mut block: Block, input: &Input, patterns: &[String]
         }
         rows_before += grid.rows.len();
     }
-    columns
+    Ok(columns)
 }

@@ -20,6 +20,20 @@ pub struct Dialect {
     pub escapes_line_ends: bool,
     /// Lines that begin with it are not rows.
     pub comment: Option<u8>,
+    /// Where comments were only inferred, the width of a row. A line that might be a row is then no comment.
+    pub inferred_comment_width: Option<usize>,
+}
+
+/// Whether a line that begins with `#` cannot be a row of `width` fields, nor the start of one.
+pub fn is_plainly_comment(line: &[u8], delimiter: &[u8], width: usize) -> bool {
+    let fields = memchr::memmem::find_iter(line, delimiter).count() + 1;
+    match line.get(1) {
+        // A quote may open a field that goes on in the next line.
+        Some(b' ' | b'#') => {
+            fields < width && (fields == 1 || memchr::memchr_iter(b'"', line).count().is_multiple_of(2))
+        }
+        second => fields == 1 && !second.is_some_and(u8::is_ascii_digit),
+    }
 }
 
 impl Dialect {
@@ -129,7 +143,12 @@ impl<'a> Tokenizer<'a> {
     pub fn next_row(&mut self, mut field: impl FnMut(usize, Span)) -> Option<Row> {
         let (text, Dialect { delimiter, quote, comment, .. }) = (self.text, self.dialect);
         while Some(*text.get(self.position)?) == *comment {
-            self.position = after_line(text, self.position);
+            let end = after_line(text, self.position);
+            let line = &text[self.position..end];
+            if self.dialect.inferred_comment_width.is_some_and(|width| !is_plainly_comment(line, delimiter, width)) {
+                break;
+            }
+            self.position = end;
             self.skip_to(self.position);
         }
         let mut row = Row { start: self.position, end: 0, fields: 0, flaw: None };

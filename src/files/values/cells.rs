@@ -9,10 +9,10 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::dates::iso_date;
-use super::numbers::{as_double, is_whole, rescaled, short_in};
-use super::{DecimalMark, Misfit, Spelling, read_value};
+use super::numbers::{as_double, has_doubtful_point, is_underflow, is_whole, rescaled, short_in};
+use super::{DecimalMark, Misfit, Spelling, declared, read_value};
 use crate::files::json;
-use crate::types::parse::{fit_string, parse_bool, parse_double, parse_float, parse_scalar, parse_timestamp};
+use crate::types::parse::{parse_bool, parse_double, parse_float, parse_timestamp};
 use crate::types::{Column, ColumnBuilder, DataType, Scalar, Texts, View};
 
 /// A cell's place in its block, without any quotes around it.
@@ -98,6 +98,8 @@ pub struct Rules {
     pub is_hive: bool,
     /// Under Hive's rules, `t`, `f`, `1` and `0` are booleans too.
     pub has_short_booleans: bool,
+    /// A block may hold bytes that are not UTF-8, so each string is checked by itself.
+    pub checks_each_string: bool,
 }
 
 /// How text becomes values of one column.
@@ -167,7 +169,7 @@ impl Rules {
 }
 
 impl Cells<'_> {
-    /// A cell that is not a value is reported, and is NULL.
+    /// A cell that is not a value is reported, and is NULL or, under Hive's rules, what Hive makes of it.
     pub fn read(self, spans: &[Span], reading: Reading, report: Report) -> Column {
         let mark = reading.spelling.mark.unwrap_or(DecimalMark::Point).byte();
         let (least, greatest) = reading.data_type.value_range().unwrap_or_default();
@@ -179,10 +181,14 @@ impl Cells<'_> {
             reading.spelling.patterns.is_empty() && !reading.rules.nulls.iter().flatten().any(u8::is_ascii_digit);
         let is_plain = |text: &[u8]| mark == b'.' && text.last().is_some_and(u8::is_ascii_digit);
         // From `exact` on, a whole number may have been rounded, which the slow path looks into.
-        let is_safe =
-            |value: f64, exact: u64, text: &[u8]| value.abs() < exact as f64 || value.is_finite() && !is_whole(text);
+        let is_safe = |value: f64, exact: u64, text: &[u8]| {
+            !is_underflow(value, text) && (value.abs() < exact as f64 || value.is_finite() && !is_whole(text))
+        };
         if reading.spelling.refuses_codes && reading.data_type.is_numeric() {
-            self.report_codes(spans, reading, report);
+            self.report_where(is_code, Misfit::Code, spans, reading, report);
+        }
+        if reading.spelling.doubts_points && reading.spelling.mark.is_none() && reading.data_type.is_numeric() {
+            self.report_where(has_doubtful_point, Misfit::UnsettledPoint, spans, reading, report);
         }
         match reading.data_type {
             DataType::String | DataType::Varchar(_) | DataType::Char(_) => self.strings(spans, reading, report),
@@ -237,12 +243,18 @@ impl Cells<'_> {
         }
     }
 
-    fn report_codes(self, spans: &[Span], reading: Reading, report: Report) {
+    fn report_where(
+        self,
+        is_misfit: fn(&[u8]) -> bool,
+        misfit: Misfit,
+        spans: &[Span],
+        reading: Reading,
+        report: Report,
+    ) {
         for (row, &span) in spans.iter().enumerate() {
             let text = self.block[span.range()].trim_ascii();
-            let is_code = matches!(text, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..]);
-            if is_code && !reading.rules.is_null(self.block, span) {
-                report(row, text, reading.data_type, Misfit::Code);
+            if is_misfit(text) && !reading.rules.is_null(self.block, span) {
+                report(row, text, reading.data_type, misfit);
             }
         }
     }
@@ -287,7 +299,8 @@ impl Cells<'_> {
             let (range, text) = (span.range(), &block[span.range()]);
             let is_usual = text.first().is_some_and(|&first| !is_suspect[usize::from(first)])
                 && !(span.is_escaped() || text.len() > most_bytes)
-                && !((is_padded || rules.trims) && text.trim_ascii().len() < text.len());
+                && !((is_padded || rules.trims) && text.trim_ascii().len() < text.len())
+                && (!rules.checks_each_string || is_utf8(text));
             if is_usual {
                 return View::of(block, 0, range.start, range.len());
             }
@@ -310,14 +323,32 @@ impl Cells<'_> {
         if rules.is_null(self.block, span) {
             return Scalar::Null;
         }
-        let text = self.escapes.text(self.block, span);
+        let mut text = self.escapes.text(self.block, span);
+        let is_json_escaped = span.is_escaped() && matches!(self.escapes, Escapes::Json);
+        if (is_json_escaped || rules.checks_each_string && data_type.is_string()) && !is_utf8(&text) {
+            let raw = &self.block[span.range()];
+            let is_escape_at_fault = is_json_escaped && is_utf8(raw);
+            report(row, raw, data_type, if is_escape_at_fault { Misfit::HalfSurrogate } else { Misfit::Undecodable });
+            // Only Hive's rules keep the row, and this is Hive's value.
+            text = String::from_utf8_lossy(&text).into_owned().into_bytes().into();
+        }
         let value = match data_type {
             DataType::Binary if rules.has_base64 => {
                 let decoded = STANDARD.decode(&text).or_else(|_| STANDARD_NO_PAD.decode(&text));
                 Ok(Scalar::text(decoded.as_deref().unwrap_or(&text)))
             }
             _ if rules.is_hive && text.is_empty() && !data_type.is_text() => Ok(Scalar::Null),
-            _ if rules.is_hive => as_hive_reads(&text, data_type, rules).ok_or(Misfit::Malformed),
+            DataType::Boolean if rules.has_short_booleans && text.len() == 1 => {
+                let index = b"fF0tT1".iter().position(|&byte| byte == text[0]);
+                index.map(|index| Scalar::Bool(index >= 3)).ok_or(Misfit::Malformed)
+            }
+            _ if rules.is_hive => {
+                let (value, misfit) = declared::read(&text, data_type);
+                if let Some(misfit) = misfit {
+                    report(row, &text, data_type, misfit);
+                }
+                Ok(value)
+            }
             _ if data_type.is_text() => read_value(
                 if rules.trims && !span.is_quoted() { text.trim_ascii() } else { &text },
                 data_type,
@@ -332,20 +363,12 @@ impl Cells<'_> {
     }
 }
 
-fn as_hive_reads(text: &[u8], data_type: &DataType, rules: &Rules) -> Option<Scalar> {
-    match data_type {
-        DataType::Boolean if rules.has_short_booleans && text.len() == 1 => {
-            b"fF0tT1".iter().position(|&byte| byte == text[0]).map(|index| Scalar::Bool(index >= 3))
-        }
-        _ if data_type.is_string() => Some(Scalar::text(fit_string(text, data_type))),
-        // A fraction is dropped.
-        _ if data_type.is_integer() => {
-            let (whole, fraction) = text.split_at(memchr::memchr(b'.', text).unwrap_or(text.len()));
-            parse_scalar(whole, data_type).filter(|_| fraction.iter().skip(1).all(u8::is_ascii_digit))
-        }
-        _ if data_type.is_numeric() => parse_scalar(text.trim_ascii(), data_type),
-        _ => parse_scalar(text, data_type),
-    }
+fn is_utf8(text: &[u8]) -> bool {
+    text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok()
+}
+
+fn is_code(text: &[u8]) -> bool {
+    matches!(text, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..])
 }
 
 fn with_nulls_at(column: Column, rows: &[usize]) -> Column {

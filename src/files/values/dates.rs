@@ -1,6 +1,7 @@
 //! Dates and times as people and spreadsheets write them.
 
 use chrono::format::{Parsed, StrftimeItems};
+use chrono::{DateTime, Datelike};
 
 use super::{Misfit, Spelling};
 use crate::files::limits::NANOS_PER_DAY;
@@ -27,17 +28,36 @@ pub struct Readings {
 
 /// Nanoseconds since 1970.
 pub fn read(text: &[u8], spelling: &Spelling) -> Result<i128, Misfit> {
-    if let Some((nanos, _)) = by_pattern(text, &spelling.patterns) {
-        return Ok(nanos);
+    for pattern in &spelling.patterns {
+        if let Some((nanos, _)) = by_pattern(text, std::slice::from_ref(pattern)) {
+            return if pattern.contains("%y") { in_its_century(nanos, spelling.first_year) } else { Ok(nanos) };
+        }
     }
     if let Some(nanos) = parse_timestamp(text).filter(|_| !has_digits_below_nanos(text)).or_else(|| compact(text)) {
         return Ok(nanos);
     }
-    let Readings { day_first, month_first, .. } = readings(text).ok_or(Misfit::Malformed)?;
-    match spelling.order {
+    let Readings { day_first, month_first, has_short_year, .. } = readings(text).ok_or(Misfit::Malformed)?;
+    let nanos = match spelling.order {
         Some(DateOrder::DayFirst) => day_first.ok_or(Misfit::Malformed),
         Some(DateOrder::MonthFirst) => month_first.ok_or(Misfit::Malformed),
         None => day_first.filter(|_| day_first == month_first).ok_or(Misfit::UnsettledDate),
+    }?;
+    if has_short_year { in_its_century(nanos, spelling.first_year) } else { Ok(nanos) }
+}
+
+/// Moves a time whose year of two digits was read as 1969 to 2068 into the hundred years from `first_year`.
+fn in_its_century(nanos: i128, first_year: Option<i32>) -> Result<i128, Misfit> {
+    /// C reads `30` to `68` as these years, and spreadsheets a century earlier.
+    const DISPUTED_YEARS: std::ops::RangeInclusive<i32> = 2030..=2068;
+    let per_second = i128::from(NANOS_PER_SECOND);
+    let time = DateTime::from_timestamp(nanos.div_euclid(per_second) as i64, 0).ok_or(Misfit::Malformed)?;
+    match first_year {
+        None if DISPUTED_YEARS.contains(&time.year()) => Err(Misfit::UnsettledYear),
+        None => Ok(nanos),
+        Some(first) => {
+            let moved = time.with_year(first + (time.year() - first).rem_euclid(100)).ok_or(Misfit::Malformed)?;
+            Ok(i128::from(moved.timestamp()) * per_second + nanos.rem_euclid(per_second))
+        }
     }
 }
 

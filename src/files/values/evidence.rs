@@ -177,11 +177,6 @@ impl Evidence {
         self.all & SHORT_YEAR != 0
     }
 
-    /// Whether there are numbers such as `1.234`, and none that shows what the point is.
-    pub fn has_unexplained_points(&self) -> bool {
-        self.all & (EITHER_POINT | POINT | COMMA) == EITHER_POINT
-    }
-
     /// Whether there are values that can be read in two ways, and `spelling` does not say which.
     pub fn is_unsettled(&self, spelling: &Spelling) -> bool {
         self.all & EITHER_ORDER != 0 && spelling.order.is_none()

@@ -1,9 +1,11 @@
 //! Values in text files: the ways people spell them, and what a column's spellings say about its type.
 //!
-//! Invariant: a value is read exactly or not at all. Only Hive's rules, for LOAD DATA and external tables, round.
+//! Invariant: a value is read exactly or not at all. Only Hive's rules, for LOAD DATA and external tables, round,
+//! and only to the column's scale.
 
 mod cells;
 mod dates;
+mod declared;
 mod evidence;
 mod numbers;
 
@@ -15,6 +17,7 @@ pub use evidence::Evidence;
 pub use numbers::DecimalMark;
 
 use crate::files::convert::unbounded;
+use crate::files::input::ENCODING_OPTION_HINT;
 use crate::types::format::parse_hex_byte;
 use crate::types::parse::{character_count, fit_string, parse_bool, parse_scalar, split_timestamp};
 use crate::types::{DataType, Lists, Scalar};
@@ -28,13 +31,23 @@ pub struct Spelling {
     pub patterns: Vec<String>,
     /// The column was only guessed to hold numbers, so `007` must not become 7 in silence.
     pub refuses_codes: bool,
+    /// The file may well mark thousands with points, so `1.234` needs `mark` to be known.
+    pub doubts_points: bool,
+    /// The first of the hundred years that years of two digits stand for.
+    pub first_year: Option<i32>,
 }
 
 impl Spelling {
     /// This spelling, with what it leaves open taken from `other`.
     pub fn or(&self, other: &Self) -> Self {
         let patterns = if self.patterns.is_empty() { other } else { self }.patterns.clone();
-        Self { mark: self.mark.or(other.mark), order: self.order.or(other.order), patterns, ..*self }
+        Self {
+            mark: self.mark.or(other.mark),
+            order: self.order.or(other.order),
+            first_year: self.first_year.or(other.first_year),
+            patterns,
+            ..*self
+        }
     }
 
     /// The choices that some of `spellings` make and none contradicts.
@@ -56,7 +69,17 @@ pub enum Misfit {
     /// It has leading zeros, which a number would lose.
     Code,
     UnsettledNumber,
+    UnsettledPoint,
     UnsettledDate,
+    UnsettledYear,
+    /// Its bytes are not text in the file's encoding.
+    Undecodable,
+    /// A JSON string has one of the two escapes that together make a character.
+    HalfSurrogate,
+    /// It is, or holds, a key or a field that the table lacks.
+    Extra,
+    /// It repeats a key, or has a map key that is NULL.
+    RepeatedKey,
 }
 
 impl Misfit {
@@ -68,6 +91,12 @@ impl Misfit {
             Self::Code => format!("would lose its leading zeros as {name}, which the earlier rows suggested"),
             Self::UnsettledNumber => "is ambiguous: its comma may mark decimals or thousands".into(),
             Self::UnsettledDate => "is ambiguous: nothing shows whether the day or the month comes first".into(),
+            Self::UnsettledPoint => "is ambiguous: its point may mark decimals or thousands".into(),
+            Self::UnsettledYear => "is ambiguous: nothing shows its century".into(),
+            Self::Undecodable => "is not valid text in the file's encoding".into(),
+            Self::HalfSurrogate => "has half of a surrogate pair, which is no character".into(),
+            Self::Extra => format!("has a part for which {name} has no place"),
+            Self::RepeatedKey => "has a key that is repeated or NULL".into(),
         }
     }
 
@@ -78,8 +107,16 @@ impl Misfit {
             }
             Self::Inexact => "give the column a wider type, or select from the file and CAST",
             Self::Code => "give the column's type in the option types, or infer from every row with sample_all",
-            Self::UnsettledNumber => "give the option decimal_separator as ',' or '.'",
+            Self::UnsettledNumber | Self::UnsettledPoint => "give the option decimal_separator as ',' or '.'",
             Self::UnsettledDate => "give the option date_format as 'dmy' or 'mdy'",
+            Self::UnsettledYear => {
+                "give the option two_digit_years as the first of the hundred years that are meant, such as 1930 or 1969"
+            }
+            Self::Undecodable => ENCODING_OPTION_HINT,
+            Self::Extra => "give the table a place for it, or leave it out with the option ignore_extra_columns",
+            Self::HalfSurrogate | Self::RepeatedKey => {
+                "set such rows aside with the option rejects_table or ignore_errors"
+            }
         }
     }
 }
@@ -115,15 +152,19 @@ fn read_boolean(text: &[u8]) -> Option<bool> {
     })
 }
 
-/// Drops the entries of maps whose key is NULL or repeats an earlier one, as Hive does.
-pub fn with_distinct_keys(maps: Lists) -> Lists {
+/// Drops the entries of maps whose key is NULL or repeats an earlier one, as Hive does, and reports each such map.
+pub fn with_distinct_keys(maps: Lists, report: &mut dyn FnMut(usize)) -> Lists {
     let (keys, mut seen) = (&maps.items.fields()[0], HashSet::new());
     let (mut offsets, mut kept) = (vec![0], Vec::new());
     for row in 0..maps.offsets.len() - 1 {
         seen.clear();
+        let kept_before = kept.len();
         kept.extend(
             maps.range(row).filter(|&entry| !keys.is_null(entry) && seen.insert(keys.scalar(entry))).map(|e| e as u32),
         );
+        if kept.len() - kept_before < maps.range(row).len() {
+            report(row);
+        }
         offsets.push(kept.len() as u32);
     }
     if kept.len() == keys.len() {

@@ -110,6 +110,19 @@ pub fn is_whole(plain: &[u8]) -> bool {
     !plain.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E'))
 }
 
+/// Whether a plain number that is not zero was read as zero.
+#[inline]
+pub fn is_underflow(value: f64, plain: &[u8]) -> bool {
+    let mut mantissa = plain.iter().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
+    value == 0.0 && mantissa.any(|byte| (b'1'..=b'9').contains(byte))
+}
+
+/// Whether a number such as `1.234` has one value if its point marks decimals, and another if it marks thousands.
+pub fn has_doubtful_point(text: &[u8]) -> bool {
+    let as_written = |mark| Number::parse(text, mark).is_some();
+    text.contains(&b'.') && as_written(DecimalMark::Point) && as_written(DecimalMark::Comma)
+}
+
 /// NaN and the infinities.
 pub fn special(text: &[u8]) -> Option<f64> {
     text.last().filter(|last| last.is_ascii_alphabetic()).and_then(|_| parse_double(text))
@@ -127,7 +140,11 @@ pub fn read(text: &[u8], data_type: &DataType, mark: Option<DecimalMark>) -> Res
         (_, None) => {
             let is_single = *data_type == DataType::Float;
             let value = if is_single { parse_float(&number.plain) } else { parse_double(&number.plain) };
-            value.filter(|&value| value.is_finite() && number.survives_as(value, is_single)).map(Scalar::Float)
+            value
+                .filter(|&value| {
+                    value.is_finite() && !is_underflow(value, &number.plain) && number.survives_as(value, is_single)
+                })
+                .map(Scalar::Float)
         }
         (_, Some((least, greatest))) => {
             let scale = if let DataType::Decimal { scale, .. } = data_type { *scale } else { 0 };

@@ -3,13 +3,18 @@
 //! Rows are encoded in chunks, on any thread, and the chunks of a file are appended in order. Everything is written
 //! under a hidden name and [takes the target's place](staging) only when it is complete.
 
+mod access;
+mod hive;
 mod output;
+mod plain;
+mod replace;
 mod staging;
 mod target;
 mod text;
 
 pub use output::Output;
-pub use staging::{Replace, StagedFolder, Unpublished};
+pub use replace::Replace;
+pub use staging::{StagedFolder, Unpublished};
 pub use target::{Arrangement, FileTarget, spark_type};
 #[cfg(feature = "parquet")]
-pub use {target::Compression, text::plain_text};
+pub use {plain::plain_text, target::Compression};

@@ -7,13 +7,17 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::staging::{StagedFile, StagedFolder, Staging, cannot_write, descriptor};
+use super::replace::cannot_write;
+use super::staging::{StagedFile, StagedFolder, Staging, descriptor};
 use super::target::{Compression, Destination, Encoding, FileTarget};
-use super::text::TextFormat;
-use crate::error::{Result, bail};
+use super::text::{LostValues, TextFormat};
+use crate::cancel::Cancel;
+use crate::dialect::OnLoss;
+use crate::error::{Result, bail, error};
+use crate::files::faults::shown;
 #[cfg(feature = "parquet")]
 use crate::files::parquet::{ParquetWriter, RowGroup};
-use crate::types::format::partition_name;
+use crate::types::format::{DEFAULT_PARTITION, partition_name};
 use crate::types::{Batch, DataType, Scalar};
 
 /// The most files that one statement writes.
@@ -25,7 +29,7 @@ pub struct Output {
     columns: Vec<(String, DataType)>,
     staging: Staging,
     files: Vec<OutputFile>,
-    spoilt_values: u64,
+    lost: Option<LostValues>,
 }
 
 enum OutputFile {
@@ -46,17 +50,27 @@ enum Encoded {
     Text {
         bytes: Vec<u8>,
         owes_line_end: bool,
-        spoilt_values: u64,
+        lost: Option<LostValues>,
     },
     #[cfg(feature = "parquet")]
     Parquet(RowGroup),
 }
 
+impl Chunk {
+    fn take_lost(&mut self) -> Option<LostValues> {
+        match &mut self.0 {
+            Encoded::Text { lost, .. } => lost.take(),
+            #[cfg(feature = "parquet")]
+            Encoded::Parquet(_) => None,
+        }
+    }
+}
+
 impl Output {
-    pub fn new(target: Arc<FileTarget>) -> Result<Self> {
+    pub fn new(target: Arc<FileTarget>, cancel: &Cancel) -> Result<Self> {
         let staging = match target.destination {
-            Destination::File => Staging::File(StagedFile::new(&target.path)?),
-            Destination::Folder(replace) => Staging::Folder(StagedFolder::new(&target.path, replace)?),
+            Destination::File => StagedFile::new(&target.path, cancel)?.map_or(Staging::InPlace, Staging::File),
+            Destination::Folder(replace) => Staging::Folder(StagedFolder::new(&target.path, replace, cancel)?),
             Destination::Staged => {
                 fs::create_dir_all(&target.path).map_err(|error| cannot_write(&target.path, error))?;
                 Staging::ByCaller
@@ -64,7 +78,7 @@ impl Output {
         };
         let stored = (0..target.columns.len()).filter(|position| !target.arrangement.partition_by.contains(position));
         let columns = stored.map(|position| target.columns[position].clone()).collect();
-        Ok(Self { target, columns, staging, files: Vec::new(), spoilt_values: 0 })
+        Ok(Self { target, columns, staging, files: Vec::new(), lost: None })
     }
 
     pub fn types(&self) -> Vec<DataType> {
@@ -113,6 +127,33 @@ impl Output {
         })
     }
 
+    /// Takes note that `rows` rows go to a partition, whose folder's name may not be able to hold its values.
+    pub fn check_partition(&mut self, partition: &[Scalar], rows: usize) -> Result<()> {
+        for (index, value) in partition.iter().enumerate() {
+            if let Some(text @ ("" | DEFAULT_PARTITION)) = value.as_str() {
+                let (name, _) = &self.target.columns[self.target.arrangement.partition_by[index]];
+                let first = format!(
+                    "column {name}: {} goes to the default partition, and would read back as NULL",
+                    shown(text)
+                );
+                let hint = "make it NULL with nullif if that is meant, or give it another value";
+                self.lose(LostValues { count: rows as u64, first, hint })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn lose(&mut self, more: LostValues) -> Result<()> {
+        match (self.target.on_loss, &mut self.lost) {
+            (OnLoss::Fail, _) => {
+                return Err(error!(Data, "cannot write {}, {}", self.target, more.first).with_hint(more.hint));
+            }
+            (OnLoss::Count, Some(lost)) => lost.count += more.count,
+            (OnLoss::Count, None) => self.lost = Some(more),
+        }
+        Ok(())
+    }
+
     /// Begins a file, and returns its number.
     pub fn create(&mut self, name: &Path) -> Result<usize> {
         if self.files.len() == MAX_FILES {
@@ -121,11 +162,12 @@ impl Output {
         let path = match &self.staging {
             Staging::File(file) => file.path().into(),
             Staging::Folder(folder) => folder.path().join(name),
+            Staging::InPlace => self.target.path.clone(),
             Staging::ByCaller => self.target.path.join(name),
         };
         let mut sink = Sink { path, held: None };
         let created = match self.staging {
-            Staging::File(_) => sink.open().map(|file| sink.held = Some(file)),
+            Staging::File(_) | Staging::InPlace => sink.open().map(|file| sink.held = Some(file)),
             _ => {
                 sink.path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(&sink.path).map(drop))
             }
@@ -152,10 +194,10 @@ impl Output {
         Ok(Chunk(match &self.target.encoding {
             Encoding::Text(format) => {
                 let mut bytes = Vec::with_capacity(rows.flat_bytes());
-                let (spoilt_values, owes_line_end) =
-                    (format.write_rows(&mut bytes, rows, &self.columns), format.ends_with_empty_row(rows));
+                let lost = format.write_rows(&mut bytes, rows, &self.columns);
+                let owes_line_end = format.ends_with_empty_row(rows);
                 bytes.truncate(bytes.len() - usize::from(owes_line_end));
-                Encoded::Text { bytes: self.compressed(bytes)?, owes_line_end, spoilt_values }
+                Encoded::Text { bytes: self.compressed(bytes)?, owes_line_end, lost }
             }
             #[cfg(feature = "parquet")]
             Encoding::Parquet(style) => Encoded::Parquet(style.encode(
@@ -180,12 +222,15 @@ impl Output {
         }
     }
 
-    pub fn append(&mut self, file: usize, chunk: Chunk) -> Result<()> {
+    pub fn append(&mut self, file: usize, mut chunk: Chunk) -> Result<()> {
+        if let Some(lost) = chunk.take_lost() {
+            self.lose(lost)?;
+        }
         let is_owed = matches!(self.files[file], OutputFile::Text { owes_line_end: true, .. });
         let owed = if is_owed { self.compressed(b"\n".into())? } else { Vec::new() };
         let appended = match (&mut self.files[file], chunk.0) {
-            (OutputFile::Text { sink, owes_line_end }, Encoded::Text { bytes, owes_line_end: owes, spoilt_values }) => {
-                (*owes_line_end, self.spoilt_values) = (owes, self.spoilt_values + spoilt_values);
+            (OutputFile::Text { sink, owes_line_end }, Encoded::Text { bytes, owes_line_end: owes, .. }) => {
+                *owes_line_end = owes;
                 sink.write_all(&owed).and_then(|()| sink.write_all(&bytes))
             }
             #[cfg(feature = "parquet")]
@@ -206,9 +251,8 @@ impl Output {
     /// Closes every file. Returns them, to be published, and any warning.
     pub fn finish(mut self) -> Result<(Staging, Option<String>)> {
         (0..self.files.len()).try_for_each(|file| self.close(file))?;
-        let (count, target) = (self.spoilt_values, &self.target);
-        let warning = (count > 0).then(|| {
-            format!("{target}: {count} of the values hold a delimiter or a line end, or look like NULL or an empty list, and will not read back as they are")
+        let warning = self.lost.map(|LostValues { count, first, .. }| {
+            format!("{}: {count} of the values will not read back as they are; the first: {first}", self.target)
         });
         Ok((self.staging, warning))
     }

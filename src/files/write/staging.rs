@@ -1,51 +1,57 @@
 //! Puts a finished file or folder in its place in one step.
 //!
-//! Invariant: until `publish` succeeds, what was at the target is untouched; and dropping the staging removes all
-//! that was written. A database file is never replaced, by its own name or by a folder's.
+//! Invariants:
+//! - What was at the target is untouched until the new output is complete, and dropping the staging removes all that
+//!   was written.
+//! - A folder is first swapped with the old one, which can be undone. Only then is the old one deleted.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempDir, TempPath};
 
+use super::access;
+use super::replace::{Replace, cannot_write, entries_below, refuse_database};
+use crate::cancel::{Cancel, PendingCleanup};
 use crate::error::{Error, Result, bail, error};
-use crate::files::limits::MAX_DEPTH;
 
 const PREFIX: &str = ".skep-writing-";
 
-/// What may be in a folder that is written over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Replace {
-    Nothing,
-    /// Only what EXPORT writes.
-    AnExport,
-    Anything,
+/// Where output will be. The folders that had to be made on the way are removed again if they stay empty.
+#[derive(Debug)]
+struct Site {
+    /// Absolute, and through no links.
+    target: PathBuf,
+    parent: PathBuf,
+    /// Innermost first.
+    made_folders: Vec<PathBuf>,
+    _cleanup: PendingCleanup,
 }
 
-pub fn cannot_write(path: &Path, error: io::Error) -> Error {
-    Error::from(error).context(format_args!("cannot write {}", path.display()))
-}
-
-/// The absolute path, through any links, and its folder, which exists.
-fn resolve(path: &Path) -> Result<(PathBuf, PathBuf)> {
-    let resolved = path.canonicalize().or_else(|_| {
-        let absolute = std::path::absolute(path)?;
-        let (parent, name) = absolute.parent().zip(absolute.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
-        fs::create_dir_all(parent).and_then(|()| Ok(parent.canonicalize()?.join(name)))
-    });
-    let resolved = resolved.map_err(|error| cannot_write(path, error))?;
-    let parent = resolved.parent().ok_or_else(|| error!(Invalid, "the root folder cannot be written over"))?.into();
-    Ok((resolved, parent))
-}
-
-fn refuse_database(path: &Path) -> Result<()> {
-    let mut start = [0; 5];
-    if File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"\x89SKEP" {
-        bail!(Invalid, "{} is a skep database, and will not be written over", path.display());
+impl Site {
+    fn prepare(path: &Path, cancel: &Cancel) -> Result<Self> {
+        let cleanup = cancel.pending_cleanup()?;
+        let mut made_folders = Vec::new();
+        let target = path.canonicalize().or_else(|_| {
+            let absolute = std::path::absolute(path)?;
+            let (parent, name) = absolute.parent().zip(absolute.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
+            made_folders.extend(parent.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from));
+            fs::create_dir_all(parent)?;
+            io::Result::Ok(parent.canonicalize()?.join(name))
+        });
+        let target = target.map_err(|error| cannot_write(path, error))?;
+        let parent = target.parent().ok_or_else(|| error!(Invalid, "the root folder cannot be written over"))?.into();
+        Ok(Self { target, parent, made_folders, _cleanup: cleanup })
     }
-    Ok(())
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        // This fails, as it should, once the output is in them.
+        let _ = self.made_folders.iter().try_for_each(fs::remove_dir);
+    }
 }
 
 fn sync(path: &Path) -> io::Result<()> {
@@ -61,67 +67,80 @@ pub fn descriptor(path: &Path) -> Option<u32> {
 
 #[derive(Debug)]
 pub struct StagedFile {
-    target: PathBuf,
-    /// `None` for a device or a pipe, which can only be written in place.
-    staged: Option<TempPath>,
+    staged: TempPath,
+    site: Site,
 }
 
 impl StagedFile {
-    pub fn new(path: &Path) -> Result<Self> {
+    /// Returns `None` for a device or a pipe, which can only be written in place.
+    pub fn new(path: &Path, cancel: &Cancel) -> Result<Option<Self>> {
         let existing = path.metadata().ok();
         if existing.as_ref().is_some_and(fs::Metadata::is_dir) || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             bail!(Invalid, "{} is a folder; name a file, or give PARTITION_BY", path.display());
         }
-        let is_device = existing.as_ref().is_some_and(|existing| !existing.is_file());
-        if !is_device {
-            refuse_database(path)?;
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return Ok(None);
         }
-        if is_device || descriptor(path).is_some() {
-            return Ok(Self { target: path.into(), staged: None });
+        refuse_database(path)?;
+        if descriptor(path).is_some() {
+            return Ok(None);
         }
-        let (target, parent) = resolve(path)?;
-        let kept = existing.map(|existing| existing.permissions());
-        if kept.as_ref().is_some_and(Permissions::readonly) {
+        if existing.as_ref().is_some_and(|existing| existing.permissions().readonly()) {
             return Err(cannot_write(path, io::ErrorKind::PermissionDenied.into()));
         }
-        let permissions = kept.clone().unwrap_or(Permissions::from_mode(0o666));
-        let staged = Builder::new().prefix(PREFIX).permissions(permissions).tempfile_in(parent);
+        let site = Site::prepare(path, cancel)?;
+        // The umask decides for a new file. A replacement is private until it has the old file's rights.
+        let permissions = Permissions::from_mode(if existing.is_some() { 0o600 } else { 0o666 });
+        let staged = Builder::new().prefix(PREFIX).permissions(permissions).tempfile_in(&site.parent);
         let staged = staged.map_err(|error| cannot_write(path, error.kind().into()))?.into_temp_path();
-        // The umask has had its say, which is right only for a new file.
-        kept.map_or(Ok(()), |kept| fs::set_permissions(&staged, kept)).map_err(|error| cannot_write(path, error))?;
-        Ok(Self { target, staged: Some(staged) })
+        if let Some(existing) = existing {
+            access::inherit(&staged, &existing).map_err(|error| cannot_write(path, error))?;
+        }
+        Ok(Some(Self { staged, site }))
     }
 
     pub fn path(&self) -> &Path {
-        self.staged.as_deref().unwrap_or(&self.target)
+        &self.staged
     }
 
-    pub fn publish(self) -> Result<()> {
-        let Some(staged) = self.staged else { return Ok(()) };
-        let published = sync(&staged).and_then(|()| Ok(staged.persist(&self.target)?));
-        published
-            .and_then(|()| self.target.parent().map_or(Ok(()), sync))
-            .map_err(|error| cannot_write(&self.target, error))
+    fn publish(self) -> Result<()> {
+        let target = &self.site.target;
+        let failed = |error| cannot_write(target, error);
+        // All that can be refused comes before the rename.
+        let parent = File::open(&self.site.parent).map_err(failed)?;
+        sync(&self.staged).map_err(failed)?;
+        self.staged.persist(target).map_err(|error| failed(error.into()))?;
+        parent.sync_all().map_err(|error| {
+            Error::from(error).context(format_args!("{} was written, but may not outlast a crash", target.display()))
+        })
     }
 }
 
 #[derive(Debug)]
 pub struct StagedFolder {
-    target: PathBuf,
     replace: Replace,
-    /// Holds the new folder and, after the exchange, the old one.
+    state: State,
+    /// Holds the new folder and, after the swap, the old one. Only its owner can enter it.
     holder: TempDir,
+    site: Site,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Hidden,
+    /// The new folder is at the target, where there was nothing.
+    Created,
+    /// The new folder is at the target, and the old one in the holder.
+    Swapped,
 }
 
 impl StagedFolder {
-    pub fn new(path: &Path, replace: Replace) -> Result<Self> {
-        let (target, parent) = resolve(path)?;
-        check_replaceable(&target, replace)?;
-        let holder = Builder::new()
-            .prefix(PREFIX)
-            .tempdir_in(parent)
-            .map_err(|error| cannot_write(path, error.kind().into()))?;
-        let staged = Self { target, replace, holder };
+    pub fn new(path: &Path, replace: Replace, cancel: &Cancel) -> Result<Self> {
+        let site = Site::prepare(path, cancel)?;
+        replace.check_target(&site.target)?;
+        let holder = Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(&site.parent);
+        let holder = holder.map_err(|error| cannot_write(path, error.kind().into()))?;
+        let staged = Self { replace, state: State::Hidden, holder, site };
         fs::create_dir(staged.path()).map_err(|error| cannot_write(path, error))?;
         Ok(staged)
     }
@@ -133,22 +152,108 @@ impl StagedFolder {
 
     /// Where it will all be: an absolute path.
     pub fn target(&self) -> &Path {
-        &self.target
+        &self.site.target
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
-        fs::write(self.path().join(name), text).map_err(|error| cannot_write(&self.target.join(name), error))
+        fs::write(self.path().join(name), text).map_err(|error| cannot_write(&self.target().join(name), error))
     }
 
-    pub fn publish(self) -> Result<()> {
-        let (new, target) = (self.path(), &self.target);
-        visit(&new, 0, &mut |path| sync(path).map_err(|error| cannot_write(target, error)))?;
-        check_replaceable(target, self.replace)?;
-        let moved = match target.metadata() {
-            Ok(old) => fs::set_permissions(&new, old.permissions()).and_then(|()| exchange(&new, target)),
-            Err(_) => fs::rename(&new, target),
+    /// Puts the folder in its place for good. Returns a warning if the old one could not be deleted.
+    pub fn publish(mut self) -> Result<Option<String>> {
+        match self.swap_in() {
+            Ok(()) => Ok(self.delete_old()),
+            Err(error) => self.swap_back().and(Err(error)),
+        }
+    }
+
+    /// Puts the folder in its place, and keeps the old one. After an error, `swap_back` restores it.
+    fn swap_in(&mut self) -> Result<()> {
+        let hidden = self.path();
+        let target = self.site.target.clone();
+        let failed = |error| cannot_write(&target, error);
+        self.replace.check_target(&target)?;
+        let is_replacement = target.exists();
+        if is_replacement {
+            access::inherit_throughout(&hidden, &target).map_err(failed)?;
+        }
+        for entry in entries_below(&hidden).map_err(failed)? {
+            sync(&hidden.join(entry.path)).map_err(failed)?;
+        }
+        sync(&hidden).map_err(failed)?;
+
+        if is_replacement {
+            self.exchange().map_err(failed)?;
+            self.state = State::Swapped;
+            // A file may have come since the check. Now that the folder has no public name, no more can.
+            self.replace.check_contents(&hidden, &target)?;
+        } else {
+            // The system refuses this if a folder with anything in it has appeared meanwhile.
+            fs::rename(&hidden, &target).map_err(failed)?;
+            self.state = State::Created;
+        }
+        sync(&self.site.parent).map_err(failed)
+    }
+
+    fn swap_back(&mut self) -> Result<()> {
+        let undone = match std::mem::replace(&mut self.state, State::Hidden) {
+            State::Hidden => return Ok(()),
+            State::Created => fs::rename(self.target(), self.path()),
+            State::Swapped => self.exchange(),
         };
-        moved.and_then(|()| target.parent().map_or(Ok(()), sync)).map_err(|error| cannot_write(target, error))
+        if let Err(error) = undone {
+            self.holder.disable_cleanup(true);
+            let target = self.target().display();
+            let holder = self.holder.path().display();
+            bail!(Io, "the statement failed, but {target} has the new files ({error}); any old ones are in {holder}");
+        }
+        // The new folder was public for a moment, so it too may hold somebody's file.
+        let written = if self.replace == Replace::AnExport { Replace::AnExport } else { Replace::DataFiles };
+        if written.remove(&self.path()).is_err() {
+            self.holder.disable_cleanup(true);
+        }
+        // The statement has an error to report already.
+        let _ = sync(&self.site.parent);
+        Ok(())
+    }
+
+    /// Makes the swap final. It cannot fail: what it cannot delete, it names in a warning.
+    fn delete_old(mut self) -> Option<String> {
+        if std::mem::replace(&mut self.state, State::Hidden) != State::Swapped {
+            return None;
+        }
+        let old = self.path();
+        let error = self.replace.remove(&old).err()?;
+        self.holder.disable_cleanup(true);
+        Some(format!(
+            "{} was replaced, but some of what it held is left in {}: {error}",
+            self.target().display(),
+            old.display()
+        ))
+    }
+
+    /// Swaps the held folder with the target: in one step where the system can, and otherwise in three.
+    fn exchange(&mut self) -> io::Result<()> {
+        let held = self.path();
+        let target = &self.site.target;
+        if crate::os::exchange(&held, target) {
+            return Ok(());
+        }
+        let aside = held.with_file_name("aside");
+        fs::rename(target, &aside)?;
+        // Whatever fails from here on, the folder that was set aside must not be deleted with the holder.
+        self.holder.disable_cleanup(true);
+        let moved = fs::rename(&held, target);
+        fs::rename(&aside, if moved.is_ok() { &held } else { target })?;
+        self.holder.disable_cleanup(false);
+        moved
+    }
+}
+
+impl Drop for StagedFolder {
+    fn drop(&mut self) {
+        // Only a panic leaves a swap undecided, and then there is nobody to tell.
+        let _ = self.swap_back();
     }
 }
 
@@ -157,93 +262,107 @@ impl StagedFolder {
 pub enum Staging {
     File(StagedFile),
     Folder(StagedFolder),
+    /// A device or a pipe.
+    InPlace,
     ByCaller,
 }
 
-/// The finished exports of one statement. They take their places only once all of it has succeeded.
+/// The finished exports of one statement. They take their places before its tables commit, and give them up again
+/// if that fails.
 #[derive(Debug, Default)]
-pub struct Unpublished(Vec<Staging>);
+pub struct Unpublished {
+    folders: Vec<StagedFolder>,
+    /// A statement that writes a single file writes nothing else, so this never has to be undone.
+    file: Option<StagedFile>,
+}
 
 impl Unpublished {
     pub fn add(&mut self, staging: Staging) -> Result<()> {
-        for earlier in &self.0 {
-            if let (Staging::Folder(StagedFolder { target: a, .. }), Staging::Folder(StagedFolder { target: b, .. })) =
-                (earlier, &staging)
-                && (a.starts_with(b) || b.starts_with(a))
-            {
-                bail!(
-                    Invalid,
-                    "the statement writes to both {} and {}, and one would replace the other",
-                    a.display(),
-                    b.display()
-                );
+        match staging {
+            Staging::Folder(folder) => {
+                let new = folder.target();
+                let mut earlier = self.folders.iter().map(StagedFolder::target);
+                if let Some(other) = earlier.find(|other| other.starts_with(new) || new.starts_with(other)) {
+                    bail!(
+                        Invalid,
+                        "the statement writes to both {} and {}, and one would replace the other",
+                        other.display(),
+                        new.display()
+                    );
+                }
+                self.folders.push(folder);
             }
+            Staging::File(file) => self.file = Some(file),
+            Staging::InPlace | Staging::ByCaller => {}
         }
-        self.0.push(staging);
         Ok(())
     }
 
-    pub fn publish(self) -> Result<()> {
-        self.0.into_iter().try_for_each(|staging| match staging {
-            Staging::File(file) => file.publish(),
-            Staging::Folder(folder) => folder.publish(),
-            Staging::ByCaller => Ok(()),
-        })
+    /// Puts everything in its place. [`Self::confirm`] or [`Self::withdraw`] must follow.
+    pub fn swap_in(&mut self) -> Result<()> {
+        self.folders.iter_mut().try_for_each(StagedFolder::swap_in)?;
+        self.file.take().map_or(Ok(()), StagedFile::publish)
+    }
+
+    /// Deletes what was replaced, and returns any warnings.
+    pub fn confirm(self) -> Vec<String> {
+        self.folders.into_iter().filter_map(StagedFolder::delete_old).collect()
+    }
+
+    /// Puts back what was replaced, and deletes the new files.
+    pub fn withdraw(self) -> Result<()> {
+        // The last goes first, since an earlier one may have made the parent that they share.
+        self.folders.into_iter().rev().try_for_each(|mut folder| folder.swap_back())
     }
 }
 
-/// Calls `action` on all that is in a folder, and then on the folder. Links are left alone.
-fn visit(path: &Path, depth: usize, action: &mut dyn FnMut(&Path) -> Result<()>) -> Result<()> {
-    let cannot_list = |error| cannot_write(path, error);
-    let kind = path.symlink_metadata().map_err(cannot_list)?.file_type();
-    if depth > 2 * MAX_DEPTH {
-        bail!(Limit, "{} is too many folders deep", path.display());
-    }
-    if kind.is_dir() {
-        let entries: Vec<_> = path.read_dir().and_then(|entries| entries.collect()).map_err(cannot_list)?;
-        entries.iter().try_for_each(|entry: &fs::DirEntry| visit(&entry.path(), depth + 1, action))?;
-    }
-    if kind.is_dir() || kind.is_file() { action(path) } else { Ok(()) }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn check_replaceable(target: &Path, replace: Replace) -> Result<()> {
-    let shown = target.display();
-    if !target.exists() {
-        return Ok(());
+    fn staged_over_old_data(root: &Path) -> StagedFolder {
+        fs::create_dir(root.join("out")).unwrap();
+        fs::write(root.join("out/000000_0"), "old").unwrap();
+        let staged = StagedFolder::new(&root.join("out"), Replace::DataFiles, &Cancel::default()).unwrap();
+        staged.write("000000_0", "new").unwrap();
+        staged
     }
-    if !target.is_dir() {
-        bail!(Invalid, "{shown} is a file, and this statement writes a folder");
+
+    #[test]
+    fn a_file_that_comes_while_the_output_is_written_stops_the_swap() {
+        let root = TempDir::new().unwrap();
+        let staged = staged_over_old_data(root.path());
+        fs::write(root.path().join("out/notes.txt"), "mine").unwrap();
+        assert!(staged.publish().unwrap_err().message().contains("holds notes.txt"));
+        assert_eq!(fs::read_to_string(root.path().join("out/000000_0")).unwrap(), "old");
+        assert_eq!(root.path().read_dir().unwrap().count(), 1);
     }
-    let in_use = [std::env::current_dir().ok(), std::env::home_dir(), Some(std::env::temp_dir())];
-    if in_use.into_iter().flatten().any(|folder| folder.canonicalize().is_ok_and(|folder| folder.starts_with(target))) {
-        let error =
-            error!(Invalid, "{shown} holds the current, home or temporary folder, and will not be written over");
-        return Err(error.with_hint("name a folder within it"));
+
+    #[test]
+    fn a_file_that_comes_to_the_old_folder_after_the_swap_is_kept() {
+        let root = TempDir::new().unwrap();
+        let mut staged = staged_over_old_data(root.path());
+        staged.swap_in().unwrap();
+        let late = staged.path().join("notes.txt");
+        fs::write(&late, "mine").unwrap();
+        assert!(staged.delete_old().unwrap().contains("is left in"));
+        assert_eq!(fs::read_to_string(late).unwrap(), "mine");
+        assert_eq!(fs::read_to_string(root.path().join("out/000000_0")).unwrap(), "new");
     }
-    let is_export = target.join("register.sql").exists();
-    visit(target, 0, &mut |path| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_exported = name.starts_with("part-") && name.ends_with(".parquet")
-            || matches!(&*name, "register.sql" | "schema.sql" | "_rows");
-        match replace {
-            _ if path.is_dir() => Ok(()),
-            Replace::Nothing => Err(error!(AlreadyExists, "{shown} is not empty")
-                .with_hint("the option OVERWRITE replaces all that it holds")),
-            Replace::AnExport if !(is_export && is_exported) => {
-                Err(error!(AlreadyExists, "{shown} holds {name}, which is not part of an earlier export")
-                    .with_hint("name a new folder"))
-            }
-            _ => refuse_database(path),
+
+    #[test]
+    fn withdrawing_restores_every_target() {
+        let root = TempDir::new().unwrap();
+        let mut exports = Unpublished::default();
+        exports.add(Staging::Folder(staged_over_old_data(root.path()))).unwrap();
+        for name in ["a/b", "a/c"] {
+            let fresh = StagedFolder::new(&root.path().join(name), Replace::DataFiles, &Cancel::default());
+            exports.add(Staging::Folder(fresh.unwrap())).unwrap();
         }
-    })
-}
-
-/// Swaps two folders: in one step where the system can, and otherwise in two, the first of which is undone on failure.
-fn exchange(new: &Path, target: &Path) -> io::Result<()> {
-    if crate::os::exchange(new, target) {
-        return Ok(());
+        exports.swap_in().unwrap();
+        assert_eq!(fs::read_to_string(root.path().join("out/000000_0")).unwrap(), "new");
+        exports.withdraw().unwrap();
+        assert_eq!(fs::read_to_string(root.path().join("out/000000_0")).unwrap(), "old");
+        assert_eq!(root.path().read_dir().unwrap().count(), 1);
     }
-    let old = new.with_file_name("old");
-    fs::rename(target, &old)?;
-    fs::rename(new, target).or_else(|error| fs::rename(&old, target).and(Err(error)))
 }

@@ -4,9 +4,10 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::staging::Replace;
+use super::replace::Replace;
 use super::text::{CsvStyle, TextFormat};
 use crate::catalog::{FileFormat, Table};
+use crate::dialect::OnLoss;
 use crate::error::{Result, bail, error};
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
@@ -22,6 +23,8 @@ pub struct FileTarget {
     pub(super) destination: Destination,
     pub(super) encoding: Encoding,
     pub(super) compression: Compression,
+    /// For values that the files cannot keep.
+    pub(super) on_loss: OnLoss,
     pub columns: Vec<(String, DataType)>,
     pub arrangement: Arrangement,
     /// Raised when a write fails because a timestamp is finer than its unit.
@@ -66,7 +69,12 @@ const COMMON_OPTIONS: &str = "format compression partition_by overwrite";
 
 impl FileTarget {
     /// `COPY ... TO`
-    pub fn for_copy(path: &str, options: &FileOptions, columns: Vec<(String, DataType)>) -> Result<Self> {
+    pub fn for_copy(
+        path: &str,
+        options: &FileOptions,
+        columns: Vec<(String, DataType)>,
+        on_loss: OnLoss,
+    ) -> Result<Self> {
         let given = |name: &str| options.iter().rfind(|(option, _)| option == name).map(|(_, value)| value.as_str());
         let format =
             given("format").map(Format::named).transpose()?.or(Format::of_file_name(path)).unwrap_or(Format::Csv);
@@ -99,22 +107,25 @@ impl FileTarget {
         }
         if !target.arrangement.partition_by.is_empty() {
             let overwrites = given("overwrite").map(|value| flag("overwrite", value)).transpose()? == Some(true);
-            target.destination = Destination::Folder(if overwrites { Replace::Anything } else { Replace::Nothing });
+            target.destination = Destination::Folder(if overwrites { Replace::DataFiles } else { Replace::Nothing });
         } else if given("overwrite").map(|value| flag("overwrite", value)).transpose()? == Some(false)
             && target.path.exists()
         {
             bail!(AlreadyExists, "{path} exists already");
         }
-        if let Encoding::Text(TextFormat::Csv(style)) = &target.encoding
-            && style.delimiter.contains(&style.quote)
-        {
-            bail!(Invalid, "the delimiter cannot hold the quote character");
+        if let Encoding::Text(TextFormat::Csv(style)) = &target.encoding {
+            style.check()?;
         }
-        Ok(target)
+        Ok(Self { on_loss, ..target })
     }
 
     /// `INSERT OVERWRITE DIRECTORY`
-    pub fn for_directory(path: &str, format: &FileFormat, columns: Vec<(String, DataType)>) -> Result<Self> {
+    pub fn for_directory(
+        path: &str,
+        format: &FileFormat,
+        columns: Vec<(String, DataType)>,
+        on_loss: OnLoss,
+    ) -> Result<Self> {
         let kind = match (Format::of_table(format), &format.stored_as) {
             (None, Some(name)) => bail!(Unsupported, "skep does not write files STORED AS {}", name.to_uppercase()),
             (kind, _) => kind.unwrap_or(Format::HiveText),
@@ -125,7 +136,7 @@ impl FileTarget {
             bail!(Unsupported, "skep writes text only as UTF-8, and not as {name}");
         }
         let target = Self::new(local_path(path)?, kind, Some(format), columns)?;
-        Ok(Self { destination: Destination::Folder(Replace::Anything), ..target })
+        Ok(Self { destination: Destination::Folder(Replace::DataFiles), on_loss, ..target })
     }
 
     /// `EXPORT`: `table.all_columns()`, laid out for Spark in a folder that is already staged.
@@ -174,6 +185,7 @@ impl FileTarget {
             destination: Destination::File,
             encoding,
             compression: if format == Format::Parquet { Compression::Snappy } else { Compression::None },
+            on_loss: OnLoss::Fail,
             columns: distinct_names(names.into_iter()).into_iter().zip(types).collect(),
             arrangement: Arrangement::default(),
             met_nanoseconds: false.into(),
@@ -215,7 +227,11 @@ impl Encoding {
             },
             (Self::Text(TextFormat::Hive(format)), "delimiter") => format.dialect.delimiter = delimiter(value)?,
             (Self::Text(TextFormat::Hive(format)), "null") => format.null = value.into(),
-            (Self::Text(TextFormat::Hive(_)), _) => return Err(unknown("delimiter null")),
+            (Self::Text(TextFormat::Hive(format)), "escape") => {
+                format.dialect.escape = character(name, value)?;
+                format.dialect.escapes_line_ends = true;
+            }
+            (Self::Text(TextFormat::Hive(_)), _) => return Err(unknown("delimiter null escape")),
             (Self::Text(TextFormat::Json), _) => return Err(unknown("")),
             #[cfg(feature = "parquet")]
             (Self::Parquet(style), _) => {

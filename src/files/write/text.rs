@@ -1,10 +1,11 @@
 //! Rows as CSV, JSON Lines or Hive text. What the first two write, skep reads back exactly.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-
+use super::hive::{Clash, HiveWriter};
+use super::plain::{plain_text, write_escaped};
+use crate::error::{Result, bail};
+use crate::files::faults::shown;
 use crate::files::text::HiveFormat;
-use crate::types::format::{write_hex, write_json_string, write_value};
+use crate::types::format::{scalar_text, write_json_string, write_value};
 use crate::types::{Batch, Column, Data, DataType};
 
 #[derive(Debug)]
@@ -26,6 +27,20 @@ pub struct CsvStyle {
 
 pub type Columns = [(String, DataType)];
 
+/// Values that were written, but will not read back as they are.
+pub struct LostValues {
+    pub count: u64,
+    /// The first of them, with its column and what is wrong.
+    pub first: String,
+    pub hint: &'static str,
+}
+
+impl LostValues {
+    fn starting_with(clash: Clash, name: &str, value: &str) -> Self {
+        Self { count: 0, first: format!("column {name}: {} {}", shown(value), clash.reason()), hint: clash.hint() }
+    }
+}
+
 impl TextFormat {
     pub fn header(&self, columns: &Columns) -> Vec<u8> {
         let mut out = Vec::new();
@@ -40,13 +55,14 @@ impl TextFormat {
         out
     }
 
-    /// Returns how many values will not read back as they are, because the format cannot escape them.
-    pub fn write_rows(&self, out: &mut Vec<u8>, batch: &Batch, columns: &Columns) -> u64 {
+    /// Returns the values that the format cannot keep, if there are any.
+    pub fn write_rows(&self, out: &mut Vec<u8>, batch: &Batch, columns: &Columns) -> Option<LostValues> {
         let cells = || batch.columns.iter().zip(columns).enumerate();
-        let (mut spoilt, mut scratch) = (0, Vec::new());
+        let mut lost = None;
         match self {
             Self::Csv(style) => {
                 let special = style.special(columns);
+                let mut scratch = Vec::new();
                 for row in 0..batch.rows {
                     for (index, (column, (_, data_type))) in cells() {
                         out.extend_from_slice(if index > 0 { &style.delimiter } else { &[] });
@@ -71,16 +87,19 @@ impl TextFormat {
                 }
             }
             Self::Hive(format) => {
+                let mut writer = HiveWriter::new(format);
                 for row in 0..batch.rows {
-                    for (index, (column, (_, data_type))) in cells() {
-                        out.extend_from_slice(if index > 0 { &format.dialect.delimiter } else { &[] });
-                        spoilt += write_hive(out, column, row, data_type, format, 0, &mut scratch);
+                    for (index, (column, (name, data_type))) in cells() {
+                        if let Some(clash) = writer.write_field(out, index, column, row, data_type) {
+                            let value = || scalar_text(&column.scalar(row), data_type);
+                            lost.get_or_insert_with(|| LostValues::starting_with(clash, name, &value())).count += 1;
+                        }
                     }
                     out.push(b'\n');
                 }
             }
         }
-        spoilt
+        lost
     }
 
     /// Whether the last row is separators alone, which a reader keeps only if no line end follows.
@@ -95,6 +114,18 @@ impl TextFormat {
 impl CsvStyle {
     pub fn new(delimiter: u8) -> Self {
         Self { delimiter: vec![delimiter], quote: b'"', null: Vec::new(), has_header: true, escapes_formulas: false }
+    }
+
+    /// Refuses a style whose files could not be read back.
+    pub fn check(&self) -> Result<()> {
+        if self.delimiter.contains(&self.quote) {
+            bail!(Invalid, "the delimiter cannot hold the quote character");
+        }
+        let is_special = |byte: &u8| self.delimiter.contains(byte) || [self.quote, b'\n', b'\r'].contains(byte);
+        if self.null.iter().any(is_special) {
+            bail!(Invalid, "the option null cannot hold the delimiter, the quote character or a line end");
+        }
+        Ok(())
     }
 
     /// The bytes that call for quotes. Where no header shows the delimiter, any that a reader might guess does too.
@@ -152,8 +183,10 @@ impl CsvStyle {
                 (text, text.trim_ascii_start()),
                 ([b'\t' | b'\r', ..], _) | (_, [b'=' | b'+' | b'-' | b'@', ..])
             );
-        let is_bare =
-            !matches!(text, [] | [..=b' ' | b'\'', ..] | [.., ..=b' '] | b"\\N") && text != self.null && !is_formula;
+        let is_bare = !matches!(text, [] | [..=b' ' | b'\'', ..] | [.., ..=b' '] | b"\\N")
+            && !text.starts_with("\u{feff}".as_bytes())
+            && text != self.null
+            && !is_formula;
         if is_bare && !text.iter().fold(false, |found, &byte| found | special[usize::from(byte)]) {
             return out.extend_from_slice(text);
         }
@@ -161,31 +194,6 @@ impl CsvStyle {
         out.extend(is_formula.then_some(b'\''));
         write_escaped(out, text, self.quote, |byte| byte == self.quote);
         out.push(self.quote);
-    }
-}
-
-fn write_escaped(out: &mut Vec<u8>, text: &[u8], escape: u8, needs_escape: impl Fn(u8) -> bool) {
-    for stretch in text.split_inclusive(|&byte| needs_escape(byte)) {
-        match stretch {
-            [before @ .., last] if needs_escape(*last) => {
-                [before, &[escape, *last]].iter().for_each(|part| out.extend_from_slice(part))
-            }
-            _ => out.extend_from_slice(stretch),
-        }
-    }
-}
-
-/// A value that is not nested or NULL. BINARY is `\x` and hexadecimal digits, and CHAR has no padding.
-#[inline]
-pub fn plain_text(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
-    let (values, index) = column.locate(row);
-    match values.data() {
-        Data::Text(texts) if *data_type == DataType::Binary => {
-            out.extend_from_slice(b"\\x");
-            write_hex(out, texts.get(index), false);
-        }
-        Data::Text(texts) => out.extend_from_slice(texts.get(index)),
-        _ => write_value(out, values, index, data_type),
     }
 }
 
@@ -232,82 +240,4 @@ fn write_as_json_string(out: &mut Vec<u8>, column: &Column, row: usize, data_typ
     plain_text(out, column, row, data_type);
     let text = out.split_off(start);
     write_json_string(out, &text);
-}
-
-/// `level` is how many of the format's separators are in use around the value. Returns how many values are spoilt.
-fn write_hive(
-    out: &mut Vec<u8>,
-    column: &Column,
-    row: usize,
-    data_type: &DataType,
-    format: &HiveFormat,
-    level: usize,
-    scratch: &mut Vec<u8>,
-) -> u64 {
-    let (dialect, separators) = (&format.dialect, format.separators.as_deref().unwrap_or_default());
-    if column.is_null(row) {
-        out.extend_from_slice(if dialect.quote.is_some() { &[] } else { &format.null });
-        return 0;
-    }
-    let (values, row) = column.locate(row);
-    let (start, mut spoilt) = (out.len(), 0);
-    let mut write_part = |index: usize, separator: u8, column: &Column, row: usize, data_type: &DataType| {
-        out.extend((index > 0).then_some(separator));
-        spoilt += write_hive(out, column, row, data_type, format, level + 1, scratch);
-    };
-    match (values.data(), data_type, separators.get(level)) {
-        (Data::List(lists), _, Some(&separator)) => {
-            let item_type = data_type.list_item().unwrap_or(DataType::Null);
-            lists
-                .range(row)
-                .enumerate()
-                .for_each(|(index, item)| write_part(index, separator, &lists.items, item, &item_type));
-            let is_mistaken = lists.range(row).len() == 1 && (out.len() == start || out[start..] == format.null);
-            return spoilt.max(is_mistaken.into());
-        }
-        (Data::Struct(parts), DataType::Struct(fields), Some(&separator)) => {
-            (0..parts.len())
-                .for_each(|index| write_part(index, separator, &parts[index], row, &fields[index].data_type));
-            return spoilt;
-        }
-        (Data::Text(bytes), DataType::Binary, _) => *scratch = STANDARD.encode(bytes.get(row)).into(),
-        _ => {
-            scratch.clear();
-            plain_text(scratch, values, row, data_type);
-        }
-    }
-    let is_separator = |byte: u8| dialect.delimiter[..] == [byte] || separators[..level].contains(&byte);
-    let has_line_end = scratch.contains(&b'\n') || scratch.contains(&b'\r');
-    match (dialect.quote, dialect.escape) {
-        (Some(quote), escape) => {
-            out.push(quote);
-            write_escaped(out, scratch, escape.unwrap_or(quote), |byte| byte == quote || Some(byte) == escape);
-            out.push(quote);
-            0
-        }
-        (None, Some(escape)) => {
-            for &byte in scratch.iter() {
-                match byte {
-                    b'\n' | b'\r' if dialect.escapes_line_ends => {
-                        out.extend([escape, if byte == b'\n' { b'n' } else { b'r' }])
-                    }
-                    _ => out.extend((is_separator(byte) || byte == escape).then_some(escape).into_iter().chain([byte])),
-                }
-            }
-            let has_delimiter = dialect.delimiter.len() > 1 && runs_into(scratch, &dialect.delimiter);
-            (has_line_end && !dialect.escapes_line_ends || has_delimiter || out[start..] == format.null).into()
-        }
-        (None, None) => {
-            out.extend_from_slice(scratch);
-            let has_delimiter = runs_into(scratch, &dialect.delimiter);
-            (has_line_end || has_delimiter || scratch.iter().any(|&byte| is_separator(byte)) || *scratch == format.null)
-                .into()
-        }
-    }
-}
-
-/// Whether a reader would find the delimiter sooner than where it follows `text`.
-fn runs_into(text: &[u8], delimiter: &[u8]) -> bool {
-    let overlaps = |len: usize| text.ends_with(&delimiter[..len]) && delimiter.starts_with(&delimiter[len..]);
-    memchr::memmem::find(text, delimiter).is_some() || (1..delimiter.len()).any(overlaps)
 }

@@ -171,9 +171,12 @@ fn copy_converts_only_what_fits() {
         ("u FLOAT", "row 1, column u: \"4294967295\" does not fit FLOAT"),
         ("lists INT", "cannot be read as int"),
     ] {
-        desk.assert_fails(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({column}); COPY t FROM '@x'"), expected);
+        desk.assert_fails(
+            &format!("DROP TABLE IF EXISTS t; CREATE TABLE t ({column}); COPY t FROM '@x' (ignore_extra_columns)"),
+            expected,
+        );
     }
-    desk.run("CREATE TABLE u (wide DECIMAL(6,3), n STRING, `at` DATE, f DECIMAL(5,2), lists ARRAY<ARRAY<STRING>>); COPY u FROM '@x'");
+    desk.run("CREATE TABLE u (wide DECIMAL(6,3), n STRING, `at` DATE, f DECIMAL(5,2), lists ARRAY<ARRAY<STRING>>); COPY u FROM '@x' (ignore_extra_columns)");
     assert_eq!(desk.rows("SELECT * FROM u WHERE n = '1'"), [r#"-0.040 1 1971-01-01 0.25 [["0"]]"#]);
 }
 
@@ -264,4 +267,30 @@ fn a_whole_number_is_not_rounded_into_a_double() {
         "CREATE TABLE t (n DOUBLE); COPY (SELECT CAST(9007199254740993 AS DECIMAL(20,0)) AS n) TO '@x.parquet'",
     );
     desk.assert_fails("COPY t FROM '@x.parquet'", "9007199254740993");
+}
+
+#[test]
+fn a_string_that_is_not_utf8_is_an_error() {
+    let desk = Desk::new("");
+    let strings: ArrayRef = Arc::new(StringArray::from(vec!["ab~~cd"]));
+    let batch = RecordBatch::try_from_iter([("s", strings)]).unwrap();
+    for mut bytes in [parquet(&batch, WriterProperties::builder()), orc(&batch)] {
+        let at = bytes.windows(2).position(|pair| pair == b"~~").unwrap();
+        bytes[at] = 0xe9;
+        desk.write("x", bytes);
+        desk.assert_fails("SELECT s FROM '@x'", "UTF");
+    }
+}
+
+#[test]
+fn reading_a_file_leaves_the_programs_panic_hook_in_place() {
+    if !crate::common::is_in_own_process() {
+        return;
+    }
+    let usual = std::panic::take_hook();
+    let ours = Box::new(move |panic: &std::panic::PanicHookInfo| usual(panic));
+    let address = &raw const *ours;
+    std::panic::set_hook(ours);
+    assert_eq!(Desk::new("COPY (SELECT 7 AS n) TO '@x.parquet'").rows("SELECT n FROM '@x.parquet'"), ["7"]);
+    assert!(std::ptr::addr_eq(&raw const *std::panic::take_hook(), address));
 }

@@ -34,8 +34,7 @@ fn variations() -> Vec<(&'static str, Vec<u8>)> {
         ),
         ("a byte-order mark", around("\u{feff}", "")),
         ("UTF-16", utf16(&format!("\u{feff}{CLEAN}"), u16::to_le_bytes)),
-        ("UTF-16 without a mark", utf16(CLEAN, u16::to_be_bytes)),
-        ("Windows-1252", CLEAN.chars().map(|character| character as u8).collect()),
+        ("UTF-16, big-endian", utf16(&format!("\u{feff}{CLEAN}"), u16::to_be_bytes)),
         ("CRLF", changed(&[("\n", "\r\n")])),
         ("CR", changed(&[("\n", "\r")])),
         ("no last line end", CLEAN.trim_end().into()),
@@ -79,12 +78,12 @@ fn a_file_as_people_save_it_reads_as_a_clean_one_does() {
 }
 
 #[test]
-fn what_is_skipped_or_guessed_is_told() {
+fn what_is_skipped_is_told() {
     let desk = Desk::new("");
-    desk.write("x.csv", b"Report\nname;n\nZo\xeb;1.250\n;\n;\n");
-    assert_eq!(desk.rows("SELECT * FROM '@x.csv'"), ["Zoë 1.25"]);
-    desk.assert_warned(&["from \"Report\"", "decimal_separator = ','", "2 rows of separators alone", "Windows-1252"]);
-    let told = "SELECT * FROM read_csv('@x.csv', skip = 1, decimal_separator = ',', keep_empty_rows = true, encoding = 'latin1')";
+    desk.write("x.csv", "Report\nname;n\nZoë;1.250\n;\n;\n");
+    assert_eq!(desk.rows("SELECT name FROM '@x.csv'"), ["Zoë"]);
+    desk.assert_warned(&["from \"Report\"", "2 rows of separators alone"]);
+    let told = "SELECT * FROM read_csv('@x.csv', skip = 1, decimal_separator = ',', keep_empty_rows = true)";
     assert_eq!(desk.rows(told), ["Zoë 1250", "NULL NULL", "NULL NULL"]);
     desk.assert_warned(&[]);
 }
@@ -267,8 +266,7 @@ fn a_header_is_told_from_a_first_row() {
     desk.write("x.csv", "p,q\nr,s\n");
     desk.run("COPY t FROM '@x.csv'");
     desk.write("x.csv", "B,A,remark\nu,t,\n");
-    desk.run("COPY t FROM '@x.csv'");
-    desk.assert_warned(&["no column for \"remark\""]);
+    desk.run("COPY t FROM '@x.csv' (ignore_extra_columns)");
     assert_eq!(desk.rows("SELECT * FROM t ORDER BY a"), ["p q", "r s", "t u"]);
     desk.write("x.csv", "n\n1,5\n2\n");
     assert_eq!(desk.rows("SELECT n FROM '@x.csv'"), ["1.5", "2.0"]);
@@ -346,13 +344,14 @@ fn standard_input_is_a_file() {
 }
 
 #[test]
-fn a_file_without_a_header_leaves_the_others_matched_by_name() {
+fn a_file_without_a_header_takes_its_names_only_from_files_that_agree() {
     let desk = Desk::new("");
-    [("1", "100,200\n"), ("2", "a,b\n1,2\n"), ("3", "b,a\n20,10\n")]
-        .iter()
-        .for_each(|(name, text)| desk.write(name, text));
-    assert_eq!(desk.rows("SELECT a, b FROM '@'"), ["100 200", "1 2", "10 20"]);
+    desk.write("1", "100,200\n");
+    desk.write("2", "a,b\n1,2\n");
+    assert_eq!(desk.rows("SELECT a, b FROM '@'"), ["100 200", "1 2"]);
     desk.assert_warned(&["1 has no header"]);
+    desk.write("3", "b,a\n20,10\n");
+    desk.assert_fails("SELECT a, b FROM '@'", "1 has no header, and the other files do not show");
 }
 
 #[test]
@@ -366,16 +365,97 @@ fn inference_changes_no_value_in_silence() {
     assert_eq!(desk.rows("SELECT count(*) FROM '@lives.csv'"), ["2"]);
     desk.write("x/1.csv", "n\n0.123456789012345678901\n");
     desk.write("x/2.csv", "n\n1.5\n");
-    assert_eq!(desk.rows("SELECT * FROM '@x'"), ["0.12345678901234568", "1.5"]);
-    desk.assert_warned(&["may lose digits"]);
+    desk.assert_fails("SELECT * FROM '@x'", "would lose digits");
+    let exact = "SELECT * FROM read_csv('@x', types = 'n decimal(38,21)')";
+    assert_eq!(desk.rows(exact), ["0.123456789012345678901", "1.500000000000000000000"]);
 }
 
 #[test]
 fn a_folder_fills_the_column_that_it_names_and_outranks_the_file() {
     let desk = Desk::new("CREATE TABLE t (`_id` INT, day INT, n INT)");
     desk.write("x/id=7/DAY=2/part.csv", "_id,day,n\n1,3,4\n");
-    desk.run("COPY t FROM '@x'");
-    desk.assert_warned(&["no column for the folders' \"id\""]);
+    desk.assert_fails("COPY t FROM '@x'", "no column for its folder's \"id\"");
+    desk.run("COPY t FROM '@x' (ignore_extra_columns)");
     assert_eq!(desk.rows("SELECT * FROM t"), ["1 2 4"]);
     assert_eq!(desk.rows("SELECT * FROM '@x'"), ["1 2 4 7"]);
+}
+
+#[test]
+fn copy_drops_no_column_and_guesses_no_match() {
+    let desk = Desk::new("CREATE TABLE t (id INT, price INT)");
+    desk.write("more.csv", "id,price,tax\n1,10,2\n");
+    desk.write("other.csv", "id,weight\n2,20\n");
+    desk.assert_fails("COPY t FROM '@more.csv'", "no column for \"tax\"");
+    desk.assert_fails("COPY t FROM '@other.csv'", "by_position");
+    desk.assert_fails("COPY t FROM '@other.csv' (ignore_extra_columns)", "has no column price");
+    desk.run("COPY t FROM '@more.csv' (ignore_extra_columns); COPY t FROM '@other.csv' (by_position)");
+    desk.assert_warned(&[]);
+    assert_eq!(desk.rows("SELECT * FROM t ORDER BY id"), ["1 10", "2 20"]);
+}
+
+#[test]
+fn a_default_is_not_replaced_by_null_because_another_file_has_the_column() {
+    let desk = Desk::new("CREATE TABLE t (id INT, source STRING DEFAULT 'web')");
+    desk.write("in/a.csv", "id\n1\n");
+    desk.write("in/b.csv", "id,source\n2,shop\n");
+    desk.assert_fails("COPY t FROM '@in'", "in/a.csv has no column source");
+}
+
+#[test]
+fn a_row_that_begins_with_a_hash_is_never_taken_for_a_comment() {
+    let desk = Desk::new("");
+    let rows = lines(400, |n| format!("t{n},{n},x"));
+    desk.write("late.csv", format!("tag,n,s\nt,0,x\n# a remark, with a comma\n{rows}#rust,1000,x\n"));
+    assert_eq!(desk.rows("SELECT count(*), max(n), min(tag) FROM '@late.csv'"), ["402 1000 #rust"]);
+    desk.write("first.csv", "#a,1,x\nb,2,x\n# a remark\nc,3,x\n");
+    assert_eq!(desk.rows("SELECT _c0 FROM '@first.csv'"), ["#a", "b", "c"]);
+    desk.write("short.csv", "tag,n,s\na,1,x\n#b,2\nc,3,x\n");
+    desk.assert_fails("SELECT * FROM '@short.csv'", "line 3, column s: the row has 2 fields");
+    assert_eq!(desk.rows("SELECT sum(n) FROM read_csv('@short.csv', null_padding = true)"), ["6"]);
+    assert_eq!(desk.rows("SELECT sum(n) FROM read_csv('@short.csv', comment = '#')"), ["4"]);
+}
+
+#[test]
+fn a_point_between_semicolons_needs_a_sign_of_what_it_marks() {
+    let desk = Desk::new("CREATE TABLE t (name STRING, n DOUBLE)");
+    desk.write("x.csv", "name;n\na;1.250\nb;7\n");
+    desk.assert_fails("SELECT n FROM '@x.csv'", "line 2, column n: \"1.250\" is ambiguous");
+    desk.assert_fails("COPY t FROM '@x.csv'", "decimal_separator");
+    assert_eq!(desk.rows("SELECT sum(n) FROM read_csv('@x.csv', decimal_separator = '.')"), ["8.25"]);
+    desk.write("y.csv", "name;n\nc;0,5\n");
+    assert_eq!(desk.rows("SELECT sum(n) FROM '@*.csv'"), ["1257.5"]);
+}
+
+#[test]
+fn a_year_of_two_digits_on_which_programs_disagree_needs_its_century() {
+    let desk = Desk::new("");
+    desk.write("x.csv", "born\n13/04/55\n13/04/99\n13/04/05\n");
+    desk.assert_fails("SELECT * FROM '@x.csv'", "two_digit_years");
+    desk.assert_fails("SELECT * FROM read_csv('@x.csv', date_format = 'dd/MM/yy')", "two_digit_years");
+    let read = |first_year| desk.rows(&format!("SELECT * FROM read_csv('@x.csv', two_digit_years = {first_year})"));
+    assert_eq!(read(1930), ["1955-04-13", "1999-04-13", "2005-04-13"]);
+    assert_eq!(read(2000), ["2055-04-13", "2099-04-13", "2005-04-13"]);
+}
+
+#[test]
+fn copy_neither_zeroes_a_small_number_nor_cuts_a_folders_value() {
+    let desk = Desk::new("CREATE TABLE t (n FLOAT, p VARCHAR(2))");
+    desk.write("x.csv", "n,p\n1e-60,a\n");
+    desk.assert_fails("COPY t FROM '@x.csv'", "\"1e-60\" does not fit FLOAT");
+    desk.write("in/p=abc/x.csv", "n\n0.0\n");
+    desk.assert_fails("COPY t FROM '@in'", "the folder's value \"abc\" does not fit VARCHAR(2)");
+}
+
+#[test]
+fn a_line_that_may_be_a_title_or_a_row_is_not_skipped_on_a_guess() {
+    let desk = Desk::new("");
+    for text in ["Ann,,\nBob,x,y\nCy,z,w\n", "Ann,,\nBob,n/a,x\nCy,1,w\n"] {
+        desk.write("x.csv", text);
+        desk.assert_fails("SELECT * FROM '@x.csv'", "x.csv, line 1: this may be a title or a row");
+        assert_eq!(desk.rows("SELECT _c0 FROM read_csv('@x.csv', header = false)"), ["Ann", "Bob", "Cy"]);
+    }
+    for text in ["Staff\nname,city\nCy,Rome\n", "Staff,\n,\nname,city\nCy,Rome\n", "Staff,\nname,age\nCy,41\n"] {
+        desk.write("x.csv", text);
+        assert_eq!(desk.rows("SELECT name FROM '@x.csv'"), ["Cy"]);
+    }
 }

@@ -56,12 +56,15 @@ fn late_keys_are_columns_and_keys_that_are_data_make_a_map() {
 fn copy_matches_keys_to_columns_and_names_what_is_wrong() {
     let desk = Desk::new("CREATE TABLE t (user_id INT, scores MAP<INT, ARRAY<DOUBLE>>)");
     desk.write("x.jsonl", r#"{"userId": "1", "scores": {"7": [1, null]}, "spare": 0}"#);
-    desk.run("COPY t FROM '@x.jsonl'");
-    desk.assert_warned(&["x.jsonl, line 1, key \"spare\""]);
+    desk.assert_fails("COPY t FROM '@x.jsonl'", "x.jsonl, line 1: the key \"spare\" has no column");
+    desk.run("COPY t FROM '@x.jsonl' (ignore_extra_columns)");
+    desk.assert_warned(&[]);
     assert_eq!(desk.rows("SELECT * FROM t"), ["1 {7:[1.0,null]}"]);
     for (line, expected) in [
         (r#"{"user_id": 1.5}"#, "line 2, column user_id: \"1.5\" does not fit INT"),
         (r#"{"scores": {"7": 1}}"#, "line 2, column scores: \"1\" is not an array<double>"),
+        (r#"{"user_id": 1, "user_id": 5}"#, "line 2: the key \"user_id\" is repeated"),
+        (r#"{"scores": {"7": [1], "7": [2]}}"#, "has a key that is repeated"),
         (r#"{"user_id": 1"#, "line 2: the JSON is not valid: it ends too soon"),
         (r#"{"user_id": 1,}"#, "line 2: the JSON is not valid"),
         ("[1]", "line 2: the JSON is not valid: a row must be an object"),
@@ -81,4 +84,12 @@ fn keys_that_differ_by_an_underscore_are_different_columns() {
     desk.write("x.json", r#"{"_id": "abc", "id": 1} {"id": 2, "_id": "def"} {"id": 3}"#);
     assert_eq!(desk.rows("SELECT * FROM '@x.json'"), ["abc 1", "def 2", "NULL 3"]);
     desk.assert_warned(&[]);
+}
+
+#[test]
+fn copy_fills_a_column_from_its_default_or_its_folder() {
+    let desk = Desk::new("CREATE TABLE t (id INT, source STRING DEFAULT 'web', day INT)");
+    desk.write("in/day=3/x.json", r#"{"id": 1, "day": 3}"#);
+    desk.run("COPY t FROM '@in'");
+    assert_eq!(desk.rows("SELECT * FROM t"), ["1 web 3"]);
 }

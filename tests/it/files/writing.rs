@@ -22,9 +22,9 @@ fn text_formats_are_spelt_as_other_programs_expect() {
         desk.run(&format!("COPY t TO {target}"));
         assert_eq!(desk.read("x.csv"), expected);
     }
-    desk.run("INSERT OVERWRITE LOCAL DIRECTORY '@out' ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' SELECT * FROM t");
-    assert_eq!(desk.read("out/000000_0"), "1,a,\"b\"\n-2,\n3,=1+1\n\\N,\\N\n");
-    desk.assert_warned(&["1 of the values hold a delimiter"]);
+    desk.run("INSERT OVERWRITE LOCAL DIRECTORY '@out' ROW FORMAT DELIMITED FIELDS TERMINATED BY '|' SELECT * FROM t");
+    assert_eq!(desk.read("out/000000_0"), "1|a,\"b\"\n-2|\n3|=1+1\n\\N|\\N\n");
+    desk.assert_warned(&[]);
 }
 
 #[test]
@@ -55,8 +55,10 @@ fn no_partition_value_leaves_the_folder() {
     let desk = Desk::new(
         "CREATE TABLE t (n INT, p STRING); INSERT INTO t VALUES (1, '../../x'), (2, '..'), (3, NULL), (4, ''), (5, 'a=%\\n')",
     );
-    desk.run("COPY t TO '@a/out' (PARTITION_BY (p))");
-    desk.assert_warned(&["an empty string, or the default partition's name, went to"]);
+    desk.assert_fails("COPY t TO '@a/out' (PARTITION_BY (p))", "column p: \"\" goes to the default partition");
+    assert!(!desk.path("a").exists());
+    desk.run("SET emulate=hive4; COPY t TO '@a/out' (PARTITION_BY (p))");
+    desk.assert_warned(&["1 of the values will not read back"]);
     let folders = ["..", "..%2F..%2Fx", "__HIVE_DEFAULT_PARTITION__", "a%3D%25%0A"];
     assert_eq!(desk.files(""), folders.map(|value| format!("a/out/p={value}/part-00000.csv")));
     assert_eq!(desk.rows("SELECT * FROM '@a/out' ORDER BY n"), ["1 ../../x", "2 ..", "3 NULL", "4 NULL", "5 a=%\n"]);
@@ -112,7 +114,7 @@ fn an_import_is_whole_or_nothing_and_runs_only_definitions() {
 #[test]
 fn a_multi_insert_replaces_all_its_folders_or_none() {
     let desk = Desk::new(&format!("{TABLE}; CREATE TABLE strict (n INT NOT NULL)"));
-    desk.write("out/old", "kept");
+    desk.write("out/000007_0", "kept");
     let first = "FROM t INSERT OVERWRITE DIRECTORY '@out' SELECT n";
     desk.assert_fails(&format!("{first} INSERT INTO strict SELECT n"), "NOT NULL");
     for other in ["out", "out/inner"] {
@@ -121,7 +123,7 @@ fn a_multi_insert_replaces_all_its_folders_or_none() {
             "would replace the other",
         );
     }
-    assert_eq!(desk.files(""), ["out/old"]);
+    assert_eq!(desk.files(""), ["out/000007_0"]);
     desk.run(&format!("{first} INSERT OVERWRITE DIRECTORY '@other' SELECT s"));
     assert_eq!(desk.files(""), ["other/000000_0", "out/000000_0"]);
 }
@@ -131,6 +133,7 @@ fn a_name_or_an_encoding_that_would_mislead_is_refused() {
     let desk = Desk::new(TABLE);
     desk.assert_fails("COPY t TO '@x.csv.bz2'", "compression");
     desk.assert_fails("COPY t TO '@x.xlsx'", "does not write .xlsx");
+    desk.assert_fails("COPY t TO '@x.csv' (null 'a,b')", "the option null cannot hold");
     desk.assert_fails("COPY t TO '@x/'", "is a folder");
     let serde = "ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('serialization.encoding' = 'ISO-8859-1')";
     desk.assert_fails(&format!("INSERT OVERWRITE DIRECTORY '@x' {serde} SELECT 'é'"), "only as UTF-8");
@@ -138,17 +141,51 @@ fn a_name_or_an_encoding_that_would_mislead_is_refused() {
 }
 
 #[test]
-fn hive_text_counts_every_value_that_it_cannot_keep() {
+fn hive_text_refuses_a_value_that_it_cannot_keep_unless_told_to_be_hive() {
     let desk = Desk::new("");
-    for written in [
-        r"ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ESCAPED BY '\\' NULL DEFINED AS 'NULL' SELECT 'NULL', 'a,'",
-        "ROW FORMAT SERDE 'MultiDelimitSerDe' WITH SERDEPROPERTIES ('field.delim' = '||') SELECT 'a|', '|b'",
-        "SELECT array(''), array('', '')",
-        "SELECT array(CAST(NULL AS INT)), array(1)",
+    let commas = "ROW FORMAT DELIMITED FIELDS TERMINATED BY ','";
+    let quoted = "ROW FORMAT SERDE 'OpenCSVSerde'";
+    let bars = "ROW FORMAT SERDE 'MultiDelimitSerDe' WITH SERDEPROPERTIES ('field.delim' = '||')";
+    for (format, values, expected) in [
+        (commas, "1, 'a,b' AS s", "column s: \"a,b\" holds a delimiter, and would be split"),
+        (commas, "'a,b'", "add ESCAPED BY"),
+        (commas, r"array('a\002b')", "holds a delimiter"),
+        (commas, r"map('a\003b', 1)", "holds a delimiter"),
+        (commas, r"'a\rb'", "holds a line end"),
+        (&format!(r"{commas} ESCAPED BY '\\'"), r"'a\nb', 'a,'", "serialization.escape.crlf"),
+        (commas, r"'\\N'", "would read back as NULL"),
+        (&format!(r"{commas} ESCAPED BY '\\' NULL DEFINED AS 'NULL'"), "'NULL'", "NULL DEFINED AS"),
+        (&format!("{commas} NULL DEFINED AS ''"), "array_remove(array(1), 1)", "would read back as NULL"),
+        (&format!("{commas} NULL DEFINED AS 'a,b'"), "CAST(NULL AS INT)", "for two things"),
+        (&format!("{commas} COLLECTION ITEMS TERMINATED BY ','"), "array(1, 2)", "for two things"),
+        (bars, "'a|', '|b'", "choose another delimiter"),
+        (quoted, r"'a\nb'", "holds a line end"),
+        (quoted, "CAST(NULL AS STRING)", "has no NULL"),
+        ("", "array(''), array('', '')", "an empty collection"),
+        ("", "array(CAST(NULL AS INT)), array(1)", "would read back as NULL"),
+        ("", "named_struct('a', CAST(NULL AS INT))", "would read back as NULL"),
     ] {
-        desk.run(&format!("INSERT OVERWRITE DIRECTORY '@x' {written}"));
-        desk.assert_warned(&["1 of the values"]);
+        let insert = format!("INSERT OVERWRITE DIRECTORY '@x' {format} SELECT {values}");
+        desk.assert_fails(&format!("SET emulate=off; {insert}"), expected);
+        desk.run(&format!("SET emulate=hive4; {insert}"));
+        desk.assert_warned(&["1 of the values will not read back"]);
     }
+}
+
+#[test]
+fn escaped_hive_text_reads_back_exactly() {
+    let serde = r"ROW FORMAT SERDE 'LazySimpleSerDe'
+        WITH SERDEPROPERTIES ('escape.delim' = '\\', 'serialization.escape.crlf' = 'true')";
+    let desk = Desk::new(&format!(
+        r"CREATE TABLE t (s STRING, m MAP<STRING, ARRAY<STRING>>);
+          INSERT INTO t SELECT s, map(s, array(s, s)) FROM (VALUES ('a\001\002\003\004b'), ('\r\n'), ('\\N'), ('\\')) v (s);
+          CREATE EXTERNAL TABLE back (s STRING, m MAP<STRING, ARRAY<STRING>>) {serde} LOCATION '@out';
+          INSERT OVERWRITE DIRECTORY '@out' {serde} SELECT * FROM t"
+    ));
+    assert_eq!(desk.rows("SELECT * FROM back ORDER BY s"), desk.rows("SELECT * FROM t ORDER BY s"));
+    desk.assert_fails("COPY t TO '@x' (format text)", "the option escape");
+    desk.run(r"COPY t TO '@x' (format text, escape '\\'); CREATE TABLE u LIKE t; COPY u FROM '@x' (format text, escape '\\')");
+    assert_eq!(desk.rows("SELECT * FROM u ORDER BY s"), desk.rows("SELECT * FROM t ORDER BY s"));
 }
 
 #[test]

@@ -1,0 +1,202 @@
+//! Writes values as Hive text, and says which of them would not read back as they are.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::plain::{plain_text, write_escaped};
+use crate::files::text::HiveFormat;
+use crate::types::{Column, Data, DataType};
+
+/// Why a format cannot keep a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clash {
+    Delimiter,
+    LongDelimiter,
+    LineEnd,
+    /// One character has two jobs in the format, such as ending both fields and collection items.
+    SharedDelimiter,
+    LooksLikeNull,
+    LooksEmpty,
+    NoNull,
+}
+
+impl Clash {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Delimiter | Self::LongDelimiter => "holds a delimiter, and would be split",
+            Self::LineEnd => "holds a line end, and would be split",
+            Self::SharedDelimiter => "would be split, because the format uses one of its characters for two things",
+            Self::LooksLikeNull => "is spelt as NULL is, and would read back as NULL",
+            Self::LooksEmpty => "would read back as an empty collection",
+            Self::NoNull => "would read back as an empty string, because OpenCSVSerde has no NULL",
+        }
+    }
+
+    pub fn hint(self) -> &'static str {
+        match self {
+            Self::Delimiter => {
+                r"add ESCAPED BY '\\' to the ROW FORMAT (for COPY, the option escape), or choose other delimiters"
+            }
+            Self::LongDelimiter => "choose another delimiter",
+            Self::LineEnd => {
+                r"use ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('escape.delim' = '\\', 'serialization.escape.crlf' = 'true') (for COPY, the option escape), or STORED AS PARQUET"
+            }
+            Self::SharedDelimiter => "give fields, collection items, map keys, escapes and NULL different characters",
+            Self::LooksLikeNull => "choose another NULL DEFINED AS (for COPY, the option null), or STORED AS PARQUET",
+            Self::LooksEmpty => "use STORED AS PARQUET or JSONFILE",
+            Self::NoNull => "replace NULLs with coalesce, or write CSV with COPY ... TO",
+        }
+    }
+}
+
+pub struct HiveWriter<'a> {
+    format: &'a HiveFormat,
+    scratch: Vec<u8>,
+}
+
+impl<'a> HiveWriter<'a> {
+    pub fn new(format: &'a HiveFormat) -> Self {
+        Self { format, scratch: Vec::new() }
+    }
+
+    /// Writes the field numbered `index` in its row, with the delimiter before it.
+    pub fn write_field(
+        &mut self,
+        out: &mut Vec<u8>,
+        index: usize,
+        column: &Column,
+        row: usize,
+        data_type: &DataType,
+    ) -> Option<Clash> {
+        let dialect = &self.format.dialect;
+        let mut clash = None;
+        if index > 0 {
+            out.extend_from_slice(&dialect.delimiter);
+            clash = dialect.delimiter.iter().any(|&byte| self.is_reserved(byte)).then_some(Clash::SharedDelimiter);
+        }
+        let start = out.len();
+        clash = clash.or(self.write_value(out, column, row, data_type, 0));
+        // No escape protects a delimiter of several bytes.
+        let is_long = dialect.quote.is_none() && dialect.delimiter.len() > 1;
+        clash.or((is_long && runs_into(&out[start..], &dialect.delimiter)).then_some(Clash::LongDelimiter))
+    }
+
+    /// `level` is how many of the format's separators are in use around the value.
+    fn write_value(
+        &mut self,
+        out: &mut Vec<u8>,
+        column: &Column,
+        row: usize,
+        data_type: &DataType,
+        level: usize,
+    ) -> Option<Clash> {
+        if column.is_null(row) {
+            return self.write_null(out, data_type, level);
+        }
+        let (values, row) = column.locate(row);
+        let start = out.len();
+        let mut clash = None;
+        match (values.data(), data_type, self.separators().get(level)) {
+            (Data::List(lists), _, Some(&separator)) => {
+                let item_type = data_type.list_item().unwrap_or(DataType::Null);
+                for (index, item) in lists.range(row).enumerate() {
+                    if index > 0 {
+                        clash = clash.or(self.write_separator(out, separator, level));
+                    }
+                    clash = clash.or(self.write_value(out, &lists.items, item, &item_type, level + 1));
+                }
+                if lists.range(row).len() == 1 && out.len() == start {
+                    clash = clash.or(Some(Clash::LooksEmpty));
+                }
+            }
+            (Data::Struct(parts), DataType::Struct(fields), Some(&separator)) => {
+                for (index, (part, field)) in parts.iter().zip(fields.iter()).enumerate() {
+                    if index > 0 {
+                        clash = clash.or(self.write_separator(out, separator, level));
+                    }
+                    clash = clash.or(self.write_value(out, part, row, &field.data_type, level + 1));
+                }
+            }
+            (Data::Text(bytes), DataType::Binary, _) => {
+                self.scratch = STANDARD.encode(bytes.get(row)).into();
+                clash = self.write_scratch(out, level);
+            }
+            _ => {
+                self.scratch.clear();
+                plain_text(&mut self.scratch, values, row, data_type);
+                clash = self.write_scratch(out, level);
+            }
+        }
+        clash.or((out[start..] == self.format.null).then_some(Clash::LooksLikeNull))
+    }
+
+    fn write_null(&self, out: &mut Vec<u8>, data_type: &DataType, level: usize) -> Option<Clash> {
+        if self.format.dialect.quote.is_some() {
+            return data_type.is_text().then_some(Clash::NoNull);
+        }
+        let null = &self.format.null;
+        out.extend_from_slice(null);
+        let splits = null.iter().any(|&byte| self.is_separator(byte, level) || is_line_end(byte));
+        splits.then_some(Clash::SharedDelimiter)
+    }
+
+    fn write_separator(&self, out: &mut Vec<u8>, separator: u8, level: usize) -> Option<Clash> {
+        out.push(separator);
+        (self.is_separator(separator, level) || self.is_reserved(separator)).then_some(Clash::SharedDelimiter)
+    }
+
+    /// Writes the text of a value that is not nested.
+    fn write_scratch(&self, out: &mut Vec<u8>, level: usize) -> Option<Clash> {
+        let dialect = &self.format.dialect;
+        let text = &self.scratch[..];
+        let line_end = text.iter().any(|&byte| is_line_end(byte)).then_some(Clash::LineEnd);
+        match (dialect.quote, dialect.escape) {
+            // Hive cuts a file into lines before it looks for quotes.
+            (Some(quote), escape) => {
+                out.push(quote);
+                write_escaped(out, text, escape.unwrap_or(quote), |byte| byte == quote || Some(byte) == escape);
+                out.push(quote);
+                line_end
+            }
+            (None, Some(escape)) => {
+                for &byte in text {
+                    match byte {
+                        b'\n' if dialect.escapes_line_ends => out.extend([escape, b'n']),
+                        b'\r' if dialect.escapes_line_ends => out.extend([escape, b'r']),
+                        _ if byte == escape || self.is_separator(byte, level) => out.extend([escape, byte]),
+                        _ => out.push(byte),
+                    }
+                }
+                line_end.filter(|_| !dialect.escapes_line_ends)
+            }
+            (None, None) => {
+                out.extend_from_slice(text);
+                line_end.or(text.iter().any(|&byte| self.is_separator(byte, level)).then_some(Clash::Delimiter))
+            }
+        }
+    }
+
+    fn separators(&self) -> &'a [u8] {
+        self.format.separators.as_deref().unwrap_or_default()
+    }
+
+    /// Whether a byte ends a value that is `level` deep.
+    fn is_separator(&self, byte: u8, level: usize) -> bool {
+        self.format.dialect.delimiter[..] == [byte] || self.separators()[..level].contains(&byte)
+    }
+
+    /// Whether a byte has a meaning that rules it out as a delimiter.
+    fn is_reserved(&self, byte: u8) -> bool {
+        is_line_end(byte) || Some(byte) == self.format.dialect.escape
+    }
+}
+
+fn is_line_end(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// Whether a reader would find the delimiter sooner than where it follows `text`.
+fn runs_into(text: &[u8], delimiter: &[u8]) -> bool {
+    let overlaps = |len: usize| text.ends_with(&delimiter[..len]) && delimiter.starts_with(&delimiter[len..]);
+    memchr::memmem::find(text, delimiter).is_some() || (1..delimiter.len()).any(overlaps)
+}
