@@ -16,7 +16,7 @@ impl Transactor {
     /// Also returns the stale materialized views that may hold deleted values, to be rebuilt before it is published.
     pub fn copy_to(&self, request: &Request, path: &Path) -> Result<(NewFile, Vec<Arc<Table>>)> {
         let warehouse = &self.connection.warehouse;
-        let copy = NewFile::create(path, warehouse.file.as_ref(), warehouse.memory().clone())?;
+        let copy = NewFile::create(path, warehouse.file.as_ref(), warehouse.memory().clone(), &request.cancel)?;
         let connection = &copy.transactor.connection;
         let writer = connection.take_turn(request.settings.lock_timeout, &request.cancel)?;
         let compactor = Compactor { connection, request, writer: &writer };

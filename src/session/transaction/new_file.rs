@@ -12,6 +12,7 @@ use std::sync::Arc;
 use tempfile::NamedTempFile;
 
 use super::{Transactor, Warehouse};
+use crate::cancel::{Cancel, PendingCleanup};
 use crate::error::{Error, Result, bail};
 use crate::memory::MemoryBudget;
 use crate::storage::Store;
@@ -27,11 +28,18 @@ pub struct NewFile {
     pub transactor: Transactor,
     file: NamedTempFile,
     path: PathBuf,
+    _cleanup: PendingCleanup,
 }
 
 impl NewFile {
     /// `original` is `None` for a database in memory.
-    pub(super) fn create(path: &Path, original: Option<&File>, memory: Arc<MemoryBudget>) -> Result<Self> {
+    pub(super) fn create(
+        path: &Path,
+        original: Option<&File>,
+        memory: Arc<MemoryBudget>,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let cleanup = cancel.pending_cleanup()?;
         if path.symlink_metadata().is_ok() {
             bail!(AlreadyExists, "the file already exists");
         }
@@ -52,7 +60,7 @@ impl NewFile {
 
         let store = Store::open(Arc::new(FileDevice::new(file.as_file().try_clone()?)))?;
         let transactor = Transactor::new(Arc::new(Warehouse::with_memory(store, memory)), false);
-        Ok(Self { transactor, file, path: path.to_owned() })
+        Ok(Self { transactor, file, path: path.to_owned(), _cleanup: cleanup })
     }
 
     pub fn publish(self) -> Result<()> {

@@ -35,7 +35,8 @@ pub fn salvage(damaged: &Path, new: &Path) -> Result<SalvageReport> {
     let unreadable = |error: Error| error.context(format!("cannot salvage {}", damaged.display()));
     let unwritable = |error: Error| error.context(format!("cannot write {}", new.display()));
     let (file, _) = open_file(damaged, OpenMode::ReadOnly).map_err(unreadable)?;
-    let mut copy = NewFile::create(new, Some(&file), MemoryBudget::new(default_limit())).map_err(unwritable)?;
+    let mut copy = NewFile::create(new, Some(&file), MemoryBudget::new(default_limit()), &Default::default())
+        .map_err(unwritable)?;
     let (source, root) = Store::salvage_reader(Arc::new(FileDevice::new(file))).map_err(unreadable)?;
     let inventory = Inventory::take(&source, &root).map_err(unreadable)?;
     if root.intact_slots == 0 && inventory.tables.is_empty() {
