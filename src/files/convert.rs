@@ -56,9 +56,10 @@ pub fn convert_or_null(column: &Column, from: &DataType, to: &DataType, report: 
         _ => {
             let converted = scalars(column, from, to)?.with_more_nulls(column.nulls());
             if converted.null_count() > column.null_count() {
+                let misfit = if from.is_integer() && to.is_integer() { Misfit::OutOfRange } else { Misfit::Inexact };
                 (0..column.len())
                     .filter(|&row| converted.is_null(row) && !column.is_null(row))
-                    .for_each(|row| report(row, Misfit::Inexact));
+                    .for_each(|row| report(row, misfit));
             }
             converted
         }

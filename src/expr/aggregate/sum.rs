@@ -79,7 +79,7 @@ impl Totals {
             (Sums::Wide(sums), Groups::One { group, .. }) => sums[group as usize] += sum_by_halves(values),
             (Sums::Wide(sums), _) => groups.for_each(None, |group, row| sums[group] += i128::from(values[row])),
             (Sums::Long(sums), _) => {
-                groups.for_each(None, |group, row| sums[group] = sums[group] + i256::from(values[row]));
+                groups.for_each(None, |group, row| sums[group] += i256::from(values[row]));
             }
             (Sums::Float(_), _) => unreachable!("floating-point sums take only floating-point values"),
         }
@@ -91,7 +91,7 @@ impl Totals {
         match &mut self.sums {
             Sums::Wide(sums) => groups.for_each(nulls, |group, row| sums[group] += values[row]),
             Sums::Long(sums) => {
-                groups.for_each(nulls, |group, row| sums[group] = sums[group] + i256::from_i128(values[row]));
+                groups.for_each(nulls, |group, row| sums[group] += i256::from_i128(values[row]));
             }
             _ => unreachable!("room was made for more than 64 bits"),
         }
@@ -163,7 +163,7 @@ impl Totals {
             self.make_room(u128::MAX);
             let Sums::Long(sums) = &mut self.sums else { unreachable!("room was made for more than 128 bits") };
             let carried = |row: usize| i256::from_parts(0, carries[row].into());
-            groups.for_each(states[1].nulls(), |group, row| sums[group] = sums[group] + carried(row));
+            groups.for_each(states[1].nulls(), |group, row| sums[group] += carried(row));
         }
     }
 

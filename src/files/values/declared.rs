@@ -32,7 +32,7 @@ fn integer(text: &[u8], data_type: &DataType) -> (Scalar, Option<Misfit>) {
     }
     match parse_scalar(whole, data_type) {
         Some(value) => (value, fraction.iter().any(|&digit| digit != b'0').then_some(Misfit::Inexact)),
-        None => (Scalar::Null, Some(Misfit::Inexact)),
+        None => (Scalar::Null, Some(Misfit::OutOfRange)),
     }
 }
 
@@ -40,7 +40,7 @@ fn fractional(text: &[u8], data_type: &DataType) -> (Scalar, Option<Misfit>) {
     let is_spelt_in_digits = special(text).is_none();
     let Some(value) = parse_scalar(text, data_type) else {
         let is_number = is_spelt_in_digits && parse_double(text).is_some();
-        return (Scalar::Null, Some(if is_number { Misfit::Inexact } else { Misfit::Malformed }));
+        return (Scalar::Null, Some(if is_number { Misfit::OutOfRange } else { Misfit::Malformed }));
     };
     let is_out_of_range = match value {
         Scalar::Float(float) => is_spelt_in_digits && (!float.is_finite() || is_underflow(float, text)),

@@ -66,6 +66,8 @@ pub enum Misfit {
     Malformed,
     /// It is of the right kind, but too large, too long or too fine.
     Inexact,
+    /// It is a number too large for a table's integer or decimal column, which HiveQL reads as a bad field.
+    OutOfRange,
     /// It has leading zeros, which a number would lose.
     Code,
     UnsettledNumber,
@@ -87,7 +89,7 @@ impl Misfit {
         let name = if data_type.is_nested() { data_type.to_string() } else { data_type.to_string().to_uppercase() };
         match self {
             Self::Malformed => format!("is not {} {name}", if name.starts_with(['I', 'a']) { "an" } else { "a" }),
-            Self::Inexact => format!("does not fit {name}"),
+            Self::Inexact | Self::OutOfRange => format!("does not fit {name}"),
             Self::Code => format!("would lose its leading zeros as {name}, which the earlier rows suggested"),
             Self::UnsettledNumber => "is ambiguous: its comma may mark decimals or thousands".into(),
             Self::UnsettledDate => "is ambiguous: nothing shows whether the day or the month comes first".into(),
@@ -105,7 +107,7 @@ impl Misfit {
             Self::Malformed => {
                 "if it stands for a missing value, name it in the option null; or set bad rows aside with the option rejects_table or ignore_errors"
             }
-            Self::Inexact => "give the column a wider type, or select from the file and CAST",
+            Self::Inexact | Self::OutOfRange => "give the column a wider type, or select from the file and CAST",
             Self::Code => "give the column's type in the option types, or infer from every row with sample_all",
             Self::UnsettledNumber | Self::UnsettledPoint => "give the option decimal_separator as ',' or '.'",
             Self::UnsettledDate => "give the option date_format as 'dmy' or 'mdy'",

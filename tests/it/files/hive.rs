@@ -8,8 +8,8 @@ fn load_data_as_hive_counts_the_values_that_it_loses() {
     desk.write("x", "1.9\x01abcdef\x011.25\x01TRUE\x01aGk=\nx\x01\\N\x01999\x01\x01\\N\n 3\x01\n4\x01a\x011\x01false\x01\x01spare\n");
     desk.run("SET emulate=hive4; LOAD DATA LOCAL INPATH '@x' INTO TABLE t");
     desk.assert_warned(&[
-        "2 bad fields were read as NULL; the first: x, line 2, column n: \"x\" is not an INT",
-        "3 values did not fit, and were cut or read as NULL; the first: x, line 1, column n: \"1.9\"",
+        "3 bad fields were read as NULL; the first: x, line 2, column n: \"x\" is not an INT",
+        "2 values did not fit, and were cut or read as NULL; the first: x, line 1, column n: \"1.9\"",
         "1 short row was filled with NULLs; the first: x, line 3",
         "1 row had spare fields",
     ]);
@@ -129,19 +129,19 @@ fn transactional_folders_are_refused_by_name() {
 const NARROW: &str = "(n TINYINT, s VARCHAR(3), d DECIMAL(3,1), f FLOAT, p STRUCT<x: INT>) \
     ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' COLLECTION ITEMS TERMINATED BY '|'";
 
-/// Rows with a value that its column cannot hold.
-const MISFITS: [(&str, &str); 7] = [
-    ("300,a,1,1,1", "column n: \"300\" does not fit TINYINT"),
-    ("99999999999999999999,a,1,1,1", "does not fit TINYINT"),
+/// Rows with a value that its column would change.
+const MISFITS: [(&str, &str); 3] = [
     ("1.5,a,1,1,1", "column n: \"1.5\" does not fit TINYINT"),
     ("1,abcd,1,1,1", "column s: \"abcd\" does not fit VARCHAR(3)"),
-    ("1,a,100,1,1", "column d: \"100\" does not fit DECIMAL(3,1)"),
     ("1,a,1,1e39,1", "column f: \"1e39\" does not fit FLOAT"),
-    ("1,a,1,1,3000000000", "column p: \"3000000000\" does not fit INT"),
 ];
 
 /// Rows that HiveQL gives a meaning in an external table.
-const MALFORMED: [(&str, &str); 4] = [
+const MALFORMED: [(&str, &str); 8] = [
+    ("300,a,1,1,1", "column n: \"300\" does not fit TINYINT"),
+    ("99999999999999999999,a,1,1,1", "does not fit TINYINT"),
+    ("1,a,100,1,1", "column d: \"100\" does not fit DECIMAL(3,1)"),
+    ("1,a,1,1,3000000000", "column p: \"3000000000\" does not fit INT"),
     ("n/a,a,1,1,1", "column n: \"n/a\" is not a TINYINT"),
     ("1,a", "the row has 2 fields, not 5"),
     ("1,a,1,1,1,spare", "one too many is \"spare\""),
@@ -163,7 +163,7 @@ fn load_data_loads_every_value_or_nothing() {
 }
 
 #[test]
-fn an_external_table_reads_a_bad_field_as_null_but_refuses_a_value_that_does_not_fit() {
+fn an_external_table_reads_a_bad_field_as_null_but_refuses_to_change_a_value() {
     let desk = Desk::new(&format!("CREATE EXTERNAL TABLE e {NARROW} LOCATION '@e'"));
     for (row, expected) in MALFORMED {
         desk.write("e/x", row);
@@ -180,14 +180,15 @@ fn an_external_table_reads_a_bad_field_as_null_but_refuses_a_value_that_does_not
 
 #[cfg(feature = "parquet")]
 #[test]
-fn a_parquet_table_may_leave_out_fields_but_not_narrow_or_misplace_a_value() {
+fn a_parquet_table_may_leave_out_fields_but_not_cut_or_misplace_a_value() {
     let desk = Desk::new(
         "COPY (SELECT 300 AS n, 'abcd' AS s, named_struct('a', 1, 'b', 2) AS p) TO '@e/x.parquet';
          CREATE EXTERNAL TABLE e (n TINYINT, s VARCHAR(3), p STRUCT<b: INT>) STORED AS PARQUET LOCATION '@e';
          CREATE EXTERNAL TABLE renamed (m INT, s STRING, p STRUCT<b: INT>) STORED AS PARQUET LOCATION '@e';
          CREATE TABLE t (n INT, s STRING) STORED AS PARQUET",
     );
-    desk.assert_fails("SELECT n FROM e", "row 1, column n: \"300\" does not fit TINYINT");
+    assert_eq!(desk.rows("SELECT n FROM e"), ["NULL"]);
+    desk.assert_warned(&["row 1, column n: \"300\" does not fit TINYINT"]);
     desk.assert_fails("SELECT s FROM e", "\"abcd\" does not fit VARCHAR(3)");
     assert_eq!(desk.rows("SELECT p.b FROM e"), ["2"]);
     desk.assert_fails("LOAD DATA INPATH '@e' INTO TABLE t", "no column for \"p\"");
