@@ -49,7 +49,8 @@ def same_value(a: str, b: str) -> bool:
     so other numbers must agree to the last digit of the shorter one."""
     if a == b or not (NUMBER.fullmatch(a) and NUMBER.fullmatch(b)) or not re.search("[.eE]", a + b):
         return a == b
-    places = min(len(number.partition(".")[2]) for number in (a, b))
+    # UNION pads a quotient with zeros up to the places of its other branches, and those are not digits of it.
+    places = min(len(re.sub("0{6,}$", "", number.partition(".")[2])) for number in (a, b))
     return math.isclose(float(a), float(b), rel_tol=1e-9, abs_tol=0.51 * 10 ** -max(places, 6))
 
 

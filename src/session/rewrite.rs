@@ -93,6 +93,9 @@ fn converted(scope: &Scope, value: Expr, to: &TableColumn) -> Result<Expr> {
     if keeps_values(&from, &to.data_type) || scope.settings().flag(GUARD_SETTING) == Some(false) {
         return Ok(cast);
     }
+    // Nor may it do what an INSERT would refuse to.
+    let stored = coercion::implicit_cast(value.clone(), &to.data_type, Dialect::of(scope.settings()))?;
+    let is_refused = Expr::all([value.clone().null_test().negated(), stored.or_null_on_failure()?.null_test()]);
     // A number read from text may be spelt differently, and a conversion to floating point is expected to round.
     let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();
     let is_lost = match coercion::cast(cast.clone(), &from, CastKind::Try, Dialect::default()) {
@@ -106,7 +109,7 @@ fn converted(scope: &Scope, value: Expr, to: &TableColumn) -> Result<Expr> {
         "column {} has values that {} cannot hold; SET {GUARD_SETTING}=false to cast them",
         to.name, to.data_type
     );
-    Ok(unless(is_lost, &message, cast))
+    Ok(unless(Expr::any([is_lost, is_refused]), &message, cast))
 }
 
 /// Whether a cast from text, or to floating point, has changed more than the spelling or the last digits.

@@ -48,7 +48,7 @@ fn noise(rows: usize, salt: usize) -> String {
 fn a_foreign_or_newer_file_is_refused_and_left_untouched() {
     let (_folder, path) = file("CREATE TABLE t (k INT)");
     let mut newer = fs::read(&path).unwrap();
-    newer[8] = 2;
+    newer[8] = 3;
     let foreign =
         [b"id,name\n".to_vec(), b"SQLite format 3\0".repeat(1000), vec![0; 8192], vec![1; 8320], vec![0; 1 << 16]];
     let cases = foreign.map(|bytes| (bytes, ErrorKind::NotADatabase));
