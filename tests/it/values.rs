@@ -135,6 +135,7 @@ fn a_stored_value_reads_back_equal_or_the_statement_fails() {
     println!("seed {seed}");
     let mut random = Rng::with_seed(seed);
     let folder = tempfile::tempdir().unwrap();
+    let mut changed = Vec::new();
     let mut kept = [0; WAYS.len()];
     let mut refused = [0; WAYS.len()];
     for (from, values) in TYPES {
@@ -144,11 +145,13 @@ fn a_stored_value_reads_back_equal_or_the_statement_fails() {
                 let shape = if random.u8(..4) == 0 { SHAPES[random.usize(1..4)] } else { SHAPES[0] };
                 let value = values[random.usize(..values.len())];
                 let case = Case { from, to, value, shape, way };
-                let counts = if case.check(&connection, folder.path()) { &mut kept } else { &mut refused };
+                let counts =
+                    if case.check(&connection, folder.path(), &mut changed) { &mut kept } else { &mut refused };
                 counts[number] += 1;
             }
         }
     }
+    assert!(changed.is_empty(), "{}", changed.join("\n"));
     // A way that always failed, perhaps for a mistake in its SQL, would show nothing.
     assert!(kept.iter().chain(&refused).all(|count| *count >= 20), "kept {kept:?}, refused {refused:?}");
 }
@@ -163,8 +166,8 @@ struct Case {
 }
 
 impl Case {
-    /// Whether the value was stored.
-    fn check(&self, connection: &Connection, folder: &Path) -> bool {
+    /// Whether the value was stored. If it was stored as another, that is added to `changed`.
+    fn check(&self, connection: &Connection, folder: &Path, changed: &mut Vec<String>) -> bool {
         let [wrap_type, wrap_value, unwrap] = self.shape;
         let column_type = wrap_type.replace('@', self.to);
         let value = wrap_value.replace('@', &format!("CAST({} AS {})", self.value, self.from));
@@ -194,11 +197,16 @@ impl Case {
             let value = unwrap.replace('@', column);
             let text = if data_type == "binary" { format!("hex({value})") } else { value };
             let row = connection.query_row(&format!("SELECT {text}, {text} IS NULL FROM {from}"), ()).unwrap();
-            (!row.get::<bool>(1).unwrap()).then(|| row.text(0).unwrap().to_string())
+            let text = row.text(0).unwrap();
+            // A CHAR's trailing spaces are padding.
+            let text = if data_type == "char(10)" { text.trim_end() } else { &text };
+            (!row.get::<bool>(1).unwrap()).then(|| text.to_owned())
         };
         let before = read("v", self.from, "source").unwrap();
         let after = read("c", self.to, "target WHERE k = 1");
-        assert!(self.is_equal(&before, after.as_deref()), "{self:?} stored {before:?} as {after:?}");
+        if !self.is_equal(&before, after.as_deref()) {
+            changed.push(format!("{self:?} stored {before:?} as {after:?}"));
+        }
         true
     }
 
@@ -227,9 +235,9 @@ impl Case {
             "date" | "timestamp" => time(&before).is_some() && time(&before) == time(after),
             _ if is_text(self.to) => match self.from {
                 "boolean" => before.eq_ignore_ascii_case(after),
-                // Trailing zeros are spelling, and a CHAR's trailing spaces are padding.
+                // Trailing zeros are spelling.
                 from if from.starts_with("decimal") => Number::parse(&before) == Number::parse(after),
-                from if from == "char(10)" || self.to == "char(10)" => before.trim_end() == after.trim_end(),
+                _ if self.to == "char(10)" => before.trim_end() == after,
                 _ => before == after,
             },
             _ => self.is_same_number(as_number(&before), as_number(after)),
