@@ -1,8 +1,8 @@
 //! Starts a plan, from the root down.
 //!
 //! Starting an operator does the work that must come before its first row: building a table, sorting, shuffling.
-//! What is left is a source whose cursors run the streaming operators. A join starts its built input first, so
-//! what it learns about the keys can be handed to the scans under its streamed input.
+//! What is left is a source whose cursors run the streaming operators. A join starts its build side first, so
+//! what it learns about the keys can be handed to the scans under its probe side.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -49,14 +49,14 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
             rowwise::project(input(&through(filters, &project.columns))?, &exprs, input_fields, context)
         }
         PhysicalOperator::Shuffle(_) => {
-            let to = plan.arrangement.partitioning.as_ref().ok_or_else(|| error!(Internal, "a shuffle has no aim"))?;
+            let to = plan.properties.partitioning.as_ref().ok_or_else(|| error!(Internal, "a shuffle has no aim"))?;
             let partitioner = Partitioner::matching(to, input_fields)?;
             Ok(Shuffled::of(&*input(filters)?, &partitioner, &plan.types(), context)?.into_source())
         }
         PhysicalOperator::Join(join) => join::start(plan, join, filters, context),
-        PhysicalOperator::Aggregate(grouping, arranged) => {
+        PhysicalOperator::Aggregate(grouping, required) => {
             let groups =
-                aggregate::start(plan, grouping, *arranged, input(&through(filters, &grouping.keys))?, context)?;
+                aggregate::start(plan, grouping, *required, input(&through(filters, &grouping.keys))?, context)?;
             narrow(groups, &firsts(&grouping.keys), &firsts(&grouping.aggregates))
         }
         PhysicalOperator::Expand(expand) => {
@@ -70,11 +70,11 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
                 &generate.fields,
             )
         }
-        PhysicalOperator::Window(over, arranged) => {
+        PhysicalOperator::Window(over, required) => {
             // Only whole partitions may be dropped below a window.
             let keys: Vec<_> =
                 over.partition_by.iter().filter_map(Expr::as_column).map(|f| (f.clone(), f.expr())).collect();
-            let rows = window::start(over, *arranged, input(&through(filters, &keys))?, input_fields, context)?;
+            let rows = window::start(over, *required, input(&through(filters, &keys))?, input_fields, context)?;
             narrow(rows, input_fields, &over.functions.iter().map(|(field, ..)| field.clone()).collect::<Vec<_>>())
         }
         PhysicalOperator::Sort { keys, limit } => {

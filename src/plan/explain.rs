@@ -104,24 +104,24 @@ impl Explainer {
             PhysicalOperator::Values(_) | PhysicalOperator::Union(_) => vec![names(&plan.fields)],
             PhysicalOperator::Filter(condition) => vec![condition.to_string()],
             PhysicalOperator::Project(project) => vec![list(project.columns.iter().map(|(_, expr)| expr))],
-            PhysicalOperator::Shuffle(keys) => match &plan.arrangement.partitioning {
+            PhysicalOperator::Shuffle(keys) => match &plan.properties.partitioning {
                 Some(Partitioning { scheme: Scheme::Buckets(_), parts, .. }) => {
                     vec![format!("by {} into {parts} buckets", names(keys))]
                 }
                 _ => vec![format!("by {}", names(keys))],
             },
             PhysicalOperator::Join(join) => join_details(join),
-            PhysicalOperator::Aggregate(aggregate, arranged) => vec![
+            PhysicalOperator::Aggregate(aggregate, required) => vec![
                 list(aggregate.aggregates.iter().map(|(_, call)| call)),
                 labelled("by", list(aggregate.keys.iter().map(|(_, key)| key))),
-                arranged_details(*arranged),
+                required_input_details(*required),
             ],
             PhysicalOperator::Expand(expand) => vec![format!("into {} variants", expand.variants.len())],
-            PhysicalOperator::Window(window, arranged) => vec![
+            PhysicalOperator::Window(window, required) => vec![
                 list(window.functions.iter().map(|(_, call, _)| call)),
                 labelled("partition by", list(&window.partition_by)),
                 labelled("order by", list(window.order_by.iter().map(|key| ordered(&key.expr, key.order)))),
-                arranged_details(*arranged),
+                required_input_details(*required),
             ],
             PhysicalOperator::Generate(generate) => vec![
                 if generate.outer { "outer".into() } else { String::new() },
@@ -196,7 +196,7 @@ fn scan_details(scan: &Scan, parts: ScanParts, output: &[Field]) -> Vec<String> 
 
 fn join_details(join: &PhysicalJoin) -> Vec<String> {
     let keys = join.keys.iter().map(|key| {
-        let (left, right) = if join.swapped { (&key.built, &key.streamed) } else { (&key.streamed, &key.built) };
+        let (left, right) = if join.swapped { (&key.build, &key.probe) } else { (&key.probe, &key.build) };
         format!("{} {} {}", left.name, if key.null_safe { "<=>" } else { "=" }, right.name)
     });
     let residual = join.residual.iter().map(|term| match term.op {
@@ -218,11 +218,11 @@ fn kind_name(kind: &JoinKind) -> &'static str {
     }
 }
 
-fn arranged_details(arranged: Arranged) -> String {
-    match arranged {
-        Arranged::No => "",
-        Arranged::Partitioned => "within each part",
-        Arranged::Sorted => "streaming in stored order",
+fn required_input_details(required: RequiredInput) -> String {
+    match required {
+        RequiredInput::Any => "",
+        RequiredInput::Partitioned => "within each part",
+        RequiredInput::Sorted => "streaming in stored order",
     }
     .into()
 }

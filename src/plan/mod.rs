@@ -13,5 +13,5 @@ pub use explain::ExplainFormat;
 pub use logical::*;
 pub use operators::*;
 pub use physical::*;
-pub use properties::{Arrangement, Key, Partitioning, Scheme};
+pub use properties::{Key, Partitioning, PhysicalProperties, Scheme};
 pub use rewrite::Renaming;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::operators::*;
-use super::properties::{Arrangement, Scheme};
+use super::properties::{PhysicalProperties, Scheme};
 use crate::expr::{Expr, Field};
 use crate::memory::MemoryBudget;
 use crate::types::{DataType, Scalar, SortOrder};
@@ -19,7 +19,7 @@ pub struct PhysicalPlan {
     pub fields: Vec<Field>,
     pub estimated_rows: f64,
     pub estimated_bytes: u64,
-    pub arrangement: Arrangement,
+    pub properties: PhysicalProperties,
     /// Why a better way to run the operator could not be used.
     pub notes: Vec<String>,
     pub measurements: Arc<Measurements>,
@@ -32,13 +32,13 @@ pub enum PhysicalOperator {
     Values(Values),
     Filter(Expr),
     Project(Project),
-    /// Redistributes its input by these columns, as the node's arrangement says.
+    /// Redistributes its input by these columns, as the node's partitioning says.
     Shuffle(Vec<Field>),
-    /// The first input is streamed, and the second is built: held in memory, a piece at a time if need be.
+    /// The first input is the probe side. The second is the build side, which is held in memory, a piece at a time if need be.
     Join(PhysicalJoin),
-    Aggregate(Aggregate, Arranged),
+    Aggregate(Aggregate, RequiredInput),
     Expand(Expand),
-    Window(Window, Arranged),
+    Window(Window, RequiredInput),
     Generate(Generate),
     /// With a limit, only that many first rows are needed.
     Sort {
@@ -67,8 +67,8 @@ pub enum ScanParts {
 
 /// What an aggregate or a window relies on in its input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arranged {
-    No,
+pub enum RequiredInput {
+    Any,
     /// Each group lies within one part.
     Partitioned,
     /// Also, each group's rows are adjacent, and for a window in its order.
@@ -79,7 +79,7 @@ pub enum Arranged {
 pub struct PhysicalJoin {
     pub method: JoinMethod,
     pub kind: JoinKind,
-    /// Whether the streamed input is the join's right one.
+    /// Whether the probe side is the join's right one.
     pub swapped: bool,
     pub keys: Vec<JoinKey>,
     /// The rest of the condition, tested on pairs whose keys are equal.
@@ -93,10 +93,10 @@ pub enum JoinMethod {
     Shuffle,
     /// One table, shared by all threads. With no keys it is a nested loop.
     Map {
-        keeps: Demand,
+        preserves: Demand,
     },
-    /// Both inputs are read bucket by bucket. If the streamed one has more buckets, and they are given here, each
-    /// built bucket is divided as they are, which makes its tables small enough to stay in cache.
+    /// Both inputs are read bucket by bucket. If the probe side has more buckets, and they are given here, each
+    /// build bucket is divided as they are, which makes its tables small enough to stay in cache.
     BucketMap {
         finer: Option<u32>,
     },
@@ -108,7 +108,7 @@ pub enum JoinMethod {
     },
 }
 
-/// How much of an arrangement is relied on.
+/// How much of the physical properties is relied on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Demand {
     pub partitioning: bool,
@@ -120,24 +120,24 @@ pub struct Demand {
 pub struct HotKeys {
     /// From `SKEWED BY` or from statistics.
     pub known: Vec<Vec<Scalar>>,
-    /// Keys that the streamed input is found to have more rows of than this are hot as well.
+    /// Keys that the probe side is found to have more rows of than this are hot as well.
     pub counted_above: Option<u64>,
 }
 
 /// Two columns whose values have the same form and meaning, and must be equal.
 #[derive(Clone, Debug)]
 pub struct JoinKey {
-    pub streamed: Field,
-    pub built: Field,
+    pub probe: Field,
+    pub build: Field,
     /// `<=>`: NULL equals NULL.
     pub null_safe: bool,
-    /// The estimated number of distinct streamed values.
-    pub streamed_distinct: f64,
+    /// The estimated number of distinct probe values.
+    pub probe_distinct: f64,
 }
 
 /// Which rows of one input a join outputs on their own, apart from any pairs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kept {
+pub enum PreservedRows {
     None,
     Matched,
     Unmatched,
@@ -146,25 +146,38 @@ pub enum Kept {
 }
 
 impl PhysicalJoin {
-    /// What is kept of the streamed input, and of the built one.
-    pub fn kept(&self) -> (Kept, Kept) {
-        let (left, right) = match self.kind {
-            JoinKind::Inner => (Kept::None, Kept::None),
-            JoinKind::Left | JoinKind::Anti => (Kept::Unmatched, Kept::None),
-            JoinKind::Right => (Kept::None, Kept::Unmatched),
-            JoinKind::Full => (Kept::Unmatched, Kept::Unmatched),
-            JoinKind::Semi => (Kept::Matched, Kept::None),
-            JoinKind::Mark(_) => (Kept::All, Kept::None),
-        };
-        if self.swapped { (right, left) } else { (left, right) }
+    pub fn preserved_probe_rows(&self) -> PreservedRows {
+        if self.swapped { self.preserved_right_rows() } else { self.preserved_left_rows() }
     }
 
-    pub fn streamed_keys(&self) -> Vec<Field> {
-        self.keys.iter().map(|key| key.streamed.clone()).collect()
+    pub fn preserved_build_rows(&self) -> PreservedRows {
+        if self.swapped { self.preserved_left_rows() } else { self.preserved_right_rows() }
     }
 
-    pub fn built_keys(&self) -> Vec<Field> {
-        self.keys.iter().map(|key| key.built.clone()).collect()
+    fn preserved_left_rows(&self) -> PreservedRows {
+        match self.kind {
+            JoinKind::Inner | JoinKind::Right => PreservedRows::None,
+            JoinKind::Left | JoinKind::Full | JoinKind::Anti => PreservedRows::Unmatched,
+            JoinKind::Semi => PreservedRows::Matched,
+            JoinKind::Mark(_) => PreservedRows::All,
+        }
+    }
+
+    fn preserved_right_rows(&self) -> PreservedRows {
+        match self.kind {
+            JoinKind::Right | JoinKind::Full => PreservedRows::Unmatched,
+            JoinKind::Inner | JoinKind::Left | JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => {
+                PreservedRows::None
+            }
+        }
+    }
+
+    pub fn probe_keys(&self) -> Vec<Field> {
+        self.keys.iter().map(|key| key.probe.clone()).collect()
+    }
+
+    pub fn build_keys(&self) -> Vec<Field> {
+        self.keys.iter().map(|key| key.build.clone()).collect()
     }
 }
 
@@ -181,10 +194,10 @@ pub struct Measurements {
 }
 
 impl PhysicalPlan {
-    /// A node with no estimates and no arrangement.
+    /// A node with no estimates and no physical properties.
     pub fn new(operator: PhysicalOperator, inputs: Vec<PhysicalPlan>, fields: Vec<Field>) -> Self {
-        let (arrangement, notes, measurements) = Default::default();
-        Self { operator, inputs, fields, estimated_rows: 0.0, estimated_bytes: 0, arrangement, notes, measurements }
+        let (properties, notes, measurements) = Default::default();
+        Self { operator, inputs, fields, estimated_rows: 0.0, estimated_bytes: 0, properties, notes, measurements }
     }
 
     /// Puts an operator on top that outputs about what it is given.
@@ -204,7 +217,7 @@ impl PhysicalPlan {
 
     /// Whether the rows come partitioned even if nothing more is demanded.
     pub fn is_partitioned_anyway(&self) -> bool {
-        self.arrangement.partitioning.is_some()
+        self.properties.partitioning.is_some()
             && match &self.operator {
                 PhysicalOperator::Scan(_, parts) => *parts != ScanParts::Morsels,
                 PhysicalOperator::Shuffle(_) => true,
@@ -224,16 +237,16 @@ impl PhysicalPlan {
 
     /// For a plan that [only scans](Self::only_scan): reads more of the table's buckets apart than was demanded.
     pub fn divide_finer(&mut self, parts: u32) {
-        self.arrangement.partitioning.iter_mut().for_each(|partitioning| partitioning.parts = parts);
+        self.properties.partitioning.iter_mut().for_each(|partitioning| partitioning.parts = parts);
         match &mut self.operator {
             PhysicalOperator::Scan(_, division) => *division = ScanParts::Buckets { count: parts, sorted: 0 },
             _ => self.inputs.iter_mut().for_each(|input| input.divide_finer(parts)),
         }
     }
 
-    /// Takes up the arrangement on offer: in `parts` parts, each sorted on the first `order` keys.
+    /// Takes up the properties on offer: in `parts` parts, each sorted on the first `order` keys.
     pub fn demand(&mut self, parts: u32, order: usize) {
-        let Some(partitioning) = &mut self.arrangement.partitioning else { return };
+        let Some(partitioning) = &mut self.properties.partitioning else { return };
         debug_assert!(partitioning.scheme == Scheme::Shuffled || partitioning.parts.is_multiple_of(parts));
         partitioning.parts = parts;
         match &mut self.operator {
@@ -242,8 +255,8 @@ impl PhysicalPlan {
                 *division = ScanParts::Buckets { count: parts, sorted: order.max(already) };
             }
             PhysicalOperator::Shuffle(_) => {}
-            PhysicalOperator::Join(PhysicalJoin { method: JoinMethod::Map { keeps }, .. }) => {
-                *keeps = Demand { partitioning: true, order: order.max(keeps.order) };
+            PhysicalOperator::Join(PhysicalJoin { method: JoinMethod::Map { preserves }, .. }) => {
+                *preserves = Demand { partitioning: true, order: order.max(preserves.order) };
                 self.inputs[0].demand(parts, order);
             }
             // These offer no order but the one that they have demanded already.

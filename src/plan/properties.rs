@@ -1,17 +1,17 @@
-//! How an operator's rows are arranged: which part each is in, and their order within a part.
+//! Physical properties: the partitioning of an operator's rows, and their ordering within a part.
 //!
-//! The join selector, the correlation optimizer and streaming aggregation all follow from this. An
-//! arrangement is an offer: a scan reads in whatever way is fastest until an operator above takes the
+//! The join selector, the correlation optimizer and streaming aggregation all follow from them. The
+//! properties are an offer: a scan reads in whatever way is fastest until an operator above takes the
 //! offer up with [`PhysicalPlan::demand`](super::PhysicalPlan::demand).
 
 use crate::expr::{ColumnId, ColumnSet, Field};
 use crate::types::{DataType, SortOrder};
 
 #[derive(Clone, Debug, Default)]
-pub struct Arrangement {
+pub struct PhysicalProperties {
     pub partitioning: Option<Partitioning>,
     /// The order within each part. Only partitioned rows have one.
-    pub order: Vec<(Key, SortOrder)>,
+    pub ordering: Vec<(Key, SortOrder)>,
 }
 
 /// Rows that agree on `keys` are in one part.
@@ -53,20 +53,20 @@ impl Key {
     }
 }
 
-impl Arrangement {
+impl PhysicalProperties {
     pub fn partitioned(keys: &[Field], scheme: Scheme, parts: u32) -> Self {
         let keys = keys.iter().map(Key::of).collect();
-        Self { partitioning: Some(Partitioning { keys, scheme, parts }), order: Vec::new() }
+        Self { partitioning: Some(Partitioning { keys, scheme, parts }), ordering: Vec::new() }
     }
 
     pub fn unordered(&self) -> Self {
-        Self { partitioning: self.partitioning.clone(), order: Vec::new() }
+        Self { partitioning: self.partitioning.clone(), ordering: Vec::new() }
     }
 
     /// Records that `copy` equals `original` on every row.
     pub fn equate(&mut self, original: ColumnId, copy: ColumnId) {
         let partition_keys = self.partitioning.iter_mut().flat_map(|partitioning| &mut partitioning.keys);
-        for key in partition_keys.chain(self.order.iter_mut().map(|(key, _)| key)) {
+        for key in partition_keys.chain(self.ordering.iter_mut().map(|(key, _)| key)) {
             if key.columns.contains(&original) {
                 key.columns.insert(copy);
             }
@@ -80,8 +80,8 @@ impl Arrangement {
 
     /// The number of leading order keys that make rows that agree on `fields` adjacent, if any do.
     pub fn order_grouping(&self, fields: &[Field]) -> Option<usize> {
-        let leading = self.order.iter().take_while(|(key, _)| key.position_in(fields).is_some()).count();
-        let ordered = |field| self.order[..leading].iter().any(|(key, _)| key.is(field));
+        let leading = self.ordering.iter().take_while(|(key, _)| key.position_in(fields).is_some()).count();
+        let ordered = |field| self.ordering[..leading].iter().any(|(key, _)| key.is(field));
         fields.iter().all(ordered).then_some(leading)
     }
 }

@@ -1,4 +1,4 @@
-//! GROUP BY, in whichever way the input's arrangement allows.
+//! GROUP BY, in whichever way the input's physical properties allow.
 
 mod codes;
 mod groups;
@@ -15,26 +15,26 @@ use super::rowwise;
 use super::source::{SourceRef, map_parts, source_of_batch};
 use crate::error::Result;
 use crate::expr::aggregate::Groups;
-use crate::plan::{Aggregate, Arranged, PhysicalPlan};
+use crate::plan::{Aggregate, PhysicalPlan, RequiredInput};
 
 /// Outputs the keys, then the aggregates.
 pub fn start(
     plan: &PhysicalPlan,
     aggregate: &Aggregate,
-    arranged: Arranged,
+    required: RequiredInput,
     input: SourceRef,
     context: &Context,
 ) -> Result<SourceRef> {
     let layout = Layout::new(aggregate, context);
     let raw = rowwise::project(input, &layout.raw, &plan.inputs[0].fields, context)?;
-    match arranged {
+    match required {
         _ if layout.keys == 0 => aggregate_all(&layout, raw),
-        Arranged::No => hashed::aggregate(layout, &*raw, plan),
-        Arranged::Partitioned => {
+        RequiredInput::Any => hashed::aggregate(layout, &*raw, plan),
+        RequiredInput::Partitioned => {
             let groups_per_part = plan.estimated_rows as usize / raw.parts().max(1);
             Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, part, groups_per_part)))
         }
-        Arranged::Sorted => Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&layout, part)))),
+        RequiredInput::Sorted => Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&layout, part)))),
     }
 }
 

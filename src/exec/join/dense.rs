@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use arrow_buffer::NullBuffer;
 
-use super::built::NO_ROW;
+use super::build_table::NO_ROW;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;

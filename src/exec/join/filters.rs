@@ -1,11 +1,11 @@
-//! Filters made from a join's built keys, which let the scans under its streamed input drop rows early.
+//! Filters made from a join's build keys, which let the scans under its probe side drop rows early.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::dense::DenseKeys;
-use super::index::Table;
-use super::shape::Shape;
+use super::index::JoinTable;
+use super::spec::JoinSpec;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;
@@ -17,50 +17,54 @@ use crate::types::filter::{BloomFilter, ColumnFilter, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
 use crate::types::{BATCH_ROWS, Column, Data, Scalar};
 
-/// A built input is worth reading ahead if it has at most this share of the streamed input's rows.
+/// A build side is worth reading ahead if it has at most this share of the probe side's rows.
 const READ_AHEAD_SHARE: f64 = 0.125;
 
-/// A streamed input with fewer rows than this is not worth reading ahead for.
-const MIN_STREAMED_ROWS: f64 = 50_000.0;
+/// A probe side with fewer rows than this is not worth reading ahead for.
+const MIN_PROBE_ROWS: f64 = 50_000.0;
 
-/// A filter for each key, if a streamed row without a match is of no use. `table` has these keys, if
-/// they have been built into one.
-pub fn from_keys(shape: &Shape, join: &PhysicalJoin, keys: &[Column], table: Option<&Table>) -> Result<JoinFilters> {
+/// A filter for each key, if a probe row without a match is of no use. `table` has these keys, if
+/// they have been put into one.
+pub fn from_keys(
+    spec: &JoinSpec,
+    join: &PhysicalJoin,
+    keys: &[Column],
+    table: Option<&JoinTable>,
+) -> Result<JoinFilters> {
     let mut filters = Vec::new();
-    for (key, values) in join.keys.iter().zip(keys).filter(|_| !shape.keeps_unmatched_streamed()) {
-        shape.context.check_cancel()?;
+    for (key, values) in join.keys.iter().zip(keys).filter(|_| !spec.preserves_unmatched_probe_rows()) {
+        spec.context.check_cancel()?;
         let matches_null = key.null_safe && values.nulls().is_some();
-        if !matches_null && let Some(filter) = key_filter(shape, key, values, table.filter(|_| keys.len() == 1))? {
-            filters.push((key.streamed.id, ColumnFilter::Keys(Arc::new(filter))));
+        if !matches_null && let Some(filter) = key_filter(spec, key, values, table.filter(|_| keys.len() == 1))? {
+            filters.push((key.probe.id, ColumnFilter::Keys(Arc::new(filter))));
         }
     }
     Ok(filters)
 }
 
-/// For a join that goes part by part: reads the built input ahead, and if that turns out to be small, makes
+/// For a join that goes part by part: reads the build side ahead, and if that turns out to be small, makes
 /// filters of its keys. The source returned still has every row.
 pub fn read_ahead(
-    shape: &Shape,
+    spec: &JoinSpec,
     join: &PhysicalJoin,
     inputs: &[PhysicalPlan],
-    built: SourceRef,
+    build: SourceRef,
 ) -> Result<(SourceRef, JoinFilters)> {
-    let (context, parts, streamed_rows) = (&shape.context, built.parts(), inputs[0].estimated_rows);
-    if shape.keeps_unmatched_streamed() || streamed_rows < MIN_STREAMED_ROWS {
-        return Ok((built, Vec::new()));
+    let (context, parts, probe_rows) = (&spec.context, build.parts(), inputs[0].estimated_rows);
+    if spec.preserves_unmatched_probe_rows() || probe_rows < MIN_PROBE_ROWS {
+        return Ok((build, Vec::new()));
     }
     // A shuffle's parts can be read twice, so only their keys need be held.
     let reads_twice = matches!(inputs[1].operator, PhysicalOperator::Shuffle(_));
     let held_columns: Vec<_> =
-        if reads_twice { shape.built.keys.clone() } else { (0..shape.built.types.len()).collect() };
-    let (max_rows, max_bytes) =
-        ((streamed_rows * READ_AHEAD_SHARE) as usize / parts, context.memory_per_thread() / parts);
+        if reads_twice { spec.build.keys.clone() } else { (0..spec.build.types.len()).collect() };
+    let (max_rows, max_bytes) = ((probe_rows * READ_AHEAD_SHARE) as usize / parts, context.memory_per_thread() / parts);
     let too_large = AtomicBool::new(false);
     let read = map_in_parallel(context, (0..parts).collect(), |part| {
         if too_large.load(Relaxed) {
             return Ok(None);
         }
-        let (mut held, mut rest) = (Held::new(context), built.open(part)?);
+        let (mut held, mut rest) = (Held::new(context), build.open(part)?);
         for batch in rest.by_ref() {
             context.check_cancel()?;
             held.push(batch?.project(&held_columns));
@@ -76,42 +80,42 @@ pub fn read_ahead(
         let batches = read.iter().flatten().flat_map(|(_, held, _)| &held.batches);
         let column = |(index, &key): (usize, &usize)| {
             let position = if reads_twice { index } else { key };
-            Column::splice(&shape.built.types[key], batches.clone().map(move |batch| &batch.columns[position]))
+            Column::splice(&spec.build.types[key], batches.clone().map(move |batch| &batch.columns[position]))
         };
-        filters = from_keys(shape, join, &shape.built.keys.iter().enumerate().map(column).collect::<Vec<_>>(), None)?;
+        filters = from_keys(spec, join, &spec.build.keys.iter().enumerate().map(column).collect::<Vec<_>>(), None)?;
     }
     if reads_twice {
         inputs[1].measurements.rows.store(0, Relaxed);
-        return Ok((built, filters));
+        return Ok((build, filters));
     }
     let opened = read.into_iter().flatten();
     let opened = opened
         .map(|(part, held, rest)| (part, Box::new(held.into_cursor().chain(rest.into_iter().flatten())) as Cursor));
-    Ok((with_opened_parts(built, opened.collect()), filters))
+    Ok((with_opened_parts(build, opened.collect()), filters))
 }
 
-fn key_filter(shape: &Shape, key: &JoinKey, values: &Column, table: Option<&Table>) -> Result<Option<KeyFilter>> {
+fn key_filter(spec: &JoinSpec, key: &JoinKey, values: &Column, table: Option<&JoinTable>) -> Result<Option<KeyFilter>> {
     let rows = values.len() - values.null_count();
-    let selective = (rows as f64) < 0.7 * key.streamed_distinct;
+    let selective = (rows as f64) < 0.7 * key.probe_distinct;
     let Data::Int(ints) = values.data() else {
-        let pays = selective && !key.built.data_type.is_nested();
-        return pays.then(|| Ok(KeyFilter { bounds: None, members: bloom(values, &shape.context)? })).transpose();
+        let pays = selective && !key.build.data_type.is_nested();
+        return pays.then(|| Ok(KeyFilter { bounds: None, members: bloom(values, &spec.context)? })).transpose();
     };
     if rows == 0 {
         return Ok(None);
     }
-    let keys = DenseKeys::new(ints, values.nulls(), true, &shape.context)?;
-    let (span, distinct) = (keys.span(), table.is_some_and(|table| table.built.chains.is_none()));
+    let keys = DenseKeys::new(ints, values.nulls(), true, &spec.context)?;
+    let (span, distinct) = (keys.span(), table.is_some_and(|table| table.build.chains.is_none()));
     // A bitmap is exact and needs no hashing, so it is worth a few bits for each key that it will be asked about.
-    let worthwhile_bits = (256 * rows as u64).max((8.0 * key.streamed_distinct) as u64).max(1 << 23);
+    let worthwhile_bits = (256 * rows as u64).max((8.0 * key.probe_distinct) as u64).max(1 << 23);
     let members = if distinct && (span < rows as u64 || !selective) {
         KeyMembers::Unknown
-    } else if let Some(bitmap) = table.and_then(Table::bitmap) {
+    } else if let Some(bitmap) = table.and_then(JoinTable::bitmap) {
         KeyMembers::Bitmap(bitmap.clone())
-    } else if span <= worthwhile_bits.min(2 * shape.context.memory_per_thread() as u64) {
+    } else if span <= worthwhile_bits.min(2 * spec.context.memory_per_thread() as u64) {
         KeyMembers::Bitmap(keys.bitmap()?.into())
     } else if selective {
-        bloom(values, &shape.context)?
+        bloom(values, &spec.context)?
     } else {
         KeyMembers::Unknown
     };
@@ -145,7 +149,7 @@ pub fn across_keys(filters: &JoinFilters, join: &PhysicalJoin) -> JoinFilters {
     let mut all = filters.clone();
     for (column, filter) in filters {
         for key in &join.keys {
-            let partners = [(key.streamed.id, key.built.id), (key.built.id, key.streamed.id)];
+            let partners = [(key.probe.id, key.build.id), (key.build.id, key.probe.id)];
             all.extend(partners.iter().filter(|(own, _)| own == column).map(|(_, other)| (*other, filter.clone())));
         }
     }

@@ -1,4 +1,4 @@
-//! Finds the built rows that have a given key.
+//! Finds the build rows that have a given key.
 //!
 //! One integer key needs no hashing if its values are close enough together: the key itself, or its rank among
 //! the keys, is the slot. Anything else goes to a table of distinct hashes. Each slot holds the first row of a chain.
@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::built::{Built, NO_ROW};
+use super::build_table::{BuildTable, NO_ROW};
 use super::dense::DenseKeys;
 use super::matcher::{Matcher, keep_equal_keys};
-use super::shape::{Pairs, Shape};
 use super::slots::{INSERT_ROWS, Slots};
+use super::spec::{JoinSpec, Pairs};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;
@@ -23,9 +23,9 @@ use crate::types::hash::hash_rows;
 use crate::types::simd::{fill, simd};
 use crate::types::{Batch, Column, Data, equal_rows, gather_bits, set_positions};
 
-/// Built rows with their index.
-pub struct Table {
-    pub built: Arc<Built>,
+/// Build rows with their index.
+pub struct JoinTable {
+    pub build: Arc<BuildTable>,
     index: Index,
     _reservations: Vec<Reservation>,
 }
@@ -46,15 +46,15 @@ pub fn table_bytes(held: &Held) -> usize {
     if held.rows > (1 << 30) { usize::MAX / 4 } else { held.bytes / 2 * 3 + 44 * held.rows }
 }
 
-impl Table {
+impl JoinTable {
     /// Builds a table on this thread, or with `shared`, one for the whole statement on all threads.
-    pub fn build(shape: &Shape, held: Vec<Held>, shared: bool) -> Result<Arc<Self>> {
+    pub fn build(spec: &JoinSpec, held: Vec<Held>, shared: bool) -> Result<Arc<Self>> {
         let (batches, reservations): (Vec<_>, Vec<_>) = held.into_iter().map(|h| (h.batches, h.reservation)).unzip();
-        let batch = concat(shape, batches.into_iter().flatten().collect(), shared)?;
-        let (keys, rows) = (batch.project(&shape.built.keys).columns, batch.rows);
-        let matchable = shape.matchable(&keys);
+        let batch = concat(spec, batches.into_iter().flatten().collect(), shared)?;
+        let (keys, rows) = (batch.project(&spec.build.keys).columns, batch.rows);
+        let matchable = spec.matchable(&keys);
         let int_key = only_int_key(&keys, &matchable);
-        let dense = int_key.map(|values| DenseKeys::new(values, matchable.as_ref(), shared, &shape.context));
+        let dense = int_key.map(|values| DenseKeys::new(values, matchable.as_ref(), shared, &spec.context));
         let dense = dense.map(|keys| index_dense(&keys?, rows as u64, shared)).transpose()?.flatten();
         let if_linked = |chains: Vec<u32>| chains.iter().any(|&next| next != NO_ROW).then_some(chains);
         let (index, chains) = match dense {
@@ -63,15 +63,15 @@ impl Table {
                 (Index::Everything, if_linked((1..=rows as u32).map(|row| (row + 1) % (rows as u32 + 1)).collect()))
             }
             None => {
-                let (slots, chains) = Slots::fill(shape, &keys, rows, &matchable, shared)?;
+                let (slots, chains) = Slots::fill(spec, &keys, rows, &matchable, shared)?;
                 (Index::Hashed { slots, exact: int_key.is_some() }, if_linked(chains))
             }
         };
         let chains_are_mixed = matches!(index, Index::Hashed { exact: false, .. })
             && chains.as_ref().is_some_and(|chains| any_mixed(&keys, chains));
-        let mut built = Built::new(shape, batch, chains);
-        (built.chains_are_mixed, built.long_lived) = (chains_are_mixed, shared);
-        Ok(Arc::new(Self { built: Arc::new(built), index, _reservations: reservations }))
+        let mut build = BuildTable::new(spec, batch, chains);
+        (build.chains_are_mixed, build.long_lived) = (chains_are_mixed, shared);
+        Ok(Arc::new(Self { build: Arc::new(build), index, _reservations: reservations }))
     }
 
     /// The set of the keys, if the index has one.
@@ -79,28 +79,28 @@ impl Table {
         if let Index::Ranked { keys, .. } = &self.index { Some(keys) } else { None }
     }
 
-    /// Joins `streamed` with these rows. The built rows that the join keeps are not included.
-    pub fn probe(self: &Arc<Self>, shape: &Arc<Shape>, mut streamed: Cursor) -> Cursor {
-        let (table, shape, mut matcher) = (self.clone(), shape.clone(), Matcher::new(shape));
+    /// Joins `probe` with these rows. The build rows that the join preserves are not included.
+    pub fn probe(self: &Arc<Self>, spec: &Arc<JoinSpec>, mut probe: Cursor) -> Cursor {
+        let (table, spec, mut matcher) = (self.clone(), spec.clone(), Matcher::new(spec));
         cursor_from(move || {
             loop {
                 if let Some(output) = matcher.next()? {
                     return Ok(Some(output));
                 }
-                let Some(batch) = streamed.next().transpose()? else { return Ok(None) };
-                shape.context.check_cancel()?;
-                let candidates = table.candidates(&shape, &batch);
-                matcher.begin(batch, &table.built, candidates);
+                let Some(batch) = probe.next().transpose()? else { return Ok(None) };
+                spec.context.check_cancel()?;
+                let candidates = table.candidates(&spec, &batch);
+                matcher.begin(batch, &table.build, candidates);
             }
         })
     }
 
-    /// For each streamed row that has any, the first built row with its key.
-    pub fn candidates(&self, shape: &Shape, batch: &Batch) -> Pairs {
-        let keys = batch.project(&shape.streamed.keys).columns;
+    /// For each probe row that has any, the first build row with its key.
+    pub fn candidates(&self, spec: &JoinSpec, batch: &Batch) -> Pairs {
+        let keys = batch.project(&spec.probe.keys).columns;
         let int_key = || narrowed(&keys[0]);
         let (mut pairs, matchable) = match &self.index {
-            Index::Everything => (found(&vec![u32::from(self.built.rows > 0); batch.rows]), None),
+            Index::Everything => (found(&vec![u32::from(self.build.rows > 0); batch.rows]), None),
             Index::Array { least, heads } => {
                 let key = int_key();
                 (found(&find_in_array(*least, heads, &key.ints())), key.nulls().cloned())
@@ -113,37 +113,37 @@ impl Table {
                 let key = [int_key()];
                 (found(&slots.find(&hash_rows(&key, batch.rows))), key[0].nulls().cloned())
             }
-            Index::Hashed { slots, .. } => (found(&slots.find(&hash_rows(&keys, batch.rows))), shape.matchable(&keys)),
+            Index::Hashed { slots, .. } => (found(&slots.find(&hash_rows(&keys, batch.rows))), spec.matchable(&keys)),
         };
         keep_matchable(&mut pairs, matchable);
-        if matches!(self.index, Index::Hashed { exact: false, .. }) && !self.built.chains_are_mixed {
-            keep_equal_keys(shape, batch, &self.built, &mut pairs);
+        if matches!(self.index, Index::Hashed { exact: false, .. }) && !self.build.chains_are_mixed {
+            keep_equal_keys(spec, batch, &self.build, &mut pairs);
         }
         pairs
     }
 }
 
-/// Drops the pairs whose streamed row cannot match.
+/// Drops the pairs whose probe row cannot match.
 pub fn keep_matchable(pairs: &mut Pairs, matchable: Option<NullBuffer>) {
     if let Some(matchable) = matchable {
-        pairs.select(&set_positions(&gather_bits(matchable.inner(), &pairs.streamed)));
+        pairs.select(&set_positions(&gather_bits(matchable.inner(), &pairs.probe)));
     }
 }
 
 /// Joins up the batches column by column, so that each column's pieces are freed once it is whole.
-fn concat(shape: &Shape, batches: Vec<Batch>, in_parallel: bool) -> Result<Batch> {
+fn concat(spec: &JoinSpec, batches: Vec<Batch>, in_parallel: bool) -> Result<Batch> {
     let rows = batches.iter().map(|batch| batch.rows).sum();
-    let mut columns: Vec<_> = shape.built.types.iter().map(|data_type| (data_type, Vec::new())).collect();
+    let mut columns: Vec<_> = spec.build.types.iter().map(|data_type| (data_type, Vec::new())).collect();
     for batch in batches {
         columns.iter_mut().zip(batch.columns).for_each(|((_, pieces), piece)| pieces.push(piece));
     }
     let in_parallel = in_parallel && rows > INSERT_ROWS;
     let whole = |(data_type, pieces): (_, Vec<Column>)| {
-        let copied = in_parallel.then(|| copy_integers(&pieces, rows, &shape.context)).flatten();
+        let copied = in_parallel.then(|| copy_integers(&pieces, rows, &spec.context)).flatten();
         copied.unwrap_or_else(|| Ok(Column::splice(data_type, pieces.iter())))
     };
     let columns = match in_parallel {
-        true => map_in_parallel(&shape.context, columns, whole),
+        true => map_in_parallel(&spec.context, columns, whole),
         false => columns.into_iter().map(whole).collect(),
     };
     Ok(Batch::new(columns?, rows))
@@ -209,43 +209,40 @@ fn find_in_array(least: i64, heads: &[u32], keys: &[i64]) -> Vec<u32> {
 }
 
 fn find_by_rank(bitmap: &KeyBitmap, ranks: &[u32], heads: &[u32], keys: &[i64]) -> Pairs {
-    let (mut streamed, mut count) = (vec![0; keys.len()], 0);
+    let (mut probe, mut count) = (vec![0; keys.len()], 0);
     simd!(for (row, &key) in keys.iter().enumerate() {
-        streamed[count] = row as u32;
+        probe[count] = row as u32;
         count += usize::from(bitmap.contains(key));
     });
-    streamed.truncate(count);
-    let mut built = vec![0; count];
-    simd!(for (built_row, &row) in built.iter_mut().zip(&streamed) {
-        *built_row = heads[rank(bitmap, ranks, keys[row as usize].wrapping_sub(bitmap.least) as usize)] - 1;
+    probe.truncate(count);
+    let mut build = vec![0; count];
+    simd!(for (build_row, &row) in build.iter_mut().zip(&probe) {
+        *build_row = heads[rank(bitmap, ranks, keys[row as usize].wrapping_sub(bitmap.least) as usize)] - 1;
     });
-    Pairs { streamed, built }
+    Pairs { probe, build }
 }
 
-/// The pairs, given the head of each streamed row's chain.
+/// The pairs, given the head of each probe row's chain.
 fn found(heads: &[u32]) -> Pairs {
     if heads.iter().fold(true, |all, &head| all & (head != NO_ROW)) {
-        return Pairs {
-            streamed: (0..heads.len() as u32).collect(),
-            built: heads.iter().map(|head| head - 1).collect(),
-        };
+        return Pairs { probe: (0..heads.len() as u32).collect(), build: heads.iter().map(|head| head - 1).collect() };
     }
-    let (mut streamed, mut built, mut count) = (vec![0; heads.len()], vec![0; heads.len()], 0);
+    let (mut probe, mut build, mut count) = (vec![0; heads.len()], vec![0; heads.len()], 0);
     for (row, &head) in heads.iter().enumerate() {
-        (streamed[count], built[count]) = (row as u32, head.wrapping_sub(1));
+        (probe[count], build[count]) = (row as u32, head.wrapping_sub(1));
         count += usize::from(head != NO_ROW);
     }
-    streamed.truncate(count);
-    built.truncate(count);
-    Pairs { streamed, built }
+    probe.truncate(count);
+    build.truncate(count);
+    Pairs { probe, build }
 }
 
 /// Whether some chain links two different keys.
 fn any_mixed(keys: &[Column], chains: &[u32]) -> bool {
     chains.chunks(INSERT_ROWS).zip((0..).step_by(INSERT_ROWS)).any(|(chains, first)| {
         let links = found(chains);
-        let rows: Vec<_> = links.streamed.iter().map(|row| first + row).collect();
+        let rows: Vec<_> = links.probe.iter().map(|row| first + row).collect();
         let pick = |rows: &[u32]| keys.iter().map(|key| key.gather(rows)).collect::<Vec<_>>();
-        equal_rows(&pick(&rows), &pick(&links.built), rows.len()).has_false()
+        equal_rows(&pick(&rows), &pick(&links.build), rows.len()).has_false()
     })
 }

@@ -1,9 +1,9 @@
 //! The sort-merge bucket join of one bucket with its partner: no hash table, no sort, and flat memory.
 //!
-//! The built input passes through a window that always ends at a change of key. The streamed rows up to the
+//! The build side passes through a window that always ends at a change of key. The probe rows up to the
 //! window's last key are merged with it, and then the window moves on.
 //!
-//! Invariant: all built rows with one key are in one window. A key too large for that goes to [`blocks`].
+//! Invariant: all build rows with one key are in one window. A key too large for that goes to [`blocks`].
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
@@ -12,21 +12,21 @@ use std::sync::Arc;
 use arrow_buffer::BooleanBuffer;
 
 use super::blocks;
-use super::built::{Built, NO_ROW};
+use super::build_table::{BuildTable, NO_ROW};
 use super::index::keep_matchable;
 use super::matcher::Matcher;
-use super::shape::{Pairs, Shape};
+use super::spec::{JoinSpec, Pairs};
 use crate::error::Result;
 use crate::exec::source::{Cursor, cursor_from};
 use crate::exec::store::{Block, RowStore};
-use crate::plan::Kept;
+use crate::plan::PreservedRows;
 use crate::types::sort_key::RowComparator;
 use crate::types::{Batch, Column, Data, SortOrder, equal_rows, set_positions};
 
 /// One side of a merge is sparse if the other has this many times its rows.
 const SPARSE: usize = 16;
 
-pub fn join(shape: &Arc<Shape>, orders: &[SortOrder], streamed: Cursor, built: Cursor) -> Cursor {
+pub fn join(spec: &Arc<JoinSpec>, orders: &[SortOrder], probe: Cursor, build: Cursor) -> Cursor {
     let input = |rows: Cursor, keys: &[usize]| Sorted {
         rows: rows.fuse(),
         ahead: VecDeque::new(),
@@ -34,31 +34,31 @@ pub fn join(shape: &Arc<Shape>, orders: &[SortOrder], streamed: Cursor, built: C
         orders: orders.to_vec(),
     };
     let mut merge = Merge {
-        streamed: input(streamed, &shape.streamed.keys),
-        built: input(built, &shape.built.keys),
+        probe: input(probe, &spec.probe.keys),
+        build: input(build, &spec.build.keys),
         window: None,
-        matcher: Matcher::new(shape),
-        owed: None,
-        shape: shape.clone(),
+        matcher: Matcher::new(spec),
+        pending_output: None,
+        spec: spec.clone(),
     };
     cursor_from(move || merge.next())
 }
 
 struct Merge {
-    shape: Arc<Shape>,
-    streamed: Sorted,
-    built: Sorted,
+    spec: Arc<JoinSpec>,
+    probe: Sorted,
+    build: Sorted,
     window: Option<Window>,
     matcher: Matcher,
     /// Output that comes before anything else is read.
-    owed: Option<Cursor>,
+    pending_output: Option<Cursor>,
 }
 
 struct Window {
-    built: Arc<Built>,
+    build: Arc<BuildTable>,
     keys: Vec<Column>,
     last_key: Vec<Column>,
-    /// No later streamed row matches a built row before this one.
+    /// No later probe row matches a build row before this one.
     passed: usize,
 }
 
@@ -68,57 +68,60 @@ impl Merge {
             if let Some(output) = self.matcher.next()? {
                 return Ok(Some(output));
             }
-            if let Some(output) = self.owed.as_mut().and_then(Iterator::next) {
+            if let Some(output) = self.pending_output.as_mut().and_then(Iterator::next) {
                 return output.map(Some);
             }
-            self.owed = None;
-            self.shape.context.check_cancel()?;
+            self.pending_output = None;
+            self.spec.context.check_cancel()?;
             if let Some(window) = &mut self.window {
-                match self.streamed.take_through(&window.last_key)? {
+                match self.probe.take_through(&window.last_key)? {
                     Some(batch) => {
-                        let candidates = window.candidates(&self.shape, &self.streamed.orders, &batch);
-                        self.matcher.begin(batch, &window.built, candidates);
+                        let candidates = window.candidates(&self.spec, &self.probe.orders, &batch);
+                        self.matcher.begin(batch, &window.build, candidates);
                     }
                     None => {
-                        self.owed = Some(window.built.kept(&self.shape, 0..window.built.rows_to_review()));
+                        self.pending_output =
+                            Some(window.build.preserved_rows(&self.spec, 0..window.build.rows_to_check()));
                         self.window = None;
                     }
                 }
-            } else if self.shape.built.kept == Kept::None && self.streamed.peek()?.is_none() {
+            } else if self.spec.build.preserved == PreservedRows::None && self.probe.peek()?.is_none() {
                 return Ok(None);
-            } else if let Some(batch) = self.built.take()? {
+            } else if let Some(batch) = self.build.take()? {
                 self.move_window(batch)?;
             } else {
-                let unmatched = if self.shape.keeps_unmatched_streamed() { self.streamed.take()? } else { None };
-                return Ok(unmatched.map(|rest| self.shape.kept_streamed(&rest, BooleanBuffer::new_unset(rest.rows))));
+                let unmatched = if self.spec.preserves_unmatched_probe_rows() { self.probe.take()? } else { None };
+                return Ok(
+                    unmatched.map(|rest| self.spec.preserved_probe_rows(&rest, BooleanBuffer::new_unset(rest.rows)))
+                );
             }
         }
     }
 
-    /// Makes the next window from the built rows that start with `batch`.
+    /// Makes the next window from the build rows that start with `batch`.
     fn move_window(&mut self, mut batch: Batch) -> Result<()> {
-        let last_key = self.built.key_at(&batch, batch.rows - 1);
-        let following = self.built.peek()?.cloned();
-        if following.is_some_and(|next| self.built.count_before(&next, &last_key, Ordering::is_le) > 0) {
-            let whole_keys = self.built.count_before(&batch, &last_key, Ordering::is_lt);
-            self.built.ahead.push_front(batch.slice(whole_keys, batch.rows - whole_keys));
+        let last_key = self.build.key_at(&batch, batch.rows - 1);
+        let following = self.build.peek()?.cloned();
+        if following.is_some_and(|next| self.build.count_before(&next, &last_key, Ordering::is_le) > 0) {
+            let whole_keys = self.build.count_before(&batch, &last_key, Ordering::is_lt);
+            self.build.ahead.push_front(batch.slice(whole_keys, batch.rows - whole_keys));
             batch = batch.slice(0, whole_keys);
             if whole_keys == 0 {
-                let group = self.built.store_through(&last_key, &self.shape)?;
+                let group = self.build.store_through(&last_key, &self.spec)?;
                 if group.blocks.iter().any(|block| matches!(block, Block::Spilled(_))) {
-                    let key = self.shape.describe_key(&last_key, 0);
-                    self.shape.context.note(format!("hot key {key} outgrew memory, and was joined a block at a time"));
-                    let streamed = self.streamed.store_through(&last_key, &self.shape)?;
-                    self.owed = Some(blocks::join(&self.shape, streamed.read(), group.read())?);
+                    let key = self.spec.describe_key(&last_key, 0);
+                    self.spec.context.note(format!("hot key {key} outgrew memory, and was joined a block at a time"));
+                    let probe = self.probe.store_through(&last_key, &self.spec)?;
+                    self.pending_output = Some(blocks::join(&self.spec, probe.read(), group.read())?);
                     return Ok(());
                 }
-                batch = Batch::concat(&self.shape.built.types, &group.read().collect::<Result<Vec<_>>>()?);
+                batch = Batch::concat(&self.spec.build.types, &group.read().collect::<Result<Vec<_>>>()?);
             }
         }
-        let keys: Vec<_> = self.built.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
-        let (last_key, chains) = (self.built.key_at(&batch, batch.rows - 1), chain_neighbours(&keys, batch.rows));
+        let keys: Vec<_> = self.build.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
+        let (last_key, chains) = (self.build.key_at(&batch, batch.rows - 1), chain_neighbours(&keys, batch.rows));
         self.window =
-            Some(Window { built: Arc::new(Built::new(&self.shape, batch, chains)), keys, last_key, passed: 0 });
+            Some(Window { build: Arc::new(BuildTable::new(&self.spec, batch, chains)), keys, last_key, passed: 0 });
         Ok(())
     }
 }
@@ -135,18 +138,18 @@ fn chain_neighbours(keys: &[Column], rows: usize) -> Option<Vec<u32>> {
 }
 
 impl Window {
-    /// For each streamed row that has any, the first built row with its key.
-    fn candidates(&mut self, shape: &Shape, orders: &[SortOrder], batch: &Batch) -> Pairs {
-        let keys: Vec<_> = shape.streamed.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
-        let mut pairs = Pairs { streamed: vec![0; batch.rows], built: vec![0; batch.rows] };
+    /// For each probe row that has any, the first build row with its key.
+    fn candidates(&mut self, spec: &JoinSpec, orders: &[SortOrder], batch: &Batch) -> Pairs {
+        let keys: Vec<_> = spec.probe.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
+        let mut pairs = Pairs { probe: vec![0; batch.rows], build: vec![0; batch.rows] };
         let count = match (plain_ints(&keys), plain_ints(&self.keys)) {
-            (Some(streamed), Some(built)) => merge_ints(streamed, built, orders[0], &mut self.passed, &mut pairs),
+            (Some(probe), Some(build)) => merge_ints(probe, build, orders[0], &mut self.passed, &mut pairs),
             _ => {
                 let comparator = RowComparator::new(&keys, &self.keys, orders);
                 let (mut row, mut count) = (0, 0);
-                while row < batch.rows && self.passed < self.built.rows {
+                while row < batch.rows && self.passed < self.build.rows {
                     let order = comparator.compare(row, self.passed);
-                    (pairs.streamed[count], pairs.built[count]) = (row as u32, self.passed as u32);
+                    (pairs.probe[count], pairs.build[count]) = (row as u32, self.passed as u32);
                     count += usize::from(order.is_eq());
                     row += usize::from(order.is_le());
                     self.passed += usize::from(order.is_gt());
@@ -154,9 +157,9 @@ impl Window {
                 count
             }
         };
-        pairs.streamed.truncate(count);
-        pairs.built.truncate(count);
-        keep_matchable(&mut pairs, shape.matchable(&keys));
+        pairs.probe.truncate(count);
+        pairs.build.truncate(count);
+        keep_matchable(&mut pairs, spec.matchable(&keys));
         pairs
     }
 }
@@ -169,28 +172,28 @@ fn plain_ints(keys: &[Column]) -> Option<&[i64]> {
 }
 
 /// The merge of integer keys, with no branch on how they compare. It returns the number of pairs.
-fn merge_ints(streamed: &[i64], built: &[i64], order: SortOrder, passed: &mut usize, pairs: &mut Pairs) -> usize {
+fn merge_ints(probe: &[i64], build: &[i64], order: SortOrder, passed: &mut usize, pairs: &mut Pairs) -> usize {
     // Inverting every bit reverses the order.
     let flip = if order.descending { -1 } else { 0 };
     let (mut row, mut at, mut count) = (0, *passed, 0);
     // Where one side is far sparser, searching the other for each of its keys beats walking through it.
-    let (skips_streamed, skips_built) =
-        (streamed.len() > SPARSE * (built.len() - at), built.len() - at > SPARSE * streamed.len());
-    while row < streamed.len() && at < built.len() {
-        if skips_streamed && streamed[row] ^ flip < built[at] ^ flip {
-            row += streamed[row..].partition_point(|key| key ^ flip < built[at] ^ flip);
+    let (skips_probe, skips_build) =
+        (probe.len() > SPARSE * (build.len() - at), build.len() - at > SPARSE * probe.len());
+    while row < probe.len() && at < build.len() {
+        if skips_probe && probe[row] ^ flip < build[at] ^ flip {
+            row += probe[row..].partition_point(|key| key ^ flip < build[at] ^ flip);
             continue;
-        } else if skips_built && built[at] ^ flip < streamed[row] ^ flip {
-            at += built[at..].partition_point(|key| key ^ flip < streamed[row] ^ flip);
+        } else if skips_build && build[at] ^ flip < probe[row] ^ flip {
+            at += build[at..].partition_point(|key| key ^ flip < probe[row] ^ flip);
             continue;
         }
-        let (key, built_key) = (streamed[row] ^ flip, built[at] ^ flip);
-        let next_key = streamed[(row + 1).min(streamed.len() - 1)] ^ flip;
-        (pairs.streamed[count], pairs.built[count]) = (row as u32, at as u32);
-        count += usize::from(key == built_key);
-        // A built key is passed as soon as no streamed row can have it, so a run of matches takes one step each.
-        at += usize::from((built_key <= key) & (built_key < next_key));
-        row += usize::from(key <= built_key);
+        let (key, build_key) = (probe[row] ^ flip, build[at] ^ flip);
+        let next_key = probe[(row + 1).min(probe.len() - 1)] ^ flip;
+        (pairs.probe[count], pairs.build[count]) = (row as u32, at as u32);
+        count += usize::from(key == build_key);
+        // A build key is passed as soon as no probe row can have it, so a run of matches takes one step each.
+        at += usize::from((build_key <= key) & (build_key < next_key));
+        row += usize::from(key <= build_key);
     }
     *passed = at;
     count
@@ -227,10 +230,10 @@ impl Sorted {
         Ok((rows > 0).then(|| batch.slice(0, rows)))
     }
 
-    fn store_through(&mut self, key: &[Column], shape: &Shape) -> Result<Arc<RowStore>> {
-        let mut store = RowStore::new(&shape.context);
+    fn store_through(&mut self, key: &[Column], spec: &JoinSpec) -> Result<Arc<RowStore>> {
+        let mut store = RowStore::new(&spec.context);
         while let Some(batch) = self.take_through(key)? {
-            shape.context.check_cancel()?;
+            spec.context.check_cancel()?;
             store.push(batch)?;
         }
         Ok(Arc::new(store))

@@ -1,6 +1,6 @@
 //! The skew join: rows with hot keys bypass the shuffle, and the rest are shuffled.
 //!
-//! The built rows with hot keys go into one shared table. As the streamed input is read, each thread joins its
+//! The build rows with hot keys go into one shared table. As the probe side is read, each thread joins its
 //! hot rows there and then, and shuffles the others, which are joined part by part afterwards.
 //!
 //! Invariant: whether a row is hot depends only on its key's hash, so it meets all its matches in one place.
@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 use arrow_buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
-use super::index::{Table, table_bytes};
-use super::shape::{Input, Shape};
+use super::index::{JoinTable, table_bytes};
+use super::spec::{JoinSpec, SideSpec};
 use super::{map, part};
 use crate::error::Result;
 use crate::exec::parallel::{drain, map_in_parallel, waves};
@@ -29,91 +29,90 @@ const SAMPLED_PARTS_PER_THREAD: usize = 8;
 
 const MAX_COUNTED_KEYS: usize = 16;
 
-/// `streamed` comes with its estimated number of rows.
+/// `probe` comes with its estimated number of rows.
 pub fn start(
-    shape: Arc<Shape>,
+    spec: Arc<JoinSpec>,
     hot_keys: &HotKeys,
     parts: usize,
-    (mut streamed, streamed_rows): (SourceRef, f64),
-    built: SourceRef,
+    (mut probe, probe_rows): (SourceRef, f64),
+    build: SourceRef,
 ) -> Result<SourceRef> {
-    let context = shape.context.clone();
-    let mut keys: Vec<_> = hot_keys.known.iter().map(|key| key_columns(&shape, key)).collect();
+    let context = spec.context.clone();
+    let mut keys: Vec<_> = hot_keys.known.iter().map(|key| key_columns(&spec, key)).collect();
     if let Some(threshold) = hot_keys.counted_above {
         let sample;
-        (streamed, sample) = take_sample(&shape, streamed)?;
-        keys.extend(count_keys(&sample, streamed_rows, threshold));
+        (probe, sample) = take_sample(&spec, probe)?;
+        keys.extend(count_keys(&sample, probe_rows, threshold));
     }
-    let mut hot = HotSet::new(&shape, &keys);
+    let mut hot = HotSet::new(&spec, &keys);
 
-    let writer = move |input: &Input, shape: &Shape| {
-        ShuffleWriter::new(&Partitioner::by_hash(input.keys.clone(), parts, 0), &input.types, &shape.context)
+    let writer = move |input: &SideSpec, spec: &JoinSpec| {
+        ShuffleWriter::new(&Partitioner::by_hash(input.keys.clone(), parts, 0), &input.types, &spec.context)
     };
-    let new_state = || (Held::new(&context), writer(&shape.built, &shape), false);
-    let mut states = drain(&context, &*built, new_state, |(held, cold, overflowed), _, batch| {
+    let new_state = || (Held::new(&context), writer(&spec.build, &spec), false);
+    let mut states = drain(&context, &*build, new_state, |(held, cold, overflowed), _, batch| {
         if *overflowed {
             return cold.push(&batch);
         }
-        held.push(hot.divert(&batch, &shape.built, cold)?);
+        held.push(hot.divert(&batch, &spec.build, cold)?);
         let bytes = table_bytes(held);
         *overflowed = !context.may_work_on(&mut held.reservation, bytes);
         Ok(())
     })?;
-    drop(built);
+    drop(build);
     if states.iter().any(|(_, _, overflowed)| *overflowed) {
         context.note("the built rows with hot keys outgrew memory: shuffled them with the rest".into());
-        hot = HotSet::new(&shape, &[]);
+        hot = HotSet::new(&spec, &[]);
         for (held, cold, _) in &mut states {
             held.take().into_iter().try_for_each(|batch| cold.push(&batch))?;
         }
     }
-    let (held, cold_built): (Vec<_>, Vec<_>) = states.into_iter().map(|(held, cold, _)| (held, cold)).unzip();
-    let (table, cold_built) = (Table::build(&shape, held, true)?, Shuffled::combine(cold_built, &context)?);
+    let (held, cold_build): (Vec<_>, Vec<_>) = states.into_iter().map(|(held, cold, _)| (held, cold)).unzip();
+    let (table, cold_build) = (JoinTable::build(&spec, held, true)?, Shuffled::combine(cold_build, &context)?);
 
     // A cursor borrows a writer while it runs, so there are about as many writers as threads.
-    let idle_writers = Arc::new(Mutex::new(vec![writer(&shape.streamed, &shape)]));
-    let kept_hot = map::review(&table, &shape);
-    let hot_pairs = map_parts(streamed, {
-        let (shape, hot, idle_writers) = (shape.clone(), Arc::new(hot), idle_writers.clone());
-        move |mut streamed| {
-            let (own_shape, hot, idle_writers) = (shape.clone(), hot.clone(), idle_writers.clone());
-            let mut cold = Some(idle_writers.lock().pop().unwrap_or_else(|| writer(&shape.streamed, &shape)));
-            let hot_rows = cursor_from(move || match (streamed.next().transpose()?, &mut cold) {
+    let idle_writers = Arc::new(Mutex::new(vec![writer(&spec.probe, &spec)]));
+    let preserved_hot = map::preserved_source(&table, &spec);
+    let hot_pairs = map_parts(probe, {
+        let (spec, hot, idle_writers) = (spec.clone(), Arc::new(hot), idle_writers.clone());
+        move |mut probe| {
+            let (own_spec, hot, idle_writers) = (spec.clone(), hot.clone(), idle_writers.clone());
+            let mut cold = Some(idle_writers.lock().pop().unwrap_or_else(|| writer(&spec.probe, &spec)));
+            let hot_rows = cursor_from(move || match (probe.next().transpose()?, &mut cold) {
                 (Some(batch), Some(cold)) => {
-                    own_shape.context.check_cancel()?;
-                    hot.divert(&batch, &own_shape.streamed, cold).map(Some)
+                    own_spec.context.check_cancel()?;
+                    hot.divert(&batch, &own_spec.probe, cold).map(Some)
                 }
                 _ => {
                     idle_writers.lock().extend(cold.take());
                     Ok(None)
                 }
             });
-            Ok(table.probe(&shape, hot_rows))
+            Ok(table.probe(&spec, hot_rows))
         }
     });
-    let cold_streamed = OnceLock::new();
+    let cold_probe = OnceLock::new();
     let cold_pairs = source_from(parts, move |index| {
-        let streamed =
-            cold_streamed.get_or_init(|| Shuffled::finish(std::mem::take(&mut idle_writers.lock()))).clone()?;
-        part::join(&shape, streamed.read(index), cold_built.read(index), 1)
+        let probe = cold_probe.get_or_init(|| Shuffled::finish(std::mem::take(&mut idle_writers.lock()))).clone()?;
+        part::join(&spec, probe.read(index), cold_build.read(index), 1)
     });
-    Ok(chain(vec![hot_pairs, chain(vec![kept_hot, cold_pairs], false)], true))
+    Ok(chain(vec![hot_pairs, chain(vec![preserved_hot, cold_pairs], false)], true))
 }
 
 /// One key, as columns of one row.
-fn key_columns(shape: &Shape, key: &[Scalar]) -> Vec<Column> {
-    let types = shape.streamed.keys.iter().map(|&key| &shape.streamed.types[key]);
+fn key_columns(spec: &JoinSpec, key: &[Scalar]) -> Vec<Column> {
+    let types = spec.probe.keys.iter().map(|&key| &spec.probe.types[key]);
     key.iter().zip(types).map(|(value, data_type)| Column::from_scalars(data_type, [value])).collect()
 }
 
 /// The keys of the first batch of some parts, and a source that still has every row.
-fn take_sample(shape: &Shape, streamed: SourceRef) -> Result<(SourceRef, Vec<Batch>)> {
-    let candidates = waves(&*streamed).into_iter().next().unwrap_or(0..0);
-    let step = candidates.len().div_ceil(SAMPLED_PARTS_PER_THREAD * shape.context.threads()).max(1);
-    let sampled = map_in_parallel(&shape.context, candidates.step_by(step).collect(), |part| {
-        let mut rest = streamed.open(part)?;
+fn take_sample(spec: &JoinSpec, probe: SourceRef) -> Result<(SourceRef, Vec<Batch>)> {
+    let candidates = waves(&*probe).into_iter().next().unwrap_or(0..0);
+    let step = candidates.len().div_ceil(SAMPLED_PARTS_PER_THREAD * spec.context.threads()).max(1);
+    let sampled = map_in_parallel(&spec.context, candidates.step_by(step).collect(), |part| {
+        let mut rest = probe.open(part)?;
         let first = rest.next().transpose()?;
-        let keys = first.as_ref().map(|batch| batch.project(&shape.streamed.keys));
+        let keys = first.as_ref().map(|batch| batch.project(&spec.probe.keys));
         let whole: Cursor = match first {
             Some(batch) => Box::new(std::iter::once(Ok(batch)).chain(rest)),
             None => Box::new(std::iter::empty()),
@@ -121,7 +120,7 @@ fn take_sample(shape: &Shape, streamed: SourceRef) -> Result<(SourceRef, Vec<Bat
         Ok(((part, whole), keys))
     })?;
     let (opened, sample): (Vec<_>, Vec<_>) = sampled.into_iter().unzip();
-    Ok((with_opened_parts(streamed, opened), sample.into_iter().flatten().collect()))
+    Ok((with_opened_parts(probe, opened), sample.into_iter().flatten().collect()))
 }
 
 /// The commonest keys of the sample whose share of it makes more than `threshold` rows of the whole.
@@ -143,21 +142,21 @@ fn count_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<Colu
 struct HotSet(KeyBitmap);
 
 impl HotSet {
-    fn new(shape: &Shape, keys: &[Vec<Column>]) -> Self {
+    fn new(spec: &JoinSpec, keys: &[Vec<Column>]) -> Self {
         let (mut set, mut names) = (KeyBitmap::new(0, u16::MAX.into()), Vec::new());
         for key in keys {
             let bits = i64::from(Seed::FIXED.rows(key, 1)[0] as u16);
-            names.extend((!set.contains(bits)).then(|| shape.describe_key(key, 0)));
+            names.extend((!set.contains(bits)).then(|| spec.describe_key(key, 0)));
             set.insert(bits);
         }
         if !names.is_empty() {
-            shape.context.note(format!("hot keys: {}", names.join(", ")));
+            spec.context.note(format!("hot keys: {}", names.join(", ")));
         }
         Self(set)
     }
 
     /// Shuffles the batch's cold rows, and returns the hot ones.
-    fn divert(&self, batch: &Batch, input: &Input, cold: &mut ShuffleWriter) -> Result<Batch> {
+    fn divert(&self, batch: &Batch, input: &SideSpec, cold: &mut ShuffleWriter) -> Result<Batch> {
         let hashes = Seed::FIXED.rows(&batch.project(&input.keys).columns, batch.rows);
         let is_hot = BooleanBuffer::collect_bool(batch.rows, |row| self.0.contains(i64::from(hashes[row] as u16)));
         cold.push(&batch.select(&set_positions(&!&is_hot)))?;

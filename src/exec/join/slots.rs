@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use arrow_buffer::NullBuffer;
 
-use super::built::NO_ROW;
-use super::shape::Shape;
+use super::build_table::NO_ROW;
+use super::spec::JoinSpec;
 use crate::error::Result;
 use crate::exec::parallel::map_in_parallel;
 use crate::types::Column;
@@ -36,7 +36,7 @@ struct Slot {
 impl Slots {
     /// The table, and for each row the next with the same hash.
     pub fn fill(
-        shape: &Shape,
+        spec: &JoinSpec,
         keys: &[Column],
         rows: usize,
         matchable: &Option<NullBuffer>,
@@ -46,7 +46,7 @@ impl Slots {
         let slots = Self((0..(2 * rows).max((8 * rows).min(1 << 15)) + 2).map(|_| Slot::default()).collect());
         let mut chains = vec![NO_ROW; rows];
         let tasks: Vec<_> = chains.chunks_mut(INSERT_ROWS).zip((0..).step_by(INSERT_ROWS)).collect();
-        let contended = shared && tasks.len() > 1 && shape.context.threads() > 1;
+        let contended = shared && tasks.len() > 1 && spec.context.threads() > 1;
         let insert = |(chains, first): (&mut [u32], usize)| {
             let keys: Vec<_> = keys.iter().map(|key| key.slice(first, chains.len())).collect();
             let hashes = hash_rows(&keys, chains.len());
@@ -54,7 +54,7 @@ impl Slots {
             Ok(())
         };
         match contended {
-            true => map_in_parallel(&shape.context, tasks, insert).map(drop)?,
+            true => map_in_parallel(&spec.context, tasks, insert).map(drop)?,
             false => tasks.into_iter().rev().try_for_each(insert)?,
         }
         Ok((slots, chains))

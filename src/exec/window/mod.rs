@@ -30,7 +30,7 @@ use crate::error::{Result, bail, error};
 use crate::expr::aggregate::{Percentiles, WindowCall};
 use crate::expr::{Expr, Field, Op};
 use crate::memory::Reservation;
-use crate::plan::{Arranged, Frame, FrameBound, FrameUnit, Window};
+use crate::plan::{Frame, FrameBound, FrameUnit, RequiredInput, Window};
 use crate::types::{Batch, Column, Data, DataType, Scalar, SortOrder};
 
 /// A frame's collection is shared by its rows. Batches are cut so that they stay this small if it is copied to each.
@@ -62,7 +62,7 @@ trait Function: Send {
 /// Outputs the input's columns, then one per function. Keys and arguments may be any expressions.
 pub fn start(
     window: &Window,
-    arranged: Arranged,
+    required: RequiredInput,
     input: SourceRef,
     input_fields: &[Field],
     context: &Context,
@@ -90,7 +90,7 @@ pub fn start(
     let plan = Arc::new(Plan { types, input_columns: input_fields.len(), partition_keys, order_keys, calls, wanted });
 
     let keyed = append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields, context)?;
-    let sorted = arrange(keyed, arranged, &plan, plan.types[..sorted_columns].to_vec(), context)?;
+    let sorted = arrange(keyed, required, &plan, plan.types[..sorted_columns].to_vec(), context)?;
     let with_arguments = append_columns(sorted, &columns[sorted_columns..], input_fields, context)?;
     let context = context.clone();
     Ok(map_parts(with_arguments, move |rows| {
@@ -140,7 +140,7 @@ fn append_columns(input: SourceRef, exprs: &[Expr], fields: &[Field], context: &
 /// Parts that each hold whole partitions, in order.
 fn arrange(
     input: SourceRef,
-    arranged: Arranged,
+    required: RequiredInput,
     plan: &Plan,
     types: Vec<DataType>,
     context: &Context,
@@ -149,14 +149,14 @@ fn arrange(
         plan.partition_keys.iter().map(|&position| SortColumn { position, order: SortOrder::stored(false) });
     let keys: Vec<_> = partition_keys.chain(plan.order_keys.iter().copied()).collect();
     let context = context.clone();
-    match arranged {
-        Arranged::Sorted => Ok(input),
-        Arranged::Partitioned => Ok(map_parts(input, move |mut rows| {
+    match required {
+        RequiredInput::Sorted => Ok(input),
+        RequiredInput::Partitioned => Ok(map_parts(input, move |mut rows| {
             let mut sorter = Sorter::new(types.clone(), keys.clone(), &context);
             rows.try_for_each(|batch| context.check_cancel().and_then(|()| sorter.push(batch?)))?;
             sorter.finish()?.into_cursor()
         })),
-        Arranged::No if plan.partition_keys.is_empty() => {
+        RequiredInput::Any if plan.partition_keys.is_empty() => {
             // The one partition is one part, but all threads work to produce its rows.
             let sorted = if keys.is_empty() {
                 input
@@ -165,7 +165,7 @@ fn arrange(
             };
             Ok(source_of(vec![sorted], move |sorted| Ok(Box::new(Results::new(sorted, &context)))))
         }
-        Arranged::No => {
+        RequiredInput::Any => {
             sort::sort_all(&input, types, keys, plan.wanted, &context)?.into_source(plan.partition_keys.len())
         }
     }

@@ -122,9 +122,9 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
         top: None,
     };
     let input: Cursor = Box::new(arbitrary::batches(rng, &types, &rows).into_iter().map(Ok));
-    let arranged = if rng.bool() { Arranged::No } else { Arranged::Partitioned };
+    let required = if rng.bool() { RequiredInput::Any } else { RequiredInput::Partitioned };
     let context = context(1 << 30, |settings| settings.force_spill = seed % 2 == 1);
-    let output = start(&window, arranged, source_of(vec![input], Ok), &fields, &context).unwrap();
+    let output = start(&window, required, source_of(vec![input], Ok), &fields, &context).unwrap();
     let output: Vec<_> = Results::new(output, &context).flat_map(|batch| arbitrary::rows_of(&batch.unwrap())).collect();
 
     rows.sort_by(|a, b| a[PARTITION].cmp(&b[PARTITION]).then(arbitrary::compare(&a[KEY], &b[KEY], order)));

@@ -4,7 +4,7 @@
 //! operator really delivers, without trusting what was on offer.
 
 use crate::error::{Result, bail};
-use crate::plan::{Arranged, JoinMethod, PhysicalOperator, PhysicalPlan, ScanParts};
+use crate::plan::{JoinMethod, PhysicalOperator, PhysicalPlan, RequiredInput, ScanParts};
 
 /// Rows in `parts` parts by key, each sorted on `order` keys.
 #[derive(Clone, Copy)]
@@ -29,20 +29,20 @@ pub fn check(plan: &PhysicalPlan) -> Result<Option<Delivered>> {
             Some(Delivered { parts: *count, order: *sorted })
         }
         PhysicalOperator::Shuffle(_) => {
-            plan.arrangement.partitioning.as_ref().map(|by| Delivered { parts: by.parts, order: 0 })
+            plan.properties.partitioning.as_ref().map(|by| Delivered { parts: by.parts, order: 0 })
         }
         PhysicalOperator::Join(join) => match &join.method {
             JoinMethod::Shuffle | JoinMethod::BucketMap { .. } => require(0)?,
             JoinMethod::SortMergeBucket(orders) => require(orders.len())?,
-            JoinMethod::Map { keeps } if keeps.partitioning => {
-                inputs[0].map(|input| Delivered { order: input.order.min(keeps.order), ..input })
+            JoinMethod::Map { preserves } if preserves.partitioning => {
+                inputs[0].map(|input| Delivered { order: input.order.min(preserves.order), ..input })
             }
             JoinMethod::Map { .. } | JoinMethod::Skew { .. } => None,
         },
-        PhysicalOperator::Aggregate(_, arranged) | PhysicalOperator::Window(_, arranged) => match arranged {
-            Arranged::No => None,
-            Arranged::Partitioned => require(0)?,
-            Arranged::Sorted => require(plan.arrangement.order.len().max(1))?,
+        PhysicalOperator::Aggregate(_, required) | PhysicalOperator::Window(_, required) => match required {
+            RequiredInput::Any => None,
+            RequiredInput::Partitioned => require(0)?,
+            RequiredInput::Sorted => require(plan.properties.ordering.len().max(1))?,
         },
         PhysicalOperator::Filter(_)
         | PhysicalOperator::Project(_)
@@ -50,5 +50,5 @@ pub fn check(plan: &PhysicalPlan) -> Result<Option<Delivered>> {
         | PhysicalOperator::Generate(_) => inputs[0],
         _ => None,
     };
-    Ok(delivered.filter(|_| plan.arrangement.partitioning.is_some()))
+    Ok(delivered.filter(|_| plan.properties.partitioning.is_some()))
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use crate::expr::{Expr, Field};
 use crate::plan::{
-    Arrangement, PhysicalOperator, PhysicalPlan, Scan, ScanColumn, ScanParts, Scheme, SharedId, SharedScan,
+    PhysicalOperator, PhysicalPlan, PhysicalProperties, Scan, ScanColumn, ScanParts, Scheme, SharedId, SharedScan,
 };
 use crate::types::DataType;
 
@@ -33,7 +33,7 @@ struct Reader {
 
 pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
     let mut readers = Vec::new();
-    let hashed = plan.nodes().filter_map(|node| node.arrangement.partitioning.as_ref());
+    let hashed = plan.nodes().filter_map(|node| node.properties.partitioning.as_ref());
     let most_parts = hashed.filter(|by| by.scheme == Scheme::Shuffled).map(|by| by.parts).max().unwrap_or(0);
     find_readers(&plan, &mut Vec::new(), &mut readers);
     let mut shared = Vec::new();
@@ -61,7 +61,7 @@ pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
 }
 
 fn give_parts(plan: &mut PhysicalPlan, parts: u32) {
-    if let Some(by) = plan.arrangement.partitioning.as_mut().filter(|by| by.scheme == Scheme::Shuffled) {
+    if let Some(by) = plan.properties.partitioning.as_mut().filter(|by| by.scheme == Scheme::Shuffled) {
         by.parts = parts;
     }
     plan.inputs.iter_mut().for_each(|input| give_parts(input, parts));
@@ -78,7 +78,7 @@ fn find_readers(plan: &PhysicalPlan, path: &mut Vec<usize>, readers: &mut Vec<Re
 
 impl Reader {
     fn at(shuffle: &PhysicalPlan, path: &[usize]) -> Option<Self> {
-        let (PhysicalOperator::Shuffle(keys), Some(by)) = (&shuffle.operator, &shuffle.arrangement.partitioning) else {
+        let (PhysicalOperator::Shuffle(keys), Some(by)) = (&shuffle.operator, &shuffle.properties.partitioning) else {
             return None;
         };
         let (mut keys, mut below) = (keys.clone(), &shuffle.inputs[0]);
@@ -168,8 +168,8 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan
         estimated_bytes: readers.iter().map(|reader| reader.bytes).max().unwrap_or(0),
         ..PhysicalPlan::new(scan, Vec::new(), fields.clone())
     };
-    let arrangement = Arrangement::partitioned(&keys, first.scheme.clone(), first.parts);
-    (id, PhysicalPlan { arrangement, ..scan.then(PhysicalOperator::Shuffle(keys), fields) })
+    let properties = PhysicalProperties::partitioned(&keys, first.scheme.clone(), first.parts);
+    (id, PhysicalPlan { properties, ..scan.then(PhysicalOperator::Shuffle(keys), fields) })
 }
 
 /// Replaces a scan by a reader of the shared rows, under what is left of its filter.
@@ -177,7 +177,7 @@ fn read_shared(scan: &mut PhysicalPlan, mut shared: SharedScan, filter: Vec<Expr
     let (output, condition) = (scan.fields.clone(), Expr::all(filter));
     shared.columns.retain(|(own, _)| output.contains(own) || condition.fields().any(|field| field == own));
     scan.fields = shared.columns.iter().map(|(own, _)| own.clone()).collect();
-    (scan.operator, scan.arrangement) = (PhysicalOperator::SharedScan(shared), Arrangement::default());
+    (scan.operator, scan.properties) = (PhysicalOperator::SharedScan(shared), PhysicalProperties::default());
     if condition != Expr::boolean(true) {
         *scan = scan.clone().then(PhysicalOperator::Filter(condition), output);
     }

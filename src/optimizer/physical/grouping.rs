@@ -1,4 +1,4 @@
-//! Aggregates and windows: both need each group's rows together, and both can use an arrangement that has them so.
+//! Aggregates and windows: both need each group's rows together, and both can use an input that has them so.
 //!
 //! This is the correlation optimizer's job flow rule: rows that are partitioned on some of the keys already, by a
 //! shuffle below or by a table's buckets, are not shuffled again.
@@ -6,7 +6,7 @@
 use super::{Planned, Planner, renamed};
 use crate::expr::{Expr, Field};
 use crate::optimizer::estimate::Estimate;
-use crate::plan::{Aggregate, Arranged, Arrangement, PhysicalOperator, Scheme, Window};
+use crate::plan::{Aggregate, PhysicalOperator, PhysicalProperties, RequiredInput, Scheme, Window};
 
 /// With fewer groups than this, a table per thread costs nothing, and a scan's row groups spread better than its buckets.
 const FEW_GROUPS: f64 = 20_000.0;
@@ -24,27 +24,27 @@ impl Planner<'_> {
     ) -> Planned {
         let keys: Vec<_> = aggregate.keys.iter().map(|(_, key)| key.clone()).collect();
         let columns = plain_columns(&keys);
-        let sorted = input.plan.arrangement.order_grouping(&columns).filter(|_| columns.len() == keys.len());
+        let sorted = input.plan.properties.order_grouping(&columns).filter(|_| columns.len() == keys.len());
         let is_large = estimate.rows > MANY_GROUPS && estimate.rows > input.estimate.rows / 2.0;
-        let arranged = if keys.is_empty() {
-            Arranged::No
-        } else if let Some(arranged) = self.use_arrangement(&mut input, &columns, sorted, estimate.rows) {
-            arranged
+        let required = if keys.is_empty() {
+            RequiredInput::Any
+        } else if let Some(required) = self.use_properties(&mut input, &columns, sorted, estimate.rows) {
+            required
         } else if self.always_shuffles() || is_large {
             let shuffled_by;
             (input, shuffled_by) = self.shuffle_by(input, &keys);
             aggregate.keys.iter_mut().zip(shuffled_by).for_each(|((_, key), column)| *key = column);
-            Arranged::Partitioned
+            RequiredInput::Partitioned
         } else {
-            Arranged::No
+            RequiredInput::Any
         };
-        let mut arrangement = renamed(&input.plan.arrangement, &aggregate.keys);
-        match arranged {
-            Arranged::No => arrangement = Arrangement::default(),
-            Arranged::Partitioned => arrangement.order.clear(),
-            Arranged::Sorted => arrangement.order.truncate(sorted.unwrap_or(0)),
+        let mut properties = renamed(&input.plan.properties, &aggregate.keys);
+        match required {
+            RequiredInput::Any => properties = PhysicalProperties::default(),
+            RequiredInput::Partitioned => properties.ordering.clear(),
+            RequiredInput::Sorted => properties.ordering.truncate(sorted.unwrap_or(0)),
         }
-        Planned::new(PhysicalOperator::Aggregate(aggregate, arranged), vec![input], output, estimate, arrangement)
+        Planned::new(PhysicalOperator::Aggregate(aggregate, required), vec![input], output, estimate, properties)
     }
 
     pub(super) fn window(
@@ -55,39 +55,42 @@ impl Planner<'_> {
         estimate: Estimate,
     ) -> Planned {
         let columns = plain_columns(&window.partition_by);
-        let sorted = window_order(&window, &columns, &input.plan.arrangement);
-        let arranged = if window.partition_by.is_empty() {
-            Arranged::No
-        } else if let Some(arranged) = self.use_arrangement(&mut input, &columns, sorted, estimate.rows) {
-            arranged
+        let sorted = window_order(&window, &columns, &input.plan.properties);
+        let required = if window.partition_by.is_empty() {
+            RequiredInput::Any
+        } else if let Some(required) = self.use_properties(&mut input, &columns, sorted, estimate.rows) {
+            required
         } else if self.always_shuffles() {
             (input, window.partition_by) = self.shuffle_by(input, &window.partition_by);
-            Arranged::Partitioned
+            RequiredInput::Partitioned
         } else {
-            Arranged::No
+            RequiredInput::Any
         };
-        let arrangement =
-            if arranged == Arranged::No { Arrangement::default() } else { input.plan.arrangement.unordered() };
-        Planned::new(PhysicalOperator::Window(window, arranged), vec![input], output, estimate, arrangement)
+        let properties = if required == RequiredInput::Any {
+            PhysicalProperties::default()
+        } else {
+            input.plan.properties.unordered()
+        };
+        Planned::new(PhysicalOperator::Window(window, required), vec![input], output, estimate, properties)
     }
 
-    /// Takes up the input's arrangement, if it keeps groups together and is worth it. `sorted` is the number
+    /// Takes up the input's properties, if they keep groups together and are worth it. `sorted` is the number
     /// of its order keys that would let the operator stream.
-    fn use_arrangement(
+    fn use_properties(
         &self,
         input: &mut Planned,
         keys: &[Field],
         sorted: Option<usize>,
         groups: f64,
-    ) -> Option<Arranged> {
-        let partitioning = input.plan.arrangement.partitioning_within(keys).filter(|_| self.correlates())?;
+    ) -> Option<RequiredInput> {
+        let partitioning = input.plan.properties.partitioning_within(keys).filter(|_| self.correlates())?;
         let (parts, is_free) = (partitioning.parts, input.plan.is_partitioned_anyway());
         let few_rows = input.estimate.rows < FEW_GROUPS;
         let uses_every_thread = parts as usize >= self.settings.threads || few_rows;
         let is_worth_it = uses_every_thread && (groups >= FEW_GROUPS || few_rows || self.always_shuffles());
         (is_free || is_worth_it).then(|| {
             input.plan.demand(parts, sorted.unwrap_or(0));
-            if sorted.is_some() { Arranged::Sorted } else { Arranged::Partitioned }
+            if sorted.is_some() { RequiredInput::Sorted } else { RequiredInput::Partitioned }
         })
     }
 
@@ -105,10 +108,10 @@ fn plain_columns(keys: &[Expr]) -> Vec<Field> {
 }
 
 /// The number of order keys that put the rows in the window's order, if any do.
-fn window_order(window: &Window, partition_by: &[Field], arrangement: &Arrangement) -> Option<usize> {
+fn window_order(window: &Window, partition_by: &[Field], properties: &PhysicalProperties) -> Option<usize> {
     let leading =
-        arrangement.order_grouping(partition_by).filter(|_| partition_by.len() == window.partition_by.len())?;
-    let following = arrangement.order.get(leading..leading + window.order_by.len())?;
+        properties.order_grouping(partition_by).filter(|_| partition_by.len() == window.partition_by.len())?;
+    let following = properties.ordering.get(leading..leading + window.order_by.len())?;
     let agree = following.iter().zip(&window.order_by).all(|((stored, order), wanted)| {
         wanted.expr.as_unchanged_column().is_some_and(|column| stored.is(column)) && *order == wanted.order
     });

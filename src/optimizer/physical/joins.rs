@@ -8,7 +8,8 @@ use crate::optimizer::estimate::Estimate;
 use crate::optimizer::fallible_keys::is_guarded_by_pairing;
 use crate::optimizer::terms::{ids, when};
 use crate::plan::{
-    Arrangement, Demand, Join, JoinKey, JoinKind, JoinMethod, Kept, PhysicalJoin, PhysicalOperator, Scheme,
+    Demand, Join, JoinKey, JoinKind, JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalProperties, PreservedRows,
+    Scheme,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,17 +91,19 @@ impl Planner<'_> {
             is_hinted: false,
         };
 
-        let Choice { strategy, built, notes } = self.select(&mut candidate);
+        let Choice { strategy, build_side, notes } = self.select(&mut candidate);
         let mut used: Vec<_> = (0..equalities.len()).collect();
         let method = match strategy {
-            Strategy::Map => JoinMethod::Map { keeps: Demand::default() },
-            Strategy::Skew(hot_keys) => JoinMethod::Skew { hot_keys, parts: self.parts_to_build(&candidate, built) },
+            Strategy::Map => JoinMethod::Map { preserves: Demand::default() },
+            Strategy::Skew(hot_keys) => {
+                JoinMethod::Skew { hot_keys, parts: self.parts_to_build(&candidate, build_side) }
+            }
             Strategy::Shuffle => {
-                candidate = self.partition_alike(candidate, built);
+                candidate = self.partition_alike(candidate, build_side);
                 JoinMethod::Shuffle
             }
             Strategy::BucketMap => {
-                let finer = self.finer_buckets(&candidate, built);
+                let finer = self.finer_buckets(&candidate, build_side);
                 demand_buckets(&mut candidate, 0);
                 JoinMethod::BucketMap { finer }
             }
@@ -114,22 +117,22 @@ impl Planner<'_> {
             }
         };
         let key = |&key: &usize| {
-            let streamed = candidate.keys(built.other())[key].clone();
+            let probe = candidate.keys(build_side.other())[key].clone();
             JoinKey {
-                streamed_distinct: candidate.input(built.other()).estimate.distinct(streamed.id),
-                streamed,
-                built: candidate.keys(built)[key].clone(),
+                probe_distinct: candidate.input(build_side.other()).estimate.distinct(probe.id),
+                probe,
+                build: candidate.keys(build_side)[key].clone(),
                 null_safe: candidate.null_safe[key],
             }
         };
-        let (keys, swapped) = (used.iter().map(key).collect(), built == Side::Left);
+        let (keys, swapped) = (used.iter().map(key).collect(), build_side == Side::Left);
         let join = PhysicalJoin { method, kind: candidate.kind, swapped, keys, residual };
         let mut inputs = Vec::from(candidate.inputs);
         if swapped {
             inputs.reverse();
         }
-        let arrangement = arrangement(&join, &inputs[0].plan.arrangement, &inputs[1].plan.arrangement);
-        let mut planned = Planned::new(PhysicalOperator::Join(join), inputs, output, estimate, arrangement);
+        let properties = join_properties(&join, &inputs[0].plan.properties, &inputs[1].plan.properties);
+        let mut planned = Planned::new(PhysicalOperator::Join(join), inputs, output, estimate, properties);
         planned.plan.notes = notes;
         Ok(planned)
     }
@@ -144,24 +147,24 @@ impl Planner<'_> {
         when((self.estimator.may_fail(&key) && !guards.is_empty()).then(|| Expr::all(guards)), key)
     }
 
-    /// The streamed table's buckets, if they divide built ones that are too large for a core's cache.
-    fn finer_buckets(&self, join: &Candidate, built: Side) -> Option<u32> {
+    /// The probe table's buckets, if they divide build ones that are too large for a core's cache.
+    fn finer_buckets(&self, join: &Candidate, build_side: Side) -> Option<u32> {
         const CACHED_BUCKET_ROWS: f64 = 50_000.0;
         const MOST_PIECES: u32 = 64;
-        let (own, finer) = (join.partitioning(built)?.0.parts, join.partitioning(built.other())?.0.parts);
-        let is_large = join.input(built).estimate.rows / f64::from(own) > CACHED_BUCKET_ROWS;
+        let (own, finer) = (join.partitioning(build_side)?.0.parts, join.partitioning(build_side.other())?.0.parts);
+        let is_large = join.input(build_side).estimate.rows / f64::from(own) > CACHED_BUCKET_ROWS;
         let pays = (is_large || self.settings.join_strategy.is_some()) && (2..=MOST_PIECES).contains(&(finer / own));
-        join.input(built.other()).plan.only_scan().filter(|_| pays).map(|_| finer)
+        join.input(build_side.other()).plan.only_scan().filter(|_| pays).map(|_| finer)
     }
 
-    fn parts_to_build(&self, join: &Candidate, built: Side) -> u32 {
-        let input = join.input(built);
+    fn parts_to_build(&self, join: &Candidate, build_side: Side) -> u32 {
+        let input = join.input(build_side);
         self.parts_for(input.plan.estimated_bytes + 32 * input.estimate.rows as u64)
     }
 
     /// Shuffles each input that is not partitioned on the keys already, in the same way as the one that is.
-    fn partition_alike(&self, mut join: Candidate, built: Side) -> Candidate {
-        let wanted_parts = self.parts_to_build(&join, built);
+    fn partition_alike(&self, mut join: Candidate, build_side: Side) -> Candidate {
+        let wanted_parts = self.parts_to_build(&join, build_side);
         let reusable = |side: Side| {
             let (by, places) = join.partitioning(side).filter(|_| self.correlates())?;
             let Scheme::Buckets(types) = &by.scheme else {
@@ -173,7 +176,7 @@ impl Planner<'_> {
         };
         let (mut kept, mut scheme, mut parts) = (Vec::new(), Scheme::Shuffled, wanted_parts);
         let mut places: Vec<_> = (0..join.null_safe.len()).collect();
-        if let Some(model) = reusable(built.other()).or_else(|| reusable(built)) {
+        if let Some(model) = reusable(build_side.other()).or_else(|| reusable(build_side)) {
             (kept, scheme, parts, places) = (vec![model.0], model.1, model.2, model.3);
             if let (true, Some((other, _))) = (join.is_partitioned_alike(), join.partitioning(model.0.other())) {
                 kept.push(model.0.other());
@@ -214,19 +217,22 @@ fn demand_buckets(join: &mut Candidate, order: usize) {
     join.inputs.iter_mut().for_each(|input| input.plan.demand(buckets, order));
 }
 
-/// What is left of the inputs' arrangements. A key that a join pads with NULLs is no longer partitioned:
+/// What is left of the inputs' properties. A key that a join pads with NULLs is no longer partitioned:
 /// those NULLs are in every part.
-fn arrangement(join: &PhysicalJoin, streamed: &Arrangement, built: &Arrangement) -> Arrangement {
-    let (streamed_kept, built_kept) = join.kept();
-    let mut result = match (&join.method, streamed_kept, built_kept) {
-        (JoinMethod::Skew { .. }, ..) | (_, Kept::Unmatched, Kept::Unmatched) => return Arrangement::default(),
-        (_, _, Kept::None) => streamed.clone(),
-        (JoinMethod::Map { .. }, ..) => return Arrangement::default(),
-        _ => built.clone(),
+fn join_properties(join: &PhysicalJoin, probe: &PhysicalProperties, build: &PhysicalProperties) -> PhysicalProperties {
+    let probe_preserved = join.preserved_probe_rows();
+    let build_preserved = join.preserved_build_rows();
+    let mut result = match (&join.method, probe_preserved, build_preserved) {
+        (JoinMethod::Skew { .. }, ..) | (_, PreservedRows::Unmatched, PreservedRows::Unmatched) => {
+            return PhysicalProperties::default();
+        }
+        (_, _, PreservedRows::None) => probe.clone(),
+        (JoinMethod::Map { .. }, ..) => return PhysicalProperties::default(),
+        _ => build.clone(),
     };
     // Padded rows follow their batch's pairs, and a part that outgrows memory is joined in another order.
-    let is_padded = join.kind.outputs_right() && streamed_kept == Kept::Unmatched;
-    result.order.truncate(match &join.method {
+    let is_padded = join.kind.outputs_right() && probe_preserved == PreservedRows::Unmatched;
+    result.ordering.truncate(match &join.method {
         JoinMethod::Map { .. } if !is_padded => usize::MAX,
         JoinMethod::SortMergeBucket(orders) if join.kind == JoinKind::Inner || !join.kind.outputs_right() => {
             orders.len()
@@ -234,7 +240,7 @@ fn arrangement(join: &PhysicalJoin, streamed: &Arrangement, built: &Arrangement)
         _ => 0,
     });
     if join.kind == JoinKind::Inner {
-        join.keys.iter().for_each(|key| result.equate(key.streamed.id, key.built.id));
+        join.keys.iter().for_each(|key| result.equate(key.probe.id, key.build.id));
     }
     result
 }

@@ -17,7 +17,7 @@ pub type MergeKeys = Vec<(usize, SortOrder)>;
 impl Candidate {
     /// The side's partitioning, and which join keys it is on.
     pub fn partitioning(&self, side: Side) -> Option<(&Partitioning, Vec<usize>)> {
-        let partitioning = self.input(side).plan.arrangement.partitioning.as_ref()?;
+        let partitioning = self.input(side).plan.properties.partitioning.as_ref()?;
         let places = partitioning.keys.iter().map(|key| key.position_in(self.keys(side))).collect::<Option<_>>()?;
         Some((partitioning, places))
     }
@@ -84,7 +84,7 @@ impl Candidate {
     /// Unless `forced`, it refuses a merge that would pair up many rows only for the other keys to reject them.
     pub fn merge_keys(&self, forced: bool) -> Result<MergeKeys, String> {
         self.common_buckets()?;
-        let order = |side| &self.input(side).plan.arrangement.order;
+        let order = |side| &self.input(side).plan.properties.ordering;
         let mut keys = MergeKeys::new();
         for ((left, order), (right, other_order)) in order(Side::Left).iter().zip(order(Side::Right)) {
             match self.key_joining(left, right) {

@@ -1,6 +1,6 @@
 //! Chooses how each operator runs.
 //!
-//! The columns that are needed flow down the plan; estimates and arrangements flow up, and decide. Joins are
+//! The columns that are needed flow down the plan; estimates and physical properties flow up, and decide. Joins are
 //! the business of [`selector`], and [`correlation`] then merges the shuffles that do the same work.
 
 mod check;
@@ -17,7 +17,7 @@ use super::estimate::{Estimate, Estimator};
 use crate::catalog::Snapshot;
 use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Expr, Field};
-use crate::plan::{Arrangement, Hint, Operator, PhysicalOperator, PhysicalPlan, Plan, Project, Scheme};
+use crate::plan::{Hint, Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan, Project, Scheme};
 use crate::settings::{JoinStrategy, Settings};
 
 /// A shuffle aims for parts of this size, which a core's cache can work on.
@@ -96,8 +96,8 @@ impl Planner<'_> {
         mut output: Vec<Field>,
         estimate: Estimate,
     ) -> Result<Planned> {
-        let passed_on = inputs.first().map(|input| input.plan.arrangement.clone()).unwrap_or_default();
-        let (operator, arrangement) = match operator {
+        let passed_on = inputs.first().map(|input| input.plan.properties.clone()).unwrap_or_default();
+        let (operator, properties) = match operator {
             Operator::Hint(hint) => {
                 inputs[0].hints.push(hint);
                 return Ok(inputs.remove(0));
@@ -118,11 +118,11 @@ impl Planner<'_> {
                 let (input, columns) = inputs.remove(0).with_columns(keys.iter().map(|key| &key.expr));
                 inputs.push(input);
                 let keys = columns.into_iter().zip(keys.iter().map(|key| key.order)).collect();
-                (PhysicalOperator::Sort { keys, limit: None }, Arrangement::default())
+                (PhysicalOperator::Sort { keys, limit: None }, PhysicalProperties::default())
             }
             Operator::Limit(limit) => {
                 limit_sort(&mut inputs[0].plan, limit.count.map(|count| count.saturating_add(limit.offset)));
-                (PhysicalOperator::Limit(limit), Arrangement::default())
+                (PhysicalOperator::Limit(limit), PhysicalProperties::default())
             }
             Operator::Union(mut union) => {
                 let is_needed: Vec<_> = union.fields.iter().map(|field| output.contains(field)).collect();
@@ -131,19 +131,19 @@ impl Planner<'_> {
                     fields.retain(|_| is_needed.next() == Some(&true));
                 }
                 output.clone_from(&union.fields);
-                (PhysicalOperator::Union(union), Arrangement::default())
+                (PhysicalOperator::Union(union), PhysicalProperties::default())
             }
-            Operator::With(id) => (PhysicalOperator::With(id), Arrangement::default()),
+            Operator::With(id) => (PhysicalOperator::With(id), PhysicalProperties::default()),
             Operator::SharedScan(mut scan) => {
                 scan.columns.retain(|(own, _)| output.contains(own));
                 (PhysicalOperator::SharedScan(scan), passed_on)
             }
-            Operator::Write(write) => (PhysicalOperator::Write(write), Arrangement::default()),
-            Operator::Delete(delete) => (PhysicalOperator::Delete(delete), Arrangement::default()),
-            Operator::Export(export) => (PhysicalOperator::Export(export), Arrangement::default()),
+            Operator::Write(write) => (PhysicalOperator::Write(write), PhysicalProperties::default()),
+            Operator::Delete(delete) => (PhysicalOperator::Delete(delete), PhysicalProperties::default()),
+            Operator::Export(export) => (PhysicalOperator::Export(export), PhysicalProperties::default()),
             Operator::Subquery(_) => bail!(Internal, "a subquery was left in the plan"),
         };
-        Ok(Planned::new(operator, inputs, output, estimate, arrangement))
+        Ok(Planned::new(operator, inputs, output, estimate, properties))
     }
 
     /// Whether operators may rely on a partitioning that their input already has.
@@ -173,10 +173,10 @@ impl Planned {
         inputs: Vec<Planned>,
         fields: Vec<Field>,
         estimate: Estimate,
-        arrangement: Arrangement,
+        properties: PhysicalProperties,
     ) -> Self {
         let (inputs, hints): (Vec<_>, Vec<_>) = inputs.into_iter().map(|input| (input.plan, input.hints)).unzip();
-        let plan = PhysicalPlan { arrangement, ..PhysicalPlan::new(operator, inputs, fields) };
+        let plan = PhysicalPlan { properties, ..PhysicalPlan::new(operator, inputs, fields) };
         Self { plan, estimate, hints: hints.concat() }.resized()
     }
 
@@ -187,15 +187,15 @@ impl Planned {
     }
 
     /// Puts an operator on top that outputs as many rows as it is given.
-    fn then(self, operator: PhysicalOperator, fields: Vec<Field>, arrangement: Arrangement) -> Self {
-        let plan = PhysicalPlan { arrangement, ..self.plan.then(operator, fields) };
+    fn then(self, operator: PhysicalOperator, fields: Vec<Field>, properties: PhysicalProperties) -> Self {
+        let plan = PhysicalPlan { properties, ..self.plan.then(operator, fields) };
         Self { plan, ..self }
     }
 
     fn project(self, columns: Vec<(Field, Expr)>) -> Self {
-        let arrangement = renamed(&self.plan.arrangement, &columns);
+        let properties = renamed(&self.plan.properties, &columns);
         let fields = columns.iter().map(|(field, _)| field.clone()).collect();
-        self.then(PhysicalOperator::Project(Project { columns }), fields, arrangement)
+        self.then(PhysicalOperator::Project(Project { columns }), fields, properties)
     }
 
     /// A column for each expression, added to the output if need be.
@@ -218,19 +218,23 @@ impl Planned {
 
     fn shuffle(self, keys: &[Field], scheme: Scheme, parts: u32) -> Self {
         let fields = self.plan.fields.clone();
-        self.then(PhysicalOperator::Shuffle(keys.to_vec()), fields, Arrangement::partitioned(keys, scheme, parts))
+        self.then(
+            PhysicalOperator::Shuffle(keys.to_vec()),
+            fields,
+            PhysicalProperties::partitioned(keys, scheme, parts),
+        )
     }
 }
 
-/// The arrangement, with the new names that `columns` give to its keys.
-fn renamed(arrangement: &Arrangement, columns: &[(Field, Expr)]) -> Arrangement {
-    let mut arrangement = arrangement.clone();
+/// The properties, with the new names that `columns` give to their keys.
+fn renamed(properties: &PhysicalProperties, columns: &[(Field, Expr)]) -> PhysicalProperties {
+    let mut properties = properties.clone();
     for (field, expr) in columns {
         if let Some(original) = expr.as_unchanged_column() {
-            arrangement.equate(original.id, field.id);
+            properties.equate(original.id, field.id);
         }
     }
-    arrangement
+    properties
 }
 
 /// Turns the sort under a LIMIT into a top-N.

@@ -2,12 +2,12 @@
 
 use crate::catalog::{Layout, Partition};
 use crate::expr::Field;
-use crate::plan::{Arrangement, Key, PhysicalOperator, Scan, ScanColumn, ScanParts, Scheme};
+use crate::plan::{Key, PhysicalOperator, PhysicalProperties, Scan, ScanColumn, ScanParts, Scheme};
 use crate::types::{Scalar, SortOrder};
 
-pub fn plan_scan(scan: Scan) -> (PhysicalOperator, Arrangement) {
-    let arrangement = arrangement(&scan).unwrap_or_default();
-    (PhysicalOperator::Scan(scan, ScanParts::Morsels), arrangement)
+pub fn plan_scan(scan: Scan) -> (PhysicalOperator, PhysicalProperties) {
+    let properties = scan_properties(&scan).unwrap_or_default();
+    (PhysicalOperator::Scan(scan, ScanParts::Morsels), properties)
 }
 
 /// The layout that all the partitions read have in common.
@@ -29,7 +29,7 @@ fn greatest_common_divisor(a: u32, b: u32) -> u32 {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
-fn arrangement(scan: &Scan) -> Option<Arrangement> {
+fn scan_properties(scan: &Scan) -> Option<PhysicalProperties> {
     let layout = common_layout(scan);
     let bucketing = layout.bucketing?;
     let keys: Vec<_> = bucketing.columns.iter().map(|&id| field_of(scan, id).cloned()).collect::<Option<_>>()?;
@@ -38,9 +38,9 @@ fn arrangement(scan: &Scan) -> Option<Arrangement> {
         .sorted_by
         .iter()
         .map_while(|by| Some((Key::of(field_of(scan, by.column)?), SortOrder::stored(by.descending))));
-    Some(Arrangement {
-        order: order.collect(),
-        ..Arrangement::partitioned(&keys, Scheme::Buckets(types), bucketing.count)
+    Some(PhysicalProperties {
+        ordering: order.collect(),
+        ..PhysicalProperties::partitioned(&keys, Scheme::Buckets(types), bucketing.count)
     })
 }
 

@@ -6,10 +6,10 @@
 //! | strategy | when |
 //! |---|---|
 //! | sort-merge bucket | the layouts allow it, and neither table is small |
-//! | shuffle | the built input is large, and has been shuffled on the keys already |
-//! | bucket map | the layouts allow it, and one table for the whole built input would not stay in cache |
-//! | map | the built input fits in memory, and probing it costs less than shuffling |
-//! | skew | some streamed keys are hot |
+//! | shuffle | the build side is large, and has been shuffled on the keys already |
+//! | bucket map | the layouts allow it, and one table for the whole build side would not stay in cache |
+//! | map | the build side fits in memory, and probing it costs less than shuffling |
+//! | skew | some probe keys are hot |
 //! | shuffle | otherwise |
 
 use super::Planner;
@@ -30,7 +30,7 @@ const CACHED_ROWS: f64 = 100_000.0;
 /// Beyond this many rows, every probe of a hash table waits for memory, and shuffling both inputs costs less.
 const MAX_MAP_ROWS: f64 = 8_000_000.0;
 
-/// What a hash table adds to each built row.
+/// What a hash table adds to each build row.
 const INDEX_BYTES_PER_ROW: f64 = 44.0;
 
 /// A key with less than this share of the rows unbalances nothing.
@@ -52,29 +52,31 @@ pub enum Strategy {
 
 pub struct Choice {
     pub strategy: Strategy,
-    pub built: Side,
+    pub build_side: Side,
     /// One line for each better strategy that could not be used.
     pub notes: Vec<String>,
 }
 
 impl Planner<'_> {
     pub(super) fn select(&mut self, join: &mut Candidate) -> Choice {
-        let (built, hinted_map) = self.obey_hints(join);
+        let (build_side, hinted_map) = self.obey_hints(join);
         let mut notes = Vec::new();
-        let strategy = match self.forced(join, built) {
+        let strategy = match self.forced(join, build_side) {
             _ if join.null_safe.is_empty() => Strategy::Map,
             Some(Ok(strategy)) => strategy,
             refused => {
                 notes.extend(refused.and_then(Result::err));
-                if hinted_map { self.hinted_map_join(join) } else { self.by_cost(join, built, &mut notes) }
+                if hinted_map { self.hinted_map_join(join) } else { self.by_cost(join, build_side, &mut notes) }
             }
         };
         notes.dedup();
-        let built = match strategy {
-            Strategy::SortMergeBucket(_) if !hinted_map && !join.is_hinted => self.merged_side(join).unwrap_or(built),
-            _ => built,
+        let build_side = match strategy {
+            Strategy::SortMergeBucket(_) if !hinted_map && !join.is_hinted => {
+                self.merged_side(join).unwrap_or(build_side)
+            }
+            _ => build_side,
         };
-        Choice { strategy, built, notes }
+        Choice { strategy, build_side, notes }
     }
 
     /// The side to build, and whether a hint asks for a map join.
@@ -86,12 +88,12 @@ impl Planner<'_> {
         {
             let mut hints: Vec<_> = join.input_mut(side).hints.extract_if(.., |hint| hint.kind == kind).collect();
             let (is_map, bytes) = (kind == HintKind::MapJoin, join.input(side).plan.estimated_bytes);
-            let built = if is_map { side } else { side.other() };
+            let build_side = if is_map { side } else { side.other() };
             if hints.is_empty() || (is_map && self.settings.flag("hive.ignore.mapjoin.hint") == Some(true)) {
                 continue;
             } else if is_map && bytes > self.memory_limit as u64 / 2 && join.common_buckets().is_err() {
                 self.disobey(&mut hints, &format!("at about {} it would not fit in memory_limit", format_bytes(bytes)));
-            } else if choice.get_or_insert((built, is_map)).0 != built {
+            } else if choice.get_or_insert((build_side, is_map)).0 != build_side {
                 self.disobey(&mut hints, "another hint on the same join asks for the opposite");
             }
         }
@@ -99,14 +101,14 @@ impl Planner<'_> {
         choice.unwrap_or((smaller, false))
     }
 
-    fn forced(&self, join: &Candidate, built: Side) -> Option<Result<Strategy, String>> {
+    fn forced(&self, join: &Candidate, build_side: Side) -> Option<Result<Strategy, String>> {
         Some(match self.settings.join_strategy? {
             JoinStrategy::Shuffle => Ok(Strategy::Shuffle),
             JoinStrategy::Map => Ok(Strategy::Map),
             JoinStrategy::BucketMap => join.common_buckets().map(|_| Strategy::BucketMap).map_err(no_bucket_map),
             JoinStrategy::SortMergeBucket => join.merge_keys(true).map(Strategy::SortMergeBucket).map_err(no_merge),
             JoinStrategy::Skew => {
-                let known = declared(join, built.other()).unwrap_or_default();
+                let known = declared(join, build_side.other()).unwrap_or_default();
                 Ok(Strategy::Skew(HotKeys { known, counted_above: Some(0) }))
             }
         })
@@ -122,12 +124,12 @@ impl Planner<'_> {
         }
     }
 
-    fn by_cost(&self, join: &Candidate, built: Side, notes: &mut Vec<String>) -> Strategy {
-        let built_rows = join.input(built).estimate.rows;
+    fn by_cost(&self, join: &Candidate, build_side: Side, notes: &mut Vec<String>) -> Strategy {
+        let build_rows = join.input(build_side).estimate.rows;
         // Reasons are given where a layout would have helped, or where the user has declared one.
         let is_bucketed =
             |side| join.input(side).plan.only_scan().is_some_and(|scan| scan.table.layout.bucketing.is_some());
-        let explains = built_rows >= CACHED_ROWS || is_bucketed(Side::Left) || is_bucketed(Side::Right);
+        let explains = build_rows >= CACHED_ROWS || is_bucketed(Side::Left) || is_bucketed(Side::Right);
         let mut refuse = |reason: String| notes.extend(explains.then_some(reason));
 
         match self.merge(join) {
@@ -135,12 +137,12 @@ impl Planner<'_> {
             Err(reason) => refuse(no_merge(reason)),
         }
         let is_shuffled = |side| join.partitioning(side).is_some_and(|(by, _)| by.scheme == Scheme::Shuffled);
-        let worth_shuffling = if is_shuffled(built.other()) { CACHED_ROWS } else { MAX_MAP_ROWS / 4.0 };
-        if self.correlates() && is_shuffled(built) && built_rows >= worth_shuffling {
+        let worth_shuffling = if is_shuffled(build_side.other()) { CACHED_ROWS } else { MAX_MAP_ROWS / 4.0 };
+        if self.correlates() && is_shuffled(build_side) && build_rows >= worth_shuffling {
             return Strategy::Shuffle;
         }
-        let map = self.map(join, built);
-        match self.bucket_map(join, built, map.is_ok()) {
+        let map = self.map(join, build_side);
+        match self.bucket_map(join, build_side, map.is_ok()) {
             Ok(()) => return Strategy::BucketMap,
             Err(reason) => refuse(no_bucket_map(reason)),
         }
@@ -148,7 +150,7 @@ impl Planner<'_> {
             Ok(()) => return Strategy::Map,
             Err(reason) => notes.push(format!("no map join: {reason}")),
         }
-        self.hot_keys(join, built.other()).map_or(Strategy::Shuffle, Strategy::Skew)
+        self.hot_keys(join, build_side.other()).map_or(Strategy::Shuffle, Strategy::Skew)
     }
 
     fn merge(&self, join: &Candidate) -> Result<MergeKeys, String> {
@@ -180,15 +182,15 @@ impl Planner<'_> {
         Some(if size(Side::Left)? >= size(Side::Right)? { Side::Right } else { Side::Left })
     }
 
-    fn bucket_map(&self, join: &Candidate, built: Side, map_is_possible: bool) -> Result<(), String> {
+    fn bucket_map(&self, join: &Candidate, build_side: Side, map_is_possible: bool) -> Result<(), String> {
         let buckets = join.common_buckets()?;
         let has_limit = self.map_size_limit().is_some();
         match (self.flag("hive.optimize.bucketmapjoin"), self.flag("hive.auto.convert.join")) {
             (Some(false), _) => Err("hive.optimize.bucketmapjoin is false".into()),
             (_, Some(false)) => Err("hive.auto.convert.join is false".into()),
             (Some(true), _) => Ok(()),
-            _ if map_is_possible && (has_limit || join.input(built).estimate.rows < CACHED_ROWS) => {
-                Err(format!("all of {} fits in one table", join.name(built)))
+            _ if map_is_possible && (has_limit || join.input(build_side).estimate.rows < CACHED_ROWS) => {
+                Err(format!("all of {} fits in one table", join.name(build_side)))
             }
             _ if map_is_possible && (buckets as usize) < self.settings.threads => {
                 Err("there are fewer buckets than threads".into())
@@ -197,7 +199,7 @@ impl Planner<'_> {
         }
     }
 
-    /// The limit on a map join's built input, and the key that sets it, if the user has set one.
+    /// The limit on a map join's build side, and the key that sets it, if the user has set one.
     fn map_size_limit(&self) -> Option<(&'static str, i64)> {
         const PLANNED: &str = "hive.auto.convert.join.noconditionaltask.size";
         const CONDITIONAL: &str = "hive.mapjoin.smalltable.filesize";
@@ -207,8 +209,8 @@ impl Planner<'_> {
         }
     }
 
-    fn map(&self, join: &Candidate, built: Side) -> Result<(), String> {
-        let (name, input) = (join.name(built), join.input(built));
+    fn map(&self, join: &Candidate, build_side: Side) -> Result<(), String> {
+        let (name, input) = (join.name(build_side), join.input(build_side));
         let (rows, bytes) = (input.estimate.rows, input.plan.estimated_bytes);
         if self.flag("hive.auto.convert.join") == Some(false) {
             return Err("hive.auto.convert.join is false".into());
@@ -223,20 +225,21 @@ impl Planner<'_> {
         if 1.5 * bytes as f64 + INDEX_BYTES_PER_ROW * rows > self.memory_limit as f64 / 3.0 && rows > 1000.0 {
             return Err(format!("a table of {name} would take too much of memory_limit"));
         }
-        if rows > MAX_MAP_ROWS && !has_dense_key(join, built) {
+        if rows > MAX_MAP_ROWS && !has_dense_key(join, build_side) {
             return Err(format!("{name} has too many rows to probe at random"));
         }
         Ok(())
     }
 
-    fn hot_keys(&self, join: &Candidate, streamed: Side) -> Option<HotKeys> {
+    fn hot_keys(&self, join: &Candidate, probe_side: Side) -> Option<HotKeys> {
         let threshold = self.settings.number("hive.skewjoin.key").unwrap_or(HOT_KEY_ROWS).max(0);
         let at_run_time = self.flag("hive.optimize.skewjoin");
         let uses_declared = self.flag("hive.optimize.skewjoin.compiletime").unwrap_or(at_run_time != Some(false));
         let declared_by = |side| declared(join, side).filter(|_| uses_declared);
-        let mut known = [streamed, streamed.other()].into_iter().filter_map(declared_by).collect::<Vec<_>>().concat();
-        if let ([key], None | Some(true)) = (join.keys(streamed), at_run_time) {
-            let estimate = &join.input(streamed).estimate;
+        let mut known =
+            [probe_side, probe_side.other()].into_iter().filter_map(declared_by).collect::<Vec<_>>().concat();
+        if let ([key], None | Some(true)) = (join.keys(probe_side), at_run_time) {
+            let estimate = &join.input(probe_side).estimate;
             let is_hot = |share: f64| share >= MIN_HOT_SHARE && share * estimate.rows > threshold as f64;
             known.extend(estimate.heavy_hitters(key.id).into_iter().filter(|hit| is_hot(hit.1)).map(|hit| vec![hit.0]));
         }

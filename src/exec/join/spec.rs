@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::built::Built;
+use super::build_table::BuildTable;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::pipeline::positions;
 use crate::expr::{Expr, Field, Predicate};
-use crate::plan::{Kept, PhysicalJoin, PhysicalPlan};
+use crate::plan::{PhysicalJoin, PhysicalPlan, PreservedRows};
 use crate::types::format::literal;
 use crate::types::{Batch, Column, DataType, set_positions};
 
-pub struct Shape {
-    pub streamed: Input,
-    pub built: Input,
+pub struct JoinSpec {
+    pub probe: SideSpec,
+    pub build: SideSpec,
     pub null_safe: Vec<bool>,
     /// Whether matching pairs are output. Semi, anti and mark joins only ask whether there is one.
     pub outputs_pairs: bool,
@@ -26,61 +26,60 @@ pub struct Shape {
     pub context: Context,
 }
 
-pub struct Input {
+pub struct SideSpec {
     pub types: Vec<DataType>,
     /// The key columns' positions.
     pub keys: Vec<usize>,
-    pub kept: Kept,
+    pub preserved: PreservedRows,
 }
 
 /// Where a column comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
-    Streamed(usize),
-    Built(usize),
+    Probe(usize),
+    Build(usize),
     Mark,
 }
 
-/// Streamed row `streamed[i]` with built row `built[i]`, in the order of the streamed rows.
+/// Probe row `probe[i]` with build row `build[i]`, in the order of the probe rows.
 #[derive(Default)]
 pub struct Pairs {
-    pub streamed: Vec<u32>,
-    pub built: Vec<u32>,
+    pub probe: Vec<u32>,
+    pub build: Vec<u32>,
 }
 
 impl Pairs {
     pub fn len(&self) -> usize {
-        self.streamed.len()
+        self.probe.len()
     }
 
     /// Keeps the pairs at these ascending positions.
-    pub fn select(&mut self, kept: &[u32]) {
-        if kept.len() < self.len() {
-            for rows in [&mut self.streamed, &mut self.built] {
-                *rows = kept.iter().map(|&pair| rows[pair as usize]).collect();
+    pub fn select(&mut self, positions: &[u32]) {
+        if positions.len() < self.len() {
+            for rows in [&mut self.probe, &mut self.build] {
+                *rows = positions.iter().map(|&pair| rows[pair as usize]).collect();
             }
         }
     }
 }
 
-impl Shape {
+impl JoinSpec {
     pub fn new(plan: &PhysicalPlan, join: &PhysicalJoin, context: &Context) -> Result<Arc<Self>> {
-        let (streamed, built) = (&plan.inputs[0], &plan.inputs[1]);
+        let (probe, build) = (&plan.inputs[0], &plan.inputs[1]);
         let origin = |field: &Field| {
             let position = |input: &PhysicalPlan| input.fields.iter().position(|other| other == field);
-            position(streamed).map(Origin::Streamed).or(position(built).map(Origin::Built)).unwrap_or(Origin::Mark)
+            position(probe).map(Origin::Probe).or(position(build).map(Origin::Build)).unwrap_or(Origin::Mark)
         };
         let condition = Expr::all(join.residual.iter().cloned());
         let read = condition.columns();
-        let read: Vec<_> =
-            streamed.fields.iter().chain(&built.fields).filter(|f| read.contains(&f.id)).cloned().collect();
+        let read: Vec<_> = probe.fields.iter().chain(&build.fields).filter(|f| read.contains(&f.id)).cloned().collect();
         let predicate = (!join.residual.is_empty()).then(|| context.predicate(&condition, &read)).transpose()?;
-        let input = |input: &PhysicalPlan, keys: Vec<Field>, kept| {
-            positions(&keys, &input.fields).map(|keys| Input { types: input.types(), keys, kept })
+        let input = |input: &PhysicalPlan, keys: Vec<Field>, preserved| {
+            positions(&keys, &input.fields).map(|keys| SideSpec { types: input.types(), keys, preserved })
         };
         Ok(Arc::new(Self {
-            streamed: input(streamed, join.streamed_keys(), join.kept().0)?,
-            built: input(built, join.built_keys(), join.kept().1)?,
+            probe: input(probe, join.probe_keys(), join.preserved_probe_rows())?,
+            build: input(build, join.build_keys(), join.preserved_build_rows())?,
             null_safe: join.keys.iter().map(|key| key.null_safe).collect(),
             outputs_pairs: join.kind.outputs_right(),
             residual: predicate.map(|predicate| (predicate, read.iter().map(origin).collect())),
@@ -95,37 +94,42 @@ impl Shape {
         NullBuffer::union_many(keys.iter().zip(&self.null_safe).map(|(key, safe)| key.nulls().filter(|_| !safe)))
     }
 
-    /// Whether a streamed row without a match is output.
-    pub fn keeps_unmatched_streamed(&self) -> bool {
-        matches!(self.streamed.kept, Kept::Unmatched | Kept::All)
+    /// Whether a probe row without a match is output.
+    pub fn preserves_unmatched_probe_rows(&self) -> bool {
+        matches!(self.probe.preserved, PreservedRows::Unmatched | PreservedRows::All)
     }
 
     /// Spells one row of key columns, for a note.
     pub fn describe_key(&self, keys: &[Column], row: usize) -> String {
-        let types = self.built.keys.iter().map(|&key| &self.built.types[key]);
+        let types = self.build.keys.iter().map(|&key| &self.build.types[key]);
         let values: Vec<_> =
             keys.iter().zip(types).map(|(key, data_type)| literal(&key.scalar(row), data_type)).collect();
         if values.len() == 1 { values.concat() } else { format!("({})", values.join(", ")) }
     }
 
-    /// What is output of a streamed batch apart from pairs, given which of its rows have a match.
-    pub fn kept_streamed(&self, batch: &Batch, matched: BooleanBuffer) -> Batch {
-        let own = |origin| if let Origin::Streamed(position) = origin { Some(&batch.columns[position]) } else { None };
-        self.kept(self.streamed.kept, &own, matched)
+    /// What is output of a probe batch apart from pairs, given which of its rows have a match.
+    pub fn preserved_probe_rows(&self, batch: &Batch, matched: BooleanBuffer) -> Batch {
+        let own = |origin| if let Origin::Probe(position) = origin { Some(&batch.columns[position]) } else { None };
+        self.preserved_rows(self.probe.preserved, &own, matched)
     }
 
-    /// Likewise for the built rows.
-    pub fn kept_built(&self, batch: &Batch, matched: BooleanBuffer) -> Batch {
-        let own = |origin| if let Origin::Built(position) = origin { Some(&batch.columns[position]) } else { None };
-        self.kept(self.built.kept, &own, matched)
+    /// Likewise for the build rows.
+    pub fn preserved_build_rows(&self, batch: &Batch, matched: BooleanBuffer) -> Batch {
+        let own = |origin| if let Origin::Build(position) = origin { Some(&batch.columns[position]) } else { None };
+        self.preserved_rows(self.build.preserved, &own, matched)
     }
 
-    fn kept<'a>(&self, kept: Kept, own: &dyn Fn(Origin) -> Option<&'a Column>, matched: BooleanBuffer) -> Batch {
-        let rows = match kept {
-            Kept::None => Vec::new(),
-            Kept::Matched => set_positions(&matched),
-            Kept::Unmatched => set_positions(&!&matched),
-            Kept::All => (0..matched.len() as u32).collect(),
+    fn preserved_rows<'a>(
+        &self,
+        preserved: PreservedRows,
+        own: &dyn Fn(Origin) -> Option<&'a Column>,
+        matched: BooleanBuffer,
+    ) -> Batch {
+        let rows = match preserved {
+            PreservedRows::None => Vec::new(),
+            PreservedRows::Matched => set_positions(&matched),
+            PreservedRows::Unmatched => set_positions(&!&matched),
+            PreservedRows::All => (0..matched.len() as u32).collect(),
         };
         let picker = Picker::new(&rows);
         let column = |(&origin, field): (&Origin, &Field)| match own(origin) {
@@ -138,11 +142,11 @@ impl Shape {
 }
 
 /// The given columns of some pairs.
-pub fn paired(origins: &[Origin], streamed: &Batch, built: &Built, pairs: &Pairs) -> Batch {
-    let (streamed_rows, built_rows) = (Picker::new(&pairs.streamed), Picker::new(&pairs.built));
+pub fn paired(origins: &[Origin], probe: &Batch, build: &BuildTable, pairs: &Pairs) -> Batch {
+    let (probe_rows, build_rows) = (Picker::new(&pairs.probe), Picker::new(&pairs.build));
     let column = |origin: &Origin| match *origin {
-        Origin::Streamed(position) => streamed_rows.pick(&streamed.columns[position]),
-        Origin::Built(position) => built.pick(position, &built_rows),
+        Origin::Probe(position) => probe_rows.pick(&probe.columns[position]),
+        Origin::Build(position) => build.pick(position, &build_rows),
         Origin::Mark => unreachable!("a mark join outputs no pairs"),
     };
     Batch::new(origins.iter().map(column).collect(), pairs.len())

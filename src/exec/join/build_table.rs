@@ -1,4 +1,4 @@
-//! Rows of a join's built input, in memory: their columns, which of them share a key, and which have matched.
+//! Rows of a join's build side, in memory: their columns, which of them share a key, and which have matched.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,15 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_buffer::BooleanBuffer;
 
-use super::shape::{Picker, Shape};
+use super::spec::{JoinSpec, Picker};
 use crate::exec::source::{Cursor, cursor_from};
-use crate::plan::Kept;
+use crate::plan::PreservedRows;
 use crate::types::{BATCH_ROWS, Batch, Column, Data};
 
 /// Ends a chain, and stands for "no row" in an index. Elsewhere in those, a row is stored as its number plus one.
 pub const NO_ROW: u32 = 0;
 
-pub struct Built {
+pub struct BuildTable {
     pub columns: Vec<Arc<Column>>,
     pub rows: usize,
     /// For each row, the next with the same key. `None` if no two rows share one.
@@ -23,13 +23,13 @@ pub struct Built {
     pub chains_are_mixed: bool,
     /// Whether the rows serve a whole statement, which makes it worth passing strings on as references to them.
     pub long_lived: bool,
-    /// Empty unless the join keeps built rows.
+    /// Empty unless the join preserves build rows.
     matched: Vec<AtomicBool>,
 }
 
-impl Built {
-    pub fn new(shape: &Shape, batch: Batch, chains: Option<Vec<u32>>) -> Self {
-        let flags = if shape.built.kept == Kept::None { 0 } else { batch.rows };
+impl BuildTable {
+    pub fn new(spec: &JoinSpec, batch: Batch, chains: Option<Vec<u32>>) -> Self {
+        let flags = if spec.build.preserved == PreservedRows::None { 0 } else { batch.rows };
         Self {
             columns: batch.columns.into_iter().map(Arc::new).collect(),
             rows: batch.rows,
@@ -40,8 +40,8 @@ impl Built {
         }
     }
 
-    pub fn keys(&self, shape: &Shape) -> Vec<Column> {
-        shape.built.keys.iter().map(|&key| Column::clone(&self.columns[key])).collect()
+    pub fn keys(&self, spec: &JoinSpec) -> Vec<Column> {
+        spec.build.keys.iter().map(|&key| Column::clone(&self.columns[key])).collect()
     }
 
     /// The row after `row` with the same key.
@@ -72,20 +72,20 @@ impl Built {
         }
     }
 
-    /// The number of rows that [`kept`](Self::kept) has to look at.
-    pub fn rows_to_review(&self) -> usize {
+    /// The number of rows that [`preserved_rows`](Self::preserved_rows) has to look at.
+    pub fn rows_to_check(&self) -> usize {
         self.matched.len()
     }
 
-    /// What the join outputs of these rows apart from pairs. Every streamed row must have been matched by now.
-    pub fn kept(self: &Arc<Self>, shape: &Arc<Shape>, rows: Range<usize>) -> Cursor {
-        let (built, shape, mut starts) = (self.clone(), shape.clone(), rows.clone().step_by(BATCH_ROWS));
+    /// What the join outputs of these rows apart from pairs. Every probe row must have been matched by now.
+    pub fn preserved_rows(self: &Arc<Self>, spec: &Arc<JoinSpec>, rows: Range<usize>) -> Cursor {
+        let (build, spec, mut starts) = (self.clone(), spec.clone(), rows.clone().step_by(BATCH_ROWS));
         cursor_from(move || {
             Ok(starts.next().map(|start| {
                 let len = BATCH_ROWS.min(rows.end - start);
-                let matched = BooleanBuffer::collect_bool(len, |row| built.is_matched((start + row) as u32));
-                let batch = Batch::new(built.columns.iter().map(|column| column.slice(start, len)).collect(), len);
-                shape.kept_built(&batch, matched)
+                let matched = BooleanBuffer::collect_bool(len, |row| build.is_matched((start + row) as u32));
+                let batch = Batch::new(build.columns.iter().map(|column| column.slice(start, len)).collect(), len);
+                spec.preserved_build_rows(&batch, matched)
             }))
         })
     }
