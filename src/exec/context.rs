@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::measure::Measurements;
 use super::source::SourceRef;
 use crate::cancel::Cancel;
 use crate::catalog::{Snapshot, WriteAccess};
@@ -13,7 +14,7 @@ use crate::error::{Result, error};
 use crate::expr::{Evaluator, Expr, Field, Losses, Predicate};
 use crate::files::Unpublished;
 use crate::memory::{MemoryBudget, Reservation};
-use crate::plan::{Measurements, SharedId};
+use crate::plan::SharedId;
 use crate::settings::Settings;
 
 /// One running statement.
@@ -60,8 +61,9 @@ impl Context {
         Self { execution, measurements, shared: Arc::default(), memory }
     }
 
-    /// The context of another operator of the same statement.
-    pub fn for_operator(&self, measurements: Arc<Measurements>) -> Self {
+    /// The context of the operator that is this one's input number `index`.
+    pub fn for_input(&self, index: usize) -> Self {
+        let measurements = self.measurements.inputs[index].clone();
         Self { shared: self.shared.clone(), ..Self::new(self.execution.clone(), measurements) }
     }
 

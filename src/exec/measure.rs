@@ -1,13 +1,50 @@
 //! Counts each operator's rows and time, for EXPLAIN ANALYZE. It costs two clock readings per batch, so it is always on.
 
 use std::cell::Cell;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
+
+use parking_lot::Mutex;
 
 use super::source::{Cursor, Source, SourceRef};
 use crate::error::Result;
-use crate::plan::Measurements;
+use crate::memory::MemoryBudget;
+use crate::plan::{OperatorProfile, PhysicalPlan};
+
+/// One operator's counters in one execution. They form a tree of the same shape as the plan.
+#[derive(Debug, Default)]
+pub struct Measurements {
+    pub rows: AtomicU64,
+    /// Summed over threads, and without the time of the operator's inputs.
+    pub nanoseconds: AtomicU64,
+    pub spilled_bytes: AtomicU64,
+    /// Set when the operator starts.
+    pub memory: OnceLock<Arc<MemoryBudget>>,
+    pub notes: Mutex<Vec<String>>,
+    pub inputs: Vec<Arc<Measurements>>,
+}
+
+impl Measurements {
+    /// Counters at zero for every operator of the plan.
+    pub fn for_plan(plan: &PhysicalPlan) -> Arc<Self> {
+        let inputs = plan.inputs.iter().map(Self::for_plan).collect();
+        Arc::new(Self { inputs, ..Self::default() })
+    }
+
+    /// What has been counted so far.
+    pub fn profile(&self) -> OperatorProfile {
+        let notes = self.notes.lock().clone();
+        OperatorProfile {
+            rows: self.rows.load(Relaxed),
+            nanoseconds: self.nanoseconds.load(Relaxed),
+            peak_memory_bytes: self.memory.get().map_or(0, |memory| memory.peak() as u64),
+            spilled_bytes: self.spilled_bytes.load(Relaxed),
+            notes,
+            inputs: self.inputs.iter().map(|input| input.profile()).collect(),
+        }
+    }
+}
 
 /// Charges `work` to an operator, less whatever is charged to others while it runs.
 pub fn timed<R>(measurements: &Measurements, work: impl FnOnce() -> R) -> R {
@@ -44,5 +81,35 @@ impl Source for Measured {
 
     fn barriers(&self) -> Vec<usize> {
         self.source.barriers()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::exec::analyze;
+    use crate::exec::spill::tests::context;
+    use crate::expr::Field;
+    use crate::plan::{Limit, PhysicalOperator, Values};
+    use crate::types::{Batch, Column, DataType};
+
+    #[test]
+    fn each_run_of_one_plan_has_its_own_counts() {
+        let fields = vec![Field::new("n", DataType::BigInt)];
+        let rows = Batch::new(vec![Column::from(vec![1_i64, 2, 3])], 3);
+        let values = PhysicalOperator::Values(Values { fields: fields.clone(), rows });
+        let limit = PhysicalOperator::Limit(Limit { offset: 0, count: Some(2) });
+        let plan = PhysicalPlan::new(values, Vec::new(), fields.clone()).then(limit, fields);
+        let run_twice = || {
+            for _ in 0..2 {
+                let profile = analyze(&plan, context(64 << 20, |_| {}).execution).unwrap();
+                assert_eq!(profile.rows, 2);
+                assert_eq!(profile.inputs[0].rows, 3);
+            }
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(run_twice);
+            scope.spawn(run_twice);
+        });
     }
 }

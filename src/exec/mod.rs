@@ -29,16 +29,28 @@ pub use context::{Context, Execution, Report};
 pub use results::Results;
 pub use write::{check_layout, check_partition_key, compact, merge_runs};
 
+use self::measure::Measurements;
 use crate::error::Result;
-use crate::plan::PhysicalPlan;
+use crate::plan::{OperatorProfile, PhysicalPlan};
 
 /// Starts the plan. One that writes has done all its work when this returns.
 pub fn execute(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<Results> {
-    let context = Context::new(execution, Arc::default());
-    Ok(Results::new(pipeline::start_input(plan, &Vec::new(), &context)?, &context))
+    start(plan, execution, Measurements::for_plan(plan))
 }
 
-/// Runs the plan to its end and discards the rows, which leaves measurements in it for EXPLAIN ANALYZE.
-pub fn analyze(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<()> {
-    execute(plan, execution)?.try_for_each(|batch| batch.map(drop))
+/// Runs the plan to its end and discards the rows. It returns what each operator did, for EXPLAIN ANALYZE.
+pub fn analyze(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<OperatorProfile> {
+    let measurements = Measurements::for_plan(plan);
+    for batch in start(plan, execution, measurements.clone())? {
+        batch?;
+    }
+    Ok(measurements.profile())
+}
+
+fn start(plan: &PhysicalPlan, execution: Arc<Execution>, measurements: Arc<Measurements>) -> Result<Results> {
+    let root = Context::new(execution.clone(), measurements);
+    let rows = pipeline::start_operator(plan, &Vec::new(), &root)?;
+    // Handing rows to the caller is charged to no operator.
+    let reader = Context::new(execution, Arc::default());
+    Ok(Results::new(rows, &reader))
 }

@@ -20,17 +20,16 @@ use crate::types::filter::ColumnFilter;
 /// Conditions that the joins above impose on columns. A row that fails one may be dropped early, but need not be.
 pub type JoinFilters = Vec<(ColumnId, ColumnFilter)>;
 
-/// Starts an input of the operator whose context is `parent`.
-pub fn start_input(plan: &PhysicalPlan, filters: &JoinFilters, parent: &Context) -> Result<SourceRef> {
-    let context = parent.for_operator(plan.measurements.clone());
+/// Starts an operator, given its own context, and measures what it does.
+pub fn start_operator(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
     let filters = filters.iter().filter(|(column, _)| plan.fields.iter().any(|field| field.id == *column));
-    let source = timed(&plan.measurements, || start(plan, &filters.cloned().collect(), &context))?;
-    Ok(Arc::new(Measured { source, measurements: plan.measurements.clone() }))
+    let source = timed(&context.measurements, || start(plan, &filters.cloned().collect(), context))?;
+    Ok(Arc::new(Measured { source, measurements: context.measurements.clone() }))
 }
 
 fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
     context.check_cancel()?;
-    let input = |filters: &JoinFilters| start_input(&plan.inputs[0], filters, context);
+    let input = |filters: &JoinFilters| start_operator(&plan.inputs[0], filters, &context.for_input(0));
     let no_filters = &JoinFilters::new();
     let input_fields = plan.inputs.first().map_or(&[][..], |input| &input.fields);
     // Keeps what is wanted of `first` and then `more`, the columns that an operator outputs.
@@ -85,11 +84,13 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
         }
         PhysicalOperator::Limit(bounds) => narrow(limit(input(no_filters)?, *bounds, context), input_fields, &[]),
         PhysicalOperator::Union(union) => {
-            let start_branch = |(input, columns): (&PhysicalPlan, &Vec<Field>)| {
+            let mut branches = Vec::new();
+            for (index, (input, columns)) in plan.inputs.iter().zip(&union.branches).enumerate() {
                 let renamed: Vec<_> = union.fields.iter().cloned().zip(columns.iter().map(Field::expr)).collect();
-                rowwise::narrow(start_input(input, &through(filters, &renamed), context)?, columns, &input.fields)
-            };
-            Ok(chain(plan.inputs.iter().zip(&union.branches).map(start_branch).collect::<Result<_>>()?, false))
+                let rows = start_operator(input, &through(filters, &renamed), &context.for_input(index))?;
+                branches.push(rowwise::narrow(rows, columns, &input.fields)?);
+            }
+            Ok(chain(branches, false))
         }
         PhysicalOperator::With(id) => {
             // A shuffle has stored its rows already, and its parts can be read again and again.
@@ -101,7 +102,7 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
                 rows => rows,
             };
             context.shared.lock().insert(*id, (rows, input_fields.to_vec()));
-            let body = start_input(&plan.inputs[1], filters, context);
+            let body = start_operator(&plan.inputs[1], filters, &context.for_input(1));
             context.shared.lock().remove(id);
             narrow(body?, &plan.inputs[1].fields, &[])
         }

@@ -33,6 +33,8 @@ pub(super) struct Traits {
     /// The kernel decides what a NULL argument means. Otherwise the result is NULL.
     pub sees_nulls: bool,
     pub volatile: bool,
+    /// The kernel keeps state between calls, so that a second run of the plan would go on where the first stopped.
+    pub stateful: bool,
     pub can_fail: bool,
     /// The user registered it, so its name says nothing of what it does.
     pub is_registered: bool,
@@ -117,6 +119,11 @@ impl Expr {
             Op::Call(function) => function.can_fail(),
             _ => false,
         }
+    }
+
+    /// Whether it calls a function whose results depend on its earlier calls, as those of `rand(seed)` do.
+    pub fn is_stateful(&self) -> bool {
+        self.nodes().any(|expr| matches!(&expr.op, Op::Call(function) if function.traits.stateful))
     }
 
     /// Whether this node can lose a value and go on.

@@ -10,6 +10,8 @@ use crate::types::{Batch, Column, DataType};
 
 impl Expr {
     /// A BIGINT that is different for each row that computes it.
+    ///
+    /// The numbers mean nothing else, so runs of one plan may share the counter, and it does not count as stateful.
     pub fn unique_number() -> Self {
         let next = AtomicI64::new(0);
         let kernel = move |args: &Batch, _: &mut Tally| {
@@ -36,7 +38,12 @@ impl Expr {
         };
         // Functions are compared by name, so the name has to say what is computed.
         let name = format!("try[{self}]").into();
-        let traits = Traits { sees_nulls: true, volatile: self.is_volatile(), ..Traits::default() };
+        let traits = Traits {
+            sees_nulls: true,
+            volatile: self.is_volatile(),
+            stateful: self.is_stateful(),
+            ..Traits::default()
+        };
         let function = Function { name, traits, kernel: Arc::new(kernel) };
         Ok(Self::new(Op::Call(function), fields.iter().map(Field::expr).collect(), self.data_type.clone()))
     }

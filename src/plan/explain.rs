@@ -1,7 +1,6 @@
 //! EXPLAIN: a physical plan as an indented tree, or as JSON.
 
 use std::fmt::{Display, Write as _};
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
 
@@ -17,14 +16,14 @@ pub enum ExplainFormat {
 }
 
 impl PhysicalPlan {
-    /// With the measurements, if the plan has been run.
-    pub fn explain(&self, format: ExplainFormat) -> String {
-        let explainer = Explainer::new(self);
+    /// Describes the plan. Given the profile of a run, it shows beside each operator what that operator did.
+    pub fn explain(&self, format: ExplainFormat, profile: Option<&OperatorProfile>) -> String {
+        let explainer = Explainer::new(self, profile);
         match format {
-            ExplainFormat::Json => explainer.json(self).to_string(),
+            ExplainFormat::Json => explainer.json(self, profile).to_string(),
             ExplainFormat::Tree => {
                 let mut text = String::new();
-                explainer.tree(self, "", 0, &mut text);
+                explainer.tree(self, profile, "", 0, &mut text);
                 text.trim_end().to_owned()
             }
         }
@@ -34,30 +33,36 @@ impl PhysicalPlan {
 struct Explainer {
     /// Shared subplans are numbered in the order in which they appear.
     shared: Vec<SharedId>,
-    /// The time of all operators together, if the plan has run.
-    nanoseconds: Option<u64>,
+    /// The time of all operators together, or 0 if there is no profile.
+    total_nanoseconds: u64,
 }
 
 impl Explainer {
-    fn new(plan: &PhysicalPlan) -> Self {
+    fn new(plan: &PhysicalPlan, profile: Option<&OperatorProfile>) -> Self {
         let shared_id =
             |node: &PhysicalPlan| if let PhysicalOperator::With(id) = node.operator { Some(id) } else { None };
-        let total = || plan.nodes().map(|node| node.measurements.nanoseconds.load(Relaxed)).sum();
         Self {
             shared: plan.nodes().filter_map(shared_id).collect(),
-            nanoseconds: plan.measurements.memory.get().map(|_| total()),
+            total_nanoseconds: profile.map_or(0, OperatorProfile::total_nanoseconds),
         }
     }
 
-    fn tree(&self, plan: &PhysicalPlan, role: &str, depth: usize, text: &mut String) {
+    fn tree(
+        &self,
+        plan: &PhysicalPlan,
+        profile: Option<&OperatorProfile>,
+        role: &str,
+        depth: usize,
+        text: &mut String,
+    ) {
         let indent = "  ".repeat(depth);
         let heading = [name(plan), &self.details(plan)].join(" ");
         let (rows, bytes) = (plan.estimated_rows.round(), format_bytes(plan.estimated_bytes));
         let _ = writeln!(text, "{indent}{role}{}  (~{rows} rows, {bytes})", heading.trim_end());
-        if let Some(total) = self.nanoseconds {
-            let _ = writeln!(text, "{indent}  | {}", measured(&plan.measurements, total));
+        if let Some(profile) = profile {
+            let _ = writeln!(text, "{indent}  | {}", measured(profile, self.total_nanoseconds));
         }
-        for note in notes(plan) {
+        for note in notes(plan, profile) {
             let _ = writeln!(text, "{indent}  | {note}");
         }
         let roles = match plan.operator {
@@ -66,31 +71,36 @@ impl Explainer {
             _ => ["", ""],
         };
         for (index, input) in plan.inputs.iter().enumerate() {
-            self.tree(input, roles[index.min(1)], depth + 1, text);
+            let input_profile = profile.map(|profile| &profile.inputs[index]);
+            self.tree(input, input_profile, roles[index.min(1)], depth + 1, text);
         }
     }
 
-    fn json(&self, plan: &PhysicalPlan) -> Value {
+    fn json(&self, plan: &PhysicalPlan, profile: Option<&OperatorProfile>) -> Value {
         let mut node = json!({
             "operator": name(plan),
             "details": self.details(plan),
             "rows": plan.estimated_rows.round() as u64,
             "bytes": plan.estimated_bytes,
-            "notes": notes(plan),
+            "notes": notes(plan, profile),
         });
         match &plan.operator {
             PhysicalOperator::Scan(scan, _) => node["table"] = scan.table.name.to_string().into(),
             PhysicalOperator::Join(join) => node["join_type"] = kind_name(&join.kind).into(),
             _ => {}
         }
-        if self.nanoseconds.is_some() {
-            let measurements = &plan.measurements;
-            node["actual_rows"] = measurements.rows.load(Relaxed).into();
-            node["seconds"] = (measurements.nanoseconds.load(Relaxed) as f64 / 1e9).into();
-            node["peak_memory_bytes"] = peak_memory(measurements).into();
-            node["spilled_bytes"] = measurements.spilled_bytes.load(Relaxed).into();
+        if let Some(profile) = profile {
+            node["actual_rows"] = profile.rows.into();
+            node["seconds"] = (profile.nanoseconds as f64 / 1e9).into();
+            node["peak_memory_bytes"] = profile.peak_memory_bytes.into();
+            node["spilled_bytes"] = profile.spilled_bytes.into();
         }
-        node["children"] = plan.inputs.iter().map(|input| self.json(input)).collect();
+        let mut children = Vec::new();
+        for (index, input) in plan.inputs.iter().enumerate() {
+            let input_profile = profile.map(|profile| &profile.inputs[index]);
+            children.push(self.json(input, input_profile));
+        }
+        node["children"] = children.into();
         node
     }
 
@@ -227,23 +237,20 @@ fn required_input_details(required: RequiredInput) -> String {
     .into()
 }
 
-fn notes(plan: &PhysicalPlan) -> Vec<String> {
-    [plan.notes.clone(), plan.measurements.notes.lock().clone()].concat()
-}
-
-fn peak_memory(measurements: &Measurements) -> u64 {
-    measurements.memory.get().map_or(0, |memory| memory.peak() as u64)
+/// The planner's notes, then those of the run.
+fn notes(plan: &PhysicalPlan, profile: Option<&OperatorProfile>) -> Vec<String> {
+    let from_run = profile.iter().flat_map(|profile| &profile.notes);
+    plan.notes.iter().chain(from_run).cloned().collect()
 }
 
 /// One line of measurements, led by a bar for the operator's share of the time.
-fn measured(measurements: &Measurements, total_nanoseconds: u64) -> String {
+fn measured(profile: &OperatorProfile, total_nanoseconds: u64) -> String {
     const BAR_WIDTH: usize = 10;
-    let nanoseconds = measurements.nanoseconds.load(Relaxed) as f64;
+    let nanoseconds = profile.nanoseconds as f64;
     let filled = ((nanoseconds / total_nanoseconds.max(1) as f64 * BAR_WIDTH as f64).round() as usize).min(BAR_WIDTH);
     let bar = "█".repeat(filled) + &"░".repeat(BAR_WIDTH - filled);
-    let mut line = format!("{bar} {:.1} ms, {} rows", nanoseconds / 1e6, measurements.rows.load(Relaxed));
-    for (bytes, label) in [(peak_memory(measurements), "memory"), (measurements.spilled_bytes.load(Relaxed), "spilled")]
-    {
+    let mut line = format!("{bar} {:.1} ms, {} rows", nanoseconds / 1e6, profile.rows);
+    for (bytes, label) in [(profile.peak_memory_bytes, "memory"), (profile.spilled_bytes, "spilled")] {
         if bytes > 0 {
             let _ = write!(line, ", {} {label}", format_bytes(bytes));
         }

@@ -159,9 +159,46 @@ impl Plan {
         self.fields().iter().map(|field| field.id).collect()
     }
 
+    /// Whether the physical plan made from this one may be run more than once, given the same snapshot and settings.
+    ///
+    /// It cannot speak for what the binder has turned into constants: the time, parameters, and `rand()` in VALUES.
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub fn can_run_again(&self) -> bool {
+        self.nodes().all(|node| match &node.operator {
+            // These hold what was found in the file system when they were bound, and no snapshot covers that.
+            Operator::FileScan(_) | Operator::Export(_) => false,
+            operator => !operator.expressions().any(Expr::is_stateful),
+        })
+    }
+
     /// This plan and all within it, each before its inputs.
     pub fn nodes(&self) -> impl Iterator<Item = &Plan> {
         let mut pending = vec![self];
         std::iter::from_fn(move || pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dialect::Dialect;
+    use crate::expr::{CallContext, call};
+    use crate::types::DataType;
+
+    fn select(value: Expr) -> Plan {
+        let field = Field::new("value", value.data_type.clone());
+        Plan::single_row().project(vec![(field, value)])
+    }
+
+    fn rand(args: Vec<Expr>) -> Expr {
+        call("rand", args, &CallContext::default(), Dialect::default()).unwrap()
+    }
+
+    #[test]
+    fn a_plan_with_a_seeded_generator_cannot_run_again() {
+        let seeded = rand(vec![Expr::literal(7, DataType::Int)]);
+        assert!(!select(seeded.or_null_on_failure().unwrap()).can_run_again());
+        assert!(!select(seeded).can_run_again());
+        assert!(select(rand(Vec::new())).can_run_again());
     }
 }

@@ -5,6 +5,7 @@ mod explain;
 mod logical;
 mod operators;
 mod physical;
+mod profile;
 mod properties;
 mod rewrite;
 
@@ -13,5 +14,6 @@ pub use explain::ExplainFormat;
 pub use logical::*;
 pub use operators::*;
 pub use physical::*;
+pub use profile::OperatorProfile;
 pub use properties::{Key, Partitioning, PhysicalProperties, Scheme};
 pub use rewrite::Renaming;

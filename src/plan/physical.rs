@@ -1,14 +1,11 @@
-//! The physical plan: how each operator runs, what it is expected to output, and what it did.
-
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
-
-use parking_lot::Mutex;
+//! The physical plan: how each operator runs, and what it is expected to output.
+//!
+//! Invariant: running a plan changes nothing in its nodes, so one plan can serve many executions, even at once.
+//! [`Plan::can_run_again`](super::Plan::can_run_again) says whether the same holds of its expressions and files.
 
 use super::operators::*;
 use super::properties::{PhysicalProperties, Scheme};
 use crate::expr::{Expr, Field};
-use crate::memory::MemoryBudget;
 use crate::types::{DataType, Scalar, SortOrder};
 
 #[derive(Clone, Debug)]
@@ -22,7 +19,6 @@ pub struct PhysicalPlan {
     pub properties: PhysicalProperties,
     /// Why a better way to run the operator could not be used.
     pub notes: Vec<String>,
-    pub measurements: Arc<Measurements>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,7 +30,8 @@ pub enum PhysicalOperator {
     Project(Project),
     /// Redistributes its input by these columns, as the node's partitioning says.
     Shuffle(Vec<Field>),
-    /// The first input is the probe side. The second is the build side, which is held in memory, a piece at a time if need be.
+    /// The first input is the probe side. The second is the build side, which is held in memory, a piece at
+    /// a time if need be.
     Join(PhysicalJoin),
     Aggregate(Aggregate, RequiredInput),
     Expand(Expand),
@@ -181,23 +178,18 @@ impl PhysicalJoin {
     }
 }
 
-/// What an operator did when it ran.
-#[derive(Debug, Default)]
-pub struct Measurements {
-    pub rows: AtomicU64,
-    /// Summed over threads, and without the time of the operator's inputs.
-    pub nanoseconds: AtomicU64,
-    pub spilled_bytes: AtomicU64,
-    /// Set when the operator starts.
-    pub memory: OnceLock<Arc<MemoryBudget>>,
-    pub notes: Mutex<Vec<String>>,
-}
-
 impl PhysicalPlan {
     /// A node with no estimates and no physical properties.
     pub fn new(operator: PhysicalOperator, inputs: Vec<PhysicalPlan>, fields: Vec<Field>) -> Self {
-        let (properties, notes, measurements) = Default::default();
-        Self { operator, inputs, fields, estimated_rows: 0.0, estimated_bytes: 0, properties, notes, measurements }
+        Self {
+            operator,
+            inputs,
+            fields,
+            estimated_rows: 0.0,
+            estimated_bytes: 0,
+            properties: PhysicalProperties::default(),
+            notes: Vec::new(),
+        }
     }
 
     /// Puts an operator on top that outputs about what it is given.

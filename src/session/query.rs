@@ -4,7 +4,7 @@ use super::transaction::{Attempt, Transactor};
 use super::{Output, Scope, create, materialized};
 use crate::catalog::{Snapshot, TableId};
 use crate::error::{Result, bail};
-use crate::plan::{ExplainFormat, Operator, PhysicalPlan, Plan};
+use crate::plan::{ExplainFormat, Operator, OperatorProfile, PhysicalPlan, Plan};
 use crate::sql::{DataStatement, Statement};
 use crate::{exec, optimizer};
 
@@ -101,9 +101,12 @@ pub fn explain(
 ) -> Result<Output> {
     let format = if formatted { ExplainFormat::Json } else { ExplainFormat::Tree };
     let text = Stack::Own.run(|| {
-        let physical =
-            if analyze { measure(transactor, scope, statement) } else { plan_only(transactor, scope, statement) };
-        physical.map(|physical| physical.explain(format))
+        if analyze {
+            let measured = measure(transactor, scope, statement);
+            measured.map(|(physical, profile)| physical.explain(format, Some(&profile)))
+        } else {
+            plan_only(transactor, scope, statement).map(|physical| physical.explain(format, None))
+        }
     })?;
     Ok(if formatted {
         Output::lines(EXPLAIN_COLUMN, [text.trim_end()])
@@ -129,7 +132,11 @@ fn plan_only(transactor: &Transactor, scope: &Scope, statement: &Statement) -> R
 }
 
 /// Really runs the statement, writes included.
-fn measure(transactor: &mut Transactor, scope: &Scope, statement: &Statement) -> Result<PhysicalPlan> {
+fn measure(
+    transactor: &mut Transactor,
+    scope: &Scope,
+    statement: &Statement,
+) -> Result<(PhysicalPlan, OperatorProfile)> {
     if !matches!(statement, Statement::Data(statement) if !statement.writes_tables()) {
         scope.require_writable(transactor)?;
     }
@@ -141,8 +148,8 @@ fn measure(transactor: &mut Transactor, scope: &Scope, statement: &Statement) ->
         };
         let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
         let physical = lock_and_plan(scope, attempt, plan, Views::Allowed)?;
-        exec::analyze(&physical, attempt.execution())?;
-        Ok(physical)
+        let profile = exec::analyze(&physical, attempt.execution())?;
+        Ok((physical, profile))
     });
     Ok(measured?.0)
 }

@@ -85,7 +85,8 @@ pub fn read_ahead(
         filters = from_keys(spec, join, &spec.build.keys.iter().enumerate().map(column).collect::<Vec<_>>(), None)?;
     }
     if reads_twice {
-        inputs[1].measurements.rows.store(0, Relaxed);
+        // The join will read these rows again, and EXPLAIN ANALYZE should count them once.
+        context.measurements.inputs[1].rows.store(0, Relaxed);
         return Ok((build, filters));
     }
     let opened = read.into_iter().flatten();

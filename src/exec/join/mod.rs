@@ -27,7 +27,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use self::spec::JoinSpec;
-use super::pipeline::{JoinFilters, start_input};
+use super::pipeline::{JoinFilters, start_operator};
 use super::source::{Cursor, SourceRef, source_from};
 use super::{Context, Results};
 use crate::error::{Error, ErrorKind, Result, bail};
@@ -36,7 +36,7 @@ use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan, PreservedRows};
 pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
     let spec = JoinSpec::new(plan, join, context)?;
     let filters = filters::across_keys(filters, join);
-    let build = start_input(&plan.inputs[1], &filters, context);
+    let build = start_operator(&plan.inputs[1], &filters, &context.for_input(1));
     let mut probe = Cow::Borrowed(&plan.inputs[0]);
     if let JoinMethod::BucketMap { finer: Some(buckets) } = join.method {
         probe.to_mut().divide_finer(buckets);
@@ -45,7 +45,7 @@ pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, co
     let mut probe_failed = false;
     let mut start_probe = |more: JoinFilters| {
         let all = [filters.clone(), more].concat();
-        start_input(&probe, &all, context).inspect_err(|_| probe_failed = true)
+        start_operator(&probe, &all, &context.for_input(0)).inspect_err(|_| probe_failed = true)
     };
     let joined = build.and_then(|build| start_method(plan, join, spec.clone(), build, &mut start_probe));
     if !joined.as_ref().is_err_and(|error| error.kind() == ErrorKind::Data) {
@@ -55,11 +55,12 @@ pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, co
     // A row that fails, such as a scalar subquery's with several values, matters only if it could be output. It cannot
     // if it needs a match and the other input is empty.
     let needs_match = |preserved: PreservedRows| matches!(preserved, PreservedRows::None | PreservedRows::Matched);
-    let is_empty = |input: &PhysicalPlan| {
-        start_input(input, &filters, context).is_ok_and(|rows| Results::new(rows, context).next().is_none())
+    let is_empty = |index: usize| {
+        let rows = start_operator(&plan.inputs[index], &filters, &context.for_input(index));
+        rows.is_ok_and(|rows| Results::new(rows, context).next().is_none())
     };
-    let outputs_nothing = (needs_match(spec.build.preserved) && !probe_failed && is_empty(&plan.inputs[0]))
-        || (needs_match(spec.probe.preserved) && !build_failed && is_empty(&plan.inputs[1]));
+    let outputs_nothing = (needs_match(spec.build.preserved) && !probe_failed && is_empty(0))
+        || (needs_match(spec.probe.preserved) && !build_failed && is_empty(1));
     if !outputs_nothing {
         return joined;
     }

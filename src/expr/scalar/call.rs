@@ -215,6 +215,12 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// The kernel's results depend on its earlier calls.
+    pub fn stateful(mut self) -> Self {
+        self.traits.stateful = true;
+        self
+    }
+
     /// Finishes a call that `build` defines by an expression in which the first argument occurs several times.
     /// One that is volatile or large is computed once and passed in: copies would differ, or double with each nesting.
     pub fn repeating_first(mut self, build: fn(Vec<Expr>, Dialect) -> Result<Expr>) -> Result<Expr> {

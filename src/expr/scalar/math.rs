@@ -205,7 +205,7 @@ fn random(call: Call) -> Result<Expr> {
     }
     // The generator of java.util.Random, seeded from the first row as in Hive.
     let state = parking_lot::Mutex::new(None);
-    call.columns(DataType::Double, move |args| {
+    call.stateful().columns(DataType::Double, move |args| {
         let mut state = state.lock();
         let state = state.get_or_insert_with(|| args.columns[0].scalar(0).as_int().unwrap_or(0) as u64 ^ MULTIPLIER);
         let mut next = |bits: u32| {
