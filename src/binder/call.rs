@@ -6,7 +6,7 @@ use super::scope::ScopeColumn;
 use super::*;
 use crate::dialect::NullOrder;
 use crate::error::bail;
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
 use crate::expr::{FunctionKind, Generator, call_builtin, function_kind};
 use crate::plan::{Generate, SortKey};
 use crate::sql::{Call, Expression, Form, Name, OrderKey};
@@ -31,7 +31,11 @@ impl Binder<'_> {
             Some(FunctionKind::Aggregate) => self.aggregate(call),
             Some(FunctionKind::Window) => match self.level().enclosing_window.clone() {
                 // Hive lets `sum(x - lag(x)) OVER w` stand for `sum(x - lag(x) OVER w) OVER w`.
-                Some(window) if name == "lag" || name == "lead" => self.window_call(call, &window),
+                Some(window)
+                    if matches!(WindowFunction::named(name), Some(WindowFunction::Lag | WindowFunction::Lead)) =>
+                {
+                    self.window_call(call, &window)
+                }
                 _ => bail!(Invalid, "{name} is a window function, and needs OVER"),
             },
             Some(FunctionKind::Table) => {
@@ -80,9 +84,14 @@ impl Binder<'_> {
 
     /// The arguments of an aggregate, of which `count(*)` has none.
     pub(super) fn aggregate_arguments(&mut self, call: &Call) -> Result<Vec<Expr>> {
+        let is_count = AggregateFunction::named(&call.name) == Some(AggregateFunction::Count);
         match &call.args[..] {
-            [Expression { kind: Form::Star(table, _), position }] if call.name == "count" && !call.distinct => {
-                if table.is_empty() { Ok(Vec::new()) } else { self.rows_of(table, *position) }
+            [Expression { kind: Form::Star(table, _), position }] if is_count && !call.distinct => {
+                if table.is_empty() {
+                    Ok(Vec::new())
+                } else {
+                    self.rows_of(table, *position)
+                }
             }
             args => self.arguments(args),
         }
@@ -142,7 +151,7 @@ impl Binder<'_> {
         if let Some((field, _)) = level.aggregates.iter().find(|(_, known)| *known == bound && !is_random) {
             return Ok(field.expr());
         }
-        let field = Field::new(bound.name, bound.data_type.clone());
+        let field = Field::new(bound.function.name(), bound.data_type.clone());
         level.aggregates.push((field.clone(), bound));
         Ok(field.expr())
     }

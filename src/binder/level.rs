@@ -6,7 +6,7 @@ use super::presence::Marker;
 use super::scope::Scope;
 use super::{Binder, check_steps};
 use crate::error::{Position, Result};
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::plan::{Generate, Operator, Plan, Project, Subquery, has_at_most_one_row};
 use crate::sql::{Name, WindowSpec};
@@ -100,9 +100,10 @@ impl Step {
         let can_fail = |operator: &Operator, subquery: Option<&Plan>| {
             let can_itself_fail = match operator {
                 Operator::Subquery(Subquery::Scalar { .. }) => !subquery.is_some_and(has_at_most_one_row),
-                Operator::Aggregate(aggregate) => {
-                    aggregate.aggregates.iter().any(|(_, call)| call.name == "sum" && !call.data_type.is_floating())
-                }
+                Operator::Aggregate(aggregate) => aggregate
+                    .aggregates
+                    .iter()
+                    .any(|(_, call)| call.function == AggregateFunction::Sum && !call.data_type.is_floating()),
                 _ => false,
             };
             can_itself_fail || operator.expressions().any(Expr::can_fail)

@@ -222,7 +222,7 @@ fn combine(branches: Vec<Rows>, operator: SetOperator, dialect: Dialect) -> Resu
 
 /// Numbers the copies of each row, so that under INTERSECT ALL and EXCEPT ALL each meets at most one of the other side.
 fn numbered(mut rows: Rows) -> Result<Rows> {
-    let call = WindowCall::bind("row_number", Vec::new(), false, false, Dialect::default())?;
+    let call = WindowCall::row_number()?;
     let number = Field::new("copy", call.data_type.clone());
     let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
     let partition_by = rows.fields().iter().map(Field::expr).collect();

@@ -58,7 +58,7 @@ impl Binder<'_> {
                 return Ok(step.result.expr());
             }
         }
-        let result = Field::new(function.name, function.data_type.clone());
+        let result = Field::new(function.function.name(), function.data_type.clone());
         let operator = Operator::Window(Window {
             partition_by,
             order_by,

@@ -2,24 +2,41 @@
 
 use super::estimate::Estimate;
 use crate::error::Result;
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Arithmetic, Expr, Field, Op};
 use crate::types::DataType;
 
 /// An aggregate with a new column for its result.
-pub fn call(name: &str, args: Vec<Expr>) -> Result<(Field, AggregateCall)> {
-    let call = AggregateCall::bind(name, args, false)?;
-    Ok((Field::new(name, call.data_type.clone()), call))
+pub fn call(function: AggregateFunction, args: Vec<Expr>) -> Result<(Field, AggregateCall)> {
+    let call = AggregateCall::bind(function, args)?;
+    Ok((Field::new(function.name(), call.data_type.clone()), call))
 }
 
 /// Whether a repeated row leaves the result unchanged.
 pub fn ignores_repeats(call: &AggregateCall) -> bool {
-    matches!(call.name, "min" | "max" | "any_value" | "bool_and" | "bool_or" | "bit_and" | "bit_or" | "collect_set")
+    matches!(
+        call.function,
+        AggregateFunction::Min
+            | AggregateFunction::Max
+            | AggregateFunction::AnyValue
+            | AggregateFunction::BoolAnd
+            | AggregateFunction::BoolOr
+            | AggregateFunction::BitAnd
+            | AggregateFunction::BitOr
+            | AggregateFunction::CollectSet
+    )
 }
 
 /// Whether the order of the rows certainly leaves the result unchanged, rounding apart.
 pub fn ignores_order(call: &AggregateCall) -> bool {
-    matches!(call.name, "count" | "sum" | "avg" | "min" | "max")
+    matches!(
+        call.function,
+        AggregateFunction::Count
+            | AggregateFunction::Sum
+            | AggregateFunction::Avg
+            | AggregateFunction::Min
+            | AggregateFunction::Max
+    )
 }
 
 /// `value`, or where that is NULL for want of a group, what `call` gives for no rows: 0 for a count, NULL for a sum.
@@ -45,29 +62,37 @@ pub struct TwoSteps {
 
 /// `input` describes the rows. The second step passes over NULL, so it may also be given rows that an outer join has padded.
 pub fn in_two_steps(whole: &AggregateCall, input: &Estimate) -> Result<Option<TwoSteps>> {
-    let second_name = match whole.name {
+    let second_function = match whole.function {
         _ if whole.distinct => return Ok(None),
-        "count" | "count_if" => "sum",
-        "sum" if input.can_sum(whole) => "sum",
-        "min" | "max" | "any_value" | "bool_and" | "bool_or" | "bit_and" | "bit_or" => whole.name,
-        "avg" => return mean_in_two_steps(whole, input),
+        AggregateFunction::Count | AggregateFunction::CountIf => AggregateFunction::Sum,
+        AggregateFunction::Sum if input.can_sum(whole) => AggregateFunction::Sum,
+        AggregateFunction::Min
+        | AggregateFunction::Max
+        | AggregateFunction::AnyValue
+        | AggregateFunction::BoolAnd
+        | AggregateFunction::BoolOr
+        | AggregateFunction::BitAnd
+        | AggregateFunction::BitOr => whole.function,
+        AggregateFunction::Avg => return mean_in_two_steps(whole, input),
         _ => return Ok(None),
     };
-    let partial = Field::new(whole.name, whole.data_type.clone());
-    let (field, second) = call(second_name, vec![partial.expr()])?;
+    let partial = Field::new(whole.function.name(), whole.data_type.clone());
+    let (field, second) = call(second_function, vec![partial.expr()])?;
     let result = or_result_of_no_rows(field.expr().cast(&whole.data_type), whole)?;
     Ok(Some(TwoSteps { first: vec![(partial, whole.clone())], second: vec![(field, second)], result }))
 }
 
 fn mean_in_two_steps(mean: &AggregateCall, input: &Estimate) -> Result<Option<TwoSteps>> {
-    let part = |name| {
-        let call = AggregateCall::bind(name, mean.args.clone(), false)?;
+    let part = |function| {
+        let call = AggregateCall::bind(function, mean.args.clone())?;
         in_two_steps(&AggregateCall { filter: mean.filter.clone(), ..call }, input)
     };
     if !mean.args[0].data_type.is_numeric() || mean.args[0].is_volatile() {
         return Ok(None);
     }
-    let (Some(sum), Some(count)) = (part("sum")?, part("count")?) else { return Ok(None) };
+    let (Some(sum), Some(count)) = (part(AggregateFunction::Sum)?, part(AggregateFunction::Count)?) else {
+        return Ok(None);
+    };
     Ok(Some(TwoSteps {
         first: [sum.first, count.first].concat(),
         second: [sum.second, count.second].concat(),

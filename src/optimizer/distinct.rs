@@ -5,7 +5,7 @@ use super::aggregates::{self, TwoSteps, ignores_repeats, or_result_of_no_rows};
 use super::estimate::Estimate;
 use super::terms::{named, passed, when};
 use crate::error::Result;
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Comparison, Expr, Field};
 use crate::plan::{Aggregate, Expand, Operator, Plan};
 use crate::types::DataType;
@@ -93,7 +93,7 @@ fn split(aggregate: &Aggregate, mut input: Plan, facts: &Estimate) -> Result<Pla
             output.push((field.clone(), steps.result));
         } else {
             let partial = field.fresh_copy();
-            let (picked, pick) = aggregates::call("any_value", vec![partial.expr()])?;
+            let (picked, pick) = aggregates::call(AggregateFunction::AnyValue, vec![partial.expr()])?;
             let filter = both(is_copy(sets.len()), call.filter.clone());
             first.aggregates.push((partial, AggregateCall { filter, ..call.clone() }));
             output.push((field.clone(), or_result_of_no_rows(picked.expr(), call)?));

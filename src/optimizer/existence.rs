@@ -6,6 +6,7 @@ use super::estimate::Estimator;
 use super::estimate::join::matches;
 use super::terms::{equated, named, opposed};
 use crate::error::Result;
+use crate::expr::aggregate::AggregateFunction;
 use crate::expr::{Comparison, Expr};
 use crate::plan::{Aggregate, Join, Operator, Plan};
 
@@ -39,14 +40,14 @@ fn rewrite(join: &mut Join, inputs: &mut [Plan], estimator: &mut Estimator) -> R
         return Ok(());
     }
 
-    let extremes: &[&str] = match comparison {
-        Comparison::Less | Comparison::LessOrEqual => &["max"],
-        Comparison::Greater | Comparison::GreaterOrEqual => &["min"],
-        _ => &["min", "max"],
+    let extremes: &[AggregateFunction] = match comparison {
+        Comparison::Less | Comparison::LessOrEqual => &[AggregateFunction::Max],
+        Comparison::Greater | Comparison::GreaterOrEqual => &[AggregateFunction::Min],
+        _ => &[AggregateFunction::Min, AggregateFunction::Max],
     };
     let mut aggregate = Aggregate { keys: Vec::new(), aggregates: Vec::new() };
-    for name in extremes {
-        aggregate.aggregates.push(aggregates::call(name, vec![inner.clone()])?);
+    for &function in extremes {
+        aggregate.aggregates.push(aggregates::call(function, vec![inner.clone()])?);
     }
     join.condition.clear();
     for (outer, comparison, inner) in keys.iter().filter_map(|key| opposed(key, &right)) {

@@ -7,7 +7,7 @@ use super::keys::{Dependencies, is_determined, is_unique};
 use super::simplify::simplify;
 use super::terms::{ids, when};
 use crate::error::Result;
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Arithmetic, Expr, Field, Op};
 use crate::plan::{Aggregate, Operator, Plan, Renaming, Scan, ScanColumn, Values};
 use crate::types::{Batch, Column, DataType, Scalar};
@@ -64,7 +64,7 @@ pub fn reduce_keys(plan: Plan, context: &mut Context) -> Result<Plan> {
         let passed = picked.iter().filter(|(field, key)| key.as_column() == Some(field));
         let renaming: Renaming = passed.map(|(field, _)| (field.id, field.fresh_copy())).collect();
         for (field, key) in picked {
-            aggregate.aggregates.push((field, aggregates::call("any_value", vec![key])?.1));
+            aggregate.aggregates.push((field, aggregates::call(AggregateFunction::AnyValue, vec![key])?.1));
         }
         input.rename(&renaming);
         let inputs = aggregate.aggregates.iter_mut().flat_map(|(_, call)| call.args.iter_mut().chain(&mut call.filter));
@@ -75,19 +75,21 @@ pub fn reduce_keys(plan: Plan, context: &mut Context) -> Result<Plan> {
 
 /// The aggregate of a group that has one row.
 fn of_one_row(call: &AggregateCall) -> Option<Expr> {
-    let value = match call.name {
-        "count" => {
+    let value = match call.function {
+        AggregateFunction::Count => {
             let counts =
                 call.filter.iter().cloned().chain(call.args.iter().map(|arg| arg.clone().null_test().negated()));
             let number = |number: i64| Expr::literal(number, call.data_type.clone());
             return Some(Expr::new(Op::Case, vec![Expr::all(counts), number(1), number(0)], call.data_type.clone()));
         }
         // A sum starts from 0.0, and so is never -0.0.
-        "sum" if call.data_type.is_floating() => {
+        AggregateFunction::Sum if call.data_type.is_floating() => {
             let terms = vec![call.args[0].clone().cast(&call.data_type), Expr::literal(0.0, call.data_type.clone())];
             Expr::new(Op::Arithmetic(Arithmetic::Add), terms, call.data_type.clone())
         }
-        "sum" | "min" | "max" | "any_value" => call.args[0].clone().cast(&call.data_type),
+        AggregateFunction::Sum | AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::AnyValue => {
+            call.args[0].clone().cast(&call.data_type)
+        }
         _ => return None,
     };
     Some(when(call.filter.clone(), value))
@@ -97,16 +99,21 @@ fn of_one_row(call: &AggregateCall) -> Option<Expr> {
 /// counting rows.
 pub fn share_aggregates(plan: Plan, context: &mut Context) -> Result<Plan> {
     rewrite_aggregates(plan, &mut |Aggregate { keys, aggregates: calls }, input| {
-        let needs_facts = calls.iter().any(|(_, call)| matches!(call.name, "count" | "avg") && !call.args.is_empty());
+        let needs_facts = calls.iter().any(|(_, call)| {
+            matches!(call.function, AggregateFunction::Count | AggregateFunction::Avg) && !call.args.is_empty()
+        });
         let facts = if needs_facts { context.estimator.estimate_plan(&input) } else { Estimate::default() };
         let (mut kept, mut computed) = (Kept::default(), Vec::new());
         for (field, call) in &calls {
-            let is_its_sum =
-                |other: &AggregateCall| other.name == "sum" && other.args == call.args && other.filter == call.filter;
-            let sum = (call.name == "avg").then(|| calls.iter().find(|(_, other)| is_its_sum(other))).flatten();
+            let is_its_sum = |other: &AggregateCall| {
+                other.function == AggregateFunction::Sum && other.args == call.args && other.filter == call.filter
+            };
+            let sum = (call.function == AggregateFunction::Avg)
+                .then(|| calls.iter().find(|(_, other)| is_its_sum(other)))
+                .flatten();
             let value = match sum.filter(|(_, sum)| facts.can_sum(sum) && !sum.args[0].is_volatile()) {
                 Some((sum_field, sum)) => {
-                    let (count_field, count) = aggregates::call("count", call.args.clone())?;
+                    let (count_field, count) = aggregates::call(AggregateFunction::Count, call.args.clone())?;
                     let count = kept.add(&count_field, AggregateCall { filter: call.filter.clone(), ..count }, &facts);
                     mean_from_sum(kept.add(sum_field, sum.clone(), &facts), count, &call.data_type)
                 }
@@ -130,7 +137,7 @@ struct Kept {
 impl Kept {
     /// The column that holds the call's result, which is `field` unless an earlier call is the same.
     fn add(&mut self, field: &Field, mut call: AggregateCall, facts: &Estimate) -> Expr {
-        if call.name == "count" {
+        if call.function == AggregateFunction::Count {
             call.args.retain(|arg| arg.can_fail() || facts.may_be_null(arg));
         }
         let is_volatile = call.args.iter().chain(&call.filter).any(Expr::is_volatile);
@@ -151,7 +158,7 @@ pub fn answer_from_catalog(plan: Plan, context: &mut Context) -> Result<Plan> {
     }
     rewrite_aggregates(plan, &mut |mut aggregate, input| {
         let is_answerable = |(_, call): &(Field, AggregateCall)| {
-            ignores_repeats(call) || (call.name == "count" && call.args.is_empty())
+            ignores_repeats(call) || (call.function == AggregateFunction::Count && call.args.is_empty())
         };
         let operator = Operator::Aggregate(aggregate.clone());
         let rows = Field::new("rows", DataType::BigInt);
@@ -163,8 +170,10 @@ pub fn answer_from_catalog(plan: Plan, context: &mut Context) -> Result<Plan> {
             return Ok(input.then(operator));
         };
         let mut computed = Vec::new();
-        for (field, call) in aggregate.aggregates.iter_mut().filter(|(_, call)| call.name == "count") {
-            let (total, sum) = aggregates::call("sum", vec![rows.expr()])?;
+        for (field, call) in
+            aggregate.aggregates.iter_mut().filter(|(_, call)| call.function == AggregateFunction::Count)
+        {
+            let (total, sum) = aggregates::call(AggregateFunction::Sum, vec![rows.expr()])?;
             let count = aggregates::or_result_of_no_rows(total.expr(), call)?;
             computed.push((std::mem::replace(field, total), count));
             *call = AggregateCall { filter: call.filter.take(), ..sum };

@@ -3,6 +3,7 @@
 use super::Context;
 use super::terms::ids;
 use crate::error::Result;
+use crate::expr::aggregate::WindowFunction;
 use crate::expr::{Comparison, Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan};
 
@@ -62,15 +63,18 @@ fn numbered(mut plan: Plan) -> Plan {
     else {
         return plan;
     };
-    let only_uses = |names: &[&str]| window.functions.iter().all(|(_, call, _)| names.contains(&call.name));
-    if !only_uses(&["row_number", "rank"]) || window.order_by.iter().any(|key| key.expr.is_volatile()) {
+    let only_uses =
+        |functions: &[WindowFunction]| window.functions.iter().all(|(_, call, _)| functions.contains(&call.function));
+    if !only_uses(&[WindowFunction::RowNumber, WindowFunction::Rank])
+        || window.order_by.iter().any(|key| key.expr.is_volatile())
+    {
         return plan;
     }
     let terms = condition.clone().conjuncts();
     let bounds =
         window.functions.iter().flat_map(|(number, ..)| terms.iter().filter_map(|term| upper_bound(term, number)));
     match bounds.min() {
-        Some(count) if window.partition_by.is_empty() && only_uses(&["row_number"]) => {
+        Some(count) if window.partition_by.is_empty() && only_uses(&[WindowFunction::RowNumber]) => {
             let mut input = inputs[0].take();
             if !window.order_by.is_empty() {
                 input = input.then(Operator::Sort(window.order_by.clone()));

@@ -3,7 +3,7 @@
 use super::transaction::Transactor;
 use super::{Output, Scope, query};
 use crate::error::{Result, error};
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Operator};
 use crate::sql::Query;
@@ -27,11 +27,12 @@ pub fn summarize(transactor: &mut Transactor, scope: &Scope, query: &Query) -> R
     let ((fields, mut totals), _locks) = transactor.run(&scope.request, |attempt| {
         let plan = scope.bind(attempt.snapshot(), |binder| binder.bind_query(query))?;
         let fields = plan.fields();
-        let mut calls = vec![AggregateCall::bind("count", Vec::new(), false)?];
-        for (name, argument) in fields.iter().flat_map(measures).flatten() {
-            calls.push(AggregateCall::bind(name, vec![argument], false)?);
+        let mut calls = vec![AggregateCall::bind(AggregateFunction::Count, Vec::new())?];
+        for (function, argument) in fields.iter().flat_map(measures).flatten() {
+            calls.push(AggregateCall::bind(function, vec![argument])?);
         }
-        let aggregates = calls.into_iter().map(|call| (Field::new(call.name, call.data_type.clone()), call)).collect();
+        let aggregates =
+            calls.into_iter().map(|call| (Field::new(call.function.name(), call.data_type.clone()), call)).collect();
         let totals = plan.then(Operator::Aggregate(Aggregate { keys: Vec::new(), aggregates }));
         Ok((fields, query::start(scope, attempt, totals)?))
     })?;
@@ -55,17 +56,17 @@ pub fn summarize(transactor: &mut Transactor, scope: &Scope, query: &Query) -> R
 }
 
 /// Each aggregate and its argument, where it suits the column's type.
-fn measures(field: &Field) -> [Option<(&'static str, Expr)>; 6] {
+fn measures(field: &Field) -> [Option<(AggregateFunction, Expr)>; 6] {
     let is_ordered = !field.data_type.is_nested() && field.data_type != DataType::Null;
-    let of_values = |name| is_ordered.then(|| (name, field.expr()));
-    let of_numbers = |name| field.data_type.is_numeric().then(|| (name, field.expr().cast(&DataType::Double)));
-    let count = Some(("count", field.expr()));
+    let of_values = |function| is_ordered.then(|| (function, field.expr()));
+    let of_numbers = |function| field.data_type.is_numeric().then(|| (function, field.expr().cast(&DataType::Double)));
+    let count = Some((AggregateFunction::Count, field.expr()));
     [
-        of_values("min"),
-        of_values("max"),
-        of_values("approx_count_distinct"),
-        of_numbers("avg"),
-        of_numbers("stddev_samp"),
+        of_values(AggregateFunction::Min),
+        of_values(AggregateFunction::Max),
+        of_values(AggregateFunction::ApproxCountDistinct),
+        of_numbers(AggregateFunction::Avg),
+        of_numbers(AggregateFunction::StddevSamp),
         count,
     ]
 }

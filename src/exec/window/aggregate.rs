@@ -193,7 +193,7 @@ impl FrameAggregate {
                     results.update(Groups::Each(&groups), &args.gather(&rows).columns)?;
                     groups.clear();
                     rows.clear();
-                    reserve(&mut reservation, results.memory_bytes(), self.call.name, &self.context)?;
+                    reserve(&mut reservation, results.memory_bytes(), self.call.function.name(), &self.context)?;
                 }
             }
         }

@@ -10,6 +10,7 @@ use super::{Call, reserve};
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::sort::{SortColumn, Sorter};
+use crate::expr::aggregate::{AggregateFunction, WindowFunction};
 use crate::memory::Reservation;
 use crate::plan::FrameBound;
 use crate::types::{Batch, DataType, SortOrder};
@@ -25,7 +26,7 @@ pub enum Duplicates {
 
 impl Duplicates {
     pub fn find(call: &Call, stretch: &Stretch, context: &Context) -> Result<Self> {
-        if !call.call.distinct && call.call.name != "collect_set" {
+        if !call.call.distinct && call.call.function != WindowFunction::Aggregate(AggregateFunction::CollectSet) {
             return Ok(Self::Allowed);
         }
         let keep_first = call.frame.start == FrameBound::Unbounded;
@@ -43,7 +44,7 @@ impl Duplicates {
             return Ok(Self::Masked(Marks::new(kept.finish())));
         }
         let mut reservation = context.reservation();
-        reserve(&mut reservation, size_of::<usize>() * stretch.rows(), call.call.name, context)?;
+        reserve(&mut reservation, size_of::<usize>() * stretch.rows(), call.call.function.name(), context)?;
         let mut least_starts = vec![0; stretch.rows()];
         for_each_repeat(call, stretch, context, |earlier, later| least_starts[later] = earlier + 1)?;
         Ok(Self::Chained { least_starts, _reservation: reservation })

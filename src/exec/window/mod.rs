@@ -26,8 +26,8 @@ use stretch::{Stretch, Stretches};
 use super::sort::{self, SortColumn, Sorter, Wanted};
 use super::source::{Cursor, SourceRef, cursor_from, map_batches, map_parts, source_of};
 use super::{Context, Results};
-use crate::error::{Result, bail, error};
-use crate::expr::aggregate::{Percentiles, WindowCall};
+use crate::error::{Result, error};
+use crate::expr::aggregate::{AggregateFunction, Percentiles, WindowCall, WindowFunction};
 use crate::expr::{Expr, Field, Op};
 use crate::memory::Reservation;
 use crate::plan::{Frame, FrameBound, FrameUnit, RequiredInput, Window};
@@ -107,13 +107,15 @@ fn position_of(expr: &Expr, columns: &mut Vec<Expr>) -> usize {
 
 /// A row that fails the FILTER has NULL arguments, which every aggregate passes over.
 fn column_arguments(call: &WindowCall) -> Vec<Expr> {
-    let mut args = match (call.name, &call.args[..]) {
-        ("lag" | "lead", [value, _, default]) if default.as_literal() != Some(&Scalar::Null) => {
+    let mut args = match (call.function, &call.args[..]) {
+        (WindowFunction::Lag | WindowFunction::Lead, [value, _, default])
+            if default.as_literal() != Some(&Scalar::Null) =>
+        {
             vec![value.clone(), default.clone()]
         }
-        ("lag" | "lead" | "nth_value", [value, ..]) => vec![value.clone()],
-        ("ntile", _) => Vec::new(),
-        ("count", []) if call.filter.is_some() => vec![Expr::boolean(true)],
+        (WindowFunction::Lag | WindowFunction::Lead | WindowFunction::NthValue, [value, ..]) => vec![value.clone()],
+        (WindowFunction::Ntile, _) => Vec::new(),
+        (WindowFunction::Aggregate(AggregateFunction::Count), []) if call.filter.is_some() => vec![Expr::boolean(true)],
         _ => call.args.clone(),
     };
     if let Some(filter) = &call.filter {
@@ -214,20 +216,20 @@ fn largest_shared_bytes(column: &Column) -> usize {
 fn function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn Function>> {
     let number = |index: usize| call.call.args[index].as_literal().and_then(Scalar::as_int).unwrap_or(1) as usize;
     let fetch = |target| -> Result<Box<dyn Function>> { Ok(Box::new(Fetch::new(target, call, stretch)?)) };
-    Ok(match call.call.name {
-        "row_number" => Box::new(Ranking::RowNumber),
-        "rank" => Box::new(Ranking::Rank),
-        "dense_rank" => Box::new(Ranking::DenseRank),
-        "percent_rank" => Box::new(Ranking::PercentRank),
-        "cume_dist" => Box::new(Ranking::CumeDist),
-        "ntile" => Box::new(Ranking::Ntile(number(0))),
-        "lag" => fetch(Target::Lag(number(1)))?,
-        "lead" => fetch(Target::Lead(number(1)))?,
-        "first_value" => fetch(Target::NthInFrame(0))?,
-        "nth_value" => fetch(Target::NthInFrame(number(1) - 1))?,
-        "last_value" => fetch(Target::LastInFrame)?,
-        name => {
-            let Some(aggregate) = call.call.as_aggregate() else { bail!(Internal, "{name} is not a window function") };
+    Ok(match call.call.function {
+        WindowFunction::RowNumber => Box::new(Ranking::RowNumber),
+        WindowFunction::Rank => Box::new(Ranking::Rank),
+        WindowFunction::DenseRank => Box::new(Ranking::DenseRank),
+        WindowFunction::PercentRank => Box::new(Ranking::PercentRank),
+        WindowFunction::CumeDist => Box::new(Ranking::CumeDist),
+        WindowFunction::Ntile => Box::new(Ranking::Ntile(number(0))),
+        WindowFunction::Lag => fetch(Target::Lag(number(1)))?,
+        WindowFunction::Lead => fetch(Target::Lead(number(1)))?,
+        WindowFunction::FirstValue => fetch(Target::NthInFrame(0))?,
+        WindowFunction::NthValue => fetch(Target::NthInFrame(number(1) - 1))?,
+        WindowFunction::LastValue => fetch(Target::LastInFrame)?,
+        WindowFunction::Aggregate(_) => {
+            let aggregate = call.call.as_aggregate().expect("the function is an aggregate");
             let moves = call.frame.start != FrameBound::Unbounded || call.frame.end != FrameBound::Unbounded;
             let moves = moves && (call.frame.unit == FrameUnit::Rows || !stretch.plan.order_keys.is_empty());
             match Percentiles::exact(&aggregate).filter(|_| moves && !aggregate.distinct) {

@@ -29,7 +29,7 @@ pub struct MovingPercentile {
 impl MovingPercentile {
     pub fn new(results: Percentiles, call: &Call, stretch: &Stretch, context: &Context) -> Result<Self> {
         let mut reservation = context.reservation();
-        reserve(&mut reservation, 4 * size_of::<usize>() * stretch.rows(), call.call.name, context)?;
+        reserve(&mut reservation, 4 * size_of::<usize>() * stretch.rows(), call.call.function.name(), context)?;
         let (mut sorted, mut places) = (Vec::with_capacity(stretch.rows()), vec![0; stretch.rows()]);
         for block in 0..stretch.blocks() {
             let column = &stretch.read(block)?.columns[call.args[0]];

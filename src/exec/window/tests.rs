@@ -76,19 +76,21 @@ fn expected(
     let counts = |value: &Scalar| !call.ignore_nulls || !value.is_null();
     let mut values = in_frame.map(value).filter(counts);
     let earlier = || (0..rows.len()).filter(|&row| by_key(row, own_key).is_lt());
-    match call.name {
-        "row_number" => Scalar::Int(at as i128 + 1),
-        "rank" => Scalar::Int(earlier().count() as i128 + 1),
-        "dense_rank" => Scalar::Int(earlier().filter(|&row| rows[row][KEY] != rows[row + 1][KEY]).count() as i128 + 1),
-        "cume_dist" => {
+    match call.function {
+        WindowFunction::RowNumber => Scalar::Int(at as i128 + 1),
+        WindowFunction::Rank => Scalar::Int(earlier().count() as i128 + 1),
+        WindowFunction::DenseRank => {
+            Scalar::Int(earlier().filter(|&row| rows[row][KEY] != rows[row + 1][KEY]).count() as i128 + 1)
+        }
+        WindowFunction::CumeDist => {
             ((0..rows.len()).filter(|&row| by_key(row, own_key).is_le()).count() as f64 / rows.len() as f64).into()
         }
-        "ntile" => Scalar::Int(if at < rows.len().div_ceil(2) { 1 } else { 2 }),
-        "lag" => (0..at).rev().map(value).filter(counts).nth(1).into(),
-        "lead" => (at + 1..rows.len()).map(value).filter(counts).nth(1).unwrap_or(own_key.clone()),
-        "first_value" => values.next().into(),
-        "nth_value" => values.nth(1).into(),
-        "last_value" => values.next_back().into(),
+        WindowFunction::Ntile => Scalar::Int(if at < rows.len().div_ceil(2) { 1 } else { 2 }),
+        WindowFunction::Lag => (0..at).rev().map(value).filter(counts).nth(1).into(),
+        WindowFunction::Lead => (at + 1..rows.len()).map(value).filter(counts).nth(1).unwrap_or(own_key.clone()),
+        WindowFunction::FirstValue => values.next().into(),
+        WindowFunction::NthValue => values.nth(1).into(),
+        WindowFunction::LastValue => values.next_back().into(),
         _ => {
             let mut seen = std::collections::BTreeSet::new();
             let values: Vec<_> = values.filter(|value| !call.distinct || seen.insert(value.clone())).collect();

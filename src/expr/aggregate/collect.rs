@@ -11,7 +11,7 @@ use hashbrown::hash_table::Entry;
 
 use super::choose::Store;
 use super::groups::{array_of, capacity_bytes, grow, lists};
-use super::{Accumulator, AggregateCall, Groups};
+use super::{Accumulator, AggregateCall, AggregateFunction, Groups};
 use crate::error::{Result, bail};
 use crate::expr::Expr;
 use crate::types::{Column, DataType, SortOrder, Texts, TextsBuilder, sort_key};
@@ -28,9 +28,9 @@ pub fn order_argument(order: SortOrder) -> Expr {
 
 /// Where a call's own arguments end, and its ORDER BY keys, if any, begin.
 pub fn first_order_argument(call: &AggregateCall) -> usize {
-    match call.name {
-        "collect_list" | "collect_set" => 1,
-        "string_agg" => 2,
+    match call.function {
+        AggregateFunction::CollectList | AggregateFunction::CollectSet => 1,
+        AggregateFunction::StringAgg => 2,
         _ => call.args.len(),
     }
 }
@@ -67,8 +67,9 @@ impl Collect {
             order: (first_order_argument(call)..call.args.len()).step_by(2).map(key_order).collect(),
             keys: TextsBuilder::default(),
             hasher: RandomState::default(),
-            distinct: (call.name == "collect_set").then(HashTable::new),
-            separator: (call.name == "string_agg").then(|| call.parameter(1).as_bytes().unwrap_or_default().to_vec()),
+            distinct: (call.function == AggregateFunction::CollectSet).then(HashTable::new),
+            separator: (call.function == AggregateFunction::StringAgg)
+                .then(|| call.parameter(1).as_bytes().unwrap_or_default().to_vec()),
         }
     }
 

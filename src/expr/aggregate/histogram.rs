@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::groups::{array_of, capacity_bytes, grow, lists, struct_of};
-use super::{Accumulator, AggregateCall, Groups};
+use super::{Accumulator, AggregateCall, AggregateFunction, Groups};
 use crate::error::Result;
 use crate::types::hash::hash_int;
 use crate::types::{Column, Data, DataType, Scalar, float_order};
@@ -32,9 +32,9 @@ pub fn bins_type() -> DataType {
 
 pub fn histogram(call: &AggregateCall) -> Box<dyn Accumulator> {
     let bins = |index| call.parameter(index).as_int().map(|bins| bins as usize);
-    let most_bins = match call.name {
-        "histogram_numeric" => bins(1),
-        "percentile_approx" => bins(2).or(Some(DEFAULT_APPROXIMATE_BINS)),
+    let most_bins = match call.function {
+        AggregateFunction::HistogramNumeric => bins(1),
+        AggregateFunction::PercentileApprox => bins(2).or(Some(DEFAULT_APPROXIMATE_BINS)),
         _ => None,
     };
     let (most_bins, percentiles) = (most_bins.unwrap_or(usize::MAX), Percentiles::new(call));
@@ -61,10 +61,12 @@ pub struct Percentiles {
 
 impl Percentiles {
     fn new(call: &AggregateCall) -> Option<Self> {
-        let method = match call.name {
-            "percentile" | "percentile_cont" | "median" => Method::Interpolated,
-            "percentile_disc" => Method::Discrete,
-            "percentile_approx" => Method::Approximate,
+        let method = match call.function {
+            AggregateFunction::Percentile | AggregateFunction::PercentileCont | AggregateFunction::Median => {
+                Method::Interpolated
+            }
+            AggregateFunction::PercentileDisc => Method::Discrete,
+            AggregateFunction::PercentileApprox => Method::Approximate,
             _ => return None,
         };
         let (fractions, is_array) = match call.parameter(1) {

@@ -8,6 +8,7 @@ mod collect;
 mod count;
 mod distinct_estimate;
 mod fold;
+mod function;
 mod groups;
 mod histogram;
 mod moments;
@@ -21,6 +22,7 @@ mod tests;
 use std::fmt;
 use std::ops::Range;
 
+pub use function::{AggregateFunction, WindowFunction};
 pub use groups::Groups;
 pub use histogram::Percentiles;
 pub use registry::functions;
@@ -33,8 +35,7 @@ use crate::types::{Column, DataType, Scalar, SortOrder};
 /// A bound aggregate. `count(*)` is `count` with no arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AggregateCall {
-    /// The canonical lower-case name.
-    pub name: &'static str,
+    pub function: AggregateFunction,
     pub args: Vec<Expr>,
     /// The optimizer rewrites DISTINCT into a grouping of its own, so accumulators never see it.
     pub distinct: bool,
@@ -47,8 +48,8 @@ pub struct AggregateCall {
 
 impl AggregateCall {
     /// Checks and coerces the arguments, in the default dialect. Those that must be constant become literals, and must stay so.
-    pub fn bind(name: &str, args: Vec<Expr>, distinct: bool) -> Result<Self> {
-        registry::bind_aggregate(name, args, distinct, Dialect::default())
+    pub fn bind(function: AggregateFunction, args: Vec<Expr>) -> Result<Self> {
+        registry::bind_aggregate(function.name(), args, false, Dialect::default())
     }
 
     /// Binds `name(args) WITHIN GROUP (ORDER BY keys)`, or `name(args ORDER BY keys)`.
@@ -87,7 +88,7 @@ impl AggregateCall {
 impl fmt::Display for AggregateCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (args, keys) = self.args.split_at(collect::first_order_argument(self));
-        write_call(f, self.name, args, self.distinct)?;
+        write_call(f, WindowFunction::Aggregate(self.function), args, self.distinct)?;
         let keys = keys.chunks(2).map(|key| format!("{} {}", key[0], key[1].to_string().trim_matches('\'')));
         let keys: Vec<_> = keys.collect();
         if !keys.is_empty() {
@@ -124,7 +125,7 @@ pub trait Accumulator: Send {
 /// A bound window function: a ranking or offset function (`row_number`, `lag`, `first_value`), or an aggregate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct WindowCall {
-    pub name: &'static str,
+    pub function: WindowFunction,
     pub args: Vec<Expr>,
     pub distinct: bool,
     pub ignore_nulls: bool,
@@ -139,25 +140,32 @@ impl WindowCall {
         registry::bind_window(name, args, distinct, ignore_nulls, dialect)
     }
 
+    /// `row_number()`, for the rewrites that number rows.
+    pub fn row_number() -> Result<Self> {
+        Self::bind(WindowFunction::RowNumber.name(), Vec::new(), false, false, Dialect::default())
+    }
+
     /// The aggregate that this computes over each frame, unless it is a ranking or offset function.
     pub fn as_aggregate(&self) -> Option<AggregateCall> {
-        let Self { name, args, distinct, filter, data_type, on_loss, .. } = self.clone();
-        registry::is_aggregate(name).then_some(AggregateCall { name, args, distinct, filter, data_type, on_loss })
+        let function = self.function.as_aggregate()?;
+        let Self { args, distinct, filter, data_type, on_loss, .. } = self.clone();
+        Some(AggregateCall { function, args, distinct, filter, data_type, on_loss })
     }
 }
 
 impl fmt::Display for WindowCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_call(f, self.name, &self.args, self.distinct)?;
+        write_call(f, self.function, &self.args, self.distinct)?;
         f.write_str(if self.ignore_nulls { " IGNORE NULLS" } else { "" })?;
         write_filter(f, self.filter.as_ref())
     }
 }
 
-fn write_call(f: &mut fmt::Formatter<'_>, name: &str, args: &[Expr], distinct: bool) -> fmt::Result {
+fn write_call(f: &mut fmt::Formatter<'_>, function: WindowFunction, args: &[Expr], distinct: bool) -> fmt::Result {
     let args: Vec<_> = args.iter().map(Expr::to_string).collect();
-    let args = if args.is_empty() && name == "count" { "*".into() } else { args.join(", ") };
-    write!(f, "{name}({}{args})", if distinct { "DISTINCT " } else { "" })
+    let counts_rows = args.is_empty() && function == WindowFunction::Aggregate(AggregateFunction::Count);
+    let args = if counts_rows { "*".into() } else { args.join(", ") };
+    write!(f, "{}({}{args})", function.name(), if distinct { "DISTINCT " } else { "" })
 }
 
 fn write_filter(f: &mut fmt::Formatter<'_>, filter: Option<&Expr>) -> fmt::Result {

@@ -13,7 +13,7 @@ use super::moments::{Pairs, Spread, moments};
 use super::ngrams::Ngrams;
 use super::signature::{self, Rule};
 use super::sum::{Average, Sum};
-use super::{Accumulator, AggregateCall, WindowCall};
+use super::{Accumulator, AggregateCall, AggregateFunction, WindowCall, WindowFunction};
 use crate::dialect::{Dialect, OnLoss};
 use crate::error::{Result, bail, error};
 use crate::expr::{Expr, FunctionInfo, FunctionKind};
@@ -22,6 +22,7 @@ use crate::types::{DataType, SortOrder};
 type NewAccumulator = fn(&AggregateCall) -> Box<dyn Accumulator>;
 
 struct Definition {
+    function: WindowFunction,
     info: FunctionInfo,
     arguments: RangeInclusive<usize>,
     rule: Rule,
@@ -30,21 +31,24 @@ struct Definition {
 }
 
 const fn aggregate(
+    function: AggregateFunction,
     (names, usage, summary): (&'static [&'static str], &'static str, &'static str),
     arguments: RangeInclusive<usize>,
     rule: Rule,
     accumulator: NewAccumulator,
 ) -> Definition {
     let info = FunctionInfo { names, kind: FunctionKind::Aggregate, usage, summary };
-    Definition { info, arguments, rule, accumulator: Some(accumulator) }
+    Definition { function: WindowFunction::Aggregate(function), info, arguments, rule, accumulator: Some(accumulator) }
 }
 
 const fn window(
+    function: WindowFunction,
     (names, usage, summary): (&'static [&'static str], &'static str, &'static str),
     arguments: RangeInclusive<usize>,
     rule: Rule,
 ) -> Definition {
     Definition {
+        function,
         info: FunctionInfo { names, kind: FunctionKind::Window, usage, summary },
         arguments,
         rule,
@@ -56,115 +60,168 @@ const ANY_NUMBER: RangeInclusive<usize> = 0..=usize::MAX;
 
 #[rustfmt::skip]
 static DEFINITIONS: &[Definition] = &[
-    aggregate((&["count"], "count(* | x, ...)", "The number of rows, or of rows in which no argument is NULL."),
+    aggregate(AggregateFunction::Count,
+        (&["count"], "count(* | x, ...)", "The number of rows, or of rows in which no argument is NULL."),
         ANY_NUMBER, |_, _| Ok(DataType::BigInt), |_| Box::new(Count::default())),
-    aggregate((&["count_if"], "count_if(condition)", "The number of rows for which the condition is true."),
+    aggregate(AggregateFunction::CountIf,
+        (&["count_if"], "count_if(condition)", "The number of rows for which the condition is true."),
         1..=1, signature::count_if, |_| Box::new(Count::default())),
-    aggregate((&["sum"], "sum(x)", "The total: BIGINT for integers, ten more digits for a DECIMAL, otherwise DOUBLE."),
+    aggregate(AggregateFunction::Sum,
+        (&["sum"], "sum(x)", "The total: BIGINT for integers, ten more digits for a DECIMAL, otherwise DOUBLE."),
         1..=1, signature::sum, |call| Box::new(Sum::new(call))),
-    aggregate((&["avg", "mean"], "avg(x)", "The mean: four more decimal places for a DECIMAL, otherwise DOUBLE."),
+    aggregate(AggregateFunction::Avg,
+        (&["avg", "mean"], "avg(x)", "The mean: four more decimal places for a DECIMAL, otherwise DOUBLE."),
         1..=1, signature::average, |call| Box::new(Average::new(call))),
-    aggregate((&["min"], "min(x)", "The least value."),
+    aggregate(AggregateFunction::Min,
+        (&["min"], "min(x)", "The least value."),
         1..=1, signature::as_first, |call| extreme(call, Operation::Min, Ordering::Less)),
-    aggregate((&["max"], "max(x)", "The greatest value."),
+    aggregate(AggregateFunction::Max,
+        (&["max"], "max(x)", "The greatest value."),
         1..=1, signature::as_first, |call| extreme(call, Operation::Max, Ordering::Greater)),
-    aggregate((&["min_by", "arg_min"], "min_by(x, key)", "The value of x in the row with the least key."),
+    aggregate(AggregateFunction::MinBy,
+        (&["min_by", "arg_min"], "min_by(x, key)", "The value of x in the row with the least key."),
         2..=2, signature::as_first, |call| Box::new(Best::new(call, Ordering::Less))),
-    aggregate((&["max_by", "arg_max"], "max_by(x, key)", "The value of x in the row with the greatest key."),
+    aggregate(AggregateFunction::MaxBy,
+        (&["max_by", "arg_max"], "max_by(x, key)", "The value of x in the row with the greatest key."),
         2..=2, signature::as_first, |call| Box::new(Best::new(call, Ordering::Greater))),
-    aggregate((&["any_value"], "any_value(x)", "One of the values that are not NULL."),
+    aggregate(AggregateFunction::AnyValue,
+        (&["any_value"], "any_value(x)", "One of the values that are not NULL."),
         1..=1, signature::as_first, |call| Box::new(AnyValue::new(call))),
-    aggregate((&["bool_and", "every"], "bool_and(condition)", "Whether every value is true."),
+    aggregate(AggregateFunction::BoolAnd,
+        (&["bool_and", "every"], "bool_and(condition)", "Whether every value is true."),
         1..=1, signature::boolean, |call| Box::new(Fold::new(Operation::Min, &call.data_type))),
-    aggregate((&["bool_or"], "bool_or(condition)", "Whether any value is true."),
+    aggregate(AggregateFunction::BoolOr,
+        (&["bool_or"], "bool_or(condition)", "Whether any value is true."),
         1..=1, signature::boolean, |call| Box::new(Fold::new(Operation::Max, &call.data_type))),
-    aggregate((&["bit_and"], "bit_and(n)", "The bits that are set in every integer."),
+    aggregate(AggregateFunction::BitAnd,
+        (&["bit_and"], "bit_and(n)", "The bits that are set in every integer."),
         1..=1, signature::integer, |call| Box::new(Fold::new(Operation::And, &call.data_type))),
-    aggregate((&["bit_or"], "bit_or(n)", "The bits that are set in any integer."),
+    aggregate(AggregateFunction::BitOr,
+        (&["bit_or"], "bit_or(n)", "The bits that are set in any integer."),
         1..=1, signature::integer, |call| Box::new(Fold::new(Operation::Or, &call.data_type))),
-    aggregate((&["bit_xor"], "bit_xor(n)", "The bits that are set in an odd number of the integers."),
+    aggregate(AggregateFunction::BitXor,
+        (&["bit_xor"], "bit_xor(n)", "The bits that are set in an odd number of the integers."),
         1..=1, signature::integer, |call| Box::new(Fold::new(Operation::Xor, &call.data_type))),
-    aggregate((&["approx_count_distinct"], "approx_count_distinct(x)", "The number of distinct values: exact up to 4,096, then within about 3%."),
+    aggregate(AggregateFunction::ApproxCountDistinct,
+        (&["approx_count_distinct"], "approx_count_distinct(x)", "The number of distinct values: exact up to 4,096, then within about 3%."),
         1..=1, |_, _| Ok(DataType::BigInt), |_| Box::new(DistinctEstimate::default())),
 
-    aggregate((&["variance", "var_pop"], "variance(x)", "The population variance."),
+    aggregate(AggregateFunction::Variance,
+        (&["variance", "var_pop"], "variance(x)", "The population variance."),
         1..=1, signature::moments, |call| moments(call, Spread::population_variance)),
-    aggregate((&["var_samp"], "var_samp(x)", "The sample variance; NULL for a single value."),
+    aggregate(AggregateFunction::VarSamp,
+        (&["var_samp"], "var_samp(x)", "The sample variance; NULL for a single value."),
         1..=1, signature::moments, |call| moments(call, Spread::sample_variance)),
-    aggregate((&["stddev_pop", "stddev", "std"], "stddev_pop(x)", "The population standard deviation."),
+    aggregate(AggregateFunction::StddevPop,
+        (&["stddev_pop", "stddev", "std"], "stddev_pop(x)", "The population standard deviation."),
         1..=1, signature::moments, |call| moments(call, |x: Spread| x.population_variance().map(f64::sqrt))),
-    aggregate((&["stddev_samp"], "stddev_samp(x)", "The sample standard deviation; NULL for a single value."),
+    aggregate(AggregateFunction::StddevSamp,
+        (&["stddev_samp"], "stddev_samp(x)", "The sample standard deviation; NULL for a single value."),
         1..=1, signature::moments, |call| moments(call, |x: Spread| x.sample_variance().map(f64::sqrt))),
-    aggregate((&["covar_pop"], "covar_pop(y, x)", "The population covariance."),
+    aggregate(AggregateFunction::CovarPop,
+        (&["covar_pop"], "covar_pop(y, x)", "The population covariance."),
         2..=2, signature::moments, |call| moments(call, |pairs: Pairs| Some(pairs.products / pairs.x.count))),
-    aggregate((&["covar_samp"], "covar_samp(y, x)", "The sample covariance; NULL for a single pair."),
+    aggregate(AggregateFunction::CovarSamp,
+        (&["covar_samp"], "covar_samp(y, x)", "The sample covariance; NULL for a single pair."),
         2..=2, signature::moments, |call| moments(call, Pairs::sample_covariance)),
-    aggregate((&["corr"], "corr(y, x)", "Pearson's correlation; NULL if either argument never varies."),
+    aggregate(AggregateFunction::Corr,
+        (&["corr"], "corr(y, x)", "Pearson's correlation; NULL if either argument never varies."),
         2..=2, signature::moments, |call| moments(call, Pairs::correlation)),
-    aggregate((&["regr_count"], "regr_count(y, x)", "The number of rows in which neither argument is NULL."),
+    aggregate(AggregateFunction::RegrCount,
+        (&["regr_count"], "regr_count(y, x)", "The number of rows in which neither argument is NULL."),
         2..=2, |args, dialect| signature::doubles(args, dialect).map(|_| DataType::BigInt), |_| Box::new(Count::default())),
-    aggregate((&["regr_avgx"], "regr_avgx(y, x)", "The mean of x where y is not NULL."),
+    aggregate(AggregateFunction::RegrAvgx,
+        (&["regr_avgx"], "regr_avgx(y, x)", "The mean of x where y is not NULL."),
         2..=2, signature::moments, |call| moments(call, |pairs: Pairs| Some(pairs.x.mean()))),
-    aggregate((&["regr_avgy"], "regr_avgy(y, x)", "The mean of y where x is not NULL."),
+    aggregate(AggregateFunction::RegrAvgy,
+        (&["regr_avgy"], "regr_avgy(y, x)", "The mean of y where x is not NULL."),
         2..=2, signature::moments, |call| moments(call, |pairs: Pairs| Some(pairs.y.mean()))),
-    aggregate((&["regr_slope"], "regr_slope(y, x)", "The slope of the least-squares line."),
+    aggregate(AggregateFunction::RegrSlope,
+        (&["regr_slope"], "regr_slope(y, x)", "The slope of the least-squares line."),
         2..=2, signature::moments, |call| moments(call, Pairs::slope)),
-    aggregate((&["regr_intercept"], "regr_intercept(y, x)", "The value of the least-squares line at x = 0."),
+    aggregate(AggregateFunction::RegrIntercept,
+        (&["regr_intercept"], "regr_intercept(y, x)", "The value of the least-squares line at x = 0."),
         2..=2, signature::moments, |call| moments(call, Pairs::intercept)),
-    aggregate((&["regr_r2"], "regr_r2(y, x)", "The share of y's variance that the least-squares line explains."),
+    aggregate(AggregateFunction::RegrR2,
+        (&["regr_r2"], "regr_r2(y, x)", "The share of y's variance that the least-squares line explains."),
         2..=2, signature::moments, |call| moments(call, Pairs::determination)),
-    aggregate((&["regr_sxx"], "regr_sxx(y, x)", "The sum of the squares of x's deviations from its mean."),
+    aggregate(AggregateFunction::RegrSxx,
+        (&["regr_sxx"], "regr_sxx(y, x)", "The sum of the squares of x's deviations from its mean."),
         2..=2, signature::moments, |call| moments(call, |pairs: Pairs| Some(pairs.x.squares))),
-    aggregate((&["regr_syy"], "regr_syy(y, x)", "The sum of the squares of y's deviations from its mean."),
+    aggregate(AggregateFunction::RegrSyy,
+        (&["regr_syy"], "regr_syy(y, x)", "The sum of the squares of y's deviations from its mean."),
         2..=2, signature::moments, |call| moments(call, |pairs: Pairs| Some(pairs.y.squares))),
-    aggregate((&["regr_sxy"], "regr_sxy(y, x)", "The sum of the products of x's and y's deviations."),
+    aggregate(AggregateFunction::RegrSxy,
+        (&["regr_sxy"], "regr_sxy(y, x)", "The sum of the products of x's and y's deviations."),
         2..=2, signature::moments, |call| moments(call, |pairs: Pairs| Some(pairs.products))),
 
-    aggregate((&["percentile"], "percentile(x, p | array(p, ...))", "The exact percentiles, for p from 0 to 1, interpolated between values."),
+    aggregate(AggregateFunction::Percentile,
+        (&["percentile"], "percentile(x, p | array(p, ...))", "The exact percentiles, for p from 0 to 1, interpolated between values."),
         2..=2, signature::percentile, histogram),
-    aggregate((&["median"], "median(x)", "percentile(x, 0.5)."),
+    aggregate(AggregateFunction::Median,
+        (&["median"], "median(x)", "percentile(x, 0.5)."),
         1..=1, signature::doubles, histogram),
-    aggregate((&["percentile_cont"], "percentile_cont(p) WITHIN GROUP (ORDER BY x)", "percentile(x, p). It may be written percentile_cont(x, p)."),
+    aggregate(AggregateFunction::PercentileCont,
+        (&["percentile_cont"], "percentile_cont(p) WITHIN GROUP (ORDER BY x)", "percentile(x, p). It may be written percentile_cont(x, p)."),
         2..=2, signature::percentile, histogram),
-    aggregate((&["percentile_disc"], "percentile_disc(p) WITHIN GROUP (ORDER BY x)", "The first value by which a share p of the values is reached, as a DOUBLE."),
+    aggregate(AggregateFunction::PercentileDisc,
+        (&["percentile_disc"], "percentile_disc(p) WITHIN GROUP (ORDER BY x)", "The first value by which a share p of the values is reached, as a DOUBLE."),
         2..=2, signature::percentile, histogram),
-    aggregate((&["percentile_approx"], "percentile_approx(x, p | array(p, ...)[, bins])", "Percentiles from a histogram of 10,000 bins, or as many as given."),
+    aggregate(AggregateFunction::PercentileApprox,
+        (&["percentile_approx"], "percentile_approx(x, p | array(p, ...)[, bins])", "Percentiles from a histogram of 10,000 bins, or as many as given."),
         2..=3, signature::percentile, histogram),
-    aggregate((&["histogram_numeric"], "histogram_numeric(x, bins)", "An array of the centres x and heights y of unevenly spaced bins."),
+    aggregate(AggregateFunction::HistogramNumeric,
+        (&["histogram_numeric"], "histogram_numeric(x, bins)", "An array of the centres x and heights y of unevenly spaced bins."),
         2..=2, signature::histogram, histogram),
 
-    aggregate((&["collect_list", "array_agg"], "collect_list(x [ORDER BY key, ...])", "An array of the values that are not NULL."),
+    aggregate(AggregateFunction::CollectList,
+        (&["collect_list", "array_agg"], "collect_list(x [ORDER BY key, ...])", "An array of the values that are not NULL."),
         1..=1, signature::collect, |call| Box::new(Collect::new(call))),
-    aggregate((&["collect_set"], "collect_set(x [ORDER BY key, ...])", "An array of the distinct values that are not NULL."),
+    aggregate(AggregateFunction::CollectSet,
+        (&["collect_set"], "collect_set(x [ORDER BY key, ...])", "An array of the distinct values that are not NULL."),
         1..=1, signature::collect, |call| Box::new(Collect::new(call))),
-    aggregate((&["string_agg", "listagg"], "string_agg(s[, separator] [ORDER BY key, ...])", "The strings joined, with the separator between them."),
+    aggregate(AggregateFunction::StringAgg,
+        (&["string_agg", "listagg"], "string_agg(s[, separator] [ORDER BY key, ...])", "The strings joined, with the separator between them."),
         1..=2, signature::string_agg, |call| Box::new(Collect::new(call))),
-    aggregate((&["ngrams"], "ngrams(sentences, n, k[, precision])", "The k commonest runs of n words, with estimates of their frequencies."),
+    aggregate(AggregateFunction::Ngrams,
+        (&["ngrams"], "ngrams(sentences, n, k[, precision])", "The k commonest runs of n words, with estimates of their frequencies."),
         3..=4, signature::ngrams, |call| Box::new(Ngrams::new(call))),
-    aggregate((&["context_ngrams"], "context_ngrams(sentences, context, k[, precision])", "The k commonest ways in which the NULLs in an array of words are filled."),
+    aggregate(AggregateFunction::ContextNgrams,
+        (&["context_ngrams"], "context_ngrams(sentences, context, k[, precision])", "The k commonest ways in which the NULLs in an array of words are filled."),
         3..=4, signature::context_ngrams, |call| Box::new(Ngrams::new(call))),
 
-    window((&["row_number"], "row_number()", "The row's place in its partition, from 1."),
+    window(WindowFunction::RowNumber,
+        (&["row_number"], "row_number()", "The row's place in its partition, from 1."),
         0..=0, |_, _| Ok(DataType::Int)),
-    window((&["rank"], "rank()", "One more than the number of rows that sort before this one."),
+    window(WindowFunction::Rank,
+        (&["rank"], "rank()", "One more than the number of rows that sort before this one."),
         ANY_NUMBER, |args, _| signature::ranking(args, DataType::Int)),
-    window((&["dense_rank"], "dense_rank()", "One more than the number of distinct keys that sort before this row's."),
+    window(WindowFunction::DenseRank,
+        (&["dense_rank"], "dense_rank()", "One more than the number of distinct keys that sort before this row's."),
         ANY_NUMBER, |args, _| signature::ranking(args, DataType::Int)),
-    window((&["percent_rank"], "percent_rank()", "(rank - 1) / (rows in the partition - 1), or 0 for a lone row."),
+    window(WindowFunction::PercentRank,
+        (&["percent_rank"], "percent_rank()", "(rank - 1) / (rows in the partition - 1), or 0 for a lone row."),
         ANY_NUMBER, |args, _| signature::ranking(args, DataType::Double)),
-    window((&["cume_dist"], "cume_dist()", "The share of the partition's rows that do not sort after this one."),
+    window(WindowFunction::CumeDist,
+        (&["cume_dist"], "cume_dist()", "The share of the partition's rows that do not sort after this one."),
         ANY_NUMBER, |args, _| signature::ranking(args, DataType::Double)),
-    window((&["ntile"], "ntile(n)", "Which of n nearly equal parts of the partition the row is in, from 1."),
+    window(WindowFunction::Ntile,
+        (&["ntile"], "ntile(n)", "Which of n nearly equal parts of the partition the row is in, from 1."),
         1..=1, signature::ntile),
-    window((&["lag"], "lag(x[, offset[, default]])", "The value of x one row, or offset rows, earlier."),
+    window(WindowFunction::Lag,
+        (&["lag"], "lag(x[, offset[, default]])", "The value of x one row, or offset rows, earlier."),
         1..=3, signature::shift),
-    window((&["lead"], "lead(x[, offset[, default]])", "The value of x one row, or offset rows, later."),
+    window(WindowFunction::Lead,
+        (&["lead"], "lead(x[, offset[, default]])", "The value of x one row, or offset rows, later."),
         1..=3, signature::shift),
-    window((&["first_value"], "first_value(x[, ignore_nulls])", "The value of x in the frame's first row."),
+    window(WindowFunction::FirstValue,
+        (&["first_value"], "first_value(x[, ignore_nulls])", "The value of x in the frame's first row."),
         1..=2, signature::as_first),
-    window((&["last_value"], "last_value(x[, ignore_nulls])", "The value of x in the frame's last row."),
+    window(WindowFunction::LastValue,
+        (&["last_value"], "last_value(x[, ignore_nulls])", "The value of x in the frame's last row."),
         1..=2, signature::as_first),
-    window((&["nth_value"], "nth_value(x, n)", "The value of x in the frame's nth row, from 1."),
+    window(WindowFunction::NthValue,
+        (&["nth_value"], "nth_value(x, n)", "The value of x in the frame's nth row, from 1."),
         2..=2, signature::nth_value),
 ];
 
@@ -184,19 +241,46 @@ fn find(name: &str) -> Option<&'static Definition> {
     DEFINITIONS.iter().find(|definition| definition.info.names.contains(&name))
 }
 
-pub fn is_aggregate(name: &str) -> bool {
-    find(name).is_some_and(|definition| definition.accumulator.is_some())
+fn definition_of(function: WindowFunction) -> &'static Definition {
+    let found = DEFINITIONS.iter().find(|definition| definition.function == function);
+    found.expect("every function has an entry in the registry")
+}
+
+impl WindowFunction {
+    /// The function that has this lower-case name or synonym.
+    pub fn named(name: &str) -> Option<Self> {
+        find(name).map(|definition| definition.function)
+    }
+
+    /// The canonical lower-case name.
+    pub fn name(self) -> &'static str {
+        definition_of(self).info.names[0]
+    }
+}
+
+impl AggregateFunction {
+    /// The aggregate that has this lower-case name or synonym.
+    pub fn named(name: &str) -> Option<Self> {
+        WindowFunction::named(name)?.as_aggregate()
+    }
+
+    /// The canonical lower-case name.
+    pub fn name(self) -> &'static str {
+        WindowFunction::Aggregate(self).name()
+    }
 }
 
 pub fn accumulator(call: &AggregateCall) -> Box<dyn Accumulator> {
-    find(call.name).and_then(|definition| definition.accumulator).expect("a bound call names an aggregate")(call)
+    let definition = definition_of(WindowFunction::Aggregate(call.function));
+    let new_accumulator = definition.accumulator.expect("every aggregate has an accumulator");
+    new_accumulator(call)
 }
 
-/// The canonical name and the result's type.
-fn check(name: &str, args: &mut Vec<Expr>, distinct: bool, dialect: Dialect) -> Result<(&'static str, DataType)> {
+/// Checks and coerces the arguments. It returns the function that is named, and the result's type.
+fn check(name: &str, args: &mut Vec<Expr>, distinct: bool, dialect: Dialect) -> Result<(WindowFunction, DataType)> {
     let names = DEFINITIONS.iter().flat_map(|definition| definition.info.names);
     let unknown = || error!(NotFound, "no aggregate or window function \"{name}\"").suggesting(name, names);
-    let Definition { info, arguments, rule, accumulator } = find(name).ok_or_else(unknown)?;
+    let Definition { function, info, arguments, rule, accumulator } = find(name).ok_or_else(unknown)?;
     let usage = || format!("write {}", info.usage);
     if !arguments.contains(&args.len()) {
         let plural = if args.len() == 1 { "" } else { "s" };
@@ -206,33 +290,32 @@ fn check(name: &str, args: &mut Vec<Expr>, distinct: bool, dialect: Dialect) -> 
         return Err(error!(Invalid, "DISTINCT has no meaning in this call of {name}").with_hint(usage()));
     }
     let data_type = rule(args, dialect).map_err(|error| error.context(name).with_hint(usage()))?;
-    Ok((info.names[0], data_type))
+    Ok((*function, data_type))
 }
 
 pub fn bind_aggregate(name: &str, mut args: Vec<Expr>, distinct: bool, dialect: Dialect) -> Result<AggregateCall> {
     // Outside a window, Hive's planner turns a mean into a sum over a count.
-    if let ("avg" | "mean", [text]) = (name, &mut args[..])
+    if AggregateFunction::named(name) == Some(AggregateFunction::Avg)
+        && let [text] = &mut args[..]
         && text.data_type.is_string()
     {
         signature::number_or_zero(text, dialect)?;
     }
-    let (name, data_type) = check(name, &mut args, distinct, dialect)?;
-    if !is_aggregate(name) {
-        bail!(Invalid, "{name} is a window function and needs an OVER clause");
-    }
-    let on_loss = on_overflow(name, &data_type, dialect);
-    Ok(AggregateCall { name, args, distinct: distinct && counts_duplicates(name), filter: None, data_type, on_loss })
+    let (function, data_type) = check(name, &mut args, distinct, dialect)?;
+    let Some(function) = function.as_aggregate() else {
+        bail!(Invalid, "{} is a window function and needs an OVER clause", function.name());
+    };
+    let on_loss = on_overflow(function, &data_type, dialect);
+    let distinct = distinct && !function.ignores_duplicates();
+    Ok(AggregateCall { function, args, distinct, filter: None, data_type, on_loss })
 }
 
 /// Only a total of decimals depends on the dialect. Any other call is the same in all of them.
-fn on_overflow(name: &str, result: &DataType, dialect: Dialect) -> OnLoss {
-    let totals_decimals = matches!((name, result), ("sum" | "avg", DataType::Decimal { .. }));
-    if totals_decimals { dialect.on_loss } else { OnLoss::Fail }
-}
-
-fn counts_duplicates(name: &str) -> bool {
-    let choosing = matches!(name, "min" | "max" | "min_by" | "max_by" | "any_value" | "bool_and" | "bool_or");
-    !choosing && !matches!(name, "bit_and" | "bit_or" | "collect_set" | "approx_count_distinct")
+fn on_overflow(function: AggregateFunction, result: &DataType, dialect: Dialect) -> OnLoss {
+    match (function, result) {
+        (AggregateFunction::Sum | AggregateFunction::Avg, DataType::Decimal { .. }) => dialect.on_loss,
+        _ => OnLoss::Fail,
+    }
 }
 
 /// The keys become further arguments, so that a rewrite of the plan sees them as it sees any other.
@@ -243,20 +326,23 @@ pub fn bind_ordered(
     keys: Vec<(Expr, SortOrder)>,
     dialect: Dialect,
 ) -> Result<AggregateCall> {
-    match (find(name).map(|definition| definition.info.names[0]), &keys[..]) {
+    use AggregateFunction::{CollectList, CollectSet, PercentileCont, PercentileDisc, StringAgg};
+    use WindowFunction::Aggregate;
+
+    match (WindowFunction::named(name), &keys[..]) {
         (None, _) | (_, []) => bind_aggregate(name, args, distinct, dialect),
-        (Some("percentile_cont" | "percentile_disc"), [(key, order)]) if args.len() == 1 => {
+        (Some(Aggregate(PercentileCont | PercentileDisc)), [(key, order)]) if args.len() == 1 => {
             let mut call = bind_aggregate(name, [key.clone()].into_iter().chain(args).collect(), distinct, dialect)?;
             call.args.extend(order.descending.then(|| Expr::boolean(true)));
             Ok(call)
         }
-        (Some("percentile_cont" | "percentile_disc"), _) => {
+        (Some(Aggregate(PercentileCont | PercentileDisc)), _) => {
             bail!(Invalid, "{name} takes one fraction, and one key in WITHIN GROUP")
         }
-        (Some("collect_list" | "collect_set" | "string_agg"), _) => {
+        (Some(Aggregate(CollectList | CollectSet | StringAgg)), _) => {
             let value = args.first().cloned();
             let mut call = bind_aggregate(name, args, distinct, dialect)?;
-            if (distinct || call.name == "collect_set") && keys.iter().any(|(key, _)| Some(key) != value.as_ref()) {
+            if (distinct || call.function == CollectSet) && keys.iter().any(|(key, _)| Some(key) != value.as_ref()) {
                 bail!(Invalid, "{name} of distinct values can be ordered only by those values");
             }
             call.args.extend(keys.into_iter().flat_map(|(key, order)| [key, collect::order_argument(order)]));
@@ -273,16 +359,20 @@ pub fn bind_window(
     mut ignore_nulls: bool,
     dialect: Dialect,
 ) -> Result<WindowCall> {
-    let (name, data_type) = check(name, &mut args, distinct, dialect)?;
-    match name {
-        "first_value" | "last_value" if args.len() == 2 => {
+    use WindowFunction::{Aggregate, FirstValue, Lag, LastValue, Lead, NthValue};
+
+    let (function, data_type) = check(name, &mut args, distinct, dialect)?;
+    let name = function.name();
+    match function {
+        FirstValue | LastValue if args.len() == 2 => {
             ignore_nulls |= signature::constant_flag(&args.remove(1)).map_err(|error| error.context(name))?;
         }
-        "first_value" | "last_value" | "nth_value" | "lag" | "lead" => {}
-        _ if ignore_nulls && !is_aggregate(name) => bail!(Invalid, "{name} does not take IGNORE NULLS"),
+        FirstValue | LastValue | NthValue | Lag | Lead | Aggregate(_) => {}
+        _ if ignore_nulls => bail!(Invalid, "{name} does not take IGNORE NULLS"),
         _ => {}
     }
-    let on_loss = on_overflow(name, &data_type, dialect);
-    let distinct = distinct && counts_duplicates(name);
-    Ok(WindowCall { name, args, distinct, ignore_nulls, filter: None, data_type, on_loss })
+    let aggregate = function.as_aggregate();
+    let on_loss = aggregate.map_or(OnLoss::Fail, |aggregate| on_overflow(aggregate, &data_type, dialect));
+    let distinct = distinct && !aggregate.is_some_and(AggregateFunction::ignores_duplicates);
+    Ok(WindowCall { function, args, distinct, ignore_nulls, filter: None, data_type, on_loss })
 }

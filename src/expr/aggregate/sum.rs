@@ -194,7 +194,12 @@ struct Outcome {
 
 impl Outcome {
     fn of(call: &AggregateCall) -> Self {
-        Self { name: call.name, data_type: call.data_type.clone(), on_loss: call.on_loss, losses: Losses::default() }
+        Self {
+            name: call.function.name(),
+            data_type: call.data_type.clone(),
+            on_loss: call.on_loss,
+            losses: Losses::default(),
+        }
     }
 
     /// Exact values as results. A decimal that does not fit is lost, and a BIGINT is always an error.

@@ -30,7 +30,7 @@ fn expected(name: &str, values: &[&Scalar]) -> Scalar {
 fn check(name: &str, data_type: &DataType, seed: u64) {
     let rng = &mut arbitrary::seeded(seed);
     let args = vec![Field::new("x", data_type.clone()).expr(); if name.ends_with("_by") { 2 } else { 1 }];
-    let call = AggregateCall::bind(name, args, false).unwrap();
+    let call = AggregateCall::bind(AggregateFunction::named(name).unwrap(), args).unwrap();
     let (count, types) = ([1, 6, 40, 300][seed as usize % 4], std::slice::from_ref(data_type));
     let rows = arbitrary::rows(rng, types, 1500);
     // The last group gets no row.
@@ -98,7 +98,7 @@ fn exact_totals_match_their_definitions_at_every_width() {
 
 #[test]
 fn beaten_strings_are_forgotten() {
-    let call = AggregateCall::bind("max", vec![Field::new("x", DataType::String).expr()], false).unwrap();
+    let call = AggregateCall::bind(AggregateFunction::Max, vec![Field::new("x", DataType::String).expr()]).unwrap();
     let mut accumulator = call.accumulator();
     accumulator.grow(1);
     for batch in 0..40 {

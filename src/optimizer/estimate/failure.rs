@@ -6,7 +6,7 @@
 
 use super::column::LazyProfile;
 use super::{Estimate, Estimator};
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::decimal::precision_and_scale;
 use crate::expr::{Arithmetic, ColumnId, Conversion, Expr, Field, Op};
 use crate::plan::{Operator, Plan};
@@ -43,7 +43,8 @@ impl Estimator<'_> {
                         .extend(scan.columns.iter().map(|(field, source)| (field.id, Origin::CopyOf(source.id))));
                 }
                 Operator::Aggregate(aggregate) => {
-                    let counts = aggregate.aggregates.iter().filter(|(_, call)| call.name == "count");
+                    let counts =
+                        aggregate.aggregates.iter().filter(|(_, call)| call.function == AggregateFunction::Count);
                     self.origins.extend(counts.map(|(field, _)| (field.id, Origin::Count)));
                 }
                 _ => {}

@@ -3,6 +3,7 @@
 use super::column::{ColumnEstimate, Profile, lazy};
 use super::{Estimate, Estimator, MOST_ROWS, join, tables};
 use crate::expr::Field;
+use crate::expr::aggregate::AggregateFunction;
 use crate::plan::{Aggregate, Expand, Join, JoinKind, Operator, SharedScan, Subquery, Union};
 
 /// The rows that a table function is assumed to make of each.
@@ -93,10 +94,12 @@ fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
     }
     for (field, call) in &aggregate.aggregates {
         let unknown = Profile::unknown(rows, &field.data_type);
-        let profile = match (call.name, &call.args[..]) {
-            ("count", _) => Profile { nullable: false, distinct: rows.min(100.0), domain: rows.min(100.0), ..unknown },
+        let profile = match (call.function, &call.args[..]) {
+            (AggregateFunction::Count, _) => {
+                Profile { nullable: false, distinct: rows.min(100.0), domain: rows.min(100.0), ..unknown }
+            }
             // These give one of the values that they are given.
-            ("min" | "max" | "any_value", [argument]) => {
+            (AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::AnyValue, [argument]) => {
                 let Profile { distinct, domain, bounds, nullable, mean_bytes, .. } = input.profile(argument);
                 let nullable = nullable || !has_keys || call.filter.is_some();
                 Profile { distinct: distinct.min(rows), domain, bounds, nullable, mean_bytes, ..unknown }

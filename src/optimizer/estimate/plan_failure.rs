@@ -1,7 +1,7 @@
 //! Whether running a plan can fail on the rows of this snapshot: in an expression, a sum or a scalar subquery.
 
 use super::{Estimate, Estimator};
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::plan::{Operator, Plan, Subquery, has_at_most_one_row};
 
 impl Estimator<'_> {
@@ -62,5 +62,5 @@ impl Estimator<'_> {
 
 /// Whether the call is a sum that its types do not keep from overflowing.
 fn may_overflow(call: &AggregateCall) -> bool {
-    call.name == "sum" && !Estimate::default().can_sum(call)
+    call.function == AggregateFunction::Sum && !Estimate::default().can_sum(call)
 }

@@ -11,7 +11,6 @@
 use std::collections::BTreeMap;
 
 use super::outer::Outer;
-use crate::dialect::Dialect;
 use crate::error::{Result, bail};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field, Op};
@@ -287,7 +286,7 @@ impl Decorrelator<'_> {
             order_by = std::mem::take(keys);
             bound.plan = bound.plan.inputs.remove(0);
         }
-        let call = WindowCall::bind("row_number", Vec::new(), false, false, Dialect::default())?;
+        let call = WindowCall::row_number()?;
         let number = Field::new("row_number", call.data_type.clone());
         let compared = |comparison, rows: u64| {
             let rows = Expr::literal(i64::try_from(rows).unwrap_or(i64::MAX), DataType::BigInt);

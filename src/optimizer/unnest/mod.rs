@@ -23,6 +23,7 @@ use super::keys::shows_sign_of_zero;
 use super::terms::{ids, passed, reads_any, when};
 use super::{Context, filters};
 use crate::error::{Result, bail};
+use crate::expr::aggregate::AggregateFunction;
 use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
 use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery, has_at_most_one_row, has_one_row};
 use crate::types::DataType;
@@ -289,7 +290,10 @@ fn only_existence(mut plan: Plan) -> Plan {
 
 /// One row that holds `value`, or NULL for none, or fails for several.
 fn only_row(plan: Plan, value: Field) -> Result<(Plan, Field)> {
-    let (count, any) = (aggregates::call("count", Vec::new())?, aggregates::call("any_value", vec![value.expr()])?);
+    let (count, any) = (
+        aggregates::call(AggregateFunction::Count, Vec::new())?,
+        aggregates::call(AggregateFunction::AnyValue, vec![value.expr()])?,
+    );
     let several = count.0.expr().compare(Comparison::Greater, Expr::literal(1, DataType::BigInt));
     let failure = Expr::raise_error("a scalar subquery returned more than one row", value.data_type.clone());
     let checked = Expr::new(Op::Case, vec![several, failure, any.0.expr()], value.data_type.clone());

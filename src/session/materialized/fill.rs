@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::layout::base_column;
 use crate::catalog::{Partition, Snapshot, Star, Table, TableColumn};
 use crate::error::{ErrorKind, Result, error};
-use crate::expr::aggregate::AggregateCall;
+use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Arithmetic, Expr, Field, Op};
 use crate::optimizer::StarJoin;
 use crate::plan::{Aggregate, JoinKind, Operator, PartitionValue, Plan, Scan, ScanColumn, Union, Write};
@@ -154,7 +154,8 @@ impl Filler<'_> {
     /// The number of rows, and then of the values in each column.
     fn count(&self, rows: Plan, columns: &[Field]) -> Result<Vec<i64>> {
         let arguments = [Vec::new()].into_iter().chain(columns.iter().map(|column| vec![column.expr()]));
-        let count = |args| Ok((Field::new("count", DataType::BigInt), AggregateCall::bind("count", args, false)?));
+        let count =
+            |args| Ok((Field::new("count", DataType::BigInt), AggregateCall::bind(AggregateFunction::Count, args)?));
         let aggregate = Aggregate { keys: Vec::new(), aggregates: arguments.map(count).collect::<Result<_>>()? };
         let mut output = query::start_as_written(self.scope, self.attempt, rows.then(Operator::Aggregate(aggregate)))?;
         let counts = output.batches.next().ok_or_else(|| error!(Internal, "a count gave no row"))??;
