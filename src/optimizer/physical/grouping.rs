@@ -103,12 +103,12 @@ impl Planner<'_> {
     }
 }
 
-fn plain_columns(keys: &[Expr]) -> Vec<Field> {
+pub fn plain_columns(keys: &[Expr]) -> Vec<Field> {
     keys.iter().filter_map(Expr::as_unchanged_column).cloned().collect()
 }
 
 /// The number of order keys that put the rows in the window's order, if any do.
-fn window_order(window: &Window, partition_by: &[Field], properties: &PhysicalProperties) -> Option<usize> {
+pub fn window_order(window: &Window, partition_by: &[Field], properties: &PhysicalProperties) -> Option<usize> {
     let leading =
         properties.order_grouping(partition_by).filter(|_| partition_by.len() == window.partition_by.len())?;
     let following = properties.ordering.get(leading..leading + window.order_by.len())?;

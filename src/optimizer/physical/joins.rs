@@ -219,7 +219,11 @@ fn demand_buckets(join: &mut Candidate, order: usize) {
 
 /// What is left of the inputs' properties. A key that a join pads with NULLs is no longer partitioned:
 /// those NULLs are in every part.
-fn join_properties(join: &PhysicalJoin, probe: &PhysicalProperties, build: &PhysicalProperties) -> PhysicalProperties {
+pub fn join_properties(
+    join: &PhysicalJoin,
+    probe: &PhysicalProperties,
+    build: &PhysicalProperties,
+) -> PhysicalProperties {
     let probe_preserved = join.preserved_probe_rows();
     let build_preserved = join.preserved_build_rows();
     let mut result = match (&join.method, probe_preserved, build_preserved) {

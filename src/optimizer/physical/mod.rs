@@ -40,8 +40,8 @@ pub fn plan_physically(
     if root.plan.fields != fields {
         root = root.project(fields.into_iter().map(|field| (field.clone(), field.expr())).collect());
     }
-    check::check(&root.plan)?;
     let plan = if planner.correlates() { correlation::share_shuffles(root.plan) } else { root.plan };
+    check::check(&plan)?;
     Ok((plan, planner.warnings))
 }
 

@@ -29,7 +29,8 @@ fn greatest_common_divisor(a: u32, b: u32) -> u32 {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
-fn scan_properties(scan: &Scan) -> Option<PhysicalProperties> {
+/// The finest partitioning and the longest ordering that the scan can deliver, if its table is bucketed.
+pub fn scan_properties(scan: &Scan) -> Option<PhysicalProperties> {
     let layout = common_layout(scan);
     let bucketing = layout.bucketing?;
     let keys: Vec<_> = bucketing.columns.iter().map(|&id| field_of(scan, id).cloned()).collect::<Option<_>>()?;
