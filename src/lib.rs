@@ -35,6 +35,7 @@ mod memory;
 mod optimizer;
 mod os;
 mod plan;
+mod pool;
 mod session;
 mod settings;
 mod sql;

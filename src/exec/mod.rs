@@ -10,7 +10,6 @@ mod join;
 mod measure;
 mod parallel;
 mod pipeline;
-mod pool;
 mod results;
 mod rowwise;
 mod scan;

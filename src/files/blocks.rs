@@ -188,7 +188,7 @@ impl Blocks {
             let block = if number < most { blocks.lock().take(number)? } else { None };
             block.map(&look).transpose()
         };
-        super::parallel::until_none(threads.min(estimated as usize + 1), &task)
+        crate::pool::until_none(threads.min(estimated as usize + 1), &task)
     }
 }
 

@@ -21,7 +21,6 @@ mod open;
 mod options;
 #[cfg(feature = "orc")]
 mod orc;
-mod parallel;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod set;

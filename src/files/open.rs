@@ -11,13 +11,13 @@ use super::limits::MAX_COLUMNS;
 use super::listing::{Listed, list, list_folder, local_path, partition_folder, partition_value};
 use super::names::{NameIndex, listed, loose, match_fields};
 use super::options::{FileOptions, Format, ReadOptions};
-use super::parallel::until_none;
 use super::set::{FileSet, Member, Origin, SetColumn};
 use super::text::{is_true, property};
 use super::values::{Evidence, Misfit, Spelling};
 use crate::catalog::{Partition, Table, TableColumn, TableKind};
 use crate::dialect::OnLoss;
 use crate::error::{Error, Result, bail, error};
+use crate::pool::until_none;
 use crate::types::format::scalar_text;
 use crate::types::{DataType, Scalar, StructField};
 

@@ -1,4 +1,4 @@
-//! The process's worker threads, which help whichever threads are running statements.
+//! The process's worker threads, which help whichever threads are planning or running statements.
 //!
 //! Invariant: a statement never waits for a worker to become free. Workers may all be busy with other statements,
 //! or be waiting for a lock that this one holds, so a caller is always able to do all of its work by itself.
@@ -6,10 +6,13 @@
 #![allow(unsafe_code)]
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::Result;
 
 type Work<'a> = dyn Fn(usize) + Sync + 'a;
 
@@ -41,6 +44,28 @@ pub fn run_with_help(workers: usize, work: &Work) {
     if let Some(payload) = shared.1.lock().take() {
         resume_unwind(payload);
     }
+}
+
+/// Runs `task` on 0, 1, 2 and so on until it returns `None`. The results are in order; of several errors, the first.
+pub fn until_none<T: Send>(workers: usize, task: &(dyn Fn(usize) -> Result<Option<T>> + Sync)) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let is_over = AtomicBool::new(false);
+    let results = Mutex::new(Vec::new());
+    run_with_help(workers, &|_| {
+        while !is_over.load(Relaxed) {
+            let number = next.fetch_add(1, Relaxed);
+            let result = task(number).transpose();
+            if !matches!(result, Some(Ok(_))) {
+                is_over.store(true, Relaxed);
+            }
+            if let Some(result) = result {
+                results.lock().push((number, result));
+            }
+        }
+    });
+    let mut results = results.into_inner();
+    results.sort_by_key(|&(number, _)| number);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// One worker per core, started on first use. If they cannot be started, callers work alone.
