@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from engines import DuckDB, Engine, Outcome, QueryFailed, Row, Skep
+from ordering import Direction, break_ties, end_of_order_by, tie_groups
 
 NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 
@@ -54,21 +55,44 @@ def same_value(a: str, b: str) -> bool:
     return math.isclose(float(a), float(b), rel_tol=1e-9, abs_tol=0.51 * 10 ** -max(places, 6))
 
 
-def difference(got: list[Row], want: list[Row]) -> str | None:
-    """The first difference. Rows that tie under ORDER BY may come in any order, so sorted rows get a second try."""
+def first_difference(got: list[Row], want: list[Row]) -> str | None:
+    for a, b in zip(got, want, strict=True):
+        if len(a) != len(b) or not all(map(same_value, a, b)):
+            return f"{a} but DuckDB has {b}"
+    return None
 
-    def first_difference(got: list[Row], want: list[Row]) -> str | None:
-        for a, b in zip(got, want, strict=True):
-            if len(a) != len(b) or not all(map(same_value, a, b)):
-                return f"{a} but DuckDB has {b}"
-        return None
 
-    def rough(row: Row) -> Row:
-        return [f"{float(value):.4g}" if "." in value and NUMBER.fullmatch(value) else value for value in row]
+def rounded(row: Row) -> Row:
+    """The row without the last digits of its fractions, which vary between engines and between runs."""
+    return [f"{float(value):.4g}" if "." in value and NUMBER.fullmatch(value) else value for value in row]
 
+
+def unordered_ranges(query: Query, want: list[Row], peer: Engine) -> list[slice]:
+    """Splits the answer into the ranges within which the query fixes no order."""
+    if all(end_of_order_by(sql) is None for sql in query.statements):
+        return [slice(0, len(want))]
+
+    def with_ties_broken(direction: Direction) -> list[Row]:
+        statements = [break_ties(sql, len(want[0]), direction) for sql in query.statements]
+        outcome = attempt(peer, Query(query.name, statements))
+        if isinstance(outcome, QueryFailed):
+            raise outcome
+        return [rounded(row) for row in outcome.rows]
+
+    return tie_groups(with_ties_broken(Direction.ASCENDING), with_ties_broken(Direction.DESCENDING))
+
+
+def difference(got: list[Row], want: list[Row], query: Query, peer: Engine) -> str | None:
+    """The first difference from the peer's answer, `want`. Only rows that tie under ORDER BY may change places."""
     if len(got) != len(want):
         return f"{len(got)} rows but DuckDB has {len(want)}"
-    return first_difference(got, want) and first_difference(sorted(got, key=rough), sorted(want, key=rough))
+    # Finding the ties takes two more runs of the query, which an answer in the same order does not need.
+    if first_difference(got, want) is None:
+        return None
+    for tied in unordered_ranges(query, want, peer):
+        if found := first_difference(sorted(got[tied], key=rounded), sorted(want[tied], key=rounded)):
+            return f"from row {tied.start + 1}, {found}"
+    return None
 
 
 def open_engines(name: str, options: Options) -> tuple[Skep, DuckDB]:
@@ -160,7 +184,7 @@ def compare(suite: Suite, options: Options) -> bool:
             own_time = f"skep took {own[-1].seconds:.2f} s; " if own else ""
             print(f"{query.name:<26}{own_time}{failures[0]}", flush=True)
             continue
-        wrong = next(filter(None, (difference(each.rows, peers[0].rows) for each in own)), None)
+        wrong = next(filter(None, (difference(each.rows, peers[0].rows, query, peer) for each in own)), None)
         right &= wrong is None
         own_seconds, peer_seconds = (statistics.median(each.seconds for each in runs[1:]) for runs in (own, peers))
         times.append((own_seconds, peer_seconds))

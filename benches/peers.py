@@ -44,9 +44,10 @@ def run(options: Options) -> None:
             if isinstance(outcome, QueryFailed):
                 raise outcome
             outcomes[name].append(outcome)
+        reference = "DuckDB, its own file"
         for name, runs in outcomes.items():
             times[name].append(1000 * statistics.median(each.seconds for each in runs[1:]))
-            if wrong := difference(runs[0].rows, outcomes["DuckDB, its own file"][0].rows):
+            if wrong := difference(runs[0].rows, outcomes[reference][0].rows, query, engines[reference]):
                 if name.startswith("skep"):
                     raise RuntimeError(f"{query.name} is wrong: {wrong}")
                 remarks.append(f"{query.name} differs in {name}: {wrong}")

@@ -32,8 +32,9 @@ def medians(skep: Skep, peer: DuckDB, query: Query, options: Options) -> list[fl
     if f"uses the materialized view {VIEW}" not in "".join(skep.printed(f"EXPLAIN {sql}")[1]):
         raise RuntimeError(f"{query.name} does not use the view")
     for without, peers, own in turns:
-        if wrong := difference(own.rows, peers.rows) or difference(without.rows, peers.rows):
-            raise RuntimeError(f"{query.name} is wrong: {wrong}")
+        for outcome in own, without:
+            if wrong := difference(outcome.rows, peers.rows, query, peer):
+                raise RuntimeError(f"{query.name} is wrong: {wrong}")
     return [statistics.median(turn[which].seconds for turn in turns[1:]) for which in (2, 0, 1)]
 
 
