@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use skep::{Connection, Database};
-use sqllogictest::{Condition, ExpectedError, QueryExpect, Record, SortMode, StatementExpect};
+use sqllogictest::{Condition, ExpectedError, Location, QueryExpect, Record, SortMode, StatementExpect};
 
 use super::arguments::TestOptions;
 use super::console::{Style, counted, escape_controls};
@@ -79,11 +79,11 @@ fn run_file(path: &Path, options: &TestOptions) -> Outcome<bool> {
     for record in records {
         let (at, sql, verdict) = match record {
             Record::Statement { loc, conditions, connection, sql, expected, .. } => {
-                let Some(answer) = subject.ask(&conditions, &connection, &sql)? else { continue };
+                let Some(answer) = subject.ask(&loc, &conditions, &connection, &sql)? else { continue };
                 (loc, sql, judge_statement(&expected, answer))
             }
             Record::Query { loc, conditions, connection, sql, expected, .. } => {
-                let Some(answer) = subject.ask(&conditions, &connection, &sql)? else { continue };
+                let Some(answer) = subject.ask(&loc, &conditions, &connection, &sql)? else { continue };
                 (loc, sql, judge_query(&expected, default_sort, answer))
             }
             Record::Control(sqllogictest::Control::SortMode(mode)) => {
@@ -162,6 +162,8 @@ struct Subject<'a> {
     folder: PathBuf,
     /// The statements that bring a new connection to the state of the last, or `None` once none can.
     history: Option<Vec<String>>,
+    /// The file and line of the latest record to be run.
+    location: String,
     scratch: tempfile::TempDir,
 }
 
@@ -177,7 +179,8 @@ impl<'a> Subject<'a> {
         let folder = std::path::absolute(test)?.parent().map(Path::to_owned).unwrap_or_default();
         let (connections, history, scratch) = (BTreeMap::new(), Some(Vec::new()), tempfile::tempdir()?);
         std::fs::create_dir(scratch.path().join("scratch"))?;
-        let mut subject = Self { options, database: None, connections, folder, history, scratch };
+        let mut subject =
+            Self { options, database: None, connections, folder, history, location: String::new(), scratch };
         match (&options.fixture, options.reopen) {
             (None, false) => subject.database = Some(Database::open_in_memory()?),
             (Some(fixture), false) => subject.database = Some(Database::open_copy(fixture)?),
@@ -210,6 +213,7 @@ impl<'a> Subject<'a> {
     /// What the SQL gives, unless the record is to be skipped.
     fn ask(
         &mut self,
+        location: &Location,
         conditions: &[Condition],
         on: &sqllogictest::Connection,
         sql: &str,
@@ -228,12 +232,13 @@ impl<'a> Subject<'a> {
         if excluded || (skipped_plan.is_some() && statements.is_empty()) {
             return Ok(None);
         }
+        self.location = format!("{}:{}", location.file(), location.line());
         let name = if let sqllogictest::Connection::Named(name) = on { name.as_str() } else { "" };
         if !name.is_empty() && self.history.is_some() {
             // The file stays open from here on, so the first connection gets its state back while it still can.
             let first = self.connections.remove("").map_or_else(|| self.connect(), Ok)?;
             self.connections.insert(String::new(), first);
-            self.history = None;
+            self.stop_reopening("a second connection is open");
         }
         let connection = self.connections.remove(name).map_or_else(|| self.connect(), Ok)?;
         let mut answer = Answer { rows: Vec::new(), columns: 0, rows_changed: 0, warnings: Vec::new() };
@@ -264,15 +269,31 @@ impl<'a> Subject<'a> {
         let words = keywords(sql);
         match words[0].as_str() {
             "set" | "reset" | "use" => self.history.iter_mut().for_each(|history| history.push(sql.to_owned())),
-            "lock" => self.history = None,
-            "drop" if words[1] == "database" || words[1] == "schema" => self.history = None,
-            "create" if words.iter().any(|word| word == "temp" || word == "temporary") => self.history = None,
+            "lock" => self.stop_reopening("a lock would be lost"),
+            "drop" if words[1] == "database" || words[1] == "schema" => {
+                self.stop_reopening("a database was dropped");
+            }
+            "create" if creates_temporary_object(&words) => self.stop_reopening("a temporary object would be lost"),
             _ => {}
         }
         Ok(())
     }
 
+    /// Keeps the database open for the rest of the file, because a new connection could not be brought to the state
+    /// of this one. Under `--reopen` that weakens the test, so it is reported.
+    fn stop_reopening(&mut self, reason: &str) {
+        let was_reopening = self.options.reopen && self.history.is_some();
+        self.history = None;
+        if was_reopening {
+            // A warning that cannot be written is no reason to fail the test.
+            let _ = writeln!(io::stderr(), "Warning: {}: --reopen stops here: {reason}", self.location);
+        }
+    }
+
     fn check(&mut self) -> skep::Result<()> {
+        if self.connections.values().any(Connection::in_transaction) {
+            self.stop_reopening("an earlier BEGIN was never ended, and nothing since it was reopened");
+        }
         self.connections.clear();
         let problems = if self.options.reopen { self.database()?.check()?.problems } else { Vec::new() };
         if problems.is_empty() { Ok(()) } else { Err(skep::Error::new(skep::ErrorKind::Corrupt, problems.join("; "))) }
@@ -283,6 +304,13 @@ impl<'a> Subject<'a> {
 fn keywords(sql: &str) -> [String; 4] {
     let mut words = sql.split_whitespace();
     std::array::from_fn(|_| words.next().unwrap_or_default().to_lowercase())
+}
+
+/// Whether the first words of a CREATE statement say TEMPORARY. After the kind of object, that would be a name.
+fn creates_temporary_object(words: &[String]) -> bool {
+    let mut modifiers =
+        words.iter().take_while(|word| !["table", "view", "database", "schema"].contains(&word.as_str()));
+    modifiers.any(|word| word == "temp" || word == "temporary")
 }
 
 enum Verdict {

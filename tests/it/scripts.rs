@@ -4,10 +4,12 @@ use std::process::Command;
 
 use crate::common::SKEP;
 
-fn replay(options: &[&str]) {
+/// Gives what was written to standard error.
+fn replay(options: &[&str]) -> String {
     let output = Command::new(SKEP).args(["test", "tests/sql"]).args(options).output().unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "skep test tests/sql {}\n{stdout}{stderr}", options.join(" "));
+    stderr.into_owned()
 }
 
 macro_rules! replays {
@@ -29,5 +31,27 @@ replays! {
     with_forced_spilling: ["--set", "force_spill=true"],
     on_one_thread: ["--set", "threads=1"],
     without_the_optimizer: ["--set", "skep.optimizer.disabled=all"],
-    on_a_file_that_is_reopened: ["--reopen"],
+}
+
+/// The scripts that need state which a reopening would lose. Every other one must be reopened to its end.
+const REOPENED_IN_PART: &[&str] = &[
+    "tests/sql/files/round_trips.slt",
+    "tests/sql/statements/objects.slt",
+    "tests/sql/transactions/conflicts.slt",
+    "tests/sql/transactions/explicit_locks.slt",
+    "tests/sql/transactions/snapshots.slt",
+    "tests/sql/views/dimensions.slt",
+    "tests/sql/views/maintenance.slt",
+    "tests/sql/views/races.slt",
+    "tests/sql/views/refusals.slt",
+    "tests/sql/views/rewriting.slt",
+];
+
+#[test]
+fn on_a_file_that_is_reopened() {
+    let warnings = replay(&["--reopen"]);
+    let stops = warnings.lines().filter(|line| line.contains("--reopen stops here"));
+    // A line reads `Warning: FILE:LINE: ...`.
+    let files: Vec<_> = stops.map(|line| line.split(':').nth(1).unwrap().trim()).collect();
+    assert_eq!(files, REOPENED_IN_PART, "{warnings}");
 }

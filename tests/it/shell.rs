@@ -302,6 +302,27 @@ fn a_failing_test_file_shows_its_difference_and_can_be_blessed() {
 }
 
 #[test]
+fn a_test_file_that_stops_being_reopened_says_where_and_why() {
+    let warnings = |record: &str| {
+        // A table that is merely called `temp` stops nothing.
+        let script = format!("statement ok\nCREATE TABLE temp (a INT); CREATE DATABASE d\n\n{record}\n");
+        let run = shell(folder_with(&[("a.slt", &script)]).path(), &["test", "--reopen", "a.slt"], "");
+        assert_eq!((run.status, run.stdout.as_str()), (Some(0), "1 file passed\n"));
+        run.stderr
+    };
+    assert_eq!(warnings("statement ok\nBEGIN\n\nstatement ok\nCOMMIT"), "");
+    for (record, line, reason) in [
+        ("statement ok\nCREATE TEMPORARY TABLE t (a INT)", 4, "a temporary object would be lost"),
+        ("statement ok\nLOCK TABLE temp SHARED", 4, "a lock would be lost"),
+        ("statement ok\nDROP DATABASE d", 4, "a database was dropped"),
+        ("connection other\nstatement ok\nSELECT 1", 5, "a second connection is open"),
+        ("statement ok\nBEGIN", 4, "an earlier BEGIN was never ended, and nothing since it was reopened"),
+    ] {
+        assert_eq!(warnings(record), format!("Warning: a.slt:{line}: --reopen stops here: {reason}\n"));
+    }
+}
+
+#[test]
 fn the_demo_merges_its_buckets() {
     let demo = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/demo.hql");
     let smaller = std::fs::read_to_string(demo).unwrap().replace("orders=1000000", "orders=2000");
