@@ -1,7 +1,5 @@
 //! Results and appends as Arrow batches, in version 59 of the Arrow crates.
 //!
-//! A later version of Arrow will get a module of its own, and this one will stay.
-//!
 //! ```
 //! use skep::arrow59::{self, Options};
 //!
