@@ -1,5 +1,7 @@
 //! The variable-length integers of Parquet and ORC.
 
+use integer_encoding::VarInt;
+
 use super::guard::damaged;
 use crate::error::Result;
 
@@ -15,18 +17,19 @@ pub fn byte(bytes: &mut &[u8]) -> Result<u8> {
 
 /// Seven bits to a byte, lowest first.
 pub fn unsigned(bytes: &mut &[u8]) -> Result<u64> {
-    let mut number = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = byte(bytes)?;
-        number |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Ok(number);
-        }
-    }
-    Err(damaged("a number is too long"))
+    varint(bytes)
 }
 
 /// With the sign in the lowest bit.
 pub fn signed(bytes: &mut &[u8]) -> Result<i64> {
-    unsigned(bytes).map(|number| (number >> 1) as i64 ^ -((number & 1) as i64))
+    varint(bytes)
+}
+
+fn varint<T: VarInt>(bytes: &mut &[u8]) -> Result<T> {
+    let Some((number, length)) = T::decode_var(bytes) else {
+        let is_cut_short = bytes.len() < u64::MAX.required_space();
+        return Err(damaged(if is_cut_short { "a part of it ends early" } else { "a number is too long" }));
+    };
+    *bytes = &bytes[length..];
+    Ok(number)
 }

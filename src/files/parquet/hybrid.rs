@@ -1,10 +1,14 @@
 //! Decodes Parquet's mix of repeated and bit-packed runs, which holds dictionary codes and levels.
 
 use bytes::{Buf, Bytes};
+use integer_encoding::VarInt;
 
 use crate::error::Result;
 use crate::files::guard::damaged;
 use crate::types::simd::simd;
+
+/// A run's header is a varint of 32 bits.
+const MAX_HEADER_BYTES: usize = 5;
 
 #[derive(Default)]
 pub struct Hybrid {
@@ -87,8 +91,9 @@ impl Hybrid {
 
     fn next_run(&mut self) -> Result<Run> {
         let too_few = || damaged("a page has too few values");
-        let length = self.bytes.iter().take(5).position(|byte| byte & 0x80 == 0).ok_or_else(too_few)? + 1;
-        let header = self.bytes[..length].iter().rfold(0, |header, byte| header << 7 | usize::from(byte & 0x7f));
+        let header_bytes = &self.bytes[..self.bytes.len().min(MAX_HEADER_BYTES)];
+        let (header, length) = u64::decode_var(header_bytes).ok_or_else(too_few)?;
+        let header = header as usize;
         self.bytes.advance(length);
         if header & 1 == 1 {
             return Ok(Run::Packed { groups: header >> 1 });

@@ -1,6 +1,7 @@
 //! The headers of chunks: tags and variable-length integers, read with every length checked.
 
 use arrow_buffer::Buffer;
+use integer_encoding::{VarInt, VarIntWriter};
 
 use crate::error::{Error, Result, error};
 
@@ -10,17 +11,13 @@ pub fn malformed(what: &str) -> Error {
 }
 
 /// Seven bits a byte, lowest first; the top bit says that more follow.
-pub fn put_unsigned(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
+pub fn put_unsigned(out: &mut Vec<u8>, value: u64) {
+    out.write_varint(value).expect("writing to a vector cannot fail");
 }
 
 /// Zigzag, so that a number near zero is short whatever its sign.
 pub fn put_signed(out: &mut Vec<u8>, value: i64) {
-    put_unsigned(out, (value << 1 ^ value >> 63) as u64);
+    out.write_varint(value).expect("writing to a vector cannot fail");
 }
 
 /// Reads a chunk from front to back.
@@ -41,19 +38,21 @@ impl Input {
     }
 
     pub fn unsigned(&mut self) -> Result<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(value);
-            }
-        }
-        Err(malformed("a number is too long"))
+        self.varint()
     }
 
     pub fn signed(&mut self) -> Result<i64> {
-        self.unsigned().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+        self.varint()
+    }
+
+    fn varint<T: VarInt>(&mut self) -> Result<T> {
+        let rest = &self.bytes[self.position..];
+        let Some((value, length)) = T::decode_var(rest) else {
+            let is_cut_short = rest.len() < u64::MAX.required_space();
+            return Err(malformed(if is_cut_short { "it ends early" } else { "a number is too long" }));
+        };
+        self.position += length;
+        Ok(value)
     }
 
     /// A number of things that is at most `limit`.
