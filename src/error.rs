@@ -132,12 +132,21 @@ impl Error {
 
     /// Adds a hint that names the candidate nearest to a misspelt `name`, if one is near enough.
     pub(crate) fn suggesting<S: AsRef<str>>(self, name: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+        // The search is not generic, so that it is compiled once and not for every caller.
+        let mut names = Vec::new();
+        for candidate in candidates {
+            names.push(candidate.as_ref().to_owned());
+        }
+        self.suggesting_one_of(name, &names)
+    }
+
+    fn suggesting_one_of(self, name: &str, candidates: &[String]) -> Self {
         let name = name.to_lowercase();
-        let distance = |candidate: &S| strsim::osa_distance(&name, &candidate.as_ref().to_lowercase());
-        let nearest = candidates.into_iter().map(|candidate| (distance(&candidate), candidate)).min_by_key(|c| c.0);
+        let distance = |candidate: &str| strsim::osa_distance(&name, &candidate.to_lowercase());
+        let nearest = candidates.iter().map(|candidate| (distance(candidate), candidate)).min_by_key(|c| c.0);
         match nearest {
             Some((edits, candidate)) if edits <= name.len().div_ceil(3) && edits < name.len() => {
-                self.with_hint(format!("did you mean \"{}\"?", candidate.as_ref()))
+                self.with_hint(format!("did you mean \"{candidate}\"?"))
             }
             _ => self,
         }

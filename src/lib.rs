@@ -25,6 +25,7 @@ mod api;
 mod binder;
 mod cancel;
 mod catalog;
+mod cold_sort;
 mod dialect;
 mod error;
 mod exec;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::level::{Clause, Level};
 use super::*;
+use crate::cold_sort::ColdSort;
 use crate::expr::{ColumnSet, Comparison, Op};
 use crate::plan::{Aggregate, Expand, JoinKind};
 use crate::sql::{Expression, Form, GroupBy, Grouping};
@@ -200,7 +201,7 @@ impl Level {
     fn select_random_keys(&mut self, keys: &[(Field, Expr)]) {
         let mut steps: Vec<_> =
             self.pending.0.iter_mut().filter(|step| matches!(step.operator, Operator::Project(_))).collect();
-        steps.sort_by_key(|step| step.result.id);
+        steps.cold_sort_by_key(|step| step.result.id);
         for (key, (field, _)) in self.keys.iter().zip(keys).filter(|(key, _)| key.is_random()) {
             let mut values = steps.iter_mut().flat_map(|step| step.operator.expressions_mut());
             if let Some(value) = values.find(|value| *value == key) {

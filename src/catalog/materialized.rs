@@ -18,6 +18,7 @@ use std::sync::Arc;
 use super::change::Ledger;
 use super::records::{Build, key};
 use super::*;
+use crate::cold_sort::ColdSort;
 use crate::error::{Result, bail, error};
 use crate::types::Scalar;
 
@@ -97,7 +98,7 @@ impl Catalog {
             }
         }
         // A view has more builds beneath it than any view that it reads.
-        views.sort_by_key(|(depth, _)| *depth);
+        views.cold_sort_by_key(|(depth, _)| *depth);
         Ok(views.into_iter().map(|(_, view)| view).collect())
     }
 

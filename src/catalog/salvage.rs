@@ -12,6 +12,7 @@ use std::sync::Arc;
 use super::records::{Build, Contents, PartitionEntry, Record, key};
 use super::state::DEFAULT_DATABASE;
 use super::*;
+use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::storage::columnar::keeps_values;
 use crate::storage::tree::{Gap, Remains, find_entries};
@@ -74,7 +75,7 @@ impl Inventory {
 
         // The best attested and then the youngest table gets a name that several have had.
         let mut definitions: Vec<_> = records.definitions.values().filter(|it| !records.was_dropped(it)).collect();
-        definitions.sort_by_key(|definition| Reverse((definition.origin, definition.record.id)));
+        definitions.cold_sort_by_key(|definition| Reverse((definition.origin, definition.record.id)));
         let mut names = BTreeSet::new();
         for definition in definitions {
             if names.insert(definition.record.name.clone()) {
@@ -100,7 +101,7 @@ impl Inventory {
             let definition = Found { record: Arc::new(table), origin: Origin::Unverified };
             inventory.add_table(&definition, &records, reader)?;
         }
-        inventory.tables.sort_by_key(|salvaged| salvaged.table.id);
+        inventory.tables.cold_sort_by_key(|salvaged| salvaged.table.id);
         inventory.add_databases(&records);
         Ok(inventory)
     }

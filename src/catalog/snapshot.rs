@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::*;
+use crate::cold_sort::ColdSort;
 use crate::error::{Result, error};
 use crate::storage::{ExtentReader, ExtentWriter};
 use crate::types::Scalar;
@@ -52,7 +53,7 @@ impl Snapshot {
     pub fn tables(&self, database: &str) -> Result<Vec<Arc<Table>>> {
         let temporary = if self.0.names_temporary { self.0.temporary.tables(database)? } else { Vec::new() };
         let mut tables = [temporary, self.0.stored.tables(database)?].concat();
-        tables.sort_by(|a, b| a.name.cmp(&b.name));
+        tables.cold_sort_by(|a, b| a.name.cmp(&b.name));
         tables.dedup_by(|a, b| a.name == b.name);
         Ok(tables)
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use super::function::Traits;
 use super::{Evaluator, Expr, Field, Function, Op, Tally};
+use crate::cold_sort::ColdSort;
 use crate::error::{ErrorKind, Result};
 use crate::types::{Batch, Column, DataType};
 
@@ -27,7 +28,7 @@ impl Expr {
     /// This expression's value, or NULL in the rows for which it fails.
     pub fn or_null_on_failure(&self) -> Result<Self> {
         let mut fields: Vec<Field> = self.fields().cloned().collect();
-        fields.sort_by_key(|field| field.id);
+        fields.cold_sort_by_key(|field| field.id);
         fields.dedup();
         let evaluator = Evaluator::new(std::slice::from_ref(self), &fields)?;
         let data_type = self.data_type.clone();

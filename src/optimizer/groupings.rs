@@ -6,6 +6,7 @@ use super::estimate::Estimate;
 use super::keys::{Dependencies, is_determined, is_unique};
 use super::simplify::simplify;
 use super::terms::{ids, when};
+use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Arithmetic, Expr, Field, Op};
@@ -46,7 +47,7 @@ pub fn reduce_keys(plan: Plan, context: &mut Context) -> Result<Plan> {
         }
 
         let mut dearest_first = aggregate.keys.clone();
-        dearest_first.sort_by_key(|(field, key)| {
+        dearest_first.cold_sort_by_key(|(field, key)| {
             (key.as_column().is_none(), !field.data_type.is_integer(), field.data_type.is_text())
         });
         let mut dropped = Vec::new();

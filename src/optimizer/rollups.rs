@@ -4,6 +4,7 @@
 
 use super::shared::Shared;
 use super::terms::{ids, passed};
+use crate::cold_sort::ColdSort;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Aggregate, Expand, Operator, Plan, Renaming, Union};
@@ -73,7 +74,7 @@ pub fn cascade(finest: Plan, finest_keys: &[Field], sets: Vec<Vec<Expr>>, second
     let columns = finest.fields().into_iter().map(|field| (field.id, field)).collect();
     let mut levels = vec![Level { keys: ids(finest_keys), rows: Shared::new(finest), columns }];
     let mut sets: Vec<_> = sets.into_iter().map(|set| (ids(set.iter().filter_map(Expr::as_column)), set)).collect();
-    sets.sort_by_key(|(keys, _)| std::cmp::Reverse(keys.len()));
+    sets.cold_sort_by_key(|(keys, _)| std::cmp::Reverse(keys.len()));
 
     let fields: Vec<Field> = second
         .keys

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::index::{JoinTable, table_bytes};
 use super::spec::{JoinSpec, SideSpec};
 use super::{map, part};
+use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::exec::parallel::{drain, map_in_parallel, waves};
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
@@ -134,7 +135,7 @@ fn count_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<Colu
     let sampled_rows: usize = sample.iter().map(|batch| batch.rows).sum();
     let scale = (total_rows / sampled_rows as f64).max(1.0);
     let mut hot: Vec<_> = counts.into_values().filter(|(count, ..)| *count as f64 * scale > threshold as f64).collect();
-    hot.sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
+    hot.cold_sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
     hot.iter().take(MAX_COUNTED_KEYS).map(|(_, batch, row)| batch.slice(*row, 1).columns).collect()
 }
 

@@ -30,6 +30,7 @@ use super::Context;
 use super::parallel::drain;
 use super::source::{Cursor, SourceRef, cursor_from, empty_source};
 use super::spill::SpillFile;
+use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::memory::Reservation;
 use crate::types::{BATCH_ROWS, Batch, DataType, SortOrder};
@@ -228,7 +229,7 @@ pub fn sort_all(
     };
     let mut workers = drain(context, &**input, new_worker, Worker::push)?;
     let mut early: Vec<_> = workers.iter_mut().flat_map(|worker| std::mem::take(&mut worker.early)).collect();
-    early.sort_by_key(|(part, _)| *part);
+    early.cold_sort_by_key(|(part, _)| *part);
     let mut last = new_worker();
     early.into_iter().try_for_each(|(_, batch)| last.accept(batch))?;
     workers.retain(|worker| worker.bytes_seen > Worker::EARLY_BYTES);

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::groups::{Cutter, Group, Piece, Slot};
 use crate::catalog::{Layout, Table};
+use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::parallel::{map_in_parallel, waves};
@@ -158,7 +159,7 @@ impl<'a> Store<'a> {
     }
 
     fn finish_run(&self, partition: usize, mut run: OpenRun) -> Result<()> {
-        run.groups.sort_by_key(|&(position, _)| position);
+        run.groups.cold_sort_by_key(|&(position, _)| position);
         let run = run.writer.finish(&run.groups.into_iter().map(|(_, group)| group).collect::<Vec<_>>())?;
         self.finished.lock().insert(partition, run);
         Ok(())

@@ -7,6 +7,7 @@
 
 use super::column::position;
 use super::{Estimate, MOST_ROWS};
+use crate::cold_sort::ColdSort;
 use crate::expr::{ColumnSet, Expr};
 use crate::optimizer::terms::equated;
 use crate::plan::{Join, JoinKind};
@@ -121,7 +122,7 @@ pub fn matches(condition: &[Expr], left: &Estimate, right: &Estimate) -> Matches
     };
     // Only columns of one table make a compound key.
     let tables = |(left_key, right_key): &(&Expr, &Expr)| (left.source(left_key), right.source(right_key));
-    keys.sort_by_key(tables);
+    keys.cold_sort_by_key(tables);
     let compounds = keys.chunk_by(|a, b| tables(a) == tables(b));
     let share: f64 = compounds.map(|compound| match_share(&compound.iter().map(aligned).collect::<Vec<_>>())).product();
     let passing = residual_share(residual, &[left, right]);

@@ -6,6 +6,7 @@
 use hashbrown::HashMap;
 
 use super::{Estimated, filtered};
+use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::expr::{ColumnId, Comparison, Expr, Op};
 use crate::optimizer::estimate::join::{Key, align, match_share, matches, pick_columns, residual_share};
@@ -185,7 +186,7 @@ impl Graph {
         align(&mut keys);
         let mut all: Vec<_> =
             class.into_iter().zip(keys).map(|((relation, expr), key)| Member { expr, relation, key }).collect();
-        all.sort_by(|a, b| a.key.domain.total_cmp(&b.key.domain));
+        all.cold_sort_by(|a, b| a.key.domain.total_cmp(&b.key.domain));
         let set_of =
             |members: &mut dyn Iterator<Item = &Member>| members.fold(0, |set: Set, member| set | 1 << member.relation);
         let bucketed =
@@ -211,7 +212,7 @@ impl Graph {
             };
             let earlier = if relation.links.len() > 1 { relation.keyed & ((1 << index) - 1) } else { 0 };
             let mut compounds: Vec<_> = members(earlier).filter_map(compound).collect();
-            compounds.sort_by_key(|compound| std::cmp::Reverse(compound.classes.len()));
+            compounds.cold_sort_by_key(|compound| std::cmp::Reverse(compound.classes.len()));
             self.relations[index].compounds = compounds;
         }
     }

@@ -6,6 +6,7 @@
 use hashbrown::HashMap;
 
 use super::graph::{Graph, Set, members};
+use crate::cold_sort::ColdSort;
 
 /// The most pairs that an exact search may weigh: a star of 11 tables, a clique of 9 or a chain of 39.
 const MOST_PAIRS: usize = 10_000;
@@ -147,7 +148,7 @@ impl Search<'_> {
             (0..nodes.len()).map(|node| next_to(node).fold(0, |set, other| set | 1 << other)).collect();
         let mut smallest_first: Vec<usize> =
             (0..nodes.len()).filter(|&node| self.graph.attachment(nodes[node]).is_none()).collect();
-        smallest_first.sort_by(|&a, &b| choice(a).rows.total_cmp(&choice(b).rows));
+        smallest_first.cold_sort_by(|&a, &b| choice(a).rows.total_cmp(&choice(b).rows));
         let mut reached: Set = 0;
         for &node in &smallest_first {
             if reached != 0 && reached & 1 << node == 0 {

@@ -19,6 +19,7 @@ use self::matching::Match;
 use super::terms::{ids, named, passed};
 use super::{Context, filters, join_order, partitions};
 use crate::catalog::{Partition, Star, Table};
+use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan};
@@ -102,7 +103,7 @@ fn cheapest_with_a_view(plan: &Plan, needed: &ColumnSet, context: &mut Context) 
         return Ok(None);
     }
     let own_cost = cost(tree.clone().project(wanted), context)?;
-    rivals.sort_by(|a, b| a.0.total_cmp(&b.0));
+    rivals.cold_sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut chosen: Option<(&View, Plan)> = None;
     for (cost, saves_joins, view, rival) in rivals {
         match &chosen {

@@ -7,6 +7,7 @@ use super::joins::Joins;
 use super::matching::Match;
 use super::premises::{Equivalences, Premises};
 use crate::catalog::TableColumn;
+use crate::cold_sort::ColdSort;
 use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field};
 use crate::optimizer::terms::when;
 use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
@@ -82,7 +83,7 @@ impl<'a> Reader<'a> {
             value.data_type == column.data_type && !(column.data_type.is_floating() && is_partition(column))
         });
         // Of equal columns the last is kept, so the cheapest to filter on go last.
-        all.sort_by_key(|(_, column)| (is_partition(column), view.table.columns.contains(column)));
+        all.cold_sort_by_key(|(_, column)| (is_partition(column), view.table.columns.contains(column)));
         let held = all.into_iter().map(|(value, column)| (equivalences.canonical(&value), column)).collect();
         Self { view, equivalences, replaced, guards, held, scanned: Vec::new() }
     }

@@ -9,6 +9,7 @@ use super::encoding::{Encoder, Factored, least_and_greatest, write_flat};
 use super::index::{ChunkRecord, ColumnRecord, IndexRecord, Place, Summary, are_disjoint};
 use super::sketch::Sketch;
 use super::{GROUP_ROWS, Run};
+use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::storage::ExtentWriter;
 use crate::storage::record::{self, Stored};
@@ -140,7 +141,7 @@ impl RunWriter {
             };
             columns.push((column.id, column.data_type.clone(), record));
         }
-        columns.sort_by_key(|column| column.0);
+        columns.cold_sort_by_key(|column| column.0);
         let group_rows = groups.iter().map(|group| group.rows() as u32).collect();
         write_index(group_rows, buckets, columns, &self.writer)
     }
