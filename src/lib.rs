@@ -26,6 +26,7 @@ mod binder;
 mod cancel;
 mod catalog;
 mod cold_sort;
+mod commands;
 mod dialect;
 mod error;
 mod exec;
@@ -40,10 +41,13 @@ mod pool;
 mod session;
 mod settings;
 mod sql;
+mod statement;
 mod storage;
+mod transaction;
 #[cfg(test)]
 mod tripwire;
 mod types;
+mod views;
 
 pub use api::*;
 pub use error::{Error, ErrorKind, Position, Result};

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Connection, Params};
 use crate::catalog::Table;
 use crate::error::{Result, bail};
-use crate::session::transaction::HasCommitted;
+use crate::transaction::HasCommitted;
 use crate::types::{Batch, Column, ColumnBuilder, Scalar};
 
 /// The most that is held before it is written, unless the memory limit asks for less.

@@ -14,8 +14,9 @@ use super::{Appender, Params, Progress, Row, Rows, ScalarFunction, Statement, gu
 use crate::cancel::Cancel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::exec::Report;
-use crate::session::{Control, Output, Prepared, Session};
+use crate::session::{Control, Prepared, Session};
 use crate::sql;
+use crate::statement::Output;
 
 /// Warnings that nobody takes are dropped, oldest first, beyond this many.
 const MAX_WARNINGS: usize = 1000;

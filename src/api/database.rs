@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::{Connection, guarded};
 use crate::cancel::Cancel;
 use crate::error::Result;
-use crate::session::transaction::{self, OpenMode, Warehouse};
 use crate::session::{Rights, Session};
+use crate::transaction::{self, OpenMode, Warehouse};
 
 /// An open database. Clones share it, and it closes when they and all its connections are gone.
 ///

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::connection::Running;
 use super::{FromValue, Type, Value, guarded};
 use crate::error::{Result, error};
-use crate::session::{Batches, Output};
+use crate::statement::{Batches, Output};
 use crate::types::{Batch, DataType, Scalar, format};
 
 /// A column of a result.

@@ -169,7 +169,7 @@ impl TryFrom<std::time::SystemTime> for Timestamp {
     type Error = Error;
 
     fn try_from(time: std::time::SystemTime) -> Result<Self> {
-        Self::from_nanos(crate::session::nanos_since_1970(time))
+        Self::from_nanos(crate::types::parse::nanos_since_1970(time))
     }
 }
 

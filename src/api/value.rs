@@ -112,7 +112,7 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&crate::session::type_name(&self.to_data_type()))
+        f.pad(&crate::binder::definition::type_name(&self.to_data_type()))
     }
 }
 

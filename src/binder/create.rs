@@ -8,7 +8,6 @@ use crate::catalog::{
 };
 use crate::dialect::EMULATE;
 use crate::error::bail;
-use crate::files::{absolute_location, holds_data};
 use crate::settings::Emulation;
 use crate::sql::{Clustering, ColumnDefinition, CreateTable, Name, SkewedBy};
 use crate::types::StructField;
@@ -72,7 +71,7 @@ impl Binder<'_> {
         };
         if !create.external {
             // Hive would make the files that are there the table's rows.
-            if self.context.file_access && create.query.is_none() && holds_data(&location.text) {
+            if create.query.is_none() && self.context.files.is_some_and(|files| files.holds_data(&location.text)) {
                 let error =
                     error!(Unsupported, "{} holds files, which only an EXTERNAL table would read", location.text);
                 let hint = "write CREATE EXTERNAL TABLE, or leave LOCATION out and use LOAD DATA";
@@ -81,13 +80,13 @@ impl Binder<'_> {
             self.warn(location.position, "LOCATION has no effect: only an EXTERNAL table is outside the database file");
             return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
         }
-        self.allow_files(location.position)?;
+        let files = self.files(location.position)?;
         if create.temporary || create.query.is_some() {
             return Err(
                 error!(Unsupported, "an external table cannot be TEMPORARY or have AS SELECT").at(location.position)
             );
         }
-        Ok(TableKind::External { location: absolute_location(&location.text).at(location.position)? })
+        Ok(TableKind::External { location: files.absolute_location(&location.text).at(location.position)? })
     }
 
     fn table_clauses(&mut self, table: &mut Table, create: &CreateTable) -> Result<()> {

@@ -7,7 +7,7 @@ use super::*;
 use crate::catalog::{TableColumn, TableKind};
 use crate::error::bail;
 use crate::expr::{CastKind, coercion};
-use crate::files::{FileOptions, FileSet, FileTarget};
+use crate::files::{FileOptions, FileTarget};
 use crate::plan::{Export, PartitionValue, Union, Write};
 use crate::sql::{Body, Destination, Expression, FilePath, Form, Name, ObjectName, PartitionSpec, Query};
 
@@ -186,10 +186,10 @@ impl Binder<'_> {
     fn insert_branch(&mut self, destination: &Destination, query: &Query, input: Option<Input>) -> Result<Plan> {
         match destination {
             Destination::Directory { path, format } => {
-                self.allow_files(path.position)?;
+                let files = self.files(path.position)?;
                 let rows = self.query_over(query, input)?;
-                let target = FileTarget::for_directory(&path.text, format, rows.schema(), self.dialect.on_loss)
-                    .at(path.position)?;
+                let target =
+                    files.directory_target(&path.text, format, rows.schema(), self.dialect.on_loss).at(path.position)?;
                 Ok(export(rows, target))
             }
             Destination::Table { name, overwrite, partition, if_not_exists, columns } => {
@@ -226,11 +226,12 @@ impl Binder<'_> {
         path: &FilePath,
         options: &FileOptions,
     ) -> Result<Plan> {
-        self.allow_files(path.position)?;
+        let files = self.files(path.position)?;
         let table = self.writable_table(name)?;
         let mut into = Insertion::dynamic(&table, names, false)?;
         let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
-        let rows = scan_files(FileSet::open_as(std::slice::from_ref(&path.text), options, &columns).at(path.position)?);
+        let request = FileRequest::Copy { patterns: std::slice::from_ref(&path.text), options, columns: &columns };
+        let rows = scan_files(files.open(request).at(path.position)?);
         let option = |name: &str| options.iter().find(|(option, _)| option == name).map(|(_, value)| value.as_str());
         if let (Some("only"), Some(rejects)) = (option("rejects"), option("rejects_table")) {
             // These are the lines that do not fit the table, and they go to a table of their own.
@@ -245,9 +246,9 @@ impl Binder<'_> {
     }
 
     pub(super) fn copy_to(&mut self, query: &Query, path: &FilePath, options: &FileOptions) -> Result<Plan> {
-        self.allow_files(path.position)?;
+        let files = self.files(path.position)?;
         let rows = self.query(query)?;
-        let target = FileTarget::for_copy(&path.text, options, rows.schema(), self.dialect.on_loss).at(path.position)?;
+        let target = files.copy_target(&path.text, options, rows.schema(), self.dialect.on_loss).at(path.position)?;
         Ok(export(rows, target))
     }
 
@@ -258,7 +259,7 @@ impl Binder<'_> {
         name: &ObjectName,
         partition: &PartitionSpec,
     ) -> Result<Plan> {
-        self.allow_files(path.position)?;
+        let files = self.files(path.position)?;
         let table = self.writable_table(name)?;
         let into = Insertion::new(&table, self.partition_values(&table, partition)?, &[], overwrite)?;
         let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
@@ -267,8 +268,10 @@ impl Binder<'_> {
         if let Some(value) = self.context.call.settings.text(SHORT_BOOLEANS) {
             described.file_format.properties.insert(SHORT_BOOLEANS.into(), value.into());
         }
-        let files = FileSet::open_for_load(&path.text, &described, &columns, self.dialect.on_loss).at(path.position)?;
-        self.store(scan_files(files), &into).at(name.position)
+        let on_loss = self.dialect.on_loss;
+        let request = FileRequest::Load { pattern: &path.text, table: &described, columns: &columns, on_loss };
+        let rows = scan_files(files.open(request).at(path.position)?);
+        self.store(rows, &into).at(name.position)
     }
 }
 

@@ -55,11 +55,12 @@ impl Binder<'_> {
         Ok(Materialization { view, sources, fill, is_repeatable: !self.context.call.was_consulted() })
     }
 
-    /// Binds `view` afresh from `definition`, the statement that would create it, so that its columns follow its query's.
-    pub fn rebuild(&mut self, view: &Table, definition: &str) -> Result<Materialization> {
+    /// Binds `view` afresh from the statement that would create it, so that its columns follow its query's.
+    pub fn rebuild(&mut self, view: &Table) -> Result<Materialization> {
+        let definition = definition::create_statement(view);
         let mut bind = || {
             let (Some(stored), sql::Statement::CreateMaterializedView(mut create)) =
-                (view.materialized(), sql::parse(definition, sql::START)?.statement)
+                (view.materialized(), sql::parse(&definition, sql::START)?.statement)
             else {
                 bail!(Internal, "this is not a materialized view");
             };

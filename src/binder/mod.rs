@@ -11,7 +11,9 @@ mod call;
 mod change;
 mod create;
 mod default_partition;
+pub mod definition;
 mod expression;
+mod files;
 mod grouping;
 mod insert;
 mod join;
@@ -36,6 +38,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use self::default_partition::PartitionKeys;
+pub use self::files::{FileRequest, Files};
 use self::level::Level;
 pub use self::materialized::Materialization;
 use self::pattern::PatternKind;
@@ -58,7 +61,8 @@ pub struct BindContext<'a> {
     pub call: &'a CallContext,
     /// One value for each of [`sql::Parsed::parameters`].
     pub parameters: &'a [(Scalar, DataType)],
-    pub file_access: bool,
+    /// `None` if the database was opened without file access.
+    pub files: Option<&'a dyn Files>,
     /// Asked for a table that the snapshot lacks. The fields must be new ones each time.
     pub system_table: &'a dyn Fn(&TableName) -> Result<Option<Values>>,
 }
@@ -230,11 +234,10 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn allow_files(&self, position: Position) -> Result<()> {
-        if self.context.file_access {
-            return Ok(());
-        }
-        Err(error!(Forbidden, "the database was opened without file access").at(position))
+    /// The way to outside files, or an error at `position` if there is none.
+    fn files(&self, position: Position) -> Result<&'a dyn Files> {
+        let forbidden = || error!(Forbidden, "the database was opened without file access").at(position);
+        self.context.files.ok_or_else(forbidden)
     }
 
     /// Goes `levels` down the syntax tree. The caller comes back up, unless it fails.

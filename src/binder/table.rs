@@ -34,7 +34,7 @@ impl Binder<'_> {
             Source::Query { query, .. } => (self.query(query), Vec::new(), None),
             Source::Table(name) => self.named_rows(name).map(|(rows, name, table)| (Ok(rows), name, table))?,
             Source::File(path) => {
-                (self.files(std::slice::from_ref(path), None, &Vec::new(), factor.position), file_alias(path), None)
+                (self.file_rows(std::slice::from_ref(path), None, &Vec::new(), factor.position), file_alias(path), None)
             }
             Source::Function { name, args, options } => {
                 (self.table_function(name, args, options), vec![name.text.clone()], None)
@@ -113,9 +113,10 @@ impl Binder<'_> {
                 self.scan(table, None)
             }
             TableKind::External { .. } => {
-                self.allow_files(position)?;
-                let partitions = self.context.snapshot.partitions(table)?;
-                let rows = scan_files(FileSet::open_external(table, &partitions, self.dialect.on_loss)?);
+                let files = self.files(position)?;
+                let partitions = &self.context.snapshot.partitions(table)?;
+                let on_loss = self.dialect.on_loss;
+                let rows = scan_files(files.open(FileRequest::External { table, partitions, on_loss })?);
                 self.partition_keys.add(rows.columns[table.columns.len()..].iter().map(|(_, field)| field));
                 Ok(rows)
             }
@@ -143,15 +144,20 @@ impl Binder<'_> {
         Ok(Rows::of(Plan::new(Operator::Scan(scan), Vec::new())))
     }
 
-    fn files(&self, paths: &[String], format: Option<&str>, options: &FileOptions, position: Position) -> Result<Rows> {
-        self.allow_files(position)?;
-        FileSet::open(paths, format, options).map(scan_files)
+    fn file_rows(
+        &self,
+        patterns: &[String],
+        format: Option<&str>,
+        options: &FileOptions,
+        position: Position,
+    ) -> Result<Rows> {
+        self.files(position)?.open(FileRequest::Query { patterns, format, options }).map(scan_files)
     }
 
     fn table_function(&mut self, name: &Name, args: &[Expression], options: &FileOptions) -> Result<Rows> {
         if let Some((_, format)) = READERS.iter().find(|(reader, _)| *reader == name.text) {
             let paths = self.paths(args)?;
-            return self.files(&paths, Some(format), options, name.position);
+            return self.file_rows(&paths, Some(format), options, name.position);
         }
         let is_range = name.text == "range" || name.text == "generate_series";
         if !is_range && self.kind_of(&name.text) != Some(FunctionKind::Table) {

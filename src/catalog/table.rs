@@ -11,6 +11,9 @@ use crate::storage::columnar::Run;
 use crate::types::format::DEFAULT_PARTITION;
 use crate::types::{DataType, Scalar};
 
+/// The database that always exists, and that a connection starts in.
+pub const DEFAULT_DATABASE: &str = "default";
+
 /// Never reused, and unchanged by a rename.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TableId(pub u64);
@@ -102,6 +105,24 @@ impl Table {
         }
     }
 
+    /// Whether it is a view that is not materialized.
+    pub fn is_view(&self) -> bool {
+        matches!(self.kind, TableKind::View { .. })
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.kind == TableKind::Temporary
+    }
+
+    /// What to call it in a message.
+    pub fn noun(&self) -> &'static str {
+        match self.kind {
+            TableKind::Managed | TableKind::Temporary | TableKind::External { .. } => "table",
+            TableKind::View { .. } => "view",
+            TableKind::MaterializedView(_) | TableKind::Dimension { .. } => "materialized view",
+        }
+    }
+
     /// Whether skep holds its rows.
     pub fn is_stored(&self) -> bool {
         !matches!(self.kind, TableKind::External { .. } | TableKind::View { .. })
@@ -177,6 +198,14 @@ pub struct Layout {
     pub sorted_by: Vec<SortColumn>,
 }
 
+impl Layout {
+    /// The ids of the columns that rows are bucketed or sorted by.
+    pub fn columns(&self) -> impl Iterator<Item = u32> {
+        let bucketed = self.bucketing.iter().flat_map(|bucketing| bucketing.columns.iter().copied());
+        bucketed.chain(self.sorted_by.iter().map(|sort| sort.column))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bucketing {
     pub columns: Vec<u32>,
@@ -228,6 +257,10 @@ pub struct Partition {
 }
 
 impl Partition {
+    pub fn empty(table: &Table, key: Vec<Scalar>) -> Self {
+        Self { key, layout: table.layout.clone(), runs: Vec::new(), location: None }
+    }
+
     pub fn rows(&self) -> u64 {
         self.runs.iter().map(|run| run.rows - run.deleted_rows).sum()
     }

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Output;
-use super::scope::State;
+use super::state::State;
 use crate::error::{Error, Position, Result, bail};
 use crate::settings::{Settings, unknown_setting};
 use crate::sql;
+use crate::statement::Output;
 
 /// Splits off one of Hive's namespaces. A variable's name keeps its case; a setting's does not.
 fn classify(key: &str) -> (Option<&'static str>, &str) {

@@ -4,6 +4,7 @@
 //! added in `expr`. The calendar is the proleptic Gregorian one, and there are no leap seconds.
 
 use std::ops::RangeInclusive;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::{DataType, Scalar};
 
@@ -328,6 +329,13 @@ pub fn split_timestamp(nanos: i128) -> (i64, i64) {
     match i64::try_from(nanos) {
         Ok(nanos) => (nanos.div_euclid(NANOS_PER_DAY), nanos.rem_euclid(NANOS_PER_DAY)),
         Err(_) => (nanos.div_euclid(NANOS_PER_DAY.into()) as i64, nanos.rem_euclid(NANOS_PER_DAY.into()) as i64),
+    }
+}
+
+pub fn nanos_since_1970(time: SystemTime) -> i128 {
+    match time.duration_since(UNIX_EPOCH) {
+        Ok(after) => after.as_nanos() as i128,
+        Err(before) => -(before.duration().as_nanos() as i128),
     }
 }
 

@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use super::*;
 use crate::exec::Execution;
 use crate::memory::MemoryBudget;
-use crate::session::transaction::{Transactor, Warehouse};
 use crate::settings::Settings;
+use crate::transaction::{Transactor, Warehouse};
 use crate::types::{Column, Texts, arbitrary};
 
 /// For running an operator outside any database.

@@ -1,0 +1,74 @@
+//! EXPLAIN, and EXPLAIN ANALYZE.
+
+use super::create;
+use crate::catalog::TableId;
+use crate::error::{Result, bail};
+use crate::plan::{ExplainFormat, OperatorProfile, PhysicalPlan};
+use crate::sql::Statement;
+use crate::statement::{NO_VIEWS, Output, Stack, StatementContext, lock_and_plan, plan_without_locks};
+use crate::transaction::Transactor;
+use crate::{exec, views};
+
+pub const EXPLAIN_COLUMN: &str = "explain";
+
+pub fn explain(
+    transactor: &mut Transactor,
+    context: &StatementContext,
+    statement: &Statement,
+    analyze: bool,
+    formatted: bool,
+) -> Result<Output> {
+    let format = if formatted { ExplainFormat::Json } else { ExplainFormat::Tree };
+    let text = Stack::Own.run(|| {
+        if analyze {
+            let measured = measure(transactor, context, statement);
+            measured.map(|(physical, profile)| physical.explain(format, Some(&profile)))
+        } else {
+            plan_only(transactor, context, statement).map(|physical| physical.explain(format, None))
+        }
+    })?;
+    Ok(if formatted {
+        Output::lines(EXPLAIN_COLUMN, [text.trim_end()])
+    } else {
+        Output::lines(EXPLAIN_COLUMN, text.lines())
+    })
+}
+
+fn plan_only(transactor: &Transactor, context: &StatementContext, statement: &Statement) -> Result<PhysicalPlan> {
+    let snapshot = transactor.snapshot()?;
+    let plan = context.bind(&snapshot, |binder| match statement {
+        Statement::Data(statement) => binder.bind_statement(statement).map(Some),
+        // The table is never made, so any id will do.
+        Statement::CreateTable(create) => Ok(binder.create_table(create, TableId(0))?.1),
+        Statement::CreateMaterializedView(create) => {
+            Ok(Some(binder.create_materialized_view(create, TableId(0))?.fill))
+        }
+        _ => Ok(None),
+    })?;
+    let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
+    let views = if matches!(statement, Statement::CreateMaterializedView(_)) { NO_VIEWS } else { views::offer };
+    plan_without_locks(context, &snapshot, plan, views)
+}
+
+/// Really runs the statement, writes included.
+fn measure(
+    transactor: &mut Transactor,
+    context: &StatementContext,
+    statement: &Statement,
+) -> Result<(PhysicalPlan, OperatorProfile)> {
+    if !matches!(statement, Statement::Data(statement) if !statement.writes_tables()) {
+        context.require_writable(transactor)?;
+    }
+    let measured = views::run_statement(context, transactor, |attempt| {
+        let plan = match statement {
+            Statement::Data(statement) => Some(context.bind(attempt.snapshot(), |b| b.bind_statement(statement))?),
+            Statement::CreateTable(create) => create::create_table(context, attempt, create)?,
+            _ => None,
+        };
+        let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
+        let physical = lock_and_plan(context, attempt, plan, views::offer)?;
+        let profile = exec::analyze(&physical, attempt.execution())?;
+        Ok((physical, profile))
+    });
+    Ok(measured?.0)
+}

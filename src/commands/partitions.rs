@@ -1,0 +1,263 @@
+//! The statements that act on whole partitions: add, drop, rename, truncate, compact and repair.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::rewrite;
+use crate::catalog::{Change, Partition, Table, TableKind};
+use crate::dialect::Dialect;
+use crate::error::{Result, bail, error};
+use crate::sql::{Expression, FilePath, ObjectName, PartitionSpec};
+use crate::statement::{Output, StatementContext};
+use crate::transaction::{Attempt, Intent};
+use crate::types::{Scalar, format};
+use crate::{exec, files};
+
+pub const REPAIR_COLUMN: &str = "result";
+
+/// `k=v/k=v`, as Hive names the partition.
+pub fn name(context: &StatementContext, table: &Table, key: &[Scalar]) -> String {
+    let default = context.settings().text("hive.exec.default.partition.name").map(Scalar::from);
+    let parts = table.partition_columns.iter().zip(key).map(|(column, value)| match &default {
+        Some(default) if value.is_null() => (column.name.as_str(), default, &crate::types::DataType::String),
+        _ => (column.name.as_str(), value, &column.data_type),
+    });
+    format::partition_name(parts)
+}
+
+pub fn require_partitioned(table: &Table) -> Result<()> {
+    if table.partition_columns.is_empty() {
+        bail!(Invalid, "{} is not a partitioned table", table.name);
+    }
+    Ok(())
+}
+
+pub fn require_external(context: &StatementContext, table: &Table, path: &FilePath) -> Result<()> {
+    if !matches!(table.kind, TableKind::External { .. }) {
+        let error = error!(Invalid, "{} is stored in the database file, so it has no LOCATION", table.name);
+        return Err(error.at(path.position).with_hint("use LOAD DATA, or an external table"));
+    }
+    context.require_file_access().map_err(|error| error.at(path.position))
+}
+
+fn require_stored(table: &Table, verb: &str) -> Result<()> {
+    match table.kind {
+        TableKind::Managed | TableKind::Temporary => Ok(()),
+        TableKind::View { .. } => bail!(Invalid, "{} is a view, which cannot be {verb}", table.name),
+        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => {
+            bail!(Invalid, "{} is a materialized view, which cannot be {verb}", table.name)
+        }
+        TableKind::External { .. } => bail!(Invalid, "{} is an external table, which cannot be {verb}", table.name),
+    }
+}
+
+/// Locks the partitions that `spec` names, which is all of them if it is empty. It must name at least one.
+pub fn lock_named(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Table,
+    spec: &PartitionSpec,
+) -> Result<Vec<Arc<Partition>>> {
+    let given: PartitionSpec = spec.iter().filter(|(_, value)| value.is_some()).cloned().collect();
+    let partitions = context.bind(attempt.snapshot(), |binder| binder.partitions_in(table, &given))?;
+    match given.first() {
+        None => attempt.lock(Intent::ChangePartitions(table, &[]))?,
+        Some((column, _)) if partitions.is_empty() => {
+            return Err(error!(NotFound, "{} has no such partition", table.name).at(column.position));
+        }
+        Some(_) => partitions.iter().try_for_each(|found| attempt.lock(Intent::ChangePartitions(table, &found.key)))?,
+    }
+    Ok(partitions)
+}
+
+/// Locks the one partition that `spec` names, and returns its key and, if it exists, itself.
+fn lock_one(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Table,
+    spec: &PartitionSpec,
+) -> Result<(Vec<Scalar>, Option<Arc<Partition>>)> {
+    require_partitioned(table)?;
+    let key = context.bind(attempt.snapshot(), |binder| binder.partition_key(table, spec))?;
+    attempt.lock(Intent::ChangePartitions(table, &key))?;
+    let partition = attempt.snapshot().partition(table, &key)?;
+    Ok((key, partition))
+}
+
+fn missing(context: &StatementContext, table: &Table, key: &[Scalar]) -> crate::Error {
+    error!(NotFound, "{} has no partition {}", table.name, name(context, table, key))
+}
+
+fn taken(context: &StatementContext, table: &Table, key: &[Scalar]) -> crate::Error {
+    error!(AlreadyExists, "{} has a partition {} already", table.name, name(context, table, key))
+}
+
+pub fn add(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Arc<Table>,
+    partitions: &[(PartitionSpec, Option<FilePath>)],
+    if_not_exists: bool,
+) -> Result<()> {
+    let mut added = BTreeSet::new();
+    for (spec, path) in partitions {
+        let location = path
+            .as_ref()
+            .map(|path| require_external(context, table, path).and_then(|()| files::absolute_location(&path.text)));
+        let location = location.transpose()?;
+        match lock_one(context, attempt, table, spec)? {
+            (key, None) if added.insert(key.clone()) => {
+                exec::check_partition_key(table, &key)?;
+                attempt.record(Change::Append {
+                    table: table.clone(),
+                    partition: Partition { location, ..Partition::empty(table, key) },
+                });
+            }
+            _ if if_not_exists => {}
+            (key, _) => return Err(taken(context, table, &key)),
+        }
+    }
+    Ok(())
+}
+
+pub fn drop_matching(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Arc<Table>,
+    predicates: &[Vec<Expression>],
+    if_exists: bool,
+) -> Result<()> {
+    require_partitioned(table)?;
+    let mut keys = BTreeSet::new();
+    for terms in predicates {
+        let partitions = context.bind(attempt.snapshot(), |binder| binder.partitions_where(table, terms))?;
+        if partitions.is_empty() && !if_exists {
+            let error = error!(NotFound, "{} has no such partition", table.name);
+            context.forgive_missing(error.at(terms.first().map(|term| term.position)))?;
+        }
+        keys.extend(partitions.iter().map(|partition| partition.key.clone()));
+    }
+    for key in keys {
+        attempt.lock(Intent::ChangePartitions(table, &key))?;
+        attempt.record(Change::DropPartition { table: table.clone(), key });
+    }
+    Ok(())
+}
+
+pub fn rename(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Arc<Table>,
+    from: &PartitionSpec,
+    to: &PartitionSpec,
+) -> Result<()> {
+    let (from, partition) = lock_one(context, attempt, table, from)?;
+    let partition = partition.ok_or_else(|| missing(context, table, &from))?;
+    let (to, other) = lock_one(context, attempt, table, to)?;
+    exec::check_partition_key(table, &to)?;
+    if other.is_some() {
+        return Err(taken(context, table, &to));
+    }
+    match &table.kind {
+        // The files stay where they are, which is no longer the usual folder.
+        TableKind::External { location } if partition.location.is_none() => {
+            let location = Some(format!("{}/{}", location.trim_end_matches('/'), name(context, table, &from)));
+            attempt.record(Change::DropPartition { table: table.clone(), key: from });
+            attempt.record(Change::Append {
+                table: table.clone(),
+                partition: Partition { location, ..Partition::empty(table, to) },
+            });
+        }
+        _ => attempt.record(Change::RenamePartition { table: table.clone(), from, to }),
+    }
+    Ok(())
+}
+
+pub fn relocate(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Arc<Table>,
+    spec: &PartitionSpec,
+    path: &FilePath,
+) -> Result<()> {
+    require_external(context, table, path)?;
+    let (key, partition) = lock_one(context, attempt, table, spec)?;
+    partition.ok_or_else(|| missing(context, table, &key))?;
+    let partition = Partition { location: Some(files::absolute_location(&path.text)?), ..Partition::empty(table, key) };
+    attempt.record(Change::Overwrite { table: table.clone(), partition });
+    Ok(())
+}
+
+pub fn truncate(context: &StatementContext, attempt: &Attempt, name: &ObjectName, spec: &PartitionSpec) -> Result<()> {
+    let table = context.table(attempt.snapshot(), name)?;
+    require_stored(&table, "truncated").map_err(|error| error.at(name.position))?;
+    for partition in lock_named(context, attempt, &table, spec)? {
+        attempt.record(Change::Overwrite {
+            table: table.clone(),
+            partition: Partition::empty(&table, partition.key.clone()),
+        });
+    }
+    Ok(())
+}
+
+/// A full compaction also gives the table's layout to a partition that was written under an earlier one.
+pub fn compact(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table: &Arc<Table>,
+    spec: &PartitionSpec,
+    fully: bool,
+) -> Result<()> {
+    require_stored(table, "compacted")?;
+    for partition in lock_named(context, attempt, table, spec)? {
+        if fully && partition.layout != table.layout {
+            rewrite::rewrite(context, attempt, table, table, &partition)?;
+        } else if let Some(change) = exec::compact(table, &partition, fully, &attempt.execution())? {
+            attempt.record(change);
+        }
+    }
+    Ok(())
+}
+
+/// Compares an external table's partitions with its folders. What it is not asked to mend, it lists.
+pub fn repair(
+    context: &StatementContext,
+    attempt: &Attempt,
+    table_name: &ObjectName,
+    add: bool,
+    drop: bool,
+) -> Result<Output> {
+    let table = context.table(attempt.snapshot(), table_name)?;
+    if table.is_view() {
+        return Err(error!(Invalid, "{table_name} is a view, which has no partitions").at(table_name.position));
+    }
+    let mut lines = Vec::new();
+    if matches!(table.kind, TableKind::External { .. }) && !table.partition_columns.is_empty() {
+        context.require_file_access()?;
+        if add || drop {
+            attempt.lock(Intent::ChangePartitions(&table, &[]))?;
+        }
+        let (found, warnings) = files::find_partitions(&table, Dialect::of(context.settings()).on_loss)?;
+        warnings.into_iter().for_each(|warning| context.warn(warning));
+        let known = attempt.snapshot().partitions(&table)?;
+        let is_gone = |partition: &&Arc<Partition>| match &partition.location {
+            Some(_) => files::partition_folder(&table, partition).is_ok_and(|folder| !folder.exists()),
+            None => found.binary_search_by(|other| other.key.cmp(&partition.key)).is_err(),
+        };
+        for partition in known.iter().filter(is_gone) {
+            match drop {
+                true => attempt.record(Change::DropPartition { table: table.clone(), key: partition.key.clone() }),
+                false => lines.push(("Partitions missing from filesystem", name(context, &table, &partition.key))),
+            }
+        }
+        for partition in found.iter().filter(|found| known.binary_search_by(|other| other.key.cmp(&found.key)).is_err())
+        {
+            match add {
+                true => attempt.record(Change::Append { table: table.clone(), partition: partition.clone() }),
+                false => lines.push(("Partitions not in metastore", name(context, &table, &partition.key))),
+            }
+        }
+    }
+    let lines = lines.iter().map(|(fault, partition)| format!("{fault}:\t{}:{partition}", table.name));
+    Ok(if add || drop { Output::nothing() } else { Output::lines(REPAIR_COLUMN, lines) })
+}

@@ -1,0 +1,164 @@
+//! Rewrites partitions whose stored rows no longer suit their table's definition.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::catalog::{Change, Partition, Table, TableColumn};
+use crate::dialect::{Dialect, OnLoss};
+use crate::error::Result;
+use crate::expr::{self, CastKind, Comparison, Expr, Field, Op, coercion, decimal};
+use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
+use crate::statement::{self, NO_VIEWS, StatementContext};
+use crate::storage::columnar::keeps_values;
+use crate::transaction::Attempt;
+use crate::types::DataType;
+
+/// Unless this is false, a change of type that would lose a value fails.
+const GUARD_SETTING: &str = "hive.metastore.disallow.incompatible.col.type.changes";
+
+/// Rewrites what must be rewritten now that `old` has become `new`.
+///
+/// As in Hive, a new layout is for partitions written from now on. A table with no partition columns would never
+/// get it that way, so that is rewritten at once.
+pub fn follow_definition(
+    context: &StatementContext,
+    attempt: &Attempt,
+    old: &Arc<Table>,
+    new: &Arc<Table>,
+) -> Result<()> {
+    if old.columns == new.columns && old.layout == new.layout {
+        return Ok(());
+    }
+    let must_convert = new.columns.iter().any(|now| match old.column_by_id(now.id) {
+        Some(was) => !keeps_values(&was.data_type, &now.data_type) || (now.not_null && !was.not_null),
+        None => now.not_null,
+    });
+    let type_in = |table: &Table, id| table.column_by_id(id).map(|column| column.data_type.clone());
+    for partition in attempt.snapshot().partitions(old)? {
+        let is_false = partition.layout.columns().any(|id| type_in(old, id) != type_in(new, id));
+        let is_outdated = new.partition_columns.is_empty() && partition.layout != new.layout;
+        if must_convert || is_false || is_outdated {
+            rewrite(context, attempt, old, new, &partition)?;
+        }
+    }
+    Ok(())
+}
+
+/// Reads the partition as part of `old`, and stores it in the columns and the layout of `new`.
+pub fn rewrite(
+    context: &StatementContext,
+    attempt: &Attempt,
+    old: &Arc<Table>,
+    new: &Arc<Table>,
+    partition: &Arc<Partition>,
+) -> Result<()> {
+    let field = |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
+    let (mut read, mut computed) = (Vec::new(), Vec::new());
+    for now in &new.columns {
+        let value = match old.column_by_id(now.id) {
+            Some(was) => {
+                read.push((field(was), ScanColumn::Stored(was.id)));
+                converted(context, read[read.len() - 1].0.expr(), now)?
+            }
+            None => Expr::null(now.data_type.clone()),
+        };
+        let has_null = format!("column {} cannot be NOT NULL: it has no value in some rows", now.name);
+        computed
+            .push((field(now), if now.not_null { unless(value.clone().null_test(), &has_null, value) } else { value }));
+    }
+    if partition.rows() == 0 {
+        attempt
+            .record(Change::Rearrange { table: new.clone(), partition: Partition::empty(new, partition.key.clone()) });
+        return Ok(());
+    }
+    let scan = Scan { table: old.clone(), partitions: vec![partition.clone()], columns: read, filters: Vec::new() };
+    let write = Write {
+        table: new.clone(),
+        columns: computed.iter().map(|(field, _)| field.clone()).collect(),
+        partition: partition.key.iter().cloned().map(PartitionValue::Static).collect(),
+        overwrite: true,
+        if_absent: false,
+        counted: true,
+    };
+    let plan = Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write));
+    // Values change only with their column's type, and that has already made the table's materialized views stale.
+    attempt.rearrange(|| statement::start(context, attempt, plan, NO_VIEWS).map(drop))?;
+    context.request.report.rows_changed.store(0, Relaxed);
+    Ok(())
+}
+
+/// In Hive a change of type leaves the files alone and can be undone. Here it cannot, so it must lose nothing.
+fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Result<Expr> {
+    let from = value.data_type.clone();
+    // This cast never fails, so that the guard can say what is wrong.
+    let lenient = Dialect { on_loss: OnLoss::Count, ..Dialect::default() };
+    let cast = coercion::cast(value.clone(), &to.data_type, CastKind::Written, lenient);
+    let cast = cast.map_err(|error| error.context(format!("column {}", to.name)))?;
+    if keeps_values(&from, &to.data_type) || context.settings().flag(GUARD_SETTING) == Some(false) {
+        return Ok(cast);
+    }
+    // Nor may it do what an INSERT would refuse to.
+    let stored = coercion::implicit_cast(value.clone(), &to.data_type, Dialect::of(scope.settings()))?;
+    let is_refused = Expr::all([value.clone().null_test().negated(), stored.or_null_on_failure()?.null_test()]);
+    // A number read from text may be spelt differently, and a conversion to floating point is expected to round.
+    let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();
+    let is_lost = match coercion::cast(cast.clone(), &from, CastKind::Try, Dialect::default()) {
+        Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
+        _ => {
+            let vanishes = Expr::all([value.clone().null_test().negated(), cast.clone().null_test()]);
+            Expr::any([vanishes, is_distorted(context, value, cast.clone())?])
+        }
+    };
+    let message = format!(
+        "column {} has values that {} cannot hold; SET {GUARD_SETTING}=false to cast them",
+        to.name, to.data_type
+    );
+    Ok(unless(Expr::any([is_lost, is_refused]), &message, cast))
+}
+
+/// Whether a cast from text, or to floating point, has changed more than the spelling or the last digits.
+fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<Expr> {
+    let differs_as = |finer: DataType| {
+        coercion::compare(
+            Comparison::NotEqual,
+            value.clone().cast(&finer),
+            cast.clone().cast(&finer),
+            Dialect::default(),
+        )
+    };
+    let is_spelt = |pattern: &str| {
+        let text = value.clone().cast(&DataType::String);
+        expr::call_builtin(
+            "rlike",
+            vec![text, Expr::literal(pattern, DataType::String)],
+            &context.call,
+            Dialect::default(),
+        )
+    };
+    match (
+        &cast.data_type,
+        decimal::precision_and_scale(&cast.data_type).zip(decimal::with_most_places(&cast.data_type)),
+    ) {
+        (DataType::Date, _) => differs_as(DataType::Timestamp),
+        (DataType::Boolean, _) => Ok(is_spelt("(?i)^(true|false|yes|no|on|off|1|0)$")?.negated()),
+        (DataType::Float | DataType::Double, _) => {
+            let infinities =
+                [f64::INFINITY, f64::NEG_INFINITY].map(|value| Expr::literal(value, cast.data_type.clone()));
+            Ok(Expr::all([
+                coercion::in_list(cast.clone(), infinities.into(), Dialect::default())?,
+                is_spelt("(?i)inf")?.negated(),
+            ]))
+        }
+        (_, Some(((_, scale), finer))) => Ok(Expr::any([
+            is_spelt(&format!(r"\.\d{{{scale},}}[1-9][^eE]*$"))?,
+            differs_as(finer)?,
+            Expr::all([is_spelt("[eE]")?, differs_as(DataType::Double)?]),
+        ])),
+        _ => Ok(Expr::boolean(false)),
+    }
+}
+
+fn unless(condition: Expr, message: &str, value: Expr) -> Expr {
+    let data_type = value.data_type.clone();
+    Expr::new(Op::Case, vec![condition, Expr::raise_error(message, data_type.clone()), value], data_type)
+}

@@ -1,0 +1,120 @@
+//! The system tables that say how rows are stored.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Rows, number, text, yes_or_no};
+use crate::catalog::{Partition, Snapshot, Table, TableColumn};
+use crate::commands::partitions;
+use crate::error::Result;
+use crate::sql;
+use crate::statement::StatementContext;
+use crate::storage::columnar::{ColumnStatistics, Run, column_statistics};
+use crate::types::{Scalar, format};
+
+/// A value is hot if it has at least one in this many of the rows, and this many times the rows of the mean value.
+const HOT_SHARE: u64 = 100;
+const HOT_FACTOR: u64 = 5;
+
+pub fn partitions(context: &StatementContext, snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let row = |partition: &Arc<Partition>| {
+        let terms = table.partition_columns.iter().zip(&partition.key).map(|(column, value)| {
+            format!("{}={}", sql::quote_name(&column.name), format::literal(value, &column.data_type))
+        });
+        let spec = terms.collect::<Vec<_>>().join(", ");
+        let mut row = vec![
+            text(partitions::name(context, table, &partition.key)),
+            text(spec),
+            partition.location.as_deref().into(),
+        ];
+        let deleted_rows = partition.runs.iter().map(|run| run.deleted_rows).sum();
+        row.extend([partition.rows(), deleted_rows, partition.bytes(), partition.runs.len() as u64].map(number));
+        row.push(partition.layout.bucketing.as_ref().map(|bucketing| i64::from(bucketing.count)).into());
+        row
+    };
+    Ok(if table.is_view() { Vec::new() } else { snapshot.partitions(table)?.iter().map(row).collect() })
+}
+
+/// For a materialized view, one row: whether rewriting is enabled, its state, its rows and its bytes.
+pub fn materialized_views(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let Some(view) = table.materialized() else { return Ok(Vec::new()) };
+    let mut partitions = snapshot.partitions(table)?;
+    let rows = partitions.iter().map(|partition| partition.rows()).sum();
+    for member in 0..table.star().map_or(0, |star| star.members.len()) {
+        partitions.extend(snapshot.dimension(table, member)?.map(|(_, copy)| copy));
+    }
+    let bytes = partitions.iter().map(|partition| partition.bytes()).sum();
+    let state = text(snapshot.freshness(table)?.name());
+    Ok(vec![vec![yes_or_no(view.rewrite_enabled), state, number(rows), number(bytes)]])
+}
+
+/// `None` for a column whose values are not in the table's own runs.
+pub fn statistics(
+    snapshot: &Snapshot,
+    table: &Table,
+    column: &TableColumn,
+    partitions: &[Arc<Partition>],
+) -> Result<Option<ColumnStatistics>> {
+    if !table.is_stored() || !table.columns.contains(column) {
+        return Ok(None);
+    }
+    let runs: Vec<&Run> = partitions.iter().flat_map(|partition| &partition.runs).collect();
+    column_statistics(&snapshot.reader(table), &runs, column.id, &column.data_type).map(Some)
+}
+
+fn stored_partitions(snapshot: &Snapshot, table: &Table) -> Result<Vec<Arc<Partition>>> {
+    if table.is_stored() { snapshot.partitions(table) } else { Ok(Vec::new()) }
+}
+
+/// The rows in each bucket, over the partitions that are bucketed as the table now is. Deleted rows count until compacted.
+pub fn buckets(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let Some(bucketing) = table.layout.bucketing.as_ref().filter(|_| table.is_stored()) else { return Ok(Vec::new()) };
+    let (reader, mut totals) = (snapshot.reader(table), vec![0; bucketing.count as usize]);
+    for partition in snapshot.partitions(table)?.iter().filter(|p| p.layout.bucketing.as_ref() == Some(bucketing)) {
+        for run in &partition.runs {
+            for (bucket, rows) in run.bucket_rows(&reader)? {
+                totals.get_mut(bucket as usize).into_iter().for_each(|total| *total += rows);
+            }
+        }
+    }
+    Ok((0..).zip(totals).map(|(bucket, rows)| vec![number(bucket), number(rows)]).collect())
+}
+
+pub fn columns(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let (partitions, mut rows) = (stored_partitions(snapshot, table)?, Vec::new());
+    for column in &table.columns {
+        let Some(statistics) = statistics(snapshot, table, column, &partitions)? else { continue };
+        let (reader, mut bytes, mut encodings) = (snapshot.reader(table), 0, BTreeSet::new());
+        for run in partitions.iter().flat_map(|partition| &partition.runs) {
+            let (more_bytes, names) = run.column_storage(&reader, column.id, &column.data_type)?;
+            bytes += more_bytes;
+            encodings.extend(names);
+        }
+        let bound = |bound: Option<Scalar>| bound.map_or(Scalar::Null, |value| spelt(&value, column));
+        let mut row = vec![text(&column.name), number(bytes), text(Vec::from_iter(encodings).join(", "))];
+        row.extend([
+            number(statistics.nulls),
+            number(statistics.distinct),
+            bound(statistics.min),
+            bound(statistics.max),
+        ]);
+        rows.push(row);
+    }
+    Ok(rows)
+}
+
+pub fn hot_keys(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+    let (partitions, mut rows) = (stored_partitions(snapshot, table)?, Vec::new());
+    let total: u64 = partitions.iter().map(|partition| partition.rows()).sum();
+    for column in &table.columns {
+        let Some(statistics) = statistics(snapshot, table, column, &partitions)? else { continue };
+        let least = (total / HOT_SHARE).max(HOT_FACTOR * total / statistics.distinct.max(1));
+        let hot = statistics.heavy_hitters.iter().filter(|(_, count)| *count >= least);
+        rows.extend(hot.map(|(value, count)| vec![text(&column.name), spelt(value, column), number(*count)]));
+    }
+    Ok(rows)
+}
+
+fn spelt(value: &Scalar, column: &TableColumn) -> Scalar {
+    text(format::scalar_text(value, &column.data_type))
+}

@@ -1,0 +1,259 @@
+//! Prepares a statement, and hands it to what runs it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::state::{Control, Rights, State};
+use super::variables::Shifts;
+use crate::catalog::{DEFAULT_DATABASE, Table, TableKind};
+use crate::error::{Position, Result, bail, error};
+use crate::expr::UserFunction;
+use crate::sql::{self, Statement};
+use crate::statement::{Output, StatementContext, output};
+use crate::transaction::{Attempt, Transactor, Warehouse, atomically};
+use crate::types::{Batch, DataType, Scalar};
+use crate::{commands, views};
+
+/// The columns of the table that `COPY ... (rejects_table 'name')` fills.
+const REJECT_COLUMNS: &str =
+    "file STRING, line BIGINT, column_name STRING, value STRING, reason STRING, row_text STRING";
+
+/// One connection's side of the engine.
+pub struct Session {
+    pub transactor: Transactor,
+    pub(super) state: State,
+}
+
+/// A parsed statement, with its text after substitution.
+pub struct Prepared {
+    pub sql: Arc<str>,
+    parsed: sql::Parsed,
+    shifts: Shifts,
+}
+
+impl Prepared {
+    pub fn parameters(&self) -> &[Option<String>] {
+        &self.parsed.parameters
+    }
+}
+
+impl Session {
+    pub fn new(warehouse: Arc<Warehouse>, rights: Rights) -> Self {
+        let state = State::new(warehouse.memory().clone(), rights);
+        Self { transactor: Transactor::new(warehouse, rights.read_only), state }
+    }
+
+    pub fn prepare(&self, text: &str, origin: Position) -> Result<Prepared> {
+        let (text, shifts) = self.state.substitute(text, origin)?;
+        let parsed = sql::parse(&text, origin).map_err(|error| shifts.restore(error))?;
+        Ok(Prepared { sql: text.trim().into(), parsed, shifts })
+    }
+
+    /// Starts a query, or runs any other statement to its end.
+    pub fn execute(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)], control: &Control) -> Result<Output> {
+        self.dispatch(prepared, values, control).map_err(|error| prepared.shifts.restore(error))
+    }
+
+    fn dispatch(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)], control: &Control) -> Result<Output> {
+        control.cancel.check()?;
+        if values.len() != prepared.parameters().len() {
+            bail!(Misuse, "the statement has parameters, but no values were given for them");
+        }
+        self.state.read_only_transaction &= self.in_transaction();
+        let context = self.state.context(prepared.sql.clone(), values, control);
+        match &prepared.parsed.statement {
+            Statement::Data(sql::DataStatement::CopyFrom { table, columns, path, options })
+                if let Some((_, rejects)) = options.iter().find(|(name, _)| name == "rejects_table") =>
+            {
+                let copy = |more: &[(String, String)]| {
+                    let (table, columns, path) = (table.clone(), columns.clone(), path.clone());
+                    sql::DataStatement::CopyFrom { table, columns, path, options: [options, more].concat() }
+                };
+                let rejects = context.qualified(&sql::parse_table_name(rejects)?);
+                let rejects = [rejects.database, rejects.name].map(|part| sql::quote_name(&part)).join(".");
+                atomically(self, &context.request, |session| {
+                    session.run_text(&format!("CREATE TABLE IF NOT EXISTS {rejects} ({REJECT_COLUMNS})"), control)?;
+                    run_data_statement(&mut session.transactor, &context, &copy(&[("rejects".into(), "only".into())]))?;
+                    control.report.rows_changed.store(0, Relaxed);
+                    run_data_statement(&mut session.transactor, &context, &copy(&[]))
+                })
+            }
+            Statement::Data(statement) => run_data_statement(&mut self.transactor, &context, statement),
+            Statement::Explain { analyze, formatted, statement } => {
+                commands::explain(&mut self.transactor, &context, statement, *analyze, *formatted)
+            }
+            Statement::Summarize(query) => commands::summarize(&mut self.transactor, &context, query),
+            Statement::Show(what) => commands::show(&self.transactor, &context, what),
+            Statement::Describe(what) => commands::describe(&context, &self.transactor.snapshot()?, what),
+            Statement::ShowSetting(key) => self.state.show_settings(key.as_deref()),
+            &Statement::Repair { ref table, add, drop } => {
+                if add || drop {
+                    context.require_writable(&self.transactor)?;
+                }
+                let repair = |attempt: &Attempt| commands::repair(&context, attempt, table, add, drop);
+                Ok(self.transactor.run(&context.request, repair)?.0)
+            }
+            statement => self.command(&context, statement).map(|()| Output::nothing()),
+        }
+    }
+
+    /// The columns that `execute` would give, with nothing changed and nothing locked.
+    pub fn columns(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)]) -> Result<Vec<(String, DataType)>> {
+        let control = Control::default();
+        let context = self.state.context(prepared.sql.clone(), values, &control);
+        let output = match &prepared.parsed.statement {
+            Statement::Data(sql::DataStatement::Query(query)) => {
+                let plan = context.bind(&self.transactor.snapshot()?, |binder| binder.bind_query(query))?;
+                Output::of(&plan.fields(), std::iter::empty())
+            }
+            Statement::Show(_) | Statement::Describe(_) | Statement::ShowSetting(_) => {
+                self.execute(prepared, values, &control)?
+            }
+            Statement::Explain { .. } => Output::texts(&[commands::EXPLAIN_COLUMN], &[]),
+            Statement::Summarize(_) => Output::rows(&commands::SUMMARY_COLUMNS, &[]),
+            Statement::Repair { add: false, drop: false, .. } => Output::texts(&[commands::REPAIR_COLUMN], &[]),
+            _ => Output::nothing(),
+        };
+        Ok(output.columns)
+    }
+
+    /// Runs a statement that has no rows and no plan of its own.
+    fn command(&mut self, context: &StatementContext, statement: &Statement) -> Result<()> {
+        let (transactor, request) = (&mut self.transactor, &context.request);
+        match statement {
+            Statement::Set { key, value } => {
+                self.state.require_changeable(key).and_then(|()| self.state.set(key, value))
+            }
+            Statement::Reset(keys) => self.state.reset(keys),
+            Statement::Use(name) if commands::system_tables_in(&name.text).is_some() => {
+                self.state.database = name.text.clone();
+                Ok(())
+            }
+            Statement::Use(name) => {
+                self.state.database = context.database(&transactor.snapshot()?, name)?.name;
+                Ok(())
+            }
+            Statement::Begin { read_only } => {
+                transactor.begin(request)?;
+                self.state.read_only_transaction = *read_only;
+                Ok(())
+            }
+            Statement::Commit => transactor.commit(request),
+            Statement::Rollback => transactor.rollback(),
+            Statement::Lock { table, partition, exclusive } => {
+                let target = commands::lock_target(transactor, context, table, partition)?;
+                transactor.lock_table(request, &target, *exclusive)
+            }
+            Statement::Unlock { table, partition } => commands::unlock(transactor, context, table, partition),
+            Statement::Vacuum { into: None } => commands::vacuum(transactor, context),
+            Statement::Vacuum { into: Some(path) } => commands::vacuum_into(transactor, context, Path::new(path)),
+            Statement::Analyze { table, partition } => {
+                // Statistics are gathered as rows are written, so there is nothing left to compute.
+                let spec = partition.iter().filter(|(_, value)| value.is_some()).cloned().collect();
+                let find = |binder: &mut crate::binder::Binder| binder.partitions_in(&*binder.table(table)?, &spec);
+                context.bind(&transactor.snapshot()?, find).map(drop)
+            }
+            Statement::ExportTable { table, partition, path } => {
+                commands::export_table(transactor, context, table, partition, path)
+            }
+            Statement::ExportDatabase { name, path } => {
+                commands::export_database(transactor, context, name.as_ref(), path)
+            }
+            Statement::ImportDatabase { path } => self.import_database(context, path),
+            definition => {
+                context.require_writable(transactor)?;
+                views::run_statement(&context, transactor, |attempt| commands::define(context, attempt, definition))?;
+                if matches!(definition, Statement::DropDatabase { name, .. } if name.text == self.state.database) {
+                    self.state.database = DEFAULT_DATABASE.into();
+                }
+                Ok(())
+            }
+        }
+    }
+
+    /// Runs a statement that the session wrote itself, in which nothing is substituted.
+    pub(super) fn run_text(&mut self, sql: &str, control: &Control) -> Result<Output> {
+        self.dispatch(
+            &Prepared { parsed: sql::parse(sql, sql::START)?, sql: sql.into(), shifts: Shifts::default() },
+            &[],
+            control,
+        )
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        self.transactor.in_transaction()
+    }
+
+    /// Rolls back the transaction, if there is one.
+    pub fn abandon_transaction(&mut self) -> Result<()> {
+        if self.in_transaction() { self.transactor.rollback() } else { Ok(()) }
+    }
+
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        self.state.set(key, value)
+    }
+
+    pub fn setting(&self, key: &str) -> Option<String> {
+        self.state.setting(key)
+    }
+
+    pub fn memory_limit(&self) -> usize {
+        self.state.memory.limit()
+    }
+
+    pub fn create_function(&mut self, function: UserFunction) -> Result<()> {
+        self.state.functions.retain(|known| known.name != function.name);
+        self.state.functions.push(function);
+        Ok(())
+    }
+
+    /// The stored table that `name`, which is SQL, stands for.
+    pub fn table_to_append_to(&self, name: &str) -> Result<Arc<Table>> {
+        let name = sql::parse_table_name(name)?;
+        let context = self.state.context("".into(), &[], &Control::default());
+        let table = context.table(&self.transactor.snapshot()?, &name)?;
+        match table.kind {
+            TableKind::Managed | TableKind::Temporary => Ok(table),
+            _ => bail!(Invalid, "rows cannot be appended to {name}, which is a view or an external table"),
+        }
+    }
+
+    /// Inserts `rows`, which has the columns that `table` had when it was looked up.
+    pub fn append(&mut self, table: &Table, rows: &Batch, control: &Control) -> Result<Output> {
+        let context = self.state.context(format!("append to {}", table.name).into(), &[], control);
+        context.require_writable(&self.transactor)?;
+        views::run_statement(&context, &mut self.transactor, |attempt| {
+            let same = |now: &Arc<Table>| now.id == table.id && now.all_columns().eq(table.all_columns());
+            let changed = || error!(Invalid, "{} was altered or dropped while rows were appended to it", table.name);
+            let table = attempt.snapshot().table(&table.name)?.filter(same).ok_or_else(changed)?;
+            let values = output::values(table.all_columns().map(|c| (c.name.as_str(), &c.data_type)), rows.clone());
+            let plan =
+                context.bind(attempt.snapshot(), |binder| binder.write(&table, output::plan_of(values), false))?;
+            views::start(&context, attempt, plan).map(drop)
+        })?;
+        Ok(Output::nothing())
+    }
+}
+
+impl AsMut<Transactor> for Session {
+    fn as_mut(&mut self) -> &mut Transactor {
+        &mut self.transactor
+    }
+}
+
+/// Runs a query, or a statement that changes rows or writes files.
+fn run_data_statement(
+    transactor: &mut Transactor,
+    context: &StatementContext,
+    statement: &sql::DataStatement,
+) -> Result<Output> {
+    if statement.writes_tables() {
+        context.require_writable(transactor)?;
+    }
+    let (output, guard) = views::run_statement(&context, transactor, |attempt| {
+        let plan = context.bind(attempt.snapshot(), |binder| binder.bind_statement(statement))?;
+        views::start(context, attempt, plan)
+    })?;
+    Ok(output.holding(guard))
+}

@@ -1,0 +1,85 @@
+//! What a connection remembers between statements.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::cancel::Cancel;
+use crate::catalog::DEFAULT_DATABASE;
+use crate::commands;
+use crate::exec::Report;
+use crate::expr::{Allowance, CallContext, UserFunction};
+use crate::memory::MemoryBudget;
+use crate::settings::Settings;
+use crate::statement::StatementContext;
+use crate::transaction::Request;
+use crate::types::parse::nanos_since_1970;
+use crate::types::{DataType, Scalar};
+
+/// What a connection may do. It is fixed when the database is opened.
+#[derive(Clone, Copy, Debug)]
+pub struct Rights {
+    pub read_only: bool,
+    pub file_access: bool,
+}
+
+/// How the caller stops a statement, and hears from it.
+#[derive(Clone, Default)]
+pub struct Control {
+    pub cancel: Cancel,
+    pub report: Arc<Report>,
+}
+
+pub struct State {
+    pub rights: Rights,
+    pub memory: Arc<MemoryBudget>,
+    pub settings: Arc<Settings>,
+    /// By their full names, such as `hivevar:day`.
+    pub variables: BTreeMap<String, String>,
+    pub database: String,
+    pub functions: Vec<UserFunction>,
+    /// Whether the last `BEGIN` said `READ ONLY`.
+    pub read_only_transaction: bool,
+}
+
+impl State {
+    pub fn new(memory: Arc<MemoryBudget>, rights: Rights) -> Self {
+        let (settings, variables, functions) = Default::default();
+        Self {
+            rights,
+            memory,
+            settings,
+            variables,
+            database: DEFAULT_DATABASE.into(),
+            functions,
+            read_only_transaction: false,
+        }
+    }
+
+    /// The circumstances of a statement that starts now.
+    pub fn context<'a>(
+        &self,
+        sql: Arc<str>,
+        parameters: &'a [(Scalar, DataType)],
+        control: &Control,
+    ) -> StatementContext<'a> {
+        let Control { cancel, report } = control.clone();
+        StatementContext {
+            request: Request { sql, settings: self.settings.clone(), cancel, report },
+            call: CallContext {
+                settings: self.settings.clone(),
+                database: self.database.clone(),
+                now: nanos_since_1970(SystemTime::now()),
+                user_functions: self.functions.clone(),
+                consulted: Arc::default(),
+                losses: control.report.losses.clone(),
+                allowance: Allowance::under(self.memory.limit()),
+            },
+            memory: self.memory.clone(),
+            parameters,
+            system_table: commands::system_table,
+            file_access: self.rights.file_access,
+            read_only_transaction: self.read_only_transaction,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The circumstances of one statement: its settings, its parameters and its rights.
+
+use std::sync::Arc;
+
+use super::local_files::LocalFiles;
+use crate::binder::{BindContext, Binder, Files};
+use crate::catalog::{DatabaseDefinition, Snapshot, Table, TableName};
+use crate::error::{Error, Result, bail, error};
+use crate::expr::CallContext;
+use crate::memory::MemoryBudget;
+use crate::plan::Values;
+use crate::settings::Settings;
+use crate::sql;
+use crate::transaction::{Request, Transactor};
+use crate::types::{DataType, Scalar};
+
+/// One statement's circumstances, which stay as they were when it began.
+pub struct StatementContext<'a> {
+    pub request: Request,
+    pub call: CallContext,
+    pub memory: Arc<MemoryBudget>,
+    pub parameters: &'a [(Scalar, DataType)],
+    pub file_access: bool,
+    pub read_only_transaction: bool,
+    /// Makes the rows of a table of `information_schema` or `sys`, if that is what the name stands for.
+    pub system_table: fn(&StatementContext, &Snapshot, &TableName) -> Result<Option<Values>>,
+}
+
+impl StatementContext<'_> {
+    pub fn settings(&self) -> &Settings {
+        &self.request.settings
+    }
+
+    /// Lends `work` a binder, and passes on its warnings.
+    pub fn bind<T>(&self, snapshot: &Snapshot, work: impl FnOnce(&mut Binder) -> Result<T>) -> Result<T> {
+        self.bind_quietly(snapshot, |binder| {
+            let result = work(binder)?;
+            binder.warnings.drain(..).for_each(|warning| self.warn(warning));
+            Ok(result)
+        })
+    }
+
+    /// For SQL that the user did not write just now, and so has been warned of already.
+    pub fn bind_quietly<T>(&self, snapshot: &Snapshot, work: impl FnOnce(&mut Binder) -> Result<T>) -> Result<T> {
+        let system_table = &|name: &TableName| (self.system_table)(self, snapshot, name);
+        let files = self.file_access.then_some(&LocalFiles as &dyn Files);
+        let parameters = self.parameters;
+        work(&mut Binder::new(BindContext { snapshot, call: &self.call, parameters, files, system_table }))
+    }
+
+    pub fn warn(&self, warning: String) {
+        self.request.report.warnings.lock().push(warning);
+    }
+
+    pub fn qualified(&self, name: &sql::ObjectName) -> TableName {
+        name.qualified(&self.call.database)
+    }
+
+    pub fn table(&self, snapshot: &Snapshot, name: &sql::ObjectName) -> Result<Arc<Table>> {
+        self.bind(snapshot, |binder| binder.table(name))
+    }
+
+    pub fn database(&self, snapshot: &Snapshot, name: &sql::Name) -> Result<DatabaseDefinition> {
+        let databases = snapshot.databases()?;
+        databases.iter().find(|database| database.name == name.text).cloned().ok_or_else(|| {
+            let missing = error!(NotFound, "there is no database {}", name.text).at(name.position);
+            missing.suggesting(&name.text, databases.iter().map(|database| &database.name))
+        })
+    }
+
+    /// Fails unless the database that `name` would be in exists.
+    pub fn require_database_of(&self, snapshot: &Snapshot, name: &sql::ObjectName) -> Result<()> {
+        self.database(snapshot, &sql::Name { text: self.qualified(name).database, position: name.position }).map(drop)
+    }
+
+    pub fn require_file_access(&self) -> Result<()> {
+        if !self.file_access {
+            bail!(Forbidden, "the database was opened without file access");
+        }
+        Ok(())
+    }
+
+    /// Hive lets a script drop what is not there unless it is told otherwise, and scripts rely on that.
+    pub fn forgive_missing(&self, error: Error) -> Result<()> {
+        if self.settings().flag("hive.exec.drop.ignorenonexistent") == Some(false) {
+            return Err(error);
+        }
+        self.warn(format!("nothing was dropped: {}", error.message()));
+        Ok(())
+    }
+
+    pub fn require_writable(&self, transactor: &Transactor) -> Result<()> {
+        if self.read_only_transaction && transactor.in_transaction() {
+            bail!(ReadOnly, "the transaction is read-only");
+        }
+        Ok(())
+    }
+}
+
+/// The error for creating something under `name`, which `table` has already.
+pub fn name_taken(table: &Table, name: &sql::ObjectName) -> Error {
+    error!(AlreadyExists, "the {} {} exists already", table.noun(), table.name).at(name.position)
+}

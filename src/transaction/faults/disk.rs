@@ -1,0 +1,237 @@
+//! Fails each write, sync and truncation of a workload, and cuts the power or kills the process after each.
+//!
+//! Afterwards the file must open, pass its check, and hold what it held either before or after the statement that
+//! was cut short. `SKEP_POWER_CUTS` is how many random cuts to try at each point, besides the worst ones.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::sync::Arc;
+
+use tempfile::NamedTempFile;
+
+use super::{contents, number, points, require_sound, seed};
+use crate::api::{Database, quote_string};
+use crate::error::{ErrorKind, Result, bail};
+use crate::storage::Store;
+use crate::storage::device::faulty::{FaultyDevice, Operation, WORST_CUTS, power_cuts};
+use crate::transaction::Warehouse;
+
+/// Each step changes the contents at most once. `@` is a CSV file.
+const WORKLOAD: &[&str] = &[
+    "CREATE TABLE t (k INT, v STRING) PARTITIONED BY (p INT) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS",
+    "COPY t FROM @ (format csv)",
+    "CREATE TABLE u AS SELECT k, repeat(v, 3000) AS v FROM t",
+    "CREATE TABLE d AS VALUES (1, 'one'), (2, 'two')",
+    "CREATE MATERIALIZED VIEW m AS SELECT k, v, col2 FROM t JOIN d ON p = col1",
+    "CREATE MATERIALIZED VIEW i TBLPROPERTIES ('layout' = 'indexed') AS SELECT k, col2 FROM t LEFT JOIN d ON k = col1",
+    "INSERT INTO t VALUES (5, 'e', 1)",
+    "INSERT OVERWRITE TABLE t PARTITION (p = 2) VALUES (6, 'f'), (7, 'g')",
+    "UPDATE t SET v = 'z' WHERE k = 1",
+    "INSERT INTO d VALUES (3, 'three')",
+    "ALTER MATERIALIZED VIEW i REBUILD",
+    "BEGIN; DELETE FROM t WHERE k = 6; INSERT INTO t VALUES (8, 'h', 3); DROP TABLE u; COMMIT",
+    "ALTER TABLE t PARTITION (p = 1) COMPACT 'major'",
+    "ALTER MATERIALIZED VIEW m REBUILD",
+    "ALTER MATERIALIZED VIEW i REBUILD",
+    "VACUUM",
+    "ALTER TABLE t DROP PARTITION (p = 2)",
+];
+
+pub(super) fn open(device: &Arc<FaultyDevice>) -> Result<Database> {
+    let store = Store::open(device.clone())?;
+    store.repair_if_idle()?;
+    Ok(Database::on(Arc::new(Warehouse::new(store))))
+}
+
+/// The workload without faults.
+struct Rehearsal {
+    steps: Vec<String>,
+    history: Vec<Operation>,
+    /// At the start and after each step: how long the history was, and the contents.
+    states: Vec<(usize, Vec<String>)>,
+    _csv: NamedTempFile,
+}
+
+impl Rehearsal {
+    fn new() -> Result<Self> {
+        let mut csv = NamedTempFile::new()?;
+        csv.write_all(b"k,v,p\n1,a,1\n2,b,1\n3,c,2\n4,d,2\n")?;
+        let path = quote_string(&csv.path().to_string_lossy());
+        let steps: Vec<_> = WORKLOAD.iter().map(|step| step.replace('@', &path)).collect();
+        let device = Arc::new(FaultyDevice::default());
+        let connection = open(&device)?.connect();
+        let mut states = vec![(0, contents(&connection)?)];
+        for step in &steps {
+            connection.execute_batch(step)?;
+            states.push((device.history().len(), contents(&connection)?));
+        }
+        Ok(Self { steps, history: device.history(), states, _csv: csv })
+    }
+
+    /// How many steps had returned by this point of the history.
+    fn acknowledged(&self, point: usize) -> usize {
+        self.states.partition_point(|(operations, _)| *operations <= point) - 1
+    }
+
+    /// What the file may hold once this many steps have returned.
+    fn allowed(&self, acknowledged: usize) -> Vec<&[String]> {
+        self.states[acknowledged..].iter().take(2).map(|(_, contents)| &contents[..]).collect()
+    }
+
+    fn points(&self) -> impl Iterator<Item = usize> {
+        points().take_while(|point| *point <= self.history.len())
+    }
+}
+
+/// Verifies what a device holds, and that it can be written to.
+fn verify(device: FaultyDevice, allowed: &[&[String]]) -> Result<()> {
+    let database = open(&Arc::new(device))?;
+    let connection = database.connect();
+    if !allowed.contains(&&contents(&connection)?[..]) {
+        bail!(Corrupt, "the contents are wrong");
+    }
+    connection.execute_batch("CREATE DATABASE later")?;
+    require_sound(&database)
+}
+
+/// Cuts the power after `history`. Returns how many different files that left.
+pub(super) fn cut_power(history: &[Operation], allowed: &[&[String]]) -> Result<usize> {
+    let cuts = WORST_CUTS + number("SKEP_POWER_CUTS").unwrap_or(1) as usize;
+    let images: HashSet<_> = power_cuts(history, seed() ^ history.len() as u64).take(cuts).collect();
+    let verified = images.iter().try_for_each(|image| verify(FaultyDevice::holding(image), allowed));
+    verified.map_err(|error| error.context(format_args!("SKEP_SEED={}, cut at {}", seed(), history.len())))?;
+    Ok(images.len())
+}
+
+fn without_sync(history: &[Operation], sync: usize) -> Vec<Operation> {
+    let mut history = history.to_vec();
+    history[sync] = Operation::Write(0, Default::default());
+    history
+}
+
+fn is_sync(operation: &Operation) -> bool {
+    matches!(operation, Operation::Sync)
+}
+
+#[test]
+fn a_power_cut_at_any_point_loses_no_commit_and_shows_no_part_of_one() -> Result<()> {
+    let (rehearsal, mut files) = (Rehearsal::new()?, 0);
+    for point in rehearsal.points() {
+        files += cut_power(&rehearsal.history[..point], &rehearsal.allowed(rehearsal.acknowledged(point)))?;
+    }
+    println!("power cuts: {files} files from {} points", rehearsal.points().count());
+    Ok(())
+}
+
+#[test]
+fn a_power_cut_while_the_file_is_created_leaves_one_that_opens() -> Result<()> {
+    let device = Arc::new(FaultyDevice::default());
+    open(&device)?;
+    let history = device.history();
+    let mut images = (0..=history.len()).flat_map(|point| power_cuts(&history[..point], seed()).take(8));
+    images.try_for_each(|image| verify(FaultyDevice::holding(&image), &[&[]]))
+}
+
+#[test]
+fn leaving_out_any_sync_is_caught() -> Result<()> {
+    let rehearsal = Rehearsal::new()?;
+    let syncs: Vec<_> = (0..rehearsal.history.len()).filter(|&point| is_sync(&rehearsal.history[point])).collect();
+    // VACUUM's last sync guards no commit, only the zeros that it wrote over free space.
+    let after_vacuum = rehearsal.states[1 + WORKLOAD.iter().position(|step| *step == "VACUUM").unwrap()].0;
+    let numbers = points().take_while(|&number| number < syncs.len());
+    let tried: Vec<_> = numbers.filter(|&number| syncs[number] + 1 != after_vacuum).collect();
+    for &number in &tried {
+        let history = without_sync(&rehearsal.history, syncs[number]);
+        // The next sync makes up for it.
+        let exposed = syncs[number] + 1..=syncs.get(number + 1).copied().unwrap_or(history.len());
+        // The first sync of a new file guards its size, which only a random cut loses.
+        let is_caught = [WORST_CUTS, 300].into_iter().any(|cuts| {
+            exposed.clone().any(|point| {
+                let allowed = rehearsal.allowed(rehearsal.acknowledged(point));
+                let mut images = power_cuts(&history[..point], seed()).take(cuts);
+                images.any(|image| verify(FaultyDevice::holding(&image), &allowed).is_err())
+            })
+        });
+        assert!(is_caught, "sync {number}, at {}", syncs[number]);
+    }
+    println!("missing syncs: {} caught", tried.len());
+    Ok(())
+}
+
+/// Returns the contents that the next process sees, and the history once it has opened the file.
+fn after_kill(history: &[Operation]) -> Result<(Vec<String>, Vec<Operation>)> {
+    let device = Arc::new(FaultyDevice::after(history));
+    let reader = Database::on(Arc::new(Warehouse::new(Store::open(device.clone())?)));
+    let seen = contents(&reader.connect())?;
+    Ok((seen, device.history()))
+}
+
+#[test]
+fn what_a_reader_saw_after_a_kill_survives_a_power_cut_during_the_recovery() -> Result<()> {
+    let (rehearsal, mut files) = (Rehearsal::new()?, 0);
+    for point in rehearsal.points() {
+        let (seen, history) = after_kill(&rehearsal.history[..point])?;
+        assert!(rehearsal.allowed(rehearsal.acknowledged(point)).contains(&&seen[..]), "killed at {point}");
+        let device = Arc::new(FaultyDevice::after(&history));
+        open(&device)?;
+        let repaired = device.history();
+        for point in history.len()..=repaired.len() {
+            files += cut_power(&repaired[..point], &[&seen])?;
+        }
+    }
+    println!("kills, then power cuts: {files} files from {} points", rehearsal.points().count());
+    Ok(())
+}
+
+#[test]
+fn leaving_out_the_sync_of_a_reader_that_finds_one_slot_ahead_is_caught() -> Result<()> {
+    let rehearsal = Rehearsal::new()?;
+    let commit_point = rehearsal.history[..rehearsal.states[2].0].iter().rposition(is_sync).unwrap();
+    let (seen, history) = after_kill(&rehearsal.history[..commit_point])?;
+    assert!(is_sync(&history[commit_point]));
+    cut_power(&history, &[&seen])?;
+    assert!(cut_power(&without_sync(&history, commit_point), &[&seen]).is_err());
+    Ok(())
+}
+
+#[test]
+fn a_failure_of_any_write_sync_or_truncation_loses_nothing() -> Result<()> {
+    let (rehearsal, mut failures) = (Rehearsal::new()?, 0);
+    for failing in points() {
+        let device = Arc::new(FaultyDevice::default());
+        device.failures.set(failing);
+        let outcome = work_through_failure(&rehearsal, &device);
+        outcome.map_err(|error| error.context(format_args!("operation {failing}")))?;
+        if device.failures.clear() <= failing {
+            assert!(failing >= rehearsal.history.len());
+            break;
+        }
+        failures += 1;
+    }
+    println!("failed writes, syncs and truncations: {failures}");
+    Ok(())
+}
+
+fn work_through_failure(rehearsal: &Rehearsal, device: &Arc<FaultyDevice>) -> Result<()> {
+    let survives = |allowed: &[&[String]]| {
+        verify(FaultyDevice::after(&device.history()), allowed)?;
+        cut_power(&device.history(), allowed).map(drop)
+    };
+    let connection = open(device).or_else(|_| open(device))?.connect();
+    for (number, step) in rehearsal.steps.iter().enumerate() {
+        let Err(error) = connection.execute_batch(step) else { continue };
+        assert!(matches!(error.kind(), ErrorKind::Io | ErrorKind::DiskFull), "{error}");
+        let allowed = rehearsal.allowed(number);
+        if error.message().contains("could not be made durable") {
+            assert_eq!(connection.execute_batch("SHOW TABLES").unwrap_err().message(), error.message());
+            return survives(&allowed);
+        }
+        // Any other failure changed nothing, and the work can go on.
+        survives(&allowed[..1])?;
+        if connection.in_transaction() {
+            connection.execute_batch("ROLLBACK")?;
+        }
+        connection.execute_batch(step)?;
+    }
+    verify(FaultyDevice::after(&device.history()), &rehearsal.allowed(rehearsal.steps.len()))
+}

@@ -1,0 +1,87 @@
+//! Creates and rebuilds materialized views.
+//!
+//! A view is filled from its statement's snapshot, and takes no more locks on its base tables than a query.
+//! If one of them changes before the commit, the catalog finds that out, and the view is stale from the start.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{fill, layout};
+use crate::binder::Materialization;
+use crate::catalog::{Change, Sources, Table, TableKind, ViewLayout};
+use crate::error::{Result, error};
+use crate::optimizer::StarJoin;
+use crate::sql::CreateMaterializedView;
+use crate::statement::{self, NO_VIEWS, StatementContext, name_taken};
+use crate::transaction::{Attempt, Intent};
+
+pub fn create(context: &StatementContext, attempt: &Attempt, create: &CreateMaterializedView) -> Result<()> {
+    let (written, name) = (&create.table.name, context.qualified(&create.table.name));
+    context.require_database_of(attempt.snapshot(), written)?;
+    let existing = attempt.snapshot().table(&name)?;
+    if existing.is_some() && create.table.if_not_exists {
+        return Ok(());
+    }
+    attempt.lock(Intent::ChangeTable(&name))?;
+    if let Some(table) = existing {
+        return Err(name_taken(&table, written));
+    }
+    let id = attempt.new_table_id(false)?;
+    let new = context.bind(attempt.snapshot(), |binder| binder.create_materialized_view(create, id))?;
+    if new.sources.has_unversioned {
+        context.warn(format!("{name} reads files or system tables, so skep cannot tell when it is stale"));
+    }
+    build(context, attempt, new, Change::CreateTable).map_err(|error| error.at(written.position))
+}
+
+pub fn rebuild(context: &StatementContext, attempt: &Attempt, old: &Arc<Table>) -> Result<()> {
+    attempt.lock_definition(old)?;
+    let new = context.bind(&attempt.snapshot().stored_only(), |binder| binder.rebuild(old))?;
+    for partition in attempt.snapshot().partitions(old)? {
+        attempt.record(Change::DropPartition { table: old.clone(), key: partition.key.clone() });
+    }
+    build(context, attempt, new, Change::AlterTable)
+}
+
+/// Records the view's definition through `define`, and fills it.
+fn build(
+    context: &StatementContext,
+    attempt: &Attempt,
+    new: Materialization,
+    define: fn(Arc<Table>) -> Change,
+) -> Result<()> {
+    let star = new.is_repeatable.then(|| StarJoin::find(&new.fill, attempt.snapshot())).flatten();
+    let (view, uneven) = match star {
+        Some(star) => {
+            let (view, copies) = layout::design(&new.view, &star, attempt)?;
+            attempt.record(define(view.clone()));
+            for copy in copies {
+                attempt.record(Change::CreateTable(copy));
+            }
+            let uneven = fill::fill_all(context, attempt, &view, &star)?;
+            (view, uneven)
+        }
+        None if new.view.materialized().is_some_and(|view| view.layout == ViewLayout::Indexed) => {
+            return Err(error!(Invalid, "only a star join can have the indexed layout").with_hint(
+                "select from stored tables with JOIN, LEFT JOIN and WHERE, and no clock, random or user-defined function",
+            ));
+        }
+        None => {
+            attempt.record(define(new.view.clone()));
+            statement::start(context, attempt, new.fill, NO_VIEWS)?;
+            (new.view, BTreeSet::new())
+        }
+    };
+    attempt.record(Change::Build { view, sources: Sources { uneven, ..new.sources } });
+    Ok(())
+}
+
+pub fn set_rewrite(attempt: &Attempt, old: &Table, enabled: bool) -> Result<()> {
+    attempt.lock_definition(old)?;
+    let mut new = old.clone();
+    if let TableKind::MaterializedView(view) = &mut new.kind {
+        view.rewrite_enabled = enabled;
+    }
+    attempt.record(Change::AlterTable(Arc::new(new)));
+    Ok(())
+}
