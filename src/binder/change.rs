@@ -7,9 +7,9 @@ use super::query::read_shared;
 use super::scope::Scope;
 use super::*;
 use crate::catalog::TableColumn;
-use crate::expr::{Comparison, Op};
+use crate::expr::Op;
 use crate::plan::{Delete, JoinKind};
-use crate::sql::{Assignments, Expression, MergeAction};
+use crate::sql::{Assignments, Comparison, Expression, MergeAction};
 
 /// A scan of the table to be changed.
 struct Target {

@@ -3,13 +3,11 @@
 use super::insert::{Insertion, named_columns};
 use super::partition::fitted;
 use super::*;
-use crate::catalog::{
-    BucketHash, Bucketing, ColumnDefault, FileFormat, Layout, Skew, SortColumn, TableColumn, TableId, TableKind,
-};
+use crate::catalog::{BucketHash, Bucketing, ColumnDefault, Layout, Skew, SortColumn, TableColumn, TableId, TableKind};
 use crate::dialect::EMULATE;
 use crate::error::bail;
 use crate::settings::Emulation;
-use crate::sql::{Clustering, ColumnDefinition, CreateTable, Name, SkewedBy};
+use crate::sql::{Clustering, ColumnDefinition, CreateTable, FileFormat, Name, SkewedBy};
 use crate::types::StructField;
 
 impl Binder<'_> {

@@ -5,7 +5,8 @@
 
 use super::*;
 use crate::catalog::default_partition_name;
-use crate::expr::{Comparison, coercion};
+use crate::expr::coercion;
+use crate::sql::Comparison;
 
 /// What is known of the partition columns that a statement has read.
 #[derive(Default)]

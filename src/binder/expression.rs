@@ -4,8 +4,8 @@ use super::level::Clause;
 use super::pattern::PatternKind;
 use super::scope::Scope;
 use super::*;
-use crate::expr::{self, Arithmetic, CastKind, Comparison, coercion};
-use crate::sql::{Expression, Form, IntervalUnit};
+use crate::expr::{self, CastKind, coercion};
+use crate::sql::{Arithmetic, Comparison, Expression, Form, IntervalUnit};
 use crate::types::parse;
 
 impl Binder<'_> {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{FileFormat, Partition, Table, TableColumn};
+use crate::catalog::{Partition, Table, TableColumn};
 use crate::dialect::OnLoss;
 use crate::error::Result;
-use crate::files::{FileOptions, FileSet, FileTarget};
+use crate::files::{FileSet, FileTarget};
+use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
 
 pub trait Files {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::level::{Clause, Level};
 use super::*;
 use crate::cold_sort::ColdSort;
-use crate::expr::{ColumnSet, Comparison, Op};
+use crate::expr::{ColumnSet, Op};
 use crate::plan::{Aggregate, Expand, JoinKind};
-use crate::sql::{Expression, Form, GroupBy, Grouping};
+use crate::sql::{Comparison, Expression, Form, GroupBy, Grouping};
 use crate::types::{Batch, Column};
 
 /// Each set has the places of its keys among [`Level::keys`].

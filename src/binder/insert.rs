@@ -7,9 +7,9 @@ use super::*;
 use crate::catalog::{TableColumn, TableKind};
 use crate::error::bail;
 use crate::expr::{CastKind, coercion};
-use crate::files::{FileOptions, FileTarget};
+use crate::files::FileTarget;
 use crate::plan::{Export, PartitionValue, Union, Write};
-use crate::sql::{Body, Destination, Expression, FilePath, Form, Name, ObjectName, PartitionSpec, Query};
+use crate::sql::{Body, Destination, Expression, FileOptions, FilePath, Form, Name, ObjectName, PartitionSpec, Query};
 
 /// Where an INSERT's rows go.
 pub(super) struct Insertion<'t> {

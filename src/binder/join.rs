@@ -4,9 +4,11 @@ use super::level::{Clause, Pending};
 use super::scope::{Scope, ScopeColumn};
 use super::*;
 use crate::error::bail;
-use crate::expr::{ColumnSet, Comparison, coercion};
-use crate::plan::{self, Hint, HintKind, JoinKind, SharedScan, Subquery};
-use crate::sql::{Factor, JoinConstraint, JoinType, LateralView, Name, Relation, Select, Source, Step};
+use crate::expr::{ColumnSet, coercion};
+use crate::plan::{self, Hint, JoinKind, SharedScan, Subquery};
+use crate::sql::{
+    Comparison, Factor, HintKind, JoinConstraint, JoinType, LateralView, Name, Relation, Select, Source, Step,
+};
 
 /// Rows, and the names that their columns go by.
 pub(super) struct Input {

@@ -45,12 +45,12 @@ use self::pattern::PatternKind;
 use self::query::WithClause;
 use self::spelling::ViewText;
 use self::view::Resolution;
-use crate::catalog::{Snapshot, Table, TableName};
+use crate::catalog::{Snapshot, Table};
 use crate::dialect::Dialect;
 use crate::error::{Error, Position, Result, error};
 use crate::expr::{CallContext, ColumnId, Expr, Field};
 use crate::plan::{Operator, Plan, SharedId, Values};
-use crate::sql::{self, DataStatement, limits};
+use crate::sql::{self, DataStatement, TableName, limits};
 use crate::types::{DataType, Scalar};
 
 /// What one execution of a statement is bound against.

@@ -61,7 +61,7 @@ impl Binder<'_> {
     /// `column op constant` compares in the column's type, as a key was converted to it when it was written, and knows
     /// the default partition by name.
     fn partition_term(&mut self, term: &Expression) -> Result<Expr> {
-        use crate::expr::Comparison::{Equal, NotEqual};
+        use crate::sql::Comparison::{Equal, NotEqual};
         let Form::Compare(comparison, operands) = &term.kind else { return self.condition(term) };
         let (column, value) = (self.expression(&operands[0])?, self.expression(&operands[1])?);
         match (value.as_literal(), comparison) {

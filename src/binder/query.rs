@@ -4,9 +4,9 @@ use super::join::Input;
 use super::scope::rename_columns;
 use super::*;
 use crate::expr::aggregate::WindowCall;
-use crate::expr::{Comparison, coercion};
-use crate::plan::{Aggregate, Frame, FrameBound, FrameUnit, JoinKind, Limit, Renaming, SharedScan, Union, Window};
-use crate::sql::{Body, Cte, Expression, Query, SetKind, SetOperator};
+use crate::expr::coercion;
+use crate::plan::{Aggregate, Frame, FrameBound, JoinKind, Limit, Renaming, SharedScan, Union, Window};
+use crate::sql::{Body, Comparison, Cte, Expression, FrameUnit, Query, SetKind, SetOperator};
 
 /// As in Hive, a CTE is bound when it is first read. So one may read another that comes after it, and one that is
 /// never read is never checked.

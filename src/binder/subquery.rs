@@ -3,9 +3,9 @@
 use super::level::Step;
 use super::*;
 use crate::error::bail;
-use crate::expr::{Comparison, Op, coercion};
+use crate::expr::{Op, coercion};
 use crate::plan::Subquery;
-use crate::sql::{Expression, Form};
+use crate::sql::{Comparison, Expression, Form};
 
 impl Binder<'_> {
     fn add_subquery(&mut self, result: Field, subquery: Subquery, plan: Plan) -> Expr {

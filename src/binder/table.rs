@@ -6,10 +6,10 @@ use super::scope::{Scope, rename_columns};
 use super::*;
 use crate::catalog::{Freshness, TableColumn, TableKind};
 use crate::error::bail;
-use crate::expr::{Arithmetic, Comparison, FunctionKind, coercion};
-use crate::files::{FileOptions, FileSet};
+use crate::expr::{FunctionKind, coercion};
+use crate::files::FileSet;
 use crate::plan::{FileScan, Limit, Scan, ScanColumn};
-use crate::sql::{Expression, Factor, Name, ObjectName, Sample, Source};
+use crate::sql::{Arithmetic, Comparison, Expression, Factor, FileOptions, Name, ObjectName, Sample, Source};
 
 /// The functions that read files, and the format of each.
 const READERS: [(&str, &str); 7] = [

@@ -3,9 +3,9 @@
 use super::join::{Hints, Input};
 use super::level::Clause;
 use super::*;
-use crate::expr::{Comparison, coercion};
+use crate::expr::coercion;
 use crate::plan::JoinKind;
-use crate::sql::UniqueJoinInput;
+use crate::sql::{Comparison, UniqueJoinInput};
 
 struct Keyed {
     input: Input,

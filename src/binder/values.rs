@@ -6,9 +6,9 @@ use super::scope::Scope;
 use super::*;
 use crate::catalog::TableColumn;
 use crate::error::bail;
-use crate::expr::{Arithmetic, Comparison, Generator, Op, coercion};
+use crate::expr::{Generator, Op, coercion};
 use crate::plan::Generate;
-use crate::sql::{Expression, ValuesRow};
+use crate::sql::{Arithmetic, Comparison, Expression, ValuesRow};
 use crate::types::{Batch, Column, ColumnBuilder};
 
 fn constant_rows(fields: Vec<Field>, columns: Vec<Column>, rows: usize) -> Plan {

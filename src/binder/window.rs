@@ -5,9 +5,9 @@ use super::*;
 use crate::dialect::OnAmbiguity;
 use crate::error::bail;
 use crate::expr::aggregate::WindowCall;
-use crate::expr::{Comparison, FunctionKind, coercion};
-use crate::plan::{Frame, FrameBound, FrameUnit, SortKey, Window};
-use crate::sql::{Call, Expression, WindowBound, WindowSpec};
+use crate::expr::{FunctionKind, coercion};
+use crate::plan::{Frame, FrameBound, SortKey, Window};
+use crate::sql::{Call, Comparison, Expression, FrameUnit, WindowBound, WindowSpec};
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND};
 
 impl Binder<'_> {

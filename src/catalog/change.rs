@@ -10,6 +10,7 @@ use super::records::{Contents, PartitionEntry, key};
 use super::state::DEFAULT_DATABASE;
 use super::*;
 use crate::error::{ErrorKind, Result, bail, error};
+use crate::sql::TableName;
 use crate::storage::columnar::Run;
 use crate::storage::{Commit, Extent, ExtentWriter};
 use crate::types::Scalar;

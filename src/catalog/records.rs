@@ -12,6 +12,7 @@ use super::*;
 use crate::dialect::EMULATE;
 use crate::error::{Result, bail};
 use crate::settings::Emulation;
+use crate::sql::{FileFormat, TableName};
 use crate::storage::Extent;
 use crate::storage::columnar::Run;
 use crate::storage::record::{Stored, decode, decode_extended, encode};

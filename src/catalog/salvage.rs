@@ -14,6 +14,7 @@ use super::state::DEFAULT_DATABASE;
 use super::*;
 use crate::cold_sort::ColdSort;
 use crate::error::Result;
+use crate::sql::FileFormat;
 use crate::storage::columnar::keeps_values;
 use crate::storage::tree::{Gap, Remains, find_entries};
 use crate::storage::{DATA_START, ExtentReader, RootDamage, record};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::*;
 use crate::cold_sort::ColdSort;
 use crate::error::{Result, error};
+use crate::sql::TableName;
 use crate::storage::{ExtentReader, ExtentWriter};
 use crate::types::Scalar;
 

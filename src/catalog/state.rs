@@ -13,6 +13,7 @@ use std::sync::Arc;
 use super::records::{Contents, PartitionEntry, Record, key};
 use super::*;
 use crate::error::{Result, bail, error};
+use crate::sql::TableName;
 use crate::storage::tree::Tree;
 use crate::storage::{Commit, Extent, ExtentReader, ExtentWriter};
 use crate::types::Scalar;

@@ -1,11 +1,11 @@
 //! What a table is: its columns, its layout and its partitions.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use super::Star;
 use crate::error::Result;
 use crate::settings::{Emulation, Settings};
+use crate::sql::{FileFormat, TableName};
 use crate::storage::ExtentReader;
 use crate::storage::columnar::Run;
 use crate::types::format::DEFAULT_PARTITION;
@@ -17,22 +17,6 @@ pub const DEFAULT_DATABASE: &str = "default";
 /// Never reused, and unchanged by a rename.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TableId(pub u64);
-
-/// Both parts are in lower case.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TableName {
-    pub database: String,
-    pub name: String,
-}
-
-impl fmt::Display for TableName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !matches!(self.database.as_str(), "default" | "") {
-            write!(f, "{}.", self.database)?;
-        }
-        f.write_str(&self.name)
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Table {
@@ -230,17 +214,6 @@ pub struct SortColumn {
 pub struct Skew {
     pub columns: Vec<u32>,
     pub values: Vec<Vec<Scalar>>,
-}
-
-/// How files are read by `LOAD DATA` and for an external table.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct FileFormat {
-    /// In lower case, such as `orc`. `None` is text.
-    pub stored_as: Option<String>,
-    /// The class named by `ROW FORMAT SERDE`.
-    pub serde: Option<String>,
-    /// `SERDEPROPERTIES`, and `ROW FORMAT DELIMITED` under Hive's keys, such as `field.delim`.
-    pub properties: BTreeMap<String, String>,
 }
 
 /// A table without partition columns has exactly one partition, whose key is empty.

@@ -14,13 +14,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::binder::definition::{create_database, create_statement, properties_clause, table_name};
-use crate::catalog::{
-    DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind, TableName,
-};
+use crate::catalog::{DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind};
 use crate::error::{Result, bail, error};
 use crate::files::{FileTarget, Replace, StagedFolder, local_path, spark_type};
 use crate::plan::{Export, Operator};
-use crate::sql::{self, Statement, quote_string};
+use crate::sql::{self, Statement, TableName, quote_string};
 use crate::statement::StatementContext;
 use crate::transaction::{Transactor, atomically};
 use crate::types::format::{DEFAULT_PARTITION, backticked, literal};

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::catalog::{Change, Partition, Table, TableColumn};
 use crate::dialect::{Dialect, OnLoss};
 use crate::error::Result;
-use crate::expr::{self, CastKind, Comparison, Expr, Field, Op, coercion, decimal};
+use crate::expr::{self, CastKind, Expr, Field, Op, coercion, decimal};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
 use crate::statement::{self, NO_VIEWS, StatementContext};
 use crate::storage::columnar::keeps_values;

@@ -2,7 +2,7 @@
 
 use arrow_buffer::i256;
 
-use super::Arithmetic;
+use crate::sql::Arithmetic;
 use crate::types::DataType;
 use crate::types::parse::POWERS_OF_TEN;
 

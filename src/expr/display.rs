@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::kernels::conversion::can_lose;
-use super::{Arithmetic, CastKind, Comparison, Expr, Op};
+use super::{CastKind, Expr, Op};
+use crate::sql::Arithmetic;
 use crate::types::format::{literal, scalar_text};
 use crate::types::{DataType, Scalar};
 
@@ -18,33 +19,6 @@ enum Precedence {
     Sum,
     Product,
     Atom,
-}
-
-impl Comparison {
-    pub fn symbol(self) -> &'static str {
-        match self {
-            Self::Equal => "=",
-            Self::NotEqual => "<>",
-            Self::Less => "<",
-            Self::LessOrEqual => "<=",
-            Self::Greater => ">",
-            Self::GreaterOrEqual => ">=",
-            Self::NullSafeEqual => "<=>",
-        }
-    }
-}
-
-impl Arithmetic {
-    pub fn symbol(self) -> &'static str {
-        match self {
-            Self::Add => "+",
-            Self::Subtract => "-",
-            Self::Multiply => "*",
-            Self::Divide => "/",
-            Self::IntegerDivide => "DIV",
-            Self::Remainder => "%",
-        }
-    }
 }
 
 /// The operator that stands between the arguments, if one does.

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_buffer::NullBuffer;
 
-use super::{Allowance, Arithmetic, CastKind, Expr, Losses, Op, Tally, decimal};
+use super::{Allowance, CastKind, Expr, Losses, Op, Tally, decimal};
 use crate::dialect::OnLoss;
 use crate::error::Result;
 use crate::settings::Settings;
+use crate::sql::Arithmetic;
 use crate::types::{Batch, Column, DataType};
 
 /// Computes a function for a batch of arguments, which may have any form.

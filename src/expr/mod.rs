@@ -26,4 +26,4 @@ pub use generator::Generator;
 pub use kernels::cast::cast;
 pub use losses::{Losses, Tally, or_emulate};
 pub use registry::{FunctionInfo, FunctionKind, call, call_builtin, canonical_name, function_kind, functions};
-pub use tree::{Arithmetic, CastKind, ColumnId, ColumnSet, Comparison, Conversion, Expr, Field, Literal, Op};
+pub use tree::{CastKind, ColumnId, ColumnSet, Conversion, Expr, Field, Literal, Op};

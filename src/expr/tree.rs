@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Function;
 use crate::dialect::OnLoss;
+use crate::sql::{Arithmetic, Comparison};
 use crate::types::{DataType, Scalar};
 
 /// Names a column wherever it goes in a plan, so that moving an operator renumbers nothing.
@@ -135,42 +136,6 @@ impl Hash for Literal {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.hash(state);
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-    /// `<=>`: NULL equals NULL, and the result is never NULL.
-    NullSafeEqual,
-}
-
-impl Comparison {
-    /// The comparison that means the same with its operands exchanged.
-    pub fn flipped(self) -> Self {
-        match self {
-            Self::Less => Self::Greater,
-            Self::LessOrEqual => Self::GreaterOrEqual,
-            Self::Greater => Self::Less,
-            Self::GreaterOrEqual => Self::LessOrEqual,
-            symmetric => symmetric,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Arithmetic {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    /// `DIV`
-    IntegerDivide,
-    Remainder,
 }
 
 /// Constructors for arguments whose types are right already. Those that coerce are in `coercion`.

@@ -36,6 +36,5 @@ pub use content::{Bounds, Piece};
 pub use convert::convert;
 pub use faults::Tally;
 pub use listing::{absolute_location, find_partitions, holds_data, local_path, partition_folder};
-pub use options::FileOptions;
 pub use set::FileSet;
 pub use write::{Arrangement, FileTarget, Output, Replace, StagedFolder, Unpublished, spark_type};

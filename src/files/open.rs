@@ -10,7 +10,7 @@ use super::input::Input;
 use super::limits::MAX_COLUMNS;
 use super::listing::{Listed, list, list_folder, local_path, partition_folder, partition_value};
 use super::names::{NameIndex, listed, loose, match_fields};
-use super::options::{FileOptions, Format, ReadOptions};
+use super::options::{Format, ReadOptions};
 use super::set::{FileSet, Member, Origin, SetColumn};
 use super::text::{is_true, property};
 use super::values::{Evidence, Misfit, Spelling};
@@ -18,6 +18,7 @@ use crate::catalog::{Partition, Table, TableColumn, TableKind};
 use crate::dialect::OnLoss;
 use crate::error::{Error, Result, bail, error};
 use crate::pool::until_none;
+use crate::sql::FileOptions;
 use crate::types::format::scalar_text;
 use crate::types::{DataType, Scalar, StructField};
 

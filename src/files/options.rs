@@ -5,13 +5,9 @@ use encoding_rs::Encoding;
 use super::faults::{ExtraColumns, Policy};
 use super::limits::MAX_DEPTH;
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
-use crate::catalog::FileFormat;
 use crate::error::{Error, Result, bail, error};
+use crate::sql::{FileFormat, FileOptions};
 use crate::types::{DataType, StructField};
-
-/// Options as the user wrote them: `(FORMAT csv, HEADER)` or `delim = ';'`. Names are in lower case, a bare name is
-/// `true`, and a list has commas between its items or gives one pair for each.
-pub type FileOptions = Vec<(String, String)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

@@ -3,7 +3,8 @@
 use super::estimate::Estimate;
 use crate::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
-use crate::expr::{Arithmetic, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
+use crate::sql::Arithmetic;
 use crate::types::DataType;
 
 /// An aggregate with a new column for its result.

@@ -6,8 +6,9 @@ use super::estimate::Estimate;
 use super::terms::{named, passed, when};
 use crate::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
-use crate::expr::{Comparison, Expr, Field};
+use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Expand, Operator, Plan};
+use crate::sql::Comparison;
 use crate::types::DataType;
 
 pub fn group_twice(plan: Plan, context: &mut Context) -> Result<Plan> {

@@ -6,9 +6,10 @@ use super::estimate::Estimator;
 use super::estimate::join::matches;
 use super::terms::{equated, named, opposed};
 use crate::error::Result;
+use crate::expr::Expr;
 use crate::expr::aggregate::AggregateFunction;
-use crate::expr::{Comparison, Expr};
 use crate::plan::{Aggregate, Join, Operator, Plan};
+use crate::sql::Comparison;
 
 /// The extra grouping pays once the pairs to be compared outnumber the rows this many times.
 const LEAST_PAIRS_PER_ROW: f64 = 4.0;

@@ -10,8 +10,9 @@ use super::estimate::join::matches;
 use super::shared::Shared;
 use super::terms::{equated, reads_any};
 use crate::error::Result;
-use crate::expr::{ColumnSet, Comparison, Expr, Op};
+use crate::expr::{ColumnSet, Expr, Op};
 use crate::plan::{JoinKind, Operator, Plan};
+use crate::sql::Comparison;
 
 /// Keeping and reading both inputs again pays once the pairs outnumber the rows this many times,
 const LEAST_PAIRS_PER_ROW: f64 = 16.0;

@@ -9,8 +9,9 @@ use super::terms::{ids, when};
 use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
-use crate::expr::{Arithmetic, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::plan::{Aggregate, Operator, Plan, Renaming, Scan, ScanColumn, Values};
+use crate::sql::Arithmetic;
 use crate::types::{Batch, Column, DataType, Scalar};
 
 /// Looking for dependent keys takes time that grows with the square of their number.

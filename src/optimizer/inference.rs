@@ -5,8 +5,9 @@ use super::estimate::Estimator;
 use super::simplify::simplify_condition;
 use super::terms::{ids, is_constant, reads_any, without_repeats};
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::plan::{Aggregate, FileScan, Join, JoinKind, Operator, Plan, Project, Scan};
+use crate::sql::Comparison;
 
 /// Beyond this many, more facts about one relation cost more to carry than they can save.
 const MOST_FACTS: usize = 32;

@@ -4,8 +4,9 @@
 
 use super::estimate::Estimator;
 use super::terms::{equated, ids};
-use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
+use crate::expr::{ColumnSet, Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan, has_at_most_one_row, only_drops_rows};
+use crate::sql::Comparison;
 
 /// Whether no two rows agree on all of `columns`, with NULL equal to NULL.
 pub fn is_unique(plan: &Plan, columns: &ColumnSet, estimator: &mut Estimator) -> bool {

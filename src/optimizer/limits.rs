@@ -4,8 +4,9 @@ use super::Context;
 use super::terms::ids;
 use crate::error::Result;
 use crate::expr::aggregate::WindowFunction;
-use crate::expr::{Comparison, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan};
+use crate::sql::Comparison;
 
 pub fn push_limits_down(plan: Plan, _: &mut Context) -> Result<Plan> {
     Ok(plan.transform(&mut |mut plan| match plan.operator {

@@ -9,8 +9,9 @@ use super::Context;
 use super::estimate::keeps_form;
 use super::terms::without_repeats;
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Op};
+use crate::expr::{Expr, Op};
 use crate::plan::{Operator, Plan};
+use crate::sql::Comparison;
 use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 

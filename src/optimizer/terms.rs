@@ -1,6 +1,7 @@
 //! Questions about the terms of a condition.
 
-use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field, Op};
+use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
+use crate::sql::Comparison;
 
 pub fn reads_any(expr: &Expr, columns: &ColumnSet) -> bool {
     expr.fields().any(|field| columns.contains(&field.id))

@@ -5,6 +5,7 @@
 
 use super::operators::*;
 use crate::expr::{ColumnSet, Expr, Field};
+use crate::sql::HintKind;
 use crate::types::Batch;
 
 #[derive(Clone, Debug)]
@@ -79,14 +80,6 @@ pub struct Hint {
     pub kind: HintKind,
     /// The table or alias, as the user named it.
     pub table: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HintKind {
-    /// `MAPJOIN(t)` or `BROADCAST(t)`
-    MapJoin,
-    /// `STREAMTABLE(t)`
-    StreamTable,
 }
 
 impl Plan {

@@ -6,6 +6,7 @@ use crate::catalog::{Partition, Table};
 use crate::expr::aggregate::{AggregateCall, WindowCall};
 use crate::expr::{Expr, Field, Generator};
 use crate::files::{FileSet, FileTarget};
+use crate::sql::FrameUnit;
 use crate::types::{Batch, Scalar, SortOrder};
 
 /// Reads a stored table.
@@ -123,12 +124,6 @@ pub struct Frame {
     pub unit: FrameUnit,
     pub start: FrameBound,
     pub end: FrameBound,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum FrameUnit {
-    Rows,
-    Range,
 }
 
 /// An offset counts rows, or under RANGE has the one sort key's form: days for a DATE, nanoseconds

@@ -1,9 +1,7 @@
 //! The syntax tree of expressions.
 
-use super::{Name, Query};
+use super::{Arithmetic, Comparison, Name, Query};
 use crate::error::Position;
-use crate::expr::{Arithmetic, Comparison};
-use crate::plan::FrameUnit;
 use crate::types::{DataType, Scalar};
 
 #[derive(Clone, Debug)]
@@ -160,4 +158,11 @@ pub enum WindowBound {
     Preceding(Expression),
     CurrentRow,
     Following(Expression),
+}
+
+/// What the bounds of a window frame count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FrameUnit {
+    Rows,
+    Range,
 }

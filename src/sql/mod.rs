@@ -6,20 +6,26 @@
 //! Invariant: a tree is no deeper than [`limits::DEPTH`], so whoever walks or drops one may recurse.
 
 mod expression;
+mod file_format;
 mod keywords;
 pub mod limits;
+mod operator;
 mod parser;
 mod query;
 mod script;
 mod statement;
+mod table_name;
 mod tokens;
 
 pub use expression::*;
+pub use file_format::{FileFormat, FileOptions};
 pub use keywords::{keywords, quote_name, quote_string};
+pub use operator::{Arithmetic, Comparison};
 pub use parser::{parse, parse_expression, parse_query, parse_table_name};
 pub use query::*;
 pub use script::{Piece, Splitter, split, substitute};
 pub use statement::*;
+pub use table_name::TableName;
 
 use crate::error::Position;
 

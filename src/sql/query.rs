@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Expression, Form, Name, ObjectName, OrderKey, WindowSpec};
+use super::{Expression, FileOptions, Form, Name, ObjectName, OrderKey, WindowSpec};
 use crate::error::Position;
-use crate::files::FileOptions;
-use crate::plan::HintKind;
 
 #[derive(Clone, Debug)]
 pub struct Query {
@@ -100,6 +98,14 @@ pub struct Hint {
     /// `None` for a hint that skep does not know.
     pub kind: Option<HintKind>,
     pub tables: Vec<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HintKind {
+    /// `MAPJOIN(t)` or `BROADCAST(t)`
+    MapJoin,
+    /// `STREAMTABLE(t)`
+    StreamTable,
 }
 
 #[derive(Clone, Debug)]

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Cte, Expression, Query, Relation};
-use crate::catalog::{FileFormat, TableName};
+use super::{Cte, Expression, FileFormat, FileOptions, Query, Relation, TableName};
 use crate::error::Position;
-use crate::files::FileOptions;
 use crate::types::DataType;
 
 #[derive(Clone, Debug)]

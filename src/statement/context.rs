@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::local_files::LocalFiles;
 use crate::binder::{BindContext, Binder, Files};
-use crate::catalog::{DatabaseDefinition, Snapshot, Table, TableName};
+use crate::catalog::{DatabaseDefinition, Snapshot, Table};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::CallContext;
 use crate::memory::MemoryBudget;
 use crate::plan::Values;
 use crate::settings::Settings;
 use crate::sql;
+use crate::sql::TableName;
 use crate::transaction::{Request, Transactor};
 use crate::types::{DataType, Scalar};
 

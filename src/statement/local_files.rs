@@ -1,10 +1,10 @@
 //! Answers the binder's questions about files from the local file system.
 
 use crate::binder::{FileRequest, Files};
-use crate::catalog::FileFormat;
 use crate::dialect::OnLoss;
 use crate::error::Result;
-use crate::files::{self, FileOptions, FileSet, FileTarget};
+use crate::files::{self, FileSet, FileTarget};
+use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
 
 pub struct LocalFiles;

@@ -13,11 +13,12 @@ use super::warehouse::HeldLocks;
 use super::work::Transaction;
 use super::{Connection, Request};
 use crate::cancel::Cancel;
-use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, TableName, WriteAccess};
+use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, WriteAccess};
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::exec::Execution;
 use crate::lock::{Claim, Holder, Mode};
 use crate::plan::{Operator, Plan};
+use crate::sql::TableName;
 use crate::storage::ExtentWriter;
 use crate::types::Scalar;
 

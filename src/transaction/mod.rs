@@ -33,11 +33,12 @@ pub use warehouse::{OpenMode, Warehouse};
 pub use work::{HasCommitted, Savepoint};
 
 use crate::cancel::Cancel;
-use crate::catalog::{Catalog, Snapshot, Table, TableName};
+use crate::catalog::{Catalog, Snapshot, Table};
 use crate::error::{ErrorKind, Result, bail};
 use crate::exec::Report;
 use crate::lock::Object;
 use crate::settings::Settings;
+use crate::sql::TableName;
 use crate::storage::Store;
 use attempt::Access;
 use policy::Policy;

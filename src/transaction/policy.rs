@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::catalog::{Table, TableKind, TableName};
+use crate::catalog::{Table, TableKind};
 use crate::error::{Result, error};
 use crate::lock::{Claim, Mode, Object};
 use crate::plan::{Operator, PartitionValue, Scan, ScanColumn, Write};
 use crate::settings::Settings;
+use crate::sql::TableName;
 use crate::types::Scalar;
 use crate::types::format::partition_name;
 

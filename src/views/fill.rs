@@ -7,7 +7,7 @@ use super::layout::base_column;
 use crate::catalog::{Partition, Snapshot, Star, Table, TableColumn};
 use crate::error::{ErrorKind, Result, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
-use crate::expr::{Arithmetic, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::optimizer::StarJoin;
 use crate::plan::{Aggregate, JoinKind, Operator, PartitionValue, Plan, Scan, ScanColumn, Union, Write};
 use crate::statement::{self, NO_VIEWS, StatementContext};

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{Layout, Star, StarMember, Table, TableColumn, TableId, TableKind, TableName, ViewLayout};
+use crate::catalog::{Layout, Star, StarMember, Table, TableColumn, TableId, TableKind, ViewLayout};
 use crate::error::Result;
 use crate::expr::Field;
 use crate::optimizer::StarJoin;

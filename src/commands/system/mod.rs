@@ -5,11 +5,12 @@ mod stored;
 pub use stored::{materialized_views, statistics};
 
 use crate::binder::definition;
-use crate::catalog::{Snapshot, Table, TableColumn, TableKind, TableName};
+use crate::catalog::{Snapshot, Table, TableColumn, TableKind};
 use crate::error::{Result, error};
 use crate::expr::{self, UserFunction};
 use crate::plan::Values;
 use crate::sql;
+use crate::sql::TableName;
 use crate::statement::StatementContext;
 use crate::statement::output::values_of_rows;
 use crate::types::{DataType, Scalar};

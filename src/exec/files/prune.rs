@@ -2,8 +2,9 @@
 
 use std::ops::Bound;
 
-use crate::expr::{Comparison, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::files::Bounds;
+use crate::sql::Comparison;
 use crate::types::Scalar;
 use crate::types::filter::ColumnFilter;
 

@@ -2,7 +2,8 @@
 
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
-use crate::expr::{ColumnId, Comparison, Expr, Op};
+use crate::expr::{ColumnId, Expr, Op};
+use crate::sql::Comparison;
 use crate::storage::columnar::keeps_values;
 use crate::types::Scalar;
 use crate::types::filter::ColumnFilter;

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use super::stretch::Stretch;
 use crate::error::Result;
-use crate::plan::{Frame, FrameBound, FrameUnit};
+use crate::plan::{Frame, FrameBound};
+use crate::sql::FrameUnit;
 use crate::types::{Column, Data, DataType, Scalar, SortOrder, float_order};
 
 /// The frames of one stretch, block after block.

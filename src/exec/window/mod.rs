@@ -30,7 +30,8 @@ use crate::error::{Result, error};
 use crate::expr::aggregate::{AggregateFunction, Percentiles, WindowCall, WindowFunction};
 use crate::expr::{Expr, Field, Op};
 use crate::memory::Reservation;
-use crate::plan::{Frame, FrameBound, FrameUnit, RequiredInput, Window};
+use crate::plan::{Frame, FrameBound, RequiredInput, Window};
+use crate::sql::FrameUnit;
 use crate::types::{Batch, Column, Data, DataType, Scalar, SortOrder};
 
 /// A frame's collection is shared by its rows. Batches are cut so that they stay this small if it is copied to each.

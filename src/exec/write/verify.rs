@@ -59,6 +59,7 @@ fn read(index: &RunIndex, group: usize, columns: &[(u32, &DataType)], reader: &E
 mod tests {
     use super::*;
     use crate::catalog::*;
+    use crate::sql::{FileFormat, TableName};
     use crate::storage::columnar::tests::Bench;
 
     /// Checks these groups as a run of a BIGINT column that is in two buckets and ascends.

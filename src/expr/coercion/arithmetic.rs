@@ -6,7 +6,8 @@ use crate::error::{Result, bail};
 use crate::expr::decimal::{can_overflow, digits_needed, precision_and_scale, result_type};
 use crate::expr::kernels;
 use crate::expr::scalar::{Call, temporal_arithmetic};
-use crate::expr::{Arithmetic, CastKind, Expr, Op};
+use crate::expr::{CastKind, Expr, Op};
+use crate::sql::Arithmetic;
 use crate::types::DataType;
 
 /// Numbers, and also dates, timestamps and intervals, which become calls.

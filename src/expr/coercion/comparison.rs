@@ -9,7 +9,8 @@ use crate::error::{Result, bail};
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::cast::cast_to_compare;
 use crate::expr::scalar::Call;
-use crate::expr::{CastKind, Comparison, Expr, Op};
+use crate::expr::{CastKind, Expr, Op};
+use crate::sql::Comparison;
 use crate::types::parse::{self, NANOS_PER_DAY};
 use crate::types::{DataType, Scalar};
 

@@ -16,7 +16,8 @@ use crate::error::{Result, bail, error};
 use crate::expr::decimal::{power_of_ten, precision_and_scale};
 use crate::expr::kernels::number_text::place;
 use crate::expr::scalar::Call;
-use crate::expr::{Comparison, Expr, or_emulate};
+use crate::expr::{Expr, or_emulate};
+use crate::sql::Comparison;
 use crate::types::DataType;
 use crate::types::format::literal;
 

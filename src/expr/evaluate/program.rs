@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 
 use crate::error::{Result, error};
 use crate::expr::kernels::membership::ValueSet;
-use crate::expr::{Arithmetic, Comparison, Conversion, Expr, Field, Function, Op};
+use crate::expr::{Conversion, Expr, Field, Function, Op};
+use crate::sql::{Arithmetic, Comparison};
 use crate::types::{Column, DataType};
 
 pub type NodeId = usize;

@@ -9,8 +9,9 @@ use fastrand::Rng;
 use super::{Evaluator, Predicate};
 use crate::dialect::Dialect;
 use crate::error::ErrorKind;
-use crate::expr::{Arithmetic, CallContext, CastKind, Comparison, Expr, Field, call, coercion};
+use crate::expr::{CallContext, CastKind, Expr, Field, call, coercion};
 use crate::settings::Emulation;
+use crate::sql::{Arithmetic, Comparison};
 use crate::types::{Batch, Column, Data, DataType, Scalar};
 
 const WORDS: [&str; 10] = [

@@ -10,8 +10,9 @@ use super::compare::equal_to;
 use super::lanes::{self, Lanes, each_valid};
 use crate::dialect::OnLoss;
 use crate::error::{Result, error};
+use crate::expr::Tally;
 use crate::expr::decimal::{self, fits_precision, long_power_of_ten, power_of_ten};
-use crate::expr::{Arithmetic, Tally};
+use crate::sql::Arithmetic;
 use crate::types::format::scalar_text;
 use crate::types::{Column, Data, DataType, Scalar};
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer};
 
 use super::lanes::{self, Lanes};
-use crate::expr::Comparison;
+use crate::sql::Comparison;
 use crate::types::{Column, Data, Texts, View, float_order};
 
 /// The columns have one type.

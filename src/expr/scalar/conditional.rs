@@ -7,7 +7,8 @@ use crate::error::{Result, error};
 use crate::expr::coercion::{self, common_type, unify};
 use crate::expr::kernels::compare::compare;
 use crate::expr::kernels::merge::{Piece, merge};
-use crate::expr::{Comparison, Expr, Op, Tally};
+use crate::expr::{Expr, Op, Tally};
+use crate::sql::Comparison;
 use crate::types::{Batch, Column, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[

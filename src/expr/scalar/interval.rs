@@ -8,8 +8,9 @@ use super::rows::Row;
 use super::{Builtin, Call, function};
 use crate::dialect::Dialect;
 use crate::error::{Result, error};
+use crate::expr::Expr;
 use crate::expr::decimal::{divide_long, power_of_ten, precision_and_scale};
-use crate::expr::{Arithmetic, Expr};
+use crate::sql::Arithmetic;
 use crate::types::DataType;
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
 

@@ -9,7 +9,8 @@ use super::{Builtin, Call, function};
 use crate::error::{Result, error};
 use crate::expr::coercion::{self, unify};
 use crate::expr::kernels::{cast, lanes};
-use crate::expr::{Arithmetic, Expr, decimal};
+use crate::expr::{Expr, decimal};
+use crate::sql::Arithmetic;
 use crate::types::{Column, Data, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[

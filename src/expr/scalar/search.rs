@@ -5,11 +5,12 @@ use super::call::Parameter::{Any, Array};
 use super::collection::item_type;
 use crate::dialect::MixedTypes;
 use crate::error::Result;
+use crate::expr::Expr;
 use crate::expr::coercion::{self, unrounded_common_type};
 use crate::expr::decimal::precision_and_scale;
 use crate::expr::kernels::cast::cast_to_compare;
 use crate::expr::kernels::compare::compare;
-use crate::expr::{Comparison, Expr};
+use crate::sql::Comparison;
 use crate::types::{Column, DataType, Lists};
 
 /// The kernel casts both sides itself, so that a value that does not convert equals nothing and makes no result NULL.

@@ -9,7 +9,7 @@ use arrow_buffer::NullBuffer;
 use encoding_rs::Encoding;
 
 use super::{Dialect, Tail, TextFile};
-use crate::catalog::{FileFormat, Table};
+use crate::catalog::Table;
 use crate::error::{Result, bail, error};
 use crate::files::blocks::TextLayout;
 use crate::files::content::{Opened, Opening};
@@ -17,6 +17,7 @@ use crate::files::faults::Policy;
 use crate::files::input::{Head, Input};
 use crate::files::options::encoding;
 use crate::files::values::{Cells, Misfit, Reading, Report, Rules, Span, with_distinct_keys};
+use crate::sql::FileFormat;
 use crate::types::{Column, Data, DataType, Lists};
 
 #[derive(Clone, Debug)]

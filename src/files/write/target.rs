@@ -6,15 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::replace::Replace;
 use super::text::{CsvStyle, TextFormat};
-use crate::catalog::{FileFormat, Table};
+use crate::catalog::Table;
 use crate::dialect::OnLoss;
 use crate::error::{Result, bail, error};
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
-use crate::files::options::{
-    FileOptions, Format, bad_value, character, delimiter, encoding, flag, items, unknown_option,
-};
+use crate::files::options::{Format, bad_value, character, delimiter, encoding, flag, items, unknown_option};
 use crate::files::text::HiveFormat;
+use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
 
 #[derive(Debug)]

@@ -2,7 +2,8 @@
 
 use super::Estimate;
 use super::column::{ColumnEstimate, Profile, fixed_bytes};
-use crate::expr::{Arithmetic, ColumnId, Comparison, Expr, Field, Literal, Op};
+use crate::expr::{ColumnId, Expr, Field, Literal, Op};
+use crate::sql::{Arithmetic, Comparison};
 use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 

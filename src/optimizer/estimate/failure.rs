@@ -8,8 +8,9 @@ use super::column::LazyProfile;
 use super::{Estimate, Estimator};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::decimal::precision_and_scale;
-use crate::expr::{Arithmetic, ColumnId, Conversion, Expr, Field, Op};
+use crate::expr::{ColumnId, Conversion, Expr, Field, Op};
 use crate::plan::{Operator, Plan};
+use crate::sql::Arithmetic;
 use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 

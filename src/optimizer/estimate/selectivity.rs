@@ -5,8 +5,9 @@
 
 use super::Estimate;
 use super::column::{ColumnEstimate, Profile, position};
-use crate::expr::{Comparison, Expr, Literal, Op};
+use crate::expr::{Expr, Literal, Op};
 use crate::optimizer::terms::strict_columns;
+use crate::sql::Comparison;
 use crate::types::Scalar;
 
 /// For a condition about which nothing is known.

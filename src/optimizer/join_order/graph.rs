@@ -8,11 +8,12 @@ use hashbrown::HashMap;
 use super::{Estimated, filtered};
 use crate::cold_sort::ColdSort;
 use crate::error::Result;
-use crate::expr::{ColumnId, Comparison, Expr, Op};
+use crate::expr::{ColumnId, Expr, Op};
 use crate::optimizer::estimate::join::{Key, align, match_share, matches, pick_columns, residual_share};
 use crate::optimizer::estimate::{Estimate, Estimator};
 use crate::optimizer::terms::{equated, ids};
 use crate::plan::{Join, Operator, Plan, ScanColumn};
+use crate::sql::Comparison;
 
 /// A set of relations, one bit each.
 pub type Set = u128;

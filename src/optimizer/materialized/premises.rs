@@ -4,9 +4,10 @@ use std::ops::{Bound, RangeBounds};
 
 use hashbrown::HashSet;
 
-use crate::expr::{Comparison, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::optimizer::terms::strict_columns;
 use crate::plan::Renaming;
+use crate::sql::Comparison;
 use crate::types::Scalar;
 
 /// Columns that hold the very same values, so that one can stand in for another.

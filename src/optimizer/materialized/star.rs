@@ -8,11 +8,12 @@ use std::collections::BTreeSet;
 use super::joins::Joins;
 use super::premises::Equivalences;
 use crate::catalog::{Snapshot, TableKind};
-use crate::expr::{Comparison, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::optimizer::estimate::Estimator;
 use crate::optimizer::projections::without_copies;
 use crate::optimizer::simplify::{simplify, simplify_condition};
 use crate::plan::{JoinKind, Operator, PartitionValue, Plan, Renaming, Scan, ScanColumn};
+use crate::sql::Comparison;
 
 #[derive(Clone)]
 pub struct StarJoin {

@@ -8,9 +8,10 @@ use super::matching::Match;
 use super::premises::{Equivalences, Premises};
 use crate::catalog::TableColumn;
 use crate::cold_sort::ColdSort;
-use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field};
+use crate::expr::{ColumnId, ColumnSet, Expr, Field};
 use crate::optimizer::terms::when;
 use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
+use crate::sql::Comparison;
 use crate::types::DataType;
 
 /// The columns `wanted`, which are expressions of the leaves. The error is a column that the view lacks.

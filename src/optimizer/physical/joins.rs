@@ -3,7 +3,7 @@
 use super::selector::{Choice, Strategy};
 use super::{Planned, Planner};
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::optimizer::estimate::Estimate;
 use crate::optimizer::fallible_keys::is_guarded_by_pairing;
 use crate::optimizer::terms::{ids, when};
@@ -11,6 +11,7 @@ use crate::plan::{
     Demand, Join, JoinKey, JoinKind, JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalProperties, PreservedRows,
     Scheme,
 };
+use crate::sql::Comparison;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {

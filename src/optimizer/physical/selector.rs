@@ -17,8 +17,9 @@ use super::joins::{Candidate, Side};
 use super::layouts::MergeKeys;
 use super::scans::{declared_hot_keys, stored_bytes};
 use crate::memory::format_bytes;
-use crate::plan::{HintKind, HotKeys, JoinKind, Scheme};
+use crate::plan::{HotKeys, JoinKind, Scheme};
 use crate::settings::JoinStrategy;
+use crate::sql::HintKind;
 use crate::types::Scalar;
 
 /// A table with fewer rows than this is cheaper to hash than to merge with.

@@ -5,10 +5,11 @@
 
 use hashbrown::HashMap;
 
-use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field, Op};
+use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::optimizer::estimate::Estimator;
 use crate::optimizer::terms::ids;
 use crate::plan::{Operator, Plan, Subquery};
+use crate::sql::Comparison;
 
 pub(super) fn guard_subqueries(plan: &mut Plan, output: &[Field], estimator: &Estimator) {
     let fallible = plan.nodes().filter(|node| estimator.subquery_may_fail(node));

@@ -24,8 +24,9 @@ use super::terms::{ids, passed, reads_any, when};
 use super::{Context, filters};
 use crate::error::{Result, bail};
 use crate::expr::aggregate::AggregateFunction;
-use crate::expr::{ColumnSet, Comparison, Expr, Field, Op};
+use crate::expr::{ColumnSet, Expr, Field, Op};
 use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery, has_at_most_one_row, has_one_row};
+use crate::sql::Comparison;
 use crate::types::DataType;
 
 /// How deep a plan may be once its subqueries are joins. `docs/limits.md` states it.

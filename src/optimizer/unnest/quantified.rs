@@ -7,10 +7,11 @@
 use hashbrown::HashMap;
 
 use super::Unnester;
-use crate::expr::{ColumnId, ColumnSet, Comparison, Expr, Field, Op};
+use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::optimizer::shared::Shared;
 use crate::optimizer::terms::reads_any;
 use crate::plan::{JoinKind, Operator, Plan, Subquery};
+use crate::sql::Comparison;
 use crate::types::DataType;
 
 /// What may stand in for a NULL result without changing the query's answer.

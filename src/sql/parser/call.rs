@@ -2,7 +2,6 @@
 
 use super::expression::{Level, function};
 use super::*;
-use crate::plan::FrameUnit;
 use crate::types::{DataType, Scalar};
 
 impl Parser<'_> {

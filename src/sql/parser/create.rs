@@ -2,7 +2,6 @@
 
 use super::expression::Level;
 use super::*;
-use crate::catalog::FileFormat;
 
 /// The options of `ROW FORMAT DELIMITED`, and Hive's key for each.
 const DELIMITERS: [(&str, &str); 6] = [

@@ -1,8 +1,6 @@
 //! Statements that read and change rows: queries, INSERT, UPDATE, DELETE, MERGE, COPY and LOAD DATA.
 
 use super::*;
-use crate::catalog::FileFormat;
-use crate::files::FileOptions;
 
 impl Parser<'_> {
     pub(super) fn data_statement(&mut self) -> Result<DataStatement> {

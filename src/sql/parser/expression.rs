@@ -1,7 +1,6 @@
 //! Expressions: operators by precedence, and the operands that are not literals or calls.
 
 use super::*;
-use crate::expr::{Arithmetic, Comparison};
 
 /// How tightly an operator binds, loosest first. The order is Hive's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

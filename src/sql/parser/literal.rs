@@ -263,9 +263,7 @@ fn spelt_interval(text: &str, position: Position) -> Option<Form> {
         Some(Form::Interval(Box::new(amount), interval_unit(pair.get(1)?)?))
     };
     let parts = words.chunks(2).map(part).collect::<Option<Vec<Form>>>().filter(|parts| parts.len() <= 10)?;
-    parts
-        .into_iter()
-        .reduce(|sum, part| Form::Arithmetic(crate::expr::Arithmetic::Add, Box::new([node(sum), node(part)])))
+    parts.into_iter().reduce(|sum, part| Form::Arithmetic(Arithmetic::Add, Box::new([node(sum), node(part)])))
 }
 
 /// A whole number is the first of INT, BIGINT and DECIMAL that holds it. One with a point is DECIMAL, and one with an

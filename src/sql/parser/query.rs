@@ -2,7 +2,6 @@
 
 use super::call::flattened;
 use super::*;
-use crate::plan::HintKind;
 use crate::types::{DataType, Scalar};
 
 impl Parser<'_> {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::super::{Intent, OpenMode, Request, Transactor, Warehouse};
 use crate::api::Database;
-use crate::catalog::{Change, Partition, Skew, Snapshot, SortColumn, Table, TableKind, TableName};
+use crate::catalog::{Change, Partition, Skew, Snapshot, SortColumn, Table, TableKind};
 use crate::error::{ErrorKind, Result};
+use crate::sql::TableName;
 use crate::types::{DataType, Scalar};
 
 const SETUP: &str = "CREATE TABLE f PARTITIONED BY (p) AS SELECT 1 AS k, 'x' AS note, 2 AS p;

@@ -14,11 +14,12 @@ use super::joins::join_properties;
 use super::renamed;
 use super::scans::scan_properties;
 use crate::error::{Result, bail};
-use crate::expr::{Comparison, Expr, Field, Op};
+use crate::expr::{Expr, Field, Op};
 use crate::plan::{
     Aggregate, Demand, JoinMethod, Key, Partitioning, PhysicalJoin, PhysicalOperator, PhysicalPlan, PhysicalProperties,
     RequiredInput, Scan, ScanParts, SharedId, Window,
 };
+use crate::sql::Comparison;
 use crate::types::SortOrder;
 
 pub fn check(plan: &PhysicalPlan) -> Result<()> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::catalog::{BucketHash, Bucketing, Layout, SortColumn, Table, TableId, TableKind, TableName};
+use crate::catalog::{BucketHash, Bucketing, Layout, SortColumn, Table, TableId, TableKind};
 use crate::plan::{JoinKey, JoinKind, Project, ScanColumn, Scheme, SharedScan, SortKey};
+use crate::sql::TableName;
 use crate::types::DataType;
 
 /// The positions, and the ids, of the two columns that every table here has.
