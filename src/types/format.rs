@@ -347,14 +347,7 @@ pub fn escape_path_name(name: &str) -> String {
 
 /// The inverse of [`escape_path_name`]. A `%` without two hexadecimal digits stays as it is.
 pub fn unescape_path_name(name: &str) -> String {
-    written(|out| {
-        let mut rest = name.as_bytes();
-        while let [first, after @ ..] = rest {
-            let escaped = if *first == b'%' { after.get(..2).and_then(parse_hex_byte) } else { None };
-            out.push(escaped.unwrap_or(*first));
-            rest = if escaped.is_some() { &after[2..] } else { after };
-        }
-    })
+    percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned()
 }
 
 /// The byte that one or two hexadecimal digits spell.

@@ -3,6 +3,7 @@
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
+use twox_hash::XxHash64;
 
 use super::call::Parameter::{Any, Bytes, Integer};
 use super::collection::item_type;
@@ -120,46 +121,6 @@ fn hash_value(value: &Scalar, data_type: &DataType, seed: u64) -> u64 {
     }
 }
 
-/// XXH64, as its specification defines it.
 fn xxhash64(bytes: &[u8], seed: u64) -> u64 {
-    const PRIMES: [u64; 5] = [
-        0x9e37_79b1_85eb_ca87,
-        0xc2b2_ae3d_27d4_eb4f,
-        0x1656_67b1_9e37_79f9,
-        0x85eb_ca77_c2b2_ae63,
-        0x27d4_eb2f_1656_67c5,
-    ];
-    let [p1, p2, p3, p4, p5] = PRIMES;
-    let round = |lane: u64, word: u64| lane.wrapping_add(word.wrapping_mul(p2)).rotate_left(31).wrapping_mul(p1);
-    let (stripes, rest) = bytes.as_chunks::<32>();
-    let mut hash = seed.wrapping_add(p5);
-    if !stripes.is_empty() {
-        let mut lanes = [p1.wrapping_add(p2), p2, 0, p1.wrapping_neg()].map(|start| seed.wrapping_add(start));
-        for stripe in stripes {
-            lanes
-                .iter_mut()
-                .zip(stripe.as_chunks().0)
-                .for_each(|(lane, word)| *lane = round(*lane, u64::from_le_bytes(*word)));
-        }
-        hash = lanes.iter().zip([1, 7, 12, 18]).fold(0, |sum, (lane, by)| lane.rotate_left(by).wrapping_add(sum));
-        hash = lanes.iter().fold(hash, |hash, &lane| (hash ^ round(0, lane)).wrapping_mul(p1).wrapping_add(p4));
-    }
-    hash = hash.wrapping_add(bytes.len() as u64);
-    let (words, rest) = rest.as_chunks();
-    for word in words {
-        hash = (hash ^ round(0, u64::from_le_bytes(*word))).rotate_left(27).wrapping_mul(p1).wrapping_add(p4);
-    }
-    let (half_words, rest) = rest.as_chunks();
-    for half in half_words {
-        hash = (hash ^ u64::from(u32::from_le_bytes(*half)).wrapping_mul(p1))
-            .rotate_left(23)
-            .wrapping_mul(p2)
-            .wrapping_add(p3);
-    }
-    for &byte in rest {
-        hash = (hash ^ u64::from(byte).wrapping_mul(p5)).rotate_left(11).wrapping_mul(p1);
-    }
-    hash = (hash ^ hash >> 33).wrapping_mul(p2);
-    hash = (hash ^ hash >> 29).wrapping_mul(p3);
-    hash ^ hash >> 32
+    XxHash64::oneshot(seed, bytes)
 }

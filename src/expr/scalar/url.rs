@@ -2,7 +2,7 @@
 
 use super::call::Parameter::Text;
 use super::{Builtin, function};
-use crate::types::format::{unescape_path_name, write_hex};
+use crate::types::format::unescape_path_name;
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -28,15 +28,8 @@ pub const FUNCTIONS: &[Builtin] = &[
         "As a form sends it, with `+` for a space and `%XX` for other bytes.",
         |call| {
             call.takes(&[Text])?.strings(|row, out| {
-                for &byte in row.bytes(0) {
-                    match byte {
-                        b' ' => out.push(b'+'),
-                        _ if byte.is_ascii_alphanumeric() || b".-*_".contains(&byte) => out.push(byte),
-                        _ => {
-                            out.push(b'%');
-                            write_hex(out, &[byte], true);
-                        }
-                    }
+                for piece in form_urlencoded::byte_serialize(row.bytes(0)) {
+                    out.extend_from_slice(piece.as_bytes());
                 }
                 Some(())
             })

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::expression::Level;
 use super::*;
 use crate::sql::tokens::{add_string, split_suffix};
+use crate::types::format::parse_hex_byte;
 use crate::types::{DataType, Scalar, StructField, parse};
 
 impl Parser<'_> {
@@ -74,9 +75,7 @@ impl Parser<'_> {
 
     fn hex(&mut self) -> Result<Vec<u8>> {
         let digits = self.peek(0).value.as_bytes();
-        let byte = |pair: &[u8]| {
-            Some((char::from(pair[0]).to_digit(16)? * 16 + char::from(*pair.get(1)?).to_digit(16)?) as u8)
-        };
+        let byte = |pair: &[u8]| parse_hex_byte(pair).filter(|_| pair.len() == 2);
         let bytes = digits.chunks(2).map(byte).collect::<Option<Vec<u8>>>();
         let bytes = bytes.ok_or_else(|| self.expected("two hexadecimal digits for each byte"))?;
         self.skip(1);

@@ -1,8 +1,14 @@
 //! An XML document as a flat list of nodes, in document order.
 //!
 //! Only the predefined and numeric entities are expanded, so a document can neither grow nor name a file.
+//! Nothing here recurses, so a document may be of any depth.
 
 use std::ops::Range;
+
+use quick_xml::Reader;
+use quick_xml::escape::{resolve_xml_entity, unescape};
+use quick_xml::events::attributes::Attributes;
+use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use crate::error::{Result, error};
 
@@ -35,13 +41,21 @@ impl<'a> Document<'a> {
     pub fn parse(xml: &'a str) -> Result<Self> {
         let mut document = Self { nodes: Vec::new(), open: 0 };
         document.add(Kind::Root, "", String::new());
-        let mut rest = xml;
-        while let Some(after) = Some(rest).filter(|rest| !rest.is_empty()).and_then(|rest| document.take_markup(rest)) {
-            rest = after;
+        let malformed = |position: u64| error!(Data, "malformed XML, at byte {position}");
+
+        let mut reader = Reader::from_str(xml);
+        loop {
+            let position = reader.buffer_position();
+            match reader.read_event().map_err(|_| malformed(position))? {
+                Event::Eof => break,
+                event => document.add_event(xml, event).ok_or_else(|| malformed(position))?,
+            }
         }
+
+        // The reader matches each end tag with its start, but does not ask for one outermost element that is closed.
         document.nodes[0].end = document.nodes.len();
-        if !rest.is_empty() || document.open != 0 || document.children(0).count() != 1 {
-            return Err(error!(Data, "malformed XML, at byte {}", xml.len() - rest.len()));
+        if document.open != 0 || document.children(0).count() != 1 {
+            return Err(malformed(xml.len() as u64));
         }
         Ok(document)
     }
@@ -80,59 +94,48 @@ impl<'a> Document<'a> {
         self.open = self.nodes[self.open].parent;
     }
 
-    /// Takes one tag, comment or run of text, and gives what follows it.
-    fn take_markup(&mut self, xml: &'a str) -> Option<&'a str> {
-        if let Some(section) = xml.strip_prefix("<![CDATA[") {
-            let (text, rest) = section.split_once("]]>")?;
-            return self.add_text(text).map(|()| rest);
+    /// Adds one tag, reference or run of text from `xml`. Gives `None` if it is malformed.
+    fn add_event(&mut self, xml: &'a str, event: Event) -> Option<()> {
+        match event {
+            Event::Start(tag) => self.open_element(xml, &tag)?,
+            Event::Empty(tag) => {
+                self.open_element(xml, &tag)?;
+                self.close();
+            }
+            Event::End(_) => self.close(),
+            Event::Text(text) => self.add_text(&text)?,
+            Event::CData(text) => self.add_text(&text)?,
+            Event::GeneralRef(reference) => self.add_reference(&reference)?,
+            Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::DocType(_) | Event::Eof => {}
         }
-        if let Some((_, end)) =
-            [("<!--", "-->"), ("<?", "?>"), ("<!", ">")].iter().find(|(start, _)| xml.starts_with(start))
-        {
-            return Some(xml.split_once(end)?.1);
+        Some(())
+    }
+
+    fn open_element(&mut self, xml: &'a str, tag: &BytesStart) -> Option<()> {
+        // The tag is a slice of `xml`, but lends its text only briefly. Slicing `xml` again saves copying each name.
+        let start = tag.as_ptr().addr() - xml.as_ptr().addr();
+        let content = &xml[start..start + tag.len()];
+        let name = &content[..tag.name().0.len()];
+        if name.is_empty() {
+            return None;
         }
-        if let Some(tag) = xml.strip_prefix("</") {
-            let (name, rest) = tag.split_once('>').filter(|_| self.open != 0)?;
-            return (name.trim_end() == self.nodes[self.open].name).then(|| self.close()).map(|()| rest);
-        }
-        let Some(tag) = xml.strip_prefix('<') else {
-            let (text, rest) = xml.split_at(xml.find('<').unwrap_or(xml.len()));
-            return self.add_text(&unescape(text)?).map(|()| rest);
-        };
-        let (name, mut rest) = tag.split_at(tag.find([' ', '\t', '\n', '\r', '/', '>']).filter(|&length| length > 0)?);
         self.add(Kind::Element, name, String::new());
         self.open = self.nodes.len() - 1;
-        loop {
-            rest = rest.trim_start();
-            if let Some(after) = rest.strip_prefix("/>").inspect(|_| self.close()).or(rest.strip_prefix('>')) {
-                return Some(after);
-            }
-            let (name, quoted) = rest.split_once('=')?;
-            let quote = quoted.trim_start().chars().next().filter(|quote| ['"', '\''].contains(quote))?;
-            let value;
-            (value, rest) = quoted.trim_start()[1..].split_once(quote)?;
-            self.add(Kind::Attribute, name.trim_end(), unescape(value)?);
+
+        // Without checks, an attribute may be repeated.
+        for attribute in Attributes::new(content, name.len()).with_checks(false) {
+            let attribute = attribute.ok()?;
+            let value = unescape(&attribute.value).ok()?;
+            self.add(Kind::Attribute, attribute.key.0, value.into_owned());
+        }
+        Some(())
+    }
+
+    /// Adds `&#65;` or `&amp;`. An entity that the document itself declares is refused.
+    fn add_reference(&mut self, reference: &BytesRef) -> Option<()> {
+        match reference.resolve_char_ref().ok()? {
+            Some(character) => self.add_text(character.encode_utf8(&mut [0; 4])),
+            None => self.add_text(resolve_xml_entity(reference)?),
         }
     }
-}
-
-fn unescape(text: &str) -> Option<String> {
-    let mut pieces = text.split('&');
-    let mut plain = String::from(pieces.next()?);
-    for piece in pieces {
-        let (entity, after) = piece.split_once(';')?;
-        plain.push(match entity {
-            "lt" => '<',
-            "gt" => '>',
-            "amp" => '&',
-            "quot" => '"',
-            "apos" => '\'',
-            _ => match entity.strip_prefix("#x") {
-                Some(digits) => char::from_u32(u32::from_str_radix(digits, 16).ok()?)?,
-                None => char::from_u32(entity.strip_prefix('#')?.parse().ok()?)?,
-            },
-        });
-        plain += after;
-    }
-    Some(plain)
 }
