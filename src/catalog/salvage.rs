@@ -15,10 +15,9 @@ use super::*;
 use crate::cold_sort::ColdSort;
 use crate::error::Result;
 use crate::sql::FileFormat;
-use crate::storage::columnar::keeps_values;
 use crate::storage::tree::{Gap, Remains, find_entries};
 use crate::storage::{DATA_START, ExtentReader, RootDamage, record};
-use crate::types::Scalar;
+use crate::types::{DataType, Scalar};
 
 /// What is left of a catalog.
 #[derive(Default)]
@@ -292,7 +291,7 @@ fn infer_definition(id: TableId, contents: &Contents, reader: &ExtentReader) -> 
     // A column's type may have been widened between one run and the next.
     let mut types = BTreeMap::new();
     for (id, data_type) in partition.runs.iter().filter_map(|run| run.columns(reader).ok()).flatten() {
-        if types.get(&id).is_none_or(|known| keeps_values(known, &data_type)) {
+        if types.get(&id).is_none_or(|known: &DataType| known.widens_in_storage_to(&data_type)) {
             types.insert(id, data_type);
         }
     }

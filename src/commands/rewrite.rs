@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::expr::{self, CastKind, Expr, Field, Op, coercion, decimal};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
 use crate::statement::{self, NO_VIEWS, StatementContext};
-use crate::storage::columnar::keeps_values;
 use crate::transaction::Attempt;
 use crate::types::DataType;
 
@@ -30,7 +29,7 @@ pub fn follow_definition(
         return Ok(());
     }
     let must_convert = new.columns.iter().any(|now| match old.column_by_id(now.id) {
-        Some(was) => !keeps_values(&was.data_type, &now.data_type) || (now.not_null && !was.not_null),
+        Some(was) => !was.data_type.widens_in_storage_to(&now.data_type) || (now.not_null && !was.not_null),
         None => now.not_null,
     });
     let type_in = |table: &Table, id| table.column_by_id(id).map(|column| column.data_type.clone());
@@ -94,7 +93,7 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
     let lenient = Dialect { on_loss: OnLoss::Count, ..Dialect::default() };
     let cast = coercion::cast(value.clone(), &to.data_type, CastKind::Written, lenient);
     let cast = cast.map_err(|error| error.context(format!("column {}", to.name)))?;
-    if keeps_values(&from, &to.data_type) || context.settings().flag(GUARD_SETTING) == Some(false) {
+    if from.widens_in_storage_to(&to.data_type) || context.settings().flag(GUARD_SETTING) == Some(false) {
         return Ok(cast);
     }
     // Nor may it do what an INSERT would refuse to.

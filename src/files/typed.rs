@@ -12,7 +12,7 @@ pub fn converted(mut batch: Batch, types: &[DataType], rows_before: u64, request
     let mut faults = Faults::new(request);
     for ((column, from), wanted) in batch.columns.iter_mut().zip(types).zip(&request.fields) {
         let to = &wanted.data_type;
-        if !widens(from, to) {
+        if !from.widens_in_storage_to(to) {
             let report = &mut |row, misfit| {
                 faults.add_misfit(row, &wanted.name, scalar_text(&column.scalar(row), from).as_bytes(), to, misfit);
             };
@@ -21,14 +21,4 @@ pub fn converted(mut batch: Batch, types: &[DataType], rows_before: u64, request
         }
     }
     faults.settle(batch, request, &mut |row| Place { unit: "row", number: rows_before + row as u64 + 1, text: None })
-}
-
-/// Whether every value of `from` is, in the same form, the same value of `to`.
-pub fn widens(from: &DataType, to: &DataType) -> bool {
-    match (from, to) {
-        (DataType::Decimal { precision, scale }, DataType::Decimal { precision: wider, scale: same }) => {
-            precision <= wider && scale == same
-        }
-        _ => from == to || from.is_integer() && to.is_integer() && to.value_range() <= from.value_range(),
-    }
 }

@@ -105,16 +105,28 @@ impl DataType {
         }
     }
 
-    /// Whether every value of this type is, as it stands, the same value of the `wider` type.
+    /// Whether a column that a file stores as this type may be read as the `wider` type, with no cast and with its
+    /// statistics intact. Every type widens to itself.
+    pub fn widens_in_storage_to(&self, wider: &Self) -> bool {
+        match (self, wider) {
+            (Self::Decimal { precision, scale }, Self::Decimal { precision: wider_precision, scale: wider_scale }) => {
+                scale == wider_scale && precision <= wider_precision
+            }
+            (Self::Varchar(length), Self::Varchar(wider_length)) => length <= wider_length,
+            (_, Self::String) => self.is_string(),
+            _ => match (self.integer_range(), wider.integer_range()) {
+                (Some((_, greatest)), Some((_, wider_greatest))) => greatest <= wider_greatest,
+                _ => self == wider,
+            },
+        }
+    }
+
+    /// Whether every value of this type is, as it stands in a batch, the same value of the `wider` type.
     pub fn widens_in_place_to(&self, wider: &Self) -> bool {
         match (self, wider) {
-            (Self::Decimal { precision, scale }, Self::Decimal { precision: more, scale: same }) => {
-                scale == same && precision <= more
-            }
-            (Self::Varchar(length) | Self::Char(length), Self::Varchar(more))
-            | (Self::Char(length), Self::Char(more)) => length <= more,
-            (Self::Varchar(_) | Self::Char(_), Self::String) | (Self::Float, Self::Double) => true,
-            _ => self.integer_range().zip(wider.integer_range()).is_some_and(|(own, wider)| own.1 <= wider.1),
+            (Self::Char(length), Self::Char(wider_length) | Self::Varchar(wider_length)) => length <= wider_length,
+            (Self::Float, Self::Double) => true,
+            _ => self.widens_in_storage_to(wider),
         }
     }
 

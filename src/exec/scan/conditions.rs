@@ -4,7 +4,6 @@ use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use crate::expr::{ColumnId, Expr, Op};
 use crate::sql::Comparison;
-use crate::storage::columnar::keeps_values;
 use crate::types::Scalar;
 use crate::types::filter::ColumnFilter;
 
@@ -91,7 +90,7 @@ fn implied_filter(condition: &Expr) -> Option<(ColumnId, ColumnFilter)> {
 /// The column, if the expression is one or is a cast that leaves its values as they are stored.
 fn column_of(expr: &Expr) -> Option<ColumnId> {
     let (Op::Cast(_), [inner]) = (&expr.op, &expr.args[..]) else { return expr.as_column().map(|field| field.id) };
-    keeps_values(&inner.data_type, &expr.data_type).then(|| column_of(inner))?
+    inner.data_type.widens_in_storage_to(&expr.data_type).then(|| column_of(inner))?
 }
 
 fn equal_to(value: &Scalar) -> ColumnFilter {

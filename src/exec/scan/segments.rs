@@ -11,7 +11,7 @@ use crate::catalog::{Bucketing, Partition};
 use crate::error::{Result, bail};
 use crate::expr::Field;
 use crate::plan::ScanColumn;
-use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict, keeps_values};
+use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict};
 use crate::types::bucket::bucket_numbers;
 use crate::types::filter::ColumnFilter;
 use crate::types::{Column, Scalar};
@@ -108,7 +108,7 @@ impl Scanner {
                 ScanColumn::Linked { .. } => bail!(Internal, "a dimension's column is sought in a view's own rows"),
                 ScanColumn::RowId => Origin::RowId(first_row_id),
                 ScanColumn::Stored(id) => match index.column(*id, &self.reader)? {
-                    Some(stored) if keeps_values(&stored.data_type, &field.data_type) => Origin::Stored(stored),
+                    Some(stored) if stored.data_type.widens_in_storage_to(&field.data_type) => Origin::Stored(stored),
                     Some(stored) => Origin::Retyped(stored),
                     None => Origin::Constant(Column::all_null(&field.data_type, 1)),
                 },

@@ -33,15 +33,13 @@ pub fn can_cast(from: &DataType, to: &DataType) -> bool {
 
 /// Whether every value stays exactly as it is in memory.
 pub fn is_free(from: &DataType, to: &DataType) -> bool {
-    use DataType::{Binary, Char, Decimal, Double, Float, String, Varchar};
-    match (from, to) {
-        (Float, Double) | (String | Varchar(_) | Char(_), String | Binary) => true,
-        (Varchar(from) | Char(from), Varchar(to)) | (Char(from), Char(to)) => from <= to,
-        (Decimal { .. }, _) if to.is_integer() => false,
-        _ => match precision_and_scale(from).zip(precision_and_scale(to)) {
-            Some((from, to)) => from.1 == to.1 && from.0 <= to.0,
-            None => from == to,
-        },
+    match *to {
+        DataType::Binary if from.is_string() => true,
+        // An integer is held as a decimal without a fraction is.
+        DataType::Decimal { precision, scale: 0 } if from.is_integer() => {
+            precision_and_scale(from).is_some_and(|(digits, _)| digits <= precision)
+        }
+        _ => from.widens_in_place_to(to),
     }
 }
 

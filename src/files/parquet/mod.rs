@@ -30,7 +30,7 @@ pub use self::write::{ParquetStyle, ParquetWriter, RowGroup};
 use super::content::{Batches, Bounds, Content, Opened, Piece, Request, batches_from};
 use super::guard::{damaged, guarded};
 use super::input::{FileReader, Input};
-use super::typed::{converted, widens};
+use super::typed::converted;
 use crate::error::{Error, Result, bail, error};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
@@ -112,7 +112,7 @@ impl Content for ParquetFile {
         let groups = self.metadata.row_groups();
         let groups = piece.map_or(groups, |piece| &groups[piece..=piece]);
         let bounds = groups.iter().map(|group| Some(leaf.bounds(group.column(leaf.index), *defined > 0)));
-        widens(&leaf.data_type, data_type).then(|| Bounds::union(bounds))?
+        leaf.data_type.widens_in_storage_to(data_type).then(|| Bounds::union(bounds))?
     }
 
     /// Judges by the size of the first row group's dictionary.

@@ -42,18 +42,6 @@ use index::Place;
 /// The most rows in a row group.
 pub const GROUP_ROWS: usize = 65_536;
 
-/// Whether every value of one type is, just as it is stored, the same value of the other.
-pub fn keeps_values(from: &DataType, to: &DataType) -> bool {
-    match (from, to) {
-        (DataType::Decimal { precision, scale }, DataType::Decimal { precision: wider, scale: same }) => {
-            precision <= wider && scale == same
-        }
-        (DataType::Varchar(length), DataType::Varchar(longer)) => length <= longer,
-        (_, DataType::String) => from.is_string(),
-        _ => from == to || from.integer_range().zip(to.integer_range()).is_some_and(|(from, to)| from.1 <= to.1),
-    }
-}
-
 /// A partition's reference to one immutable run. It is small: the run's row groups are listed in `index`.
 #[derive(Clone, Debug, PartialEq, Eq, bincode::Encode, bincode::Decode)]
 pub struct Run {
@@ -96,7 +84,7 @@ impl Run {
             return Ok((0, Vec::new()));
         };
         let mut encodings = column.chunk(0, reader)?.encodings();
-        encodings.extend((!keeps_values(&column.data_type, data_type)).then_some("cast"));
+        encodings.extend((!column.data_type.widens_in_storage_to(data_type)).then_some("cast"));
         Ok((column.record.places().map(Place::bytes).sum(), encodings))
     }
 }

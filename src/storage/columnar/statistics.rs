@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::Run;
 use super::encoding::Encoder;
 use super::index::{RunColumn, RunIndex, are_disjoint, bounds_of_all};
 use super::sketch::Sketch;
-use super::{Run, keeps_values};
 use crate::error::Result;
 use crate::storage::ExtentReader;
 use crate::types::{DataType, Scalar};
@@ -40,7 +40,7 @@ pub fn column_statistics(
     let (mut columns, mut nulls, mut retyped_rows) = (Vec::new(), 0, 0);
     for run in runs {
         match RunIndex::of(run, reader)?.column(column, reader)? {
-            Some(stored) if keeps_values(&stored.data_type, data_type) => {
+            Some(stored) if stored.data_type.widens_in_storage_to(data_type) => {
                 nulls += stored.summary_of_run().nulls;
                 columns.push(stored);
             }
