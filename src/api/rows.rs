@@ -172,6 +172,13 @@ impl Row {
         Ok(())
     }
 
+    /// Appends a value as JSON, as `COPY ... TO` writes it. A value of a type that JSON lacks becomes a string.
+    pub fn write_json(&self, column: impl ColumnIndex, out: &mut Vec<u8>) -> Result<()> {
+        let column = column.find(self.columns())?;
+        format::write_json(out, &self.chunk.batch.columns[column], self.index, &self.columns()[column].data_type);
+        Ok(())
+    }
+
     /// A value as SQL that reads back exactly, for writing scripts.
     pub fn literal(&self, column: impl ColumnIndex) -> Result<String> {
         let column = column.find(self.columns())?;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::Write;
 
-use skep::{Row, Rows, Type, Value};
+use skep::{Row, Rows, Type};
 
 use super::Outcome;
 use super::console::escape_controls;
@@ -88,8 +88,8 @@ pub fn csv(rows: Rows, out: &mut dyn Write) -> Outcome {
             if !row.is_null(index)? {
                 let start = text.len();
                 match column.data_type() {
-                    Type::Binary => text.extend(spelt(&row.get(index)?).bytes()),
-                    Type::Array(_) | Type::Map(..) | Type::Struct(_) => json_value(&row.get(index)?, text),
+                    Type::Binary => text.extend(hexadecimal(&row.get::<Vec<u8>>(index)?).bytes()),
+                    Type::Array(_) | Type::Map(..) | Type::Struct(_) => row.write_json(index, text)?,
                     _ => row.write_text(index, text)?,
                 }
                 quote_from(start, text);
@@ -122,10 +122,8 @@ pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
         let mut numbered = (1..).map(|number| format!("{}_{number}", column.name()));
         let renamed =
             (!seen.insert(column.name().to_owned())).then(|| numbered.find(|name| taken.insert(name.clone())));
-        let mut key = Vec::new();
-        json_string(renamed.flatten().as_deref().unwrap_or(column.name()), &mut key);
-        key.push(b':');
-        key
+        let name = renamed.flatten().unwrap_or_else(|| column.name().to_owned());
+        format!("{}:", serde_json::Value::String(name)).into_bytes()
     };
     let keys: Vec<_> = rows.columns().iter().map(key).collect();
     let mut separator: &[u8] = b"";
@@ -134,12 +132,7 @@ pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
         for (index, key) in keys.iter().enumerate() {
             text.push(if index == 0 { b'{' } else { b',' });
             text.extend_from_slice(key);
-            match row.columns()[index].data_type() {
-                Type::Int | Type::BigInt | Type::Decimal { .. } if !row.is_null(index)? => {
-                    row.write_text(index, text)?
-                }
-                _ => json_value(&row.get(index)?, text),
-            }
+            row.write_json(index, text)?;
         }
         text.push(b'}');
         Ok(())
@@ -147,49 +140,11 @@ pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
     Ok(out.write_all(b"]\n")?)
 }
 
-fn json_value(value: &Value, text: &mut Vec<u8>) {
-    match value {
-        Value::Null => text.extend_from_slice(b"null"),
-        Value::String(string) => json_string(string, text),
-        Value::Array(items) => json_list(*b"[]", items.iter().map(|item| (None, item)), text),
-        Value::Map(entries) => json_list(*b"{}", entries.iter().map(|(key, value)| (Some(spelt(key)), value)), text),
-        Value::Struct(fields) => json_list(*b"{}", fields.iter().map(|(key, value)| (Some(key.clone()), value)), text),
-        Value::Float(number) if number.is_finite() => text.extend(spelt(value).bytes()),
-        Value::Double(number) if number.is_finite() => text.extend(spelt(value).bytes()),
-        Value::Boolean(_)
-        | Value::TinyInt(_)
-        | Value::SmallInt(_)
-        | Value::Int(_)
-        | Value::BigInt(_)
-        | Value::Decimal(_) => {
-            text.extend(spelt(value).bytes());
-        }
-        _ => json_string(&spelt(value), text),
-    }
-}
-
-fn spelt(value: &Value) -> String {
-    let Value::Binary(bytes) = value else { return value.to_string() };
-    let digits =
-        bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|digit| char::from_digit(digit.into(), 16));
+/// `\x`, and two hexadecimal digits for each byte.
+fn hexadecimal(bytes: &[u8]) -> String {
+    let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    let digits = nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16));
     "\\x".chars().chain(digits).collect()
-}
-
-fn json_list<'a>(ends: [u8; 2], items: impl Iterator<Item = (Option<String>, &'a Value)>, text: &mut Vec<u8>) {
-    text.push(ends[0]);
-    for (index, (key, value)) in items.enumerate() {
-        text.extend((index > 0).then_some(b','));
-        if let Some(key) = key {
-            json_string(&key, text);
-            text.push(b':');
-        }
-        json_value(value, text);
-    }
-    text.push(ends[1]);
-}
-
-fn json_string(string: &str, text: &mut Vec<u8>) {
-    serde_json::to_writer(text, string).expect("a string can always be written to a vector");
 }
 
 /// A table in GitHub's dialect, in which no value can act as markup.

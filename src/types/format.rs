@@ -5,7 +5,7 @@
 use std::io::Write;
 
 use super::parse::{NANOS_PER_DAY, NANOS_PER_SECOND, character_count, civil_from_days, split_timestamp};
-use super::{Column, Data, DataType, Scalar};
+use super::{Column, Data, DataType, Scalar, json};
 
 /// What a NULL or empty partition value is called.
 pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -169,22 +169,62 @@ pub fn write_timestamp(out: &mut Vec<u8>, nanos: i128) {
     }
 }
 
-/// In double quotes, with JSON's escapes.
-pub fn write_json_string(out: &mut Vec<u8>, text: &[u8]) {
-    out.push(b'"');
-    for &byte in text {
-        match byte {
-            b'"' | b'\\' => out.extend_from_slice(&[b'\\', byte]),
-            b'\n' => out.extend_from_slice(b"\\n"),
-            b'\r' => out.extend_from_slice(b"\\r"),
-            b'\t' => out.extend_from_slice(b"\\t"),
-            0x08 => out.extend_from_slice(b"\\b"),
-            0x0c => out.extend_from_slice(b"\\f"),
-            ..0x20 => drop(write!(out, "\\u{byte:04x}")),
-            _ => out.push(byte),
+/// A value that is not nested or NULL, as a text file holds it. BINARY is `\x` and hexadecimal digits, and CHAR has no padding.
+#[inline]
+pub fn plain_text(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
+    let (values, index) = column.locate(row);
+    match values.data() {
+        Data::Text(texts) if *data_type == DataType::Binary => {
+            out.extend_from_slice(b"\\x");
+            write_hex(out, texts.get(index), false);
         }
+        Data::Text(texts) => out.extend_from_slice(texts.get(index)),
+        _ => write_value(out, values, index, data_type),
     }
-    out.push(b'"');
+}
+
+/// One row of a column as JSON, with [`plain_text`] in a string wherever JSON lacks the type.
+pub fn write_json(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
+    write_json_with(out, column, row, data_type, plain_text);
+}
+
+/// Appends the text of one row of a column.
+pub type TextWriter = fn(&mut Vec<u8>, &Column, usize, &DataType);
+
+/// One row of a column as JSON. `spell` spells the keys of maps, and the values of types that JSON lacks.
+pub fn write_json_with(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType, spell: TextWriter) {
+    if column.is_null(row) {
+        return out.extend_from_slice(b"null");
+    }
+    let write_as_string = |out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType| {
+        let start = out.len();
+        spell(out, column, row, data_type);
+        let text = out.split_off(start);
+        json::write_string(out, &text);
+    };
+    let (values, index) = column.locate(row);
+    match (values.data(), data_type) {
+        (Data::List(lists), DataType::Array(element)) => json::write_array(out, lists.range(index), |out, item| {
+            write_json_with(out, &lists.items, item, element, spell);
+        }),
+        (Data::List(lists), DataType::Map(key, value)) => json::write_object(
+            out,
+            lists.range(index).map(|entry| lists.items.locate(entry)),
+            |out, (entries, entry)| write_as_string(out, &entries.fields()[0], entry, key),
+            |out, (entries, entry)| write_json_with(out, &entries.fields()[1], entry, value, spell),
+        ),
+        (Data::Struct(parts), DataType::Struct(fields)) => json::write_object(
+            out,
+            fields.iter().zip(parts.iter()),
+            |out, (field, _)| json::write_string(out, field.name.as_bytes()),
+            |out, (field, part)| write_json_with(out, part, index, &field.data_type, spell),
+        ),
+        (Data::Text(texts), _) if data_type.is_string() => json::write_string(out, texts.get(index)),
+        // JSON has no NaN or infinity.
+        (Data::Float(floats), _) if !floats[index].is_finite() => write_as_string(out, values, index, data_type),
+        _ if data_type.is_numeric() || *data_type == DataType::Boolean => write_value(out, values, index, data_type),
+        _ => write_as_string(out, values, index, data_type),
+    }
 }
 
 /// Hive's near-JSON, in which a map's keys keep their own type.
@@ -192,18 +232,20 @@ fn write_nested(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
     match (value, data_type) {
         (Scalar::Null, _) => out.extend_from_slice(b"null"),
         (Scalar::List(items), DataType::Array(element)) => {
-            write_list(out, *b"[]", items, &mut |out, _, item| write_nested(out, item, element));
+            json::write_array(out, items.iter(), |out, item| write_nested(out, item, element));
         }
-        (Scalar::List(entries), DataType::Map(key, value)) => write_list(out, *b"{}", entries, &mut |out, _, entry| {
-            write_nested(out, &children(entry)[0], key);
-            out.push(b':');
-            write_nested(out, &children(entry)[1], value);
-        }),
-        (Scalar::Struct(values), DataType::Struct(fields)) => write_list(out, *b"{}", values, &mut |out, at, value| {
-            write_json_string(out, fields[at].name.as_bytes());
-            out.push(b':');
-            write_nested(out, value, &fields[at].data_type);
-        }),
+        (Scalar::List(entries), DataType::Map(key, value)) => json::write_object(
+            out,
+            entries.iter().map(children),
+            |out, entry| write_nested(out, &entry[0], key),
+            |out, entry| write_nested(out, &entry[1], value),
+        ),
+        (Scalar::Struct(values), DataType::Struct(fields)) => json::write_object(
+            out,
+            fields.iter().zip(values.iter()),
+            |out, (field, _)| json::write_string(out, field.name.as_bytes()),
+            |out, (field, value)| write_nested(out, value, &field.data_type),
+        ),
         (Scalar::Int(value), DataType::Decimal { scale: scale @ 1.., .. }) => {
             write_decimal(out, *value, *scale);
             trim_fraction(out);
@@ -211,18 +253,9 @@ fn write_nested(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
         _ if data_type.is_numeric() || matches!(data_type, DataType::Boolean | DataType::Binary) => {
             write_scalar(out, value, data_type);
         }
-        (Scalar::Text(text), DataType::String) => write_json_string(out, text),
-        _ => write_json_string(out, scalar_text(value, data_type).as_bytes()),
+        (Scalar::Text(text), DataType::String) => json::write_string(out, text),
+        _ => json::write_string(out, scalar_text(value, data_type).as_bytes()),
     }
-}
-
-fn write_list(out: &mut Vec<u8>, ends: [u8; 2], items: &[Scalar], write: &mut dyn FnMut(&mut Vec<u8>, usize, &Scalar)) {
-    out.push(ends[0]);
-    for (index, item) in items.iter().enumerate() {
-        out.extend((index > 0).then_some(b','));
-        write(out, index, item);
-    }
-    out.push(ends[1]);
 }
 
 fn children(value: &Scalar) -> &[Scalar] {

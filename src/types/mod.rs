@@ -30,6 +30,7 @@ pub mod filter;
 pub mod format;
 mod gather;
 pub mod hash;
+pub mod json;
 mod maps;
 pub mod parse;
 mod scalar;

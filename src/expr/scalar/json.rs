@@ -14,9 +14,9 @@ use super::{Builtin, Call, function};
 use crate::dialect::OnLoss;
 use crate::error::error;
 use crate::expr::kernels::number_text::place;
-use crate::types::format::{scalar_text, write_double, write_json_string, write_scalar};
+use crate::types::format::{write_double, write_json_with, write_value};
 use crate::types::parse::{character_count, parse_scalar};
-use crate::types::{DataType, Scalar};
+use crate::types::{Column, Data, DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -65,7 +65,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["to_json"], "to_json(x)", "Any value as JSON, with BINARY in Base64.", |call| {
         let given = call.type_of(0).clone();
         call.takes(&[Any])?.strings(move |row, out| {
-            write_json(out, &row.scalar(0), &given);
+            let (column, index) = row.cell(0);
+            write_json_with(out, column, index, &given, write_base64_or_value);
             Some(())
         })
     }),
@@ -302,43 +303,12 @@ fn follow<'a>(document: Json<'a>, path: &[Step]) -> Option<Found<'a>> {
     })
 }
 
-fn write_json(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
-    let children = match value {
-        Scalar::Null => return out.extend_from_slice(b"null"),
-        Scalar::List(children) | Scalar::Struct(children) => children,
-        Scalar::Text(text) if data_type.is_string() => return write_json_string(out, text),
-        Scalar::Float(number) if !number.is_finite() => {
-            return write_json_string(out, scalar_text(value, data_type).as_bytes());
-        }
-        _ if data_type.is_numeric() || *data_type == DataType::Boolean => return write_scalar(out, value, data_type),
-        _ => return write_json_string(out, json_text(value, data_type).as_bytes()),
-    };
-    let brackets = if let DataType::Array(_) = data_type { b"[]" } else { b"{}" };
-    out.push(brackets[0]);
-    for (index, child) in children.iter().enumerate() {
-        out.extend((index > 0).then_some(b','));
-        let (key, value, value_type) = match (data_type, child) {
-            (DataType::Struct(fields), _) => (Some(fields[index].name.clone()), child, &fields[index].data_type),
-            (DataType::Map(key, value), Scalar::Struct(entry)) => {
-                (Some(json_text(&entry[0], key)), &entry[1], &**value)
-            }
-            (DataType::Array(element), _) => (None, child, &**element),
-            _ => continue,
-        };
-        if let Some(key) = key {
-            write_json_string(out, key.as_bytes());
-            out.push(b':');
-        }
-        write_json(out, value, value_type);
-    }
-    out.push(brackets[1]);
-}
-
-/// What stands for a value in a JSON string.
-fn json_text(value: &Scalar, data_type: &DataType) -> String {
-    match (value, data_type) {
-        (Scalar::Text(bytes), DataType::Binary) => STANDARD.encode(bytes),
-        _ => scalar_text(value, data_type),
+/// What stands for a value in a string of `to_json`: Base64 for BINARY, and otherwise what Hive prints.
+fn write_base64_or_value(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
+    let (values, index) = column.locate(row);
+    match (values.data(), data_type) {
+        (Data::Text(texts), DataType::Binary) => out.extend(STANDARD.encode(texts.get(index)).bytes()),
+        _ => write_value(out, column, row, data_type),
     }
 }
 

@@ -88,6 +88,11 @@ impl<'a> Row<'a> {
         self.with(arg).map_or(default, |row| row.text(arg))
     }
 
+    /// An argument's column, and this row's index in it.
+    pub fn cell(self, arg: usize) -> (&'a Column, usize) {
+        (&self.args[arg], self.index)
+    }
+
     pub fn scalar(self, arg: usize) -> Scalar {
         self.args[arg].scalar(self.index)
     }

@@ -16,8 +16,8 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use super::leaf::JULIAN_EPOCH;
 use crate::error::{Error, Result, bail, error};
 use crate::files::options::bad_value;
-use crate::files::write::{Compression, plain_text};
-use crate::types::format::scalar_text;
+use crate::files::write::Compression;
+use crate::types::format::{plain_text, scalar_text};
 use crate::types::parse::split_timestamp;
 use crate::types::{Batch, Column, Data, DataType};
 

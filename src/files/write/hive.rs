@@ -3,8 +3,9 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::plain::{plain_text, write_escaped};
+use super::escape::write_escaped;
 use crate::files::text::HiveFormat;
+use crate::types::format::plain_text;
 use crate::types::{Column, Data, DataType};
 
 /// Why a format cannot keep a value.

@@ -4,9 +4,9 @@
 //! under a hidden name and [takes the target's place](staging) only when it is complete.
 
 mod access;
+mod escape;
 mod hive;
 mod output;
-mod plain;
 mod replace;
 mod staging;
 mod target;
@@ -15,6 +15,6 @@ mod text;
 pub use output::Output;
 pub use replace::Replace;
 pub use staging::{StagedFolder, Unpublished};
-pub use target::{Arrangement, FileTarget, spark_type};
 #[cfg(feature = "parquet")]
-pub use {plain::plain_text, target::Compression};
+pub use target::Compression;
+pub use target::{Arrangement, FileTarget, spark_type};

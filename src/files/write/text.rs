@@ -1,12 +1,12 @@
 //! Rows as CSV, JSON Lines or Hive text. What the first two write, skep reads back exactly.
 
+use super::escape::write_escaped;
 use super::hive::{Clash, HiveWriter};
-use super::plain::{plain_text, write_escaped};
 use crate::error::{Result, bail};
 use crate::files::faults::shown;
 use crate::files::text::HiveFormat;
-use crate::types::format::{scalar_text, write_json_string, write_value};
-use crate::types::{Batch, Column, Data, DataType};
+use crate::types::format::{plain_text, scalar_text, write_json};
+use crate::types::{Batch, Column, Data, DataType, json};
 
 #[derive(Debug)]
 pub enum TextFormat {
@@ -74,7 +74,7 @@ impl TextFormat {
             Self::Json => {
                 let key = |(index, (name, _)): (usize, &(String, DataType))| {
                     let mut key = vec![if index == 0 { b'{' } else { b',' }];
-                    write_json_string(&mut key, name.as_bytes());
+                    json::write_string(&mut key, name.as_bytes());
                     [&key[..], b":"].concat()
                 };
                 let keys: Vec<_> = columns.iter().enumerate().map(key).collect();
@@ -195,49 +195,4 @@ impl CsvStyle {
         write_escaped(out, text, self.quote, |byte| byte == self.quote);
         out.push(self.quote);
     }
-}
-
-fn write_json(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
-    if column.is_null(row) {
-        return out.extend_from_slice(b"null");
-    }
-    let (values, row) = column.locate(row);
-    let write_all =
-        |out: &mut Vec<u8>, ends: [u8; 2], range: std::ops::Range<usize>, write: &dyn Fn(&mut Vec<u8>, usize)| {
-            out.push(ends[0]);
-            for index in range.clone() {
-                out.extend((index > range.start).then_some(b','));
-                write(out, index);
-            }
-            out.push(ends[1]);
-        };
-    match (values.data(), data_type) {
-        (Data::List(lists), DataType::Array(element)) => {
-            write_all(out, *b"[]", lists.range(row), &|out, item| write_json(out, &lists.items, item, element));
-        }
-        (Data::List(lists), DataType::Map(key, value)) => write_all(out, *b"{}", lists.range(row), &|out, entry| {
-            let (entries, entry) = lists.items.locate(entry);
-            let parts = entries.fields();
-            write_as_json_string(out, &parts[0], entry, key);
-            out.push(b':');
-            write_json(out, &parts[1], entry, value);
-        }),
-        (Data::Struct(parts), DataType::Struct(fields)) => write_all(out, *b"{}", 0..fields.len(), &|out, field| {
-            write_json_string(out, fields[field].name.as_bytes());
-            out.push(b':');
-            write_json(out, &parts[field], row, &fields[field].data_type);
-        }),
-        (Data::Text(texts), _) if data_type.is_string() => write_json_string(out, texts.get(row)),
-        // JSON has no NaN or infinity.
-        (Data::Float(floats), _) if !floats[row].is_finite() => write_as_json_string(out, values, row, data_type),
-        _ if data_type.is_numeric() || *data_type == DataType::Boolean => write_value(out, values, row, data_type),
-        _ => write_as_json_string(out, values, row, data_type),
-    }
-}
-
-fn write_as_json_string(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
-    let start = out.len();
-    plain_text(out, column, row, data_type);
-    let text = out.split_off(start);
-    write_json_string(out, &text);
 }
