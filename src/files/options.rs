@@ -3,10 +3,9 @@
 use encoding_rs::Encoding;
 
 use super::faults::{ExtraColumns, Policy};
-use super::limits::MAX_DEPTH;
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
 use crate::error::{Error, Result, bail, error};
-use crate::sql::{FileFormat, FileOptions};
+use crate::sql::{FileFormat, FileOptions, parse_type};
 use crate::types::{DataType, StructField};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -224,83 +223,9 @@ pub fn encoding(label: &str) -> Result<&'static Encoding> {
 }
 
 /// `zip string, amount decimal(9,2)`
-fn typed_names(option: &str, mut text: &str) -> Result<Vec<StructField>> {
-    let whole = text;
-    match take_fields(&mut text, 0) {
-        Some(fields) if text.trim().is_empty() => Ok(fields),
-        _ => bail!(Invalid, "the option {option} must list names and types, such as 'zip string', not {whole:?}"),
+fn typed_names(option: &str, text: &str) -> Result<Vec<StructField>> {
+    match parse_type(&format!("struct<{text}>")) {
+        Ok(DataType::Struct(fields)) => Ok(fields.to_vec()),
+        _ => bail!(Invalid, "the option {option} must list names and types, such as 'zip string', not {text:?}"),
     }
-}
-
-fn take_fields(text: &mut &str, depth: usize) -> Option<Vec<StructField>> {
-    let mut fields = Vec::new();
-    loop {
-        let name = take_word(text)?;
-        take(text, ':');
-        fields.push(StructField { name, data_type: take_type(text, depth)? });
-        if take(text, ',').is_none() {
-            return Some(fields);
-        }
-    }
-}
-
-fn take(text: &mut &str, expected: char) -> Option<()> {
-    *text = text.trim_start().strip_prefix(expected)?;
-    Some(())
-}
-
-fn take_word(text: &mut &str) -> Option<String> {
-    let (word, rest) = match take(text, '`') {
-        Some(()) => text.split_once('`')?,
-        None => {
-            let start = text.trim_start();
-            start.split_at(start.find(|c: char| c.is_whitespace() || ":,<>()".contains(c)).unwrap_or(start.len()))
-        }
-    };
-    *text = rest;
-    (!word.is_empty()).then(|| word.to_lowercase())
-}
-
-fn take_type(text: &mut &str, depth: usize) -> Option<DataType> {
-    let name = take_word(text).filter(|_| depth < MAX_DEPTH)?;
-    if take(text, '<').is_some() {
-        let nested = match name.as_str() {
-            "array" => DataType::Array(take_type(text, depth + 1)?.into()),
-            "map" => {
-                let key = take_type(text, depth + 1)?;
-                take(text, ',')?;
-                DataType::Map(key.into(), take_type(text, depth + 1)?.into())
-            }
-            "struct" => DataType::Struct(take_fields(text, depth + 1)?.into()),
-            _ => return None,
-        };
-        return take(text, '>').map(|()| nested);
-    }
-    let mut sizes: Vec<u32> = Vec::new();
-    if take(text, '(').is_some() {
-        let (list, rest) = text.split_once(')')?;
-        sizes = list.split(',').map(|size| size.trim().parse().ok()).collect::<Option<_>>()?;
-        *text = rest;
-    }
-    Some(match (name.as_str(), &sizes[..]) {
-        ("boolean" | "bool", []) => DataType::Boolean,
-        ("tinyint", []) => DataType::TinyInt,
-        ("smallint", []) => DataType::SmallInt,
-        ("int" | "integer", []) => DataType::Int,
-        ("bigint", []) => DataType::BigInt,
-        ("float" | "real", []) => DataType::Float,
-        ("double", []) => DataType::Double,
-        ("decimal" | "numeric", []) => DataType::Decimal { precision: 10, scale: 0 },
-        ("decimal" | "numeric", &[precision @ 1..=38]) => DataType::Decimal { precision: precision as u8, scale: 0 },
-        ("decimal" | "numeric", &[precision @ 1..=38, scale]) if scale <= precision => {
-            DataType::Decimal { precision: precision as u8, scale: scale as u8 }
-        }
-        ("string" | "varchar" | "text", []) => DataType::String,
-        ("varchar", &[length @ 1..=65535]) => DataType::Varchar(length),
-        ("char", &[length @ 1..=255]) => DataType::Char(length),
-        ("binary", []) => DataType::Binary,
-        ("date", []) => DataType::Date,
-        ("timestamp", []) => DataType::Timestamp,
-        _ => return None,
-    })
 }

@@ -21,7 +21,7 @@ pub use expression::*;
 pub use file_format::{FileFormat, FileOptions};
 pub use keywords::{keywords, quote_name, quote_string};
 pub use operator::{Arithmetic, Comparison};
-pub use parser::{parse, parse_expression, parse_query, parse_table_name};
+pub use parser::{parse, parse_expression, parse_query, parse_table_name, parse_type};
 pub use query::*;
 pub use script::{Piece, Splitter, split, substitute};
 pub use statement::*;

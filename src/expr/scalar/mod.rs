@@ -26,7 +26,6 @@ mod search;
 mod string;
 mod time_pattern;
 mod time_template;
-mod type_text;
 mod url;
 mod xpath;
 mod zone;

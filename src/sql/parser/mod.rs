@@ -12,9 +12,11 @@ mod literal;
 mod materialized;
 mod query;
 mod relation;
+mod type_text;
 
 use std::collections::HashMap;
 
+pub use self::type_text::parse_type;
 use super::keywords::{is_reserved, may_be_bare_alias};
 use super::tokens::{Kind, Token, tokenize};
 use super::*;
