@@ -30,7 +30,7 @@ pub use params::Params;
 pub use progress::Progress;
 pub use rows::{Column, ColumnIndex, Row, Rows};
 pub use scalars::{Date, Decimal, Timestamp};
-pub use script::{Script, quote_name, quote_string};
+pub use script::{Lexeme, Script, lexemes, quote_name, quote_string};
 pub use statement::Statement;
 pub use value::{Type, Value};
 

@@ -1,6 +1,7 @@
 //! Help with SQL text, for programs that read or write scripts.
 
 use crate::error::Position;
+pub use crate::sql::Lexeme;
 use crate::sql::{self, Piece, Splitter};
 
 /// Cuts a script into statements as its lines arrive.
@@ -41,6 +42,17 @@ impl Script {
 
 fn parts(piece: Piece) -> (String, Position) {
     (piece.text, piece.origin)
+}
+
+/// Cuts SQL, which may be unfinished, into pieces that add up to all of it, as an editor needs in order to colour it.
+///
+/// ```
+/// use skep::Lexeme::{OpenString, Other, Word};
+/// let pieces: Vec<_> = skep::lexemes("SELECT 'ab").collect();
+/// assert_eq!(pieces, [(Word, "SELECT"), (Other, " "), (OpenString, "'ab")]);
+/// ```
+pub fn lexemes(text: &str) -> impl Iterator<Item = (Lexeme, &str)> {
+    sql::lexemes(text)
 }
 
 /// A name as SQL: in backticks, unless it reads the same without them.

@@ -7,7 +7,7 @@ use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::Hinter;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
-use skep::{Connection, Script, Statement, quote_name};
+use skep::{Connection, Lexeme, Script, Statement, lexemes, quote_name};
 
 use super::commands::COMMANDS;
 use super::console::{Style, escape_controls};
@@ -126,7 +126,7 @@ impl Completer for Assistant {
         let typed = &line[..at];
         let names_file = [".read ", ".open ", ".output "].iter().any(|command| typed.starts_with(command))
             || typed.strip_prefix(".import ").is_some_and(|rest| !rest.trim_start().contains(' '));
-        if names_file || tokens(typed).last().is_some_and(|(kind, _)| kind == Token::OpenString) {
+        if names_file || lexemes(typed).last().is_some_and(|(kind, _)| kind == Lexeme::OpenString) {
             return FilenameCompleter::new().complete_path(line, at);
         }
         let Some(lookups) = &self.lookups else { return Ok((at, Vec::new())) };
@@ -158,28 +158,19 @@ impl Highlighter for Assistant {
         if self.style == Style::PLAIN || line.starts_with('.') || line.len() > MAX_COLORED_BYTES {
             return line.into();
         }
-        let paint = |(kind, text): (Token, &str)| match kind {
-            Token::Word if text.starts_with(|c: char| c.is_ascii_digit()) => self.style.yellow(text),
-            Token::Word if self.keywords.contains(&text.to_lowercase()) => self.style.cyan(text),
-            Token::String | Token::OpenString => self.style.green(text),
-            Token::Comment => self.style.dim(text),
-            Token::Word | Token::Other => text.to_owned(),
+        let paint = |(kind, text): (Lexeme, &str)| match kind {
+            Lexeme::Word if text.starts_with(|c: char| c.is_ascii_digit()) => self.style.yellow(text),
+            Lexeme::Word if self.keywords.contains(&text.to_lowercase()) => self.style.cyan(text),
+            Lexeme::String | Lexeme::OpenString => self.style.green(text),
+            Lexeme::Comment => self.style.dim(text),
+            _ => text.to_owned(),
         };
-        tokens(line).map(paint).collect()
+        lexemes(line).map(paint).collect()
     }
 
     fn highlight_char(&self, line: &str, _: usize, kind: CmdKind) -> bool {
         kind != CmdKind::MoveCursor && self.style != Style::PLAIN && line.len() <= MAX_COLORED_BYTES
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Token {
-    Word,
-    String,
-    OpenString,
-    Comment,
-    Other,
 }
 
 fn is_in_word(c: char) -> bool {
@@ -188,46 +179,9 @@ fn is_in_word(c: char) -> bool {
 
 /// The words outside strings and comments, in lower case.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
-    tokens(text).filter(|(kind, _)| *kind == Token::Word).map(|(_, word)| unquoted(word).to_lowercase())
+    lexemes(text).filter(|(kind, _)| *kind == Lexeme::Word).map(|(_, word)| unquoted(word).to_lowercase())
 }
 
 fn unquoted(name: &str) -> String {
     name.strip_prefix('`').and_then(|name| name.strip_suffix('`')).unwrap_or(name).replace("``", "`")
-}
-
-/// Cuts text, which may be unfinished, into pieces that add up to all of it.
-fn tokens(mut rest: &str) -> impl Iterator<Item = (Token, &str)> {
-    std::iter::from_fn(move || {
-        let first = rest.chars().next()?;
-        let through = |skip: usize, end: &str| rest[skip..].find(end).map_or(rest.len(), |at| skip + at + end.len());
-        let (kind, length) = match first {
-            '\'' | '"' => {
-                let mut is_escaped = false;
-                let closes = |c| {
-                    let closes = c == first && !is_escaped;
-                    is_escaped = c == '\\' && !is_escaped;
-                    closes
-                };
-                rest[1..].find(closes).map_or((Token::OpenString, rest.len()), |at| (Token::String, at + 2))
-            }
-            'r' | 'R' if rest[1..].starts_with(['\'', '"']) => {
-                let end = rest[2..].find(&rest[1..2]);
-                end.map_or((Token::OpenString, rest.len()), |at| (Token::String, at + 3))
-            }
-            '`' => {
-                let mut end = through(1, "`");
-                while rest[end..].starts_with('`') {
-                    end = through(end + 1, "`");
-                }
-                (Token::Word, end)
-            }
-            _ if rest.starts_with("--") => (Token::Comment, rest.find('\n').unwrap_or(rest.len())),
-            _ if rest.starts_with("/*") => (Token::Comment, through(2, "*/")),
-            _ if is_in_word(first) => (Token::Word, rest.find(|c| !is_in_word(c)).unwrap_or(rest.len())),
-            _ => (Token::Other, first.len_utf8()),
-        };
-        let token;
-        (token, rest) = rest.split_at(length);
-        Some((kind, token))
-    })
 }

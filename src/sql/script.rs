@@ -1,9 +1,10 @@
 //! Scripts: cutting them into statements, and filling in their variables.
 //!
-//! Both look at each character once, and agree with the tokenizer on what is a string and what is a comment.
+//! Both look at each character once, and ask the scanner what is a string and what is a comment.
 
 use std::borrow::Cow;
 
+use super::scanner::{Within, is_word_part};
 use super::{START, limits};
 use crate::error::{Position, Result, error};
 
@@ -12,65 +13,6 @@ use crate::error::{Position, Result, error};
 pub struct Piece {
     pub text: String,
     pub origin: Position,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Within {
-    Code,
-    Quotes(char),
-    /// `r'...'`, in which a backslash is an ordinary character.
-    RawQuotes(char),
-    LineComment,
-    BlockComment,
-}
-
-impl Within {
-    /// Steps over the start of `rest`, which is not empty. Returns the bytes to take, and what follows them is within.
-    fn step(self, rest: &str) -> (usize, Self) {
-        let mut chars = rest.chars();
-        let (first, second) = (chars.next().unwrap_or_default(), chars.next());
-        match (self, first, second) {
-            (Self::Code, '\'' | '"' | '`', _) => (1, Self::Quotes(first)),
-            (Self::Code, 'r' | 'R', Some(quote @ ('\'' | '"'))) => (2, Self::RawQuotes(quote)),
-            // A word is taken whole, since an `r` at its end opens no raw string.
-            (Self::Code, ..) if is_word_part(first) => (rest.find(|c| !is_word_part(c)).unwrap_or(rest.len()), self),
-            (Self::Code, '-', Some('-')) => (2, Self::LineComment),
-            (Self::Code, '/', Some('*')) => (2, Self::BlockComment),
-            (Self::Quotes('\'' | '"'), '\\', Some(escaped)) => (1 + escaped.len_utf8(), self),
-            (Self::RawQuotes(quote), _, Some(second)) if first == quote && second == quote => (2, self),
-            (Self::Quotes(quote) | Self::RawQuotes(quote), ..) if first == quote => (1, Self::Code),
-            (Self::LineComment, '\n', _) => (1, Self::Code),
-            (Self::BlockComment, '*', Some('/')) => (2, Self::Code),
-            _ => (first.len_utf8(), self),
-        }
-    }
-
-    fn is_comment(self) -> bool {
-        matches!(self, Self::LineComment | Self::BlockComment)
-    }
-}
-
-fn is_word_part(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
-/// `text` with a space for each backslash in a raw string, since the tokenizer would take those for escapes.
-pub(super) fn without_raw_backslashes(text: &str) -> Cow<'_, str> {
-    let mut masked = Cow::Borrowed(text);
-    if !text.contains('\\') {
-        return masked;
-    }
-    let mut within = Within::Code;
-    let mut at = 0;
-    while at < text.len() {
-        if matches!(within, Within::RawQuotes(_)) && text[at..].starts_with('\\') {
-            masked.to_mut().replace_range(at..=at, " ");
-        }
-        let (length, next) = within.step(&text[at..]);
-        at += length;
-        within = next;
-    }
-    masked
 }
 
 /// The position that follows `text`, which begins at `position`.

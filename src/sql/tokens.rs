@@ -6,7 +6,8 @@ use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::{Location, Token as Raw, Tokenizer, Whitespace};
 
 use super::Escaped;
-use super::script::{advance, without_raw_backslashes};
+use super::scanner::without_raw_backslashes;
+use super::script::advance;
 use crate::error::{Error, Position, Result, error};
 use crate::types::format::unbackticked;
 
