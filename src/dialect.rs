@@ -6,16 +6,14 @@
 
 use std::collections::BTreeMap;
 
+use crate::settings::keys::{GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS};
 use crate::settings::{Emulation, Settings};
 
 pub const EMULATE: &str = "emulate";
-const QUOTES: &str = "hive.support.quoted.identifiers";
-const GROUP_POSITIONS: &str = "hive.groupby.position.alias";
-const ORDER_POSITIONS: &str = "hive.orderby.position.alias";
-const NULLS_LAST: &str = "hive.default.nulls.last";
 
 /// The settings that a dialect is made from.
-pub const DIALECT_KEYS: [&str; 5] = [EMULATE, QUOTES, GROUP_POSITIONS, ORDER_POSITIONS, NULLS_LAST];
+pub const DIALECT_KEYS: [&str; 5] =
+    [EMULATE, QUOTED_IDENTIFIERS.name, GROUP_BY_POSITIONS.name, ORDER_BY_POSITIONS.name, NULLS_LAST.name];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
@@ -127,9 +125,9 @@ impl Dialect {
     pub fn of_properties(properties: &BTreeMap<String, String>) -> Self {
         let is = |key: &str, value: &str| properties.get(key).is_some_and(|given| given.eq_ignore_ascii_case(value));
         let key_numbers = |key| if is(key, "false") { KeyNumbers::Constants } else { KeyNumbers::Positions };
-        let quotes = if is(QUOTES, "none") {
+        let quotes = if is(QUOTED_IDENTIFIERS.name, "none") {
             Quotes::Pattern
-        } else if is(QUOTES, "standard") {
+        } else if is(QUOTED_IDENTIFIERS.name, "standard") {
             Quotes::Standard
         } else {
             Quotes::Column
@@ -137,9 +135,9 @@ impl Dialect {
         let emulation = properties.get(EMULATE).and_then(|name| Emulation::named(name));
         Self {
             quotes,
-            group_by_numbers: key_numbers(GROUP_POSITIONS),
-            order_by_numbers: key_numbers(ORDER_POSITIONS),
-            null_order: if is(NULLS_LAST, "false") { NullOrder::Least } else { NullOrder::Greatest },
+            group_by_numbers: key_numbers(GROUP_BY_POSITIONS.name),
+            order_by_numbers: key_numbers(ORDER_BY_POSITIONS.name),
+            null_order: if is(NULLS_LAST.name, "false") { NullOrder::Least } else { NullOrder::Greatest },
             ..Self::emulating(emulation.unwrap_or_default())
         }
     }
@@ -151,12 +149,14 @@ pub fn unusual_settings(settings: &Settings) -> BTreeMap<String, String> {
     if settings.emulate != Emulation::Off {
         unusual.insert(EMULATE.into(), settings.emulate.name().into());
     }
-    if let Some(quotes) = settings.text(QUOTES).filter(|quotes| !quotes.eq_ignore_ascii_case("column")) {
-        unusual.insert(QUOTES.into(), quotes.to_lowercase());
+    let quotes = settings.value(QUOTED_IDENTIFIERS).to_lowercase();
+    if quotes != QUOTED_IDENTIFIERS.default {
+        unusual.insert(QUOTED_IDENTIFIERS.name.into(), quotes);
     }
-    for key in [GROUP_POSITIONS, ORDER_POSITIONS, NULLS_LAST] {
-        if settings.flag(key) == Some(false) {
-            unusual.insert(key.into(), "false".into());
+    for key in [GROUP_BY_POSITIONS, ORDER_BY_POSITIONS, NULLS_LAST] {
+        let value = settings.value(key);
+        if value != key.default {
+            unusual.insert(key.name.into(), value.to_string());
         }
     }
     unusual

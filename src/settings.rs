@@ -1,10 +1,17 @@
-//! A connection's settings: skep's own, which are typed, and dotted keys such as Hive's, which are kept as text.
+//! A connection's settings: skep's own, which are typed, and dotted keys such as Hive's, which are kept as text and
+//! declared in [`keys`].
+
+mod key;
+pub mod keys;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+pub use self::key::Key;
+use self::key::{Value, parse_flag, parse_size, split_unit};
+use self::keys::DECLARATIONS;
 use crate::error::{Error, Result, error};
 use crate::memory::{self, MemoryBudget};
 
@@ -20,57 +27,6 @@ pub const OWN_SETTINGS: [(&str, &str); 7] = [
     ("memory_limit", "The memory that all statements on the database share"),
     ("temp_directory", "Where spill files go"),
     ("threads", "The most threads that one statement uses"),
-];
-
-/// What a dotted key that has a meaning here may be set to.
-#[derive(Clone, Copy)]
-enum Accepts {
-    Flag,
-    Number,
-    OneOf(&'static [&'static str]),
-    Text,
-}
-
-/// The dotted keys that have a meaning here. Any other is kept and does nothing.
-const DOTTED_SETTINGS: &[(&str, Accepts, &str)] = &[
-    ("hive.auto.convert.join", Accepts::Flag, "Allow map joins"),
-    ("hive.auto.convert.join.noconditionaltask", Accepts::Flag, "If false, limit map joins by smalltable.filesize"),
-    ("hive.auto.convert.join.noconditionaltask.size", Accepts::Number, "The size limit of a map join's small side"),
-    ("hive.auto.convert.sortmerge.join", Accepts::Flag, "Allow sort-merge bucket joins"),
-    ("hive.auto.convert.sortmerge.join.bigtable.selection.policy", Accepts::Text, "Which side of a merge streams"),
-    ("hive.auto.convert.sortmerge.join.noconditionaltask", Accepts::Flag, "Ask for sort-merge bucket joins"),
-    ("hive.cli.print.header", Accepts::Flag, "Print column names above tsv output"),
-    ("hive.compute.query.using.stats", Accepts::Flag, "Answer counts from statistics where they are exact"),
-    ("hive.default.nulls.last", Accepts::Flag, "Sort NULL as the greatest value"),
-    ("hive.exec.default.partition.name", Accepts::Text, "The name of the partition for NULL and empty values"),
-    ("hive.exec.drop.ignorenonexistent", Accepts::Flag, "Let DROP of something missing pass with a warning"),
-    ("hive.exec.dynamic.partition", Accepts::Flag, "Allow dynamic partitions"),
-    ("hive.exec.dynamic.partition.mode", Accepts::OneOf(&["strict", "nonstrict"]), "strict needs one static value"),
-    ("hive.exec.max.dynamic.partitions", Accepts::Number, "The most partitions that one statement may write"),
-    ("hive.groupby.position.alias", Accepts::Flag, "A number in GROUP BY is a position"),
-    ("hive.ignore.mapjoin.hint", Accepts::Flag, "Ignore MAPJOIN hints"),
-    ("hive.lazysimple.extended_boolean_literal", Accepts::Flag, "LOAD DATA reads t, f, 1 and 0 as booleans"),
-    ("hive.local.time.zone", Accepts::Text, "The time zone of the clock and of Unix times"),
-    ("hive.lock.numretries", Accepts::Number, "Under Hive's lock managers, how often a lock is tried"),
-    ("hive.lock.sleep.between.retries", Accepts::Text, "The pause between those tries"),
-    ("hive.mapjoin.smalltable.filesize", Accepts::Number, "The other size limit of a map join's small side"),
-    ("hive.materializedview.rewriting", Accepts::Flag, "Answer queries from materialized views"),
-    ("hive.metastore.disallow.incompatible.col.type.changes", Accepts::Flag, "Refuse an ALTER that loses values"),
-    ("hive.optimize.bucketmapjoin", Accepts::Flag, "Allow bucket map joins"),
-    ("hive.optimize.bucketmapjoin.sortedmerge", Accepts::Flag, "Allow sort-merge bucket joins"),
-    ("hive.optimize.correlation", Accepts::Flag, "Share one shuffle among operators with the same key"),
-    ("hive.optimize.skewjoin", Accepts::Flag, "Allow skew joins"),
-    ("hive.optimize.skewjoin.compiletime", Accepts::Flag, "Treat SKEWED BY values as hot keys"),
-    ("hive.orderby.position.alias", Accepts::Flag, "A number in ORDER BY is a position"),
-    ("hive.skewjoin.key", Accepts::Number, "The rows that make a key hot"),
-    ("hive.support.concurrency", Accepts::Flag, "Lock as hive.txn.manager would"),
-    ("hive.support.quoted.identifiers", Accepts::OneOf(&["column", "none", "standard"]), "What quotes mean"),
-    ("hive.test.currenttimestamp", Accepts::Text, "A fixed time for the clock to give"),
-    ("hive.txn.manager", Accepts::Text, "DummyTxnManager or DbTxnManager"),
-    ("hive.txn.write.xlock", Accepts::Flag, "Under DbTxnManager, whether writers lock exclusively"),
-    ("hive.variable.substitute", Accepts::Flag, "Replace ${name} in statements"),
-    ("skep.optimizer.disabled", Accepts::Text, "The rewrites to leave out, or all"),
-    ("user.name", Accepts::Text, "What current_user() gives"),
 ];
 
 /// The five ways for matching rows to meet.
@@ -152,17 +108,14 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// A dotted key's value, if the user has set it.
-    pub fn text(&self, key: &str) -> Option<&str> {
-        self.dotted.get(key).map(String::as_str)
+    /// What a dotted key is set to, or else its default.
+    pub fn value<'a, T: Value<'a>>(&'a self, key: Key<T>) -> T {
+        self.text(key.name).and_then(T::parse).unwrap_or(key.default)
     }
 
-    pub fn flag(&self, key: &str) -> Option<bool> {
-        parse_flag(self.text(key)?)
-    }
-
-    pub fn number(&self, key: &str) -> Option<i64> {
-        parse_number(self.text(key)?)
+    /// The text of any dotted key, if the user has set it.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.dotted.get(name).map(String::as_str)
     }
 
     /// Sets a key, which is in lower case. `memory_limit` belongs to the database, so it goes to `memory`.
@@ -194,14 +147,11 @@ impl Settings {
             }
             _ if !key.contains('.') && !is_variable => return Err(unknown_setting(key)),
             _ => {
-                match DOTTED_SETTINGS.iter().find(|(name, ..)| *name == key) {
-                    Some((_, Accepts::Flag, _)) if parse_flag(value).is_none() => return Err(wrong("true or false")),
-                    Some((_, Accepts::Number, _)) if parse_number(value).is_none() => return Err(wrong("a number")),
-                    Some((_, Accepts::OneOf(choices), _)) if !choices.contains(&&*value.to_lowercase()) => {
-                        return Err(wrong(&choices.join(" or ")));
-                    }
-                    _ => self.dotted.insert(key.to_owned(), value.to_owned()),
-                };
+                let declaration = DECLARATIONS.iter().find(|declaration| declaration.name == key);
+                if let Some(expected) = declaration.and_then(|declaration| declaration.expected_instead_of(value)) {
+                    return Err(wrong(&expected));
+                }
+                self.dotted.insert(key.to_owned(), value.to_owned());
             }
         }
         Ok(())
@@ -236,7 +186,7 @@ impl Settings {
 
     /// Every key that has a meaning or a value, in order, with what it does.
     pub fn keys(&self) -> BTreeMap<&str, Option<&'static str>> {
-        let known = OWN_SETTINGS.into_iter().chain(DOTTED_SETTINGS.iter().map(|&(key, _, purpose)| (key, purpose)));
+        let known = OWN_SETTINGS.into_iter().chain(DECLARATIONS.iter().map(|key| (key.name, key.purpose)));
         let set = self.dotted.keys().map(|key| (key.as_str(), None));
         set.chain(known.map(|(key, purpose)| (key, Some(purpose)))).collect()
     }
@@ -245,7 +195,7 @@ impl Settings {
 /// Whether skep acts on a key, as it is written in SET.
 pub fn has_meaning(key: &str) -> bool {
     let key = key.to_lowercase();
-    let mut known = OWN_SETTINGS.iter().map(|own| own.0).chain(DOTTED_SETTINGS.iter().map(|dotted| dotted.0));
+    let mut known = OWN_SETTINGS.iter().map(|own| own.0).chain(DECLARATIONS.iter().map(|dotted| dotted.name));
     known.any(|known| known == key.strip_prefix("hiveconf:").unwrap_or(&key))
 }
 
@@ -253,33 +203,6 @@ pub fn unknown_setting(key: &str) -> Error {
     error!(NotFound, "there is no setting {key}")
         .with_hint(format!("to define a variable, write SET hivevar:{key}=value"))
         .suggesting(key, OWN_SETTINGS.map(|(name, _)| name))
-}
-
-fn parse_flag(text: &str) -> Option<bool> {
-    match text.to_ascii_lowercase().as_str() {
-        "true" | "on" | "1" => Some(true),
-        "false" | "off" | "0" => Some(false),
-        _ => None,
-    }
-}
-
-/// Hive lets a size have a unit, so any number may.
-fn parse_number(text: &str) -> Option<i64> {
-    text.parse().ok().or_else(|| parse_size(text)?.try_into().ok())
-}
-
-/// Units are powers of 1024.
-fn parse_size(text: &str) -> Option<u64> {
-    let (number, unit) = split_unit(text)?;
-    let power = match unit.as_str() {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 1,
-        "m" | "mb" | "mib" => 2,
-        "g" | "gb" | "gib" => 3,
-        "t" | "tb" | "tib" => 4,
-        _ => return None,
-    };
-    Some((number * 1024f64.powi(power)) as u64)
 }
 
 /// A bare number counts milliseconds. Anything longer than a century is a century, so that a deadline cannot overflow.
@@ -293,11 +216,6 @@ fn parse_duration(text: &str) -> Option<Duration> {
         _ => return None,
     };
     Some(Duration::from_millis((number * millis).min(3e12) as u64))
-}
-
-fn split_unit(text: &str) -> Option<(f64, String)> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    Some((number.parse().ok()?, unit.trim().to_ascii_lowercase()))
 }
 
 /// The amount in the first unit that divides it.

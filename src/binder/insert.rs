@@ -9,6 +9,7 @@ use crate::error::bail;
 use crate::expr::{CastKind, coercion};
 use crate::files::FileTarget;
 use crate::plan::{Export, PartitionValue, Union, Write};
+use crate::settings::keys::SHORT_BOOLEANS;
 use crate::sql::{Body, Destination, Expression, FileOptions, FilePath, Form, Name, ObjectName, PartitionSpec, Query};
 
 /// Where an INSERT's rows go.
@@ -263,10 +264,9 @@ impl Binder<'_> {
         let table = self.writable_table(name)?;
         let into = Insertion::new(&table, self.partition_values(&table, partition)?, &[], overwrite)?;
         let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
-        const SHORT_BOOLEANS: &str = "hive.lazysimple.extended_boolean_literal";
         let mut described = Table::clone(&table);
-        if let Some(value) = self.context.call.settings.text(SHORT_BOOLEANS) {
-            described.file_format.properties.insert(SHORT_BOOLEANS.into(), value.into());
+        if let Some(value) = self.context.call.settings.text(SHORT_BOOLEANS.name) {
+            described.file_format.properties.insert(SHORT_BOOLEANS.name.into(), value.into());
         }
         let on_loss = self.dialect.on_loss;
         let request = FileRequest::Load { pattern: &path.text, table: &described, columns: &columns, on_loss };

@@ -6,6 +6,7 @@ use super::*;
 use crate::dialect::{OnAmbiguity, Quotes};
 use crate::error::bail;
 use crate::expr::{coercion, or_emulate};
+use crate::settings::keys::QUOTED_IDENTIFIERS;
 use crate::sql::{Expression, Form, quote_string};
 use crate::types::format::backticked;
 
@@ -134,8 +135,7 @@ impl Binder<'_> {
                 format!("for the column write {}, and for the string {}", backticked(&name), quote_string(text));
             if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
                 let error = error!(Invalid, "{text:?} is a string in HiveQL, but there is a column of that name");
-                let hint =
-                    format!("{spellings}; SET hive.support.quoted.identifiers=standard makes double quotes hold names");
+                let hint = format!("{spellings}; SET {QUOTED_IDENTIFIERS}=standard makes double quotes hold names");
                 return Err(or_emulate(error.with_hint(hint)));
             }
             self.warn(position, format!("{text:?} is a string in HiveQL; {spellings}"));

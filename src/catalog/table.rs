@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Star;
 use crate::error::Result;
+use crate::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::settings::{Emulation, Settings};
 use crate::sql::{FileFormat, TableName};
 use crate::storage::ExtentReader;
 use crate::storage::columnar::Run;
-use crate::types::format::DEFAULT_PARTITION;
 use crate::types::{DataType, Scalar};
 
 /// The database that always exists, and that a connection starts in.
@@ -244,7 +244,7 @@ impl Partition {
 }
 
 pub fn default_partition_name(settings: &Settings) -> &str {
-    settings.text("hive.exec.default.partition.name").unwrap_or(DEFAULT_PARTITION)
+    settings.value(DEFAULT_PARTITION_NAME)
 }
 
 /// A value of a partition column's type, as a key holds it. As in Hive, the empty string goes with NULL to the default

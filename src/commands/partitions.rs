@@ -7,6 +7,7 @@ use super::rewrite;
 use crate::catalog::{Change, Partition, Table, TableKind};
 use crate::dialect::Dialect;
 use crate::error::{Result, bail, error};
+use crate::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::sql::{Expression, FilePath, ObjectName, PartitionSpec};
 use crate::statement::{Output, StatementContext};
 use crate::transaction::{Attempt, Intent};
@@ -17,7 +18,7 @@ pub const REPAIR_COLUMN: &str = "result";
 
 /// `k=v/k=v`, as Hive names the partition.
 pub fn name(context: &StatementContext, table: &Table, key: &[Scalar]) -> String {
-    let default = context.settings().text("hive.exec.default.partition.name").map(Scalar::from);
+    let default = context.settings().text(DEFAULT_PARTITION_NAME.name).map(Scalar::from);
     let parts = table.partition_columns.iter().zip(key).map(|(column, value)| match &default {
         Some(default) if value.is_null() => (column.name.as_str(), default, &crate::types::DataType::String),
         _ => (column.name.as_str(), value, &column.data_type),

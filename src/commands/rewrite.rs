@@ -8,12 +8,10 @@ use crate::dialect::{Dialect, OnLoss};
 use crate::error::Result;
 use crate::expr::{self, CastKind, Expr, Field, Op, coercion, decimal};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
+use crate::settings::keys::REFUSE_LOSSY_TYPE_CHANGES;
 use crate::statement::{self, NO_VIEWS, StatementContext};
 use crate::transaction::Attempt;
 use crate::types::DataType;
-
-/// Unless this is false, a change of type that would lose a value fails.
-const GUARD_SETTING: &str = "hive.metastore.disallow.incompatible.col.type.changes";
 
 /// Rewrites what must be rewritten now that `old` has become `new`.
 ///
@@ -93,7 +91,7 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
     let lenient = Dialect { on_loss: OnLoss::Count, ..Dialect::default() };
     let cast = coercion::cast(value.clone(), &to.data_type, CastKind::Written, lenient);
     let cast = cast.map_err(|error| error.context(format!("column {}", to.name)))?;
-    if from.widens_in_storage_to(&to.data_type) || context.settings().flag(GUARD_SETTING) == Some(false) {
+    if from.widens_in_storage_to(&to.data_type) || !context.settings().value(REFUSE_LOSSY_TYPE_CHANGES) {
         return Ok(cast);
     }
     // Nor may it do what an INSERT would refuse to.
@@ -109,7 +107,7 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
         }
     };
     let message = format!(
-        "column {} has values that {} cannot hold; SET {GUARD_SETTING}=false to cast them",
+        "column {} has values that {} cannot hold; SET {REFUSE_LOSSY_TYPE_CHANGES}=false to cast them",
         to.name, to.data_type
     );
     Ok(unless(Expr::any([is_lost, is_refused]), &message, cast))

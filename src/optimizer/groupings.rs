@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{Aggregate, Operator, Plan, Renaming, Scan, ScanColumn, Values};
+use crate::settings::keys::ANSWER_FROM_STATISTICS;
 use crate::sql::Arithmetic;
 use crate::types::{Batch, Column, DataType, Scalar};
 
@@ -155,7 +156,7 @@ impl Kept {
 /// The catalog knows each partition's key and its number of rows, which answers `count(*)`, `max(day)` and the like
 /// without a scan.
 pub fn answer_from_catalog(plan: Plan, context: &mut Context) -> Result<Plan> {
-    if context.settings.flag("hive.compute.query.using.stats") == Some(false) {
+    if !context.settings.value(ANSWER_FROM_STATISTICS) {
         return Ok(plan);
     }
     rewrite_aggregates(plan, &mut |mut aggregate, input| {

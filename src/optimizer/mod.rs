@@ -42,9 +42,7 @@ use crate::error::{Result, error};
 use crate::expr::Field;
 use crate::plan::Plan;
 use crate::settings::Settings;
-
-/// The passes to leave out, by name and separated by commas, or `all`.
-const DISABLED: &str = "skep.optimizer.disabled";
+use crate::settings::keys::{DISABLED_PASSES, OPTIMIZE_CORRELATION};
 
 type Pass = fn(Plan, &mut Context) -> Result<Plan>;
 
@@ -106,7 +104,7 @@ struct Context<'a> {
 
 impl Context<'_> {
     fn shares_subplans(&self) -> bool {
-        self.settings.flag("hive.optimize.correlation") != Some(false)
+        self.settings.value(OPTIMIZE_CORRELATION)
     }
 
     fn is_enabled(&self, pass: &str) -> bool {
@@ -147,11 +145,11 @@ pub fn optimize(
 
 fn disabled(settings: &Settings) -> Result<Vec<&str>> {
     let listed: Vec<_> =
-        settings.text(DISABLED).unwrap_or("").split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+        settings.value(DISABLED_PASSES).split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
     let known = || PASSES.iter().filter_map(|(name, _)| *name).chain(["all"]);
     match listed.iter().find(|&&name| known().all(|pass| pass != name)) {
         Some(name) => {
-            Err(error!(Invalid, "{DISABLED} names \"{name}\", which is not a pass").suggesting(name, known()))
+            Err(error!(Invalid, "{DISABLED_PASSES} names \"{name}\", which is not a pass").suggesting(name, known()))
         }
         None => Ok(listed),
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::state::State;
 use crate::error::{Error, Position, Result, bail};
+use crate::settings::keys::SUBSTITUTE_VARIABLES;
 use crate::settings::{Settings, unknown_setting};
 use crate::sql;
 use crate::statement::Output;
@@ -84,7 +85,7 @@ impl State {
 
     /// The text with its variables filled in, and the way back from positions in that to positions in the text.
     pub fn substitute<'a>(&self, text: &'a str, origin: Position) -> Result<(Cow<'a, str>, Shifts)> {
-        if self.settings.flag("hive.variable.substitute") == Some(false) {
+        if !self.settings.value(SUBSTITUTE_VARIABLES) {
             return Ok((text.into(), Shifts::default()));
         }
         let lookup = |namespace: Option<&str>, name: &str| self.lookup(namespace, name);

@@ -10,6 +10,7 @@ use crate::expr::CallContext;
 use crate::memory::MemoryBudget;
 use crate::plan::Values;
 use crate::settings::Settings;
+use crate::settings::keys::DROP_IGNORES_MISSING;
 use crate::sql;
 use crate::sql::TableName;
 use crate::transaction::{Request, Transactor};
@@ -83,7 +84,7 @@ impl StatementContext<'_> {
 
     /// Hive lets a script drop what is not there unless it is told otherwise, and scripts rely on that.
     pub fn forgive_missing(&self, error: Error) -> Result<()> {
-        if self.settings().flag("hive.exec.drop.ignorenonexistent") == Some(false) {
+        if !self.settings().value(DROP_IGNORES_MISSING) {
             return Err(error);
         }
         self.warn(format!("nothing was dropped: {}", error.message()));

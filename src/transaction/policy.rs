@@ -8,6 +8,9 @@ use crate::error::{Result, error};
 use crate::lock::{Claim, Mode, Object};
 use crate::plan::{Operator, PartitionValue, Scan, ScanColumn, Write};
 use crate::settings::Settings;
+use crate::settings::keys::{
+    EXCLUSIVE_WRITE_LOCKS, LOCK_RETRIES, LOCK_RETRY_PAUSE, SUPPORT_CONCURRENCY, TRANSACTION_MANAGER,
+};
 use crate::sql::TableName;
 use crate::types::Scalar;
 use crate::types::format::partition_name;
@@ -48,27 +51,27 @@ pub(super) enum Policy {
 
 impl Policy {
     pub fn of(settings: &Settings) -> Result<Self> {
-        if settings.flag("hive.support.concurrency") != Some(true) {
+        if !settings.value(SUPPORT_CONCURRENCY) {
             return Ok(Self::Native);
         }
-        let manager = settings.text("hive.txn.manager").unwrap_or("DummyTxnManager");
+        let manager = settings.value(TRANSACTION_MANAGER);
         match manager.strip_prefix("org.apache.hadoop.hive.ql.lockmgr.").unwrap_or(manager) {
             name if name.eq_ignore_ascii_case("DummyTxnManager") => Ok(Self::Dummy),
             name if name.eq_ignore_ascii_case("DbTxnManager") => {
-                Ok(Self::Db { exclusive_writes: settings.flag("hive.txn.write.xlock") != Some(false) })
+                Ok(Self::Db { exclusive_writes: settings.value(EXCLUSIVE_WRITE_LOCKS) })
             }
-            _ => Err(error!(Invalid, "hive.txn.manager names the unknown class {manager}")
+            _ => Err(error!(Invalid, "{TRANSACTION_MANAGER} names the unknown class {manager}")
                 .with_hint("it can be DummyTxnManager or DbTxnManager")),
         }
     }
 
     /// `lock_timeout`, unless Hive's retries would run out sooner.
     pub fn timeout(self, settings: &Settings) -> Duration {
-        let retries = settings.number("hive.lock.numretries").filter(|_| self != Self::Native);
-        let pause = settings.text("hive.lock.sleep.between.retries").and_then(hive_duration);
-        let retrying = retries.map(|retries| {
-            pause.unwrap_or(Duration::from_secs(60)).saturating_mul(retries.clamp(0, u32::MAX.into()) as u32)
-        });
+        let retries = settings.value(LOCK_RETRIES).filter(|_| self != Self::Native);
+        let pause = hive_duration(settings.value(LOCK_RETRY_PAUSE))
+            .or_else(|| hive_duration(LOCK_RETRY_PAUSE.default))
+            .expect("the default is a duration");
+        let retrying = retries.map(|retries| pause.saturating_mul(retries.clamp(0, u32::MAX.into()) as u32));
         settings.lock_timeout.min(retrying.unwrap_or(Duration::MAX))
     }
 

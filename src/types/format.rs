@@ -6,9 +6,10 @@ use std::io::Write;
 
 use super::parse::{NANOS_PER_DAY, NANOS_PER_SECOND, character_count, civil_from_days, split_timestamp};
 use super::{Column, Data, DataType, Scalar, json};
+use crate::settings::keys::DEFAULT_PARTITION_NAME;
 
 /// What a NULL or empty partition value is called.
-pub const DEFAULT_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+pub const DEFAULT_PARTITION: &str = DEFAULT_PARTITION_NAME.default;
 
 /// One row of a column of any form, as Hive's command line prints it.
 pub fn write_value(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {

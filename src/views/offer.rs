@@ -7,9 +7,8 @@ use crate::catalog::{Freshness, Snapshot};
 use crate::error::{ErrorKind, Result};
 use crate::optimizer::{View, unused};
 use crate::plan::{Operator, Plan};
+use crate::settings::keys::VIEW_REWRITING;
 use crate::statement::StatementContext;
-
-const SETTING: &str = "hive.materializedview.rewriting";
 
 /// The views of the plan's tables that can be used, and for EXPLAIN, why each of the others cannot.
 pub fn offer(context: &StatementContext, snapshot: &Snapshot, plan: &Plan) -> Result<(Vec<View>, Vec<String>)> {
@@ -33,7 +32,7 @@ pub fn offer(context: &StatementContext, snapshot: &Snapshot, plan: &Plan) -> Re
         };
         let reason = match table.materialized() {
             _ if !is_relevant => continue,
-            _ if context.settings().flag(SETTING) == Some(false) => format!("{SETTING} is false"),
+            _ if !context.settings().value(VIEW_REWRITING) => format!("{VIEW_REWRITING} is false"),
             Some(view) if !view.rewrite_enabled => "rewriting is disabled for it".into(),
             Some(view) if view.star.is_none() => "it is not a star join, so it is read only by name".into(),
             _ if snapshot.freshness(&table)? != Freshness::Fresh => "it is stale".into(),

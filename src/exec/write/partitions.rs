@@ -11,11 +11,9 @@ use crate::catalog::{Layout, as_partition_value};
 use crate::error::{Result, error};
 use crate::exec::Context;
 use crate::plan::{PartitionValue, Write};
+use crate::settings::keys::{DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS};
 use crate::types::hash::hash_rows;
 use crate::types::{Column, Data, Scalar};
-
-/// The most partitions that one statement may write to, unless Hive's setting allows more.
-const MAX_PARTITIONS: usize = 1_000_000;
 
 pub struct Targets<'a> {
     write: &'a Write,
@@ -43,18 +41,16 @@ impl<'a> Targets<'a> {
         let settings = context.settings();
         // A materialized view has no way to name static partitions.
         if write.partition.iter().any(is_dynamic) && write.table.materialized().is_none() {
-            if settings.flag("hive.exec.dynamic.partition") == Some(false) {
+            if !settings.value(DYNAMIC_PARTITIONS) {
                 let error = error!(Invalid, "dynamic partitions are turned off");
                 return Err(
-                    error.with_hint("SET hive.exec.dynamic.partition=true, or give every partition column a value")
+                    error.with_hint(format!("SET {DYNAMIC_PARTITIONS}=true, or give every partition column a value"))
                 );
             }
-            let is_strict = settings
-                .text("hive.exec.dynamic.partition.mode")
-                .is_some_and(|mode| mode.eq_ignore_ascii_case("strict"));
+            let is_strict = settings.value(DYNAMIC_PARTITION_MODE).eq_ignore_ascii_case("strict");
             if is_strict && write.partition.iter().all(is_dynamic) {
                 let error = error!(Invalid, "strict mode needs a value for at least one partition column");
-                return Err(error.with_hint("SET hive.exec.dynamic.partition.mode=nonstrict"));
+                return Err(error.with_hint(format!("SET {DYNAMIC_PARTITION_MODE}=nonstrict")));
             }
         }
         Ok(Self { write, found: Mutex::default(), context })
@@ -94,12 +90,11 @@ impl<'a> Targets<'a> {
     }
 
     fn admit(&self, key: &[Scalar], earlier: usize) -> Result<()> {
-        const SETTING: &str = "hive.exec.max.dynamic.partitions";
         let table = &self.write.table;
-        let limit = self.context.settings().number(SETTING).map_or(MAX_PARTITIONS, |limit| limit.max(1) as usize);
+        let limit = self.context.settings().value(MAX_DYNAMIC_PARTITIONS).max(1) as usize;
         if earlier >= limit {
             let error = error!(Limit, "the statement writes to more than {limit} partitions of {}", table.name);
-            return Err(error.with_hint(format!("check the order of the columns, or raise {SETTING}")));
+            return Err(error.with_hint(format!("check the order of the columns, or raise {MAX_DYNAMIC_PARTITIONS}")));
         }
         super::check_partition_key(table, key)?;
         self.context.write_access()?.lock_partition(table, key, self.write.overwrite)

@@ -11,12 +11,11 @@ use crate::dialect::{OnAmbiguity, OnLoss};
 use crate::error::{Result, error};
 use crate::expr::coercion::convert;
 use crate::expr::{CastKind, Expr, Op, or_emulate};
+use crate::settings::keys::FIXED_TIME;
 use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
 use crate::types::{DataType, Scalar};
 
 const SECOND: i128 = NANOS_PER_SECOND as i128;
-
-const FIXED_TIME: &str = "hive.test.currenttimestamp";
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(
@@ -115,11 +114,11 @@ fn in_range(time: i128) -> Option<i128> {
 }
 
 fn now(call: &Call) -> Result<Expr> {
-    let time = match call.context.consult().settings.text(FIXED_TIME).filter(|text| !text.is_empty()) {
-        Some(text) => {
+    let time = match call.context.consult().settings.value(FIXED_TIME) {
+        "" => Zone::of_session(call.context)?.local_time(call.context.now - call.context.now % 1_000_000),
+        text => {
             parse::parse_timestamp(text.as_bytes()).ok_or_else(|| error!(Invalid, "{FIXED_TIME} is not a timestamp"))?
         }
-        None => Zone::of_session(call.context)?.local_time(call.context.now - call.context.now % 1_000_000),
     };
     Ok(Expr::literal(Scalar::Int(time), DataType::Timestamp))
 }
@@ -180,7 +179,7 @@ fn read(row: Row, pattern: &Pattern) -> Option<(i128, Option<Zone>)> {
 fn unix_timestamp(mut call: Call) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
     let seconds = move |time, written: Option<Zone>| written.unwrap_or(zone).instant(time).div_euclid(SECOND) as i64;
-    if call.args.is_empty() && call.context.settings.text(FIXED_TIME).is_none_or(str::is_empty) {
+    if call.args.is_empty() && call.context.settings.value(FIXED_TIME).is_empty() {
         // The local time would not say which of a repeated hour's two it is.
         return Ok(Expr::literal(Scalar::Int(call.context.now.div_euclid(SECOND)), DataType::BigInt));
     } else if call.args.is_empty() {

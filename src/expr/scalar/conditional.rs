@@ -8,6 +8,7 @@ use crate::expr::coercion::{self, common_type, unify};
 use crate::expr::kernels::compare::compare;
 use crate::expr::kernels::merge::{Piece, merge};
 use crate::expr::{Expr, Op, Tally};
+use crate::settings::keys::USER_NAME;
 use crate::sql::Comparison;
 use crate::types::{Batch, Column, DataType};
 
@@ -79,7 +80,7 @@ pub const FUNCTIONS: &[Builtin] = &[
         "current_user()",
         "The setting `user.name`, or else `$USER`.",
         |call| {
-            let named = call.takes(&[])?.context.consult().settings.text("user.name").map(String::from);
+            let named = call.takes(&[])?.context.consult().settings.value(USER_NAME).map(String::from);
             Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
         },
     ),

@@ -5,6 +5,7 @@ use chrono_tz::Tz;
 
 use crate::error::{Result, error};
 use crate::expr::CallContext;
+use crate::settings::keys::TIME_ZONE;
 use crate::types::parse::{NANOS_PER_SECOND, SECONDS_PER_DAY, parse_offset};
 
 #[derive(Clone, Copy)]
@@ -39,10 +40,10 @@ impl Zone {
     }
 
     pub fn of_session(context: &CallContext) -> Result<Self> {
-        match context.consult().settings.text("hive.local.time.zone") {
+        match context.consult().settings.value(TIME_ZONE) {
             None | Some("") => Ok(Self::Fixed(0)),
             Some(name) if name.eq_ignore_ascii_case("local") => Ok(Self::of_system()),
-            Some(name) => Self::parse(name).map_err(|error| error.context("hive.local.time.zone")),
+            Some(name) => Self::parse(name).map_err(|error| error.context(TIME_ZONE.name)),
         }
     }
 

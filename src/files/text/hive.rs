@@ -17,6 +17,7 @@ use crate::files::faults::Policy;
 use crate::files::input::{Head, Input};
 use crate::files::options::encoding;
 use crate::files::values::{Cells, Misfit, Reading, Report, Rules, Span, with_distinct_keys};
+use crate::settings::keys::SHORT_BOOLEANS;
 use crate::sql::FileFormat;
 use crate::types::{Column, Data, DataType, Lists};
 
@@ -126,7 +127,7 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
             trims: false,
             has_base64: !is_csv,
             is_hive: true,
-            has_short_booleans: is_true(property("hive.lazysimple.extended_boolean_literal")),
+            has_short_booleans: is_true(property(SHORT_BOOLEANS.name)),
             checks_each_string: has_raw_bytes || opening.options.policy == Policy::NullOrCut,
         },
         separators,

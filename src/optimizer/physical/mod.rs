@@ -18,6 +18,7 @@ use crate::catalog::Snapshot;
 use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Hint, Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan, Project, Scheme};
+use crate::settings::keys::OPTIMIZE_CORRELATION;
 use crate::settings::{JoinStrategy, Settings};
 
 /// A shuffle aims for parts of this size, which a core's cache can work on.
@@ -148,7 +149,7 @@ impl Planner<'_> {
 
     /// Whether operators may rely on a partitioning that their input already has.
     fn correlates(&self) -> bool {
-        self.settings.flag("hive.optimize.correlation") != Some(false)
+        self.settings.value(OPTIMIZE_CORRELATION)
     }
 
     fn always_shuffles(&self) -> bool {

@@ -18,7 +18,12 @@ use super::layouts::MergeKeys;
 use super::scans::{declared_hot_keys, stored_bytes};
 use crate::memory::format_bytes;
 use crate::plan::{HotKeys, JoinKind, Scheme};
-use crate::settings::JoinStrategy;
+use crate::settings::keys::{
+    AUTO_CONVERT_JOIN, BUCKET_MAP_JOIN, BUCKET_MAP_JOIN_SORTED_MERGE, IGNORE_MAP_JOIN_HINT, MAP_JOIN_UNCONDITIONAL,
+    MAP_JOIN_UNCONDITIONAL_SIZE, SKEW_JOIN, SKEW_JOIN_COMPILE_TIME, SKEW_JOIN_KEY_ROWS, SMALL_TABLE_SIZE,
+    SORT_MERGE_BIG_TABLE_POLICY, SORT_MERGE_JOIN, SORT_MERGE_UNCONDITIONAL,
+};
+use crate::settings::{JoinStrategy, Key};
 use crate::sql::HintKind;
 use crate::types::Scalar;
 
@@ -36,12 +41,6 @@ const INDEX_BYTES_PER_ROW: f64 = 44.0;
 
 /// A key with less than this share of the rows unbalances nothing.
 const MIN_HOT_SHARE: f64 = 0.02;
-
-/// The default of `hive.skewjoin.key`.
-const HOT_KEY_ROWS: i64 = 100_000;
-
-/// The default of `hive.mapjoin.smalltable.filesize`.
-const SMALL_TABLE_BYTES: i64 = 25_000_000;
 
 pub enum Strategy {
     Shuffle,
@@ -90,7 +89,7 @@ impl Planner<'_> {
             let mut hints: Vec<_> = join.input_mut(side).hints.extract_if(.., |hint| hint.kind == kind).collect();
             let (is_map, bytes) = (kind == HintKind::MapJoin, join.input(side).plan.estimated_bytes);
             let build_side = if is_map { side } else { side.other() };
-            if hints.is_empty() || (is_map && self.settings.flag("hive.ignore.mapjoin.hint") == Some(true)) {
+            if hints.is_empty() || (is_map && self.settings.value(IGNORE_MAP_JOIN_HINT)) {
                 continue;
             } else if is_map && bytes > self.memory_limit as u64 / 2 && join.common_buckets().is_err() {
                 self.disobey(&mut hints, &format!("at about {} it would not fit in memory_limit", format_bytes(bytes)));
@@ -117,10 +116,10 @@ impl Planner<'_> {
 
     fn hinted_map_join(&self, join: &Candidate) -> Strategy {
         match (join.merge_keys(true), join.common_buckets()) {
-            (Ok(keys), _) if self.flag("hive.optimize.bucketmapjoin.sortedmerge") == Some(true) => {
+            (Ok(keys), _) if self.settings.value(BUCKET_MAP_JOIN_SORTED_MERGE) == Some(true) => {
                 Strategy::SortMergeBucket(keys)
             }
-            (_, Ok(_)) if self.flag("hive.optimize.bucketmapjoin") != Some(false) => Strategy::BucketMap,
+            (_, Ok(_)) if self.settings.value(BUCKET_MAP_JOIN) != Some(false) => Strategy::BucketMap,
             _ => Strategy::Map,
         }
     }
@@ -155,12 +154,11 @@ impl Planner<'_> {
     }
 
     fn merge(&self, join: &Candidate) -> Result<MergeKeys, String> {
-        const KEYS: [&str; 3] = [
-            "hive.auto.convert.sortmerge.join",
-            "hive.optimize.bucketmapjoin.sortedmerge",
-            "hive.auto.convert.sortmerge.join.noconditionaltask",
-        ];
-        let decided = KEYS.iter().find_map(|key| Some((key, self.flag(key).filter(|on| *on || *key != KEYS[2])?)));
+        // The first of these keys that is set decides. The last can ask for a merge, but cannot forbid one.
+        let setting = |key: Key<Option<bool>>| self.settings.value(key).map(|is_on| (key, is_on));
+        let decided = setting(SORT_MERGE_JOIN)
+            .or(setting(BUCKET_MAP_JOIN_SORTED_MERGE))
+            .or(setting(SORT_MERGE_UNCONDITIONAL).filter(|&(_, is_on)| is_on));
         let keys = join.merge_keys(decided.is_some())?;
         let small = [Side::Left, Side::Right].into_iter().find(|&side| join.input(side).estimate.rows < MIN_MERGE_ROWS);
         match (decided, small) {
@@ -172,7 +170,7 @@ impl Planner<'_> {
 
     /// The side that a merge holds in its window. The big table streams, and Hive's policy says which that is.
     fn merged_side(&self, join: &Candidate) -> Option<Side> {
-        let policy = self.settings.text("hive.auto.convert.sortmerge.join.bigtable.selection.policy")?.to_lowercase();
+        let policy = self.settings.value(SORT_MERGE_BIG_TABLE_POLICY)?.to_lowercase();
         if policy.contains("leftmost") {
             return Some(Side::Right);
         }
@@ -186,9 +184,9 @@ impl Planner<'_> {
     fn bucket_map(&self, join: &Candidate, build_side: Side, map_is_possible: bool) -> Result<(), String> {
         let buckets = join.common_buckets()?;
         let has_limit = self.map_size_limit().is_some();
-        match (self.flag("hive.optimize.bucketmapjoin"), self.flag("hive.auto.convert.join")) {
-            (Some(false), _) => Err("hive.optimize.bucketmapjoin is false".into()),
-            (_, Some(false)) => Err("hive.auto.convert.join is false".into()),
+        match (self.settings.value(BUCKET_MAP_JOIN), self.settings.value(AUTO_CONVERT_JOIN)) {
+            (Some(false), _) => Err(format!("{BUCKET_MAP_JOIN} is false")),
+            (_, false) => Err(format!("{AUTO_CONVERT_JOIN} is false")),
             (Some(true), _) => Ok(()),
             _ if map_is_possible && (has_limit || join.input(build_side).estimate.rows < CACHED_ROWS) => {
                 Err(format!("all of {} fits in one table", join.name(build_side)))
@@ -202,19 +200,17 @@ impl Planner<'_> {
 
     /// The limit on a map join's build side, and the key that sets it, if the user has set one.
     fn map_size_limit(&self) -> Option<(&'static str, i64)> {
-        const PLANNED: &str = "hive.auto.convert.join.noconditionaltask.size";
-        const CONDITIONAL: &str = "hive.mapjoin.smalltable.filesize";
-        match self.flag("hive.auto.convert.join.noconditionaltask") {
-            Some(false) => Some((CONDITIONAL, self.settings.number(CONDITIONAL).unwrap_or(SMALL_TABLE_BYTES))),
-            _ => Some((PLANNED, self.settings.number(PLANNED)?)),
+        match self.settings.value(MAP_JOIN_UNCONDITIONAL) {
+            false => Some((SMALL_TABLE_SIZE.name, self.settings.value(SMALL_TABLE_SIZE))),
+            true => Some((MAP_JOIN_UNCONDITIONAL_SIZE.name, self.settings.value(MAP_JOIN_UNCONDITIONAL_SIZE)?)),
         }
     }
 
     fn map(&self, join: &Candidate, build_side: Side) -> Result<(), String> {
         let (name, input) = (join.name(build_side), join.input(build_side));
         let (rows, bytes) = (input.estimate.rows, input.plan.estimated_bytes);
-        if self.flag("hive.auto.convert.join") == Some(false) {
-            return Err("hive.auto.convert.join is false".into());
+        if !self.settings.value(AUTO_CONVERT_JOIN) {
+            return Err(format!("{AUTO_CONVERT_JOIN} is false"));
         }
         if let Some((key, limit)) = self.map_size_limit() {
             return if (bytes as i64) < limit {
@@ -233,9 +229,9 @@ impl Planner<'_> {
     }
 
     fn hot_keys(&self, join: &Candidate, probe_side: Side) -> Option<HotKeys> {
-        let threshold = self.settings.number("hive.skewjoin.key").unwrap_or(HOT_KEY_ROWS).max(0);
-        let at_run_time = self.flag("hive.optimize.skewjoin");
-        let uses_declared = self.flag("hive.optimize.skewjoin.compiletime").unwrap_or(at_run_time != Some(false));
+        let threshold = self.settings.value(SKEW_JOIN_KEY_ROWS).max(0);
+        let at_run_time = self.settings.value(SKEW_JOIN);
+        let uses_declared = self.settings.value(SKEW_JOIN_COMPILE_TIME).unwrap_or(at_run_time != Some(false));
         let declared_by = |side| declared(join, side).filter(|_| uses_declared);
         let mut known =
             [probe_side, probe_side.other()].into_iter().filter_map(declared_by).collect::<Vec<_>>().concat();
@@ -246,10 +242,6 @@ impl Planner<'_> {
         }
         let counted_above = (at_run_time == Some(true)).then_some(threshold as u64);
         (!known.is_empty() || counted_above.is_some()).then_some(HotKeys { known, counted_above })
-    }
-
-    fn flag(&self, key: &str) -> Option<bool> {
-        self.settings.flag(key)
     }
 }
 

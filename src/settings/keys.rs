@@ -1,0 +1,142 @@
+//! The dotted keys that have a meaning in skep, most of them Hive's. Any other dotted key is kept and does nothing.
+//!
+//! Each is declared here once, with its type and its default, and read with [`Settings::value`](super::Settings::value).
+//! A key whose type is an `Option` has no default: while it is unset, skep decides for itself, as by cost.
+
+use super::key::{Declaration, Key, Value};
+
+/// Makes a constant for each key, and lists them all in `DECLARATIONS`.
+macro_rules! keys {
+    ($($constant:ident: $type:ty = $default:expr $(, one of [$($choice:literal),+])?; $name:literal, $purpose:literal;)+) => {
+        $(
+            #[doc = $purpose]
+            pub const $constant: Key<$type> = Key { name: $name, default: $default };
+        )+
+
+        pub(super) const DECLARATIONS: &[Declaration] = &[$(
+            Declaration {
+                name: $constant.name,
+                kind: <$type as Value>::KIND,
+                choices: &[$($($choice),+)?],
+                purpose: $purpose,
+            },
+        )+];
+    };
+}
+
+keys! {
+    AUTO_CONVERT_JOIN: bool = true;
+        "hive.auto.convert.join",
+        "Allow map joins";
+    MAP_JOIN_UNCONDITIONAL: bool = true;
+        "hive.auto.convert.join.noconditionaltask",
+        "If false, limit map joins by smalltable.filesize";
+    MAP_JOIN_UNCONDITIONAL_SIZE: Option<i64> = None;
+        "hive.auto.convert.join.noconditionaltask.size",
+        "The size limit of a map join's small side";
+    SORT_MERGE_JOIN: Option<bool> = None;
+        "hive.auto.convert.sortmerge.join",
+        "Allow sort-merge bucket joins";
+    SORT_MERGE_BIG_TABLE_POLICY: Option<&str> = None;
+        "hive.auto.convert.sortmerge.join.bigtable.selection.policy",
+        "Which side of a merge streams";
+    SORT_MERGE_UNCONDITIONAL: Option<bool> = None;
+        "hive.auto.convert.sortmerge.join.noconditionaltask",
+        "Ask for sort-merge bucket joins";
+    PRINT_HEADER: bool = false;
+        "hive.cli.print.header",
+        "Print column names above tsv output";
+    ANSWER_FROM_STATISTICS: bool = true;
+        "hive.compute.query.using.stats",
+        "Answer counts from statistics where they are exact";
+    NULLS_LAST: bool = true;
+        "hive.default.nulls.last",
+        "Sort NULL as the greatest value";
+    DEFAULT_PARTITION_NAME: &str = "__HIVE_DEFAULT_PARTITION__";
+        "hive.exec.default.partition.name",
+        "The name of the partition for NULL and empty values";
+    DROP_IGNORES_MISSING: bool = true;
+        "hive.exec.drop.ignorenonexistent",
+        "Let DROP of something missing pass with a warning";
+    DYNAMIC_PARTITIONS: bool = true;
+        "hive.exec.dynamic.partition",
+        "Allow dynamic partitions";
+    DYNAMIC_PARTITION_MODE: &str = "nonstrict", one of ["strict", "nonstrict"];
+        "hive.exec.dynamic.partition.mode",
+        "strict needs one static value";
+    MAX_DYNAMIC_PARTITIONS: i64 = 1_000_000;
+        "hive.exec.max.dynamic.partitions",
+        "The most partitions that one statement may write";
+    GROUP_BY_POSITIONS: bool = true;
+        "hive.groupby.position.alias",
+        "A number in GROUP BY is a position";
+    IGNORE_MAP_JOIN_HINT: bool = false;
+        "hive.ignore.mapjoin.hint",
+        "Ignore MAPJOIN hints";
+    SHORT_BOOLEANS: Option<bool> = None;
+        "hive.lazysimple.extended_boolean_literal",
+        "LOAD DATA reads t, f, 1 and 0 as booleans";
+    TIME_ZONE: Option<&str> = None;
+        "hive.local.time.zone",
+        "The time zone of the clock and of Unix times";
+    LOCK_RETRIES: Option<i64> = None;
+        "hive.lock.numretries",
+        "Under Hive's lock managers, how often a lock is tried";
+    LOCK_RETRY_PAUSE: &str = "60s";
+        "hive.lock.sleep.between.retries",
+        "The pause between those tries";
+    SMALL_TABLE_SIZE: i64 = 25_000_000;
+        "hive.mapjoin.smalltable.filesize",
+        "The other size limit of a map join's small side";
+    VIEW_REWRITING: bool = true;
+        "hive.materializedview.rewriting",
+        "Answer queries from materialized views";
+    REFUSE_LOSSY_TYPE_CHANGES: bool = true;
+        "hive.metastore.disallow.incompatible.col.type.changes",
+        "Refuse an ALTER that loses values";
+    BUCKET_MAP_JOIN: Option<bool> = None;
+        "hive.optimize.bucketmapjoin",
+        "Allow bucket map joins";
+    BUCKET_MAP_JOIN_SORTED_MERGE: Option<bool> = None;
+        "hive.optimize.bucketmapjoin.sortedmerge",
+        "Allow sort-merge bucket joins";
+    OPTIMIZE_CORRELATION: bool = true;
+        "hive.optimize.correlation",
+        "Share one shuffle among operators with the same key";
+    SKEW_JOIN: Option<bool> = None;
+        "hive.optimize.skewjoin",
+        "Allow skew joins";
+    SKEW_JOIN_COMPILE_TIME: Option<bool> = None;
+        "hive.optimize.skewjoin.compiletime",
+        "Treat SKEWED BY values as hot keys";
+    ORDER_BY_POSITIONS: bool = true;
+        "hive.orderby.position.alias",
+        "A number in ORDER BY is a position";
+    SKEW_JOIN_KEY_ROWS: i64 = 100_000;
+        "hive.skewjoin.key",
+        "The rows that make a key hot";
+    SUPPORT_CONCURRENCY: bool = false;
+        "hive.support.concurrency",
+        "Lock as hive.txn.manager would";
+    QUOTED_IDENTIFIERS: &str = "column", one of ["column", "none", "standard"];
+        "hive.support.quoted.identifiers",
+        "What quotes mean";
+    FIXED_TIME: &str = "";
+        "hive.test.currenttimestamp",
+        "A fixed time for the clock to give";
+    TRANSACTION_MANAGER: &str = "DummyTxnManager";
+        "hive.txn.manager",
+        "DummyTxnManager or DbTxnManager";
+    EXCLUSIVE_WRITE_LOCKS: bool = true;
+        "hive.txn.write.xlock",
+        "Under DbTxnManager, whether writers lock exclusively";
+    SUBSTITUTE_VARIABLES: bool = true;
+        "hive.variable.substitute",
+        "Replace ${name} in statements";
+    DISABLED_PASSES: &str = "";
+        "skep.optimizer.disabled",
+        "The rewrites to leave out, or all";
+    USER_NAME: Option<&str> = None;
+        "user.name",
+        "What current_user() gives";
+}
