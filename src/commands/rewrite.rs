@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::expr::{self, CastKind, Expr, Field, Op, coercion, decimal};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
 use crate::settings::keys::REFUSE_LOSSY_TYPE_CHANGES;
+use crate::sql::Comparison;
 use crate::statement::{self, NO_VIEWS, StatementContext};
 use crate::transaction::Attempt;
 use crate::types::DataType;

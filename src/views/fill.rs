@@ -10,6 +10,7 @@ use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field, Op};
 use crate::optimizer::StarJoin;
 use crate::plan::{Aggregate, JoinKind, Operator, PartitionValue, Plan, Scan, ScanColumn, Union, Write};
+use crate::sql::Arithmetic;
 use crate::statement::{self, NO_VIEWS, StatementContext};
 use crate::transaction::Attempt;
 use crate::types::DataType;

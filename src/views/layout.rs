@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::expr::Field;
 use crate::optimizer::StarJoin;
 use crate::plan::{Scan, ScanColumn};
+use crate::sql::TableName;
 use crate::transaction::Attempt;
 use crate::types::DataType;
 
