@@ -80,7 +80,7 @@ impl Binder<'_> {
     /// The value of an expression that reads no column.
     pub(super) fn constant(&mut self, expression: &Expression, what: &'static str) -> Result<(Scalar, DataType)> {
         let value = self.constant_expression(expression, what)?;
-        Ok((value.evaluate_counting(&self.context.call.losses).at(expression.position)?, value.data_type))
+        Ok((self.evaluate(&value).at(expression.position)?, value.data_type))
     }
 
     pub(super) fn function(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {

@@ -83,6 +83,8 @@ pub struct Binder<'a> {
     /// Every table that a FROM clause has named, and every view.
     tables_read: Vec<Arc<Table>>,
     has_read_system_table: bool,
+    /// Whether a volatile expression has been computed already, as the `rand()` of `VALUES (rand())` is.
+    has_drawn_constant: bool,
     partition_keys: PartitionKeys,
     /// The kind of pattern that the expression being bound is part of, if any.
     pattern_kind: Option<PatternKind>,
@@ -165,6 +167,7 @@ impl<'a> Binder<'a> {
             views,
             tables_read,
             has_read_system_table: false,
+            has_drawn_constant: false,
             partition_keys: PartitionKeys::default(),
             pattern_kind: None,
             new_view: None,
@@ -200,6 +203,17 @@ impl<'a> Binder<'a> {
             (if name == *field.name { field.clone() } else { Field::new(name, field.data_type.clone()) }, field.expr())
         };
         Ok(plan.project(columns.into_iter().map(named).collect()))
+    }
+
+    /// Whether binding the statement again, with the same snapshot and settings, would give the same plan.
+    pub fn is_repeatable(&self) -> bool {
+        !(self.has_read_system_table || self.has_drawn_constant || self.context.call.was_consulted())
+    }
+
+    /// The value of an expression that reads no column.
+    fn evaluate(&mut self, constant: &Expr) -> Result<Scalar> {
+        self.has_drawn_constant |= constant.is_volatile();
+        constant.evaluate_counting(&self.context.call.losses)
     }
 
     /// The table or view of that name, or an error that suggests the nearest.

@@ -62,7 +62,7 @@ impl Binder<'_> {
                 for (column, value) in row.drain(..).enumerate() {
                     let (is_written_out, position) = (value.as_literal().is_some(), written.values[column].position);
                     let value = coercion::implicit_cast(value, &types[column], self.dialect).at(position)?;
-                    let value = value.evaluate_counting(&self.context.call.losses).at(position)?;
+                    let value = self.evaluate(&value).at(position)?;
                     made_bytes += if is_written_out { 0 } else { value.bytes() };
                     self.context.call.allowance.check_batch(made_bytes).at(position)?;
                     builders[column].push(&value);

@@ -195,6 +195,7 @@ impl Catalog {
 
     /// After an error the catalog is fit only to be dropped.
     pub(super) fn apply(&mut self, change: &Change, ledger: &mut Ledger) -> Result<()> {
+        self.has_changes = true;
         change.changed_table().map_or(Ok(()), |table| self.follow_rows(table))?;
         match change {
             Change::PutDatabase(database) => self.put(&key::database(&database.name), Arc::new(database.clone())),

@@ -14,7 +14,7 @@ pub use change::{Change, WriteAccess, describe};
 pub use commit::{Precedence, check_conflicts, commit, commit_moves};
 pub use materialized::{Freshness, Sources};
 pub use salvage::{Inventory, SalvagedTable};
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, SnapshotVersion};
 pub use star::{Star, StarMember};
 pub use state::Catalog;
 pub use table::*;

@@ -7,7 +7,7 @@ use super::*;
 use crate::cold_sort::ColdSort;
 use crate::error::{Result, error};
 use crate::sql::TableName;
-use crate::storage::{ExtentReader, ExtentWriter};
+use crate::storage::{Extent, ExtentReader, ExtentWriter};
 use crate::types::Scalar;
 
 /// A commit, its transaction's own changes, and its connection's temporary tables. Cheap to clone.
@@ -21,6 +21,14 @@ struct Catalogs {
     temporary: Catalog,
     /// Whether a name may stand for a temporary table.
     names_temporary: bool,
+}
+
+/// Two snapshots of one connection with equal versions have the same tables and rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SnapshotVersion {
+    /// Each commit's number, and the root of its tree.
+    stored: (u64, Option<Extent>),
+    temporary: (u64, Option<Extent>),
 }
 
 impl Snapshot {
@@ -43,6 +51,15 @@ impl Snapshot {
     /// The number of the commit that it starts from.
     pub fn commit(&self) -> u64 {
         self.0.stored.reader().commit()
+    }
+
+    /// `None` if it has changes that are not committed.
+    pub fn version(&self) -> Option<SnapshotVersion> {
+        let version = |catalog: &Catalog| {
+            let reader = catalog.reader();
+            (!catalog.has_changes).then(|| (reader.commit(), reader.tree()))
+        };
+        Some(SnapshotVersion { stored: version(&self.0.stored)?, temporary: version(&self.0.temporary)? })
     }
 
     /// `default` always exists.

@@ -31,12 +31,21 @@ pub struct Catalog {
     dropped_nodes: Vec<Extent>,
     /// The materialized views whose builds differ from the stored ones.
     pub(super) changed_builds: BTreeSet<TableId>,
+    /// Whether it differs from the commit that it was read from.
+    pub(super) has_changes: bool,
 }
 
 impl Catalog {
     pub fn new(reader: ExtentReader) -> Self {
         let (changed_trees, dropped_nodes, changed_builds) = Default::default();
-        Self { main: Tree::new(reader.tree()), reader, changed_trees, dropped_nodes, changed_builds }
+        Self {
+            main: Tree::new(reader.tree()),
+            reader,
+            changed_trees,
+            dropped_nodes,
+            changed_builds,
+            has_changes: false,
+        }
     }
 
     pub fn reader(&self) -> &ExtentReader {

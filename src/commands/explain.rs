@@ -5,7 +5,7 @@ use crate::catalog::TableId;
 use crate::error::{Result, bail};
 use crate::plan::{ExplainFormat, OperatorProfile, PhysicalPlan};
 use crate::sql::Statement;
-use crate::statement::{NO_VIEWS, Output, Stack, StatementContext, lock_and_plan, plan_without_locks};
+use crate::statement::{NO_VIEWS, Output, ReadyPlan, Stack, StatementContext};
 use crate::transaction::Transactor;
 use crate::{exec, views};
 
@@ -47,7 +47,7 @@ fn plan_only(transactor: &Transactor, context: &StatementContext, statement: &St
     })?;
     let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
     let views = if matches!(statement, Statement::CreateMaterializedView(_)) { NO_VIEWS } else { views::offer };
-    plan_without_locks(context, &snapshot, plan, views)
+    Ok(ReadyPlan::without_locks(context, &snapshot, plan, views)?.physical)
 }
 
 /// Really runs the statement, writes included.
@@ -66,7 +66,7 @@ fn measure(
             _ => None,
         };
         let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
-        let physical = lock_and_plan(context, attempt, plan, views::offer)?;
+        let physical = ReadyPlan::new(context, attempt, plan, views::offer)?.physical;
         let profile = exec::analyze(&physical, attempt.execution())?;
         Ok((physical, profile))
     });

@@ -155,7 +155,6 @@ impl Plan {
     /// Whether the physical plan made from this one may be run more than once, given the same snapshot and settings.
     ///
     /// It cannot speak for what the binder has turned into constants: the time, parameters, and `rand()` in VALUES.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn can_run_again(&self) -> bool {
         self.nodes().all(|node| match &node.operator {
             // These hold what was found in the file system when they were bound, and no snapshot covers that.

@@ -10,7 +10,7 @@ use crate::catalog::{DEFAULT_DATABASE, Table, TableKind};
 use crate::error::{Position, Result, bail, error};
 use crate::expr::UserFunction;
 use crate::sql::{self, Statement};
-use crate::statement::{Output, StatementContext, output};
+use crate::statement::{KeptPlan, Output, StatementContext, output};
 use crate::transaction::{Attempt, Transactor, Warehouse, atomically};
 use crate::types::{Batch, DataType, Scalar};
 use crate::{commands, views};
@@ -30,6 +30,7 @@ pub struct Prepared {
     pub sql: Arc<str>,
     parsed: sql::Parsed,
     shifts: Shifts,
+    plan: KeptPlan,
 }
 
 impl Prepared {
@@ -47,7 +48,7 @@ impl Session {
     pub fn prepare(&self, text: &str, origin: Position) -> Result<Prepared> {
         let (text, shifts) = self.state.substitute(text, origin)?;
         let parsed = sql::parse(&text, origin).map_err(|error| shifts.restore(error))?;
-        Ok(Prepared { sql: text.trim().into(), parsed, shifts })
+        Ok(Prepared { sql: text.trim().into(), parsed, shifts, plan: KeptPlan::default() })
     }
 
     /// Starts a query, or runs any other statement to its end.
@@ -78,6 +79,11 @@ impl Session {
                     control.report.rows_changed.store(0, Relaxed);
                     run_data_statement(&mut session.transactor, &context, &copy(&[]))
                 })
+            }
+            Statement::Data(sql::DataStatement::Query(query)) => {
+                let start = |attempt: &Attempt| prepared.plan.start(&context, attempt, query, views::offer);
+                let (output, locks) = views::run_statement(&context, &mut self.transactor, start)?;
+                Ok(output.holding(locks))
             }
             Statement::Data(statement) => run_data_statement(&mut self.transactor, &context, statement),
             Statement::Explain { analyze, formatted, statement } => {
@@ -175,7 +181,12 @@ impl Session {
     /// Runs a statement that the session wrote itself, in which nothing is substituted.
     pub(super) fn run_text(&mut self, sql: &str, control: &Control) -> Result<Output> {
         self.dispatch(
-            &Prepared { parsed: sql::parse(sql, sql::START)?, sql: sql.into(), shifts: Shifts::default() },
+            &Prepared {
+                parsed: sql::parse(sql, sql::START)?,
+                sql: sql.into(),
+                shifts: Shifts::default(),
+                plan: KeptPlan::default(),
+            },
             &[],
             control,
         )
@@ -242,7 +253,7 @@ impl AsMut<Transactor> for Session {
     }
 }
 
-/// Runs a query, or a statement that changes rows or writes files.
+/// Runs a statement that changes rows or writes files.
 fn run_data_statement(
     transactor: &mut Transactor,
     context: &StatementContext,
@@ -256,4 +267,73 @@ fn run_data_statement(
         views::start(context, attempt, plan)
     })?;
     Ok(output.holding(guard))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(session: &mut Session, prepared: &Prepared, values: &[(Scalar, DataType)]) -> Vec<Scalar> {
+        let output = session.execute(prepared, values, &Control::default()).unwrap();
+        let batches = output.batches.map(Result::unwrap);
+        batches.flat_map(|batch| (0..batch.rows).map(move |row| batch.columns[0].scalar(row))).collect()
+    }
+
+    fn session(setup: &str) -> Session {
+        let rights = Rights { read_only: false, file_access: true };
+        let mut session = Session::new(Warehouse::in_memory(), rights);
+        run_script(&mut session, setup);
+        session
+    }
+
+    fn run_script(session: &mut Session, script: &str) {
+        for piece in sql::split(script) {
+            session.run_text(&piece.text, &Control::default()).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_query_keeps_its_plan_until_something_that_went_into_it_changes() {
+        let mut session =
+            session("CREATE DATABASE other; CREATE TABLE other.t AS SELECT 50 AS k; CREATE TABLE t AS SELECT 1 AS k");
+        let prepared = session.prepare("SELECT sum(k) + ? FROM t", sql::START).unwrap();
+        let steps = [
+            ("", 0, 1),
+            ("", 100, 101),
+            ("INSERT INTO t VALUES (2)", 100, 103),
+            ("SET threads=1", 100, 103),
+            ("CREATE TEMPORARY TABLE t AS SELECT 7 AS k", 100, 107),
+            ("USE other", 100, 150),
+        ];
+        for (change, parameter, expected) in steps {
+            let before = prepared.plan.plan();
+            run_script(&mut session, change);
+            let values = [(Scalar::Int(parameter), DataType::Int)];
+            assert_eq!(run(&mut session, &prepared, &values), [Scalar::Int(expected)], "{change}");
+            let first = prepared.plan.plan().unwrap();
+            assert!(before.is_none_or(|before| !Arc::ptr_eq(&before, &first)), "{change}");
+            assert_eq!(run(&mut session, &prepared, &values), [Scalar::Int(expected)], "{change}");
+            assert!(Arc::ptr_eq(&first, &prepared.plan.plan().unwrap()), "{change}");
+        }
+        run_script(&mut session, "BEGIN; DELETE FROM t");
+        assert_eq!(run(&mut session, &prepared, &[(Scalar::Int(100), DataType::Int)]), [Scalar::Null]);
+    }
+
+    #[test]
+    fn a_plan_that_would_differ_next_time_is_not_kept() {
+        let mut session = session("");
+        let queries = [
+            "SELECT current_timestamp",
+            "SELECT unix_timestamp()",
+            "VALUES (rand())",
+            "SELECT rand(1)",
+            "SELECT value FROM sys.settings",
+            "SELECT /*+ UNKNOWN(t) */ 1 FROM range(1)",
+        ];
+        for query in queries {
+            let prepared = session.prepare(query, sql::START).unwrap();
+            run(&mut session, &prepared, &[]);
+            assert!(prepared.plan.plan().is_none(), "{query}");
+        }
+    }
 }

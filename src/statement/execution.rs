@@ -1,10 +1,13 @@
-//! Takes a bound plan the rest of the way: optimize, lock, choose operators, run.
+//! Takes a bound plan the rest of the way: optimize, choose operators, lock, run.
+
+use std::sync::Arc;
 
 use super::context::StatementContext;
 use super::output::Output;
-use crate::catalog::Snapshot;
+use crate::catalog::{Snapshot, Table};
 use crate::error::Result;
 use crate::exec;
+use crate::expr::Field;
 use crate::optimizer::{self, View};
 use crate::plan::{Operator, PhysicalPlan, Plan};
 use crate::transaction::Attempt;
@@ -17,11 +20,70 @@ pub const NO_VIEWS: ViewFinder = |_, _, _| Ok(Default::default());
 
 /// Starts a plan. One that writes has done all its work when this returns.
 pub fn start(context: &StatementContext, attempt: &Attempt, plan: Plan, views: ViewFinder) -> Result<Output> {
-    let (fields, stack) = (plan.fields(), Stack::suited_to(&plan));
-    let mut results =
-        stack.run(|| exec::execute(&lock_and_plan(context, attempt, plan, views)?, attempt.execution()))?;
-    let batches = std::iter::from_fn(move || stack.run(|| results.next()));
-    Ok(if fields.is_empty() { Output::nothing() } else { Output::of(&fields, batches) })
+    ReadyPlan::new(context, attempt, plan, views)?.start(attempt)
+}
+
+/// A plan whose operators have been chosen.
+pub struct ReadyPlan {
+    pub physical: PhysicalPlan,
+    /// The operators that read or write tables, once partitions have been pruned. They say what to lock.
+    table_operators: Vec<Operator>,
+    /// The tables that the plan scanned as it was written.
+    named_tables: Vec<Arc<Table>>,
+    fields: Vec<Field>,
+    stack: Stack,
+}
+
+impl ReadyPlan {
+    /// Optimizes a bound plan, and takes its locks.
+    pub fn new(context: &StatementContext, attempt: &Attempt, plan: Plan, views: ViewFinder) -> Result<Self> {
+        let ready = Self::without_locks(context, attempt.snapshot(), plan, views)?;
+        ready.lock(attempt)?;
+        Ok(ready)
+    }
+
+    pub fn without_locks(
+        context: &StatementContext,
+        snapshot: &Snapshot,
+        plan: Plan,
+        views: ViewFinder,
+    ) -> Result<Self> {
+        let fields = plan.fields();
+        let stack = Stack::suited_to(&plan);
+        let named_tables = plan.nodes().filter_map(scanned_table).collect();
+        stack.run(|| {
+            let (usable_views, view_notes) = views(context, snapshot, &plan)?;
+            let (plan, notes) = optimizer::optimize(plan, snapshot, context.settings(), &usable_views)?;
+            let table_operators = plan.nodes().map(|node| &node.operator).filter(uses_table).cloned().collect();
+            let (mut physical, warnings) =
+                optimizer::plan_physically(plan, snapshot, context.settings(), context.memory.limit())?;
+            for warning in warnings {
+                context.warn(warning);
+            }
+            physical.notes.splice(..0, notes.into_iter().chain(view_notes));
+            Ok(Self { physical, table_operators, named_tables, fields, stack })
+        })
+    }
+
+    pub fn lock(&self, attempt: &Attempt) -> Result<()> {
+        attempt.lock_plan(&self.table_operators, &self.named_tables)
+    }
+
+    /// Starts the plan, whose locks `attempt` holds.
+    pub fn start(&self, attempt: &Attempt) -> Result<Output> {
+        let stack = self.stack;
+        let mut results = stack.run(|| exec::execute(&self.physical, attempt.execution()))?;
+        let batches = std::iter::from_fn(move || stack.run(|| results.next()));
+        Ok(if self.fields.is_empty() { Output::nothing() } else { Output::of(&self.fields, batches) })
+    }
+}
+
+fn scanned_table(node: &Plan) -> Option<Arc<Table>> {
+    if let Operator::Scan(scan) = &node.operator { Some(scan.table.clone()) } else { None }
+}
+
+fn uses_table(operator: &&Operator) -> bool {
+    matches!(operator, Operator::Scan(_) | Operator::Write(_) | Operator::Delete(_))
 }
 
 /// Planning and running a plan recurse as deep as it is, and the caller's thread may have little stack.
@@ -46,43 +108,4 @@ impl Stack {
             Self::Own => stacker::grow(Self::OWN_BYTES, work),
         }
     }
-}
-
-pub fn lock_and_plan(
-    context: &StatementContext,
-    attempt: &Attempt,
-    plan: Plan,
-    views: ViewFinder,
-) -> Result<PhysicalPlan> {
-    let scanned = |node: &Plan| if let Operator::Scan(scan) = &node.operator { Some(scan.table.clone()) } else { None };
-    let named: Vec<_> = plan.nodes().filter_map(scanned).collect();
-    plan_then(context, attempt.snapshot(), plan, views, |plan| attempt.lock_plan(plan, &named))
-}
-
-/// The plan that would run, with nothing locked.
-pub fn plan_without_locks(
-    context: &StatementContext,
-    snapshot: &Snapshot,
-    plan: Plan,
-    views: ViewFinder,
-) -> Result<PhysicalPlan> {
-    plan_then(context, snapshot, plan, views, |_| Ok(()))
-}
-
-/// `lock` is called after the rewrites, which have pruned the partitions.
-fn plan_then(
-    context: &StatementContext,
-    snapshot: &Snapshot,
-    plan: Plan,
-    views: ViewFinder,
-    lock: impl FnOnce(&Plan) -> Result<()>,
-) -> Result<PhysicalPlan> {
-    let (views, unusable) = views(context, snapshot, &plan)?;
-    let (plan, notes) = optimizer::optimize(plan, snapshot, context.settings(), &views)?;
-    lock(&plan)?;
-    let (mut physical, warnings) =
-        optimizer::plan_physically(plan, snapshot, context.settings(), context.memory.limit())?;
-    warnings.into_iter().for_each(|warning| context.warn(warning));
-    physical.notes.splice(..0, notes.into_iter().chain(unusable));
-    Ok(physical)
 }

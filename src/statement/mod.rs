@@ -2,9 +2,11 @@
 
 mod context;
 mod execution;
+mod kept_plan;
 mod local_files;
 pub mod output;
 
 pub use context::{StatementContext, name_taken};
-pub use execution::{NO_VIEWS, Stack, lock_and_plan, plan_without_locks, start};
+pub use execution::{NO_VIEWS, ReadyPlan, Stack, start};
+pub use kept_plan::KeptPlan;
 pub use output::{Batches, Output};

@@ -17,7 +17,7 @@ use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, WriteAccess};
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::exec::Execution;
 use crate::lock::{Claim, Holder, Mode};
-use crate::plan::{Operator, Plan};
+use crate::plan::Operator;
 use crate::sql::TableName;
 use crate::storage::ExtentWriter;
 use crate::types::Scalar;
@@ -43,14 +43,14 @@ impl<'a> Attempt<'a> {
         &self.snapshot
     }
 
-    /// Takes the locks that an optimized plan needs before it runs. `named` are the tables that it scanned as it was
+    /// Takes the locks that the operators of an optimized plan need before it runs. `named` are the tables that it scanned as it was
     /// written: one whose scan has given way to its counts, or to a view, has been read all the same.
-    pub fn lock_plan(&self, plan: &Plan, named: &[Arc<Table>]) -> Result<()> {
+    pub fn lock_plan(&self, operators: &[Operator], named: &[Arc<Table>]) -> Result<()> {
         let (access, named) = (self.access, if self.fills_view { &[] } else { named });
         access.effects.lock().read.extend(named.iter().map(|table| table.id));
         let mut writes = false;
-        let operators = || plan.nodes().map(|node| &node.operator);
-        let operators = || operators().filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))));
+        let operators =
+            || operators.iter().filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))));
         for operator in operators() {
             match operator {
                 Operator::Scan(scan) => {
