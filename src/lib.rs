@@ -22,35 +22,26 @@
 #[cfg(feature = "adbc")]
 mod adbc;
 mod api;
+mod base;
 mod binder;
-mod cancel;
 mod catalog;
-mod cold_sort;
 mod commands;
-mod dialect;
-mod error;
 mod exec;
 mod expr;
 mod files;
 mod lock;
-mod memory;
 mod optimizer;
-mod os;
 mod plan;
-mod pool;
 mod session;
-mod settings;
 mod sql;
 mod statement;
 mod storage;
 mod transaction;
-#[cfg(test)]
-mod tripwire;
 mod types;
 mod views;
 
 pub use api::*;
-pub use error::{Error, ErrorKind, Position, Result};
+pub use base::error::{Error, ErrorKind, Position, Result};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use storage::columnar::fuzzing;

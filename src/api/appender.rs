@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Connection, Params};
+use crate::base::error::{Result, bail};
 use crate::catalog::Table;
-use crate::error::{Result, bail};
 use crate::transaction::HasCommitted;
 use crate::types::{Batch, Column, ColumnBuilder, Scalar};
 

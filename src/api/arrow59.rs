@@ -22,7 +22,7 @@ pub use arrow_schema as schema;
 use arrow_schema::{ArrowError, SchemaRef};
 
 use super::{Appender, Column, Params, Rows, Type, Value, guarded};
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::files;
 use crate::files::arrow::{Style, from_record_batch, from_schema, from_type};
 use crate::types::{self, DataType};

@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 
 thread_local! {
     /// The connections whose callbacks this thread is running, innermost last.

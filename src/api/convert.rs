@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 
 use super::{Date, Decimal, Timestamp, Value};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// A Rust type that [`Row::get`](super::Row::get) can return.
 ///

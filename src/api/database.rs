@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Connection, guarded};
-use crate::cancel::Cancel;
-use crate::error::Result;
+use crate::base::cancel::Cancel;
+use crate::base::error::Result;
 use crate::session::{Rights, Session};
 use crate::transaction::{self, OpenMode, Warehouse};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::callback::ConnectionId;
 use super::{Type, Value};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::expr::UserFunction;
 use crate::types::{Batch, ColumnBuilder};
 

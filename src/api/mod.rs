@@ -34,7 +34,7 @@ pub use script::{Lexeme, Script, lexemes, quote_name, quote_string};
 pub use statement::Statement;
 pub use value::{Type, Value};
 
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 
 /// Turns a panic into an `Internal` error.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Value;
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::types::{DataType, Scalar};
 
 /// The values for a statement's parameters, or for an appended row.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::connection::Running;
 use super::{FromValue, Type, Value, guarded};
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::statement::{Batches, Output};
 use crate::types::{Batch, DataType, Scalar, format};
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::{Error, Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::expr::decimal::divide_rounded;
 use crate::types::parse::{self, DATE_RANGE, POWERS_OF_TEN, TIMESTAMP_RANGE};
 use crate::types::{DataType, Scalar, format};

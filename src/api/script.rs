@@ -1,6 +1,6 @@
 //! Help with SQL text, for programs that read or write scripts.
 
-use crate::error::Position;
+use crate::base::error::Position;
 pub use crate::sql::Lexeme;
 use crate::sql::{self, Piece, Splitter};
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use super::connection::Shared;
 use super::{Column, Params, Row, Rows};
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::session::{Prepared, Session};
 
 /// A parsed statement, which runs on the connection that prepared it for as long as that is open.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Date, Decimal, Timestamp};
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::expr::coercion::unrounded_common_type;
 use crate::sql::limits;
 use crate::types::{DataType, Scalar, StructField, format, parse};

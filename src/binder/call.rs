@@ -3,14 +3,15 @@
 use super::level::Clause;
 use super::pattern::PatternKind;
 use super::scope::ScopeColumn;
-use super::*;
-use crate::dialect::NullOrder;
-use crate::error::bail;
+use super::view::Resolution;
+use super::{At, Binder, counted};
+use crate::base::dialect::NullOrder;
+use crate::base::error::{Position, Result, bail, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
-use crate::expr::{FunctionKind, Generator, call_builtin, function_kind};
+use crate::expr::{Expr, Field, FunctionKind, Generator, call_builtin, function_kind};
 use crate::plan::{Generate, SortKey};
 use crate::sql::{Call, Expression, Form, Name, OrderKey};
-use crate::types::SortOrder;
+use crate::types::{DataType, SortOrder};
 
 impl Binder<'_> {
     /// A user's function hides one that is built in.

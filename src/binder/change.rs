@@ -1,15 +1,20 @@
 //! Binds UPDATE, DELETE and MERGE. A changed row is deleted, and written anew.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use super::insert::{Insertion, in_turn, named_columns};
 use super::join::{Input, join_plans};
 use super::level::Clause;
 use super::query::read_shared;
 use super::scope::Scope;
-use super::*;
-use crate::catalog::TableColumn;
-use crate::expr::Op;
-use crate::plan::{Delete, JoinKind};
-use crate::sql::{Assignments, Comparison, Expression, MergeAction};
+use super::{At, Binder, Rows, pass_through};
+use crate::base::error::Result;
+use crate::catalog::{Table, TableColumn};
+use crate::expr::{Expr, Field, Op};
+use crate::plan::{Delete, JoinKind, Operator, Plan};
+use crate::sql::{self, Assignments, Comparison, Expression, MergeAction};
+use crate::types::DataType;
 
 /// A scan of the table to be changed.
 struct Target {

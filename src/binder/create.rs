@@ -1,14 +1,20 @@
 //! Turns CREATE TABLE, and the clauses that ALTER shares, into the catalog's definitions.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use super::insert::{Insertion, named_columns};
 use super::partition::fitted;
-use super::*;
-use crate::catalog::{BucketHash, Bucketing, ColumnDefault, Layout, Skew, SortColumn, TableColumn, TableId, TableKind};
-use crate::dialect::EMULATE;
-use crate::error::bail;
-use crate::settings::Emulation;
-use crate::sql::{Clustering, ColumnDefinition, CreateTable, FileFormat, Name, SkewedBy};
-use crate::types::StructField;
+use super::{At, Binder, counted};
+use crate::base::dialect::{Dialect, EMULATE};
+use crate::base::error::{Result, bail, error};
+use crate::base::settings::Emulation;
+use crate::catalog::{
+    BucketHash, Bucketing, ColumnDefault, Layout, Skew, SortColumn, Table, TableColumn, TableId, TableKind,
+};
+use crate::plan::Plan;
+use crate::sql::{self, Clustering, ColumnDefinition, CreateTable, FileFormat, Name, SkewedBy, TableName, limits};
+use crate::types::{DataType, StructField};
 
 impl Binder<'_> {
     /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not checked.

@@ -3,10 +3,16 @@
 //! That partition's key is NULL, so the comparison becomes `p IS NULL`. In any other column the name is ordinary text.
 //! The binder therefore keeps track of the fields that hold partition keys, and in which NULL can mean nothing else.
 
-use super::*;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::Binder;
+use crate::base::error::{Result, error};
 use crate::catalog::default_partition_name;
-use crate::expr::coercion;
+use crate::expr::{ColumnId, Expr, Field, coercion};
+use crate::plan::Operator;
 use crate::sql::Comparison;
+use crate::types::Scalar;
 
 /// What is known of the partition columns that a statement has read.
 #[derive(Default)]

@@ -1,9 +1,9 @@
 //! A table's definition as SQL, which recreates it exactly.
 
+use crate::base::dialect::{Dialect, EMULATE};
+use crate::base::settings::Emulation;
 use crate::catalog::{DEFAULT_DATABASE, DatabaseDefinition, Table, TableColumn, TableKind};
-use crate::dialect::{Dialect, EMULATE};
 use crate::expr::{Expr, coercion};
-use crate::settings::Emulation;
 use crate::sql::{self, CreateMaterializedView, FileFormat, Form, Properties, TableName, quote_string};
 use crate::types::format::backticked;
 use crate::types::{DataType, format};

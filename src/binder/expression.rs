@@ -3,10 +3,11 @@
 use super::level::Clause;
 use super::pattern::PatternKind;
 use super::scope::Scope;
-use super::*;
-use crate::expr::{self, CastKind, coercion};
-use crate::sql::{Arithmetic, Comparison, Expression, Form, IntervalUnit};
-use crate::types::parse;
+use super::{At, Binder};
+use crate::base::error::{Result, error};
+use crate::expr::{self, CastKind, Expr, coercion};
+use crate::sql::{self, Arithmetic, Comparison, Expression, Form, IntervalUnit};
+use crate::types::{DataType, Scalar, parse};
 
 impl Binder<'_> {
     pub(super) fn expression(&mut self, expression: &Expression) -> Result<Expr> {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::base::dialect::OnLoss;
+use crate::base::error::Result;
 use crate::catalog::{Partition, Table, TableColumn};
-use crate::dialect::OnLoss;
-use crate::error::Result;
 use crate::files::{FileSet, FileTarget};
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;

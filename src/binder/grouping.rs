@@ -1,14 +1,16 @@
 //! GROUP BY, with GROUPING SETS, ROLLUP and CUBE.
 
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 
 use super::level::{Clause, Level};
-use super::*;
-use crate::cold_sort::ColdSort;
-use crate::expr::{ColumnSet, Op};
-use crate::plan::{Aggregate, Expand, JoinKind};
-use crate::sql::{Comparison, Expression, Form, GroupBy, Grouping};
-use crate::types::{Batch, Column};
+use super::{At, Binder, pass_through};
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::{Result, error};
+use crate::expr::{ColumnSet, Expr, Field, Op};
+use crate::plan::{Aggregate, Expand, JoinKind, Operator, Plan, Values};
+use crate::sql::{Comparison, Expression, Form, GroupBy, Grouping, limits};
+use crate::types::{Batch, Column, DataType, Scalar};
 
 /// Each set has the places of its keys among [`Level::keys`].
 pub(super) type GroupingSets = Vec<BTreeSet<usize>>;

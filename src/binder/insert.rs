@@ -1,16 +1,24 @@
 //! Binds the statements that add rows or write files: INSERT in all its forms, COPY and LOAD DATA.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::files::FileRequest;
 use super::join::Input;
 use super::scope::no_column;
 use super::table::scan_files;
-use super::*;
-use crate::catalog::{TableColumn, TableKind};
-use crate::error::bail;
-use crate::expr::{CastKind, coercion};
+use super::{At, Binder, Rows, column_for, counted, unplaced};
+use crate::base::dialect::Dialect;
+use crate::base::error::{Result, bail, error};
+use crate::base::settings::keys::SHORT_BOOLEANS;
+use crate::catalog::{Table, TableColumn, TableKind};
+use crate::expr::{CastKind, Expr, Field, coercion};
 use crate::files::FileTarget;
-use crate::plan::{Export, PartitionValue, Union, Write};
-use crate::settings::keys::SHORT_BOOLEANS;
-use crate::sql::{Body, Destination, Expression, FileOptions, FilePath, Form, Name, ObjectName, PartitionSpec, Query};
+use crate::plan::{Export, Operator, PartitionValue, Plan, Union, Write};
+use crate::sql::{
+    self, Body, Destination, Expression, FileOptions, FilePath, Form, Name, ObjectName, PartitionSpec, Query,
+};
+use crate::types::Scalar;
 
 /// Where an INSERT's rows go.
 pub(super) struct Insertion<'t> {

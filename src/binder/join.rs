@@ -1,14 +1,20 @@
 //! Binds a FROM clause: its joins, its lateral views and the hints about them.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use super::level::{Clause, Pending};
 use super::scope::{Scope, ScopeColumn};
-use super::*;
-use crate::error::bail;
-use crate::expr::{ColumnSet, coercion};
-use crate::plan::{self, Hint, JoinKind, SharedScan, Subquery};
+use super::view::Resolution;
+use super::{At, Binder, check_steps};
+use crate::base::dialect::Dialect;
+use crate::base::error::{Result, bail, error};
+use crate::expr::{ColumnSet, Expr, Field, coercion};
+use crate::plan::{self, Hint, JoinKind, Operator, Plan, SharedScan, Subquery};
 use crate::sql::{
-    Comparison, Factor, HintKind, JoinConstraint, JoinType, LateralView, Name, Relation, Select, Source, Step,
+    self, Comparison, Factor, HintKind, JoinConstraint, JoinType, LateralView, Name, Relation, Select, Source, Step,
 };
+use crate::types::DataType;
 
 /// Rows, and the names that their columns go by.
 pub(super) struct Input {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::presence::Marker;
 use super::scope::Scope;
 use super::{Binder, check_steps};
-use crate::error::{Position, Result};
+use crate::base::error::{Position, Result};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::plan::{Generate, Operator, Plan, Project, Subquery, has_at_most_one_row};

@@ -1,12 +1,15 @@
 //! Binds a materialized view: a table made from a query, with a note of what the query read.
 
 use std::collections::BTreeSet;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::level::Level;
-use super::*;
-use crate::catalog::{MaterializedView, Sources, TableId, TableKind, ViewLayout};
-use crate::error::bail;
-use crate::sql::{Body, CreateMaterializedView, Properties, Query};
+use super::{At, Binder, definition, unplaced};
+use crate::base::error::{Result, bail, error};
+use crate::catalog::{MaterializedView, Sources, Table, TableId, TableKind, ViewLayout};
+use crate::plan::{Operator, Plan};
+use crate::sql::{self, Body, CreateMaterializedView, Properties, Query};
 
 /// A materialized view, ready to be filled.
 pub struct Materialization {

@@ -34,7 +34,7 @@ mod values;
 mod view;
 mod window;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::default_partition::PartitionKeys;
@@ -45,10 +45,10 @@ use self::pattern::PatternKind;
 use self::query::WithClause;
 use self::spelling::ViewText;
 use self::view::Resolution;
+use crate::base::dialect::Dialect;
+use crate::base::error::{Error, Position, Result, error};
 use crate::catalog::{Snapshot, Table};
-use crate::dialect::Dialect;
-use crate::error::{Error, Position, Result, error};
-use crate::expr::{CallContext, ColumnId, Expr, Field};
+use crate::expr::{CallContext, Expr, Field};
 use crate::plan::{Operator, Plan, SharedId, Values};
 use crate::sql::{self, DataStatement, TableName, limits};
 use crate::types::{DataType, Scalar};

@@ -2,12 +2,15 @@
 
 use super::level::{Clause, Level};
 use super::scope::{Scope, no_column};
-use super::*;
-use crate::dialect::{OnAmbiguity, Quotes};
-use crate::error::bail;
-use crate::expr::{coercion, or_emulate};
-use crate::settings::keys::QUOTED_IDENTIFIERS;
-use crate::sql::{Expression, Form, quote_string};
+use super::view::Resolution;
+use super::{At, Binder};
+use crate::base::dialect::{OnAmbiguity, Quotes};
+use crate::base::error::{Error, Position, Result, bail, error};
+use crate::base::settings::keys::QUOTED_IDENTIFIERS;
+use crate::expr::{Expr, Field, coercion, or_emulate};
+use crate::plan::Operator;
+use crate::sql::{Expression, Form, limits, quote_string};
+use crate::types::DataType;
 use crate::types::format::backticked;
 
 impl Binder<'_> {

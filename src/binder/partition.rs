@@ -1,16 +1,19 @@
 //! Binds `PARTITION (...)` clauses to keys, and predicates to the partitions that meet them.
 
+use std::sync::Arc;
+
 use super::insert::for_column;
 use super::level::Clause;
 use super::scope::Scope;
-use super::*;
-use crate::catalog::{Partition, TableColumn, as_partition_value};
-use crate::dialect::{MixedTypes, OnLoss};
+use super::{At, Binder};
+use crate::base::dialect::{Dialect, MixedTypes, OnLoss};
+use crate::base::error::{Error, Position, Result, error};
+use crate::catalog::{Partition, Table, TableColumn, as_partition_value};
 use crate::expr::decimal::with_most_places;
-use crate::expr::{Predicate, coercion};
+use crate::expr::{Expr, Field, Predicate, coercion};
 use crate::sql::{Expression, Form, Name, PartitionSpec};
 use crate::types::format::literal;
-use crate::types::{Batch, Column};
+use crate::types::{Batch, Column, DataType, Scalar};
 
 impl Binder<'_> {
     /// The whole key of the one partition that `spec` names, whether or not it exists.

@@ -1,9 +1,11 @@
 //! Refuses a pattern whose backslashes the string's own escapes would swallow, as in `s RLIKE '\d'`.
 
-use super::*;
-use crate::dialect::OnAmbiguity;
-use crate::expr::{canonical_name, or_emulate};
+use super::Binder;
+use crate::base::dialect::OnAmbiguity;
+use crate::base::error::{Result, error};
+use crate::expr::{Expr, canonical_name, or_emulate};
 use crate::sql::{Escaped, Expression, quote_string};
+use crate::types::DataType;
 
 /// The language of a pattern.
 #[derive(Clone, Copy, PartialEq)]

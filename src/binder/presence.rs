@@ -2,10 +2,12 @@
 //!
 //! A row of `t` may be all NULLs too. So `t` gets a column that is always true, below any join, and that is counted.
 
-use super::*;
-use crate::expr::ColumnSet;
-use crate::plan::{Generate, Join, JoinKind, Subquery};
+use super::{Binder, pass_through};
+use crate::base::error::{Position, Result, error};
+use crate::expr::{ColumnSet, Expr, Field};
+use crate::plan::{Generate, Join, JoinKind, Operator, Plan, Subquery};
 use crate::sql::Name;
+use crate::types::DataType;
 
 /// A column that is true where a table has a row.
 pub(super) struct Marker {

@@ -2,11 +2,16 @@
 
 use super::join::Input;
 use super::scope::rename_columns;
-use super::*;
+use super::{At, Binder, Rows, check_steps, column_for, counted, pass_through};
+use crate::base::dialect::Dialect;
+use crate::base::error::{Result, error};
 use crate::expr::aggregate::WindowCall;
-use crate::expr::coercion;
-use crate::plan::{Aggregate, Frame, FrameBound, JoinKind, Limit, Renaming, SharedScan, Union, Window};
-use crate::sql::{Body, Comparison, Cte, Expression, FrameUnit, Query, SetKind, SetOperator};
+use crate::expr::{Field, coercion};
+use crate::plan::{
+    Aggregate, Frame, FrameBound, JoinKind, Limit, Operator, Plan, Renaming, SharedId, SharedScan, Union, Window,
+};
+use crate::sql::{Body, Comparison, Cte, Expression, FrameUnit, Query, SetKind, SetOperator, limits};
+use crate::types::{DataType, Scalar};
 
 /// As in Hive, a CTE is bound when it is first read. So one may read another that comes after it, and one that is
 /// never read is never checked.

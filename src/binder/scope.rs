@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::expr::{ColumnId, Field};
 use crate::plan::Renaming;
 use crate::sql::Name;

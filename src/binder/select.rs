@@ -1,14 +1,18 @@
 //! Binds one SELECT: first every clause's expressions, then the operators, in the order that SQL applies them.
 
+use std::collections::{HashMap, HashSet};
+
 use super::grouping::{GroupingSets, replace_known};
 use super::join::Input;
 use super::level::{Clause, Item, Level};
 use super::scope::{Scope, no_column};
-use super::*;
-use crate::dialect::{KeyNumbers, LoneHaving, Quotes};
-use crate::expr::{FunctionKind, coercion};
-use crate::plan::{Aggregate, SortKey};
-use crate::sql::{Expression, Form, Name, OrderKey, Query, Replacement, Select, SelectItem};
+use super::{At, Binder, Rows, counted, pass_through};
+use crate::base::dialect::{KeyNumbers, LoneHaving, Quotes};
+use crate::base::error::{Position, Result, error};
+use crate::expr::{Expr, Field, FunctionKind, coercion};
+use crate::plan::{Aggregate, Operator, Plan, SortKey};
+use crate::sql::{Expression, Form, Name, OrderKey, Query, Replacement, Select, SelectItem, limits};
+use crate::types::{DataType, Scalar};
 
 /// The clauses that a [`Level`] has no need to know.
 #[derive(Default)]

@@ -1,13 +1,14 @@
 //! Spells out, in the text that CREATE VIEW stores, whatever would take in columns that are added to its tables later:
 //! stars and NATURAL joins.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::Binder;
 use super::scope::ScopeColumn;
 use super::select::is_pattern;
-use super::*;
-use crate::dialect::Quotes;
-use crate::sql::{Body, CreateView, Name, Replacement, SelectItem, quote_name};
+use crate::base::dialect::Quotes;
+use crate::sql::{self, Body, CreateView, Name, Replacement, SelectItem, quote_name};
 
 /// The query of a view that is being made, and the changes to make to it.
 pub(super) struct ViewText {

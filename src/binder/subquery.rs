@@ -1,11 +1,12 @@
 //! Binds subqueries within expressions: as a value, under EXISTS, and under IN, ANY and ALL.
 
 use super::level::Step;
-use super::*;
-use crate::error::bail;
-use crate::expr::{Op, coercion};
-use crate::plan::Subquery;
-use crate::sql::{Comparison, Expression, Form};
+use super::{Binder, Rows, counted};
+use crate::base::error::{Result, bail};
+use crate::expr::{Expr, Field, Op, coercion};
+use crate::plan::{Plan, Subquery};
+use crate::sql::{self, Comparison, Expression, Form};
+use crate::types::DataType;
 
 impl Binder<'_> {
     fn add_subquery(&mut self, result: Field, subquery: Subquery, plan: Plan) -> Expr {

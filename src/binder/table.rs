@@ -1,15 +1,19 @@
 //! Binds one item of a FROM clause: a table, a view, a file, a table function or a subquery, and its sample.
 
+use std::sync::Arc;
+
+use super::files::FileRequest;
 use super::join::{Hints, Input};
 use super::level::Clause;
 use super::scope::{Scope, rename_columns};
-use super::*;
-use crate::catalog::{Freshness, TableColumn, TableKind};
-use crate::error::bail;
-use crate::expr::{FunctionKind, coercion};
+use super::{Binder, Rows, unplaced};
+use crate::base::error::{Position, Result, bail, error};
+use crate::catalog::{Freshness, Table, TableColumn, TableKind};
+use crate::expr::{Expr, Field, FunctionKind, coercion};
 use crate::files::FileSet;
-use crate::plan::{FileScan, Limit, Scan, ScanColumn};
-use crate::sql::{Arithmetic, Comparison, Expression, Factor, FileOptions, Name, ObjectName, Sample, Source};
+use crate::plan::{FileScan, Limit, Operator, Plan, Scan, ScanColumn};
+use crate::sql::{Arithmetic, Comparison, Expression, Factor, FileOptions, Name, ObjectName, Sample, Source, limits};
+use crate::types::{DataType, Scalar};
 
 /// The functions that read files, and the format of each.
 const READERS: [(&str, &str); 7] = [

@@ -2,10 +2,12 @@
 
 use super::join::{Hints, Input};
 use super::level::Clause;
-use super::*;
-use crate::expr::coercion;
+use super::{At, Binder};
+use crate::base::error::{Result, error};
+use crate::expr::{Expr, Field, coercion};
 use crate::plan::JoinKind;
 use crate::sql::{Comparison, UniqueJoinInput};
+use crate::types::DataType;
 
 struct Keyed {
     input: Input,

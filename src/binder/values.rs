@@ -3,13 +3,13 @@
 use super::level::Clause;
 use super::query::{union, widened};
 use super::scope::Scope;
-use super::*;
+use super::{At, Binder, Rows, counted};
+use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::TableColumn;
-use crate::error::bail;
-use crate::expr::{Generator, Op, coercion};
-use crate::plan::Generate;
-use crate::sql::{Arithmetic, Comparison, Expression, ValuesRow};
-use crate::types::{Batch, Column, ColumnBuilder};
+use crate::expr::{Expr, Field, Generator, Op, coercion};
+use crate::plan::{Generate, Operator, Plan, Values};
+use crate::sql::{Arithmetic, Comparison, Expression, ValuesRow, limits};
+use crate::types::{Batch, Column, ColumnBuilder, DataType, Scalar};
 
 fn constant_rows(fields: Vec<Field>, columns: Vec<Column>, rows: usize) -> Plan {
     Plan::new(Operator::Values(Values { fields, rows: Batch::new(columns, rows) }), Vec::new())

@@ -1,13 +1,19 @@
 //! Views: the text that CREATE VIEW stores, and what that means when it is read.
 
+use std::sync::Arc;
+
 use super::create::{check_names, empty_table, plain_column, with_strings_for_nulls};
 use super::scope::{Scope, rename_columns};
-use super::*;
-use crate::catalog::{TableColumn, TableId, TableKind};
-use crate::dialect;
-use crate::error::bail;
-use crate::settings::Emulation;
-use crate::sql::{CreateView, Name, Properties, quote_name};
+use super::spelling::ViewText;
+use super::{At, Binder, Rows, column_for};
+use crate::base::dialect::{self, Dialect};
+use crate::base::error::{Result, bail, error};
+use crate::base::settings::Emulation;
+use crate::catalog::{Table, TableColumn, TableId, TableKind};
+use crate::expr::{Expr, Field};
+use crate::plan::Operator;
+use crate::sql::{self, CreateView, Name, Properties, quote_name};
+use crate::types::DataType;
 
 /// What a name in a query has been taken to mean.
 #[derive(Debug, PartialEq, Eq)]

@@ -1,14 +1,15 @@
 //! Binds window functions, named windows and frames.
 
 use super::level::{Clause, Step};
-use super::*;
-use crate::dialect::OnAmbiguity;
-use crate::error::bail;
+use super::{At, Binder};
+use crate::base::dialect::OnAmbiguity;
+use crate::base::error::{Result, bail, error};
 use crate::expr::aggregate::WindowCall;
-use crate::expr::{FunctionKind, coercion};
-use crate::plan::{Frame, FrameBound, SortKey, Window};
+use crate::expr::{Expr, Field, FunctionKind, coercion};
+use crate::plan::{Frame, FrameBound, Operator, SortKey, Window};
 use crate::sql::{Call, Comparison, Expression, FrameUnit, WindowBound, WindowSpec};
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND};
+use crate::types::{DataType, Scalar};
 
 impl Binder<'_> {
     pub(super) fn window_call(&mut self, call: &Call, window: &WindowSpec) -> Result<Expr> {

@@ -6,10 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::DatabaseDefinition;
+use super::materialized::Sources;
 use super::records::{Contents, PartitionEntry, key};
-use super::state::DEFAULT_DATABASE;
-use super::*;
-use crate::error::{ErrorKind, Result, bail, error};
+use super::state::{Catalog, DEFAULT_DATABASE};
+use super::table::{Partition, Table, TableId, TableKind};
+use crate::base::error::{ErrorKind, Result, bail, error};
 use crate::sql::TableName;
 use crate::storage::columnar::Run;
 use crate::storage::{Commit, Extent, ExtentWriter};

@@ -17,10 +17,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::change::{Ledger, live_rows};
+use super::DatabaseDefinition;
+use super::change::{Change, Ledger, describe, live_rows};
 use super::records::PartitionEntry;
-use super::*;
-use crate::error::{Error, ErrorKind, Result, error};
+use super::state::Catalog;
+use super::table::{Table, TableId};
+use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::storage::columnar::Run;
 use crate::storage::{Commit, Extent, ExtentWriter};
 use crate::types::Scalar;

@@ -15,11 +15,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::change::Ledger;
+use super::change::{Change, Ledger};
 use super::records::{Build, key};
-use super::*;
-use crate::cold_sort::ColdSort;
-use crate::error::{Result, bail, error};
+use super::state::Catalog;
+use super::table::{Partition, Table, TableColumn, TableId, TableKind};
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::{Result, bail, error};
 use crate::types::Scalar;
 
 /// What a materialized view's query read.

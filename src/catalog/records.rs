@@ -8,10 +8,15 @@ use std::sync::Arc;
 
 use bincode::{Decode, Encode};
 
-use super::*;
-use crate::dialect::EMULATE;
-use crate::error::{Result, bail};
-use crate::settings::Emulation;
+use super::DatabaseDefinition;
+use super::star::{Star, StarMember};
+use super::table::{
+    BucketHash, Bucketing, ColumnDefault, Layout, MaterializedView, Partition, Skew, SortColumn, Table, TableColumn,
+    TableId, TableKind, ViewLayout,
+};
+use crate::base::dialect::EMULATE;
+use crate::base::error::{Result, bail};
+use crate::base::settings::Emulation;
 use crate::sql::{FileFormat, TableName};
 use crate::storage::Extent;
 use crate::storage::columnar::Run;

@@ -9,11 +9,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::DatabaseDefinition;
+use super::change::describe;
+use super::materialized::Sources;
 use super::records::{Build, Contents, PartitionEntry, Record, key};
 use super::state::DEFAULT_DATABASE;
-use super::*;
-use crate::cold_sort::ColdSort;
-use crate::error::Result;
+use super::table::{Partition, Table, TableColumn, TableId, TableKind};
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::Result;
 use crate::sql::FileFormat;
 use crate::storage::tree::{Gap, Remains, find_entries};
 use crate::storage::{DATA_START, ExtentReader, RootDamage, record};

@@ -3,9 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::*;
-use crate::cold_sort::ColdSort;
-use crate::error::{Result, error};
+use super::DatabaseDefinition;
+use super::change::Change;
+use super::materialized::Freshness;
+use super::state::Catalog;
+use super::table::{Partition, Table, TableId, TableKind};
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::{Result, error};
 use crate::sql::TableName;
 use crate::storage::{Extent, ExtentReader, ExtentWriter};
 use crate::types::Scalar;

@@ -9,7 +9,7 @@
 use std::borrow::Cow;
 
 use super::{Catalog, Partition, Table, TableColumn, TableId, TableKind};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::storage::columnar::column_statistics;
 use crate::types::{DataType, Scalar};
 

@@ -10,9 +10,10 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::DatabaseDefinition;
 use super::records::{Contents, PartitionEntry, Record, key};
-use super::*;
-use crate::error::{Result, bail, error};
+use super::table::{Partition, Table, TableId, TableKind};
+use crate::base::error::{Result, bail, error};
 use crate::sql::TableName;
 use crate::storage::tree::Tree;
 use crate::storage::{Commit, Extent, ExtentReader, ExtentWriter};

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Star;
-use crate::error::Result;
-use crate::settings::keys::DEFAULT_PARTITION_NAME;
-use crate::settings::{Emulation, Settings};
+use crate::base::error::Result;
+use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
+use crate::base::settings::{Emulation, Settings};
 use crate::sql::{FileFormat, TableName};
 use crate::storage::ExtentReader;
 use crate::storage::columnar::Run;

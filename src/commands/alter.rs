@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::create::require_kind;
 use super::{columns, dependents, partitions, rewrite};
+use crate::base::dialect::{DIALECT_KEYS, Dialect, OnLoss};
+use crate::base::error::{Result, error};
 use crate::catalog::{Change, Layout, Table, TableKind};
-use crate::dialect::{DIALECT_KEYS, Dialect, OnLoss};
-use crate::error::{Result, error};
 use crate::expr::or_emulate;
 use crate::files::absolute_location;
 use crate::sql::{AlterAction, ObjectKind, ObjectName, PartitionSpec};

@@ -2,9 +2,9 @@
 //!
 //! A column that goes on keeps its id, and so its values, whatever becomes of its name, place and type.
 
+use crate::base::error::{Result, bail, error};
 use crate::binder::Binder;
 use crate::catalog::{Table, TableColumn, TableKind};
-use crate::error::{Result, bail, error};
 use crate::sql::{AlterAction, ColumnDefinition, ColumnPlace, Name, limits};
 
 pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> Result<()> {

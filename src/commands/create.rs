@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::system;
+use crate::base::dialect::DIALECT_KEYS;
+use crate::base::error::{ErrorKind, Result, error};
 use crate::catalog::{Change, DEFAULT_DATABASE, DatabaseDefinition, Sources, Table, TableKind};
-use crate::dialect::DIALECT_KEYS;
-use crate::error::{ErrorKind, Result, error};
 use crate::plan::Plan;
 use crate::sql::{self, Name, ObjectKind, ObjectName, Properties};
 use crate::statement::{StatementContext, name_taken};

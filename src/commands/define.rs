@@ -1,7 +1,7 @@
 //! Hands each statement that changes the catalog to the file that carries it out.
 
 use super::{alter, create, partitions};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::sql::Statement;
 use crate::statement::StatementContext;
 use crate::transaction::Attempt;

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
+use crate::base::error::{Result, error};
 use crate::catalog::{Change, Snapshot, Table, TableKind};
-use crate::error::{Result, error};
 use crate::statement::StatementContext;
 
 /// Refuses to give a table the definition `new` if some view would still be readable, but with another meaning.

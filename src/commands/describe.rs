@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::columns::no_column;
 use super::{show, system};
+use crate::base::error::{Result, error};
 use crate::catalog::{Layout, Partition, Snapshot, Table, TableColumn, TableKind};
-use crate::error::{Result, error};
 use crate::expr;
 use crate::sql::{Describe, Name, Properties};
 use crate::statement::{Output, StatementContext};

@@ -1,8 +1,8 @@
 //! EXPLAIN, and EXPLAIN ANALYZE.
 
 use super::create;
+use crate::base::error::{Result, bail};
 use crate::catalog::TableId;
-use crate::error::{Result, bail};
 use crate::plan::{ExplainFormat, OperatorProfile, PhysicalPlan};
 use crate::sql::Statement;
 use crate::statement::{NO_VIEWS, Output, ReadyPlan, Stack, StatementContext};

@@ -13,9 +13,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::base::error::{Result, bail, error};
 use crate::binder::definition::{create_database, create_statement, properties_clause, table_name};
 use crate::catalog::{DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind};
-use crate::error::{Result, bail, error};
 use crate::files::{FileTarget, Replace, StagedFolder, local_path, spark_type};
 use crate::plan::{Export, Operator};
 use crate::sql::{self, Statement, TableName, quote_string};

@@ -1,6 +1,6 @@
 //! LOCK TABLE and UNLOCK TABLE.
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::sql;
 use crate::statement::StatementContext;
 use crate::transaction::{LockTarget, Transactor};

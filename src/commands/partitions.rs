@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::rewrite;
+use crate::base::dialect::Dialect;
+use crate::base::error::{Result, bail, error};
+use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::catalog::{Change, Partition, Table, TableKind};
-use crate::dialect::Dialect;
-use crate::error::{Result, bail, error};
-use crate::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::sql::{Expression, FilePath, ObjectName, PartitionSpec};
 use crate::statement::{Output, StatementContext};
 use crate::transaction::{Attempt, Intent};

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::base::dialect::{Dialect, OnLoss};
+use crate::base::error::Result;
+use crate::base::settings::keys::REFUSE_LOSSY_TYPE_CHANGES;
 use crate::catalog::{Change, Partition, Table, TableColumn};
-use crate::dialect::{Dialect, OnLoss};
-use crate::error::Result;
 use crate::expr::{self, CastKind, Expr, Field, Op, coercion, decimal};
 use crate::plan::{Operator, PartitionValue, Plan, Scan, ScanColumn, Write};
-use crate::settings::keys::REFUSE_LOSSY_TYPE_CHANGES;
 use crate::sql::Comparison;
 use crate::statement::{self, NO_VIEWS, StatementContext};
 use crate::transaction::Attempt;
@@ -96,7 +96,7 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
         return Ok(cast);
     }
     // Nor may it do what an INSERT would refuse to.
-    let stored = coercion::implicit_cast(value.clone(), &to.data_type, Dialect::of(scope.settings()))?;
+    let stored = coercion::implicit_cast(value.clone(), &to.data_type, Dialect::of(context.settings()))?;
     let is_refused = Expr::all([value.clone().null_test().negated(), stored.or_null_on_failure()?.null_test()]);
     // A number read from text may be spelt differently, and a conversion to floating point is expected to round.
     let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();

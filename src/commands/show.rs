@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::lock::lock_target;
 use super::{partitions, system};
+use crate::base::error::{Result, error};
 use crate::binder::definition;
 use crate::catalog::Table;
-use crate::error::{Result, error};
 use crate::expr;
 use crate::sql::Show;
 use crate::statement::{Output, StatementContext};

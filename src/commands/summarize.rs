@@ -1,6 +1,6 @@
 //! SUMMARIZE: a profile of every column of a query, from one pass over its rows.
 
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Operator};

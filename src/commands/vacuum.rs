@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::base::error::Result;
 use crate::catalog::Table;
-use crate::error::Result;
 use crate::statement::StatementContext;
 use crate::transaction::Transactor;
 use crate::views;

@@ -8,14 +8,14 @@ use parking_lot::Mutex;
 
 use super::measure::Measurements;
 use super::source::SourceRef;
-use crate::cancel::Cancel;
+use crate::base::cancel::Cancel;
+use crate::base::error::{Result, error};
+use crate::base::memory::{MemoryBudget, Reservation};
+use crate::base::settings::Settings;
 use crate::catalog::{Snapshot, WriteAccess};
-use crate::error::{Result, error};
 use crate::expr::{Evaluator, Expr, Field, Losses, Predicate};
 use crate::files::Unpublished;
-use crate::memory::{MemoryBudget, Reservation};
 use crate::plan::SharedId;
-use crate::settings::Settings;
 
 /// One running statement.
 pub struct Execution {

@@ -8,8 +8,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::source::{Cursor, Source, SourceRef};
-use crate::error::Result;
-use crate::memory::MemoryBudget;
+use crate::base::error::Result;
+use crate::base::memory::MemoryBudget;
 use crate::plan::{OperatorProfile, PhysicalPlan};
 
 /// One operator's counters in one execution. They form a tree of the same shape as the plan.

@@ -29,7 +29,7 @@ pub use results::Results;
 pub use write::{check_layout, check_partition_key, compact, merge_runs};
 
 use self::measure::Measurements;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::plan::{OperatorProfile, PhysicalPlan};
 
 /// Starts the plan. One that writes has done all its work when this returns.

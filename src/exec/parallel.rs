@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::Context;
 use super::measure::timed;
 use super::source::Source;
-use crate::error::Result;
-use crate::pool::run_with_help;
+use crate::base::error::Result;
+use crate::base::pool::run_with_help;
 use crate::types::Batch;
 
 /// Reads all of `source`. Each thread feeds the batches it reads, with their part's number, to a state of its own.

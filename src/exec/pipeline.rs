@@ -12,7 +12,7 @@ use super::shuffle::{Partitioner, Shuffled};
 use super::sort::SortColumn;
 use super::source::{SourceRef, chain, cursor_from, empty_source, source_of, source_of_batch};
 use super::{Context, Results, aggregate, files, join, rowwise, scan, shared, sort, window, write};
-use crate::error::{ErrorKind, Result, error};
+use crate::base::error::{ErrorKind, Result, error};
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::{Limit, PhysicalOperator, PhysicalPlan};
 use crate::types::filter::ColumnFilter;

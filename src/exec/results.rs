@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::Context;
 use super::parallel::{map_in_parallel, waves};
 use super::source::{Cursor, SourceRef};
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
 use crate::types::Batch;
 
 /// The parts that are in progress at once, per thread.

@@ -5,7 +5,7 @@ use arrow_buffer::NullBuffer;
 use super::Context;
 use super::pipeline::positions;
 use super::source::{Cursor, SourceRef, cursor_from, cursor_over, flat_map_cursor, map_batches, map_parts};
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
 use crate::expr::{Expr, Field};
 use crate::plan::{Expand, Generate};
 use crate::types::{BATCH_ROWS, Batch, Column};

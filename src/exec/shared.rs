@@ -9,7 +9,7 @@ use super::Context;
 use super::parallel::drain;
 use super::source::{Source, SourceRef, source_from};
 use super::store::RowStore;
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The batches in one part of the stored rows.
 const PART_BATCHES: usize = 16;

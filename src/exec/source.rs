@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::Batch;
 
 pub trait Source: Send + Sync {

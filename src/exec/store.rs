@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::Context;
 use super::source::Cursor;
 use super::spill::{SpillFile, SpilledBlock};
-use crate::error::Result;
-use crate::memory::Reservation;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::types::Batch;
 
 /// Batches in memory, and the reservation that pays for them.

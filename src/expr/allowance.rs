@@ -3,8 +3,8 @@
 //! Nothing reserves memory for a batch in flight, and `repeat(s, n)` can make one of any size. So the results of such
 //! functions are added up while a batch is evaluated. Past the allowance, the operator tries fewer rows or fails.
 
-use crate::error::{Result, bail, error};
-use crate::memory::format_bytes;
+use crate::base::error::{Result, bail, error};
+use crate::base::memory::format_bytes;
 
 /// The longest string that a function makes.
 const MAX_STRING_BYTES: usize = 1 << 28;

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arrow_buffer::NullBuffer;
 
 use super::{Allowance, CastKind, Expr, Losses, Op, Tally, decimal};
-use crate::dialect::OnLoss;
-use crate::error::Result;
-use crate::settings::Settings;
+use crate::base::dialect::OnLoss;
+use crate::base::error::Result;
+use crate::base::settings::Settings;
 use crate::sql::Arithmetic;
 use crate::types::{Batch, Column, DataType};
 

@@ -3,8 +3,8 @@
 use super::coercion::unify;
 use super::scalar::interleave;
 use super::{CallContext, Expr, FunctionInfo, FunctionKind, call};
-use crate::dialect::Dialect;
-use crate::error::{Result, bail, error};
+use crate::base::dialect::Dialect;
+use crate::base::error::{Result, bail, error};
 use crate::types::{Batch, Column, DataType};
 
 const FUNCTIONS: &[(&[&str], &str, &str)] = &[

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use super::function::Traits;
 use super::{Evaluator, Expr, Field, Function, Op, Tally};
-use crate::cold_sort::ColdSort;
-use crate::error::{ErrorKind, Result};
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::{ErrorKind, Result};
 use crate::types::{Batch, Column, DataType};
 
 impl Expr {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::dialect::OnLoss;
-use crate::error::{Error, Result};
+use crate::base::dialect::OnLoss;
+use crate::base::error::{Error, Result};
 
 /// How many values were lost, and why the first was.
 #[derive(Clone, Debug, Default)]

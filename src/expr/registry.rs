@@ -7,8 +7,8 @@ use hashbrown::HashMap;
 use super::function::Traits;
 use super::scalar::{Builtin, Call, FAMILIES};
 use super::{CallContext, Expr, Function, Op, Tally, UserFunction, aggregate, coercion, generator};
-use crate::dialect::Dialect;
-use crate::error::{Error, Result, bail, error};
+use crate::base::dialect::Dialect;
+use crate::base::error::{Error, Result, bail, error};
 use crate::types::{Batch, Column};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,7 +123,7 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Emulation;
+    use crate::base::settings::Emulation;
     use crate::types::{DataType, Scalar};
 
     fn table(heading: &str, functions: impl Iterator<Item = FunctionInfo>) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Function;
-use crate::dialect::OnLoss;
+use crate::base::dialect::OnLoss;
 use crate::sql::{Arithmetic, Comparison};
 use crate::types::{DataType, Scalar};
 

@@ -18,7 +18,7 @@ use super::content::{Batches, Piece};
 use super::faults::Place;
 use super::input::{Head, Input, Stream};
 use super::limits::MAX_ROW_BYTES;
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 
 /// How a format's rows are laid out in a file.
 pub trait Framing: Send + Sync {
@@ -188,7 +188,7 @@ impl Blocks {
             let block = if number < most { blocks.lock().take(number)? } else { None };
             block.map(&look).transpose()
         };
-        crate::pool::until_none(threads.min(estimated as usize + 1), &task)
+        crate::base::pool::until_none(threads.min(estimated as usize + 1), &task)
     }
 }
 

@@ -7,8 +7,8 @@ use super::faults::{Event, ExtraColumns, Policy, Tally};
 use super::input::Input;
 use super::options::ReadOptions;
 use super::values::Spelling;
+use crate::base::error::{Error, Result};
 use crate::catalog::TableColumn;
-use crate::error::{Error, Result};
 use crate::types::{Batch, DataType, Scalar};
 
 /// What a format is told in order to open a file.

@@ -5,7 +5,7 @@ use arrow_buffer::NullBuffer;
 use super::faults::shown;
 use super::limits::all_within;
 use super::values::{Misfit, Spelling, read_value};
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::expr::{cast, decimal};
 use crate::types::format::scalar_text;
 use crate::types::parse::{character_count, fit_string};

@@ -4,8 +4,8 @@ use super::content::{Opened, Opening};
 use super::input::Input;
 use super::options::Format;
 use super::{json, text};
+use crate::base::error::{Result, bail};
 use crate::catalog::{Table, TableKind};
-use crate::error::{Result, bail};
 
 const HEAD_BYTES: usize = 256 << 10;
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::content::Request;
 use super::input::ENCODING_PROPERTY_HINT;
 use super::values::Misfit;
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::types::{Batch, ColumnBuilder, DataType, Scalar};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

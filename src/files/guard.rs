@@ -5,7 +5,7 @@
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 
 /// Whatever `decode` was changing must not be used again after an error.
 pub fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -13,7 +13,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_rw::{DecodingReader, MalformedError};
 use parking_lot::Mutex;
 
-use crate::error::{Error, Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 
 pub type Stream = Box<dyn Read + Send>;
 

@@ -1,6 +1,6 @@
 //! What a value from outside must stay within.
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType};
 

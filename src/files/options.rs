@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 
 use super::faults::{ExtraColumns, Policy};
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
-use crate::error::{Error, Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::sql::{FileFormat, FileOptions, parse_type};
 use crate::types::{DataType, StructField};
 

@@ -8,7 +8,7 @@ use super::faults::{ExtraColumns, Policy, Tally, reject_columns};
 use super::input::Input;
 use super::options::ReadOptions;
 use super::values::Spelling;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::storage::columnar::ColumnStatistics;
 use crate::types::{Batch, Column, DataType, Scalar};
 

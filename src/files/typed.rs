@@ -3,7 +3,7 @@
 use super::content::Request;
 use super::convert::convert_or_null;
 use super::faults::{Faults, Place};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::format::scalar_text;
 use crate::types::{Batch, DataType};
 

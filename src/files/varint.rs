@@ -3,7 +3,7 @@
 use integer_encoding::VarInt;
 
 use super::guard::damaged;
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Takes the next `len` bytes.
 pub fn take<'a>(bytes: &mut &'a [u8], len: u64) -> Result<&'a [u8]> {

@@ -9,8 +9,8 @@ use parking_lot::{Condvar, Mutex};
 
 use super::table::{LockTable, Obstacle, Outcome};
 use super::{Claim, Holder, Lock};
-use crate::cancel::Cancel;
-use crate::error::{Result, error};
+use crate::base::cancel::Cancel;
+use crate::base::error::{Result, error};
 
 /// Cancelling wakes nobody, so a waiter looks this often.
 const CANCEL_CHECK: Duration = Duration::from_millis(10);

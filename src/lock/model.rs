@@ -13,8 +13,8 @@ use shuttle::thread;
 use super::manager::Monitor;
 use super::table::{LockTable, Outcome};
 use super::{Claim, Holder, LockManager, Mode, Object};
-use crate::cancel::Cancel;
-use crate::error::ErrorKind;
+use crate::base::cancel::Cancel;
+use crate::base::error::ErrorKind;
 
 const FOR_EVER: Duration = Duration::MAX;
 

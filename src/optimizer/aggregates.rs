@@ -1,7 +1,7 @@
 //! What rewrites need to know of aggregate functions.
 
 use super::estimate::Estimate;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field, Op};
 use crate::sql::Arithmetic;

@@ -6,7 +6,7 @@ use super::Context;
 use super::estimate::Estimator;
 use super::keys::matches_at_most_once;
 use super::terms::{ids, passed};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 

@@ -12,9 +12,9 @@ use super::Context;
 use super::estimate::Estimator;
 use super::gate::is_gate;
 use super::shared::{inline_single_readers, is_worth_keeping};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Field, Op};
-use crate::plan::*;
+use crate::plan::{JoinKind, Operator, Plan, Renaming, Scan, SharedId, SharedScan};
 use crate::types::DataType;
 
 /// Sharing a subplan can expose a smaller one that it has in common with a third place.

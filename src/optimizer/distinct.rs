@@ -4,7 +4,7 @@ use super::Context;
 use super::aggregates::{self, TwoSteps, ignores_repeats, or_result_of_no_rows};
 use super::estimate::Estimate;
 use super::terms::{named, passed, when};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Expand, Operator, Plan};

@@ -11,7 +11,7 @@ use super::groupings::rewrite_aggregates;
 use super::keys::{Dependencies, is_unique, keeps_equals_equal, matches_at_most_once, treats_equals_alike};
 use super::rollups::{cascade, grouping_sets};
 use super::terms::{becomes_null, ids, passed, reads_any};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Aggregate, Join, JoinKind, Operator, Plan};

@@ -5,7 +5,7 @@ use super::aggregates;
 use super::estimate::Estimator;
 use super::estimate::join::matches;
 use super::terms::{equated, named, opposed};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::aggregate::AggregateFunction;
 use crate::plan::{Aggregate, Join, Operator, Plan};

@@ -9,7 +9,7 @@ use super::estimate::Estimator;
 use super::estimate::join::matches;
 use super::shared::Shared;
 use super::terms::{equated, reads_any};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr, Op};
 use crate::plan::{JoinKind, Operator, Plan};
 use crate::sql::Comparison;

@@ -12,9 +12,11 @@ use super::inference::{across_keys, implied_by_alternatives};
 use super::keys::is_determined;
 use super::simplify::{simplify, simplify_condition};
 use super::terms::{ids, reads_any, rejects_nulls, strict_columns, without_repeats};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
-use crate::plan::*;
+use crate::plan::{
+    Aggregate, FileScan, Join, JoinKind, Operator, Plan, Project, Renaming, Scan, SharedId, Subquery, Union,
+};
 
 /// Substituting through a stack of projections can double a term at each. It stops growing at this many nodes.
 const LARGEST_SUBSTITUTED_TERM: usize = 500;

@@ -6,12 +6,12 @@ use super::estimate::Estimate;
 use super::keys::{Dependencies, is_determined, is_unique};
 use super::simplify::simplify;
 use super::terms::{ids, when};
-use crate::cold_sort::ColdSort;
-use crate::error::Result;
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::Result;
+use crate::base::settings::keys::ANSWER_FROM_STATISTICS;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{Aggregate, Operator, Plan, Renaming, Scan, ScanColumn, Values};
-use crate::settings::keys::ANSWER_FROM_STATISTICS;
 use crate::sql::Arithmetic;
 use crate::types::{Batch, Column, DataType, Scalar};
 

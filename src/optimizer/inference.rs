@@ -4,7 +4,7 @@ use super::Context;
 use super::estimate::Estimator;
 use super::simplify::simplify_condition;
 use super::terms::{ids, is_constant, reads_any, without_repeats};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{Aggregate, FileScan, Join, JoinKind, Operator, Plan, Project, Scan};
 use crate::sql::Comparison;

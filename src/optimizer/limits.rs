@@ -2,7 +2,7 @@
 
 use super::Context;
 use super::terms::ids;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::aggregate::WindowFunction;
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan};

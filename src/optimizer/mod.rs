@@ -37,12 +37,12 @@ pub use materialized::{StarJoin, View, unused};
 pub use physical::plan_physically;
 
 use self::estimate::Estimator;
+use crate::base::error::{Result, error};
+use crate::base::settings::Settings;
+use crate::base::settings::keys::{DISABLED_PASSES, OPTIMIZE_CORRELATION};
 use crate::catalog::Snapshot;
-use crate::error::{Result, error};
 use crate::expr::Field;
 use crate::plan::Plan;
-use crate::settings::Settings;
-use crate::settings::keys::{DISABLED_PASSES, OPTIMIZE_CORRELATION};
 
 type Pass = fn(Plan, &mut Context) -> Result<Plan>;
 

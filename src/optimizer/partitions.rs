@@ -3,7 +3,7 @@
 use super::Context;
 use super::inference::implied_by_alternatives;
 use super::terms::ids;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Field, Op, Predicate};
 use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
 use crate::types::{Batch, Column};

@@ -6,7 +6,7 @@
 use super::Context;
 use super::estimate::Estimator;
 use super::terms::{ids, reads_any};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, Subquery};
 

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::Context;
 use super::simplify::simplify;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::{Aggregate, Operator, Plan, Project, Renaming};
 

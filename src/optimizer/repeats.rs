@@ -7,7 +7,7 @@ use super::aggregates::ignores_repeats;
 use super::estimate::Estimator;
 use super::keys::matches_at_most_once;
 use super::terms::ids;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 

@@ -4,7 +4,7 @@
 
 use super::shared::Shared;
 use super::terms::{ids, passed};
-use crate::cold_sort::ColdSort;
+use crate::base::cold_sort::ColdSort;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Aggregate, Expand, Operator, Plan, Renaming, Union};

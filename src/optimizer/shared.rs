@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::Context;
 use super::aggregates::ignores_order;
 use super::estimate::Estimate;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::Field;
 use crate::expr::aggregate::AggregateCall;
 use crate::plan::{Operator, Plan, Renaming, SharedId, SharedScan};

@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 use super::Context;
 use super::estimate::keeps_form;
 use super::terms::without_repeats;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Op};
 use crate::plan::{Operator, Plan};
 use crate::sql::Comparison;

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 
 use super::Context;
 use super::aggregates::ignores_order;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::plan::{Operator, Plan};
 
 pub fn remove_unobserved_sorts(plan: Plan, _: &mut Context) -> Result<Plan> {

@@ -3,7 +3,7 @@
 use super::Context;
 use super::aggregates::ignores_repeats;
 use super::keys::treats_equals_alike;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Union, Values, has_at_most_one_row, has_one_row};
 use crate::types::{Batch, Column};

@@ -4,9 +4,12 @@ use std::fmt::{Display, Write as _};
 
 use serde_json::{Value, json};
 
-use super::*;
+use super::operators::{JoinKind, Scan, SharedId};
+use super::physical::{JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalPlan, RequiredInput, ScanParts};
+use super::profile::OperatorProfile;
+use super::properties::{Partitioning, Scheme};
+use crate::base::memory::format_bytes;
 use crate::expr::{Expr, Field, Op};
-use crate::memory::format_bytes;
 use crate::types::SortOrder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,10 @@
 //! Invariant: a field is introduced by exactly one operator in a plan. Operators above it refer to it by id,
 //! so the order of an operator's columns matters only at the root.
 
-use super::operators::*;
+use super::operators::{
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan, SharedId, SharedScan,
+    SortKey, Union, Values, Window, Write,
+};
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::sql::HintKind;
 use crate::types::Batch;
@@ -173,7 +176,7 @@ impl Plan {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dialect::Dialect;
+    use crate::base::dialect::Dialect;
     use crate::expr::{CallContext, call};
     use crate::types::DataType;
 

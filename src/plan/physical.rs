@@ -3,7 +3,10 @@
 //! Invariant: running a plan changes nothing in its nodes, so one plan can serve many executions, even at once.
 //! [`Plan::can_run_again`](super::Plan::can_run_again) says whether the same holds of its expressions and files.
 
-use super::operators::*;
+use super::operators::{
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan, SharedId, SharedScan, Union,
+    Values, Window, Write,
+};
 use super::properties::{PhysicalProperties, Scheme};
 use crate::expr::{Expr, Field};
 use crate::types::{DataType, Scalar, SortOrder};

@@ -5,9 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use super::logical::*;
-use super::operators::*;
-use crate::error::Result;
+use super::logical::{Join, Operator, Plan, Subquery};
+use super::operators::{
+    Aggregate, Delete, Expand, FileScan, Generate, JoinKind, PartitionValue, Scan, SharedId, Union, Values, Window,
+    Write,
+};
+use crate::base::error::Result;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 
 /// For each column that is replaced, the one that takes its place.

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::state::{Control, Rights, State};
 use super::variables::Shifts;
+use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::{DEFAULT_DATABASE, Table, TableKind};
-use crate::error::{Position, Result, bail, error};
 use crate::expr::UserFunction;
 use crate::sql::{self, Statement};
 use crate::statement::{KeptPlan, Output, StatementContext, output};

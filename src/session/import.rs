@@ -5,9 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::dispatch::Session;
 use super::state::Control;
+use crate::base::error::{Error, ErrorKind, Result, bail, error};
 use crate::catalog::{DEFAULT_DATABASE, TableKind};
 use crate::commands::{folder_of, full_name};
-use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::files::local_path;
 use crate::sql::{self, Statement, TableName, quote_string};
 use crate::statement::StatementContext;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::cancel::Cancel;
+use crate::base::cancel::Cancel;
+use crate::base::memory::MemoryBudget;
+use crate::base::settings::Settings;
 use crate::catalog::DEFAULT_DATABASE;
 use crate::commands;
 use crate::exec::Report;
 use crate::expr::{Allowance, CallContext, UserFunction};
-use crate::memory::MemoryBudget;
-use crate::settings::Settings;
 use crate::statement::StatementContext;
 use crate::transaction::Request;
 use crate::types::parse::nanos_since_1970;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::state::State;
-use crate::error::{Error, Position, Result, bail};
-use crate::settings::keys::SUBSTITUTE_VARIABLES;
-use crate::settings::{Settings, unknown_setting};
+use crate::base::error::{Error, Position, Result, bail};
+use crate::base::settings::keys::SUBSTITUTE_VARIABLES;
+use crate::base::settings::{Settings, unknown_setting};
 use crate::sql;
 use crate::statement::Output;
 

@@ -1,7 +1,7 @@
 //! The syntax tree of expressions.
 
 use super::{Arithmetic, Comparison, Name, Query};
-use crate::error::Position;
+use crate::base::error::Position;
 use crate::types::{DataType, Scalar};
 
 #[derive(Clone, Debug)]

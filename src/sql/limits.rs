@@ -1,7 +1,7 @@
 //! How large a statement and a table may be. Past a limit, a statement is refused before it can exhaust the stack.
 //! `docs/limits.md` states them.
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// The bytes of one statement, after substitution.
 pub const STATEMENT_BYTES: usize = 64 << 20;

@@ -29,7 +29,7 @@ pub use script::{Piece, Splitter, split, substitute};
 pub use statement::*;
 pub use table_name::TableName;
 
-use crate::error::Position;
+use crate::base::error::Position;
 
 /// Where a text that stands alone begins.
 pub const START: Position = Position { line: 1, column: 1 };

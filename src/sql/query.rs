@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Expression, FileOptions, Form, Name, ObjectName, OrderKey, WindowSpec};
-use crate::error::Position;
+use crate::base::error::Position;
 
 #[derive(Clone, Debug)]
 pub struct Query {

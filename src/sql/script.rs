@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use super::scanner::{Within, is_word_part};
 use super::{START, limits};
-use crate::error::{Position, Result, error};
+use crate::base::error::{Position, Result, error};
 
 /// One statement of a script, from its first token up to its semicolon, which is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::{Cte, Expression, FileFormat, FileOptions, Query, Relation, TableName};
-use crate::error::Position;
+use crate::base::error::Position;
 use crate::types::DataType;
 
 #[derive(Clone, Debug)]

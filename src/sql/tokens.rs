@@ -8,7 +8,7 @@ use sqlparser::tokenizer::{Location, Token as Raw, Tokenizer, Whitespace};
 use super::Escaped;
 use super::scanner::without_raw_backslashes;
 use super::script::advance;
-use crate::error::{Error, Position, Result, error};
+use crate::base::error::{Error, Position, Result, error};
 use crate::types::format::unbackticked;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::local_files::LocalFiles;
+use crate::base::error::{Error, Result, bail, error};
+use crate::base::memory::MemoryBudget;
+use crate::base::settings::Settings;
+use crate::base::settings::keys::DROP_IGNORES_MISSING;
 use crate::binder::{BindContext, Binder, Files};
 use crate::catalog::{DatabaseDefinition, Snapshot, Table};
-use crate::error::{Error, Result, bail, error};
 use crate::expr::CallContext;
-use crate::memory::MemoryBudget;
 use crate::plan::Values;
-use crate::settings::Settings;
-use crate::settings::keys::DROP_IGNORES_MISSING;
 use crate::sql;
 use crate::sql::TableName;
 use crate::transaction::{Request, Transactor};

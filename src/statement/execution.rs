@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::context::StatementContext;
 use super::output::Output;
+use crate::base::error::Result;
 use crate::catalog::{Snapshot, Table};
-use crate::error::Result;
 use crate::exec;
 use crate::expr::Field;
 use crate::optimizer::{self, View};

@@ -1,8 +1,8 @@
 //! Answers the binder's questions about files from the local file system.
 
+use crate::base::dialect::OnLoss;
+use crate::base::error::Result;
 use crate::binder::{FileRequest, Files};
-use crate::dialect::OnLoss;
-use crate::error::Result;
 use crate::files::{self, FileSet, FileTarget};
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;

@@ -1,6 +1,6 @@
 //! What a statement gives back.
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::Field;
 use crate::plan::{Operator, Plan, Values};
 use crate::transaction::{Listing, ReadGuard};

@@ -14,7 +14,7 @@ use parking_lot::MutexGuard;
 
 use super::root::{MIRROR, PRIMARY, Root};
 use super::{Extent, ExtentReader, ExtentWriter, RangeSet, record};
-use crate::error::{ErrorKind, Result, bail};
+use crate::base::error::{ErrorKind, Result, bail};
 
 /// A commit in the making. There is one at a time, and dropping it abandons it.
 pub struct Commit<'a> {

@@ -12,7 +12,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 
 /// A device and an inode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

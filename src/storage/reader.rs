@@ -14,7 +14,7 @@ use super::root::DATA_START;
 use super::store::Pin;
 use super::writer::Uncommitted;
 use super::{ALIGNMENT, Extent, ExtentWriter, RangeSet, repair};
-use crate::error::{ErrorKind, Result, bail, error};
+use crate::base::error::{ErrorKind, Result, bail, error};
 
 /// Reads the extents of one snapshot, and those that its transaction has written.
 /// It is cheap to clone, and keeps the snapshot pinned.

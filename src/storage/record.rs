@@ -11,7 +11,7 @@ use bincode::enc::Encoder;
 use bincode::error::{DecodeError, EncodeError};
 use bincode::{BorrowDecode, Decode, Encode};
 
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::types::{DataType, Scalar, StructField};
 
 /// The most memory that decoding one record may ask for.

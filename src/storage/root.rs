@@ -13,7 +13,7 @@ use arrow_buffer::Buffer;
 
 use super::Extent;
 use super::device::{Device, FileLocks};
-use crate::error::{Result, SALVAGE_HINT, bail, error};
+use crate::base::error::{Result, SALVAGE_HINT, bail, error};
 
 const MAGIC: [u8; 8] = *b"\x89SKEP\r\n\x1a";
 /// The newest format that this version of skep reads and writes.

@@ -22,7 +22,7 @@ use super::ranges::{Holes, RangeSet};
 use super::reader::read_verified;
 use super::root::{DATA_START, Root};
 use super::{ALIGNMENT, Extent, record};
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 
 /// Free space goes on past the end of the file, up to here.
 const LIMIT: u64 = FileLocks::LIMIT;

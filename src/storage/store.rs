@@ -18,7 +18,7 @@ use super::identity::{FileName, overwritten};
 use super::root::{self, DATA_START, Root, Slots};
 use super::space::Space;
 use super::{ExtentReader, RangeSet};
-use crate::error::{Error, Result, bail};
+use crate::base::error::{Error, Result, bail};
 
 /// Its locks are taken in the order of its fields.
 pub struct Store {

@@ -11,8 +11,8 @@ use super::device::FileLocks;
 use super::root::{self, MIRROR, PRIMARY, Root, Slots};
 use super::space::Space;
 use super::{ExtentWriter, Store};
-use crate::cancel::Cancel;
-use crate::error::{ErrorKind, Result, bail};
+use crate::base::cancel::Cancel;
+use crate::base::error::{ErrorKind, Result, bail};
 
 /// File locks cannot be waited for with a timeout, so a waiter looks again, at pauses that grow to this.
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);

@@ -14,7 +14,7 @@ use super::cache::Cache;
 use super::reader::read_verified;
 use super::turn::Turn;
 use super::{ALIGNMENT, Extent, RangeSet, Store};
-use crate::error::{Error, ErrorKind, Result, bail};
+use crate::base::error::{Error, ErrorKind, Result, bail};
 
 /// Free space at the end of the file goes back to the file system once there is this much of it.
 const TRIM_BYTES: u64 = 1 << 20;

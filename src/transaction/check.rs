@@ -3,9 +3,9 @@
 //! It goes on after a problem, so that the report names every damaged table and partition.
 
 use super::Warehouse;
-use crate::cancel::Cancel;
+use crate::base::cancel::Cancel;
+use crate::base::error::{ErrorKind, Result, bail};
 use crate::catalog::{Catalog, Partition, Table, TableKind, describe};
-use crate::error::{ErrorKind, Result, bail};
 use crate::exec;
 use crate::storage::{DATA_START, Extent, RangeSet};
 

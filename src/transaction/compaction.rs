@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Connection, Request};
+use crate::base::error::{ErrorKind, Result};
 use crate::catalog::{self, Catalog, Change, Partition, Precedence, Snapshot, Table, TableId, WriteAccess};
-use crate::error::{ErrorKind, Result};
 use crate::exec::{self, Execution};
 use crate::storage::ExtentWriter;
 use crate::storage::columnar::Run;

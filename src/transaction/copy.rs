@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::compaction::Compactor;
 use super::new_file::NewFile;
 use super::{Request, Transactor};
+use crate::base::error::Result;
 use crate::catalog::{self, Catalog, Change, Partition, Precedence, Table, describe};
-use crate::error::Result;
 use crate::storage::columnar::Run;
 
 impl Transactor {

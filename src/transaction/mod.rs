@@ -32,12 +32,12 @@ pub use salvage::salvage;
 pub use warehouse::{OpenMode, Warehouse};
 pub use work::{HasCommitted, Savepoint};
 
-use crate::cancel::Cancel;
+use crate::base::cancel::Cancel;
+use crate::base::error::{ErrorKind, Result, bail};
+use crate::base::settings::Settings;
 use crate::catalog::{Catalog, Snapshot, Table};
-use crate::error::{ErrorKind, Result, bail};
 use crate::exec::Report;
 use crate::lock::Object;
-use crate::settings::Settings;
 use crate::sql::TableName;
 use crate::storage::Store;
 use attempt::Access;

@@ -12,9 +12,9 @@ use std::sync::Arc;
 use tempfile::NamedTempFile;
 
 use super::{Transactor, Warehouse};
-use crate::cancel::{Cancel, PendingCleanup};
-use crate::error::{Error, Result, bail};
-use crate::memory::MemoryBudget;
+use crate::base::cancel::{Cancel, PendingCleanup};
+use crate::base::error::{Error, Result, bail};
+use crate::base::memory::MemoryBudget;
 use crate::storage::Store;
 use crate::storage::device::{FileDevice, sync_directory_of};
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::catalog::{Table, TableKind};
-use crate::error::{Result, error};
-use crate::lock::{Claim, Mode, Object};
-use crate::plan::{Operator, PartitionValue, Scan, ScanColumn, Write};
-use crate::settings::Settings;
-use crate::settings::keys::{
+use crate::base::error::{Result, error};
+use crate::base::settings::Settings;
+use crate::base::settings::keys::{
     EXCLUSIVE_WRITE_LOCKS, LOCK_RETRIES, LOCK_RETRY_PAUSE, SUPPORT_CONCURRENCY, TRANSACTION_MANAGER,
 };
+use crate::catalog::{Table, TableKind};
+use crate::lock::{Claim, Mode, Object};
+use crate::plan::{Operator, PartitionValue, Scan, ScanColumn, Write};
 use crate::sql::TableName;
 use crate::types::Scalar;
 use crate::types::format::partition_name;

@@ -15,10 +15,10 @@ use parking_lot::Mutex;
 
 use super::policy::Policy;
 use super::{Connection, Request};
+use crate::base::error::{Error, Result, bail, error};
+use crate::base::memory::{MemoryBudget, default_limit};
 use crate::catalog::TableId;
-use crate::error::{Error, Result, bail, error};
 use crate::lock::{Holder, LockManager};
-use crate::memory::{MemoryBudget, default_limit};
 use crate::storage::device::{FileDevice, sync_directory_of};
 use crate::storage::{FileId, FileName, Store};
 use crate::types::Scalar;

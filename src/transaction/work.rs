@@ -10,8 +10,8 @@ use super::compaction::{Compactor, written_partitions};
 use super::policy::is_lockable;
 use super::warehouse::{HeldLocks, OpenTransaction, Warehouse};
 use super::{Connection, Request};
+use crate::base::error::Result;
 use crate::catalog::{self, Catalog, Change, Precedence, Snapshot, Table, TableId};
-use crate::error::Result;
 use crate::storage::ExtentWriter;
 
 /// Dropping it rolls it back.

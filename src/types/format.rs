@@ -6,7 +6,7 @@ use std::io::Write;
 
 use super::parse::{NANOS_PER_DAY, NANOS_PER_SECOND, character_count, civil_from_days, split_timestamp};
 use super::{Column, Data, DataType, Scalar, json};
-use crate::settings::keys::DEFAULT_PARTITION_NAME;
+use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 
 /// What a NULL or empty partition value is called.
 pub const DEFAULT_PARTITION: &str = DEFAULT_PARTITION_NAME.default;

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{fill, layout};
+use crate::base::error::{Result, error};
 use crate::binder::Materialization;
 use crate::catalog::{Change, Sources, Table, TableKind, ViewLayout};
-use crate::error::{Result, error};
 use crate::optimizer::StarJoin;
 use crate::sql::CreateMaterializedView;
 use crate::statement::{self, NO_VIEWS, StatementContext, name_taken};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::layout::base_column;
+use crate::base::error::{ErrorKind, Result, error};
 use crate::catalog::{Partition, Snapshot, Star, Table, TableColumn};
-use crate::error::{ErrorKind, Result, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field, Op};
 use crate::optimizer::StarJoin;

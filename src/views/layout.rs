@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
+use crate::base::error::Result;
 use crate::catalog::{Layout, Star, StarMember, Table, TableColumn, TableId, TableKind, ViewLayout};
-use crate::error::Result;
 use crate::expr::Field;
 use crate::optimizer::StarJoin;
 use crate::plan::{Scan, ScanColumn};

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use super::fill::Filler;
 use super::rebind::star_of;
+use crate::base::error::Result;
 use crate::catalog::{Change, Freshness, Partition, Table, TableId};
-use crate::error::Result;
 use crate::statement::StatementContext;
 use crate::transaction::Attempt;
 use crate::types::Scalar;

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::rebind::star_of;
+use crate::base::error::{ErrorKind, Result};
+use crate::base::settings::keys::VIEW_REWRITING;
 use crate::catalog::{Freshness, Snapshot};
-use crate::error::{ErrorKind, Result};
 use crate::optimizer::{View, unused};
 use crate::plan::{Operator, Plan};
-use crate::settings::keys::VIEW_REWRITING;
 use crate::statement::StatementContext;
 
 /// The views of the plan's tables that can be used, and for EXPLAIN, why each of the others cannot.

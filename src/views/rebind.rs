@@ -1,7 +1,7 @@
 //! Finds the joins of a stored star view again, from its query.
 
+use crate::base::error::Result;
 use crate::catalog::{Snapshot, Table};
-use crate::error::Result;
 use crate::optimizer::StarJoin;
 use crate::statement::StatementContext;
 

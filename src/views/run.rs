@@ -2,7 +2,7 @@
 
 use super::maintain::maintain;
 use super::offer::offer;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::plan::Plan;
 use crate::statement::{self, Output, StatementContext};
 use crate::transaction::{Attempt, ReadGuard, Transactor};

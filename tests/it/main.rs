@@ -7,6 +7,7 @@ mod docs;
 mod files;
 mod functions;
 mod joins;
+mod layers;
 mod library;
 mod limits;
 mod plans;

@@ -4,9 +4,9 @@ mod stored;
 
 pub use stored::{materialized_views, statistics};
 
+use crate::base::error::{Result, error};
 use crate::binder::definition;
 use crate::catalog::{Snapshot, Table, TableColumn, TableKind};
-use crate::error::{Result, error};
 use crate::expr::{self, UserFunction};
 use crate::plan::Values;
 use crate::sql;

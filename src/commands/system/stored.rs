@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Rows, number, text, yes_or_no};
+use crate::base::error::Result;
 use crate::catalog::{Partition, Snapshot, Table, TableColumn};
 use crate::commands::partitions;
-use crate::error::Result;
 use crate::sql;
 use crate::statement::StatementContext;
 use crate::storage::columnar::{ColumnStatistics, Run, column_statistics};

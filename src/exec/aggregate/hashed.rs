@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use super::groups::GroupTable;
 use super::layout::{Accumulators, Layout, Stage};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::exec::parallel::{drain, map_in_parallel};
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
 use crate::exec::source::{Cursor, Source, SourceRef, flat_map_cursor, source_from, source_of};
 use crate::exec::store::paid_for;
 use crate::expr::aggregate::Groups;
-use crate::memory::Reservation;
 use crate::plan::PhysicalPlan;
 use crate::types::Batch;
 

@@ -9,7 +9,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::Context;
 use crate::exec::source::{Cursor, cursor_from};
 use crate::expr::aggregate::{Accumulator, AggregateCall, Groups};

@@ -13,7 +13,7 @@ use super::Context;
 use super::parallel::drain;
 use super::rowwise;
 use super::source::{SourceRef, map_parts, source_of_batch};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::aggregate::Groups;
 use crate::plan::{Aggregate, PhysicalPlan, RequiredInput};
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::groups::{run_numbers, run_starts};
 use super::layout::{Accumulators, Layout, Stage};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::source::{Cursor, cursor_from};
 use crate::expr::aggregate::Groups;
 use crate::types::{BATCH_ROWS, Batch, equal_rows};

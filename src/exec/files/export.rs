@@ -7,13 +7,13 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::sort::{self, SortColumn};
 use crate::exec::source::{SourceRef, map_batches};
 use crate::exec::{Context, Results};
 use crate::files::{Arrangement, FileTarget, Output};
-use crate::memory::Reservation;
 use crate::plan::Export;
 use crate::types::bucket::bucket_numbers;
 use crate::types::sort_key::encode_rows;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use arrow_buffer::BooleanBuffer;
 
 use super::prune::{may_be_true, may_pass};
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::exec::Context;
 use crate::exec::source::{Cursor, SourceRef, cursor_from, source_of};
 use crate::expr::{ColumnId, Expr, Field, Predicate};

@@ -12,7 +12,7 @@ use super::index::JoinTable;
 use super::matcher::Matcher;
 use super::part::hold;
 use super::spec::JoinSpec;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::source::{Cursor, cursor_from, flat_map_cursor};
 use crate::exec::store::RowStore;
 use crate::plan::PreservedRows;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use arrow_buffer::NullBuffer;
 
 use super::build_table::NO_ROW;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;
 use crate::types::filter::KeyBitmap;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::dense::DenseKeys;
 use super::index::JoinTable;
 use super::spec::JoinSpec;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::pipeline::JoinFilters;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::index::{JoinTable, table_bytes};
 use super::spec::JoinSpec;
 use super::{blocks, filters, pair_parts, part};
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::exec::Results;
 use crate::exec::parallel::{drain, map_in_parallel};
 use crate::exec::pipeline::JoinFilters;

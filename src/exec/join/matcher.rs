@@ -9,7 +9,7 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
 use super::build_table::BuildTable;
 use super::spec::{JoinSpec, Origin, Pairs, Picker, paired};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::Predicate;
 use crate::plan::PreservedRows;
 use crate::types::{BATCH_ROWS, Batch, equal_rows, set_positions};

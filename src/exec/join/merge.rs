@@ -16,7 +16,7 @@ use super::build_table::{BuildTable, NO_ROW};
 use super::index::keep_matchable;
 use super::matcher::Matcher;
 use super::spec::{JoinSpec, Pairs};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::source::{Cursor, cursor_from};
 use crate::exec::store::{Block, RowStore};
 use crate::plan::PreservedRows;

@@ -30,7 +30,7 @@ use self::spec::JoinSpec;
 use super::pipeline::{JoinFilters, start_operator};
 use super::source::{Cursor, SourceRef, source_from};
 use super::{Context, Results};
-use crate::error::{Error, ErrorKind, Result, bail};
+use crate::base::error::{Error, ErrorKind, Result, bail};
 use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan, PreservedRows};
 
 pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::blocks;
 use super::index::{JoinTable, table_bytes};
 use super::spec::{JoinSpec, SideSpec};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::exec::shuffle::{Partitioner, Shuffled};
 use crate::exec::source::{Cursor, SourceRef, flat_map_cursor, source_from};
 use crate::exec::store::Held;

@@ -10,7 +10,7 @@ use arrow_buffer::NullBuffer;
 
 use super::build_table::NO_ROW;
 use super::spec::JoinSpec;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::parallel::map_in_parallel;
 use crate::types::Column;
 use crate::types::hash::hash_rows;

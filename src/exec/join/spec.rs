@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::build_table::BuildTable;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::Context;
 use crate::exec::pipeline::positions;
 use crate::expr::{Expr, Field, Predicate};

@@ -9,7 +9,7 @@ use super::Scanner;
 use super::group::Group;
 use super::segments::Segment;
 use super::steps::Steps;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::source::{Cursor, cursor_from};
 use crate::storage::columnar::Rows;
 use crate::types::Batch;

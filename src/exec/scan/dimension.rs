@@ -6,10 +6,10 @@
 
 use std::sync::Arc;
 
+use crate::base::error::{Result, bail, error};
+use crate::base::memory::Reservation;
 use crate::catalog::{Partition, Table};
-use crate::error::{Result, bail, error};
 use crate::exec::Context;
-use crate::memory::Reservation;
 use crate::storage::ExtentReader;
 use crate::storage::columnar::{Rows, RunColumn, RunIndex};
 use crate::types::{Column, Data, DataType, View};

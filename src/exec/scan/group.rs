@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Scanner;
 use super::segments::{OpenRun, Origin, Segment};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::expr::cast;
 use crate::storage::columnar::{Chunk, Filter, Rows, Verdict};
 use crate::types::{Batch, Column};

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 
 use super::dimension::Lookup;
 use super::start_stored;
+use crate::base::error::{Result, error};
 use crate::catalog::{Partition, Table};
-use crate::error::{Result, error};
 use crate::exec::Context;
 use crate::exec::parallel::drain;
 use crate::exec::pipeline::positions;

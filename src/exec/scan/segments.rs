@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::Scanner;
 use super::steps::Test;
+use crate::base::error::{Result, bail};
 use crate::catalog::{Bucketing, Partition};
-use crate::error::{Result, bail};
 use crate::expr::Field;
 use crate::plan::ScanColumn;
 use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict};

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::group::Group;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::Predicate;
 use crate::storage::columnar::{ChunkFilter, Filter, Rows, Verdict};
 

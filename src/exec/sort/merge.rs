@@ -9,7 +9,7 @@
 use std::collections::VecDeque;
 
 use super::layout::{Layout, Row, partition_point};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::source::Cursor;
 use crate::types::{BATCH_ROWS, Batch};
 

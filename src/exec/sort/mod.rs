@@ -30,9 +30,9 @@ use super::Context;
 use super::parallel::drain;
 use super::source::{Cursor, SourceRef, cursor_from, empty_source};
 use super::spill::SpillFile;
-use crate::cold_sort::ColdSort;
-use crate::error::Result;
-use crate::memory::Reservation;
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::types::{BATCH_ROWS, Batch, DataType, SortOrder};
 
 /// The rows in each of the first runs. Later ones are longer, so that a huge sort does not have too many.

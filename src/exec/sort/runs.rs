@@ -8,12 +8,12 @@ use std::sync::Arc;
 use super::Sorter;
 use super::layout::{Layout, partition_point};
 use super::merge::Merge;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::exec::Context;
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::source::{Cursor, SourceRef, cursor_from, source_of};
 use crate::exec::spill::{SpillFile, SpilledBlock};
-use crate::memory::Reservation;
 use crate::types::Batch;
 
 /// The rows that one step of a merge sorts. A column of them fits in the second-level cache.

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use bytemuck::Pod;
 
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::types::simd::{prefetch, simd};
 use crate::types::{Batch, Column, Data, Lists, Texts, View};
 

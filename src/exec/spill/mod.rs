@@ -17,7 +17,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::Context;
-use crate::error::{Error, ErrorKind, Result, bail};
+use crate::base::error::{Error, ErrorKind, Result, bail};
 use crate::types::Batch;
 
 /// A multiple of any file system's block, so that a freed extent leaves a whole hole.
@@ -148,7 +148,7 @@ impl SpilledBlock {
 impl Drop for Extent {
     fn drop(&mut self) {
         // If the file system cannot make holes, the space is still reused, and is freed with the file.
-        crate::os::punch_hole(&self.disk.file, self.start, self.bytes);
+        crate::base::os::punch_hole(&self.disk.file, self.start, self.bytes);
         self.disk.free.lock().extend((self.start..self.start + self.bytes as u64).step_by(EXTENT_BYTES));
     }
 }

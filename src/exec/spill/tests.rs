@@ -3,9 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 
 use super::*;
+use crate::base::memory::MemoryBudget;
+use crate::base::settings::Settings;
 use crate::exec::Execution;
-use crate::memory::MemoryBudget;
-use crate::settings::Settings;
 use crate::transaction::{Transactor, Warehouse};
 use crate::types::{Column, Texts, arbitrary};
 

@@ -14,7 +14,7 @@ use super::distinct::Duplicates;
 use super::frames::Frames;
 use super::stretch::Stretch;
 use super::{Call, Function, reserve};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::exec::Context;
 use crate::expr::aggregate::{Accumulator, AggregateCall, Groups};
 use crate::types::{BATCH_ROWS, Batch, Column};

@@ -7,11 +7,11 @@ use arrow_buffer::BooleanBufferBuilder;
 use super::marks::{Marks, changes, differs};
 use super::stretch::Stretch;
 use super::{Call, reserve};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::exec::Context;
 use crate::exec::sort::{SortColumn, Sorter};
 use crate::expr::aggregate::{AggregateFunction, WindowFunction};
-use crate::memory::Reservation;
 use crate::plan::FrameBound;
 use crate::types::{Batch, DataType, SortOrder};
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::stretch::Stretch;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::plan::{Frame, FrameBound};
 use crate::sql::FrameUnit;
 use crate::types::{Column, Data, DataType, Scalar, SortOrder, float_order};

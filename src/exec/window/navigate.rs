@@ -6,7 +6,7 @@ use super::frames::Frames;
 use super::marks::Marks;
 use super::stretch::Stretch;
 use super::{Call, Function};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::exec::sort::join;
 use crate::types::Column;
 

@@ -6,10 +6,10 @@ use std::ops::Range;
 use super::frames::Frames;
 use super::stretch::Stretch;
 use super::{Call, Function, reserve};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::exec::Context;
 use crate::expr::aggregate::Percentiles;
-use crate::memory::Reservation;
 use crate::types::{Column, float_order};
 
 pub struct MovingPercentile {

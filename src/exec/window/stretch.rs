@@ -12,12 +12,12 @@ use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
 use super::marks::{Marks, changes, differs};
 use super::{Plan, join_batches};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::exec::Context;
 use crate::exec::sort::join;
 use crate::exec::source::Cursor;
 use crate::exec::spill::{SpillFile, SpilledBlock};
-use crate::memory::Reservation;
 use crate::types::{BATCH_ROWS, Batch, Column};
 
 /// The spilled blocks that stay in memory after being read: the current one, and those at the ends of a few frames.

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use super::groups::Slot;
 use super::store::Store;
+use crate::base::error::Result;
 use crate::catalog::{Change, Layout, Partition, Table};
-use crate::error::Result;
 use crate::exec::{Context, Execution, scan};
 use crate::expr::Field;
 use crate::plan::{Scan, ScanColumn, ScanParts};

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
+use crate::base::error::{Result, bail, error};
 use crate::catalog::{Change, Partition, Table};
-use crate::error::{Result, bail, error};
 use crate::exec::Context;
 use crate::exec::parallel::drain;
 use crate::exec::source::SourceRef;

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
+use crate::base::error::{Result, error};
+use crate::base::settings::keys::{DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS};
 use crate::catalog::{Layout, as_partition_value};
-use crate::error::{Result, error};
 use crate::exec::Context;
 use crate::plan::{PartitionValue, Write};
-use crate::settings::keys::{DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS};
 use crate::types::hash::hash_rows;
 use crate::types::{Column, Data, Scalar};
 

@@ -10,13 +10,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::groups::{Cutter, Group, Piece, Slot};
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::Result;
+use crate::base::memory::Reservation;
 use crate::catalog::{Layout, Table};
-use crate::cold_sort::ColdSort;
-use crate::error::Result;
 use crate::exec::Context;
 use crate::exec::parallel::{map_in_parallel, waves};
 use crate::exec::source::Source;
-use crate::memory::Reservation;
 use crate::storage::ExtentWriter;
 use crate::storage::columnar::{Run, RunWriter, WrittenGroup};
 use crate::types::{BATCH_ROWS, Batch, DataType};

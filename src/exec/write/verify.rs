@@ -1,8 +1,8 @@
 //! Verifies, for `skep check`, that a partition's rows are in the buckets and the order that it declares.
 
 use super::position_of;
+use crate::base::error::{Result, bail};
 use crate::catalog::{Partition, Table};
-use crate::error::{Result, bail};
 use crate::expr::cast;
 use crate::storage::ExtentReader;
 use crate::storage::columnar::RunIndex;

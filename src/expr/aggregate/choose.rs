@@ -10,7 +10,7 @@ use arrow_buffer::BooleanBuffer;
 
 use super::groups::{capacity_bytes, grow, link};
 use super::{Accumulator, AggregateCall, Groups};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::sort_key::{self, text_prefix};
 use crate::types::{BATCH_ROWS, Column, ColumnBuilder, DataType, TextsBuilder};
 

@@ -12,7 +12,7 @@ use hashbrown::hash_table::Entry;
 use super::choose::Store;
 use super::groups::{array_of, capacity_bytes, grow, lists};
 use super::{Accumulator, AggregateCall, AggregateFunction, Groups};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::expr::Expr;
 use crate::types::{Column, DataType, SortOrder, Texts, TextsBuilder, sort_key};
 

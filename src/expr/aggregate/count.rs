@@ -6,7 +6,7 @@ use arrow_buffer::NullBuffer;
 
 use super::groups::{capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, Groups};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::simd::simd;
 use crate::types::{Column, DataType};
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::groups::{array_of, capacity_bytes, grow, lists};
 use super::{Accumulator, Groups};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::hash::Seed;
 use crate::types::{Column, DataType};
 

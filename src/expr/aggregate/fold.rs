@@ -7,7 +7,7 @@ use arrow_buffer::BooleanBuffer;
 
 use super::groups::{Seen, capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, Groups};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType};
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::groups::{array_of, capacity_bytes, grow, lists, struct_of};
 use super::{Accumulator, AggregateCall, AggregateFunction, Groups};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::hash::hash_int;
 use crate::types::{Column, Data, DataType, Scalar, float_order};
 

@@ -28,8 +28,8 @@ pub use histogram::Percentiles;
 pub use registry::functions;
 
 use super::{Expr, Losses};
-use crate::dialect::{Dialect, OnLoss};
-use crate::error::Result;
+use crate::base::dialect::{Dialect, OnLoss};
+use crate::base::error::Result;
 use crate::types::{Column, DataType, Scalar, SortOrder};
 
 /// A bound aggregate. `count(*)` is `count` with no arguments.

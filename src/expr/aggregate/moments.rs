@@ -10,7 +10,7 @@ use arrow_buffer::{NullBuffer, ScalarBuffer};
 
 use super::groups::{capacity_bytes, grow, link};
 use super::{Accumulator, AggregateCall, Groups};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::{Column, DataType};
 
 /// An argument's values. An exact number may have more digits than a DOUBLE, so it is given as the sum of two.

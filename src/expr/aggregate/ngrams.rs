@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::groups::{capacity_bytes, grow};
 use super::{Accumulator, AggregateCall, Groups};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::{Column, DataType, Scalar};
 
 /// As in Hive, at least this many n-grams are kept whatever the precision.

@@ -14,8 +14,8 @@ use super::ngrams::Ngrams;
 use super::signature::{self, Rule};
 use super::sum::{Average, Sum};
 use super::{Accumulator, AggregateCall, AggregateFunction, WindowCall, WindowFunction};
-use crate::dialect::{Dialect, OnLoss};
-use crate::error::{Result, bail, error};
+use crate::base::dialect::{Dialect, OnLoss};
+use crate::base::error::{Result, bail, error};
 use crate::expr::{Expr, FunctionInfo, FunctionKind};
 use crate::types::{DataType, SortOrder};
 

@@ -4,8 +4,8 @@
 
 use super::groups::{array_of, struct_of};
 use super::histogram::bins_type;
-use crate::dialect::{Dialect, OnLoss};
-use crate::error::{Result, bail};
+use crate::base::dialect::{Dialect, OnLoss};
+use crate::base::error::{Result, bail};
 use crate::expr::scalar::Call;
 use crate::expr::{CastKind, Expr, Op, coercion};
 use crate::types::{DataType, Scalar};

@@ -1,8 +1,8 @@
 //! The types of `+ - * / % DIV`.
 
 use super::{common_number, convert};
-use crate::dialect::{Dialect, OnLoss};
-use crate::error::{Result, bail};
+use crate::base::dialect::{Dialect, OnLoss};
+use crate::base::error::{Result, bail};
 use crate::expr::decimal::{can_overflow, digits_needed, precision_and_scale, result_type};
 use crate::expr::kernels;
 use crate::expr::scalar::{Call, temporal_arithmetic};

@@ -4,8 +4,8 @@
 //! so that the filter reaches the scan.
 
 use super::{as_number, convert, rounded_common_type, unrounded_common_type};
-use crate::dialect::{Dialect, MixedTypes};
-use crate::error::{Result, bail};
+use crate::base::dialect::{Dialect, MixedTypes};
+use crate::base::error::{Result, bail};
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::cast::cast_to_compare;
 use crate::expr::scalar::Call;

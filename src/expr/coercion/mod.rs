@@ -17,8 +17,8 @@ use super::kernels::cast::can_cast;
 use super::kernels::conversion::can_lose;
 pub use super::scalar::{cast_with_format, field_access, subscript};
 use super::{CastKind, Conversion, Expr, Op, or_emulate};
-use crate::dialect::{Dialect, MixedTypes, OnAmbiguity, OnLoss};
-use crate::error::{Result, bail, error};
+use crate::base::dialect::{Dialect, MixedTypes, OnAmbiguity, OnLoss};
+use crate::base::error::{Result, bail, error};
 use crate::types::{DataType, Scalar, StructField};
 
 /// The type of a UNION column, or of the branches of a CASE.

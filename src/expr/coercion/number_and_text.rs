@@ -11,8 +11,8 @@
 //!
 //! Each side is computed from one operand alone, so an equality can still be the key of a hash join.
 
-use crate::dialect::Dialect;
-use crate::error::{Result, bail, error};
+use crate::base::dialect::Dialect;
+use crate::base::error::{Result, bail, error};
 use crate::expr::decimal::{power_of_ten, precision_and_scale};
 use crate::expr::kernels::number_text::place;
 use crate::expr::scalar::Call;

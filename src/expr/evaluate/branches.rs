@@ -5,7 +5,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use super::Run;
 use super::frame::Frame;
 use super::program::{Node, NodeId, Step};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::kernels::merge::{Piece, merge};
 use crate::types::{Column, Data, set_positions};
 

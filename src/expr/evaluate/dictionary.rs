@@ -10,7 +10,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use super::Run;
 use super::frame::Frame;
 use super::program::{NodeId, Reads, Step};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::kernels::lanes;
 use crate::types::{Column, Data};
 

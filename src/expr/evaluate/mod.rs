@@ -26,8 +26,8 @@ use self::frame::Frame;
 use self::program::{Node, NodeId, Program, Step};
 use super::kernels::{arithmetic, compare, conversion};
 use super::{Expr, Field, Losses, Tally};
-use crate::dialect::OnLoss;
-use crate::error::Result;
+use crate::base::dialect::OnLoss;
+use crate::base::error::Result;
 use crate::types::{Batch, Column, Data, Scalar};
 
 const MAX_FOLDING_GROWTH_BYTES: usize = 16 << 10;

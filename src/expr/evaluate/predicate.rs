@@ -12,7 +12,7 @@ use arrow_buffer::BooleanBuffer;
 use super::frame::Frame;
 use super::program::{NodeId, Program, Reads, Step};
 use super::{Evaluator, Run};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::kernels::lanes::spread_bits;
 use crate::expr::{Expr, Field, Losses};
 use crate::types::{Batch, set_positions};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::expr::kernels::membership::ValueSet;
 use crate::expr::{Conversion, Expr, Field, Function, Op};
 use crate::sql::{Arithmetic, Comparison};

@@ -7,10 +7,10 @@ use arrow_buffer::NullBuffer;
 use fastrand::Rng;
 
 use super::{Evaluator, Predicate};
-use crate::dialect::Dialect;
-use crate::error::ErrorKind;
+use crate::base::dialect::Dialect;
+use crate::base::error::ErrorKind;
+use crate::base::settings::Emulation;
 use crate::expr::{CallContext, CastKind, Expr, Field, call, coercion};
-use crate::settings::Emulation;
 use crate::sql::{Arithmetic, Comparison};
 use crate::types::{Batch, Column, Data, DataType, Scalar};
 

@@ -8,8 +8,8 @@ use arrow_buffer::{NullBuffer, i256};
 
 use super::compare::equal_to;
 use super::lanes::{self, Lanes, each_valid};
-use crate::dialect::OnLoss;
-use crate::error::{Result, error};
+use crate::base::dialect::OnLoss;
+use crate::base::error::{Result, error};
 use crate::expr::Tally;
 use crate::expr::decimal::{self, fits_precision, long_power_of_ten, power_of_ten};
 use crate::sql::Arithmetic;

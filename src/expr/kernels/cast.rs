@@ -8,7 +8,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::arithmetic::{divide_rounded, scale_up};
 use super::lanes::{self, Lanes, each_valid};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::expr::decimal::{self, fits_precision, power_of_ten, precision_and_scale};
 use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE};
 use crate::types::{Column, Data, DataType, Lists, Texts, TextsBuilder, View, format};

@@ -9,7 +9,7 @@ use super::collection::item_type;
 use super::rows::Row;
 use super::search::Search;
 use super::{Builtin, Call, function};
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::expr::Expr;
 use crate::expr::coercion::{common_type, unify};
 use crate::types::{Column, Data, DataType, Lists, Scalar};

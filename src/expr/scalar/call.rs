@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::dialect::{Dialect, OnAmbiguity};
-use crate::error::{Error, Result, bail, error};
+use crate::base::dialect::{Dialect, OnAmbiguity};
+use crate::base::error::{Error, Result, bail, error};
 use crate::expr::coercion::convert;
 use crate::expr::function::{Kernel, Traits};
 use crate::expr::{CallContext, CastKind, Evaluator, Expr, Field, Function, Losses, Op, Tally};

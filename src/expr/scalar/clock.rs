@@ -7,11 +7,11 @@ use super::rows::{Prepared, Row};
 use super::time_pattern::TimePattern;
 use super::zone::Zone;
 use super::{Builtin, Call, date, function};
-use crate::dialect::{OnAmbiguity, OnLoss};
-use crate::error::{Result, error};
+use crate::base::dialect::{OnAmbiguity, OnLoss};
+use crate::base::error::{Result, error};
+use crate::base::settings::keys::FIXED_TIME;
 use crate::expr::coercion::convert;
 use crate::expr::{CastKind, Expr, Op, or_emulate};
-use crate::settings::keys::FIXED_TIME;
 use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
 use crate::types::{DataType, Scalar};
 

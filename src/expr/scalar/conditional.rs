@@ -2,13 +2,13 @@
 
 use super::call::Parameter::{Any, Boolean, Text};
 use super::{Builtin, Call, function};
-use crate::dialect::{Dialect, MixedTypes};
-use crate::error::{Result, error};
+use crate::base::dialect::{Dialect, MixedTypes};
+use crate::base::error::{Result, error};
+use crate::base::settings::keys::USER_NAME;
 use crate::expr::coercion::{self, common_type, unify};
 use crate::expr::kernels::compare::compare;
 use crate::expr::kernels::merge::{Piece, merge};
 use crate::expr::{Expr, Op, Tally};
-use crate::settings::keys::USER_NAME;
 use crate::sql::Comparison;
 use crate::types::{Batch, Column, DataType};
 

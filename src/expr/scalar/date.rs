@@ -3,7 +3,7 @@
 use super::call::Parameter::{Any, Boolean, Date, Integer, Text, Timestamp};
 use super::rows::Row;
 use super::{Builtin, Call, function};
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::expr::function::any_null;
 use crate::expr::kernels::cast::text_to_timestamp;
 use crate::expr::kernels::lanes;

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use super::call::Parameter::{Bytes, Integer, Text};
 use super::rows::Prepared;
 use super::{Builtin, Call, function};
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::types::DataType;
 use crate::types::format::{parse_hex_byte, write_hex};

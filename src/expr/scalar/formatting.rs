@@ -4,7 +4,7 @@ use super::call::Parameter::{Any, Integer, Number, Text};
 use super::rounding::{Mode, shortest_digits};
 use super::rows::{Prepared, Row};
 use super::{Builtin, Call, function};
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::expr::decimal::precision_and_scale;
 use crate::types::format::scalar_text;

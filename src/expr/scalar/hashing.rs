@@ -8,7 +8,7 @@ use twox_hash::XxHash64;
 use super::call::Parameter::{Any, Bytes, Integer};
 use super::collection::item_type;
 use super::{Builtin, Call, function};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::types::bucket::{HiveVersion, hive_hash, spark_hash};
 use crate::types::format::write_hex;

@@ -5,7 +5,7 @@
 
 use regex::{Match, Regex, RegexBuilder};
 
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 
 pub fn compile(pattern: &str) -> Result<Regex> {
     let translated =

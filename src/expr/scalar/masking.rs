@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::call::Parameter::Any;
 use super::string::push_character;
 use super::{Builtin, Call, function};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::types::format::scalar_text;
 use crate::types::parse::{checked_days_from_civil, civil_from_days};

@@ -6,7 +6,7 @@ use arrow_buffer::i256;
 
 use super::call::Parameter::{Any, Double, Integer, Number};
 use super::{Builtin, Call, function};
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::expr::coercion::{self, unify};
 use crate::expr::kernels::{cast, lanes};
 use crate::expr::{Expr, decimal};

@@ -36,7 +36,7 @@ pub use conversion::cast_with_format;
 pub use interval::temporal_arithmetic;
 
 use super::{Expr, FunctionInfo, FunctionKind};
-use crate::error::Result;
+use crate::base::error::Result;
 
 pub struct Builtin {
     pub info: FunctionInfo,

@@ -1,6 +1,6 @@
 //! Patterns that are valid, but that whoever wrote them very likely meant otherwise.
 
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 use crate::expr::or_emulate;
 
 /// What each `%` field of strftime is in a Java pattern.

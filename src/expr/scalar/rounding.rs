@@ -3,7 +3,7 @@
 use super::call::Parameter::{Integer, Number};
 use super::rows::Row;
 use super::{Builtin, Call, date, function};
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 use crate::expr::coercion::convert;
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::lanes;

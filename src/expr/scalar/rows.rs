@@ -9,8 +9,8 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
 use super::Call;
-use crate::dialect::OnLoss;
-use crate::error::{Error, Result};
+use crate::base::dialect::OnLoss;
+use crate::base::error::{Error, Result};
 use crate::expr::function::any_null;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes::each_valid;

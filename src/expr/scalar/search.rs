@@ -3,8 +3,8 @@
 use super::Call;
 use super::call::Parameter::{Any, Array};
 use super::collection::item_type;
-use crate::dialect::MixedTypes;
-use crate::error::Result;
+use crate::base::dialect::MixedTypes;
+use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::coercion::{self, unrounded_common_type};
 use crate::expr::decimal::precision_and_scale;

@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::call::Parameter::{Any, Bytes, Integer, Text};
 use super::rows::Row;
 use super::{Builtin, Call, function};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes;
 use crate::expr::{Allowance, Expr};

@@ -2,7 +2,7 @@
 
 use super::date::{MONTHS, WEEKDAYS, day_of_year, weekday};
 use super::time_pattern::{date_of, take_name};
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::types::format::write_padded;
 use crate::types::parse::{
     NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, civil_from_days, split_timestamp, take_number,

@@ -3,9 +3,9 @@
 use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
+use crate::base::settings::keys::TIME_ZONE;
 use crate::expr::CallContext;
-use crate::settings::keys::TIME_ZONE;
 use crate::types::parse::{NANOS_PER_SECOND, SECONDS_PER_DAY, parse_offset};
 
 #[derive(Clone, Copy)]

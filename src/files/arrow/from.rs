@@ -8,7 +8,7 @@ use arrow_array::{Array, GenericByteArray, GenericByteViewArray, OffsetSizeTrait
 use arrow_buffer::{ArrowNativeType, Buffer};
 use arrow_schema::{DataType as ArrowType, IntervalUnit, Schema, TimeUnit};
 
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::files::limits::{MAX_DEPTH, NANOS_PER_DAY, check_range};
 use crate::types::{Batch, Column, Data, DataType, Lists, StructField, Texts, View};
 

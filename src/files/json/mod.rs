@@ -20,8 +20,8 @@ use super::input::{ENCODING_PROPERTY_HINT, Head, Input};
 use super::limits::MAX_COLUMNS;
 use super::names::{NameIndex, listed};
 use super::values::{DecimalMark, Misfit, Reading, Rules, Spelling};
+use crate::base::error::{Result, bail};
 use crate::catalog::TableColumn;
-use crate::error::{Result, bail};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Clone, Debug)]

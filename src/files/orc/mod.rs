@@ -20,7 +20,7 @@ use super::guard::{damaged, guarded};
 use super::input::{FileReader, Input};
 use super::names::distinct_names;
 use super::typed::converted;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! Adds up a stream of unsigned numbers, in either version of ORC's run-length encoding.
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::files::guard::damaged;
 use crate::files::varint::{byte, signed, take, unsigned};
 

@@ -13,7 +13,7 @@ use orc_rust::stripe::Stripe;
 use prost::Message;
 
 use super::runs;
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 use crate::files::faults::shown;
 use crate::files::guard::damaged;
 use crate::files::input::FileReader;

@@ -13,7 +13,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use super::from_parquet;
 use super::hybrid::Hybrid;
 use super::leaf::{Leaf, Meaning, int96_nanos, spread};
-use crate::error::{Error, Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::files::guard::damaged;
 use crate::types::simd::simd;
 use crate::types::{Column, DataType, Texts, View};

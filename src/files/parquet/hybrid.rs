@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes};
 use integer_encoding::VarInt;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::files::guard::damaged;
 use crate::types::simd::simd;
 

@@ -6,7 +6,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescriptor;
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::files::content::Bounds;
 use crate::files::limits::{NANOS_PER_DAY, check_range};
 use crate::types::format::write_hex;

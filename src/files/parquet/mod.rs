@@ -31,7 +31,7 @@ use super::content::{Batches, Bounds, Content, Opened, Piece, Request, batches_f
 use super::guard::{damaged, guarded};
 use super::input::{FileReader, Input};
 use super::typed::converted;
-use crate::error::{Error, Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use super::flat::checked_utf8;
 use super::leaf::{Leaf, Meaning, int96_nanos, spread};
 use super::schema::{Levels, Node, Shape};
 use super::{from_parquet, pages};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::files::guard::damaged;
 use crate::files::input::FileReader;
 use crate::types::{Column, Data, DataType, Lists, Texts};

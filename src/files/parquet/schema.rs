@@ -6,7 +6,7 @@ use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::leaf::Leaf;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::files::limits::MAX_DEPTH;
 use crate::files::names::distinct_names;
 use crate::types::{DataType, StructField};

@@ -6,7 +6,7 @@ use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::files::guard::damaged;
 use crate::files::limits::MAX_DEPTH;
 use crate::files::varint::{byte, signed, take, unsigned};

@@ -14,7 +14,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedW
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::leaf::JULIAN_EPOCH;
-use crate::error::{Error, Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::files::options::bad_value;
 use crate::files::write::Compression;
 use crate::types::format::{plain_text, scalar_text};

@@ -9,15 +9,15 @@ use arrow_buffer::NullBuffer;
 use encoding_rs::Encoding;
 
 use super::{Dialect, Tail, TextFile};
+use crate::base::error::{Result, bail, error};
+use crate::base::settings::keys::SHORT_BOOLEANS;
 use crate::catalog::Table;
-use crate::error::{Result, bail, error};
 use crate::files::blocks::TextLayout;
 use crate::files::content::{Opened, Opening};
 use crate::files::faults::Policy;
 use crate::files::input::{Head, Input};
 use crate::files::options::encoding;
 use crate::files::values::{Cells, Misfit, Reading, Report, Rules, Span, with_distinct_keys};
-use crate::settings::keys::SHORT_BOOLEANS;
 use crate::sql::FileFormat;
 use crate::types::{Column, Data, DataType, Lists};
 

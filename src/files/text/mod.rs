@@ -20,7 +20,7 @@ use super::input::{Head, Input};
 use super::limits::MAX_ROW_BYTES;
 use super::options::Format;
 use super::values::{Rules, Spelling};
-use crate::error::Result;
+use crate::base::error::Result;
 
 #[derive(Clone, Debug)]
 struct TextFile {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::tokenizer::{Flaw, Row, Tokenizer};
 use super::{Tail, TextFile, hive};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::files::blocks::Block;
 use crate::files::content::{Batches, Request, Wanted, batches_from};
 use crate::files::faults::{Event, Fault, Faults};

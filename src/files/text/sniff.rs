@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use super::tokenizer::{Flaw, Tokenizer, is_plainly_comment};
 use super::{Dialect, HiveFormat, Tail, TextFile};
+use crate::base::error::{Result, bail, error};
 use crate::catalog::TableColumn;
-use crate::error::{Result, bail, error};
 use crate::files::blocks::{TextLayout, after_last_line, after_line};
 use crate::files::content::Opening;
 use crate::files::faults::shown;

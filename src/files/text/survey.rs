@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::TextFile;
 use super::reader::Grid;
 use super::sniff::Sniffed;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::files::blocks::{Block, Blocks};
 use crate::files::content::{Opened, Opening};
 use crate::files::input::{Head, Input};

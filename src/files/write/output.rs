@@ -11,9 +11,9 @@ use super::replace::cannot_write;
 use super::staging::{StagedFile, StagedFolder, Staging, descriptor};
 use super::target::{Compression, Destination, Encoding, FileTarget};
 use super::text::{LostValues, TextFormat};
-use crate::cancel::Cancel;
-use crate::dialect::OnLoss;
-use crate::error::{Result, bail, error};
+use crate::base::cancel::Cancel;
+use crate::base::dialect::OnLoss;
+use crate::base::error::{Result, bail, error};
 use crate::files::faults::shown;
 #[cfg(feature = "parquet")]
 use crate::files::parquet::{ParquetWriter, RowGroup};

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::error::{Error, Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::files::limits::MAX_DEPTH;
 
 /// What may be in a folder that is written over.

@@ -14,8 +14,8 @@ use tempfile::{Builder, TempDir, TempPath};
 
 use super::access;
 use super::replace::{Replace, cannot_write, entries_below, refuse_database};
-use crate::cancel::{Cancel, PendingCleanup};
-use crate::error::{Error, Result, bail, error};
+use crate::base::cancel::{Cancel, PendingCleanup};
+use crate::base::error::{Error, Result, bail, error};
 
 const PREFIX: &str = ".skep-writing-";
 
@@ -236,7 +236,7 @@ impl StagedFolder {
     fn exchange(&mut self) -> io::Result<()> {
         let held = self.path();
         let target = &self.site.target;
-        if crate::os::exchange(&held, target) {
+        if crate::base::os::exchange(&held, target) {
             return Ok(());
         }
         let aside = held.with_file_name("aside");

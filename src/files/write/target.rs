@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::replace::Replace;
 use super::text::{CsvStyle, TextFormat};
+use crate::base::dialect::OnLoss;
+use crate::base::error::{Result, bail, error};
 use crate::catalog::Table;
-use crate::dialect::OnLoss;
-use crate::error::{Result, bail, error};
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
 use crate::files::options::{Format, bad_value, character, delimiter, encoding, flag, items, unknown_option};

@@ -2,7 +2,7 @@
 
 use super::escape::write_escaped;
 use super::hive::{Clash, HiveWriter};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::files::faults::shown;
 use crate::files::text::HiveFormat;
 use crate::types::format::{plain_text, scalar_text, write_json};

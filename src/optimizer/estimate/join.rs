@@ -7,7 +7,7 @@
 
 use super::column::position;
 use super::{Estimate, MOST_ROWS};
-use crate::cold_sort::ColdSort;
+use crate::base::cold_sort::ColdSort;
 use crate::expr::{ColumnSet, Expr};
 use crate::optimizer::terms::equated;
 use crate::plan::{Join, JoinKind};

@@ -16,8 +16,8 @@ use hashbrown::{HashMap, HashSet};
 
 use self::column::{ColumnEstimate, Profile};
 pub(super) use self::expression::keeps_form;
+use crate::base::error::Result;
 use crate::catalog::Snapshot;
-use crate::error::Result;
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::{Operator, Plan, SharedId};
 use crate::types::Scalar;

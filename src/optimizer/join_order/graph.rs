@@ -6,8 +6,8 @@
 use hashbrown::HashMap;
 
 use super::{Estimated, filtered};
-use crate::cold_sort::ColdSort;
-use crate::error::Result;
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::Result;
 use crate::expr::{ColumnId, Expr, Op};
 use crate::optimizer::estimate::join::{Key, align, match_share, matches, pick_columns, residual_share};
 use crate::optimizer::estimate::{Estimate, Estimator};

@@ -12,7 +12,7 @@ use super::Context;
 use super::estimate::{Estimate, Estimator};
 use super::gate::is_gate;
 use super::terms::{ids, reads_any};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{Join, JoinKind, Operator, Plan, has_at_most_one_row};
 

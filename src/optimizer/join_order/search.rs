@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 
 use super::graph::{Graph, Set, members};
-use crate::cold_sort::ColdSort;
+use crate::base::cold_sort::ColdSort;
 
 /// The most pairs that an exact search may weigh: a star of 11 tables, a clique of 9 or a chain of 39.
 const MOST_PAIRS: usize = 10_000;

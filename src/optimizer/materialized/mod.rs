@@ -18,9 +18,9 @@ use self::joins::{Joins, is_flattened};
 use self::matching::Match;
 use super::terms::{ids, named, passed};
 use super::{Context, filters, join_order, partitions};
+use crate::base::cold_sort::ColdSort;
+use crate::base::error::Result;
 use crate::catalog::{Partition, Star, Table};
-use crate::cold_sort::ColdSort;
-use crate::error::Result;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan};
 

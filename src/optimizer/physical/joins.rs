@@ -2,7 +2,7 @@
 
 use super::selector::{Choice, Strategy};
 use super::{Planned, Planner};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expr::{Expr, Field, Op};
 use crate::optimizer::estimate::Estimate;
 use crate::optimizer::fallible_keys::is_guarded_by_pairing;

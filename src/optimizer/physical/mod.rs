@@ -14,12 +14,12 @@ mod selector;
 use std::collections::BTreeMap;
 
 use super::estimate::{Estimate, Estimator};
+use crate::base::error::{Result, bail};
+use crate::base::settings::keys::OPTIMIZE_CORRELATION;
+use crate::base::settings::{JoinStrategy, Settings};
 use crate::catalog::Snapshot;
-use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Hint, Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan, Project, Scheme};
-use crate::settings::keys::OPTIMIZE_CORRELATION;
-use crate::settings::{JoinStrategy, Settings};
 
 /// A shuffle aims for parts of this size, which a core's cache can work on.
 const PART_BYTES: u64 = 512 << 10;

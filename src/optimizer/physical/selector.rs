@@ -16,14 +16,14 @@ use super::Planner;
 use super::joins::{Candidate, Side};
 use super::layouts::MergeKeys;
 use super::scans::{declared_hot_keys, stored_bytes};
-use crate::memory::format_bytes;
-use crate::plan::{HotKeys, JoinKind, Scheme};
-use crate::settings::keys::{
+use crate::base::memory::format_bytes;
+use crate::base::settings::keys::{
     AUTO_CONVERT_JOIN, BUCKET_MAP_JOIN, BUCKET_MAP_JOIN_SORTED_MERGE, IGNORE_MAP_JOIN_HINT, MAP_JOIN_UNCONDITIONAL,
     MAP_JOIN_UNCONDITIONAL_SIZE, SKEW_JOIN, SKEW_JOIN_COMPILE_TIME, SKEW_JOIN_KEY_ROWS, SMALL_TABLE_SIZE,
     SORT_MERGE_BIG_TABLE_POLICY, SORT_MERGE_JOIN, SORT_MERGE_UNCONDITIONAL,
 };
-use crate::settings::{JoinStrategy, Key};
+use crate::base::settings::{JoinStrategy, Key};
+use crate::plan::{HotKeys, JoinKind, Scheme};
 use crate::sql::HintKind;
 use crate::types::Scalar;
 

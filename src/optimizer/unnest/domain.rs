@@ -11,16 +11,15 @@
 use std::collections::BTreeMap;
 
 use super::outer::Outer;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::optimizer::aggregates::or_result_of_no_rows;
 use crate::optimizer::shared::inline;
 use crate::optimizer::simplify::simplify;
 use crate::optimizer::terms::{named, passed, reads_any};
-use crate::plan::*;
-use crate::sql::Comparison;
-use crate::sql::FrameUnit;
+use crate::plan::{Aggregate, Frame, FrameBound, Join, JoinKind, Limit, Operator, Plan, Renaming, Union, Window};
+use crate::sql::{Comparison, FrameUnit};
 use crate::types::DataType;
 
 pub(super) struct Decorrelator<'o> {

@@ -22,7 +22,7 @@ use super::aggregates::{self, or_result_of_no_rows};
 use super::keys::shows_sign_of_zero;
 use super::terms::{ids, passed, reads_any, when};
 use super::{Context, filters};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::expr::aggregate::AggregateFunction;
 use crate::expr::{ColumnSet, Expr, Field, Op};
 use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery, has_at_most_one_row, has_one_row};

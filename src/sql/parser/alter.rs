@@ -1,6 +1,11 @@
 //! ALTER DATABASE, TABLE and VIEW.
 
-use super::*;
+use super::Parser;
+use crate::base::error::{Result, error};
+use crate::sql::expression::Expression;
+use crate::sql::statement::{
+    AlterAction, ColumnDefinition, ColumnPlace, CreateView, ObjectKind, PartitionSpec, Statement,
+};
 
 impl Parser<'_> {
     pub(super) fn alter(&mut self) -> Result<Statement> {

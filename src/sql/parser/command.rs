@@ -1,8 +1,12 @@
 //! Tells statements apart by their first words, and reads the short ones.
 
-use super::*;
-use crate::settings::has_meaning;
+use super::Parser;
+use crate::base::error::{Position, Result, error};
+use crate::base::settings::has_meaning;
+use crate::sql::query::Query;
 use crate::sql::script::{advance, after_keyword, opens_comment_in_value, without_comments};
+use crate::sql::statement::{Describe, Name, ObjectKind, ObjectName, PartitionSpec, Show, Statement};
+use crate::sql::tokens::{Kind, tokenize};
 
 /// Reads `SET` and `RESET`, whose keys and values are plain text and not tokens.
 pub(super) fn setting(text: &str, origin: Position) -> Result<Option<Statement>> {

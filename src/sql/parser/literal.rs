@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
+use super::Parser;
 use super::expression::Level;
-use super::*;
-use crate::sql::tokens::{add_string, split_suffix};
+use crate::base::error::{Position, Result, error};
+use crate::sql::expression::{Escaped, Expression, Form, IntervalUnit};
+use crate::sql::limits;
+use crate::sql::operator::Arithmetic;
+use crate::sql::statement::Name;
+use crate::sql::tokens::{Kind, add_string, split_suffix};
 use crate::types::format::parse_hex_byte;
 use crate::types::{DataType, Scalar, StructField, parse};
 

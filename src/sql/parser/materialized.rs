@@ -1,6 +1,9 @@
 //! CREATE and ALTER MATERIALIZED VIEW.
 
-use super::*;
+use super::Parser;
+use crate::base::error::Result;
+use crate::sql::limits;
+use crate::sql::statement::{AlterAction, Clustering, CreateMaterializedView, CreateTable, ObjectKind, Statement};
 
 impl Parser<'_> {
     pub(super) fn create_materialized_view(&mut self) -> Result<Statement> {

@@ -17,10 +17,13 @@ mod type_text;
 use std::collections::HashMap;
 
 pub use self::type_text::parse_type;
+use super::expression::Expression;
 use super::keywords::{is_reserved, may_be_bare_alias};
+use super::query::Query;
+use super::statement::{FilePath, Name, ObjectName, Parsed};
 use super::tokens::{Kind, Token, tokenize};
-use super::*;
-use crate::error::{Error, Position, Result, error};
+use super::{START, limits};
+use crate::base::error::{Error, Position, Result, error};
 
 /// Parses one statement, which may end in a semicolon. Positions count on from `origin`, where the text begins.
 pub fn parse(text: &str, origin: Position) -> Result<Parsed> {

@@ -1,7 +1,18 @@
 //! Queries: WITH, set operations, SELECT and its clauses, and VALUES.
 
+use std::collections::HashMap;
+
+use super::Parser;
 use super::call::flattened;
-use super::*;
+use crate::base::error::{Error, Position, Result, error};
+use crate::sql::expression::{Expression, Form, OrderKey};
+use crate::sql::limits;
+use crate::sql::query::{
+    Body, Cte, GroupBy, Grouping, Hint, HintKind, Query, Relation, Replacement, Select, SelectItem, SetKind,
+    SetOperator, ValuesRow,
+};
+use crate::sql::statement::Name;
+use crate::sql::tokens::Kind;
 use crate::types::{DataType, Scalar};
 
 impl Parser<'_> {

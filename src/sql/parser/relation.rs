@@ -1,6 +1,12 @@
 //! The FROM clause: tables, files, subqueries, joins, lateral views and samples.
 
-use super::*;
+use super::Parser;
+use crate::base::error::{Result, error};
+use crate::sql::limits;
+use crate::sql::query::{
+    Body, Factor, Join, JoinConstraint, JoinType, LateralView, Query, Relation, Sample, Source, Step, UniqueJoinInput,
+};
+use crate::sql::tokens::Kind;
 
 const JOINS: [(&str, JoinType); 11] = [
     ("left semi", JoinType::Semi),

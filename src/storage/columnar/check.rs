@@ -6,7 +6,7 @@ use super::Run;
 use super::deletes::{Deletes, count_rows};
 use super::encoding::{Encoder, Rows};
 use super::index::{RunColumn, RunIndex, Summary};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::storage::ExtentReader;
 use crate::types::hash::hash_column;
 use crate::types::{Column, Data, DataType};

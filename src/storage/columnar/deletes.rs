@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Run;
 use super::index::RunIndex;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::storage::{ExtentReader, ExtentWriter, record};
 
 /// For some row groups, by number, a bit per row.

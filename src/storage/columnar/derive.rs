@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::index::{ColumnRecord, IndexRecord, Place, RunIndex};
 use super::writer::{MAX_INLINE_RECORD, write_index, write_large};
 use super::{Deletes, RowBitmaps, Run};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::storage::{Extent, ExtentReader, ExtentWriter, record};
 use crate::types::DataType;
 

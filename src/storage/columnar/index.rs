@@ -16,7 +16,7 @@ use bincode::{Decode, Encode};
 use super::encoding::{Chunk, Rows};
 use super::sketch::Sketch;
 use super::{GROUP_ROWS, Run};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::storage::record::{self, Stored};
 use crate::storage::{Extent, ExtentReader};
 use crate::types::{Column, DataType, Scalar};

@@ -35,7 +35,7 @@ pub use statistics::{ColumnStatistics, column_statistics};
 pub use writer::{RunWriter, Stretch, WrittenGroup};
 
 use super::{Extent, ExtentReader};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::DataType;
 use index::Place;
 

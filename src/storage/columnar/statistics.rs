@@ -6,7 +6,7 @@ use super::Run;
 use super::encoding::Encoder;
 use super::index::{RunColumn, RunIndex, are_disjoint, bounds_of_all};
 use super::sketch::Sketch;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::storage::ExtentReader;
 use crate::types::{DataType, Scalar};
 

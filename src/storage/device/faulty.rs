@@ -7,7 +7,7 @@ use arrow_buffer::Buffer;
 use parking_lot::Mutex;
 
 use super::{Device, MemoryDevice};
-use crate::tripwire::Tripwire;
+use crate::base::tripwire::Tripwire;
 
 #[derive(Default)]
 pub struct FaultyDevice {

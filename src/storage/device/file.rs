@@ -88,7 +88,7 @@ impl Device for FileDevice {
         self.file.write_all_at(&bytes, offset)?;
         // The disk works on a large write at once, so that the commit's sync finds little left to do.
         if bytes.len() >= 256 << 10 {
-            crate::os::start_writeback(&self.file, offset, bytes.len());
+            crate::base::os::start_writeback(&self.file, offset, bytes.len());
         }
         Ok(())
     }

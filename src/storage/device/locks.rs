@@ -9,7 +9,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::os::{LockCommand, lock_range};
+use crate::base::os::{LockCommand, lock_range};
 
 /// The width of each of the three regions, and so the bound on commit numbers and tickets.
 const REGION: u64 = 1 << 60;

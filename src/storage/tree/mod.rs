@@ -19,7 +19,7 @@ use bincode::{Decode, Encode};
 pub use salvage::{Gap, Remains, find_entries};
 
 use super::{Commit, Extent, ExtentReader, record};
-use crate::error::{Result, bail, error};
+use crate::base::error::{Result, bail, error};
 
 /// A node is split above this size, and joined to a neighbour below a quarter of it.
 const NODE_BYTES: usize = 4096;

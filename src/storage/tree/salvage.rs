@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Link, Node, Target, Value};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::storage::{Extent, ExtentReader, record};
 
 /// The file is searched this many bytes at a time, and a longer entry may be missed.

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::{contents, number, points, require_sound, seed};
 use crate::api::{Database, quote_string};
-use crate::error::{ErrorKind, Result, bail};
+use crate::base::error::{ErrorKind, Result, bail};
 use crate::storage::Store;
 use crate::storage::device::faulty::{FaultyDevice, Operation, WORST_CUTS, power_cuts};
 use crate::transaction::Warehouse;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::super::{Intent, OpenMode, Request, Transactor, Warehouse};
 use crate::api::Database;
+use crate::base::error::{ErrorKind, Result};
 use crate::catalog::{Change, Partition, Skew, Snapshot, SortColumn, Table, TableKind};
-use crate::error::{ErrorKind, Result};
 use crate::sql::TableName;
 use crate::types::{DataType, Scalar};
 

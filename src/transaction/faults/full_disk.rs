@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::disk::{cut_power, open};
 use super::{contents, points, require_sound, sorted_rows};
 use crate::api::Database;
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
 use crate::storage::device::Device;
 use crate::storage::device::faulty::FaultyDevice;
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::{contents, points, require_sound, sorted_rows};
 use crate::api::Database;
-use crate::error::{ErrorKind, Result};
-use crate::memory::Faults;
+use crate::base::error::{ErrorKind, Result};
+use crate::base::memory::Faults;
+use crate::base::tripwire::Tripwire;
 use crate::transaction::Warehouse;
-use crate::tripwire::Tripwire;
 
 const SETUP: &str = "
     CREATE TABLE t (k BIGINT, v STRING) PARTITIONED BY (p INT) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS;

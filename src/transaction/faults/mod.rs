@@ -8,7 +8,7 @@ mod full_disk;
 mod memory;
 
 use crate::api::{Connection, Database};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 fn number(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().unwrap())

@@ -13,8 +13,8 @@
 use std::ops::Range;
 
 use super::{Step, Survey, Vacuum};
+use crate::base::error::Result;
 use crate::catalog::{Catalog, Change, describe};
-use crate::error::Result;
 use crate::storage::{DATA_START, Extent};
 
 /// With room to spare, the extents move in about this many windows, and the file grows by at most one of them.

@@ -8,8 +8,8 @@
 use std::ops::Range;
 
 use super::{PlacedRun, Step, Vacuum};
+use crate::base::error::Result;
 use crate::catalog::{Catalog, Change, describe};
-use crate::error::Result;
 use crate::storage::columnar::{Deletes, Excerpt, GROUP_ROWS, Run, RunIndex};
 
 impl Vacuum<'_> {

@@ -10,7 +10,7 @@ use quick_xml::escape::{resolve_xml_entity, unescape};
 use quick_xml::events::attributes::Attributes;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

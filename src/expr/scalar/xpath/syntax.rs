@@ -1,7 +1,7 @@
 //! Parses XPath 1.0, but for variables, namespaces and the `following` and `preceding` axes.
 
 use super::evaluate::FUNCTIONS;
-use crate::error::{Result, error};
+use crate::base::error::{Result, error};
 
 /// Bounds the size of a query's tree, and so the depth of every recursion over it.
 const MAX_OPERANDS: usize = 100;

@@ -13,7 +13,7 @@ use super::grouping::{plain_columns, window_order};
 use super::joins::join_properties;
 use super::renamed;
 use super::scans::scan_properties;
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{
     Aggregate, Demand, JoinMethod, Key, Partitioning, PhysicalJoin, PhysicalOperator, PhysicalPlan, PhysicalProperties,

@@ -3,7 +3,7 @@
 use arrow_buffer::Buffer;
 use integer_encoding::{VarInt, VarIntWriter};
 
-use crate::error::{Error, Result, error};
+use crate::base::error::{Error, Result, error};
 
 #[cold]
 pub fn malformed(what: &str) -> Error {

@@ -2,7 +2,7 @@
 
 use super::bytes::malformed;
 use super::{Chunk, Values};
-use crate::error::Result;
+use crate::base::error::Result;
 
 impl Chunk {
     /// If this passes and the chunk decodes, every way of reading it gives the same values.

@@ -8,7 +8,7 @@ use super::floats::Floats;
 use super::integers::Integers;
 use super::text::Strings;
 use super::{MAX_ITEMS, tag};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::types::{Column, Data, DataType, Lists, set_positions};
 
 /// A column on its way to being written, with what has been found out about it.

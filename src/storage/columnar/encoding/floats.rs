@@ -3,7 +3,7 @@
 use super::bytes::{Input, malformed};
 use super::integers::Integers;
 use super::rows::Rows;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::simd::simd;
 
 /// These powers of ten, and the integers up to [`MAX_DIGITS`], are exact doubles, so a quotient is rounded once.

@@ -13,7 +13,7 @@
 use super::bytes::{Input, malformed, put_signed, put_unsigned};
 use super::packed::{Packed, width_for};
 use super::rows::Rows;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::simd::simd;
 
 const PACKED: u8 = 0;

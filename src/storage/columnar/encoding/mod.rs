@@ -36,7 +36,7 @@ pub use kernels::load_word;
 pub use rows::Rows;
 pub use select::ChunkFilter;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType, Lists, gather_bits};
 use bytes::{Input, malformed};

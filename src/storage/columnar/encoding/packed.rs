@@ -7,7 +7,7 @@ use arrow_buffer::Buffer;
 use super::bytes::{Input, malformed};
 use super::kernels::{Kernels, unpack_into};
 use super::rows::Rows;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::simd::simd;
 
 pub struct Packed {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::integers::Integers;
 use super::kernels::{Kernels, LaneTest};
 use super::{Chunk, Rows, Values};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::storage::columnar::filter::{Filter, IntegerTest};
 use crate::types::{Column, float_order};
 

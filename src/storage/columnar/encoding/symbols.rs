@@ -5,7 +5,7 @@
 use std::mem::MaybeUninit;
 
 use super::bytes::{Input, malformed};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// In FSST, this code says that the next byte stands for itself.
 const ESCAPE: u8 = 255;

@@ -10,7 +10,7 @@ use super::bytes::{Input, malformed, put_unsigned};
 use super::integers::Integers;
 use super::rows::Rows;
 use super::symbols::{Symbols, ends_within_escape};
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 use crate::types::simd::{prefetch, simd};
 use crate::types::{Texts, View};
 

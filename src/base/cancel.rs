@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
 
 /// A flag that long work checks once per batch, and a waiter whenever it wakes.
 #[derive(Clone, Debug, Default)]

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Mutex, RwLock};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::Result;
+use crate::base::error::Result;
 
 type Work<'a> = dyn Fn(usize) + Sync + 'a;
 

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::settings::keys::{GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS};
-use crate::settings::{Emulation, Settings};
+use crate::base::settings::keys::{GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS};
+use crate::base::settings::{Emulation, Settings};
 
 pub const EMULATE: &str = "emulate";
 

@@ -24,8 +24,8 @@ pub struct MemoryBudget {
 #[cfg(test)]
 #[derive(Debug, Default)]
 pub struct Faults {
-    pub reservations: crate::tripwire::Tripwire,
-    pub spill_writes: crate::tripwire::Tripwire,
+    pub reservations: crate::base::tripwire::Tripwire,
+    pub spill_writes: crate::base::tripwire::Tripwire,
 }
 
 impl MemoryBudget {
@@ -140,7 +140,7 @@ impl Drop for Reservation {
 
 /// The default `memory_limit`: most of the machine's memory, or of the control group's if that is less.
 pub fn default_limit() -> usize {
-    let machine = crate::os::physical_memory().unwrap_or(4 << 30);
+    let machine = crate::base::os::physical_memory().unwrap_or(4 << 30);
     let control_group = control_group::memory_limit();
     machine.min(control_group.unwrap_or(usize::MAX)) / 10 * 7
 }

@@ -181,14 +181,14 @@ impl From<io::Error> for Error {
 /// Makes an [`Error`]: `error!(NotFound, "no table {name}")`.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+        $crate::base::error::Error::new($crate::base::error::ErrorKind::$kind, format!($($message)+))
     };
 }
 
 /// Returns early with an [`Error`]: `bail!(NotFound, "no table {name}")`.
 macro_rules! bail {
     ($($error:tt)+) => {
-        return Err($crate::error::error!($($error)+))
+        return Err($crate::base::error::error!($($error)+))
     };
 }
 

@@ -12,8 +12,8 @@ use std::time::Duration;
 pub use self::key::Key;
 use self::key::{Value, parse_flag, parse_size, split_unit};
 use self::keys::DECLARATIONS;
-use crate::error::{Error, Result, error};
-use crate::memory::{self, MemoryBudget};
+use crate::base::error::{Error, Result, error};
+use crate::base::memory::{self, MemoryBudget};
 
 const MAX_THREADS: usize = 1024;
 const MIN_MEMORY_LIMIT: u64 = 1 << 20;
@@ -48,7 +48,7 @@ const JOIN_STRATEGIES: [(&str, Option<JoinStrategy>); 6] = [
     ("skew", Some(JoinStrategy::Skew)),
 ];
 
-/// Whose answers to give. What follows from it is in [`crate::dialect`].
+/// Whose answers to give. What follows from it is in [`crate::base::dialect`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Emulation {
     #[default]
