@@ -10,7 +10,9 @@ const ROUNDS: u64 = 10;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [path, writers, rows] = &arguments[..] else { return Err("usage: writers FILE WRITERS ROWS".into()) };
+    let [path, writers, rows] = &arguments[..] else {
+        return Err("usage: writers FILE WRITERS ROWS".into());
+    };
     let (writers, rows): (u64, u64) = (writers.parse()?, rows.parse()?);
     let database = skep::Database::open(path)?;
     database.connect().execute_batch(

@@ -14,7 +14,8 @@ fn warehouse() -> Result<Connection> {
 fn run_job(connection: &Connection, day: &str) -> Result<Vec<(String, u64)>> {
     connection.set("hivevar:ds", day)?;
     connection.execute_batch(include_str!("job.hql"))?;
-    let rows = connection.query("SELECT tag, users FROM tag_counts WHERE ds = ? ORDER BY tag", [day])?;
+    let rows =
+        connection.query("SELECT tag, users FROM tag_counts WHERE ds = ? ORDER BY tag", [day])?;
     rows.map(|row| row.and_then(|row| Ok((row.get("tag")?, row.get("users")?)))).collect()
 }
 
@@ -38,7 +39,8 @@ fn a_user_counts_once_for_each_tag_however_often_the_day_is_run() -> Result<()> 
 fn a_user_with_no_country_is_kept() -> Result<()> {
     let connection = warehouse()?;
     run_job(&connection, "2025-03-01")?;
-    let tags: Vec<String> = connection.query_row("SELECT tags FROM user_tags WHERE country IS NULL", ())?.get(0)?;
+    let tags: Vec<String> =
+        connection.query_row("SELECT tags FROM user_tags WHERE country IS NULL", ())?.get(0)?;
     assert_eq!(tags, ["honey"]);
     Ok(())
 }

@@ -14,6 +14,7 @@ pub fn run(input: &[u8]) -> bool {
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let options = ["none", "none, timestamp_unit int96, row_group_size 2", "snappy", "gzip", "zstd"];
+    let options =
+        ["none", "none, timestamp_unit int96, row_group_size 2", "snappy", "gzip", "zstd"];
     options.map(|options| exported(&format!("format parquet, compression {options}"))).into()
 }

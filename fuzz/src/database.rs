@@ -19,8 +19,11 @@ pub fn run(input: &[u8]) -> bool {
     let Some((root, extents)) = input.split_first_chunk() else { return false };
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, assemble(*root, extents)).unwrap();
-    let Some(database) = tolerate(OpenOptions::new().file_access(false).open(&file)) else { return false };
-    let (connection, is_sound) = (connect(&database), database.check().unwrap().problems.is_empty());
+    let Some(database) = tolerate(OpenOptions::new().file_access(false).open(&file)) else {
+        return false;
+    };
+    let (connection, is_sound) =
+        (connect(&database), database.check().unwrap().problems.is_empty());
     for (table, columns) in tables(&connection).unwrap_or_default() {
         attempt(&connection, &format!("SELECT * FROM {table}"));
         attempt(&connection, &format!("SHOW CREATE TABLE {table}"));
@@ -54,7 +57,8 @@ fn tables(connection: &Connection) -> Option<Vec<(String, Vec<String>)>> {
     let mut tables: Vec<(String, Vec<String>)> = Vec::new();
     for row in tolerate(connection.query(query, ()))? {
         let row = tolerate(row)?;
-        let [database, table, column] = [0, 1, 2].map(|column| quote_name(&row.text(column).unwrap()));
+        let [database, table, column] =
+            [0, 1, 2].map(|column| quote_name(&row.text(column).unwrap()));
         match (tables.last_mut(), format!("{database}.{table}")) {
             (Some((last, columns)), name) if *last == name => columns.push(column),
             (_, name) => tables.push((name, vec![column])),
@@ -64,12 +68,17 @@ fn tables(connection: &Connection) -> Option<Vec<(String, Vec<String>)>> {
 }
 
 fn assemble(mut root: [u8; ROOT_BYTES], extents: &[u8]) -> Vec<u8> {
-    let mut file = Repair { bytes: [&[0; DATA_START], extents].concat(), checksums: HashMap::new() };
+    let mut file =
+        Repair { bytes: [&[0; DATA_START], extents].concat(), checksums: HashMap::new() };
     for extent in root[16..].chunks_mut(16) {
         let (offset, len) = (little_endian(&extent[..8]), little_endian(&extent[8..12]));
-        extent[12..].copy_from_slice(&file.checksum(offset..offset.saturating_add(len)).unwrap_or_default());
+        extent[12..].copy_from_slice(
+            &file.checksum(offset..offset.saturating_add(len)).unwrap_or_default(),
+        );
     }
-    for (offset, fields) in [(0, &b"\x89SKEP\r\n\x1a\x01\0\0\0\x01"[..]), (4096, &root), (8192, &root)] {
+    for (offset, fields) in
+        [(0, &b"\x89SKEP\r\n\x1a\x01\0\0\0\x01"[..]), (4096, &root), (8192, &root)]
+    {
         let (body, checksum) = file.bytes[offset..offset + 128].split_at_mut(124);
         body[..fields.len()].copy_from_slice(fields);
         checksum.copy_from_slice(&crc32fast::hash(body).to_le_bytes());
@@ -86,7 +95,10 @@ struct Repair {
 impl Repair {
     /// The checksum of an extent, once those within it are right.
     fn checksum(&mut self, extent: Range<usize>) -> Option<[u8; 4]> {
-        if extent.start < DATA_START || !extent.start.is_multiple_of(8) || extent.end > self.bytes.len() {
+        if extent.start < DATA_START
+            || !extent.start.is_multiple_of(8)
+            || extent.end > self.bytes.len()
+        {
             return None;
         }
         if !self.checksums.contains_key(&extent) {
@@ -99,7 +111,8 @@ impl Repair {
                     self.bytes[place + len - 4..place + len].copy_from_slice(&checksum);
                 }
             }
-            self.checksums.insert(extent.clone(), crc32fast::hash(&self.bytes[extent.clone()]).to_le_bytes());
+            self.checksums
+                .insert(extent.clone(), crc32fast::hash(&self.bytes[extent.clone()]).to_le_bytes());
         }
         Some(self.checksums[&extent])
     }
@@ -148,7 +161,11 @@ pub fn seeds() -> Vec<Vec<u8>> {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("seed.skep");
         let vacuum = format!("VACUUM INTO {}", skep::quote_string(path.to_str().unwrap()));
-        Database::open_in_memory().unwrap().connect().execute_batch(&format!("{script}; {vacuum}")).unwrap();
+        Database::open_in_memory()
+            .unwrap()
+            .connect()
+            .execute_batch(&format!("{script}; {vacuum}"))
+            .unwrap();
         let file = fs::read(path).unwrap();
         [&file[4096..][..ROOT_BYTES], &file[DATA_START..]].concat()
     };
@@ -158,7 +175,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
 #[test]
 fn a_change_behind_three_checksums_is_reached() {
     let (mut input, file) = (seeds().swap_remove(0), tempfile::NamedTempFile::new().unwrap());
-    let places: Vec<_> = (0..input.len()).filter(|&place| input[place..].starts_with(b"five")).collect();
+    let places: Vec<_> =
+        (0..input.len()).filter(|&place| input[place..].starts_with(b"five")).collect();
     places.into_iter().for_each(|place| input[place] = b'h');
     let (root, extents) = input.split_first_chunk().unwrap();
     fs::write(&file, assemble(*root, extents)).unwrap();

@@ -24,7 +24,10 @@ fn watch() {
     loop {
         thread::sleep(PATIENCE / 4);
         let running = RUNNING.lock().unwrap();
-        running.iter().filter(|(_, start, _)| start.elapsed() > PATIENCE).for_each(|(.., handle)| handle.cancel());
+        running
+            .iter()
+            .filter(|(_, start, _)| start.elapsed() > PATIENCE)
+            .for_each(|(.., handle)| handle.cancel());
     }
 }
 

@@ -62,9 +62,11 @@ fn assert_sound(database: &Database) {
 fn read_file(bytes: &[u8], statements: &str) -> bool {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, bytes).unwrap();
-    let (database, path) = (Database::open_in_memory().unwrap(), skep::quote_string(file.path().to_str().unwrap()));
+    let (database, path) =
+        (Database::open_in_memory().unwrap(), skep::quote_string(file.path().to_str().unwrap()));
     let connection = connect(&database);
-    let results: Vec<_> = statements.split(";\n").map(|sql| attempt(&connection, &sql.replace('@', &path))).collect();
+    let results: Vec<_> =
+        statements.split(";\n").map(|sql| attempt(&connection, &sql.replace('@', &path))).collect();
     assert_sound(&database);
     !results.contains(&false)
 }
@@ -74,7 +76,8 @@ fn exported(options: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("seed");
     let target = skep::quote_string(path.to_str().unwrap());
-    let script = format!("CREATE TABLE t ({COLUMNS}); INSERT INTO t {ROWS}; COPY t TO {target} ({options})");
+    let script =
+        format!("CREATE TABLE t ({COLUMNS}); INSERT INTO t {ROWS}; COPY t TO {target} ({options})");
     Database::open_in_memory().unwrap().connect().execute_batch(&script).unwrap();
     fs::read(path).unwrap()
 }
@@ -91,11 +94,20 @@ mod tests {
     use super::*;
 
     /// Seeds that skep refused would leave the fuzzer at the door. Some damaged copies are run too.
-    fn replay(seeds: Vec<Vec<u8>>, run: fn(&[u8]) -> bool, least_accepted_percent: usize, mutants: usize) {
-        let refused: Vec<_> =
-            seeds.iter().filter(|seed| !run(seed)).map(|seed| seed.escape_ascii().to_string()).collect();
+    fn replay(
+        seeds: Vec<Vec<u8>>,
+        run: fn(&[u8]) -> bool,
+        least_accepted_percent: usize,
+        mutants: usize,
+    ) {
+        let refused: Vec<_> = seeds
+            .iter()
+            .filter(|seed| !run(seed))
+            .map(|seed| seed.escape_ascii().to_string())
+            .collect();
         assert!(
-            !seeds.is_empty() && refused.len() * 100 <= seeds.len() * (100 - least_accepted_percent),
+            !seeds.is_empty()
+                && refused.len() * 100 <= seeds.len() * (100 - least_accepted_percent),
             "{refused:#?}"
         );
         let mut random = fastrand::Rng::with_seed(1);

@@ -32,10 +32,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
     for path in glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/sql/*/*.slt")).unwrap() {
         let mut setup = Vec::new();
         for record in std::fs::read_to_string(path.unwrap()).unwrap().split("\n\n") {
-            let mut lines =
-                record.lines().skip_while(|line| !line.starts_with("statement") && !line.starts_with("query"));
+            let mut lines = record
+                .lines()
+                .skip_while(|line| !line.starts_with("statement") && !line.starts_with("query"));
             let succeeds = lines.next() == Some("statement ok");
-            for sql in statements(&lines.take_while(|line| *line != "----").collect::<Vec<_>>().join("\n")) {
+            for sql in
+                statements(&lines.take_while(|line| *line != "----").collect::<Vec<_>>().join("\n"))
+            {
                 seeds.insert(with_setup(&sql, &setup).into_bytes());
                 setup.extend(succeeds.then_some(sql));
             }
@@ -120,8 +123,13 @@ pub fn mutate(input: &[u8], seed: u64) -> Option<String> {
     let (mut random, tokens) = (Rng::with_seed(seed), tokens(str::from_utf8(input).ok()?));
     let kinds: Vec<_> = kinds(&tokens).collect();
     // The setup comes first, and is changed less often.
-    let last = random.bool().then(|| tokens.iter().rposition(|token| *token == ";")).flatten().unwrap_or(0);
-    let &(place, kind) = random.choice(&kinds[kinds.partition_point(|(place, _)| *place < last)..])?;
+    let last = random
+        .bool()
+        .then(|| tokens.iter().rposition(|token| *token == ";"))
+        .flatten()
+        .unwrap_or(0);
+    let &(place, kind) =
+        random.choice(&kinds[kinds.partition_point(|(place, _)| *place < last)..])?;
     let (token, term) = (place..place + 1, term_at(&tokens, place));
     let (replaced, text) = match (random.u8(..8), kind) {
         (0, _) => return None,
@@ -129,10 +137,13 @@ pub fn mutate(input: &[u8], seed: u64) -> Option<String> {
         (2 | 3, Kind::Literal | Kind::Function | Kind::Name) => {
             (term, random.choice(EDGES.split(';').collect::<Vec<_>>())?.into())
         }
-        (4, Kind::Literal | Kind::Function | Kind::Name) => {
-            (term.clone(), format!("{}({})", random.choice(&VOCABULARY[&Kind::Function])?, tokens[term].concat()))
+        (4, Kind::Literal | Kind::Function | Kind::Name) => (
+            term.clone(),
+            format!("{}({})", random.choice(&VOCABULARY[&Kind::Function])?, tokens[term].concat()),
+        ),
+        (5, _) | (_, Kind::Name) => {
+            (term, tokens[term_at(&tokens, random.choice(&kinds)?.0)].concat())
         }
-        (5, _) | (_, Kind::Name) => (term, tokens[term_at(&tokens, random.choice(&kinds)?.0)].concat()),
         _ => (token, random.choice(&VOCABULARY[&kind])?.clone()),
     };
     Some([tokens[..replaced.start].concat(), text, tokens[replaced.end..].concat()].concat())

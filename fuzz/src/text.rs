@@ -4,17 +4,22 @@ use crate::{COLUMNS, exported, read_file};
 
 const SPREADSHEET: &str = "\u{feff}sep=;\r\nReport\r\nid;price;day;note\r\n007;1.234,50;04.03.2025 14:30;\"a;\"\"b\"\"\r\nc\"\r\n\
     2;(12,50);March 4th, 2025 2:30 PM;\\N\r\n;;;\r\n";
-const COMMENTED: &str = "# a comment\na|b|c|d\n'a|b'|13/04/25|2025-03-04T05:06:07+01:00|1.2E3\n'c'|1/2/25||5-\n";
-const RAGGED_JSON: &str = r#"[{"a": {"b": [1, 2.5e1, null]}, "c": "\u00e9\ud83d\ude00"}, {"a": 1, "d": "2025-03-04"}]"#;
+const COMMENTED: &str =
+    "# a comment\na|b|c|d\n'a|b'|13/04/25|2025-03-04T05:06:07+01:00|1.2E3\n'c'|1/2/25||5-\n";
+const RAGGED_JSON: &str =
+    r#"[{"a": {"b": [1, 2.5e1, null]}, "c": "\u00e9\ud83d\ude00"}, {"a": 1, "d": "2025-03-04"}]"#;
 const HIVE_TEXT: &str = "1\x01a\\\x01b\x010.5\x011.25\x01\\N\x012025-03-04\x012025-03-04 05:06:07\x01true\x01AP8=\x01v\x011\x022\x01k\x031\x042\x011\x02z\n2\n";
 
 type Files = fn() -> Vec<Vec<u8>>;
 
 /// The statements that read a file, and files that they accept.
 fn readings() -> Vec<(String, Files)> {
-    let table = |format: &str, load: &str| format!("CREATE TABLE t ({COLUMNS}) {format};\n{load};\nSELECT * FROM t");
+    let table = |format: &str, load: &str| {
+        format!("CREATE TABLE t ({COLUMNS}) {format};\n{load};\nSELECT * FROM t")
+    };
     let load = |format: &str| table(format, "LOAD DATA INPATH @ INTO TABLE t");
-    let serde = |class: &str, properties: &str| load(&format!("ROW FORMAT SERDE '{class}' {properties}"));
+    let serde =
+        |class: &str, properties: &str| load(&format!("ROW FORMAT SERDE '{class}' {properties}"));
     let csv = || vec![exported("format csv")];
     let json = || vec![exported("format json")];
     vec![

@@ -8,8 +8,8 @@ use adbc_core::error::{Error, Result, Status};
 use adbc_core::options::{InfoCode, ObjectDepth};
 use adbc_core::schemas::{GET_INFO_SCHEMA, GET_OBJECTS_SCHEMA, GET_TABLE_TYPES_SCHEMA};
 use arrow_array::{
-    ArrayRef, BooleanArray, Int16Array, Int32Array, Int64Array, ListArray, RecordBatch, RecordBatchIterator,
-    StringArray, StructArray, UInt32Array, UnionArray, new_null_array,
+    ArrayRef, BooleanArray, Int16Array, Int32Array, Int64Array, ListArray, RecordBatch,
+    RecordBatchIterator, StringArray, StructArray, UInt32Array, UnionArray, new_null_array,
 };
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Fields, SchemaRef};
@@ -21,7 +21,8 @@ use crate::{Connection, FromValue, Params, Row, Value, quote_name};
 /// The one catalog. What Hive calls a database, ADBC calls a schema.
 pub const CATALOG: &str = "skep";
 
-const TABLE_TYPES: [&str; 5] = ["BASE TABLE", "EXTERNAL TABLE", "LOCAL TEMPORARY", "MATERIALIZED VIEW", "VIEW"];
+const TABLE_TYPES: [&str; 5] =
+    ["BASE TABLE", "EXTERNAL TABLE", "LOCAL TEMPORARY", "MATERIALIZED VIEW", "VIEW"];
 
 /// All but the types are LIKE patterns.
 pub struct Filter<'a> {
@@ -35,7 +36,10 @@ pub struct Filter<'a> {
 /// A table's name as SQL.
 pub fn table_name(catalog: Option<&str>, database: Option<&str>, table: &str) -> Result<String> {
     if let Some(other) = catalog.filter(|name| !name.is_empty() && *name != CATALOG) {
-        return Err(Error::with_message_and_status(format!("there is no catalog {other}"), Status::NotFound));
+        return Err(Error::with_message_and_status(
+            format!("there is no catalog {other}"),
+            Status::NotFound,
+        ));
     }
     Ok(database
         .into_iter()
@@ -64,8 +68,12 @@ pub fn info(codes: Option<HashSet<InfoCode>>) -> Result<Reader> {
     };
     // Every member has a slot for every fact, which wastes a few bytes and saves counting.
     let values: Vec<_> = facts.iter().map(|fact| &fact.2).collect();
-    let children = members.iter().map(|(_, member)| array(member.data_type(), &values)).collect::<Result<_>>()?;
-    let (ids, offsets) = (facts.iter().map(|fact| fact.1).collect(), (0..facts.len() as i32).collect());
+    let children = members
+        .iter()
+        .map(|(_, member)| array(member.data_type(), &values))
+        .collect::<Result<_>>()?;
+    let (ids, offsets) =
+        (facts.iter().map(|fact| fact.1).collect(), (0..facts.len() as i32).collect());
     let union = UnionArray::try_new(members.clone(), ids, Some(offsets), children)?;
     let codes: UInt32Array = facts.iter().map(|fact| u32::from(&fact.0)).collect();
     reader(&GET_INFO_SCHEMA, vec![Arc::new(codes), Arc::new(union)])
@@ -77,10 +85,17 @@ pub fn table_types() -> Result<Reader> {
 
 pub fn objects(connection: &Connection, depth: ObjectDepth, filter: &Filter) -> Result<Reader> {
     let catalogs = catalogs(connection, depth, filter).map_err(failed)?;
-    reader(&GET_OBJECTS_SCHEMA, fields(GET_OBJECTS_SCHEMA.fields(), &catalogs.iter().collect::<Vec<_>>())?)
+    reader(
+        &GET_OBJECTS_SCHEMA,
+        fields(GET_OBJECTS_SCHEMA.fields(), &catalogs.iter().collect::<Vec<_>>())?,
+    )
 }
 
-fn catalogs(connection: &Connection, depth: ObjectDepth, filter: &Filter) -> crate::Result<Vec<Value>> {
+fn catalogs(
+    connection: &Connection,
+    depth: ObjectDepth,
+    filter: &Filter,
+) -> crate::Result<Vec<Value>> {
     let select = |sql: &str, patterns: &[Option<&str>]| {
         let patterns: Params = patterns.iter().map(|pattern| pattern.unwrap_or("%")).collect();
         connection.query(sql, patterns)?.collect::<crate::Result<Vec<Row>>>()
@@ -99,24 +114,35 @@ fn catalogs(connection: &Connection, depth: ObjectDepth, filter: &Filter) -> cra
     let sql = "SELECT table_schema, table_name, table_type FROM information_schema.tables WHERE table_name ILIKE ? ORDER BY 2";
     for row in select(sql, &[filter.table])? {
         let kind = row.text(2)?;
-        if filter.table_types.as_ref().is_none_or(|kinds| kinds.iter().any(|wanted| wanted.eq_ignore_ascii_case(&kind)))
+        if filter
+            .table_types
+            .as_ref()
+            .is_none_or(|kinds| kinds.iter().any(|wanted| wanted.eq_ignore_ascii_case(&kind)))
         {
             let columns = columns.remove(&(row.text(0)?, row.text(1)?)).unwrap_or_default();
-            let parts =
-                [("table_columns", has_columns.then_some(columns)), ("table_constraints", has_columns.then(Vec::new))];
+            let parts = [
+                ("table_columns", has_columns.then_some(columns)),
+                ("table_constraints", has_columns.then(Vec::new)),
+            ];
             tables.entry(row.text(0)?).or_default().push(record(&row, parts));
         }
     }
     let mut databases = Vec::new();
-    let sql =
-        "SELECT schema_name AS db_schema_name FROM information_schema.schemata WHERE schema_name ILIKE ? ORDER BY 1";
+    let sql = "SELECT schema_name AS db_schema_name FROM information_schema.schemata WHERE schema_name ILIKE ? ORDER BY 1";
     for row in select(sql, &[filter.database])? {
         let tables = tables.remove(&row.text(0)?).unwrap_or_default();
-        databases.push(record(&row, [("db_schema_tables", (depth != ObjectDepth::Schemas).then_some(tables))]));
+        databases.push(record(
+            &row,
+            [("db_schema_tables", (depth != ObjectDepth::Schemas).then_some(tables))],
+        ));
     }
     let databases = (depth != ObjectDepth::Catalogs).then_some(databases);
-    let catalogs = select("SELECT $1 AS catalog_name WHERE $1 ILIKE $2", &[Some(CATALOG), filter.catalog])?;
-    Ok(catalogs.iter().map(|row| record(row, [("catalog_db_schemas", databases.clone())])).collect())
+    let catalogs =
+        select("SELECT $1 AS catalog_name WHERE $1 ILIKE $2", &[Some(CATALOG), filter.catalog])?;
+    Ok(catalogs
+        .iter()
+        .map(|row| record(row, [("catalog_db_schemas", databases.clone())]))
+        .collect())
 }
 
 /// A struct of the row's values and some lists.
@@ -126,7 +152,10 @@ fn record<const N: usize>(row: &Row, lists: [(&str, Option<Vec<Value>>); N]) -> 
 }
 
 fn reader(schema: &SchemaRef, columns: Vec<ArrayRef>) -> Result<Reader> {
-    Ok(Box::new(RecordBatchIterator::new([Ok(RecordBatch::try_new(schema.clone(), columns)?)], schema.clone())))
+    Ok(Box::new(RecordBatchIterator::new(
+        [Ok(RecordBatch::try_new(schema.clone(), columns)?)],
+        schema.clone(),
+    )))
 }
 
 /// An array for each field, from the structs' values of that name.
@@ -153,10 +182,13 @@ fn array(data_type: &DataType, values: &[&Value]) -> Result<ArrayRef> {
         DataType::Int16 => plain::<i16, Int16Array>(values),
         DataType::Int32 => plain::<i32, Int32Array>(values),
         DataType::Int64 => plain::<i64, Int64Array>(values),
-        DataType::Struct(members) => Arc::new(StructArray::try_new(members.clone(), fields(members, values)?, None)?),
+        DataType::Struct(members) => {
+            Arc::new(StructArray::try_new(members.clone(), fields(members, values)?, None)?)
+        }
         DataType::List(item) => {
             let lists = || values.iter().map(|value| items(value));
-            let offsets = OffsetBuffer::from_lengths(lists().map(|list| list.map_or(0, <[Value]>::len)));
+            let offsets =
+                OffsetBuffer::from_lengths(lists().map(|list| list.map_or(0, <[Value]>::len)));
             let all = array(item.data_type(), &lists().flatten().flatten().collect::<Vec<_>>())?;
             Arc::new(ListArray::try_new(
                 item.clone(),

@@ -37,7 +37,10 @@ impl Link {
     }
 
     /// Does work of several statements in the open transaction, or else in one of its own.
-    pub fn atomically<T>(&self, work: impl FnOnce(&crate::Connection) -> crate::Result<T>) -> crate::Result<T> {
+    pub fn atomically<T>(
+        &self,
+        work: impl FnOnce(&crate::Connection) -> crate::Result<T>,
+    ) -> crate::Result<T> {
         self.begun()?.atomically(work)
     }
 
@@ -90,14 +93,20 @@ impl Optionable for Connection {
                 self.0.autocommit.store(autocommit, Relaxed);
                 Ok(())
             }
-            OptionConnection::CurrentSchema => {
-                connection.execute(&format!("USE {}", quote_name(&text(&value)?)), ()).map(drop).map_err(failed)
-            }
+            OptionConnection::CurrentSchema => connection
+                .execute(&format!("USE {}", quote_name(&text(&value)?)), ())
+                .map(drop)
+                .map_err(failed),
             OptionConnection::CurrentCatalog if text(&value)? == CATALOG => Ok(()),
             OptionConnection::ReadOnly if !bool::try_from(&value)? => Ok(()),
             OptionConnection::IsolationLevel => {
-                let stricter = [IsolationLevel::Serializable, IsolationLevel::Linearizable].map(String::from);
-                if stricter.contains(&text(&value)?) { unsupported("isolation stricter than snapshot") } else { Ok(()) }
+                let stricter =
+                    [IsolationLevel::Serializable, IsolationLevel::Linearizable].map(String::from);
+                if stricter.contains(&text(&value)?) {
+                    unsupported("isolation stricter than snapshot")
+                } else {
+                    Ok(())
+                }
             }
             OptionConnection::Other(name) if !name.starts_with("adbc.") => {
                 connection.set(&name, &text(&value)?).map_err(failed)
@@ -111,12 +120,17 @@ impl Optionable for Connection {
         match &key {
             OptionConnection::AutoCommit => Ok(self.0.autocommit.load(Relaxed).to_string()),
             OptionConnection::CurrentCatalog => Ok(CATALOG.into()),
-            OptionConnection::CurrentSchema => {
-                connection.query_row("SELECT current_database()", ()).and_then(|row| row.get(0)).map_err(failed)
-            }
+            OptionConnection::CurrentSchema => connection
+                .query_row("SELECT current_database()", ())
+                .and_then(|row| row.get(0))
+                .map_err(failed),
             OptionConnection::IsolationLevel => Ok(IsolationLevel::Snapshot.into()),
-            OptionConnection::Other(name) if name == "warnings" => Ok(connection.take_warnings().join("\n")),
-            _ => connection.setting(key.as_ref()).ok_or_else(|| unknown_option(key.as_ref(), Status::NotFound)),
+            OptionConnection::Other(name) if name == "warnings" => {
+                Ok(connection.take_warnings().join("\n"))
+            }
+            _ => connection
+                .setting(key.as_ref())
+                .ok_or_else(|| unknown_option(key.as_ref(), Status::NotFound)),
         }
     }
 
@@ -147,12 +161,26 @@ impl adbc_core::Connection for Connection {
         table_types: Option<Vec<&str>>,
         column: Option<&str>,
     ) -> Result<Reader> {
-        catalog::objects(&self.0.connection, depth, &Filter { catalog, database, table, table_types, column })
+        catalog::objects(
+            &self.0.connection,
+            depth,
+            &Filter { catalog, database, table, table_types, column },
+        )
     }
 
-    fn get_table_schema(&self, catalog: Option<&str>, database: Option<&str>, table: &str) -> Result<Schema> {
+    fn get_table_schema(
+        &self,
+        catalog: Option<&str>,
+        database: Option<&str>,
+        table: &str,
+    ) -> Result<Schema> {
         let query = format!("SELECT * FROM {}", catalog::table_name(catalog, database, table)?);
-        let columns = self.0.connection.prepare(&query).and_then(|statement| statement.columns(())).map_err(failed)?;
+        let columns = self
+            .0
+            .connection
+            .prepare(&query)
+            .and_then(|statement| statement.columns(()))
+            .map_err(failed)?;
         Ok(Arc::unwrap_or_clone(arrow59::schema_of(&columns, self.0.arrow)))
     }
 
@@ -164,7 +192,13 @@ impl adbc_core::Connection for Connection {
         unsupported("statistics through ADBC: query sys.columns")
     }
 
-    fn get_statistics(&self, _: Option<&str>, _: Option<&str>, _: Option<&str>, _: bool) -> Result<Reader> {
+    fn get_statistics(
+        &self,
+        _: Option<&str>,
+        _: Option<&str>,
+        _: Option<&str>,
+        _: bool,
+    ) -> Result<Reader> {
         self.get_statistic_names()
     }
 

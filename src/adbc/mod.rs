@@ -47,10 +47,13 @@ impl adbc_core::Driver for Driver {
         }
         // An empty path is what an unset variable gives, and a database in memory would lose every commit.
         if path.as_deref() == Some("") {
-            return Err(invalid("the path is empty; for a database in memory, leave it out or give :memory:"));
+            return Err(invalid(
+                "the path is empty; for a database in memory, leave it out or give :memory:",
+            ));
         }
         let path = path.filter(|path| path != ":memory:");
-        let database = path.map_or_else(|| open.open_in_memory(), |path| open.open(path)).map_err(failed)?;
+        let database =
+            path.map_or_else(|| open.open_in_memory(), |path| open.open(path)).map_err(failed)?;
         Ok(Database { database, arrow, given })
     }
 }
@@ -95,11 +98,15 @@ macro_rules! getters_from_text {
         }
 
         fn get_option_int(&self, key: Self::Option) -> Result<i64> {
-            self.get_option_string(key)?.parse().map_err(|_| $crate::adbc::invalid("the option is not a whole number"))
+            self.get_option_string(key)?
+                .parse()
+                .map_err(|_| $crate::adbc::invalid("the option is not a whole number"))
         }
 
         fn get_option_double(&self, key: Self::Option) -> Result<f64> {
-            self.get_option_string(key)?.parse().map_err(|_| $crate::adbc::invalid("the option is not a number"))
+            self.get_option_string(key)?
+                .parse()
+                .map_err(|_| $crate::adbc::invalid("the option is not a number"))
         }
     };
 }
@@ -117,7 +124,10 @@ impl Optionable for Database {
     }
 
     fn get_option_string(&self, key: OptionDatabase) -> Result<String> {
-        self.given.get(key.as_ref()).cloned().ok_or_else(|| unknown_option(key.as_ref(), Status::NotFound))
+        self.given
+            .get(key.as_ref())
+            .cloned()
+            .ok_or_else(|| unknown_option(key.as_ref(), Status::NotFound))
     }
 
     getters_from_text!();
@@ -140,7 +150,10 @@ fn invalid(message: &str) -> Error {
 }
 
 fn unsupported<T>(what: &str) -> Result<T> {
-    Err(Error::with_message_and_status(format!("skep does not support {what}"), Status::NotImplemented))
+    Err(Error::with_message_and_status(
+        format!("skep does not support {what}"),
+        Status::NotImplemented,
+    ))
 }
 
 /// The error in ADBC's terms. An SQLSTATE that begins with 40 says that the transaction is worth trying again.
@@ -153,9 +166,10 @@ fn failed(error: crate::Error) -> Error {
         ErrorKind::Unsupported => (Status::NotImplemented, b"0A000"),
         ErrorKind::Data => (Status::InvalidData, b"22000"),
         ErrorKind::Limit => (Status::InvalidArguments, b"54000"),
-        ErrorKind::Io | ErrorKind::ClosedPipe | ErrorKind::NotADatabase | ErrorKind::NewerFormat => {
-            (Status::IO, b"58030")
-        }
+        ErrorKind::Io
+        | ErrorKind::ClosedPipe
+        | ErrorKind::NotADatabase
+        | ErrorKind::NewerFormat => (Status::IO, b"58030"),
         ErrorKind::DiskFull => (Status::IO, b"53100"),
         ErrorKind::OutOfMemory => (Status::IO, b"53200"),
         ErrorKind::Corrupt => (Status::IO, b"XX001"),
@@ -167,7 +181,10 @@ fn failed(error: crate::Error) -> Error {
         ErrorKind::Cancelled => (Status::Cancelled, b"57014"),
         ErrorKind::Internal => (Status::Internal, b"XX000"),
     };
-    Error { sqlstate: state.map(|byte| byte as _), ..Error::with_message_and_status(c_text(&error), status) }
+    Error {
+        sqlstate: state.map(|byte| byte as _),
+        ..Error::with_message_and_status(c_text(&error), status)
+    }
 }
 
 /// A message crosses to C, where a zero byte would end it.

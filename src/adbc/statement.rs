@@ -10,7 +10,9 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 
 use super::connection::{Canceller, Link, Reader};
-use super::{c_text, catalog, failed, getters_from_text, invalid, text, unknown_option, unsupported};
+use super::{
+    c_text, catalog, failed, getters_from_text, invalid, text, unknown_option, unsupported,
+};
 use crate::{Connection, ErrorKind, Params, Rows, Script, Type, Value, arrow59, quote_name};
 
 pub struct Statement {
@@ -33,13 +35,20 @@ struct Target {
 
 impl Statement {
     pub fn new(link: Arc<Link>) -> Self {
-        let target = Target { table: None, database: None, catalog: None, mode: IngestMode::Create, temporary: false };
+        let target = Target {
+            table: None,
+            database: None,
+            catalog: None,
+            mode: IngestMode::Create,
+            temporary: false,
+        };
         Self { link, sql: None, bound: None, binds_by_name: false, target }
     }
 
     /// The statements in the text, of which there is at least one.
     fn statements(&self) -> Result<Vec<String>> {
-        let unset = || Error::with_message_and_status("the statement has no SQL", Status::InvalidState);
+        let unset =
+            || Error::with_message_and_status("the statement has no SQL", Status::InvalidState);
         let sql = self.sql.as_deref().ok_or_else(unset)?;
         let mut script = Script::new();
         let mut statements: Vec<_> = script.push(sql).into_iter().map(|(sql, _)| sql).collect();
@@ -68,7 +77,10 @@ impl Statement {
             let statement = self.link.begun()?.prepare(&last)?;
             let Some(bound) = bound else { return consume(statement.query(())?) };
             let mut runs = bound.flat_map(|batch| {
-                match batch.map_err(unreadable).and_then(|b| parameters(&b, &statement, self.binds_by_name)) {
+                match batch
+                    .map_err(unreadable)
+                    .and_then(|b| parameters(&b, &statement, self.binds_by_name))
+                {
                     Ok(runs) => runs.into_iter().map(Ok).collect(),
                     Err(error) => vec![Err(error)],
                 }
@@ -88,16 +100,22 @@ impl Statement {
     }
 
     fn ingest(&mut self, table: &str) -> Result<u64> {
-        let no_rows = || Error::with_message_and_status("no rows have been bound to load", Status::InvalidState);
+        let no_rows = || {
+            Error::with_message_and_status("no rows have been bound to load", Status::InvalidState)
+        };
         let (rows, target) = (self.bound.take().ok_or_else(no_rows)?, &self.target);
-        let name = catalog::table_name(target.catalog.as_deref(), target.database.as_deref(), table)?;
+        let name =
+            catalog::table_name(target.catalog.as_deref(), target.database.as_deref(), table)?;
         let load = |connection: &Connection| {
             if target.mode != IngestMode::Append {
                 connection.execute(&create_table(target, &name, &rows.schema())?, ())?;
             }
             let mut appender = connection.appender(&name)?;
             for batch in rows {
-                if let Err(error) = batch.map_err(unreadable).and_then(|batch| arrow59::append(&mut appender, &batch)) {
+                if let Err(error) = batch
+                    .map_err(unreadable)
+                    .and_then(|batch| arrow59::append(&mut appender, &batch))
+                {
                     appender.discard();
                     return Err(error);
                 }
@@ -113,23 +131,38 @@ fn unreadable(error: ArrowError) -> crate::Error {
 }
 
 /// Columns go by name if `by_name`, or if any bears the name of one of the statement's parameters; otherwise by position.
-fn parameters(batch: &RecordBatch, statement: &crate::Statement, by_name: bool) -> crate::Result<Vec<Params>> {
+fn parameters(
+    batch: &RecordBatch,
+    statement: &crate::Statement,
+    by_name: bool,
+) -> crate::Result<Vec<Params>> {
     let fields = batch.schema_ref().fields();
-    let find =
-        |name: &str| fields.iter().position(|field| field.name().trim_start_matches(':').eq_ignore_ascii_case(name));
-    let names: Vec<_> = (0..statement.parameter_count()).filter_map(|at| statement.parameter_name(at)).collect();
+    let find = |name: &str| {
+        fields
+            .iter()
+            .position(|field| field.name().trim_start_matches(':').eq_ignore_ascii_case(name))
+    };
+    let names: Vec<_> =
+        (0..statement.parameter_count()).filter_map(|at| statement.parameter_name(at)).collect();
     if names.is_empty() || !by_name && names.iter().all(|name| find(name).is_none()) {
         return arrow59::params(batch);
     }
-    let missing = |name| crate::Error::new(ErrorKind::Misuse, format!("no value was given for {name}"));
-    let order: Vec<_> =
-        names.into_iter().map(|name| find(name).ok_or_else(|| missing(name))).collect::<crate::Result<_>>()?;
+    let missing =
+        |name| crate::Error::new(ErrorKind::Misuse, format!("no value was given for {name}"));
+    let order: Vec<_> = names
+        .into_iter()
+        .map(|name| find(name).ok_or_else(|| missing(name)))
+        .collect::<crate::Result<_>>()?;
     arrow59::params(&batch.project(&order).map_err(unreadable)?)
 }
 
 fn create_table(target: &Target, name: &str, schema: &Schema) -> crate::Result<String> {
     let column = |field: &Arc<Field>| {
-        Ok(format!("{} {}", quote_name(field.name()), storable(arrow59::sql_type(field.data_type())?)))
+        Ok(format!(
+            "{} {}",
+            quote_name(field.name()),
+            storable(arrow59::sql_type(field.data_type())?)
+        ))
     };
     let columns = schema.fields().iter().map(column).collect::<crate::Result<Vec<_>>>()?.join(", ");
     let replace = if target.mode == IngestMode::Replace { "OR REPLACE " } else { "" };
@@ -144,7 +177,9 @@ fn storable(of: Type) -> Type {
         Type::Null => Type::String,
         Type::Array(item) => Type::Array(storable(*item).into()),
         Type::Map(key, value) => Type::Map(key, storable(*value).into()),
-        Type::Struct(fields) => Type::Struct(fields.into_iter().map(|(name, of)| (name, storable(of))).collect()),
+        Type::Struct(fields) => {
+            Type::Struct(fields.into_iter().map(|(name, of)| (name, storable(of))).collect())
+        }
         other => other,
     }
 }
@@ -154,7 +189,9 @@ impl Optionable for Statement {
 
     fn set_option(&mut self, key: OptionStatement, value: OptionValue) -> Result<()> {
         match key {
-            OptionStatement::TargetTable => (self.target.table, self.sql) = (Some(text(&value)?), None),
+            OptionStatement::TargetTable => {
+                (self.target.table, self.sql) = (Some(text(&value)?), None)
+            }
             OptionStatement::TargetDbSchema => self.target.database = Some(text(&value)?),
             OptionStatement::TargetCatalog => self.target.catalog = Some(text(&value)?),
             OptionStatement::IngestMode => self.target.mode = (&value).try_into()?,
@@ -193,7 +230,9 @@ impl adbc_core::Statement for Statement {
         let schema = reader.schema();
         let batches = std::iter::from_fn(move || {
             let panicked = |_| {
-                Some(Err(ArrowError::CDataInterface("Arrow cannot import it; try a copy that is not a slice".into())))
+                Some(Err(ArrowError::CDataInterface(
+                    "Arrow cannot import it; try a copy that is not a slice".into(),
+                )))
             };
             catch_unwind(AssertUnwindSafe(|| reader.next())).unwrap_or_else(panicked)
         });
@@ -212,12 +251,15 @@ impl adbc_core::Statement for Statement {
                 Ok(())
             })?;
         }
-        let schema = results.first().map_or_else(|| Schema::empty().into(), arrow59::Batches::schema);
+        let schema =
+            results.first().map_or_else(|| Schema::empty().into(), arrow59::Batches::schema);
         if results.iter().any(|batches| batches.schema() != schema) {
             return Err(invalid("the result's types differ from one row of parameters to another"));
         }
-        let batches =
-            results.into_iter().flatten().map(|batch| batch.map_err(|e| ArrowError::ExternalError(c_text(&e).into())));
+        let batches = results
+            .into_iter()
+            .flatten()
+            .map(|batch| batch.map_err(|e| ArrowError::ExternalError(c_text(&e).into())));
         Ok(Box::new(RecordBatchIterator::new(batches, schema)))
     }
 
@@ -243,8 +285,9 @@ impl adbc_core::Statement for Statement {
                 .pop(),
             None => None,
         };
-        let columns =
-            statement.columns(params.unwrap_or_else(|| vec![Value::Null; statement.parameter_count()].into()));
+        let columns = statement.columns(
+            params.unwrap_or_else(|| vec![Value::Null; statement.parameter_count()].into()),
+        );
         Ok(Arc::unwrap_or_clone(arrow59::schema_of(&columns.map_err(failed)?, self.link.arrow)))
     }
 
@@ -255,7 +298,9 @@ impl adbc_core::Statement for Statement {
     /// A parameter takes the type of its value, so none is known beforehand.
     fn get_parameter_schema(&self) -> Result<Schema> {
         let statement = self.prepared()?;
-        let field = |index| Field::new(statement.parameter_name(index).unwrap_or_default(), DataType::Null, true);
+        let field = |index| {
+            Field::new(statement.parameter_name(index).unwrap_or_default(), DataType::Null, true)
+        };
         Ok(Schema::new((0..statement.parameter_count()).map(field).collect::<Vec<_>>()))
     }
 
@@ -266,7 +311,12 @@ impl adbc_core::Statement for Statement {
 
     fn set_sql_query(&mut self, query: impl AsRef<str>) -> Result<()> {
         let (bound, binds_by_name) = (self.bound.take(), self.binds_by_name);
-        *self = Self { sql: Some(query.as_ref().to_owned()), bound, binds_by_name, ..Self::new(self.link.clone()) };
+        *self = Self {
+            sql: Some(query.as_ref().to_owned()),
+            bound,
+            binds_by_name,
+            ..Self::new(self.link.clone())
+        };
         Ok(())
     }
 

@@ -52,9 +52,9 @@ pub struct Appender<'a> {
 
 impl<'a> Appender<'a> {
     pub(super) fn new(connection: &'a Connection, name: &str) -> Result<Self> {
-        let (table, memory_limit) = connection
-            .shared
-            .with_session(|session| Ok((session.table_to_append_to(name)?, session.memory_limit())))?;
+        let (table, memory_limit) = connection.shared.with_session(|session| {
+            Ok((session.table_to_append_to(name)?, session.memory_limit()))
+        })?;
         let names = table.all_columns().map(|column| Some(column.name.clone())).collect();
         let buffer_bytes = BUFFER_BYTES.min(memory_limit / 8);
         Ok(Self {
@@ -74,12 +74,17 @@ impl<'a> Appender<'a> {
     /// Adds a row: a value for each column, with the partition columns last. A row that is refused changes nothing.
     pub fn append_row(&mut self, row: impl Into<Params>) -> Result<()> {
         let values = row.into().arrange(&self.names, "table's columns")?;
-        let scalars = values.iter().zip(self.table.all_columns()).map(|(value, column)| {
-            match value.to_scalar(&column.data_type) {
-                Ok(Scalar::Null) if column.not_null => bail!(Data, "column {} is NOT NULL", column.name),
-                scalar => scalar.map_err(|error| error.context(format!("column {}", column.name))),
-            }
-        });
+        let scalars =
+            values.iter().zip(self.table.all_columns()).map(|(value, column)| {
+                match value.to_scalar(&column.data_type) {
+                    Ok(Scalar::Null) if column.not_null => {
+                        bail!(Data, "column {} is NOT NULL", column.name)
+                    }
+                    scalar => {
+                        scalar.map_err(|error| error.context(format!("column {}", column.name)))
+                    }
+                }
+            });
         let scalars = scalars.collect::<Result<Vec<_>>>()?;
         self.make_room(self.builders[0].len().is_multiple_of(ROWS_PER_MEASUREMENT))?;
         self.builders.iter_mut().zip(&scalars).for_each(|(builder, scalar)| builder.push(scalar));
@@ -96,7 +101,10 @@ impl<'a> Appender<'a> {
         self.follow_transaction()?;
         let batch = self.take_held();
         if batch.rows > 0 {
-            let written = self.connection.shared.start(|session, control| session.append(&self.table, &batch, control));
+            let written = self
+                .connection
+                .shared
+                .start(|session, control| session.append(&self.table, &batch, control));
             self.has_failed = written.is_err();
             written.inspect_err(|_| self.hold(&batch.columns))?;
             (self.rows_written, self.settled_rows) = (self.rows_written + batch.rows as u64, 0);
@@ -119,7 +127,10 @@ impl<'a> Appender<'a> {
     /// Comes before rows are added, so that its failure refuses only those.
     fn make_room(&mut self, measures: bool) -> Result<()> {
         self.follow_transaction()?;
-        if measures && self.builders.iter().map(ColumnBuilder::memory_bytes).sum::<usize>() >= self.buffer_bytes {
+        if measures
+            && self.builders.iter().map(ColumnBuilder::memory_bytes).sum::<usize>()
+                >= self.buffer_bytes
+        {
             self.flush()?;
         }
         self.has_failed = false;
@@ -148,7 +159,8 @@ impl<'a> Appender<'a> {
     }
 
     fn take_held(&mut self) -> Batch {
-        let (rows, held) = (self.builders[0].len(), std::mem::replace(&mut self.builders, builders(&self.table)));
+        let (rows, held) =
+            (self.builders[0].len(), std::mem::replace(&mut self.builders, builders(&self.table)));
         Batch::new(held.into_iter().map(ColumnBuilder::finish).collect(), rows)
     }
 
@@ -168,15 +180,21 @@ impl Drop for Appender<'_> {
             return;
         }
         if let Err(error) = self.flush() {
-            let error =
-                error.context(format!("an appender to {} was dropped, and its last rows are lost", self.table.name));
-            self.connection.shared.fail_next_statement(error.with_hint("call finish() to get this error in time"));
+            let error = error.context(format!(
+                "an appender to {} was dropped, and its last rows are lost",
+                self.table.name
+            ));
+            self.connection
+                .shared
+                .fail_next_statement(error.with_hint("call finish() to get this error in time"));
         }
     }
 }
 
 impl fmt::Debug for Appender<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Appender").field("table", &self.table.name.to_string()).finish_non_exhaustive()
+        f.debug_struct("Appender")
+            .field("table", &self.table.name.to_string())
+            .finish_non_exhaustive()
     }
 }

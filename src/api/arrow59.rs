@@ -64,7 +64,12 @@ pub fn sql_type(arrow_type: &arrow_schema::DataType) -> Result<Type> {
 /// The rows that are left, as batches.
 pub fn batches(rows: Rows, options: Options) -> Batches {
     let types = rows.columns().iter().map(|column| column.data_type.clone()).collect();
-    Batches { schema: schema_of(rows.columns(), options), rows: Some(rows), types, style: options.0 }
+    Batches {
+        schema: schema_of(rows.columns(), options),
+        rows: Some(rows),
+        types,
+        style: options.0,
+    }
 }
 
 /// A statement's rows as Arrow batches, computed as they are read. A batch stays valid for as long as it is kept.
@@ -99,7 +104,9 @@ impl Iterator for Batches {
     fn next(&mut self) -> Option<Self::Item> {
         let mut rows = self.rows.take()?;
         let batch = rows.next_batch().transpose()?;
-        let batch = batch.and_then(|batch| guarded(|| self.style.record_batch(&batch, &self.types, &self.schema)));
+        let batch = batch.and_then(|batch| {
+            guarded(|| self.style.record_batch(&batch, &self.types, &self.schema))
+        });
         self.rows = batch.is_ok().then_some(rows);
         Some(batch)
     }
@@ -115,20 +122,31 @@ pub fn append(appender: &mut Appender, batch: &RecordBatch) -> Result<()> {
         let (fields, batch) = (from_schema(batch.schema_ref())?, from_record_batch(batch)?);
         let mut columns: Vec<Option<types::Column>> = table.all_columns().map(|_| None).collect();
         for ((name, from), values) in fields.iter().zip(&batch.columns) {
-            let found = table.all_columns().enumerate().find(|(_, column)| column.name == name.to_lowercase());
+            let found = table
+                .all_columns()
+                .enumerate()
+                .find(|(_, column)| column.name == name.to_lowercase());
             let missing = || error!(NotFound, "{} has no column {name}", table.name);
-            let (index, column) =
-                found.ok_or_else(|| missing().suggesting(name, table.all_columns().map(|c| &c.name)))?;
+            let (index, column) = found
+                .ok_or_else(|| missing().suggesting(name, table.all_columns().map(|c| &c.name)))?;
             let converted = files::convert(values, from, &column.data_type);
-            if columns[index].replace(converted.map_err(|error| error.context(format!("column {name}")))?).is_some() {
+            if columns[index]
+                .replace(converted.map_err(|error| error.context(format!("column {name}")))?)
+                .is_some()
+            {
                 bail!(Invalid, "the batch has two columns named {name}");
             }
         }
         let complete = columns.into_iter().zip(table.all_columns()).map(|(values, column)| {
             if values.is_none() && column.default.is_some() {
-                bail!(Invalid, "the batch lacks the column {}, whose DEFAULT only INSERT can apply", column.name);
+                bail!(
+                    Invalid,
+                    "the batch lacks the column {}, whose DEFAULT only INSERT can apply",
+                    column.name
+                );
             }
-            let values = values.unwrap_or_else(|| types::Column::all_null(&column.data_type, batch.rows));
+            let values =
+                values.unwrap_or_else(|| types::Column::all_null(&column.data_type, batch.rows));
             if column.not_null && values.null_count() > 0 {
                 bail!(Data, "column {} is NOT NULL", column.name);
             }
@@ -145,8 +163,11 @@ pub fn params(batch: &RecordBatch) -> Result<Vec<Params>> {
         let (fields, batch) = (from_schema(batch.schema_ref())?, from_record_batch(batch)?);
         let types: Arc<[DataType]> = fields.into_iter().map(|(_, data_type)| data_type).collect();
         let row = |row| {
-            let values =
-                batch.columns.iter().zip(&*types).map(|(column, of)| Value::from_scalar(&column.scalar(row), of));
+            let values = batch
+                .columns
+                .iter()
+                .zip(&*types)
+                .map(|(column, of)| Value::from_scalar(&column.scalar(row), of));
             let mut params: Params = values.collect();
             params.types = Some(types.clone());
             params

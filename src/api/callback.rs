@@ -33,7 +33,10 @@ impl ConnectionId {
     pub fn refuse_reentry(self) -> Result<()> {
         // A connection may be dropped while its thread ends, when the list is already gone.
         if CALLERS.try_with(|callers| callers.borrow().contains(&self)) == Ok(true) {
-            let error = error!(Misuse, "a function or a progress handler cannot use the connection that calls it");
+            let error = error!(
+                Misuse,
+                "a function or a progress handler cannot use the connection that calls it"
+            );
             return Err(error.with_hint("give it a connection of its own"));
         }
         Ok(())

@@ -67,7 +67,18 @@ impl Connection {
         let (progress, guard, unreported, calls) = Default::default();
         let session = Mutex::new(session);
         let id = ConnectionId::unique();
-        Self { shared: Arc::new(Shared { id, session, cancel, warnings, progress, guard, unreported, calls }) }
+        Self {
+            shared: Arc::new(Shared {
+                id,
+                session,
+                cancel,
+                warnings,
+                progress,
+                guard,
+                unreported,
+                calls,
+            }),
+        }
     }
 
     /// Runs one statement, and returns the number of rows that it inserted, updated, deleted or exported.
@@ -82,7 +93,10 @@ impl Connection {
             let run = |session: &mut Session, control: &Control| {
                 session.execute(&session.prepare(&piece.text, piece.origin)?, &[], control)
             };
-            self.shared.run(cancel.clone(), run).and_then(Rows::finish).map_err(|error| error.at(piece.origin))?;
+            self.shared
+                .run(cancel.clone(), run)
+                .and_then(Rows::finish)
+                .map_err(|error| error.at(piece.origin))?;
         }
         Ok(())
     }
@@ -103,7 +117,8 @@ impl Connection {
 
     /// Parses a statement, to be run many times. Names in it are looked up each time that it runs.
     pub fn prepare(&self, sql: &str) -> Result<Statement> {
-        let prepared: Prepared = self.shared.with_session(|session| session.prepare(sql, sql::START))?;
+        let prepared: Prepared =
+            self.shared.with_session(|session| session.prepare(sql, sql::START))?;
         Ok(Statement::new(&self.shared, prepared))
     }
 
@@ -157,7 +172,9 @@ impl Connection {
 
     /// Makes a function available to this connection's SQL, in place of any earlier one of that name.
     pub fn create_function(&self, function: ScalarFunction) -> Result<()> {
-        self.shared.with_session(|session| session.create_function(function.into_user_function(self.shared.id)?))
+        self.shared.with_session(|session| {
+            session.create_function(function.into_user_function(self.shared.id)?)
+        })
     }
 
     /// A handle with which another thread can stop this connection's statements.
@@ -169,7 +186,8 @@ impl Connection {
     /// It may cancel the statement, but must not otherwise use this connection.
     pub fn set_progress_handler(&self, handler: impl Fn(Progress) + Send + Sync + 'static) {
         let id = self.shared.id;
-        *self.shared.progress.lock() = Some(Arc::new(move |progress| id.call_back(|| handler(progress))));
+        *self.shared.progress.lock() =
+            Some(Arc::new(move |progress| id.call_back(|| handler(progress))));
     }
 
     /// Stops reporting the progress of later statements.
@@ -191,7 +209,10 @@ impl fmt::Debug for Connection {
 
 impl Shared {
     /// After a fault in skep nothing is known of the transaction, so it is rolled back.
-    pub(super) fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+    pub(super) fn with_session<T>(
+        &self,
+        work: impl FnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
         self.id.refuse_reentry()?;
         let mut session = self.session.lock();
         self.calls.fetch_add(1, Relaxed);
@@ -224,19 +245,35 @@ impl Shared {
 
     pub(super) fn refuse_if_rolled_back(&self) -> Result<()> {
         let Guard::Failed(cause) = &*self.guard.lock() else { return Ok(()) };
-        Err(Error::new(cause.kind(), cause.message()).context("the transaction was rolled back earlier"))
+        Err(Error::new(cause.kind(), cause.message())
+            .context("the transaction was rolled back earlier"))
     }
 
-    pub(super) fn start(&self, statement: impl FnOnce(&mut Session, &Control) -> Result<Output>) -> Result<Rows> {
+    pub(super) fn start(
+        &self,
+        statement: impl FnOnce(&mut Session, &Control) -> Result<Output>,
+    ) -> Result<Rows> {
         self.run(self.cancel.token(), statement)
     }
 
-    fn run(&self, cancel: Cancel, statement: impl FnOnce(&mut Session, &Control) -> Result<Output>) -> Result<Rows> {
+    fn run(
+        &self,
+        cancel: Cancel,
+        statement: impl FnOnce(&mut Session, &Control) -> Result<Output>,
+    ) -> Result<Rows> {
         self.refuse_if_rolled_back()?;
         self.unreported.lock().take().map_or(Ok(()), Err)?;
         let control = Control { cancel, report: Arc::default() };
-        let watcher = self.progress.lock().clone().and_then(|handler| Watcher::start(handler, control.report.clone()));
-        let running = Running { report: control.report.clone(), warnings: self.warnings.clone(), _watcher: watcher };
+        let watcher = self
+            .progress
+            .lock()
+            .clone()
+            .and_then(|handler| Watcher::start(handler, control.report.clone()));
+        let running = Running {
+            report: control.report.clone(),
+            warnings: self.warnings.clone(),
+            _watcher: watcher,
+        };
         let output = self.with_session(|session| statement(session, &control))?;
         running.hand_over_warnings();
         Ok(Rows::new(output, running))

@@ -18,7 +18,9 @@ pub trait FromValue: Sized {
 
 fn mismatch<T>(value: &Value) -> Result<T> {
     match value {
-        Value::Null => bail!(Data, "the value is NULL, so {} must be in an Option", type_name::<T>()),
+        Value::Null => {
+            bail!(Data, "the value is NULL, so {} must be in an Option", type_name::<T>())
+        }
         _ => Err(value.does_not_fit(&type_name::<T>())),
     }
 }
@@ -58,7 +60,9 @@ into_variant!(String => String, &String => String, &str => String, Vec<u8> => Bi
 /// A BIGINT if it fits, otherwise a DECIMAL.
 impl From<u64> for Value {
     fn from(value: u64) -> Self {
-        value.try_into().map_or(Self::Decimal(Decimal { unscaled: value.into(), scale: 0 }), Self::BigInt)
+        value
+            .try_into()
+            .map_or(Self::Decimal(Decimal { unscaled: value.into(), scale: 0 }), Self::BigInt)
     }
 }
 
@@ -101,7 +105,11 @@ impl FromValue for Decimal {
 
 impl<T: FromValue> FromValue for Vec<T> {
     fn from_value(value: Value) -> Result<Self> {
-        if let Value::Array(items) = value { items.into_iter().map(T::from_value).collect() } else { mismatch(&value) }
+        if let Value::Array(items) = value {
+            items.into_iter().map(T::from_value).collect()
+        } else {
+            mismatch(&value)
+        }
     }
 }
 
@@ -116,7 +124,10 @@ where
 
 fn entries<K: FromValue, V: FromValue, M: FromIterator<(K, V)>>(value: Value) -> Result<M> {
     let Value::Map(entries) = value else { return mismatch(&value) };
-    entries.into_iter().map(|(key, value)| Ok((K::from_value(key)?, V::from_value(value)?))).collect()
+    entries
+        .into_iter()
+        .map(|(key, value)| Ok((K::from_value(key)?, V::from_value(value)?)))
+        .collect()
 }
 
 impl<K: FromValue + Ord, V: FromValue> FromValue for BTreeMap<K, V> {
@@ -125,7 +136,9 @@ impl<K: FromValue + Ord, V: FromValue> FromValue for BTreeMap<K, V> {
     }
 }
 
-impl<K: FromValue + Eq + Hash, V: FromValue, S: BuildHasher + Default> FromValue for HashMap<K, V, S> {
+impl<K: FromValue + Eq + Hash, V: FromValue, S: BuildHasher + Default> FromValue
+    for HashMap<K, V, S>
+{
     fn from_value(value: Value) -> Result<Self> {
         entries(value)
     }

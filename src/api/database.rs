@@ -58,7 +58,8 @@ impl Database {
     /// Verifies every checksum and invariant of the last commit. Damage is listed in the report.
     pub fn check(&self) -> Result<CheckReport> {
         let found = guarded(|| self.warehouse.check(&Cancel::default()))?;
-        let (tables, rows, used_bytes, free_bytes) = (found.tables, found.rows, found.used_bytes, found.free_bytes);
+        let (tables, rows, used_bytes, free_bytes) =
+            (found.tables, found.rows, found.used_bytes, found.free_bytes);
         Ok(CheckReport { problems: found.problems, tables, rows, used_bytes, free_bytes })
     }
 
@@ -67,7 +68,12 @@ impl Database {
     /// It only reads `damaged`, and fails if `new` exists. Look at the report's `losses` before relying on the result.
     pub fn salvage(damaged: impl AsRef<Path>, new: impl AsRef<Path>) -> Result<SalvageReport> {
         let found = guarded(|| transaction::salvage(damaged.as_ref(), new.as_ref()))?;
-        Ok(SalvageReport { losses: found.losses, repairs: found.repairs, tables: found.tables, rows: found.rows })
+        Ok(SalvageReport {
+            losses: found.losses,
+            repairs: found.repairs,
+            tables: found.tables,
+            rows: found.rows,
+        })
     }
 }
 
@@ -124,7 +130,11 @@ pub struct OpenOptions {
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self { rights: Rights { read_only: false, file_access: true }, create: true, memory_limit: None }
+        Self {
+            rights: Rights { read_only: false, file_access: true },
+            create: true,
+            memory_limit: None,
+        }
     }
 }
 

@@ -42,7 +42,13 @@ impl ScalarFunction {
         body: impl Fn(&[Value]) -> Result<Value> + Send + Sync + 'static,
     ) -> Self {
         let parameters = parameters.into_iter().collect();
-        Self { name: name.to_lowercase(), parameters, returns, volatile: false, body: Box::new(body) }
+        Self {
+            name: name.to_lowercase(),
+            parameters,
+            returns,
+            volatile: false,
+            body: Box::new(body),
+        }
     }
 
     /// Says that the same arguments may give different results, so that the function is called for every row.
@@ -52,24 +58,31 @@ impl ScalarFunction {
     }
 
     pub(super) fn into_user_function(self, caller: ConnectionId) -> Result<UserFunction> {
-        if let Some(invalid) = self.parameters.iter().chain([&self.returns]).find(|of| !of.is_valid()) {
+        if let Some(invalid) =
+            self.parameters.iter().chain([&self.returns]).find(|of| !of.is_valid())
+        {
             bail!(Misuse, "{invalid} is not a valid type");
         }
         let (name, volatile) = (self.name.clone(), self.volatile);
         let parameters: Vec<_> = self.parameters.iter().map(Type::to_data_type).collect();
         let returns = self.returns.to_data_type();
         let (argument_types, result_type) = (parameters.clone(), returns.clone());
-        let body = move |batch: &Batch| {
-            let (mut results, mut args) = (ColumnBuilder::new(&result_type), Vec::new());
-            for row in 0..batch.rows {
-                args.clear();
-                let columns = batch.columns.iter().zip(&argument_types);
-                args.extend(columns.map(|(column, data_type)| Value::from_scalar(&column.scalar(row), data_type)));
-                let result = caller.call_back(|| (self.body)(&args)).and_then(|value| value.to_scalar(&result_type));
-                results.push(&result.map_err(|error| error.context(&self.name))?);
-            }
-            Ok(results.finish())
-        };
+        let body =
+            move |batch: &Batch| {
+                let (mut results, mut args) = (ColumnBuilder::new(&result_type), Vec::new());
+                for row in 0..batch.rows {
+                    args.clear();
+                    let columns = batch.columns.iter().zip(&argument_types);
+                    args.extend(columns.map(|(column, data_type)| {
+                        Value::from_scalar(&column.scalar(row), data_type)
+                    }));
+                    let result = caller
+                        .call_back(|| (self.body)(&args))
+                        .and_then(|value| value.to_scalar(&result_type));
+                    results.push(&result.map_err(|error| error.context(&self.name))?);
+                }
+                Ok(results.finish())
+            };
         Ok(UserFunction { name, parameters, returns, volatile, body: Arc::new(body) })
     }
 }

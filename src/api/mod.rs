@@ -39,7 +39,10 @@ use crate::base::error::{Result, error};
 /// Turns a panic into an `Internal` error.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or_else(|| panic.downcast_ref::<&str>().copied());
         Err(error!(Internal, "internal error: {}", text.unwrap_or("a panic")))
     })
 }

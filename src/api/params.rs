@@ -38,13 +38,23 @@ impl Params {
         let mut named = self.named;
         for name in names.iter().skip(values.len()).map_while(Option::as_deref).take(named.len()) {
             let index = named.iter().position(|(given, _)| given.eq_ignore_ascii_case(name));
-            values.push(named.swap_remove(index.ok_or_else(|| error!(Misuse, "no value was given for {name}"))?).1);
+            values.push(
+                named
+                    .swap_remove(
+                        index.ok_or_else(|| error!(Misuse, "no value was given for {name}"))?,
+                    )
+                    .1,
+            );
         }
         if let Some((name, _)) = named.first() {
             bail!(Misuse, "a value was given for {name}, which is not one of the {what}");
         }
         if given != names.len() {
-            bail!(Misuse, "wrong number of values for the {what}: {} needed, {given} given", names.len());
+            bail!(
+                Misuse,
+                "wrong number of values for the {what}: {} needed, {given} given",
+                names.len()
+            );
         }
         Ok(values)
     }

@@ -81,7 +81,9 @@ impl Rows {
             return Ok(Some(chunk.batch.slice(index, chunk.batch.rows - index)));
         }
         let Some((batches, _)) = &mut self.source else { return Ok(None) };
-        let batch = guarded(|| batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.rows == 0)).transpose());
+        let batch = guarded(|| {
+            batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.rows == 0)).transpose()
+        });
         if !matches!(batch, Ok(Some(_))) {
             self.source = None;
         }
@@ -106,7 +108,10 @@ impl Iterator for Rows {
         let row = match self.next.take() {
             Some(row) => row,
             None => match self.next_batch().transpose()? {
-                Ok(batch) => Row { chunk: Arc::new(Chunk { batch, columns: self.columns.clone() }), index: 0 },
+                Ok(batch) => Row {
+                    chunk: Arc::new(Chunk { batch, columns: self.columns.clone() }),
+                    index: 0,
+                },
                 Err(error) => return Some(Err(error)),
             },
         };
@@ -168,14 +173,24 @@ impl Row {
     /// Appends a value as Hive prints it, without allocating. Only BINARY values give bytes that may not be UTF-8.
     pub fn write_text(&self, column: impl ColumnIndex, out: &mut Vec<u8>) -> Result<()> {
         let column = column.find(self.columns())?;
-        format::write_value(out, &self.chunk.batch.columns[column], self.index, &self.columns()[column].data_type);
+        format::write_value(
+            out,
+            &self.chunk.batch.columns[column],
+            self.index,
+            &self.columns()[column].data_type,
+        );
         Ok(())
     }
 
     /// Appends a value as JSON, as `COPY ... TO` writes it. A value of a type that JSON lacks becomes a string.
     pub fn write_json(&self, column: impl ColumnIndex, out: &mut Vec<u8>) -> Result<()> {
         let column = column.find(self.columns())?;
-        format::write_json(out, &self.chunk.batch.columns[column], self.index, &self.columns()[column].data_type);
+        format::write_json(
+            out,
+            &self.chunk.batch.columns[column],
+            self.index,
+            &self.columns()[column].data_type,
+        );
         Ok(())
     }
 
@@ -191,7 +206,10 @@ impl Row {
     }
 
     fn value(&self, column: usize) -> Value {
-        Value::from_scalar(&self.chunk.batch.columns[column].scalar(self.index), &self.columns()[column].data_type)
+        Value::from_scalar(
+            &self.chunk.batch.columns[column].scalar(self.index),
+            &self.columns()[column].data_type,
+        )
     }
 }
 
@@ -217,7 +235,8 @@ mod sealed {
     impl Find for usize {
         #[inline]
         fn find(self, columns: &[Column]) -> Result<usize> {
-            let missing = || error!(Misuse, "there is no column {self}: the row has {}", columns.len());
+            let missing =
+                || error!(Misuse, "there is no column {self}: the row has {}", columns.len());
             (self < columns.len()).then_some(self).ok_or_else(missing)
         }
     }
@@ -225,7 +244,8 @@ mod sealed {
     impl Find for &str {
         fn find(self, columns: &[Column]) -> Result<usize> {
             let names = || columns.iter().map(Column::name);
-            let missing = || error!(Misuse, "the row has no column {self}").suggesting(self, names());
+            let missing =
+                || error!(Misuse, "the row has no column {self}").suggesting(self, names());
             names().position(|name| name.eq_ignore_ascii_case(self)).ok_or_else(missing)
         }
     }

@@ -60,7 +60,11 @@ impl FromStr for Decimal {
 
     fn from_str(text: &str) -> Result<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        let unscaled = [whole, fraction].concat().parse().ok().filter(|_| fraction.bytes().all(|b| b.is_ascii_digit()));
+        let unscaled = [whole, fraction]
+            .concat()
+            .parse()
+            .ok()
+            .filter(|_| fraction.bytes().all(|b| b.is_ascii_digit()));
         let parts = unscaled.zip(fraction.len().try_into().ok());
         parts.map_or_else(
             || Err(error!(Data, "'{text}' is not a decimal")),
@@ -74,11 +78,18 @@ impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let places = f.precision().unwrap_or(self.scale.into());
         let scale = places.min(self.scale.into()) as u8;
-        let unscaled = divide_rounded(self.unscaled, POWERS_OF_TEN[usize::from(self.scale - scale)]);
+        let unscaled =
+            divide_rounded(self.unscaled, POWERS_OF_TEN[usize::from(self.scale - scale)]);
         let of = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
-        let (digits, point) =
-            (format::scalar_text(&Scalar::Int(unscaled.abs()), &of), if scale == 0 && places > 0 { "." } else { "" });
-        f.pad_integral(unscaled >= 0, "", &format!("{digits}{point}{}", "0".repeat(places - usize::from(scale))))
+        let (digits, point) = (
+            format::scalar_text(&Scalar::Int(unscaled.abs()), &of),
+            if scale == 0 && places > 0 { "." } else { "" },
+        );
+        f.pad_integral(
+            unscaled >= 0,
+            "",
+            &format!("{digits}{point}{}", "0".repeat(places - usize::from(scale))),
+        )
     }
 }
 
@@ -96,12 +107,16 @@ impl Date {
     /// The date of a year, a month from 1 and a day from 1.
     pub fn from_ymd(year: i32, month: u32, day: u32) -> Result<Self> {
         let days = parse::checked_days_from_civil(year.into(), month.into(), day.into());
-        days.map(|days| Self(days as i32)).ok_or_else(|| error!(Data, "{year}-{month}-{day} is not a date"))
+        days.map(|days| Self(days as i32))
+            .ok_or_else(|| error!(Data, "{year}-{month}-{day} is not a date"))
     }
 
     /// The date that is `days` after 1970-01-01.
     pub fn from_days(days: i32) -> Result<Self> {
-        DATE_RANGE.contains(&days.into()).then_some(Self(days)).ok_or_else(|| error!(Data, "the date is out of range"))
+        DATE_RANGE
+            .contains(&days.into())
+            .then_some(Self(days))
+            .ok_or_else(|| error!(Data, "the date is out of range"))
     }
 
     /// The year, month and day.
@@ -120,7 +135,8 @@ impl FromStr for Date {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let days = parse::parse_date(text.as_bytes()).ok_or_else(|| error!(Data, "'{text}' is not a date"))?;
+        let days = parse::parse_date(text.as_bytes())
+            .ok_or_else(|| error!(Data, "'{text}' is not a date"))?;
         Ok(Self(days as i32))
     }
 }
@@ -144,7 +160,10 @@ pub struct Timestamp(pub(super) i128);
 impl Timestamp {
     /// The time that is `nanos` nanoseconds after 1970-01-01 00:00:00.
     pub fn from_nanos(nanos: i128) -> Result<Self> {
-        TIMESTAMP_RANGE.contains(&nanos).then_some(Self(nanos)).ok_or_else(|| error!(Data, "the time is out of range"))
+        TIMESTAMP_RANGE
+            .contains(&nanos)
+            .then_some(Self(nanos))
+            .ok_or_else(|| error!(Data, "the time is out of range"))
     }
 
     /// The nanoseconds since 1970-01-01 00:00:00.
@@ -177,7 +196,9 @@ impl FromStr for Timestamp {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        parse::parse_timestamp(text.as_bytes()).map(Self).ok_or_else(|| error!(Data, "'{text}' is not a timestamp"))
+        parse::parse_timestamp(text.as_bytes())
+            .map(Self)
+            .ok_or_else(|| error!(Data, "'{text}' is not a timestamp"))
     }
 }
 

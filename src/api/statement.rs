@@ -51,8 +51,9 @@ impl Statement {
     /// The columns that the statement would give with these values, found without running it.
     pub fn columns(&self, params: impl Into<Params>) -> Result<Vec<Column>> {
         let params = params.into();
-        let describe =
-            |session: &mut Session| session.columns(&self.prepared, &params.bind(self.prepared.parameters())?);
+        let describe = |session: &mut Session| {
+            session.columns(&self.prepared, &params.bind(self.prepared.parameters())?)
+        };
         Ok(self.connection()?.with_session(describe)?.into_iter().map(Column::new).collect())
     }
 
@@ -67,7 +68,9 @@ impl Statement {
     }
 
     fn connection(&self) -> Result<Arc<Shared>> {
-        self.connection.upgrade().ok_or_else(|| error!(Misuse, "the statement's connection has been closed"))
+        self.connection
+            .upgrade()
+            .ok_or_else(|| error!(Misuse, "the statement's connection has been closed"))
     }
 }
 

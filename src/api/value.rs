@@ -73,10 +73,16 @@ impl Type {
             DataType::Char(length) => Self::Char(*length),
             DataType::Array(item) => Self::Array(Self::of(item).into()),
             DataType::Map(key, value) => Self::Map(Self::of(key).into(), Self::of(value).into()),
-            DataType::Struct(fields) => {
-                Self::Struct(fields.iter().map(|field| (field.name.clone(), Self::of(&field.data_type))).collect())
-            }
-            plain => PLAIN_TYPES.into_iter().find(|pair| pair.1 == *plain).map_or(Self::Null, |pair| pair.0),
+            DataType::Struct(fields) => Self::Struct(
+                fields
+                    .iter()
+                    .map(|field| (field.name.clone(), Self::of(&field.data_type)))
+                    .collect(),
+            ),
+            plain => PLAIN_TYPES
+                .into_iter()
+                .find(|pair| pair.1 == *plain)
+                .map_or(Self::Null, |pair| pair.0),
         }
     }
 
@@ -86,11 +92,16 @@ impl Type {
             Self::Varchar(length) => DataType::Varchar(*length),
             Self::Char(length) => DataType::Char(*length),
             Self::Array(item) => DataType::Array(item.to_data_type().into()),
-            Self::Map(key, value) => DataType::Map(key.to_data_type().into(), value.to_data_type().into()),
-            Self::Struct(fields) => {
-                DataType::Struct(fields.iter().map(|(name, of)| struct_field(name, of.to_data_type())).collect())
+            Self::Map(key, value) => {
+                DataType::Map(key.to_data_type().into(), value.to_data_type().into())
             }
-            plain => PLAIN_TYPES.into_iter().find(|pair| pair.0 == *plain).map_or(DataType::Null, |pair| pair.1),
+            Self::Struct(fields) => DataType::Struct(
+                fields.iter().map(|(name, of)| struct_field(name, of.to_data_type())).collect(),
+            ),
+            plain => PLAIN_TYPES
+                .into_iter()
+                .find(|pair| pair.0 == *plain)
+                .map_or(DataType::Null, |pair| pair.1),
         }
     }
 
@@ -104,7 +115,9 @@ impl Type {
             Self::Char(length) => (1..=255).contains(length),
             Self::Array(item) => item.is_valid(),
             Self::Map(key, value) => key.is_valid() && value.is_valid(),
-            Self::Struct(fields) => !fields.is_empty() && fields.iter().all(|(_, field)| field.is_valid()),
+            Self::Struct(fields) => {
+                !fields.is_empty() && fields.iter().all(|(_, field)| field.is_valid())
+            }
             _ => true,
         }
     }
@@ -158,7 +171,9 @@ impl Value {
                 DataType::TinyInt => Self::TinyInt(value as i8),
                 DataType::SmallInt => Self::SmallInt(value as i16),
                 DataType::Int => Self::Int(value as i32),
-                DataType::Decimal { scale, .. } => Self::Decimal(Decimal { unscaled: value, scale: *scale }),
+                DataType::Decimal { scale, .. } => {
+                    Self::Decimal(Decimal { unscaled: value, scale: *scale })
+                }
                 DataType::Date => Self::Date(Date(value as i32)),
                 DataType::Timestamp => Self::Timestamp(Timestamp(value)),
                 DataType::IntervalYearMonth => Self::IntervalYearMonth(value as i32),
@@ -174,7 +189,9 @@ impl Value {
             }
             (Scalar::List(entries), DataType::Map(key, value)) => {
                 let entry = |entry: &Scalar| match entry {
-                    Scalar::Struct(pair) => (Self::from_scalar(&pair[0], key), Self::from_scalar(&pair[1], value)),
+                    Scalar::Struct(pair) => {
+                        (Self::from_scalar(&pair[0], key), Self::from_scalar(&pair[1], value))
+                    }
                     _ => (Self::Null, Self::Null),
                 };
                 Self::Map(entries.iter().map(entry).collect())
@@ -182,7 +199,9 @@ impl Value {
             (Scalar::Struct(values), DataType::Struct(fields)) => {
                 let fields = fields.iter().zip(values.iter());
                 Self::Struct(
-                    fields.map(|(f, value)| (f.name.clone(), Self::from_scalar(value, &f.data_type))).collect(),
+                    fields
+                        .map(|(f, value)| (f.name.clone(), Self::from_scalar(value, &f.data_type)))
+                        .collect(),
                 )
             }
             _ => Self::Null,
@@ -200,7 +219,8 @@ impl Value {
             let mut common = DataType::Null;
             for value in values {
                 let other = value.type_at_depth(depth + 1)?;
-                let mixed = || error!(Misuse, "an array or a map cannot hold both {common} and {other}");
+                let mixed =
+                    || error!(Misuse, "an array or a map cannot hold both {common} and {other}");
                 common = unrounded_common_type(&common, &other).ok_or_else(mixed)?;
             }
             Result::<_>::Ok(Arc::new(common))
@@ -214,7 +234,9 @@ impl Value {
             Self::BigInt(_) => DataType::BigInt,
             Self::Float(_) => DataType::Float,
             Self::Double(_) => DataType::Double,
-            Self::Decimal(value) => DataType::Decimal { precision: value.precision(), scale: value.scale },
+            Self::Decimal(value) => {
+                DataType::Decimal { precision: value.precision(), scale: value.scale }
+            }
             Self::String(_) => DataType::String,
             Self::Binary(_) => DataType::Binary,
             Self::Date(_) => DataType::Date,
@@ -226,9 +248,13 @@ impl Value {
                 common(&mut entries.iter().map(|entry| &entry.0))?,
                 common(&mut entries.iter().map(|entry| &entry.1))?,
             ),
-            Self::Struct(fields) if fields.is_empty() => bail!(Misuse, "a struct needs at least one field"),
+            Self::Struct(fields) if fields.is_empty() => {
+                bail!(Misuse, "a struct needs at least one field")
+            }
             Self::Struct(fields) => {
-                let field = |(name, value): &(String, Value)| Ok(struct_field(name, value.type_at_depth(depth + 1)?));
+                let field = |(name, value): &(String, Value)| {
+                    Ok(struct_field(name, value.type_at_depth(depth + 1)?))
+                };
                 DataType::Struct(fields.iter().map(field).collect::<Result<_>>()?)
             }
         })
@@ -252,7 +278,9 @@ impl Value {
         match *self {
             Self::Float(value) => Some(value.into()),
             Self::Double(value) => Some(value),
-            _ => self.as_exact().map(|value| crate::expr::decimal::to_double(value.unscaled, value.scale)),
+            _ => self
+                .as_exact()
+                .map(|value| crate::expr::decimal::to_double(value.unscaled, value.scale)),
         }
     }
 
@@ -268,7 +296,9 @@ impl Value {
             }
             (_, &DataType::Decimal { precision, scale }) => {
                 let unscaled = self.as_exact().and_then(|value| value.at_scale(scale));
-                unscaled.filter(|&unscaled| Decimal { unscaled, scale }.precision() <= precision).map(Scalar::Int)
+                unscaled
+                    .filter(|&unscaled| Decimal { unscaled, scale }.precision() <= precision)
+                    .map(Scalar::Int)
             }
             (Self::String(text), _) if to.is_string() => {
                 let kept = parse::fit_string(text.as_bytes(), to);
@@ -278,18 +308,27 @@ impl Value {
             (Self::Date(date), DataType::Date) => Some(Scalar::Int(date.0.into())),
             (Self::Date(date), DataType::Timestamp) => Some(Scalar::Int(Timestamp::from(*date).0)),
             (Self::Timestamp(time), DataType::Timestamp) => Some(Scalar::Int(time.0)),
-            (Self::IntervalYearMonth(months), DataType::IntervalYearMonth) => Some(Scalar::Int((*months).into())),
+            (Self::IntervalYearMonth(months), DataType::IntervalYearMonth) => {
+                Some(Scalar::Int((*months).into()))
+            }
             (&Self::IntervalDayTime(nanos), DataType::IntervalDayTime) => {
-                i32::try_from(nanos / i128::from(parse::NANOS_PER_DAY)).is_ok().then_some(Scalar::Int(nanos))
+                i32::try_from(nanos / i128::from(parse::NANOS_PER_DAY))
+                    .is_ok()
+                    .then_some(Scalar::Int(nanos))
             }
-            (Self::Array(items), DataType::Array(of)) => {
-                Some(Scalar::List(items.iter().map(|item| item.to_scalar(of)).collect::<Result<_>>()?))
+            (Self::Array(items), DataType::Array(of)) => Some(Scalar::List(
+                items.iter().map(|item| item.to_scalar(of)).collect::<Result<_>>()?,
+            )),
+            (Self::Map(entries), DataType::Map(key_type, value_type)) => {
+                Some(map(entries, key_type, value_type)?)
             }
-            (Self::Map(entries), DataType::Map(key_type, value_type)) => Some(map(entries, key_type, value_type)?),
             (Self::Struct(values), DataType::Struct(fields)) if values.len() == fields.len() => {
                 let field = |field: &StructField| {
-                    let found = values.iter().find(|(name, _)| name.to_lowercase() == field.name.to_lowercase());
-                    let (_, value) = found.ok_or_else(|| error!(Data, "the struct has no field {}", field.name))?;
+                    let found = values
+                        .iter()
+                        .find(|(name, _)| name.to_lowercase() == field.name.to_lowercase());
+                    let (_, value) = found
+                        .ok_or_else(|| error!(Data, "the struct has no field {}", field.name))?;
                     value.to_scalar(&field.data_type)
                 };
                 Some(Scalar::Struct(fields.iter().map(field).collect::<Result<_>>()?))

@@ -25,7 +25,10 @@ impl<T> ColdSort<T> for [T] {
 }
 
 /// The swaps that put `len` items in order. `compare` is given the positions of two items.
-fn swaps_that_sort(len: usize, compare: &mut dyn FnMut(usize, usize) -> Ordering) -> Vec<(usize, usize)> {
+fn swaps_that_sort(
+    len: usize,
+    compare: &mut dyn FnMut(usize, usize) -> Ordering,
+) -> Vec<(usize, usize)> {
     // The item that belongs at position `i` is now at `source[i]`.
     let mut source: Vec<usize> = (0..len).collect();
     source.sort_by(|&a, &b| compare(a, b));

@@ -6,14 +6,21 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::settings::keys::{GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS};
+use crate::base::settings::keys::{
+    GROUP_BY_POSITIONS, NULLS_LAST, ORDER_BY_POSITIONS, QUOTED_IDENTIFIERS,
+};
 use crate::base::settings::{Emulation, Settings};
 
 pub const EMULATE: &str = "emulate";
 
 /// The settings that a dialect is made from.
-pub const DIALECT_KEYS: [&str; 5] =
-    [EMULATE, QUOTED_IDENTIFIERS.name, GROUP_BY_POSITIONS.name, ORDER_BY_POSITIONS.name, NULLS_LAST.name];
+pub const DIALECT_KEYS: [&str; 5] = [
+    EMULATE,
+    QUOTED_IDENTIFIERS.name,
+    GROUP_BY_POSITIONS.name,
+    ORDER_BY_POSITIONS.name,
+    NULLS_LAST.name,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
@@ -123,8 +130,11 @@ impl Dialect {
 
     /// The dialect that a view's properties record.
     pub fn of_properties(properties: &BTreeMap<String, String>) -> Self {
-        let is = |key: &str, value: &str| properties.get(key).is_some_and(|given| given.eq_ignore_ascii_case(value));
-        let key_numbers = |key| if is(key, "false") { KeyNumbers::Constants } else { KeyNumbers::Positions };
+        let is = |key: &str, value: &str| {
+            properties.get(key).is_some_and(|given| given.eq_ignore_ascii_case(value))
+        };
+        let key_numbers =
+            |key| if is(key, "false") { KeyNumbers::Constants } else { KeyNumbers::Positions };
         let quotes = if is(QUOTED_IDENTIFIERS.name, "none") {
             Quotes::Pattern
         } else if is(QUOTED_IDENTIFIERS.name, "standard") {
@@ -137,7 +147,11 @@ impl Dialect {
             quotes,
             group_by_numbers: key_numbers(GROUP_BY_POSITIONS.name),
             order_by_numbers: key_numbers(ORDER_BY_POSITIONS.name),
-            null_order: if is(NULLS_LAST.name, "false") { NullOrder::Least } else { NullOrder::Greatest },
+            null_order: if is(NULLS_LAST.name, "false") {
+                NullOrder::Least
+            } else {
+                NullOrder::Greatest
+            },
             ..Self::emulating(emulation.unwrap_or_default())
         }
     }

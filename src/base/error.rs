@@ -7,7 +7,8 @@ use std::io;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The hint of an error about damage, unless it has a better one.
-pub(crate) const SALVAGE_HINT: &str = "skep salvage DAMAGED NEW copies all that can be read into a new database";
+pub(crate) const SALVAGE_HINT: &str =
+    "skep salvage DAMAGED NEW copies all that can be read into a new database";
 
 /// What went wrong, as far as a program needs to know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,7 +132,11 @@ impl Error {
     }
 
     /// Adds a hint that names the candidate nearest to a misspelt `name`, if one is near enough.
-    pub(crate) fn suggesting<S: AsRef<str>>(self, name: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+    pub(crate) fn suggesting<S: AsRef<str>>(
+        self,
+        name: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Self {
         // The search is not generic, so that it is compiled once and not for every caller.
         let mut names = Vec::new();
         for candidate in candidates {
@@ -143,7 +148,8 @@ impl Error {
     fn suggesting_one_of(self, name: &str, candidates: &[String]) -> Self {
         let name = name.to_lowercase();
         let distance = |candidate: &str| strsim::osa_distance(&name, &candidate.to_lowercase());
-        let nearest = candidates.iter().map(|candidate| (distance(candidate), candidate)).min_by_key(|c| c.0);
+        let nearest =
+            candidates.iter().map(|candidate| (distance(candidate), candidate)).min_by_key(|c| c.0);
         match nearest {
             Some((edits, candidate)) if edits <= name.len().div_ceil(3) && edits < name.len() => {
                 self.with_hint(format!("did you mean \"{candidate}\"?"))
@@ -168,9 +174,9 @@ impl std::error::Error for Error {}
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         let kind = match error.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
-                ErrorKind::DiskFull
-            }
+            io::ErrorKind::StorageFull
+            | io::ErrorKind::QuotaExceeded
+            | io::ErrorKind::FileTooLarge => ErrorKind::DiskFull,
             io::ErrorKind::BrokenPipe => ErrorKind::ClosedPipe,
             _ => ErrorKind::Io,
         };

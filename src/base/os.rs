@@ -11,7 +11,8 @@ use std::path::Path;
 /// The bytes of memory that the machine has.
 pub fn physical_memory() -> Option<usize> {
     // SAFETY: sysconf reads a system constant and has no preconditions.
-    let (pages, page_bytes) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    let (pages, page_bytes) =
+        unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
     usize::try_from(pages.saturating_mul(page_bytes)).ok().filter(|_| pages > 0)
 }
 
@@ -78,7 +79,9 @@ pub fn exchange(first: &Path, second: &Path) -> bool {
     {
         let (first, second, here) = (first.as_ptr(), second.as_ptr(), libc::AT_FDCWD);
         // SAFETY: both pointers are to strings that end in a zero and outlive the call.
-        return unsafe { libc::syscall(libc::SYS_renameat2, here, first, here, second, libc::RENAME_EXCHANGE) } == 0;
+        return unsafe {
+            libc::syscall(libc::SYS_renameat2, here, first, here, second, libc::RENAME_EXCHANGE)
+        } == 0;
     }
     false
 }

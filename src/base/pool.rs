@@ -47,7 +47,10 @@ pub fn run_with_help(workers: usize, work: &Work) {
 }
 
 /// Runs `task` on 0, 1, 2 and so on until it returns `None`. The results are in order; of several errors, the first.
-pub fn until_none<T: Send>(workers: usize, task: &(dyn Fn(usize) -> Result<Option<T>> + Sync)) -> Result<Vec<T>> {
+pub fn until_none<T: Send>(
+    workers: usize,
+    task: &(dyn Fn(usize) -> Result<Option<T>> + Sync),
+) -> Result<Vec<T>> {
     let next = AtomicUsize::new(0);
     let is_over = AtomicBool::new(false);
     let results = Mutex::new(Vec::new());
@@ -71,7 +74,9 @@ pub fn until_none<T: Send>(workers: usize, task: &(dyn Fn(usize) -> Result<Optio
 /// One worker per core, started on first use. If they cannot be started, callers work alone.
 fn pool() -> Option<&'static ThreadPool> {
     static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
-    let builder = || ThreadPoolBuilder::new().thread_name(|number| format!("skep-{number}")).stack_size(16 << 20);
+    let builder = || {
+        ThreadPoolBuilder::new().thread_name(|number| format!("skep-{number}")).stack_size(16 << 20)
+    };
     POOL.get_or_init(|| builder().build().ok()).as_ref()
 }
 

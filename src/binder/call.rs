@@ -16,7 +16,8 @@ use crate::types::{DataType, SortOrder};
 impl Binder<'_> {
     /// A user's function hides one that is built in.
     pub(super) fn kind_of(&self, name: &str) -> Option<FunctionKind> {
-        let is_users = self.context.call.user_functions.iter().any(|function| function.name == name);
+        let is_users =
+            self.context.call.user_functions.iter().any(|function| function.name == name);
         if is_users { Some(FunctionKind::Scalar) } else { function_kind(name) }
     }
 
@@ -33,14 +34,20 @@ impl Binder<'_> {
             Some(FunctionKind::Window) => match self.level().enclosing_window.clone() {
                 // Hive lets `sum(x - lag(x)) OVER w` stand for `sum(x - lag(x) OVER w) OVER w`.
                 Some(window)
-                    if matches!(WindowFunction::named(name), Some(WindowFunction::Lag | WindowFunction::Lead)) =>
+                    if matches!(
+                        WindowFunction::named(name),
+                        Some(WindowFunction::Lag | WindowFunction::Lead)
+                    ) =>
                 {
                     self.window_call(call, &window)
                 }
                 _ => bail!(Invalid, "{name} is a window function, and needs OVER"),
             },
             Some(FunctionKind::Table) => {
-                bail!(Invalid, "{name} gives rows, so it must be a whole select item, or follow LATERAL VIEW or FROM")
+                bail!(
+                    Invalid,
+                    "{name} gives rows, so it must be a whole select item, or follow LATERAL VIEW or FROM"
+                )
             }
             Some(FunctionKind::Scalar) | None => self.scalar_call(call),
         }
@@ -73,7 +80,9 @@ impl Binder<'_> {
                     let spellings = self.spell_columns(&columns);
                     self.spell_star(span, spellings);
                     self.note_resolution(|| {
-                        Resolution::Columns(columns.iter().map(|column| column.key.clone()).collect())
+                        Resolution::Columns(
+                            columns.iter().map(|column| column.key.clone()).collect(),
+                        )
                     });
                     bound.extend(columns.iter().map(|column| column.field.expr()));
                 }
@@ -98,13 +107,18 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn star(&mut self, qualifier: &[Name], position: Position) -> Result<Vec<ScopeColumn>> {
+    pub(super) fn star(
+        &mut self,
+        qualifier: &[Name],
+        position: Position,
+    ) -> Result<Vec<ScopeColumn>> {
         let qualifier: Vec<&str> = qualifier.iter().map(|name| name.text.as_str()).collect();
         let scope = &self.level().scope;
         let columns: Vec<ScopeColumn> = scope.within(&qualifier).cloned().collect();
         match qualifier.last() {
             _ if !columns.is_empty() => self.expand(columns.len()).map(|()| columns),
-            Some(table) => Err(error!(NotFound, "there is no table {table} here").suggesting(table, scope.tables())),
+            Some(table) => Err(error!(NotFound, "there is no table {table} here")
+                .suggesting(table, scope.tables())),
             None => Err(error!(Invalid, "* needs a FROM clause")),
         }
         .at(position)
@@ -112,44 +126,73 @@ impl Binder<'_> {
 
     pub(super) fn sort_order(&self, key: &OrderKey) -> SortOrder {
         let nulls_are_least = self.dialect.null_order == NullOrder::Least;
-        let usual =
-            if nulls_are_least { SortOrder::stored(key.descending) } else { SortOrder::of_query(key.descending) };
+        let usual = if nulls_are_least {
+            SortOrder::stored(key.descending)
+        } else {
+            SortOrder::of_query(key.descending)
+        };
         SortOrder { nulls_first: key.nulls_first.unwrap_or(usual.nulls_first), ..usual }
     }
 
     pub(super) fn sort_keys(&mut self, keys: &[OrderKey]) -> Result<Vec<SortKey>> {
-        keys.iter().map(|key| Ok(SortKey { expr: self.expression(&key.value)?, order: self.sort_order(key) })).collect()
+        keys.iter()
+            .map(|key| {
+                Ok(SortKey { expr: self.expression(&key.value)?, order: self.sort_order(key) })
+            })
+            .collect()
     }
 
     fn aggregate(&mut self, call: &Call) -> Result<Expr> {
         if call.ignore_nulls {
             bail!(Invalid, "IGNORE NULLS needs OVER");
         }
-        let clause = std::mem::replace(&mut self.level().clause, Clause::Row("the argument of an aggregate"));
+        let clause = std::mem::replace(
+            &mut self.level().clause,
+            Clause::Row("the argument of an aggregate"),
+        );
         let mut args = self.aggregate_arguments(call)?;
         // DISTINCT aggregates with equal arguments are computed together, which must not make them share a draw.
-        for arg in args.iter_mut().filter(|arg| call.distinct && call.order_by.is_empty() && arg.is_random()) {
+        for arg in args
+            .iter_mut()
+            .filter(|arg| call.distinct && call.order_by.is_empty() && arg.is_random())
+        {
             *arg = self.stable_in_place(arg.clone());
         }
-        let keys = self.sort_keys(&call.order_by)?.into_iter().map(|key| (key.expr, key.order)).collect();
+        let keys =
+            self.sort_keys(&call.order_by)?.into_iter().map(|key| (key.expr, key.order)).collect();
         let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
         let filter = filter.map(|filter| self.stable("filter", filter));
         self.level().clause = clause;
-        let mut bound = AggregateCall::bind_ordered(&call.name, args, call.distinct, keys, self.dialect)?;
+        let mut bound =
+            AggregateCall::bind_ordered(&call.name, args, call.distinct, keys, self.dialect)?;
         bound.filter = filter;
 
         // An aggregate belongs to the innermost SELECT whose columns it reads, which need not be the one it is in.
         let innermost = self.levels.len() - 1;
-        let owner =
-            |field: &Field| self.levels.iter().rposition(|level| level.scope.has(field.id)).unwrap_or(innermost);
-        let owner = bound.args.iter().chain(&bound.filter).flat_map(Expr::fields).map(owner).max().unwrap_or(innermost);
+        let owner = |field: &Field| {
+            self.levels.iter().rposition(|level| level.scope.has(field.id)).unwrap_or(innermost)
+        };
+        let owner = bound
+            .args
+            .iter()
+            .chain(&bound.filter)
+            .flat_map(Expr::fields)
+            .map(owner)
+            .max()
+            .unwrap_or(innermost);
         let level = &mut self.levels[owner];
         if let Clause::Row(clause) = level.clause {
             let error = error!(Invalid, "an aggregate cannot be used in {clause}");
-            return Err(if clause == "WHERE" { error.with_hint("HAVING filters groups") } else { error });
+            return Err(if clause == "WHERE" {
+                error.with_hint("HAVING filters groups")
+            } else {
+                error
+            });
         }
         let is_random = bound.args.iter().any(Expr::is_random);
-        if let Some((field, _)) = level.aggregates.iter().find(|(_, known)| *known == bound && !is_random) {
+        if let Some((field, _)) =
+            level.aggregates.iter().find(|(_, known)| *known == bound && !is_random)
+        {
             return Ok(field.expr());
         }
         let field = Field::new(bound.function.name(), bound.data_type.clone());
@@ -162,7 +205,8 @@ impl Binder<'_> {
         if let Clause::Row(clause) = self.level().clause {
             bail!(Invalid, "grouping cannot be used in {clause}");
         }
-        let clause = std::mem::replace(&mut self.level().clause, Clause::Row("the argument of grouping"));
+        let clause =
+            std::mem::replace(&mut self.level().clause, Clause::Row("the argument of grouping"));
         let args = self.expressions(args)?;
         let level = self.level();
         level.clause = clause;
@@ -175,17 +219,28 @@ impl Binder<'_> {
     }
 
     /// A table function, whose columns have the given names or, if there are none, its own.
-    pub(super) fn generate(&mut self, function: &Name, args: &[Expression], names: &[Name]) -> Result<Generate> {
+    pub(super) fn generate(
+        &mut self,
+        function: &Name,
+        args: &[Expression],
+        names: &[Name],
+    ) -> Result<Generate> {
         let args = self.arguments(args)?;
         let generator = Generator::bind(&function.text, args, self.dialect).at(function.position)?;
         if !names.is_empty() && names.len() != generator.columns.len() {
-            let (columns, count) = (counted(generator.columns.len(), "column"), counted(names.len(), "name"));
-            return Err(error!(Invalid, "{} gives {columns}, but has {count}", function.text).at(names[0].position));
+            let (columns, count) =
+                (counted(generator.columns.len(), "column"), counted(names.len(), "name"));
+            return Err(error!(Invalid, "{} gives {columns}, but has {count}", function.text)
+                .at(names[0].position));
         }
         let field = |(index, (name, data_type)): (usize, &(String, DataType))| {
             Field::new(names.get(index).map_or(name, |name| &name.text).as_str(), data_type.clone())
         };
-        Ok(Generate { fields: generator.columns.iter().enumerate().map(field).collect(), generator, outer: false })
+        Ok(Generate {
+            fields: generator.columns.iter().enumerate().map(field).collect(),
+            generator,
+            outer: false,
+        })
     }
 }
 

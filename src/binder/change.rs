@@ -38,7 +38,10 @@ impl Binder<'_> {
         columns.pop();
         let fields = columns.iter().map(|(_, field)| field.clone()).collect();
         let own_name = vec![table.name.database.clone(), table.name.name.clone()];
-        let scope = Scope::new(target.alias.as_ref().map_or(own_name, |alias| vec![alias.text.clone()]), columns);
+        let scope = Scope::new(
+            target.alias.as_ref().map_or(own_name, |alias| vec![alias.text.clone()]),
+            columns,
+        );
         Ok((Target { table, row_id, fields }, Input { plan, scope }))
     }
 
@@ -46,24 +49,37 @@ impl Binder<'_> {
         let Some(filter) = filter else { return Ok(input) };
         let (condition, mut level) =
             self.within(input.scope, Clause::Row("WHERE"), |binder| binder.condition(filter))?;
-        Ok(Input { plan: level.pending.filter(input.plan, condition).at(filter.position)?, scope: level.scope })
+        Ok(Input {
+            plan: level.pending.filter(input.plan, condition).at(filter.position)?,
+            scope: level.scope,
+        })
     }
 
     /// The whole row after `assignments`, where `old` is the row before.
-    fn updated_row(&mut self, table: &Table, old: &[Field], assignments: &Assignments) -> Result<Vec<Expr>> {
+    fn updated_row(
+        &mut self,
+        table: &Table,
+        old: &[Field],
+        assignments: &Assignments,
+    ) -> Result<Vec<Expr>> {
         let all: Vec<&TableColumn> = table.all_columns().collect();
         let columns = named_columns(&all, assignments.iter().map(|(name, _)| name))?;
         let mut new = HashMap::new();
         for (column, (_, value)) in columns.into_iter().zip(assignments) {
             new.insert(column.id, self.assigned(value, column)?);
         }
-        Ok(all.iter().zip(old).map(|(column, old)| new.remove(&column.id).unwrap_or_else(|| old.expr())).collect())
+        Ok(all
+            .iter()
+            .zip(old)
+            .map(|(column, old)| new.remove(&column.id).unwrap_or_else(|| old.expr()))
+            .collect())
     }
 
     pub(super) fn delete(&mut self, delete: &sql::Delete) -> Result<Plan> {
         self.open_with(&delete.ctes)?;
         let (target, input) = self.target(&delete.target)?;
-        let rows = self.filtered(input, &delete.filter)?.plan.project(vec![pass_through(&target.row_id)]);
+        let rows =
+            self.filtered(input, &delete.filter)?.plan.project(vec![pass_through(&target.row_id)]);
         self.close_with(target.delete(rows, target.row_id.clone()))
     }
 
@@ -71,7 +87,9 @@ impl Binder<'_> {
         self.open_with(&update.ctes)?;
         let (target, input) = self.target(&update.target)?;
         let Input { plan, scope } = self.filtered(input, &update.filter)?;
-        let bind = |binder: &mut Self| binder.updated_row(&target.table, &target.fields, &update.assignments);
+        let bind = |binder: &mut Self| {
+            binder.updated_row(&target.table, &target.fields, &update.assignments)
+        };
         let (values, level) = self.within(scope, Clause::Row("SET"), bind)?;
         let mut columns = new_row(target.table.all_columns(), values);
         columns.push(pass_through(&target.row_id));
@@ -82,7 +100,10 @@ impl Binder<'_> {
         let old = read_shared(id, row_id);
         let delete = target.delete(old.plan, old.columns[0].1.clone());
         let write = self.store(read_shared(id, new), &updating(&target.table)?)?;
-        self.close_with(Plan::new(Operator::With(id), vec![changed.plan, in_turn(vec![delete, write])]))
+        self.close_with(Plan::new(
+            Operator::With(id),
+            vec![changed.plan, in_turn(vec![delete, write])],
+        ))
     }
 
     /// Joins once, and marks each row with the number of the first clause that applies to it. Each clause then reads
@@ -92,11 +113,16 @@ impl Binder<'_> {
         let (target, stored) = self.target(&merge.target)?;
         let source = self.relation(&merge.source, &mut Vec::new())?;
         let both = Scope { columns: [stored.scope.columns, source.scope.columns.clone()].concat() };
-        let scope_of = |action: &MergeAction| if action.is_insert() { &source.scope } else { &both };
+        let scope_of =
+            |action: &MergeAction| if action.is_insert() { &source.scope } else { &both };
 
-        let (on, level) = self.within(both.clone(), Clause::Row("ON"), |binder| binder.condition(&merge.on))?;
-        let kind =
-            if merge.clauses.iter().any(|(_, action)| action.is_insert()) { JoinKind::Left } else { JoinKind::Inner };
+        let (on, level) =
+            self.within(both.clone(), Clause::Row("ON"), |binder| binder.condition(&merge.on))?;
+        let kind = if merge.clauses.iter().any(|(_, action)| action.is_insert()) {
+            JoinKind::Left
+        } else {
+            JoinKind::Inner
+        };
         let joined = join_plans(source.plan, kind, stored.plan, on, level.pending, false);
         let (mut joined, mut choice) = (joined.at(merge.on.position)?, Vec::new());
         for (clause, (condition, action)) in merge.clauses.iter().enumerate() {
@@ -104,7 +130,9 @@ impl Binder<'_> {
             let mut terms = vec![if action.is_insert() { unmatched } else { unmatched.negated() }];
             if let Some(condition) = condition {
                 let (term, level) =
-                    self.within(scope_of(action).clone(), Clause::Row("WHEN"), |binder| binder.condition(condition))?;
+                    self.within(scope_of(action).clone(), Clause::Row("WHEN"), |binder| {
+                        binder.condition(condition)
+                    })?;
                 joined = level.pending.attach(joined)?;
                 self.plan_depth(&joined).at(condition.position)?;
                 terms.push(term);
@@ -117,13 +145,15 @@ impl Binder<'_> {
         let joined = joined.filter([chosen.expr().null_test().negated()]);
 
         let id = self.share("merged", &joined)?;
-        let applies = |clause: usize| chosen.expr().compare(Comparison::Equal, clause_number(clause));
+        let applies =
+            |clause: usize| chosen.expr().compare(Comparison::Equal, clause_number(clause));
         let (mut deleted, mut steps) = (Vec::new(), Vec::new());
         for (clause, (_, action)) in merge.clauses.iter().enumerate() {
             deleted.extend((!action.is_insert()).then(|| applies(clause)));
             let (reader, renaming) = self.read_all_of(id, &joined)?;
             let plan = reader.filter([applies(clause).renamed(&renaming)]);
-            let old: Vec<Field> = target.fields.iter().map(|field| renaming[&field.id].clone()).collect();
+            let old: Vec<Field> =
+                target.fields.iter().map(|field| renaming[&field.id].clone()).collect();
             steps.extend(self.merge_write(
                 &target.table,
                 &old,
@@ -152,17 +182,22 @@ impl Binder<'_> {
             MergeAction::Delete => return Ok(None),
             MergeAction::Update(assignments) => {
                 into = updating(table)?;
-                (values, level) =
-                    self.within(input.scope, Clause::Row("SET"), |binder| binder.updated_row(table, old, assignments))?;
+                (values, level) = self.within(input.scope, Clause::Row("SET"), |binder| {
+                    binder.updated_row(table, old, assignments)
+                })?;
             }
             MergeAction::Insert { columns, values: written, position } => {
                 into = Insertion::dynamic(table, columns, false)?;
-                let bind =
-                    |binder: &mut Self| binder.values_row(written, *position, into.columns.len(), Some(&into.columns));
+                let bind = |binder: &mut Self| {
+                    binder.values_row(written, *position, into.columns.len(), Some(&into.columns))
+                };
                 (values, level) = self.within(input.scope, Clause::Row("VALUES"), bind)?;
             }
         }
-        let rows = level.pending.attach(input.plan)?.project(new_row(into.columns.iter().copied(), values));
+        let rows = level
+            .pending
+            .attach(input.plan)?
+            .project(new_row(into.columns.iter().copied(), values));
         self.store(Rows::of(rows), &into).map(Some)
     }
 }
@@ -176,6 +211,12 @@ fn clause_number(clause: usize) -> Expr {
 }
 
 /// Every value gets a new field, since two columns may be given the same one.
-fn new_row<'t>(columns: impl Iterator<Item = &'t TableColumn>, values: Vec<Expr>) -> Vec<(Field, Expr)> {
-    columns.map(|column| Field::new(column.name.as_str(), column.data_type.clone())).zip(values).collect()
+fn new_row<'t>(
+    columns: impl Iterator<Item = &'t TableColumn>,
+    values: Vec<Expr>,
+) -> Vec<(Field, Expr)> {
+    columns
+        .map(|column| Field::new(column.name.as_str(), column.data_type.clone()))
+        .zip(values)
+        .collect()
 }

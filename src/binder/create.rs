@@ -10,15 +10,22 @@ use crate::base::dialect::{Dialect, EMULATE};
 use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
 use crate::catalog::{
-    BucketHash, Bucketing, ColumnDefault, Layout, Skew, SortColumn, Table, TableColumn, TableId, TableKind,
+    BucketHash, Bucketing, ColumnDefault, Layout, Skew, SortColumn, Table, TableColumn, TableId,
+    TableKind,
 };
 use crate::plan::Plan;
-use crate::sql::{self, Clustering, ColumnDefinition, CreateTable, FileFormat, Name, SkewedBy, TableName, limits};
+use crate::sql::{
+    self, Clustering, ColumnDefinition, CreateTable, FileFormat, Name, SkewedBy, TableName, limits,
+};
 use crate::types::{DataType, StructField};
 
 impl Binder<'_> {
     /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not checked.
-    pub fn create_table(&mut self, create: &CreateTable, id: TableId) -> Result<(Arc<Table>, Option<Plan>)> {
+    pub fn create_table(
+        &mut self,
+        create: &CreateTable,
+        id: TableId,
+    ) -> Result<(Arc<Table>, Option<Plan>)> {
         let kind = self.table_kind(create)?;
         self.define_table(create, id, kind)
     }
@@ -39,19 +46,32 @@ impl Binder<'_> {
         let rows = create.query.as_ref().map(|query| self.query(query)).transpose()?;
         if let Some(like) = &create.like {
             let model = self.table(like)?;
-            table = Table { id, name: table.name, kind: table.kind, comment: None, ..model.declared().into_owned() };
+            table = Table {
+                id,
+                name: table.name,
+                kind: table.kind,
+                comment: None,
+                ..model.declared().into_owned()
+            };
             table.properties.retain(|key, _| key == "bucketing_version");
         } else if let Some(rows) = rows.as_ref().filter(|_| create.columns.is_empty()) {
             for (name, field) in &rows.columns {
-                table.columns.push(plain_column(table.columns.len(), name, storable(&field.data_type).at(position)?));
+                table.columns.push(plain_column(
+                    table.columns.len(),
+                    name,
+                    storable(&field.data_type).at(position)?,
+                ));
             }
             table.next_column_id = table.columns.len() as u32;
         }
-        for (definitions, is_partition) in [(&create.columns, false), (&create.partition_columns, true)] {
+        for (definitions, is_partition) in
+            [(&create.columns, false), (&create.partition_columns, true)]
+        {
             for definition in definitions {
                 let column = self.column_in(emulation, definition, table.next_column_id)?;
                 table.next_column_id += 1;
-                if is_partition { &mut table.partition_columns } else { &mut table.columns }.push(column);
+                if is_partition { &mut table.partition_columns } else { &mut table.columns }
+                    .push(column);
             }
         }
         let definitions = create.columns.iter().chain(&create.partition_columns);
@@ -75,22 +95,33 @@ impl Binder<'_> {
         };
         if !create.external {
             // Hive would make the files that are there the table's rows.
-            if create.query.is_none() && self.context.files.is_some_and(|files| files.holds_data(&location.text)) {
-                let error =
-                    error!(Unsupported, "{} holds files, which only an EXTERNAL table would read", location.text);
+            if create.query.is_none()
+                && self.context.files.is_some_and(|files| files.holds_data(&location.text))
+            {
+                let error = error!(
+                    Unsupported,
+                    "{} holds files, which only an EXTERNAL table would read", location.text
+                );
                 let hint = "write CREATE EXTERNAL TABLE, or leave LOCATION out and use LOAD DATA";
                 return Err(error.with_hint(hint).at(location.position));
             }
-            self.warn(location.position, "LOCATION has no effect: only an EXTERNAL table is outside the database file");
+            self.warn(
+                location.position,
+                "LOCATION has no effect: only an EXTERNAL table is outside the database file",
+            );
             return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
         }
         let files = self.files(location.position)?;
         if create.temporary || create.query.is_some() {
-            return Err(
-                error!(Unsupported, "an external table cannot be TEMPORARY or have AS SELECT").at(location.position)
-            );
+            return Err(error!(
+                Unsupported,
+                "an external table cannot be TEMPORARY or have AS SELECT"
+            )
+            .at(location.position));
         }
-        Ok(TableKind::External { location: files.absolute_location(&location.text).at(location.position)? })
+        Ok(TableKind::External {
+            location: files.absolute_location(&location.text).at(location.position)?,
+        })
     }
 
     fn table_clauses(&mut self, table: &mut Table, create: &CreateTable) -> Result<()> {
@@ -117,7 +148,12 @@ impl Binder<'_> {
         self.column_in(self.context.call.settings.emulate, definition, id)
     }
 
-    fn column_in(&mut self, emulation: Emulation, definition: &ColumnDefinition, id: u32) -> Result<TableColumn> {
+    fn column_in(
+        &mut self,
+        emulation: Emulation,
+        definition: &ColumnDefinition,
+        id: u32,
+    ) -> Result<TableColumn> {
         let ColumnDefinition { name, data_type, not_null, default, comment } = definition;
         let data_type = storable(data_type).at(name.position)?;
         let (not_null, comment, name) = (*not_null, comment.clone(), name.text.clone());
@@ -126,7 +162,9 @@ impl Binder<'_> {
             name,
             data_type,
             not_null,
-            default: default.as_ref().map(|(_, text)| ColumnDefault { sql: text.clone(), emulation }),
+            default: default
+                .as_ref()
+                .map(|(_, text)| ColumnDefault { sql: text.clone(), emulation }),
             comment,
         };
         if let Some((default, _)) = default {
@@ -139,7 +177,8 @@ impl Binder<'_> {
     }
 
     pub fn layout(&self, table: &Table, clustering: &Clustering) -> Result<Layout> {
-        let columns = key_columns(table, clustering.columns.iter())?.iter().map(|column| column.id).collect();
+        let columns =
+            key_columns(table, clustering.columns.iter())?.iter().map(|column| column.id).collect();
         let bucketing = Bucketing { columns, count: clustering.buckets, hash: BucketHash::Spark };
         let sorted = key_columns(table, clustering.sorted_by.iter().map(|(name, _)| name))?;
         let sort_column = |(column, (_, descending)): (&TableColumn, &(Name, bool))| SortColumn {
@@ -157,8 +196,11 @@ impl Binder<'_> {
         let mut values = Vec::new();
         for key in &skewed_by.values {
             if key.len() != columns.len() {
-                let (values, columns) = (counted(key.len(), "value"), counted(columns.len(), "column"));
-                return Err(error!(Invalid, "this key has {values} for {columns}").at(key[0].position));
+                let (values, columns) =
+                    (counted(key.len(), "value"), counted(columns.len(), "column"));
+                return Err(
+                    error!(Invalid, "this key has {values} for {columns}").at(key[0].position)
+                );
             }
             let value = |(value, column): (&sql::Expression, &&TableColumn)| {
                 let (constant, data_type) = self.constant(value, "a skewed value")?;
@@ -171,7 +213,8 @@ impl Binder<'_> {
 }
 
 pub(super) fn empty_table(id: TableId, name: TableName, kind: TableKind) -> Table {
-    let (columns, partition_columns, layout, skew, file_format, comment, properties) = Default::default();
+    let (columns, partition_columns, layout, skew, file_format, comment, properties) =
+        Default::default();
     Table {
         id,
         name,
@@ -188,17 +231,29 @@ pub(super) fn empty_table(id: TableId, name: TableName, kind: TableKind) -> Tabl
 }
 
 pub(super) fn plain_column(id: usize, name: &str, data_type: DataType) -> TableColumn {
-    TableColumn { id: id as u32, name: name.to_lowercase(), data_type, not_null: false, default: None, comment: None }
+    TableColumn {
+        id: id as u32,
+        name: name.to_lowercase(),
+        data_type,
+        not_null: false,
+        default: None,
+        comment: None,
+    }
 }
 
 /// `written` is where the statement names columns, if it does.
-pub(super) fn check_names<'n>(table: &Table, written: impl Iterator<Item = &'n Name>) -> Result<()> {
+pub(super) fn check_names<'n>(
+    table: &Table,
+    written: impl Iterator<Item = &'n Name>,
+) -> Result<()> {
     limits::check(table.all_columns().count(), limits::COLUMNS, "columns")?;
     if table.all_columns().any(|column| column.name.is_empty()) {
         return Err(error!(Invalid, "a column's name cannot be empty").with_hint("name it with AS"));
     }
     let mut seen = HashSet::new();
-    let Some(twice) = table.all_columns().find(|column| !seen.insert(&column.name)) else { return Ok(()) };
+    let Some(twice) = table.all_columns().find(|column| !seen.insert(&column.name)) else {
+        return Ok(());
+    };
     let position = written.filter(|name| name.text == twice.name).last().map(|name| name.position);
     Err(error!(Invalid, "there are two columns named {}", twice.name).at(position))
 }
@@ -216,7 +271,12 @@ fn move_to_partition(table: &mut Table, names: &[Name]) -> Result<()> {
         .iter()
         .find(|column| column.data_type.is_nested() || column.data_type == DataType::Binary)
     {
-        Some(column) => bail!(Invalid, "the partition column {} cannot be of type {}", column.name, column.data_type),
+        Some(column) => bail!(
+            Invalid,
+            "the partition column {} cannot be of type {}",
+            column.name,
+            column.data_type
+        ),
         None => Ok(()),
     }
 }
@@ -226,10 +286,14 @@ fn key_columns<'t, 'n>(
     table: &'t Table,
     names: impl Iterator<Item = &'n Name> + Clone,
 ) -> Result<Vec<&'t TableColumn>> {
-    let is_partition = |name: &&Name| table.partition_columns.iter().any(|column| column.name == name.text);
+    let is_partition =
+        |name: &&Name| table.partition_columns.iter().any(|column| column.name == name.text);
     if let Some(name) = names.clone().find(is_partition) {
-        return Err(error!(Invalid, "{} is a partition column, so it is the same in all of a partition", name.text)
-            .at(name.position));
+        return Err(error!(
+            Invalid,
+            "{} is a partition column, so it is the same in all of a partition", name.text
+        )
+        .at(name.position));
     }
     named_columns(&table.columns.iter().collect::<Vec<_>>(), names)
 }
@@ -245,16 +309,24 @@ fn storable(data_type: &DataType) -> Result<DataType> {
             }
             // SQL has no way to declare these two, so a dump of the table could not be loaded.
             DataType::Map(key, _) if key.is_nested() => {
-                let error = error!(Unsupported, "a table cannot hold a map whose keys are of type {key}");
+                let error =
+                    error!(Unsupported, "a table cannot hold a map whose keys are of type {key}");
                 return Err(error.with_hint("store map_entries() of it"));
             }
             DataType::Struct(fields) if fields.iter().any(|field| field.name.is_empty()) => {
-                let error = error!(Invalid, "a table cannot hold a struct with a field whose name is empty");
+                let error = error!(
+                    Invalid,
+                    "a table cannot hold a struct with a field whose name is empty"
+                );
                 return Err(error.with_hint("give the field a name"));
             }
             DataType::Array(element) => pending.push((element, depth + 1)),
-            DataType::Map(key, value) => pending.extend([(&**key, depth + 1), (&**value, depth + 1)]),
-            DataType::Struct(fields) => pending.extend(fields.iter().map(|field| (&field.data_type, depth + 1))),
+            DataType::Map(key, value) => {
+                pending.extend([(&**key, depth + 1), (&**value, depth + 1)])
+            }
+            DataType::Struct(fields) => {
+                pending.extend(fields.iter().map(|field| (&field.data_type, depth + 1)))
+            }
             _ => {}
         }
     }

@@ -43,7 +43,8 @@ impl PartitionKeys {
             }
             Operator::Union(union) => {
                 for (column, field) in union.fields.iter().enumerate() {
-                    if union.branches.iter().all(|branch| self.fields.contains(&branch[column].id)) {
+                    if union.branches.iter().all(|branch| self.fields.contains(&branch[column].id))
+                    {
                         self.add([field]);
                     }
                 }
@@ -63,7 +64,10 @@ impl PartitionKeys {
 impl Binder<'_> {
     /// Any comparison that the user wrote.
     pub(super) fn compare(&self, comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> {
-        let is_equality = matches!(comparison, Comparison::Equal | Comparison::NullSafeEqual | Comparison::NotEqual);
+        let is_equality = matches!(
+            comparison,
+            Comparison::Equal | Comparison::NullSafeEqual | Comparison::NotEqual
+        );
         for (key, name) in [(&left, &right), (&right, &left)] {
             if is_equality && let Some(test) = self.default_partition_test(key, name)? {
                 return Ok(if comparison == Comparison::NotEqual { test.negated() } else { test });
@@ -96,8 +100,13 @@ impl Binder<'_> {
         }
         let key = if key.is_cast() { &key.args[0] } else { key };
         match key.as_column() {
-            Some(field) if self.partition_keys.fields.contains(&field.id) => Ok(Some(key.clone().null_test())),
-            Some(field) if self.partition_keys.names.contains(&field.name) && !self.is_stored_column(field) => {
+            Some(field) if self.partition_keys.fields.contains(&field.id) => {
+                Ok(Some(key.clone().null_test()))
+            }
+            Some(field)
+                if self.partition_keys.names.contains(&field.name)
+                    && !self.is_stored_column(field) =>
+            {
                 let error = error!(
                     Invalid,
                     "the default partition reads as NULL, which {key} may also be for other reasons here"

@@ -26,23 +26,33 @@ impl Binder<'_> {
             Form::Star(..) => Err(error!(Invalid, "* cannot be used here")),
             Form::Row(items) => self.row(items),
             Form::Cast(cast) => self.cast(cast),
-            Form::Arithmetic(op, operands) => self.binary(operands, &|a, b| coercion::arithmetic(*op, a, b, dialect)),
+            Form::Arithmetic(op, operands) => {
+                self.binary(operands, &|a, b| coercion::arithmetic(*op, a, b, dialect))
+            }
             Form::Compare(comparison, operands) => self.comparison(*comparison, operands),
-            Form::Subscript(operands) => self.binary(operands, &|a, b| coercion::subscript(a, b, dialect)),
+            Form::Subscript(operands) => {
+                self.binary(operands, &|a, b| coercion::subscript(a, b, dialect))
+            }
             Form::And(terms) => self.conditions(terms).map(Expr::all),
             Form::Or(terms) => self.conditions(terms).map(Expr::any),
-            Form::Not(value) => self.unary(value, &|_, value| coercion::condition(value, dialect).map(Expr::negated)),
+            Form::Not(value) => self
+                .unary(value, &|_, value| coercion::condition(value, dialect).map(Expr::negated)),
             Form::IsNull(value) => self.unary(value, &|_, value| Ok(value.null_test())),
-            Form::Is(value, truth) => self
-                .unary(value, &|binder, value| binder.function(if *truth { "istrue" } else { "isfalse" }, vec![value])),
+            Form::Is(value, truth) => self.unary(value, &|binder, value| {
+                binder.function(if *truth { "istrue" } else { "isfalse" }, vec![value])
+            }),
             Form::Between(operands) => self.between(operands),
             Form::InList(value, items) => self.in_list(value, items),
-            Form::MatchList { value, function, all, patterns } => self.match_list(value, function, *all, patterns),
+            Form::MatchList { value, function, all, patterns } => {
+                self.match_list(value, function, *all, patterns)
+            }
             Form::Case(case) => self.case(case),
             Form::Call(call) => self.call(call, position),
             Form::Subquery(query) => self.scalar_subquery(query),
             Form::Exists(query) => self.exists(query),
-            Form::Quantified { value, comparison, all, query } => self.quantified(value, *comparison, *all, query),
+            Form::Quantified { value, comparison, all, query } => {
+                self.quantified(value, *comparison, *all, query)
+            }
         };
         self.depth -= 1;
         bound.map(|value| self.draw_before_subqueries(value)).at(position)
@@ -69,9 +79,13 @@ impl Binder<'_> {
     }
 
     /// An expression that reads no column, which `what` requires.
-    pub(super) fn constant_expression(&mut self, expression: &Expression, what: &'static str) -> Result<Expr> {
-        let (value, level) =
-            self.within(Scope::default(), Clause::Row(what), |binder| binder.expression(expression))?;
+    pub(super) fn constant_expression(
+        &mut self,
+        expression: &Expression,
+        what: &'static str,
+    ) -> Result<Expr> {
+        let (value, level) = self
+            .within(Scope::default(), Clause::Row(what), |binder| binder.expression(expression))?;
         if !level.pending.0.is_empty() || value.fields().next().is_some() {
             return Err(error!(Invalid, "{what} must be a constant").at(expression.position));
         }
@@ -79,7 +93,11 @@ impl Binder<'_> {
     }
 
     /// The value of an expression that reads no column.
-    pub(super) fn constant(&mut self, expression: &Expression, what: &'static str) -> Result<(Scalar, DataType)> {
+    pub(super) fn constant(
+        &mut self,
+        expression: &Expression,
+        what: &'static str,
+    ) -> Result<(Scalar, DataType)> {
         let value = self.constant_expression(expression, what)?;
         Ok((self.evaluate(&value).at(expression.position)?, value.data_type))
     }
@@ -88,29 +106,46 @@ impl Binder<'_> {
         expr::call_builtin(name, args, self.context.call, self.dialect)
     }
 
-    fn unary(&mut self, operand: &Expression, apply: &dyn Fn(&Self, Expr) -> Result<Expr>) -> Result<Expr> {
+    fn unary(
+        &mut self,
+        operand: &Expression,
+        apply: &dyn Fn(&Self, Expr) -> Result<Expr>,
+    ) -> Result<Expr> {
         let operand = self.expression(operand)?;
         apply(self, operand)
     }
 
-    fn binary(&mut self, [a, b]: &[Expression; 2], apply: &dyn Fn(Expr, Expr) -> Result<Expr>) -> Result<Expr> {
+    fn binary(
+        &mut self,
+        [a, b]: &[Expression; 2],
+        apply: &dyn Fn(Expr, Expr) -> Result<Expr>,
+    ) -> Result<Expr> {
         apply(self.expression(a)?, self.expression(b)?)
     }
 
     fn comparison(&mut self, comparison: Comparison, operands: &[Expression; 2]) -> Result<Expr> {
         let operands = [self.expression(&operands[0])?, self.expression(&operands[1])?];
         // The fields of rows are compared more than once.
-        let [a, b] =
-            operands.map(|it| if it.data_type.is_nested() && it.is_volatile() { self.stable_in_place(it) } else { it });
+        let [a, b] = operands.map(|it| {
+            if it.data_type.is_nested() && it.is_volatile() { self.stable_in_place(it) } else { it }
+        });
         self.compare(comparison, a, b)
     }
 
     fn cast(&mut self, cast: &sql::Cast) -> Result<Expr> {
         let kind = if cast.is_try { CastKind::Try } else { CastKind::Written };
         let value = self.expression(&cast.value)?;
-        let Some(template) = &cast.template else { return coercion::cast(value, &cast.to, kind, self.dialect) };
+        let Some(template) = &cast.template else {
+            return coercion::cast(value, &cast.to, kind, self.dialect);
+        };
         let template = self.expression(template)?;
-        coercion::cast_with_format([value, template], &cast.to, kind, self.context.call, self.dialect)
+        coercion::cast_with_format(
+            [value, template],
+            &cast.to,
+            kind,
+            self.context.call,
+            self.dialect,
+        )
     }
 
     fn row(&mut self, items: &[Expression]) -> Result<Expr> {
@@ -131,7 +166,8 @@ impl Binder<'_> {
         let (name, factor) = match unit {
             IntervalUnit::YearToMonth | IntervalUnit::DayToSecond => {
                 let is_months = unit == IntervalUnit::YearToMonth;
-                let data_type = if is_months { DataType::IntervalYearMonth } else { DataType::IntervalDayTime };
+                let data_type =
+                    if is_months { DataType::IntervalYearMonth } else { DataType::IntervalDayTime };
                 return match text {
                     Some(text) => typed_string(&text, &data_type),
                     None => coercion::implicit_cast(amount, &data_type, self.dialect),
@@ -150,16 +186,23 @@ impl Binder<'_> {
         };
         if amount.data_type.is_string() {
             let has_fraction = unit == IntervalUnit::Second;
-            let number = if has_fraction { DataType::Decimal { precision: 28, scale: 9 } } else { DataType::BigInt };
+            let number = if has_fraction {
+                DataType::Decimal { precision: 28, scale: 9 }
+            } else {
+                DataType::BigInt
+            };
             amount = match text {
-                Some(text) => {
-                    typed_string(&text, &number).map_err(|_| error!(Invalid, "{text:?} is not a valid interval"))?
-                }
+                Some(text) => typed_string(&text, &number)
+                    .map_err(|_| error!(Invalid, "{text:?} is not a valid interval"))?,
                 None => coercion::implicit_cast(amount, &number, self.dialect)?,
             };
         }
         if let Some((unscaled, scale)) = factor {
-            let data_type = if scale == 0 { DataType::Int } else { DataType::Decimal { precision: scale, scale } };
+            let data_type = if scale == 0 {
+                DataType::Int
+            } else {
+                DataType::Decimal { precision: scale, scale }
+            };
             amount = coercion::arithmetic(
                 Arithmetic::Multiply,
                 amount,
@@ -178,23 +221,43 @@ impl Binder<'_> {
 
     fn between(&mut self, [value, low, high]: &[Expression; 3]) -> Result<Expr> {
         let value = self.shared_operand(value)?;
-        let above =
-            coercion::compare(Comparison::GreaterOrEqual, self.copy(&value)?, self.expression(low)?, self.dialect)?;
-        let below = coercion::compare(Comparison::LessOrEqual, value, self.expression(high)?, self.dialect)?;
+        let above = coercion::compare(
+            Comparison::GreaterOrEqual,
+            self.copy(&value)?,
+            self.expression(low)?,
+            self.dialect,
+        )?;
+        let below = coercion::compare(
+            Comparison::LessOrEqual,
+            value,
+            self.expression(high)?,
+            self.dialect,
+        )?;
         Ok(Expr::all([above, below]))
     }
 
     fn in_list(&mut self, value: &Expression, items: &[Expression]) -> Result<Expr> {
         let (value, items) = (self.shared_operand(value)?, self.expressions(items)?);
         // An item that is not a constant is compared by itself, with its own copy of the value.
-        self.expand(value.nodes().count() * items.iter().filter(|item| item.as_literal().is_none()).count())?;
+        self.expand(
+            value.nodes().count() * items.iter().filter(|item| item.as_literal().is_none()).count(),
+        )?;
         self.is_among(value, items)
     }
 
-    fn match_list(&mut self, value: &Expression, function: &str, all: bool, patterns: &[Expression]) -> Result<Expr> {
+    fn match_list(
+        &mut self,
+        value: &Expression,
+        function: &str,
+        all: bool,
+        patterns: &[Expression],
+    ) -> Result<Expr> {
         let (value, mut tests) = (self.shared_operand(value)?, Vec::new());
         for pattern in patterns {
-            let args = vec![self.copy(&value)?, self.pattern(pattern, PatternKind::of_argument(function, 1))?];
+            let args = vec![
+                self.copy(&value)?,
+                self.pattern(pattern, PatternKind::of_argument(function, 1))?,
+            ];
             tests.push(self.function(function, args).at(pattern.position)?);
         }
         // In Hive a bare NULL among the patterns makes the result NULL, whatever the others say.
@@ -205,7 +268,8 @@ impl Binder<'_> {
     }
 
     fn case(&mut self, case: &sql::Case) -> Result<Expr> {
-        let operand = case.operand.as_ref().map(|operand| self.shared_operand(operand)).transpose()?;
+        let operand =
+            case.operand.as_ref().map(|operand| self.shared_operand(operand)).transpose()?;
         let mut branches = Vec::new();
         for (when, then) in &case.branches {
             let condition = match &operand {

@@ -39,14 +39,25 @@ impl Binder<'_> {
         let elements = match group_by {
             GroupBy::All => {
                 let level = self.level();
-                let values = level.items.iter().map(|item| &item.value).filter(|value| !level.spans_rows(value));
-                let keys: Vec<Expr> = values.filter(|value| value.as_literal().is_none()).cloned().collect();
-                return Ok(vec![keys.into_iter().map(|key| level.add_key(key, Repeat::Refers)).collect()]);
+                let values = level
+                    .items
+                    .iter()
+                    .map(|item| &item.value)
+                    .filter(|value| !level.spans_rows(value));
+                let keys: Vec<Expr> =
+                    values.filter(|value| value.as_literal().is_none()).cloned().collect();
+                return Ok(vec![
+                    keys.into_iter().map(|key| level.add_key(key, Repeat::Refers)).collect(),
+                ]);
             }
             GroupBy::Elements(elements) => elements,
             GroupBy::KeysAndSets(keys, sets) => self.key_set(keys, Repeat::Draws).map(|_| sets)?,
         };
-        let repeat = if matches!(group_by, GroupBy::KeysAndSets(..)) { Repeat::Refers } else { Repeat::Draws };
+        let repeat = if matches!(group_by, GroupBy::KeysAndSets(..)) {
+            Repeat::Refers
+        } else {
+            Repeat::Draws
+        };
         let mut sets = vec![BTreeSet::new()];
         for element in elements {
             match &self.grouping_sets(element, repeat)?[..] {
@@ -69,7 +80,10 @@ impl Binder<'_> {
         else {
             return;
         };
-        let Some(item) = items.last().filter(|item| item.value.as_literal().is_some()).cloned() else { return };
+        let Some(item) = items.last().filter(|item| item.value.as_literal().is_some()).cloned()
+        else {
+            return;
+        };
         let place = Scalar::Int(items.len() as i128);
         let is_item = |key: &Expression| match &key.kind {
             Form::Name(name) | Form::QuotedName(name) => name.to_lowercase() == item.name,
@@ -86,7 +100,9 @@ impl Binder<'_> {
 
     fn key_set(&mut self, keys: &[Expression], repeat: Repeat) -> Result<BTreeSet<usize>> {
         let numbers = self.dialect.group_by_numbers;
-        keys.iter().map(|key| self.key(key, numbers).map(|key| self.level().add_key(key, repeat))).collect()
+        keys.iter()
+            .map(|key| self.key(key, numbers).map(|key| self.level().add_key(key, repeat)))
+            .collect()
     }
 
     fn grouping_sets(&mut self, grouping: &Grouping, repeat: Repeat) -> Result<GroupingSets> {
@@ -150,13 +166,21 @@ impl Level {
     }
 
     /// Groups the rows of `plan`, and rewrites the select list, the pending steps and `later` to read the groups.
-    pub(super) fn group(&mut self, plan: Plan, sets: Option<GroupingSets>, later: Vec<&mut Expr>) -> Result<Plan> {
-        let arguments = self.aggregates.iter().flat_map(|(_, call)| call.args.iter().chain(&call.filter));
+    pub(super) fn group(
+        &mut self,
+        plan: Plan,
+        sets: Option<GroupingSets>,
+        later: Vec<&mut Expr>,
+    ) -> Result<Plan> {
+        let arguments =
+            self.aggregates.iter().flat_map(|(_, call)| call.args.iter().chain(&call.filter));
         let plan = self.pending.take_for(self.keys.iter().chain(arguments)).attach(plan)?;
         let mut ungrouped = plan.columns();
         let is_input = |field: &&Field| ungrouped.contains(&field.id);
-        let key_field = |key: &Expr| key.as_column().filter(is_input).cloned().unwrap_or_else(|| new_key(key));
-        let mut keys: Vec<(Field, Expr)> = self.keys.iter().map(|key| (key_field(key), key.clone())).collect();
+        let key_field =
+            |key: &Expr| key.as_column().filter(is_input).cloned().unwrap_or_else(|| new_key(key));
+        let mut keys: Vec<(Field, Expr)> =
+            self.keys.iter().map(|key| (key_field(key), key.clone())).collect();
 
         let sets = sets.unwrap_or_else(|| vec![BTreeSet::new()]);
         let aggregates = std::mem::take(&mut self.aggregates);
@@ -201,8 +225,12 @@ impl Level {
 
     /// Pairs the select items that spell a random key with those keys, in order, since two keys may be spelt alike.
     fn select_random_keys(&mut self, keys: &[(Field, Expr)]) {
-        let mut steps: Vec<_> =
-            self.pending.0.iter_mut().filter(|step| matches!(step.operator, Operator::Project(_))).collect();
+        let mut steps: Vec<_> = self
+            .pending
+            .0
+            .iter_mut()
+            .filter(|step| matches!(step.operator, Operator::Project(_)))
+            .collect();
         steps.cold_sort_by_key(|step| step.result.id);
         for (key, (field, _)) in self.keys.iter().zip(keys).filter(|(key, _)| key.is_random()) {
             let mut values = steps.iter_mut().flat_map(|step| step.operator.expressions_mut());
@@ -212,28 +240,40 @@ impl Level {
         }
     }
 
-    fn check_grouped<'a>(&self, mut read: impl Iterator<Item = &'a Field>, ungrouped: &ColumnSet) -> Result<()> {
+    fn check_grouped<'a>(
+        &self,
+        mut read: impl Iterator<Item = &'a Field>,
+        ungrouped: &ColumnSet,
+    ) -> Result<()> {
         let Some(field) = read.find(|field| ungrouped.contains(&field.id)) else { return Ok(()) };
         let name = self.scope.name_of(field);
-        let error = error!(Invalid, "the column {name} is neither in GROUP BY nor within an aggregate");
+        let error =
+            error!(Invalid, "the column {name} is neither in GROUP BY nor within an aggregate");
         let error = error.at(self.mentions.get(&field.id).copied());
         if self.is_grouped_by_having_alone {
-            return Err(
-                error.with_hint("HAVING without GROUP BY makes all the rows one group; to filter rows, write WHERE")
-            );
+            return Err(error.with_hint(
+                "HAVING without GROUP BY makes all the rows one group; to filter rows, write WHERE",
+            ));
         }
         Err(error)
     }
 
     /// Aggregates, and joins the groups to a row for each set. That row has the set's values of `grouping(...)`, and it
     /// stands in for the one group that the empty set has even if there is no input.
-    fn describe_sets(&self, input: Plan, mut aggregate: Aggregate, sets: &GroupingSets) -> Result<Plan> {
+    fn describe_sets(
+        &self,
+        input: Plan,
+        mut aggregate: Aggregate,
+        sets: &GroupingSets,
+    ) -> Result<Plan> {
         let has_empty_set = sets.iter().any(BTreeSet::is_empty);
         if !has_empty_set && self.groupings.is_empty() {
             return Ok(input.then(Operator::Aggregate(aggregate)));
         }
-        let column = |data_type: &DataType, values: Vec<Scalar>| Column::from_scalars(data_type, &values);
-        let (number, is_empty) = (Field::new("set", DataType::Int), Field::new("is_total", DataType::Boolean));
+        let column =
+            |data_type: &DataType, values: Vec<Scalar>| Column::from_scalars(data_type, &values);
+        let (number, is_empty) =
+            (Field::new("set", DataType::Int), Field::new("is_total", DataType::Boolean));
         let mut fields = vec![number.clone(), is_empty.clone()];
         let mut columns = vec![
             column(&DataType::Int, (0..sets.len() as i64).map(Scalar::from).collect()),
@@ -241,22 +281,34 @@ impl Level {
         ];
         for (field, args, position) in &self.groupings {
             let place = |arg: &Expr| self.keys.iter().position(|key| key == arg);
-            let places =
-                if args.is_empty() { Some((0..self.keys.len()).collect()) } else { args.iter().map(place).collect() };
-            let places: Vec<usize> = places
-                .ok_or_else(|| error!(Invalid, "the arguments of grouping must be keys of GROUP BY").at(*position))?;
+            let places = if args.is_empty() {
+                Some((0..self.keys.len()).collect())
+            } else {
+                args.iter().map(place).collect()
+            };
+            let places: Vec<usize> = places.ok_or_else(|| {
+                error!(Invalid, "the arguments of grouping must be keys of GROUP BY").at(*position)
+            })?;
             limits::check(places.len(), 63, "keys for grouping to tell apart").at(*position)?;
-            let bits =
-                |set: &BTreeSet<usize>| places.iter().fold(0, |bits, place| 2 * bits + i64::from(!set.contains(place)));
+            let bits = |set: &BTreeSet<usize>| {
+                places.iter().fold(0, |bits, place| 2 * bits + i64::from(!set.contains(place)))
+            };
             fields.push(field.clone());
-            columns.push(column(&field.data_type, sets.iter().map(|set| bits(set).into()).collect()));
+            columns
+                .push(column(&field.data_type, sets.iter().map(|set| bits(set).into()).collect()));
         }
-        let described =
-            Plan::new(Operator::Values(Values { fields, rows: Batch::new(columns, sets.len()) }), Vec::new());
+        let described = Plan::new(
+            Operator::Values(Values { fields, rows: Batch::new(columns, sets.len()) }),
+            Vec::new(),
+        );
         let found = aggregate.keys[0].0.expr();
         let matching = vec![found.clone().compare(Comparison::Equal, number.expr())];
         if !has_empty_set {
-            return Ok(input.then(Operator::Aggregate(aggregate)).join(JoinKind::Inner, described, matching));
+            return Ok(input.then(Operator::Aggregate(aggregate)).join(
+                JoinKind::Inner,
+                described,
+                matching,
+            ));
         }
 
         // An aggregate such as `count` is not NULL over no rows.
@@ -267,12 +319,16 @@ impl Level {
             let of_no_rows = accumulator.finish(0..1)?.scalar(0);
             if !of_no_rows.is_null() {
                 let result = std::mem::replace(field, field.fresh_copy());
-                let choices = vec![field.expr(), Expr::literal(of_no_rows, field.data_type.clone())];
+                let choices =
+                    vec![field.expr(), Expr::literal(of_no_rows, field.data_type.clone())];
                 filled.push((result, Expr::new(Op::Coalesce, choices, field.data_type.clone())));
             }
         }
-        let joined = input.then(Operator::Aggregate(aggregate)).join(JoinKind::Right, described, matching);
-        Ok(joined.filter([Expr::any([is_empty.expr(), found.null_test().negated()])]).extend(filled))
+        let joined =
+            input.then(Operator::Aggregate(aggregate)).join(JoinKind::Right, described, matching);
+        Ok(joined
+            .filter([Expr::any([is_empty.expr(), found.null_test().negated()])])
+            .extend(filled))
     }
 }
 
@@ -283,7 +339,8 @@ fn new_key(key: &Expr) -> Field {
 /// Repeats each row for each set, with NULL for the keys that the set lacks; those keys get new fields. Returns the
 /// grouping to apply to that, whose first key is the set's number.
 fn expand(plan: Plan, keys: &mut [(Field, Expr)], sets: &GroupingSets) -> (Plan, Aggregate) {
-    let computed: Vec<_> = keys.iter().filter(|(field, key)| key.as_column() != Some(field)).cloned().collect();
+    let computed: Vec<_> =
+        keys.iter().filter(|(field, key)| key.as_column() != Some(field)).cloned().collect();
     let plan = if computed.is_empty() { plan } else { plan.extend(computed) };
     let number = Field::new("set", DataType::Int);
     let mut fields = vec![number.clone()];
@@ -294,7 +351,11 @@ fn expand(plan: Plan, keys: &mut [(Field, Expr)], sets: &GroupingSets) -> (Plan,
             continue;
         }
         for (variant, set) in variants.iter_mut().zip(sets) {
-            variant.push(if set.contains(&place) { field.expr() } else { Expr::null(field.data_type.clone()) });
+            variant.push(if set.contains(&place) {
+                field.expr()
+            } else {
+                Expr::null(field.data_type.clone())
+            });
         }
         *field = field.fresh_copy();
         fields.push(field.clone());

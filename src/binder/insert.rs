@@ -16,7 +16,8 @@ use crate::expr::{CastKind, Expr, Field, coercion};
 use crate::files::FileTarget;
 use crate::plan::{Export, Operator, PartitionValue, Plan, Union, Write};
 use crate::sql::{
-    self, Body, Destination, Expression, FileOptions, FilePath, Form, Name, ObjectName, PartitionSpec, Query,
+    self, Body, Destination, Expression, FileOptions, FilePath, Form, Name, ObjectName,
+    PartitionSpec, Query,
 };
 use crate::types::Scalar;
 
@@ -35,9 +36,16 @@ pub(super) struct Insertion<'t> {
 
 impl<'t> Insertion<'t> {
     /// With no `names`, the rows have every column but the static ones.
-    pub fn new(table: &'t Arc<Table>, partition: Vec<Option<Scalar>>, names: &[Name], overwrite: bool) -> Result<Self> {
-        let dynamic = table.partition_columns.iter().zip(&partition).filter(|(_, value)| value.is_none());
-        let all: Vec<&TableColumn> = table.columns.iter().chain(dynamic.map(|(column, _)| column)).collect();
+    pub fn new(
+        table: &'t Arc<Table>,
+        partition: Vec<Option<Scalar>>,
+        names: &[Name],
+        overwrite: bool,
+    ) -> Result<Self> {
+        let dynamic =
+            table.partition_columns.iter().zip(&partition).filter(|(_, value)| value.is_none());
+        let all: Vec<&TableColumn> =
+            table.columns.iter().chain(dynamic.map(|(column, _)| column)).collect();
         let columns = if names.is_empty() { all } else { named_columns(&all, names.iter())? };
         Ok(Self { table, partition, columns, overwrite, if_absent: false, is_update: false })
     }
@@ -71,7 +79,10 @@ pub(super) fn in_turn(mut plans: Vec<Plan>) -> Plan {
     match plans.len() {
         0 => Plan::single_row().filter([Expr::boolean(false)]),
         1 => plans.remove(0),
-        count => Plan::new(Operator::Union(Union { fields: Vec::new(), branches: vec![Vec::new(); count] }), plans),
+        count => Plan::new(
+            Operator::Union(Union { fields: Vec::new(), branches: vec![Vec::new(); count] }),
+            plans,
+        ),
     }
 }
 
@@ -92,15 +103,18 @@ impl Binder<'_> {
         let table = self.table(name)?;
         match table.kind {
             TableKind::Managed | TableKind::Temporary => Ok(table),
-            TableKind::View { .. } => Err(error!(Invalid, "{name} is a view, so its rows cannot be changed")),
+            TableKind::View { .. } => {
+                Err(error!(Invalid, "{name} is a view, so its rows cannot be changed"))
+            }
             TableKind::MaterializedView(_) | TableKind::Dimension { .. } => {
                 Err(error!(Invalid, "{name} is a materialized view, so its rows cannot be changed")
                     .with_hint("change its base tables, and REBUILD it"))
             }
-            TableKind::External { .. } => {
-                Err(error!(Unsupported, "{name} is an external table, and skep never changes its files")
-                    .with_hint("write files with INSERT OVERWRITE DIRECTORY or COPY ... TO"))
-            }
+            TableKind::External { .. } => Err(error!(
+                Unsupported,
+                "{name} is an external table, and skep never changes its files"
+            )
+            .with_hint("write files with INSERT OVERWRITE DIRECTORY or COPY ... TO")),
         }
         .at(name.position)
     }
@@ -114,11 +128,14 @@ impl Binder<'_> {
     }
 
     fn default_value(&mut self, column: &TableColumn) -> Result<Expr> {
-        let Some(default) = &column.default else { return Ok(Expr::null(column.data_type.clone())) };
+        let Some(default) = &column.default else {
+            return Ok(Expr::null(column.data_type.clone()));
+        };
         // It means what it did when it was written.
         let outer = std::mem::replace(&mut self.dialect, Dialect::emulating(default.emulation));
-        let value = sql::parse_expression(&default.sql)
-            .and_then(|value| for_column(self.constant_expression(&value, "a default")?, column, self.dialect));
+        let value = sql::parse_expression(&default.sql).and_then(|value| {
+            for_column(self.constant_expression(&value, "a default")?, column, self.dialect)
+        });
         self.dialect = outer;
         value.map_err(|error| unplaced(&error, format!("in the default of {}", column.name)))
     }
@@ -128,9 +145,14 @@ impl Binder<'_> {
         let table = into.table;
         if rows.columns.len() != into.columns.len() {
             let (given, wanted) = (counted(rows.columns.len(), "column"), into.columns.len());
-            bail!(Invalid, "the query has {given}, but the insert into {} needs {wanted}", table.name);
+            bail!(
+                Invalid,
+                "the query has {given}, but the insert into {} needs {wanted}",
+                table.name
+            );
         }
-        let given: HashMap<u32, Field> = into.columns.iter().map(|column| column.id).zip(rows.fields()).collect();
+        let given: HashMap<u32, Field> =
+            into.columns.iter().map(|column| column.id).zip(rows.fields()).collect();
         let mut computed = Vec::new();
         let mut field_for = |column: &TableColumn| -> Result<Field> {
             let value = match given.get(&column.id) {
@@ -169,10 +191,14 @@ impl Binder<'_> {
     }
 
     /// Reads the source once, for all the branches.
-    fn multi_insert(&mut self, from: &sql::Relation, branches: &[(Destination, Query)]) -> Result<Plan> {
-        let selects = branches
-            .iter()
-            .filter_map(|(_, query)| if let Body::Select(select) = &query.body { Some(select) } else { None });
+    fn multi_insert(
+        &mut self,
+        from: &sql::Relation,
+        branches: &[(Destination, Query)],
+    ) -> Result<Plan> {
+        let selects = branches.iter().filter_map(|(_, query)| {
+            if let Body::Select(select) = &query.body { Some(select) } else { None }
+        });
         let mut hints = selects.flat_map(|select| self.hints(&select.hints)).collect();
         let source = self.relation(from, &mut hints)?;
         self.warn_of_unused(hints);
@@ -192,21 +218,33 @@ impl Binder<'_> {
         Ok(Plan::new(Operator::With(id), vec![source.plan, in_turn(writes)]))
     }
 
-    fn insert_branch(&mut self, destination: &Destination, query: &Query, input: Option<Input>) -> Result<Plan> {
+    fn insert_branch(
+        &mut self,
+        destination: &Destination,
+        query: &Query,
+        input: Option<Input>,
+    ) -> Result<Plan> {
         match destination {
             Destination::Directory { path, format } => {
                 let files = self.files(path.position)?;
                 let rows = self.query_over(query, input)?;
-                let target =
-                    files.directory_target(&path.text, format, rows.schema(), self.dialect.on_loss).at(path.position)?;
+                let target = files
+                    .directory_target(&path.text, format, rows.schema(), self.dialect.on_loss)
+                    .at(path.position)?;
                 Ok(export(rows, target))
             }
             Destination::Table { name, overwrite, partition, if_not_exists, columns } => {
                 let table = self.writable_table(name)?;
                 if *if_not_exists && partition.is_empty() {
-                    return Err(error!(Invalid, "IF NOT EXISTS needs a PARTITION to test").at(name.position));
+                    return Err(error!(Invalid, "IF NOT EXISTS needs a PARTITION to test")
+                        .at(name.position));
                 }
-                let into = Insertion::new(&table, self.partition_values(&table, partition)?, columns, *overwrite)?;
+                let into = Insertion::new(
+                    &table,
+                    self.partition_values(&table, partition)?,
+                    columns,
+                    *overwrite,
+                )?;
                 let into = Insertion { if_absent: *if_not_exists, ..into };
                 let is_plain = query.ctes.is_empty()
                     && query.order_by.is_empty()
@@ -239,14 +277,21 @@ impl Binder<'_> {
         let table = self.writable_table(name)?;
         let mut into = Insertion::dynamic(&table, names, false)?;
         let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
-        let request = FileRequest::Copy { patterns: std::slice::from_ref(&path.text), options, columns: &columns };
+        let request = FileRequest::Copy {
+            patterns: std::slice::from_ref(&path.text),
+            options,
+            columns: &columns,
+        };
         let rows = scan_files(files.open(request).at(path.position)?);
-        let option = |name: &str| options.iter().find(|(option, _)| option == name).map(|(_, value)| value.as_str());
+        let option = |name: &str| {
+            options.iter().find(|(option, _)| option == name).map(|(_, value)| value.as_str())
+        };
         if let (Some("only"), Some(rejects)) = (option("rejects"), option("rejects_table")) {
             // These are the lines that do not fit the table, and they go to a table of their own.
+            let rejects = sql::parse_table_name(rejects)
+                .map_err(|error| unplaced(&error, "rejects_table").at(path.position))?;
             let rejects =
-                sql::parse_table_name(rejects).map_err(|error| unplaced(&error, "rejects_table").at(path.position))?;
-            let rejects = self.writable_table(&ObjectName { position: path.position, ..rejects })?;
+                self.writable_table(&ObjectName { position: path.position, ..rejects })?;
             return self.write(&rejects, rows.plan, false).at(path.position);
         }
         // The files may lack a column that has a default.
@@ -254,10 +299,17 @@ impl Binder<'_> {
         self.store(rows, &into).at(name.position)
     }
 
-    pub(super) fn copy_to(&mut self, query: &Query, path: &FilePath, options: &FileOptions) -> Result<Plan> {
+    pub(super) fn copy_to(
+        &mut self,
+        query: &Query,
+        path: &FilePath,
+        options: &FileOptions,
+    ) -> Result<Plan> {
         let files = self.files(path.position)?;
         let rows = self.query(query)?;
-        let target = files.copy_target(&path.text, options, rows.schema(), self.dialect.on_loss).at(path.position)?;
+        let target = files
+            .copy_target(&path.text, options, rows.schema(), self.dialect.on_loss)
+            .at(path.position)?;
         Ok(export(rows, target))
     }
 
@@ -270,14 +322,20 @@ impl Binder<'_> {
     ) -> Result<Plan> {
         let files = self.files(path.position)?;
         let table = self.writable_table(name)?;
-        let into = Insertion::new(&table, self.partition_values(&table, partition)?, &[], overwrite)?;
+        let into =
+            Insertion::new(&table, self.partition_values(&table, partition)?, &[], overwrite)?;
         let columns: Vec<TableColumn> = into.columns.iter().copied().cloned().collect();
         let mut described = Table::clone(&table);
         if let Some(value) = self.context.call.settings.text(SHORT_BOOLEANS.name) {
             described.file_format.properties.insert(SHORT_BOOLEANS.name.into(), value.into());
         }
         let on_loss = self.dialect.on_loss;
-        let request = FileRequest::Load { pattern: &path.text, table: &described, columns: &columns, on_loss };
+        let request = FileRequest::Load {
+            pattern: &path.text,
+            table: &described,
+            columns: &columns,
+            on_loss,
+        };
         let rows = scan_files(files.open(request).at(path.position)?);
         self.store(rows, &into).at(name.position)
     }

@@ -12,7 +12,8 @@ use crate::base::error::{Result, bail, error};
 use crate::expr::{ColumnSet, Expr, Field, coercion};
 use crate::plan::{self, Hint, JoinKind, Operator, Plan, SharedScan, Subquery};
 use crate::sql::{
-    self, Comparison, Factor, HintKind, JoinConstraint, JoinType, LateralView, Name, Relation, Select, Source, Step,
+    self, Comparison, Factor, HintKind, JoinConstraint, JoinType, LateralView, Name, Relation,
+    Select, Source, Step,
 };
 use crate::types::DataType;
 
@@ -43,8 +44,10 @@ impl Binder<'_> {
         for hint in written {
             match hint.kind {
                 Some(kind) => hints.extend(hint.tables.iter().map(|table| (kind, table.clone()))),
-                None => self
-                    .warn(hint.name.position, format!("the hint {:?} is unknown, and has no effect", hint.name.text)),
+                None => self.warn(
+                    hint.name.position,
+                    format!("the hint {:?} is unknown, and has no effect", hint.name.text),
+                ),
             }
         }
         hints
@@ -54,7 +57,10 @@ impl Binder<'_> {
         for (_, table) in hints {
             self.warn(
                 table.position,
-                format!("the hint has no effect: there is no table {} in this FROM clause", table.text),
+                format!(
+                    "the hint has no effect: there is no table {} in this FROM clause",
+                    table.text
+                ),
             );
         }
     }
@@ -86,31 +92,49 @@ impl Binder<'_> {
         let bind = |binder: &mut Self| binder.generate(&view.function, &view.args, &view.columns);
         let (mut generate, level) = self.within(input.scope, Clause::Row("LATERAL VIEW"), bind)?;
         generate.outer = view.outer;
-        let columns = generate.fields.iter().map(|field| (field.name.to_string(), field.clone())).collect();
+        let columns =
+            generate.fields.iter().map(|field| (field.name.to_string(), field.clone())).collect();
         let mut scope = level.scope;
-        scope.columns.extend(Scope::new(view.alias.iter().map(|alias| alias.text.clone()).collect(), columns).columns);
-        Ok(Input { plan: level.pending.attach(input.plan)?.then(Operator::Generate(generate)), scope })
+        scope.columns.extend(
+            Scope::new(view.alias.iter().map(|alias| alias.text.clone()).collect(), columns)
+                .columns,
+        );
+        Ok(Input {
+            plan: level.pending.attach(input.plan)?.then(Operator::Generate(generate)),
+            scope,
+        })
     }
 
     fn join(&mut self, mut left: Input, join: &sql::Join, hints: &mut Hints) -> Result<Input> {
-        if !matches!(join.right.source, Source::Query { lateral: true, .. } | Source::Function { .. }) {
+        if !matches!(
+            join.right.source,
+            Source::Query { lateral: true, .. } | Source::Function { .. }
+        ) {
             let right = self.hinted_factor(&join.right, hints)?;
             return self.joined(left, right, join, false);
         }
-        let (right, level) =
-            self.within(left.scope, Clause::Row("FROM"), |binder| binder.hinted_factor(&join.right, hints))?;
+        let (right, level) = self.within(left.scope, Clause::Row("FROM"), |binder| {
+            binder.hinted_factor(&join.right, hints)
+        })?;
         left.scope = level.scope;
         let is_lateral = right.plan.outer_fields().iter().any(|field| left.scope.has(field.id));
         self.joined(left, right, join, is_lateral)
     }
 
-    fn joined(&mut self, left: Input, right: Input, join: &sql::Join, is_lateral: bool) -> Result<Input> {
+    fn joined(
+        &mut self,
+        left: Input,
+        right: Input,
+        join: &sql::Join,
+        is_lateral: bool,
+    ) -> Result<Input> {
         // Two tables of one name can be told apart if they are of different databases.
         if let Some(column) = right.scope.columns.last().filter(|column| !column.table.is_empty())
             && left.scope.columns.iter().any(|known| known.table == column.table)
         {
             let table = &column.table[column.table.len() - 1];
-            return Err(error!(Invalid, "two tables here are called {table}").with_hint("give one of them an alias"));
+            return Err(error!(Invalid, "two tables here are called {table}")
+                .with_hint("give one of them an alias"));
         }
         let kind = match join.kind {
             JoinType::Inner => JoinKind::Inner,
@@ -122,24 +146,34 @@ impl Binder<'_> {
         };
         let pairs = shared_columns(&left.scope, &right.scope, &join.constraint)?;
         if let JoinConstraint::Natural { keyword, end } = &join.constraint {
-            let names: Vec<_> = pairs.iter().map(|&(place, _)| left.scope.columns[place].key.clone()).collect();
+            let names: Vec<_> =
+                pairs.iter().map(|&(place, _)| left.scope.columns[place].key.clone()).collect();
             self.spell_natural_join(keyword, *end, &names);
             self.note_resolution(|| Resolution::Columns(names));
         }
         let mut scope = left.scope;
         let left_columns = scope.columns.len();
         scope.columns.extend(right.scope.columns);
-        let (condition, level) = self.within(scope, Clause::Row("ON"), |binder| match &join.constraint {
-            JoinConstraint::On(condition) => binder.condition(condition),
-            _ => {
-                let column = |index: usize| binder.levels[binder.levels.len() - 1].scope.columns[index].field.expr();
-                let equal = |&(a, b): &(usize, usize)| {
-                    coercion::compare(Comparison::Equal, column(a), column(left_columns + b), binder.dialect)
-                };
-                pairs.iter().map(equal).collect::<Result<Vec<_>>>().map(Expr::all)
-            }
-        })?;
-        let plan = join_plans(left.plan, kind.clone(), right.plan, condition, level.pending, is_lateral)?;
+        let (condition, level) =
+            self.within(scope, Clause::Row("ON"), |binder| match &join.constraint {
+                JoinConstraint::On(condition) => binder.condition(condition),
+                _ => {
+                    let column = |index: usize| {
+                        binder.levels[binder.levels.len() - 1].scope.columns[index].field.expr()
+                    };
+                    let equal = |&(a, b): &(usize, usize)| {
+                        coercion::compare(
+                            Comparison::Equal,
+                            column(a),
+                            column(left_columns + b),
+                            binder.dialect,
+                        )
+                    };
+                    pairs.iter().map(equal).collect::<Result<Vec<_>>>().map(Expr::all)
+                }
+            })?;
+        let plan =
+            join_plans(left.plan, kind.clone(), right.plan, condition, level.pending, is_lateral)?;
         let mut input = Input { plan, scope: level.scope };
         let (left_side, right_side) = input.scope.columns.split_at(left_columns);
         let padded = match kind {
@@ -152,19 +186,31 @@ impl Binder<'_> {
         if !kind.outputs_right() {
             input.scope.columns.truncate(left_columns);
         } else if !pairs.is_empty() {
-            input = merge_columns(input, &kind, pairs.into_iter().map(|(a, b)| (a, left_columns + b)), self.dialect)?;
+            input = merge_columns(
+                input,
+                &kind,
+                pairs.into_iter().map(|(a, b)| (a, left_columns + b)),
+                self.dialect,
+            )?;
         }
         Ok(input)
     }
 }
 
 /// The places on each side of the columns that USING or NATURAL joins on.
-fn shared_columns(left: &Scope, right: &Scope, constraint: &JoinConstraint) -> Result<Vec<(usize, usize)>> {
+fn shared_columns(
+    left: &Scope,
+    right: &Scope,
+    constraint: &JoinConstraint,
+) -> Result<Vec<(usize, usize)>> {
     let mut pairs = Vec::new();
     match constraint {
         JoinConstraint::None | JoinConstraint::On(_) => {}
         JoinConstraint::Using(names) => {
-            pairs = names.iter().map(|name| Ok((left.require(name)?, right.require(name)?))).collect::<Result<_>>()?;
+            pairs = names
+                .iter()
+                .map(|name| Ok((left.require(name)?, right.require(name)?)))
+                .collect::<Result<_>>()?;
         }
         JoinConstraint::Natural { .. } => {
             for column in left.within(&[]) {
@@ -196,7 +242,11 @@ fn merge_columns(
         let field = match kind {
             JoinKind::Right => right,
             JoinKind::Full => {
-                let value = coercion::case(vec![(left.expr().null_test(), right.expr())], Some(left.expr()), dialect)?;
+                let value = coercion::case(
+                    vec![(left.expr().null_test(), right.expr())],
+                    Some(left.expr()),
+                    dialect,
+                )?;
                 let field = Field::new(name.as_str(), value.data_type.clone());
                 computed.push((field.clone(), value));
                 field
@@ -206,7 +256,11 @@ fn merge_columns(
         merged.push(ScopeColumn::new(&Arc::default(), name, field));
     }
     input.scope.columns.splice(..0, merged);
-    Ok(if computed.is_empty() { input } else { Input { plan: input.plan.extend(computed), ..input } })
+    Ok(if computed.is_empty() {
+        input
+    } else {
+        Input { plan: input.plan.extend(computed), ..input }
+    })
 }
 
 /// Joins on a condition that may have `pending` subqueries, to a right side that may read the left.
@@ -220,14 +274,19 @@ pub(super) fn join_plans(
 ) -> Result<Plan> {
     let lateral = |kind, left, right, condition: Expr| {
         Plan::new(
-            Operator::Subquery(Subquery::Lateral(plan::Join { kind, condition: condition.conjuncts() })),
+            Operator::Subquery(Subquery::Lateral(plan::Join {
+                kind,
+                condition: condition.conjuncts(),
+            })),
             vec![left, right],
         )
     };
     if kind == JoinKind::Inner && (is_lateral || !pending.0.is_empty()) {
         let pairs = match &right.operator {
             Operator::Generate(_)
-                if is_lateral && right.inputs[0].inputs.is_empty() && right.inputs[0].fields().is_empty() =>
+                if is_lateral
+                    && right.inputs[0].inputs.is_empty()
+                    && right.inputs[0].fields().is_empty() =>
             {
                 left.then(right.operator)
             }
@@ -244,7 +303,8 @@ pub(super) fn join_plans(
     let mut of_both = Pending::default();
     for step in std::mem::take(&mut pending.0) {
         let (reads, later) = (step.reads(), of_both.results());
-        let reads_from = |columns: &ColumnSet| reads.iter().any(|field| columns.contains(&field.id));
+        let reads_from =
+            |columns: &ColumnSet| reads.iter().any(|field| columns.contains(&field.id));
         match (reads_from(&left.columns()), reads_from(&right.columns()), reads_from(&later)) {
             _ if is_guarded && step.subquery_can_fail() => of_both.0.push(step),
             (_, false, false) => left = Pending(vec![step]).attach(left)?,
@@ -263,10 +323,16 @@ pub(super) fn join_plans(
         return Ok(Plan::new(Operator::With(id), vec![definition, joined]));
     }
     if kind == JoinKind::Right && !is_lateral && !of_both.0.is_empty() {
-        return Ok(lateral(JoinKind::Left, right, of_both.filter(left, condition)?, Expr::boolean(true)));
+        return Ok(lateral(
+            JoinKind::Left,
+            right,
+            of_both.filter(left, condition)?,
+            Expr::boolean(true),
+        ));
     }
     if !of_both.0.is_empty() {
-        (right, condition, is_lateral) = (of_both.filter(right, condition)?, Expr::boolean(true), true);
+        (right, condition, is_lateral) =
+            (of_both.filter(right, condition)?, Expr::boolean(true), true);
     }
     match kind {
         _ if !is_lateral => Ok(left.join(kind, right, condition.conjuncts())),
@@ -280,6 +346,9 @@ pub(super) fn join_plans(
             )
             .filter([kept]))
         }
-        _ => bail!(Unsupported, "this join cannot be LATERAL, or have a subquery in ON that reads both of its sides"),
+        _ => bail!(
+            Unsupported,
+            "this join cannot be LATERAL, or have a subquery in ON that reads both of its sides"
+        ),
     }
 }

@@ -57,8 +57,17 @@ pub(super) struct Item {
 
 impl Level {
     pub fn new(scope: Scope, clause: Clause) -> Self {
-        let (items, keys, aggregates, groupings, pending, generate, windows, enclosing_window, mentions) =
-            Default::default();
+        let (
+            items,
+            keys,
+            aggregates,
+            groupings,
+            pending,
+            generate,
+            windows,
+            enclosing_window,
+            mentions,
+        ) = Default::default();
         Self {
             scope,
             clause,
@@ -99,21 +108,24 @@ impl Step {
         let Some(plan) = &self.subquery else { return false };
         let can_fail = |operator: &Operator, subquery: Option<&Plan>| {
             let can_itself_fail = match operator {
-                Operator::Subquery(Subquery::Scalar { .. }) => !subquery.is_some_and(has_at_most_one_row),
-                Operator::Aggregate(aggregate) => aggregate
-                    .aggregates
-                    .iter()
-                    .any(|(_, call)| call.function == AggregateFunction::Sum && !call.data_type.is_floating()),
+                Operator::Subquery(Subquery::Scalar { .. }) => {
+                    !subquery.is_some_and(has_at_most_one_row)
+                }
+                Operator::Aggregate(aggregate) => aggregate.aggregates.iter().any(|(_, call)| {
+                    call.function == AggregateFunction::Sum && !call.data_type.is_floating()
+                }),
                 _ => false,
             };
             can_itself_fail || operator.expressions().any(Expr::can_fail)
         };
-        can_fail(&self.operator, Some(plan)) || plan.nodes().any(|node| can_fail(&node.operator, node.inputs.get(1)))
+        can_fail(&self.operator, Some(plan))
+            || plan.nodes().any(|node| can_fail(&node.operator, node.inputs.get(1)))
     }
 
     /// The fields that it needs from its input, or from further out.
     pub fn reads(&self) -> Vec<Field> {
-        let mut fields: Vec<Field> = self.operator.expressions().flat_map(Expr::fields).cloned().collect();
+        let mut fields: Vec<Field> =
+            self.operator.expressions().flat_map(Expr::fields).cloned().collect();
         fields.extend(self.subquery.iter().flat_map(Plan::outer_fields));
         fields
     }
@@ -125,7 +137,8 @@ impl Pending {
         if self.0.is_empty() {
             return Self::default();
         }
-        let mut wanted: ColumnSet = values.into_iter().flat_map(Expr::fields).map(|field| field.id).collect();
+        let mut wanted: ColumnSet =
+            values.into_iter().flat_map(Expr::fields).map(|field| field.id).collect();
         for step in self.0.iter().rev() {
             if wanted.contains(&step.result.id) {
                 wanted.extend(step.reads().iter().map(|field| field.id));
@@ -167,21 +180,27 @@ impl Pending {
         let mut merged: Vec<(Operator, Option<Plan>)> = Vec::new();
         let mut places = HashMap::new();
         for step in self.0 {
-            let earliest =
-                step.reads().iter().filter_map(|field| places.get(&field.id)).max().map_or(0, |place| place + 1);
+            let earliest = step
+                .reads()
+                .iter()
+                .filter_map(|field| places.get(&field.id))
+                .max()
+                .map_or(0, |place| place + 1);
             let Step { result, mut operator, subquery } = step;
-            let place = (earliest..merged.len()).find(|&place| match (&mut merged[place].0, &mut operator) {
-                (Operator::Window(a), Operator::Window(b))
-                    if a.partition_by == b.partition_by && a.order_by == b.order_by =>
-                {
-                    a.functions.append(&mut b.functions);
-                    true
+            let place = (earliest..merged.len()).find(|&place| {
+                match (&mut merged[place].0, &mut operator) {
+                    (Operator::Window(a), Operator::Window(b))
+                        if a.partition_by == b.partition_by && a.order_by == b.order_by =>
+                    {
+                        a.functions.append(&mut b.functions);
+                        true
+                    }
+                    (Operator::Project(a), Operator::Project(b)) => {
+                        a.columns.append(&mut b.columns);
+                        true
+                    }
+                    _ => false,
                 }
-                (Operator::Project(a), Operator::Project(b)) => {
-                    a.columns.append(&mut b.columns);
-                    true
-                }
-                _ => false,
             });
             places.insert(result.id, place.unwrap_or(merged.len()));
             if place.is_none() {
@@ -196,12 +215,15 @@ impl Pending {
     pub fn filter(&mut self, plan: Plan, condition: Expr) -> Result<Plan> {
         let steps = self.take_for([&condition]);
         let results = steps.results();
-        let has_safe_subqueries =
-            steps.0.iter().any(|step| step.subquery.is_some()) && !steps.0.iter().any(Step::subquery_can_fail);
-        let is_plain = |term: &Expr| !steps.has_window() && !term.fields().any(|field| results.contains(&field.id));
+        let has_safe_subqueries = steps.0.iter().any(|step| step.subquery.is_some())
+            && !steps.0.iter().any(Step::subquery_can_fail);
+        let is_plain = |term: &Expr| {
+            !steps.has_window() && !term.fields().any(|field| results.contains(&field.id))
+        };
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for term in condition.conjuncts() {
-            let may_go_first = is_plain(&term) && (!term.can_fail() || (after.is_empty() && !has_safe_subqueries));
+            let may_go_first =
+                is_plain(&term) && (!term.can_fail() || (after.is_empty() && !has_safe_subqueries));
             if may_go_first { &mut before } else { &mut after }.push(term);
         }
         Ok(steps.attach(plan.filter(before))?.filter(after))
@@ -233,14 +255,16 @@ impl Binder<'_> {
 
     /// Likewise, but as little as can be leaves its place, where some condition may be guarding it.
     pub(super) fn stable_in_place(&mut self, value: Expr) -> Expr {
-        let needs_guard =
-            |node: &Expr| matches!(&node.op, Op::Call(function) if function.is_random() && function.can_fail());
+        let needs_guard = |node: &Expr| matches!(&node.op, Op::Call(function) if function.is_random() && function.can_fail());
         match &value.op {
             Op::Case | Op::And | Op::Or | Op::Coalesce if value.nodes().any(needs_guard) => {
                 self.stable("operand", value)
             }
             Op::Call(function) if function.is_random() => self.stable("operand", value),
-            _ => Expr { args: value.args.into_iter().map(|arg| self.stable_in_place(arg)).collect(), ..value },
+            _ => Expr {
+                args: value.args.into_iter().map(|arg| self.stable_in_place(arg)).collect(),
+                ..value
+            },
         }
     }
 

@@ -29,7 +29,10 @@ impl Binder<'_> {
     ) -> Result<Materialization> {
         let position = create.table.name.position;
         if let Some(location) = &create.table.location {
-            self.warn(location.position, "LOCATION has no effect: a materialized view is in the database file");
+            self.warn(
+                location.position,
+                "LOCATION has no effect: a materialized view is in the database file",
+            );
         }
         let kind = TableKind::MaterializedView(MaterializedView {
             sql: create.sql.clone(),
@@ -41,21 +44,31 @@ impl Binder<'_> {
         let mut properties = create.table.properties.clone();
         self.record_dialect(&mut properties).at(position)?;
         self.context.call.forget_consultations();
-        self.naming_query = create.table.query.as_ref().map(|query| std::ptr::from_ref(naming_query(query)));
+        self.naming_query =
+            create.table.query.as_ref().map(|query| std::ptr::from_ref(naming_query(query)));
         let (view, Some(fill)) = self.define_table(&create.table, id, kind)? else {
             bail!(Internal, "a materialized view has no query");
         };
         let view = Arc::new(Table { properties, ..Table::clone(&view) });
-        if let Some(base) = self.tables_read.iter().find(|table| table.kind == TableKind::Temporary) {
-            return Err(
-                error!(Invalid, "a materialized view cannot read the temporary table {}", base.name).at(position)
-            );
+        if let Some(base) = self.tables_read.iter().find(|table| table.kind == TableKind::Temporary)
+        {
+            return Err(error!(
+                Invalid,
+                "a materialized view cannot read the temporary table {}", base.name
+            )
+            .at(position));
         }
         let tables: BTreeSet<_> = self.tables_read.iter().map(|table| table.id).collect();
-        let has_unversioned =
-            self.has_read_system_table || fill.nodes().any(|node| matches!(node.operator, Operator::FileScan(_)));
-        let sources = Sources { tables: Vec::from_iter(tables), has_unversioned, ..Sources::default() };
-        Ok(Materialization { view, sources, fill, is_repeatable: !self.context.call.was_consulted() })
+        let has_unversioned = self.has_read_system_table
+            || fill.nodes().any(|node| matches!(node.operator, Operator::FileScan(_)));
+        let sources =
+            Sources { tables: Vec::from_iter(tables), has_unversioned, ..Sources::default() };
+        Ok(Materialization {
+            view,
+            sources,
+            fill,
+            is_repeatable: !self.context.call.was_consulted(),
+        })
     }
 
     /// Binds `view` afresh from the statement that would create it, so that its columns follow its query's.
@@ -81,7 +94,8 @@ fn view_layout(properties: &Properties) -> Result<ViewLayout> {
     match properties.get("layout").map(|layout| layout.to_lowercase()).as_deref() {
         None | Some("redundant") => Ok(ViewLayout::Redundant),
         Some("indexed") => Ok(ViewLayout::Indexed),
-        Some(other) => Err(error!(Invalid, "there is no layout '{other}'").with_hint("use 'redundant' or 'indexed'")),
+        Some(other) => Err(error!(Invalid, "there is no layout '{other}'")
+            .with_hint("use 'redundant' or 'indexed'")),
     }
 }
 
@@ -101,7 +115,8 @@ impl Level {
         for &place in starred {
             let item = &mut self.items[place];
             if uses[&item.name.to_lowercase()] > 1
-                && let Some(column) = self.scope.columns.iter().find(|it| item.value.as_column() == Some(&it.field))
+                && let Some(column) =
+                    self.scope.columns.iter().find(|it| item.value.as_column() == Some(&it.field))
                 && let Some(table) = column.table.last()
             {
                 item.name = format!("{table}_{}", item.name);

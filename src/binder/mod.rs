@@ -111,7 +111,14 @@ struct Rows {
 
 impl Rows {
     fn of(plan: Plan) -> Self {
-        Self { columns: plan.fields().into_iter().map(|field| (field.name.to_string(), field)).collect(), plan }
+        Self {
+            columns: plan
+                .fields()
+                .into_iter()
+                .map(|field| (field.name.to_string(), field))
+                .collect(),
+            plan,
+        }
     }
 
     fn fields(&self) -> Vec<Field> {
@@ -136,7 +143,10 @@ impl<T> At for Result<T> {
 
 /// The error of some stored SQL, such as a view's, without its position, which is not one in the statement.
 fn unplaced(error: &Error, within: impl std::fmt::Display) -> Error {
-    error.hint().into_iter().fold(Error::new(error.kind(), error.message()).context(within), Error::with_hint)
+    error
+        .hint()
+        .into_iter()
+        .fold(Error::new(error.kind(), error.message()).context(within), Error::with_hint)
 }
 
 fn pass_through(field: &Field) -> (Field, Expr) {
@@ -155,7 +165,8 @@ fn counted(count: usize, noun: &str) -> String {
 
 impl<'a> Binder<'a> {
     pub fn new(context: BindContext<'a>) -> Self {
-        let (warnings, levels, with_clauses, views, tables_read, shared_depths) = Default::default();
+        let (warnings, levels, with_clauses, views, tables_read, shared_depths) =
+            Default::default();
         let database = context.call.database.clone();
         Self {
             context,
@@ -187,9 +198,13 @@ impl<'a> Binder<'a> {
             DataStatement::Update(update) => self.update(update),
             DataStatement::Delete(delete) => self.delete(delete),
             DataStatement::Merge(merge) => self.merge(merge),
-            DataStatement::CopyFrom { table, columns, path, options } => self.copy_from(table, columns, path, options),
+            DataStatement::CopyFrom { table, columns, path, options } => {
+                self.copy_from(table, columns, path, options)
+            }
             DataStatement::CopyTo { query, path, options } => self.copy_to(query, path, options),
-            DataStatement::Load { path, overwrite, table, partition } => self.load(path, *overwrite, table, partition),
+            DataStatement::Load { path, overwrite, table, partition } => {
+                self.load(path, *overwrite, table, partition)
+            }
         }
     }
 
@@ -200,14 +215,23 @@ impl<'a> Binder<'a> {
             return Ok(plan);
         }
         let named = |(name, field): (String, Field)| {
-            (if name == *field.name { field.clone() } else { Field::new(name, field.data_type.clone()) }, field.expr())
+            (
+                if name == *field.name {
+                    field.clone()
+                } else {
+                    Field::new(name, field.data_type.clone())
+                },
+                field.expr(),
+            )
         };
         Ok(plan.project(columns.into_iter().map(named).collect()))
     }
 
     /// Whether binding the statement again, with the same snapshot and settings, would give the same plan.
     pub fn is_repeatable(&self) -> bool {
-        !(self.has_read_system_table || self.has_drawn_constant || self.context.call.was_consulted())
+        !(self.has_read_system_table
+            || self.has_drawn_constant
+            || self.context.call.was_consulted())
     }
 
     /// The value of an expression that reads no column.
@@ -223,17 +247,27 @@ impl<'a> Binder<'a> {
         if let Some(table) = snapshot.table(&qualified).at(name.position)? {
             return Ok(table);
         }
-        let databases: Vec<String> = snapshot.databases()?.into_iter().map(|database| database.name).collect();
+        let databases: Vec<String> =
+            snapshot.databases()?.into_iter().map(|database| database.name).collect();
         if qualified.database != "information_schema" && !databases.contains(&qualified.database) {
-            let error = error!(NotFound, "there is no database {}", qualified.database).at(name.position);
-            let error = error
-                .suggesting(&qualified.database, databases.iter().map(String::as_str).chain(["information_schema"]));
+            let error =
+                error!(NotFound, "there is no database {}", qualified.database).at(name.position);
+            let error = error.suggesting(
+                &qualified.database,
+                databases.iter().map(String::as_str).chain(["information_schema"]),
+            );
             let is_file = matches!(name.name.as_str(), "csv" | "tsv" | "json" | "parquet" | "orc");
-            return Err(if is_file { error.with_hint(format!("a file's name needs quotes: '{name}'")) } else { error });
+            return Err(if is_file {
+                error.with_hint(format!("a file's name needs quotes: '{name}'"))
+            } else {
+                error
+            });
         }
         let tables = snapshot.tables(&qualified.database)?;
         let names = tables.iter().map(|table| table.name.name.as_str()).chain(self.cte_names());
-        Err(error!(NotFound, "there is no table {name}").at(name.position).suggesting(&name.name, names))
+        Err(error!(NotFound, "there is no table {name}")
+            .at(name.position)
+            .suggesting(&name.name, names))
     }
 
     fn warn(&mut self, position: Position, message: impl std::fmt::Display) {
@@ -250,7 +284,8 @@ impl<'a> Binder<'a> {
 
     /// The way to outside files, or an error at `position` if there is none.
     fn files(&self, position: Position) -> Result<&'a dyn Files> {
-        let forbidden = || error!(Forbidden, "the database was opened without file access").at(position);
+        let forbidden =
+            || error!(Forbidden, "the database was opened without file access").at(position);
         self.context.files.ok_or_else(forbidden)
     }
 
@@ -263,7 +298,11 @@ impl<'a> Binder<'a> {
     /// Counts nodes that the plan gains without any text to pay for them, since copies of copies grow exponentially.
     fn expand(&mut self, nodes: usize) -> Result<()> {
         self.expanded += nodes;
-        limits::check(self.expanded, limits::EXPANDED_NODES, "terms once views and aliases are expanded")
+        limits::check(
+            self.expanded,
+            limits::EXPANDED_NODES,
+            "terms once views and aliases are expanded",
+        )
     }
 
     fn copy(&mut self, value: &Expr) -> Result<Expr> {
@@ -275,8 +314,11 @@ impl<'a> Binder<'a> {
     fn plan_depth(&self, plan: &Plan) -> Result<usize> {
         let (mut deepest, mut pending) = (0, vec![(plan, 1)]);
         while let Some((plan, depth)) = pending.pop() {
-            let shared =
-                if let Operator::SharedScan(scan) = &plan.operator { self.shared_depths.get(&scan.id) } else { None };
+            let shared = if let Operator::SharedScan(scan) = &plan.operator {
+                self.shared_depths.get(&scan.id)
+            } else {
+                None
+            };
             deepest = deepest.max(depth + shared.unwrap_or(&0));
             pending.extend(plan.inputs.iter().map(|input| (input, depth + 1)));
         }
@@ -286,5 +328,9 @@ impl<'a> Binder<'a> {
 
 /// Refuses to stack more operators than a plan may have.
 fn check_steps(steps: usize) -> Result<()> {
-    limits::check(steps, limits::PLAN_DEPTH, "joins, subqueries and other steps that follow from each other")
+    limits::check(
+        steps,
+        limits::PLAN_DEPTH,
+        "joins, subqueries and other steps that follow from each other",
+    )
 }

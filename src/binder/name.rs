@@ -25,8 +25,11 @@ impl Binder<'_> {
         let (mut value, used) = match &root.kind {
             Form::Name(first) | Form::QuotedName(first) => {
                 let first = first.to_lowercase();
-                let parts: Vec<&str> =
-                    [&first].into_iter().chain(members.iter().map(|m| &m.0)).map(String::as_str).collect();
+                let parts: Vec<&str> = [&first]
+                    .into_iter()
+                    .chain(members.iter().map(|m| &m.0))
+                    .map(String::as_str)
+                    .collect();
                 self.resolve(&parts, root.position)?
             }
             _ => (self.expression(root)?, 1),
@@ -47,7 +50,9 @@ impl Binder<'_> {
         }
         for level in (0..=innermost).rev() {
             for used in (1..=parts.len().min(3)).rev() {
-                if let Some(field) = self.column_at(level, &parts[..used - 1], parts[used - 1], position)? {
+                if let Some(field) =
+                    self.column_at(level, &parts[..used - 1], parts[used - 1], position)?
+                {
                     return Ok((field.expr(), used));
                 }
             }
@@ -60,7 +65,13 @@ impl Binder<'_> {
         }
     }
 
-    fn column_at(&mut self, level: usize, qualifier: &[&str], name: &str, position: Position) -> Result<Option<Field>> {
+    fn column_at(
+        &mut self,
+        level: usize,
+        qualifier: &[&str],
+        name: &str,
+        position: Position,
+    ) -> Result<Option<Field>> {
         let scope = &self.levels[level].scope;
         let index = match scope.find(qualifier, name) {
             Ok(None) => return Ok(None),
@@ -69,11 +80,15 @@ impl Binder<'_> {
                 let index = scope.first_of_twins(qualifier, name).ok_or(ambiguous)?;
                 if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
                     let error = error!(Invalid, "the subquery has two columns named {name}");
-                    return Err(or_emulate(error.with_hint("give one of them another name with AS")));
+                    return Err(or_emulate(
+                        error.with_hint("give one of them another name with AS"),
+                    ));
                 }
                 self.warn(
                     position,
-                    format!("the subquery has two columns named {name}; as in Hive, the first is used"),
+                    format!(
+                        "the subquery has two columns named {name}; as in Hive, the first is used"
+                    ),
                 );
                 index
             }
@@ -91,10 +106,15 @@ impl Binder<'_> {
     /// The value of the select item of that name.
     fn alias(&mut self, name: &str) -> Result<Option<Expr>> {
         let level = self.level();
-        let mut named = level.items.iter().filter(|item| item.name.to_lowercase() == name).map(|item| &item.value);
+        let mut named = level
+            .items
+            .iter()
+            .filter(|item| item.name.to_lowercase() == name)
+            .map(|item| &item.value);
         let Some(value) = named.next() else { return Ok(None) };
         if named.any(|other| other != value) {
-            return Err(error!(Invalid, "the name {name} is ambiguous").with_hint("two select items have it"));
+            return Err(error!(Invalid, "the name {name} is ambiguous")
+                .with_hint("two select items have it"));
         }
         let value = value.clone();
         level.check_row_wise(&value, name)?;
@@ -107,13 +127,20 @@ impl Binder<'_> {
     #[cold]
     fn unknown(&self, parts: &[&str]) -> Error {
         let scopes = || self.levels.iter().rev().map(|level| &level.scope);
-        let columns = |qualifier| scopes().flat_map(move |scope| scope.within(qualifier)).map(|column| &column.name);
+        let columns = |qualifier| {
+            scopes().flat_map(move |scope| scope.within(qualifier)).map(|column| &column.name)
+        };
         let name = parts[parts.len().min(2) - 1];
         if matches!(name, "input__file__name" | "block__offset__inside__file" | "row__id") {
             return error!(Unsupported, "the virtual column {name} is not supported");
         }
         if parts.len() == 1 {
-            let aliases = self.levels.last().into_iter().flat_map(|level| &level.items).map(|item| &item.name);
+            let aliases = self
+                .levels
+                .last()
+                .into_iter()
+                .flat_map(|level| &level.items)
+                .map(|item| &item.name);
             return no_column(name, columns(&[]).chain(aliases));
         }
         if columns(&parts[..1]).next().is_some() {
@@ -121,7 +148,8 @@ impl Binder<'_> {
                 .suggesting(name, columns(&parts[..1]));
         }
         let names = scopes().flat_map(Scope::tables).chain(columns(&[]));
-        error!(NotFound, "there is no table or column {} here", parts[0]).suggesting(parts[0], names)
+        error!(NotFound, "there is no table or column {} here", parts[0])
+            .suggesting(parts[0], names)
     }
 
     pub(super) fn double_quoted(&mut self, text: &str, position: Position) -> Result<Expr> {
@@ -130,15 +158,24 @@ impl Binder<'_> {
             return Ok(self.resolve(&[&name], position)?.0);
         }
         // In the select list, an earlier item is named so often, as in `"a" AS a, "a" AS b`, that it means the string.
-        let is_alias =
-            |level: &Level| level.clause != Clause::Select && level.items.iter().any(|item| item.name == name);
+        let is_alias = |level: &Level| {
+            level.clause != Clause::Select && level.items.iter().any(|item| item.name == name)
+        };
         let is_column = |level: &Level| level.scope.columns.iter().any(|column| column.key == name);
         if self.levels.iter().any(|level| is_alias(level) || is_column(level)) {
-            let spellings =
-                format!("for the column write {}, and for the string {}", backticked(&name), quote_string(text));
+            let spellings = format!(
+                "for the column write {}, and for the string {}",
+                backticked(&name),
+                quote_string(text)
+            );
             if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
-                let error = error!(Invalid, "{text:?} is a string in HiveQL, but there is a column of that name");
-                let hint = format!("{spellings}; SET {QUOTED_IDENTIFIERS}=standard makes double quotes hold names");
+                let error = error!(
+                    Invalid,
+                    "{text:?} is a string in HiveQL, but there is a column of that name"
+                );
+                let hint = format!(
+                    "{spellings}; SET {QUOTED_IDENTIFIERS}=standard makes double quotes hold names"
+                );
                 return Err(or_emulate(error.with_hint(hint)));
             }
             self.warn(position, format!("{text:?} is a string in HiveQL; {spellings}"));
@@ -175,20 +212,29 @@ impl Level {
                 wanted.extend(step.reads().iter().map(|field| field.id));
             }
         }
-        let mut grouped = self.aggregates.iter().map(|(field, _)| field).chain(self.groupings.iter().map(|g| &g.0));
+        let mut grouped = self
+            .aggregates
+            .iter()
+            .map(|(field, _)| field)
+            .chain(self.groupings.iter().map(|g| &g.0));
         grouped.any(|field| wanted.contains(&field.id))
     }
 
     /// Refuses the select item `name` where its aggregate or window function could not have been written.
     pub(super) fn check_row_wise(&self, value: &Expr, name: &str) -> Result<()> {
-        let is_generated = |field: &Field| self.generate.iter().any(|generate| generate.fields.contains(field));
+        let is_generated =
+            |field: &Field| self.generate.iter().any(|generate| generate.fields.contains(field));
         match self.clause {
-            Clause::Row(_) | Clause::Having if value.fields().any(is_generated) => {
-                Err(error!(Invalid, "{name} comes from a table function, which has not run yet at this point")
-                    .with_hint("use LATERAL VIEW"))
-            }
+            Clause::Row(_) | Clause::Having if value.fields().any(is_generated) => Err(error!(
+                Invalid,
+                "{name} comes from a table function, which has not run yet at this point"
+            )
+            .with_hint("use LATERAL VIEW")),
             Clause::Row(clause) if self.spans_rows(value) => {
-                bail!(Invalid, "{name} has an aggregate or window function, which cannot be used in {clause}")
+                bail!(
+                    Invalid,
+                    "{name} has an aggregate or window function, which cannot be used in {clause}"
+                )
             }
             _ => Ok(()),
         }

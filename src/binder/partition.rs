@@ -25,40 +25,67 @@ impl Binder<'_> {
     /// The leading values of a key, for LOCK and SHOW LOCKS.
     pub fn partition_prefix(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Scalar>> {
         let values = self.partition_values(table, spec)?.into_iter().zip(&table.partition_columns);
-        values.take(spec.len()).map(|(value, column)| value.ok_or_else(|| no_value(column, spec))).collect()
+        values
+            .take(spec.len())
+            .map(|(value, column)| value.ok_or_else(|| no_value(column, spec)))
+            .collect()
     }
 
     /// The partitions that have the values in `spec`, which may name only some columns, or none.
-    pub fn partitions_in(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Arc<Partition>>> {
+    pub fn partitions_in(
+        &mut self,
+        table: &Table,
+        spec: &PartitionSpec,
+    ) -> Result<Vec<Arc<Partition>>> {
         let wanted = self.partition_values(table, spec)?;
         let mut partitions = self.context.snapshot.partitions(table)?;
         partitions.retain(|partition| {
-            wanted.iter().zip(&partition.key).all(|(wanted, key)| wanted.as_ref().is_none_or(|value| value == key))
+            wanted
+                .iter()
+                .zip(&partition.key)
+                .all(|(wanted, key)| wanted.as_ref().is_none_or(|value| value == key))
         });
         Ok(partitions)
     }
 
     /// The partitions that meet every term.
-    pub fn partitions_where(&mut self, table: &Table, terms: &[Expression]) -> Result<Vec<Arc<Partition>>> {
+    pub fn partitions_where(
+        &mut self,
+        table: &Table,
+        terms: &[Expression],
+    ) -> Result<Vec<Arc<Partition>>> {
         let partitions = self.context.snapshot.partitions(table)?;
         let Some(first) = terms.first() else { return Ok(partitions) };
         check_partitioned(table, first.position)?;
-        let field = |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
+        let field =
+            |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
         let fields: Vec<Field> = table.partition_columns.iter().map(field).collect();
-        let scope =
-            Scope::new(vec![table.name.name.clone()], fields.iter().map(|f| (f.name.to_string(), f.clone())).collect());
+        let scope = Scope::new(
+            vec![table.name.name.clone()],
+            fields.iter().map(|f| (f.name.to_string(), f.clone())).collect(),
+        );
         let (conditions, level) = self.within(scope, Clause::Row("PARTITION"), |binder| {
             terms.iter().map(|term| binder.partition_term(term)).collect::<Result<Vec<_>>>()
         })?;
         if !level.pending.0.is_empty() {
-            return Err(error!(Unsupported, "a subquery cannot choose partitions").at(first.position));
+            return Err(
+                error!(Unsupported, "a subquery cannot choose partitions").at(first.position)
+            );
         }
         let column = |(index, field): (usize, &Field)| {
-            Column::from_scalars(&field.data_type, partitions.iter().map(|partition| &partition.key[index]))
+            Column::from_scalars(
+                &field.data_type,
+                partitions.iter().map(|partition| &partition.key[index]),
+            )
         };
         let keys = Batch::new(fields.iter().enumerate().map(column).collect(), partitions.len());
-        let chosen = Predicate::new(&Expr::all(conditions), &fields).and_then(|mut test| test.select(&keys));
-        Ok(chosen.at(first.position)?.into_iter().map(|row| partitions[row as usize].clone()).collect())
+        let chosen =
+            Predicate::new(&Expr::all(conditions), &fields).and_then(|mut test| test.select(&keys));
+        Ok(chosen
+            .at(first.position)?
+            .into_iter()
+            .map(|row| partitions[row as usize].clone())
+            .collect())
     }
 
     /// `column op constant` compares in the column's type, as a key was converted to it when it was written, and knows
@@ -69,10 +96,15 @@ impl Binder<'_> {
         let (column, value) = (self.expression(&operands[0])?, self.expression(&operands[1])?);
         match (value.as_literal(), comparison) {
             (Some(name), Equal) if self.names_default_partition(name) => Ok(column.null_test()),
-            (Some(name), NotEqual) if self.names_default_partition(name) => Ok(column.null_test().negated()),
-            (Some(_), _) if column.data_type.is_string() => {
-                coercion::compare(*comparison, column, value.cast(&DataType::String).folded(), self.dialect)
+            (Some(name), NotEqual) if self.names_default_partition(name) => {
+                Ok(column.null_test().negated())
             }
+            (Some(_), _) if column.data_type.is_string() => coercion::compare(
+                *comparison,
+                column,
+                value.cast(&DataType::String).folded(),
+                self.dialect,
+            ),
             // Rounding would choose the wrong partitions, in any dialect.
             (Some(Scalar::Text(_)), _) if with_most_places(&column.data_type).is_some() => {
                 let exact = Dialect { mixed_types: MixedTypes::Exact, ..self.dialect };
@@ -88,19 +120,32 @@ impl Binder<'_> {
     }
 
     /// For each partition column, the value that `spec` gives it, if any.
-    pub fn partition_values(&mut self, table: &Table, spec: &PartitionSpec) -> Result<Vec<Option<Scalar>>> {
+    pub fn partition_values(
+        &mut self,
+        table: &Table,
+        spec: &PartitionSpec,
+    ) -> Result<Vec<Option<Scalar>>> {
         let mut values = vec![None; table.partition_columns.len()];
         for (index, (Name { text: name, position }, value)) in spec.iter().enumerate() {
             check_partitioned(table, *position)?;
-            let Some(place) = table.partition_columns.iter().position(|column| column.name == *name) else {
-                let error = error!(NotFound, "{name} is not a partition column of {}", table.name).at(*position);
-                return Err(error.suggesting(name, table.partition_columns.iter().map(|column| &column.name)));
+            let Some(place) =
+                table.partition_columns.iter().position(|column| column.name == *name)
+            else {
+                let error = error!(NotFound, "{name} is not a partition column of {}", table.name)
+                    .at(*position);
+                return Err(error
+                    .suggesting(name, table.partition_columns.iter().map(|column| &column.name)));
             };
             if spec[..index].iter().any(|(earlier, _)| earlier.text == *name) {
-                return Err(error!(Invalid, "the partition column {name} is given twice").at(*position));
+                return Err(
+                    error!(Invalid, "the partition column {name} is given twice").at(*position)
+                );
             }
             if let Some(value) = value {
-                values[place] = Some(self.partition_value(value, &table.partition_columns[place]).at(value.position)?);
+                values[place] = Some(
+                    self.partition_value(value, &table.partition_columns[place])
+                        .at(value.position)?,
+                );
             }
         }
         Ok(values)
@@ -118,10 +163,14 @@ impl Binder<'_> {
             DataType::Varchar(_) => Some(DataType::String),
             other => with_most_places(other),
         };
-        let finely =
-            |value: &Scalar, of: &DataType, to| Expr::literal(value.clone(), of.clone()).cast(to).evaluate_constant();
+        let finely = |value: &Scalar, of: &DataType, to| {
+            Expr::literal(value.clone(), of.clone()).cast(to).evaluate_constant()
+        };
         match &finer {
-            Some(finer) if finely(&value, &data_type, finer)? != finely(&key, &column.data_type, finer)? => {
+            Some(finer)
+                if finely(&value, &data_type, finer)?
+                    != finely(&key, &column.data_type, finer)? =>
+            {
                 Err(misfit(&value, &data_type, column))
             }
             _ => Ok(as_partition_value(key, &self.context.call.settings)),
@@ -130,7 +179,12 @@ impl Binder<'_> {
 }
 
 /// A constant in the column's type. In no dialect may it become NULL or wrap around.
-pub(super) fn fitted(value: Scalar, data_type: DataType, column: &TableColumn, dialect: Dialect) -> Result<Scalar> {
+pub(super) fn fitted(
+    value: Scalar,
+    data_type: DataType,
+    column: &TableColumn,
+    dialect: Dialect,
+) -> Result<Scalar> {
     let given = Expr::literal(value.clone(), data_type.clone());
     let lenient = Dialect { on_loss: OnLoss::Count, ..dialect };
     let converted = for_column(given.clone(), column, lenient)?.evaluate_constant()?;
@@ -142,7 +196,13 @@ pub(super) fn fitted(value: Scalar, data_type: DataType, column: &TableColumn, d
 }
 
 fn misfit(value: &Scalar, data_type: &DataType, column: &TableColumn) -> Error {
-    error!(Invalid, "{} is not a valid {} for the column {}", literal(value, data_type), column.data_type, column.name)
+    error!(
+        Invalid,
+        "{} is not a valid {} for the column {}",
+        literal(value, data_type),
+        column.data_type,
+        column.name
+    )
 }
 
 fn check_partitioned(table: &Table, position: Position) -> Result<()> {

@@ -20,7 +20,11 @@ impl PatternKind {
     /// What a built-in function's argument is, counting from 0, if it is a pattern.
     pub fn of_argument(function: &str, index: usize) -> Option<Self> {
         match (canonical_name(function)?, index) {
-            ("rlike" | "regexp_extract" | "regexp_extract_all" | "regexp_replace" | "split" | "str_to_map", 1)
+            (
+                "rlike" | "regexp_extract" | "regexp_extract_all" | "regexp_replace" | "split"
+                | "str_to_map",
+                1,
+            )
             | ("str_to_map", 2) => Some(Self::Regex),
             ("regexp_replace", 2) => Some(Self::Replacement),
             ("like" | "ilike", 1) => Some(Self::Like),
@@ -38,7 +42,9 @@ impl PatternKind {
                 ']' => is_in_brackets = false,
                 '\\' => {
                     let (_, escaped) = characters.next()?;
-                    if doubtful.binary_search(&at).is_ok() && self.is_changed_by_backslash(escaped, is_in_brackets) {
+                    if doubtful.binary_search(&at).is_ok()
+                        && self.is_changed_by_backslash(escaped, is_in_brackets)
+                    {
                         return Some(at);
                     }
                 }
@@ -62,7 +68,11 @@ impl PatternKind {
 
 impl Binder<'_> {
     /// Binds an argument, any string within which is part of a pattern if `kind` says so.
-    pub(super) fn pattern(&mut self, argument: &Expression, kind: Option<PatternKind>) -> Result<Expr> {
+    pub(super) fn pattern(
+        &mut self,
+        argument: &Expression,
+        kind: Option<PatternKind>,
+    ) -> Result<Expr> {
         let outer = self.pattern_kind;
         self.pattern_kind = kind.or(outer);
         let bound = self.expression(argument);
@@ -73,17 +83,26 @@ impl Binder<'_> {
     pub(super) fn escaped_string(&self, string: &Escaped) -> Result<Expr> {
         let Escaped { value, as_typed, doubtful } = string;
         let kind = self.pattern_kind.filter(|_| self.dialect.on_ambiguity == OnAmbiguity::Refuse);
-        let Some((kind, at)) = kind.and_then(|kind| Some((kind, kind.first_change(as_typed, doubtful)?))) else {
+        let Some((kind, at)) =
+            kind.and_then(|kind| Some((kind, kind.first_change(as_typed, doubtful)?)))
+        else {
             return Ok(Expr::literal(value.as_str(), DataType::String));
         };
         let escape: String = as_typed[at..].chars().take(2).collect();
         let kept = match kind {
-            PatternKind::Replacement if escape != "\\$" => format!("for a group write ${}", &escape[1..]),
+            PatternKind::Replacement if escape != "\\$" => {
+                format!("for a group write ${}", &escape[1..])
+            }
             PatternKind::Like => format!("to match a backslash write r'\\{escape}'"),
             _ if as_typed.contains('\'') => format!("to keep it write {}", quote_string(as_typed)),
             _ => format!("to keep it write r'{as_typed}' or {}", quote_string(as_typed)),
         };
-        let error = error!(Invalid, "the backslash of {escape} belongs to the string, so the pattern never sees it");
-        Err(or_emulate(error.with_hint(format!("{kept}, and to do without it write {}", quote_string(value)))))
+        let error = error!(
+            Invalid,
+            "the backslash of {escape} belongs to the string, so the pattern never sees it"
+        );
+        Err(or_emulate(
+            error.with_hint(format!("{kept}, and to do without it write {}", quote_string(value))),
+        ))
     }
 }

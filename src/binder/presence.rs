@@ -21,10 +21,16 @@ pub(super) struct Marker {
 impl Binder<'_> {
     /// The arguments for `count` that count the rows of the table `qualifier`.
     pub(super) fn rows_of(&mut self, qualifier: &[Name], position: Position) -> Result<Vec<Expr>> {
-        let own: ColumnSet = self.star(qualifier, position)?.iter().map(|column| column.field.id).collect();
+        let own: ColumnSet =
+            self.star(qualifier, position)?.iter().map(|column| column.field.id).collect();
         let level = self.level();
-        let others: ColumnSet =
-            level.scope.columns.iter().map(|column| column.field.id).filter(|id| !own.contains(id)).collect();
+        let others: ColumnSet = level
+            .scope
+            .columns
+            .iter()
+            .map(|column| column.field.id)
+            .filter(|id| !own.contains(id))
+            .collect();
         if others.is_empty() {
             return Ok(Vec::new());
         }
@@ -43,11 +49,14 @@ impl Marker {
         let marked = |rows: Plan| rows.extend([(self.field.clone(), Expr::boolean(true))]);
         match &plan.operator {
             // LATERAL VIEW OUTER pads rows itself, so it is taken apart into a table function and a left join.
-            Operator::Generate(generate) if generate.fields.iter().any(|field| self.own.contains(&field.id)) => {
+            Operator::Generate(generate)
+                if generate.fields.iter().any(|field| self.own.contains(&field.id)) =>
+            {
                 let kind = if generate.outer { JoinKind::Left } else { JoinKind::Inner };
-                let generated =
-                    Plan::single_row().then(Operator::Generate(Generate { outer: false, ..generate.clone() }));
-                let lateral = Operator::Subquery(Subquery::Lateral(Join { kind, condition: Vec::new() }));
+                let generated = Plan::single_row()
+                    .then(Operator::Generate(Generate { outer: false, ..generate.clone() }));
+                let lateral =
+                    Operator::Subquery(Subquery::Lateral(Join { kind, condition: Vec::new() }));
                 *plan = Plan::new(lateral, vec![plan.inputs.remove(0), marked(generated)]);
                 return Ok(());
             }
@@ -57,9 +66,12 @@ impl Marker {
             }
             _ => {}
         }
-        let Some(input) = plan.inputs.iter_mut().find(|input| input.columns().is_superset(&self.own)) else {
+        let Some(input) =
+            plan.inputs.iter_mut().find(|input| input.columns().is_superset(&self.own))
+        else {
             let error =
-                error!(Unsupported, "count(table.*) cannot tell the rows of a table apart here").at(self.position);
+                error!(Unsupported, "count(table.*) cannot tell the rows of a table apart here")
+                    .at(self.position);
             return Err(error.with_hint("count a column of the table that is never NULL"));
         };
         self.add_to(input)?;

@@ -8,9 +8,12 @@ use crate::base::error::{Result, error};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{Field, coercion};
 use crate::plan::{
-    Aggregate, Frame, FrameBound, JoinKind, Limit, Operator, Plan, Renaming, SharedId, SharedScan, Union, Window,
+    Aggregate, Frame, FrameBound, JoinKind, Limit, Operator, Plan, Renaming, SharedId, SharedScan,
+    Union, Window,
 };
-use crate::sql::{Body, Comparison, Cte, Expression, FrameUnit, Query, SetKind, SetOperator, limits};
+use crate::sql::{
+    Body, Comparison, Cte, Expression, FrameUnit, Query, SetKind, SetOperator, limits,
+};
 use crate::types::{DataType, Scalar};
 
 /// As in Hive, a CTE is bound when it is first read. So one may read another that comes after it, and one that is
@@ -47,7 +50,9 @@ impl Binder<'_> {
     fn body(&mut self, query: &Query, input: Option<Input>) -> Result<Rows> {
         let rows = match &query.body {
             Body::Select(select) => {
-                return self.select_input(select, input).and_then(|input| self.select(select, query, input));
+                return self
+                    .select_input(select, input)
+                    .and_then(|input| self.select(select, query, input));
             }
             Body::Values(rows) => self.values(rows, None),
             Body::Nested(inner) => self.query(inner),
@@ -57,18 +62,24 @@ impl Binder<'_> {
     }
 
     fn finish_query(&mut self, Rows { mut plan, columns }: Rows, query: &Query) -> Result<Rows> {
-        let (count, offset) = (self.row_count(&query.limit, "LIMIT")?, self.row_count(&query.offset, "OFFSET")?);
+        let (count, offset) =
+            (self.row_count(&query.limit, "LIMIT")?, self.row_count(&query.offset, "OFFSET")?);
         if count.is_some() || offset.is_some() {
             plan = plan.then(Operator::Limit(Limit { offset: offset.unwrap_or(0), count }));
         }
         Ok(Rows { plan: self.close_with(plan)?, columns })
     }
 
-    fn row_count(&mut self, count: &Option<Expression>, clause: &'static str) -> Result<Option<u64>> {
+    fn row_count(
+        &mut self,
+        count: &Option<Expression>,
+        clause: &'static str,
+    ) -> Result<Option<u64>> {
         let Some(count) = count else { return Ok(None) };
         match self.constant(count, clause)? {
             (Scalar::Int(rows @ 0..), data_type) if data_type.is_integer() => Ok(Some(rows as u64)),
-            _ => Err(error!(Invalid, "{clause} must be a whole number that is not negative").at(count.position)),
+            _ => Err(error!(Invalid, "{clause} must be a whole number that is not negative")
+                .at(count.position)),
         }
     }
 
@@ -84,19 +95,25 @@ impl Binder<'_> {
     /// Puts the CTEs of the innermost clause around `plan`, and checks the depth of the whole.
     pub(super) fn close_with(&mut self, plan: Plan) -> Result<Plan> {
         let plans = self.with_clauses.pop().into_iter().flat_map(|clause| clause.plans);
-        let plan = plans.rfold(plan, |body, (id, shared)| Plan::new(Operator::With(id), vec![shared, body]));
+        let plan = plans
+            .rfold(plan, |body, (id, shared)| Plan::new(Operator::With(id), vec![shared, body]));
         self.plan_depth(&plan).map(|_| plan)
     }
 
     pub(super) fn cte_names(&self) -> impl Iterator<Item = &str> {
-        self.with_clauses.iter().flat_map(|clause| &clause.ctes).map(|(cte, _)| cte.name.text.as_str())
+        self.with_clauses
+            .iter()
+            .flat_map(|clause| &clause.ctes)
+            .map(|(cte, _)| cte.name.text.as_str())
     }
 
     /// A reader of the CTE of that name, if one is in scope.
     pub(super) fn cte(&mut self, name: &str) -> Result<Option<Rows>> {
-        let is_it = |(cte, state): &(Cte, State)| cte.name.text == name && !matches!(state, State::Binding);
+        let is_it =
+            |(cte, state): &(Cte, State)| cte.name.text == name && !matches!(state, State::Binding);
         let mut clauses = self.with_clauses.iter().enumerate().rev();
-        let Some((clause, index)) = clauses.find_map(|(at, clause)| Some((at, clause.ctes.iter().position(is_it)?)))
+        let Some((clause, index)) =
+            clauses.find_map(|(at, clause)| Some((at, clause.ctes.iter().position(is_it)?)))
         else {
             return Ok(None);
         };
@@ -106,13 +123,18 @@ impl Binder<'_> {
             return self.expand(rows.columns.len()).map(|()| Some(rows));
         }
         // Those that it builds on are bound first, so that a long chain of CTEs is not a deep recursion.
-        let is_unread =
-            |binder: &Self, index: usize| matches!(binder.with_clauses[clause].ctes[index].1, State::Unread);
+        let is_unread = |binder: &Self, index: usize| {
+            matches!(binder.with_clauses[clause].ctes[index].1, State::Unread)
+        };
         let mut needed = vec![false; index + 1];
         needed[index] = true;
         for reader in (0..=index).rev() {
             if needed[reader] && is_unread(self, reader) {
-                self.with_clauses[clause].ctes[reader].0.reads.iter().for_each(|&read| needed[read] = true);
+                self.with_clauses[clause].ctes[reader]
+                    .0
+                    .reads
+                    .iter()
+                    .for_each(|&read| needed[read] = true);
             }
         }
         self.with_clauses[clause].ctes[index].1 = State::Binding;
@@ -152,7 +174,8 @@ impl Binder<'_> {
 
     /// A reader of every column of the `shared` plan, and the reader's own field for each.
     pub(super) fn read_all_of(&mut self, id: SharedId, shared: &Plan) -> Result<(Plan, Renaming)> {
-        let columns: Vec<_> = shared.fields().into_iter().map(|field| (field.fresh_copy(), field)).collect();
+        let columns: Vec<_> =
+            shared.fields().into_iter().map(|field| (field.fresh_copy(), field)).collect();
         self.expand(columns.len())?;
         let renaming = columns.iter().map(|(own, field)| (field.id, own.clone())).collect();
         let reader = Operator::SharedScan(SharedScan { id, columns });
@@ -167,16 +190,20 @@ impl Binder<'_> {
         for (index, (operator, query)) in rest.iter().enumerate() {
             let right = self.query(query)?;
             if right.columns.len() != branches[0].columns.len() {
-                let (right, left) = (counted(right.columns.len(), "column"), branches[0].columns.len());
-                return Err(
-                    error!(Invalid, "this query has {right}, but the one before it has {left}").at(query.position)
-                );
+                let (right, left) =
+                    (counted(right.columns.len(), "column"), branches[0].columns.len());
+                return Err(error!(
+                    Invalid,
+                    "this query has {right}, but the one before it has {left}"
+                )
+                .at(query.position));
             }
             branches.push(right);
             let next = rest.get(index + 1).map(|(next, _)| *next);
             // A later UNION DISTINCT does the work of an earlier one.
             if operator.kind == SetKind::Union
-                && next.is_some_and(|next| next.kind == SetKind::Union && (operator.all || !next.all))
+                && next
+                    .is_some_and(|next| next.kind == SetKind::Union && (operator.all || !next.all))
             {
                 continue;
             }
@@ -193,7 +220,9 @@ impl Binder<'_> {
 }
 
 pub(super) fn read_shared(id: SharedId, columns: &[(String, Field)]) -> Rows {
-    let copy = |(name, field): &(String, Field)| (Field::new(name.as_str(), field.data_type.clone()), field.clone());
+    let copy = |(name, field): &(String, Field)| {
+        (Field::new(name.as_str(), field.data_type.clone()), field.clone())
+    };
     Rows::of(Plan::new(
         Operator::SharedScan(SharedScan { id, columns: columns.iter().map(copy).collect() }),
         Vec::new(),
@@ -204,10 +233,15 @@ fn combine(branches: Vec<Rows>, operator: SetOperator, dialect: Dialect) -> Resu
     let mut branches = of_common_types(branches, dialect)?;
     let distinct = |rows: Rows| {
         let keys = rows.columns.iter().map(|(_, field)| pass_through(field)).collect();
-        Rows { plan: rows.plan.then(Operator::Aggregate(Aggregate { keys, aggregates: Vec::new() })), ..rows }
+        Rows {
+            plan: rows.plan.then(Operator::Aggregate(Aggregate { keys, aggregates: Vec::new() })),
+            ..rows
+        }
     };
     let kind = match operator.kind {
-        SetKind::Union => return Ok(if operator.all { union(branches) } else { distinct(union(branches)) }),
+        SetKind::Union => {
+            return Ok(if operator.all { union(branches) } else { distinct(union(branches)) });
+        }
         SetKind::Intersect => JoinKind::Semi,
         SetKind::Except => JoinKind::Anti,
     };
@@ -220,7 +254,10 @@ fn combine(branches: Vec<Rows>, operator: SetOperator, dialect: Dialect) -> Resu
     let condition = left.fields().into_iter().zip(right.fields()).map(equal).collect();
     let plan = left.plan.join(kind, right.plan, condition);
     if operator.all {
-        return Ok(Rows { plan: plan.project(outputs.iter().map(pass_through).collect()), columns });
+        return Ok(Rows {
+            plan: plan.project(outputs.iter().map(pass_through).collect()),
+            columns,
+        });
     }
     Ok(distinct(Rows { plan, columns }))
 }
@@ -229,10 +266,15 @@ fn combine(branches: Vec<Rows>, operator: SetOperator, dialect: Dialect) -> Resu
 fn numbered(mut rows: Rows) -> Result<Rows> {
     let call = WindowCall::row_number()?;
     let number = Field::new("copy", call.data_type.clone());
-    let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
+    let frame =
+        Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::Unbounded };
     let partition_by = rows.fields().iter().map(Field::expr).collect();
-    let window =
-        Window { partition_by, order_by: Vec::new(), functions: vec![(number.clone(), call, frame)], top: None };
+    let window = Window {
+        partition_by,
+        order_by: Vec::new(),
+        functions: vec![(number.clone(), call, frame)],
+        top: None,
+    };
     rows.columns.push((String::new(), number));
     Ok(Rows { plan: rows.plan.then(Operator::Window(window)), ..rows })
 }
@@ -242,15 +284,28 @@ pub(super) fn union(mut branches: Vec<Rows>) -> Rows {
     if branches.len() == 1 {
         return branches.remove(0);
     }
-    let fields = branches[0].schema().into_iter().map(|(name, data_type)| Field::new(name, data_type)).collect();
+    let fields = branches[0]
+        .schema()
+        .into_iter()
+        .map(|(name, data_type)| Field::new(name, data_type))
+        .collect();
     let union = Union { fields, branches: branches.iter().map(Rows::fields).collect() };
-    Rows::of(Plan::new(Operator::Union(union), branches.into_iter().map(|rows| rows.plan).collect()))
+    Rows::of(Plan::new(
+        Operator::Union(union),
+        branches.into_iter().map(|rows| rows.plan).collect(),
+    ))
 }
 
 /// The type that holds the values of a column so far, and also those of type `next`.
-pub(super) fn widened(column: usize, so_far: &DataType, next: &DataType, dialect: Dialect) -> Result<DataType> {
-    coercion::common_type(so_far, next, dialect)
-        .ok_or_else(|| error!(Invalid, "column {} has values of type {so_far} and of type {next}", column + 1))
+pub(super) fn widened(
+    column: usize,
+    so_far: &DataType,
+    next: &DataType,
+    dialect: Dialect,
+) -> Result<DataType> {
+    coercion::common_type(so_far, next, dialect).ok_or_else(|| {
+        error!(Invalid, "column {} has values of type {so_far} and of type {next}", column + 1)
+    })
 }
 
 fn of_common_types(branches: Vec<Rows>, dialect: Dialect) -> Result<Vec<Rows>> {

@@ -37,14 +37,21 @@ impl ScopeColumn {
     }
 
     fn qualified_name(&self) -> String {
-        self.table.last().map_or_else(|| self.name.clone(), |table| format!("{table}.{}", self.name))
+        self.table
+            .last()
+            .map_or_else(|| self.name.clone(), |table| format!("{table}.{}", self.name))
     }
 }
 
 impl Scope {
     pub fn new(table: Vec<String>, columns: Vec<(String, Field)>) -> Self {
         let table = table.into();
-        Self { columns: columns.into_iter().map(|(name, field)| ScopeColumn::new(&table, name, field)).collect() }
+        Self {
+            columns: columns
+                .into_iter()
+                .map(|(name, field)| ScopeColumn::new(&table, name, field))
+                .collect(),
+        }
     }
 
     pub fn within<'a>(&'a self, qualifier: &'a [&str]) -> impl Iterator<Item = &'a ScopeColumn> {
@@ -53,31 +60,48 @@ impl Scope {
 
     /// The place of the one column that `qualifier.name` means, if there is any.
     pub fn find(&self, qualifier: &[&str], name: &str) -> Result<Option<usize>> {
-        let mut found = self.columns.iter().enumerate().filter(|(_, c)| c.key == name && c.is_within(qualifier));
+        let mut found = self
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(_, c)| c.key == name && c.is_within(qualifier));
         let Some((index, first)) = found.next() else { return Ok(None) };
         let Some((_, second)) = found.next() else { return Ok(Some(index)) };
         let (first, second) = (first.qualified_name(), second.qualified_name());
-        let hint =
-            if first == second { "two columns have this name".into() } else { format!("write {first} or {second}") };
+        let hint = if first == second {
+            "two columns have this name".into()
+        } else {
+            format!("write {first} or {second}")
+        };
         Err(error!(Invalid, "the column name {name} is ambiguous").with_hint(hint))
     }
 
     /// The first of the columns that `qualifier.name` means, if there are several and all are of one table.
     pub fn first_of_twins(&self, qualifier: &[&str], name: &str) -> Option<usize> {
-        let mut found = self.columns.iter().enumerate().filter(|(_, c)| c.key == name && c.is_within(qualifier));
+        let mut found = self
+            .columns
+            .iter()
+            .enumerate()
+            .filter(|(_, c)| c.key == name && c.is_within(qualifier));
         let (index, first) = found.next()?;
-        found.all(|(_, other)| Arc::ptr_eq(&other.table, &first.table) && !first.table.is_empty()).then_some(index)
+        found
+            .all(|(_, other)| Arc::ptr_eq(&other.table, &first.table) && !first.table.is_empty())
+            .then_some(index)
     }
 
     /// The place of a column that must be there.
     pub fn require(&self, name: &Name) -> Result<usize> {
         let missing = || no_column(&name.text, self.within(&[]).map(|column| &column.name));
-        self.find(&[], &name.text).and_then(|found| found.ok_or_else(missing)).map_err(|error| error.at(name.position))
+        self.find(&[], &name.text)
+            .and_then(|found| found.ok_or_else(missing))
+            .map_err(|error| error.at(name.position))
     }
 
     pub fn renamed(&self, renaming: &Renaming) -> Self {
-        let renamed =
-            |column: &ScopeColumn| ScopeColumn { field: renaming[&column.field.id].clone(), ..column.clone() };
+        let renamed = |column: &ScopeColumn| ScopeColumn {
+            field: renaming[&column.field.id].clone(),
+            ..column.clone()
+        };
         Self { columns: self.columns.iter().map(renamed).collect() }
     }
 
@@ -96,14 +120,18 @@ impl Scope {
     }
 }
 
-pub(super) fn no_column<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Error {
+pub(super) fn no_column<S: AsRef<str>>(
+    name: &str,
+    candidates: impl IntoIterator<Item = S>,
+) -> Error {
     error!(NotFound, "there is no column {name}").suggesting(name, candidates)
 }
 
 /// Gives the leading columns the names in an alias list, as in `t (a, b)`.
 pub(super) fn rename_columns(columns: &mut [(String, Field)], names: &[Name]) -> Result<()> {
     if let Some(extra) = names.get(columns.len()) {
-        let (names, columns) = (super::counted(names.len(), "name"), super::counted(columns.len(), "column"));
+        let (names, columns) =
+            (super::counted(names.len(), "name"), super::counted(columns.len(), "column"));
         return Err(error!(Invalid, "there are {names} for {columns}").at(extra.position));
     }
     columns.iter_mut().zip(names).for_each(|((name, _), new)| name.clone_from(&new.text));

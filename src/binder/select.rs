@@ -11,7 +11,9 @@ use crate::base::dialect::{KeyNumbers, LoneHaving, Quotes};
 use crate::base::error::{Position, Result, error};
 use crate::expr::{Expr, Field, FunctionKind, coercion};
 use crate::plan::{Aggregate, Operator, Plan, SortKey};
-use crate::sql::{Expression, Form, Name, OrderKey, Query, Replacement, Select, SelectItem, limits};
+use crate::sql::{
+    Expression, Form, Name, OrderKey, Query, Replacement, Select, SelectItem, limits,
+};
 use crate::types::{DataType, Scalar};
 
 /// The clauses that a [`Level`] has no need to know.
@@ -27,9 +29,12 @@ struct Clauses {
 impl Binder<'_> {
     /// `query` has the ORDER BY, which may use what `select` reads as well as what it outputs.
     pub(super) fn select(&mut self, select: &Select, query: &Query, input: Input) -> Result<Rows> {
-        let Input { plan, scope } =
-            select.lateral_views.iter().try_fold(input, |input, view| self.lateral_view(input, view))?;
-        let (clauses, level) = self.within(scope, Clause::Select, |binder| binder.clauses(select, query))?;
+        let Input { plan, scope } = select
+            .lateral_views
+            .iter()
+            .try_fold(input, |input, view| self.lateral_view(input, view))?;
+        let (clauses, level) =
+            self.within(scope, Clause::Select, |binder| binder.clauses(select, query))?;
         build(plan, level, clauses, select.distinct)
     }
 
@@ -39,7 +44,11 @@ impl Binder<'_> {
             return Ok(rows);
         }
         let select = Select { items: vec![SelectItem::star(query.position)], ..Select::default() };
-        self.select(&select, query, Input { scope: Scope::new(Vec::new(), rows.columns), plan: rows.plan })
+        self.select(
+            &select,
+            query,
+            Input { scope: Scope::new(Vec::new(), rows.columns), plan: rows.plan },
+        )
     }
 
     fn clauses(&mut self, select: &Select, query: &Query) -> Result<Box<Clauses>> {
@@ -70,9 +79,11 @@ impl Binder<'_> {
         clauses.having = self.clause(Clause::Having, &select.having)?;
         clauses.qualify = self.clause(Clause::Qualify, &select.qualify)?;
         clauses.order_by = self.order_by(query)?;
-        let having_groups = clauses.having.is_some() && self.dialect.lone_having == LoneHaving::OneGroup;
+        let having_groups =
+            clauses.having.is_some() && self.dialect.lone_having == LoneHaving::OneGroup;
         let level = self.level();
-        level.is_grouped_by_having_alone = having_groups && clauses.sets.is_none() && level.aggregates.is_empty();
+        level.is_grouped_by_having_alone =
+            having_groups && clauses.sets.is_none() && level.aggregates.is_empty();
         Ok(clauses)
     }
 
@@ -93,7 +104,8 @@ impl Binder<'_> {
         {
             super::call::refuse_clauses(call).at(position)?;
             if self.level().generate.is_some() {
-                let error = error!(Invalid, "a select list can have only one table function").at(position);
+                let error =
+                    error!(Invalid, "a select list can have only one table function").at(position);
                 return Err(error.with_hint("use LATERAL VIEW"));
             }
             let function = Name { text: call.name.clone(), position };
@@ -111,12 +123,22 @@ impl Binder<'_> {
         let level = self.level();
         let name = match (aliases, &value.kind) {
             ([alias], _) => alias.text.clone(),
-            ([], Form::Name(name) | Form::QuotedName(name) | Form::Member(_, Name { text: name, .. })) => {
+            (
+                [],
+                Form::Name(name)
+                | Form::QuotedName(name)
+                | Form::Member(_, Name { text: name, .. }),
+            ) => {
                 let shown = bound.as_column().map(|field| level.scope.name_of(field));
-                shown.filter(|shown| shown.eq_ignore_ascii_case(name)).unwrap_or_else(|| name.to_lowercase())
+                shown
+                    .filter(|shown| shown.eq_ignore_ascii_case(name))
+                    .unwrap_or_else(|| name.to_lowercase())
             }
             ([], _) => format!("_c{}", level.items.len()),
-            _ => return Err(error!(Invalid, "only a table function can have several aliases").at(aliases[1].position)),
+            _ => {
+                return Err(error!(Invalid, "only a table function can have several aliases")
+                    .at(aliases[1].position));
+            }
         };
         self.add_item(name, bound, position);
         Ok(())
@@ -137,7 +159,8 @@ impl Binder<'_> {
             return Ok(false);
         }
         // Hive's idiom for "all but these" is possessive, which the regex crate would silently read otherwise.
-        let (source, is_exclusion) = pattern.strip_suffix("?+.+").map_or((&**pattern, false), |names| (names, true));
+        let (source, is_exclusion) =
+            pattern.strip_suffix("?+.+").map_or((&**pattern, false), |names| (names, true));
         let regex = regex::Regex::new(&format!("(?i)^(?:{source})"));
         let whole = regex::Regex::new(&format!("(?i)^(?:{source})$"));
         let (Ok(start), Ok(whole)) = (regex, whole) else {
@@ -151,7 +174,9 @@ impl Binder<'_> {
         if columns.is_empty() {
             return Err(error!(NotFound, "no column matches {pattern}").at(position));
         }
-        columns.into_iter().for_each(|column| self.add_item(column.name, column.field.expr(), position));
+        columns
+            .into_iter()
+            .for_each(|column| self.add_item(column.name, column.field.expr(), position));
         Ok(true)
     }
 
@@ -173,12 +198,19 @@ impl Binder<'_> {
         } else {
             let found = self.star(qualifier, position)?;
             let spellings = self.spell_columns(&found);
-            columns.extend(found.into_iter().zip(spellings).map(|(it, spelling)| (it.name, it.field.expr(), spelling)));
+            columns.extend(
+                found
+                    .into_iter()
+                    .zip(spellings)
+                    .map(|(it, spelling)| (it.name, it.field.expr(), spelling)),
+            );
         }
         let is = |name: &Name, column: &str| column.to_lowercase() == name.text;
         for name in exclude.iter().chain(replace.iter().map(|replacement| &replacement.name)) {
             if !columns.iter().any(|column| is(name, &column.0)) {
-                return Err(no_column(&name.text, columns.iter().map(|column| &column.0)).at(name.position));
+                return Err(
+                    no_column(&name.text, columns.iter().map(|column| &column.0)).at(name.position)
+                );
             }
         }
         columns.retain(|column| !exclude.iter().any(|name| is(name, &column.0)));
@@ -187,7 +219,9 @@ impl Binder<'_> {
         }
         let mut spellings = Vec::new();
         for (name, mut value, mut spelling) in columns {
-            if let Some(replacement) = replace.iter().find(|replacement| is(&replacement.name, &name)) {
+            if let Some(replacement) =
+                replace.iter().find(|replacement| is(&replacement.name, &name))
+            {
                 value = self.expression(&replacement.value)?;
                 spelling = self.spell_replacement(replacement);
             }
@@ -199,29 +233,40 @@ impl Binder<'_> {
     }
 
     /// The fields of `qualifier`, if it names a struct and not a table.
-    fn struct_star(&mut self, qualifier: &[Name], position: Position) -> Result<Option<Vec<(String, Expr)>>> {
+    fn struct_star(
+        &mut self,
+        qualifier: &[Name],
+        position: Position,
+    ) -> Result<Option<Vec<(String, Expr)>>> {
         let parts: Vec<&str> = qualifier.iter().map(|name| name.text.as_str()).collect();
         let scope = &self.level().scope;
-        let Some((name, table)) = parts.split_last().filter(|_| scope.within(&parts).next().is_none()) else {
+        let Some((name, table)) =
+            parts.split_last().filter(|_| scope.within(&parts).next().is_none())
+        else {
             return Ok(None);
         };
         let Some(index) = scope.find(table, name).at(position)? else { return Ok(None) };
         let field = &scope.columns[index].field;
         let DataType::Struct(members) = &field.data_type else { return Ok(None) };
-        let member = |name: &String| Ok((name.clone(), coercion::field_access(field.expr(), name)?));
+        let member =
+            |name: &String| Ok((name.clone(), coercion::field_access(field.expr(), name)?));
         members.iter().map(|field| member(&field.name)).collect::<Result<_>>().map(Some)
     }
 
     /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless `numbers` says otherwise.
     pub(super) fn key(&mut self, key: &Expression, numbers: KeyNumbers) -> Result<Expr> {
-        let Form::Literal(Scalar::Int(place), DataType::Int) = key.kind else { return self.expression(key) };
+        let Form::Literal(Scalar::Int(place), DataType::Int) = key.kind else {
+            return self.expression(key);
+        };
         if numbers == KeyNumbers::Constants {
             return self.expression(key);
         }
         let level = self.level();
-        let Some(item) = usize::try_from(place - 1).ok().and_then(|index| level.items.get(index)) else {
+        let Some(item) = usize::try_from(place - 1).ok().and_then(|index| level.items.get(index))
+        else {
             let items = counted(level.items.len(), "item");
-            return Err(error!(Invalid, "there is no item {place}: the select list has {items}").at(key.position));
+            return Err(error!(Invalid, "there is no item {place}: the select list has {items}")
+                .at(key.position));
         };
         level.check_row_wise(&item.value, &format!("item {place}")).at(key.position)?;
         let value = item.value.clone();
@@ -234,7 +279,9 @@ impl Binder<'_> {
         let mut keys = Vec::new();
         for key @ OrderKey { value, .. } in &query.order_by {
             let values = match value.kind {
-                Form::Star(..) => self.level().items.iter().map(|item| item.value.clone()).collect(),
+                Form::Star(..) => {
+                    self.level().items.iter().map(|item| item.value.clone()).collect()
+                }
                 _ => vec![self.key(value, self.dialect.order_by_numbers)?],
             };
             let order = self.sort_order(key);
@@ -249,7 +296,12 @@ pub(super) fn is_pattern(name: &str) -> bool {
     name.chars().any(|c| !c.is_alphanumeric() && c != '_')
 }
 
-fn build(mut plan: Plan, mut level: Box<Level>, mut clauses: Box<Clauses>, distinct: bool) -> Result<Rows> {
+fn build(
+    mut plan: Plan,
+    mut level: Box<Level>,
+    mut clauses: Box<Clauses>,
+    distinct: bool,
+) -> Result<Rows> {
     for marker in &level.markers {
         marker.add_to(&mut plan)?;
     }
@@ -268,7 +320,11 @@ fn build(mut plan: Plan, mut level: Box<Level>, mut clauses: Box<Clauses>, disti
         plan = level.pending.filter(plan, having)?;
     }
     if let Some(generate) = generate {
-        plan = level.pending.take_for(&generate.generator.args).attach(plan)?.then(Operator::Generate(generate));
+        plan = level
+            .pending
+            .take_for(&generate.generator.args)
+            .attach(plan)?
+            .then(Operator::Generate(generate));
     }
     // The select list's subqueries wait for the rows that QUALIFY keeps.
     if let Some(qualify) = clauses.qualify {
@@ -280,7 +336,12 @@ fn build(mut plan: Plan, mut level: Box<Level>, mut clauses: Box<Clauses>, disti
 }
 
 /// Computes the select list, removes duplicates and sorts.
-fn output(plan: Plan, items: Vec<Item>, order_by: Vec<(SortKey, Position)>, distinct: bool) -> Result<Rows> {
+fn output(
+    plan: Plan,
+    items: Vec<Item>,
+    order_by: Vec<(SortKey, Position)>,
+    distinct: bool,
+) -> Result<Rows> {
     // A column of the input passes through once. A second mention, or a column of an outer query, gets a new field.
     let input = plan.fields();
     let mut unused: HashSet<_> = input.iter().map(|field| field.id).collect();
@@ -300,9 +361,11 @@ fn output(plan: Plan, items: Vec<Item>, order_by: Vec<(SortKey, Position)>, dist
             replace_known(&mut key.expr, &known);
             for field in key.expr.fields().filter(|field| unused.remove(&field.id)) {
                 if distinct {
-                    return Err(
-                        error!(Invalid, "with SELECT DISTINCT, ORDER BY can only use what is selected").at(position)
-                    );
+                    return Err(error!(
+                        Invalid,
+                        "with SELECT DISTINCT, ORDER BY can only use what is selected"
+                    )
+                    .at(position));
                 }
                 hidden.push(pass_through(field));
             }
@@ -313,9 +376,14 @@ fn output(plan: Plan, items: Vec<Item>, order_by: Vec<(SortKey, Position)>, dist
     let outputs = || columns.iter().map(|(_, field)| pass_through(field)).collect::<Vec<_>>();
     let has_hidden = !hidden.is_empty();
     computed.extend(hidden);
-    let mut plan = if computed.iter().map(|(field, _)| field).eq(&input) { plan } else { plan.project(computed) };
+    let mut plan = if computed.iter().map(|(field, _)| field).eq(&input) {
+        plan
+    } else {
+        plan.project(computed)
+    };
     if distinct {
-        plan = plan.then(Operator::Aggregate(Aggregate { keys: outputs(), aggregates: Vec::new() }));
+        plan =
+            plan.then(Operator::Aggregate(Aggregate { keys: outputs(), aggregates: Vec::new() }));
     }
     if !keys.is_empty() {
         plan = plan.then(Operator::Sort(keys));

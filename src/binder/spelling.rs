@@ -40,7 +40,11 @@ impl ViewText {
             }
             // A star needs no space around it, and a name does.
             let gap = |neighbour: Option<char>| {
-                if !new.is_empty() && neighbour.is_some_and(char::is_alphanumeric) { " " } else { "" }
+                if !new.is_empty() && neighbour.is_some_and(char::is_alphanumeric) {
+                    " "
+                } else {
+                    ""
+                }
             };
             text.push_str(original(copied, start));
             if !new.starts_with(' ') {
@@ -67,7 +71,8 @@ impl Binder<'_> {
 
     /// A name as SQL, unless nothing would read back as it.
     fn spell_name(&self, name: &str) -> Option<String> {
-        let is_unspellable = name.is_empty() || (self.dialect.quotes == Quotes::Pattern && is_pattern(name));
+        let is_unspellable =
+            name.is_empty() || (self.dialect.quotes == Quotes::Pattern && is_pattern(name));
         (!is_unspellable).then(|| quote_name(name))
     }
 
@@ -76,11 +81,18 @@ impl Binder<'_> {
         if self.view_text().is_none() {
             return vec![None; columns.len()];
         }
-        let Some(scope) = self.levels.last().map(|level| &level.scope) else { return vec![None; columns.len()] };
+        let Some(scope) = self.levels.last().map(|level| &level.scope) else {
+            return vec![None; columns.len()];
+        };
         let has_one_table = scope.columns.windows(2).all(|pair| pair[0].table == pair[1].table);
         let spelling = |column: &ScopeColumn| {
-            let table: Vec<_> =
-                column.table.last().filter(|_| !has_one_table).map(String::as_str).into_iter().collect();
+            let table: Vec<_> = column
+                .table
+                .last()
+                .filter(|_| !has_one_table)
+                .map(String::as_str)
+                .into_iter()
+                .collect();
             let found = scope.find(&table, &column.key).ok()??;
             let name = self.spell_name(&column.key)?;
             let parts: Vec<_> = table.into_iter().map(quote_name).chain([name]).collect();
@@ -102,7 +114,9 @@ impl Binder<'_> {
 
     /// Notes that the star at `span` stands for `items`. It stays a star if one of them has no spelling.
     pub(super) fn spell_star(&mut self, span: &Range<usize>, items: Vec<Option<String>>) {
-        if let Some(items) = items.into_iter().collect::<Option<Vec<_>>>().filter(|_| !span.is_empty()) {
+        if let Some(items) =
+            items.into_iter().collect::<Option<Vec<_>>>().filter(|_| !span.is_empty())
+        {
             self.edit(span, items.join(", "));
         }
     }
@@ -118,15 +132,25 @@ impl Binder<'_> {
     }
 
     /// Notes that the NATURAL join that has its first word at `keyword`, and ends at `end`, joins on `columns`.
-    pub(super) fn spell_natural_join(&mut self, keyword: &Range<usize>, end: usize, columns: &[String]) {
+    pub(super) fn spell_natural_join(
+        &mut self,
+        keyword: &Range<usize>,
+        end: usize,
+        columns: &[String],
+    ) {
         if columns.iter().any(String::is_empty) {
             return;
         }
         let names: Vec<_> = columns.iter().map(|name| quote_name(name)).collect();
-        let constraint = if names.is_empty() { " ON true".into() } else { format!(" USING ({})", names.join(", ")) };
+        let constraint = if names.is_empty() {
+            " ON true".into()
+        } else {
+            format!(" USING ({})", names.join(", "))
+        };
         // With no space before it, this join's first word is where the last one's constraint has been put.
         let earlier = self.view_text().and_then(|text| text.edits.remove(&keyword.start));
-        let earlier = earlier.filter(|(end, _)| *end == keyword.start).map(|(_, constraint)| constraint);
+        let earlier =
+            earlier.filter(|(end, _)| *end == keyword.start).map(|(_, constraint)| constraint);
         self.edit(keyword, earlier.unwrap_or_default());
         self.edit(&(end..end), constraint);
     }

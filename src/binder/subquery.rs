@@ -17,7 +17,9 @@ impl Binder<'_> {
     /// If `value` chooses by chance whether to read a subquery, draws beforehand, so that the rows that ask are known.
     pub(super) fn draw_before_subqueries(&mut self, value: Expr) -> Expr {
         let steps = &self.level().pending.0;
-        let is_subquery = |field: &Field| steps.iter().any(|step| step.result == *field && step.subquery.is_some());
+        let is_subquery = |field: &Field| {
+            steps.iter().any(|step| step.result == *field && step.subquery.is_some())
+        };
         let chooses = matches!(value.op, Op::Case | Op::And | Op::Or | Op::Coalesce);
         if chooses && !steps.is_empty() && value.is_random() && value.fields().any(is_subquery) {
             return self.stable_in_place(value);
@@ -28,7 +30,11 @@ impl Binder<'_> {
     pub(super) fn scalar_subquery(&mut self, query: &sql::Query) -> Result<Expr> {
         let Rows { plan, columns } = self.query(query)?;
         let [(_, value)] = &columns[..] else {
-            bail!(Invalid, "a subquery that is used as a value must have one column, and this has {}", columns.len());
+            bail!(
+                Invalid,
+                "a subquery that is used as a value must have one column, and this has {}",
+                columns.len()
+            );
         };
         let result = value.fresh_copy();
         Ok(self.add_subquery(
@@ -41,7 +47,11 @@ impl Binder<'_> {
     pub(super) fn exists(&mut self, query: &sql::Query) -> Result<Expr> {
         let (plan, result) = (self.query(query)?.plan, Field::new("exists", DataType::Boolean));
         self.unspell_stars(query);
-        Ok(self.add_subquery(result.clone(), Subquery::Exists { result, guard: Expr::boolean(true) }, plan))
+        Ok(self.add_subquery(
+            result.clone(),
+            Subquery::Exists { result, guard: Expr::boolean(true) },
+            plan,
+        ))
     }
 
     pub(super) fn quantified(
@@ -57,7 +67,8 @@ impl Binder<'_> {
             _ => std::slice::from_ref(value),
         };
         if values.len() != columns.len() {
-            let (values, columns) = (counted(values.len(), "value"), counted(columns.len(), "column"));
+            let (values, columns) =
+                (counted(values.len(), "value"), counted(columns.len(), "column"));
             bail!(Invalid, "cannot compare {values} with a subquery of {columns}");
         }
         // `x < ALL (q)` is `NOT (x >= ANY (q))`.
@@ -73,16 +84,27 @@ impl Binder<'_> {
         };
         let mut tests = Vec::new();
         for (value, (_, field)) in values.iter().zip(&columns) {
-            tests.push(coercion::compare(sought, self.shared_operand(value)?, field.expr(), self.dialect)?);
+            tests.push(coercion::compare(
+                sought,
+                self.shared_operand(value)?,
+                field.expr(),
+                self.dialect,
+            )?);
         }
         let test = match sought {
             Comparison::NotEqual => Expr::any(tests),
             Comparison::Equal | Comparison::NullSafeEqual => Expr::all(tests),
             _ if tests.len() == 1 => Expr::all(tests),
-            _ => bail!(Unsupported, "several values can be compared with a subquery only by = or <>"),
+            _ => {
+                bail!(Unsupported, "several values can be compared with a subquery only by = or <>")
+            }
         };
         let result = Field::new("any", DataType::Boolean);
-        let found = self.add_subquery(result.clone(), Subquery::Any { result, test, guard: Expr::boolean(true) }, plan);
+        let found = self.add_subquery(
+            result.clone(),
+            Subquery::Any { result, test, guard: Expr::boolean(true) },
+            plan,
+        );
         Ok(if all { found.negated() } else { found })
     }
 }

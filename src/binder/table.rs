@@ -12,7 +12,10 @@ use crate::catalog::{Freshness, Table, TableColumn, TableKind};
 use crate::expr::{Expr, Field, FunctionKind, coercion};
 use crate::files::FileSet;
 use crate::plan::{FileScan, Limit, Operator, Plan, Scan, ScanColumn};
-use crate::sql::{Arithmetic, Comparison, Expression, Factor, FileOptions, Name, ObjectName, Sample, Source, limits};
+use crate::sql::{
+    Arithmetic, Comparison, Expression, Factor, FileOptions, Name, ObjectName, Sample, Source,
+    limits,
+};
 use crate::types::{DataType, Scalar};
 
 /// The functions that read files, and the format of each.
@@ -29,21 +32,30 @@ const READERS: [(&str, &str); 7] = [
 pub(super) fn scan_files(files: FileSet) -> Rows {
     let field = |(index, (name, data_type))| (Field::new(name, data_type), index);
     let columns = files.columns().into_iter().enumerate().map(field).collect();
-    Rows::of(Plan::new(Operator::FileScan(FileScan { files: files.into(), columns, filters: Vec::new() }), Vec::new()))
+    Rows::of(Plan::new(
+        Operator::FileScan(FileScan { files: files.into(), columns, filters: Vec::new() }),
+        Vec::new(),
+    ))
 }
 
 impl Binder<'_> {
     pub(super) fn factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<Input> {
         let (rows, name, table) = match &factor.source {
             Source::Query { query, .. } => (self.query(query), Vec::new(), None),
-            Source::Table(name) => self.named_rows(name).map(|(rows, name, table)| (Ok(rows), name, table))?,
-            Source::File(path) => {
-                (self.file_rows(std::slice::from_ref(path), None, &Vec::new(), factor.position), file_alias(path), None)
+            Source::Table(name) => {
+                self.named_rows(name).map(|(rows, name, table)| (Ok(rows), name, table))?
             }
+            Source::File(path) => (
+                self.file_rows(std::slice::from_ref(path), None, &Vec::new(), factor.position),
+                file_alias(path),
+                None,
+            ),
             Source::Function { name, args, options } => {
                 (self.table_function(name, args, options), vec![name.text.clone()], None)
             }
-            Source::Nested(_) | Source::UniqueJoin(_) => return self.joins_as_factor(factor, hints),
+            Source::Nested(_) | Source::UniqueJoin(_) => {
+                return self.joins_as_factor(factor, hints);
+            }
         };
         self.named_input(rows?, name, factor, table.as_deref())
     }
@@ -75,7 +87,11 @@ impl Binder<'_> {
         if factor.alias.is_none() && factor.sample.is_none() {
             return Ok(input);
         }
-        let columns = input.scope.within(&[]).map(|column| (column.name.clone(), column.field.clone())).collect();
+        let columns = input
+            .scope
+            .within(&[])
+            .map(|column| (column.name.clone(), column.field.clone()))
+            .collect();
         self.named_input(Rows { plan: input.plan, columns }, Vec::new(), factor, None)
     }
 
@@ -106,7 +122,9 @@ impl Binder<'_> {
         }
         self.tables_read.push(table.clone());
         match &table.kind {
-            TableKind::Managed | TableKind::Temporary | TableKind::Dimension { .. } => self.scan(table, None),
+            TableKind::Managed | TableKind::Temporary | TableKind::Dimension { .. } => {
+                self.scan(table, None)
+            }
             TableKind::MaterializedView(_) => {
                 if self.context.snapshot.freshness(table)? == Freshness::Stale {
                     self.warn(
@@ -120,8 +138,10 @@ impl Binder<'_> {
                 let files = self.files(position)?;
                 let partitions = &self.context.snapshot.partitions(table)?;
                 let on_loss = self.dialect.on_loss;
-                let rows = scan_files(files.open(FileRequest::External { table, partitions, on_loss })?);
-                self.partition_keys.add(rows.columns[table.columns.len()..].iter().map(|(_, field)| field));
+                let rows =
+                    scan_files(files.open(FileRequest::External { table, partitions, on_loss })?);
+                self.partition_keys
+                    .add(rows.columns[table.columns.len()..].iter().map(|(_, field)| field));
                 Ok(rows)
             }
             TableKind::View { sql, database } => {
@@ -138,11 +158,15 @@ impl Binder<'_> {
     pub(super) fn scan(&mut self, table: &Arc<Table>, row_id: Option<&Field>) -> Result<Rows> {
         let declared = table.declared();
         let sources = declared.all_columns().map(|column| ScanColumn::of(table, column.id));
-        let field = |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
+        let field =
+            |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
         let fields: Vec<Field> = declared.all_columns().map(field).collect();
         self.partition_keys.add(&fields[declared.columns.len()..]);
-        let columns =
-            fields.into_iter().zip(sources).chain(row_id.map(|field| (field.clone(), ScanColumn::RowId))).collect();
+        let columns = fields
+            .into_iter()
+            .zip(sources)
+            .chain(row_id.map(|field| (field.clone(), ScanColumn::RowId)))
+            .collect();
         let partitions = self.context.snapshot.partitions(table)?;
         let scan = Scan { table: table.clone(), partitions, columns, filters: Vec::new() };
         Ok(Rows::of(Plan::new(Operator::Scan(scan), Vec::new())))
@@ -158,16 +182,24 @@ impl Binder<'_> {
         self.files(position)?.open(FileRequest::Query { patterns, format, options }).map(scan_files)
     }
 
-    fn table_function(&mut self, name: &Name, args: &[Expression], options: &FileOptions) -> Result<Rows> {
+    fn table_function(
+        &mut self,
+        name: &Name,
+        args: &[Expression],
+        options: &FileOptions,
+    ) -> Result<Rows> {
         if let Some((_, format)) = READERS.iter().find(|(reader, _)| *reader == name.text) {
             let paths = self.paths(args)?;
             return self.file_rows(&paths, Some(format), options, name.position);
         }
         let is_range = name.text == "range" || name.text == "generate_series";
         if !is_range && self.kind_of(&name.text) != Some(FunctionKind::Table) {
-            let generators =
-                crate::expr::functions().into_iter().filter(|function| function.kind == FunctionKind::Table);
-            let known = generators.map(|function| function.names[0]).chain(READERS.map(|(reader, _)| reader));
+            let generators = crate::expr::functions()
+                .into_iter()
+                .filter(|function| function.kind == FunctionKind::Table);
+            let known = generators
+                .map(|function| function.names[0])
+                .chain(READERS.map(|(reader, _)| reader));
             let error = error!(NotFound, "there is no table function {}", name.text);
             return Err(error.suggesting(&name.text, known.chain(["range", "generate_series"])));
         }
@@ -177,62 +209,96 @@ impl Binder<'_> {
         if is_range {
             return self.range(&name.text, args);
         }
-        let (generate, level) =
-            self.within(Scope::default(), Clause::Row("FROM"), |binder| binder.generate(name, args, &[]))?;
-        let columns = generate.fields.iter().map(|field| (field.name.to_string(), field.clone())).collect();
-        Ok(Rows { plan: level.pending.attach(Plan::single_row())?.then(Operator::Generate(generate)), columns })
+        let (generate, level) = self.within(Scope::default(), Clause::Row("FROM"), |binder| {
+            binder.generate(name, args, &[])
+        })?;
+        let columns =
+            generate.fields.iter().map(|field| (field.name.to_string(), field.clone())).collect();
+        Ok(Rows {
+            plan: level.pending.attach(Plan::single_row())?.then(Operator::Generate(generate)),
+            columns,
+        })
     }
 
     fn paths(&mut self, args: &[Expression]) -> Result<Vec<String>> {
         let [arg] = args else {
-            bail!(Invalid, "expected a path or an array of paths, and then options such as header = true")
+            bail!(
+                Invalid,
+                "expected a path or an array of paths, and then options such as header = true"
+            )
         };
         let paths = match self.constant(arg, "a path")?.0 {
             Scalar::List(paths) => paths,
             path => [path].into(),
         };
-        let paths = paths.iter().map(|path| path.as_str().map(String::from)).collect::<Option<Vec<_>>>();
+        let paths =
+            paths.iter().map(|path| path.as_str().map(String::from)).collect::<Option<Vec<_>>>();
         paths
             .filter(|paths| !paths.is_empty())
             .ok_or_else(|| error!(Invalid, "a path must be a string").at(arg.position))
     }
 
-    fn sample(&mut self, Input { plan, scope }: Input, sample: &Sample, table: Option<&Table>) -> Result<Input> {
+    fn sample(
+        &mut self,
+        Input { plan, scope }: Input,
+        sample: &Sample,
+        table: Option<&Table>,
+    ) -> Result<Input> {
         let (kept, mut level) = match sample {
             Sample::Rows(rows) => {
-                return Ok(Input { plan: plan.then(Operator::Limit(Limit { offset: 0, count: Some(*rows) })), scope });
+                return Ok(Input {
+                    plan: plan.then(Operator::Limit(Limit { offset: 0, count: Some(*rows) })),
+                    scope,
+                });
             }
             Sample::Percent(percent) => {
                 let share = Expr::literal(percent / 100.0, DataType::Double);
                 return Ok(Input {
-                    plan: plan.filter([self.function("rand", Vec::new())?.compare(Comparison::Less, share)]),
+                    plan: plan.filter([self
+                        .function("rand", Vec::new())?
+                        .compare(Comparison::Less, share)]),
                     scope,
                 });
             }
             Sample::Bucket { bucket, of, on } => {
-                self.within(scope, Clause::Row("TABLESAMPLE"), |binder| binder.bucket_test(*bucket, *of, on, table))?
+                self.within(scope, Clause::Row("TABLESAMPLE"), |binder| {
+                    binder.bucket_test(*bucket, *of, on, table)
+                })?
             }
         };
         Ok(Input { plan: level.pending.filter(plan, kept)?, scope: level.scope })
     }
 
     /// Whether Hive would have put the row in that bucket. Stored buckets are Spark's, and have no part in it.
-    fn bucket_test(&mut self, bucket: u32, of: u32, on: &[Expression], table: Option<&Table>) -> Result<Expr> {
+    fn bucket_test(
+        &mut self,
+        bucket: u32,
+        of: u32,
+        on: &[Expression],
+        table: Option<&Table>,
+    ) -> Result<Expr> {
         // The table's definition has a say, and may change while its rows do not.
         self.context.call.consult();
         let mut keys = self.expressions(on)?;
         if keys.is_empty() {
-            let Some((table, bucketing)) = table.and_then(|table| Some((table, table.layout.bucketing.as_ref()?)))
+            let Some((table, bucketing)) =
+                table.and_then(|table| Some((table, table.layout.bucketing.as_ref()?)))
             else {
                 bail!(Invalid, "TABLESAMPLE needs ON, since this is not a bucketed table");
             };
             let table = table.declared();
             let place = |id: &u32| table.columns.iter().position(|column| column.id == *id);
             let scope = &self.level().scope;
-            keys = bucketing.columns.iter().filter_map(place).map(|place| scope.columns[place].field.expr()).collect();
+            keys = bucketing
+                .columns
+                .iter()
+                .filter_map(place)
+                .map(|place| scope.columns[place].field.expr())
+                .collect();
         }
-        let is_old =
-            table.and_then(|table| table.properties.get("bucketing_version")).is_some_and(|version| version == "1");
+        let is_old = table
+            .and_then(|table| table.properties.get("bucketing_version"))
+            .is_some_and(|version| version == "1");
         let integer = |value: u32| Expr::literal(i64::from(value), DataType::Int);
         let hash = self.function(if is_old { "hash" } else { "murmur_hash" }, keys)?;
         let positive = self.function("&", vec![hash, integer(i32::MAX as u32)])?;
@@ -247,6 +313,10 @@ impl Binder<'_> {
 
 /// `FROM 'data/users.csv'` is known as `users`.
 fn file_alias(path: &str) -> Vec<String> {
-    let stem = path.trim_end_matches('/').rsplit('/').next().and_then(|name| name.split('.').next());
-    stem.filter(|stem| !stem.is_empty() && !stem.contains(['*', '?'])).map(str::to_lowercase).into_iter().collect()
+    let stem =
+        path.trim_end_matches('/').rsplit('/').next().and_then(|name| name.split('.').next());
+    stem.filter(|stem| !stem.is_empty() && !stem.contains(['*', '?']))
+        .map(str::to_lowercase)
+        .into_iter()
+        .collect()
 }

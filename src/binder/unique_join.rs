@@ -17,7 +17,11 @@ struct Keyed {
 }
 
 impl Binder<'_> {
-    pub(super) fn unique_join(&mut self, tables: &[UniqueJoinInput], hints: &mut Hints) -> Result<Input> {
+    pub(super) fn unique_join(
+        &mut self,
+        tables: &[UniqueJoinInput],
+        hints: &mut Hints,
+    ) -> Result<Input> {
         let mut joined = self.keyed(&tables[0], hints)?;
         for table in &tables[1..] {
             let right = self.keyed(table, hints)?;
@@ -25,34 +29,50 @@ impl Binder<'_> {
             self.plan_depth(&joined.input.plan)?;
         }
         let preserved = joined.present.iter().zip(tables).filter(|(_, table)| table.preserve);
-        let kept = Expr::any(preserved.map(|(present, _)| present.clone()).chain([Expr::all(joined.present.clone())]));
+        let kept = Expr::any(
+            preserved
+                .map(|(present, _)| present.clone())
+                .chain([Expr::all(joined.present.clone())]),
+        );
         Ok(Input { plan: joined.input.plan.filter([kept]), scope: joined.input.scope })
     }
 
     fn keyed(&mut self, table: &UniqueJoinInput, hints: &mut Hints) -> Result<Keyed> {
         let Input { plan, scope } = self.hinted_factor(&table.factor, hints)?;
-        let (values, level) =
-            self.within(scope, Clause::Row("UNIQUEJOIN"), |binder| binder.expressions(&table.keys))?;
-        let keys: Vec<Field> = values.iter().map(|value| Field::new("key", value.data_type.clone())).collect();
+        let (values, level) = self
+            .within(scope, Clause::Row("UNIQUEJOIN"), |binder| binder.expressions(&table.keys))?;
+        let keys: Vec<Field> =
+            values.iter().map(|value| Field::new("key", value.data_type.clone())).collect();
         let mark = Field::new("present", DataType::Boolean);
         let present = vec![mark.expr().null_test().negated()];
-        let plan =
-            level.pending.attach(plan)?.extend(keys.iter().cloned().zip(values).chain([(mark, Expr::boolean(true))]));
+        let plan = level
+            .pending
+            .attach(plan)?
+            .extend(keys.iter().cloned().zip(values).chain([(mark, Expr::boolean(true))]));
         Ok(Keyed { input: Input { plan, scope: level.scope }, keys, present })
     }
 
     fn join_on_keys(&self, mut left: Keyed, right: Keyed) -> Result<Keyed> {
         if left.keys.len() != right.keys.len() {
-            return Err(error!(Invalid, "each table of a UNIQUEJOIN needs the same number of keys"));
+            return Err(error!(
+                Invalid,
+                "each table of a UNIQUEJOIN needs the same number of keys"
+            ));
         }
         let (mut condition, mut merged) = (Vec::new(), Vec::new());
         for (key, other) in left.keys.iter_mut().zip(&right.keys) {
-            condition.push(coercion::compare(Comparison::Equal, key.expr(), other.expr(), self.dialect)?);
+            condition.push(coercion::compare(
+                Comparison::Equal,
+                key.expr(),
+                other.expr(),
+                self.dialect,
+            )?);
             let either = self.function("coalesce", vec![key.expr(), other.expr()])?;
             *key = Field::new("key", either.data_type.clone());
             merged.push((key.clone(), either));
         }
-        left.input.plan = left.input.plan.join(JoinKind::Full, right.input.plan, condition).extend(merged);
+        left.input.plan =
+            left.input.plan.join(JoinKind::Full, right.input.plan, condition).extend(merged);
         left.input.scope.columns.extend(right.input.scope.columns);
         left.present.extend(right.present);
         Ok(left)

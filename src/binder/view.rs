@@ -30,32 +30,45 @@ pub enum Resolution {
 
 impl Binder<'_> {
     pub fn create_view(&mut self, create: &CreateView, id: TableId) -> Result<Arc<Table>> {
-        let (name, mut properties) = (create.name.qualified(&self.database), create.properties.clone());
+        let (name, mut properties) =
+            (create.name.qualified(&self.database), create.properties.clone());
         self.record_dialect(&mut properties).at(create.name.position)?;
         self.new_view = Some(ViewText::of(create));
         let mut rows = self.query(&create.query)?;
         // The new definition must not read the one that it replaces.
-        if create.or_replace && self.tables_read.iter().any(|read| read.name == name && read.query().is_some()) {
-            return Err(error!(Invalid, "the view {name} would be defined in terms of itself").at(create.name.position));
+        if create.or_replace
+            && self.tables_read.iter().any(|read| read.name == name && read.query().is_some())
+        {
+            return Err(error!(Invalid, "the view {name} would be defined in terms of itself")
+                .at(create.name.position));
         }
         let names: Vec<Name> = create.columns.iter().map(|(name, _)| name.clone()).collect();
         rename_columns(&mut rows.columns, &names)?;
         // The stored text names its own columns, so that they can be found by name whatever becomes of its tables.
         let mut sql = self.new_view.take().map(ViewText::finish).unwrap_or_default();
         if !names.is_empty() {
-            let list = names.iter().map(|name| quote_name(&name.text)).collect::<Vec<_>>().join(", ");
+            let list =
+                names.iter().map(|name| quote_name(&name.text)).collect::<Vec<_>>().join(", ");
             sql = format!("SELECT * FROM ({sql}) {} ({list})", quote_name(&name.name));
         }
 
-        let mut view = empty_table(id, name, TableKind::View { sql, database: self.database.clone() });
+        let mut view =
+            empty_table(id, name, TableKind::View { sql, database: self.database.clone() });
         for (index, (name, field)) in rows.columns.iter().enumerate() {
             let comment = create.columns.get(index).and_then(|(_, comment)| comment.clone());
-            view.columns
-                .push(TableColumn { comment, ..plain_column(index, name, with_strings_for_nulls(&field.data_type)) });
+            view.columns.push(TableColumn {
+                comment,
+                ..plain_column(index, name, with_strings_for_nulls(&field.data_type))
+            });
         }
         check_names(&view, names.iter()).at(create.name.position)?;
         let comment = create.comment.clone();
-        Ok(Arc::new(Table { next_column_id: view.columns.len() as u32, comment, properties, ..view }))
+        Ok(Arc::new(Table {
+            next_column_id: view.columns.len() as u32,
+            comment,
+            properties,
+            ..view
+        }))
     }
 
     /// Adds the connection's dialect to a new view's properties, unless they have their own, and binds in the result.
@@ -96,10 +109,12 @@ impl Binder<'_> {
         let query = sql::parse_query(text, self.depth)?;
         self.views.push(view.name.clone());
         let database = std::mem::replace(&mut self.database, database.into());
-        let dialect = std::mem::replace(&mut self.dialect, Dialect::of_properties(&view.properties));
+        let dialect =
+            std::mem::replace(&mut self.dialect, Dialect::of_properties(&view.properties));
         let outside = (std::mem::take(&mut self.levels), std::mem::take(&mut self.with_clauses));
         let rows = self.query(&query)?;
-        (self.database, self.dialect, (self.levels, self.with_clauses)) = (database, dialect, outside);
+        (self.database, self.dialect, (self.levels, self.with_clauses)) =
+            (database, dialect, outside);
         self.views.pop();
         Ok(rows)
     }
@@ -108,19 +123,24 @@ impl Binder<'_> {
     pub(super) fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
         let rows = self.view_query(view, text, database)?;
         // The types of a file's columns are found as it is read.
-        let reads_files = rows.plan.nodes().any(|node| matches!(node.operator, Operator::FileScan(_)));
+        let reads_files =
+            rows.plan.nodes().any(|node| matches!(node.operator, Operator::FileScan(_)));
         let scope = Scope::new(Vec::new(), rows.columns);
         let mut columns = Vec::new();
         let mut computed = Vec::new();
         for column in &view.columns {
             let index = scope.require(&Name { text: column.name.clone(), position: sql::START })?;
             let found = &scope.columns[index].field;
-            let value = if reads_files { found.expr() } else { in_declared_type(found, column, view)? };
+            let value =
+                if reads_files { found.expr() } else { in_declared_type(found, column, view)? };
             let (field, value) = column_for(&column.name, value);
             columns.push((column.name.clone(), field.clone()));
             computed.push((field, value));
         }
-        let is_whole = computed.iter().map(|(field, _)| field).eq(scope.columns.iter().map(|column| &column.field));
+        let is_whole = computed
+            .iter()
+            .map(|(field, _)| field)
+            .eq(scope.columns.iter().map(|column| &column.field));
         Ok(Rows { plan: if is_whole { rows.plan } else { rows.plan.project(computed) }, columns })
     }
 }
@@ -135,12 +155,17 @@ fn in_declared_type(found: &Field, column: &TableColumn, view: &Table) -> Result
         return Ok(found.expr().cast(declared));
     }
     // A number that is now another kind of number, or a string that may be longer, still means what it did.
-    let is_same_kind = |is_kind: fn(&DataType) -> bool| is_kind(declared) && is_kind(&found.data_type);
+    let is_same_kind =
+        |is_kind: fn(&DataType) -> bool| is_kind(declared) && is_kind(&found.data_type);
     if is_same_kind(DataType::is_numeric) || is_same_kind(DataType::is_string) {
         return Ok(found.expr());
     }
-    let error =
-        error!(Invalid, "the column {} was {declared} when it was made, and is now {}", column.name, found.data_type);
+    let error = error!(
+        Invalid,
+        "the column {} was {declared} when it was made, and is now {}",
+        column.name,
+        found.data_type
+    );
     Err(error.with_hint(format!(
         "make the view again with CREATE OR REPLACE VIEW; SHOW CREATE TABLE {} has its query",
         view.name

@@ -16,13 +16,21 @@ impl Binder<'_> {
         match self.level().clause {
             Clause::Row(clause) => {
                 let error = error!(Invalid, "a window function cannot be used in {clause}");
-                return Err(if clause == "WHERE" { error.with_hint("QUALIFY filters on one") } else { error });
+                return Err(if clause == "WHERE" {
+                    error.with_hint("QUALIFY filters on one")
+                } else {
+                    error
+                });
             }
             Clause::Having => bail!(Invalid, "a window function cannot be used in HAVING"),
             Clause::Select | Clause::Qualify | Clause::OrderBy => {}
         }
         if matches!(self.kind_of(&call.name), Some(FunctionKind::Scalar | FunctionKind::Table)) {
-            bail!(Invalid, "{} is not a window function or an aggregate, so it takes no OVER", call.name);
+            bail!(
+                Invalid,
+                "{} is not a window function or an aggregate, so it takes no OVER",
+                call.name
+            );
         }
         if call.filter.is_some() && self.kind_of(&call.name) == Some(FunctionKind::Window) {
             bail!(Invalid, "{} is not an aggregate, so it takes no FILTER", call.name);
@@ -31,10 +39,12 @@ impl Binder<'_> {
             bail!(Unsupported, "a window function with an ORDER BY of its own is not supported");
         }
         let window = self.complete_window(window)?;
-        let enclosing = self.level().enclosing_window.replace(WindowSpec { frame: None, ..window.clone() });
+        let enclosing =
+            self.level().enclosing_window.replace(WindowSpec { frame: None, ..window.clone() });
         let args = self.aggregate_arguments(call)?;
         self.level().enclosing_window = None;
-        let mut function = WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls, self.dialect)?;
+        let mut function =
+            WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls, self.dialect)?;
         let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
         function.filter = filter.map(|filter| self.stable("filter", filter));
 
@@ -45,7 +55,8 @@ impl Binder<'_> {
         partition_by.retain(|key| key.as_literal().is_none());
         let mut order_by = Vec::new();
         for key in &window.order_by {
-            order_by.push(SortKey { expr: self.window_key(&key.value)?, order: self.sort_order(key) });
+            order_by
+                .push(SortKey { expr: self.window_key(&key.value)?, order: self.sort_order(key) });
         }
         let frame = self.frame(&window, &order_by)?;
         let level = self.level();
@@ -91,12 +102,18 @@ impl Binder<'_> {
             let Some(name) = window.base.take() else { return Ok(window) };
             let Some((_, base)) = named.iter().find(|(known, _)| known.text == name.text) else {
                 let error = error!(NotFound, "there is no window {}", name.text).at(name.position);
-                return Err(error.suggesting(&name.text, named.iter().map(|(known, _)| &known.text)));
+                return Err(
+                    error.suggesting(&name.text, named.iter().map(|(known, _)| &known.text))
+                );
             };
             let base = base.clone();
             window = WindowSpec {
                 base: base.base,
-                partition_by: if window.partition_by.is_empty() { base.partition_by } else { window.partition_by },
+                partition_by: if window.partition_by.is_empty() {
+                    base.partition_by
+                } else {
+                    window.partition_by
+                },
                 order_by: if window.order_by.is_empty() { base.order_by } else { window.order_by },
                 frame: window.frame.or(base.frame),
             };
@@ -113,24 +130,32 @@ impl Binder<'_> {
             return Ok(Frame { unit, start: FrameBound::Unbounded, end });
         };
         // In Hive, values that are not numbers or times are either equal or further apart than any offset.
-        let is_discrete = |key: &SortKey| key.expr.data_type.is_text() || key.expr.data_type == DataType::Boolean;
+        let is_discrete =
+            |key: &SortKey| key.expr.data_type.is_text() || key.expr.data_type == DataType::Boolean;
         let has_no_distance = frame.unit == FrameUnit::Range
             && order_by.iter().all(is_discrete)
             && (order_by.is_empty() || self.dialect.on_ambiguity == OnAmbiguity::Accept);
         let mut bound = |bound: &WindowBound, is_start: bool| -> Result<FrameBound> {
             // An offset that is finer than the key is rounded into the frame.
             let rounds_up = is_start == matches!(bound, WindowBound::Following(_));
-            let mut offset =
-                |offset: &Expression| self.frame_offset(offset, frame.unit, order_by, rounds_up).at(offset.position);
+            let mut offset = |offset: &Expression| {
+                self.frame_offset(offset, frame.unit, order_by, rounds_up).at(offset.position)
+            };
             Ok(match bound {
-                WindowBound::Preceding(_) | WindowBound::Following(_) if has_no_distance => FrameBound::CurrentRow,
+                WindowBound::Preceding(_) | WindowBound::Following(_) if has_no_distance => {
+                    FrameBound::CurrentRow
+                }
                 WindowBound::Unbounded => FrameBound::Unbounded,
                 WindowBound::Preceding(amount) => FrameBound::Preceding(offset(amount)?),
                 WindowBound::CurrentRow => FrameBound::CurrentRow,
                 WindowBound::Following(amount) => FrameBound::Following(offset(amount)?),
             })
         };
-        Ok(Frame { unit: frame.unit, start: bound(&frame.start, true)?, end: bound(&frame.end, false)? })
+        Ok(Frame {
+            unit: frame.unit,
+            start: bound(&frame.start, true)?,
+            end: bound(&frame.end, false)?,
+        })
     }
 
     /// In the form that [`FrameBound`] describes. As in Hive, a plain number is days for a DATE key, and seconds for
@@ -151,9 +176,13 @@ impl Binder<'_> {
         let key = match (unit, order_by) {
             (FrameUnit::Rows, _) => &DataType::BigInt,
             (FrameUnit::Range, [key]) => &key.expr.data_type,
-            (FrameUnit::Range, _) => bail!(Invalid, "RANGE with an offset needs exactly one ORDER BY key"),
+            (FrameUnit::Range, _) => {
+                bail!(Invalid, "RANGE with an offset needs exactly one ORDER BY key")
+            }
         };
-        let converted = |to: DataType| Expr::literal(value.clone(), data_type.clone()).cast(&to).evaluate_constant();
+        let converted = |to: DataType| {
+            Expr::literal(value.clone(), data_type.clone()).cast(&to).evaluate_constant()
+        };
         let offset = match (key, &data_type, value.as_int()) {
             (DataType::Timestamp, DataType::IntervalDayTime, _) => value,
             (DataType::Timestamp, _, Some(seconds)) if data_type.is_integer() => {
@@ -165,21 +194,36 @@ impl Binder<'_> {
             }
             _ if data_type.is_integer() && (key.is_integer() || *key == DataType::Date) => value,
             _ if data_type.is_numeric() && key.is_floating() => converted(DataType::Double)?,
-            _ if unit == FrameUnit::Range && data_type.is_numeric() && (key.is_numeric() || *key == DataType::Date) => {
+            _ if unit == FrameUnit::Range
+                && data_type.is_numeric()
+                && (key.is_numeric() || *key == DataType::Date) =>
+            {
                 let scale = if let DataType::Decimal { scale, .. } = key { *scale } else { 0 };
                 let to = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
-                let (nearest, exact) = (converted(to.clone())?, Expr::literal(value.clone(), data_type.clone()));
-                let (wrong_way, step) = if rounds_up { (Comparison::Less, 1) } else { (Comparison::Greater, -1) };
-                let is_wrong = coercion::compare(wrong_way, Expr::literal(nearest.clone(), to), exact, self.dialect)?
-                    .evaluate_constant()?;
+                let (nearest, exact) =
+                    (converted(to.clone())?, Expr::literal(value.clone(), data_type.clone()));
+                let (wrong_way, step) =
+                    if rounds_up { (Comparison::Less, 1) } else { (Comparison::Greater, -1) };
+                let is_wrong = coercion::compare(
+                    wrong_way,
+                    Expr::literal(nearest.clone(), to),
+                    exact,
+                    self.dialect,
+                )?
+                .evaluate_constant()?;
                 nearest
                     .as_int()
                     .filter(|_| is_wrong.as_bool() == Some(true))
                     .map_or(nearest, |it| Scalar::Int(it + step))
             }
-            _ if unit == FrameUnit::Rows => bail!(Invalid, "the offset of ROWS must be a whole number"),
+            _ if unit == FrameUnit::Rows => {
+                bail!(Invalid, "the offset of ROWS must be a whole number")
+            }
             _ => {
-                let error = error!(Invalid, "RANGE cannot have an offset of type {data_type} from a key of type {key}");
+                let error = error!(
+                    Invalid,
+                    "RANGE cannot have an offset of type {data_type} from a key of type {key}"
+                );
                 return Err(
                     error.with_hint("ROWS counts rows, and RANGE with CURRENT ROW takes in the rows with an equal key")
                 );

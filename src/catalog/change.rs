@@ -92,8 +92,12 @@ impl Change {
     pub fn table(&self) -> Option<&Arc<Table>> {
         match self {
             Self::PutDatabase(_) | Self::DropDatabase(_) => None,
-            Self::CreateTable(table) | Self::AlterTable(table) | Self::DropTable(table) => Some(table),
-            Self::Append { table, .. } | Self::Overwrite { table, .. } | Self::ReplaceRuns { table, .. } => Some(table),
+            Self::CreateTable(table) | Self::AlterTable(table) | Self::DropTable(table) => {
+                Some(table)
+            }
+            Self::Append { table, .. }
+            | Self::Overwrite { table, .. }
+            | Self::ReplaceRuns { table, .. } => Some(table),
             Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => Some(table),
             Self::Rearrange { table, .. } | Self::Build { view: table, .. } => Some(table),
             Self::DropDerived { view, .. } | Self::Maintain { view, .. } => Some(view),
@@ -107,11 +111,21 @@ impl Change {
     /// The table whose rows or set of partitions this changes, if there is one.
     fn changed_table(&self) -> Option<TableId> {
         match self {
-            Self::ReplaceRuns { table, old, new, .. } => (live_rows(old) != live_rows(new)).then_some(table.id),
+            Self::ReplaceRuns { table, old, new, .. } => {
+                (live_rows(old) != live_rows(new)).then_some(table.id)
+            }
             Self::Append { table, .. } | Self::Overwrite { table, .. } => Some(table.id),
-            Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => Some(table.id),
-            Self::PutDatabase(_) | Self::DropDatabase(_) | Self::Rearrange { .. } | Self::Build { .. } => None,
-            Self::CreateTable(_) | Self::AlterTable(_) | Self::DropTable(_) | Self::Maintain { .. } => None,
+            Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => {
+                Some(table.id)
+            }
+            Self::PutDatabase(_)
+            | Self::DropDatabase(_)
+            | Self::Rearrange { .. }
+            | Self::Build { .. } => None,
+            Self::CreateTable(_)
+            | Self::AlterTable(_)
+            | Self::DropTable(_)
+            | Self::Maintain { .. } => None,
             Self::DropDerived { view, .. } => Some(view.id),
         }
     }
@@ -120,7 +134,9 @@ impl Change {
     pub(super) fn adds_data(&self) -> bool {
         match self {
             Self::CreateTable(_) | Self::Append { .. } => true,
-            Self::Overwrite { partition, .. } | Self::Rearrange { partition, .. } => !partition.runs.is_empty(),
+            Self::Overwrite { partition, .. } | Self::Rearrange { partition, .. } => {
+                !partition.runs.is_empty()
+            }
             _ => false,
         }
     }
@@ -139,8 +155,11 @@ impl Change {
 
 /// Names a table or one of its partitions in a message.
 pub fn describe(table: &Table, key: &[Scalar]) -> String {
-    let parts =
-        table.partition_columns.iter().zip(key).map(|(column, value)| (&*column.name, value, &column.data_type));
+    let parts = table
+        .partition_columns
+        .iter()
+        .zip(key)
+        .map(|(column, value)| (&*column.name, value, &column.data_type));
     match key {
         [] => format!("table {}", table.name),
         _ => format!("partition {} of table {}", partition_name(parts), table.name),
@@ -184,7 +203,9 @@ impl Ledger {
 
 /// What is damaged can still be dropped. Its space cannot be listed, so it is lost until VACUUM.
 fn unless_damaged<T>(listed: Result<Vec<T>>) -> Result<Vec<T>> {
-    listed.or_else(|error| if error.kind() == ErrorKind::Corrupt { Ok(Vec::new()) } else { Err(error) })
+    listed.or_else(
+        |error| if error.kind() == ErrorKind::Corrupt { Ok(Vec::new()) } else { Err(error) },
+    )
 }
 
 impl Catalog {
@@ -200,12 +221,15 @@ impl Catalog {
         self.has_changes = true;
         change.changed_table().map_or(Ok(()), |table| self.follow_rows(table))?;
         match change {
-            Change::PutDatabase(database) => self.put(&key::database(&database.name), Arc::new(database.clone())),
+            Change::PutDatabase(database) => {
+                self.put(&key::database(&database.name), Arc::new(database.clone()))
+            }
             Change::DropDatabase(name) if name == DEFAULT_DATABASE => {
                 bail!(Invalid, "cannot drop the default database")
             }
             Change::DropDatabase(name) if !self.tables(name)?.is_empty() => {
-                Err(error!(Invalid, "database {name} is not empty").with_hint("add CASCADE to drop its tables too"))
+                Err(error!(Invalid, "database {name} is not empty")
+                    .with_hint("add CASCADE to drop its tables too"))
             }
             Change::DropDatabase(name) => self.remove(&key::database(name)),
             Change::CreateTable(table) => self.create_table(table, ledger),
@@ -221,13 +245,17 @@ impl Catalog {
                     self.remove(&key::build(table.id))?;
                     self.drop_copies(table.id, &[], ledger)?;
                 }
-                unless_damaged(self.partitions(table))?.iter().for_each(|partition| ledger.count(&partition.runs, -1));
+                unless_damaged(self.partitions(table))?
+                    .iter()
+                    .for_each(|partition| ledger.count(&partition.runs, -1));
                 self.drop_tree(table.id, unless_damaged(self.nodes_of(table))?);
                 self.remove_definition(table)?;
                 self.remove(&key::contents(table.id))
             }
             Change::Append { table, partition } => self.append(table, partition, ledger),
-            Change::Overwrite { table, partition } => self.overwrite(table, partition.clone(), ledger),
+            Change::Overwrite { table, partition } => {
+                self.overwrite(table, partition.clone(), ledger)
+            }
             Change::Rearrange { table, partition } => {
                 let before = self.version(table.id)?;
                 self.overwrite(table, partition.clone(), ledger)?;
@@ -236,13 +264,18 @@ impl Catalog {
             Change::Build { view, sources } => self.record_build(view, sources),
             Change::DropDerived { view, fact_key } => self.drop_derived(view, fact_key, ledger),
             Change::Maintain { view, base, uneven } => self.record_maintenance(view, *base, uneven),
-            Change::ReplaceRuns { table, key, old, new } => self.replace_runs(table, key, old, new, ledger),
+            Change::ReplaceRuns { table, key, old, new } => {
+                self.replace_runs(table, key, old, new, ledger)
+            }
             Change::DropPartition { table, key } => self.replace_entry(table, key, None, ledger),
             Change::RenamePartition { table, from, to } => {
                 if self.entry(table, to)?.is_some() {
                     bail!(AlreadyExists, "{} already exists", describe(table, to));
                 }
-                let moved = Partition { key: to.clone(), ..Partition::clone(&self.existing(table, from)?.partition) };
+                let moved = Partition {
+                    key: to.clone(),
+                    ..Partition::clone(&self.existing(table, from)?.partition)
+                };
                 self.replace_entry(table, from, None, ledger)?;
                 self.overwrite(table, moved, ledger)
             }
@@ -251,15 +284,28 @@ impl Catalog {
 
     fn create_table(&mut self, table: &Arc<Table>, ledger: &mut Ledger) -> Result<()> {
         self.define(table, self.next_commit(), None)?;
-        self.put(key::NEXT_TABLE_ID, Arc::new(self.next_table_id()?.max(TableId(table.id.0.saturating_add(1)))))?;
+        self.put(
+            key::NEXT_TABLE_ID,
+            Arc::new(self.next_table_id()?.max(TableId(table.id.0.saturating_add(1)))),
+        )?;
         if table.partition_columns.is_empty() && !matches!(table.kind, TableKind::View { .. }) {
-            let only = Partition { key: Vec::new(), layout: table.layout.clone(), runs: Vec::new(), location: None };
+            let only = Partition {
+                key: Vec::new(),
+                layout: table.layout.clone(),
+                runs: Vec::new(),
+                location: None,
+            };
             self.overwrite(table, only, ledger)?;
         }
         Ok(())
     }
 
-    fn define(&mut self, table: &Arc<Table>, changed: u64, partitions: Option<Extent>) -> Result<()> {
+    fn define(
+        &mut self,
+        table: &Arc<Table>,
+        changed: u64,
+        partitions: Option<Extent>,
+    ) -> Result<()> {
         let TableName { database, name } = table.name.clone();
         if !self.has_home(table)? {
             bail!(NotFound, "database {database} does not exist");
@@ -268,21 +314,29 @@ impl Catalog {
             bail!(AlreadyExists, "table {} already exists", table.name);
         }
         self.put(&key::table(&table.name), table.clone())?;
-        let contents = Contents { database, name, defined: self.next_commit(), changed, partitions };
+        let contents =
+            Contents { database, name, defined: self.next_commit(), changed, partitions };
         self.put(&key::contents(table.id), Arc::new(contents))
     }
 
     fn remove_definition(&mut self, table: &Table) -> Result<Arc<Contents>> {
-        let contents =
-            self.contents(table.id)?.ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))?;
+        let contents = self
+            .contents(table.id)?
+            .ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))?;
         self.remove(&key::table(&contents.table_name()))?;
         Ok(contents)
     }
 
-    pub(super) fn overwrite(&mut self, table: &Table, partition: Partition, ledger: &mut Ledger) -> Result<()> {
+    pub(super) fn overwrite(
+        &mut self,
+        table: &Table,
+        partition: Partition,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
         let (now, partition) = (self.next_commit(), Arc::new(partition));
         let added = vec![now; partition.runs.len()];
-        let entry = PartitionEntry { partition: partition.clone(), added, changed: now, rewritten: now };
+        let entry =
+            PartitionEntry { partition: partition.clone(), added, changed: now, rewritten: now };
         self.replace_entry(table, &partition.key, Some(entry), ledger)
     }
 
@@ -294,7 +348,11 @@ impl Catalog {
         if partition.runs.is_empty() {
             partition.layout = more.layout.clone();
         } else if !more.runs.is_empty() && partition.layout != more.layout {
-            bail!(Conflict, "another transaction changed the layout of {}", describe(table, &more.key));
+            bail!(
+                Conflict,
+                "another transaction changed the layout of {}",
+                describe(table, &more.key)
+            );
         }
         partition.location = more.location.clone().or(partition.location.take());
         partition.runs.extend(more.runs.iter().cloned());
@@ -324,7 +382,12 @@ impl Catalog {
         let mut runs = Vec::new();
         for (run, added) in entry.runs() {
             if old.contains(&run) {
-                runs.extend(same_rows.iter().filter(|new| new.index == run.index).map(|new| (Run::clone(new), added)));
+                runs.extend(
+                    same_rows
+                        .iter()
+                        .filter(|new| new.index == run.index)
+                        .map(|new| (Run::clone(new), added)),
+                );
                 runs.extend(others.by_ref());
             } else {
                 runs.push((run, added));
@@ -339,7 +402,8 @@ impl Catalog {
     }
 
     fn existing(&self, table: &Table, key: &[Scalar]) -> Result<Arc<PartitionEntry>> {
-        self.entry(table, key)?.ok_or_else(|| error!(NotFound, "{} does not exist", describe(table, key)))
+        self.entry(table, key)?
+            .ok_or_else(|| error!(NotFound, "{} does not exist", describe(table, key)))
     }
 
     /// Every change to a partition ends here.
@@ -351,8 +415,9 @@ impl Catalog {
         ledger: &mut Ledger,
     ) -> Result<()> {
         let now = self.next_commit();
-        let contents =
-            self.contents(table.id)?.ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))?;
+        let contents = self
+            .contents(table.id)?
+            .ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))?;
         if contents.changed != now && entry.as_ref().is_none_or(|entry| entry.changed == now) {
             self.change_contents(table.id, |contents| contents.changed = now)?;
         }

@@ -61,7 +61,10 @@ pub fn commit(
         if let Change::ReplaceRuns { table, key, old, .. } = change
             && let Merged::Undoable(entry) = find_merged(base, &catalog, table, key, old)?
         {
-            let live = catalog.partition(table, key)?.map(|partition| partition.runs.clone()).unwrap_or_default();
+            let live = catalog
+                .partition(table, key)?
+                .map(|partition| partition.runs.clone())
+                .unwrap_or_default();
             let freed = entry.partition.runs.iter().filter(|run| !live.contains(run));
             restored.push((table, freed.map(|run| run.index).collect()));
             catalog.replace_entry(table, key, Some(entry), &mut ledger)?;
@@ -103,19 +106,35 @@ pub fn commit_moves(writer: &ExtentWriter, moves: &[Change], window: &Range<u64>
 }
 
 /// Fails if a commit between `base` and `newest` clashes with one of `changes`.
-pub fn check_conflicts(base: &Catalog, newest: &Catalog, changes: &[Change], precedence: &Precedence) -> Result<()> {
+pub fn check_conflicts(
+    base: &Catalog,
+    newest: &Catalog,
+    changes: &[Change],
+    precedence: &Precedence,
+) -> Result<()> {
     if base.reader().commit() == newest.reader().commit() {
         return Ok(());
     }
     let same_database = |name: &str| {
-        if base.database(name)? == newest.database(name)? { Ok(()) } else { Err(conflict(format!("database {name}"))) }
+        if base.database(name)? == newest.database(name)? {
+            Ok(())
+        } else {
+            Err(conflict(format!("database {name}")))
+        }
     };
     let same_rows = |table: &Table, key: &[Scalar]| {
-        let changed = |catalog: &Catalog| catalog.entry(table, key).map(|entry| entry.map(|entry| entry.changed));
-        if changed(base)? == changed(newest)? { Ok(()) } else { Err(conflict(describe(table, key))) }
+        let changed = |catalog: &Catalog| {
+            catalog.entry(table, key).map(|entry| entry.map(|entry| entry.changed))
+        };
+        if changed(base)? == changed(newest)? {
+            Ok(())
+        } else {
+            Err(conflict(describe(table, key)))
+        }
     };
     let same_name = |table: &TableId| {
-        let name = |catalog: &Catalog| catalog.contents(*table).map(|it| it.map(|it| it.table_name()));
+        let name =
+            |catalog: &Catalog| catalog.contents(*table).map(|it| it.map(|it| it.table_name()));
         match (name(base)?, name(newest)?) {
             (Some(old), new) if new.as_ref() != Some(&old) => Err(conflict(format!("table {old}"))),
             _ => Ok(()),
@@ -125,15 +144,22 @@ pub fn check_conflicts(base: &Catalog, newest: &Catalog, changes: &[Change], pre
         if let Some(table) = change.table() {
             let whole_table = matches!(change, Change::AlterTable(_) | Change::DropTable(_));
             let version = |catalog: &Catalog| -> Result<_> {
-                Ok(catalog.contents(table.id)?.map(|it| (it.defined, whole_table.then_some(it.changed))))
+                Ok(catalog
+                    .contents(table.id)?
+                    .map(|it| (it.defined, whole_table.then_some(it.changed))))
             };
             if version(base)? != version(newest)? {
                 return Err(conflict(describe(table, &[])));
             }
         }
         match change {
-            Change::PutDatabase(DatabaseDefinition { name, .. }) | Change::DropDatabase(name) => same_database(name)?,
-            Change::CreateTable(_) | Change::AlterTable(_) | Change::DropTable(_) | Change::Append { .. } => {}
+            Change::PutDatabase(DatabaseDefinition { name, .. }) | Change::DropDatabase(name) => {
+                same_database(name)?
+            }
+            Change::CreateTable(_)
+            | Change::AlterTable(_)
+            | Change::DropTable(_)
+            | Change::Append { .. } => {}
             // What these do follows from the changes to the fact table, which are judged on their own.
             Change::DropDerived { .. } | Change::Maintain { .. } => {}
             Change::Overwrite { table, .. } if precedence.blind_overwrites.contains(&table.id) => {}
@@ -142,7 +168,9 @@ pub fn check_conflicts(base: &Catalog, newest: &Catalog, changes: &[Change], pre
             }
             Change::Build { sources, .. } => sources.tables.iter().try_for_each(same_name)?,
             Change::DropPartition { table, key } => same_rows(table, key)?,
-            Change::RenamePartition { table, from, to } => same_rows(table, from).and(same_rows(table, to))?,
+            Change::RenamePartition { table, from, to } => {
+                same_rows(table, from).and(same_rows(table, to))?
+            }
             Change::ReplaceRuns { table, key, old, .. } => {
                 if let Merged::Lost = find_merged(base, newest, table, key, old)? {
                     return Err(conflict(describe(table, key)));
@@ -154,7 +182,8 @@ pub fn check_conflicts(base: &Catalog, newest: &Catalog, changes: &[Change], pre
 }
 
 fn conflict(object: String) -> Error {
-    error!(Conflict, "another transaction changed {object} first").with_hint("run the transaction again")
+    error!(Conflict, "another transaction changed {object} first")
+        .with_hint("run the transaction again")
 }
 
 /// What has become of some runs since a snapshot.
@@ -165,7 +194,13 @@ enum Merged {
     Lost,
 }
 
-fn find_merged(base: &Catalog, newest: &Catalog, table: &Table, key: &[Scalar], runs: &[Run]) -> Result<Merged> {
+fn find_merged(
+    base: &Catalog,
+    newest: &Catalog,
+    table: &Table,
+    key: &[Scalar],
+    runs: &[Run],
+) -> Result<Merged> {
     let Some(before) = base.entry(table, key)? else { return Ok(Merged::No) };
     // A run that the snapshot lacks is the transaction's own.
     let mut needed = runs.iter().filter(|run| before.partition.runs.contains(run));
@@ -175,8 +210,11 @@ fn find_merged(base: &Catalog, newest: &Catalog, table: &Table, key: &[Scalar], 
     }
     let Some(mut now) = now.map(Arc::unwrap_or_clone) else { return Ok(Merged::Lost) };
     // With no rewrite since, the older runs hold only the snapshot's rows; if they hold as many, they hold them all.
-    let (older, appended): (Vec<_>, Vec<_>) = now.runs().partition(|(_, added)| *added <= base.reader().commit());
-    if now.rewritten != before.rewritten || live_rows(older.iter().map(|(run, _)| run)) != before.partition.rows() {
+    let (older, appended): (Vec<_>, Vec<_>) =
+        now.runs().partition(|(_, added)| *added <= base.reader().commit());
+    if now.rewritten != before.rewritten
+        || live_rows(older.iter().map(|(run, _)| run)) != before.partition.rows()
+    {
         return Ok(Merged::Lost);
     }
     now.set_runs(before.runs().chain(appended).collect());
@@ -195,7 +233,13 @@ fn copy_restored_runs(
     for partition in catalog.partitions(table)? {
         for run in partition.runs.iter().filter(|run| indexes.contains(&run.index)) {
             let copy = run.copy(catalog.reader(), writer)?;
-            catalog.replace_runs(table, &partition.key, std::slice::from_ref(run), &[copy], ledger)?;
+            catalog.replace_runs(
+                table,
+                &partition.key,
+                std::slice::from_ref(run),
+                &[copy],
+                ledger,
+            )?;
         }
     }
     Ok(())

@@ -74,14 +74,21 @@ impl Catalog {
     pub fn sources(&self, view: TableId) -> Result<Option<Sources>> {
         let Some(build) = self.build(view)? else { return Ok(None) };
         let (tables, is_outdated) = (build.tables().collect(), self.is_outdated(&build)?);
-        Ok(Some(Sources { tables, has_unversioned: build.has_unversioned, is_outdated, uneven: build.uneven.clone() }))
+        Ok(Some(Sources {
+            tables,
+            has_unversioned: build.has_unversioned,
+            is_outdated,
+            uneven: build.uneven.clone(),
+        }))
     }
 
     /// Every materialized view, oldest first, with the tables and views that it was built from.
     pub fn materialized_views(&self) -> Result<Vec<(Arc<Table>, Vec<TableId>)>> {
         let mut views = Vec::new();
         for build in self.builds()? {
-            views.extend(self.table_by_id(TableId(build.view))?.map(|view| (view, build.tables().collect())));
+            views.extend(
+                self.table_by_id(TableId(build.view))?.map(|view| (view, build.tables().collect())),
+            );
         }
         Ok(views)
     }
@@ -105,24 +112,33 @@ impl Catalog {
 
     /// Whether a table is known still to have all that it had at `version`.
     fn has_all_rows_of(&self, table: TableId, version: Option<u64>) -> Result<bool> {
-        let (Some(version), Some(table)) = (version, self.table_by_id(table)?) else { return Ok(false) };
+        let (Some(version), Some(table)) = (version, self.table_by_id(table)?) else {
+            return Ok(false);
+        };
         if self.version(table.id)? == Some(version) {
             return Ok(true);
         }
         // A dropped partition leaves no record, so only a table without partitions can show that it has merely grown.
-        Ok(table.partition_columns.is_empty() && self.entry(&table, &[])?.is_some_and(|only| only.rewritten <= version))
+        Ok(table.partition_columns.is_empty()
+            && self.entry(&table, &[])?.is_some_and(|only| only.rewritten <= version))
     }
 
     /// The views that are stale because `changes` turned `before` into this catalog.
     pub fn made_stale(&self, before: &Self, changes: &[Change]) -> Result<Vec<Arc<Table>>> {
         let (builds, mut views) = (self.builds()?, Vec::new());
         let is_touched = |id| changes.iter().filter_map(Change::table).any(|table| table.id == id);
-        if !builds.iter().flat_map(|build| build.tables().chain([TableId(build.view)])).any(is_touched) {
+        if !builds
+            .iter()
+            .flat_map(|build| build.tables().chain([TableId(build.view)]))
+            .any(is_touched)
+        {
             return Ok(views);
         }
         for view in builds.iter().map(|build| TableId(build.view)) {
             let is_new = changes.iter().any(|change| change.built_view() == Some(view));
-            if self.freshness(view)? == Freshness::Stale && (is_new || before.freshness(view)? != Freshness::Stale) {
+            if self.freshness(view)? == Freshness::Stale
+                && (is_new || before.freshness(view)? != Freshness::Stale)
+            {
                 views.extend(self.table_by_id(view)?);
             }
         }
@@ -131,10 +147,15 @@ impl Catalog {
 
     /// Fails if a materialized view reads `table`, which is about to be dropped or renamed.
     pub fn require_unneeded(&self, table: &Table, verb: &str) -> Result<()> {
-        for build in self.builds()?.iter().filter(|build| build.tables().any(|base| base == table.id)) {
+        for build in
+            self.builds()?.iter().filter(|build| build.tables().any(|base| base == table.id))
+        {
             if let Some(view) = self.table_by_id(TableId(build.view))? {
                 let (name, view) = (&table.name, &view.name);
-                let error = error!(Invalid, "{name} cannot be {verb}: the materialized view {view} needs it");
+                let error = error!(
+                    Invalid,
+                    "{name} cannot be {verb}: the materialized view {view} needs it"
+                );
                 return Err(error.with_hint(format!("first DROP MATERIALIZED VIEW {view}")));
             }
         }
@@ -144,7 +165,11 @@ impl Catalog {
     /// Notes that `view` now holds what its query gives.
     pub(super) fn record_build(&mut self, view: &Table, sources: &Sources) -> Result<()> {
         if self.builds_beneath(&sources.tables)?.iter().any(|build| build.view == view.id.0) {
-            bail!(Invalid, "the materialized view {} would be defined in terms of itself", view.name);
+            bail!(
+                Invalid,
+                "the materialized view {} would be defined in terms of itself",
+                view.name
+            );
         }
         let mut bases = Vec::new();
         for base in &sources.tables {
@@ -157,33 +182,62 @@ impl Catalog {
     }
 
     /// Notes that `view` has followed the changes to `table`.
-    pub(super) fn record_maintenance(&mut self, view: &Table, table: TableId, uneven: &BTreeSet<usize>) -> Result<()> {
-        let build = self.build(view.id)?.ok_or_else(|| error!(NotFound, "{} does not exist", view.name))?;
+    pub(super) fn record_maintenance(
+        &mut self,
+        view: &Table,
+        table: TableId,
+        uneven: &BTreeSet<usize>,
+    ) -> Result<()> {
+        let build =
+            self.build(view.id)?.ok_or_else(|| error!(NotFound, "{} does not exist", view.name))?;
         let now = self.version(table)?;
-        let bases = build.bases.iter().map(|&(base, version)| (base, if base == table.0 { now } else { version }));
+        let bases = build
+            .bases
+            .iter()
+            .map(|&(base, version)| (base, if base == table.0 { now } else { version }));
         self.put_build(Build { bases: bases.collect(), uneven: &build.uneven | uneven, ..*build })
     }
 
     /// The partitions are found now, and not by the statement, since another commit may have added some.
-    pub(super) fn drop_derived(&mut self, view: &Table, fact_key: &[Scalar], ledger: &mut Ledger) -> Result<()> {
+    pub(super) fn drop_derived(
+        &mut self,
+        view: &Table,
+        fact_key: &[Scalar],
+        ledger: &mut Ledger,
+    ) -> Result<()> {
         let places = view.star().map_or(&[][..], |star| &star.fact_partition);
         if view.partition_columns.is_empty() {
-            let empty = Partition { key: Vec::new(), layout: view.layout.clone(), runs: Vec::new(), location: None };
+            let empty = Partition {
+                key: Vec::new(),
+                layout: view.layout.clone(),
+                runs: Vec::new(),
+                location: None,
+            };
             return self.overwrite(view, empty, ledger);
         }
         let derived = match places.iter().copied().eq(0..view.partition_columns.len()) {
             true => Vec::from_iter(self.partition(view, fact_key)?),
             false => self.partitions(view)?,
         };
-        let derived = derived.iter().filter(|it| places.iter().map(|&place| &it.key[place]).eq(fact_key));
-        derived.into_iter().try_for_each(|partition| self.replace_entry(view, &partition.key, None, ledger))
+        let derived =
+            derived.iter().filter(|it| places.iter().map(|&place| &it.key[place]).eq(fact_key));
+        derived
+            .into_iter()
+            .try_for_each(|partition| self.replace_entry(view, &partition.key, None, ledger))
     }
 
     /// Drops the copies of dimensions that a table now has, but for those `kept`.
-    pub(super) fn drop_copies(&mut self, table: TableId, kept: &[TableId], ledger: &mut Ledger) -> Result<()> {
+    pub(super) fn drop_copies(
+        &mut self,
+        table: TableId,
+        kept: &[TableId],
+        ledger: &mut Ledger,
+    ) -> Result<()> {
         let Some(view) = self.table_by_id(table)? else { return Ok(()) };
         for copy in view.copies().filter(|copy| !kept.contains(copy)) {
-            if let Some(copy) = self.table_by_id(copy)?.filter(|it| it.kind == TableKind::Dimension { view: table }) {
+            if let Some(copy) =
+                self.table_by_id(copy)?.filter(|it| it.kind == TableKind::Dimension { view: table })
+            {
                 self.apply(&Change::DropTable(copy), ledger)?;
             }
         }
@@ -216,7 +270,11 @@ impl Catalog {
     }
 
     /// Called when a table that was at version `before` has got a new one, but has the same rows.
-    pub(super) fn follow_rearrangement(&mut self, table: TableId, before: Option<u64>) -> Result<()> {
+    pub(super) fn follow_rearrangement(
+        &mut self,
+        table: TableId,
+        before: Option<u64>,
+    ) -> Result<()> {
         let now = self.version(table)?;
         for build in self.builds()? {
             self.revise(&build, table, |version| if version == before { now } else { version })?;
@@ -226,7 +284,12 @@ impl Catalog {
 
     /// Called at commit: the views that `changes` build lack whatever was committed between `base` and `newest`, and
     /// those that they maintain may.
-    pub(super) fn follow_overtaking(&mut self, base: &Self, newest: &Self, changes: &[Change]) -> Result<()> {
+    pub(super) fn follow_overtaking(
+        &mut self,
+        base: &Self,
+        newest: &Self,
+        changes: &[Change],
+    ) -> Result<()> {
         for change in changes {
             if let Change::Maintain { view, base: table, .. } = change
                 && changes.iter().all(|change| change.built_view() != Some(view.id))
@@ -266,7 +329,9 @@ impl Catalog {
         let views: Vec<_> = tables.iter().filter(|table| table.materialized().is_some()).collect();
         let ids: BTreeSet<_> = tables.iter().map(|table| table.id).collect();
         for view in &views {
-            let is_sound = |build: Arc<Build>| build.view == view.id.0 && build.tables().all(|id| ids.contains(&id));
+            let is_sound = |build: Arc<Build>| {
+                build.view == view.id.0 && build.tables().all(|id| ids.contains(&id))
+            };
             if !self.build(view.id)?.is_some_and(is_sound) {
                 bail!(Corrupt, "the records of materialized view {} disagree", view.name);
             }
@@ -274,13 +339,17 @@ impl Catalog {
         if self.builds()?.len() != views.len() {
             bail!(Corrupt, "there is a build that belongs to no materialized view");
         }
-        let owned: BTreeSet<_> = views.iter().flat_map(|view| view.copies().map(|copy| (copy, view.id))).collect();
+        let owned: BTreeSet<_> =
+            views.iter().flat_map(|view| view.copies().map(|copy| (copy, view.id))).collect();
         let owner = |table: &Arc<Table>| match table.kind {
             TableKind::Dimension { view } => Some((table.id, view)),
             _ => None,
         };
         if owned != tables.iter().filter_map(owner).collect() {
-            bail!(Corrupt, "the materialized views and the copies of their dimensions do not pair up");
+            bail!(
+                Corrupt,
+                "the materialized views and the copies of their dimensions do not pair up"
+            );
         }
         Ok(())
     }
@@ -321,8 +390,15 @@ impl Catalog {
     }
 
     /// Changes the version that `build` has for `table`, if that is one of its bases.
-    fn revise(&mut self, build: &Build, table: TableId, revised: impl Fn(Option<u64>) -> Option<u64>) -> Result<()> {
-        let revise = |&(base, version): &(u64, _)| (base, if base == table.0 { revised(version) } else { version });
+    fn revise(
+        &mut self,
+        build: &Build,
+        table: TableId,
+        revised: impl Fn(Option<u64>) -> Option<u64>,
+    ) -> Result<()> {
+        let revise = |&(base, version): &(u64, _)| {
+            (base, if base == table.0 { revised(version) } else { version })
+        };
         let bases: Vec<_> = build.bases.iter().map(revise).collect();
         if bases == build.bases {
             Ok(())
@@ -346,7 +422,8 @@ fn reads_alike(old: &Table, new: &Table) -> bool {
     let same_source = match (&old.kind, &new.kind) {
         (TableKind::MaterializedView(_), TableKind::MaterializedView(_)) => true,
         (TableKind::External { .. }, _) => {
-            (&old.kind, &old.file_format, &old.properties) == (&new.kind, &new.file_format, &new.properties)
+            (&old.kind, &old.file_format, &old.properties)
+                == (&new.kind, &new.file_format, &new.properties)
         }
         (old, new) => old == new,
     };

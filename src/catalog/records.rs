@@ -11,8 +11,8 @@ use bincode::{Decode, Encode};
 use super::DatabaseDefinition;
 use super::star::{Star, StarMember};
 use super::table::{
-    BucketHash, Bucketing, ColumnDefault, Layout, MaterializedView, Partition, Skew, SortColumn, Table, TableColumn,
-    TableId, TableKind, ViewLayout,
+    BucketHash, Bucketing, ColumnDefault, Layout, MaterializedView, Partition, Skew, SortColumn,
+    Table, TableColumn, TableId, TableKind, ViewLayout,
 };
 use crate::base::dialect::EMULATE;
 use crate::base::error::{Result, bail};
@@ -66,10 +66,11 @@ pub mod key {
             match value {
                 Scalar::Null => key.push(1),
                 Scalar::Bool(value) => key.extend([2, u8::from(*value)]),
-                Scalar::Int(value) => key.extend([3].into_iter().chain((value ^ i128::MIN).to_be_bytes())),
-                Scalar::Float(value) => {
-                    key.extend([4].into_iter().chain((float_order(*value) ^ i64::MIN).to_be_bytes()))
+                Scalar::Int(value) => {
+                    key.extend([3].into_iter().chain((value ^ i128::MIN).to_be_bytes()))
                 }
+                Scalar::Float(value) => key
+                    .extend([4].into_iter().chain((float_order(*value) ^ i64::MIN).to_be_bytes())),
                 Scalar::Text(bytes) => {
                     key.push(5);
                     push_text(&mut key, bytes);
@@ -229,7 +230,10 @@ impl Record for PartitionEntry {
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let StoredPartition { key, layout, runs, location, changed, rewritten } = decode(bytes)?;
         // The bound keeps sums of these numbers from overflowing.
-        if runs.iter().any(|(run, _)| run.deleted_rows > run.rows || run.rows.max(run.bytes) >= 1 << 48) {
+        if runs
+            .iter()
+            .any(|(run, _)| run.deleted_rows > run.rows || run.rows.max(run.bytes) >= 1 << 48)
+        {
             bail!(Corrupt, "a partition's record has an impossible run");
         }
         let (runs, added) = runs.into_iter().unzip();
@@ -252,21 +256,32 @@ enum StoredHash {
 
 impl StoredLayout {
     fn new(layout: &Layout) -> Self {
-        let bucketing = layout.bucketing.clone().map(|Bucketing { columns, count, hash }| match hash {
-            BucketHash::Spark => (columns, count, StoredHash::Spark),
-        });
-        Self { bucketing, sorted_by: layout.sorted_by.iter().map(|sort| (sort.column, sort.descending)).collect() }
+        let bucketing =
+            layout.bucketing.clone().map(|Bucketing { columns, count, hash }| match hash {
+                BucketHash::Spark => (columns, count, StoredHash::Spark),
+            });
+        Self {
+            bucketing,
+            sorted_by: layout.sorted_by.iter().map(|sort| (sort.column, sort.descending)).collect(),
+        }
     }
 
     fn load(self) -> Result<Layout> {
         let bucketing = match self.bucketing {
-            Some((columns, count, _)) if !(1..=MAX_BUCKETS).contains(&count) || columns.is_empty() => {
+            Some((columns, count, _))
+                if !(1..=MAX_BUCKETS).contains(&count) || columns.is_empty() =>
+            {
                 bail!(Corrupt, "a layout has impossible buckets")
             }
-            Some((columns, count, StoredHash::Spark)) => Some(Bucketing { columns, count, hash: BucketHash::Spark }),
+            Some((columns, count, StoredHash::Spark)) => {
+                Some(Bucketing { columns, count, hash: BucketHash::Spark })
+            }
             None => None,
         };
-        let sorted_by = self.sorted_by.into_iter().map(|(column, descending)| SortColumn { column, descending });
+        let sorted_by = self
+            .sorted_by
+            .into_iter()
+            .map(|(column, descending)| SortColumn { column, descending });
         Ok(Layout { bucketing, sorted_by: sorted_by.collect() })
     }
 }
@@ -342,12 +357,24 @@ impl StoredKind {
             TableKind::Temporary => Self::Temporary,
             TableKind::External { location } => Self::External { location },
             TableKind::View { sql, database } => Self::View { sql, database },
-            TableKind::MaterializedView(MaterializedView { sql, database, rewrite_enabled, layout, star }) => {
+            TableKind::MaterializedView(MaterializedView {
+                sql,
+                database,
+                rewrite_enabled,
+                layout,
+                star,
+            }) => {
                 let layout = match layout {
                     ViewLayout::Redundant => StoredViewLayout::Redundant,
                     ViewLayout::Indexed => StoredViewLayout::Indexed,
                 };
-                Self::MaterializedView { sql, database, rewrite_enabled, layout, star: star.map(StoredStar::new) }
+                Self::MaterializedView {
+                    sql,
+                    database,
+                    rewrite_enabled,
+                    layout,
+                    star: star.map(StoredStar::new),
+                }
             }
             TableKind::Dimension { view } => Self::Dimension { view: view.0 },
         }
@@ -365,7 +392,13 @@ impl StoredKind {
                     StoredViewLayout::Indexed => ViewLayout::Indexed,
                 };
                 let star = star.map(StoredStar::load);
-                TableKind::MaterializedView(MaterializedView { sql, database, rewrite_enabled, layout, star })
+                TableKind::MaterializedView(MaterializedView {
+                    sql,
+                    database,
+                    rewrite_enabled,
+                    layout,
+                    star,
+                })
             }
             Self::Dimension { view } => TableKind::Dimension { view: TableId(view) },
         }
@@ -382,7 +415,12 @@ impl StoredStar {
             columns,
         };
         let columns = columns.into_iter().map(StoredColumn::new).collect();
-        Self { columns, declared_partition_columns, fact_partition, members: members.into_iter().map(member).collect() }
+        Self {
+            columns,
+            declared_partition_columns,
+            fact_partition,
+            members: members.into_iter().map(member).collect(),
+        }
     }
 
     fn load(self) -> Star {
@@ -420,7 +458,14 @@ struct StoredColumn {
 
 impl StoredColumn {
     fn new(TableColumn { id, name, data_type, not_null, default, comment }: TableColumn) -> Self {
-        Self { id, name, data_type: Stored(data_type), not_null, default: default.map(|default| default.sql), comment }
+        Self {
+            id,
+            name,
+            data_type: Stored(data_type),
+            not_null,
+            default: default.map(|default| default.sql),
+            comment,
+        }
     }
 
     fn load(self) -> TableColumn {
@@ -435,7 +480,9 @@ impl StoredColumn {
 type StoredEmulations = Vec<(u32, String)>;
 
 fn store_emulations(table: &Table) -> StoredEmulations {
-    let emulations = table.all_columns().filter_map(|column| Some((column.id, column.default.as_ref()?.emulation)));
+    let emulations = table
+        .all_columns()
+        .filter_map(|column| Some((column.id, column.default.as_ref()?.emulation)));
     let unusual = emulations.filter(|(_, emulation)| *emulation != Emulation::Off);
     unusual.map(|(id, emulation)| (id, emulation.name().into())).collect()
 }
@@ -495,7 +542,11 @@ impl Record for Table {
             name: TableName { database: stored.database, name: stored.name },
             kind: stored.kind.load(),
             columns: stored.columns.into_iter().map(StoredColumn::load).collect(),
-            partition_columns: stored.partition_columns.into_iter().map(StoredColumn::load).collect(),
+            partition_columns: stored
+                .partition_columns
+                .into_iter()
+                .map(StoredColumn::load)
+                .collect(),
             next_column_id: stored.next_column_id,
             layout: stored.layout.load()?,
             skew: stored.skew.map(|StoredSkew { columns, values }| Skew {
@@ -512,7 +563,9 @@ impl Record for Table {
         };
         load_emulations(&mut table, emulations)?;
         match table.flaw() {
-            Some(flaw) => bail!(Corrupt, "the definition of table {} is damaged: {flaw}", table.name),
+            Some(flaw) => {
+                bail!(Corrupt, "the definition of table {} is damaged: {flaw}", table.name)
+            }
             None => Ok(table),
         }
     }

@@ -77,8 +77,10 @@ impl Inventory {
         }
 
         // The best attested and then the youngest table gets a name that several have had.
-        let mut definitions: Vec<_> = records.definitions.values().filter(|it| !records.was_dropped(it)).collect();
-        definitions.cold_sort_by_key(|definition| Reverse((definition.origin, definition.record.id)));
+        let mut definitions: Vec<_> =
+            records.definitions.values().filter(|it| !records.was_dropped(it)).collect();
+        definitions
+            .cold_sort_by_key(|definition| Reverse((definition.origin, definition.record.id)));
         let mut names = BTreeSet::new();
         for definition in definitions {
             if names.insert(definition.record.name.clone()) {
@@ -87,7 +89,9 @@ impl Inventory {
         }
 
         // A table whose definition is gone is still named by its contents.
-        for (&id, contents) in records.contents.iter().rev().filter(|(id, _)| !records.definitions.contains_key(id)) {
+        for (&id, contents) in
+            records.contents.iter().rev().filter(|(id, _)| !records.definitions.contains_key(id))
+        {
             let name = contents.record.table_name();
             let may_exist = contents.origin > Origin::EarlierCommit
                 || records.is_in_gap(&key::table(&name)) && !records.finds_last_commit();
@@ -95,12 +99,15 @@ impl Inventory {
                 continue;
             }
             let Some(table) = infer_definition(id, &contents.record, reader) else {
-                inventory.losses.push(format!("table {name} is lost: its definition cannot be read"));
+                inventory
+                    .losses
+                    .push(format!("table {name} is lost: its definition cannot be read"));
                 continue;
             };
-            let guess =
-                "its columns are named _c0, _c1 and so on, in the order of their creation, dropped ones included";
-            inventory.losses.push(format!("table {name} may differ, since its definition cannot be read: {guess}"));
+            let guess = "its columns are named _c0, _c1 and so on, in the order of their creation, dropped ones included";
+            inventory.losses.push(format!(
+                "table {name} may differ, since its definition cannot be read: {guess}"
+            ));
             let definition = Found { record: Arc::new(table), origin: Origin::Unverified };
             inventory.add_table(&definition, &records, reader)?;
         }
@@ -112,63 +119,105 @@ impl Inventory {
     fn add_databases(&mut self, records: &Records) {
         for Found { record, origin } in records.databases.values() {
             if *origin != Origin::Verified {
-                self.losses.push(format!("database {} may be out of date: {}", record.name, origin.doubt()));
+                self.losses.push(format!(
+                    "database {} may be out of date: {}",
+                    record.name,
+                    origin.doubt()
+                ));
             }
             self.databases.push(DatabaseDefinition::clone(record));
         }
-        let homes = self.tables.iter().filter(|it| !matches!(it.table.kind, TableKind::Dimension { .. }));
+        let homes =
+            self.tables.iter().filter(|it| !matches!(it.table.kind, TableKind::Dimension { .. }));
         let homes: BTreeSet<_> = homes.map(|salvaged| &salvaged.table.name.database).collect();
-        for name in homes.into_iter().filter(|name| *name != DEFAULT_DATABASE && !records.databases.contains_key(*name))
+        for name in homes
+            .into_iter()
+            .filter(|name| *name != DEFAULT_DATABASE && !records.databases.contains_key(*name))
         {
             self.losses.push(format!("database {name} has lost its comment and properties"));
             self.databases.push(DatabaseDefinition { name: name.clone(), ..Default::default() });
         }
     }
 
-    fn add_table(&mut self, definition: &Found<Table>, records: &Records, reader: &ExtentReader) -> Result<()> {
+    fn add_table(
+        &mut self,
+        definition: &Found<Table>,
+        records: &Records,
+        reader: &ExtentReader,
+    ) -> Result<()> {
         let table = definition.record.clone();
         let contents = records.contents.get(&table.id);
         let earlier_losses = self.losses.len();
-        let origin = contents.map_or(definition.origin, |contents| contents.origin.min(definition.origin));
+        let origin =
+            contents.map_or(definition.origin, |contents| contents.origin.min(definition.origin));
         if origin != Origin::Verified {
-            self.losses.push(format!("table {} may be out of date: {}", table.name, origin.doubt()));
+            self.losses.push(format!(
+                "table {} may be out of date: {}",
+                table.name,
+                origin.doubt()
+            ));
         }
         let partitions = match contents {
             _ if matches!(table.kind, TableKind::View { .. }) => Vec::new(),
             Some(contents) => self.read_partitions(&table, &contents.record, reader)?,
             None => {
-                self.losses.push(format!("table {} has lost all its rows: its contents cannot be read", table.name));
+                self.losses.push(format!(
+                    "table {} has lost all its rows: its contents cannot be read",
+                    table.name
+                ));
                 Vec::new()
             }
         };
         let is_whole = self.losses.len() == earlier_losses;
-        self.tables.push(SalvagedTable { sources: records.sources(table.id), table, partitions, is_whole });
+        self.tables.push(SalvagedTable {
+            sources: records.sources(table.id),
+            table,
+            partitions,
+            is_whole,
+        });
         Ok(())
     }
 
-    fn read_partitions(&mut self, table: &Table, contents: &Contents, reader: &ExtentReader) -> Result<Vec<Partition>> {
+    fn read_partitions(
+        &mut self,
+        table: &Table,
+        contents: &Contents,
+        reader: &ExtentReader,
+    ) -> Result<Vec<Partition>> {
         let types = || table.partition_columns.iter().map(|column| &column.data_type);
         let belongs = |key: &[u8], entry: &PartitionEntry| {
-            Scalar::are_of(&entry.partition.key, types()) && key::partition(&entry.partition.key) == key
+            Scalar::are_of(&entry.partition.key, types())
+                && key::partition(&entry.partition.key) == key
         };
         let remains = Remains::of(contents.partitions, reader);
         let mut partitions = BTreeMap::new();
         for (key, value) in remains.entries {
             match PartitionEntry::from_value(value) {
-                Ok(entry) if belongs(&key, &entry) => _ = partitions.insert(key.to_vec(), entry.partition.clone()),
-                _ => self.losses.push(format!("table {} has lost a partition whose record is malformed", table.name)),
+                Ok(entry) if belongs(&key, &entry) => {
+                    _ = partitions.insert(key.to_vec(), entry.partition.clone())
+                }
+                _ => self.losses.push(format!(
+                    "table {} has lost a partition whose record is malformed",
+                    table.name
+                )),
             }
         }
 
         // Say where each gap lies by the intact partitions on either side of it.
         for gap in &remains.gaps {
             let first_key = gap.first_key().to_vec();
-            let bound = |word: &str, partition: &Arc<Partition>| format!(" {word} {}", describe(table, &partition.key));
-            let after = partitions.range(..first_key.clone()).next_back().map(|(_, it)| bound("after", it));
+            let bound = |word: &str, partition: &Arc<Partition>| {
+                format!(" {word} {}", describe(table, &partition.key))
+            };
+            let after =
+                partitions.range(..first_key.clone()).next_back().map(|(_, it)| bound("after", it));
             let before = partitions.range(first_key..).next().map(|(_, it)| bound("before", it));
             let place = [after, before].into_iter().flatten().collect::<Vec<_>>().join(" and");
             let what = if table.partition_columns.is_empty() { "rows" } else { "partitions" };
-            self.losses.push(format!("table {} may have lost {what}{place}: the list of them is damaged", table.name));
+            self.losses.push(format!(
+                "table {} may have lost {what}{place}: the list of them is damaged",
+                table.name
+            ));
         }
 
         // Damage seldom takes a whole node, and the runs that its other entries name have checksums of their own.
@@ -192,7 +241,9 @@ impl Origin {
             Self::EarlierCommit => {
                 "it may be as an earlier commit left it, with what has been deleted or dropped since"
             }
-            Self::Unverified | Self::Verified => "its record was found in a damaged part of the catalog",
+            Self::Unverified | Self::Verified => {
+                "its record was found in a damaged part of the catalog"
+            }
         }
     }
 }
@@ -211,8 +262,11 @@ impl Records {
             let used = reader.used_space().unwrap_or_default();
             find_entries(reader, DATA_START..u64::MAX, |offset, key, bytes| {
                 if looks_like_entry(key, bytes) && records.is_in_gap(key) {
-                    let origin =
-                        if used.contains(&(offset..offset + 1)) { Origin::Unverified } else { Origin::EarlierCommit };
+                    let origin = if used.contains(&(offset..offset + 1)) {
+                        Origin::Unverified
+                    } else {
+                        Origin::EarlierCommit
+                    };
                     records.offer(key, bytes, origin, reader);
                 }
             })?;
@@ -225,28 +279,43 @@ impl Records {
     }
 
     /// Keeps a record if it belongs under its key, and is the best so far.
-    fn offer(&mut self, key: &[u8], bytes: &[u8], origin: Origin, reader: &ExtentReader) -> Option<()> {
+    fn offer(
+        &mut self,
+        key: &[u8],
+        bytes: &[u8],
+        origin: Origin,
+        reader: &ExtentReader,
+    ) -> Option<()> {
         match key.split_at_checked(1)? {
             (key::DATABASES, _) => {
-                let database =
-                    DatabaseDefinition::from_bytes(bytes).ok().filter(|it| key::database(&it.name) == key)?;
-                keep_best(&mut self.databases, database.name.clone(), database, origin, |it| it.properties.len());
+                let database = DatabaseDefinition::from_bytes(bytes)
+                    .ok()
+                    .filter(|it| key::database(&it.name) == key)?;
+                keep_best(&mut self.databases, database.name.clone(), database, origin, |it| {
+                    it.properties.len()
+                });
             }
             (key::TABLES, _) => {
-                let table = Table::from_bytes(bytes).ok().filter(|it| key::table(&it.name) == key)?;
+                let table =
+                    Table::from_bytes(bytes).ok().filter(|it| key::table(&it.name) == key)?;
                 // A definition has no date, but column ids only rise, and a column that is dropped never returns.
                 let age = |table: &Table| (table.next_column_id, Reverse(table.columns.len()));
                 keep_best(&mut self.definitions, table.id, table, origin, age);
             }
             (key::CONTENTS, id) => {
                 let id = TableId(u64::from_be_bytes(id.try_into().ok()?));
-                let is_readable =
-                    |contents: &Contents| contents.partitions.is_some_and(|root| reader.read(root).is_ok());
-                let merit = |contents: &Contents| (is_readable(contents), contents.changed.max(contents.defined));
+                let is_readable = |contents: &Contents| {
+                    contents.partitions.is_some_and(|root| reader.read(root).is_ok())
+                };
+                let merit = |contents: &Contents| {
+                    (is_readable(contents), contents.changed.max(contents.defined))
+                };
                 keep_best(&mut self.contents, id, Contents::from_bytes(bytes).ok()?, origin, merit);
             }
             (key::BUILDS, _) => {
-                let build = Build::from_bytes(bytes).ok().filter(|it| key::build(TableId(it.view)) == key)?;
+                let build = Build::from_bytes(bytes)
+                    .ok()
+                    .filter(|it| key::build(TableId(it.view)) == key)?;
                 keep_best(&mut self.builds, TableId(build.view), build, origin, |_| ());
             }
             _ => {}
@@ -274,8 +343,10 @@ impl Records {
 
     fn sources(&self, view: TableId) -> Option<Sources> {
         let Found { record: build, origin } = self.builds.get(&view)?;
-        let version = |base: u64| self.contents.get(&TableId(base)).map(|contents| contents.record.changed);
-        let is_current = build.bases.iter().all(|&(base, built)| built.is_some() && built == version(base));
+        let version =
+            |base: u64| self.contents.get(&TableId(base)).map(|contents| contents.record.changed);
+        let is_current =
+            build.bases.iter().all(|&(base, built)| built.is_some() && built == version(base));
         Some(Sources {
             tables: build.tables().collect(),
             has_unversioned: build.has_unversioned,
@@ -293,7 +364,9 @@ fn infer_definition(id: TableId, contents: &Contents, reader: &ExtentReader) -> 
 
     // A column's type may have been widened between one run and the next.
     let mut types = BTreeMap::new();
-    for (id, data_type) in partition.runs.iter().filter_map(|run| run.columns(reader).ok()).flatten() {
+    for (id, data_type) in
+        partition.runs.iter().filter_map(|run| run.columns(reader).ok()).flatten()
+    {
         if types.get(&id).is_none_or(|known: &DataType| known.widens_in_storage_to(&data_type)) {
             types.insert(id, data_type);
         }
@@ -320,13 +393,16 @@ fn infer_definition(id: TableId, contents: &Contents, reader: &ExtentReader) -> 
         comment: None,
         properties: BTreeMap::new(),
     };
-    (partition.key.is_empty() && !contents.database.is_empty() && table.flaw().is_none()).then_some(table)
+    (partition.key.is_empty() && !contents.database.is_empty() && table.flaw().is_none())
+        .then_some(table)
 }
 
 /// A quick test, which spares decoding nearly all the bytes that are not an entry of the main tree.
 fn looks_like_entry(key: &[u8], bytes: &[u8]) -> bool {
     match key.split_at_checked(1) {
-        Some((key::DATABASES, name)) => !name.is_empty() && record::peek::<&[u8]>(bytes) == Some(name),
+        Some((key::DATABASES, name)) => {
+            !name.is_empty() && record::peek::<&[u8]>(bytes) == Some(name)
+        }
         Some((key::TABLES, _)) => record::peek::<(u64, &str, &str)>(bytes)
             .is_some_and(|(.., name)| !name.is_empty() && key.ends_with(name.as_bytes())),
         Some((key::CONTENTS, [0, 0, 0, _, _, _, _, _])) => {
@@ -345,7 +421,10 @@ fn keep_best<K: Ord, T, M: Ord>(
     origin: Origin,
     merit: impl Fn(&T) -> M,
 ) {
-    if best.get(&key).is_none_or(|kept| (kept.origin, merit(&kept.record)) < (origin, merit(&record))) {
+    if best
+        .get(&key)
+        .is_none_or(|kept| (kept.origin, merit(&kept.record)) < (origin, merit(&record)))
+    {
         best.insert(key, Found { record: Arc::new(record), origin });
     }
 }

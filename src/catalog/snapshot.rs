@@ -63,7 +63,10 @@ impl Snapshot {
             let reader = catalog.reader();
             (!catalog.has_changes).then(|| (reader.commit(), reader.tree()))
         };
-        Some(SnapshotVersion { stored: version(&self.0.stored)?, temporary: version(&self.0.temporary)? })
+        Some(SnapshotVersion {
+            stored: version(&self.0.stored)?,
+            temporary: version(&self.0.temporary)?,
+        })
     }
 
     /// `default` always exists.
@@ -73,7 +76,8 @@ impl Snapshot {
 
     /// Tables and views, by name.
     pub fn tables(&self, database: &str) -> Result<Vec<Arc<Table>>> {
-        let temporary = if self.0.names_temporary { self.0.temporary.tables(database)? } else { Vec::new() };
+        let temporary =
+            if self.0.names_temporary { self.0.temporary.tables(database)? } else { Vec::new() };
         let mut tables = [temporary, self.0.stored.tables(database)?].concat();
         tables.cold_sort_by(|a, b| a.name.cmp(&b.name));
         tables.dedup_by(|a, b| a.name == b.name);
@@ -110,11 +114,20 @@ impl Snapshot {
     }
 
     /// The copy that a view has of one member of its star, if it has one, and the copy's rows.
-    pub fn dimension(&self, view: &Table, member: usize) -> Result<Option<(Arc<Table>, Arc<Partition>)>> {
-        let Some(id) = view.star().and_then(|star| star.members.get(member)?.copy) else { return Ok(None) };
-        let damaged = || error!(Corrupt, "materialized view {} has lost the copy of a dimension", view.name);
+    pub fn dimension(
+        &self,
+        view: &Table,
+        member: usize,
+    ) -> Result<Option<(Arc<Table>, Arc<Partition>)>> {
+        let Some(id) = view.star().and_then(|star| star.members.get(member)?.copy) else {
+            return Ok(None);
+        };
+        let damaged =
+            || error!(Corrupt, "materialized view {} has lost the copy of a dimension", view.name);
         let copy = self.0.stored.table_by_id(id)?.ok_or_else(damaged)?;
-        let is_whole = |it: &Arc<Partition>| it.runs.len() <= 1 && it.runs.iter().all(|run| run.deleted_rows == 0);
+        let is_whole = |it: &Arc<Partition>| {
+            it.runs.len() <= 1 && it.runs.iter().all(|run| run.deleted_rows == 0)
+        };
         let partition = self.partition(&copy, &[])?.filter(is_whole).ok_or_else(damaged)?;
         Ok(Some((copy, partition)))
     }

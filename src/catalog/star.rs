@@ -45,13 +45,18 @@ impl StarMember {
 
 impl Star {
     /// What `SELECT *` gives.
-    pub fn declared_columns<'a>(&'a self, view: &'a Table) -> impl Iterator<Item = &'a TableColumn> + Clone {
+    pub fn declared_columns<'a>(
+        &'a self,
+        view: &'a Table,
+    ) -> impl Iterator<Item = &'a TableColumn> + Clone {
         self.columns.iter().chain(&view.partition_columns[..self.declared_partition_columns])
     }
 
     /// The member whose copy has a column of the view, and the column's id there.
     pub fn linked(&self, column: u32) -> Option<(usize, u32)> {
-        let id_in = |member: &StarMember| member.columns.iter().find(|(own, _)| *own == column).map(|(_, id)| *id);
+        let id_in = |member: &StarMember| {
+            member.columns.iter().find(|(own, _)| *own == column).map(|(_, id)| *id)
+        };
         self.members.iter().enumerate().find_map(|(number, member)| Some((number, id_in(member)?)))
     }
 
@@ -64,7 +69,9 @@ impl Star {
     pub(super) fn fits(&self, view: &Table) -> bool {
         let stored = |id: u32| view.columns.iter().find(|column| column.id == id);
         let is_sound = |member: &StarMember| {
-            member.link.is_none_or(|id| stored(id).is_some_and(|link| link.data_type == DataType::BigInt))
+            member
+                .link
+                .is_none_or(|id| stored(id).is_some_and(|link| link.data_type == DataType::BigInt))
                 && (member.columns.is_empty() || member.link.and(member.copy).is_some())
                 && member.columns.iter().all(|(id, _)| view.column_by_id(*id).is_none())
         };
@@ -72,7 +79,10 @@ impl Star {
             && self.members.iter().all(is_sound)
             && self.declared_partition_columns <= view.partition_columns.len()
             && self.fact_partition.iter().all(|&place| place < view.partition_columns.len())
-            && self.columns.iter().all(|column| stored(column.id) == Some(column) || self.linked(column.id).is_some())
+            && self
+                .columns
+                .iter()
+                .all(|column| stored(column.id) == Some(column) || self.linked(column.id).is_some())
     }
 }
 
@@ -81,13 +91,24 @@ impl Catalog {
     pub fn check_links(&self, view: &Table, partition: &Partition) -> Result<()> {
         let members = view.star().into_iter().flat_map(|star| &star.members);
         for (link, copy) in members.filter_map(|member| member.link.zip(member.copy)) {
-            let copy = self.table_by_id(copy)?.map(|copy| self.partition(&copy, &[])).transpose()?.flatten();
+            let copy = self
+                .table_by_id(copy)?
+                .map(|copy| self.partition(&copy, &[]))
+                .transpose()?
+                .flatten();
             let rows = copy.map_or(0, |copy| copy.rows()).into();
-            let links = column_statistics(self.reader(), &Vec::from_iter(&partition.runs), link, &DataType::BigInt)?;
+            let links = column_statistics(
+                self.reader(),
+                &Vec::from_iter(&partition.runs),
+                link,
+                &DataType::BigInt,
+            )?;
             let is_row = |bound: &Option<Scalar>| {
                 bound.as_ref().and_then(Scalar::as_int).is_some_and(|it| (0..=rows).contains(&it))
             };
-            if !partition.runs.is_empty() && (links.nulls > 0 || !is_row(&links.min) || !is_row(&links.max)) {
+            if !partition.runs.is_empty()
+                && (links.nulls > 0 || !is_row(&links.min) || !is_row(&links.max))
+            {
                 bail!(Corrupt, "a row links to none of its dimension");
             }
         }
@@ -109,7 +130,8 @@ impl Table {
     pub fn declared(&self) -> Cow<'_, Self> {
         let Some(star) = self.star() else { return Cow::Borrowed(self) };
         let partition_columns = self.partition_columns[..star.declared_partition_columns].to_vec();
-        let mut declared = Self { columns: star.columns.clone(), partition_columns, ..self.clone() };
+        let mut declared =
+            Self { columns: star.columns.clone(), partition_columns, ..self.clone() };
         if let TableKind::MaterializedView(view) = &mut declared.kind {
             view.star = None;
         }

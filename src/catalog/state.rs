@@ -62,8 +62,13 @@ impl Catalog {
     pub fn databases(&self) -> Result<Vec<DatabaseDefinition>> {
         let mut all: Vec<DatabaseDefinition> =
             self.scan(key::DATABASES)?.into_iter().map(Arc::unwrap_or_clone).collect();
-        if let Err(place) = all.binary_search_by(|database| database.name.as_str().cmp(DEFAULT_DATABASE)) {
-            all.insert(place, DatabaseDefinition { name: DEFAULT_DATABASE.into(), ..Default::default() });
+        if let Err(place) =
+            all.binary_search_by(|database| database.name.as_str().cmp(DEFAULT_DATABASE))
+        {
+            all.insert(
+                place,
+                DatabaseDefinition { name: DEFAULT_DATABASE.into(), ..Default::default() },
+            );
         }
         Ok(all)
     }
@@ -95,7 +100,9 @@ impl Catalog {
         let partitions = values.and_then(|values| {
             values
                 .into_iter()
-                .map(|value| Ok(fitting(PartitionEntry::from_value(value)?, table)?.partition.clone()))
+                .map(|value| {
+                    Ok(fitting(PartitionEntry::from_value(value)?, table)?.partition.clone())
+                })
                 .collect()
         });
         partitions.map_err(|error| error.context(format!("table {}", table.name)))
@@ -107,10 +114,20 @@ impl Catalog {
 
     /// Divides a partition's runs into the groups that compaction may merge without troubling a transaction whose
     /// snapshot is one of `commits`. No group has both rows that such a snapshot sees and rows that it does not.
-    pub fn runs_between(&self, table: &Table, key: &[Scalar], commits: &[u64]) -> Result<Vec<Partition>> {
+    pub fn runs_between(
+        &self,
+        table: &Table,
+        key: &[Scalar],
+        commits: &[u64],
+    ) -> Result<Vec<Partition>> {
         let Some(entry) = self.entry(table, key)? else { return Ok(Vec::new()) };
-        let mut groups = vec![Partition { runs: Vec::new(), ..Partition::clone(&entry.partition) }; commits.len() + 1];
-        entry.runs().for_each(|(run, added)| groups[commits.partition_point(|commit| *commit < added)].runs.push(run));
+        let mut groups = vec![
+            Partition { runs: Vec::new(), ..Partition::clone(&entry.partition) };
+            commits.len() + 1
+        ];
+        entry.runs().for_each(|(run, added)| {
+            groups[commits.partition_point(|commit| *commit < added)].runs.push(run)
+        });
         Ok(groups)
     }
 
@@ -128,9 +145,14 @@ impl Catalog {
     pub fn check(&self) -> Result<()> {
         let (tables, next_id) = (self.all_tables()?, self.next_table_id()?);
         for table in &tables {
-            let found =
-                self.table_by_id(table.id)?.is_some_and(|found| found.id == table.id && found.name == table.name);
-            if !found || table.id >= next_id || table.kind == TableKind::Temporary || !self.has_home(table)? {
+            let found = self
+                .table_by_id(table.id)?
+                .is_some_and(|found| found.id == table.id && found.name == table.name);
+            if !found
+                || table.id >= next_id
+                || table.kind == TableKind::Temporary
+                || !self.has_home(table)?
+            {
                 bail!(Corrupt, "the records of table {} disagree", table.name);
             }
         }
@@ -168,13 +190,16 @@ impl Catalog {
     }
 
     pub(super) fn get<T: Record>(&self, key: &[u8]) -> Result<Option<Arc<T>>> {
-        let found = self.main.get(&self.reader, key).and_then(|value| value.map(T::from_value).transpose());
+        let found =
+            self.main.get(&self.reader, key).and_then(|value| value.map(T::from_value).transpose());
         found.map_err(|error| error.context("the catalog"))
     }
 
     pub(super) fn scan<T: Record>(&self, prefix: &[u8]) -> Result<Vec<Arc<T>>> {
-        let found =
-            self.main.scan(&self.reader, prefix).and_then(|values| values.into_iter().map(T::from_value).collect());
+        let found = self
+            .main
+            .scan(&self.reader, prefix)
+            .and_then(|values| values.into_iter().map(T::from_value).collect());
         found.map_err(|error| error.context("the catalog"))
     }
 
@@ -204,8 +229,13 @@ impl Catalog {
         self.get(&key::contents(table))
     }
 
-    pub(super) fn change_contents(&mut self, table: TableId, change: impl FnOnce(&mut Contents)) -> Result<()> {
-        let mut contents = self.contents(table)?.ok_or_else(|| error!(NotFound, "the table no longer exists"))?;
+    pub(super) fn change_contents(
+        &mut self,
+        table: TableId,
+        change: impl FnOnce(&mut Contents),
+    ) -> Result<()> {
+        let mut contents =
+            self.contents(table)?.ok_or_else(|| error!(NotFound, "the table no longer exists"))?;
         change(Arc::make_mut(&mut contents));
         self.put(&key::contents(table), contents)
     }
@@ -217,20 +247,34 @@ impl Catalog {
         }
     }
 
-    pub(super) fn entry(&self, table: &Table, key: &[Scalar]) -> Result<Option<Arc<PartitionEntry>>> {
+    pub(super) fn entry(
+        &self,
+        table: &Table,
+        key: &[Scalar],
+    ) -> Result<Option<Arc<PartitionEntry>>> {
         let key = key::partition(key);
         let value = match self.changed_trees.get(&table.id) {
             Some(tree) => tree.get(&self.reader, &key),
             None => self.tree_of(table.id)?.get(&self.reader, &key),
         };
-        let entry =
-            value.and_then(|value| value.map(|value| fitting(PartitionEntry::from_value(value)?, table)).transpose());
+        let entry = value.and_then(|value| {
+            value.map(|value| fitting(PartitionEntry::from_value(value)?, table)).transpose()
+        });
         entry.map_err(|error| error.context(format!("table {}", table.name)))
     }
 
-    pub(super) fn set_entry(&mut self, table: TableId, key: &[Scalar], entry: Option<PartitionEntry>) -> Result<()> {
+    pub(super) fn set_entry(
+        &mut self,
+        table: TableId,
+        key: &[Scalar],
+        entry: Option<PartitionEntry>,
+    ) -> Result<()> {
         let mut tree = self.changed_trees.remove(&table).map_or_else(|| self.tree_of(table), Ok)?;
-        tree.set(&self.reader, &key::partition(key), entry.map(|entry| Arc::new(entry).to_value()).transpose()?)?;
+        tree.set(
+            &self.reader,
+            &key::partition(key),
+            entry.map(|entry| Arc::new(entry).to_value()).transpose()?,
+        )?;
         self.changed_trees.insert(table, tree);
         Ok(())
     }
@@ -243,7 +287,10 @@ impl Catalog {
 }
 
 fn fitting(entry: Arc<PartitionEntry>, table: &Table) -> Result<Arc<PartitionEntry>> {
-    if !Scalar::are_of(&entry.partition.key, table.partition_columns.iter().map(|column| &column.data_type)) {
+    if !Scalar::are_of(
+        &entry.partition.key,
+        table.partition_columns.iter().map(|column| &column.data_type),
+    ) {
         bail!(Corrupt, "a partition's key does not fit the partition columns");
     }
     Ok(entry)

@@ -58,7 +58,8 @@ impl Table {
     /// For a view of either kind, its query and the database that the query's unqualified names belong to.
     pub fn query(&self) -> Option<(&str, &str)> {
         match &self.kind {
-            TableKind::View { sql, database } | TableKind::MaterializedView(MaterializedView { sql, database, .. }) => {
+            TableKind::View { sql, database }
+            | TableKind::MaterializedView(MaterializedView { sql, database, .. }) => {
                 Some((sql, database))
             }
             _ => None,
@@ -67,12 +68,17 @@ impl Table {
 
     /// What in the definition contradicts the rest, if anything does.
     pub(super) fn flaw(&self) -> Option<&'static str> {
-        let types: BTreeMap<_, _> = self.all_columns().map(|column| (column.id, &column.data_type)).collect();
+        let types: BTreeMap<_, _> =
+            self.all_columns().map(|column| (column.id, &column.data_type)).collect();
         let bucket_columns = self.layout.bucketing.iter().flat_map(|bucketing| &bucketing.columns);
-        let mut arranged = bucket_columns.chain(self.layout.sorted_by.iter().map(|sort| &sort.column));
+        let mut arranged =
+            bucket_columns.chain(self.layout.sorted_by.iter().map(|sort| &sort.column));
         let skew_fits = |skew: &Skew| {
-            let types: Option<Vec<_>> = skew.columns.iter().map(|id| types.get(id).copied()).collect();
-            types.is_some_and(|types| skew.values.iter().all(|key| Scalar::are_of(key, types.iter().copied())))
+            let types: Option<Vec<_>> =
+                skew.columns.iter().map(|id| types.get(id).copied()).collect();
+            types.is_some_and(|types| {
+                skew.values.iter().all(|key| Scalar::are_of(key, types.iter().copied()))
+            })
         };
         if types.is_empty() && !matches!(self.kind, TableKind::Dimension { .. }) {
             Some("it has no columns")
@@ -185,7 +191,8 @@ pub struct Layout {
 impl Layout {
     /// The ids of the columns that rows are bucketed or sorted by.
     pub fn columns(&self) -> impl Iterator<Item = u32> {
-        let bucketed = self.bucketing.iter().flat_map(|bucketing| bucketing.columns.iter().copied());
+        let bucketed =
+            self.bucketing.iter().flat_map(|bucketing| bucketing.columns.iter().copied());
         bucketed.chain(self.sorted_by.iter().map(|sort| sort.column))
     }
 }
@@ -253,7 +260,9 @@ pub fn as_partition_value(value: Scalar, settings: &Settings) -> Scalar {
     let default_name = default_partition_name(settings);
     match value {
         Scalar::Float(value) => Scalar::Float(value + 0.0),
-        _ if value.as_str().is_some_and(|text| text.is_empty() || text == default_name) => Scalar::Null,
+        _ if value.as_str().is_some_and(|text| text.is_empty() || text == default_name) => {
+            Scalar::Null
+        }
         _ => value,
     }
 }

@@ -27,12 +27,18 @@ pub fn alter(
 ) -> Result<()> {
     let table = context.table(attempt.snapshot(), name)?;
     require_kind(&table, name, kind, "ALTER")?;
-    let suits_view =
-        matches!(action, AlterAction::Rename(_) | AlterAction::SetProperties(_) | AlterAction::UnsetProperties { .. });
+    let suits_view = matches!(
+        action,
+        AlterAction::Rename(_)
+            | AlterAction::SetProperties(_)
+            | AlterAction::UnsetProperties { .. }
+    );
     if table.is_view() && !suits_view {
-        return Err(
-            error!(Invalid, "{name} is a view: only its name, properties and query can change").at(name.position)
-        );
+        return Err(error!(
+            Invalid,
+            "{name} is a view: only its name, properties and query can change"
+        )
+        .at(name.position));
     }
     match action {
         AlterAction::Rebuild => views::rebuild(context, attempt, &table),
@@ -44,20 +50,30 @@ pub fn alter(
             partitions::drop_matching(context, attempt, &table, predicates, *if_exists)
         }
         AlterAction::RenamePartition(to) => partitions::rename(context, attempt, &table, spec, to),
-        AlterAction::Compact { fully } => partitions::compact(context, attempt, &table, spec, *fully),
+        AlterAction::Compact { fully } => {
+            partitions::compact(context, attempt, &table, spec, *fully)
+        }
         AlterAction::Touch => partitions::lock_named(context, attempt, &table, spec).map(drop),
         AlterAction::SetLocation(path) if !spec.is_empty() => {
             partitions::relocate(context, attempt, &table, spec, path)
         }
         _ if !spec.is_empty() => {
-            let error = error!(Unsupported, "this can be altered only for a whole table, not for one partition");
+            let error = error!(
+                Unsupported,
+                "this can be altered only for a whole table, not for one partition"
+            );
             Err(error.at(spec[0].0.position))
         }
         _ => redefine(context, attempt, &table, action),
     }
 }
 
-fn redefine(context: &StatementContext, attempt: &Attempt, old: &Arc<Table>, action: &AlterAction) -> Result<()> {
+fn redefine(
+    context: &StatementContext,
+    attempt: &Attempt,
+    old: &Arc<Table>,
+    action: &AlterAction,
+) -> Result<()> {
     match action {
         AlterAction::SetFileFormat(_) | AlterAction::SetSerde { .. } if !old.is_temporary() => {
             attempt.lock(Intent::ChangeFileFormat(&old.name))?;
@@ -79,23 +95,35 @@ fn redefine(context: &StatementContext, attempt: &Attempt, old: &Arc<Table>, act
             new.properties.extend(properties.clone());
             new.comment = new.properties.remove("comment").or(new.comment);
             let is_external = matches!(old.kind, TableKind::External { .. });
-            if properties.get("EXTERNAL").is_some_and(|value| value.eq_ignore_ascii_case("true") != is_external) {
+            if properties
+                .get("EXTERNAL")
+                .is_some_and(|value| value.eq_ignore_ascii_case("true") != is_external)
+            {
                 // In Hive this is how a table is dropped and its rows kept. Here DROP would delete them.
                 if !is_external && Dialect::of(context.settings()).on_loss == OnLoss::Fail {
-                    let error =
-                        error!(Unsupported, "{} cannot be made EXTERNAL: its rows are in the database file", old.name);
-                    return Err(or_emulate(error.with_hint("to keep them in files, use EXPORT TABLE")));
+                    let error = error!(
+                        Unsupported,
+                        "{} cannot be made EXTERNAL: its rows are in the database file", old.name
+                    );
+                    return Err(or_emulate(
+                        error.with_hint("to keep them in files, use EXPORT TABLE"),
+                    ));
                 }
-                context.warn(format!("the EXTERNAL property is kept, but does not move the rows of {}", old.name));
+                context.warn(format!(
+                    "the EXTERNAL property is kept, but does not move the rows of {}",
+                    old.name
+                ));
             }
         }
         AlterAction::UnsetProperties { keys, if_exists } => {
             for key in keys {
-                let removed = new.properties.remove(key).or_else(|| new.comment.take_if(|_| key == "comment"));
+                let removed = new
+                    .properties
+                    .remove(key)
+                    .or_else(|| new.comment.take_if(|_| key == "comment"));
                 if removed.is_none() && !if_exists {
-                    return Err(
-                        error!(NotFound, "{} has no property {key}", old.name).suggesting(key, old.properties.keys())
-                    );
+                    return Err(error!(NotFound, "{} has no property {key}", old.name)
+                        .suggesting(key, old.properties.keys()));
                 }
             }
         }
@@ -105,7 +133,10 @@ fn redefine(context: &StatementContext, attempt: &Attempt, old: &Arc<Table>, act
         AlterAction::NotClustered => new.layout = Layout::default(),
         AlterAction::NotSorted => new.layout.sorted_by.clear(),
         AlterAction::Skew(skew) => {
-            new.skew = skew.as_ref().map(|skew| context.bind(snapshot, |binder| binder.skew(old, skew))).transpose()?;
+            new.skew = skew
+                .as_ref()
+                .map(|skew| context.bind(snapshot, |binder| binder.skew(old, skew)))
+                .transpose()?;
         }
         AlterAction::SetFileFormat(format) => new.file_format.stored_as = format.clone(),
         AlterAction::SetSerde { class, properties } => {
@@ -118,13 +149,17 @@ fn redefine(context: &StatementContext, attempt: &Attempt, old: &Arc<Table>, act
         }
         action => context.bind(snapshot, |binder| columns::change(binder, &mut new, action))?,
     }
-    let is_changed = |key: &&str| old.query().is_some() && old.properties.get(*key) != new.properties.get(*key);
+    let is_changed =
+        |key: &&str| old.query().is_some() && old.properties.get(*key) != new.properties.get(*key);
     if let Some(key) = DIALECT_KEYS.into_iter().find(is_changed) {
         let error = error!(Invalid, "the property {key} says what the query of {} means", old.name);
         return Err(error.with_hint("to change it, create the view again"));
     }
     let new = Arc::new(new);
-    let has_same_names = old.all_columns().map(|column| &column.name).eq(new.all_columns().map(|column| &column.name));
+    let has_same_names = old
+        .all_columns()
+        .map(|column| &column.name)
+        .eq(new.all_columns().map(|column| &column.name));
     if !has_same_names && !old.is_temporary() {
         dependents::require_same_meaning(context, snapshot, &new)?;
     }

@@ -21,7 +21,8 @@ pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> R
             let column = find(table, old)?;
             let changed = binder.column(new, column.id)?;
             // As in Hive, what the statement does not mention stays.
-            let kept_default = column.default.take().filter(|_| changed.data_type == column.data_type);
+            let kept_default =
+                column.default.take().filter(|_| changed.data_type == column.data_type);
             *column = TableColumn {
                 not_null: changed.not_null || column.not_null,
                 default: changed.default.or(kept_default),
@@ -30,13 +31,19 @@ pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> R
             };
             if let Some(place) = place {
                 let moved = table.columns.remove(stored_position(&before, old)?);
-                let at = if let ColumnPlace::After(name) = place { stored_position(table, name)? + 1 } else { 0 };
+                let at = if let ColumnPlace::After(name) = place {
+                    stored_position(table, name)? + 1
+                } else {
+                    0
+                };
                 table.columns.insert(at, moved);
             }
         }
         AlterAction::RenameColumn { old, new } => find(table, old)?.name = new.text.clone(),
         AlterAction::DropColumn { name, if_exists: true } if find(table, name).is_err() => {}
-        AlterAction::DropColumn { name, .. } => drop(table.columns.remove(stored_position(table, name)?)),
+        AlterAction::DropColumn { name, .. } => {
+            drop(table.columns.remove(stored_position(table, name)?))
+        }
         _ => bail!(Internal, "the statement does not change columns"),
     }
     check(&before, table)
@@ -46,8 +53,12 @@ pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> R
 fn replace(binder: &mut Binder, table: &mut Table, definitions: &[ColumnDefinition]) -> Result<()> {
     let old = std::mem::take(&mut table.columns);
     for (place, definition) in definitions.iter().enumerate() {
-        let is_free = |column: &&TableColumn| definitions.iter().all(|other| other.name.text != column.name);
-        let source = old.iter().find(|column| column.name == definition.name.text).or(old.get(place).filter(is_free));
+        let is_free =
+            |column: &&TableColumn| definitions.iter().all(|other| other.name.text != column.name);
+        let source = old
+            .iter()
+            .find(|column| column.name == definition.name.text)
+            .or(old.get(place).filter(is_free));
         let id = source.map_or_else(|| take_id(table), |column| column.id);
         table.columns.push(binder.column(definition, id)?);
     }
@@ -61,14 +72,27 @@ fn take_id(table: &mut Table) -> u32 {
 
 fn find<'a>(table: &'a mut Table, name: &Name) -> Result<&'a mut TableColumn> {
     let missing = no_column(table, name);
-    table.columns.iter_mut().chain(&mut table.partition_columns).find(|column| column.name == name.text).ok_or(missing)
+    table
+        .columns
+        .iter_mut()
+        .chain(&mut table.partition_columns)
+        .find(|column| column.name == name.text)
+        .ok_or(missing)
 }
 
 fn stored_position(table: &Table, name: &Name) -> Result<usize> {
     if table.partition_columns.iter().any(|column| column.name == name.text) {
-        return Err(error!(Invalid, "{} is a partition column, so it stays where it is", name.text).at(name.position));
+        return Err(error!(
+            Invalid,
+            "{} is a partition column, so it stays where it is", name.text
+        )
+        .at(name.position));
     }
-    table.columns.iter().position(|column| column.name == name.text).ok_or_else(|| no_column(table, name))
+    table
+        .columns
+        .iter()
+        .position(|column| column.name == name.text)
+        .ok_or_else(|| no_column(table, name))
 }
 
 pub fn no_column(table: &Table, name: &Name) -> crate::Error {
@@ -90,16 +114,23 @@ fn check(old: &Table, new: &Table) -> Result<()> {
             bail!(Unsupported, "the type of the partition column {} cannot be changed", was.name);
         }
         if was.name != now.name && matches!(new.kind, TableKind::External { .. }) {
-            bail!(Unsupported, "the partition column {} cannot be renamed: it names the table's folders", was.name);
+            bail!(
+                Unsupported,
+                "the partition column {} cannot be renamed: it names the table's folders",
+                was.name
+            );
         }
     }
     for was in &old.columns {
         let now = new.column_by_id(was.id).map(|column| &column.data_type);
-        if new.layout.columns().any(|id| id == was.id) && now.is_none_or(|of| of.is_nested() && *of != was.data_type) {
+        if new.layout.columns().any(|id| id == was.id)
+            && now.is_none_or(|of| of.is_nested() && *of != was.data_type)
+        {
             let error = error!(Invalid, "{} is bucketed or sorted by {}", new.name, was.name);
             return Err(error.with_hint("first change that with CLUSTERED BY or NOT CLUSTERED"));
         }
-        if new.skew.iter().any(|skew| skew.columns.contains(&was.id)) && now != Some(&was.data_type) {
+        if new.skew.iter().any(|skew| skew.columns.contains(&was.id)) && now != Some(&was.data_type)
+        {
             let error = error!(Invalid, "{} is skewed by {}", new.name, was.name);
             return Err(error.with_hint("first change that with SKEWED BY or NOT SKEWED"));
         }

@@ -21,7 +21,8 @@ pub fn create_database(
     attempt.lock(Intent::ChangeDatabase(&name.text))?;
     let stored = attempt.snapshot().databases()?.iter().any(|database| database.name == name.text);
     if stored || system::system_tables_in(&name.text).is_some() {
-        let taken = error!(AlreadyExists, "the database {} exists already", name.text).at(name.position);
+        let taken =
+            error!(AlreadyExists, "the database {} exists already", name.text).at(name.position);
         return if if_not_exists { Ok(()) } else { Err(taken) };
     }
     let (name, comment, properties) = (name.text.clone(), comment.clone(), properties.clone());
@@ -77,34 +78,45 @@ pub fn drop_database(
 }
 
 /// Records the new table and, for `AS SELECT`, returns the plan that fills it.
-pub fn create_table(context: &StatementContext, attempt: &Attempt, create: &sql::CreateTable) -> Result<Option<Plan>> {
+pub fn create_table(
+    context: &StatementContext,
+    attempt: &Attempt,
+    create: &sql::CreateTable,
+) -> Result<Option<Plan>> {
     let name = context.qualified(&create.name);
     context.require_database_of(attempt.snapshot(), &create.name)?;
     if let Some(location) = &create.location {
         context.require_file_access().map_err(|error| error.at(location.position))?;
     }
     // A temporary table may hide a stored one, but nothing may be made behind it.
-    let existing = attempt.snapshot().table(&name)?.filter(|table| table.is_temporary() || !create.temporary);
+    let existing =
+        attempt.snapshot().table(&name)?.filter(|table| table.is_temporary() || !create.temporary);
     if existing.is_some() && create.if_not_exists {
         return Ok(None);
     }
     if !create.temporary {
         attempt.lock(Intent::ChangeTable(&name))?;
     }
-    let replaceable =
-        |table: &Table| create.or_replace && table.query().is_none() && table.is_temporary() == create.temporary;
+    let replaceable = |table: &Table| {
+        create.or_replace && table.query().is_none() && table.is_temporary() == create.temporary
+    };
     if let Some(table) = existing.as_deref().filter(|table| !replaceable(table)) {
         return Err(name_taken(table, &create.name));
     }
     existing.iter().try_for_each(|old| attempt.snapshot().require_unneeded(old, "replaced"))?;
     let id = attempt.new_table_id(create.temporary)?;
-    let (table, fill) = context.bind(attempt.snapshot(), |binder| binder.create_table(create, id))?;
+    let (table, fill) =
+        context.bind(attempt.snapshot(), |binder| binder.create_table(create, id))?;
     existing.into_iter().for_each(|old| attempt.record(Change::DropTable(old)));
     attempt.record(Change::CreateTable(table));
     Ok(fill)
 }
 
-pub fn create_view(context: &StatementContext, attempt: &Attempt, create: &sql::CreateView) -> Result<()> {
+pub fn create_view(
+    context: &StatementContext,
+    attempt: &Attempt,
+    create: &sql::CreateView,
+) -> Result<()> {
     let name = context.qualified(&create.name);
     context.require_database_of(attempt.snapshot(), &create.name)?;
     let existing = match create.must_exist {
@@ -118,11 +130,17 @@ pub fn create_view(context: &StatementContext, attempt: &Attempt, create: &sql::
     let bind = |id| context.bind(attempt.snapshot(), |binder| binder.create_view(create, id));
     attempt.record(match existing {
         None => Change::CreateTable(bind(attempt.new_table_id(false)?)?),
-        Some(old) if !create.or_replace || !old.is_view() => return Err(name_taken(&old, &create.name)),
+        Some(old) if !create.or_replace || !old.is_view() => {
+            return Err(name_taken(&old, &create.name));
+        }
         Some(old) if create.must_exist => {
             let mut new = Table { comment: old.comment.clone(), ..Table::clone(&*bind(old.id)?) };
-            new.properties
-                .extend(old.properties.clone().into_iter().filter(|(key, _)| !DIALECT_KEYS.contains(&&**key)));
+            new.properties.extend(
+                old.properties
+                    .clone()
+                    .into_iter()
+                    .filter(|(key, _)| !DIALECT_KEYS.contains(&&**key)),
+            );
             Change::AlterTable(Arc::new(new))
         }
         Some(old) => Change::AlterTable(bind(old.id)?),
@@ -143,11 +161,16 @@ pub fn drop_table(
         found => found?,
     };
     match require_kind(&table, name, kind, "DROP") {
-        Err(_) if if_exists => context.warn(format!("nothing was dropped: {name} is a {}", table.noun())),
+        Err(_) if if_exists => {
+            context.warn(format!("nothing was dropped: {name} is a {}", table.noun()))
+        }
         Err(error) => return Err(error),
         Ok(()) => {
             attempt.lock_definition(&table)?;
-            attempt.snapshot().require_unneeded(&table, "dropped").map_err(|error| error.at(name.position))?;
+            attempt
+                .snapshot()
+                .require_unneeded(&table, "dropped")
+                .map_err(|error| error.at(name.position))?;
             attempt.record(Change::DropTable(table));
         }
     }
@@ -158,7 +181,9 @@ pub fn drop_table(
 pub fn require_kind(table: &Table, name: &ObjectName, kind: ObjectKind, verb: &str) -> Result<()> {
     if kind_of(table) != kind {
         let hint = format!("use {verb} {}", table.noun().to_uppercase());
-        return Err(error!(Invalid, "{name} is a {}", table.noun()).at(name.position).with_hint(hint));
+        return Err(error!(Invalid, "{name} is a {}", table.noun())
+            .at(name.position)
+            .with_hint(hint));
     }
     Ok(())
 }
@@ -167,6 +192,8 @@ fn kind_of(table: &Table) -> ObjectKind {
     match table.kind {
         TableKind::Managed | TableKind::Temporary | TableKind::External { .. } => ObjectKind::Table,
         TableKind::View { .. } => ObjectKind::View,
-        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => ObjectKind::MaterializedView,
+        TableKind::MaterializedView(_) | TableKind::Dimension { .. } => {
+            ObjectKind::MaterializedView
+        }
     }
 }

@@ -13,7 +13,9 @@ pub fn define(context: &StatementContext, attempt: &Attempt, statement: &Stateme
         Statement::CreateDatabase { name, if_not_exists, comment, properties } => {
             create::create_database(attempt, name, *if_not_exists, comment, properties)
         }
-        Statement::AlterDatabase { name, properties } => create::alter_database(context, attempt, name, properties),
+        Statement::AlterDatabase { name, properties } => {
+            create::alter_database(context, attempt, name, properties)
+        }
         Statement::DropDatabase { name, if_exists, cascade } => {
             create::drop_database(context, attempt, name, *if_exists, *cascade)
         }
@@ -23,11 +25,15 @@ pub fn define(context: &StatementContext, attempt: &Attempt, statement: &Stateme
         },
         Statement::CreateView(create) => create::create_view(context, attempt, create),
         Statement::CreateMaterializedView(create) => views::create(context, attempt, create),
-        Statement::Drop { name, kind, if_exists } => create::drop_table(context, attempt, name, *kind, *if_exists),
+        Statement::Drop { name, kind, if_exists } => {
+            create::drop_table(context, attempt, name, *kind, *if_exists)
+        }
         Statement::Alter { name, kind, partition, action } => {
             alter::alter(context, attempt, name, *kind, partition, action)
         }
-        Statement::Truncate { table, partition } => partitions::truncate(context, attempt, table, partition),
+        Statement::Truncate { table, partition } => {
+            partitions::truncate(context, attempt, table, partition)
+        }
         _ => bail!(Internal, "the statement does not define anything"),
     }
 }

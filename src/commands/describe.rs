@@ -39,7 +39,11 @@ impl Description {
 
     fn columns<'a>(&mut self, columns: impl IntoIterator<Item = &'a TableColumn>) {
         for column in columns {
-            self.row([&column.name, &column.data_type.to_string(), column.comment.as_deref().unwrap_or_default()]);
+            self.row([
+                &column.name,
+                &column.data_type.to_string(),
+                column.comment.as_deref().unwrap_or_default(),
+            ]);
         }
     }
 
@@ -51,26 +55,40 @@ impl Description {
     }
 }
 
-pub fn describe(context: &StatementContext, snapshot: &Snapshot, what: &Describe) -> Result<Output> {
+pub fn describe(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    what: &Describe,
+) -> Result<Output> {
     let mut description = Description::default();
     match what {
-        Describe::Database { name, extended } => return describe_database(context, snapshot, name, *extended),
-        Describe::Function { name, extended } => return describe_function(context, name, *extended),
+        Describe::Database { name, extended } => {
+            return describe_database(context, snapshot, name, *extended);
+        }
+        Describe::Function { name, extended } => {
+            return describe_function(context, name, *extended);
+        }
         Describe::Query(query) => {
             for field in context.bind(snapshot, |binder| binder.bind_query(query))?.fields() {
                 description.fact(&field.name, field.data_type);
             }
         }
         Describe::Table { name, partition: spec, column, detailed } => {
-            if let Some(values) = system::system_table(context, snapshot, &context.qualified(name))? {
-                values.fields.iter().for_each(|field| description.fact(&field.name, &field.data_type));
+            if let Some(values) = system::system_table(context, snapshot, &context.qualified(name))?
+            {
+                values
+                    .fields
+                    .iter()
+                    .for_each(|field| description.fact(&field.name, &field.data_type));
                 return Ok(Output::texts(&HEADING, &description.0));
             }
             let table = context.table(snapshot, name)?;
             let partitions = match spec.first() {
                 Some((first, _)) => {
-                    let key = context.bind(snapshot, |binder| binder.partition_key(&table, spec))?;
-                    let missing = || error!(NotFound, "{name} has no such partition").at(first.position);
+                    let key =
+                        context.bind(snapshot, |binder| binder.partition_key(&table, spec))?;
+                    let missing =
+                        || error!(NotFound, "{name} has no such partition").at(first.position);
                     vec![snapshot.partition(&table, &key)?.ok_or_else(missing)?]
                 }
                 None if *detailed && !table.is_view() => snapshot.partitions(&table)?,
@@ -82,7 +100,9 @@ pub fn describe(context: &StatementContext, snapshot: &Snapshot, what: &Describe
                     let found = declared.all_columns().find(|column| column.name == name.text);
                     let column = found.ok_or_else(|| no_column(&table, name))?;
                     match detailed {
-                        true => column_details(&mut description, snapshot, &table, column, &partitions)?,
+                        true => {
+                            column_details(&mut description, snapshot, &table, column, &partitions)?
+                        }
                         false => description.columns([column]),
                     }
                 }
@@ -104,7 +124,8 @@ fn table_columns(description: &mut Description, table: &Table, detailed: bool) {
     if detailed {
         description.row(heading);
     }
-    description.columns(table.columns.iter().chain(table.partition_columns.iter().filter(|_| !detailed)));
+    description
+        .columns(table.columns.iter().chain(table.partition_columns.iter().filter(|_| !detailed)));
     if !table.partition_columns.is_empty() {
         description.section("# Partition Information");
         description.row(heading);
@@ -113,13 +134,24 @@ fn table_columns(description: &mut Description, table: &Table, detailed: bool) {
 }
 
 /// The sections on the whole table or, with `of_partition`, on the one partition given.
-fn table_details(description: &mut Description, table: &Table, partitions: &[Arc<Partition>], of_partition: bool) {
+fn table_details(
+    description: &mut Description,
+    table: &Table,
+    partitions: &[Arc<Partition>],
+    of_partition: bool,
+) {
     let partition = partitions.first().filter(|_| of_partition);
-    description.section(if of_partition { "# Detailed Partition Information" } else { "# Detailed Table Information" });
+    description.section(if of_partition {
+        "# Detailed Partition Information"
+    } else {
+        "# Detailed Table Information"
+    });
     if let Some(partition) = partition {
         let values = partition.key.iter().zip(&table.partition_columns);
-        description
-            .fact("Partition Value:", bracketed(values.map(|(v, column)| format::scalar_text(v, &column.data_type))));
+        description.fact(
+            "Partition Value:",
+            bracketed(values.map(|(v, column)| format::scalar_text(v, &column.data_type))),
+        );
     }
     description.fact("Database:", &table.name.database);
     let (kind, location) = match &table.kind {
@@ -129,14 +161,17 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
         TableKind::View { .. } => ("VIRTUAL_VIEW", None),
         TableKind::MaterializedView(_) | TableKind::Dimension { .. } => ("MATERIALIZED_VIEW", None),
     };
-    if let Some(location) = partition.and_then(|partition| partition.location.as_ref()).or(location) {
+    if let Some(location) = partition.and_then(|partition| partition.location.as_ref()).or(location)
+    {
         description.fact("Location:", location);
     }
     description.fact("Table Type:", kind);
 
     let mut parameters = if of_partition { Properties::new() } else { show::properties(table) };
     if table.is_stored() {
-        let total = |measure: fn(&Partition) -> u64| partitions.iter().map(|p| measure(p)).sum::<u64>().to_string();
+        let total = |measure: fn(&Partition) -> u64| {
+            partitions.iter().map(|p| measure(p)).sum::<u64>().to_string()
+        };
         parameters.insert("numRows".into(), total(Partition::rows));
         parameters.insert("numFiles".into(), total(|partition| partition.runs.len() as u64));
         parameters.insert("totalSize".into(), total(Partition::bytes));
@@ -144,13 +179,20 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
     if !table.partition_columns.is_empty() && !of_partition {
         parameters.insert("numPartitions".into(), partitions.len().to_string());
     }
-    description.properties(if of_partition { "Partition Parameters:" } else { "Table Parameters:" }, &parameters);
+    description.properties(
+        if of_partition { "Partition Parameters:" } else { "Table Parameters:" },
+        &parameters,
+    );
 
     if let TableKind::View { sql, .. } = &table.kind {
         description.section("# View Information");
         return description.query(sql);
     }
-    storage_details(description, table, partition.map_or(&table.layout, |partition| &partition.layout));
+    storage_details(
+        description,
+        table,
+        partition.map_or(&table.layout, |partition| &partition.layout),
+    );
     if table.all_columns().any(|column| column.not_null || column.default.is_some()) {
         description.section("# Constraints");
         for column in table.all_columns() {
@@ -161,45 +203,72 @@ fn table_details(description: &mut Description, table: &Table, partitions: &[Arc
     }
 }
 
-fn materialized_details(description: &mut Description, snapshot: &Snapshot, table: &Table) -> Result<()> {
+fn materialized_details(
+    description: &mut Description,
+    snapshot: &Snapshot,
+    table: &Table,
+) -> Result<()> {
     let Some(view) = table.materialized() else { return Ok(()) };
     description.section("# Materialized View Information");
     description.query(&view.sql);
     description.fact("Rewrite Enabled:", if view.rewrite_enabled { "Yes" } else { "No" });
     description.fact("State:", snapshot.freshness(table)?.name());
-    description.fact("Base Tables:", bracketed(snapshot.bases(table)?.iter().map(|base| base.name.to_string())));
+    description.fact(
+        "Base Tables:",
+        bracketed(snapshot.bases(table)?.iter().map(|base| base.name.to_string())),
+    );
     let Some(star) = &view.star else { return Ok(()) };
     let bases = snapshot.bases(table)?;
-    let name = |member: &usize| bases.iter().find(|base| Some(base.id) == star.members.get(*member).map(|it| it.table));
-    let names = |members: BTreeSet<usize>| bracketed(members.iter().filter_map(name).map(|base| base.name.to_string()));
+    let name = |member: &usize| {
+        bases.iter().find(|base| Some(base.id) == star.members.get(*member).map(|it| it.table))
+    };
+    let names = |members: BTreeSet<usize>| {
+        bracketed(members.iter().filter_map(name).map(|base| base.name.to_string()))
+    };
     description.fact("Fact Table:", name(&0).map(|fact| fact.name.to_string()).unwrap_or_default());
     description.fact("Uneven Dimensions:", names(snapshot.uneven(table)?));
     Ok(())
 }
 
 fn storage_details(description: &mut Description, table: &Table, layout: &Layout) {
-    let name = |id: &u32| table.column_by_id(*id).map(|column| column.name.clone()).unwrap_or_default();
+    let name =
+        |id: &u32| table.column_by_id(*id).map(|column| column.name.clone()).unwrap_or_default();
     description.section("# Storage Information");
     description.fact("Stored As:", table.file_format.stored_as.as_deref().unwrap_or("textfile"));
     if let Some(serde) = &table.file_format.serde {
         description.fact("SerDe Library:", serde);
     }
-    description.fact("Num Buckets:", layout.bucketing.as_ref().map_or(-1, |bucketing| i64::from(bucketing.count)));
-    description.fact("Bucket Columns:", bracketed(layout.bucketing.iter().flat_map(|b| &b.columns).map(name)));
-    let order = layout
-        .sorted_by
-        .iter()
-        .map(|key| format!("Order(col:{}, order:{})", name(&key.column), u8::from(!key.descending)));
+    description.fact(
+        "Num Buckets:",
+        layout.bucketing.as_ref().map_or(-1, |bucketing| i64::from(bucketing.count)),
+    );
+    description.fact(
+        "Bucket Columns:",
+        bracketed(layout.bucketing.iter().flat_map(|b| &b.columns).map(name)),
+    );
+    let order = layout.sorted_by.iter().map(|key| {
+        format!("Order(col:{}, order:{})", name(&key.column), u8::from(!key.descending))
+    });
     description.fact("Sort Columns:", bracketed(order));
     if let Some(skew) = &table.skew {
-        let types = || skew.columns.iter().filter_map(|id| table.column_by_id(*id)).map(|column| &column.data_type);
-        let tuple =
-            |values: &Vec<Scalar>| bracketed(values.iter().zip(types()).map(|(v, of)| format::scalar_text(v, of)));
+        let types = || {
+            skew.columns
+                .iter()
+                .filter_map(|id| table.column_by_id(*id))
+                .map(|column| &column.data_type)
+        };
+        let tuple = |values: &Vec<Scalar>| {
+            bracketed(values.iter().zip(types()).map(|(v, of)| format::scalar_text(v, of)))
+        };
         description.fact("Skewed Columns:", bracketed(skew.columns.iter().map(name)));
         description.fact("Skewed Values:", bracketed(skew.values.iter().map(tuple)));
     }
-    let escaped = |(key, value): (&String, &String)| (key.clone(), value.escape_debug().to_string());
-    description.properties("Storage Desc Params:", &table.file_format.properties.iter().map(escaped).collect());
+    let escaped =
+        |(key, value): (&String, &String)| (key.clone(), value.escape_debug().to_string());
+    description.properties(
+        "Storage Desc Params:",
+        &table.file_format.properties.iter().map(escaped).collect(),
+    );
 }
 
 fn bracketed(items: impl Iterator<Item = String>) -> String {
@@ -216,7 +285,9 @@ fn column_details(
     description.fact("col_name", &column.name);
     description.fact("data_type", &column.data_type);
     if let Some(statistics) = system::statistics(snapshot, table, column, partitions)? {
-        let text = |value: &Option<Scalar>| value.as_ref().map(|value| format::scalar_text(value, &column.data_type));
+        let text = |value: &Option<Scalar>| {
+            value.as_ref().map(|value| format::scalar_text(value, &column.data_type))
+        };
         description.fact("min", text(&statistics.min).unwrap_or_default());
         description.fact("max", text(&statistics.max).unwrap_or_default());
         description.fact("num_nulls", statistics.nulls);
@@ -226,30 +297,52 @@ fn column_details(
     Ok(())
 }
 
-fn describe_database(context: &StatementContext, snapshot: &Snapshot, name: &Name, extended: bool) -> Result<Output> {
+fn describe_database(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    name: &Name,
+    extended: bool,
+) -> Result<Output> {
     let database = context.database(snapshot, name)?;
-    let mut row = vec![database.name[..].into(), database.comment.as_deref().unwrap_or_default().into()];
+    let mut row =
+        vec![database.name[..].into(), database.comment.as_deref().unwrap_or_default().into()];
     if extended {
-        let pairs: Vec<_> = database.properties.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        row.push(Scalar::text(if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(", ")) }));
+        let pairs: Vec<_> =
+            database.properties.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        row.push(Scalar::text(if pairs.is_empty() {
+            String::new()
+        } else {
+            format!("{{{}}}", pairs.join(", "))
+        }));
     }
     Ok(Output::texts(&["db_name", "comment", "parameters"][..row.len()], &[row]))
 }
 
 fn describe_function(context: &StatementContext, name: &Name, extended: bool) -> Result<Output> {
-    if let Some(function) = context.call.user_functions.iter().find(|function| function.name == name.text) {
-        return Ok(Output::lines("tab_name", [format!("{} - {}", system::usage(function), system::USER_DEFINED)]));
+    if let Some(function) =
+        context.call.user_functions.iter().find(|function| function.name == name.text)
+    {
+        return Ok(Output::lines(
+            "tab_name",
+            [format!("{} - {}", system::usage(function), system::USER_DEFINED)],
+        ));
     }
     let functions = expr::functions();
     let mut lines = Vec::new();
     for function in functions.iter().filter(|function| function.names.contains(&&name.text[..])) {
         lines.push(format!("{} - {}", function.usage, function.summary));
-        let synonyms: Vec<_> = function.names.iter().copied().filter(|other| *other != name.text).collect();
-        lines.extend((extended && !synonyms.is_empty()).then(|| format!("Synonyms: {}", synonyms.join(", "))));
+        let synonyms: Vec<_> =
+            function.names.iter().copied().filter(|other| *other != name.text).collect();
+        lines.extend(
+            (extended && !synonyms.is_empty())
+                .then(|| format!("Synonyms: {}", synonyms.join(", "))),
+        );
     }
     if lines.is_empty() {
         let missing = error!(NotFound, "there is no function {}", name.text).at(name.position);
-        return Err(missing.suggesting(&name.text, functions.iter().flat_map(|function| function.names)));
+        return Err(
+            missing.suggesting(&name.text, functions.iter().flat_map(|function| function.names))
+        );
     }
     Ok(Output::lines("tab_name", lines))
 }

@@ -34,7 +34,11 @@ pub fn explain(
     })
 }
 
-fn plan_only(transactor: &Transactor, context: &StatementContext, statement: &Statement) -> Result<PhysicalPlan> {
+fn plan_only(
+    transactor: &Transactor,
+    context: &StatementContext,
+    statement: &Statement,
+) -> Result<PhysicalPlan> {
     let snapshot = transactor.snapshot()?;
     let plan = context.bind(&snapshot, |binder| match statement {
         Statement::Data(statement) => binder.bind_statement(statement).map(Some),
@@ -46,7 +50,11 @@ fn plan_only(transactor: &Transactor, context: &StatementContext, statement: &St
         _ => Ok(None),
     })?;
     let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
-    let views = if matches!(statement, Statement::CreateMaterializedView(_)) { NO_VIEWS } else { views::offer };
+    let views = if matches!(statement, Statement::CreateMaterializedView(_)) {
+        NO_VIEWS
+    } else {
+        views::offer
+    };
     Ok(ReadyPlan::without_locks(context, &snapshot, plan, views)?.physical)
 }
 
@@ -61,7 +69,9 @@ fn measure(
     }
     let measured = views::run_statement(context, transactor, |attempt| {
         let plan = match statement {
-            Statement::Data(statement) => Some(context.bind(attempt.snapshot(), |b| b.bind_statement(statement))?),
+            Statement::Data(statement) => {
+                Some(context.bind(attempt.snapshot(), |b| b.bind_statement(statement))?)
+            }
             Statement::CreateTable(create) => create::create_table(context, attempt, create)?,
             _ => None,
         };

@@ -15,7 +15,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::error::{Result, bail, error};
 use crate::binder::definition::{create_database, create_statement, properties_clause, table_name};
-use crate::catalog::{DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind};
+use crate::catalog::{
+    DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind,
+};
 use crate::files::{FileTarget, Replace, StagedFolder, local_path, spark_type};
 use crate::plan::{Export, Operator};
 use crate::sql::{self, Statement, TableName, quote_string};
@@ -70,9 +72,10 @@ pub fn export_database(
     let mut export = Exporting::new(context, path)?;
     atomically(transactor, &context.request, |transactor| {
         let (snapshot, mut tables) = (transactor.snapshot()?, Vec::new());
-        for database in
-            name.map_or_else(|| snapshot.databases(), |name| Ok(vec![context.database(&snapshot, name)?]))?
-        {
+        for database in name.map_or_else(
+            || snapshot.databases(),
+            |name| Ok(vec![context.database(&snapshot, name)?]),
+        )? {
             export.add_database(&snapshot, &database.name)?;
             tables.extend(snapshot.tables(&database.name)?);
         }
@@ -83,14 +86,23 @@ pub fn export_database(
                     export_rows(transactor, context, &table, None, &mut export)?
                 }
                 TableKind::Temporary if snapshot.stored_only().table(&table.name)?.is_some() => {
-                    let error = error!(Invalid, "the temporary table {} hides a stored one", table.name);
+                    let error =
+                        error!(Invalid, "the temporary table {} hides a stored one", table.name);
                     return Err(error.with_hint("drop it, or export from another connection"));
                 }
-                TableKind::Temporary => context.warn(format!("{} is temporary, and was not exported", table.name)),
-                TableKind::External { .. } => export.add_table(&table, &snapshot.partitions(&table)?),
-                TableKind::View { database, .. } | TableKind::MaterializedView(MaterializedView { database, .. }) => {
-                    let definition =
-                        create_statement(&table).replacen(&table_name(&table.name), &full_name(&table.name), 1);
+                TableKind::Temporary => {
+                    context.warn(format!("{} is temporary, and was not exported", table.name))
+                }
+                TableKind::External { .. } => {
+                    export.add_table(&table, &snapshot.partitions(&table)?)
+                }
+                TableKind::View { database, .. }
+                | TableKind::MaterializedView(MaterializedView { database, .. }) => {
+                    let definition = create_statement(&table).replacen(
+                        &table_name(&table.name),
+                        &full_name(&table.name),
+                        1,
+                    );
                     export.add_to_schema(&format!("USE {};\n{definition}", backticked(database)));
                 }
             }
@@ -109,24 +121,30 @@ fn export_rows(
 ) -> Result<()> {
     let mut select = format!("SELECT * FROM {}", full_name(&table.name));
     if let Some(partitions) = &chosen {
-        let conditions: Vec<_> =
-            partitions.iter().map(|partition| key_sql(table, partition, " <=> ", " AND ", "NULL")).collect();
+        let conditions: Vec<_> = partitions
+            .iter()
+            .map(|partition| key_sql(table, partition, " <=> ", " AND ", "NULL"))
+            .collect();
         select = format!("{select} WHERE {}", conditions.join(" OR "));
     }
     let Statement::Data(select) = sql::parse(&select, sql::START)?.statement else {
         bail!(Internal, "{select} is no query")
     };
     let (relative, report) = (folder_of(&table.name), &context.request.report);
-    let (folder, rows_before) = (export.folder.path().join(&relative), report.rows_changed.load(Relaxed));
+    let (folder, rows_before) =
+        (export.folder.path().join(&relative), report.rows_changed.load(Relaxed));
     let mut write = |target: &Arc<FileTarget>| {
         // An earlier attempt may have left files.
         drop(std::fs::remove_dir_all(&folder));
         let written = transactor.run(&context.request, |attempt| {
             let plan = context.bind(attempt.snapshot(), |binder| binder.bind_statement(&select))?;
-            let operator = Operator::Export(Export { target: target.clone(), columns: plan.fields() });
+            let operator =
+                Operator::Export(Export { target: target.clone(), columns: plan.fields() });
             views::start(context, attempt, plan.then(operator)).map(drop)
         });
-        written.map(drop).map_err(|error| error.context(format_args!("cannot export {}", table.name)))
+        written
+            .map(drop)
+            .map_err(|error| error.context(format_args!("cannot export {}", table.name)))
     };
     let target = Arc::new(FileTarget::for_table(folder.clone(), table, false)?);
     match write(&target) {
@@ -153,8 +171,14 @@ fn export_rows(
 impl Exporting {
     fn new(context: &StatementContext, path: &str) -> Result<Self> {
         context.require_file_access()?;
-        let folder = StagedFolder::new(&local_path(path)?, Replace::AnExport, &context.request.cancel)?;
-        Ok(Self { folder, schema: String::new(), register: String::new(), row_counts: String::new() })
+        let folder =
+            StagedFolder::new(&local_path(path)?, Replace::AnExport, &context.request.cancel)?;
+        Ok(Self {
+            folder,
+            schema: String::new(),
+            register: String::new(),
+            row_counts: String::new(),
+        })
     }
 
     /// The semicolon has its own line where a view's text may end in a comment.
@@ -167,8 +191,11 @@ impl Exporting {
         for database in snapshot.databases()?.iter().filter(|database| database.name == name) {
             if name != DEFAULT_DATABASE {
                 self.add_to_schema(&create_database(database));
-                self.register += &format!("CREATE DATABASE IF NOT EXISTS {};\n\n", backticked(name));
-            } else if let Some(properties) = properties_clause("SET DBPROPERTIES", &database.properties) {
+                self.register +=
+                    &format!("CREATE DATABASE IF NOT EXISTS {};\n\n", backticked(name));
+            } else if let Some(properties) =
+                properties_clause("SET DBPROPERTIES", &database.properties)
+            {
                 self.add_to_schema(&format!("ALTER DATABASE {} {properties}", backticked(name)));
             }
         }
@@ -180,8 +207,11 @@ impl Exporting {
         self.add_to_schema(&create_statement(table));
         for partition in partitions.iter().filter(|partition| !partition.key.is_empty()) {
             let key = key_sql(table, partition, " = ", ", ", &quote_string(DEFAULT_PARTITION));
-            let location =
-                partition.location.as_ref().map(|path| format!(" LOCATION {}", quote_string(path))).unwrap_or_default();
+            let location = partition
+                .location
+                .as_ref()
+                .map(|path| format!(" LOCATION {}", quote_string(path)))
+                .unwrap_or_default();
             self.add_to_schema(&format!(
                 "ALTER TABLE {} ADD IF NOT EXISTS PARTITION ({key}){location}",
                 table_name(&table.name)
@@ -191,8 +221,13 @@ impl Exporting {
 
     fn publish(self, context: &StatementContext) -> Result<()> {
         // Without this, Spark sorts even files that are declared to be sorted.
-        let register = self.register + "SET spark.sql.legacy.bucketedTableScan.outputOrdering=true;\n";
-        let files = [("schema.sql", &self.schema), ("register.sql", &register), ("_rows", &self.row_counts)];
+        let register =
+            self.register + "SET spark.sql.legacy.bucketedTableScan.outputOrdering=true;\n";
+        let files = [
+            ("schema.sql", &self.schema),
+            ("register.sql", &register),
+            ("_rows", &self.row_counts),
+        ];
         files.into_iter().try_for_each(|(name, text)| self.folder.write(name, text))?;
         if let Some(warning) = self.folder.publish()? {
             context.warn(warning);
@@ -207,14 +242,24 @@ pub fn full_name(name: &TableName) -> String {
 
 /// A relative path that no name can make hidden, ambiguous or a way out of the export.
 pub fn folder_of(name: &TableName) -> String {
-    let safe = |(index, byte): (usize, u8)| match byte.is_ascii_alphanumeric() || byte == b'_' && index > 0 {
+    let safe = |(index, byte): (usize, u8)| match byte.is_ascii_alphanumeric()
+        || byte == b'_' && index > 0
+    {
         true => char::from(byte).to_string(),
         false => format!("-{byte:02x}"),
     };
-    [&name.database, &name.name].map(|part| part.bytes().enumerate().map(safe).collect::<String>()).join("/")
+    [&name.database, &name.name]
+        .map(|part| part.bytes().enumerate().map(safe).collect::<String>())
+        .join("/")
 }
 
-fn key_sql(table: &Table, partition: &Partition, equals: &str, between: &str, null: &str) -> String {
+fn key_sql(
+    table: &Table,
+    partition: &Partition,
+    equals: &str,
+    between: &str,
+    null: &str,
+) -> String {
     let part = |(column, value): (&TableColumn, &Scalar)| {
         let value = if value.is_null() { null.into() } else { literal(value, &column.data_type) };
         format!("{}{equals}{value}", backticked(&column.name))
@@ -225,12 +270,21 @@ fn key_sql(table: &Table, partition: &Partition, equals: &str, between: &str, nu
 /// `USING parquet` is what makes Spark trust the buckets; under `STORED AS` it would shuffle.
 fn register_statements(table: &Table, folder: &Path) -> String {
     let name = table_name(&table.name);
-    let columns: Vec<_> =
-        table.all_columns().map(|c| format!("{} {}", backticked(&c.name), spark_type_name(&c.data_type))).collect();
+    let columns: Vec<_> = table
+        .all_columns()
+        .map(|c| format!("{} {}", backticked(&c.name), spark_type_name(&c.data_type)))
+        .collect();
     let names = |ids: Vec<u32>| {
-        ids.iter().filter_map(|id| table.column_by_id(*id)).map(|c| backticked(&c.name)).collect::<Vec<_>>().join(", ")
+        ids.iter()
+            .filter_map(|id| table.column_by_id(*id))
+            .map(|c| backticked(&c.name))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
-    let mut clauses = vec![format!("CREATE TABLE {name} (\n  {})", columns.join(",\n  ")), "USING parquet".into()];
+    let mut clauses = vec![
+        format!("CREATE TABLE {name} (\n  {})", columns.join(",\n  ")),
+        "USING parquet".into(),
+    ];
     if !table.partition_columns.is_empty() {
         clauses.push(format!(
             "PARTITIONED BY ({})",
@@ -247,7 +301,9 @@ fn register_statements(table: &Table, folder: &Path) -> String {
         ));
     }
     clauses.push(format!("LOCATION {};", quote_string(&folder.to_string_lossy())));
-    clauses.extend((!table.partition_columns.is_empty()).then(|| format!("MSCK REPAIR TABLE {name};")));
+    clauses.extend(
+        (!table.partition_columns.is_empty()).then(|| format!("MSCK REPAIR TABLE {name};")),
+    );
     clauses.join("\n") + "\n\n"
 }
 
@@ -256,10 +312,13 @@ fn spark_type_name(data_type: &DataType) -> String {
         // Spark would shift a plain TIMESTAMP into its session's time zone.
         DataType::Timestamp => "timestamp_ntz".into(),
         DataType::Array(element) => format!("array<{}>", spark_type_name(element)),
-        DataType::Map(key, value) => format!("map<{},{}>", spark_type_name(key), spark_type_name(value)),
+        DataType::Map(key, value) => {
+            format!("map<{},{}>", spark_type_name(key), spark_type_name(value))
+        }
         DataType::Struct(fields) => {
-            let fields =
-                fields.iter().map(|field| format!("{}:{}", backticked(&field.name), spark_type_name(&field.data_type)));
+            let fields = fields.iter().map(|field| {
+                format!("{}:{}", backticked(&field.name), spark_type_name(&field.data_type))
+            });
             format!("struct<{}>", fields.collect::<Vec<_>>().join(","))
         }
         plain => spark_type(plain).to_string(),

@@ -20,7 +20,9 @@ pub const REPAIR_COLUMN: &str = "result";
 pub fn name(context: &StatementContext, table: &Table, key: &[Scalar]) -> String {
     let default = context.settings().text(DEFAULT_PARTITION_NAME.name).map(Scalar::from);
     let parts = table.partition_columns.iter().zip(key).map(|(column, value)| match &default {
-        Some(default) if value.is_null() => (column.name.as_str(), default, &crate::types::DataType::String),
+        Some(default) if value.is_null() => {
+            (column.name.as_str(), default, &crate::types::DataType::String)
+        }
         _ => (column.name.as_str(), value, &column.data_type),
     });
     format::partition_name(parts)
@@ -35,7 +37,8 @@ pub fn require_partitioned(table: &Table) -> Result<()> {
 
 pub fn require_external(context: &StatementContext, table: &Table, path: &FilePath) -> Result<()> {
     if !matches!(table.kind, TableKind::External { .. }) {
-        let error = error!(Invalid, "{} is stored in the database file, so it has no LOCATION", table.name);
+        let error =
+            error!(Invalid, "{} is stored in the database file, so it has no LOCATION", table.name);
         return Err(error.at(path.position).with_hint("use LOAD DATA, or an external table"));
     }
     context.require_file_access().map_err(|error| error.at(path.position))
@@ -44,11 +47,15 @@ pub fn require_external(context: &StatementContext, table: &Table, path: &FilePa
 fn require_stored(table: &Table, verb: &str) -> Result<()> {
     match table.kind {
         TableKind::Managed | TableKind::Temporary => Ok(()),
-        TableKind::View { .. } => bail!(Invalid, "{} is a view, which cannot be {verb}", table.name),
+        TableKind::View { .. } => {
+            bail!(Invalid, "{} is a view, which cannot be {verb}", table.name)
+        }
         TableKind::MaterializedView(_) | TableKind::Dimension { .. } => {
             bail!(Invalid, "{} is a materialized view, which cannot be {verb}", table.name)
         }
-        TableKind::External { .. } => bail!(Invalid, "{} is an external table, which cannot be {verb}", table.name),
+        TableKind::External { .. } => {
+            bail!(Invalid, "{} is an external table, which cannot be {verb}", table.name)
+        }
     }
 }
 
@@ -60,13 +67,18 @@ pub fn lock_named(
     spec: &PartitionSpec,
 ) -> Result<Vec<Arc<Partition>>> {
     let given: PartitionSpec = spec.iter().filter(|(_, value)| value.is_some()).cloned().collect();
-    let partitions = context.bind(attempt.snapshot(), |binder| binder.partitions_in(table, &given))?;
+    let partitions =
+        context.bind(attempt.snapshot(), |binder| binder.partitions_in(table, &given))?;
     match given.first() {
         None => attempt.lock(Intent::ChangePartitions(table, &[]))?,
         Some((column, _)) if partitions.is_empty() => {
-            return Err(error!(NotFound, "{} has no such partition", table.name).at(column.position));
+            return Err(
+                error!(NotFound, "{} has no such partition", table.name).at(column.position)
+            );
         }
-        Some(_) => partitions.iter().try_for_each(|found| attempt.lock(Intent::ChangePartitions(table, &found.key)))?,
+        Some(_) => partitions
+            .iter()
+            .try_for_each(|found| attempt.lock(Intent::ChangePartitions(table, &found.key)))?,
     }
     Ok(partitions)
 }
@@ -102,9 +114,10 @@ pub fn add(
 ) -> Result<()> {
     let mut added = BTreeSet::new();
     for (spec, path) in partitions {
-        let location = path
-            .as_ref()
-            .map(|path| require_external(context, table, path).and_then(|()| files::absolute_location(&path.text)));
+        let location = path.as_ref().map(|path| {
+            require_external(context, table, path)
+                .and_then(|()| files::absolute_location(&path.text))
+        });
         let location = location.transpose()?;
         match lock_one(context, attempt, table, spec)? {
             (key, None) if added.insert(key.clone()) => {
@@ -131,7 +144,8 @@ pub fn drop_matching(
     require_partitioned(table)?;
     let mut keys = BTreeSet::new();
     for terms in predicates {
-        let partitions = context.bind(attempt.snapshot(), |binder| binder.partitions_where(table, terms))?;
+        let partitions =
+            context.bind(attempt.snapshot(), |binder| binder.partitions_where(table, terms))?;
         if partitions.is_empty() && !if_exists {
             let error = error!(NotFound, "{} has no such partition", table.name);
             context.forgive_missing(error.at(terms.first().map(|term| term.position)))?;
@@ -162,7 +176,8 @@ pub fn rename(
     match &table.kind {
         // The files stay where they are, which is no longer the usual folder.
         TableKind::External { location } if partition.location.is_none() => {
-            let location = Some(format!("{}/{}", location.trim_end_matches('/'), name(context, table, &from)));
+            let location =
+                Some(format!("{}/{}", location.trim_end_matches('/'), name(context, table, &from)));
             attempt.record(Change::DropPartition { table: table.clone(), key: from });
             attempt.record(Change::Append {
                 table: table.clone(),
@@ -184,12 +199,20 @@ pub fn relocate(
     require_external(context, table, path)?;
     let (key, partition) = lock_one(context, attempt, table, spec)?;
     partition.ok_or_else(|| missing(context, table, &key))?;
-    let partition = Partition { location: Some(files::absolute_location(&path.text)?), ..Partition::empty(table, key) };
+    let partition = Partition {
+        location: Some(files::absolute_location(&path.text)?),
+        ..Partition::empty(table, key)
+    };
     attempt.record(Change::Overwrite { table: table.clone(), partition });
     Ok(())
 }
 
-pub fn truncate(context: &StatementContext, attempt: &Attempt, name: &ObjectName, spec: &PartitionSpec) -> Result<()> {
+pub fn truncate(
+    context: &StatementContext,
+    attempt: &Attempt,
+    name: &ObjectName,
+    spec: &PartitionSpec,
+) -> Result<()> {
     let table = context.table(attempt.snapshot(), name)?;
     require_stored(&table, "truncated").map_err(|error| error.at(name.position))?;
     for partition in lock_named(context, attempt, &table, spec)? {
@@ -213,7 +236,8 @@ pub fn compact(
     for partition in lock_named(context, attempt, table, spec)? {
         if fully && partition.layout != table.layout {
             rewrite::rewrite(context, attempt, table, table, &partition)?;
-        } else if let Some(change) = exec::compact(table, &partition, fully, &attempt.execution())? {
+        } else if let Some(change) = exec::compact(table, &partition, fully, &attempt.execution())?
+        {
             attempt.record(change);
         }
     }
@@ -230,7 +254,8 @@ pub fn repair(
 ) -> Result<Output> {
     let table = context.table(attempt.snapshot(), table_name)?;
     if table.is_view() {
-        return Err(error!(Invalid, "{table_name} is a view, which has no partitions").at(table_name.position));
+        return Err(error!(Invalid, "{table_name} is a view, which has no partitions")
+            .at(table_name.position));
     }
     let mut lines = Vec::new();
     if matches!(table.kind, TableKind::External { .. }) && !table.partition_columns.is_empty() {
@@ -238,27 +263,41 @@ pub fn repair(
         if add || drop {
             attempt.lock(Intent::ChangePartitions(&table, &[]))?;
         }
-        let (found, warnings) = files::find_partitions(&table, Dialect::of(context.settings()).on_loss)?;
+        let (found, warnings) =
+            files::find_partitions(&table, Dialect::of(context.settings()).on_loss)?;
         warnings.into_iter().for_each(|warning| context.warn(warning));
         let known = attempt.snapshot().partitions(&table)?;
         let is_gone = |partition: &&Arc<Partition>| match &partition.location {
-            Some(_) => files::partition_folder(&table, partition).is_ok_and(|folder| !folder.exists()),
+            Some(_) => {
+                files::partition_folder(&table, partition).is_ok_and(|folder| !folder.exists())
+            }
             None => found.binary_search_by(|other| other.key.cmp(&partition.key)).is_err(),
         };
         for partition in known.iter().filter(is_gone) {
             match drop {
-                true => attempt.record(Change::DropPartition { table: table.clone(), key: partition.key.clone() }),
-                false => lines.push(("Partitions missing from filesystem", name(context, &table, &partition.key))),
+                true => attempt.record(Change::DropPartition {
+                    table: table.clone(),
+                    key: partition.key.clone(),
+                }),
+                false => lines.push((
+                    "Partitions missing from filesystem",
+                    name(context, &table, &partition.key),
+                )),
             }
         }
-        for partition in found.iter().filter(|found| known.binary_search_by(|other| other.key.cmp(&found.key)).is_err())
+        for partition in found
+            .iter()
+            .filter(|found| known.binary_search_by(|other| other.key.cmp(&found.key)).is_err())
         {
             match add {
-                true => attempt.record(Change::Append { table: table.clone(), partition: partition.clone() }),
-                false => lines.push(("Partitions not in metastore", name(context, &table, &partition.key))),
+                true => attempt
+                    .record(Change::Append { table: table.clone(), partition: partition.clone() }),
+                false => lines
+                    .push(("Partitions not in metastore", name(context, &table, &partition.key))),
             }
         }
     }
-    let lines = lines.iter().map(|(fault, partition)| format!("{fault}:\t{}:{partition}", table.name));
+    let lines =
+        lines.iter().map(|(fault, partition)| format!("{fault}:\t{}:{partition}", table.name));
     Ok(if add || drop { Output::nothing() } else { Output::lines(REPAIR_COLUMN, lines) })
 }

@@ -28,7 +28,9 @@ pub fn follow_definition(
         return Ok(());
     }
     let must_convert = new.columns.iter().any(|now| match old.column_by_id(now.id) {
-        Some(was) => !was.data_type.widens_in_storage_to(&now.data_type) || (now.not_null && !was.not_null),
+        Some(was) => {
+            !was.data_type.widens_in_storage_to(&now.data_type) || (now.not_null && !was.not_null)
+        }
         None => now.not_null,
     });
     let type_in = |table: &Table, id| table.column_by_id(id).map(|column| column.data_type.clone());
@@ -60,16 +62,26 @@ pub fn rewrite(
             }
             None => Expr::null(now.data_type.clone()),
         };
-        let has_null = format!("column {} cannot be NOT NULL: it has no value in some rows", now.name);
-        computed
-            .push((field(now), if now.not_null { unless(value.clone().null_test(), &has_null, value) } else { value }));
+        let has_null =
+            format!("column {} cannot be NOT NULL: it has no value in some rows", now.name);
+        computed.push((
+            field(now),
+            if now.not_null { unless(value.clone().null_test(), &has_null, value) } else { value },
+        ));
     }
     if partition.rows() == 0 {
-        attempt
-            .record(Change::Rearrange { table: new.clone(), partition: Partition::empty(new, partition.key.clone()) });
+        attempt.record(Change::Rearrange {
+            table: new.clone(),
+            partition: Partition::empty(new, partition.key.clone()),
+        });
         return Ok(());
     }
-    let scan = Scan { table: old.clone(), partitions: vec![partition.clone()], columns: read, filters: Vec::new() };
+    let scan = Scan {
+        table: old.clone(),
+        partitions: vec![partition.clone()],
+        columns: read,
+        filters: Vec::new(),
+    };
     let write = Write {
         table: new.clone(),
         columns: computed.iter().map(|(field, _)| field.clone()).collect(),
@@ -78,7 +90,8 @@ pub fn rewrite(
         if_absent: false,
         counted: true,
     };
-    let plan = Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write));
+    let plan =
+        Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write));
     // Values change only with their column's type, and that has already made the table's materialized views stale.
     attempt.rearrange(|| statement::start(context, attempt, plan, NO_VIEWS).map(drop))?;
     context.request.report.rows_changed.store(0, Relaxed);
@@ -92,18 +105,23 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
     let lenient = Dialect { on_loss: OnLoss::Count, ..Dialect::default() };
     let cast = coercion::cast(value.clone(), &to.data_type, CastKind::Written, lenient);
     let cast = cast.map_err(|error| error.context(format!("column {}", to.name)))?;
-    if from.widens_in_storage_to(&to.data_type) || !context.settings().value(REFUSE_LOSSY_TYPE_CHANGES) {
+    if from.widens_in_storage_to(&to.data_type)
+        || !context.settings().value(REFUSE_LOSSY_TYPE_CHANGES)
+    {
         return Ok(cast);
     }
     // Nor may it do what an INSERT would refuse to.
-    let stored = coercion::implicit_cast(value.clone(), &to.data_type, Dialect::of(context.settings()))?;
-    let is_refused = Expr::all([value.clone().null_test().negated(), stored.or_null_on_failure()?.null_test()]);
+    let stored =
+        coercion::implicit_cast(value.clone(), &to.data_type, Dialect::of(context.settings()))?;
+    let is_refused =
+        Expr::all([value.clone().null_test().negated(), stored.or_null_on_failure()?.null_test()]);
     // A number read from text may be spelt differently, and a conversion to floating point is expected to round.
     let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();
     let is_lost = match coercion::cast(cast.clone(), &from, CastKind::Try, Dialect::default()) {
         Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
         _ => {
-            let vanishes = Expr::all([value.clone().null_test().negated(), cast.clone().null_test()]);
+            let vanishes =
+                Expr::all([value.clone().null_test().negated(), cast.clone().null_test()]);
             Expr::any([vanishes, is_distorted(context, value, cast.clone())?])
         }
     };
@@ -135,13 +153,14 @@ fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<E
     };
     match (
         &cast.data_type,
-        decimal::precision_and_scale(&cast.data_type).zip(decimal::with_most_places(&cast.data_type)),
+        decimal::precision_and_scale(&cast.data_type)
+            .zip(decimal::with_most_places(&cast.data_type)),
     ) {
         (DataType::Date, _) => differs_as(DataType::Timestamp),
         (DataType::Boolean, _) => Ok(is_spelt("(?i)^(true|false|yes|no|on|off|1|0)$")?.negated()),
         (DataType::Float | DataType::Double, _) => {
-            let infinities =
-                [f64::INFINITY, f64::NEG_INFINITY].map(|value| Expr::literal(value, cast.data_type.clone()));
+            let infinities = [f64::INFINITY, f64::NEG_INFINITY]
+                .map(|value| Expr::literal(value, cast.data_type.clone()));
             Ok(Expr::all([
                 coercion::in_list(cast.clone(), infinities.into(), Dialect::default())?,
                 is_spelt("(?i)inf")?.negated(),
@@ -158,5 +177,9 @@ fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<E
 
 fn unless(condition: Expr, message: &str, value: Expr) -> Expr {
     let data_type = value.data_type.clone();
-    Expr::new(Op::Case, vec![condition, Expr::raise_error(message, data_type.clone()), value], data_type)
+    Expr::new(
+        Op::Case,
+        vec![condition, Expr::raise_error(message, data_type.clone()), value],
+        data_type,
+    )
 }

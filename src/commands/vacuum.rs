@@ -31,7 +31,11 @@ pub fn vacuum_into(transactor: &Transactor, context: &StatementContext, path: &P
 }
 
 /// Rebuilds the views, and erases the rows that they had.
-fn rebuild_and_erase(transactor: &mut Transactor, context: &StatementContext, views: &[Arc<Table>]) -> Result<()> {
+fn rebuild_and_erase(
+    transactor: &mut Transactor,
+    context: &StatementContext,
+    views: &[Arc<Table>],
+) -> Result<()> {
     if views.is_empty() {
         return Ok(());
     }
@@ -39,16 +43,24 @@ fn rebuild_and_erase(transactor: &mut Transactor, context: &StatementContext, vi
         let name = &view.name;
         let rebuilt = views::run_statement(context, transactor, |attempt| {
             match attempt.snapshot().stored_only().table(name)? {
-                Some(current) if current.id == view.id => views::rebuild(context, attempt, &current),
+                Some(current) if current.id == view.id => {
+                    views::rebuild(context, attempt, &current)
+                }
                 // Another connection has dropped it meanwhile.
                 _ => Ok(()),
             }
         });
         rebuilt.map_err(|error| {
-            let during = format!("the stale materialized view {name} may hold deleted values, and cannot be rebuilt");
-            error.context(during).with_hint(format!("rebuild it, or DROP MATERIALIZED VIEW {name}, and try again"))
+            let during = format!(
+                "the stale materialized view {name} may hold deleted values, and cannot be rebuilt"
+            );
+            error
+                .context(during)
+                .with_hint(format!("rebuild it, or DROP MATERIALIZED VIEW {name}, and try again"))
         })?;
-        context.warn(format!("the stale materialized view {name} was rebuilt, since it could hold deleted values"));
+        context.warn(format!(
+            "the stale materialized view {name} was rebuilt, since it could hold deleted values"
+        ));
     }
     context.request.report.rows_changed.store(0, Relaxed);
     transactor.vacuum(&context.request)

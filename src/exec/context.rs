@@ -106,7 +106,9 @@ impl Context {
             return true;
         }
         let growth = bytes.saturating_sub(reservation.bytes());
-        bytes <= self.memory_per_thread() && growth <= self.spare_memory() && reservation.try_resize(bytes)
+        bytes <= self.memory_per_thread()
+            && growth <= self.spare_memory()
+            && reservation.try_resize(bytes)
     }
 
     /// What nobody has reserved, less a quarter of the limit for what is never reserved: batches in flight,
@@ -121,7 +123,10 @@ impl Context {
     }
 
     pub fn write_access(&self) -> Result<&Arc<dyn WriteAccess>> {
-        self.execution.write.as_ref().ok_or_else(|| error!(Internal, "a plan that writes was run without the right to"))
+        self.execution
+            .write
+            .as_ref()
+            .ok_or_else(|| error!(Internal, "a plan that writes was run without the right to"))
     }
 
     pub fn warn(&self, warning: String) {

@@ -46,7 +46,11 @@ pub fn analyze(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<Operato
     Ok(measurements.profile())
 }
 
-fn start(plan: &PhysicalPlan, execution: Arc<Execution>, measurements: Arc<Measurements>) -> Result<Results> {
+fn start(
+    plan: &PhysicalPlan,
+    execution: Arc<Execution>,
+    measurements: Arc<Measurements>,
+) -> Result<Results> {
     let root = Context::new(execution.clone(), measurements);
     let rows = pipeline::start_operator(plan, &Vec::new(), &root)?;
     // Handing rows to the caller is charged to no operator.

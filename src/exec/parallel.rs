@@ -60,12 +60,14 @@ type Task<'a> = dyn Fn(usize, usize, &AtomicBool) -> Result<()> + Sync + 'a;
 
 /// Runs the tasks, lowest first, on the calling thread and on the pool. Of several errors it returns the lowest task's.
 fn run_tasks(context: &Context, tasks: Range<usize>, task: &Task) -> Result<()> {
-    let (next, failed, errors) = (AtomicUsize::new(tasks.start), AtomicBool::new(false), Mutex::new(Vec::new()));
+    let (next, failed, errors) =
+        (AtomicUsize::new(tasks.start), AtomicBool::new(false), Mutex::new(Vec::new()));
     let work = |worker| {
         let claimed = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
         for index in claimed.take_while(|index| *index < tasks.end && !failed.load(Relaxed)) {
-            if let Err(error) =
-                context.check_cancel().and_then(|()| timed(&context.measurements, || task(worker, index, &failed)))
+            if let Err(error) = context
+                .check_cancel()
+                .and_then(|()| timed(&context.measurements, || task(worker, index, &failed)))
             {
                 failed.store(true, Relaxed);
                 errors.lock().push((index, error));
@@ -73,5 +75,9 @@ fn run_tasks(context: &Context, tasks: Range<usize>, task: &Task) -> Result<()> 
         }
     };
     run_with_help(context.threads().min(tasks.len()), &work);
-    errors.into_inner().into_iter().min_by_key(|(index, _)| *index).map_or(Ok(()), |(_, error)| Err(error))
+    errors
+        .into_inner()
+        .into_iter()
+        .min_by_key(|(index, _)| *index)
+        .map_or(Ok(()), |(_, error)| Err(error))
 }

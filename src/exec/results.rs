@@ -40,7 +40,13 @@ struct Part {
 impl Results {
     pub fn new(source: SourceRef, context: &Context) -> Self {
         let waves = waves(&*source).into();
-        Self { source, context: context.clone(), waves, begun: VecDeque::new(), width: context.threads() }
+        Self {
+            source,
+            context: context.clone(),
+            waves,
+            begun: VecDeque::new(),
+            width: context.threads(),
+        }
     }
 
     fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -60,11 +66,18 @@ impl Results {
     fn advance(&mut self) -> Result<()> {
         if let Some(wave) = self.waves.front_mut() {
             let numbers = wave.take(self.width.saturating_sub(self.begun.len()));
-            let part = |number| Part { number, cursor: None, ended: false, ready: VecDeque::new(), ready_bytes: 0 };
+            let part = |number| Part {
+                number,
+                cursor: None,
+                ended: false,
+                ready: VecDeque::new(),
+                ready_bytes: 0,
+            };
             self.begun.extend(numbers.map(part));
         }
         self.width = (2 * self.width).min(PARTS_PER_THREAD * self.context.threads());
-        let read_ahead = READ_AHEAD_BYTES.min(self.context.memory_per_thread() / (2 * PARTS_PER_THREAD));
+        let read_ahead =
+            READ_AHEAD_BYTES.min(self.context.memory_per_thread() / (2 * PARTS_PER_THREAD));
         let (source, context) = (&self.source, &self.context);
         // A part's cursor may hold a hash table, so no more stay open than there are threads.
         let open = AtomicUsize::new(self.begun.iter().filter(|part| part.cursor.is_some()).count());
@@ -83,7 +96,9 @@ impl Results {
             }
             Ok(())
         })?;
-        if self.waves.front().is_some_and(Range::is_empty) && self.begun.iter().all(|part| part.ended) {
+        if self.waves.front().is_some_and(Range::is_empty)
+            && self.begun.iter().all(|part| part.ended)
+        {
             self.waves.pop_front();
         }
         Ok(())

@@ -28,7 +28,10 @@ pub fn store(input: &dyn Source, context: &Context) -> Result<SourceRef> {
     order.sort_unstable();
     let stores: Arc<[RowStore]> = states.into_iter().map(|(store, _)| store).collect();
     Ok(source_from(order.len().div_ceil(PART_BATCHES), move |part| {
-        let (stores, blocks) = (stores.clone(), order.chunks(PART_BATCHES).nth(part).unwrap_or_default().to_vec());
-        Ok(Box::new(blocks.into_iter().map(move |(_, store, block)| stores[store].blocks[block].read())))
+        let (stores, blocks) =
+            (stores.clone(), order.chunks(PART_BATCHES).nth(part).unwrap_or_default().to_vec());
+        Ok(Box::new(
+            blocks.into_iter().map(move |(_, store, block)| stores[store].blocks[block].read()),
+        ))
     }))
 }

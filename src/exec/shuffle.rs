@@ -11,7 +11,9 @@ use std::sync::Arc;
 
 use super::Context;
 use super::parallel::{drain, map_in_parallel};
-use super::source::{Cursor, Source, SourceRef, cursor_from, cursor_over, flat_map_cursor, source_from};
+use super::source::{
+    Cursor, Source, SourceRef, cursor_from, cursor_over, flat_map_cursor, source_from,
+};
 use super::spill::{SpillFile, SpilledBlock};
 use crate::base::error::{Result, error};
 use crate::base::memory::Reservation;
@@ -45,15 +47,23 @@ impl Partitioner {
 
     /// The one that gives rows of `fields` this partitioning.
     pub fn matching(partitioning: &Partitioning, fields: &[Field]) -> Result<Self> {
-        let keys = partitioning.keys.iter().map(|key| key.position_in(fields)).collect::<Option<_>>();
+        let keys =
+            partitioning.keys.iter().map(|key| key.position_in(fields)).collect::<Option<_>>();
         let keys = keys.ok_or_else(|| error!(Internal, "a shuffle's input lacks its key"))?;
-        Ok(Self { keys, scheme: partitioning.scheme.clone(), parts: partitioning.parts as usize, level: 0 })
+        Ok(Self {
+            keys,
+            scheme: partitioning.scheme.clone(),
+            parts: partitioning.parts as usize,
+            level: 0,
+        })
     }
 
     fn parts_of(&self, batch: &Batch) -> Vec<u32> {
         let keys = batch.project(&self.keys).columns;
         match &self.scheme {
-            Scheme::Buckets(types) => bucket::bucket_numbers(&keys, types, batch.rows, self.parts as u32),
+            Scheme::Buckets(types) => {
+                bucket::bucket_numbers(&keys, types, batch.rows, self.parts as u32)
+            }
             Scheme::Shuffled => self.parts_of_hashes(&Seed::FIXED.rows(&keys, batch.rows)),
         }
     }
@@ -91,7 +101,9 @@ impl Pending {
 
     fn append(&mut self, column: &Column) {
         let first = self.coded.first().unwrap_or(column).small_dictionary();
-        if self.flat.len() == 0 && first.zip(column.small_dictionary()).is_some_and(|(a, b)| Arc::ptr_eq(a, b)) {
+        if self.flat.len() == 0
+            && first.zip(column.small_dictionary()).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
+        {
             return self.coded.push(column.clone());
         }
         self.flat.reserve(std::mem::take(&mut self.expected_rows));
@@ -100,12 +112,14 @@ impl Pending {
     }
 
     fn memory_bytes(&self) -> usize {
-        self.flat.memory_bytes() + size_of::<u32>() * self.coded.iter().map(Column::len).sum::<usize>()
+        self.flat.memory_bytes()
+            + size_of::<u32>() * self.coded.iter().map(Column::len).sum::<usize>()
     }
 
     fn take(&mut self, data_type: &DataType) -> Column {
         let Self { coded, flat, .. } = std::mem::replace(self, Self::new(data_type));
-        let column = if coded.is_empty() { flat.finish() } else { Column::splice(data_type, coded.iter()) };
+        let column =
+            if coded.is_empty() { flat.finish() } else { Column::splice(data_type, coded.iter()) };
         self.expected_rows = column.len();
         column
     }
@@ -144,10 +158,15 @@ impl ShuffleWriter {
 
     pub fn push(&mut self, batch: &Batch) -> Result<()> {
         self.pending_parts.extend(self.partitioner.parts_of(batch));
-        self.pending.iter_mut().zip(&batch.columns).for_each(|(pending, column)| pending.append(column));
+        self.pending
+            .iter_mut()
+            .zip(&batch.columns)
+            .for_each(|(pending, column)| pending.append(column));
         let pending_bytes: usize = self.pending.iter().map(Pending::memory_bytes).sum();
         let run_rows = (RUN_ROWS_PER_PART * self.partitioner.parts).max(8 * BATCH_ROWS);
-        if self.pending_parts.len() >= run_rows || pending_bytes > self.context.memory_per_thread() / 6 {
+        if self.pending_parts.len() >= run_rows
+            || pending_bytes > self.context.memory_per_thread() / 6
+        {
             self.end_run(pending_bytes)?;
         }
         Ok(())
@@ -160,13 +179,16 @@ impl ShuffleWriter {
         }
         let (order, starts) = counting_sort(&self.pending_parts, self.partitioner.parts);
         self.pending_parts.clear();
-        let sorted = |(pending, data_type): (&mut Pending, _)| pending.take(data_type).gather(&order);
-        let rows = Batch::new(self.pending.iter_mut().zip(&self.types).map(sorted).collect(), order.len());
+        let sorted =
+            |(pending, data_type): (&mut Pending, _)| pending.take(data_type).gather(&order);
+        let rows =
+            Batch::new(self.pending.iter_mut().zip(&self.types).map(sorted).collect(), order.len());
         self.run_bytes += rows.held_bytes();
         self.runs.push(Run { rows, starts });
         let bytes = self.run_bytes + headroom;
         // Once all rows are bound for the disk, holding more than makes good blocks only costs page faults.
-        let has_blocks = !self.spilled.is_empty() && self.run_bytes >= AMPLE_BLOCK_BYTES * self.partitioner.parts;
+        let has_blocks = !self.spilled.is_empty()
+            && self.run_bytes >= AMPLE_BLOCK_BYTES * self.partitioner.parts;
         if has_blocks
             || bytes > self.context.memory_per_thread()
             || !self.context.may_hold(&mut self.reservation, bytes)
@@ -241,13 +263,28 @@ pub struct Shuffled {
 
 impl Shuffled {
     /// Shuffles all of a source, on all threads.
-    pub fn of(input: &dyn Source, by: &Partitioner, types: &[DataType], context: &Context) -> Result<Arc<Self>> {
-        let writers = drain(context, input, || ShuffleWriter::new(by, types, context), |to, _, batch| to.push(&batch))?;
+    pub fn of(
+        input: &dyn Source,
+        by: &Partitioner,
+        types: &[DataType],
+        context: &Context,
+    ) -> Result<Arc<Self>> {
+        let writers = drain(
+            context,
+            input,
+            || ShuffleWriter::new(by, types, context),
+            |to, _, batch| to.push(&batch),
+        )?;
         Self::combine(writers, context)
     }
 
     /// Shuffles one cursor, on this thread.
-    pub fn of_cursor(input: Cursor, by: &Partitioner, types: &[DataType], context: &Context) -> Result<Arc<Self>> {
+    pub fn of_cursor(
+        input: Cursor,
+        by: &Partitioner,
+        types: &[DataType],
+        context: &Context,
+    ) -> Result<Arc<Self>> {
         let mut writer = ShuffleWriter::new(by, types, context);
         for batch in input {
             context.check_cancel()?;
@@ -258,7 +295,9 @@ impl Shuffled {
 
     /// Ends a shuffle that has one writer or more, on this thread.
     pub fn finish(writers: Vec<ShuffleWriter>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { writers: writers.into_iter().map(ShuffleWriter::end).collect::<Result<_>>()? }))
+        Ok(Arc::new(Self {
+            writers: writers.into_iter().map(ShuffleWriter::end).collect::<Result<_>>()?,
+        }))
     }
 
     /// Likewise, on all threads.

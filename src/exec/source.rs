@@ -39,7 +39,10 @@ pub fn cursor_from(mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'sta
 }
 
 /// A source whose parts are opened by a function.
-pub fn source_from(parts: usize, open: impl Fn(usize) -> Result<Cursor> + Send + Sync + 'static) -> SourceRef {
+pub fn source_from(
+    parts: usize,
+    open: impl Fn(usize) -> Result<Cursor> + Send + Sync + 'static,
+) -> SourceRef {
     Arc::new(Opened { parts, barriers: Vec::new(), open: Box::new(open) })
 }
 
@@ -61,7 +64,10 @@ pub fn empty_source() -> SourceRef {
 }
 
 /// A source with the parts of `input`, each passed through `wrap`.
-pub fn map_parts(input: SourceRef, wrap: impl Fn(Cursor) -> Result<Cursor> + Send + Sync + 'static) -> SourceRef {
+pub fn map_parts(
+    input: SourceRef,
+    wrap: impl Fn(Cursor) -> Result<Cursor> + Send + Sync + 'static,
+) -> SourceRef {
     let (parts, barriers) = (input.parts(), input.barriers());
     Arc::new(Opened { parts, barriers, open: Box::new(move |part| wrap(input.open(part)?)) })
 }
@@ -82,7 +88,13 @@ pub fn chain(sources: Vec<SourceRef>, in_turn: bool) -> SourceRef {
     let (mut parts, mut starts, mut barriers) = (0, Vec::new(), Vec::new());
     for source in &sources {
         starts.push(parts);
-        barriers.extend(in_turn.then_some(0).into_iter().chain(source.barriers()).map(|barrier| parts + barrier));
+        barriers.extend(
+            in_turn
+                .then_some(0)
+                .into_iter()
+                .chain(source.barriers())
+                .map(|barrier| parts + barrier),
+        );
         parts += source.parts();
     }
     let open = move |part| {
@@ -122,11 +134,9 @@ pub fn flat_map_cursor<T>(
     items: impl Iterator<Item = Result<T>> + Send + 'static,
     mut expand: impl FnMut(T) -> Result<Cursor> + Send + 'static,
 ) -> Cursor {
-    Box::new(
-        items.flat_map(move |item| {
-            item.and_then(&mut expand).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
-        }),
-    )
+    Box::new(items.flat_map(move |item| {
+        item.and_then(&mut expand).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+    }))
 }
 
 /// `input`, of which some parts have been opened already.

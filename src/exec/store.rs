@@ -91,8 +91,13 @@ impl RowStore {
     pub fn push(&mut self, batch: Batch) -> Result<()> {
         let batch = batch.compacted();
         let bytes = self.reservation.bytes() + batch.held_bytes();
-        let fits = bytes <= self.context.memory_per_thread() && self.context.may_hold(&mut self.reservation, bytes);
-        self.blocks.push(if fits { Block::InMemory(batch) } else { Block::Spilled(self.file.write(&batch)?) });
+        let fits = bytes <= self.context.memory_per_thread()
+            && self.context.may_hold(&mut self.reservation, bytes);
+        self.blocks.push(if fits {
+            Block::InMemory(batch)
+        } else {
+            Block::Spilled(self.file.write(&batch)?)
+        });
         Ok(())
     }
 

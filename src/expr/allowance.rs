@@ -22,14 +22,22 @@ impl Allowance {
 
     pub fn check_string(self, bytes: usize) -> Result<()> {
         if bytes > MAX_STRING_BYTES {
-            bail!(Limit, "a function would make a string of more than {} MiB", MAX_STRING_BYTES >> 20);
+            bail!(
+                Limit,
+                "a function would make a string of more than {} MiB",
+                MAX_STRING_BYTES >> 20
+            );
         }
         self.check_batch(bytes)
     }
 
     pub fn check_batch(self, bytes: usize) -> Result<()> {
         if bytes > self.0 {
-            let error = error!(OutOfMemory, "functions would make more than {} at once", format_bytes(self.0 as u64));
+            let error = error!(
+                OutOfMemory,
+                "functions would make more than {} at once",
+                format_bytes(self.0 as u64)
+            );
             return Err(error.with_hint("they may use a quarter of memory_limit, and at most 2 GB"));
         }
         Ok(())

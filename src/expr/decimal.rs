@@ -48,9 +48,10 @@ pub fn divide_shifted(dividend: i128, shift: u8, divisor: i128) -> Option<i128> 
     }
     match POWERS_OF_TEN.get(usize::from(shift)).and_then(|&power| dividend.checked_mul(power)) {
         Some(shifted) => Some(divide_rounded(shifted, divisor)),
-        None => {
-            divide_long(i256::from_i128(dividend).checked_mul(long_power_of_ten(shift)?)?, i256::from_i128(divisor))
-        }
+        None => divide_long(
+            i256::from_i128(dividend).checked_mul(long_power_of_ten(shift)?)?,
+            i256::from_i128(divisor),
+        ),
     }
 }
 
@@ -98,7 +99,8 @@ pub fn result_type(precision: u8, scale: u8) -> DataType {
 
 /// The whole digits and the scale that the exact result of an operation on decimals may need.
 pub fn digits_needed(op: Arithmetic, operands: [&DataType; 2]) -> (u8, u8) {
-    let [(p1, s1), (p2, s2)] = operands.map(|operand| precision_and_scale(operand).unwrap_or_default());
+    let [(p1, s1), (p2, s2)] =
+        operands.map(|operand| precision_and_scale(operand).unwrap_or_default());
     match op {
         Arithmetic::Add | Arithmetic::Subtract => ((p1 - s1).max(p2 - s2) + 1, s1.max(s2)),
         Arithmetic::Multiply => (p1 - s1 + p2 - s2 + 1, s1 + s2),

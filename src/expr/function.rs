@@ -72,7 +72,11 @@ impl Function {
 
     pub(super) fn invoke(&self, args: &Batch, tally: &mut Tally) -> Result<Column> {
         let result = (self.kernel)(args, tally)?;
-        Ok(if self.is_strict() { result.with_more_nulls(any_null(&args.columns).as_ref()) } else { result })
+        Ok(if self.is_strict() {
+            result.with_more_nulls(any_null(&args.columns).as_ref())
+        } else {
+            result
+        })
     }
 }
 
@@ -113,10 +117,14 @@ impl Expr {
     pub fn can_itself_fail(&self) -> bool {
         match &self.op {
             Op::Arithmetic(op) if self.data_type.is_integer() => *op != Arithmetic::Remainder,
-            Op::Arithmetic(op) => {
-                decimal::can_overflow(*op, [&self.args[0].data_type, &self.args[1].data_type], &self.data_type)
+            Op::Arithmetic(op) => decimal::can_overflow(
+                *op,
+                [&self.args[0].data_type, &self.args[1].data_type],
+                &self.data_type,
+            ),
+            Op::Cast(conversion) => {
+                conversion.kind != CastKind::Try && conversion.on_loss == OnLoss::Fail
             }
-            Op::Cast(conversion) => conversion.kind != CastKind::Try && conversion.on_loss == OnLoss::Fail,
             Op::Call(function) => function.can_fail(),
             _ => false,
         }

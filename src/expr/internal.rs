@@ -46,7 +46,11 @@ impl Expr {
             ..Traits::default()
         };
         let function = Function { name, traits, kernel: Arc::new(kernel) };
-        Ok(Self::new(Op::Call(function), fields.iter().map(Field::expr).collect(), self.data_type.clone()))
+        Ok(Self::new(
+            Op::Call(function),
+            fields.iter().map(Field::expr).collect(),
+            self.data_type.clone(),
+        ))
     }
 }
 

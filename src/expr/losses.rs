@@ -16,7 +16,12 @@ pub struct Tally {
 
 impl Tally {
     /// Fails for the first of `count` lost values, or counts them all, as `on_loss` says.
-    pub fn lose(&mut self, on_loss: OnLoss, count: usize, first: impl FnOnce() -> Error) -> Result<()> {
+    pub fn lose(
+        &mut self,
+        on_loss: OnLoss,
+        count: usize,
+        first: impl FnOnce() -> Error,
+    ) -> Result<()> {
         if count == 0 {
             return Ok(());
         }

@@ -25,5 +25,7 @@ pub use function::{CallContext, Function, UserFunction};
 pub use generator::Generator;
 pub use kernels::cast::cast;
 pub use losses::{Losses, Tally, or_emulate};
-pub use registry::{FunctionInfo, FunctionKind, call, call_builtin, canonical_name, function_kind, functions};
+pub use registry::{
+    FunctionInfo, FunctionKind, call, call_builtin, canonical_name, function_kind, functions,
+};
 pub use tree::{CastKind, ColumnId, ColumnSet, Conversion, Expr, Field, Literal, Op};

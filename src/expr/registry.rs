@@ -36,7 +36,10 @@ const REFUSED: &[(&[&str], &str)] = &[
     (&["current_groups", "current_authorizer"], "there are no users or roles"),
     (&["datetime_legacy_hybrid_calendar"], "every date is in the Gregorian calendar"),
     (&["create_union", "extract_union"], "there is no UNIONTYPE"),
-    (&["in_file", "get_splits", "get_sql_schema", "in_bloom_filter", "surrogate_key"], "it depends on Hive's runtime"),
+    (
+        &["in_file", "get_splits", "get_sql_schema", "in_bloom_filter", "surrogate_key"],
+        "it depends on Hive's runtime",
+    ),
 ];
 
 fn builtins() -> impl Iterator<Item = &'static Builtin> {
@@ -50,7 +53,9 @@ pub fn functions() -> Vec<FunctionInfo> {
 
 fn builtin(name: &str) -> Option<&'static Builtin> {
     static BY_NAME: LazyLock<HashMap<&str, &Builtin>> = LazyLock::new(|| {
-        builtins().flat_map(|builtin| builtin.info.names.iter().map(move |&name| (name, builtin))).collect()
+        builtins()
+            .flat_map(|builtin| builtin.info.names.iter().map(move |&name| (name, builtin)))
+            .collect()
     });
     BY_NAME.get(name).copied()
 }
@@ -72,7 +77,8 @@ pub fn function_kind(name: &str) -> Option<FunctionKind> {
 /// A user's function hides a built-in one.
 pub fn call(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect) -> Result<Expr> {
     let overloads = || context.user_functions.iter().rev().filter(|function| function.name == name);
-    if let Some(function) = overloads().find(|function| function.parameters.len() == args.len()).or(overloads().next())
+    if let Some(function) =
+        overloads().find(|function| function.parameters.len() == args.len()).or(overloads().next())
     {
         context.consult();
         return call_user_function(function, args, dialect);
@@ -81,12 +87,19 @@ pub fn call(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect
 }
 
 /// Likewise, whatever functions the user has registered.
-pub fn call_builtin(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect) -> Result<Expr> {
+pub fn call_builtin(
+    name: &str,
+    args: Vec<Expr>,
+    context: &CallContext,
+    dialect: Dialect,
+) -> Result<Expr> {
     let builtin = builtin(name).ok_or_else(|| unknown(name, context))?;
     let call = Call::new(builtin.info.names[0], args, context, dialect);
     match (builtin.bind)(call) {
         Ok(expr) => Ok(expr.folded()),
-        Err(error) if error.hint().is_none() => Err(error.with_hint(format!("usage: {}", builtin.info.usage))),
+        Err(error) if error.hint().is_none() => {
+            Err(error.with_hint(format!("usage: {}", builtin.info.usage)))
+        }
         Err(error) => Err(error),
     }
 }
@@ -97,7 +110,8 @@ fn unknown(name: &str, context: &CallContext) -> Error {
     }
     let known = functions().into_iter().flat_map(|info| info.names).copied();
     let users = context.user_functions.iter().map(|function| &function.name[..]);
-    error!(NotFound, "there is no function {name}").suggesting(name, users.chain(known.map(|name| -> &str { name })))
+    error!(NotFound, "there is no function {name}")
+        .suggesting(name, users.chain(known.map(|name| -> &str { name })))
 }
 
 fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
@@ -105,8 +119,10 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
     if args.len() != parameters.len() {
         bail!(Invalid, "{name} takes {} arguments, not {}", parameters.len(), args.len());
     }
-    let args =
-        args.into_iter().zip(&parameters).map(|(arg, parameter)| coercion::implicit_cast(arg, parameter, dialect));
+    let args = args
+        .into_iter()
+        .zip(&parameters)
+        .map(|(arg, parameter)| coercion::implicit_cast(arg, parameter, dialect));
     let args = args.collect::<Result<_>>().map_err(|error| error.context(&name))?;
     let checked = move |args: &Batch, _: &mut Tally| -> Result<Column> {
         let result = body(args)?;
@@ -115,8 +131,15 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
         }
         Ok(result)
     };
-    let traits = Traits { sees_nulls: true, volatile, can_fail: true, is_registered: true, ..Traits::default() };
-    let function = Function { name: function.name[..].into(), traits, kernel: std::sync::Arc::new(checked) };
+    let traits = Traits {
+        sees_nulls: true,
+        volatile,
+        can_fail: true,
+        is_registered: true,
+        ..Traits::default()
+    };
+    let function =
+        Function { name: function.name[..].into(), traits, kernel: std::sync::Arc::new(checked) };
     Ok(Expr::new(Op::Call(function), args, returns))
 }
 
@@ -129,29 +152,53 @@ mod tests {
     fn table(heading: &str, functions: impl Iterator<Item = FunctionInfo>) -> String {
         let row = |FunctionInfo { names, usage, summary, .. }| {
             let synonyms: Vec<_> = names[1..].iter().map(|name| format!("`{name}`")).collect();
-            let also = if synonyms.is_empty() { String::new() } else { format!(" Also {}.", synonyms.join(", ")) };
-            format!("| `{}` | {} |\n", usage.replace('|', "\\|"), format!("{summary}{also}").replace('|', "\\|"))
+            let also = if synonyms.is_empty() {
+                String::new()
+            } else {
+                format!(" Also {}.", synonyms.join(", "))
+            };
+            format!(
+                "| `{}` | {} |\n",
+                usage.replace('|', "\\|"),
+                format!("{summary}{also}").replace('|', "\\|")
+            )
         };
-        format!("\n## {heading}\n\n| Function | Result |\n|---|---|\n{}", functions.map(row).collect::<String>())
+        format!(
+            "\n## {heading}\n\n| Function | Result |\n|---|---|\n{}",
+            functions.map(row).collect::<String>()
+        )
     }
 
     #[test]
     fn the_reference_page_is_current() {
-        const MARKER: &str = "<!-- The rest is generated: SKEP_BLESS=1 cargo test --lib the_reference_page -->\n";
+        const MARKER: &str =
+            "<!-- The rest is generated: SKEP_BLESS=1 cargo test --lib the_reference_page -->\n";
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/functions.md");
         let page = std::fs::read_to_string(path).unwrap();
         let mut current = page.split_once(MARKER).unwrap().0.to_owned() + MARKER;
-        current
-            .extend(FAMILIES.iter().map(|(heading, family)| table(heading, family.iter().map(|builtin| builtin.info))));
-        let kinds =
-            [(FunctionKind::Table, "Table"), (FunctionKind::Aggregate, "Aggregate"), (FunctionKind::Window, "Window")];
+        current.extend(
+            FAMILIES
+                .iter()
+                .map(|(heading, family)| table(heading, family.iter().map(|builtin| builtin.info))),
+        );
+        let kinds = [
+            (FunctionKind::Table, "Table"),
+            (FunctionKind::Aggregate, "Aggregate"),
+            (FunctionKind::Window, "Window"),
+        ];
         for (kind, name) in kinds {
-            current += &table(&format!("{name} functions"), functions().into_iter().filter(|info| info.kind == kind));
+            current += &table(
+                &format!("{name} functions"),
+                functions().into_iter().filter(|info| info.kind == kind),
+            );
         }
         if std::env::var_os("SKEP_BLESS").is_some() {
             return std::fs::write(path, current).unwrap();
         }
-        assert!(page == current, "docs/functions.md is out of date: run this test with SKEP_BLESS=1");
+        assert!(
+            page == current,
+            "docs/functions.md is out of date: run this test with SKEP_BLESS=1"
+        );
     }
 
     #[test]
@@ -166,19 +213,28 @@ mod tests {
     #[test]
     fn any_arguments_give_a_value_of_the_stated_type_or_an_error() {
         let context = CallContext::default();
-        let extremes = [i64::MIN, -1, 0, 2, i64::MAX].map(|value| Expr::literal(value, DataType::BigInt));
-        let texts = ["", "é%s", "2024-02-29 23:59:59.5", "[1]"].map(|text| Expr::literal(text, DataType::String));
+        let extremes =
+            [i64::MIN, -1, 0, 2, i64::MAX].map(|value| Expr::literal(value, DataType::BigInt));
+        let texts = ["", "é%s", "2024-02-29 23:59:59.5", "[1]"]
+            .map(|text| Expr::literal(text, DataType::String));
         let mut samples = Vec::from([
             Expr::null(DataType::Null),
             Expr::literal(f64::NAN, DataType::Double),
             Expr::literal(-1e300, DataType::Double),
-            Expr::literal(Scalar::Int(1 - 10i128.pow(38)), DataType::Decimal { precision: 38, scale: 38 }),
-            Expr::literal(Scalar::Int(10i128.pow(38) - 1), DataType::Decimal { precision: 38, scale: 0 }),
+            Expr::literal(
+                Scalar::Int(1 - 10i128.pow(38)),
+                DataType::Decimal { precision: 38, scale: 38 },
+            ),
+            Expr::literal(
+                Scalar::Int(10i128.pow(38) - 1),
+                DataType::Decimal { precision: 38, scale: 0 },
+            ),
             Expr::literal(*crate::types::parse::DATE_RANGE.start(), DataType::Date),
             Expr::literal(Scalar::text([0xff]), DataType::Binary),
         ]);
         samples.extend(
-            ["array", "map", "struct"].map(|name| call(name, texts.to_vec(), &context, Dialect::default()).unwrap()),
+            ["array", "map", "struct"]
+                .map(|name| call(name, texts.to_vec(), &context, Dialect::default()).unwrap()),
         );
         samples.extend(extremes.into_iter().chain(texts));
         let seed = fastrand::u64(..);
@@ -186,15 +242,26 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(seed);
         for name in builtins().map(|builtin| builtin.info.names[0]) {
             for attempt in 0..400 {
-                let args: Vec<_> = (0..attempt % 5).map(|_| samples[random.usize(..samples.len())].clone()).collect();
-                let shown = format!("{name}({})", args.iter().map(Expr::to_string).collect::<Vec<_>>().join(", "));
-                let dialect = Dialect::emulating([Emulation::Off, Emulation::Hive4][attempt / 5 % 2]);
+                let args: Vec<_> = (0..attempt % 5)
+                    .map(|_| samples[random.usize(..samples.len())].clone())
+                    .collect();
+                let shown = format!(
+                    "{name}({})",
+                    args.iter().map(Expr::to_string).collect::<Vec<_>>().join(", ")
+                );
+                let dialect =
+                    Dialect::emulating([Emulation::Off, Emulation::Hive4][attempt / 5 % 2]);
                 let run = || {
-                    call(name, args, &context, dialect)
-                        .and_then(|expr| Ok(Column::constant(&expr.evaluate_constant()?, &expr.data_type, 1)))
+                    call(name, args, &context, dialect).and_then(|expr| {
+                        Ok(Column::constant(&expr.evaluate_constant()?, &expr.data_type, 1))
+                    })
                 };
-                let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).expect(&shown);
-                assert!(outcome.err().is_none_or(|error| error.kind() != crate::ErrorKind::Internal), "{shown}");
+                let outcome =
+                    std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)).expect(&shown);
+                assert!(
+                    outcome.err().is_none_or(|error| error.kind() != crate::ErrorKind::Internal),
+                    "{shown}"
+                );
             }
         }
     }

@@ -158,7 +158,11 @@ impl Expr {
 
     /// For a cast that loses nothing. If it did, the value would be NULL.
     pub fn cast(self, to: &DataType) -> Self {
-        if self.data_type == *to { self } else { Self::new(Op::Cast(Conversion::TRY), vec![self], to.clone()) }
+        if self.data_type == *to {
+            self
+        } else {
+            Self::new(Op::Cast(Conversion::TRY), vec![self], to.clone())
+        }
     }
 
     pub fn compare(self, comparison: Comparison, other: Expr) -> Self {
@@ -184,7 +188,8 @@ impl Expr {
     }
 
     fn connect(op: Op, terms: impl IntoIterator<Item = Expr>, identity: bool) -> Self {
-        let mut args: Vec<_> = terms.into_iter().flat_map(|term| term.terms_of(&op, identity)).collect();
+        let mut args: Vec<_> =
+            terms.into_iter().flat_map(|term| term.terms_of(&op, identity)).collect();
         match args.len() {
             0 => Self::boolean(identity),
             1 => args.remove(0),
@@ -210,7 +215,8 @@ impl Expr {
     /// The column, if the expression is one, perhaps under casts that change neither its values nor their form.
     pub fn as_unchanged_column(&self) -> Option<&Field> {
         let [from] = &self.args[..] else { return self.as_column() };
-        (self.is_cast() && from.data_type.widens_in_place_to(&self.data_type)).then(|| from.as_unchanged_column())?
+        (self.is_cast() && from.data_type.widens_in_place_to(&self.data_type))
+            .then(|| from.as_unchanged_column())?
     }
 
     pub fn is_cast(&self) -> bool {
@@ -229,7 +235,9 @@ impl Expr {
     /// This expression and all within it, each before its arguments.
     pub fn nodes(&self) -> impl Iterator<Item = &Expr> {
         let mut pending = vec![self];
-        std::iter::from_fn(move || pending.pop().inspect(|expr| pending.extend(expr.args.iter().rev())))
+        std::iter::from_fn(move || {
+            pending.pop().inspect(|expr| pending.extend(expr.args.iter().rev()))
+        })
     }
 
     /// The columns read, once per mention.

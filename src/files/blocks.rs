@@ -77,7 +77,12 @@ pub struct Blocks {
 }
 
 impl Blocks {
-    pub fn new(input: &Input, framing: Arc<dyn Framing>, layout: &TextLayout, block_bytes: usize) -> Self {
+    pub fn new(
+        input: &Input,
+        framing: Arc<dyn Framing>,
+        layout: &TextLayout,
+        block_bytes: usize,
+    ) -> Self {
         Self {
             input: input.clone(),
             framing,
@@ -118,9 +123,13 @@ impl Blocks {
             match if self.lines_to_skip > 0 { 0 } else { self.framing.cut(&text, self.ended) } {
                 0 if !self.ended && text.len() <= MAX_ROW_BYTES => {}
                 0 if !self.ended => {
-                    let (name, line, limit) = (&self.input.name, self.next_line, MAX_ROW_BYTES >> 20);
-                    return Err(error!(Limit, "{name}, line {line}: a row is longer than {limit} MB")
-                        .with_hint("is a quote left open?"));
+                    let (name, line, limit) =
+                        (&self.input.name, self.next_line, MAX_ROW_BYTES >> 20);
+                    return Err(error!(
+                        Limit,
+                        "{name}, line {line}: a row is longer than {limit} MB"
+                    )
+                    .with_hint("is a quote left open?"));
                 }
                 end => break end,
             }
@@ -156,7 +165,10 @@ impl Blocks {
     }
 
     /// Pieces that pass each block to `parse`.
-    pub fn into_pieces(self, parse: impl Fn(Block) -> Result<Batches> + Send + Sync + 'static) -> Vec<Piece> {
+    pub fn into_pieces(
+        self,
+        parse: impl Fn(Block) -> Result<Batches> + Send + Sync + 'static,
+    ) -> Vec<Piece> {
         let count = (self.layout.estimated_bytes / self.block_bytes as u64) as usize + 1;
         let estimated_rows = self.layout.estimated_rows / count as u64;
         let shared = Arc::new((Mutex::new(self), parse));
@@ -167,8 +179,9 @@ impl Blocks {
                 let block = shared.0.lock().take(number);
                 Some(block.transpose()?.and_then(&shared.1))
             });
-            let batches =
-                parsed.flat_map(|parsed| parsed.unwrap_or_else(|error| Box::new(std::iter::once(Err(error)))));
+            let batches = parsed.flat_map(|parsed| {
+                parsed.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+            });
             Piece { estimated_rows, open: Box::new(|| Ok(Box::new(batches))) }
         };
         (0..count).map(piece).collect()
@@ -196,7 +209,10 @@ impl Block {
     /// Fails if the text before `end` has bytes that could not be decoded. Readers ask as they come to each batch of
     /// rows, so that whether a query with a LIMIT fails does not depend on the size of blocks.
     pub fn check_encoding(&mut self, end: usize, input: &Input, layout: &TextLayout) -> Result<()> {
-        let measure = || simdutf8::compat::from_utf8(&self.text).map_or_else(|error| error.valid_up_to(), str::len);
+        let measure = || {
+            simdutf8::compat::from_utf8(&self.text)
+                .map_or_else(|error| error.valid_up_to(), str::len)
+        };
         let valid_bytes = *self.valid_bytes.get_or_insert_with(measure);
         if valid_bytes < end {
             return Err(input.undecodable(self.line_at(valid_bytes), layout.encoding));
@@ -207,7 +223,8 @@ impl Block {
     /// It is quick if offsets are asked for in ascending order.
     pub fn line_at(&mut self, offset: usize) -> u64 {
         let (known, line) = self.known_line;
-        let between = memchr_iter(self.line_end, &self.text[known.min(offset)..known.max(offset)]).count() as u64;
+        let between = memchr_iter(self.line_end, &self.text[known.min(offset)..known.max(offset)])
+            .count() as u64;
         self.known_line = (offset, if offset < known { line - between } else { line + between });
         self.known_line.1
     }
@@ -220,7 +237,9 @@ impl Block {
 
 /// Where the line after the one at `start` begins. Lines end with LF, CRLF or CR.
 pub fn after_line(text: &[u8], start: usize) -> usize {
-    let Some(end) = memchr2(b'\n', b'\r', &text[start..]).map(|length| start + length) else { return text.len() };
+    let Some(end) = memchr2(b'\n', b'\r', &text[start..]).map(|length| start + length) else {
+        return text.len();
+    };
     end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 }
 }
 

@@ -43,7 +43,12 @@ pub trait Content: Debug + Send + Sync {
     fn pieces(self: Arc<Self>, request: Arc<Request>) -> Vec<Piece>;
 
     /// What is recorded of a field's values, as `data_type`, in one piece or else in the whole file.
-    fn bounds(&self, _piece: Option<usize>, _field: usize, _data_type: &DataType) -> Option<Bounds> {
+    fn bounds(
+        &self,
+        _piece: Option<usize>,
+        _field: usize,
+        _data_type: &DataType,
+    ) -> Option<Bounds> {
         None
     }
 
@@ -134,7 +139,12 @@ impl Bounds {
                 (_, true) => Self { nulls, ..a },
                 _ => {
                     let (min, max) = (a.min.zip(b.min), a.max.zip(b.max));
-                    Self { min: min.map(|(a, b)| a.min(b)), max: max.map(|(a, b)| a.max(b)), nulls, only_nulls: false }
+                    Self {
+                        min: min.map(|(a, b)| a.min(b)),
+                        max: max.map(|(a, b)| a.max(b)),
+                        nulls,
+                        only_nulls: false,
+                    }
                 }
             }
         };

@@ -19,15 +19,23 @@ pub fn convert(column: &Column, from: &DataType, to: &DataType) -> Result<Column
     let mut misfits = Vec::new();
     let converted = convert_or_null(column, from, to, &mut |row, _| misfits.push(row))?;
     match misfits.into_iter().min() {
-        Some(row) => {
-            Err(error!(Data, "{} {}", shown(&scalar_text(&column.scalar(row), from)), Misfit::Inexact.reason(to)))
-        }
+        Some(row) => Err(error!(
+            Data,
+            "{} {}",
+            shown(&scalar_text(&column.scalar(row), from)),
+            Misfit::Inexact.reason(to)
+        )),
         None => Ok(converted),
     }
 }
 
 /// A value that does not fit becomes NULL, and its row is passed to `report`.
-pub fn convert_or_null(column: &Column, from: &DataType, to: &DataType, report: Report) -> Result<Column> {
+pub fn convert_or_null(
+    column: &Column,
+    from: &DataType,
+    to: &DataType,
+    report: Report,
+) -> Result<Column> {
     if from == to || from.is_string() && matches!(to, DataType::String | DataType::Binary) {
         return Ok(column.clone());
     }
@@ -40,7 +48,9 @@ pub fn convert_or_null(column: &Column, from: &DataType, to: &DataType, report: 
         let mut all_fit = true;
         let values = convert_or_null(values, from, to, &mut |_, _| all_fit = false)?;
         if all_fit {
-            return Ok(Column::dictionary(codes.clone(), &values.into()).with_more_nulls(column.nulls()));
+            return Ok(
+                Column::dictionary(codes.clone(), &values.into()).with_more_nulls(column.nulls())
+            );
         }
     }
     let column = &column.flatten();
@@ -49,14 +59,21 @@ pub fn convert_or_null(column: &Column, from: &DataType, to: &DataType, report: 
         (DataType::Array(_), DataType::Array(_)) | (DataType::Map(..), DataType::Map(..)) => {
             lists(column, from, to, report)?
         }
-        (_, DataType::String) if from.is_nested() => {
-            (0..column.len()).map(|row| scalar_text(&column.scalar(row), from)).collect::<Texts>().into()
+        (_, DataType::String) if from.is_nested() => (0..column.len())
+            .map(|row| scalar_text(&column.scalar(row), from))
+            .collect::<Texts>()
+            .into(),
+        _ if from.is_nested() || to.is_nested() => {
+            bail!(Data, "a value of type {from} cannot be read as {to}")
         }
-        _ if from.is_nested() || to.is_nested() => bail!(Data, "a value of type {from} cannot be read as {to}"),
         _ => {
             let converted = scalars(column, from, to)?.with_more_nulls(column.nulls());
             if converted.null_count() > column.null_count() {
-                let misfit = if from.is_integer() && to.is_integer() { Misfit::OutOfRange } else { Misfit::Inexact };
+                let misfit = if from.is_integer() && to.is_integer() {
+                    Misfit::OutOfRange
+                } else {
+                    Misfit::Inexact
+                };
                 (0..column.len())
                     .filter(|&row| converted.is_null(row) && !column.is_null(row))
                     .for_each(|row| report(row, misfit));
@@ -68,7 +85,11 @@ pub fn convert_or_null(column: &Column, from: &DataType, to: &DataType, report: 
 }
 
 fn exact_scale(data_type: &DataType) -> Option<u8> {
-    if let DataType::Decimal { scale, .. } = data_type { Some(*scale) } else { data_type.is_integer().then_some(0) }
+    if let DataType::Decimal { scale, .. } = data_type {
+        Some(*scale)
+    } else {
+        data_type.is_integer().then_some(0)
+    }
 }
 
 fn keeping(column: Column, keep: impl FnMut(usize) -> bool) -> Column {
@@ -77,7 +98,9 @@ fn keeping(column: Column, keep: impl FnMut(usize) -> bool) -> Column {
 }
 
 fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
-    if let (Some(from_scale), Some(to_scale), Some(range)) = (exact_scale(from), exact_scale(to), to.value_range()) {
+    if let (Some(from_scale), Some(to_scale), Some(range)) =
+        (exact_scale(from), exact_scale(to), to.value_range())
+    {
         return Ok(rescaled(column, from_scale, to_scale, range));
     }
     if from.is_text() {
@@ -87,7 +110,8 @@ fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
         return Ok(strings(&cast(column, from, &DataType::String)?, &DataType::String, to));
     }
     let is_time = |data_type: &DataType| matches!(data_type, DataType::Date | DataType::Timestamp);
-    let is_number = |data_type: &DataType| data_type.is_numeric() || *data_type == DataType::Boolean;
+    let is_number =
+        |data_type: &DataType| data_type.is_numeric() || *data_type == DataType::Boolean;
     if !(is_time(from) && is_time(to) || is_number(from) && is_number(to)) {
         bail!(Data, "a value of type {from} cannot be read as {to}");
     }
@@ -98,7 +122,8 @@ fn scalars(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
         // Nor may a value be so large that it becomes infinite, or so small that it becomes zero.
         return Ok(keeping(converted, |row| match &source {
             Some(source) => {
-                values[row].is_finite() == source[row].is_finite() && (values[row] == 0.0) == (source[row] == 0.0)
+                values[row].is_finite() == source[row].is_finite()
+                    && (values[row] == 0.0) == (source[row] == 0.0)
             }
             None => values[row].is_finite(),
         }));
@@ -114,18 +139,25 @@ fn rescaled(column: &Column, from: u8, to: u8, range: (i128, i128)) -> Column {
     }
     let factor = decimal::power_of_ten(from.abs_diff(to));
     let rescale = |&value: &i128| {
-        let value = if to >= from { value.checked_mul(factor) } else { (value % factor == 0).then(|| value / factor) };
+        let value = if to >= from {
+            value.checked_mul(factor)
+        } else {
+            (value % factor == 0).then(|| value / factor)
+        };
         value.filter(|value| (range.0..=range.1).contains(value))
     };
     let values: Vec<_> = column.wides().iter().map(rescale).collect();
-    keeping(Column::from_wides(values.iter().map(|value| value.unwrap_or(0)).collect()), |row| values[row].is_some())
+    keeping(Column::from_wides(values.iter().map(|value| value.unwrap_or(0)).collect()), |row| {
+        values[row].is_some()
+    })
 }
 
 fn strings(column: &Column, from: &DataType, to: &DataType) -> Column {
     let mut column = column.flatten();
     if *from == DataType::Binary {
         let texts = column.texts();
-        let valid: Texts = texts.iter().map(|text| simdutf8::basic::from_utf8(text).unwrap_or_default()).collect();
+        let valid: Texts =
+            texts.iter().map(|text| simdutf8::basic::from_utf8(text).unwrap_or_default()).collect();
         column = keeping(valid.clone().into(), |row| valid.get(row).len() == texts.get(row).len());
     }
     let (DataType::Varchar(length) | DataType::Char(length)) = *to else { return column };
@@ -147,22 +179,36 @@ pub fn unbounded(data_type: &DataType) -> DataType {
 fn parsed(column: &Column, to: &DataType) -> Column {
     let mut builder = ColumnBuilder::new(to);
     for text in column.texts().iter() {
-        builder.push(&read_value(text.trim_ascii(), to, &Spelling::default()).unwrap_or(Scalar::Null));
+        builder
+            .push(&read_value(text.trim_ascii(), to, &Spelling::default()).unwrap_or(Scalar::Null));
     }
     builder.finish()
 }
 
 /// Fields match by name, or by position if no name is shared.
-fn structs(column: &Column, from: &[StructField], to: &[StructField], report: Report) -> Result<Column> {
-    let by_name: Vec<_> = to.iter().map(|to| from.iter().position(|from| from.name == to.name)).collect();
+fn structs(
+    column: &Column,
+    from: &[StructField],
+    to: &[StructField],
+    report: Report,
+) -> Result<Column> {
+    let by_name: Vec<_> =
+        to.iter().map(|to| from.iter().position(|from| from.name == to.name)).collect();
     let by_position = by_name.iter().all(Option::is_none) && from.len() == to.len();
     let sources: Vec<_> = if by_position { (0..to.len()).map(Some).collect() } else { by_name };
-    let fields: Vec<_> = column.fields().iter().map(|field| field.clone().with_more_nulls(column.nulls())).collect();
-    for (_, dropped) in fields.iter().enumerate().filter(|(index, _)| !sources.contains(&Some(*index))) {
-        (0..column.len()).filter(|&row| !dropped.is_null(row)).for_each(|row| report(row, Misfit::Extra));
+    let fields: Vec<_> =
+        column.fields().iter().map(|field| field.clone().with_more_nulls(column.nulls())).collect();
+    for (_, dropped) in
+        fields.iter().enumerate().filter(|(index, _)| !sources.contains(&Some(*index)))
+    {
+        (0..column.len())
+            .filter(|&row| !dropped.is_null(row))
+            .for_each(|row| report(row, Misfit::Extra));
     }
     let converted = to.iter().zip(sources).map(|(to, source)| match source {
-        Some(source) => convert_or_null(&fields[source], &from[source].data_type, &to.data_type, report),
+        Some(source) => {
+            convert_or_null(&fields[source], &from[source].data_type, &to.data_type, report)
+        }
         None => Ok(Column::all_null(&to.data_type, column.len())),
     });
     Ok(Column::new(Data::Struct(converted.collect::<Result<_>>()?), None))
@@ -171,7 +217,8 @@ fn structs(column: &Column, from: &[StructField], to: &[StructField], report: Re
 fn lists(column: &Column, from: &DataType, to: &DataType, report: Report) -> Result<Column> {
     let Lists { offsets, items } = column.lists();
     let keys_may_meet = matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if a != b);
-    let (from, to) = (from.list_item().unwrap_or(DataType::Null), to.list_item().unwrap_or(DataType::Null));
+    let (from, to) =
+        (from.list_item().unwrap_or(DataType::Null), to.list_item().unwrap_or(DataType::Null));
     let items = convert_or_null(&items, &from, &to, &mut |item, misfit| {
         let after = offsets.partition_point(|&offset| offset as usize <= item);
         if (1..offsets.len()).contains(&after) && !column.is_null(after - 1) {
@@ -188,12 +235,16 @@ fn lists(column: &Column, from: &DataType, to: &DataType, report: Report) -> Res
 
 /// The narrowest type that holds the values of both. Where nothing else does, that is STRING.
 pub fn unite(a: &DataType, b: &DataType) -> DataType {
-    let digits = |data_type| decimal::precision_and_scale(data_type).filter(|_| exact_scale(data_type).is_some());
+    let digits = |data_type| {
+        decimal::precision_and_scale(data_type).filter(|_| exact_scale(data_type).is_some())
+    };
     match (a, b) {
         _ if a == b => a.clone(),
         (DataType::Null, other) | (other, DataType::Null) => other.clone(),
         (DataType::Array(a), DataType::Array(b)) => DataType::Array(unite(a, b).into()),
-        (DataType::Map(a, c), DataType::Map(b, d)) => DataType::Map(unite(a, b).into(), unite(c, d).into()),
+        (DataType::Map(a, c), DataType::Map(b, d)) => {
+            DataType::Map(unite(a, b).into(), unite(c, d).into())
+        }
         (DataType::Struct(a), DataType::Struct(b)) => {
             let mut fields = a.to_vec();
             for field in b.iter() {
@@ -204,8 +255,12 @@ pub fn unite(a: &DataType, b: &DataType) -> DataType {
             }
             DataType::Struct(fields.into())
         }
-        (DataType::Date, DataType::Timestamp) | (DataType::Timestamp, DataType::Date) => DataType::Timestamp,
-        _ if a.is_integer() && b.is_integer() => if a.value_range() < b.value_range() { a } else { b }.clone(),
+        (DataType::Date, DataType::Timestamp) | (DataType::Timestamp, DataType::Date) => {
+            DataType::Timestamp
+        }
+        _ if a.is_integer() && b.is_integer() => {
+            if a.value_range() < b.value_range() { a } else { b }.clone()
+        }
         _ if a.is_numeric() && b.is_numeric() => match digits(a).zip(digits(b)) {
             Some(((p, s), (q, t))) => DataType::Decimal {
                 precision: ((p - s).max(q - t) + s.max(t)).min(DataType::MAX_PRECISION),
@@ -213,7 +268,9 @@ pub fn unite(a: &DataType, b: &DataType) -> DataType {
             },
             None => DataType::Double,
         },
-        (DataType::Binary, other) | (other, DataType::Binary) if other.is_text() => DataType::Binary,
+        (DataType::Binary, other) | (other, DataType::Binary) if other.is_text() => {
+            DataType::Binary
+        }
         _ => DataType::String,
     }
 }

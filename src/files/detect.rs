@@ -24,7 +24,9 @@ pub fn open(input: &Input, format: Option<Format>, opening: Opening) -> Result<O
     match named {
         _ if head.is_whole && head.text.trim_ascii().is_empty() => Ok(None),
         Some(Format::Json) => json::open(input, &head, opening, false).map(Some),
-        None if json::looks_like_json(&head.text) => json::open(input, &head, opening, false).map(Some),
+        None if json::looks_like_json(&head.text) => {
+            json::open(input, &head, opening, false).map(Some)
+        }
         _ => text::open(input, &head, named, opening),
     }
 }
@@ -36,12 +38,18 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
         _ if input.bytes == 0 => Ok(None),
         (Some(columnar), _) => open_columnar(input, columnar).map(Some),
         // A managed table is stored in skep's own way whatever it declares, so it takes text too.
-        (_, Some(columnar @ (Format::Parquet | Format::Orc))) if matches!(table.kind, TableKind::External { .. }) => {
+        (_, Some(columnar @ (Format::Parquet | Format::Orc)))
+            if matches!(table.kind, TableKind::External { .. }) =>
+        {
             open_columnar(input, columnar).map(Some)
         }
-        (_, Some(Format::Json)) => {
-            json::open(input, &input.head(text::declared_encoding(table)?, HEAD_BYTES)?, opening, true).map(Some)
-        }
+        (_, Some(Format::Json)) => json::open(
+            input,
+            &input.head(text::declared_encoding(table)?, HEAD_BYTES)?,
+            opening,
+            true,
+        )
+        .map(Some),
         _ => text::open_declared(input, table, opening).map(Some),
     }
 }
@@ -50,13 +58,17 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
 fn by_magic(input: &Input, expected: Option<Format>) -> Result<Option<Format>> {
     let magic = input.magic()?;
     let ends_with = |mark: &[u8]| {
-        input
-            .open()
-            .is_ok_and(|file| file.range(input.bytes.saturating_sub(4), 4).is_ok_and(|end| end.starts_with(mark)))
+        input.open().is_ok_and(|file| {
+            file.range(input.bytes.saturating_sub(4), 4).is_ok_and(|end| end.starts_with(mark))
+        })
     };
     Ok(match magic[..] {
-        [b'P', b'A', b'R', b'1' | b'E', next, ..] if next == 0x15 || ends_with(b"PAR") => Some(Format::Parquet),
-        [b'O', b'R', b'C', ..] if expected == Some(Format::Orc) || ends_with(b"ORC") => Some(Format::Orc),
+        [b'P', b'A', b'R', b'1' | b'E', next, ..] if next == 0x15 || ends_with(b"PAR") => {
+            Some(Format::Parquet)
+        }
+        [b'O', b'R', b'C', ..] if expected == Some(Format::Orc) || ends_with(b"ORC") => {
+            Some(Format::Orc)
+        }
         _ => None,
     })
 }
@@ -67,6 +79,10 @@ fn open_columnar(input: &Input, format: Format) -> Result<Opened> {
         Format::Parquet => super::parquet::open(input),
         #[cfg(feature = "orc")]
         Format::Orc => super::orc::open(input),
-        _ => bail!(Unsupported, "cannot read {}: this build of skep leaves out {format:?}", input.name),
+        _ => bail!(
+            Unsupported,
+            "cannot read {}: this build of skep leaves out {format:?}",
+            input.name
+        ),
     }
 }

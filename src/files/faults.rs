@@ -64,11 +64,12 @@ pub enum ExtraColumns {
 
 pub const LOAD_HINT: &str = "declare the table as its files are; or use COPY, which reads headers and quotes and can set \
     bad rows aside; or SET emulate=hive4 to load as Hive does";
-const EXTERNAL_HINT: &str =
-    "declare the table as its files are, with types that hold their values; or SET emulate=hive4 to read as Hive does";
+const EXTERNAL_HINT: &str = "declare the table as its files are, with types that hold their values; or SET emulate=hive4 to read as Hive does";
 
 pub fn reject_columns() -> Vec<(String, DataType)> {
-    let column = |name: &str| (name.into(), if name == "line" { DataType::BigInt } else { DataType::String });
+    let column = |name: &str| {
+        (name.into(), if name == "line" { DataType::BigInt } else { DataType::String })
+    };
     ["file", "line", "column_name", "value", "reason", "row_text"].map(column).into()
 }
 
@@ -111,14 +112,18 @@ impl Fault {
     }
 
     pub fn describe(&self) -> String {
-        self.value.as_ref().map_or_else(|| self.reason.clone(), |value| format!("{} {}", shown(value), self.reason))
+        self.value.as_ref().map_or_else(
+            || self.reason.clone(),
+            |value| format!("{} {}", shown(value), self.reason),
+        )
     }
 }
 
 /// Text from a file, made short and safe for a terminal.
 pub fn shown(text: &str) -> String {
     const MOST_CHARACTERS: usize = 80;
-    let safe = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let safe =
+        |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
     let start: String = text.chars().take(MOST_CHARACTERS).map(safe).collect();
     format!("\"{start}{}\"", if text.chars().nth(MOST_CHARACTERS).is_some() { "..." } else { "" })
 }
@@ -141,13 +146,19 @@ pub struct Faults {
 
 impl Faults {
     pub fn new(request: &Request) -> Self {
-        Self { policy: request.policy, extra_columns: request.extra_columns, kept: Vec::new(), counts: BTreeMap::new() }
+        Self {
+            policy: request.policy,
+            extra_columns: request.extra_columns,
+            kept: Vec::new(),
+            counts: BTreeMap::new(),
+        }
     }
 
     #[cold]
     pub fn add(&mut self, row: usize, event: Event, fault: &dyn Fn() -> Fault) {
         *self.counts.entry(event).or_default() += 1;
-        let is_shown = |&(earlier, kind, _): &(usize, Event, Fault)| kind == event && earlier <= row;
+        let is_shown =
+            |&(earlier, kind, _): &(usize, Event, Fault)| kind == event && earlier <= row;
         if self.policy >= Policy::Skip || !self.kept.iter().any(is_shown) {
             self.kept.push((row, event, fault()));
         }
@@ -155,7 +166,14 @@ impl Faults {
 
     /// Notes a value of `column` that cannot be read as `data_type`.
     #[cold]
-    pub fn add_misfit(&mut self, row: usize, column: &str, value: &[u8], data_type: &DataType, misfit: Misfit) {
+    pub fn add_misfit(
+        &mut self,
+        row: usize,
+        column: &str,
+        value: &[u8],
+        data_type: &DataType,
+        misfit: Misfit,
+    ) {
         let event = match misfit {
             Misfit::Extra if self.extra_columns == ExtraColumns::Ignore => return,
             Misfit::Extra | Misfit::RepeatedKey => Event::SpareValue,
@@ -163,7 +181,9 @@ impl Faults {
             Misfit::Undecodable => Event::InvalidText,
             _ => Event::BadField,
         };
-        self.add(row, event, &|| Fault::of_value(column, value, misfit.reason(data_type), misfit.hint()));
+        self.add(row, event, &|| {
+            Fault::of_value(column, value, misfit.reason(data_type), misfit.hint())
+        });
     }
 
     /// Applies the policy to a batch of the request's fields.
@@ -181,10 +201,13 @@ impl Faults {
         }
         let name = &request.input.name;
         let message = |place: &Place, fault: &Fault| {
-            let column = fault.column.as_ref().map_or(String::new(), |column| format!(", column {column}"));
+            let column =
+                fault.column.as_ref().map_or(String::new(), |column| format!(", column {column}"));
             format!("{name}, {} {}{column}: {}", place.unit, place.number, fault.describe())
         };
-        if let Some((row, event, fault)) = self.kept.iter().find(|(_, event, _)| self.policy.fails_at(*event)) {
+        if let Some((row, event, fault)) =
+            self.kept.iter().find(|(_, event, _)| self.policy.fails_at(*event))
+        {
             let error = error!(Data, "{}", message(&locate(*row), fault));
             return Err(self.policy.hint(*event, fault).into_iter().fold(error, Error::with_hint));
         }
@@ -202,8 +225,15 @@ impl Faults {
             }
             (Policy::Skip, Some((row, _, fault))) => {
                 let place = locate(*row);
-                request.count(Event::SkippedRow, self.kept.len() as u64, place.number, message(&place, fault));
-                let is_good = |row: &u32| self.kept.binary_search_by_key(&(*row as usize), |&(row, ..)| row).is_err();
+                request.count(
+                    Event::SkippedRow,
+                    self.kept.len() as u64,
+                    place.number,
+                    message(&place, fault),
+                );
+                let is_good = |row: &u32| {
+                    self.kept.binary_search_by_key(&(*row as usize), |&(row, ..)| row).is_err()
+                };
                 Ok(batch.gather(&(0..batch.rows as u32).filter(is_good).collect::<Vec<_>>()))
             }
         }
@@ -216,7 +246,8 @@ impl Faults {
                 && !matches!(self.policy, Policy::NullIfMalformed | Policy::NullOrCut)
             {
                 let reason = || "the value is NULL, and the column is NOT NULL".to_string();
-                let fault = || Fault { column: Some(wanted.name.clone()), ..Fault::of_row(reason(), "") };
+                let fault =
+                    || Fault { column: Some(wanted.name.clone()), ..Fault::of_row(reason(), "") };
                 (0..batch.rows)
                     .filter(|&row| column.is_null(row))
                     .for_each(|row| self.add(row, Event::BadField, &fault));
@@ -225,7 +256,8 @@ impl Faults {
     }
 
     fn into_rejects<'a>(self, file: &str, locate: &mut dyn FnMut(usize) -> Place<'a>) -> Batch {
-        let mut columns: Vec<_> = reject_columns().iter().map(|(_, data_type)| ColumnBuilder::new(data_type)).collect();
+        let mut columns: Vec<_> =
+            reject_columns().iter().map(|(_, data_type)| ColumnBuilder::new(data_type)).collect();
         for (row, _, fault) in &self.kept {
             let Place { number, text, .. } = locate(*row);
             let (text, reason) = (text.map(|text| String::from_utf8_lossy(text)), fault.describe());
@@ -257,7 +289,9 @@ struct Counted {
 impl Tally {
     pub fn add(&self, event: Event, count: u64, position: (usize, u64), example: String) {
         let mut events = self.0.lock();
-        let counted = events.entry(event).or_insert_with(|| Counted { count: 0, first: (position, example.clone()) });
+        let counted = events
+            .entry(event)
+            .or_insert_with(|| Counted { count: 0, first: (position, example.clone()) });
         counted.count += count;
         if position < counted.first.0 {
             counted.first = (position, example);
@@ -267,32 +301,47 @@ impl Tally {
     /// A line for each kind of event since the last call.
     pub fn take_warnings(&self) -> Vec<String> {
         let warning = |(event, Counted { count, first: (_, first) })| {
-            let counted = |one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
+            let counted =
+                |one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
             match event {
                 Event::BadField => {
-                    format!("{} read as NULL; the first: {first}", counted("bad field was", "bad fields were"))
+                    format!(
+                        "{} read as NULL; the first: {first}",
+                        counted("bad field was", "bad fields were")
+                    )
                 }
                 Event::LostValue => format!(
                     "{} cut or read as NULL; the first: {first}",
                     counted("value did not fit, and was", "values did not fit, and were")
                 ),
                 Event::ShortRow => {
-                    format!("{} filled with NULLs; the first: {first}", counted("short row was", "short rows were"))
+                    format!(
+                        "{} filled with NULLs; the first: {first}",
+                        counted("short row was", "short rows were")
+                    )
                 }
                 Event::LongRow => format!(
                     "{} left out; the first: {first}",
                     counted("row had spare fields,", "rows had spare fields,")
                 ),
-                Event::SkippedRow => format!("{} rejected; the first: {first}", counted("row was", "rows were")),
+                Event::SkippedRow => {
+                    format!("{} rejected; the first: {first}", counted("row was", "rows were"))
+                }
                 Event::EmptyRowAtEnd => format!(
                     "{} of separators alone skipped, at the end of {first}; keep_empty_rows = true keeps them",
                     counted("row", "rows")
                 ),
                 Event::SpareValue => {
-                    format!("{} left out; the first: {first}", counted("spare value was", "spare values were"))
+                    format!(
+                        "{} left out; the first: {first}",
+                        counted("spare value was", "spare values were")
+                    )
                 }
                 Event::InvalidText => {
-                    format!("{} bytes that were read as U+FFFD; the first: {first}", counted("value had", "values had"))
+                    format!(
+                        "{} bytes that were read as U+FFFD; the first: {first}",
+                        counted("value had", "values had")
+                    )
                 }
             }
         };

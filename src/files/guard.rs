@@ -11,8 +11,13 @@ use crate::base::error::{Error, Result, error};
 pub fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     let result = panic::catch_unwind(AssertUnwindSafe(decode));
     result.unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(damaged(message.and_then(|message| message.lines().next()).unwrap_or("it cannot be decoded")))
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(damaged(
+            message.and_then(|message| message.lines().next()).unwrap_or("it cannot be decoded"),
+        ))
     })
 }
 

@@ -48,8 +48,7 @@ pub const UNDECODABLE: u8 = 0xff;
 
 pub const ENCODING_OPTION_HINT: &str = "name the file's encoding, as in read_csv('...', encoding = 'windows-1252') or \
     COPY ... (encoding 'windows-1252'); others are 'utf-16le', 'shift_jis' and 'gbk'";
-pub const ENCODING_PROPERTY_HINT: &str =
-    "name the files' encoding, as in ALTER TABLE ... SET SERDEPROPERTIES ('serialization.encoding' = 'windows-1252')";
+pub const ENCODING_PROPERTY_HINT: &str = "name the files' encoding, as in ALTER TABLE ... SET SERDEPROPERTIES ('serialization.encoding' = 'windows-1252')";
 
 const GZIP: &[u8] = b"\x1f\x8b";
 const ZSTD: &[u8] = b"\x28\xb5\x2f\xfd";
@@ -64,7 +63,9 @@ impl Input {
         if metadata.is_file() {
             return Ok(Self { name, bytes: metadata.len(), place: Place::Path(path.into()) });
         }
-        File::open(path).and_then(|pipe| Self::copy_of(pipe, name.clone())).map_err(|error| cannot_read(&name, error))
+        File::open(path)
+            .and_then(|pipe| Self::copy_of(pipe, name.clone()))
+            .map_err(|error| cannot_read(&name, error))
     }
 
     /// Stands for a folder that is missing. It cannot be opened.
@@ -120,17 +121,24 @@ impl Input {
     pub fn text(&self, encoding: Option<&'static Encoding>) -> Result<(Stream, &'static Encoding)> {
         let (magic, file) = (self.magic()?, self.open()?);
         let mut stream: Stream = match magic {
-            _ if magic.starts_with(GZIP) => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(file))),
+            _ if magic.starts_with(GZIP) => {
+                Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::new(file)))
+            }
             #[cfg(feature = "zstd")]
-            _ if magic.starts_with(ZSTD) => Box::new(zstd::Decoder::new(file).map_err(|error| self.error(error))?),
+            _ if magic.starts_with(ZSTD) => {
+                Box::new(zstd::Decoder::new(file).map_err(|error| self.error(error))?)
+            }
             _ => match foreign_format(&magic) {
-                Some(format) => bail!(Unsupported, "{} is {format}, which skep does not read", self.name),
+                Some(format) => {
+                    bail!(Unsupported, "{} is {format}, which skep does not read", self.name)
+                }
                 None => Box::new(file),
             },
         };
         let mut start = Vec::new();
         stream.by_ref().take(3).read_to_end(&mut start).map_err(|error| self.error(error))?;
-        let (encoding, mark_bytes) = Encoding::for_bom(&start).unwrap_or((encoding.unwrap_or(UTF_8), 0));
+        let (encoding, mark_bytes) =
+            Encoding::for_bom(&start).unwrap_or((encoding.unwrap_or(UTF_8), 0));
         stream = Box::new(io::Cursor::new(start.split_off(mark_bytes)).chain(stream));
         if encoding != UTF_8 {
             let decoder = encoding.new_decoder_without_bom_handling();
@@ -144,7 +152,8 @@ impl Input {
         let mut text = Vec::new();
         stream.take(limit as u64).read_to_end(&mut text).map_err(|error| self.error(error))?;
         let magic = self.magic()?;
-        let (is_whole, is_compressed) = (text.len() < limit, magic.starts_with(GZIP) || magic.starts_with(ZSTD));
+        let (is_whole, is_compressed) =
+            (text.len() < limit, magic.starts_with(GZIP) || magic.starts_with(ZSTD));
         let expanded = self.bytes * if is_compressed { COMPRESSION_RATIO } else { 1 };
         let estimated_bytes = if is_whole { text.len() as u64 } else { expanded.max(limit as u64) };
         Ok(Head { text, estimated_bytes, is_whole, encoding })
@@ -171,7 +180,9 @@ fn foreign_format(magic: &[u8]) -> Option<&'static str> {
         [b'O', b'b', b'j', 1, 2..0x20, ..] => "an Avro file",
         [b'S', b'E', b'Q', 6, ..] => "a Hadoop sequence file",
         [b'R', b'C', b'F', 1, 0 | 1, ..] => "an RCFile",
-        _ if magic.starts_with(ZSTD) => "compressed with zstd, a feature that this build leaves out",
+        _ if magic.starts_with(ZSTD) => {
+            "compressed with zstd, a feature that this build leaves out"
+        }
         _ => return None,
     })
 }
@@ -218,7 +229,9 @@ struct Decoded(DecodingReader<BufReader<Stream>>);
 impl Read for Decoded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read(buffer) {
-            Err(error) if MalformedError::wrapped_in(&error).is_some() => [UNDECODABLE].as_slice().read(buffer),
+            Err(error) if MalformedError::wrapped_in(&error).is_some() => {
+                [UNDECODABLE].as_slice().read(buffer)
+            }
             read => read,
         }
     }

@@ -19,10 +19,15 @@ pub const NANOS_PER_DAY: i128 = 86_400_000_000_000;
 pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
     match column.data() {
         Data::Int(values) => {
-            let (least, greatest) = (least.max(i64::MIN.into()) as i64, greatest.min(i64::MAX.into()) as i64);
+            let (least, greatest) =
+                (least.max(i64::MIN.into()) as i64, greatest.min(i64::MAX.into()) as i64);
             let values = &values[..];
             (least, greatest) == (i64::MIN, i64::MAX)
-                || simd!(values.iter().fold(true, |all, &value| all & (value >= least) & (value <= greatest)))
+                || simd!(
+                    values
+                        .iter()
+                        .fold(true, |all, &value| all & (value >= least) & (value <= greatest))
+                )
         }
         Data::Wide(values) => values.iter().all(|value| (least..=greatest).contains(value)),
         _ => true,
@@ -31,9 +36,12 @@ pub fn all_within(column: &Column, (least, greatest): (i128, i128)) -> bool {
 
 /// Refuses a flat column with a value outside its type, and gives it the form that the type calls for.
 pub fn check_range(column: Column, data_type: &DataType) -> Result<Column> {
-    let Some(range) = data_type.value_range().filter(|&range| !all_within(&column, range)) else { return Ok(column) };
+    let Some(range) = data_type.value_range().filter(|&range| !all_within(&column, range)) else {
+        return Ok(column);
+    };
     let wides = column.wides();
-    let live: Vec<_> = wides.iter().enumerate().map(|(row, &v)| if column.is_null(row) { 0 } else { v }).collect();
+    let live: Vec<_> =
+        wides.iter().enumerate().map(|(row, &v)| if column.is_null(row) { 0 } else { v }).collect();
     if live.iter().any(|value| !(range.0..=range.1).contains(value)) {
         bail!(Data, "a value is outside the range of {}", data_type.to_string().to_uppercase());
     }

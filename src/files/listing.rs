@@ -24,11 +24,19 @@ pub struct Listed {
 
 /// A path as SQL gives it: `~` is the home folder, and `file:` is the only scheme.
 pub fn local_path(path: &str) -> Result<PathBuf> {
-    if let Some(rest) = path.strip_prefix("file://").or(path.strip_prefix("file:").filter(|p| p.starts_with('/'))) {
+    if let Some(rest) =
+        path.strip_prefix("file://").or(path.strip_prefix("file:").filter(|p| p.starts_with('/')))
+    {
         return Ok(rest.into());
     }
-    if path.split_once("://").is_some_and(|(scheme, _)| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
-        bail!(Unsupported, "{path} is not a local path; skep reads and writes only the local file system");
+    if path
+        .split_once("://")
+        .is_some_and(|(scheme, _)| scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+    {
+        bail!(
+            Unsupported,
+            "{path} is not a local path; skep reads and writes only the local file system"
+        );
     }
     match (path.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => Ok(home.join(rest)),
@@ -48,7 +56,8 @@ pub fn absolute_location(path: &str) -> Result<String> {
 /// Whether a location is a local folder with data files in it or below it.
 pub fn holds_data(location: &str) -> bool {
     let mut files = Vec::new();
-    local_path(location).and_then(|folder| walk(&folder, 0, &mut files)).is_ok() && !files.is_empty()
+    local_path(location).and_then(|folder| walk(&folder, 0, &mut files)).is_ok()
+        && !files.is_empty()
 }
 
 /// Folders count as partitions if they are below what the pattern spells out, or anywhere if `partitioning` is true.
@@ -73,8 +82,11 @@ pub fn list(pattern: &str, partitioning: Option<bool>) -> Result<Vec<Listed>> {
             Some(false) => None,
             None => below(&file, &root).parent(),
         };
-        let partition =
-            folders.into_iter().flatten().filter_map(|part| partition_of(part).transpose()).collect::<Result<_>>()?;
+        let partition = folders
+            .into_iter()
+            .flatten()
+            .filter_map(|part| partition_of(part).transpose())
+            .collect::<Result<_>>()?;
         Ok(Listed { input: Input::at(&file)?, partition })
     };
     files.into_iter().map(listed).collect()
@@ -94,20 +106,29 @@ pub fn list_folder(folder: &Path) -> Result<Option<Vec<Input>>> {
 
 fn below<'a>(path: &'a Path, root: &Path) -> &'a Path {
     // A glob's matches have lost any leading `./`.
-    path.strip_prefix(root).or(path.strip_prefix(root.strip_prefix(".").unwrap_or(root))).unwrap_or(path)
+    path.strip_prefix(root)
+        .or(path.strip_prefix(root.strip_prefix(".").unwrap_or(root)))
+        .unwrap_or(path)
 }
 
 fn expand(pattern: &Path, root: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     let text = pattern.to_string_lossy();
-    let matches = glob::glob(&text).map_err(|error| error!(Invalid, "{text} is not a valid glob: {}", error.msg))?;
+    let matches = glob::glob(&text)
+        .map_err(|error| error!(Invalid, "{text} is not a valid glob: {}", error.msg))?;
     refuse_unmatchable_names(pattern, root)?;
     // A hidden name matches only where the wild part of the pattern asks for one, as `_*` does.
-    let is_spelt_out =
-        |part: &str| below(pattern, root).iter().any(|spelt| spelt.to_string_lossy().get(..1) == part.get(..1));
+    let is_spelt_out = |part: &str| {
+        below(pattern, root).iter().any(|spelt| spelt.to_string_lossy().get(..1) == part.get(..1))
+    };
     for path in matches {
-        let path = path.map_err(|error| cannot_read(&error.path().to_owned().to_string_lossy(), error.into()))?;
+        let path = path.map_err(|error| {
+            cannot_read(&error.path().to_owned().to_string_lossy(), error.into())
+        })?;
         let parts: Vec<_> = below(&path, root).iter().map(|part| part.to_string_lossy()).collect();
-        path.ancestors().take(parts.len()).filter(|folder| folder.is_dir()).try_for_each(refuse_transactional)?;
+        path.ancestors()
+            .take(parts.len())
+            .filter(|folder| folder.is_dir())
+            .try_for_each(refuse_transactional)?;
         if parts.iter().any(|part| is_hidden(part) && !is_spelt_out(part)) || is_marker(&path) {
             continue;
         }
@@ -127,15 +148,26 @@ fn refuse_unmatchable_names(pattern: &Path, root: &Path) -> Result<()> {
     for wild in pattern.ancestors().take_while(|wild| *wild != root) {
         let Some((parent, name)) = wild.parent().zip(wild.file_name()) else { break };
         let name = glob::Pattern::new(&name.to_string_lossy()).unwrap_or_default();
-        let parents = glob::glob(&Path::new(".").join(parent).to_string_lossy()).into_iter().flatten().flatten();
+        let parents = glob::glob(&Path::new(".").join(parent).to_string_lossy())
+            .into_iter()
+            .flatten()
+            .flatten();
         // `**` also stands for no folder at all.
-        let outermost = parent.parent().filter(|_| parent.ends_with("**")).map(|above| Path::new(".").join(above));
+        let outermost = parent
+            .parent()
+            .filter(|_| parent.ends_with("**"))
+            .map(|above| Path::new(".").join(above));
         for folder in parents.chain(outermost).filter(|folder| folder.is_dir()) {
             let is_missed = |path: &PathBuf| {
-                path.to_str().is_none() && !is_hidden(&file_name(path)) && name.matches(&file_name(path))
+                path.to_str().is_none()
+                    && !is_hidden(&file_name(path))
+                    && name.matches(&file_name(path))
             };
             if let Some(missed) = entries(&folder)?.into_iter().find(is_missed) {
-                let error = error!(Data, "the name {missed:?} is not valid UTF-8, so a glob cannot match it");
+                let error = error!(
+                    Data,
+                    "the name {missed:?} is not valid UTF-8, so a glob cannot match it"
+                );
                 return Err(error.with_hint("rename it, or read its folder without a glob"));
             }
         }
@@ -144,8 +176,10 @@ fn refuse_unmatchable_names(pattern: &Path, root: &Path) -> Result<()> {
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<_> = entries.map_err(|error| cannot_read(&folder.to_string_lossy(), error))?;
+    let entries =
+        folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<_> =
+        entries.map_err(|error| cannot_read(&folder.to_string_lossy(), error))?;
     entries.sort();
     Ok(entries)
 }
@@ -159,7 +193,9 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<()> {
             refuse_transactional(&path)?;
             let leads_back = path.is_symlink()
                 && path.canonicalize().is_ok_and(|target| {
-                    folder.ancestors().any(|above| above.canonicalize().is_ok_and(|above| above.starts_with(&target)))
+                    folder.ancestors().any(|above| {
+                        above.canonicalize().is_ok_and(|above| above.starts_with(&target))
+                    })
                 });
             if !is_hidden(&file_name(&path)) && !leads_back {
                 walk(&path, depth + 1, files)?;
@@ -194,29 +230,44 @@ fn is_clutter(path: &Path) -> bool {
 /// In these tables a log says which files count, so reading them all would give deleted and repeated rows.
 fn refuse_transactional(folder: &Path) -> Result<()> {
     let name = file_name(folder);
-    let is_id = |id: &str| id.len() >= 7 && id.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit());
-    let is_acid = |prefix| name.strip_prefix(prefix).is_some_and(|ids: &str| ids.split('_').take(2).all(is_id));
+    let is_id = |id: &str| {
+        id.len() >= 7 && id.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit())
+    };
+    let is_acid = |prefix| {
+        name.strip_prefix(prefix).is_some_and(|ids: &str| ids.split('_').take(2).all(is_id))
+    };
     let kind = match name.as_str() {
         "_delta_log" => "Delta Lake",
         ".hoodie" => "Hudi",
         _ if ["base_", "delta_", "delete_delta_"].into_iter().any(is_acid) => "transactional Hive",
         _ => return Ok(()),
     };
-    let error = error!(Unsupported, "{} is part of a {kind} table, whose files are not its rows", folder.display());
-    Err(error.with_hint("copy the table to a plain one with the system that wrote it, and read that"))
+    let error = error!(
+        Unsupported,
+        "{} is part of a {kind} table, whose files are not its rows",
+        folder.display()
+    );
+    Err(error
+        .with_hint("copy the table to a plain one with the system that wrote it, and read that"))
 }
 
 /// The column and the value that a folder's name gives, if it is of the form `name=value`.
 fn partition_of(folder: &OsStr) -> Result<Option<(String, Option<String>)>> {
     let text = folder.to_string_lossy();
-    let Some((name, value)) = text.split_once('=').filter(|(name, _)| !name.is_empty()) else { return Ok(None) };
+    let Some((name, value)) = text.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+        return Ok(None);
+    };
     // Bytes that are not UTF-8, bare or as `%XX`, show as replacement characters that the name does not spell.
     let replacements = |text: &str| text.matches(char::REPLACEMENT_CHARACTER).count();
     let spelt = replacements(&text) + text.to_uppercase().matches("%EF%BF%BD").count();
     if folder.to_str().is_none() || replacements(&unescape_path_name(&text)) > spelt {
-        return Err(error!(Data, "the name of the folder {folder:?} is not valid UTF-8").with_hint("rename the folder"));
+        return Err(error!(Data, "the name of the folder {folder:?} is not valid UTF-8")
+            .with_hint("rename the folder"));
     }
-    Ok(Some((unescape_path_name(name).to_lowercase(), (value != DEFAULT_PARTITION).then(|| unescape_path_name(value)))))
+    Ok(Some((
+        unescape_path_name(name).to_lowercase(),
+        (value != DEFAULT_PARTITION).then(|| unescape_path_name(value)),
+    )))
 }
 
 /// A folder's value, which is never rounded or cut to fit.
@@ -236,9 +287,16 @@ fn table_folder(table: &Table) -> Result<PathBuf> {
 }
 
 fn usual_folder(table: &Table, key: &[Scalar]) -> Result<PathBuf> {
-    let parts =
-        table.partition_columns.iter().zip(key).map(|(column, value)| (&*column.name, value, &column.data_type));
-    Ok(if key.is_empty() { table_folder(table)? } else { table_folder(table)?.join(partition_name(parts)) })
+    let parts = table
+        .partition_columns
+        .iter()
+        .zip(key)
+        .map(|(column, value)| (&*column.name, value, &column.data_type));
+    Ok(if key.is_empty() {
+        table_folder(table)?
+    } else {
+        table_folder(table)?.join(partition_name(parts))
+    })
 }
 
 /// Where the files of one partition of an external table are.
@@ -264,17 +322,21 @@ pub fn find_partitions(table: &Table, on_loss: OnLoss) -> Result<(Vec<Partition>
                     Some(Err(misfit)) => {
                         let reason = format!("its value {}", misfit.reason(data_type));
                         if on_loss == OnLoss::Fail {
-                            let hint =
-                                "rename the folder, change the column's type, or SET emulate=hive4 to leave it out";
-                            return Err(
-                                error!(Data, "{} cannot be a partition: {reason}", path.display()).with_hint(hint)
-                            );
+                            let hint = "rename the folder, change the column's type, or SET emulate=hive4 to leave it out";
+                            return Err(error!(
+                                Data,
+                                "{} cannot be a partition: {reason}",
+                                path.display()
+                            )
+                            .with_hint(hint));
                         }
                         warnings.push(format!("{} was left out: {reason}", path.display()));
                     }
                     None if is_clutter(&path) => {}
-                    None => warnings
-                        .push(format!("{} was left out: it is not a folder {name}=<{data_type}>", path.display())),
+                    None => warnings.push(format!(
+                        "{} was left out: it is not a folder {name}=<{data_type}>",
+                        path.display()
+                    )),
                 }
             }
         }
@@ -284,7 +346,8 @@ pub fn find_partitions(table: &Table, on_loss: OnLoss) -> Result<(Vec<Partition>
         bail!(Data, "{} and {} are the same partition", first.display(), second.display());
     }
     let partition = |(key, folder): (Vec<Scalar>, PathBuf)| {
-        let location = (folder != usual_folder(table, &key)?).then(|| below(&folder, &root).to_string_lossy().into());
+        let location = (folder != usual_folder(table, &key)?)
+            .then(|| below(&folder, &root).to_string_lossy().into());
         Ok(Partition { key, layout: Default::default(), runs: Vec::new(), location })
     };
     Ok((found.into_iter().map(partition).collect::<Result<_>>()?, warnings))

@@ -6,7 +6,10 @@ use super::faults::shown;
 
 /// What two spellings of one name have in common: `Order ID`, `orderId` and `order_id` all give `orderid`.
 pub fn loose(name: &str) -> String {
-    name.chars().filter(|&c| !c.is_whitespace() && !"_-.".contains(c)).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|&c| !c.is_whitespace() && !"_-.".contains(c))
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// Names a field without a name as Hive would, `_c3`, and a repeated one `name_1`.
@@ -37,7 +40,10 @@ pub struct NameIndex {
 impl NameIndex {
     pub fn of<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Self {
         let mut index = Self::default();
-        names.into_iter().enumerate().for_each(|(position, name)| index.insert(name.as_ref(), position));
+        names
+            .into_iter()
+            .enumerate()
+            .for_each(|(position, name)| index.insert(name.as_ref(), position));
         index
     }
 
@@ -55,9 +61,11 @@ impl NameIndex {
     pub fn find_all<S: AsRef<str>>(&self, names: &[S]) -> Vec<Option<usize>> {
         let mut taken = HashSet::new();
         let exact = names.iter().map(|name| self.exact.get(&name.as_ref().to_lowercase()).copied());
-        let mut found: Vec<_> = exact.map(|position| position.filter(|&position| taken.insert(position))).collect();
+        let mut found: Vec<_> =
+            exact.map(|position| position.filter(|&position| taken.insert(position))).collect();
         for (found, name) in found.iter_mut().zip(names) {
-            *found = found.or_else(|| self.find(name.as_ref()).filter(|&position| taken.insert(position)));
+            *found = found
+                .or_else(|| self.find(name.as_ref()).filter(|&position| taken.insert(position)));
         }
         found
     }
@@ -65,9 +73,13 @@ impl NameIndex {
 
 /// For each column, the field that fills it, and whether position stood in for a name. It does so only where
 /// the counts agree and every name that matches is in its own place.
-pub fn match_fields<A: AsRef<str>, B: AsRef<str>>(fields: &[A], columns: &[B]) -> (Vec<Option<usize>>, bool) {
+pub fn match_fields<A: AsRef<str>, B: AsRef<str>>(
+    fields: &[A],
+    columns: &[B],
+) -> (Vec<Option<usize>>, bool) {
     let by_name = NameIndex::of(fields).find_all(columns);
-    let is_in_place = by_name.iter().enumerate().all(|(column, field)| field.is_none_or(|field| field == column));
+    let is_in_place =
+        by_name.iter().enumerate().all(|(column, field)| field.is_none_or(|field| field == column));
     match is_in_place && fields.len() == columns.len() && by_name.contains(&None) {
         true => ((0..columns.len()).map(Some).collect(), true),
         false => (by_name, false),

@@ -34,23 +34,28 @@ impl Format {
 
     pub fn named(name: &str) -> Result<Self> {
         let found = Self::NAMES.iter().find(|(known, _)| name.eq_ignore_ascii_case(known));
-        let unknown =
-            || error!(Invalid, "unknown file format {name:?}").with_hint("use csv, tsv, text, json, parquet or orc");
+        let unknown = || {
+            error!(Invalid, "unknown file format {name:?}")
+                .with_hint("use csv, tsv, text, json, parquet or orc")
+        };
         found.map(|&(_, format)| format).ok_or_else(unknown)
     }
 
     /// The format that a table declares, if skep knows it.
     pub fn of_table(format: &FileFormat) -> Option<Self> {
         let serde = format.serde.as_deref().unwrap_or_default().to_lowercase();
-        let by_serde = [("parquet", Self::Parquet), ("orcserde", Self::Orc), ("jsonserde", Self::Json)];
-        let by_serde = by_serde.into_iter().find_map(|(word, format)| serde.contains(word).then_some(format));
+        let by_serde =
+            [("parquet", Self::Parquet), ("orcserde", Self::Orc), ("jsonserde", Self::Json)];
+        let by_serde =
+            by_serde.into_iter().find_map(|(word, format)| serde.contains(word).then_some(format));
         by_serde.or(format.stored_as.as_deref().and_then(|name| Self::named(name).ok()))
     }
 
     /// The format that a file's name suggests, whatever compression follows.
     pub fn of_file_name(name: &str) -> Option<Self> {
         let name = name.to_lowercase();
-        let stem = [".gz", ".zst"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
+        let stem =
+            [".gz", ".zst"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
         Self::named(stem.rsplit_once('.')?.1).ok().filter(|&format| format != Self::HiveText)
     }
 }
@@ -106,9 +111,14 @@ impl ReadOptions {
             "escape" => self.escape = Some(character(name, value)?),
             "comment" => self.comment = Some(character(name, value)?),
             "header" => self.header = Some(flag()?),
-            "skip" => self.skip = Some(value.parse().map_err(|_| bad_value(name, value, "a number of lines"))?),
+            "skip" => {
+                self.skip =
+                    Some(value.parse().map_err(|_| bad_value(name, value, "a number of lines"))?)
+            }
             "trim" => self.trim = Some(flag()?),
-            "null" | "nullstr" => self.nulls.extend(value.split(',').map(|null| null.trim().into())),
+            "null" | "nullstr" => {
+                self.nulls.extend(value.split(',').map(|null| null.trim().into()))
+            }
             "encoding" => self.encoding = Some(encoding(value)?),
             "decimal_separator" | "decimal" => {
                 self.spelling.mark = Some(match value {
@@ -123,7 +133,8 @@ impl ReadOptions {
             "two_digit_years" => {
                 let first_year = value.parse().ok().filter(|year| (1..=9900).contains(year));
                 let expected = "the first of the hundred years that they stand for, such as 1940";
-                self.spelling.first_year = Some(first_year.ok_or_else(|| bad_value(name, value, expected))?);
+                self.spelling.first_year =
+                    Some(first_year.ok_or_else(|| bad_value(name, value, expected))?);
             }
             "names" => self.names.extend(items(value).map(str::to_lowercase)),
             "types" | "columns" => {
@@ -140,11 +151,14 @@ impl ReadOptions {
             "by_position" => self.by_position = flag()?,
             "union_by_name" => self.by_position = !flag()?,
             "ignore_extra_columns" => {
-                self.extra_columns = if flag()? { ExtraColumns::Ignore } else { ExtraColumns::Report }
+                self.extra_columns =
+                    if flag()? { ExtraColumns::Ignore } else { ExtraColumns::Report }
             }
             "hive_partitioning" => self.hive_partitioning = Some(flag()?),
             "filename" => self.filename = flag()?,
-            "ignore_errors" => self.policy = self.policy.max(if flag()? { Policy::Skip } else { Policy::Fail }),
+            "ignore_errors" => {
+                self.policy = self.policy.max(if flag()? { Policy::Skip } else { Policy::Fail })
+            }
             "rejects_table" => self.policy = self.policy.max(Policy::Skip),
             "rejects" => {
                 self.policy = self.policy.max(match value {
@@ -165,7 +179,8 @@ impl ReadOptions {
             "mdy" => self.spelling.order = Some(DateOrder::MonthFirst),
             _ => {
                 let expected = "'dmy', 'mdy' or a pattern such as '%d/%m/%Y' or 'dd/MM/yyyy'";
-                let (pattern, order) = date_pattern(value).ok_or_else(|| bad_value(name, value, expected))?;
+                let (pattern, order) =
+                    date_pattern(value).ok_or_else(|| bad_value(name, value, expected))?;
                 self.spelling.patterns.push(pattern);
                 self.spelling.order = self.spelling.order.or(order);
             }
@@ -218,14 +233,21 @@ pub fn character(name: &str, value: &str) -> Result<Option<u8>> {
 }
 
 pub fn encoding(label: &str) -> Result<&'static Encoding> {
-    let known = [label.to_string(), label.replace('-', "")].into_iter().find_map(|l| Encoding::for_label(l.as_bytes()));
-    known.ok_or_else(|| bad_value("encoding", label, "a name such as 'utf-8', 'utf-16' or 'windows-1252'"))
+    let known = [label.to_string(), label.replace('-', "")]
+        .into_iter()
+        .find_map(|l| Encoding::for_label(l.as_bytes()));
+    known.ok_or_else(|| {
+        bad_value("encoding", label, "a name such as 'utf-8', 'utf-16' or 'windows-1252'")
+    })
 }
 
 /// `zip string, amount decimal(9,2)`
 fn typed_names(option: &str, text: &str) -> Result<Vec<StructField>> {
     match parse_type(&format!("struct<{text}>")) {
         Ok(DataType::Struct(fields)) => Ok(fields.to_vec()),
-        _ => bail!(Invalid, "the option {option} must list names and types, such as 'zip string', not {text:?}"),
+        _ => bail!(
+            Invalid,
+            "the option {option} must list names and types, such as 'zip string', not {text:?}"
+        ),
     }
 }

@@ -71,12 +71,18 @@ impl FileSet {
     pub fn columns(&self) -> Vec<(String, DataType)> {
         match self.policy {
             Policy::Only => reject_columns(),
-            _ => self.columns.iter().map(|column| (column.name.clone(), column.data_type.clone())).collect(),
+            _ => self
+                .columns
+                .iter()
+                .map(|column| (column.name.clone(), column.data_type.clone()))
+                .collect(),
         }
     }
 
     pub fn estimated_rows(&self) -> u64 {
-        self.members.iter().fold(0, |rows, member| rows.saturating_add(member.content.estimated_rows()))
+        self.members
+            .iter()
+            .fold(0, |rows, member| rows.saturating_add(member.content.estimated_rows()))
     }
 
     pub fn warnings(&self) -> &[String] {
@@ -87,8 +93,10 @@ impl FileSet {
     pub fn statistics(&self, column: usize) -> Option<ColumnStatistics> {
         let Bounds { min, max, nulls, .. } =
             Bounds::union(self.members.iter().map(|member| self.bounds(member, None, column)))?;
-        let (rows, first, data_type) = (self.estimated_rows(), &self.members[0], &self.columns[column].data_type);
-        let range = max.as_ref().and_then(Scalar::as_int).zip(min.as_ref().and_then(Scalar::as_int));
+        let (rows, first, data_type) =
+            (self.estimated_rows(), &self.members[0], &self.columns[column].data_type);
+        let range =
+            max.as_ref().and_then(Scalar::as_int).zip(min.as_ref().and_then(Scalar::as_int));
         let range = range.map_or(u64::MAX, |(max, min)| {
             u64::try_from(max.saturating_sub(min).saturating_add(1)).unwrap_or(u64::MAX)
         });
@@ -99,20 +107,35 @@ impl FileSet {
         };
         let distinct = counted.unwrap_or(rows).min(range).min(rows).max(1);
         let mean_bytes = if data_type.is_text() || data_type.is_nested() { 32.0 } else { 8.0 };
-        Some(ColumnStatistics { min, max, nulls, distinct, mean_bytes, ..ColumnStatistics::default() })
+        Some(ColumnStatistics {
+            min,
+            max,
+            nulls,
+            distinct,
+            mean_bytes,
+            ..ColumnStatistics::default()
+        })
     }
 
     fn bounds(&self, member: &Member, piece: Option<usize>, column: usize) -> Option<Bounds> {
         let rows = member.content.estimated_rows().max(1);
         match member.origins.get(column).filter(|_| self.policy != Policy::Only)? {
-            Origin::Field(field) => member.content.bounds(piece, *field, &self.columns[column].data_type),
+            Origin::Field(field) => {
+                member.content.bounds(piece, *field, &self.columns[column].data_type)
+            }
             Origin::Constant(value) => Some(Bounds::of_constant(value, rows)),
             Origin::Missing => Some(Bounds::of_constant(&Scalar::Null, rows)),
         }
     }
 
     /// The pieces that `pruner` lets through, in order. Their batches have the given columns.
-    pub fn scan(&self, columns: &[usize], pruner: Pruner, block_bytes: usize, tally: &Tally) -> Vec<Piece> {
+    pub fn scan(
+        &self,
+        columns: &[usize],
+        pruner: Pruner,
+        block_bytes: usize,
+        tally: &Tally,
+    ) -> Vec<Piece> {
         let mut pieces = Vec::new();
         for (number, member) in self.members.iter().enumerate() {
             let may_match = |piece| pruner(&|scanned| self.bounds(member, piece, columns[scanned]));
@@ -120,8 +143,11 @@ impl FileSet {
                 continue;
             }
             // Which rows are rejected must not depend on which columns a query happens to use.
-            let read: Vec<_> =
-                if self.policy >= Policy::Skip { (0..self.columns.len()).collect() } else { columns.to_vec() };
+            let read: Vec<_> = if self.policy >= Policy::Skip {
+                (0..self.columns.len()).collect()
+            } else {
+                columns.to_vec()
+            };
             let (mut fields, mut places) = (Vec::new(), vec![0; self.columns.len()]);
             for column in read {
                 if let (Origin::Field(field), SetColumn { name, data_type, not_null }) =
@@ -136,13 +162,19 @@ impl FileSet {
                     });
                 }
             }
-            let output = |&column: &usize| match member.origins.get(column).filter(|_| self.policy != Policy::Only) {
+            let output = |&column: &usize| match member
+                .origins
+                .get(column)
+                .filter(|_| self.policy != Policy::Only)
+            {
                 None => Output::Read(column),
                 Some(Origin::Field(_)) => Output::Read(places[column]),
                 Some(Origin::Constant(value)) => {
                     Output::Repeated(Column::constant(value, &self.columns[column].data_type, 1))
                 }
-                Some(Origin::Missing) => Output::Repeated(Column::all_null(&self.columns[column].data_type, 1)),
+                Some(Origin::Missing) => {
+                    Output::Repeated(Column::all_null(&self.columns[column].data_type, 1))
+                }
             };
             let outputs: Arc<[_]> = columns.iter().map(output).collect();
             let (input, policy, spelling, tally) =
@@ -158,7 +190,10 @@ impl FileSet {
                 tally,
             }));
             let is_alone = all.len() == 1;
-            let kept = all.into_iter().enumerate().filter(|(index, _)| is_alone || may_match(Some(*index)));
+            let kept = all
+                .into_iter()
+                .enumerate()
+                .filter(|(index, _)| is_alone || may_match(Some(*index)));
             pieces.extend(kept.map(|(_, piece)| with_outputs(piece, outputs.clone())));
         }
         pieces

@@ -28,7 +28,11 @@ pub fn signed(bytes: &mut &[u8]) -> Result<i64> {
 fn varint<T: VarInt>(bytes: &mut &[u8]) -> Result<T> {
     let Some((number, length)) = T::decode_var(bytes) else {
         let is_cut_short = bytes.len() < u64::MAX.required_space();
-        return Err(damaged(if is_cut_short { "a part of it ends early" } else { "a number is too long" }));
+        return Err(damaged(if is_cut_short {
+            "a part of it ends early"
+        } else {
+            "a number is too long"
+        }));
     };
     *bytes = &bytes[length..];
     Ok(number)

@@ -63,8 +63,11 @@ impl<M: Monitor> LockManager<M> {
             Outcome::Granted => return Ok(true),
             Outcome::Waiting(id) => id,
             Outcome::Deadlock(obstacle) => {
-                let hint = "that connection is in turn waiting for this one; run the transaction again";
-                return Err(error!(Deadlock, "deadlock waiting for {}", explain(&obstacle)).with_hint(hint));
+                let hint =
+                    "that connection is in turn waiting for this one; run the transaction again";
+                return Err(
+                    error!(Deadlock, "deadlock waiting for {}", explain(&obstacle)).with_hint(hint)
+                );
             }
         };
         let start = Instant::now();

@@ -87,7 +87,9 @@ impl Claim {
     }
 
     fn conflicts_with(&self, other: &Self) -> bool {
-        let reaches = |a: &Self, b: &Self| a.object == b.object || a.covers_beneath && a.object.contains(&b.object);
+        let reaches = |a: &Self, b: &Self| {
+            a.object == b.object || a.covers_beneath && a.object.contains(&b.object)
+        };
         !self.mode.coexists_with(other.mode) && (reaches(self, other) || reaches(other, self))
     }
 }

@@ -38,7 +38,14 @@ impl Monitor for Modelled {
 
 fn holder(connection: u64) -> Arc<Holder> {
     let (query, transaction) = (connection, connection);
-    Arc::new(Holder { connection, query, transaction, classic: false, explicit: false, sql: "".into() })
+    Arc::new(Holder {
+        connection,
+        query,
+        transaction,
+        classic: false,
+        explicit: false,
+        sql: "".into(),
+    })
 }
 
 fn claim(path: &str, mode: Mode) -> Claim {
@@ -48,7 +55,8 @@ fn claim(path: &str, mode: Mode) -> Claim {
 #[test]
 fn no_schedule_grants_conflicting_locks_or_leaves_a_thread_waiting() {
     const PATHS: [&str; 5] = ["d/t", "d/t/a", "d/t/a/x", "d/t/b", "d/u"];
-    const MODES: [Mode; 5] = [Mode::Shared, Mode::SharedRead, Mode::SharedWrite, Mode::ExclusiveWrite, Mode::Exclusive];
+    const MODES: [Mode; 5] =
+        [Mode::Shared, Mode::SharedRead, Mode::SharedWrite, Mode::ExclusiveWrite, Mode::Exclusive];
     fn any_claim() -> Claim {
         let claim = claim(PATHS[thread_rng().gen_range(0..5)], MODES[thread_rng().gen_range(0..5)]);
         Claim { covers_beneath: thread_rng().gen_bool(0.7), ..claim }
@@ -61,24 +69,35 @@ fn no_schedule_grants_conflicting_locks_or_leaves_a_thread_waiting() {
             let (manager, held) = (manager.clone(), held.clone());
             thread::spawn(move || {
                 for _ in 0..3 {
-                    let claims = Vec::from_iter((0..thread_rng().gen_range(1..3)).map(|_| any_claim()));
-                    let timeout = if thread_rng().gen_bool(0.2) { Duration::ZERO } else { FOR_EVER };
-                    match manager.acquire(&holder(id), claims.clone(), timeout, &Cancel::default()) {
+                    let claims =
+                        Vec::from_iter((0..thread_rng().gen_range(1..3)).map(|_| any_claim()));
+                    let timeout =
+                        if thread_rng().gen_bool(0.2) { Duration::ZERO } else { FOR_EVER };
+                    match manager.acquire(&holder(id), claims.clone(), timeout, &Cancel::default())
+                    {
                         Ok(_) => {
                             let mut held = held.lock().unwrap();
                             for (other, claim) in held.iter().filter(|(other, _)| *other != id) {
-                                assert!(!claims.iter().any(|own| own.conflicts_with(claim)), "{id} against {other}");
+                                assert!(
+                                    !claims.iter().any(|own| own.conflicts_with(claim)),
+                                    "{id} against {other}"
+                                );
                             }
                             held.extend(claims.into_iter().map(|claim| (id, claim)));
                         }
-                        Err(error) => assert!(error.kind() == ErrorKind::Deadlock || timeout.is_zero(), "{error}"),
+                        Err(error) => assert!(
+                            error.kind() == ErrorKind::Deadlock || timeout.is_zero(),
+                            "{error}"
+                        ),
                     }
                 }
                 held.lock().unwrap().retain(|(owner, _)| *owner != id);
                 manager.release(id);
             })
         };
-        Vec::from_iter((0..4).map(connection)).into_iter().for_each(|thread| thread.join().unwrap());
+        Vec::from_iter((0..4).map(connection))
+            .into_iter()
+            .for_each(|thread| thread.join().unwrap());
         assert!(manager.locks().is_empty());
     };
     shuttle::check_random(scenario, 2000);
@@ -92,7 +111,12 @@ fn in_every_schedule_of_two_crossed_requests_at_most_one_fails() {
             let manager = manager.clone();
             thread::spawn(move || {
                 let take = |path| {
-                    manager.acquire(&holder(id), vec![claim(path, Mode::Exclusive)], FOR_EVER, &Cancel::default())
+                    manager.acquire(
+                        &holder(id),
+                        vec![claim(path, Mode::Exclusive)],
+                        FOR_EVER,
+                        &Cancel::default(),
+                    )
                 };
                 let outcome = take(paths[0]).and_then(|_| take(paths[1]));
                 manager.release(id);
@@ -108,7 +132,9 @@ fn in_every_schedule_of_two_crossed_requests_at_most_one_fails() {
 #[test]
 fn waiters_are_served_in_order_but_a_holder_does_not_queue_behind_its_own_waiters() {
     let mut table = LockTable::default();
-    let mut request = |connection, path, mode| match table.request(&holder(connection), vec![claim(path, mode)]) {
+    let mut request = |connection, path, mode| match table
+        .request(&holder(connection), vec![claim(path, mode)])
+    {
         Outcome::Waiting(id) => Some(id),
         Outcome::Granted => None,
         _ => panic!("connection {connection} should be granted {path} or wait"),

@@ -49,10 +49,18 @@ impl LockTable {
         }
         self.last_id += 1;
         let (id, since) = (self.last_id, SystemTime::now());
-        let locks = claims.into_iter().map(|claim| Lock { id, claim, holder: holder.clone(), since, blocked_by: None });
+        let locks = claims.into_iter().map(|claim| Lock {
+            id,
+            claim,
+            holder: holder.clone(),
+            since,
+            blocked_by: None,
+        });
         let mut waiter = Waiter { locks: locks.collect(), behind: Vec::new() };
         for (earlier_id, earlier) in &self.waiting {
-            if clashes(&waiter, earlier).next().is_some() && !self.waits_for(earlier.connection(), holder.connection) {
+            if clashes(&waiter, earlier).next().is_some()
+                && !self.waits_for(earlier.connection(), holder.connection)
+            {
                 waiter.behind.push(*earlier_id);
             }
         }
@@ -60,7 +68,9 @@ impl LockTable {
             self.grant(waiter);
             return Outcome::Granted;
         }
-        let in_circle = |(_, lock, _): &(_, &Lock, _)| self.waits_for(lock.holder.connection, holder.connection);
+        let in_circle = |(_, lock, _): &(_, &Lock, _)| {
+            self.waits_for(lock.holder.connection, holder.connection)
+        };
         if let Some(obstacle) = self.obstacles(&waiter).find(in_circle) {
             return Outcome::Deadlock(Obstacle::new(obstacle));
         }
@@ -118,8 +128,14 @@ impl LockTable {
         let since = SystemTime::now();
         for lock in waiter.locks {
             if !self.is_held(&lock.claim, &lock.holder) {
-                self.objects_by_query.entry(lock.holder.query).or_default().push(lock.claim.object.clone());
-                self.granted.entry(lock.claim.object.clone()).or_default().push(Lock { since, ..lock });
+                self.objects_by_query
+                    .entry(lock.holder.query)
+                    .or_default()
+                    .push(lock.claim.object.clone());
+                self.granted
+                    .entry(lock.claim.object.clone())
+                    .or_default()
+                    .push(Lock { since, ..lock });
             }
         }
     }
@@ -135,19 +151,24 @@ impl LockTable {
     }
 
     /// Each wanted lock with one that is in its way, and whether that one is granted.
-    fn obstacles<'a>(&'a self, waiter: &'a Waiter) -> impl Iterator<Item = (&'a Lock, &'a Lock, bool)> {
+    fn obstacles<'a>(
+        &'a self,
+        waiter: &'a Waiter,
+    ) -> impl Iterator<Item = (&'a Lock, &'a Lock, bool)> {
         let granted = waiter.locks.iter().flat_map(|wanted| {
             let in_the_way = self.granted_near(&wanted.claim).filter(|lock| conflict(wanted, lock));
             in_the_way.map(move |lock| (wanted, lock, true))
         });
-        let earlier = waiter.behind.iter().filter_map(|id| clashes(waiter, self.waiting.get(id)?).next());
+        let earlier =
+            waiter.behind.iter().filter_map(|id| clashes(waiter, self.waiting.get(id)?).next());
         granted.chain(earlier.map(|(wanted, lock)| (wanted, lock, false)))
     }
 
     /// The locks on the claim's object, on its ancestors and beneath it.
     fn granted_near<'a>(&'a self, claim: &'a Claim) -> impl Iterator<Item = &'a Lock> {
         let path = &claim.object.0;
-        let ancestors = (0..path.len()).filter_map(|len| self.granted.get(&Object(path[..len].to_vec())));
+        let ancestors =
+            (0..path.len()).filter_map(|len| self.granted.get(&Object(path[..len].to_vec())));
         let beneath = self.granted.range(&claim.object..).take_while(|(object, _)| {
             **object == claim.object || claim.covers_beneath && claim.object.contains(object)
         });

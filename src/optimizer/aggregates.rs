@@ -80,7 +80,11 @@ pub fn in_two_steps(whole: &AggregateCall, input: &Estimate) -> Result<Option<Tw
     let partial = Field::new(whole.function.name(), whole.data_type.clone());
     let (field, second) = call(second_function, vec![partial.expr()])?;
     let result = or_result_of_no_rows(field.expr().cast(&whole.data_type), whole)?;
-    Ok(Some(TwoSteps { first: vec![(partial, whole.clone())], second: vec![(field, second)], result }))
+    Ok(Some(TwoSteps {
+        first: vec![(partial, whole.clone())],
+        second: vec![(field, second)],
+        result,
+    }))
 }
 
 fn mean_in_two_steps(mean: &AggregateCall, input: &Estimate) -> Result<Option<TwoSteps>> {
@@ -91,7 +95,8 @@ fn mean_in_two_steps(mean: &AggregateCall, input: &Estimate) -> Result<Option<Tw
     if !mean.args[0].data_type.is_numeric() || mean.args[0].is_volatile() {
         return Ok(None);
     }
-    let (Some(sum), Some(count)) = (part(AggregateFunction::Sum)?, part(AggregateFunction::Count)?) else {
+    let (Some(sum), Some(count)) = (part(AggregateFunction::Sum)?, part(AggregateFunction::Count)?)
+    else {
         return Ok(None);
     };
     Ok(Some(TwoSteps {
@@ -104,7 +109,9 @@ fn mean_in_two_steps(mean: &AggregateCall, input: &Estimate) -> Result<Option<Tw
 /// What `avg` gives, in its type and with its rounding.
 pub fn mean_from_sum(sum: Expr, count: Expr, data_type: &DataType) -> Expr {
     let operands = match data_type {
-        DataType::Decimal { .. } => vec![sum, count.cast(&DataType::Decimal { precision: 19, scale: 0 })],
+        DataType::Decimal { .. } => {
+            vec![sum, count.cast(&DataType::Decimal { precision: 19, scale: 0 })]
+        }
         _ => vec![sum.cast(data_type), count.cast(data_type)],
     };
     Expr::new(Op::Arithmetic(Arithmetic::Divide), operands, data_type.clone())

@@ -11,7 +11,12 @@ use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 
 pub fn prune_columns(plan: Plan, context: &mut Context) -> Result<Plan> {
-    Ok(Pruner { needed: ids(&context.output), shared: HashMap::new(), estimator: &mut context.estimator }.prune(plan))
+    Ok(Pruner {
+        needed: ids(&context.output),
+        shared: HashMap::new(),
+        estimator: &mut context.estimator,
+    }
+    .prune(plan))
 }
 
 /// Walks from the root down, so that every reader of a column is met before the operator that introduces it.
@@ -27,7 +32,8 @@ impl Pruner<'_, '_> {
         if self.is_unneeded(&mut plan) {
             return self.prune(plan.inputs.remove(0));
         }
-        if matches!(&plan.operator, Operator::Aggregate(by) if by.keys.is_empty() && by.aggregates.is_empty()) {
+        if matches!(&plan.operator, Operator::Aggregate(by) if by.keys.is_empty() && by.aggregates.is_empty())
+        {
             return Plan::single_row();
         }
         if let Operator::With(id) = plan.operator {
@@ -52,12 +58,23 @@ impl Pruner<'_, '_> {
             Operator::FileScan(scan) => scan.columns.retain(|(field, _)| is_needed(field)),
             Operator::SharedScan(scan) => {
                 scan.columns.retain(|(field, _)| is_needed(field));
-                self.shared.entry(scan.id).or_default().extend(scan.columns.iter().map(|(_, source)| source.id));
+                self.shared
+                    .entry(scan.id)
+                    .or_default()
+                    .extend(scan.columns.iter().map(|(_, source)| source.id));
             }
-            Operator::Values(values) => retain_columns(&mut values.fields, [&mut values.rows.columns], is_needed),
-            Operator::Union(union) => retain_columns(&mut union.fields, &mut union.branches, is_needed),
-            Operator::Expand(expand) => retain_columns::<Expr>(&mut expand.fields, &mut expand.variants, is_needed),
-            Operator::Aggregate(aggregate) => aggregate.aggregates.retain(|(field, _)| is_needed(field)),
+            Operator::Values(values) => {
+                retain_columns(&mut values.fields, [&mut values.rows.columns], is_needed)
+            }
+            Operator::Union(union) => {
+                retain_columns(&mut union.fields, &mut union.branches, is_needed)
+            }
+            Operator::Expand(expand) => {
+                retain_columns::<Expr>(&mut expand.fields, &mut expand.variants, is_needed)
+            }
+            Operator::Aggregate(aggregate) => {
+                aggregate.aggregates.retain(|(field, _)| is_needed(field))
+            }
             Operator::Project(project) => {
                 project.columns.retain(|(field, _)| is_needed(field));
                 return plan.operator.fields_introduced().is_empty();
@@ -71,7 +88,11 @@ impl Pruner<'_, '_> {
                     JoinKind::Mark(mark) => !is_needed(mark),
                     JoinKind::Left => {
                         !plan.inputs[1].fields().iter().any(is_needed)
-                            && matches_at_most_once(&join.condition, &plan.inputs[1], self.estimator)
+                            && matches_at_most_once(
+                                &join.condition,
+                                &plan.inputs[1],
+                                self.estimator,
+                            )
                     }
                     _ => false,
                 };

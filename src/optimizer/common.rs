@@ -28,12 +28,16 @@ pub fn share_common_subplans(mut plan: Plan, context: &mut Context) -> Result<Pl
         let mut shapes = Vec::new();
         list_shapes(&plan, &mut shapes);
         let mut counts = HashMap::new();
-        shapes.iter().filter(|shape| shape.is_dear).for_each(|shape| *counts.entry(shape.hash).or_insert(0) += 1);
+        shapes
+            .iter()
+            .filter(|shape| shape.is_dear)
+            .for_each(|shape| *counts.entry(shape.hash).or_insert(0) += 1);
         if counts.values().all(|&count| count == 1) {
             break;
         }
         context.estimator.survey(&plan);
-        let mut finder = Finder { shapes, counts, candidates: Vec::new(), estimator: &mut context.estimator };
+        let mut finder =
+            Finder { shapes, counts, candidates: Vec::new(), estimator: &mut context.estimator };
         plan = finder.replace(plan, 0);
         let candidates = finder.candidates;
         let has_shared = candidates.iter().any(|candidate| candidate.is_shared);
@@ -62,7 +66,8 @@ fn list_shapes(plan: &Plan, shapes: &mut Vec<Shape>) -> Shape {
     std::mem::discriminant(&plan.operator).hash(&mut hasher);
     match &plan.operator {
         Operator::Scan(scan) => {
-            (scan.table.id, scan.partitions.first().map(|partition| &partition.key)).hash(&mut hasher)
+            (scan.table.id, scan.partitions.first().map(|partition| &partition.key))
+                .hash(&mut hasher)
         }
         Operator::SharedScan(scan) => scan.id.hash(&mut hasher),
         Operator::Aggregate(aggregate) => aggregate.keys.len().hash(&mut hasher),
@@ -78,7 +83,8 @@ fn list_shapes(plan: &Plan, shapes: &mut Vec<Shape>) -> Shape {
             .filter(|expr| matches!(expr.op, Op::Literal(_) | Op::In(_)));
         constants.for_each(|constant| constant.op.hash(&mut hasher));
     }
-    let mut is_dear = matches!(plan.operator, Operator::Join(_) | Operator::Aggregate(_) | Operator::Window(_));
+    let mut is_dear =
+        matches!(plan.operator, Operator::Join(_) | Operator::Aggregate(_) | Operator::Window(_));
     for input in &plan.inputs {
         let shape = list_shapes(input, shapes);
         shape.hash.hash(&mut hasher);
@@ -136,17 +142,24 @@ impl Finder<'_, '_> {
         /// So that many subplans which hash alike and differ are not all compared with each other.
         const MOST_TRIES: usize = 8;
         let reader = |id, renaming: &Renaming| {
-            let columns = plan.fields().into_iter().map(|field| (field.clone(), renaming[&field.id].clone()));
-            Plan::new(Operator::SharedScan(SharedScan { id, columns: columns.collect() }), Vec::new())
+            let columns =
+                plan.fields().into_iter().map(|field| (field.clone(), renaming[&field.id].clone()));
+            Plan::new(
+                Operator::SharedScan(SharedScan { id, columns: columns.collect() }),
+                Vec::new(),
+            )
         };
-        for candidate in self.candidates.iter_mut().filter(|candidate| candidate.hash == hash).take(MOST_TRIES) {
+        for candidate in
+            self.candidates.iter_mut().filter(|candidate| candidate.hash == hash).take(MOST_TRIES)
+        {
             let (mut widened, mut renaming) = (candidate.definition.clone(), Renaming::new());
             if absorb(&mut widened, &plan, &mut renaming) {
                 (candidate.definition, candidate.is_shared) = (widened, true);
                 return reader(candidate.id, &renaming);
             }
         }
-        let (id, (definition, renaming)) = (Field::new("shared", DataType::Null).id, plan.fresh_copy());
+        let (id, (definition, renaming)) =
+            (Field::new("shared", DataType::Null).id, plan.fresh_copy());
         self.candidates.push(Candidate { id, hash, definition, is_shared: false });
         reader(id, &renaming)
     }
@@ -155,7 +168,9 @@ impl Finder<'_, '_> {
 /// Puts the definition as high as it can go: just inside the innermost shared subplan that it reads, or else on top.
 fn define(mut plan: Plan, candidate: Candidate) -> Plan {
     let read: Vec<_> = (candidate.definition.nodes())
-        .filter_map(|node| if let Operator::SharedScan(scan) = &node.operator { Some(scan.id) } else { None })
+        .filter_map(|node| {
+            if let Operator::SharedScan(scan) = &node.operator { Some(scan.id) } else { None }
+        })
         .collect();
     let mut definition = Some(candidate.definition);
     let mut wrap = |body: Plan| match definition.take() {
@@ -177,7 +192,11 @@ fn define(mut plan: Plan, candidate: Candidate) -> Plan {
 /// `renaming` has its column for each of `other`'s.
 fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
     if shared.inputs.len() != other.inputs.len()
-        || !shared.inputs.iter_mut().zip(&other.inputs).all(|(ours, theirs)| absorb(ours, theirs, renaming))
+        || !shared
+            .inputs
+            .iter_mut()
+            .zip(&other.inputs)
+            .all(|(ours, theirs)| absorb(ours, theirs, renaming))
     {
         return false;
     }
@@ -186,7 +205,9 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
     let is_alike = match (&mut shared.operator, &operator) {
         (Operator::Scan(ours), Operator::Scan(theirs)) => {
             add_columns(&mut ours.columns, &theirs.columns, renaming);
-            let keys = |scan: &Scan| scan.partitions.iter().map(|partition| partition.key.clone()).collect::<Vec<_>>();
+            let keys = |scan: &Scan| {
+                scan.partitions.iter().map(|partition| partition.key.clone()).collect::<Vec<_>>()
+            };
             ours.table.id == theirs.table.id && keys(ours) == keys(theirs)
         }
         (Operator::FileScan(ours), Operator::FileScan(theirs)) => {
@@ -198,9 +219,13 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
             ours.id == theirs.id
         }
         (Operator::Project(ours), Operator::Project(theirs)) => {
-            let (passed, computed): (Vec<_>, Vec<_>) =
-                theirs.columns.iter().cloned().partition(|(field, expr)| expr.as_column() == Some(field));
-            let missing: Vec<_> = passed.into_iter().filter(|column| !ours.columns.contains(column)).collect();
+            let (passed, computed): (Vec<_>, Vec<_>) = theirs
+                .columns
+                .iter()
+                .cloned()
+                .partition(|(field, expr)| expr.as_column() == Some(field));
+            let missing: Vec<_> =
+                passed.into_iter().filter(|column| !ours.columns.contains(column)).collect();
             ours.columns.extend(missing);
             add_columns(&mut ours.columns, &computed, renaming);
             return true;
@@ -208,7 +233,9 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
         (Operator::Aggregate(ours), Operator::Aggregate(theirs)) => {
             // A key that passes through in one must pass through in the other, since it is renamed already.
             let is_in = |keys: &[(Field, Expr)], (field, key): &(Field, Expr)| {
-                keys.iter().any(|other| other.1 == *key && (other.1 == other.0.expr()) == (*key == field.expr()))
+                keys.iter().any(|other| {
+                    other.1 == *key && (other.1 == other.0.expr()) == (*key == field.expr())
+                })
             };
             let is_alike = ours.keys.iter().all(|key| is_in(&theirs.keys, key))
                 && theirs.keys.iter().all(|key| is_in(&ours.keys, key));
@@ -229,13 +256,16 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
         (Operator::Union(ours), Operator::Union(theirs)) => ours.branches == theirs.branches,
         (Operator::Expand(ours), Operator::Expand(theirs)) => ours.variants == theirs.variants,
         (Operator::Sort(ours), Operator::Sort(theirs)) => ours == theirs,
-        (Operator::Limit(ours), Operator::Limit(theirs)) => (ours.offset, ours.count) == (theirs.offset, theirs.count),
+        (Operator::Limit(ours), Operator::Limit(theirs)) => {
+            (ours.offset, ours.count) == (theirs.offset, theirs.count)
+        }
         (Operator::Hint(ours), Operator::Hint(theirs)) => ours == theirs,
         (Operator::Filter(_), Operator::Filter(_)) => true,
         _ => false,
     };
     if !other.inputs.is_empty() {
-        let introduced = operator.fields_introduced().into_iter().zip(shared.operator.fields_introduced());
+        let introduced =
+            operator.fields_introduced().into_iter().zip(shared.operator.fields_introduced());
         renaming.extend(introduced.map(|(theirs, ours)| (theirs.id, ours.clone())));
     }
     operator.rename(renaming);
@@ -243,7 +273,11 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
 }
 
 /// Finds or adds a column in `ours` for each definition in `theirs`.
-fn add_columns<T: Clone + PartialEq>(ours: &mut Vec<(Field, T)>, theirs: &[(Field, T)], renaming: &mut Renaming) {
+fn add_columns<T: Clone + PartialEq>(
+    ours: &mut Vec<(Field, T)>,
+    theirs: &[(Field, T)],
+    renaming: &mut Renaming,
+) {
     for (field, definition) in theirs {
         let place = ours.iter().position(|(_, other)| other == definition).unwrap_or_else(|| {
             ours.push((field.fresh_copy(), definition.clone()));

@@ -8,7 +8,9 @@ use super::aggregates::{ignores_repeats, in_two_steps};
 use super::estimate::join::matches;
 use super::estimate::{Estimate, Estimator};
 use super::groupings::rewrite_aggregates;
-use super::keys::{Dependencies, is_unique, keeps_equals_equal, matches_at_most_once, treats_equals_alike};
+use super::keys::{
+    Dependencies, is_unique, keeps_equals_equal, matches_at_most_once, treats_equals_alike,
+};
 use super::rollups::{cascade, grouping_sets};
 use super::terms::{becomes_null, ids, passed, reads_any};
 use crate::base::error::Result;
@@ -25,18 +27,28 @@ pub fn aggregate_early(plan: Plan, context: &mut Context) -> Result<Plan> {
     context.estimator.survey(&plan);
     // Whoever forces a strategy means it for the tables as they are.
     let passes_joins = context.settings.join_strategy.is_none();
-    rewrite_aggregates(plan, &mut |aggregate, input| early(aggregate, input, passes_joins, &mut context.estimator))
+    rewrite_aggregates(plan, &mut |aggregate, input| {
+        early(aggregate, input, passes_joins, &mut context.estimator)
+    })
 }
 
-fn early(aggregate: Aggregate, mut input: Plan, passes_joins: bool, estimator: &mut Estimator) -> Result<Plan> {
+fn early(
+    aggregate: Aggregate,
+    mut input: Plan,
+    passes_joins: bool,
+    estimator: &mut Estimator,
+) -> Result<Plan> {
     let operator = Operator::Aggregate(aggregate.clone());
-    let is_safe = !operator.expressions().chain(input.operator.expressions()).any(Expr::is_volatile)
-        && aggregate.keys.iter().all(|(_, key)| keeps_equals_equal(key))
-        && treats_equals_alike(&input.operator)
-        && !aggregate.keys.is_empty();
+    let is_safe =
+        !operator.expressions().chain(input.operator.expressions()).any(Expr::is_volatile)
+            && aggregate.keys.iter().all(|(_, key)| keeps_equals_equal(key))
+            && treats_equals_alike(&input.operator)
+            && !aggregate.keys.is_empty();
     let target = match &input.operator {
         Operator::Expand(_) if is_safe => below_expand(&aggregate, &input, estimator),
-        Operator::Join(join) if is_safe && passes_joins => below_join(&aggregate, join, &input, estimator),
+        Operator::Join(join) if is_safe && passes_joins => {
+            below_join(&aggregate, join, &input, estimator)
+        }
         _ => None,
     };
     let Some(Target { side, keys, rows }) = target else { return Ok(input.then(operator)) };
@@ -52,7 +64,8 @@ fn early(aggregate: Aggregate, mut input: Plan, passes_joins: bool, estimator: &
             first.aggregates.extend(steps.first);
             second.aggregates.extend(steps.second);
             output.push((field, steps.result));
-        } else if ignores_repeats(&call) && !inputs_of(&call).any(|expr| reads_any(expr, &columns)) {
+        } else if ignores_repeats(&call) && !inputs_of(&call).any(|expr| reads_any(expr, &columns))
+        {
             output.push(passed(&field));
             second.aggregates.push((field, call));
         } else {
@@ -60,7 +73,9 @@ fn early(aggregate: Aggregate, mut input: Plan, passes_joins: bool, estimator: &
         }
     }
     let sets = match &input.operator {
-        Operator::Expand(expand) if rows.rows >= LEAST_ROWS && first.aggregates.len() == second.aggregates.len() => {
+        Operator::Expand(expand)
+            if rows.rows >= LEAST_ROWS && first.aggregates.len() == second.aggregates.len() =>
+        {
             grouping_sets(&second, expand)
         }
         _ => None,
@@ -85,7 +100,11 @@ impl Target {
         let read: ColumnSet = ids(exprs.flat_map(Expr::fields));
         Self {
             side,
-            keys: over.inputs[side].fields().into_iter().filter(|field| read.contains(&field.id)).collect(),
+            keys: over.inputs[side]
+                .fields()
+                .into_iter()
+                .filter(|field| read.contains(&field.id))
+                .collect(),
             rows,
         }
     }
@@ -104,11 +123,20 @@ fn below_expand(aggregate: &Aggregate, expand: &Plan, estimator: &mut Estimator)
     let Operator::Expand(sets) = &expand.operator else { return None };
     let target = Target::new(aggregate, expand, 0, estimator.estimate_plan(&expand.inputs[0]));
     let is_only_distinct = aggregate.aggregates.is_empty();
-    let pays = target.groups() * 2.0 <= target.rows.rows || (sets.variants.len() > 2 && !is_only_distinct);
-    (pays && !target.keys.is_empty() && !is_unique(&expand.inputs[0], &ids(&target.keys), estimator)).then_some(target)
+    let pays =
+        target.groups() * 2.0 <= target.rows.rows || (sets.variants.len() > 2 && !is_only_distinct);
+    (pays
+        && !target.keys.is_empty()
+        && !is_unique(&expand.inputs[0], &ids(&target.keys), estimator))
+    .then_some(target)
 }
 
-fn below_join(aggregate: &Aggregate, join: &Join, plan: &Plan, estimator: &mut Estimator) -> Option<Target> {
+fn below_join(
+    aggregate: &Aggregate,
+    join: &Join,
+    plan: &Plan,
+    estimator: &mut Estimator,
+) -> Option<Target> {
     let is_hinted = || plan.nodes().any(|node| matches!(node.operator, Operator::Hint(_)));
     let calls = || aggregate.aggregates.iter().map(|(_, call)| call);
     if !matches!(join.kind, JoinKind::Inner | JoinKind::Left)
@@ -121,8 +149,13 @@ fn below_join(aggregate: &Aggregate, join: &Join, plan: &Plan, estimator: &mut E
     let matches = matches(&join.condition, &left, &right);
     // The side that is aggregated, or for want of aggregates the larger.
     let right_columns = plan.inputs[1].columns();
-    let summed = calls().filter(|call| !ignores_repeats(call)).flat_map(inputs_of).flat_map(Expr::fields).next();
-    let is_right = summed.map_or(right.rows >= left.rows, |field| right_columns.contains(&field.id));
+    let summed = calls()
+        .filter(|call| !ignores_repeats(call))
+        .flat_map(inputs_of)
+        .flat_map(Expr::fields)
+        .next();
+    let is_right =
+        summed.map_or(right.rows >= left.rows, |field| right_columns.contains(&field.id));
     let (side, rows, other_rows, matched) = match is_right {
         false => (0, left, right.rows, matches.left_share),
         true => (1, right, left.rows, matches.right_share),
@@ -130,10 +163,12 @@ fn below_join(aggregate: &Aggregate, join: &Join, plan: &Plan, estimator: &mut E
     if side == 1 && join.kind == JoinKind::Left {
         // A padded row counts for nothing in the second step, so it must have counted for nothing before.
         let padded = &right_columns;
-        let skips_padding =
-            |call: &AggregateCall| call.args.first().is_some_and(|arg| becomes_null(arg, &|id| padded.contains(&id)));
+        let skips_padding = |call: &AggregateCall| {
+            call.args.first().is_some_and(|arg| becomes_null(arg, &|id| padded.contains(&id)))
+        };
         if !calls().all(|call| {
-            skips_padding(call) || (ignores_repeats(call) && !inputs_of(call).any(|expr| reads_any(expr, padded)))
+            skips_padding(call)
+                || (ignores_repeats(call) && !inputs_of(call).any(|expr| reads_any(expr, padded)))
         }) {
             return None;
         }
@@ -142,16 +177,24 @@ fn below_join(aggregate: &Aggregate, join: &Join, plan: &Plan, estimator: &mut E
     let (rows, groups) = (target.rows.rows, target.groups());
     // A selective join thins its larger input at run time, as long as that stays the larger.
     let stays_filtered = matched > 0.3 || groups > 2.0 * other_rows;
-    if rows < LEAST_ROWS || !stays_filtered || target.keys.is_empty() || plan.inputs.iter().all(is_bucketed) {
+    if rows < LEAST_ROWS
+        || !stays_filtered
+        || target.keys.is_empty()
+        || plan.inputs.iter().all(is_bucketed)
+    {
         return None;
     }
-    let narrows = key_cost(aggregate.keys.iter().map(|(field, _)| field)) >= 2 * key_cost(&target.keys);
-    let least_rows_per_group = if narrows { LEAST_ROWS_PER_GROUP / 2.0 } else { LEAST_ROWS_PER_GROUP };
+    let narrows =
+        key_cost(aggregate.keys.iter().map(|(field, _)| field)) >= 2 * key_cost(&target.keys);
+    let least_rows_per_group =
+        if narrows { LEAST_ROWS_PER_GROUP / 2.0 } else { LEAST_ROWS_PER_GROUP };
     // If the first step makes the final groups there is no second, and the other side's columns are spared the grouping.
     let mut is_only_step = || {
         let keys = ids(aggregate.keys.iter().filter_map(|(_, key)| key.as_column()));
         matches_at_most_once(&join.condition, &plan.inputs[1 - side], estimator)
-            && Dependencies::of(plan, keys.clone(), estimator).closure(keys).is_superset(&ids(&target.keys))
+            && Dependencies::of(plan, keys.clone(), estimator)
+                .closure(keys)
+                .is_superset(&ids(&target.keys))
     };
     (groups * least_rows_per_group <= rows || (matched > 0.9 && is_only_step())).then_some(target)
 }

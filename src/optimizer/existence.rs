@@ -32,12 +32,16 @@ fn rewrite(join: &mut Join, inputs: &mut [Plan], estimator: &mut Estimator) -> R
     let (keys, rest): (Vec<_>, Vec<_>) =
         join.condition.iter().cloned().partition(|term| equated(term, &right).is_some());
     let [term] = &rest[..] else { return Ok(()) };
-    let Some((outer, comparison, inner)) = opposed(term, &right).filter(|_| !estimator.may_fail(term)) else {
+    let Some((outer, comparison, inner)) =
+        opposed(term, &right).filter(|_| !estimator.may_fail(term))
+    else {
         return Ok(());
     };
     let [left_rows, right_rows] = [0, 1].map(|side| estimator.estimate_plan(&inputs[side]));
     let pairs = matches(&keys, &left_rows, &right_rows).pairs;
-    if inner.data_type.is_nested() || pairs <= LEAST_PAIRS_PER_ROW * (left_rows.rows + right_rows.rows) {
+    if inner.data_type.is_nested()
+        || pairs <= LEAST_PAIRS_PER_ROW * (left_rows.rows + right_rows.rows)
+    {
         return Ok(());
     }
 
@@ -59,7 +63,10 @@ fn rewrite(join: &mut Join, inputs: &mut [Plan], estimator: &mut Estimator) -> R
         }
     }
     join.condition.push(Expr::any(
-        aggregate.aggregates.iter().map(|(extreme, _)| outer.clone().compare(comparison, extreme.expr())),
+        aggregate
+            .aggregates
+            .iter()
+            .map(|(extreme, _)| outer.clone().compare(comparison, extreme.expr())),
     ));
     inputs[1] = inputs[1].take().then(Operator::Aggregate(aggregate));
     Ok(())

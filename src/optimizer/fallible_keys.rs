@@ -21,7 +21,12 @@ const LEAST_PAIRS: f64 = 1e6;
 
 /// Whether the term at `place` may fail for a row that the join's other terms keep from it. `right` is the columns of
 /// the right input.
-pub fn is_guarded_by_pairing(condition: &[Expr], place: usize, right: &ColumnSet, estimator: &Estimator) -> bool {
+pub fn is_guarded_by_pairing(
+    condition: &[Expr],
+    place: usize,
+    right: &ColumnSet,
+    estimator: &Estimator,
+) -> bool {
     let reads_both = |term: &Expr| reads_any(term, right) && !term.reads_only(right);
     let is_safe_key = |term: &Expr| equated(term, right).is_some() && !estimator.may_fail(term);
     estimator.may_fail(&condition[place])
@@ -63,18 +68,22 @@ fn with_lenient_keys(mut plan: Plan, estimator: &mut Estimator) -> Result<Plan> 
     for side in 0..2 {
         let mut input = shared[side].first_reader();
         let mut doubts = Vec::new();
-        for key in fallible.iter_mut().map(|keys| &mut keys[side]).filter(|key| estimator.may_fail(key)) {
+        for key in
+            fallible.iter_mut().map(|keys| &mut keys[side]).filter(|key| estimator.may_fail(key))
+        {
             let lenient = key.or_null_on_failure()?;
             doubts.push(is_doubtful(key, &lenient));
             *key = lenient;
         }
         if !doubts.is_empty() {
-            let check = failures(&shared[side], Expr::any(doubts), &shared[1 - side], &join.condition);
+            let check =
+                failures(&shared[side], Expr::any(doubts), &shared[1 - side], &join.condition);
             input = input.join(JoinKind::Anti, check, Vec::new());
         }
         plan.inputs[side] = input;
     }
-    join.condition.extend(fallible.into_iter().map(|[left, right]| left.compare(Comparison::Equal, right)));
+    join.condition
+        .extend(fallible.into_iter().map(|[left, right]| left.compare(Comparison::Equal, right)));
     let [left, right] = shared;
     Ok(left.around(right.around(plan)))
 }

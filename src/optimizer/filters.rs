@@ -15,7 +15,8 @@ use super::terms::{ids, reads_any, rejects_nulls, strict_columns, without_repeat
 use crate::base::error::Result;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::plan::{
-    Aggregate, FileScan, Join, JoinKind, Operator, Plan, Project, Renaming, Scan, SharedId, Subquery, Union,
+    Aggregate, FileScan, Join, JoinKind, Operator, Plan, Project, Renaming, Scan, SharedId,
+    Subquery, Union,
 };
 
 /// Substituting through a stack of projections can double a term at each. It stops growing at this many nodes.
@@ -57,13 +58,19 @@ impl Pusher<'_> {
     }
 
     /// Takes out the terms that may move, in the form that `lower` gives them.
-    fn take(&self, terms: &mut Vec<Expr>, meets: Meets, lower: &dyn Fn(&Expr) -> Option<Expr>) -> Vec<Expr> {
+    fn take(
+        &self,
+        terms: &mut Vec<Expr>,
+        meets: Meets,
+        lower: &dyn Fn(&Expr) -> Option<Expr>,
+    ) -> Vec<Expr> {
         let may_fail: Vec<bool> = terms.iter().map(|term| self.estimator.may_fail(term)).collect();
         let mut lowered: Vec<_> =
             terms.iter().map(|term| if term.is_volatile() { None } else { lower(term) }).collect();
 
         // A term that may fail moves only if all that may be guarding it move too.
-        let safe_term_stays = lowered.iter().zip(&may_fail).any(|(lowered, may_fail)| lowered.is_none() && !may_fail);
+        let safe_term_stays =
+            lowered.iter().zip(&may_fail).any(|(lowered, may_fail)| lowered.is_none() && !may_fail);
         let mut is_guarded = meets == Meets::MoreRows || safe_term_stays;
         for (lowered, may_fail) in lowered.iter_mut().zip(may_fail) {
             if may_fail && is_guarded {
@@ -77,7 +84,12 @@ impl Pusher<'_> {
         lowered.into_iter().flatten().flat_map(Expr::conjuncts).collect()
     }
 
-    fn take_if(&self, terms: &mut Vec<Expr>, meets: Meets, may_move: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+    fn take_if(
+        &self,
+        terms: &mut Vec<Expr>,
+        meets: Meets,
+        may_move: impl Fn(&Expr) -> bool,
+    ) -> Vec<Expr> {
         self.take(terms, meets, &|term| may_move(term).then(|| term.clone()))
     }
 
@@ -85,12 +97,17 @@ impl Pusher<'_> {
         match &mut plan.operator {
             // A scan tests its filters in whatever order is fastest. A constant is left for `trivial`.
             Operator::Scan(Scan { filters, .. }) | Operator::FileScan(FileScan { filters, .. }) => {
-                filters.extend(self.take_if(&mut terms, Meets::MoreRows, |term| term.as_literal().is_none()));
+                filters.extend(
+                    self.take_if(&mut terms, Meets::MoreRows, |term| term.as_literal().is_none()),
+                );
                 *filters = without_repeats(std::mem::take(filters));
             }
             Operator::SharedScan(scan) => {
-                let sources: Renaming = scan.columns.iter().map(|(field, source)| (field.id, source.clone())).collect();
-                let wanted = self.take(&mut terms.clone(), Meets::MoreRows, &|term| Some(term.renamed(&sources)));
+                let sources: Renaming =
+                    scan.columns.iter().map(|(field, source)| (field.id, source.clone())).collect();
+                let wanted = self.take(&mut terms.clone(), Meets::MoreRows, &|term| {
+                    Some(term.renamed(&sources))
+                });
                 self.wanted.entry(scan.id).or_default().push(Expr::all(wanted));
             }
             _ => {}
@@ -100,9 +117,12 @@ impl Pusher<'_> {
 
     fn unary(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
         let mut moved = if terms.is_empty() { Vec::new() } else { self.through(&plan, &mut terms) };
-        let may_move =
-            |part: &Expr| !self.estimator.may_fail(part) && !self.through(&plan, &mut vec![part.clone()]).is_empty();
-        let mut implied: Vec<_> = terms.iter().flat_map(|term| implied_by_alternatives(term, &may_move)).collect();
+        let may_move = |part: &Expr| {
+            !self.estimator.may_fail(part)
+                && !self.through(&plan, &mut vec![part.clone()]).is_empty()
+        };
+        let mut implied: Vec<_> =
+            terms.iter().flat_map(|term| implied_by_alternatives(term, &may_move)).collect();
         if !implied.is_empty() {
             moved.extend(self.through(&plan, &mut implied));
         }
@@ -119,23 +139,37 @@ impl Pusher<'_> {
     /// Takes out the terms that can be applied to the operator's first input instead.
     fn through(&self, plan: &Plan, terms: &mut Vec<Expr>) -> Vec<Expr> {
         let added = || ids(plan.operator.fields_introduced());
-        let mut avoiding = |columns: ColumnSet, meets| self.take_if(terms, meets, |term| !reads_any(term, &columns));
+        let mut avoiding = |columns: ColumnSet, meets| {
+            self.take_if(terms, meets, |term| !reads_any(term, &columns))
+        };
         match &plan.operator {
-            Operator::Sort(_) | Operator::Hint(_) | Operator::Expand(_) => avoiding(added(), Meets::SameRows),
+            Operator::Sort(_) | Operator::Hint(_) | Operator::Expand(_) => {
+                avoiding(added(), Meets::SameRows)
+            }
             Operator::Generate(_) => avoiding(added(), Meets::MoreRows),
-            Operator::Subquery(Subquery::Lateral(_)) => avoiding(plan.inputs[1].columns(), Meets::MoreRows),
+            Operator::Subquery(Subquery::Lateral(_)) => {
+                avoiding(plan.inputs[1].columns(), Meets::MoreRows)
+            }
             Operator::Subquery(_) => avoiding(added(), Meets::SameRows),
             // A term on the keys alone keeps or drops whole groups, and whole window partitions.
-            Operator::Project(Project { columns }) | Operator::Aggregate(Aggregate { keys: columns, .. })
+            Operator::Project(Project { columns })
+            | Operator::Aggregate(Aggregate { keys: columns, .. })
                 if !columns.is_empty() =>
             {
-                let definitions: HashMap<_, _> = columns.iter().map(|(field, expr)| (field.id, expr)).collect();
-                let may_move = |term: &Expr| matches!(plan.operator, Operator::Project(_)) || is_determined(term);
-                self.take(terms, Meets::SameRows, &|term| substituted(term, &definitions).filter(|_| may_move(term)))
+                let definitions: HashMap<_, _> =
+                    columns.iter().map(|(field, expr)| (field.id, expr)).collect();
+                let may_move = |term: &Expr| {
+                    matches!(plan.operator, Operator::Project(_)) || is_determined(term)
+                };
+                self.take(terms, Meets::SameRows, &|term| {
+                    substituted(term, &definitions).filter(|_| may_move(term))
+                })
             }
             Operator::Window(window) => {
                 let keys = ids(window.partition_by.iter().filter_map(Expr::as_column));
-                self.take_if(terms, Meets::SameRows, |term| term.reads_only(&keys) && is_determined(term))
+                self.take_if(terms, Meets::SameRows, |term| {
+                    term.reads_only(&keys) && is_determined(term)
+                })
             }
             _ => Vec::new(),
         }
@@ -146,9 +180,12 @@ impl Pusher<'_> {
         if let Operator::Union(Union { fields, branches }) = &plan.operator {
             let read = ids(moved.iter().flat_map(Expr::fields));
             for (input, branch) in plan.inputs.iter_mut().zip(branches) {
-                let columns = fields.iter().zip(branch).filter(|(field, _)| read.contains(&field.id));
-                let renaming: Renaming = columns.map(|(field, column)| (field.id, column.clone())).collect();
-                *input = self.push(input.take(), moved.iter().map(|term| term.renamed(&renaming)).collect());
+                let columns =
+                    fields.iter().zip(branch).filter(|(field, _)| read.contains(&field.id));
+                let renaming: Renaming =
+                    columns.map(|(field, column)| (field.id, column.clone())).collect();
+                *input = self
+                    .push(input.take(), moved.iter().map(|term| term.renamed(&renaming)).collect());
             }
         }
         plan.filter(terms)
@@ -158,7 +195,8 @@ impl Pusher<'_> {
     fn with(&mut self, mut plan: Plan, terms: Vec<Expr>) -> Plan {
         const MOST_ALTERNATIVES: usize = 16;
         plan.inputs[1] = self.push(plan.inputs[1].take(), terms);
-        let wanted = if let Operator::With(id) = &plan.operator { self.wanted.remove(id) } else { None };
+        let wanted =
+            if let Operator::With(id) = &plan.operator { self.wanted.remove(id) } else { None };
         let wanted = wanted.map(without_repeats).filter(|wanted| wanted.len() <= MOST_ALTERNATIVES);
         let terms = wanted.map_or_else(Vec::new, |wanted| simplify(Expr::any(wanted)).conjuncts());
         plan.inputs[0] = self.push(plan.inputs[0].take(), terms);
@@ -192,7 +230,8 @@ impl Pusher<'_> {
         if let JoinKind::Mark(mark) = kind {
             right.insert(mark.id);
         }
-        let (is_left, is_right) = (|term: &Expr| !reads_any(term, &right), |term: &Expr| term.reads_only(&right));
+        let (is_left, is_right) =
+            (|term: &Expr| !reads_any(term, &right), |term: &Expr| term.reads_only(&right));
         let needs_match = matches!(kind, JoinKind::Inner | JoinKind::Semi);
         if *kind == JoinKind::Inner {
             let movable = terms.iter().position(Expr::is_volatile).unwrap_or(terms.len());
@@ -200,22 +239,34 @@ impl Pusher<'_> {
             condition.extend(self.take_if(terms, Meets::MoreRows, |_| true));
             *condition = without_repeats(std::mem::take(condition));
         }
-        let meets = if matches!(kind, JoinKind::Left | JoinKind::Mark(_)) { Meets::SameRows } else { Meets::MoreRows };
-        let mut for_left = if needs_match { self.take_if(condition, meets, is_left) } else { Vec::new() };
+        let meets = if matches!(kind, JoinKind::Left | JoinKind::Mark(_)) {
+            Meets::SameRows
+        } else {
+            Meets::MoreRows
+        };
+        let mut for_left =
+            if needs_match { self.take_if(condition, meets, is_left) } else { Vec::new() };
         for_left.extend(self.take_if(terms, meets, is_left));
         let mut for_right = self.take_if(condition, Meets::MoreRows, is_right);
 
         let implied = |term: &Expr, is_side: &dyn Fn(&Expr) -> bool| {
-            let is_usable = |part: &Expr| is_side(part) && !part.is_volatile() && !self.estimator.may_fail(part);
+            let is_usable = |part: &Expr| {
+                is_side(part) && !part.is_volatile() && !self.estimator.may_fail(part)
+            };
             implied_by_alternatives(term, &is_usable)
         };
         for_left.extend(
-            terms.iter().chain(condition.iter().filter(|_| needs_match)).flat_map(|term| implied(term, &is_left)),
+            terms
+                .iter()
+                .chain(condition.iter().filter(|_| needs_match))
+                .flat_map(|term| implied(term, &is_left)),
         );
         for_right.extend(condition.iter().flat_map(|term| implied(term, &is_right)));
         let from_left = across_keys(&for_left, condition, self.estimator);
         if needs_match {
-            for_left.extend(across_keys(&for_right, condition, self.estimator).into_iter().filter(is_left));
+            for_left.extend(
+                across_keys(&for_right, condition, self.estimator).into_iter().filter(is_left),
+            );
         }
         for_right.extend(from_left.into_iter().filter(is_right));
         for input in &mut inputs[usize::from(!needs_match)..] {
@@ -229,7 +280,12 @@ impl Pusher<'_> {
 fn substituted(term: &Expr, definitions: &HashMap<ColumnId, &Expr>) -> Option<Expr> {
     let mut growth = 0;
     for field in term.fields() {
-        growth += definitions.get(&field.id).filter(|definition| !definition.is_volatile())?.nodes().count() - 1;
+        growth += definitions
+            .get(&field.id)
+            .filter(|definition| !definition.is_volatile())?
+            .nodes()
+            .count()
+            - 1;
     }
     if growth > 0 && term.nodes().count() + growth > LARGEST_SUBSTITUTED_TERM {
         return None;
@@ -242,7 +298,10 @@ fn substituted(term: &Expr, definitions: &HashMap<ColumnId, &Expr>) -> Option<Ex
 /// An outer join need not pad with NULLs the rows that `term`, somewhere above it, will reject for those NULLs.
 fn drop_padding(plan: &mut Plan, term: &Expr) {
     match &mut plan.operator {
-        Operator::Join(Join { kind: kind @ (JoinKind::Left | JoinKind::Right | JoinKind::Full), .. }) => {
+        Operator::Join(Join {
+            kind: kind @ (JoinKind::Left | JoinKind::Right | JoinKind::Full),
+            ..
+        }) => {
             let is_rejected = |input: &Plan| {
                 let columns = input.columns();
                 reads_any(term, &columns) && rejects_nulls(term, &|id| columns.contains(&id))
@@ -256,7 +315,11 @@ fn drop_padding(plan: &mut Plan, term: &Expr) {
                 (true, true) => JoinKind::Full,
             };
         }
-        Operator::Join(_) | Operator::Filter(_) | Operator::Project(_) | Operator::Sort(_) | Operator::Hint(_) => {}
+        Operator::Join(_)
+        | Operator::Filter(_)
+        | Operator::Project(_)
+        | Operator::Sort(_)
+        | Operator::Hint(_) => {}
         _ => return,
     }
     plan.inputs.iter_mut().for_each(|input| drop_padding(input, term));
@@ -265,7 +328,9 @@ fn drop_padding(plan: &mut Plan, term: &Expr) {
 /// A mark that must be true or must be false makes a semi or an anti join. So does a left join's key that must be NULL,
 /// which it is only in rows without a match. Gives the columns that the join no longer outputs, which are constant.
 fn to_existence_join(plan: &mut Plan, terms: &[Expr]) -> Option<Vec<(Field, Expr)>> {
-    let Plan { operator: Operator::Join(Join { kind, condition }), inputs } = plan else { return None };
+    let Plan { operator: Operator::Join(Join { kind, condition }), inputs } = plan else {
+        return None;
+    };
     match kind.clone() {
         JoinKind::Mark(mark) => {
             let is_true = terms.contains(&mark.expr());
@@ -282,10 +347,14 @@ fn to_existence_join(plan: &mut Plan, terms: &[Expr]) -> Option<Vec<(Field, Expr
                 .filter_map(|term| term.args[0].as_column())
                 .peekable();
             nulls.peek()?;
-            let matched: ColumnSet = &condition.iter().flat_map(strict_columns).collect() & &inputs[1].columns();
+            let matched: ColumnSet =
+                &condition.iter().flat_map(strict_columns).collect() & &inputs[1].columns();
             nulls.find(|field| matched.contains(&field.id))?;
-            let padding =
-                inputs[1].fields().into_iter().map(|field| (field.clone(), Expr::null(field.data_type))).collect();
+            let padding = inputs[1]
+                .fields()
+                .into_iter()
+                .map(|field| (field.clone(), Expr::null(field.data_type)))
+                .collect();
             let renaming;
             (inputs[1], renaming) = inputs[1].fresh_copy();
             condition.iter_mut().for_each(|term| term.rename(&renaming));

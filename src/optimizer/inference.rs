@@ -23,12 +23,18 @@ pub fn infer_filters(mut plan: Plan, context: &mut Context) -> Result<Plan> {
 /// Comparisons of one column with constants that every output row meets.
 fn facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
     let mut below: Vec<_> = plan.inputs.iter_mut().map(|input| facts(input, estimator)).collect();
-    let simple =
-        |terms: &[Expr]| terms.iter().filter(|term| tested_column(term).is_some()).cloned().collect::<Vec<_>>();
+    let simple = |terms: &[Expr]| {
+        terms.iter().filter(|term| tested_column(term).is_some()).cloned().collect::<Vec<_>>()
+    };
     let mut facts = match &plan.operator {
-        Operator::Scan(Scan { filters, .. }) | Operator::FileScan(FileScan { filters, .. }) => simple(filters),
-        Operator::Filter(condition) => [below.remove(0), simple(&condition.clone().conjuncts())].concat(),
-        Operator::Project(Project { columns }) | Operator::Aggregate(Aggregate { keys: columns, .. }) => {
+        Operator::Scan(Scan { filters, .. }) | Operator::FileScan(FileScan { filters, .. }) => {
+            simple(filters)
+        }
+        Operator::Filter(condition) => {
+            [below.remove(0), simple(&condition.clone().conjuncts())].concat()
+        }
+        Operator::Project(Project { columns })
+        | Operator::Aggregate(Aggregate { keys: columns, .. }) => {
             let kept = ids(columns.iter().map(|(field, _)| field));
             below.remove(0).into_iter().filter(|fact| fact.reads_only(&kept)).collect()
         }
@@ -38,7 +44,9 @@ fn facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
             let right = plan.inputs[1].columns();
             for (from, to) in [(0, 1), (1, 0)].into_iter().take(1 + usize::from(needs_match)) {
                 let mut derived = across_keys(&below[from], condition, estimator);
-                let is_on_side = |term: &Expr| if to == 1 { term.reads_only(&right) } else { !reads_any(term, &right) };
+                let is_on_side = |term: &Expr| {
+                    if to == 1 { term.reads_only(&right) } else { !reads_any(term, &right) }
+                };
                 derived.retain(|term| is_on_side(term) && !below[to].contains(term));
                 below[to].extend(simple(&derived));
                 plan.inputs[to] = plan.inputs[to].take().filter(derived);
@@ -69,9 +77,11 @@ fn tested_column(term: &Expr) -> Option<&Field> {
 
 /// Restates each of `terms` that tests a key of the join `condition` as a test of the other side's key.
 pub fn across_keys(terms: &[Expr], condition: &[Expr], estimator: &Estimator) -> Vec<Expr> {
-    let equalities =
-        condition.iter().filter(|term| matches!(term.op, Op::Compare(Comparison::Equal | Comparison::NullSafeEqual)));
-    let pairs = equalities.flat_map(|term| [(&term.args[0], &term.args[1]), (&term.args[1], &term.args[0])]);
+    let equalities = condition.iter().filter(|term| {
+        matches!(term.op, Op::Compare(Comparison::Equal | Comparison::NullSafeEqual))
+    });
+    let pairs = equalities
+        .flat_map(|term| [(&term.args[0], &term.args[1]), (&term.args[1], &term.args[0])]);
     let mut derived = Vec::new();
     for (key, other) in pairs.filter_map(|(key, other)| Some((key.as_column()?, other))) {
         for term in terms.iter().filter(|term| tested_column(term) == Some(key)) {

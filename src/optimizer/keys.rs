@@ -15,8 +15,12 @@ pub fn is_unique(plan: &Plan, columns: &ColumnSet, estimator: &mut Estimator) ->
             let stored = estimator.table(scan);
             columns.iter().any(|&column| stored.is_stored_key(column))
         }
-        Operator::Aggregate(aggregate) => aggregate.keys.iter().all(|(field, _)| columns.contains(&field.id)),
-        Operator::Values(_) | Operator::Limit(Limit { count: Some(0 | 1), .. }) => has_at_most_one_row(plan),
+        Operator::Aggregate(aggregate) => {
+            aggregate.keys.iter().all(|(field, _)| columns.contains(&field.id))
+        }
+        Operator::Values(_) | Operator::Limit(Limit { count: Some(0 | 1), .. }) => {
+            has_at_most_one_row(plan)
+        }
         Operator::With(_) => is_unique(&plan.inputs[1], columns, estimator),
         Operator::Join(Join { kind: kind @ (JoinKind::Inner | JoinKind::Left), condition }) => {
             let sides = if *kind == JoinKind::Inner { 2 } else { 1 };
@@ -40,7 +44,11 @@ pub fn matches_at_most_once(condition: &[Expr], side: &Plan, estimator: &mut Est
         return has_at_most_one_row(side);
     }
     let columns = side.columns();
-    is_unique(side, &ids(condition.iter().filter_map(|term| equated(term, &columns)?.1.as_column())), estimator)
+    is_unique(
+        side,
+        &ids(condition.iter().filter_map(|term| equated(term, &columns)?.1.as_column())),
+        estimator,
+    )
 }
 
 /// Pairs of sets of columns, such that two rows that agree on the first agree on the second.
@@ -69,8 +77,10 @@ impl Dependencies {
                 self.0.push((ids(aggregate.keys.iter().map(|(field, _)| field)), plan.columns()))
             }
             Operator::Project(project) => {
-                let computed =
-                    project.columns.iter().filter(|(_, expr)| expr.as_column().is_none() && is_determined(expr));
+                let computed = project
+                    .columns
+                    .iter()
+                    .filter(|(_, expr)| expr.as_column().is_none() && is_determined(expr));
                 self.0.extend(computed.map(|(field, expr)| (expr.columns(), [field.id].into())));
             }
             Operator::Join(Join { kind: JoinKind::Inner, condition }) => {
@@ -81,7 +91,8 @@ impl Dependencies {
                 entered = 0..2;
             }
             Operator::With(_) => entered = 1..2,
-            Operator::Join(Join { kind: JoinKind::Right | JoinKind::Full, .. }) | Operator::Union(_) => return,
+            Operator::Join(Join { kind: JoinKind::Right | JoinKind::Full, .. })
+            | Operator::Union(_) => return,
             _ if plan.inputs.is_empty() => return,
             _ => {}
         }
@@ -107,7 +118,9 @@ impl Dependencies {
 /// Whether equal values of its columns give equal results. The two floating-point zeros are equal, and print differently.
 pub fn is_determined(expr: &Expr) -> bool {
     !expr.is_volatile()
-        && !shows_sign_of_zero(expr, &|field| field.data_type.is_floating() || field.data_type.is_nested())
+        && !shows_sign_of_zero(expr, &|field| {
+            field.data_type.is_floating() || field.data_type.is_nested()
+        })
 }
 
 /// Whether it does more with one of the columns `of` than compare it.

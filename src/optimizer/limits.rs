@@ -17,7 +17,8 @@ pub fn push_limits_down(plan: Plan, _: &mut Context) -> Result<Plan> {
 }
 
 fn limited(mut plan: Plan, limit: Limit) -> Plan {
-    let leading = Limit { offset: 0, count: limit.count.map(|count| count.saturating_add(limit.offset)) };
+    let leading =
+        Limit { offset: 0, count: limit.count.map(|count| count.saturating_add(limit.offset)) };
     match &plan.operator {
         // One row out for each row in.
         Operator::Project(_) => return plan.map_inputs(&mut |input| limited(input, limit)),
@@ -38,13 +39,20 @@ fn limited(mut plan: Plan, limit: Limit) -> Plan {
             return limited(plan, limit).then(project.operator);
         }
         // At least one row out for each row in, so the leading rows of the input are enough.
-        Operator::Join(Join { kind: JoinKind::Left | JoinKind::Mark(_), .. }) if limit.count.is_some() => {
+        Operator::Join(Join { kind: JoinKind::Left | JoinKind::Mark(_), .. })
+            if limit.count.is_some() =>
+        {
             plan.inputs[0] = limited(plan.inputs[0].take(), leading);
         }
         Operator::Union(_) if limit.count.is_some() => {
-            let is_blocking =
-                |input: &Plan| input.nodes().any(|node| matches!(node.operator, Operator::Sort(_) | Operator::Join(_)));
-            plan = plan.map_inputs(&mut |input| if is_blocking(&input) { limited(input, leading) } else { input });
+            let is_blocking = |input: &Plan| {
+                input
+                    .nodes()
+                    .any(|node| matches!(node.operator, Operator::Sort(_) | Operator::Join(_)))
+            };
+            plan = plan.map_inputs(&mut |input| {
+                if is_blocking(&input) { limited(input, leading) } else { input }
+            });
         }
         _ => {}
     }
@@ -53,7 +61,8 @@ fn limited(mut plan: Plan, limit: Limit) -> Plan {
 
 fn can_wait(sort: &Plan) -> bool {
     let below = &sort.inputs[0].operator;
-    matches!(below, Operator::Project(_)) && sort.operator.columns_read().is_disjoint(&ids(below.fields_introduced()))
+    matches!(below, Operator::Project(_))
+        && sort.operator.columns_read().is_disjoint(&ids(below.fields_introduced()))
 }
 
 /// A row's number and its rank depend only on the rows before it, so a window need not keep the rows past a bound on either.
@@ -64,18 +73,23 @@ fn numbered(mut plan: Plan) -> Plan {
     else {
         return plan;
     };
-    let only_uses =
-        |functions: &[WindowFunction]| window.functions.iter().all(|(_, call, _)| functions.contains(&call.function));
+    let only_uses = |functions: &[WindowFunction]| {
+        window.functions.iter().all(|(_, call, _)| functions.contains(&call.function))
+    };
     if !only_uses(&[WindowFunction::RowNumber, WindowFunction::Rank])
         || window.order_by.iter().any(|key| key.expr.is_volatile())
     {
         return plan;
     }
     let terms = condition.clone().conjuncts();
-    let bounds =
-        window.functions.iter().flat_map(|(number, ..)| terms.iter().filter_map(|term| upper_bound(term, number)));
+    let bounds = window
+        .functions
+        .iter()
+        .flat_map(|(number, ..)| terms.iter().filter_map(|term| upper_bound(term, number)));
     match bounds.min() {
-        Some(count) if window.partition_by.is_empty() && only_uses(&[WindowFunction::RowNumber]) => {
+        Some(count)
+            if window.partition_by.is_empty() && only_uses(&[WindowFunction::RowNumber]) =>
+        {
             let mut input = inputs[0].take();
             if !window.order_by.is_empty() {
                 input = input.then(Operator::Sort(window.order_by.clone()));
@@ -89,8 +103,11 @@ fn numbered(mut plan: Plan) -> Plan {
 
 /// The greatest value of `number`, or one more, that passes the term.
 fn upper_bound(term: &Expr, number: &Field) -> Option<u64> {
-    let is_upper = matches!(term.op, Op::Compare(Comparison::Less | Comparison::LessOrEqual | Comparison::Equal));
-    let bound =
-        (is_upper && term.args[0].as_column() == Some(number)).then(|| term.args[1].as_literal()?.as_int())??;
+    let is_upper = matches!(
+        term.op,
+        Op::Compare(Comparison::Less | Comparison::LessOrEqual | Comparison::Equal)
+    );
+    let bound = (is_upper && term.args[0].as_column() == Some(number))
+        .then(|| term.args[1].as_literal()?.as_int())??;
     u64::try_from(bound).ok()
 }

@@ -135,21 +135,29 @@ pub fn optimize(
         }
     }
     let is_named_alike = |(a, b): (Field, &Field)| a.name == b.name;
-    if context.output == fields && plan.fields() == fields && plan.fields().into_iter().zip(&fields).all(is_named_alike)
+    if context.output == fields
+        && plan.fields() == fields
+        && plan.fields().into_iter().zip(&fields).all(is_named_alike)
     {
         return Ok((plan, context.notes));
     }
-    let plan = plan.project(fields.into_iter().zip(context.output.iter().map(Field::expr)).collect());
+    let plan =
+        plan.project(fields.into_iter().zip(context.output.iter().map(Field::expr)).collect());
     Ok((projections::merged(plan), context.notes))
 }
 
 fn disabled(settings: &Settings) -> Result<Vec<&str>> {
-    let listed: Vec<_> =
-        settings.value(DISABLED_PASSES).split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    let listed: Vec<_> = settings
+        .value(DISABLED_PASSES)
+        .split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+        .collect();
     let known = || PASSES.iter().filter_map(|(name, _)| *name).chain(["all"]);
     match listed.iter().find(|&&name| known().all(|pass| pass != name)) {
         Some(name) => {
-            Err(error!(Invalid, "{DISABLED_PASSES} names \"{name}\", which is not a pass").suggesting(name, known()))
+            Err(error!(Invalid, "{DISABLED_PASSES} names \"{name}\", which is not a pass")
+                .suggesting(name, known()))
         }
         None => Ok(listed),
     }

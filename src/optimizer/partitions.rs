@@ -16,7 +16,9 @@ pub fn prune_partitions(mut plan: Plan, context: &mut Context) -> Result<Plan> {
             prune(scan, &mut filters);
             if filters.iter().any(|term| null_rejected(term).is_some()) {
                 let stored = context.estimator.table(scan);
-                filters.retain(|term| null_rejected(term).is_none_or(|field| stored.is_nullable(field.id)));
+                filters.retain(|term| {
+                    null_rejected(term).is_none_or(|field| stored.is_nullable(field.id))
+                });
             }
             scan.filters = filters;
             plan
@@ -42,7 +44,9 @@ fn prune_by_terms_above(plan: &mut Plan, above: &[Expr]) {
         Operator::Filter(_) => vec![with_own(above)],
         Operator::Join(join) => match join.kind {
             JoinKind::Inner | JoinKind::Semi => vec![with_own(above); 2],
-            JoinKind::Left | JoinKind::Anti | JoinKind::Mark(_) => vec![above.to_vec(), with_own(&[])],
+            JoinKind::Left | JoinKind::Anti | JoinKind::Mark(_) => {
+                vec![above.to_vec(), with_own(&[])]
+            }
             JoinKind::Right | JoinKind::Full => Vec::new(),
         },
         Operator::Project(_) | Operator::Hint(_) => vec![above.to_vec()],
@@ -58,7 +62,8 @@ fn prune_by_terms_above(plan: &mut Plan, above: &[Expr]) {
 }
 
 fn null_rejected(term: &Expr) -> Option<&Field> {
-    (term.op == Op::Not && term.args[0].op == Op::IsNull).then(|| term.args[0].args[0].as_column())?
+    (term.op == Op::Not && term.args[0].op == Op::IsNull)
+        .then(|| term.args[0].args[0].as_column())?
 }
 
 /// A term on partition columns alone has one value for all of a partition's rows, so it is tested once, here.
@@ -73,17 +78,24 @@ fn prune(scan: &mut Scan, terms: &mut Vec<Expr>) {
         return;
     }
     let values = |(field, &place): (&Field, &usize)| {
-        Column::from_scalars(&field.data_type, scan.partitions.iter().map(|partition| &partition.key[place]))
+        Column::from_scalars(
+            &field.data_type,
+            scan.partitions.iter().map(|partition| &partition.key[place]),
+        )
     };
-    let mut keys = Batch::new(fields.iter().zip(&places).map(values).collect(), scan.partitions.len());
+    let mut keys =
+        Batch::new(fields.iter().zip(&places).map(values).collect(), scan.partitions.len());
     let mut apply = |term: &Expr| {
         if keys.rows == 0 {
             return true;
         }
-        let Ok(kept) = Predicate::new(term, &fields).and_then(|mut predicate| predicate.select(&keys)) else {
+        let Ok(kept) =
+            Predicate::new(term, &fields).and_then(|mut predicate| predicate.select(&keys))
+        else {
             return false;
         };
-        scan.partitions = kept.iter().map(|&index| scan.partitions[index as usize].clone()).collect();
+        scan.partitions =
+            kept.iter().map(|&index| scan.partitions[index as usize].clone()).collect();
         keys = keys.select(&kept);
         true
     };

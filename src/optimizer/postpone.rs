@@ -29,7 +29,9 @@ fn lifted(mut plan: Plan, estimator: &Estimator) -> Plan {
     };
     let mut steps = Vec::new();
     for input in &mut plan.inputs[unpadded] {
-        let Some((count, condition)) = liftable_steps(input, &join.condition, estimator) else { continue };
+        let Some((count, condition)) = liftable_steps(input, &join.condition, estimator) else {
+            continue;
+        };
         join.condition = condition;
         for _ in 0..count {
             let below = input.inputs.remove(0);
@@ -37,9 +39,9 @@ fn lifted(mut plan: Plan, estimator: &Estimator) -> Plan {
         }
     }
     steps.into_iter().rfold(plan, |input, mut step| match step.operator {
-        Operator::Project(project) => {
-            input.extend(project.columns.into_iter().filter(|(field, expr)| expr.as_column() != Some(field)))
-        }
+        Operator::Project(project) => input.extend(
+            project.columns.into_iter().filter(|(field, expr)| expr.as_column() != Some(field)),
+        ),
         _ => {
             step.inputs.insert(0, input);
             step
@@ -49,21 +51,27 @@ fn lifted(mut plan: Plan, estimator: &Estimator) -> Plan {
 
 /// How many operators can leave the top of a join's input, down to a subquery that may fail, and the join's condition
 /// in terms of what is left.
-fn liftable_steps(mut input: &Plan, condition: &[Expr], estimator: &Estimator) -> Option<(usize, Vec<Expr>)> {
+fn liftable_steps(
+    mut input: &Plan,
+    condition: &[Expr],
+    estimator: &Estimator,
+) -> Option<(usize, Vec<Expr>)> {
     let mut condition = condition.to_vec();
     let mut found = None;
     for count in 1.. {
         match &input.operator {
             Operator::Project(project) if !input.operator.expressions().any(Expr::is_random) => {
                 let original = |field: &Field| {
-                    let (_, definition) = project.columns.iter().find(|(column, _)| column == field)?;
+                    let (_, definition) =
+                        project.columns.iter().find(|(column, _)| column == field)?;
                     definition.as_column().map(Field::expr)
                 };
                 condition.iter_mut().for_each(|term| term.substitute(&original));
             }
             Operator::Subquery(Subquery::Lateral(_)) => break,
             Operator::Subquery(_)
-                if !input.operator.expressions().any(Expr::is_random) && !input.inputs[1].is_random() => {}
+                if !input.operator.expressions().any(Expr::is_random)
+                    && !input.inputs[1].is_random() => {}
             _ => break,
         }
         let computed = ids(input.operator.fields_introduced());

@@ -27,19 +27,22 @@ pub fn remove_projections(plan: Plan, context: &mut Context) -> Result<Plan> {
 pub fn without_copies(plan: Plan, originals: &mut Renaming) -> Plan {
     plan.transform(&mut |mut plan| {
         plan.operator.rename(originals);
-        if let Operator::Project(Project { columns }) | Operator::Aggregate(Aggregate { keys: columns, .. }) =
-            &mut plan.operator
+        if let Operator::Project(Project { columns })
+        | Operator::Aggregate(Aggregate { keys: columns, .. }) = &mut plan.operator
         {
             for (field, expr) in columns.iter_mut() {
                 if let Some(original) = expr.as_column().filter(|original| *original != field) {
-                    originals.insert(std::mem::replace(field, original.clone()).id, original.clone());
+                    originals
+                        .insert(std::mem::replace(field, original.clone()).id, original.clone());
                 }
             }
             let mut seen = HashSet::new();
             columns.retain(|(field, _)| seen.insert(field.id));
         }
         match &plan.operator {
-            Operator::Project(_) if plan.operator.fields_introduced().is_empty() => plan.inputs.remove(0),
+            Operator::Project(_) if plan.operator.fields_introduced().is_empty() => {
+                plan.inputs.remove(0)
+            }
             _ => merged(plan),
         }
     })
@@ -54,18 +57,22 @@ pub fn merged(mut plan: Plan) -> Plan {
     else {
         return plan;
     };
-    let definitions: HashMap<ColumnId, &Expr> = lower.columns.iter().map(|(field, expr)| (field.id, expr)).collect();
+    let definitions: HashMap<ColumnId, &Expr> =
+        lower.columns.iter().map(|(field, expr)| (field.id, expr)).collect();
     let mut read = HashSet::new();
     let may_inline = |field: &Field| {
         definitions.get(&field.id).is_some_and(|definition| {
             let is_small = definition.nodes().count() <= LARGEST_MERGED_EXPRESSION;
-            !definition.is_volatile() && (definition.args.is_empty() || (read.insert(field.id) && is_small))
+            !definition.is_volatile()
+                && (definition.args.is_empty() || (read.insert(field.id) && is_small))
         })
     };
     if upper.fields_read().all(may_inline) {
         for expr in upper.expressions_mut() {
             let is_column = expr.as_column().is_some();
-            expr.substitute(&|field| definitions.get(&field.id).map(|&definition| definition.clone()));
+            expr.substitute(&|field| {
+                definitions.get(&field.id).map(|&definition| definition.clone())
+            });
             if !is_column {
                 *expr = simplify(std::mem::replace(expr, Expr::boolean(true)));
             }

@@ -46,15 +46,20 @@ impl Walk<'_, '_> {
             }
             Operator::Join(join) if !join.kind.outputs_right() => {
                 self.visit(&mut plan.inputs[0], is_counted);
-                return self.visit(&mut plan.inputs[1], plan.operator.expressions().any(Expr::is_volatile));
+                return self.visit(
+                    &mut plan.inputs[1],
+                    plan.operator.expressions().any(Expr::is_volatile),
+                );
             }
             Operator::Aggregate(aggregate) => {
                 !aggregate.aggregates.iter().all(|(_, call)| ignores_repeats(call))
                     || plan.operator.expressions().any(Expr::is_volatile)
             }
-            Operator::Filter(_) | Operator::Project(_) | Operator::Join(_) | Operator::Union(_) | Operator::Hint(_) => {
-                is_counted
-            }
+            Operator::Filter(_)
+            | Operator::Project(_)
+            | Operator::Join(_)
+            | Operator::Union(_)
+            | Operator::Hint(_) => is_counted,
             _ => true,
         };
         plan.inputs.iter_mut().for_each(|input| self.visit(input, counts));
@@ -64,7 +69,8 @@ impl Walk<'_, '_> {
         let Plan { operator: Operator::Join(join), inputs } = plan else { return };
         if join.kind == JoinKind::Inner
             && !join.condition.is_empty()
-            && let Some(unread) = [1, 0].into_iter().find(|&side| inputs[side].columns().is_disjoint(&self.read))
+            && let Some(unread) =
+                [1, 0].into_iter().find(|&side| inputs[side].columns().is_disjoint(&self.read))
             && !matches_at_most_once(&join.condition, &inputs[unread], self.estimator)
         {
             inputs.swap(unread, 1);

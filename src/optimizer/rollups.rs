@@ -18,12 +18,15 @@ const MOST_SETS: usize = 16;
 pub fn grouping_sets(aggregate: &Aggregate, expand: &Expand) -> Option<Vec<Vec<Expr>>> {
     let value = |variant: &[Expr], key: &Expr| {
         let place = expand.fields.iter().position(|field| key.as_column() == Some(field));
-        Some(place.map_or(key, |place| &variant[place]).clone()).filter(|value| value.args.is_empty())
+        Some(place.map_or(key, |place| &variant[place]).clone())
+            .filter(|value| value.args.is_empty())
     };
-    let set = |variant: &Vec<Expr>| aggregate.keys.iter().map(|(_, key)| value(variant, key)).collect();
+    let set =
+        |variant: &Vec<Expr>| aggregate.keys.iter().map(|(_, key)| value(variant, key)).collect();
     let sets: Vec<Vec<Expr>> = expand.variants.iter().map(set).collect::<Option<_>>()?;
     let is_tag = |key: usize| {
-        let tags: Option<std::collections::BTreeSet<_>> = sets.iter().map(|set| set[key].as_literal()).collect();
+        let tags: Option<std::collections::BTreeSet<_>> =
+            sets.iter().map(|set| set[key].as_literal()).collect();
         tags.is_some_and(|tags| tags.len() == sets.len())
     };
     (sets.len() <= MOST_SETS && (0..aggregate.keys.len()).any(is_tag)).then_some(sets)
@@ -39,14 +42,19 @@ struct Level {
 impl Level {
     fn reader(&self) -> (Plan, Renaming) {
         let (reader, renaming) = self.rows.another_reader();
-        (reader, self.columns.iter().map(|(id, column)| (*id, renaming[&column.id].clone())).collect())
+        (
+            reader,
+            self.columns.iter().map(|(id, column)| (*id, renaming[&column.id].clone())).collect(),
+        )
     }
 
     /// Groups this level's rows by fewer keys.
     fn coarsened(&self, keys: ColumnSet, merges: &[(Field, AggregateCall)]) -> Level {
         let (reader, mut columns) = self.reader();
-        let mut aggregate =
-            Aggregate { keys: keys.iter().map(|key| passed(&columns[key])).collect(), aggregates: Vec::new() };
+        let mut aggregate = Aggregate {
+            keys: keys.iter().map(|key| passed(&columns[key])).collect(),
+            aggregates: Vec::new(),
+        };
         let mut output = aggregate.keys.clone();
         if keys.is_empty() {
             // With a key there is no row for an empty input, as there was none before.
@@ -64,16 +72,26 @@ impl Level {
         }
         columns.retain(|id, _| keys.contains(id));
         columns.extend(partials);
-        Level { keys, rows: Shared::new(reader.then(Operator::Aggregate(aggregate)).project(output)), columns }
+        Level {
+            keys,
+            rows: Shared::new(reader.then(Operator::Aggregate(aggregate)).project(output)),
+            columns,
+        }
     }
 }
 
 /// What `second` gives over an `Expand` into `sets`. `finest` is grouped by `finest_keys`, which is all that the sets read,
 /// and has a column for each of `second`'s aggregates to merge.
-pub fn cascade(finest: Plan, finest_keys: &[Field], sets: Vec<Vec<Expr>>, second: &Aggregate) -> Plan {
+pub fn cascade(
+    finest: Plan,
+    finest_keys: &[Field],
+    sets: Vec<Vec<Expr>>,
+    second: &Aggregate,
+) -> Plan {
     let columns = finest.fields().into_iter().map(|field| (field.id, field)).collect();
     let mut levels = vec![Level { keys: ids(finest_keys), rows: Shared::new(finest), columns }];
-    let mut sets: Vec<_> = sets.into_iter().map(|set| (ids(set.iter().filter_map(Expr::as_column)), set)).collect();
+    let mut sets: Vec<_> =
+        sets.into_iter().map(|set| (ids(set.iter().filter_map(Expr::as_column)), set)).collect();
     sets.cold_sort_by_key(|(keys, _)| std::cmp::Reverse(keys.len()));
 
     let fields: Vec<Field> = second
@@ -91,7 +109,10 @@ pub fn cascade(finest: Plan, finest_keys: &[Field], sets: Vec<Vec<Expr>>, second
             nearest = levels.len() - 1;
         }
         let (reader, columns) = levels[nearest].reader();
-        let results = second.aggregates.iter().map(|(field, merge)| merge.args[0].clone().cast(&field.data_type));
+        let results = second
+            .aggregates
+            .iter()
+            .map(|(field, merge)| merge.args[0].clone().cast(&field.data_type));
         let values = set.into_iter().chain(results).map(|value| value.renamed(&columns));
         let branch: Vec<Field> = fields.iter().map(Field::fresh_copy).collect();
         inputs.push(reader.project(branch.iter().cloned().zip(values).collect()));

@@ -40,8 +40,12 @@ impl Shared {
 
     /// A reader with new columns, and the new column for each of the plan's.
     pub fn another_reader(&self) -> (Plan, Renaming) {
-        let renaming: Renaming = self.columns.iter().map(|(field, _)| (field.id, field.fresh_copy())).collect();
-        let columns = self.columns.iter().map(|(field, source)| (renaming[&field.id].clone(), source.clone()));
+        let renaming: Renaming =
+            self.columns.iter().map(|(field, _)| (field.id, field.fresh_copy())).collect();
+        let columns = self
+            .columns
+            .iter()
+            .map(|(field, source)| (renaming[&field.id].clone(), source.clone()));
         (self.reader(columns.collect()), renaming)
     }
 
@@ -62,7 +66,10 @@ pub fn inline(with: Plan) -> Plan {
         Operator::SharedScan(scan) if scan.id == id => {
             let (copy, renaming) = inputs[0].fresh_copy();
             copy.project(
-                scan.columns.iter().map(|(field, source)| (field.clone(), source.expr().renamed(&renaming))).collect(),
+                scan.columns
+                    .iter()
+                    .map(|(field, source)| (field.clone(), source.expr().renamed(&renaming)))
+                    .collect(),
             )
         }
         _ => plan,
@@ -85,7 +92,11 @@ pub fn inline_single_readers(plan: Plan, _: &mut Context) -> Result<Plan> {
             _ => plan.inputs.iter().for_each(|input| count(input, readers)),
         }
     }
-    fn place(mut plan: Plan, readers: &HashMap<SharedId, usize>, waiting: &mut HashMap<SharedId, Plan>) -> Plan {
+    fn place(
+        mut plan: Plan,
+        readers: &HashMap<SharedId, usize>,
+        waiting: &mut HashMap<SharedId, Plan>,
+    ) -> Plan {
         match &plan.operator {
             Operator::With(id) if readers.get(id).is_none_or(|&count| count == 1) => {
                 waiting.insert(*id, plan.inputs.remove(0));
@@ -93,7 +104,8 @@ pub fn inline_single_readers(plan: Plan, _: &mut Context) -> Result<Plan> {
             }
             Operator::SharedScan(scan) => match waiting.remove(&scan.id) {
                 Some(definition) => {
-                    let columns = scan.columns.iter().map(|(field, source)| (field.clone(), source.expr()));
+                    let columns =
+                        scan.columns.iter().map(|(field, source)| (field.clone(), source.expr()));
                     place(definition, readers, waiting).project(columns.collect())
                 }
                 None => plan,
@@ -123,16 +135,22 @@ pub fn inline_cheap_subplans(plan: Plan, context: &mut Context) -> Result<Plan> 
 }
 
 fn inline_cheap(mut plan: Plan, context: &mut Context) -> Plan {
-    let Operator::With(id) = plan.operator else { return plan.map_inputs(&mut |input| inline_cheap(input, context)) };
+    let Operator::With(id) = plan.operator else {
+        return plan.map_inputs(&mut |input| inline_cheap(input, context));
+    };
     plan.inputs[0] = inline_cheap(plan.inputs[0].take(), context);
     let [definition, body] = [&plan.inputs[0], &plan.inputs[1]];
     let readers = body.nodes().filter(|node| reads(node, id)).count();
     let (output, work) = context.estimator.measure(definition);
     let only_scans = definition.nodes().all(|node| {
         use Operator::*;
-        matches!(node.operator, Scan(_) | Values(_) | SharedScan(_) | Filter(_) | Project(_) | Union(_) | Hint(_))
+        matches!(
+            node.operator,
+            Scan(_) | Values(_) | SharedScan(_) | Filter(_) | Project(_) | Union(_) | Hint(_)
+        )
     });
-    let is_cheap = only_scans || !is_worth_keeping(definition, &output, work) || !context.shares_subplans();
+    let is_cheap =
+        only_scans || !is_worth_keeping(definition, &output, work) || !context.shares_subplans();
     let is_small = definition.nodes().count() * readers <= MOST_COPIED_OPERATORS;
     if is_cheap && is_small && is_repeatable(definition) && !feeds_several_writes(body, id) {
         return inline_cheap(inline(plan), context);
@@ -151,7 +169,8 @@ pub fn is_worth_keeping(plan: &Plan, output: &Estimate, work: f64) -> bool {
 
 /// Whether nothing in the plan depends on chance, or on the order in which threads deliver rows. A floating-point sum does.
 fn is_repeatable(plan: &Plan) -> bool {
-    let is_exact = |(_, call): &(Field, AggregateCall)| ignores_order(call) && !call.data_type.is_floating();
+    let is_exact =
+        |(_, call): &(Field, AggregateCall)| ignores_order(call) && !call.data_type.is_floating();
     let is_repeatable = |node: &Plan| match &node.operator {
         Operator::Limit(_) | Operator::Window(_) | Operator::FileScan(_) => false,
         Operator::Aggregate(aggregate) => aggregate.aggregates.iter().all(is_exact),
@@ -166,7 +185,9 @@ fn reads(node: &Plan, id: SharedId) -> bool {
 
 /// A multi-insert, UPDATE or MERGE reads its source once.
 fn feeds_several_writes(body: &Plan, id: SharedId) -> bool {
-    let is_write =
-        |node: &&Plan| matches!(node.operator, Operator::Write(_) | Operator::Delete(_) | Operator::Export(_));
-    body.nodes().filter(is_write).filter(|write| write.nodes().any(|node| reads(node, id))).count() > 1
+    let is_write = |node: &&Plan| {
+        matches!(node.operator, Operator::Write(_) | Operator::Delete(_) | Operator::Export(_))
+    };
+    body.nodes().filter(is_write).filter(|write| write.nodes().any(|node| reads(node, id))).count()
+        > 1
 }

@@ -37,9 +37,10 @@ pub fn simplify(expr: Expr) -> Expr {
 pub fn simplify_condition(condition: Expr) -> Expr {
     fn nulls_as_false(expr: Expr) -> Expr {
         match expr.op {
-            Op::And | Op::Or => {
-                simplify_node(Expr { args: expr.args.into_iter().map(nulls_as_false).collect(), ..expr })
-            }
+            Op::And | Op::Or => simplify_node(Expr {
+                args: expr.args.into_iter().map(nulls_as_false).collect(),
+                ..expr
+            }),
             _ if is_null(&expr) => Expr::boolean(false),
             _ => expr,
         }
@@ -126,19 +127,26 @@ fn gather_lists(terms: Vec<Expr>) -> Vec<Expr> {
 /// `(a AND b) OR (a AND c)` is `a AND (b OR c)`. A factor that can fail stays behind the terms that may guard it.
 fn factored(alternatives: Vec<Expr>) -> Expr {
     fn factors(alternative: &Expr) -> &[Expr] {
-        if alternative.op == Op::And { &alternative.args } else { std::slice::from_ref(alternative) }
+        if alternative.op == Op::And {
+            &alternative.args
+        } else {
+            std::slice::from_ref(alternative)
+        }
     }
     let mut common: Vec<Expr> = factors(&alternatives[0]).to_vec();
     for alternative in &alternatives[1..] {
         let present: HashSet<&Expr> = factors(alternative).iter().collect();
-        common.retain(|factor| present.contains(factor) && !factor.is_volatile() && !factor.can_fail());
+        common.retain(|factor| {
+            present.contains(factor) && !factor.is_volatile() && !factor.can_fail()
+        });
     }
     if common.is_empty() || alternatives.len() == 1 {
         return Expr::any(alternatives);
     }
     let is_common: HashSet<&Expr> = common.iter().collect();
-    let rest =
-        |alternative: Expr| Expr::all(alternative.conjuncts().into_iter().filter(|term| !is_common.contains(term)));
+    let rest = |alternative: Expr| {
+        Expr::all(alternative.conjuncts().into_iter().filter(|term| !is_common.contains(term)))
+    };
     let rest = disjunction(alternatives.into_iter().map(rest).collect());
     drop(is_common);
     Expr::all(common.into_iter().chain([rest]))
@@ -167,8 +175,12 @@ fn compared(mut left: Expr, comparison: Comparison, right: Expr) -> Expr {
     match (comparison, constant) {
         (Comparison::NullSafeEqual, Scalar::Null) => left.null_test(),
         (_, Scalar::Null) => Expr::null(DataType::Boolean),
-        (Comparison::Equal, Scalar::Bool(true)) | (Comparison::NotEqual, Scalar::Bool(false)) => left,
-        (Comparison::Equal, Scalar::Bool(false)) | (Comparison::NotEqual, Scalar::Bool(true)) => negation(left),
+        (Comparison::Equal, Scalar::Bool(true)) | (Comparison::NotEqual, Scalar::Bool(false)) => {
+            left
+        }
+        (Comparison::Equal, Scalar::Bool(false)) | (Comparison::NotEqual, Scalar::Bool(true)) => {
+            negation(left)
+        }
         _ => match before_cast(&left, constant) {
             Some(constant) => {
                 let value = left.args.remove(0);
@@ -197,7 +209,9 @@ fn before_cast(cast: &Expr, constant: &Scalar) -> Option<Scalar> {
     let (from, to) = (&cast.args.first().filter(|_| cast.is_cast())?.data_type, &cast.data_type);
     // The greatest value of an exact type, in units of its last digit, and its scale.
     let extent = |data_type: &DataType| match data_type {
-        DataType::Decimal { precision, scale } => Some((10i128.pow((*precision).into()) - 1, u32::from(*scale))),
+        DataType::Decimal { precision, scale } => {
+            Some((10i128.pow((*precision).into()) - 1, u32::from(*scale)))
+        }
         _ => data_type.integer_range().map(|(_, greatest)| (greatest.into(), 0)),
     };
     let divided = |value: i128, unit: i128| (value % unit == 0).then_some(value / unit);
@@ -242,7 +256,11 @@ fn case(expr: Expr) -> Expr {
             None => kept.push(first),
         }
     }
-    if kept.len() == 1 { kept.remove(0).cast(&expr.data_type) } else { Expr::new(Op::Case, kept, expr.data_type) }
+    if kept.len() == 1 {
+        kept.remove(0).cast(&expr.data_type)
+    } else {
+        Expr::new(Op::Case, kept, expr.data_type)
+    }
 }
 
 fn coalesce(mut expr: Expr) -> Expr {

@@ -17,7 +17,8 @@ fn visit(mut plan: Plan, is_observed: bool) -> Plan {
         Operator::Sort(keys) => {
             let mut seen = HashSet::new();
             keys.retain(|key| {
-                key.expr.as_literal().is_none() && (seen.insert(key.expr.clone()) || key.expr.is_volatile())
+                key.expr.as_literal().is_none()
+                    && (seen.insert(key.expr.clone()) || key.expr.is_volatile())
             });
             if !is_observed || keys.is_empty() {
                 return visit(plan.inputs.remove(0), is_observed);
@@ -30,7 +31,9 @@ fn visit(mut plan: Plan, is_observed: bool) -> Plan {
             return plan;
         }
         Operator::Join(_) => false,
-        Operator::Aggregate(aggregate) => !aggregate.aggregates.iter().all(|(_, call)| ignores_order(call)),
+        Operator::Aggregate(aggregate) => {
+            !aggregate.aggregates.iter().all(|(_, call)| ignores_order(call))
+        }
         Operator::Window(window) => window.order_by.is_empty(),
         Operator::Limit(_) | Operator::Write(_) | Operator::Export(_) => true,
         _ => is_observed,

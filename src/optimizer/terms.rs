@@ -41,13 +41,17 @@ pub fn opposed<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, Compa
             && !reads_any(left_side, right)
             && right_side.reads_only(right)
     };
-    [(a, *comparison, b), (b, comparison.flipped(), a)].into_iter().find(is_opposed).filter(|_| !term.is_volatile())
+    [(a, *comparison, b), (b, comparison.flipped(), a)]
+        .into_iter()
+        .find(is_opposed)
+        .filter(|_| !term.is_volatile())
 }
 
 /// The two sides of a join key, which is such a comparison by `=` or `<=>`.
 pub fn equated<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, &'e Expr)> {
     let (left_side, comparison, right_side) = opposed(term, right)?;
-    matches!(comparison, Comparison::Equal | Comparison::NullSafeEqual).then_some((left_side, right_side))
+    matches!(comparison, Comparison::Equal | Comparison::NullSafeEqual)
+        .then_some((left_side, right_side))
 }
 
 /// Whether the term cannot be true when all of `columns` are NULL, as an outer join's padding makes them.
@@ -67,7 +71,9 @@ pub fn becomes_null(expr: &Expr, columns: &dyn Fn(ColumnId) -> bool) -> bool {
         Op::Column(field) => columns(field.id),
         Op::Literal(literal) => literal.0.is_null(),
         Op::IsNull | Op::Compare(Comparison::NullSafeEqual) => false,
-        Op::Cast(_) | Op::Compare(_) | Op::Arithmetic(_) | Op::Not | Op::In(_) => expr.args.iter().any(is_null),
+        Op::Cast(_) | Op::Compare(_) | Op::Arithmetic(_) | Op::Not | Op::In(_) => {
+            expr.args.iter().any(is_null)
+        }
         Op::Call(function) => function.is_strict() && expr.args.iter().any(is_null),
         Op::And | Op::Or | Op::Coalesce => expr.args.iter().all(is_null),
         Op::Case => expr.args.chunks(2).filter_map(<[Expr]>::last).all(is_null),
@@ -99,7 +105,12 @@ fn strict_operands(expr: &Expr) -> ColumnSet {
 /// Keeps the first of each set of equal terms. Volatile terms are never equal.
 pub fn without_repeats(terms: Vec<Expr>) -> Vec<Expr> {
     let mut seen = hashbrown::HashSet::new();
-    let is_first: Vec<bool> = terms.iter().map(|term| seen.insert(term) || term.is_volatile()).collect();
+    let is_first: Vec<bool> =
+        terms.iter().map(|term| seen.insert(term) || term.is_volatile()).collect();
     drop(seen);
-    terms.into_iter().zip(is_first).filter_map(|(term, is_first)| is_first.then_some(term)).collect()
+    terms
+        .into_iter()
+        .zip(is_first)
+        .filter_map(|(term, is_first)| is_first.then_some(term))
+        .collect()
 }

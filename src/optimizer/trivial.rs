@@ -5,7 +5,10 @@ use super::aggregates::ignores_repeats;
 use super::keys::treats_equals_alike;
 use crate::base::error::Result;
 use crate::expr::{Expr, Field};
-use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Union, Values, has_at_most_one_row, has_one_row};
+use crate::plan::{
+    Aggregate, Join, JoinKind, Limit, Operator, Plan, Union, Values, has_at_most_one_row,
+    has_one_row,
+};
 use crate::types::{Batch, Column};
 
 pub fn remove_trivial_operators(plan: Plan, _: &mut Context) -> Result<Plan> {
@@ -36,7 +39,8 @@ fn reduced(mut plan: Plan) -> Plan {
         _ if is_empty(&plan.inputs[0]) => empty(plan.fields()),
         Operator::Limit(Limit { count: Some(0), .. }) => empty(plan.fields()),
         Operator::Filter(condition)
-            if is_never_true(condition) || condition.clone().conjuncts().iter().any(is_never_true) =>
+            if is_never_true(condition)
+                || condition.clone().conjuncts().iter().any(is_never_true) =>
         {
             empty(plan.fields())
         }
@@ -44,7 +48,8 @@ fn reduced(mut plan: Plan) -> Plan {
         Operator::Limit(Limit { offset: 0, count: None }) => plan.inputs.remove(0),
         Operator::Sort(_) if has_at_most_one_row(&plan.inputs[0]) => plan.inputs.remove(0),
         Operator::Aggregate(Aggregate { aggregates, .. })
-            if aggregates.iter().all(|(_, call)| ignores_repeats(call)) && treats_equals_alike(&plan.operator) =>
+            if aggregates.iter().all(|(_, call)| ignores_repeats(call))
+                && treats_equals_alike(&plan.operator) =>
         {
             plan.map_inputs(&mut with_repeats)
         }
@@ -55,7 +60,9 @@ fn reduced(mut plan: Plan) -> Plan {
 /// Drops a DISTINCT from the input of an operator to which repeats make no difference.
 fn with_repeats(mut plan: Plan) -> Plan {
     match &plan.operator {
-        Operator::Aggregate(Aggregate { keys, aggregates }) if aggregates.is_empty() && !keys.is_empty() => {
+        Operator::Aggregate(Aggregate { keys, aggregates })
+            if aggregates.is_empty() && !keys.is_empty() =>
+        {
             plan.inputs.remove(0).project(keys.clone())
         }
         _ => plan,
@@ -79,8 +86,11 @@ fn join(mut plan: Plan) -> Plan {
         (JoinKind::Inner, ..) if is_unit(&plan.inputs[0]) => plan.inputs.remove(1),
         (JoinKind::Inner | JoinKind::Left, ..) if is_unit(&plan.inputs[1]) => plan.inputs.remove(0),
         // One right row answers as well as all of them.
-        (JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), ..) if !has_at_most_one_row(&plan.inputs[1]) => {
-            plan.inputs[1] = plan.inputs[1].take().then(Operator::Limit(Limit { offset: 0, count: Some(1) }));
+        (JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_), ..)
+            if !has_at_most_one_row(&plan.inputs[1]) =>
+        {
+            plan.inputs[1] =
+                plan.inputs[1].take().then(Operator::Limit(Limit { offset: 0, count: Some(1) }));
             plan
         }
         _ => plan,
@@ -89,13 +99,18 @@ fn join(mut plan: Plan) -> Plan {
 
 /// The input `kept`, with NULL for each column of the other.
 fn padded(mut inputs: Vec<Plan>, kept: usize) -> Plan {
-    let nulls = inputs[1 - kept].fields().into_iter().map(|field| (field.clone(), Expr::null(field.data_type)));
+    let nulls = inputs[1 - kept]
+        .fields()
+        .into_iter()
+        .map(|field| (field.clone(), Expr::null(field.data_type)));
     reduced(inputs.remove(kept).extend(nulls))
 }
 
 /// Drops empty branches, and takes in the branches of a union that is itself a branch.
 fn union(plan: Plan) -> Plan {
-    let Plan { operator: Operator::Union(Union { fields, branches }), inputs } = plan else { return plan };
+    let Plan { operator: Operator::Union(Union { fields, branches }), inputs } = plan else {
+        return plan;
+    };
     let mut kept: Vec<(Plan, Vec<Field>)> = Vec::new();
     for (input, columns) in inputs.into_iter().zip(branches).filter(|(input, _)| !is_empty(input)) {
         match input.operator {

@@ -14,7 +14,10 @@ pub fn only_drops_rows(operator: &Operator) -> bool {
 }
 
 fn keeps_rows(operator: &Operator) -> bool {
-    matches!(operator, Operator::Project(_) | Operator::Sort(_) | Operator::Window(_) | Operator::Hint(_))
+    matches!(
+        operator,
+        Operator::Project(_) | Operator::Sort(_) | Operator::Window(_) | Operator::Hint(_)
+    )
 }
 
 pub fn has_one_row(plan: &Plan) -> bool {

@@ -5,7 +5,9 @@ use std::fmt::{Display, Write as _};
 use serde_json::{Value, json};
 
 use super::operators::{JoinKind, Scan, SharedId};
-use super::physical::{JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalPlan, RequiredInput, ScanParts};
+use super::physical::{
+    JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalPlan, RequiredInput, ScanParts,
+};
 use super::profile::OperatorProfile;
 use super::properties::{Partitioning, Scheme};
 use crate::base::memory::format_bytes;
@@ -42,8 +44,9 @@ struct Explainer {
 
 impl Explainer {
     fn new(plan: &PhysicalPlan, profile: Option<&OperatorProfile>) -> Self {
-        let shared_id =
-            |node: &PhysicalPlan| if let PhysicalOperator::With(id) = node.operator { Some(id) } else { None };
+        let shared_id = |node: &PhysicalPlan| {
+            if let PhysicalOperator::With(id) = node.operator { Some(id) } else { None }
+        };
         Self {
             shared: plan.nodes().filter_map(shared_id).collect(),
             total_nanoseconds: profile.map_or(0, OperatorProfile::total_nanoseconds),
@@ -108,15 +111,23 @@ impl Explainer {
     }
 
     fn details(&self, plan: &PhysicalPlan) -> String {
-        let shared = |id| format!("#{}", self.shared.iter().position(|known| known == id).map_or(0, |at| at + 1));
+        let shared = |id| {
+            format!("#{}", self.shared.iter().position(|known| known == id).map_or(0, |at| at + 1))
+        };
         let words = match &plan.operator {
             PhysicalOperator::Scan(scan, parts) => scan_details(scan, *parts, &plan.fields),
             PhysicalOperator::FileScan(scan) => {
-                vec![scan.files.to_string(), format!("({})", names(&plan.fields)), conditions("where", &scan.filters)]
+                vec![
+                    scan.files.to_string(),
+                    format!("({})", names(&plan.fields)),
+                    conditions("where", &scan.filters),
+                ]
             }
             PhysicalOperator::Values(_) | PhysicalOperator::Union(_) => vec![names(&plan.fields)],
             PhysicalOperator::Filter(condition) => vec![condition.to_string()],
-            PhysicalOperator::Project(project) => vec![list(project.columns.iter().map(|(_, expr)| expr))],
+            PhysicalOperator::Project(project) => {
+                vec![list(project.columns.iter().map(|(_, expr)| expr))]
+            }
             PhysicalOperator::Shuffle(keys) => match &plan.properties.partitioning {
                 Some(Partitioning { scheme: Scheme::Buckets(_), parts, .. }) => {
                     vec![format!("by {} into {parts} buckets", names(keys))]
@@ -129,11 +140,16 @@ impl Explainer {
                 labelled("by", list(aggregate.keys.iter().map(|(_, key)| key))),
                 required_input_details(*required),
             ],
-            PhysicalOperator::Expand(expand) => vec![format!("into {} variants", expand.variants.len())],
+            PhysicalOperator::Expand(expand) => {
+                vec![format!("into {} variants", expand.variants.len())]
+            }
             PhysicalOperator::Window(window, required) => vec![
                 list(window.functions.iter().map(|(_, call, _)| call)),
                 labelled("partition by", list(&window.partition_by)),
-                labelled("order by", list(window.order_by.iter().map(|key| ordered(&key.expr, key.order)))),
+                labelled(
+                    "order by",
+                    list(window.order_by.iter().map(|key| ordered(&key.expr, key.order))),
+                ),
                 required_input_details(*required),
             ],
             PhysicalOperator::Generate(generate) => vec![
@@ -142,16 +158,24 @@ impl Explainer {
             ],
             PhysicalOperator::Sort { keys, limit } => vec![
                 limit.map(|rows| rows.to_string()).unwrap_or_default(),
-                labelled("by", list(keys.iter().map(|(field, order)| ordered(&field.name, *order)))),
+                labelled(
+                    "by",
+                    list(keys.iter().map(|(field, order)| ordered(&field.name, *order))),
+                ),
             ],
             PhysicalOperator::Limit(limit) => vec![
                 limit.count.map_or("all".into(), |rows| rows.to_string()),
                 if limit.offset > 0 { format!("offset {}", limit.offset) } else { String::new() },
             ],
             PhysicalOperator::With(id) => vec![shared(id)],
-            PhysicalOperator::SharedScan(scan) => vec![shared(&scan.id), format!("({})", names(&plan.fields))],
+            PhysicalOperator::SharedScan(scan) => {
+                vec![shared(&scan.id), format!("({})", names(&plan.fields))]
+            }
             PhysicalOperator::Write(write) => {
-                vec![if write.overwrite { "over" } else { "into" }.into(), write.table.name.to_string()]
+                vec![
+                    if write.overwrite { "over" } else { "into" }.into(),
+                    write.table.name.to_string(),
+                ]
             }
             PhysicalOperator::Delete(delete) => vec![format!("from {}", delete.table.name)],
             PhysicalOperator::Export(export) => vec![format!("to {}", export.target)],
@@ -199,9 +223,13 @@ fn scan_details(scan: &Scan, parts: ScanParts, output: &[Field]) -> Vec<String> 
     }
     if let ScanParts::Buckets { count, sorted } = parts {
         words.push(format!("buckets={count}"));
-        let layout = scan.partitions.first().map_or(&scan.table.layout, |partition| &partition.layout);
-        let columns = layout.sorted_by[..sorted].iter().filter_map(|by| scan.table.column_by_id(by.column));
-        words.extend((sorted > 0).then(|| format!("sorted=({})", list(columns.map(|column| &column.name)))));
+        let layout =
+            scan.partitions.first().map_or(&scan.table.layout, |partition| &partition.layout);
+        let columns =
+            layout.sorted_by[..sorted].iter().filter_map(|by| scan.table.column_by_id(by.column));
+        words.extend(
+            (sorted > 0).then(|| format!("sorted=({})", list(columns.map(|column| &column.name)))),
+        );
     }
     words.push(conditions("where", &scan.filters));
     words
@@ -209,14 +237,18 @@ fn scan_details(scan: &Scan, parts: ScanParts, output: &[Field]) -> Vec<String> 
 
 fn join_details(join: &PhysicalJoin) -> Vec<String> {
     let keys = join.keys.iter().map(|key| {
-        let (left, right) = if join.swapped { (&key.build, &key.probe) } else { (&key.probe, &key.build) };
+        let (left, right) =
+            if join.swapped { (&key.build, &key.probe) } else { (&key.probe, &key.build) };
         format!("{} {} {}", left.name, if key.null_safe { "<=>" } else { "=" }, right.name)
     });
     let residual = join.residual.iter().map(|term| match term.op {
         Op::Or if join.keys.len() + join.residual.len() > 1 => format!("({term})"),
         _ => term.to_string(),
     });
-    vec![kind_name(&join.kind).into(), labelled("on", keys.chain(residual).collect::<Vec<_>>().join(" AND "))]
+    vec![
+        kind_name(&join.kind).into(),
+        labelled("on", keys.chain(residual).collect::<Vec<_>>().join(" AND ")),
+    ]
 }
 
 fn kind_name(kind: &JoinKind) -> &'static str {
@@ -250,10 +282,14 @@ fn notes(plan: &PhysicalPlan, profile: Option<&OperatorProfile>) -> Vec<String> 
 fn measured(profile: &OperatorProfile, total_nanoseconds: u64) -> String {
     const BAR_WIDTH: usize = 10;
     let nanoseconds = profile.nanoseconds as f64;
-    let filled = ((nanoseconds / total_nanoseconds.max(1) as f64 * BAR_WIDTH as f64).round() as usize).min(BAR_WIDTH);
+    let filled = ((nanoseconds / total_nanoseconds.max(1) as f64 * BAR_WIDTH as f64).round()
+        as usize)
+        .min(BAR_WIDTH);
     let bar = "█".repeat(filled) + &"░".repeat(BAR_WIDTH - filled);
     let mut line = format!("{bar} {:.1} ms, {} rows", nanoseconds / 1e6, profile.rows);
-    for (bytes, label) in [(profile.peak_memory_bytes, "memory"), (profile.spilled_bytes, "spilled")] {
+    for (bytes, label) in
+        [(profile.peak_memory_bytes, "memory"), (profile.spilled_bytes, "spilled")]
+    {
         if bytes > 0 {
             let _ = write!(line, ", {} {label}", format_bytes(bytes));
         }
@@ -271,7 +307,11 @@ fn ordered(key: &dyn Display, order: SortOrder) -> String {
 }
 
 fn conditions(label: &str, terms: &[Expr]) -> String {
-    if terms.is_empty() { String::new() } else { format!("{label} {}", Expr::all(terms.iter().cloned())) }
+    if terms.is_empty() {
+        String::new()
+    } else {
+        format!("{label} {}", Expr::all(terms.iter().cloned()))
+    }
 }
 
 fn labelled(label: &str, text: String) -> String {

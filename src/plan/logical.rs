@@ -4,8 +4,8 @@
 //! so the order of an operator's columns matters only at the root.
 
 use super::operators::{
-    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan, SharedId, SharedScan,
-    SortKey, Union, Values, Window, Write,
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan,
+    SharedId, SharedScan, SortKey, Union, Values, Window, Write,
 };
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::sql::HintKind;
@@ -92,7 +92,10 @@ impl Plan {
 
     /// One row of no columns: the input of a SELECT without FROM.
     pub fn single_row() -> Self {
-        Self::new(Operator::Values(Values { fields: Vec::new(), rows: Batch::new(Vec::new(), 1) }), Vec::new())
+        Self::new(
+            Operator::Values(Values { fields: Vec::new(), rows: Batch::new(Vec::new(), 1) }),
+            Vec::new(),
+        )
     }
 
     /// Puts an operator with one input on top.
@@ -131,21 +134,32 @@ impl Plan {
             Operator::FileScan(scan) => firsts(&scan.columns),
             Operator::SharedScan(scan) => firsts(&scan.columns),
             Operator::Project(project) => firsts(&project.columns),
-            Operator::Values(Values { fields, .. }) | Operator::Union(Union { fields, .. }) => fields.clone(),
-            Operator::Aggregate(aggregate) => [firsts(&aggregate.keys), firsts(&aggregate.aggregates)].concat(),
-            Operator::Join(join) | Operator::Subquery(Subquery::Lateral(join)) => match &join.kind {
-                JoinKind::Mark(mark) => input_and(vec![mark.clone()]),
-                kind if kind.outputs_right() => input_and(self.inputs[1].fields()),
-                _ => self.inputs[0].fields(),
-            },
-            Operator::Subquery(
-                Subquery::Scalar { result, .. } | Subquery::Exists { result, .. } | Subquery::Any { result, .. },
-            ) => input_and(vec![result.clone()]),
-            Operator::Expand(Expand { fields, .. }) | Operator::Generate(Generate { fields, .. }) => {
-                input_and(fields.clone())
+            Operator::Values(Values { fields, .. }) | Operator::Union(Union { fields, .. }) => {
+                fields.clone()
             }
-            Operator::Window(window) => input_and(window.functions.iter().map(|(field, ..)| field.clone()).collect()),
-            Operator::Filter(_) | Operator::Sort(_) | Operator::Limit(_) | Operator::Hint(_) => self.inputs[0].fields(),
+            Operator::Aggregate(aggregate) => {
+                [firsts(&aggregate.keys), firsts(&aggregate.aggregates)].concat()
+            }
+            Operator::Join(join) | Operator::Subquery(Subquery::Lateral(join)) => {
+                match &join.kind {
+                    JoinKind::Mark(mark) => input_and(vec![mark.clone()]),
+                    kind if kind.outputs_right() => input_and(self.inputs[1].fields()),
+                    _ => self.inputs[0].fields(),
+                }
+            }
+            Operator::Subquery(
+                Subquery::Scalar { result, .. }
+                | Subquery::Exists { result, .. }
+                | Subquery::Any { result, .. },
+            ) => input_and(vec![result.clone()]),
+            Operator::Expand(Expand { fields, .. })
+            | Operator::Generate(Generate { fields, .. }) => input_and(fields.clone()),
+            Operator::Window(window) => {
+                input_and(window.functions.iter().map(|(field, ..)| field.clone()).collect())
+            }
+            Operator::Filter(_) | Operator::Sort(_) | Operator::Limit(_) | Operator::Hint(_) => {
+                self.inputs[0].fields()
+            }
             Operator::With(_) => self.inputs[1].fields(),
             Operator::Write(_) | Operator::Delete(_) | Operator::Export(_) => Vec::new(),
         }
@@ -169,7 +183,9 @@ impl Plan {
     /// This plan and all within it, each before its inputs.
     pub fn nodes(&self) -> impl Iterator<Item = &Plan> {
         let mut pending = vec![self];
-        std::iter::from_fn(move || pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev())))
+        std::iter::from_fn(move || {
+            pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev()))
+        })
     }
 }
 

@@ -4,8 +4,8 @@
 //! [`Plan::can_run_again`](super::Plan::can_run_again) says whether the same holds of its expressions and files.
 
 use super::operators::{
-    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan, SharedId, SharedScan, Union,
-    Values, Window, Write,
+    Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan,
+    SharedId, SharedScan, Union, Values, Window, Write,
 };
 use super::properties::{PhysicalProperties, Scheme};
 use crate::expr::{Expr, Field};
@@ -166,9 +166,11 @@ impl PhysicalJoin {
     fn preserved_right_rows(&self) -> PreservedRows {
         match self.kind {
             JoinKind::Right | JoinKind::Full => PreservedRows::Unmatched,
-            JoinKind::Inner | JoinKind::Left | JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_) => {
-                PreservedRows::None
-            }
+            JoinKind::Inner
+            | JoinKind::Left
+            | JoinKind::Semi
+            | JoinKind::Anti
+            | JoinKind::Mark(_) => PreservedRows::None,
         }
     }
 
@@ -205,7 +207,9 @@ impl PhysicalPlan {
     pub fn only_scan(&self) -> Option<&Scan> {
         match &self.operator {
             PhysicalOperator::Scan(scan, _) => Some(scan),
-            PhysicalOperator::Filter(_) | PhysicalOperator::Project(_) => self.inputs[0].only_scan(),
+            PhysicalOperator::Filter(_) | PhysicalOperator::Project(_) => {
+                self.inputs[0].only_scan()
+            }
             _ => None,
         }
     }
@@ -227,14 +231,18 @@ impl PhysicalPlan {
     /// This plan and all within it, each before its inputs.
     pub fn nodes(&self) -> impl Iterator<Item = &PhysicalPlan> {
         let mut pending = vec![self];
-        std::iter::from_fn(move || pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev())))
+        std::iter::from_fn(move || {
+            pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev()))
+        })
     }
 
     /// For a plan that [only scans](Self::only_scan): reads more of the table's buckets apart than was demanded.
     pub fn divide_finer(&mut self, parts: u32) {
         self.properties.partitioning.iter_mut().for_each(|partitioning| partitioning.parts = parts);
         match &mut self.operator {
-            PhysicalOperator::Scan(_, division) => *division = ScanParts::Buckets { count: parts, sorted: 0 },
+            PhysicalOperator::Scan(_, division) => {
+                *division = ScanParts::Buckets { count: parts, sorted: 0 }
+            }
             _ => self.inputs.iter_mut().for_each(|input| input.divide_finer(parts)),
         }
     }
@@ -242,20 +250,27 @@ impl PhysicalPlan {
     /// Takes up the properties on offer: in `parts` parts, each sorted on the first `order` keys.
     pub fn demand(&mut self, parts: u32, order: usize) {
         let Some(partitioning) = &mut self.properties.partitioning else { return };
-        debug_assert!(partitioning.scheme == Scheme::Shuffled || partitioning.parts.is_multiple_of(parts));
+        debug_assert!(
+            partitioning.scheme == Scheme::Shuffled || partitioning.parts.is_multiple_of(parts)
+        );
         partitioning.parts = parts;
         match &mut self.operator {
             PhysicalOperator::Scan(_, division) => {
-                let already = if let ScanParts::Buckets { sorted, .. } = division { *sorted } else { 0 };
+                let already =
+                    if let ScanParts::Buckets { sorted, .. } = division { *sorted } else { 0 };
                 *division = ScanParts::Buckets { count: parts, sorted: order.max(already) };
             }
             PhysicalOperator::Shuffle(_) => {}
-            PhysicalOperator::Join(PhysicalJoin { method: JoinMethod::Map { preserves }, .. }) => {
+            PhysicalOperator::Join(PhysicalJoin {
+                method: JoinMethod::Map { preserves }, ..
+            }) => {
                 *preserves = Demand { partitioning: true, order: order.max(preserves.order) };
                 self.inputs[0].demand(parts, order);
             }
             // These offer no order but the one that they have demanded already.
-            PhysicalOperator::Join(_) | PhysicalOperator::Aggregate(..) | PhysicalOperator::Window(..) => {
+            PhysicalOperator::Join(_)
+            | PhysicalOperator::Aggregate(..)
+            | PhysicalOperator::Window(..) => {
                 self.inputs.iter_mut().for_each(|input| input.demand(parts, 0));
             }
             _ => self.inputs.iter_mut().for_each(|input| input.demand(parts, order)),

@@ -65,7 +65,8 @@ impl PhysicalProperties {
 
     /// Records that `copy` equals `original` on every row.
     pub fn equate(&mut self, original: ColumnId, copy: ColumnId) {
-        let partition_keys = self.partitioning.iter_mut().flat_map(|partitioning| &mut partitioning.keys);
+        let partition_keys =
+            self.partitioning.iter_mut().flat_map(|partitioning| &mut partitioning.keys);
         for key in partition_keys.chain(self.ordering.iter_mut().map(|(key, _)| key)) {
             if key.columns.contains(&original) {
                 key.columns.insert(copy);
@@ -75,12 +76,15 @@ impl PhysicalProperties {
 
     /// The partitioning, if rows that agree on `fields` are in one part.
     pub fn partitioning_within(&self, fields: &[Field]) -> Option<&Partitioning> {
-        self.partitioning.as_ref().filter(|by| by.keys.iter().all(|key| key.position_in(fields).is_some()))
+        self.partitioning
+            .as_ref()
+            .filter(|by| by.keys.iter().all(|key| key.position_in(fields).is_some()))
     }
 
     /// The number of leading order keys that make rows that agree on `fields` adjacent, if any do.
     pub fn order_grouping(&self, fields: &[Field]) -> Option<usize> {
-        let leading = self.ordering.iter().take_while(|(key, _)| key.position_in(fields).is_some()).count();
+        let leading =
+            self.ordering.iter().take_while(|(key, _)| key.position_in(fields).is_some()).count();
         let ordered = |field| self.ordering[..leading].iter().any(|(key, _)| key.is(field));
         fields.iter().all(ordered).then_some(leading)
     }

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use super::logical::{Join, Operator, Plan, Subquery};
 use super::operators::{
-    Aggregate, Delete, Expand, FileScan, Generate, JoinKind, PartitionValue, Scan, SharedId, Union, Values, Window,
-    Write,
+    Aggregate, Delete, Expand, FileScan, Generate, JoinKind, PartitionValue, Scan, SharedId, Union,
+    Values, Window, Write,
 };
 use crate::base::error::Result;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
@@ -72,9 +72,11 @@ macro_rules! declared_fields {
             Operator::FileScan(scan) => scan.columns.$iter().map(|(field, _)| field).collect(),
             Operator::SharedScan(scan) => scan.columns.$iter().map(|(field, _)| field).collect(),
             Operator::Project(project) => project.columns.$iter().map(|(field, _)| field).collect(),
-            Operator::Aggregate(Aggregate { keys, aggregates }) => {
-                keys.$iter().map(|(field, _)| field).chain(aggregates.$iter().map(|(field, _)| field)).collect()
-            }
+            Operator::Aggregate(Aggregate { keys, aggregates }) => keys
+                .$iter()
+                .map(|(field, _)| field)
+                .chain(aggregates.$iter().map(|(field, _)| field))
+                .collect(),
             Operator::Window(window) => window.functions.$iter().map(|(field, ..)| field).collect(),
             Operator::Values(Values { fields, .. })
             | Operator::Union(Union { fields, .. })
@@ -82,7 +84,9 @@ macro_rules! declared_fields {
             | Operator::Generate(Generate { fields, .. }) => fields.$iter().collect(),
             Operator::Join(Join { kind: JoinKind::Mark(result), .. })
             | Operator::Subquery(
-                Subquery::Scalar { result, .. } | Subquery::Exists { result, .. } | Subquery::Any { result, .. },
+                Subquery::Scalar { result, .. }
+                | Subquery::Exists { result, .. }
+                | Subquery::Any { result, .. },
             ) => vec![result],
             _ => Vec::new(),
         }
@@ -115,9 +119,9 @@ impl Operator {
     pub fn fields_introduced(&self) -> Vec<&Field> {
         match self {
             Self::Project(project) => computed(&project.columns).collect(),
-            Self::Aggregate(aggregate) => {
-                computed(&aggregate.keys).chain(aggregate.aggregates.iter().map(|(field, _)| field)).collect()
-            }
+            Self::Aggregate(aggregate) => computed(&aggregate.keys)
+                .chain(aggregate.aggregates.iter().map(|(field, _)| field))
+                .collect(),
             _ => declared_fields!(self, iter),
         }
     }
@@ -220,7 +224,12 @@ impl Plan {
     pub fn fresh_copy(&self) -> (Plan, Renaming) {
         let mut renaming = Renaming::new();
         for node in self.nodes() {
-            renaming.extend(node.operator.fields_introduced().into_iter().map(|field| (field.id, field.fresh_copy())));
+            renaming.extend(
+                node.operator
+                    .fields_introduced()
+                    .into_iter()
+                    .map(|field| (field.id, field.fresh_copy())),
+            );
             if let Operator::With(id) = node.operator {
                 renaming.insert(id, Field::new("shared", crate::types::DataType::Null));
             }

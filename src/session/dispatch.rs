@@ -52,11 +52,21 @@ impl Session {
     }
 
     /// Starts a query, or runs any other statement to its end.
-    pub fn execute(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)], control: &Control) -> Result<Output> {
+    pub fn execute(
+        &mut self,
+        prepared: &Prepared,
+        values: &[(Scalar, DataType)],
+        control: &Control,
+    ) -> Result<Output> {
         self.dispatch(prepared, values, control).map_err(|error| prepared.shifts.restore(error))
     }
 
-    fn dispatch(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)], control: &Control) -> Result<Output> {
+    fn dispatch(
+        &mut self,
+        prepared: &Prepared,
+        values: &[(Scalar, DataType)],
+        control: &Control,
+    ) -> Result<Output> {
         control.cancel.check()?;
         if values.len() != prepared.parameters().len() {
             bail!(Misuse, "the statement has parameters, but no values were given for them");
@@ -65,39 +75,61 @@ impl Session {
         let context = self.state.context(prepared.sql.clone(), values, control);
         match &prepared.parsed.statement {
             Statement::Data(sql::DataStatement::CopyFrom { table, columns, path, options })
-                if let Some((_, rejects)) = options.iter().find(|(name, _)| name == "rejects_table") =>
+                if let Some((_, rejects)) =
+                    options.iter().find(|(name, _)| name == "rejects_table") =>
             {
                 let copy = |more: &[(String, String)]| {
                     let (table, columns, path) = (table.clone(), columns.clone(), path.clone());
-                    sql::DataStatement::CopyFrom { table, columns, path, options: [options, more].concat() }
+                    sql::DataStatement::CopyFrom {
+                        table,
+                        columns,
+                        path,
+                        options: [options, more].concat(),
+                    }
                 };
                 let rejects = context.qualified(&sql::parse_table_name(rejects)?);
-                let rejects = [rejects.database, rejects.name].map(|part| sql::quote_name(&part)).join(".");
+                let rejects =
+                    [rejects.database, rejects.name].map(|part| sql::quote_name(&part)).join(".");
                 atomically(self, &context.request, |session| {
-                    session.run_text(&format!("CREATE TABLE IF NOT EXISTS {rejects} ({REJECT_COLUMNS})"), control)?;
-                    run_data_statement(&mut session.transactor, &context, &copy(&[("rejects".into(), "only".into())]))?;
+                    session.run_text(
+                        &format!("CREATE TABLE IF NOT EXISTS {rejects} ({REJECT_COLUMNS})"),
+                        control,
+                    )?;
+                    run_data_statement(
+                        &mut session.transactor,
+                        &context,
+                        &copy(&[("rejects".into(), "only".into())]),
+                    )?;
                     control.report.rows_changed.store(0, Relaxed);
                     run_data_statement(&mut session.transactor, &context, &copy(&[]))
                 })
             }
             Statement::Data(sql::DataStatement::Query(query)) => {
-                let start = |attempt: &Attempt| prepared.plan.start(&context, attempt, query, views::offer);
+                let start =
+                    |attempt: &Attempt| prepared.plan.start(&context, attempt, query, views::offer);
                 let (output, locks) = views::run_statement(&context, &mut self.transactor, start)?;
                 Ok(output.holding(locks))
             }
-            Statement::Data(statement) => run_data_statement(&mut self.transactor, &context, statement),
+            Statement::Data(statement) => {
+                run_data_statement(&mut self.transactor, &context, statement)
+            }
             Statement::Explain { analyze, formatted, statement } => {
                 commands::explain(&mut self.transactor, &context, statement, *analyze, *formatted)
             }
-            Statement::Summarize(query) => commands::summarize(&mut self.transactor, &context, query),
+            Statement::Summarize(query) => {
+                commands::summarize(&mut self.transactor, &context, query)
+            }
             Statement::Show(what) => commands::show(&self.transactor, &context, what),
-            Statement::Describe(what) => commands::describe(&context, &self.transactor.snapshot()?, what),
+            Statement::Describe(what) => {
+                commands::describe(&context, &self.transactor.snapshot()?, what)
+            }
             Statement::ShowSetting(key) => self.state.show_settings(key.as_deref()),
             &Statement::Repair { ref table, add, drop } => {
                 if add || drop {
                     context.require_writable(&self.transactor)?;
                 }
-                let repair = |attempt: &Attempt| commands::repair(&context, attempt, table, add, drop);
+                let repair =
+                    |attempt: &Attempt| commands::repair(&context, attempt, table, add, drop);
                 Ok(self.transactor.run(&context.request, repair)?.0)
             }
             statement => self.command(&context, statement).map(|()| Output::nothing()),
@@ -105,12 +137,17 @@ impl Session {
     }
 
     /// The columns that `execute` would give, with nothing changed and nothing locked.
-    pub fn columns(&mut self, prepared: &Prepared, values: &[(Scalar, DataType)]) -> Result<Vec<(String, DataType)>> {
+    pub fn columns(
+        &mut self,
+        prepared: &Prepared,
+        values: &[(Scalar, DataType)],
+    ) -> Result<Vec<(String, DataType)>> {
         let control = Control::default();
         let context = self.state.context(prepared.sql.clone(), values, &control);
         let output = match &prepared.parsed.statement {
             Statement::Data(sql::DataStatement::Query(query)) => {
-                let plan = context.bind(&self.transactor.snapshot()?, |binder| binder.bind_query(query))?;
+                let plan = context
+                    .bind(&self.transactor.snapshot()?, |binder| binder.bind_query(query))?;
                 Output::of(&plan.fields(), std::iter::empty())
             }
             Statement::Show(_) | Statement::Describe(_) | Statement::ShowSetting(_) => {
@@ -118,7 +155,9 @@ impl Session {
             }
             Statement::Explain { .. } => Output::texts(&[commands::EXPLAIN_COLUMN], &[]),
             Statement::Summarize(_) => Output::rows(&commands::SUMMARY_COLUMNS, &[]),
-            Statement::Repair { add: false, drop: false, .. } => Output::texts(&[commands::REPAIR_COLUMN], &[]),
+            Statement::Repair { add: false, drop: false, .. } => {
+                Output::texts(&[commands::REPAIR_COLUMN], &[])
+            }
             _ => Output::nothing(),
         };
         Ok(output.columns)
@@ -151,13 +190,19 @@ impl Session {
                 let target = commands::lock_target(transactor, context, table, partition)?;
                 transactor.lock_table(request, &target, *exclusive)
             }
-            Statement::Unlock { table, partition } => commands::unlock(transactor, context, table, partition),
+            Statement::Unlock { table, partition } => {
+                commands::unlock(transactor, context, table, partition)
+            }
             Statement::Vacuum { into: None } => commands::vacuum(transactor, context),
-            Statement::Vacuum { into: Some(path) } => commands::vacuum_into(transactor, context, Path::new(path)),
+            Statement::Vacuum { into: Some(path) } => {
+                commands::vacuum_into(transactor, context, Path::new(path))
+            }
             Statement::Analyze { table, partition } => {
                 // Statistics are gathered as rows are written, so there is nothing left to compute.
                 let spec = partition.iter().filter(|(_, value)| value.is_some()).cloned().collect();
-                let find = |binder: &mut crate::binder::Binder| binder.partitions_in(&*binder.table(table)?, &spec);
+                let find = |binder: &mut crate::binder::Binder| {
+                    binder.partitions_in(&*binder.table(table)?, &spec)
+                };
                 context.bind(&transactor.snapshot()?, find).map(drop)
             }
             Statement::ExportTable { table, partition, path } => {
@@ -169,8 +214,11 @@ impl Session {
             Statement::ImportDatabase { path } => self.import_database(context, path),
             definition => {
                 context.require_writable(transactor)?;
-                views::run_statement(&context, transactor, |attempt| commands::define(context, attempt, definition))?;
-                if matches!(definition, Statement::DropDatabase { name, .. } if name.text == self.state.database) {
+                views::run_statement(&context, transactor, |attempt| {
+                    commands::define(context, attempt, definition)
+                })?;
+                if matches!(definition, Statement::DropDatabase { name, .. } if name.text == self.state.database)
+                {
                     self.state.database = DEFAULT_DATABASE.into();
                 }
                 Ok(())
@@ -226,7 +274,10 @@ impl Session {
         let table = context.table(&self.transactor.snapshot()?, &name)?;
         match table.kind {
             TableKind::Managed | TableKind::Temporary => Ok(table),
-            _ => bail!(Invalid, "rows cannot be appended to {name}, which is a view or an external table"),
+            _ => bail!(
+                Invalid,
+                "rows cannot be appended to {name}, which is a view or an external table"
+            ),
         }
     }
 
@@ -235,12 +286,22 @@ impl Session {
         let context = self.state.context(format!("append to {}", table.name).into(), &[], control);
         context.require_writable(&self.transactor)?;
         views::run_statement(&context, &mut self.transactor, |attempt| {
-            let same = |now: &Arc<Table>| now.id == table.id && now.all_columns().eq(table.all_columns());
-            let changed = || error!(Invalid, "{} was altered or dropped while rows were appended to it", table.name);
+            let same =
+                |now: &Arc<Table>| now.id == table.id && now.all_columns().eq(table.all_columns());
+            let changed = || {
+                error!(
+                    Invalid,
+                    "{} was altered or dropped while rows were appended to it", table.name
+                )
+            };
             let table = attempt.snapshot().table(&table.name)?.filter(same).ok_or_else(changed)?;
-            let values = output::values(table.all_columns().map(|c| (c.name.as_str(), &c.data_type)), rows.clone());
-            let plan =
-                context.bind(attempt.snapshot(), |binder| binder.write(&table, output::plan_of(values), false))?;
+            let values = output::values(
+                table.all_columns().map(|c| (c.name.as_str(), &c.data_type)),
+                rows.clone(),
+            );
+            let plan = context.bind(attempt.snapshot(), |binder| {
+                binder.write(&table, output::plan_of(values), false)
+            })?;
             views::start(&context, attempt, plan).map(drop)
         })?;
         Ok(Output::nothing())
@@ -273,10 +334,16 @@ fn run_data_statement(
 mod tests {
     use super::*;
 
-    fn run(session: &mut Session, prepared: &Prepared, values: &[(Scalar, DataType)]) -> Vec<Scalar> {
+    fn run(
+        session: &mut Session,
+        prepared: &Prepared,
+        values: &[(Scalar, DataType)],
+    ) -> Vec<Scalar> {
         let output = session.execute(prepared, values, &Control::default()).unwrap();
         let batches = output.batches.map(Result::unwrap);
-        batches.flat_map(|batch| (0..batch.rows).map(move |row| batch.columns[0].scalar(row))).collect()
+        batches
+            .flat_map(|batch| (0..batch.rows).map(move |row| batch.columns[0].scalar(row)))
+            .collect()
     }
 
     fn session(setup: &str) -> Session {
@@ -294,8 +361,9 @@ mod tests {
 
     #[test]
     fn a_query_keeps_its_plan_until_something_that_went_into_it_changes() {
-        let mut session =
-            session("CREATE DATABASE other; CREATE TABLE other.t AS SELECT 50 AS k; CREATE TABLE t AS SELECT 1 AS k");
+        let mut session = session(
+            "CREATE DATABASE other; CREATE TABLE other.t AS SELECT 50 AS k; CREATE TABLE t AS SELECT 1 AS k",
+        );
         let prepared = session.prepare("SELECT sum(k) + ? FROM t", sql::START).unwrap();
         let steps = [
             ("", 0, 1),
@@ -316,7 +384,10 @@ mod tests {
             assert!(Arc::ptr_eq(&first, &prepared.plan.plan().unwrap()), "{change}");
         }
         run_script(&mut session, "BEGIN; DELETE FROM t");
-        assert_eq!(run(&mut session, &prepared, &[(Scalar::Int(100), DataType::Int)]), [Scalar::Null]);
+        assert_eq!(
+            run(&mut session, &prepared, &[(Scalar::Int(100), DataType::Int)]),
+            [Scalar::Null]
+        );
     }
 
     #[test]

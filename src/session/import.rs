@@ -18,11 +18,15 @@ impl Session {
         context.require_file_access()?;
         let folder = local_path(path)?;
         let read = |name: &str| {
-            std::fs::read_to_string(folder.join(name))
-                .map_err(|error| Error::from(error).context(format_args!("cannot read {name} in {path}")))
+            std::fs::read_to_string(folder.join(name)).map_err(|error| {
+                Error::from(error).context(format_args!("cannot read {name} in {path}"))
+            })
         };
         let (schema, row_counts) = (read("schema.sql")?, read("_rows")?);
-        let control = &Control { cancel: context.request.cancel.clone(), report: context.request.report.clone() };
+        let control = &Control {
+            cancel: context.request.cancel.clone(),
+            report: context.request.report.clone(),
+        };
         let current = std::mem::replace(&mut self.state.database, DEFAULT_DATABASE.into());
         let imported = atomically(self, &context.request, |session| {
             let mut views = Vec::new();
@@ -60,15 +64,29 @@ impl Session {
         imported
     }
 
-    fn import_rows(&mut self, name: &TableName, folder: &Path, row_counts: &str, control: &Control) -> Result<()> {
-        if self.transactor.snapshot()?.table(name)?.is_none_or(|table| table.kind != TableKind::Managed) {
+    fn import_rows(
+        &mut self,
+        name: &TableName,
+        folder: &Path,
+        row_counts: &str,
+        control: &Control,
+    ) -> Result<()> {
+        if self
+            .transactor
+            .snapshot()?
+            .table(name)?
+            .is_none_or(|table| table.kind != TableKind::Managed)
+        {
             return Ok(());
         }
         let (relative, before) = (folder_of(name), control.report.rows_changed.load(Relaxed));
-        let counted =
-            row_counts.lines().find_map(|line| line.strip_prefix(&relative)?.strip_prefix('\t')?.parse::<u64>().ok());
-        let (expected, data) =
-            (counted.ok_or_else(|| error!(Data, "the export has no row count for {name}"))?, folder.join(relative));
+        let counted = row_counts
+            .lines()
+            .find_map(|line| line.strip_prefix(&relative)?.strip_prefix('\t')?.parse::<u64>().ok());
+        let (expected, data) = (
+            counted.ok_or_else(|| error!(Data, "the export has no row count for {name}"))?,
+            folder.join(relative),
+        );
         // Copying a folder often loses the empty ones in it.
         if expected > 0 {
             self.run_text(
@@ -78,7 +96,9 @@ impl Session {
         }
         match control.report.rows_changed.load(Relaxed) - before {
             found if found == expected => Ok(()),
-            found => bail!(Data, "{} has {found} rows, but {expected} were exported", data.display()),
+            found => {
+                bail!(Data, "{} has {found} rows, but {expected} were exported", data.display())
+            }
         }
     }
 

@@ -14,7 +14,9 @@ use crate::statement::Output;
 /// Splits off one of Hive's namespaces. A variable's name keeps its case; a setting's does not.
 fn classify(key: &str) -> (Option<&'static str>, &str) {
     let known = |(namespace, name): (&str, _)| {
-        let found = ["hivevar", "system", "env", "hiveconf"].into_iter().find(|n| n.eq_ignore_ascii_case(namespace));
+        let found = ["hivevar", "system", "env", "hiveconf"]
+            .into_iter()
+            .find(|n| n.eq_ignore_ascii_case(namespace));
         found.map(|namespace| (Some(namespace), name))
     };
     key.split_once(':').and_then(known).unwrap_or((None, key))
@@ -27,10 +29,14 @@ impl State {
     /// Fails unless a statement may change the setting. The program that opened the database always may.
     pub fn require_changeable(&self, key: &str) -> Result<()> {
         if let (None | Some("hiveconf"), name) = classify(key.trim())
-            && let Some(name) = RESOURCES.into_iter().find(|resource| *resource == name.to_lowercase())
+            && let Some(name) =
+                RESOURCES.into_iter().find(|resource| *resource == name.to_lowercase())
             && !self.rights.file_access
         {
-            bail!(Forbidden, "SQL cannot change {name}: the database was opened without file access");
+            bail!(
+                Forbidden,
+                "SQL cannot change {name}: the database was opened without file access"
+            );
         }
         Ok(())
     }
@@ -43,7 +49,11 @@ impl State {
                 self.variables.insert(format!("{namespace}:{name}"), value.to_owned());
                 Ok(())
             }
-            _ => Arc::make_mut(&mut self.settings).set(&key.trim().to_lowercase(), value, &self.memory),
+            _ => Arc::make_mut(&mut self.settings).set(
+                &key.trim().to_lowercase(),
+                value,
+                &self.memory,
+            ),
         }
     }
 
@@ -63,7 +73,9 @@ impl State {
                 (None | Some("hiveconf"), name) => {
                     Arc::make_mut(&mut self.settings).reset(&name.to_lowercase(), &self.memory)?;
                 }
-                (Some(namespace), name) => drop(self.variables.remove(&format!("{namespace}:{name}"))),
+                (Some(namespace), name) => {
+                    drop(self.variables.remove(&format!("{namespace}:{name}")))
+                }
             }
         }
         Ok(())
@@ -76,7 +88,9 @@ impl State {
 
     fn lookup(&self, namespace: Option<&str>, name: &str) -> Option<String> {
         match namespace {
-            None => self.lookup(Some("hivevar"), name).or_else(|| self.lookup(Some("hiveconf"), name)),
+            None => {
+                self.lookup(Some("hivevar"), name).or_else(|| self.lookup(Some("hiveconf"), name))
+            }
             Some("hiveconf") => self.settings.get(&name.to_lowercase(), &self.memory),
             Some("env") => std::env::var(name).ok().filter(|_| self.rights.file_access),
             Some(namespace) => self.variables.get(&format!("{namespace}:{name}")).cloned(),
@@ -84,7 +98,11 @@ impl State {
     }
 
     /// The text with its variables filled in, and the way back from positions in that to positions in the text.
-    pub fn substitute<'a>(&self, text: &'a str, origin: Position) -> Result<(Cow<'a, str>, Shifts)> {
+    pub fn substitute<'a>(
+        &self,
+        text: &'a str,
+        origin: Position,
+    ) -> Result<(Cow<'a, str>, Shifts)> {
         if !self.settings.value(SUBSTITUTE_VARIABLES) {
             return Ok((text.into(), Shifts::default()));
         }
@@ -92,9 +110,9 @@ impl State {
         let filled = sql::substitute(text, origin, &lookup)?;
         let shifts = match &filled {
             Cow::Borrowed(_) => Shifts::default(),
-            Cow::Owned(filled) => {
-                Shifts::between(text, filled, origin, &|name| sql::substitute(name, origin, &lookup).ok())
-            }
+            Cow::Owned(filled) => Shifts::between(text, filled, origin, &|name| {
+                sql::substitute(name, origin, &lookup).ok()
+            }),
         };
         Ok((filled, shifts))
     }
@@ -109,7 +127,11 @@ impl State {
                 None => return Err(unknown_setting(key)),
             },
             None => {
-                let keys = self.settings.keys().into_keys().chain(self.variables.keys().map(String::as_str));
+                let keys = self
+                    .settings
+                    .keys()
+                    .into_keys()
+                    .chain(self.variables.keys().map(String::as_str));
                 keys.filter_map(line).collect()
             }
         };
@@ -139,7 +161,11 @@ impl Shifts {
             let Some(name) = rest.find('}').map(|end| &rest[..=end]) else { break };
             let Some(after) = filled.strip_prefix(same) else { break };
             let value = if after.starts_with(name) { Some(name.into()) } else { value_of(name) };
-            let Some((value, after)) = value.as_deref().and_then(|v| Some((v, after.strip_prefix(v)?))) else { break };
+            let Some((value, after)) =
+                value.as_deref().and_then(|v| Some((v, after.strip_prefix(v)?)))
+            else {
+                break;
+            };
             let (name_start, value_start) = (advance(was, same), advance(now, same));
             (was, now) = (advance(name_start, name), advance(value_start, value));
             shifts.push(Shift { value: value_start..now, name: name_start..was });
@@ -151,10 +177,15 @@ impl Shifts {
     /// The error, pointing into the text as the user wrote it.
     pub fn restore(&self, error: Error) -> Error {
         let Some(at) = error.position() else { return error };
-        let Some(Shift { value, name }) = self.0.iter().rfind(|shift| shift.value.start <= at) else { return error };
+        let Some(Shift { value, name }) = self.0.iter().rfind(|shift| shift.value.start <= at)
+        else {
+            return error;
+        };
         let position = match at.line.checked_sub(value.end.line).filter(|_| at >= value.end) {
             None => name.start,
-            Some(0) => Position { column: name.end.column + at.column - value.end.column, ..name.end },
+            Some(0) => {
+                Position { column: name.end.column + at.column - value.end.column, ..name.end }
+            }
             Some(lines) => Position { line: name.end.line + lines, ..at },
         };
         let moved = Error::new(error.kind(), error.message()).at(position);
@@ -164,7 +195,10 @@ impl Shifts {
 
 fn advance(start: Position, text: &str) -> Position {
     match text.rsplit_once('\n') {
-        Some((_, last)) => Position { line: start.line + text.matches('\n').count(), column: 1 + last.chars().count() },
+        Some((_, last)) => Position {
+            line: start.line + text.matches('\n').count(),
+            column: 1 + last.chars().count(),
+        },
         None => Position { column: start.column + text.chars().count(), ..start },
     }
 }

@@ -54,25 +54,45 @@ pub struct TestOptions {
 }
 
 fn definition() -> clap::Command {
-    let flag = |name: &'static str, help: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
-    let path = |name: &'static str, help: &'static str| Arg::new(name).value_parser(value_parser!(PathBuf)).help(help);
-    let file = |name, letter, help| path(name, help).short(letter).value_name("FILE").action(ArgAction::Append);
-    let pair = |name: &'static str, help: &'static str| {
-        Arg::new(name).long(name).value_name("K=V").value_parser(key_and_value).action(ArgAction::Append).help(help)
+    let flag = |name: &'static str, help: &'static str| {
+        Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
     };
-    let check = clap::Command::new("check").about("Verify every checksum and invariant of a database");
-    let salvage =
-        clap::Command::new("salvage").about("Copy all that can be read of a damaged database into a new one").args([
+    let path = |name: &'static str, help: &'static str| {
+        Arg::new(name).value_parser(value_parser!(PathBuf)).help(help)
+    };
+    let file = |name, letter, help| {
+        path(name, help).short(letter).value_name("FILE").action(ArgAction::Append)
+    };
+    let pair = |name: &'static str, help: &'static str| {
+        Arg::new(name)
+            .long(name)
+            .value_name("K=V")
+            .value_parser(key_and_value)
+            .action(ArgAction::Append)
+            .help(help)
+    };
+    let check =
+        clap::Command::new("check").about("Verify every checksum and invariant of a database");
+    let salvage = clap::Command::new("salvage")
+        .about("Copy all that can be read of a damaged database into a new one")
+        .args([
             path("DAMAGED", "The damaged file, which is only read").required(true),
             path("NEW", "The file to create").required(true),
         ]);
-    let test = clap::Command::new("test").about("Run sqllogictest files, each on a database of its own").args([
-        path("FILES", "The files, or folders of .slt files").required(true).num_args(1..),
-        path("fixture", "Start each file on a private copy of this database").long("fixture").value_name("DATABASE"),
-        pair("set", "Run under this setting, and skip the records that show plans"),
-        flag("reopen", "Use a database file, reopen it between records, and check it at the end"),
-        flag("bless", "Write the actual results into the files").conflicts_with("set"),
-    ]);
+    let test = clap::Command::new("test")
+        .about("Run sqllogictest files, each on a database of its own")
+        .args([
+            path("FILES", "The files, or folders of .slt files").required(true).num_args(1..),
+            path("fixture", "Start each file on a private copy of this database")
+                .long("fixture")
+                .value_name("DATABASE"),
+            pair("set", "Run under this setting, and skip the records that show plans"),
+            flag(
+                "reopen",
+                "Use a database file, reopen it between records, and check it at the end",
+            ),
+            flag("bless", "Write the actual results into the files").conflicts_with("set"),
+        ]);
     clap::Command::new("skep")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
@@ -126,13 +146,18 @@ fn statements(text: &str) -> Result<String, &'static str> {
 /// its value, and is refused.
 fn with_two_dashes(arguments: impl Iterator<Item = OsString>) -> Outcome<Vec<OsString>> {
     let definition = definition();
-    let is_long_option =
-        |name: &str| name == "help" || definition.get_arguments().any(|it| it.get_long() == Some(name));
+    let is_long_option = |name: &str| {
+        name == "help" || definition.get_arguments().any(|it| it.get_long() == Some(name))
+    };
     let mut corrected: Vec<OsString> = Vec::new();
     for argument in arguments {
-        let is_value = corrected.last().is_some_and(|last| last == "-e") || corrected.iter().any(|it| it == "--");
-        let option =
-            argument.to_str().filter(|_| !is_value).and_then(|text| text.strip_prefix('-')).unwrap_or_default();
+        let is_value = corrected.last().is_some_and(|last| last == "-e")
+            || corrected.iter().any(|it| it == "--");
+        let option = argument
+            .to_str()
+            .filter(|_| !is_value)
+            .and_then(|text| text.strip_prefix('-'))
+            .unwrap_or_default();
         let name = option.split_once('=').map_or(option, |(name, _)| name);
         if HIVE_OPTIONS.contains(&name) {
             corrected.push(format!("--{option}").into());
@@ -148,9 +173,12 @@ fn with_two_dashes(arguments: impl Iterator<Item = OsString>) -> Outcome<Vec<OsS
 /// Prints the help or the version if the command line asks for that and nothing else.
 fn answer(error: &clap::Error, arguments: &[OsString]) -> Failure {
     if error.use_stderr() {
-        return Failure::Usage(error.to_string().trim_start_matches("error: ").trim_end().to_owned());
+        return Failure::Usage(
+            error.to_string().trim_start_matches("error: ").trim_end().to_owned(),
+        );
     }
-    let is_request = |argument: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|it| argument == it);
+    let is_request =
+        |argument: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|it| argument == it);
     let is_alone = match arguments {
         [_, only] => is_request(only),
         [_, command, only] => definition().find_subcommand(command).is_some() && is_request(only),
@@ -171,10 +199,14 @@ fn refuse_misplaced_script(database: &Path) -> Outcome {
     }
     let text = database.to_string_lossy().to_lowercase();
     let first_word = text.split_whitespace().next().unwrap_or_default();
-    let is_sql = text.contains(char::is_whitespace) && STATEMENT_KEYWORDS.split(' ').any(|word| word == first_word);
+    let is_sql = text.contains(char::is_whitespace)
+        && STATEMENT_KEYWORDS.split(' ').any(|word| word == first_word);
     let (noun, option) = if is_sql || text.trim_end().ends_with(';') || text.contains('\n') {
         ("SQL", "-e")
-    } else if text.rsplit_once('.').is_some_and(|(_, extension)| SCRIPT_EXTENSIONS.contains(&extension)) {
+    } else if text
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| SCRIPT_EXTENSIONS.contains(&extension))
+    {
         ("a script", "-f")
     } else {
         return Ok(());
@@ -187,12 +219,15 @@ fn refuse_misplaced_script(database: &Path) -> Outcome {
 
 pub fn parse() -> Outcome<Command> {
     let arguments = with_two_dashes(std::env::args_os())?;
-    let matches = definition().try_get_matches_from(&arguments).map_err(|error| answer(&error, &arguments))?;
+    let matches = definition()
+        .try_get_matches_from(&arguments)
+        .map_err(|error| answer(&error, &arguments))?;
     Ok(match matches.subcommand() {
         Some(("check", matches)) => Command::Check(all(matches, "DATABASE").remove(0)),
-        Some(("salvage", matches)) => {
-            Command::Salvage { damaged: all(matches, "DAMAGED").remove(0), new: all(matches, "NEW").remove(0) }
-        }
+        Some(("salvage", matches)) => Command::Salvage {
+            damaged: all(matches, "DAMAGED").remove(0),
+            new: all(matches, "NEW").remove(0),
+        },
         Some((_, matches)) => Command::Test(TestOptions {
             paths: all(matches, "FILES"),
             fixture: all(matches, "fixture").pop(),
@@ -210,9 +245,11 @@ pub fn parse() -> Outcome<Command> {
 
 fn shell_options(matches: &ArgMatches) -> Options {
     let places = |name| matches.indices_of(name).into_iter().flatten();
-    let texts =
-        ["SQL", "e"].into_iter().flat_map(|name| places(name).zip(all(matches, name).into_iter().map(Input::Text)));
-    let mut scripts: Vec<_> = texts.chain(places("f").zip(all(matches, "f").into_iter().map(Input::File))).collect();
+    let texts = ["SQL", "e"]
+        .into_iter()
+        .flat_map(|name| places(name).zip(all(matches, name).into_iter().map(Input::Text)));
+    let mut scripts: Vec<_> =
+        texts.chain(places("f").zip(all(matches, "f").into_iter().map(Input::File))).collect();
     scripts.sort_by_key(|(place, _)| *place);
     if scripts.is_empty() {
         scripts.push((0, Input::Standard));

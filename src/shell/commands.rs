@@ -18,11 +18,19 @@ const fn command(name: &'static str, arguments: &'static str, purpose: &'static 
 
 pub const COMMANDS: &[DotCommand] = &[
     command(".bail", "on|off", "Stop a script at its first error"),
-    command(".connection", "[N]", "Switch to connection N, opened on first use, or list the connections"),
+    command(
+        ".connection",
+        "[N]",
+        "Switch to connection N, opened on first use, or list the connections",
+    ),
     command(".dump", "[TABLE...]", "Print SQL that recreates the database, or some tables"),
     command(".help", "", "List these commands"),
     command(".import", "FILE TABLE", "Load a file into a table, which is created if need be"),
-    command(".layout", "TABLE", "Draw a table's partitions and buckets, and list its encodings and hot keys"),
+    command(
+        ".layout",
+        "TABLE",
+        "Draw a table's partitions and buckets, and list its encodings and hot keys",
+    ),
     command(".maxrows", "N|all", "Show at most N rows of a table on a terminal"),
     command(".mode", "[table|tsv|csv|json|markdown]", "Choose how results are printed"),
     command(".open", "[FILE]", "Move to another database, or to a new one in memory"),
@@ -36,7 +44,8 @@ pub const COMMANDS: &[DotCommand] = &[
 ];
 
 pub fn run(shell: &mut Shell, line: &str) -> Outcome {
-    let (name, rest) = line.split_once(char::is_whitespace).map_or((line, ""), |(name, rest)| (name, rest.trim()));
+    let (name, rest) =
+        line.split_once(char::is_whitespace).map_or((line, ""), |(name, rest)| (name, rest.trim()));
     if name == ".print" {
         return Ok(writeln!(shell.console, "{}", unquoted(rest))?);
     }
@@ -45,7 +54,11 @@ pub fn run(shell: &mut Shell, line: &str) -> Outcome {
         (".bail", [switch @ ("on" | "off")]) => shell.keep_going = *switch == "off",
         (".connection", []) => {
             for number in shell.connection_numbers() {
-                writeln!(shell.console, "{number}{}", if number == shell.current { " (in use)" } else { "" })?;
+                writeln!(
+                    shell.console,
+                    "{number}{}",
+                    if number == shell.current { " (in use)" } else { "" }
+                )?;
             }
         }
         (".connection", [number]) => shell.switch_to(number.parse().map_err(|_| misused(name))?)?,
@@ -59,7 +72,9 @@ pub fn run(shell: &mut Shell, line: &str) -> Outcome {
             let current = Format::NAMES.into_iter().find(|(_, format)| *format == shell.format());
             writeln!(shell.console, "{}", current.map_or("", |(name, _)| name))?;
         }
-        (".mode", [format]) => shell.format = Some(Format::named(format).ok_or_else(|| misused(name))?),
+        (".mode", [format]) => {
+            shell.format = Some(Format::named(format).ok_or_else(|| misused(name))?)
+        }
         (".open", [] | [":memory:"]) => shell.reopen(None)?,
         (".open", [file]) => shell.reopen(Some(path(shell, file)?))?,
         (".output", [] | ["stdout"]) => shell.console.redirect(None)?,
@@ -78,17 +93,20 @@ pub fn run(shell: &mut Shell, line: &str) -> Outcome {
 /// Hive's `SOURCE file;`.
 pub fn source(shell: &mut Shell, file: &str) -> Outcome {
     // Going through SQL fills in the variables.
-    let file: String = shell.connection().query_row(&format!("SELECT '{}'", unquoted(file)), ())?.get(0)?;
+    let file: String =
+        shell.connection().query_row(&format!("SELECT '{}'", unquoted(file)), ())?.get(0)?;
     shell.run_file(path(shell, &file)?)
 }
 
 fn misused(name: &str) -> Failure {
     let nearest = COMMANDS.iter().min_by_key(|command| strsim::osa_distance(command.name, name));
-    Failure::Message(match nearest.filter(|command| strsim::osa_distance(command.name, name) <= 2) {
-        Some(command) if command.name == name => format!("usage: {name} {}", command.arguments),
-        Some(command) => format!("there is no command {name}; did you mean {}?", command.name),
-        None => format!("there is no command {name}; .help lists them"),
-    })
+    Failure::Message(
+        match nearest.filter(|command| strsim::osa_distance(command.name, name) <= 2) {
+            Some(command) if command.name == name => format!("usage: {name} {}", command.arguments),
+            Some(command) => format!("there is no command {name}; did you mean {}?", command.name),
+            None => format!("there is no command {name}; .help lists them"),
+        },
+    )
 }
 
 fn path<'a>(shell: &Shell, file: &'a str) -> Outcome<&'a Path> {
@@ -99,7 +117,9 @@ fn path<'a>(shell: &Shell, file: &'a str) -> Outcome<&'a Path> {
 }
 
 fn unquoted(text: &str) -> &str {
-    let within = |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
+    let within = |quote| {
+        text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote))
+    };
     within('"').or_else(|| within('\'')).unwrap_or(text)
 }
 
@@ -130,8 +150,16 @@ fn help(shell: &mut Shell) -> Outcome {
     const USAGE_WIDTH: usize = 20;
     for DotCommand { name, arguments, purpose } in COMMANDS {
         let usage = format!("{name} {arguments}");
-        let gap = if usage.len() < USAGE_WIDTH { String::new() } else { format!("\n{:USAGE_WIDTH$}", "") };
-        writeln!(shell.console, "{}{gap}{purpose}", shell.console.style.bold(&format!("{usage:USAGE_WIDTH$}")))?;
+        let gap = if usage.len() < USAGE_WIDTH {
+            String::new()
+        } else {
+            format!("\n{:USAGE_WIDTH$}", "")
+        };
+        writeln!(
+            shell.console,
+            "{}{gap}{purpose}",
+            shell.console.style.bold(&format!("{usage:USAGE_WIDTH$}"))
+        )?;
     }
     Ok(())
 }

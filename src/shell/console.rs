@@ -42,7 +42,10 @@ impl Console {
         let mut next = Self { progress: self.progress.clone(), ..Self::new() };
         if let Some(path) = path {
             if is_database(path) {
-                return Err(Failure::in_file(path, "it is a skep database, and will not be written over"));
+                return Err(Failure::in_file(
+                    path,
+                    "it is a skep database, and will not be written over",
+                ));
             }
             let file = File::create(path).map_err(|error| Failure::in_file(path, error))?;
             next.out = BufWriter::with_capacity(BUFFER_BYTES, Box::new(file));
@@ -54,14 +57,18 @@ impl Console {
 
     /// The columns that output must fit in, if there is a limit.
     pub fn width(&self) -> Option<usize> {
-        self.is_terminal.then(|| terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into()))
+        self.is_terminal
+            .then(|| terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into()))
     }
 
     /// Prints lines of text as they are, but that they may not act on a terminal.
     pub fn print_text(&mut self, text: &str) -> io::Result<()> {
         for line in text.split('\n') {
-            let shown =
-                if self.is_terminal { escape_controls(&line.replace('\t', "    ")).into_owned() } else { line.into() };
+            let shown = if self.is_terminal {
+                escape_controls(&line.replace('\t', "    ")).into_owned()
+            } else {
+                line.into()
+            };
             writeln!(self, "{shown}")?;
         }
         Ok(())
@@ -77,7 +84,9 @@ impl Console {
 /// Only a regular file is looked at, since reading a pipe would wait.
 fn is_database(path: &Path) -> bool {
     let mut start = [0; 5];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"\x89SKEP"
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *b"\x89SKEP"
 }
 
 impl Write for Console {
@@ -127,7 +136,11 @@ impl ProgressBar {
         if progress.rows_to_scan > 0 {
             // Work may go on after the last row has been read, so the bar never claims to be full.
             let share = (progress.rows_scanned as f64 / progress.rows_to_scan as f64).min(0.99);
-            line = format!("{:2.0}% ▕{:PROGRESS_CELLS$}▏ {line}", (share * 100.0).floor(), bar(share, PROGRESS_CELLS));
+            line = format!(
+                "{:2.0}% ▕{:PROGRESS_CELLS$}▏ {line}",
+                (share * 100.0).floor(),
+                bar(share, PROGRESS_CELLS)
+            );
         }
         let _ = io::stderr().write_all(format!("\r{line}\x1b[K").as_bytes());
     }
@@ -157,7 +170,11 @@ impl Style {
     }
 
     fn paint(self, code: &str, text: &str) -> String {
-        if self.colored && !text.is_empty() { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
+        if self.colored && !text.is_empty() {
+            format!("\x1b[{code}m{text}\x1b[0m")
+        } else {
+            text.to_owned()
+        }
     }
 
     pub fn bold(self, text: &str) -> String {
@@ -187,7 +204,8 @@ impl Style {
 
 /// Spells out the characters that would act on a terminal, or reorder its text, instead of being shown.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(acts) {
         return text.into();
     }
@@ -201,7 +219,11 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
 
 /// `1,234,567`
 pub fn grouped(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", grouped(number / 1000), number % 1000)
+    }
 }
 
 /// `1 row`, `2 rows`

@@ -59,8 +59,11 @@ pub fn objects(shell: &Shell, names: &[&str]) -> Outcome<Vec<Object>> {
             home: row.get(4)?,
         })
     };
-    let mut objects =
-        shell.connection().query(OBJECTS, ())?.map(|row| object(row?)).collect::<skep::Result<Vec<_>>>()?;
+    let mut objects = shell
+        .connection()
+        .query(OBJECTS, ())?
+        .map(|row| object(row?))
+        .collect::<skep::Result<Vec<_>>>()?;
     let mut wanted = Vec::new();
     for name in names {
         // This fails as SQL would, with the nearest name for a hint.
@@ -68,11 +71,13 @@ pub fn objects(shell: &Shell, names: &[&str]) -> Outcome<Vec<Object>> {
             .connection()
             .execute(&format!("SHOW TBLPROPERTIES {name}"), ())
             .map_err(|e| Failure::from(e).without_position())?;
-        let parts: Vec<_> = [shell.current_database()?].into_iter().chain(editor::words(name)).collect();
+        let parts: Vec<_> =
+            [shell.current_database()?].into_iter().chain(editor::words(name)).collect();
         wanted.push(parts[parts.len().saturating_sub(2)..].to_vec());
     }
-    objects
-        .retain(|object| names.is_empty() || wanted.iter().any(|parts| *parts == [&*object.database, &*object.name]));
+    objects.retain(|object| {
+        names.is_empty() || wanted.iter().any(|parts| *parts == [&*object.database, &*object.name])
+    });
     Ok(objects)
 }
 
@@ -81,16 +86,23 @@ pub fn tables(shell: &mut Shell, pattern: &str) -> Outcome {
     let databases = shell.connection().query("SHOW DATABASES", ())?.map(|row| row?.get(0));
     for database in databases.collect::<skep::Result<Vec<String>>>()? {
         let prefix = if database == current { String::new() } else { quote_name(&database) + "." };
-        let sql = format!("SHOW TABLES IN {} LIKE {}", quote_name(&database), quote_string(pattern));
+        let sql =
+            format!("SHOW TABLES IN {} LIKE {}", quote_name(&database), quote_string(pattern));
         for row in shell.connection().query(&sql, ())? {
-            writeln!(shell.console, "{}", escape_controls(&format!("{prefix}{}", quote_name(&row?.text(0)?))))?;
+            writeln!(
+                shell.console,
+                "{}",
+                escape_controls(&format!("{prefix}{}", quote_name(&row?.text(0)?)))
+            )?;
         }
     }
     Ok(())
 }
 
 pub fn schema(shell: &mut Shell, names: &[&str]) -> Outcome {
-    objects(shell, names)?.iter().try_for_each(|object| statement(&mut shell.console, &object.definition))
+    objects(shell, names)?
+        .iter()
+        .try_for_each(|object| statement(&mut shell.console, &object.definition))
 }
 
 fn statement(console: &mut Console, sql: &str) -> Outcome {
@@ -129,7 +141,8 @@ fn write_dump(shell: &mut Shell, objects: Vec<Object>, is_whole: bool) -> Outcom
     let unfilled = shell.connection().query(unfilled, ())?.collect::<skep::Result<Vec<_>>>()?;
     let has_variables = objects.iter().any(|object| object.definition.contains("${"))
         || unfilled.iter().any(|row| row.text(2).is_ok_and(|spec| spec.contains("${")));
-    let (views, tables): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.home.is_some());
+    let (views, tables): (Vec<_>, Vec<_>) =
+        objects.into_iter().partition(|object| object.home.is_some());
     let (sound, broken) = in_loading_order(shell, views)?;
     let (connection, console) = shell.connection_and_console();
     if has_variables {
@@ -137,13 +150,16 @@ fn write_dump(shell: &mut Shell, objects: Vec<Object>, is_whole: bool) -> Outcom
     }
     statement(console, "BEGIN")?;
     // The default database always exists, so it is given its properties and not created.
-    let default =
-        connection.query_row("SELECT create_statement FROM sys.databases WHERE name = 'default'", ())?.text(0)?;
+    let default = connection
+        .query_row("SELECT create_statement FROM sys.databases WHERE name = 'default'", ())?
+        .text(0)?;
     if let Some((_, properties)) = default.split_once("WITH DBPROPERTIES").filter(|_| is_whole) {
         statement(console, &format!("ALTER DATABASE `default` SET DBPROPERTIES{properties}"))?;
     }
     let mut existing = HashSet::new();
-    for row in connection.query("SELECT name, create_statement FROM sys.databases WHERE name <> 'default'", ())? {
+    for row in connection
+        .query("SELECT name, create_statement FROM sys.databases WHERE name <> 'default'", ())?
+    {
         let row = row?;
         let name: String = row.get(0)?;
         if is_whole || databases.contains(&name) {
@@ -155,9 +171,15 @@ fn write_dump(shell: &mut Shell, objects: Vec<Object>, is_whole: bool) -> Outcom
         statement(console, &table.definition)?;
         for row in &unfilled {
             if row.text(0)? == table.database && row.text(1)? == table.name {
-                let location = row.get::<Option<String>>(3)?.map(|path| format!(" LOCATION {}", quote_string(&path)));
-                let (name, spec, location) = (table.sql_name(), row.text(2)?, location.unwrap_or_default());
-                statement(console, &format!("ALTER TABLE {name} ADD PARTITION ({spec}){location}"))?;
+                let location = row
+                    .get::<Option<String>>(3)?
+                    .map(|path| format!(" LOCATION {}", quote_string(&path)));
+                let (name, spec, location) =
+                    (table.sql_name(), row.text(2)?, location.unwrap_or_default());
+                statement(
+                    console,
+                    &format!("ALTER TABLE {name} ADD PARTITION ({spec}){location}"),
+                )?;
             }
         }
         if table.is_stored() {
@@ -197,7 +219,8 @@ fn in_loading_order(shell: &Shell, wanted: Vec<Object>) -> Outcome<(Vec<Object>,
     if wanted.is_empty() {
         return Ok(Default::default());
     }
-    let stage = OpenOptions::new().file_access(shell.options.file_access).open_in_memory()?.connect();
+    let stage =
+        OpenOptions::new().file_access(shell.options.file_access).open_in_memory()?.connect();
     stage.set("hive.variable.substitute", "false")?;
     for row in shell.connection().query("SELECT create_statement FROM sys.databases", ())? {
         stage.execute(&row?.text(0)?, ())?;
@@ -208,8 +231,11 @@ fn in_loading_order(shell: &Shell, wanted: Vec<Object>) -> Outcome<(Vec<Object>,
         let before = pending.len();
         pending.retain(|object| {
             let home = quote_name(object.home.as_deref().unwrap_or("default"));
-            let steps =
-                [format!("CREATE DATABASE IF NOT EXISTS {home}"), format!("USE {home}"), object.qualified_definition()];
+            let steps = [
+                format!("CREATE DATABASE IF NOT EXISTS {home}"),
+                format!("USE {home}"),
+                object.qualified_definition(),
+            ];
             let is_made = steps.iter().all(|sql| stage.execute(sql, ()).is_ok());
             made.extend(is_made.then(|| (object.sql_name(), made.len())));
             !is_made
@@ -218,7 +244,8 @@ fn in_loading_order(shell: &Shell, wanted: Vec<Object>) -> Outcome<(Vec<Object>,
             break;
         }
     }
-    let (mut sound, broken): (Vec<_>, _) = wanted.into_iter().partition(|view| made.contains_key(&view.sql_name()));
+    let (mut sound, broken): (Vec<_>, _) =
+        wanted.into_iter().partition(|view| made.contains_key(&view.sql_name()));
     sound.sort_by_key(|view| made[&view.sql_name()]);
     Ok((sound, broken))
 }
@@ -229,8 +256,9 @@ fn write_rows(connection: &Connection, console: &mut Console, table: &str) -> Ou
         let mut insert = format!("INSERT INTO {table} VALUES");
         for row in rows.by_ref().take(INSERT_ROWS) {
             let row = row?;
-            let values =
-                (0..row.columns().len()).map(|column| row.literal(column)).collect::<skep::Result<Vec<_>>>()?;
+            let values = (0..row.columns().len())
+                .map(|column| row.literal(column))
+                .collect::<skep::Result<Vec<_>>>()?;
             insert += &format!("\n  ({}),", values.join(", "));
             if insert.len() > INSERT_BYTES {
                 break;

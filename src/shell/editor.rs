@@ -17,8 +17,18 @@ use super::formats::Format;
 const MAX_COLORED_BYTES: usize = 16 << 10;
 
 /// The words after which a table is named.
-const BEFORE_TABLE: [&str; 10] =
-    ["from", "join", "table", "into", "update", "describe", "desc", "summarize", "partitions", "view"];
+const BEFORE_TABLE: [&str; 10] = [
+    "from",
+    "join",
+    "table",
+    "into",
+    "update",
+    "describe",
+    "desc",
+    "summarize",
+    "partitions",
+    "view",
+];
 
 pub struct Assistant {
     keywords: BTreeSet<String>,
@@ -39,7 +49,8 @@ struct Lookups {
 
 impl Assistant {
     pub fn new(connection: &Connection, style: Style) -> skep::Result<Self> {
-        let keywords = connection.query("SELECT keyword FROM sys.keywords", ())?.map(|row| row?.get(0));
+        let keywords =
+            connection.query("SELECT keyword FROM sys.keywords", ())?.map(|row| row?.get(0));
         Ok(Self { keywords: keywords.collect::<skep::Result<_>>()?, style, lookups: None })
     }
 
@@ -59,9 +70,12 @@ impl Assistant {
 
     /// What could stand at the end of `before`, in the statement `line`.
     fn candidates(&self, lookups: &Lookups, line: &str, before: &str, word: &str) -> Vec<String> {
-        let names =
-            |rows: skep::Result<skep::Rows>| rows.into_iter().flatten().flatten().filter_map(|row| row.text(0).ok());
-        let tables = |database: Option<&str>| names(lookups.tables.query([database])).map(|name| quote_name(&name));
+        let names = |rows: skep::Result<skep::Rows>| {
+            rows.into_iter().flatten().flatten().filter_map(|row| row.text(0).ok())
+        };
+        let tables = |database: Option<&str>| {
+            names(lookups.tables.query([database])).map(|name| quote_name(&name))
+        };
         let databases = || names(lookups.databases.query(())).map(|name| quote_name(&name));
         let earlier: Vec<_> = words(before).collect();
         let previous = earlier.last().map_or("", String::as_str);
@@ -69,12 +83,22 @@ impl Assistant {
         match before.split_whitespace().collect::<Vec<_>>()[..] {
             [".mode"] => return Format::NAMES.map(|(name, _)| name.to_owned()).into(),
             [".timer" | ".bail"] => return vec!["on".into(), "off".into()],
-            [command, ..] if command.starts_with('.') && !is_qualified => return tables(None).collect(),
-            _ if is_qualified && databases().any(|name| name == previous) => return tables(Some(previous)).collect(),
+            [command, ..] if command.starts_with('.') && !is_qualified => {
+                return tables(None).collect();
+            }
+            _ if is_qualified && databases().any(|name| name == previous) => {
+                return tables(Some(previous)).collect();
+            }
             _ if previous == "use" => return databases().collect(),
-            _ if BEFORE_TABLE.contains(&previous) && !is_qualified && before.trim_end().ends_with(is_in_word) => {
-                let tables: Vec<_> = tables(None).chain(databases().map(|name| name + ".")).collect();
-                if word.is_empty() || tables.iter().any(|name| name.starts_with(&word.to_lowercase())) {
+            _ if BEFORE_TABLE.contains(&previous)
+                && !is_qualified
+                && before.trim_end().ends_with(is_in_word) =>
+            {
+                let tables: Vec<_> =
+                    tables(None).chain(databases().map(|name| name + ".")).collect();
+                if word.is_empty()
+                    || tables.iter().any(|name| name.starts_with(&word.to_lowercase()))
+                {
                     return tables;
                 }
             }
@@ -86,14 +110,18 @@ impl Assistant {
         let (near, far): (Vec<_>, Vec<_>) =
             columns.partition(|row| row.text(1).is_ok_and(|table| named.contains(&table)));
         let columns = if near.is_empty() { far } else { near };
-        let mut candidates: Vec<_> =
-            columns.iter().filter_map(|row| row.text(0).ok()).map(|name| quote_name(&name)).collect();
+        let mut candidates: Vec<_> = columns
+            .iter()
+            .filter_map(|row| row.text(0).ok())
+            .map(|name| quote_name(&name))
+            .collect();
         if !is_qualified && !word.is_empty() {
             let is_shouted = word.starts_with(char::is_uppercase);
             let cased = |name: &str| if is_shouted { name.to_uppercase() } else { name.to_owned() };
             candidates.extend(self.keywords.iter().map(|keyword| cased(keyword)));
             if !earlier.is_empty() {
-                let functions = names(lookups.functions.query(())).filter(|name| !self.keywords.contains(name));
+                let functions =
+                    names(lookups.functions.query(())).filter(|name| !self.keywords.contains(name));
                 candidates.extend(functions.map(|name| cased(&name) + "(").chain(tables(None)));
             }
         }
@@ -115,41 +143,60 @@ impl Validator for Assistant {
                 script.push(line);
             }
         }
-        Ok(if script.is_between_statements() { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+        Ok(if script.is_between_statements() {
+            ValidationResult::Valid(None)
+        } else {
+            ValidationResult::Incomplete
+        })
     }
 }
 
 impl Completer for Assistant {
     type Candidate = Pair;
 
-    fn complete(&self, line: &str, at: usize, _: &rustyline::Context) -> rustyline::Result<(usize, Vec<Pair>)> {
+    fn complete(
+        &self,
+        line: &str,
+        at: usize,
+        _: &rustyline::Context,
+    ) -> rustyline::Result<(usize, Vec<Pair>)> {
         let typed = &line[..at];
-        let names_file = [".read ", ".open ", ".output "].iter().any(|command| typed.starts_with(command))
+        let names_file = [".read ", ".open ", ".output "]
+            .iter()
+            .any(|command| typed.starts_with(command))
             || typed.strip_prefix(".import ").is_some_and(|rest| !rest.trim_start().contains(' '));
         if names_file || lexemes(typed).last().is_some_and(|(kind, _)| kind == Lexeme::OpenString) {
             return FilenameCompleter::new().complete_path(line, at);
         }
         let Some(lookups) = &self.lookups else { return Ok((at, Vec::new())) };
         let dotted = typed.trim_end_matches(|c| is_in_word(c) || c == '.');
-        let (before, candidates) = match dotted.rsplit(';').next().unwrap_or_default().trim().to_lowercase().as_str() {
-            "" if typed[dotted.len()..].starts_with('.') => {
-                (dotted, COMMANDS.iter().map(|c| c.name.to_owned()).collect())
-            }
-            "set" | "reset" => {
-                let settings = lookups.settings.query(()).into_iter().flatten().flatten();
-                (dotted, settings.filter_map(|row| row.text(0).ok()).collect())
-            }
-            _ => {
-                let before = typed.trim_end_matches(is_in_word);
-                (before, self.candidates(lookups, line, before, &typed[before.len()..]))
-            }
-        };
+        let (before, candidates) =
+            match dotted.rsplit(';').next().unwrap_or_default().trim().to_lowercase().as_str() {
+                "" if typed[dotted.len()..].starts_with('.') => {
+                    (dotted, COMMANDS.iter().map(|c| c.name.to_owned()).collect())
+                }
+                "set" | "reset" => {
+                    let settings = lookups.settings.query(()).into_iter().flatten().flatten();
+                    (dotted, settings.filter_map(|row| row.text(0).ok()).collect())
+                }
+                _ => {
+                    let before = typed.trim_end_matches(is_in_word);
+                    (before, self.candidates(lookups, line, before, &typed[before.len()..]))
+                }
+            };
         let word = typed[before.len()..].to_lowercase();
         let fits = |name: &String| {
-            name.trim_start_matches('`').to_lowercase().starts_with(&word) && escape_controls(name) == *name
+            name.trim_start_matches('`').to_lowercase().starts_with(&word)
+                && escape_controls(name) == *name
         };
         let fitting: BTreeSet<_> = candidates.into_iter().filter(fits).collect();
-        Ok((before.len(), fitting.into_iter().map(|name| Pair { display: name.clone(), replacement: name }).collect()))
+        Ok((
+            before.len(),
+            fitting
+                .into_iter()
+                .map(|name| Pair { display: name.clone(), replacement: name })
+                .collect(),
+        ))
     }
 }
 
@@ -159,7 +206,9 @@ impl Highlighter for Assistant {
             return line.into();
         }
         let paint = |(kind, text): (Lexeme, &str)| match kind {
-            Lexeme::Word if text.starts_with(|c: char| c.is_ascii_digit()) => self.style.yellow(text),
+            Lexeme::Word if text.starts_with(|c: char| c.is_ascii_digit()) => {
+                self.style.yellow(text)
+            }
             Lexeme::Word if self.keywords.contains(&text.to_lowercase()) => self.style.cyan(text),
             Lexeme::String | Lexeme::OpenString => self.style.green(text),
             Lexeme::Comment => self.style.dim(text),
@@ -179,9 +228,14 @@ fn is_in_word(c: char) -> bool {
 
 /// The words outside strings and comments, in lower case.
 pub fn words(text: &str) -> impl Iterator<Item = String> {
-    lexemes(text).filter(|(kind, _)| *kind == Lexeme::Word).map(|(_, word)| unquoted(word).to_lowercase())
+    lexemes(text)
+        .filter(|(kind, _)| *kind == Lexeme::Word)
+        .map(|(_, word)| unquoted(word).to_lowercase())
 }
 
 fn unquoted(name: &str) -> String {
-    name.strip_prefix('`').and_then(|name| name.strip_suffix('`')).unwrap_or(name).replace("``", "`")
+    name.strip_prefix('`')
+        .and_then(|name| name.strip_suffix('`'))
+        .unwrap_or(name)
+        .replace("``", "`")
 }

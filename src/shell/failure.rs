@@ -37,7 +37,11 @@ impl From<skep::Error> for Failure {
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        if error.kind() == io::ErrorKind::BrokenPipe { Self::ClosedPipe } else { Self::Message(error.to_string()) }
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Self::ClosedPipe
+        } else {
+            Self::Message(error.to_string())
+        }
     }
 }
 
@@ -73,13 +77,17 @@ impl Failure {
         };
         let style = Style::of(&io::stderr());
         let mut text = format!("{} {message}", style.red("Error:"));
-        if let Some(source) = source.filter(|_| error.is_none_or(|error| error.kind() != ErrorKind::Cancelled)) {
+        if let Some(source) =
+            source.filter(|_| error.is_none_or(|error| error.kind() != ErrorKind::Cancelled))
+        {
             text += &source.point_at(error.and_then(skep::Error::position), style);
         }
         if let Some(hint) = error.and_then(skep::Error::hint) {
             let _ = write!(text, "\nHint: {}", escape_controls(hint));
         }
-        if let Some(panic) = error.filter(|error| error.kind() == ErrorKind::Internal).and_then(|_| last_panic()) {
+        if let Some(panic) =
+            error.filter(|error| error.kind() == ErrorKind::Internal).and_then(|_| last_panic())
+        {
             let _ = write!(text, "\nThis is a fault in skep, which {panic}");
         }
         say(&text);
@@ -89,15 +97,23 @@ impl Failure {
 impl Source<'_> {
     /// The place, then the line with a caret under it. `position` counts from the start of the text.
     fn point_at(&self, position: Option<skep::Position>, style: Style) -> String {
-        let (line, column) = position.map_or((1, 1), |position| (position.line.max(1), position.column.max(1)));
+        let (line, column) =
+            position.map_or((1, 1), |position| (position.line.max(1), position.column.max(1)));
         let number = self.line + line - 1;
-        let file = self.file.map(|file| format!("{}, ", escape_controls(&file.to_string_lossy()))).unwrap_or_default();
-        let chars: Vec<char> = self.text.lines().nth(line - 1).unwrap_or_default().chars().collect();
+        let file = self
+            .file
+            .map(|file| format!("{}, ", escape_controls(&file.to_string_lossy())))
+            .unwrap_or_default();
+        let chars: Vec<char> =
+            self.text.lines().nth(line - 1).unwrap_or_default().chars().collect();
         let at = chars.len().min(column - 1);
         let (start, end) = (at.saturating_sub(CONTEXT_CHARS), chars.len().min(at + CONTEXT_CHARS));
-        let shown = |chars: &[char]| escape_controls(&String::from_iter(chars).replace('\t', " ")).into_owned();
+        let shown = |chars: &[char]| {
+            escape_controls(&String::from_iter(chars).replace('\t', " ")).into_owned()
+        };
         let before = format!("{}{}", if start > 0 { "..." } else { "" }, shown(&chars[start..at]));
-        let after = format!("{}{}", shown(&chars[at..end]), if end < chars.len() { "..." } else { "" });
+        let after =
+            format!("{}{}", shown(&chars[at..end]), if end < chars.len() { "..." } else { "" });
         let margin = format!("  {number} | ");
         let quoted = format!("{}{before}{after}", style.dim(&margin));
         if position.is_none() {

@@ -60,7 +60,8 @@ fn stream(
 /// What Hive's command line prints.
 pub fn tsv(rows: Rows, header: bool, out: &mut dyn Write) -> Outcome {
     let names: Vec<_> = rows.columns().iter().map(skep::Column::name).collect();
-    let (last, heading) = (names.len() - 1, if header { names.join("\t") + "\n" } else { String::new() });
+    let (last, heading) =
+        (names.len() - 1, if header { names.join("\t") + "\n" } else { String::new() });
     stream(rows, out, heading.into(), |row, text| {
         for column in 0..=last {
             row.write_text(column, text)?;
@@ -89,7 +90,9 @@ pub fn csv(rows: Rows, out: &mut dyn Write) -> Outcome {
                 let start = text.len();
                 match column.data_type() {
                     Type::Binary => text.extend(hexadecimal(&row.get::<Vec<u8>>(index)?).bytes()),
-                    Type::Array(_) | Type::Map(..) | Type::Struct(_) => row.write_json(index, text)?,
+                    Type::Array(_) | Type::Map(..) | Type::Struct(_) => {
+                        row.write_json(index, text)?
+                    }
                     _ => row.write_text(index, text)?,
                 }
                 quote_from(start, text);
@@ -116,12 +119,13 @@ fn quote_from(start: usize, text: &mut Vec<u8>) {
 
 /// An array of objects, one to a line. A repeated column name gets a number, so that no value hides another.
 pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
-    let mut taken: HashSet<String> = rows.columns().iter().map(|column| column.name().to_owned()).collect();
+    let mut taken: HashSet<String> =
+        rows.columns().iter().map(|column| column.name().to_owned()).collect();
     let mut seen = HashSet::new();
     let key = |column: &skep::Column| {
         let mut numbered = (1..).map(|number| format!("{}_{number}", column.name()));
-        let renamed =
-            (!seen.insert(column.name().to_owned())).then(|| numbered.find(|name| taken.insert(name.clone())));
+        let renamed = (!seen.insert(column.name().to_owned()))
+            .then(|| numbered.find(|name| taken.insert(name.clone())));
         let name = renamed.flatten().unwrap_or_else(|| column.name().to_owned());
         format!("{}:", serde_json::Value::String(name)).into_bytes()
     };
@@ -159,7 +163,8 @@ pub fn markdown(rows: Rows, out: &mut dyn Write) -> Outcome {
         }
         cell + " "
     };
-    let rule = |column: &skep::Column| if column.data_type().is_numeric() { "|--:" } else { "|---" };
+    let rule =
+        |column: &skep::Column| if column.data_type().is_numeric() { "|--:" } else { "|---" };
     let names: String = rows.columns().iter().map(|column| cell(column.name())).collect();
     let heading = format!("{names}|\n{}|\n", rows.columns().iter().map(rule).collect::<String>());
     stream(rows, out, heading.into(), |row, text| {

@@ -40,7 +40,9 @@ pub fn main() -> ExitCode {
         Command::Test(options) => slt::run(&options),
     };
     let outcome = std::panic::catch_unwind(run);
-    match outcome.unwrap_or_else(|_| Err(skep::Error::new(skep::ErrorKind::Internal, "internal error").into())) {
+    match outcome.unwrap_or_else(|_| {
+        Err(skep::Error::new(skep::ErrorKind::Internal, "internal error").into())
+    }) {
         Ok(()) | Err(Failure::Quit) => ExitCode::SUCCESS,
         Err(Failure::ClosedPipe) => CLOSED_PIPE_STATUS.into(),
         Err(failure) => {
@@ -85,9 +87,17 @@ fn salvage(damaged: &Path, new: &Path) -> Outcome {
             writeln!(output, "{label}: {}", escape_controls(line))?;
         }
     }
-    writeln!(output, "Saved: {} and {}", counted(report.tables, "table"), counted(report.rows, "row"))?;
+    writeln!(
+        output,
+        "Saved: {} and {}",
+        counted(report.tables, "table"),
+        counted(report.rows, "row")
+    )?;
     if report.losses.is_empty() {
         return Ok(());
     }
-    Err(Failure::Message(format!("not everything could be saved; {} holds the rest", new.display())))
+    Err(Failure::Message(format!(
+        "not everything could be saved; {} holds the rest",
+        new.display()
+    )))
 }

@@ -16,7 +16,8 @@ pub fn run(shell: &mut Shell) -> Outcome {
     // With results going elsewhere, the prompt must not go with them.
     let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
     let config = Config::builder().behavior(behavior).completion_type(CompletionType::List);
-    let mut editor = rustyline::Editor::with_config(config.max_history_size(HISTORY_ENTRIES)?.build())?;
+    let mut editor =
+        rustyline::Editor::with_config(config.max_history_size(HISTORY_ENTRIES)?.build())?;
     editor.set_helper(Some(Assistant::new(shell.connection(), Style::of(&io::stderr()))?));
     // History is a convenience: a file that cannot be read or written is no reason to stop.
     let history = history_file();
@@ -61,7 +62,9 @@ impl From<ReadlineError> for Failure {
 
 fn history_file() -> Option<PathBuf> {
     let chosen = std::env::var_os("SKEP_HISTORY").map(PathBuf::from);
-    chosen.or_else(|| Some(std::env::home_dir()?.join(".skep_history"))).filter(|path| !path.as_os_str().is_empty())
+    chosen
+        .or_else(|| Some(std::env::home_dir()?.join(".skep_history")))
+        .filter(|path| !path.as_os_str().is_empty())
 }
 
 fn greet(shell: &Shell) {
@@ -69,15 +72,21 @@ fn greet(shell: &Shell) {
         Some(path) => format!("on {}", escape_controls(&path.to_string_lossy())),
         None => "in memory (.open FILE to keep your tables)".into(),
     };
-    let greeting =
-        format!("skep {}, {place}\nEnd a statement with ; and type .help for commands.", env!("CARGO_PKG_VERSION"));
+    let greeting = format!(
+        "skep {}, {place}\nEnd a statement with ; and type .help for commands.",
+        env!("CARGO_PKG_VERSION")
+    );
     failure::say(&Style::of(&io::stderr()).dim(&greeting));
 }
 
 /// `skep> `, with the connection, the database and an open transaction where they are not the usual: `skep[1]:sales*> `.
 fn prompt(shell: &Shell) -> String {
-    let connection = if shell.current == 0 { String::new() } else { format!("[{}]", shell.current) };
+    let connection =
+        if shell.current == 0 { String::new() } else { format!("[{}]", shell.current) };
     let database = shell.current_database().ok().filter(|name| name != "default");
     let database = database.map(|name| format!(":{}", escape_controls(&name))).unwrap_or_default();
-    format!("skep{connection}{database}{}> ", if shell.connection().in_transaction() { "*" } else { "" })
+    format!(
+        "skep{connection}{database}{}> ",
+        if shell.connection().in_transaction() { "*" } else { "" }
+    )
 }

@@ -41,7 +41,8 @@ pub struct Shell<'a> {
 fn open_database(path: Option<&Path>, options: &Options) -> skep::Result<Database> {
     let mut open = OpenOptions::new();
     open.read_only(options.read_only).file_access(options.file_access);
-    path.filter(|path| *path != ":memory:").map_or_else(|| open.open_in_memory(), |path| open.open(path))
+    path.filter(|path| *path != ":memory:")
+        .map_or_else(|| open.open_in_memory(), |path| open.open(path))
 }
 
 impl<'a> Shell<'a> {
@@ -129,7 +130,10 @@ impl<'a> Shell<'a> {
 
     pub fn run_file(&mut self, path: &Path) -> Outcome {
         if self.script_depth == MAX_SCRIPT_DEPTH {
-            return Err(Failure::in_file(path, format!("scripts read each other more than {MAX_SCRIPT_DEPTH} deep")));
+            return Err(Failure::in_file(
+                path,
+                format!("scripts read each other more than {MAX_SCRIPT_DEPTH} deep"),
+            ));
         }
         let file = File::open(path).map_err(|error| Failure::in_file(path, error))?;
         self.script_depth += 1;
@@ -144,13 +148,18 @@ impl<'a> Shell<'a> {
         for number in 1.. {
             bytes.clear();
             let name = file.unwrap_or("standard input".as_ref());
-            if input.read_until(b'\n', &mut bytes).map_err(|error| Failure::in_file(name, error))? == 0 {
+            if input.read_until(b'\n', &mut bytes).map_err(|error| Failure::in_file(name, error))?
+                == 0
+            {
                 break;
             }
             // Without this line there is no telling where statements end, so not even --continue goes on.
             let Ok(line) = str::from_utf8(&bytes) else {
                 let advice = "convert the script, for example with iconv -f windows-1252 -t utf-8";
-                return Err(Failure::in_file(name, format!("line {number} is not valid UTF-8; {advice}")));
+                return Err(Failure::in_file(
+                    name,
+                    format!("line {number} is not valid UTF-8; {advice}"),
+                ));
             };
             let text = line.trim_start_matches('\u{feff}').trim();
             if script.is_between_statements() && text.starts_with('.') {
@@ -158,7 +167,10 @@ impl<'a> Shell<'a> {
                 let outcome = commands::run(self, text);
                 self.conclude(outcome, &Source { file, text, line: number, column: 1 })?;
             } else {
-                script.push(line).into_iter().try_for_each(|statement| self.run_statement(statement, file))?;
+                script
+                    .push(line)
+                    .into_iter()
+                    .try_for_each(|statement| self.run_statement(statement, file))?;
             }
         }
         script.finish().map_or(Ok(()), |statement| self.run_statement(statement, file))
@@ -167,7 +179,8 @@ impl<'a> Shell<'a> {
     fn run_statement(&mut self, (sql, start): (String, Position), file: Option<&Path>) -> Outcome {
         let source = Source { file, text: &sql, line: start.line, column: start.column };
         // Hive's command line has these of its own.
-        let (keyword, rest) = sql.trim_end().split_once(char::is_whitespace).unwrap_or((sql.trim_end(), ""));
+        let (keyword, rest) =
+            sql.trim_end().split_once(char::is_whitespace).unwrap_or((sql.trim_end(), ""));
         match keyword.to_ascii_lowercase().as_str() {
             "quit" | "exit" if rest.is_empty() => return Err(Failure::Quit),
             "source" => {
@@ -191,13 +204,19 @@ impl<'a> Shell<'a> {
         self.connection().take_warnings().iter().for_each(|warning| failure::warn(warning));
         match outcome {
             Ok(()) | Err(Failure::Quit | Failure::ClosedPipe) => outcome,
-            Err(Failure::Database(error)) if error.kind() == ErrorKind::ClosedPipe && !self.interactive => {
+            Err(Failure::Database(error))
+                if error.kind() == ErrorKind::ClosedPipe && !self.interactive =>
+            {
                 Err(Failure::ClosedPipe)
             }
             Err(failure) => {
                 failure.report(Some(source));
                 self.has_failed = true;
-                if self.keep_going && self.interrupt.check().is_ok() { Ok(()) } else { Err(Failure::Reported) }
+                if self.keep_going && self.interrupt.check().is_ok() {
+                    Ok(())
+                } else {
+                    Err(Failure::Reported)
+                }
             }
         }
     }
@@ -216,16 +235,28 @@ impl<'a> Shell<'a> {
             return Ok(());
         }
         let format = self.format();
-        let begins = |keyword: &str| sql.get(..keyword.len()).is_some_and(|head| head.eq_ignore_ascii_case(keyword));
+        let begins = |keyword: &str| {
+            sql.get(..keyword.len()).is_some_and(|head| head.eq_ignore_ascii_case(keyword))
+        };
         let is_definition = begins("show") && rows.columns()[0].name() == "createtab_stmt";
         if begins("explain") || (is_definition && format == Format::Table) {
-            return rows.into_iter().try_for_each(|row| Ok(self.console.print_text(&row?.text(0)?)?));
+            return rows
+                .into_iter()
+                .try_for_each(|row| Ok(self.console.print_text(&row?.text(0)?)?));
         }
         match format {
-            Format::Table => table::print(rows, self.max_rows.filter(|_| self.console.is_terminal), &mut self.console),
+            Format::Table => table::print(
+                rows,
+                self.max_rows.filter(|_| self.console.is_terminal),
+                &mut self.console,
+            ),
             Format::Tsv => {
                 let header = self.connection().setting("hive.cli.print.header");
-                formats::tsv(rows, header.is_some_and(|value| value.eq_ignore_ascii_case("true")), &mut self.console)
+                formats::tsv(
+                    rows,
+                    header.is_some_and(|value| value.eq_ignore_ascii_case("true")),
+                    &mut self.console,
+                )
             }
             Format::Csv => formats::csv(rows, &mut self.console),
             Format::Json => formats::json(rows, &mut self.console),

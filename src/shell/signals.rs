@@ -24,7 +24,8 @@ impl Interrupt {
     /// Starts the thread that acts on signals.
     pub fn listen(self: &Arc<Self>) -> io::Result<()> {
         // What the parent set to be ignored, as `nohup` does, stays so. A person can always press Ctrl-C.
-        let is_wanted = |&signal: &i32| !is_ignored(signal) || signal == SIGINT && io::stdin().is_terminal();
+        let is_wanted =
+            |&signal: &i32| !is_ignored(signal) || signal == SIGINT && io::stdin().is_terminal();
         let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP].into_iter().filter(is_wanted))?;
         let interrupt = self.clone();
         let watch = move || signals.forever().for_each(|signal| interrupt.receive(signal));
@@ -74,6 +75,7 @@ fn is_ignored(signal: i32) -> bool {
     // SAFETY: zero is valid for every field of `sigaction`. With no new action, the call only fills in the old one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -9,7 +9,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use skep::{Connection, Database};
-use sqllogictest::{Condition, ExpectedError, Location, QueryExpect, Record, SortMode, StatementExpect};
+use sqllogictest::{
+    Condition, ExpectedError, Location, QueryExpect, Record, SortMode, StatementExpect,
+};
 
 use super::arguments::TestOptions;
 use super::console::{Style, counted, escape_controls};
@@ -34,7 +36,10 @@ impl sqllogictest::ColumnType for Letter {
 
 pub fn run(options: &TestOptions) -> Outcome {
     let mut files = Vec::new();
-    options.paths.iter().try_for_each(|path| find_files(path, &mut files).map_err(|e| Failure::in_file(path, e)))?;
+    options
+        .paths
+        .iter()
+        .try_for_each(|path| find_files(path, &mut files).map_err(|e| Failure::in_file(path, e)))?;
     let mut failed = 0;
     for file in &files {
         match run_file(file, options) {
@@ -58,9 +63,11 @@ fn find_files(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
         files.push(path.to_owned());
         return Ok(());
     }
-    let mut entries = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    entries
-        .retain(|entry| entry.extension().is_some_and(|ext| ext == "slt") || (entry.is_dir() && !entry.is_symlink()));
+    let mut entries =
+        path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    entries.retain(|entry| {
+        entry.extension().is_some_and(|ext| ext == "slt") || (entry.is_dir() && !entry.is_symlink())
+    });
     entries.sort();
     entries.iter().try_for_each(|entry| find_files(entry, files))
 }
@@ -70,7 +77,8 @@ fn run_file(path: &Path, options: &TestOptions) -> Outcome<bool> {
     let text = std::fs::read_to_string(path).map_err(|error| Failure::in_file(path, error))?;
     let name = path.to_str().ok_or_else(|| Failure::in_file(path, "the name is not UTF-8"))?;
     let records = sqllogictest::parse_file::<Letter>(name);
-    let records = records.map_err(|error| Failure::Message(format!("{}: {}", error.location(), error.kind())))?;
+    let records = records
+        .map_err(|error| Failure::Message(format!("{}: {}", error.location(), error.kind())))?;
     if let Some(flaw) = misleading(&text, &records) {
         return Err(Failure::in_file(path, flaw));
     }
@@ -79,11 +87,15 @@ fn run_file(path: &Path, options: &TestOptions) -> Outcome<bool> {
     for record in records {
         let (at, sql, verdict) = match record {
             Record::Statement { loc, conditions, connection, sql, expected, .. } => {
-                let Some(answer) = subject.ask(&loc, &conditions, &connection, &sql)? else { continue };
+                let Some(answer) = subject.ask(&loc, &conditions, &connection, &sql)? else {
+                    continue;
+                };
                 (loc, sql, judge_statement(&expected, answer))
             }
             Record::Query { loc, conditions, connection, sql, expected, .. } => {
-                let Some(answer) = subject.ask(&loc, &conditions, &connection, &sql)? else { continue };
+                let Some(answer) = subject.ask(&loc, &conditions, &connection, &sql)? else {
+                    continue;
+                };
                 (loc, sql, judge_query(&expected, default_sort, answer))
             }
             Record::Control(sqllogictest::Control::SortMode(mode)) => {
@@ -125,7 +137,8 @@ fn run_file(path: &Path, options: &TestOptions) -> Outcome<bool> {
     }
     if !blessings.is_empty() {
         writeln!(io::stdout(), "{name}: blessed {}", counted(blessings.len() as u64, "record"))?;
-        std::fs::write(path, bless(&text, blessings)).map_err(|error| Failure::in_file(path, error))?;
+        std::fs::write(path, bless(&text, blessings))
+            .map_err(|error| Failure::in_file(path, error))?;
     }
     subject.check()?;
     Ok(passed)
@@ -139,11 +152,18 @@ fn misleading(text: &str, records: &[Record<Letter>]) -> Option<String> {
     let mut has_condition = false;
     records.iter().find_map(|record| {
         match record {
-            Record::Query { loc, expected: QueryExpect::Results { label: Some(label), .. }, .. } => {
+            Record::Query {
+                loc,
+                expected: QueryExpect::Results { label: Some(label), .. },
+                ..
+            } => {
                 return Some(format!("line {}: {label} is not a way to sort", loc.line()));
             }
             Record::Halt { loc } | Record::Include { loc, .. } if has_condition => {
-                return Some(format!("line {}: only a statement or a query can have skipif or onlyif", loc.line()));
+                return Some(format!(
+                    "line {}: only a statement or a query can have skipif or onlyif",
+                    loc.line()
+                ));
             }
             Record::Condition(_) => has_condition = true,
             Record::Statement { .. } | Record::Query { .. } => has_condition = false,
@@ -177,15 +197,26 @@ struct Answer {
 impl<'a> Subject<'a> {
     fn open(test: &Path, options: &'a TestOptions) -> Outcome<Self> {
         let folder = std::path::absolute(test)?.parent().map(Path::to_owned).unwrap_or_default();
-        let (connections, history, scratch) = (BTreeMap::new(), Some(Vec::new()), tempfile::tempdir()?);
+        let (connections, history, scratch) =
+            (BTreeMap::new(), Some(Vec::new()), tempfile::tempdir()?);
         std::fs::create_dir(scratch.path().join("scratch"))?;
-        let mut subject =
-            Self { options, database: None, connections, folder, history, location: String::new(), scratch };
+        let mut subject = Self {
+            options,
+            database: None,
+            connections,
+            folder,
+            history,
+            location: String::new(),
+            scratch,
+        };
         match (&options.fixture, options.reopen) {
             (None, false) => subject.database = Some(Database::open_in_memory()?),
             (Some(fixture), false) => subject.database = Some(Database::open_copy(fixture)?),
             (Some(fixture), true) => {
-                std::fs::write(subject.file(), std::fs::read(fixture).map_err(|e| Failure::in_file(fixture, e))?)?;
+                std::fs::write(
+                    subject.file(),
+                    std::fs::read(fixture).map_err(|e| Failure::in_file(fixture, e))?,
+                )?;
             }
             (None, true) => {}
         }
@@ -204,7 +235,8 @@ impl<'a> Subject<'a> {
     fn connect(&mut self) -> skep::Result<Connection> {
         let connection = self.database()?.connect();
         connection.set("hivevar:here", &self.folder.to_string_lossy())?;
-        connection.set("hivevar:scratch", &self.scratch.path().join("scratch").to_string_lossy())?;
+        connection
+            .set("hivevar:scratch", &self.scratch.path().join("scratch").to_string_lossy())?;
         self.options.settings.iter().try_for_each(|(key, value)| connection.set(key, value))?;
         self.history.iter().flatten().try_for_each(|sql| connection.execute_batch(sql))?;
         Ok(connection)
@@ -227,8 +259,8 @@ impl<'a> Subject<'a> {
         let mut script = skep::Script::new();
         let mut statements = script.push(sql);
         statements.extend(script.finish());
-        let skipped_plan =
-            statements.pop_if(|(sql, _)| keywords(sql)[0] == "explain" && !self.options.settings.is_empty());
+        let skipped_plan = statements
+            .pop_if(|(sql, _)| keywords(sql)[0] == "explain" && !self.options.settings.is_empty());
         if excluded || (skipped_plan.is_some() && statements.is_empty()) {
             return Ok(None);
         }
@@ -241,12 +273,15 @@ impl<'a> Subject<'a> {
             self.stop_reopening("a second connection is open");
         }
         let connection = self.connections.remove(name).map_or_else(|| self.connect(), Ok)?;
-        let mut answer = Answer { rows: Vec::new(), columns: 0, rows_changed: 0, warnings: Vec::new() };
+        let mut answer =
+            Answer { rows: Vec::new(), columns: 0, rows_changed: 0, warnings: Vec::new() };
         let mut rest = statements.iter();
         let outcome = rest.try_for_each(|(sql, _)| self.execute(&connection, sql, &mut answer));
         // Only the last statement may give the error that a record expects.
         let outcome = outcome.map_err(|error| match rest.next() {
-            Some((next, _)) => skep::Error::new(skep::ErrorKind::Internal, format!("{error}, before {next}")),
+            Some((next, _)) => {
+                skep::Error::new(skep::ErrorKind::Internal, format!("{error}, before {next}"))
+            }
             None => error,
         });
         answer.warnings = connection.take_warnings();
@@ -258,22 +293,37 @@ impl<'a> Subject<'a> {
         Ok((skipped_plan.is_none() || outcome.is_err()).then(|| outcome.map(|()| answer)))
     }
 
-    fn execute(&mut self, connection: &Connection, sql: &str, answer: &mut Answer) -> skep::Result<()> {
+    fn execute(
+        &mut self,
+        connection: &Connection,
+        sql: &str,
+        answer: &mut Answer,
+    ) -> skep::Result<()> {
         let rows = connection.query(sql, ())?;
         (answer.columns, answer.rows_changed) = (rows.columns().len(), rows.rows_changed());
         for row in rows {
             let row = row?;
-            let shown = |text: String| if text.is_empty() { "(empty)".into() } else { text.replace('\n', "\\n") };
-            answer.rows.push((0..answer.columns).map(|column| row.text(column).map(shown)).collect::<Result<_, _>>()?);
+            let shown = |text: String| {
+                if text.is_empty() { "(empty)".into() } else { text.replace('\n', "\\n") }
+            };
+            answer.rows.push(
+                (0..answer.columns)
+                    .map(|column| row.text(column).map(shown))
+                    .collect::<Result<_, _>>()?,
+            );
         }
         let words = keywords(sql);
         match words[0].as_str() {
-            "set" | "reset" | "use" => self.history.iter_mut().for_each(|history| history.push(sql.to_owned())),
+            "set" | "reset" | "use" => {
+                self.history.iter_mut().for_each(|history| history.push(sql.to_owned()))
+            }
             "lock" => self.stop_reopening("a lock would be lost"),
             "drop" if words[1] == "database" || words[1] == "schema" => {
                 self.stop_reopening("a database was dropped");
             }
-            "create" if creates_temporary_object(&words) => self.stop_reopening("a temporary object would be lost"),
+            "create" if creates_temporary_object(&words) => {
+                self.stop_reopening("a temporary object would be lost")
+            }
             _ => {}
         }
         Ok(())
@@ -286,17 +336,25 @@ impl<'a> Subject<'a> {
         self.history = None;
         if was_reopening {
             // A warning that cannot be written is no reason to fail the test.
-            let _ = writeln!(io::stderr(), "Warning: {}: --reopen stops here: {reason}", self.location);
+            let _ =
+                writeln!(io::stderr(), "Warning: {}: --reopen stops here: {reason}", self.location);
         }
     }
 
     fn check(&mut self) -> skep::Result<()> {
         if self.connections.values().any(Connection::in_transaction) {
-            self.stop_reopening("an earlier BEGIN was never ended, and nothing since it was reopened");
+            self.stop_reopening(
+                "an earlier BEGIN was never ended, and nothing since it was reopened",
+            );
         }
         self.connections.clear();
-        let problems = if self.options.reopen { self.database()?.check()?.problems } else { Vec::new() };
-        if problems.is_empty() { Ok(()) } else { Err(skep::Error::new(skep::ErrorKind::Corrupt, problems.join("; "))) }
+        let problems =
+            if self.options.reopen { self.database()?.check()?.problems } else { Vec::new() };
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(skep::Error::new(skep::ErrorKind::Corrupt, problems.join("; ")))
+        }
     }
 }
 
@@ -308,8 +366,9 @@ fn keywords(sql: &str) -> [String; 4] {
 
 /// Whether the first words of a CREATE statement say TEMPORARY. After the kind of object, that would be a name.
 fn creates_temporary_object(words: &[String]) -> bool {
-    let mut modifiers =
-        words.iter().take_while(|word| !["table", "view", "database", "schema"].contains(&word.as_str()));
+    let mut modifiers = words
+        .iter()
+        .take_while(|word| !["table", "view", "database", "schema"].contains(&word.as_str()));
     modifiers.any(|word| word == "temp" || word == "temporary")
 }
 
@@ -333,10 +392,15 @@ fn judge_statement(expected: &StatementExpect, answer: skep::Result<Answer>) -> 
 fn judge_error(expected: &ExpectedError, answer: skep::Result<Answer>) -> Verdict {
     match answer {
         Ok(_) => Verdict::Wrong(format!("succeeded, but must fail with: {expected}")),
-        Err(error) if error.kind() != skep::ErrorKind::Internal && expected.is_match(&error.to_string(), None) => {
+        Err(error)
+            if error.kind() != skep::ErrorKind::Internal
+                && expected.is_match(&error.to_string(), None) =>
+        {
             Verdict::Right
         }
-        Err(error) => Verdict::Wrong(format!("failed with: {error}\nbut must fail with: {expected}")),
+        Err(error) => {
+            Verdict::Wrong(format!("failed with: {error}\nbut must fail with: {expected}"))
+        }
     }
 }
 
@@ -348,16 +412,28 @@ fn judge_query(
     let (types, sort_mode, expected, answer) = match (expected, answer) {
         (QueryExpect::Error(expected), answer) => return judge_error(expected, answer),
         (_, Err(error)) => return Verdict::Wrong(format!("failed: {error}")),
-        (QueryExpect::Results { types, sort_mode, results, .. }, Ok(answer)) => (types, sort_mode, results, answer),
+        (QueryExpect::Results { types, sort_mode, results, .. }, Ok(answer)) => {
+            (types, sort_mode, results, answer)
+        }
     };
     let types: String = types.iter().map(|letter| letter.0).collect();
     let (rows, sort_mode) = match types.as_str() {
-        "warnings" => (answer.warnings.into_iter().map(|warning| vec![warning]).collect(), *sort_mode),
+        "warnings" => {
+            (answer.warnings.into_iter().map(|warning| vec![warning]).collect(), *sort_mode)
+        }
         "rowsort" => (answer.rows, Some(SortMode::RowSort)),
         "valuesort" => (answer.rows, Some(SortMode::ValueSort)),
         "nosort" => (answer.rows, None),
-        _ if types.is_empty() || types.len() == answer.columns => (answer.rows, sort_mode.or(default_sort)),
-        _ => return Verdict::Wrong(format!("gave {}, not {}", counted(answer.columns as u64, "column"), types.len())),
+        _ if types.is_empty() || types.len() == answer.columns => {
+            (answer.rows, sort_mode.or(default_sort))
+        }
+        _ => {
+            return Verdict::Wrong(format!(
+                "gave {}, not {}",
+                counted(answer.columns as u64, "column"),
+                types.len()
+            ));
+        }
     };
     let lines = if sort_mode == Some(SortMode::ValueSort) {
         rows.concat()
@@ -365,7 +441,8 @@ fn judge_query(
         rows.iter().map(|row| row.join(" ")).collect()
     };
     let comparable = |lines: &[String]| {
-        let mut lines: Vec<_> = lines.iter().map(|line| line.replace('\t', " ").trim_end().to_owned()).collect();
+        let mut lines: Vec<_> =
+            lines.iter().map(|line| line.replace('\t', " ").trim_end().to_owned()).collect();
         lines.iter_mut().filter(|line| line.is_empty()).for_each(|line| *line = "(blank)".into());
         if matches!(sort_mode, Some(SortMode::RowSort | SortMode::ValueSort)) {
             lines.sort();
@@ -381,14 +458,28 @@ fn difference(expected: &[String], actual: &[String]) -> String {
     const CONTEXT: usize = 2;
     let style = Style::of(&io::stdout());
     let start = expected.iter().zip(actual).take_while(|(a, b)| a == b).count();
-    let same_end = expected[start..].iter().rev().zip(actual[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let same_end = expected[start..]
+        .iter()
+        .rev()
+        .zip(actual[start..].iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
     let end = expected.len() - same_end;
-    let mut lines = vec![format!("gave other rows (- expected {}, + actual {}):", expected.len(), actual.len())];
+    let mut lines = vec![format!(
+        "gave other rows (- expected {}, + actual {}):",
+        expected.len(),
+        actual.len()
+    )];
     let mut show = |mark: &str, part: &[String], paint: fn(Style, &str) -> String| {
         lines.extend(
-            part.iter().take(DIFF_LINES).map(|line| paint(style, &format!("{mark} {}", escape_controls(line)))),
+            part.iter()
+                .take(DIFF_LINES)
+                .map(|line| paint(style, &format!("{mark} {}", escape_controls(line)))),
         );
-        lines.extend((part.len() > DIFF_LINES).then(|| format!("{mark} ... and {} more", part.len() - DIFF_LINES)));
+        lines.extend(
+            (part.len() > DIFF_LINES)
+                .then(|| format!("{mark} ... and {} more", part.len() - DIFF_LINES)),
+        );
     };
     show(" ", &expected[start.saturating_sub(CONTEXT)..start], Style::dim);
     show("-", &expected[start..end], Style::red);
@@ -401,9 +492,10 @@ fn difference(expected: &[String], actual: &[String]) -> String {
 fn bless(text: &str, blessings: Vec<(u32, Vec<String>)>) -> String {
     let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
     for (line, results) in blessings.into_iter().rev() {
-        let record =
-            line as usize..(line as usize..lines.len()).find(|at| lines[*at].is_empty()).unwrap_or(lines.len());
-        let old: Range<usize> = record.clone().find(|at| lines[*at] == "----").unwrap_or(record.end)..record.end;
+        let record = line as usize
+            ..(line as usize..lines.len()).find(|at| lines[*at].is_empty()).unwrap_or(lines.len());
+        let old: Range<usize> =
+            record.clone().find(|at| lines[*at] == "----").unwrap_or(record.end)..record.end;
         lines.splice(old, ["----".to_owned()].into_iter().chain(results));
     }
     lines.join(if text.contains("\r\n") { "\r\n" } else { "\n" }) + "\n"

@@ -29,7 +29,11 @@ pub fn print(mut rows: Rows, max_rows: Option<usize>, console: &mut Console) -> 
     let mut total = 0;
     loop {
         let head_rows = max_rows.map_or(PAGE_ROWS, |max_rows| max_rows.div_ceil(2));
-        let mut body = rows.by_ref().take(head_rows).map(|row| cells(&row?)).collect::<skep::Result<Vec<_>>>()?;
+        let mut body = rows
+            .by_ref()
+            .take(head_rows)
+            .map(|row| cells(&row?))
+            .collect::<skep::Result<Vec<_>>>()?;
         let (mut tail, mut left_out) = (VecDeque::new(), 0);
         if let Some(max_rows) = max_rows {
             for row in rows.by_ref() {
@@ -57,7 +61,8 @@ pub fn print(mut rows: Rows, max_rows: Option<usize>, console: &mut Console) -> 
                 summary += &format!(" ({} shown; see .maxrows)", total - left_out);
             }
             if layout.slots.iter().any(|slot| slot.column.is_none()) {
-                summary += &format!(", {} columns ({} shown)", columns.len(), layout.slots.len() - 1);
+                summary +=
+                    &format!(", {} columns ({} shown)", columns.len(), layout.slots.len() - 1);
             }
             return Ok(writeln!(console, "{}", console.style.dim(&summary))?);
         }
@@ -89,9 +94,16 @@ struct Slot {
 impl Layout {
     fn fit(columns: &[Column], body: &[Cells], limit: Option<usize>) -> Self {
         let slot = |(index, column): (usize, &Column)| {
-            let values = body.iter().map(|cells| cells[index].as_deref().unwrap_or("NULL").width()).max().unwrap_or(0);
-            let width = values.max(escape_controls(column.name()).width()).max(column.data_type().to_string().width());
-            let is_whole = column.data_type().is_numeric() || *column.data_type() == Type::Timestamp;
+            let values = body
+                .iter()
+                .map(|cells| cells[index].as_deref().unwrap_or("NULL").width())
+                .max()
+                .unwrap_or(0);
+            let width = values
+                .max(escape_controls(column.name()).width())
+                .max(column.data_type().to_string().width());
+            let is_whole =
+                column.data_type().is_numeric() || *column.data_type() == Type::Timestamp;
             Slot {
                 column: Some(index),
                 width,
@@ -111,7 +123,9 @@ impl Layout {
         }
         // The widest columns give way first: find the greatest cap on width at which all fit.
         let capped = |slot: &Slot, cap: usize| slot.width.min(cap).max(slot.least_width);
-        let fits = |cap: &usize| slots.iter().map(|slot| capped(slot, *cap) + FRAME).sum::<usize>() < limit;
+        let fits = |cap: &usize| {
+            slots.iter().map(|slot| capped(slot, *cap) + FRAME).sum::<usize>() < limit
+        };
         let cap = (0..limit).rev().find(fits).unwrap_or(0);
         slots.iter_mut().for_each(|slot| slot.width = capped(slot, cap));
         Self { slots }
@@ -128,7 +142,10 @@ impl Layout {
                 let (text, paint) = slot.column.map_or_else(|| ("…".into(), Style::dim as _), cell);
                 let text = clip(&text, slot.width);
                 let padding = " ".repeat(slot.width.saturating_sub(text.width()));
-                line += &match slot.column.is_some_and(|column| columns[column].data_type().is_numeric()) {
+                line += &match slot
+                    .column
+                    .is_some_and(|column| columns[column].data_type().is_numeric())
+                {
                     true => format!(" {padding}{} {}", paint(style, &text), style.dim("│")),
                     false => format!(" {}{padding} {}", paint(style, &text), style.dim("│")),
                 };
@@ -137,7 +154,9 @@ impl Layout {
         };
         let mut table = rule(["┌", "┬", "┐"]);
         table += &line(&|column| (escape_controls(columns[column].name()).into(), Style::bold));
-        table += &line(&|column| (escape_controls(&columns[column].data_type().to_string()).into(), Style::dim));
+        table += &line(&|column| {
+            (escape_controls(&columns[column].data_type().to_string()).into(), Style::dim)
+        });
         if !body.is_empty() {
             table += &rule(["├", "┼", "┤"]);
         }

@@ -125,7 +125,11 @@ pub struct Call {
 impl Call {
     /// Whether it has any clause that only an aggregate or a window function can.
     pub fn has_clauses(&self) -> bool {
-        self.distinct || self.ignore_nulls || !self.order_by.is_empty() || self.filter.is_some() || self.over.is_some()
+        self.distinct
+            || self.ignore_nulls
+            || !self.order_by.is_empty()
+            || self.filter.is_some()
+            || self.over.is_some()
     }
 }
 

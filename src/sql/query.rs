@@ -30,9 +30,13 @@ impl Query {
             value: Expression { kind: Form::Name(text), position },
             aliases: Vec::new(),
         };
-        let items =
-            if columns.is_empty() { vec![SelectItem::star(position)] } else { columns.into_iter().map(item).collect() };
-        let from = Some(Box::new(Relation { first: Factor::new(source, position), steps: Vec::new() }));
+        let items = if columns.is_empty() {
+            vec![SelectItem::star(position)]
+        } else {
+            columns.into_iter().map(item).collect()
+        };
+        let from =
+            Some(Box::new(Relation { first: Factor::new(source, position), steps: Vec::new() }));
         Self::new(Body::Select(Box::new(Select { items, from, ..Select::default() })), position)
     }
 }
@@ -134,7 +138,13 @@ pub struct Replacement {
 
 impl SelectItem {
     pub fn star(position: Position) -> Self {
-        Self::Star { qualifier: Vec::new(), exclude: Vec::new(), replace: Vec::new(), position, span: 0..0 }
+        Self::Star {
+            qualifier: Vec::new(),
+            exclude: Vec::new(),
+            replace: Vec::new(),
+            position,
+            span: 0..0,
+        }
     }
 }
 

@@ -85,11 +85,15 @@ impl Within {
             (Self::Code, '\'' | '"' | '`', _) => (1, Self::Quotes(first)),
             (Self::Code, 'r' | 'R', Some(quote @ ('\'' | '"'))) => (2, Self::RawQuotes(quote)),
             // A word is taken whole, since an `r` at its end opens no raw string.
-            (Self::Code, ..) if is_word_part(first) => (rest.find(|c| !is_word_part(c)).unwrap_or(rest.len()), self),
+            (Self::Code, ..) if is_word_part(first) => {
+                (rest.find(|c| !is_word_part(c)).unwrap_or(rest.len()), self)
+            }
             (Self::Code, '-', Some('-')) => (2, Self::LineComment),
             (Self::Code, '/', Some('*')) => (2, Self::BlockComment),
             (Self::Quotes('\'' | '"'), '\\', Some(escaped)) => (1 + escaped.len_utf8(), self),
-            (Self::RawQuotes(quote), _, Some(second)) if first == quote && second == quote => (2, self),
+            (Self::RawQuotes(quote), _, Some(second)) if first == quote && second == quote => {
+                (2, self)
+            }
             (Self::Quotes(quote) | Self::RawQuotes(quote), ..) if first == quote => (1, Self::Code),
             (Self::LineComment, '\n', _) => (1, Self::Code),
             (Self::BlockComment, '*', Some('/')) => (2, Self::Code),

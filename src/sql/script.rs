@@ -47,7 +47,13 @@ enum Setting {
 
 impl Default for Splitter {
     fn default() -> Self {
-        Self { current: None, within: Within::Code, position: START, comment_origin: START, setting: Setting::No }
+        Self {
+            current: None,
+            within: Within::Code,
+            position: START,
+            comment_origin: START,
+            setting: Setting::No,
+        }
     }
 }
 
@@ -55,7 +61,8 @@ impl Splitter {
     /// Takes one or more whole lines, and returns the statements that they complete.
     pub fn push(&mut self, lines: &str) -> Vec<Piece> {
         let mut complete = Vec::new();
-        let mut rest = if self.position == START { lines.trim_start_matches('\u{feff}') } else { lines };
+        let mut rest =
+            if self.position == START { lines.trim_start_matches('\u{feff}') } else { lines };
         while let Some(first) = rest.chars().next() {
             let (length, next) = self.step(rest, first);
             let (taken, after) = rest.split_at(length);
@@ -71,7 +78,8 @@ impl Splitter {
                 self.comment_origin = self.position;
             } else if self.within == Within::Code && !first.is_whitespace() {
                 self.current = Some(Piece { text: taken.into(), origin: self.position });
-                self.setting = if after_keyword(rest, "set").is_some() { Setting::Key } else { Setting::No };
+                self.setting =
+                    if after_keyword(rest, "set").is_some() { Setting::Key } else { Setting::No };
             }
             (self.within, self.position, rest) = (next, advance(self.position, taken), after);
         }
@@ -89,7 +97,9 @@ impl Splitter {
         let before = self.current.as_ref().map_or("", |piece| &piece.text);
         match self.setting {
             Setting::BareValue if rest.starts_with("\\;") => (2, self.within),
-            Setting::BareValue if self.within == Within::Code && !opens_comment_in_value(before, rest) => {
+            Setting::BareValue
+                if self.within == Within::Code && !opens_comment_in_value(before, rest) =>
+            {
                 (first.len_utf8(), Within::Code)
             }
             _ => self.within.step(rest),
@@ -105,7 +115,8 @@ impl Splitter {
     pub fn finish(&mut self) -> Option<Piece> {
         // A comment that never ends may have swallowed statements, so it goes to the parser, which will refuse it.
         let open_comment = Piece { text: "/*".into(), origin: self.comment_origin };
-        let last = self.current.take().or((self.within == Within::BlockComment).then_some(open_comment));
+        let last =
+            self.current.take().or((self.within == Within::BlockComment).then_some(open_comment));
         *self = Self { position: self.position, ..Self::default() };
         last
     }
@@ -115,7 +126,8 @@ impl Splitter {
 pub(super) fn opens_comment_in_value(before: &str, rest: &str) -> bool {
     const LONGEST_PATH: usize = 4096;
     let near = &rest.as_bytes()[..rest.len().min(LONGEST_PATH)];
-    let line_ends_first = || memchr::memchr2(b';', b'\n', near).is_some_and(|end| near[end] == b'\n');
+    let line_ends_first =
+        || memchr::memchr2(b';', b'\n', near).is_some_and(|end| near[end] == b'\n');
     rest.starts_with("--") && (before.ends_with(char::is_whitespace) || line_ends_first())
 }
 
@@ -131,7 +143,10 @@ pub fn split(script: &str) -> Vec<Piece> {
 pub(super) fn without_comments(mut text: &str) -> &str {
     loop {
         text = text.trim_start();
-        text = match (text.strip_prefix("--"), text.strip_prefix("/*").and_then(|rest| rest.split_once("*/"))) {
+        text = match (
+            text.strip_prefix("--"),
+            text.strip_prefix("/*").and_then(|rest| rest.split_once("*/")),
+        ) {
             (Some(comment), _) => comment.split_once('\n').map_or("", |(_, rest)| rest),
             (_, Some((_, rest))) => rest,
             _ => return text,
@@ -175,8 +190,11 @@ fn substitute_once(
         return Ok(None);
     }
     let (mut output, mut copied, mut at, mut within) = (String::new(), 0, 0, Within::Code);
-    let setting = after_keyword(without_comments(text), "set").and_then(|rest| rest.split_once('='));
-    let bare_value = setting.map(|(_, value)| value).filter(|value| !value.trim_start().starts_with(['\'', '"']));
+    let setting =
+        after_keyword(without_comments(text), "set").and_then(|rest| rest.split_once('='));
+    let bare_value = setting
+        .map(|(_, value)| value)
+        .filter(|value| !value.trim_start().starts_with(['\'', '"']));
     let value_start = text.len() - bare_value.map_or(0, str::len);
     while at < text.len() {
         let Some(variable) = variable_at(&text[at..]).filter(|_| !within.is_comment()) else {
@@ -191,16 +209,20 @@ fn substitute_once(
             continue;
         };
         let (namespace, name) = match variable.split_once(':') {
-            Some((namespace @ ("hivevar" | "hiveconf" | "system" | "env"), name)) => (Some(namespace), name),
+            Some((namespace @ ("hivevar" | "hiveconf" | "system" | "env"), name)) => {
+                (Some(namespace), name)
+            }
             _ => (None, variable),
         };
         let end = at + variable.len() + "${}".len();
         if let Some(value) = lookup(namespace, name) {
             output.extend([&text[copied..at], &value]);
             copied = end;
-            limits::check(output.len(), limits::STATEMENT_BYTES, "bytes in a statement").map_err(|e| e.at(origin))?;
+            limits::check(output.len(), limits::STATEMENT_BYTES, "bytes in a statement")
+                .map_err(|e| e.at(origin))?;
         } else if namespace.is_some() {
-            let error = error!(NotFound, "the variable {variable} has no value").at(advance(origin, &text[..at]));
+            let error = error!(NotFound, "the variable {variable} has no value")
+                .at(advance(origin, &text[..at]));
             return Err(error.with_hint(format!("give it one with SET {variable}=...")));
         }
         at = end;

@@ -31,7 +31,10 @@ pub struct ObjectName {
 
 impl ObjectName {
     pub fn qualified(&self, current_database: &str) -> TableName {
-        TableName { database: self.database.as_deref().unwrap_or(current_database).into(), name: self.name.clone() }
+        TableName {
+            database: self.database.as_deref().unwrap_or(current_database).into(),
+            name: self.name.clone(),
+        }
     }
 }
 
@@ -177,7 +180,9 @@ impl DataStatement {
     pub fn writes_tables(&self) -> bool {
         match self {
             Self::Query(_) | Self::CopyTo { .. } => false,
-            Self::Insert(insert) => insert.branches.iter().any(|(to, _)| matches!(to, Destination::Table { .. })),
+            Self::Insert(insert) => {
+                insert.branches.iter().any(|(to, _)| matches!(to, Destination::Table { .. }))
+            }
             _ => true,
         }
     }
@@ -200,8 +205,17 @@ pub struct Insert {
 
 #[derive(Clone, Debug)]
 pub enum Destination {
-    Table { name: ObjectName, overwrite: bool, partition: PartitionSpec, if_not_exists: bool, columns: Vec<Name> },
-    Directory { path: FilePath, format: FileFormat },
+    Table {
+        name: ObjectName,
+        overwrite: bool,
+        partition: PartitionSpec,
+        if_not_exists: bool,
+        columns: Vec<Name>,
+    },
+    Directory {
+        path: FilePath,
+        format: FileFormat,
+    },
 }
 
 /// The table that an UPDATE, DELETE or MERGE changes.

@@ -76,7 +76,8 @@ impl Dialect for HiveTokens {
 }
 
 /// Any other run of symbols is taken a character at a time, so that `>>` closes two types.
-const LONG_SYMBOLS: [&str; 11] = ["<=>", "<=", ">=", "<>", "!=", "==", "||", "&&", "::", "=>", ":="];
+const LONG_SYMBOLS: [&str; 11] =
+    ["<=>", "<=", ">=", "<>", "!=", "==", "||", "&&", "::", "=>", ":="];
 
 /// The tokens of `text`, without blanks or comments, and then one of kind `End`.
 pub fn tokenize(text: &str, origin: Position) -> Result<Vec<Token<'_>>> {
@@ -87,7 +88,9 @@ pub fn tokenize(text: &str, origin: Position) -> Result<Vec<Token<'_>>> {
     // sqlparser's escapes are not Hive's, so strings are taken raw.
     let mut raw = Vec::new();
     let masked = without_raw_backslashes(text);
-    let outcome = Tokenizer::new(&HiveTokens, &masked).with_unescape(false).tokenize_with_location_into_buf(&mut raw);
+    let outcome = Tokenizer::new(&HiveTokens, &masked)
+        .with_unescape(false)
+        .tokenize_with_location_into_buf(&mut raw);
 
     let mut tokens: Vec<Token> = Vec::new();
     let (mut end, mut following) = (0, origin);
@@ -103,24 +106,29 @@ pub fn tokenize(text: &str, origin: Position) -> Result<Vec<Token<'_>>> {
         let source = &text[start..end];
         let (kind, value) = match spanned.token {
             Raw::Whitespace(Whitespace::MultiLineComment(comment))
-                if comment.starts_with('+') && tokens.last().is_some_and(|last| last.value == "select") =>
+                if comment.starts_with('+')
+                    && tokens.last().is_some_and(|last| last.value == "select") =>
             {
                 (Kind::Hint, source[3..source.len() - 2].into())
             }
             Raw::Whitespace(_) => continue,
-            Raw::Word(word) if word.quote_style.is_some() => (Kind::QuotedName, unbackticked(&word.value).into()),
+            Raw::Word(word) if word.quote_style.is_some() => {
+                (Kind::QuotedName, unbackticked(&word.value).into())
+            }
             Raw::Word(_) | Raw::Number(..) => {
                 // The tokenizer ends a number before the suffix of `1e3BD`.
                 let number = tokens.pop_if(|last| last.kind == Kind::Number && last.end == start);
-                let (start, position) = number.map_or((start, position), |number| (number.start, number.position));
+                let (start, position) =
+                    number.map_or((start, position), |number| (number.start, number.position));
                 let value = lower_case(&text[start..end]);
                 let kind = if is_number(&value) { Kind::Number } else { Kind::Word };
                 tokens.push(Token { kind, value, start, end, position });
                 continue;
             }
             Raw::SingleQuotedString(_) | Raw::DoubleQuotedString(_)
-                if let Some(prefix) =
-                    tokens.pop_if(|last| last.kind == Kind::Word && last.value == "r" && last.end == start) =>
+                if let Some(prefix) = tokens.pop_if(|last| {
+                    last.kind == Kind::Word && last.value == "r" && last.end == start
+                }) =>
             {
                 let value = unescape(&text[prefix.start..end]);
                 tokens.push(Token { kind: Kind::String, value, end, ..prefix });
@@ -135,7 +143,13 @@ pub fn tokenize(text: &str, origin: Position) -> Result<Vec<Token<'_>>> {
                 tokens.extend(source.char_indices().map(|(offset, c)| {
                     let (position, start) = (advance(position, &source[..offset]), start + offset);
                     let end = start + c.len_utf8();
-                    Token { kind: Kind::Symbol, value: text[start..end].into(), start, end, position }
+                    Token {
+                        kind: Kind::Symbol,
+                        value: text[start..end].into(),
+                        start,
+                        end,
+                        position,
+                    }
                 }));
                 continue;
             }
@@ -176,7 +190,8 @@ fn is_number(word: &str) -> bool {
     let (digits, suffix) = split_suffix(word);
     word.starts_with(|c: char| c.is_ascii_digit() || c == '.')
         && (digits.contains('.')
-            || (["", "y", "s", "l", "f", "d", "bd"].contains(&suffix) && digits.parse::<f64>().is_ok()))
+            || (["", "y", "s", "l", "f", "d", "bd"].contains(&suffix)
+                && digits.parse::<f64>().is_ok()))
 }
 
 /// The value of a string that is still in its quotes.
@@ -225,7 +240,11 @@ pub fn add_string(string: &mut Escaped, written: &str) {
 /// The character that a backslash and the start of `after` stand for, and the bytes of `after` that spell it.
 fn escaped_character(after: &str) -> Option<(char, usize)> {
     let number = |digits: Option<&str>, radix: u32| {
-        u16::from_str_radix(digits.filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?, radix).ok()
+        u16::from_str_radix(
+            digits.filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?,
+            radix,
+        )
+        .ok()
     };
     let next = after.chars().next()?;
     if next == 'u'

@@ -34,7 +34,11 @@ impl StatementContext<'_> {
     }
 
     /// Lends `work` a binder, and passes on its warnings.
-    pub fn bind<T>(&self, snapshot: &Snapshot, work: impl FnOnce(&mut Binder) -> Result<T>) -> Result<T> {
+    pub fn bind<T>(
+        &self,
+        snapshot: &Snapshot,
+        work: impl FnOnce(&mut Binder) -> Result<T>,
+    ) -> Result<T> {
         self.bind_quietly(snapshot, |binder| {
             let result = work(binder)?;
             binder.warnings.drain(..).for_each(|warning| self.warn(warning));
@@ -43,11 +47,21 @@ impl StatementContext<'_> {
     }
 
     /// For SQL that the user did not write just now, and so has been warned of already.
-    pub fn bind_quietly<T>(&self, snapshot: &Snapshot, work: impl FnOnce(&mut Binder) -> Result<T>) -> Result<T> {
+    pub fn bind_quietly<T>(
+        &self,
+        snapshot: &Snapshot,
+        work: impl FnOnce(&mut Binder) -> Result<T>,
+    ) -> Result<T> {
         let system_table = &|name: &TableName| (self.system_table)(self, snapshot, name);
         let files = self.file_access.then_some(&LocalFiles as &dyn Files);
         let parameters = self.parameters;
-        work(&mut Binder::new(BindContext { snapshot, call: &self.call, parameters, files, system_table }))
+        work(&mut Binder::new(BindContext {
+            snapshot,
+            call: &self.call,
+            parameters,
+            files,
+            system_table,
+        }))
     }
 
     pub fn warn(&self, warning: String) {
@@ -72,7 +86,11 @@ impl StatementContext<'_> {
 
     /// Fails unless the database that `name` would be in exists.
     pub fn require_database_of(&self, snapshot: &Snapshot, name: &sql::ObjectName) -> Result<()> {
-        self.database(snapshot, &sql::Name { text: self.qualified(name).database, position: name.position }).map(drop)
+        self.database(
+            snapshot,
+            &sql::Name { text: self.qualified(name).database, position: name.position },
+        )
+        .map(drop)
     }
 
     pub fn require_file_access(&self) -> Result<()> {

@@ -19,7 +19,12 @@ pub type ViewFinder = fn(&StatementContext, &Snapshot, &Plan) -> Result<(Vec<Vie
 pub const NO_VIEWS: ViewFinder = |_, _, _| Ok(Default::default());
 
 /// Starts a plan. One that writes has done all its work when this returns.
-pub fn start(context: &StatementContext, attempt: &Attempt, plan: Plan, views: ViewFinder) -> Result<Output> {
+pub fn start(
+    context: &StatementContext,
+    attempt: &Attempt,
+    plan: Plan,
+    views: ViewFinder,
+) -> Result<Output> {
     ReadyPlan::new(context, attempt, plan, views)?.start(attempt)
 }
 
@@ -36,7 +41,12 @@ pub struct ReadyPlan {
 
 impl ReadyPlan {
     /// Optimizes a bound plan, and takes its locks.
-    pub fn new(context: &StatementContext, attempt: &Attempt, plan: Plan, views: ViewFinder) -> Result<Self> {
+    pub fn new(
+        context: &StatementContext,
+        attempt: &Attempt,
+        plan: Plan,
+        views: ViewFinder,
+    ) -> Result<Self> {
         let ready = Self::without_locks(context, attempt.snapshot(), plan, views)?;
         ready.lock(attempt)?;
         Ok(ready)
@@ -53,10 +63,16 @@ impl ReadyPlan {
         let named_tables = plan.nodes().filter_map(scanned_table).collect();
         stack.run(|| {
             let (usable_views, view_notes) = views(context, snapshot, &plan)?;
-            let (plan, notes) = optimizer::optimize(plan, snapshot, context.settings(), &usable_views)?;
-            let table_operators = plan.nodes().map(|node| &node.operator).filter(uses_table).cloned().collect();
-            let (mut physical, warnings) =
-                optimizer::plan_physically(plan, snapshot, context.settings(), context.memory.limit())?;
+            let (plan, notes) =
+                optimizer::optimize(plan, snapshot, context.settings(), &usable_views)?;
+            let table_operators =
+                plan.nodes().map(|node| &node.operator).filter(uses_table).cloned().collect();
+            let (mut physical, warnings) = optimizer::plan_physically(
+                plan,
+                snapshot,
+                context.settings(),
+                context.memory.limit(),
+            )?;
             for warning in warnings {
                 context.warn(warning);
             }
@@ -74,7 +90,11 @@ impl ReadyPlan {
         let stack = self.stack;
         let mut results = stack.run(|| exec::execute(&self.physical, attempt.execution()))?;
         let batches = std::iter::from_fn(move || stack.run(|| results.next()));
-        Ok(if self.fields.is_empty() { Output::nothing() } else { Output::of(&self.fields, batches) })
+        Ok(if self.fields.is_empty() {
+            Output::nothing()
+        } else {
+            Output::of(&self.fields, batches)
+        })
     }
 }
 

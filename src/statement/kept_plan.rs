@@ -40,14 +40,21 @@ impl Inputs {
             settings: context.request.settings.clone(),
             memory_limit: context.memory.limit(),
             database: context.call.database.clone(),
-            function_names: context.call.user_functions.iter().map(|function| function.name.clone()).collect(),
+            function_names: context
+                .call
+                .user_functions
+                .iter()
+                .map(|function| function.name.clone())
+                .collect(),
             parameters: context.parameters.to_vec(),
         })
     }
 
     fn are_same_as(&self, other: &Self) -> bool {
         // Unlike `==`, this tells 0.0 from -0.0.
-        let is_identical = |(a, b): (&(Scalar, DataType), &(Scalar, DataType))| a.0.is_identical(&b.0) && a.1 == b.1;
+        let is_identical = |(a, b): (&(Scalar, DataType), &(Scalar, DataType))| {
+            a.0.is_identical(&b.0) && a.1 == b.1
+        };
         self.snapshot == other.snapshot
             && Arc::ptr_eq(&self.settings, &other.settings)
             && self.memory_limit == other.memory_limit
@@ -82,7 +89,8 @@ impl KeptPlan {
         // What was said while planning would not be said again.
         let report = &context.request.report;
         let is_silent = report.warnings.lock().is_empty() && report.losses.tally().is_empty();
-        *self.0.lock() = inputs.filter(|_| can_run_again && is_silent).map(|inputs| (inputs, plan.clone()));
+        *self.0.lock() =
+            inputs.filter(|_| can_run_again && is_silent).map(|inputs| (inputs, plan.clone()));
         plan.start(attempt)
     }
 

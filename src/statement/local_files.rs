@@ -12,12 +12,18 @@ pub struct LocalFiles;
 impl Files for LocalFiles {
     fn open(&self, request: FileRequest) -> Result<FileSet> {
         match request {
-            FileRequest::Query { patterns, format, options } => FileSet::open(patterns, format, options),
-            FileRequest::Copy { patterns, options, columns } => FileSet::open_as(patterns, options, columns),
+            FileRequest::Query { patterns, format, options } => {
+                FileSet::open(patterns, format, options)
+            }
+            FileRequest::Copy { patterns, options, columns } => {
+                FileSet::open_as(patterns, options, columns)
+            }
             FileRequest::Load { pattern, table, columns, on_loss } => {
                 FileSet::open_for_load(pattern, table, columns, on_loss)
             }
-            FileRequest::External { table, partitions, on_loss } => FileSet::open_external(table, partitions, on_loss),
+            FileRequest::External { table, partitions, on_loss } => {
+                FileSet::open_external(table, partitions, on_loss)
+            }
         }
     }
 

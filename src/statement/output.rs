@@ -19,8 +19,12 @@ impl Output {
         Self { columns: Vec::new(), batches: Box::new(std::iter::empty()) }
     }
 
-    pub fn of(fields: &[Field], batches: impl Iterator<Item = Result<Batch>> + Send + 'static) -> Self {
-        let columns = fields.iter().map(|field| (field.name.to_string(), field.data_type.clone())).collect();
+    pub fn of(
+        fields: &[Field],
+        batches: impl Iterator<Item = Result<Batch>> + Send + 'static,
+    ) -> Self {
+        let columns =
+            fields.iter().map(|field| (field.name.to_string(), field.data_type.clone())).collect();
         Self { columns, batches: Box::new(batches) }
     }
 
@@ -36,11 +40,15 @@ impl Output {
 
     /// One column of strings.
     pub fn lines<S: AsRef<str>>(name: &str, lines: impl IntoIterator<Item = S>) -> Self {
-        Self::texts(&[name], &lines.into_iter().map(|line| vec![line.as_ref().into()]).collect::<Vec<_>>())
+        Self::texts(
+            &[name],
+            &lines.into_iter().map(|line| vec![line.as_ref().into()]).collect::<Vec<_>>(),
+        )
     }
 
     pub fn listing(listing: Listing) -> Self {
-        let rows = listing.rows.iter().map(|row| row.iter().map(|text| text.as_deref().into()).collect());
+        let rows =
+            listing.rows.iter().map(|row| row.iter().map(|text| text.as_deref().into()).collect());
         Self::texts(listing.columns, &rows.collect::<Vec<_>>())
     }
 
@@ -54,11 +62,15 @@ impl Output {
 }
 
 pub fn values<'a>(columns: impl Iterator<Item = (&'a str, &'a DataType)>, rows: Batch) -> Values {
-    Values { fields: columns.map(|(name, data_type)| Field::new(name, data_type.clone())).collect(), rows }
+    Values {
+        fields: columns.map(|(name, data_type)| Field::new(name, data_type.clone())).collect(),
+        rows,
+    }
 }
 
 pub fn values_of_rows(columns: &[(&str, DataType)], rows: &[Vec<Scalar>]) -> Values {
-    let column = |index: usize| Column::from_scalars(&columns[index].1, rows.iter().map(|row| &row[index]));
+    let column =
+        |index: usize| Column::from_scalars(&columns[index].1, rows.iter().map(|row| &row[index]));
     let batch = Batch::new((0..columns.len()).map(column).collect(), rows.len());
     values(columns.iter().map(|(name, data_type)| (*name, data_type)), batch)
 }

@@ -44,7 +44,11 @@ fn weight(extent: Extent) -> usize {
 
 impl Default for Cache {
     fn default() -> Self {
-        Self { verified: RwLock::default(), decoded: RwLock::default(), limit_bytes: DEFAULT_LIMIT_BYTES.into() }
+        Self {
+            verified: RwLock::default(),
+            decoded: RwLock::default(),
+            limit_bytes: DEFAULT_LIMIT_BYTES.into(),
+        }
     }
 }
 
@@ -67,7 +71,10 @@ impl Cache {
 
     pub fn get(&self, extent: Extent, epoch: u64) -> Option<Arc<dyn Any + Send + Sync>> {
         let decoded = self.decoded.read();
-        let entry = decoded.by_offset.get(&extent.offset).filter(|e| e.extent == extent && e.epoch == epoch)?;
+        let entry = decoded
+            .by_offset
+            .get(&extent.offset)
+            .filter(|e| e.extent == extent && e.epoch == epoch)?;
         entry.used.store(true, Relaxed);
         Some(entry.value.clone())
     }

@@ -97,13 +97,19 @@ impl<'a> Commit<'a> {
         let store = self.writer.store();
         let device = &*store.device;
         if let Some(range) = self.taken.iter().find(|range| !self.writer.has_written(range)) {
-            bail!(Internal, "a commit refers to bytes at offset {} that it did not write", range.start);
+            bail!(
+                Internal,
+                "a commit refers to bytes at offset {} that it did not write",
+                range.start
+            );
         }
         let freed = std::mem::take(&mut self.freed);
-        let log_record = store.space.lock().record(self.number(), &self.taken, freed, self.restart_log)?;
+        let log_record =
+            store.space.lock().record(self.number(), &self.taken, freed, self.restart_log)?;
         let log_extent = self.write(&record::encode(&log_record)?)?;
         let end = store.space.lock().end();
-        let root = Root { commit: self.number(), end, tree, free_space: Some(log_extent), ..Root::EMPTY };
+        let root =
+            Root { commit: self.number(), end, tree, free_space: Some(log_extent), ..Root::EMPTY };
         match store.grow_reserve() {
             Err(error) if error.kind() == ErrorKind::DiskFull && self.may_use_reserve => {}
             outcome => outcome?,
@@ -112,7 +118,8 @@ impl<'a> Commit<'a> {
         // A commit to a file that has lost its name would never be seen again.
         store.check_names()?;
         store.state.lock().written_root = Some(root);
-        let durable = device.sync().and_then(|()| root.write(device, PRIMARY)).and_then(|()| device.sync());
+        let durable =
+            device.sync().and_then(|()| root.write(device, PRIMARY)).and_then(|()| device.sync());
         durable.map_err(|cause| store.poison(cause.into()))?;
         // The commit stands whatever happens now, but no other may follow it until the mirror is mended.
         if let Err(cause) = root.write(device, MIRROR) {

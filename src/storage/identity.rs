@@ -49,23 +49,39 @@ impl FileName {
         let fate = match self.path.metadata() {
             Ok(metadata) if FileId::of(&metadata) == self.file => return Ok(()),
             Ok(_) => "replaced by another",
-            Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
                 "deleted or moved"
             }
             // A process that has given up its privileges may no longer be able to look.
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => return Ok(()),
-            Err(cause) => return Err(Error::from(cause).context(format!("cannot find {}", self.path.display()))),
+            Err(cause) => {
+                return Err(
+                    Error::from(cause).context(format!("cannot find {}", self.path.display()))
+                );
+            }
         };
         let path = self.path.display();
-        let error =
-            error!(Io, "the database file {path} has been {fate} since it was opened, so nothing was committed");
-        Err(error.with_hint("open the database again; before that, VACUUM INTO 'new.skep' can save what it held"))
+        let error = error!(
+            Io,
+            "the database file {path} has been {fate} since it was opened, so nothing was committed"
+        );
+        Err(error.with_hint(
+            "open the database again; before that, VACUUM INTO 'new.skep' can save what it held",
+        ))
     }
 }
 
 pub(super) fn overwritten() -> Error {
-    error!(Io, "the database file has been replaced: another program wrote over it while it was open")
-        .with_hint("close the database and open it again")
+    error!(
+        Io,
+        "the database file has been replaced: another program wrote over it while it was open"
+    )
+    .with_hint("close the database and open it again")
 }
 
 #[cfg(test)]
@@ -73,7 +89,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_depends_neither_on_the_working_directory_nor_on_a_folder_that_it_climbs_out_of() -> Result<()> {
+    fn a_name_depends_neither_on_the_working_directory_nor_on_a_folder_that_it_climbs_out_of()
+    -> Result<()> {
         let relative = Path::new("Cargo.toml");
         let name = FileName::new(relative, FileId::of(&relative.metadata()?))?;
         assert_eq!(name.path, std::env::current_dir()?.join(relative));

@@ -45,7 +45,9 @@ pub use writer::ExtentWriter;
 const ALIGNMENT: u64 = 8;
 
 /// Where an immutable run of bytes is in the file, and its checksum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, bincode::Encode, bincode::Decode)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, bincode::Encode, bincode::Decode,
+)]
 pub struct Extent {
     pub offset: u64,
     pub len: u32,

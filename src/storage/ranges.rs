@@ -20,7 +20,11 @@ impl RangeSet {
 
     pub fn contains(&self, range: &Range<u64>) -> bool {
         range.is_empty()
-            || self.end_by_start.range(..=range.start).next_back().is_some_and(|(_, end)| *end >= range.end)
+            || self
+                .end_by_start
+                .range(..=range.start)
+                .next_back()
+                .is_some_and(|(_, end)| *end >= range.end)
     }
 
     pub fn overlaps(&self, range: &Range<u64>) -> bool {
@@ -43,13 +47,16 @@ impl RangeSet {
     pub fn remove(&mut self, range: &Range<u64>) {
         for cut in self.overlapping(range).collect::<Vec<_>>() {
             self.end_by_start.remove(&cut.start);
-            let kept = [cut.start..range.start, range.end..cut.end].into_iter().filter(|kept| !kept.is_empty());
+            let kept = [cut.start..range.start, range.end..cut.end]
+                .into_iter()
+                .filter(|kept| !kept.is_empty());
             self.end_by_start.extend(kept.map(|kept| (kept.start, kept.end)));
         }
     }
 
     fn touching(&self, range: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
-        let candidates = self.end_by_start.range(..=range.end).rev().map(|(start, end)| *start..*end);
+        let candidates =
+            self.end_by_start.range(..=range.end).rev().map(|(start, end)| *start..*end);
         candidates.take_while(|candidate| candidate.end >= range.start)
     }
 
@@ -93,7 +100,11 @@ impl Holes {
             let mut candidates = starts.range(floor..).take(Self::TRIES).copied();
             candidates.find(|start| self.ranges.end_by_start[start] - start >= len)
         });
-        if self.ranges.contains(&(floor..floor.checked_add(len)?)) { Some(floor) } else { above_floor.min() }
+        if self.ranges.contains(&(floor..floor.checked_add(len)?)) {
+            Some(floor)
+        } else {
+            above_floor.min()
+        }
     }
 
     /// Takes the bytes that [`Self::find`] finds.
@@ -137,11 +148,18 @@ mod tests {
                 holes.insert(start as u64..(start + len) as u64);
                 free[start..start + len].fill(true);
             } else {
-                let lowest = (start..=free.len() - len).find(|at| free[*at..at + len].iter().all(|free| *free));
-                assert_eq!(holes.take(len as u64, start as u64), lowest.map(|at| at as u64..(at + len) as u64));
+                let lowest = (start..=free.len() - len)
+                    .find(|at| free[*at..at + len].iter().all(|free| *free));
+                assert_eq!(
+                    holes.take(len as u64, start as u64),
+                    lowest.map(|at| at as u64..(at + len) as u64)
+                );
                 lowest.inspect(|at| free[*at..at + len].fill(false));
             }
-            assert_eq!(holes.ranges, (0..60).filter(|at| free[*at as usize]).map(|at| at..at + 1).collect());
+            assert_eq!(
+                holes.ranges,
+                (0..60).filter(|at| free[*at as usize]).map(|at| at..at + 1).collect()
+            );
         }
     }
 }

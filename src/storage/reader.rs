@@ -30,7 +30,12 @@ pub struct ExtentReader {
 
 impl ExtentReader {
     pub(super) fn new(pin: Pin) -> Self {
-        Self { cache: pin.store.cache.clone(), pin: Arc::new(pin), uncommitted: None, repaired: None }
+        Self {
+            cache: pin.store.cache.clone(),
+            pin: Arc::new(pin),
+            uncommitted: None,
+            repaired: None,
+        }
     }
 
     /// A reader that corrects single flipped bits, and to which a sector that the disk cannot read is mere damage.
@@ -63,7 +68,10 @@ impl ExtentReader {
         let Some(root) = self.tree().filter(|_| device.locks().is_some()) else { return Ok(()) };
         match read_verified(device, root) {
             Err(error) if error.kind() == ErrorKind::Corrupt => {
-                let error = error!(Corrupt, "the database file was replaced or damaged during this transaction");
+                let error = error!(
+                    Corrupt,
+                    "the database file was replaced or damaged during this transaction"
+                );
                 Err(error.with_hint("open the database again, and run skep check on it"))
             }
             outcome => outcome.map(drop),
@@ -95,7 +103,8 @@ impl ExtentReader {
         if self.uncommitted_at(extent).is_some() || extent.len == 0 || self.repaired.is_some() {
             return self.copy(extent);
         }
-        let bytes = fetch(extent, |offset, len| self.pin.store.device.view(offset, len, self.pin.clone()))?;
+        let bytes =
+            fetch(extent, |offset, len| self.pin.store.device.view(offset, len, self.pin.clone()))?;
         if !self.cache.is_verified(extent) {
             verify(extent, &bytes)?;
             self.cache.set_verified(extent);
@@ -110,8 +119,11 @@ impl ExtentReader {
         extent: Extent,
         decode: impl FnOnce(Buffer) -> Result<T>,
     ) -> Result<Arc<T>> {
-        let cache = self.uncommitted_at(extent).map_or(&*self.cache, |uncommitted| &uncommitted.cache);
-        if let Some(value) = cache.get(extent, self.pin.epoch).and_then(|value| value.downcast().ok()) {
+        let cache =
+            self.uncommitted_at(extent).map_or(&*self.cache, |uncommitted| &uncommitted.cache);
+        if let Some(value) =
+            cache.get(extent, self.pin.epoch).and_then(|value| value.downcast().ok())
+        {
             return Ok(value);
         }
         let value = Arc::new(decode(self.copy(extent)?)?);
@@ -127,13 +139,17 @@ impl ExtentReader {
         let bytes = read_verified(&*self.pin.store.device, extent);
         if let (Err(damage), Some(repaired)) = (&bytes, &self.repaired) {
             let damaged = self.read_unverified(extent.offset, extent.len as usize).ok();
-            let corrected = damaged.and_then(|damaged| repair::correct_one_bit(&damaged, extent.crc));
+            let corrected =
+                damaged.and_then(|damaged| repair::correct_one_bit(&damaged, extent.crc));
             let Some(corrected) = corrected else { bail!(Corrupt, "{}", damage.message()) };
             repaired.lock().insert(extent.offset);
             return Ok(Buffer::from_slice_ref(corrected));
         }
         if bytes.is_err() && self.uncommitted_at(extent).is_some_and(Uncommitted::has_ended) {
-            bail!(Misuse, "these rows were written by a transaction that has ended; run the query again");
+            bail!(
+                Misuse,
+                "these rows were written by a transaction that has ended; run the query again"
+            );
         }
         bytes
     }
@@ -162,7 +178,10 @@ fn fetch(extent: Extent, read: impl FnOnce(u64, usize) -> io::Result<Buffer>) ->
     }
     match read(offset, len as usize) {
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            bail!(Corrupt, "the database file is damaged: it is cut short of the {len} bytes at offset {offset}")
+            bail!(
+                Corrupt,
+                "the database file is damaged: it is cut short of the {len} bytes at offset {offset}"
+            )
         }
         bytes => Ok(bytes?),
     }
@@ -170,7 +189,10 @@ fn fetch(extent: Extent, read: impl FnOnce(u64, usize) -> io::Result<Buffer>) ->
 
 fn verify(Extent { offset, len, crc }: Extent, bytes: &[u8]) -> Result<()> {
     if crc32fast::hash(bytes) != crc {
-        bail!(Corrupt, "the database file is damaged: the {len} bytes at offset {offset} fail their checksum");
+        bail!(
+            Corrupt,
+            "the database file is damaged: the {len} bytes at offset {offset} fail their checksum"
+        );
     }
     Ok(())
 }

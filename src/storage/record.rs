@@ -18,10 +18,12 @@ use crate::types::{DataType, Scalar, StructField};
 const MAX_DECODED_BYTES: usize = 1 << 30;
 const MAX_NESTING: usize = 128;
 
-const FORM: Configuration<LittleEndian, Varint, Limit<MAX_DECODED_BYTES>> = config::standard().with_limit();
+const FORM: Configuration<LittleEndian, Varint, Limit<MAX_DECODED_BYTES>> =
+    config::standard().with_limit();
 
 pub fn encode<T: Encode>(value: &T) -> Result<Vec<u8>> {
-    let bytes = bincode::encode_to_vec(value, FORM).map_err(|cause| error!(Limit, "cannot store a record: {cause}"))?;
+    let bytes = bincode::encode_to_vec(value, FORM)
+        .map_err(|cause| error!(Limit, "cannot store a record: {cause}"))?;
     // The decoder counts a number at its full width, which is up to 16 times its stored size.
     if bytes.len() > MAX_DECODED_BYTES / 16 {
         bail!(Limit, "a metadata record of {} bytes is too large to store", bytes.len());
@@ -35,7 +37,9 @@ pub fn decode<T: Decode<()>>(bytes: &[u8]) -> Result<T> {
 }
 
 /// A record, and what a later version added after it, unless the record is older than that.
-pub fn decode_extended<T: Decode<()>, Added: Decode<()>>(bytes: &[u8]) -> Result<(T, Option<Added>)> {
+pub fn decode_extended<T: Decode<()>, Added: Decode<()>>(
+    bytes: &[u8],
+) -> Result<(T, Option<Added>)> {
     let (value, rest) = decode_start(bytes)?;
     let added = if rest.is_empty() { None } else { Some(decode(rest)?) };
     Ok((value, added))
@@ -87,7 +91,11 @@ bincode::impl_borrow_decode!(Stored<DataType>);
 
 const TOO_DEEP: &str = "it is nested too deeply";
 
-fn encode_scalar<E: Encoder>(value: &Scalar, depth: usize, encoder: &mut E) -> Result<(), EncodeError> {
+fn encode_scalar<E: Encoder>(
+    value: &Scalar,
+    depth: usize,
+    encoder: &mut E,
+) -> Result<(), EncodeError> {
     if depth > MAX_NESTING {
         return Err(EncodeError::Other(TOO_DEEP));
     }
@@ -98,7 +106,8 @@ fn encode_scalar<E: Encoder>(value: &Scalar, depth: usize, encoder: &mut E) -> R
         Scalar::Float(value) => (3u8, value).encode(encoder),
         Scalar::Text(bytes) => (4u8, &bytes[..]).encode(encoder),
         Scalar::List(items) | Scalar::Struct(items) => {
-            (if matches!(value, Scalar::List(_)) { 5u8 } else { 6 }, items.len()).encode(encoder)?;
+            (if matches!(value, Scalar::List(_)) { 5u8 } else { 6 }, items.len())
+                .encode(encoder)?;
             items.iter().try_for_each(|item| encode_scalar(item, depth + 1, encoder))
         }
     }
@@ -143,7 +152,11 @@ const PLAIN_TYPES: [DataType; 14] = [
     DataType::IntervalDayTime,
 ];
 
-fn encode_type<E: Encoder>(data_type: &DataType, depth: usize, encoder: &mut E) -> Result<(), EncodeError> {
+fn encode_type<E: Encoder>(
+    data_type: &DataType,
+    depth: usize,
+    encoder: &mut E,
+) -> Result<(), EncodeError> {
     if depth > MAX_NESTING {
         return Err(EncodeError::Other(TOO_DEEP));
     }
@@ -181,7 +194,10 @@ fn decode_type<D: Decoder>(depth: usize, decoder: &mut D) -> Result<DataType, De
     }
     let inner = |decoder: &mut D| decode_type(depth + 1, decoder);
     let data_type = match u8::decode(decoder)? {
-        32 => DataType::Decimal { precision: Decode::decode(decoder)?, scale: Decode::decode(decoder)? },
+        32 => DataType::Decimal {
+            precision: Decode::decode(decoder)?,
+            scale: Decode::decode(decoder)?,
+        },
         33 => DataType::Varchar(Decode::decode(decoder)?),
         34 => DataType::Char(Decode::decode(decoder)?),
         35 => DataType::Array(Arc::new(inner(decoder)?)),
@@ -189,11 +205,17 @@ fn decode_type<D: Decoder>(depth: usize, decoder: &mut D) -> Result<DataType, De
         37 => {
             let mut fields = Vec::new();
             for _ in 0..u64::decode(decoder)? {
-                fields.push(StructField { name: Decode::decode(decoder)?, data_type: inner(decoder)? });
+                fields.push(StructField {
+                    name: Decode::decode(decoder)?,
+                    data_type: inner(decoder)?,
+                });
             }
             DataType::Struct(fields.into())
         }
-        tag => PLAIN_TYPES.get(usize::from(tag)).cloned().ok_or(DecodeError::Other("a type has an unknown tag"))?,
+        tag => PLAIN_TYPES
+            .get(usize::from(tag))
+            .cloned()
+            .ok_or(DecodeError::Other("a type has an unknown tag"))?,
     };
     if is_possible(&data_type) { Ok(data_type) } else { Err(DecodeError::Other(IMPOSSIBLE_TYPE)) }
 }

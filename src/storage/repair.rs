@@ -19,7 +19,8 @@ pub fn correct_one_bit(damaged: &[u8], expected: u32) -> Option<Vec<u8>> {
     // Work back from the last bit. Each earlier one passes through one more step of the register.
     let step = |change: &u32| Some((change >> 1) ^ if change & 1 == 1 { POLYNOMIAL } else { 0 });
     let changes = std::iter::successors(Some(POLYNOMIAL), step);
-    let (bit, _) = (0..damaged.len() * 8).rev().zip(changes).find(|(_, change)| *change == difference)?;
+    let (bit, _) =
+        (0..damaged.len() * 8).rev().zip(changes).find(|(_, change)| *change == difference)?;
     let mut corrected = damaged.to_vec();
     corrected[bit / 8] ^= 1 << (bit % 8);
     Some(corrected)

@@ -44,8 +44,13 @@ pub struct Root {
 }
 
 impl Root {
-    pub const EMPTY: Self =
-        Self { commit: 0, end: DATA_START, tree: None, free_space: None, versions: [FORMAT_VERSION; 2] };
+    pub const EMPTY: Self = Self {
+        commit: 0,
+        end: DATA_START,
+        tree: None,
+        free_space: None,
+        versions: [FORMAT_VERSION; 2],
+    };
 
     pub fn write(&self, device: &dyn Device, slot: u64) -> io::Result<()> {
         device.write(slot, Buffer::from_slice_ref(self.encode()))
@@ -58,7 +63,9 @@ impl Root {
 
     fn encode(&self) -> Block {
         let extent = |extent: Option<Extent>| {
-            extent.map_or([0, 0], |extent| [extent.offset, u64::from(extent.len) | u64::from(extent.crc) << 32])
+            extent.map_or([0, 0], |extent| {
+                [extent.offset, u64::from(extent.len) | u64::from(extent.crc) << 32]
+            })
         };
         let words = [[self.commit, self.end], extent(self.tree), extent(self.free_space)];
         let versions = self.versions.into_iter().flat_map(u32::to_le_bytes);
@@ -72,8 +79,15 @@ impl Root {
             (offset != 0).then_some(Extent { offset, len: rest as u32, crc: (rest >> 32) as u32 })
         };
         let versions = [word(6) as u32, (word(6) >> 32) as u32];
-        let root = Self { commit: word(0), end: word(1), tree: extent(2), free_space: extent(4), versions };
-        let in_range = root.commit < FileLocks::LIMIT / 2 && (DATA_START..FileLocks::LIMIT).contains(&root.end);
+        let root = Self {
+            commit: word(0),
+            end: word(1),
+            tree: extent(2),
+            free_space: extent(4),
+            versions,
+        };
+        let in_range = root.commit < FileLocks::LIMIT / 2
+            && (DATA_START..FileLocks::LIMIT).contains(&root.end);
         (is_sealed(block) && in_range).then_some(root)
     }
 }
@@ -86,7 +100,8 @@ pub struct Slots {
 
 impl Slots {
     pub fn read(device: &dyn Device) -> Result<Self> {
-        let slot = |offset| read_block(device, offset).map(|block| block.as_ref().and_then(Root::decode));
+        let slot =
+            |offset| read_block(device, offset).map(|block| block.as_ref().and_then(Root::decode));
         Ok(Self { primary: slot(PRIMARY)?, mirror: slot(MIRROR)? })
     }
 
@@ -102,7 +117,8 @@ pub fn is_blank(device: &dyn Device) -> Result<bool> {
         return Ok(size == 0);
     }
     let (found, whole) = (device.read(0, NEW_FILE_BYTES)?, new_file(&Root::EMPTY));
-    Ok(*found != *whole && found.iter().zip(&whole).all(|(found, wanted)| found == wanted || *found == 0))
+    Ok(*found != *whole
+        && found.iter().zip(&whole).all(|(found, wanted)| found == wanted || *found == 0))
 }
 
 /// Writes a new file's header and slots. Its size is made durable first, so that [`is_blank`] knows whatever a power
@@ -130,9 +146,11 @@ pub fn check_header(device: &dyn Device, to_write: bool) -> Result<()> {
         if Slots::read(device)?.newest().is_none() {
             bail!(NotADatabase, "the file is not a skep database");
         }
-        return Err(
-            error!(NotADatabase, "the file is not a skep database, or its header is damaged").with_hint(SALVAGE_HINT)
-        );
+        return Err(error!(
+            NotADatabase,
+            "the file is not a skep database, or its header is damaged"
+        )
+        .with_hint(SALVAGE_HINT));
     }
     let Ok(header) = <&Block>::try_from(header.as_slice()) else {
         bail!(Corrupt, "the database file is damaged: it ends within its header");
@@ -152,7 +170,11 @@ pub fn has_intact_header(device: &dyn Device) -> Result<bool> {
     Ok(read_block(device, 0)?.is_some_and(|header| is_sealed(&header)))
 }
 
-fn check_versions([needed_to_read, needed_to_write]: [u32; 2], to_write: bool, doubt: &str) -> Result<()> {
+fn check_versions(
+    [needed_to_read, needed_to_write]: [u32; 2],
+    to_write: bool,
+    doubt: &str,
+) -> Result<()> {
     if needed_to_read > FORMAT_VERSION {
         bail!(
             NewerFormat,

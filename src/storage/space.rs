@@ -76,7 +76,8 @@ impl Space {
             if Some(record.commit) != root.commit.checked_sub(records.len() as u64) {
                 bail!(Corrupt, "its record at offset {} is out of sequence", extent.offset);
             }
-            next = if let Before::Previous(previous) = record.before { Some(previous) } else { None };
+            next =
+                if let Before::Previous(previous) = record.before { Some(previous) } else { None };
             records.push((extent, record));
         }
         let mut space = Self::default();
@@ -84,7 +85,10 @@ impl Space {
         for (extent, record) in records.iter().rev() {
             if let Before::Listed { unused, held } = &record.before {
                 space.unused = parse(unused)?;
-                space.held = held.iter().map(|(commit, held)| Ok((*commit, parse(held)?))).collect::<Result<_>>()?;
+                space.held = held
+                    .iter()
+                    .map(|(commit, held)| Ok((*commit, parse(held)?)))
+                    .collect::<Result<_>>()?;
             }
             space.held = space.held.split_off(&record.released.saturating_add(1));
             space.released = record.released;
@@ -113,7 +117,9 @@ impl Space {
     pub fn lend(&mut self, len: u64, avoided: &Range<u64>) -> Result<Range<u64>> {
         let is_avoided = self.writable.find(len, 0).is_some_and(|start| avoided.contains(&start));
         let floor = if is_avoided { avoided.end } else { 0 };
-        self.writable.take(len, floor).ok_or_else(|| error!(DiskFull, "the database has reached its greatest size"))
+        self.writable
+            .take(len, floor)
+            .ok_or_else(|| error!(DiskFull, "the database has reached its greatest size"))
     }
 
     /// Takes back lent space that no commit came to use.
@@ -128,7 +134,9 @@ impl Space {
 
     /// Makes writable whatever only the commits before `oldest_pinned` use.
     pub fn release(&mut self, oldest_pinned: u64, device: &dyn Device) {
-        while let Some(entry) = self.held.first_entry().filter(|entry| *entry.key() <= oldest_pinned) {
+        while let Some(entry) =
+            self.held.first_entry().filter(|entry| *entry.key() <= oldest_pinned)
+        {
             let (commit, ranges) = entry.remove_entry();
             self.released = commit;
             ranges.iter().for_each(|range| self.take_back(range, device));
@@ -150,7 +158,10 @@ impl Space {
 
     /// The writable parts of a file of `size` bytes.
     pub fn writable_before(&self, size: u64) -> impl Iterator<Item = Range<u64>> {
-        self.writable.iter().map(move |range| range.start..range.end.min(size)).filter(|range| !range.is_empty())
+        self.writable
+            .iter()
+            .map(move |range| range.start..range.end.min(size))
+            .filter(|range| !range.is_empty())
     }
 
     /// Where the newest commit's last extent ends.
@@ -161,16 +172,27 @@ impl Space {
     /// The bytes that the newest commit uses, apart from this log.
     pub fn used(&self) -> RangeSet {
         let mut used = RangeSet::from_iter(Some(DATA_START..LIMIT));
-        self.unused.iter().chain(self.log.iter().map(Extent::range)).for_each(|range| used.remove(&range));
+        self.unused
+            .iter()
+            .chain(self.log.iter().map(Extent::range))
+            .for_each(|range| used.remove(&range));
         used
     }
 
     /// The record for a commit. Nothing changes until it is durable and passed to [`Self::apply`].
-    pub fn record(&self, commit: u64, taken: &RangeSet, mut freed: RangeSet, afresh: bool) -> Result<LogRecord> {
+    pub fn record(
+        &self,
+        commit: u64,
+        taken: &RangeSet,
+        mut freed: RangeSet,
+        afresh: bool,
+    ) -> Result<LogRecord> {
         // Listing all n ranges once in n/8 commits costs each commit eight.
         let ranges = self.unused.iter().len() + self.held.len();
         let before = match self.log.last() {
-            Some(previous) if !afresh && self.log.len() < (ranges / 8).max(16) => Before::Previous(*previous),
+            Some(previous) if !afresh && self.log.len() < (ranges / 8).max(16) => {
+                Before::Previous(*previous)
+            }
             _ => {
                 self.log.iter().for_each(|extent| freed.insert(extent.range()));
                 let held = self.held.iter().map(|(commit, held)| (*commit, list(held))).collect();
@@ -178,7 +200,13 @@ impl Space {
             }
         };
         self.verify(taken, &freed)?;
-        Ok(LogRecord { before, commit, released: self.released, taken: list(taken), freed: list(&freed) })
+        Ok(LogRecord {
+            before,
+            commit,
+            released: self.released,
+            taken: list(taken),
+            freed: list(&freed),
+        })
     }
 
     pub fn apply(&mut self, record: &LogRecord, extent: Extent) -> Result<()> {
@@ -197,9 +225,12 @@ impl Space {
 
     fn verify(&self, taken: &RangeSet, freed: &RangeSet) -> Result<()> {
         let used_twice = taken.iter().find(|range| !self.unused.contains(range));
-        let freed_twice = || freed.iter().find(|range| self.unused.overlaps(range) || range.start < DATA_START);
+        let freed_twice =
+            || freed.iter().find(|range| self.unused.overlaps(range) || range.start < DATA_START);
         match used_twice.or_else(freed_twice) {
-            Some(range) => bail!(Corrupt, "the free list disagrees with the data about offset {}", range.start),
+            Some(range) => {
+                bail!(Corrupt, "the free list disagrees with the data about offset {}", range.start)
+            }
             None => Ok(()),
         }
     }
@@ -211,7 +242,9 @@ fn list(ranges: &RangeSet) -> Ranges {
 
 fn parse(ranges: &Ranges) -> Result<RangeSet> {
     let parsed = ranges.iter().map(|&(start, len)| match start.checked_add(len) {
-        Some(end @ ..=LIMIT) if start >= DATA_START && (start | len) % ALIGNMENT == 0 => Ok(start..end),
+        Some(end @ ..=LIMIT) if start >= DATA_START && (start | len) % ALIGNMENT == 0 => {
+            Ok(start..end)
+        }
         _ => bail!(Corrupt, "the free list has an impossible range at offset {start}"),
     });
     parsed.collect()

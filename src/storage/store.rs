@@ -113,7 +113,8 @@ impl Store {
         let copy = MemoryDevice::default();
         if root != Root::EMPTY {
             self.check_writable()?;
-            let end = Space::load(&*self.device, &root).map_or(root.end, |space| space.committed_end());
+            let end =
+                Space::load(&*self.device, &root).map_or(root.end, |space| space.committed_end());
             let len = end.min(self.device.size()?).saturating_sub(DATA_START);
             root::initialize(&copy, &root)?;
             copy.write(DATA_START, self.device.read(DATA_START, len as usize)?)?;
@@ -167,8 +168,11 @@ impl Store {
     /// Fails if the file has been written over during this process's turn, when no other skep can change the root.
     pub(super) fn check_root_is_ours(&self) -> Result<()> {
         let state = self.state.lock();
-        let is_ours =
-            |slots: &Slots| slots.newest().is_some_and(|root| root == state.root || Some(root) == state.written_root);
+        let is_ours = |slots: &Slots| {
+            slots
+                .newest()
+                .is_some_and(|root| root == state.root || Some(root) == state.written_root)
+        };
         if is_ours(&self.settled_slots(is_ours)?) { Ok(()) } else { Err(self.refuse_overwritten()) }
     }
 
@@ -207,7 +211,9 @@ impl Store {
 
     fn pin(&self, state: &mut State, commit: u64) -> Result<()> {
         if let Some(locks) = self.device.locks().filter(|_| !state.pins.contains_key(&commit)) {
-            locks.pin(commit).map_err(|cause| Error::from(cause).context("cannot lock the database file"))?;
+            locks
+                .pin(commit)
+                .map_err(|cause| Error::from(cause).context("cannot lock the database file"))?;
         }
         *state.pins.entry(commit).or_default() += 1;
         Ok(())
@@ -225,7 +231,8 @@ impl Store {
     /// The commits before the newest that are pinned, here or in another process.
     pub fn older_pins(&self) -> Result<BTreeSet<u64>> {
         let state = self.state.lock();
-        let mut pins: BTreeSet<u64> = state.pins.range(..state.root.commit).map(|(commit, _)| *commit).collect();
+        let mut pins: BTreeSet<u64> =
+            state.pins.range(..state.root.commit).map(|(commit, _)| *commit).collect();
         if let Some(locks) = self.device.locks() {
             pins.extend(locks.pins_before(state.root.commit)?);
         }
@@ -282,7 +289,10 @@ impl Store {
         root::check_header(&*self.device, false)?;
         let is_intact = |slots: &Slots| slots.primary.is_some() && slots.mirror.is_some();
         if !is_intact(&self.settled_slots(is_intact)?) {
-            bail!(Corrupt, "one copy of the root is damaged; opening the database for writing repairs it");
+            bail!(
+                Corrupt,
+                "one copy of the root is damaged; opening the database for writing repairs it"
+            );
         }
         Ok(())
     }
@@ -294,7 +304,11 @@ impl Store {
 
     pub(super) fn poison(&self, cause: Error) -> Error {
         let hint = "close the database and open it again";
-        self.poison.get_or_init(|| cause.context("the database file could not be made durable").with_hint(hint)).clone()
+        self.poison
+            .get_or_init(|| {
+                cause.context("the database file could not be made durable").with_hint(hint)
+            })
+            .clone()
     }
 
     pub fn check_usable(&self) -> Result<()> {

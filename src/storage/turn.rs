@@ -56,7 +56,10 @@ impl Store {
     ///
     /// If `overtake` says so, it joins this process's turn even if others are queuing. That is for a caller with locks
     /// that the transactions now writing may need before they can end.
-    pub fn try_writer(self: &Arc<Self>, overtake: impl FnOnce() -> bool) -> Result<Option<ExtentWriter>> {
+    pub fn try_writer(
+        self: &Arc<Self>,
+        overtake: impl FnOnce() -> bool,
+    ) -> Result<Option<ExtentWriter>> {
         self.try_turn(None, overtake)?.map(ExtentWriter::new).transpose()
     }
 
@@ -70,11 +73,15 @@ impl Store {
             }
             cancel.check()?;
             if start.elapsed() >= timeout {
-                let obstacle = match self.device.locks().map(FileLocks::other_writer).transpose()?.flatten() {
-                    Some(process) => format!("process {process} has a write transaction open"),
-                    None => "another process is ahead in the queue".into(),
-                };
-                bail!(LockTimeout, "timed out after {timeout:?} waiting to write to the database: {obstacle}");
+                let obstacle =
+                    match self.device.locks().map(FileLocks::other_writer).transpose()?.flatten() {
+                        Some(process) => format!("process {process} has a write transaction open"),
+                        None => "another process is ahead in the queue".into(),
+                    };
+                bail!(
+                    LockTimeout,
+                    "timed out after {timeout:?} waiting to write to the database: {obstacle}"
+                );
             }
             std::thread::sleep(pause);
             pause = (pause * 2).min(LONGEST_PAUSE);
@@ -93,10 +100,18 @@ impl Store {
     /// Refuses a file that only a newer skep may change.
     pub fn check_writable(&self) -> Result<()> {
         self.state.lock().root.check_versions(true)?;
-        if root::is_blank(&*self.device)? { Ok(()) } else { root::check_header(&*self.device, true) }
+        if root::is_blank(&*self.device)? {
+            Ok(())
+        } else {
+            root::check_header(&*self.device, true)
+        }
     }
 
-    fn try_turn(self: &Arc<Self>, ticket: Option<u64>, overtake: impl FnOnce() -> bool) -> Result<Option<Turn>> {
+    fn try_turn(
+        self: &Arc<Self>,
+        ticket: Option<u64>,
+        overtake: impl FnOnce() -> bool,
+    ) -> Result<Option<Turn>> {
         self.check_usable()?;
         self.check_names()?;
         let mut writers = self.writers.lock();
@@ -129,7 +144,9 @@ impl Store {
         if space_epoch != Some(epoch) {
             self.check_writable()?;
             *self.space.lock() = match Space::load(device, &root) {
-                Err(error) if error.kind() == ErrorKind::Corrupt => Space::beyond(root.end.max(device.size()?)),
+                Err(error) if error.kind() == ErrorKind::Corrupt => {
+                    Space::beyond(root.end.max(device.size()?))
+                }
                 space => space?,
             };
             self.state.lock().space_epoch = Some(epoch);
@@ -137,7 +154,9 @@ impl Store {
         // `refresh` made the root durable in the slot that has it. It must be so in both before the next commit.
         for (slot, held) in [(PRIMARY, slots.primary), (MIRROR, slots.mirror)] {
             if held != Some(root) {
-                root.write(device, slot).and_then(|()| device.sync()).map_err(|cause| self.poison(cause.into()))?;
+                root.write(device, slot)
+                    .and_then(|()| device.sync())
+                    .map_err(|cause| self.poison(cause.into()))?;
             }
         }
         Ok(())

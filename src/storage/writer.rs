@@ -93,8 +93,11 @@ impl ExtentWriter {
         extents.iter_mut().for_each(|extent| extent.offset += range.start);
         store.cache.evict(&extents);
         let tail = &bytes[bytes.len().saturating_sub(WITNESS_BYTES)..];
-        let witness =
-            Extent { offset: range.end - tail.len() as u64, len: tail.len() as u32, crc: crc32fast::hash(tail) };
+        let witness = Extent {
+            offset: range.end - tail.len() as u64,
+            len: tail.len() as u32,
+            crc: crc32fast::hash(tail),
+        };
         store.device.write(range.start, bytes.into()).map_err(write_failed)?;
         *self.0.witness.lock() = Some(witness);
         Ok(extents)
@@ -194,7 +197,10 @@ impl Store {
         let mut space = self.space.lock();
         if space.is_holding() {
             let newest = self.state.lock().root.commit;
-            space.release(self.older_pins()?.first().map_or(newest, |oldest| newest.min(*oldest)), &*self.device);
+            space.release(
+                self.older_pins()?.first().map_or(newest, |oldest| newest.min(*oldest)),
+                &*self.device,
+            );
         }
         Ok(())
     }
@@ -217,7 +223,11 @@ impl Store {
         // The lock is held throughout, so that nobody writes to the tail while it is filled.
         let space = self.space.lock();
         let missing = self.device.size()?.max(space.end())..space.end_with_reserve();
-        if missing.is_empty() { Ok(()) } else { self.device.write_zeros(missing).map_err(write_failed) }
+        if missing.is_empty() {
+            Ok(())
+        } else {
+            self.device.write_zeros(missing).map_err(write_failed)
+        }
     }
 }
 

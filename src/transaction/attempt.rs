@@ -49,21 +49,31 @@ impl<'a> Attempt<'a> {
         let (access, named) = (self.access, if self.fills_view { &[] } else { named });
         access.effects.lock().read.extend(named.iter().map(|table| table.id));
         let mut writes = false;
-        let operators =
-            || operators.iter().filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))));
+        let operators = || {
+            operators
+                .iter()
+                .filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))))
+        };
         for operator in operators() {
             match operator {
                 Operator::Scan(scan) => {
                     // A view may be standing in for its tables.
                     let members = scan.table.star().into_iter().flat_map(|star| &star.members);
-                    access.effects.lock().read.extend(members.map(|member| member.table).chain([scan.table.id]));
+                    access
+                        .effects
+                        .lock()
+                        .read
+                        .extend(members.map(|member| member.table).chain([scan.table.id]));
                 }
                 Operator::Delete(delete) => writes |= is_lockable(&delete.table),
                 Operator::Write(write) => {
                     writes |= is_lockable(&write.table);
                     access.effects.lock().read.extend(write.if_absent.then_some(write.table.id));
                     // Between explicit transactions the first committer wins, except where Hive takes no lock.
-                    if write.overwrite && !self.fills_view && (self.may_restart || access.policy == Policy::Dummy) {
+                    if write.overwrite
+                        && !self.fills_view
+                        && (self.may_restart || access.policy == Policy::Dummy)
+                    {
                         access.effects.lock().overwritten.insert(write.table.id);
                     }
                 }
@@ -71,7 +81,8 @@ impl<'a> Attempt<'a> {
             }
         }
         // If this needs no wait the snapshot is as good as new, and the commit catches the rare race.
-        self.obtain(Needs { turn: writes, claims: access.policy.for_plan(operators(), named) }).map(drop)
+        self.obtain(Needs { turn: writes, claims: access.policy.for_plan(operators(), named) })
+            .map(drop)
     }
 
     /// Takes the lock for changing a table's definition. Nobody else can see a temporary table.
@@ -81,14 +92,18 @@ impl<'a> Attempt<'a> {
 
     /// Takes the locks that a DDL statement needs.
     pub fn lock(&self, intent: Intent) -> Result<()> {
-        let is_temporary =
-            |name: &TableName| self.snapshot.table(name).map(|it| it.is_some_and(|it| !is_lockable(&it)));
+        let is_temporary = |name: &TableName| {
+            self.snapshot.table(name).map(|it| it.is_some_and(|it| !is_lockable(&it)))
+        };
         match intent {
-            Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) if is_temporary(name)? => return Ok(()),
+            Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) if is_temporary(name)? => {
+                return Ok(());
+            }
             Intent::ChangePartitions(table, _) if !is_lockable(table) => return Ok(()),
             _ => {}
         }
-        let has_new_locks = self.obtain(Needs { turn: true, claims: self.access.policy.for_intent(intent) })?;
+        let has_new_locks =
+            self.obtain(Needs { turn: true, claims: self.access.policy.for_intent(intent) })?;
         let store = &self.access.connection.warehouse.store;
         if self.may_restart && has_new_locks && store.reader()?.commit() != self.snapshot.commit() {
             bail!(Conflict, "the database kept changing while the statement took its locks");
@@ -115,7 +130,9 @@ impl<'a> Attempt<'a> {
         }
         // No other process can use an id while it is this one's turn.
         self.obtain(Needs { turn: true, claims: Vec::new() })?;
-        warehouse.next_table_id.fetch_max(Catalog::new(warehouse.store.reader()?).next_table_id()?.0, Relaxed);
+        warehouse
+            .next_table_id
+            .fetch_max(Catalog::new(warehouse.store.reader()?).next_table_id()?.0, Relaxed);
         Ok(TableId(warehouse.next_table_id.fetch_add(1, Relaxed)))
     }
 
@@ -130,13 +147,22 @@ impl<'a> Attempt<'a> {
     /// What the statement has done to stored tables so far.
     pub fn changes(&self) -> Vec<Change> {
         let effects = self.access.effects.lock();
-        effects.changes.iter().filter(|it| it.table().is_none_or(|table| is_lockable(table))).cloned().collect()
+        effects
+            .changes
+            .iter()
+            .filter(|it| it.table().is_none_or(|table| is_lockable(table)))
+            .cloned()
+            .collect()
     }
 
     /// The attempt in which to fill a view: it sees those changes. Call it on the one that the statement began with.
     pub fn after_changes(&self) -> Result<Self> {
         let writer = self.access.while_open(|writers| Ok(writers.stored.clone()))?;
-        Ok(Self { snapshot: self.snapshot.with(&self.changes(), writer.as_ref())?, fills_view: true, ..*self })
+        Ok(Self {
+            snapshot: self.snapshot.with(&self.changes(), writer.as_ref())?,
+            fills_view: true,
+            ..*self
+        })
     }
 
     /// Runs `work`, which overwrites partitions with the rows that they had.
@@ -155,7 +181,14 @@ impl<'a> Attempt<'a> {
         let Request { settings, cancel, report, .. } = self.access.request.clone();
         let memory = self.access.connection.warehouse.memory().clone();
         let write: Option<Arc<dyn WriteAccess>> = Some(self.access.clone());
-        Arc::new(Execution { snapshot: self.snapshot.clone(), settings, memory, cancel, write, report })
+        Arc::new(Execution {
+            snapshot: self.snapshot.clone(),
+            settings,
+            memory,
+            cancel,
+            write,
+            report,
+        })
     }
 }
 
@@ -225,7 +258,8 @@ impl Access {
         request: &Request,
         within: Option<&Transaction>,
     ) -> Result<(OpenAccess, HeldLocks)> {
-        let locks = HeldLocks::new(connection, request, within.map(|transaction| transaction.id), false);
+        let locks =
+            HeldLocks::new(connection, request, within.map(|transaction| transaction.id), false);
         let access = Self {
             connection: connection.clone(),
             request: request.clone(),
@@ -239,7 +273,10 @@ impl Access {
 
     /// Ends one attempt.
     pub fn take_effects(&self) -> Effects {
-        Effects { writers: self.writers.lock().clone().unwrap_or_default(), ..std::mem::take(&mut self.effects.lock()) }
+        Effects {
+            writers: self.writers.lock().clone().unwrap_or_default(),
+            ..std::mem::take(&mut self.effects.lock())
+        }
     }
 
     /// Returns whether any lock is new. Unless `patient`, it times out at once.
@@ -254,7 +291,8 @@ impl Access {
     }
 
     fn acquire(&self, claims: Vec<Claim>, patient: bool) -> Result<bool> {
-        let timeout = if patient { self.policy.timeout(&self.request.settings) } else { Duration::ZERO };
+        let timeout =
+            if patient { self.policy.timeout(&self.request.settings) } else { Duration::ZERO };
         self.connection.warehouse.locks.acquire(&self.holder, claims, timeout, &self.request.cancel)
     }
 
@@ -286,7 +324,9 @@ impl Connection {
             bail!(ReadOnly, "the database is open read-only");
         }
         let store = &self.warehouse.store;
-        store.try_writer(|| self.warehouse.locks.holds_any(self.id))?.map_or_else(|| store.writer(timeout, cancel), Ok)
+        store
+            .try_writer(|| self.warehouse.locks.holds_any(self.id))?
+            .map_or_else(|| store.writer(timeout, cancel), Ok)
     }
 
     /// No other process shares the temporary tables, so this never waits.
@@ -302,7 +342,10 @@ impl WriteAccess for Access {
         }
         self.while_open(|writers| match &writers.temporary {
             Some(writer) => Ok(writer.clone()),
-            None => Ok(writers.temporary.insert(self.connection.temporary_writer(&self.request)?).clone()),
+            None => Ok(writers
+                .temporary
+                .insert(self.connection.temporary_writer(&self.request)?)
+                .clone()),
         })
     }
 

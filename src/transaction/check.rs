@@ -23,17 +23,29 @@ impl Warehouse {
     /// Writers may go on meanwhile.
     pub fn check(&self, cancel: &Cancel) -> Result<CheckReport> {
         let catalog = Catalog::new(self.store.reader()?.uncached());
-        let mut checker =
-            Checker { catalog: &catalog, cancel, owned: RangeSet::default(), report: CheckReport::default() };
+        let mut checker = Checker {
+            catalog: &catalog,
+            cancel,
+            owned: RangeSet::default(),
+            report: CheckReport::default(),
+        };
         checker.note("the root", |_| self.store.check_root())?;
-        checker.note("the catalog", |checker| checker.own(catalog.nodes()?).and_then(|()| catalog.check()))?;
+        checker.note("the catalog", |checker| {
+            checker.own(catalog.nodes()?).and_then(|()| catalog.check())
+        })?;
         for table in catalog.all_tables().unwrap_or_default() {
             checker.table(&table)?;
         }
-        checker.note("the free list", |checker| checker.account_for(self.store.used_space(catalog.reader())?))?;
+        checker.note("the free list", |checker| {
+            checker.account_for(self.store.used_space(catalog.reader())?)
+        })?;
 
         let used_bytes = DATA_START + checker.owned.bytes();
-        Ok(CheckReport { used_bytes, free_bytes: self.store.size()?.saturating_sub(used_bytes), ..checker.report })
+        Ok(CheckReport {
+            used_bytes,
+            free_bytes: self.store.size()?.saturating_sub(used_bytes),
+            ..checker.report
+        })
     }
 }
 
@@ -50,7 +62,9 @@ impl Checker<'_> {
     fn note(&mut self, object: &str, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         match step(self) {
             Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
-            Err(error) if error.message().starts_with(object) => self.report.problems.push(error.message().into()),
+            Err(error) if error.message().starts_with(object) => {
+                self.report.problems.push(error.message().into())
+            }
             Err(error) => self.report.problems.push(format!("{object}: {}", error.message())),
             Ok(()) => {}
         }
@@ -62,7 +76,9 @@ impl Checker<'_> {
         self.note(&describe(table, &[]), |checker| {
             checker.own(checker.catalog.nodes_of(table)?)?;
             for partition in checker.catalog.partitions(table)? {
-                checker.note(&describe(table, &partition.key), |checker| checker.partition(table, &partition))?;
+                checker.note(&describe(table, &partition.key), |checker| {
+                    checker.partition(table, &partition)
+                })?;
             }
             Ok(())
         })
@@ -70,7 +86,11 @@ impl Checker<'_> {
 
     fn partition(&mut self, table: &Table, partition: &Partition) -> Result<()> {
         let reader = self.catalog.reader();
-        if self.catalog.partition(table, &partition.key)?.is_none_or(|found| found.runs != partition.runs) {
+        if self
+            .catalog
+            .partition(table, &partition.key)?
+            .is_none_or(|found| found.runs != partition.runs)
+        {
             bail!(Corrupt, "its record is filed under the wrong key");
         }
         for run in &partition.runs {
@@ -97,12 +117,20 @@ impl Checker<'_> {
     /// The space that the free list leaves out must be exactly the space that was found.
     fn account_for(&self, mut used: RangeSet) -> Result<()> {
         if let Some(range) = self.owned.iter().find(|range| !used.contains(range)) {
-            bail!(Corrupt, "it counts as free some of the bytes in use from offset {}", range.start);
+            bail!(
+                Corrupt,
+                "it counts as free some of the bytes in use from offset {}",
+                range.start
+            );
         }
         self.owned.iter().for_each(|range| used.remove(&range));
         // The extents of a damaged table were not all found.
         if used.bytes() > 0 && self.report.problems.is_empty() {
-            bail!(Corrupt, "{} bytes are neither in use nor free; VACUUM reclaims them", used.bytes());
+            bail!(
+                Corrupt,
+                "{} bytes are neither in use nor free; VACUUM reclaims them",
+                used.bytes()
+            );
         }
         Ok(())
     }

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use super::{Connection, Request};
 use crate::base::error::{ErrorKind, Result};
-use crate::catalog::{self, Catalog, Change, Partition, Precedence, Snapshot, Table, TableId, WriteAccess};
+use crate::catalog::{
+    self, Catalog, Change, Partition, Precedence, Snapshot, Table, TableId, WriteAccess,
+};
 use crate::exec::{self, Execution};
 use crate::storage::ExtentWriter;
 use crate::storage::columnar::Run;
@@ -21,7 +23,11 @@ pub(super) struct Compactor<'a> {
 }
 
 pub(super) fn written_partitions(changes: &[Change]) -> BTreeSet<(TableId, Vec<Scalar>)> {
-    changes.iter().filter_map(Change::written_partition).map(|(table, key)| (table.id, key.to_vec())).collect()
+    changes
+        .iter()
+        .filter_map(Change::written_partition)
+        .map(|(table, key)| (table.id, key.to_vec()))
+        .collect()
 }
 
 impl Compactor<'_> {
@@ -35,7 +41,8 @@ impl Compactor<'_> {
         if let Err(error) = outcome
             && !matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Cancelled)
         {
-            self.request.warn(format!("the commit is safe, but the compaction after it failed: {error}"));
+            self.request
+                .warn(format!("the commit is safe, but the compaction after it failed: {error}"));
         }
     }
 
@@ -57,11 +64,22 @@ impl Compactor<'_> {
         if merges.is_empty() {
             return Ok(());
         }
-        catalog::commit(self.writer, base, merges, &Precedence { yields: true, ..Precedence::default() }).map(drop)
+        catalog::commit(
+            self.writer,
+            base,
+            merges,
+            &Precedence { yields: true, ..Precedence::default() },
+        )
+        .map(drop)
     }
 
     /// The change that merges some of the group's runs, if the policy says so.
-    pub fn merge(&self, catalog: &Catalog, table: &Arc<Table>, group: &Partition) -> Result<Option<Change>> {
+    pub fn merge(
+        &self,
+        catalog: &Catalog,
+        table: &Arc<Table>,
+        group: &Partition,
+    ) -> Result<Option<Change>> {
         if group.runs.len() < 2 && group.runs.iter().all(|run| run.deleted_rows == 0) {
             return Ok(None);
         }
@@ -76,8 +94,12 @@ impl Compactor<'_> {
         partition: &Partition,
         run: Run,
     ) -> Result<Option<Run>> {
-        let alone =
-            Partition { key: partition.key.clone(), layout: partition.layout.clone(), runs: vec![run], location: None };
+        let alone = Partition {
+            key: partition.key.clone(),
+            layout: partition.layout.clone(),
+            runs: vec![run],
+            location: None,
+        };
         exec::merge_runs(table, &alone, &self.execution(catalog))
     }
 

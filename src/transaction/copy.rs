@@ -16,13 +16,19 @@ impl Transactor {
     /// Also returns the stale materialized views that may hold deleted values, to be rebuilt before it is published.
     pub fn copy_to(&self, request: &Request, path: &Path) -> Result<(NewFile, Vec<Arc<Table>>)> {
         let warehouse = &self.connection.warehouse;
-        let copy = NewFile::create(path, warehouse.file.as_ref(), warehouse.memory().clone(), &request.cancel)?;
+        let copy = NewFile::create(
+            path,
+            warehouse.file.as_ref(),
+            warehouse.memory().clone(),
+            &request.cancel,
+        )?;
         let connection = &copy.transactor.connection;
         let writer = connection.take_turn(request.settings.lock_timeout, &request.cancel)?;
         let compactor = Compactor { connection, request, writer: &writer };
 
         let source = Catalog::new(warehouse.store.reader()?);
-        let mut changes: Vec<Change> = source.databases()?.into_iter().map(Change::PutDatabase).collect();
+        let mut changes: Vec<Change> =
+            source.databases()?.into_iter().map(Change::PutDatabase).collect();
         for table in source.all_tables()? {
             changes.push(Change::CreateTable(table.clone()));
             for partition in source.partitions(&table)? {
@@ -35,12 +41,22 @@ impl Transactor {
         for view in source.all_tables()? {
             changes.extend(source.sources(view.id)?.map(|sources| Change::Build { view, sources }));
         }
-        catalog::commit(&writer, &Catalog::new(writer.store().reader()?), &changes, &Precedence::default())?;
+        catalog::commit(
+            &writer,
+            &Catalog::new(writer.store().reader()?),
+            &changes,
+            &Precedence::default(),
+        )?;
         Ok((copy, source.views_with_deleted_values()?))
     }
 }
 
-fn copy_runs(source: &Catalog, table: &Arc<Table>, partition: &Partition, target: &Compactor) -> Result<Vec<Run>> {
+fn copy_runs(
+    source: &Catalog,
+    table: &Arc<Table>,
+    partition: &Partition,
+    target: &Compactor,
+) -> Result<Vec<Run>> {
     let mut copies = Vec::new();
     for run in &partition.runs {
         target.request.cancel.check()?;

@@ -20,15 +20,18 @@ impl Transactor {
         // Hive's classic manager lists only the locks on the very object that is named.
         let named = target.map(LockTarget::object);
         let is_asked_for = |Lock { claim, holder, .. }: &Lock| {
-            named
-                .as_ref()
-                .is_none_or(|named| *named == claim.object || !holder.classic && named.contains(&claim.object))
+            named.as_ref().is_none_or(|named| {
+                *named == claim.object || !holder.classic && named.contains(&claim.object)
+            })
         };
         let locks = self.connection.warehouse.locks.locks().into_iter().filter(is_asked_for);
         // Every writer has this one, so it would say nothing.
-        let locks = locks.filter(|lock| lock.claim != on_file(Mode::SharedWrite) || lock.blocked_by.is_some());
+        let locks = locks
+            .filter(|lock| lock.claim != on_file(Mode::SharedWrite) || lock.blocked_by.is_some());
         if !extended {
-            let row = |lock: Lock| vec![Some(lock.claim.object.to_string()), Some(lock.claim.mode.to_string())];
+            let row = |lock: Lock| {
+                vec![Some(lock.claim.object.to_string()), Some(lock.claim.mode.to_string())]
+            };
             let rows = locks.filter(|lock| lock.blocked_by.is_none()).map(row).collect();
             return Listing { columns: &["tab_name", "mode"], rows };
         }
@@ -68,10 +71,14 @@ impl Transactor {
         let transactions = self.connection.warehouse.transactions.lock();
         let rows = transactions.iter().map(|(id, open)| {
             let (connection, snapshot) = (open.connection.to_string(), open.snapshot.to_string());
-            let row = [id.to_string(), "OPEN".into(), time_text(open.started), connection, snapshot];
+            let row =
+                [id.to_string(), "OPEN".into(), time_text(open.started), connection, snapshot];
             row.into_iter().chain([one_line(&open.last_statement)]).map(Some).collect()
         });
-        Listing { columns: &["txn_id", "state", "started", "connection", "snapshot", "query"], rows: rows.collect() }
+        Listing {
+            columns: &["txn_id", "state", "started", "connection", "snapshot", "query"],
+            rows: rows.collect(),
+        }
     }
 }
 

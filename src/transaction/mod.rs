@@ -101,7 +101,8 @@ impl Transactor {
         if self.in_transaction() {
             bail!(Invalid, "a transaction is already open");
         }
-        let mut transaction = Transaction::begin(&self.connection, self.connection.warehouse.new_id())?;
+        let mut transaction =
+            Transaction::begin(&self.connection, self.connection.warehouse.new_id())?;
         transaction.list(&self.connection, request);
         self.open = Some(transaction);
         Ok(())
@@ -109,12 +110,16 @@ impl Transactor {
 
     /// The transaction is over afterwards, even if this fails.
     pub fn commit(&mut self, request: &Request) -> Result<()> {
-        let Some(transaction) = self.open.take() else { bail!(Invalid, "there is no transaction to commit") };
+        let Some(transaction) = self.open.take() else {
+            bail!(Invalid, "there is no transaction to commit")
+        };
         transaction.commit(&self.connection, request)
     }
 
     pub fn rollback(&mut self) -> Result<()> {
-        let Some(_) = self.open.take() else { bail!(Invalid, "there is no transaction to roll back") };
+        let Some(_) = self.open.take() else {
+            bail!(Invalid, "there is no transaction to roll back")
+        };
         Ok(())
     }
 
@@ -149,7 +154,11 @@ impl Transactor {
     }
 
     /// Runs one statement. `body` may be called again, so it must have no effect but through its [`Attempt`].
-    pub fn run<T>(&mut self, request: &Request, mut body: impl FnMut(&Attempt) -> Result<T>) -> Result<(T, ReadGuard)> {
+    pub fn run<T>(
+        &mut self,
+        request: &Request,
+        mut body: impl FnMut(&Attempt) -> Result<T>,
+    ) -> Result<(T, ReadGuard)> {
         let mut output = None;
         let mut body = |attempt: &Attempt| {
             output = None;
@@ -165,13 +174,19 @@ impl Transactor {
     }
 
     /// A conflict or a deadlock ends the transaction, since nothing that it does next could help.
-    fn run_within(&mut self, transaction: Transaction, request: &Request, body: Body) -> Result<()> {
+    fn run_within(
+        &mut self,
+        transaction: Transaction,
+        request: &Request,
+        body: Body,
+    ) -> Result<()> {
         let transaction = self.open.insert(transaction);
         transaction.list(&self.connection, request);
         transaction.check_not_overwritten()?;
         let (access, locks) = Access::open(&self.connection, request, Some(transaction))?;
-        let outcome = body(&Attempt::new(&access, transaction.snapshot(), false))
-            .and_then(|()| transaction.add(access.take_effects(), locks, &self.connection, request));
+        let outcome = body(&Attempt::new(&access, transaction.snapshot(), false)).and_then(|()| {
+            transaction.add(access.take_effects(), locks, &self.connection, request)
+        });
         match outcome {
             Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Deadlock) => {
                 self.open = None;
@@ -185,7 +200,8 @@ impl Transactor {
     fn run_alone(&self, request: &Request, body: Body) -> Result<Option<HeldLocks>> {
         let (access, locks) = Access::open(&self.connection, request, None)?;
         let report = &request.report;
-        let (warnings, rows_changed) = (report.warnings.lock().len(), report.rows_changed.load(Relaxed));
+        let (warnings, rows_changed) =
+            (report.warnings.lock().len(), report.rows_changed.load(Relaxed));
         let losses = report.losses.tally();
         let mut attempts = 0;
         loop {
@@ -213,7 +229,12 @@ impl Transactor {
     }
 
     /// The lock lasts until `unlock_table` or the end of the connection, whatever becomes of any transaction.
-    pub fn lock_table(&mut self, request: &Request, target: &LockTarget, exclusive: bool) -> Result<()> {
+    pub fn lock_table(
+        &mut self,
+        request: &Request,
+        target: &LockTarget,
+        exclusive: bool,
+    ) -> Result<()> {
         let policy = Policy::of(&request.settings)?;
         let locks = HeldLocks::new(&self.connection, request, None, true);
         let claims = policy.for_explicit_lock(target, exclusive);

@@ -43,11 +43,17 @@ impl NewFile {
         if path.symlink_metadata().is_ok() {
             bail!(AlreadyExists, "the file already exists");
         }
-        let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let directory =
+            path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let original = original.map(File::metadata).transpose()?;
-        let mode = original.as_ref().map_or(READ_AND_WRITE_BITS, |it| it.mode() & READ_AND_WRITE_BITS | OWNER_BITS);
+        let mode = original
+            .as_ref()
+            .map_or(READ_AND_WRITE_BITS, |it| it.mode() & READ_AND_WRITE_BITS | OWNER_BITS);
         let mut builder = tempfile::Builder::new();
-        let file = builder.prefix(".skep-vacuum-").permissions(Permissions::from_mode(mode)).tempfile_in(directory)?;
+        let file = builder
+            .prefix(".skep-vacuum-")
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(directory)?;
 
         // The original's rights for its group must not pass to another group.
         let created = file.as_file().metadata()?;
@@ -55,7 +61,9 @@ impl NewFile {
             && fchown(file.as_file(), None, Some(original.gid())).is_err()
         {
             // A file system that has neither groups nor modes refuses this too.
-            file.as_file().set_permissions(Permissions::from_mode(created.mode() & !GROUP_BITS)).ok();
+            file.as_file()
+                .set_permissions(Permissions::from_mode(created.mode() & !GROUP_BITS))
+                .ok();
         }
 
         let store = Store::open(Arc::new(FileDevice::new(file.as_file().try_clone()?)))?;

@@ -17,7 +17,10 @@ use crate::types::format::partition_name;
 
 /// What a DDL statement is about to do.
 #[derive(Clone, Copy, Debug)]
-#[expect(clippy::enum_variant_names, reason = "the verb makes `lock(Intent::ChangeTable(..))` read right")]
+#[expect(
+    clippy::enum_variant_names,
+    reason = "the verb makes `lock(Intent::ChangeTable(..))` read right"
+)]
 pub enum Intent<'a> {
     ChangeDatabase(&'a str),
     ChangeTable(&'a TableName),
@@ -71,18 +74,27 @@ impl Policy {
         let pause = hive_duration(settings.value(LOCK_RETRY_PAUSE))
             .or_else(|| hive_duration(LOCK_RETRY_PAUSE.default))
             .expect("the default is a duration");
-        let retrying = retries.map(|retries| pause.saturating_mul(retries.clamp(0, u32::MAX.into()) as u32));
+        let retrying =
+            retries.map(|retries| pause.saturating_mul(retries.clamp(0, u32::MAX.into()) as u32));
         settings.lock_timeout.min(retrying.unwrap_or(Duration::MAX))
     }
 
     /// The locks to take before a plan with these operators runs, which also reads the tables `named`.
-    pub fn for_plan<'p>(self, operators: impl Iterator<Item = &'p Operator>, named: &[Arc<Table>]) -> Vec<Claim> {
+    pub fn for_plan<'p>(
+        self,
+        operators: impl Iterator<Item = &'p Operator>,
+        named: &[Arc<Table>],
+    ) -> Vec<Claim> {
         let named = named.iter().filter(|table| is_lockable(table));
         let mut claims: Vec<_> = named.flat_map(|table| self.for_reading(table)).collect();
         for operator in operators {
             match operator {
-                Operator::Scan(scan) if is_lockable(&scan.table) => claims.extend(self.for_scan(scan)),
-                Operator::Write(write) if is_lockable(&write.table) => claims.extend(self.for_write(write)),
+                Operator::Scan(scan) if is_lockable(&scan.table) => {
+                    claims.extend(self.for_scan(scan))
+                }
+                Operator::Write(write) if is_lockable(&write.table) => {
+                    claims.extend(self.for_write(write))
+                }
                 _ => {}
             }
         }
@@ -114,7 +126,8 @@ impl Policy {
             }
             Self::Db { exclusive_writes } => {
                 let write = if exclusive_writes { Mode::ExclusiveWrite } else { Mode::SharedWrite };
-                let leaves = leaves.map(|leaf| Claim::new(leaf, if deletes { write } else { Mode::SharedRead }));
+                let leaves = leaves
+                    .map(|leaf| Claim::new(leaf, if deletes { write } else { Mode::SharedRead }));
                 leaves.chain(table).collect()
             }
         }
@@ -128,11 +141,14 @@ impl Policy {
         let known: Vec<Scalar> = known.collect();
         let is_static = known.len() == write.partition.len();
         match self {
-            Self::Native if is_static => Vec::from_iter(self.for_first_row(&write.table, &known, write.overwrite)),
-            Self::Native => Vec::new(),
-            Self::Dummy => {
-                classic(object(&write.table, &known), if is_static { Mode::Exclusive } else { Mode::Shared })
+            Self::Native if is_static => {
+                Vec::from_iter(self.for_first_row(&write.table, &known, write.overwrite))
             }
+            Self::Native => Vec::new(),
+            Self::Dummy => classic(
+                object(&write.table, &known),
+                if is_static { Mode::Exclusive } else { Mode::Shared },
+            ),
             Self::Db { exclusive_writes } => {
                 let mode = match (write.overwrite, exclusive_writes) {
                     (true, true) => Mode::Exclusive,
@@ -153,10 +169,18 @@ impl Policy {
 
     pub fn for_intent(self, intent: Intent) -> Vec<Claim> {
         match intent {
-            Intent::ChangeDatabase(name) => vec![Claim::new(Object(vec![name.into()]), Mode::Exclusive)],
-            Intent::ChangeFileFormat(name) if self == Self::Dummy => classic(table_object(name), Mode::Shared),
-            Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) => self.on(table_object(name), Mode::Exclusive),
-            Intent::ChangePartitions(table, prefix) => self.on(object(table, prefix), Mode::Exclusive),
+            Intent::ChangeDatabase(name) => {
+                vec![Claim::new(Object(vec![name.into()]), Mode::Exclusive)]
+            }
+            Intent::ChangeFileFormat(name) if self == Self::Dummy => {
+                classic(table_object(name), Mode::Shared)
+            }
+            Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) => {
+                self.on(table_object(name), Mode::Exclusive)
+            }
+            Intent::ChangePartitions(table, prefix) => {
+                self.on(object(table, prefix), Mode::Exclusive)
+            }
         }
     }
 
@@ -184,7 +208,11 @@ pub(super) fn is_lockable(table: &Table) -> bool {
 fn classic(object: Object, mode: Mode) -> Vec<Claim> {
     let claim = |len: usize| {
         let mode = if len == object.0.len() { mode } else { Mode::Shared };
-        Claim { object: Object(object.0[..len].to_vec()), mode, covers_beneath: mode == Mode::Exclusive }
+        Claim {
+            object: Object(object.0[..len].to_vec()),
+            mode,
+            covers_beneath: mode == Mode::Exclusive,
+        }
     };
     (2..=object.0.len()).map(claim).collect()
 }
@@ -203,13 +231,16 @@ pub(super) fn table_object(name: &TableName) -> Object {
 fn object(table: &Table, prefix: &[Scalar]) -> Object {
     let mut object = table_object(&table.name);
     let levels = table.partition_columns.iter().zip(prefix);
-    object.0.extend(levels.map(|(column, value)| partition_name([(&*column.name, value, &column.data_type)])));
+    object.0.extend(
+        levels.map(|(column, value)| partition_name([(&*column.name, value, &column.data_type)])),
+    );
     object
 }
 
 /// A number of seconds, unless it ends in `ms` or `m`.
 fn hive_duration(text: &str) -> Option<Duration> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let milliseconds = match unit.trim() {
         "ms" | "msec" => 1,
         "" | "s" | "sec" => 1000,

@@ -15,7 +15,9 @@ use super::new_file::NewFile;
 use super::warehouse::{OpenMode, open_file};
 use crate::base::error::{Error, ErrorKind, Result, bail, error};
 use crate::base::memory::{MemoryBudget, default_limit};
-use crate::catalog::{self, Catalog, Change, Inventory, Partition, Precedence, SalvagedTable, Sources};
+use crate::catalog::{
+    self, Catalog, Change, Inventory, Partition, Precedence, SalvagedTable, Sources,
+};
 use crate::catalog::{Table, TableId, TableKind, describe};
 use crate::exec;
 use crate::storage::columnar::{Excerpt, Run};
@@ -35,17 +37,23 @@ pub fn salvage(damaged: &Path, new: &Path) -> Result<SalvageReport> {
     let unreadable = |error: Error| error.context(format!("cannot salvage {}", damaged.display()));
     let unwritable = |error: Error| error.context(format!("cannot write {}", new.display()));
     let (file, _) = open_file(damaged, OpenMode::ReadOnly).map_err(unreadable)?;
-    let mut copy = NewFile::create(new, Some(&file), MemoryBudget::new(default_limit()), &Default::default())
-        .map_err(unwritable)?;
-    let (source, root) = Store::salvage_reader(Arc::new(FileDevice::new(file))).map_err(unreadable)?;
+    let mut copy =
+        NewFile::create(new, Some(&file), MemoryBudget::new(default_limit()), &Default::default())
+            .map_err(unwritable)?;
+    let (source, root) =
+        Store::salvage_reader(Arc::new(FileDevice::new(file))).map_err(unreadable)?;
     let inventory = Inventory::take(&source, &root).map_err(unreadable)?;
     if root.intact_slots == 0 && inventory.tables.is_empty() {
         let error = error!(NotADatabase, "no part of a skep database can be found in it");
         return Err(unreadable(error));
     }
 
-    let request =
-        Request { sql: "".into(), settings: Arc::default(), cancel: Default::default(), report: Arc::default() };
+    let request = Request {
+        sql: "".into(),
+        settings: Arc::default(),
+        cancel: Default::default(),
+        report: Arc::default(),
+    };
     let mut report = fill(&copy, inventory, &source, &request).map_err(unwritable)?;
     // Runs that were written and then rejected or rewritten have left bytes behind.
     copy.transactor.vacuum(&request).map_err(unwritable)?;
@@ -61,18 +69,25 @@ fn repairs(root: &RootDamage, source: &ExtentReader) -> Vec<String> {
         repairs.push("the header was damaged".into());
     }
     if root.intact_slots == 1 {
-        repairs.push("one of the two copies of the root was damaged, and the other was used".into());
+        repairs
+            .push("one of the two copies of the root was damaged, and the other was used".into());
     }
     if source.used_space().is_err() {
         repairs.push("the free list was damaged".into());
     }
-    let corrected = |offset| format!("one flipped bit was corrected in the bytes from offset {offset}");
+    let corrected =
+        |offset| format!("one flipped bit was corrected in the bytes from offset {offset}");
     repairs.extend(source.repaired_offsets().into_iter().map(corrected));
     repairs
 }
 
 /// Copies the inventory's tables, and commits them.
-fn fill(copy: &NewFile, inventory: Inventory, source: &ExtentReader, request: &Request) -> Result<SalvageReport> {
+fn fill(
+    copy: &NewFile,
+    inventory: Inventory,
+    source: &ExtentReader,
+    request: &Request,
+) -> Result<SalvageReport> {
     let connection = &copy.transactor.connection;
     let writer = connection.take_turn(request.settings.lock_timeout, &request.cancel)?;
     let mut target = Catalog::new(writer.store().reader()?);
@@ -88,17 +103,25 @@ fn fill(copy: &NewFile, inventory: Inventory, source: &ExtentReader, request: &R
     salvager.pair_views_with_copies(&mut tables);
 
     let mut report = SalvageReport::default();
-    let mut changes: Vec<Change> = inventory.databases.into_iter().map(Change::PutDatabase).collect();
+    let mut changes: Vec<Change> =
+        inventory.databases.into_iter().map(Change::PutDatabase).collect();
     for SalvagedTable { table, partitions, .. } in tables.values() {
         changes.push(Change::CreateTable(table.clone()));
-        changes.extend(partitions.iter().map(|it| Change::Overwrite { table: table.clone(), partition: it.clone() }));
+        changes.extend(
+            partitions
+                .iter()
+                .map(|it| Change::Overwrite { table: table.clone(), partition: it.clone() }),
+        );
         if !matches!(table.kind, TableKind::Dimension { .. }) {
             report.tables += 1;
             report.rows += partitions.iter().map(Partition::rows).sum::<u64>();
         }
     }
     for view in tables.values().filter(|salvaged| salvaged.table.materialized().is_some()) {
-        changes.push(Change::Build { view: view.table.clone(), sources: salvager.sources_of(view, &tables) });
+        changes.push(Change::Build {
+            view: view.table.clone(),
+            sources: salvager.sources_of(view, &tables),
+        });
     }
     catalog::commit(&writer, &target, &changes, &Precedence::default())?;
     Ok(SalvageReport { losses: salvager.losses, ..report })
@@ -127,8 +150,10 @@ impl Salvager<'_> {
             }
             if partition.rows() != rows {
                 let lost = rows.saturating_sub(partition.rows());
-                self.losses
-                    .push(format!("{} has lost {lost} of its {rows} rows", describe(&salvaged.table, &partition.key)));
+                self.losses.push(format!(
+                    "{} has lost {lost} of its {rows} rows",
+                    describe(&salvaged.table, &partition.key)
+                ));
                 salvaged.is_whole = false;
             }
         }
@@ -136,7 +161,12 @@ impl Salvager<'_> {
     }
 
     /// Copies the row groups of one of the partition's runs that are intact, if any are.
-    fn copy_run(&self, table: &Arc<Table>, partition: &Partition, run: &Run) -> Result<Option<Run>> {
+    fn copy_run(
+        &self,
+        table: &Arc<Table>,
+        partition: &Partition,
+        run: &Run,
+    ) -> Result<Option<Run>> {
         let column_ids: Vec<_> = table.columns.iter().map(|column| column.id).collect();
         let groups = run.intact_groups(&column_ids, self.source)?;
         let mut excerpt = Excerpt::new(run, &groups, &column_ids, self.source)?;
@@ -151,18 +181,31 @@ impl Salvager<'_> {
         exec::check_layout(table, &alone, self.target.reader())?;
 
         // Dictionaries and sketches tell of deleted rows, even of those in row groups that were left out.
-        if run.deleted_rows > 0 { self.compactor.rewrite(self.target, table, partition, copy) } else { Ok(Some(copy)) }
+        if run.deleted_rows > 0 {
+            self.compactor.rewrite(self.target, table, partition, copy)
+        } else {
+            Ok(Some(copy))
+        }
     }
 
     /// An indexed view's rows are row numbers in its copies of the dimensions, so neither is of use without the other.
     fn pair_views_with_copies(&mut self, tables: &mut BTreeMap<TableId, SalvagedTable>) {
         let mut owned = BTreeSet::new();
-        let views: Vec<_> = tables.values().map(|it| it.table.clone()).filter(|it| it.copies().count() > 0).collect();
+        let views: Vec<_> = tables
+            .values()
+            .map(|it| it.table.clone())
+            .filter(|it| it.copies().count() > 0)
+            .collect();
         for view in views {
-            let copy_of = |id| tables.get(&id).filter(|it| it.table.kind == TableKind::Dimension { view: view.id });
+            let copy_of = |id| {
+                tables.get(&id).filter(|it| it.table.kind == TableKind::Dimension { view: view.id })
+            };
             let Some(copies) = view.copies().map(copy_of).collect::<Option<Vec<_>>>() else {
                 let query = view.query().map_or("", |(sql, _)| sql);
-                self.losses.push(format!("materialized view {} is lost; its query was {query}", view.name));
+                self.losses.push(format!(
+                    "materialized view {} is lost; its query was {query}",
+                    view.name
+                ));
                 tables.remove(&view.id);
                 continue;
             };
@@ -177,18 +220,26 @@ impl Salvager<'_> {
             }
             owned.extend(view.copies());
         }
-        tables.retain(|id, it| !matches!(it.table.kind, TableKind::Dimension { .. }) || owned.contains(id));
+        tables.retain(|id, it| {
+            !matches!(it.table.kind, TableKind::Dimension { .. }) || owned.contains(id)
+        });
     }
 
     /// A view that differs from its tables, through its losses or theirs, must not answer queries in their place.
-    fn sources_of(&mut self, view: &SalvagedTable, tables: &BTreeMap<TableId, SalvagedTable>) -> Sources {
+    fn sources_of(
+        &mut self,
+        view: &SalvagedTable,
+        tables: &BTreeMap<TableId, SalvagedTable>,
+    ) -> Sources {
         let mut sources = view.sources.clone().unwrap_or_default();
         let is_whole = |id: &TableId| tables.get(id).is_some_and(|salvaged| salvaged.is_whole);
         if view.sources.is_some() && view.is_whole && sources.tables.iter().all(is_whole) {
             return sources;
         }
         let name = &view.table.name;
-        self.losses.push(format!("materialized view {name} is stale until ALTER MATERIALIZED VIEW {name} REBUILD"));
+        self.losses.push(format!(
+            "materialized view {name} is stale until ALTER MATERIALIZED VIEW {name} REBUILD"
+        ));
         sources.tables.retain(|id| tables.contains_key(id));
         sources.is_outdated = true;
         // With no table left to be compared with, it would otherwise count as fresh.

@@ -59,7 +59,8 @@ pub enum OpenMode {
 
 impl Warehouse {
     pub fn open(path: &Path, mode: OpenMode) -> Result<Arc<Self>> {
-        Self::open_shared(path, mode).map_err(|error| error.context(format!("cannot open {}", path.display())))
+        Self::open_shared(path, mode)
+            .map_err(|error| error.context(format!("cannot open {}", path.display())))
     }
 
     fn open_shared(path: &Path, mode: OpenMode) -> Result<Arc<Self>> {
@@ -68,7 +69,11 @@ impl Warehouse {
         let identity = FileId::of(&metadata);
         let mut open = OPEN.lock();
         open.retain(|(_, warehouse)| warehouse.strong_count() > 0);
-        let mut same_file = open.iter().rev().filter(|(file, _)| *file == identity).filter_map(|(_, it)| it.upgrade());
+        let mut same_file = open
+            .iter()
+            .rev()
+            .filter(|(file, _)| *file == identity)
+            .filter_map(|(_, it)| it.upgrade());
         if let Some(shared) = same_file.find(|it| (read_only || !it.read_only) && it.is_current()) {
             if !read_only {
                 shared.store.add_name(FileName::new(path, identity)?);
@@ -145,7 +150,12 @@ pub(super) fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
     use io::ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem};
     // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.
     let open = |write, create| {
-        OpenOptions::new().read(true).write(write).create(create).custom_flags(libc::O_NONBLOCK).open(path)
+        OpenOptions::new()
+            .read(true)
+            .write(write)
+            .create(create)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(path)
     };
     let opened = match open(mode != OpenMode::ReadOnly, mode == OpenMode::Create) {
         Err(cause) if matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem) => {
@@ -153,8 +163,9 @@ pub(super) fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
         }
         opened => opened.map(|file| (file, mode == OpenMode::ReadOnly)),
     };
-    let (file, read_only) = opened
-        .map_err(|cause| if cause.kind() == NotFound { error!(NotFound, "{cause}") } else { Error::from(cause) })?;
+    let (file, read_only) = opened.map_err(|cause| {
+        if cause.kind() == NotFound { error!(NotFound, "{cause}") } else { Error::from(cause) }
+    })?;
     if !file.metadata()?.is_file() {
         bail!(NotADatabase, "it is not a regular file");
     }
@@ -168,11 +179,17 @@ pub(super) struct HeldLocks {
 }
 
 impl HeldLocks {
-    pub fn new(connection: &Connection, request: &Request, transaction: Option<u64>, explicit: bool) -> Self {
+    pub fn new(
+        connection: &Connection,
+        request: &Request,
+        transaction: Option<u64>,
+        explicit: bool,
+    ) -> Self {
         let query = connection.warehouse.new_id();
         let (transaction, sql) = (transaction.unwrap_or(query), request.sql.clone());
         let classic = matches!(Policy::of(&request.settings), Ok(Policy::Dummy));
-        let holder = Holder { connection: connection.id, query, transaction, explicit, classic, sql };
+        let holder =
+            Holder { connection: connection.id, query, transaction, explicit, classic, sql };
         Self { warehouse: connection.warehouse.clone(), holder: Arc::new(holder) }
     }
 

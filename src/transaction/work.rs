@@ -69,7 +69,8 @@ impl Drop for Listed {
 
 impl Transaction {
     pub fn begin(connection: &Connection, id: u64) -> Result<Self> {
-        let work = |base: Catalog| Work { view: base.clone(), base, changes: Vec::new(), writer: None };
+        let work =
+            |base: Catalog| Work { view: base.clone(), base, changes: Vec::new(), writer: None };
         Ok(Self {
             id,
             has_committed: Arc::default(),
@@ -87,9 +88,13 @@ impl Transaction {
     pub fn list(&mut self, connection: &Connection, request: &Request) {
         self.listed_in.get_or_insert_with(|| Listed(connection.warehouse.clone(), self.id));
         let mut transactions = connection.warehouse.transactions.lock();
-        let started = transactions.get(&self.id).map_or_else(SystemTime::now, |listed| listed.started);
+        let started =
+            transactions.get(&self.id).map_or_else(SystemTime::now, |listed| listed.started);
         let (snapshot, last_statement) = (self.stored.base.reader().commit(), request.sql.clone());
-        transactions.insert(self.id, OpenTransaction { connection: connection.id, started, snapshot, last_statement });
+        transactions.insert(
+            self.id,
+            OpenTransaction { connection: connection.id, started, snapshot, last_statement },
+        );
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -105,7 +110,8 @@ impl Transaction {
     }
 
     pub fn savepoint(&self) -> Savepoint {
-        let works = [&self.stored, &self.temporary].map(|work| (work.view.clone(), work.changes.len()));
+        let works =
+            [&self.stored, &self.temporary].map(|work| (work.view.clone(), work.changes.len()));
         let (overwritten, stale) = (self.overwritten.clone(), self.stale.clone());
         Savepoint { transaction: self.id, works, overwritten, stale, locks: self.locks.len() }
     }
@@ -114,7 +120,9 @@ impl Transaction {
         if savepoint.transaction != self.id {
             return;
         }
-        for (work, (view, changes)) in [&mut self.stored, &mut self.temporary].into_iter().zip(savepoint.works) {
+        for (work, (view, changes)) in
+            [&mut self.stored, &mut self.temporary].into_iter().zip(savepoint.works)
+        {
             work.view = view;
             work.changes.truncate(changes);
         }
@@ -147,7 +155,8 @@ impl Transaction {
         }
         if !stored.is_empty() {
             let stale = views.0.made_stale(&self.stored.view, &stored)?;
-            self.stale.retain(|view| stored.iter().all(|change| change.built_view() != Some(*view)));
+            self.stale
+                .retain(|view| stored.iter().all(|change| change.built_view() != Some(*view)));
             self.stale.extend(stale.iter().map(|view| view.id));
             stale.iter().for_each(|view| warn_of_stale(view, request));
         }
@@ -161,7 +170,12 @@ impl Transaction {
     }
 
     /// Commits a statement that is a transaction of its own.
-    pub fn commit_alone(mut self, effects: Effects, connection: &Connection, request: &Request) -> Result<()> {
+    pub fn commit_alone(
+        mut self,
+        effects: Effects,
+        connection: &Connection,
+        request: &Request,
+    ) -> Result<()> {
         self.absorb(effects);
         self.commit(connection, request)
     }
@@ -175,15 +189,21 @@ impl Transaction {
     }
 
     pub fn commit(self, connection: &Connection, request: &Request) -> Result<()> {
-        let precedence = Precedence { blind_overwrites: &self.overwritten - &self.read, yields: false };
+        let precedence =
+            Precedence { blind_overwrites: &self.overwritten - &self.read, yields: false };
         // The commit of temporary tables cannot conflict or meet a bad disk, so it goes second.
-        let stored =
-            self.stored.commit(&precedence, || connection.take_turn(request.settings.lock_timeout, &request.cancel))?;
-        let temporary = self.temporary.commit(&precedence, || connection.temporary_writer(request))?;
+        let stored = self.stored.commit(&precedence, || {
+            connection.take_turn(request.settings.lock_timeout, &request.cancel)
+        })?;
+        let temporary =
+            self.temporary.commit(&precedence, || connection.temporary_writer(request))?;
         self.has_committed.store(true, Relaxed);
         // The locks are still held, so the next writer of a partition does not undo the compaction's work.
         for Committed { writer, changes, stale } in [stored, temporary].into_iter().flatten() {
-            stale.iter().filter(|view| !self.stale.contains(&view.id)).for_each(|view| warn_of_stale(view, request));
+            stale
+                .iter()
+                .filter(|view| !self.stale.contains(&view.id))
+                .for_each(|view| warn_of_stale(view, request));
             Compactor { connection, request, writer: &writer }.after_commit(&changes);
         }
         Ok(())
@@ -200,13 +220,20 @@ impl Work {
     }
 
     /// Keeps a long series of small inserts from piling up runs before the commit.
-    fn compact_own_runs(&mut self, latest: &[Change], connection: &Connection, request: &Request) -> Result<()> {
+    fn compact_own_runs(
+        &mut self,
+        latest: &[Change],
+        connection: &Connection,
+        request: &Request,
+    ) -> Result<()> {
         let Some(writer) = &self.writer else { return Ok(()) };
         let compactor = Compactor { connection, request, writer };
         let mut merges = Vec::new();
         for (id, key) in written_partitions(latest) {
             let Some(table) = self.view.table_by_id(id)? else { continue };
-            if let Some(own) = self.view.runs_between(&table, &key, &[self.base.reader().commit()])?.pop() {
+            if let Some(own) =
+                self.view.runs_between(&table, &key, &[self.base.reader().commit()])?.pop()
+            {
                 merges.extend(compactor.merge(&self.view, &table, &own)?);
             }
         }
@@ -232,10 +259,15 @@ impl Work {
 
 fn warn_of_stale(view: &Table, request: &Request) {
     let name = &view.name;
-    request.warn(format!("the materialized view {name} is stale until ALTER MATERIALIZED VIEW {name} REBUILD"));
+    request.warn(format!(
+        "the materialized view {name} is stale until ALTER MATERIALIZED VIEW {name} REBUILD"
+    ));
 }
 
 /// The changes to the file, and those to temporary tables.
 fn by_store(changes: &[Change]) -> (Vec<Change>, Vec<Change>) {
-    changes.iter().cloned().partition(|change| change.table().is_none_or(|table| is_lockable(table)))
+    changes
+        .iter()
+        .cloned()
+        .partition(|change| change.table().is_none_or(|table| is_lockable(table)))
 }

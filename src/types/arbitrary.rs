@@ -18,7 +18,15 @@ pub fn data_types() -> Vec<DataType> {
     let wide = DataType::Decimal { precision: 38, scale: 2 };
     let record = DataType::Struct([field("a", DataType::String), field("b", wide.clone())].into());
     let list = DataType::Array(DataType::Double.into());
-    vec![DataType::Boolean, DataType::BigInt, wide, DataType::Double, DataType::String, list, record]
+    vec![
+        DataType::Boolean,
+        DataType::BigInt,
+        wide,
+        DataType::Double,
+        DataType::String,
+        list,
+        record,
+    ]
 }
 
 pub fn sort_order(rng: &mut Rng) -> SortOrder {
@@ -31,39 +39,61 @@ pub fn values(rng: &mut Rng, data_type: &DataType, rows: usize) -> Vec<Scalar> {
     let distinct = [3, 200, rows + 1][rng.usize(..3)].min(rows + 1);
     let pool: Vec<_> = (0..distinct).map(|_| value(rng, data_type, bits)).collect();
     (0..rows)
-        .map(|_| if has_nulls && rng.u8(..5) == 0 { Scalar::Null } else { pool[rng.usize(..distinct)].clone() })
+        .map(|_| {
+            if has_nulls && rng.u8(..5) == 0 {
+                Scalar::Null
+            } else {
+                pool[rng.usize(..distinct)].clone()
+            }
+        })
         .collect()
 }
 
 fn value(rng: &mut Rng, data_type: &DataType, bits: u32) -> Scalar {
-    let inner = |rng: &mut Rng, data_type| if rng.u8(..6) == 0 { Scalar::Null } else { value(rng, data_type, bits) };
+    let inner = |rng: &mut Rng, data_type| {
+        if rng.u8(..6) == 0 { Scalar::Null } else { value(rng, data_type, bits) }
+    };
     match data_type {
         DataType::Boolean => rng.bool().into(),
         DataType::Double if rng.u8(..16) == 0 => {
-            [f64::NAN, -f64::NAN, 0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY][rng.usize(..6)].into()
+            [f64::NAN, -f64::NAN, 0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY][rng.usize(..6)]
+                .into()
         }
         DataType::Double => ((rng.i128(..) >> (128 - bits)) as f64 / 4.0).into(),
         // Long shared prefixes, and zero bytes, which are also what short strings are padded with.
         DataType::String => {
             let prefix = std::iter::repeat_n(b'p', bits as usize - rng.usize(..2));
             Scalar::text(
-                prefix.chain((0..rng.usize(..14)).map(|_| [0, b'a', b'z'][rng.usize(..3)])).collect::<Vec<_>>(),
+                prefix
+                    .chain((0..rng.usize(..14)).map(|_| [0, b'a', b'z'][rng.usize(..3)]))
+                    .collect::<Vec<_>>(),
             )
         }
-        DataType::Array(element) => Scalar::List((0..rng.usize(..4)).map(|_| inner(rng, element)).collect()),
-        DataType::Struct(fields) => Scalar::Struct(fields.iter().map(|field| inner(rng, &field.data_type)).collect()),
-        _ => Scalar::Int(rng.i128(..) >> (128 - if data_type.may_be_wide() { bits } else { bits.min(64) })),
+        DataType::Array(element) => {
+            Scalar::List((0..rng.usize(..4)).map(|_| inner(rng, element)).collect())
+        }
+        DataType::Struct(fields) => {
+            Scalar::Struct(fields.iter().map(|field| inner(rng, &field.data_type)).collect())
+        }
+        _ => Scalar::Int(
+            rng.i128(..) >> (128 - if data_type.may_be_wide() { bits } else { bits.min(64) }),
+        ),
     }
 }
 
 /// The values as a constant, a dictionary, or a slice of a longer column, with other values under the NULLs.
 pub fn column(rng: &mut Rng, data_type: &DataType, values: &[Scalar]) -> Column {
     let padding = rng.usize(..10);
-    let filler = |value: &Scalar| if value.is_null() { self::value(rng, data_type, 64) } else { value.clone() };
-    let filled: Vec<_> = std::iter::repeat_n(&Scalar::Null, padding).chain(values).map(filler).collect();
+    let filler = |value: &Scalar| {
+        if value.is_null() { self::value(rng, data_type, 64) } else { value.clone() }
+    };
+    let filled: Vec<_> =
+        std::iter::repeat_n(&Scalar::Null, padding).chain(values).map(filler).collect();
     let nulls = Some(values.iter().map(|value| !value.is_null()).collect());
-    let flat = Column::from_scalars(data_type, &filled).slice(padding, values.len()).with_nulls(nulls);
-    if !values.is_empty() && values.iter().all(|value| value.is_identical(&values[0])) && rng.bool() {
+    let flat =
+        Column::from_scalars(data_type, &filled).slice(padding, values.len()).with_nulls(nulls);
+    if !values.is_empty() && values.iter().all(|value| value.is_identical(&values[0])) && rng.bool()
+    {
         return flat.repeat(0, values.len());
     }
     let mut entries: Vec<&Scalar> = vec![];
@@ -73,8 +103,12 @@ pub fn column(rng: &mut Rng, data_type: &DataType, values: &[Scalar]) -> Column 
         (entries.len() <= 16).then_some(known.unwrap_or(entries.len() - 1) as u32)
     });
     match codes.collect::<Option<Vec<_>>>().filter(|codes| !codes.is_empty() && rng.u8(..4) > 0) {
-        Some(codes) => Column::dictionary(codes.into(), &Arc::new(Column::from_scalars(data_type, entries))),
-        None if data_type.may_be_wide() && rng.bool() => Column::new(Data::Wide(flat.wides()), flat.nulls().cloned()),
+        Some(codes) => {
+            Column::dictionary(codes.into(), &Arc::new(Column::from_scalars(data_type, entries)))
+        }
+        None if data_type.may_be_wide() && rng.bool() => {
+            Column::new(Data::Wide(flat.wides()), flat.nulls().cloned())
+        }
         None => flat,
     }
 }
@@ -92,14 +126,19 @@ pub fn batches(rng: &mut Rng, types: &[DataType], mut rows: &[Vec<Scalar>]) -> V
         let taken;
         (taken, rows) = rows.split_at(rng.usize(1..=longest));
         let values = |index: usize| taken.iter().map(|row| row[index].clone()).collect::<Vec<_>>();
-        let columns = types.iter().enumerate().map(|(index, data_type)| column(rng, data_type, &values(index)));
+        let columns = types
+            .iter()
+            .enumerate()
+            .map(|(index, data_type)| column(rng, data_type, &values(index)));
         batches.push(Batch::new(columns.collect(), taken.len()));
     }
     batches
 }
 
 pub fn rows_of(batch: &Batch) -> Vec<Vec<Scalar>> {
-    (0..batch.rows).map(|row| batch.columns.iter().map(|column| column.scalar(row)).collect()).collect()
+    (0..batch.rows)
+        .map(|row| batch.columns.iter().map(|column| column.scalar(row)).collect())
+        .collect()
 }
 
 /// The plain definition of a sort key's order.

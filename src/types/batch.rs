@@ -23,14 +23,24 @@ impl Batch {
 
     /// One flat batch that holds copies of all of `batches`.
     pub fn concat(types: &[DataType], batches: &[Batch]) -> Self {
-        let column = |(index, data_type)| Column::concat(data_type, batches.iter().map(move |b| &b.columns[index]));
-        Self::new(types.iter().enumerate().map(column).collect(), batches.iter().map(|batch| batch.rows).sum())
+        let column = |(index, data_type)| {
+            Column::concat(data_type, batches.iter().map(move |b| &b.columns[index]))
+        };
+        Self::new(
+            types.iter().enumerate().map(column).collect(),
+            batches.iter().map(|batch| batch.rows).sum(),
+        )
     }
 
     /// Like [`concat`](Self::concat), but strings stay where they are.
     pub fn splice(types: &[DataType], batches: &[Batch]) -> Self {
-        let column = |(index, data_type)| Column::splice(data_type, batches.iter().map(move |b| &b.columns[index]));
-        Self::new(types.iter().enumerate().map(column).collect(), batches.iter().map(|batch| batch.rows).sum())
+        let column = |(index, data_type)| {
+            Column::splice(data_type, batches.iter().map(move |b| &b.columns[index]))
+        };
+        Self::new(
+            types.iter().enumerate().map(column).collect(),
+            batches.iter().map(|batch| batch.rows).sum(),
+        )
     }
 
     pub fn gather(&self, rows: &[u32]) -> Self {
@@ -53,12 +63,17 @@ impl Batch {
 
     /// The columns at the given positions.
     pub fn project(&self, positions: &[usize]) -> Self {
-        Self::new(positions.iter().map(|&position| self.columns[position].clone()).collect(), self.rows)
+        Self::new(
+            positions.iter().map(|&position| self.columns[position].clone()).collect(),
+            self.rows,
+        )
     }
 
     /// Slices of at most [`BATCH_ROWS`] rows.
     pub fn into_slices(self) -> impl Iterator<Item = Batch> + Send {
-        (0..self.rows).step_by(BATCH_ROWS).map(move |offset| self.slice(offset, BATCH_ROWS.min(self.rows - offset)))
+        (0..self.rows)
+            .step_by(BATCH_ROWS)
+            .map(move |offset| self.slice(offset, BATCH_ROWS.min(self.rows - offset)))
     }
 
     /// The same rows, keeping alive little more than their own bytes.

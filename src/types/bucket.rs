@@ -24,7 +24,10 @@ pub fn bucket_numbers(columns: &[Column], types: &[DataType], rows: usize, count
 /// Spark's `hash(columns...)` of each row.
 pub fn spark_hash(columns: &[Column], types: &[DataType], rows: usize) -> Vec<i32> {
     let mut hashes = vec![SPARK_SEED; rows];
-    columns.iter().zip(types).for_each(|(column, data_type)| spark_add(&mut hashes, column, data_type));
+    columns
+        .iter()
+        .zip(types)
+        .for_each(|(column, data_type)| spark_add(&mut hashes, column, data_type));
     hashes.into_iter().map(|hash| hash as i32).collect()
 }
 
@@ -33,19 +36,23 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
     let column = column.flatten();
     let seeds = column.nulls().map(|nulls| (nulls, hashes.to_vec()));
     match (column.data(), data_type) {
-        (Data::Bool(values), _) => update(hashes, values.iter(), |value, seed| spark_int(value.into(), seed)),
+        (Data::Bool(values), _) => {
+            update(hashes, values.iter(), |value, seed| spark_int(value.into(), seed))
+        }
         (Data::Float(values), DataType::Float) => {
             update(hashes, values.iter(), |value, seed| spark_int(float_bits(value + 0.0), seed));
         }
         (Data::Float(values), _) => {
             update(hashes, values.iter(), |value, seed| spark_long(double_bits(value + 0.0), seed));
         }
-        (Data::Text(values), DataType::Char(length)) => update(hashes, values.iter(), |value, seed| {
-            let characters = value.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
-            let mut padded = value.to_vec();
-            padded.resize(value.len() + (*length as usize).saturating_sub(characters), b' ');
-            spark_bytes(&padded, seed)
-        }),
+        (Data::Text(values), DataType::Char(length)) => {
+            update(hashes, values.iter(), |value, seed| {
+                let characters = value.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+                let mut padded = value.to_vec();
+                padded.resize(value.len() + (*length as usize).saturating_sub(characters), b' ');
+                spark_bytes(&padded, seed)
+            })
+        }
         (Data::Text(values), _) => update(hashes, values.iter(), spark_bytes),
         (Data::List(lists), _) => {
             let item_type = data_type.list_item().expect("a list column has a list type");
@@ -56,15 +63,22 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
             }
         }
         (Data::Struct(values), DataType::Struct(fields)) => {
-            values.iter().zip(fields.iter()).for_each(|(values, field)| spark_add(hashes, values, &field.data_type));
+            values
+                .iter()
+                .zip(fields.iter())
+                .for_each(|(values, field)| spark_add(hashes, values, &field.data_type));
         }
         (_, DataType::Timestamp | DataType::IntervalDayTime) => {
-            update(hashes, column.wides().iter(), |nanos, seed| spark_long(nanos.div_euclid(1000) as u64, seed));
+            update(hashes, column.wides().iter(), |nanos, seed| {
+                spark_long(nanos.div_euclid(1000) as u64, seed)
+            });
         }
-        (_, DataType::Decimal { precision: 19.., .. }) => update(hashes, column.wides().iter(), |value, seed| {
-            let sign_bits = (value ^ value >> 127).leading_zeros() as usize;
-            spark_bytes(&value.to_be_bytes()[(sign_bits - 1) / 8..], seed)
-        }),
+        (_, DataType::Decimal { precision: 19.., .. }) => {
+            update(hashes, column.wides().iter(), |value, seed| {
+                let sign_bits = (value ^ value >> 127).leading_zeros() as usize;
+                spark_bytes(&value.to_be_bytes()[(sign_bits - 1) / 8..], seed)
+            })
+        }
         // A wider column that a join has equated with the key stands in for it.
         (Data::Wide(values), DataType::BigInt | DataType::Decimal { .. }) => {
             update(hashes, values.iter(), |&value, seed| spark_long(value as u64, seed));
@@ -101,7 +115,10 @@ fn spark_long(value: u64, seed: u32) -> u32 {
 /// Murmur3, except that each leftover byte is sign-extended and mixed as a block of its own.
 fn spark_bytes(bytes: &[u8], seed: u32) -> u32 {
     let (blocks, tail) = bytes.as_chunks();
-    let words = blocks.iter().map(|&block| u32::from_le_bytes(block)).chain(tail.iter().map(|&byte| signed(byte)));
+    let words = blocks
+        .iter()
+        .map(|&block| u32::from_le_bytes(block))
+        .chain(tail.iter().map(|&byte| signed(byte)));
     murmur_finish(words.fold(seed, murmur_block), bytes.len())
 }
 
@@ -116,10 +133,17 @@ pub enum HiveVersion {
 }
 
 /// Hive's hash of each row. Its bucket among `n` is `(hash & i32::MAX) % n`.
-pub fn hive_hash(columns: &[Column], types: &[DataType], rows: usize, version: HiveVersion) -> Vec<i32> {
+pub fn hive_hash(
+    columns: &[Column],
+    types: &[DataType],
+    rows: usize,
+    version: HiveVersion,
+) -> Vec<i32> {
     let mut hashes = vec![0; rows];
     for (column, data_type) in columns.iter().zip(types) {
-        update(&mut hashes, hive_column(column, data_type, version).into_iter(), |value, hash| times_31(hash, value));
+        update(&mut hashes, hive_column(column, data_type, version).into_iter(), |value, hash| {
+            times_31(hash, value)
+        });
     }
     hashes.into_iter().map(|hash| hash as i32).collect()
 }
@@ -129,17 +153,24 @@ fn hive_column(column: &Column, data_type: &DataType, version: HiveVersion) -> V
     let (rows, murmur) = (column.len(), version == HiveVersion::V2);
     let mut hashes: Vec<u32> = match (column.data(), data_type) {
         (Data::Bool(values), _) => values.iter().map(u32::from).collect(),
-        (Data::Float(values), _) => values.iter().map(|&value| hive_float(value, data_type, murmur)).collect(),
+        (Data::Float(values), _) => {
+            values.iter().map(|&value| hive_float(value, data_type, murmur)).collect()
+        }
         (Data::Text(values), _) if murmur => values.iter().map(hive_murmur).collect(),
         (Data::Text(values), _) => {
             let start = u32::from(*data_type != DataType::String);
-            values.iter().map(|value| value.iter().fold(start, |hash, &byte| times_31(hash, signed(byte)))).collect()
+            values
+                .iter()
+                .map(|value| value.iter().fold(start, |hash, &byte| times_31(hash, signed(byte))))
+                .collect()
         }
         (Data::List(lists), DataType::Map(key_type, value_type)) => {
             let entries = lists.items.fields();
             let keys = hive_column(&entries[0], key_type, version);
             let values = hive_column(&entries[1], value_type, version);
-            let hash_row = |row| lists.range(row).fold(0, |hash: u32, at| hash.wrapping_add(keys[at] ^ values[at]));
+            let hash_row = |row| {
+                lists.range(row).fold(0, |hash: u32, at| hash.wrapping_add(keys[at] ^ values[at]))
+            };
             (0..rows).map(hash_row).collect()
         }
         (Data::List(lists), DataType::Array(item_type)) => {
@@ -169,7 +200,10 @@ fn hive_float(value: f64, data_type: &DataType, murmur: bool) -> u32 {
 }
 
 fn hive_integer(value: i128, data_type: &DataType, murmur: bool) -> u32 {
-    let (seconds, nanos) = (|| value.div_euclid(NANOS_PER_SECOND) as u64, || value.rem_euclid(NANOS_PER_SECOND) as u64);
+    let (seconds, nanos) = (
+        || value.div_euclid(NANOS_PER_SECOND) as u64,
+        || value.rem_euclid(NANOS_PER_SECOND) as u64,
+    );
     let code = match data_type {
         DataType::TinyInt => return value as u32,
         DataType::SmallInt if murmur => return hive_murmur(&(value as i16).to_be_bytes()),
@@ -187,7 +221,10 @@ fn hive_decimal(mut value: i128, mut scale: u32) -> u32 {
     while scale > 0 && value % 10 == 0 {
         (value, scale) = (value / 10, scale - 1);
     }
-    let magnitude = [96, 64, 32, 0].map(|shift| (value.unsigned_abs() >> shift) as u32).into_iter().fold(0, times_31);
+    let magnitude = [96, 64, 32, 0]
+        .map(|shift| (value.unsigned_abs() >> shift) as u32)
+        .into_iter()
+        .fold(0, times_31);
     times_31(if value < 0 { magnitude.wrapping_neg() } else { magnitude }, scale)
 }
 
@@ -195,7 +232,8 @@ fn hive_decimal(mut value: i128, mut scale: u32) -> u32 {
 fn hive_murmur(bytes: &[u8]) -> u32 {
     let (blocks, tail) = bytes.as_chunks();
     let hash = blocks.iter().map(|&block| u32::from_le_bytes(block)).fold(HIVE_SEED, murmur_block);
-    let tail = tail.iter().enumerate().fold(0, |word, (index, &byte)| word ^ signed(byte) << (8 * index));
+    let tail =
+        tail.iter().enumerate().fold(0, |word, (index, &byte)| word ^ signed(byte) << (8 * index));
     murmur_finish(hash ^ murmur_scramble(tail), bytes.len())
 }
 
@@ -257,7 +295,10 @@ mod tests {
 
     #[test]
     fn sparks_hash_depends_on_the_type_and_not_on_the_spelling() {
-        assert_eq!((spark(1, DataType::Int), spark(1, DataType::BigInt)), (-559_580_957, -1_712_319_331));
+        assert_eq!(
+            (spark(1, DataType::Int), spark(1, DataType::BigInt)),
+            (-559_580_957, -1_712_319_331)
+        );
         assert_eq!(spark(Scalar::Null, DataType::Int), 42);
         assert_eq!(spark(-0.0, DataType::Double), spark(0, DataType::BigInt));
         assert_eq!(spark("é", DataType::Char(3)), spark("é  ", DataType::String));
@@ -268,14 +309,21 @@ mod tests {
 
     #[test]
     fn a_bucket_number_is_the_remainder_made_positive() {
-        let bucket = |count| bucket_numbers(&[column(1, &DataType::Int)], &[DataType::Int], 1, count)[0];
-        assert_eq!([1, 7, 8].map(bucket), [1, 7, 8].map(|count| (-559_580_957i32).rem_euclid(count) as u32));
+        let bucket =
+            |count| bucket_numbers(&[column(1, &DataType::Int)], &[DataType::Int], 1, count)[0];
+        assert_eq!(
+            [1, 7, 8].map(bucket),
+            [1, 7, 8].map(|count| (-559_580_957i32).rem_euclid(count) as u32)
+        );
     }
 
     #[test]
     fn hives_hashes() {
         assert_eq!(hive("ab", DataType::String, HiveVersion::V1), 97 * 31 + 98);
-        assert_eq!(hive(250, DataType::Decimal { precision: 5, scale: 2 }, HiveVersion::V1), 25 * 31 + 1);
+        assert_eq!(
+            hive(250, DataType::Decimal { precision: 5, scale: 2 }, HiveVersion::V1),
+            25 * 31 + 1
+        );
         assert_eq!(hive(1, DataType::Int, HiveVersion::V2), 1_321_152_925);
         let strings = ["", "abc", "é"].map(|text| hive(text, DataType::String, HiveVersion::V2));
         assert_eq!(strings, [-965_378_730, -885_266_671, -527_561_221]);

@@ -3,7 +3,9 @@
 use arrow_buffer::{BooleanBufferBuilder, NullBufferBuilder};
 
 use super::column::wrong_form;
-use super::{Column, Data, DataType, Lists, Scalar, TextsBuilder, View, compare_floats, gather_bits};
+use super::{
+    Column, Data, DataType, Lists, Scalar, TextsBuilder, View, compare_floats, gather_bits,
+};
 
 #[derive(Debug)]
 pub struct ColumnBuilder {
@@ -31,7 +33,9 @@ impl ColumnBuilder {
         let values = match data_type {
             DataType::Null | DataType::Boolean => Values::Bool(BooleanBufferBuilder::new(0)),
             DataType::Float | DataType::Double => Values::Float(Vec::new()),
-            DataType::Struct(fields) => Values::Struct(fields.iter().map(|f| Self::new(&f.data_type)).collect()),
+            DataType::Struct(fields) => {
+                Values::Struct(fields.iter().map(|f| Self::new(&f.data_type)).collect())
+            }
             text if text.is_text() => Values::Text(TextsBuilder::default()),
             other => match other.list_item() {
                 Some(item) => Values::List { offsets: vec![0], items: Box::new(Self::new(&item)) },
@@ -64,13 +68,27 @@ impl ColumnBuilder {
             self.widen();
         }
         self.nulls.append(!value.is_null());
-        let children = if let Scalar::List(children) | Scalar::Struct(children) = value { &children[..] } else { &[] };
+        let children = if let Scalar::List(children) | Scalar::Struct(children) = value {
+            &children[..]
+        } else {
+            &[]
+        };
         match (&mut self.values, value) {
-            (Values::Bool(values), Scalar::Bool(_) | Scalar::Null) => values.append(value.as_bool() == Some(true)),
-            (Values::Int(values), Scalar::Int(_) | Scalar::Null) => values.push(value.as_int().unwrap_or(0) as i64),
-            (Values::Wide(values), Scalar::Int(_) | Scalar::Null) => values.push(value.as_int().unwrap_or(0)),
-            (Values::Float(values), Scalar::Float(_) | Scalar::Null) => values.push(value.as_float().unwrap_or(0.0)),
-            (Values::Text(values), Scalar::Text(_) | Scalar::Null) => values.push(value.as_bytes().unwrap_or(&[])),
+            (Values::Bool(values), Scalar::Bool(_) | Scalar::Null) => {
+                values.append(value.as_bool() == Some(true))
+            }
+            (Values::Int(values), Scalar::Int(_) | Scalar::Null) => {
+                values.push(value.as_int().unwrap_or(0) as i64)
+            }
+            (Values::Wide(values), Scalar::Int(_) | Scalar::Null) => {
+                values.push(value.as_int().unwrap_or(0))
+            }
+            (Values::Float(values), Scalar::Float(_) | Scalar::Null) => {
+                values.push(value.as_float().unwrap_or(0.0))
+            }
+            (Values::Text(values), Scalar::Text(_) | Scalar::Null) => {
+                values.push(value.as_bytes().unwrap_or(&[]))
+            }
             (Values::List { offsets, items }, Scalar::List(_) | Scalar::Null) => {
                 children.iter().for_each(|item| items.push(item));
                 offsets.push(items.len() as u32);
@@ -103,7 +121,8 @@ impl ColumnBuilder {
                 }
             }
             (Values::List { offsets, items }, Data::List(more)) => {
-                let (first, last, base) = (more.offsets[0], more.offsets[column.len()], items.len() as u32);
+                let (first, last, base) =
+                    (more.offsets[0], more.offsets[column.len()], items.len() as u32);
                 offsets.extend(more.offsets[1..].iter().map(|offset| offset - first + base));
                 items.append(&more.items.slice(first as usize, (last - first) as usize));
             }
@@ -138,16 +157,27 @@ impl ColumnBuilder {
     pub fn compare(&self, rows: &[u32], column: &Column, equal: &mut [bool]) {
         let column = column.flatten();
         let pairs = equal.iter_mut().zip(rows.iter().map(|&row| row as usize)).enumerate();
-        match (&self.values, column.data(), self.nulls.as_slice().is_some() || column.nulls().is_some()) {
+        match (
+            &self.values,
+            column.data(),
+            self.nulls.as_slice().is_some() || column.nulls().is_some(),
+        ) {
             (Values::Int(values), Data::Int(others), false) => {
                 pairs.for_each(|(other, (equal, row))| *equal &= values[row] == others[other]);
             }
-            (Values::Text(values), Data::Text(others), false) => pairs.for_each(|(other, (equal, row))| {
-                let view = others.views()[other];
-                *equal &=
-                    if view.is_inline() { view == values.view(row) } else { others.get(other) == values.get(row) };
-            }),
-            _ => pairs.for_each(|(other, (equal, row))| *equal &= self.equal_at(row, &column, other)),
+            (Values::Text(values), Data::Text(others), false) => {
+                pairs.for_each(|(other, (equal, row))| {
+                    let view = others.views()[other];
+                    *equal &= if view.is_inline() {
+                        view == values.view(row)
+                    } else {
+                        others.get(other) == values.get(row)
+                    };
+                })
+            }
+            _ => {
+                pairs.for_each(|(other, (equal, row))| *equal &= self.equal_at(row, &column, other))
+            }
         }
     }
 
@@ -157,20 +187,27 @@ impl ColumnBuilder {
         }
         let (column, other) = column.locate(other);
         match (&self.values, column.data()) {
-            (Values::Bool(values), Data::Bool(others)) => values.get_bit(row) == others.value(other),
+            (Values::Bool(values), Data::Bool(others)) => {
+                values.get_bit(row) == others.value(other)
+            }
             (Values::Int(values), Data::Int(others)) => values[row] == others[other],
             (Values::Int(values), Data::Wide(others)) => i128::from(values[row]) == others[other],
             (Values::Wide(values), Data::Int(others)) => values[row] == i128::from(others[other]),
             (Values::Wide(values), Data::Wide(others)) => values[row] == others[other],
-            (Values::Float(values), Data::Float(others)) => compare_floats(values[row], others[other]).is_eq(),
+            (Values::Float(values), Data::Float(others)) => {
+                compare_floats(values[row], others[other]).is_eq()
+            }
             (Values::Text(values), Data::Text(others)) => values.get(row) == others.get(other),
             (Values::List { offsets, items }, Data::List(others)) => {
-                let (own, other) = (offsets[row] as usize..offsets[row + 1] as usize, others.range(other));
-                own.len() == other.len() && own.zip(other).all(|(own, other)| items.equal_at(own, &others.items, other))
+                let (own, other) =
+                    (offsets[row] as usize..offsets[row + 1] as usize, others.range(other));
+                own.len() == other.len()
+                    && own.zip(other).all(|(own, other)| items.equal_at(own, &others.items, other))
             }
-            (Values::Struct(fields), Data::Struct(others)) => {
-                fields.iter().zip(others.iter()).all(|(field, column)| field.equal_at(row, column, other))
-            }
+            (Values::Struct(fields), Data::Struct(others)) => fields
+                .iter()
+                .zip(others.iter())
+                .all(|(field, column)| field.equal_at(row, column, other)),
             (_, other) => wrong_form("the same as the column being built", other),
         }
     }

@@ -70,7 +70,10 @@ impl Column {
         Self::constant(&Scalar::Null, data_type, rows)
     }
 
-    pub fn from_scalars<'a>(data_type: &DataType, values: impl IntoIterator<Item = &'a Scalar>) -> Self {
+    pub fn from_scalars<'a>(
+        data_type: &DataType,
+        values: impl IntoIterator<Item = &'a Scalar>,
+    ) -> Self {
         let mut builder = ColumnBuilder::new(data_type);
         values.into_iter().for_each(|value| builder.push(value));
         builder.finish()
@@ -89,8 +92,10 @@ impl Column {
         if !values.is_flat() {
             return values.gather(&codes);
         }
-        let nulls = values.nulls().map(|nulls| NullBuffer::new(super::gather_bits(nulls.inner(), &codes)));
-        let values = if nulls.is_some() { Arc::new(values.with_nulls(None)) } else { values.clone() };
+        let nulls =
+            values.nulls().map(|nulls| NullBuffer::new(super::gather_bits(nulls.inner(), &codes)));
+        let values =
+            if nulls.is_some() { Arc::new(values.with_nulls(None)) } else { values.clone() };
         Self::new(Data::Dictionary { codes, values }, nulls)
     }
 
@@ -98,7 +103,10 @@ impl Column {
     pub fn repeat(&self, row: usize, rows: usize) -> Self {
         let (values, index) = self.locate(row);
         let value = Arc::new(values.slice(index, 1).with_nulls(None));
-        Self::new(Data::Constant { value, rows }, self.is_null(row).then(|| NullBuffer::new_null(rows)))
+        Self::new(
+            Data::Constant { value, rows },
+            self.is_null(row).then(|| NullBuffer::new_null(rows)),
+        )
     }
 
     pub fn len(&self) -> usize {
@@ -177,8 +185,12 @@ impl Column {
             Data::Wide(values) => Scalar::Int(values[row]),
             Data::Float(values) => Scalar::Float(values[row]),
             Data::Text(values) => Scalar::text(values.get(row)),
-            Data::List(lists) => Scalar::List(lists.range(row).map(|item| lists.items.scalar(item)).collect()),
-            Data::Struct(fields) => Scalar::Struct(fields.iter().map(|field| field.scalar(row)).collect()),
+            Data::List(lists) => {
+                Scalar::List(lists.range(row).map(|item| lists.items.scalar(item)).collect())
+            }
+            Data::Struct(fields) => {
+                Scalar::Struct(fields.iter().map(|field| field.scalar(row)).collect())
+            }
             Data::Constant { value, .. } => value.scalar(0),
             Data::Dictionary { codes, values } => values.scalar(codes[row] as usize),
         }
@@ -191,10 +203,13 @@ impl Column {
             Data::Wide(values) => Data::Wide(values.slice(offset, len)),
             Data::Float(values) => Data::Float(values.slice(offset, len)),
             Data::Text(values) => Data::Text(values.slice(offset, len)),
-            Data::List(lists) => {
-                Data::List(Lists { offsets: lists.offsets.slice(offset, len + 1), items: lists.items.clone() })
+            Data::List(lists) => Data::List(Lists {
+                offsets: lists.offsets.slice(offset, len + 1),
+                items: lists.items.clone(),
+            }),
+            Data::Struct(fields) => {
+                Data::Struct(fields.iter().map(|field| field.slice(offset, len)).collect())
             }
-            Data::Struct(fields) => Data::Struct(fields.iter().map(|field| field.slice(offset, len)).collect()),
             Data::Constant { value, .. } => Data::Constant { value: value.clone(), rows: len },
             Data::Dictionary { codes, values } => {
                 Data::Dictionary { codes: codes.slice(offset, len), values: values.clone() }
@@ -287,7 +302,10 @@ impl Column {
 #[cold]
 #[track_caller]
 pub(super) fn wrong_form(expected: &str, found: &Data) -> ! {
-    panic!("expected a column of form {expected}, found {:?}", Column::new(found.clone(), None).slice(0, 0).data)
+    panic!(
+        "expected a column of form {expected}, found {:?}",
+        Column::new(found.clone(), None).slice(0, 0).data
+    )
 }
 
 impl From<BooleanBuffer> for Column {

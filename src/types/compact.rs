@@ -15,14 +15,18 @@ impl Column {
     pub fn compacted(self) -> Self {
         let data = match self.data() {
             Data::Text(texts) => {
-                let shared: usize = texts.buffers().iter().map(|buffer| buffer.len().max(buffer.capacity())).sum();
+                let shared: usize =
+                    texts.buffers().iter().map(|buffer| buffer.len().max(buffer.capacity())).sum();
                 if shared == 0 || shared <= texts.outside_bytes() / 4 * 5 {
                     return self;
                 }
                 let mut copies = TextsBuilder::with_capacity(texts.len());
                 copies.reserve_bytes(texts.outside_bytes());
                 for (row, view) in texts.views().iter().enumerate() {
-                    copies.push_view(if self.is_null(row) { View::default() } else { *view }, || texts.get(row));
+                    copies
+                        .push_view(if self.is_null(row) { View::default() } else { *view }, || {
+                            texts.get(row)
+                        });
                 }
                 Data::Text(copies.finish())
             }
@@ -33,11 +37,15 @@ impl Column {
                     items: Arc::new(lists.items.gather(&Vec::from_iter(first..last)).compacted()),
                 })
             }
-            Data::Struct(fields) => Data::Struct(fields.iter().cloned().map(Self::compacted).collect()),
+            Data::Struct(fields) => {
+                Data::Struct(fields.iter().cloned().map(Self::compacted).collect())
+            }
             Data::Constant { value, rows } => {
                 Data::Constant { value: Arc::new(value.gather(&[0]).compacted()), rows: *rows }
             }
-            Data::Dictionary { .. } if self.small_dictionary().is_none() => return self.flatten().compacted(),
+            Data::Dictionary { .. } if self.small_dictionary().is_none() => {
+                return self.flatten().compacted();
+            }
             _ => return self,
         };
         Self::new(data, self.nulls().cloned())

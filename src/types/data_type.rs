@@ -78,7 +78,10 @@ impl DataType {
 
     /// Whether a column may be `Int` in one batch and `Wide` in the next.
     pub fn may_be_wide(&self) -> bool {
-        matches!(self, Self::Decimal { precision: 19.., .. } | Self::Timestamp | Self::IntervalDayTime)
+        matches!(
+            self,
+            Self::Decimal { precision: 19.., .. } | Self::Timestamp | Self::IntervalDayTime
+        )
     }
 
     /// The least and greatest value of an integer type.
@@ -109,9 +112,10 @@ impl DataType {
     /// statistics intact. Every type widens to itself.
     pub fn widens_in_storage_to(&self, wider: &Self) -> bool {
         match (self, wider) {
-            (Self::Decimal { precision, scale }, Self::Decimal { precision: wider_precision, scale: wider_scale }) => {
-                scale == wider_scale && precision <= wider_precision
-            }
+            (
+                Self::Decimal { precision, scale },
+                Self::Decimal { precision: wider_precision, scale: wider_scale },
+            ) => scale == wider_scale && precision <= wider_precision,
             (Self::Varchar(length), Self::Varchar(wider_length)) => length <= wider_length,
             (_, Self::String) => self.is_string(),
             _ => match (self.integer_range(), wider.integer_range()) {
@@ -124,7 +128,9 @@ impl DataType {
     /// Whether every value of this type is, as it stands in a batch, the same value of the `wider` type.
     pub fn widens_in_place_to(&self, wider: &Self) -> bool {
         match (self, wider) {
-            (Self::Char(length), Self::Char(wider_length) | Self::Varchar(wider_length)) => length <= wider_length,
+            (Self::Char(length), Self::Char(wider_length) | Self::Varchar(wider_length)) => {
+                length <= wider_length
+            }
             (Self::Float, Self::Double) => true,
             _ => self.widens_in_storage_to(wider),
         }
@@ -132,10 +138,15 @@ impl DataType {
 
     /// The type of the items in the `List` form: an array's element, or a map's (key, value) struct.
     pub fn list_item(&self) -> Option<DataType> {
-        let field = |name: &str, data_type: &DataType| StructField { name: name.into(), data_type: data_type.clone() };
+        let field = |name: &str, data_type: &DataType| StructField {
+            name: name.into(),
+            data_type: data_type.clone(),
+        };
         match self {
             Self::Array(element) => Some(DataType::clone(element)),
-            Self::Map(key, value) => Some(Self::Struct([field("key", key), field("value", value)].into())),
+            Self::Map(key, value) => {
+                Some(Self::Struct([field("key", key), field("value", value)].into()))
+            }
             _ => None,
         }
     }
@@ -165,7 +176,10 @@ impl fmt::Display for DataType {
             Self::Array(element) => return write!(f, "array<{element}>"),
             Self::Map(key, value) => return write!(f, "map<{key},{value}>"),
             Self::Struct(fields) => {
-                let fields: Vec<_> = fields.iter().map(|field| format!("{}:{}", field.name, field.data_type)).collect();
+                let fields: Vec<_> = fields
+                    .iter()
+                    .map(|field| format!("{}:{}", field.name, field.data_type))
+                    .collect();
                 return write!(f, "struct<{}>", fields.join(","));
             }
         })

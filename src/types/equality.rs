@@ -23,7 +23,9 @@ fn equal_values(left: &Column, right: &Column) -> BooleanBuffer {
         (Data::Float(a), Data::Float(b)) => {
             BooleanBuffer::collect_bool(rows, |row| float_order(a[row]) == float_order(b[row]))
         }
-        (Data::Text(a), Data::Text(b)) => BooleanBuffer::collect_bool(rows, |row| a.equal_at(row, b, row)),
+        (Data::Text(a), Data::Text(b)) => {
+            BooleanBuffer::collect_bool(rows, |row| a.equal_at(row, b, row))
+        }
         (Data::Struct(a), Data::Struct(b)) => equal_rows(a, b, rows),
         _ => BooleanBuffer::collect_bool(rows, |row| left.scalar(row) == right.scalar(row)),
     };
@@ -36,8 +38,14 @@ fn equal_values(left: &Column, right: &Column) -> BooleanBuffer {
 
 fn equal_ints(left: &[i64], right: &[i64]) -> BooleanBuffer {
     let mut words = vec![0u64; left.len().div_ceil(64)];
-    simd!(for ((word, left), right) in words.iter_mut().zip(left.chunks(64)).zip(right.chunks(64)) {
-        *word = left.iter().zip(right).enumerate().fold(0, |word, (bit, (a, b))| word | u64::from(a == b) << bit);
-    });
+    simd!(
+        for ((word, left), right) in words.iter_mut().zip(left.chunks(64)).zip(right.chunks(64)) {
+            *word = left
+                .iter()
+                .zip(right)
+                .enumerate()
+                .fold(0, |word, (bit, (a, b))| word | u64::from(a == b) << bit);
+        }
+    );
     BooleanBuffer::new(words.into(), 0, left.len())
 }

@@ -4,7 +4,9 @@
 
 use std::io::Write;
 
-use super::parse::{NANOS_PER_DAY, NANOS_PER_SECOND, character_count, civil_from_days, split_timestamp};
+use super::parse::{
+    NANOS_PER_DAY, NANOS_PER_SECOND, character_count, civil_from_days, split_timestamp,
+};
 use super::{Column, Data, DataType, Scalar, json};
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 
@@ -65,10 +67,14 @@ pub fn write_number(out: &mut Vec<u8>, value: i128, data_type: &DataType) {
         DataType::Timestamp => write_timestamp(out, value),
         DataType::IntervalYearMonth => {
             let sign = if value < 0 { "-" } else { "" };
-            let _ = write!(out, "{sign}{}-{}", value.unsigned_abs() / 12, value.unsigned_abs() % 12);
+            let _ =
+                write!(out, "{sign}{}-{}", value.unsigned_abs() / 12, value.unsigned_abs() % 12);
         }
         DataType::IntervalDayTime => {
-            let (days, nanos) = (value.unsigned_abs() / NANOS_PER_DAY as u128, (value % NANOS_PER_DAY as i128).abs());
+            let (days, nanos) = (
+                value.unsigned_abs() / NANOS_PER_DAY as u128,
+                (value % NANOS_PER_DAY as i128).abs(),
+            );
             let _ = write!(out, "{}{days} ", if value < 0 { "-" } else { "" });
             write_clock(out, nanos as i64 / NANOS_PER_SECOND);
             out.push(b'.');
@@ -125,7 +131,12 @@ pub fn write_float(out: &mut Vec<u8>, value: f32) {
     write_shortest(out, value.into(), &value, &value);
 }
 
-fn write_shortest(out: &mut Vec<u8>, value: f64, plain: &dyn std::fmt::Debug, scientific: &dyn std::fmt::UpperExp) {
+fn write_shortest(
+    out: &mut Vec<u8>,
+    value: f64,
+    plain: &dyn std::fmt::Debug,
+    scientific: &dyn std::fmt::UpperExp,
+) {
     if value.is_infinite() {
         out.extend_from_slice(if value < 0.0 { b"-Infinity" } else { b"Infinity" });
     } else if value == 0.0 || value.is_nan() || (1e-3..1e7).contains(&value.abs()) {
@@ -154,7 +165,9 @@ pub fn write_date(out: &mut Vec<u8>, days: i64) {
 
 fn write_clock(out: &mut Vec<u8>, seconds: i64) {
     let [hour, minute, second] = [seconds / 3600, seconds / 60 % 60, seconds % 60].map(two_digits);
-    out.extend_from_slice(&[hour[0], hour[1], b':', minute[0], minute[1], b':', second[0], second[1]]);
+    out.extend_from_slice(&[
+        hour[0], hour[1], b':', minute[0], minute[1], b':', second[0], second[1],
+    ]);
 }
 
 /// `yyyy-mm-dd hh:mm:ss`, and as much of a fraction as there is.
@@ -193,7 +206,13 @@ pub fn write_json(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &Da
 pub type TextWriter = fn(&mut Vec<u8>, &Column, usize, &DataType);
 
 /// One row of a column as JSON. `spell` spells the keys of maps, and the values of types that JSON lacks.
-pub fn write_json_with(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType, spell: TextWriter) {
+pub fn write_json_with(
+    out: &mut Vec<u8>,
+    column: &Column,
+    row: usize,
+    data_type: &DataType,
+    spell: TextWriter,
+) {
     if column.is_null(row) {
         return out.extend_from_slice(b"null");
     }
@@ -205,9 +224,11 @@ pub fn write_json_with(out: &mut Vec<u8>, column: &Column, row: usize, data_type
     };
     let (values, index) = column.locate(row);
     match (values.data(), data_type) {
-        (Data::List(lists), DataType::Array(element)) => json::write_array(out, lists.range(index), |out, item| {
-            write_json_with(out, &lists.items, item, element, spell);
-        }),
+        (Data::List(lists), DataType::Array(element)) => {
+            json::write_array(out, lists.range(index), |out, item| {
+                write_json_with(out, &lists.items, item, element, spell);
+            })
+        }
         (Data::List(lists), DataType::Map(key, value)) => json::write_object(
             out,
             lists.range(index).map(|entry| lists.items.locate(entry)),
@@ -220,10 +241,16 @@ pub fn write_json_with(out: &mut Vec<u8>, column: &Column, row: usize, data_type
             |out, (field, _)| json::write_string(out, field.name.as_bytes()),
             |out, (field, part)| write_json_with(out, part, index, &field.data_type, spell),
         ),
-        (Data::Text(texts), _) if data_type.is_string() => json::write_string(out, texts.get(index)),
+        (Data::Text(texts), _) if data_type.is_string() => {
+            json::write_string(out, texts.get(index))
+        }
         // JSON has no NaN or infinity.
-        (Data::Float(floats), _) if !floats[index].is_finite() => write_as_string(out, values, index, data_type),
-        _ if data_type.is_numeric() || *data_type == DataType::Boolean => write_value(out, values, index, data_type),
+        (Data::Float(floats), _) if !floats[index].is_finite() => {
+            write_as_string(out, values, index, data_type)
+        }
+        _ if data_type.is_numeric() || *data_type == DataType::Boolean => {
+            write_value(out, values, index, data_type)
+        }
         _ => write_as_string(out, values, index, data_type),
     }
 }
@@ -251,7 +278,9 @@ fn write_nested(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
             write_decimal(out, *value, *scale);
             trim_fraction(out);
         }
-        _ if data_type.is_numeric() || matches!(data_type, DataType::Boolean | DataType::Binary) => {
+        _ if data_type.is_numeric()
+            || matches!(data_type, DataType::Boolean | DataType::Binary) =>
+        {
             write_scalar(out, value, data_type);
         }
         (Scalar::Text(text), DataType::String) => json::write_string(out, text),
@@ -265,7 +294,11 @@ fn children(value: &Scalar) -> &[Scalar] {
 
 /// A name that reads back as it is, also after variables are filled in: `$`, any backslashes and `{` get one more backslash.
 pub fn backticked(name: &str) -> String {
-    let escaped = after_each_dollar(name, |rest| if opens_brace(rest) { format!("\\{rest}") } else { rest.into() });
+    let escaped =
+        after_each_dollar(
+            name,
+            |rest| if opens_brace(rest) { format!("\\{rest}") } else { rest.into() },
+        );
     format!("`{}`", escaped.replace('`', "``"))
 }
 
@@ -282,16 +315,26 @@ fn opens_brace(text: &str) -> bool {
 
 fn after_each_dollar(text: &str, change: impl Fn(&str) -> String) -> String {
     let mut pieces = text.split('$');
-    pieces.next().map(String::from).into_iter().chain(pieces.map(change)).collect::<Vec<_>>().join("$")
+    pieces
+        .next()
+        .map(String::from)
+        .into_iter()
+        .chain(pieces.map(change))
+        .collect::<Vec<_>>()
+        .join("$")
 }
 
 /// Unlike the type's own spelling, this has the names of fields as `quote` gives them.
 pub fn type_sql(data_type: &DataType, quote: fn(&str) -> String) -> String {
     match data_type {
         DataType::Array(element) => format!("array<{}>", type_sql(element, quote)),
-        DataType::Map(key, value) => format!("map<{},{}>", type_sql(key, quote), type_sql(value, quote)),
+        DataType::Map(key, value) => {
+            format!("map<{},{}>", type_sql(key, quote), type_sql(value, quote))
+        }
         DataType::Struct(fields) => {
-            let fields = fields.iter().map(|f| format!("{}:{}", quote(&f.name), type_sql(&f.data_type, quote)));
+            let fields = fields
+                .iter()
+                .map(|f| format!("{}:{}", quote(&f.name), type_sql(&f.data_type, quote)));
             format!("struct<{}>", fields.collect::<Vec<_>>().join(","))
         }
         plain => plain.to_string(),
@@ -310,16 +353,23 @@ pub fn literal(value: &Scalar, data_type: &DataType) -> String {
             let empty = if matches!(data_type, DataType::Map(..)) { "map" } else { "array" };
             format!("CAST({empty}() AS {})", type_sql(data_type, backticked))
         }
-        (_, DataType::Array(element)) => call("array", items.map(|item| literal(item, element)).collect()),
+        (_, DataType::Array(element)) => {
+            call("array", items.map(|item| literal(item, element)).collect())
+        }
         (_, DataType::Map(key, value)) => {
             let entries = items.flat_map(|entry| children(entry).iter().zip([key, value]));
             call("map", entries.map(|(value, data_type)| literal(value, data_type)).collect())
         }
         (_, DataType::Struct(fields)) => {
-            let named = fields.iter().zip(items).flat_map(|(f, value)| [quote(&f.name), literal(value, &f.data_type)]);
+            let named = fields
+                .iter()
+                .zip(items)
+                .flat_map(|(f, value)| [quote(&f.name), literal(value, &f.data_type)]);
             call("named_struct", named.collect())
         }
-        (Scalar::Text(bytes), DataType::Binary) => format!("unhex('{}')", written(|out| write_hex(out, bytes, true))),
+        (Scalar::Text(bytes), DataType::Binary) => {
+            format!("unhex('{}')", written(|out| write_hex(out, bytes, true)))
+        }
         (Scalar::Text(bytes), _) => quote(&String::from_utf8_lossy(bytes)),
         (Scalar::Float(value), DataType::Double) if value.is_finite() => text() + "D",
         (Scalar::Float(_), _) => format!("CAST('{}' AS {data_type})", text()),
@@ -351,13 +401,23 @@ pub fn quote(text: &str) -> String {
 /// Two hexadecimal digits a byte.
 pub fn write_hex(out: &mut Vec<u8>, bytes: &[u8], upper_case: bool) {
     let digits = if upper_case { b"0123456789ABCDEF" } else { b"0123456789abcdef" };
-    out.extend(bytes.iter().flat_map(|byte| [digits[usize::from(byte >> 4)], digits[usize::from(byte & 15)]]));
+    out.extend(
+        bytes
+            .iter()
+            .flat_map(|byte| [digits[usize::from(byte >> 4)], digits[usize::from(byte & 15)]]),
+    );
 }
 
 /// `k=v/k=v` from each partition column's name, value and type. It is safe as a relative path.
-pub fn partition_name<'a>(parts: impl IntoIterator<Item = (&'a str, &'a Scalar, &'a DataType)>) -> String {
+pub fn partition_name<'a>(
+    parts: impl IntoIterator<Item = (&'a str, &'a Scalar, &'a DataType)>,
+) -> String {
     let part = |(name, value, data_type): (&str, &Scalar, _)| {
-        let text = if value.is_null() { String::new() } else { escape_path_name(&scalar_text(value, data_type)) };
+        let text = if value.is_null() {
+            String::new()
+        } else {
+            escape_path_name(&scalar_text(value, data_type))
+        };
         // A folder whose name begins with a dot is hidden.
         let name = escape_path_name(name).replacen('.', "%2E", usize::from(name.starts_with('.')));
         format!("{name}={}", if text.is_empty() { DEFAULT_PARTITION } else { &text })
@@ -386,5 +446,7 @@ pub fn unescape_path_name(name: &str) -> String {
 
 /// The byte that one or two hexadecimal digits spell.
 pub fn parse_hex_byte(digits: &[u8]) -> Option<u8> {
-    digits.iter().try_fold(0, |byte, &digit| Some(byte << 4 | char::from(digit).to_digit(16)? as u8))
+    digits
+        .iter()
+        .try_fold(0, |byte, &digit| Some(byte << 4 | char::from(digit).to_digit(16)? as u8))
 }

@@ -12,12 +12,17 @@ impl Column {
             Data::Int(values) => Data::Int(gather_values(values, rows)),
             Data::Wide(values) => Data::Wide(gather_values(values, rows)),
             Data::Float(values) => Data::Float(gather_values(values, rows)),
-            Data::Text(values) => {
-                Data::Text(Texts::from_raw(gather_values(values.raw_views(), rows), values.buffers().clone()))
-            }
+            Data::Text(values) => Data::Text(Texts::from_raw(
+                gather_values(values.raw_views(), rows),
+                values.buffers().clone(),
+            )),
             Data::List(lists) => Data::List(gather_lists(lists, rows)),
-            Data::Struct(fields) => Data::Struct(fields.iter().map(|field| field.gather(rows)).collect()),
-            Data::Constant { value, .. } => Data::Constant { value: value.clone(), rows: rows.len() },
+            Data::Struct(fields) => {
+                Data::Struct(fields.iter().map(|field| field.gather(rows)).collect())
+            }
+            Data::Constant { value, .. } => {
+                Data::Constant { value: value.clone(), rows: rows.len() }
+            }
             Data::Dictionary { codes, values } => {
                 Data::Dictionary { codes: gather_values(codes, rows), values: values.clone() }
             }

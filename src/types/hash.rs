@@ -71,15 +71,22 @@ impl Seed {
             Data::Text(texts) => texts.views().iter().map(|view| self.text(view, texts)).collect(),
             Data::List(lists) => {
                 let first = lists.offsets[0] as usize;
-                let items = self.column(&lists.items.slice(first, lists.offsets[column.len()] as usize - first));
-                let hash_row =
-                    |row| lists.range(row).fold(self.int(1), |hash, item| combine(hash, items[item - first]));
+                let items = self.column(
+                    &lists.items.slice(first, lists.offsets[column.len()] as usize - first),
+                );
+                let hash_row = |row| {
+                    lists
+                        .range(row)
+                        .fold(self.int(1), |hash, item| combine(hash, items[item - first]))
+                };
                 (0..column.len()).map(hash_row).collect()
             }
             // Unmixed, a struct that holds only a NULL would have the hash of NULL under every seed.
-            Data::Struct(fields) => {
-                self.rows(fields, column.len()).into_iter().map(|hash| self.int(hash as i64)).collect()
-            }
+            Data::Struct(fields) => self
+                .rows(fields, column.len())
+                .into_iter()
+                .map(|hash| self.int(hash as i64))
+                .collect(),
             Data::Constant { value, rows } => vec![self.column(value)[0]; *rows],
             Data::Dictionary { codes, values } if values.len() <= codes.len() => {
                 let by_code = self.column(values);
@@ -99,7 +106,9 @@ impl Seed {
         let mut hashes = self.column(first);
         for column in others {
             let more = self.column(column);
-            simd!(hashes.iter_mut().zip(&more).for_each(|(hash, &more)| *hash = combine(*hash, more)));
+            simd!(
+                hashes.iter_mut().zip(&more).for_each(|(hash, &more)| *hash = combine(*hash, more))
+            );
         }
         hashes
     }
@@ -129,22 +138,29 @@ mod tests {
         // Each step of `hash_int` can be undone, so a second column can cancel the first.
         let unhash = |hash: u64| {
             let factor = 0xd6e8_feb8_6659_fd93u64;
-            let inverse = (0..6).fold(factor, |x, _| x.wrapping_mul(2u64.wrapping_sub(factor.wrapping_mul(x))));
+            let inverse = (0..6)
+                .fold(factor, |x, _| x.wrapping_mul(2u64.wrapping_sub(factor.wrapping_mul(x))));
             let mixed = (0..2).fold(hash, |mixed, _| (mixed ^ mixed >> 32).wrapping_mul(inverse));
             (mixed ^ mixed >> 32) as i64
         };
         let first: Vec<i64> = (0..1000).collect();
-        let second: Vec<i64> = first.iter().map(|&key| unhash(combine(hash_int(key), 0).wrapping_neg())).collect();
+        let second: Vec<i64> =
+            first.iter().map(|&key| unhash(combine(hash_int(key), 0).wrapping_neg())).collect();
         let keys = [first.into(), second.into()];
-        let different = |hashes: Vec<u64>| hashes.into_iter().collect::<std::collections::HashSet<_>>().len();
+        let different =
+            |hashes: Vec<u64>| hashes.into_iter().collect::<std::collections::HashSet<_>>().len();
         assert_eq!(different(Seed::FIXED.rows(&keys, 1000)), 1);
         assert!(different(hash_rows(&keys, 1000)) > 990);
     }
 
     #[test]
     fn a_null_struct_and_a_struct_of_null_hash_apart() {
-        let of = DataType::Struct([StructField { name: "a".into(), data_type: DataType::Int }].into());
-        let hashes = hash_column(&Column::from_scalars(&of, &[Scalar::Null, Scalar::Struct([Scalar::Null].into())]));
+        let of =
+            DataType::Struct([StructField { name: "a".into(), data_type: DataType::Int }].into());
+        let hashes = hash_column(&Column::from_scalars(
+            &of,
+            &[Scalar::Null, Scalar::Struct([Scalar::Null].into())],
+        ));
         assert_ne!(hashes[0], hashes[1]);
     }
 }

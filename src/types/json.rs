@@ -9,7 +9,11 @@ pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
     written.expect("a string can always be written to a vector");
 }
 
-pub fn write_array<T>(out: &mut Vec<u8>, items: impl Iterator<Item = T>, write_item: impl Fn(&mut Vec<u8>, T)) {
+pub fn write_array<T>(
+    out: &mut Vec<u8>,
+    items: impl Iterator<Item = T>,
+    write_item: impl Fn(&mut Vec<u8>, T),
+) {
     out.push(b'[');
     write_with_commas(out, items, write_item);
     out.push(b']');
@@ -30,7 +34,11 @@ pub fn write_object<T: Copy>(
     out.push(b'}');
 }
 
-fn write_with_commas<T>(out: &mut Vec<u8>, items: impl Iterator<Item = T>, write_item: impl Fn(&mut Vec<u8>, T)) {
+fn write_with_commas<T>(
+    out: &mut Vec<u8>,
+    items: impl Iterator<Item = T>,
+    write_item: impl Fn(&mut Vec<u8>, T),
+) {
     for (index, item) in items.enumerate() {
         if index > 0 {
             out.push(b',');

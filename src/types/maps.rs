@@ -31,7 +31,10 @@ impl Lists {
             }
             offsets.push(keys.len() as u32);
         }
-        let items = Column::new(Data::Struct([entries[0].gather(&keys), entries[1].gather(&values)].into()), None);
+        let items = Column::new(
+            Data::Struct([entries[0].gather(&keys), entries[1].gather(&values)].into()),
+            None,
+        );
         Self { offsets: offsets.into(), items: items.into() }
     }
 }

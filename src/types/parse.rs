@@ -15,8 +15,9 @@ pub const NANOS_PER_DAY: i64 = SECONDS_PER_DAY * NANOS_PER_SECOND;
 /// The days from 0000-01-01 to 9999-12-31.
 pub const DATE_RANGE: RangeInclusive<i64> = -719_528..=2_932_896;
 /// The nanoseconds of those days.
-pub const TIMESTAMP_RANGE: RangeInclusive<i128> =
-    *DATE_RANGE.start() as i128 * NANOS_PER_DAY as i128..=(*DATE_RANGE.end() + 1) as i128 * NANOS_PER_DAY as i128 - 1;
+pub const TIMESTAMP_RANGE: RangeInclusive<i128> = *DATE_RANGE.start() as i128
+    * NANOS_PER_DAY as i128
+    ..=(*DATE_RANGE.end() + 1) as i128 * NANOS_PER_DAY as i128 - 1;
 
 /// A value of any type that is not nested, or `None` if the text is not one or does not fit the type.
 pub fn parse_scalar(text: &[u8], data_type: &DataType) -> Option<Scalar> {
@@ -24,13 +25,17 @@ pub fn parse_scalar(text: &[u8], data_type: &DataType) -> Option<Scalar> {
         DataType::Boolean => parse_bool(text)?.into(),
         DataType::Float => parse_float(text)?.into(),
         DataType::Double => parse_double(text)?.into(),
-        DataType::Decimal { precision, scale } => Scalar::Int(parse_decimal(text, *precision, *scale)?),
+        DataType::Decimal { precision, scale } => {
+            Scalar::Int(parse_decimal(text, *precision, *scale)?)
+        }
         DataType::Date => parse_date(text)?.into(),
         DataType::Timestamp => Scalar::Int(parse_timestamp(text)?),
         DataType::IntervalYearMonth => parse_year_month(text)?.into(),
         DataType::IntervalDayTime => Scalar::Int(parse_day_time(text)?),
         DataType::Binary => Scalar::text(text),
-        string if string.is_string() => Scalar::text(fit_string(std::str::from_utf8(text).ok()?.as_bytes(), string)),
+        string if string.is_string() => {
+            Scalar::text(fit_string(std::str::from_utf8(text).ok()?.as_bytes(), string))
+        }
         other => {
             let (least, greatest) = other.integer_range()?;
             parse_int(text).filter(|value| (least..=greatest).contains(value))?.into()
@@ -42,7 +47,11 @@ pub fn parse_scalar(text: &[u8], data_type: &DataType) -> Option<Scalar> {
 #[inline]
 pub fn fit_string<'a>(text: &'a [u8], data_type: &DataType) -> &'a [u8] {
     let (DataType::Varchar(length) | DataType::Char(length)) = *data_type else { return text };
-    let mut kept = if text.len() > length as usize { &text[..character_offset(text, length as usize)] } else { text };
+    let mut kept = if text.len() > length as usize {
+        &text[..character_offset(text, length as usize)]
+    } else {
+        text
+    };
     while let (DataType::Char(_), [rest @ .., b' ']) = (data_type, kept) {
         kept = rest;
     }
@@ -52,7 +61,10 @@ pub fn fit_string<'a>(text: &'a [u8], data_type: &DataType) -> &'a [u8] {
 /// Where the character numbered `index` from 0 starts in UTF-8 `text`, or the end if there are too few.
 #[inline]
 pub fn character_offset(text: &[u8], index: usize) -> usize {
-    (0..text.len()).filter(|&offset| starts_character(text[offset])).nth(index).unwrap_or(text.len())
+    (0..text.len())
+        .filter(|&offset| starts_character(text[offset]))
+        .nth(index)
+        .unwrap_or(text.len())
 }
 
 #[inline]
@@ -92,7 +104,8 @@ pub fn parse_int(text: &[u8]) -> Option<i64> {
     if !(1..=18).contains(&digits.len()) {
         return std::str::from_utf8(text).ok()?.parse().ok();
     }
-    let value = digits.iter().try_fold(0, |value, &byte| Some(value * 10 + i64::from(digit(byte)?)))?;
+    let value =
+        digits.iter().try_fold(0, |value, &byte| Some(value * 10 + i64::from(digit(byte)?)))?;
     Some(if negative { -value } else { value })
 }
 
@@ -110,7 +123,8 @@ fn short_number(text: &[u8]) -> Option<(u64, usize)> {
             None => return None,
         }
     }
-    (text.len() > usize::from(point.is_some())).then(|| (value, point.map_or(0, |point| text.len() - point - 1)))
+    (text.len() > usize::from(point.is_some()))
+        .then(|| (value, point.map_or(0, |point| text.len() - point - 1)))
 }
 
 /// 10^0 to 10^38.
@@ -139,7 +153,9 @@ pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
 
 fn parse_long_decimal(text: &[u8], scale: u8) -> Option<i128> {
     let (mantissa, exponent) = match text.iter().position(|byte| byte.eq_ignore_ascii_case(&b'e')) {
-        Some(position) => (&text[..position], parse_int(&text[position + 1..])?.clamp(-1 << 40, 1 << 40)),
+        Some(position) => {
+            (&text[..position], parse_int(&text[position + 1..])?.clamp(-1 << 40, 1 << 40))
+        }
         None => (text, 0),
     };
     let (whole, fraction) = match memchr::memchr(b'.', mantissa) {
@@ -187,7 +203,8 @@ pub fn take_number(text: &mut &[u8], least: usize, most: usize) -> Option<i64> {
     let count = text.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count();
     let (digits, rest) = text.split_at(count);
     *text = rest;
-    (count >= least).then(|| digits.iter().fold(0, |value, byte| value * 10 + i64::from(byte - b'0')))
+    (count >= least)
+        .then(|| digits.iter().fold(0, |value, byte| value * 10 + i64::from(byte - b'0')))
 }
 
 #[inline(always)]
@@ -244,7 +261,8 @@ pub fn parse_timestamp(mut text: &[u8]) -> Option<i128> {
         return Some(local);
     }
     let offset = parse_offset(text.trim_ascii_start())?;
-    Some(local - i128::from(offset * NANOS_PER_SECOND)).filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
+    Some(local - i128::from(offset * NANOS_PER_SECOND))
+        .filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
 }
 
 /// `Z`, `UTC`, `+h`, `-hh:mm` or `GMT+hhmm`, as seconds east of Greenwich.
@@ -256,7 +274,11 @@ pub fn parse_offset(text: &[u8]) -> Option<i64> {
     let (negative, mut rest) = matches!(signed, [b'+' | b'-', ..]).then(|| split_sign(signed))?;
     let hours = take_number(&mut rest, 1, 2).filter(|&hours| hours <= 18)?;
     let has_minutes = take(&mut rest, b':').is_some() || !rest.is_empty();
-    let minutes = if has_minutes { take_number(&mut rest, 2, 2).filter(|&minutes| minutes < 60)? } else { 0 };
+    let minutes = if has_minutes {
+        take_number(&mut rest, 2, 2).filter(|&minutes| minutes < 60)?
+    } else {
+        0
+    };
     rest.is_empty().then_some((hours * 3600 + minutes * 60) * if negative { -1 } else { 1 })
 }
 
@@ -266,7 +288,11 @@ pub fn parse_year_month(text: &[u8]) -> Option<i64> {
     let years = take_number(&mut rest, 1, 9)?;
     take(&mut rest, b'-')?;
     let months = years * 12 + take_number(&mut rest, 1, 2).filter(|&months| months < 12)?;
-    (rest.is_empty() && months <= i32::MAX.into()).then_some(if negative { -months } else { months })
+    (rest.is_empty() && months <= i32::MAX.into()).then_some(if negative {
+        -months
+    } else {
+        months
+    })
 }
 
 /// `[-]days h:m:s[.fraction]`, as nanoseconds.
@@ -290,8 +316,9 @@ pub fn days_in_month(year: i64, month: i64) -> i64 {
 /// Days since 1970, or `None` if there is no such date in [`DATE_RANGE`].
 #[inline]
 pub fn checked_days_from_civil(year: i64, month: i64, day: i64) -> Option<i64> {
-    let exists =
-        (0..=9999).contains(&year) && (1..=12).contains(&month) && (1..=days_in_month(year, month)).contains(&day);
+    let exists = (0..=9999).contains(&year)
+        && (1..=12).contains(&month)
+        && (1..=days_in_month(year, month)).contains(&day);
     exists.then(|| days_from_civil(year, month, day))
 }
 
@@ -315,12 +342,17 @@ pub fn days_from_civil(year: i64, month: i64, day: i64) -> i64 {
 #[inline(always)]
 pub fn civil_from_days(days: i64) -> (i64, i64, i64) {
     let quarter_days = (days as u32).wrapping_add(DAYS_BEFORE_1970).wrapping_mul(4) | 3;
-    let (century, in_century) = (quarter_days / DAYS_IN_400_YEARS, (quarter_days % DAYS_IN_400_YEARS) | 3);
+    let (century, in_century) =
+        (quarter_days / DAYS_IN_400_YEARS, (quarter_days % DAYS_IN_400_YEARS) | 3);
     let (year, day_of_year) = (century * 100 + in_century / 1461, in_century % 1461 / 4);
     let month = (5 * day_of_year + 2) / 153;
     let day = day_of_year - (153 * month + 2) / 5 + 1;
     let early = u32::from(month >= 10);
-    (i64::from(year + early) - i64::from(YEARS_BEFORE_ZERO), i64::from(month + 3 - 12 * early), i64::from(day))
+    (
+        i64::from(year + early) - i64::from(YEARS_BEFORE_ZERO),
+        i64::from(month + 3 - 12 * early),
+        i64::from(day),
+    )
 }
 
 /// A timestamp's days since 1970, and its nanoseconds since midnight.
@@ -328,7 +360,10 @@ pub fn civil_from_days(days: i64) -> (i64, i64, i64) {
 pub fn split_timestamp(nanos: i128) -> (i64, i64) {
     match i64::try_from(nanos) {
         Ok(nanos) => (nanos.div_euclid(NANOS_PER_DAY), nanos.rem_euclid(NANOS_PER_DAY)),
-        Err(_) => (nanos.div_euclid(NANOS_PER_DAY.into()) as i64, nanos.rem_euclid(NANOS_PER_DAY.into()) as i64),
+        Err(_) => (
+            nanos.div_euclid(NANOS_PER_DAY.into()) as i64,
+            nanos.rem_euclid(NANOS_PER_DAY.into()) as i64,
+        ),
     }
 }
 
@@ -357,7 +392,9 @@ mod tests {
     #[test]
     fn decimals_round_and_refuse_what_does_not_fit() {
         let parse = |text: &str| parse_decimal(text.as_bytes(), 5, 2);
-        for (text, expected) in [("1", 100), ("-.005", -1), ("999.994", 99999), ("12e-1", 120), ("0e999", 0)] {
+        for (text, expected) in
+            [("1", 100), ("-.005", -1), ("999.994", 99999), ("12e-1", 120), ("0e999", 0)]
+        {
             assert_eq!(parse(text), Some(expected), "{text}");
         }
         for text in ["", ".", "-", "1e", "e1", "999.995", "1e999", "1.2.3", " 1"] {

@@ -45,7 +45,8 @@ impl Scalar {
             (Self::Bool(_), _) => *data_type == DataType::Boolean,
             (Self::Int(value), Some((least, greatest))) => (least..=greatest).contains(value),
             (Self::Int(value), None) => {
-                data_type.may_be_wide() || data_type.is_always_int() && i64::try_from(*value).is_ok()
+                data_type.may_be_wide()
+                    || data_type.is_always_int() && i64::try_from(*value).is_ok()
             }
             (Self::Float(_), _) => data_type.is_floating(),
             (Self::Text(_), _) => data_type.is_text(),
@@ -61,7 +62,9 @@ impl Scalar {
 
     fn is_of(&self, data_type: &DataType) -> bool {
         match (self, data_type) {
-            (Self::List(items), _) => data_type.list_item().is_some_and(|item| items.iter().all(|it| it.is_of(&item))),
+            (Self::List(items), _) => {
+                data_type.list_item().is_some_and(|item| items.iter().all(|it| it.is_of(&item)))
+            }
             (Self::Struct(values), DataType::Struct(fields)) => {
                 Self::are_of(values, fields.iter().map(|it| &it.data_type))
             }

@@ -39,7 +39,10 @@ pub fn prefetch<T>(slice: &[T], index: usize) {
 
 /// Fills a vector from `inputs`, with a running state that stays in registers.
 #[inline(always)]
-pub fn fill<I, U, S: Default>(inputs: impl ExactSizeIterator<Item = I>, step: impl Fn(&mut S, I) -> U) -> (Vec<U>, S) {
+pub fn fill<I, U, S: Default>(
+    inputs: impl ExactSizeIterator<Item = I>,
+    step: impl Fn(&mut S, I) -> U,
+) -> (Vec<U>, S) {
     let mut out = Vec::with_capacity(inputs.len());
     let (mut state, mut written) = (S::default(), 0);
     for (slot, input) in out.spare_capacity_mut().iter_mut().zip(inputs) {
@@ -75,8 +78,12 @@ pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
 pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
-    let found = chunk.map(|byte| special.iter().fold(0, |found, &wanted| found | u8::from(byte == wanted)));
-    let gathered =
-        found.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
+    let found =
+        chunk.map(|byte| special.iter().fold(0, |found, &wanted| found | u8::from(byte == wanted)));
+    let gathered = found
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56);
     gathered.rfold(0, |marks, byte| marks << 8 | byte)
 }

@@ -24,10 +24,15 @@ enum KeyPair {
 
 impl RowComparator {
     pub fn new(left: &[Column], right: &[Column], orders: &[SortOrder]) -> Self {
-        let pair = |(left, right): (&Column, &Column)| match (left.data(), right.data(), left.nulls().or(right.nulls()))
-        {
+        let pair = |(left, right): (&Column, &Column)| match (
+            left.data(),
+            right.data(),
+            left.nulls().or(right.nulls()),
+        ) {
             (Data::Int(left), Data::Int(right), None) => KeyPair::Ints(left.clone(), right.clone()),
-            (Data::Text(left), Data::Text(right), None) => KeyPair::Texts(left.clone(), right.clone()),
+            (Data::Text(left), Data::Text(right), None) => {
+                KeyPair::Texts(left.clone(), right.clone())
+            }
             _ => KeyPair::Other(left.clone(), right.clone()),
         };
         Self { keys: left.iter().zip(right).map(pair).zip(orders.iter().copied()).collect() }
@@ -38,9 +43,15 @@ impl RowComparator {
     pub fn compare(&self, left_row: usize, right_row: usize) -> Ordering {
         for (pair, order) in &self.keys {
             let ordering = match pair {
-                KeyPair::Ints(left, right) => directed(left[left_row].cmp(&right[right_row]), *order),
-                KeyPair::Texts(left, right) => directed(compare_texts(left, left_row, right, right_row), *order),
-                KeyPair::Other(left, right) => compare_values(left, left_row, right, right_row, *order),
+                KeyPair::Ints(left, right) => {
+                    directed(left[left_row].cmp(&right[right_row]), *order)
+                }
+                KeyPair::Texts(left, right) => {
+                    directed(compare_texts(left, left_row, right, right_row), *order)
+                }
+                KeyPair::Other(left, right) => {
+                    compare_values(left, left_row, right, right_row, *order)
+                }
             };
             if ordering.is_ne() {
                 return ordering;
@@ -56,10 +67,20 @@ fn directed(ascending: Ordering, order: SortOrder) -> Ordering {
 }
 
 /// Compares two values of one type, in columns of any form. `Less` if the left one sorts first.
-pub fn compare_values(left: &Column, left_row: usize, right: &Column, right_row: usize, order: SortOrder) -> Ordering {
+pub fn compare_values(
+    left: &Column,
+    left_row: usize,
+    right: &Column,
+    right_row: usize,
+    order: SortOrder,
+) -> Ordering {
     let (left_null, right_null) = (left.is_null(left_row), right.is_null(right_row));
     if left_null || right_null {
-        return if order.nulls_first { right_null.cmp(&left_null) } else { left_null.cmp(&right_null) };
+        return if order.nulls_first {
+            right_null.cmp(&left_null)
+        } else {
+            left_null.cmp(&right_null)
+        };
     }
     let ((left, i), (right, j)) = (left.locate(left_row), right.locate(right_row));
     let inner = SortOrder::stored(false);
@@ -72,7 +93,10 @@ pub fn compare_values(left: &Column, left_row: usize, right: &Column, right_row:
         (Data::Wide(a), Data::Int(b)) => a[i].cmp(&b[j].into()),
         (Data::Int(a), Data::Wide(b)) => i128::from(a[i]).cmp(&b[j]),
         (Data::List(a), Data::List(b)) => {
-            let mut items = a.range(i).zip(b.range(j)).map(|(i, j)| compare_values(&a.items, i, &b.items, j, inner));
+            let mut items = a
+                .range(i)
+                .zip(b.range(j))
+                .map(|(i, j)| compare_values(&a.items, i, &b.items, j, inner));
             items.find(|item| item.is_ne()).unwrap_or(a.range(i).len().cmp(&b.range(j).len()))
         }
         (Data::Struct(a), Data::Struct(b)) => {
@@ -92,7 +116,9 @@ pub fn compare_texts(left: &Texts, left_row: usize, right: &Texts, right_row: us
         // Reversed, the bytes are the high bits and the length is the low ones.
         return a.0.swap_bytes().rotate_left(32).cmp(&b.0.swap_bytes().rotate_left(32));
     }
-    text_prefix(*a).cmp(&text_prefix(*b)).then_with(|| a.bytes(left.buffers()).cmp(b.bytes(right.buffers())))
+    text_prefix(*a)
+        .cmp(&text_prefix(*b))
+        .then_with(|| a.bytes(left.buffers()).cmp(b.bytes(right.buffers())))
 }
 
 /// The first four bytes, padded with zeros, as a number that orders as they do.
@@ -113,7 +139,8 @@ pub fn text_word(view: &View, buffers: &[Buffer], offset: usize) -> u64 {
     // Near its end, the string's last eight bytes are read and shifted.
     let bytes = view.bytes(buffers);
     let start = offset.min(bytes.len() - 8);
-    u64::from_be_bytes(bytes[start..start + 8].try_into().expect("eight bytes")) << (8 * (offset - start))
+    u64::from_be_bytes(bytes[start..start + 8].try_into().expect("eight bytes"))
+        << (8 * (offset - start))
 }
 
 /// For each value, bytes that order as it does ascending. They are equal exactly when the values are.
@@ -132,7 +159,10 @@ pub fn encode_rows(keys: &[(&Column, SortOrder)], rows: usize) -> Texts {
                 key.push(u8::from(column.is_null(row) != order.nulls_first));
                 let start = key.len();
                 encode_value(column, row, key);
-                key[start..].iter_mut().filter(|_| order.descending).for_each(|byte| *byte = !*byte);
+                key[start..]
+                    .iter_mut()
+                    .filter(|_| order.descending)
+                    .for_each(|byte| *byte = !*byte);
             }
         });
     }
@@ -187,13 +217,21 @@ mod tests {
         for seed in 0..40 {
             let rng = &mut arbitrary::seeded(seed);
             for data_type in arbitrary::data_types() {
-                let (values, order) = (arbitrary::values(rng, &data_type, 16), arbitrary::sort_order(rng));
+                let (values, order) =
+                    (arbitrary::values(rng, &data_type, 16), arbitrary::sort_order(rng));
                 let [left, right] = [(); 2].map(|()| [arbitrary::column(rng, &data_type, &values)]);
                 let comparator = RowComparator::new(&left, &right, &[order]);
-                let [left_keys, right_keys] = [&left, &right].map(|[column]| encode_rows(&[(column, order)], 16));
+                let [left_keys, right_keys] =
+                    [&left, &right].map(|[column]| encode_rows(&[(column, order)], 16));
                 for (i, j) in (0..16).flat_map(|i| (0..16).map(move |j| (i, j))) {
                     let expected = arbitrary::compare(&values[i], &values[j], order);
-                    assert_eq!(comparator.compare(i, j), expected, "{:?} and {:?}", values[i], values[j]);
+                    assert_eq!(
+                        comparator.compare(i, j),
+                        expected,
+                        "{:?} and {:?}",
+                        values[i],
+                        values[j]
+                    );
                     assert_eq!(
                         left_keys.get(i).cmp(right_keys.get(j)),
                         expected,

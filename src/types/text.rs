@@ -101,7 +101,10 @@ pub struct Texts {
 
 impl Texts {
     pub fn new(views: Vec<View>, buffers: impl Into<Arc<[Buffer]>>) -> Self {
-        Self::from_raw(views.into_iter().map(|view| view.0).collect::<Vec<_>>().into(), buffers.into())
+        Self::from_raw(
+            views.into_iter().map(|view| view.0).collect::<Vec<_>>().into(),
+            buffers.into(),
+        )
     }
 
     pub fn from_raw(views: ScalarBuffer<u128>, buffers: Arc<[Buffer]>) -> Self {
@@ -139,7 +142,11 @@ impl Texts {
     #[inline(always)]
     pub fn equal_at(&self, row: usize, other: &Texts, other_row: usize) -> bool {
         let (a, b) = (&self.views()[row], &other.views()[other_row]);
-        if a.is_inline() { a == b } else { a.head() == b.head() && a.bytes(&self.buffers) == b.bytes(&other.buffers) }
+        if a.is_inline() {
+            a == b
+        } else {
+            a.head() == b.head() && a.bytes(&self.buffers) == b.bytes(&other.buffers)
+        }
     }
 
     /// Other views into the same buffers.
@@ -239,7 +246,9 @@ impl TextsBuilder {
     pub fn get(&self, row: usize) -> &[u8] {
         let view = &self.views[row];
         match view.location() {
-            (index, offset) if !view.is_inline() && index == self.full.len() => &self.open[offset..offset + view.len()],
+            (index, offset) if !view.is_inline() && index == self.full.len() => {
+                &self.open[offset..offset + view.len()]
+            }
             _ => view.bytes(&self.full),
         }
     }

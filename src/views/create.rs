@@ -15,7 +15,11 @@ use crate::sql::CreateMaterializedView;
 use crate::statement::{self, NO_VIEWS, StatementContext, name_taken};
 use crate::transaction::{Attempt, Intent};
 
-pub fn create(context: &StatementContext, attempt: &Attempt, create: &CreateMaterializedView) -> Result<()> {
+pub fn create(
+    context: &StatementContext,
+    attempt: &Attempt,
+    create: &CreateMaterializedView,
+) -> Result<()> {
     let (written, name) = (&create.table.name, context.qualified(&create.table.name));
     context.require_database_of(attempt.snapshot(), written)?;
     let existing = attempt.snapshot().table(&name)?;
@@ -27,9 +31,12 @@ pub fn create(context: &StatementContext, attempt: &Attempt, create: &CreateMate
         return Err(name_taken(&table, written));
     }
     let id = attempt.new_table_id(false)?;
-    let new = context.bind(attempt.snapshot(), |binder| binder.create_materialized_view(create, id))?;
+    let new =
+        context.bind(attempt.snapshot(), |binder| binder.create_materialized_view(create, id))?;
     if new.sources.has_unversioned {
-        context.warn(format!("{name} reads files or system tables, so skep cannot tell when it is stale"));
+        context.warn(format!(
+            "{name} reads files or system tables, so skep cannot tell when it is stale"
+        ));
     }
     build(context, attempt, new, Change::CreateTable).map_err(|error| error.at(written.position))
 }

@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use crate::base::error::Result;
-use crate::catalog::{Layout, Star, StarMember, Table, TableColumn, TableId, TableKind, ViewLayout};
+use crate::catalog::{
+    Layout, Star, StarMember, Table, TableColumn, TableId, TableKind, ViewLayout,
+};
 use crate::expr::Field;
 use crate::optimizer::StarJoin;
 use crate::plan::{Scan, ScanColumn};
@@ -13,9 +15,14 @@ use crate::transaction::Attempt;
 use crate::types::DataType;
 
 /// The view as it is stored, given the view as it was declared; and the copies of its dimensions.
-pub fn design(declared: &Table, star: &StarJoin, attempt: &Attempt) -> Result<(Arc<Table>, Vec<Arc<Table>>)> {
+pub fn design(
+    declared: &Table,
+    star: &StarJoin,
+    attempt: &Attempt,
+) -> Result<(Arc<Table>, Vec<Arc<Table>>)> {
     let mut view = declared.clone();
-    let mut members: Vec<_> = star.members.iter().map(|it| StarMember::new(it.place, it.scan.table.id)).collect();
+    let mut members: Vec<_> =
+        star.members.iter().map(|it| StarMember::new(it.place, it.scan.table.id)).collect();
     if declared.materialized().is_some_and(|view| view.layout == ViewLayout::Indexed) {
         for (column, output) in declared.columns.iter().zip(&star.outputs) {
             // Rows are bucketed and sorted by values that they hold themselves.
@@ -31,7 +38,9 @@ pub fn design(declared: &Table, star: &StarJoin, attempt: &Attempt) -> Result<(A
     let mut copies = Vec::new();
     for (stored, member) in members.iter_mut().zip(&star.members) {
         if !stored.columns.is_empty() {
-            let is_read = |field: &Field| star.expressions().any(|expr| expr.fields().any(|read| read == field));
+            let is_read = |field: &Field| {
+                star.expressions().any(|expr| expr.fields().any(|read| read == field))
+            };
             let read = member.scan.columns.iter().filter(|(field, _)| is_read(field));
             let columns = read.filter_map(|(field, _)| base_column(&member.scan, field));
             let copy = copy_table(&view, attempt.new_table_id(false)?, &member.scan.table, columns);
@@ -39,15 +48,21 @@ pub fn design(declared: &Table, star: &StarJoin, attempt: &Attempt) -> Result<(A
             copies.push(Arc::new(copy));
         }
         if member.is_optional || stored.copy.is_some() {
-            let link = hidden_column(&mut view, &format!("{} row", member.scan.table.name.name), DataType::BigInt);
+            let link = hidden_column(
+                &mut view,
+                &format!("{} row", member.scan.table.name.name),
+                DataType::BigInt,
+            );
             stored.link = Some(link.id);
             view.columns.push(link);
         }
     }
     let fact_partition = partition_by_fact(&mut view, star);
     if let TableKind::MaterializedView(materialized) = &mut view.kind {
-        let (columns, declared_partition_columns) = (declared.columns.clone(), declared.partition_columns.len());
-        materialized.star = Some(Star { columns, declared_partition_columns, fact_partition, members });
+        let (columns, declared_partition_columns) =
+            (declared.columns.clone(), declared.partition_columns.len());
+        materialized.star =
+            Some(Star { columns, declared_partition_columns, fact_partition, members });
     }
     Ok((Arc::new(view), copies))
 }
@@ -64,7 +79,11 @@ pub fn base_column<'s>(scan: &'s Scan, field: &Field) -> Option<&'s TableColumn>
 /// Gives the view those of the fact table's partition columns that it was not declared with. Returns the places of all.
 fn partition_by_fact(view: &mut Table, star: &StarJoin) -> Vec<usize> {
     let declared = &star.outputs[star.outputs.len() - view.partition_columns.len()..];
-    let fields = star.members[0].scan.columns.iter().filter(|(_, column)| matches!(column, ScanColumn::Partition(_)));
+    let fields = star.members[0]
+        .scan
+        .columns
+        .iter()
+        .filter(|(_, column)| matches!(column, ScanColumn::Partition(_)));
     let place = |(field, _): &(Field, _)| {
         declared.iter().position(|output| output.as_column() == Some(field)).unwrap_or_else(|| {
             let column = hidden_column(view, &field.name, field.data_type.clone());
@@ -82,11 +101,24 @@ fn hidden_column(view: &mut Table, name: &str, data_type: DataType) -> TableColu
 }
 
 /// A table with these columns of `base`, under the same ids. It is in no database, so no statement can name it.
-fn copy_table<'c>(view: &Table, id: TableId, base: &Table, columns: impl Iterator<Item = &'c TableColumn>) -> Table {
-    let plain = |column: &TableColumn| TableColumn { not_null: false, default: None, comment: None, ..column.clone() };
+fn copy_table<'c>(
+    view: &Table,
+    id: TableId,
+    base: &Table,
+    columns: impl Iterator<Item = &'c TableColumn>,
+) -> Table {
+    let plain = |column: &TableColumn| TableColumn {
+        not_null: false,
+        default: None,
+        comment: None,
+        ..column.clone()
+    };
     Table {
         id,
-        name: TableName { database: String::new(), name: format!("{} (copy {} of {})", view.name, id.0, base.name) },
+        name: TableName {
+            database: String::new(),
+            name: format!("{} (copy {} of {})", view.name, id.0, base.name),
+        },
         kind: TableKind::Dimension { view: view.id },
         columns: columns.map(plain).collect(),
         partition_columns: Vec::new(),

@@ -37,7 +37,8 @@ pub fn maintain(context: &StatementContext, attempt: &Attempt) -> Result<()> {
         {
             let members = star.members_of(delta.table.id);
             let during = format!("while maintaining the materialized view {}", view.name);
-            follow(context, attempt, &view, &members, delta).map_err(|error| error.context(during))?;
+            follow(context, attempt, &view, &members, delta)
+                .map_err(|error| error.context(during))?;
         }
     }
     Ok(())
@@ -46,8 +47,10 @@ pub fn maintain(context: &StatementContext, attempt: &Attempt) -> Result<()> {
 impl Delta {
     /// `None` unless exactly one of `bases` has changed, and in a way that might be followed.
     fn of(changes: &[Change], bases: &[TableId]) -> Option<Self> {
-        let mut changes =
-            changes.iter().filter(|it| it.table().is_some_and(|table| bases.contains(&table.id))).peekable();
+        let mut changes = changes
+            .iter()
+            .filter(|it| it.table().is_some_and(|table| bases.contains(&table.id)))
+            .peekable();
         let table = changes.peek()?.table()?.clone();
         let mut delta = Self { table, emptied: BTreeSet::new(), appended: BTreeMap::new() };
         for change in changes {
@@ -62,10 +65,13 @@ impl Delta {
                         .runs
                         .extend_from_slice(&partition.runs);
                 }
-                Change::Overwrite { partition: Partition { key, .. }, .. } | Change::DropPartition { key, .. } => {
+                Change::Overwrite { partition: Partition { key, .. }, .. }
+                | Change::DropPartition { key, .. } => {
                     delta.emptied.insert(key.clone());
                 }
-                Change::RenamePartition { from, to, .. } => delta.emptied.extend([from.clone(), to.clone()]),
+                Change::RenamePartition { from, to, .. } => {
+                    delta.emptied.extend([from.clone(), to.clone()])
+                }
                 _ => return None,
             }
         }
@@ -85,7 +91,9 @@ fn follow(
     // If the fact table is a dimension too, a new fact may change the rows of old ones.
     let (is_fact, is_dimension) = (members == [0], members.first().is_some_and(|&first| first > 0));
     let can_follow = is_fact || (is_dimension && emptied.is_empty());
-    let Some(star) = can_follow.then(|| star_of(context, attempt.snapshot(), view)).transpose()?.flatten() else {
+    let Some(star) =
+        can_follow.then(|| star_of(context, attempt.snapshot(), view)).transpose()?.flatten()
+    else {
         return Ok(());
     };
     let attempt = &attempt.after_changes()?;
@@ -100,7 +108,9 @@ fn follow(
     let mut uneven = attempt.snapshot().uneven(view)?;
     if is_fact && !rows.is_empty() {
         uneven = filler(rows).fill(false, uneven)?;
-    } else if !rows.is_empty() && !filler(star.members[0].scan.partitions.clone()).add_to_dimension(members, &rows)? {
+    } else if !rows.is_empty()
+        && !filler(star.members[0].scan.partitions.clone()).add_to_dimension(members, &rows)?
+    {
         return Ok(());
     }
     attempt.record(Change::Maintain { view: view.clone(), base: table.id, uneven });

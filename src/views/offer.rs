@@ -11,7 +11,11 @@ use crate::plan::{Operator, Plan};
 use crate::statement::StatementContext;
 
 /// The views of the plan's tables that can be used, and for EXPLAIN, why each of the others cannot.
-pub fn offer(context: &StatementContext, snapshot: &Snapshot, plan: &Plan) -> Result<(Vec<View>, Vec<String>)> {
+pub fn offer(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    plan: &Plan,
+) -> Result<(Vec<View>, Vec<String>)> {
     let tables = plan.nodes().filter_map(|node| match &node.operator {
         Operator::Scan(scan) => Some(scan.table.id),
         _ => None,
@@ -34,14 +38,18 @@ pub fn offer(context: &StatementContext, snapshot: &Snapshot, plan: &Plan) -> Re
             _ if !is_relevant => continue,
             _ if !context.settings().value(VIEW_REWRITING) => format!("{VIEW_REWRITING} is false"),
             Some(view) if !view.rewrite_enabled => "rewriting is disabled for it".into(),
-            Some(view) if view.star.is_none() => "it is not a star join, so it is read only by name".into(),
+            Some(view) if view.star.is_none() => {
+                "it is not a star join, so it is read only by name".into()
+            }
             _ if snapshot.freshness(&table)? != Freshness::Fresh => "it is stale".into(),
             _ => match open() {
                 Ok(Some(view)) => {
                     views.push(view);
                     continue;
                 }
-                Ok(None) => "this connection's settings or functions change the meaning of its query".into(),
+                Ok(None) => {
+                    "this connection's settings or functions change the meaning of its query".into()
+                }
                 Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
                 // The query can do without it.
                 Err(error) => error.message().into(),

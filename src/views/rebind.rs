@@ -6,13 +6,22 @@ use crate::optimizer::StarJoin;
 use crate::statement::StatementContext;
 
 /// Binds the query of a fresh star view again. `None` if this session would give it another meaning than it had.
-pub fn star_of(context: &StatementContext, snapshot: &Snapshot, view: &Table) -> Result<Option<StarJoin>> {
+pub fn star_of(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    view: &Table,
+) -> Result<Option<StarJoin>> {
     let Some(stored) = view.star() else { return Ok(None) };
     let bound = context.bind_quietly(&snapshot.stored_only(), |binder| binder.rebuild(view))?;
     let places: Vec<_> = stored.members.iter().map(|member| member.place).collect();
     let is_as_stored = |star: &StarJoin| {
         bound.view.all_columns().eq(stored.declared_columns(view))
-            && star.members.iter().map(|member| member.scan.table.id).eq(stored.members.iter().map(|it| it.table))
+            && star
+                .members
+                .iter()
+                .map(|member| member.scan.table.id)
+                .eq(stored.members.iter().map(|it| it.table))
     };
-    Ok(StarJoin::in_order(&bound.fill, &places).filter(|star| bound.is_repeatable && is_as_stored(star)))
+    Ok(StarJoin::in_order(&bound.fill, &places)
+        .filter(|star| bound.is_repeatable && is_as_stored(star)))
 }

@@ -37,11 +37,13 @@ fn random_changes_leave_the_same_rows_in_every_layout() {
         ") PARTITIONED BY (p INT) CLUSTERED BY (k) SORTED BY (s DESC, k) INTO 5 BUCKETS",
     ];
     for layout in layouts {
-        let (database, mut random) = (Database::open_in_memory().unwrap(), fastrand::Rng::with_seed(seed));
+        let (database, mut random) =
+            (Database::open_in_memory().unwrap(), fastrand::Rng::with_seed(seed));
         let (connection, mut model) = (database.connect(), Vec::<(i64, i64, i64)>::new());
         run(&connection, &format!("CREATE TABLE t (k BIGINT, s STRING {layout}"));
         for _ in 0..40 {
-            let (first, count, divisor) = (random.i64(0..2000), random.i64(1..300), random.i64(2..9));
+            let (first, count, divisor) =
+                (random.i64(0..2000), random.i64(1..300), random.i64(2..9));
             let chosen = |k: i64| k >= first && k % divisor == 0;
             let condition = format!("k >= {first} AND k % {divisor} = 0");
             let statement = match random.u8(..5) {
@@ -50,7 +52,10 @@ fn random_changes_leave_the_same_rows_in_every_layout() {
                     format!("DELETE FROM t WHERE {condition}")
                 }
                 1 => {
-                    model.iter_mut().filter(|row| chosen(row.0)).for_each(|row| *row = (row.0 + 1, count, row.2));
+                    model
+                        .iter_mut()
+                        .filter(|row| chosen(row.0))
+                        .for_each(|row| *row = (row.0 + 1, count, row.2));
                     format!("UPDATE t SET k = k + 1, s = 's{count}' WHERE {condition}")
                 }
                 _ => {
@@ -62,7 +67,8 @@ fn random_changes_leave_the_same_rows_in_every_layout() {
                 }
             };
             run(&connection, &statement);
-            let mut expected: Vec<_> = model.iter().map(|(k, s, p)| format!("{k} s{s} {p}")).collect();
+            let mut expected: Vec<_> =
+                model.iter().map(|(k, s, p)| format!("{k} s{s} {p}")).collect();
             let mut found = rows(&connection, "SELECT * FROM t");
             expected.sort();
             found.sort();
@@ -75,7 +81,8 @@ fn random_changes_leave_the_same_rows_in_every_layout() {
 #[test]
 fn wide_rows_and_many_buckets_are_written_within_a_small_budget() {
     let folder = tempfile::tempdir().unwrap();
-    let database = OpenOptions::new().memory_limit(8 << 20).open(folder.path().join("wide.skep")).unwrap();
+    let database =
+        OpenOptions::new().memory_limit(8 << 20).open(folder.path().join("wide.skep")).unwrap();
     let connection = database.connect();
     let select = format!("SELECT n, repeat(md5(CAST(n AS STRING)), 100) FROM {}", numbers(3000));
     run(
@@ -85,7 +92,8 @@ fn wide_rows_and_many_buckets_are_written_within_a_small_budget() {
              INSERT INTO t {select}; INSERT INTO t {select}; ALTER TABLE t COMPACT 'major'"
         ),
     );
-    let query = "SELECT count(*), sum(length(s)) FROM t WHERE substr(s, 3169) = md5(CAST(n AS STRING))";
+    let query =
+        "SELECT count(*), sum(length(s)) FROM t WHERE substr(s, 3169) = md5(CAST(n AS STRING))";
     assert_eq!(rows(&connection, query), ["6000 19200000"]);
     assert_eq!(database.check().unwrap().problems, [] as [&str; 0]);
 }
@@ -94,7 +102,8 @@ fn wide_rows_and_many_buckets_are_written_within_a_small_budget() {
 fn a_damaged_chunk_is_named_and_spares_the_other_columns() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("damaged.skep");
-    let create = format!("CREATE TABLE t AS SELECT n, concat('note ', n) AS note FROM {}", numbers(300));
+    let create =
+        format!("CREATE TABLE t AS SELECT n, concat('note ', n) AS note FROM {}", numbers(300));
     run(&Database::open(&path).unwrap().connect(), &create);
     let mut bytes = std::fs::read(&path).unwrap();
     let place = bytes.windows(16).position(|window| window == b"note 150note 151").unwrap();

@@ -35,7 +35,9 @@ pub fn rows(connection: &Connection, sql: &str) -> Vec<String> {
 
 /// Like [`rows`], for a query that may fail.
 pub fn try_rows(connection: &Connection, sql: &str) -> skep::Result<Vec<String>> {
-    let line = |row: skep::Row| (0..row.columns().len()).map(|column| row.text(column)).collect::<Result<Vec<_>, _>>();
+    let line = |row: skep::Row| {
+        (0..row.columns().len()).map(|column| row.text(column)).collect::<Result<Vec<_>, _>>()
+    };
     connection.query(sql, ())?.map(|row| Ok(line(row?)?.join(" "))).collect()
 }
 
@@ -59,7 +61,12 @@ pub fn is_in_own_process() -> bool {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     let output = child.args(["--exact", &name, "--nocapture"]).env(IN_CHILD, "1").output().unwrap();
     let stdout = String::from_utf8_lossy(&output.stdout);
-    assert!(stdout.contains(" 1 passed"), "{}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+    assert!(
+        stdout.contains(" 1 passed"),
+        "{}\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
     false
 }
 
@@ -78,7 +85,12 @@ pub fn shell(folder: &std::path::Path, arguments: &[&str], input: &str) -> Run {
 
     let mut stdin = tempfile::tempfile().unwrap();
     stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind()).unwrap();
-    let output = std::process::Command::new(SKEP).args(arguments).current_dir(folder).stdin(stdin).output().unwrap();
+    let output = std::process::Command::new(SKEP)
+        .args(arguments)
+        .current_dir(folder)
+        .stdin(stdin)
+        .output()
+        .unwrap();
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Run { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }

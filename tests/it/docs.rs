@@ -36,7 +36,8 @@ fn words(text: &str) -> Vec<Vec<&str>> {
 
 fn faults(path: &Path) -> Vec<String> {
     let examples = examples(&std::fs::read_to_string(path).unwrap());
-    let script: String = examples.iter().map(|(_, sql, _)| format!("{sql};\n.print {MARK}")).collect();
+    let script: String =
+        examples.iter().map(|(_, sql, _)| format!("{sql};\n.print {MARK}")).collect();
     let run = shell(tempfile::tempdir().unwrap().path(), &["docs.skep"], &script);
     let outputs: Vec<_> = run.stdout.split(MARK).collect();
     let mut faults = Vec::new();
@@ -52,9 +53,12 @@ fn faults(path: &Path) -> Vec<String> {
 
 #[test]
 fn the_examples_run_and_print_what_the_pages_say() {
-    let mut pages: Vec<PathBuf> = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut pages: Vec<PathBuf> =
+        std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).collect();
     pages.push("README.md".into());
-    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md") && page.exists());
+    pages.retain(|page| {
+        page.extension().is_some_and(|extension| extension == "md") && page.exists()
+    });
     let faults: Vec<_> = pages.iter().flat_map(|page| faults(page)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
@@ -62,11 +66,16 @@ fn the_examples_run_and_print_what_the_pages_say() {
 #[test]
 fn a_wrong_example_is_noticed() {
     let page = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&page, "```sql\nSELECT 1;\n```\n\n```text\n2\n```\n```sql ignore\nno\n```\n```sql\nno;\n```\n")
-        .unwrap();
+    std::fs::write(
+        &page,
+        "```sql\nSELECT 1;\n```\n\n```text\n2\n```\n```sql ignore\nno\n```\n```sql\nno;\n```\n",
+    )
+    .unwrap();
     let faults = faults(page.path());
     assert!(
-        faults.len() == 2 && faults[0].contains(":1: the output is\n1") && faults[1].contains(":11: Error"),
+        faults.len() == 2
+            && faults[0].contains(":1: the output is\n1")
+            && faults[1].contains(":11: Error"),
         "{faults:?}"
     );
 }

@@ -27,7 +27,8 @@ struct Desk {
 impl Desk {
     #[track_caller]
     fn new(setup: &str) -> Self {
-        let desk = Self { folder: TempDir::new().unwrap(), connection: common::memory("SET threads = 3") };
+        let desk =
+            Self { folder: TempDir::new().unwrap(), connection: common::memory("SET threads = 3") };
         desk.run(setup);
         desk
     }
@@ -47,8 +48,13 @@ impl Desk {
 
     /// Every file in a folder and below it, hidden ones included.
     fn files(&self, folder: &str) -> Vec<String> {
-        let paths = glob::glob(&format!("{}/**/*", self.path(folder).display())).unwrap().map(Result::unwrap);
-        paths.filter(|path| path.is_file()).map(|path| self.relative(&path.to_string_lossy())).collect()
+        let paths = glob::glob(&format!("{}/**/*", self.path(folder).display()))
+            .unwrap()
+            .map(Result::unwrap);
+        paths
+            .filter(|path| path.is_file())
+            .map(|path| self.relative(&path.to_string_lossy()))
+            .collect()
     }
 
     fn sql(&self, sql: &str) -> String {
@@ -66,7 +72,10 @@ impl Desk {
 
     #[track_caller]
     fn rows(&self, sql: &str) -> Vec<String> {
-        common::rows(&self.connection, &self.sql(sql)).iter().map(|row| self.relative(row)).collect()
+        common::rows(&self.connection, &self.sql(sql))
+            .iter()
+            .map(|row| self.relative(row))
+            .collect()
     }
 
     /// The name and type of each column of a query.
@@ -85,9 +94,14 @@ impl Desk {
     /// The warnings since the last call contain these, one each.
     #[track_caller]
     fn assert_warned(&self, expected: &[&str]) {
-        let warnings: Vec<_> = self.connection.take_warnings().iter().map(|warning| self.relative(warning)).collect();
-        let all_found = warnings.iter().zip(expected).all(|(warning, expected)| warning.contains(expected));
-        assert!(all_found && warnings.len() == expected.len(), "expected: {expected:#?}\nfound: {warnings:#?}");
+        let warnings: Vec<_> =
+            self.connection.take_warnings().iter().map(|warning| self.relative(warning)).collect();
+        let all_found =
+            warnings.iter().zip(expected).all(|(warning, expected)| warning.contains(expected));
+        assert!(
+            all_found && warnings.len() == expected.len(),
+            "expected: {expected:#?}\nfound: {warnings:#?}"
+        );
     }
 }
 

@@ -8,7 +8,10 @@ use crate::common::{memory, rows};
 
 /// The rows of `source` for which `check` is true must be all of its `count` rows.
 fn assert_holds(source: &str, count: usize, check: &str) {
-    let found = rows(&memory(&format!("CREATE TABLE t AS {source}")), &format!("SELECT count(*) FROM t WHERE {check}"));
+    let found = rows(
+        &memory(&format!("CREATE TABLE t AS {source}")),
+        &format!("SELECT count(*) FROM t WHERE {check}"),
+    );
     assert_eq!(found, [count.to_string()], "{check}");
 }
 
@@ -18,9 +21,22 @@ const NUMBERS: &str = "(SELECT explode(sequence(1, 5000)) AS n) numbers";
 fn like_agrees_with_the_same_regular_expression() {
     let source = format!("SELECT translate(bin(n * n), '01', 'aé') AS s FROM {NUMBERS}");
     let agrees = |pattern: &str| {
-        format!("(s LIKE '{pattern}') = (s RLIKE '^{}$')", pattern.replace('%', ".*").replace('_', "."))
+        format!(
+            "(s LIKE '{pattern}') = (s RLIKE '^{}$')",
+            pattern.replace('%', ".*").replace('_', ".")
+        )
     };
-    let patterns = ["éa%", "éaaéé%", "%éaaé", "%ééééé%", "%aaaa%ééé%", "é%aéa%aé", "%a_a_a%", "é__", "%é_%_aaa_"];
+    let patterns = [
+        "éa%",
+        "éaaéé%",
+        "%éaaé",
+        "%ééééé%",
+        "%aaaa%ééé%",
+        "é%aéa%aé",
+        "%a_a_a%",
+        "é__",
+        "%é_%_aaa_",
+    ];
     assert_holds(&source, 5000, &patterns.map(agrees).join(" AND "));
 }
 

@@ -27,8 +27,12 @@ const CONDITIONS: [Condition; 6] = [
     ("a.k <=> b.k", |a, b| a.k == b.k),
     ("a.k = b.k AND a.j = b.j", |a, b| a.k.is_some() && a.k == b.k && a.j.is_some() && a.j == b.j),
     ("a.k = b.k AND a.j <=> b.j", |a, b| a.k.is_some() && a.k == b.k && a.j == b.j),
-    ("a.k = b.k AND a.id % 7 < b.id % 5", |a, b| a.k.is_some() && a.k == b.k && a.id % 7 < b.id % 5),
-    ("a.k <=> b.k AND a.id % 3 = 0 AND b.id % 2 = 0", |a, b| a.k == b.k && a.id % 3 == 0 && b.id % 2 == 0),
+    ("a.k = b.k AND a.id % 7 < b.id % 5", |a, b| {
+        a.k.is_some() && a.k == b.k && a.id % 7 < b.id % 5
+    }),
+    ("a.k <=> b.k AND a.id % 3 = 0 AND b.id % 2 = 0", |a, b| {
+        a.k == b.k && a.id % 3 == 0 && b.id % 2 == 0
+    }),
 ];
 
 type Spelling = fn(i64) -> String;
@@ -46,8 +50,11 @@ const KEY_TYPES: [(&str, Spelling); 7] = [
 
 fn random_rows(random: &mut fastrand::Rng) -> Vec<Row> {
     let count = random.choice([0, 1, 8, 40, 40, 120]).unwrap();
-    let (keys, nulls, hot) =
-        (random.i64(1..60), random.choice([0.0, 0.15]).unwrap(), random.choice([0.0, 0.5]).unwrap());
+    let (keys, nulls, hot) = (
+        random.i64(1..60),
+        random.choice([0.0, 0.15]).unwrap(),
+        random.choice([0.0, 0.5]).unwrap(),
+    );
     let is_unique = random.u8(..4) == 0;
     let row = |id| {
         let k = if is_unique {
@@ -57,21 +64,39 @@ fn random_rows(random: &mut fastrand::Rng) -> Vec<Row> {
         } else {
             random.i64(0..keys)
         };
-        Row { id, k: (random.f64() >= nulls).then_some(k), j: (random.f64() >= nulls).then(|| random.i64(0..3)) }
+        Row {
+            id,
+            k: (random.f64() >= nulls).then_some(k),
+            j: (random.f64() >= nulls).then(|| random.i64(0..3)),
+        }
     };
     (0..count).map(row).collect()
 }
 
 /// Stores the rows in up to three appends, so that a bucket has several runs.
-fn store(connection: &Connection, table: &str, rows: &[Row], spell: Spelling, random: &mut fastrand::Rng) {
+fn store(
+    connection: &Connection,
+    table: &str,
+    rows: &[Row],
+    spell: Spelling,
+    random: &mut fastrand::Rng,
+) {
     let null = || "NULL".to_string();
     for appended in rows.chunks(rows.len().div_ceil(random.usize(1..=3)).max(1)) {
         let value = |row: &Row| {
-            format!("({}, {}, {})", row.id, row.k.map_or_else(null, spell), row.j.map_or_else(null, |j| j.to_string()))
+            format!(
+                "({}, {}, {})",
+                row.id,
+                row.k.map_or_else(null, spell),
+                row.j.map_or_else(null, |j| j.to_string())
+            )
         };
         run(
             connection,
-            &format!("INSERT INTO {table} VALUES {}", appended.iter().map(value).collect::<Vec<_>>().join(",")),
+            &format!(
+                "INSERT INTO {table} VALUES {}",
+                appended.iter().map(value).collect::<Vec<_>>().join(",")
+            ),
         );
     }
 }
@@ -79,13 +104,20 @@ fn store(connection: &Connection, table: &str, rows: &[Row], spell: Spelling, ra
 /// Each join type's query, and the rows that a nested loop gives for it.
 fn cases(a: &[Row], b: &[Row], (on, matches): Condition) -> Vec<(String, Vec<String>)> {
     let has_match = |row: &Row| b.iter().any(|other| matches(row, other));
-    let pairs =
-        a.iter().flat_map(|x| b.iter().filter(move |y| matches(x, y)).map(move |y| format!("{} {}", x.id, y.id)));
+    let pairs = a.iter().flat_map(|x| {
+        b.iter().filter(move |y| matches(x, y)).map(move |y| format!("{} {}", x.id, y.id))
+    });
     let pairs: Vec<_> = pairs.collect();
-    let only_a: Vec<_> = a.iter().filter(|x| !has_match(x)).map(|x| format!("{} NULL", x.id)).collect();
-    let only_b: Vec<_> =
-        b.iter().filter(|y| !a.iter().any(|x| matches(x, y))).map(|y| format!("NULL {}", y.id)).collect();
-    let ids = |keep: &dyn Fn(&Row) -> bool| a.iter().filter(|x| keep(x)).map(|x| x.id.to_string()).collect();
+    let only_a: Vec<_> =
+        a.iter().filter(|x| !has_match(x)).map(|x| format!("{} NULL", x.id)).collect();
+    let only_b: Vec<_> = b
+        .iter()
+        .filter(|y| !a.iter().any(|x| matches(x, y)))
+        .map(|y| format!("NULL {}", y.id))
+        .collect();
+    let ids = |keep: &dyn Fn(&Row) -> bool| {
+        a.iter().filter(|x| keep(x)).map(|x| x.id.to_string()).collect()
+    };
     let join = |kind| format!("SELECT a.id, b.id FROM a {kind} JOIN b ON {on}");
     let not_in = |x: &Row| b.iter().all(|y| x.k.is_some() && y.k.is_some() && x.k != y.k);
     vec![
@@ -94,7 +126,10 @@ fn cases(a: &[Row], b: &[Row], (on, matches): Condition) -> Vec<(String, Vec<Str
         (join("RIGHT"), [&pairs[..], &only_b].concat()),
         (join("FULL"), [pairs, only_a, only_b].concat()),
         (format!("SELECT a.id FROM a LEFT SEMI JOIN b ON {on}"), ids(&has_match)),
-        (format!("SELECT a.id FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE {on})"), ids(&|x| !has_match(x))),
+        (
+            format!("SELECT a.id FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE {on})"),
+            ids(&|x| !has_match(x)),
+        ),
         ("SELECT a.id FROM a WHERE a.k NOT IN (SELECT k FROM b)".into(), ids(&not_in)),
         (
             format!("SELECT a.id, EXISTS (SELECT 1 FROM b WHERE {on}) FROM a"),
@@ -115,11 +150,21 @@ fn every_strategy_and_join_type_agrees_with_a_nested_loop() {
         let random = &mut fastrand::Rng::with_seed(seed);
         let (key_type, spell) = KEY_TYPES[seed as usize % KEY_TYPES.len()];
         let condition = CONDITIONS[seed as usize % CONDITIONS.len()];
-        let (a, b, order) = (random_rows(random), random_rows(random), random.choice(["k", "k DESC", "k, j"]).unwrap());
+        let (a, b, order) = (
+            random_rows(random),
+            random_rows(random),
+            random.choice(["k", "k DESC", "k, j"]).unwrap(),
+        );
         let connection = memory("");
         for (table, rows) in [("a", &a), ("b", &b)] {
-            let layout = format!("CLUSTERED BY (k) SORTED BY ({order}) INTO {} BUCKETS", 1 << random.u8(..3));
-            run(&connection, &format!("CREATE TABLE {table} (id INT, k {key_type}, j INT) {layout}"));
+            let layout = format!(
+                "CLUSTERED BY (k) SORTED BY ({order}) INTO {} BUCKETS",
+                1 << random.u8(..3)
+            );
+            run(
+                &connection,
+                &format!("CREATE TABLE {table} (id INT, k {key_type}, j INT) {layout}"),
+            );
             store(&connection, table, rows, spell, random);
         }
         let cases = cases(&a, &b, condition);
@@ -128,7 +173,10 @@ fn every_strategy_and_join_type_agrees_with_a_nested_loop() {
             run(&connection, &format!("SET join_strategy={strategy}; SET force_spill={spill}"));
             if a.len() > 1 && b.len() > 1 {
                 let plan = rows(&connection, &format!("EXPLAIN {}", cases[3].0)).join("\n");
-                assert!(plan.split_whitespace().any(|word| word == operator), "seed {seed}: no {operator} in\n{plan}");
+                assert!(
+                    plan.split_whitespace().any(|word| word == operator),
+                    "seed {seed}: no {operator} in\n{plan}"
+                );
             }
             for (sql, expected) in &cases {
                 let what = format!("seed {seed}, {strategy}, force_spill={spill}: {sql}");
@@ -160,7 +208,8 @@ fn short_of_memory(key: &str, layout: &str) -> Connection {
 fn a_map_join_that_outgrows_memory_becomes_a_shuffle_join() {
     let connection = short_of_memory("id", "");
     run(&connection, "SET join_strategy=map");
-    let sql = "SELECT count(*), count(b.v), sum(a.v - b.v) FROM big a LEFT JOIN big b ON a.k = b.k + 10";
+    let sql =
+        "SELECT count(*), count(b.v), sum(a.v - b.v) FROM big a LEFT JOIN big b ON a.k = b.k + 10";
     assert_survives(&connection, sql, "100000 99990 999900", "switched to a shuffle join");
 }
 
@@ -178,7 +227,8 @@ fn a_built_input_that_is_one_hot_key_is_joined_in_blocks() {
     for (strategy, _) in STRATEGIES {
         run(&connection, &format!("SET join_strategy={strategy}"));
         let from = "FROM few FULL JOIN big ON few.k = big.k AND few.v > big.v";
-        let sql = format!("SELECT /*+ STREAMTABLE(few) */ count(*), count(few.v), count(big.v) {from}");
+        let sql =
+            format!("SELECT /*+ STREAMTABLE(few) */ count(*), count(few.v), count(big.v) {from}");
         assert_survives(&connection, &sql, "100033 100031 100030", "hot key 7");
     }
 }
@@ -202,8 +252,12 @@ fn a_map_join_that_overflows_keeps_the_order_that_the_plan_relies_on() {
 #[test]
 fn hot_keys_are_counted_while_the_join_runs() {
     let connection = short_of_memory("id", "");
-    run(&connection, "SET hive.auto.convert.join=false; SET hive.optimize.skewjoin=true; SET hive.skewjoin.key=20000");
-    let sql = "SELECT count(*), sum(few.v) FROM big JOIN few ON if(big.v % 2 = 0, 6, big.k) = few.k";
+    run(
+        &connection,
+        "SET hive.auto.convert.join=false; SET hive.optimize.skewjoin=true; SET hive.skewjoin.key=20000",
+    );
+    let sql =
+        "SELECT count(*), sum(few.v) FROM big JOIN few ON if(big.v % 2 = 0, 6, big.k) = few.k";
     assert_survives(&connection, sql, "50003 1100038", "hot keys: 6");
 }
 
@@ -221,11 +275,17 @@ fn a_small_built_input_lets_a_join_by_parts_skip_streamed_rows() {
     run(&connection, "SET memory_limit='64MB'");
     for strategy in ["sort_merge_bucket", "bucket_map", "shuffle"] {
         run(&connection, &format!("SET join_strategy={strategy}"));
-        assert_survives(&connection, "SELECT count(*), sum(big.v) FROM big JOIN few USING (k)", "4 25", "rows unread");
+        assert_survives(
+            &connection,
+            "SELECT count(*), sum(big.v) FROM big JOIN few USING (k)",
+            "4 25",
+            "rows unread",
+        );
         // Here the streamed rows are all needed, and a merge passes over most of the other side by searching.
         for hint in ["few", "big"] {
             let from = "FROM big FULL JOIN few ON big.k = few.k";
-            let sql = format!("SELECT /*+ STREAMTABLE({hint}) */ count(*), sum(big.v * few.v) {from}");
+            let sql =
+                format!("SELECT /*+ STREAMTABLE({hint}) */ count(*), sum(big.v * few.v) {from}");
             assert_eq!(rows(&connection, &sql), ["100002 700366"], "{strategy}, streaming {hint}");
         }
     }
@@ -234,9 +294,22 @@ fn a_small_built_input_lets_a_join_by_parts_skip_streamed_rows() {
 /// Keys that are adjacent or spread out, in order or scattered, with and without repeats and NULLs.
 #[test]
 fn threads_share_the_building_of_a_dense_index() {
-    let connection = memory("SET threads=3; CREATE TABLE probes AS SELECT n * 3 - 50 AS k FROM range(40000) r(n)");
-    for key in ["n", "n * 9 - 70", "n * 7919 % 100003", "n * 7919 % 30011 * 12", "if(n % 5 = 0, NULL, n DIV 2)"] {
-        run(&connection, &format!("CREATE OR REPLACE TABLE built AS SELECT {key} AS k, n FROM range(100000) r(n)"));
+    let connection = memory(
+        "SET threads=3; CREATE TABLE probes AS SELECT n * 3 - 50 AS k FROM range(40000) r(n)",
+    );
+    for key in [
+        "n",
+        "n * 9 - 70",
+        "n * 7919 % 100003",
+        "n * 7919 % 30011 * 12",
+        "if(n % 5 = 0, NULL, n DIV 2)",
+    ] {
+        run(
+            &connection,
+            &format!(
+                "CREATE OR REPLACE TABLE built AS SELECT {key} AS k, n FROM range(100000) r(n)"
+            ),
+        );
         let join = "SELECT /*+ MAPJOIN(b) */ count(*), sum(n * p.k) FROM probes p JOIN built b ON p.k = b.k";
         let filter = "SELECT count(*), sum(n * k) FROM built WHERE pmod(k + 50, 3) = 0 AND k BETWEEN -50 AND 119947";
         assert_eq!(rows(&connection, join), rows(&connection, filter), "{key}");
@@ -249,5 +322,8 @@ fn a_filter_that_several_threads_fill_has_every_key() {
         "CREATE TABLE probes AS SELECT xxhash64(n) AS k FROM range(150000) r(n);
          CREATE TABLE built AS SELECT xxhash64(n * 2) AS k FROM range(70000) r(n); SET threads=2",
     );
-    assert_eq!(rows(&connection, "SELECT /*+ MAPJOIN(b) */ count(*) FROM probes JOIN built b USING (k)"), ["70000"]);
+    assert_eq!(
+        rows(&connection, "SELECT /*+ MAPJOIN(b) */ count(*) FROM probes JOIN built b USING (k)"),
+        ["70000"]
+    );
 }

@@ -17,8 +17,11 @@ const FRONT_ENDS: [&str; 2] = ["shell", "adbc"];
 
 #[test]
 fn the_folders_are_those_of_the_architecture_page() {
-    let folders = std::fs::read_dir("src").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let folders: BTreeSet<String> = folders.filter(|name| name != "lib.rs" && name != "main.rs").collect();
+    let folders = std::fs::read_dir("src")
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let folders: BTreeSet<String> =
+        folders.filter(|name| name != "lib.rs" && name != "main.rs").collect();
     assert_eq!(folders, BTreeSet::from_iter(documented_layers()));
 }
 
@@ -55,7 +58,10 @@ fn planted_faults_are_found() {
 /// The folders in the first column of the page's table, from the top down.
 fn documented_layers() -> Vec<String> {
     let page = std::fs::read_to_string("docs/architecture.md").unwrap();
-    let rows = page.lines().skip_while(|line| !line.starts_with("| folder")).take_while(|line| line.starts_with('|'));
+    let rows = page
+        .lines()
+        .skip_while(|line| !line.starts_with("| folder"))
+        .take_while(|line| line.starts_with('|'));
     let names = rows.flat_map(|row| row.split('|').nth(1).unwrap().split('`'));
     names.filter_map(|name| name.strip_suffix('/')).map(String::from).collect()
 }
@@ -66,18 +72,31 @@ fn faults(tree: &Tree, layers: &[String]) -> Vec<String> {
     let mut graphs: BTreeMap<ItemPath, Graph> = BTreeMap::new();
     for (path, module) in tree.0.iter().filter(|(path, _)| !path.is_empty()) {
         for glob in &module.globs {
-            faults.push(format!("{} imports {}::*, which hides what it needs", path.join("::"), glob.join("::")));
+            faults.push(format!(
+                "{} imports {}::*, which hides what it needs",
+                path.join("::"),
+                glob.join("::")
+            ));
         }
         for import in &module.imports {
             let (home, name) = tree.definition(import);
-            let example =
-                format!("{} imports {}", path.join("::"), [home.clone(), Vec::from_iter(name)].concat().join("::"));
+            let example = format!(
+                "{} imports {}",
+                path.join("::"),
+                [home.clone(), Vec::from_iter(name)].concat().join("::")
+            );
             let shared = path.iter().zip(&home).take_while(|(a, b)| a == b).count();
             if shared == 0 {
-                faults.extend(layer_fault(&path[0], &home, layers).map(|fault| format!("{example}, {fault}")));
+                faults.extend(
+                    layer_fault(&path[0], &home, layers).map(|fault| format!("{example}, {fault}")),
+                );
             } else if home != *path {
                 let entry = |module: &ItemPath| module.get(shared).cloned().unwrap_or("mod".into());
-                let edges = graphs.entry(path[..shared].to_vec()).or_default().entry(entry(path)).or_default();
+                let edges = graphs
+                    .entry(path[..shared].to_vec())
+                    .or_default()
+                    .entry(entry(path))
+                    .or_default();
                 edges.entry(entry(&home)).or_insert(example);
             }
         }
@@ -108,11 +127,15 @@ type Graph = BTreeMap<String, BTreeMap<String, String>>;
 
 /// For each set of nodes that all reach each other, the imports among them.
 fn cycles(graph: &Graph) -> Vec<Vec<String>> {
-    let reach: BTreeMap<&String, _> = graph.keys().map(|node| (node, reachable(graph, node))).collect();
+    let reach: BTreeMap<&String, _> =
+        graph.keys().map(|node| (node, reachable(graph, node))).collect();
     let mut components: BTreeMap<&String, Vec<String>> = BTreeMap::new();
     for (from, edges) in graph {
-        let leads_back = |node: &String| reach.get(node).is_some_and(|reached| reached.contains(from));
-        let Some(first) = reach[from].iter().copied().find(|node| leads_back(node)) else { continue };
+        let leads_back =
+            |node: &String| reach.get(node).is_some_and(|reached| reached.contains(from));
+        let Some(first) = reach[from].iter().copied().find(|node| leads_back(node)) else {
+            continue;
+        };
         let within = edges.iter().filter(|(to, _)| leads_back(to));
         components.entry(first).or_default().extend(within.map(|(_, example)| example.clone()));
     }
@@ -178,14 +201,16 @@ impl Tree {
 
     /// The module that defines what `path` names, and its name there unless it is that module itself.
     fn definition(&self, path: &[String]) -> (ItemPath, Option<String>) {
-        let length = (0..=path.len()).rfind(|&length| self.0.contains_key(&path[..length])).unwrap();
+        let length =
+            (0..=path.len()).rfind(|&length| self.0.contains_key(&path[..length])).unwrap();
         let (home, rest) = path.split_at(length);
         let Some(name) = rest.first() else { return (home.to_vec(), None) };
         let module = &self.0[home];
         if let Some(target) = module.aliases.get(name) {
             return self.definition(&[target, &rest[1..]].concat());
         }
-        let mut found = module.reexported.iter().map(|source| self.definition(&[source, rest].concat()));
+        let mut found =
+            module.reexported.iter().map(|source| self.definition(&[source, rest].concat()));
         let is_defined = |(home, name): &(ItemPath, Option<String>)| {
             name.as_ref().is_none_or(|name| self.0[home].defines.contains(name))
         };
@@ -194,14 +219,21 @@ impl Tree {
 }
 
 fn file_of(parent: &Path, child: &str) -> PathBuf {
-    let is_root_of_folder = ["mod.rs", "lib.rs", "main.rs"].iter().any(|name| parent.ends_with(name));
-    let folder = if is_root_of_folder { parent.parent().unwrap().to_owned() } else { parent.with_extension("") };
+    let is_root_of_folder =
+        ["mod.rs", "lib.rs", "main.rs"].iter().any(|name| parent.ends_with(name));
+    let folder = if is_root_of_folder {
+        parent.parent().unwrap().to_owned()
+    } else {
+        parent.with_extension("")
+    };
     let plain = folder.join(format!("{child}.rs"));
     if plain.exists() { plain } else { folder.join(child).join("mod.rs") }
 }
 
 fn is_test(attributes: &[syn::Attribute]) -> bool {
-    let is_test = |attribute: &syn::Attribute| attribute.parse_args::<syn::Ident>().is_ok_and(|word| word == "test");
+    let is_test = |attribute: &syn::Attribute| {
+        attribute.parse_args::<syn::Ident>().is_ok_and(|word| word == "test")
+    };
     attributes.iter().any(|attribute| attribute.path().is_ident("cfg") && is_test(attribute))
 }
 
@@ -213,8 +245,12 @@ impl Module {
         match first.as_str() {
             "crate" | "skep" => Some(rest.to_vec()),
             "self" if !rest.is_empty() => Some([&self.path, rest].concat()),
-            "super" => Some([&self.path[..self.path.len().saturating_sub(ups)], &written[ups..]].concat()),
-            _ if self.children.contains(first) && !rest.is_empty() => Some([&self.path, written].concat()),
+            "super" => {
+                Some([&self.path[..self.path.len().saturating_sub(ups)], &written[ups..]].concat())
+            }
+            _ if self.children.contains(first) && !rest.is_empty() => {
+                Some([&self.path, written].concat())
+            }
             _ => Some([self.aliases.get(first)?, rest].concat()),
         }
     }
@@ -226,7 +262,9 @@ impl Module {
         };
         let is_reexport = !matches!(visibility, syn::Visibility::Inherited);
         let (written, alias) = match tree {
-            syn::UseTree::Path(step) => return self.add_use(&step.tree, &extended(&step.ident), visibility),
+            syn::UseTree::Path(step) => {
+                return self.add_use(&step.tree, &extended(&step.ident), visibility);
+            }
             syn::UseTree::Group(group) => {
                 for item in &group.items {
                     self.add_use(item, prefix, visibility);
@@ -234,7 +272,9 @@ impl Module {
                 return;
             }
             syn::UseTree::Glob(_) => {
-                let Some(mut source) = self.absolute(&[prefix, &["*".into()]].concat()) else { return };
+                let Some(mut source) = self.absolute(&[prefix, &["*".into()]].concat()) else {
+                    return;
+                };
                 source.pop();
                 // The variants of an enum are no module's contents.
                 if source.last().is_none_or(|name| name.starts_with(char::is_lowercase)) {
@@ -243,7 +283,9 @@ impl Module {
                 return;
             }
             syn::UseTree::Name(name) => (extended(&name.ident), None),
-            syn::UseTree::Rename(renamed) => (extended(&renamed.ident), Some(renamed.rename.to_string())),
+            syn::UseTree::Rename(renamed) => {
+                (extended(&renamed.ident), Some(renamed.rename.to_string()))
+            }
         };
         let Some(target) = self.absolute(&written) else { return };
         // A module's name is only a way to its items, each of which counts where it is used.
@@ -279,7 +321,8 @@ impl Visit<'_> for Module {
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        let written: ItemPath = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+        let written: ItemPath =
+            path.segments.iter().map(|segment| segment.ident.to_string()).collect();
         self.imports.extend(self.absolute(&written));
         visit::visit_path(self, path);
     }

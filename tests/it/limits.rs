@@ -17,9 +17,13 @@ fn under_caps(test: fn(&Connection)) {
     }
     for (resource, most) in [(libc::RLIMIT_DATA, MOST_BYTES), (libc::RLIMIT_CPU, MOST_SECONDS)] {
         // SAFETY: the pointer is to a live `rlimit`.
-        assert_eq!(unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) }, 0);
+        assert_eq!(
+            unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) },
+            0
+        );
     }
-    let work = move || test(&memory("SET threads=2; CREATE TABLE t (a INT); INSERT INTO t VALUES (1)"));
+    let work =
+        move || test(&memory("SET threads=2; CREATE TABLE t (a INT); INSERT INTO t VALUES (1)"));
     std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
 }
 
@@ -58,13 +62,22 @@ fn nested(depth: usize, open: &str, middle: &str, close: &str) -> String {
 #[test]
 fn long_lists_cost_in_proportion() {
     under_caps(|connection| {
-        let gives = |sql: String, count: usize| assert_eq!(rows(connection, &sql), [count.to_string()]);
-        assert_proportional(100_000, |n| gives(format!("SELECT a FROM t WHERE a IN ({})", numbers(n)), 1));
+        let gives =
+            |sql: String, count: usize| assert_eq!(rows(connection, &sql), [count.to_string()]);
         assert_proportional(100_000, |n| {
-            gives(format!("SELECT count(*) FROM (VALUES {}) v", joined(n, ",", |n| format!("({n})"))), n);
+            gives(format!("SELECT a FROM t WHERE a IN ({})", numbers(n)), 1)
+        });
+        assert_proportional(100_000, |n| {
+            gives(
+                format!("SELECT count(*) FROM (VALUES {}) v", joined(n, ",", |n| format!("({n})"))),
+                n,
+            );
         });
         assert_proportional(5000, |n| {
-            gives(format!("SELECT a FROM t WHERE {}", joined(n, " OR ", |n| format!("a = {n}"))), 1);
+            gives(
+                format!("SELECT a FROM t WHERE {}", joined(n, " OR ", |n| format!("a = {n}"))),
+                1,
+            );
         });
         assert_proportional(500, |n| {
             let branches = joined(n, " UNION ", |n| format!("SELECT a + {} AS n FROM t", n / 2));
@@ -80,13 +93,24 @@ fn columns_and_partitions_cost_in_proportion() {
             let each = |form: &str| joined(n, ",", |n| form.replace('#', &n.to_string()));
             run(connection, &format!("CREATE OR REPLACE TABLE wide ({})", each("c# INT")));
             run(connection, &format!("INSERT INTO wide VALUES ({})", numbers(n)));
-            for sql in [format!("SELECT {} FROM wide", each("sum(c#)")), format!("FROM wide GROUP BY {}", each("c#"))] {
+            for sql in [
+                format!("SELECT {} FROM wide", each("sum(c#)")),
+                format!("FROM wide GROUP BY {}", each("c#")),
+            ] {
                 assert_eq!(rows(connection, &sql), [numbers(n).replace(',', " ")]);
             }
         });
         assert_proportional(20_000, |n| {
-            run(connection, &format!("CREATE TABLE p{n} PARTITIONED BY (p) AS SELECT 1 AS a, p FROM range({n}) r (p)"));
-            assert_eq!(rows(connection, &format!("SELECT sum(a) FROM p{n} WHERE p > 0")), [(n - 1).to_string()]);
+            run(
+                connection,
+                &format!(
+                    "CREATE TABLE p{n} PARTITIONED BY (p) AS SELECT 1 AS a, p FROM range({n}) r (p)"
+                ),
+            );
+            assert_eq!(
+                rows(connection, &format!("SELECT sum(a) FROM p{n} WHERE p > 0")),
+                [(n - 1).to_string()]
+            );
         });
     });
 }
@@ -95,22 +119,30 @@ fn columns_and_partitions_cost_in_proportion() {
 fn a_statement_runs_up_to_each_limit_and_is_refused_past_it() {
     under_caps(|connection| {
         fn joins(count: usize, kind: &str) -> String {
-            format!("SELECT t.a FROM t {}", joined(count, " ", |n| format!("{kind} JOIN t s{n} ON t.a = s{n}.a")))
+            format!(
+                "SELECT t.a FROM t {}",
+                joined(count, " ", |n| format!("{kind} JOIN t s{n} ON t.a = s{n}.a"))
+            )
         }
         type Shape = fn(usize) -> String;
         let shapes: [(usize, usize, Shape); 16] = [
             (250, 257, |n| format!("SELECT {} FROM t", nested(n, "(", "a", ")"))),
             (250, 257, |n| format!("SELECT a{} FROM t", " * a".repeat(n))),
-            (250, 257, |n| format!("SELECT {} FROM t", nested(n, "CASE WHEN a = 1 THEN ", "a", " END"))),
+            (250, 257, |n| {
+                format!("SELECT {} FROM t", nested(n, "CASE WHEN a = 1 THEN ", "a", " END"))
+            }),
             (125, 129, |n| format!("SELECT {} FROM t", nested(n, "abs(", "a", ")"))),
-            (83, 86, |n| format!("SELECT a FROM {}", nested(n, "(SELECT max(a) a FROM ", "t", ") s"))),
+            (83, 86, |n| {
+                format!("SELECT a FROM {}", nested(n, "(SELECT max(a) a FROM ", "t", ") s"))
+            }),
             (83, 86, |n| format!("SELECT a FROM {}", nested(n, "(", "t", ")"))),
             (62, 65, |n| format!("SELECT {}", nested(n, "(SELECT ", "a", " FROM t)"))),
             (250, 513, |n| format!("SELECT a FROM t{}", " INTERSECT SELECT a FROM t".repeat(n))),
             (500, 513, |n| joins(n, "LEFT SEMI")),
             (60, 513, |n| joins(n, "INNER")),
             (150, 513, |n| {
-                let chain = joined(n, ", ", |n| format!("c{} AS (SELECT a * a AS a FROM c{n})", n + 1));
+                let chain =
+                    joined(n, ", ", |n| format!("c{} AS (SELECT a * a AS a FROM c{n})", n + 1));
                 format!("WITH c0 AS (FROM t), {chain} SELECT a FROM c{n}")
             }),
             (150, 400, |n| {
@@ -119,10 +151,16 @@ fn a_statement_runs_up_to_each_limit_and_is_refused_past_it() {
             }),
             (10_000, 10_001, |n| format!("SELECT 1 FROM (SELECT {}) s", numbers(n))),
             (32, 33, |n| {
-                format!("SELECT 1 FROM t WHERE CAST(NULL AS {}) IS NULL", nested(n - 1, "ARRAY<", "INT", ">"))
+                format!(
+                    "SELECT 1 FROM t WHERE CAST(NULL AS {}) IS NULL",
+                    nested(n - 1, "ARRAY<", "INT", ">")
+                )
             }),
             (12, 13, |n| {
-                format!("SELECT DISTINCT 1 FROM t GROUP BY CUBE ({})", joined(n, ",", |n| format!("a + {n}")))
+                format!(
+                    "SELECT DISTINCT 1 FROM t GROUP BY CUBE ({})",
+                    joined(n, ",", |n| format!("a + {n}"))
+                )
             }),
             (1 << 20, 64 << 20, |n| format!("SELECT 1 WHERE '{}' <> ''", "x".repeat(n))),
         ];
@@ -143,9 +181,15 @@ fn a_statement_runs_up_to_each_limit_and_is_refused_past_it() {
 fn statements_that_would_grow_exponentially_are_refused() {
     under_caps(|connection| {
         let aliases = joined(60, ", ", |n| format!("x{n} + x{n} AS x{}", n + 1));
-        assert_eq!(failure(connection, &format!("SELECT a AS x0, {aliases} FROM t")).kind(), ErrorKind::Limit);
+        assert_eq!(
+            failure(connection, &format!("SELECT a AS x0, {aliases} FROM t")).kind(),
+            ErrorKind::Limit
+        );
         let between = nested(60, "(", "a > 0", " BETWEEN false AND true)");
-        assert_eq!(failure(connection, &format!("SELECT {between} FROM t")).kind(), ErrorKind::Limit);
+        assert_eq!(
+            failure(connection, &format!("SELECT {between} FROM t")).kind(),
+            ErrorKind::Limit
+        );
     });
 }
 
@@ -156,7 +200,10 @@ fn what_functions_make_stays_within_the_memory_limit() {
         // One batch of these would be over the cap. The rows are taken a few at a time instead.
         let long = "length(space(600000 + n))";
         assert_eq!(
-            rows(connection, &format!("SELECT count(*) FROM range(4096) r (n) WHERE {long} > 600000")),
+            rows(
+                connection,
+                &format!("SELECT count(*) FROM range(4096) r (n) WHERE {long} > 600000")
+            ),
             ["4095"]
         );
         assert_eq!(rows(connection, &format!("SELECT {long} FROM range(100) r (n)"))[99], "600099");
@@ -165,7 +212,10 @@ fn what_functions_make_stays_within_the_memory_limit() {
             "SELECT rpad('x', 200000000 + a, 'y') FROM t".to_owned(),
             "SELECT printf('%200000000d', a) FROM t".to_owned(),
             "SELECT sequence(a, 16000000) FROM t".to_owned(),
-            format!("SELECT {} FROM t", joined(30, ",", |n| format!("space({} + a)", 1_000_000 + n))),
+            format!(
+                "SELECT {} FROM t",
+                joined(30, ",", |n| format!("space({} + a)", 1_000_000 + n))
+            ),
             format!("SELECT {}", joined(30, ",", |n| format!("space({})", 1_000_000 + n))),
             format!("VALUES {}", joined(30, ",", |n| format!("(space({}))", 1_000_000 + n))),
         ] {

@@ -7,7 +7,8 @@ use crate::common::SKEP;
 /// Gives what was written to standard error.
 fn replay(options: &[&str]) -> String {
     let output = Command::new(SKEP).args(["test", "tests/sql"]).args(options).output().unwrap();
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let (stdout, stderr) =
+        (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success(), "skep test tests/sql {}\n{stdout}{stderr}", options.join(" "));
     stderr.into_owned()
 }

@@ -28,29 +28,47 @@ fn standard_output_holds_only_results_as_hive_prints_them() {
     let script = "CREATE TABLE t (a INT, b DOUBLE, c ARRAY<STRING>); SET threads=1;
                   INSERT INTO t VALUES (NULL, 1e7, array('x')); SELECT * FROM t";
     assert_eq!(quiet(run(&[], script)), "NULL\t1.0E7\t[\"x\"]\n");
-    assert_eq!(quiet(run(&["--hiveconf", "hive.cli.print.header=true", ":memory:", "SELECT 1 AS a"], "")), "a\n1\n");
+    assert_eq!(
+        quiet(run(&["--hiveconf", "hive.cli.print.header=true", ":memory:", "SELECT 1 AS a"], "")),
+        "a\n1\n"
+    );
 }
 
 #[test]
 fn inputs_run_in_the_order_given_after_the_initialization_file() {
-    let folder =
-        folder_with(&[("init.hql", "SET hivevar:b=${hiveconf:day}"), ("job.hql", "SELECT '${hivevar:a}', '${b}';")]);
-    let arguments =
-        ["-e", "-- first\nSELECT 1", "-f", "job.hql", "-e", "source job.hql; exit; SELECT 3", "-i", "init.hql"];
+    let folder = folder_with(&[
+        ("init.hql", "SET hivevar:b=${hiveconf:day}"),
+        ("job.hql", "SELECT '${hivevar:a}', '${b}';"),
+    ]);
+    let arguments = [
+        "-e",
+        "-- first\nSELECT 1",
+        "-f",
+        "job.hql",
+        "-e",
+        "source job.hql; exit; SELECT 3",
+        "-i",
+        "init.hql",
+    ];
     let arguments = [&arguments[..], &["--hivevar", "a=x=y", "--hiveconf", "day=7"]].concat();
     assert_eq!(quiet(shell(folder.path(), &arguments, "SELECT 'unread';")), "1\nx=y\t7\nx=y\t7\n");
 }
 
 #[test]
 fn an_error_gives_its_file_line_and_column_and_stops_the_script() {
-    let job =
-        "CREATE TABLE t (user_id INT);\n.print before\n-- a comment\nSELECT '蜂',\n  '蜂', usr_id FROM t;\nSELECT 2;";
+    let job = "CREATE TABLE t (user_id INT);\n.print before\n-- a comment\nSELECT '蜂',\n  '蜂', usr_id FROM t;\nSELECT 2;";
     let folder = folder_with(&[("job.hql", job)]);
     let stopped = shell(folder.path(), &["-f", "job.hql"], "");
     assert_eq!((stopped.status, stopped.stdout.as_str()), (Some(1), "before\n"));
     let lines: Vec<_> = stopped.stderr.lines().collect();
-    assert!(lines[0].starts_with("Error: ") && lines[0].ends_with("(job.hql, line 5, column 8)"), "{lines:?}");
-    assert_eq!(lines[1..], ["  5 |   '蜂', usr_id FROM t", "              ^", "Hint: did you mean \"user_id\"?"]);
+    assert!(
+        lines[0].starts_with("Error: ") && lines[0].ends_with("(job.hql, line 5, column 8)"),
+        "{lines:?}"
+    );
+    assert_eq!(
+        lines[1..],
+        ["  5 |   '蜂', usr_id FROM t", "              ^", "Hint: did you mean \"user_id\"?"]
+    );
 
     let continued = shell(folder.path(), &["--continue", "-f", "job.hql"], "");
     assert_eq!((continued.status, continued.stdout.as_str()), (Some(1), "before\n2\n"));
@@ -58,8 +76,10 @@ fn an_error_gives_its_file_line_and_column_and_stops_the_script() {
 
 #[test]
 fn every_kind_of_failure_begins_with_error_and_has_status_1() {
-    let folder =
-        folder_with(&[("text", "this is not a database, and it is left alone"), ("loop.hql", ".read loop.hql")]);
+    let folder = folder_with(&[
+        ("text", "this is not a database, and it is left alone"),
+        ("loop.hql", ".read loop.hql"),
+    ]);
     for arguments in [
         &["--frmat", "csv"][..],
         &["--format", "xml"],
@@ -107,7 +127,8 @@ fn every_kind_of_failure_begins_with_error_and_has_status_1() {
 #[test]
 fn hives_options_take_one_dash() {
     let folder = folder_with(&[("job.hql", "SELECT ${hiveconf:a.b}, '${hivevar:c}', '${d}';")]);
-    let arguments = ["-hiveconf", "a.b=1", "-hivevar=c=-hivevar", "-define", "d=3", "-f", "job.hql"];
+    let arguments =
+        ["-hiveconf", "a.b=1", "-hivevar=c=-hivevar", "-define", "d=3", "-f", "job.hql"];
     assert_eq!(quiet(shell(folder.path(), &arguments, "")), "1\t-hivevar\t3\n");
     for request in [&["-h"][..], &["--version"], &["salvage", "--help"]] {
         assert!(quiet(run(request, "")).contains("skep"));
@@ -118,8 +139,14 @@ fn hives_options_take_one_dash() {
 fn salvage_names_its_losses_and_fails_if_there_are_any() {
     let folder = tempfile::tempdir().unwrap();
     let skep = |arguments: &[&str]| shell(folder.path(), arguments, "");
-    quiet(skep(&["d.skep", "CREATE TABLE t AS SELECT xxhash64(n) FROM range(999) r(n); CREATE TABLE u AS SELECT 7"]));
-    assert_eq!(quiet(skep(&["salvage", "d.skep", "whole.skep"])), "Saved: 2 tables and 1,000 rows\n");
+    quiet(skep(&[
+        "d.skep",
+        "CREATE TABLE t AS SELECT xxhash64(n) FROM range(999) r(n); CREATE TABLE u AS SELECT 7",
+    ]));
+    assert_eq!(
+        quiet(skep(&["salvage", "d.skep", "whole.skep"])),
+        "Saved: 2 tables and 1,000 rows\n"
+    );
 
     let mut bytes = std::fs::read(folder.path().join("d.skep")).unwrap();
     bytes[16_000..16_064].fill(0);
@@ -133,7 +160,8 @@ fn salvage_names_its_losses_and_fails_if_there_are_any() {
 
 #[test]
 fn a_dump_keeps_the_default_databases_properties() {
-    let dump = quiet(run(&[], "ALTER DATABASE default SET DBPROPERTIES ('owner' = 'bees');\n.dump"));
+    let dump =
+        quiet(run(&[], "ALTER DATABASE default SET DBPROPERTIES ('owner' = 'bees');\n.dump"));
     assert!(quiet(run(&[], &format!("{dump}DESCRIBE DATABASE EXTENDED default"))).contains("bees"));
 }
 
@@ -143,11 +171,20 @@ fn csv_and_json_lose_nothing() {
                  CAST('NaN' AS DOUBLE) AS f, unhex('00ff') AS g, map(1, array(DATE '2025-03-01', NULL)) AS h"#;
     let csv = quiet(run(&["--format", "csv", "-e", sql], ""));
     let row = r#",NaN,\x00ff,"{""1"":[""2025-03-01"",null]}""#;
-    assert!(csv.starts_with("a,a,\"c,d\",e,f,g,h\r\n,\"\",\"x,\"\"y\"\"\n\",150000000000000000000.0"), "{csv}");
+    assert!(
+        csv.starts_with("a,a,\"c,d\",e,f,g,h\r\n,\"\",\"x,\"\"y\"\"\n\",150000000000000000000.0"),
+        "{csv}"
+    );
     assert!(csv.ends_with(&format!("{row}\r\n")), "{csv}");
     let json = quiet(run(&["--format", "json", "-e", sql], ""));
-    assert!(json.starts_with(r#"[{"a":null,"a_1":"","c,d":"x,\"y\"\n","e":150000000000000000000.0"#), "{json}");
-    assert!(json.ends_with("\"f\":\"NaN\",\"g\":\"\\\\x00ff\",\"h\":{\"1\":[\"2025-03-01\",null]}}]\n"), "{json}");
+    assert!(
+        json.starts_with(r#"[{"a":null,"a_1":"","c,d":"x,\"y\"\n","e":150000000000000000000.0"#),
+        "{json}"
+    );
+    assert!(
+        json.ends_with("\"f\":\"NaN\",\"g\":\"\\\\x00ff\",\"h\":{\"1\":[\"2025-03-01\",null]}}]\n"),
+        "{json}"
+    );
     assert_eq!(quiet(run(&["--format", "json", "-e", "SELECT 1 WHERE false"], "")), "[]\n");
 }
 
@@ -171,8 +208,10 @@ fn tables_align_wide_characters_and_escape_what_would_act() {
 
 #[test]
 fn a_statement_is_answered_before_the_next_is_written() {
-    let mut child = Command::new(SKEP).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut child =
+        Command::new(SKEP).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) =
+        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     for (request, answer) in [("SELECT\n1;\n", "1"), (".print two\n", "two")] {
         input.write_all(request.as_bytes()).unwrap();
         assert_eq!(output.next().unwrap().unwrap(), answer);
@@ -184,9 +223,18 @@ fn a_statement_is_answered_before_the_next_is_written() {
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let rows = "SELECT * FROM range(1000000000)";
-    for sql in [rows.into(), format!("COPY ({rows}) TO '-'"), format!("COPY ({rows}) TO '-' (FORMAT parquet)")] {
+    for sql in [
+        rows.into(),
+        format!("COPY ({rows}) TO '-'"),
+        format!("COPY ({rows}) TO '-' (FORMAT parquet)"),
+    ] {
         let mut command = Command::new(SKEP);
-        let mut child = command.args(["-e", &sql]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .args(["-e", &sql])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
         let output = child.wait_with_output().unwrap();
         assert_eq!((output.status.code(), output.stderr), (Some(141), Vec::new()), "{sql}");
@@ -220,11 +268,15 @@ fn a_read_only_run_leaves_the_file_as_it_was() {
     let skep = |arguments: &[&str]| shell(folder.path(), arguments, "");
     quiet(skep(&["d.skep", "CREATE TABLE t AS SELECT 1 AS a"]));
     let before = std::fs::read(folder.path().join("d.skep")).unwrap();
-    let temporary =
-        "CREATE TEMPORARY TABLE u AS SELECT * FROM t; INSERT INTO u VALUES (2); TRUNCATE TABLE u; DROP TABLE u";
+    let temporary = "CREATE TEMPORARY TABLE u AS SELECT * FROM t; INSERT INTO u VALUES (2); TRUNCATE TABLE u; DROP TABLE u";
     quiet(skep(&["--readonly", "d.skep", temporary]));
-    for sql in ["INSERT INTO t VALUES (2)", "DROP TABLE t", "ALTER TABLE t RENAME TO u", "CREATE DATABASE d", "VACUUM"]
-    {
+    for sql in [
+        "INSERT INTO t VALUES (2)",
+        "DROP TABLE t",
+        "ALTER TABLE t RENAME TO u",
+        "CREATE DATABASE d",
+        "VACUUM",
+    ] {
         assert!(skep(&["--readonly", "d.skep", sql]).stderr.contains("read-only"), "{sql}");
     }
     assert_eq!(quiet(skep(&["check", "d.skep"])), "ok\n");
@@ -256,11 +308,14 @@ fn a_dump_reloads_exactly() {
     let contents = ".schema\nSELECT * FROM `odd one`.`a``b` ORDER BY id; SHOW PARTITIONS `odd one`.`a``b`;
                     SELECT count(*) FROM many; SELECT * FROM a ORDER BY 1; DESCRIBE DATABASE EXTENDED `odd one`";
     let folder = tempfile::tempdir().unwrap();
-    let skep = |database: &str, script: &str| quiet(shell(folder.path(), &["--format", "csv", database], script));
+    let skep = |database: &str, script: &str| {
+        quiet(shell(folder.path(), &["--format", "csv", database], script))
+    };
     skep("a.skep", setup);
     let dump = skep("a.skep", ".dump");
     skep("b.skep", &dump);
-    let sorted = |text: String| text.lines().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
+    let sorted =
+        |text: String| text.lines().map(str::to_owned).collect::<std::collections::BTreeSet<_>>();
     assert_eq!(sorted(skep("b.skep", contents)), sorted(skep("a.skep", contents)));
 }
 
@@ -270,17 +325,26 @@ fn files_are_imported_and_output_is_redirected() {
     let script = ".import 'my bees.csv' bees\n.import \"my bees.csv\" bees\n.output out.txt\n.mode csv\nSELECT * FROM bees;\n\
                   .output\n.tables\n.open other.skep\n.tables";
     assert_eq!(quiet(shell(folder.path(), &[], script)), "bees\n");
-    assert_eq!(std::fs::read_to_string(folder.path().join("out.txt")).unwrap(), "id,name\r\n1,queen\r\n1,queen\r\n");
+    assert_eq!(
+        std::fs::read_to_string(folder.path().join("out.txt")).unwrap(),
+        "id,name\r\n1,queen\r\n1,queen\r\n"
+    );
 }
 
 #[test]
 fn the_layout_shows_skew() {
-    let script = "CREATE TABLE t (k BIGINT) PARTITIONED BY (p BIGINT) CLUSTERED BY (k) INTO 4 BUCKETS;
+    let script =
+        "CREATE TABLE t (k BIGINT) PARTITIONED BY (p BIGINT) CLUSTERED BY (k) INTO 4 BUCKETS;
                   INSERT INTO t SELECT if(n < 3000, 7, n), n % 2 FROM range(4000) r(n);
                   .layout t";
     let layout = quiet(run(&[], script));
-    for part in ["t: 4,000 rows", "INTO 4 BUCKETS", "p=1  ████████████████████████  2,000", "times the mean", "k = 7"]
-    {
+    for part in [
+        "t: 4,000 rows",
+        "INTO 4 BUCKETS",
+        "p=1  ████████████████████████  2,000",
+        "times the mean",
+        "k = 7",
+    ] {
         assert!(layout.contains(part), "no {part} in\n{layout}");
     }
 }
@@ -293,20 +357,29 @@ fn a_failing_test_file_shows_its_difference_and_can_be_blessed() {
     quiet(skep(&["fixture.skep", "CREATE TABLE t AS SELECT 1 AS a"]));
     let failed = skep(&["test", "--fixture", "fixture.skep", "."]);
     assert_eq!((failed.status, failed.stderr.as_str()), (Some(1), "Error: 2 of 2 files failed\n"));
-    assert!(failed.stdout.contains("a.slt:5:") && failed.stdout.contains("\n  1\n- 3\n+ 2\n"), "{}", failed.stdout);
+    assert!(
+        failed.stdout.contains("a.slt:5:") && failed.stdout.contains("\n  1\n- 3\n+ 2\n"),
+        "{}",
+        failed.stdout
+    );
 
     quiet(skep(&["test", "--fixture", "fixture.skep", "--bless", "a.slt"]));
     let blessed = std::fs::read_to_string(folder.path().join("a.slt")).unwrap();
     assert_eq!(blessed, script.replace("\n3\n", "\n2\n") + "----\n(empty)\n");
-    assert_eq!(quiet(skep(&["test", "--fixture", "fixture.skep", "--reopen", "a.slt"])), "1 file passed\n");
+    assert_eq!(
+        quiet(skep(&["test", "--fixture", "fixture.skep", "--reopen", "a.slt"])),
+        "1 file passed\n"
+    );
 }
 
 #[test]
 fn a_test_file_that_stops_being_reopened_says_where_and_why() {
     let warnings = |record: &str| {
         // A table that is merely called `temp` stops nothing.
-        let script = format!("statement ok\nCREATE TABLE temp (a INT); CREATE DATABASE d\n\n{record}\n");
-        let run = shell(folder_with(&[("a.slt", &script)]).path(), &["test", "--reopen", "a.slt"], "");
+        let script =
+            format!("statement ok\nCREATE TABLE temp (a INT); CREATE DATABASE d\n\n{record}\n");
+        let run =
+            shell(folder_with(&[("a.slt", &script)]).path(), &["test", "--reopen", "a.slt"], "");
         assert_eq!((run.status, run.stdout.as_str()), (Some(0), "1 file passed\n"));
         run.stderr
     };
@@ -316,9 +389,16 @@ fn a_test_file_that_stops_being_reopened_says_where_and_why() {
         ("statement ok\nLOCK TABLE temp SHARED", 4, "a lock would be lost"),
         ("statement ok\nDROP DATABASE d", 4, "a database was dropped"),
         ("connection other\nstatement ok\nSELECT 1", 5, "a second connection is open"),
-        ("statement ok\nBEGIN", 4, "an earlier BEGIN was never ended, and nothing since it was reopened"),
+        (
+            "statement ok\nBEGIN",
+            4,
+            "an earlier BEGIN was never ended, and nothing since it was reopened",
+        ),
     ] {
-        assert_eq!(warnings(record), format!("Warning: a.slt:{line}: --reopen stops here: {reason}\n"));
+        assert_eq!(
+            warnings(record),
+            format!("Warning: a.slt:{line}: --reopen stops here: {reason}\n")
+        );
     }
 }
 
@@ -342,17 +422,25 @@ fn a_dump_orders_its_views_and_is_not_undone_by_a_broken_one() {
     assert!(dump.status == Some(0) && dump.stderr.contains("broken cannot be created"), "{dump:?}");
     let folder = tempfile::tempdir().unwrap();
     assert!(shell(folder.path(), &["copy.skep"], &dump.stdout).stderr.contains("no table gone"));
-    assert_eq!(quiet(shell(folder.path(), &["copy.skep"], "SELECT * FROM a.v")), "[]\t${hivevar:x}\n");
+    assert_eq!(
+        quiet(shell(folder.path(), &["copy.skep"], "SELECT * FROM a.v")),
+        "[]\t${hivevar:x}\n"
+    );
 
-    let hidden = "CREATE DATABASE d; CREATE TABLE d.t (n INT); CREATE TEMPORARY TABLE d.t (m INT);\n";
+    let hidden =
+        "CREATE DATABASE d; CREATE TABLE d.t (n INT); CREATE TEMPORARY TABLE d.t (m INT);\n";
     assert!(run(&[], &format!("{hidden}.dump")).stderr.contains("hides a stored one"));
-    assert_eq!(quiet(run(&[], &format!("{hidden}DROP DATABASE d CASCADE; SHOW DATABASES"))), "default\n");
+    assert_eq!(
+        quiet(run(&[], &format!("{hidden}DROP DATABASE d CASCADE; SHOW DATABASES"))),
+        "default\n"
+    );
 }
 
 #[test]
 fn a_dump_keeps_the_types_that_from_json_made() {
     let value = r#"from_json('{"a b":[1],"x`y":"/w=="}', 'struct<a b:array<int>, `x``y`:binary>')"#;
-    let setup = format!("CREATE TABLE t AS SELECT {value} AS s; CREATE VIEW v AS SELECT s.* FROM t;");
+    let setup =
+        format!("CREATE TABLE t AS SELECT {value} AS s; CREATE VIEW v AS SELECT s.* FROM t;");
     let dump = quiet(run(&[], &format!("{setup}\n.dump")));
     assert_eq!(quiet(run(&[], &format!("{dump}SELECT `a b`, hex(`x``y`) FROM v"))), "[1]\tFF\n");
 }
@@ -363,7 +451,10 @@ fn a_dump_keeps_views_that_were_made_from_a_dropped_database() {
         CREATE VIEW default.v AS SELECT n FROM default.t; CREATE VIEW kept.w AS SELECT n + 1 FROM default.v;
         USE default; DROP DATABASE old;";
     let dump = quiet(run(&[], &format!("{setup}\n.dump")));
-    assert_eq!(quiet(run(&[], &format!("{dump}SELECT * FROM kept.w; SHOW DATABASES"))), "8\ndefault\nkept\n");
+    assert_eq!(
+        quiet(run(&[], &format!("{dump}SELECT * FROM kept.w; SHOW DATABASES"))),
+        "8\ndefault\nkept\n"
+    );
     assert_eq!(quiet(run(&[], &format!("{dump}.dump"))), dump);
 }
 
@@ -371,10 +462,20 @@ fn a_dump_keeps_views_that_were_made_from_a_dropped_database() {
 fn output_replaces_neither_a_database_nor_a_redirected_stream() {
     let folder = folder_with(&[("log", "old\n")]);
     quiet(shell(folder.path(), &["d.skep"], "CREATE TABLE t AS SELECT 1 AS n"));
-    assert!(shell(folder.path(), &["d.skep"], ".output d.skep").stderr.contains("is a skep database"));
+    assert!(
+        shell(folder.path(), &["d.skep"], ".output d.skep").stderr.contains("is a skep database")
+    );
     let log = std::fs::File::options().append(true).open(folder.path().join("log")).unwrap();
     let copies = "COPY t TO '/dev/stderr'; COPY t TO '/dev/fd/2'";
-    assert!(Command::new(SKEP).args(["d.skep", copies]).current_dir(&folder).stderr(log).status().unwrap().success());
+    assert!(
+        Command::new(SKEP)
+            .args(["d.skep", copies])
+            .current_dir(&folder)
+            .stderr(log)
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_eq!(std::fs::read_to_string(folder.path().join("log")).unwrap(), "old\nn\n1\nn\n1\n");
 }
 
@@ -383,7 +484,8 @@ fn csv_and_json_output_can_be_copied_back() {
     let (folder, query) = (tempfile::tempdir().unwrap(), r"SELECT x'00ff' AS b, '\\N' AS s");
     for format in ["csv", "json"] {
         std::fs::write(folder.path().join("x"), quiet(run(&["--format", format], query))).unwrap();
-        let script = "CREATE TABLE t (b BINARY, s STRING); COPY t FROM 'x'; SELECT hex(b), s FROM t";
+        let script =
+            "CREATE TABLE t (b BINARY, s STRING); COPY t FROM 'x'; SELECT hex(b), s FROM t";
         assert_eq!(quiet(shell(folder.path(), &[], script)), "00FF\t\\N\n");
     }
 }
@@ -392,7 +494,10 @@ fn csv_and_json_output_can_be_copied_back() {
 fn a_relative_location_means_the_same_from_any_folder() {
     let folder = folder_with(&[("rows", "7\n")]);
     quiet(shell(folder.path(), &["d.skep"], "CREATE EXTERNAL TABLE t (n INT) LOCATION 'rows'"));
-    assert_eq!(quiet(run(&[folder.path().join("d.skep").to_str().unwrap()], "SELECT * FROM t")), "7\n");
+    assert_eq!(
+        quiet(run(&[folder.path().join("d.skep").to_str().unwrap()], "SELECT * FROM t")),
+        "7\n"
+    );
 }
 
 #[test]
@@ -403,6 +508,10 @@ fn a_test_file_that_would_check_less_than_it_seems_to_fails() {
         "statement error\nSELECT nope; SELECT 1\n",
         "query I rowsrot\nSELECT 1\n----\n1\n",
     ] {
-        assert_eq!(shell(folder_with(&[("a.slt", script)]).path(), &["test", "a.slt"], "").status, Some(1), "{script}");
+        assert_eq!(
+            shell(folder_with(&[("a.slt", script)]).path(), &["test", "a.slt"], "").status,
+            Some(1),
+            "{script}"
+        );
     }
 }

@@ -5,8 +5,7 @@ use skep::ErrorKind;
 use crate::common::{failure, memory, rows, run};
 
 /// A permutation of the numbers below 100,000.
-const NUMBERS: &str =
-    "CREATE TABLE t AS SELECT n * 7919 % 100000 AS n FROM range(100000) r(n); SET memory_limit = '1MB'";
+const NUMBERS: &str = "CREATE TABLE t AS SELECT n * 7919 % 100000 AS n FROM range(100000) r(n); SET memory_limit = '1MB'";
 
 #[test]
 fn one_partition_need_not_fit_in_memory() {
@@ -26,7 +25,10 @@ fn one_partition_need_not_fit_in_memory() {
 #[test]
 fn frames_that_cannot_spill_fail_with_a_way_out() {
     let connection = memory(NUMBERS);
-    let error = failure(&connection, "SELECT max(m) FROM (SELECT median(n) OVER (ORDER BY n) AS m FROM t) windowed");
+    let error = failure(
+        &connection,
+        "SELECT max(m) FROM (SELECT median(n) OVER (ORDER BY n) AS m FROM t) windowed",
+    );
     assert_eq!(error.kind(), ErrorKind::OutOfMemory);
     assert!(error.hint().unwrap().contains("PARTITION BY"));
 }
@@ -35,13 +37,20 @@ fn frames_that_cannot_spill_fail_with_a_way_out() {
 #[cfg(feature = "shell")]
 #[test]
 fn a_full_disk_fails_only_the_statement_that_spills() {
-    let sql = "SET force_spill = true; SELECT n FROM range(50000) r(n) ORDER BY hash(n); SELECT 'next'";
+    let sql =
+        "SET force_spill = true; SELECT n FROM range(50000) r(n) ORDER BY hash(n); SELECT 'next'";
     let mut shell = std::process::Command::new("sh");
-    shell.args(["-c", r#"trap '' XFSZ; ulimit -f 16; exec "$0" --continue -e "$1""#, crate::common::SKEP, sql]);
+    shell.args([
+        "-c",
+        r#"trap '' XFSZ; ulimit -f 16; exec "$0" --continue -e "$1""#,
+        crate::common::SKEP,
+        sql,
+    ]);
     let output = shell.output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(
-        errors.starts_with("Error: cannot write a temporary file") && errors.contains("free some space"),
+        errors.starts_with("Error: cannot write a temporary file")
+            && errors.contains("free some space"),
         "{errors}"
     );
     assert_eq!((output.status.code(), &output.stdout[..]), (Some(1), &b"next\n"[..]));
@@ -60,7 +69,8 @@ fn a_large_load_is_shuffled_into_its_buckets() {
          SET threads=2; INSERT INTO plain SELECT * FROM source;
          SET memory_limit='8MB'; INSERT INTO sorted SELECT * FROM source",
     );
-    let totals = |table: &str| rows(&connection, &format!("SELECT count(*), sum(k * k) FROM {table}"));
+    let totals =
+        |table: &str| rows(&connection, &format!("SELECT count(*), sum(k * k) FROM {table}"));
     assert_eq!([totals("plain"), totals("sorted")], [totals("source"), totals("source")]);
     assert_eq!(database.check().unwrap().problems, [""; 0]);
 }

@@ -49,8 +49,13 @@ fn a_foreign_or_newer_file_is_refused_and_left_untouched() {
     let (_folder, path) = file("CREATE TABLE t (k INT)");
     let mut newer = fs::read(&path).unwrap();
     newer[8] = 3;
-    let foreign =
-        [b"id,name\n".to_vec(), b"SQLite format 3\0".repeat(1000), vec![0; 8192], vec![1; 8320], vec![0; 1 << 16]];
+    let foreign = [
+        b"id,name\n".to_vec(),
+        b"SQLite format 3\0".repeat(1000),
+        vec![0; 8192],
+        vec![1; 8320],
+        vec![0; 1 << 16],
+    ];
     let cases = foreign.map(|bytes| (bytes, ErrorKind::NotADatabase));
     for (bytes, kind) in cases.into_iter().chain([(newer, ErrorKind::NewerFormat)]) {
         fs::write(&path, &bytes).unwrap();
@@ -103,7 +108,10 @@ fn damage_to_either_slot_rolls_nothing_back_and_is_repaired() {
         let damaged = fs::read(&path).unwrap();
         let database = read_only(&path).unwrap();
         assert_eq!(rows(&database.connect(), "SELECT sum(k) FROM t"), ["3"]);
-        assert_eq!(failure(&database.connect(), "INSERT INTO t VALUES (3)").kind(), ErrorKind::ReadOnly);
+        assert_eq!(
+            failure(&database.connect(), "INSERT INTO t VALUES (3)").kind(),
+            ErrorKind::ReadOnly
+        );
         assert_eq!(database.check().unwrap().problems.len(), 1);
         assert!(fs::read(&path).unwrap() == damaged);
         assert_sound(&Database::open(&path).unwrap());
@@ -120,23 +128,38 @@ fn a_year_of_adding_a_day_and_dropping_the_oldest_keeps_the_file_within_twice_it
     let (connection, mut random) = (database.connect(), fastrand::Rng::with_seed(seed()));
     let mut largest = 0;
     for day in 0..365 {
-        run(&connection, &format!("INSERT INTO t SELECT n, h, {day} FROM source WHERE n < {}", random.u32(500..1500)));
+        run(
+            &connection,
+            &format!(
+                "INSERT INTO t SELECT n, h, {day} FROM source WHERE n < {}",
+                random.u32(500..1500)
+            ),
+        );
         run(&connection, &format!("ALTER TABLE t DROP IF EXISTS PARTITION (day = {})", day - 30));
         largest = largest.max(size(&path));
     }
     let report = database.check().unwrap();
-    assert!(report.problems.is_empty() && largest < 2 * report.used_bytes, "{largest} bytes for {report:?}");
+    assert!(
+        report.problems.is_empty() && largest < 2 * report.used_bytes,
+        "{largest} bytes for {report:?}"
+    );
 }
 
 #[test]
 fn vacuum_shrinks_the_file_to_its_data_wherever_the_holes_are() {
     let create = |(salt, rows)| format!("CREATE TABLE t{salt} AS {};", noise(rows, salt));
-    let (_folder, path) =
-        file(&[5000, 30_000, 5000, 20_000, 5000].into_iter().enumerate().map(create).collect::<String>());
+    let (_folder, path) = file(
+        &[5000, 30_000, 5000, 20_000, 5000].into_iter().enumerate().map(create).collect::<String>(),
+    );
     let database = Database::open(&path).unwrap();
     let connection = database.connect();
-    for change in ["DROP TABLE t0", "DROP TABLE t2", "DELETE FROM t3 WHERE n % 5 = 0", "DROP TABLE t1", "DROP TABLE t4"]
-    {
+    for change in [
+        "DROP TABLE t0",
+        "DROP TABLE t2",
+        "DELETE FROM t3 WHERE n % 5 = 0",
+        "DROP TABLE t1",
+        "DROP TABLE t4",
+    ] {
         run(&connection, change);
         let query = "SELECT count(*), sum(h % 1000) FROM t3";
         let (before, answer) = (size(&path), rows(&connection, query));
@@ -167,7 +190,10 @@ fn vacuum_into_copies_the_last_commit_and_never_replaces_a_file() {
 
     for copy in [Database::open(&backup).unwrap(), Database::open_copy(&path).unwrap()] {
         run(&copy.connect(), "CREATE TABLE more AS SELECT * FROM v");
-        assert_eq!(rows(&copy.connect(), "SELECT p, sum(k) FROM more GROUP BY p ORDER BY p"), ["a 9", "NULL 5"]);
+        assert_eq!(
+            rows(&copy.connect(), "SELECT p, sum(k) FROM more GROUP BY p ORDER BY p"),
+            ["a 9", "NULL 5"]
+        );
         assert_sound(&copy);
     }
 }
@@ -182,7 +208,10 @@ fn a_copy_is_as_private_as_the_database_is_now() {
     let copies = ["backup.skep", "salvaged.skep"].map(|name| folder.path().join(name));
     run(&connection, &format!("VACUUM INTO '{}'", copies[0].display()));
     Database::salvage(&path, &copies[1]).unwrap();
-    assert_eq!(copies.map(|copy| copy.metadata().unwrap().permissions().mode() & 0o777), [0o600; 2]);
+    assert_eq!(
+        copies.map(|copy| copy.metadata().unwrap().permissions().mode() & 0o777),
+        [0o600; 2]
+    );
 }
 
 #[test]

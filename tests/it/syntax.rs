@@ -19,7 +19,8 @@ fn a_script_is_cut_only_at_semicolons_in_code() {
     let mut statements: Vec<_> = lines.iter().flat_map(|line| script.push(line)).collect();
     assert!(!script.is_between_statements());
     statements.extend(script.finish());
-    let found: Vec<_> = statements.iter().map(|(text, at)| (text.as_str(), at.line, at.column)).collect();
+    let found: Vec<_> =
+        statements.iter().map(|(text, at)| (text.as_str(), at.line, at.column)).collect();
     let expected = [
         ("SELECT ';', \"\\\";\", `;` /* ;\n; */ FROM t", 2, 1),
         ("SET path=/logs/*", 3, 14),
@@ -38,7 +39,9 @@ fn a_comment_that_never_ends_is_an_error() {
 
 #[test]
 fn variables_are_filled_in_outside_comments() {
-    let connection = memory("SET hivevar:day='2025-03-01'; SET hivevar:n=2; SET my.key=${n}0; SET hivevar:v2=inner");
+    let connection = memory(
+        "SET hivevar:day='2025-03-01'; SET hivevar:n=2; SET my.key=${n}0; SET hivevar:v2=inner",
+    );
     let sql = "SELECT ${day}, ${hiveconf:my.key}, '${v${n}}', '${unknown}' -- ${hivevar:unknown}";
     assert_eq!(rows(&connection, sql), ["2025-03-01 20 inner ${unknown}"]);
     let error = failure(&connection, "SELECT\n '${hivevar:unknown}'");
@@ -50,15 +53,30 @@ fn variables_are_filled_in_outside_comments() {
 #[test]
 fn quoted_names_and_strings_read_back() {
     let connection = memory("SET hivevar:x=1");
-    for text in ["select", "a`b", "it's \\ \"so\"", "1", "_c0", "${hivevar:x}", "a;b -- c", "\u{1}7\n\\%", "é🐝"] {
+    for text in [
+        "select",
+        "a`b",
+        "it's \\ \"so\"",
+        "1",
+        "_c0",
+        "${hivevar:x}",
+        "a;b -- c",
+        "\u{1}7\n\\%",
+        "é🐝",
+    ] {
         assert_eq!(
-            connection.query_row(&format!("SELECT {}", quote_string(text)), ()).unwrap().get::<String>(0).unwrap(),
+            connection
+                .query_row(&format!("SELECT {}", quote_string(text)), ())
+                .unwrap()
+                .get::<String>(0)
+                .unwrap(),
             text
         );
     }
     for name in ["select", "limit", "default", "a`b", "two words", "1", "_c0", "é"] {
         let quoted = quote_name(name);
-        let result = connection.query(&format!("SELECT {quoted} FROM (SELECT 1 {quoted}) t"), ()).unwrap();
+        let result =
+            connection.query(&format!("SELECT {quoted} FROM (SELECT 1 {quoted}) t"), ()).unwrap();
         assert_eq!(result.columns()[0].name(), name);
     }
 }
@@ -66,12 +84,21 @@ fn quoted_names_and_strings_read_back() {
 #[test]
 fn parameters_stand_wherever_a_constant_does() {
     let connection = memory("CREATE TABLE p (a INT) PARTITIONED BY (day DATE)");
-    connection.execute("INSERT INTO p PARTITION (day = ?) VALUES (?), (?)", ("2025-03-01", 1, 2)).unwrap();
-    let value = |sql: &str, params: Params| connection.query_row(sql, params).unwrap().text(0).unwrap();
+    connection
+        .execute("INSERT INTO p PARTITION (day = ?) VALUES (?), (?)", ("2025-03-01", 1, 2))
+        .unwrap();
+    let value =
+        |sql: &str, params: Params| connection.query_row(sql, params).unwrap().text(0).unwrap();
     assert_eq!(value("SELECT a + $2 FROM p ORDER BY a DESC LIMIT $1", (1, 10).into()), "12");
     let named = Params::new().named("n", 2);
-    assert_eq!(value("SELECT to_date(day + INTERVAL :n DAY) FROM p WHERE a = :n", named), "2025-03-03");
-    assert_eq!(connection.prepare("SELECT ?, $1").err().map(|error| error.kind()), Some(ErrorKind::Syntax));
+    assert_eq!(
+        value("SELECT to_date(day + INTERVAL :n DAY) FROM p WHERE a = :n", named),
+        "2025-03-03"
+    );
+    assert_eq!(
+        connection.prepare("SELECT ?, $1").err().map(|error| error.kind()),
+        Some(ErrorKind::Syntax)
+    );
     assert_eq!(
         connection.prepare("CREATE VIEW v AS SELECT ?").err().map(|error| error.kind()),
         Some(ErrorKind::Invalid)
@@ -92,7 +119,8 @@ fn a_statement_with_a_word_changed_never_gives_an_internal_error() {
         "SELECT CASE a WHEN 1 THEN 'é' END || CAST ( DATE '2025-03-01' + INTERVAL '1' DAY AS STRING ) , [ a ] [ 0 ] , * \
          FROM t TABLESAMPLE ( BUCKET 1 OUT OF 2 ON a ) JOIN range ( 2 ) r ( a ) USING ( a )",
     ];
-    let statements: Vec<Vec<&str>> = statements.iter().map(|sql| sql.split_whitespace().collect()).collect();
+    let statements: Vec<Vec<&str>> =
+        statements.iter().map(|sql| sql.split_whitespace().collect()).collect();
     let (connection, vocabulary) = (memory(ONE_ROW), statements.concat());
     const SEED: u64 = 1;
     let mut random = fastrand::Rng::with_seed(SEED);

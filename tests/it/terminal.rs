@@ -29,15 +29,25 @@ impl Terminal {
         let (mut ours, mut theirs) = (0, 0);
         // SAFETY: the pointers are valid for the call, which on success gives two descriptors that nothing else owns.
         let (ours, theirs) = unsafe {
-            assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), &raw mut size), 0);
+            assert_eq!(
+                libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), &raw mut size),
+                0
+            );
             for descriptor in [ours, theirs] {
                 libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
             }
             (File::from_raw_fd(ours), File::from_raw_fd(theirs))
         };
         let mut command = Command::new(SKEP);
-        command.env("TERM", "xterm").env("SKEP_HISTORY", "").env("NO_COLOR", "1").envs(environment.iter().copied());
-        command.stdin(theirs.try_clone().unwrap()).stdout(theirs.try_clone().unwrap()).stderr(theirs);
+        command
+            .env("TERM", "xterm")
+            .env("SKEP_HISTORY", "")
+            .env("NO_COLOR", "1")
+            .envs(environment.iter().copied());
+        command
+            .stdin(theirs.try_clone().unwrap())
+            .stdout(theirs.try_clone().unwrap())
+            .stderr(theirs);
         // SAFETY: both calls are safe between fork and exec. They make the terminal the child's own, so that Ctrl-C reaches it.
         unsafe {
             command.pre_exec(|| {
@@ -46,7 +56,8 @@ impl Terminal {
                 Ok(())
             });
         }
-        let mut terminal = Self { keyboard_and_screen: ours, child: command.spawn().unwrap(), unread: Vec::new() };
+        let mut terminal =
+            Self { keyboard_and_screen: ours, child: command.spawn().unwrap(), unread: Vec::new() };
         terminal.expect(READY);
         terminal
     }
@@ -59,14 +70,21 @@ impl Terminal {
     #[track_caller]
     fn expect(&mut self, text: &str) -> String {
         loop {
-            if let Some(at) = self.unread.windows(text.len()).position(|window| window == text.as_bytes()) {
+            if let Some(at) =
+                self.unread.windows(text.len()).position(|window| window == text.as_bytes())
+            {
                 return String::from_utf8(self.unread.drain(..at + text.len()).collect()).unwrap();
             }
-            let mut wait = libc::pollfd { fd: self.keyboard_and_screen.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+            let mut wait = libc::pollfd {
+                fd: self.keyboard_and_screen.as_raw_fd(),
+                events: libc::POLLIN,
+                revents: 0,
+            };
             // SAFETY: the pointer is to one valid entry.
             let is_ready = unsafe { libc::poll(&mut wait, 1, PATIENCE_MILLIS) } > 0;
             let mut bytes = [0; 4096];
-            let count = if is_ready { self.keyboard_and_screen.read(&mut bytes).unwrap_or(0) } else { 0 };
+            let count =
+                if is_ready { self.keyboard_and_screen.read(&mut bytes).unwrap_or(0) } else { 0 };
             assert!(count > 0, "no {text:?} in {:?}", String::from_utf8_lossy(&self.unread));
             self.unread.extend(&bytes[..count]);
         }
@@ -127,12 +145,18 @@ fn tab_completes_keywords_tables_columns_functions_settings_and_commands() {
 fn a_large_result_is_fitted_to_the_screen() {
     let mut terminal = Terminal::start(&[]);
     let wide = (0..12).map(|number| format!("n AS column_{number}")).collect::<Vec<_>>().join(", ");
-    let screen = terminal.enter(&format!("SELECT repeat('蜂', 99) AS bees, {wide} FROM range(1000) r(n);"));
+    let screen =
+        terminal.enter(&format!("SELECT repeat('蜂', 99) AS bees, {wide} FROM range(1000) r(n);"));
     let rows: Vec<_> = screen.lines().filter(|line| line.starts_with('│')).collect();
     let width = |line: &str| line.chars().count() + line.matches('蜂').count();
-    assert!(rows.len() == 2 + 40 + 1 && rows.iter().all(|row| width(row) == width(rows[0])), "{screen}");
     assert!(
-        width(rows[0]) <= COLUMNS.into() && rows[42].contains("999") && screen.contains("1,000 rows (40 shown"),
+        rows.len() == 2 + 40 + 1 && rows.iter().all(|row| width(row) == width(rows[0])),
+        "{screen}"
+    );
+    assert!(
+        width(rows[0]) <= COLUMNS.into()
+            && rows[42].contains("999")
+            && screen.contains("1,000 rows (40 shown"),
         "{screen}"
     );
 }
@@ -144,7 +168,10 @@ fn long_work_shows_progress_and_ctrl_c_cancels_it() {
     terminal.expect(" s\x1b[K");
     terminal.press("\x03");
     let screen = terminal.expect(READY);
-    assert!(screen.contains("Error: the statement was cancelled") && !screen.contains("neverrun"), "{screen}");
+    assert!(
+        screen.contains("Error: the statement was cancelled") && !screen.contains("neverrun"),
+        "{screen}"
+    );
     terminal.press("SELECT 'abandoned\x03");
     terminal.expect(READY);
     assert!(terminal.enter("SELECT 6 * 7;").contains("42"));

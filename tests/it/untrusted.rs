@@ -36,9 +36,15 @@ impl Premises {
 
     /// Every file and folder, with its contents and when it was last written.
     fn state(&self) -> BTreeMap<PathBuf, (Option<Vec<u8>>, SystemTime)> {
-        let paths = glob::glob(&format!("{}/**/*", self.0.path().display())).unwrap().map(Result::unwrap);
+        let paths =
+            glob::glob(&format!("{}/**/*", self.0.path().display())).unwrap().map(Result::unwrap);
         paths
-            .map(|path| (path.clone(), (std::fs::read(&path).ok(), path.metadata().unwrap().modified().unwrap())))
+            .map(|path| {
+                (
+                    path.clone(),
+                    (std::fs::read(&path).ok(), path.metadata().unwrap().modified().unwrap()),
+                )
+            })
             .collect()
     }
 }
@@ -46,7 +52,8 @@ impl Premises {
 #[test]
 fn without_file_access_no_query_reads_a_file_wherever_it_stands() {
     let premises = Premises::new();
-    let (connection, before) = (premises.connect(OpenOptions::new().file_access(false)), premises.state());
+    let (connection, before) =
+        (premises.connect(OpenOptions::new().file_access(false)), premises.state());
     let sources = [
         "'${d}/p=1/a.csv'",
         "'${d}/*/*.csv'",
@@ -87,7 +94,8 @@ fn without_file_access_no_query_reads_a_file_wherever_it_stands() {
 #[test]
 fn without_file_access_no_statement_names_a_file() {
     let premises = Premises::new();
-    let (connection, before) = (premises.connect(OpenOptions::new().file_access(false)), premises.state());
+    let (connection, before) =
+        (premises.connect(OpenOptions::new().file_access(false)), premises.state());
     for sql in [
         "DESCRIBE '${d}/p=1/a.csv'",
         "COPY t FROM '${d}/p=1/a.csv'",
@@ -126,7 +134,10 @@ fn without_file_access_no_statement_names_a_file() {
         "SELECT in_file('1', '${d}/p=1/a.csv')",
         "dfs -ls ${d}",
     ] {
-        assert!(matches!(failure(&connection, sql).kind(), ErrorKind::Unsupported | ErrorKind::Syntax), "{sql}");
+        assert!(
+            matches!(failure(&connection, sql).kind(), ErrorKind::Unsupported | ErrorKind::Syntax),
+            "{sql}"
+        );
     }
     assert_eq!(failure(&connection, "SELECT '${env:PATH}'").kind(), ErrorKind::NotFound);
     assert_eq!(rows(&connection, "SET env:PATH"), ["env:PATH is undefined"]);
@@ -137,10 +148,15 @@ fn without_file_access_no_statement_names_a_file() {
 fn without_file_access_the_catalog_tells_nothing_of_the_files_that_it_names() {
     let premises = Premises::new();
     let connection = premises.connect(OpenOptions::new().file_access(false));
-    let mut questions =
-        ["DESCRIBE FORMATTED e", "DESCRIBE v", "SHOW PARTITIONS e", "SHOW MATERIALIZED VIEWS", "FROM of_file"]
-            .map(String::from)
-            .to_vec();
+    let mut questions = [
+        "DESCRIBE FORMATTED e",
+        "DESCRIBE v",
+        "SHOW PARTITIONS e",
+        "SHOW MATERIALIZED VIEWS",
+        "FROM of_file",
+    ]
+    .map(String::from)
+    .to_vec();
     for database in ["sys", "information_schema"] {
         let tables = rows(&connection, &format!("SHOW TABLES IN {database}"));
         questions.extend(tables.iter().map(|table| format!("SELECT * FROM {database}.`{table}`")));
@@ -154,14 +170,25 @@ fn without_file_access_the_catalog_tells_nothing_of_the_files_that_it_names() {
 #[test]
 fn without_file_access_only_the_program_decides_what_sql_may_use() {
     let folder = TempDir::new().unwrap();
-    let connection = OpenOptions::new().file_access(false).memory_limit(64 << 20).open_in_memory().unwrap().connect();
-    let chosen = [("threads", "7"), ("temp_directory", folder.path().to_str().unwrap()), ("memory_limit", "32MB")];
+    let connection = OpenOptions::new()
+        .file_access(false)
+        .memory_limit(64 << 20)
+        .open_in_memory()
+        .unwrap()
+        .connect();
+    let chosen = [
+        ("threads", "7"),
+        ("temp_directory", folder.path().to_str().unwrap()),
+        ("memory_limit", "32MB"),
+    ];
     for (name, value) in chosen {
         connection.set(name, value).unwrap();
         let shouted = name.to_uppercase();
-        for sql in
-            [format!("SET {name}={value}"), format!("SET hiveconf:{shouted}={value}"), format!("RESET {shouted}")]
-        {
+        for sql in [
+            format!("SET {name}={value}"),
+            format!("SET hiveconf:{shouted}={value}"),
+            format!("RESET {shouted}"),
+        ] {
             assert_eq!(failure(&connection, &sql).kind(), ErrorKind::Forbidden, "{sql}");
         }
     }
@@ -209,7 +236,10 @@ fn a_read_only_database_is_never_written() {
     failure(&connection, "VACUUM INTO '${d}/../d.skep'");
     failure(&connection, "INSERT OVERWRITE DIRECTORY '${d}/..' SELECT 1");
 
-    run(&connection, "SET force_spill=true; BEGIN; CREATE TEMPORARY TABLE mine AS SELECT * FROM t ORDER BY a; COMMIT");
+    run(
+        &connection,
+        "SET force_spill=true; BEGIN; CREATE TEMPORARY TABLE mine AS SELECT * FROM t ORDER BY a; COMMIT",
+    );
     run(&connection, "ANALYZE TABLE t COMPUTE STATISTICS; DELETE FROM mine WHERE a = 1");
     assert_eq!(rows(&connection, "SELECT sum(a) FROM mine JOIN t USING (a)"), ["5"]);
     drop(connection);

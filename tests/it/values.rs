@@ -63,13 +63,19 @@ const TYPES: &[(&str, &[&str])] = &[
     ("tinyint", &["0", "1", "2", "127", "-128"]),
     ("smallint", &["1", "-128", "300", "-32768"]),
     ("int", &["0", "999", "1000", "16777217", "2147483647"]),
-    ("bigint", &["1", "-129", "3000000000", "1700000000000", "9007199254740993", "-9223372036854775808"]),
+    (
+        "bigint",
+        &["1", "-129", "3000000000", "1700000000000", "9007199254740993", "-9223372036854775808"],
+    ),
     ("float", FLOATS),
     ("double", FLOATS),
     ("double", &["1e300", "9223372036854775808", "999.995", "1.005"]),
     ("decimal(5,2)", &["0", "1", "1.5", "-0.01", "127.5", "999.99"]),
     ("decimal(2,2)", &["0", "0.99", "-0.5"]),
-    ("decimal(38,10)", &["1", "999.995", "0.0000000001", "2147483648", "9999999999999999999999999999.9999999999"]),
+    (
+        "decimal(38,10)",
+        &["1", "999.995", "0.0000000001", "2147483648", "9999999999999999999999999999.9999999999"],
+    ),
     ("string", WORDS),
     ("varchar(3)", &["'1'", "'1.5'", "'300'", "'ab '", "'été'"]),
     ("char(10)", &["'1'", "'abcd'", "'2025-03-01'"]),
@@ -142,18 +148,25 @@ fn a_stored_value_reads_back_equal_or_the_statement_fails() {
         for (to, _) in TYPES {
             let connection = memory("SET threads=1");
             for (number, way) in WAYS.into_iter().enumerate() {
-                let shape = if random.u8(..4) == 0 { SHAPES[random.usize(1..4)] } else { SHAPES[0] };
+                let shape =
+                    if random.u8(..4) == 0 { SHAPES[random.usize(1..4)] } else { SHAPES[0] };
                 let value = values[random.usize(..values.len())];
                 let case = Case { from, to, value, shape, way };
-                let counts =
-                    if case.check(&connection, folder.path(), &mut changed) { &mut kept } else { &mut refused };
+                let counts = if case.check(&connection, folder.path(), &mut changed) {
+                    &mut kept
+                } else {
+                    &mut refused
+                };
                 counts[number] += 1;
             }
         }
     }
     assert!(changed.is_empty(), "{}", changed.join("\n"));
     // A way that always failed, perhaps for a mistake in its SQL, would show nothing.
-    assert!(kept.iter().chain(&refused).all(|count| *count >= 20), "kept {kept:?}, refused {refused:?}");
+    assert!(
+        kept.iter().chain(&refused).all(|count| *count >= 20),
+        "kept {kept:?}, refused {refused:?}"
+    );
 }
 
 #[derive(Debug)]
@@ -175,13 +188,16 @@ impl Case {
         run(connection, &format!("CREATE OR REPLACE TABLE target (k INT, c {column_type})"));
         run(connection, "INSERT INTO target VALUES (0, NULL)");
 
-        let given: Value = connection.query_row("SELECT v FROM source", ()).unwrap().get(0).unwrap();
+        let given: Value =
+            connection.query_row("SELECT v FROM source", ()).unwrap().get(0).unwrap();
         let outcome = match self.way {
             Way::Sql(sql) => {
                 let sql = sql.replace("{value}", &value).replace("{type}", &column_type);
                 connection.execute_batch(&sql.replace("{folder}", folder.to_str().unwrap()))
             }
-            Way::Parameter => connection.execute("INSERT INTO target VALUES (1, ?)", (given,)).map(drop),
+            Way::Parameter => {
+                connection.execute("INSERT INTO target VALUES (1, ?)", (given,)).map(drop)
+            }
             Way::Appender => {
                 let mut appender = connection.appender("target").unwrap();
                 appender.append_row((1, given)).and_then(|()| appender.finish().map(drop))
@@ -189,14 +205,20 @@ impl Case {
         };
         if let Err(error) = outcome {
             assert_ne!(error.kind(), skep::ErrorKind::Internal, "{self:?}: {error}");
-            assert_eq!(rows(connection, "SELECT * FROM target"), ["0 NULL"], "{self:?} failed, but changed the table");
+            assert_eq!(
+                rows(connection, "SELECT * FROM target"),
+                ["0 NULL"],
+                "{self:?} failed, but changed the table"
+            );
             return false;
         }
 
         let read = |column: &str, data_type: &str, from: &str| {
             let value = unwrap.replace('@', column);
             let text = if data_type == "binary" { format!("hex({value})") } else { value };
-            let row = connection.query_row(&format!("SELECT {text}, {text} IS NULL FROM {from}"), ()).unwrap();
+            let row = connection
+                .query_row(&format!("SELECT {text}, {text} IS NULL FROM {from}"), ())
+                .unwrap();
             let text = row.text(0).unwrap();
             // A CHAR's trailing spaces are padding.
             let text = if data_type == "char(10)" { text.trim_end() } else { &text };
@@ -214,7 +236,8 @@ impl Case {
         let is_way = |words: &str| matches!(self.way, Way::Sql(sql) if sql.contains(words));
         let Some(after) = after else {
             // A partition's key cannot be empty, and an empty field of text is how NULL is often written.
-            return before.is_empty() && (is_way("PARTITIONED") || (is_way("LOAD DATA") && !is_text(self.to)));
+            return before.is_empty()
+                && (is_way("PARTITIONED") || (is_way("LOAD DATA") && !is_text(self.to)));
         };
         let before = match (self.from, self.to) {
             ("binary", "binary") => before.to_owned(),
@@ -236,7 +259,9 @@ impl Case {
             _ if is_text(self.to) => match self.from {
                 "boolean" => before.eq_ignore_ascii_case(after),
                 // Trailing zeros are spelling.
-                from if from.starts_with("decimal") => Number::parse(&before) == Number::parse(after),
+                from if from.starts_with("decimal") => {
+                    Number::parse(&before) == Number::parse(after)
+                }
                 _ if self.to == "char(10)" => before.trim_end() == after,
                 _ => before == after,
             },
@@ -245,10 +270,11 @@ impl Case {
     }
 
     fn is_same_number(&self, before: &str, after: &str) -> bool {
-        let is_close = |same: fn(f64, f64) -> bool| match (before.parse::<f64>(), after.parse::<f64>()) {
-            (Ok(a), Ok(b)) if b.is_finite() => same(a, b),
-            _ => before == after,
-        };
+        let is_close =
+            |same: fn(f64, f64) -> bool| match (before.parse::<f64>(), after.parse::<f64>()) {
+                (Ok(a), Ok(b)) if b.is_finite() => same(a, b),
+                _ => before == after,
+            };
         let is_same_float = is_close(|a, b| a as f32 == b as f32);
         let is_same_double = is_close(|a, b| a == b);
         let (Some(exact), Some(stored)) = (Number::parse(before), Number::parse(after)) else {
@@ -257,15 +283,23 @@ impl Case {
         match (self.to, self.to.split_once(',')) {
             ("float", _) => is_same_float,
             ("double", _) => is_same_double || (self.from == "float" && is_same_float),
-            (_, Some((_, scale))) => exact.rounded(scale.trim_end_matches(')').parse().unwrap()) == stored,
+            (_, Some((_, scale))) => {
+                exact.rounded(scale.trim_end_matches(')').parse().unwrap()) == stored
+            }
             // A floating-point number prints fewer digits than it has.
-            _ => exact == stored || (self.from == "float" && is_same_float && exact.rounded(0) == exact),
+            _ => {
+                exact == stored
+                    || (self.from == "float" && is_same_float && exact.rounded(0) == exact)
+            }
         }
     }
 }
 
 fn unhex(digits: &str) -> Vec<u8> {
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+    (0..digits.len())
+        .step_by(2)
+        .map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap())
+        .collect()
 }
 
 fn is_text(data_type: &str) -> bool {
@@ -284,7 +318,8 @@ fn as_number(text: &str) -> &str {
 fn time(text: &str) -> Option<String> {
     let text = text.trim().replace("10:00:00+02:00", "08:00:00");
     let (date, time) = text.split_once(' ').unwrap_or((&text, "00:00:00"));
-    (date.len() == 10 && time.starts_with(|c: char| c.is_ascii_digit())).then(|| format!("{date} {time}"))
+    (date.len() == 10 && time.starts_with(|c: char| c.is_ascii_digit()))
+        .then(|| format!("{date} {time}"))
 }
 
 /// `digits` times ten to the `exponent`, with no zero at the end of the digits.
@@ -306,7 +341,10 @@ impl Number {
     fn parse(text: &str) -> Option<Self> {
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
-        Some(Self::new(mantissa.replace('.', "").parse().ok()?, exponent.parse::<i32>().ok()? - places))
+        Some(Self::new(
+            mantissa.replace('.', "").parse().ok()?,
+            exponent.parse::<i32>().ok()? - places,
+        ))
     }
 
     /// Halves go away from zero.

@@ -35,9 +35,15 @@ fn a_backup_keeps_each_views_rows_and_state() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     run(folder, &["a.skep"], &format!("{SETUP} VACUUM INTO 'b.skep';"));
-    assert_eq!(run(folder, &["b.skep"], SURVEY), "early NO stale\nlate YES fresh\ntop YES fresh\n1 2\n");
+    assert_eq!(
+        run(folder, &["b.skep"], SURVEY),
+        "early NO stale\nlate YES fresh\ntop YES fresh\n1 2\n"
+    );
     run(folder, &["b.skep"], "DELETE FROM t;");
-    assert_eq!(run(folder, &["b.skep"], SURVEY), "early NO stale\nlate YES stale\ntop YES stale\n1 2\n");
+    assert_eq!(
+        run(folder, &["b.skep"], SURVEY),
+        "early NO stale\nlate YES stale\ntop YES stale\n1 2\n"
+    );
     run(folder, &["check", "b.skep"], "");
 }
 
@@ -46,10 +52,14 @@ fn a_dump_and_an_export_build_the_views_again() {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     run(folder, &["a.skep"], &format!("{SETUP} EXPORT DATABASE 'out';"));
-    let (schema, dump) = (run(folder, &["a.skep"], ".schema\n"), run(folder, &["a.skep"], ".dump\n"));
+    let (schema, dump) =
+        (run(folder, &["a.skep"], ".schema\n"), run(folder, &["a.skep"], ".dump\n"));
     for (copy, script) in [("b.skep", dump.as_str()), ("c.skep", "IMPORT DATABASE 'out';")] {
         run(folder, &[copy], script);
-        assert_eq!(run(folder, &[copy], SURVEY), "early NO fresh\nlate YES fresh\ntop YES fresh\n3 2\n");
+        assert_eq!(
+            run(folder, &[copy], SURVEY),
+            "early NO fresh\nlate YES fresh\ntop YES fresh\n3 2\n"
+        );
         assert_eq!(run(folder, &[copy], ".schema\n"), schema);
         run(folder, &["check", copy], "");
     }

@@ -9,8 +9,11 @@ pub fn memory_limit() -> Option<usize> {
 
 fn least_limit(read: &dyn Fn(&Path) -> Option<String>) -> Option<usize> {
     let memberships = read("/proc/self/cgroup".as_ref()).unwrap_or_default();
-    let mut mounts: Vec<_> =
-        read("/proc/self/mountinfo".as_ref()).unwrap_or_default().lines().filter_map(Mount::parse).collect();
+    let mut mounts: Vec<_> = read("/proc/self/mountinfo".as_ref())
+        .unwrap_or_default()
+        .lines()
+        .filter_map(Mount::parse)
+        .collect();
     if mounts.is_empty() {
         mounts = Mount::usual();
     }
@@ -42,12 +45,17 @@ impl Mount {
             ["cgroup", _, options] if names_memory(options) => Version::One,
             _ => return None,
         };
-        let mut paths = mount.split(' ').skip(3).map(|path| path.replace(r"\040", " ").replace(r"\134", r"\"));
+        let mut paths =
+            mount.split(' ').skip(3).map(|path| path.replace(r"\040", " ").replace(r"\134", r"\"));
         Some(Self { version, top_group: paths.next()?.into(), mount_point: paths.next()?.into() })
     }
 
     fn usual() -> Vec<Self> {
-        let mount = |version, point: &str| Self { version, top_group: "/".into(), mount_point: point.into() };
+        let mount = |version, point: &str| Self {
+            version,
+            top_group: "/".into(),
+            mount_point: point.into(),
+        };
         vec![mount(Version::Two, "/sys/fs/cgroup"), mount(Version::One, "/sys/fs/cgroup/memory")]
     }
 
@@ -69,8 +77,13 @@ impl Mount {
             Version::One => "memory.limit_in_bytes",
             Version::Two => "memory.max",
         };
-        let group = self.own_group(memberships).and_then(|group| group.strip_prefix(&self.top_group).ok());
-        group.unwrap_or(Path::new("")).ancestors().map(|group| self.mount_point.join(group).join(name)).collect()
+        let group =
+            self.own_group(memberships).and_then(|group| group.strip_prefix(&self.top_group).ok());
+        group
+            .unwrap_or(Path::new(""))
+            .ancestors()
+            .map(|group| self.mount_point.join(group).join(name))
+            .collect()
     }
 }
 
@@ -83,14 +96,19 @@ mod tests {
     use super::*;
 
     fn limit_among(files: &[(&str, &str)]) -> Option<usize> {
-        least_limit(&|path| files.iter().find(|(name, _)| path == Path::new(name)).map(|(_, text)| text.to_string()))
+        least_limit(&|path| {
+            files.iter().find(|(name, _)| path == Path::new(name)).map(|(_, text)| text.to_string())
+        })
     }
 
     #[test]
     fn version_2_gives_the_least_limit_among_the_ancestors() {
         let files = [
             ("/proc/self/cgroup", "0::/jobs/nightly/step\n"),
-            ("/proc/self/mountinfo", "30 24 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"),
+            (
+                "/proc/self/mountinfo",
+                "30 24 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n",
+            ),
             ("/sys/fs/cgroup/jobs/nightly/step/memory.max", "max\n"),
             ("/sys/fs/cgroup/jobs/nightly/memory.max", "900\n"),
             ("/sys/fs/cgroup/jobs/memory.max", "500\n"),
@@ -104,7 +122,10 @@ mod tests {
     fn version_1_is_followed_from_the_group_that_a_container_has_mounted() {
         let files = [
             ("/proc/self/cgroup", "5:cpu:/elsewhere\n4:blkio,memory:/docker/abc/job\n0::/\n"),
-            ("/proc/self/mountinfo", "40 36 0:36 /docker/abc /groups/memory rw - cgroup cgroup rw,blkio,memory\n"),
+            (
+                "/proc/self/mountinfo",
+                "40 36 0:36 /docker/abc /groups/memory rw - cgroup cgroup rw,blkio,memory\n",
+            ),
             ("/groups/memory/job/memory.limit_in_bytes", "300\n"),
             ("/groups/memory/memory.limit_in_bytes", "9223372036854771712\n"),
         ];

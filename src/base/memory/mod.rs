@@ -150,7 +150,11 @@ pub fn format_bytes(bytes: u64) -> String {
     let unit = (bytes.max(1).ilog2() / 10).min(4) as usize;
     match unit {
         0 => format!("{bytes} B"),
-        _ => format!("{:.1} {}", bytes as f64 / (1u64 << (10 * unit)) as f64, ["KB", "MB", "GB", "TB"][unit - 1]),
+        _ => format!(
+            "{:.1} {}",
+            bytes as f64 / (1u64 << (10 * unit)) as f64,
+            ["KB", "MB", "GB", "TB"][unit - 1]
+        ),
     }
 }
 

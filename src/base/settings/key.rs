@@ -111,6 +111,7 @@ pub(super) fn parse_size(text: &str) -> Option<u64> {
 }
 
 pub(super) fn split_unit(text: &str) -> Option<(f64, String)> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     Some((number.parse().ok()?, unit.trim().to_ascii_lowercase()))
 }

@@ -97,7 +97,8 @@ impl Default for Settings {
         static CORES: OnceLock<usize> = OnceLock::new();
         Self {
             emulate: Emulation::Off,
-            threads: *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)),
+            threads: *CORES
+                .get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from)),
             temp_directory: std::env::temp_dir(),
             lock_timeout: Duration::from_secs(60),
             join_strategy: None,
@@ -120,35 +121,46 @@ impl Settings {
 
     /// Sets a key, which is in lower case. `memory_limit` belongs to the database, so it goes to `memory`.
     pub fn set(&mut self, key: &str, value: &str, memory: &MemoryBudget) -> Result<()> {
-        let (key, is_variable) = key.strip_prefix("hiveconf:").map_or((key, false), |key| (key, true));
+        let (key, is_variable) =
+            key.strip_prefix("hiveconf:").map_or((key, false), |key| (key, true));
         let wrong = |expected: &str| error!(Invalid, "{key} must be {expected}, not '{value}'");
         match key {
             "emulate" => self.emulate = Emulation::parse(value)?,
             "threads" => {
-                let threads = value.parse().ok().filter(|threads| (1..=MAX_THREADS).contains(threads));
-                self.threads = threads.ok_or_else(|| wrong(&format!("a number from 1 to {MAX_THREADS}")))?;
+                let threads =
+                    value.parse().ok().filter(|threads| (1..=MAX_THREADS).contains(threads));
+                self.threads =
+                    threads.ok_or_else(|| wrong(&format!("a number from 1 to {MAX_THREADS}")))?;
             }
             "memory_limit" => {
                 let bytes = parse_size(value).filter(|bytes| *bytes >= MIN_MEMORY_LIMIT);
-                let bytes = bytes.ok_or_else(|| wrong("a size of at least 1MB, such as 256MB or 4GB"))?;
+                let bytes =
+                    bytes.ok_or_else(|| wrong("a size of at least 1MB, such as 256MB or 4GB"))?;
                 memory.set_limit(usize::try_from(bytes).unwrap_or(usize::MAX));
             }
             "temp_directory" if value.is_empty() => return Err(wrong("a folder")),
             "temp_directory" => self.temp_directory = value.into(),
             "lock_timeout" => {
-                self.lock_timeout = parse_duration(value).ok_or_else(|| wrong("a time such as 100ms, 5s or 2min"))?;
+                self.lock_timeout = parse_duration(value)
+                    .ok_or_else(|| wrong("a time such as 100ms, 5s or 2min"))?;
             }
-            "force_spill" => self.force_spill = parse_flag(value).ok_or_else(|| wrong("true or false"))?,
+            "force_spill" => {
+                self.force_spill = parse_flag(value).ok_or_else(|| wrong("true or false"))?
+            }
             "join_strategy" => {
                 let names = JOIN_STRATEGIES.map(|(name, _)| name);
-                let found = JOIN_STRATEGIES.iter().find(|(name, _)| name.eq_ignore_ascii_case(value));
-                let unknown = || wrong(&format!("one of {}", names.join(", "))).suggesting(value, names);
+                let found =
+                    JOIN_STRATEGIES.iter().find(|(name, _)| name.eq_ignore_ascii_case(value));
+                let unknown =
+                    || wrong(&format!("one of {}", names.join(", "))).suggesting(value, names);
                 self.join_strategy = found.ok_or_else(unknown)?.1;
             }
             _ if !key.contains('.') && !is_variable => return Err(unknown_setting(key)),
             _ => {
                 let declaration = DECLARATIONS.iter().find(|declaration| declaration.name == key);
-                if let Some(expected) = declaration.and_then(|declaration| declaration.expected_instead_of(value)) {
+                if let Some(expected) =
+                    declaration.and_then(|declaration| declaration.expected_instead_of(value))
+                {
                     return Err(wrong(&expected));
                 }
                 self.dotted.insert(key.to_owned(), value.to_owned());
@@ -173,20 +185,28 @@ impl Settings {
         Some(match key {
             "emulate" => self.emulate.name().into(),
             "threads" => self.threads.to_string(),
-            "memory_limit" => {
-                spell(memory.limit() as u64, &[("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10), ("B", 1)])
-            }
+            "memory_limit" => spell(
+                memory.limit() as u64,
+                &[("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10), ("B", 1)],
+            ),
             "temp_directory" => self.temp_directory.display().to_string(),
-            "lock_timeout" => spell(self.lock_timeout.as_millis() as u64, &[("s", 1000), ("ms", 1)]),
+            "lock_timeout" => {
+                spell(self.lock_timeout.as_millis() as u64, &[("s", 1000), ("ms", 1)])
+            }
             "force_spill" => self.force_spill.to_string(),
-            "join_strategy" => JOIN_STRATEGIES.iter().find(|(_, strategy)| *strategy == self.join_strategy)?.0.into(),
+            "join_strategy" => JOIN_STRATEGIES
+                .iter()
+                .find(|(_, strategy)| *strategy == self.join_strategy)?
+                .0
+                .into(),
             _ => self.text(key)?.to_owned(),
         })
     }
 
     /// Every key that has a meaning or a value, in order, with what it does.
     pub fn keys(&self) -> BTreeMap<&str, Option<&'static str>> {
-        let known = OWN_SETTINGS.into_iter().chain(DECLARATIONS.iter().map(|key| (key.name, key.purpose)));
+        let known =
+            OWN_SETTINGS.into_iter().chain(DECLARATIONS.iter().map(|key| (key.name, key.purpose)));
         let set = self.dotted.keys().map(|key| (key.as_str(), None));
         set.chain(known.map(|(key, purpose)| (key, Some(purpose)))).collect()
     }
@@ -195,7 +215,8 @@ impl Settings {
 /// Whether skep acts on a key, as it is written in SET.
 pub fn has_meaning(key: &str) -> bool {
     let key = key.to_lowercase();
-    let mut known = OWN_SETTINGS.iter().map(|own| own.0).chain(DECLARATIONS.iter().map(|dotted| dotted.name));
+    let mut known =
+        OWN_SETTINGS.iter().map(|own| own.0).chain(DECLARATIONS.iter().map(|dotted| dotted.name));
     known.any(|known| known == key.strip_prefix("hiveconf:").unwrap_or(&key))
 }
 
@@ -220,6 +241,7 @@ fn parse_duration(text: &str) -> Option<Duration> {
 
 /// The amount in the first unit that divides it.
 fn spell(amount: u64, units: &[(&str, u64)]) -> String {
-    let (unit, size) = units.iter().find(|(_, size)| amount.is_multiple_of(*size)).unwrap_or(&("", 1));
+    let (unit, size) =
+        units.iter().find(|(_, size)| amount.is_multiple_of(*size)).unwrap_or(&("", 1));
     format!("{}{unit}", amount / size)
 }

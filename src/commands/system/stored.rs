@@ -19,7 +19,11 @@ const HOT_FACTOR: u64 = 5;
 pub fn partitions(context: &StatementContext, snapshot: &Snapshot, table: &Table) -> Result<Rows> {
     let row = |partition: &Arc<Partition>| {
         let terms = table.partition_columns.iter().zip(&partition.key).map(|(column, value)| {
-            format!("{}={}", sql::quote_name(&column.name), format::literal(value, &column.data_type))
+            format!(
+                "{}={}",
+                sql::quote_name(&column.name),
+                format::literal(value, &column.data_type)
+            )
         });
         let spec = terms.collect::<Vec<_>>().join(", ");
         let mut row = vec![
@@ -28,11 +32,20 @@ pub fn partitions(context: &StatementContext, snapshot: &Snapshot, table: &Table
             partition.location.as_deref().into(),
         ];
         let deleted_rows = partition.runs.iter().map(|run| run.deleted_rows).sum();
-        row.extend([partition.rows(), deleted_rows, partition.bytes(), partition.runs.len() as u64].map(number));
-        row.push(partition.layout.bucketing.as_ref().map(|bucketing| i64::from(bucketing.count)).into());
+        row.extend(
+            [partition.rows(), deleted_rows, partition.bytes(), partition.runs.len() as u64]
+                .map(number),
+        );
+        row.push(
+            partition.layout.bucketing.as_ref().map(|bucketing| i64::from(bucketing.count)).into(),
+        );
         row
     };
-    Ok(if table.is_view() { Vec::new() } else { snapshot.partitions(table)?.iter().map(row).collect() })
+    Ok(if table.is_view() {
+        Vec::new()
+    } else {
+        snapshot.partitions(table)?.iter().map(row).collect()
+    })
 }
 
 /// For a materialized view, one row: whether rewriting is enabled, its state, its rows and its bytes.
@@ -68,9 +81,15 @@ fn stored_partitions(snapshot: &Snapshot, table: &Table) -> Result<Vec<Arc<Parti
 
 /// The rows in each bucket, over the partitions that are bucketed as the table now is. Deleted rows count until compacted.
 pub fn buckets(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
-    let Some(bucketing) = table.layout.bucketing.as_ref().filter(|_| table.is_stored()) else { return Ok(Vec::new()) };
+    let Some(bucketing) = table.layout.bucketing.as_ref().filter(|_| table.is_stored()) else {
+        return Ok(Vec::new());
+    };
     let (reader, mut totals) = (snapshot.reader(table), vec![0; bucketing.count as usize]);
-    for partition in snapshot.partitions(table)?.iter().filter(|p| p.layout.bucketing.as_ref() == Some(bucketing)) {
+    for partition in snapshot
+        .partitions(table)?
+        .iter()
+        .filter(|p| p.layout.bucketing.as_ref() == Some(bucketing))
+    {
         for run in &partition.runs {
             for (bucket, rows) in run.bucket_rows(&reader)? {
                 totals.get_mut(bucket as usize).into_iter().for_each(|total| *total += rows);
@@ -90,8 +109,10 @@ pub fn columns(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
             bytes += more_bytes;
             encodings.extend(names);
         }
-        let bound = |bound: Option<Scalar>| bound.map_or(Scalar::Null, |value| spelt(&value, column));
-        let mut row = vec![text(&column.name), number(bytes), text(Vec::from_iter(encodings).join(", "))];
+        let bound =
+            |bound: Option<Scalar>| bound.map_or(Scalar::Null, |value| spelt(&value, column));
+        let mut row =
+            vec![text(&column.name), number(bytes), text(Vec::from_iter(encodings).join(", "))];
         row.extend([
             number(statistics.nulls),
             number(statistics.distinct),
@@ -110,7 +131,11 @@ pub fn hot_keys(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
         let Some(statistics) = statistics(snapshot, table, column, &partitions)? else { continue };
         let least = (total / HOT_SHARE).max(HOT_FACTOR * total / statistics.distinct.max(1));
         let hot = statistics.heavy_hitters.iter().filter(|(_, count)| *count >= least);
-        rows.extend(hot.map(|(value, count)| vec![text(&column.name), spelt(value, column), number(*count)]));
+        rows.extend(
+            hot.map(|(value, count)| {
+                vec![text(&column.name), spelt(value, column), number(*count)]
+            }),
+        );
     }
     Ok(rows)
 }

@@ -43,14 +43,23 @@ impl CodeCache {
     ) -> Option<Vec<u32>> {
         self.rows_since_made += keys.rows;
         let needed = keys.columns.iter().map(Domain::of).collect::<Option<Vec<_>>>()?;
-        if self.domains.is_empty() || !self.domains.iter().zip(&needed).all(|(domain, needed)| domain.covers(needed)) {
+        if self.domains.is_empty()
+            || !self.domains.iter().zip(&needed).all(|(domain, needed)| domain.covers(needed))
+        {
             // Keys that come in runs tend not to come again.
-            self.remake(needed, if in_runs { 0 } else { (4 * self.rows_since_made).min(MAX_CODES) })?;
+            self.remake(
+                needed,
+                if in_runs { 0 } else { (4 * self.rows_since_made).min(MAX_CODES) },
+            )?;
         }
         let mut codes = vec![0; keys.rows];
-        self.domains.iter().zip(&keys.columns).for_each(|(domain, column)| domain.add_digits(column, &mut codes));
+        self.domains
+            .iter()
+            .zip(&keys.columns)
+            .for_each(|(domain, column)| domain.add_digits(column, &mut codes));
 
-        let known = |groups: &[u32]| codes.iter().map(|&code| groups[code as usize]).collect::<Vec<_>>();
+        let known =
+            |groups: &[u32]| codes.iter().map(|&code| groups[code as usize]).collect::<Vec<_>>();
         let groups = known(&self.groups);
         if !groups.contains(&UNKNOWN) {
             return Some(groups);
@@ -70,7 +79,8 @@ impl CodeCache {
 
     fn remake(&mut self, mut domains: Vec<Domain>, affordable: usize) -> Option<()> {
         domains.iter_mut().zip(&self.domains).for_each(|(domain, old)| domain.extend_over(old));
-        let codes = domains.iter().try_fold(1usize, |codes, domain| codes.checked_mul(domain.codes()?))?;
+        let codes =
+            domains.iter().try_fold(1usize, |codes, domain| codes.checked_mul(domain.codes()?))?;
         (codes <= affordable.max(SMALL_CODES)).then(|| {
             *self = Self { domains, groups: vec![UNKNOWN; codes], rows_since_made: 0 };
         })
@@ -106,7 +116,9 @@ impl Domain {
 
     /// Takes in an earlier range, and some slack on each side where that was too narrow.
     fn extend_over(&mut self, old: &Self) {
-        if let (Self::Ints { least, greatest }, Self::Ints { least: low, greatest: high }) = (self, old) {
+        if let (Self::Ints { least, greatest }, Self::Ints { least: low, greatest: high }) =
+            (self, old)
+        {
             let slack = (high - low) / 4;
             *least = if *least < *low { least.saturating_sub(slack) } else { *low };
             *greatest = if *greatest > *high { greatest.saturating_add(slack) } else { *high };
@@ -116,7 +128,9 @@ impl Domain {
     fn codes(&self) -> Option<usize> {
         match self {
             Self::Dictionary(values) => Some(values.len() + 1),
-            Self::Ints { least, greatest } => usize::try_from(greatest.abs_diff(*least)).ok()?.checked_add(2),
+            Self::Ints { least, greatest } => {
+                usize::try_from(greatest.abs_diff(*least)).ok()?.checked_add(2)
+            }
         }
     }
 
@@ -124,12 +138,17 @@ impl Domain {
     fn add_digits(&self, column: &Column, numbers: &mut [u32]) {
         let radix = self.codes().unwrap_or_default() as u32;
         let shifted = |number: u32, digit: u32| number.wrapping_mul(radix).wrapping_add(digit);
-        let null_rows = column.nulls().map_or(Vec::new(), |nulls| (!nulls.inner()).set_indices().collect());
-        let with_null: Vec<_> = null_rows.iter().map(|&row| shifted(numbers[row], radix - 1)).collect();
+        let null_rows =
+            column.nulls().map_or(Vec::new(), |nulls| (!nulls.inner()).set_indices().collect());
+        let with_null: Vec<_> =
+            null_rows.iter().map(|&row| shifted(numbers[row], radix - 1)).collect();
         match (self, column.data()) {
             (_, Data::Dictionary { codes, .. }) => {
                 simd!(
-                    numbers.iter_mut().zip(codes.iter()).for_each(|(number, &code)| *number = shifted(*number, code))
+                    numbers
+                        .iter_mut()
+                        .zip(codes.iter())
+                        .for_each(|(number, &code)| *number = shifted(*number, code))
                 );
             }
             (&Self::Ints { least, .. }, Data::Int(values)) => {
@@ -138,7 +157,10 @@ impl Domain {
                 })
             }
             (_, Data::Bool(values)) => {
-                numbers.iter_mut().zip(values).for_each(|(number, value)| *number = shifted(*number, value.into()));
+                numbers
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(number, value)| *number = shifted(*number, value.into()));
             }
             _ => numbers.iter_mut().for_each(|number| *number = shifted(*number, 0)),
         }

@@ -38,9 +38,10 @@ impl GroupTable {
 
     /// The group of each row of keys, adding those that are new.
     pub fn assign(&mut self, keys: &Batch) -> Vec<u32> {
-        let in_runs =
-            keys.rows > RUN_SAMPLE_ROWS && run_starts(&keys.slice(0, RUN_SAMPLE_ROWS)).len() <= RUN_SAMPLE_ROWS / 2;
-        if let Some(groups) = self.cache.assign(keys, in_runs, &mut |keys| self.hashed.assign(keys)) {
+        let in_runs = keys.rows > RUN_SAMPLE_ROWS
+            && run_starts(&keys.slice(0, RUN_SAMPLE_ROWS)).len() <= RUN_SAMPLE_ROWS / 2;
+        if let Some(groups) = self.cache.assign(keys, in_runs, &mut |keys| self.hashed.assign(keys))
+        {
             return groups;
         }
         if !in_runs {
@@ -111,7 +112,9 @@ impl Hashed {
             return groups;
         }
         if self.greatest.take().is_some() {
-            let earlier = std::mem::replace(&mut self.keys[0], ColumnBuilder::new(&DataType::BigInt)).finish();
+            let earlier =
+                std::mem::replace(&mut self.keys[0], ColumnBuilder::new(&DataType::BigInt))
+                    .finish();
             let earlier = Batch::new(vec![earlier], std::mem::take(&mut self.groups));
             self.assign_hashed(&earlier, &hash_rows(&earlier.columns, earlier.rows));
         }
@@ -119,7 +122,10 @@ impl Hashed {
     }
 
     fn assign_ascending(&mut self, key: &Column) -> Option<Vec<u32>> {
-        let (Data::Int(values), true) = (key.data(), self.hash_is_key && self.slots.is_empty()) else { return None };
+        let (Data::Int(values), true) = (key.data(), self.hash_is_key && self.slots.is_empty())
+        else {
+            return None;
+        };
         if self.greatest > Some(values[0]) || !values.is_sorted_by(|a, b| a < b) {
             return None;
         }
@@ -133,17 +139,24 @@ impl Hashed {
     fn assign_hashed(&mut self, keys: &Batch, hashes: &[u64]) -> Vec<u32> {
         self.make_room(keys.rows);
         let (mut groups, new_rows) = self.find_or_add(hashes);
-        for (builder, column) in self.keys.iter_mut().zip(&keys.columns).filter(|_| !new_rows.is_empty()) {
+        for (builder, column) in
+            self.keys.iter_mut().zip(&keys.columns).filter(|_| !new_rows.is_empty())
+        {
             builder.append_rows(column, &new_rows);
         }
         if self.hash_is_key || new_rows.len() == keys.rows {
             return groups;
         }
         let mut equal = vec![true; keys.rows];
-        self.keys.iter().zip(&keys.columns).for_each(|(builder, column)| builder.compare(&groups, column, &mut equal));
+        self.keys
+            .iter()
+            .zip(&keys.columns)
+            .for_each(|(builder, column)| builder.compare(&groups, column, &mut equal));
         if equal.contains(&false) {
-            let collided: Vec<_> = (0..keys.rows as u32).filter(|&row| !equal[row as usize]).collect();
-            let rehashed: Vec<_> = collided.iter().map(|&row| hash_int(!hashes[row as usize] as i64)).collect();
+            let collided: Vec<_> =
+                (0..keys.rows as u32).filter(|&row| !equal[row as usize]).collect();
+            let rehashed: Vec<_> =
+                collided.iter().map(|&row| hash_int(!hashes[row as usize] as i64)).collect();
             let found = self.assign_hashed(&keys.gather(&collided), &rehashed);
             collided.iter().zip(found).for_each(|(&row, group)| groups[row as usize] = group);
         }
@@ -154,9 +167,13 @@ impl Hashed {
     fn find_or_add(&mut self, hashes: &[u64]) -> (Vec<u32>, Vec<u32>) {
         let (slots, mut count) = (&mut self.slots[..], self.groups as u32);
         let (shift, mask) = (64 - slots.len().ilog2(), slots.len() - 1);
-        let (mut groups, mut new_rows, mut added) = (vec![0; hashes.len()], vec![0; hashes.len()], 0);
+        let (mut groups, mut new_rows, mut added) =
+            (vec![0; hashes.len()], vec![0; hashes.len()], 0);
         for (row, (group, &hash)) in groups.iter_mut().zip(hashes).enumerate() {
-            prefetch(slots, (hashes[(row + PREFETCH_ROWS).min(hashes.len() - 1)] >> shift) as usize);
+            prefetch(
+                slots,
+                (hashes[(row + PREFETCH_ROWS).min(hashes.len() - 1)] >> shift) as usize,
+            );
             let mut at = (hash >> shift) as usize;
             while (slots[at].hash != hash) & (slots[at].group != 0) {
                 at = (at + 1) & mask;
@@ -166,7 +183,10 @@ impl Hashed {
             count += u32::from(is_new);
             new_rows[added] = row as u32;
             added += usize::from(is_new);
-            slots[at] = Slot { hash, group: std::hint::select_unpredictable(is_new, count, slots[at].group) };
+            slots[at] = Slot {
+                hash,
+                group: std::hint::select_unpredictable(is_new, count, slots[at].group),
+            };
             *group = slots[at].group - 1;
         }
         self.groups = count as usize;
@@ -200,7 +220,9 @@ mod tests {
     #[test]
     fn keys_that_stop_ascending_keep_their_groups() {
         let mut table = GroupTable::new(&[DataType::BigInt], 0);
-        let mut assign = |keys: Vec<i64>| table.hashed.assign(&Batch::new(vec![keys.clone().into()], keys.len()));
+        let mut assign = |keys: Vec<i64>| {
+            table.hashed.assign(&Batch::new(vec![keys.clone().into()], keys.len()))
+        };
         assert_eq!(assign(vec![10, 20, 30]), [0, 1, 2]);
         assert_eq!(assign(vec![30, 40]), [2, 3]);
         assert_eq!(assign(vec![20, 25, 40]), [1, 4, 3]);

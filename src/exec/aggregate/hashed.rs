@@ -34,14 +34,26 @@ const MAX_LEVEL: u32 = 4;
 const FIRST_SHUFFLE_LEVEL: u32 = 100;
 
 /// Aggregates raw rows that are arranged in no useful way.
-pub fn aggregate(layout: Arc<Layout>, input: &dyn Source, plan: &PhysicalPlan) -> Result<SourceRef> {
+pub fn aggregate(
+    layout: Arc<Layout>,
+    input: &dyn Source,
+    plan: &PhysicalPlan,
+) -> Result<SourceRef> {
     let (context, expected_groups) = (layout.context.clone(), plan.estimated_rows);
-    let parts = (expected_groups as usize / (CACHED_GROUPS / 2)).min(1024).max(8 * context.threads());
+    let parts =
+        (expected_groups as usize / (CACHED_GROUPS / 2)).min(1024).max(8 * context.threads());
     // Large tables have to be merged through the shuffle, so they pay only if each thread's shrinks its rows.
-    let shrinks = plan.inputs[0].estimated_rows >= 2.0 * expected_groups * (context.threads() - 1) as f64;
-    let max_groups = if expected_groups as usize <= HELD_GROUPS && shrinks { 2 * HELD_GROUPS } else { CACHED_GROUPS };
+    let shrinks =
+        plan.inputs[0].estimated_rows >= 2.0 * expected_groups * (context.threads() - 1) as f64;
+    let max_groups = if expected_groups as usize <= HELD_GROUPS && shrinks {
+        2 * HELD_GROUPS
+    } else {
+        CACHED_GROUPS
+    };
     let new_state = || Aggregator::new(&layout, parts, 0, max_groups);
-    let mut all = drain(&context, input, new_state, |aggregator, _, batch| aggregator.add(Stage::Raw, &batch))?;
+    let mut all = drain(&context, input, new_state, |aggregator, _, batch| {
+        aggregator.add(Stage::Raw, &batch)
+    })?;
 
     let others: usize = all[1..].iter().map(|aggregator| aggregator.groups.len()).sum();
     if others <= 2 * CACHED_GROUPS && all.iter().all(|aggregator| aggregator.overflow.is_none()) {
@@ -52,7 +64,8 @@ pub fn aggregate(layout: Arc<Layout>, input: &dyn Source, plan: &PhysicalPlan) -
             return Ok(source_of(all, Aggregator::finish));
         }
     }
-    let (partial, raw) = map_in_parallel(&context, all, Aggregator::into_overflow)?.into_iter().unzip();
+    let (partial, raw) =
+        map_in_parallel(&context, all, Aggregator::into_overflow)?.into_iter().unzip();
     let (partial, raw) = (Shuffled::combine(partial, &context)?, Shuffled::combine(raw, &context)?);
     Ok(source_from(parts, move |part| aggregate_overflow(&layout, &partial, &raw, part, 1)))
 }
@@ -72,7 +85,8 @@ fn aggregate_overflow(
     part: usize,
     level: u32,
 ) -> Result<Cursor> {
-    let mut aggregator = Aggregator::for_part(layout, level, partial.rows(part) + raw.rows(part) / 2);
+    let mut aggregator =
+        Aggregator::for_part(layout, level, partial.rows(part) + raw.rows(part) / 2);
     aggregator.add_all(Stage::Partial, partial.read(part))?;
     aggregator.add_all(Stage::Raw, raw.read(part))?;
     aggregator.finish()
@@ -102,21 +116,29 @@ impl Aggregator {
             rows_folded: 0,
             rows_to_bypass: 0,
             overflow: None,
-            partitioner: Partitioner::by_hash((0..layout.keys).collect(), parts, FIRST_SHUFFLE_LEVEL + level),
+            partitioner: Partitioner::by_hash(
+                (0..layout.keys).collect(),
+                parts,
+                FIRST_SHUFFLE_LEVEL + level,
+            ),
             reservation: layout.context.reservation(),
             layout: layout.clone(),
         }
     }
 
     fn for_part(layout: &Arc<Layout>, level: u32, expected_groups: usize) -> Self {
-        let parts = if layout.context.settings().force_spill && level == 0 { 2 } else { SPLIT_PARTS };
-        let expected_groups = expected_groups.min(4 * CACHED_GROUPS).min(layout.context.memory_per_thread() / 512);
+        let parts =
+            if layout.context.settings().force_spill && level == 0 { 2 } else { SPLIT_PARTS };
+        let expected_groups =
+            expected_groups.min(4 * CACHED_GROUPS).min(layout.context.memory_per_thread() / 512);
         let groups = GroupTable::new(layout.key_types(), expected_groups);
         Self { groups, ..Self::new(layout, parts, level, u32::MAX as usize / 4) }
     }
 
     fn add_all(&mut self, stage: Stage, mut batches: Cursor) -> Result<()> {
-        batches.try_for_each(|batch| self.layout.context.check_cancel().and_then(|()| self.add(stage, &batch?)))
+        batches.try_for_each(|batch| {
+            self.layout.context.check_cancel().and_then(|()| self.add(stage, &batch?))
+        })
     }
 
     fn level(&self) -> u32 {
@@ -124,7 +146,8 @@ impl Aggregator {
     }
 
     fn add(&mut self, stage: Stage, batch: &Batch) -> Result<()> {
-        if let (Stage::Raw, 1.., Some((_, raw))) = (stage, self.rows_to_bypass, &mut self.overflow) {
+        if let (Stage::Raw, 1.., Some((_, raw))) = (stage, self.rows_to_bypass, &mut self.overflow)
+        {
             self.rows_to_bypass = self.rows_to_bypass.saturating_sub(batch.rows);
             return raw.push(batch);
         }
@@ -141,27 +164,32 @@ impl Aggregator {
     }
 
     fn has_room(&mut self) -> bool {
-        let (context, bytes) = (&self.layout.context, self.groups.memory_bytes() + self.accumulators.memory_bytes());
+        let (context, bytes) =
+            (&self.layout.context, self.groups.memory_bytes() + self.accumulators.memory_bytes());
         if self.level() >= MAX_LEVEL || (self.level() > 0 && self.groups.len() == 1) {
             self.reservation.resize(bytes);
             return true;
         }
         let forced = self.level() == 0 && context.settings().force_spill;
-        !forced && self.groups.len() <= self.max_groups && context.may_work_on(&mut self.reservation, bytes)
+        !forced
+            && self.groups.len() <= self.max_groups
+            && context.may_work_on(&mut self.reservation, bytes)
     }
 
     fn take_rows(&mut self, stage: Stage) -> Cursor {
         let next = GroupTable::new(self.layout.key_types(), self.groups.len().min(CACHED_GROUPS));
         let groups = std::mem::replace(&mut self.groups, next);
         self.rows_folded = 0;
-        std::mem::replace(&mut self.accumulators, Accumulators::new(&self.layout)).into_rows(stage, groups.into_keys())
+        std::mem::replace(&mut self.accumulators, Accumulators::new(&self.layout))
+            .into_rows(stage, groups.into_keys())
     }
 
     fn empty_table(&mut self) -> Result<&mut (ShuffleWriter, ShuffleWriter)> {
         let mut rows = self.take_rows(Stage::Partial);
         let writer = |types| ShuffleWriter::new(&self.partitioner, types, &self.layout.context);
-        let writers =
-            self.overflow.get_or_insert_with(|| (writer(&self.layout.partial_types), writer(&self.layout.raw_types)));
+        let writers = self.overflow.get_or_insert_with(|| {
+            (writer(&self.layout.partial_types), writer(&self.layout.raw_types))
+        });
         rows.try_for_each(|batch| writers.0.push(&batch?))?;
         self.reservation.resize(0);
         Ok(writers)

@@ -48,24 +48,37 @@ impl Layout {
         let mut raw: Vec<_> = aggregate.keys.iter().map(|(_, key)| key.clone()).collect();
         let mut partial_types: Vec<_> = raw.iter().map(|key| key.data_type.clone()).collect();
         let mut position = |expr: Expr| {
-            raw.iter().position(|known| *known == expr && !expr.is_volatile()).unwrap_or_else(|| {
-                raw.push(expr);
-                raw.len() - 1
-            })
+            raw.iter().position(|known| *known == expr && !expr.is_volatile()).unwrap_or_else(
+                || {
+                    raw.push(expr);
+                    raw.len() - 1
+                },
+            )
         };
         let mut calls = Vec::new();
         for (_, call) in &aggregate.aggregates {
             let first_state = partial_types.len();
             partial_types.extend(call.state_types());
             calls.push(Call {
-                arguments: call.args.iter().map(|argument| position(guarded(argument, &call.filter))).collect(),
+                arguments: call
+                    .args
+                    .iter()
+                    .map(|argument| position(guarded(argument, &call.filter)))
+                    .collect(),
                 filter: call.filter.clone().map(&mut position),
                 state: first_state..partial_types.len(),
                 call: call.clone(),
             });
         }
         let raw_types = raw.iter().map(|expr| expr.data_type.clone()).collect();
-        Arc::new(Self { keys: aggregate.keys.len(), raw, raw_types, partial_types, calls, context: context.clone() })
+        Arc::new(Self {
+            keys: aggregate.keys.len(),
+            raw,
+            raw_types,
+            partial_types,
+            calls,
+            context: context.clone(),
+        })
     }
 
     pub fn key_types(&self) -> &[DataType] {
@@ -81,9 +94,11 @@ impl Layout {
 fn guarded(argument: &Expr, filter: &Option<Expr>) -> Expr {
     let data_type = argument.data_type.clone();
     match filter {
-        Some(filter) if !argument.args.is_empty() => {
-            Expr::new(Op::Case, vec![filter.clone(), argument.clone(), Expr::null(data_type.clone())], data_type)
-        }
+        Some(filter) if !argument.args.is_empty() => Expr::new(
+            Op::Case,
+            vec![filter.clone(), argument.clone(), Expr::null(data_type.clone())],
+            data_type,
+        ),
         _ => argument.clone(),
     }
 }
@@ -99,7 +114,11 @@ impl Accumulators {
     pub fn new(layout: &Arc<Layout>) -> Self {
         Self {
             layout: layout.clone(),
-            each: layout.calls.iter().map(|call| call.call.counting_accumulator(layout.context.losses())).collect(),
+            each: layout
+                .calls
+                .iter()
+                .map(|call| call.call.counting_accumulator(layout.context.losses()))
+                .collect(),
             groups: 0,
         }
     }
@@ -139,7 +158,8 @@ impl Accumulators {
 
     /// Partial or final rows for some groups, given the keys of all.
     pub fn rows(&mut self, stage: Stage, keys: &[Column], groups: Range<usize>) -> Result<Batch> {
-        let mut columns: Vec<_> = keys.iter().map(|key| key.slice(groups.start, groups.len())).collect();
+        let mut columns: Vec<_> =
+            keys.iter().map(|key| key.slice(groups.start, groups.len())).collect();
         for accumulator in &mut self.each {
             match stage {
                 Stage::Final => columns.push(accumulator.finish(groups.clone())?),
@@ -153,7 +173,10 @@ impl Accumulators {
     pub fn into_rows(mut self, stage: Stage, keys: Vec<Column>) -> Cursor {
         let mut starts = (0..self.groups).step_by(BATCH_ROWS);
         cursor_from(move || {
-            starts.next().map(|at| self.rows(stage, &keys, at..self.groups.min(at + BATCH_ROWS))).transpose()
+            starts
+                .next()
+                .map(|at| self.rows(stage, &keys, at..self.groups.min(at + BATCH_ROWS)))
+                .transpose()
         })
     }
 }

@@ -34,7 +34,9 @@ pub fn start(
             let groups_per_part = plan.estimated_rows as usize / raw.parts().max(1);
             Ok(map_parts(raw, move |part| hashed::aggregate_part(&layout, part, groups_per_part)))
         }
-        RequiredInput::Sorted => Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&layout, part)))),
+        RequiredInput::Sorted => {
+            Ok(map_parts(raw, move |part| Ok(streaming::aggregate(&layout, part))))
+        }
     }
 }
 
@@ -49,7 +51,11 @@ fn aggregate_all(layout: &Arc<Layout>, raw: SourceRef) -> Result<SourceRef> {
         accumulators.fold(Stage::Raw, &batch, Groups::One { group: 0, rows: batch.rows })
     })?;
     for mut other in all.split_off(1) {
-        all[0].fold(Stage::Partial, &other.rows(Stage::Partial, &[], 0..1)?, Groups::One { group: 0, rows: 1 })?;
+        all[0].fold(
+            Stage::Partial,
+            &other.rows(Stage::Partial, &[], 0..1)?,
+            Groups::One { group: 0, rows: 1 },
+        )?;
     }
     Ok(source_of_batch(all[0].rows(Stage::Final, &[], 0..1)?))
 }

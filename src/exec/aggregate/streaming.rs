@@ -17,8 +17,12 @@ const OUTPUT_GROUPS: usize = BATCH_ROWS / 2;
 const OUTPUT_BYTES: usize = 1 << 20;
 
 pub fn aggregate(layout: &Arc<Layout>, input: Cursor) -> Cursor {
-    let mut state =
-        Streaming { layout: layout.clone(), accumulators: Accumulators::new(layout), keys: Vec::new(), groups: 0 };
+    let mut state = Streaming {
+        layout: layout.clone(),
+        accumulators: Accumulators::new(layout),
+        keys: Vec::new(),
+        groups: 0,
+    };
     let mut input = input.fuse();
     cursor_from(move || {
         for batch in input.by_ref() {
@@ -26,7 +30,8 @@ pub fn aggregate(layout: &Arc<Layout>, input: Cursor) -> Cursor {
             let earlier_groups = state.groups;
             state.add(&batch?)?;
             // The last group is carried only in the batch that began it, so a large state is never copied.
-            let enough = state.groups >= OUTPUT_GROUPS || state.accumulators.memory_bytes() > OUTPUT_BYTES;
+            let enough =
+                state.groups >= OUTPUT_GROUPS || state.accumulators.memory_bytes() > OUTPUT_BYTES;
             if enough && state.groups > earlier_groups {
                 return state.output(state.groups - 1).map(Some);
             }
@@ -47,15 +52,20 @@ impl Streaming {
     fn add(&mut self, batch: &Batch) -> Result<()> {
         let keys = self.layout.keys_of(batch);
         let starts = run_starts(&keys);
-        let is_first_key =
-            |last: &Batch| equal_rows(&last.slice(last.rows - 1, 1).columns, &keys.slice(0, 1).columns, 1).value(0);
+        let is_first_key = |last: &Batch| {
+            equal_rows(&last.slice(last.rows - 1, 1).columns, &keys.slice(0, 1).columns, 1).value(0)
+        };
         let continued = usize::from(self.keys.last().is_some_and(is_first_key));
         let first_group = (self.groups - continued) as u32;
         self.keys.extend((starts.len() > continued).then(|| keys.select(&starts[continued..])));
         self.groups += starts.len() - continued;
         self.accumulators.grow(self.groups);
         if starts.len() == 1 {
-            return self.accumulators.fold(Stage::Raw, batch, Groups::One { group: first_group, rows: batch.rows });
+            return self.accumulators.fold(
+                Stage::Raw,
+                batch,
+                Groups::One { group: first_group, rows: batch.rows },
+            );
         }
         let mut groups = run_numbers(&starts, batch.rows);
         groups.iter_mut().for_each(|group| *group += first_group);

@@ -23,13 +23,15 @@ const ASCENDING: SortOrder = SortOrder::stored(false);
 
 /// `input` has exactly `export.columns`.
 pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Result<()> {
-    let (target, Arrangement { partition_by, buckets, sorted_by }) = (&export.target, &export.target.arrangement);
+    let (target, Arrangement { partition_by, buckets, sorted_by }) =
+        (&export.target, &export.target.arrangement);
     let output = Output::new(target.clone(), &context.execution.cancel)?;
     let bucket_position = buckets.as_ref().map(|_| target.columns.len());
     let keys: Vec<_> = partition_by.iter().copied().chain(bucket_position).collect();
     let is_grouped = buckets.is_some() || !sorted_by.is_empty();
     let input = if is_grouped { sorted(input, target, &keys, context)? } else { input };
-    let stored: Vec<_> = (0..target.columns.len()).filter(|position| !partition_by.contains(position)).collect();
+    let stored: Vec<_> =
+        (0..target.columns.len()).filter(|position| !partition_by.contains(position)).collect();
 
     let mut writer = Writer::new(output, is_grouped, context);
     if keys.is_empty() {
@@ -43,7 +45,8 @@ pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Resul
         for (key, rows) in group(&batch, &keys) {
             let value = |position: usize| batch.columns[position].scalar(rows[0] as usize);
             let partition: Vec<_> = partition_by.iter().copied().map(value).collect();
-            let bucket = bucket_position.and_then(|at| value(at).as_int()).map(|bucket| bucket as u32);
+            let bucket =
+                bucket_position.and_then(|at| value(at).as_int()).map(|bucket| bucket as u32);
             writer.output.check_partition(&partition, rows.len())?;
             let file = writer.file_for(&key, |output| output.file_name(&partition, bucket))?;
             writer.add(file, &values.select(&rows))?;
@@ -56,19 +59,31 @@ pub fn run_export(export: &Export, input: SourceRef, context: &Context) -> Resul
 }
 
 /// The rows in the order of their files, with each one's bucket as a last column if there are buckets.
-fn sorted(mut input: SourceRef, target: &FileTarget, keys: &[usize], context: &Context) -> Result<SourceRef> {
+fn sorted(
+    mut input: SourceRef,
+    target: &FileTarget,
+    keys: &[usize],
+    context: &Context,
+) -> Result<SourceRef> {
     let mut types: Vec<_> = target.columns.iter().map(|(_, data_type)| data_type.clone()).collect();
     if let Some((hashed, count)) = target.arrangement.buckets.clone() {
         let (positions, hashed_types): (Vec<_>, Vec<_>) = hashed.into_iter().unzip();
         types.push(DataType::Int);
         input = map_batches(input, move |mut batch| {
-            let buckets = bucket_numbers(&batch.project(&positions).columns, &hashed_types, batch.rows, count);
+            let buckets = bucket_numbers(
+                &batch.project(&positions).columns,
+                &hashed_types,
+                batch.rows,
+                count,
+            );
             batch.columns.push(buckets.into_iter().map(i64::from).collect::<Vec<_>>().into());
             Ok(batch)
         });
     }
-    let order =
-        keys.iter().chain(&target.arrangement.sorted_by).map(|&position| SortColumn { position, order: ASCENDING });
+    let order = keys
+        .iter()
+        .chain(&target.arrangement.sorted_by)
+        .map(|&position| SortColumn { position, order: ASCENDING });
     sort::start(input, types, order.collect(), None, context)
 }
 
@@ -77,9 +92,11 @@ fn group(batch: &Batch, keys: &[usize]) -> Vec<(Vec<u8>, Vec<u32>)> {
     if keys.is_empty() {
         return vec![(Vec::new(), (0..batch.rows as u32).collect())];
     }
-    let columns: Vec<(&Column, _)> = keys.iter().map(|&position| (&batch.columns[position], ASCENDING)).collect();
+    let columns: Vec<(&Column, _)> =
+        keys.iter().map(|&position| (&batch.columns[position], ASCENDING)).collect();
     let encoded = encode_rows(&columns, batch.rows);
-    let (mut groups, mut numbers) = (Vec::<(Vec<u8>, Vec<u32>)>::new(), foldhash::HashMap::default());
+    let (mut groups, mut numbers) =
+        (Vec::<(Vec<u8>, Vec<u32>)>::new(), foldhash::HashMap::default());
     for (row, key) in encoded.iter().enumerate() {
         let number = *numbers.entry(key).or_insert_with(|| {
             groups.push((key.into(), Vec::new()));
@@ -173,19 +190,26 @@ impl<'a> Writer<'a> {
 
     fn enqueue(&mut self, file: usize) -> Result<()> {
         let builders = std::mem::take(&mut self.gathering[file]);
-        let (Some(rows), bytes) = (builders.first().map(ColumnBuilder::len), bytes_of(&builders)) else {
+        let (Some(rows), bytes) = (builders.first().map(ColumnBuilder::len), bytes_of(&builders))
+        else {
             return Ok(());
         };
-        (self.gathering_bytes, self.queued_bytes) = (self.gathering_bytes - bytes, self.queued_bytes + bytes);
-        self.queue.push((file, Some(Batch::new(builders.into_iter().map(ColumnBuilder::finish).collect(), rows))));
+        (self.gathering_bytes, self.queued_bytes) =
+            (self.gathering_bytes - bytes, self.queued_bytes + bytes);
+        self.queue.push((
+            file,
+            Some(Batch::new(builders.into_iter().map(ColumnBuilder::finish).collect(), rows)),
+        ));
         let chunks = self.queue.iter().filter(|(_, rows)| rows.is_some()).count();
         if chunks >= self.context.threads() { self.write_queue() } else { Ok(()) }
     }
 
     fn write_queue(&mut self) -> Result<()> {
-        let encode =
-            |(file, rows): (usize, Option<Batch>)| Ok((file, rows.map(|rows| self.output.encode(&rows)).transpose()?));
-        for (file, chunk) in map_in_parallel(self.context, std::mem::take(&mut self.queue), encode)? {
+        let encode = |(file, rows): (usize, Option<Batch>)| {
+            Ok((file, rows.map(|rows| self.output.encode(&rows)).transpose()?))
+        };
+        for (file, chunk) in map_in_parallel(self.context, std::mem::take(&mut self.queue), encode)?
+        {
             match chunk {
                 Some(chunk) => self.output.append(file, chunk)?,
                 None => self.output.close(file)?,

@@ -10,8 +10,9 @@ use crate::types::filter::ColumnFilter;
 
 pub fn may_be_true(condition: &Expr, bounds: &dyn Fn(&Field) -> Option<Bounds>) -> bool {
     let of = |expr: &Expr| bounds(expr.as_column()?);
-    let compared =
-        |column: &Expr, comparison, value: &Expr| Some(may_compare(&of(column)?, comparison, value.as_literal()?));
+    let compared = |column: &Expr, comparison, value: &Expr| {
+        Some(may_compare(&of(column)?, comparison, value.as_literal()?))
+    };
     let by_bounds = match (&condition.op, &condition.args[..]) {
         (Op::And, terms) => return terms.iter().all(|term| may_be_true(term, bounds)),
         (Op::Or, terms) => return terms.iter().any(|term| may_be_true(term, bounds)),
@@ -20,7 +21,9 @@ pub fn may_be_true(condition: &Expr, bounds: &dyn Fn(&Field) -> Option<Bounds>) 
         }
         (Op::In(values), [column]) => of(column).map(|bounds| may_be_among(&bounds, values)),
         (Op::IsNull, [column]) => of(column).map(|bounds| bounds.nulls > 0),
-        (Op::Not, [Expr { op: Op::IsNull, args, .. }]) => of(&args[0]).map(|bounds| !bounds.only_nulls),
+        (Op::Not, [Expr { op: Op::IsNull, args, .. }]) => {
+            of(&args[0]).map(|bounds| !bounds.only_nulls)
+        }
         _ => None,
     };
     by_bounds.or_else(|| on_constants(condition, bounds)).unwrap_or(true)
@@ -50,7 +53,8 @@ fn may_compare(bounds: &Bounds, comparison: Comparison, value: &Scalar) -> bool 
         _ if value.is_null() => false,
         Comparison::Equal | Comparison::NullSafeEqual => may_be_within(bounds, included, included),
         Comparison::NotEqual => {
-            may_be_within(bounds, Bound::Unbounded, excluded) || may_be_within(bounds, excluded, Bound::Unbounded)
+            may_be_within(bounds, Bound::Unbounded, excluded)
+                || may_be_within(bounds, excluded, Bound::Unbounded)
         }
         Comparison::Less => may_be_within(bounds, Bound::Unbounded, excluded),
         Comparison::LessOrEqual => may_be_within(bounds, Bound::Unbounded, included),
@@ -62,13 +66,21 @@ fn may_compare(bounds: &Bounds, comparison: Comparison, value: &Scalar) -> bool 
 fn may_be_within(bounds: &Bounds, low: Bound<&Scalar>, high: Bound<&Scalar>) -> bool {
     use std::ops::RangeBounds;
     !bounds.only_nulls
-        && bounds.max.as_ref().is_none_or(|max| RangeBounds::<Scalar>::contains(&(low, Bound::Unbounded), max))
-        && bounds.min.as_ref().is_none_or(|min| RangeBounds::<Scalar>::contains(&(Bound::Unbounded, high), min))
+        && bounds
+            .max
+            .as_ref()
+            .is_none_or(|max| RangeBounds::<Scalar>::contains(&(low, Bound::Unbounded), max))
+        && bounds
+            .min
+            .as_ref()
+            .is_none_or(|min| RangeBounds::<Scalar>::contains(&(Bound::Unbounded, high), min))
 }
 
 /// `values` are ascending.
 fn may_be_among(bounds: &Bounds, values: &[Scalar]) -> bool {
-    let first = values.partition_point(|value| value.is_null() || bounds.min.as_ref().is_some_and(|min| value < min));
+    let first = values.partition_point(|value| {
+        value.is_null() || bounds.min.as_ref().is_some_and(|min| value < min)
+    });
     values.get(first).is_some_and(|value| may_compare(bounds, Comparison::Equal, value))
 }
 
@@ -78,9 +90,8 @@ pub fn may_pass(filter: &ColumnFilter, bounds: &Bounds) -> bool {
         ColumnFilter::NotNull => !bounds.only_nulls,
         ColumnFilter::Range(low, high) => may_be_within(bounds, low.as_ref(), high.as_ref()),
         ColumnFilter::OneOf(values) => may_be_among(bounds, values),
-        ColumnFilter::Keys(keys) => keys
-            .bounds
-            .as_ref()
-            .is_none_or(|(low, high)| may_be_within(bounds, Bound::Included(low), Bound::Included(high))),
+        ColumnFilter::Keys(keys) => keys.bounds.as_ref().is_none_or(|(low, high)| {
+            may_be_within(bounds, Bound::Included(low), Bound::Included(high))
+        }),
     }
 }

@@ -25,21 +25,30 @@ pub fn start_scan(
 ) -> Result<SourceRef> {
     let (fields, columns): (Vec<_>, Vec<_>) = scan.columns.iter().cloned().unzip();
     let position = |id: ColumnId| fields.iter().position(|field| field.id == id);
-    let join_filters: Vec<_> = join_filters.iter().filter_map(|(id, filter)| Some((position(*id)?, filter))).collect();
+    let join_filters: Vec<_> =
+        join_filters.iter().filter_map(|(id, filter)| Some((position(*id)?, filter))).collect();
     let pruner = |bounds: &dyn Fn(usize) -> Option<Bounds>| {
         scan.filters.iter().all(|filter| may_be_true(filter, &|field| bounds(position(field.id)?)))
-            && join_filters.iter().all(|(at, filter)| bounds(*at).is_none_or(|bounds| may_pass(filter, &bounds)))
+            && join_filters
+                .iter()
+                .all(|(at, filter)| bounds(*at).is_none_or(|bounds| may_pass(filter, &bounds)))
     };
-    let (tally, block_bytes) = (Tally::default(), (context.memory_per_thread() / 8).clamp(256 << 10, 8 << 20));
+    let (tally, block_bytes) =
+        (Tally::default(), (context.memory_per_thread() / 8).clamp(256 << 10, 8 << 20));
     let pieces = scan.files.scan(&columns, &pruner, block_bytes, &tally);
 
     scan.files.warnings().iter().for_each(|warning| warn_once(context, warning.clone()));
-    context.execution.report.rows_to_scan.fetch_add(pieces.iter().map(|piece| piece.estimated_rows).sum(), Relaxed);
+    context
+        .execution
+        .report
+        .rows_to_scan
+        .fetch_add(pieces.iter().map(|piece| piece.estimated_rows).sum(), Relaxed);
     let keys = |&(at, filter): &(usize, &ColumnFilter)| {
         if let ColumnFilter::Keys(keys) = filter { Some((at, keys.clone())) } else { None }
     };
-    let output =
-        output.iter().map(|field| position(field.id).ok_or_else(|| error!(Internal, "{} is not scanned", field.name)));
+    let output = output.iter().map(|field| {
+        position(field.id).ok_or_else(|| error!(Internal, "{} is not scanned", field.name))
+    });
     let shared = Arc::new(Scanning {
         predicate: (!scan.filters.is_empty())
             .then(|| context.predicate(&Expr::all(scan.filters.clone()), &fields))
@@ -81,7 +90,8 @@ impl Scanning {
             let _held = &reservation;
             self.context.check_cancel()?;
             let batch = batches.next().transpose()?;
-            let passed = batch.as_ref().map_or(unreported, |batch| unreported.min(batch.rows as u64));
+            let passed =
+                batch.as_ref().map_or(unreported, |batch| unreported.min(batch.rows as u64));
             unreported -= passed;
             self.context.execution.report.rows_scanned.fetch_add(passed, Relaxed);
             if batch.is_none() && self.unfinished.fetch_sub(1, Relaxed) == 1 {
@@ -100,29 +110,37 @@ impl Scanning {
     ) -> Result<Batch> {
         let mut rows = predicate.map(|predicate| predicate.select(batch)).transpose()?;
         keys.retain(|(at, filter)| {
-            let column =
-                rows.as_ref().map_or_else(|| batch.columns[*at].clone(), |rows| batch.columns[*at].gather(rows));
-            let Some(kept) = among_keys(&column.flatten(), filter).map(|kept| set_positions(&kept)) else {
+            let column = rows
+                .as_ref()
+                .map_or_else(|| batch.columns[*at].clone(), |rows| batch.columns[*at].gather(rows));
+            let Some(kept) = among_keys(&column.flatten(), filter).map(|kept| set_positions(&kept))
+            else {
                 return false;
             };
             let is_useful = column.len() < 256 || 4 * kept.len() < 3 * column.len();
-            rows = Some(
-                rows.as_ref().map_or_else(|| kept.clone(), |rows| kept.iter().map(|&at| rows[at as usize]).collect()),
-            );
+            rows = Some(rows.as_ref().map_or_else(
+                || kept.clone(),
+                |rows| kept.iter().map(|&at| rows[at as usize]).collect(),
+            ));
             is_useful
         });
         let output = batch.project(&self.output);
         let output = rows.map_or(output.clone(), |rows| output.select(&rows));
         // Codes pay for strings. For numbers, they were only a way to decode nothing that the filters drop.
         let decoded = |column: Column| match column.data() {
-            Data::Dictionary { values, .. } if !matches!(values.data(), Data::Text(_)) => column.flatten(),
+            Data::Dictionary { values, .. } if !matches!(values.data(), Data::Text(_)) => {
+                column.flatten()
+            }
             _ => column,
         };
         Ok(Batch::new(output.columns.into_iter().map(decoded).collect(), output.rows))
     }
 
     fn give_warnings(&self) {
-        self.tally.take_warnings().into_iter().for_each(|warning| warn_once(&self.context, warning));
+        self.tally
+            .take_warnings()
+            .into_iter()
+            .for_each(|warning| warn_once(&self.context, warning));
     }
 }
 

@@ -33,14 +33,22 @@ pub fn join(spec: &Arc<JoinSpec>, probe: Cursor, mut build: Cursor) -> Result<Cu
     });
     let spec = spec.clone();
     let passes = flat_map_cursor(blocks, move |table| {
-        let preserved_build_rows = table.build.preserved_rows(&spec, 0..table.build.rows_to_check());
-        Ok(Box::new(pass(spec.clone(), table, probe.clone(), matched.clone()).chain(preserved_build_rows)))
+        let preserved_build_rows =
+            table.build.preserved_rows(&spec, 0..table.build.rows_to_check());
+        Ok(Box::new(
+            pass(spec.clone(), table, probe.clone(), matched.clone()).chain(preserved_build_rows),
+        ))
     });
     Ok(Box::new(passes.chain(preserved)))
 }
 
 /// The pairs of all probe rows with one block.
-fn pass(spec: Arc<JoinSpec>, table: Arc<JoinTable>, probe: Arc<RowStore>, matched: Matched) -> Cursor {
+fn pass(
+    spec: Arc<JoinSpec>,
+    table: Arc<JoinTable>,
+    probe: Arc<RowStore>,
+    matched: Matched,
+) -> Cursor {
     let (mut matcher, mut begun) = (Matcher::new(&spec), 0);
     cursor_from(move || {
         loop {
@@ -62,7 +70,8 @@ fn pass(spec: Arc<JoinSpec>, table: Arc<JoinTable>, probe: Arc<RowStore>, matche
 }
 
 fn preserved_probe_rows(spec: Arc<JoinSpec>, probe: Arc<RowStore>, matched: Matched) -> Cursor {
-    let mut indexes = 0..if spec.probe.preserved == PreservedRows::None { 0 } else { probe.blocks.len() };
+    let mut indexes =
+        0..if spec.probe.preserved == PreservedRows::None { 0 } else { probe.blocks.len() };
     cursor_from(move || {
         let Some(index) = indexes.next() else { return Ok(None) };
         let matched = matched.lock()[index].take().expect("there is at least one pass");

@@ -54,7 +54,9 @@ impl BuildTable {
         let column = &self.columns[position];
         match column.data() {
             _ if self.rows == 1 => column.repeat(0, picker.rows.len()),
-            Data::Text(_) if self.long_lived => Column::dictionary(picker.rows.to_vec().into(), column),
+            Data::Text(_) if self.long_lived => {
+                Column::dictionary(picker.rows.to_vec().into(), column)
+            }
             _ => picker.pick(column),
         }
     }
@@ -79,12 +81,17 @@ impl BuildTable {
 
     /// What the join outputs of these rows apart from pairs. Every probe row must have been matched by now.
     pub fn preserved_rows(self: &Arc<Self>, spec: &Arc<JoinSpec>, rows: Range<usize>) -> Cursor {
-        let (build, spec, mut starts) = (self.clone(), spec.clone(), rows.clone().step_by(BATCH_ROWS));
+        let (build, spec, mut starts) =
+            (self.clone(), spec.clone(), rows.clone().step_by(BATCH_ROWS));
         cursor_from(move || {
             Ok(starts.next().map(|start| {
                 let len = BATCH_ROWS.min(rows.end - start);
-                let matched = BooleanBuffer::collect_bool(len, |row| build.is_matched((start + row) as u32));
-                let batch = Batch::new(build.columns.iter().map(|column| column.slice(start, len)).collect(), len);
+                let matched =
+                    BooleanBuffer::collect_bool(len, |row| build.is_matched((start + row) as u32));
+                let batch = Batch::new(
+                    build.columns.iter().map(|column| column.slice(start, len)).collect(),
+                    len,
+                );
                 spec.preserved_build_rows(&batch, matched)
             }))
         })

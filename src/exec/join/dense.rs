@@ -39,18 +39,28 @@ pub type Chained = (Vec<u32>, Option<Vec<u32>>);
 
 impl<'a> DenseKeys<'a> {
     /// Unless `shared`, all the work is done on this thread.
-    pub fn new(values: &'a [i64], valid: Option<&'a NullBuffer>, shared: bool, context: &'a Context) -> Result<Self> {
-        let threads = if shared { (values.len() / ROWS_PER_THREAD).clamp(1, context.threads()) } else { 1 };
+    pub fn new(
+        values: &'a [i64],
+        valid: Option<&'a NullBuffer>,
+        shared: bool,
+        context: &'a Context,
+    ) -> Result<Self> {
+        let threads =
+            if shared { (values.len() / ROWS_PER_THREAD).clamp(1, context.threads()) } else { 1 };
         let mut blocks = vec![None; values.len().div_ceil(BLOCK_ROWS)];
         let share = blocks.len().div_ceil(threads).max(1);
-        map_in_parallel(context, blocks.chunks_mut(share).zip((0..).step_by(share)).collect(), |(bounds, first)| {
-            for (bounds, block) in bounds.iter_mut().zip(first..) {
-                let rows = block_rows(block, values.len());
-                let valid = valid.map(|valid| valid.slice(rows.start, rows.len()));
-                *bounds = int_bounds(&values[rows], valid.as_ref());
-            }
-            Ok(())
-        })?;
+        map_in_parallel(
+            context,
+            blocks.chunks_mut(share).zip((0..).step_by(share)).collect(),
+            |(bounds, first)| {
+                for (bounds, block) in bounds.iter_mut().zip(first..) {
+                    let rows = block_rows(block, values.len());
+                    let valid = valid.map(|valid| valid.slice(rows.start, rows.len()));
+                    *bounds = int_bounds(&values[rows], valid.as_ref());
+                }
+                Ok(())
+            },
+        )?;
         let widest = blocks.iter().flatten().copied().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (least, greatest) = widest.unwrap_or((0, 0));
         Ok(Self { values, valid, blocks, least, greatest, threads, context })
@@ -64,7 +74,9 @@ impl<'a> DenseKeys<'a> {
         let mut bitmap = KeyBitmap::new(self.least, self.greatest);
         let tasks = self.divide(&mut bitmap.words, |offset| offset / 64);
         map_in_parallel(self.context, tasks, |(offsets, words)| {
-            self.for_each_key(&offsets, |_, offset| words[(offset - offsets.start) / 64] |= 1 << (offset % 64));
+            self.for_each_key(&offsets, |_, offset| {
+                words[(offset - offsets.start) / 64] |= 1 << (offset % 64)
+            });
             Ok(())
         })?;
         Ok(bitmap)
@@ -80,16 +92,24 @@ impl<'a> DenseKeys<'a> {
             simd!(self.for_each_key(&offsets, |row, offset| {
                 let later = std::mem::replace(&mut heads[slot(offset) - first], row as u32 + 1);
                 if later != NO_ROW {
-                    next.get_or_init(|| self.values.iter().map(|_| NO_ROW.into()).collect())[row].store(later, Relaxed);
+                    next.get_or_init(|| self.values.iter().map(|_| NO_ROW.into()).collect())[row]
+                        .store(later, Relaxed);
                 }
             }));
             Ok(())
         })?;
-        Ok((heads, next.into_inner().map(|next| next.into_iter().map(AtomicU32::into_inner).collect())))
+        Ok((
+            heads,
+            next.into_inner().map(|next| next.into_iter().map(AtomicU32::into_inner).collect()),
+        ))
     }
 
     /// Each thread's range of distances from the least key, which starts at a multiple of 64, and its slots.
-    fn divide<'s, T>(&self, mut slots: &'s mut [T], slot: impl Fn(usize) -> usize) -> Vec<(Range<usize>, &'s mut [T])> {
+    fn divide<'s, T>(
+        &self,
+        mut slots: &'s mut [T],
+        slot: impl Fn(usize) -> usize,
+    ) -> Vec<(Range<usize>, &'s mut [T])> {
         let offsets = self.span() as usize + 1;
         let share = offsets.div_ceil(self.threads).next_multiple_of(64);
         let mut tasks = Vec::new();
@@ -107,7 +127,8 @@ impl<'a> DenseKeys<'a> {
         let offset_of = |key: i64| key.wrapping_sub(self.least) as usize;
         let mut wanted = [0; BLOCK_ROWS];
         for (block, bounds) in self.blocks.iter().enumerate().rev() {
-            let Some((least, greatest)) = bounds.map(|(least, greatest)| (offset_of(least), offset_of(greatest)))
+            let Some((least, greatest)) =
+                bounds.map(|(least, greatest)| (offset_of(least), offset_of(greatest)))
             else {
                 continue;
             };
@@ -119,8 +140,10 @@ impl<'a> DenseKeys<'a> {
                 let mut count = 0;
                 for row in rows.rev() {
                     wanted[count % BLOCK_ROWS] = row;
-                    let is_within = offset_of(self.values[row]).wrapping_sub(offsets.start) < offsets.len();
-                    count += usize::from(is_within & self.valid.is_none_or(|valid| valid.is_valid(row)));
+                    let is_within =
+                        offset_of(self.values[row]).wrapping_sub(offsets.start) < offsets.len();
+                    count +=
+                        usize::from(is_within & self.valid.is_none_or(|valid| valid.is_valid(row)));
                 }
                 wanted[..count].iter().for_each(|&row| visit(row, offset_of(self.values[row])));
             }

@@ -32,10 +32,14 @@ pub fn from_keys(
     table: Option<&JoinTable>,
 ) -> Result<JoinFilters> {
     let mut filters = Vec::new();
-    for (key, values) in join.keys.iter().zip(keys).filter(|_| !spec.preserves_unmatched_probe_rows()) {
+    for (key, values) in
+        join.keys.iter().zip(keys).filter(|_| !spec.preserves_unmatched_probe_rows())
+    {
         spec.context.check_cancel()?;
         let matches_null = key.null_safe && values.nulls().is_some();
-        if !matches_null && let Some(filter) = key_filter(spec, key, values, table.filter(|_| keys.len() == 1))? {
+        if !matches_null
+            && let Some(filter) = key_filter(spec, key, values, table.filter(|_| keys.len() == 1))?
+        {
             filters.push((key.probe.id, ColumnFilter::Keys(Arc::new(filter))));
         }
     }
@@ -58,7 +62,8 @@ pub fn read_ahead(
     let reads_twice = matches!(inputs[1].operator, PhysicalOperator::Shuffle(_));
     let held_columns: Vec<_> =
         if reads_twice { spec.build.keys.clone() } else { (0..spec.build.types.len()).collect() };
-    let (max_rows, max_bytes) = ((probe_rows * READ_AHEAD_SHARE) as usize / parts, context.memory_per_thread() / parts);
+    let (max_rows, max_bytes) =
+        ((probe_rows * READ_AHEAD_SHARE) as usize / parts, context.memory_per_thread() / parts);
     let too_large = AtomicBool::new(false);
     let read = map_in_parallel(context, (0..parts).collect(), |part| {
         if too_large.load(Relaxed) {
@@ -68,7 +73,10 @@ pub fn read_ahead(
         for batch in rest.by_ref() {
             context.check_cancel()?;
             held.push(batch?.project(&held_columns));
-            if held.rows > max_rows || held.bytes > max_bytes || !context.may_hold(&mut held.reservation, held.bytes) {
+            if held.rows > max_rows
+                || held.bytes > max_bytes
+                || !context.may_hold(&mut held.reservation, held.bytes)
+            {
                 too_large.store(true, Relaxed);
                 return Ok(Some((part, held, Some(rest))));
             }
@@ -80,9 +88,17 @@ pub fn read_ahead(
         let batches = read.iter().flatten().flat_map(|(_, held, _)| &held.batches);
         let column = |(index, &key): (usize, &usize)| {
             let position = if reads_twice { index } else { key };
-            Column::splice(&spec.build.types[key], batches.clone().map(move |batch| &batch.columns[position]))
+            Column::splice(
+                &spec.build.types[key],
+                batches.clone().map(move |batch| &batch.columns[position]),
+            )
         };
-        filters = from_keys(spec, join, &spec.build.keys.iter().enumerate().map(column).collect::<Vec<_>>(), None)?;
+        filters = from_keys(
+            spec,
+            join,
+            &spec.build.keys.iter().enumerate().map(column).collect::<Vec<_>>(),
+            None,
+        )?;
     }
     if reads_twice {
         // The join will read these rows again, and EXPLAIN ANALYZE should count them once.
@@ -90,17 +106,25 @@ pub fn read_ahead(
         return Ok((build, filters));
     }
     let opened = read.into_iter().flatten();
-    let opened = opened
-        .map(|(part, held, rest)| (part, Box::new(held.into_cursor().chain(rest.into_iter().flatten())) as Cursor));
+    let opened = opened.map(|(part, held, rest)| {
+        (part, Box::new(held.into_cursor().chain(rest.into_iter().flatten())) as Cursor)
+    });
     Ok((with_opened_parts(build, opened.collect()), filters))
 }
 
-fn key_filter(spec: &JoinSpec, key: &JoinKey, values: &Column, table: Option<&JoinTable>) -> Result<Option<KeyFilter>> {
+fn key_filter(
+    spec: &JoinSpec,
+    key: &JoinKey,
+    values: &Column,
+    table: Option<&JoinTable>,
+) -> Result<Option<KeyFilter>> {
     let rows = values.len() - values.null_count();
     let selective = (rows as f64) < 0.7 * key.probe_distinct;
     let Data::Int(ints) = values.data() else {
         let pays = selective && !key.build.data_type.is_nested();
-        return pays.then(|| Ok(KeyFilter { bounds: None, members: bloom(values, &spec.context)? })).transpose();
+        return pays
+            .then(|| Ok(KeyFilter { bounds: None, members: bloom(values, &spec.context)? }))
+            .transpose();
     };
     if rows == 0 {
         return Ok(None);
@@ -120,7 +144,10 @@ fn key_filter(spec: &JoinSpec, key: &JoinKey, values: &Column, table: Option<&Jo
     } else {
         KeyMembers::Unknown
     };
-    Ok(Some(KeyFilter { bounds: Some((Scalar::from(keys.least), Scalar::from(keys.greatest))), members }))
+    Ok(Some(KeyFilter {
+        bounds: Some((Scalar::from(keys.least), Scalar::from(keys.greatest))),
+        members,
+    }))
 }
 
 /// Each of a few threads fills a filter from its share of the keys.
@@ -151,7 +178,12 @@ pub fn across_keys(filters: &JoinFilters, join: &PhysicalJoin) -> JoinFilters {
     for (column, filter) in filters {
         for key in &join.keys {
             let partners = [(key.probe.id, key.build.id), (key.build.id, key.probe.id)];
-            all.extend(partners.iter().filter(|(own, _)| own == column).map(|(_, other)| (*other, filter.clone())));
+            all.extend(
+                partners
+                    .iter()
+                    .filter(|(own, _)| own == column)
+                    .map(|(_, other)| (*other, filter.clone())),
+            );
         }
     }
     all

@@ -49,19 +49,24 @@ pub fn table_bytes(held: &Held) -> usize {
 impl JoinTable {
     /// Builds a table on this thread, or with `shared`, one for the whole statement on all threads.
     pub fn build(spec: &JoinSpec, held: Vec<Held>, shared: bool) -> Result<Arc<Self>> {
-        let (batches, reservations): (Vec<_>, Vec<_>) = held.into_iter().map(|h| (h.batches, h.reservation)).unzip();
+        let (batches, reservations): (Vec<_>, Vec<_>) =
+            held.into_iter().map(|h| (h.batches, h.reservation)).unzip();
         let batch = concat(spec, batches.into_iter().flatten().collect(), shared)?;
         let (keys, rows) = (batch.project(&spec.build.keys).columns, batch.rows);
         let matchable = spec.matchable(&keys);
         let int_key = only_int_key(&keys, &matchable);
-        let dense = int_key.map(|values| DenseKeys::new(values, matchable.as_ref(), shared, &spec.context));
-        let dense = dense.map(|keys| index_dense(&keys?, rows as u64, shared)).transpose()?.flatten();
-        let if_linked = |chains: Vec<u32>| chains.iter().any(|&next| next != NO_ROW).then_some(chains);
+        let dense =
+            int_key.map(|values| DenseKeys::new(values, matchable.as_ref(), shared, &spec.context));
+        let dense =
+            dense.map(|keys| index_dense(&keys?, rows as u64, shared)).transpose()?.flatten();
+        let if_linked =
+            |chains: Vec<u32>| chains.iter().any(|&next| next != NO_ROW).then_some(chains);
         let (index, chains) = match dense {
             Some(dense) => dense,
-            None if keys.is_empty() => {
-                (Index::Everything, if_linked((1..=rows as u32).map(|row| (row + 1) % (rows as u32 + 1)).collect()))
-            }
+            None if keys.is_empty() => (
+                Index::Everything,
+                if_linked((1..=rows as u32).map(|row| (row + 1) % (rows as u32 + 1)).collect()),
+            ),
             None => {
                 let (slots, chains) = Slots::fill(spec, &keys, rows, &matchable, shared)?;
                 (Index::Hashed { slots, exact: int_key.is_some() }, if_linked(chains))
@@ -113,10 +118,13 @@ impl JoinTable {
                 let key = [int_key()];
                 (found(&slots.find(&hash_rows(&key, batch.rows))), key[0].nulls().cloned())
             }
-            Index::Hashed { slots, .. } => (found(&slots.find(&hash_rows(&keys, batch.rows))), spec.matchable(&keys)),
+            Index::Hashed { slots, .. } => {
+                (found(&slots.find(&hash_rows(&keys, batch.rows))), spec.matchable(&keys))
+            }
         };
         keep_matchable(&mut pairs, matchable);
-        if matches!(self.index, Index::Hashed { exact: false, .. }) && !self.build.chains_are_mixed {
+        if matches!(self.index, Index::Hashed { exact: false, .. }) && !self.build.chains_are_mixed
+        {
             keep_equal_keys(spec, batch, &self.build, &mut pairs);
         }
         pairs
@@ -133,7 +141,8 @@ pub fn keep_matchable(pairs: &mut Pairs, matchable: Option<NullBuffer>) {
 /// Joins up the batches column by column, so that each column's pieces are freed once it is whole.
 fn concat(spec: &JoinSpec, batches: Vec<Batch>, in_parallel: bool) -> Result<Batch> {
     let rows = batches.iter().map(|batch| batch.rows).sum();
-    let mut columns: Vec<_> = spec.build.types.iter().map(|data_type| (data_type, Vec::new())).collect();
+    let mut columns: Vec<_> =
+        spec.build.types.iter().map(|data_type| (data_type, Vec::new())).collect();
     for batch in batches {
         columns.iter_mut().zip(batch.columns).for_each(|((_, pieces), piece)| pieces.push(piece));
     }
@@ -151,22 +160,28 @@ fn concat(spec: &JoinSpec, batches: Vec<Batch>, in_parallel: bool) -> Result<Bat
 
 /// Copies the pieces on all threads, if they are plain integers, as a join's few large columns mostly are.
 fn copy_integers(pieces: &[Column], rows: usize, context: &Context) -> Option<Result<Column>> {
-    pieces.iter().all(|piece| matches!(piece.data(), Data::Int(_)) && piece.nulls().is_none()).then(|| {
-        let mut all = vec![0; rows];
-        let mut rest = &mut all[..];
-        let tasks = pieces.iter().filter_map(|piece| Some((rest.split_off_mut(..piece.len())?, piece.ints())));
-        map_in_parallel(context, tasks.collect(), |(to, from)| {
-            to.copy_from_slice(&from);
-            Ok(())
-        })?;
-        Ok(all.into())
-    })
+    pieces.iter().all(|piece| matches!(piece.data(), Data::Int(_)) && piece.nulls().is_none()).then(
+        || {
+            let mut all = vec![0; rows];
+            let mut rest = &mut all[..];
+            let tasks = pieces
+                .iter()
+                .filter_map(|piece| Some((rest.split_off_mut(..piece.len())?, piece.ints())));
+            map_in_parallel(context, tasks.collect(), |(to, from)| {
+                to.copy_from_slice(&from);
+                Ok(())
+            })?;
+            Ok(all.into())
+        },
+    )
 }
 
 /// The key's values, if it is one integer column in which no NULL can match.
 fn only_int_key<'a>(keys: &'a [Column], matchable: &Option<NullBuffer>) -> Option<&'a [i64]> {
     match keys {
-        [key] if let Data::Int(values) = key.data() => (key.nulls().is_none() || matchable.is_some()).then_some(values),
+        [key] if let Data::Int(values) = key.data() => {
+            (key.nulls().is_none() || matchable.is_some()).then_some(values)
+        }
         _ => None,
     }
 }
@@ -181,7 +196,11 @@ fn narrowed(key: &Column) -> Column {
 }
 
 /// Indexes integer keys without hashing, if that takes no more memory than a hash table would.
-fn index_dense(keys: &DenseKeys, rows: u64, shared: bool) -> Result<Option<(Index, Option<Vec<u32>>)>> {
+fn index_dense(
+    keys: &DenseKeys,
+    rows: u64,
+    shared: bool,
+) -> Result<Option<(Index, Option<Vec<u32>>)>> {
     let span = keys.span();
     if span <= (2 * rows).max((64 * rows).min(1 << 16)) {
         let (heads, chains) = keys.chain(span as usize + 2, |offset| offset)?;
@@ -201,7 +220,8 @@ fn index_dense(keys: &DenseKeys, rows: u64, shared: bool) -> Result<Option<(Inde
 /// The number of keys that are less than `offset` above the least.
 #[inline(always)]
 fn rank(keys: &KeyBitmap, ranks: &[u32], offset: usize) -> usize {
-    (ranks[offset / 64] + (keys.words[offset / 64] & ((1 << (offset % 64)) - 1)).count_ones()) as usize
+    (ranks[offset / 64] + (keys.words[offset / 64] & ((1 << (offset % 64)) - 1)).count_ones())
+        as usize
 }
 
 fn find_in_array(least: i64, heads: &[u32], keys: &[i64]) -> Vec<u32> {
@@ -217,7 +237,8 @@ fn find_by_rank(bitmap: &KeyBitmap, ranks: &[u32], heads: &[u32], keys: &[i64]) 
     probe.truncate(count);
     let mut build = vec![0; count];
     simd!(for (build_row, &row) in build.iter_mut().zip(&probe) {
-        *build_row = heads[rank(bitmap, ranks, keys[row as usize].wrapping_sub(bitmap.least) as usize)] - 1;
+        *build_row =
+            heads[rank(bitmap, ranks, keys[row as usize].wrapping_sub(bitmap.least) as usize)] - 1;
     });
     Pairs { probe, build }
 }
@@ -225,7 +246,10 @@ fn find_by_rank(bitmap: &KeyBitmap, ranks: &[u32], heads: &[u32], keys: &[i64]) 
 /// The pairs, given the head of each probe row's chain.
 fn found(heads: &[u32]) -> Pairs {
     if heads.iter().fold(true, |all, &head| all & (head != NO_ROW)) {
-        return Pairs { probe: (0..heads.len() as u32).collect(), build: heads.iter().map(|head| head - 1).collect() };
+        return Pairs {
+            probe: (0..heads.len() as u32).collect(),
+            build: heads.iter().map(|head| head - 1).collect(),
+        };
     }
     let (mut probe, mut build, mut count) = (vec![0; heads.len()], vec![0; heads.len()], 0);
     for (row, &head) in heads.iter().enumerate() {

@@ -42,7 +42,8 @@ pub fn start(
     let collectors = drain(context, &*build, collector, |collector, _, batch| {
         collector.held.push(batch);
         let bytes = table_bytes(&collector.held);
-        if collector.overflow.is_some() || !context.may_hold(&mut collector.held.reservation, bytes) {
+        if collector.overflow.is_some() || !context.may_hold(&mut collector.held.reservation, bytes)
+        {
             collector.shuffle_held(&spec)?;
         }
         Ok(())
@@ -59,12 +60,21 @@ pub fn start(
         return restore(joined, properties, preserves, &spec);
     }
 
-    let table = JoinTable::build(&spec, collectors.into_iter().map(|collector| collector.held).collect(), true)?;
+    let table = JoinTable::build(
+        &spec,
+        collectors.into_iter().map(|collector| collector.held).collect(),
+        true,
+    )?;
     if table.build.rows == 0 && !spec.preserves_unmatched_probe_rows() {
-        let parts = properties.partitioning.as_ref().filter(|_| preserves.partitioning).map_or(0, |by| by.parts);
+        let parts = properties
+            .partitioning
+            .as_ref()
+            .filter(|_| preserves.partitioning)
+            .map_or(0, |by| by.parts);
         return Ok(source_from(parts as usize, |_| Ok(Box::new(std::iter::empty()))));
     }
-    let probe = start_probe(filters::from_keys(&spec, join, &table.build.keys(&spec), Some(&table))?)?;
+    let probe =
+        start_probe(filters::from_keys(&spec, join, &table.build.keys(&spec), Some(&table))?)?;
     let preserved = preserved_source(&table, &spec);
     let probed = map_parts(probe, move |probe| Ok(table.probe(&spec, probe)));
     Ok(if preserved.parts() == 0 { probed } else { chain(vec![probed, preserved], true) })
@@ -74,15 +84,22 @@ pub fn start(
 pub fn preserved_source(table: &Arc<JoinTable>, spec: &Arc<JoinSpec>) -> SourceRef {
     let (table, spec, rows) = (table.clone(), spec.clone(), table.build.rows_to_check());
     source_from(rows.div_ceil(PRESERVED_ROWS_PER_TASK), move |part| {
-        Ok(table
-            .build
-            .preserved_rows(&spec, part * PRESERVED_ROWS_PER_TASK..rows.min((part + 1) * PRESERVED_ROWS_PER_TASK)))
+        Ok(table.build.preserved_rows(
+            &spec,
+            part * PRESERVED_ROWS_PER_TASK..rows.min((part + 1) * PRESERVED_ROWS_PER_TASK),
+        ))
     })
 }
 
 impl Collector {
     fn shuffle_held(&mut self, spec: &JoinSpec) -> Result<()> {
-        let new_writer = || ShuffleWriter::new(&overflow_by(spec, &spec.build.keys), &spec.build.types, &spec.context);
+        let new_writer = || {
+            ShuffleWriter::new(
+                &overflow_by(spec, &spec.build.keys),
+                &spec.build.types,
+                &spec.context,
+            )
+        };
         let writer = self.overflow.get_or_insert_with(new_writer);
         self.held.take().into_iter().try_for_each(|batch| writer.push(&batch))
     }
@@ -97,7 +114,11 @@ fn overflow_by(spec: &JoinSpec, keys: &[usize]) -> Partitioner {
     Partitioner::by_hash(keys.to_vec(), parts, 0)
 }
 
-fn join_overflowed(spec: &Arc<JoinSpec>, probe: SourceRef, build: Arc<Shuffled>) -> Result<SourceRef> {
+fn join_overflowed(
+    spec: &Arc<JoinSpec>,
+    probe: SourceRef,
+    build: Arc<Shuffled>,
+) -> Result<SourceRef> {
     let (spec, context) = (spec.clone(), spec.context.clone());
     if spec.build.keys.is_empty() {
         context.note("the built rows outgrew memory, and were joined a block at a time".into());
@@ -105,8 +126,11 @@ fn join_overflowed(spec: &Arc<JoinSpec>, probe: SourceRef, build: Arc<Shuffled>)
         return Ok(source_of(vec![probe], move |probe| blocks::join(&spec, probe, build.read(0))));
     }
     context.note("the built rows outgrew memory: switched to a shuffle join".into());
-    let probe = Shuffled::of(&*probe, &overflow_by(&spec, &spec.probe.keys), &spec.probe.types, &context)?;
-    pair_parts(probe.into_source(), build.into_source(), move |probe, build| part::join(&spec, probe, build, 1))
+    let probe =
+        Shuffled::of(&*probe, &overflow_by(&spec, &spec.probe.keys), &spec.probe.types, &context)?;
+    pair_parts(probe.into_source(), build.into_source(), move |probe, build| {
+        part::join(&spec, probe, build, 1)
+    })
 }
 
 /// Arranges the joined rows as they would have been had the probe side simply passed through.
@@ -116,20 +140,25 @@ fn restore(
     preserves: Demand,
     spec: &JoinSpec,
 ) -> Result<SourceRef> {
-    let Some(partitioning) = properties.partitioning.as_ref().filter(|_| preserves.partitioning) else {
+    let Some(partitioning) = properties.partitioning.as_ref().filter(|_| preserves.partitioning)
+    else {
         return Ok(joined);
     };
     let (fields, context) = (&spec.output_fields, spec.context.clone());
     let types: Vec<_> = fields.iter().map(|field| field.data_type.clone()).collect();
-    let parts = Shuffled::of(&*joined, &Partitioner::matching(partitioning, fields)?, &types, &context)?.into_source();
+    let parts =
+        Shuffled::of(&*joined, &Partitioner::matching(partitioning, fields)?, &types, &context)?
+            .into_source();
     if preserves.order == 0 {
         return Ok(parts);
     }
     let order = properties.ordering[..preserves.order].iter();
-    let order =
-        order.map(|(key, order)| key.position_in(fields).map(|position| SortColumn { position, order: *order }));
-    let order: Vec<_> =
-        order.collect::<Option<_>>().ok_or_else(|| error!(Internal, "a join's output lacks its order"))?;
+    let order = order.map(|(key, order)| {
+        key.position_in(fields).map(|position| SortColumn { position, order: *order })
+    });
+    let order: Vec<_> = order
+        .collect::<Option<_>>()
+        .ok_or_else(|| error!(Internal, "a join's output lacks its order"))?;
     Ok(map_parts(parts, move |part| {
         let mut sorter = Sorter::new(types.clone(), order.clone(), &context);
         for batch in part {

@@ -39,14 +39,20 @@ impl Matcher {
 
     pub fn begin(&mut self, batch: Batch, build: &Arc<BuildTable>, candidates: Pairs) {
         let mut matched = BooleanBufferBuilder::new(0);
-        matched.append_n(if self.spec.probe.preserved == PreservedRows::None { 0 } else { batch.rows }, false);
+        matched.append_n(
+            if self.spec.probe.preserved == PreservedRows::None { 0 } else { batch.rows },
+            false,
+        );
         self.current = Some(Current { batch, build: build.clone(), candidates, done: 0, matched });
     }
 
     /// The next output for the batch begun, which may be empty: its pairs, and last the probe rows that are preserved.
     pub fn next(&mut self) -> Result<Option<Batch>> {
         let pads = self.spec.outputs_pairs && self.spec.probe.preserved == PreservedRows::Unmatched;
-        if pads && let Some(mut current) = self.current.take_if(|at| at.build.rows > 0 && at.build.chains.is_none()) {
+        if pads
+            && let Some(mut current) =
+                self.current.take_if(|at| at.build.rows > 0 && at.build.chains.is_none())
+        {
             let pairs = std::mem::take(&mut current.candidates);
             let pairs = self.confirm(&mut current, pairs)?;
             return Ok(Some(self.padded_in_place(current, &pairs)));
@@ -93,7 +99,9 @@ impl Matcher {
         if build.chains_are_mixed {
             keep_equal_keys(spec, batch, build, &mut pairs);
         }
-        if let (Some(predicate), Some((_, reads)), 1..) = (&mut self.residual, &spec.residual, pairs.len()) {
+        if let (Some(predicate), Some((_, reads)), 1..) =
+            (&mut self.residual, &spec.residual, pairs.len())
+        {
             pairs.select(&predicate.select(&paired(reads, batch, build, &pairs))?);
         }
         if spec.build.preserved != PreservedRows::None {
@@ -114,7 +122,8 @@ impl Matcher {
         let (share, mut pairs) = (BATCH_ROWS.div_ceil(candidates.len()), Pairs::default());
         let mut rest = Vec::with_capacity(candidates.len());
         for (&row, &first) in candidates.probe.iter().zip(&candidates.build) {
-            let mut chain = std::iter::successors(Some(first), |&build_row| current.build.next(build_row));
+            let mut chain =
+                std::iter::successors(Some(first), |&build_row| current.build.next(build_row));
             pairs.build.extend(chain.by_ref().take(share));
             pairs.probe.resize(pairs.build.len(), row);
             rest.extend(chain.next().map(|next| (row, next)));
@@ -130,26 +139,38 @@ impl Matcher {
         let build = current.build.clone();
         if self.every_candidate_matches(&build) {
             // A chain is marked whole, so if its first row is marked, so is the rest, or it soon will be.
-            for first in std::mem::take(&mut current.candidates).build.into_iter().filter(|&row| !build.is_matched(row))
+            for first in std::mem::take(&mut current.candidates)
+                .build
+                .into_iter()
+                .filter(|&row| !build.is_matched(row))
             {
-                std::iter::successors(Some(first), |&row| build.next(row)).for_each(|row| build.set_matched(row));
+                std::iter::successors(Some(first), |&row| build.next(row))
+                    .for_each(|row| build.set_matched(row));
             }
             return Ok(());
         }
         let mut pairs = current.follow_chains();
-        pairs
-            .select(&set_positions(&BooleanBuffer::collect_bool(pairs.len(), |at| !build.is_matched(pairs.build[at]))));
+        pairs.select(&set_positions(&BooleanBuffer::collect_bool(pairs.len(), |at| {
+            !build.is_matched(pairs.build[at])
+        })));
         self.confirm(current, pairs).map(drop)
     }
 
     /// An outer join's output when no probe row has two matches: the probe columns pass through untouched.
     fn padded_in_place(&self, mut current: Current, pairs: &Pairs) -> Batch {
         let mut build_rows = vec![0; current.batch.rows];
-        pairs.probe.iter().zip(&pairs.build).for_each(|(&row, &build_row)| build_rows[row as usize] = build_row);
-        let (picker, matched) = (Picker::new(&build_rows), NullBuffer::new(current.matched.finish()));
+        pairs
+            .probe
+            .iter()
+            .zip(&pairs.build)
+            .for_each(|(&row, &build_row)| build_rows[row as usize] = build_row);
+        let (picker, matched) =
+            (Picker::new(&build_rows), NullBuffer::new(current.matched.finish()));
         let column = |origin: &Origin| match *origin {
             Origin::Probe(position) => current.batch.columns[position].clone(),
-            Origin::Build(position) => current.build.pick(position, &picker).with_more_nulls(Some(&matched)),
+            Origin::Build(position) => {
+                current.build.pick(position, &picker).with_more_nulls(Some(&matched))
+            }
             Origin::Mark => unreachable!("a mark join outputs no pairs"),
         };
         Batch::new(self.spec.output.iter().map(column).collect(), current.batch.rows)
@@ -180,8 +201,10 @@ impl Current {
 /// Drops the pairs whose keys only hash alike.
 pub fn keep_equal_keys(spec: &JoinSpec, batch: &Batch, build: &BuildTable, pairs: &mut Pairs) {
     let picker = Picker::new(&pairs.probe);
-    let probe: Vec<_> = spec.probe.keys.iter().map(|&key| picker.pick(&batch.columns[key])).collect();
-    let build: Vec<_> = spec.build.keys.iter().map(|&key| build.columns[key].gather(&pairs.build)).collect();
+    let probe: Vec<_> =
+        spec.probe.keys.iter().map(|&key| picker.pick(&batch.columns[key])).collect();
+    let build: Vec<_> =
+        spec.build.keys.iter().map(|&key| build.columns[key].gather(&pairs.build)).collect();
     let equal = equal_rows(&probe, &build, pairs.len());
     if equal.has_false() {
         pairs.select(&set_positions(&equal));

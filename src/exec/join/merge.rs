@@ -80,20 +80,29 @@ impl Merge {
                         self.matcher.begin(batch, &window.build, candidates);
                     }
                     None => {
-                        self.pending_output =
-                            Some(window.build.preserved_rows(&self.spec, 0..window.build.rows_to_check()));
+                        self.pending_output = Some(
+                            window
+                                .build
+                                .preserved_rows(&self.spec, 0..window.build.rows_to_check()),
+                        );
                         self.window = None;
                     }
                 }
-            } else if self.spec.build.preserved == PreservedRows::None && self.probe.peek()?.is_none() {
+            } else if self.spec.build.preserved == PreservedRows::None
+                && self.probe.peek()?.is_none()
+            {
                 return Ok(None);
             } else if let Some(batch) = self.build.take()? {
                 self.move_window(batch)?;
             } else {
-                let unmatched = if self.spec.preserves_unmatched_probe_rows() { self.probe.take()? } else { None };
-                return Ok(
-                    unmatched.map(|rest| self.spec.preserved_probe_rows(&rest, BooleanBuffer::new_unset(rest.rows)))
-                );
+                let unmatched = if self.spec.preserves_unmatched_probe_rows() {
+                    self.probe.take()?
+                } else {
+                    None
+                };
+                return Ok(unmatched.map(|rest| {
+                    self.spec.preserved_probe_rows(&rest, BooleanBuffer::new_unset(rest.rows))
+                }));
             }
         }
     }
@@ -102,7 +111,9 @@ impl Merge {
     fn move_window(&mut self, mut batch: Batch) -> Result<()> {
         let last_key = self.build.key_at(&batch, batch.rows - 1);
         let following = self.build.peek()?.cloned();
-        if following.is_some_and(|next| self.build.count_before(&next, &last_key, Ordering::is_le) > 0) {
+        if following
+            .is_some_and(|next| self.build.count_before(&next, &last_key, Ordering::is_le) > 0)
+        {
             let whole_keys = self.build.count_before(&batch, &last_key, Ordering::is_lt);
             self.build.ahead.push_front(batch.slice(whole_keys, batch.rows - whole_keys));
             batch = batch.slice(0, whole_keys);
@@ -110,18 +121,30 @@ impl Merge {
                 let group = self.build.store_through(&last_key, &self.spec)?;
                 if group.blocks.iter().any(|block| matches!(block, Block::Spilled(_))) {
                     let key = self.spec.describe_key(&last_key, 0);
-                    self.spec.context.note(format!("hot key {key} outgrew memory, and was joined a block at a time"));
+                    self.spec.context.note(format!(
+                        "hot key {key} outgrew memory, and was joined a block at a time"
+                    ));
                     let probe = self.probe.store_through(&last_key, &self.spec)?;
-                    self.pending_output = Some(blocks::join(&self.spec, probe.read(), group.read())?);
+                    self.pending_output =
+                        Some(blocks::join(&self.spec, probe.read(), group.read())?);
                     return Ok(());
                 }
-                batch = Batch::concat(&self.spec.build.types, &group.read().collect::<Result<Vec<_>>>()?);
+                batch = Batch::concat(
+                    &self.spec.build.types,
+                    &group.read().collect::<Result<Vec<_>>>()?,
+                );
             }
         }
-        let keys: Vec<_> = self.build.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
-        let (last_key, chains) = (self.build.key_at(&batch, batch.rows - 1), chain_neighbours(&keys, batch.rows));
-        self.window =
-            Some(Window { build: Arc::new(BuildTable::new(&self.spec, batch, chains)), keys, last_key, passed: 0 });
+        let keys: Vec<_> =
+            self.build.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
+        let (last_key, chains) =
+            (self.build.key_at(&batch, batch.rows - 1), chain_neighbours(&keys, batch.rows));
+        self.window = Some(Window {
+            build: Arc::new(BuildTable::new(&self.spec, batch, chains)),
+            keys,
+            last_key,
+            passed: 0,
+        });
         Ok(())
     }
 }
@@ -140,10 +163,13 @@ fn chain_neighbours(keys: &[Column], rows: usize) -> Option<Vec<u32>> {
 impl Window {
     /// For each probe row that has any, the first build row with its key.
     fn candidates(&mut self, spec: &JoinSpec, orders: &[SortOrder], batch: &Batch) -> Pairs {
-        let keys: Vec<_> = spec.probe.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
+        let keys: Vec<_> =
+            spec.probe.keys.iter().map(|&key| batch.columns[key].flatten()).collect();
         let mut pairs = Pairs { probe: vec![0; batch.rows], build: vec![0; batch.rows] };
         let count = match (plain_ints(&keys), plain_ints(&self.keys)) {
-            (Some(probe), Some(build)) => merge_ints(probe, build, orders[0], &mut self.passed, &mut pairs),
+            (Some(probe), Some(build)) => {
+                merge_ints(probe, build, orders[0], &mut self.passed, &mut pairs)
+            }
             _ => {
                 let comparator = RowComparator::new(&keys, &self.keys, orders);
                 let (mut row, mut count) = (0, 0);
@@ -172,7 +198,13 @@ fn plain_ints(keys: &[Column]) -> Option<&[i64]> {
 }
 
 /// The merge of integer keys, with no branch on how they compare. It returns the number of pairs.
-fn merge_ints(probe: &[i64], build: &[i64], order: SortOrder, passed: &mut usize, pairs: &mut Pairs) -> usize {
+fn merge_ints(
+    probe: &[i64],
+    build: &[i64],
+    order: SortOrder,
+    passed: &mut usize,
+    pairs: &mut Pairs,
+) -> usize {
     // Inverting every bit reverses the order.
     let flip = if order.descending { -1 } else { 0 };
     let (mut row, mut at, mut count) = (0, *passed, 0);
@@ -244,13 +276,22 @@ impl Sorted {
     }
 
     /// The number of leading rows whose order against `key` passes `is_before`.
-    fn count_before(&self, batch: &Batch, key: &[Column], is_before: fn(Ordering) -> bool) -> usize {
+    fn count_before(
+        &self,
+        batch: &Batch,
+        key: &[Column],
+        is_before: fn(Ordering) -> bool,
+    ) -> usize {
         let keys = batch.project(&self.keys).columns;
         let comparator = RowComparator::new(&keys, key, &self.orders);
         let (mut low, mut high) = (0, batch.rows);
         while low < high {
             let middle = low.midpoint(high);
-            (low, high) = if is_before(comparator.compare(middle, 0)) { (middle + 1, high) } else { (low, middle) };
+            (low, high) = if is_before(comparator.compare(middle, 0)) {
+                (middle + 1, high)
+            } else {
+                (low, middle)
+            };
         }
         low
     }

@@ -33,7 +33,12 @@ use super::{Context, Results};
 use crate::base::error::{Error, ErrorKind, Result, bail};
 use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan, PreservedRows};
 
-pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, context: &Context) -> Result<SourceRef> {
+pub fn start(
+    plan: &PhysicalPlan,
+    join: &PhysicalJoin,
+    filters: &JoinFilters,
+    context: &Context,
+) -> Result<SourceRef> {
     let spec = JoinSpec::new(plan, join, context)?;
     let filters = filters::across_keys(filters, join);
     let build = start_operator(&plan.inputs[1], &filters, &context.for_input(1));
@@ -47,14 +52,17 @@ pub fn start(plan: &PhysicalPlan, join: &PhysicalJoin, filters: &JoinFilters, co
         let all = [filters.clone(), more].concat();
         start_operator(&probe, &all, &context.for_input(0)).inspect_err(|_| probe_failed = true)
     };
-    let joined = build.and_then(|build| start_method(plan, join, spec.clone(), build, &mut start_probe));
+    let joined =
+        build.and_then(|build| start_method(plan, join, spec.clone(), build, &mut start_probe));
     if !joined.as_ref().is_err_and(|error| error.kind() == ErrorKind::Data) {
         return joined;
     }
 
     // A row that fails, such as a scalar subquery's with several values, matters only if it could be output. It cannot
     // if it needs a match and the other input is empty.
-    let needs_match = |preserved: PreservedRows| matches!(preserved, PreservedRows::None | PreservedRows::Matched);
+    let needs_match = |preserved: PreservedRows| {
+        matches!(preserved, PreservedRows::None | PreservedRows::Matched)
+    };
     let is_empty = |index: usize| {
         let rows = start_operator(&plan.inputs[index], &filters, &context.for_input(index));
         rows.is_ok_and(|rows| Results::new(rows, context).next().is_none())
@@ -80,7 +88,9 @@ fn start_method(
         Ok::<_, Error>((start_probe(filters)?, build))
     };
     match &join.method {
-        JoinMethod::Map { preserves } => map::start(spec, join, (&plan.properties, *preserves), build, start_probe),
+        JoinMethod::Map { preserves } => {
+            map::start(spec, join, (&plan.properties, *preserves), build, start_probe)
+        }
         JoinMethod::Skew { hot_keys, parts } => skew::start(
             spec,
             hot_keys,
@@ -93,12 +103,15 @@ fn start_method(
             part::join_divided(&spec, probe, build, &plan.inputs[1])
         }
         JoinMethod::Shuffle | JoinMethod::BucketMap { finer: None } => {
-            let ((probe, build), level) = (part_by_part(build)?, u32::from(matches!(join.method, JoinMethod::Shuffle)));
+            let ((probe, build), level) =
+                (part_by_part(build)?, u32::from(matches!(join.method, JoinMethod::Shuffle)));
             pair_parts(probe, build, move |probe, build| part::join(&spec, probe, build, level))
         }
         JoinMethod::SortMergeBucket(orders) => {
             let ((probe, build), orders) = (part_by_part(build)?, orders.clone());
-            pair_parts(probe, build, move |probe, build| Ok(merge::join(&spec, &orders, probe, build)))
+            pair_parts(probe, build, move |probe, build| {
+                Ok(merge::join(&spec, &orders, probe, build))
+            })
         }
     }
 }

@@ -18,7 +18,9 @@ use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
 use crate::exec::parallel::{drain, map_in_parallel, waves};
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
-use crate::exec::source::{Cursor, SourceRef, chain, cursor_from, map_parts, source_from, with_opened_parts};
+use crate::exec::source::{
+    Cursor, SourceRef, chain, cursor_from, map_parts, source_from, with_opened_parts,
+};
 use crate::exec::store::Held;
 use crate::plan::HotKeys;
 use crate::types::filter::KeyBitmap;
@@ -48,7 +50,11 @@ pub fn start(
     let mut hot = HotSet::new(&spec, &keys);
 
     let writer = move |input: &SideSpec, spec: &JoinSpec| {
-        ShuffleWriter::new(&Partitioner::by_hash(input.keys.clone(), parts, 0), &input.types, &spec.context)
+        ShuffleWriter::new(
+            &Partitioner::by_hash(input.keys.clone(), parts, 0),
+            &input.types,
+            &spec.context,
+        )
     };
     let new_state = || (Held::new(&context), writer(&spec.build, &spec), false);
     let mut states = drain(&context, &*build, new_state, |(held, cold, overflowed), _, batch| {
@@ -62,14 +68,18 @@ pub fn start(
     })?;
     drop(build);
     if states.iter().any(|(_, _, overflowed)| *overflowed) {
-        context.note("the built rows with hot keys outgrew memory: shuffled them with the rest".into());
+        context.note(
+            "the built rows with hot keys outgrew memory: shuffled them with the rest".into(),
+        );
         hot = HotSet::new(&spec, &[]);
         for (held, cold, _) in &mut states {
             held.take().into_iter().try_for_each(|batch| cold.push(&batch))?;
         }
     }
-    let (held, cold_build): (Vec<_>, Vec<_>) = states.into_iter().map(|(held, cold, _)| (held, cold)).unzip();
-    let (table, cold_build) = (JoinTable::build(&spec, held, true)?, Shuffled::combine(cold_build, &context)?);
+    let (held, cold_build): (Vec<_>, Vec<_>) =
+        states.into_iter().map(|(held, cold, _)| (held, cold)).unzip();
+    let (table, cold_build) =
+        (JoinTable::build(&spec, held, true)?, Shuffled::combine(cold_build, &context)?);
 
     // A cursor borrows a writer while it runs, so there are about as many writers as threads.
     let idle_writers = Arc::new(Mutex::new(vec![writer(&spec.probe, &spec)]));
@@ -78,7 +88,8 @@ pub fn start(
         let (spec, hot, idle_writers) = (spec.clone(), Arc::new(hot), idle_writers.clone());
         move |mut probe| {
             let (own_spec, hot, idle_writers) = (spec.clone(), hot.clone(), idle_writers.clone());
-            let mut cold = Some(idle_writers.lock().pop().unwrap_or_else(|| writer(&spec.probe, &spec)));
+            let mut cold =
+                Some(idle_writers.lock().pop().unwrap_or_else(|| writer(&spec.probe, &spec)));
             let hot_rows = cursor_from(move || match (probe.next().transpose()?, &mut cold) {
                 (Some(batch), Some(cold)) => {
                     own_spec.context.check_cancel()?;
@@ -94,7 +105,9 @@ pub fn start(
     });
     let cold_probe = OnceLock::new();
     let cold_pairs = source_from(parts, move |index| {
-        let probe = cold_probe.get_or_init(|| Shuffled::finish(std::mem::take(&mut idle_writers.lock()))).clone()?;
+        let probe = cold_probe
+            .get_or_init(|| Shuffled::finish(std::mem::take(&mut idle_writers.lock())))
+            .clone()?;
         part::join(&spec, probe.read(index), cold_build.read(index), 1)
     });
     Ok(chain(vec![hot_pairs, chain(vec![preserved_hot, cold_pairs], false)], true))
@@ -103,7 +116,10 @@ pub fn start(
 /// One key, as columns of one row.
 fn key_columns(spec: &JoinSpec, key: &[Scalar]) -> Vec<Column> {
     let types = spec.probe.keys.iter().map(|&key| &spec.probe.types[key]);
-    key.iter().zip(types).map(|(value, data_type)| Column::from_scalars(data_type, [value])).collect()
+    key.iter()
+        .zip(types)
+        .map(|(value, data_type)| Column::from_scalars(data_type, [value]))
+        .collect()
 }
 
 /// The keys of the first batch of some parts, and a source that still has every row.
@@ -134,7 +150,10 @@ fn count_keys(sample: &[Batch], total_rows: f64, threshold: u64) -> Vec<Vec<Colu
     }
     let sampled_rows: usize = sample.iter().map(|batch| batch.rows).sum();
     let scale = (total_rows / sampled_rows as f64).max(1.0);
-    let mut hot: Vec<_> = counts.into_values().filter(|(count, ..)| *count as f64 * scale > threshold as f64).collect();
+    let mut hot: Vec<_> = counts
+        .into_values()
+        .filter(|(count, ..)| *count as f64 * scale > threshold as f64)
+        .collect();
     hot.cold_sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
     hot.iter().take(MAX_COUNTED_KEYS).map(|(_, batch, row)| batch.slice(*row, 1).columns).collect()
 }
@@ -159,7 +178,9 @@ impl HotSet {
     /// Shuffles the batch's cold rows, and returns the hot ones.
     fn divert(&self, batch: &Batch, input: &SideSpec, cold: &mut ShuffleWriter) -> Result<Batch> {
         let hashes = Seed::FIXED.rows(&batch.project(&input.keys).columns, batch.rows);
-        let is_hot = BooleanBuffer::collect_bool(batch.rows, |row| self.0.contains(i64::from(hashes[row] as u16)));
+        let is_hot = BooleanBuffer::collect_bool(batch.rows, |row| {
+            self.0.contains(i64::from(hashes[row] as u16))
+        });
         cold.push(&batch.select(&set_positions(&!&is_hot)))?;
         Ok(batch.filter(&is_hot))
     }

@@ -43,9 +43,12 @@ impl Slots {
         shared: bool,
     ) -> Result<(Self, Vec<u32>)> {
         // A small table is made roomier, since collisions then cost more than cache misses.
-        let slots = Self((0..(2 * rows).max((8 * rows).min(1 << 15)) + 2).map(|_| Slot::default()).collect());
+        let slots = Self(
+            (0..(2 * rows).max((8 * rows).min(1 << 15)) + 2).map(|_| Slot::default()).collect(),
+        );
         let mut chains = vec![NO_ROW; rows];
-        let tasks: Vec<_> = chains.chunks_mut(INSERT_ROWS).zip((0..).step_by(INSERT_ROWS)).collect();
+        let tasks: Vec<_> =
+            chains.chunks_mut(INSERT_ROWS).zip((0..).step_by(INSERT_ROWS)).collect();
         let contended = shared && tasks.len() > 1 && spec.context.threads() > 1;
         let insert = |(chains, first): (&mut [u32], usize)| {
             let keys: Vec<_> = keys.iter().map(|key| key.slice(first, chains.len())).collect();
@@ -94,10 +97,17 @@ impl Slots {
     /// The head of each hash's chain. Every round looks at one slot per unsettled row, without a branch on what it finds.
     pub fn find(&self, hashes: &[u64]) -> Vec<u32> {
         let (slots, mut places) = (&self.0[..], vec![0; hashes.len()]);
-        simd!(places.iter_mut().zip(hashes).for_each(|(place, &hash)| *place = self.home(hash) as u32));
-        let (mut heads, mut unsettled, mut count) = (vec![NO_ROW; hashes.len()], vec![0; hashes.len()], 0);
+        simd!(
+            places
+                .iter_mut()
+                .zip(hashes)
+                .for_each(|(place, &hash)| *place = self.home(hash) as u32)
+        );
+        let (mut heads, mut unsettled, mut count) =
+            (vec![NO_ROW; hashes.len()], vec![0; hashes.len()], 0);
         let is_cached = size_of_val(slots) <= CACHED_BYTES;
-        for (row, ((head, &hash), &place)) in heads.iter_mut().zip(hashes).zip(&places).enumerate() {
+        for (row, ((head, &hash), &place)) in heads.iter_mut().zip(hashes).zip(&places).enumerate()
+        {
             if let (false, Some(&ahead)) = (is_cached, places.get(row + PREFETCH_ROWS)) {
                 prefetch(slots, ahead as usize);
             }
@@ -109,7 +119,8 @@ impl Slots {
                 let row = unsettled[index] as usize;
                 places[row] = self.after(places[row] as usize) as u32;
                 unsettled[count] = row as u32;
-                count += usize::from(slots[places[row] as usize].read(hashes[row], &mut heads[row]));
+                count +=
+                    usize::from(slots[places[row] as usize].read(hashes[row], &mut heads[row]));
             }
         }
         heads
@@ -121,7 +132,11 @@ impl Slot {
     #[inline(always)]
     fn claim(&self, hash: u64, contended: bool) -> bool {
         match self.hash.load(Relaxed) {
-            0 if contended => self.hash.compare_exchange(0, hash, Relaxed, Relaxed).err().is_none_or(|won| won == hash),
+            0 if contended => self
+                .hash
+                .compare_exchange(0, hash, Relaxed, Relaxed)
+                .err()
+                .is_none_or(|won| won == hash),
             0 => {
                 self.hash.store(hash, Relaxed);
                 true

@@ -67,15 +67,31 @@ impl JoinSpec {
     pub fn new(plan: &PhysicalPlan, join: &PhysicalJoin, context: &Context) -> Result<Arc<Self>> {
         let (probe, build) = (&plan.inputs[0], &plan.inputs[1]);
         let origin = |field: &Field| {
-            let position = |input: &PhysicalPlan| input.fields.iter().position(|other| other == field);
-            position(probe).map(Origin::Probe).or(position(build).map(Origin::Build)).unwrap_or(Origin::Mark)
+            let position =
+                |input: &PhysicalPlan| input.fields.iter().position(|other| other == field);
+            position(probe)
+                .map(Origin::Probe)
+                .or(position(build).map(Origin::Build))
+                .unwrap_or(Origin::Mark)
         };
         let condition = Expr::all(join.residual.iter().cloned());
         let read = condition.columns();
-        let read: Vec<_> = probe.fields.iter().chain(&build.fields).filter(|f| read.contains(&f.id)).cloned().collect();
-        let predicate = (!join.residual.is_empty()).then(|| context.predicate(&condition, &read)).transpose()?;
+        let read: Vec<_> = probe
+            .fields
+            .iter()
+            .chain(&build.fields)
+            .filter(|f| read.contains(&f.id))
+            .cloned()
+            .collect();
+        let predicate = (!join.residual.is_empty())
+            .then(|| context.predicate(&condition, &read))
+            .transpose()?;
         let input = |input: &PhysicalPlan, keys: Vec<Field>, preserved| {
-            positions(&keys, &input.fields).map(|keys| SideSpec { types: input.types(), keys, preserved })
+            positions(&keys, &input.fields).map(|keys| SideSpec {
+                types: input.types(),
+                keys,
+                preserved,
+            })
         };
         Ok(Arc::new(Self {
             probe: input(probe, join.probe_keys(), join.preserved_probe_rows())?,
@@ -91,7 +107,9 @@ impl JoinSpec {
 
     /// The rows that can match: those with no NULL in a key that is compared with `=`. `None` is all of them.
     pub fn matchable(&self, keys: &[Column]) -> Option<NullBuffer> {
-        NullBuffer::union_many(keys.iter().zip(&self.null_safe).map(|(key, safe)| key.nulls().filter(|_| !safe)))
+        NullBuffer::union_many(
+            keys.iter().zip(&self.null_safe).map(|(key, safe)| key.nulls().filter(|_| !safe)),
+        )
     }
 
     /// Whether a probe row without a match is output.
@@ -102,20 +120,27 @@ impl JoinSpec {
     /// Spells one row of key columns, for a note.
     pub fn describe_key(&self, keys: &[Column], row: usize) -> String {
         let types = self.build.keys.iter().map(|&key| &self.build.types[key]);
-        let values: Vec<_> =
-            keys.iter().zip(types).map(|(key, data_type)| literal(&key.scalar(row), data_type)).collect();
+        let values: Vec<_> = keys
+            .iter()
+            .zip(types)
+            .map(|(key, data_type)| literal(&key.scalar(row), data_type))
+            .collect();
         if values.len() == 1 { values.concat() } else { format!("({})", values.join(", ")) }
     }
 
     /// What is output of a probe batch apart from pairs, given which of its rows have a match.
     pub fn preserved_probe_rows(&self, batch: &Batch, matched: BooleanBuffer) -> Batch {
-        let own = |origin| if let Origin::Probe(position) = origin { Some(&batch.columns[position]) } else { None };
+        let own = |origin| {
+            if let Origin::Probe(position) = origin { Some(&batch.columns[position]) } else { None }
+        };
         self.preserved_rows(self.probe.preserved, &own, matched)
     }
 
     /// Likewise for the build rows.
     pub fn preserved_build_rows(&self, batch: &Batch, matched: BooleanBuffer) -> Batch {
-        let own = |origin| if let Origin::Build(position) = origin { Some(&batch.columns[position]) } else { None };
+        let own = |origin| {
+            if let Origin::Build(position) = origin { Some(&batch.columns[position]) } else { None }
+        };
         self.preserved_rows(self.build.preserved, &own, matched)
     }
 
@@ -160,12 +185,19 @@ pub struct Picker<'a> {
 
 impl<'a> Picker<'a> {
     pub fn new(rows: &'a [u32]) -> Self {
-        let spans_its_length = rows.last().is_some_and(|last| last.wrapping_sub(rows[0]) as usize == rows.len() - 1);
-        let ascends = || rows.iter().zip(&rows[1..]).fold(true, |ascends, (row, next)| ascends & (row < next));
+        let spans_its_length =
+            rows.last().is_some_and(|last| last.wrapping_sub(rows[0]) as usize == rows.len() - 1);
+        let ascends = || {
+            rows.iter().zip(&rows[1..]).fold(true, |ascends, (row, next)| ascends & (row < next))
+        };
         Self { rows, consecutive: spans_its_length && ascends() }
     }
 
     pub fn pick(&self, column: &Column) -> Column {
-        if self.consecutive { column.slice(self.rows[0] as usize, self.rows.len()) } else { column.gather(self.rows) }
+        if self.consecutive {
+            column.slice(self.rows[0] as usize, self.rows.len())
+        } else {
+            column.gather(self.rows)
+        }
     }
 }

@@ -33,10 +33,15 @@ impl Conditions {
 
     /// Two ranges on one column become one.
     fn add_filter(&mut self, column: ColumnId, filter: ColumnFilter) {
-        let earlier =
-            self.filters.iter_mut().find(|(id, known)| *id == column && matches!(known, ColumnFilter::Range(..)));
+        let earlier = self
+            .filters
+            .iter_mut()
+            .find(|(id, known)| *id == column && matches!(known, ColumnFilter::Range(..)));
         match (earlier, filter) {
-            (Some((_, ColumnFilter::Range(lower, upper))), ColumnFilter::Range(other_lower, other_upper)) => {
+            (
+                Some((_, ColumnFilter::Range(lower, upper))),
+                ColumnFilter::Range(other_lower, other_upper),
+            ) => {
                 tighten(lower, other_lower, Scalar::gt);
                 tighten(upper, other_upper, Scalar::lt);
             }
@@ -45,7 +50,11 @@ impl Conditions {
     }
 }
 
-fn tighten(bound: &mut Bound<Scalar>, other: Bound<Scalar>, is_tighter: fn(&Scalar, &Scalar) -> bool) {
+fn tighten(
+    bound: &mut Bound<Scalar>,
+    other: Bound<Scalar>,
+    is_tighter: fn(&Scalar, &Scalar) -> bool,
+) {
     let replace = match (&*bound, &other) {
         (_, Unbounded) => false,
         (Unbounded, _) => true,
@@ -70,9 +79,13 @@ fn as_filter(condition: &Expr) -> Option<(ColumnId, ColumnFilter)> {
             column_of(value)?,
             ColumnFilter::OneOf(list.iter().filter(|item| !item.is_null()).cloned().collect()),
         )),
-        (Op::Compare(comparison), [left, right]) if !left.data_type.is_nested() => match right.as_literal() {
+        (Op::Compare(comparison), [left, right]) if !left.data_type.is_nested() => match right
+            .as_literal()
+        {
             Some(value) => Some((column_of(left)?, compared_with(*comparison, value)?)),
-            None => Some((column_of(right)?, compared_with(comparison.flipped(), left.as_literal()?)?)),
+            None => {
+                Some((column_of(right)?, compared_with(comparison.flipped(), left.as_literal()?)?))
+            }
         },
         _ => match like_prefix(condition)? {
             (column, prefix, b"") => Some((column, equal_to(&Scalar::text(prefix)))),
@@ -89,7 +102,9 @@ fn implied_filter(condition: &Expr) -> Option<(ColumnId, ColumnFilter)> {
 
 /// The column, if the expression is one or is a cast that leaves its values as they are stored.
 fn column_of(expr: &Expr) -> Option<ColumnId> {
-    let (Op::Cast(_), [inner]) = (&expr.op, &expr.args[..]) else { return expr.as_column().map(|field| field.id) };
+    let (Op::Cast(_), [inner]) = (&expr.op, &expr.args[..]) else {
+        return expr.as_column().map(|field| field.id);
+    };
     inner.data_type.widens_in_storage_to(&expr.data_type).then(|| column_of(inner))?
 }
 
@@ -112,14 +127,19 @@ fn compared_with(comparison: Comparison, value: &Scalar) -> Option<ColumnFilter>
 
 /// For `column LIKE 'pattern'`: the column, the pattern's plain beginning, and the rest of it.
 fn like_prefix(condition: &Expr) -> Option<(ColumnId, &[u8], &[u8])> {
-    let (Op::Call(function), [value, pattern]) = (&condition.op, &condition.args[..]) else { return None };
-    let pattern = pattern.as_literal()?.as_bytes().filter(|_| function.builtin_name() == Some("like"))?;
-    let (prefix, rest) = pattern.split_at(pattern.iter().take_while(|byte| !b"%_\\".contains(byte)).count());
+    let (Op::Call(function), [value, pattern]) = (&condition.op, &condition.args[..]) else {
+        return None;
+    };
+    let pattern =
+        pattern.as_literal()?.as_bytes().filter(|_| function.builtin_name() == Some("like"))?;
+    let (prefix, rest) =
+        pattern.split_at(pattern.iter().take_while(|byte| !b"%_\\".contains(byte)).count());
     Some((column_of(value).filter(|_| !prefix.is_empty())?, prefix, rest))
 }
 
 fn starting_with(prefix: &[u8]) -> ColumnFilter {
-    let after = |last: usize| Excluded(Scalar::text([&prefix[..last], &[prefix[last] + 1]].concat()));
+    let after =
+        |last: usize| Excluded(Scalar::text([&prefix[..last], &[prefix[last] + 1]].concat()));
     let upper = prefix.iter().rposition(|&byte| byte < u8::MAX).map_or(Unbounded, after);
     ColumnFilter::Range(Included(Scalar::text(prefix)), upper)
 }

@@ -16,7 +16,8 @@ use crate::types::Batch;
 
 /// A cursor over the segments, whose batches have about `batch_rows` rows.
 pub fn read(scanner: &Arc<Scanner>, segments: Vec<Segment>, batch_rows: usize) -> Cursor {
-    let (scanner, mut segments, mut current) = (scanner.clone(), segments.into_iter(), None::<Reading>);
+    let (scanner, mut segments, mut current) =
+        (scanner.clone(), segments.into_iter(), None::<Reading>);
     cursor_from(move || {
         loop {
             if let Some(reading) = &mut current
@@ -44,9 +45,16 @@ impl Reading {
     fn new(scanner: &Arc<Scanner>, segment: Segment) -> Result<Self> {
         scanner.context.execution.report.rows_scanned.fetch_add(segment.rows.len() as u64, Relaxed);
         let idle = scanner.idle_steps.lock().pop();
-        let (group, mut steps) = (Group::new(scanner, &segment), idle.unwrap_or_else(|| Steps::new(&scanner.tests)));
+        let (group, mut steps) =
+            (Group::new(scanner, &segment), idle.unwrap_or_else(|| Steps::new(&scanner.tests)));
         steps.begin(&group);
-        Ok(Self { deleted: group.deleted()?, group, steps, untested: segment.rows, passed: Vec::new() })
+        Ok(Self {
+            deleted: group.deleted()?,
+            group,
+            steps,
+            untested: segment.rows,
+            passed: Vec::new(),
+        })
     }
 
     fn next(&mut self, scanner: &Scanner, batch_rows: usize) -> Result<Option<Batch>> {
@@ -56,10 +64,15 @@ impl Reading {
                 let rows = self.take_window(batch_rows);
                 return self.group.batch(&scanner.output, rows).map(Some);
             }
-            let window = self.take_window(if self.steps.pass_rate() < 0.4 { 2 * batch_rows } else { batch_rows });
+            let window = self.take_window(if self.steps.pass_rate() < 0.4 {
+                2 * batch_rows
+            } else {
+                batch_rows
+            });
             let mut passed = self.steps.run(&mut self.group, window)?;
             if let Some(deleted) = &self.deleted {
-                passed = Rows::List(&passed).keep_where(|row| deleted[row / 64] >> (row % 64) & 1 == 0);
+                passed =
+                    Rows::List(&passed).keep_where(|row| deleted[row / 64] >> (row % 64) & 1 == 0);
             }
             if self.passed.is_empty() {
                 self.passed = passed;
@@ -67,8 +80,10 @@ impl Reading {
                 self.passed.extend(passed);
             }
         }
-        let count = if self.passed.len() > batch_rows * 3 / 2 { batch_rows } else { self.passed.len() };
-        let batch = (count > 0).then(|| self.group.batch(&scanner.output, Rows::of(&self.passed[..count])));
+        let count =
+            if self.passed.len() > batch_rows * 3 / 2 { batch_rows } else { self.passed.len() };
+        let batch =
+            (count > 0).then(|| self.group.batch(&scanner.output, Rows::of(&self.passed[..count])));
         self.passed.drain(..count);
         batch.transpose()
     }

@@ -53,26 +53,42 @@ impl Lookup {
         let reader = context.execution.snapshot.reader(copy);
         let index = RunIndex::of(run, &reader)?;
         let stored = index.column(column, &reader)?.filter(|stored| stored.data_type == *data_type);
-        let stored = stored.ok_or_else(|| error!(Corrupt, "a dimension lacks one of its columns"))?;
+        let stored =
+            stored.ok_or_else(|| error!(Corrupt, "a dimension lacks one of its columns"))?;
         let (chunks, reservation) = (vec![Slot::default(); index.groups()], context.reservation());
-        Ok(Some(Self { index, stored, reader, chunks, whole: None, clock: 0, limit_bytes, reservation }))
+        Ok(Some(Self {
+            index,
+            stored,
+            reader,
+            chunks,
+            whole: None,
+            clock: 0,
+            limit_bytes,
+            reservation,
+        }))
     }
 
     /// The value for each link, which is a row's number from 1, or 0 for NULL.
     pub fn values(&mut self, links: &[i64]) -> Result<Column> {
-        let (least, greatest) =
-            links.iter().fold((u64::MAX, 0), |(a, b), &link| (a.min(link as u64), b.max(link as u64)));
+        let (least, greatest) = links
+            .iter()
+            .fold((u64::MAX, 0), |(a, b), &link| (a.min(link as u64), b.max(link as u64)));
         if greatest > self.stored.summary_of_run().rows {
             bail!(Corrupt, "a row links to none of its dimension");
         }
         let rows = links.iter().map(|&link| (link as u64).saturating_sub(1));
-        let values =
-            match self.whole.as_ref().map(|whole| (whole, rows.clone().map(|row| row as u32).collect::<Vec<_>>())) {
-                // Strings are passed on as codes, which later operators can use.
-                Some((whole, rows)) if matches!(whole.data(), Data::Text(_)) => Column::dictionary(rows.into(), whole),
-                Some((whole, rows)) => whole.gather(&rows),
-                None => self.pick_across(rows)?,
-            };
+        let values = match self
+            .whole
+            .as_ref()
+            .map(|whole| (whole, rows.clone().map(|row| row as u32).collect::<Vec<_>>()))
+        {
+            // Strings are passed on as codes, which later operators can use.
+            Some((whole, rows)) if matches!(whole.data(), Data::Text(_)) => {
+                Column::dictionary(rows.into(), whole)
+            }
+            Some((whole, rows)) => whole.gather(&rows),
+            None => self.pick_across(rows)?,
+        };
         let linked = (least == 0).then(|| links.iter().map(|&link| link > 0).collect());
         Ok(values.with_more_nulls(linked.as_ref()))
     }
@@ -101,7 +117,8 @@ impl Lookup {
     }
 
     fn join_chunks(&mut self) {
-        let decoded = self.chunks.iter().map(|slot| slot.decoded.as_ref().map(|(column, _)| column));
+        let decoded =
+            self.chunks.iter().map(|slot| slot.decoded.as_ref().map(|(column, _)| column));
         // Strings that do not share one dictionary take a view each.
         let rows = self.stored.summary_of_run().rows as usize;
         let bytes = self.reservation.bytes() + size_of::<View>() * rows;
@@ -116,7 +133,8 @@ impl Lookup {
 
     fn pick(&mut self, group: usize, rows: &[u32]) -> Result<Column> {
         self.clock += 1;
-        let (slot, chunk_rows) = (&mut self.chunks[group], self.stored.summary(group).rows as usize);
+        let (slot, chunk_rows) =
+            (&mut self.chunks[group], self.stored.summary(group).rows as usize);
         slot.last_used = self.clock;
         if slot.decoded.is_none() {
             slot.picked += rows.len() + OPEN_COST;
@@ -132,7 +150,8 @@ impl Lookup {
         let mut ascending = rows.to_vec();
         ascending.sort_unstable();
         ascending.dedup();
-        let places: Vec<_> = rows.iter().map(|row| ascending.partition_point(|other| other < row) as u32).collect();
+        let places: Vec<_> =
+            rows.iter().map(|row| ascending.partition_point(|other| other < row) as u32).collect();
         Ok(self.stored.chunk(group, &self.reader)?.decode(Rows::of(&ascending))?.gather(&places))
     }
 
@@ -147,8 +166,14 @@ impl Lookup {
         while self.reservation.bytes() + bytes > self.limit_bytes
             || !self.reservation.try_resize(self.reservation.bytes() + bytes)
         {
-            let oldest = self.chunks.iter_mut().filter(|slot| slot.decoded.is_some()).min_by_key(|slot| slot.last_used);
-            let Some((_, freed)) = oldest.and_then(|slot| slot.decoded.take()) else { return Ok(false) };
+            let oldest = self
+                .chunks
+                .iter_mut()
+                .filter(|slot| slot.decoded.is_some())
+                .min_by_key(|slot| slot.last_used);
+            let Some((_, freed)) = oldest.and_then(|slot| slot.decoded.take()) else {
+                return Ok(false);
+            };
             self.reservation.resize(self.reservation.bytes() - freed);
         }
         self.chunks[group].decoded = Some((column, bytes));

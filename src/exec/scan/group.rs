@@ -26,7 +26,9 @@ impl Group {
     pub fn deleted(&self) -> Result<Option<Vec<u64>>> {
         let rows = self.run.index.group_rows(self.number);
         let Some(deletes) = &self.run.deletes else { return Ok(None) };
-        deletes.in_group(self.number, (rows.end - rows.start) as usize).map_err(|error| self.scanner.blame(error))
+        deletes
+            .in_group(self.number, (rows.end - rows.start) as usize)
+            .map_err(|error| self.scanner.blame(error))
     }
 
     pub fn judge(&self, column: usize, filter: &Filter) -> Verdict {
@@ -36,7 +38,9 @@ impl Group {
     /// The column's chunk, if its values are stored just as the plan sees them.
     pub fn encoded(&mut self, column: usize) -> Result<Option<&Chunk>> {
         self.open(column)?;
-        Ok(self.chunks[column].as_ref().filter(|_| matches!(self.run.origins[column], Origin::Stored(_))))
+        Ok(self.chunks[column]
+            .as_ref()
+            .filter(|_| matches!(self.run.origins[column], Origin::Stored(_))))
     }
 
     fn open(&mut self, column: usize) -> Result<()> {
@@ -52,22 +56,33 @@ impl Group {
     pub fn column(&mut self, column: usize, rows: Rows) -> Result<Column> {
         self.open(column)?;
         let decode = || {
-            let chunk = self.chunks[column].as_ref().expect("a stored column's chunk was just opened");
+            let chunk =
+                self.chunks[column].as_ref().expect("a stored column's chunk was just opened");
             chunk.decode(rows).map_err(|error| self.blame(column, error))
         };
         match &self.run.origins[column] {
             Origin::Stored(_) => decode(),
-            Origin::Retyped(stored) => cast(&decode()?, &stored.data_type, &self.scanner.columns[column].0.data_type),
+            Origin::Retyped(stored) => {
+                cast(&decode()?, &stored.data_type, &self.scanner.columns[column].0.data_type)
+            }
             Origin::Constant(value) => Ok(value.repeat(0, rows.len())),
             Origin::RowId(first) => {
                 let first = (first + self.run.index.group_rows(self.number).start) as i64;
-                Ok(rows.to_vec().into_iter().map(|row| first + i64::from(row)).collect::<Vec<_>>().into())
+                Ok(rows
+                    .to_vec()
+                    .into_iter()
+                    .map(|row| first + i64::from(row))
+                    .collect::<Vec<_>>()
+                    .into())
             }
         }
     }
 
     pub fn batch(&mut self, columns: &[usize], rows: Rows) -> Result<Batch> {
-        Ok(Batch::new(columns.iter().map(|&column| self.column(column, rows)).collect::<Result<_>>()?, rows.len()))
+        Ok(Batch::new(
+            columns.iter().map(|&column| self.column(column, rows)).collect::<Result<_>>()?,
+            rows.len(),
+        ))
     }
 
     /// Names the column that could not be read.

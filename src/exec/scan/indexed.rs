@@ -38,29 +38,40 @@ pub fn start(
 ) -> Result<SourceRef> {
     let (mut own, dimensions) = divide(scan, context)?;
     let own_columns: ColumnSet = own.columns.iter().map(|(field, _)| field.id).collect();
-    let mut terms: Vec<_> = scan.filters.iter().flat_map(|filter| filter.clone().conjuncts()).collect();
+    let mut terms: Vec<_> =
+        scan.filters.iter().flat_map(|filter| filter.clone().conjuncts()).collect();
     own.filters = terms.extract_if(.., |term| term.reads_only(&own_columns)).collect();
     let mut linked = Vec::new();
     for dimension in &dimensions {
         let columns = dimension.columns.iter().map(|(field, _)| field.id).collect();
         let terms: Vec<_> = terms.extract_if(.., |term| term.reads_only(&columns)).collect();
-        let join_filters: Vec<_> = join_filters.iter().filter(|(id, _)| columns.contains(id)).cloned().collect();
+        let join_filters: Vec<_> =
+            join_filters.iter().filter(|(id, _)| columns.contains(id)).cloned().collect();
         if !terms.is_empty() || !join_filters.is_empty() {
-            linked.push((dimension.link.id, dimension.passing_links(terms, &join_filters, context)?));
+            linked
+                .push((dimension.link.id, dimension.passing_links(terms, &join_filters, context)?));
         }
     }
 
     // What is left of the conditions reads several tables, so it waits for their values.
     let condition = Expr::all(terms);
     let mut tested: Vec<Field> = Vec::new();
-    condition.fields().for_each(|field| tested.extend((!tested.contains(field)).then(|| field.clone())));
+    condition
+        .fields()
+        .for_each(|field| tested.extend((!tested.contains(field)).then(|| field.clone())));
     let is_wanted = |field: &Field| output.contains(field) || tested.contains(field);
-    let links = dimensions.iter().filter(|it| it.columns.iter().any(|(field, _)| is_wanted(field))).map(|it| &it.link);
-    let mut read: Vec<_> = own.columns.iter().map(|(field, _)| field).filter(|it| is_wanted(it)).cloned().collect();
+    let links = dimensions
+        .iter()
+        .filter(|it| it.columns.iter().any(|(field, _)| is_wanted(field)))
+        .map(|it| &it.link);
+    let mut read: Vec<_> =
+        own.columns.iter().map(|(field, _)| field).filter(|it| is_wanted(it)).cloned().collect();
     read.extend(links.filter(|link| !is_wanted(link)).cloned());
-    let join_filters: Vec<_> = join_filters.iter().filter(|(id, _)| own_columns.contains(id)).cloned().collect();
+    let join_filters: Vec<_> =
+        join_filters.iter().filter(|(id, _)| own_columns.contains(id)).cloned().collect();
     let rows = start_stored(&own, parts, &read, (&linked, &join_filters), context)?;
-    let predicate = (!tested.is_empty()).then(|| context.predicate(&condition, &tested)).transpose()?;
+    let predicate =
+        (!tested.is_empty()).then(|| context.predicate(&condition, &tested)).transpose()?;
     let filler = Filler::plan(&read, dimensions, [&tested, output], predicate, context)?;
     Ok(map_parts(rows, move |mut rows| {
         let (shared, mut filler) = (filler.clone(), None);
@@ -93,13 +104,20 @@ fn divide(scan: &Scan, context: &Context) -> Result<(Scan, Vec<Dimension>)> {
     let mut dimensions = Vec::new();
     for (member, columns) in by_member {
         let link = scan.table.star().and_then(|star| star.members[member].link);
-        let ((copy, partition), link) = (context.execution.snapshot.dimension(&scan.table, member)?.zip(link))
-            .ok_or_else(|| error!(Corrupt, "materialized view {} has lost a dimension", scan.table.name))?;
+        let ((copy, partition), link) =
+            (context.execution.snapshot.dimension(&scan.table, member)?.zip(link)).ok_or_else(
+                || error!(Corrupt, "materialized view {} has lost a dimension", scan.table.name),
+            )?;
         if own.columns.iter().all(|(_, column)| *column != ScanColumn::Stored(link)) {
             own.columns.push((Field::new("link", DataType::BigInt), ScanColumn::Stored(link)));
         }
         let found = own.columns.iter().find(|(_, column)| *column == ScanColumn::Stored(link));
-        dimensions.push(Dimension { copy, partition, link: found.expect("it was just added").0.clone(), columns });
+        dimensions.push(Dimension {
+            copy,
+            partition,
+            link: found.expect("it was just added").0.clone(),
+            columns,
+        });
     }
     Ok((own, dimensions))
 }
@@ -113,12 +131,22 @@ impl Dimension {
         context: &Context,
     ) -> Result<ColumnFilter> {
         let fields: Vec<_> = self.columns.iter().map(|(field, _)| field.clone()).collect();
-        let nulls = Batch::new(fields.iter().map(|field| Column::all_null(&field.data_type, 1)).collect(), 1);
-        let passes_nulls = !Predicate::new(&Expr::all(terms.clone()), &fields)?.select(&nulls)?.is_empty();
+        let nulls = Batch::new(
+            fields.iter().map(|field| Column::all_null(&field.data_type, 1)).collect(),
+            1,
+        );
+        let passes_nulls =
+            !Predicate::new(&Expr::all(terms.clone()), &fields)?.select(&nulls)?.is_empty();
 
         let row = Field::new("row", DataType::BigInt);
-        let columns = self.columns.iter().cloned().chain([(row.clone(), ScanColumn::RowId)]).collect();
-        let scan = Scan { table: self.copy.clone(), partitions: vec![self.partition.clone()], columns, filters: terms };
+        let columns =
+            self.columns.iter().cloned().chain([(row.clone(), ScanColumn::RowId)]).collect();
+        let scan = Scan {
+            table: self.copy.clone(),
+            partitions: vec![self.partition.clone()],
+            columns,
+            filters: terms,
+        };
         let rows = start_stored(&scan, ScanParts::Morsels, &[row], (&[], join_filters), context)?;
         let new_bitmap = || KeyBitmap::new(0, self.partition.rows() as i64);
         let bitmaps = drain(context, &*rows, new_bitmap, |bitmap, _, batch| {
@@ -137,12 +165,20 @@ impl Dimension {
 /// Consecutive links, as a range of dates has, are quicker to test as a range.
 fn as_filter(links: KeyBitmap) -> ColumnFilter {
     let words = || links.words.iter().enumerate().filter(|(_, word)| **word != 0);
-    let least = words().next().map(|(index, word)| 64 * index as i64 + i64::from(word.trailing_zeros()));
-    let greatest = words().next_back().map(|(index, word)| 64 * index as i64 + i64::from(word.ilog2()));
-    let Some((least, greatest)) = least.zip(greatest) else { return ColumnFilter::OneOf([].into()) };
-    let is_range = words().map(|(_, word)| i64::from(word.count_ones())).sum::<i64>() == greatest - least + 1;
+    let least =
+        words().next().map(|(index, word)| 64 * index as i64 + i64::from(word.trailing_zeros()));
+    let greatest =
+        words().next_back().map(|(index, word)| 64 * index as i64 + i64::from(word.ilog2()));
+    let Some((least, greatest)) = least.zip(greatest) else {
+        return ColumnFilter::OneOf([].into());
+    };
+    let is_range =
+        words().map(|(_, word)| i64::from(word.count_ones())).sum::<i64>() == greatest - least + 1;
     let members = if is_range { KeyMembers::Unknown } else { KeyMembers::Bitmap(links.into()) };
-    ColumnFilter::Keys(Arc::new(KeyFilter { bounds: Some((Scalar::from(least), Scalar::from(greatest))), members }))
+    ColumnFilter::Keys(Arc::new(KeyFilter {
+        bounds: Some((Scalar::from(least), Scalar::from(greatest))),
+        members,
+    }))
 }
 
 /// Where a column's values are.
@@ -199,22 +235,41 @@ impl Filler {
     ) -> Result<Arc<Filling>> {
         let mut lookups = Vec::new();
         let mut whence = |field: &Field| {
-            let place_in = |dimension: &Dimension| dimension.columns.iter().position(|(own, _)| own == field);
-            let found = dimensions.iter().enumerate().find_map(|(number, it)| Some((number, place_in(it)?)));
-            let Some(found) = found else { return Ok(Whence::Read(positions(std::slice::from_ref(field), read)?[0])) };
+            let place_in =
+                |dimension: &Dimension| dimension.columns.iter().position(|(own, _)| own == field);
+            let found = dimensions
+                .iter()
+                .enumerate()
+                .find_map(|(number, it)| Some((number, place_in(it)?)));
+            let Some(found) = found else {
+                return Ok(Whence::Read(positions(std::slice::from_ref(field), read)?[0]));
+            };
             let known = lookups.iter().position(|lookup| *lookup == found).unwrap_or(lookups.len());
             lookups.extend((known == lookups.len()).then_some(found));
-            Ok(Whence::Linked(positions(std::slice::from_ref(&dimensions[found.0].link), read)?[0], known))
+            Ok(Whence::Linked(
+                positions(std::slice::from_ref(&dimensions[found.0].link), read)?[0],
+                known,
+            ))
         };
-        let [tested, output] = wanted.map(|fields| fields.iter().map(&mut whence).collect::<Result<Vec<_>>>());
+        let [tested, output] =
+            wanted.map(|fields| fields.iter().map(&mut whence).collect::<Result<Vec<_>>>());
         let (idle, context) = (Mutex::default(), context.clone());
-        Ok(Arc::new(Filling { dimensions, lookups, tested: tested?, output: output?, predicate, idle, context }))
+        Ok(Arc::new(Filling {
+            dimensions,
+            lookups,
+            tested: tested?,
+            output: output?,
+            predicate,
+            idle,
+            context,
+        }))
     }
 
     fn fill(&mut self, filling: &Filling, mut batch: Batch) -> Result<Batch> {
         if self.predicate.is_some() {
             let tested = self.columns(filling, &filling.tested, &batch)?;
-            batch = batch.select(&self.predicate.as_mut().expect("it was just seen").select(&tested)?);
+            batch =
+                batch.select(&self.predicate.as_mut().expect("it was just seen").select(&tested)?);
         }
         if batch.rows == 0 { Ok(batch) } else { self.columns(filling, &filling.output, &batch) }
     }
@@ -230,7 +285,9 @@ impl Filler {
                     return Ok(Column::all_null(&field.data_type, batch.rows));
                 };
                 let values = lookup.values(&batch.columns[link].ints());
-                values.map_err(|error| error.context(format_args!("column {} of table {}", field.name, copy.name)))
+                values.map_err(|error| {
+                    error.context(format_args!("column {} of table {}", field.name, copy.name))
+                })
             }
         };
         Ok(Batch::new(wanted.iter().map(column).collect::<Result<_>>()?, batch.rows))

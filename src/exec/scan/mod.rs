@@ -76,26 +76,35 @@ fn start_stored(
     context: &Context,
 ) -> Result<SourceRef> {
     let mut scanner = Scanner::new(scan, output, filters, context)?;
-    let streams = scanner.streams(scan, parts != ScanParts::Morsels).map_err(|error| scanner.blame(error))?;
-    let rows: usize = streams.iter().flat_map(|stream| &stream.segments).map(|segment| segment.rows.len()).sum();
+    let streams =
+        scanner.streams(scan, parts != ScanParts::Morsels).map_err(|error| scanner.blame(error))?;
+    let rows: usize =
+        streams.iter().flat_map(|stream| &stream.segments).map(|segment| segment.rows.len()).sum();
     context.execution.report.rows_to_scan.fetch_add(rows as u64, Relaxed);
-    let stored: u64 = scan.partitions.iter().flat_map(|partition| &partition.runs).map(|run| run.rows).sum();
+    let stored: u64 =
+        scan.partitions.iter().flat_map(|partition| &partition.runs).map(|run| run.rows).sum();
     if (rows as u64) < stored {
         context.note(format!("skipped {} of {stored} rows unread", stored - rows as u64));
     }
     let ScanParts::Buckets { count, sorted } = parts else {
-        let (scanner, part_rows) = (Arc::new(scanner), rows / (PARTS_PER_THREAD * context.threads()));
-        return Ok(source_of(morsels(streams, part_rows), move |segments| Ok(scanner.read_in_turn(segments))));
+        let (scanner, part_rows) =
+            (Arc::new(scanner), rows / (PARTS_PER_THREAD * context.threads()));
+        return Ok(source_of(morsels(streams, part_rows), move |segments| {
+            Ok(scanner.read_in_turn(segments))
+        }));
     };
     let mut parts = vec![Vec::new(); count as usize];
-    streams.into_iter().for_each(|stream| parts[(stream.bucket % count) as usize].push(stream.segments));
+    streams
+        .into_iter()
+        .for_each(|stream| parts[(stream.bucket % count) as usize].push(stream.segments));
     let keys = match scan.partitions.iter().find(|partition| !partition.runs.is_empty()) {
         Some(partition) if parts.iter().any(|streams| streams.len() > 1) => {
             scanner.output_sort_keys(partition, sorted)?
         }
         _ => Vec::new(),
     };
-    let (width, widened, scanner) = (output.len(), scanner.output.len() > output.len(), Arc::new(scanner));
+    let (width, widened, scanner) =
+        (output.len(), scanner.output.len() > output.len(), Arc::new(scanner));
     let source = source_of(parts, move |streams| scanner.read_merged(streams, &keys));
     if !widened {
         return Ok(source);
@@ -112,7 +121,8 @@ fn morsels(streams: Vec<Stream>, part_rows: usize) -> Vec<Vec<Segment>> {
     let (mut parts, mut rows_in_last) = (Vec::<Vec<Segment>>::new(), 0);
     for segment in streams.into_iter().flat_map(|stream| stream.segments) {
         for start in segment.rows.clone().step_by(part_rows) {
-            let piece = Segment { rows: start..segment.rows.end.min(start + part_rows), ..segment.clone() };
+            let piece =
+                Segment { rows: start..segment.rows.end.min(start + part_rows), ..segment.clone() };
             // Opening a segment costs as much as reading some hundreds of rows.
             let rows = piece.rows.len().max(256);
             match parts.last_mut() {
@@ -150,7 +160,9 @@ impl Scanner {
     ) -> Result<Self> {
         let places: BTreeMap<_, _> =
             scan.columns.iter().enumerate().map(|(place, (field, _))| (field.id, place)).collect();
-        let place = |id: ColumnId| places.get(&id).copied().ok_or_else(|| error!(Internal, "a scan lacks a column"));
+        let place = |id: ColumnId| {
+            places.get(&id).copied().ok_or_else(|| error!(Internal, "a scan lacks a column"))
+        };
         let Conditions { filters, predicates, implied } = Conditions::new(&scan.filters);
         let mut tests = Vec::new();
         for (filters, role) in [
@@ -161,15 +173,19 @@ impl Scanner {
         ] {
             for (id, filter) in filters {
                 let column = place(*id)?;
-                let filter = Arc::new(Filter::new(filter.clone(), &scan.columns[column].0.data_type));
+                let filter =
+                    Arc::new(Filter::new(filter.clone(), &scan.columns[column].0.data_type));
                 tests.push(Test::Filter { column, filter, role });
             }
         }
         for condition in predicates {
             let columns = condition.columns().into_iter().map(place).collect::<Result<Vec<_>>>()?;
-            let fields: Vec<_> = columns.iter().map(|&column| scan.columns[column].0.clone()).collect();
-            let (predicate, nodes) =
-                (context.predicate(&condition, &fields)?, condition.nodes().take(1000).count() as u32);
+            let fields: Vec<_> =
+                columns.iter().map(|&column| scan.columns[column].0.clone()).collect();
+            let (predicate, nodes) = (
+                context.predicate(&condition, &fields)?,
+                condition.nodes().take(1000).count() as u32,
+            );
             tests.push(Test::Predicate { columns, predicate, nodes });
         }
         Ok(Self {
@@ -193,7 +209,11 @@ impl Scanner {
 
     fn streams(&self, scan: &Scan, by_bucket: bool) -> Result<Vec<Stream>> {
         let needs_ids = self.columns.iter().any(|(_, column)| *column == ScanColumn::RowId);
-        let all = if needs_ids { self.context.execution.snapshot.partitions(&self.table)? } else { Vec::new() };
+        let all = if needs_ids {
+            self.context.execution.snapshot.partitions(&self.table)?
+        } else {
+            Vec::new()
+        };
         let (first_ids, mut streams) = (first_row_ids(&all), Vec::new());
         for partition in &scan.partitions {
             self.context.check_cancel()?;
@@ -210,12 +230,17 @@ impl Scanner {
     fn output_sort_keys(&mut self, partition: &Partition, count: usize) -> Result<Vec<SortColumn>> {
         let mut keys = Vec::new();
         for key in partition.layout.sorted_by.iter().take(count) {
-            let column = self.columns.iter().position(|(_, column)| *column == ScanColumn::Stored(key.column));
-            let column = column.ok_or_else(|| error!(Internal, "a scan lacks a column that it merges on"))?;
-            let position = self.output.iter().position(|&output| output == column).unwrap_or_else(|| {
-                self.output.push(column);
-                self.output.len() - 1
-            });
+            let column = self
+                .columns
+                .iter()
+                .position(|(_, column)| *column == ScanColumn::Stored(key.column));
+            let column = column
+                .ok_or_else(|| error!(Internal, "a scan lacks a column that it merges on"))?;
+            let position =
+                self.output.iter().position(|&output| output == column).unwrap_or_else(|| {
+                    self.output.push(column);
+                    self.output.len() - 1
+                });
             keys.push(SortColumn { position, order: SortOrder::stored(key.descending) });
         }
         Ok(keys)
@@ -237,14 +262,20 @@ impl Scanner {
     }
 
     /// Each stream is in the order of `keys`, and so is the result.
-    fn read_merged(self: &Arc<Self>, streams: Vec<Vec<Segment>>, keys: &[SortColumn]) -> Result<Cursor> {
+    fn read_merged(
+        self: &Arc<Self>,
+        streams: Vec<Vec<Segment>>,
+        keys: &[SortColumn],
+    ) -> Result<Cursor> {
         if keys.is_empty() || streams.len() <= 1 {
             return Ok(self.read_in_turn(streams.concat()));
         }
-        let types = self.output.iter().map(|&column| self.columns[column].0.data_type.clone()).collect();
+        let types =
+            self.output.iter().map(|&column| self.columns[column].0.data_type.clone()).collect();
         let batch_rows = self.batch_rows(streams[0].first(), streams.len());
         if batch_rows >= MIN_MERGE_BATCH_ROWS {
-            let cursors = streams.into_iter().map(|segments| cursor::read(self, segments, batch_rows));
+            let cursors =
+                streams.into_iter().map(|segments| cursor::read(self, segments, batch_rows));
             return Ok(sort::merge(cursors.collect(), types, keys.to_vec()));
         }
         let mut sorter = Sorter::new(types, keys.to_vec(), &self.context);

@@ -43,8 +43,12 @@ impl Origin {
     /// With no group, for the whole run.
     pub fn judge(&self, filter: &Filter, group: Option<usize>) -> Verdict {
         match self {
-            Self::Stored(column) => filter.judge(&group.map_or(column.summary_of_run(), |group| column.summary(group))),
-            Self::Constant(value) if filter.select(value, Rows::span(0, 1)).is_empty() => Verdict::NoRow,
+            Self::Stored(column) => {
+                filter.judge(&group.map_or(column.summary_of_run(), |group| column.summary(group)))
+            }
+            Self::Constant(value) if filter.select(value, Rows::span(0, 1)).is_empty() => {
+                Verdict::NoRow
+            }
             Self::Constant(_) => Verdict::EveryRow,
             Self::Retyped(_) | Self::RowId(_) => Verdict::SomeRows,
         }
@@ -67,7 +71,12 @@ pub struct Stream {
 
 impl Scanner {
     /// What is left of a partition after skipping. Unless `by_bucket`, a stream may have several buckets.
-    pub(super) fn streams_of(&self, partition: &Partition, mut row_id: u64, by_bucket: bool) -> Result<Vec<Stream>> {
+    pub(super) fn streams_of(
+        &self,
+        partition: &Partition,
+        mut row_id: u64,
+        by_bucket: bool,
+    ) -> Result<Vec<Stream>> {
         let constant = |(field, column): &(Field, ScanColumn)| match column {
             ScanColumn::Partition(place) => {
                 Origin::Constant(Column::from_scalars(&field.data_type, [&partition.key[*place]]))
@@ -79,7 +88,11 @@ impl Scanner {
         if self.rules_out(&origins, None) {
             return Ok(streams);
         }
-        let wanted = partition.layout.bucketing.as_ref().and_then(|bucketing| self.wanted_buckets(bucketing));
+        let wanted = partition
+            .layout
+            .bucketing
+            .as_ref()
+            .and_then(|bucketing| self.wanted_buckets(bucketing));
         for run in &partition.runs {
             let open = Arc::new(self.open_run(run, origins.clone(), row_id)?);
             row_id += run.rows;
@@ -105,10 +118,14 @@ impl Scanner {
         for (origin, (field, column)) in origins.iter_mut().zip(&self.columns) {
             *origin = match column {
                 ScanColumn::Partition(_) => continue,
-                ScanColumn::Linked { .. } => bail!(Internal, "a dimension's column is sought in a view's own rows"),
+                ScanColumn::Linked { .. } => {
+                    bail!(Internal, "a dimension's column is sought in a view's own rows")
+                }
                 ScanColumn::RowId => Origin::RowId(first_row_id),
                 ScanColumn::Stored(id) => match index.column(*id, &self.reader)? {
-                    Some(stored) if stored.data_type.widens_in_storage_to(&field.data_type) => Origin::Stored(stored),
+                    Some(stored) if stored.data_type.widens_in_storage_to(&field.data_type) => {
+                        Origin::Stored(stored)
+                    }
                     Some(stored) => Origin::Retyped(stored),
                     None => Origin::Constant(Column::all_null(&field.data_type, 1)),
                 },
@@ -118,11 +135,15 @@ impl Scanner {
     }
 
     fn segments_of(&self, run: &Arc<OpenRun>, rows: Range<u64>) -> Vec<Segment> {
-        let groups =
-            if rows.is_empty() { 0..0 } else { run.index.group_of(rows.start)..run.index.group_of(rows.end - 1) + 1 };
+        let groups = if rows.is_empty() {
+            0..0
+        } else {
+            run.index.group_of(rows.start)..run.index.group_of(rows.end - 1) + 1
+        };
         let segment = |group| {
             let Range { start, end } = run.index.group_rows(group);
-            let rows = (rows.start.max(start) - start) as usize..(rows.end.min(end) - start) as usize;
+            let rows =
+                (rows.start.max(start) - start) as usize..(rows.end.min(end) - start) as usize;
             Segment { run: run.clone(), group, rows }
         };
         groups.filter(|&group| !self.rules_out(&run.origins, Some(group))).map(segment).collect()
@@ -136,26 +157,36 @@ impl Scanner {
     }
 
     fn rules_out(&self, origins: &[Origin], group: Option<usize>) -> bool {
-        self.filters().any(|(column, filter)| origins[column].judge(filter, group) == Verdict::NoRow)
+        self.filters()
+            .any(|(column, filter)| origins[column].judge(filter, group) == Verdict::NoRow)
     }
 
     /// The buckets that can have a passing row, if the filters list the values of every bucket column.
     fn wanted_buckets(&self, bucketing: &Bucketing) -> Option<BTreeSet<u32>> {
         let (mut keys, mut types, mut count) = (Vec::<Column>::new(), Vec::new(), 1usize);
         for &id in &bucketing.columns {
-            let position = self.columns.iter().position(|(_, column)| *column == ScanColumn::Stored(id))?;
-            let lists =
-                self.filters().filter(|(column, _)| *column == position).filter_map(|(_, filter)| listed(filter));
+            let position =
+                self.columns.iter().position(|(_, column)| *column == ScanColumn::Stored(id))?;
+            let lists = self
+                .filters()
+                .filter(|(column, _)| *column == position)
+                .filter_map(|(_, filter)| listed(filter));
             let data_type = &self.columns[position].0.data_type;
             let fits = |value: &&Scalar| {
-                data_type.may_be_wide() || value.as_int().is_none_or(|int| i64::try_from(int).is_ok())
+                data_type.may_be_wide()
+                    || value.as_int().is_none_or(|int| i64::try_from(int).is_ok())
             };
-            let values = Column::from_scalars(data_type, lists.min_by_key(|list| list.len())?.iter().filter(fits));
+            let values = Column::from_scalars(
+                data_type,
+                lists.min_by_key(|list| list.len())?.iter().filter(fits),
+            );
             count = count.checked_mul(values.len()).filter(|&count| count <= MAX_KEYS_TO_HASH)?;
             // Every combination of the earlier columns' values with this one's.
-            let (earlier, own): (Vec<_>, Vec<_>) =
-                (0..count).map(|key| ((key / values.len()) as u32, (key % values.len()) as u32)).unzip();
-            keys = keys.iter().map(|key| key.gather(&earlier)).chain([values.gather(&own)]).collect();
+            let (earlier, own): (Vec<_>, Vec<_>) = (0..count)
+                .map(|key| ((key / values.len()) as u32, (key % values.len()) as u32))
+                .unzip();
+            keys =
+                keys.iter().map(|key| key.gather(&earlier)).chain([values.gather(&own)]).collect();
             types.push(data_type.clone());
         }
         Some(bucket_numbers(&keys, &types, count, bucketing.count).into_iter().collect())
@@ -167,12 +198,16 @@ fn listed(filter: &Filter) -> Option<&[Scalar]> {
     match filter.source() {
         ColumnFilter::IsNull => Some(&[Scalar::Null]),
         ColumnFilter::OneOf(values) => Some(values),
-        ColumnFilter::Range(Bound::Included(least), Bound::Included(greatest)) if least == greatest => {
+        ColumnFilter::Range(Bound::Included(least), Bound::Included(greatest))
+            if least == greatest =>
+        {
             Some(std::slice::from_ref(least))
         }
-        ColumnFilter::Keys(keys) => {
-            keys.bounds.as_ref().filter(|(least, greatest)| least == greatest).map(|(key, _)| std::slice::from_ref(key))
-        }
+        ColumnFilter::Keys(keys) => keys
+            .bounds
+            .as_ref()
+            .filter(|(least, greatest)| least == greatest)
+            .map(|(key, _)| std::slice::from_ref(key)),
         _ => None,
     }
 }

@@ -80,7 +80,10 @@ impl Steps {
             };
             Step { runner, role, rows_in: 2.0, rows_out: 1.0, resting: 0, cost, prepared: false }
         };
-        Self { steps: tests.iter().map(step).filter(|step| step.role != Role::Pruning).collect(), order: Vec::new() }
+        Self {
+            steps: tests.iter().map(step).filter(|step| step.role != Role::Pruning).collect(),
+            order: Vec::new(),
+        }
     }
 
     /// Picks the tests for a new segment: not those that its bounds already settle.
@@ -121,7 +124,8 @@ impl Steps {
 
     fn reorder(&mut self) {
         let steps = &self.steps;
-        let cost_per_row_removed = |&number: &usize| steps[number].cost as f32 / (1.001 - steps[number].pass_rate());
+        let cost_per_row_removed =
+            |&number: &usize| steps[number].cost as f32 / (1.001 - steps[number].pass_rate());
         self.order.retain(|&number| steps[number].resting == 0);
         self.order.sort_by(|a, b| cost_per_row_removed(a).total_cmp(&cost_per_row_removed(b)));
     }
@@ -137,10 +141,15 @@ impl Step {
             self.cost = self.runner.prepare(group)?;
         }
         let passed = self.runner.select(group, rows)?;
-        (self.rows_in, self.rows_out) = (self.rows_in + rows.len() as f32, self.rows_out + passed.len() as f32);
+        (self.rows_in, self.rows_out) =
+            (self.rows_in + rows.len() as f32, self.rows_out + passed.len() as f32);
         let worthwhile_pass_rate = if self.cost < 10 { 0.8 } else { 0.5 };
-        if self.role == Role::Optional && self.rows_in >= TRIAL_ROWS && self.pass_rate() > worthwhile_pass_rate {
-            (self.rows_in, self.rows_out, self.resting) = (2.0, 2.0 * self.pass_rate(), SEGMENTS_OF_REST);
+        if self.role == Role::Optional
+            && self.rows_in >= TRIAL_ROWS
+            && self.pass_rate() > worthwhile_pass_rate
+        {
+            (self.rows_in, self.rows_out, self.resting) =
+                (2.0, 2.0 * self.pass_rate(), SEGMENTS_OF_REST);
         } else if self.rows_in > REMEMBERED_ROWS {
             (self.rows_in, self.rows_out) = (self.rows_in / 2.0, self.rows_out / 2.0);
         }
@@ -152,20 +161,26 @@ impl Runner {
     /// Gets ready for the group's chunks, and returns the cost of running on them.
     fn prepare(&mut self, group: &mut Group) -> Result<u32> {
         match self {
-            Self::Filter { column, encoded, .. } => Ok(group.encoded(*column)?.map_or(40, |chunk| {
-                encoded.prepare(chunk);
-                encoded.cost(chunk)
-            })),
-            Self::Predicate { columns, nodes, .. } => columns.iter().try_fold(2 * *nodes, |cost, &column| {
-                Ok(cost + group.encoded(column)?.map_or(3, |chunk| chunk.decoding_cost()))
-            }),
+            Self::Filter { column, encoded, .. } => {
+                Ok(group.encoded(*column)?.map_or(40, |chunk| {
+                    encoded.prepare(chunk);
+                    encoded.cost(chunk)
+                }))
+            }
+            Self::Predicate { columns, nodes, .. } => {
+                columns.iter().try_fold(2 * *nodes, |cost, &column| {
+                    Ok(cost + group.encoded(column)?.map_or(3, |chunk| chunk.decoding_cost()))
+                })
+            }
         }
     }
 
     fn select(&mut self, group: &mut Group, rows: Rows) -> Result<Vec<u32>> {
         match self {
             Self::Filter { column, filter, encoded } => match group.encoded(*column)? {
-                Some(chunk) => encoded.select(chunk, rows).map_err(|error| group.blame(*column, error)),
+                Some(chunk) => {
+                    encoded.select(chunk, rows).map_err(|error| group.blame(*column, error))
+                }
                 None => Ok(filter.select(&group.column(*column, rows)?, rows)),
             },
             Self::Predicate { columns, predicate, .. } => {

@@ -30,12 +30,18 @@ impl Layout {
         let types = keys.clone().map(|key| self.types[key.position].clone()).collect();
         Self {
             types,
-            keys: keys.enumerate().map(|(position, key)| SortColumn { position, order: key.order }).collect(),
+            keys: keys
+                .enumerate()
+                .map(|(position, key)| SortColumn { position, order: key.order })
+                .collect(),
         }
     }
 
     pub fn key_columns(&self, batch: &Batch) -> Batch {
-        Batch::new(self.keys.iter().map(|key| batch.columns[key.position].clone()).collect(), batch.rows)
+        Batch::new(
+            self.keys.iter().map(|key| batch.columns[key.position].clone()).collect(),
+            batch.rows,
+        )
     }
 
     pub fn compare(&self, left: Row, right: Row) -> Ordering {
@@ -43,9 +49,20 @@ impl Layout {
     }
 
     /// Compares with a row of another layout, on as many keys as both have.
-    pub fn compare_across(&self, (left, left_row): Row, other: &Layout, (right, right_row): Row) -> Ordering {
+    pub fn compare_across(
+        &self,
+        (left, left_row): Row,
+        other: &Layout,
+        (right, right_row): Row,
+    ) -> Ordering {
         let mut orderings = self.keys.iter().zip(other.keys.iter()).map(|(a, b)| {
-            compare_values(&left.columns[a.position], left_row, &right.columns[b.position], right_row, a.order)
+            compare_values(
+                &left.columns[a.position],
+                left_row,
+                &right.columns[b.position],
+                right_row,
+                a.order,
+            )
         });
         orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
     }
@@ -55,7 +72,9 @@ impl Layout {
     pub fn sort(&self, batches: Vec<Batch>) -> Batch {
         let rows = batches.iter().map(|batch| batch.rows).sum();
         let mut pieces = vec![Vec::new(); self.types.len()];
-        batches.into_iter().for_each(|batch| pieces.iter_mut().zip(batch.columns).for_each(|(all, one)| all.push(one)));
+        batches.into_iter().for_each(|batch| {
+            pieces.iter_mut().zip(batch.columns).for_each(|(all, one)| all.push(one))
+        });
         let keys = self.keys.iter().map(|key| {
             pieces[key.position] = vec![join(&self.types[key.position], &pieces[key.position])];
             (pieces[key.position][0].clone(), key.order)
@@ -71,10 +90,16 @@ impl Layout {
 
     /// The same rows, holding on to no more than they need, and the bytes that they take.
     pub fn compact(&self, batch: &Batch) -> (Batch, usize) {
-        let compacted =
-            batch.columns.iter().zip(self.types.iter()).map(|(column, data_type)| compact(column, data_type));
+        let compacted = batch
+            .columns
+            .iter()
+            .zip(self.types.iter())
+            .map(|(column, data_type)| compact(column, data_type));
         let (columns, bytes): (Vec<_>, Vec<_>) = compacted.unzip();
-        (Batch::new(columns, batch.rows), bytes.iter().sum::<usize>() + batch.columns.len() * size_of::<Column>())
+        (
+            Batch::new(columns, batch.rows),
+            bytes.iter().sum::<usize>() + batch.columns.len() * size_of::<Column>(),
+        )
     }
 }
 

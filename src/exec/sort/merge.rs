@@ -86,7 +86,13 @@ impl Input {
 impl Merge {
     /// Each input comes with the number of its rows that one step looks at.
     pub fn new(layout: Layout, inputs: impl IntoIterator<Item = (Cursor, usize)>) -> Self {
-        let input = |(cursor, reach)| Input { cursor: Some(cursor), loaded: VecDeque::new(), taken: 0, rows: 0, reach };
+        let input = |(cursor, reach)| Input {
+            cursor: Some(cursor),
+            loaded: VecDeque::new(),
+            taken: 0,
+            rows: 0,
+            reach,
+        };
         Self { layout, inputs: inputs.into_iter().map(input).collect(), ready: VecDeque::new() }
     }
 
@@ -117,7 +123,8 @@ impl Merge {
     fn lone_stretch(&self) -> Option<(usize, usize)> {
         let least_head = |except: Option<usize>| {
             let others = (0..self.inputs.len()).filter(|&index| Some(index) != except);
-            others.min_by(|&a, &b| self.layout.compare(self.inputs[a].row(0), self.inputs[b].row(0)))
+            others
+                .min_by(|&a, &b| self.layout.compare(self.inputs[a].row(0), self.inputs[b].row(0)))
         };
         let first = least_head(None)?;
         let input = &self.inputs[first];
@@ -127,7 +134,8 @@ impl Merge {
     }
 
     fn merge_to_frontier(&mut self) -> Vec<Batch> {
-        let unfinished = self.inputs.iter().enumerate().filter(|(_, input)| input.rows >= input.reach);
+        let unfinished =
+            self.inputs.iter().enumerate().filter(|(_, input)| input.rows >= input.reach);
         let last_seen = unfinished.map(|(index, input)| (index, input.row(input.reach - 1)));
         let frontier = last_seen.min_by(|a, b| self.layout.compare(a.1, b.1));
         let count = |(index, input): (usize, &Input)| match frontier {

@@ -72,7 +72,8 @@ impl Sorter {
     }
 
     fn with_layout(layout: Layout, context: &Context) -> Self {
-        let (buffer, runs, reservation, context) = (Vec::new(), Vec::new(), context.reservation(), context.clone());
+        let (buffer, runs, reservation, context) =
+            (Vec::new(), Vec::new(), context.reservation(), context.clone());
         let (run_rows, file) = (RUN_ROWS, None);
         Self {
             layout,
@@ -101,18 +102,24 @@ impl Sorter {
             return Ok(());
         }
         let (batch, bytes) = self.layout.compact(&batch);
-        (self.buffer_rows, self.buffer_bytes) = (self.buffer_rows + batch.rows, self.buffer_bytes + bytes);
+        (self.buffer_rows, self.buffer_bytes) =
+            (self.buffer_rows + batch.rows, self.buffer_bytes + bytes);
         self.buffer.push(batch);
         let refused = !self.reserve()?;
-        let (share, forced) = (self.context.memory_per_thread(), self.context.settings().force_spill);
+        let (share, forced) =
+            (self.context.memory_per_thread(), self.context.settings().force_spill);
         // However little memory is free, a run is not so short that merging it would cost more than writing it.
-        let worth_a_run = self.buffer_bytes >= share / 8 || forced && self.buffer_rows >= BATCH_ROWS;
+        let worth_a_run =
+            self.buffer_bytes >= share / 8 || forced && self.buffer_rows >= BATCH_ROWS;
         let full_rows = if self.has_spilled() {
             LONG_RUN_ROWS
         } else {
             (self.run_rows << (self.runs.len() / 64).min(3)).min(LONG_RUN_ROWS)
         };
-        if refused && worth_a_run || self.buffer_rows >= full_rows || self.working_bytes() >= share + share / 4 {
+        if refused && worth_a_run
+            || self.buffer_rows >= full_rows
+            || self.working_bytes() >= share + share / 4
+        {
             self.end_run()?;
         }
         Ok(())
@@ -177,7 +184,13 @@ impl Sorter {
     fn add_run(&mut self, sorted: Batch, bytes: usize) -> Result<()> {
         let row_bytes = bytes / sorted.rows;
         self.runs.push(match &self.file {
-            Some(file) => Run::spill(Box::new([Ok(sorted)].into_iter()), row_bytes, file, &self.layout, &self.context)?,
+            Some(file) => Run::spill(
+                Box::new([Ok(sorted)].into_iter()),
+                row_bytes,
+                file,
+                &self.layout,
+                &self.context,
+            )?,
             None => {
                 self.run_bytes += bytes;
                 Run::InMemory(Arc::new(with_strings_in_order(sorted)), bytes)
@@ -192,7 +205,10 @@ pub fn merge(mut inputs: Vec<Cursor>, types: Vec<DataType>, keys: Vec<SortColumn
     if inputs.len() == 1 {
         return inputs.remove(0);
     }
-    let mut merge = Merge::new(Layout::new(types, keys), inputs.into_iter().map(|input| (input, BATCH_ROWS / 2)));
+    let mut merge = Merge::new(
+        Layout::new(types, keys),
+        inputs.into_iter().map(|input| (input, BATCH_ROWS / 2)),
+    );
     cursor_from(move || merge.next())
 }
 
@@ -228,7 +244,8 @@ pub fn sort_all(
         sorter: Sorter::with_layout(layout.clone(), context),
     };
     let mut workers = drain(context, &**input, new_worker, Worker::push)?;
-    let mut early: Vec<_> = workers.iter_mut().flat_map(|worker| std::mem::take(&mut worker.early)).collect();
+    let mut early: Vec<_> =
+        workers.iter_mut().flat_map(|worker| std::mem::take(&mut worker.early)).collect();
     early.cold_sort_by_key(|(part, _)| *part);
     let mut last = new_worker();
     early.into_iter().try_for_each(|(_, batch)| last.accept(batch))?;
@@ -258,7 +275,9 @@ impl Worker {
         self.bytes_seen += bytes + size_of::<Batch>();
         self.early.push((part, batch));
         if self.bytes_seen > Self::EARLY_BYTES {
-            std::mem::take(&mut self.early).into_iter().try_for_each(|(_, batch)| self.accept(batch))?;
+            std::mem::take(&mut self.early)
+                .into_iter()
+                .try_for_each(|(_, batch)| self.accept(batch))?;
         }
         Ok(())
     }

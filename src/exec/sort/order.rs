@@ -48,7 +48,12 @@ pub fn sorted_order(keys: &[(Column, SortOrder)], rows: usize) -> Option<Vec<u32
         return None;
     }
     let mut order: Vec<_> = (0..rows as u32).collect();
-    let mut sort = Sort { levels: &levels, row_bits: (rows - 1).ilog2() + 1, words: Vec::new(), scratch: Vec::new() };
+    let mut sort = Sort {
+        levels: &levels,
+        row_bits: (rows - 1).ilog2() + 1,
+        words: Vec::new(),
+        scratch: Vec::new(),
+    };
     sort.sort(&mut order, &mut vec![0; rows], Progress::default(), 0);
     Some(order)
 }
@@ -58,7 +63,9 @@ fn add_levels(column: &Column, order: SortOrder, levels: &mut Vec<Level>) {
     let mut some_value = 0;
     if let Some(nulls) = column.nulls() {
         let Some(row) = nulls.valid_indices().next() else { return };
-        levels.push(Level::Words(nulls.iter().map(|valid| u64::from(valid == order.nulls_first)).collect()));
+        levels.push(Level::Words(
+            nulls.iter().map(|valid| u64::from(valid == order.nulls_first)).collect(),
+        ));
         (some_value, null_rows) = (row, (!nulls.inner()).set_indices().collect());
     }
     // NULLs must tie, and a value that the column has anyway keeps its range narrow.
@@ -81,13 +88,21 @@ fn add_levels(column: &Column, order: SortOrder, levels: &mut Vec<Level>) {
             levels.push(words(codes.iter().map(|&code| ranks[code as usize]).collect()));
         }
         _ => match column.flatten().data() {
-            Data::Bool(values) => levels.push(words(values.iter().map(|value| u64::from(value) ^ flip).collect())),
-            Data::Int(values) => levels.push(words(values.iter().map(|&value| value as u64 ^ SIGN ^ flip).collect())),
+            Data::Bool(values) => {
+                levels.push(words(values.iter().map(|value| u64::from(value) ^ flip).collect()))
+            }
+            Data::Int(values) => {
+                levels.push(words(values.iter().map(|&value| value as u64 ^ SIGN ^ flip).collect()))
+            }
             Data::Float(values) => {
-                levels.push(words(values.iter().map(|&value| float_order(value) as u64 ^ SIGN ^ flip).collect()));
+                levels.push(words(
+                    values.iter().map(|&value| float_order(value) as u64 ^ SIGN ^ flip).collect(),
+                ));
             }
             Data::Wide(values) => {
-                levels.push(words(values.iter().map(|&value| (value >> 64) as u64 ^ SIGN ^ flip).collect()));
+                levels.push(words(
+                    values.iter().map(|&value| (value >> 64) as u64 ^ SIGN ^ flip).collect(),
+                ));
                 levels.push(words(values.iter().map(|&value| value as u64 ^ flip).collect()));
             }
             Data::Text(texts) => levels.push(text(texts.clone())),
@@ -103,8 +118,8 @@ fn ranks(values: &Column, order: SortOrder) -> Vec<u64> {
     let mut ranks = vec![0; values.len()];
     for pair in sorted.windows(2) {
         let (previous, row) = (pair[0] as usize, pair[1] as usize);
-        ranks[row] =
-            ranks[previous] + u64::from(sort_key::compare_values(values, previous, values, row, order).is_ne());
+        ranks[row] = ranks[previous]
+            + u64::from(sort_key::compare_values(values, previous, values, row, order).is_ne());
     }
     ranks
 }
@@ -135,21 +150,39 @@ struct Sort<'a> {
 impl Sort<'_> {
     /// Sorts `rows`, which are ascending and agree as far as `progress`. `packed` has a word of room for each.
     fn sort(&mut self, rows: &mut [u32], packed: &mut [u64], mut progress: Progress, depth: usize) {
-        if rows.len() <= FEW_ROWS || progress.offset >= DEEPEST_TEXT_OFFSET || depth >= DEEPEST_RECURSION {
+        if rows.len() <= FEW_ROWS
+            || progress.offset >= DEEPEST_TEXT_OFFSET
+            || depth >= DEEPEST_RECURSION
+        {
             let levels = &self.levels[progress.level..];
             return rows.sort_by(|&a, &b| compare(levels, a as usize, b as usize));
         }
         let (key_bits, row_bits) = (self.pack(rows, packed, &mut progress), self.row_bits);
-        simd!(packed.iter_mut().zip(&*rows).for_each(|(word, &row)| *word = *word << row_bits | u64::from(row)));
+        simd!(
+            packed
+                .iter_mut()
+                .zip(&*rows)
+                .for_each(|(word, &row)| *word = *word << row_bits | u64::from(row))
+        );
         radix::sort(packed, &mut self.scratch, row_bits, row_bits + key_bits);
-        simd!(rows.iter_mut().zip(&*packed).for_each(|(row, &word)| *row = (word & ((1 << row_bits) - 1)) as u32));
+        simd!(
+            rows.iter_mut()
+                .zip(&*packed)
+                .for_each(|(row, &word)| *row = (word & ((1 << row_bits) - 1)) as u32)
+        );
         if progress.level == self.levels.len() {
             return;
         }
         let (mut done, mut fetched) = (0, 0);
-        while let Some(step) = packed[done..].windows(2).position(|pair| (pair[0] ^ pair[1]) >> row_bits == 0) {
+        while let Some(step) =
+            packed[done..].windows(2).position(|pair| (pair[0] ^ pair[1]) >> row_bits == 0)
+        {
             let start = done + step;
-            done = start + packed[start..].iter().take_while(|&&word| (word ^ packed[start]) >> row_bits == 0).count();
+            done = start
+                + packed[start..]
+                    .iter()
+                    .take_while(|&&word| (word ^ packed[start]) >> row_bits == 0)
+                    .count();
             // Rows that tie lie anywhere, so the rest of their keys is asked for well before it is compared.
             let ahead = fetched.max(done)..rows.len().min(done + PREFETCH_ROWS);
             fetched = ahead.end;
@@ -170,7 +203,10 @@ impl Sort<'_> {
     fn pack(&mut self, rows: &[u32], packed: &mut [u64], progress: &mut Progress) -> u32 {
         packed.fill(0);
         let (room, mut used) = (64 - self.row_bits, 0);
-        while used < room && progress.level < self.levels.len() && progress.offset < DEEPEST_TEXT_OFFSET {
+        while used < room
+            && progress.level < self.levels.len()
+            && progress.offset < DEEPEST_TEXT_OFFSET
+        {
             let (words, next) = self.read(rows, *progress);
             let widen = |(least, greatest, varying): (u64, u64, u64), &word: &u64| {
                 (least.min(word), greatest.max(word), varying | (word ^ words[0]))
@@ -180,7 +216,9 @@ impl Sort<'_> {
                 let top = 64 - (greatest - least).leading_zeros();
                 let needed = top - varying.trailing_zeros();
                 let bits = needed.min(room - used);
-                let append = |(key, &word): (&mut u64, &u64)| *key = *key << bits | (word - least) >> (top - bits);
+                let append = |(key, &word): (&mut u64, &u64)| {
+                    *key = *key << bits | (word - least) >> (top - bits)
+                };
                 simd!(packed.iter_mut().zip(words).for_each(append));
                 used += bits;
                 if bits < needed {

@@ -62,7 +62,8 @@ impl Run {
                 blocks.push(file.write(&batch.slice(start, end - start))?);
                 last_rows.push(end as u32 - 1);
             }
-            last_keys.push(Batch::concat(&key_types, &[layout.key_columns(&batch).gather(&last_rows)]));
+            last_keys
+                .push(Batch::concat(&key_types, &[layout.key_columns(&batch).gather(&last_rows)]));
         }
         Ok(Self::Spilled(blocks, Batch::concat(&key_types, &last_keys)))
     }
@@ -89,7 +90,9 @@ impl Run {
     fn sample(&self, index: usize, layout: &Layout) -> Batch {
         match self {
             Self::InMemory(batch, _) => {
-                let rows = (index * 633 % SAMPLE_STRIDE..batch.rows).step_by(SAMPLE_STRIDE).map(|row| row as u32);
+                let rows = (index * 633 % SAMPLE_STRIDE..batch.rows)
+                    .step_by(SAMPLE_STRIDE)
+                    .map(|row| row as u32);
                 layout.key_columns(batch).gather(&rows.collect::<Vec<_>>())
             }
             Self::Spilled(_, last_keys) => last_keys.clone(),
@@ -102,7 +105,9 @@ impl Run {
             Self::InMemory(batch, _) => Share::InMemory(batch.clone()),
             Self::Spilled(blocks, last_keys) => {
                 let ending_within = borders.rows_of(part, &borders.layout, last_keys);
-                Share::Spilled(blocks[ending_within.start..blocks.len().min(ending_within.end + 1)].to_vec())
+                Share::Spilled(
+                    blocks[ending_within.start..blocks.len().min(ending_within.end + 1)].to_vec(),
+                )
             }
         }
     }
@@ -131,7 +136,8 @@ impl Borders {
     /// The rows of a sorted batch that belong to `part`.
     fn rows_of(&self, part: usize, layout: &Layout, batch: &Batch) -> Range<usize> {
         let end_of = |part: usize| {
-            let within = |row| layout.compare_across((batch, row), &self.layout, (&self.keys, part)).is_le();
+            let within =
+                |row| layout.compare_across((batch, row), &self.layout, (&self.keys, part)).is_le();
             // Where runs do not interleave, most lie wholly on one side.
             if part == self.keys.rows || within(batch.rows - 1) {
                 return batch.rows;
@@ -185,7 +191,8 @@ impl SortedRuns {
     /// `whole_keys` keys are in one part.
     pub fn into_source(mut self, whole_keys: usize) -> Result<SourceRef> {
         self.reduce_fan_in()?;
-        let borders = self.borders(if whole_keys == 0 { self.layout.keys.len() } else { whole_keys });
+        let borders =
+            self.borders(if whole_keys == 0 { self.layout.keys.len() } else { whole_keys });
         let shares = |part| (part, self.runs.iter().map(|run| run.share(&borders, part)).collect());
         let parts = (0..=borders.keys.rows).map(shares).collect();
         let reader = self.into_reader(borders);
@@ -199,13 +206,18 @@ impl SortedRuns {
     }
 
     fn row_bytes(&self) -> usize {
-        self.runs.iter().map(Run::bytes).sum::<usize>() / self.runs.iter().map(Run::rows).sum::<usize>().max(1) + 1
+        self.runs.iter().map(Run::bytes).sum::<usize>()
+            / self.runs.iter().map(Run::rows).sum::<usize>().max(1)
+            + 1
     }
 
     fn borders(&self, key_count: usize) -> Borders {
         let rows: usize = self.runs.iter().map(Run::rows).sum();
         let parts = if self.runs.iter().any(Run::is_spilled) {
-            let blocks = self.runs.iter().map(|run| if let Run::Spilled(blocks, _) = run { blocks.len() } else { 0 });
+            let blocks = self
+                .runs
+                .iter()
+                .map(|run| if let Run::Spilled(blocks, _) = run { blocks.len() } else { 0 });
             blocks.sum::<usize>() / (BLOCKS_PER_PART * self.runs.len())
         } else {
             rows / STEP_ROWS.max(LEAST_REACH * self.runs.len())
@@ -215,18 +227,24 @@ impl SortedRuns {
             return Borders::none(&self.layout);
         }
         let layout = self.layout.of_keys(key_count);
-        let samples = self.runs.iter().enumerate().map(|(index, run)| run.sample(index, &self.layout));
+        let samples =
+            self.runs.iter().enumerate().map(|(index, run)| run.sample(index, &self.layout));
         let samples = layout.sort(samples.collect());
-        let mut chosen: Vec<_> = (1..parts).map(|part| (part * samples.rows / parts) as u32).collect();
+        let mut chosen: Vec<_> =
+            (1..parts).map(|part| (part * samples.rows / parts) as u32).collect();
         chosen.retain(|&row| (row as usize) < samples.rows);
-        chosen.dedup_by(|a, b| layout.compare((&samples, *a as usize), (&samples, *b as usize)).is_eq());
+        chosen.dedup_by(|a, b| {
+            layout.compare((&samples, *a as usize), (&samples, *b as usize)).is_eq()
+        });
         Borders { keys: Batch::concat(&layout.types, &[samples.gather(&chosen)]), layout }
     }
 
     /// Merges neighbouring runs on disk, and no more of them than it must, until one merge can hold a block of each.
     fn reduce_fan_in(&mut self) -> Result<()> {
         let (context, layout, row_bytes) = (&self.context, &self.layout, self.row_bytes());
-        let fan_in = (context.memory_per_thread() / (BLOCKS_HELD_PER_RUN * block_bytes(context).max(row_bytes))).max(4);
+        let fan_in = (context.memory_per_thread()
+            / (BLOCKS_HELD_PER_RUN * block_bytes(context).max(row_bytes)))
+        .max(4);
         while self.runs.len() > fan_in && self.runs.iter().any(Run::is_spilled) {
             let mut excess = self.runs.len() - fan_in;
             let group_size = fan_in.min(excess.div_ceil(context.threads()) + 1);
@@ -241,7 +259,12 @@ impl SortedRuns {
                 if runs.len() == 1 {
                     return Ok(runs.remove(0));
                 }
-                let group = Self { runs, layout: layout.clone(), reservations: Vec::new(), context: context.clone() };
+                let group = Self {
+                    runs,
+                    layout: layout.clone(),
+                    reservations: Vec::new(),
+                    context: context.clone(),
+                };
                 Run::spill(group.into_cursor()?, row_bytes, &file, layout, context)
             })?;
         }
@@ -251,7 +274,8 @@ impl SortedRuns {
 
 impl Reader {
     fn open(self: &Arc<Self>, part: usize, shares: Vec<Share>) -> Cursor {
-        let step_rows = (2 * STEP_ROWS).min(self.context.memory_per_thread() / (BLOCKS_HELD_PER_RUN * self.row_bytes));
+        let step_rows = (2 * STEP_ROWS)
+            .min(self.context.memory_per_thread() / (BLOCKS_HELD_PER_RUN * self.row_bytes));
         let (runs, mut held_rows) = (shares.len(), 0);
         let block_rows = block_bytes(&self.context) / self.row_bytes;
         let inputs = shares.into_iter().filter_map(|share| {
@@ -264,9 +288,13 @@ impl Reader {
                 }
                 Share::Spilled(blocks) => {
                     let reach = (step_rows / runs).max(block_rows).max(1);
-                    held_rows += (BLOCKS_HELD_PER_RUN * reach).min(blocks.iter().map(SpilledBlock::rows).sum());
-                    let (reader, mut blocks) = (self.clone(), (!blocks.is_empty()).then_some(blocks)?.into_iter());
-                    let next = move || blocks.next().map(|block| Ok(reader.trim(part, &block.read()?))).transpose();
+                    held_rows += (BLOCKS_HELD_PER_RUN * reach)
+                        .min(blocks.iter().map(SpilledBlock::rows).sum());
+                    let (reader, mut blocks) =
+                        (self.clone(), (!blocks.is_empty()).then_some(blocks)?.into_iter());
+                    let next = move || {
+                        blocks.next().map(|block| Ok(reader.trim(part, &block.read()?))).transpose()
+                    };
                     (cursor_from(next), reach)
                 }
             };

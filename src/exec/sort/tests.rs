@@ -22,7 +22,8 @@ struct Case {
 impl Case {
     fn new(seed: u64, rows: usize) -> Self {
         let mut rng = arbitrary::seeded(seed);
-        let mut types: Vec<_> = (0..rng.usize(1..4)).map(|_| rng.choice(arbitrary::data_types()).unwrap()).collect();
+        let mut types: Vec<_> =
+            (0..rng.usize(1..4)).map(|_| rng.choice(arbitrary::data_types()).unwrap()).collect();
         let key = |position| SortColumn { position, order: arbitrary::sort_order(&mut rng) };
         let keys = (0..types.len()).rev().map(key).collect();
         let mut rows = arbitrary::rows(&mut rng, &types, rows);
@@ -32,7 +33,8 @@ impl Case {
     }
 
     fn compare(&self, a: &[Scalar], b: &[Scalar]) -> Ordering {
-        let by_key = |key: &SortColumn| arbitrary::compare(&a[key.position], &b[key.position], key.order);
+        let by_key =
+            |key: &SortColumn| arbitrary::compare(&a[key.position], &b[key.position], key.order);
         self.keys.iter().map(by_key).find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
     }
 
@@ -81,7 +83,8 @@ fn sorting_in_memory_is_stable() {
 #[test]
 fn sorting_on_disk_in_several_passes_is_stable_and_gives_back_its_memory() {
     for seed in 100..108 {
-        let (mut case, context) = (Case::new(seed, 6000), context(100 << 10, |settings| settings.threads = 2));
+        let (mut case, context) =
+            (Case::new(seed, 6000), context(100 << 10, |settings| settings.threads = 2));
         let sorted = read_parts(&case.runs(&context).into_source(0).unwrap()).concat();
         assert!(sorted == case.sorted(&case.rows));
         assert!(context.measurements.spilled_bytes.load(Relaxed) > 0);
@@ -93,20 +96,31 @@ fn sorting_on_disk_in_several_passes_is_stable_and_gives_back_its_memory() {
 fn parts_are_consecutive_and_keep_equal_first_keys_together() {
     let rows = 200_000;
     for (seed, memory_limit) in [(1, 1 << 30), (2, 4 << 20)] {
-        let (rng, context) = (&mut arbitrary::seeded(seed), context(memory_limit, |settings| settings.threads = 2));
+        let (rng, context) =
+            (&mut arbitrary::seeded(seed), context(memory_limit, |settings| settings.threads = 2));
         let mut pairs: Vec<_> = (0..rows).map(|_| (rng.i64(0..500), rng.i64(..))).collect();
         let keys = [0, 1].map(|position| SortColumn { position, order: SortOrder::stored(false) });
         let mut sorter = Sorter::new(vec![DataType::BigInt; 2], keys.into(), &context);
         let (firsts, seconds): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
         sorter.push(Batch::new(vec![firsts.into(), seconds.into()], rows)).unwrap();
-        let (source, mut sorted) = (sorter.finish().unwrap().into_source(1).unwrap(), Vec::<(i64, i64)>::new());
+        let (source, mut sorted) =
+            (sorter.finish().unwrap().into_source(1).unwrap(), Vec::<(i64, i64)>::new());
         assert!(source.parts() > 1);
         for part in 0..source.parts() {
             let border = sorted.len();
             for batch in source.open(part).unwrap().map(Result::unwrap) {
-                sorted.extend(batch.columns[0].ints().iter().copied().zip(batch.columns[1].ints().iter().copied()));
+                sorted.extend(
+                    batch.columns[0]
+                        .ints()
+                        .iter()
+                        .copied()
+                        .zip(batch.columns[1].ints().iter().copied()),
+                );
             }
-            assert!(border == 0 || sorted.get(border).is_none_or(|first| first.0 != sorted[border - 1].0));
+            assert!(
+                border == 0
+                    || sorted.get(border).is_none_or(|first| first.0 != sorted[border - 1].0)
+            );
         }
         pairs.sort_unstable();
         assert!(sorted == pairs);
@@ -118,8 +132,9 @@ fn merging_is_stable_whether_or_not_the_inputs_interleave() {
     for seed in 200..210 {
         let mut case = Case::new(seed, 7000);
         let rows = if seed % 2 == 0 { case.rows.clone() } else { case.sorted(&case.rows) };
-        let inputs: Vec<_> =
-            [&rows[..3000], &[], &rows[3000..3005], &rows[3005..]].map(|rows| case.sorted(rows)).into();
+        let inputs: Vec<_> = [&rows[..3000], &[], &rows[3000..3005], &rows[3005..]]
+            .map(|rows| case.sorted(rows))
+            .into();
         let inputs = inputs.iter().map(|rows| case.cursor(rows)).collect();
         assert!(read(merge(inputs, case.types.clone(), case.keys.clone())) == case.sorted(&rows));
     }
@@ -130,7 +145,14 @@ fn a_top_n_begins_with_the_least_keys() {
     for seed in 300..324 {
         let (mut case, limit) = (Case::new(seed, 5000), [1, 10, 700, 9000][seed as usize % 4]);
         let context = context(1 << 30, |settings| settings.force_spill = seed % 5 == 0);
-        let top = start(case.source(), case.types.clone(), case.keys.clone(), Some(limit as u64), &context).unwrap();
+        let top = start(
+            case.source(),
+            case.types.clone(),
+            case.keys.clone(),
+            Some(limit as u64),
+            &context,
+        )
+        .unwrap();
         let (top, expected) = (read_parts(&top).concat(), case.sorted(&case.rows));
         assert!(top.len() >= limit.min(expected.len()));
         assert!(top.iter().zip(&expected).take(limit).all(|(a, b)| case.compare(a, b).is_eq()));
@@ -142,10 +164,19 @@ fn the_top_of_each_partition_is_kept_with_its_ties() {
     for seed in 400..416 {
         let (mut case, limit) = (Case::new(seed, 6000), [1, 4][seed as usize % 2]);
         let wanted = Wanted::Ranked { limit, partition_keys: 1 };
-        let runs = sort_all(&case.source(), case.types.clone(), case.keys.clone(), wanted, &context(1 << 30, |_| {}));
-        let numbers: Vec<_> =
-            read(runs.unwrap().into_cursor().unwrap()).iter().map(|row| row[row.len() - 1].clone()).collect();
-        let (numbers, key) = (std::collections::BTreeSet::from_iter(numbers), case.keys[0].position);
+        let runs = sort_all(
+            &case.source(),
+            case.types.clone(),
+            case.keys.clone(),
+            wanted,
+            &context(1 << 30, |_| {}),
+        );
+        let numbers: Vec<_> = read(runs.unwrap().into_cursor().unwrap())
+            .iter()
+            .map(|row| row[row.len() - 1].clone())
+            .collect();
+        let (numbers, key) =
+            (std::collections::BTreeSet::from_iter(numbers), case.keys[0].position);
         for partition in case.sorted(&case.rows).chunk_by(|a, b| a[key] == b[key]) {
             let last = &partition[limit.min(partition.len()) - 1];
             let mut wanted = partition.iter().take_while(|row| case.compare(row, last).is_le());

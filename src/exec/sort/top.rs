@@ -49,8 +49,18 @@ impl Top {
             Wanted::First(limit) | Wanted::Ranked { limit, .. } if limit <= MOST_KEPT => limit,
             _ => return None,
         };
-        let (cut_at_rows, slots, candidates) = (LEAST_CANDIDATES.max(2 * limit), Vec::new(), Vec::new());
-        Some(Self { layout, wanted, thresholds: None, slots, candidates, rows: 0, cut_at_rows, bytes: 0 })
+        let (cut_at_rows, slots, candidates) =
+            (LEAST_CANDIDATES.max(2 * limit), Vec::new(), Vec::new());
+        Some(Self {
+            layout,
+            wanted,
+            thresholds: None,
+            slots,
+            candidates,
+            rows: 0,
+            cut_at_rows,
+            bytes: 0,
+        })
     }
 
     /// False if going on would save nothing.
@@ -70,7 +80,8 @@ impl Top {
         match self.wanted {
             Wanted::All => unreachable!("a sort of all rows has no `Top`"),
             Wanted::First(limit) => {
-                self.thresholds = Some(Batch::concat(&self.layout.types, &[sorted.slice(limit - 1, 1)]));
+                self.thresholds =
+                    Some(Batch::concat(&self.layout.types, &[sorted.slice(limit - 1, 1)]));
                 self.keep(&sorted.slice(0, limit));
                 true
             }
@@ -83,16 +94,27 @@ impl Top {
 
     fn before(&self, batch: &Batch, threshold: &Batch) -> Vec<u32> {
         let Some(key) = self.layout.keys.first() else { return Vec::new() };
-        let mut rows = may_precede(&batch.columns[key.position], &threshold.columns[key.position], key.order);
+        let mut rows =
+            may_precede(&batch.columns[key.position], &threshold.columns[key.position], key.order);
         rows.retain(|&row| self.layout.compare((batch, row as usize), (threshold, 0)).is_lt());
         rows
     }
 
     /// Comparators on the partition keys and on the others, for batches of keys.
-    fn comparators(&self, left: &Batch, right: &Batch, partition_keys: usize) -> [RowComparator; 2] {
+    fn comparators(
+        &self,
+        left: &Batch,
+        right: &Batch,
+        partition_keys: usize,
+    ) -> [RowComparator; 2] {
         let orders: Vec<_> = self.layout.keys.iter().map(|key| key.order).collect();
-        [0..partition_keys, partition_keys..orders.len()]
-            .map(|keys| RowComparator::new(&left.columns[keys.clone()], &right.columns[keys.clone()], &orders[keys]))
+        [0..partition_keys, partition_keys..orders.len()].map(|keys| {
+            RowComparator::new(
+                &left.columns[keys.clone()],
+                &right.columns[keys.clone()],
+                &orders[keys],
+            )
+        })
     }
 
     fn not_after(&self, batch: &Batch, thresholds: &Batch, partition_keys: usize) -> Vec<u32> {
@@ -120,10 +142,15 @@ impl Top {
             }
             thresholds.extend((row - first + 1 == limit).then_some(row as u32));
         }
-        let thresholds = Batch::concat(&self.layout.of_keys(keys.columns.len()).types, &[keys.gather(&thresholds)]);
+        let thresholds = Batch::concat(
+            &self.layout.of_keys(keys.columns.len()).types,
+            &[keys.gather(&thresholds)],
+        );
         self.slots = vec![0; (16 * thresholds.rows).next_power_of_two()];
         let mask = self.slots.len() - 1;
-        for (hash, row) in hash_rows(&thresholds.columns[..partition_keys], thresholds.rows).into_iter().zip(0..) {
+        for (hash, row) in
+            hash_rows(&thresholds.columns[..partition_keys], thresholds.rows).into_iter().zip(0..)
+        {
             self.slots[hash as usize & mask] = row;
         }
         self.cut_at_rows = self.cut_at_rows.max(3 * kept.len());
@@ -154,7 +181,9 @@ fn may_precede(column: &Column, bound: &Column, order: SortOrder) -> Vec<u32> {
         _ if bound.is_null(0) && order.nulls_first => BooleanBuffer::new_unset(rows),
         _ if bound.is_null(0) => BooleanBuffer::new_set(rows),
         (Data::Int(values), Data::Int(bound)) => at_most(values, bound[0], |value| value ^ flip),
-        (Data::Float(values), Data::Float(bound)) => at_most(values, bound[0], |value| float_order(value) ^ flip),
+        (Data::Float(values), Data::Float(bound)) => {
+            at_most(values, bound[0], |value| float_order(value) ^ flip)
+        }
         (Data::Text(values), Data::Text(bound)) => {
             at_most(values.views(), bound.views()[0], |view| i64::from(text_prefix(view)) ^ flip)
         }
@@ -170,7 +199,10 @@ fn may_precede(column: &Column, bound: &Column, order: SortOrder) -> Vec<u32> {
 fn at_most<T: Copy>(values: &[T], bound: T, rank: impl Fn(T) -> i64) -> BooleanBuffer {
     let (bound, mut words) = (rank(bound), vec![0u64; values.len().div_ceil(64)]);
     simd!(for (word, chunk) in words.iter_mut().zip(values.chunks(64)) {
-        *word = chunk.iter().enumerate().fold(0, |word, (bit, &value)| word | u64::from(rank(value) <= bound) << bit);
+        *word = chunk
+            .iter()
+            .enumerate()
+            .fold(0, |word, (bit, &value)| word | u64::from(rank(value) <= bound) << bit);
     });
     BooleanBuffer::new(words.into(), 0, values.len())
 }

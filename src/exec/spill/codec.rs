@@ -81,11 +81,16 @@ impl Output<'_> {
         match column.data() {
             Data::Bool(values) => self.form(form::BOOL, 0).bits(values),
             Data::Int(values) => self.form(form::INT, 8 * rows).integers(values),
-            Data::Wide(values) => self.form(form::WIDE, 16 * rows).bytes.extend_from_slice(values.inner()),
-            Data::Float(values) => self.form(form::FLOAT, 8 * rows).bytes.extend_from_slice(values.inner()),
+            Data::Wide(values) => {
+                self.form(form::WIDE, 16 * rows).bytes.extend_from_slice(values.inner())
+            }
+            Data::Float(values) => {
+                self.form(form::FLOAT, 8 * rows).bytes.extend_from_slice(values.inner())
+            }
             Data::Text(values) => self.form(form::TEXT, 16 * rows).texts(values, column.nulls()),
             Data::List(lists) => {
-                let lengths: Vec<_> = lists.offsets.windows(2).map(|pair| i64::from(pair[1] - pair[0])).collect();
+                let lengths: Vec<_> =
+                    lists.offsets.windows(2).map(|pair| i64::from(pair[1] - pair[0])).collect();
                 self.form(form::LIST, 4 * rows).integers(&lengths);
                 let (first, last) = (lists.offsets[0] as usize, lists.offsets[rows] as usize);
                 self.column(&lists.items.slice(first, last - first));
@@ -99,7 +104,8 @@ impl Output<'_> {
                 self.form(form::DICTIONARY, 0).number(values.len());
                 self.column(values);
                 self.integers(&codes.iter().map(|&code| code.into()).collect::<Vec<_>>());
-                self.flat_bytes += (self.flat_bytes - flat_bytes_before) / values.len().max(1) * (rows - values.len());
+                self.flat_bytes += (self.flat_bytes - flat_bytes_before) / values.len().max(1)
+                    * (rows - values.len());
             }
         }
     }
@@ -116,7 +122,8 @@ impl Output<'_> {
     }
 
     fn integers(&mut self, values: &[i64]) {
-        let widen = |(least, greatest): (i64, i64), &value: &i64| (least.min(value), greatest.max(value));
+        let widen =
+            |(least, greatest): (i64, i64), &value: &i64| (least.min(value), greatest.max(value));
         let (least, greatest) = simd!(values.iter().fold((i64::MAX, i64::MIN), widen));
         let width = (64 - greatest.abs_diff(least).leading_zeros()).div_ceil(8).next_power_of_two();
         self.bytes.extend(least.to_ne_bytes());
@@ -129,7 +136,11 @@ impl Output<'_> {
         }
     }
 
-    fn narrowed<const WIDTH: usize>(&mut self, values: &[i64], narrow: impl Fn(i64) -> [u8; WIDTH]) {
+    fn narrowed<const WIDTH: usize>(
+        &mut self,
+        values: &[i64],
+        narrow: impl Fn(i64) -> [u8; WIDTH],
+    ) {
         let start = self.bytes.len();
         self.bytes.resize(start + WIDTH * values.len(), 0);
         let slots = self.bytes[start..].as_chunks_mut::<WIDTH>().0;
@@ -143,7 +154,8 @@ impl Output<'_> {
             (!nulls.inner()).set_indices().for_each(|row| lengths[row] = 0);
         }
         self.integers(&lengths);
-        let (total, start) = (lengths.iter().sum::<i64>() as usize, self.bytes.len() + size_of::<usize>());
+        let (total, start) =
+            (lengths.iter().sum::<i64>() as usize, self.bytes.len() + size_of::<usize>());
         self.number(total);
         self.flat_bytes += total;
         // An inline string is copied with its padding, which the next string overwrites.
@@ -201,7 +213,10 @@ impl<'a> Input<'a> {
     }
 
     fn values<T: Pod>(&mut self, count: usize) -> Vec<T> {
-        self.take(count * size_of::<T>()).chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
+        self.take(count * size_of::<T>())
+            .chunks_exact(size_of::<T>())
+            .map(bytemuck::pod_read_unaligned)
+            .collect()
     }
 
     fn columns(&mut self, rows: usize) -> Result<Vec<Column>> {
@@ -218,7 +233,9 @@ impl<'a> Input<'a> {
             form::TEXT => Data::Text(self.texts(rows)?),
             form::LIST => {
                 let mut offsets = vec![0];
-                self.integers(rows).iter().for_each(|&length| offsets.push(offsets[offsets.len() - 1] + length as u32));
+                self.integers(rows)
+                    .iter()
+                    .for_each(|&length| offsets.push(offsets[offsets.len() - 1] + length as u32));
                 let items = Arc::new(self.column(offsets[rows] as usize)?);
                 Data::List(Lists { offsets: offsets.into(), items })
             }
@@ -227,7 +244,10 @@ impl<'a> Input<'a> {
             form::DICTIONARY => {
                 let distinct = self.value();
                 let values = Arc::new(self.column(distinct)?);
-                Data::Dictionary { codes: self.integers(rows).iter().map(|&code| code as u32).collect(), values }
+                Data::Dictionary {
+                    codes: self.integers(rows).iter().map(|&code| code as u32).collect(),
+                    values,
+                }
             }
             other => return Err(error!(Internal, "a spilled column has the unknown form {other}")),
         };
@@ -248,7 +268,11 @@ impl<'a> Input<'a> {
         }
     }
 
-    fn widened<const WIDTH: usize>(&mut self, rows: usize, widen: impl Fn([u8; WIDTH]) -> i64) -> Vec<i64> {
+    fn widened<const WIDTH: usize>(
+        &mut self,
+        rows: usize,
+        widen: impl Fn([u8; WIDTH]) -> i64,
+    ) -> Vec<i64> {
         let (stored, mut values) = (self.take(WIDTH * rows).as_chunks::<WIDTH>().0, vec![0; rows]);
         simd!(values.iter_mut().zip(stored).for_each(|(value, &bytes)| *value = widen(bytes)));
         values

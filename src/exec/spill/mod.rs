@@ -69,7 +69,11 @@ pub struct SpilledBlock {
 impl SpillFile {
     /// The file itself is made on the first write.
     pub fn new(context: &Context) -> Self {
-        Self(Arc::new(Writer { context: context.clone(), encoder: codec::Encoder::default(), space: Mutex::default() }))
+        Self(Arc::new(Writer {
+            context: context.clone(),
+            encoder: codec::Encoder::default(),
+            space: Mutex::default(),
+        }))
     }
 
     /// Writes one batch of any size and form, and counts the bytes as spilled.
@@ -86,12 +90,21 @@ impl SpillFile {
         let (extent, offset) = written.map_err(|error| self.explain(error))?;
         self.0.context.count_spilled(bytes.len() as u64);
         let checksum = crc32fast::hash(&bytes);
-        Ok(SpilledBlock { extent, offset, checksum, bytes: bytes.len(), rows: batch.rows, flat_bytes })
+        Ok(SpilledBlock {
+            extent,
+            offset,
+            checksum,
+            bytes: bytes.len(),
+            rows: batch.rows,
+            flat_bytes,
+        })
     }
 
     fn allocate(&self, bytes: usize) -> io::Result<(Arc<Extent>, usize)> {
         let space = &mut *self.0.space.lock();
-        if let Some(extent) = space.open.0.upgrade().filter(|_| space.open.1 + bytes <= EXTENT_BYTES) {
+        if let Some(extent) =
+            space.open.0.upgrade().filter(|_| space.open.1 + bytes <= EXTENT_BYTES)
+        {
             space.open.1 += bytes;
             return Ok((extent, space.open.1 - bytes));
         }
@@ -113,9 +126,12 @@ impl SpillFile {
 
     fn explain(&self, error: io::Error) -> Error {
         let directory = self.0.context.settings().temp_directory.display();
-        let error = Error::from(error).context(format_args!("cannot write a temporary file in {directory}"));
+        let error = Error::from(error)
+            .context(format_args!("cannot write a temporary file in {directory}"));
         error.clone().with_hint(match error.kind() {
-            ErrorKind::DiskFull => "free some space, SET temp_directory to a larger disk, or raise memory_limit",
+            ErrorKind::DiskFull => {
+                "free some space, SET temp_directory to a larger disk, or raise memory_limit"
+            }
             _ => "SET temp_directory to a directory that can be written to",
         })
     }
@@ -133,7 +149,11 @@ impl SpilledBlock {
 
     pub fn read(&self) -> Result<Batch> {
         let mut bytes = vec![0; self.bytes];
-        let read = self.extent.disk.file.read_exact_at(&mut bytes, self.extent.start + u64::from(self.offset));
+        let read = self
+            .extent
+            .disk
+            .file
+            .read_exact_at(&mut bytes, self.extent.start + u64::from(self.offset));
         read.map_err(|error| Error::from(error).context("cannot read a temporary file"))?;
         if crc32fast::hash(&bytes) != self.checksum {
             bail!(
@@ -149,6 +169,9 @@ impl Drop for Extent {
     fn drop(&mut self) {
         // If the file system cannot make holes, the space is still reused, and is freed with the file.
         crate::base::os::punch_hole(&self.disk.file, self.start, self.bytes);
-        self.disk.free.lock().extend((self.start..self.start + self.bytes as u64).step_by(EXTENT_BYTES));
+        self.disk
+            .free
+            .lock()
+            .extend((self.start..self.start + self.bytes as u64).step_by(EXTENT_BYTES));
     }
 }

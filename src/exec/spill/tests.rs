@@ -41,8 +41,10 @@ fn every_type_in_every_form_comes_back() {
         let rows = arbitrary::rows(rng, &types, 500);
         let batches = arbitrary::batches(rng, &types, &rows);
         let empty = batches[0].slice(0, 0);
-        let blocks: Vec<_> = batches.iter().chain([&empty]).map(|batch| file.write(batch).unwrap()).collect();
-        let read: Vec<_> = blocks.iter().flat_map(|block| arbitrary::rows_of(&block.read().unwrap())).collect();
+        let blocks: Vec<_> =
+            batches.iter().chain([&empty]).map(|batch| file.write(batch).unwrap()).collect();
+        let read: Vec<_> =
+            blocks.iter().flat_map(|block| arbitrary::rows_of(&block.read().unwrap())).collect();
         assert_eq!(read.len(), rows.len());
         assert!(read.iter().flatten().zip(rows.iter().flatten()).all(|(a, b)| a.is_identical(b)));
     }
@@ -51,7 +53,9 @@ fn every_type_in_every_form_comes_back() {
 #[test]
 fn close_integers_and_repetitive_text_shrink() {
     let integers = one_column((0..1000).map(|n| i64::MAX - n % 200).collect::<Vec<_>>());
-    let text = one_column(Texts::from_iter((0..1000).map(|n| format!("https://example.com/a/long/path/{}", n % 7))));
+    let text = one_column(Texts::from_iter(
+        (0..1000).map(|n| format!("https://example.com/a/long/path/{}", n % 7)),
+    ));
     for batch in [integers, text] {
         let block = new_file().write(&batch).unwrap();
         assert!(block.bytes < batch.flat_bytes() / 7, "{} bytes", block.bytes);
@@ -80,10 +84,15 @@ fn the_space_of_dropped_blocks_is_used_again() {
 #[test]
 fn the_file_has_no_name_and_a_missing_directory_is_named() {
     let directory = tempfile::tempdir().unwrap();
-    let file_in =
-        |path: std::path::PathBuf| SpillFile::new(&context(1 << 30, |settings| settings.temp_directory = path));
+    let file_in = |path: std::path::PathBuf| {
+        SpillFile::new(&context(1 << 30, |settings| settings.temp_directory = path))
+    };
     let _block = file_in(directory.path().into()).write(&one_column(vec![1.0])).unwrap();
     assert_eq!(directory.path().read_dir().unwrap().count(), 0);
-    let error = file_in(directory.path().join("absent")).write(&one_column(vec![1.0])).err().unwrap();
-    assert!(error.message().contains("absent") && error.hint().unwrap().contains("temp_directory"), "{error}");
+    let error =
+        file_in(directory.path().join("absent")).write(&one_column(vec![1.0])).err().unwrap();
+    assert!(
+        error.message().contains("absent") && error.hint().unwrap().contains("temp_directory"),
+        "{error}"
+    );
 }

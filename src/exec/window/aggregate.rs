@@ -37,10 +37,26 @@ pub struct FrameAggregate {
 type Piece = (u32, Range<u32>);
 
 impl FrameAggregate {
-    pub fn new(aggregate: AggregateCall, call: &Call, stretch: &Stretch, context: &Context) -> Result<Self> {
-        let (links, duplicates) = (aggregate.accumulator().link(&[]), Duplicates::find(call, stretch, context)?);
-        let (args, frames, context) = (call.args.clone(), Frames::new(&call.frame), context.clone());
-        Ok(Self { call: aggregate, args, frames, duplicates, links, block_tree: None, last: None, context })
+    pub fn new(
+        aggregate: AggregateCall,
+        call: &Call,
+        stretch: &Stretch,
+        context: &Context,
+    ) -> Result<Self> {
+        let (links, duplicates) =
+            (aggregate.accumulator().link(&[]), Duplicates::find(call, stretch, context)?);
+        let (args, frames, context) =
+            (call.args.clone(), Frames::new(&call.frame), context.clone());
+        Ok(Self {
+            call: aggregate,
+            args,
+            frames,
+            duplicates,
+            links,
+            block_tree: None,
+            last: None,
+            context,
+        })
     }
 
     fn accumulator(&self, groups: usize) -> Box<dyn Accumulator> {
@@ -53,7 +69,8 @@ impl FrameAggregate {
         let mut args = stretch.read(block)?.project(&self.args);
         if let Duplicates::Masked(kept) = &self.duplicates {
             let nulls = kept.as_nulls(stretch.rows_of(block));
-            args.columns = args.columns.into_iter().map(|arg| arg.with_more_nulls(Some(&nulls))).collect();
+            args.columns =
+                args.columns.into_iter().map(|arg| arg.with_more_nulls(Some(&nulls))).collect();
         }
         Ok(args)
     }
@@ -61,15 +78,17 @@ impl FrameAggregate {
     fn using_totals(&mut self, stretch: &Stretch, frames: &[Range<usize>]) -> Result<Column> {
         // Heads and tails are kept apart, so that in each list neither end moves back.
         let (mut heads, mut tails, mut middles) = (Vec::new(), Vec::new(), Vec::new());
-        let add = |lists: &mut Vec<(usize, Vec<Piece>)>, block: usize, group: u32, rows: Range<usize>| {
-            if lists.last().is_none_or(|(last, _)| *last != block) {
-                lists.push((block, Vec::with_capacity(frames.len())));
-            }
-            let (start, last) = (stretch.start_of(block), lists.len() - 1);
-            lists[last].1.push((group, (rows.start - start) as u32..(rows.end - start) as u32));
-        };
+        let add =
+            |lists: &mut Vec<(usize, Vec<Piece>)>, block: usize, group: u32, rows: Range<usize>| {
+                if lists.last().is_none_or(|(last, _)| *last != block) {
+                    lists.push((block, Vec::with_capacity(frames.len())));
+                }
+                let (start, last) = (stretch.start_of(block), lists.len() - 1);
+                lists[last].1.push((group, (rows.start - start) as u32..(rows.end - start) as u32));
+            };
         // The first block that starts within the frame, and the first that does not end within it.
-        let (mut first, mut last) = (stretch.block_of(frames[0].start), stretch.block_of(frames[0].end));
+        let (mut first, mut last) =
+            (stretch.block_of(frames[0].start), stretch.block_of(frames[0].end));
         for (group, frame) in (0..).zip(frames).filter(|(_, frame)| !frame.is_empty()) {
             while stretch.start_of(first) < frame.start {
                 first += 1;
@@ -78,7 +97,12 @@ impl FrameAggregate {
                 last += 1;
             }
             if frame.start < stretch.start_of(first) {
-                add(&mut heads, first - 1, group, frame.start..frame.end.min(stretch.start_of(first)));
+                add(
+                    &mut heads,
+                    first - 1,
+                    group,
+                    frame.start..frame.end.min(stretch.start_of(first)),
+                );
             }
             if first < last {
                 middles.push((group, first as u32..last as u32));
@@ -99,7 +123,12 @@ impl FrameAggregate {
     }
 
     /// A new pivot is chosen only when a piece starts past the old one, so no row is in two totals of one side.
-    fn add_pieces(&self, results: &mut dyn Accumulator, args: &Batch, pieces: &[Piece]) -> Result<()> {
+    fn add_pieces(
+        &self,
+        results: &mut dyn Accumulator,
+        args: &Batch,
+        pieces: &[Piece],
+    ) -> Result<()> {
         let (first, end) = (pieces[0].1.start, pieces[pieces.len() - 1].1.end);
         let (mut before, mut after) = (RunningTotals::default(), RunningTotals::new(pieces.len()));
         let (mut pivot, mut reached) = (0, 0);
@@ -120,7 +149,8 @@ impl FrameAggregate {
                 after.want(*group, end - 1);
             }
         }
-        let (args, each_row) = (args.slice(first as usize, (end - first) as usize), Vec::from_iter(0..end - first));
+        let (args, each_row) =
+            (args.slice(first as usize, (end - first) as usize), Vec::from_iter(0..end - first));
         for side in [before, after].iter().filter(|side| !side.groups.is_empty()) {
             let mut totals = self.accumulator(args.rows);
             totals.update(Groups::Each(&each_row), &args.columns)?;
@@ -130,12 +160,18 @@ impl FrameAggregate {
         Ok(())
     }
 
-    fn add_whole_blocks(&mut self, results: &mut dyn Accumulator, stretch: &Stretch, pieces: &[Piece]) -> Result<()> {
+    fn add_whole_blocks(
+        &mut self,
+        results: &mut dyn Accumulator,
+        stretch: &Stretch,
+        pieces: &[Piece],
+    ) -> Result<()> {
         if pieces.is_empty() {
             return Ok(());
         }
         let tree = self.block_tree.take().map_or_else(|| self.build_block_tree(stretch), Ok)?;
-        let (mut spans, mut nodes, mut span_of_piece, mut count) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let (mut spans, mut nodes, mut span_of_piece, mut count) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
         for alike in pieces.chunk_by(|a, b| a.1 == b.1) {
             covering_nodes(alike[0].1.clone(), stretch.blocks() as u32, &mut nodes);
             spans.resize(nodes.len(), count);
@@ -154,7 +190,10 @@ impl FrameAggregate {
         for block in 0..leaves {
             self.context.check_cancel()?;
             let args = self.read_args(stretch, block)?;
-            tree.update(Groups::One { group: (leaves + block) as u32, rows: args.rows }, &args.columns)?;
+            tree.update(
+                Groups::One { group: (leaves + block) as u32, rows: args.rows },
+                &args.columns,
+            )?;
         }
         tree.link(&(2..2 * leaves as u32).rev().map(|node| (node / 2, node)).collect::<Vec<_>>());
         tree.state(0..2 * leaves)
@@ -165,10 +204,11 @@ impl FrameAggregate {
     fn row_by_row(&self, stretch: &Stretch, frames: &[Range<usize>]) -> Result<Column> {
         let (count, span) = (frames.len(), frames[0].start..frames[frames.len() - 1].end);
         let first_leaf = if self.links { count } else { 0 };
-        let (mut results, mut reservation) = (self.accumulator(first_leaf + count), self.context.reservation());
+        let (mut results, mut reservation) =
+            (self.accumulator(first_leaf + count), self.context.reservation());
         let (mut ended, mut begun, mut groups, mut rows) = (0, 0, Vec::new(), Vec::new());
-        for block in
-            (stretch.block_of(span.start)..stretch.blocks()).take_while(|&block| stretch.start_of(block) < span.end)
+        for block in (stretch.block_of(span.start)..stretch.blocks())
+            .take_while(|&block| stretch.start_of(block) < span.end)
         {
             let within = stretch.rows_of(block);
             if self.duplicates.covers(within.clone()) {
@@ -179,8 +219,11 @@ impl FrameAggregate {
                 ended += frames[ended..].iter().take_while(|frame| frame.end <= row).count();
                 begun += frames[begun..].iter().take_while(|frame| frame.start <= row).count();
                 let least_start = self.duplicates.least_start(row);
-                let fresh =
-                    if least_start == 0 { 0 } else { frames.partition_point(|frame| frame.start < least_start) };
+                let fresh = if least_start == 0 {
+                    0
+                } else {
+                    frames.partition_point(|frame| frame.start < least_start)
+                };
                 let counted_in = ended.max(fresh) as u32..begun as u32;
                 if self.links {
                     covering_nodes(counted_in, count as u32, &mut groups)
@@ -193,7 +236,12 @@ impl FrameAggregate {
                     results.update(Groups::Each(&groups), &args.gather(&rows).columns)?;
                     groups.clear();
                     rows.clear();
-                    reserve(&mut reservation, results.memory_bytes(), self.call.function.name(), &self.context)?;
+                    reserve(
+                        &mut reservation,
+                        results.memory_bytes(),
+                        self.call.function.name(),
+                        &self.context,
+                    )?;
                 }
             }
         }
@@ -238,7 +286,11 @@ struct RunningTotals {
 
 impl RunningTotals {
     fn new(room: usize) -> Self {
-        Self { links: Vec::with_capacity(room), groups: Vec::with_capacity(room), rows: Vec::with_capacity(room) }
+        Self {
+            links: Vec::with_capacity(room),
+            groups: Vec::with_capacity(room),
+            rows: Vec::with_capacity(room),
+        }
     }
 
     #[inline]
@@ -248,8 +300,16 @@ impl RunningTotals {
     }
 }
 
-fn merge_rows(results: &mut dyn Accumulator, groups: &[u32], states: &[Column], rows: &[u32]) -> Result<()> {
-    results.merge(Groups::Each(groups), &states.iter().map(|state| state.gather(rows)).collect::<Vec<_>>())
+fn merge_rows(
+    results: &mut dyn Accumulator,
+    groups: &[u32],
+    states: &[Column],
+    rows: &[u32],
+) -> Result<()> {
+    results.merge(
+        Groups::Each(groups),
+        &states.iter().map(|state| state.gather(rows)).collect::<Vec<_>>(),
+    )
 }
 
 /// Adds the fewest nodes that cover `range` in a tree where node `n` has the children `2n` and `2n + 1`, and the
@@ -257,7 +317,9 @@ fn merge_rows(results: &mut dyn Accumulator, groups: &[u32], states: &[Column], 
 fn covering_nodes(range: Range<u32>, leaves: u32, nodes: &mut Vec<u32>) {
     let (mut low, mut high) = (range.start + leaves, range.end + leaves);
     while low < high {
-        nodes.extend((low % 2 == 1).then_some(low).into_iter().chain((high % 2 == 1).then_some(high - 1)));
+        nodes.extend(
+            (low % 2 == 1).then_some(low).into_iter().chain((high % 2 == 1).then_some(high - 1)),
+        );
         (low, high) = (low.div_ceil(2), high / 2);
     }
 }

@@ -26,7 +26,9 @@ pub enum Duplicates {
 
 impl Duplicates {
     pub fn find(call: &Call, stretch: &Stretch, context: &Context) -> Result<Self> {
-        if !call.call.distinct && call.call.function != WindowFunction::Aggregate(AggregateFunction::CollectSet) {
+        if !call.call.distinct
+            && call.call.function != WindowFunction::Aggregate(AggregateFunction::CollectSet)
+        {
             return Ok(Self::Allowed);
         }
         let keep_first = call.frame.start == FrameBound::Unbounded;
@@ -44,9 +46,16 @@ impl Duplicates {
             return Ok(Self::Masked(Marks::new(kept.finish())));
         }
         let mut reservation = context.reservation();
-        reserve(&mut reservation, size_of::<usize>() * stretch.rows(), call.call.function.name(), context)?;
+        reserve(
+            &mut reservation,
+            size_of::<usize>() * stretch.rows(),
+            call.call.function.name(),
+            context,
+        )?;
         let mut least_starts = vec![0; stretch.rows()];
-        for_each_repeat(call, stretch, context, |earlier, later| least_starts[later] = earlier + 1)?;
+        for_each_repeat(call, stretch, context, |earlier, later| {
+            least_starts[later] = earlier + 1
+        })?;
         Ok(Self::Chained { least_starts, _reservation: reservation })
     }
 
@@ -80,7 +89,8 @@ fn for_each_repeat(
     mut visit: impl FnMut(usize, usize),
 ) -> Result<()> {
     let count = call.args.len();
-    let types = call.args.iter().map(|&arg| stretch.plan.types[arg].clone()).chain([DataType::BigInt]);
+    let types =
+        call.args.iter().map(|&arg| stretch.plan.types[arg].clone()).chain([DataType::BigInt]);
     let keys = (0..count).map(|position| SortColumn { position, order: SortOrder::stored(false) });
     let mut sorter = Sorter::new(types.collect(), keys.collect(), context);
     for block in 0..stretch.blocks() {
@@ -92,7 +102,9 @@ fn for_each_repeat(
     // The sort is stable, so the rows of one value ascend.
     let mut visit = |earlier: i64, later: i64| {
         let (earlier, later) = (earlier as usize, later as usize);
-        if stretch.partitions.count_before(earlier + 1) == stretch.partitions.count_before(later + 1) {
+        if stretch.partitions.count_before(earlier + 1)
+            == stretch.partitions.count_before(later + 1)
+        {
             visit(earlier, later);
         }
     };
@@ -100,7 +112,9 @@ fn for_each_repeat(
     for batch in sorter.finish()?.into_cursor()? {
         let batch = batch?;
         let (args, rows) = (&batch.columns[..count], batch.columns[count].ints());
-        if let Some(last) = previous.filter(|last| !last.columns.iter().zip(args).any(|(a, b)| differs(a, 0, b, 0))) {
+        if let Some(last) =
+            previous.filter(|last| !last.columns.iter().zip(args).any(|(a, b)| differs(a, 0, b, 0)))
+        {
             visit(last.columns[count].ints()[0], rows[0]);
         }
         if let Some(changed) = args.iter().map(changes).reduce(|a, b| &a | &b) {

@@ -24,13 +24,20 @@ impl Frames {
 
     pub fn of_block(&mut self, stretch: &Stretch, block: usize) -> Result<Vec<Range<usize>>> {
         let rows = stretch.rows_of(block);
-        let (firsts, ends) = (stretch.partitions.starts(rows.clone()), stretch.partitions.ends(rows.clone()));
+        let (firsts, ends) =
+            (stretch.partitions.starts(rows.clone()), stretch.partitions.ends(rows.clone()));
         let partitions = || firsts.iter().zip(&ends).map(|(&first, &end)| first..end);
         let mut edge = |bound: &FrameBound, is_end: bool| -> Result<Vec<usize>> {
             let (offset, following) = match (bound, self.frame.unit) {
-                (FrameBound::Unbounded, _) => return Ok(if is_end { &ends } else { &firsts }.clone()),
-                (FrameBound::CurrentRow, FrameUnit::Range) if is_end => return Ok(stretch.peers.ends(rows.clone())),
-                (FrameBound::CurrentRow, FrameUnit::Range) => return Ok(stretch.peers.starts(rows.clone())),
+                (FrameBound::Unbounded, _) => {
+                    return Ok(if is_end { &ends } else { &firsts }.clone());
+                }
+                (FrameBound::CurrentRow, FrameUnit::Range) if is_end => {
+                    return Ok(stretch.peers.ends(rows.clone()));
+                }
+                (FrameBound::CurrentRow, FrameUnit::Range) => {
+                    return Ok(stretch.peers.starts(rows.clone()));
+                }
                 (FrameBound::CurrentRow, FrameUnit::Rows) => (&Scalar::Int(0), true),
                 (FrameBound::Preceding(offset), _) => (offset, false),
                 (FrameBound::Following(offset), _) => (offset, true),
@@ -76,10 +83,13 @@ impl Search {
         past: bool,
     ) -> Result<Vec<usize>> {
         let Some(key) = stretch.plan.order_keys.first() else {
-            return Ok(partitions.map(|within| if past { within.end } else { within.start }).collect());
+            return Ok(partitions
+                .map(|within| if past { within.end } else { within.start })
+                .collect());
         };
         let key_type = &stretch.plan.types[key.position];
-        let targets = places(&stretch.read(block)?.columns[key.position], key_type, key.order, offset);
+        let targets =
+            places(&stretch.read(block)?.columns[key.position], key_type, key.order, offset);
         let mut edges = Vec::with_capacity(targets.len());
         for (target, within) in targets.into_iter().zip(partitions) {
             self.row = self.row.max(within.start);
@@ -107,11 +117,17 @@ impl Search {
 }
 
 /// Numbers that ascend as the sorted keys do, after each key has been moved by the offset. NULL does not move.
-fn places(keys: &Column, key_type: &DataType, order: SortOrder, (offset, following): (&Scalar, bool)) -> Vec<i128> {
+fn places(
+    keys: &Column,
+    key_type: &DataType,
+    order: SortOrder,
+    (offset, following): (&Scalar, bool),
+) -> Vec<i128> {
     let (adds, sign) = (following != order.descending, if order.descending { -1 } else { 1 });
     let mut places: Vec<_> = match keys.flatten().data() {
         Data::Float(values) => {
-            let distance = offset.as_float().or(offset.as_int().map(|offset| offset as f64)).unwrap_or(0.0);
+            let distance =
+                offset.as_float().or(offset.as_int().map(|offset| offset as f64)).unwrap_or(0.0);
             let distance = if adds { distance } else { -distance };
             let moved = |value: f64| match key_type {
                 _ if !value.is_finite() => value,
@@ -124,7 +140,8 @@ fn places(keys: &Column, key_type: &DataType, order: SortOrder, (offset, followi
         Data::Bool(values) => values.iter().map(|value| sign * i128::from(value)).collect(),
         _ => {
             let distance = offset.as_int().unwrap_or(0) * if adds { 1 } else { -1 };
-            let moved = |value: i128| value.saturating_add(distance).clamp(1 - i128::MAX, i128::MAX - 1);
+            let moved =
+                |value: i128| value.saturating_add(distance).clamp(1 - i128::MAX, i128::MAX - 1);
             keys.wides().iter().map(|&value| sign * moved(value)).collect()
         }
     };

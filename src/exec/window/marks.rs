@@ -36,13 +36,17 @@ impl Marks {
     /// The marks before `row`, which may be the number of rows.
     #[inline(always)]
     pub fn count_before(&self, row: usize) -> usize {
-        self.before[row / 64] + (self.words[row / 64] & ((1 << (row % 64)) - 1)).count_ones() as usize
+        self.before[row / 64]
+            + (self.words[row / 64] & ((1 << (row % 64)) - 1)).count_ones() as usize
     }
 
     /// The row of the mark that has `count` marks before it, or the number of rows if there is none.
     pub fn nth(&self, count: usize) -> usize {
         let index = self.before.partition_point(|&before| before <= count) - 1;
-        match (self.before[index]..count).take(64).fold(self.words[index], |word, _| word & word.wrapping_sub(1)) {
+        match (self.before[index]..count)
+            .take(64)
+            .fold(self.words[index], |word, _| word & word.wrapping_sub(1))
+        {
             0 => self.bits.len(),
             word => 64 * index + word.trailing_zeros() as usize,
         }
@@ -81,7 +85,9 @@ pub fn changes(column: &Column) -> BooleanBuffer {
         Data::Int(values) => differences(values, |value| value),
         Data::Wide(values) => differences(values, |value| value),
         Data::Float(values) => differences(values, float_order),
-        Data::Text(texts) => BooleanBuffer::collect_bool(pairs, |row| !texts.equal_at(row, texts, row + 1)),
+        Data::Text(texts) => {
+            BooleanBuffer::collect_bool(pairs, |row| !texts.equal_at(row, texts, row + 1))
+        }
         _ => BooleanBuffer::collect_bool(pairs, |row| differs(column, row, column, row + 1)),
     };
     let Some(nulls) = column.nulls() else { return values };
@@ -95,7 +101,9 @@ pub fn differs(left: &Column, left_row: usize, right: &Column, right_row: usize)
 
 fn differences<T: Copy, K: PartialEq>(values: &[T], key: impl Fn(T) -> K) -> BooleanBuffer {
     let mut words = vec![0u64; (values.len() - 1).div_ceil(64)];
-    simd!(for ((word, earlier), later) in words.iter_mut().zip(values.chunks(64)).zip(values[1..].chunks(64)) {
+    simd!(for ((word, earlier), later) in
+        words.iter_mut().zip(values.chunks(64)).zip(values[1..].chunks(64))
+    {
         let pairs = earlier.iter().zip(later).enumerate();
         *word = pairs.fold(0, |word, (bit, (&a, &b))| word | u64::from(key(a) != key(b)) << bit);
     });

@@ -69,7 +69,8 @@ pub fn start(
     context: &Context,
 ) -> Result<SourceRef> {
     let mut columns: Vec<_> = input_fields.iter().map(Field::expr).collect();
-    let partition_keys: Vec<_> = window.partition_by.iter().map(|key| position_of(key, &mut columns)).collect();
+    let partition_keys: Vec<_> =
+        window.partition_by.iter().map(|key| position_of(key, &mut columns)).collect();
     let order_keys = window
         .order_by
         .iter()
@@ -78,7 +79,8 @@ pub fn start(
     // Arguments are computed after the sort, which then has less to move.
     let sorted_columns = columns.len();
     let calls = window.functions.iter().map(|(_, call, frame)| {
-        let args = column_arguments(call).iter().map(|arg| position_of(arg, &mut columns)).collect();
+        let args =
+            column_arguments(call).iter().map(|arg| position_of(arg, &mut columns)).collect();
         Call { call: call.clone(), args, frame: frame.clone() }
     });
     let calls = calls.collect();
@@ -88,9 +90,17 @@ pub fn start(
         partition_keys: partition_keys.len(),
     };
     let wanted = window.top.map_or(Wanted::All, ranked);
-    let plan = Arc::new(Plan { types, input_columns: input_fields.len(), partition_keys, order_keys, calls, wanted });
+    let plan = Arc::new(Plan {
+        types,
+        input_columns: input_fields.len(),
+        partition_keys,
+        order_keys,
+        calls,
+        wanted,
+    });
 
-    let keyed = append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields, context)?;
+    let keyed =
+        append_columns(input, &columns[input_fields.len()..sorted_columns], input_fields, context)?;
     let sorted = arrange(keyed, required, &plan, plan.types[..sorted_columns].to_vec(), context)?;
     let with_arguments = append_columns(sorted, &columns[sorted_columns..], input_fields, context)?;
     let context = context.clone();
@@ -114,21 +124,34 @@ fn column_arguments(call: &WindowCall) -> Vec<Expr> {
         {
             vec![value.clone(), default.clone()]
         }
-        (WindowFunction::Lag | WindowFunction::Lead | WindowFunction::NthValue, [value, ..]) => vec![value.clone()],
+        (WindowFunction::Lag | WindowFunction::Lead | WindowFunction::NthValue, [value, ..]) => {
+            vec![value.clone()]
+        }
         (WindowFunction::Ntile, _) => Vec::new(),
-        (WindowFunction::Aggregate(AggregateFunction::Count), []) if call.filter.is_some() => vec![Expr::boolean(true)],
+        (WindowFunction::Aggregate(AggregateFunction::Count), []) if call.filter.is_some() => {
+            vec![Expr::boolean(true)]
+        }
         _ => call.args.clone(),
     };
     if let Some(filter) = &call.filter {
         for arg in &mut args {
             let data_type = arg.data_type.clone();
-            *arg = Expr::new(Op::Case, vec![filter.clone(), arg.clone(), Expr::null(data_type.clone())], data_type);
+            *arg = Expr::new(
+                Op::Case,
+                vec![filter.clone(), arg.clone(), Expr::null(data_type.clone())],
+                data_type,
+            );
         }
     }
     args
 }
 
-fn append_columns(input: SourceRef, exprs: &[Expr], fields: &[Field], context: &Context) -> Result<SourceRef> {
+fn append_columns(
+    input: SourceRef,
+    exprs: &[Expr],
+    fields: &[Field],
+    context: &Context,
+) -> Result<SourceRef> {
     if exprs.is_empty() {
         return Ok(input);
     }
@@ -148,8 +171,10 @@ fn arrange(
     types: Vec<DataType>,
     context: &Context,
 ) -> Result<SourceRef> {
-    let partition_keys =
-        plan.partition_keys.iter().map(|&position| SortColumn { position, order: SortOrder::stored(false) });
+    let partition_keys = plan
+        .partition_keys
+        .iter()
+        .map(|&position| SortColumn { position, order: SortOrder::stored(false) });
     let keys: Vec<_> = partition_keys.chain(plan.order_keys.iter().copied()).collect();
     let context = context.clone();
     match required {
@@ -168,9 +193,8 @@ fn arrange(
             };
             Ok(source_of(vec![sorted], move |sorted| Ok(Box::new(Results::new(sorted, &context)))))
         }
-        RequiredInput::Any => {
-            sort::sort_all(&input, types, keys, plan.wanted, &context)?.into_source(plan.partition_keys.len())
-        }
+        RequiredInput::Any => sort::sort_all(&input, types, keys, plan.wanted, &context)?
+            .into_source(plan.partition_keys.len()),
     }
 }
 
@@ -190,22 +214,32 @@ fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
         let Some(stretch) = &current else { return Ok(None) };
         if block == 0 {
             let calls = stretch.plan.calls.iter();
-            functions = calls.map(|call| function(call, stretch, &context)).collect::<Result<_>>()?;
+            functions =
+                calls.map(|call| function(call, stretch, &context)).collect::<Result<_>>()?;
         }
         let results = functions.iter_mut().map(|function| function.evaluate(stretch, block));
         let results = results.collect::<Result<Vec<_>>>()?;
-        let rows = (FLAT_BATCH_BYTES / results.iter().map(largest_shared_bytes).sum::<usize>().max(1)).max(1);
+        let rows = (FLAT_BATCH_BYTES
+            / results.iter().map(largest_shared_bytes).sum::<usize>().max(1))
+        .max(1);
         let mut batch = stretch.read(block)?;
         batch.columns.splice(stretch.plan.input_columns.., results);
         block += 1;
-        ready.extend((0..batch.rows).step_by(rows).map(|start| batch.slice(start, rows.min(batch.rows - start))));
+        ready.extend(
+            (0..batch.rows)
+                .step_by(rows)
+                .map(|start| batch.slice(start, rows.min(batch.rows - start))),
+        );
         Ok(ready.pop_front())
     })
 }
 
 /// Roughly, the size of the largest collection that the column holds once for many rows.
 fn largest_shared_bytes(column: &Column) -> usize {
-    let (Data::Constant { value: values, .. } | Data::Dictionary { values, .. }) = column.data() else { return 0 };
+    let (Data::Constant { value: values, .. } | Data::Dictionary { values, .. }) = column.data()
+    else {
+        return 0;
+    };
     let largest = match values.data() {
         Data::List(lists) => (0..values.len()).map(|row| 16 * lists.range(row).len()).max(),
         Data::Text(texts) => texts.views().iter().map(|view| view.len()).max(),
@@ -215,8 +249,11 @@ fn largest_shared_bytes(column: &Column) -> usize {
 }
 
 fn function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn Function>> {
-    let number = |index: usize| call.call.args[index].as_literal().and_then(Scalar::as_int).unwrap_or(1) as usize;
-    let fetch = |target| -> Result<Box<dyn Function>> { Ok(Box::new(Fetch::new(target, call, stretch)?)) };
+    let number = |index: usize| {
+        call.call.args[index].as_literal().and_then(Scalar::as_int).unwrap_or(1) as usize
+    };
+    let fetch =
+        |target| -> Result<Box<dyn Function>> { Ok(Box::new(Fetch::new(target, call, stretch)?)) };
     Ok(match call.call.function {
         WindowFunction::RowNumber => Box::new(Ranking::RowNumber),
         WindowFunction::Rank => Box::new(Ranking::Rank),
@@ -231,8 +268,10 @@ fn function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn
         WindowFunction::LastValue => fetch(Target::LastInFrame)?,
         WindowFunction::Aggregate(_) => {
             let aggregate = call.call.as_aggregate().expect("the function is an aggregate");
-            let moves = call.frame.start != FrameBound::Unbounded || call.frame.end != FrameBound::Unbounded;
-            let moves = moves && (call.frame.unit == FrameUnit::Rows || !stretch.plan.order_keys.is_empty());
+            let moves = call.frame.start != FrameBound::Unbounded
+                || call.frame.end != FrameBound::Unbounded;
+            let moves = moves
+                && (call.frame.unit == FrameUnit::Rows || !stretch.plan.order_keys.is_empty());
             match Percentiles::exact(&aggregate).filter(|_| moves && !aggregate.distinct) {
                 Some(results) => Box::new(MovingPercentile::new(results, call, stretch, context)?),
                 None => Box::new(FrameAggregate::new(aggregate, call, stretch, context)?),
@@ -242,18 +281,28 @@ fn function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn
 }
 
 fn join_batches(types: &[DataType], batches: &[Batch]) -> Batch {
-    let pieces = |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
-    let columns = types.iter().enumerate().map(|(index, data_type)| sort::join(data_type, &pieces(index)));
+    let pieces =
+        |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
+    let columns =
+        types.iter().enumerate().map(|(index, data_type)| sort::join(data_type, &pieces(index)));
     Batch::new(columns.collect(), batches.iter().map(|batch| batch.rows).sum())
 }
 
 /// For the little that cannot spill: the collections of a block's frames, or a few words for each row of a partition
 /// under a moving DISTINCT or percentile. One thread's share is granted however full the budget is.
-fn reserve(reservation: &mut Reservation, bytes: usize, function: &str, context: &Context) -> Result<()> {
+fn reserve(
+    reservation: &mut Reservation,
+    bytes: usize,
+    function: &str,
+    context: &Context,
+) -> Result<()> {
     if bytes <= context.memory_per_thread() {
         reservation.resize(bytes);
     } else if !reservation.try_resize(bytes) {
-        let error = error!(OutOfMemory, "{function} over these frames needs more memory than memory_limit allows");
+        let error = error!(
+            OutOfMemory,
+            "{function} over these frames needs more memory than memory_limit allows"
+        );
         return Err(error.with_hint("divide the rows with PARTITION BY, or raise memory_limit"));
     }
     Ok(())

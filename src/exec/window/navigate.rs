@@ -22,35 +22,54 @@ pub enum Ranking {
 
 impl Function for Ranking {
     fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column> {
-        let (rows, partitions, peers) = (stretch.rows_of(block), &stretch.partitions, &stretch.peers);
+        let (rows, partitions, peers) =
+            (stretch.rows_of(block), &stretch.partitions, &stretch.peers);
         let firsts = partitions.starts(rows.clone());
-        let sizes = || partitions.ends(rows.clone()).into_iter().zip(&firsts).map(|(end, first)| end - first);
-        let within = |rows: Vec<usize>| rows.into_iter().zip(&firsts).map(|(row, first)| row - first);
+        let sizes = || {
+            partitions.ends(rows.clone()).into_iter().zip(&firsts).map(|(end, first)| end - first)
+        };
+        let within =
+            |rows: Vec<usize>| rows.into_iter().zip(&firsts).map(|(row, first)| row - first);
         let numbers: Vec<_> = match *self {
-            Self::RowNumber => rows.zip(&firsts).map(|(row, first)| (row - first + 1) as i64).collect(),
+            Self::RowNumber => {
+                rows.zip(&firsts).map(|(row, first)| (row - first + 1) as i64).collect()
+            }
             Self::Rank => within(peers.starts(rows)).map(|before| before as i64 + 1).collect(),
             Self::DenseRank => {
-                let mut rank = (peers.count_before(rows.start) - peers.count_before(firsts[0])) as i64;
+                let mut rank =
+                    (peers.count_before(rows.start) - peers.count_before(firsts[0])) as i64;
                 let step = |row| {
-                    rank = rank * i64::from(!partitions.is_marked(row)) + i64::from(peers.is_marked(row));
+                    rank = rank * i64::from(!partitions.is_marked(row))
+                        + i64::from(peers.is_marked(row));
                     rank
                 };
                 rows.map(step).collect()
             }
             Self::PercentRank => {
-                let share = |(before, size): (usize, usize)| before as f64 / (size - 1).max(1) as f64;
-                return Ok(within(peers.starts(rows.clone())).zip(sizes()).map(share).collect::<Vec<_>>().into());
+                let share =
+                    |(before, size): (usize, usize)| before as f64 / (size - 1).max(1) as f64;
+                return Ok(within(peers.starts(rows.clone()))
+                    .zip(sizes())
+                    .map(share)
+                    .collect::<Vec<_>>()
+                    .into());
             }
             Self::CumeDist => {
                 let share = |(through, size): (usize, usize)| through as f64 / size as f64;
-                return Ok(within(peers.ends(rows.clone())).zip(sizes()).map(share).collect::<Vec<_>>().into());
+                return Ok(within(peers.ends(rows.clone()))
+                    .zip(sizes())
+                    .map(share)
+                    .collect::<Vec<_>>()
+                    .into());
             }
             Self::Ntile(tiles) => within(rows.clone().collect())
                 .zip(sizes())
                 .map(|(row, size)| tile(row, size, tiles) as i64 + 1)
                 .collect(),
         };
-        if stretch.rows() > i32::MAX as usize && numbers.iter().any(|&number| number > i32::MAX.into()) {
+        if stretch.rows() > i32::MAX as usize
+            && numbers.iter().any(|&number| number > i32::MAX.into())
+        {
             bail!(Data, "integer overflow in a ranking function: the result does not fit in int");
         }
         Ok(numbers.into())
@@ -91,12 +110,13 @@ impl Fetch {
     /// The row that is `skipped` rows in from one end of `among`.
     #[inline(always)]
     fn pick(&self, among: Range<usize>, skipped: usize, from_end: bool) -> Option<usize> {
-        let pick = |mut among: Range<usize>| if from_end { among.nth_back(skipped) } else { among.nth(skipped) };
+        let pick = |mut among: Range<usize>| {
+            if from_end { among.nth_back(skipped) } else { among.nth(skipped) }
+        };
         match &self.not_null {
             None => pick(among),
-            Some(marks) => {
-                pick(marks.count_before(among.start)..marks.count_before(among.end)).map(|nth| marks.nth(nth))
-            }
+            Some(marks) => pick(marks.count_before(among.start)..marks.count_before(among.end))
+                .map(|nth| marks.nth(nth)),
         }
     }
 }
@@ -108,22 +128,37 @@ impl Function for Fetch {
             Target::Lag(0) | Target::Lead(0) => rows.map(Some).collect(),
             Target::Lag(offset) => {
                 let firsts = stretch.partitions.starts(rows.clone());
-                rows.zip(firsts).map(|(row, first)| self.pick(first..row, offset - 1, true)).collect()
+                rows.zip(firsts)
+                    .map(|(row, first)| self.pick(first..row, offset - 1, true))
+                    .collect()
             }
             Target::Lead(offset) => {
                 let ends = stretch.partitions.ends(rows.clone());
-                rows.zip(ends).map(|(row, end)| self.pick(row + 1..end, offset - 1, false)).collect()
+                rows.zip(ends)
+                    .map(|(row, end)| self.pick(row + 1..end, offset - 1, false))
+                    .collect()
             }
-            Target::NthInFrame(nth) => {
-                self.frames.of_block(stretch, block)?.into_iter().map(|frame| self.pick(frame, nth, false)).collect()
-            }
-            Target::LastInFrame => {
-                self.frames.of_block(stretch, block)?.into_iter().map(|frame| self.pick(frame, 0, true)).collect()
-            }
+            Target::NthInFrame(nth) => self
+                .frames
+                .of_block(stretch, block)?
+                .into_iter()
+                .map(|frame| self.pick(frame, nth, false))
+                .collect(),
+            Target::LastInFrame => self
+                .frames
+                .of_block(stretch, block)?
+                .into_iter()
+                .map(|frame| self.pick(frame, 0, true))
+                .collect(),
         };
         let values = stretch.gather(self.args[0], &sources)?;
-        let Some(&default) = self.args.get(1).filter(|_| sources.contains(&None)) else { return Ok(values) };
-        let both = join(&stretch.plan.types[default], &[values, stretch.read(block)?.columns[default].clone()]);
+        let Some(&default) = self.args.get(1).filter(|_| sources.contains(&None)) else {
+            return Ok(values);
+        };
+        let both = join(
+            &stretch.plan.types[default],
+            &[values, stretch.read(block)?.columns[default].clone()],
+        );
         let choice =
             |(at, source): (usize, &Option<usize>)| if source.is_some() { at } else { sources.len() + at } as u32;
         Ok(both.gather(&sources.iter().enumerate().map(choice).collect::<Vec<_>>()))

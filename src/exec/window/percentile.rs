@@ -27,19 +27,43 @@ pub struct MovingPercentile {
 }
 
 impl MovingPercentile {
-    pub fn new(results: Percentiles, call: &Call, stretch: &Stretch, context: &Context) -> Result<Self> {
+    pub fn new(
+        results: Percentiles,
+        call: &Call,
+        stretch: &Stretch,
+        context: &Context,
+    ) -> Result<Self> {
         let mut reservation = context.reservation();
-        reserve(&mut reservation, 4 * size_of::<usize>() * stretch.rows(), call.call.function.name(), context)?;
-        let (mut sorted, mut places) = (Vec::with_capacity(stretch.rows()), vec![0; stretch.rows()]);
+        reserve(
+            &mut reservation,
+            4 * size_of::<usize>() * stretch.rows(),
+            call.call.function.name(),
+            context,
+        )?;
+        let (mut sorted, mut places) =
+            (Vec::with_capacity(stretch.rows()), vec![0; stretch.rows()]);
         for block in 0..stretch.blocks() {
             let column = &stretch.read(block)?.columns[call.args[0]];
             let (values, start) = (column.floats(), stretch.start_of(block));
-            sorted.extend((0..values.len()).filter(|&at| !column.is_null(at)).map(|at| (values[at], start + at)));
+            sorted.extend(
+                (0..values.len())
+                    .filter(|&at| !column.is_null(at))
+                    .map(|at| (values[at], start + at)),
+            );
         }
         sorted.sort_unstable_by_key(|&(value, _)| float_order(value));
         sorted.iter().enumerate().for_each(|(place, &(_, row))| places[row] = place + 1);
         let (frames, tree) = (Frames::new(&call.frame), vec![0; sorted.len() + 1]);
-        Ok(Self { results, frames, sorted, places, tree, frame: 0..0, count: 0, _reservation: reservation })
+        Ok(Self {
+            results,
+            frames,
+            sorted,
+            places,
+            tree,
+            frame: 0..0,
+            count: 0,
+            _reservation: reservation,
+        })
     }
 
     fn adjust(&mut self, rows: Range<usize>, change: isize) {
@@ -62,7 +86,9 @@ impl Function for MovingPercentile {
             self.results.push(self.count, |nth| {
                 let (mut place, mut left) = (0, nth as isize);
                 for step in (0..=self.tree.len().ilog2()).rev().map(|bit| 1 << bit) {
-                    if let Some(&count) = self.tree.get(place + step).filter(|&&count| count <= left) {
+                    if let Some(&count) =
+                        self.tree.get(place + step).filter(|&&count| count <= left)
+                    {
                         (place, left) = (place + step, left - count);
                     }
                 }

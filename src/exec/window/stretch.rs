@@ -70,7 +70,8 @@ impl Stretch {
             Block::Spilled(spilled) => spilled,
         };
         let mut cache = self.cache.borrow_mut();
-        let cached = cache.iter().position(|(cached, _)| *cached == block).and_then(|at| cache.remove(at));
+        let cached =
+            cache.iter().position(|(cached, _)| *cached == block).and_then(|at| cache.remove(at));
         let batch = cached.map_or_else(|| spilled.read(), |(_, batch)| Ok(batch))?;
         cache.truncate(CACHED_BLOCKS - 1);
         cache.push_front((block, batch.clone()));
@@ -84,14 +85,16 @@ impl Stretch {
             let block = self.block_of(row);
             let within = self.rows_of(block);
             let local = rest.iter().map(|row| row.map_or(0, |row| row.wrapping_sub(within.start)));
-            let local: Vec<_> = local.take_while(|&row| row < within.len()).map(|row| row as u32).collect();
+            let local: Vec<_> =
+                local.take_while(|&row| row < within.len()).map(|row| row as u32).collect();
             pieces.push(self.read(block)?.columns[position].gather(&local));
             rest = &rest[local.len()..];
         }
         if pieces.is_empty() {
             return Ok(Column::all_null(data_type, rows.len()));
         }
-        let found = NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |at| rows[at].is_some()));
+        let found =
+            NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |at| rows[at].is_some()));
         Ok(join(data_type, &pieces).with_more_nulls(Some(&found)))
     }
 
@@ -141,7 +144,11 @@ impl OpenStretch {
         }
     }
 
-    fn add(&mut self, (batch, partitions, peers): &(Batch, BooleanBuffer, BooleanBuffer), rows: Range<usize>) {
+    fn add(
+        &mut self,
+        (batch, partitions, peers): &(Batch, BooleanBuffer, BooleanBuffer),
+        rows: Range<usize>,
+    ) {
         self.loose.extend((!rows.is_empty()).then(|| batch.slice(rows.start, rows.len())));
         self.partitions.append_buffer(&partitions.slice(rows.start, rows.len()));
         self.peers.append_buffer(&peers.slice(rows.start, rows.len()));
@@ -163,7 +170,8 @@ impl Stretches {
         while let Some(batch) = self.input.as_mut().and_then(Iterator::next).transpose()? {
             self.context.check_cancel()?;
             let partitions = self.key_changes(&batch, self.plan.partition_keys.iter().copied());
-            let peers = &partitions | &self.key_changes(&batch, self.plan.order_keys.iter().map(|key| key.position));
+            let peers = &partitions
+                | &self.key_changes(&batch, self.plan.order_keys.iter().map(|key| key.position));
             let last_start = partitions.set_indices().last();
             let rows = batch.rows;
             self.previous = Some(batch.clone());
@@ -176,7 +184,9 @@ impl Stretches {
                     return Ok(closed);
                 }
             }
-            if self.open.partitions.len() - self.open.starts[self.open.blocks.len()] >= BATCH_ROWS / 2 {
+            if self.open.partitions.len() - self.open.starts[self.open.blocks.len()]
+                >= BATCH_ROWS / 2
+            {
                 self.store_block()?;
             }
         }
@@ -185,9 +195,15 @@ impl Stretches {
     }
 
     /// The rows whose keys differ from those of the row before. The very first row's do.
-    fn key_changes(&self, batch: &Batch, keys: impl Iterator<Item = usize> + Clone) -> BooleanBuffer {
+    fn key_changes(
+        &self,
+        batch: &Batch,
+        keys: impl Iterator<Item = usize> + Clone,
+    ) -> BooleanBuffer {
         let differs_from = |previous: &Batch| {
-            keys.clone().any(|key| differs(&previous.columns[key], previous.rows - 1, &batch.columns[key], 0))
+            keys.clone().any(|key| {
+                differs(&previous.columns[key], previous.rows - 1, &batch.columns[key], 0)
+            })
         };
         let mut bits = BooleanBufferBuilder::new(batch.rows);
         bits.append(self.previous.as_ref().is_none_or(differs_from));
@@ -205,7 +221,11 @@ impl Stretches {
         // Once one block is on disk, the rest follow it: they would keep alive the memory of those in between.
         let spilling = matches!(open.blocks.last(), Some(Block::Spilled(_)));
         let stays = !spilling && self.context.may_hold(&mut open.reservation, bytes);
-        open.blocks.push(if stays { Block::InMemory(batch) } else { Block::Spilled(self.file.write(&batch)?) });
+        open.blocks.push(if stays {
+            Block::InMemory(batch)
+        } else {
+            Block::Spilled(self.file.write(&batch)?)
+        });
         Ok(())
     }
 

@@ -21,26 +21,48 @@ fn random_frame(rng: &mut Rng, widest: i64) -> Frame {
         3 => FrameBound::Preceding((rng.i64(0..widest) >> rng.u8(..8)).into()),
         _ => FrameBound::Following((rng.i64(0..widest) >> rng.u8(..8)).into()),
     };
-    Frame { start: bound(), end: bound(), unit: if rng.bool() { FrameUnit::Rows } else { FrameUnit::Range } }
+    Frame {
+        start: bound(),
+        end: bound(),
+        unit: if rng.bool() { FrameUnit::Rows } else { FrameUnit::Range },
+    }
 }
 
 fn calls(fields: &[Field], collecting: bool) -> Vec<WindowCall> {
-    let (number, text, two) = (fields[NUMBER].expr(), fields[TEXT].expr(), Expr::literal(2i64, DataType::Int));
+    let (number, text, two) =
+        (fields[NUMBER].expr(), fields[TEXT].expr(), Expr::literal(2i64, DataType::Int));
     let bind = |name, args: &[&Expr], distinct, ignore_nulls| {
-        WindowCall::bind(name, args.iter().copied().cloned().collect(), distinct, ignore_nulls, Default::default())
-            .unwrap()
+        WindowCall::bind(
+            name,
+            args.iter().copied().cloned().collect(),
+            distinct,
+            ignore_nulls,
+            Default::default(),
+        )
+        .unwrap()
     };
     let mut calls = vec![bind("ntile", &[&two], false, false), bind("max", &[&text], false, false)];
-    calls.extend(["row_number", "rank", "dense_rank", "cume_dist", "count"].map(|name| bind(name, &[], false, false)));
-    calls.extend(["sum", "avg", "min", "median", "variance"].map(|name| bind(name, &[&number], false, false)));
+    calls.extend(
+        ["row_number", "rank", "dense_rank", "cume_dist", "count"]
+            .map(|name| bind(name, &[], false, false)),
+    );
+    calls.extend(
+        ["sum", "avg", "min", "median", "variance"]
+            .map(|name| bind(name, &[&number], false, false)),
+    );
     calls.extend([bind("count", &[&text], true, false), bind("sum", &[&number], true, false)]);
     for ignore_nulls in [false, true] {
-        calls.extend(["first_value", "last_value"].map(|name| bind(name, &[&text], false, ignore_nulls)));
-        calls.extend(["nth_value", "lag"].map(|name| bind(name, &[&number, &two], false, ignore_nulls)));
+        calls.extend(
+            ["first_value", "last_value"].map(|name| bind(name, &[&text], false, ignore_nulls)),
+        );
+        calls.extend(
+            ["nth_value", "lag"].map(|name| bind(name, &[&number, &two], false, ignore_nulls)),
+        );
         calls.push(bind("lead", &[&number, &two, &fields[KEY].expr()], false, ignore_nulls));
     }
     if collecting {
-        calls.extend(["collect_list", "collect_set"].map(|name| bind(name, &[&text], false, false)));
+        calls
+            .extend(["collect_list", "collect_set"].map(|name| bind(name, &[&text], false, false)));
     }
     calls
 }
@@ -63,15 +85,19 @@ fn expected(
             FrameBound::CurrentRow => 0,
             FrameBound::Following(offset) => offset.as_int().unwrap(),
         };
-        let moved = |key: i128| Scalar::Int(if order.descending { key - offset } else { key + offset });
+        let moved =
+            |key: i128| Scalar::Int(if order.descending { key - offset } else { key + offset });
         match frame.unit {
             FrameUnit::Rows => (row as i128).cmp(&(at as i128 + offset)),
             FrameUnit::Range => by_key(row, &own_key.as_int().map_or(Scalar::Null, moved)),
         }
     };
-    let in_frame =
-        (0..rows.len()).filter(|&row| against(row, &frame.start).is_ge() && against(row, &frame.end).is_le());
-    let column = call.args.first().and_then(|arg| fields.iter().position(|field| arg.columns().contains(&field.id)));
+    let in_frame = (0..rows.len())
+        .filter(|&row| against(row, &frame.start).is_ge() && against(row, &frame.end).is_le());
+    let column = call
+        .args
+        .first()
+        .and_then(|arg| fields.iter().position(|field| arg.columns().contains(&field.id)));
     let value = |row: usize| rows[row][column.unwrap_or(PARTITION)].clone();
     let counts = |value: &Scalar| !call.ignore_nulls || !value.is_null();
     let mut values = in_frame.map(value).filter(counts);
@@ -79,24 +105,32 @@ fn expected(
     match call.function {
         WindowFunction::RowNumber => Scalar::Int(at as i128 + 1),
         WindowFunction::Rank => Scalar::Int(earlier().count() as i128 + 1),
-        WindowFunction::DenseRank => {
-            Scalar::Int(earlier().filter(|&row| rows[row][KEY] != rows[row + 1][KEY]).count() as i128 + 1)
-        }
+        WindowFunction::DenseRank => Scalar::Int(
+            earlier().filter(|&row| rows[row][KEY] != rows[row + 1][KEY]).count() as i128 + 1,
+        ),
         WindowFunction::CumeDist => {
-            ((0..rows.len()).filter(|&row| by_key(row, own_key).is_le()).count() as f64 / rows.len() as f64).into()
+            ((0..rows.len()).filter(|&row| by_key(row, own_key).is_le()).count() as f64
+                / rows.len() as f64)
+                .into()
         }
         WindowFunction::Ntile => Scalar::Int(if at < rows.len().div_ceil(2) { 1 } else { 2 }),
         WindowFunction::Lag => (0..at).rev().map(value).filter(counts).nth(1).into(),
-        WindowFunction::Lead => (at + 1..rows.len()).map(value).filter(counts).nth(1).unwrap_or(own_key.clone()),
+        WindowFunction::Lead => {
+            (at + 1..rows.len()).map(value).filter(counts).nth(1).unwrap_or(own_key.clone())
+        }
         WindowFunction::FirstValue => values.next().into(),
         WindowFunction::NthValue => values.nth(1).into(),
         WindowFunction::LastValue => values.next_back().into(),
         _ => {
             let mut seen = std::collections::BTreeSet::new();
-            let values: Vec<_> = values.filter(|value| !call.distinct || seen.insert(value.clone())).collect();
-            let batch = Column::from_scalars(&fields[column.unwrap_or(PARTITION)].data_type, &values);
-            let convert =
-                |arg: &Expr| crate::expr::cast(&batch, &fields[column.unwrap()].data_type, &arg.data_type).unwrap();
+            let values: Vec<_> =
+                values.filter(|value| !call.distinct || seen.insert(value.clone())).collect();
+            let batch =
+                Column::from_scalars(&fields[column.unwrap_or(PARTITION)].data_type, &values);
+            let convert = |arg: &Expr| {
+                crate::expr::cast(&batch, &fields[column.unwrap()].data_type, &arg.data_type)
+                    .unwrap()
+            };
             let mut accumulator = call.as_aggregate().unwrap().accumulator();
             accumulator.grow(1);
             let args: Vec<_> = call.args.iter().map(convert).collect();
@@ -114,9 +148,13 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
     let (size, order) = (count as i64 / partitions, arbitrary::sort_order(rng));
     let keys = [3, size, 4 * size][rng.usize(..3)];
     let mut number = |limit: i64| Scalar::from((rng.u8(..8) > 0).then(|| rng.i64(0..limit)));
-    let mut rows: Vec<_> = (0..count).map(|_| vec![number(partitions), number(keys), number(size)]).collect();
-    rows.iter_mut().zip(arbitrary::values(rng, &DataType::String, count)).for_each(|(row, text)| row.push(text));
-    let with_frame = |call: WindowCall| (Field::new("f", call.data_type.clone()), call, random_frame(rng, size));
+    let mut rows: Vec<_> =
+        (0..count).map(|_| vec![number(partitions), number(keys), number(size)]).collect();
+    rows.iter_mut()
+        .zip(arbitrary::values(rng, &DataType::String, count))
+        .for_each(|(row, text)| row.push(text));
+    let with_frame =
+        |call: WindowCall| (Field::new("f", call.data_type.clone()), call, random_frame(rng, size));
     let window = Window {
         partition_by: vec![fields[PARTITION].expr()],
         order_by: vec![SortKey { expr: fields[KEY].expr(), order }],
@@ -127,17 +165,30 @@ fn check(seed: u64, count: usize, partitions: i64, stride: usize) {
     let required = if rng.bool() { RequiredInput::Any } else { RequiredInput::Partitioned };
     let context = context(1 << 30, |settings| settings.force_spill = seed % 2 == 1);
     let output = start(&window, required, source_of(vec![input], Ok), &fields, &context).unwrap();
-    let output: Vec<_> = Results::new(output, &context).flat_map(|batch| arbitrary::rows_of(&batch.unwrap())).collect();
+    let output: Vec<_> = Results::new(output, &context)
+        .flat_map(|batch| arbitrary::rows_of(&batch.unwrap()))
+        .collect();
 
-    rows.sort_by(|a, b| a[PARTITION].cmp(&b[PARTITION]).then(arbitrary::compare(&a[KEY], &b[KEY], order)));
+    rows.sort_by(|a, b| {
+        a[PARTITION].cmp(&b[PARTITION]).then(arbitrary::compare(&a[KEY], &b[KEY], order))
+    });
     assert!(output.iter().map(|row| &row[..fields.len()]).eq(rows.iter().map(Vec::as_slice)));
     for partition in output.chunk_by(|a, b| a[PARTITION] == b[PARTITION]) {
-        for at in (rng.usize(..stride)..partition.len()).step_by(stride).chain([0, partition.len() - 1]) {
-            for ((_, call, frame), found) in window.functions.iter().zip(&partition[at][fields.len()..]) {
+        for at in
+            (rng.usize(..stride)..partition.len()).step_by(stride).chain([0, partition.len() - 1])
+        {
+            for ((_, call, frame), found) in
+                window.functions.iter().zip(&partition[at][fields.len()..])
+            {
                 let expected = expected(call, frame, order, partition, at, &fields);
-                let close =
-                    found.as_float().zip(expected.as_float()).is_some_and(|(a, b)| (a - b).abs() <= 1e-9 * b.abs());
-                assert!(close || *found == expected, "{call} over {frame:?} at row {at}: {found:?}, not {expected:?}");
+                let close = found
+                    .as_float()
+                    .zip(expected.as_float())
+                    .is_some_and(|(a, b)| (a - b).abs() <= 1e-9 * b.abs());
+                assert!(
+                    close || *found == expected,
+                    "{call} over {frame:?} at row {at}: {found:?}, not {expected:?}"
+                );
             }
         }
     }

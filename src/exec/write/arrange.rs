@@ -44,7 +44,8 @@ struct SlotCoding {
 impl SlotCoding {
     fn new(layout: &Layout, parts: usize) -> Self {
         let buckets = layout.bucketing.as_ref().map_or(1, |bucketing| bucketing.count.into());
-        let keeps_order = layout.sorted_by.is_empty() && (parts as i64).saturating_mul(buckets) < 1 << 32;
+        let keeps_order =
+            layout.sorted_by.is_empty() && (parts as i64).saturating_mul(buckets) < 1 << 32;
         Self { buckets, parts: if keeps_order { parts.max(1) as i64 } else { 1 } }
     }
 
@@ -55,7 +56,10 @@ impl SlotCoding {
         while let Some(code) = codes.get(start) {
             let slot = code / self.parts;
             let rows = codes[start..].partition_point(|&code| code < (slot + 1) * self.parts);
-            let slot = Slot { partition: (slot / self.buckets) as usize, bucket: (slot % self.buckets) as u32 };
+            let slot = Slot {
+                partition: (slot / self.buckets) as usize,
+                bucket: (slot % self.buckets) as u32,
+            };
             pieces.push((slot, batch.slice(start, rows)));
             start += rows;
         }
@@ -64,7 +68,11 @@ impl SlotCoding {
 }
 
 /// Sorts and stores the input, and returns each partition's run.
-pub fn sort_and_store(input: &Input, targets: &Targets, context: &Context) -> Result<BTreeMap<usize, Run>> {
+pub fn sort_and_store(
+    input: &Input,
+    targets: &Targets,
+    context: &Context,
+) -> Result<BTreeMap<usize, Run>> {
     let workers = drain(context, &*input.source, Worker::default, |worker, part, batch| {
         worker.push(input, targets, part, &batch, context)
     })?;
@@ -86,18 +94,32 @@ pub fn sort_and_store(input: &Input, targets: &Targets, context: &Context) -> Re
 }
 
 impl Worker {
-    fn push(&mut self, input: &Input, targets: &Targets, part: usize, batch: &Batch, context: &Context) -> Result<()> {
+    fn push(
+        &mut self,
+        input: &Input,
+        targets: &Targets,
+        part: usize,
+        batch: &Batch,
+        context: &Context,
+    ) -> Result<()> {
         let stored = input.columns.of(batch)?;
-        let found = self.known.of_rows(&batch.project(&input.dynamic).columns, batch.rows, targets)?;
-        self.rows.resize(found.iter().map(|target| target.number + 1).fold(self.rows.len(), usize::max), 0);
+        let found =
+            self.known.of_rows(&batch.project(&input.dynamic).columns, batch.rows, targets)?;
+        self.rows.resize(
+            found.iter().map(|target| target.number + 1).fold(self.rows.len(), usize::max),
+            0,
+        );
         for same in found.chunk_by(|a, b| a.number == b.number) {
             self.rows[same[0].number] += same.len() as u64;
         }
-        let layouts: BTreeSet<_> = found.chunk_by(|a, b| a.layout == b.layout).map(|same| same[0].layout).collect();
+        let layouts: BTreeSet<_> =
+            found.chunk_by(|a, b| a.layout == b.layout).map(|same| same[0].layout).collect();
         for &layout in &layouts {
             let arranger = match self.arrangers.entry(layout) {
                 Entry::Occupied(entry) => entry.into_mut(),
-                Entry::Vacant(entry) => entry.insert(Arranger::new(input, targets.layout(layout), context)?),
+                Entry::Vacant(entry) => {
+                    entry.insert(Arranger::new(input, targets.layout(layout), context)?)
+                }
             };
             let mut rows = arranger.with_slots(input.table, stored.clone(), &found, part)?;
             if layouts.len() > 1 {
@@ -113,23 +135,43 @@ impl Worker {
 impl Arranger {
     fn new(input: &Input, layout: Layout, context: &Context) -> Result<Self> {
         let table = input.table;
-        let mut keys = vec![SortColumn { position: table.columns.len(), order: SortOrder::stored(false) }];
+        let mut keys =
+            vec![SortColumn { position: table.columns.len(), order: SortOrder::stored(false) }];
         keys.extend(sort_columns(table, &layout)?);
-        let types = table.columns.iter().map(|column| column.data_type.clone()).chain([DataType::BigInt]).collect();
+        let types = table
+            .columns
+            .iter()
+            .map(|column| column.data_type.clone())
+            .chain([DataType::BigInt])
+            .collect();
         let coding = SlotCoding::new(&layout, input.source.parts());
         Ok(Self { layout, coding, sorter: Sorter::new(types, keys, context) })
     }
 
-    fn with_slots(&self, table: &Table, mut batch: Batch, targets: &[Target], part: usize) -> Result<Batch> {
+    fn with_slots(
+        &self,
+        table: &Table,
+        mut batch: Batch,
+        targets: &[Target],
+        part: usize,
+    ) -> Result<Batch> {
         let buckets = match &self.layout.bucketing {
             Some(bucketing) => {
                 let (positions, types) = bucket_columns(table, &self.layout)?;
-                bucket_numbers(&batch.project(&positions).columns, &types, batch.rows, bucketing.count)
+                bucket_numbers(
+                    &batch.project(&positions).columns,
+                    &types,
+                    batch.rows,
+                    bucketing.count,
+                )
             }
             None => vec![0; batch.rows],
         };
-        let (SlotCoding { buckets: count, parts }, part) = (self.coding, part as i64 % self.coding.parts);
-        let code = |(target, bucket): (&Target, u32)| (target.number as i64 * count + i64::from(bucket)) * parts + part;
+        let (SlotCoding { buckets: count, parts }, part) =
+            (self.coding, part as i64 % self.coding.parts);
+        let code = |(target, bucket): (&Target, u32)| {
+            (target.number as i64 * count + i64::from(bucket)) * parts + part
+        };
         batch.columns.push(Column::from(targets.iter().zip(buckets).map(code).collect::<Vec<_>>()));
         Ok(batch)
     }

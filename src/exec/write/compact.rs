@@ -36,7 +36,9 @@ pub fn compact(
 ) -> Result<Option<Change>> {
     let reader = execution.snapshot.reader(table);
     let old = match &partition.runs[..] {
-        [only] if only.deleted_rows == 0 && table.dropped_columns_in(only, &reader)?.is_empty() => return Ok(None),
+        [only] if only.deleted_rows == 0 && table.dropped_columns_in(only, &reader)?.is_empty() => {
+            return Ok(None);
+        }
         runs if fully => runs.to_vec(),
         runs => choose(runs, &partition.layout),
     };
@@ -44,30 +46,51 @@ pub fn compact(
         return Ok(None);
     }
     let new = merge_runs(table, &Partition { runs: old.clone(), ..partition.clone() }, execution)?;
-    Ok(Some(Change::ReplaceRuns { table: table.clone(), key: partition.key.clone(), old, new: Vec::from_iter(new) }))
+    Ok(Some(Change::ReplaceRuns {
+        table: table.clone(),
+        key: partition.key.clone(),
+        old,
+        new: Vec::from_iter(new),
+    }))
 }
 
 /// Writes the partition's live rows, in the table's present columns, as one run. `None` if there are no such rows.
-pub fn merge_runs(table: &Arc<Table>, partition: &Partition, execution: &Arc<Execution>) -> Result<Option<Run>> {
+pub fn merge_runs(
+    table: &Arc<Table>,
+    partition: &Partition,
+    execution: &Arc<Execution>,
+) -> Result<Option<Run>> {
     let context = Context::new(execution.clone(), Arc::default());
-    let fields: Vec<_> =
-        table.columns.iter().map(|column| Field::new(&*column.name, column.data_type.clone())).collect();
+    let fields: Vec<_> = table
+        .columns
+        .iter()
+        .map(|column| Field::new(&*column.name, column.data_type.clone()))
+        .collect();
     let scan = Scan {
         table: table.clone(),
         partitions: vec![Arc::new(partition.clone())],
-        columns: fields.iter().cloned().zip(table.columns.iter().map(|column| ScanColumn::Stored(column.id))).collect(),
+        columns: fields
+            .iter()
+            .cloned()
+            .zip(table.columns.iter().map(|column| ScanColumn::Stored(column.id)))
+            .collect(),
         filters: Vec::new(),
     };
     let layout = &partition.layout;
     let parts = match &layout.bucketing {
         None if layout.sorted_by.is_empty() => ScanParts::Morsels,
-        bucketing => {
-            ScanParts::Buckets { count: bucketing.as_ref().map_or(1, |by| by.count), sorted: layout.sorted_by.len() }
-        }
+        bucketing => ScanParts::Buckets {
+            count: bucketing.as_ref().map_or(1, |by| by.count),
+            sorted: layout.sorted_by.len(),
+        },
     };
-    let slot = |part| Slot { partition: 0, bucket: if parts == ScanParts::Morsels { 0 } else { part as u32 } };
+    let slot = |part| Slot {
+        partition: 0,
+        bucket: if parts == ScanParts::Morsels { 0 } else { part as u32 },
+    };
     let rows = scan::start(&scan, parts, &fields, &[], &context)?;
-    let new = Store::new(table, layout, &[], &context)?.run(&*rows, &|part, batch| Ok(vec![(slot(part), batch)]))?;
+    let new = Store::new(table, layout, &[], &context)?
+        .run(&*rows, &|part, batch| Ok(vec![(slot(part), batch)]))?;
     Ok(new.into_values().next())
 }
 
@@ -82,8 +105,9 @@ fn choose(runs: &[Run], layout: &Layout) -> Vec<Run> {
             newest = count;
         }
     }
-    let is_chosen =
-        |&(place, run): &(usize, &Run)| place >= runs.len() - newest || DELETED_SHARE * run.deleted_rows >= run.rows;
+    let is_chosen = |&(place, run): &(usize, &Run)| {
+        place >= runs.len() - newest || DELETED_SHARE * run.deleted_rows >= run.rows
+    };
     runs.iter().enumerate().filter(is_chosen).map(|(_, run)| run.clone()).collect()
 }
 
@@ -93,7 +117,13 @@ mod tests {
     use crate::storage::Extent;
 
     fn run(rows: u64, deleted_rows: u64) -> Run {
-        Run { rows, deleted_rows, bytes: 0, index: Extent { offset: 0, len: 0, crc: 0 }, deletes: None }
+        Run {
+            rows,
+            deleted_rows,
+            bytes: 0,
+            index: Extent { offset: 0, len: 0, crc: 0 },
+            deletes: None,
+        }
     }
 
     #[test]
@@ -114,6 +144,9 @@ mod tests {
     #[test]
     fn a_run_is_rewritten_once_a_third_of_it_is_deleted() {
         assert_eq!(choose(&[run(9_000_000, 2_999_999), run(5, 0)], &Layout::default()), []);
-        assert_eq!(choose(&[run(9_000_000, 3_000_000), run(5, 0)], &Layout::default()), [run(9_000_000, 3_000_000)]);
+        assert_eq!(
+            choose(&[run(9_000_000, 3_000_000), run(5, 0)], &Layout::default()),
+            [run(9_000_000, 3_000_000)]
+        );
     }
 }

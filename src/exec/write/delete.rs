@@ -22,7 +22,12 @@ struct Doomed<'a> {
     rows: Mutex<RowBitmaps>,
 }
 
-pub fn run_delete(delete: &Delete, input: SourceRef, input_fields: &[Field], context: &Context) -> Result<()> {
+pub fn run_delete(
+    delete: &Delete,
+    input: SourceRef,
+    input_fields: &[Field],
+    context: &Context,
+) -> Result<()> {
     let (table, snapshot) = (&delete.table, &context.execution.snapshot);
     let (partitions, reader) = (snapshot.partitions(table)?, snapshot.reader(table));
     let (mut runs, mut next_id) = (Vec::new(), 0);
@@ -58,7 +63,12 @@ pub fn run_delete(delete: &Delete, input: SourceRef, input_fields: &[Field], con
     for doomed in runs.into_iter().filter(|doomed| !doomed.rows.lock().is_empty()) {
         let new = doomed.run.without(doomed.rows.into_inner(), &reader, &access.writer(table)?)?;
         let (key, old) = (doomed.partition.key.clone(), vec![doomed.run.clone()]);
-        access.record(Change::ReplaceRuns { table: table.clone(), key, old, new: new.into_iter().collect() });
+        access.record(Change::ReplaceRuns {
+            table: table.clone(),
+            key,
+            old,
+            new: new.into_iter().collect(),
+        });
     }
     Ok(())
 }
@@ -75,15 +85,19 @@ impl Doomed<'_> {
         let index = RunIndex::of(self.run, reader)?;
         let group = index.group_of(ids[0] as u64 - self.first_id);
         let rows = index.group_rows(group);
-        let (own, others) = ids.split_at(ids.partition_point(|&id| id as u64 - self.first_id < rows.end));
+        let (own, others) =
+            ids.split_at(ids.partition_point(|&id| id as u64 - self.first_id < rows.end));
         let mut marked = self.rows.lock();
         if marked.is_empty() {
             context.write_access()?.lock_partition(table, &self.partition.key, true)?;
         }
-        let words = marked.entry(group).or_insert_with(|| vec![0; (rows.end - rows.start).div_ceil(64) as usize]);
+        let words = marked
+            .entry(group)
+            .or_insert_with(|| vec![0; (rows.end - rows.start).div_ceil(64) as usize]);
         for row in own.iter().map(|&id| (id as u64 - self.first_id - rows.start) as usize) {
             if words[row / 64] >> (row % 64) & 1 == 1 {
-                let error = error!(Data, "more than one source row matches the same row of {}", table.name);
+                let error =
+                    error!(Data, "more than one source row matches the same row of {}", table.name);
                 return Err(error.with_hint("make the source's rows distinct on the join key"));
             }
             words[row / 64] |= 1 << (row % 64);

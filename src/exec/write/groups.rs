@@ -48,7 +48,9 @@ pub struct Group(pub Vec<Piece>);
 
 impl Group {
     pub fn stretches(&self) -> Vec<Stretch> {
-        let stretch = |pieces: &[Piece]| (pieces[0].slot.bucket, pieces.iter().map(|piece| piece.batch.rows).sum());
+        let stretch = |pieces: &[Piece]| {
+            (pieces[0].slot.bucket, pieces.iter().map(|piece| piece.batch.rows).sum())
+        };
         self.0.chunk_by(|a, b| a.slot == b.slot).map(stretch).collect()
     }
 
@@ -71,7 +73,14 @@ pub struct Cutter {
 
 impl Cutter {
     pub fn new(group_bytes: usize) -> Self {
-        Self { group_bytes, pieces: <_>::default(), rows: 0, bytes: 0, slot: Slot::default(), slot_rows: 0 }
+        Self {
+            group_bytes,
+            pieces: <_>::default(),
+            rows: 0,
+            bytes: 0,
+            slot: Slot::default(),
+            slot_rows: 0,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -97,7 +106,10 @@ impl Cutter {
             return self.flush(groups);
         }
         if piece.slot != self.slot {
-            if piece.slot.partition != self.slot.partition || self.slot_rows >= OWN_GROUP_ROWS || !self.holds_little() {
+            if piece.slot.partition != self.slot.partition
+                || self.slot_rows >= OWN_GROUP_ROWS
+                || !self.holds_little()
+            {
                 self.flush(groups);
             }
             (self.slot, self.slot_rows) = (piece.slot, 0);

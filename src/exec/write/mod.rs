@@ -52,7 +52,12 @@ struct StoredColumns {
     positions: Vec<usize>,
 }
 
-pub fn run_write(write: &Write, source: SourceRef, from: &PhysicalPlan, context: &Context) -> Result<()> {
+pub fn run_write(
+    write: &Write,
+    source: SourceRef,
+    from: &PhysicalPlan,
+    context: &Context,
+) -> Result<()> {
     let position = |field| input_position(&from.fields, field);
     let dynamic = write.partition.iter().filter_map(|value| match value {
         PartitionValue::Dynamic(field) => Some(position(field)),
@@ -72,8 +77,11 @@ pub fn run_write(write: &Write, source: SourceRef, from: &PhysicalPlan, context:
     // A wholly static partition is written, and so created or emptied, even if no row arrives.
     let only = input.dynamic.is_empty().then(|| targets.find(std::iter::empty())).transpose()?;
     let mut runs = match only.map(|only| targets.layout(only.layout)) {
-        Some(layout) if layout == Layout::default() => Store::new(input.table, &layout, &[], context)?
-            .run(&*input.source, &|_, batch| Ok(vec![(Slot::default(), input.columns.of(&batch)?)]))?,
+        Some(layout) if layout == Layout::default() => {
+            Store::new(input.table, &layout, &[], context)?.run(&*input.source, &|_, batch| {
+                Ok(vec![(Slot::default(), input.columns.of(&batch)?)])
+            })?
+        }
         Some(layout) if scatter::suits(&input, &layout, context) => {
             scatter::scatter_and_store(&input, &layout, context)?
         }
@@ -90,7 +98,8 @@ pub fn run_write(write: &Write, source: SourceRef, from: &PhysicalPlan, context:
         }
         if write.overwrite {
             context.write_access()?.record(Change::Overwrite { table, partition });
-        } else if !partition.runs.is_empty() || context.execution.snapshot.partition(&table, &partition.key)?.is_none()
+        } else if !partition.runs.is_empty()
+            || context.execution.snapshot.partition(&table, &partition.key)?.is_none()
         {
             context.write_access()?.record(Change::Append { table, partition });
         }
@@ -112,12 +121,19 @@ impl StoredColumns {
 
 /// Refuses the default partition to a column that is NOT NULL.
 pub fn check_partition_key(table: &Table, key: &[Scalar]) -> Result<()> {
-    let refused = table.partition_columns.iter().zip(key).find(|(column, value)| column.not_null && value.is_null());
+    let refused = table
+        .partition_columns
+        .iter()
+        .zip(key)
+        .find(|(column, value)| column.not_null && value.is_null());
     refused.map_or(Ok(()), |(column, _)| Err(null_refused(table, column)))
 }
 
 fn null_refused(table: &Table, column: &TableColumn) -> Error {
-    error!(Data, "column {} of table {} is NOT NULL, and a row has NULL in it", column.name, table.name)
+    error!(
+        Data,
+        "column {} of table {} is NOT NULL, and a row has NULL in it", column.name, table.name
+    )
 }
 
 fn input_position(fields: &[Field], field: &Field) -> Result<usize> {
@@ -128,17 +144,28 @@ fn input_position(fields: &[Field], field: &Field) -> Result<usize> {
 /// The places of a layout's bucket columns among the table's stored ones, and their types.
 fn bucket_columns(table: &Table, layout: &Layout) -> Result<(Vec<usize>, Vec<DataType>)> {
     let ids = layout.bucketing.iter().flat_map(|bucketing| &bucketing.columns);
-    ids.map(|&id| position_of(table, id).map(|place| (place, table.columns[place].data_type.clone()))).collect()
+    ids.map(|&id| {
+        position_of(table, id).map(|place| (place, table.columns[place].data_type.clone()))
+    })
+    .collect()
 }
 
 fn sort_columns(table: &Table, layout: &Layout) -> Result<Vec<SortColumn>> {
     let column = |id, order| Ok(SortColumn { position: position_of(table, id)?, order });
-    layout.sorted_by.iter().map(|key| column(key.column, SortOrder::stored(key.descending))).collect()
+    layout
+        .sorted_by
+        .iter()
+        .map(|key| column(key.column, SortOrder::stored(key.descending)))
+        .collect()
 }
 
 /// The place among the table's stored columns of one that a layout names.
 fn position_of(table: &Table, id: u32) -> Result<usize> {
     let position = table.columns.iter().position(|column| column.id == id);
-    position
-        .ok_or_else(|| error!(Corrupt, "a partition of {} is arranged by a column that the table lacks", table.name))
+    position.ok_or_else(|| {
+        error!(
+            Corrupt,
+            "a partition of {} is arranged by a column that the table lacks", table.name
+        )
+    })
 }

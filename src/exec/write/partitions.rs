@@ -8,7 +8,9 @@ use hashbrown::HashTable;
 use parking_lot::Mutex;
 
 use crate::base::error::{Result, error};
-use crate::base::settings::keys::{DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS};
+use crate::base::settings::keys::{
+    DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS,
+};
 use crate::catalog::{Layout, as_partition_value};
 use crate::exec::Context;
 use crate::plan::{PartitionValue, Write};
@@ -43,13 +45,14 @@ impl<'a> Targets<'a> {
         if write.partition.iter().any(is_dynamic) && write.table.materialized().is_none() {
             if !settings.value(DYNAMIC_PARTITIONS) {
                 let error = error!(Invalid, "dynamic partitions are turned off");
-                return Err(
-                    error.with_hint(format!("SET {DYNAMIC_PARTITIONS}=true, or give every partition column a value"))
-                );
+                return Err(error.with_hint(format!(
+                    "SET {DYNAMIC_PARTITIONS}=true, or give every partition column a value"
+                )));
             }
             let is_strict = settings.value(DYNAMIC_PARTITION_MODE).eq_ignore_ascii_case("strict");
             if is_strict && write.partition.iter().all(is_dynamic) {
-                let error = error!(Invalid, "strict mode needs a value for at least one partition column");
+                let error =
+                    error!(Invalid, "strict mode needs a value for at least one partition column");
                 return Err(error.with_hint(format!("SET {DYNAMIC_PARTITION_MODE}=nonstrict")));
             }
         }
@@ -67,7 +70,8 @@ impl<'a> Targets<'a> {
     /// The partition with these values in its dynamic columns.
     pub fn find(&self, mut dynamic: impl Iterator<Item = Scalar>) -> Result<Target> {
         // A materialized view answers for its query, so it keeps every string as it is.
-        let (is_view, settings) = (self.write.table.materialized().is_some(), self.context.settings());
+        let (is_view, settings) =
+            (self.write.table.materialized().is_some(), self.context.settings());
         let value = |value: &PartitionValue| match value {
             PartitionValue::Static(value) => as_partition_value(value.clone(), settings),
             PartitionValue::Dynamic(_) => match dynamic.next().unwrap_or(Scalar::Null) {
@@ -83,7 +87,8 @@ impl<'a> Targets<'a> {
         self.admit(&key, found.partitions.len())?;
         let layout = self.layout_for(&key)?;
         let known = found.layouts.iter().position(|known| *known == layout);
-        let target = Target { number: found.partitions.len(), layout: known.unwrap_or(found.layouts.len()) };
+        let target =
+            Target { number: found.partitions.len(), layout: known.unwrap_or(found.layouts.len()) };
         found.layouts.extend(known.is_none().then_some(layout));
         found.partitions.insert(key, target);
         Ok(target)
@@ -93,8 +98,13 @@ impl<'a> Targets<'a> {
         let table = &self.write.table;
         let limit = self.context.settings().value(MAX_DYNAMIC_PARTITIONS).max(1) as usize;
         if earlier >= limit {
-            let error = error!(Limit, "the statement writes to more than {limit} partitions of {}", table.name);
-            return Err(error.with_hint(format!("check the order of the columns, or raise {MAX_DYNAMIC_PARTITIONS}")));
+            let error = error!(
+                Limit,
+                "the statement writes to more than {limit} partitions of {}", table.name
+            );
+            return Err(error.with_hint(format!(
+                "check the order of the columns, or raise {MAX_DYNAMIC_PARTITIONS}"
+            )));
         }
         super::check_partition_key(table, key)?;
         self.context.write_access()?.lock_partition(table, key, self.write.overwrite)
@@ -103,8 +113,11 @@ impl<'a> Targets<'a> {
     /// Rows that join earlier ones take their layout, even if the table's has changed since.
     fn layout_for(&self, key: &[Scalar]) -> Result<Layout> {
         let table = &self.write.table;
-        let existing =
-            if self.write.overwrite { None } else { self.context.execution.snapshot.partition(table, key)? };
+        let existing = if self.write.overwrite {
+            None
+        } else {
+            self.context.execution.snapshot.partition(table, key)?
+        };
         let filled = existing.as_ref().filter(|partition| !partition.runs.is_empty());
         Ok(filled.map_or(&table.layout, |partition| &partition.layout).clone())
     }
@@ -116,13 +129,20 @@ pub struct KnownTargets(HashTable<(u64, Vec<Scalar>, Target)>);
 
 impl KnownTargets {
     /// The partition of each row, given the dynamic partition columns.
-    pub fn of_rows(&mut self, columns: &[Column], rows: usize, targets: &Targets) -> Result<Vec<Target>> {
+    pub fn of_rows(
+        &mut self,
+        columns: &[Column],
+        rows: usize,
+        targets: &Targets,
+    ) -> Result<Vec<Target>> {
         if columns.is_empty() {
             return Ok(vec![targets.find(std::iter::empty())?; rows]);
         }
         let mut found = Vec::with_capacity(rows);
         for (row, hash) in hash_rows(columns, rows).into_iter().enumerate() {
-            let is_key = |key: &[Scalar]| columns.iter().zip(key).all(|(column, value)| holds(column, row, value));
+            let is_key = |key: &[Scalar]| {
+                columns.iter().zip(key).all(|(column, value)| holds(column, row, value))
+            };
             found.push(match self.0.find(hash, |(_, key, _)| is_key(key)) {
                 Some(&(.., target)) => target,
                 None => {

@@ -27,15 +27,22 @@ const MAX_BUCKETS: u32 = 4096;
 const MAX_SORTED_BUCKET_BYTES: usize = 12 << 20;
 
 pub fn suits(input: &Input, layout: &Layout, context: &Context) -> bool {
-    let Some(buckets) = layout.bucketing.as_ref().map(|bucketing| bucketing.count) else { return false };
+    let Some(buckets) = layout.bucketing.as_ref().map(|bucketing| bucketing.count) else {
+        return false;
+    };
     let bucket_bytes = (input.estimated_bytes / u64::from(buckets)) as usize;
     input.estimated_rows >= MIN_ROWS
         && (2 * context.threads() as u32..=MAX_BUCKETS).contains(&buckets)
-        && (layout.sorted_by.is_empty() || bucket_bytes <= MAX_SORTED_BUCKET_BYTES.min(context.memory_per_thread() / 4))
+        && (layout.sorted_by.is_empty()
+            || bucket_bytes <= MAX_SORTED_BUCKET_BYTES.min(context.memory_per_thread() / 4))
 }
 
 /// Returns the partition's run, as partition 0's.
-pub fn scatter_and_store(input: &Input, layout: &Layout, context: &Context) -> Result<BTreeMap<usize, Run>> {
+pub fn scatter_and_store(
+    input: &Input,
+    layout: &Layout,
+    context: &Context,
+) -> Result<BTreeMap<usize, Run>> {
     let types: Vec<_> = input.table.columns.iter().map(|column| column.data_type.clone()).collect();
     let (keys, key_types) = bucket_columns(input.table, layout)?;
     let parts = layout.bucketing.as_ref().map_or(1, |bucketing| bucketing.count as usize);
@@ -53,5 +60,6 @@ pub fn scatter_and_store(input: &Input, layout: &Layout, context: &Context) -> R
         });
     }
     let slot = |bucket| Slot { partition: 0, bucket: bucket as u32 };
-    Store::new(input.table, layout, &[], context)?.run(&*buckets, &|bucket, batch| Ok(vec![(slot(bucket), batch)]))
+    Store::new(input.table, layout, &[], context)?
+        .run(&*buckets, &|bucket, batch| Ok(vec![(slot(bucket), batch)]))
 }

@@ -60,7 +60,12 @@ struct SmallParts {
 }
 
 impl<'a> Store<'a> {
-    pub fn new(table: &'a Table, layout: &'a Layout, expected_rows: &'a [u64], context: &'a Context) -> Result<Self> {
+    pub fn new(
+        table: &'a Table,
+        layout: &'a Layout,
+        expected_rows: &'a [u64],
+        context: &'a Context,
+    ) -> Result<Self> {
         let group_bytes = (context.memory_per_thread() / 3).clamp(MIN_GROUP_BYTES, MAX_GROUP_BYTES);
         let (cutter, reservation) = (Cutter::new(group_bytes), context.reservation());
         Ok(Self {
@@ -88,7 +93,9 @@ impl<'a> Store<'a> {
         for wave in waves(input) {
             // Threads that have no part to read help to encode.
             let spread = wave.len() < self.context.threads();
-            map_in_parallel(self.context, wave.collect(), |part| self.store_part(input, part, divide, spread))?;
+            map_in_parallel(self.context, wave.collect(), |part| {
+                self.store_part(input, part, divide, spread)
+            })?;
         }
         let mut groups = Vec::new();
         self.small_parts.lock().cutter.flush(&mut groups);
@@ -98,8 +105,15 @@ impl<'a> Store<'a> {
         Ok(self.finished.into_inner())
     }
 
-    fn store_part(&self, input: &dyn Source, part: usize, divide: &Divide, spread: bool) -> Result<()> {
-        let (mut cutter, mut reservation) = (Cutter::new(self.group_bytes), self.context.reservation());
+    fn store_part(
+        &self,
+        input: &dyn Source,
+        part: usize,
+        divide: &Divide,
+        spread: bool,
+    ) -> Result<()> {
+        let (mut cutter, mut reservation) =
+            (Cutter::new(self.group_bytes), self.context.reservation());
         let (mut groups, mut rows, mut has_written) = (Vec::new(), 0, false);
         for batch in input.open(part)? {
             self.context.check_cancel()?;
@@ -116,8 +130,9 @@ impl<'a> Store<'a> {
             }
             reservation.resize(reservation.bytes().max(cutter.bytes()));
         }
-        let waits =
-            !has_written && cutter.holds_little() && self.small_parts.lock().waiting_bytes < 2 * self.group_bytes;
+        let waits = !has_written
+            && cutter.holds_little()
+            && self.small_parts.lock().waiting_bytes < 2 * self.group_bytes;
         if !waits {
             cutter.flush(&mut groups);
         }
@@ -130,27 +145,34 @@ impl<'a> Store<'a> {
     }
 
     fn write_group(&self, group: Group, spread: bool) -> Result<()> {
-        let (partition, position, stretches) = (group.0[0].slot.partition, group.0[0].position, group.stretches());
-        let writer = self.open.lock().entry(partition).or_insert_with(|| self.open_run()).writer.clone();
-        let encode = |column: usize| writer.encode(column, &group.column(column, &self.types[column]), &stretches);
-        let chunks = if spread && stretches.iter().map(|&(_, rows)| rows).sum::<usize>() >= BATCH_ROWS {
-            map_in_parallel(self.context, (0..self.types.len()).collect(), encode)?
-        } else {
-            (0..self.types.len()).map(encode).collect::<Result<_>>()?
+        let (partition, position, stretches) =
+            (group.0[0].slot.partition, group.0[0].position, group.stretches());
+        let writer =
+            self.open.lock().entry(partition).or_insert_with(|| self.open_run()).writer.clone();
+        let encode = |column: usize| {
+            writer.encode(column, &group.column(column, &self.types[column]), &stretches)
         };
+        let chunks =
+            if spread && stretches.iter().map(|&(_, rows)| rows).sum::<usize>() >= BATCH_ROWS {
+                map_in_parallel(self.context, (0..self.types.len()).collect(), encode)?
+            } else {
+                (0..self.types.len()).map(encode).collect::<Result<_>>()?
+            };
         let written = writer.write_group(chunks, stretches)?;
         let mut open = self.open.lock();
         let run = open.get_mut(&partition).expect("a run stays open until it has all its rows");
         run.rows += written.rows();
         run.groups.push((position, written));
-        let complete = (self.expected_rows.get(partition) == Some(&run.rows)).then(|| open.remove(&partition));
+        let complete =
+            (self.expected_rows.get(partition) == Some(&run.rows)).then(|| open.remove(&partition));
         drop(open);
         complete.flatten().map_or(Ok(()), |run| self.finish_run(partition, run))
     }
 
     fn open_run(&self) -> OpenRun {
         let columns = self.table.columns.iter().map(|column| (column.id, column.data_type.clone()));
-        let bucket_columns = self.layout.bucketing.as_ref().map_or(&[][..], |bucketing| &bucketing.columns);
+        let bucket_columns =
+            self.layout.bucketing.as_ref().map_or(&[][..], |bucketing| &bucketing.columns);
         OpenRun {
             writer: Arc::new(RunWriter::new(self.writer.clone(), columns, bucket_columns)),
             groups: Vec::new(),
@@ -160,7 +182,9 @@ impl<'a> Store<'a> {
 
     fn finish_run(&self, partition: usize, mut run: OpenRun) -> Result<()> {
         run.groups.cold_sort_by_key(|&(position, _)| position);
-        let run = run.writer.finish(&run.groups.into_iter().map(|(_, group)| group).collect::<Vec<_>>())?;
+        let run = run
+            .writer
+            .finish(&run.groups.into_iter().map(|(_, group)| group).collect::<Vec<_>>())?;
         self.finished.lock().insert(partition, run);
         Ok(())
     }
@@ -176,7 +200,9 @@ impl SmallParts {
             match rows {
                 Some(rows) => {
                     self.waiting_bytes -= rows.bytes();
-                    rows.into_pieces().into_iter().for_each(|piece| self.cutter.push(piece, groups));
+                    rows.into_pieces()
+                        .into_iter()
+                        .for_each(|piece| self.cutter.push(piece, groups));
                 }
                 None => self.cutter.flush(groups),
             }

@@ -13,40 +13,62 @@ use crate::types::{Column, DataType, SortOrder};
 pub fn check_layout(table: &Table, partition: &Partition, reader: &ExtentReader) -> Result<()> {
     let layout = &partition.layout;
     let typed = |id: u32| Ok((id, &table.columns[position_of(table, id)?].data_type));
-    let hashed = layout.bucketing.iter().flat_map(|by| &by.columns).map(|&id| typed(id)).collect::<Result<Vec<_>>>()?;
-    let sorted = layout.sorted_by.iter().map(|key| typed(key.column)).collect::<Result<Vec<_>>>()?;
+    let hashed = layout
+        .bucketing
+        .iter()
+        .flat_map(|by| &by.columns)
+        .map(|&id| typed(id))
+        .collect::<Result<Vec<_>>>()?;
+    let sorted =
+        layout.sorted_by.iter().map(|key| typed(key.column)).collect::<Result<Vec<_>>>()?;
     let types: Vec<_> = hashed.iter().map(|&(_, data_type)| data_type.clone()).collect();
-    let orders: Vec<_> = layout.sorted_by.iter().map(|key| SortOrder::stored(key.descending)).collect();
+    let orders: Vec<_> =
+        layout.sorted_by.iter().map(|key| SortOrder::stored(key.descending)).collect();
     for run in partition.runs.iter().filter(|_| !hashed.is_empty() || !sorted.is_empty()) {
         let index = RunIndex::of(run, reader)?;
-        let mut buckets_of_rows = index.buckets().flat_map(|(bucket, rows)| rows.map(move |_| bucket));
+        let mut buckets_of_rows =
+            index.buckets().flat_map(|(bucket, rows)| rows.map(move |_| bucket));
         // The bucket and sort columns of the last row of the group before.
         let mut previous: Option<(u32, Vec<Column>)> = None;
         for group in 0..index.groups() {
             let rows = index.group_rows(group).count();
             let buckets: Vec<_> = buckets_of_rows.by_ref().take(rows).collect();
             if let Some(bucketing) = &layout.bucketing
-                && bucket_numbers(&read(&index, group, &hashed, reader)?, &types, rows, bucketing.count) != buckets
+                && bucket_numbers(
+                    &read(&index, group, &hashed, reader)?,
+                    &types,
+                    rows,
+                    bucketing.count,
+                ) != buckets
             {
                 bail!(Corrupt, "a row is not in the bucket that its values hash to");
             }
             let keys = read(&index, group, &sorted, reader)?;
             let within = RowComparator::new(&keys, &keys, &orders);
             let follows = |(bucket, last): (u32, Vec<Column>)| {
-                bucket != buckets[0] || RowComparator::new(&last, &keys, &orders).compare(0, 0).is_le()
+                bucket != buckets[0]
+                    || RowComparator::new(&last, &keys, &orders).compare(0, 0).is_le()
             };
-            let ascends = |row: usize| buckets[row - 1] != buckets[row] || within.compare(row - 1, row).is_le();
+            let ascends = |row: usize| {
+                buckets[row - 1] != buckets[row] || within.compare(row - 1, row).is_le()
+            };
             if !(previous.is_none_or(follows) && (1..rows).all(ascends)) {
                 bail!(Corrupt, "rows are not in the order of the sort columns");
             }
-            previous = Some((buckets[rows - 1], keys.iter().map(|key| key.slice(rows - 1, 1)).collect()));
+            previous =
+                Some((buckets[rows - 1], keys.iter().map(|key| key.slice(rows - 1, 1)).collect()));
         }
     }
     Ok(())
 }
 
 /// The group's values in the given columns, as a scan would give them.
-fn read(index: &RunIndex, group: usize, columns: &[(u32, &DataType)], reader: &ExtentReader) -> Result<Vec<Column>> {
+fn read(
+    index: &RunIndex,
+    group: usize,
+    columns: &[(u32, &DataType)],
+    reader: &ExtentReader,
+) -> Result<Vec<Column>> {
     let read_column = |&(id, data_type): &(u32, &DataType)| match index.column(id, reader)? {
         Some(stored) if stored.data_type == *data_type => stored.decode(group, reader),
         Some(stored) => cast(&stored.decode(group, reader)?, &stored.data_type, data_type),
@@ -73,7 +95,14 @@ mod tests {
             id: TableId(1),
             name: TableName { database: "default".into(), name: "t".into() },
             kind: TableKind::Managed,
-            columns: vec![TableColumn { id: 0, name, data_type, not_null: false, default: None, comment: None }],
+            columns: vec![TableColumn {
+                id: 0,
+                name,
+                data_type,
+                not_null: false,
+                default: None,
+                comment: None,
+            }],
             partition_columns: Vec::new(),
             next_column_id: 1,
             layout: layout.clone(),
@@ -83,8 +112,15 @@ mod tests {
             properties: Default::default(),
         };
         let bench = Bench::new();
-        let partition = Partition { key: Vec::new(), layout, runs: vec![bench.integers(groups)], location: None };
-        check_layout(&table, &partition, &bench.reader).err().map(|error| error.message().to_string())
+        let partition = Partition {
+            key: Vec::new(),
+            layout,
+            runs: vec![bench.integers(groups)],
+            location: None,
+        };
+        check_layout(&table, &partition, &bench.reader)
+            .err()
+            .map(|error| error.message().to_string())
     }
 
     #[test]

@@ -27,7 +27,11 @@ pub(super) struct Store {
 
 impl Store {
     pub fn new(data_type: &DataType) -> Self {
-        Self { data_type: data_type.clone(), builder: ColumnBuilder::new(data_type), finished: None }
+        Self {
+            data_type: data_type.clone(),
+            builder: ColumnBuilder::new(data_type),
+            finished: None,
+        }
     }
 
     pub fn builder(&mut self) -> &mut ColumnBuilder {
@@ -40,7 +44,10 @@ impl Store {
     pub fn column(&mut self) -> &Column {
         let finish = || {
             let bytes = self.builder.memory_bytes();
-            (std::mem::replace(&mut self.builder, ColumnBuilder::new(&self.data_type)).finish(), bytes)
+            (
+                std::mem::replace(&mut self.builder, ColumnBuilder::new(&self.data_type)).finish(),
+                bytes,
+            )
         };
         &self.finished.get_or_insert_with(finish).0
     }
@@ -51,7 +58,10 @@ impl Store {
             return Column::all_null(&self.data_type, positions.len());
         }
         let chosen = BooleanBuffer::collect_bool(positions.len(), |at| positions[at] != NOTHING);
-        let rows: Vec<_> = positions.iter().map(|&position| if position == NOTHING { 0 } else { position }).collect();
+        let rows: Vec<_> = positions
+            .iter()
+            .map(|&position| if position == NOTHING { 0 } else { position })
+            .collect();
         self.column().gather(&rows).with_more_nulls(Some(&chosen.into()))
     }
 
@@ -167,7 +177,8 @@ impl Best {
         if let Some(store) = &mut self.values {
             store.builder().append_rows(values, &rows);
         }
-        if self.memory_bytes() > self.compact_at_bytes && self.keys.len() > 2 * self.positions.len() {
+        if self.memory_bytes() > self.compact_at_bytes && self.keys.len() > 2 * self.positions.len()
+        {
             self.compact();
         }
     }
@@ -188,7 +199,9 @@ impl Best {
 
     fn read_keys(&self, groups: Range<usize>) -> Column {
         let (positions, mut keys) = (&self.positions[groups], TextsBuilder::default());
-        positions.iter().for_each(|&at| keys.push(if at == NOTHING { &[] } else { self.keys.get(at as usize) }));
+        positions.iter().for_each(|&at| {
+            keys.push(if at == NOTHING { &[] } else { self.keys.get(at as usize) })
+        });
         let chosen = BooleanBuffer::collect_bool(positions.len(), |at| positions[at] != NOTHING);
         Column::from(keys.finish()).with_nulls(Some(chosen.into()))
     }
@@ -201,7 +214,8 @@ impl Accumulator for Best {
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         let key = &args[args.len() - 1];
-        let encoded = (!self.key_is_text).then(|| Column::from(sort_key::encode(key)).with_more_nulls(key.nulls()));
+        let encoded = (!self.key_is_text)
+            .then(|| Column::from(sort_key::encode(key)).with_more_nulls(key.nulls()));
         self.offer(groups, &args[0], encoded.as_ref().unwrap_or(key));
         Ok(())
     }
@@ -214,7 +228,8 @@ impl Accumulator for Best {
     fn link(&mut self, links: &[(u32, u32)]) -> bool {
         link(&mut self.positions, links, |a, b| {
             let (first, second) = (a.min(b), a.max(b));
-            let beats = || self.keys.get(second as usize).cmp(self.keys.get(first as usize)) == self.better;
+            let beats =
+                || self.keys.get(second as usize).cmp(self.keys.get(first as usize)) == self.better;
             if second != NOTHING && beats() { second } else { first }
         });
         true
@@ -237,6 +252,8 @@ impl Accumulator for Best {
     }
 
     fn memory_bytes(&self) -> usize {
-        capacity_bytes(&self.positions) + self.keys.memory_bytes() + self.values.as_ref().map_or(0, Store::memory_bytes)
+        capacity_bytes(&self.positions)
+            + self.keys.memory_bytes()
+            + self.values.as_ref().map_or(0, Store::memory_bytes)
     }
 }

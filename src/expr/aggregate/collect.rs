@@ -21,8 +21,10 @@ const LONGEST_STRING: usize = i32::MAX as usize;
 
 /// The argument that follows each ORDER BY key of a call.
 pub fn order_argument(order: SortOrder) -> Expr {
-    let (direction, nulls) =
-        (if order.descending { "DESC" } else { "ASC" }, if order.nulls_first { "FIRST" } else { "LAST" });
+    let (direction, nulls) = (
+        if order.descending { "DESC" } else { "ASC" },
+        if order.nulls_first { "FIRST" } else { "LAST" },
+    );
     Expr::literal(format!("{direction} NULLS {nulls}").as_str(), DataType::String)
 }
 
@@ -57,14 +59,23 @@ impl Collect {
     pub fn new(call: &AggregateCall) -> Self {
         let key_order = |position: usize| {
             let words = call.parameter(position + 1).as_str().unwrap_or_default();
-            (position, SortOrder { descending: words.starts_with("DESC"), nulls_first: words.ends_with("FIRST") })
+            (
+                position,
+                SortOrder {
+                    descending: words.starts_with("DESC"),
+                    nulls_first: words.ends_with("FIRST"),
+                },
+            )
         };
         Self {
             items: Store::new(&call.args[0].data_type),
             owners: Vec::new(),
             ends: Vec::new(),
             arranged: None,
-            order: (first_order_argument(call)..call.args.len()).step_by(2).map(key_order).collect(),
+            order: (first_order_argument(call)..call.args.len())
+                .step_by(2)
+                .map(key_order)
+                .collect(),
             keys: TextsBuilder::default(),
             hasher: RandomState::default(),
             distinct: (call.function == AggregateFunction::CollectSet).then(HashTable::new),
@@ -74,16 +85,23 @@ impl Collect {
     }
 
     /// Adds rows of `items`, each given as (group, row). `keys` are their ORDER BY keys, if there are any.
-    fn add(&mut self, mut rows: Vec<(u32, u32)>, items: &Column, keys: Option<Texts>) -> Result<()> {
+    fn add(
+        &mut self,
+        mut rows: Vec<(u32, u32)>,
+        items: &Column,
+        keys: Option<Texts>,
+    ) -> Result<()> {
         if self.owners.len() + rows.len() >= u32::MAX as usize {
             bail!(Limit, "cannot collect more than {} values at once", u32::MAX);
         }
-        let identities = || if self.items.data_type.is_text() { items.texts() } else { sort_key::encode(items) };
+        let identities =
+            || if self.items.data_type.is_text() { items.texts() } else { sort_key::encode(items) };
         let keys = keys.or_else(|| self.distinct.is_some().then(identities));
         rows.retain(|&(group, row)| {
             let key = keys.as_ref().map(|keys| keys.get(row as usize));
             if let (Some(distinct), Some(key)) = (&mut self.distinct, key) {
-                let entry_of = |&item: &u32| (self.owners[item as usize], self.keys.get(item as usize));
+                let entry_of =
+                    |&item: &u32| (self.owners[item as usize], self.keys.get(item as usize));
                 let hash = |entry: (u32, &[u8])| self.hasher.hash_one(entry);
                 match distinct.entry(
                     hash((group, key)),
@@ -99,7 +117,9 @@ impl Collect {
             self.ends[group as usize] += 1;
             true
         });
-        self.items.builder().append_rows(items, &rows.iter().map(|&(_, row)| row).collect::<Vec<_>>());
+        self.items
+            .builder()
+            .append_rows(items, &rows.iter().map(|&(_, row)| row).collect::<Vec<_>>());
         Ok(())
     }
 
@@ -119,7 +139,8 @@ impl Collect {
         let ends: Vec<_> = self.ends[groups].iter().map(|&end| end as usize - first).collect();
         let mut items = arranged[first..][..ends.last().copied().unwrap_or(0)].to_vec();
         if !self.order.is_empty() {
-            ranges(&ends).for_each(|group| items[group].sort_by_key(|&item| self.keys.get(item as usize)));
+            ranges(&ends)
+                .for_each(|group| items[group].sort_by_key(|&item| self.keys.get(item as usize)));
         }
         (items, ends)
     }
@@ -137,19 +158,29 @@ impl Accumulator for Collect {
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         let mut rows = Vec::with_capacity(groups.rows());
         groups.for_each(args[0].nulls(), |group, row| rows.push((group as u32, row as u32)));
-        let keys: Vec<_> = self.order.iter().map(|&(position, order)| (&args[position], order)).collect();
-        self.add(rows, &args[0], (!keys.is_empty()).then(|| sort_key::encode_rows(&keys, groups.rows())))
+        let keys: Vec<_> =
+            self.order.iter().map(|&(position, order)| (&args[position], order)).collect();
+        self.add(
+            rows,
+            &args[0],
+            (!keys.is_empty()).then(|| sort_key::encode_rows(&keys, groups.rows())),
+        )
     }
 
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
         // A slice of a list column still has all the items.
         let own_items = |state: &Column| {
             let lists = state.lists();
-            lists.items.slice(lists.offsets[0] as usize, (lists.offsets[state.len()] - lists.offsets[0]) as usize)
+            lists.items.slice(
+                lists.offsets[0] as usize,
+                (lists.offsets[state.len()] - lists.offsets[0]) as usize,
+            )
         };
         let (lists, mut rows) = (states[0].lists(), Vec::new());
         groups.for_each(states[0].nulls(), |group, row| {
-            rows.extend(lists.range(row).map(|item| (group as u32, item as u32 - lists.offsets[0])));
+            rows.extend(
+                lists.range(row).map(|item| (group as u32, item as u32 - lists.offsets[0])),
+            );
         });
         self.add(rows, &own_items(&states[0]), states.get(1).map(|keys| own_items(keys).texts()))
     }
@@ -161,7 +192,8 @@ impl Accumulator for Collect {
 
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
         let (items, ends) = self.read(groups);
-        let keys = || Texts::from_iter(items.iter().map(|&item| self.keys.get(item as usize))).into();
+        let keys =
+            || Texts::from_iter(items.iter().map(|&item| self.keys.get(item as usize))).into();
         let keys = (!self.order.is_empty()).then(keys);
         let columns = [self.items.column().gather(&items)].into_iter().chain(keys);
         Ok(columns.map(|items| lists(ends.iter().copied(), items)).collect())
@@ -173,8 +205,13 @@ impl Accumulator for Collect {
         let Some(separator) = &self.separator else { return Ok(lists(ends, items)) };
         let (items, mut joined) = (items.texts(), TextsBuilder::default());
         for group in ranges(&ends) {
-            if group.clone().map(|item| items.get(item).len() + separator.len()).sum::<usize>() > LONGEST_STRING {
-                bail!(Limit, "the result of string_agg would be longer than {LONGEST_STRING} bytes");
+            if group.clone().map(|item| items.get(item).len() + separator.len()).sum::<usize>()
+                > LONGEST_STRING
+            {
+                bail!(
+                    Limit,
+                    "the result of string_agg would be longer than {LONGEST_STRING} bytes"
+                );
             }
             joined.push_with(|text| {
                 for item in group.clone() {
@@ -183,11 +220,16 @@ impl Accumulator for Collect {
                 }
             });
         }
-        Ok(Column::from(joined.finish()).with_nulls(Some(ranges(&ends).map(|group| !group.is_empty()).collect())))
+        Ok(Column::from(joined.finish())
+            .with_nulls(Some(ranges(&ends).map(|group| !group.is_empty()).collect())))
     }
 
     fn memory_bytes(&self) -> usize {
-        let positions = [&self.owners, &self.ends].into_iter().chain(&self.arranged).map(capacity_bytes).sum::<usize>();
+        let positions = [&self.owners, &self.ends]
+            .into_iter()
+            .chain(&self.arranged)
+            .map(capacity_bytes)
+            .sum::<usize>();
         let distinct = self.distinct.as_ref().map_or(0, HashTable::allocation_size);
         self.items.memory_bytes() + self.keys.memory_bytes() + positions + distinct
     }

@@ -18,14 +18,20 @@ pub struct Count {
 
 impl Count {
     fn add(&mut self, groups: Groups, amounts: &[i64]) {
-        groups.fold(&mut self.counts, amounts, 0, i64::wrapping_add, |count, more| *count = count.wrapping_add(more));
+        groups.fold(&mut self.counts, amounts, 0, i64::wrapping_add, |count, more| {
+            *count = count.wrapping_add(more)
+        });
     }
 
     /// Eight groups' counts fit in the bytes of a word, for 255 rows at a time, and words add in vector registers.
     fn count_eight_groups(&mut self, groups: &[u32]) {
         simd!(for chunk in groups.chunks(224) {
-            let packed = chunk.iter().map(|&group| 1u64 << (8 * (group % 8))).fold(0, u64::wrapping_add);
-            self.counts.iter_mut().zip(packed.to_le_bytes()).for_each(|(count, more)| *count += i64::from(more));
+            let packed =
+                chunk.iter().map(|&group| 1u64 << (8 * (group % 8))).fold(0, u64::wrapping_add);
+            self.counts
+                .iter_mut()
+                .zip(packed.to_le_bytes())
+                .for_each(|(count, more)| *count += i64::from(more));
         });
     }
 }
@@ -37,15 +43,25 @@ impl Accumulator for Count {
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         static ONES: [i64; 2048] = [1; 2048];
-        match (groups, args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls()))) {
+        match (
+            groups,
+            args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls())),
+        ) {
             (Groups::One { group, rows }, nulls) => {
-                self.counts[group as usize] += (rows - nulls.map_or(0, |nulls| nulls.null_count())) as i64;
+                self.counts[group as usize] +=
+                    (rows - nulls.map_or(0, |nulls| nulls.null_count())) as i64;
             }
-            (Groups::Each(groups), None) if self.counts.len() <= 8 => self.count_eight_groups(groups),
+            (Groups::Each(groups), None) if self.counts.len() <= 8 => {
+                self.count_eight_groups(groups)
+            }
             (Groups::Each(groups), None) => {
-                groups.chunks(ONES.len()).for_each(|chunk| self.add(Groups::Each(chunk), &ONES[..chunk.len()]));
+                groups
+                    .chunks(ONES.len())
+                    .for_each(|chunk| self.add(Groups::Each(chunk), &ONES[..chunk.len()]));
             }
-            (_, nulls) => self.add(groups, &replace_nulls(vec![1; groups.rows()].into(), nulls.as_ref(), 0)),
+            (_, nulls) => {
+                self.add(groups, &replace_nulls(vec![1; groups.rows()].into(), nulls.as_ref(), 0))
+            }
         }
         Ok(())
     }

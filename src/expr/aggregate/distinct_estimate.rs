@@ -65,7 +65,9 @@ impl Accumulator for DistinctEstimate {
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         let hashes = Seed::FIXED.column(&args[0]);
-        groups.for_each(args[0].nulls(), |group, row| self.add(group, hashes[row].wrapping_add(OFFSET)));
+        groups.for_each(args[0].nulls(), |group, row| {
+            self.add(group, hashes[row].wrapping_add(OFFSET))
+        });
         Ok(())
     }
 

@@ -53,17 +53,28 @@ fn flip_negative(bits: i64) -> i64 {
 
 impl Fold {
     pub fn new(operation: Operation, data_type: &DataType) -> Self {
-        Self { operation, data_type: data_type.clone(), narrow: Vec::new(), wide: None, seen: Seen::default() }
+        Self {
+            operation,
+            data_type: data_type.clone(),
+            narrow: Vec::new(),
+            wide: None,
+            seen: Seen::default(),
+        }
     }
 
     fn fold_narrow(&mut self, groups: Groups, column: &Column) {
         let values = match column.data() {
             Data::Bool(values) => values.iter().map(i64::from).collect(),
             Data::Float(values) => {
-                let ordered =
-                    |value: f64| flip_negative(if value.is_nan() { f64::NAN } else { value }.to_bits() as i64);
+                let ordered = |value: f64| {
+                    flip_negative(if value.is_nan() { f64::NAN } else { value }.to_bits() as i64)
+                };
                 let mut keys = vec![0; values.len()];
-                simd!(keys.iter_mut().zip(&values[..]).for_each(|(key, &value)| *key = ordered(value)));
+                simd!(
+                    keys.iter_mut()
+                        .zip(&values[..])
+                        .for_each(|(key, &value)| *key = ordered(value))
+                );
                 keys.into()
             }
             _ => column.ints(),
@@ -72,8 +83,9 @@ impl Fold {
         let values = &replace_nulls(values, column.nulls(), identity)[..];
         macro_rules! fold_with {
             ($combine:expr) => {
-                groups
-                    .fold(&mut self.narrow, values, identity, $combine, |total, value| *total = $combine(*total, value))
+                groups.fold(&mut self.narrow, values, identity, $combine, |total, value| {
+                    *total = $combine(*total, value)
+                })
             };
         }
         match self.operation {
@@ -88,13 +100,18 @@ impl Fold {
     fn fold_wide(&mut self, groups: Groups, column: &Column) {
         let totals = self.wide.get_or_insert_with(|| {
             let widen = |(group, total)| {
-                if self.seen.contains(group) { i128::from(total) } else { self.operation.wide_identity() }
+                if self.seen.contains(group) {
+                    i128::from(total)
+                } else {
+                    self.operation.wide_identity()
+                }
             };
             std::mem::take(&mut self.narrow).into_iter().enumerate().map(widen).collect()
         });
         let (values, least) = (column.wides(), self.operation == Operation::Min);
         groups.for_each(column.nulls(), |group, row| {
-            totals[group] = if least { totals[group].min(values[row]) } else { totals[group].max(values[row]) };
+            totals[group] =
+                if least { totals[group].min(values[row]) } else { totals[group].max(values[row]) };
         });
     }
 }
@@ -156,15 +173,17 @@ impl Accumulator for Fold {
             DataType::Null | DataType::Boolean => {
                 Data::Bool(BooleanBuffer::collect_bool(values.len(), |at| values[at] != 0))
             }
-            DataType::Float | DataType::Double => {
-                Data::Float(values.iter().map(|&key| f64::from_bits(flip_negative(key) as u64)).collect())
-            }
+            DataType::Float | DataType::Double => Data::Float(
+                values.iter().map(|&key| f64::from_bits(flip_negative(key) as u64)).collect(),
+            ),
             _ => Data::Int(values),
         };
         Ok(Column::new(data, nulls))
     }
 
     fn memory_bytes(&self) -> usize {
-        capacity_bytes(&self.narrow) + self.wide.as_ref().map_or(0, capacity_bytes) + self.seen.memory_bytes()
+        capacity_bytes(&self.narrow)
+            + self.wide.as_ref().map_or(0, capacity_bytes)
+            + self.seen.memory_bytes()
     }
 }

@@ -65,7 +65,9 @@ impl Groups<'_> {
         absorb: impl Fn(&mut Total, T),
     ) {
         match self {
-            Self::One { group, .. } => absorb(&mut totals[group as usize], reduce(values, identity, combine)),
+            Self::One { group, .. } => {
+                absorb(&mut totals[group as usize], reduce(values, identity, combine))
+            }
             Self::Each(groups) if totals.len() <= FEW_GROUPS && groups.len() >= MANY_ROWS => {
                 let mut partials = [[identity; LANES]; FEW_GROUPS];
                 let ((group_chunks, last_groups), (value_chunks, last_values)) =
@@ -85,7 +87,10 @@ impl Groups<'_> {
                     .for_each(|(&group, &value)| absorb(&mut totals[group as usize], value));
             }
             Self::Each(groups) => {
-                groups.iter().zip(values).for_each(|(&group, &value)| absorb(&mut totals[group as usize], value));
+                groups
+                    .iter()
+                    .zip(values)
+                    .for_each(|(&group, &value)| absorb(&mut totals[group as usize], value));
             }
         }
     }
@@ -139,16 +144,25 @@ impl Seen {
         let (first, flags) = (self.first_unseen, &mut self.flags[..]);
         match (groups, nulls) {
             _ if first == flags.len() => return,
-            (Groups::One { group, rows }, _) => flags[group as usize] |= nulls.map_or(0, NullBuffer::null_count) < rows,
+            (Groups::One { group, rows }, _) => {
+                flags[group as usize] |= nulls.map_or(0, NullBuffer::null_count) < rows
+            }
             (Groups::Each(groups), None) if flags.len() - first <= 32 => {
-                let bit = |group: u32| 1u32.checked_shl(group.wrapping_sub(first as u32)).unwrap_or(0);
+                let bit =
+                    |group: u32| 1u32.checked_shl(group.wrapping_sub(first as u32)).unwrap_or(0);
                 let present = simd!(groups.iter().fold(0, |present, &group| present | bit(group)));
-                flags[first..].iter_mut().enumerate().for_each(|(bit, flag)| *flag |= present >> bit & 1 == 1);
+                flags[first..]
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(bit, flag)| *flag |= present >> bit & 1 == 1);
             }
             // Groups that are known to be seen all write to one flag, which stays in cache.
-            _ => groups.for_each(nulls, |group, _| flags[group.max(first.saturating_sub(1))] = true),
+            _ => {
+                groups.for_each(nulls, |group, _| flags[group.max(first.saturating_sub(1))] = true)
+            }
         }
-        self.first_unseen += memchr::memchr(0, bytemuck::cast_slice(&flags[first..])).unwrap_or(flags.len() - first);
+        self.first_unseen +=
+            memchr::memchr(0, bytemuck::cast_slice(&flags[first..])).unwrap_or(flags.len() - first);
     }
 
     pub fn link(&mut self, links: &[(u32, u32)]) {
@@ -164,7 +178,8 @@ impl Seen {
     /// NULL for each group that has had no value.
     pub fn nulls(&self, groups: Range<usize>) -> Option<NullBuffer> {
         let flags = &self.flags[groups.clone()];
-        (groups.end > self.first_unseen).then(|| BooleanBuffer::collect_bool(flags.len(), |at| flags[at]).into())
+        (groups.end > self.first_unseen)
+            .then(|| BooleanBuffer::collect_bool(flags.len(), |at| flags[at]).into())
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -195,7 +210,9 @@ pub(super) fn array_of(element: DataType) -> DataType {
 }
 
 pub(super) fn struct_of<const FIELDS: usize>(fields: [(&str, DataType); FIELDS]) -> DataType {
-    DataType::Struct(fields.map(|(name, data_type)| StructField { name: name.into(), data_type }).into())
+    DataType::Struct(
+        fields.map(|(name, data_type)| StructField { name: name.into(), data_type }).into(),
+    )
 }
 
 pub(super) fn capacity_bytes<T>(states: &Vec<T>) -> usize {

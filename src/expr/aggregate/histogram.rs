@@ -62,19 +62,28 @@ pub struct Percentiles {
 impl Percentiles {
     fn new(call: &AggregateCall) -> Option<Self> {
         let method = match call.function {
-            AggregateFunction::Percentile | AggregateFunction::PercentileCont | AggregateFunction::Median => {
-                Method::Interpolated
-            }
+            AggregateFunction::Percentile
+            | AggregateFunction::PercentileCont
+            | AggregateFunction::Median => Method::Interpolated,
             AggregateFunction::PercentileDisc => Method::Discrete,
             AggregateFunction::PercentileApprox => Method::Approximate,
             _ => return None,
         };
         let (fractions, is_array) = match call.parameter(1) {
-            Scalar::List(fractions) => (fractions.iter().filter_map(Scalar::as_float).collect(), true),
+            Scalar::List(fractions) => {
+                (fractions.iter().filter_map(Scalar::as_float).collect(), true)
+            }
             one => (vec![one.as_float().unwrap_or(0.5)], false),
         };
         let descending = call.parameter(2).as_bool() == Some(true);
-        Some(Self { method, descending, fractions, is_array, values: Vec::new(), has_rows: Vec::new() })
+        Some(Self {
+            method,
+            descending,
+            fractions,
+            is_array,
+            values: Vec::new(),
+            has_rows: Vec::new(),
+        })
     }
 
     /// `None` unless the call is of an exact percentile function.
@@ -84,7 +93,9 @@ impl Percentiles {
 
     /// Adds a group of `count` values, of which `nth(0)` is the least.
     pub fn push(&mut self, count: usize, mut nth: impl FnMut(usize) -> f64) {
-        let mut nth = |place: f64| nth(if self.descending { count - 1 - place as usize } else { place as usize });
+        let mut nth = |place: f64| {
+            nth(if self.descending { count - 1 - place as usize } else { place as usize })
+        };
         self.has_rows.push(count > 0);
         self.values.extend(self.fractions.iter().map(|fraction| {
             if count == 0 {
@@ -92,7 +103,9 @@ impl Percentiles {
             }
             if self.method == Method::Discrete {
                 // 0.28 * 25 is a hair above 7 in binary, and must not be rounded up to 8.
-                return nth((fraction * count as f64 * (1.0 - 2.0 * f64::EPSILON)).ceil().max(1.0) - 1.0);
+                return nth(
+                    (fraction * count as f64 * (1.0 - 2.0 * f64::EPSILON)).ceil().max(1.0) - 1.0
+                );
             }
             let place = fraction * (count - 1) as f64;
             let (below, above) = (nth(place.floor()), nth(place.ceil()));
@@ -116,21 +129,26 @@ impl Percentiles {
             bin.count = total;
         }
         if self.method != Method::Approximate || bins.is_empty() {
-            return self
-                .push(total as usize, |place| bins[bins.partition_point(|bin| bin.count <= place as f64)].value);
+            return self.push(total as usize, |place| {
+                bins[bins.partition_point(|bin| bin.count <= place as f64)].value
+            });
         }
         self.has_rows.push(true);
         self.values.extend(self.fractions.iter().map(|&fraction| {
             let index = bins.partition_point(|bin| bin.count / total < fraction);
-            let (bin, Some(previous)) = (bins[index], bins[..index].last()) else { return bins[0].value };
+            let (bin, Some(previous)) = (bins[index], bins[..index].last()) else {
+                return bins[0].value;
+            };
             previous.value
-                + (fraction * total - previous.count) * (bin.value - previous.value) / (bin.count - previous.count)
+                + (fraction * total - previous.count) * (bin.value - previous.value)
+                    / (bin.count - previous.count)
         }));
     }
 
     /// The results of the groups added since the last call.
     pub fn take(&mut self) -> Column {
-        let (values, has_rows) = (Column::from(std::mem::take(&mut self.values)), std::mem::take(&mut self.has_rows));
+        let (values, has_rows) =
+            (Column::from(std::mem::take(&mut self.values)), std::mem::take(&mut self.has_rows));
         let ends = (1..=has_rows.len()).map(|group| group * self.fractions.len());
         if self.is_array { lists(ends, values) } else { values }.with_nulls(Some(has_rows.into()))
     }
@@ -151,7 +169,9 @@ impl Histograms {
         let bins = &mut self.groups[group];
         if bins.len() == bins.capacity() {
             self.bin_capacity -= bins.capacity();
-            if bins.len() >= LEAST_TIDIED_BINS && (bins.len() > self.most_bins || has_many_repeats(bins)) {
+            if bins.len() >= LEAST_TIDIED_BINS
+                && (bins.len() > self.most_bins || has_many_repeats(bins))
+            {
                 tidy(bins, self.most_bins);
             }
             // At least half of the list is free again, which pays for the next tidying.
@@ -180,7 +200,8 @@ fn select(mut bins: &mut [Bin], mut place: usize) -> f64 {
     // If every bin holds one value, the first guess is right.
     let mut guess = if total_count(bins) == bins.len() { place } else { bins.len() / 2 };
     loop {
-        let (lower, bin, higher) = bins.select_nth_unstable_by_key(guess, |bin| float_order(bin.value));
+        let (lower, bin, higher) =
+            bins.select_nth_unstable_by_key(guess, |bin| float_order(bin.value));
         match place.checked_sub(total_count(lower)) {
             None => bins = lower,
             Some(within) if within < bin.count as usize => return bin.value,
@@ -192,8 +213,10 @@ fn select(mut bins: &mut [Bin], mut place: usize) -> f64 {
 
 /// Judged from 8√n of the n bins. If each value is in r bins, about 32 (r - 1) pairs of the sample are equal.
 fn has_many_repeats(bins: &[Bin]) -> bool {
-    let positions = (0..8 * bins.len().isqrt()).map(|draw| hash_int(draw as i64) as usize % bins.len());
-    let mut sample: Vec<_> = positions.map(|position| (float_order(bins[position].value), position)).collect();
+    let positions =
+        (0..8 * bins.len().isqrt()).map(|draw| hash_int(draw as i64) as usize % bins.len());
+    let mut sample: Vec<_> =
+        positions.map(|position| (float_order(bins[position].value), position)).collect();
     sample.sort_unstable();
     sample.windows(2).filter(|pair| pair[0].0 == pair[1].0 && pair[0].1 != pair[1].1).count() >= 32
 }
@@ -223,7 +246,10 @@ fn join_closest(bins: &mut Vec<Bin>, mut pairs: usize) {
             && gap(pair) <= widest
         {
             let count = low.count + high.count;
-            bins[written] = Bin { value: low.value * (low.count / count) + high.value * (high.count / count), count };
+            bins[written] = Bin {
+                value: low.value * (low.count / count) + high.value * (high.count / count),
+                count,
+            };
             (read, pairs) = (read + 1, pairs - 1);
         }
         (read, written) = (read + 1, written + 1);
@@ -238,7 +264,9 @@ impl Accumulator for Histograms {
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
         let values = args[0].floats();
-        groups.for_each(args[0].nulls(), |group, row| self.add(group, Bin { value: values[row], count: 1.0 }));
+        groups.for_each(args[0].nulls(), |group, row| {
+            self.add(group, Bin { value: values[row], count: 1.0 })
+        });
         Ok(())
     }
 
@@ -247,7 +275,8 @@ impl Accumulator for Histograms {
         let fields = bins.items.fields();
         let (values, counts) = (fields[0].floats(), fields[1].floats());
         groups.for_each(states[0].nulls(), |group, row| {
-            bins.range(row).for_each(|bin| self.add(group, Bin { value: values[bin], count: counts[bin] }));
+            bins.range(row)
+                .for_each(|bin| self.add(group, Bin { value: values[bin], count: counts[bin] }));
         });
         Ok(())
     }
@@ -257,7 +286,8 @@ impl Accumulator for Histograms {
     }
 
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
-        let (mut fields, mut ends, mut has_rows) = ((Vec::new(), Vec::new()), Vec::new(), Vec::new());
+        let (mut fields, mut ends, mut has_rows) =
+            ((Vec::new(), Vec::new()), Vec::new(), Vec::new());
         for group in groups {
             let bins = self.take(group);
             fields.extend(bins.iter().map(|bin| (bin.value, bin.count)));
@@ -269,7 +299,9 @@ impl Accumulator for Histograms {
     }
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
-        let Some(mut percentiles) = self.percentiles.take() else { return Ok(self.state(groups)?.remove(0)) };
+        let Some(mut percentiles) = self.percentiles.take() else {
+            return Ok(self.state(groups)?.remove(0));
+        };
         groups.for_each(|group| percentiles.push_bins(self.take(group)));
         Ok(self.percentiles.insert(percentiles).take())
     }

@@ -89,7 +89,9 @@ impl fmt::Display for AggregateCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (args, keys) = self.args.split_at(collect::first_order_argument(self));
         write_call(f, WindowFunction::Aggregate(self.function), args, self.distinct)?;
-        let keys = keys.chunks(2).map(|key| format!("{} {}", key[0], key[1].to_string().trim_matches('\'')));
+        let keys = keys
+            .chunks(2)
+            .map(|key| format!("{} {}", key[0], key[1].to_string().trim_matches('\'')));
         let keys: Vec<_> = keys.collect();
         if !keys.is_empty() {
             write!(f, " WITHIN GROUP (ORDER BY {})", keys.join(", "))?;
@@ -136,7 +138,13 @@ pub struct WindowCall {
 }
 
 impl WindowCall {
-    pub fn bind(name: &str, args: Vec<Expr>, distinct: bool, ignore_nulls: bool, dialect: Dialect) -> Result<Self> {
+    pub fn bind(
+        name: &str,
+        args: Vec<Expr>,
+        distinct: bool,
+        ignore_nulls: bool,
+        dialect: Dialect,
+    ) -> Result<Self> {
         registry::bind_window(name, args, distinct, ignore_nulls, dialect)
     }
 
@@ -161,9 +169,15 @@ impl fmt::Display for WindowCall {
     }
 }
 
-fn write_call(f: &mut fmt::Formatter<'_>, function: WindowFunction, args: &[Expr], distinct: bool) -> fmt::Result {
+fn write_call(
+    f: &mut fmt::Formatter<'_>,
+    function: WindowFunction,
+    args: &[Expr],
+    distinct: bool,
+) -> fmt::Result {
     let args: Vec<_> = args.iter().map(Expr::to_string).collect();
-    let counts_rows = args.is_empty() && function == WindowFunction::Aggregate(AggregateFunction::Count);
+    let counts_rows =
+        args.is_empty() && function == WindowFunction::Aggregate(AggregateFunction::Count);
     let args = if counts_rows { "*".into() } else { args.join(", ") };
     write!(f, "{}({}{args})", function.name(), if distinct { "DISTINCT " } else { "" })
 }

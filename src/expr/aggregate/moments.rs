@@ -27,7 +27,8 @@ impl Numbers {
             _ => return Self::Floats(column.floats()),
         };
         let split = |&value: &i128| {
-            let (whole, fraction) = if unit == 1 { (value, 0) } else { (value / unit, value % unit) };
+            let (whole, fraction) =
+                if unit == 1 { (value, 0) } else { (value / unit, value % unit) };
             let nearest = whole as f64;
             (nearest, (whole - nearest as i128) as f64 + fraction as f64 / unit as f64)
         };
@@ -130,7 +131,9 @@ impl Pairs {
 
     pub fn correlation(self) -> Option<f64> {
         let varies = self.x.squares != 0.0 && self.y.squares != 0.0;
-        varies.then(|| (self.products / self.y.squares.sqrt() / self.x.squares.sqrt()).clamp(-1.0, 1.0))
+        varies.then(|| {
+            (self.products / self.y.squares.sqrt() / self.x.squares.sqrt()).clamp(-1.0, 1.0)
+        })
     }
 
     pub fn slope(self) -> Option<f64> {
@@ -139,11 +142,16 @@ impl Pairs {
 
     pub fn intercept(self) -> Option<f64> {
         let slope = self.slope()?;
-        Some((-slope).mul_add(self.x.origin, self.y.origin) + (self.y.offset - slope * self.x.offset))
+        Some(
+            (-slope).mul_add(self.x.origin, self.y.origin)
+                + (self.y.offset - slope * self.x.offset),
+        )
     }
 
     pub fn determination(self) -> Option<f64> {
-        self.slope().map(|slope| if self.y.squares == 0.0 { 1.0 } else { slope * self.products / self.y.squares })
+        self.slope().map(|slope| {
+            if self.y.squares == 0.0 { 1.0 } else { slope * self.products / self.y.squares }
+        })
     }
 }
 
@@ -181,7 +189,10 @@ impl Moment for Pairs {
 }
 
 /// `result` is called only for a group that has rows.
-pub fn moments<M: Moment>(call: &AggregateCall, result: fn(M) -> Option<f64>) -> Box<dyn Accumulator> {
+pub fn moments<M: Moment>(
+    call: &AggregateCall,
+    result: fn(M) -> Option<f64>,
+) -> Box<dyn Accumulator> {
     let types = call.args.iter().map(|arg| arg.data_type.clone()).collect();
     Box::new(Moments { states: Vec::new(), types, result })
 }
@@ -207,17 +218,25 @@ impl<M: Moment> Accumulator for Moments<M> {
     }
 
     fn update(&mut self, groups: Groups, args: &[Column]) -> Result<()> {
-        let nulls = args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls()));
-        let values: Vec<_> = args.iter().zip(&self.types).map(|(arg, data_type)| Numbers::of(arg, data_type)).collect();
+        let nulls =
+            args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls()));
+        let values: Vec<_> = args
+            .iter()
+            .zip(&self.types)
+            .map(|(arg, data_type)| Numbers::of(arg, data_type))
+            .collect();
         let states = &mut self.states[..];
-        groups.for_each(nulls.as_ref(), |group, row| states[group] = combine(states[group], M::of_row(&values, row)));
+        groups.for_each(nulls.as_ref(), |group, row| {
+            states[group] = combine(states[group], M::of_row(&values, row))
+        });
         Ok(())
     }
 
     fn merge(&mut self, groups: Groups, states: &[Column]) -> Result<()> {
         let fields: Vec<_> = states.iter().map(Column::floats).collect();
         groups.for_each(states[0].nulls(), |group, row| {
-            self.states[group] = combine(self.states[group], M::from_fields(|index| fields[index][row]));
+            self.states[group] =
+                combine(self.states[group], M::from_fields(|index| fields[index][row]));
         });
         Ok(())
     }
@@ -232,14 +251,22 @@ impl<M: Moment> Accumulator for Moments<M> {
     }
 
     fn state(&mut self, groups: Range<usize>) -> Result<Vec<Column>> {
-        let field =
-            |index| self.states[groups.clone()].iter().map(|state| state.field(index)).collect::<Vec<_>>().into();
+        let field = |index| {
+            self.states[groups.clone()]
+                .iter()
+                .map(|state| state.field(index))
+                .collect::<Vec<_>>()
+                .into()
+        };
         Ok((0..M::FIELDS).map(field).collect())
     }
 
     fn finish(&mut self, groups: Range<usize>) -> Result<Column> {
-        let results = self.states[groups].iter().map(|&state| (self.result)(state).filter(|_| state.field(0) > 0.0));
-        let (values, valid): (Vec<_>, Vec<_>) = results.map(|result| (result.unwrap_or(0.0), result.is_some())).unzip();
+        let results = self.states[groups]
+            .iter()
+            .map(|&state| (self.result)(state).filter(|_| state.field(0) > 0.0));
+        let (values, valid): (Vec<_>, Vec<_>) =
+            results.map(|result| (result.unwrap_or(0.0), result.is_some())).unzip();
         Ok(Column::from(values).with_nulls(Some(valid.into())))
     }
 

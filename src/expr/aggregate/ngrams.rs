@@ -34,23 +34,40 @@ fn items(value: &Scalar) -> &[Scalar] {
 
 /// With its share of the tree that holds it.
 fn bytes_of(ngram: &[Scalar]) -> usize {
-    64 + ngram.iter().map(|word| size_of::<Scalar>() + 16 + word.as_bytes().map_or(0, <[u8]>::len)).sum::<usize>()
+    64 + ngram
+        .iter()
+        .map(|word| size_of::<Scalar>() + 16 + word.as_bytes().map_or(0, <[u8]>::len))
+        .sum::<usize>()
 }
 
 impl Ngrams {
     pub fn new(call: &AggregateCall) -> Self {
         let number = |index| call.parameter(index).as_int().unwrap_or(1) as usize;
-        let context = if let Scalar::List(words) = call.parameter(1) { Some(words.clone()) } else { None };
+        let context =
+            if let Scalar::List(words) = call.parameter(1) { Some(words.clone()) } else { None };
         let length = context.as_ref().map_or(number(1), |words| words.len());
         let (wanted, kept) = (number(2), number(2).saturating_mul(number(3)).max(LEAST_KEPT));
-        Self { counts: Vec::new(), ngram_bytes: 0, length, context, wanted, kept, data_type: call.data_type.clone() }
+        Self {
+            counts: Vec::new(),
+            ngram_bytes: 0,
+            length,
+            context,
+            wanted,
+            kept,
+            data_type: call.data_type.clone(),
+        }
     }
 
     fn add_sentence(&mut self, group: usize, words: &[Scalar]) {
         for run in words.windows(self.length).filter(|run| !run.contains(&Scalar::Null)) {
             let ngram = match &self.context {
                 None => run.into(),
-                Some(context) if context.iter().zip(run).all(|(needed, word)| needed.is_null() || needed == word) => {
+                Some(context)
+                    if context
+                        .iter()
+                        .zip(run)
+                        .all(|(needed, word)| needed.is_null() || needed == word) =>
+                {
                     context
                         .iter()
                         .zip(run)
@@ -70,7 +87,9 @@ impl Ngrams {
             0.0
         }) += count;
         if self.counts[group].len() / 2 > self.kept {
-            self.take_commonest(group, self.kept).into_iter().for_each(|(ngram, count)| self.add(group, ngram, count));
+            self.take_commonest(group, self.kept)
+                .into_iter()
+                .for_each(|(ngram, count)| self.add(group, ngram, count));
         }
     }
 
@@ -84,9 +103,14 @@ impl Ngrams {
     }
 
     fn read(&mut self, groups: Range<usize>, count: usize) -> Column {
-        let entry = |(ngram, count)| Scalar::Struct([Scalar::List(ngram), Scalar::Float(count)].into());
+        let entry =
+            |(ngram, count)| Scalar::Struct([Scalar::List(ngram), Scalar::Float(count)].into());
         let list = |ngrams: Vec<_>| {
-            if ngrams.is_empty() { Scalar::Null } else { Scalar::List(ngrams.into_iter().map(entry).collect()) }
+            if ngrams.is_empty() {
+                Scalar::Null
+            } else {
+                Scalar::List(ngrams.into_iter().map(entry).collect())
+            }
         };
         let results: Vec<_> = groups.map(|group| list(self.take_commonest(group, count))).collect();
         Column::from_scalars(&self.data_type, &results)

@@ -38,7 +38,13 @@ const fn aggregate(
     accumulator: NewAccumulator,
 ) -> Definition {
     let info = FunctionInfo { names, kind: FunctionKind::Aggregate, usage, summary };
-    Definition { function: WindowFunction::Aggregate(function), info, arguments, rule, accumulator: Some(accumulator) }
+    Definition {
+        function: WindowFunction::Aggregate(function),
+        info,
+        arguments,
+        rule,
+        accumulator: Some(accumulator),
+    }
 }
 
 const fn window(
@@ -277,23 +283,38 @@ pub fn accumulator(call: &AggregateCall) -> Box<dyn Accumulator> {
 }
 
 /// Checks and coerces the arguments. It returns the function that is named, and the result's type.
-fn check(name: &str, args: &mut Vec<Expr>, distinct: bool, dialect: Dialect) -> Result<(WindowFunction, DataType)> {
+fn check(
+    name: &str,
+    args: &mut Vec<Expr>,
+    distinct: bool,
+    dialect: Dialect,
+) -> Result<(WindowFunction, DataType)> {
     let names = DEFINITIONS.iter().flat_map(|definition| definition.info.names);
-    let unknown = || error!(NotFound, "no aggregate or window function \"{name}\"").suggesting(name, names);
-    let Definition { function, info, arguments, rule, accumulator } = find(name).ok_or_else(unknown)?;
+    let unknown =
+        || error!(NotFound, "no aggregate or window function \"{name}\"").suggesting(name, names);
+    let Definition { function, info, arguments, rule, accumulator } =
+        find(name).ok_or_else(unknown)?;
     let usage = || format!("write {}", info.usage);
     if !arguments.contains(&args.len()) {
         let plural = if args.len() == 1 { "" } else { "s" };
-        return Err(error!(Invalid, "{name} cannot take {} argument{plural}", args.len()).with_hint(usage()));
+        return Err(error!(Invalid, "{name} cannot take {} argument{plural}", args.len())
+            .with_hint(usage()));
     }
     if distinct && (accumulator.is_none() || args.is_empty()) {
-        return Err(error!(Invalid, "DISTINCT has no meaning in this call of {name}").with_hint(usage()));
+        return Err(
+            error!(Invalid, "DISTINCT has no meaning in this call of {name}").with_hint(usage())
+        );
     }
     let data_type = rule(args, dialect).map_err(|error| error.context(name).with_hint(usage()))?;
     Ok((*function, data_type))
 }
 
-pub fn bind_aggregate(name: &str, mut args: Vec<Expr>, distinct: bool, dialect: Dialect) -> Result<AggregateCall> {
+pub fn bind_aggregate(
+    name: &str,
+    mut args: Vec<Expr>,
+    distinct: bool,
+    dialect: Dialect,
+) -> Result<AggregateCall> {
     // Outside a window, Hive's planner turns a mean into a sum over a count.
     if AggregateFunction::named(name) == Some(AggregateFunction::Avg)
         && let [text] = &mut args[..]
@@ -313,7 +334,9 @@ pub fn bind_aggregate(name: &str, mut args: Vec<Expr>, distinct: bool, dialect: 
 /// Only a total of decimals depends on the dialect. Any other call is the same in all of them.
 fn on_overflow(function: AggregateFunction, result: &DataType, dialect: Dialect) -> OnLoss {
     match (function, result) {
-        (AggregateFunction::Sum | AggregateFunction::Avg, DataType::Decimal { .. }) => dialect.on_loss,
+        (AggregateFunction::Sum | AggregateFunction::Avg, DataType::Decimal { .. }) => {
+            dialect.on_loss
+        }
         _ => OnLoss::Fail,
     }
 }
@@ -332,7 +355,12 @@ pub fn bind_ordered(
     match (WindowFunction::named(name), &keys[..]) {
         (None, _) | (_, []) => bind_aggregate(name, args, distinct, dialect),
         (Some(Aggregate(PercentileCont | PercentileDisc)), [(key, order)]) if args.len() == 1 => {
-            let mut call = bind_aggregate(name, [key.clone()].into_iter().chain(args).collect(), distinct, dialect)?;
+            let mut call = bind_aggregate(
+                name,
+                [key.clone()].into_iter().chain(args).collect(),
+                distinct,
+                dialect,
+            )?;
             call.args.extend(order.descending.then(|| Expr::boolean(true)));
             Ok(call)
         }
@@ -342,10 +370,14 @@ pub fn bind_ordered(
         (Some(Aggregate(CollectList | CollectSet | StringAgg)), _) => {
             let value = args.first().cloned();
             let mut call = bind_aggregate(name, args, distinct, dialect)?;
-            if (distinct || call.function == CollectSet) && keys.iter().any(|(key, _)| Some(key) != value.as_ref()) {
+            if (distinct || call.function == CollectSet)
+                && keys.iter().any(|(key, _)| Some(key) != value.as_ref())
+            {
                 bail!(Invalid, "{name} of distinct values can be ordered only by those values");
             }
-            call.args.extend(keys.into_iter().flat_map(|(key, order)| [key, collect::order_argument(order)]));
+            call.args.extend(
+                keys.into_iter().flat_map(|(key, order)| [key, collect::order_argument(order)]),
+            );
             Ok(call)
         }
         _ => bail!(Unsupported, "{name} does not take ORDER BY or WITHIN GROUP"),
@@ -365,14 +397,16 @@ pub fn bind_window(
     let name = function.name();
     match function {
         FirstValue | LastValue if args.len() == 2 => {
-            ignore_nulls |= signature::constant_flag(&args.remove(1)).map_err(|error| error.context(name))?;
+            ignore_nulls |=
+                signature::constant_flag(&args.remove(1)).map_err(|error| error.context(name))?;
         }
         FirstValue | LastValue | NthValue | Lag | Lead | Aggregate(_) => {}
         _ if ignore_nulls => bail!(Invalid, "{name} does not take IGNORE NULLS"),
         _ => {}
     }
     let aggregate = function.as_aggregate();
-    let on_loss = aggregate.map_or(OnLoss::Fail, |aggregate| on_overflow(aggregate, &data_type, dialect));
+    let on_loss =
+        aggregate.map_or(OnLoss::Fail, |aggregate| on_overflow(aggregate, &data_type, dialect));
     let distinct = distinct && !aggregate.is_some_and(AggregateFunction::ignores_duplicates);
     Ok(WindowCall { function, args, distinct, ignore_nulls, filter: None, data_type, on_loss })
 }

@@ -1,6 +1,9 @@
 //! Hive's typing rules for aggregate and window functions.
 
-#![expect(clippy::ptr_arg, reason = "every rule has one signature, and some add or remove arguments")]
+#![expect(
+    clippy::ptr_arg,
+    reason = "every rule has one signature, and some add or remove arguments"
+)]
 
 use super::groups::{array_of, struct_of};
 use super::histogram::bins_type;
@@ -26,7 +29,9 @@ fn to_double(arg: &mut Expr, dialect: Dialect) -> Result<()> {
             *arg = coercion::cast(arg.clone(), &DataType::Double, CastKind::Written, dialect)?;
             Ok(())
         }
-        other if other.is_numeric() || other.is_string() => convert(arg, &DataType::Double, dialect),
+        other if other.is_numeric() || other.is_string() => {
+            convert(arg, &DataType::Double, dialect)
+        }
         other => bail!(Invalid, "expected a number, found {other}"),
     }
 }
@@ -36,12 +41,18 @@ pub fn number_or_zero(arg: &mut Expr, dialect: Dialect) -> Result<()> {
     if dialect.on_loss == OnLoss::Fail {
         return to_double(arg, dialect);
     }
-    *arg = Call::operator("number_or_zero", vec![arg.clone()], dialect).repeating_first(|mut args, dialect| {
-        let (null, zero) = (Expr::null(DataType::Double), Expr::literal(0.0, DataType::Double));
-        let otherwise = Expr::new(Op::Case, vec![args[0].clone().null_test(), null, zero], DataType::Double);
-        to_double(&mut args[0], dialect)?;
-        Ok(Expr::new(Op::Coalesce, vec![args.remove(0), otherwise], DataType::Double))
-    })?;
+    *arg = Call::operator("number_or_zero", vec![arg.clone()], dialect).repeating_first(
+        |mut args, dialect| {
+            let (null, zero) = (Expr::null(DataType::Double), Expr::literal(0.0, DataType::Double));
+            let otherwise = Expr::new(
+                Op::Case,
+                vec![args[0].clone().null_test(), null, zero],
+                DataType::Double,
+            );
+            to_double(&mut args[0], dialect)?;
+            Ok(Expr::new(Op::Coalesce, vec![args.remove(0), otherwise], DataType::Double))
+        },
+    )?;
     Ok(())
 }
 
@@ -99,18 +110,25 @@ pub fn integer(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
 
 pub fn sum(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
     match args[0].data_type {
-        DataType::Decimal { precision, scale } => {
-            Ok(DataType::Decimal { precision: (precision + 10).min(DataType::MAX_PRECISION), scale })
-        }
+        DataType::Decimal { precision, scale } => Ok(DataType::Decimal {
+            precision: (precision + 10).min(DataType::MAX_PRECISION),
+            scale,
+        }),
         ref other if other.is_integer() => Ok(DataType::BigInt),
-        ref other if other.is_string() => number_or_zero(&mut args[0], dialect).map(|()| DataType::Double),
+        ref other if other.is_string() => {
+            number_or_zero(&mut args[0], dialect).map(|()| DataType::Double)
+        }
         _ => doubles(args, dialect),
     }
 }
 
 pub fn average(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
     let DataType::Decimal { precision, scale } = args[0].data_type else {
-        return if args[0].data_type.is_integer() { Ok(DataType::Double) } else { doubles(args, dialect) };
+        return if args[0].data_type.is_integer() {
+            Ok(DataType::Double)
+        } else {
+            doubles(args, dialect)
+        };
     };
     let whole_digits = precision - scale;
     let scale = (scale + 4).min(DataType::MAX_PRECISION - whole_digits);
@@ -123,8 +141,13 @@ pub fn doubles(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
 
 /// Like [`doubles`], but a number that may have more digits than a DOUBLE keeps them.
 pub fn moments(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
-    let is_long = |arg: &Expr| matches!(arg.data_type, DataType::BigInt | DataType::Decimal { precision: 16.., .. });
-    args.iter_mut().filter(|arg| !is_long(arg)).try_for_each(|arg| to_double(arg, dialect)).map(|()| DataType::Double)
+    let is_long = |arg: &Expr| {
+        matches!(arg.data_type, DataType::BigInt | DataType::Decimal { precision: 16.., .. })
+    };
+    args.iter_mut()
+        .filter(|arg| !is_long(arg))
+        .try_for_each(|arg| to_double(arg, dialect))
+        .map(|()| DataType::Double)
 }
 
 pub fn percentile(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
@@ -136,9 +159,14 @@ pub fn percentile(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType> {
     if !(element.is_numeric() || element.is_string() || *element == DataType::Null) {
         bail!(Invalid, "a percentile must be a number from 0 to 1, not {element}");
     }
-    let fractions = constant(&coercion::implicit_cast(args[1].clone(), &data_type, dialect)?, "a percentile")?;
-    let each = if let Scalar::List(each) = &fractions { each } else { std::slice::from_ref(&fractions) };
-    if !each.iter().all(|fraction| fraction.as_float().is_some_and(|fraction| (0.0..=1.0).contains(&fraction))) {
+    let fractions =
+        constant(&coercion::implicit_cast(args[1].clone(), &data_type, dialect)?, "a percentile")?;
+    let each =
+        if let Scalar::List(each) = &fractions { each } else { std::slice::from_ref(&fractions) };
+    if !each
+        .iter()
+        .all(|fraction| fraction.as_float().is_some_and(|fraction| (0.0..=1.0).contains(&fraction)))
+    {
         bail!(Invalid, "a percentile must be a number from 0 to 1");
     }
     args[1] = Expr::literal(fractions, data_type.clone());
@@ -181,13 +209,18 @@ pub fn context_ngrams(args: &mut Vec<Expr>, dialect: Dialect) -> Result<DataType
 fn any_ngrams(args: &mut [Expr], dialect: Dialect) -> Result<DataType> {
     let words = array_of(DataType::String);
     let text = match &args[0].data_type {
-        DataType::Array(element) if matches!(**element, DataType::Array(_)) => array_of(words.clone()),
+        DataType::Array(element) if matches!(**element, DataType::Array(_)) => {
+            array_of(words.clone())
+        }
         DataType::Array(_) => words.clone(),
-        other => bail!(Invalid, "expected an array of words or an array of sentences, found {other}"),
+        other => {
+            bail!(Invalid, "expected an array of words or an array of sentences, found {other}")
+        }
     };
     convert(&mut args[0], &text, dialect)?;
     to_constant_integer(&mut args[2], "k", 1)?;
-    args.get_mut(3).map_or(Ok(()), |precision| to_constant_integer(precision, "the precision", 1))?;
+    args.get_mut(3)
+        .map_or(Ok(()), |precision| to_constant_integer(precision, "the precision", 1))?;
     Ok(array_of(struct_of([("ngram", words), ("estfrequency", DataType::Double)])))
 }
 

@@ -13,7 +13,9 @@ use super::groups::{Seen, capacity_bytes, grow, link, replace_nulls};
 use super::{Accumulator, AggregateCall, Groups};
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, error};
-use crate::expr::decimal::{divide_long, divide_shifted, fits_precision, long_power_of_ten, precision_and_scale};
+use crate::expr::decimal::{
+    divide_long, divide_shifted, fits_precision, long_power_of_ten, precision_and_scale,
+};
 use crate::expr::{Losses, Tally};
 use crate::types::simd::simd;
 use crate::types::{Column, Data, DataType};
@@ -39,8 +41,10 @@ struct Totals {
 
 impl Totals {
     fn new(argument: &DataType) -> Self {
-        let sums = if argument.is_floating() { Sums::Float(Vec::new()) } else { Sums::Narrow(Vec::new()) };
-        let has_carries = precision_and_scale(argument).is_some_and(|(digits, _)| digits > DIGITS_THAT_NEVER_CARRY);
+        let sums =
+            if argument.is_floating() { Sums::Float(Vec::new()) } else { Sums::Narrow(Vec::new()) };
+        let has_carries = precision_and_scale(argument)
+            .is_some_and(|(digits, _)| digits > DIGITS_THAT_NEVER_CARRY);
         Self { sums, bound: 0, has_carries }
     }
 
@@ -60,7 +64,9 @@ impl Totals {
                 let values = replace_nulls(column.floats(), column.nulls(), 0.0);
                 groups.fold(sums, &values, 0.0, |a, b| a + b, |sum, value| *sum += value);
             }
-            (_, Data::Int(values)) => self.add_ints(groups, &replace_nulls(values.clone(), column.nulls(), 0)),
+            (_, Data::Int(values)) => {
+                self.add_ints(groups, &replace_nulls(values.clone(), column.nulls(), 0))
+            }
             _ => self.add_wides(groups, &column.wides(), column.nulls()),
         }
     }
@@ -71,17 +77,27 @@ impl Totals {
         self.make_room(batch_bound);
         match (&mut self.sums, groups) {
             (Sums::Narrow(sums), _) => {
-                groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| *sum = sum.wrapping_add(value));
+                groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| {
+                    *sum = sum.wrapping_add(value)
+                });
             }
             (Sums::Wide(sums), _) if batch_bound <= i64::MAX as u128 => {
-                groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| *sum += i128::from(value));
+                groups.fold(sums, values, 0, i64::wrapping_add, |sum, value| {
+                    *sum += i128::from(value)
+                });
             }
-            (Sums::Wide(sums), Groups::One { group, .. }) => sums[group as usize] += sum_by_halves(values),
-            (Sums::Wide(sums), _) => groups.for_each(None, |group, row| sums[group] += i128::from(values[row])),
+            (Sums::Wide(sums), Groups::One { group, .. }) => {
+                sums[group as usize] += sum_by_halves(values)
+            }
+            (Sums::Wide(sums), _) => {
+                groups.for_each(None, |group, row| sums[group] += i128::from(values[row]))
+            }
             (Sums::Long(sums), _) => {
                 groups.for_each(None, |group, row| sums[group] += i256::from(values[row]));
             }
-            (Sums::Float(_), _) => unreachable!("floating-point sums take only floating-point values"),
+            (Sums::Float(_), _) => {
+                unreachable!("floating-point sums take only floating-point values")
+            }
         }
     }
 
@@ -126,9 +142,9 @@ impl Totals {
         match &self.sums {
             Sums::Narrow(sums) => sums[groups].to_vec().into(),
             Sums::Wide(sums) => Column::from_wides(sums[groups].to_vec()),
-            Sums::Long(sums) => {
-                Column::from_wides(sums[groups].iter().map(|sum| sum.to_i128().unwrap_or(i128::MAX)).collect())
-            }
+            Sums::Long(sums) => Column::from_wides(
+                sums[groups].iter().map(|sum| sum.to_i128().unwrap_or(i128::MAX)).collect(),
+            ),
             Sums::Float(sums) => sums[groups].to_vec().into(),
         }
     }
@@ -143,11 +159,18 @@ impl Totals {
         match &self.sums {
             Sums::Long(sums) if self.has_carries => {
                 let sums = &sums[groups];
-                let carry = |sum: &i256| ((*sum - i256::from_i128(sum.as_i128())) >> 128u8).as_i128() as i64;
+                let carry = |sum: &i256| {
+                    ((*sum - i256::from_i128(sum.as_i128())) >> 128u8).as_i128() as i64
+                };
                 let carries: Vec<i64> = sums.iter().map(carry).collect();
-                vec![Column::from_wides(sums.iter().map(|sum| sum.as_i128()).collect()), carries.into()]
+                vec![
+                    Column::from_wides(sums.iter().map(|sum| sum.as_i128()).collect()),
+                    carries.into(),
+                ]
             }
-            _ if self.has_carries => vec![self.column(groups.clone()), vec![0i64; groups.len()].into()],
+            _ if self.has_carries => {
+                vec![self.column(groups.clone()), vec![0i64; groups.len()].into()]
+            }
             _ => vec![self.column(groups)],
         }
     }
@@ -161,7 +184,9 @@ impl Totals {
         let carries = states[1].ints();
         if carries.iter().any(|&carry| carry != 0) {
             self.make_room(u128::MAX);
-            let Sums::Long(sums) = &mut self.sums else { unreachable!("room was made for more than 128 bits") };
+            let Sums::Long(sums) = &mut self.sums else {
+                unreachable!("room was made for more than 128 bits")
+            };
             let carried = |row: usize| i256::from_parts(0, carries[row].into());
             groups.for_each(states[1].nulls(), |group, row| sums[group] += carried(row));
         }
@@ -179,7 +204,8 @@ impl Totals {
 
 /// The exact sum of large values. Their high and low halves each add up in 64 bits, and so in vector registers.
 fn sum_by_halves(values: &[i64]) -> i128 {
-    let add = |(high, low): (i64, i64), &value: &i64| (high + (value >> 32), low + (value & 0xffff_ffff));
+    let add =
+        |(high, low): (i64, i64), &value: &i64| (high + (value >> 32), low + (value & 0xffff_ffff));
     let halves = values.chunks(1 << 30).map(|chunk| simd!(chunk.iter().fold((0, 0), add)));
     halves.map(|(high, low)| (i128::from(high) << 32) + i128::from(low)).sum()
 }
@@ -210,18 +236,26 @@ impl Outcome {
             (DataType::Decimal { precision, .. }, _) => {
                 let wides = values.wides();
                 let fits = |value: i128| fits_precision(value, *precision);
-                let nulls = NullBuffer::new(BooleanBuffer::collect_bool(wides.len(), |row| fits(wides[row])));
+                let nulls = NullBuffer::new(BooleanBuffer::collect_bool(wides.len(), |row| {
+                    fits(wides[row])
+                }));
                 let mut tally = Tally::default();
                 tally.lose(self.on_loss, nulls.null_count(), || {
-                    error!(Data, "decimal overflow in {name}: the result does not fit in {data_type}")
-                        .with_hint("cast the argument to DOUBLE, or to a DECIMAL with fewer places")
+                    error!(
+                        Data,
+                        "decimal overflow in {name}: the result does not fit in {data_type}"
+                    )
+                    .with_hint("cast the argument to DOUBLE, or to a DECIMAL with fewer places")
                 })?;
                 self.losses.add(tally);
-                let fitted = wides.iter().map(|&value| if fits(value) { value } else { 0 }).collect();
+                let fitted =
+                    wides.iter().map(|&value| if fits(value) { value } else { 0 }).collect();
                 Ok(Column::from_wides(fitted).with_nulls(Some(nulls)))
             }
-            (_, Data::Wide(_)) => Err(error!(Data, "integer overflow in sum: the total does not fit in {data_type}")
-                .with_hint("cast the argument to decimal(38,0) or double")),
+            (_, Data::Wide(_)) => {
+                Err(error!(Data, "integer overflow in sum: the total does not fit in {data_type}")
+                    .with_hint("cast the argument to decimal(38,0) or double"))
+            }
             _ => Ok(values),
         }
     }
@@ -235,7 +269,11 @@ pub struct Sum {
 
 impl Sum {
     pub fn new(call: &AggregateCall) -> Self {
-        Self { totals: Totals::new(&call.args[0].data_type), seen: Seen::default(), outcome: Outcome::of(call) }
+        Self {
+            totals: Totals::new(&call.args[0].data_type),
+            seen: Seen::default(),
+            outcome: Outcome::of(call),
+        }
     }
 }
 
@@ -299,25 +337,39 @@ impl Average {
     pub fn new(call: &AggregateCall) -> Self {
         let (argument, data_type) = (&call.args[0].data_type, call.data_type.clone());
         let more_places = match (argument, &data_type) {
-            (DataType::Decimal { scale: from, .. }, DataType::Decimal { scale: to, .. }) => to - from,
+            (DataType::Decimal { scale: from, .. }, DataType::Decimal { scale: to, .. }) => {
+                to - from
+            }
             _ => 0,
         };
-        Self { totals: Totals::new(argument), count: Count::default(), outcome: Outcome::of(call), more_places }
+        Self {
+            totals: Totals::new(argument),
+            count: Count::default(),
+            outcome: Outcome::of(call),
+            more_places,
+        }
     }
 
     /// The means of decimals. One that needs more than 128 bits is the greatest that they hold, which fits no type.
     fn decimal_means(&self, groups: Range<usize>) -> Column {
-        let counts = self.count.counts[groups.clone()].iter().map(|&count| i128::from(count.max(1)));
+        let counts =
+            self.count.counts[groups.clone()].iter().map(|&count| i128::from(count.max(1)));
         let means: Vec<Option<i128>> = match &self.totals.sums {
             Sums::Long(sums) => {
                 let mean = |(sum, count): (&i256, i128)| {
-                    divide_long(sum.checked_mul(long_power_of_ten(self.more_places)?)?, i256::from_i128(count))
+                    divide_long(
+                        sum.checked_mul(long_power_of_ten(self.more_places)?)?,
+                        i256::from_i128(count),
+                    )
                 };
                 sums[groups].iter().zip(counts).map(mean).collect()
             }
             _ => {
                 let sums = self.totals.column(groups).wides();
-                sums.iter().zip(counts).map(|(&sum, count)| divide_shifted(sum, self.more_places, count)).collect()
+                sums.iter()
+                    .zip(counts)
+                    .map(|(&sum, count)| divide_shifted(sum, self.more_places, count))
+                    .collect()
             }
         };
         Column::from_wides(means.into_iter().map(|mean| mean.unwrap_or(i128::MAX)).collect())
@@ -361,15 +413,23 @@ impl Accumulator for Average {
         let counts = &self.count.counts[groups.clone()];
         let divisors = counts.iter().map(|&count| count.max(1));
         let quotients = |sums: &mut dyn Iterator<Item = f64>| {
-            Column::from(sums.zip(divisors.clone()).map(|(sum, count)| sum / count as f64).collect::<Vec<_>>())
+            Column::from(
+                sums.zip(divisors.clone())
+                    .map(|(sum, count)| sum / count as f64)
+                    .collect::<Vec<_>>(),
+            )
         };
         let means = match (&self.totals.sums, &self.outcome.data_type) {
-            (Sums::Long(_), _) | (_, DataType::Decimal { .. }) => self.outcome.fit(self.decimal_means(groups))?,
+            (Sums::Long(_), _) | (_, DataType::Decimal { .. }) => {
+                self.outcome.fit(self.decimal_means(groups))?
+            }
             (Sums::Narrow(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
             (Sums::Wide(sums), _) => quotients(&mut sums[groups].iter().map(|&sum| sum as f64)),
             (Sums::Float(sums), _) => quotients(&mut sums[groups].iter().copied()),
         };
-        Ok(means.with_more_nulls(Some(&BooleanBuffer::collect_bool(counts.len(), |at| counts[at] > 0).into())))
+        Ok(means.with_more_nulls(Some(
+            &BooleanBuffer::collect_bool(counts.len(), |at| counts[at] > 0).into(),
+        )))
     }
 
     fn memory_bytes(&self) -> usize {

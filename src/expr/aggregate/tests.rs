@@ -14,7 +14,9 @@ fn expected(name: &str, values: &[&Scalar]) -> Scalar {
         "collect_list" => Scalar::List(values.iter().copied().cloned().collect()),
         "collect_set" => {
             let mut unseen = distinct();
-            Scalar::List(values.iter().copied().filter(|value| unseen.remove(value)).cloned().collect())
+            Scalar::List(
+                values.iter().copied().filter(|value| unseen.remove(value)).cloned().collect(),
+            )
         }
         _ if values.is_empty() => Scalar::Null,
         "min" | "min_by" => distinct().first().copied().unwrap().clone(),
@@ -29,7 +31,8 @@ fn expected(name: &str, values: &[&Scalar]) -> Scalar {
 
 fn check(name: &str, data_type: &DataType, seed: u64) {
     let rng = &mut arbitrary::seeded(seed);
-    let args = vec![Field::new("x", data_type.clone()).expr(); if name.ends_with("_by") { 2 } else { 1 }];
+    let args =
+        vec![Field::new("x", data_type.clone()).expr(); if name.ends_with("_by") { 2 } else { 1 }];
     let call = AggregateCall::bind(AggregateFunction::named(name).unwrap(), args).unwrap();
     let (count, types) = ([1, 6, 40, 300][seed as usize % 4], std::slice::from_ref(data_type));
     let rows = arbitrary::rows(rng, types, 1500);
@@ -41,18 +44,25 @@ fn check(name: &str, data_type: &DataType, seed: u64) {
     for batch in arbitrary::batches(rng, types, &rows) {
         let (one, rows) = (rng.u8(..3) == 0, batch.rows);
         let first = rng.u32(..count as u32);
-        let each: Vec<_> = (0..rows).map(|_| if one { first } else { rng.u32(..count as u32) }).collect();
+        let each: Vec<_> =
+            (0..rows).map(|_| if one { first } else { rng.u32(..count as u32) }).collect();
         let groups = if one { Groups::One { group: first, rows } } else { Groups::Each(&each) };
-        let (args, mut partial) = (vec![batch.columns[0].clone(); call.args.len()], call.accumulator());
+        let (args, mut partial) =
+            (vec![batch.columns[0].clone(); call.args.len()], call.accumulator());
         partial.grow(count);
         direct.update(groups, &args).unwrap();
         partial.update(groups, &args).unwrap();
         for range in [0..count / 2, count / 2..count] {
             let states = partial.state(range.clone()).unwrap();
-            let states =
-                states.iter().zip(call.state_types()).map(|(state, of)| Column::concat(&of, [state].into_iter()));
+            let states = states
+                .iter()
+                .zip(call.state_types())
+                .map(|(state, of)| Column::concat(&of, [state].into_iter()));
             merged
-                .merge(Groups::Each(&range.map(|group| group as u32).collect::<Vec<_>>()), &states.collect::<Vec<_>>())
+                .merge(
+                    Groups::Each(&range.map(|group| group as u32).collect::<Vec<_>>()),
+                    &states.collect::<Vec<_>>(),
+                )
                 .unwrap();
         }
         owners.extend(each);
@@ -65,7 +75,11 @@ fn check(name: &str, data_type: &DataType, seed: u64) {
     for mut accumulator in [direct, merged] {
         let results = accumulator.finish(0..count + 1).unwrap();
         for (group, values) in values.iter().enumerate() {
-            assert_eq!(results.scalar(group), expected(name, values), "{name} of {data_type}, group {group}");
+            assert_eq!(
+                results.scalar(group),
+                expected(name, values),
+                "{name} of {data_type}, group {group}"
+            );
         }
     }
 }
@@ -83,8 +97,9 @@ fn aggregates_of_any_type_match_their_definitions() {
         "collect_set",
         "approx_count_distinct",
     ];
-    let cases =
-        names.iter().flat_map(|name| arbitrary::data_types().into_iter().map(move |data_type| (name, data_type)));
+    let cases = names.iter().flat_map(|name| {
+        arbitrary::data_types().into_iter().map(move |data_type| (name, data_type))
+    });
     cases.zip(0..).for_each(|((name, data_type), seed)| check(name, &data_type, seed));
 }
 
@@ -98,13 +113,19 @@ fn exact_totals_match_their_definitions_at_every_width() {
 
 #[test]
 fn beaten_strings_are_forgotten() {
-    let call = AggregateCall::bind(AggregateFunction::Max, vec![Field::new("x", DataType::String).expr()]).unwrap();
+    let call =
+        AggregateCall::bind(AggregateFunction::Max, vec![Field::new("x", DataType::String).expr()])
+            .unwrap();
     let mut accumulator = call.accumulator();
     accumulator.grow(1);
     for batch in 0..40 {
-        let ascending: crate::types::Texts = (0..1000).map(|row| format!("{:0100}", 1000 * batch + row)).collect();
+        let ascending: crate::types::Texts =
+            (0..1000).map(|row| format!("{:0100}", 1000 * batch + row)).collect();
         accumulator.update(Groups::One { group: 0, rows: 1000 }, &[ascending.into()]).unwrap();
     }
     assert!(accumulator.memory_bytes() < 1 << 20);
-    assert_eq!(accumulator.finish(0..1).unwrap().scalar(0), Scalar::text(format!("{:0100}", 39_999)));
+    assert_eq!(
+        accumulator.finish(0..1).unwrap().scalar(0),
+        Scalar::text(format!("{:0100}", 39_999))
+    );
 }

@@ -20,12 +20,17 @@ pub fn arithmetic(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> 
         }
     };
     let both_as = |operands: &DataType, left, right, op| {
-        let args = [left, right].map(|operand| convert(operand, operands, CastKind::Implicit, dialect));
+        let args =
+            [left, right].map(|operand| convert(operand, operands, CastKind::Implicit, dialect));
         Expr::new(Op::Arithmetic(op), args.into(), operands.clone()).folded()
     };
     let result = match (op, &common) {
-        (_, DataType::Decimal { .. }) => on_decimals(op, as_decimal(left), as_decimal(right), dialect)?,
-        (Arithmetic::IntegerDivide, _) if common.is_integer() => both_as(&DataType::BigInt, left, right, op),
+        (_, DataType::Decimal { .. }) => {
+            on_decimals(op, as_decimal(left), as_decimal(right), dialect)?
+        }
+        (Arithmetic::IntegerDivide, _) if common.is_integer() => {
+            both_as(&DataType::BigInt, left, right, op)
+        }
         (Arithmetic::Divide | Arithmetic::IntegerDivide, _) => {
             both_as(&DataType::Double, left, right, Arithmetic::Divide)
         }
@@ -51,7 +56,9 @@ fn operand_type(left: &DataType, right: &DataType) -> Option<DataType> {
 /// An integer literal counts only the digits that it has.
 fn as_decimal(value: Expr) -> Expr {
     let (precision, scale) = match value.as_literal().and_then(|literal| literal.as_int()) {
-        Some(number) if value.data_type.is_integer() => (number.unsigned_abs().max(1).ilog10() as u8 + 1, 0),
+        Some(number) if value.data_type.is_integer() => {
+            (number.unsigned_abs().max(1).ilog10() as u8 + 1, 0)
+        }
         _ => precision_and_scale(&value.data_type).unwrap_or((1, 0)),
     };
     value.cast(&DataType::Decimal { precision, scale }).folded()
@@ -67,7 +74,14 @@ fn on_decimals(op: Arithmetic, left: Expr, right: Expr, dialect: Dialect) -> Res
     // The operator fails on overflow, so a result that is to be NULL needs a function.
     let call = Call::operator(op.symbol(), vec![left, right], dialect);
     let value = call.lossy_columns(result.clone(), move |args, tally| {
-        kernels::arithmetic::apply(op, &args.columns, types.each_ref(), &result, OnLoss::Count, tally)
+        kernels::arithmetic::apply(
+            op,
+            &args.columns,
+            types.each_ref(),
+            &result,
+            OnLoss::Count,
+            tally,
+        )
     });
     Ok(value?.folded())
 }

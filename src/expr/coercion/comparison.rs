@@ -29,20 +29,31 @@ pub fn compare(comparison: Comparison, left: Expr, right: Expr, dialect: Dialect
     };
     // Between two constants, it is the one that is not a CHAR that gives way.
     let keeps_right = matches!(right.data_type, DataType::Char(_)) && left.as_literal().is_some();
-    if let Some((comparison, literal)) = adopt_literal(comparison, &left.data_type, &right).filter(|_| !keeps_right) {
+    if let Some((comparison, literal)) =
+        adopt_literal(comparison, &left.data_type, &right).filter(|_| !keeps_right)
+    {
         return Ok(left.compare(comparison, literal).folded());
     }
-    if let Some((comparison, literal)) = adopt_literal(comparison.flipped(), &right.data_type, &left) {
+    if let Some((comparison, literal)) =
+        adopt_literal(comparison.flipped(), &right.data_type, &left)
+    {
         return Ok(literal.compare(comparison.flipped(), right).folded());
     }
     let Some(common) = comparison_type(&left.data_type, &right.data_type) else {
         bail!(Invalid, "cannot compare {} with {}", left.data_type, right.data_type);
     };
-    Ok(comparable(left, &common, dialect)?.compare(comparison, comparable(right, &common, dialect)?).folded())
+    Ok(comparable(left, &common, dialect)?
+        .compare(comparison, comparable(right, &common, dialect)?)
+        .folded())
 }
 
 /// The right operand of `comparison`, converted first wherever Hive's common type would round or cut either one.
-fn without_rounding(right: Expr, comparison: Comparison, left: &DataType, dialect: Dialect) -> Result<Expr> {
+fn without_rounding(
+    right: Expr,
+    comparison: Comparison,
+    left: &DataType,
+    dialect: Dialect,
+) -> Result<Expr> {
     let given = &right.data_type;
     let to = match left {
         _ if given.is_string() && precision_and_scale(left).is_some() => {
@@ -65,30 +76,40 @@ fn comparable(value: Expr, to: &DataType, dialect: Dialect) -> Result<Expr> {
         return Ok(convert(value, &to, kind, dialect));
     }
     let call = Call::operator("comparable", vec![value], dialect);
-    Ok(call.columns(to.clone(), move |args| cast_to_compare(&args.columns[0], &from, &to))?.folded())
+    Ok(call
+        .columns(to.clone(), move |args| cast_to_compare(&args.columns[0], &from, &to))?
+        .folded())
 }
 
 /// The DATE that a value is, or is the midnight of. A date plus whole days is such a TIMESTAMP.
 fn as_date(value: &Expr) -> Option<&Expr> {
     let is_midnight = value.is_cast() && value.data_type == DataType::Timestamp;
-    Some(if is_midnight { &value.args[0] } else { value }).filter(|date| date.data_type == DataType::Date)
+    Some(if is_midnight { &value.args[0] } else { value })
+        .filter(|date| date.data_type == DataType::Date)
 }
 
 fn comparison_type(a: &DataType, b: &DataType) -> Option<DataType> {
     use DataType::{Boolean, Double, Timestamp};
     if a.is_string() != b.is_string() && ![a, b].contains(&&DataType::Null) {
         let other = if a.is_string() { b } else { a };
-        return (!other.is_nested()).then(|| if other.is_numeric() { Double } else { other.clone() });
+        return (!other.is_nested())
+            .then(|| if other.is_numeric() { Double } else { other.clone() });
     }
     match (a, b) {
-        (Boolean, number) | (number, Boolean) if number.is_numeric() => rounded_common_type(number, &DataType::TinyInt),
+        (Boolean, number) | (number, Boolean) if number.is_numeric() => {
+            rounded_common_type(number, &DataType::TinyInt)
+        }
         (Timestamp, number) | (number, Timestamp) if number.is_numeric() => Some(Double),
         _ => unrounded_common_type(a, b),
     }
 }
 
 /// A comparison with a literal of type `to` that means the same as `comparison` with `literal`.
-fn adopt_literal(comparison: Comparison, to: &DataType, literal: &Expr) -> Option<(Comparison, Expr)> {
+fn adopt_literal(
+    comparison: Comparison,
+    to: &DataType,
+    literal: &Expr,
+) -> Option<(Comparison, Expr)> {
     let (floor, is_exact) = floor_in(literal.as_literal()?, &literal.data_type, to)?;
     let comparison = match comparison {
         _ if is_exact => comparison,
@@ -104,10 +125,16 @@ fn floor_in(value: &Scalar, from: &DataType, to: &DataType) -> Option<(Scalar, b
     let divided = |value: i128, unit: i128| (value.div_euclid(unit), value % unit == 0);
     match value {
         Scalar::Text(text) if from.is_string() && to.is_string() => {
-            let unbounded = if let DataType::Char(_) = to { DataType::Char(u32::MAX) } else { DataType::String };
+            let unbounded = if let DataType::Char(_) = to {
+                DataType::Char(u32::MAX)
+            } else {
+                DataType::String
+            };
             Some((Scalar::text(parse::fit_string(text, &unbounded)), true))
         }
-        Scalar::Text(text) if from.is_string() && to.is_integer() => Some((parse::parse_scalar(text, to)?, true)),
+        Scalar::Text(text) if from.is_string() && to.is_integer() => {
+            Some((parse::parse_scalar(text, to)?, true))
+        }
         Scalar::Float(value) if *to == DataType::Float => {
             (f64::from(*value as f32) == *value).then_some((Scalar::Float(*value), true))
         }
@@ -116,12 +143,15 @@ fn floor_in(value: &Scalar, from: &DataType, to: &DataType) -> Option<(Scalar, b
             Some((Scalar::Int(days), is_exact))
         }
         Scalar::Int(value) => {
-            let ((_, scale), (precision, to_scale)) = precision_and_scale(from).zip(precision_and_scale(to))?;
+            let ((_, scale), (precision, to_scale)) =
+                precision_and_scale(from).zip(precision_and_scale(to))?;
             let (floor, is_exact) = match scale.checked_sub(to_scale) {
                 Some(excess) => divided(*value, power_of_ten(excess)),
                 None => (rescale(*value, scale, to_scale)?, true),
             };
-            let in_range = to.integer_range().is_none_or(|(least, most)| (least.into()..=most.into()).contains(&floor));
+            let in_range = to
+                .integer_range()
+                .is_none_or(|(least, most)| (least.into()..=most.into()).contains(&floor));
             (in_range && fits_precision(floor, precision)).then_some((Scalar::Int(floor), is_exact))
         }
         _ => None,
@@ -132,27 +162,46 @@ fn floor_in(value: &Scalar, from: &DataType, to: &DataType) -> Option<(Scalar, b
 fn row_values(row: &Expr) -> Option<Vec<Expr>> {
     let DataType::Struct(fields) = &row.data_type else { return None };
     match (&row.op, row.as_literal()) {
-        (Op::Call(function), _) if function.builtin_name() == Some("struct") => Some(row.args.clone()),
+        (Op::Call(function), _) if function.builtin_name() == Some("struct") => {
+            Some(row.args.clone())
+        }
         // What `struct` gives once it is folded, as opposed to `named_struct`.
-        (_, Some(Scalar::Struct(values))) if fields.first().is_some_and(|field| field.name == "col1") => Some(
-            values
-                .iter()
-                .zip(fields.iter())
-                .map(|(v, field)| Expr::literal(v.clone(), field.data_type.clone()))
-                .collect(),
-        ),
+        (_, Some(Scalar::Struct(values)))
+            if fields.first().is_some_and(|field| field.name == "col1") =>
+        {
+            Some(
+                values
+                    .iter()
+                    .zip(fields.iter())
+                    .map(|(v, field)| Expr::literal(v.clone(), field.data_type.clone()))
+                    .collect(),
+            )
+        }
         _ => None,
     }
 }
 
 /// Rows compare field by field, in three-valued logic.
-fn compare_rows(comparison: Comparison, lefts: Vec<Expr>, rights: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
+fn compare_rows(
+    comparison: Comparison,
+    lefts: Vec<Expr>,
+    rights: Vec<Expr>,
+    dialect: Dialect,
+) -> Result<Expr> {
     if lefts.len() != rights.len() {
-        bail!(Invalid, "cannot compare a row of {} values with a row of {}", lefts.len(), rights.len());
+        bail!(
+            Invalid,
+            "cannot compare a row of {} values with a row of {}",
+            lefts.len(),
+            rights.len()
+        );
     }
-    let field = |index: usize, comparison| compare(comparison, lefts[index].clone(), rights[index].clone(), dialect);
-    let fields =
-        |count: usize, comparison| (0..count).map(|index| field(index, comparison)).collect::<Result<Vec<_>>>();
+    let field = |index: usize, comparison| {
+        compare(comparison, lefts[index].clone(), rights[index].clone(), dialect)
+    };
+    let fields = |count: usize, comparison| {
+        (0..count).map(|index| field(index, comparison)).collect::<Result<Vec<_>>>()
+    };
     let strictly = match comparison {
         Comparison::Equal | Comparison::NullSafeEqual => {
             return Ok(Expr::all(fields(lefts.len(), comparison)?).folded());
@@ -174,7 +223,8 @@ pub fn in_list(value: Expr, mut list: Vec<Expr>, dialect: Dialect) -> Result<Exp
         return equals_any(value, list, dialect);
     }
     list.insert(0, value);
-    Call::operator("in", list, dialect).repeating_first(|mut args, dialect| equals_any(args.remove(0), args, dialect))
+    Call::operator("in", list, dialect)
+        .repeating_first(|mut args, dialect| equals_any(args.remove(0), args, dialect))
 }
 
 /// The OR of an equality for each item. Those between one expression and constants are gathered into a list.
@@ -184,7 +234,8 @@ fn equals_any(value: Expr, list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     for item in list {
         let mut equality = compare(Comparison::Equal, value.clone(), item, dialect)?;
         let constant = equality.args.last().and_then(Expr::as_literal).cloned();
-        let Some(constant) = constant.filter(|_| equality.op == Op::Compare(Comparison::Equal)) else {
+        let Some(constant) = constant.filter(|_| equality.op == Op::Compare(Comparison::Equal))
+        else {
             others.push(equality);
             continue;
         };

@@ -22,8 +22,15 @@ use crate::types::DataType;
 use crate::types::format::literal;
 
 /// What stands for `text` on the right of `comparison`, when a number of type `left` is on the left.
-pub fn as_number(text: Expr, comparison: Comparison, left: &DataType, dialect: Dialect) -> Result<Expr> {
-    let Some((precision, scale)) = precision_and_scale(left) else { bail!(Internal, "{left} is not an exact number") };
+pub fn as_number(
+    text: Expr,
+    comparison: Comparison,
+    left: &DataType,
+    dialect: Dialect,
+) -> Result<Expr> {
+    let Some((precision, scale)) = precision_and_scale(left) else {
+        bail!(Internal, "{left} is not an exact number")
+    };
     let result = if left.is_integer() && *left != DataType::BigInt {
         DataType::BigInt
     } else {
@@ -37,15 +44,20 @@ pub fn as_number(text: Expr, comparison: Comparison, left: &DataType, dialect: D
     // Calls with one name, argument and result type are taken as equal, so those must settle the bound too.
     let beyond = match result {
         DataType::BigInt => i64::MAX.into(),
-        DataType::Decimal { precision: DataType::MAX_PRECISION, .. } => power_of_ten(DataType::MAX_PRECISION),
+        DataType::Decimal { precision: DataType::MAX_PRECISION, .. } => {
+            power_of_ten(DataType::MAX_PRECISION)
+        }
         _ => power_of_ten(precision),
     };
     let source = text.as_column().map(|field| field.name.clone());
     let number = Call::operator(name, vec![text], dialect).fallible().wides(result, move |row| {
         let Some(found) = place(row.bytes(0), scale) else {
-            let error = error!(Data, "{} is not a number", literal(&row.scalar(0), &DataType::String));
+            let error =
+                error!(Data, "{} is not a number", literal(&row.scalar(0), &DataType::String));
             let error = source.iter().fold(error, |error, source| error.context(source));
-            return row.fail(or_emulate(error.with_hint("compare two strings, or use TRY_CAST to make it NULL")));
+            return row.fail(or_emulate(
+                error.with_hint("compare two strings, or use TRY_CAST to make it NULL"),
+            ));
         };
         let number = match comparison {
             Comparison::Less | Comparison::GreaterOrEqual => found.ceiling(),

@@ -13,9 +13,14 @@ impl Run<'_> {
     /// A node's value for the `wanted` rows. Computing it for all rows is quicker unless it is costly.
     fn piece(&mut self, id: NodeId, wanted: &BooleanBuffer, frame: &Frame) -> Result<Piece> {
         let (node, count) = (&self.program.nodes[id], wanted.count_set_bits());
-        let picks_rows = count < frame.rows && (node.can_fail || node.is_costly && count * 4 < frame.rows * 3);
+        let picks_rows =
+            count < frame.rows && (node.can_fail || node.is_costly && count * 4 < frame.rows * 3);
         if !picks_rows {
-            return Ok(Piece { rows: wanted.clone(), values: self.value(id, frame)?, positions: None });
+            return Ok(Piece {
+                rows: wanted.clone(),
+                values: self.value(id, frame)?,
+                positions: None,
+            });
         }
         let within = Frame::within(frame, set_positions(wanted));
         let values = self.value(id, &within)?;
@@ -23,12 +28,18 @@ impl Run<'_> {
     }
 
     /// AND, which any FALSE decides, or OR, which any TRUE does.
-    pub(super) fn connective(&mut self, terms: &[NodeId], decider: bool, frame: &Frame) -> Result<Column> {
+    pub(super) fn connective(
+        &mut self,
+        terms: &[NodeId],
+        decider: bool,
+        frame: &Frame,
+    ) -> Result<Column> {
         let mut open = BooleanBuffer::new_set(frame.rows);
         let mut unknown = BooleanBuffer::new_unset(frame.rows);
         for &term in terms {
             let piece = self.piece(term, &open, frame)?;
-            let mut leaves_open = if decider { !&piece.values.bools() } else { piece.values.bools() };
+            let mut leaves_open =
+                if decider { !&piece.values.bools() } else { piece.values.bools() };
             if let Some(nulls) = piece.values.nulls() {
                 let nulls = !nulls.inner();
                 unknown = &unknown | &piece.rows_where(&nulls);
@@ -44,12 +55,18 @@ impl Run<'_> {
     }
 
     /// The `wanted` rows for which a condition is true. NULL is as good as FALSE here, so it ends an AND as well.
-    fn rows_meeting(&mut self, condition: NodeId, wanted: &BooleanBuffer, frame: &Frame) -> Result<BooleanBuffer> {
+    fn rows_meeting(
+        &mut self,
+        condition: NodeId,
+        wanted: &BooleanBuffer,
+        frame: &Frame,
+    ) -> Result<BooleanBuffer> {
         let node = &self.program.nodes[condition];
         match node.step {
-            Step::And if node.can_fail => {
-                node.args.iter().try_fold(wanted.clone(), |open, &term| self.rows_meeting(term, &open, frame))
-            }
+            Step::And if node.can_fail => node
+                .args
+                .iter()
+                .try_fold(wanted.clone(), |open, &term| self.rows_meeting(term, &open, frame)),
             Step::Or if node.can_fail => {
                 let mut open = wanted.clone();
                 for &term in &node.args {

@@ -47,21 +47,25 @@ impl Run<'_> {
         let node = &self.program.nodes[id];
         let Reads::One(input) = node.reads else { return None };
         let Step::Input(position) = self.program.nodes[input].step else { return None };
-        let Data::Dictionary { values, .. } = frame.whole_input(position).data() else { return None };
+        let Data::Dictionary { values, .. } = frame.whole_input(position).data() else {
+            return None;
+        };
         let tests_nulls_only = matches!(node.step, Step::IsNull) && node.args[0] == input;
         if node.is_volatile || tests_nulls_only || values.len() > MAX_ENTRIES {
             return None;
         }
         let cache = &mut self.dictionaries[id];
         if !cache.dictionary.as_ref().is_some_and(|cached| Arc::ptr_eq(cached, values)) {
-            *cache = DictionaryCache { dictionary: Some(values.clone()), ..DictionaryCache::default() };
+            *cache =
+                DictionaryCache { dictionary: Some(values.clone()), ..DictionaryCache::default() };
         }
         cache.rows_seen += frame.rows;
         if matches!(cache.state, State::Untried) && values.len() <= cache.rows_seen {
-            self.dictionaries[id].state = match self.apart(|run| run.for_each_entry(id, input, values)) {
-                (Ok(results), lost) if lost.is_empty() => State::Ready(Arc::new(results)),
-                _ => State::Failed,
-            };
+            self.dictionaries[id].state =
+                match self.apart(|run| run.for_each_entry(id, input, values)) {
+                    (Ok(results), lost) if lost.is_empty() => State::Ready(Arc::new(results)),
+                    _ => State::Failed,
+                };
         }
         let State::Ready(results) = &self.dictionaries[id].state else { return None };
         let column = frame.input(input, position);
@@ -75,7 +79,8 @@ impl Run<'_> {
         let mut values = self.value(id, &Frame::of_column(entries))?.flatten();
         let code_for_null = (!for_null.is_null(0)).then_some(entries.len() as u32);
         if code_for_null.is_some() {
-            values = Column::concat(&self.program.nodes[id].data_type, [&values, &for_null].into_iter());
+            values =
+                Column::concat(&self.program.nodes[id].data_type, [&values, &for_null].into_iter());
         }
         let valid = values.nulls().map(|nulls| nulls.inner().clone());
         Ok(Results { values: Arc::new(values.with_nulls(None)), valid, code_for_null })
@@ -85,7 +90,10 @@ impl Run<'_> {
 impl Results {
     fn look_up(&self, codes: &ScalarBuffer<u32>, nulls: Option<&NullBuffer>) -> Column {
         if let (Some(nulls), Some(code_for_null)) = (nulls, self.code_for_null) {
-            let codes = codes.iter().zip(nulls).map(|(&code, valid)| if valid { code } else { code_for_null });
+            let codes = codes
+                .iter()
+                .zip(nulls)
+                .map(|(&code, valid)| if valid { code } else { code_for_null });
             return self.look_up(&codes.collect(), None);
         }
         let data = match self.values.data() {

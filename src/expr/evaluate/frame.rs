@@ -30,7 +30,11 @@ impl<'a> Frame<'a> {
     }
 
     pub fn within(outer: &'a Frame<'a>, positions: Vec<u32>) -> Self {
-        Self { rows: positions.len(), source: Source::Within(outer, positions), known: RefCell::default() }
+        Self {
+            rows: positions.len(),
+            source: Source::Within(outer, positions),
+            known: RefCell::default(),
+        }
     }
 
     /// Where the rows are in the frame that this one is within.
@@ -48,7 +52,9 @@ impl<'a> Frame<'a> {
     }
 
     pub fn input(&self, node: NodeId, position: usize) -> Column {
-        let Source::Within(outer, positions) = &self.source else { return self.whole_input(position).clone() };
+        let Source::Within(outer, positions) = &self.source else {
+            return self.whole_input(position).clone();
+        };
         self.recall(node).unwrap_or_else(|| {
             let column = outer.input(node, position).gather(positions);
             self.remember(node, &column);
@@ -65,6 +71,9 @@ impl<'a> Frame<'a> {
             return Some(column.clone());
         }
         let Source::Within(outer, positions) = &self.source else { return None };
-        outer.recall(node).map(|column| column.gather(positions)).inspect(|column| self.remember(node, column))
+        outer
+            .recall(node)
+            .map(|column| column.gather(positions))
+            .inspect(|column| self.remember(node, column))
     }
 }

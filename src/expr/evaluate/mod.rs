@@ -63,7 +63,12 @@ impl Evaluator {
     /// Losses count only once `work` has succeeded, since a batch that fails may be tried again in pieces.
     fn run<T>(&mut self, work: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
         let tally = Tally::default();
-        let mut run = Run { program: &self.program, dictionaries: &mut self.dictionaries, made_bytes: 0, tally };
+        let mut run = Run {
+            program: &self.program,
+            dictionaries: &mut self.dictionaries,
+            made_bytes: 0,
+            tally,
+        };
         let result = work(&mut run)?;
         self.losses.add(run.tally);
         Ok(result)
@@ -88,10 +93,16 @@ impl Expr {
     /// Its value as a literal, if all its arguments are literals. An error or a loss is left for the rows that reach it,
     /// and so is a value far larger than the arguments, since nothing limits the memory that a plan holds.
     pub fn folded(self) -> Self {
-        let is_constant = self.as_column().is_none() && self.args.iter().all(|arg| arg.as_literal().is_some());
+        let is_constant =
+            self.as_column().is_none() && self.args.iter().all(|arg| arg.as_literal().is_some());
         let most_bytes = || {
             MAX_FOLDING_GROWTH_BYTES
-                + 2 * self.args.iter().filter_map(Expr::as_literal).map(Scalar::bytes).sum::<usize>()
+                + 2 * self
+                    .args
+                    .iter()
+                    .filter_map(Expr::as_literal)
+                    .map(Scalar::bytes)
+                    .sum::<usize>()
         };
         if !is_constant || self.is_volatile() {
             return self;
@@ -147,8 +158,10 @@ impl Run<'_> {
         }
         let args = node.args.iter().map(|&arg| self.value(arg, frame)).collect::<Result<_>>()?;
         let args = Batch::new(args, frame.rows);
-        let is_uniform =
-            |arg: &Column| matches!(arg.data(), Data::Constant { .. }) && arg.null_count().is_multiple_of(args.rows);
+        let is_uniform = |arg: &Column| {
+            matches!(arg.data(), Data::Constant { .. })
+                && arg.null_count().is_multiple_of(args.rows)
+        };
         if args.rows > 1 && !node.is_volatile && args.columns.iter().all(is_uniform) {
             let (value, lost) = self.apart(|run| run.apply(node, &args.slice(0, 1)));
             self.tally.add(lost, args.rows);
@@ -170,7 +183,13 @@ impl Run<'_> {
         Ok(match &node.step {
             Step::Cast { conversion, source } => {
                 let types = [arg_type(0), &node.data_type];
-                conversion::convert(&args[0], types, conversion, source.as_deref(), &mut self.tally)?
+                conversion::convert(
+                    &args[0],
+                    types,
+                    conversion,
+                    source.as_deref(),
+                    &mut self.tally,
+                )?
             }
             Step::Compare(comparison) => compare::compare(*comparison, &args[0], &args[1]),
             Step::Arithmetic(op) => {
@@ -178,7 +197,10 @@ impl Run<'_> {
                 arithmetic::apply(*op, args, types, &node.data_type, OnLoss::Fail, &mut self.tally)?
             }
             Step::Not => Column::from(!&args[0].bools()).with_more_nulls(args[0].nulls()),
-            Step::IsNull => args[0].nulls().map_or_else(|| BooleanBuffer::new_unset(batch.rows), |n| !n.inner()).into(),
+            Step::IsNull => args[0]
+                .nulls()
+                .map_or_else(|| BooleanBuffer::new_unset(batch.rows), |n| !n.inner())
+                .into(),
             Step::In(set) => set.test(&args[0]),
             Step::Call(function) => {
                 let result = function.invoke(batch, &mut self.tally)?;

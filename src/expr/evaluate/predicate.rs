@@ -62,10 +62,21 @@ impl Term {
         let node = &program.nodes[id];
         // A condition on one column stays whole, so that it can be computed on that column's dictionary. But a whole
         // AND goes on after a term that is NULL, which would show a later term that can fail a row that is already out.
-        let splits = matches!(node.step, Step::And | Step::Or) && (node.reads == Reads::Several || node.can_fail);
-        let parts = if splits { node.args.iter().map(|&arg| Self::new(program, arg)).collect() } else { Vec::new() };
+        let splits = matches!(node.step, Step::And | Step::Or)
+            && (node.reads == Reads::Several || node.can_fail);
+        let parts = if splits {
+            node.args.iter().map(|&arg| Self::new(program, arg)).collect()
+        } else {
+            Vec::new()
+        };
         let nanos_per_row = if node.is_costly { 10.0 } else { 0.5 };
-        Self { node: id, parts, is_pinned: node.can_fail || node.is_volatile, nanos_per_row, settles: 0.5 }
+        Self {
+            node: id,
+            parts,
+            is_pinned: node.can_fail || node.is_volatile,
+            nanos_per_row,
+            settles: 0.5,
+        }
     }
 
     /// Lower goes first.
@@ -87,11 +98,14 @@ impl Term {
                 break;
             }
             let wasted_nanos = (open.len() - open_count) as f32 * part.nanos_per_row;
-            if open_count < open.len() && (part.is_pinned || wasted_nanos > open_count as f32 * NARROWING_NANOS_PER_ROW)
+            if open_count < open.len()
+                && (part.is_pinned || wasted_nanos > open_count as f32 * NARROWING_NANOS_PER_ROW)
             {
                 let mut positions = set_positions(&open);
                 if let Some(earlier) = &narrowed {
-                    positions.iter_mut().for_each(|position| *position = earlier.positions()[*position as usize]);
+                    positions
+                        .iter_mut()
+                        .for_each(|position| *position = earlier.positions()[*position as usize]);
                 }
                 narrowed = Some(Frame::within(frame, positions));
                 open = BooleanBuffer::new_set(open_count);

@@ -115,11 +115,15 @@ impl<'a> Compiler<'a> {
             Step::Cast { .. } => expr.data_type.is_text() != expr.args[0].data_type.is_text(),
             _ => false,
         };
-        let own_input = if let Step::Input(_) = step { Reads::One(self.nodes.len()) } else { Reads::Nothing };
+        let own_input =
+            if let Step::Input(_) = step { Reads::One(self.nodes.len()) } else { Reads::Nothing };
         Ok(Node {
             reads: below().fold(own_input, |reads, arg| reads.and(arg.reads)),
-            is_volatile: matches!(&step, Step::Call(f) if f.is_volatile()) || below().any(|arg| arg.is_volatile),
-            can_fail: expr.can_itself_fail() || expr.counts_losses() || below().any(|arg| arg.can_fail),
+            is_volatile: matches!(&step, Step::Call(f) if f.is_volatile())
+                || below().any(|arg| arg.is_volatile),
+            can_fail: expr.can_itself_fail()
+                || expr.counts_losses()
+                || below().any(|arg| arg.can_fail),
             is_costly: is_costly || below().any(|arg| arg.is_costly),
             is_shared: false,
             data_type: expr.data_type.clone(),
@@ -132,7 +136,11 @@ impl<'a> Compiler<'a> {
         Ok(match &expr.op {
             Op::Column(field) => {
                 let position = self.input.iter().position(|input| input == field);
-                Step::Input(position.ok_or_else(|| error!(Internal, "column {} is not in the input", field.name))?)
+                Step::Input(
+                    position.ok_or_else(|| {
+                        error!(Internal, "column {} is not in the input", field.name)
+                    })?,
+                )
             }
             Op::Literal(value) => Step::Constant(Column::constant(&value.0, &expr.data_type, 1)),
             Op::Cast(conversion) => {

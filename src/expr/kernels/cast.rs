@@ -16,13 +16,15 @@ use crate::types::{Column, Data, DataType, Lists, Texts, TextsBuilder, View, for
 /// Whether Hive allows the cast.
 pub fn can_cast(from: &DataType, to: &DataType) -> bool {
     use DataType::{Array, Binary, Boolean, Date, Map, Null, Struct, Timestamp};
-    let is_number = |data_type: &DataType| data_type.is_numeric() || matches!(data_type, Boolean | Timestamp);
+    let is_number =
+        |data_type: &DataType| data_type.is_numeric() || matches!(data_type, Boolean | Timestamp);
     match (from, to) {
         (Null, _) | (Date, Timestamp) | (Timestamp, Date) => true,
         (Array(from), Array(to)) => can_cast(from, to),
         (Map(from_key, from), Map(to_key, to)) => can_cast(from_key, to_key) && can_cast(from, to),
         (Struct(from), Struct(to)) => {
-            from.len() == to.len() && from.iter().zip(to.iter()).all(|(a, b)| can_cast(&a.data_type, &b.data_type))
+            from.len() == to.len()
+                && from.iter().zip(to.iter()).all(|(a, b)| can_cast(&a.data_type, &b.data_type))
         }
         (_, Binary) => from.is_text(),
         (Date, _) if is_number(to) => true,
@@ -53,7 +55,9 @@ pub fn cast(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     let rows = column.len();
     let converted = match column.data() {
         // Hive lets a date be cast to a number, and the result is always NULL.
-        _ if *from == DataType::Null || *from == DataType::Date && (to.is_numeric() || *to == DataType::Boolean) => {
+        _ if *from == DataType::Null
+            || *from == DataType::Date && (to.is_numeric() || *to == DataType::Boolean) =>
+        {
             return Ok(Column::all_null(to, rows));
         }
         Data::Constant { value, .. } => cast(value, from, to)?.repeat(0, rows),
@@ -72,11 +76,16 @@ pub fn cast_to_compare(column: &Column, from: &DataType, to: &DataType) -> Resul
         return Ok(column.clone());
     } else if let (DataType::Struct(from), DataType::Struct(to)) = (from, to) {
         let fields = column.fields();
-        let field = |index: usize| cast_to_compare(&fields[index], &from[index].data_type, &to[index].data_type);
+        let field = |index: usize| {
+            cast_to_compare(&fields[index], &from[index].data_type, &to[index].data_type)
+        };
         Column::new(Data::Struct((0..fields.len()).map(field).collect::<Result<_>>()?), None)
     } else if let Some((from, to)) = from.list_item().zip(to.list_item()) {
         let lists = own_items(&column.lists());
-        Column::new(Data::List(Lists { items: cast_to_compare(&lists.items, &from, &to)?.into(), ..lists }), None)
+        Column::new(
+            Data::List(Lists { items: cast_to_compare(&lists.items, &from, &to)?.into(), ..lists }),
+            None,
+        )
     } else {
         let fitted = cast(column, from, to)?;
         match (precision_and_scale(from), to) {
@@ -85,7 +94,11 @@ pub fn cast_to_compare(column: &Column, from: &DataType, to: &DataType) -> Resul
             {
                 let (factor, beyond) = (power_of_ten(scale - from_scale), power_of_ten(precision));
                 Column::from_wides(
-                    column.wides().iter().map(|value| value.saturating_mul(factor).clamp(-beyond, beyond)).collect(),
+                    column
+                        .wides()
+                        .iter()
+                        .map(|value| value.saturating_mul(factor).clamp(-beyond, beyond))
+                        .collect(),
                 )
             }
             _ => return Ok(fitted),
@@ -98,21 +111,31 @@ fn cast_flat(column: &Column, from: &DataType, to: &DataType) -> Result<Column> 
     Ok(match (column.data(), from, to) {
         (_, _, to) if to.is_text() => to_text(column, from, to).into(),
         (Data::List(lists), ..) => {
-            let keys_may_meet = matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if !is_free(a, b));
-            let (from, to) = from.list_item().zip(to.list_item()).expect("only a list converts to a list");
+            let keys_may_meet =
+                matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if !is_free(a, b));
+            let (from, to) =
+                from.list_item().zip(to.list_item()).expect("only a list converts to a list");
             let lists = own_items(lists);
             let lists = Lists { items: cast(&lists.items, &from, &to)?.into(), ..lists };
-            Column::new(Data::List(if keys_may_meet { lists.with_equal_keys_merged() } else { lists }), None)
+            Column::new(
+                Data::List(if keys_may_meet { lists.with_equal_keys_merged() } else { lists }),
+                None,
+            )
         }
         (Data::Struct(fields), DataType::Struct(from), DataType::Struct(to)) => {
-            let field = |index: usize| cast(&fields[index], &from[index].data_type, &to[index].data_type);
+            let field =
+                |index: usize| cast(&fields[index], &from[index].data_type, &to[index].data_type);
             Column::new(Data::Struct((0..fields.len()).map(field).collect::<Result<_>>()?), None)
         }
         (Data::Text(texts), ..) => from_text(texts, column.nulls(), to),
-        (Data::Bool(bits), ..) => cast(&bits.iter().map(i64::from).collect::<Vec<_>>().into(), &DataType::TinyInt, to)?,
+        (Data::Bool(bits), ..) => {
+            cast(&bits.iter().map(i64::from).collect::<Vec<_>>().into(), &DataType::TinyInt, to)?
+        }
         (Data::Float(values), ..) => from_floats(values, column.nulls(), from, to),
         (_, DataType::Date, _) => dates_to_timestamps(&column.ints()),
-        (Data::Int(nanos), _, DataType::Date) => lanes::map(nanos, |nanos| nanos.div_euclid(NANOS_PER_DAY)).into(),
+        (Data::Int(nanos), _, DataType::Date) => {
+            lanes::map(nanos, |nanos| nanos.div_euclid(NANOS_PER_DAY)).into()
+        }
         (Data::Wide(nanos), _, DataType::Date) => {
             nanos.iter().map(|&nanos| parse::split_timestamp(nanos).0).collect::<Vec<_>>().into()
         }
@@ -124,14 +147,21 @@ fn cast_flat(column: &Column, from: &DataType, to: &DataType) -> Result<Column> 
 pub fn own_items(lists: &Lists) -> Lists {
     let (first, end) = (lists.offsets[0], lists.offsets[lists.offsets.len() - 1]);
     let items = lists.items.slice(first as usize, (end - first) as usize);
-    Lists { offsets: lists.offsets.iter().map(|offset| offset - first).collect(), items: items.into() }
+    Lists {
+        offsets: lists.offsets.iter().map(|offset| offset - first).collect(),
+        items: items.into(),
+    }
 }
 
 fn dates_to_timestamps(days: &[i64]) -> Column {
-    if days.iter().fold(0, |most, days| days.unsigned_abs().max(most)) < (i64::MAX / NANOS_PER_DAY) as u64 {
+    if days.iter().fold(0, |most, days| days.unsigned_abs().max(most))
+        < (i64::MAX / NANOS_PER_DAY) as u64
+    {
         return lanes::map(days, |days| days * NANOS_PER_DAY).into();
     }
-    Column::from_wides(days.iter().map(|&days| i128::from(days) * i128::from(NANOS_PER_DAY)).collect())
+    Column::from_wides(
+        days.iter().map(|&days| i128::from(days) * i128::from(NANOS_PER_DAY)).collect(),
+    )
 }
 
 fn int_column((values, nulls): (Vec<i64>, Option<NullBuffer>)) -> Column {
@@ -164,9 +194,13 @@ fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
         wide_column(each_valid(values.len(), column.nulls(), |row| convert(values[row])))
     };
     match *to {
-        DataType::Boolean => column.wides().iter().map(|&value| value != 0).collect::<BooleanBuffer>().into(),
+        DataType::Boolean => {
+            column.wides().iter().map(|&value| value != 0).collect::<BooleanBuffer>().into()
+        }
         DataType::Float | DataType::Double => {
-            let is_exact = |values: &[i64]| values.iter().fold(0, |seen, value| seen | value.unsigned_abs()) < 1 << 53;
+            let is_exact = |values: &[i64]| {
+                values.iter().fold(0, |seen, value| seen | value.unsigned_abs()) < 1 << 53
+            };
             let divisor = power_of_ten(scale) as f64;
             let values = match narrow {
                 Some(values) if scale == 0 => lanes::map(values, |value| value as f64),
@@ -179,23 +213,33 @@ fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
         }
         DataType::Decimal { precision, scale: to_scale } => {
             // Rounding up may add a whole digit.
-            let always_fits = precision > 18 || precision - to_scale >= digits - scale + u8::from(to_scale < scale);
+            let always_fits = precision > 18
+                || precision - to_scale >= digits - scale + u8::from(to_scale < scale);
             let rescaled = |values: Lanes<i64>| match to_scale.checked_sub(scale) {
                 Some(gained) => scale_up(values, gained),
                 None => {
                     let unit = Lanes::Same(power_of_ten(scale - to_scale).try_into().ok()?);
-                    divide_rounded(&values, &unit, column.len()).map(|rounded| Lanes::Each(rounded.into()))
+                    divide_rounded(&values, &unit, column.len())
+                        .map(|rounded| Lanes::Each(rounded.into()))
                 }
             };
-            match narrow.filter(|_| always_fits).and_then(|values| rescaled(Lanes::Each(values.clone()))) {
+            match narrow
+                .filter(|_| always_fits)
+                .and_then(|values| rescaled(Lanes::Each(values.clone())))
+            {
                 Some(Lanes::Each(values)) => Column::new(Data::Int(values), None),
-                _ => each(&|value| decimal::rescale(value, scale, to_scale).filter(|&v| fits_precision(v, precision))),
+                _ => each(&|value| {
+                    decimal::rescale(value, scale, to_scale)
+                        .filter(|&v| fits_precision(v, precision))
+                }),
             }
         }
         // Hive reads an integer as milliseconds, and any other number as seconds.
         DataType::Timestamp => {
             let scale = if from.is_integer() { 3 } else { scale };
-            each(&|value| decimal::rescale(value, scale, 9).filter(|nanos| TIMESTAMP_RANGE.contains(nanos)))
+            each(&|value| {
+                decimal::rescale(value, scale, 9).filter(|nanos| TIMESTAMP_RANGE.contains(nanos))
+            })
         }
         _ if from.is_integer() => wrap(&column.ints(), to).into(),
         _ => {
@@ -204,15 +248,23 @@ fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
                 DataType::Timestamp => value.div_euclid(NANOS_PER_SECOND.into()),
                 _ => value / power_of_ten(scale),
             };
-            each(&|value| Some(whole(value)).filter(|whole| (least.into()..=greatest.into()).contains(whole)))
+            each(&|value| {
+                Some(whole(value)).filter(|whole| (least.into()..=greatest.into()).contains(whole))
+            })
         }
     }
 }
 
-fn from_floats(values: &[f64], nulls: Option<&NullBuffer>, from: &DataType, to: &DataType) -> Column {
+fn from_floats(
+    values: &[f64],
+    nulls: Option<&NullBuffer>,
+    from: &DataType,
+    to: &DataType,
+) -> Column {
     let mut text = Vec::new();
-    let mut to_decimal =
-        |row: usize, precision, scale| float_to_decimal(values[row], from, precision, scale, &mut text);
+    let mut to_decimal = |row: usize, precision, scale| {
+        float_to_decimal(values[row], from, precision, scale, &mut text)
+    };
     match *to {
         DataType::Boolean => lanes::test(values, |value| value != 0.0).into(),
         DataType::Float | DataType::Double => float_column(values.to_vec(), to),
@@ -229,10 +281,18 @@ fn from_floats(values: &[f64], nulls: Option<&NullBuffer>, from: &DataType, to: 
 }
 
 /// Rounds the digits that the value prints as, so that 1.005 becomes 1.01. `text` is scratch space.
-pub fn float_to_decimal(value: f64, from: &DataType, precision: u8, scale: u8, text: &mut Vec<u8>) -> Option<i128> {
+pub fn float_to_decimal(
+    value: f64,
+    from: &DataType,
+    precision: u8,
+    scale: u8,
+    text: &mut Vec<u8>,
+) -> Option<i128> {
     let scaled = value * 10f64.powi(scale.into());
-    if *from == DataType::Double && scaled.abs() < 1e12 && (scaled.abs().fract() - 0.5).abs() > 0.01 {
-        return Some(i128::from(scaled.round() as i64)).filter(|&value| fits_precision(value, precision));
+    if *from == DataType::Double && scaled.abs() < 1e12 && (scaled.abs().fract() - 0.5).abs() > 0.01
+    {
+        return Some(i128::from(scaled.round() as i64))
+            .filter(|&value| fits_precision(value, precision));
     }
     text.clear();
     format::write_scalar(text, &value.into(), from);
@@ -240,28 +300,42 @@ pub fn float_to_decimal(value: f64, from: &DataType, precision: u8, scale: u8, t
 }
 
 fn from_text(texts: &Texts, nulls: Option<&NullBuffer>, to: &DataType) -> Column {
-    let ints =
-        |parse: &dyn Fn(&[u8]) -> Option<i64>| int_column(each_valid(texts.len(), nulls, |row| parse(texts.get(row))));
+    let ints = |parse: &dyn Fn(&[u8]) -> Option<i64>| {
+        int_column(each_valid(texts.len(), nulls, |row| parse(texts.get(row))))
+    };
     let wides = |parse: &dyn Fn(&[u8]) -> Option<i128>| {
         wide_column(each_valid(texts.len(), nulls, |row| parse(texts.get(row).trim_ascii())))
     };
     match *to {
         DataType::Boolean => {
-            let is_false =
-                |text: &[u8]| ["", "false", "no", "off", "0"].iter().any(|no| text.eq_ignore_ascii_case(no.as_bytes()));
+            let is_false = |text: &[u8]| {
+                ["", "false", "no", "off", "0"]
+                    .iter()
+                    .any(|no| text.eq_ignore_ascii_case(no.as_bytes()))
+            };
             texts.iter().map(|text| !is_false(text)).collect::<BooleanBuffer>().into()
         }
         DataType::Float | DataType::Double => {
-            let parse = if *to == DataType::Float { parse::parse_float } else { parse::parse_double };
-            let (values, nulls) = each_valid(texts.len(), nulls, |row| match texts.get(row).trim_ascii() {
-                text @ [.., b'0'..=b'9' | b'.', b'd' | b'D' | b'f' | b'F'] => parse(&text[..text.len() - 1]),
-                // The parser knows other spellings of these, and Java does not.
-                text @ ([.., b'0'..=b'9' | b'.'] | b"NaN" | b"Infinity" | b"+Infinity" | b"-Infinity") => parse(text),
-                _ => None,
-            });
+            let parse =
+                if *to == DataType::Float { parse::parse_float } else { parse::parse_double };
+            let (values, nulls) =
+                each_valid(texts.len(), nulls, |row| match texts.get(row).trim_ascii() {
+                    text @ [.., b'0'..=b'9' | b'.', b'd' | b'D' | b'f' | b'F'] => {
+                        parse(&text[..text.len() - 1])
+                    }
+                    // The parser knows other spellings of these, and Java does not.
+                    text @ ([.., b'0'..=b'9' | b'.']
+                    | b"NaN"
+                    | b"Infinity"
+                    | b"+Infinity"
+                    | b"-Infinity") => parse(text),
+                    _ => None,
+                });
             Column::new(Data::Float(values.into()), nulls)
         }
-        DataType::Decimal { precision, scale } => wides(&|text| parse::parse_decimal(text, precision, scale)),
+        DataType::Decimal { precision, scale } => {
+            wides(&|text| parse::parse_decimal(text, precision, scale))
+        }
         DataType::Date => ints(&|text| {
             let mut rest = text.trim_ascii();
             parse::take_date(&mut rest).filter(|_| matches!(rest, [] | [b' ' | b'T', ..]))
@@ -282,7 +356,10 @@ fn text_to_int(text: &[u8]) -> Option<i64> {
     parse::parse_int(text).or_else(|| {
         let (whole, fraction) = text.split_at(memchr::memchr(b'.', text)?);
         let is_zero = matches!(whole, b"" | b"-" | b"+") && fraction.len() > 1;
-        fraction[1..].iter().all(u8::is_ascii_digit).then(|| if is_zero { Some(0) } else { parse::parse_int(whole) })?
+        fraction[1..]
+            .iter()
+            .all(u8::is_ascii_digit)
+            .then(|| if is_zero { Some(0) } else { parse::parse_int(whole) })?
     })
 }
 
@@ -290,18 +367,22 @@ fn text_to_int(text: &[u8]) -> Option<i64> {
 pub fn text_to_timestamp(mut text: &[u8]) -> Option<i128> {
     let nanos = parse::take_timestamp(&mut text)?;
     let zone = text.trim_ascii();
-    let is_named = || std::str::from_utf8(zone).is_ok_and(|name| name.parse::<chrono_tz::Tz>().is_ok());
+    let is_named =
+        || std::str::from_utf8(zone).is_ok_and(|name| name.parse::<chrono_tz::Tz>().is_ok());
     (zone.is_empty() || parse::parse_offset(zone).is_some() || is_named()).then_some(nanos)
 }
 
 fn to_text(column: &Column, from: &DataType, to: &DataType) -> Texts {
     let texts = match column.data() {
         Data::Text(texts) if *from != DataType::Binary => texts.clone(),
-        Data::Text(bytes) => bytes.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect(),
+        Data::Text(bytes) => {
+            bytes.iter().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect()
+        }
         Data::Bool(bits) => bits.iter().map(|bit| if bit { "TRUE" } else { "FALSE" }).collect(),
         _ => {
             let mut texts = TextsBuilder::with_capacity(column.len());
-            (0..column.len()).for_each(|row| texts.push_with(|out| format::write_value(out, column, row, from)));
+            (0..column.len())
+                .for_each(|row| texts.push_with(|out| format::write_value(out, column, row, from)));
             texts.finish()
         }
     };

@@ -22,8 +22,11 @@ pub fn compare(comparison: Comparison, left: &Column, right: &Column) -> Column 
     match both_valid {
         Some(both_valid) if comparison == Comparison::NullSafeEqual => {
             let equal = &bits & both_valid.inner();
-            let either_valid = left.nulls().zip(right.nulls()).map(|(left, right)| left.inner() | right.inner());
-            either_valid.map_or_else(|| equal.clone(), |either_valid| &equal | &!&either_valid).into()
+            let either_valid =
+                left.nulls().zip(right.nulls()).map(|(left, right)| left.inner() | right.inner());
+            either_valid
+                .map_or_else(|| equal.clone(), |either_valid| &equal | &!&either_valid)
+                .into()
         }
         nulls => Column::new(Data::Bool(bits), nulls),
     }
@@ -35,10 +38,16 @@ fn test(wanted: Ordering, left: &Column, right: &Column) -> BooleanBuffer {
     match (lanes::form(left), lanes::form(right)) {
         (Data::Bool(_), _) if wanted.is_eq() => !&(&left.bools() ^ &right.bools()),
         (Data::Bool(_), _) => &!&left.bools() & &right.bools(),
-        (Data::Int(_), Data::Int(_)) | (Data::Float(_), _) => test_ints(wanted, &ordered(left), &ordered(right), rows),
-        (Data::Int(_) | Data::Wide(_), _) => test_rows(wanted, &lanes::wides(left), &lanes::wides(right), rows),
+        (Data::Int(_), Data::Int(_)) | (Data::Float(_), _) => {
+            test_ints(wanted, &ordered(left), &ordered(right), rows)
+        }
+        (Data::Int(_) | Data::Wide(_), _) => {
+            test_rows(wanted, &lanes::wides(left), &lanes::wides(right), rows)
+        }
         (Data::Text(_), _) => test_texts(wanted, left, right),
-        _ => BooleanBuffer::collect_bool(rows, |row| left.scalar(row).cmp(&right.scalar(row)) == wanted),
+        _ => BooleanBuffer::collect_bool(rows, |row| {
+            left.scalar(row).cmp(&right.scalar(row)) == wanted
+        }),
     }
 }
 
@@ -50,12 +59,21 @@ pub fn ordered(column: &Column) -> Lanes<i64> {
     })
 }
 
-fn test_ints(wanted: Ordering, left: &Lanes<i64>, right: &Lanes<i64>, rows: usize) -> BooleanBuffer {
+fn test_ints(
+    wanted: Ordering,
+    left: &Lanes<i64>,
+    right: &Lanes<i64>,
+    rows: usize,
+) -> BooleanBuffer {
     use Lanes::{Each, Same};
     match (left, right) {
-        (Each(left), Each(right)) if wanted.is_eq() => lanes::test_pairs(left, right, |a, b| a == b),
+        (Each(left), Each(right)) if wanted.is_eq() => {
+            lanes::test_pairs(left, right, |a, b| a == b)
+        }
         (Each(left), Each(right)) => lanes::test_pairs(left, right, |a, b| a < b),
-        (Each(values), &Same(b)) | (&Same(b), Each(values)) if wanted.is_eq() => equal_to(values, b),
+        (Each(values), &Same(b)) | (&Same(b), Each(values)) if wanted.is_eq() => {
+            equal_to(values, b)
+        }
         (Each(left), &Same(b)) => lanes::test(left, move |a| a < b),
         (&Same(a), Each(right)) => lanes::test(right, move |b| a < b),
         (Same(_), Same(_)) => test_rows(wanted, left, right, rows),
@@ -82,14 +100,20 @@ fn test_texts(wanted: Ordering, left: &Column, right: &Column) -> BooleanBuffer 
         _ => {
             let (left, right) = (left.texts(), right.texts());
             return match wanted {
-                Ordering::Equal => BooleanBuffer::collect_bool(left.len(), |row| left.equal_at(row, &right, row)),
-                _ => BooleanBuffer::collect_bool(left.len(), |row| order_at(&left, row, &right, row).is_lt()),
+                Ordering::Equal => {
+                    BooleanBuffer::collect_bool(left.len(), |row| left.equal_at(row, &right, row))
+                }
+                _ => BooleanBuffer::collect_bool(left.len(), |row| {
+                    order_at(&left, row, &right, row).is_lt()
+                }),
             };
         }
     };
     match wanted {
         Ordering::Equal => equal_to_text(&values, constant.get(0)),
-        _ => BooleanBuffer::collect_bool(values.len(), |row| order_at(&values, row, &constant, 0) == wanted),
+        _ => BooleanBuffer::collect_bool(values.len(), |row| {
+            order_at(&values, row, &constant, 0) == wanted
+        }),
     }
 }
 

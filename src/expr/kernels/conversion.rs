@@ -37,9 +37,10 @@ pub fn can_lose(from: &DataType, to: &DataType, kind: &CastKind) -> bool {
             let keys_may_meet = is_implicit && !is_free(from_key, to_key);
             keys_may_meet || can_lose(from_key, to_key, kind) || can_lose(from, to, kind)
         }
-        (Struct(from), Struct(to)) => {
-            from.iter().zip(to.iter()).any(|(from, to)| can_lose(&from.data_type, &to.data_type, kind))
-        }
+        (Struct(from), Struct(to)) => from
+            .iter()
+            .zip(to.iter())
+            .any(|(from, to)| can_lose(&from.data_type, &to.data_type, kind)),
         (_, String) => holds_binary(from),
         _ if to.is_string() => true,
         _ if from.is_string() => is_implicit || to.is_numeric(),
@@ -117,7 +118,12 @@ struct Converted {
     lost: Option<BooleanBuffer>,
 }
 
-fn convert_any(column: &Column, from: &DataType, to: &DataType, conversion: &Conversion) -> Result<Converted> {
+fn convert_any(
+    column: &Column,
+    from: &DataType,
+    to: &DataType,
+    conversion: &Conversion,
+) -> Result<Converted> {
     let reads_text = from.is_string() && *to == DataType::Boolean;
     if !can_lose(from, to, &conversion.kind) && !reads_text {
         return Ok(Converted { values: cast(column, from, to)?, lost: None });
@@ -126,7 +132,10 @@ fn convert_any(column: &Column, from: &DataType, to: &DataType, conversion: &Con
     let converted = match column.data() {
         Data::Constant { value, .. } => {
             let one = convert_any(value, from, to, conversion)?;
-            Converted { values: one.values.repeat(0, rows), lost: one.lost.map(|_| BooleanBuffer::new_set(rows)) }
+            Converted {
+                values: one.values.repeat(0, rows),
+                lost: one.lost.map(|_| BooleanBuffer::new_set(rows)),
+            }
         }
         // An entry that no row uses loses nothing.
         Data::Dictionary { codes, values } if values.len() < rows => {
@@ -145,7 +154,12 @@ fn convert_any(column: &Column, from: &DataType, to: &DataType, conversion: &Con
     Ok(Converted { values, lost: lost.filter(|lost| lost.count_set_bits() > 0) })
 }
 
-fn convert_flat(column: &Column, from: &DataType, to: &DataType, conversion: &Conversion) -> Result<Converted> {
+fn convert_flat(
+    column: &Column,
+    from: &DataType,
+    to: &DataType,
+    conversion: &Conversion,
+) -> Result<Converted> {
     let kind = &conversion.kind;
     let (values, lost) = match (column.data(), from, to) {
         _ if to.is_string() => to_string(column, from, to)?,
@@ -182,9 +196,16 @@ fn null_rows(column: &Column) -> BooleanBuffer {
 }
 
 /// A list is lost if any of its items is.
-fn convert_lists(lists: &Lists, from: &DataType, to: &DataType, conversion: &Conversion) -> Result<Converted> {
-    let keys_may_meet = matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if !is_free(a, b));
-    let (from_item, to_item) = from.list_item().zip(to.list_item()).expect("only a list converts to a list");
+fn convert_lists(
+    lists: &Lists,
+    from: &DataType,
+    to: &DataType,
+    conversion: &Conversion,
+) -> Result<Converted> {
+    let keys_may_meet =
+        matches!((from, to), (DataType::Map(a, _), DataType::Map(b, _)) if !is_free(a, b));
+    let (from_item, to_item) =
+        from.list_item().zip(to.list_item()).expect("only a list converts to a list");
     let before = own_items(lists);
     let items = convert_any(&before.items, &from_item, &to_item, conversion)?;
     let mut after = Lists { offsets: before.offsets.clone(), items: items.values.into() };
@@ -192,8 +213,10 @@ fn convert_lists(lists: &Lists, from: &DataType, to: &DataType, conversion: &Con
         after = after.with_equal_keys_merged();
     }
     let is_lost = |row: usize| {
-        let has_lost_item = items.lost.as_ref().is_some_and(|lost| before.range(row).any(|item| lost.value(item)));
-        has_lost_item || (conversion.kind.is_implicit() && after.range(row).len() < before.range(row).len())
+        let has_lost_item =
+            items.lost.as_ref().is_some_and(|lost| before.range(row).any(|item| lost.value(item)));
+        has_lost_item
+            || (conversion.kind.is_implicit() && after.range(row).len() < before.range(row).len())
     };
     let lost = BooleanBuffer::collect_bool(before.offsets.len() - 1, is_lost);
     Ok(Converted { values: Column::new(Data::List(after), None), lost: Some(lost) })
@@ -206,7 +229,8 @@ fn to_string(column: &Column, from: &DataType, to: &DataType) -> Result<(Column,
         return Err(error!(Internal, "a flat column did not become text"));
     };
     // A CHAR's padding is no part of its value.
-    let unbounded = if let DataType::Char(_) = to { DataType::Char(u32::MAX) } else { DataType::String };
+    let unbounded =
+        if let DataType::Char(_) = to { DataType::Char(u32::MAX) } else { DataType::String };
     let may_garble = holds_binary(from);
     let is_lost = |row: usize| {
         let text = texts.get(row);
@@ -223,7 +247,9 @@ fn read_text(column: &Column, texts: &Texts, to: &DataType) -> Result<Column> {
         let truths = texts.iter().map(|text| truth(text).unwrap_or(!text.is_empty()));
         return Ok(truths.collect::<BooleanBuffer>().into());
     }
-    let Some((least, greatest)) = to.integer_range() else { return cast(column, &DataType::String, to) };
+    let Some((least, greatest)) = to.integer_range() else {
+        return cast(column, &DataType::String, to);
+    };
     let (values, nulls) = each_valid(texts.len(), column.nulls(), |row| {
         let whole = i64::try_from(place(texts.get(row), 0)?.toward_zero()).ok()?;
         (least..=greatest).contains(&whole).then_some(whole)
@@ -232,7 +258,9 @@ fn read_text(column: &Column, texts: &Texts, to: &DataType) -> Result<Column> {
 }
 
 fn truth(text: &[u8]) -> Option<bool> {
-    let is_among = |words: [&str; 6]| words.iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()));
+    let is_among = |words: [&str; 6]| {
+        words.iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()))
+    };
     let is_true = is_among(["true", "t", "yes", "y", "on", "1"]);
     (is_true || is_among(["false", "f", "no", "n", "off", "0"])).then_some(is_true)
 }
@@ -257,7 +285,9 @@ fn lost_text(texts: &Texts, values: &Column, to: &DataType, kind: &CastKind) -> 
     if !kind.is_implicit() {
         // Text that spells no value is NULL. Only a number that is too large is lost.
         let is_too_large = |text: &[u8]| match (place(text, 0), to.integer_range()) {
-            (Some(found), Some((least, greatest))) => !(least.into()..=greatest.into()).contains(&found.toward_zero()),
+            (Some(found), Some((least, greatest))) => {
+                !(least.into()..=greatest.into()).contains(&found.toward_zero())
+            }
             (found, _) => found.is_some() && to.is_numeric(),
         };
         return each(&|row, text| values.is_null(row) && is_too_large(text));
@@ -282,7 +312,13 @@ fn time_in_utc(text: &[u8]) -> Option<i128> {
 }
 
 /// The rows in which a number, a boolean or a time became some other value, as opposed to NULL.
-fn distorted(column: &Column, values: &Column, from: &DataType, to: &DataType, kind: &CastKind) -> BooleanBuffer {
+fn distorted(
+    column: &Column,
+    values: &Column,
+    from: &DataType,
+    to: &DataType,
+    kind: &CastKind,
+) -> BooleanBuffer {
     let rows = column.len();
     let is_implicit = kind.is_implicit();
     let has_remainder = |unit: i128| column.wides().iter().map(|value| value % unit != 0).collect();
@@ -290,19 +326,33 @@ fn distorted(column: &Column, values: &Column, from: &DataType, to: &DataType, k
     match (from, to) {
         (DataType::Timestamp, DataType::Date) => has_remainder(NANOS_PER_DAY.into()),
         // A number may count seconds or milliseconds, so only a written CAST makes a time of it, or the reverse.
-        (DataType::Timestamp, _) | (_, DataType::Timestamp) if is_implicit => BooleanBuffer::new_set(rows),
-        (DataType::Boolean | DataType::Date | DataType::Timestamp, _) => BooleanBuffer::new_unset(rows),
-        (_, DataType::Boolean) if from.is_floating() => lanes::test(&column.floats(), |x| x != 0.0 && x != 1.0),
-        (_, DataType::Boolean) => column.wides().iter().map(|&value| value != 0 && value != unit).collect(),
+        (DataType::Timestamp, _) | (_, DataType::Timestamp) if is_implicit => {
+            BooleanBuffer::new_set(rows)
+        }
+        (DataType::Boolean | DataType::Date | DataType::Timestamp, _) => {
+            BooleanBuffer::new_unset(rows)
+        }
+        (_, DataType::Boolean) if from.is_floating() => {
+            lanes::test(&column.floats(), |x| x != 0.0 && x != 1.0)
+        }
+        (_, DataType::Boolean) => {
+            column.wides().iter().map(|&value| value != 0 && value != unit).collect()
+        }
         (_, DataType::Float) => {
-            lanes::test_pairs(&column.floats(), &values.floats(), |old, new| old.is_finite() && new.is_infinite())
+            lanes::test_pairs(&column.floats(), &values.floats(), |old, new| {
+                old.is_finite() && new.is_infinite()
+            })
         }
         _ => match to.integer_range() {
-            Some(_) if from.is_integer() => lanes::test_pairs(&column.ints(), &values.ints(), |old, new| old != new),
+            Some(_) if from.is_integer() => {
+                lanes::test_pairs(&column.ints(), &values.ints(), |old, new| old != new)
+            }
             Some((least, _)) if from.is_floating() => {
                 // The least integer is minus a power of two, which a double holds exactly, unlike the greatest.
                 let bound = -(least as f64);
-                let fits = move |x: f64| x.trunc() >= -bound && x < bound && (!is_implicit || x.trunc() == x);
+                let fits = move |x: f64| {
+                    x.trunc() >= -bound && x < bound && (!is_implicit || x.trunc() == x)
+                };
                 lanes::test(&column.floats(), move |x| !fits(x))
             }
             Some(_) if is_implicit => has_remainder(unit),
@@ -323,7 +373,9 @@ fn describe(value: &Scalar, from: &DataType, to: &DataType, kind: &CastKind) -> 
     let cast = convert_any(&Column::constant(value, from, 1), from, to, &written);
     let name = to.to_string().to_uppercase();
     match cast {
-        Ok(Converted { values, lost: None }) if values.is_null(0) || *to == DataType::Boolean && from.is_string() => {
+        Ok(Converted { values, lost: None })
+            if values.is_null(0) || *to == DataType::Boolean && from.is_string() =>
+        {
             let hint = match to {
                 DataType::Boolean => "compare it with a string".into(),
                 _ => format!("TRY_CAST(... AS {name}) makes it NULL"),
@@ -335,10 +387,11 @@ fn describe(value: &Scalar, from: &DataType, to: &DataType, kind: &CastKind) -> 
             error!(Data, "{shown} would become {result} as {to}")
                 .with_hint(format!("if that is meant, write CAST(... AS {name})"))
         }
-        _ if !is_utf8(value) => error!(Data, "{shown} is not UTF-8").with_hint("use decode, base64 or hex"),
-        _ if to.is_string() => {
-            error!(Data, "{shown} does not fit {to}").with_hint("use a longer type, or cut it with substr")
+        _ if !is_utf8(value) => {
+            error!(Data, "{shown} is not UTF-8").with_hint("use decode, base64 or hex")
         }
+        _ if to.is_string() => error!(Data, "{shown} does not fit {to}")
+            .with_hint("use a longer type, or cut it with substr"),
         _ => error!(Data, "{shown} does not fit {to}")
             .with_hint(format!("use a wider type, or TRY_CAST(... AS {name}) to make it NULL")),
     }

@@ -67,8 +67,12 @@ pub fn zip<T: ArrowNativeType, S: Default>(
         (Lanes::Each(left), Lanes::Each(right)) => {
             simd!(fill(left.iter().zip(right.iter()), move |state, (&a, &b)| step(state, a, b)))
         }
-        (Lanes::Each(left), &Lanes::Same(b)) => simd!(fill(left.iter(), move |state, &a| step(state, a, b))),
-        (&Lanes::Same(a), Lanes::Each(right)) => simd!(fill(right.iter(), move |state, &b| step(state, a, b))),
+        (Lanes::Each(left), &Lanes::Same(b)) => {
+            simd!(fill(left.iter(), move |state, &a| step(state, a, b)))
+        }
+        (&Lanes::Same(a), Lanes::Each(right)) => {
+            simd!(fill(right.iter(), move |state, &b| step(state, a, b)))
+        }
         (&Lanes::Same(a), &Lanes::Same(b)) => {
             let mut state = S::default();
             (vec![step(&mut state, a, b); rows], state)
@@ -104,8 +108,13 @@ pub fn test<T: Copy>(values: &[T], holds: impl Fn(T) -> bool + Copy) -> BooleanB
 }
 
 /// A bit for each pair of values.
-pub fn test_pairs<T: Copy>(left: &[T], right: &[T], holds: impl Fn(T, T) -> bool + Copy) -> BooleanBuffer {
-    let ((lefts, left_rest), (rights, right_rest)) = (left.as_chunks::<64>(), right.as_chunks::<64>());
+pub fn test_pairs<T: Copy>(
+    left: &[T],
+    right: &[T],
+    holds: impl Fn(T, T) -> bool + Copy,
+) -> BooleanBuffer {
+    let ((lefts, left_rest), (rights, right_rest)) =
+        (left.as_chunks::<64>(), right.as_chunks::<64>());
     let last = pack(left_rest.iter().zip(right_rest).map(|(&a, &b)| holds(a, b)));
     let mut words = vec![last; left.len().div_ceil(64)];
     simd!(for ((word, left), right) in words.iter_mut().zip(lefts).zip(rights) {
@@ -125,7 +134,9 @@ pub fn blend<T: ArrowNativeType>(slots: &mut [T], rows: &BooleanBuffer, values: 
     }
     match *values {
         Lanes::Each(ref values) => {
-            simd!(for ((slots, values), &word) in slots.chunks_mut(64).zip(values.chunks(64)).zip(&words) {
+            simd!(for ((slots, values), &word) in
+                slots.chunks_mut(64).zip(values.chunks(64)).zip(&words)
+            {
                 overwrite(slots, word, values.iter().copied());
             })
         }
@@ -142,7 +153,9 @@ pub fn look_up_bits(table: &BooleanBuffer, codes: &[u32]) -> BooleanBuffer {
         return test(codes, move |code| word.wrapping_shr(code) & 1 == 1);
     }
     let (bytes, offset) = (table.values(), table.offset());
-    test(codes, move |code| bytes[(offset + code as usize) / 8] >> ((offset + code as usize) % 8) & 1 == 1)
+    test(codes, move |code| {
+        bytes[(offset + code as usize) / 8] >> ((offset + code as usize) % 8) & 1 == 1
+    })
 }
 
 /// A bitmap of `rows` bits, in which bit `positions[i]` is `bits[i]` and the others are clear.
@@ -162,7 +175,8 @@ pub fn each_valid<T: Default + Clone>(
 ) -> (Vec<T>, Option<NullBuffer>) {
     let mut values = vec![T::default(); rows];
     let valid = BooleanBuffer::collect_bool(rows, |row| {
-        nulls.is_none_or(|nulls| nulls.is_valid(row)) && compute(row).map(|value| values[row] = value).is_some()
+        nulls.is_none_or(|nulls| nulls.is_valid(row))
+            && compute(row).map(|value| values[row] = value).is_some()
     });
     (values, Some(valid.into()))
 }

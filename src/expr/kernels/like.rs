@@ -31,20 +31,27 @@ impl Pattern {
     /// `escape` is the text of an ESCAPE clause: a character that makes a following `%`, `_` or escape stand for
     /// itself. Without the clause a backslash does that, but as in Hive only for the two wildcards.
     pub fn new(pattern: &str, escape: Option<&str>) -> Self {
-        let escapable = |next: char| "%_".contains(next) || escape.is_some_and(|escape| escape.starts_with(next));
+        let escapable = |next: char| {
+            "%_".contains(next) || escape.is_some_and(|escape| escape.starts_with(next))
+        };
         let mut tokens = Vec::new();
         let mut characters = pattern.chars().peekable();
         while let Some(character) = characters.next() {
-            let escaped = characters.next_if(|&next| escape.unwrap_or("\\").starts_with(character) && escapable(next));
+            let escaped = characters
+                .next_if(|&next| escape.unwrap_or("\\").starts_with(character) && escapable(next));
             match (escaped, character) {
                 (None, '%') => tokens.push(Token::AnyString),
                 (None, '_') => tokens.push(Token::AnyCharacter),
-                _ => tokens.extend(escaped.unwrap_or(character).encode_utf8(&mut [0; 4]).bytes().map(Token::Byte)),
+                _ => tokens.extend(
+                    escaped.unwrap_or(character).encode_utf8(&mut [0; 4]).bytes().map(Token::Byte),
+                ),
             }
         }
         let byte = |token: &Token| if let Token::Byte(byte) = token { Some(*byte) } else { None };
-        let pieces: Option<Vec<Vec<u8>>> =
-            tokens.split(|&token| token == Token::AnyString).map(|piece| piece.iter().map(byte).collect()).collect();
+        let pieces: Option<Vec<Vec<u8>>> = tokens
+            .split(|&token| token == Token::AnyString)
+            .map(|piece| piece.iter().map(byte).collect())
+            .collect();
         match pieces.as_deref() {
             Some([only]) => Self::Exact(only.clone()),
             Some([prefix, middles @ .., suffix]) => Self::pieces(prefix, middles, suffix),
@@ -53,8 +60,15 @@ impl Pattern {
     }
 
     pub fn pieces(prefix: &[u8], middles: &[Vec<u8>], suffix: &[u8]) -> Self {
-        let middles = middles.iter().filter(|middle| !middle.is_empty()).map(|middle| Finder::new(middle).into_owned());
-        Self::Pieces(Pieces { prefix: prefix.to_vec(), middles: middles.collect(), suffix: suffix.to_vec() })
+        let middles = middles
+            .iter()
+            .filter(|middle| !middle.is_empty())
+            .map(|middle| Finder::new(middle).into_owned());
+        Self::Pieces(Pieces {
+            prefix: prefix.to_vec(),
+            middles: middles.collect(),
+            suffix: suffix.to_vec(),
+        })
     }
 
     pub fn matches(&self, text: &[u8]) -> bool {
@@ -69,9 +83,9 @@ impl Pattern {
         match self {
             Self::Exact(exact) => equal_to_text(texts, exact),
             Self::Pieces(pieces) => pieces.test(texts),
-            Self::General(tokens) => {
-                BooleanBuffer::collect_bool(texts.len(), |row| matches_tokens(tokens, texts.get(row)))
-            }
+            Self::General(tokens) => BooleanBuffer::collect_bool(texts.len(), |row| {
+                matches_tokens(tokens, texts.get(row))
+            }),
         }
     }
 }
@@ -80,22 +94,33 @@ impl Pieces {
     #[inline]
     fn matches(&self, mut text: &[u8]) -> bool {
         if !self.prefix.is_empty() || !self.suffix.is_empty() {
-            let Some(between) =
-                text.strip_prefix(&self.prefix[..]).and_then(|rest| rest.strip_suffix(&self.suffix[..]))
+            let Some(between) = text
+                .strip_prefix(&self.prefix[..])
+                .and_then(|rest| rest.strip_suffix(&self.suffix[..]))
             else {
                 return false;
             };
             text = between;
         }
-        let find = |rest: &'_ [u8], middle: &Finder| middle.find(rest).map(|start| start + middle.needle().len());
-        self.middles.iter().try_fold(0, |from, middle| Some(from + find(&text[from..], middle)?)).is_some()
+        let find = |rest: &'_ [u8], middle: &Finder| {
+            middle.find(rest).map(|start| start + middle.needle().len())
+        };
+        self.middles
+            .iter()
+            .try_fold(0, |from, middle| Some(from + find(&text[from..], middle)?))
+            .is_some()
     }
 
     fn test(&self, texts: &Texts) -> BooleanBuffer {
         if !self.prefix.is_empty() {
             let candidates = self.may_have_prefix(texts);
-            let is_settled = self.prefix.len() <= 4 && self.middles.is_empty() && self.suffix.is_empty();
-            return if is_settled { candidates } else { confirm(&candidates, |row| self.matches(texts.get(row))) };
+            let is_settled =
+                self.prefix.len() <= 4 && self.middles.is_empty() && self.suffix.is_empty();
+            return if is_settled {
+                candidates
+            } else {
+                confirm(&candidates, |row| self.matches(texts.get(row)))
+            };
         }
         let longest = self.middles.iter().max_by_key(|middle| middle.needle().len());
         match longest.zip(shared_span(texts)) {
@@ -107,10 +132,13 @@ impl Pieces {
     /// The rows that are long enough and agree in the four bytes that a view holds.
     fn may_have_prefix(&self, texts: &Texts) -> BooleanBuffer {
         let known = self.prefix.len().min(4);
-        let wanted = self.prefix[..known].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        let wanted =
+            self.prefix[..known].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
         let (mask, least) = ((1 << (8 * known)) - 1, self.prefix.len() as u64);
         let halves: &[[u64; 2]] = bytemuck::cast_slice(texts.views());
-        lanes::test(halves, move |[head, _]| (head >> 32 & mask == wanted) & (head & 0xffff_ffff >= least))
+        lanes::test(halves, move |[head, _]| {
+            (head >> 32 & mask == wanted) & (head & 0xffff_ffff >= least)
+        })
     }
 
     /// Searches the buffer itself, which skips many strings in one call, and tests only the strings that it stops in.
@@ -123,7 +151,9 @@ impl Pieces {
             if !view.is_inline() {
                 let start = view.location().1;
                 if found_end < start + needle {
-                    found_end = finder.find(&span[start..]).map_or(usize::MAX, |found| start + found + needle);
+                    found_end = finder
+                        .find(&span[start..])
+                        .map_or(usize::MAX, |found| start + found + needle);
                 }
                 if found_end > start + view.len() {
                     return false;
@@ -163,7 +193,9 @@ fn matches_tokens(tokens: &[Token], text: &[u8]) -> bool {
                 Some((any_string, from)) if from < text.len() => {
                     (token, offset) = (any_string, after_character(from));
                     if let Some(Token::Byte(next)) = tokens.get(token + 1) {
-                        let Some(skipped) = memchr::memchr(*next, &text[offset..]) else { return false };
+                        let Some(skipped) = memchr::memchr(*next, &text[offset..]) else {
+                            return false;
+                        };
                         offset += skipped;
                     }
                     retry = Some((token, offset));

@@ -38,8 +38,10 @@ impl ValueSet {
             Some(Scalar::Text(_)) if members.len() <= FEW => Index::FewTexts,
             Some(Scalar::Text(_)) => {
                 let texts = members.iter().filter_map(Scalar::as_bytes);
-                let (inline, long): (Vec<_>, Vec<_>) = texts.partition(|text| text.len() <= View::MAX_INLINE);
-                let inline = inline.into_iter().map(|text| View::of(text, 0, 0, text.len()).0).collect();
+                let (inline, long): (Vec<_>, Vec<_>) =
+                    texts.partition(|text| text.len() <= View::MAX_INLINE);
+                let inline =
+                    inline.into_iter().map(|text| View::of(text, 0, 0, text.len()).0).collect();
                 Index::Texts { inline, long: long.into_iter().map(Arc::from).collect() }
             }
             _ => Index::None,
@@ -58,30 +60,47 @@ impl ValueSet {
         let union = |tests: &mut dyn Iterator<Item = BooleanBuffer>| {
             tests.reduce(|a, b| &a | &b).unwrap_or_else(|| BooleanBuffer::new_unset(rows))
         };
-        let numbers = matches!(column.data(), Data::Int(_) | Data::Float(_)).then(|| ordered(column));
+        let numbers =
+            matches!(column.data(), Data::Int(_) | Data::Float(_)).then(|| ordered(column));
         match (&self.index, column.data(), &numbers) {
             (Index::FewInts(keys), _, Some(Lanes::Each(values))) => {
                 union(&mut keys.iter().map(|&key| equal_to(values, key)))
             }
-            (Index::CloseInts(keys), _, Some(Lanes::Each(values))) => lanes::test(values, |value| keys.contains(value)),
+            (Index::CloseInts(keys), _, Some(Lanes::Each(values))) => {
+                lanes::test(values, |value| keys.contains(value))
+            }
             (Index::Ints(keys), _, Some(Lanes::Each(values))) => {
                 BooleanBuffer::collect_bool(rows, |row| keys.contains(&values[row]))
             }
-            (Index::FewTexts, Data::Text(values), _) => {
-                union(&mut self.members.iter().filter_map(Scalar::as_bytes).map(|text| equal_to_text(values, text)))
+            (Index::FewTexts, Data::Text(values), _) => union(
+                &mut self
+                    .members
+                    .iter()
+                    .filter_map(Scalar::as_bytes)
+                    .map(|text| equal_to_text(values, text)),
+            ),
+            (Index::Texts { inline, long }, Data::Text(values), _) => {
+                BooleanBuffer::collect_bool(rows, |row| {
+                    let view = values.views()[row];
+                    if view.is_inline() {
+                        inline.contains(&view.0)
+                    } else {
+                        long.contains(values.get(row))
+                    }
+                })
             }
-            (Index::Texts { inline, long }, Data::Text(values), _) => BooleanBuffer::collect_bool(rows, |row| {
-                let view = values.views()[row];
-                if view.is_inline() { inline.contains(&view.0) } else { long.contains(values.get(row)) }
+            _ => BooleanBuffer::collect_bool(rows, |row| {
+                self.members.binary_search(&column.scalar(row)).is_ok()
             }),
-            _ => BooleanBuffer::collect_bool(rows, |row| self.members.binary_search(&column.scalar(row)).is_ok()),
         }
     }
 }
 
 /// A member that needs more than 64 bits is left out: it cannot be in an `Int` column.
 fn index_numbers(members: &[Scalar]) -> Index {
-    let key = |member: &Scalar| member.as_float().map(float_order).or_else(|| member.as_int()?.try_into().ok());
+    let key = |member: &Scalar| {
+        member.as_float().map(float_order).or_else(|| member.as_int()?.try_into().ok())
+    };
     let keys: Vec<i64> = members.iter().filter_map(key).collect();
     match keys[..] {
         [least, .., greatest] if keys.len() > FEW && greatest.abs_diff(least) < MAX_BITMAP_BITS => {

@@ -37,20 +37,25 @@ pub fn merge(mut pieces: Vec<Piece>, data_type: &DataType) -> Column {
     let all_int = pieces.iter().all(|piece| matches!(lanes::form(&piece.values), Data::Int(_)));
     let values = match lanes::form(&pieces[0].values) {
         Data::Bool(_) => merge_bits(&pieces, |values| Some(values.bools())).into(),
-        Data::Int(_) if all_int => merge_numbers(&pieces, |values| lanes::ints(values).expect("checked above")).into(),
+        Data::Int(_) if all_int => {
+            merge_numbers(&pieces, |values| lanes::ints(values).expect("checked above")).into()
+        }
         Data::Float(_) => merge_numbers(&pieces, lanes::floats).into(),
         _ => merge_by_copying(&pieces, data_type),
     };
     let has_nulls = pieces.iter().any(|piece| piece.values.nulls().is_some());
-    let valid = has_nulls.then(|| merge_bits(&pieces, |values| values.nulls().map(|nulls| nulls.inner().clone())));
+    let valid = has_nulls
+        .then(|| merge_bits(&pieces, |values| values.nulls().map(|nulls| nulls.inner().clone())));
     values.with_nulls(valid.map(NullBuffer::new))
 }
 
 /// `bits` gives `None` for all ones.
 fn merge_bits(pieces: &[Piece], bits: fn(&Column) -> Option<BooleanBuffer>) -> BooleanBuffer {
-    pieces.iter().fold(BooleanBuffer::new_unset(pieces[0].rows.len()), |merged, piece| match bits(&piece.values) {
-        Some(bits) => &(&merged & &!&piece.rows) | &piece.rows_where(&bits),
-        None => &merged | &piece.rows,
+    pieces.iter().fold(BooleanBuffer::new_unset(pieces[0].rows.len()), |merged, piece| {
+        match bits(&piece.values) {
+            Some(bits) => &(&merged & &!&piece.rows) | &piece.rows_where(&bits),
+            None => &merged | &piece.rows,
+        }
     })
 }
 
@@ -59,7 +64,10 @@ fn merge_numbers<T: ArrowNativeType>(pieces: &[Piece], lanes: fn(&Column) -> Lan
     for piece in pieces {
         match (lanes(&piece.values), &piece.positions) {
             (Lanes::Each(values), Some(positions)) => {
-                positions.iter().zip(&values).for_each(|(&position, &value)| merged[position as usize] = value);
+                positions
+                    .iter()
+                    .zip(&values)
+                    .for_each(|(&position, &value)| merged[position as usize] = value);
             }
             (values, _) => lanes::blend(&mut merged, &piece.rows, &values),
         }
@@ -79,7 +87,10 @@ fn merge_by_copying(pieces: &[Piece], data_type: &DataType) -> Column {
             continue;
         }
         let positions = set_positions(&piece.rows);
-        positions.iter().zip(first..).for_each(|(&position, place)| places[position as usize] = place);
+        positions
+            .iter()
+            .zip(first..)
+            .for_each(|(&position, place)| places[position as usize] = place);
         match piece.positions {
             Some(_) => joined.append(&piece.values),
             None => joined.append_rows(&piece.values, &positions),

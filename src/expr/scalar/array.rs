@@ -24,7 +24,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         "In ascending order, with NULLs first.",
         |call| {
             if matches!(item_type(call.type_of(0)), DataType::Map(..)) {
-                return rearrange(call.takes(&[Array])?, |_, maps| maps.sort_by_cached_key(sorted_entries));
+                return rearrange(call.takes(&[Array])?, |_, maps| {
+                    maps.sort_by_cached_key(sorted_entries)
+                });
             }
             rearrange(call.takes(&[Array])?, |_, items| items.sort())
         },
@@ -38,13 +40,21 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["array_reverse"], "array_reverse(array)", "In reverse order.", |call| {
         rearrange(call.takes(&[Array])?, |_, items| items.reverse())
     }),
-    function(&["array_distinct"], "array_distinct(array)", "The first of each group of equal elements.", |call| {
-        rearrange(call.takes(&[Array])?, |_, items| deduplicate(items))
-    }),
+    function(
+        &["array_distinct"],
+        "array_distinct(array)",
+        "The first of each group of equal elements.",
+        |call| rearrange(call.takes(&[Array])?, |_, items| deduplicate(items)),
+    ),
     function(&["array_compact"], "array_compact(array)", "Without its NULLs.", |call| {
         rearrange(call.takes(&[Array])?, |_, items| items.retain(|item| !item.is_null()))
     }),
-    function(&["array_remove"], "array_remove(array, x)", "Without the elements that equal `x`.", remove),
+    function(
+        &["array_remove"],
+        "array_remove(array, x)",
+        "Without the elements that equal `x`.",
+        remove,
+    ),
     function(&["array_append"], "array_append(array, x)", "With `x` at the end.", |call| {
         let call = call.takes(&[Array, Any])?;
         let element = item_type(call.type_of(0));
@@ -60,36 +70,57 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| {
             rearrange(call.takes(&[Array, Integer, Integer])?, |row, items| {
                 let (start, length) = (row.int(1) as usize, row.int(2) as usize);
-                *items = items.get(start..).and_then(|rest| rest.get(..length)).unwrap_or_default().to_vec();
+                *items = items
+                    .get(start..)
+                    .and_then(|rest| rest.get(..length))
+                    .unwrap_or_default()
+                    .to_vec();
             })
         },
     ),
-    function(&["array_concat"], "array_concat(a, b)", "The elements of `a`, and then those of `b`.", |call| {
-        rearrange(two_arrays(call)?, |row, items| items.extend(elements(row, 1)))
-    }),
+    function(
+        &["array_concat"],
+        "array_concat(a, b)",
+        "The elements of `a`, and then those of `b`.",
+        |call| rearrange(two_arrays(call)?, |row, items| items.extend(elements(row, 1))),
+    ),
     function(&["array_union"], "array_union(a, b)", "The distinct elements of either.", |call| {
         rearrange(two_arrays(call)?, |row, items| {
             items.extend(elements(row, 1));
             deduplicate(items);
         })
     }),
-    function(&["array_intersect"], "array_intersect(a, b)", "The distinct elements of `a` that are in `b`.", |call| {
-        rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, true))
+    function(
+        &["array_intersect"],
+        "array_intersect(a, b)",
+        "The distinct elements of `a` that are in `b`.",
+        |call| rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, true)),
+    ),
+    function(
+        &["array_except"],
+        "array_except(a, b)",
+        "The distinct elements of `a` that are not in `b`.",
+        |call| rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, false)),
+    ),
+    function(&["array_min"], "array_min(array)", "The least element that is not NULL.", |call| {
+        extreme(call, Ord::min)
     }),
-    function(&["array_except"], "array_except(a, b)", "The distinct elements of `a` that are not in `b`.", |call| {
-        rearrange(two_arrays(call)?, |row, items| keep_by_membership(row, items, false))
+    function(&["array_max"], "array_max(array)", "The greatest element.", |call| {
+        extreme(call, Ord::max)
     }),
-    function(&["array_min"], "array_min(array)", "The least element that is not NULL.", |call| extreme(call, Ord::min)),
-    function(&["array_max"], "array_max(array)", "The greatest element.", |call| extreme(call, Ord::max)),
     function(
         &["array_join", "array_to_string"],
         "array_join(array, separator[, for_null])",
         "The elements as one string. NULLs are skipped, or replaced.",
         |call| {
-            let call = call.takes_some(2, &[Array, Text, Text])?.casting(0, &DataType::Array(DataType::String.into()));
+            let call = call
+                .takes_some(2, &[Array, Text, Text])?
+                .casting(0, &DataType::Array(DataType::String.into()));
             call.strings(|row, out| {
                 let items = elements(row, 0);
-                let texts = items.iter().filter_map(|item| item.as_bytes().or_else(|| Some(row.with(2)?.bytes(2))));
+                let texts = items
+                    .iter()
+                    .filter_map(|item| item.as_bytes().or_else(|| Some(row.with(2)?.bytes(2))));
                 texts.enumerate().try_for_each(|(index, text)| {
                     out.extend_from_slice(if index == 0 { &[] } else { row.bytes(1) });
                     out.extend_from_slice(text);
@@ -98,7 +129,12 @@ pub const FUNCTIONS: &[Builtin] = &[
             })
         },
     ),
-    function(&["sequence"], "sequence(first, last[, step])", "The integers from `first` to `last`.", sequence),
+    function(
+        &["sequence"],
+        "sequence(first, last[, step])",
+        "The integers from `first` to `last`.",
+        sequence,
+    ),
 ];
 
 fn elements(row: Row, arg: usize) -> Vec<Scalar> {
@@ -106,7 +142,10 @@ fn elements(row: Row, arg: usize) -> Vec<Scalar> {
 }
 
 /// An array of the first argument's type, which `change` makes from its elements.
-fn rearrange(call: Call, change: impl Fn(Row, &mut Vec<Scalar>) + Send + Sync + 'static) -> Result<Expr> {
+fn rearrange(
+    call: Call,
+    change: impl Fn(Row, &mut Vec<Scalar>) + Send + Sync + 'static,
+) -> Result<Expr> {
     let result = call.type_of(0).clone();
     call.scalars(result, move |row| {
         let mut items = elements(row.with(0)?, 0);
@@ -126,7 +165,10 @@ fn remove(call: Call) -> Result<Expr> {
             kept.extend(lists.range(row).filter(|&item| !matches(item)).map(|item| item as u32));
             offsets.push(kept.len() as u32);
         }
-        Ok(Column::new(Data::List(Lists { offsets: offsets.into(), items: lists.items.gather(&kept).into() }), None))
+        Ok(Column::new(
+            Data::List(Lists { offsets: offsets.into(), items: lists.items.gather(&kept).into() }),
+            None,
+        ))
     })
 }
 
@@ -155,7 +197,9 @@ fn keep_by_membership(row: Row, items: &mut Vec<Scalar>, wanted: bool) {
 fn extreme(call: Call, better: fn(Scalar, Scalar) -> Scalar) -> Result<Expr> {
     let call = call.takes(&[Array])?;
     let result = item_type(call.type_of(0));
-    call.scalars(result, move |row| elements(row, 0).into_iter().filter(|item| !item.is_null()).reduce(better))
+    call.scalars(result, move |row| {
+        elements(row, 0).into_iter().filter(|item| !item.is_null()).reduce(better)
+    })
 }
 
 fn sort_by_fields(call: Call) -> Result<Expr> {
@@ -166,12 +210,14 @@ fn sort_by_fields(call: Call) -> Result<Expr> {
     let name = |arg| Ok(call.constant(arg)?.as_str().unwrap_or_default().to_lowercase());
     let mut names = (1..call.args.len()).map(name).collect::<Result<Vec<_>>>()?;
     let has_several = names.len() > 1;
-    let descends =
-        names.pop_if(|last| has_several && ["asc", "desc"].contains(&&last[..])).is_some_and(|last| last == "desc");
+    let descends = names
+        .pop_if(|last| has_several && ["asc", "desc"].contains(&&last[..]))
+        .is_some_and(|last| last == "desc");
     let position = |name: &String| {
         let found = fields.iter().position(|field| field.name.eq_ignore_ascii_case(name));
         found.ok_or_else(|| {
-            error!(NotFound, "the structs have no field {name}").suggesting(name, fields.iter().map(|f| &f.name))
+            error!(NotFound, "the structs have no field {name}")
+                .suggesting(name, fields.iter().map(|f| &f.name))
         })
     };
     let keys = names.iter().map(position).collect::<Result<Vec<_>>>()?;
@@ -197,11 +243,15 @@ fn sequence(call: Call) -> Result<Expr> {
         let step = i128::from(row.int_or(2, if distance < 0 { -1 } else { 1 }));
         match distance.checked_div(step) {
             None => row.fail(error!(Data, "the step of a sequence cannot be 0")),
-            Some(MAX_SEQUENCE..) => row.fail(error!(Limit, "a sequence may have at most {MAX_SEQUENCE} elements")),
+            Some(MAX_SEQUENCE..) => {
+                row.fail(error!(Limit, "a sequence may have at most {MAX_SEQUENCE} elements"))
+            }
             Some(_) if distance.signum() == -step.signum() => Some(Scalar::List([].into())),
             Some(steps) => {
                 row.check(row.allowance.check_batch(steps as usize * size_of::<Scalar>()))?;
-                Some(Scalar::List((0..=steps).map(|index| Scalar::Int(first + index * step)).collect()))
+                Some(Scalar::List(
+                    (0..=steps).map(|index| Scalar::Int(first + index * step)).collect(),
+                ))
             }
         }
     })

@@ -37,9 +37,13 @@ impl Parameter {
         let is_loose = given.is_string() || *given == DataType::Null;
         let is_time = matches!(given, DataType::Date | DataType::Timestamp);
         Some(match (self, given) {
-            (Self::Any, _) | (Self::Array, DataType::Array(_)) | (Self::Map, DataType::Map(..)) => given.clone(),
+            (Self::Any, _) | (Self::Array, DataType::Array(_)) | (Self::Map, DataType::Map(..)) => {
+                given.clone()
+            }
             (Self::Array, DataType::Null) => DataType::Array(DataType::Null.into()),
-            (Self::Map, DataType::Null) => DataType::Map(DataType::Null.into(), DataType::Null.into()),
+            (Self::Map, DataType::Null) => {
+                DataType::Map(DataType::Null.into(), DataType::Null.into())
+            }
             (Self::Boolean, DataType::Boolean | DataType::Null) => DataType::Boolean,
             (Self::Integer, _) if given.is_integer() => given.clone(),
             (Self::Integer, _) if given.is_numeric() || is_loose => DataType::BigInt,
@@ -85,14 +89,17 @@ impl<'a> Call<'a> {
 
     /// A call that stands for an operator, and so depends on no setting but the dialect.
     pub fn operator(name: &'a str, args: Vec<Expr>, dialect: Dialect) -> Self {
-        static CONTEXT: std::sync::LazyLock<CallContext> = std::sync::LazyLock::new(CallContext::default);
+        static CONTEXT: std::sync::LazyLock<CallContext> =
+            std::sync::LazyLock::new(CallContext::default);
         Self::new(name, args, &CONTEXT, dialect)
     }
 
     /// Like `takes` for one argument, if converting that is all that the function does. It gives the converted value.
     pub fn converting(self, parameter: Parameter) -> Result<Expr> {
         let call = self.takes(&[Parameter::Any])?;
-        let target = parameter.target(call.type_of(0)).ok_or_else(|| call.expected(0, parameter.description()))?;
+        let target = parameter
+            .target(call.type_of(0))
+            .ok_or_else(|| call.expected(0, parameter.description()))?;
         Ok(call.casting_openly(0, &target).args.remove(0))
     }
 
@@ -127,8 +134,9 @@ impl<'a> Call<'a> {
         }
         for index in 0..self.args.len() {
             let parameter = parameters[index.min(parameters.len() - 1)];
-            let target =
-                parameter.target(self.type_of(index)).ok_or_else(|| self.expected(index, parameter.description()))?;
+            let target = parameter
+                .target(self.type_of(index))
+                .ok_or_else(|| self.expected(index, parameter.description()))?;
             self = self.casting(index, &target);
         }
         Ok(self)
@@ -151,7 +159,13 @@ impl<'a> Call<'a> {
     }
 
     pub fn expected(&self, index: usize, what: &str) -> Error {
-        error!(Invalid, "argument {} of {} must be {what}, not {}", index + 1, self.name, self.type_of(index))
+        error!(
+            Invalid,
+            "argument {} of {} must be {what}, not {}",
+            index + 1,
+            self.name,
+            self.type_of(index)
+        )
     }
 
     /// The type of an argument; that of a bare NULL if there is none.
@@ -176,7 +190,9 @@ impl<'a> Call<'a> {
     pub fn constant(&self, index: usize) -> Result<Scalar> {
         match self.args.get(index) {
             None => Ok(Scalar::Null),
-            Some(arg) if arg.fields().next().is_none() && !arg.is_volatile() => arg.evaluate_constant(),
+            Some(arg) if arg.fields().next().is_none() && !arg.is_volatile() => {
+                arg.evaluate_constant()
+            }
             Some(_) => bail!(Invalid, "argument {} of {} must be a constant", index + 1, self.name),
         }
     }
@@ -223,13 +239,18 @@ impl<'a> Call<'a> {
 
     /// Finishes a call that `build` defines by an expression in which the first argument occurs several times.
     /// One that is volatile or large is computed once and passed in: copies would differ, or double with each nesting.
-    pub fn repeating_first(mut self, build: fn(Vec<Expr>, Dialect) -> Result<Expr>) -> Result<Expr> {
+    pub fn repeating_first(
+        mut self,
+        build: fn(Vec<Expr>, Dialect) -> Result<Expr>,
+    ) -> Result<Expr> {
         if !self.args[0].is_volatile() && self.args[0].nodes().nth(MAX_COPIED_NODES).is_none() {
             return build(self.args, self.dialect);
         }
-        let fields: Vec<_> = self.args.iter().map(|arg| Field::new(self.name, arg.data_type.clone())).collect();
-        let stand_in =
-            |(arg, field): (&Expr, &Field)| if arg.as_literal().is_some() { arg.clone() } else { field.expr() };
+        let fields: Vec<_> =
+            self.args.iter().map(|arg| Field::new(self.name, arg.data_type.clone())).collect();
+        let stand_in = |(arg, field): (&Expr, &Field)| {
+            if arg.as_literal().is_some() { arg.clone() } else { field.expr() }
+        };
         let body = build(self.args.iter().zip(&fields).map(stand_in).collect(), self.dialect)?;
         let evaluator = Evaluator::new(std::slice::from_ref(&body), &fields)?;
         self.traits.sees_nulls = true;
@@ -265,6 +286,10 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn finish(self, result: DataType, kernel: Kernel) -> Expr {
-        Expr::new(Op::Call(Function { name: self.name.into(), traits: self.traits, kernel }), self.args, result)
+        Expr::new(
+            Op::Call(Function { name: self.name.into(), traits: self.traits, kernel }),
+            self.args,
+            result,
+        )
     }
 }

@@ -12,7 +12,9 @@ use crate::base::error::{Result, error};
 use crate::base::settings::keys::FIXED_TIME;
 use crate::expr::coercion::convert;
 use crate::expr::{CastKind, Expr, Op, or_emulate};
-use crate::types::parse::{self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp};
+use crate::types::parse::{
+    self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp,
+};
 use crate::types::{DataType, Scalar};
 
 const SECOND: i128 = NANOS_PER_SECOND as i128;
@@ -24,43 +26,57 @@ pub const FUNCTIONS: &[Builtin] = &[
         "When the statement began, to the millisecond.",
         |call| now(&call.takes(&[])?),
     ),
-    function(&["current_date", "today"], "current_date()", "The day on which the statement began.", |call| {
-        Ok(now(&call.takes(&[])?)?.cast(&DataType::Date).folded())
-    }),
+    function(
+        &["current_date", "today"],
+        "current_date()",
+        "The day on which the statement began.",
+        |call| Ok(now(&call.takes(&[])?)?.cast(&DataType::Date).folded()),
+    ),
     function(
         &["unix_timestamp", "to_unix_timestamp", "epoch"],
         "unix_timestamp([time[, pattern]])",
         "The seconds since 1970 of a time, by default now. NULL if a string does not match.",
         unix_timestamp,
     ),
-    function(&["from_unixtime"], "from_unixtime(seconds[, pattern])", "A Unix time as a string.", |call| {
-        let zone = Zone::of_session(call.context)?;
-        let (call, pattern) = with_pattern(call.takes_some(1, &[Integer, Text])?, 1, "yyyy-MM-dd HH:mm:ss")?;
-        call.lossy().strings(move |row, out| {
-            let too_far = || {
-                error!(Data, "{} seconds from 1970 is outside the years 0 to 9999", row.int(0))
-                    .with_hint("if it counts milliseconds, write DIV 1000 after it")
-            };
-            let instant = row.or_lose(in_range(row.wide(0) * SECOND), too_far)?;
-            write(row, out, &pattern, zone.local_time(instant), Some(instant), zone)
-        })
-    }),
+    function(
+        &["from_unixtime"],
+        "from_unixtime(seconds[, pattern])",
+        "A Unix time as a string.",
+        |call| {
+            let zone = Zone::of_session(call.context)?;
+            let (call, pattern) =
+                with_pattern(call.takes_some(1, &[Integer, Text])?, 1, "yyyy-MM-dd HH:mm:ss")?;
+            call.lossy().strings(move |row, out| {
+                let too_far = || {
+                    error!(Data, "{} seconds from 1970 is outside the years 0 to 9999", row.int(0))
+                        .with_hint("if it counts milliseconds, write DIV 1000 after it")
+                };
+                let instant = row.or_lose(in_range(row.wide(0) * SECOND), too_far)?;
+                write(row, out, &pattern, zone.local_time(instant), Some(instant), zone)
+            })
+        },
+    ),
     function(&["date_format"], "date_format(time, pattern)", "A time as a string.", |call| {
         let zone = Zone::of_session(call.context)?;
         let (call, pattern) = with_pattern(as_timestamp(call.takes(&[Any, Text])?)?, 1, "")?;
         call.strings(move |row, out| write(row, out, &pattern, row.wide(0), None, zone))
     }),
-    function(&["to_timestamp"], "to_timestamp(s[, pattern])", "The timestamp that a string spells, or NULL.", |call| {
-        if call.args.len() < 2 {
-            return call.converting(Timestamp);
-        }
-        let zone = Zone::of_session(call.context)?;
-        let (call, pattern) = with_pattern(call.takes(&[Text; 2])?, 1, "")?;
-        call.wides(DataType::Timestamp, move |row| match read(row, &pattern)? {
-            (time, Some(written)) => in_range(zone.local_time(written.instant(time))),
-            (time, None) => Some(time),
-        })
-    }),
+    function(
+        &["to_timestamp"],
+        "to_timestamp(s[, pattern])",
+        "The timestamp that a string spells, or NULL.",
+        |call| {
+            if call.args.len() < 2 {
+                return call.converting(Timestamp);
+            }
+            let zone = Zone::of_session(call.context)?;
+            let (call, pattern) = with_pattern(call.takes(&[Text; 2])?, 1, "")?;
+            call.wides(DataType::Timestamp, move |row| match read(row, &pattern)? {
+                (time, Some(written)) => in_range(zone.local_time(written.instant(time))),
+                (time, None) => Some(time),
+            })
+        },
+    ),
     function(
         &["add_months"],
         "add_months(date, n[, pattern])",
@@ -72,8 +88,16 @@ pub const FUNCTIONS: &[Builtin] = &[
             call.lossy().strings(move |row, out| {
                 let (days, nanos) = split_timestamp(row.wide(0));
                 let later = in_calendar(row, date::add_months(days, row.int(1)))?;
-                let later = if days == date::last_day(days) { date::last_day(later) } else { later };
-                write(row, out, &pattern, i128::from(later) * i128::from(NANOS_PER_DAY) + i128::from(nanos), None, zone)
+                let later =
+                    if days == date::last_day(days) { date::last_day(later) } else { later };
+                write(
+                    row,
+                    out,
+                    &pattern,
+                    i128::from(later) * i128::from(NANOS_PER_DAY) + i128::from(nanos),
+                    None,
+                    zone,
+                )
             })
         },
     ),
@@ -83,9 +107,12 @@ pub const FUNCTIONS: &[Builtin] = &[
         "A UTC time as the clocks of a zone show it.",
         |call| shift(call, Zone::local_time),
     ),
-    function(&["to_utc_timestamp"], "to_utc_timestamp(time, zone)", "A time in a zone as UTC.", |call| {
-        shift(call, Zone::instant)
-    }),
+    function(
+        &["to_utc_timestamp"],
+        "to_utc_timestamp(time, zone)",
+        "A time in a zone as UTC.",
+        |call| shift(call, Zone::instant),
+    ),
     function(
         &["tumbling_window"],
         "tumbling_window(time, length[, origin])",
@@ -105,7 +132,10 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["to_epoch_milli", "epoch_ms"],
         "to_epoch_milli(time)",
         "The milliseconds since 1970 of a UTC time.",
-        |call| call.takes(&[Timestamp])?.ints(DataType::BigInt, |row| Some(row.wide(0).div_euclid(1_000_000) as i64)),
+        |call| {
+            call.takes(&[Timestamp])?
+                .ints(DataType::BigInt, |row| Some(row.wide(0).div_euclid(1_000_000) as i64))
+        },
     ),
 ];
 
@@ -115,10 +145,10 @@ fn in_range(time: i128) -> Option<i128> {
 
 fn now(call: &Call) -> Result<Expr> {
     let time = match call.context.consult().settings.value(FIXED_TIME) {
-        "" => Zone::of_session(call.context)?.local_time(call.context.now - call.context.now % 1_000_000),
-        text => {
-            parse::parse_timestamp(text.as_bytes()).ok_or_else(|| error!(Invalid, "{FIXED_TIME} is not a timestamp"))?
-        }
+        "" => Zone::of_session(call.context)?
+            .local_time(call.context.now - call.context.now % 1_000_000),
+        text => parse::parse_timestamp(text.as_bytes())
+            .ok_or_else(|| error!(Invalid, "{FIXED_TIME} is not a timestamp"))?,
     };
     Ok(Expr::literal(Scalar::Int(time), DataType::Timestamp))
 }
@@ -128,16 +158,26 @@ fn as_timestamp(mut call: Call) -> Result<Call> {
     match call.type_of(0) {
         string if string.is_string() && call.dialect.on_loss == OnLoss::Count => {
             let text = call.args.remove(0);
-            let reading = Call::operator("timestamp", vec![text], call.dialect).repeating_first(|args, dialect| {
-                let time = convert(args[0].clone(), &DataType::Timestamp, CastKind::Written, dialect);
-                let date = convert(args[0].clone(), &DataType::Date, CastKind::Argument, dialect);
-                Ok(Expr::new(Op::Coalesce, vec![time, date.cast(&DataType::Timestamp).folded()], DataType::Timestamp))
-            });
+            let reading = Call::operator("timestamp", vec![text], call.dialect).repeating_first(
+                |args, dialect| {
+                    let time =
+                        convert(args[0].clone(), &DataType::Timestamp, CastKind::Written, dialect);
+                    let date =
+                        convert(args[0].clone(), &DataType::Date, CastKind::Argument, dialect);
+                    Ok(Expr::new(
+                        Op::Coalesce,
+                        vec![time, date.cast(&DataType::Timestamp).folded()],
+                        DataType::Timestamp,
+                    ))
+                },
+            );
             call.args.insert(0, reading?.folded());
             Ok(call)
         }
         _ if call.args.is_empty() => Ok(call),
-        DataType::Null | DataType::Date | DataType::Timestamp => Ok(call.casting(0, &DataType::Timestamp)),
+        DataType::Null | DataType::Date | DataType::Timestamp => {
+            Ok(call.casting(0, &DataType::Timestamp))
+        }
         string if string.is_string() => Ok(call.casting(0, &DataType::Timestamp)),
         _ => Err(call.expected(0, "a date or a timestamp")),
     }
@@ -162,14 +202,25 @@ fn checked_pattern(text: &str) -> Result<Option<TimePattern>> {
     check_time_pattern(text)?;
     let invalid = || {
         let error = error!(Invalid, "'{text}' is not a valid date pattern");
-        or_emulate(error.with_hint("use Java's letters, as in 'yyyy-MM-dd HH:mm:ss', and put other letters in quotes"))
+        or_emulate(error.with_hint(
+            "use Java's letters, as in 'yyyy-MM-dd HH:mm:ss', and put other letters in quotes",
+        ))
     };
     TimePattern::new(text).map(Some).ok_or_else(invalid)
 }
 
-fn write(row: Row, out: &mut Vec<u8>, pattern: &Pattern, time: i128, instant: Option<i128>, zone: Zone) -> Option<()> {
+fn write(
+    row: Row,
+    out: &mut Vec<u8>,
+    pattern: &Pattern,
+    time: i128,
+    instant: Option<i128>,
+    zone: Zone,
+) -> Option<()> {
     let time = in_range(time)?;
-    pattern.with(row, |pattern| pattern.as_ref().map(|pattern| pattern.write(out, time, instant, zone)))
+    pattern.with(row, |pattern| {
+        pattern.as_ref().map(|pattern| pattern.write(out, time, instant, zone))
+    })
 }
 
 fn read(row: Row, pattern: &Pattern) -> Option<(i128, Option<Zone>)> {
@@ -178,25 +229,40 @@ fn read(row: Row, pattern: &Pattern) -> Option<(i128, Option<Zone>)> {
 
 fn unix_timestamp(mut call: Call) -> Result<Expr> {
     let zone = Zone::of_session(call.context)?;
-    let seconds = move |time, written: Option<Zone>| written.unwrap_or(zone).instant(time).div_euclid(SECOND) as i64;
+    let seconds = move |time, written: Option<Zone>| {
+        written.unwrap_or(zone).instant(time).div_euclid(SECOND) as i64
+    };
     if call.args.is_empty() && call.context.settings.value(FIXED_TIME).is_empty() {
         // The local time would not say which of a repeated hour's two it is.
-        return Ok(Expr::literal(Scalar::Int(call.context.now.div_euclid(SECOND)), DataType::BigInt));
+        return Ok(Expr::literal(
+            Scalar::Int(call.context.now.div_euclid(SECOND)),
+            DataType::BigInt,
+        ));
     } else if call.args.is_empty() {
         call.args.push(now(&call)?);
     }
     if call.args.len() == 2 && call.type_of(0).is_string() {
         let (call, pattern) = with_pattern(call.takes(&[Text; 2])?, 1, "")?;
-        return call
-            .ints(DataType::BigInt, move |row| read(row, &pattern).map(|(time, written)| seconds(time, written)));
+        return call.ints(DataType::BigInt, move |row| {
+            read(row, &pattern).map(|(time, written)| seconds(time, written))
+        });
     }
     // Reading a string is what the function is for, so one that spells no time is NULL.
-    let call = if call.type_of(0).is_string() { call.casting_openly(0, &DataType::Timestamp) } else { call };
-    call.takes_some(1, &[Timestamp, Text])?.ints(DataType::BigInt, move |row| Some(seconds(row.wide(0), None)))
+    let call = if call.type_of(0).is_string() {
+        call.casting_openly(0, &DataType::Timestamp)
+    } else {
+        call
+    };
+    call.takes_some(1, &[Timestamp, Text])?
+        .ints(DataType::BigInt, move |row| Some(seconds(row.wide(0), None)))
 }
 
 fn shift(call: Call, shifted: fn(Zone, i128) -> i128) -> Result<Expr> {
-    let call = if call.type_of(0).is_numeric() { call.casting_openly(0, &DataType::Timestamp) } else { call };
+    let call = if call.type_of(0).is_numeric() {
+        call.casting_openly(0, &DataType::Timestamp)
+    } else {
+        call
+    };
     let mut call = call.takes(&[Timestamp, Text])?;
     let zone = Prepared::new(&mut call, 1, Zone::parse)?;
     call.lossy().wides(DataType::Timestamp, move |row| {

@@ -16,15 +16,30 @@ use crate::expr::kernels::cast::own_items;
 use crate::types::{Column, Data, DataType, Lists, Scalar, StructField};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["array", "list_value"], "array(a, ...)", "An array of the arguments.", |mut call| {
-        let element;
-        (call.args, element) = unify_or_string(call.args, "the elements of an array", call.dialect)?;
-        let result = DataType::Array(element.clone().into());
-        call.seeing_nulls().columns(result, move |args| {
-            Ok(even_lists(interleave(&args.columns, &element, args.rows), args.columns.len(), args.rows))
-        })
-    }),
-    function(&["map"], "map(key, value, ...)", "A map. Of equal keys, the last value is kept.", map),
+    function(
+        &["array", "list_value"],
+        "array(a, ...)",
+        "An array of the arguments.",
+        |mut call| {
+            let element;
+            (call.args, element) =
+                unify_or_string(call.args, "the elements of an array", call.dialect)?;
+            let result = DataType::Array(element.clone().into());
+            call.seeing_nulls().columns(result, move |args| {
+                Ok(even_lists(
+                    interleave(&args.columns, &element, args.rows),
+                    args.columns.len(),
+                    args.rows,
+                ))
+            })
+        },
+    ),
+    function(
+        &["map"],
+        "map(key, value, ...)",
+        "A map. Of equal keys, the last value is kept.",
+        map,
+    ),
     function(
         &["struct", "row"],
         "struct(a, ...)",
@@ -34,13 +49,23 @@ pub const FUNCTIONS: &[Builtin] = &[
             structure(call.takes_many(1, &[Any])?, names, 1)
         },
     ),
-    function(&["named_struct"], "named_struct(name, value, ...)", "A struct with these fields.", |call| {
-        let call = in_pairs(call.takes_many(2, &[Any])?)?;
-        let name =
-            |index| Ok(call.constant(index)?.as_str().ok_or_else(|| call.expected(index, "a name"))?.to_lowercase());
-        let names = (0..call.args.len()).step_by(2).map(name).collect::<Result<_>>()?;
-        structure(call, names, 2)
-    }),
+    function(
+        &["named_struct"],
+        "named_struct(name, value, ...)",
+        "A struct with these fields.",
+        |call| {
+            let call = in_pairs(call.takes_many(2, &[Any])?)?;
+            let name = |index| {
+                Ok(call
+                    .constant(index)?
+                    .as_str()
+                    .ok_or_else(|| call.expected(index, "a name"))?
+                    .to_lowercase())
+            };
+            let names = (0..call.args.len()).step_by(2).map(name).collect::<Result<_>>()?;
+            structure(call, names, 2)
+        },
+    ),
     function(
         &["size", "cardinality", "array_length"],
         "size(collection)",
@@ -49,23 +74,36 @@ pub const FUNCTIONS: &[Builtin] = &[
             let parameter = if let DataType::Map(..) = call.type_of(0) { Map } else { Array };
             call.takes(&[parameter])?.seeing_nulls().columns(DataType::Int, |args| {
                 let (column, lists) = (&args.columns[0], args.columns[0].lists());
-                let size = |row| if column.is_null(row) { -1 } else { lists.range(row).len() as i64 };
+                let size =
+                    |row| if column.is_null(row) { -1 } else { lists.range(row).len() as i64 };
                 Ok((0..args.rows).map(size).collect::<Vec<_>>().into())
             })
         },
     ),
-    function(&["index"], "index(collection, key)", "`collection[key]`. An array counts from 0.", |call| {
-        let dialect = call.dialect;
-        let [collection, key] = call.takes(&[Any; 2])?.into_args();
-        subscript(collection, key, dialect)
-    }),
+    function(
+        &["index"],
+        "index(collection, key)",
+        "`collection[key]`. An array counts from 0.",
+        |call| {
+            let dialect = call.dialect;
+            let [collection, key] = call.takes(&[Any; 2])?.into_args();
+            subscript(collection, key, dialect)
+        },
+    ),
     function(&["map_keys"], "map_keys(map)", "An array of the keys.", |call| entry_field(call, 0)),
-    function(&["map_values"], "map_values(map)", "An array of the values.", |call| entry_field(call, 1)),
-    function(&["map_entries"], "map_entries(map)", "An array of structs, each with a `key` and a `value`.", |call| {
-        let call = call.takes(&[Map])?;
-        let result = DataType::Array(item_type(call.type_of(0)).into());
-        call.columns(result, |args| Ok(args.columns[0].clone()))
+    function(&["map_values"], "map_values(map)", "An array of the values.", |call| {
+        entry_field(call, 1)
     }),
+    function(
+        &["map_entries"],
+        "map_entries(map)",
+        "An array of structs, each with a `key` and a `value`.",
+        |call| {
+            let call = call.takes(&[Map])?;
+            let result = DataType::Array(item_type(call.type_of(0)).into());
+            call.columns(result, |args| Ok(args.columns[0].clone()))
+        },
+    ),
     function(
         &["array_contains", "list_contains"],
         "array_contains(array, x)",
@@ -75,20 +113,28 @@ pub const FUNCTIONS: &[Builtin] = &[
             call.seeing_nulls().columns(DataType::Boolean, move |args| {
                 let (lists, sought) = (args.columns[0].lists(), &args.columns[1]);
                 let found = search.find(&lists, &lists.items, sought)?.into_iter().enumerate();
-                let found = found.map(|(row, item)| item.is_some() && !args.columns[0].is_null(row));
+                let found =
+                    found.map(|(row, item)| item.is_some() && !args.columns[0].is_null(row));
                 Ok(found.collect::<BooleanBuffer>().into())
             })
         },
     ),
-    function(&["array_position"], "array_position(array, x)", "The position of `x`, from 1, or 0.", |call| {
-        let (call, search) = Search::in_array(call)?;
-        call.columns(DataType::Int, move |args| {
-            let lists = args.columns[0].lists();
-            let position = |(item, first): (Option<u32>, &u32)| item.map_or(0, |item| i64::from(item - first) + 1);
-            let found = search.find(&lists, &lists.items, &args.columns[1])?;
-            Ok(found.into_iter().zip(&lists.offsets).map(position).collect::<Vec<_>>().into())
-        })
-    }),
+    function(
+        &["array_position"],
+        "array_position(array, x)",
+        "The position of `x`, from 1, or 0.",
+        |call| {
+            let (call, search) = Search::in_array(call)?;
+            call.columns(DataType::Int, move |args| {
+                let lists = args.columns[0].lists();
+                let position = |(item, first): (Option<u32>, &u32)| {
+                    item.map_or(0, |item| i64::from(item - first) + 1)
+                };
+                let found = search.find(&lists, &lists.items, &args.columns[1])?;
+                Ok(found.into_iter().zip(&lists.offsets).map(position).collect::<Vec<_>>().into())
+            })
+        },
+    ),
 ];
 
 pub fn item_type(collection: &DataType) -> DataType {
@@ -107,11 +153,16 @@ pub fn map_of(entries: impl Iterator<Item = (Scalar, Scalar)>) -> Scalar {
 }
 
 /// Hive takes elements of no type for strings.
-fn unify_or_string(values: Vec<Expr>, what: &str, dialect: Dialect) -> Result<(Vec<Expr>, DataType)> {
+fn unify_or_string(
+    values: Vec<Expr>,
+    what: &str,
+    dialect: Dialect,
+) -> Result<(Vec<Expr>, DataType)> {
     match unify(values, what, dialect)? {
-        (nulls, DataType::Null) => {
-            Ok((nulls.into_iter().map(|null| null.cast(&DataType::String).folded()).collect(), DataType::String))
-        }
+        (nulls, DataType::Null) => Ok((
+            nulls.into_iter().map(|null| null.cast(&DataType::String).folded()).collect(),
+            DataType::String,
+        )),
         unified => Ok(unified),
     }
 }
@@ -125,7 +176,8 @@ fn in_pairs(call: Call) -> Result<Call> {
 
 /// The first row of each column, then the second of each, and so on.
 pub fn interleave(columns: &[Column], data_type: &DataType, rows: usize) -> Column {
-    let order = (0..rows).flat_map(|row| (0..columns.len()).map(move |column| (column * rows + row) as u32));
+    let order = (0..rows)
+        .flat_map(|row| (0..columns.len()).map(move |column| (column * rows + row) as u32));
     Column::concat(data_type, columns.iter()).gather(&order.collect::<Vec<_>>())
 }
 
@@ -139,18 +191,25 @@ fn map(call: Call) -> Result<Expr> {
     let every_other = |first: usize| call.args.iter().skip(first).step_by(2).cloned().collect();
     let (keys, key) = unify_or_string(every_other(0), "the keys of a map", call.dialect)?;
     let (values, value) = unify_or_string(every_other(1), "the values of a map", call.dialect)?;
-    let literal_keys: std::collections::BTreeSet<_> = keys.iter().filter_map(Expr::as_literal).collect();
+    let literal_keys: std::collections::BTreeSet<_> =
+        keys.iter().filter_map(Expr::as_literal).collect();
     let keys_differ = literal_keys.len() == keys.len() || keys.len() == 1;
     call.args = keys.into_iter().zip(values).flat_map(<[Expr; 2]>::from).collect();
     let result = DataType::Map(key.clone().into(), value.clone().into());
     if !keys_differ {
         return call.scalars(result, |row| {
-            Some(map_of((0..row.count()).step_by(2).map(|key| (row.scalar(key), row.scalar(key + 1)))))
+            Some(map_of(
+                (0..row.count()).step_by(2).map(|key| (row.scalar(key), row.scalar(key + 1))),
+            ))
         });
     }
     call.columns(result, move |args| {
         let half = |first: usize, data_type| {
-            interleave(&args.columns.iter().skip(first).step_by(2).cloned().collect::<Vec<_>>(), data_type, args.rows)
+            interleave(
+                &args.columns.iter().skip(first).step_by(2).cloned().collect::<Vec<_>>(),
+                data_type,
+                args.rows,
+            )
         };
         let entries = Column::new(Data::Struct([half(0, &key), half(1, &value)].into()), None);
         Ok(even_lists(entries, args.columns.len() / 2, args.rows))
@@ -159,15 +218,22 @@ fn map(call: Call) -> Result<Expr> {
 
 /// Every `step`th argument is a field.
 fn structure(call: Call, names: Vec<String>, step: usize) -> Result<Expr> {
-    if let Some(name) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+    if let Some(name) =
+        names.iter().enumerate().find(|(index, name)| names[..*index].contains(name))
+    {
         bail!(Invalid, "a struct cannot have two fields called {}", name.1);
     }
     let values = call.args.iter().skip(step - 1).step_by(step);
-    let fields =
-        names.into_iter().zip(values).map(|(name, value)| StructField { name, data_type: value.data_type.clone() });
+    let fields = names
+        .into_iter()
+        .zip(values)
+        .map(|(name, value)| StructField { name, data_type: value.data_type.clone() });
     let result = DataType::Struct(fields.collect());
     call.seeing_nulls().columns(result, move |args| {
-        Ok(Column::new(Data::Struct(args.columns.iter().skip(step - 1).step_by(step).cloned().collect()), None))
+        Ok(Column::new(
+            Data::Struct(args.columns.iter().skip(step - 1).step_by(step).cloned().collect()),
+            None,
+        ))
     })
 }
 
@@ -186,8 +252,13 @@ fn entry_field(call: Call, field: usize) -> Result<Expr> {
 }
 
 /// The given rows of `items`, and NULL for `None`.
-pub fn pick(items: &Column, data_type: &DataType, picks: impl Iterator<Item = Option<u32>>) -> Column {
-    let (rows, valid): (Vec<_>, Vec<_>) = picks.map(|item| (item.unwrap_or(0), item.is_some())).unzip();
+pub fn pick(
+    items: &Column,
+    data_type: &DataType,
+    picks: impl Iterator<Item = Option<u32>>,
+) -> Column {
+    let (rows, valid): (Vec<_>, Vec<_>) =
+        picks.map(|item| (item.unwrap_or(0), item.is_some())).unzip();
     if items.len() == 0 {
         return Column::all_null(data_type, rows.len());
     }
@@ -198,21 +269,33 @@ pub fn pick(items: &Column, data_type: &DataType, picks: impl Iterator<Item = Op
 pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
     let call = Call::operator("[]", vec![value, index], dialect);
     let expr = match call.type_of(0).clone() {
-        DataType::Array(element) => call.takes(&[Array, Integer])?.columns(DataType::clone(&element), move |args| {
-            let indexes = args.columns[1].ints();
-            // A constant or a dictionary is not expanded for the sake of one item in each row.
-            let Data::List(lists) = args.columns[0].locate(0).0.data() else {
-                bail!(Internal, "an array is not a list")
-            };
-            let item = |row: usize| lists.range(args.columns[0].locate(row).1).nth(indexes[row].try_into().ok()?);
-            Ok(pick(&lists.items, &element, (0..args.rows).map(|row| item(row).map(|item| item as u32))))
-        }),
+        DataType::Array(element) => {
+            call.takes(&[Array, Integer])?.columns(DataType::clone(&element), move |args| {
+                let indexes = args.columns[1].ints();
+                // A constant or a dictionary is not expanded for the sake of one item in each row.
+                let Data::List(lists) = args.columns[0].locate(0).0.data() else {
+                    bail!(Internal, "an array is not a list")
+                };
+                let item = |row: usize| {
+                    lists.range(args.columns[0].locate(row).1).nth(indexes[row].try_into().ok()?)
+                };
+                Ok(pick(
+                    &lists.items,
+                    &element,
+                    (0..args.rows).map(|row| item(row).map(|item| item as u32)),
+                ))
+            })
+        }
         DataType::Map(key, value) => {
             let (call, search) = Search::in_map(call, &key)?;
             call.columns(DataType::clone(&value), move |args| {
                 let lists = args.columns[0].lists();
                 let entries = lists.items.fields();
-                Ok(pick(&entries[1], &value, search.find(&lists, &entries[0], &args.columns[1])?.into_iter()))
+                Ok(pick(
+                    &entries[1],
+                    &value,
+                    search.find(&lists, &entries[0], &args.columns[1])?.into_iter(),
+                ))
             })
         }
         DataType::Null => Ok(Expr::null(DataType::Null)),
@@ -224,7 +307,8 @@ pub fn subscript(value: Expr, index: Expr, dialect: Dialect) -> Result<Expr> {
 /// `struct.name`, also over an array of structs.
 pub fn field_access(value: Expr, name: &str) -> Result<Expr> {
     let in_array = matches!(value.data_type, DataType::Array(_));
-    let DataType::Struct(fields) = (if in_array { item_type(&value.data_type) } else { value.data_type.clone() })
+    let DataType::Struct(fields) =
+        (if in_array { item_type(&value.data_type) } else { value.data_type.clone() })
     else {
         bail!(Invalid, "{value} is {}, which has no field {name}", value.data_type);
     };
@@ -235,7 +319,9 @@ pub fn field_access(value: Expr, name: &str) -> Result<Expr> {
     let (name, field) = (format!(".{}", fields[index].name), fields[index].data_type.clone());
     let call = Call::operator(&name, vec![value], Dialect::default());
     let expr = if in_array {
-        call.columns(DataType::Array(Arc::new(field)), move |args| Ok(field_of_items(&args.columns[0], index)))
+        call.columns(DataType::Array(Arc::new(field)), move |args| {
+            Ok(field_of_items(&args.columns[0], index))
+        })
     } else {
         call.columns(field, move |args| Ok(args.columns[0].fields()[index].clone()))
     };

@@ -13,16 +13,26 @@ use crate::sql::Comparison;
 use crate::types::{Batch, Column, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["if"], "if(condition, a, b)", "`a` if the condition is true, and otherwise `b`.", |call| {
-        let dialect = call.dialect;
-        let [condition, a, b] = call.takes(&[Any; 3])?.into_args();
-        coercion::case(vec![(condition, a)], Some(b), dialect)
-    }),
-    function(&["coalesce", "nvl", "ifnull"], "coalesce(a, ...)", "The first argument that is not NULL.", |call| {
-        let call = call.takes_many(1, &[Any])?;
-        let (args, result) = unify(call.args, "the arguments of coalesce", call.dialect)?;
-        Ok(Expr::new(Op::Coalesce, args, result))
-    }),
+    function(
+        &["if"],
+        "if(condition, a, b)",
+        "`a` if the condition is true, and otherwise `b`.",
+        |call| {
+            let dialect = call.dialect;
+            let [condition, a, b] = call.takes(&[Any; 3])?.into_args();
+            coercion::case(vec![(condition, a)], Some(b), dialect)
+        },
+    ),
+    function(
+        &["coalesce", "nvl", "ifnull"],
+        "coalesce(a, ...)",
+        "The first argument that is not NULL.",
+        |call| {
+            let call = call.takes_many(1, &[Any])?;
+            let (args, result) = unify(call.args, "the arguments of coalesce", call.dialect)?;
+            Ok(Expr::new(Op::Coalesce, args, result))
+        },
+    ),
     function(&["nvl2"], "nvl2(x, a, b)", "`a` if `x` is not NULL, and otherwise `b`.", |call| {
         let dialect = call.dialect;
         let [tested, a, b] = call.takes(&[Any; 3])?.into_args();
@@ -30,7 +40,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
     function(&["nullif"], "nullif(a, b)", "NULL if `a` equals `b`, and otherwise `a`.", |call| {
         call.takes(&[Any; 2])?.repeating_first(|mut args, dialect| {
-            let equal = coercion::compare(Comparison::Equal, args[0].clone(), args.remove(1), dialect)?;
+            let equal =
+                coercion::compare(Comparison::Equal, args[0].clone(), args.remove(1), dialect)?;
             coercion::case(vec![(equal, Expr::null(DataType::Null))], args.pop(), dialect)
         })
     }),
@@ -41,18 +52,28 @@ pub const FUNCTIONS: &[Builtin] = &[
         Ok(call.takes(&[Any])?.args.remove(0).null_test().folded().negated())
     }),
     function(&["istrue"], "istrue(x)", "`x IS TRUE`.", |call| is(call, true)),
-    function(&["isnottrue"], "isnottrue(x)", "`x IS NOT TRUE`.", |call| Ok(is(call, true)?.negated())),
-    function(&["isfalse"], "isfalse(x)", "`x IS FALSE`.", |call| is(call, false)),
-    function(&["isnotfalse"], "isnotfalse(x)", "`x IS NOT FALSE`.", |call| Ok(is(call, false)?.negated())),
-    function(&["greatest"], "greatest(a, ...)", "The greatest argument; NULL if any is NULL.", |call| {
-        extreme(call, Comparison::Greater)
+    function(&["isnottrue"], "isnottrue(x)", "`x IS NOT TRUE`.", |call| {
+        Ok(is(call, true)?.negated())
     }),
+    function(&["isfalse"], "isfalse(x)", "`x IS FALSE`.", |call| is(call, false)),
+    function(&["isnotfalse"], "isnotfalse(x)", "`x IS NOT FALSE`.", |call| {
+        Ok(is(call, false)?.negated())
+    }),
+    function(
+        &["greatest"],
+        "greatest(a, ...)",
+        "The greatest argument; NULL if any is NULL.",
+        |call| extreme(call, Comparison::Greater),
+    ),
     function(&["least"], "least(a, ...)", "The least argument; NULL if any is NULL.", |call| {
         extreme(call, Comparison::Less)
     }),
-    function(&["field"], "field(x, a, ...)", "The position of `x` among the other arguments, or 0.", |call| {
-        call.takes_many(2, &[Any])?.repeating_first(field)
-    }),
+    function(
+        &["field"],
+        "field(x, a, ...)",
+        "The position of `x` among the other arguments, or 0.",
+        |call| call.takes_many(2, &[Any])?.repeating_first(field),
+    ),
     function(
         &["assert_true"],
         "assert_true(condition)",
@@ -66,22 +87,31 @@ pub const FUNCTIONS: &[Builtin] = &[
             })
         },
     ),
-    function(&["raise_error", "error"], "raise_error(message)", "Fails the statement, if a row reaches it.", |call| {
-        Ok(raise_error(call.takes(&[Text])?, DataType::Null))
-    }),
+    function(
+        &["raise_error", "error"],
+        "raise_error(message)",
+        "Fails the statement, if a row reaches it.",
+        |call| Ok(raise_error(call.takes(&[Text])?, DataType::Null)),
+    ),
     function(&["typeof"], "typeof(x)", "The name of the type of `x`.", |call| {
         Ok(text(&call.takes(&[Any])?.type_of(0).to_string()))
     }),
-    function(&["current_database", "current_schema"], "current_database()", "The database in use.", |call| {
-        Ok(text(&call.takes(&[])?.context.consult().database))
-    }),
+    function(
+        &["current_database", "current_schema"],
+        "current_database()",
+        "The database in use.",
+        |call| Ok(text(&call.takes(&[])?.context.consult().database)),
+    ),
     function(
         &["current_user", "logged_in_user"],
         "current_user()",
         "The setting `user.name`, or else `$USER`.",
         |call| {
-            let named = call.takes(&[])?.context.consult().settings.value(USER_NAME).map(String::from);
-            Ok(text(&named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into())))
+            let named =
+                call.takes(&[])?.context.consult().settings.value(USER_NAME).map(String::from);
+            Ok(text(
+                &named.or_else(|| std::env::var("USER").ok()).unwrap_or_else(|| "anonymous".into()),
+            ))
         },
     ),
     function(&["current_catalog"], "current_catalog()", "`hive`, the only catalog.", |call| {
@@ -107,14 +137,19 @@ fn is(call: Call, wanted: bool) -> Result<Expr> {
 fn field(mut args: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     let sought = args.remove(0);
     let kind = |of: &DataType| (of.is_string(), of.is_numeric());
-    let comparable = (1i64..).zip(args).filter(|(_, arg)| kind(&arg.data_type) == kind(&sought.data_type));
+    let comparable =
+        (1i64..).zip(args).filter(|(_, arg)| kind(&arg.data_type) == kind(&sought.data_type));
     let branch = |(position, arg)| {
         Ok((
             coercion::compare(Comparison::Equal, sought.clone(), arg, dialect)?,
             Expr::literal(position, DataType::Int),
         ))
     };
-    coercion::case(comparable.map(branch).collect::<Result<_>>()?, Some(Expr::literal(0, DataType::Int)), dialect)
+    coercion::case(
+        comparable.map(branch).collect::<Result<_>>()?,
+        Some(Expr::literal(0, DataType::Int)),
+        dialect,
+    )
 }
 
 fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
@@ -134,7 +169,11 @@ fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
     call.columns(result.clone(), move |args| {
         let better = |best: Column, next: &Column| {
             let wins = compare(beats, next, &best).bools();
-            let piece = |rows, values: &Column| Piece { rows, values: values.with_nulls(None), positions: None };
+            let piece = |rows, values: &Column| Piece {
+                rows,
+                values: values.with_nulls(None),
+                positions: None,
+            };
             merge(vec![piece(!&wins, &best), piece(wins.clone(), next)], &result)
         };
         Ok(args.columns[1..].iter().fold(args.columns[0].clone(), better))
@@ -144,7 +183,9 @@ fn extreme(mut call: Call, beats: Comparison) -> Result<Expr> {
 /// Beside a number, a string is read as one. As strings, 10 would be less than '9'.
 fn strings_as_numbers(mut call: Call) -> Call {
     let numbers = call.args.iter().map(|arg| arg.data_type.clone()).filter(DataType::is_numeric);
-    let to = match numbers.reduce(|known, next| common_type(&known, &next, call.dialect).unwrap_or(known)) {
+    let to = match numbers
+        .reduce(|known, next| common_type(&known, &next, call.dialect).unwrap_or(known))
+    {
         None => return call,
         Some(integer) if integer.is_integer() => DataType::BigInt,
         // A decimal of the others' scale would round the string.
@@ -166,7 +207,11 @@ fn strings_as_numbers(mut call: Call) -> Call {
 /// It is volatile so that nothing computes it early, or for a row that does not reach it.
 fn raise_error(call: Call, result: DataType) -> Expr {
     let kernel = |args: &Batch, _: &mut Tally| {
-        Err(error!(Data, "{}", args.columns[0].scalar(0).as_str().unwrap_or("raise_error was called with NULL")))
+        Err(error!(
+            Data,
+            "{}",
+            args.columns[0].scalar(0).as_str().unwrap_or("raise_error was called with NULL")
+        ))
     };
     call.seeing_nulls().fallible().volatile().finish(result, std::sync::Arc::new(kernel))
 }
@@ -174,6 +219,9 @@ fn raise_error(call: Call, result: DataType) -> Expr {
 impl Expr {
     /// An expression of any type that fails the statement if a row reaches it.
     pub fn raise_error(message: &str, data_type: DataType) -> Self {
-        raise_error(Call::operator("raise_error", vec![text(message)], Dialect::default()), data_type)
+        raise_error(
+            Call::operator("raise_error", vec![text(message)], Dialect::default()),
+            data_type,
+        )
     }
 }

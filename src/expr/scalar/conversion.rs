@@ -12,16 +12,24 @@ use crate::types::DataType;
 use crate::types::parse::{civil_from_days, split_timestamp};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["boolean"], "boolean(x)", "`CAST(x AS BOOLEAN)`.", |call| to(call, DataType::Boolean)),
-    function(&["tinyint"], "tinyint(x)", "`CAST(x AS TINYINT)`.", |call| to(call, DataType::TinyInt)),
-    function(&["smallint"], "smallint(x)", "`CAST(x AS SMALLINT)`.", |call| to(call, DataType::SmallInt)),
+    function(&["boolean"], "boolean(x)", "`CAST(x AS BOOLEAN)`.", |call| {
+        to(call, DataType::Boolean)
+    }),
+    function(&["tinyint"], "tinyint(x)", "`CAST(x AS TINYINT)`.", |call| {
+        to(call, DataType::TinyInt)
+    }),
+    function(&["smallint"], "smallint(x)", "`CAST(x AS SMALLINT)`.", |call| {
+        to(call, DataType::SmallInt)
+    }),
     function(&["int"], "int(x)", "`CAST(x AS INT)`.", |call| to(call, DataType::Int)),
     function(&["bigint"], "bigint(x)", "`CAST(x AS BIGINT)`.", |call| to(call, DataType::BigInt)),
     function(&["float"], "float(x)", "`CAST(x AS FLOAT)`.", |call| to(call, DataType::Float)),
     function(&["double"], "double(x)", "`CAST(x AS DOUBLE)`.", |call| to(call, DataType::Double)),
     function(&["string"], "string(x)", "`CAST(x AS STRING)`.", |call| to(call, DataType::String)),
     function(&["binary"], "binary(x)", "`CAST(x AS BINARY)`.", |call| to(call, DataType::Binary)),
-    function(&["timestamp"], "timestamp(x)", "`CAST(x AS TIMESTAMP)`.", |call| to(call, DataType::Timestamp)),
+    function(&["timestamp"], "timestamp(x)", "`CAST(x AS TIMESTAMP)`.", |call| {
+        to(call, DataType::Timestamp)
+    }),
     function(
         &["to_char"],
         "to_char(time, template)",
@@ -61,14 +69,18 @@ pub fn cast_with_format(
             to_char(Call::new("to_char", vec![value, template], context, dialect))?
         }
         from if from.is_string() && is_time(to) => {
-            let mut call = Call::new("cast_format", vec![value, template], context, dialect).takes(&[Text; 2])?;
+            let mut call = Call::new("cast_format", vec![value, template], context, dialect)
+                .takes(&[Text; 2])?;
             let template = Prepared::new(&mut call, 1, TimeTemplate::for_reading)?;
             let this_year = civil_from_days(split_timestamp(context.consult().now).0).0;
             call.wides(DataType::Timestamp, move |row| {
                 template.with(row, |template| template.read(row.bytes(0), this_year))
             })?
         }
-        from => bail!(Invalid, "FORMAT is for casts between strings and dates or timestamps, not from {from} to {to}"),
+        from => bail!(
+            Invalid,
+            "FORMAT is for casts between strings and dates or timestamps, not from {from} to {to}"
+        ),
     };
     Ok(convert(converted.folded(), to, kind, dialect))
 }

@@ -10,14 +10,15 @@ use crate::expr::kernels::lanes;
 use crate::expr::{Expr, call_builtin};
 use crate::types::format::write_date;
 use crate::types::parse::{
-    DATE_RANGE, NANOS_PER_DAY, NANOS_PER_SECOND, checked_days_from_civil, civil_from_days, days_from_civil,
-    days_in_month, split_timestamp, take_time,
+    DATE_RANGE, NANOS_PER_DAY, NANOS_PER_SECOND, checked_days_from_civil, civil_from_days,
+    days_from_civil, days_in_month, split_timestamp, take_time,
 };
 use crate::types::{Column, Data, DataType, Scalar};
 
 const NANOS_PER_MINUTE: i64 = 60 * NANOS_PER_SECOND;
 const NANOS_PER_HOUR: i64 = 60 * NANOS_PER_MINUTE;
-pub const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+pub const WEEKDAYS: [&str; 7] =
+    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 #[rustfmt::skip]
 pub const MONTHS: [&str; 12] = [
@@ -26,46 +27,74 @@ pub const MONTHS: [&str; 12] = [
 ];
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["year"], "year(date)", "The year, or an interval's years.", |call| match call.type_of(0) {
-        DataType::IntervalYearMonth => interval_field(call, 12, i64::MAX),
-        _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).0)),
+    function(&["year"], "year(date)", "The year, or an interval's years.", |call| {
+        match call.type_of(0) {
+            DataType::IntervalYearMonth => interval_field(call, 12, i64::MAX),
+            _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).0)),
+        }
     }),
     function(&["quarter"], "quarter(date)", "The quarter, from 1 to 4.", |call| {
-        date_field(call, |days| lanes::map(days, |days| i64::from((civil_from_days(days).1 as u32).div_ceil(3))))
+        date_field(call, |days| {
+            lanes::map(days, |days| i64::from((civil_from_days(days).1 as u32).div_ceil(3)))
+        })
     }),
-    function(&["month"], "month(date)", "The month, from 1 to 12, or an interval's months.", |call| {
-        match call.type_of(0) {
+    function(
+        &["month"],
+        "month(date)",
+        "The month, from 1 to 12, or an interval's months.",
+        |call| match call.type_of(0) {
             DataType::IntervalYearMonth => interval_field(call, 1, 12),
             _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).1)),
-        }
-    }),
-    function(&["day", "dayofmonth"], "day(date)", "The day of the month, or an interval's days.", |call| {
-        match call.type_of(0) {
+        },
+    ),
+    function(
+        &["day", "dayofmonth"],
+        "day(date)",
+        "The day of the month, or an interval's days.",
+        |call| match call.type_of(0) {
             DataType::IntervalDayTime => interval_field(call, NANOS_PER_DAY, i64::MAX),
             _ => date_field(call, |days| lanes::map(days, |days| civil_from_days(days).2)),
-        }
-    }),
-    function(&["dayofweek"], "dayofweek(date)", "The day of the week, from 1 for Sunday.", |call| {
-        date_field(call, |days| days.iter().map(|&days| (weekday(days) + 1) % 7 + 1).collect())
-    }),
+        },
+    ),
+    function(
+        &["dayofweek"],
+        "dayofweek(date)",
+        "The day of the week, from 1 for Sunday.",
+        |call| {
+            date_field(call, |days| days.iter().map(|&days| (weekday(days) + 1) % 7 + 1).collect())
+        },
+    ),
     function(&["dayofyear"], "dayofyear(date)", "The day of the year, from 1.", |call| {
         call.takes(&[Date])?.ints(DataType::Int, |row| Some(day_of_year(row.int(0))))
     }),
-    function(&["weekofyear", "week"], "weekofyear(date)", "The ISO week, which starts on a Monday.", |call| {
-        call.takes(&[Date])?
-            .ints(DataType::Int, |row| Some((day_of_year(row.int(0) - weekday(row.int(0)) + 3) + 6) / 7))
-    }),
+    function(
+        &["weekofyear", "week"],
+        "weekofyear(date)",
+        "The ISO week, which starts on a Monday.",
+        |call| {
+            call.takes(&[Date])?.ints(DataType::Int, |row| {
+                Some((day_of_year(row.int(0) - weekday(row.int(0)) + 3) + 6) / 7)
+            })
+        },
+    ),
     function(&["dayname"], "dayname(date)", "The English name of the day of the week.", |call| {
         name(call, |days| WEEKDAYS[weekday(days) as usize])
     }),
     function(&["monthname"], "monthname(date)", "The English name of the month.", |call| {
         name(call, |days| MONTHS[civil_from_days(days).1 as usize - 1])
     }),
-    function(&["hour"], "hour(time)", "The hour of a timestamp, a time of day or an interval.", |call| {
-        time_field(call, NANOS_PER_HOUR, 24)
+    function(
+        &["hour"],
+        "hour(time)",
+        "The hour of a timestamp, a time of day or an interval.",
+        |call| time_field(call, NANOS_PER_HOUR, 24),
+    ),
+    function(&["minute"], "minute(time)", "The minute.", |call| {
+        time_field(call, NANOS_PER_MINUTE, 60)
     }),
-    function(&["minute"], "minute(time)", "The minute.", |call| time_field(call, NANOS_PER_MINUTE, 60)),
-    function(&["second"], "second(time)", "The whole second.", |call| time_field(call, NANOS_PER_SECOND, 60)),
+    function(&["second"], "second(time)", "The whole second.", |call| {
+        time_field(call, NANOS_PER_SECOND, 60)
+    }),
     function(
         &["date_part", "datepart"],
         "date_part(field, time)",
@@ -77,25 +106,45 @@ pub const FUNCTIONS: &[Builtin] = &[
                 "dow" | "dayofweek" => "dayofweek",
                 "doy" | "dayofyear" => "dayofyear",
                 "epoch" => "unix_timestamp",
-                name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute" | "second") => name,
+                name @ ("year" | "quarter" | "month" | "week" | "day" | "hour" | "minute"
+                | "second") => name,
                 _ => return Err(error!(Invalid, "a date has no field '{field}'")),
             };
             call_builtin(name, call.args.split_off(1), call.context, call.dialect)
         },
     ),
-    function(&["to_date", "date"], "to_date(time)", "The date of a timestamp or a string.", |call| {
-        call.converting(Date)
+    function(
+        &["to_date", "date"],
+        "to_date(time)",
+        "The date of a timestamp or a string.",
+        |call| call.converting(Date),
+    ),
+    function(
+        &["make_date"],
+        "make_date(year, month, day)",
+        "That date, or NULL if there is none.",
+        |call| {
+            call.takes(&[Integer; 3])?.ints(DataType::Date, |row| {
+                checked_days_from_civil(row.int(0), row.int(1), row.int(2))
+            })
+        },
+    ),
+    function(
+        &["date_add", "dateadd"],
+        "date_add(date, days)",
+        "The date some days later.",
+        |call| add_days(call, 1),
+    ),
+    function(&["date_sub"], "date_sub(date, days)", "The date some days earlier.", |call| {
+        add_days(call, -1)
     }),
-    function(&["make_date"], "make_date(year, month, day)", "That date, or NULL if there is none.", |call| {
-        call.takes(&[Integer; 3])?
-            .ints(DataType::Date, |row| checked_days_from_civil(row.int(0), row.int(1), row.int(2)))
-    }),
-    function(&["date_add", "dateadd"], "date_add(date, days)", "The date some days later.", |call| add_days(call, 1)),
-    function(&["date_sub"], "date_sub(date, days)", "The date some days earlier.", |call| add_days(call, -1)),
     function(&["datediff"], "datediff(end, start)", "The days from `start` to `end`.", |call| {
         call.takes(&[Date; 2])?.columns(DataType::Int, |args| {
-            let [end, start] = [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date"));
-            Ok(lanes::zip(&end, &start, args.rows, |(), end, start| end.wrapping_sub(start)).0.into())
+            let [end, start] =
+                [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date"));
+            Ok(lanes::zip(&end, &start, args.rows, |(), end, start| end.wrapping_sub(start))
+                .0
+                .into())
         })
     }),
     function(
@@ -113,8 +162,11 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The first later `'MO'`, `'TUE'` or `'Friday'`, as a string.",
         |call| {
             date_string(call.takes(&[Date, Text])?.lossy(), |row| {
-                let is_named =
-                    |day: &&str| [&day[..2], &day[..3], day].iter().any(|name| name.eq_ignore_ascii_case(row.text(1)));
+                let is_named = |day: &&str| {
+                    [&day[..2], &day[..3], day]
+                        .iter()
+                        .any(|name| name.eq_ignore_ascii_case(row.text(1)))
+                };
                 let unknown = || error!(Data, "'{}' is not a day of the week", row.text(1));
                 let wanted = row.or_lose(WEEKDAYS.iter().position(is_named), unknown)? as i64;
                 Some(row.int(0) + (wanted - weekday(row.int(0)) + 6) % 7 + 1)
@@ -129,11 +181,12 @@ pub const FUNCTIONS: &[Builtin] = &[
             let mut call = call.takes(&[Text, Any])?;
             let unit = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
             let floors = FUNCTIONS.iter().flat_map(|builtin| builtin.info.names);
-            match floors
-                .copied()
-                .find(|name| name.strip_prefix("floor_") == Some(unit.strip_suffix('s').unwrap_or(&unit)))
-            {
-                Some(name) => call_builtin(name, call.args.split_off(1), call.context, call.dialect),
+            match floors.copied().find(|name| {
+                name.strip_prefix("floor_") == Some(unit.strip_suffix('s').unwrap_or(&unit))
+            }) {
+                Some(name) => {
+                    call_builtin(name, call.args.split_off(1), call.context, call.dialect)
+                }
                 None => Err(error!(Invalid, "a date has no unit '{unit}'")),
             }
         },
@@ -150,7 +203,9 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["floor_week"], "floor_week(time)", "`FLOOR(time TO WEEK)`: a Monday.", |call| {
         floor(call, |days| days - weekday(days), 0)
     }),
-    function(&["floor_day"], "floor_day(time)", "`FLOOR(time TO DAY)`.", |call| floor(call, |days| days, 0)),
+    function(&["floor_day"], "floor_day(time)", "`FLOOR(time TO DAY)`.", |call| {
+        floor(call, |days| days, 0)
+    }),
     function(&["floor_hour"], "floor_hour(time)", "`FLOOR(time TO HOUR)`.", |call| {
         floor(call, |days| days, NANOS_PER_HOUR)
     }),
@@ -191,7 +246,8 @@ pub fn add_months(days: i64, months: i64) -> Option<i64> {
 }
 
 fn date_field(call: Call, field: fn(&[i64]) -> Vec<i64>) -> Result<Expr> {
-    call.takes(&[Date])?.columns(DataType::Int, move |args| Ok(field(&args.columns[0].ints()).into()))
+    call.takes(&[Date])?
+        .columns(DataType::Int, move |args| Ok(field(&args.columns[0].ints()).into()))
 }
 
 fn name(call: Call, of_date: fn(i64) -> &'static str) -> Result<Expr> {
@@ -202,19 +258,25 @@ fn name(call: Call, of_date: fn(i64) -> &'static str) -> Result<Expr> {
 }
 
 fn interval_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
-    call.takes(&[Any])?.ints(DataType::Int, move |row| Some((row.wide(0) / i128::from(unit)) as i64 % units_in_next))
+    call.takes(&[Any])?.ints(DataType::Int, move |row| {
+        Some((row.wide(0) / i128::from(unit)) as i64 % units_in_next)
+    })
 }
 
 fn time_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
     let field = move |nanos: i128| split_timestamp(nanos).1 / unit % units_in_next;
     match call.type_of(0) {
         DataType::IntervalDayTime => interval_field(call, unit, units_in_next),
-        string if string.is_string() => call.takes(&[Text])?.lossy().ints(DataType::Int, move |row| {
-            let mut text = row.bytes(0).trim_ascii();
-            let time =
-                text_to_timestamp(text).or_else(|| take_time(&mut text).filter(|_| text.is_empty()).map(i128::from));
-            row.or_lose(time.map(field), || error!(Data, "'{}' is not a valid time", row.text(0)))
-        }),
+        string if string.is_string() => {
+            call.takes(&[Text])?.lossy().ints(DataType::Int, move |row| {
+                let mut text = row.bytes(0).trim_ascii();
+                let time = text_to_timestamp(text)
+                    .or_else(|| take_time(&mut text).filter(|_| text.is_empty()).map(i128::from));
+                row.or_lose(time.map(field), || {
+                    error!(Data, "'{}' is not a valid time", row.text(0))
+                })
+            })
+        }
         _ => call.takes(&[Timestamp])?.ints(DataType::Int, move |row| Some(field(row.wide(0)))),
     }
 }
@@ -233,10 +295,12 @@ pub fn in_calendar<T>(row: Row, time: Option<T>) -> Option<T> {
 pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
     let on_loss = call.dialect.on_loss;
     call.takes(&[Date, Integer])?.lossy_columns(DataType::Date, move |args, tally| {
-        let [dates, days] =
-            [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is a date or an integer"));
-        let (dates, ()) =
-            lanes::zip(&dates, &days, args.rows, move |_, date, days| date.wrapping_add(days.wrapping_mul(sign)));
+        let [dates, days] = [0, 1].map(|arg| {
+            lanes::ints(&args.columns[arg]).expect("the argument is a date or an integer")
+        });
+        let (dates, ()) = lanes::zip(&dates, &days, args.rows, move |_, date, days| {
+            date.wrapping_add(days.wrapping_mul(sign))
+        });
         let in_range = lanes::test(&dates, |date| DATE_RANGE.contains(&date));
         let outside = Column::new(Data::Bool(!&in_range), any_null(&args.columns));
         tally.lose(on_loss, outside.trues().count_set_bits(), outside_calendar)?;
@@ -276,14 +340,16 @@ fn months_in(unit: &str) -> Option<i64> {
 /// Moves the day, and keeps the time in whole `unit`s, or none of it if that is 0. A DATE stays a DATE.
 fn floor(call: Call, day: fn(i64) -> i64, unit: i64) -> Result<Expr> {
     if *call.type_of(0) == DataType::Date {
-        return call
-            .takes(&[Date])?
-            .ints(DataType::Date, move |row| Some(day(row.int(0))).filter(|days| DATE_RANGE.contains(days)));
+        return call.takes(&[Date])?.ints(DataType::Date, move |row| {
+            Some(day(row.int(0))).filter(|days| DATE_RANGE.contains(days))
+        });
     }
     call.takes(&[Timestamp])?.wides(DataType::Timestamp, move |row| {
         let (days, nanos) = split_timestamp(row.wide(0));
         let (days, kept) = (day(days), nanos - nanos.checked_rem(unit).unwrap_or(nanos));
-        DATE_RANGE.contains(&days).then(|| i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(kept))
+        DATE_RANGE
+            .contains(&days)
+            .then(|| i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(kept))
     })
 }
 
@@ -292,11 +358,16 @@ fn months_between(call: Call) -> Result<Expr> {
         let [end, start] = [0, 1].map(|arg| {
             let (days, nanos) = split_timestamp(row.wide(arg));
             let (year, month, day) = civil_from_days(days);
-            (year * 12 + month, day, days == last_day(days), day * 86_400 + nanos / NANOS_PER_SECOND)
+            (
+                year * 12 + month,
+                day,
+                days == last_day(days),
+                day * 86_400 + nanos / NANOS_PER_SECOND,
+            )
         });
         let is_whole = end.1 == start.1 || end.2 && start.2;
-        let months =
-            (end.0 - start.0) as f64 + if is_whole { 0.0 } else { (end.3 - start.3) as f64 / (31.0 * 86_400.0) };
+        let months = (end.0 - start.0) as f64
+            + if is_whole { 0.0 } else { (end.3 - start.3) as f64 / (31.0 * 86_400.0) };
         let rounds = row.with(2).is_none_or(|row| row.scalar(2).as_bool() == Some(true));
         Some(if rounds { (months * 1e8).round() / 1e8 } else { months })
     })

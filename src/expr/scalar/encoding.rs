@@ -16,20 +16,33 @@ const BLOCK_BYTES: usize = 16;
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["bin"], "bin(n)", "An integer in base 2.", |call| in_base(call, 2)),
-    function(&["hex", "to_hex"], "hex(x)", "An integer in base 16, or two digits for each byte of a string.", |call| {
-        if call.type_of(0).is_numeric() {
-            return in_base(call, 16);
-        }
-        call.takes(&[Bytes])?.strings(|row, out| {
-            write_hex(out, row.bytes(0), true);
-            Some(())
-        })
-    }),
-    function(&["unhex", "from_hex"], "unhex(s)", "The bytes that hexadecimal digits spell, or NULL.", |call| {
-        call.takes(&[Text])?.texts(DataType::Binary, |row, out| {
-            row.bytes(0).rchunks(2).rev().try_for_each(|digits| parse_hex_byte(digits).map(|byte| out.push(byte)))
-        })
-    }),
+    function(
+        &["hex", "to_hex"],
+        "hex(x)",
+        "An integer in base 16, or two digits for each byte of a string.",
+        |call| {
+            if call.type_of(0).is_numeric() {
+                return in_base(call, 16);
+            }
+            call.takes(&[Bytes])?.strings(|row, out| {
+                write_hex(out, row.bytes(0), true);
+                Some(())
+            })
+        },
+    ),
+    function(
+        &["unhex", "from_hex"],
+        "unhex(s)",
+        "The bytes that hexadecimal digits spell, or NULL.",
+        |call| {
+            call.takes(&[Text])?.texts(DataType::Binary, |row, out| {
+                row.bytes(0)
+                    .rchunks(2)
+                    .rev()
+                    .try_for_each(|digits| parse_hex_byte(digits).map(|byte| out.push(byte)))
+            })
+        },
+    ),
     function(
         &["conv"],
         "conv(digits, from, to)",
@@ -49,30 +62,47 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["unbase64", "from_base64"],
         "unbase64(s)",
         "The bytes that Base64 spells. Other characters are skipped.",
-        |call| call.takes(&[Text])?.texts(DataType::Binary, |row, out| decode_base64(row.bytes(0), out)),
+        |call| {
+            call.takes(&[Text])?
+                .texts(DataType::Binary, |row, out| decode_base64(row.bytes(0), out))
+        },
     ),
-    function(&["encode"], "encode(s, charset)", "The bytes of a string in a character set.", |call| {
-        let mut call = call.takes(&[Text; 2])?;
-        let charset = Prepared::new(&mut call, 1, Charset::named)?;
-        call.lossy().texts(DataType::Binary, move |row, out| {
-            let fidelity = charset.with(row, |charset| Some(charset.encode(row.text(0), out)))?;
-            if fidelity == Fidelity::Replaced {
-                row.lose(|| error!(Data, "a string has characters that {} lacks", row.text(1)))?;
-            }
-            Some(())
-        })
-    }),
-    function(&["decode"], "decode(bytes, charset)", "The string that bytes spell in a character set.", |call| {
-        let mut call = call.takes(&[Bytes, Text])?;
-        let charset = Prepared::new(&mut call, 1, Charset::named)?;
-        call.lossy().strings(move |row, out| {
-            let fidelity = charset.with(row, |charset| Some(charset.decode(row.bytes(0), out)))?;
-            if fidelity == Fidelity::Replaced {
-                row.lose(|| error!(Data, "some bytes are not valid {}", row.text(1)))?;
-            }
-            Some(())
-        })
-    }),
+    function(
+        &["encode"],
+        "encode(s, charset)",
+        "The bytes of a string in a character set.",
+        |call| {
+            let mut call = call.takes(&[Text; 2])?;
+            let charset = Prepared::new(&mut call, 1, Charset::named)?;
+            call.lossy().texts(DataType::Binary, move |row, out| {
+                let fidelity =
+                    charset.with(row, |charset| Some(charset.encode(row.text(0), out)))?;
+                if fidelity == Fidelity::Replaced {
+                    row.lose(|| {
+                        error!(Data, "a string has characters that {} lacks", row.text(1))
+                    })?;
+                }
+                Some(())
+            })
+        },
+    ),
+    function(
+        &["decode"],
+        "decode(bytes, charset)",
+        "The string that bytes spell in a character set.",
+        |call| {
+            let mut call = call.takes(&[Bytes, Text])?;
+            let charset = Prepared::new(&mut call, 1, Charset::named)?;
+            call.lossy().strings(move |row, out| {
+                let fidelity =
+                    charset.with(row, |charset| Some(charset.decode(row.bytes(0), out)))?;
+                if fidelity == Fidelity::Replaced {
+                    row.lose(|| error!(Data, "some bytes are not valid {}", row.text(1)))?;
+                }
+                Some(())
+            })
+        },
+    ),
     function(
         &["aes_encrypt"],
         "aes_encrypt(bytes, key)",
@@ -94,15 +124,21 @@ pub const FUNCTIONS: &[Builtin] = &[
             call.takes(&[Bytes; 2])?.texts(DataType::Binary, |row, out| {
                 out.extend_from_slice(row.bytes(0));
                 aes(out, row.bytes(1), false)?;
-                let padding = *out.last().filter(|&&padding| (1..=BLOCK_BYTES).contains(&padding.into()))?;
-                out.drain(out.len() - usize::from(padding)..).all(|byte| byte == padding).then_some(())
+                let padding =
+                    *out.last().filter(|&&padding| (1..=BLOCK_BYTES).contains(&padding.into()))?;
+                out.drain(out.len() - usize::from(padding)..)
+                    .all(|byte| byte == padding)
+                    .then_some(())
             })
         },
     ),
 ];
 
 fn write_in_base(out: &mut Vec<u8>, value: u64, base: u64) {
-    let (start, rests) = (out.len(), std::iter::successors(Some(value), |rest| (*rest >= base).then(|| rest / base)));
+    let (start, rests) = (
+        out.len(),
+        std::iter::successors(Some(value), |rest| (*rest >= base).then(|| rest / base)),
+    );
     out.extend(rests.map(|rest| b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[(rest % base) as usize]));
     out[start..].reverse();
 }
@@ -119,13 +155,15 @@ fn convert_base(text: &str, from: i64, to: i64, out: &mut Vec<u8>) -> Option<()>
     if !(2..=36).contains(&from) || !(2..=36).contains(&to.unsigned_abs()) || text.is_empty() {
         return None;
     }
-    let (mut is_negative, digits) = text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
+    let (mut is_negative, digits) =
+        text.strip_prefix('-').map_or((false, text), |digits| (true, digits));
     let mut digits = digits.chars().map_while(|digit| digit.to_digit(from as u32));
     let mut value = digits
         .try_fold(0u64, |value, digit| value.checked_mul(from as u64)?.checked_add(digit.into()))
         .unwrap_or(u64::MAX);
     if to > 0 && is_negative {
-        (value, is_negative) = (if (value as i64) < 0 { u64::MAX } else { value.wrapping_neg() }, false);
+        (value, is_negative) =
+            (if (value as i64) < 0 { u64::MAX } else { value.wrapping_neg() }, false);
     } else if to < 0 && (value as i64) < 0 {
         (value, is_negative) = (value.wrapping_neg(), true);
     }
@@ -141,7 +179,8 @@ fn decode_base64(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
         b'_' | b'/' => Some(b'/'),
         _ => symbol.is_ascii_alphanumeric().then_some(symbol),
     };
-    let mut symbols: Vec<_> = text.iter().take_while(|&&symbol| symbol != b'=').filter_map(standard).collect();
+    let mut symbols: Vec<_> =
+        text.iter().take_while(|&&symbol| symbol != b'=').filter_map(standard).collect();
     let bytes = symbols.len() * 3 / 4;
     symbols.resize(symbols.len().next_multiple_of(4), b'A');
     STANDARD_NO_PAD.decode_vec(symbols, out).ok().map(|()| out.truncate(bytes))
@@ -182,22 +221,38 @@ impl Charset {
     fn encode(&self, text: &str, out: &mut Vec<u8>) -> Fidelity {
         match *self {
             Self::UpTo(last) => {
-                out.extend(text.chars().map(|character| if character <= last { character as u8 } else { b'?' }));
+                out.extend(
+                    text.chars()
+                        .map(|character| if character <= last { character as u8 } else { b'?' }),
+                );
                 if text.chars().any(|character| character > last) {
                     return Fidelity::Replaced;
                 }
             }
             Self::Utf16 { is_little_endian, has_mark } => {
-                let units = (has_mark && !text.is_empty()).then_some(0xfeff).into_iter().chain(text.encode_utf16());
-                out.extend(units.flat_map(if is_little_endian { u16::to_le_bytes } else { u16::to_be_bytes }));
+                let units = (has_mark && !text.is_empty())
+                    .then_some(0xfeff)
+                    .into_iter()
+                    .chain(text.encode_utf16());
+                out.extend(units.flat_map(if is_little_endian {
+                    u16::to_le_bytes
+                } else {
+                    u16::to_be_bytes
+                }));
             }
             Self::Other(encoding) => match encoding.encode(text) {
                 (bytes, _, false) => out.extend_from_slice(&bytes),
                 _ => {
                     let known = |character: char| {
-                        if encoding.encode(character.encode_utf8(&mut [0; 4])).2 { '?' } else { character }
+                        if encoding.encode(character.encode_utf8(&mut [0; 4])).2 {
+                            '?'
+                        } else {
+                            character
+                        }
                     };
-                    out.extend_from_slice(&encoding.encode(&text.chars().map(known).collect::<String>()).0);
+                    out.extend_from_slice(
+                        &encoding.encode(&text.chars().map(known).collect::<String>()).0,
+                    );
                     return Fidelity::Replaced;
                 }
             },
@@ -208,8 +263,9 @@ impl Charset {
     fn decode(&self, bytes: &[u8], out: &mut Vec<u8>) -> Fidelity {
         let (text, has_errors) = match *self {
             Self::UpTo(last) => {
-                let known =
-                    |&byte: &u8| if char::from(byte) <= last { byte.into() } else { char::REPLACEMENT_CHARACTER };
+                let known = |&byte: &u8| {
+                    if char::from(byte) <= last { byte.into() } else { char::REPLACEMENT_CHARACTER }
+                };
                 let text: String = bytes.iter().map(known).collect();
                 let has_errors = text.contains(char::REPLACEMENT_CHARACTER);
                 (text.into(), has_errors)
@@ -218,7 +274,9 @@ impl Charset {
                 let (text, _, has_errors) = encoding_rs::UTF_16BE.decode(bytes);
                 (text, has_errors)
             }
-            Self::Utf16 { is_little_endian: true, .. } => encoding_rs::UTF_16LE.decode_without_bom_handling(bytes),
+            Self::Utf16 { is_little_endian: true, .. } => {
+                encoding_rs::UTF_16LE.decode_without_bom_handling(bytes)
+            }
             Self::Utf16 { .. } => encoding_rs::UTF_16BE.decode_without_bom_handling(bytes),
             Self::Other(encoding) => encoding.decode_without_bom_handling(bytes),
         };
@@ -229,10 +287,18 @@ impl Charset {
 
 /// Encrypts or decrypts whole blocks in place.
 fn aes(data: &mut [u8], key: &[u8], encrypts: bool) -> Option<()> {
-    fn with<Cipher: KeyInit + BlockEncrypt + BlockDecrypt>(data: &mut [u8], key: &[u8], encrypts: bool) -> Option<()> {
+    fn with<Cipher: KeyInit + BlockEncrypt + BlockDecrypt>(
+        data: &mut [u8],
+        key: &[u8],
+        encrypts: bool,
+    ) -> Option<()> {
         let cipher = Cipher::new_from_slice(key).ok()?;
         for block in data.chunks_mut(BLOCK_BYTES) {
-            if encrypts { cipher.encrypt_block(block.into()) } else { cipher.decrypt_block(block.into()) }
+            if encrypts {
+                cipher.encrypt_block(block.into())
+            } else {
+                cipher.decrypt_block(block.into())
+            }
         }
         Some(())
     }

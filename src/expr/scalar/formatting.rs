@@ -59,7 +59,8 @@ impl Magnitude {
     fn fixed(self, fraction: usize, mode: Mode) -> (String, String) {
         let excess = self.scale - fraction as i64;
         let digits = if excess > 0 { mode.drop_digits(self.digits, excess) } else { self.digits };
-        let mut whole = format!("{:0>fraction$}", digits.to_string() + &"0".repeat((-excess).max(0) as usize));
+        let mut whole =
+            format!("{:0>fraction$}", digits.to_string() + &"0".repeat((-excess).max(0) as usize));
         let fraction = whole.split_off(whole.len() - fraction);
         (whole.trim_start_matches('0').into(), fraction)
     }
@@ -68,7 +69,8 @@ impl Magnitude {
     fn exponent(self, significant: usize) -> i64 {
         let Some(after_first) = self.digits.checked_ilog10().map(i64::from) else { return 0 };
         let excess = (after_first + 1 - significant as i64).max(0);
-        i64::from(Mode::HalfUp.drop_digits(self.digits, excess).max(1).ilog10()) + excess - self.scale
+        i64::from(Mode::HalfUp.drop_digits(self.digits, excess).max(1).ilog10()) + excess
+            - self.scale
     }
 }
 
@@ -103,11 +105,15 @@ fn unquoted(pattern: &str) -> Vec<(char, bool)> {
 
 impl NumberPattern {
     fn new(pattern: &str) -> Result<Self> {
-        let is_digit = |&(character, is_quoted): &(char, bool)| !is_quoted && "#0,.".contains(character);
-        let text = |part: &[(char, bool)]| part.iter().map(|(character, _)| character).collect::<String>();
+        let is_digit =
+            |&(character, is_quoted): &(char, bool)| !is_quoted && "#0,.".contains(character);
+        let text =
+            |part: &[(char, bool)]| part.iter().map(|(character, _)| character).collect::<String>();
         let split = |pattern: &[(char, bool)]| {
-            let (prefix, rest) = pattern.split_at(pattern.iter().position(is_digit).unwrap_or(pattern.len()));
-            let (digits, suffix) = rest.split_at(rest.iter().take_while(|&next| is_digit(next)).count());
+            let (prefix, rest) =
+                pattern.split_at(pattern.iter().position(is_digit).unwrap_or(pattern.len()));
+            let (digits, suffix) =
+                rest.split_at(rest.iter().take_while(|&next| is_digit(next)).count());
             ((text(prefix), text(suffix)), text(digits))
         };
         let characters = unquoted(pattern);
@@ -120,11 +126,16 @@ impl NumberPattern {
         if has_late_digit || fraction.contains(['.', ',']) || fraction.len() > MAX_FRACTION {
             bail!(Invalid, "'{pattern}' is not a number pattern that format_number supports");
         }
-        let negative =
-            negative.map_or_else(|| (format!("-{}", affixes.0), affixes.1.clone()), |pattern| split(pattern).0);
+        let negative = negative.map_or_else(
+            || (format!("-{}", affixes.0), affixes.1.clone()),
+            |pattern| split(pattern).0,
+        );
         Ok(Self {
             affixes: [affixes, negative],
-            least_whole: whole.matches('0').count().max((!digits.contains('0') && whole.contains('#')).into()),
+            least_whole: whole
+                .matches('0')
+                .count()
+                .max((!digits.contains('0') && whole.contains('#')).into()),
             group: whole.rsplit_once(',').map_or(0, |(_, group)| group.len()),
             least_fraction: fraction.matches('0').count(),
             most_fraction: fraction.len(),
@@ -137,7 +148,14 @@ impl NumberPattern {
 
     fn with_fraction(digits: usize) -> Self {
         let affixes = ["", "-"].map(|sign| (sign.into(), String::new()));
-        Self { affixes, least_whole: 1, group: 3, least_fraction: digits, most_fraction: digits, shift: 0 }
+        Self {
+            affixes,
+            least_whole: 1,
+            group: 3,
+            least_fraction: digits,
+            most_fraction: digits,
+            shift: 0,
+        }
     }
 
     fn format(&self, value: &Scalar, data_type: &DataType) -> String {
@@ -148,8 +166,14 @@ impl NumberPattern {
         number.scale -= self.shift;
         // What prints as a half is seldom exactly one in binary, and Java goes by the exact value.
         let exact_side = |value: f64| {
-            let exact = format!("{:.*e}", number.digits.max(1).ilog10() as usize + 20, value.abs()).replace('.', "");
-            exact.split('e').next().unwrap_or_default().trim_end_matches('0').cmp(&number.digits.to_string())
+            let exact = format!("{:.*e}", number.digits.max(1).ilog10() as usize + 20, value.abs())
+                .replace('.', "");
+            exact
+                .split('e')
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('0')
+                .cmp(&number.digits.to_string())
         };
         let is_half = number.scale == self.most_fraction as i64 + 1 && number.digits % 10 == 5;
         let mode = match value.as_float().filter(|_| is_half).map(exact_side) {
@@ -160,7 +184,10 @@ impl NumberPattern {
         let (whole, fraction) = number.fixed(self.most_fraction, mode);
         let fraction = &fraction[..fraction.trim_end_matches('0').len().max(self.least_fraction)];
         let zeros = self.least_whole.max(fraction.is_empty().into()).saturating_sub(whole.len());
-        let whole = grouped(&("0".repeat(zeros) + &whole), if self.group == 0 { usize::MAX } else { self.group });
+        let whole = grouped(
+            &("0".repeat(zeros) + &whole),
+            if self.group == 0 { usize::MAX } else { self.group },
+        );
         format!("{prefix}{whole}{}{fraction}{suffix}", if fraction.is_empty() { "" } else { "." })
     }
 }
@@ -178,9 +205,15 @@ fn format_number(call: Call) -> Result<Expr> {
         });
     }
     call.fallible().strings(move |row, out| {
-        let digits =
-            row.check(usize::try_from(row.int(1)).map_err(|_| error!(Data, "format_number needs 0 or more digits")))?;
-        out.extend(NumberPattern::with_fraction(digits.min(MAX_FRACTION)).format(&row.scalar(0), &given).bytes());
+        let digits = row.check(
+            usize::try_from(row.int(1))
+                .map_err(|_| error!(Data, "format_number needs 0 or more digits")),
+        )?;
+        out.extend(
+            NumberPattern::with_fraction(digits.min(MAX_FRACTION))
+                .format(&row.scalar(0), &given)
+                .bytes(),
+        );
         Some(())
     })
 }
@@ -197,11 +230,13 @@ struct Specifier<'a> {
 impl<'a> Specifier<'a> {
     /// Takes what follows a `%` off the front of `format`.
     fn take(format: &mut &'a str) -> Option<Self> {
-        let end = format.find(|character: char| character.is_ascii_alphabetic() || character == '%')?;
+        let end =
+            format.find(|character: char| character.is_ascii_alphabetic() || character == '%')?;
         let (options, conversion) = (&format[..end], format[end..].chars().next()?);
         *format = &format[end + 1..];
-        let (position, options) =
-            options.split_once('$').map_or((None, options), |(position, rest)| (Some(position), rest));
+        let (position, options) = options
+            .split_once('$')
+            .map_or((None, options), |(position, rest)| (Some(position), rest));
         let (options, precision) =
             options.split_once('.').map_or((options, None), |(rest, digits)| (rest, Some(digits)));
         let width = options.trim_start_matches(['-', '#', '+', ' ', '0', ',', '(']);
@@ -217,13 +252,17 @@ impl<'a> Specifier<'a> {
     /// `None` if the conversion does not suit the type.
     fn format(&self, value: &Scalar, data_type: &DataType) -> Option<String> {
         let cut = |text: String| text.chars().take(self.precision.unwrap_or(usize::MAX)).collect();
-        let unsigned = |value: i128| value as u64 & (data_type.integer_range().unwrap_or_default().1 as u64 * 2 + 1);
+        let unsigned = |value: i128| {
+            value as u64 & (data_type.integer_range().unwrap_or_default().1 as u64 * 2 + 1)
+        };
         let radix_mark = |mark| if self.flags.contains('#') { mark } else { "" };
         Some(match (self.conversion.to_ascii_lowercase(), value) {
             ('b', _) => cut(value.as_bool().unwrap_or(!value.is_null()).to_string()),
             (_, Scalar::Null) => cut("null".into()),
             ('s', _) => cut(scalar_text(value, data_type)),
-            ('c', Scalar::Int(code)) if data_type.is_integer() => char::from_u32((*code).try_into().ok()?)?.into(),
+            ('c', Scalar::Int(code)) if data_type.is_integer() => {
+                char::from_u32((*code).try_into().ok()?)?.into()
+            }
             ('x', Scalar::Int(value)) if data_type.is_integer() => {
                 self.filled(radix_mark("0x"), &format!("{:x}", unsigned(*value)), "")
             }
@@ -237,27 +276,36 @@ impl<'a> Specifier<'a> {
     }
 
     fn number(&self, value: &Scalar, data_type: &DataType) -> String {
-        let Some((is_negative, number)) = Magnitude::of(value, data_type) else { return scalar_text(value, data_type) };
+        let Some((is_negative, number)) = Magnitude::of(value, data_type) else {
+            return scalar_text(value, data_type);
+        };
         let precision = self.precision.unwrap_or(6).min(MAX_FRACTION);
         let fixed = |number: Magnitude, fraction| {
             let (whole, fraction) = number.fixed(fraction, Mode::HalfUp);
-            let whole = grouped(&format!("{whole:0>1}"), if self.flags.contains(',') { 3 } else { usize::MAX });
+            let whole = grouped(
+                &format!("{whole:0>1}"),
+                if self.flags.contains(',') { 3 } else { usize::MAX },
+            );
             if fraction.is_empty() { whole } else { format!("{whole}.{fraction}") }
         };
         let scientific = |fraction: usize| {
             let exponent = number.exponent(fraction + 1);
-            format!("{}e{exponent:+03}", fixed(Magnitude { scale: number.scale + exponent, ..number }, fraction))
+            format!(
+                "{}e{exponent:+03}",
+                fixed(Magnitude { scale: number.scale + exponent, ..number }, fraction)
+            )
         };
         let significant = precision.max(1) as i64;
-        let digits = match (self.conversion.to_ascii_lowercase(), number.exponent(significant as usize)) {
-            ('d', _) => fixed(number, 0),
-            ('f', _) => fixed(number, precision),
-            ('e', _) => scientific(precision),
-            (_, exponent) if (-4..significant).contains(&exponent) => {
-                fixed(number, (significant - 1 - exponent) as usize)
-            }
-            _ => scientific(significant as usize - 1),
-        };
+        let digits =
+            match (self.conversion.to_ascii_lowercase(), number.exponent(significant as usize)) {
+                ('d', _) => fixed(number, 0),
+                ('f', _) => fixed(number, precision),
+                ('e', _) => scientific(precision),
+                (_, exponent) if (-4..significant).contains(&exponent) => {
+                    fixed(number, (significant - 1 - exponent) as usize)
+                }
+                _ => scientific(significant as usize - 1),
+            };
         match is_negative {
             true if self.flags.contains('(') => self.filled("(", &digits, ")"),
             true => self.filled("-", &digits, ""),
@@ -285,8 +333,8 @@ fn printf(row: Row, types: &[DataType], out: &mut Vec<u8>) -> Result<()> {
     while let Some((before, after)) = format.split_once('%') {
         out.extend_from_slice(before.as_bytes());
         format = after;
-        let specifier =
-            Specifier::take(&mut format).ok_or_else(|| error!(Data, "printf: malformed format '{}'", row.text(0)))?;
+        let specifier = Specifier::take(&mut format)
+            .ok_or_else(|| error!(Data, "printf: malformed format '{}'", row.text(0)))?;
         row.allowance.check_string(out.len().saturating_add(specifier.width))?;
         let text = match specifier.conversion {
             '%' => "%".into(),
@@ -299,12 +347,16 @@ fn printf(row: Row, types: &[DataType], out: &mut Vec<u8>) -> Result<()> {
                     .filter(|_| arg > 0)
                     .ok_or_else(|| error!(Data, "printf: no value for %{conversion}"))?;
                 let text = specifier.format(&row.scalar(arg), data_type);
-                let text = text.ok_or_else(|| error!(Data, "printf: %{conversion} cannot format {data_type}"))?;
+                let text = text.ok_or_else(|| {
+                    error!(Data, "printf: %{conversion} cannot format {data_type}")
+                })?;
                 if conversion.is_ascii_uppercase() { text.to_uppercase() } else { text }
             }
         };
         let padding = " ".repeat(specifier.width.saturating_sub(text.chars().count()));
-        out.extend(if specifier.flags.contains('-') { text + &padding } else { padding + &text }.bytes());
+        out.extend(
+            if specifier.flags.contains('-') { text + &padding } else { padding + &text }.bytes(),
+        );
     }
     out.extend_from_slice(format.as_bytes());
     Ok(())

@@ -15,31 +15,51 @@ use crate::types::format::write_hex;
 use crate::types::{Column, DataType, Scalar};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["hash"], "hash(a, ...)", "Hive's hash, which is also that of its version 1 buckets.", |call| {
-        bucket_hash(call, |columns, types, rows| hive_hash(columns, types, rows, HiveVersion::V1))
-    }),
-    function(&["murmur_hash"], "murmur_hash(a, ...)", "The hash of Hive's version 2 buckets.", |call| {
-        bucket_hash(call, |columns, types, rows| hive_hash(columns, types, rows, HiveVersion::V2))
-    }),
+    function(
+        &["hash"],
+        "hash(a, ...)",
+        "Hive's hash, which is also that of its version 1 buckets.",
+        |call| {
+            bucket_hash(call, |columns, types, rows| {
+                hive_hash(columns, types, rows, HiveVersion::V1)
+            })
+        },
+    ),
+    function(
+        &["murmur_hash"],
+        "murmur_hash(a, ...)",
+        "The hash of Hive's version 2 buckets.",
+        |call| {
+            bucket_hash(call, |columns, types, rows| {
+                hive_hash(columns, types, rows, HiveVersion::V2)
+            })
+        },
+    ),
     function(
         &["spark_hash"],
         "spark_hash(a, ...)",
         "Spark's `hash`. `pmod(spark_hash(key), n)` is a row's bucket.",
         |call| bucket_hash(call, spark_hash),
     ),
-    function(&["xxhash64"], "xxhash64(a, ...)", "A well-mixed 64-bit hash. As in Spark, NULLs are skipped.", |call| {
-        let call = call.takes_many(1, &[Any])?.seeing_nulls();
-        let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
-        call.ints(DataType::BigInt, move |row| {
-            let add = |seed, (arg, data_type): (usize, &DataType)| match row.with(arg) {
-                Some(row) if data_type.is_text() => xxhash64(row.bytes(arg), seed),
-                _ => hash_value(&row.scalar(arg), data_type, seed),
-            };
-            Some(types.iter().enumerate().fold(42, add) as i64)
-        })
-    }),
+    function(
+        &["xxhash64"],
+        "xxhash64(a, ...)",
+        "A well-mixed 64-bit hash. As in Spark, NULLs are skipped.",
+        |call| {
+            let call = call.takes_many(1, &[Any])?.seeing_nulls();
+            let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
+            call.ints(DataType::BigInt, move |row| {
+                let add = |seed, (arg, data_type): (usize, &DataType)| match row.with(arg) {
+                    Some(row) if data_type.is_text() => xxhash64(row.bytes(arg), seed),
+                    _ => hash_value(&row.scalar(arg), data_type, seed),
+                };
+                Some(types.iter().enumerate().fold(42, add) as i64)
+            })
+        },
+    ),
     function(&["crc32"], "crc32(bytes)", "The CRC-32, as a BIGINT.", |call| {
-        call.takes(&[Bytes])?.ints(DataType::BigInt, |row| Some(crc32fast::hash(row.bytes(0)).into()))
+        call.takes(&[Bytes])?
+            .ints(DataType::BigInt, |row| Some(crc32fast::hash(row.bytes(0)).into()))
     }),
     function(&["md5"], "md5(bytes)", "The MD5 digest, in hexadecimal.", |call| {
         call.takes(&[Bytes])?.strings(|row, out| digest::<Md5>(row.bytes(0), out))
@@ -64,23 +84,35 @@ pub const FUNCTIONS: &[Builtin] = &[
             })
         },
     ),
-    function(&["uuid"], "uuid()", "A random UUID. It is unique, but not fit to be a secret.", |call| {
-        call.takes(&[])?.volatile().strings(|_, out| {
-            // The standard library keys its hashers from the system's randomness, so processes do not repeat each other.
-            let half = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()).to_le_bytes();
-            let mut bytes = [half(), half()].concat();
-            (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
-            write_hex(out, &bytes, false);
-            [20, 16, 12, 8].into_iter().for_each(|position| out.insert(position, b'-'));
-            Some(())
-        })
-    }),
+    function(
+        &["uuid"],
+        "uuid()",
+        "A random UUID. It is unique, but not fit to be a secret.",
+        |call| {
+            call.takes(&[])?.volatile().strings(|_, out| {
+                // The standard library keys its hashers from the system's randomness, so processes do not repeat each other.
+                let half = || {
+                    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
+                        .to_le_bytes()
+                };
+                let mut bytes = [half(), half()].concat();
+                (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
+                write_hex(out, &bytes, false);
+                [20, 16, 12, 8].into_iter().for_each(|position| out.insert(position, b'-'));
+                Some(())
+            })
+        },
+    ),
 ];
 
 fn bucket_hash(call: Call, hash: fn(&[Column], &[DataType], usize) -> Vec<i32>) -> Result<Expr> {
     let types: Vec<_> = call.args.iter().map(|arg| arg.data_type.clone()).collect();
     call.seeing_nulls().columns(DataType::Int, move |args| {
-        Ok(hash(&args.columns, &types, args.rows).into_iter().map(i64::from).collect::<Vec<_>>().into())
+        Ok(hash(&args.columns, &types, args.rows)
+            .into_iter()
+            .map(i64::from)
+            .collect::<Vec<_>>()
+            .into())
     })
 }
 

@@ -8,8 +8,8 @@ use regex::{Match, Regex, RegexBuilder};
 use crate::base::error::{Result, bail, error};
 
 pub fn compile(pattern: &str) -> Result<Regex> {
-    let translated =
-        translate(pattern).map_err(|error| error.context(format_args!("regular expression '{pattern}'")))?;
+    let translated = translate(pattern)
+        .map_err(|error| error.context(format_args!("regular expression '{pattern}'")))?;
     RegexBuilder::new(&translated).crlf(true).build().map_err(|error| {
         let explanation = error.to_string();
         let reason = explanation.lines().last().unwrap_or_default().trim_start_matches("error: ");
@@ -49,20 +49,24 @@ fn translate(pattern: &str) -> Result<String> {
                 out.push(']');
             }
             // Doubled, these are set operators to the crate.
-            '~' | '-' if class_depth > 0 && (character == '~' || out.ends_with('-')) => out.extend(['\\', character]),
+            '~' | '-' if class_depth > 0 && (character == '~' || out.ends_with('-')) => {
+                out.extend(['\\', character])
+            }
             _ if class_depth > 0 => out.push(character),
             '(' if ["?=", "?!", "?<=", "?<!"].iter().any(|start| rest.starts_with(start)) => {
                 bail!(Unsupported, "look-ahead and look-behind are not supported")
             }
             '(' if rest.starts_with("?>") => bail!(Unsupported, "atomic groups are not supported"),
             // To the crate it would mean "not greedy".
-            '(' if rest
-                .strip_prefix('?')
-                .is_some_and(|flags| flags.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'U')) =>
+            '(' if rest.strip_prefix('?').is_some_and(|flags| {
+                flags.chars().take_while(char::is_ascii_alphabetic).any(|flag| flag == 'U')
+            }) =>
             {
                 bail!(Unsupported, "the flag U is not supported")
             }
-            '+' if follows_quantifier => bail!(Unsupported, "possessive quantifiers are not supported"),
+            '+' if follows_quantifier => {
+                bail!(Unsupported, "possessive quantifiers are not supported")
+            }
             _ => {
                 after_quantifier = matches!(character, '*' | '+' | '?' | '}');
                 out.push(character);
@@ -93,8 +97,10 @@ fn escape(rest: &mut &str, out: &mut String) -> Result<()> {
             quoted.chars().map(literally).collect()
         }
         '0' => {
-            let digits = rest.bytes().take(3).take_while(|digit| (b'0'..=b'7').contains(digit)).count();
-            let code = u8::from_str_radix(&rest[..digits], 8).map_err(|_| error!(Invalid, "bad octal escape"))?;
+            let digits =
+                rest.bytes().take(3).take_while(|digit| (b'0'..=b'7').contains(digit)).count();
+            let code = u8::from_str_radix(&rest[..digits], 8)
+                .map_err(|_| error!(Invalid, "bad octal escape"))?;
             *rest = &rest[digits..];
             literally(code.into())
         }
@@ -103,16 +109,22 @@ fn escape(rest: &mut &str, out: &mut String) -> Result<()> {
             *rest = &rest[1..];
             literally(control.into())
         }
-        'p' | 'P' if let Some((name, after)) = rest.strip_prefix('{').and_then(|braced| braced.split_once('}')) => {
+        'p' | 'P'
+            if let Some((name, after)) =
+                rest.strip_prefix('{').and_then(|braced| braced.split_once('}')) =>
+        {
             *rest = after;
-            let posix = "Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space";
+            let posix =
+                "Lower Upper ASCII Alpha Digit Alnum Punct Graph Print Blank Cntrl XDigit Space";
             if posix.split(' ').any(|class| class == name) {
                 format!("[{negation}[:{}:]]", name.to_lowercase())
             } else {
                 format!("\\{letter}{{{}}}", name.strip_prefix("Is").unwrap_or(name))
             }
         }
-        'x' if let Some((digits, after)) = rest.strip_prefix('{').and_then(|braced| braced.split_once('}')) => {
+        'x' if let Some((digits, after)) =
+            rest.strip_prefix('{').and_then(|braced| braced.split_once('}')) =>
+        {
             *rest = after;
             format!("\\x{{{digits}}}")
         }

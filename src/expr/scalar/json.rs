@@ -27,7 +27,9 @@ pub const FUNCTIONS: &[Builtin] = &[
             let mut call = picking(call.takes(&[Text; 2])?);
             let path = Prepared::new(&mut call, 1, |path| Ok(parse_path(path)))?;
             call.strings(move |row, out| {
-                path.with(row, |path| follow(Json::checked(row.text(0))?, path.as_ref()?)?.write(row, out))
+                path.with(row, |path| {
+                    follow(Json::checked(row.text(0))?, path.as_ref()?)?.write(row, out)
+                })
             })
         },
     ),
@@ -45,8 +47,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         "json_array_length(json)",
         "The number of elements; NULL unless it is an array.",
         |call| {
-            call.takes(&[Text])?
-                .ints(DataType::Int, |row| Some(Json::checked(row.text(0))?.children('[')?.count() as i64))
+            call.takes(&[Text])?.ints(DataType::Int, |row| {
+                Some(Json::checked(row.text(0))?.children('[')?.count() as i64)
+            })
         },
     ),
     function(&["json_valid"], "json_valid(s)", "Whether a string is JSON.", |call| {
@@ -59,7 +62,8 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| {
             let call = call.takes(&[Text; 2])?;
             let result = parse_type(call.constant(1)?.as_str().unwrap_or_default())?;
-            call.lossy().scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(row, &result))
+            call.lossy()
+                .scalars(result.clone(), move |row| Json::checked(row.text(0))?.read(row, &result))
         },
     ),
     function(&["to_json"], "to_json(x)", "Any value as JSON, with BINARY in Base64.", |call| {
@@ -86,10 +90,13 @@ fn significant_digits(number: &str) -> String {
 
 /// Whether `text` is the right kind of value for the type, but was cut or refused when it was read as `value`.
 fn is_too_large(text: &str, value: Option<&Scalar>, data_type: &DataType) -> bool {
-    let is_number = || place(text.as_bytes(), 0).is_some() && text.ends_with(|c: char| c.is_ascii_digit());
+    let is_number =
+        || place(text.as_bytes(), 0).is_some() && text.ends_with(|c: char| c.is_ascii_digit());
     match (data_type, value) {
         (DataType::Varchar(length), _) => character_count(text.as_bytes()) > *length as usize,
-        (DataType::Char(length), _) => character_count(text.trim_end_matches(' ').as_bytes()) > *length as usize,
+        (DataType::Char(length), _) => {
+            character_count(text.trim_end_matches(' ').as_bytes()) > *length as usize
+        }
         (_, Some(Scalar::Float(float))) => float.is_infinite() && is_number(),
         (_, None) => data_type.is_numeric() && is_number(),
         _ => false,
@@ -123,12 +130,19 @@ impl<'a> Json<'a> {
 
     /// Of equal keys, the last counts.
     fn field(self, key: &str) -> Option<Self> {
-        self.entries()?.filter(|(name, _)| name.string().as_deref() == Some(key)).last().map(|(_, value)| value)
+        self.entries()?
+            .filter(|(name, _)| name.string().as_deref() == Some(key))
+            .last()
+            .map(|(_, value)| value)
     }
 
     fn string(self) -> Option<Cow<'a, str>> {
         let inside = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        if inside.contains('\\') { serde_json::from_str(self.0).ok().map(Cow::Owned) } else { Some(inside.into()) }
+        if inside.contains('\\') {
+            serde_json::from_str(self.0).ok().map(Cow::Owned)
+        } else {
+            Some(inside.into())
+        }
     }
 
     /// As Hive gives a value: a string without its quotes, a fraction as a double, and null as NULL.
@@ -144,7 +158,9 @@ impl<'a> Json<'a> {
                 } else if row.on_loss() == OnLoss::Fail {
                     out.extend_from_slice(self.0.as_bytes());
                 } else {
-                    row.lose(|| error!(Data, "the JSON number {} has more digits than a double", self.0))?;
+                    row.lose(|| {
+                        error!(Data, "the JSON number {} has more digits than a double", self.0)
+                    })?;
                     write_double(out, double);
                 }
             }
@@ -154,28 +170,37 @@ impl<'a> Json<'a> {
     }
 
     fn read(self, row: Row, data_type: &DataType) -> Option<Scalar> {
-        let read =
-            |json: Option<Self>, data_type| json.and_then(|json| json.read(row, data_type)).unwrap_or(Scalar::Null);
+        let read = |json: Option<Self>, data_type| {
+            json.and_then(|json| json.read(row, data_type)).unwrap_or(Scalar::Null)
+        };
         Some(match data_type {
             _ if self.0 == "null" => return None,
             DataType::Array(element) => {
                 Scalar::List(self.children('[')?.map(|item| read(Some(item), element)).collect())
             }
-            DataType::Map(key, value) => {
-                map_of(self.entries()?.map(|entry| (read(Some(entry.0), key), read(Some(entry.1), value))))
-            }
+            DataType::Map(key, value) => map_of(
+                self.entries()?.map(|entry| (read(Some(entry.0), key), read(Some(entry.1), value))),
+            ),
             DataType::Struct(fields) => {
-                let named: Vec<_> = self.entries()?.filter_map(|(name, value)| Some((name.string()?, value))).collect();
-                let value =
-                    |wanted: &str| named.iter().rfind(|(name, _)| is_same_name(name, wanted)).map(|entry| entry.1);
-                Scalar::Struct(fields.iter().map(|field| read(value(&field.name), &field.data_type)).collect())
+                let named: Vec<_> = self
+                    .entries()?
+                    .filter_map(|(name, value)| Some((name.string()?, value)))
+                    .collect();
+                let value = |wanted: &str| {
+                    named.iter().rfind(|(name, _)| is_same_name(name, wanted)).map(|entry| entry.1)
+                };
+                Scalar::Struct(
+                    fields.iter().map(|field| read(value(&field.name), &field.data_type)).collect(),
+                )
             }
             DataType::Binary => Scalar::text(STANDARD.decode(self.string()?.as_bytes()).ok()?),
             _ => {
                 let text = self.string().unwrap_or(self.0.into());
                 let value = parse_scalar(text.as_bytes(), data_type);
                 if is_too_large(&text, value.as_ref(), data_type) {
-                    row.lose(|| error!(Data, "the JSON value {} does not fit {data_type}", self.0))?;
+                    row.lose(|| {
+                        error!(Data, "the JSON value {} does not fit {data_type}", self.0)
+                    })?;
                 }
                 value?
             }
@@ -185,7 +210,8 @@ impl<'a> Json<'a> {
     fn write_compactly(self, out: &mut Vec<u8>) {
         let mut rest = self.0.as_bytes();
         while let [first, ..] = rest {
-            let (token, after) = rest.split_at(if *first == b'"' { string_length(rest) } else { 1 });
+            let (token, after) =
+                rest.split_at(if *first == b'"' { string_length(rest) } else { 1 });
             out.extend_from_slice(token.trim_ascii());
             rest = after;
         }
@@ -230,10 +256,14 @@ enum Step {
 fn parse_path(path: &str) -> Option<Vec<Step>> {
     let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
     while !rest.is_empty() {
-        if let Some((key, after)) = rest.strip_prefix("['").and_then(|quoted| quoted.split_once("']")) {
+        if let Some((key, after)) =
+            rest.strip_prefix("['").and_then(|quoted| quoted.split_once("']"))
+        {
             steps.push(Step::Key(key.into()));
             rest = after;
-        } else if let Some((index, after)) = rest.strip_prefix('[').and_then(|inside| inside.split_once(']')) {
+        } else if let Some((index, after)) =
+            rest.strip_prefix('[').and_then(|inside| inside.split_once(']'))
+        {
             let index = if index == "*" { None } else { Some(index.parse().ok()?) };
             match steps.last_mut() {
                 Some(Step::Elements(indexes)) => indexes.push(index),
@@ -241,7 +271,8 @@ fn parse_path(path: &str) -> Option<Vec<Step>> {
             }
             rest = after;
         } else {
-            let dotted = rest.strip_prefix('.').filter(|key| !key.is_empty() && !key.starts_with('.'))?;
+            let dotted =
+                rest.strip_prefix('.').filter(|key| !key.is_empty() && !key.starts_with('.'))?;
             let key;
             (key, rest) = dotted.split_at(dotted.find(['.', '[']).unwrap_or(dotted.len()));
             steps.extend((!key.is_empty()).then(|| Step::Key(key.into())));
@@ -278,18 +309,27 @@ impl<'a> Found<'a> {
 
 fn follow<'a>(document: Json<'a>, path: &[Step]) -> Option<Found<'a>> {
     path.iter().try_fold(Found::One(document), |found, step| match (step, found) {
-        (Step::Key(key), Found::One(json)) if !json.0.starts_with('[') => json.field(key).map(Found::One),
+        (Step::Key(key), Found::One(json)) if !json.0.starts_with('[') => {
+            json.field(key).map(Found::One)
+        }
         // A key applies to each element of an array, and the arrays that it finds are joined.
         (Step::Key(key), array) => {
             let values = array.elements().into_iter().filter_map(|element| element.field(key));
-            let spread = |value: Json<'a>| value.children('[').map_or(vec![value], Iterator::collect);
-            Some(Found::Several(values.filter(|value| value.0 != "null").flat_map(spread).collect()))
+            let spread =
+                |value: Json<'a>| value.children('[').map_or(vec![value], Iterator::collect);
+            Some(Found::Several(
+                values.filter(|value| value.0 != "null").flat_map(spread).collect(),
+            ))
         }
         (Step::Elements(indexes), found) => {
             let mut arrays = vec![found];
             for index in indexes {
                 let picked = |array: Found<'a>| {
-                    array.elements().into_iter().skip(index.unwrap_or(0)).take(index.map_or(usize::MAX, |_| 1))
+                    array
+                        .elements()
+                        .into_iter()
+                        .skip(index.unwrap_or(0))
+                        .take(index.map_or(usize::MAX, |_| 1))
                 };
                 arrays = arrays.into_iter().flat_map(picked).map(Found::One).collect();
             }
@@ -307,7 +347,9 @@ fn follow<'a>(document: Json<'a>, path: &[Step]) -> Option<Found<'a>> {
 fn write_base64_or_value(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
     let (values, index) = column.locate(row);
     match (values.data(), data_type) {
-        (Data::Text(texts), DataType::Binary) => out.extend(STANDARD.encode(texts.get(index)).bytes()),
+        (Data::Text(texts), DataType::Binary) => {
+            out.extend(STANDARD.encode(texts.get(index)).bytes())
+        }
         _ => write_value(out, column, row, data_type),
     }
 }

@@ -31,12 +31,18 @@ pub const FUNCTIONS: &[Builtin] = &[
         call.name = "like";
         like(call)
     }),
-    function(&["starts_with", "startswith"], "starts_with(s, prefix)", "Whether `s` starts with `prefix`.", |call| {
-        has_part(call, |part| Pattern::pieces(part, &[], &[]))
-    }),
-    function(&["ends_with", "endswith"], "ends_with(s, suffix)", "Whether `s` ends with `suffix`.", |call| {
-        has_part(call, |part| Pattern::pieces(&[], &[], part))
-    }),
+    function(
+        &["starts_with", "startswith"],
+        "starts_with(s, prefix)",
+        "Whether `s` starts with `prefix`.",
+        |call| has_part(call, |part| Pattern::pieces(part, &[], &[])),
+    ),
+    function(
+        &["ends_with", "endswith"],
+        "ends_with(s, suffix)",
+        "Whether `s` ends with `suffix`.",
+        |call| has_part(call, |part| Pattern::pieces(&[], &[], part)),
+    ),
     function(&["contains"], "contains(s, part)", "Whether `part` occurs in `s`.", |call| {
         has_part(call, |part| Pattern::pieces(&[], &[part.to_vec()], &[]))
     }),
@@ -57,25 +63,32 @@ pub const FUNCTIONS: &[Builtin] = &[
             let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
             call.parts(move |row| {
                 regex.with(row, |regex| match regex.captures(row.text(0)) {
-                    Some(groups) => Some(groups.get(group_number(row, regex)?)?.as_str().as_bytes()),
+                    Some(groups) => {
+                        Some(groups.get(group_number(row, regex)?)?.as_str().as_bytes())
+                    }
                     None => Some(&[][..]),
                 })
             })
         },
     ),
-    function(&["regexp_extract_all"], "regexp_extract_all(s, regex[, group])", "That group of every match.", |call| {
-        let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
-        call.string_arrays(move |row, items| {
-            regex.with(row, |regex| {
-                let group = group_number(row, regex)?;
-                let found =
-                    matches(regex, row.text(0)).filter_map(|found| regex.captures_at(row.text(0), found.start()));
-                let found = found.map(|groups| groups.get(group).map_or("", |m| m.as_str()));
-                found.for_each(|text| items.push(text.as_bytes()));
-                Some(())
+    function(
+        &["regexp_extract_all"],
+        "regexp_extract_all(s, regex[, group])",
+        "That group of every match.",
+        |call| {
+            let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?.fallible())?;
+            call.string_arrays(move |row, items| {
+                regex.with(row, |regex| {
+                    let group = group_number(row, regex)?;
+                    let found = matches(regex, row.text(0))
+                        .filter_map(|found| regex.captures_at(row.text(0), found.start()));
+                    let found = found.map(|groups| groups.get(group).map_or("", |m| m.as_str()));
+                    found.for_each(|text| items.push(text.as_bytes()));
+                    Some(())
+                })
             })
-        })
-    }),
+        },
+    ),
     function(
         &["regexp_replace"],
         "regexp_replace(s, regex, replacement)",
@@ -94,7 +107,10 @@ pub const FUNCTIONS: &[Builtin] = &[
             call.refuse_ambiguous(1, check_separator)?;
             let (call, regex) = with_regex(call.takes_some(2, &[Text, Text, Integer])?)?;
             call.string_arrays(move |row, items| {
-                let limit = usize::try_from(row.int_or(2, 0)).ok().filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+                let limit = usize::try_from(row.int_or(2, 0))
+                    .ok()
+                    .filter(|&limit| limit > 0)
+                    .unwrap_or(usize::MAX);
                 regex.with(row, |regex| {
                     split(row.text(0), regex, limit).for_each(|piece| items.push(piece.as_bytes()));
                     Some(())
@@ -116,7 +132,8 @@ fn without_case(text: Expr) -> Result<Expr> {
         if row.bytes(0).is_ascii() {
             out.extend(row.bytes(0).iter().map(u8::to_ascii_lowercase));
         } else {
-            let fold = |c: char| if c == 'ς' { 'σ' } else { c.to_lowercase().next().unwrap_or(c) };
+            let fold =
+                |c: char| if c == 'ς' { 'σ' } else { c.to_lowercase().next().unwrap_or(c) };
             row.text(0).chars().for_each(|c| push_character(out, fold(c)));
         }
         Some(())
@@ -130,8 +147,10 @@ fn like(call: Call) -> Result<Expr> {
     if escape.as_ref().is_some_and(|escape| escape.chars().count() > 1) {
         bail!(Invalid, "the ESCAPE of LIKE must be one character");
     }
-    if let Some(pattern) =
-        call.literal(1).and_then(Scalar::as_str).map(|pattern| Pattern::new(pattern, escape.as_deref()))
+    if let Some(pattern) = call
+        .literal(1)
+        .and_then(Scalar::as_str)
+        .map(|pattern| Pattern::new(pattern, escape.as_deref()))
     {
         return test_all(call, pattern);
     }
@@ -181,7 +200,8 @@ fn replace_all(row: Row, regex: &Regex, out: &mut Vec<u8>) -> Option<()> {
 /// Java's replacement syntax, in which a group's number is as many digits as still name a group.
 fn expand(row: Row, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Result<()> {
     let replacement = row.text(2);
-    let malformed = || error!(Data, "the replacement '{replacement}' has a stray $ or \\, or names no group");
+    let malformed =
+        || error!(Data, "the replacement '{replacement}' has a stray $ or \\, or names no group");
     let mut rest = replacement;
     while let Some(special) = rest.find(['$', '\\']) {
         out.extend_from_slice(&rest.as_bytes()[..special]);
@@ -189,13 +209,19 @@ fn expand(row: Row, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Resu
         let (text, used) = if rest[special..].starts_with('\\') {
             let length = after.chars().next().ok_or_else(malformed)?.len_utf8();
             (Some(&after[..length]), length)
-        } else if let Some((name, _)) = after.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
+        } else if let Some((name, _)) =
+            after.strip_prefix('{').and_then(|braced| braced.split_once('}'))
+        {
             regex.capture_names().find(|known| *known == Some(name)).ok_or_else(malformed)?;
             (groups.name(name).map(|group| group.as_str()), name.len() + 2)
         } else {
-            let number = |digits| after.get(..digits)?.parse().ok().filter(|&group: &usize| group < groups.len());
-            let (digits, group) =
-                (1..).map_while(|digits| Some((digits, number(digits)?))).last().ok_or_else(malformed)?;
+            let number = |digits| {
+                after.get(..digits)?.parse().ok().filter(|&group: &usize| group < groups.len())
+            };
+            let (digits, group) = (1..)
+                .map_while(|digits| Some((digits, number(digits)?)))
+                .last()
+                .ok_or_else(malformed)?;
             (groups.get(group).map(|group| group.as_str()), digits)
         };
         out.extend_from_slice(text.unwrap_or_default().as_bytes());
@@ -208,7 +234,10 @@ fn expand(row: Row, regex: &Regex, groups: &Captures, out: &mut Vec<u8>) -> Resu
 
 /// As Java splits: an empty match at the very start makes no empty piece.
 fn split<'a>(text: &'a str, regex: &'a Regex, limit: usize) -> impl Iterator<Item = &'a str> {
-    let gaps = matches(regex, text).filter(|found| found.end() > 0).take(limit - 1).map(|found| found.range());
+    let gaps = matches(regex, text)
+        .filter(|found| found.end() > 0)
+        .take(limit - 1)
+        .map(|found| found.range());
     gaps.chain(std::iter::once(text.len()..text.len()))
         .scan(0, move |start, gap| Some(&text[std::mem::replace(start, gap.end)..gap.start]))
 }
@@ -217,9 +246,12 @@ fn string_to_map(call: Call) -> Result<Expr> {
     let mut call = call.takes_some(1, &[Text; 3])?;
     call.refuse_ambiguous(1, check_separator)?;
     call.refuse_ambiguous(2, check_separator)?;
-    let defaults = ["", ",", ":"][call.args.len()..].iter().map(|&default| Expr::literal(default, DataType::String));
+    let defaults = ["", ",", ":"][call.args.len()..]
+        .iter()
+        .map(|&default| Expr::literal(default, DataType::String));
     call.args.extend(defaults);
-    let (between, within) = (Prepared::new(&mut call, 1, compile)?, Prepared::new(&mut call, 2, compile)?);
+    let (between, within) =
+        (Prepared::new(&mut call, 1, compile)?, Prepared::new(&mut call, 2, compile)?);
     call.scalars(DataType::Map(DataType::String.into(), DataType::String.into()), move |row| {
         between.with(row, |between| {
             within.with(row, |within| {

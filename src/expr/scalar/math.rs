@@ -14,69 +14,117 @@ use crate::sql::Arithmetic;
 use crate::types::{Column, Data, DataType};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["abs"], "abs(x)", "The absolute value.", |call| change_sign(call, f64::abs, i128::abs)),
-    function(&["negative"], "negative(x)", "`-x`.", |call| change_sign(call, |x| -x, |x| -x)),
-    function(&["positive"], "positive(x)", "`+x`, which is `x`.", |call| Ok(signed(call)?.args.remove(0))),
-    function(&["sign", "signum"], "sign(x)", "-1, 0 or 1: an INT for a decimal, and otherwise a DOUBLE.", |call| {
-        if let DataType::Decimal { .. } = call.type_of(0) {
-            return call.takes(&[Number])?.ints(DataType::Int, |row| Some(row.wide(0).signum() as i64));
-        }
-        of_double(call, |x| if x == 0.0 { 0.0 } else { x.signum() })
+    function(&["abs"], "abs(x)", "The absolute value.", |call| {
+        change_sign(call, f64::abs, i128::abs)
     }),
+    function(&["negative"], "negative(x)", "`-x`.", |call| change_sign(call, |x| -x, |x| -x)),
+    function(&["positive"], "positive(x)", "`+x`, which is `x`.", |call| {
+        Ok(signed(call)?.args.remove(0))
+    }),
+    function(
+        &["sign", "signum"],
+        "sign(x)",
+        "-1, 0 or 1: an INT for a decimal, and otherwise a DOUBLE.",
+        |call| {
+            if let DataType::Decimal { .. } = call.type_of(0) {
+                return call
+                    .takes(&[Number])?
+                    .ints(DataType::Int, |row| Some(row.wide(0).signum() as i64));
+            }
+            of_double(call, |x| if x == 0.0 { 0.0 } else { x.signum() })
+        },
+    ),
     function(&["mod"], "mod(a, b)", "`a % b`, which has the sign of `a`.", |call| {
         let dialect = call.dialect;
         let [a, b] = call.takes(&[Number; 2])?.into_args();
         coercion::arithmetic(Arithmetic::Remainder, a, b, dialect)
     }),
-    function(&["pmod"], "pmod(a, b)", "The remainder that has the sign of `b`.", positive_remainder),
+    function(
+        &["pmod"],
+        "pmod(a, b)",
+        "The remainder that has the sign of `b`.",
+        positive_remainder,
+    ),
     function(&["sqrt"], "sqrt(x)", "The square root; NULL for a negative number.", |call| {
         on_domain(call, f64::sqrt, |x| x < 0.0)
     }),
     function(&["cbrt"], "cbrt(x)", "The cube root.", |call| of_double(call, f64::cbrt)),
     function(&["exp"], "exp(x)", "e to the power `x`.", |call| of_double(call, f64::exp)),
     function(&["power", "pow"], "power(x, p)", "`x` to the power `p`.", |call| {
-        call.takes(&[Double; 2])?.floats(DataType::Double, |row| Some(row.float(0).powf(row.float(1))))
+        call.takes(&[Double; 2])?
+            .floats(DataType::Double, |row| Some(row.float(0).powf(row.float(1))))
     }),
     function(&["ln"], "ln(x)", "The natural logarithm; NULL unless `x` is positive.", |call| {
         on_domain(call, f64::ln, |x| x <= 0.0)
     }),
-    function(&["log"], "log([base, ]x)", "The logarithm to a base above 1, by default e.", |call| {
-        call.takes_some(1, &[Double; 2])?.floats(DataType::Double, |row| match (row.float(0), row.count()) {
-            (x, 1) => (x > 0.0).then(|| x.ln()),
-            (base, _) => (base > 1.0 && row.float(1) > 0.0).then(|| row.float(1).ln() / base.ln()),
-        })
+    function(
+        &["log"],
+        "log([base, ]x)",
+        "The logarithm to a base above 1, by default e.",
+        |call| {
+            call.takes_some(1, &[Double; 2])?.floats(DataType::Double, |row| {
+                match (row.float(0), row.count()) {
+                    (x, 1) => (x > 0.0).then(|| x.ln()),
+                    (base, _) => {
+                        (base > 1.0 && row.float(1) > 0.0).then(|| row.float(1).ln() / base.ln())
+                    }
+                }
+            })
+        },
+    ),
+    function(&["log10"], "log10(x)", "The logarithm to base 10.", |call| {
+        on_domain(call, f64::log10, |x| x <= 0.0)
     }),
-    function(&["log10"], "log10(x)", "The logarithm to base 10.", |call| on_domain(call, f64::log10, |x| x <= 0.0)),
-    function(&["log2"], "log2(x)", "The logarithm to base 2.", |call| on_domain(call, f64::log2, |x| x <= 0.0)),
-    function(&["sin"], "sin(x)", "The sine of an angle in radians.", |call| of_double(call, f64::sin)),
+    function(&["log2"], "log2(x)", "The logarithm to base 2.", |call| {
+        on_domain(call, f64::log2, |x| x <= 0.0)
+    }),
+    function(&["sin"], "sin(x)", "The sine of an angle in radians.", |call| {
+        of_double(call, f64::sin)
+    }),
     function(&["cos"], "cos(x)", "The cosine.", |call| of_double(call, f64::cos)),
     function(&["tan"], "tan(x)", "The tangent.", |call| of_double(call, f64::tan)),
     function(&["cot"], "cot(x)", "The cotangent.", |call| of_double(call, |x| 1.0 / x.tan())),
     function(&["asin"], "asin(x)", "The arc sine; NULL outside -1 to 1.", |call| {
         on_domain(call, f64::asin, |x| x.abs() > 1.0)
     }),
-    function(&["acos"], "acos(x)", "The arc cosine.", |call| on_domain(call, f64::acos, |x| x.abs() > 1.0)),
+    function(&["acos"], "acos(x)", "The arc cosine.", |call| {
+        on_domain(call, f64::acos, |x| x.abs() > 1.0)
+    }),
     function(&["atan"], "atan(x)", "The arc tangent.", |call| of_double(call, f64::atan)),
     function(&["atan2"], "atan2(y, x)", "The angle of the point (`x`, `y`).", |call| {
-        call.takes(&[Double; 2])?.floats(DataType::Double, |row| Some(row.float(0).atan2(row.float(1))))
+        call.takes(&[Double; 2])?
+            .floats(DataType::Double, |row| Some(row.float(0).atan2(row.float(1))))
     }),
     function(&["sinh"], "sinh(x)", "The hyperbolic sine.", |call| of_double(call, f64::sinh)),
     function(&["cosh"], "cosh(x)", "The hyperbolic cosine.", |call| of_double(call, f64::cosh)),
     function(&["tanh"], "tanh(x)", "The hyperbolic tangent.", |call| of_double(call, f64::tanh)),
-    function(&["degrees"], "degrees(x)", "Radians as degrees.", |call| of_double(call, |x| x * 180.0 / consts::PI)),
-    function(&["radians"], "radians(x)", "Degrees as radians.", |call| of_double(call, |x| x / 180.0 * consts::PI)),
-    function(&["pi"], "pi()", "π.", |call| call.takes(&[]).map(|_| Expr::literal(consts::PI, DataType::Double))),
-    function(&["e"], "e()", "e.", |call| call.takes(&[]).map(|_| Expr::literal(consts::E, DataType::Double))),
+    function(&["degrees"], "degrees(x)", "Radians as degrees.", |call| {
+        of_double(call, |x| x * 180.0 / consts::PI)
+    }),
+    function(&["radians"], "radians(x)", "Degrees as radians.", |call| {
+        of_double(call, |x| x / 180.0 * consts::PI)
+    }),
+    function(&["pi"], "pi()", "π.", |call| {
+        call.takes(&[]).map(|_| Expr::literal(consts::PI, DataType::Double))
+    }),
+    function(&["e"], "e()", "e.", |call| {
+        call.takes(&[]).map(|_| Expr::literal(consts::E, DataType::Double))
+    }),
     function(&["isnan"], "isnan(x)", "Whether `x` is NaN.", |call| {
         call.takes(&[Double])?.bools(|row| Some(row.float(0).is_nan()))
     }),
-    function(&["factorial"], "factorial(n)", "`n`!, for `n` up to 20; NULL if `n` is negative.", |call| {
-        call.takes(&[Integer])?.lossy().ints(DataType::BigInt, |row| {
-            let n = Some(row.int(0)).filter(|n| *n >= 0)?;
-            let product = (1..=n).try_fold(1, i64::checked_mul);
-            row.or_lose(product, || error!(Data, "the factorial of {n} does not fit bigint"))
-        })
-    }),
+    function(
+        &["factorial"],
+        "factorial(n)",
+        "`n`!, for `n` up to 20; NULL if `n` is negative.",
+        |call| {
+            call.takes(&[Integer])?.lossy().ints(DataType::BigInt, |row| {
+                let n = Some(row.int(0)).filter(|n| *n >= 0)?;
+                let product = (1..=n).try_fold(1, i64::checked_mul);
+                row.or_lose(product, || error!(Data, "the factorial of {n} does not fit bigint"))
+            })
+        },
+    ),
     function(
         &["rand", "random"],
         "rand([seed])",
@@ -95,11 +143,16 @@ pub const FUNCTIONS: &[Builtin] = &[
     function(&["~"], "~a", "Bitwise NOT.", |call| {
         let call = call.takes(&[Integer])?;
         let result = call.type_of(0).clone();
-        call.columns(result, |args| Ok(args.columns[0].ints().iter().map(|value| !value).collect::<Vec<_>>().into()))
+        call.columns(result, |args| {
+            Ok(args.columns[0].ints().iter().map(|value| !value).collect::<Vec<_>>().into())
+        })
     }),
-    function(&["shiftleft"], "shiftleft(a, n)", "`a` shifted left, as an INT unless it is a BIGINT.", |call| {
-        shift(call, |value, by, _| value << by)
-    }),
+    function(
+        &["shiftleft"],
+        "shiftleft(a, n)",
+        "`a` shifted left, as an INT unless it is a BIGINT.",
+        |call| shift(call, |value, by, _| value << by),
+    ),
     function(&["shiftright"], "shiftright(a, n)", "`a` shifted right, keeping its sign.", |call| {
         shift(call, |value, by, _| value >> by)
     }),
@@ -107,11 +160,18 @@ pub const FUNCTIONS: &[Builtin] = &[
         &["shiftrightunsigned"],
         "shiftrightunsigned(a, n)",
         "`a` shifted right, with zeros shifted in.",
-        |call| shift(call, |value, by, bits| ((value as u64 & u64::MAX >> (64 - bits)) >> by) as i64),
+        |call| {
+            shift(call, |value, by, bits| ((value as u64 & u64::MAX >> (64 - bits)) >> by) as i64)
+        },
     ),
-    function(&["bit_count"], "bit_count(a)", "The number of set bits in `a` as a BIGINT.", |call| {
-        call.takes(&[Integer])?.ints(DataType::Int, |row| Some(row.int(0).count_ones().into()))
-    }),
+    function(
+        &["bit_count"],
+        "bit_count(a)",
+        "The number of set bits in `a` as a BIGINT.",
+        |call| {
+            call.takes(&[Integer])?.ints(DataType::Int, |row| Some(row.int(0).count_ones().into()))
+        },
+    ),
 ];
 
 fn map_floats(column: &Column, compute: fn(f64) -> f64) -> Column {
@@ -119,7 +179,8 @@ fn map_floats(column: &Column, compute: fn(f64) -> f64) -> Column {
 }
 
 fn of_double(call: Call, compute: fn(f64) -> f64) -> Result<Expr> {
-    call.takes(&[Double])?.columns(DataType::Double, move |args| Ok(map_floats(&args.columns[0], compute)))
+    call.takes(&[Double])?
+        .columns(DataType::Double, move |args| Ok(map_floats(&args.columns[0], compute)))
 }
 
 /// The result is NULL for a value that `is_outside`.
@@ -132,7 +193,8 @@ fn on_domain(call: Call, compute: fn(f64) -> f64, is_outside: fn(f64) -> bool) -
 
 /// A call with one number or interval.
 fn signed(call: Call) -> Result<Call> {
-    let is_interval = matches!(call.type_of(0), DataType::IntervalYearMonth | DataType::IntervalDayTime);
+    let is_interval =
+        matches!(call.type_of(0), DataType::IntervalYearMonth | DataType::IntervalDayTime);
     call.takes(if is_interval { &[Any] } else { &[Number] })
 }
 
@@ -145,19 +207,31 @@ fn change_sign(call: Call, of_float: fn(f64) -> f64, of_exact: fn(i128) -> i128)
         let column = args.columns[0].flatten();
         let Data::Int(values) = column.data() else {
             return Ok(match column.data() {
-                Data::Wide(values) => Column::from_wides(values.iter().map(|&v| of_exact(v.max(-i128::MAX))).collect()),
+                Data::Wide(values) => Column::from_wides(
+                    values.iter().map(|&v| of_exact(v.max(-i128::MAX))).collect(),
+                ),
                 _ => map_floats(&column, of_float),
             });
         };
         // A value stays as it is or is negated, depending on its sign.
         let (if_negative, if_positive) = (-of_exact(-1) as i64, of_exact(1) as i64);
         let has_no_opposite = least.unwrap_or(i64::MIN);
-        let stuck =
-            Column::new(Data::Bool(lanes::test(values, move |v| v == has_no_opposite)), column.nulls().cloned());
+        let stuck = Column::new(
+            Data::Bool(lanes::test(values, move |v| v == has_no_opposite)),
+            column.nulls().cloned(),
+        );
         match stuck.trues().count_set_bits() {
-            0 => Ok(lanes::map(values, move |v| v.wrapping_mul(if v < 0 { if_negative } else { if_positive })).into()),
-            _ if least.is_none() => Ok(Column::from_wides(values.iter().map(|&v| of_exact(v.into())).collect())),
-            _ => Err(error!(Data, "integer overflow: the opposite of {has_no_opposite} does not fit {result}")),
+            0 => Ok(lanes::map(values, move |v| {
+                v.wrapping_mul(if v < 0 { if_negative } else { if_positive })
+            })
+            .into()),
+            _ if least.is_none() => {
+                Ok(Column::from_wides(values.iter().map(|&v| of_exact(v.into())).collect()))
+            }
+            _ => Err(error!(
+                Data,
+                "integer overflow: the opposite of {has_no_opposite} does not fit {result}"
+            )),
         }
     })
 }
@@ -165,18 +239,25 @@ fn change_sign(call: Call, of_float: fn(f64) -> f64, of_exact: fn(i128) -> i128)
 fn positive_remainder(mut call: Call) -> Result<Expr> {
     call = call.takes(&[Number; 2])?;
     if let Some(((a_digits, a_scale), (b_digits, b_scale))) =
-        decimal::precision_and_scale(call.type_of(0)).zip(decimal::precision_and_scale(call.type_of(1)))
-        && (a_digits - a_scale).max(b_digits - b_scale) + a_scale.max(b_scale) > DataType::MAX_PRECISION
+        decimal::precision_and_scale(call.type_of(0))
+            .zip(decimal::precision_and_scale(call.type_of(1)))
+        && (a_digits - a_scale).max(b_digits - b_scale) + a_scale.max(b_scale)
+            > DataType::MAX_PRECISION
     {
         // No type holds both arguments, and a common one would round a fraction away.
         let (precision, scale) = (DataType::MAX_PRECISION, a_scale.max(b_scale));
-        let long = move |value, own: u8| i256::from_i128(value).checked_mul(decimal::long_power_of_ten(scale - own)?);
+        let long = move |value, own: u8| {
+            i256::from_i128(value).checked_mul(decimal::long_power_of_ten(scale - own)?)
+        };
         let result = DataType::Decimal { precision, scale };
         return call.lossy().wides(result.clone(), move |row| {
             let (a, b) = (long(row.wide(0), a_scale)?, long(row.wide(1), b_scale)?);
             let remainder = (a.checked_rem(b)? + b).checked_rem(b)?.to_i128();
-            let fitting = remainder.filter(|&remainder| decimal::fits_precision(remainder, precision));
-            row.or_lose(fitting, || error!(Data, "decimal overflow: the result of pmod does not fit {result}"))
+            let fitting =
+                remainder.filter(|&remainder| decimal::fits_precision(remainder, precision));
+            row.or_lose(fitting, || {
+                error!(Data, "decimal overflow: the result of pmod does not fit {result}")
+            })
         });
     }
     let result;
@@ -192,7 +273,11 @@ fn positive_remainder(mut call: Call) -> Result<Expr> {
         }),
         _ => call.wides(result, |row| {
             let (remainder, divisor) = (row.wide(0).checked_rem(row.wide(1))?, row.wide(1));
-            Some(if remainder != 0 && (remainder < 0) != (divisor < 0) { remainder + divisor } else { remainder })
+            Some(if remainder != 0 && (remainder < 0) != (divisor < 0) {
+                remainder + divisor
+            } else {
+                remainder
+            })
         }),
     }
 }
@@ -201,19 +286,25 @@ fn random(call: Call) -> Result<Expr> {
     const MULTIPLIER: u64 = 0x5_deec_e66d;
     let call = call.takes_some(0, &[Integer])?.volatile().seeing_nulls();
     if call.args.is_empty() {
-        return call
-            .columns(DataType::Double, |args| Ok((0..args.rows).map(|_| fastrand::f64()).collect::<Vec<_>>().into()));
+        return call.columns(DataType::Double, |args| {
+            Ok((0..args.rows).map(|_| fastrand::f64()).collect::<Vec<_>>().into())
+        });
     }
     // The generator of java.util.Random, seeded from the first row as in Hive.
     let state = parking_lot::Mutex::new(None);
     call.stateful().columns(DataType::Double, move |args| {
         let mut state = state.lock();
-        let state = state.get_or_insert_with(|| args.columns[0].scalar(0).as_int().unwrap_or(0) as u64 ^ MULTIPLIER);
+        let state = state.get_or_insert_with(|| {
+            args.columns[0].scalar(0).as_int().unwrap_or(0) as u64 ^ MULTIPLIER
+        });
         let mut next = |bits: u32| {
             *state = state.wrapping_mul(MULTIPLIER).wrapping_add(11) & ((1 << 48) - 1);
             *state >> (48 - bits)
         };
-        Ok((0..args.rows).map(|_| (next(26) << 27 | next(27)) as f64 / (1u64 << 53) as f64).collect::<Vec<_>>().into())
+        Ok((0..args.rows)
+            .map(|_| (next(26) << 27 | next(27)) as f64 / (1u64 << 53) as f64)
+            .collect::<Vec<_>>()
+            .into())
     })
 }
 
@@ -226,10 +317,14 @@ fn width_bucket(mut call: Call) -> Result<Expr> {
     call.ints(DataType::Int, move |row| {
         let count = row.int(3);
         if !(1..i32::MAX.into()).contains(&count) || row.scalar(1) == row.scalar(2) {
-            return row.fail(error!(Data, "width_bucket needs bounds that differ and a positive number of buckets"));
+            return row.fail(error!(
+                Data,
+                "width_bucket needs bounds that differ and a positive number of buckets"
+            ));
         }
         let before = if common.is_floating() {
-            (count as f64 * (row.float(0) - row.float(1)) / (row.float(2) - row.float(1))).floor() as i128
+            (count as f64 * (row.float(0) - row.float(1)) / (row.float(2) - row.float(1))).floor()
+                as i128
         } else {
             let [x, low, high] = [0, 1, 2].map(|arg| i256::from_i128(row.wide(arg)));
             // Below `low` the quotient is negative, and any such will do.
@@ -251,20 +346,29 @@ fn bitwise(mut call: Call, combine: fn(i64, i64) -> i64) -> Result<Expr> {
     // Each of the operators is a choice of the bits that differ and the bits that both have.
     let (differing, shared) = (combine(-1, 0), combine(-1, -1));
     call.columns(result, move |args| {
-        let [a, b] = [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is an integer"));
-        Ok(lanes::zip(&a, &b, args.rows, move |(), a, b| (a ^ b) & differing | a & b & shared).0.into())
+        let [a, b] =
+            [0, 1].map(|arg| lanes::ints(&args.columns[arg]).expect("the argument is an integer"));
+        Ok(lanes::zip(&a, &b, args.rows, move |(), a, b| (a ^ b) & differing | a & b & shared)
+            .0
+            .into())
     })
 }
 
 /// As in Java, the distance is taken modulo the width.
 fn shift(call: Call, shifted: fn(i64, i64, i64) -> i64) -> Result<Expr> {
     let call = call.takes(&[Integer; 2])?;
-    let (result, bits) =
-        if *call.type_of(0) == DataType::BigInt { (DataType::BigInt, 64) } else { (DataType::Int, 32) };
+    let (result, bits) = if *call.type_of(0) == DataType::BigInt {
+        (DataType::BigInt, 64)
+    } else {
+        (DataType::Int, 32)
+    };
     call.columns(result.clone(), move |args| {
         let (values, distances) = (args.columns[0].ints(), args.columns[1].ints());
-        let values: Vec<_> =
-            values.iter().zip(&distances).map(|(&value, by)| shifted(value, by & (bits - 1), bits)).collect();
+        let values: Vec<_> = values
+            .iter()
+            .zip(&distances)
+            .map(|(&value, by)| shifted(value, by & (bits - 1), bits))
+            .collect();
         Ok(cast::wrap(&values, &result).into())
     })
 }

@@ -35,28 +35,40 @@ fn two_meanings(problem: String, hint: String) -> Error {
 pub fn check_time_pattern(pattern: &str) -> Result<()> {
     // Every other piece between quotes is literal text.
     let unquoted: Vec<&str> = pattern.split('\'').step_by(2).collect();
-    let is_field = |after: &str| after.trim_start_matches('-').starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_field =
+        |after: &str| after.trim_start_matches('-').starts_with(|c: char| c.is_ascii_alphabetic());
     if unquoted.iter().any(|piece| piece.split('%').skip(1).any(is_field)) {
-        let problem = format!("'{pattern}' looks like a pattern for strftime, but here % is a percent sign");
-        let hint = format!("for a date write '{}', and for a percent sign put it in quotes: \"'%'\"", as_java(pattern));
+        let problem =
+            format!("'{pattern}' looks like a pattern for strftime, but here % is a percent sign");
+        let hint = format!(
+            "for a date write '{}', and for a percent sign put it in quotes: \"'%'\"",
+            as_java(pattern)
+        );
         return Err(two_meanings(problem, hint));
     }
 
-    let has_any = |letters: &str| unquoted.iter().any(|piece| piece.contains(|c| letters.contains(c)));
+    let has_any =
+        |letters: &str| unquoted.iter().any(|piece| piece.contains(|c| letters.contains(c)));
     let has = |letters: &str| unquoted.iter().any(|piece| piece.contains(letters));
-    let (written, its_meaning, likely, likely_meaning) = if has_any("Y") && has_any("MLdD") && !has_any("w") {
-        ("YYYY", "the year that a week belongs to", "yyyy", "the year")
-    } else if has("DD") && !has("DDD") && has_any("ML") && !has_any("d") {
-        ("DD", "the day of the year", "dd", "the day of the month")
-    } else if has_any("m") && !has_any("ML") && (has("ymm") || has("y-m") || (has_any("yd") && !has_any("HhKks"))) {
-        ("mm", "the minute", "MM", "the month")
-    } else if !has_any("m") && (has("H:M") || has("h:M")) {
-        ("MM", "the month", "mm", "the minute")
-    } else {
-        return Ok(());
-    };
+    let (written, its_meaning, likely, likely_meaning) =
+        if has_any("Y") && has_any("MLdD") && !has_any("w") {
+            ("YYYY", "the year that a week belongs to", "yyyy", "the year")
+        } else if has("DD") && !has("DDD") && has_any("ML") && !has_any("d") {
+            ("DD", "the day of the year", "dd", "the day of the month")
+        } else if has_any("m")
+            && !has_any("ML")
+            && (has("ymm") || has("y-m") || (has_any("yd") && !has_any("HhKks")))
+        {
+            ("mm", "the minute", "MM", "the month")
+        } else if !has_any("m") && (has("H:M") || has("h:M")) {
+            ("MM", "the month", "mm", "the minute")
+        } else {
+            return Ok(());
+        };
     let problem = format!("in the date pattern '{pattern}', {written} is {its_meaning}");
-    let hint = format!("for {likely_meaning} write {likely}, and for {its_meaning} format {written} by itself");
+    let hint = format!(
+        "for {likely_meaning} write {likely}, and for {its_meaning} format {written} by itself"
+    );
     Err(two_meanings(problem, hint))
 }
 
@@ -80,8 +92,12 @@ pub fn check_separator(regex: &str) -> Result<()> {
         return Ok(());
     }
     let escaped: String = regex.chars().flat_map(|c| ['\\', c]).collect();
-    let problem = format!("the separator '{regex}' is a regular expression that matches everywhere");
-    Err(two_meanings(problem, format!("to split at {regex} write r'{escaped}', and to split into characters write ''")))
+    let problem =
+        format!("the separator '{regex}' is a regular expression that matches everywhere");
+    Err(two_meanings(
+        problem,
+        format!("to split at {regex} write r'{escaped}', and to split into characters write ''"),
+    ))
 }
 
 /// Refuses `\1` in a replacement. It names a group in most languages, and is the digit itself in Java.
@@ -92,7 +108,10 @@ pub fn check_replacement(replacement: &str) -> Result<()> {
             && let Some(digit) = characters.next().filter(char::is_ascii_digit)
         {
             let problem = format!("in a replacement, \\{digit} is the digit {digit}");
-            return Err(two_meanings(problem, format!("for a group write ${digit}, and for the digit write {digit}")));
+            return Err(two_meanings(
+                problem,
+                format!("for a group write ${digit}, and for the digit write {digit}"),
+            ));
         }
     }
     Ok(())

@@ -17,20 +17,32 @@ pub const FUNCTIONS: &[Builtin] = &[
         "`x` to some digits after the point; halves go away from zero.",
         |call| round(call, Mode::HalfUp),
     ),
-    function(&["bround"], "bround(x[, digits])", "Like `round`, but halves go to the even neighbour.", |call| {
-        round(call, Mode::HalfEven)
-    }),
+    function(
+        &["bround"],
+        "bround(x[, digits])",
+        "Like `round`, but halves go to the even neighbour.",
+        |call| round(call, Mode::HalfEven),
+    ),
     function(&["floor"], "floor(x)", "The greatest whole number that is not above `x`.", |call| {
         whole(call, Mode::Floor)
     }),
-    function(&["ceil", "ceiling"], "ceil(x)", "The least whole number that is not below `x`.", |call| {
-        whole(call, Mode::Ceiling)
-    }),
+    function(
+        &["ceil", "ceiling"],
+        "ceil(x)",
+        "The least whole number that is not below `x`.",
+        |call| whole(call, Mode::Ceiling),
+    ),
     function(
         &["trunc"],
         "trunc(x[, digits]), trunc(date, unit)",
         "`x` without its later digits, or the first day of the date's `'YEAR'`, `'QUARTER'` or `'MONTH'`.",
-        |call| if call.type_of(0).is_numeric() { round(call, Mode::Down) } else { date::truncate_date(call) },
+        |call| {
+            if call.type_of(0).is_numeric() {
+                round(call, Mode::Down)
+            } else {
+                date::truncate_date(call)
+            }
+        },
     ),
 ];
 
@@ -73,22 +85,30 @@ impl Mode {
         match self.drop_digits(value, i64::from(from) - digits) {
             0 => Some(0),
             kept if digits > to.into() => rescale(kept, digits as u8, to),
-            kept => rescale(kept, 0, u8::try_from(i64::from(to) - digits).ok().filter(|&gained| gained <= 38)?),
+            kept => rescale(
+                kept,
+                0,
+                u8::try_from(i64::from(to) - digits).ok().filter(|&gained| gained <= 38)?,
+            ),
         }
     }
 
     fn round_float(self, value: f64, digits: i64, is_single: bool) -> f64 {
         let unit = 10f64.powi(digits.clamp(0, 15) as i32);
         let scaled = value * unit;
-        let edge =
-            if self == Self::Down { (scaled - scaled.round()).abs() } else { (scaled.fract().abs() - 0.5).abs() };
+        let edge = if self == Self::Down {
+            (scaled - scaled.round()).abs()
+        } else {
+            (scaled.fract().abs() - 0.5).abs()
+        };
         if !is_single && (0..=15).contains(&digits) && scaled.abs() < 1e12 && edge > 0.01 {
             return if self == Self::Down { scaled.trunc() } else { scaled.round() } / unit + 0.0;
         }
         match shortest_digits(value, is_single) {
             Some((mantissa, scale)) if scale > digits => {
                 let text = format!("{}e{}", self.drop_digits(mantissa, scale - digits), -digits);
-                if is_single { text.parse::<f32>().map(f64::from) } else { text.parse() }.unwrap_or(value)
+                if is_single { text.parse::<f32>().map(f64::from) } else { text.parse() }
+                    .unwrap_or(value)
             }
             _ => value,
         }
@@ -112,19 +132,31 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
     if let Some((least, greatest)) = given.integer_range() {
         let name = call.name.to_owned();
         return call.fallible().ints(given.clone(), move |row| {
-            let rounded =
-                mode.round_exact(row.with(0)?.wide(0), 0, digits(row), 0).and_then(|value| value.try_into().ok());
+            let rounded = mode
+                .round_exact(row.with(0)?.wide(0), 0, digits(row), 0)
+                .and_then(|value| value.try_into().ok());
             let fitting = rounded.filter(|value| (least..=greatest).contains(value));
-            fitting
-                .or_else(|| row.fail(error!(Data, "integer overflow: {name} of {} does not fit {given}", row.int(0))))
+            fitting.or_else(|| {
+                row.fail(error!(
+                    Data,
+                    "integer overflow: {name} of {} does not fit {given}",
+                    row.int(0)
+                ))
+            })
         });
     }
     let DataType::Decimal { precision, scale: from } = given else {
         let is_single = given == DataType::Float;
-        return call.floats(given, move |row| Some(mode.round_float(row.with(0)?.float(0), digits(row), is_single)));
+        return call.floats(given, move |row| {
+            Some(mode.round_float(row.with(0)?.float(0), digits(row), is_single))
+        });
     };
     let given_precision = precision;
-    let wanted = if call.args.len() == 1 { Some(0) } else { call.literal(1).and_then(|digits| digits.as_int()) };
+    let wanted = if call.args.len() == 1 {
+        Some(0)
+    } else {
+        call.literal(1).and_then(|digits| digits.as_int())
+    };
     let (precision, scale) = match wanted {
         // Hive gives `trunc` its default decimal type. That is kept where it loses nothing.
         _ if mode == Mode::Down && precision - from <= 20 && from <= 18 => (38, 18),
@@ -146,7 +178,9 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
     call.wides(result.clone(), move |row| {
         let rounded = mode.round_exact(row.with(0)?.wide(0), from, digits(row), scale);
         let fitting = rounded.filter(|&value| fits_precision(value, precision));
-        row.or_lose(fitting, || error!(Data, "decimal overflow: the result of {name} does not fit {result}"))
+        row.or_lose(fitting, || {
+            error!(Data, "decimal overflow: the result of {name} does not fit {result}")
+        })
     })
 }
 
@@ -154,7 +188,9 @@ fn round(call: Call, mode: Mode) -> Result<Expr> {
 fn whole(call: Call, mode: Mode) -> Result<Expr> {
     let call = call.takes(&[Number])?;
     match precision_and_scale(call.type_of(0)) {
-        Some(_) if call.type_of(0).is_integer() => Ok(call.casting(0, &DataType::BigInt).args.remove(0)),
+        Some(_) if call.type_of(0).is_integer() => {
+            Ok(call.casting(0, &DataType::BigInt).args.remove(0))
+        }
         Some((precision, scale)) => {
             let result = DataType::Decimal { precision: (precision - scale + 1).min(38), scale: 0 };
             call.wides(result, move |row| Some(mode.drop_digits(row.wide(0), scale.into())))

@@ -15,7 +15,9 @@ use crate::expr::function::any_null;
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes::each_valid;
 use crate::expr::{Allowance, Expr, Tally};
-use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Lists, Scalar, TextsBuilder, View};
+use crate::types::{
+    Batch, Column, ColumnBuilder, Data, DataType, Lists, Scalar, TextsBuilder, View,
+};
 
 /// The arguments of one row.
 #[derive(Clone, Copy)]
@@ -69,13 +71,17 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub fn float(self, arg: usize) -> f64 {
-        let (Data::Float(values), index) = self.place(arg) else { unreachable!("the argument was cast to a double") };
+        let (Data::Float(values), index) = self.place(arg) else {
+            unreachable!("the argument was cast to a double")
+        };
         values[index]
     }
 
     #[inline]
     pub fn bytes(self, arg: usize) -> &'a [u8] {
-        let (Data::Text(values), index) = self.place(arg) else { unreachable!("the argument was cast to a string") };
+        let (Data::Text(values), index) = self.place(arg) else {
+            unreachable!("the argument was cast to a string")
+        };
         values.get(index)
     }
 
@@ -146,7 +152,10 @@ impl Rows<'_> {
         Row { args: &self.batch.columns, index, mishaps: &self.mishaps, allowance: self.allowance }
     }
 
-    fn each<T: Default + Clone>(&self, compute: &dyn Fn(Row) -> Option<T>) -> (Vec<T>, Option<NullBuffer>) {
+    fn each<T: Default + Clone>(
+        &self,
+        compute: &dyn Fn(Row) -> Option<T>,
+    ) -> (Vec<T>, Option<NullBuffer>) {
         each_valid(self.batch.rows, self.skipped.as_ref(), |index| compute(self.row(index)))
     }
 
@@ -154,7 +163,8 @@ impl Rows<'_> {
     fn build(&self, add: &mut dyn FnMut(Option<Row>) -> (bool, usize)) -> Option<NullBuffer> {
         let mut is_full = false;
         let valid = BooleanBuffer::collect_bool(self.batch.rows, |index| {
-            let wanted = !is_full && self.skipped.as_ref().is_none_or(|skipped| skipped.is_valid(index));
+            let wanted =
+                !is_full && self.skipped.as_ref().is_none_or(|skipped| skipped.is_valid(index));
             let (has_value, bytes) = add(wanted.then(|| self.row(index)));
             is_full = is_full || self.row(index).check(self.allowance.check_batch(bytes)).is_none();
             has_value
@@ -184,11 +194,18 @@ impl Call<'_> {
         Ok(self.finish(result, Arc::new(for_batch)))
     }
 
-    pub fn bools(self, compute: impl Fn(Row) -> Option<bool> + Send + Sync + 'static) -> Result<Expr> {
+    pub fn bools(
+        self,
+        compute: impl Fn(Row) -> Option<bool> + Send + Sync + 'static,
+    ) -> Result<Expr> {
         self.rows(DataType::Boolean, Box::new(move |rows| bool_column(rows, &compute)))
     }
 
-    pub fn ints(self, result: DataType, compute: impl Fn(Row) -> Option<i64> + Send + Sync + 'static) -> Result<Expr> {
+    pub fn ints(
+        self,
+        result: DataType,
+        compute: impl Fn(Row) -> Option<i64> + Send + Sync + 'static,
+    ) -> Result<Expr> {
         self.rows(result, Box::new(move |rows| int_column(rows, &compute)))
     }
 
@@ -209,7 +226,10 @@ impl Call<'_> {
     }
 
     /// `write` fills an empty buffer with a STRING.
-    pub fn strings(self, write: impl Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static) -> Result<Expr> {
+    pub fn strings(
+        self,
+        write: impl Fn(Row, &mut Vec<u8>) -> Option<()> + Send + Sync + 'static,
+    ) -> Result<Expr> {
         self.texts(DataType::String, write)
     }
 
@@ -222,7 +242,10 @@ impl Call<'_> {
     }
 
     /// `pick` gives a part of the first argument, or the empty string. Nothing is copied.
-    pub fn parts(self, pick: impl for<'a> Fn(Row<'a>) -> Option<&'a [u8]> + Send + Sync + 'static) -> Result<Expr> {
+    pub fn parts(
+        self,
+        pick: impl for<'a> Fn(Row<'a>) -> Option<&'a [u8]> + Send + Sync + 'static,
+    ) -> Result<Expr> {
         let result = self.text_result();
         self.rows(result, Box::new(move |rows| part_column(rows, &pick)))
     }
@@ -237,7 +260,10 @@ impl Call<'_> {
         self,
         add: impl Fn(Row, &mut TextsBuilder) -> Option<()> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        self.allocating().rows(DataType::Array(DataType::String.into()), Box::new(move |rows| array_column(rows, &add)))
+        self.allocating().rows(
+            DataType::Array(DataType::String.into()),
+            Box::new(move |rows| array_column(rows, &add)),
+        )
     }
 
     /// For nested results, where the cost of a `Scalar` is small beside the rest.
@@ -246,7 +272,8 @@ impl Call<'_> {
         result: DataType,
         compute: impl Fn(Row) -> Option<Scalar> + Send + Sync + 'static,
     ) -> Result<Expr> {
-        self.allocating().rows(result.clone(), Box::new(move |rows| scalar_column(rows, &result, &compute)))
+        self.allocating()
+            .rows(result.clone(), Box::new(move |rows| scalar_column(rows, &result, &compute)))
     }
 }
 
@@ -274,7 +301,8 @@ fn text_column(rows: &Rows, write: &WritesText) -> Column {
     let (mut texts, mut text) = (TextsBuilder::with_capacity(rows.batch.rows), Vec::new());
     let nulls = rows.build(&mut |row| {
         text.clear();
-        let written = row.and_then(|row| write(row, &mut text).and_then(|()| row.allow(text.len())));
+        let written =
+            row.and_then(|row| write(row, &mut text).and_then(|()| row.allow(text.len())));
         texts.push(if written.is_some() { &text } else { &[] });
         (written.is_some(), texts.memory_bytes())
     });
@@ -282,7 +310,9 @@ fn text_column(rows: &Rows, write: &WritesText) -> Column {
 }
 
 fn part_column(rows: &Rows, pick: &PicksPart) -> Column {
-    let (Data::Text(source), _) = rows.row(0).place(0) else { unreachable!("the argument was cast to a string") };
+    let (Data::Text(source), _) = rows.row(0).place(0) else {
+        unreachable!("the argument was cast to a string")
+    };
     let (views, nulls) = rows.each::<View>(&|row| {
         let (part, view) = (pick(row)?, &source.views()[row.place(0).1]);
         let start = view.bytes(source.buffers()).element_offset(part.first().unwrap_or(&0));
@@ -298,10 +328,17 @@ fn array_column(rows: &Rows, add: &AddsTexts) -> Column {
         offsets.push(items.len() as u32);
         (added.is_some(), items.memory_bytes())
     });
-    Column::new(Data::List(Lists { offsets: offsets.into(), items: Arc::new(items.finish().into()) }), nulls)
+    Column::new(
+        Data::List(Lists { offsets: offsets.into(), items: Arc::new(items.finish().into()) }),
+        nulls,
+    )
 }
 
-fn scalar_column(rows: &Rows, result: &DataType, compute: &dyn Fn(Row) -> Option<Scalar>) -> Column {
+fn scalar_column(
+    rows: &Rows,
+    result: &DataType,
+    compute: &dyn Fn(Row) -> Option<Scalar>,
+) -> Column {
     let mut values = ColumnBuilder::new(result);
     rows.build(&mut |row| {
         values.push(&row.and_then(compute).unwrap_or(Scalar::Null));
@@ -335,7 +372,9 @@ impl<T> Prepared<T> {
 
     fn for_row(&self, row: Row) -> Option<Arc<T>> {
         let text = row.text(self.arg);
-        if let Some((_, prepared)) = self.latest.lock().as_ref().filter(|(latest, _)| latest == text) {
+        if let Some((_, prepared)) =
+            self.latest.lock().as_ref().filter(|(latest, _)| latest == text)
+        {
             return Some(prepared.clone());
         }
         let prepared = Arc::new(row.check((self.prepare)(text))?);

@@ -27,7 +27,8 @@ impl Search {
         let held = item_type(call.type_of(0));
         let call = seeking_number(call, &held)?;
         let sought = call.type_of(1).clone();
-        let common = unrounded_common_type(&held, &sought).ok_or_else(|| call.expected(1, &held.to_string()))?;
+        let common = unrounded_common_type(&held, &sought)
+            .ok_or_else(|| call.expected(1, &held.to_string()))?;
         Ok((call, Self { held, sought, common }))
     }
 
@@ -35,7 +36,11 @@ impl Search {
     pub fn in_map<'a>(call: Call<'a>, key: &DataType) -> Result<(Call<'a>, Self)> {
         let call = seeking_number(call, key)?;
         let sought = &call.type_of(1).clone();
-        let common = if key.is_numeric() && sought.is_string() { None } else { unrounded_common_type(key, sought) };
+        let common = if key.is_numeric() && sought.is_string() {
+            None
+        } else {
+            unrounded_common_type(key, sought)
+        };
         let common = common.unwrap_or(key.clone());
         coercion::implicit_cast(Expr::null(sought.clone()), &common, call.dialect)
             .map_err(|error| error.context("the key of a map"))?;
@@ -43,9 +48,15 @@ impl Search {
     }
 
     /// Tells of an item of `lists` whether its value in `held` equals that list's row of `sought`.
-    pub fn matches(&self, lists: &Lists, held: &Column, sought: &Column) -> Result<impl Fn(usize) -> bool + use<>> {
+    pub fn matches(
+        &self,
+        lists: &Lists,
+        held: &Column,
+        sought: &Column,
+    ) -> Result<impl Fn(usize) -> bool + use<>> {
         let first = lists.offsets[0] as usize;
-        let owners: Vec<_> = (0..sought.len()).flat_map(|row| lists.range(row).map(move |_| row as u32)).collect();
+        let owners: Vec<_> =
+            (0..sought.len()).flat_map(|row| lists.range(row).map(move |_| row as u32)).collect();
         let held = cast_to_compare(&held.slice(first, owners.len()), &self.held, &self.common)?;
         let sought = cast_to_compare(sought, &self.sought, &self.common)?.gather(&owners);
         let equal = compare(Comparison::Equal, &held, &sought).trues();
@@ -55,13 +66,18 @@ impl Search {
     /// For each list, the first item that matches.
     pub fn find(&self, lists: &Lists, held: &Column, sought: &Column) -> Result<Vec<Option<u32>>> {
         let matches = self.matches(lists, held, sought)?;
-        Ok((0..sought.len()).map(|row| lists.range(row).find(|&item| matches(item)).map(|item| item as u32)).collect())
+        Ok((0..sought.len())
+            .map(|row| lists.range(row).find(|&item| matches(item)).map(|item| item as u32))
+            .collect())
     }
 }
 
 /// Reads a string that is sought among numbers as `=` would.
 fn seeking_number<'a>(mut call: Call<'a>, held: &DataType) -> Result<Call<'a>> {
-    if call.dialect.mixed_types != MixedTypes::Exact || !held.is_numeric() || !call.type_of(1).is_string() {
+    if call.dialect.mixed_types != MixedTypes::Exact
+        || !held.is_numeric()
+        || !call.type_of(1).is_string()
+    {
         return Ok(call);
     }
     if precision_and_scale(held).is_none() {

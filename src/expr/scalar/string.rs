@@ -15,12 +15,20 @@ use crate::types::parse::{character_count, character_offset, fit_string};
 use crate::types::{Batch, Column, Data, DataType, Scalar, Texts, TextsBuilder, View};
 
 pub const FUNCTIONS: &[Builtin] = &[
-    function(&["length", "character_length", "char_length", "len"], "length(s)", "The number of characters.", |call| {
-        let is_binary = *call.type_of(0) == DataType::Binary;
-        call.takes(&[Bytes])?.columns(DataType::Int, move |args| Ok(lengths(&args.columns[0].texts(), is_binary)))
-    }),
+    function(
+        &["length", "character_length", "char_length", "len"],
+        "length(s)",
+        "The number of characters.",
+        |call| {
+            let is_binary = *call.type_of(0) == DataType::Binary;
+            call.takes(&[Bytes])?.columns(DataType::Int, move |args| {
+                Ok(lengths(&args.columns[0].texts(), is_binary))
+            })
+        },
+    ),
     function(&["octet_length"], "octet_length(s)", "The number of bytes.", |call| {
-        call.takes(&[Bytes])?.columns(DataType::Int, |args| Ok(lengths(&args.columns[0].texts(), true)))
+        call.takes(&[Bytes])?
+            .columns(DataType::Int, |args| Ok(lengths(&args.columns[0].texts(), true)))
     }),
     function(
         &["substr", "substring", "mid"],
@@ -50,7 +58,9 @@ pub const FUNCTIONS: &[Builtin] = &[
                 let skipped = (n.unsigned_abs() as usize).saturating_sub(1);
                 Some(match n {
                     _ if n == 0 || delimiter.is_empty() => &[],
-                    1.. => memmem::find_iter(text, delimiter).nth(skipped).map_or(text, |at| &text[..at]),
+                    1.. => memmem::find_iter(text, delimiter)
+                        .nth(skipped)
+                        .map_or(text, |at| &text[..at]),
                     _ => memmem::rfind_iter(text, delimiter)
                         .nth(skipped)
                         .map_or(text, |at| &text[at + delimiter.len()..]),
@@ -81,29 +91,43 @@ pub const FUNCTIONS: &[Builtin] = &[
         "Without spaces, or these characters, at either end.",
         |call| trim(call, true, true),
     ),
-    function(&["ltrim"], "ltrim(s[, characters])", "Like `trim`, at the start only.", |call| trim(call, true, false)),
-    function(&["rtrim"], "rtrim(s[, characters])", "Like `trim`, at the end only.", |call| trim(call, false, true)),
+    function(&["ltrim"], "ltrim(s[, characters])", "Like `trim`, at the start only.", |call| {
+        trim(call, true, false)
+    }),
+    function(&["rtrim"], "rtrim(s[, characters])", "Like `trim`, at the end only.", |call| {
+        trim(call, false, true)
+    }),
     function(&["upper", "ucase"], "upper(s)", "In upper case.", |call| {
         change_case(call, <[u8]>::make_ascii_uppercase, str::to_uppercase)
     }),
     function(&["lower", "lcase"], "lower(s)", "In lower case.", |call| {
         change_case(call, <[u8]>::make_ascii_lowercase, str::to_lowercase)
     }),
-    function(&["initcap"], "initcap(s)", "Each word with a capital, and the rest in lower case.", |call| {
-        call.takes(&[Text])?.strings(|row, out| {
-            for word in row.text(0).to_lowercase().split_inclusive(char::is_whitespace) {
-                let (first, rest) = word.split_at(character_offset(word.as_bytes(), 1));
-                out.extend(first.to_uppercase().bytes().chain(rest.bytes()));
-            }
-            Some(())
-        })
-    }),
-    function(&["concat", "||"], "concat(a, ...)", "The strings joined; NULL if any is NULL.", |call| {
-        let all_binary = call.args.iter().all(|arg| arg.data_type == DataType::Binary);
-        let call = call.takes_many(1, if all_binary { &[Bytes] } else { &[Text] })?;
-        let (result, allowance) = (call.text_result(), call.context.allowance);
-        call.allocating().columns(result, move |args| concatenate(args, allowance))
-    }),
+    function(
+        &["initcap"],
+        "initcap(s)",
+        "Each word with a capital, and the rest in lower case.",
+        |call| {
+            call.takes(&[Text])?.strings(|row, out| {
+                for word in row.text(0).to_lowercase().split_inclusive(char::is_whitespace) {
+                    let (first, rest) = word.split_at(character_offset(word.as_bytes(), 1));
+                    out.extend(first.to_uppercase().bytes().chain(rest.bytes()));
+                }
+                Some(())
+            })
+        },
+    ),
+    function(
+        &["concat", "||"],
+        "concat(a, ...)",
+        "The strings joined; NULL if any is NULL.",
+        |call| {
+            let all_binary = call.args.iter().all(|arg| arg.data_type == DataType::Binary);
+            let call = call.takes_many(1, if all_binary { &[Bytes] } else { &[Text] })?;
+            let (result, allowance) = (call.text_result(), call.context.allowance);
+            call.allocating().columns(result, move |args| concatenate(args, allowance))
+        },
+    ),
     function(
         &["concat_ws"],
         "concat_ws(separator, a, ...)",
@@ -111,7 +135,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         join_with_separator,
     ),
     function(&["repeat"], "repeat(s, n)", "`s`, `n` times.", |call| {
-        call.takes(&[Text, Integer])?.fallible().strings(|row, out| repeat(row, out, row.bytes(0), count(row, 1)))
+        call.takes(&[Text, Integer])?
+            .fallible()
+            .strings(|row, out| repeat(row, out, row.bytes(0), count(row, 1)))
     }),
     function(&["space"], "space(n)", "`n` spaces.", |call| {
         call.takes(&[Integer])?.fallible().strings(|row, out| repeat(row, out, b" ", count(row, 0)))
@@ -154,18 +180,28 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| {
             call.takes(&[Text; 3])?.strings(|row, out| {
                 let (from, to) = (row.text(1), row.text(2));
-                let translated = |character| match from.chars().position(|candidate| candidate == character) {
-                    Some(position) => to.chars().nth(position),
-                    None => Some(character),
-                };
-                row.text(0).chars().filter_map(translated).for_each(|character| push_character(out, character));
+                let translated =
+                    |character| match from.chars().position(|candidate| candidate == character) {
+                        Some(position) => to.chars().nth(position),
+                        None => Some(character),
+                    };
+                row.text(0)
+                    .chars()
+                    .filter_map(translated)
+                    .for_each(|character| push_character(out, character));
                 Some(())
             })
         },
     ),
-    function(&["instr", "strpos"], "instr(s, part)", "The position of the first `part` in `s`, or 0.", |call| {
-        call.takes(&[Text; 2])?.ints(DataType::Int, |row| Some(locate(row.bytes(1), row.bytes(0), 1)))
-    }),
+    function(
+        &["instr", "strpos"],
+        "instr(s, part)",
+        "The position of the first `part` in `s`, or 0.",
+        |call| {
+            call.takes(&[Text; 2])?
+                .ints(DataType::Int, |row| Some(locate(row.bytes(1), row.bytes(0), 1)))
+        },
+    ),
     function(
         &["locate", "position"],
         "locate(part, s[, start])",
@@ -183,37 +219,67 @@ pub const FUNCTIONS: &[Builtin] = &[
         "The position of `s` in a list separated by commas, or 0.",
         |call| {
             call.takes(&[Text; 2])?.ints(DataType::Int, |row| {
-                let position = row.bytes(1).split(|&byte| byte == b',').position(|item| item == row.bytes(0));
+                let position =
+                    row.bytes(1).split(|&byte| byte == b',').position(|item| item == row.bytes(0));
                 Some(position.map_or(0, |position| position as i64 + 1))
             })
         },
     ),
-    function(&["elt"], "elt(n, a, ...)", "The `n`th of the other arguments, as a string.", |call| {
-        call.takes_many(2, &[Integer, Text])?.seeing_nulls().strings(|row, out| {
-            let chosen = usize::try_from(row.with(0)?.int(0)).ok().filter(|&chosen| chosen > 0)?;
-            out.extend_from_slice(row.with(chosen)?.bytes(chosen));
-            Some(())
-        })
-    }),
-    function(&["ascii"], "ascii(s)", "The first byte, signed as in Hive, or 0 for an empty string.", |call| {
-        call.takes(&[Text])?
-            .ints(DataType::Int, |row| Some(row.bytes(0).first().map_or(0, |&byte| (byte as i8).into())))
-    }),
-    function(&["chr"], "chr(n)", "The character whose code is `n` modulo 256; empty if `n` is negative.", |call| {
-        call.takes(&[Integer])?.strings(|row, out| {
-            (row.int(0) >= 0).then(|| push_character(out, char::from(row.int(0) as u8)));
-            Some(())
-        })
-    }),
-    function(&["quote"], "quote(s)", "In single quotes, with a backslash before each one inside.", |call| {
-        call.takes(&[Text])?.strings(|row, out| {
-            out.extend(format!("'{}'", row.text(0).replace('\'', "\\'")).bytes());
-            Some(())
-        })
-    }),
-    function(&["levenshtein"], "levenshtein(a, b)", "The fewest one-character edits that turn `a` into `b`.", |call| {
-        call.takes(&[Text; 2])?.ints(DataType::Int, |row| Some(strsim::levenshtein(row.text(0), row.text(1)) as i64))
-    }),
+    function(
+        &["elt"],
+        "elt(n, a, ...)",
+        "The `n`th of the other arguments, as a string.",
+        |call| {
+            call.takes_many(2, &[Integer, Text])?.seeing_nulls().strings(|row, out| {
+                let chosen =
+                    usize::try_from(row.with(0)?.int(0)).ok().filter(|&chosen| chosen > 0)?;
+                out.extend_from_slice(row.with(chosen)?.bytes(chosen));
+                Some(())
+            })
+        },
+    ),
+    function(
+        &["ascii"],
+        "ascii(s)",
+        "The first byte, signed as in Hive, or 0 for an empty string.",
+        |call| {
+            call.takes(&[Text])?.ints(DataType::Int, |row| {
+                Some(row.bytes(0).first().map_or(0, |&byte| (byte as i8).into()))
+            })
+        },
+    ),
+    function(
+        &["chr"],
+        "chr(n)",
+        "The character whose code is `n` modulo 256; empty if `n` is negative.",
+        |call| {
+            call.takes(&[Integer])?.strings(|row, out| {
+                (row.int(0) >= 0).then(|| push_character(out, char::from(row.int(0) as u8)));
+                Some(())
+            })
+        },
+    ),
+    function(
+        &["quote"],
+        "quote(s)",
+        "In single quotes, with a backslash before each one inside.",
+        |call| {
+            call.takes(&[Text])?.strings(|row, out| {
+                out.extend(format!("'{}'", row.text(0).replace('\'', "\\'")).bytes());
+                Some(())
+            })
+        },
+    ),
+    function(
+        &["levenshtein"],
+        "levenshtein(a, b)",
+        "The fewest one-character edits that turn `a` into `b`.",
+        |call| {
+            call.takes(&[Text; 2])?.ints(DataType::Int, |row| {
+                Some(strsim::levenshtein(row.text(0), row.text(1)) as i64)
+            })
+        },
+    ),
     function(
         &["soundex"],
         "soundex(s)",
@@ -252,7 +318,11 @@ fn is_ascii(view: &View, texts: &Texts) -> bool {
 
 fn lengths(texts: &Texts, in_bytes: bool) -> Column {
     let length = |view: &View| {
-        if in_bytes || is_ascii(view, texts) { view.len() } else { character_count(view.bytes(texts.buffers())) }
+        if in_bytes || is_ascii(view, texts) {
+            view.len()
+        } else {
+            character_count(view.bytes(texts.buffers()))
+        }
     };
     texts.views().iter().map(|view| length(view) as i64).collect::<Vec<_>>().into()
 }
@@ -274,7 +344,9 @@ fn substring(call: Call) -> Result<Expr> {
     let (result, in_bytes) = (call.text_result(), *call.type_of(0) == DataType::Binary);
     call.columns(result, move |args| {
         let texts = args.columns[0].texts();
-        let number = |arg: usize| args.columns.get(arg).and_then(lanes::ints).unwrap_or(lanes::Lanes::Same(i64::MAX));
+        let number = |arg: usize| {
+            args.columns.get(arg).and_then(lanes::ints).unwrap_or(lanes::Lanes::Same(i64::MAX))
+        };
         let (starts, lengths) = (number(1), number(2));
         let part = |(row, view): (usize, &View)| {
             let (start, length) = (starts.get(row), lengths.get(row));
@@ -283,7 +355,8 @@ fn substring(call: Call) -> Result<Expr> {
             let text = view.bytes(texts.buffers());
             if !in_bytes && !if start < 0 { text } else { &text[..bytes.end] }.is_ascii() {
                 let characters = span(character_count(text), start, length);
-                bytes = character_offset(text, characters.start)..character_offset(text, characters.end);
+                bytes = character_offset(text, characters.start)
+                    ..character_offset(text, characters.end);
             }
             part_of(view, &texts, bytes.start, bytes.len())
         };
@@ -296,7 +369,10 @@ fn trim(call: Call, start: bool, end: bool) -> Result<Expr> {
         if row.count() == 1 {
             let text = row.bytes(0);
             let text = &text[text.iter().take_while(|&&byte| start && byte == b' ').count()..];
-            return Some(&text[..text.len() - text.iter().rev().take_while(|&&byte| end && byte == b' ').count()]);
+            return Some(
+                &text[..text.len()
+                    - text.iter().rev().take_while(|&&byte| end && byte == b' ').count()],
+            );
         }
         let dropped = row.text(1);
         let text = row.text(0).trim_start_matches(|character| start && dropped.contains(character));
@@ -317,7 +393,8 @@ fn change_case(call: Call, in_place: fn(&mut [u8]), in_full: fn(&str) -> String)
                     in_place(&mut out[start..]);
                 });
             } else {
-                changed.push(fit_string(in_full(&String::from_utf8_lossy(text)).as_bytes(), &result));
+                changed
+                    .push(fit_string(in_full(&String::from_utf8_lossy(text)).as_bytes(), &result));
             }
         }
         Ok(changed.finish().into())
@@ -342,7 +419,8 @@ fn concatenate(args: &Batch, allowance: Allowance) -> Result<Column> {
 }
 
 fn join_with_separator(call: Call) -> Result<Expr> {
-    let is_array: Vec<_> = call.args.iter().map(|arg| matches!(arg.data_type, DataType::Array(_))).collect();
+    let is_array: Vec<_> =
+        call.args.iter().map(|arg| matches!(arg.data_type, DataType::Array(_))).collect();
     let parameter = |(index, &is_array)| if is_array && index > 0 { Any } else { Text };
     let parameters: Vec<_> = is_array.iter().enumerate().map(parameter).chain([Text]).collect();
     let mut call = call.takes_many(2, &parameters)?.seeing_nulls();
@@ -358,7 +436,9 @@ fn join_with_separator(call: Call) -> Result<Expr> {
         };
         for arg in (1..row.count()).filter(|&arg| row.with(arg).is_some()) {
             match is_array[arg].then(|| row.scalar(arg)) {
-                Some(Scalar::List(items)) => items.iter().filter_map(Scalar::as_bytes).try_for_each(&mut add)?,
+                Some(Scalar::List(items)) => {
+                    items.iter().filter_map(Scalar::as_bytes).try_for_each(&mut add)?
+                }
                 _ => add(row.bytes(arg))?,
             }
         }
@@ -373,20 +453,23 @@ fn repeat(row: Row, out: &mut Vec<u8>, text: &[u8], times: usize) -> Option<()> 
 }
 
 fn pad_bytes(call: Call, on_left: bool) -> Result<Expr> {
-    call.takes_some(2, &[Bytes, Integer, Bytes])?.fallible().texts(DataType::Binary, move |row, out| {
-        let wanted = usize::try_from(row.int(1)).ok()?;
-        let padding = if row.count() > 2 { row.bytes(2) } else { &[0] };
-        let kept = &row.bytes(0)[..wanted.min(row.bytes(0).len())];
-        let missing = wanted - kept.len();
-        if missing > 0 && padding.is_empty() {
-            return None;
-        }
-        row.allow(wanted)?;
-        out.extend_from_slice(if on_left { &[] } else { kept });
-        out.extend(padding.iter().cycle().take(missing));
-        out.extend_from_slice(if on_left { kept } else { &[] });
-        Some(())
-    })
+    call.takes_some(2, &[Bytes, Integer, Bytes])?.fallible().texts(
+        DataType::Binary,
+        move |row, out| {
+            let wanted = usize::try_from(row.int(1)).ok()?;
+            let padding = if row.count() > 2 { row.bytes(2) } else { &[0] };
+            let kept = &row.bytes(0)[..wanted.min(row.bytes(0).len())];
+            let missing = wanted - kept.len();
+            if missing > 0 && padding.is_empty() {
+                return None;
+            }
+            row.allow(wanted)?;
+            out.extend_from_slice(if on_left { &[] } else { kept });
+            out.extend(padding.iter().cycle().take(missing));
+            out.extend_from_slice(if on_left { kept } else { &[] });
+            Some(())
+        },
+    )
 }
 
 fn pad(call: Call, on_left: bool) -> Result<Expr> {
@@ -439,9 +522,13 @@ fn sentences(text: &str) -> Scalar {
     let mut tokens = text.split_whitespace().peekable();
     while let Some(token) = tokens.next() {
         let is_joiner = |character: char| "'-_.".contains(character);
-        let pieces = token.split(|character: char| !character.is_alphanumeric() && !is_joiner(character));
+        let pieces =
+            token.split(|character: char| !character.is_alphanumeric() && !is_joiner(character));
         words.extend(
-            pieces.map(|piece| piece.trim_matches(is_joiner)).filter(|word| !word.is_empty()).map(Scalar::text),
+            pieces
+                .map(|piece| piece.trim_matches(is_joiner))
+                .filter(|word| !word.is_empty())
+                .map(Scalar::text),
         );
         let ends = match (token.trim_end_matches(['"', '\'', ')']).chars().last(), tokens.peek()) {
             (_, None) | (Some('!' | '?'), _) => true,

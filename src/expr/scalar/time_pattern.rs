@@ -5,8 +5,8 @@ use super::string::push_character;
 use super::zone::Zone;
 use crate::types::format::write_padded;
 use crate::types::parse::{
-    NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, checked_days_from_civil, civil_from_days, split_timestamp,
-    take_number,
+    NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, checked_days_from_civil, civil_from_days,
+    split_timestamp, take_number,
 };
 
 pub struct TimePattern(Vec<Item>);
@@ -36,7 +36,11 @@ impl TimePattern {
                     let count = 1 + std::iter::from_fn(|| characters.next_if_eq(&letter)).count();
                     // `uuuu` is the year to Java's newer formatter, which Hive 4 uses.
                     let letter = if letter == 'u' && count > 1 { 'y' } else { letter };
-                    items.push("GyYMLwWDdFEuaHkKhmsSzZX".contains(letter).then_some(Item::Field(letter, count))?);
+                    items.push(
+                        "GyYMLwWDdFEuaHkKhmsSzZX"
+                            .contains(letter)
+                            .then_some(Item::Field(letter, count))?,
+                    );
                 }
                 other => items.push(Item::Literal(other)),
             }
@@ -59,7 +63,8 @@ impl TimePattern {
                     continue;
                 }
             };
-            let mut name = |name: &str| out.extend(name.bytes().take(if count < 4 { 3 } else { name.len() }));
+            let mut name =
+                |name: &str| out.extend(name.bytes().take(if count < 4 { 3 } else { name.len() }));
             match letter {
                 'G' => name(if year > 0 { "AD" } else { "BC" }),
                 'a' => name(if hour < 12 { "AM" } else { "PM" }),
@@ -128,7 +133,9 @@ impl TimePattern {
             let digits = before - text.len();
             is_on_dial |= matches!(letter, 'h' | 'K');
             match letter {
-                'y' | 'Y' if count <= 2 && digits == 2 => year = 2000 + value - if value < 69 { 0 } else { 100 },
+                'y' | 'Y' if count <= 2 && digits == 2 => {
+                    year = 2000 + value - if value < 69 { 0 } else { 100 }
+                }
                 'y' | 'Y' => year = value,
                 'M' | 'L' => month = Some(value),
                 'd' => day = Some(value),
@@ -144,16 +151,26 @@ impl TimePattern {
             }
         }
         let days = date_of(year, month, day, ordinal)?;
-        let seconds = (hour + 12 * i64::from(is_on_dial && is_afternoon)) * 3600 + minute * 60 + second;
-        let time = i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(seconds * NANOS_PER_SECOND + nanos);
+        let seconds =
+            (hour + 12 * i64::from(is_on_dial && is_afternoon)) * 3600 + minute * 60 + second;
+        let time = i128::from(days) * i128::from(NANOS_PER_DAY)
+            + i128::from(seconds * NANOS_PER_SECOND + nanos);
         Some((time, zone))
     }
 }
 
 /// The day that these fields of a written time name, if they agree. `ordinal` is the day of the year.
-pub fn date_of(year: i64, month: Option<i64>, day: Option<i64>, ordinal: Option<i64>) -> Option<i64> {
-    let Some(ordinal) = ordinal else { return checked_days_from_civil(year, month.unwrap_or(1), day.unwrap_or(1)) };
-    let days = checked_days_from_civil(year, 1, 1)? + (1..=366).contains(&ordinal).then_some(ordinal - 1)?;
+pub fn date_of(
+    year: i64,
+    month: Option<i64>,
+    day: Option<i64>,
+    ordinal: Option<i64>,
+) -> Option<i64> {
+    let Some(ordinal) = ordinal else {
+        return checked_days_from_civil(year, month.unwrap_or(1), day.unwrap_or(1));
+    };
+    let days = checked_days_from_civil(year, 1, 1)?
+        + (1..=366).contains(&ordinal).then_some(ordinal - 1)?;
     let found = civil_from_days(days);
     (found == (year, month.unwrap_or(found.1), day.unwrap_or(found.2))).then_some(days)
 }
@@ -172,17 +189,22 @@ fn write_offset(out: &mut Vec<u8>, east: i64, letter: char, count: usize) {
 
 /// Takes one of the names, whole or as its first three letters, and gives its position.
 pub fn take_name(text: &mut &[u8], names: &[&str]) -> Option<i64> {
-    let spellings =
-        (0..).zip(names).flat_map(|(position, name)| [(position, *name), (position, &name[..name.len().min(3)])]);
-    let starts_with =
-        |name: &str| text.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name.as_bytes()));
+    let spellings = (0..)
+        .zip(names)
+        .flat_map(|(position, name)| [(position, *name), (position, &name[..name.len().min(3)])]);
+    let starts_with = |name: &str| {
+        text.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name.as_bytes()))
+    };
     let (position, name) = spellings.into_iter().find(|(_, name)| starts_with(name))?;
     *text = &text[name.len()..];
     Some(position)
 }
 
 fn take_zone(text: &mut &[u8]) -> Option<Zone> {
-    let length = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-:/_".contains(byte)).count();
+    let length = text
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"+-:/_".contains(byte))
+        .count();
     let (name, rest) = text.split_at(length);
     *text = rest;
     // In a written time an abbreviation says which half of the year is meant.

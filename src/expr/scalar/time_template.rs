@@ -41,25 +41,35 @@ enum Item {
 
 impl TimeTemplate {
     pub fn new(template: &str) -> Result<Self> {
-        let (mut items, mut rest, mut is_exact, mut is_padded) = (Vec::new(), template, false, true);
+        let (mut items, mut rest, mut is_exact, mut is_padded) =
+            (Vec::new(), template, false, true);
         while !rest.is_empty() {
-            let starts_with = |name: &str| rest.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
+            let starts_with = |name: &str| {
+                rest.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name))
+            };
             let mut used = rest.find(|character| !is_separator(character)).unwrap_or(rest.len());
             if used > 0 {
                 items.push(Item::Separators(rest[..used].into()));
-            } else if let Some((text, _)) = rest.strip_prefix('"').and_then(|quoted| quoted.split_once('"')) {
+            } else if let Some((text, _)) =
+                rest.strip_prefix('"').and_then(|quoted| quoted.split_once('"'))
+            {
                 items.push(Item::Text(text.into()));
                 used = text.len() + 2;
             } else if starts_with("FM") || starts_with("FX") {
-                (is_padded, is_exact, used) = (!starts_with("FM"), is_exact || starts_with("FX"), 2);
+                (is_padded, is_exact, used) =
+                    (!starts_with("FM"), is_exact || starts_with("FX"), 2);
             } else if starts_with("T") || starts_with("Z") {
                 items.push(Item::Text(rest[..1].to_uppercase()));
                 used = 1;
             } else {
                 let field = FIELDS.iter().find(|(name, _)| starts_with(name));
-                let &(name, width) =
-                    field.ok_or_else(|| error!(Invalid, "the date format '{template}' means nothing at '{rest}'"))?;
-                let digits = rest.as_bytes().get(2).filter(|digit| name == "FF" && (b'1'..=b'9').contains(digit));
+                let &(name, width) = field.ok_or_else(|| {
+                    error!(Invalid, "the date format '{template}' means nothing at '{rest}'")
+                })?;
+                let digits = rest
+                    .as_bytes()
+                    .get(2)
+                    .filter(|digit| name == "FF" && (b'1'..=b'9').contains(digit));
                 let width = digits.map_or(width, |digit| usize::from(digit - b'0'));
                 used = name.len() + usize::from(digits.is_some());
                 items.push(Item::Field { name, width, is_padded, spelling: rest[..used].into() });
@@ -78,7 +88,9 @@ impl TimeTemplate {
                 |item| matches!(item, Item::Field { name, .. } if starts.iter().any(|start| name.starts_with(start))),
             )
         };
-        if !(has(&["Y", "R"]) && (has(&["DDD"]) || has(&["MM", "MON"]) && has(&["DD"]))) || has(&["I", "Q", "W"]) {
+        if !(has(&["Y", "R"]) && (has(&["DDD"]) || has(&["MM", "MON"]) && has(&["DD"])))
+            || has(&["I", "Q", "W"])
+        {
             bail!(
                 Invalid,
                 "to read a date, the format '{template}' needs a year, a month and a day, and no week or quarter"
@@ -93,7 +105,9 @@ impl TimeTemplate {
         let thursday = days - weekday(days) + 3;
         for item in &self.items {
             let (name, width, is_padded, spelling) = match item {
-                Item::Field { name, width, is_padded, spelling } => (*name, *width, *is_padded, spelling.as_bytes()),
+                Item::Field { name, width, is_padded, spelling } => {
+                    (*name, *width, *is_padded, spelling.as_bytes())
+                }
                 Item::Separators(text) | Item::Text(text) => {
                     out.extend_from_slice(text.as_bytes());
                     continue;
@@ -107,12 +121,19 @@ impl TimeTemplate {
                 _ => "",
             };
             if !word.is_empty() {
-                let letters =
-                    word.bytes().chain(std::iter::repeat_n(b' ', if is_padded { width } else { 0 })).take(width);
-                let is_small =
-                    |at: usize| spelling[0].is_ascii_lowercase() || at > 0 && spelling[1].is_ascii_lowercase();
+                let letters = word
+                    .bytes()
+                    .chain(std::iter::repeat_n(b' ', if is_padded { width } else { 0 }))
+                    .take(width);
+                let is_small = |at: usize| {
+                    spelling[0].is_ascii_lowercase() || at > 0 && spelling[1].is_ascii_lowercase()
+                };
                 let cased = |(at, letter): (usize, u8)| {
-                    if is_small(at) { letter.to_ascii_lowercase() } else { letter.to_ascii_uppercase() }
+                    if is_small(at) {
+                        letter.to_ascii_lowercase()
+                    } else {
+                        letter.to_ascii_uppercase()
+                    }
                 };
                 out.extend(letters.enumerate().map(cased));
                 continue;
@@ -136,14 +157,19 @@ impl TimeTemplate {
                 "FF" => nanos % NANOS_PER_SECOND / POWERS_OF_TEN[9 - width] as i64,
                 _ => year,
             };
-            write_padded(out, value % POWERS_OF_TEN[width] as i64, if is_padded || name == "FF" { width } else { 0 });
+            write_padded(
+                out,
+                value % POWERS_OF_TEN[width] as i64,
+                if is_padded || name == "FF" { width } else { 0 },
+            );
         }
     }
 
     /// The time that all of `text` spells. `this_year` supplies the digits that a short year lacks.
     pub fn read(&self, text: &[u8], this_year: i64) -> Option<i128> {
         let mut text = if self.is_exact { text } else { text.trim_ascii() };
-        let (mut year, mut month, mut day, mut ordinal, mut seconds, mut nanos) = (0, None, None, None, 0, 0);
+        let (mut year, mut month, mut day, mut ordinal, mut seconds, mut nanos) =
+            (0, None, None, None, 0, 0);
         for item in &self.items {
             let (name, width, is_padded) = match item {
                 Item::Field { name, width, is_padded, .. } => (*name, *width, *is_padded),
@@ -164,15 +190,23 @@ impl TimeTemplate {
             let value = match name {
                 "MONTH" | "MON" => take_name(&mut text, &MONTHS)? + 1,
                 "DAY" | "DY" => take_name(&mut text, &WEEKDAYS)?,
-                "AM" | "PM" | "A.M." | "P.M." => take_name(&mut text, &["AM", "PM", "A.M.", "P.M."])? % 2,
-                _ => take_number(&mut text, if self.is_exact && is_padded { width } else { 1 }, width)?,
+                "AM" | "PM" | "A.M." | "P.M." => {
+                    take_name(&mut text, &["AM", "PM", "A.M.", "P.M."])? % 2
+                }
+                _ => take_number(
+                    &mut text,
+                    if self.is_exact && is_padded { width } else { 1 },
+                    width,
+                )?,
             };
             let unit = POWERS_OF_TEN[before - text.len()] as i64;
             match name {
                 "RRRR" | "RR" if unit == 100 => {
                     year = this_year / 100 * 100 + value + 100 * (this_year % 100 / 50 - value / 50)
                 }
-                "YYYY" | "YYY" | "YY" | "Y" | "RRRR" | "RR" => year = this_year / unit * unit + value,
+                "YYYY" | "YYY" | "YY" | "Y" | "RRRR" | "RR" => {
+                    year = this_year / unit * unit + value
+                }
                 "MONTH" | "MON" | "MM" => month = Some(value),
                 "DD" => day = Some(value),
                 "DDD" => ordinal = Some(value),
@@ -189,6 +223,9 @@ impl TimeTemplate {
         }
         let days = date_of(year, month, day, ordinal)?;
         let exists = text.is_empty() && seconds < 86_400;
-        exists.then(|| i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(seconds * NANOS_PER_SECOND + nanos))
+        exists.then(|| {
+            i128::from(days) * i128::from(NANOS_PER_DAY)
+                + i128::from(seconds * NANOS_PER_SECOND + nanos)
+        })
     }
 }

@@ -45,18 +45,25 @@ pub const FUNCTIONS: &[Builtin] = &[
 
 /// `protocol://userinfo@host:port/path?query#ref`. Nothing is a part of a string that has no protocol.
 fn url_part<'a>(url: &'a str, part: &str) -> Option<&'a str> {
-    let is_in_protocol = |character: char| character.is_ascii_alphanumeric() || "+-.".contains(character);
+    let is_in_protocol =
+        |character: char| character.is_ascii_alphanumeric() || "+-.".contains(character);
     let (protocol, rest) = url.split_once(':')?;
-    if !protocol.starts_with(|first: char| first.is_ascii_alphabetic()) || !protocol.chars().all(is_in_protocol) {
+    if !protocol.starts_with(|first: char| first.is_ascii_alphabetic())
+        || !protocol.chars().all(is_in_protocol)
+    {
         return None;
     }
-    let (rest, reference) = rest.split_once('#').map_or((rest, None), |(rest, reference)| (rest, Some(reference)));
+    let (rest, reference) =
+        rest.split_once('#').map_or((rest, None), |(rest, reference)| (rest, Some(reference)));
     let (authority, file) = match rest.strip_prefix("//") {
         Some(rest) => rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len())),
         None => ("", rest),
     };
-    let (user, address) = authority.rsplit_once('@').map_or((None, authority), |(user, address)| (Some(user), address));
-    let (host, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, ""));
+    let (user, address) = authority
+        .rsplit_once('@')
+        .map_or((None, authority), |(user, address)| (Some(user), address));
+    let (host, port) =
+        address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, ""));
     match part {
         _ if !port.bytes().all(|digit| digit.is_ascii_digit()) => None,
         "PROTOCOL" => Some(protocol),

@@ -36,7 +36,9 @@ impl Zone {
             .map(Self::Fixed)
             .or_else(|| name.parse().ok().or_else(short).map(Self::Named));
         let known = chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name());
-        zone.ok_or_else(|| error!(Invalid, "there is no time zone '{name}'").suggesting(name, known))
+        zone.ok_or_else(|| {
+            error!(Invalid, "there is no time zone '{name}'").suggesting(name, known)
+        })
     }
 
     pub fn of_session(context: &CallContext) -> Result<Self> {
@@ -48,9 +50,18 @@ impl Zone {
     }
 
     fn of_system() -> Self {
-        let linked =
-            || Some(std::fs::read_link("/etc/localtime").ok()?.to_str()?.split_once("zoneinfo/")?.1.to_owned());
-        let named = std::env::var("TZ").ok().or_else(linked).and_then(|name| Self::parse(&name).ok());
+        let linked = || {
+            Some(
+                std::fs::read_link("/etc/localtime")
+                    .ok()?
+                    .to_str()?
+                    .split_once("zoneinfo/")?
+                    .1
+                    .to_owned(),
+            )
+        };
+        let named =
+            std::env::var("TZ").ok().or_else(linked).and_then(|name| Self::parse(&name).ok());
         named.unwrap_or_else(|| Self::Fixed(chrono::Local::now().offset().local_minus_utc().into()))
     }
 
@@ -58,7 +69,9 @@ impl Zone {
     pub fn offset_at(self, instant: i128) -> i64 {
         match self {
             Self::Fixed(offset) => offset,
-            Self::Named(zone) => zone.offset_from_utc_datetime(&naive(instant)).fix().local_minus_utc().into(),
+            Self::Named(zone) => {
+                zone.offset_from_utc_datetime(&naive(instant)).fix().local_minus_utc().into()
+            }
         }
     }
 
@@ -67,7 +80,12 @@ impl Zone {
         match self {
             Self::Fixed(0) => "UTC".into(),
             Self::Fixed(east) => {
-                format!("GMT{}{:02}:{:02}", if east < 0 { '-' } else { '+' }, east.abs() / 3600, east.abs() / 60 % 60)
+                format!(
+                    "GMT{}{:02}:{:02}",
+                    if east < 0 { '-' } else { '+' },
+                    east.abs() / 3600,
+                    east.abs() / 60 % 60
+                )
             }
             Self::Named(zone) => zone.offset_from_utc_datetime(&naive(instant)).to_string(),
         }
@@ -80,8 +98,8 @@ impl Zone {
     /// As in Java, a time that occurs twice or not at all has the offset from before the change.
     pub fn instant(self, local: i128) -> i128 {
         let day = i128::from(SECONDS_PER_DAY * NANOS_PER_SECOND);
-        let [before, after] =
-            [-day, day].map(|away| local - i128::from(self.offset_at(local + away) * NANOS_PER_SECOND));
+        let [before, after] = [-day, day]
+            .map(|away| local - i128::from(self.offset_at(local + away) * NANOS_PER_SECOND));
         if before != after && self.local_time(before) != local && self.local_time(after) == local {
             after
         } else {
@@ -94,8 +112,9 @@ impl Zone {
 fn naive(instant: i128) -> NaiveDateTime {
     let seconds = instant.div_euclid(NANOS_PER_SECOND.into()) as i64;
     let time = DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
-    let is_twin =
-        |twin: &NaiveDateTime| (twin.weekday(), twin.date().leap_year()) == (time.weekday(), time.date().leap_year());
+    let is_twin = |twin: &NaiveDateTime| {
+        (twin.weekday(), twin.date().leap_year()) == (time.weekday(), time.date().leap_year())
+    };
     let years = if time.year() > 2099 { 2072..2100 } else { 0..0 };
     years.filter_map(|year| time.with_year(year)).find(is_twin).unwrap_or(time)
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, GenericByteArray, GenericByteViewArray, OffsetSizeTrait, RecordBatch, RunArray};
+use arrow_array::{
+    Array, GenericByteArray, GenericByteViewArray, OffsetSizeTrait, RecordBatch, RunArray,
+};
 use arrow_buffer::{ArrowNativeType, Buffer};
 use arrow_schema::{DataType as ArrowType, IntervalUnit, Schema, TimeUnit};
 
@@ -39,32 +41,43 @@ fn type_at_depth(arrow_type: &ArrowType, depth: usize) -> Result<DataType> {
         | ArrowType::Decimal256(precision, scale) => {
             let scale = u8::try_from(*scale).ok().filter(|&scale| scale <= DataType::MAX_PRECISION);
             let scale = scale.ok_or_else(unsupported)?;
-            DataType::Decimal { precision: (*precision).clamp(scale.max(1), DataType::MAX_PRECISION), scale }
+            DataType::Decimal {
+                precision: (*precision).clamp(scale.max(1), DataType::MAX_PRECISION),
+                scale,
+            }
         }
         ArrowType::Utf8 | ArrowType::LargeUtf8 | ArrowType::Utf8View => DataType::String,
-        ArrowType::Binary | ArrowType::LargeBinary | ArrowType::BinaryView | ArrowType::FixedSizeBinary(_) => {
-            DataType::Binary
-        }
+        ArrowType::Binary
+        | ArrowType::LargeBinary
+        | ArrowType::BinaryView
+        | ArrowType::FixedSizeBinary(_) => DataType::Binary,
         ArrowType::Date32 | ArrowType::Date64 => DataType::Date,
         ArrowType::Timestamp(..) => DataType::Timestamp,
-        ArrowType::Interval(IntervalUnit::YearMonth | IntervalUnit::MonthDayNano) => DataType::IntervalYearMonth,
-        ArrowType::Duration(_) | ArrowType::Time32(_) | ArrowType::Time64(_) | ArrowType::Interval(_) => {
-            DataType::IntervalDayTime
+        ArrowType::Interval(IntervalUnit::YearMonth | IntervalUnit::MonthDayNano) => {
+            DataType::IntervalYearMonth
         }
+        ArrowType::Duration(_)
+        | ArrowType::Time32(_)
+        | ArrowType::Time64(_)
+        | ArrowType::Interval(_) => DataType::IntervalDayTime,
         ArrowType::List(item)
         | ArrowType::LargeList(item)
         | ArrowType::ListView(item)
         | ArrowType::LargeListView(item)
         | ArrowType::FixedSizeList(item, _) => DataType::Array(inner(item.data_type())?.into()),
         ArrowType::Map(entries, _) => match entries.data_type() {
-            ArrowType::Struct(parts) if parts.len() == 2 => {
-                DataType::Map(inner(parts[0].data_type())?.into(), inner(parts[1].data_type())?.into())
-            }
+            ArrowType::Struct(parts) if parts.len() == 2 => DataType::Map(
+                inner(parts[0].data_type())?.into(),
+                inner(parts[1].data_type())?.into(),
+            ),
             _ => return Err(unsupported()),
         },
         ArrowType::Struct(fields) if !fields.is_empty() => {
             let fields = fields.iter().map(|field| {
-                Ok(StructField { name: field.name().to_lowercase(), data_type: inner(field.data_type())? })
+                Ok(StructField {
+                    name: field.name().to_lowercase(),
+                    data_type: inner(field.data_type())?,
+                })
             });
             DataType::Struct(fields.collect::<Result<_>>()?)
         }
@@ -112,56 +125,83 @@ fn values(array: &dyn Array, data_type: &DataType) -> Result<Column> {
         ArrowType::UInt64 => wides::<UInt64Type>(array, i128::from),
         ArrowType::Float16 => mapped::<Float16Type, _>(array, f64::from).into(),
         ArrowType::Float32 => mapped::<Float32Type, _>(array, f64::from).into(),
-        ArrowType::Float64 => flat(Data::Float(array.as_primitive::<Float64Type>().values().clone())),
+        ArrowType::Float64 => {
+            flat(Data::Float(array.as_primitive::<Float64Type>().values().clone()))
+        }
         ArrowType::Decimal32(..) => ints::<Decimal32Type>(array, i64::from),
-        ArrowType::Decimal64(..) => flat(Data::Int(array.as_primitive::<Decimal64Type>().values().clone())),
+        ArrowType::Decimal64(..) => {
+            flat(Data::Int(array.as_primitive::<Decimal64Type>().values().clone()))
+        }
         ArrowType::Decimal128(..) => wides::<Decimal128Type>(array, |value| value),
-        ArrowType::Decimal256(..) => wides::<Decimal256Type>(array, |value| value.to_i128().unwrap_or(i128::MAX)),
+        ArrowType::Decimal256(..) => {
+            wides::<Decimal256Type>(array, |value| value.to_i128().unwrap_or(i128::MAX))
+        }
         ArrowType::Utf8 => contiguous(array.as_string::<i32>()),
         ArrowType::LargeUtf8 => contiguous(array.as_string::<i64>()),
         ArrowType::Binary => contiguous(array.as_binary::<i32>()),
         ArrowType::LargeBinary => contiguous(array.as_binary::<i64>()),
         ArrowType::Utf8View => viewed(array.as_string_view()),
         ArrowType::BinaryView => viewed(array.as_binary_view()),
-        ArrowType::FixedSizeBinary(_) => {
-            array.as_fixed_size_binary().iter().map(Option::unwrap_or_default).collect::<Texts>().into()
-        }
+        ArrowType::FixedSizeBinary(_) => array
+            .as_fixed_size_binary()
+            .iter()
+            .map(Option::unwrap_or_default)
+            .collect::<Texts>()
+            .into(),
         ArrowType::Date32 => ints::<Date32Type>(array, i64::from),
         ArrowType::Date64 => ints::<Date64Type>(array, |millis| millis.div_euclid(86_400_000)),
         ArrowType::Timestamp(unit, _) | ArrowType::Duration(unit) | ArrowType::Time64(unit) => {
             nanoseconds::<i64>(array, unit)
         }
         ArrowType::Time32(unit) => nanoseconds::<i32>(array, unit),
-        ArrowType::Interval(IntervalUnit::YearMonth) => ints::<IntervalYearMonthType>(array, i64::from),
-        ArrowType::Interval(IntervalUnit::DayTime) => wides::<IntervalDayTimeType>(array, |interval| {
-            i128::from(interval.days) * NANOS_PER_DAY + i128::from(interval.milliseconds) * 1_000_000
-        }),
+        ArrowType::Interval(IntervalUnit::YearMonth) => {
+            ints::<IntervalYearMonthType>(array, i64::from)
+        }
+        ArrowType::Interval(IntervalUnit::DayTime) => {
+            wides::<IntervalDayTimeType>(array, |interval| {
+                i128::from(interval.days) * NANOS_PER_DAY
+                    + i128::from(interval.milliseconds) * 1_000_000
+            })
+        }
         ArrowType::Interval(IntervalUnit::MonthDayNano) => {
             let mut intervals = array.as_primitive::<IntervalMonthDayNanoType>().iter().flatten();
             if intervals.any(|interval| interval.days != 0 || interval.nanoseconds != 0) {
-                bail!(Unsupported, "an Arrow month-day-nanosecond interval may have only months; use a duration");
+                bail!(
+                    Unsupported,
+                    "an Arrow month-day-nanosecond interval may have only months; use a duration"
+                );
             }
             ints::<IntervalMonthDayNanoType>(array, |interval| interval.months.into())
         }
-        ArrowType::List(_) => lists(array.as_list::<i32>().offsets(), array.as_list::<i32>().values())?,
-        ArrowType::LargeList(_) => lists(array.as_list::<i64>().offsets(), array.as_list::<i64>().values())?,
+        ArrowType::List(_) => {
+            lists(array.as_list::<i32>().offsets(), array.as_list::<i32>().values())?
+        }
+        ArrowType::LargeList(_) => {
+            lists(array.as_list::<i64>().offsets(), array.as_list::<i64>().values())?
+        }
         ArrowType::ListView(_) => list_views::<i32>(array)?,
         ArrowType::LargeListView(_) => list_views::<i64>(array)?,
         ArrowType::FixedSizeList(_, size) => {
-            let offsets: Vec<_> = (0..=array.len() as i64).map(|row| row * i64::from(*size)).collect();
+            let offsets: Vec<_> =
+                (0..=array.len() as i64).map(|row| row * i64::from(*size)).collect();
             lists(&offsets, array.as_fixed_size_list().values())?
         }
         ArrowType::Map(..) => flat(Data::List(
-            lists(array.as_map().offsets(), array.as_map().entries())?.lists().with_equal_keys_merged(),
+            lists(array.as_map().offsets(), array.as_map().entries())?
+                .lists()
+                .with_equal_keys_merged(),
         )),
         ArrowType::Struct(_) => {
             let fields = array.as_struct().columns().iter().map(|field| from_array(field));
             flat(Data::Struct(fields.collect::<Result<_>>()?))
         }
         ArrowType::Dictionary(..) => match array.as_any_dictionary() {
-            dictionary if dictionary.values().is_empty() => Column::all_null(data_type, array.len()),
+            dictionary if dictionary.values().is_empty() => {
+                Column::all_null(data_type, array.len())
+            }
             dictionary => {
-                let codes = dictionary.normalized_keys().into_iter().map(|code| code as u32).collect();
+                let codes =
+                    dictionary.normalized_keys().into_iter().map(|code| code as u32).collect();
                 Column::dictionary(codes, &from_array(dictionary.values())?.into())
             }
         },
@@ -194,7 +234,12 @@ fn nanoseconds<T: ArrowNativeType + Into<i128>>(array: &dyn Array, unit: &TimeUn
         TimeUnit::Nanosecond => 1,
     };
     let data = array.to_data();
-    Column::from_wides(data.buffer::<T>(0)[..array.len()].iter().map(|&ticks| ticks.into() * nanos_per_tick).collect())
+    Column::from_wides(
+        data.buffer::<T>(0)[..array.len()]
+            .iter()
+            .map(|&ticks| ticks.into() * nanos_per_tick)
+            .collect(),
+    )
 }
 
 fn contiguous<T: ByteArrayType>(array: &GenericByteArray<T>) -> Column {
@@ -203,13 +248,22 @@ fn contiguous<T: ByteArrayType>(array: &GenericByteArray<T>) -> Column {
     if bytes.len() > i32::MAX as usize {
         return ranges.map(|range| &bytes[range]).collect::<Texts>().into();
     }
-    Texts::new(ranges.map(|range| View::of(bytes, 0, range.start, range.len())).collect(), [bytes.clone()]).into()
+    Texts::new(
+        ranges.map(|range| View::of(bytes, 0, range.start, range.len())).collect(),
+        [bytes.clone()],
+    )
+    .into()
 }
 
 fn viewed<T: ByteViewType>(array: &GenericByteViewArray<T>) -> Column {
     // Other producers may leave anything in the view under a NULL.
     let views = match array.nulls() {
-        Some(nulls) => array.views().iter().zip(nulls).map(|(&view, valid)| if valid { view } else { 0 }).collect(),
+        Some(nulls) => array
+            .views()
+            .iter()
+            .zip(nulls)
+            .map(|(&view, valid)| if valid { view } else { 0 })
+            .collect(),
         None => array.views().clone(),
     };
     Texts::from_raw(views, array.data_buffers().iter().cloned().collect()).into()
@@ -221,7 +275,10 @@ fn lists<T: OffsetSizeTrait>(offsets: &[T], items: &dyn Array) -> Result<Column>
         bail!(Limit, "an array has more than 2^32 list items");
     }
     let offsets = offsets.iter().map(|offset| (offset.as_usize() - first) as u32).collect();
-    Ok(Column::new(Data::List(Lists { offsets, items: from_array(&items.slice(first, last - first))?.into() }), None))
+    Ok(Column::new(
+        Data::List(Lists { offsets, items: from_array(&items.slice(first, last - first))?.into() }),
+        None,
+    ))
 }
 
 fn list_views<T: OffsetSizeTrait>(array: &dyn Array) -> Result<Column> {

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrayRef, BooleanArray, GenericByteArray, GenericByteViewArray, ListArray, MapArray, NullArray,
-    PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray,
+    Array, ArrayRef, BooleanArray, GenericByteArray, GenericByteViewArray, ListArray, MapArray,
+    NullArray, PrimitiveArray, RecordBatch, RecordBatchOptions, StructArray,
 };
 use arrow_buffer::{OffsetBuffer, ScalarBuffer};
-use arrow_schema::{DataType as ArrowType, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit};
+use arrow_schema::{
+    DataType as ArrowType, Field, FieldRef, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit,
+};
 
 use crate::base::error::{Error, Result, bail, error};
 use crate::types::{Batch, Column, DataType, StructField, View};
@@ -36,33 +38,52 @@ impl Style {
             DataType::BigInt => ArrowType::Int64,
             DataType::Float => ArrowType::Float32,
             DataType::Double => ArrowType::Float64,
-            DataType::Decimal { precision, scale } => ArrowType::Decimal128(*precision, *scale as i8),
+            DataType::Decimal { precision, scale } => {
+                ArrowType::Decimal128(*precision, *scale as i8)
+            }
             DataType::Binary if self.string_views => ArrowType::BinaryView,
             DataType::Binary => ArrowType::Binary,
-            DataType::String | DataType::Varchar(_) | DataType::Char(_) if self.string_views => ArrowType::Utf8View,
+            DataType::String | DataType::Varchar(_) | DataType::Char(_) if self.string_views => {
+                ArrowType::Utf8View
+            }
             DataType::String | DataType::Varchar(_) | DataType::Char(_) => ArrowType::Utf8,
             DataType::Date => ArrowType::Date32,
             DataType::Timestamp => ArrowType::Timestamp(unit, None),
             DataType::IntervalYearMonth => ArrowType::Interval(IntervalUnit::MonthDayNano),
             DataType::IntervalDayTime => ArrowType::Duration(unit),
             DataType::Array(element) => ArrowType::List(self.field("item", element).into()),
-            DataType::Map(key, value) => ArrowType::Map(entries_field(self.entry_fields(key, value)), false),
+            DataType::Map(key, value) => {
+                ArrowType::Map(entries_field(self.entry_fields(key, value)), false)
+            }
             DataType::Struct(fields) => ArrowType::Struct(self.struct_fields(fields)),
         }
     }
 
-    pub fn schema<'a>(self, columns: impl IntoIterator<Item = (&'a str, &'a DataType)>) -> SchemaRef {
-        let fields: Fields = columns.into_iter().map(|(name, data_type)| self.field(name, data_type)).collect();
+    pub fn schema<'a>(
+        self,
+        columns: impl IntoIterator<Item = (&'a str, &'a DataType)>,
+    ) -> SchemaRef {
+        let fields: Fields =
+            columns.into_iter().map(|(name, data_type)| self.field(name, data_type)).collect();
         Arc::new(Schema::new(fields))
     }
 
     /// `schema` comes from [`Style::schema`] for the same `types`.
-    pub fn record_batch(self, batch: &Batch, types: &[DataType], schema: &SchemaRef) -> Result<RecordBatch> {
-        let arrays = batch.columns.iter().zip(types).zip(schema.fields()).map(|((column, data_type), field)| {
-            self.array(column, data_type).map_err(|error| error.context(format_args!("column {}", field.name())))
-        });
+    pub fn record_batch(
+        self,
+        batch: &Batch,
+        types: &[DataType],
+        schema: &SchemaRef,
+    ) -> Result<RecordBatch> {
+        let arrays = batch.columns.iter().zip(types).zip(schema.fields()).map(
+            |((column, data_type), field)| {
+                self.array(column, data_type)
+                    .map_err(|error| error.context(format_args!("column {}", field.name())))
+            },
+        );
         let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
-        RecordBatch::try_new_with_options(schema.clone(), arrays.collect::<Result<_>>()?, &options).map_err(invalid)
+        RecordBatch::try_new_with_options(schema.clone(), arrays.collect::<Result<_>>()?, &options)
+            .map_err(invalid)
     }
 
     /// The array has passed Arrow's own validation.
@@ -72,12 +93,21 @@ impl Style {
         Ok(match data_type {
             DataType::Null => Arc::new(NullArray::new(column.len())),
             DataType::Boolean => Arc::new(BooleanArray::new(column.bools(), nulls)),
-            DataType::TinyInt => primitive::<Int8Type>(narrowed(column, |value| value as i8), column),
-            DataType::SmallInt => primitive::<Int16Type>(narrowed(column, |value| value as i16), column),
+            DataType::TinyInt => {
+                primitive::<Int8Type>(narrowed(column, |value| value as i8), column)
+            }
+            DataType::SmallInt => {
+                primitive::<Int16Type>(narrowed(column, |value| value as i16), column)
+            }
             DataType::Int => primitive::<Int32Type>(narrowed(column, |value| value as i32), column),
             DataType::BigInt => primitive::<Int64Type>(column.ints(), column),
-            DataType::Date => primitive::<Date32Type>(narrowed(column, |value| value as i32), column),
-            DataType::Float => primitive::<Float32Type>(column.floats().iter().map(|&v| v as f32).collect(), column),
+            DataType::Date => {
+                primitive::<Date32Type>(narrowed(column, |value| value as i32), column)
+            }
+            DataType::Float => primitive::<Float32Type>(
+                column.floats().iter().map(|&v| v as f32).collect(),
+                column,
+            ),
             DataType::Double => primitive::<Float64Type>(column.floats(), column),
             DataType::Decimal { .. } => {
                 let array = PrimitiveArray::<Decimal128Type>::new(column.wides(), nulls);
@@ -85,10 +115,12 @@ impl Style {
             }
             DataType::Binary if self.string_views => views::<BinaryViewType>(column)?,
             DataType::Binary => contiguous::<BinaryType>(column)?,
-            DataType::String | DataType::Varchar(_) | DataType::Char(_) => match self.string_views {
-                true => views::<StringViewType>(column)?,
-                false => contiguous::<Utf8Type>(column)?,
-            },
+            DataType::String | DataType::Varchar(_) | DataType::Char(_) => {
+                match self.string_views {
+                    true => views::<StringViewType>(column)?,
+                    false => contiguous::<Utf8Type>(column)?,
+                }
+            }
             DataType::Timestamp => match self.nanoseconds {
                 true => primitive::<TimestampNanosecondType>(self.ticks(column)?, column),
                 false => primitive::<TimestampMicrosecondType>(self.ticks(column)?, column),
@@ -99,7 +131,8 @@ impl Style {
             },
             // pyarrow has no class for Arrow's own year-month interval.
             DataType::IntervalYearMonth => {
-                let intervals = narrowed(column, |months| IntervalMonthDayNano::new(months as i32, 0, 0));
+                let intervals =
+                    narrowed(column, |months| IntervalMonthDayNano::new(months as i32, 0, 0));
                 primitive::<IntervalMonthDayNanoType>(intervals, column)
             }
             DataType::Array(element) => {
@@ -115,14 +148,21 @@ impl Style {
                 }
                 let parts = vec![self.array(&parts[0], key)?, self.array(&parts[1], value)?];
                 let entries = StructArray::try_new(fields.clone(), parts, None).map_err(invalid)?;
-                Arc::new(MapArray::try_new(entries_field(fields), offsets, entries, nulls, false).map_err(invalid)?)
+                Arc::new(
+                    MapArray::try_new(entries_field(fields), offsets, entries, nulls, false)
+                        .map_err(invalid)?,
+                )
             }
             DataType::Struct(fields) => {
                 let child = |(child, field): (&Column, &StructField)| {
                     self.array(&child.clone().with_more_nulls(column.nulls()), &field.data_type)
                 };
-                let children = column.fields().iter().zip(fields.iter()).map(child).collect::<Result<_>>()?;
-                Arc::new(StructArray::try_new(self.struct_fields(fields), children, nulls).map_err(invalid)?)
+                let children =
+                    column.fields().iter().zip(fields.iter()).map(child).collect::<Result<_>>()?;
+                Arc::new(
+                    StructArray::try_new(self.struct_fields(fields), children, nulls)
+                        .map_err(invalid)?,
+                )
             }
         })
     }
@@ -142,9 +182,13 @@ impl Style {
     fn ticks(self, column: &Column) -> Result<ScalarBuffer<i64>> {
         let tick = |(row, &nanos): (usize, &i128)| match self.nanoseconds {
             _ if column.is_null(row) => Ok(0),
-            true => i64::try_from(nanos).map_err(|_| error!(Data, "a time is too large for Arrow's nanoseconds")),
-            false if nanos % 1000 != 0 => Err(error!(Data, "a time has digits finer than Arrow's microseconds")),
-            false => i64::try_from(nanos / 1000).map_err(|_| error!(Data, "a time is too large for Arrow")),
+            true => i64::try_from(nanos)
+                .map_err(|_| error!(Data, "a time is too large for Arrow's nanoseconds")),
+            false if nanos % 1000 != 0 => {
+                Err(error!(Data, "a time has digits finer than Arrow's microseconds"))
+            }
+            false => i64::try_from(nanos / 1000)
+                .map_err(|_| error!(Data, "a time is too large for Arrow")),
         };
         let ticks: Result<Vec<_>> = column.wides().iter().enumerate().map(tick).collect();
         ticks.map(Into::into).map_err(|error| error.with_hint("cast it to STRING to keep it whole"))
@@ -163,14 +207,19 @@ fn primitive<T: ArrowPrimitiveType>(values: ScalarBuffer<T::Native>, column: &Co
     Arc::new(PrimitiveArray::<T>::new(values, column.nulls().cloned()))
 }
 
-fn narrowed<T: arrow_buffer::ArrowNativeType>(column: &Column, narrow: impl Fn(i64) -> T) -> ScalarBuffer<T> {
+fn narrowed<T: arrow_buffer::ArrowNativeType>(
+    column: &Column,
+    narrow: impl Fn(i64) -> T,
+) -> ScalarBuffer<T> {
     column.ints().iter().map(|&value| narrow(value)).collect()
 }
 
 /// Arrow validates the slots under NULLs too, so they are emptied.
 fn live_views(column: &Column, views: &ScalarBuffer<u128>) -> ScalarBuffer<u128> {
     match column.nulls() {
-        Some(nulls) => views.iter().zip(nulls).map(|(&view, valid)| if valid { view } else { 0 }).collect(),
+        Some(nulls) => {
+            views.iter().zip(nulls).map(|(&view, valid)| if valid { view } else { 0 }).collect()
+        }
         None => views.clone(),
     }
 }
@@ -178,7 +227,10 @@ fn live_views(column: &Column, views: &ScalarBuffer<u128>) -> ScalarBuffer<u128>
 fn views<T: ByteViewType>(column: &Column) -> Result<ArrayRef> {
     let texts = column.texts();
     let (views, nulls) = (live_views(column, texts.raw_views()), column.nulls().cloned());
-    Ok(Arc::new(GenericByteViewArray::<T>::try_new(views, texts.buffers().clone(), nulls).map_err(invalid)?))
+    Ok(Arc::new(
+        GenericByteViewArray::<T>::try_new(views, texts.buffers().clone(), nulls)
+            .map_err(invalid)?,
+    ))
 }
 
 fn contiguous<T: ByteArrayType<Offset = i32>>(column: &Column) -> Result<ArrayRef> {
@@ -203,9 +255,12 @@ fn live_items(column: &Column) -> Result<(OffsetBuffer<i32>, Column)> {
     if last - first > i32::MAX as usize {
         bail!(Limit, "one batch has more list items than an Arrow array holds");
     }
-    let ranges = (0..column.len()).map(|row| if column.is_null(row) { 0..0 } else { lists.range(row) });
+    let ranges =
+        (0..column.len()).map(|row| if column.is_null(row) { 0..0 } else { lists.range(row) });
     let items = match column.nulls() {
-        Some(_) => lists.items.gather(&ranges.clone().flatten().map(|item| item as u32).collect::<Vec<_>>()),
+        Some(_) => lists
+            .items
+            .gather(&ranges.clone().flatten().map(|item| item as u32).collect::<Vec<_>>()),
         None => lists.items.slice(first, last - first),
     };
     Ok((OffsetBuffer::from_lengths(ranges.map(|range| range.len())), items))

@@ -20,7 +20,13 @@ pub struct Values<'a> {
 
 impl Values<'_> {
     /// `rows` gives the row that each token belongs to.
-    pub fn column(&mut self, tokens: &[u32], rows: &[usize], reading: Reading, report: Report) -> Column {
+    pub fn column(
+        &mut self,
+        tokens: &[u32],
+        rows: &[usize],
+        reading: Reading,
+        report: Report,
+    ) -> Column {
         let (tape, data_type) = (self.tape, reading.data_type);
         let expected = match data_type {
             DataType::Array(_) => Kind::Array,
@@ -44,16 +50,27 @@ impl Values<'_> {
         let tokens: Vec<_> = tokens.iter().zip(rows).map(checked).collect();
         let data = match data_type {
             DataType::Struct(fields) => {
-                let values =
-                    self.by_key(&tokens, rows, &NameIndex::of(fields.iter().map(|field| &field.name)), fields.len());
-                let readings = fields.iter().map(|field| Reading { data_type: &field.data_type, ..reading });
+                let values = self.by_key(
+                    &tokens,
+                    rows,
+                    &NameIndex::of(fields.iter().map(|field| &field.name)),
+                    fields.len(),
+                );
+                let readings =
+                    fields.iter().map(|field| Reading { data_type: &field.data_type, ..reading });
                 Data::Struct(
-                    readings.zip(values).map(|(field, values)| self.column(&values, rows, field, report)).collect(),
+                    readings
+                        .zip(values)
+                        .map(|(field, values)| self.column(&values, rows, field, report))
+                        .collect(),
                 )
             }
             _ => Data::List(self.lists(&tokens, rows, reading, report)),
         };
-        Column::new(data, Some(tokens.iter().map(|&token| token != MISSING).collect::<NullBuffer>()))
+        Column::new(
+            data,
+            Some(tokens.iter().map(|&token| token != MISSING).collect::<NullBuffer>()),
+        )
     }
 
     fn lists(&mut self, tokens: &[u32], rows: &[usize], reading: Reading, report: Report) -> Lists {
@@ -64,24 +81,39 @@ impl Values<'_> {
             item_rows.resize(items.len(), row);
             offsets.push(items.len() as u32);
         }
-        let mut read =
-            |tokens: &[u32], data_type| self.column(tokens, &item_rows, Reading { data_type, ..reading }, report);
+        let mut read = |tokens: &[u32], data_type| {
+            self.column(tokens, &item_rows, Reading { data_type, ..reading }, report)
+        };
         match reading.data_type {
             DataType::Map(key, value) => {
                 let values: Vec<_> = items.iter().map(|key| key + 1).collect();
-                let entries = Column::new(Data::Struct([read(&items, key), read(&values, value)].into()), None);
-                with_distinct_keys(Lists { offsets: offsets.into(), items: entries.into() }, &mut |map| {
-                    let text = &self.text[self.tape.token(tokens[map]).span.range()];
-                    report(rows[map], text, reading.data_type, Misfit::RepeatedKey);
-                })
+                let entries = Column::new(
+                    Data::Struct([read(&items, key), read(&values, value)].into()),
+                    None,
+                );
+                with_distinct_keys(
+                    Lists { offsets: offsets.into(), items: entries.into() },
+                    &mut |map| {
+                        let text = &self.text[self.tape.token(tokens[map]).span.range()];
+                        report(rows[map], text, reading.data_type, Misfit::RepeatedKey);
+                    },
+                )
             }
-            DataType::Array(element) => Lists { offsets: offsets.into(), items: read(&items, element).into() },
+            DataType::Array(element) => {
+                Lists { offsets: offsets.into(), items: read(&items, element).into() }
+            }
             _ => unreachable!("only arrays and maps are lists"),
         }
     }
 
     /// For each of `count` named fields, its value in each of the objects.
-    pub fn by_key(&mut self, objects: &[u32], rows: &[usize], names: &NameIndex, count: usize) -> Vec<Vec<u32>> {
+    pub fn by_key(
+        &mut self,
+        objects: &[u32],
+        rows: &[usize],
+        names: &NameIndex,
+        count: usize,
+    ) -> Vec<Vec<u32>> {
         let mut values = vec![vec![MISSING; objects.len()]; count];
         // Objects mostly have the same keys in the same order, so the one before predicts the next.
         let mut predicted: Vec<(&[u8], Option<usize>)> = Vec::new();
@@ -91,7 +123,11 @@ impl Values<'_> {
                 let span = self.tape.token(key).span;
                 let raw = &self.text[span.range()];
                 if predicted.get(place).is_none_or(|&(expected, _)| expected != raw) {
-                    let find = || names.find(String::from_utf8_lossy(&Escapes::Json.text(self.text, span)).trim());
+                    let find = || {
+                        names.find(
+                            String::from_utf8_lossy(&Escapes::Json.text(self.text, span)).trim(),
+                        )
+                    };
                     predicted.truncate(place);
                     predicted.push((raw, *known.entry(raw).or_insert_with(find)));
                 }
@@ -117,15 +153,23 @@ pub fn read_cells(cells: Cells, spans: &[Span], reading: Reading, report: Report
         let Some(json) = reading.rules.trimmed(&cell) else { return MISSING };
         let mut position = text.len();
         text.extend_from_slice(json);
-        tape.parse(&text, &mut position).ok().filter(|_| position == text.len()).unwrap_or_else(|| {
-            report(row, json, reading.data_type, Misfit::Malformed);
-            MISSING
-        })
+        tape.parse(&text, &mut position).ok().filter(|_| position == text.len()).unwrap_or_else(
+            || {
+                report(row, json, reading.data_type, Misfit::Malformed);
+                MISSING
+            },
+        )
     };
-    let (tokens, rows): (Vec<_>, Vec<_>) = (spans.iter().enumerate().map(token).collect(), (0..spans.len()).collect());
+    let (tokens, rows): (Vec<_>, Vec<_>) =
+        (spans.iter().enumerate().map(token).collect(), (0..spans.len()).collect());
     let spelling = &Spelling { mark: Some(DecimalMark::Point), ..reading.spelling.clone() };
     let mut values = Values { text: &text.into(), tape: &tape, spare_keys: Vec::new() };
-    let column = values.column(&tokens, &rows, Reading { rules: &Rules::default(), spelling, ..reading }, report);
+    let column = values.column(
+        &tokens,
+        &rows,
+        Reading { rules: &Rules::default(), spelling, ..reading },
+        report,
+    );
     for &(row, _, misfit) in &values.spare_keys {
         report(row, &cells.escapes.text(cells.block, spans[row]), reading.data_type, misfit);
     }

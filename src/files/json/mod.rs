@@ -44,7 +44,10 @@ enum Arrangement {
 
 pub fn looks_like_json(head: &[u8]) -> bool {
     let mut bytes = head.iter().filter(|byte| !byte.is_ascii_whitespace());
-    matches!((bytes.next(), bytes.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{')))
+    matches!(
+        (bytes.next(), bytes.next()),
+        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{'))
+    )
 }
 
 /// `is_hive` asks for Hive's reading of values.
@@ -73,23 +76,31 @@ pub fn open(input: &Input, head: &Head, opening: Opening, is_hive: bool) -> Resu
     let shared = Arc::new(file.clone());
     let survey = |block_bytes, share| -> Result<Object> {
         let look = |block| shared.look_at(block, input, &options.spelling.patterns);
-        let blocks =
-            Blocks::new(input, shared.clone(), &shared.layout, block_bytes).survey(share, opening.threads, look)?;
+        let blocks = Blocks::new(input, shared.clone(), &shared.layout, block_bytes).survey(
+            share,
+            opening.threads,
+            look,
+        )?;
         let mut all = Object::default();
         blocks.into_iter().for_each(|block| all.merge_rows(block));
         Ok(all)
     };
-    let shown_by =
-        |rows: &Object| Spelling::agreed(rows.dates().iter().map(|dates| dates.spelling()).collect::<Vec<_>>().iter());
+    let shown_by = |rows: &Object| {
+        Spelling::agreed(
+            rows.dates().iter().map(|dates| dates.spelling()).collect::<Vec<_>>().iter(),
+        )
+    };
     let mut rows = survey(FIRST_BLOCK_BYTES, 0.0)?;
-    let is_unsettled = rows.dates().iter().any(|dates| dates.is_unsettled(&options.spelling.or(&shown_by(&rows))));
+    let is_unsettled =
+        rows.dates().iter().any(|dates| dates.is_unsettled(&options.spelling.or(&shown_by(&rows))));
     // COPY gives a column its default if no row has the key.
     let takes_default = |rows: &Object, column: &TableColumn| {
         let keys = || NameIndex::of(rows.fields.iter().map(|(key, _)| key));
         !is_hive && column.default.is_some() && keys().find(&column.name).is_none()
     };
-    let needs_every_key =
-        opening.target.is_none_or(|columns| columns.iter().any(|column| takes_default(&rows, column)));
+    let needs_every_key = opening
+        .target
+        .is_none_or(|columns| columns.iter().any(|column| takes_default(&rows, column)));
     if (needs_every_key || is_unsettled) && head.estimated_bytes >= FIRST_BLOCK_BYTES as u64 {
         rows = survey(BLOCK_BYTES, opening.sample_share)?;
     }
@@ -98,11 +109,17 @@ pub fn open(input: &Input, head: &Head, opening: Opening, is_hive: bool) -> Resu
     }
     let spelling = shown_by(&rows);
     file.spelling = Spelling { mark: Some(DecimalMark::Point), ..options.spelling.or(&spelling) };
-    let filled: Vec<_> = opening.target.into_iter().flatten().filter(|column| !takes_default(&rows, column)).collect();
+    let filled: Vec<_> = opening
+        .target
+        .into_iter()
+        .flatten()
+        .filter(|column| !takes_default(&rows, column))
+        .collect();
     let mut fields = rows.into_fields();
     if let Some(columns) = opening.target {
         let index = NameIndex::of(columns.iter().map(|column| &column.name));
-        if !fields.is_empty() && !is_hive && fields.iter().all(|(key, _)| index.find(key).is_none()) {
+        if !fields.is_empty() && !is_hive && fields.iter().all(|(key, _)| index.find(key).is_none())
+        {
             bail!(
                 Data,
                 "no key in {} names a column; it has {}",
@@ -110,7 +127,8 @@ pub fn open(input: &Input, head: &Head, opening: Opening, is_hive: bool) -> Resu
                 listed(fields.iter().map(|(key, _)| key))
             );
         }
-        fields = filled.iter().map(|column| (column.name.clone(), column.data_type.clone())).collect();
+        fields =
+            filled.iter().map(|column| (column.name.clone(), column.data_type.clone())).collect();
     } else if fields.is_empty() {
         file.first_fault(input)?;
     }
@@ -123,15 +141,22 @@ type Row = (Range<usize>, std::result::Result<u32, &'static str>);
 
 impl JsonFile {
     fn next_row(&self, text: &[u8], position: &mut usize, tape: &mut Tape) -> Option<Row> {
-        let is_between =
-            |byte: &&u8| byte.is_ascii_whitespace() || self.arrangement == Arrangement::Array && b"[,]".contains(byte);
+        let is_between = |byte: &&u8| {
+            byte.is_ascii_whitespace()
+                || self.arrangement == Arrangement::Array && b"[,]".contains(byte)
+        };
         *position += text[*position..].iter().take_while(is_between).count();
         let start = (*position < text.len()).then_some(*position)?;
-        let end = if self.arrangement == Arrangement::Lines { after_line(text, start) } else { text.len() };
-        let object = tape.parse(&text[..end], position).and_then(|token| match tape.token(token).kind {
-            Kind::Object => Ok(token),
-            _ => Err("a row must be an object"),
-        });
+        let end = if self.arrangement == Arrangement::Lines {
+            after_line(text, start)
+        } else {
+            text.len()
+        };
+        let object =
+            tape.parse(&text[..end], position).and_then(|token| match tape.token(token).kind {
+                Kind::Object => Ok(token),
+                _ => Err("a row must be an object"),
+            });
         if object.is_err() {
             *position = if self.arrangement == Arrangement::Lines {
                 end
@@ -147,7 +172,9 @@ impl JsonFile {
             return Ok(());
         }
         let checked = block.check_encoding(end, input, &self.layout);
-        checked.map_err(|error| if self.rules.is_hive { error.with_hint(ENCODING_PROPERTY_HINT) } else { error })
+        checked.map_err(|error| {
+            if self.rules.is_hive { error.with_hint(ENCODING_PROPERTY_HINT) } else { error }
+        })
     }
 
     fn look_at(&self, mut block: Block, input: &Input, patterns: &[String]) -> Result<Object> {
@@ -155,7 +182,10 @@ impl JsonFile {
         self.check_encoding(&mut block, end, input)?;
         let (mut rows, mut tape, mut position) = (Object::default(), Tape::new(), 0);
         while let Some((_, object)) = self.next_row(&block.text, &mut position, &mut tape) {
-            rows.observe_row(object.unwrap_or(MISSING), Source { text: &block.text, tape: &tape, patterns });
+            rows.observe_row(
+                object.unwrap_or(MISSING),
+                Source { text: &block.text, tape: &tape, patterns },
+            );
             tape.clear();
         }
         Ok(rows)
@@ -163,19 +193,29 @@ impl JsonFile {
 
     /// For a file that gives no columns, and so would never be read.
     fn first_fault(&self, input: &Input) -> Result<()> {
-        let Some(mut block) = Blocks::new(input, Arc::new(self.clone()), &self.layout, 1 << 16).take(0)? else {
+        let Some(mut block) =
+            Blocks::new(input, Arc::new(self.clone()), &self.layout, 1 << 16).take(0)?
+        else {
             return Ok(());
         };
         match self.next_row(&block.text, &mut 0, &mut Tape::new()) {
             Some((row, Err(fault))) => {
-                bail!(Data, "{}, line {}: the JSON is not valid: {fault}", input.name, block.line_at(row.start))
+                bail!(
+                    Data,
+                    "{}, line {}: the JSON is not valid: {fault}",
+                    input.name,
+                    block.line_at(row.start)
+                )
             }
             _ => Ok(()),
         }
     }
 
     fn read(self: Arc<Self>, request: Arc<Request>, mut block: Block) -> Result<Batches> {
-        if self.arrangement == Arrangement::Array && block.is_last && !block.text.trim_ascii_end().ends_with(b"]") {
+        if self.arrangement == Arrangement::Array
+            && block.is_last
+            && !block.text.trim_ascii_end().ends_with(b"]")
+        {
             bail!(
                 Data,
                 "{}, line {}: the JSON array is never closed",
@@ -190,7 +230,9 @@ impl JsonFile {
             tape.clear();
             let most_rows = BATCH_ROWS.min((1 << 20) / (self.names.len() + 1));
             let rows: Vec<_> =
-                std::iter::from_fn(|| self.next_row(&text, &mut position, &mut tape)).take(most_rows).collect();
+                std::iter::from_fn(|| self.next_row(&text, &mut position, &mut tape))
+                    .take(most_rows)
+                    .collect();
             self.check_encoding(&mut block, position, &request.input)?;
             if rows.is_empty() {
                 return Ok(None);
@@ -198,7 +240,9 @@ impl JsonFile {
             let mut faults = Faults::new(&request);
             let object = |(row, (_, object)): (usize, &Row)| {
                 let fault = |fault| Fault::of_row(format!("the JSON is not valid: {fault}"), "");
-                object.inspect_err(|reason| faults.add(row, Event::LostValue, &|| fault(*reason))).unwrap_or(MISSING)
+                object
+                    .inspect_err(|reason| faults.add(row, Event::LostValue, &|| fault(*reason)))
+                    .unwrap_or(MISSING)
             };
             let (objects, numbers): (Vec<_>, Vec<_>) =
                 (rows.iter().enumerate().map(object).collect(), (0..rows.len()).collect());
@@ -208,7 +252,11 @@ impl JsonFile {
                 let report = &mut |row, text: &[u8], data_type: &DataType, misfit: Misfit| {
                     faults.add_misfit(row, &wanted.name, text, data_type, misfit);
                 };
-                let reading = Reading { data_type: &wanted.data_type, rules: &self.rules, spelling: &spelling };
+                let reading = Reading {
+                    data_type: &wanted.data_type,
+                    rules: &self.rules,
+                    spelling: &spelling,
+                };
                 values.column(&fields[wanted.field], &numbers, reading, report)
             });
             let batch = Batch::new(columns.collect(), rows.len());
@@ -217,7 +265,9 @@ impl JsonFile {
                     faults.add(row, Event::SpareValue, &|| spare_key(&text[key.range()], misfit));
                 }
             }
-            faults.settle(batch, &request, &mut |row| block.place(&text, rows[row].0.clone())).map(Some)
+            faults
+                .settle(batch, &request, &mut |row| block.place(&text, rows[row].0.clone()))
+                .map(Some)
         }))
     }
 }

@@ -73,18 +73,32 @@ impl Object {
     }
 
     fn merge(&mut self, other: Self, most_fields: usize) {
-        other.fields.into_iter().for_each(|(name, shape)| self.field(name.as_bytes(), most_fields).merge(shape));
-        other.overflow.into_iter().for_each(|shape| self.overflow.get_or_insert_default().merge(shape));
+        other
+            .fields
+            .into_iter()
+            .for_each(|(name, shape)| self.field(name.as_bytes(), most_fields).merge(shape));
+        other
+            .overflow
+            .into_iter()
+            .for_each(|shape| self.overflow.get_or_insert_default().merge(shape));
     }
 
     /// Every column of scalars, at any depth, that holds dates.
     pub fn dates(&self) -> Vec<&Evidence> {
-        self.fields.iter().map(|(_, shape)| shape).chain(&self.overflow).flat_map(Shape::dates).collect()
+        self.fields
+            .iter()
+            .map(|(_, shape)| shape)
+            .chain(&self.overflow)
+            .flat_map(Shape::dates)
+            .collect()
     }
 
     pub fn into_fields(self) -> Vec<(String, DataType)> {
         let (names, shapes): (Vec<_>, Vec<_>) = self.fields.into_iter().unzip();
-        distinct_names(names.into_iter()).into_iter().zip(shapes.into_iter().map(Shape::into_type)).collect()
+        distinct_names(names.into_iter())
+            .into_iter()
+            .zip(shapes.into_iter().map(Shape::into_type))
+            .collect()
     }
 }
 
@@ -94,7 +108,11 @@ impl Shape {
         match token.kind {
             Kind::Null => {}
             Kind::Literal | Kind::String => {
-                *if token.kind == Kind::String { &mut self.has_strings } else { &mut self.has_literals } = true;
+                *if token.kind == Kind::String {
+                    &mut self.has_strings
+                } else {
+                    &mut self.has_literals
+                } = true;
                 let text = source.text[token.span.range()].trim_ascii();
                 if !text.is_empty() && !self.scalars.is_surely_text() {
                     self.scalars.observe(
@@ -108,7 +126,9 @@ impl Shape {
                 let items = self.items.get_or_insert_default();
                 source.tape.children(index).for_each(|item| items.observe(item, source));
             }
-            Kind::Object => self.object.get_or_insert_default().observe(index, source, MOST_STRUCT_FIELDS),
+            Kind::Object => {
+                self.object.get_or_insert_default().observe(index, source, MOST_STRUCT_FIELDS)
+            }
         }
     }
 
@@ -117,14 +137,14 @@ impl Shape {
         self.has_literals |= other.has_literals;
         self.has_strings |= other.has_strings;
         other.items.into_iter().for_each(|items| self.items.get_or_insert_default().merge(*items));
-        other
-            .object
-            .into_iter()
-            .for_each(|object| self.object.get_or_insert_default().merge(*object, MOST_STRUCT_FIELDS));
+        other.object.into_iter().for_each(|object| {
+            self.object.get_or_insert_default().merge(*object, MOST_STRUCT_FIELDS)
+        });
     }
 
     fn dates(&self) -> Vec<&Evidence> {
-        let own = matches!(self.scalar_type(), DataType::Date | DataType::Timestamp).then_some(&self.scalars);
+        let own = matches!(self.scalar_type(), DataType::Date | DataType::Timestamp)
+            .then_some(&self.scalars);
         let inner = self
             .items
             .iter()
@@ -135,10 +155,14 @@ impl Shape {
 
     /// A number in quotes is a number only among others that have none.
     fn scalar_type(&self) -> DataType {
-        match self.scalars.data_type(&Spelling { mark: Some(DecimalMark::Point), ..Spelling::default() }) {
+        match self
+            .scalars
+            .data_type(&Spelling { mark: Some(DecimalMark::Point), ..Spelling::default() })
+        {
             time @ (DataType::Date | DataType::Timestamp) => time,
             _ if self.has_strings
-                && (!self.has_literals || self.scalars.spelling().mark == Some(DecimalMark::Comma)) =>
+                && (!self.has_literals
+                    || self.scalars.spelling().mark == Some(DecimalMark::Comma)) =>
             {
                 DataType::String
             }
@@ -151,13 +175,19 @@ impl Shape {
         match (self.has_literals || self.has_strings, self.items, self.object) {
             (_, None, None) => scalar_type,
             (false, Some(items), None) => DataType::Array(items.into_type().into()),
-            (false, None, Some(object)) if object.overflow.is_some() || object.fields.is_empty() => {
+            (false, None, Some(object))
+                if object.overflow.is_some() || object.fields.is_empty() =>
+            {
                 let mut values = object.overflow.unwrap_or_default();
                 object.fields.into_iter().for_each(|(_, shape)| values.merge(shape));
                 DataType::Map(DataType::String.into(), values.into_type().into())
             }
             (false, None, Some(object)) => DataType::Struct(
-                object.into_fields().into_iter().map(|(name, data_type)| StructField { name, data_type }).collect(),
+                object
+                    .into_fields()
+                    .into_iter()
+                    .map(|(name, data_type)| StructField { name, data_type })
+                    .collect(),
             ),
             _ => DataType::String,
         }

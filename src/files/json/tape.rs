@@ -68,14 +68,17 @@ impl Tape {
             b'"' => (Kind::String, string(text, at)?),
             b'[' | b'{' if depth >= MAX_DEPTH => return Err("it is nested too deeply"),
             b'[' | b'{' => {
-                let (kind, close) = if first == b'[' { (Kind::Array, b']') } else { (Kind::Object, b'}') };
+                let (kind, close) =
+                    if first == b'[' { (Kind::Array, b']') } else { (Kind::Object, b'}') };
                 *at += 1;
                 while peek(text, at)? != close {
                     if self.0.len() > index + 1 {
                         expect(text, at, b',', "a comma or a closing bracket is missing")?;
                     }
                     if kind == Kind::Object {
-                        (peek(text, at)? == b'"').then_some(()).ok_or("a key in double quotes is missing")?;
+                        (peek(text, at)? == b'"')
+                            .then_some(())
+                            .ok_or("a key in double quotes is missing")?;
                         self.value(text, at, depth + 1)?;
                         expect(text, at, b':', "a colon is missing")?;
                     }
@@ -92,7 +95,9 @@ impl Tape {
                 match &text[start..*at] {
                     b"null" => (Kind::Null, Span::ABSENT),
                     // Python writes the last three.
-                    b"true" | b"false" | b"NaN" | b"Infinity" | b"-Infinity" => (Kind::Literal, Span::new(start, *at)),
+                    b"true" | b"false" | b"NaN" | b"Infinity" | b"-Infinity" => {
+                        (Kind::Literal, Span::new(start, *at))
+                    }
                     number if is_number(number) => (Kind::Literal, Span::new(start, *at)),
                     _ => return Err("a value is missing or misspelt"),
                 }
@@ -105,8 +110,9 @@ impl Tape {
 
 fn is_number(text: &[u8]) -> bool {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
-    let is_well_formed =
-        || digits.iter().all(u8::is_ascii_digit) || crate::types::parse::parse_double(digits).is_some();
+    let is_well_formed = || {
+        digits.iter().all(u8::is_ascii_digit) || crate::types::parse::parse_double(digits).is_some()
+    };
     digits.first().is_some_and(u8::is_ascii_digit) && is_well_formed()
 }
 
@@ -122,7 +128,12 @@ fn peek(text: &[u8], at: &mut usize) -> Result<u8, &'static str> {
 }
 
 #[inline]
-fn expect(text: &[u8], at: &mut usize, expected: u8, otherwise: &'static str) -> Result<(), &'static str> {
+fn expect(
+    text: &[u8],
+    at: &mut usize,
+    expected: u8,
+    otherwise: &'static str,
+) -> Result<(), &'static str> {
     (peek(text, at)? == expected).then(|| *at += 1).ok_or(otherwise)
 }
 
@@ -145,25 +156,32 @@ pub fn string(text: &[u8], at: &mut usize) -> Result<Span, &'static str> {
 }
 
 fn code_unit(text: &[u8]) -> Option<u16> {
-    text.first_chunk::<4>()?.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+    text.first_chunk::<4>()?
+        .iter()
+        .try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
 }
 
 /// The text of a string that has been parsed. Half of a surrogate pair becomes [`UNDECODABLE`].
 pub fn unescape(mut raw: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(raw.len());
     loop {
-        let units = std::iter::from_fn(|| raw.strip_prefix(b"\\u").and_then(code_unit).inspect(|_| raw = &raw[6..]));
+        let units = std::iter::from_fn(|| {
+            raw.strip_prefix(b"\\u").and_then(code_unit).inspect(|_| raw = &raw[6..])
+        });
         for character in char::decode_utf16(units) {
             match character {
-                Ok(character) => text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+                Ok(character) => {
+                    text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes())
+                }
                 Err(_) => text.push(UNDECODABLE),
             }
         }
         let (byte, rest) = match raw {
             [] => return text,
-            [b'\\', letter, rest @ ..] => {
-                (b"bfnrt".iter().position(|l| l == letter).map_or(*letter, |i| b"\x08\x0c\n\r\t"[i]), rest)
-            }
+            [b'\\', letter, rest @ ..] => (
+                b"bfnrt".iter().position(|l| l == letter).map_or(*letter, |i| b"\x08\x0c\n\r\t"[i]),
+                rest,
+            ),
             [byte, rest @ ..] => (*byte, rest),
         };
         text.push(byte);

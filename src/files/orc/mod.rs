@@ -37,12 +37,17 @@ pub fn open(input: &Input) -> Result<Opened> {
         let schema = metadata.root_data_type().create_arrow_schema(&HashMap::new());
         let (names, types): (Vec<_>, Vec<_>) = from_schema(&schema)?.into_iter().unzip();
         let mut stripes = metadata.stripe_metadatas().iter();
-        if stripes.try_fold(0u64, |rows, s| rows.checked_add(s.number_of_rows())) != Some(metadata.number_of_rows()) {
+        if stripes.try_fold(0u64, |rows, s| rows.checked_add(s.number_of_rows()))
+            != Some(metadata.number_of_rows())
+        {
             return Err(damaged("its row counts disagree"));
         }
         Ok(Opened {
             // Old versions of Hive wrote `_col0`, `_col1` and so on in place of names.
-            is_named: !names.iter().enumerate().all(|(index, name)| *name == format!("_col{index}")),
+            is_named: !names
+                .iter()
+                .enumerate()
+                .all(|(index, name)| *name == format!("_col{index}")),
             fields: distinct_names(names.iter().map(|name| name.to_lowercase()))
                 .into_iter()
                 .zip(types.clone())
@@ -65,9 +70,18 @@ impl Content for OrcFile {
         let piece = |(index, rows): (usize, u64)| {
             let (file, request, first_row) = (self.clone(), request.clone(), rows_before);
             rows_before += rows;
-            Piece { estimated_rows: rows, open: Box::new(move || file.read(index, first_row, request)) }
+            Piece {
+                estimated_rows: rows,
+                open: Box::new(move || file.read(index, first_row, request)),
+            }
         };
-        self.metadata.stripe_metadatas().iter().map(|stripe| stripe.number_of_rows()).enumerate().map(piece).collect()
+        self.metadata
+            .stripe_metadatas()
+            .iter()
+            .map(|stripe| stripe.number_of_rows())
+            .enumerate()
+            .map(piece)
+            .collect()
     }
 }
 
@@ -75,23 +89,32 @@ impl OrcFile {
     fn read(&self, stripe: usize, mut next_row: u64, request: Arc<Request>) -> Result<Batches> {
         let (mut file, name) = (request.input.open()?, request.input.name.clone());
         let place = &self.metadata.stripe_metadatas()[stripe];
-        let in_file = move |error: Error| error.context(format_args!("cannot read {name}, stripe {stripe}"));
+        let in_file =
+            move |error: Error| error.context(format_args!("cannot read {name}, stripe {stripe}"));
         // The reader gives fields in the file's order, once each.
         let mut fields: Vec<_> = request.fields.iter().map(|wanted| wanted.field).collect();
         fields.sort_unstable();
         fields.dedup();
-        let positions: Vec<_> =
-            request.fields.iter().map(|wanted| fields.partition_point(|&f| f < wanted.field)).collect();
-        let types: Vec<_> = request.fields.iter().map(|wanted| self.types[wanted.field].clone()).collect();
+        let positions: Vec<_> = request
+            .fields
+            .iter()
+            .map(|wanted| fields.partition_point(|&f| f < wanted.field))
+            .collect();
+        let types: Vec<_> =
+            request.fields.iter().map(|wanted| self.types[wanted.field].clone()).collect();
         let reader = guarded(|| {
             let root = self.metadata.root_data_type();
-            let mask =
-                ProjectionMask::roots(root, fields.iter().map(|&f| root.children()[f].data_type().column_index()));
+            let mask = ProjectionMask::roots(
+                root,
+                fields.iter().map(|&f| root.children()[f].data_type().column_index()),
+            );
             let projected = root.project(&mask);
-            let stripe = Stripe::new(&mut file, &self.metadata, &projected, place).map_err(damaged)?;
+            let stripe =
+                Stripe::new(&mut file, &self.metadata, &projected, place).map_err(damaged)?;
             vet::stripe(&stripe)?;
             let schema = projected.create_arrow_schema(&HashMap::new());
-            let schema = Schema::new(schema.fields().iter().map(with_wide_timestamps).collect::<Vec<_>>());
+            let schema =
+                Schema::new(schema.fields().iter().map(with_wide_timestamps).collect::<Vec<_>>());
             NaiveStripeDecoder::new(stripe, schema.into(), BATCH_ROWS).map_err(damaged)
         });
         let (mut reader, end) = (reader.map_err(&in_file)?, next_row + place.number_of_rows());
@@ -103,7 +126,8 @@ impl OrcFile {
             });
             let Some(batch): Option<Batch> = batch.map_err(&in_file)? else { return Ok(None) };
             next_row += batch.rows as u64;
-            converted(batch.project(&positions), &types, next_row - batch.rows as u64, &request).map(Some)
+            converted(batch.project(&positions), &types, next_row - batch.rows as u64, &request)
+                .map(Some)
         }))
     }
 }
@@ -114,7 +138,9 @@ fn with_wide_timestamps(field: &FieldRef) -> FieldRef {
         ArrowType::Timestamp(..) => ArrowType::Decimal128(38, 9),
         ArrowType::List(item) => ArrowType::List(with_wide_timestamps(item)),
         ArrowType::Map(entries, sorted) => ArrowType::Map(with_wide_timestamps(entries), *sorted),
-        ArrowType::Struct(fields) => ArrowType::Struct(fields.iter().map(with_wide_timestamps).collect()),
+        ArrowType::Struct(fields) => {
+            ArrowType::Struct(fields.iter().map(with_wide_timestamps).collect())
+        }
         other => other.clone(),
     };
     Field::clone(field).with_data_type(data_type).into()

@@ -14,7 +14,9 @@ pub fn total(mut bytes: &[u8], is_version_1: bool, most: u64) -> Result<Option<u
             run_2(&mut bytes, &mut run)?
         }
         for number in run.drain(..) {
-            let Some(number) = u64::try_from(number).ok().filter(|number| *number <= most) else { return Ok(None) };
+            let Some(number) = u64::try_from(number).ok().filter(|number| *number <= most) else {
+                return Ok(None);
+            };
             total = total.saturating_add(number);
         }
     }
@@ -27,7 +29,9 @@ fn run_1(bytes: &mut &[u8], run: &mut Vec<i128>) -> Result<()> {
             let (step, first) = (i128::from(byte(bytes)? as i8), i128::from(unsigned(bytes)?));
             run.extend((0..i128::from(count) + 3).map(|place| first + place * step));
         }
-        literals => (literals..0).try_for_each(|_| unsigned(bytes).map(|value| run.push(value.into())))?,
+        literals => {
+            (literals..0).try_for_each(|_| unsigned(bytes).map(|value| run.push(value.into())))?
+        }
     }
     Ok(())
 }
@@ -40,7 +44,8 @@ fn run_2(bytes: &mut &[u8], run: &mut Vec<i128>) -> Result<()> {
         run.resize(usize::from(header & 7) + 3, value);
         return Ok(());
     }
-    let (code, count) = (header >> 1 & 31, (u32::from(header & 1) << 8 | u32::from(byte(bytes)?)) + 1);
+    let (code, count) =
+        (header >> 1 & 31, (u32::from(header & 1) << 8 | u32::from(byte(bytes)?)) + 1);
     match header >> 6 {
         1 => *run = packed(bytes, count, width(code))?,
         2 => {
@@ -49,14 +54,26 @@ fn run_2(bytes: &mut &[u8], run: &mut Vec<i128>) -> Result<()> {
             let (base, sign) = (packed(bytes, 1, base_width)?[0], 1 << (base_width - 1));
             let base = if base < sign { base } else { sign - base };
             run.extend(packed(bytes, count, width(code))?.iter().map(|value| base + value));
-            let entry_width = (0..32).map(width).find(|&width| width > patch_width + u32::from(fourth >> 5));
-            let entries =
-                packed(bytes, (fourth & 31).into(), entry_width.ok_or_else(|| damaged("a patch is too wide"))?)?;
-            run.extend(entries.iter().map(|entry| (entry % (1 << patch_width)).saturating_mul(1 << width(code))));
+            let entry_width =
+                (0..32).map(width).find(|&width| width > patch_width + u32::from(fourth >> 5));
+            let entries = packed(
+                bytes,
+                (fourth & 31).into(),
+                entry_width.ok_or_else(|| damaged("a patch is too wide"))?,
+            )?;
+            run.extend(
+                entries
+                    .iter()
+                    .map(|entry| (entry % (1 << patch_width)).saturating_mul(1 << width(code))),
+            );
         }
         _ => {
             let (mut value, step) = (i128::from(unsigned(bytes)?), i128::from(signed(bytes)?));
-            let later = if code == 0 { Vec::new() } else { packed(bytes, count.saturating_sub(2), width(code))? };
+            let later = if code == 0 {
+                Vec::new()
+            } else {
+                packed(bytes, count.saturating_sub(2), width(code))?
+            };
             for place in 0..count as usize {
                 run.push(value);
                 let later = place.checked_sub(1).and_then(|place| later.get(place));
@@ -109,7 +126,8 @@ mod tests {
             assert_eq!(total(bytes, is_version_1, 256).unwrap(), Some(sum), "{bytes:x?}");
         }
         // Too large; a step below zero; a base of -7.
-        for bytes in [&[0x09, 1, 1][..], &[0xc0, 3, 4, 3], &[0x86, 1, 0x01, 0x01, 0x87, 0x12, 0xe0]] {
+        for bytes in [&[0x09, 1, 1][..], &[0xc0, 3, 4, 3], &[0x86, 1, 0x01, 0x01, 0x87, 0x12, 0xe0]]
+        {
             assert_eq!(total(bytes, false, 256).unwrap(), None, "{bytes:x?}");
         }
     }

@@ -44,7 +44,9 @@ pub fn footer(file: &FileReader) -> Result<()> {
         return Err(damaged("its block size is too large"));
     }
     let (stored, mut footer) = (before(end, postscript.footer_length())?.1, Vec::new());
-    Decompressor::new(stored.into(), compression(postscript)?, Vec::new()).read_to_end(&mut footer).map_err(damaged)?;
+    Decompressor::new(stored.into(), compression(postscript)?, Vec::new())
+        .read_to_end(&mut footer)
+        .map_err(damaged)?;
     check_tree(&Footer::decode(&footer[..]).map_err(damaged)?.types)
 }
 
@@ -53,9 +55,11 @@ fn compression(postscript: PostScript) -> Result<Option<Compression>> {
     let root = Type { kind: Some(r#type::Kind::Struct.into()), ..Type::default() };
     let footer = Footer { types: vec![root], ..Footer::default() }.encode_to_vec();
     let stored_as_is = [footer.len() as u8 * 2 + 1, 0, 0];
-    let header = if postscript.compression() == Default::default() { &[][..] } else { &stored_as_is };
+    let header =
+        if postscript.compression() == Default::default() { &[][..] } else { &stored_as_is };
     let footer_length = Some((header.len() + footer.len()) as u64);
-    let postscript = PostScript { footer_length, metadata_length: Some(0), ..postscript }.encode_to_vec();
+    let postscript =
+        PostScript { footer_length, metadata_length: Some(0), ..postscript }.encode_to_vec();
     let file = [header, &footer, &postscript, &[postscript.len() as u8]].concat();
     Ok(read_metadata(&mut Bytes::from(file)).map_err(damaged)?.compression())
 }
@@ -84,8 +88,10 @@ pub fn stripe(stripe: &Stripe) -> Result<()> {
         let total = |stream: Kind, most: u64| {
             let mut bytes = Vec::new();
             streams.get(&column, stream).read_to_end(&mut bytes).map_err(damaged)?;
-            let is_old =
-                matches!(column.encoding().kind(), column_encoding::Kind::Direct | column_encoding::Kind::Dictionary);
+            let is_old = matches!(
+                column.encoding().kind(),
+                column_encoding::Kind::Direct | column_encoding::Kind::Dictionary
+            );
             runs::total(&bytes, is_old, most)
         };
         let (claimed, mut holders) = match column.data_type() {
@@ -97,17 +103,24 @@ pub fn stripe(stripe: &Stripe) -> Result<()> {
                 if total(Kind::Secondary, MAX_STORED_NANOS)?.is_none() =>
             {
                 let name = shown(column.name());
-                let error =
-                    error!(Unsupported, "the timestamps of {name} have fractions outside the range of a second");
-                return Err(error.with_hint("pyarrow writes those before 1970 so; have it write Parquet"));
+                let error = error!(
+                    Unsupported,
+                    "the timestamps of {name} have fractions outside the range of a second"
+                );
+                return Err(
+                    error.with_hint("pyarrow writes those before 1970 so; have it write Parquet")
+                );
             }
             _ => (column.dictionary_size() as u64, vec![column.clone()]),
         };
         let mut room = FEW_VALUES;
         while claimed > room {
-            let holder = holders.pop().ok_or_else(|| damaged("a column has more items than its bytes can hold"))?;
+            let holder = holders
+                .pop()
+                .ok_or_else(|| damaged("a column has more items than its bytes can hold"))?;
             for kind in [Kind::Present, Kind::Length, Kind::Data] {
-                room += MAX_VALUES_PER_BYTE * io::copy(&mut streams.get(&holder, kind), &mut io::sink())?;
+                room += MAX_VALUES_PER_BYTE
+                    * io::copy(&mut streams.get(&holder, kind), &mut io::sink())?;
             }
             holders.extend(holder.children());
         }

@@ -21,7 +21,8 @@ use crate::types::{Column, DataType, Texts, View};
 #[expect(deprecated, reason = "old writers list BIT_PACKED for levels that they do not write")]
 pub fn can_read(chunk: &ColumnChunkMetaData) -> bool {
     use Encoding::*;
-    let is_known = |encoding| matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE | BIT_PACKED);
+    let is_known =
+        |encoding| matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE | BIT_PACKED);
     chunk.column_type() != Physical::BOOLEAN && chunk.encodings().all(is_known)
 }
 
@@ -56,7 +57,8 @@ impl FlatReader {
     }
 
     fn begin(&mut self, page: Page) -> Result<()> {
-        let (mut bytes, rows, encoding) = (page.buffer().clone(), page.num_values() as usize, page.encoding());
+        let (mut bytes, rows, encoding) =
+            (page.buffer().clone(), page.num_values() as usize, page.encoding());
         let levels = match page {
             Page::DictionaryPage { .. } => {
                 self.dictionary = Some(plain(&mut bytes, rows, &self.leaf)?.into());
@@ -67,7 +69,9 @@ impl FlatReader {
                 let length = split_off_front(&mut bytes, 4)?.get_u32_le();
                 split_off_front(&mut bytes, length as usize)?
             }
-            Page::DataPage { def_level_encoding, .. } => bail!(Unsupported, "its levels are in {def_level_encoding}"),
+            Page::DataPage { def_level_encoding, .. } => {
+                bail!(Unsupported, "its levels are in {def_level_encoding}")
+            }
             Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
                 split_off_front(&mut bytes, rep_levels_byte_len as usize)?;
                 split_off_front(&mut bytes, def_levels_byte_len as usize)?
@@ -104,7 +108,9 @@ impl FlatReader {
             Values::Plain(bytes) => plain(bytes, count, &self.leaf),
             Values::Codes(codes, dictionary) => {
                 let codes = codes.take(count)?;
-                if simd!(codes.iter().fold(0, |greatest, &code| code.max(greatest))) as usize >= dictionary.len() {
+                if simd!(codes.iter().fold(0, |greatest, &code| code.max(greatest))) as usize
+                    >= dictionary.len()
+                {
                     return Err(damaged("a code is not in its dictionary"));
                 }
                 Ok(Column::dictionary(codes.into(), dictionary))
@@ -128,12 +134,21 @@ fn plain(bytes: &mut Bytes, count: usize, leaf: &Leaf) -> Result<Column> {
         count: usize,
         value: impl Fn([u8; WIDTH]) -> T,
     ) -> Result<Vec<T>> {
-        Ok(split_off_front(bytes, WIDTH * count)?.as_chunks().0.iter().map(|&chunk| value(chunk)).collect())
+        Ok(split_off_front(bytes, WIDTH * count)?
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&chunk| value(chunk))
+            .collect())
     }
     leaf.interpret(match leaf.physical {
-        Physical::INT32 => fixed(bytes, count, |chunk| i64::from(i32::from_le_bytes(chunk)))?.into(),
+        Physical::INT32 => {
+            fixed(bytes, count, |chunk| i64::from(i32::from_le_bytes(chunk)))?.into()
+        }
         Physical::INT64 => fixed(bytes, count, i64::from_le_bytes)?.into(),
-        Physical::FLOAT => fixed(bytes, count, |chunk| f64::from(f32::from_le_bytes(chunk)))?.into(),
+        Physical::FLOAT => {
+            fixed(bytes, count, |chunk| f64::from(f32::from_le_bytes(chunk)))?.into()
+        }
         Physical::DOUBLE => fixed(bytes, count, f64::from_le_bytes)?.into(),
         Physical::INT96 => Column::from_wides(fixed(bytes, count, |chunk: [u8; 12]| {
             int96_nanos((&chunk[..8]).get_i64_le(), (&chunk[8..]).get_i32_le())
@@ -141,10 +156,14 @@ fn plain(bytes: &mut Bytes, count: usize, leaf: &Leaf) -> Result<Column> {
         Physical::BYTE_ARRAY => byte_arrays(bytes, count, leaf.meaning == Meaning::Utf8)?.into(),
         Physical::FIXED_LEN_BYTE_ARRAY if leaf.width > 0 => {
             let values = split_off_front(bytes, leaf.width * count)?;
-            let views = (0..count).map(|index| View::of(&values, 0, index * leaf.width, leaf.width)).collect();
+            let views = (0..count)
+                .map(|index| View::of(&values, 0, index * leaf.width, leaf.width))
+                .collect();
             Texts::new(views, [Buffer::from(values)]).into()
         }
-        Physical::FIXED_LEN_BYTE_ARRAY | Physical::BOOLEAN => return Err(damaged("a value has no width")),
+        Physical::FIXED_LEN_BYTE_ARRAY | Physical::BOOLEAN => {
+            return Err(damaged("a value has no width"));
+        }
     })
 }
 
@@ -168,6 +187,7 @@ fn byte_arrays(bytes: &mut Bytes, count: usize, is_utf8: bool) -> Result<Texts> 
 }
 
 pub fn checked_utf8(texts: Texts) -> Result<Texts> {
-    let is_valid = texts.iter().all(|text| text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok());
+    let is_valid =
+        texts.iter().all(|text| text.is_ascii() || simdutf8::basic::from_utf8(text).is_ok());
     is_valid.then_some(texts).ok_or_else(|| error!(Data, "a string is not valid UTF-8"))
 }

@@ -50,7 +50,11 @@ impl Hybrid {
                 && value == expected
                 && count >= wanted
             {
-                self.run = if count > wanted { Run::Repeated { value, count: count - wanted } } else { Run::Ended };
+                self.run = if count > wanted {
+                    Run::Repeated { value, count: count - wanted }
+                } else {
+                    Run::Ended
+                };
                 return Ok(true);
             }
         }
@@ -68,7 +72,11 @@ impl Hybrid {
                     let taken = count.min(wanted - filled);
                     values[filled..filled + taken].fill(value);
                     filled += taken;
-                    if count > taken { Run::Repeated { value, count: count - taken } } else { Run::Ended }
+                    if count > taken {
+                        Run::Repeated { value, count: count - taken }
+                    } else {
+                        Run::Ended
+                    }
                 }
                 Run::Packed { groups } => {
                     let taken = groups.min((wanted - filled).div_ceil(8));
@@ -76,7 +84,11 @@ impl Hybrid {
                     if self.bytes.len() < (needed * self.width).div_ceil(8) {
                         return Err(damaged("a page ends within a run"));
                     }
-                    unpack(&self.bytes, self.width, values[filled..filled + 8 * taken].as_chunks_mut().0);
+                    unpack(
+                        &self.bytes,
+                        self.width,
+                        values[filled..filled + 8 * taken].as_chunks_mut().0,
+                    );
                     self.bytes.advance((taken * self.width).min(self.bytes.len()));
                     filled += 8 * taken;
                     if groups > taken { Run::Packed { groups: groups - taken } } else { Run::Ended }
@@ -150,7 +162,9 @@ fn unpack_wide(bytes: &[u8], width: usize, groups: &mut [[u32; 8]]) {
 fn unpack_group(window: &[u8; WINDOW], width: usize) -> [u32; 8] {
     let mut group = [0; 8];
     for (index, value) in group.iter_mut().enumerate() {
-        let word = u64::from_le_bytes(*window[index * width / 8..].first_chunk().expect("a padded window"));
+        let word = u64::from_le_bytes(
+            *window[index * width / 8..].first_chunk().expect("a padded window"),
+        );
         *value = (word >> (index * width % 8) & ((1 << width) - 1)) as u32;
     }
     group

@@ -56,26 +56,46 @@ impl Leaf {
             (_, ConvertedType::DECIMAL) => {
                 let (precision, scale) = (column.type_precision(), column.type_scale());
                 if scale > DataType::MAX_PRECISION.into() {
-                    bail!(Unsupported, "column {} has more than 38 digits after the point", column.name());
+                    bail!(
+                        Unsupported,
+                        "column {} has more than 38 digits after the point",
+                        column.name()
+                    );
                 }
                 let precision = precision.min(DataType::MAX_PRECISION.into()) as u8;
                 let meaning = if is_bytes { Meaning::BigEndianDecimal } else { Meaning::Itself };
                 (DataType::Decimal { precision, scale: scale as u8 }, meaning)
             }
-            (_, ConvertedType::UTF8 | ConvertedType::ENUM | ConvertedType::JSON) => (DataType::String, Meaning::Utf8),
+            (_, ConvertedType::UTF8 | ConvertedType::ENUM | ConvertedType::JSON) => {
+                (DataType::String, Meaning::Utf8)
+            }
             (_, ConvertedType::DATE) => (DataType::Date, Meaning::Itself),
             (_, ConvertedType::TIMESTAMP_MILLIS) => (DataType::Timestamp, ticks(&TimeUnit::MILLIS)),
             (_, ConvertedType::TIMESTAMP_MICROS) => (DataType::Timestamp, ticks(&TimeUnit::MICROS)),
-            (_, ConvertedType::TIME_MILLIS) => (DataType::IntervalDayTime, ticks(&TimeUnit::MILLIS)),
-            (_, ConvertedType::TIME_MICROS) => (DataType::IntervalDayTime, ticks(&TimeUnit::MICROS)),
+            (_, ConvertedType::TIME_MILLIS) => {
+                (DataType::IntervalDayTime, ticks(&TimeUnit::MILLIS))
+            }
+            (_, ConvertedType::TIME_MICROS) => {
+                (DataType::IntervalDayTime, ticks(&TimeUnit::MICROS))
+            }
             (_, ConvertedType::INT_8) => (DataType::TinyInt, Meaning::Itself),
-            (_, ConvertedType::INT_16 | ConvertedType::UINT_8) => (DataType::SmallInt, Meaning::Itself),
+            (_, ConvertedType::INT_16 | ConvertedType::UINT_8) => {
+                (DataType::SmallInt, Meaning::Itself)
+            }
             (_, ConvertedType::UINT_16) => (DataType::Int, Meaning::Itself),
             (_, ConvertedType::UINT_32) => (DataType::BigInt, Meaning::Unsigned),
-            (_, ConvertedType::UINT_64) => (DataType::Decimal { precision: 20, scale: 0 }, Meaning::Unsigned),
+            (_, ConvertedType::UINT_64) => {
+                (DataType::Decimal { precision: 20, scale: 0 }, Meaning::Unsigned)
+            }
             _ => (plain_type(physical), Meaning::Itself),
         };
-        Ok(Self { index, data_type, physical, width: column.type_length().max(0) as usize, meaning })
+        Ok(Self {
+            index,
+            data_type,
+            physical,
+            width: column.type_length().max(0) as usize,
+            meaning,
+        })
     }
 
     /// From stored values with no NULLs, in the form nearest their physical type, to values of the SQL type.
@@ -85,20 +105,27 @@ impl Leaf {
                 return Ok(Column::all_null(&self.data_type, stored.len()).flatten());
             }
             Meaning::Itself | Meaning::Utf8 | Meaning::Ticks(1) => stored,
-            Meaning::Unsigned if self.physical == Physical::INT32 => {
-                stored.ints().iter().map(|&value| i64::from(value as u32)).collect::<Vec<_>>().into()
-            }
-            Meaning::Unsigned => Column::from_wides(stored.ints().iter().map(|&value| (value as u64).into()).collect()),
+            Meaning::Unsigned if self.physical == Physical::INT32 => stored
+                .ints()
+                .iter()
+                .map(|&value| i64::from(value as u32))
+                .collect::<Vec<_>>()
+                .into(),
+            Meaning::Unsigned => Column::from_wides(
+                stored.ints().iter().map(|&value| (value as u64).into()).collect(),
+            ),
             Meaning::Ticks(nanos) => {
                 let ticks = stored.ints();
                 match ticks.iter().all(|ticks| ticks.unsigned_abs() <= (i64::MAX / nanos) as u64) {
                     true => ticks.iter().map(|ticks| ticks * nanos).collect::<Vec<_>>().into(),
-                    false => {
-                        Column::from_wides(ticks.iter().map(|&ticks| i128::from(ticks) * i128::from(nanos)).collect())
-                    }
+                    false => Column::from_wides(
+                        ticks.iter().map(|&ticks| i128::from(ticks) * i128::from(nanos)).collect(),
+                    ),
                 }
             }
-            Meaning::BigEndianDecimal => Column::from_wides(stored.texts().iter().map(big_endian).collect()),
+            Meaning::BigEndianDecimal => {
+                Column::from_wides(stored.texts().iter().map(big_endian).collect())
+            }
             Meaning::Uuid => uuids(&stored.texts()).into(),
             Meaning::HalfFloat => stored.texts().iter().map(half_float).collect::<Vec<_>>().into(),
         };
@@ -107,28 +134,32 @@ impl Leaf {
 
     pub fn bounds(&self, chunk: &ColumnChunkMetaData, is_nullable: bool) -> Bounds {
         let (statistics, rows) = (chunk.statistics(), chunk.num_values() as u64);
-        let nulls = if is_nullable { statistics.and_then(Statistics::null_count_opt) } else { Some(0) };
+        let nulls =
+            if is_nullable { statistics.and_then(Statistics::null_count_opt) } else { Some(0) };
         let (min, max) = statistics.map_or((None, None), |statistics| self.range(statistics));
         Bounds { min, max, nulls: nulls.unwrap_or(rows), only_nulls: nulls == Some(rows) }
     }
 
     fn range(&self, statistics: &Statistics) -> (Option<Scalar>, Option<Scalar>) {
         // The old fields for min and max were ordered as signed, whatever the type.
-        let is_signed =
-            matches!(statistics, Statistics::Int32(_) | Statistics::Int64(_)) && self.meaning != Meaning::Unsigned;
+        let is_signed = matches!(statistics, Statistics::Int32(_) | Statistics::Int64(_))
+            && self.meaning != Meaning::Unsigned;
         if statistics.is_min_max_deprecated() && !is_signed {
             return (None, None);
         }
         let value = |stored: Option<Column>| Some(self.interpret(stored?).ok()?.scalar(0));
         let int = |stored: Option<i64>| value(stored.map(|stored| vec![stored].into()));
         let bytes = |stored: Option<&[u8]>| {
-            let stored = stored.filter(|bytes| self.meaning != Meaning::Utf8 || str::from_utf8(bytes).is_ok());
+            let stored = stored
+                .filter(|bytes| self.meaning != Meaning::Utf8 || str::from_utf8(bytes).is_ok());
             value(stored.map(|bytes| Texts::from_iter([bytes]).into()))
         };
         // NaN is SQL's greatest value, but statistics leave it out.
         let floats = |min: Option<f64>| (min.filter(|min| !min.is_nan()).map(Scalar::Float), None);
         match statistics {
-            Statistics::Int32(ints) => (int(ints.min_opt().map(|&v| v.into())), int(ints.max_opt().map(|&v| v.into()))),
+            Statistics::Int32(ints) => {
+                (int(ints.min_opt().map(|&v| v.into())), int(ints.max_opt().map(|&v| v.into())))
+            }
             Statistics::Int64(ints) => (int(ints.min_opt().copied()), int(ints.max_opt().copied())),
             Statistics::Float(values) => floats(values.min_opt().map(|&min| min.into())),
             Statistics::Double(values) => floats(values.min_opt().copied()),
@@ -163,7 +194,11 @@ fn big_endian(bytes: &[u8]) -> i128 {
     let sign = if bytes.first().is_some_and(|&first| first >= 0x80) { -1 } else { 0 };
     let (high, low) = bytes.split_at(bytes.len().saturating_sub(16));
     let value = low.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte));
-    if high.iter().all(|&byte| byte == sign as u8) && value >> 127 == sign { value } else { i128::MAX }
+    if high.iter().all(|&byte| byte == sign as u8) && value >> 127 == sign {
+        value
+    } else {
+        i128::MAX
+    }
 }
 
 fn uuids(stored: &Texts) -> Texts {

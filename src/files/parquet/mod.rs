@@ -50,11 +50,16 @@ pub fn open(input: &Input) -> Result<Opened> {
             rows.checked_add(group.num_rows())
                 .filter(|_| group.columns().iter().all(|c| c.num_values() >= group.num_rows()))
         });
-        if rows != Some(metadata.file_metadata().num_rows()) || metadata.row_groups().iter().any(|g| g.num_rows() < 0) {
+        if rows != Some(metadata.file_metadata().num_rows())
+            || metadata.row_groups().iter().any(|g| g.num_rows() < 0)
+        {
             return Err(damaged("its row counts disagree"));
         }
         Ok(Opened {
-            fields: names.into_iter().zip(fields.iter().map(|field| field.data_type.clone())).collect(),
+            fields: names
+                .into_iter()
+                .zip(fields.iter().map(|field| field.data_type.clone()))
+                .collect(),
             is_named: true,
             spelling: Default::default(),
             warnings: Vec::new(),
@@ -66,7 +71,8 @@ pub fn open(input: &Input) -> Result<Opened> {
 
 fn read_footer(file: &FileReader) -> Result<ParquetMetaData> {
     let last = |bytes: usize| {
-        let start = file.bytes.checked_sub(bytes as u64).ok_or_else(|| damaged("it is too short"))?;
+        let start =
+            file.bytes.checked_sub(bytes as u64).ok_or_else(|| damaged("it is too short"))?;
         Result::<_>::Ok(file.range(start, bytes as u64)?)
     };
     let tail = FooterTail::try_from(&last(FOOTER_SIZE)?[..]).map_err(from_parquet)?;
@@ -108,25 +114,32 @@ impl Content for ParquetFile {
     }
 
     fn bounds(&self, piece: Option<usize>, field: usize, data_type: &DataType) -> Option<Bounds> {
-        let Node { shape: Shape::Leaf(leaf), defined, .. } = &self.fields[field] else { return None };
+        let Node { shape: Shape::Leaf(leaf), defined, .. } = &self.fields[field] else {
+            return None;
+        };
         let groups = self.metadata.row_groups();
         let groups = piece.map_or(groups, |piece| &groups[piece..=piece]);
-        let bounds = groups.iter().map(|group| Some(leaf.bounds(group.column(leaf.index), *defined > 0)));
+        let bounds =
+            groups.iter().map(|group| Some(leaf.bounds(group.column(leaf.index), *defined > 0)));
         leaf.data_type.widens_in_storage_to(data_type).then(|| Bounds::union(bounds))?
     }
 
     /// Judges by the size of the first row group's dictionary.
     fn estimated_distinct(&self, input: &Input, field: usize) -> Option<u64> {
-        let (Shape::Leaf(leaf), group) = (&self.fields[field].shape, self.metadata.row_groups().first()?) else {
+        let (Shape::Leaf(leaf), group) =
+            (&self.fields[field].shape, self.metadata.row_groups().first()?)
+        else {
             return None;
         };
         let chunk = group.column(leaf.index);
         chunk.dictionary_page_offset()?;
-        let page = guarded(|| pages(&input.open()?, chunk)?.get_next_page().map_err(from_parquet)).ok()??;
+        let page = guarded(|| pages(&input.open()?, chunk)?.get_next_page().map_err(from_parquet))
+            .ok()??;
         let Page::DictionaryPage { num_values, buf, .. } = page else { return None };
         // Writers give up on a dictionary when it reaches a megabyte.
         let is_complete = buf.len() < 1_000_000 && i64::from(num_values) * 4 < group.num_rows();
-        (is_complete || self.metadata.num_row_groups() == 1 && buf.len() < 1_000_000).then_some(num_values.into())
+        (is_complete || self.metadata.num_row_groups() == 1 && buf.len() < 1_000_000)
+            .then_some(num_values.into())
     }
 }
 
@@ -137,24 +150,34 @@ enum ColumnReader {
 
 impl ParquetFile {
     fn read(&self, index: usize, mut next_row: u64, request: Arc<Request>) -> Result<Batches> {
-        let (group, file, name) = (self.metadata.row_group(index), request.input.open()?, request.input.name.clone());
-        let in_file = move |error: Error| error.context(format_args!("cannot read {name}, row group {index}"));
-        let nodes: Vec<_> = request.fields.iter().map(|wanted| &self.fields[wanted.field]).collect();
+        let (group, file, name) =
+            (self.metadata.row_group(index), request.input.open()?, request.input.name.clone());
+        let in_file = move |error: Error| {
+            error.context(format_args!("cannot read {name}, row group {index}"))
+        };
+        let nodes: Vec<_> =
+            request.fields.iter().map(|wanted| &self.fields[wanted.field]).collect();
         let reader = |node: &&Node| match &node.shape {
             Shape::Leaf(leaf) if flat::can_read(group.column(leaf.index)) => {
                 let pages = pages(&file, group.column(leaf.index))?;
-                Ok(ColumnReader::Flat(Box::new(FlatReader::new(pages, leaf.clone(), node.defined > 0))))
+                Ok(ColumnReader::Flat(Box::new(FlatReader::new(
+                    pages,
+                    leaf.clone(),
+                    node.defined > 0,
+                ))))
             }
             _ => NestedReader::new(node, &file, group).map(ColumnReader::Nested),
         };
-        let mut readers: Vec<_> = guarded(|| nodes.iter().map(reader).collect()).map_err(&in_file)?;
+        let mut readers: Vec<_> =
+            guarded(|| nodes.iter().map(reader).collect()).map_err(&in_file)?;
         let types: Vec<_> = nodes.iter().map(|node| node.data_type.clone()).collect();
         let mut remaining = group.num_rows() as usize;
         Ok(batches_from(move || {
             if remaining == 0 {
                 return Ok(None);
             }
-            let batch = guarded(|| next_batch(&mut readers, remaining, &request)).map_err(&in_file)?;
+            let batch =
+                guarded(|| next_batch(&mut readers, remaining, &request)).map_err(&in_file)?;
             let first_row = next_row;
             (remaining, next_row) = (remaining - batch.rows, next_row + batch.rows as u64);
             converted(batch, &types, first_row, &request).map(Some)
@@ -164,8 +187,9 @@ impl ParquetFile {
 
 /// A batch ends where any flat column's page does, so that no column has to join two forms.
 fn next_batch(readers: &mut [ColumnReader], remaining: usize, request: &Request) -> Result<Batch> {
-    let in_column =
-        |index: usize| move |error: Error| error.context(format_args!("column {}", request.fields[index].name));
+    let in_column = |index: usize| {
+        move |error: Error| error.context(format_args!("column {}", request.fields[index].name))
+    };
     let mut rows = remaining.min(BATCH_ROWS);
     for (index, reader) in readers.iter_mut().enumerate() {
         if let ColumnReader::Flat(reader) = reader {
@@ -180,7 +204,8 @@ fn next_batch(readers: &mut [ColumnReader], remaining: usize, request: &Request)
 }
 
 fn pages(file: &FileReader, chunk: &ColumnChunkMetaData) -> Result<Box<dyn PageReader>> {
-    let pages = SerializedPageReader::new(Arc::new(file.clone()), chunk, 0, None).map_err(from_parquet)?;
+    let pages =
+        SerializedPageReader::new(Arc::new(file.clone()), chunk, 0, None).map_err(from_parquet)?;
     Ok(Box::new(vet::VettedPages::new(pages, chunk)))
 }
 

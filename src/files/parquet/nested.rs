@@ -34,7 +34,10 @@ impl NestedReader {
             let chunk = group.column(leaf.index);
             Ok((leaf.clone(), get_column_reader(chunk.column_descr_ptr(), pages(file, chunk)?)))
         };
-        Ok(Self { node: node.clone(), leaves: node.leaves().into_iter().map(reader).collect::<Result<_>>()? })
+        Ok(Self {
+            node: node.clone(),
+            leaves: node.leaves().into_iter().map(reader).collect::<Result<_>>()?,
+        })
     }
 
     pub fn read(&mut self, rows: usize) -> Result<Column> {
@@ -51,8 +54,9 @@ fn read_leaf(leaf: &Leaf, reader: &mut ColumnReader, rows: usize) -> Result<(Lea
         levels: &mut LeafLevels,
     ) -> Result<Vec<T::T>> {
         let (LeafLevels { definitions, repetitions }, mut values) = (levels, Vec::new());
-        let (.., entries) =
-            reader.read_records(rows, Some(definitions), Some(repetitions), &mut values).map_err(from_parquet)?;
+        let (.., entries) = reader
+            .read_records(rows, Some(definitions), Some(repetitions), &mut values)
+            .map_err(from_parquet)?;
         // A level that is always zero is not stored.
         definitions.resize(entries, 0);
         repetitions.resize(entries, 0);
@@ -61,7 +65,9 @@ fn read_leaf(leaf: &Leaf, reader: &mut ColumnReader, rows: usize) -> Result<(Lea
     let mut levels = LeafLevels::default();
     let into = &mut levels;
     let stored: Column = match reader {
-        ColumnReader::BoolColumnReader(reader) => BooleanBuffer::from(values(reader, rows, into)?).into(),
+        ColumnReader::BoolColumnReader(reader) => {
+            BooleanBuffer::from(values(reader, rows, into)?).into()
+        }
         ColumnReader::Int32ColumnReader(reader) => {
             values(reader, rows, into)?.into_iter().map(i64::from).collect::<Vec<_>>().into()
         }
@@ -71,8 +77,12 @@ fn read_leaf(leaf: &Leaf, reader: &mut ColumnReader, rows: usize) -> Result<(Lea
         }
         ColumnReader::DoubleColumnReader(reader) => values(reader, rows, into)?.into(),
         ColumnReader::Int96ColumnReader(reader) => {
-            let nanos = |words: &[u32]| int96_nanos(i64::from(words[1]) << 32 | i64::from(words[0]), words[2] as i32);
-            Column::from_wides(values(reader, rows, into)?.iter().map(|value| nanos(value.data())).collect())
+            let nanos = |words: &[u32]| {
+                int96_nanos(i64::from(words[1]) << 32 | i64::from(words[0]), words[2] as i32)
+            };
+            Column::from_wides(
+                values(reader, rows, into)?.iter().map(|value| nanos(value.data())).collect(),
+            )
         }
         ColumnReader::ByteArrayColumnReader(reader) => {
             let texts: Texts = values(reader, rows, into)?.iter().map(AsBytes::as_bytes).collect();
@@ -86,24 +96,42 @@ fn read_leaf(leaf: &Leaf, reader: &mut ColumnReader, rows: usize) -> Result<(Lea
 }
 
 /// Builds a node that has a value for each of the `count` items of the list around it, and uses up its leaves.
-fn assemble(node: &Node, outer: Levels, count: usize, leaves: &mut &[(LeafLevels, Column)]) -> Result<Column> {
+fn assemble(
+    node: &Node,
+    outer: Levels,
+    count: usize,
+    leaves: &mut &[(LeafLevels, Column)],
+) -> Result<Column> {
     let (LeafLevels { definitions, repetitions }, values) = &leaves[0];
-    let entries =
-        definitions.iter().zip(repetitions).map(|(&definition, &repetition)| Levels { definition, repetition });
-    let begins =
-        |entry: Levels, list: Levels| entry.definition >= list.definition && entry.repetition <= list.repetition;
-    let present: BooleanBuffer =
-        entries.clone().filter(|&e| begins(e, outer)).map(|e| e.definition >= node.defined).collect();
+    let entries = definitions
+        .iter()
+        .zip(repetitions)
+        .map(|(&definition, &repetition)| Levels { definition, repetition });
+    let begins = |entry: Levels, list: Levels| {
+        entry.definition >= list.definition && entry.repetition <= list.repetition
+    };
+    let present: BooleanBuffer = entries
+        .clone()
+        .filter(|&e| begins(e, outer))
+        .map(|e| e.definition >= node.defined)
+        .collect();
     let data = match &node.shape {
-        _ if present.len() != count => return Err(damaged("a column's levels disagree with its rows")),
-        Shape::Leaf(_) if present.count_set_bits() != values.len() => return Err(damaged("a column lacks values")),
+        _ if present.len() != count => {
+            return Err(damaged("a column's levels disagree with its rows"));
+        }
+        Shape::Leaf(_) if present.count_set_bits() != values.len() => {
+            return Err(damaged("a column lacks values"));
+        }
         Shape::Leaf(_) => {
             *leaves = &leaves[1..];
             return Ok(spread(values.clone(), present, &node.data_type));
         }
-        Shape::Struct(fields) => {
-            Data::Struct(fields.iter().map(|field| assemble(field, outer, count, leaves)).collect::<Result<_>>()?)
-        }
+        Shape::Struct(fields) => Data::Struct(
+            fields
+                .iter()
+                .map(|field| assemble(field, outer, count, leaves))
+                .collect::<Result<_>>()?,
+        ),
         Shape::List { item, levels } => {
             let (mut offsets, mut items) = (Vec::with_capacity(count + 1), 0);
             for entry in entries {
@@ -111,9 +139,15 @@ fn assemble(node: &Node, outer: Levels, count: usize, leaves: &mut &[(LeafLevels
                 items += u32::from(begins(entry, *levels));
             }
             offsets.push(items);
-            let lists =
-                Lists { offsets: offsets.into(), items: assemble(item, *levels, items as usize, leaves)?.into() };
-            Data::List(if matches!(node.data_type, DataType::Map(..)) { lists.with_equal_keys_merged() } else { lists })
+            let lists = Lists {
+                offsets: offsets.into(),
+                items: assemble(item, *levels, items as usize, leaves)?.into(),
+            };
+            Data::List(if matches!(node.data_type, DataType::Map(..)) {
+                lists.with_equal_keys_merged()
+            } else {
+                lists
+            })
         }
     };
     Ok(Column::new(data, Some(NullBuffer::new(present))))

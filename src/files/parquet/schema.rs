@@ -56,8 +56,13 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn fields(&mut self, group: &Type, levels: Levels) -> Result<Vec<(String, Node)>> {
-        let names = distinct_names(group.get_fields().iter().map(|field| field.name().to_lowercase()));
-        names.into_iter().zip(group.get_fields()).map(|(name, field)| Ok((name, self.field(field, levels)?))).collect()
+        let names =
+            distinct_names(group.get_fields().iter().map(|field| field.name().to_lowercase()));
+        names
+            .into_iter()
+            .zip(group.get_fields())
+            .map(|(name, field)| Ok((name, self.field(field, levels)?)))
+            .collect()
     }
 
     fn field(&mut self, field: &Type, outer: Levels) -> Result<Node> {
@@ -67,7 +72,9 @@ impl Walk<'_> {
         }
         let node = match field.get_basic_info().repetition() {
             Repetition::REQUIRED => self.value(field, outer),
-            Repetition::OPTIONAL => self.value(field, Levels { definition: outer.definition + 1, ..outer }),
+            Repetition::OPTIONAL => {
+                self.value(field, Levels { definition: outer.definition + 1, ..outer })
+            }
             Repetition::REPEATED => Ok(list(self.value(field, within(outer))?, outer, false)),
         };
         self.depth -= 1;
@@ -90,7 +97,9 @@ impl Walk<'_> {
             (ConvertedType::LIST, [repeated]) if is_repeated(repeated) => {
                 Ok(list(self.list_item(field, repeated, within(levels))?, levels, false))
             }
-            (ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE, [entry]) if is_repeated(entry) && entry.is_group() => {
+            (ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE, [entry])
+                if is_repeated(entry) && entry.is_group() =>
+            {
                 Ok(list(self.structure(entry, within(levels))?, levels, true))
             }
             _ => self.structure(field, levels),
@@ -98,7 +107,8 @@ impl Walk<'_> {
     }
 
     fn list_item(&mut self, list: &Type, repeated: &Type, levels: Levels) -> Result<Node> {
-        let names_the_item = repeated.name() == "array" || repeated.name() == format!("{}_tuple", list.name());
+        let names_the_item =
+            repeated.name() == "array" || repeated.name() == format!("{}_tuple", list.name());
         match repeated.is_group().then(|| repeated.get_fields()) {
             Some([item]) if !names_the_item && !is_repeated(item) => self.field(item, levels),
             _ => self.value(repeated, levels),
@@ -134,5 +144,9 @@ fn list(item: Node, outer: Levels, is_map: bool) -> Node {
         }
         other => DataType::Array(other.clone().into()),
     };
-    Node { data_type, defined: outer.definition, shape: Shape::List { item: item.into(), levels: within(outer) } }
+    Node {
+        data_type,
+        defined: outer.definition,
+        shape: Shape::List { item: item.into(), levels: within(outer) },
+    }
 }

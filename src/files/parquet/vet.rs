@@ -32,9 +32,11 @@ pub fn footer(mut bytes: &[u8]) -> Result<()> {
     // The crate reads a field as its number says and not as its type does, so the two must agree.
     fields(&mut bytes, |bytes, field, kind| match (field, kind) {
         (2, wire::LIST) => schema(bytes),
-        (1, wire::I32) | (3, wire::I64) | (4 | 5 | 7, wire::LIST) | (6, wire::BINARY) | (8.., _) => {
-            skip(bytes, kind, 0)
-        }
+        (1, wire::I32)
+        | (3, wire::I64)
+        | (4 | 5 | 7, wire::LIST)
+        | (6, wire::BINARY)
+        | (8.., _) => skip(bytes, kind, 0),
         _ => Err(damaged("its footer has a field of the wrong type")),
     })
 }
@@ -46,7 +48,9 @@ fn schema(bytes: &mut &[u8]) -> Result<()> {
         let mut children = 0;
         fields(bytes, |bytes, field, kind| match (field, kind) {
             (5, wire::I32) => signed(bytes).map(|count| children = count),
-            (1..=3 | 6..=9, wire::I32) | (4, wire::BINARY) | (10, wire::STRUCT) | (11.., _) => skip(bytes, kind, 0),
+            (1..=3 | 6..=9, wire::I32) | (4, wire::BINARY) | (10, wire::STRUCT) | (11.., _) => {
+                skip(bytes, kind, 0)
+            }
             _ => Err(damaged("its schema has a field of the wrong type")),
         })?;
         open.last_mut().into_iter().for_each(|remaining| *remaining -= 1);
@@ -60,14 +64,21 @@ fn schema(bytes: &mut &[u8]) -> Result<()> {
 }
 
 /// Reads a struct. `visit` is given each field's number and type, and must consume its value.
-fn fields(bytes: &mut &[u8], mut visit: impl FnMut(&mut &[u8], i16, u8) -> Result<()>) -> Result<()> {
+fn fields(
+    bytes: &mut &[u8],
+    mut visit: impl FnMut(&mut &[u8], i16, u8) -> Result<()>,
+) -> Result<()> {
     let mut field = 0i16;
     loop {
         let header = byte(bytes)?;
         if header & 15 == 0 {
             return Ok(());
         }
-        field = if header >> 4 == 0 { signed(bytes)? as i16 } else { field.wrapping_add((header >> 4).into()) };
+        field = if header >> 4 == 0 {
+            signed(bytes)? as i16
+        } else {
+            field.wrapping_add((header >> 4).into())
+        };
         visit(bytes, field, header & 15)?;
     }
 }
@@ -87,7 +98,8 @@ fn skip(bytes: &mut &[u8], kind: u8, depth: usize) -> Result<()> {
         wire::I16 | wire::I32 | wire::I64 => unsigned(bytes).map(drop),
         wire::DOUBLE => take(bytes, 8).map(drop),
         wire::BINARY => unsigned(bytes).and_then(|len| take(bytes, len)).map(drop),
-        wire::LIST => list(bytes).and_then(|(len, kind)| (0..len).try_for_each(|_| skip(bytes, kind, depth + 1))),
+        wire::LIST => list(bytes)
+            .and_then(|(len, kind)| (0..len).try_for_each(|_| skip(bytes, kind, depth + 1))),
         wire::STRUCT => fields(bytes, |bytes, _, kind| skip(bytes, kind, depth + 1)),
         _ => Err(damaged("its footer has a field of an unknown type")),
     }
@@ -103,8 +115,13 @@ pub struct VettedPages<P> {
 
 impl<P> VettedPages<P> {
     pub fn new(pages: P, chunk: &ColumnChunkMetaData) -> Self {
-        let greatest_levels = [chunk.column_descr().max_rep_level(), chunk.column_descr().max_def_level()];
-        Self { pages, values: chunk.num_values(), levels: greatest_levels.iter().filter(|level| **level > 0).count() }
+        let greatest_levels =
+            [chunk.column_descr().max_rep_level(), chunk.column_descr().max_def_level()];
+        Self {
+            pages,
+            values: chunk.num_values(),
+            levels: greatest_levels.iter().filter(|level| **level > 0).count(),
+        }
     }
 
     fn is_possible(&self, page: &Page) -> Result<bool> {
@@ -118,11 +135,18 @@ impl<P> VettedPages<P> {
         };
         match page {
             Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
-                take(&mut bytes, u64::from(*def_levels_byte_len) + u64::from(*rep_levels_byte_len))?;
+                take(
+                    &mut bytes,
+                    u64::from(*def_levels_byte_len) + u64::from(*rep_levels_byte_len),
+                )?;
             }
             Page::DataPage { def_level_encoding, rep_level_encoding, .. } => {
-                for encoding in [def_level_encoding, rep_level_encoding].into_iter().take(self.levels) {
-                    let len = take(&mut bytes, 4)?.iter().rfold(0, |len, &byte| len << 8 | u64::from(byte));
+                for encoding in
+                    [def_level_encoding, rep_level_encoding].into_iter().take(self.levels)
+                {
+                    let len = take(&mut bytes, 4)?
+                        .iter()
+                        .rfold(0, |len, &byte| len << 8 | u64::from(byte));
                     if *encoding != Encoding::RLE || take(&mut bytes, len).is_err() {
                         return Ok(false);
                     }
@@ -130,18 +154,24 @@ impl<P> VettedPages<P> {
             }
             Page::DictionaryPage { .. } => {}
         }
-        (0..sequences).try_fold(true, |possible, _| Ok(possible && skip_deltas(&mut bytes, count.into())?))
+        (0..sequences)
+            .try_fold(true, |possible, _| Ok(possible && skip_deltas(&mut bytes, count.into())?))
     }
 }
 
 /// Passes over delta-packed integers, if they are at most `limit`.
 fn skip_deltas(bytes: &mut &[u8], limit: u64) -> Result<bool> {
-    let (block, miniblocks, count, _first) = (unsigned(bytes)?, unsigned(bytes)?, unsigned(bytes)?, signed(bytes)?);
-    let Some(per_miniblock @ 1..) = block.checked_div(miniblocks).filter(|_| count <= limit) else { return Ok(false) };
+    let (block, miniblocks, count, _first) =
+        (unsigned(bytes)?, unsigned(bytes)?, unsigned(bytes)?, signed(bytes)?);
+    let Some(per_miniblock @ 1..) = block.checked_div(miniblocks).filter(|_| count <= limit) else {
+        return Ok(false);
+    };
     let mut remaining = count.saturating_sub(1);
     while remaining > 0 {
         let _least = signed(bytes)?;
-        for &width in take(bytes, miniblocks)?.iter().take(remaining.div_ceil(per_miniblock) as usize) {
+        for &width in
+            take(bytes, miniblocks)?.iter().take(remaining.div_ceil(per_miniblock) as usize)
+        {
             take(bytes, per_miniblock.saturating_mul(width.into()) / 8)?;
             remaining = remaining.saturating_sub(per_miniblock);
         }

@@ -47,7 +47,11 @@ pub struct ParquetWriter<W: Write + Send>(SerializedFileWriter<W>);
 impl<W: Write + Send> ParquetWriter<W> {
     pub fn append(&mut self, group: RowGroup) -> io::Result<()> {
         let mut writer = self.0.next_row_group().map_err(as_io)?;
-        group.0.into_iter().try_for_each(|(bytes, chunk)| writer.append_column(&bytes, chunk)).map_err(as_io)?;
+        group
+            .0
+            .into_iter()
+            .try_for_each(|(bytes, chunk)| writer.append_column(&bytes, chunk))
+            .map_err(as_io)?;
         writer.close().map(drop).map_err(as_io)
     }
 
@@ -59,7 +63,9 @@ impl<W: Write + Send> ParquetWriter<W> {
 /// Keeps the kind of a system error, so that a full disk is reported as one.
 fn as_io(error: ParquetError) -> io::Error {
     match error {
-        ParquetError::External(inner) => inner.downcast().map_or_else(io::Error::other, |error| *error),
+        ParquetError::External(inner) => {
+            inner.downcast().map_or_else(io::Error::other, |error| *error)
+        }
         other => io::Error::other(other),
     }
 }
@@ -75,7 +81,9 @@ fn properties(compression: Compression) -> Arc<WriterProperties> {
         Compression::Zstd => Codec::ZSTD(Default::default()),
         Compression::Snappy => Codec::SNAPPY,
     };
-    let builder = WriterProperties::builder().set_compression(codec).set_statistics_enabled(EnabledStatistics::Chunk);
+    let builder = WriterProperties::builder()
+        .set_compression(codec)
+        .set_statistics_enabled(EnabledStatistics::Chunk);
     // A dictionary that grows past this saves little, and costs the time to hash every value.
     builder.set_dictionary_page_size_limit(256 << 10).build().into()
 }
@@ -99,12 +107,16 @@ impl ParquetStyle {
     /// Returns `None` for an option that is not one of Parquet's.
     pub fn set(&mut self, name: &str, value: &str) -> Option<Result<()>> {
         let (expected, understood) = match name {
-            "row_group_size" => {
-                ("a number of rows", value.parse().ok().filter(|&rows| rows > 0).map(|rows| self.row_group_rows = rows))
-            }
+            "row_group_size" => (
+                "a number of rows",
+                value.parse().ok().filter(|&rows| rows > 0).map(|rows| self.row_group_rows = rows),
+            ),
             "timestamp_unit" => {
-                let units =
-                    [("micros", Timestamps::Micros), ("nanos", Timestamps::Nanos), ("int96", Timestamps::Int96)];
+                let units = [
+                    ("micros", Timestamps::Micros),
+                    ("nanos", Timestamps::Nanos),
+                    ("int96", Timestamps::Int96),
+                ];
                 let unit = units.into_iter().find(|(unit, _)| value.eq_ignore_ascii_case(unit));
                 ("micros, nanos or int96", unit.map(|(_, unit)| self.timestamps = unit))
             }
@@ -125,7 +137,9 @@ impl ParquetStyle {
     }
 
     fn schema(&self, columns: &[(String, DataType)]) -> Result<TypePtr> {
-        let fields = columns.iter().map(|(name, data_type)| self.field(name, data_type, Repetition::OPTIONAL));
+        let fields = columns
+            .iter()
+            .map(|(name, data_type)| self.field(name, data_type, Repetition::OPTIONAL));
         Ok(Type::group_type_builder("schema")
             .with_fields(fields.collect::<Result<_>>()?)
             .build()
@@ -135,17 +149,21 @@ impl ParquetStyle {
 
     fn field(&self, name: &str, data_type: &DataType, repetition: Repetition) -> Result<TypePtr> {
         let group = |name, repetition, logical, fields| {
-            let builder = Type::group_type_builder(name).with_repetition(repetition).with_logical_type(logical);
+            let builder = Type::group_type_builder(name)
+                .with_repetition(repetition)
+                .with_logical_type(logical);
             builder.with_fields(fields).build().map(Arc::new).map_err(failed)
         };
         let optional = |name: &str, data_type| self.field(name, data_type, Repetition::OPTIONAL);
         let (physical, logical) = match data_type {
             DataType::Array(element) => {
-                let list = group("list", Repetition::REPEATED, None, vec![optional("element", element)?])?;
+                let list =
+                    group("list", Repetition::REPEATED, None, vec![optional("element", element)?])?;
                 return group(name, repetition, Some(LogicalType::List), vec![list]);
             }
             DataType::Map(key, value) => {
-                let parts = vec![self.field("key", key, Repetition::REQUIRED)?, optional("value", value)?];
+                let parts =
+                    vec![self.field("key", key, Repetition::REQUIRED)?, optional("value", value)?];
                 return group(
                     name,
                     repetition,
@@ -166,11 +184,10 @@ impl ParquetStyle {
                 let (precision, scale) = (i32::from(precision), i32::from(scale));
                 let builder = Type::primitive_type_builder(name, physical)
                     .with_logical_type(Some(LogicalType::decimal(scale, precision)));
-                let builder = builder.with_precision(precision).with_scale(scale).with_length(if precision > 18 {
-                    16
-                } else {
-                    -1
-                });
+                let builder = builder
+                    .with_precision(precision)
+                    .with_scale(scale)
+                    .with_length(if precision > 18 { 16 } else { -1 });
                 return builder.with_repetition(repetition).build().map(Arc::new).map_err(failed);
             }
             DataType::Boolean => (Physical::BOOLEAN, None),
@@ -182,16 +199,21 @@ impl ParquetStyle {
             DataType::Double => (Physical::DOUBLE, None),
             DataType::Date => (Physical::INT32, Some(LogicalType::Date)),
             DataType::Timestamp => match self.timestamps {
-                Timestamps::Micros => (Physical::INT64, Some(LogicalType::timestamp(false, TimeUnit::MICROS))),
-                Timestamps::Nanos => (Physical::INT64, Some(LogicalType::timestamp(false, TimeUnit::NANOS))),
+                Timestamps::Micros => {
+                    (Physical::INT64, Some(LogicalType::timestamp(false, TimeUnit::MICROS)))
+                }
+                Timestamps::Nanos => {
+                    (Physical::INT64, Some(LogicalType::timestamp(false, TimeUnit::NANOS)))
+                }
                 Timestamps::Int96 => (Physical::INT96, None),
             },
             DataType::Binary => (Physical::BYTE_ARRAY, None),
             // Intervals too, for which Parquet has no type that is widely read.
             _ => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
         };
-        let builder =
-            Type::primitive_type_builder(name, physical).with_logical_type(logical).with_repetition(repetition);
+        let builder = Type::primitive_type_builder(name, physical)
+            .with_logical_type(logical)
+            .with_repetition(repetition);
         builder.build().map(Arc::new).map_err(failed)
     }
 
@@ -206,13 +228,20 @@ impl ParquetStyle {
             (SchemaDescriptor::new(self.schema(columns)?), properties(compression), Vec::new());
         for (column, (name, data_type)) in rows.columns.iter().zip(columns) {
             let in_column = |error: Error| error.context(format_args!("column {name}"));
-            let (entries, mut leaves) =
-                ((0..rows.rows as u32).map(|row| Entry { row: Some(row), definition: 0, repetition: 0 }), Vec::new());
+            let (entries, mut leaves) = (
+                (0..rows.rows as u32).map(|row| Entry {
+                    row: Some(row),
+                    definition: 0,
+                    repetition: 0,
+                }),
+                Vec::new(),
+            );
             shred(column, data_type, entries.collect(), true, 0, &mut leaves).map_err(in_column)?;
             for leaf in leaves {
                 let mut bytes = TrackedWrite::new(Vec::new());
                 let pages = Box::new(SerializedPageWriter::new(&mut bytes));
-                let mut writer = get_column_writer(schema.column(chunks.len()), properties.clone(), pages);
+                let mut writer =
+                    get_column_writer(schema.column(chunks.len()), properties.clone(), pages);
                 self.write_leaf(&mut writer, &leaf, met_nanoseconds).map_err(in_column)?;
                 let chunk = writer.close().map_err(failed)?;
                 chunks.push((bytes.into_inner().map_err(failed)?.into(), chunk));
@@ -221,14 +250,23 @@ impl ParquetStyle {
         Ok(RowGroup(chunks))
     }
 
-    fn write_leaf(&self, writer: &mut ColumnWriter, leaf: &Shredded, met_nanoseconds: &AtomicBool) -> Result<()> {
+    fn write_leaf(
+        &self,
+        writer: &mut ColumnWriter,
+        leaf: &Shredded,
+        met_nanoseconds: &AtomicBool,
+    ) -> Result<()> {
         let (definitions, repetitions): (Vec<_>, Vec<_>) =
             leaf.entries.iter().map(|entry| (entry.definition, entry.repetition)).unzip();
         let values = &leaf.values;
         macro_rules! write_all {
             ($writer:expr, $values:expr) => {
                 $writer
-                    .write_batch(&$values.collect::<Vec<_>>(), Some(&definitions), Some(&repetitions))
+                    .write_batch(
+                        &$values.collect::<Vec<_>>(),
+                        Some(&definitions),
+                        Some(&repetitions),
+                    )
                     .map(drop)
                     .map_err(failed)
             };
@@ -241,50 +279,76 @@ impl ParquetStyle {
             ColumnWriter::Int64ColumnWriter(writer) if leaf.data_type == DataType::Timestamp => {
                 write_all!(writer, self.ticks(values, met_nanoseconds)?.into_iter())
             }
-            ColumnWriter::Int64ColumnWriter(writer) => write_all!(writer, values.ints().iter().copied()),
+            ColumnWriter::Int64ColumnWriter(writer) => {
+                write_all!(writer, values.ints().iter().copied())
+            }
             ColumnWriter::Int96ColumnWriter(writer) => {
                 let int96 = |(days, nanos): (i64, i64)| {
-                    Int96::from(vec![nanos as u32, (nanos >> 32) as u32, (days + JULIAN_EPOCH) as u32])
+                    Int96::from(vec![
+                        nanos as u32,
+                        (nanos >> 32) as u32,
+                        (days + JULIAN_EPOCH) as u32,
+                    ])
                 };
-                write_all!(writer, values.wides().iter().map(|&nanos| int96(split_timestamp(nanos))))
+                write_all!(
+                    writer,
+                    values.wides().iter().map(|&nanos| int96(split_timestamp(nanos)))
+                )
             }
             ColumnWriter::FloatColumnWriter(writer) => {
                 write_all!(writer, values.floats().iter().map(|&value| value as f32))
             }
-            ColumnWriter::DoubleColumnWriter(writer) => write_all!(writer, values.floats().iter().copied()),
+            ColumnWriter::DoubleColumnWriter(writer) => {
+                write_all!(writer, values.floats().iter().copied())
+            }
             ColumnWriter::ByteArrayColumnWriter(writer) => {
-                let as_text = if leaf.data_type == DataType::Binary { &DataType::String } else { &leaf.data_type };
-                write_all!(writer, byte_arrays(values.len(), |out, row| plain_text(out, values, row, as_text)))
+                let as_text = if leaf.data_type == DataType::Binary {
+                    &DataType::String
+                } else {
+                    &leaf.data_type
+                };
+                write_all!(
+                    writer,
+                    byte_arrays(values.len(), |out, row| plain_text(out, values, row, as_text))
+                )
             }
             ColumnWriter::FixedLenByteArrayColumnWriter(writer) => {
                 let wides = values.wides();
                 write_all!(
                     writer,
-                    byte_arrays(wides.len(), |out, row| out.extend(wides[row].to_be_bytes())).map(Into::into)
+                    byte_arrays(wides.len(), |out, row| out.extend(wides[row].to_be_bytes()))
+                        .map(Into::into)
                 )
             }
         }
     }
 
     fn ticks(&self, values: &Column, met_nanoseconds: &AtomicBool) -> Result<Vec<i64>> {
-        let (unit, per_tick) =
-            if self.timestamps == Timestamps::Micros { ("microseconds", 1000) } else { ("nanoseconds", 1) };
+        let (unit, per_tick) = if self.timestamps == Timestamps::Micros {
+            ("microseconds", 1000)
+        } else {
+            ("nanoseconds", 1)
+        };
         let tick = |(row, &nanos): (usize, &i128)| {
-            i64::try_from(nanos / per_tick).ok().filter(|&ticks| i128::from(ticks) * per_tick == nanos).ok_or_else(
-                || {
+            i64::try_from(nanos / per_tick)
+                .ok()
+                .filter(|&ticks| i128::from(ticks) * per_tick == nanos)
+                .ok_or_else(|| {
                     met_nanoseconds.store(true, Relaxed);
                     let value = scalar_text(&values.scalar(row), &DataType::Timestamp);
                     error!(Data, "{value} cannot be written in {unit}")
                         .with_hint("the option TIMESTAMP_UNIT int96 holds every timestamp")
-                },
-            )
+                })
         };
         values.wides().iter().enumerate().map(tick).collect()
     }
 }
 
 /// The values share one allocation.
-fn byte_arrays(count: usize, write: impl Fn(&mut Vec<u8>, usize)) -> impl Iterator<Item = ByteArray> {
+fn byte_arrays(
+    count: usize,
+    write: impl Fn(&mut Vec<u8>, usize),
+) -> impl Iterator<Item = ByteArray> {
     let (mut bytes, mut offsets) = (Vec::new(), vec![0]);
     for row in 0..count {
         write(&mut bytes, row);
@@ -306,17 +370,20 @@ fn shred(
     for entry in &mut entries {
         match entry.row {
             Some(row) if column.is_null(row as usize) && is_optional => entry.row = None,
-            Some(row) if column.is_null(row as usize) => bail!(Data, "a map has a NULL key, which Parquet cannot hold"),
+            Some(row) if column.is_null(row as usize) => {
+                bail!(Data, "a map has a NULL key, which Parquet cannot hold")
+            }
             Some(_) => entry.definition += i16::from(is_optional),
             None => {}
         }
     }
     let column = column.flatten();
     match (column.data(), data_type) {
-        (Data::Struct(parts), DataType::Struct(fields)) => parts
-            .iter()
-            .zip(fields.iter())
-            .try_for_each(|(part, field)| shred(part, &field.data_type, entries.clone(), true, depth, leaves)),
+        (Data::Struct(parts), DataType::Struct(fields)) => {
+            parts.iter().zip(fields.iter()).try_for_each(|(part, field)| {
+                shred(part, &field.data_type, entries.clone(), true, depth, leaves)
+            })
+        }
         (Data::List(lists), _) => {
             let mut items = Vec::new();
             for entry in entries {

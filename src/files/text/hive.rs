@@ -32,7 +32,8 @@ pub struct HiveFormat {
 impl Default for HiveFormat {
     fn default() -> Self {
         // Hive's own choice: the control characters that are not white space or escapes, then the bytes above 127.
-        let separators = (2..=8).chain([11]).chain(14..=26).chain(28..=31).chain(128..=255).collect();
+        let separators =
+            (2..=8).chain([11]).chain(14..=26).chain(28..=31).chain(128..=255).collect();
         Self {
             dialect: Dialect { delimiter: vec![1], ..Dialect::default() },
             separators: Some(separators),
@@ -48,7 +49,8 @@ impl HiveFormat {
         let serde = format.serde.as_deref().map(|class| class.rsplit('.').next().unwrap_or(class));
         let mut declared = Self::default();
         if serde == Some("OpenCSVSerde") {
-            let character = |key, usual| property(key).and_then(|value| value.bytes().next()).unwrap_or(usual);
+            let character =
+                |key, usual| property(key).and_then(|value| value.bytes().next()).unwrap_or(usual);
             let delimiter = match property("separatorChar").filter(|value| !value.is_empty()) {
                 Some("\\t") => "\t",
                 other => other.unwrap_or(","),
@@ -56,22 +58,42 @@ impl HiveFormat {
             let (quote, escape) = (character("quoteChar", b'"'), character("escapeChar", b'\\'));
             // Given a quote as its escape character, Hive falls back on the backslash.
             let escape = if escape == quote { b'\\' } else { escape };
-            let dialect =
-                Dialect { delimiter: delimiter.into(), quote: Some(quote), escape: Some(escape), ..Dialect::default() };
+            let dialect = Dialect {
+                delimiter: delimiter.into(),
+                quote: Some(quote),
+                escape: Some(escape),
+                ..Dialect::default()
+            };
             return Ok(Self { dialect, separators: None, ..declared });
         }
         // A delimiter is a byte's number, or else the first character.
-        let byte =
-            |key| property(key).and_then(|value| value.parse::<i8>().map(|n| n as u8).ok().or(value.bytes().next()));
-        declared.dialect.delimiter = match (serde, property("field.delim").filter(|value| !value.is_empty())) {
-            (Some("MultiDelimitSerDe"), Some(delimiter)) => delimiter.into(),
-            (_, Some(delimiter)) if !delimiter.is_ascii() => delimiter.chars().take(1).collect::<String>().into(),
-            (None | Some("LazySimpleSerDe" | "MultiDelimitSerDe" | "MetadataTypedColumnsetSerDe"), _) => {
-                vec![byte("field.delim").or(byte("serialization.format")).unwrap_or(1)]
-            }
-            (Some(_), _) if format.stored_as.as_deref().is_some_and(|name| name != "textfile") => vec![1],
-            (Some(other), _) => bail!(Unsupported, "skep cannot read or write files with the SerDe {other}"),
+        let byte = |key| {
+            property(key).and_then(|value| {
+                value.parse::<i8>().map(|n| n as u8).ok().or(value.bytes().next())
+            })
         };
+        declared.dialect.delimiter =
+            match (serde, property("field.delim").filter(|value| !value.is_empty())) {
+                (Some("MultiDelimitSerDe"), Some(delimiter)) => delimiter.into(),
+                (_, Some(delimiter)) if !delimiter.is_ascii() => {
+                    delimiter.chars().take(1).collect::<String>().into()
+                }
+                (
+                    None
+                    | Some("LazySimpleSerDe" | "MultiDelimitSerDe" | "MetadataTypedColumnsetSerDe"),
+                    _,
+                ) => {
+                    vec![byte("field.delim").or(byte("serialization.format")).unwrap_or(1)]
+                }
+                (Some(_), _)
+                    if format.stored_as.as_deref().is_some_and(|name| name != "textfile") =>
+                {
+                    vec![1]
+                }
+                (Some(other), _) => {
+                    bail!(Unsupported, "skep cannot read or write files with the SerDe {other}")
+                }
+            };
         if property("line.delim").is_some_and(|value| !matches!(value, "\n" | "10" | "\r\n")) {
             bail!(Unsupported, "lines can be terminated only by '\\n'");
         }
@@ -79,15 +101,21 @@ impl HiveFormat {
         for (separator, given) in declared.separators.iter_mut().flatten().zip(levels) {
             *separator = given.unwrap_or(*separator);
         }
-        declared.dialect.escape = property("escape.delim").map(|_| byte("escape.delim").unwrap_or(b'\\'));
+        declared.dialect.escape =
+            property("escape.delim").map(|_| byte("escape.delim").unwrap_or(b'\\'));
         declared.dialect.escapes_line_ends = is_true(property("serialization.escape.crlf"));
         declared.null = property("serialization.null.format").map_or(declared.null, Into::into);
         Ok(declared)
     }
 }
 
-pub fn property<'a>(format: &'a FileFormat, properties: &'a BTreeMap<String, String>, key: &str) -> Option<&'a str> {
-    let found = format.properties.iter().chain(properties).find(|(name, _)| name.eq_ignore_ascii_case(key));
+pub fn property<'a>(
+    format: &'a FileFormat,
+    properties: &'a BTreeMap<String, String>,
+    key: &str,
+) -> Option<&'a str> {
+    let found =
+        format.properties.iter().chain(properties).find(|(name, _)| name.eq_ignore_ascii_case(key));
     found.map(|(_, value)| value.as_str())
 }
 
@@ -96,7 +124,9 @@ pub fn is_true(value: Option<&str>) -> bool {
 }
 
 pub fn declared_encoding(table: &Table) -> Result<Option<&'static Encoding>> {
-    property(&table.file_format, &table.properties, "serialization.encoding").map(encoding).transpose()
+    property(&table.file_format, &table.properties, "serialization.encoding")
+        .map(encoding)
+        .transpose()
 }
 
 /// Opens a file whose rows are said to have a field for each column of the opening's target.
@@ -110,7 +140,9 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
     let property = |key: &str| property(format, properties, key);
     let lines = |key| {
         let count = property(key).map(|value| value.trim().parse::<usize>());
-        count.unwrap_or(Ok(0)).map_err(|_| error!(Invalid, "the property {key} must be a number of lines"))
+        count
+            .unwrap_or(Ok(0))
+            .map_err(|_| error!(Invalid, "the property {key} must be a number of lines"))
     };
     let head: Head = input.head(declared_encoding(table)?, HEAD_BYTES)?;
     // BINARY may be written raw, and a delimiter may be any byte.
@@ -119,7 +151,10 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
     let is_csv = separators.is_none();
     let last_takes_rest = is_true(property("serialization.last.column.takes.rest"));
     let file = TextFile {
-        layout: TextLayout { skipped_lines: lines("skip.header.line.count")?, ..TextLayout::of(&head) },
+        layout: TextLayout {
+            skipped_lines: lines("skip.header.line.count")?,
+            ..TextLayout::of(&head)
+        },
         dialect,
         rules: Rules {
             nulls: if is_csv { Vec::new() } else { vec![null] },
@@ -138,7 +173,13 @@ pub fn open_declared(input: &Input, table: &Table, opening: Opening) -> Result<O
         tail: Tail::Lines(lines("skip.footer.line.count")?),
     };
     let fields = (0..width).map(|position| (format!("_c{position}"), DataType::Null)).collect();
-    Ok(Opened { fields, is_named: false, spelling: Default::default(), warnings: Vec::new(), content: Arc::new(file) })
+    Ok(Opened {
+        fields,
+        is_named: false,
+        spelling: Default::default(),
+        warnings: Vec::new(),
+        content: Arc::new(file),
+    })
 }
 
 /// Reads a column of any type.
@@ -154,9 +195,14 @@ pub fn read_column(
     let (true, [separator, deeper @ ..]) = (data_type.is_nested(), separators) else {
         return cells.read(spans, reading, report);
     };
-    let present: NullBuffer = spans.iter().map(|&span| !reading.rules.is_null(text, span)).collect();
+    let present: NullBuffer =
+        spans.iter().map(|&span| !reading.rules.is_null(text, span)).collect();
     let parts = |row: usize| {
-        split(text, spans[row], *separator, escape).take(if present.is_valid(row) { usize::MAX } else { 0 })
+        split(text, spans[row], *separator, escape).take(if present.is_valid(row) {
+            usize::MAX
+        } else {
+            0
+        })
     };
     let data = if let DataType::Struct(fields) = data_type {
         let mut columns = vec![vec![Span::ABSENT; spans.len()]; fields.len()];
@@ -167,7 +213,8 @@ pub fn read_column(
                 report(row, &text[spans[row].range()], data_type, Misfit::Extra);
             }
         }
-        let readings = fields.iter().map(|field| Reading { data_type: &field.data_type, ..reading });
+        let readings =
+            fields.iter().map(|field| Reading { data_type: &field.data_type, ..reading });
         Data::Struct(
             readings
                 .zip(&columns)
@@ -181,18 +228,34 @@ pub fn read_column(
             offsets.push(items.len() as u32);
         }
         let report_item = &mut |item: usize, text: &[u8], data_type: &DataType, misfit| {
-            report(offsets.partition_point(|&offset| offset as usize <= item) - 1, text, data_type, misfit);
+            report(
+                offsets.partition_point(|&offset| offset as usize <= item) - 1,
+                text,
+                data_type,
+                misfit,
+            );
         };
         let mut read = |spans: &[Span], data_type: &DataType, separators: &[u8]| {
-            read_column(cells, spans, Reading { data_type, ..reading }, separators, escape, report_item)
+            read_column(
+                cells,
+                spans,
+                Reading { data_type, ..reading },
+                separators,
+                escape,
+                report_item,
+            )
         };
         if let (DataType::Map(key, value), [key_separator, deeper @ ..]) = (data_type, deeper) {
             let (keys, values): (Vec<_>, Vec<_>) =
                 items.iter().map(|&entry| split_entry(text, entry, *key_separator, escape)).unzip();
-            let entries =
-                Column::new(Data::Struct([read(&keys, key, deeper), read(&values, value, deeper)].into()), None);
+            let entries = Column::new(
+                Data::Struct([read(&keys, key, deeper), read(&values, value, deeper)].into()),
+                None,
+            );
             let maps = Lists { offsets: offsets.into(), items: entries.into() };
-            let report_map = &mut |row: usize| report(row, &text[spans[row].range()], data_type, Misfit::RepeatedKey);
+            let report_map = &mut |row: usize| {
+                report(row, &text[spans[row].range()], data_type, Misfit::RepeatedKey)
+            };
             Data::List(with_distinct_keys(maps, report_map))
         } else {
             let items = read(&items, &data_type.list_item().unwrap_or(DataType::Null), deeper);

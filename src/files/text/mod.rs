@@ -49,7 +49,12 @@ enum Tail {
 }
 
 /// Returns `None` for a file with no text.
-pub fn open(input: &Input, head: &Head, format: Option<Format>, opening: Opening) -> Result<Option<Opened>> {
+pub fn open(
+    input: &Input,
+    head: &Head,
+    format: Option<Format>,
+    opening: Opening,
+) -> Result<Option<Opened>> {
     let Some(sniffed) = sniff::sniff(input, head, format, opening)? else { return Ok(None) };
     survey::survey(input, head, sniffed, opening).map(Some)
 }
@@ -76,9 +81,11 @@ impl Framing for TextFile {
             Tail::EmptyRows if is_last && is_unterminated(text) => {}
             Tail::EmptyRows if text.len() > MAX_ROW_BYTES / 2 => {}
             Tail::EmptyRows => {
-                let is_empty =
-                    |line: &[u8]| line.iter().all(|byte| *byte == b' ' || self.dialect.delimiter.contains(byte));
-                while let Some((start, _)) = Some(last_line(&text[..end])).filter(|(_, line)| end > 0 && is_empty(line))
+                let is_empty = |line: &[u8]| {
+                    line.iter().all(|byte| *byte == b' ' || self.dialect.delimiter.contains(byte))
+                };
+                while let Some((start, _)) =
+                    Some(last_line(&text[..end])).filter(|(_, line)| end > 0 && is_empty(line))
                 {
                     end = start;
                 }
@@ -91,5 +98,7 @@ impl Framing for TextFile {
 /// Whether lines end with LF alone, and the last with nothing.
 fn is_unterminated(text: &[u8]) -> bool {
     let (start, line) = last_line(text);
-    start + line.len() == text.len() && !text[..start].ends_with(b"\r") && !text[..start].ends_with(b"\r\n")
+    start + line.len() == text.len()
+        && !text[..start].ends_with(b"\r")
+        && !text[..start].ends_with(b"\r\n")
 }

@@ -28,7 +28,13 @@ impl Grid {
         const MOST_CELLS: usize = 1 << 19;
         let most_rows = BATCH_ROWS.min(MOST_CELLS / file.width).min(text_bytes).max(1);
         let stride = most_rows + 8;
-        Self { spans: vec![Span::ABSENT; stride * (file.width + 1)], stride, most_rows, rows: Vec::new(), position: 0 }
+        Self {
+            spans: vec![Span::ABSENT; stride * (file.width + 1)],
+            stride,
+            most_rows,
+            rows: Vec::new(),
+            position: 0,
+        }
     }
 
     /// Moves on to the next rows of `text`, and says whether there were any.
@@ -41,16 +47,24 @@ impl Grid {
         while self.rows.len() < self.most_rows {
             let index = self.rows.len();
             // Cells past the width all go to one spare column.
-            let Some(row) = tokenizer.next_row(|field, span| spans[field.min(width) * stride + index] = span) else {
+            let Some(row) =
+                tokenizer.next_row(|field, span| spans[field.min(width) * stride + index] = span)
+            else {
                 break;
             };
             if row.fields < width {
-                if skips_blank_lines && row.fields == 1 && text[row.start..row.end].trim_ascii().is_empty() {
+                if skips_blank_lines
+                    && row.fields == 1
+                    && text[row.start..row.end].trim_ascii().is_empty()
+                {
                     continue;
                 }
                 (row.fields..width).for_each(|field| spans[field * stride + index] = Span::ABSENT);
             } else if row.fields > width && file.last_takes_rest {
-                let (last, rest) = (spans[(width - 1) * stride + index].range(), spans[width * stride + index].range());
+                let (last, rest) = (
+                    spans[(width - 1) * stride + index].range(),
+                    spans[width * stride + index].range(),
+                );
                 spans[(width - 1) * stride + index] =
                     Span::new(last.start, rest.end).escaped_if(file.dialect.escape.is_some());
             }
@@ -70,7 +84,9 @@ pub fn read(file: Arc<TextFile>, request: Arc<Request>, mut block: Block) -> Res
         let lines = block.dropped.split(|&byte| byte == b'\n' || byte == b'\r');
         match lines.filter(|line| line.contains(&file.dialect.delimiter[0])).count() {
             0 => {}
-            count => request.count(Event::EmptyRowAtEnd, count as u64, 0, request.input.name.to_string()),
+            count => {
+                request.count(Event::EmptyRowAtEnd, count as u64, 0, request.input.name.to_string())
+            }
         }
     }
     let (text, mut grid) = (block.text.clone(), Grid::new(&file, block.text.len()));
@@ -78,19 +94,25 @@ pub fn read(file: Arc<TextFile>, request: Arc<Request>, mut block: Block) -> Res
         let has_rows = grid.advance(&file, &text);
         if !file.rules.checks_each_string {
             let checked = block.check_encoding(grid.position, &request.input, &file.layout);
-            checked
-                .map_err(|error| if file.rules.is_hive { error.with_hint(ENCODING_PROPERTY_HINT) } else { error })?;
+            checked.map_err(|error| {
+                if file.rules.is_hive { error.with_hint(ENCODING_PROPERTY_HINT) } else { error }
+            })?;
         }
         if !has_rows {
             return Ok(None);
         }
-        let (cells, mut faults) = (Cells { block: &text, escapes: file.dialect.escapes() }, Faults::new(&request));
+        let (cells, mut faults) =
+            (Cells { block: &text, escapes: file.dialect.escapes() }, Faults::new(&request));
         check_rows(&file, &grid, &text, &request, &mut faults);
-        let columns =
-            request.fields.iter().map(|wanted| read_column(&file, &grid, cells, wanted, &request, &mut faults));
+        let columns = request
+            .fields
+            .iter()
+            .map(|wanted| read_column(&file, &grid, cells, wanted, &request, &mut faults));
         let batch = Batch::new(columns.collect(), grid.rows.len());
         faults
-            .settle(batch, &request, &mut |row| block.place(&text, grid.rows[row].start..grid.rows[row].end))
+            .settle(batch, &request, &mut |row| {
+                block.place(&text, grid.rows[row].start..grid.rows[row].end)
+            })
             .map(Some)
     }))
 }
@@ -105,13 +127,17 @@ fn read_column(
 ) -> Column {
     let (position, spelling) = &file.fields[wanted.field];
     let spelling = &spelling.or(&request.spelling);
-    let (spans, reading) =
-        (grid.column(*position), Reading { data_type: &wanted.data_type, rules: &file.rules, spelling });
+    let (spans, reading) = (
+        grid.column(*position),
+        Reading { data_type: &wanted.data_type, rules: &file.rules, spelling },
+    );
     let report = &mut |row, text: &[u8], data_type: &DataType, misfit: Misfit| {
         faults.add_misfit(row, &wanted.name, text, data_type, misfit);
     };
     match &file.separators {
-        Some(separators) => hive::read_column(cells, spans, reading, separators, file.dialect.escape, report),
+        Some(separators) => {
+            hive::read_column(cells, spans, reading, separators, file.dialect.escape, report)
+        }
         None if wanted.data_type.is_nested() => json::read_cells(cells, spans, reading, report),
         None => cells.read(spans, reading, report),
     }
@@ -119,24 +145,36 @@ fn read_column(
 
 fn check_rows(file: &TextFile, grid: &Grid, text: &[u8], request: &Request, faults: &mut Faults) {
     let least = file.fields.last().map_or(0, |(position, _)| position + 1);
-    let counted =
-        |row: &Row| format!("the row has {} field{}, not {least}", row.fields, if row.fields == 1 { "" } else { "s" });
+    let counted = |row: &Row| {
+        format!(
+            "the row has {} field{}, not {least}",
+            row.fields,
+            if row.fields == 1 { "" } else { "s" }
+        )
+    };
     let is_filled = |span: Span| !text[span.range()].trim_ascii().is_empty();
     let spare = |index: usize, span: Span| {
         let hint = "does a value hold the delimiter without quotes around it?";
         Fault {
             value: None,
-            ..Fault::of_row(format!("{}; one too many is {}", counted(&grid.rows[index]), shown(text, span)), hint)
+            ..Fault::of_row(
+                format!("{}; one too many is {}", counted(&grid.rows[index]), shown(text, span)),
+                hint,
+            )
         }
     };
     for (index, row) in grid.rows.iter().enumerate() {
         if let Some(flaw) = row.flaw {
-            let reason =
-                if flaw == Flaw::OpenQuote { "a quote is never closed" } else { "text follows a closing quote" };
+            let reason = if flaw == Flaw::OpenQuote {
+                "a quote is never closed"
+            } else {
+                "text follows a closing quote"
+            };
             let hint = "the options quote and escape say how the file quotes; quote = '' means that it does not";
             faults.add(index, Event::LostValue, &|| Fault::of_row(reason.into(), hint));
         } else if row.fields < least && !file.pads_short_rows {
-            let missing = request.fields.iter().filter(|wanted| file.fields[wanted.field].0 >= row.fields);
+            let missing =
+                request.fields.iter().filter(|wanted| file.fields[wanted.field].0 >= row.fields);
             let column = missing.min_by_key(|wanted| wanted.field).map(|wanted| &wanted.name);
             let hint = if text[row.start] == b'#' {
                 "if lines that begin with # are comments, give the option comment as '#'"
@@ -145,20 +183,28 @@ fn check_rows(file: &TextFile, grid: &Grid, text: &[u8], request: &Request, faul
             };
             faults.add(index, Event::ShortRow, &|| Fault {
                 column: column.cloned(),
-                ..Fault::of_row(format!("{}: {}", counted(row), shown(text, Span::new(row.start, row.end))), hint)
+                ..Fault::of_row(
+                    format!("{}: {}", counted(row), shown(text, Span::new(row.start, row.end))),
+                    hint,
+                )
             });
         } else if row.fields > file.width && !file.last_takes_rest {
             faults.add(index, Event::LongRow, &|| spare(index, grid.column(file.width)[index]));
         }
     }
-    let is_field = |position: &usize| file.fields.binary_search_by_key(position, |field| field.0).is_ok();
+    let is_field =
+        |position: &usize| file.fields.binary_search_by_key(position, |field| field.0).is_ok();
     for position in (0..file.width).filter(|position| !is_field(position)) {
-        for (index, &span) in grid.column(position).iter().enumerate().filter(|(_, span)| is_filled(**span)) {
+        for (index, &span) in
+            grid.column(position).iter().enumerate().filter(|(_, span)| is_filled(**span))
+        {
             faults.add(index, Event::LongRow, &|| spare(index, span));
         }
     }
 }
 
 fn shown(text: &[u8], span: Span) -> String {
-    crate::files::faults::shown(String::from_utf8_lossy(&text[span.range()]).trim_end_matches(['\r', '\n']))
+    crate::files::faults::shown(
+        String::from_utf8_lossy(&text[span.range()]).trim_end_matches(['\r', '\n']),
+    )
 }

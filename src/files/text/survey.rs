@@ -24,26 +24,41 @@ pub fn survey(input: &Input, head: &Head, sniffed: Sniffed, opening: Opening) ->
     let shared = Arc::new(file.clone());
     let gather = |block_bytes, share| -> Result<Vec<Evidence>> {
         let look = |block| look_at(&shared, block, input, &options.spelling.patterns);
-        let blocks =
-            Blocks::new(input, shared.clone(), &shared.layout, block_bytes).survey(share, opening.threads, look)?;
+        let blocks = Blocks::new(input, shared.clone(), &shared.layout, block_bytes).survey(
+            share,
+            opening.threads,
+            look,
+        )?;
         let mut all = vec![Evidence::default(); shared.width];
-        blocks.iter().for_each(|block| all.iter_mut().zip(block).for_each(|(all, more)| all.merge(more)));
+        blocks
+            .iter()
+            .for_each(|block| all.iter_mut().zip(block).for_each(|(all, more)| all.merge(more)));
         Ok(all)
     };
     let is_inferring = opening.target.is_none() && !options.all_text;
-    let mut evidence =
-        if is_inferring { gather(BLOCK_BYTES, opening.sample_share)? } else { gather(FIRST_BLOCK_BYTES, 0.0)? };
+    let mut evidence = if is_inferring {
+        gather(BLOCK_BYTES, opening.sample_share)?
+    } else {
+        gather(FIRST_BLOCK_BYTES, 0.0)?
+    };
 
     let name_at = |position: usize| {
-        header.as_ref().and_then(|names| names.get(position)).map_or(String::new(), |n| n.to_lowercase())
+        header
+            .as_ref()
+            .and_then(|names| names.get(position))
+            .map_or(String::new(), |n| n.to_lowercase())
     };
     let is_unused = |position: usize| {
-        name_at(position).is_empty() && evidence[position].data_type(&Spelling::default()) == DataType::Null
+        name_at(position).is_empty()
+            && evidence[position].data_type(&Spelling::default()) == DataType::Null
     };
     let used = match (&header, opening.target) {
         (Some(names), _) if names.iter().any(|name| !name.is_empty()) => {
             let first = (0..file.width).position(|position| !is_unused(position)).unwrap_or(0);
-            first..(0..file.width).rposition(|position| !is_unused(position)).map_or(file.width, |last| last + 1)
+            first
+                ..(0..file.width)
+                    .rposition(|position| !is_unused(position))
+                    .map_or(file.width, |last| last + 1)
         }
         // A row of the wrong width is reported when it is read, with its line.
         (_, Some(columns)) => 0..columns.len().max(1),
@@ -60,8 +75,11 @@ pub fn survey(input: &Input, head: &Head, sniffed: Sniffed, opening: Opening) ->
     let mut is_text = vec![false; names.len()];
     if let Some(columns) = opening.target {
         let wanted: Vec<_> = columns.iter().map(|column| &column.name).collect();
-        let fields =
-            if header.is_some() { match_fields(&names, &wanted).0 } else { (0..columns.len()).map(Some).collect() };
+        let fields = if header.is_some() {
+            match_fields(&names, &wanted).0
+        } else {
+            (0..columns.len()).map(Some).collect()
+        };
         is_text.fill(true);
         for (field, column) in fields.into_iter().zip(columns) {
             field.into_iter().for_each(|field| is_text[field] = column.data_type.is_text());
@@ -74,7 +92,8 @@ pub fn survey(input: &Input, head: &Head, sniffed: Sniffed, opening: Opening) ->
     let (mut spelling, mut by_column) = settle(&mut evidence);
     let is_open = |(evidence, spelling): (&Evidence, &Spelling)| evidence.is_unsettled(spelling);
     let may_have_commas = file.dialect.delimiter == b";" && spelling.mark.is_none();
-    let is_unsettled = may_have_commas || evidence[used.clone()].iter().zip(&by_column).any(is_open);
+    let is_unsettled =
+        may_have_commas || evidence[used.clone()].iter().zip(&by_column).any(is_open);
     if !is_inferring && is_unsettled && head.estimated_bytes > FIRST_BLOCK_BYTES as u64 {
         evidence = gather(BLOCK_BYTES, opening.sample_share)?;
         (spelling, by_column) = settle(&mut evidence);
@@ -110,22 +129,36 @@ pub fn survey(input: &Input, head: &Head, sniffed: Sniffed, opening: Opening) ->
 }
 
 /// What the file as a whole shows, and the spelling of each column: the user's word, its own values', its neighbours'.
-fn spellings(file: &TextFile, evidence: &[Evidence], is_text: &[bool], opening: Opening) -> (Spelling, Vec<Spelling>) {
+fn spellings(
+    file: &TextFile,
+    evidence: &[Evidence],
+    is_text: &[bool],
+    opening: Opening,
+) -> (Spelling, Vec<Spelling>) {
     let own = evidence.iter().zip(is_text).map(|(evidence, &is_text)| {
-        let is_text =
-            is_text || opening.target.is_none() && evidence.data_type(&evidence.spelling()) == DataType::String;
+        let is_text = is_text
+            || opening.target.is_none()
+                && evidence.data_type(&evidence.spelling()) == DataType::String;
         if is_text { Spelling::default() } else { evidence.spelling() }
     });
     let own: Vec<_> = own.collect();
     let shown = Spelling::agreed(own.iter());
     // Those who write decimal commas do not choose the comma to separate fields.
-    let usual =
-        Spelling { mark: (file.dialect.delimiter == b",").then_some(DecimalMark::Point), ..Spelling::default() };
-    let by_column = own.iter().map(|own| opening.options.spelling.or(own).or(&shown).or(&usual)).collect();
+    let usual = Spelling {
+        mark: (file.dialect.delimiter == b",").then_some(DecimalMark::Point),
+        ..Spelling::default()
+    };
+    let by_column =
+        own.iter().map(|own| opening.options.spelling.or(own).or(&shown).or(&usual)).collect();
     (shown, by_column)
 }
 
-fn look_at(file: &TextFile, mut block: Block, input: &Input, patterns: &[String]) -> Result<Vec<Evidence>> {
+fn look_at(
+    file: &TextFile,
+    mut block: Block,
+    input: &Input,
+    patterns: &[String],
+) -> Result<Vec<Evidence>> {
     block.check_encoding(block.text.len(), input, &file.layout)?;
     let mut columns = vec![Evidence::default(); file.width];
     let text = &block.text.clone()[..];
@@ -133,18 +166,23 @@ fn look_at(file: &TextFile, mut block: Block, input: &Input, patterns: &[String]
     while grid.advance(file, text) {
         let is_early = block.is_first && rows_before < Evidence::EARLY_ROWS;
         let is_regular = grid.rows.iter().all(|row| row.fields == file.width && row.flaw.is_none());
-        let is_sound = |row: usize| is_regular || grid.rows[row].flaw.is_none() && grid.rows[row].fields <= file.width;
+        let is_sound = |row: usize| {
+            is_regular || grid.rows[row].flaw.is_none() && grid.rows[row].fields <= file.width
+        };
         for (position, evidence) in columns.iter_mut().enumerate() {
             for (row, span) in grid.column(position).iter().enumerate() {
                 if evidence.is_surely_text() {
                     break;
                 }
-                if let Some(value) = file.rules.trimmed(&text[span.range()]).filter(|_| is_sound(row))
+                if let Some(value) =
+                    file.rules.trimmed(&text[span.range()]).filter(|_| is_sound(row))
                     && evidence.observe(value, patterns, is_early)
                     && evidence.first_text.is_none()
                 {
-                    evidence.first_text =
-                        Some((block.line_at(grid.rows[row].start), String::from_utf8_lossy(value).into()));
+                    evidence.first_text = Some((
+                        block.line_at(grid.rows[row].start),
+                        String::from_utf8_lossy(value).into(),
+                    ));
                 }
             }
         }

@@ -30,7 +30,8 @@ pub fn is_plainly_comment(line: &[u8], delimiter: &[u8], width: usize) -> bool {
     match line.get(1) {
         // A quote may open a field that goes on in the next line.
         Some(b' ' | b'#') => {
-            fields < width && (fields == 1 || memchr::memchr_iter(b'"', line).count().is_multiple_of(2))
+            fields < width
+                && (fields == 1 || memchr::memchr_iter(b'"', line).count().is_multiple_of(2))
         }
         second => fields == 1 && !second.is_some_and(u8::is_ascii_digit),
     }
@@ -40,7 +41,10 @@ impl Dialect {
     pub fn escapes(&self) -> Escapes {
         match self.quote {
             Some(quote) => Escapes::Csv { quote, escape: self.escape },
-            None => Escapes::Hive { escape: self.escape.unwrap_or(b'\\'), line_ends: self.escapes_line_ends },
+            None => Escapes::Hive {
+                escape: self.escape.unwrap_or(b'\\'),
+                line_ends: self.escapes_line_ends,
+            },
         }
     }
 
@@ -49,12 +53,16 @@ impl Dialect {
         /// How far from the end to start looking for a quote that settles the state.
         const MARGIN: usize = 16 << 10;
         let text = &text[..after_last_line(text)];
-        let Some((quote, last_quote)) = self.quote.and_then(|quote| Some((quote, memrchr(quote, text)?))) else {
+        let Some((quote, last_quote)) =
+            self.quote.and_then(|quote| Some((quote, memrchr(quote, text)?)))
+        else {
             return text.len();
         };
         let end_from = |start| {
             let (mut rows, mut end) = (Tokenizer::new(text, start, self), 0);
-            while let Some(row) = rows.next_row(|_, _| {}).filter(|row| row.flaw != Some(Flaw::OpenQuote)) {
+            while let Some(row) =
+                rows.next_row(|_, _| {}).filter(|row| row.flaw != Some(Flaw::OpenQuote))
+            {
                 if row.end > last_quote {
                     return text.len();
                 }
@@ -110,9 +118,21 @@ pub struct Tokenizer<'a> {
 
 impl<'a> Tokenizer<'a> {
     pub fn new(text: &'a [u8], position: usize, dialect: &'a Dialect) -> Self {
-        let special =
-            [dialect.delimiter[0], b'\n', b'\r', dialect.quote.unwrap_or(b'\n'), dialect.escape.unwrap_or(b'\n')];
-        Self { text, dialect, special, position, marks: marks_at(text, position, special), base: position }
+        let special = [
+            dialect.delimiter[0],
+            b'\n',
+            b'\r',
+            dialect.quote.unwrap_or(b'\n'),
+            dialect.escape.unwrap_or(b'\n'),
+        ];
+        Self {
+            text,
+            dialect,
+            special,
+            position,
+            marks: marks_at(text, position, special),
+            base: position,
+        }
     }
 
     /// The position of the next special byte, or the end of the text.
@@ -145,14 +165,19 @@ impl<'a> Tokenizer<'a> {
         while Some(*text.get(self.position)?) == *comment {
             let end = after_line(text, self.position);
             let line = &text[self.position..end];
-            if self.dialect.inferred_comment_width.is_some_and(|width| !is_plainly_comment(line, delimiter, width)) {
+            if self
+                .dialect
+                .inferred_comment_width
+                .is_some_and(|width| !is_plainly_comment(line, delimiter, width))
+            {
                 break;
             }
             self.position = end;
             self.skip_to(self.position);
         }
         let mut row = Row { start: self.position, end: 0, fields: 0, flaw: None };
-        let (mut start, mut is_escaped, single) = (row.start, false, (delimiter.len() == 1).then(|| delimiter[0]));
+        let (mut start, mut is_escaped, single) =
+            (row.start, false, (delimiter.len() == 1).then(|| delimiter[0]));
         loop {
             let mut at = self.next_mark();
             let mut byte = text.get(at).copied().unwrap_or(b'\n');
@@ -164,7 +189,13 @@ impl<'a> Tokenizer<'a> {
                 } else if !self.ends_field(at) {
                     if quote.is_none() && Some(byte) == self.dialect.escape {
                         is_escaped = true;
-                        self.skip_to(at + if matches!(text.get(at + 1), None | Some(b'\n' | b'\r')) { 1 } else { 2 });
+                        self.skip_to(
+                            at + if matches!(text.get(at + 1), None | Some(b'\n' | b'\r')) {
+                                1
+                            } else {
+                                2
+                            },
+                        );
                     }
                     continue;
                 }
@@ -175,7 +206,8 @@ impl<'a> Tokenizer<'a> {
                 continue;
             }
             if byte == b'\n' || byte == b'\r' {
-                row.end = (at + if text[at..].starts_with(b"\r\n") { 2 } else { 1 }).min(text.len());
+                row.end =
+                    (at + if text[at..].starts_with(b"\r\n") { 2 } else { 1 }).min(text.len());
                 self.position = row.end;
                 self.skip_to(row.end);
                 return Some(row);
@@ -248,12 +280,13 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(seed);
         let dialect = Dialect { delimiter: b",".into(), quote: Some(b'"'), ..Dialect::default() };
         for _ in 0..40 {
-            let text: Vec<_> =
-                (0..random.usize(17_000..20_000)).map(|_| b"aaa,,\"\" \n\r"[random.usize(..10)]).collect();
+            let text: Vec<_> = (0..random.usize(17_000..20_000))
+                .map(|_| b"aaa,,\"\" \n\r"[random.usize(..10)])
+                .collect();
             let whole = &text[..after_last_line(&text)];
             let mut rows = Tokenizer::new(whole, 0, &dialect);
-            let closed =
-                std::iter::from_fn(|| rows.next_row(|_, _| {})).filter(|row| row.flaw != Some(Flaw::OpenQuote));
+            let closed = std::iter::from_fn(|| rows.next_row(|_, _| {}))
+                .filter(|row| row.flaw != Some(Flaw::OpenQuote));
             assert_eq!(dialect.after_last_row(&text), closed.last().map_or(0, |row| row.end));
         }
     }

@@ -132,14 +132,18 @@ impl Escapes {
         while let [first, after @ ..] = rest {
             let meant = match (self, after.first().copied()) {
                 (Self::Json, _) => return json::unescape(raw),
-                (Self::Csv { quote, escape }, Some(next)) if *first == quote || Some(*first) == escape => {
+                (Self::Csv { quote, escape }, Some(next))
+                    if *first == quote || Some(*first) == escape =>
+                {
                     (next == quote || next == *first).then_some(next)
                 }
-                (Self::Hive { escape, line_ends }, Some(next)) if *first == escape => Some(match next {
-                    b'n' if line_ends => b'\n',
-                    b'r' if line_ends => b'\r',
-                    _ => next,
-                }),
+                (Self::Hive { escape, line_ends }, Some(next)) if *first == escape => {
+                    Some(match next {
+                        b'n' if line_ends => b'\n',
+                        b'r' if line_ends => b'\r',
+                        _ => next,
+                    })
+                }
                 _ => None,
             };
             text.push(meant.unwrap_or(*first));
@@ -153,7 +157,9 @@ impl Rules {
     /// Whether a cell is NULL whatever its column's type.
     pub fn is_null(&self, block: &[u8], span: Span) -> bool {
         let raw = if self.trims { block[span.range()].trim_ascii() } else { &block[span.range()] };
-        span.is_absent() || (self.quotes_everything || !span.is_quoted()) && self.nulls.iter().any(|null| null == raw)
+        span.is_absent()
+            || (self.quotes_everything || !span.is_quoted())
+                && self.nulls.iter().any(|null| null == raw)
     }
 
     /// The text of a cell in a column that is not of strings, or `None` if it is NULL there.
@@ -163,7 +169,8 @@ impl Rules {
             [b'!'..=b'~', .., b'!'..=b'~'] | [b'!'..=b'~'] => text,
             _ => str::from_utf8(text).map_or(text, |text| text.trim().as_bytes()),
         };
-        let is_null = matches!(text, b"" | b"NULL" | b"null" | b"\\N") || self.nulls.iter().any(|null| null == text);
+        let is_null = matches!(text, b"" | b"NULL" | b"null" | b"\\N")
+            || self.nulls.iter().any(|null| null == text);
         (!is_null).then_some(text)
     }
 }
@@ -177,39 +184,61 @@ impl Cells<'_> {
         let int = |value: Scalar| value.as_int().unwrap_or(0) as i64;
         let float = |value: Scalar| value.as_float().unwrap_or(0.0);
         // A marker for NULL such as -999 would pass for a value in the tight loops.
-        let is_usual =
-            reading.spelling.patterns.is_empty() && !reading.rules.nulls.iter().flatten().any(u8::is_ascii_digit);
+        let is_usual = reading.spelling.patterns.is_empty()
+            && !reading.rules.nulls.iter().flatten().any(u8::is_ascii_digit);
         let is_plain = |text: &[u8]| mark == b'.' && text.last().is_some_and(u8::is_ascii_digit);
         // From `exact` on, a whole number may have been rounded, which the slow path looks into.
         let is_safe = |value: f64, exact: u64, text: &[u8]| {
-            !is_underflow(value, text) && (value.abs() < exact as f64 || value.is_finite() && !is_whole(text))
+            !is_underflow(value, text)
+                && (value.abs() < exact as f64 || value.is_finite() && !is_whole(text))
         };
         if reading.spelling.refuses_codes && reading.data_type.is_numeric() {
             self.report_where(is_code, Misfit::Code, spans, reading, report);
         }
-        if reading.spelling.doubts_points && reading.spelling.mark.is_none() && reading.data_type.is_numeric() {
+        if reading.spelling.doubts_points
+            && reading.spelling.mark.is_none()
+            && reading.data_type.is_numeric()
+        {
             self.report_where(has_doubtful_point, Misfit::UnsettledPoint, spans, reading, report);
         }
         match reading.data_type {
-            DataType::String | DataType::Varchar(_) | DataType::Char(_) => self.strings(spans, reading, report),
+            DataType::String | DataType::Varchar(_) | DataType::Char(_) => {
+                self.strings(spans, reading, report)
+            }
             exact if is_usual && exact.is_numeric() && exact.is_always_int() => {
-                let scale = if let DataType::Decimal { scale, .. } = exact { usize::from(*scale) } else { 0 };
+                let scale = if let DataType::Decimal { scale, .. } = exact {
+                    usize::from(*scale)
+                } else {
+                    0
+                };
                 let usual = |window: &[u8], length| {
                     rescaled(short_in(window, length, mark)?, scale).filter(|v| range.contains(v))
                 };
                 self.fixed(spans, reading, report, usual, int, Column::from)
             }
             DataType::Decimal { scale, .. } if is_usual => {
-                let usual =
-                    |window: &[u8], length| Some(rescaled(short_in(window, length, mark)?, (*scale).into())?.into());
-                self.fixed(spans, reading, report, usual, |value| value.as_int().unwrap_or(0), Column::from_wides)
+                let usual = |window: &[u8], length| {
+                    Some(rescaled(short_in(window, length, mark)?, (*scale).into())?.into())
+                };
+                self.fixed(
+                    spans,
+                    reading,
+                    report,
+                    usual,
+                    |value| value.as_int().unwrap_or(0),
+                    Column::from_wides,
+                )
             }
             DataType::Double if is_usual => {
-                let usual = |window: &[u8], length| match short_in(window, length, mark).and_then(as_double) {
+                let usual = |window: &[u8], length| match short_in(window, length, mark)
+                    .and_then(as_double)
+                {
                     Some(value) => Some(if window[0] == b'-' { -value.abs() } else { value }),
                     None => {
                         let text = &window[..length];
-                        is_plain(text).then(|| parse_double(text))?.filter(|&value| is_safe(value, 1 << 53, text))
+                        is_plain(text)
+                            .then(|| parse_double(text))?
+                            .filter(|&value| is_safe(value, 1 << 53, text))
                     }
                 };
                 self.fixed(spans, reading, report, usual, float, Column::from)
@@ -217,27 +246,50 @@ impl Cells<'_> {
             DataType::Float if is_usual => {
                 let usual = |window: &[u8], length| {
                     let text = &window[..length];
-                    is_plain(text).then(|| parse_float(text))?.filter(|&value| is_safe(value, 1 << 24, text))
+                    is_plain(text)
+                        .then(|| parse_float(text))?
+                        .filter(|&value| is_safe(value, 1 << 24, text))
                 };
                 self.fixed(spans, reading, report, usual, float, Column::from)
             }
-            DataType::Date if is_usual => {
-                self.fixed(spans, reading, report, |window, length| iso_date(&window[..length]), int, Column::from)
-            }
+            DataType::Date if is_usual => self.fixed(
+                spans,
+                reading,
+                report,
+                |window, length| iso_date(&window[..length]),
+                int,
+                Column::from,
+            ),
             DataType::Timestamp if is_usual => {
                 const MOST_BYTES: usize = "2000-01-01 00:00:00.000000000".len();
-                let usual =
-                    |window: &[u8], length| (length <= MOST_BYTES).then(|| parse_timestamp(&window[..length]))?;
-                self.fixed(spans, reading, report, usual, |value| value.as_int().unwrap_or(0), Column::from_wides)
+                let usual = |window: &[u8], length| {
+                    (length <= MOST_BYTES).then(|| parse_timestamp(&window[..length]))?
+                };
+                self.fixed(
+                    spans,
+                    reading,
+                    report,
+                    usual,
+                    |value| value.as_int().unwrap_or(0),
+                    Column::from_wides,
+                )
             }
             DataType::Boolean => {
                 let usual = |window: &[u8], length| parse_bool(&window[..length]);
                 let finish = |values| BooleanBuffer::from(values).into();
-                self.fixed(spans, reading, report, usual, |value| value.as_bool() == Some(true), finish)
+                self.fixed(
+                    spans,
+                    reading,
+                    report,
+                    usual,
+                    |value| value.as_bool() == Some(true),
+                    finish,
+                )
             }
             _ => {
                 let mut builder = ColumnBuilder::new(reading.data_type);
-                (0..spans.len()).for_each(|row| builder.push(&self.unusual(spans, row, reading, report)));
+                (0..spans.len())
+                    .for_each(|row| builder.push(&self.unusual(spans, row, reading, report)));
                 builder.finish()
             }
         }
@@ -270,7 +322,8 @@ impl Cells<'_> {
         from_scalar: fn(Scalar) -> T,
         finish: fn(Vec<T>) -> Column,
     ) -> Column {
-        let (block, mut values, mut nulls) = (&self.block[..], vec![T::default(); spans.len()], Vec::new());
+        let (block, mut values, mut nulls) =
+            (&self.block[..], vec![T::default(); spans.len()], Vec::new());
         for (row, (value, span)) in values.iter_mut().zip(spans).enumerate() {
             let range = span.range();
             match usual(&block[range.start..], range.len()) {
@@ -286,7 +339,8 @@ impl Cells<'_> {
     }
 
     fn strings(self, spans: &[Span], reading: Reading, report: Report) -> Column {
-        let (block, rules, mut nulls, mut changed) = (&self.block[..], reading.rules, Vec::new(), Vec::new());
+        let (block, rules, mut nulls, mut changed) =
+            (&self.block[..], reading.rules, Vec::new(), Vec::new());
         let (most_bytes, is_padded) = match reading.data_type {
             DataType::Varchar(length) => (*length as usize, false),
             DataType::Char(length) => (*length as usize, true),
@@ -294,7 +348,11 @@ impl Cells<'_> {
         };
         // The first byte rules out nearly every cell from being a marker for NULL.
         let mut is_suspect = [false; 256];
-        rules.nulls.iter().filter_map(|null| null.first()).for_each(|&first| is_suspect[usize::from(first)] = true);
+        rules
+            .nulls
+            .iter()
+            .filter_map(|null| null.first())
+            .for_each(|&first| is_suspect[usize::from(first)] = true);
         let view = |(row, &span): (usize, &Span)| {
             let (range, text) = (span.range(), &block[span.range()]);
             let is_usual = text.first().is_some_and(|&first| !is_suspect[usize::from(first)])
@@ -304,8 +362,11 @@ impl Cells<'_> {
             if is_usual {
                 return View::of(block, 0, range.start, range.len());
             }
-            let value =
-                if rules.is_null(block, span) { Scalar::Null } else { self.unusual(spans, row, reading, report) };
+            let value = if rules.is_null(block, span) {
+                Scalar::Null
+            } else {
+                self.unusual(spans, row, reading, report)
+            };
             let Some(text) = value.as_bytes() else {
                 nulls.push(row);
                 return View::default();
@@ -325,10 +386,16 @@ impl Cells<'_> {
         }
         let mut text = self.escapes.text(self.block, span);
         let is_json_escaped = span.is_escaped() && matches!(self.escapes, Escapes::Json);
-        if (is_json_escaped || rules.checks_each_string && data_type.is_string()) && !is_utf8(&text) {
+        if (is_json_escaped || rules.checks_each_string && data_type.is_string()) && !is_utf8(&text)
+        {
             let raw = &self.block[span.range()];
             let is_escape_at_fault = is_json_escaped && is_utf8(raw);
-            report(row, raw, data_type, if is_escape_at_fault { Misfit::HalfSurrogate } else { Misfit::Undecodable });
+            report(
+                row,
+                raw,
+                data_type,
+                if is_escape_at_fault { Misfit::HalfSurrogate } else { Misfit::Undecodable },
+            );
             // Only Hive's rules keep the row, and this is Hive's value.
             text = String::from_utf8_lossy(&text).into_owned().into_bytes().into();
         }
@@ -354,7 +421,9 @@ impl Cells<'_> {
                 data_type,
                 spelling,
             ),
-            _ => rules.trimmed(&text).map_or(Ok(Scalar::Null), |text| read_value(text, data_type, spelling)),
+            _ => rules
+                .trimmed(&text)
+                .map_or(Ok(Scalar::Null), |text| read_value(text, data_type, spelling)),
         };
         value.unwrap_or_else(|misfit| {
             report(row, &text, data_type, misfit);
@@ -388,9 +457,12 @@ mod tests {
     fn leading_zeros_are_a_misfit_only_in_a_column_guessed_to_hold_numbers() {
         let block = Buffer::from(b"70,0,007,-01".to_vec());
         let spans = [Span::new(0, 2), Span::new(3, 4), Span::new(5, 8), Span::new(9, 12)];
-        for (refuses_codes, expected) in [(true, vec![(2, Misfit::Code), (3, Misfit::Code)]), (false, vec![])] {
+        for (refuses_codes, expected) in
+            [(true, vec![(2, Misfit::Code), (3, Misfit::Code)]), (false, vec![])]
+        {
             let spelling = &Spelling { refuses_codes, ..Spelling::default() };
-            let reading = Reading { data_type: &DataType::BigInt, rules: &Rules::default(), spelling };
+            let reading =
+                Reading { data_type: &DataType::BigInt, rules: &Rules::default(), spelling };
             let mut misfits = Vec::new();
             let cells = Cells { block: &block, escapes: Escapes::Json };
             cells.read(&spans, reading, &mut |row, _, _, misfit| misfits.push((row, misfit)));

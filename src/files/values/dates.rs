@@ -6,7 +6,8 @@ use chrono::{DateTime, Datelike};
 use super::{Misfit, Spelling};
 use crate::files::limits::NANOS_PER_DAY;
 use crate::types::parse::{
-    NANOS_PER_SECOND, TIMESTAMP_RANGE, checked_days_from_civil, parse_offset, parse_timestamp, take_number, take_time,
+    NANOS_PER_SECOND, TIMESTAMP_RANGE, checked_days_from_civil, parse_offset, parse_timestamp,
+    take_number, take_time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +31,20 @@ pub struct Readings {
 pub fn read(text: &[u8], spelling: &Spelling) -> Result<i128, Misfit> {
     for pattern in &spelling.patterns {
         if let Some((nanos, _)) = by_pattern(text, std::slice::from_ref(pattern)) {
-            return if pattern.contains("%y") { in_its_century(nanos, spelling.first_year) } else { Ok(nanos) };
+            return if pattern.contains("%y") {
+                in_its_century(nanos, spelling.first_year)
+            } else {
+                Ok(nanos)
+            };
         }
     }
-    if let Some(nanos) = parse_timestamp(text).filter(|_| !has_digits_below_nanos(text)).or_else(|| compact(text)) {
+    if let Some(nanos) =
+        parse_timestamp(text).filter(|_| !has_digits_below_nanos(text)).or_else(|| compact(text))
+    {
         return Ok(nanos);
     }
-    let Readings { day_first, month_first, has_short_year, .. } = readings(text).ok_or(Misfit::Malformed)?;
+    let Readings { day_first, month_first, has_short_year, .. } =
+        readings(text).ok_or(Misfit::Malformed)?;
     let nanos = match spelling.order {
         Some(DateOrder::DayFirst) => day_first.ok_or(Misfit::Malformed),
         Some(DateOrder::MonthFirst) => month_first.ok_or(Misfit::Malformed),
@@ -50,12 +58,15 @@ fn in_its_century(nanos: i128, first_year: Option<i32>) -> Result<i128, Misfit> 
     /// C reads `30` to `68` as these years, and spreadsheets a century earlier.
     const DISPUTED_YEARS: std::ops::RangeInclusive<i32> = 2030..=2068;
     let per_second = i128::from(NANOS_PER_SECOND);
-    let time = DateTime::from_timestamp(nanos.div_euclid(per_second) as i64, 0).ok_or(Misfit::Malformed)?;
+    let time = DateTime::from_timestamp(nanos.div_euclid(per_second) as i64, 0)
+        .ok_or(Misfit::Malformed)?;
     match first_year {
         None if DISPUTED_YEARS.contains(&time.year()) => Err(Misfit::UnsettledYear),
         None => Ok(nanos),
         Some(first) => {
-            let moved = time.with_year(first + (time.year() - first).rem_euclid(100)).ok_or(Misfit::Malformed)?;
+            let moved = time
+                .with_year(first + (time.year() - first).rem_euclid(100))
+                .ok_or(Misfit::Malformed)?;
             Ok(i128::from(moved.timestamp()) * per_second + nanos.rem_euclid(per_second))
         }
     }
@@ -69,14 +80,18 @@ fn has_digits_below_nanos(text: &[u8]) -> bool {
 /// `20250304`, which is a date only in a column that is known to hold dates.
 fn compact(mut text: &[u8]) -> Option<i128> {
     let digits = take_number(&mut text, 8, 8).filter(|_| text.is_empty())?;
-    Some(i128::from(checked_days_from_civil(digits / 10_000, digits / 100 % 100, digits % 100)?) * NANOS_PER_DAY)
+    Some(
+        i128::from(checked_days_from_civil(digits / 10_000, digits / 100 % 100, digits % 100)?)
+            * NANOS_PER_DAY,
+    )
 }
 
 /// The time, and whether the pattern has more than a date.
 pub fn by_pattern(text: &[u8], patterns: &[String]) -> Option<(i128, bool)> {
     patterns.iter().find_map(|pattern| {
         let mut parsed = Parsed::new();
-        chrono::format::parse(&mut parsed, str::from_utf8(text).ok()?, StrftimeItems::new(pattern)).ok()?;
+        chrono::format::parse(&mut parsed, str::from_utf8(text).ok()?, StrftimeItems::new(pattern))
+            .ok()?;
         let has_time = parsed.hour_mod_12().is_some() || parsed.timestamp().is_some();
         let offset = parsed.offset().unwrap_or(0);
         let time = if has_time {
@@ -85,8 +100,8 @@ pub fn by_pattern(text: &[u8], patterns: &[String]) -> Option<(i128, bool)> {
             parsed.to_naive_date().ok()?.into()
         };
         let seconds = time.and_utc().timestamp() - i64::from(offset);
-        let nanos =
-            i128::from(seconds) * i128::from(NANOS_PER_SECOND) + i128::from(time.and_utc().timestamp_subsec_nanos());
+        let nanos = i128::from(seconds) * i128::from(NANOS_PER_SECOND)
+            + i128::from(time.and_utc().timestamp_subsec_nanos());
         TIMESTAMP_RANGE.contains(&nanos).then_some((nanos, has_time))
     })
 }
@@ -96,7 +111,12 @@ pub fn date_pattern(written: &str) -> Option<(String, Option<DateOrder>)> {
     let pattern = if written.contains('%') { written.into() } else { from_java(written)? };
     StrftimeItems::new(&pattern).parse().ok()?;
     let places = pattern.find("%d").zip(pattern.find("%m")).filter(|_| !pattern.starts_with("%Y"));
-    Some((pattern, places.map(|(day, month)| if day < month { DateOrder::DayFirst } else { DateOrder::MonthFirst })))
+    Some((
+        pattern,
+        places.map(
+            |(day, month)| if day < month { DateOrder::DayFirst } else { DateOrder::MonthFirst },
+        ),
+    ))
 }
 
 fn from_java(written: &str) -> Option<String> {
@@ -140,13 +160,16 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAYS: [&str; 7] =
+    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 /// Takes one of `names`, or at least three letters of one, and gives its number from 1.
 fn take_name(text: &mut &[u8], names: &[&str]) -> Option<i64> {
-    let (word, rest) = text.split_at(text.iter().take(10).take_while(|byte| byte.is_ascii_alphabetic()).count());
-    let is_start =
-        |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let (word, rest) =
+        text.split_at(text.iter().take(10).take_while(|byte| byte.is_ascii_alphabetic()).count());
+    let is_start = |name: &&str| {
+        name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+    };
     let index = (word.len() >= 3).then(|| names.iter().position(is_start))??;
     *text = rest;
     Some(index as i64 + 1)
@@ -165,12 +188,16 @@ fn take_part(text: &mut &[u8]) -> Option<Part> {
     }
     let before = text.len();
     let number = Part::Number(take_number(text, 1, 4)?, before - text.len());
-    *text = [b"st", b"nd", b"rd", b"th"].iter().find_map(|ordinal| text.strip_prefix(&ordinal[..])).unwrap_or(text);
+    *text = [b"st", b"nd", b"rd", b"th"]
+        .iter()
+        .find_map(|ordinal| text.strip_prefix(&ordinal[..]))
+        .unwrap_or(text);
     Some(number)
 }
 
 fn take_gap<'a>(text: &mut &'a [u8]) -> &'a [u8] {
-    let (gap, rest) = text.split_at(text.iter().take(2).take_while(|byte| b" ,-./".contains(byte)).count());
+    let (gap, rest) =
+        text.split_at(text.iter().take(2).take_while(|byte| b" ,-./".contains(byte)).count());
     *text = rest;
     gap
 }
@@ -186,10 +213,14 @@ pub fn readings(mut text: &[u8]) -> Option<Readings> {
         (take_part(text)?, take_gap(text), take_part(text)?, take_gap(text), take_part(text)?);
     let is_numeric = gap == next_gap && matches!(gap, b"-" | b"/" | b".");
     let ((year, digits), day_first, month_first) = match (first, second, third) {
-        (Number(year, 4), Number(month, ..=2), Number(day, ..=2)) if is_numeric => ((year, 4), (month, day), None),
+        (Number(year, 4), Number(month, ..=2), Number(day, ..=2)) if is_numeric => {
+            ((year, 4), (month, day), None)
+        }
         (Number(year, 4), Month(month), Number(day, ..=2)) => ((year, 4), (month, day), None),
         (Number(day, ..=2), Month(month), Number(year, digits @ (2 | 4)))
-        | (Month(month), Number(day, ..=2), Number(year, digits @ (2 | 4))) => ((year, digits), (month, day), None),
+        | (Month(month), Number(day, ..=2), Number(year, digits @ (2 | 4))) => {
+            ((year, digits), (month, day), None)
+        }
         // Wherever dates are written with points, the day comes first. `1.2.10` is more likely a version.
         (Number(day, 2), Number(month, 2), Number(year, digits @ 2))
         | (Number(day, ..=2), Number(month, ..=2), Number(year, digits @ 4))
@@ -207,7 +238,8 @@ pub fn readings(mut text: &[u8]) -> Option<Readings> {
     let year = if digits == 4 { year } else { year + if year < 69 { 2000 } else { 1900 } };
     let time = if text.is_empty() { 0 } else { time_of_day(text)? };
     let nanos = |(month, day)| {
-        let nanos = i128::from(checked_days_from_civil(year, month, day)?) * NANOS_PER_DAY + i128::from(time);
+        let nanos = i128::from(checked_days_from_civil(year, month, day)?) * NANOS_PER_DAY
+            + i128::from(time);
         TIMESTAMP_RANGE.contains(&nanos).then_some(nanos)
     };
     let readings = Readings {
@@ -226,8 +258,10 @@ fn time_of_day(text: &[u8]) -> Option<i64> {
         .iter()
         .position(u8::is_ascii_digit)
         .filter(|&start| matches!(&text[..start], b"T" | b" " | b"  " | b", "))?;
-    let usual =
-        String::from_utf8_lossy(&text[start..]).to_uppercase().replace(',', ".").replace(['\u{a0}', '\u{202f}'], " ");
+    let usual = String::from_utf8_lossy(&text[start..])
+        .to_uppercase()
+        .replace(',', ".")
+        .replace(['\u{a0}', '\u{202f}'], " ");
     let mut rest = Some(usual.as_bytes()).filter(|usual| !has_digits_below_nanos(usual))?;
     let mut nanos = take_time(&mut rest)?;
     rest = rest.trim_ascii_start();
@@ -253,7 +287,9 @@ pub fn iso_date(text: &[u8]) -> Option<i64> {
     // A table in place of the calendar's branches, which dates in no order would mispredict.
     const USUAL_DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     match USUAL_DAYS.get(month as usize) {
-        Some(&days) if (1..=days.into()).contains(&day) => Some(crate::types::parse::days_from_civil(year, month, day)),
+        Some(&days) if (1..=days.into()).contains(&day) => {
+            Some(crate::types::parse::days_from_civil(year, month, day))
+        }
         _ => checked_days_from_civil(year, month, day),
     }
 }

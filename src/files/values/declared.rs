@@ -17,7 +17,8 @@ pub fn read(text: &[u8], data_type: &DataType) -> (Scalar, Option<Misfit>) {
         }
         _ if data_type.is_integer() => integer(text, data_type),
         _ if data_type.is_numeric() => fractional(text.trim_ascii(), data_type),
-        _ => parse_scalar(text, data_type).map_or((Scalar::Null, Some(Misfit::Malformed)), |value| (value, None)),
+        _ => parse_scalar(text, data_type)
+            .map_or((Scalar::Null, Some(Misfit::Malformed)), |value| (value, None)),
     }
 }
 
@@ -31,7 +32,9 @@ fn integer(text: &[u8], data_type: &DataType) -> (Scalar, Option<Misfit>) {
         return (Scalar::Null, Some(Misfit::Malformed));
     }
     match parse_scalar(whole, data_type) {
-        Some(value) => (value, fraction.iter().any(|&digit| digit != b'0').then_some(Misfit::Inexact)),
+        Some(value) => {
+            (value, fraction.iter().any(|&digit| digit != b'0').then_some(Misfit::Inexact))
+        }
         None => (Scalar::Null, Some(Misfit::OutOfRange)),
     }
 }
@@ -40,10 +43,15 @@ fn fractional(text: &[u8], data_type: &DataType) -> (Scalar, Option<Misfit>) {
     let is_spelt_in_digits = special(text).is_none();
     let Some(value) = parse_scalar(text, data_type) else {
         let is_number = is_spelt_in_digits && parse_double(text).is_some();
-        return (Scalar::Null, Some(if is_number { Misfit::OutOfRange } else { Misfit::Malformed }));
+        return (
+            Scalar::Null,
+            Some(if is_number { Misfit::OutOfRange } else { Misfit::Malformed }),
+        );
     };
     let is_out_of_range = match value {
-        Scalar::Float(float) => is_spelt_in_digits && (!float.is_finite() || is_underflow(float, text)),
+        Scalar::Float(float) => {
+            is_spelt_in_digits && (!float.is_finite() || is_underflow(float, text))
+        }
         _ => false,
     };
     (value, is_out_of_range.then_some(Misfit::Inexact))

@@ -69,14 +69,21 @@ impl Evidence {
             _ if !patterns.is_empty() => self.classify(text, patterns),
             Some(_)
                 if text.len() > 15
-                    || matches!(text, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..]) =>
+                    || matches!(
+                        text,
+                        [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..]
+                    ) =>
             {
                 self.classify(text, patterns)
             }
             Some((_, 0)) => INTEGER,
             Some((digits, places)) => {
                 self.places = self.places.max(places);
-                if places == 3 && (1000..1_000_000).contains(&digits.abs()) { EITHER_POINT } else { FRACTION | POINT }
+                if places == 3 && (1000..1_000_000).contains(&digits.abs()) {
+                    EITHER_POINT
+                } else {
+                    FRACTION | POINT
+                }
             }
             None if iso_date(text).is_some() => DATE,
             None => self.classify(text, patterns),
@@ -106,7 +113,10 @@ impl Evidence {
     }
 
     fn number(&mut self, text: &[u8]) -> Option<Seen> {
-        let (number, mark) = match (Number::parse(text, DecimalMark::Point), Number::parse(text, DecimalMark::Comma)) {
+        let (number, mark) = match (
+            Number::parse(text, DecimalMark::Point),
+            Number::parse(text, DecimalMark::Comma),
+        ) {
             (Some(point), Some(comma)) if point.plain == comma.plain => (point, 0),
             (Some(_), Some(_)) if text.contains(&b',') => return Some(EITHER_COMMA),
             (Some(_), Some(_)) => return Some(EITHER_POINT),
@@ -117,12 +127,16 @@ impl Evidence {
         let unsigned = number.plain.strip_prefix(b"-").unwrap_or(&number.plain);
         let whole = unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let kind = match &unsigned[whole..] {
-            _ if whole > 1 && unsigned[0] == b'0' || text[0] == b'+' && whole > 6 && whole == unsigned.len() => {
+            _ if whole > 1 && unsigned[0] == b'0'
+                || text[0] == b'+' && whole > 6 && whole == unsigned.len() =>
+            {
                 return Some(CODE);
             }
             // `12E345` is more often part of a hash than a number.
             rest if rest.iter().any(u8::is_ascii_alphabetic) => {
-                return parse_double(unsigned).filter(|value| value.is_finite()).map(|_| FLOATING | mark);
+                return parse_double(unsigned)
+                    .filter(|value| value.is_finite())
+                    .map(|_| FLOATING | mark);
             }
             [] if number.is_doubtful => DOUBTFUL,
             [] if parse_int(&number.plain).is_none() => INTEGER | BEYOND_BIGINT,
@@ -143,7 +157,8 @@ impl Evidence {
         (self.early, self.all) = (self.early | other.early, self.all | other.all);
         (self.values, self.texts) = (self.values + other.values, self.texts + other.texts);
         self.first_text = self.first_text.take().or_else(|| other.first_text.clone());
-        (self.whole_digits, self.places) = (self.whole_digits.max(other.whole_digits), self.places.max(other.places));
+        (self.whole_digits, self.places) =
+            (self.whole_digits.max(other.whole_digits), self.places.max(other.places));
     }
 
     /// Whether no further value of the same block can matter: the column is text, or reading it will fail here.
@@ -158,17 +173,21 @@ impl Evidence {
     /// For a column of type STRING that a person would have taken for numbers or dates, why it is not.
     pub fn why_text(&self) -> Option<String> {
         let has_both = |a: Seen, b: Seen| self.all & a != 0 && self.all & b != 0;
-        let example = || self.first_text.as_ref().map(|(line, text)| format!("line {line} has {}", shown(text)));
+        let example = || {
+            self.first_text.as_ref().map(|(line, text)| format!("line {line} has {}", shown(text)))
+        };
         match self.all & (TEXT | WITH_UNIT | CODE) {
-            0 if has_both(POINT, COMMA) => Some("it has both decimal points and decimal commas".into()),
+            0 if has_both(POINT, COMMA) => {
+                Some("it has both decimal points and decimal commas".into())
+            }
             0 if has_both(DAY_FIRST, MONTH_FIRST) => {
                 Some("some of its dates have the day first, and some the month".into())
             }
             0 if has_both(NUMBERS, DATES) => Some("it has both numbers and dates".into()),
             WITH_UNIT => example(),
-            TEXT if 2 * self.texts <= self.values => {
-                example().map(|example| example + "; if that stands for a missing value, name it in the option null")
-            }
+            TEXT if 2 * self.texts <= self.values => example().map(|example| {
+                example + "; if that stands for a missing value, name it in the option null"
+            }),
             _ => None,
         }
     }
@@ -186,11 +205,15 @@ impl Evidence {
     /// What the column's own values show. Where they contradict each other, the first rows count.
     pub fn spelling(&self) -> Spelling {
         let one_of = |a: Seen, b: Seen| {
-            [self.early, self.all].into_iter().find(|seen| (seen & a != 0) != (seen & b != 0)).map(|seen| seen & a != 0)
+            [self.early, self.all]
+                .into_iter()
+                .find(|seen| (seen & a != 0) != (seen & b != 0))
+                .map(|seen| seen & a != 0)
         };
-        let mark = one_of(POINT, COMMA).map(|point| if point { DecimalMark::Point } else { DecimalMark::Comma });
-        let order =
-            one_of(DAY_FIRST, MONTH_FIRST).map(|day| if day { DateOrder::DayFirst } else { DateOrder::MonthFirst });
+        let mark = one_of(POINT, COMMA)
+            .map(|point| if point { DecimalMark::Point } else { DecimalMark::Comma });
+        let order = one_of(DAY_FIRST, MONTH_FIRST)
+            .map(|day| if day { DateOrder::DayFirst } else { DateOrder::MonthFirst });
         Spelling { mark, order, ..Spelling::default() }
     }
 
@@ -201,7 +224,9 @@ impl Evidence {
         match settling {
             0 => DataType::Null,
             BOOLEAN => DataType::Boolean,
-            _ if settling & !NUMBERS == 0 && !has_both(POINT, COMMA) => self.number_type(spelling.mark),
+            _ if settling & !NUMBERS == 0 && !has_both(POINT, COMMA) => {
+                self.number_type(spelling.mark)
+            }
             _ if settling & !DATES != 0 || has_both(DAY_FIRST, MONTH_FIRST) => DataType::String,
             _ if self.all & TIME != 0 => DataType::Timestamp,
             _ => DataType::Date,
@@ -213,14 +238,21 @@ impl Evidence {
         let is_fractional = has(FRACTION | FLOATING)
             || has(EITHER_POINT) && mark != Some(DecimalMark::Comma)
             || has(EITHER_COMMA) && mark != Some(DecimalMark::Point);
-        let places =
-            if is_fractional { self.places.max(if has(EITHER_POINT | EITHER_COMMA) { 3 } else { 0 }) } else { 0 };
-        let whole_digits = self.whole_digits.max(if has(INTEGER) { 15 } else { 15 - places.min(15) });
-        let exact = (whole_digits + places <= DataType::MAX_PRECISION.into())
-            .then_some(DataType::Decimal { precision: DataType::MAX_PRECISION, scale: places as u8 });
+        let places = if is_fractional {
+            self.places.max(if has(EITHER_POINT | EITHER_COMMA) { 3 } else { 0 })
+        } else {
+            0
+        };
+        let whole_digits =
+            self.whole_digits.max(if has(INTEGER) { 15 } else { 15 - places.min(15) });
+        let exact = (whole_digits + places <= DataType::MAX_PRECISION.into()).then_some(
+            DataType::Decimal { precision: DataType::MAX_PRECISION, scale: places as u8 },
+        );
         match is_fractional {
             _ if has(CODE) || self.all & NUMBERS & !COMMA == DOUBTFUL => DataType::String,
-            true => exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(DataType::Double),
+            true => {
+                exact.filter(|_| has(BEYOND_DOUBLE) && !has(FLOATING)).unwrap_or(DataType::Double)
+            }
             false if has(BEYOND_BIGINT) => exact.unwrap_or(DataType::String),
             false => DataType::BigInt,
         }
@@ -228,8 +260,9 @@ impl Evidence {
 }
 
 fn has_unit(text: &[u8]) -> bool {
-    let bare =
-        str::from_utf8(text).unwrap_or_default().trim_matches(|c: char| "$€£¥₹%-".contains(c) || c.is_whitespace());
+    let bare = str::from_utf8(text)
+        .unwrap_or_default()
+        .trim_matches(|c: char| "$€£¥₹%-".contains(c) || c.is_whitespace());
     let is_number = |mark| Number::parse(bare.as_bytes(), mark).is_some();
     bare.len() < text.len() && (is_number(DecimalMark::Point) || is_number(DecimalMark::Comma))
 }
@@ -242,5 +275,9 @@ fn date(text: &[u8]) -> Option<Seen> {
         (Some(_), None) => DAY_FIRST,
         (None, _) => MONTH_FIRST,
     };
-    Some(DATE | order | if found.has_time { TIME } else { 0 } | if found.has_short_year { SHORT_YEAR } else { 0 })
+    Some(
+        DATE | order
+            | if found.has_time { TIME } else { 0 }
+            | if found.has_short_year { SHORT_YEAR } else { 0 },
+    )
 }

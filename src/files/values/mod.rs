@@ -56,7 +56,11 @@ impl Spelling {
             choices.next().filter(|first| choices.all(|other| other == *first))
         }
         let mark = only(spellings.clone().filter_map(|spelling| spelling.mark));
-        Self { mark, order: only(spellings.filter_map(|spelling| spelling.order)), ..Self::default() }
+        Self {
+            mark,
+            order: only(spellings.filter_map(|spelling| spelling.order)),
+            ..Self::default()
+        }
     }
 }
 
@@ -86,13 +90,25 @@ pub enum Misfit {
 
 impl Misfit {
     pub fn reason(self, data_type: &DataType) -> String {
-        let name = if data_type.is_nested() { data_type.to_string() } else { data_type.to_string().to_uppercase() };
+        let name = if data_type.is_nested() {
+            data_type.to_string()
+        } else {
+            data_type.to_string().to_uppercase()
+        };
         match self {
-            Self::Malformed => format!("is not {} {name}", if name.starts_with(['I', 'a']) { "an" } else { "a" }),
+            Self::Malformed => {
+                format!("is not {} {name}", if name.starts_with(['I', 'a']) { "an" } else { "a" })
+            }
             Self::Inexact | Self::OutOfRange => format!("does not fit {name}"),
-            Self::Code => format!("would lose its leading zeros as {name}, which the earlier rows suggested"),
-            Self::UnsettledNumber => "is ambiguous: its comma may mark decimals or thousands".into(),
-            Self::UnsettledDate => "is ambiguous: nothing shows whether the day or the month comes first".into(),
+            Self::Code => {
+                format!("would lose its leading zeros as {name}, which the earlier rows suggested")
+            }
+            Self::UnsettledNumber => {
+                "is ambiguous: its comma may mark decimals or thousands".into()
+            }
+            Self::UnsettledDate => {
+                "is ambiguous: nothing shows whether the day or the month comes first".into()
+            }
             Self::UnsettledPoint => "is ambiguous: its point may mark decimals or thousands".into(),
             Self::UnsettledYear => "is ambiguous: nothing shows its century".into(),
             Self::Undecodable => "is not valid text in the file's encoding".into(),
@@ -107,15 +123,23 @@ impl Misfit {
             Self::Malformed => {
                 "if it stands for a missing value, name it in the option null; or set bad rows aside with the option rejects_table or ignore_errors"
             }
-            Self::Inexact | Self::OutOfRange => "give the column a wider type, or select from the file and CAST",
-            Self::Code => "give the column's type in the option types, or infer from every row with sample_all",
-            Self::UnsettledNumber | Self::UnsettledPoint => "give the option decimal_separator as ',' or '.'",
+            Self::Inexact | Self::OutOfRange => {
+                "give the column a wider type, or select from the file and CAST"
+            }
+            Self::Code => {
+                "give the column's type in the option types, or infer from every row with sample_all"
+            }
+            Self::UnsettledNumber | Self::UnsettledPoint => {
+                "give the option decimal_separator as ',' or '.'"
+            }
             Self::UnsettledDate => "give the option date_format as 'dmy' or 'mdy'",
             Self::UnsettledYear => {
                 "give the option two_digit_years as the first of the hundred years that are meant, such as 1930 or 1969"
             }
             Self::Undecodable => ENCODING_OPTION_HINT,
-            Self::Extra => "give the table a place for it, or leave it out with the option ignore_extra_columns",
+            Self::Extra => {
+                "give the table a place for it, or leave it out with the option ignore_extra_columns"
+            }
             Self::HalfSurrogate | Self::RepeatedKey => {
                 "set such rows aside with the option rejects_table or ignore_errors"
             }
@@ -124,7 +148,11 @@ impl Misfit {
 }
 
 /// Reads a value of a type that is not nested from text with no space around it.
-pub fn read_value(text: &[u8], data_type: &DataType, spelling: &Spelling) -> Result<Scalar, Misfit> {
+pub fn read_value(
+    text: &[u8],
+    data_type: &DataType,
+    spelling: &Spelling,
+) -> Result<Scalar, Misfit> {
     match data_type {
         DataType::Boolean => read_boolean(text).map(Scalar::Bool).ok_or(Misfit::Malformed),
         DataType::Timestamp => dates::read(text, spelling).map(Scalar::Int),
@@ -134,12 +162,15 @@ pub fn read_value(text: &[u8], data_type: &DataType, spelling: &Spelling) -> Res
         },
         DataType::Binary => {
             let hex = text.strip_prefix(b"\\x").filter(|digits| digits.len() % 2 == 0);
-            let bytes: Option<Vec<_>> = hex.and_then(|digits| digits.chunks(2).map(parse_hex_byte).collect());
+            let bytes: Option<Vec<_>> =
+                hex.and_then(|digits| digits.chunks(2).map(parse_hex_byte).collect());
             Ok(Scalar::text(bytes.as_deref().unwrap_or(text)))
         }
         DataType::Varchar(length) | DataType::Char(length) => {
             let text = fit_string(text, &unbounded(data_type));
-            (character_count(text) <= *length as usize).then(|| Scalar::text(text)).ok_or(Misfit::Inexact)
+            (character_count(text) <= *length as usize)
+                .then(|| Scalar::text(text))
+                .ok_or(Misfit::Inexact)
         }
         _ if data_type.is_numeric() => numbers::read(text, data_type, spelling.mark),
         _ => parse_scalar(text, data_type).ok_or(Misfit::Malformed),
@@ -162,7 +193,9 @@ pub fn with_distinct_keys(maps: Lists, report: &mut dyn FnMut(usize)) -> Lists {
         seen.clear();
         let kept_before = kept.len();
         kept.extend(
-            maps.range(row).filter(|&entry| !keys.is_null(entry) && seen.insert(keys.scalar(entry))).map(|e| e as u32),
+            maps.range(row)
+                .filter(|&entry| !keys.is_null(entry) && seen.insert(keys.scalar(entry)))
+                .map(|e| e as u32),
         );
         if kept.len() - kept_before < maps.range(row).len() {
             report(row);

@@ -36,20 +36,27 @@ impl Number {
         }
         let signed = text.strip_prefix(b"-").or(text.strip_prefix("\u{2212}".as_bytes()));
         // Accountants write a negative number in brackets, or with the sign after it.
-        let negative =
-            signed.or(text.strip_prefix(b"(").and_then(|text| text.strip_suffix(b")"))).or(text.strip_suffix(b"-"));
+        let negative = signed
+            .or(text.strip_prefix(b"(").and_then(|text| text.strip_suffix(b")")))
+            .or(text.strip_suffix(b"-"));
         let mut rest = negative.or(text.strip_prefix(b"+")).unwrap_or(text);
         let mut plain: Vec<u8> = negative.map(|_| b'-').into_iter().collect();
         let first = take_digits(&mut rest, &mut plain);
         let other_mark = if mark == DecimalMark::Point { "," } else { "." };
-        let group = GROUP_MARKS.into_iter().chain([other_mark]).find(|group| rest.starts_with(group.as_bytes()));
+        let group = GROUP_MARKS
+            .into_iter()
+            .chain([other_mark])
+            .find(|group| rest.starts_with(group.as_bytes()));
         if let Some(group) = group {
-            let mut last = (1..=3).contains(&first).then_some(3).filter(|_| plain[plain.len() - first] != b'0')?;
+            let mut last = (1..=3)
+                .contains(&first)
+                .then_some(3)
+                .filter(|_| plain[plain.len() - first] != b'0')?;
             while let Some(after) = rest.strip_prefix(group.as_bytes()) {
                 rest = after;
                 // In India, groups before the last have two digits.
-                last =
-                    Some(take_digits(&mut rest, &mut plain)).filter(|&size| size == 3 || size == 2 && group == ",")?;
+                last = Some(take_digits(&mut rest, &mut plain))
+                    .filter(|&size| size == 3 || size == 2 && group == ",")?;
             }
             (last == 3).then_some(())?;
         }
@@ -59,10 +66,12 @@ impl Number {
             plain.push(b'.');
             fraction = take_digits(&mut rest, &mut plain);
         }
-        let has_exponent = matches!(rest, [b'e' | b'E', exponent @ ..] if parse_int(exponent).is_some());
+        let has_exponent =
+            matches!(rest, [b'e' | b'E', exponent @ ..] if parse_int(exponent).is_some());
         plain.extend_from_slice(rest);
         let is_doubtful = fraction == 0 && (matches!(group, Some(" " | ".")) || negative != signed);
-        (first + fraction > 0 && (rest.is_empty() || has_exponent)).then_some(Self { plain, is_doubtful })
+        (first + fraction > 0 && (rest.is_empty() || has_exponent))
+            .then_some(Self { plain, is_doubtful })
     }
 
     /// Whether `value`, in the fewest digits that tell it apart, is this number.
@@ -81,25 +90,40 @@ impl Number {
     /// The digits without zeros at either end, and how many places the last is after the point.
     pub fn significant(&self) -> (Vec<u8>, i64) {
         let mut parts = self.plain.split(|byte| byte.eq_ignore_ascii_case(&b'e'));
-        let (mantissa, exponent) = (parts.next().unwrap_or_default(), parts.next().and_then(parse_int).unwrap_or(0));
-        let fraction = mantissa.iter().position(|&byte| byte == b'.').map_or(0, |point| mantissa.len() - point - 1);
-        let mut digits: Vec<_> =
-            mantissa.iter().copied().filter(u8::is_ascii_digit).skip_while(|&d| d == b'0').collect();
+        let (mantissa, exponent) =
+            (parts.next().unwrap_or_default(), parts.next().and_then(parse_int).unwrap_or(0));
+        let fraction = mantissa
+            .iter()
+            .position(|&byte| byte == b'.')
+            .map_or(0, |point| mantissa.len() - point - 1);
+        let mut digits: Vec<_> = mantissa
+            .iter()
+            .copied()
+            .filter(u8::is_ascii_digit)
+            .skip_while(|&d| d == b'0')
+            .collect();
         let zeros = digits.iter().rev().take_while(|&&digit| digit == b'0').count();
         digits.truncate(digits.len() - zeros);
-        let places = if digits.is_empty() { 0 } else { (fraction as i64 - zeros as i64).saturating_sub(exponent) };
+        let places = if digits.is_empty() {
+            0
+        } else {
+            (fraction as i64 - zeros as i64).saturating_sub(exponent)
+        };
         (digits, places)
     }
 }
 
 /// East Asian keyboards type digits and signs in a form as wide as their own characters.
 fn from_full_width(text: &str) -> Option<String> {
-    let narrow = |c: char| if c.is_ascii() { Some(c) } else { char::from_u32(u32::from(c).checked_sub(0xfee0)?) };
+    let narrow = |c: char| {
+        if c.is_ascii() { Some(c) } else { char::from_u32(u32::from(c).checked_sub(0xfee0)?) }
+    };
     text.chars().map(|c| narrow(c).filter(char::is_ascii)).collect()
 }
 
 fn take_digits(text: &mut &[u8], into: &mut Vec<u8>) -> usize {
-    let (digits, rest) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let (digits, rest) =
+        text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
     into.extend_from_slice(digits);
     *text = rest;
     digits.len()
@@ -129,20 +153,30 @@ pub fn special(text: &[u8]) -> Option<f64> {
 }
 
 /// With no `mark`, a point marks decimals and a comma that could do so is refused.
-pub fn read(text: &[u8], data_type: &DataType, mark: Option<DecimalMark>) -> Result<Scalar, Misfit> {
+pub fn read(
+    text: &[u8],
+    data_type: &DataType,
+    mark: Option<DecimalMark>,
+) -> Result<Scalar, Misfit> {
     if mark.is_none() && text.contains(&b',') && Number::parse(text, DecimalMark::Comma).is_some() {
         return Err(Misfit::UnsettledNumber);
     }
     let Some(number) = Number::parse(text, mark.unwrap_or(DecimalMark::Point)) else {
-        return special(text).filter(|_| data_type.is_floating()).map(Scalar::Float).ok_or(Misfit::Malformed);
+        return special(text)
+            .filter(|_| data_type.is_floating())
+            .map(Scalar::Float)
+            .ok_or(Misfit::Malformed);
     };
     let value = match (data_type, data_type.value_range()) {
         (_, None) => {
             let is_single = *data_type == DataType::Float;
-            let value = if is_single { parse_float(&number.plain) } else { parse_double(&number.plain) };
+            let value =
+                if is_single { parse_float(&number.plain) } else { parse_double(&number.plain) };
             value
                 .filter(|&value| {
-                    value.is_finite() && !is_underflow(value, &number.plain) && number.survives_as(value, is_single)
+                    value.is_finite()
+                        && !is_underflow(value, &number.plain)
+                        && number.survives_as(value, is_single)
                 })
                 .map(Scalar::Float)
         }
@@ -150,7 +184,9 @@ pub fn read(text: &[u8], data_type: &DataType, mark: Option<DecimalMark>) -> Res
             let scale = if let DataType::Decimal { scale, .. } = data_type { *scale } else { 0 };
             let value = parse_decimal(&number.plain, DataType::MAX_PRECISION, scale);
             value
-                .filter(|value| (least..=greatest).contains(value) && number.significant().1 <= scale.into())
+                .filter(|value| {
+                    (least..=greatest).contains(value) && number.significant().1 <= scale.into()
+                })
                 .map(Scalar::Int)
         }
     };
@@ -168,7 +204,9 @@ pub fn short(text: &[u8], mark: u8) -> Option<(i64, usize)> {
     for (position, &byte) in digits.iter().enumerate() {
         match byte.wrapping_sub(b'0') {
             digit @ 0..=9 => value = value * 10 + i64::from(digit),
-            _ if byte == mark && places == 0 && position + 1 < digits.len() => places = digits.len() - position - 1,
+            _ if byte == mark && places == 0 && position + 1 < digits.len() => {
+                places = digits.len() - position - 1
+            }
             _ => return None,
         }
     }
@@ -227,7 +265,12 @@ mod tests {
                     (*byte, number) = (alphabet[number % alphabet.len()], number / alphabet.len());
                 }
                 for length in [length as usize, 8, 9] {
-                    assert_eq!(short_in(&text, length, b'.'), short(&text[..length], b'.'), "{:?}", &text[..length]);
+                    assert_eq!(
+                        short_in(&text, length, b'.'),
+                        short(&text[..length], b'.'),
+                        "{:?}",
+                        &text[..length]
+                    );
                 }
             }
         }

@@ -26,7 +26,8 @@ pub fn inherit_throughout(new: &Path, old: &Path) -> io::Result<()> {
     let folder_model = strictest(&old_folders);
     for entry in entries_below(new)? {
         // The owner keeps the rights that it needs to replace the entry again.
-        let (model, owner_bits) = if entry.kind.is_dir() { (folder_model, 0o700) } else { (file_model, 0o600) };
+        let (model, owner_bits) =
+            if entry.kind.is_dir() { (folder_model, 0o700) } else { (file_model, 0o600) };
         if let Some((metadata, mode)) = model {
             give(&new.join(entry.path), metadata, mode | owner_bits)?;
         }
@@ -37,14 +38,16 @@ pub fn inherit_throughout(new: &Path, old: &Path) -> io::Result<()> {
 /// One of `all`, with the rights that every one of them grants.
 fn strictest(all: &[Metadata]) -> Option<(&Metadata, u32)> {
     let first = all.first()?;
-    let granted = |other: &Metadata| if other.gid() == first.gid() { other.mode() } else { other.mode() & !GROUP_BITS };
+    let granted = |other: &Metadata| {
+        if other.gid() == first.gid() { other.mode() } else { other.mode() & !GROUP_BITS }
+    };
     Some((first, all.iter().map(granted).fold(u32::MAX, |mode, other| mode & other)))
 }
 
 fn give(path: &Path, owners: &Metadata, mut mode: u32) -> io::Result<()> {
     // Only a privileged process can give a file away, and others keep it.
-    let changed =
-        chown(path, Some(owners.uid()), Some(owners.gid())).or_else(|_| chown(path, None, Some(owners.gid())));
+    let changed = chown(path, Some(owners.uid()), Some(owners.gid()))
+        .or_else(|_| chown(path, None, Some(owners.gid())));
     if changed.is_err() && path.metadata()?.gid() != owners.gid() {
         // The group's rights were meant for another group.
         mode &= !GROUP_BITS;

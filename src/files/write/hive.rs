@@ -26,7 +26,9 @@ impl Clash {
         match self {
             Self::Delimiter | Self::LongDelimiter => "holds a delimiter, and would be split",
             Self::LineEnd => "holds a line end, and would be split",
-            Self::SharedDelimiter => "would be split, because the format uses one of its characters for two things",
+            Self::SharedDelimiter => {
+                "would be split, because the format uses one of its characters for two things"
+            }
             Self::LooksLikeNull => "is spelt as NULL is, and would read back as NULL",
             Self::LooksEmpty => "would read back as an empty collection",
             Self::NoNull => "would read back as an empty string, because OpenCSVSerde has no NULL",
@@ -42,8 +44,12 @@ impl Clash {
             Self::LineEnd => {
                 r"use ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('escape.delim' = '\\', 'serialization.escape.crlf' = 'true') (for COPY, the option escape), or STORED AS PARQUET"
             }
-            Self::SharedDelimiter => "give fields, collection items, map keys, escapes and NULL different characters",
-            Self::LooksLikeNull => "choose another NULL DEFINED AS (for COPY, the option null), or STORED AS PARQUET",
+            Self::SharedDelimiter => {
+                "give fields, collection items, map keys, escapes and NULL different characters"
+            }
+            Self::LooksLikeNull => {
+                "choose another NULL DEFINED AS (for COPY, the option null), or STORED AS PARQUET"
+            }
             Self::LooksEmpty => "use STORED AS PARQUET or JSONFILE",
             Self::NoNull => "replace NULLs with coalesce, or write CSV with COPY ... TO",
         }
@@ -73,13 +79,18 @@ impl<'a> HiveWriter<'a> {
         let mut clash = None;
         if index > 0 {
             out.extend_from_slice(&dialect.delimiter);
-            clash = dialect.delimiter.iter().any(|&byte| self.is_reserved(byte)).then_some(Clash::SharedDelimiter);
+            clash = dialect
+                .delimiter
+                .iter()
+                .any(|&byte| self.is_reserved(byte))
+                .then_some(Clash::SharedDelimiter);
         }
         let start = out.len();
         clash = clash.or(self.write_value(out, column, row, data_type, 0));
         // No escape protects a delimiter of several bytes.
         let is_long = dialect.quote.is_none() && dialect.delimiter.len() > 1;
-        clash.or((is_long && runs_into(&out[start..], &dialect.delimiter)).then_some(Clash::LongDelimiter))
+        clash.or((is_long && runs_into(&out[start..], &dialect.delimiter))
+            .then_some(Clash::LongDelimiter))
     }
 
     /// `level` is how many of the format's separators are in use around the value.
@@ -104,7 +115,8 @@ impl<'a> HiveWriter<'a> {
                     if index > 0 {
                         clash = clash.or(self.write_separator(out, separator, level));
                     }
-                    clash = clash.or(self.write_value(out, &lists.items, item, &item_type, level + 1));
+                    clash =
+                        clash.or(self.write_value(out, &lists.items, item, &item_type, level + 1));
                 }
                 if lists.range(row).len() == 1 && out.len() == start {
                     clash = clash.or(Some(Clash::LooksEmpty));
@@ -143,7 +155,8 @@ impl<'a> HiveWriter<'a> {
 
     fn write_separator(&self, out: &mut Vec<u8>, separator: u8, level: usize) -> Option<Clash> {
         out.push(separator);
-        (self.is_separator(separator, level) || self.is_reserved(separator)).then_some(Clash::SharedDelimiter)
+        (self.is_separator(separator, level) || self.is_reserved(separator))
+            .then_some(Clash::SharedDelimiter)
     }
 
     /// Writes the text of a value that is not nested.
@@ -155,7 +168,9 @@ impl<'a> HiveWriter<'a> {
             // Hive cuts a file into lines before it looks for quotes.
             (Some(quote), escape) => {
                 out.push(quote);
-                write_escaped(out, text, escape.unwrap_or(quote), |byte| byte == quote || Some(byte) == escape);
+                write_escaped(out, text, escape.unwrap_or(quote), |byte| {
+                    byte == quote || Some(byte) == escape
+                });
                 out.push(quote);
                 line_end
             }
@@ -164,7 +179,9 @@ impl<'a> HiveWriter<'a> {
                     match byte {
                         b'\n' if dialect.escapes_line_ends => out.extend([escape, b'n']),
                         b'\r' if dialect.escapes_line_ends => out.extend([escape, b'r']),
-                        _ if byte == escape || self.is_separator(byte, level) => out.extend([escape, byte]),
+                        _ if byte == escape || self.is_separator(byte, level) => {
+                            out.extend([escape, byte])
+                        }
                         _ => out.push(byte),
                     }
                 }
@@ -172,7 +189,10 @@ impl<'a> HiveWriter<'a> {
             }
             (None, None) => {
                 out.extend_from_slice(text);
-                line_end.or(text.iter().any(|&byte| self.is_separator(byte, level)).then_some(Clash::Delimiter))
+                line_end.or(text
+                    .iter()
+                    .any(|&byte| self.is_separator(byte, level))
+                    .then_some(Clash::Delimiter))
             }
         }
     }
@@ -198,6 +218,7 @@ fn is_line_end(byte: u8) -> bool {
 
 /// Whether a reader would find the delimiter sooner than where it follows `text`.
 fn runs_into(text: &[u8], delimiter: &[u8]) -> bool {
-    let overlaps = |len: usize| text.ends_with(&delimiter[..len]) && delimiter.starts_with(&delimiter[len..]);
+    let overlaps =
+        |len: usize| text.ends_with(&delimiter[..len]) && delimiter.starts_with(&delimiter[len..]);
     memchr::memmem::find(text, delimiter).is_some() || (1..delimiter.len()).any(overlaps)
 }

@@ -69,14 +69,20 @@ impl Chunk {
 impl Output {
     pub fn new(target: Arc<FileTarget>, cancel: &Cancel) -> Result<Self> {
         let staging = match target.destination {
-            Destination::File => StagedFile::new(&target.path, cancel)?.map_or(Staging::InPlace, Staging::File),
-            Destination::Folder(replace) => Staging::Folder(StagedFolder::new(&target.path, replace, cancel)?),
+            Destination::File => {
+                StagedFile::new(&target.path, cancel)?.map_or(Staging::InPlace, Staging::File)
+            }
+            Destination::Folder(replace) => {
+                Staging::Folder(StagedFolder::new(&target.path, replace, cancel)?)
+            }
             Destination::Staged => {
-                fs::create_dir_all(&target.path).map_err(|error| cannot_write(&target.path, error))?;
+                fs::create_dir_all(&target.path)
+                    .map_err(|error| cannot_write(&target.path, error))?;
                 Staging::ByCaller
             }
         };
-        let stored = (0..target.columns.len()).filter(|position| !target.arrangement.partition_by.contains(position));
+        let stored = (0..target.columns.len())
+            .filter(|position| !target.arrangement.partition_by.contains(position));
         let columns = stored.map(|position| target.columns[position].clone()).collect();
         Ok(Self { target, columns, staging, files: Vec::new(), lost: None })
     }
@@ -97,9 +103,13 @@ impl Output {
     /// A file's path within the target. Whatever the partition's values are, it stays inside.
     pub fn file_name(&self, partition: &[Scalar], bucket: Option<u32>) -> PathBuf {
         let target = &self.target;
-        let columns = target.arrangement.partition_by.iter().map(|&position| &target.columns[position]);
-        let folder =
-            partition_name(columns.zip(partition).map(|((name, data_type), value)| (name.as_str(), value, data_type)));
+        let columns =
+            target.arrangement.partition_by.iter().map(|&position| &target.columns[position]);
+        let folder = partition_name(
+            columns
+                .zip(partition)
+                .map(|((name, data_type), value)| (name.as_str(), value, data_type)),
+        );
         let extension = match (&target.encoding, target.compression) {
             (Encoding::Text(format), compression) => {
                 let format = match format {
@@ -122,7 +132,9 @@ impl Output {
         // Spark takes the number after the last underscore for the bucket.
         Path::new(&folder).join(match bucket {
             Some(bucket) => format!("part-00000-skep_{bucket:05}.c000.snappy{extension}"),
-            None if matches!(target.encoding, Encoding::Text(TextFormat::Hive(_))) => format!("000000_0{extension}"),
+            None if matches!(target.encoding, Encoding::Text(TextFormat::Hive(_))) => {
+                format!("000000_0{extension}")
+            }
             None => format!("part-00000{extension}"),
         })
     }
@@ -146,7 +158,8 @@ impl Output {
     fn lose(&mut self, more: LostValues) -> Result<()> {
         match (self.target.on_loss, &mut self.lost) {
             (OnLoss::Fail, _) => {
-                return Err(error!(Data, "cannot write {}, {}", self.target, more.first).with_hint(more.hint));
+                return Err(error!(Data, "cannot write {}, {}", self.target, more.first)
+                    .with_hint(more.hint));
             }
             (OnLoss::Count, Some(lost)) => lost.count += more.count,
             (OnLoss::Count, None) => self.lost = Some(more),
@@ -168,9 +181,11 @@ impl Output {
         let mut sink = Sink { path, held: None };
         let created = match self.staging {
             Staging::File(_) | Staging::InPlace => sink.open().map(|file| sink.held = Some(file)),
-            _ => {
-                sink.path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(&sink.path).map(drop))
-            }
+            _ => sink
+                .path
+                .parent()
+                .map_or(Ok(()), fs::create_dir_all)
+                .and_then(|()| File::create(&sink.path).map(drop)),
         };
         created.map_err(|error| cannot_write(&self.target.path.join(name), error))?;
         self.files.push(match &self.target.encoding {
@@ -182,9 +197,9 @@ impl Output {
                 OutputFile::Text { sink, owes_line_end: false }
             }
             #[cfg(feature = "parquet")]
-            Encoding::Parquet(style) => {
-                OutputFile::Parquet(style.writer(sink, &self.columns, self.target.compression)?.into())
-            }
+            Encoding::Parquet(style) => OutputFile::Parquet(
+                style.writer(sink, &self.columns, self.target.compression)?.into(),
+            ),
         });
         Ok(self.files.len() - 1)
     }
@@ -213,7 +228,8 @@ impl Output {
     fn compressed(&self, bytes: Vec<u8>) -> io::Result<Vec<u8>> {
         match self.target.compression {
             Compression::Gzip => {
-                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+                let mut encoder =
+                    flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
                 encoder.write_all(&bytes).and_then(|()| encoder.finish())
             }
             #[cfg(feature = "zstd")]
@@ -229,7 +245,10 @@ impl Output {
         let is_owed = matches!(self.files[file], OutputFile::Text { owes_line_end: true, .. });
         let owed = if is_owed { self.compressed(b"\n".into())? } else { Vec::new() };
         let appended = match (&mut self.files[file], chunk.0) {
-            (OutputFile::Text { sink, owes_line_end }, Encoded::Text { bytes, owes_line_end: owes, .. }) => {
+            (
+                OutputFile::Text { sink, owes_line_end },
+                Encoded::Text { bytes, owes_line_end: owes, .. },
+            ) => {
                 *owes_line_end = owes;
                 sink.write_all(&owed).and_then(|()| sink.write_all(&bytes))
             }
@@ -243,7 +262,9 @@ impl Output {
     pub fn close(&mut self, file: usize) -> Result<()> {
         match std::mem::replace(&mut self.files[file], OutputFile::Closed) {
             #[cfg(feature = "parquet")]
-            OutputFile::Parquet(writer) => writer.finish().map_err(|error| cannot_write(&self.target.path, error)),
+            OutputFile::Parquet(writer) => {
+                writer.finish().map_err(|error| cannot_write(&self.target.path, error))
+            }
             _ => Ok(()),
         }
     }
@@ -252,7 +273,10 @@ impl Output {
     pub fn finish(mut self) -> Result<(Staging, Option<String>)> {
         (0..self.files.len()).try_for_each(|file| self.close(file))?;
         let warning = self.lost.map(|LostValues { count, first, .. }| {
-            format!("{}: {count} of the values will not read back as they are; the first: {first}", self.target)
+            format!(
+                "{}: {count} of the values will not read back as they are; the first: {first}",
+                self.target
+            )
         });
         Ok((self.staging, warning))
     }

@@ -57,7 +57,9 @@ pub fn entries_below(root: &Path) -> io::Result<Vec<Entry>> {
 
 pub fn refuse_database(path: &Path) -> Result<()> {
     let mut start = [0; 5];
-    if File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"\x89SKEP" {
+    if File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *b"\x89SKEP"
+    {
         bail!(Invalid, "{} is a skep database, and will not be written over", path.display());
     }
     Ok(())
@@ -71,11 +73,15 @@ impl Replace {
         if !metadata.is_dir() {
             bail!(Invalid, "{shown} is a file, and this statement writes a folder");
         }
-        let in_use = [std::env::current_dir().ok(), std::env::home_dir(), Some(std::env::temp_dir())];
-        let is_within = |folder: PathBuf| folder.canonicalize().is_ok_and(|folder| folder.starts_with(target));
+        let in_use =
+            [std::env::current_dir().ok(), std::env::home_dir(), Some(std::env::temp_dir())];
+        let is_within =
+            |folder: PathBuf| folder.canonicalize().is_ok_and(|folder| folder.starts_with(target));
         if in_use.into_iter().flatten().any(is_within) {
-            let error =
-                error!(Invalid, "{shown} holds the current, home or temporary folder, and will not be written over");
+            let error = error!(
+                Invalid,
+                "{shown} holds the current, home or temporary folder, and will not be written over"
+            );
             return Err(error.with_hint("name a folder within it"));
         }
         self.check_contents(target, target)
@@ -113,9 +119,14 @@ impl Replace {
     }
 
     fn allows(self, entry: &Entry) -> bool {
-        let Some(name) = entry.path.file_name().and_then(|name| name.to_str()) else { return false };
+        let Some(name) = entry.path.file_name().and_then(|name| name.to_str()) else {
+            return false;
+        };
         let depth = entry.path.iter().count();
-        let is_data = || entry.kind.is_dir() && is_data_folder(name) || entry.kind.is_file() && is_data_file(name);
+        let is_data = || {
+            entry.kind.is_dir() && is_data_folder(name)
+                || entry.kind.is_file() && is_data_file(name)
+        };
         match self {
             Self::Nothing => false,
             Self::DataFiles => is_data(),
@@ -123,7 +134,9 @@ impl Replace {
             Self::AnExport if depth > 2 => is_data(),
             Self::AnExport if entry.kind.is_dir() => true,
             Self::AnExport => {
-                entry.kind.is_file() && depth == 1 && matches!(name, "register.sql" | "schema.sql" | "_rows")
+                entry.kind.is_file()
+                    && depth == 1
+                    && matches!(name, "register.sql" | "schema.sql" | "_rows")
             }
         }
     }
@@ -146,8 +159,9 @@ impl Replace {
 
 /// A partition, or what Hive makes for a branch of a UNION ALL.
 fn is_data_folder(name: &str) -> bool {
-    static NAME: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("^([^.=][^=]*=[^=]+|HIVE_UNION_SUBDIR_[0-9]+)$").expect("the pattern is valid"));
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("^([^.=][^=]*=[^=]+|HIVE_UNION_SUBDIR_[0-9]+)$").expect("the pattern is valid")
+    });
     NAME.is_match(name)
 }
 
@@ -164,7 +178,8 @@ fn is_data_file(name: &str) -> bool {
         # Markers.
       | _SUCCESS | _metadata | _common_metadata | _(started|committed)_[0-9]+ | [^=]+=[^=]+_\$folder\$
     )$";
-    static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(PATTERN).expect("the pattern is valid"));
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(PATTERN).expect("the pattern is valid"));
     // Hadoop keeps the checksum of `name` in `.name.crc`.
     let checksummed = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc"));
     NAME.is_match(checksummed.unwrap_or(name))

@@ -36,13 +36,21 @@ impl Site {
         let mut made_folders = Vec::new();
         let target = path.canonicalize().or_else(|_| {
             let absolute = std::path::absolute(path)?;
-            let (parent, name) = absolute.parent().zip(absolute.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
-            made_folders.extend(parent.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from));
+            let (parent, name) = absolute
+                .parent()
+                .zip(absolute.file_name())
+                .ok_or(io::ErrorKind::InvalidFilename)?;
+            made_folders.extend(
+                parent.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from),
+            );
             fs::create_dir_all(parent)?;
             io::Result::Ok(parent.canonicalize()?.join(name))
         });
         let target = target.map_err(|error| cannot_write(path, error))?;
-        let parent = target.parent().ok_or_else(|| error!(Invalid, "the root folder cannot be written over"))?.into();
+        let parent = target
+            .parent()
+            .ok_or_else(|| error!(Invalid, "the root folder cannot be written over"))?
+            .into();
         Ok(Self { target, parent, made_folders, _cleanup: cleanup })
     }
 }
@@ -60,9 +68,16 @@ fn sync(path: &Path) -> io::Result<()> {
 
 /// The number of the open file that a name such as `/dev/stderr` stands for.
 pub fn descriptor(path: &Path) -> Option<u32> {
-    let numbered =
-        || ["/dev/fd", "/proc/self/fd"].iter().find_map(|at| path.strip_prefix(at).ok()?.to_str()?.parse().ok());
-    [("/dev/stdout", 1), ("/dev/stderr", 2)].iter().find(|it| path == Path::new(it.0)).map(|it| it.1).or_else(numbered)
+    let numbered = || {
+        ["/dev/fd", "/proc/self/fd"]
+            .iter()
+            .find_map(|at| path.strip_prefix(at).ok()?.to_str()?.parse().ok())
+    };
+    [("/dev/stdout", 1), ("/dev/stderr", 2)]
+        .iter()
+        .find(|it| path == Path::new(it.0))
+        .map(|it| it.1)
+        .or_else(numbered)
 }
 
 #[derive(Debug)]
@@ -75,7 +90,9 @@ impl StagedFile {
     /// Returns `None` for a device or a pipe, which can only be written in place.
     pub fn new(path: &Path, cancel: &Cancel) -> Result<Option<Self>> {
         let existing = path.metadata().ok();
-        if existing.as_ref().is_some_and(fs::Metadata::is_dir) || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        if existing.as_ref().is_some_and(fs::Metadata::is_dir)
+            || path.as_os_str().as_encoded_bytes().ends_with(b"/")
+        {
             bail!(Invalid, "{} is a folder; name a file, or give PARTITION_BY", path.display());
         }
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
@@ -91,8 +108,10 @@ impl StagedFile {
         let site = Site::prepare(path, cancel)?;
         // The umask decides for a new file. A replacement is private until it has the old file's rights.
         let permissions = Permissions::from_mode(if existing.is_some() { 0o600 } else { 0o666 });
-        let staged = Builder::new().prefix(PREFIX).permissions(permissions).tempfile_in(&site.parent);
-        let staged = staged.map_err(|error| cannot_write(path, error.kind().into()))?.into_temp_path();
+        let staged =
+            Builder::new().prefix(PREFIX).permissions(permissions).tempfile_in(&site.parent);
+        let staged =
+            staged.map_err(|error| cannot_write(path, error.kind().into()))?.into_temp_path();
         if let Some(existing) = existing {
             access::inherit(&staged, &existing).map_err(|error| cannot_write(path, error))?;
         }
@@ -111,7 +130,10 @@ impl StagedFile {
         sync(&self.staged).map_err(failed)?;
         self.staged.persist(target).map_err(|error| failed(error.into()))?;
         parent.sync_all().map_err(|error| {
-            Error::from(error).context(format_args!("{} was written, but may not outlast a crash", target.display()))
+            Error::from(error).context(format_args!(
+                "{} was written, but may not outlast a crash",
+                target.display()
+            ))
         })
     }
 }
@@ -138,7 +160,10 @@ impl StagedFolder {
     pub fn new(path: &Path, replace: Replace, cancel: &Cancel) -> Result<Self> {
         let site = Site::prepare(path, cancel)?;
         replace.check_target(&site.target)?;
-        let holder = Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(&site.parent);
+        let holder = Builder::new()
+            .prefix(PREFIX)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(&site.parent);
         let holder = holder.map_err(|error| cannot_write(path, error.kind().into()))?;
         let staged = Self { replace, state: State::Hidden, holder, site };
         fs::create_dir(staged.path()).map_err(|error| cannot_write(path, error))?;
@@ -156,7 +181,8 @@ impl StagedFolder {
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
-        fs::write(self.path().join(name), text).map_err(|error| cannot_write(&self.target().join(name), error))
+        fs::write(self.path().join(name), text)
+            .map_err(|error| cannot_write(&self.target().join(name), error))
     }
 
     /// Puts the folder in its place for good. Returns a warning if the old one could not be deleted.
@@ -205,10 +231,14 @@ impl StagedFolder {
             self.holder.disable_cleanup(true);
             let target = self.target().display();
             let holder = self.holder.path().display();
-            bail!(Io, "the statement failed, but {target} has the new files ({error}); any old ones are in {holder}");
+            bail!(
+                Io,
+                "the statement failed, but {target} has the new files ({error}); any old ones are in {holder}"
+            );
         }
         // The new folder was public for a moment, so it too may hold somebody's file.
-        let written = if self.replace == Replace::AnExport { Replace::AnExport } else { Replace::DataFiles };
+        let written =
+            if self.replace == Replace::AnExport { Replace::AnExport } else { Replace::DataFiles };
         if written.remove(&self.path()).is_err() {
             self.holder.disable_cleanup(true);
         }
@@ -282,7 +312,9 @@ impl Unpublished {
             Staging::Folder(folder) => {
                 let new = folder.target();
                 let mut earlier = self.folders.iter().map(StagedFolder::target);
-                if let Some(other) = earlier.find(|other| other.starts_with(new) || new.starts_with(other)) {
+                if let Some(other) =
+                    earlier.find(|other| other.starts_with(new) || new.starts_with(other))
+                {
                     bail!(
                         Invalid,
                         "the statement writes to both {} and {}, and one would replace the other",
@@ -323,7 +355,8 @@ mod tests {
     fn staged_over_old_data(root: &Path) -> StagedFolder {
         fs::create_dir(root.join("out")).unwrap();
         fs::write(root.join("out/000000_0"), "old").unwrap();
-        let staged = StagedFolder::new(&root.join("out"), Replace::DataFiles, &Cancel::default()).unwrap();
+        let staged =
+            StagedFolder::new(&root.join("out"), Replace::DataFiles, &Cancel::default()).unwrap();
         staged.write("000000_0", "new").unwrap();
         staged
     }
@@ -356,7 +389,8 @@ mod tests {
         let mut exports = Unpublished::default();
         exports.add(Staging::Folder(staged_over_old_data(root.path()))).unwrap();
         for name in ["a/b", "a/c"] {
-            let fresh = StagedFolder::new(&root.path().join(name), Replace::DataFiles, &Cancel::default());
+            let fresh =
+                StagedFolder::new(&root.path().join(name), Replace::DataFiles, &Cancel::default());
             exports.add(Staging::Folder(fresh.unwrap())).unwrap();
         }
         exports.swap_in().unwrap();

@@ -11,7 +11,9 @@ use crate::base::error::{Result, bail, error};
 use crate::catalog::Table;
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
-use crate::files::options::{Format, bad_value, character, delimiter, encoding, flag, items, unknown_option};
+use crate::files::options::{
+    Format, bad_value, character, delimiter, encoding, flag, items, unknown_option,
+};
 use crate::files::text::HiveFormat;
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
@@ -74,11 +76,22 @@ impl FileTarget {
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<Self> {
-        let given = |name: &str| options.iter().rfind(|(option, _)| option == name).map(|(_, value)| value.as_str());
-        let format =
-            given("format").map(Format::named).transpose()?.or(Format::of_file_name(path)).unwrap_or(Format::Csv);
-        let mut target = Self::new(local_path(if path == "-" { "/dev/stdout" } else { path })?, format, None, columns)?;
-        let extension = target.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let given = |name: &str| {
+            options.iter().rfind(|(option, _)| option == name).map(|(_, value)| value.as_str())
+        };
+        let format = given("format")
+            .map(Format::named)
+            .transpose()?
+            .or(Format::of_file_name(path))
+            .unwrap_or(Format::Csv);
+        let mut target = Self::new(
+            local_path(if path == "-" { "/dev/stdout" } else { path })?,
+            format,
+            None,
+            columns,
+        )?;
+        let extension =
+            target.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let by_name = match extension.as_str() {
             "gz" => Some("gzip"),
             "zst" => Some("zstd"),
@@ -94,20 +107,30 @@ impl FileTarget {
                 "gzip" => Compression::Gzip,
                 "zstd" if cfg!(feature = "zstd") || format == Format::Parquet => Compression::Zstd,
                 "snappy" if format == Format::Parquet => Compression::Snappy,
-                _ => return Err(bad_value("compression", name, "none, gzip, zstd or, for Parquet, snappy")),
+                _ => {
+                    return Err(bad_value(
+                        "compression",
+                        name,
+                        "none, gzip, zstd or, for Parquet, snappy",
+                    ));
+                }
             };
         }
         for (name, value) in options {
             match name.as_str() {
                 "format" | "compression" | "overwrite" => {}
-                "partition_by" => items(value).try_for_each(|column| target.partition_by(&column.to_lowercase()))?,
+                "partition_by" => items(value)
+                    .try_for_each(|column| target.partition_by(&column.to_lowercase()))?,
                 _ => target.encoding.set(name, value)?,
             }
         }
         if !target.arrangement.partition_by.is_empty() {
-            let overwrites = given("overwrite").map(|value| flag("overwrite", value)).transpose()? == Some(true);
-            target.destination = Destination::Folder(if overwrites { Replace::DataFiles } else { Replace::Nothing });
-        } else if given("overwrite").map(|value| flag("overwrite", value)).transpose()? == Some(false)
+            let overwrites =
+                given("overwrite").map(|value| flag("overwrite", value)).transpose()? == Some(true);
+            target.destination =
+                Destination::Folder(if overwrites { Replace::DataFiles } else { Replace::Nothing });
+        } else if given("overwrite").map(|value| flag("overwrite", value)).transpose()?
+            == Some(false)
             && target.path.exists()
         {
             bail!(AlreadyExists, "{path} exists already");
@@ -126,7 +149,9 @@ impl FileTarget {
         on_loss: OnLoss,
     ) -> Result<Self> {
         let kind = match (Format::of_table(format), &format.stored_as) {
-            (None, Some(name)) => bail!(Unsupported, "skep does not write files STORED AS {}", name.to_uppercase()),
+            (None, Some(name)) => {
+                bail!(Unsupported, "skep does not write files STORED AS {}", name.to_uppercase())
+            }
             (kind, _) => kind.unwrap_or(Format::HiveText),
         };
         if let Some(name) = format.properties.get("serialization.encoding")
@@ -141,7 +166,10 @@ impl FileTarget {
     /// `EXPORT`: `table.all_columns()`, laid out for Spark in a folder that is already staged.
     /// Only INT96 holds both the range and the precision of a TIMESTAMP, but microseconds are read more widely.
     pub fn for_table(folder: PathBuf, table: &Table, needs_int96: bool) -> Result<Self> {
-        let columns = table.all_columns().map(|column| (column.name.clone(), column.data_type.clone())).collect();
+        let columns = table
+            .all_columns()
+            .map(|column| (column.name.clone(), column.data_type.clone()))
+            .collect();
         let mut target = Self::new(folder, Format::Parquet, None, columns)?;
         target.encoding.set("timestamp_unit", if needs_int96 { "int96" } else { "micros" })?;
         let position = |id: &u32| table.columns.iter().position(|column| column.id == *id);
@@ -149,8 +177,14 @@ impl FileTarget {
         let bucketing = table.layout.bucketing.as_ref();
         let arrangement = Arrangement {
             partition_by: (table.columns.len()..target.columns.len()).collect(),
-            buckets: bucketing.map(|by| (by.columns.iter().filter_map(position).map(hashed).collect(), by.count)),
-            sorted_by: table.layout.sorted_by.iter().filter_map(|key| position(&key.column)).collect(),
+            buckets: bucketing
+                .map(|by| (by.columns.iter().filter_map(position).map(hashed).collect(), by.count)),
+            sorted_by: table
+                .layout
+                .sorted_by
+                .iter()
+                .filter_map(|key| position(&key.column))
+                .collect(),
         };
         Ok(Self { destination: Destination::Staged, arrangement, ..target })
     }
@@ -167,10 +201,16 @@ impl FileTarget {
     ) -> Result<Self> {
         let encoding = match format {
             Format::Csv | Format::Tsv => {
-                Encoding::Text(TextFormat::Csv(CsvStyle::new(if format == Format::Csv { b',' } else { b'\t' })))
+                Encoding::Text(TextFormat::Csv(CsvStyle::new(if format == Format::Csv {
+                    b','
+                } else {
+                    b'\t'
+                })))
             }
             Format::HiveText => {
-                let declared = declared.map(|format| HiveFormat::declared(format, &Default::default())).transpose()?;
+                let declared = declared
+                    .map(|format| HiveFormat::declared(format, &Default::default()))
+                    .transpose()?;
                 Encoding::Text(TextFormat::Hive(declared.unwrap_or_default()))
             }
             Format::Json => Encoding::Text(TextFormat::Json),
@@ -183,7 +223,11 @@ impl FileTarget {
             path,
             destination: Destination::File,
             encoding,
-            compression: if format == Format::Parquet { Compression::Snappy } else { Compression::None },
+            compression: if format == Format::Parquet {
+                Compression::Snappy
+            } else {
+                Compression::None
+            },
             on_loss: OnLoss::Fail,
             columns: distinct_names(names.into_iter()).into_iter().zip(types).collect(),
             arrangement: Arrangement::default(),
@@ -193,9 +237,13 @@ impl FileTarget {
 
     fn partition_by(&mut self, name: &str) -> Result<()> {
         let names = || self.columns.iter().map(|(name, _)| name);
-        let unknown = || error!(NotFound, "there is no column {name} to partition by").suggesting(name, names());
-        let (position, chosen) =
-            (names().position(|column| column == name).ok_or_else(unknown)?, &mut self.arrangement.partition_by);
+        let unknown = || {
+            error!(NotFound, "there is no column {name} to partition by").suggesting(name, names())
+        };
+        let (position, chosen) = (
+            names().position(|column| column == name).ok_or_else(unknown)?,
+            &mut self.arrangement.partition_by,
+        );
         match &self.columns[position].1 {
             other if other.is_nested() || *other == DataType::Binary => {
                 bail!(Invalid, "cannot partition by {name}, which is {other}")
@@ -217,14 +265,17 @@ impl Encoding {
             (Self::Text(TextFormat::Csv(style)), _) => match name {
                 "delimiter" | "delim" | "sep" | "separator" => style.delimiter = delimiter(value)?,
                 "quote" => {
-                    style.quote = character(name, value)?.ok_or_else(|| bad_value(name, value, "a character"))?
+                    style.quote = character(name, value)?
+                        .ok_or_else(|| bad_value(name, value, "a character"))?
                 }
                 "header" => style.has_header = flag(name, value)?,
                 "null" | "nullstr" => style.null = value.into(),
                 "escape_formulas" => style.escapes_formulas = flag(name, value)?,
                 _ => return Err(unknown("delimiter quote header null escape_formulas")),
             },
-            (Self::Text(TextFormat::Hive(format)), "delimiter") => format.dialect.delimiter = delimiter(value)?,
+            (Self::Text(TextFormat::Hive(format)), "delimiter") => {
+                format.dialect.delimiter = delimiter(value)?
+            }
             (Self::Text(TextFormat::Hive(format)), "null") => format.null = value.into(),
             (Self::Text(TextFormat::Hive(format)), "escape") => {
                 format.dialect.escape = character(name, value)?;
@@ -233,9 +284,9 @@ impl Encoding {
             (Self::Text(TextFormat::Hive(_)), _) => return Err(unknown("delimiter null escape")),
             (Self::Text(TextFormat::Json), _) => return Err(unknown("")),
             #[cfg(feature = "parquet")]
-            (Self::Parquet(style), _) => {
-                style.set(name, value).unwrap_or_else(|| Err(unknown("row_group_size timestamp_unit")))?
-            }
+            (Self::Parquet(style), _) => style
+                .set(name, value)
+                .unwrap_or_else(|| Err(unknown("row_group_size timestamp_unit")))?,
         }
         Ok(())
     }
@@ -244,9 +295,10 @@ impl Encoding {
 /// The type that an export declares to Spark, which would pad a CHAR and has no place for the others.
 pub fn spark_type(data_type: &DataType) -> DataType {
     match data_type {
-        DataType::Char(_) | DataType::Null | DataType::IntervalYearMonth | DataType::IntervalDayTime => {
-            DataType::String
-        }
+        DataType::Char(_)
+        | DataType::Null
+        | DataType::IntervalYearMonth
+        | DataType::IntervalDayTime => DataType::String,
         other => other.clone(),
     }
 }

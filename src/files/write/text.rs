@@ -37,7 +37,11 @@ pub struct LostValues {
 
 impl LostValues {
     fn starting_with(clash: Clash, name: &str, value: &str) -> Self {
-        Self { count: 0, first: format!("column {name}: {} {}", shown(value), clash.reason()), hint: clash.hint() }
+        Self {
+            count: 0,
+            first: format!("column {name}: {} {}", shown(value), clash.reason()),
+            hint: clash.hint(),
+        }
     }
 }
 
@@ -56,7 +60,12 @@ impl TextFormat {
     }
 
     /// Returns the values that the format cannot keep, if there are any.
-    pub fn write_rows(&self, out: &mut Vec<u8>, batch: &Batch, columns: &Columns) -> Option<LostValues> {
+    pub fn write_rows(
+        &self,
+        out: &mut Vec<u8>,
+        batch: &Batch,
+        columns: &Columns,
+    ) -> Option<LostValues> {
         let cells = || batch.columns.iter().zip(columns).enumerate();
         let mut lost = None;
         match self {
@@ -90,9 +99,13 @@ impl TextFormat {
                 let mut writer = HiveWriter::new(format);
                 for row in 0..batch.rows {
                     for (index, (column, (name, data_type))) in cells() {
-                        if let Some(clash) = writer.write_field(out, index, column, row, data_type) {
+                        if let Some(clash) = writer.write_field(out, index, column, row, data_type)
+                        {
                             let value = || scalar_text(&column.scalar(row), data_type);
-                            lost.get_or_insert_with(|| LostValues::starting_with(clash, name, &value())).count += 1;
+                            lost.get_or_insert_with(|| {
+                                LostValues::starting_with(clash, name, &value())
+                            })
+                            .count += 1;
                         }
                     }
                     out.push(b'\n');
@@ -113,7 +126,13 @@ impl TextFormat {
 
 impl CsvStyle {
     pub fn new(delimiter: u8) -> Self {
-        Self { delimiter: vec![delimiter], quote: b'"', null: Vec::new(), has_header: true, escapes_formulas: false }
+        Self {
+            delimiter: vec![delimiter],
+            quote: b'"',
+            null: Vec::new(),
+            has_header: true,
+            escapes_formulas: false,
+        }
     }
 
     /// Refuses a style whose files could not be read back.
@@ -121,9 +140,13 @@ impl CsvStyle {
         if self.delimiter.contains(&self.quote) {
             bail!(Invalid, "the delimiter cannot hold the quote character");
         }
-        let is_special = |byte: &u8| self.delimiter.contains(byte) || [self.quote, b'\n', b'\r'].contains(byte);
+        let is_special =
+            |byte: &u8| self.delimiter.contains(byte) || [self.quote, b'\n', b'\r'].contains(byte);
         if self.null.iter().any(is_special) {
-            bail!(Invalid, "the option null cannot hold the delimiter, the quote character or a line end");
+            bail!(
+                Invalid,
+                "the option null cannot hold the delimiter, the quote character or a line end"
+            );
         }
         Ok(())
     }
@@ -177,7 +200,13 @@ impl CsvStyle {
     }
 
     #[inline]
-    fn write_text(&self, out: &mut Vec<u8>, text: &[u8], special: &[bool; 256], escapes_formulas: bool) {
+    fn write_text(
+        &self,
+        out: &mut Vec<u8>,
+        text: &[u8],
+        special: &[bool; 256],
+        escapes_formulas: bool,
+    ) {
         let is_formula = escapes_formulas
             && matches!(
                 (text, text.trim_ascii_start()),

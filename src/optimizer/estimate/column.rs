@@ -55,7 +55,8 @@ impl Profile {
         let unknown = Self::unknown(rows, data_type);
         let null_share = share(statistics.nulls);
         let is_counted = statistics.distinct > 0 || null_share == 1.0;
-        let distinct = if is_counted { (statistics.distinct as f64).min(rows) } else { unknown.distinct };
+        let distinct =
+            if is_counted { (statistics.distinct as f64).min(rows) } else { unknown.distinct };
         Self {
             rows,
             distinct,
@@ -64,8 +65,16 @@ impl Profile {
             nullable: statistics.nulls > 0,
             unique: statistics.unique,
             null_share,
-            heavy_hitters: statistics.heavy_hitters.into_iter().map(|(value, count)| (value, share(count))).collect(),
-            mean_bytes: if statistics.mean_bytes > 0.0 { statistics.mean_bytes } else { unknown.mean_bytes },
+            heavy_hitters: statistics
+                .heavy_hitters
+                .into_iter()
+                .map(|(value, count)| (value, share(count)))
+                .collect(),
+            mean_bytes: if statistics.mean_bytes > 0.0 {
+                statistics.mean_bytes
+            } else {
+                unknown.mean_bytes
+            },
         }
     }
 
@@ -74,11 +83,17 @@ impl Profile {
         const HEAVY_HITTERS: usize = 16;
         let rows: f64 = values.iter().map(|(_, count)| count).sum();
         values.sort_by(|a, b| a.0.cmp(&b.0));
-        let share = |same: &[(Scalar, f64)]| same.iter().map(|(_, count)| count).sum::<f64>() / rows.max(1.0);
-        let mut shares: Vec<_> =
-            values.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0.clone(), share(same))).collect();
-        let nulls = shares.first().is_some_and(|(value, _)| value.is_null()).then(|| shares.remove(0).1);
-        let bounds = shares.first().zip(shares.last()).map(|(low, high)| (low.0.clone(), high.0.clone()));
+        let share = |same: &[(Scalar, f64)]| {
+            same.iter().map(|(_, count)| count).sum::<f64>() / rows.max(1.0)
+        };
+        let mut shares: Vec<_> = values
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|same| (same[0].0.clone(), share(same)))
+            .collect();
+        let nulls =
+            shares.first().is_some_and(|(value, _)| value.is_null()).then(|| shares.remove(0).1);
+        let bounds =
+            shares.first().zip(shares.last()).map(|(low, high)| (low.0.clone(), high.0.clone()));
         let distinct = shares.len() as f64;
         shares.sort_by(|a, b| b.1.total_cmp(&a.1));
         shares.truncate(HEAVY_HITTERS);
@@ -96,13 +111,17 @@ impl Profile {
     /// Of the rows of all the parts together, which are assumed to draw on one domain.
     pub fn combined(parts: Vec<Profile>, data_type: &DataType) -> Self {
         let rows: f64 = parts.iter().map(|part| part.rows).sum();
-        let mean = |of: fn(&Profile) -> f64| parts.iter().map(|part| of(part) * part.rows).sum::<f64>() / rows.max(1.0);
+        let mean = |of: fn(&Profile) -> f64| {
+            parts.iter().map(|part| of(part) * part.rows).sum::<f64>() / rows.max(1.0)
+        };
         let valued = || parts.iter().filter(|part| part.distinct > 0.0);
         let widest = valued().map(|part| part.domain).fold(0.0, f64::max);
         // Constants, such as a label on each branch, are more likely to differ than not.
         let domain = widest.max(valued().count() as f64);
-        let lows: Option<Vec<_>> = parts.iter().map(|part| part.bounds.as_ref().map(|bounds| &bounds.0)).collect();
-        let highs: Option<Vec<_>> = parts.iter().map(|part| part.bounds.as_ref().map(|bounds| &bounds.1)).collect();
+        let lows: Option<Vec<_>> =
+            parts.iter().map(|part| part.bounds.as_ref().map(|bounds| &bounds.0)).collect();
+        let highs: Option<Vec<_>> =
+            parts.iter().map(|part| part.bounds.as_ref().map(|bounds| &bounds.1)).collect();
         let low = lows.and_then(|lows| lows.into_iter().min().cloned());
         Self {
             distinct: valued().map(|part| part.distinct).sum::<f64>().min(domain),
@@ -142,7 +161,14 @@ pub(super) struct ColumnEstimate {
 
 impl ColumnEstimate {
     pub fn new(profile: LazyProfile, source: ColumnId) -> Self {
-        Self { profile, kept: 1.0, at_most: f64::INFINITY, padded: false, without_nulls: false, source }
+        Self {
+            profile,
+            kept: 1.0,
+            at_most: f64::INFINITY,
+            padded: false,
+            without_nulls: false,
+            source,
+        }
     }
 
     pub fn ready(profile: Profile, source: ColumnId) -> Self {
@@ -165,7 +191,8 @@ impl ColumnEstimate {
         const PADDED_SHARE: f64 = 0.1;
         let profile: &Profile = &self.profile;
         let distinct = self.distinct(rows);
-        let null_share = if self.padded { profile.null_share.max(PADDED_SHARE) } else { profile.null_share };
+        let null_share =
+            if self.padded { profile.null_share.max(PADDED_SHARE) } else { profile.null_share };
         Profile {
             rows: (profile.rows * self.kept).min(rows).max(distinct),
             distinct,
@@ -181,9 +208,9 @@ pub(super) fn position(value: &Scalar, skip: usize) -> Option<f64> {
     match value {
         Scalar::Int(value) => Some(*value as f64),
         Scalar::Float(value) => value.is_finite().then_some(*value),
-        Scalar::Text(bytes) => Some(
-            (skip..skip + 6).fold(0.0, |sum, index| sum * 256.0 + f64::from(bytes.get(index).copied().unwrap_or(0))),
-        ),
+        Scalar::Text(bytes) => Some((skip..skip + 6).fold(0.0, |sum, index| {
+            sum * 256.0 + f64::from(bytes.get(index).copied().unwrap_or(0))
+        })),
         _ => None,
     }
 }

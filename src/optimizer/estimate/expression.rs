@@ -20,8 +20,12 @@ impl Estimate {
             Op::In(list) => list.first().is_some_and(Scalar::is_null) || any_argument(),
             Op::Coalesce => expr.args.iter().all(|arg| self.may_be_null(arg)),
             Op::Case => case_values(expr).any(|value| self.may_be_null(value)),
-            Op::Cast(_) => !always_converts(&expr.args[0].data_type, &expr.data_type) || any_argument(),
-            Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply) => any_argument(),
+            Op::Cast(_) => {
+                !always_converts(&expr.args[0].data_type, &expr.data_type) || any_argument()
+            }
+            Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply) => {
+                any_argument()
+            }
             // Anything divided by zero is NULL.
             Op::Arithmetic(_) | Op::Call(_) => true,
         }
@@ -31,13 +35,16 @@ impl Estimate {
     pub(super) fn computed(&self, field: &Field, expr: &Expr) -> ColumnEstimate {
         match expr.as_column().and_then(|column| self.columns.get(&column.id)) {
             Some(column) => column.clone(),
-            None => ColumnEstimate::ready(self.profile(expr), self.source(expr).unwrap_or(field.id)),
+            None => {
+                ColumnEstimate::ready(self.profile(expr), self.source(expr).unwrap_or(field.id))
+            }
         }
     }
 
     /// The one table that the expression's columns come from.
     pub(super) fn source(&self, expr: &Expr) -> Option<ColumnId> {
-        let mut sources = expr.fields().map(|field| self.columns.get(&field.id).map(|column| column.source));
+        let mut sources =
+            expr.fields().map(|field| self.columns.get(&field.id).map(|column| column.source));
         let first = sources.next()?;
         sources.all(|source| source == first).then_some(first)?
     }
@@ -45,9 +52,15 @@ impl Estimate {
     pub(super) fn profile(&self, expr: &Expr) -> Profile {
         let unknown = || Profile::unknown(self.rows, &expr.data_type);
         match &expr.op {
-            Op::Column(field) => self.columns.get(&field.id).map_or_else(unknown, |column| column.settled(self.rows)),
-            Op::Literal(Literal(value)) => Profile::counted(vec![(value.clone(), self.rows)], &expr.data_type),
-            Op::Cast(_) if keeps_form(&expr.args[0].data_type, &expr.data_type) => self.profile(&expr.args[0]),
+            Op::Column(field) => {
+                self.columns.get(&field.id).map_or_else(unknown, |column| column.settled(self.rows))
+            }
+            Op::Literal(Literal(value)) => {
+                Profile::counted(vec![(value.clone(), self.rows)], &expr.data_type)
+            }
+            Op::Cast(_) if keeps_form(&expr.args[0].data_type, &expr.data_type) => {
+                self.profile(&expr.args[0])
+            }
             _ if expr.is_volatile() => unknown(),
             _ => Profile { nullable: self.may_be_null(expr), ..self.derived(expr) },
         }
@@ -57,7 +70,12 @@ impl Estimate {
     fn derived(&self, expr: &Expr) -> Profile {
         let arguments: Vec<_> = match expr.op {
             Op::Case => case_values(expr).map(|value| self.profile(value)).collect(),
-            _ => expr.args.iter().filter(|arg| arg.as_literal().is_none()).map(|arg| self.profile(arg)).collect(),
+            _ => expr
+                .args
+                .iter()
+                .filter(|arg| arg.as_literal().is_none())
+                .map(|arg| self.profile(arg))
+                .collect(),
         };
         let most = most_values(expr, arguments.first());
         let combine = |count: fn(&Profile) -> f64| match expr.op {
@@ -95,7 +113,8 @@ fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
         DataType::Timestamp => Some(span()? / NANOS_PER_DAY as f64),
         _ => None,
     };
-    let last_constant = || expr.args.last()?.as_literal()?.as_int().map(|value| value.unsigned_abs() as f64);
+    let last_constant =
+        || expr.args.last()?.as_literal()?.as_int().map(|value| value.unsigned_abs() as f64);
     let most = match &expr.op {
         _ if expr.data_type == DataType::Boolean => Some(2.0),
         Op::Arithmetic(Arithmetic::Remainder) if expr.data_type.is_integer() => last_constant(),
@@ -111,7 +130,9 @@ fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
             "day" => Some(31.0),
             "minute" | "second" | "weekofyear" => Some(60.0),
             "pmod" => last_constant(),
-            "substr" if expr.args.len() == 3 => last_constant().map(|length| 10f64.powf(length.min(20.0))),
+            "substr" if expr.args.len() == 3 => {
+                last_constant().map(|length| 10f64.powf(length.min(20.0)))
+            }
             _ => None,
         },
         _ if expr.data_type == DataType::Date => days().map(|days| days + 1.0),
@@ -123,9 +144,10 @@ fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
 /// Whether the cast changes no value's physical form, and makes none NULL.
 pub(in crate::optimizer) fn keeps_form(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
-        (DataType::Decimal { precision, scale }, DataType::Decimal { precision: wider, scale: same }) => {
-            precision <= wider && scale == same
-        }
+        (
+            DataType::Decimal { precision, scale },
+            DataType::Decimal { precision: wider, scale: same },
+        ) => precision <= wider && scale == same,
         (DataType::Varchar(_) | DataType::Char(_), DataType::String) => true,
         _ => from.integer_range().zip(to.integer_range()).is_some_and(|(from, to)| from.1 <= to.1),
     }

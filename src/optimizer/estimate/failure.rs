@@ -37,15 +37,21 @@ impl Estimator<'_> {
             match &node.operator {
                 Operator::Scan(scan) => {
                     let columns = self.table(scan).columns.into_iter();
-                    self.origins.extend(columns.map(|(id, column)| (id, Origin::Stored(column.profile))));
+                    self.origins
+                        .extend(columns.map(|(id, column)| (id, Origin::Stored(column.profile))));
                 }
                 Operator::SharedScan(scan) => {
-                    self.origins
-                        .extend(scan.columns.iter().map(|(field, source)| (field.id, Origin::CopyOf(source.id))));
+                    self.origins.extend(
+                        scan.columns
+                            .iter()
+                            .map(|(field, source)| (field.id, Origin::CopyOf(source.id))),
+                    );
                 }
                 Operator::Aggregate(aggregate) => {
-                    let counts =
-                        aggregate.aggregates.iter().filter(|(_, call)| call.function == AggregateFunction::Count);
+                    let counts = aggregate
+                        .aggregates
+                        .iter()
+                        .filter(|(_, call)| call.function == AggregateFunction::Count);
                     self.origins.extend(counts.map(|(field, _)| (field.id, Origin::Count)));
                 }
                 _ => {}
@@ -69,20 +75,30 @@ impl Estimator<'_> {
         let whole_range = expr.data_type.value_range()?;
         let computed = match (&expr.op, &expr.args[..]) {
             (Op::Column(field), _) => self.column_range(field),
-            (Op::Cast(conversion), [value]) if is_rescaled(&value.data_type, &expr.data_type, conversion) => {
+            (Op::Cast(conversion), [value])
+                if is_rescaled(&value.data_type, &expr.data_type, conversion) =>
+            {
                 rescaled(self.range(value)?, scale_of(value), scale_of(expr))
             }
             (Op::Arithmetic(op), [left, right]) => {
-                let operands = [(self.range(left)?, scale_of(left)), (self.range(right)?, scale_of(right))];
+                let operands =
+                    [(self.range(left)?, scale_of(left)), (self.range(right)?, scale_of(right))];
                 apply(*op, operands, scale_of(expr))
             }
-            (Op::Call(function), [time, step]) if let Some(op) = calendar_operation(function.builtin_name(), expr) => {
+            (Op::Call(function), [time, step])
+                if let Some(op) = calendar_operation(function.builtin_name(), expr) =>
+            {
                 let step = in_units_of(&time.data_type, &step.data_type, self.range(step)?)?;
                 apply(op, [(self.range(time)?, 0), (step, 0)], 0)
             }
-            _ if expr.can_itself_fail() || expr.args.iter().any(|arg| self.may_fail(arg)) => return None,
+            _ if expr.can_itself_fail() || expr.args.iter().any(|arg| self.may_fail(arg)) => {
+                return None;
+            }
             (Op::Call(function), _)
-                if matches!(function.builtin_name(), Some("year" | "quarter" | "month" | "day")) =>
+                if matches!(
+                    function.builtin_name(),
+                    Some("year" | "quarter" | "month" | "day")
+                ) =>
             {
                 Some((0, 9999))
             }
@@ -99,7 +115,10 @@ impl Estimator<'_> {
                 Origin::CopyOf(source) => id = *source,
                 Origin::Count => return Some((0, 1 << 53)),
                 Origin::Stored(profile) => {
-                    return profile.bounds.as_ref().and_then(|(low, high)| low.as_int().zip(high.as_int()));
+                    return profile
+                        .bounds
+                        .as_ref()
+                        .and_then(|(low, high)| low.as_int().zip(high.as_int()));
                 }
             }
         }
@@ -112,7 +131,9 @@ fn scale_of(expr: &Expr) -> u8 {
 
 /// Whether a cast is between exact numbers, and can fail only for one that is too large.
 fn is_rescaled(from: &DataType, to: &DataType, conversion: &Conversion) -> bool {
-    let Some(((_, scale), _)) = precision_and_scale(from).zip(precision_and_scale(to)) else { return false };
+    let Some(((_, scale), _)) = precision_and_scale(from).zip(precision_and_scale(to)) else {
+        return false;
+    };
     let refuses_fractions = to.is_integer() && scale > 0 && conversion.kind.is_implicit();
     !refuses_fractions
 }
@@ -120,18 +141,39 @@ fn is_rescaled(from: &DataType, to: &DataType, conversion: &Conversion) -> bool 
 /// Bounds at another scale, whichever way the values are rounded.
 fn rescaled((low, high): Range, from: u8, to: u8) -> Option<Range> {
     let unit = 10i128.checked_pow(from.abs_diff(to).into())?;
-    if to >= from { low.checked_mul(unit).zip(high.checked_mul(unit)) } else { Some((low / unit - 1, high / unit + 1)) }
+    if to >= from {
+        low.checked_mul(unit).zip(high.checked_mul(unit))
+    } else {
+        Some((low / unit - 1, high / unit + 1))
+    }
 }
 
 /// The bounds of a result at `scale`, from each operand's bounds and scale. `None` if they pass 128 bits.
-fn apply(op: Arithmetic, [(a, a_scale), (b, b_scale)]: [(Range, u8); 2], scale: u8) -> Option<Range> {
+fn apply(
+    op: Arithmetic,
+    [(a, a_scale), (b, b_scale)]: [(Range, u8); 2],
+    scale: u8,
+) -> Option<Range> {
     let aligned = || rescaled(a, a_scale, scale).zip(rescaled(b, b_scale, scale));
     match op {
-        Arithmetic::Add => aligned().and_then(|(a, b)| a.0.checked_add(b.0).zip(a.1.checked_add(b.1))),
-        Arithmetic::Subtract => aligned().and_then(|(a, b)| a.0.checked_sub(b.1).zip(a.1.checked_sub(b.0))),
+        Arithmetic::Add => {
+            aligned().and_then(|(a, b)| a.0.checked_add(b.0).zip(a.1.checked_add(b.1)))
+        }
+        Arithmetic::Subtract => {
+            aligned().and_then(|(a, b)| a.0.checked_sub(b.1).zip(a.1.checked_sub(b.0)))
+        }
         Arithmetic::Multiply => {
-            let corners = [a.0.checked_mul(b.0)?, a.0.checked_mul(b.1)?, a.1.checked_mul(b.0)?, a.1.checked_mul(b.1)?];
-            rescaled(corners.into_iter().min().zip(corners.into_iter().max())?, a_scale + b_scale, scale)
+            let corners = [
+                a.0.checked_mul(b.0)?,
+                a.0.checked_mul(b.1)?,
+                a.1.checked_mul(b.0)?,
+                a.1.checked_mul(b.1)?,
+            ];
+            rescaled(
+                corners.into_iter().min().zip(corners.into_iter().max())?,
+                a_scale + b_scale,
+                scale,
+            )
         }
         Arithmetic::Remainder => rescaled((a.0.min(0), a.1.max(0)), a_scale, scale),
         // DIV of integers by zero is an error.
@@ -171,16 +213,20 @@ impl Estimate {
     pub fn can_sum(&self, sum: &AggregateCall) -> bool {
         /// No sum has more rows than this.
         const MOST_TERMS: f64 = 4e9;
-        sum.data_type.is_floating() || self.magnitude(&sum.args[0]) * MOST_TERMS < greatest_magnitude(&sum.data_type)
+        sum.data_type.is_floating()
+            || self.magnitude(&sum.args[0]) * MOST_TERMS < greatest_magnitude(&sum.data_type)
     }
 
     /// No value of an exact number is farther than this from zero.
     fn magnitude(&self, expr: &Expr) -> f64 {
-        let of = |value: &Scalar| Some(value.as_int()?.unsigned_abs() as f64 / unit(&expr.data_type));
+        let of =
+            |value: &Scalar| Some(value.as_int()?.unsigned_abs() as f64 / unit(&expr.data_type));
         let arguments = || expr.args.iter().map(|arg| self.magnitude(arg));
         let known = match &expr.op {
             Op::Literal(literal) => of(&literal.0).or(Some(0.0)),
-            Op::Column(field) => self.bounds(field.id).and_then(|(low, high)| Some(of(&low)?.max(of(&high)?))),
+            Op::Column(field) => {
+                self.bounds(field.id).and_then(|(low, high)| Some(of(&low)?.max(of(&high)?)))
+            }
             Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract) => Some(arguments().sum()),
             Op::Arithmetic(Arithmetic::Multiply) => Some(arguments().product()),
             Op::Cast(_) if greatest_magnitude(&expr.args[0].data_type).is_finite() => {

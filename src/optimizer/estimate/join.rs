@@ -43,7 +43,8 @@ impl Estimate {
 /// Cuts each domain down to the range that all the keys span.
 pub fn align(keys: &mut [Key]) {
     let ranges = keys.iter().filter_map(|key| key.range);
-    let (low, high) = ranges.fold((f64::MIN, f64::MAX), |all, range| (all.0.max(range.0), all.1.min(range.1)));
+    let (low, high) =
+        ranges.fold((f64::MIN, f64::MAX), |all, range| (all.0.max(range.0), all.1.min(range.1)));
     for key in keys {
         if let Some(range) = key.range.filter(|range| range.1 > range.0) {
             key.domain *= ((high - low) / (range.1 - range.0)).clamp(0.0, 1.0);
@@ -65,7 +66,8 @@ pub fn match_share(pairs: &[(Key, Key)]) -> f64 {
         let (small, large) = if left_rows < right_rows { (left, right) } else { (right, left) };
         small.table_values >= 0.85 * large.table_values
     });
-    let referred_rows = if smaller_covers { left_rows.min(right_rows) } else { left_rows.max(right_rows) };
+    let referred_rows =
+        if smaller_covers { left_rows.min(right_rows) } else { left_rows.max(right_rows) };
     1.0 / independent.min(referred_rows).max(domains().fold(1.0, f64::max))
 }
 
@@ -87,7 +89,9 @@ impl Matches {
             JoinKind::Inner => self.pairs.max((left_rows * right_rows).min(1.0)),
             JoinKind::Left => (self.pairs + unmatched_left).max(left_rows),
             JoinKind::Right => (self.pairs + unmatched_right).max(right_rows),
-            JoinKind::Full => (self.pairs + unmatched_left + unmatched_right).max(left_rows).max(right_rows),
+            JoinKind::Full => {
+                (self.pairs + unmatched_left + unmatched_right).max(left_rows).max(right_rows)
+            }
             JoinKind::Semi => (left_rows * self.left_share).max(left_rows.min(1.0)),
             // Nobody asks for the rows without a match expecting none.
             JoinKind::Anti => unmatched_left.max(0.2 * left_rows),
@@ -96,7 +100,10 @@ impl Matches {
     }
 }
 
-fn keys_of<'e>(condition: &'e [Expr], right: &Estimate) -> (Vec<(&'e Expr, &'e Expr)>, Vec<&'e Expr>) {
+fn keys_of<'e>(
+    condition: &'e [Expr],
+    right: &Estimate,
+) -> (Vec<(&'e Expr, &'e Expr)>, Vec<&'e Expr>) {
     let right_columns: ColumnSet = condition
         .iter()
         .flat_map(Expr::fields)
@@ -121,14 +128,18 @@ pub fn matches(condition: &[Expr], left: &Estimate, right: &Estimate) -> Matches
         (pair[0], pair[1])
     };
     // Only columns of one table make a compound key.
-    let tables = |(left_key, right_key): &(&Expr, &Expr)| (left.source(left_key), right.source(right_key));
+    let tables =
+        |(left_key, right_key): &(&Expr, &Expr)| (left.source(left_key), right.source(right_key));
     keys.cold_sort_by_key(tables);
     let compounds = keys.chunk_by(|a, b| tables(a) == tables(b));
-    let share: f64 = compounds.map(|compound| match_share(&compound.iter().map(aligned).collect::<Vec<_>>())).product();
+    let share: f64 = compounds
+        .map(|compound| match_share(&compound.iter().map(aligned).collect::<Vec<_>>()))
+        .product();
     let passing = residual_share(residual, &[left, right]);
     // A row has a match if the other side has its key, and one of the rows with that key passes the rest.
     let matched = |other: &Estimate, groups: f64| {
-        (groups * share).min(1.0) * (1.0 - (1.0 - passing).powf((other.rows / groups.max(1.0)).clamp(1.0, 4.0)))
+        (groups * share).min(1.0)
+            * (1.0 - (1.0 - passing).powf((other.rows / groups.max(1.0)).clamp(1.0, 4.0)))
     };
     Matches {
         pairs: (left.rows * right.rows * share * passing).min(MOST_ROWS),
@@ -147,8 +158,11 @@ pub fn residual_share(terms: Vec<&Expr>, inputs: &[&Estimate]) -> f64 {
 pub fn pick_columns<'e>(terms: impl Iterator<Item = &'e Expr>, inputs: &[&Estimate]) -> Estimate {
     let mut both = Estimate::of_rows(inputs.iter().map(|input| input.rows).fold(1.0, f64::max));
     for field in terms.flat_map(Expr::fields) {
-        if let Some((input, column)) = inputs.iter().find_map(|input| Some((input, input.columns.get(&field.id)?))) {
-            both.columns.entry(field.id).insert(column.clone()).get_mut().at_most = column.at_most.min(input.rows);
+        if let Some((input, column)) =
+            inputs.iter().find_map(|input| Some((input, input.columns.get(&field.id)?)))
+        {
+            both.columns.entry(field.id).insert(column.clone()).get_mut().at_most =
+                column.at_most.min(input.rows);
         }
     }
     both
@@ -167,10 +181,18 @@ pub(super) fn output(join: &Join, left: &Estimate, right: &Estimate) -> Estimate
         }
         side.columns
     };
-    let left_share = if join.kind == JoinKind::Anti { rows / left.rows.max(1.0) } else { matches.left_share };
-    let mut output = Estimate { rows, columns: side(left, if keeps_left { 1.0 } else { left_share }, keeps_right) };
+    let left_share =
+        if join.kind == JoinKind::Anti { rows / left.rows.max(1.0) } else { matches.left_share };
+    let mut output = Estimate {
+        rows,
+        columns: side(left, if keeps_left { 1.0 } else { left_share }, keeps_right),
+    };
     if join.kind.outputs_right() {
-        output.columns.extend(side(right, if keeps_right { 1.0 } else { matches.right_share }, keeps_left));
+        output.columns.extend(side(
+            right,
+            if keeps_right { 1.0 } else { matches.right_share },
+            keeps_left,
+        ));
     }
     if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) {
         join.condition.iter().for_each(|term| output.exclude_nulls(term));
@@ -178,7 +200,10 @@ pub(super) fn output(join: &Join, left: &Estimate, right: &Estimate) -> Estimate
             let on_left = left.profile(left_key).distinct * matches.left_share.sqrt();
             let common = on_left.min(right.profile(right_key).distinct).max(1.0);
             for field in [left_key, right_key].into_iter().filter_map(Expr::as_column) {
-                output.columns.entry(field.id).and_modify(|column| column.at_most = column.at_most.min(common));
+                output
+                    .columns
+                    .entry(field.id)
+                    .and_modify(|column| column.at_most = column.at_most.min(common));
             }
         }
     }

@@ -39,8 +39,9 @@ impl Estimate {
     /// The size of these columns in memory.
     pub fn bytes(&self, fields: &[Field]) -> f64 {
         let width = |field: &Field| {
-            column::fixed_bytes(&field.data_type)
-                .unwrap_or_else(|| self.columns.get(&field.id).map_or(32.0, |column| column.profile.mean_bytes))
+            column::fixed_bytes(&field.data_type).unwrap_or_else(|| {
+                self.columns.get(&field.id).map_or(32.0, |column| column.profile.mean_bytes)
+            })
         };
         self.rows * fields.iter().map(width).sum::<f64>().max(1.0)
     }
@@ -56,7 +57,9 @@ impl Estimate {
 
     /// For a table before its filters: whether the column tells all its rows apart. `true` is certain.
     pub(super) fn is_stored_key(&self, column: ColumnId) -> bool {
-        self.columns.get(&column).is_some_and(|column| column.profile.unique && !column.profile.nullable)
+        self.columns
+            .get(&column)
+            .is_some_and(|column| column.profile.unique && !column.profile.nullable)
     }
 
     /// No value is outside these bounds. They are certain.
@@ -66,7 +69,9 @@ impl Estimate {
 
     /// The commonest values, each with its share of the rows, commonest first.
     pub fn heavy_hitters(&self, column: ColumnId) -> Vec<(Scalar, f64)> {
-        self.columns.get(&column).map_or_else(Vec::new, |column| column.profile.heavy_hitters.clone())
+        self.columns
+            .get(&column)
+            .map_or_else(Vec::new, |column| column.profile.heavy_hitters.clone())
     }
 
     /// The number of combinations of values that these expressions take.
@@ -78,11 +83,17 @@ impl Estimate {
             let distinct = (distinct + f64::from(u8::from(nullable && distinct < 100.0))).max(1.0);
             let source = self.source(key);
             match tables.iter_mut().find(|table| table.0 == source && source.is_some()) {
-                Some(table) => (table.1, table.2) = (table.1 * distinct, table.2.min(rows).max(distinct)),
+                Some(table) => {
+                    (table.1, table.2) = (table.1 * distinct, table.2.min(rows).max(distinct))
+                }
                 None => tables.push((source, distinct, rows.max(distinct))),
             }
         }
-        tables.iter().map(|(_, combinations, rows)| combinations.min(*rows)).product::<f64>().min(self.rows)
+        tables
+            .iter()
+            .map(|(_, combinations, rows)| combinations.min(*rows))
+            .product::<f64>()
+            .min(self.rows)
     }
 
     /// Keeps this share of the rows, chosen without regard to any column.

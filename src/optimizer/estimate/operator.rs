@@ -28,7 +28,10 @@ impl Estimator<'_> {
             Operator::SharedScan(scan) => self.shared_scan(scan),
             Operator::Filter(_) => filtered(inputs[0].clone()),
             Operator::Project(project) => {
-                let columns = project.columns.iter().map(|(field, expr)| (field.id, inputs[0].computed(field, expr)));
+                let columns = project
+                    .columns
+                    .iter()
+                    .map(|(field, expr)| (field.id, inputs[0].computed(field, expr)));
                 Estimate { rows: inputs[0].rows, columns: columns.collect() }
             }
             Operator::Join(Join { kind: JoinKind::Mark(mark), .. }) => {
@@ -42,12 +45,13 @@ impl Estimator<'_> {
             Operator::Subquery(_) | Operator::Window(_) => extended(inputs[0].clone()),
             Operator::Aggregate(aggregate) => grouped(aggregate, inputs[0]),
             Operator::Expand(expand) => expanded(expand, inputs[0]),
-            Operator::Generate(_) => {
-                extended(Estimate { rows: (inputs[0].rows * GENERATED_ROWS).min(MOST_ROWS), ..inputs[0].clone() })
-            }
+            Operator::Generate(_) => extended(Estimate {
+                rows: (inputs[0].rows * GENERATED_ROWS).min(MOST_ROWS),
+                ..inputs[0].clone()
+            }),
             Operator::Limit(limit) => {
-                let rows =
-                    (inputs[0].rows - limit.offset as f64).min(limit.count.map_or(MOST_ROWS, |count| count as f64));
+                let rows = (inputs[0].rows - limit.offset as f64)
+                    .min(limit.count.map_or(MOST_ROWS, |count| count as f64));
                 let mut output = inputs[0].clone();
                 output.thin(rows / output.rows.max(1.0));
                 output
@@ -74,7 +78,10 @@ impl Estimator<'_> {
 
 impl Estimate {
     fn add_unknown(&mut self, field: &Field) {
-        self.columns.insert(field.id, ColumnEstimate::ready(Profile::unknown(self.rows, &field.data_type), field.id));
+        self.columns.insert(
+            field.id,
+            ColumnEstimate::ready(Profile::unknown(self.rows, &field.data_type), field.id),
+        );
     }
 }
 
@@ -88,21 +95,40 @@ fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
         let regrouped = move || {
             let profile = key.settled(input_rows);
             let null_share = profile.null_share.min(1.0 / profile.distinct.max(1.0));
-            Profile { rows: profile.rows.min(rows), null_share, heavy_hitters: Vec::new(), ..profile }
+            Profile {
+                rows: profile.rows.min(rows),
+                null_share,
+                heavy_hitters: Vec::new(),
+                ..profile
+            }
         };
         output.columns.insert(field.id, ColumnEstimate::new(lazy(regrouped), source));
     }
     for (field, call) in &aggregate.aggregates {
         let unknown = Profile::unknown(rows, &field.data_type);
         let profile = match (call.function, &call.args[..]) {
-            (AggregateFunction::Count, _) => {
-                Profile { nullable: false, distinct: rows.min(100.0), domain: rows.min(100.0), ..unknown }
-            }
+            (AggregateFunction::Count, _) => Profile {
+                nullable: false,
+                distinct: rows.min(100.0),
+                domain: rows.min(100.0),
+                ..unknown
+            },
             // These give one of the values that they are given.
-            (AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::AnyValue, [argument]) => {
-                let Profile { distinct, domain, bounds, nullable, mean_bytes, .. } = input.profile(argument);
+            (
+                AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::AnyValue,
+                [argument],
+            ) => {
+                let Profile { distinct, domain, bounds, nullable, mean_bytes, .. } =
+                    input.profile(argument);
                 let nullable = nullable || !has_keys || call.filter.is_some();
-                Profile { distinct: distinct.min(rows), domain, bounds, nullable, mean_bytes, ..unknown }
+                Profile {
+                    distinct: distinct.min(rows),
+                    domain,
+                    bounds,
+                    nullable,
+                    mean_bytes,
+                    ..unknown
+                }
             }
             _ => unknown,
         };
@@ -112,10 +138,16 @@ fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
 }
 
 fn expanded(expand: &Expand, input: &Estimate) -> Estimate {
-    let mut output = Estimate { rows: (input.rows * expand.variants.len() as f64).min(MOST_ROWS), ..input.clone() };
+    let mut output = Estimate {
+        rows: (input.rows * expand.variants.len() as f64).min(MOST_ROWS),
+        ..input.clone()
+    };
     for (place, field) in expand.fields.iter().enumerate() {
         let values = || expand.variants.iter().map(|variant| &variant[place]);
-        let profile = Profile::combined(values().map(|value| input.profile(value)).collect(), &field.data_type);
+        let profile = Profile::combined(
+            values().map(|value| input.profile(value)).collect(),
+            &field.data_type,
+        );
         let source = values().find_map(|value| input.source(value)).unwrap_or(field.id);
         output.columns.insert(field.id, ColumnEstimate::ready(profile, source));
     }
@@ -125,13 +157,17 @@ fn expanded(expand: &Expand, input: &Estimate) -> Estimate {
 fn united(union: &Union, inputs: &[&Estimate]) -> Estimate {
     let mut output = Estimate::of_rows(inputs.iter().map(|input| input.rows).sum());
     for (place, field) in union.fields.iter().enumerate() {
-        let part =
-            |(input, branch): (&&Estimate, &Vec<Field>)| (input.computed(field, &branch[place].expr()), input.rows);
+        let part = |(input, branch): (&&Estimate, &Vec<Field>)| {
+            (input.computed(field, &branch[place].expr()), input.rows)
+        };
         let parts: Vec<_> = inputs.iter().zip(&union.branches).map(part).collect();
         let data_type = field.data_type.clone();
         let combined = move || {
             Profile::combined(
-                parts.iter().map(|(part, rows)| Profile { rows: *rows, ..part.settled(*rows) }).collect(),
+                parts
+                    .iter()
+                    .map(|(part, rows)| Profile { rows: *rows, ..part.settled(*rows) })
+                    .collect(),
                 &data_type,
             )
         };
@@ -151,8 +187,11 @@ pub(super) fn work(operator: &Operator, inputs: &[Estimate], output: &Estimate) 
         Operator::Scan(scan) => {
             // Each filter sees what the ones before it have left, and they are taken to be equally selective.
             let (rows, filters) = (tables::stored_rows(scan), scan.filters.len() as i32);
-            let kept_by_each = (output.rows / rows.max(1.0)).min(1.0).powf(1.0 / f64::from(filters.max(1)));
-            VALUE * ((0..filters).map(|earlier| rows * kept_by_each.powi(earlier)).sum::<f64>() + values)
+            let kept_by_each =
+                (output.rows / rows.max(1.0)).min(1.0).powf(1.0 / f64::from(filters.max(1)));
+            VALUE
+                * ((0..filters).map(|earlier| rows * kept_by_each.powi(earlier)).sum::<f64>()
+                    + values)
         }
         Operator::FileScan(scan) => PARSE * scan.files.estimated_rows() as f64,
         Operator::Join(_) | Operator::Subquery(_) => {
@@ -162,9 +201,10 @@ pub(super) fn work(operator: &Operator, inputs: &[Estimate], output: &Estimate) 
         Operator::Aggregate(aggregate) if aggregate.keys.is_empty() => VALUE * inputs[0].rows,
         Operator::Aggregate(_) => inputs[0].rows + 3.0 * output.rows,
         Operator::Sort(_) | Operator::Window(_) => 8.0 * output.rows,
-        Operator::Filter(_) | Operator::Project(_) | Operator::Expand(_) | Operator::Generate(_) => {
-            VALUE * inputs[0].rows.max(output.rows)
-        }
+        Operator::Filter(_)
+        | Operator::Project(_)
+        | Operator::Expand(_)
+        | Operator::Generate(_) => VALUE * inputs[0].rows.max(output.rows),
         _ => 0.0,
     }
 }

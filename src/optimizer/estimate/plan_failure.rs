@@ -20,8 +20,11 @@ impl Estimator<'_> {
             Operator::Aggregate(aggregate) => {
                 // The types alone settle most sums, which saves reading statistics.
                 let mut rows = None;
-                for (field, sum) in aggregate.aggregates.iter().filter(|(_, call)| may_overflow(call)) {
-                    if rows.get_or_insert_with(|| self.estimate_plan(&plan.inputs[0])).can_sum(sum) {
+                for (field, sum) in
+                    aggregate.aggregates.iter().filter(|(_, call)| may_overflow(call))
+                {
+                    if rows.get_or_insert_with(|| self.estimate_plan(&plan.inputs[0])).can_sum(sum)
+                    {
                         self.safe_sums.insert(field.id);
                     }
                 }
@@ -49,9 +52,11 @@ impl Estimator<'_> {
                 .aggregates
                 .iter()
                 .any(|(field, call)| may_overflow(call) && !self.safe_sums.contains(&field.id)),
-            Operator::Window(window) => {
-                window.functions.iter().filter_map(|(_, call, _)| call.as_aggregate()).any(|call| may_overflow(&call))
-            }
+            Operator::Window(window) => window
+                .functions
+                .iter()
+                .filter_map(|(_, call, _)| call.as_aggregate())
+                .any(|call| may_overflow(&call)),
             Operator::Subquery(Subquery::Scalar { .. }) => !has_at_most_one_row(&plan.inputs[1]),
             Operator::SharedScan(scan) => self.fallible_shared.contains(&scan.id),
             _ => false,

@@ -54,8 +54,9 @@ impl Estimate {
             Op::And => {
                 // Many rows, so that rounding up to one row does not distort the share.
                 let mut sample = Estimate::of_rows(self.rows.max(1e12));
-                let known =
-                    condition.fields().filter_map(|field| Some((field.id, self.columns.get(&field.id)?.clone())));
+                let known = condition
+                    .fields()
+                    .filter_map(|field| Some((field.id, self.columns.get(&field.id)?.clone())));
                 sample.columns.extend(known);
                 let before = sample.rows;
                 sample.restrict(args);
@@ -67,15 +68,27 @@ impl Estimate {
             Op::IsNull if args[0].as_column().is_some() => self.profile(&args[0]).null_share,
             Op::IsNull => 0.05,
             Op::Compare(comparison) if args[1].as_literal().is_none() => {
-                let equal = || 1.0 / self.profile(&args[0]).distinct.max(self.profile(&args[1]).distinct).max(1.0);
+                let equal = || {
+                    1.0 / self
+                        .profile(&args[0])
+                        .distinct
+                        .max(self.profile(&args[1]).distinct)
+                        .max(1.0)
+                };
                 match comparison {
                     Comparison::Equal | Comparison::NullSafeEqual => equal(),
                     Comparison::NotEqual => 1.0 - equal().min(0.5),
                     _ => INEQUALITY,
                 }
             }
-            Op::Compare(_) | Op::In(_) => narrow(self.profile(&args[0]), condition).map_or(UNKNOWN, |(share, _)| share),
-            Op::Call(function) if matches!(function.builtin_name(), Some("like" | "ilike" | "rlike")) => PATTERN,
+            Op::Compare(_) | Op::In(_) => {
+                narrow(self.profile(&args[0]), condition).map_or(UNKNOWN, |(share, _)| share)
+            }
+            Op::Call(function)
+                if matches!(function.builtin_name(), Some("like" | "ilike" | "rlike")) =>
+            {
+                PATTERN
+            }
             Op::Column(_) => 0.5,
             _ => UNKNOWN,
         };
@@ -101,8 +114,14 @@ fn narrow(mut profile: Profile, term: &Expr) -> Option<(f64, Profile)> {
         _ => return None,
     };
     let share = share.clamp(0.0, 1.0);
-    profile.heavy_hitters.iter_mut().for_each(|(_, part)| *part = (*part / share.max(f64::MIN_POSITIVE)).min(1.0));
-    Some((share, Profile { rows: profile.rows * share, nullable: false, null_share: 0.0, ..profile }))
+    profile
+        .heavy_hitters
+        .iter_mut()
+        .for_each(|(_, part)| *part = (*part / share.max(f64::MIN_POSITIVE)).min(1.0));
+    Some((
+        share,
+        Profile { rows: profile.rows * share, nullable: false, null_share: 0.0, ..profile },
+    ))
 }
 
 fn share_of(profile: &Profile, value: &Scalar) -> f64 {
@@ -111,19 +130,27 @@ fn share_of(profile: &Profile, value: &Scalar) -> f64 {
     }
     let hitters = &profile.heavy_hitters;
     hitters.iter().find(|(hitter, _)| hitter == value).map_or_else(
-        || light_share(profile) / (profile.domain.min(profile.distinct * 4.0) - hitters.len() as f64).max(1.0),
+        || {
+            light_share(profile)
+                / (profile.domain.min(profile.distinct * 4.0) - hitters.len() as f64).max(1.0)
+        },
         |(_, share)| *share,
     )
 }
 
 /// The share of rows that hold neither NULL nor a heavy hitter.
 fn light_share(profile: &Profile) -> f64 {
-    (1.0 - profile.null_share - profile.heavy_hitters.iter().map(|(_, share)| share).sum::<f64>()).max(0.0)
+    (1.0 - profile.null_share - profile.heavy_hitters.iter().map(|(_, share)| share).sum::<f64>())
+        .max(0.0)
 }
 
 /// `values` are ascending.
 fn keep_values(profile: &mut Profile, values: &[Scalar]) -> f64 {
-    let share = values.iter().map(|value| share_of(profile, value)).sum::<f64>().min(1.0 - profile.null_share);
+    let share = values
+        .iter()
+        .map(|value| share_of(profile, value))
+        .sum::<f64>()
+        .min(1.0 - profile.null_share);
     profile.domain = profile.domain.min(values.len() as f64);
     profile.distinct = profile.distinct.min(profile.domain);
     profile.heavy_hitters.retain(|(hitter, _)| values.binary_search(hitter).is_ok());
@@ -134,14 +161,19 @@ fn keep_values(profile: &mut Profile, values: &[Scalar]) -> f64 {
 fn keep_range(profile: &mut Profile, comparison: Comparison, limit: &Scalar) -> f64 {
     let is_upper = matches!(comparison, Comparison::Less | Comparison::LessOrEqual);
     let is_inclusive = matches!(comparison, Comparison::LessOrEqual | Comparison::GreaterOrEqual);
-    let below = profile.bounds.as_ref().and_then(|bounds| share_below(bounds, limit, is_upper == is_inclusive));
+    let below = profile
+        .bounds
+        .as_ref()
+        .and_then(|bounds| share_below(bounds, limit, is_upper == is_inclusive));
     let mut spread = below.map_or(INEQUALITY, |below| if is_upper { below } else { 1.0 - below });
     if spread > 0.0 {
         // A range that is narrow for its type, as DECIMAL's often are, still holds a whole value.
         spread = spread.max(1.0 / profile.domain.max(1.0));
     }
     let light = light_share(profile);
-    profile.heavy_hitters.retain(|(value, _)| if value == limit { is_inclusive } else { (value < limit) == is_upper });
+    profile.heavy_hitters.retain(|(value, _)| {
+        if value == limit { is_inclusive } else { (value < limit) == is_upper }
+    });
     profile.domain = (profile.domain * spread).max(1.0);
     profile.distinct = (profile.distinct * spread).max(1.0);
     if let Some((low, high)) = &mut profile.bounds {
@@ -159,10 +191,13 @@ fn share_below((low, high): &(Scalar, Scalar), limit: &Scalar, inclusive: bool) 
     if limit > high || (limit == high && inclusive) {
         return Some(1.0);
     }
-    let common =
-        low.as_bytes().zip(high.as_bytes()).map_or(0, |(a, b)| a.iter().zip(b).take_while(|(a, b)| a == b).count());
+    let common = low
+        .as_bytes()
+        .zip(high.as_bytes())
+        .map_or(0, |(a, b)| a.iter().zip(b).take_while(|(a, b)| a == b).count());
     let step = if matches!(limit, Scalar::Int(_)) { 1.0 } else { 0.0 };
-    let (low, high, limit) = (position(low, common)?, position(high, common)?, position(limit, common)?);
+    let (low, high, limit) =
+        (position(low, common)?, position(high, common)?, position(limit, common)?);
     let share = (limit - low + if inclusive { step } else { 0.0 }) / (high - low + step);
     share.is_finite().then(|| share.clamp(1e-6, 1.0 - 1e-6))
 }

@@ -29,7 +29,11 @@ impl Cache {
         let known = self.0.entry(scan.table.id).or_default();
         let is_same = |scanned: &Scanned| {
             scanned.partitions.len() == scan.partitions.len()
-                && scanned.partitions.iter().zip(&scan.partitions).all(|(a, b)| Arc::ptr_eq(a, b) || a.key == b.key)
+                && scanned
+                    .partitions
+                    .iter()
+                    .zip(&scan.partitions)
+                    .all(|(a, b)| Arc::ptr_eq(a, b) || a.key == b.key)
         };
         let index = known.iter().position(is_same).unwrap_or_else(|| {
             known.push(Scanned {
@@ -60,7 +64,8 @@ impl Estimator<'_> {
                 ScanColumn::Stored(id) => scanned.stored.entry(id).or_insert_with(|| {
                     let reader = self.snapshot.reader(&scan.table);
                     lazy(move || {
-                        let runs: Vec<_> = partitions.iter().flat_map(|partition| &partition.runs).collect();
+                        let runs: Vec<_> =
+                            partitions.iter().flat_map(|partition| &partition.runs).collect();
                         // Damaged statistics teach nothing. The scan reports the damage, if it needs that run.
                         match column_statistics(&reader, &runs, id, &data_type) {
                             Ok(statistics) => Profile::stored(statistics, rows, &data_type),
@@ -68,22 +73,36 @@ impl Estimator<'_> {
                         }
                     })
                 }),
-                ScanColumn::Partition(place) => scanned.partition_columns.entry(place).or_insert_with(|| {
-                    lazy(move || {
-                        let count =
-                            |partition: &Arc<Partition>| (partition.key[place].clone(), partition.rows() as f64);
-                        Profile::counted(partitions.iter().map(count).collect(), &data_type)
+                ScanColumn::Partition(place) => {
+                    scanned.partition_columns.entry(place).or_insert_with(|| {
+                        lazy(move || {
+                            let count = |partition: &Arc<Partition>| {
+                                (partition.key[place].clone(), partition.rows() as f64)
+                            };
+                            Profile::counted(partitions.iter().map(count).collect(), &data_type)
+                        })
                     })
-                }),
-                ScanColumn::Linked { member, column } => scanned.linked.entry((member, column)).or_insert_with(|| {
-                    let (snapshot, view) = (self.snapshot.clone(), scan.table.clone());
-                    lazy(move || {
-                        let profile = linked_profile(&snapshot, &view, (member, column), &data_type);
-                        let profile = profile.unwrap_or_else(|| Profile::unknown(rows, &data_type));
-                        Profile { rows, distinct: profile.distinct.min(rows), unique: false, ..profile }
+                }
+                ScanColumn::Linked { member, column } => {
+                    scanned.linked.entry((member, column)).or_insert_with(|| {
+                        let (snapshot, view) = (self.snapshot.clone(), scan.table.clone());
+                        lazy(move || {
+                            let profile =
+                                linked_profile(&snapshot, &view, (member, column), &data_type);
+                            let profile =
+                                profile.unwrap_or_else(|| Profile::unknown(rows, &data_type));
+                            Profile {
+                                rows,
+                                distinct: profile.distinct.min(rows),
+                                unique: false,
+                                ..profile
+                            }
+                        })
                     })
-                }),
-                ScanColumn::RowId => &lazy(move || Profile { nullable: false, ..Profile::unknown(rows, &data_type) }),
+                }
+                ScanColumn::RowId => {
+                    &lazy(move || Profile { nullable: false, ..Profile::unknown(rows, &data_type) })
+                }
             };
             (field.id, ColumnEstimate::new(profile.clone(), scan.columns[0].0.id))
         };
@@ -92,9 +111,16 @@ impl Estimator<'_> {
 }
 
 /// Of a column in the copy of a dimension, whose rows are taken to be linked to equally often, and may not be at all.
-fn linked_profile(snapshot: &Snapshot, view: &Table, (member, id): (usize, u32), of: &DataType) -> Option<Profile> {
+fn linked_profile(
+    snapshot: &Snapshot,
+    view: &Table,
+    (member, id): (usize, u32),
+    of: &DataType,
+) -> Option<Profile> {
     let (copy, partition) = snapshot.dimension(view, member).ok()??;
-    let statistics = column_statistics(&snapshot.reader(&copy), &Vec::from_iter(&partition.runs), id, of).ok()?;
+    let statistics =
+        column_statistics(&snapshot.reader(&copy), &Vec::from_iter(&partition.runs), id, of)
+            .ok()?;
     Some(Profile { nullable: true, ..Profile::stored(statistics, partition.rows() as f64, of) })
 }
 
@@ -117,7 +143,10 @@ pub(super) fn values(values: &Values) -> Estimate {
     for (field, column) in values.fields.iter().zip(&values.rows.columns) {
         let (column, data_type) = (column.clone(), field.data_type.clone());
         let profile = lazy(move || {
-            Profile::counted((0..column.len()).map(|row| (column.scalar(row), 1.0)).collect(), &data_type)
+            Profile::counted(
+                (0..column.len()).map(|row| (column.scalar(row), 1.0)).collect(),
+                &data_type,
+            )
         });
         estimate.columns.insert(field.id, ColumnEstimate::new(profile, values.fields[0].id));
     }

@@ -40,13 +40,22 @@ fn ordered(mut plan: Plan, estimator: &mut Estimator) -> Result<Estimated> {
     over(plan.operator, inputs, estimator)
 }
 
-fn over(operator: Operator, inputs: Vec<Estimated>, estimator: &mut Estimator) -> Result<Estimated> {
-    let estimate = estimator.estimate(&operator, &inputs.iter().map(|(_, estimate)| estimate).collect::<Vec<_>>())?;
+fn over(
+    operator: Operator,
+    inputs: Vec<Estimated>,
+    estimator: &mut Estimator,
+) -> Result<Estimated> {
+    let estimate = estimator
+        .estimate(&operator, &inputs.iter().map(|(_, estimate)| estimate).collect::<Vec<_>>())?;
     Ok((Plan::new(operator, inputs.into_iter().map(|(plan, _)| plan).collect()), estimate))
 }
 
 fn filtered(input: Estimated, terms: Vec<Expr>, estimator: &mut Estimator) -> Result<Estimated> {
-    if terms.is_empty() { Ok(input) } else { over(Operator::Filter(Expr::all(terms)), vec![input], estimator) }
+    if terms.is_empty() {
+        Ok(input)
+    } else {
+        over(Operator::Filter(Expr::all(terms)), vec![input], estimator)
+    }
 }
 
 /// Whether the plan is a join, perhaps filtered, that can trade places with the joins around it.
@@ -81,12 +90,22 @@ struct Parts {
 
 impl Parts {
     /// Takes the plan apart into at most `room` inputs. `above` is the conditions that will be applied to it.
-    fn add(&mut self, mut plan: Plan, room: u32, above: &mut Vec<Expr>, estimator: &Estimator) -> Set {
+    fn add(
+        &mut self,
+        mut plan: Plan,
+        room: u32,
+        above: &mut Vec<Expr>,
+        estimator: &Estimator,
+    ) -> Set {
         if room > 1 && can_wait(&plan, above, estimator) {
             let below = self.add(plan.inputs.remove(0), room, above, estimator);
             if let Operator::Project(project) = plan.operator {
                 self.computed.push(
-                    project.columns.into_iter().filter(|(field, expr)| expr.as_column() != Some(field)).collect(),
+                    project
+                        .columns
+                        .into_iter()
+                        .filter(|(field, expr)| expr.as_column() != Some(field))
+                        .collect(),
                 );
             }
             return below;
@@ -96,16 +115,21 @@ impl Parts {
         }
         let outer_terms = above.len();
         above.extend(plan.operator.expressions().cloned());
-        let mut below = self.add(plan.inputs.remove(0), room - plan.inputs.len() as u32, above, estimator);
+        let mut below =
+            self.add(plan.inputs.remove(0), room - plan.inputs.len() as u32, above, estimator);
         match plan.operator {
             Operator::Join(join) if join.kind != JoinKind::Inner => {
                 above.truncate(outer_terms);
                 return below | self.add_input(plan.inputs.remove(0), Some((join, below)));
             }
-            Operator::Join(_) => below |= self.add(plan.inputs.remove(0), room - below.count_ones(), above, estimator),
+            Operator::Join(_) => {
+                below |=
+                    self.add(plan.inputs.remove(0), room - below.count_ones(), above, estimator)
+            }
             _ => {}
         }
-        self.terms.extend(above.drain(outer_terms..).flat_map(Expr::conjuncts).map(|term| (term, below)));
+        self.terms
+            .extend(above.drain(outer_terms..).flat_map(Expr::conjuncts).map(|term| (term, below)));
         below
     }
 
@@ -117,11 +141,16 @@ impl Parts {
 
 /// Whether the plan is a projection between joins that could as well be above them.
 fn can_wait(plan: &Plan, above: &[Expr], estimator: &Estimator) -> bool {
-    matches!(plan.operator, Operator::Project(_)) && is_movable_join(&plan.inputs[0], estimator) && {
-        let computed = ids(plan.operator.fields_introduced());
-        !above.iter().any(|term| reads_any(term, &computed))
-            && !plan.operator.expressions().any(|expr| expr.is_volatile() || estimator.may_fail(expr))
-    }
+    matches!(plan.operator, Operator::Project(_))
+        && is_movable_join(&plan.inputs[0], estimator)
+        && {
+            let computed = ids(plan.operator.fields_introduced());
+            !above.iter().any(|term| reads_any(term, &computed))
+                && !plan
+                    .operator
+                    .expressions()
+                    .any(|expr| expr.is_volatile() || estimator.may_fail(expr))
+        }
 }
 
 fn reordered(plan: Plan, estimator: &mut Estimator) -> Result<Estimated> {
@@ -154,13 +183,21 @@ fn build(
         let (plan, estimate) = &mut inputs[members(set).next().unwrap_or_default()];
         return Ok((plan.take(), std::mem::take(estimate)));
     };
-    let halves =
-        vec![build(left, graph, choices, inputs, estimator)?, build(right, graph, choices, inputs, estimator)?];
+    let halves = vec![
+        build(left, graph, choices, inputs, estimator)?,
+        build(right, graph, choices, inputs, estimator)?,
+    ];
     let terms = graph.terms_between(left, right);
     match graph.attachment(right) {
-        Some(attachment) => {
-            filtered(over(Operator::Join(attachment.join.clone()), halves, estimator)?, terms, estimator)
-        }
-        None => over(Operator::Join(Join { kind: JoinKind::Inner, condition: terms }), halves, estimator),
+        Some(attachment) => filtered(
+            over(Operator::Join(attachment.join.clone()), halves, estimator)?,
+            terms,
+            estimator,
+        ),
+        None => over(
+            Operator::Join(Join { kind: JoinKind::Inner, condition: terms }),
+            halves,
+            estimator,
+        ),
     }
 }

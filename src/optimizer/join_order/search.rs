@@ -71,7 +71,9 @@ impl Search<'_> {
     /// The two sets as a left and a right input, if they can be joined. Inner joins keep the order that was written.
     fn oriented(&self, a: Set, b: Set) -> Option<(Set, Set)> {
         match (self.graph.attachment(a), self.graph.attachment(b)) {
-            (None, None) => Some(if a.trailing_zeros() < b.trailing_zeros() { (a, b) } else { (b, a) }),
+            (None, None) => {
+                Some(if a.trailing_zeros() < b.trailing_zeros() { (a, b) } else { (b, a) })
+            }
             (None, Some(attachment)) => (attachment.needs & !a == 0).then_some((a, b)),
             (Some(attachment), None) => (attachment.needs & !b == 0).then_some((b, a)),
             (Some(_), Some(_)) => None,
@@ -130,7 +132,9 @@ impl Search<'_> {
 
     /// Says whether it found a way to join all the nodes.
     fn exactly(&mut self, nodes: &[Set]) -> bool {
-        let Some(mut pairs) = Enumeration::connected_pairs(self.adjacency(nodes)) else { return false };
+        let Some(mut pairs) = Enumeration::connected_pairs(self.adjacency(nodes)) else {
+            return false;
+        };
         pairs.sort_by_key(|(a, b)| (a | b).count_ones());
         let relations = |set: Set| members(set).fold(0, |all, node| all | nodes[node]);
         for (a, b) in pairs {
@@ -142,10 +146,13 @@ impl Search<'_> {
     /// For each node, the nodes next to it. Parts with no condition between them are linked by their smallest nodes.
     fn adjacency(&self, nodes: &[Set]) -> Vec<Set> {
         let choice = |node: usize| &self.choices.0[&nodes[node]];
-        let next_to =
-            |node| (0..nodes.len()).filter(move |&other| other != node && choice(node).neighbours & nodes[other] != 0);
-        let mut adjacent: Vec<Set> =
-            (0..nodes.len()).map(|node| next_to(node).fold(0, |set, other| set | 1 << other)).collect();
+        let next_to = |node| {
+            (0..nodes.len())
+                .filter(move |&other| other != node && choice(node).neighbours & nodes[other] != 0)
+        };
+        let mut adjacent: Vec<Set> = (0..nodes.len())
+            .map(|node| next_to(node).fold(0, |set, other| set | 1 << other))
+            .collect();
         let mut smallest_first: Vec<usize> =
             (0..nodes.len()).filter(|&node| self.graph.attachment(nodes[node]).is_none()).collect();
         smallest_first.cold_sort_by(|&a, &b| choice(a).rows.total_cmp(&choice(b).rows));
@@ -196,7 +203,12 @@ impl Enumeration {
     }
 
     /// Visits `set`, and every connected superset that avoids `excluded`, until `visit` gives `None`.
-    fn grow(&self, set: Set, excluded: Set, visit: &mut dyn FnMut(Set) -> Option<()>) -> Option<()> {
+    fn grow(
+        &self,
+        set: Set,
+        excluded: Set,
+        visit: &mut dyn FnMut(Set) -> Option<()>,
+    ) -> Option<()> {
         visit(set)?;
         let fringe = self.around(set) & !(excluded | set);
         let mut subset = fringe & fringe.wrapping_neg();

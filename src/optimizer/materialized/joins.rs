@@ -57,7 +57,8 @@ impl<'p> Joins<'p> {
     }
 
     fn expanded_terms<'e>(&self, terms: impl IntoIterator<Item = &'e Expr>) -> Option<Vec<Expr>> {
-        let terms = terms.into_iter().map(|term| self.expanded(term)).collect::<Option<Vec<_>>>()?;
+        let terms =
+            terms.into_iter().map(|term| self.expanded(term)).collect::<Option<Vec<_>>>()?;
         Some(terms.into_iter().flat_map(Expr::conjuncts).collect())
     }
 
@@ -67,7 +68,9 @@ impl<'p> Joins<'p> {
                 self.leaves.push(Leaf { plan, scan: Some(scan), attachment: None });
                 self.terms.extend(self.expanded_terms(&scan.filters)?);
             }
-            operator if !is_flattened(operator) => self.leaves.push(Leaf { plan, scan: None, attachment: None }),
+            operator if !is_flattened(operator) => {
+                self.leaves.push(Leaf { plan, scan: None, attachment: None })
+            }
             Operator::Join(join) if join.kind != JoinKind::Inner => {
                 let preserved = usize::from(join.kind == JoinKind::Right);
                 self.add(&plan.inputs[preserved])?;
@@ -103,7 +106,12 @@ impl<'p> Joins<'p> {
         }
         match &source.operator {
             Operator::Scan(scan) if join.kind == JoinKind::Left => {
-                let terms = scan.filters.iter().chain(filters.into_iter().rev()).cloned().flat_map(Expr::conjuncts);
+                let terms = scan
+                    .filters
+                    .iter()
+                    .chain(filters.into_iter().rev())
+                    .cloned()
+                    .flat_map(Expr::conjuncts);
                 join.condition.splice(..0, terms);
                 self.leaves.push(Leaf { plan: source, scan: Some(scan), attachment: Some(join) });
             }
@@ -116,7 +124,9 @@ impl Leaf<'_> {
     /// The leaf alone, without the filters that were taken from it.
     pub fn to_plan(&self) -> Plan {
         match self.scan {
-            Some(scan) => Plan::new(Operator::Scan(Scan { filters: Vec::new(), ..scan.clone() }), Vec::new()),
+            Some(scan) => {
+                Plan::new(Operator::Scan(Scan { filters: Vec::new(), ..scan.clone() }), Vec::new())
+            }
             None => self.plan.clone(),
         }
     }

@@ -36,27 +36,43 @@ pub struct Partner {
 
 impl Match {
     /// The fact table pairs with `fact_leaf`. The members in `shunned` are left without a partner.
-    pub fn new(view: &View, joins: &Joins, fact_leaf: usize, shunned: &BTreeSet<usize>) -> Result<Self, String> {
+    pub fn new(
+        view: &View,
+        joins: &Joins,
+        fact_leaf: usize,
+        shunned: &BTreeSet<usize>,
+    ) -> Result<Self, String> {
         let attached = joins.leaves.iter().filter(|leaf| leaf.attachment.is_some());
         let padded: ColumnSet = attached.flat_map(|leaf| leaf.plan().columns()).collect();
-        let equivalences = Equivalences::of(joins.terms.iter().filter(|term| !reads_any(term, &padded)));
+        let equivalences =
+            Equivalences::of(joins.terms.iter().filter(|term| !reads_any(term, &padded)));
         let premises = Premises::new(&equivalences, &joins.terms);
         let mut found = Self { star: view.star.clone(), partners: Vec::new() };
         for number in 0..view.star.members.len() {
             let is_free = |&leaf: &usize| {
-                (number > 0 || leaf == fact_leaf) && found.partners.iter().flatten().all(|partner| partner.leaf != leaf)
+                (number > 0 || leaf == fact_leaf)
+                    && found.partners.iter().flatten().all(|partner| partner.leaf != leaf)
             };
-            let is_reachable = !shunned.contains(&number) && view.star.needs(number).all(|it| found.is_plain(it));
-            let partner = (0..joins.leaves.len()).filter(is_free).filter(|_| is_reachable).find_map(|leaf| {
-                let member = &found.star.members[number];
-                let renaming = renaming(member, joins.leaves[leaf].scan?)?;
-                let condition: Vec<_> = member.condition.iter().map(|term| term.renamed(&renaming)).collect();
-                let guard = match &joins.leaves[leaf].attachment {
-                    None => condition.iter().all(|term| premises.imply(term)).then(Vec::new)?,
-                    Some(_) => found.guard(view, number, &condition, &joins.leaves[leaf], &equivalences)?,
-                };
-                Some((Partner { leaf, guard }, renaming))
-            });
+            let is_reachable =
+                !shunned.contains(&number) && view.star.needs(number).all(|it| found.is_plain(it));
+            let partner =
+                (0..joins.leaves.len()).filter(is_free).filter(|_| is_reachable).find_map(|leaf| {
+                    let member = &found.star.members[number];
+                    let renaming = renaming(member, joins.leaves[leaf].scan?)?;
+                    let condition: Vec<_> =
+                        member.condition.iter().map(|term| term.renamed(&renaming)).collect();
+                    let guard = match &joins.leaves[leaf].attachment {
+                        None => condition.iter().all(|term| premises.imply(term)).then(Vec::new)?,
+                        Some(_) => found.guard(
+                            view,
+                            number,
+                            &condition,
+                            &joins.leaves[leaf],
+                            &equivalences,
+                        )?,
+                    };
+                    Some((Partner { leaf, guard }, renaming))
+                });
             let member = &view.star.members[number];
             match &partner {
                 Some((_, renaming)) => found.star.rename(renaming),
@@ -64,18 +80,29 @@ impl Match {
                 None if view.is_even(number) => {}
                 None => {
                     let name = &member.scan.table.name;
-                    return Err(format!("its join with {name} drops or repeats rows, and the query has no such join"));
+                    return Err(format!(
+                        "its join with {name} drops or repeats rows, and the query has no such join"
+                    ));
                 }
             }
             found.partners.push(partner.map(|(partner, _)| partner));
         }
-        let is_implied = |term: &Expr| found.star.read_by(term).all(|it| found.is_plain(it)) && premises.imply(term);
-        if found.star.filters.iter().all(is_implied) { Ok(found) } else { Err(too_few_rows(&view.star.filters)) }
+        let is_implied = |term: &Expr| {
+            found.star.read_by(term).all(|it| found.is_plain(it)) && premises.imply(term)
+        };
+        if found.star.filters.iter().all(is_implied) {
+            Ok(found)
+        } else {
+            Err(too_few_rows(&view.star.filters))
+        }
     }
 
     /// Whether the query sees the member's columns just as the view holds them.
     fn is_plain(&self, member: usize) -> bool {
-        self.partners.get(member).and_then(Option::as_ref).is_some_and(|partner| partner.guard.is_empty())
+        self.partners
+            .get(member)
+            .and_then(Option::as_ref)
+            .is_some_and(|partner| partner.guard.is_empty())
     }
 
     /// For a leaf that the query joins by LEFT JOIN, what it asks beyond `condition`, if the two can pair.
@@ -88,7 +115,8 @@ impl Match {
         equivalences: &Equivalences,
     ) -> Option<Vec<Expr>> {
         let asked = &leaf.attachment.as_ref().filter(|_| number > 0)?.condition;
-        let (by_query, by_view) = (Premises::new(equivalences, asked), Premises::new(equivalences, condition));
+        let (by_query, by_view) =
+            (Premises::new(equivalences, asked), Premises::new(equivalences, condition));
         let guard: Vec<_> = asked.iter().filter(|term| !by_view.has(term)).cloned().collect();
         let mut known = leaf.plan().columns();
         for member in (0..number).filter(|&member| self.is_plain(member)) {
@@ -96,7 +124,8 @@ impl Match {
         }
         let pairs = condition.iter().all(|term| by_query.imply(term))
             && guard.iter().all(|term| term.reads_only(&known) && !term.can_fail())
-            && (view.is_even(number) || (guard.is_empty() && self.star.members[number].is_optional));
+            && (view.is_even(number)
+                || (guard.is_empty() && self.star.members[number].is_optional));
         pairs.then_some(guard)
     }
 }
@@ -104,7 +133,10 @@ impl Match {
 /// From the member's columns to the scan's, if they are of one table.
 fn renaming(member: &Member, scan: &Scan) -> Option<Renaming> {
     let pairs = member.scan.columns.iter().filter_map(|(own, column)| {
-        scan.columns.iter().find(|(_, other)| other == column).map(|(field, _)| (own.id, field.clone()))
+        scan.columns
+            .iter()
+            .find(|(_, other)| other == column)
+            .map(|(field, _)| (own.id, field.clone()))
     });
     (member.scan.table.id == scan.table.id).then(|| pairs.collect())
 }

@@ -57,7 +57,12 @@ pub fn read_views(plan: Plan, context: &mut Context) -> Result<Plan> {
 }
 
 /// `needed` has the columns that the operators above read. With `is_inside`, the plan is part of a tree that was tried.
-fn visit(mut plan: Plan, is_inside: bool, needed: &mut ColumnSet, context: &mut Context) -> Result<Plan> {
+fn visit(
+    mut plan: Plan,
+    is_inside: bool,
+    needed: &mut ColumnSet,
+    context: &mut Context,
+) -> Result<Plan> {
     let is_tree = is_flattened(&plan.operator) || matches!(plan.operator, Operator::Scan(_));
     let is_aggregate = matches!(plan.operator, Operator::Aggregate(_));
     if is_aggregate || (is_tree && !is_inside) {
@@ -67,19 +72,28 @@ fn visit(mut plan: Plan, is_inside: bool, needed: &mut ColumnSet, context: &mut 
     }
     needed.extend(plan.operator.columns_read());
     // The right input of anything but an inner join is a leaf, and so the top of another tree.
-    let is_attached = matches!(&plan.operator, Operator::Join(join) if join.kind != JoinKind::Inner);
+    let is_attached =
+        matches!(&plan.operator, Operator::Join(join) if join.kind != JoinKind::Inner);
     let mut insides = [is_tree || is_aggregate, is_tree && !is_attached].into_iter();
     plan.try_map_inputs(&mut |input| visit(input, insides.next().unwrap_or(false), needed, context))
 }
 
 /// The plan is a tree of joins, or an aggregate over one.
-fn cheapest_with_a_view(plan: &Plan, needed: &ColumnSet, context: &mut Context) -> Result<Option<Plan>> {
+fn cheapest_with_a_view(
+    plan: &Plan,
+    needed: &ColumnSet,
+    context: &mut Context,
+) -> Result<Option<Plan>> {
     let (tree, aggregate, wanted) = match &plan.operator {
         Operator::Aggregate(_) => {
             let (aggregate, wanted) = over_columns(&plan.operator);
             (&plan.inputs[0], Some(aggregate), wanted)
         }
-        _ => (plan, None, plan.fields().iter().filter(|field| needed.contains(&field.id)).map(passed).collect()),
+        _ => (
+            plan,
+            None,
+            plan.fields().iter().filter(|field| needed.contains(&field.id)).map(passed).collect(),
+        ),
     };
     let Some(joins) = Joins::of(tree) else { return Ok(None) };
     let expanded = wanted.iter().map(|(field, expr)| Some((field.clone(), joins.expanded(expr)?)));
@@ -88,7 +102,11 @@ fn cheapest_with_a_view(plan: &Plan, needed: &ColumnSet, context: &mut Context) 
     let mut rivals = Vec::new();
     for view in context.views {
         let fact = view.stored().members[0].table;
-        for (leaf, _) in joins.leaves.iter().enumerate().filter(|(_, it)| it.scan.is_some_and(|it| it.table.id == fact))
+        for (leaf, _) in joins
+            .leaves
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.scan.is_some_and(|it| it.table.id == fact))
         {
             match rewritten(view, &joins, leaf, &expanded, context) {
                 Ok((rival, saves_joins)) => {
@@ -107,9 +125,13 @@ fn cheapest_with_a_view(plan: &Plan, needed: &ColumnSet, context: &mut Context) 
     let mut chosen: Option<(&View, Plan)> = None;
     for (cost, saves_joins, view, rival) in rivals {
         match &chosen {
-            None if cost < own_cost || (cost == own_cost && saves_joins) => chosen = Some((view, rival)),
+            None if cost < own_cost || (cost == own_cost && saves_joins) => {
+                chosen = Some((view, rival))
+            }
             None => context.note_unused(view, "reading the tables costs no more"),
-            Some((best, _)) => context.note_unused(view, &format!("{} costs no more", best.table.name)),
+            Some((best, _)) => {
+                context.note_unused(view, &format!("{} costs no more", best.table.name))
+            }
         }
     }
     Ok(chosen.map(|(view, rival)| {
@@ -122,8 +144,7 @@ fn cheapest_with_a_view(plan: &Plan, needed: &ColumnSet, context: &mut Context) 
 fn over_columns(aggregate: &Operator) -> (Operator, Vec<(Field, Expr)>) {
     let (mut aggregate, mut columns) = (aggregate.clone(), Vec::new());
     // What a FILTER clause guards must not be computed for the other rows.
-    let has_filter =
-        matches!(&aggregate, Operator::Aggregate(by) if by.aggregates.iter().any(|it| it.1.filter.is_some()));
+    let has_filter = matches!(&aggregate, Operator::Aggregate(by) if by.aggregates.iter().any(|it| it.1.filter.is_some()));
     for expr in aggregate.expressions_mut() {
         let must_stay = expr.is_volatile() || (has_filter && expr.can_fail());
         if !expr.args.is_empty() && !must_stay {
@@ -147,13 +168,15 @@ fn rewritten(
     context: &mut Context,
 ) -> Result<(Plan, bool), String> {
     // Filters and joins change places, so these would meet other rows than they do now.
-    let mut attached = joins.leaves.iter().flat_map(|leaf| &leaf.attachment).flat_map(|join| &join.condition);
+    let mut attached =
+        joins.leaves.iter().flat_map(|leaf| &leaf.attachment).flat_map(|join| &join.condition);
     if let Some(term) = attached.find(|term| context.estimator.may_fail(term)) {
         return Err(format!("{term} may fail"));
     }
     let (mut shunned, mut lack) = (BTreeSet::new(), None);
     loop {
-        let found = Match::new(view, joins, fact_leaf, &shunned).map_err(|reason| lack.clone().unwrap_or(reason))?;
+        let found = Match::new(view, joins, fact_leaf, &shunned)
+            .map_err(|reason| lack.clone().unwrap_or(reason))?;
         let field = match substitute::substitute(view, &found, joins, wanted) {
             Ok(plan) => return Ok((plan, found.partners.iter().flatten().count() > 1)),
             Err(field) => field,

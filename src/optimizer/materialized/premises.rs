@@ -21,8 +21,12 @@ impl Equivalences {
     pub fn of<'e>(terms: impl IntoIterator<Item = &'e Expr>) -> Self {
         let mut leaders = Renaming::new();
         for (a, b) in terms.into_iter().filter_map(identical_columns) {
-            let [a, b] = [a, b].map(|field| leaders.entry(field.id).or_insert_with(|| field.clone()).clone());
-            leaders.values_mut().filter(|leader| **leader == b).for_each(|leader| leader.clone_from(&a));
+            let [a, b] = [a, b]
+                .map(|field| leaders.entry(field.id).or_insert_with(|| field.clone()).clone());
+            leaders
+                .values_mut()
+                .filter(|leader| **leader == b)
+                .for_each(|leader| leader.clone_from(&a));
         }
         Self { leaders }
     }
@@ -36,7 +40,8 @@ impl Equivalences {
 /// The two floating-point zeros are equal and yet differ, and so may nested values that hold them.
 fn identical_columns(term: &Expr) -> Option<(&Field, &Field)> {
     let (Op::Compare(Comparison::Equal), [a, b]) = (&term.op, &term.args[..]) else { return None };
-    let is_exact = a.data_type == b.data_type && !a.data_type.is_floating() && !a.data_type.is_nested();
+    let is_exact =
+        a.data_type == b.data_type && !a.data_type.is_floating() && !a.data_type.is_nested();
     a.as_column().zip(b.as_column()).filter(|_| is_exact)
 }
 
@@ -46,9 +51,15 @@ pub struct Premises<'e> {
 }
 
 impl<'e> Premises<'e> {
-    pub fn new<'t>(equivalences: &'e Equivalences, terms: impl IntoIterator<Item = &'t Expr>) -> Self {
+    pub fn new<'t>(
+        equivalences: &'e Equivalences,
+        terms: impl IntoIterator<Item = &'t Expr>,
+    ) -> Self {
         let terms = terms.into_iter().map(|term| equivalences.canonical(term));
-        Self { equivalences, terms: terms.flat_map(|term| flipped(&term).into_iter().chain([term])).collect() }
+        Self {
+            equivalences,
+            terms: terms.flat_map(|term| flipped(&term).into_iter().chain([term])).collect(),
+        }
     }
 
     /// Whether the term is one of the premises, in some spelling.
@@ -70,9 +81,12 @@ fn flipped(term: &Expr) -> Option<Expr> {
 
 fn implies(premise: &Expr, term: &Expr) -> bool {
     if term.op == Op::Not && term.args[0].op == Op::IsNull {
-        return term.args[0].args[0].as_column().is_some_and(|field| strict_columns(premise).contains(&field.id));
+        return term.args[0].args[0]
+            .as_column()
+            .is_some_and(|field| strict_columns(premise).contains(&field.id));
     }
-    let same_subject = Allowed::by(premise).zip(Allowed::by(term)).filter(|(known, wanted)| known.0 == wanted.0);
+    let same_subject =
+        Allowed::by(premise).zip(Allowed::by(term)).filter(|(known, wanted)| known.0 == wanted.0);
     same_subject.is_some_and(|((_, known), (_, wanted))| known.is_within(&wanted))
 }
 
@@ -84,9 +98,14 @@ enum Allowed<'e> {
 
 impl<'e> Allowed<'e> {
     fn by(term: &'e Expr) -> Option<(&'e Expr, Self)> {
-        let subject = term.args.first().filter(|arg| !arg.data_type.is_floating() && !arg.data_type.is_nested())?;
+        let subject = term
+            .args
+            .first()
+            .filter(|arg| !arg.data_type.is_floating() && !arg.data_type.is_nested())?;
         let comparison = match &term.op {
-            Op::In(list) if !list.contains(&Scalar::Null) => return Some((subject, Self::Listed(list))),
+            Op::In(list) if !list.contains(&Scalar::Null) => {
+                return Some((subject, Self::Listed(list)));
+            }
             Op::Compare(comparison) => comparison,
             _ => return None,
         };
@@ -112,7 +131,9 @@ impl<'e> Allowed<'e> {
     fn is_within(&self, wider: &Self) -> bool {
         let is_inside = |own: Bound<&Scalar>, other: Bound<&Scalar>| match own {
             Bound::Unbounded => other == Bound::Unbounded,
-            Bound::Included(value) | Bound::Excluded(value) => own == other || wider.contains(value),
+            Bound::Included(value) | Bound::Excluded(value) => {
+                own == other || wider.contains(value)
+            }
         };
         match (self, wider) {
             (Self::Listed(values), _) => values.iter().all(|value| wider.contains(value)),

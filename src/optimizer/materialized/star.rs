@@ -52,7 +52,8 @@ impl StarJoin {
     pub fn in_order(fill: &Plan, places: &[usize]) -> Option<Self> {
         let mut star = Self::as_written(fill)?;
         let is_whole = Vec::from_iter(BTreeSet::from_iter(places.iter().copied())) == star.places();
-        star.members = places.iter().map(|&place| star.members.get(place).cloned()).collect::<Option<_>>()?;
+        star.members =
+            places.iter().map(|&place| star.members.get(place).cloned()).collect::<Option<_>>()?;
         (is_whole && places.len() == star.members.len()).then(|| star.with_conditions())?
     }
 
@@ -61,13 +62,21 @@ impl StarJoin {
         let star = Self::as_written(fill)?;
         let mut order = vec![star.fact(&mut Estimator::new(snapshot))];
         while order.len() < star.members.len() {
-            let is_placed = |expr: &Expr, next: usize| star.read_by(expr).all(|it| it == next || order.contains(&it));
+            let is_placed = |expr: &Expr, next: usize| {
+                star.read_by(expr).all(|it| it == next || order.contains(&it))
+            };
             let is_linked = |term: &Expr, next: usize| {
-                is_placed(term, next) && star.members[next].is_read_by(term) && star.read_by(term).count() > 1
+                is_placed(term, next)
+                    && star.members[next].is_read_by(term)
+                    && star.read_by(term).count() > 1
             };
             let urgency = |next: usize| match &star.members[next] {
-                member if member.is_optional => member.condition.iter().all(|term| is_placed(term, next)).then_some(1),
-                _ => Some(if star.filters.iter().any(|term| is_linked(term, next)) { 0 } else { 2 }),
+                member if member.is_optional => {
+                    member.condition.iter().all(|term| is_placed(term, next)).then_some(1)
+                }
+                _ => {
+                    Some(if star.filters.iter().any(|term| is_linked(term, next)) { 0 } else { 2 })
+                }
             };
             let waiting = star.places().into_iter().filter(|place| !order.contains(place));
             let (_, next) = waiting.filter_map(|next| Some((urgency(next)?, next))).min()?;
@@ -79,54 +88,78 @@ impl StarJoin {
     /// With the members in the order of the FROM clause, and the conditions of inner joins among the filters.
     fn as_written(fill: &Plan) -> Option<Self> {
         let fill = without_copies(fill.clone(), &mut Renaming::new());
-        let (Operator::Write(write), [query]) = (&fill.operator, &fill.inputs[..]) else { return None };
+        let (Operator::Write(write), [query]) = (&fill.operator, &fill.inputs[..]) else {
+            return None;
+        };
         let joins = Joins::of(query)?;
-        let simplified =
-            |terms: &[Expr]| terms.iter().cloned().flat_map(|it| simplify_condition(it).conjuncts()).collect();
+        let simplified = |terms: &[Expr]| {
+            terms.iter().cloned().flat_map(|it| simplify_condition(it).conjuncts()).collect()
+        };
         let mut members = Vec::new();
         for (place, leaf) in joins.leaves.iter().enumerate() {
             let scan = leaf.scan.filter(|scan| scan.table.kind == TableKind::Managed)?.clone();
-            let condition = leaf.attachment.as_ref().map_or_else(Vec::new, |join| simplified(&join.condition));
+            let condition =
+                leaf.attachment.as_ref().map_or_else(Vec::new, |join| simplified(&join.condition));
             members.push(Member { place, scan, is_optional: leaf.attachment.is_some(), condition });
         }
         let partition = write.partition.iter().filter_map(|value| match value {
             PartitionValue::Dynamic(field) => Some(field),
             PartitionValue::Static(_) => None,
         });
-        let outputs = write.columns.iter().chain(partition).map(|field| joins.expanded(&field.expr()).map(simplify));
-        Some(Self { members, filters: simplified(&joins.terms), outputs: outputs.collect::<Option<_>>()? })
+        let outputs = write
+            .columns
+            .iter()
+            .chain(partition)
+            .map(|field| joins.expanded(&field.expr()).map(simplify));
+        Some(Self {
+            members,
+            filters: simplified(&joins.terms),
+            outputs: outputs.collect::<Option<_>>()?,
+        })
     }
 
     /// Gives each filter to the last member that it reads. One that may fail stays behind whatever may be guarding it.
     fn with_conditions(mut self) -> Option<Self> {
         for term in std::mem::take(&mut self.filters) {
             let last = self.read_by(&term).last().unwrap_or(0);
-            let is_key = term.op == Op::Compare(Comparison::Equal) && self.read_by(&term).count() > 1;
+            let is_key =
+                term.op == Op::Compare(Comparison::Equal) && self.read_by(&term).count() > 1;
             match &mut self.members[last] {
-                member if !member.is_optional && (is_key || !term.can_fail()) => member.condition.push(term),
+                member if !member.is_optional && (is_key || !term.can_fail()) => {
+                    member.condition.push(term)
+                }
                 _ => self.filters.push(term),
             }
         }
         let looks_back = |member: usize| self.needs(member).all(|needed| needed < member);
-        (!self.members.first()?.is_optional && (0..self.members.len()).all(looks_back)).then_some(self)
+        (!self.members.first()?.is_optional && (0..self.members.len()).all(looks_back))
+            .then_some(self)
     }
 
     /// The first table, unless that is the "one" side of a join with a larger table, whose key repeats.
     fn fact(&self, estimator: &mut Estimator) -> usize {
         /// Distinct values are estimated, so a key is taken to repeat only if it clearly does.
         const MOST_DISTINCT: f64 = 0.9;
-        let tables: Vec<_> = self.members.iter().map(|member| estimator.table(&member.scan)).collect();
+        let tables: Vec<_> =
+            self.members.iter().map(|member| estimator.table(&member.scan)).collect();
         let repeats = |own: usize, other: usize| {
             let keys = self.filters.iter().filter(|term| {
-                term.op == Op::Compare(Comparison::Equal) && self.read_by(term).eq([own.min(other), own.max(other)])
+                term.op == Op::Compare(Comparison::Equal)
+                    && self.read_by(term).eq([own.min(other), own.max(other)])
             });
-            let keys: Vec<_> = keys.flat_map(|term| &term.args).filter(|arg| self.read_by(arg).eq([own])).collect();
+            let keys: Vec<_> = keys
+                .flat_map(|term| &term.args)
+                .filter(|arg| self.read_by(arg).eq([own]))
+                .collect();
             !keys.is_empty() && tables[own].groups(keys) < MOST_DISTINCT * tables[own].rows
         };
         let mut fact = 0;
         while let Some(larger) = self.places().into_iter().find(|&other| {
             let is_larger = tables[other].rows > tables[fact].rows && tables[fact].rows > 0.0;
-            !self.members[other].is_optional && is_larger && repeats(other, fact) && !repeats(fact, other)
+            !self.members[other].is_optional
+                && is_larger
+                && repeats(other, fact)
+                && !repeats(fact, other)
         }) {
             fact = larger;
         }
@@ -158,15 +191,20 @@ impl StarJoin {
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
-        self.members.iter().flat_map(|member| &member.condition).chain(&self.filters).chain(&self.outputs)
+        self.members
+            .iter()
+            .flat_map(|member| &member.condition)
+            .chain(&self.filters)
+            .chain(&self.outputs)
     }
 
     /// The column of a dimension that always has the value of `output`: that one itself, or one that it is joined on.
     pub fn dimension_column(&self, output: &Expr) -> Option<(usize, &Field)> {
         let equivalences = Equivalences::of(self.terms());
         let fields = self.members.iter().enumerate().skip(1);
-        let fields =
-            fields.flat_map(|(number, member)| member.scan.columns.iter().map(move |(field, _)| (number, field)));
+        let fields = fields.flat_map(|(number, member)| {
+            member.scan.columns.iter().map(move |(field, _)| (number, field))
+        });
         let wanted = equivalences.canonical(&output.as_column()?.expr());
         fields
             .filter(|(_, field)| equivalences.canonical(&field.expr()) == wanted)
@@ -184,11 +222,22 @@ impl StarJoin {
     }
 
     /// The fact table, joined with these of the other members. `rows` gives each one's rows.
-    pub fn join(&self, members: impl IntoIterator<Item = usize>, rows: &dyn Fn(usize) -> Plan) -> Plan {
-        members.into_iter().fold(rows(0).filter(self.members[0].condition.clone()), |plan, number| {
-            let Member { is_optional, condition, .. } = &self.members[number];
-            plan.join(if *is_optional { JoinKind::Left } else { JoinKind::Inner }, rows(number), condition.clone())
-        })
+    pub fn join(
+        &self,
+        members: impl IntoIterator<Item = usize>,
+        rows: &dyn Fn(usize) -> Plan,
+    ) -> Plan {
+        members.into_iter().fold(
+            rows(0).filter(self.members[0].condition.clone()),
+            |plan, number| {
+                let Member { is_optional, condition, .. } = &self.members[number];
+                plan.join(
+                    if *is_optional { JoinKind::Left } else { JoinKind::Inner },
+                    rows(number),
+                    condition.clone(),
+                )
+            },
+        )
     }
 
     /// The dimensions that have to be joined before a member can be.

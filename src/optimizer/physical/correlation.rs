@@ -15,7 +15,8 @@ use std::sync::Arc;
 
 use crate::expr::{Expr, Field};
 use crate::plan::{
-    PhysicalOperator, PhysicalPlan, PhysicalProperties, Scan, ScanColumn, ScanParts, Scheme, SharedId, SharedScan,
+    PhysicalOperator, PhysicalPlan, PhysicalProperties, Scan, ScanColumn, ScanParts, Scheme,
+    SharedId, SharedScan,
 };
 use crate::types::DataType;
 
@@ -34,18 +35,23 @@ struct Reader {
 pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
     let mut readers = Vec::new();
     let hashed = plan.nodes().filter_map(|node| node.properties.partitioning.as_ref());
-    let most_parts = hashed.filter(|by| by.scheme == Scheme::Shuffled).map(|by| by.parts).max().unwrap_or(0);
+    let most_parts =
+        hashed.filter(|by| by.scheme == Scheme::Shuffled).map(|by| by.parts).max().unwrap_or(0);
     find_readers(&plan, &mut Vec::new(), &mut readers);
     let mut shared = Vec::new();
     while !readers.is_empty() {
         let mut group = vec![readers.remove(0)];
-        let alike: Vec<_> = readers.extract_if(.., |reader| reader.does_the_work_of(&group[0])).collect();
+        let alike: Vec<_> =
+            readers.extract_if(.., |reader| reader.does_the_work_of(&group[0])).collect();
         group.extend(alike);
         if group.len() > 1 {
             if group.iter().any(|reader| reader.parts != group[0].parts) {
                 // Every shuffle that these line up with must change as they do; changing all is sure to.
                 give_parts(&mut plan, most_parts);
-                let everyone = group.iter_mut().chain(&mut readers).filter(|reader| reader.scheme == Scheme::Shuffled);
+                let everyone = group
+                    .iter_mut()
+                    .chain(&mut readers)
+                    .filter(|reader| reader.scheme == Scheme::Shuffled);
                 everyone.for_each(|reader| reader.parts = most_parts);
                 shared.iter_mut().for_each(|(_, shuffle)| give_parts(shuffle, most_parts));
             }
@@ -61,7 +67,9 @@ pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
 }
 
 fn give_parts(plan: &mut PhysicalPlan, parts: u32) {
-    if let Some(by) = plan.properties.partitioning.as_mut().filter(|by| by.scheme == Scheme::Shuffled) {
+    if let Some(by) =
+        plan.properties.partitioning.as_mut().filter(|by| by.scheme == Scheme::Shuffled)
+    {
         by.parts = parts;
     }
     plan.inputs.iter_mut().for_each(|input| give_parts(input, parts));
@@ -78,7 +86,9 @@ fn find_readers(plan: &PhysicalPlan, path: &mut Vec<usize>, readers: &mut Vec<Re
 
 impl Reader {
     fn at(shuffle: &PhysicalPlan, path: &[usize]) -> Option<Self> {
-        let (PhysicalOperator::Shuffle(keys), Some(by)) = (&shuffle.operator, &shuffle.properties.partitioning) else {
+        let (PhysicalOperator::Shuffle(keys), Some(by)) =
+            (&shuffle.operator, &shuffle.properties.partitioning)
+        else {
             return None;
         };
         let (mut keys, mut below) = (keys.clone(), &shuffle.inputs[0]);
@@ -88,7 +98,13 @@ impl Reader {
                 PhysicalOperator::Filter(_) => {}
                 PhysicalOperator::Project(project) => {
                     let source = |key: &Field| {
-                        project.columns.iter().find(|(own, _)| own == key)?.1.as_unchanged_column().cloned()
+                        project
+                            .columns
+                            .iter()
+                            .find(|(own, _)| own == key)?
+                            .1
+                            .as_unchanged_column()
+                            .cloned()
                     };
                     keys = keys.iter().map(source).collect::<Option<_>>()?;
                 }
@@ -96,7 +112,9 @@ impl Reader {
             }
             below = &below.inputs[0];
         };
-        let stored = |key: &Field| scan.columns.iter().find(|(field, _)| field == key).map(|(_, column)| *column);
+        let stored = |key: &Field| {
+            scan.columns.iter().find(|(field, _)| field == key).map(|(_, column)| *column)
+        };
         (!scan.filters.iter().any(Expr::is_volatile)).then_some(Self {
             path: path.to_vec(),
             scan: scan.clone(),
@@ -131,12 +149,19 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan
     let renamings: Vec<Vec<_>> = readers
         .iter()
         .map(|reader| {
-            reader.scan.columns.iter().map(|(own, column)| (own.clone(), shared_field(own, *column))).collect()
+            reader
+                .scan
+                .columns
+                .iter()
+                .map(|(own, column)| (own.clone(), shared_field(own, *column)))
+                .collect()
         })
         .collect();
     let shared_filter = |(reader, renaming): (&Reader, &Vec<(Field, Field)>)| {
         let mut filter = Expr::all(reader.scan.filters.iter().cloned());
-        filter.substitute(&|field| renaming.iter().find(|(own, _)| own == field).map(|(_, shared)| shared.expr()));
+        filter.substitute(&|field| {
+            renaming.iter().find(|(own, _)| own == field).map(|(_, shared)| shared.expr())
+        });
         filter
     };
     let mut filters: Vec<_> = readers.iter().zip(&renamings).map(shared_filter).collect();
@@ -154,15 +179,26 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan
         read_shared(scan, SharedScan { id, columns: renaming }, own_filter);
     }
 
-    let key = |key| columns.iter().find(|(_, column)| column == key).expect("the readers have their keys").0.clone();
+    let key = |key| {
+        columns
+            .iter()
+            .find(|(_, column)| column == key)
+            .expect("the readers have their keys")
+            .0
+            .clone()
+    };
     let keys: Vec<_> = first.keys.iter().map(key).collect();
     let is_read = |field: &Field| {
         plan.nodes().any(|node| matches!(&node.operator, PhysicalOperator::SharedScan(scan) if scan.columns.iter().any(|c| c.1 == *field)))
     };
-    let fields: Vec<_> =
-        columns.iter().map(|(field, _)| field.clone()).filter(|f| keys.contains(f) || is_read(f)).collect();
+    let fields: Vec<_> = columns
+        .iter()
+        .map(|(field, _)| field.clone())
+        .filter(|f| keys.contains(f) || is_read(f))
+        .collect();
     let filters = if reads_all { Vec::new() } else { Expr::any(filters).conjuncts() };
-    let scan = PhysicalOperator::Scan(Scan { columns, filters, ..first.scan.clone() }, ScanParts::Morsels);
+    let scan =
+        PhysicalOperator::Scan(Scan { columns, filters, ..first.scan.clone() }, ScanParts::Morsels);
     let scan = PhysicalPlan {
         estimated_rows: readers.iter().map(|reader| reader.rows).fold(0.0, f64::max),
         estimated_bytes: readers.iter().map(|reader| reader.bytes).max().unwrap_or(0),
@@ -175,9 +211,12 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan
 /// Replaces a scan by a reader of the shared rows, under what is left of its filter.
 fn read_shared(scan: &mut PhysicalPlan, mut shared: SharedScan, filter: Vec<Expr>) {
     let (output, condition) = (scan.fields.clone(), Expr::all(filter));
-    shared.columns.retain(|(own, _)| output.contains(own) || condition.fields().any(|field| field == own));
+    shared
+        .columns
+        .retain(|(own, _)| output.contains(own) || condition.fields().any(|field| field == own));
     scan.fields = shared.columns.iter().map(|(own, _)| own.clone()).collect();
-    (scan.operator, scan.properties) = (PhysicalOperator::SharedScan(shared), PhysicalProperties::default());
+    (scan.operator, scan.properties) =
+        (PhysicalOperator::SharedScan(shared), PhysicalProperties::default());
     if condition != Expr::boolean(true) {
         *scan = scan.clone().then(PhysicalOperator::Filter(condition), output);
     }

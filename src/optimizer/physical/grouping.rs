@@ -24,11 +24,14 @@ impl Planner<'_> {
     ) -> Planned {
         let keys: Vec<_> = aggregate.keys.iter().map(|(_, key)| key.clone()).collect();
         let columns = plain_columns(&keys);
-        let sorted = input.plan.properties.order_grouping(&columns).filter(|_| columns.len() == keys.len());
+        let sorted =
+            input.plan.properties.order_grouping(&columns).filter(|_| columns.len() == keys.len());
         let is_large = estimate.rows > MANY_GROUPS && estimate.rows > input.estimate.rows / 2.0;
         let required = if keys.is_empty() {
             RequiredInput::Any
-        } else if let Some(required) = self.use_properties(&mut input, &columns, sorted, estimate.rows) {
+        } else if let Some(required) =
+            self.use_properties(&mut input, &columns, sorted, estimate.rows)
+        {
             required
         } else if self.always_shuffles() || is_large {
             let shuffled_by;
@@ -44,7 +47,13 @@ impl Planner<'_> {
             RequiredInput::Partitioned => properties.ordering.clear(),
             RequiredInput::Sorted => properties.ordering.truncate(sorted.unwrap_or(0)),
         }
-        Planned::new(PhysicalOperator::Aggregate(aggregate, required), vec![input], output, estimate, properties)
+        Planned::new(
+            PhysicalOperator::Aggregate(aggregate, required),
+            vec![input],
+            output,
+            estimate,
+            properties,
+        )
     }
 
     pub(super) fn window(
@@ -58,7 +67,9 @@ impl Planner<'_> {
         let sorted = window_order(&window, &columns, &input.plan.properties);
         let required = if window.partition_by.is_empty() {
             RequiredInput::Any
-        } else if let Some(required) = self.use_properties(&mut input, &columns, sorted, estimate.rows) {
+        } else if let Some(required) =
+            self.use_properties(&mut input, &columns, sorted, estimate.rows)
+        {
             required
         } else if self.always_shuffles() {
             (input, window.partition_by) = self.shuffle_by(input, &window.partition_by);
@@ -71,7 +82,13 @@ impl Planner<'_> {
         } else {
             input.plan.properties.unordered()
         };
-        Planned::new(PhysicalOperator::Window(window, required), vec![input], output, estimate, properties)
+        Planned::new(
+            PhysicalOperator::Window(window, required),
+            vec![input],
+            output,
+            estimate,
+            properties,
+        )
     }
 
     /// Takes up the input's properties, if they keep groups together and are worth it. `sorted` is the number
@@ -83,11 +100,13 @@ impl Planner<'_> {
         sorted: Option<usize>,
         groups: f64,
     ) -> Option<RequiredInput> {
-        let partitioning = input.plan.properties.partitioning_within(keys).filter(|_| self.correlates())?;
+        let partitioning =
+            input.plan.properties.partitioning_within(keys).filter(|_| self.correlates())?;
         let (parts, is_free) = (partitioning.parts, input.plan.is_partitioned_anyway());
         let few_rows = input.estimate.rows < FEW_GROUPS;
         let uses_every_thread = parts as usize >= self.settings.threads || few_rows;
-        let is_worth_it = uses_every_thread && (groups >= FEW_GROUPS || few_rows || self.always_shuffles());
+        let is_worth_it =
+            uses_every_thread && (groups >= FEW_GROUPS || few_rows || self.always_shuffles());
         (is_free || is_worth_it).then(|| {
             input.plan.demand(parts, sorted.unwrap_or(0));
             if sorted.is_some() { RequiredInput::Sorted } else { RequiredInput::Partitioned }
@@ -98,7 +117,11 @@ impl Planner<'_> {
     fn shuffle_by(&self, input: Planned, keys: &[Expr]) -> (Planned, Vec<Expr>) {
         let (input, columns) = input.with_columns(keys.iter());
         let parts = self.parts_for(input.plan.estimated_bytes);
-        let keys = columns.iter().zip(keys).map(|(column, key)| column.expr().cast(&key.data_type)).collect();
+        let keys = columns
+            .iter()
+            .zip(keys)
+            .map(|(column, key)| column.expr().cast(&key.data_type))
+            .collect();
         (input.shuffle(&columns, Scheme::Shuffled, parts), keys)
     }
 }
@@ -108,12 +131,18 @@ pub fn plain_columns(keys: &[Expr]) -> Vec<Field> {
 }
 
 /// The number of order keys that put the rows in the window's order, if any do.
-pub fn window_order(window: &Window, partition_by: &[Field], properties: &PhysicalProperties) -> Option<usize> {
-    let leading =
-        properties.order_grouping(partition_by).filter(|_| partition_by.len() == window.partition_by.len())?;
+pub fn window_order(
+    window: &Window,
+    partition_by: &[Field],
+    properties: &PhysicalProperties,
+) -> Option<usize> {
+    let leading = properties
+        .order_grouping(partition_by)
+        .filter(|_| partition_by.len() == window.partition_by.len())?;
     let following = properties.ordering.get(leading..leading + window.order_by.len())?;
     let agree = following.iter().zip(&window.order_by).all(|((stored, order), wanted)| {
-        wanted.expr.as_unchanged_column().is_some_and(|column| stored.is(column)) && *order == wanted.order
+        wanted.expr.as_unchanged_column().is_some_and(|column| stored.is(column))
+            && *order == wanted.order
     });
     agree.then_some(leading + window.order_by.len())
 }

@@ -8,8 +8,8 @@ use crate::optimizer::estimate::Estimate;
 use crate::optimizer::fallible_keys::is_guarded_by_pairing;
 use crate::optimizer::terms::{ids, when};
 use crate::plan::{
-    Demand, Join, JoinKey, JoinKind, JoinMethod, PhysicalJoin, PhysicalOperator, PhysicalProperties, PreservedRows,
-    Scheme,
+    Demand, Join, JoinKey, JoinKind, JoinMethod, PhysicalJoin, PhysicalOperator,
+    PhysicalProperties, PreservedRows, Scheme,
 };
 use crate::sql::Comparison;
 
@@ -70,7 +70,8 @@ impl Planner<'_> {
         let right_columns = ids(&right.plan.fields);
         for (place, term) in join.condition.iter().cloned().enumerate() {
             // A key is computed for whole inputs, and a residual term only for the pairs that pass the terms before it.
-            let waits = is_guarded_by_pairing(&join.condition, place, &right_columns, &self.estimator);
+            let waits =
+                is_guarded_by_pairing(&join.condition, place, &right_columns, &self.estimator);
             match as_key(&term, &left, &right).filter(|_| !waits) {
                 Some((a, b, null_safe)) if self.estimator.may_fail(&term) => {
                     let a = self.guarded(a, &join.condition, place, &left);
@@ -82,7 +83,8 @@ impl Planner<'_> {
             }
         }
         let (left, left_keys) = left.with_columns(equalities.iter().map(|((left, ..), _)| left));
-        let (right, right_keys) = right.with_columns(equalities.iter().map(|((_, right, _), _)| right));
+        let (right, right_keys) =
+            right.with_columns(equalities.iter().map(|((_, right, _), _)| right));
         let null_safe = equalities.iter().map(|((.., null_safe), _)| *null_safe).collect();
         let mut candidate = Candidate {
             kind: join.kind,
@@ -112,7 +114,8 @@ impl Planner<'_> {
                 demand_buckets(&mut candidate, keys.len());
                 let orders;
                 (used, orders) = keys.into_iter().unzip();
-                let others = equalities.into_iter().enumerate().filter(|(key, _)| !used.contains(key));
+                let others =
+                    equalities.into_iter().enumerate().filter(|(key, _)| !used.contains(key));
                 residual.extend(others.map(|(_, (_, term))| term));
                 JoinMethod::SortMergeBucket(orders)
             }
@@ -132,8 +135,10 @@ impl Planner<'_> {
         if swapped {
             inputs.reverse();
         }
-        let properties = join_properties(&join, &inputs[0].plan.properties, &inputs[1].plan.properties);
-        let mut planned = Planned::new(PhysicalOperator::Join(join), inputs, output, estimate, properties);
+        let properties =
+            join_properties(&join, &inputs[0].plan.properties, &inputs[1].plan.properties);
+        let mut planned =
+            Planned::new(PhysicalOperator::Join(join), inputs, output, estimate, properties);
         planned.plan.notes = notes;
         Ok(planned)
     }
@@ -141,8 +146,9 @@ impl Planner<'_> {
     /// The key of the term at `place`, or NULL for a row that the condition rejects on its own. The terms that guard
     /// the key are residual too, so that NULL matches nothing.
     fn guarded(&self, key: Expr, condition: &[Expr], place: usize, input: &Planned) -> Expr {
-        let is_usable =
-            |term: &&Expr| term.fields().all(|field| input.plan.fields.contains(field)) && !term.is_volatile();
+        let is_usable = |term: &&Expr| {
+            term.fields().all(|field| input.plan.fields.contains(field)) && !term.is_volatile()
+        };
         let later = condition[place + 1..].iter().filter(|term| !self.estimator.may_fail(term));
         let guards: Vec<_> = later.chain(&condition[..place]).filter(is_usable).cloned().collect();
         when((self.estimator.may_fail(&key) && !guards.is_empty()).then(|| Expr::all(guards)), key)
@@ -152,9 +158,13 @@ impl Planner<'_> {
     fn finer_buckets(&self, join: &Candidate, build_side: Side) -> Option<u32> {
         const CACHED_BUCKET_ROWS: f64 = 50_000.0;
         const MOST_PIECES: u32 = 64;
-        let (own, finer) = (join.partitioning(build_side)?.0.parts, join.partitioning(build_side.other())?.0.parts);
+        let (own, finer) = (
+            join.partitioning(build_side)?.0.parts,
+            join.partitioning(build_side.other())?.0.parts,
+        );
         let is_large = join.input(build_side).estimate.rows / f64::from(own) > CACHED_BUCKET_ROWS;
-        let pays = (is_large || self.settings.join_strategy.is_some()) && (2..=MOST_PIECES).contains(&(finer / own));
+        let pays = (is_large || self.settings.join_strategy.is_some())
+            && (2..=MOST_PIECES).contains(&(finer / own));
         join.input(build_side.other()).plan.only_scan().filter(|_| pays).map(|_| finer)
     }
 
@@ -171,7 +181,8 @@ impl Planner<'_> {
             let Scheme::Buckets(types) = &by.scheme else {
                 return Some((side, Scheme::Shuffled, by.parts.max(wanted_parts), places));
             };
-            let same_types = places.iter().map(|&key| &join.keys(side.other())[key].data_type).eq(types);
+            let same_types =
+                places.iter().map(|&key| &join.keys(side.other())[key].data_type).eq(types);
             (same_types && by.parts as usize >= self.settings.threads)
                 .then(|| (side, by.scheme.clone(), by.parts, places))
         };
@@ -179,9 +190,15 @@ impl Planner<'_> {
         let mut places: Vec<_> = (0..join.null_safe.len()).collect();
         if let Some(model) = reusable(build_side.other()).or_else(|| reusable(build_side)) {
             (kept, scheme, parts, places) = (vec![model.0], model.1, model.2, model.3);
-            if let (true, Some((other, _))) = (join.is_partitioned_alike(), join.partitioning(model.0.other())) {
+            if let (true, Some((other, _))) =
+                (join.is_partitioned_alike(), join.partitioning(model.0.other()))
+            {
                 kept.push(model.0.other());
-                parts = if scheme == Scheme::Shuffled { parts.max(other.parts) } else { parts.min(other.parts) };
+                parts = if scheme == Scheme::Shuffled {
+                    parts.max(other.parts)
+                } else {
+                    parts.min(other.parts)
+                };
             }
         }
         let mut sides = [Side::Left, Side::Right].into_iter();
@@ -191,7 +208,8 @@ impl Planner<'_> {
                 input.plan.demand(parts, 0);
                 return input;
             }
-            let keys: Vec<_> = places.iter().map(|&key| join.keys[side as usize][key].clone()).collect();
+            let keys: Vec<_> =
+                places.iter().map(|&key| join.keys[side as usize][key].clone()).collect();
             input.shuffle(&keys, scheme.clone(), parts)
         });
         join
@@ -205,7 +223,8 @@ fn as_key(term: &Expr, left: &Planned, right: &Planned) -> Option<(Expr, Expr, b
     else {
         return None;
     };
-    let (of_left, of_right) = [(a, b), (b, a)].into_iter().find(|(a, b)| is_of(a, left) && is_of(b, right))?;
+    let (of_left, of_right) =
+        [(a, b), (b, a)].into_iter().find(|(a, b)| is_of(a, left) && is_of(b, right))?;
     Some((of_left.clone(), of_right.clone(), *comparison == Comparison::NullSafeEqual))
 }
 
@@ -239,7 +258,9 @@ pub fn join_properties(
     let is_padded = join.kind.outputs_right() && probe_preserved == PreservedRows::Unmatched;
     result.ordering.truncate(match &join.method {
         JoinMethod::Map { .. } if !is_padded => usize::MAX,
-        JoinMethod::SortMergeBucket(orders) if join.kind == JoinKind::Inner || !join.kind.outputs_right() => {
+        JoinMethod::SortMergeBucket(orders)
+            if join.kind == JoinKind::Inner || !join.kind.outputs_right() =>
+        {
             orders.len()
         }
         _ => 0,

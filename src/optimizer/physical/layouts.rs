@@ -18,18 +18,25 @@ impl Candidate {
     /// The side's partitioning, and which join keys it is on.
     pub fn partitioning(&self, side: Side) -> Option<(&Partitioning, Vec<usize>)> {
         let partitioning = self.input(side).plan.properties.partitioning.as_ref()?;
-        let places = partitioning.keys.iter().map(|key| key.position_in(self.keys(side))).collect::<Option<_>>()?;
+        let places = partitioning
+            .keys
+            .iter()
+            .map(|key| key.position_in(self.keys(side)))
+            .collect::<Option<_>>()?;
         Some((partitioning, places))
     }
 
     /// Whether the two sides are partitioned by one scheme on the same join keys.
     pub fn is_partitioned_alike(&self) -> bool {
-        let (Some((left, _)), Some((right, _))) = (self.partitioning(Side::Left), self.partitioning(Side::Right))
+        let (Some((left, _)), Some((right, _))) =
+            (self.partitioning(Side::Left), self.partitioning(Side::Right))
         else {
             return false;
         };
         let divides = left.parts.max(right.parts).is_multiple_of(left.parts.min(right.parts));
-        left.scheme == right.scheme && self.pairs_up(left, right) && (divides || left.scheme == Scheme::Shuffled)
+        left.scheme == right.scheme
+            && self.pairs_up(left, right)
+            && (divides || left.scheme == Scheme::Shuffled)
     }
 
     fn pairs_up(&self, left: &Partitioning, right: &Partitioning) -> bool {
@@ -38,20 +45,30 @@ impl Candidate {
     }
 
     fn key_joining(&self, left: &Key, right: &Key) -> Option<usize> {
-        self.keys(Side::Left).iter().zip(self.keys(Side::Right)).position(|(a, b)| left.is(a) && right.is(b))
+        self.keys(Side::Left)
+            .iter()
+            .zip(self.keys(Side::Right))
+            .position(|(a, b)| left.is(a) && right.is(b))
     }
 
     /// The number of parts in which each bucket meets its partners.
     pub fn common_buckets(&self) -> Result<u32, String> {
         let buckets = |side| match self.partitioning(side) {
-            Some((partitioning @ Partitioning { scheme: Scheme::Buckets(types), .. }, _)) => Ok((partitioning, types)),
+            Some((partitioning @ Partitioning { scheme: Scheme::Buckets(types), .. }, _)) => {
+                Ok((partitioning, types))
+            }
             _ => Err(self.why_not_bucketed(side)),
         };
-        let ((left, left_types), (right, right_types)) = (buckets(Side::Left)?, buckets(Side::Right)?);
+        let ((left, left_types), (right, right_types)) =
+            (buckets(Side::Left)?, buckets(Side::Right)?);
         let (left_name, right_name) = (self.name(Side::Left), self.name(Side::Right));
         if !self.pairs_up(left, right) {
             let keys = |by: &Partitioning| list(by.keys.iter().map(|key| &key.name));
-            return Err(format!("{left_name} is bucketed by {}, but {right_name} by {}", keys(left), keys(right)));
+            return Err(format!(
+                "{left_name} is bucketed by {}, but {right_name} by {}",
+                keys(left),
+                keys(right)
+            ));
         }
         if left_types != right_types {
             let (left_types, right_types) = (list(left_types), list(right_types));
@@ -70,11 +87,17 @@ impl Candidate {
 
     fn why_not_bucketed(&self, side: Side) -> String {
         let (name, keys) = (self.name(side), list(self.keys(side).iter().map(|key| &key.name)));
-        let Some(scan) = self.input(side).plan.only_scan() else { return format!("{name} is not bucketed by {keys}") };
+        let Some(scan) = self.input(side).plan.only_scan() else {
+            return format!("{name} is not bucketed by {keys}");
+        };
         match (common_layout(scan).bucketing, &scan.table.layout.bucketing) {
             (Some(bucketing), _) => {
-                let columns = bucketing.columns.iter().filter_map(|&id| scan.table.column_by_id(id));
-                format!("{name} is bucketed by {}, the join is on {keys}", list(columns.map(|column| &column.name)))
+                let columns =
+                    bucketing.columns.iter().filter_map(|&id| scan.table.column_by_id(id));
+                format!(
+                    "{name} is bucketed by {}, the join is on {keys}",
+                    list(columns.map(|column| &column.name))
+                )
             }
             (None, Some(_)) => format!("the partitions of {name} are not all bucketed alike"),
             (None, None) => format!("{name} is not bucketed"),
@@ -86,7 +109,9 @@ impl Candidate {
         self.common_buckets()?;
         let order = |side| &self.input(side).plan.properties.ordering;
         let mut keys = MergeKeys::new();
-        for ((left, order), (right, other_order)) in order(Side::Left).iter().zip(order(Side::Right)) {
+        for ((left, order), (right, other_order)) in
+            order(Side::Left).iter().zip(order(Side::Right))
+        {
             match self.key_joining(left, right) {
                 Some(key) if order == other_order => keys.push((key, *order)),
                 Some(_) if keys.is_empty() => {
@@ -101,20 +126,32 @@ impl Candidate {
         }
         let names = |side| list(self.keys(side).iter().map(|key| &key.name));
         if keys.is_empty() {
-            let starts_with_a_key =
-                |side| order(side).first().is_some_and(|(key, _)| key.position_in(self.keys(side)).is_some());
-            return Err(match [Side::Left, Side::Right].into_iter().find(|&side| !starts_with_a_key(side)) {
-                Some(side) => format!("{} is not sorted by {}", self.name(side), names(side)),
-                None => "the tables are sorted by the join keys in different orders".into(),
-            });
+            let starts_with_a_key = |side| {
+                order(side)
+                    .first()
+                    .is_some_and(|(key, _)| key.position_in(self.keys(side)).is_some())
+            };
+            return Err(
+                match [Side::Left, Side::Right].into_iter().find(|&side| !starts_with_a_key(side)) {
+                    Some(side) => format!("{} is not sorted by {}", self.name(side), names(side)),
+                    None => "the tables are sorted by the join keys in different orders".into(),
+                },
+            );
         }
         let rows_per_key = |side| {
             let estimate = &self.input(side).estimate;
             estimate.rows
-                / keys.iter().map(|(key, _)| estimate.distinct(self.keys(side)[*key].id)).product::<f64>().max(1.0)
+                / keys
+                    .iter()
+                    .map(|(key, _)| estimate.distinct(self.keys(side)[*key].id))
+                    .product::<f64>()
+                    .max(1.0)
         };
-        let has_all_keys = (0..self.null_safe.len()).all(|key| keys.iter().any(|(merged, _)| *merged == key));
-        if !forced && !has_all_keys && rows_per_key(Side::Left).min(rows_per_key(Side::Right)) > MAX_ROWS_PER_MERGE_KEY
+        let has_all_keys =
+            (0..self.null_safe.len()).all(|key| keys.iter().any(|(merged, _)| *merged == key));
+        if !forced
+            && !has_all_keys
+            && rows_per_key(Side::Left).min(rows_per_key(Side::Right)) > MAX_ROWS_PER_MERGE_KEY
         {
             return Err(format!("the tables are sorted by only some of {}", names(Side::Left)));
         }

@@ -19,7 +19,9 @@ use crate::base::settings::keys::OPTIMIZE_CORRELATION;
 use crate::base::settings::{JoinStrategy, Settings};
 use crate::catalog::Snapshot;
 use crate::expr::{ColumnSet, Expr, Field};
-use crate::plan::{Hint, Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan, Project, Scheme};
+use crate::plan::{
+    Hint, Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan, Project, Scheme,
+};
 
 /// A shuffle aims for parts of this size, which a core's cache can work on.
 const PART_BYTES: u64 = 512 << 10;
@@ -33,15 +35,22 @@ pub fn plan_physically(
     settings: &Settings,
     memory_limit: usize,
 ) -> Result<(PhysicalPlan, Vec<String>)> {
-    let mut planner = Planner { estimator: Estimator::new(snapshot), settings, memory_limit, warnings: Vec::new() };
+    let mut planner = Planner {
+        estimator: Estimator::new(snapshot),
+        settings,
+        memory_limit,
+        warnings: Vec::new(),
+    };
     planner.estimator.survey(&plan);
     let fields = plan.fields();
     let mut root = planner.plan(plan, &fields.iter().map(|field| field.id).collect())?;
     planner.disobey(&mut root.hints, "it is not an input of a join");
     if root.plan.fields != fields {
-        root = root.project(fields.into_iter().map(|field| (field.clone(), field.expr())).collect());
+        root =
+            root.project(fields.into_iter().map(|field| (field.clone(), field.expr())).collect());
     }
-    let plan = if planner.correlates() { correlation::share_shuffles(root.plan) } else { root.plan };
+    let plan =
+        if planner.correlates() { correlation::share_shuffles(root.plan) } else { root.plan };
     check::check(&plan)?;
     Ok((plan, planner.warnings))
 }
@@ -65,7 +74,8 @@ impl Planner<'_> {
     /// Plans an operator so that it outputs at least the columns `needed`.
     fn plan(&mut self, plan: Plan, needed: &ColumnSet) -> Result<Planned> {
         let natural = plan.fields();
-        let output: Vec<_> = natural.into_iter().filter(|field| needed.contains(&field.id)).collect();
+        let output: Vec<_> =
+            natural.into_iter().filter(|field| needed.contains(&field.id)).collect();
         let Plan { mut operator, inputs } = plan;
         if let Operator::Project(project) = &mut operator {
             project.columns.retain(|(field, _)| needed.contains(&field.id));
@@ -81,7 +91,9 @@ impl Planner<'_> {
                     shared
                 }
                 // A column that these pass on is among those that they read.
-                Operator::Project(_) | Operator::Aggregate(_) => self.plan(input, &operator.columns_read())?,
+                Operator::Project(_) | Operator::Aggregate(_) => {
+                    self.plan(input, &operator.columns_read())?
+                }
                 _ => self.plan(input, &read)?,
             });
         }
@@ -97,18 +109,25 @@ impl Planner<'_> {
         mut output: Vec<Field>,
         estimate: Estimate,
     ) -> Result<Planned> {
-        let passed_on = inputs.first().map(|input| input.plan.properties.clone()).unwrap_or_default();
+        let passed_on =
+            inputs.first().map(|input| input.plan.properties.clone()).unwrap_or_default();
         let (operator, properties) = match operator {
             Operator::Hint(hint) => {
                 inputs[0].hints.push(hint);
                 return Ok(inputs.remove(0));
             }
             Operator::Project(project) => {
-                return Ok(Planned { estimate, ..inputs.remove(0).project(project.columns) }.resized());
+                return Ok(
+                    Planned { estimate, ..inputs.remove(0).project(project.columns) }.resized()
+                );
             }
             Operator::Join(join) => return self.join(join, inputs, output, estimate),
-            Operator::Aggregate(aggregate) => return Ok(self.aggregate(aggregate, inputs.remove(0), output, estimate)),
-            Operator::Window(window) => return Ok(self.window(window, inputs.remove(0), output, estimate)),
+            Operator::Aggregate(aggregate) => {
+                return Ok(self.aggregate(aggregate, inputs.remove(0), output, estimate));
+            }
+            Operator::Window(window) => {
+                return Ok(self.window(window, inputs.remove(0), output, estimate));
+            }
             Operator::Scan(scan) => scans::plan_scan(scan),
             Operator::FileScan(scan) => (PhysicalOperator::FileScan(scan), passed_on),
             Operator::Values(values) => (PhysicalOperator::Values(values), passed_on),
@@ -116,17 +135,22 @@ impl Planner<'_> {
             Operator::Expand(expand) => (PhysicalOperator::Expand(expand), passed_on.unordered()),
             Operator::Generate(generate) => (PhysicalOperator::Generate(generate), passed_on),
             Operator::Sort(keys) => {
-                let (input, columns) = inputs.remove(0).with_columns(keys.iter().map(|key| &key.expr));
+                let (input, columns) =
+                    inputs.remove(0).with_columns(keys.iter().map(|key| &key.expr));
                 inputs.push(input);
                 let keys = columns.into_iter().zip(keys.iter().map(|key| key.order)).collect();
                 (PhysicalOperator::Sort { keys, limit: None }, PhysicalProperties::default())
             }
             Operator::Limit(limit) => {
-                limit_sort(&mut inputs[0].plan, limit.count.map(|count| count.saturating_add(limit.offset)));
+                limit_sort(
+                    &mut inputs[0].plan,
+                    limit.count.map(|count| count.saturating_add(limit.offset)),
+                );
                 (PhysicalOperator::Limit(limit), PhysicalProperties::default())
             }
             Operator::Union(mut union) => {
-                let is_needed: Vec<_> = union.fields.iter().map(|field| output.contains(field)).collect();
+                let is_needed: Vec<_> =
+                    union.fields.iter().map(|field| output.contains(field)).collect();
                 for fields in union.branches.iter_mut().chain([&mut union.fields]) {
                     let mut is_needed = is_needed.iter();
                     fields.retain(|_| is_needed.next() == Some(&true));
@@ -139,9 +163,15 @@ impl Planner<'_> {
                 scan.columns.retain(|(own, _)| output.contains(own));
                 (PhysicalOperator::SharedScan(scan), passed_on)
             }
-            Operator::Write(write) => (PhysicalOperator::Write(write), PhysicalProperties::default()),
-            Operator::Delete(delete) => (PhysicalOperator::Delete(delete), PhysicalProperties::default()),
-            Operator::Export(export) => (PhysicalOperator::Export(export), PhysicalProperties::default()),
+            Operator::Write(write) => {
+                (PhysicalOperator::Write(write), PhysicalProperties::default())
+            }
+            Operator::Delete(delete) => {
+                (PhysicalOperator::Delete(delete), PhysicalProperties::default())
+            }
+            Operator::Export(export) => {
+                (PhysicalOperator::Export(export), PhysicalProperties::default())
+            }
             Operator::Subquery(_) => bail!(Internal, "a subquery was left in the plan"),
         };
         Ok(Planned::new(operator, inputs, output, estimate, properties))
@@ -163,8 +193,11 @@ impl Planner<'_> {
     }
 
     fn disobey(&mut self, hints: &mut Vec<Hint>, reason: &str) {
-        self.warnings
-            .extend(hints.drain(..).map(|hint| format!("the hint on {} was not obeyed: {reason}", hint.table)));
+        self.warnings.extend(
+            hints
+                .drain(..)
+                .map(|hint| format!("the hint on {} was not obeyed: {reason}", hint.table)),
+        );
     }
 }
 
@@ -176,7 +209,8 @@ impl Planned {
         estimate: Estimate,
         properties: PhysicalProperties,
     ) -> Self {
-        let (inputs, hints): (Vec<_>, Vec<_>) = inputs.into_iter().map(|input| (input.plan, input.hints)).unzip();
+        let (inputs, hints): (Vec<_>, Vec<_>) =
+            inputs.into_iter().map(|input| (input.plan, input.hints)).unzip();
         let plan = PhysicalPlan { properties, ..PhysicalPlan::new(operator, inputs, fields) };
         Self { plan, estimate, hints: hints.concat() }.resized()
     }
@@ -188,7 +222,12 @@ impl Planned {
     }
 
     /// Puts an operator on top that outputs as many rows as it is given.
-    fn then(self, operator: PhysicalOperator, fields: Vec<Field>, properties: PhysicalProperties) -> Self {
+    fn then(
+        self,
+        operator: PhysicalOperator,
+        fields: Vec<Field>,
+        properties: PhysicalProperties,
+    ) -> Self {
         let plan = PhysicalPlan { properties, ..self.plan.then(operator, fields) };
         Self { plan, ..self }
     }
@@ -213,7 +252,8 @@ impl Planned {
         if added.is_empty() {
             return (self, fields);
         }
-        let kept: Vec<_> = self.plan.fields.iter().map(|field| (field.clone(), field.expr())).collect();
+        let kept: Vec<_> =
+            self.plan.fields.iter().map(|field| (field.clone(), field.expr())).collect();
         (self.project(kept.into_iter().chain(added.into_values()).collect()), fields)
     }
 

@@ -18,9 +18,10 @@ use super::layouts::MergeKeys;
 use super::scans::{declared_hot_keys, stored_bytes};
 use crate::base::memory::format_bytes;
 use crate::base::settings::keys::{
-    AUTO_CONVERT_JOIN, BUCKET_MAP_JOIN, BUCKET_MAP_JOIN_SORTED_MERGE, IGNORE_MAP_JOIN_HINT, MAP_JOIN_UNCONDITIONAL,
-    MAP_JOIN_UNCONDITIONAL_SIZE, SKEW_JOIN, SKEW_JOIN_COMPILE_TIME, SKEW_JOIN_KEY_ROWS, SMALL_TABLE_SIZE,
-    SORT_MERGE_BIG_TABLE_POLICY, SORT_MERGE_JOIN, SORT_MERGE_UNCONDITIONAL,
+    AUTO_CONVERT_JOIN, BUCKET_MAP_JOIN, BUCKET_MAP_JOIN_SORTED_MERGE, IGNORE_MAP_JOIN_HINT,
+    MAP_JOIN_UNCONDITIONAL, MAP_JOIN_UNCONDITIONAL_SIZE, SKEW_JOIN, SKEW_JOIN_COMPILE_TIME,
+    SKEW_JOIN_KEY_ROWS, SMALL_TABLE_SIZE, SORT_MERGE_BIG_TABLE_POLICY, SORT_MERGE_JOIN,
+    SORT_MERGE_UNCONDITIONAL,
 };
 use crate::base::settings::{JoinStrategy, Key};
 use crate::plan::{HotKeys, JoinKind, Scheme};
@@ -66,7 +67,11 @@ impl Planner<'_> {
             Some(Ok(strategy)) => strategy,
             refused => {
                 notes.extend(refused.and_then(Result::err));
-                if hinted_map { self.hinted_map_join(join) } else { self.by_cost(join, build_side, &mut notes) }
+                if hinted_map {
+                    self.hinted_map_join(join)
+                } else {
+                    self.by_cost(join, build_side, &mut notes)
+                }
             }
         };
         notes.dedup();
@@ -81,18 +86,31 @@ impl Planner<'_> {
 
     /// The side to build, and whether a hint asks for a map join.
     fn obey_hints(&mut self, join: &mut Candidate) -> (Side, bool) {
-        let smaller = if self.map_size_limit().is_some() { join.fewer_bytes() } else { join.cheaper_to_build() };
+        let smaller = if self.map_size_limit().is_some() {
+            join.fewer_bytes()
+        } else {
+            join.cheaper_to_build()
+        };
         let mut choice = None;
-        for (kind, side) in
-            [HintKind::MapJoin, HintKind::StreamTable].into_iter().flat_map(|k| [(k, smaller), (k, smaller.other())])
+        for (kind, side) in [HintKind::MapJoin, HintKind::StreamTable]
+            .into_iter()
+            .flat_map(|k| [(k, smaller), (k, smaller.other())])
         {
-            let mut hints: Vec<_> = join.input_mut(side).hints.extract_if(.., |hint| hint.kind == kind).collect();
-            let (is_map, bytes) = (kind == HintKind::MapJoin, join.input(side).plan.estimated_bytes);
+            let mut hints: Vec<_> =
+                join.input_mut(side).hints.extract_if(.., |hint| hint.kind == kind).collect();
+            let (is_map, bytes) =
+                (kind == HintKind::MapJoin, join.input(side).plan.estimated_bytes);
             let build_side = if is_map { side } else { side.other() };
             if hints.is_empty() || (is_map && self.settings.value(IGNORE_MAP_JOIN_HINT)) {
                 continue;
-            } else if is_map && bytes > self.memory_limit as u64 / 2 && join.common_buckets().is_err() {
-                self.disobey(&mut hints, &format!("at about {} it would not fit in memory_limit", format_bytes(bytes)));
+            } else if is_map
+                && bytes > self.memory_limit as u64 / 2
+                && join.common_buckets().is_err()
+            {
+                self.disobey(
+                    &mut hints,
+                    &format!("at about {} it would not fit in memory_limit", format_bytes(bytes)),
+                );
             } else if choice.get_or_insert((build_side, is_map)).0 != build_side {
                 self.disobey(&mut hints, "another hint on the same join asks for the opposite");
             }
@@ -105,8 +123,12 @@ impl Planner<'_> {
         Some(match self.settings.join_strategy? {
             JoinStrategy::Shuffle => Ok(Strategy::Shuffle),
             JoinStrategy::Map => Ok(Strategy::Map),
-            JoinStrategy::BucketMap => join.common_buckets().map(|_| Strategy::BucketMap).map_err(no_bucket_map),
-            JoinStrategy::SortMergeBucket => join.merge_keys(true).map(Strategy::SortMergeBucket).map_err(no_merge),
+            JoinStrategy::BucketMap => {
+                join.common_buckets().map(|_| Strategy::BucketMap).map_err(no_bucket_map)
+            }
+            JoinStrategy::SortMergeBucket => {
+                join.merge_keys(true).map(Strategy::SortMergeBucket).map_err(no_merge)
+            }
             JoinStrategy::Skew => {
                 let known = declared(join, build_side.other()).unwrap_or_default();
                 Ok(Strategy::Skew(HotKeys { known, counted_above: Some(0) }))
@@ -119,7 +141,9 @@ impl Planner<'_> {
             (Ok(keys), _) if self.settings.value(BUCKET_MAP_JOIN_SORTED_MERGE) == Some(true) => {
                 Strategy::SortMergeBucket(keys)
             }
-            (_, Ok(_)) if self.settings.value(BUCKET_MAP_JOIN) != Some(false) => Strategy::BucketMap,
+            (_, Ok(_)) if self.settings.value(BUCKET_MAP_JOIN) != Some(false) => {
+                Strategy::BucketMap
+            }
             _ => Strategy::Map,
         }
     }
@@ -127,17 +151,24 @@ impl Planner<'_> {
     fn by_cost(&self, join: &Candidate, build_side: Side, notes: &mut Vec<String>) -> Strategy {
         let build_rows = join.input(build_side).estimate.rows;
         // Reasons are given where a layout would have helped, or where the user has declared one.
-        let is_bucketed =
-            |side| join.input(side).plan.only_scan().is_some_and(|scan| scan.table.layout.bucketing.is_some());
-        let explains = build_rows >= CACHED_ROWS || is_bucketed(Side::Left) || is_bucketed(Side::Right);
+        let is_bucketed = |side| {
+            join.input(side)
+                .plan
+                .only_scan()
+                .is_some_and(|scan| scan.table.layout.bucketing.is_some())
+        };
+        let explains =
+            build_rows >= CACHED_ROWS || is_bucketed(Side::Left) || is_bucketed(Side::Right);
         let mut refuse = |reason: String| notes.extend(explains.then_some(reason));
 
         match self.merge(join) {
             Ok(keys) => return Strategy::SortMergeBucket(keys),
             Err(reason) => refuse(no_merge(reason)),
         }
-        let is_shuffled = |side| join.partitioning(side).is_some_and(|(by, _)| by.scheme == Scheme::Shuffled);
-        let worth_shuffling = if is_shuffled(build_side.other()) { CACHED_ROWS } else { MAX_MAP_ROWS / 4.0 };
+        let is_shuffled =
+            |side| join.partitioning(side).is_some_and(|(by, _)| by.scheme == Scheme::Shuffled);
+        let worth_shuffling =
+            if is_shuffled(build_side.other()) { CACHED_ROWS } else { MAX_MAP_ROWS / 4.0 };
         if self.correlates() && is_shuffled(build_side) && build_rows >= worth_shuffling {
             return Strategy::Shuffle;
         }
@@ -160,7 +191,9 @@ impl Planner<'_> {
             .or(setting(BUCKET_MAP_JOIN_SORTED_MERGE))
             .or(setting(SORT_MERGE_UNCONDITIONAL).filter(|&(_, is_on)| is_on));
         let keys = join.merge_keys(decided.is_some())?;
-        let small = [Side::Left, Side::Right].into_iter().find(|&side| join.input(side).estimate.rows < MIN_MERGE_ROWS);
+        let small = [Side::Left, Side::Right]
+            .into_iter()
+            .find(|&side| join.input(side).estimate.rows < MIN_MERGE_ROWS);
         match (decided, small) {
             (Some((key, false)), _) => Err(format!("{key} is false")),
             (None, Some(side)) => Err(format!("{} is small enough to hash", join.name(side))),
@@ -176,19 +209,29 @@ impl Planner<'_> {
         }
         let size = |side| {
             let scan = join.input(side).plan.only_scan()?;
-            Some(stored_bytes(scan) / if policy.contains("avg") { scan.partitions.len().max(1) as u64 } else { 1 })
+            Some(
+                stored_bytes(scan)
+                    / if policy.contains("avg") { scan.partitions.len().max(1) as u64 } else { 1 },
+            )
         };
         Some(if size(Side::Left)? >= size(Side::Right)? { Side::Right } else { Side::Left })
     }
 
-    fn bucket_map(&self, join: &Candidate, build_side: Side, map_is_possible: bool) -> Result<(), String> {
+    fn bucket_map(
+        &self,
+        join: &Candidate,
+        build_side: Side,
+        map_is_possible: bool,
+    ) -> Result<(), String> {
         let buckets = join.common_buckets()?;
         let has_limit = self.map_size_limit().is_some();
         match (self.settings.value(BUCKET_MAP_JOIN), self.settings.value(AUTO_CONVERT_JOIN)) {
             (Some(false), _) => Err(format!("{BUCKET_MAP_JOIN} is false")),
             (_, false) => Err(format!("{AUTO_CONVERT_JOIN} is false")),
             (Some(true), _) => Ok(()),
-            _ if map_is_possible && (has_limit || join.input(build_side).estimate.rows < CACHED_ROWS) => {
+            _ if map_is_possible
+                && (has_limit || join.input(build_side).estimate.rows < CACHED_ROWS) =>
+            {
                 Err(format!("all of {} fits in one table", join.name(build_side)))
             }
             _ if map_is_possible && (buckets as usize) < self.settings.threads => {
@@ -202,7 +245,10 @@ impl Planner<'_> {
     fn map_size_limit(&self) -> Option<(&'static str, i64)> {
         match self.settings.value(MAP_JOIN_UNCONDITIONAL) {
             false => Some((SMALL_TABLE_SIZE.name, self.settings.value(SMALL_TABLE_SIZE))),
-            true => Some((MAP_JOIN_UNCONDITIONAL_SIZE.name, self.settings.value(MAP_JOIN_UNCONDITIONAL_SIZE)?)),
+            true => Some((
+                MAP_JOIN_UNCONDITIONAL_SIZE.name,
+                self.settings.value(MAP_JOIN_UNCONDITIONAL_SIZE)?,
+            )),
         }
     }
 
@@ -219,7 +265,9 @@ impl Planner<'_> {
                 Err(format!("{name} is {bytes} bytes, and {key} is {limit}"))
             };
         }
-        if 1.5 * bytes as f64 + INDEX_BYTES_PER_ROW * rows > self.memory_limit as f64 / 3.0 && rows > 1000.0 {
+        if 1.5 * bytes as f64 + INDEX_BYTES_PER_ROW * rows > self.memory_limit as f64 / 3.0
+            && rows > 1000.0
+        {
             return Err(format!("a table of {name} would take too much of memory_limit"));
         }
         if rows > MAX_MAP_ROWS && !has_dense_key(join, build_side) {
@@ -231,14 +279,25 @@ impl Planner<'_> {
     fn hot_keys(&self, join: &Candidate, probe_side: Side) -> Option<HotKeys> {
         let threshold = self.settings.value(SKEW_JOIN_KEY_ROWS).max(0);
         let at_run_time = self.settings.value(SKEW_JOIN);
-        let uses_declared = self.settings.value(SKEW_JOIN_COMPILE_TIME).unwrap_or(at_run_time != Some(false));
+        let uses_declared =
+            self.settings.value(SKEW_JOIN_COMPILE_TIME).unwrap_or(at_run_time != Some(false));
         let declared_by = |side| declared(join, side).filter(|_| uses_declared);
-        let mut known =
-            [probe_side, probe_side.other()].into_iter().filter_map(declared_by).collect::<Vec<_>>().concat();
+        let mut known = [probe_side, probe_side.other()]
+            .into_iter()
+            .filter_map(declared_by)
+            .collect::<Vec<_>>()
+            .concat();
         if let ([key], None | Some(true)) = (join.keys(probe_side), at_run_time) {
             let estimate = &join.input(probe_side).estimate;
-            let is_hot = |share: f64| share >= MIN_HOT_SHARE && share * estimate.rows > threshold as f64;
-            known.extend(estimate.heavy_hitters(key.id).into_iter().filter(|hit| is_hot(hit.1)).map(|hit| vec![hit.0]));
+            let is_hot =
+                |share: f64| share >= MIN_HOT_SHARE && share * estimate.rows > threshold as f64;
+            known.extend(
+                estimate
+                    .heavy_hitters(key.id)
+                    .into_iter()
+                    .filter(|hit| is_hot(hit.1))
+                    .map(|hit| vec![hit.0]),
+            );
         }
         let counted_above = (at_run_time == Some(true)).then_some(threshold as u64);
         (!known.is_empty() || counted_above.is_some()).then_some(HotKeys { known, counted_above })
@@ -252,10 +311,13 @@ impl Candidate {
     }
 
     fn cheaper_to_build(&self) -> Side {
-        let cost =
-            |side| self.input(side).plan.estimated_bytes as f64 + INDEX_BYTES_PER_ROW * self.input(side).estimate.rows;
+        let cost = |side| {
+            self.input(side).plan.estimated_bytes as f64
+                + INDEX_BYTES_PER_ROW * self.input(side).estimate.rows
+        };
         // Building the preserved side costs a flag per row and a last pass over them.
-        let handicap = if matches!(self.kind, JoinKind::Inner | JoinKind::Full) { 1.0 } else { 1.5 };
+        let handicap =
+            if matches!(self.kind, JoinKind::Inner | JoinKind::Full) { 1.0 } else { 1.5 };
         if handicap * cost(Side::Left) < cost(Side::Right) { Side::Left } else { Side::Right }
     }
 }
@@ -267,7 +329,9 @@ fn declared(join: &Candidate, side: Side) -> Option<Vec<Vec<Scalar>>> {
 /// Whether the key is one integer with few gaps, which is indexed by an array rather than hashed.
 fn has_dense_key(join: &Candidate, side: Side) -> bool {
     let (estimate, [key]) = (&join.input(side).estimate, join.keys(side)) else { return false };
-    let span = estimate.bounds(key.id).and_then(|(least, greatest)| greatest.as_int()?.checked_sub(least.as_int()?));
+    let span = estimate
+        .bounds(key.id)
+        .and_then(|(least, greatest)| greatest.as_int()?.checked_sub(least.as_int()?));
     span.is_some_and(|span| (span as f64) < 32.0 * estimate.rows)
 }
 

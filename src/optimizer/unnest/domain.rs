@@ -18,7 +18,9 @@ use crate::optimizer::aggregates::or_result_of_no_rows;
 use crate::optimizer::shared::inline;
 use crate::optimizer::simplify::simplify;
 use crate::optimizer::terms::{named, passed, reads_any};
-use crate::plan::{Aggregate, Frame, FrameBound, Join, JoinKind, Limit, Operator, Plan, Renaming, Union, Window};
+use crate::plan::{
+    Aggregate, Frame, FrameBound, Join, JoinKind, Limit, Operator, Plan, Renaming, Union, Window,
+};
 use crate::sql::{Comparison, FrameUnit};
 use crate::types::DataType;
 
@@ -44,8 +46,11 @@ struct Binding {
 
 impl Binding {
     fn equals(&self, other: &Field, other_is_nullable: bool) -> Expr {
-        let comparison =
-            if self.is_nullable && other_is_nullable { Comparison::NullSafeEqual } else { Comparison::Equal };
+        let comparison = if self.is_nullable && other_is_nullable {
+            Comparison::NullSafeEqual
+        } else {
+            Comparison::Equal
+        };
         other.expr().compare(comparison, self.column.expr())
     }
 }
@@ -62,7 +67,9 @@ impl Bound {
 
     /// That a row of this plan and one of `other` belong to the same outer rows.
     fn agreement(&self, other: &Bound) -> Vec<Expr> {
-        let agrees = |(id, ours): (_, &Binding)| Some(other.bindings.get(id)?.equals(&ours.column, ours.is_nullable));
+        let agrees = |(id, ours): (_, &Binding)| {
+            Some(other.bindings.get(id)?.equals(&ours.column, ours.is_nullable))
+        };
         self.bindings.iter().filter_map(agrees).collect()
     }
 
@@ -96,7 +103,9 @@ impl Decorrelator<'_> {
                 let input = self.bind(plan.inputs.remove(0))?;
                 Ok(self.filter(input, condition.clone().conjuncts()))
             }
-            Operator::Aggregate(aggregate) if aggregate.keys.is_empty() => self.aggregate_without_keys(plan),
+            Operator::Aggregate(aggregate) if aggregate.keys.is_empty() => {
+                self.aggregate_without_keys(plan)
+            }
             Operator::Aggregate(_) => self.group(plan),
             Operator::Join(join) => self.join(join, plan.inputs),
             Operator::Subquery(_) => self.nested(plan),
@@ -105,7 +114,9 @@ impl Decorrelator<'_> {
             Operator::With(id) if self.is_correlated(&plan.inputs[0]) => {
                 let reads = |node: &&Plan| matches!(&node.operator, Operator::SharedScan(scan) if scan.id == *id);
                 if plan.inputs[1].nodes().filter(reads).count() > 1
-                    && plan.inputs[0].nodes().any(|node| node.operator.expressions().any(Expr::is_volatile))
+                    && plan.inputs[0]
+                        .nodes()
+                        .any(|node| node.operator.expressions().any(Expr::is_volatile))
                 {
                     bail!(
                         Unsupported,
@@ -126,15 +137,19 @@ impl Decorrelator<'_> {
     }
 
     fn is_correlated(&self, plan: &Plan) -> bool {
-        plan.nodes().flat_map(|node| node.operator.fields_read()).any(|field| self.correlated.contains(&field.id))
+        plan.nodes()
+            .flat_map(|node| node.operator.fields_read())
+            .any(|field| self.correlated.contains(&field.id))
     }
 
     /// The distinct values of these outer columns.
     fn domain(&mut self, fields: &[Field]) -> Bound {
         let (reader, columns) = self.outer.reader(fields, self.may_substitute);
-        let distinct = Aggregate { keys: columns.iter().map(passed).collect(), aggregates: Vec::new() };
-        let binding =
-            |(outer, column): (&Field, Field)| (outer.id, Binding { outer: outer.clone(), column, is_nullable: true });
+        let distinct =
+            Aggregate { keys: columns.iter().map(passed).collect(), aggregates: Vec::new() };
+        let binding = |(outer, column): (&Field, Field)| {
+            (outer.id, Binding { outer: outer.clone(), column, is_nullable: true })
+        };
         Bound {
             plan: reader.then(Operator::Aggregate(distinct)),
             bindings: fields.iter().zip(columns).map(binding).collect(),
@@ -143,15 +158,17 @@ impl Decorrelator<'_> {
 
     /// Binds the outer columns among `fields`, by a join with the domain if any is not bound yet.
     fn require<'f>(&mut self, input: Bound, fields: impl IntoIterator<Item = &'f Field>) -> Bound {
-        let is_missing =
-            |field: &&Field| self.correlated.contains(&field.id) && !input.bindings.contains_key(&field.id);
+        let is_missing = |field: &&Field| {
+            self.correlated.contains(&field.id) && !input.bindings.contains_key(&field.id)
+        };
         let missing: BTreeMap<_, _> =
             fields.into_iter().filter(is_missing).map(|field| (field.id, field.clone())).collect();
         if missing.is_empty() {
             return input;
         }
         let Bound { plan: domain, mut bindings } = {
-            let domain = self.domain(&[input.outer_fields(), missing.into_values().collect()].concat());
+            let domain =
+                self.domain(&[input.outer_fields(), missing.into_values().collect()].concat());
             let condition = input.agreement(&domain);
             domain.then(|domain| input.plan.join(JoinKind::Inner, domain, condition))
         };
@@ -171,9 +188,9 @@ impl Decorrelator<'_> {
         let input = self.input_of(&mut plan)?;
         match &mut plan.operator {
             Operator::Project(project) => input.pass_through(&mut project.columns),
-            Operator::Window(window) => {
-                window.partition_by.extend(input.bindings.values().map(|binding| binding.column.expr()))
-            }
+            Operator::Window(window) => window
+                .partition_by
+                .extend(input.bindings.values().map(|binding| binding.column.expr())),
             _ => {}
         }
         Ok(input.then(|input| input.then(plan.operator)))
@@ -204,7 +221,8 @@ impl Decorrelator<'_> {
         let domain = self.domain(&outer_fields);
         let condition = domain.agreement(&groups);
         domain.pass_through(&mut results);
-        Ok(domain.then(|domain| domain.join(JoinKind::Left, groups.plan, condition).project(results)))
+        Ok(domain
+            .then(|domain| domain.join(JoinKind::Left, groups.plan, condition).project(results)))
     }
 
     fn filter(&mut self, mut input: Bound, mut terms: Vec<Expr>) -> Bound {
@@ -215,18 +233,23 @@ impl Decorrelator<'_> {
                 continue;
             };
             let stands_in = |(outer, inner): (&Expr, &Expr)| {
-                let outer = outer.as_column().filter(|field| self.correlated.contains(&field.id))?;
-                let is_new = !input.bindings.contains_key(&outer.id) && outer.data_type == inner.data_type;
+                let outer =
+                    outer.as_column().filter(|field| self.correlated.contains(&field.id))?;
+                let is_new =
+                    !input.bindings.contains_key(&outer.id) && outer.data_type == inner.data_type;
                 (is_new && !reads_any(inner, &self.correlated) && !inner.is_volatile())
                     .then(|| (outer.clone(), inner.clone()))
             };
-            let Some((outer, inner)) = stands_in((a, b)).or_else(|| stands_in((b, a))) else { continue };
+            let Some((outer, inner)) = stands_in((a, b)).or_else(|| stands_in((b, a))) else {
+                continue;
+            };
             let is_nullable = *comparison == Comparison::NullSafeEqual;
             let (column, inner) = named(&outer.name, inner);
             if inner.as_column().is_none() {
                 input = input.then(|plan| plan.extend([(column.clone(), inner)]));
             }
-            *term = if is_nullable { Expr::boolean(true) } else { column.expr().null_test().negated() };
+            *term =
+                if is_nullable { Expr::boolean(true) } else { column.expr().null_test().negated() };
             input.bindings.insert(outer.id, Binding { outer, column, is_nullable });
         }
         let input = self.require(input, terms.iter().flat_map(Expr::fields));
@@ -240,14 +263,20 @@ impl Decorrelator<'_> {
         if kind == JoinKind::Inner {
             let condition = left.agreement(&right);
             right.bindings.extend(left.bindings);
-            let joined = Bound { plan: left.plan.join(kind, right.plan, condition), bindings: right.bindings };
+            let joined = Bound {
+                plan: left.plan.join(kind, right.plan, condition),
+                bindings: right.bindings,
+            };
             return Ok(self.filter(joined, join.condition.clone()));
         }
         if kind == JoinKind::Right {
             (left, right, kind) = (right, left, JoinKind::Left);
         }
         // A row that is output without a match must still say which outer rows it belongs to.
-        left = self.require(left, join.condition.iter().flat_map(Expr::fields).chain(&right.outer_fields()));
+        left = self.require(
+            left,
+            join.condition.iter().flat_map(Expr::fields).chain(&right.outer_fields()),
+        );
         if kind == JoinKind::Full {
             right = self.require(right, &left.outer_fields());
         }
@@ -255,8 +284,10 @@ impl Decorrelator<'_> {
         condition.extend(join.condition.iter().map(|term| term.renamed(&renaming)));
         let mut either = Vec::new();
         for (id, binding) in left.bindings.iter_mut().filter(|_| kind == JoinKind::Full) {
-            let (sides, column) =
-                (vec![binding.column.expr(), right.bindings[id].column.expr()], binding.column.fresh_copy());
+            let (sides, column) = (
+                vec![binding.column.expr(), right.bindings[id].column.expr()],
+                binding.column.fresh_copy(),
+            );
             either.push((column.clone(), Expr::new(Op::Coalesce, sides, column.data_type.clone())));
             *binding = Binding { column, is_nullable: true, outer: binding.outer.clone() };
         }
@@ -294,18 +325,29 @@ impl Decorrelator<'_> {
             simplify(number.expr().cast(&DataType::BigInt).compare(comparison, rows))
         };
         let after = (limit.offset > 0).then(|| compared(Comparison::Greater, limit.offset));
-        let until = limit.count.map(|count| compared(Comparison::LessOrEqual, limit.offset.saturating_add(count)));
-        let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::Unbounded, end: FrameBound::CurrentRow };
+        let until = limit
+            .count
+            .map(|count| compared(Comparison::LessOrEqual, limit.offset.saturating_add(count)));
+        let frame = Frame {
+            unit: FrameUnit::Rows,
+            start: FrameBound::Unbounded,
+            end: FrameBound::CurrentRow,
+        };
         let partition_by = bound.bindings.values().map(|binding| binding.column.expr()).collect();
-        let window = Window { partition_by, order_by, functions: vec![(number, call, frame)], top: None };
-        Ok(bound.then(|plan| plan.then(Operator::Window(window)).filter(after.into_iter().chain(until))))
+        let window =
+            Window { partition_by, order_by, functions: vec![(number, call, frame)], top: None };
+        Ok(bound.then(|plan| {
+            plan.then(Operator::Window(window)).filter(after.into_iter().chain(until))
+        }))
     }
 
     fn union(&mut self, mut union: Union, inputs: Vec<Plan>) -> Result<Bound> {
-        let branches = inputs.into_iter().map(|input| self.bind(input)).collect::<Result<Vec<_>>>()?;
+        let branches =
+            inputs.into_iter().map(|input| self.bind(input)).collect::<Result<Vec<_>>>()?;
         let outer: BTreeMap<_, _> =
             branches.iter().flat_map(Bound::outer_fields).map(|field| (field.id, field)).collect();
-        let branches: Vec<_> = branches.into_iter().map(|branch| self.require(branch, outer.values())).collect();
+        let branches: Vec<_> =
+            branches.into_iter().map(|branch| self.require(branch, outer.values())).collect();
         let mut bindings = BTreeMap::new();
         for (id, outer) in outer {
             let column = outer.fresh_copy();
@@ -317,7 +359,10 @@ impl Decorrelator<'_> {
             bindings.insert(id, Binding { outer, column, is_nullable });
         }
         Ok(Bound {
-            plan: Plan::new(Operator::Union(union), branches.into_iter().map(|branch| branch.plan).collect()),
+            plan: Plan::new(
+                Operator::Union(union),
+                branches.into_iter().map(|branch| branch.plan).collect(),
+            ),
             bindings,
         })
     }

@@ -53,7 +53,9 @@ impl Walk<'_> {
         self.set_guard(plan, outside);
         let keeps_rows = match &plan.operator {
             Operator::Subquery(subquery) => !matches!(subquery, Subquery::Lateral(_)),
-            operator => matches!(operator, Operator::Project(_) | Operator::Window(_) | Operator::Sort(_)),
+            operator => {
+                matches!(operator, Operator::Project(_) | Operator::Window(_) | Operator::Sort(_))
+            }
         };
         if !keeps_rows {
             self.pass_lost_rows();
@@ -69,7 +71,9 @@ impl Walk<'_> {
             let mut exact: ColumnSet = exact.map(|(id, _)| *id).collect();
             self.visit(right, &(outside | &left.columns()));
             right.outer_fields().iter().for_each(|field| _ = exact.remove(&field.id));
-            self.demands.iter_mut().for_each(|(id, demand)| demand.has_same_rows = exact.contains(id));
+            self.demands
+                .iter_mut()
+                .for_each(|(id, demand)| demand.has_same_rows = exact.contains(id));
             return self.visit(left, outside);
         }
         // The readers of a shared subplan come before its definition.
@@ -101,8 +105,9 @@ impl Walk<'_> {
         // A term that cannot be tested here is left out, and then so is each later one that it may have been guarding.
         let known = outside | &plan.inputs[0].columns();
         terms.retain(|term| {
-            let is_usable =
-                term.reads_only(&known) && !term.is_random() && (has_same_rows || !self.estimator.may_fail(term));
+            let is_usable = term.reads_only(&known)
+                && !term.is_random()
+                && (has_same_rows || !self.estimator.may_fail(term));
             has_same_rows &= is_usable;
             is_usable
         });
@@ -115,7 +120,11 @@ impl Walk<'_> {
         }
         match operator {
             Operator::Filter(_) | Operator::Join(_) | Operator::Subquery(Subquery::Lateral(_)) => {
-                self.note(&Expr::all(operator.expressions().cloned()), Wanted::Truth, &mut Vec::new());
+                self.note(
+                    &Expr::all(operator.expressions().cloned()),
+                    Wanted::Truth,
+                    &mut Vec::new(),
+                );
             }
             Operator::Project(project) => {
                 for (field, expr) in &project.columns {
@@ -126,13 +135,23 @@ impl Walk<'_> {
                 }
             }
             Operator::Aggregate(aggregate) => {
-                aggregate.keys.iter().for_each(|(_, key)| self.note(key, Wanted::Value, &mut Vec::new()));
-                aggregate.aggregates.iter().for_each(|(_, call)| self.note_call(&call.args, call.filter.as_ref()));
+                aggregate
+                    .keys
+                    .iter()
+                    .for_each(|(_, key)| self.note(key, Wanted::Value, &mut Vec::new()));
+                aggregate
+                    .aggregates
+                    .iter()
+                    .for_each(|(_, call)| self.note_call(&call.args, call.filter.as_ref()));
             }
             Operator::Window(window) => {
-                let keys = window.partition_by.iter().chain(window.order_by.iter().map(|key| &key.expr));
+                let keys =
+                    window.partition_by.iter().chain(window.order_by.iter().map(|key| &key.expr));
                 keys.for_each(|key| self.note(key, Wanted::Value, &mut Vec::new()));
-                window.functions.iter().for_each(|(_, call, _)| self.note_call(&call.args, call.filter.as_ref()));
+                window
+                    .functions
+                    .iter()
+                    .for_each(|(_, call, _)| self.note_call(&call.args, call.filter.as_ref()));
             }
             Operator::Subquery(Subquery::Any { guard, test, .. }) => {
                 self.note_call(std::slice::from_ref(test), Some(guard));
@@ -141,7 +160,9 @@ impl Walk<'_> {
                 self.note(guard, Wanted::Truth, &mut Vec::new());
                 self.note_column(value, &[]);
             }
-            Operator::Subquery(Subquery::Exists { guard, .. }) => self.note(guard, Wanted::Truth, &mut Vec::new()),
+            Operator::Subquery(Subquery::Exists { guard, .. }) => {
+                self.note(guard, Wanted::Truth, &mut Vec::new())
+            }
             Operator::SharedScan(scan) => {
                 for (own, source) in &scan.columns {
                     if self.read.contains(&own.id) {
@@ -151,7 +172,9 @@ impl Walk<'_> {
                 }
             }
             Operator::Sort(_) | Operator::Generate(_) | Operator::Expand(_) => {
-                operator.expressions().for_each(|expr| self.note(expr, Wanted::Value, &mut Vec::new()));
+                operator
+                    .expressions()
+                    .for_each(|expr| self.note(expr, Wanted::Value, &mut Vec::new()));
             }
             other => other.fields_read().for_each(|field| self.note_column(field, &[])),
         }
@@ -172,7 +195,9 @@ impl Walk<'_> {
         if !expr.fields().any(|field| self.results.contains(&field.id)) {
             return;
         }
-        let is_not = |arg: &Expr, value| arg.clone().compare(Comparison::NullSafeEqual, Expr::boolean(value)).negated();
+        let is_not = |arg: &Expr, value| {
+            arg.clone().compare(Comparison::NullSafeEqual, Expr::boolean(value)).negated()
+        };
         let depth = path.len();
         match &expr.op {
             Op::Column(field) => self.note_column(field, path),
@@ -215,7 +240,8 @@ impl Walk<'_> {
             // Only what the readers have in common holds. A term that is dropped may have been guarding the later ones.
             let mut is_unguarded = false;
             demand.terms.retain(|term| {
-                let is_kept = other.terms.contains(term) && !(is_unguarded && self.estimator.may_fail(term));
+                let is_kept =
+                    other.terms.contains(term) && !(is_unguarded && self.estimator.may_fail(term));
                 is_unguarded |= !is_kept;
                 is_kept
             });

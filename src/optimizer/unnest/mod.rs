@@ -25,7 +25,9 @@ use super::{Context, filters};
 use crate::base::error::{Result, bail};
 use crate::expr::aggregate::AggregateFunction;
 use crate::expr::{ColumnSet, Expr, Field, Op};
-use crate::plan::{Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery, has_at_most_one_row, has_one_row};
+use crate::plan::{
+    Aggregate, Join, JoinKind, Limit, Operator, Plan, Subquery, has_at_most_one_row, has_one_row,
+};
 use crate::sql::Comparison;
 use crate::types::DataType;
 
@@ -38,7 +40,9 @@ pub fn unnest_subqueries(mut plan: Plan, context: &mut Context) -> Result<Plan> 
     }
     context.estimator.survey(&plan);
     guards::guard_subqueries(&mut plan, &context.output, &context.estimator);
-    within_depth(Unnester { null_uses: NullUses::of(&plan, &context.output), context }.unnest(plan)?)
+    within_depth(
+        Unnester { null_uses: NullUses::of(&plan, &context.output), context }.unnest(plan)?,
+    )
 }
 
 /// The binder limits a plan's depth, for the sake of the stack, but a subquery becomes several operators.
@@ -80,11 +84,13 @@ impl Unnester<'_, '_> {
     }
 
     fn subquery(&mut self, plan: Plan) -> Result<Plan> {
-        let Plan { operator: Operator::Subquery(subquery), mut inputs } = plan else { return Ok(plan) };
+        let Plan { operator: Operator::Subquery(subquery), mut inputs } = plan else {
+            return Ok(plan);
+        };
         let guard = match &subquery {
-            Subquery::Scalar { guard, .. } | Subquery::Exists { guard, .. } | Subquery::Any { guard, .. } => {
-                guard.clone()
-            }
+            Subquery::Scalar { guard, .. }
+            | Subquery::Exists { guard, .. }
+            | Subquery::Any { guard, .. } => guard.clone(),
             Subquery::Lateral(_) => Expr::boolean(true),
         };
         let mut right = inputs.remove(1);
@@ -124,8 +130,10 @@ impl Unnester<'_, '_> {
         let unit = if is_correlated { tie_to_rows(outer, &mut right) } else { Unit::Values };
         let correlated = ids(&right.outer_fields());
         // Where every outer row asks for the same rows, the join with them does as well as a gate.
-        let needs_gate = (is_correlated || outer.guard().is_some()) && self.context.estimator.plan_may_fail(&right);
-        let may_fail = self.fails_where_correlated(&right, &correlated, OuterValues::Own) == Some(true);
+        let needs_gate = (is_correlated || outer.guard().is_some())
+            && self.context.estimator.plan_may_fail(&right);
+        let may_fail =
+            self.fails_where_correlated(&right, &correlated, OuterValues::Own) == Some(true);
         let mut condition = Vec::new();
         let mut plan = right.clone();
         if !may_fail && unit == Unit::Values {
@@ -142,7 +150,8 @@ impl Unnester<'_, '_> {
 
     fn decorrelator<'o>(&self, outer: &'o mut Outer, right: &Plan, unit: Unit) -> Decorrelator<'o> {
         let correlated = ids(&right.outer_fields());
-        let may_fail = self.fails_where_correlated(right, &correlated, OuterValues::Any) == Some(true);
+        let may_fail =
+            self.fails_where_correlated(right, &correlated, OuterValues::Any) == Some(true);
         Decorrelator { outer, correlated, may_substitute: !may_fail && unit == Unit::Values }
     }
 
@@ -157,17 +166,27 @@ impl Unnester<'_, '_> {
     }
 
     /// For a correlated plan, whether computing it for values that no outer row has might fail.
-    fn fails_where_correlated(&self, plan: &Plan, correlated: &ColumnSet, values: OuterValues) -> Option<bool> {
+    fn fails_where_correlated(
+        &self,
+        plan: &Plan,
+        correlated: &ColumnSet,
+        values: OuterValues,
+    ) -> Option<bool> {
         let below = plan
             .inputs
             .iter()
             .filter_map(|input| self.fails_where_correlated(input, correlated, values))
             .reduce(|a, b| a || b);
-        let below = below.or(plan.operator.expressions().any(|expr| reads_any(expr, correlated)).then_some(false))?;
+        let below = below.or(plan
+            .operator
+            .expressions()
+            .any(|expr| reads_any(expr, correlated))
+            .then_some(false))?;
         let estimator = &self.context.estimator;
         let may_fail = |expr: &Expr| {
             let mut expr = expr.clone();
-            let is_unbounded = |field: &Field| values == OuterValues::Any && correlated.contains(&field.id);
+            let is_unbounded =
+                |field: &Field| values == OuterValues::Any && correlated.contains(&field.id);
             expr.substitute(&|field| is_unbounded(field).then(|| field.fresh_copy().expr()));
             estimator.may_fail(&expr)
         };
@@ -186,7 +205,11 @@ impl Unnester<'_, '_> {
         }
         if right.outer_fields().is_empty() || !is_one_aggregate(&right) {
             let (right, condition) = self.decorrelate(outer, right)?;
-            let kind = if condition.is_empty() && has_one_row(&right) { JoinKind::Inner } else { JoinKind::Left };
+            let kind = if condition.is_empty() && has_one_row(&right) {
+                JoinKind::Inner
+            } else {
+                JoinKind::Left
+            };
             outer.then(|left| left.join(kind, right, condition));
             return Ok(value.expr());
         }
@@ -224,8 +247,13 @@ impl Unnester<'_, '_> {
                 return Ok(Some(passes.expr()));
             }
             Operator::Project(project) => {
-                let computed = project.columns.into_iter().filter(|(field, expr)| expr.as_column() != Some(field));
-                outer.then(|left| left.extend(computed.map(|(field, expr)| (field, when(has_row.clone(), expr)))));
+                let computed = project
+                    .columns
+                    .into_iter()
+                    .filter(|(field, expr)| expr.as_column() != Some(field));
+                outer.then(|left| {
+                    left.extend(computed.map(|(field, expr)| (field, when(has_row.clone(), expr))))
+                });
             }
             _ => {}
         }
@@ -241,17 +269,24 @@ fn keep_signs_of_zero(outer: &mut Outer, right: &mut Plan) {
             continue;
         }
         let is_shown = |expr: &Expr| shows_sign_of_zero(expr, &|read| *read == field);
-        let (sign, number) = (Field::new("is_negative_zero", DataType::Boolean), field.data_type.clone());
+        let (sign, number) =
+            (Field::new("is_negative_zero", DataType::Boolean), field.data_type.clone());
         let zero = |zero: f64| Expr::literal(zero, number.clone());
         let is_zero = field.expr().compare(Comparison::Equal, zero(0.0));
-        let has_sign =
-            field.expr().cast(&DataType::String).compare(Comparison::Equal, Expr::literal("-0.0", DataType::String));
+        let has_sign = field
+            .expr()
+            .cast(&DataType::String)
+            .compare(Comparison::Equal, Expr::literal("-0.0", DataType::String));
         outer.then(|left| left.extend([(sign.clone(), when(Some(is_zero.clone()), has_sign))]));
-        let exact =
-            Expr::new(Op::Case, vec![sign.expr(), zero(-0.0), is_zero, zero(0.0), field.expr()], number.clone());
+        let exact = Expr::new(
+            Op::Case,
+            vec![sign.expr(), zero(-0.0), is_zero, zero(0.0), field.expr()],
+            number.clone(),
+        );
         right.for_each_operator(&mut |operator| {
             let showing = operator.expressions_mut().filter(|expr| is_shown(expr));
-            showing.for_each(|expr| expr.substitute(&|read| (*read == field).then(|| exact.clone())));
+            showing
+                .for_each(|expr| expr.substitute(&|read| (*read == field).then(|| exact.clone())));
         });
     }
 }
@@ -268,7 +303,9 @@ fn guard_outer_operands(test: &mut Expr, inner: &ColumnSet, guard: &Option<Expr>
 fn keeps_first_row(operator: &Operator) -> bool {
     matches!(
         operator,
-        Operator::Project(_) | Operator::Sort(_) | Operator::Limit(Limit { offset: 0, count: None | Some(1..) })
+        Operator::Project(_)
+            | Operator::Sort(_)
+            | Operator::Limit(Limit { offset: 0, count: None | Some(1..) })
     )
 }
 
@@ -276,14 +313,17 @@ fn is_one_aggregate(plan: &Plan) -> bool {
     match &plan.operator {
         Operator::Aggregate(aggregate) => aggregate.keys.is_empty(),
         operator => {
-            (matches!(operator, Operator::Filter(_)) || keeps_first_row(operator)) && is_one_aggregate(&plan.inputs[0])
+            (matches!(operator, Operator::Filter(_)) || keeps_first_row(operator))
+                && is_one_aggregate(&plan.inputs[0])
         }
     }
 }
 
 /// Strips what cannot change whether there is a row.
 fn only_existence(mut plan: Plan) -> Plan {
-    while keeps_first_row(&plan.operator) || matches!(&plan.operator, Operator::Aggregate(by) if !by.keys.is_empty()) {
+    while keeps_first_row(&plan.operator)
+        || matches!(&plan.operator, Operator::Aggregate(by) if !by.keys.is_empty())
+    {
         plan = plan.inputs.remove(0);
     }
     plan
@@ -296,8 +336,10 @@ fn only_row(plan: Plan, value: Field) -> Result<(Plan, Field)> {
         aggregates::call(AggregateFunction::AnyValue, vec![value.expr()])?,
     );
     let several = count.0.expr().compare(Comparison::Greater, Expr::literal(1, DataType::BigInt));
-    let failure = Expr::raise_error("a scalar subquery returned more than one row", value.data_type.clone());
-    let checked = Expr::new(Op::Case, vec![several, failure, any.0.expr()], value.data_type.clone());
+    let failure =
+        Expr::raise_error("a scalar subquery returned more than one row", value.data_type.clone());
+    let checked =
+        Expr::new(Op::Case, vec![several, failure, any.0.expr()], value.data_type.clone());
     let aggregate = Aggregate { keys: Vec::new(), aggregates: vec![count, any] };
     let result = value.fresh_copy();
     Ok((plan.then(Operator::Aggregate(aggregate)).project(vec![(result.clone(), checked)]), result))
@@ -325,7 +367,10 @@ fn hoist(plan: &mut Plan, correlated: &ColumnSet, hoisted: &mut Vec<Expr>) {
             hoisted.extend(condition.extract_if(.., is_correlated))
         }
         Operator::Project(project) => {
-            for field in hoisted[first..].iter().flat_map(Expr::fields).filter(|field| !correlated.contains(&field.id))
+            for field in hoisted[first..]
+                .iter()
+                .flat_map(Expr::fields)
+                .filter(|field| !correlated.contains(&field.id))
             {
                 if project.columns.iter().all(|(column, _)| column != field) {
                     project.columns.push(passed(field));

@@ -79,7 +79,10 @@ impl Outer {
             self.definitions.push(shared.into_definition());
         };
         let copy = |field: &Field| {
-            scan.columns.iter().find(|(own, _)| own == field).map(|(_, shared)| (field.fresh_copy(), shared.clone()))
+            scan.columns
+                .iter()
+                .find(|(own, _)| own == field)
+                .map(|(_, shared)| (field.fresh_copy(), shared.clone()))
         };
         let columns: Vec<_> = fields.iter().filter_map(copy).collect();
         let copies = columns.iter().map(|(copy, _)| copy.clone()).collect();
@@ -91,16 +94,20 @@ impl Outer {
 fn passes_on(plan: &Plan, wanted: &ColumnSet, may_add: bool) -> bool {
     let keeps_values = match &plan.operator {
         Operator::Project(_) | Operator::Join(Join { kind: JoinKind::Mark(_), .. }) => true,
-        Operator::Join(Join { kind: JoinKind::Left, .. }) => plan.inputs[1].columns().is_disjoint(wanted),
+        Operator::Join(Join { kind: JoinKind::Left, .. }) => {
+            plan.inputs[1].columns().is_disjoint(wanted)
+        }
         // A filter directly on a reader was written for it, and is worth keeping.
         Operator::Filter(_) => may_add && !plan.inputs[0].inputs.is_empty(),
         _ => false,
     };
-    keeps_values && !plan.operator.fields_introduced().iter().any(|field| wanted.contains(&field.id))
+    keeps_values
+        && !plan.operator.fields_introduced().iter().any(|field| wanted.contains(&field.id))
 }
 
 fn starts_from_reader(mut plan: &Plan) -> bool {
-    while let Some(input) = plan.inputs.get(usize::from(matches!(plan.operator, Operator::With(_)))) {
+    while let Some(input) = plan.inputs.get(usize::from(matches!(plan.operator, Operator::With(_))))
+    {
         plan = input;
     }
     matches!(plan.operator, Operator::SharedScan(_))

@@ -21,7 +21,9 @@ pub(super) enum Unit {
 /// Ties the correlated plan `right` to the outer rows if it has to be.
 pub(super) fn tie_to_rows(outer: &mut Outer, right: &mut Plan) -> Unit {
     let mut signed = right.outer_fields();
-    signed.retain(|field| field.data_type.is_nested() && holds_floats(&field.data_type) && shows_sign(right, field));
+    signed.retain(|field| {
+        field.data_type.is_nested() && holds_floats(&field.data_type) && shows_sign(right, field)
+    });
     let signed = ids(&signed);
 
     let number = Field::new("outer_row", DataType::BigInt);
@@ -55,7 +57,8 @@ fn tie(plan: &mut Plan, term: &Expr, matters: &dyn Fn(&Expr) -> bool) -> bool {
     let is_correlated = |input: &Plan| !input.outer_fields().is_empty();
     let followed = match (&plan.operator, &plan.inputs[..]) {
         (Operator::Subquery(_), [_, nested]) => {
-            is_needed |= is_correlated(nested) && nested.nodes().any(|node| node.operator.expressions().any(matters));
+            is_needed |= is_correlated(nested)
+                && nested.nodes().any(|node| node.operator.expressions().any(matters));
             0..1
         }
         (Operator::With(_), [definition, _]) if !is_correlated(definition) => 1..2,
@@ -69,7 +72,11 @@ fn tie(plan: &mut Plan, term: &Expr, matters: &dyn Fn(&Expr) -> bool) -> bool {
         _ if !is_needed => {}
         Operator::Filter(condition) => *condition = Expr::all([term.clone(), condition.clone()]),
         Operator::Join(join) => join.condition.insert(0, term.clone()),
-        _ => plan.inputs.iter_mut().take(1).for_each(|input| *input = input.take().filter([term.clone()])),
+        _ => plan
+            .inputs
+            .iter_mut()
+            .take(1)
+            .for_each(|input| *input = input.take().filter([term.clone()])),
     }
     is_tied
 }

@@ -31,17 +31,27 @@ impl NullUses {
         output.iter().for_each(|field| uses.note(&field.expr(), NullAs::Nothing));
         for node in plan.nodes() {
             match &node.operator {
-                Operator::Filter(_) | Operator::Join(_) | Operator::Subquery(Subquery::Lateral(_)) => {
-                    node.operator.expressions().for_each(|condition| uses.note(condition, NullAs::False));
+                Operator::Filter(_)
+                | Operator::Join(_)
+                | Operator::Subquery(Subquery::Lateral(_)) => {
+                    node.operator
+                        .expressions()
+                        .for_each(|condition| uses.note(condition, NullAs::False));
                 }
                 Operator::Project(project) => {
-                    let computed = project.columns.iter().filter(|(field, expr)| expr.as_column() != Some(field));
+                    let computed = project
+                        .columns
+                        .iter()
+                        .filter(|(field, expr)| expr.as_column() != Some(field));
                     computed.for_each(|(_, expr)| uses.note(expr, NullAs::Nothing));
                 }
-                Operator::SharedScan(scan) => {
-                    scan.columns.iter().for_each(|(_, source)| uses.note(&source.expr(), NullAs::Nothing))
-                }
-                operator => operator.fields_read().for_each(|field| uses.note(&field.expr(), NullAs::Nothing)),
+                Operator::SharedScan(scan) => scan
+                    .columns
+                    .iter()
+                    .for_each(|(_, source)| uses.note(&source.expr(), NullAs::Nothing)),
+                operator => operator
+                    .fields_read()
+                    .for_each(|field| uses.note(&field.expr(), NullAs::Nothing)),
             }
         }
         uses
@@ -81,7 +91,8 @@ impl Unnester<'_, '_> {
         let mut left = if volatile.is_empty() { left } else { left.extend(volatile) };
 
         let null_as = self.null_uses.0.get(&result.id).copied().unwrap_or(NullAs::Nothing);
-        let doubts = if null_as == NullAs::False { Vec::new() } else { self.doubts(&left, &right, &test) };
+        let doubts =
+            if null_as == NullAs::False { Vec::new() } else { self.doubts(&left, &right, &test) };
         let condition = |terms: Expr| correlation.iter().cloned().chain(terms.conjuncts());
         if doubts.is_empty() {
             return left.join(JoinKind::Mark(result), right, condition(test).collect());
@@ -89,19 +100,28 @@ impl Unnester<'_, '_> {
 
         let shared = Shared::new(right);
         let mut mark = |name: &str, terms: Expr| {
-            let (mark, (reader, renaming)) = (Field::new(name, DataType::Boolean), shared.another_reader());
+            let (mark, (reader, renaming)) =
+                (Field::new(name, DataType::Boolean), shared.another_reader());
             let condition = condition(terms).map(|term| term.renamed(&renaming)).collect();
             left = left.take().join(JoinKind::Mark(mark.clone()), reader, condition);
             mark.expr()
         };
         let matched = mark("matched", test);
-        let unknown =
-            Expr::any(doubts.into_iter().map(|doubt| Expr::all([doubt.of_left, mark("unknown", doubt.of_pair)])));
+        let unknown = Expr::any(
+            doubts
+                .into_iter()
+                .map(|doubt| Expr::all([doubt.of_left, mark("unknown", doubt.of_pair)])),
+        );
         let value = if null_as == NullAs::True {
             Expr::any([matched, unknown])
         } else {
-            let branches =
-                vec![matched, Expr::boolean(true), unknown, Expr::null(DataType::Boolean), Expr::boolean(false)];
+            let branches = vec![
+                matched,
+                Expr::boolean(true),
+                unknown,
+                Expr::null(DataType::Boolean),
+                Expr::boolean(false),
+            ];
             Expr::new(Op::Case, branches, DataType::Boolean)
         };
         shared.around(left.extend([(result, value)]))
@@ -113,7 +133,9 @@ impl Unnester<'_, '_> {
         let right_columns = right.columns();
         let mut operands = Vec::new();
         if !list_operands(test, &mut operands)
-            || operands.iter().any(|operand| reads_any(operand, &right_columns) && !operand.reads_only(&right_columns))
+            || operands.iter().any(|operand| {
+                reads_any(operand, &right_columns) && !operand.reads_only(&right_columns)
+            })
         {
             return vec![Doubt { of_left: always, of_pair: is_null }];
         }
@@ -127,9 +149,10 @@ impl Unnester<'_, '_> {
             Some(Expr::any(nullable.map(|operand| operand.clone().null_test())))
                 .filter(|any| any.as_literal().is_none())
         };
-        let confirmed = |null: Expr| if is_single { null } else { Expr::all([null, is_null.clone()]) };
-        let in_right =
-            holds_null(right, of_right).map(|null| Doubt { of_left: always.clone(), of_pair: confirmed(null) });
+        let confirmed =
+            |null: Expr| if is_single { null } else { Expr::all([null, is_null.clone()]) };
+        let in_right = holds_null(right, of_right)
+            .map(|null| Doubt { of_left: always.clone(), of_pair: confirmed(null) });
         let in_left = holds_null(left, of_left).map(|null| Doubt {
             of_left: null.clone(),
             of_pair: if is_single { always.clone() } else { confirmed(null) },
@@ -158,7 +181,11 @@ fn list_operands<'e>(test: &'e Expr, operands: &mut Vec<&'e Expr>) -> bool {
 }
 
 /// `rand() IN (...)` draws once for each outer row, and not once for each pair.
-fn take_volatile_operands(expr: &mut Expr, right_columns: &ColumnSet, taken: &mut Vec<(Field, Expr)>) {
+fn take_volatile_operands(
+    expr: &mut Expr,
+    right_columns: &ColumnSet,
+    taken: &mut Vec<(Field, Expr)>,
+) {
     if reads_any(expr, right_columns) {
         expr.args.iter_mut().for_each(|arg| take_volatile_operands(arg, right_columns, taken));
     } else if expr.is_volatile() {

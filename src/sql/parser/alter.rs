@@ -25,7 +25,8 @@ impl Parser<'_> {
         }
         let name = self.object_name()?;
         if view && self.is("as") {
-            let view = CreateView { or_replace: true, must_exist: true, ..self.view_definition(name)? };
+            let view =
+                CreateView { or_replace: true, must_exist: true, ..self.view_definition(name)? };
             return Ok(Statement::CreateView(Box::new(view)));
         }
         if self.eat("recover partitions") {
@@ -77,14 +78,20 @@ impl Parser<'_> {
     }
 
     fn new_columns(&mut self) -> Result<Vec<ColumnDefinition>> {
-        if self.is("(") { self.enclosed_list(Self::new_column) } else { self.list(Self::new_column) }
+        if self.is("(") {
+            self.enclosed_list(Self::new_column)
+        } else {
+            self.list(Self::new_column)
+        }
     }
 
     fn new_column(&mut self) -> Result<ColumnDefinition> {
         let mut unenforced = Vec::new();
         let column = self.column_definition(&mut unenforced)?;
         match unenforced.first() {
-            Some(kind) => Err(error!(Unsupported, "{kind} cannot be enforced").at(column.name.position)),
+            Some(kind) => {
+                Err(error!(Unsupported, "{kind} cannot be enforced").at(column.name.position))
+            }
             None => Ok(column),
         }
     }
@@ -101,7 +108,9 @@ impl Parser<'_> {
             let (position, mut unenforced) = (self.position(), Vec::new());
             self.skip(1);
             if !self.table_constraint(&mut unenforced)? || !unenforced.is_empty() {
-                let error = error!(Unsupported, "only a constraint that is not enforced can be added").at(position);
+                let error =
+                    error!(Unsupported, "only a constraint that is not enforced can be added")
+                        .at(position);
                 return Err(error.with_hint("end it with DISABLE NOVALIDATE"));
             }
             AlterAction::Touch
@@ -116,7 +125,10 @@ impl Parser<'_> {
         } else if self.eat("set") {
             self.set_action()?
         } else if self.eat("unset tblproperties") {
-            AlterAction::UnsetProperties { if_exists: self.eat("if exists"), keys: self.enclosed_list(Self::string)? }
+            AlterAction::UnsetProperties {
+                if_exists: self.eat("if exists"),
+                keys: self.enclosed_list(Self::string)?,
+            }
         } else if self.is("clustered") || self.is("sorted") {
             AlterAction::Cluster(self.clustering()?)
         } else if self.eat("not clustered") {
@@ -163,19 +175,23 @@ impl Parser<'_> {
             AlterAction::SetSerde { class: None, properties: self.properties()? }
         } else if self.eat("serde") {
             let class = Some(self.serde()?);
-            let properties = self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
+            let properties =
+                self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
             AlterAction::SetSerde { class, properties }
         } else if self.eat("fileformat") {
             AlterAction::SetFileFormat(self.stored_as()?)
         } else if self.eat("location") {
             AlterAction::SetLocation(self.path()?)
         } else {
-            return Err(self.expected("TBLPROPERTIES, SERDE, SERDEPROPERTIES, FILEFORMAT or LOCATION"));
+            return Err(
+                self.expected("TBLPROPERTIES, SERDE, SERDEPROPERTIES, FILEFORMAT or LOCATION")
+            );
         })
     }
 
     fn compact(&mut self) -> Result<AlterAction> {
-        let kind = if self.is_string() { self.peek(0).value.to_lowercase() } else { "major".into() };
+        let kind =
+            if self.is_string() { self.peek(0).value.to_lowercase() } else { "major".into() };
         if kind != "major" && kind != "minor" {
             return Err(error!(Invalid, "a compaction is 'major' or 'minor'").at(self.position()));
         }

@@ -3,7 +3,9 @@
 use super::Parser;
 use super::expression::{Level, function};
 use crate::base::error::{Result, error};
-use crate::sql::expression::{Call, Cast, Expression, Form, FrameUnit, OrderKey, WindowBound, WindowFrame, WindowSpec};
+use crate::sql::expression::{
+    Call, Cast, Expression, Form, FrameUnit, OrderKey, WindowBound, WindowFrame, WindowSpec,
+};
 use crate::sql::statement::Name;
 use crate::types::{DataType, Scalar};
 
@@ -50,7 +52,10 @@ impl Parser<'_> {
     fn worded_call(&mut self, mut name: String) -> Result<Form> {
         let is_trim = name == "trim";
         let written = name.clone();
-        if is_trim && matches!(self.word(0), "leading" | "trailing" | "both") && !matches!(self.word(1), ")" | ",") {
+        if is_trim
+            && matches!(self.word(0), "leading" | "trailing" | "both")
+            && !matches!(self.word(1), ")" | ",")
+        {
             name = match self.take().as_str() {
                 "leading" => "ltrim".into(),
                 "trailing" => "rtrim".into(),
@@ -60,7 +65,11 @@ impl Parser<'_> {
         if is_trim {
             self.eat("from");
         }
-        let mut args = vec![self.expression_above(if name == "position" { Level::Comparison } else { Level::Any })?];
+        let mut args = vec![self.expression_above(if name == "position" {
+            Level::Comparison
+        } else {
+            Level::Any
+        })?];
         if is_trim && self.eat("from") {
             args.insert(0, self.expression()?);
         } else if name == "position" && self.eat("in") {
@@ -69,7 +78,10 @@ impl Parser<'_> {
             name = "date_trunc".into();
             args.insert(0, self.word_as_string()?);
         } else if name.starts_with("sub") && !self.is(",") {
-            let one = Expression { kind: Form::Literal(Scalar::Int(1), DataType::Int), position: self.position() };
+            let one = Expression {
+                kind: Form::Literal(Scalar::Int(1), DataType::Int),
+                position: self.position(),
+            };
             let from = self.after("from", Self::expression)?;
             let length = self.after("for", Self::expression)?;
             args.extend(from.or(length.is_some().then_some(one)).into_iter().chain(length));
@@ -93,7 +105,8 @@ impl Parser<'_> {
     }
 
     fn call_clauses(&mut self, call: &mut Call) -> Result<()> {
-        let ignores_nulls = |parser: &mut Self| !parser.eat("respect nulls") && parser.eat("ignore nulls");
+        let ignores_nulls =
+            |parser: &mut Self| !parser.eat("respect nulls") && parser.eat("ignore nulls");
         call.ignore_nulls = ignores_nulls(self);
         call.order_by = self.after("order by", Self::order_keys)?.unwrap_or_default();
         self.expect(")")?;
@@ -116,7 +129,9 @@ impl Parser<'_> {
         let position = self.position();
         let start = self.peek(0).start;
         match self.star()? {
-            Some(qualifier) => Ok(Expression { kind: Form::Star(qualifier, self.span_from(start)), position }),
+            Some(qualifier) => {
+                Ok(Expression { kind: Form::Star(qualifier, self.span_from(start)), position })
+            }
             None => self.expression(),
         }
     }
@@ -144,8 +159,11 @@ impl Parser<'_> {
                 parser.expression()?
             };
             let descending = !parser.eat("asc") && parser.eat("desc");
-            let nulls_first =
-                if parser.eat("nulls first") { Some(true) } else { parser.eat("nulls last").then_some(false) };
+            let nulls_first = if parser.eat("nulls first") {
+                Some(true)
+            } else {
+                parser.eat("nulls last").then_some(false)
+            };
             Ok(OrderKey { value, descending, nulls_first })
         })
     }
@@ -156,7 +174,10 @@ impl Parser<'_> {
             window.base = Some(self.name()?);
             return Ok(window);
         }
-        if self.is_name() && self.word(1) != "by" && !matches!(self.word(0), "rows" | "range" | "groups") {
+        if self.is_name()
+            && self.word(1) != "by"
+            && !matches!(self.word(0), "rows" | "range" | "groups")
+        {
             window.base = Some(self.name()?);
         }
         if self.eat_any(&["partition by", "distribute by", "cluster by"]) {
@@ -186,7 +207,10 @@ impl Parser<'_> {
             end = self.frame_bound("unbounded following")?;
         }
         use WindowBound::{CurrentRow, Following, Preceding};
-        if matches!((&start, &end), (Following(_), CurrentRow | Preceding(_)) | (CurrentRow, Preceding(_))) {
+        if matches!(
+            (&start, &end),
+            (Following(_), CurrentRow | Preceding(_)) | (CurrentRow, Preceding(_))
+        ) {
             return Err(error!(Invalid, "the frame starts after it ends").at(position));
         }
         Ok(Box::new(WindowFrame { unit, start, end }))
@@ -209,5 +233,7 @@ impl Parser<'_> {
 
 /// Hive lets a list of keys stand in parentheses.
 pub(super) fn flattened(keys: Vec<Expression>) -> Vec<Expression> {
-    keys.into_iter().flat_map(|key| if let Form::Row(items) = key.kind { items } else { vec![key] }).collect()
+    keys.into_iter()
+        .flat_map(|key| if let Form::Row(items) = key.kind { items } else { vec![key] })
+        .collect()
 }

@@ -5,7 +5,9 @@ use crate::base::error::{Position, Result, error};
 use crate::base::settings::has_meaning;
 use crate::sql::query::Query;
 use crate::sql::script::{advance, after_keyword, opens_comment_in_value, without_comments};
-use crate::sql::statement::{Describe, Name, ObjectKind, ObjectName, PartitionSpec, Show, Statement};
+use crate::sql::statement::{
+    Describe, Name, ObjectKind, ObjectName, PartitionSpec, Show, Statement,
+};
 use crate::sql::tokens::{Kind, tokenize};
 
 /// Reads `SET` and `RESET`, whose keys and values are plain text and not tokens.
@@ -19,13 +21,16 @@ pub(super) fn setting(text: &str, origin: Position) -> Result<Option<Statement>>
     let Some(rest) = after_keyword(statement, "set") else { return Ok(None) };
     let rest = without_comments(rest);
     let position = |rest: &str| advance(origin, &text[..text.len() - rest.len()]);
-    let (key, after) =
-        rest.split_at(rest.find(|c: char| c == '=' || c == ';' || c.is_whitespace()).unwrap_or(rest.len()));
+    let (key, after) = rest.split_at(
+        rest.find(|c: char| c == '=' || c == ';' || c.is_whitespace()).unwrap_or(rest.len()),
+    );
     let after = after.trim_start();
     let value = match after.strip_prefix('=').or_else(|| after_keyword(after, "to")) {
         Some(value) if !key.is_empty() => value,
         None if bare_value(&format!(" {after}")).is_empty() => {
-            return Ok(Some(Statement::ShowSetting((!matches!(key, "" | "-v")).then(|| key.into()))));
+            return Ok(Some(Statement::ShowSetting(
+                (!matches!(key, "" | "-v")).then(|| key.into()),
+            )));
         }
         _ => return Err(error!(Syntax, "expected SET name=value").at(position(rest))),
     };
@@ -37,29 +42,34 @@ pub(super) fn setting(text: &str, origin: Position) -> Result<Option<Statement>>
             .with_hint("end each statement with a semicolon"));
     }
     let tokens = if is_quoted { tokenize(value, position(value))? } else { Vec::new() };
-    let mut tokens = tokens.iter().filter(|token| token.kind != Kind::End && &value[token.start..token.end] != ";");
+    let mut tokens = tokens
+        .iter()
+        .filter(|token| token.kind != Kind::End && &value[token.start..token.end] != ";");
     let (value, written) = match (tokens.next(), tokens.next_back()) {
         (Some(only), None) => (only.value.to_string(), value[..only.end].to_string()),
         (Some(_), Some(last)) => (value[..last.end].to_string(), value[..last.end].to_string()),
         _ => (bare_value(bare), bare_value(bare)),
     };
     // What skep does not act on is a variable, and keeps its quotes, since `ds = ${day}` needs them.
-    Ok(Some(Statement::Set { key: key.into(), value: if has_meaning(key) { value } else { written } }))
+    Ok(Some(Statement::Set {
+        key: key.into(),
+        value: if has_meaning(key) { value } else { written },
+    }))
 }
 
 /// Whether a setting's bare value has a semicolon within it, or a later line that begins a statement. A variable's may.
 fn swallows_statement(key: &str, value: &str) -> bool {
-    const FIRST_WORDS: &str =
-        "alter begin commit copy create delete drop from insert load merge select set truncate update use with";
-    let is_setting =
-        has_meaning(key) || ["hive.", "mapred", "tez.", "spark."].iter().any(|start| key.starts_with(start));
+    const FIRST_WORDS: &str = "alter begin commit copy create delete drop from insert load merge select set truncate update use with";
+    let is_setting = has_meaning(key)
+        || ["hive.", "mapred", "tez.", "spark."].iter().any(|start| key.starts_with(start));
     let begins_statement = |line: &str| {
-        FIRST_WORDS
-            .split(' ')
-            .any(|word| after_keyword(line.trim_start(), word).is_some_and(|rest| !rest.starts_with('.')))
+        FIRST_WORDS.split(' ').any(|word| {
+            after_keyword(line.trim_start(), word).is_some_and(|rest| !rest.starts_with('.'))
+        })
     };
     let value = bare_text(value);
-    is_setting && (value.replace("\\;", "").contains(';') || value.lines().skip(1).any(begins_statement))
+    is_setting
+        && (value.replace("\\;", "").contains(';') || value.lines().skip(1).any(begins_statement))
 }
 
 /// The text of a value without quotes, less comments and any closing semicolon.
@@ -75,7 +85,12 @@ fn bare_text(text: &str) -> String {
     let end = value.match_indices(';').map(|(at, _)| at).find(|&at| !value[..at].ends_with('\\'));
     let end = end.filter(|end| without_comments(&value[end + 1..]).is_empty());
     let value = value[..end.unwrap_or(value.len())].trim();
-    value.strip_suffix(';').filter(|value| !value.ends_with('\\')).unwrap_or(value).trim_end().into()
+    value
+        .strip_suffix(';')
+        .filter(|value| !value.ends_with('\\'))
+        .unwrap_or(value)
+        .trim_end()
+        .into()
 }
 
 fn bare_value(text: &str) -> String {
@@ -84,10 +99,20 @@ fn bare_value(text: &str) -> String {
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Result<Statement> {
-        self.refuse(&["add file", "add files", "add archive", "dfs", "grant", "revoke", "savepoint", "source"])?;
+        self.refuse(&[
+            "add file",
+            "add files",
+            "add archive",
+            "dfs",
+            "grant",
+            "revoke",
+            "savepoint",
+            "source",
+        ])?;
         if self.is("add jar") || self.is("add jars") {
             let error = self.unsupported("ADD JAR");
-            return Err(error.with_hint("skep runs no Java; a program that links it can register a function"));
+            return Err(error
+                .with_hint("skep runs no Java; a program that links it can register a function"));
         }
         type Read<'a> = fn(&mut Parser<'a>) -> Result<Statement>;
         let statements: [(&[&str], Read); 19] = [
@@ -107,11 +132,15 @@ impl Parser<'_> {
                 parser.table_part().map(|(table, partition)| Statement::Unlock { table, partition })
             }),
             (&["truncate"], |parser| {
-                parser.table_part().map(|(table, partition)| Statement::Truncate { table, partition })
+                parser
+                    .table_part()
+                    .map(|(table, partition)| Statement::Truncate { table, partition })
             }),
             (&["analyze"], Self::analyze),
             (&["msck"], Self::repair),
-            (&["vacuum"], |parser| Ok(Statement::Vacuum { into: parser.after("into", Self::string)? })),
+            (&["vacuum"], |parser| {
+                Ok(Statement::Vacuum { into: parser.after("into", Self::string)? })
+            }),
             (&["export"], Self::export),
             (&["import"], Self::import),
         ];
@@ -164,14 +193,30 @@ impl Parser<'_> {
                 break;
             }
         }
-        self.refuse(&["cbo", "ast", "dependency", "authorization", "locks", "vectorization", "logical"])?;
+        self.refuse(&[
+            "cbo",
+            "ast",
+            "dependency",
+            "authorization",
+            "locks",
+            "vectorization",
+            "logical",
+        ])?;
         let position = self.position();
-        let statement = if self.eat("create") { self.create()? } else { Statement::Data(self.data_statement()?) };
+        let statement = if self.eat("create") {
+            self.create()?
+        } else {
+            Statement::Data(self.data_statement()?)
+        };
         match &statement {
             Statement::Data(_) => {}
             Statement::CreateTable(table) if table.query.is_some() => {}
             Statement::CreateMaterializedView(_) if !analyze => {}
-            _ => return Err(error!(Unsupported, "this statement has no plan to explain").at(position)),
+            _ => {
+                return Err(
+                    error!(Unsupported, "this statement has no plan to explain").at(position)
+                );
+            }
         }
         Ok(Statement::Explain { analyze, formatted, statement: Box::new(statement) })
     }
@@ -183,7 +228,8 @@ impl Parser<'_> {
             if self.eat("read only") {
                 read_only = true;
             } else if !self.eat_any(&["read write", "isolation level snapshot", ","]) {
-                self.refuse(&["isolation level"]).map_err(|error| error.with_hint("isolation is always SNAPSHOT"))?;
+                self.refuse(&["isolation level"])
+                    .map_err(|error| error.with_hint("isolation is always SNAPSHOT"))?;
                 return Ok(Statement::Begin { read_only });
             }
         }
@@ -243,7 +289,9 @@ impl Parser<'_> {
 
     fn import(&mut self) -> Result<Statement> {
         if !self.eat("database") {
-            return Err(self.unsupported("importing one table").with_hint("use IMPORT DATABASE, or COPY ... FROM"));
+            return Err(self
+                .unsupported("importing one table")
+                .with_hint("use IMPORT DATABASE, or COPY ... FROM"));
         }
         self.eat("from");
         Ok(Statement::ImportDatabase { path: self.string()? })
@@ -260,7 +308,12 @@ impl Parser<'_> {
 
     fn pattern(&mut self) -> Result<Option<String>> {
         if self.eat("like") || self.is_string() {
-            return if self.is_string() { self.string() } else { self.any_name().map(|name| name.text) }.map(Some);
+            return if self.is_string() {
+                self.string()
+            } else {
+                self.any_name().map(|name| name.text)
+            }
+            .map(Some);
         }
         Ok(None)
     }
@@ -274,9 +327,17 @@ impl Parser<'_> {
         Ok(if self.eat_any(&["databases", "schemas"]) {
             Show::Databases { pattern: self.pattern()? }
         } else if self.eat("tables") {
-            Show::Tables { database: self.in_database()?, pattern: self.pattern()?, views_only: false }
+            Show::Tables {
+                database: self.in_database()?,
+                pattern: self.pattern()?,
+                views_only: false,
+            }
         } else if self.eat("views") {
-            Show::Tables { database: self.in_database()?, pattern: self.pattern()?, views_only: true }
+            Show::Tables {
+                database: self.in_database()?,
+                pattern: self.pattern()?,
+                views_only: true,
+            }
         } else if self.eat("materialized views") {
             Show::MaterializedViews { database: self.in_database()?, pattern: self.pattern()? }
         } else if self.eat("columns") {
@@ -286,22 +347,31 @@ impl Parser<'_> {
             Show::Columns { table, pattern: self.pattern()? }
         } else if self.eat("partitions") {
             let table = self.object_name()?;
-            let mut predicate = if self.is("partition") { self.partition_predicate()? } else { Vec::new() };
+            let mut predicate =
+                if self.is("partition") { self.partition_predicate()? } else { Vec::new() };
             predicate.extend(self.after("where", Self::expression)?);
             self.refuse(&["order by"])?;
-            let limit = self.after("limit", |parser| parser.count(0, usize::MAX))?.map(|limit| limit as u64);
+            let limit = self
+                .after("limit", |parser| parser.count(0, usize::MAX))?
+                .map(|limit| limit as u64);
             Show::Partitions { table, predicate, limit }
         } else if self.eat_any(&["create table", "create view", "create materialized view"]) {
             Show::CreateTable(self.object_name()?)
         } else if self.eat("tblproperties") {
             let table = self.object_name()?;
-            Show::Properties { table, key: if self.is("(") { Some(self.enclosed(Self::string)?) } else { None } }
+            Show::Properties {
+                table,
+                key: if self.is("(") { Some(self.enclosed(Self::string)?) } else { None },
+            }
         } else if self.eat("functions") {
             Show::Functions { pattern: self.pattern()? }
         } else if self.eat("locks") {
             let has_table = self.is_name() && !self.is("extended");
-            let (table, partition) =
-                if has_table { self.table_part().map(|(t, p)| (Some(t), p))? } else { Default::default() };
+            let (table, partition) = if has_table {
+                self.table_part().map(|(t, p)| (Some(t), p))?
+            } else {
+                Default::default()
+            };
             Show::Locks { table, partition, extended: self.eat("extended") }
         } else if self.eat("transactions") {
             Show::Transactions
@@ -320,7 +390,10 @@ impl Parser<'_> {
             if self.kind() == Kind::End {
                 return Err(self.expected("the name of a function"));
             }
-            return Ok(Describe::Function { extended, name: Name { text: self.take().to_lowercase(), position } });
+            return Ok(Describe::Function {
+                extended,
+                name: Name { text: self.take().to_lowercase(), position },
+            });
         }
         if self.is_query() || self.is("(") || self.word(1) == "(" || self.kind() == Kind::String {
             return self.query_or_table().map(Describe::Query);

@@ -6,7 +6,8 @@ use crate::base::error::{Result, error};
 use crate::sql::file_format::FileFormat;
 use crate::sql::limits;
 use crate::sql::statement::{
-    Clustering, ColumnDefinition, CreateTable, CreateView, Name, ObjectName, Properties, SkewedBy, Statement,
+    Clustering, ColumnDefinition, CreateTable, CreateView, Name, ObjectName, Properties, SkewedBy,
+    Statement,
 };
 use crate::sql::tokens::Kind;
 
@@ -65,10 +66,18 @@ impl Parser<'_> {
         }
         self.refuse(&["or replace materialized view"])?;
         let or_replace = self.eat("or replace");
-        self.refuse(&["temporary view", "temp view", "index", "unique index", "role", "temporary macro"])?;
+        self.refuse(&[
+            "temporary view",
+            "temp view",
+            "index",
+            "unique index",
+            "role",
+            "temporary macro",
+        ])?;
         if self.is("function") || self.is("temporary function") {
             let error = self.unsupported("CREATE FUNCTION");
-            return Err(error.with_hint("skep runs no Java; a program that links it can register a function"));
+            return Err(error
+                .with_hint("skep runs no Java; a program that links it can register a function"));
         }
         if self.eat("view") {
             let (if_not_exists, name) = (self.eat("if not exists"), self.object_name()?);
@@ -79,13 +88,20 @@ impl Parser<'_> {
         let external = !self.eat_any(&["transactional", "managed"]) && self.eat("external");
         self.expect("table")?;
         let (if_not_exists, name) = (self.eat("if not exists"), self.object_name()?);
-        let mut table = CreateTable { or_replace, if_not_exists, temporary, external, ..CreateTable::named(name) };
+        let mut table = CreateTable {
+            or_replace,
+            if_not_exists,
+            temporary,
+            external,
+            ..CreateTable::named(name)
+        };
         self.table_definition(&mut table)?;
         Ok(Statement::CreateTable(Box::new(table)))
     }
 
     pub(super) fn view_definition(&mut self, name: ObjectName) -> Result<CreateView> {
-        let column = |parser: &mut Self| Ok((parser.any_name()?, parser.after("comment", Self::string)?));
+        let column =
+            |parser: &mut Self| Ok((parser.any_name()?, parser.after("comment", Self::string)?));
         let columns = if self.is("(") { self.enclosed_list(column)? } else { Vec::new() };
         let comment = self.after("comment", Self::string)?;
         // A view's partitions are only labels in Hive's metastore, and change no answer.
@@ -167,9 +183,13 @@ impl Parser<'_> {
         Ok(true)
     }
 
-    pub(super) fn column_definition(&mut self, unenforced: &mut Vec<&'static str>) -> Result<ColumnDefinition> {
+    pub(super) fn column_definition(
+        &mut self,
+        unenforced: &mut Vec<&'static str>,
+    ) -> Result<ColumnDefinition> {
         let (name, data_type) = (self.any_name()?, self.data_type()?);
-        let mut column = ColumnDefinition { name, data_type, not_null: false, default: None, comment: None };
+        let mut column =
+            ColumnDefinition { name, data_type, not_null: false, default: None, comment: None };
         loop {
             self.after("constraint", Self::name)?;
             if self.eat("comment") {
@@ -177,7 +197,8 @@ impl Parser<'_> {
             } else if self.eat("not null") {
                 column.not_null = self.is_enforced();
             } else if self.eat("default") {
-                let default = self.with_text(|parser| parser.expression_above(Level::Comparison))?;
+                let default =
+                    self.with_text(|parser| parser.expression_above(Level::Comparison))?;
                 column.default = self.is_enforced().then_some(default);
             } else if !self.eat("null") && !self.constraint(unenforced)? {
                 return Ok(column);
@@ -186,11 +207,14 @@ impl Parser<'_> {
     }
 
     pub(super) fn table_constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
-        let is_named = self.is("constraint") && matches!(self.word(2), "primary" | "foreign" | "unique" | "check");
+        let is_named = self.is("constraint")
+            && matches!(self.word(2), "primary" | "foreign" | "unique" | "check");
         if is_named {
             self.skip(2);
         }
-        let is_constraint = ["primary key", "foreign key", "unique (", "check ("].iter().any(|words| self.is(words));
+        let is_constraint = ["primary key", "foreign key", "unique (", "check ("]
+            .iter()
+            .any(|words| self.is(words));
         Ok(is_constraint && self.constraint(unenforced)?)
     }
 
@@ -226,7 +250,8 @@ impl Parser<'_> {
 
     /// Reads Hive's `DISABLE NOVALIDATE RELY` and the like.
     fn is_enforced(&mut self) -> bool {
-        let enforced = self.eat_any(&["enable", "enforced"]) || !self.eat_any(&["disable", "not enforced"]);
+        let enforced =
+            self.eat_any(&["enable", "enforced"]) || !self.eat_any(&["disable", "not enforced"]);
         self.eat_any(&["validate", "novalidate"]);
         self.eat_any(&["rely", "norely"]);
         enforced
@@ -266,7 +291,8 @@ impl Parser<'_> {
         self.expect("by")?;
         let columns = self.names()?;
         self.expect("on")?;
-        let values = self.enclosed_list(|parser| Ok(call::flattened(vec![parser.expression()?])))?;
+        let values =
+            self.enclosed_list(|parser| Ok(call::flattened(vec![parser.expression()?])))?;
         self.eat("stored as directories");
         Ok(SkewedBy { columns, values })
     }
@@ -279,16 +305,20 @@ impl Parser<'_> {
             format.stored_as = self.stored_as()?;
         } else if self.eat("row format serde") {
             format.serde = Some(self.serde()?);
-            format.properties = self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
+            format.properties =
+                self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
         } else if self.eat("row") {
             self.expect("format delimited")?;
-            while let Some((words, key)) =
-                DELIMITERS.into_iter().find(|(words, _)| words.split(' ').next() == Some(self.word(0)))
+            while let Some((words, key)) = DELIMITERS
+                .into_iter()
+                .find(|(words, _)| words.split(' ').next() == Some(self.word(0)))
             {
                 self.expect(words)?;
                 format.properties.insert(key.into(), self.string()?);
             }
-            format.properties.extend(self.after("with serdeproperties", Self::properties)?.unwrap_or_default());
+            format
+                .properties
+                .extend(self.after("with serdeproperties", Self::properties)?.unwrap_or_default());
         } else {
             return Ok(false);
         }
@@ -309,7 +339,8 @@ impl Parser<'_> {
         let name = if self.eat("inputformat") {
             let (position, class) = (self.position(), self.string()?);
             let known = FORMATS.into_iter().find(|(_, input)| *input == class_name(&class));
-            let unknown = || error!(Unsupported, "the input format {class} is not supported").at(position);
+            let unknown =
+                || error!(Unsupported, "the input format {class} is not supported").at(position);
             self.expect("outputformat")?;
             self.string()?;
             known.ok_or_else(unknown)?.0
@@ -318,7 +349,11 @@ impl Parser<'_> {
         } else if self.eat("parquetfile") {
             "parquet"
         } else {
-            FORMATS.into_iter().find(|(name, _)| self.eat(name)).ok_or_else(|| self.expected("a file format"))?.0
+            FORMATS
+                .into_iter()
+                .find(|(name, _)| self.eat(name))
+                .ok_or_else(|| self.expected("a file format"))?
+                .0
         };
         Ok((name != "textfile").then(|| name.into()))
     }

@@ -6,8 +6,8 @@ use crate::sql::file_format::{FileFormat, FileOptions};
 use crate::sql::limits;
 use crate::sql::query::{Body, Cte, Query, Relation, Select, Source};
 use crate::sql::statement::{
-    Assignments, DataStatement, Delete, Destination, FilePath, Insert, Merge, MergeAction, PartitionSpec, Target,
-    Update,
+    Assignments, DataStatement, Delete, Destination, FilePath, Insert, Merge, MergeAction,
+    PartitionSpec, Target, Update,
 };
 use crate::sql::tokens::Kind;
 
@@ -41,7 +41,11 @@ impl Parser<'_> {
         } else if self.eat("delete") {
             self.expect("from")?;
             let target = self.target()?;
-            DataStatement::Delete(Box::new(Delete { ctes, target, filter: self.after("where", Self::expression)? }))
+            DataStatement::Delete(Box::new(Delete {
+                ctes,
+                target,
+                filter: self.after("where", Self::expression)?,
+            }))
         } else if self.eat("merge") {
             DataStatement::Merge(Box::new(self.merge(ctes)?))
         } else {
@@ -54,7 +58,10 @@ impl Parser<'_> {
         let mut branches = Vec::new();
         while branches.is_empty() || (from.is_some() && self.eat("insert")) {
             let destination = self.destination()?;
-            branches.push((destination, if from.is_some() { self.insert_branch()? } else { self.query()? }));
+            branches.push((
+                destination,
+                if from.is_some() { self.insert_branch()? } else { self.query()? },
+            ));
         }
         Ok(Insert { ctes, from, branches })
     }
@@ -106,7 +113,8 @@ impl Parser<'_> {
         self.list(|parser| {
             let column = parser.any_name()?;
             if parser.is(".") {
-                let error = error!(Syntax, "SET takes the name of a whole column, without its table");
+                let error =
+                    error!(Syntax, "SET takes the name of a whole column, without its table");
                 return Err(error.at(column.position));
             }
             parser.expect("=")?;
@@ -160,12 +168,20 @@ impl Parser<'_> {
             Box::new(Query::reading(Source::Table(table), columns, position))
         };
         self.expect("to")?;
-        Ok(DataStatement::CopyTo { query, path: self.path_or("stdout")?, options: self.file_options()? })
+        Ok(DataStatement::CopyTo {
+            query,
+            path: self.path_or("stdout")?,
+            options: self.file_options()?,
+        })
     }
 
     fn path_or(&mut self, stream: &'static str) -> Result<FilePath> {
         let position = self.position();
-        if self.eat(stream) { Ok(FilePath { text: format!("/dev/{stream}"), position }) } else { self.path() }
+        if self.eat(stream) {
+            Ok(FilePath { text: format!("/dev/{stream}"), position })
+        } else {
+            self.path()
+        }
     }
 
     /// `[WITH] (FORMAT csv, HEADER, DELIMITER = ';')`
@@ -192,7 +208,11 @@ impl Parser<'_> {
             let item = parser.option_item()?;
             Ok((
                 name.clone(),
-                if close == "}" && parser.eat(":") { format!("{item} {}", parser.option_item()?) } else { item },
+                if close == "}" && parser.eat(":") {
+                    format!("{item} {}", parser.option_item()?)
+                } else {
+                    item
+                },
             ))
         })?;
         self.expect(close)?;
@@ -201,8 +221,12 @@ impl Parser<'_> {
 
     fn option_item(&mut self) -> Result<String> {
         match self.kind() {
-            Kind::Word | Kind::QuotedName | Kind::Number | Kind::String | Kind::DoubleQuoted => Ok(self.take()),
-            _ if self.is("-") && self.peek(1).kind == Kind::Number => Ok(self.take() + &self.take()),
+            Kind::Word | Kind::QuotedName | Kind::Number | Kind::String | Kind::DoubleQuoted => {
+                Ok(self.take())
+            }
+            _ if self.is("-") && self.peek(1).kind == Kind::Number => {
+                Ok(self.take() + &self.take())
+            }
             _ => Err(self.expected("the option's value")),
         }
     }

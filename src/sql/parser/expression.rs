@@ -68,7 +68,8 @@ impl Parser<'_> {
     }
 
     fn operator_level(&self) -> Option<Level> {
-        let is_predicate = |word| matches!(word, "in" | "between" | "like" | "ilike" | "rlike" | "regexp");
+        let is_predicate =
+            |word| matches!(word, "in" | "between" | "like" | "ilike" | "rlike" | "regexp");
         Some(match self.word(0) {
             "or" => Level::Or,
             "and" | "&&" => Level::And,
@@ -128,9 +129,12 @@ impl Parser<'_> {
     fn suffix(&mut self, left: Expression) -> Result<Form> {
         match self.take().as_str() {
             "." => Ok(Form::Member(Box::new(left), self.member_name()?)),
-            "::" => {
-                Ok(Form::Cast(Box::new(Cast { value: left, to: self.data_type()?, template: None, is_try: false })))
-            }
+            "::" => Ok(Form::Cast(Box::new(Cast {
+                value: left,
+                to: self.data_type()?,
+                template: None,
+                is_try: false,
+            }))),
             _ => {
                 let index = self.expression()?;
                 self.expect("]")?;
@@ -178,7 +182,10 @@ impl Parser<'_> {
             Form::Is(Box::new(left), false)
         } else if self.eat("distinct from") {
             negated = !negated;
-            Form::Compare(Comparison::NullSafeEqual, Box::new([left, self.expression_above(Level::Equality)?]))
+            Form::Compare(
+                Comparison::NullSafeEqual,
+                Box::new([left, self.expression_above(Level::Equality)?]),
+            )
         } else {
             return Err(self.expected("NULL, TRUE, FALSE or DISTINCT FROM"));
         };
@@ -194,19 +201,29 @@ impl Parser<'_> {
     fn in_test(&mut self, value: Expression) -> Result<Form> {
         let value = Box::new(value);
         Ok(match self.query_or_list()? {
-            Enclosed::Query(query) => Form::Quantified { value, comparison: Comparison::Equal, all: false, query },
+            Enclosed::Query(query) => {
+                Form::Quantified { value, comparison: Comparison::Equal, all: false, query }
+            }
             Enclosed::List(items) => Form::InList(value, items),
         })
     }
 
     /// `ALL`, `ANY` or `SOME` before a parenthesis: whether it is `ALL`.
     fn quantifier(&mut self) -> Option<bool> {
-        (matches!(self.word(0), "all" | "any" | "some") && self.word(1) == "(").then(|| self.take() == "all")
+        (matches!(self.word(0), "all" | "any" | "some") && self.word(1) == "(")
+            .then(|| self.take() == "all")
     }
 
-    fn comparison(&mut self, left: Expression, comparison: Comparison, level: Level) -> Result<Form> {
+    fn comparison(
+        &mut self,
+        left: Expression,
+        comparison: Comparison,
+        level: Level,
+    ) -> Result<Form> {
         Ok(match self.quantifier() {
-            Some(all) => Form::Quantified { value: Box::new(left), comparison, all, query: self.subquery()? },
+            Some(all) => {
+                Form::Quantified { value: Box::new(left), comparison, all, query: self.subquery()? }
+            }
             None => Form::Compare(comparison, Box::new([left, self.expression_above(level)?])),
         })
     }
@@ -223,7 +240,11 @@ impl Parser<'_> {
 
     fn query_or_list(&mut self) -> Result<Enclosed> {
         self.expect("(")?;
-        let enclosed = if self.is_query() { Enclosed::Query(self.boxed_query()?) } else { self.list_or_later_query()? };
+        let enclosed = if self.is_query() {
+            Enclosed::Query(self.boxed_query()?)
+        } else {
+            self.list_or_later_query()?
+        };
         self.expect(")")?;
         Ok(enclosed)
     }
@@ -232,7 +253,10 @@ impl Parser<'_> {
     fn list_or_later_query(&mut self) -> Result<Enclosed> {
         let mut items = self.expressions()?;
         let is_alone = items.len() == 1;
-        match items.pop_if(|item| is_alone && matches!(item.kind, Form::Subquery(_))).map(|item| item.kind) {
+        match items
+            .pop_if(|item| is_alone && matches!(item.kind, Form::Subquery(_)))
+            .map(|item| item.kind)
+        {
             Some(Form::Subquery(query)) => self.query_after_parentheses(query).map(Enclosed::Query),
             _ => Ok(Enclosed::List(items)),
         }
@@ -255,7 +279,9 @@ impl Parser<'_> {
             (_, "left" | "right" | "like", "(") | (Kind::QuotedName, ..) => self.call(),
             (Kind::Word, _, "(") if self.is_name() => self.call(),
             (_, "current_date" | "current_timestamp", _) => Ok(function(&self.take(), Vec::new())),
-            (Kind::Word, ..) if self.is_name() && !self.is_literal_prefix() => Ok(Form::Name(self.take())),
+            (Kind::Word, ..) if self.is_name() && !self.is_literal_prefix() => {
+                Ok(Form::Name(self.take()))
+            }
             _ => self.literal(),
         }
     }
@@ -273,7 +299,9 @@ impl Parser<'_> {
     fn parenthesized(&mut self) -> Result<Form> {
         match self.query_or_list()? {
             Enclosed::Query(query) => Ok(Form::Subquery(query)),
-            Enclosed::List(mut items) if items.len() == 1 => self.interval_or_value(items.remove(0)),
+            Enclosed::List(mut items) if items.len() == 1 => {
+                self.interval_or_value(items.remove(0))
+            }
             Enclosed::List(items) => Ok(Form::Row(items)),
         }
     }

@@ -16,7 +16,8 @@ use crate::types::{DataType, Scalar, StructField, parse};
 impl Parser<'_> {
     /// Whether the next word belongs to a literal, as in `DATE '2025-03-01'` and `_UTF-8 0xC3A9`.
     pub(super) fn is_literal_prefix(&self) -> bool {
-        let is_text = |ahead| matches!(self.peek(ahead).kind, Kind::String | Kind::DoubleQuoted | Kind::Hex);
+        let is_text =
+            |ahead| matches!(self.peek(ahead).kind, Kind::String | Kind::DoubleQuoted | Kind::Hex);
         match self.word(0) {
             "date" | "timestamp" | "timestamplocaltz" => is_text(1),
             "_utf" => self.word(1) == "-" && self.peek(2).value == "8" && is_text(3),
@@ -31,7 +32,8 @@ impl Parser<'_> {
             (Kind::Number, _) | (_, "-") => {
                 let negative = self.eat("-");
                 let text = self.take();
-                number(&text, negative).ok_or_else(|| error!(Syntax, "{text} is not a valid number").at(position))?
+                number(&text, negative)
+                    .ok_or_else(|| error!(Syntax, "{text} is not a valid number").at(position))?
             }
             (Kind::String | Kind::DoubleQuoted, _) => self.string_literal(),
             _ => return self.other_literal(),
@@ -58,7 +60,9 @@ impl Parser<'_> {
         match (self.kind(), self.word(0)) {
             (Kind::Parameter, _) | (_, ":") => self.parameter(),
             (Kind::Hex, _) => Ok(Form::Literal(Scalar::text(self.hex()?), DataType::Binary)),
-            (_, "true" | "false") => Ok(Form::Literal(Scalar::Bool(self.take() == "true"), DataType::Boolean)),
+            (_, "true" | "false") => {
+                Ok(Form::Literal(Scalar::Bool(self.take() == "true"), DataType::Boolean))
+            }
             (_, "null") => {
                 self.skip(1);
                 Ok(Form::Literal(Scalar::Null, DataType::Null))
@@ -70,8 +74,11 @@ impl Parser<'_> {
             (_, prefix @ ("_utf" | "_utf8")) => {
                 self.skip(if prefix == "_utf" { 3 } else { 1 });
                 let not_utf8 = error!(Syntax, "these bytes are not UTF-8").at(self.position());
-                let text =
-                    if self.is_string() { self.string()? } else { String::from_utf8(self.hex()?).or(Err(not_utf8))? };
+                let text = if self.is_string() {
+                    self.string()?
+                } else {
+                    String::from_utf8(self.hex()?).or(Err(not_utf8))?
+                };
                 Ok(Form::Literal(Scalar::text(text), DataType::String))
             }
             _ => Err(self.expected("an expression")),
@@ -91,7 +98,11 @@ impl Parser<'_> {
         let (position, text) = (self.position(), self.peek(0).value.to_string());
         let style = text.chars().next();
         if self.parameter_style.is_some() && self.parameter_style != style {
-            return Err(error!(Syntax, "a statement can have only one of ?, $1 and :name as parameters").at(position));
+            return Err(error!(
+                Syntax,
+                "a statement can have only one of ?, $1 and :name as parameters"
+            )
+            .at(position));
         }
         self.parameter_style = style;
         let (index, name) = match (text.as_str(), text[1..].parse::<usize>()) {
@@ -99,12 +110,19 @@ impl Parser<'_> {
             (":", _) if self.peek(1).kind == Kind::Word => {
                 self.skip(1);
                 let name = self.text[self.peek(0).start..self.peek(0).end].to_string();
-                (*self.parameter_places.entry(name.to_ascii_lowercase()).or_insert(self.parameters.len()), Some(name))
+                (
+                    *self
+                        .parameter_places
+                        .entry(name.to_ascii_lowercase())
+                        .or_insert(self.parameters.len()),
+                    Some(name),
+                )
             }
             (_, Ok(number @ 1..)) => (number - 1, None),
             _ => return Err(self.expected("an expression")),
         };
-        limits::check(index + 1, limits::PARAMETERS, "parameters").map_err(|error| error.at(position))?;
+        limits::check(index + 1, limits::PARAMETERS, "parameters")
+            .map_err(|error| error.at(position))?;
         self.skip(1);
         if index >= self.parameters.len() {
             self.parameters.resize(index + 1, name);
@@ -116,8 +134,13 @@ impl Parser<'_> {
     pub(super) fn is_interval(&self) -> bool {
         match self.peek(1).kind {
             Kind::String | Kind::DoubleQuoted | Kind::Number | Kind::Parameter => true,
-            Kind::Symbol if matches!(self.word(1), "-" | "+" | ":") => interval_unit(self.word(3)).is_some(),
-            _ => self.word(1) == "(" || (self.word(1) != "as" && interval_unit(self.word(2)).is_some()),
+            Kind::Symbol if matches!(self.word(1), "-" | "+" | ":") => {
+                interval_unit(self.word(3)).is_some()
+            }
+            _ => {
+                self.word(1) == "("
+                    || (self.word(1) != "as" && interval_unit(self.word(2)).is_some())
+            }
         }
     }
 
@@ -128,7 +151,10 @@ impl Parser<'_> {
             // A literal or a parenthesis takes its unit with it, since Hive lets INTERVAL be left out.
             Form::Interval(..) => Ok(amount.kind),
             Form::Literal(ref text, DataType::String) => {
-                let wrong = || error!(Syntax, "an interval needs a unit, as in INTERVAL '3' DAY").at(amount.position);
+                let wrong = || {
+                    error!(Syntax, "an interval needs a unit, as in INTERVAL '3' DAY")
+                        .at(amount.position)
+                };
                 spelt_interval(text.as_str().unwrap_or_default(), amount.position).ok_or_else(wrong)
             }
             _ => match self.interval_unit()? {
@@ -165,7 +191,8 @@ impl Parser<'_> {
 
     fn type_within(&mut self, depth: usize) -> Result<DataType> {
         let Some(depth) = depth.checked_sub(1) else {
-            return Err(error!(Limit, "types are nested more than {} deep", limits::TYPE_DEPTH).at(self.position()));
+            return Err(error!(Limit, "types are nested more than {} deep", limits::TYPE_DEPTH)
+                .at(self.position()));
         };
         self.refuse(&["uniontype", "timestamp with", "timestamplocaltz", "time"])?;
         let data_type = if self.eat("array <") {
@@ -173,7 +200,9 @@ impl Parser<'_> {
         } else if self.eat("map <") {
             let (position, key) = (self.position(), self.type_within(depth)?);
             if key.is_nested() {
-                return Err(error!(Invalid, "the key of a map cannot be of type {key}").at(position));
+                return Err(
+                    error!(Invalid, "the key of a map cannot be of type {key}").at(position)
+                );
             }
             self.expect(",")?;
             DataType::Map(key.into(), self.type_within(depth)?.into())
@@ -213,17 +242,25 @@ impl Parser<'_> {
             (&["float", "real"], DataType::Float),
             (&["binary", "blob"], DataType::Binary),
             (&["date"], DataType::Date),
-            (&["timestamp without time zone", "timestamp", "timestamp_ntz", "datetime"], DataType::Timestamp),
+            (
+                &["timestamp without time zone", "timestamp", "timestamp_ntz", "datetime"],
+                DataType::Timestamp,
+            ),
             (&["interval year to month", "interval_year_month"], DataType::IntervalYearMonth),
             (&["interval day to second", "interval_day_time"], DataType::IntervalDayTime),
         ];
         if let Some((_, data_type)) = PLAIN.into_iter().find(|(names, _)| self.eat_any(names)) {
             return Ok(data_type);
         }
-        let length =
-            |parser: &mut Self, most| parser.enclosed(|parser| parser.count(1, most)).map(|count| count as u32);
+        let length = |parser: &mut Self, most| {
+            parser.enclosed(|parser| parser.count(1, most)).map(|count| count as u32)
+        };
         if self.eat_any(&["varchar", "character varying"]) {
-            return Ok(if self.is("(") { DataType::Varchar(length(self, 65535)?) } else { DataType::String });
+            return Ok(if self.is("(") {
+                DataType::Varchar(length(self, 65535)?)
+            } else {
+                DataType::String
+            });
         }
         if self.eat_any(&["char", "character"]) {
             return Ok(DataType::Char(length(self, 255)?));
@@ -266,8 +303,14 @@ fn spelt_interval(text: &str, position: Position) -> Option<Form> {
         let amount = node(Form::Literal(Scalar::text(pair[0]), DataType::String));
         Some(Form::Interval(Box::new(amount), interval_unit(pair.get(1)?)?))
     };
-    let parts = words.chunks(2).map(part).collect::<Option<Vec<Form>>>().filter(|parts| parts.len() <= 10)?;
-    parts.into_iter().reduce(|sum, part| Form::Arithmetic(Arithmetic::Add, Box::new([node(sum), node(part)])))
+    let parts = words
+        .chunks(2)
+        .map(part)
+        .collect::<Option<Vec<Form>>>()
+        .filter(|parts| parts.len() <= 10)?;
+    parts
+        .into_iter()
+        .reduce(|sum, part| Form::Arithmetic(Arithmetic::Add, Box::new([node(sum), node(part)])))
 }
 
 /// A whole number is the first of INT, BIGINT and DECIMAL that holds it. One with a point is DECIMAL, and one with an
@@ -285,7 +328,9 @@ fn number(text: &str, negative: bool) -> Option<Form> {
         let value = parse::parse_decimal(digits.as_bytes(), precision, scale)?;
         Some(Form::Literal(Scalar::Int(value * sign), DataType::Decimal { precision, scale }))
     };
-    let floating = |value: Option<f64>, data_type| Some(Form::Literal((value? * sign as f64).into(), data_type));
+    let floating = |value: Option<f64>, data_type| {
+        Some(Form::Literal((value? * sign as f64).into(), data_type))
+    };
     let double = || floating(digits.parse().ok(), DataType::Double);
     match suffix {
         "y" => integer(DataType::TinyInt),
@@ -304,12 +349,14 @@ fn number(text: &str, negative: bool) -> Option<Form> {
 /// The least precision and scale that hold a number. A fraction is rounded if that makes it fit.
 fn decimal_size(number: &str) -> Option<(u8, u8)> {
     let (mantissa, exponent) = number.split_once('e').unwrap_or((number, "0"));
-    let point = mantissa.find('.').unwrap_or(mantissa.len()) as i64 + i64::from(exponent.parse::<i32>().ok()?);
+    let point = mantissa.find('.').unwrap_or(mantissa.len()) as i64
+        + i64::from(exponent.parse::<i32>().ok()?);
     let digits = mantissa.replace('.', "");
     let (Some(first), Some(last)) = (digits.find(|c| c != '0'), digits.rfind(|c| c != '0')) else {
         return Some((1, 0));
     };
     let whole = u8::try_from((point - first as i64).max(0)).ok()?;
-    let scale = (last as i64 + 1 - point).clamp(0, DataType::MAX_PRECISION.checked_sub(whole)?.into()) as u8;
+    let scale = (last as i64 + 1 - point)
+        .clamp(0, DataType::MAX_PRECISION.checked_sub(whole)?.into()) as u8;
     Some((whole + scale, scale))
 }

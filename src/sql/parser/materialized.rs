@@ -3,7 +3,9 @@
 use super::Parser;
 use crate::base::error::Result;
 use crate::sql::limits;
-use crate::sql::statement::{AlterAction, Clustering, CreateMaterializedView, CreateTable, ObjectKind, Statement};
+use crate::sql::statement::{
+    AlterAction, Clustering, CreateMaterializedView, CreateTable, ObjectKind, Statement,
+};
 
 impl Parser<'_> {
     pub(super) fn create_materialized_view(&mut self) -> Result<Statement> {
@@ -19,14 +21,20 @@ impl Parser<'_> {
         self.expect("as")?;
         let (query, sql) = self.with_text(Self::query)?;
         table.query = Some(query);
-        Ok(Statement::CreateMaterializedView(Box::new(CreateMaterializedView { table, rewrite_enabled, sql })))
+        Ok(Statement::CreateMaterializedView(Box::new(CreateMaterializedView {
+            table,
+            rewrite_enabled,
+            sql,
+        })))
     }
 
     fn view_clustering(&mut self) -> Result<Clustering> {
-        let mut clustering = Clustering { buckets: CreateMaterializedView::BUCKETS, ..Clustering::default() };
+        let mut clustering =
+            Clustering { buckets: CreateMaterializedView::BUCKETS, ..Clustering::default() };
         if self.eat("clustered on") {
             clustering.columns = self.names()?;
-            clustering.sorted_by = clustering.columns.iter().map(|name| (name.clone(), false)).collect();
+            clustering.sorted_by =
+                clustering.columns.iter().map(|name| (name.clone(), false)).collect();
         } else {
             clustering.columns = self.after("distributed on", Self::names)?.unwrap_or_default();
             clustering.sorted_by = self.after("sorted on", Self::sort_columns)?.unwrap_or_default();
@@ -49,6 +57,11 @@ impl Parser<'_> {
         } else {
             return Err(self.expected("REBUILD, ENABLE REWRITE or DISABLE REWRITE"));
         };
-        Ok(Statement::Alter { name, kind: ObjectKind::MaterializedView, partition: Vec::new(), action })
+        Ok(Statement::Alter {
+            name,
+            kind: ObjectKind::MaterializedView,
+            partition: Vec::new(),
+            action,
+        })
     }
 }

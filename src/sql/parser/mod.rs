@@ -27,7 +27,8 @@ use crate::base::error::{Error, Position, Result, error};
 
 /// Parses one statement, which may end in a semicolon. Positions count on from `origin`, where the text begins.
 pub fn parse(text: &str, origin: Position) -> Result<Parsed> {
-    limits::check(text.len(), limits::STATEMENT_BYTES, "bytes in a statement").map_err(|e| e.at(origin))?;
+    limits::check(text.len(), limits::STATEMENT_BYTES, "bytes in a statement")
+        .map_err(|e| e.at(origin))?;
     if let Some(statement) = command::setting(text, origin)? {
         return Ok(Parsed { statement, parameters: Vec::new() });
     }
@@ -73,7 +74,8 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, origin: Position) -> Result<Self> {
-        let (tokens, (tried, tables, parameters, parameter_places)) = (tokenize(text, origin)?, Default::default());
+        let (tokens, (tried, tables, parameters, parameter_places)) =
+            (tokenize(text, origin)?, Default::default());
         Ok(Self {
             text,
             tokens,
@@ -91,7 +93,11 @@ impl<'a> Parser<'a> {
     fn whole<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<T> {
         let tree = read(self)?;
         while self.eat(";") {}
-        if self.kind() == Kind::End { Ok(tree) } else { Err(self.expected("the end of the statement")) }
+        if self.kind() == Kind::End {
+            Ok(tree)
+        } else {
+            Err(self.expected("the end of the statement"))
+        }
     }
 
     fn peek(&self, ahead: usize) -> &Token<'a> {
@@ -147,14 +153,20 @@ impl<'a> Parser<'a> {
 
     fn expect(&mut self, words: &'static str) -> Result<()> {
         match words.split(' ').find(|word| !self.eat(word)) {
-            Some(word) if word.starts_with(char::is_alphabetic) => Err(self.expected(&word.to_uppercase())),
+            Some(word) if word.starts_with(char::is_alphabetic) => {
+                Err(self.expected(&word.to_uppercase()))
+            }
             Some(symbol) => Err(self.expected(&format!("\"{symbol}\""))),
             None => Ok(()),
         }
     }
 
     /// Reads what follows `words`, if they come next.
-    fn after<T>(&mut self, words: &'static str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
+    fn after<T>(
+        &mut self,
+        words: &'static str,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
         if self.eat(words) { read(self).map(Some) } else { Ok(None) }
     }
 
@@ -213,7 +225,11 @@ impl<'a> Parser<'a> {
             _ => format!("\"{}\"", source.chars().take(60).collect::<String>()),
         };
         let error = error!(Syntax, "expected {what}, found {found}").at(token.position);
-        if self.tokens[self.next.saturating_sub(1)..].iter().take(2).any(|t| self.text[t.start..].starts_with("${")) {
+        if self.tokens[self.next.saturating_sub(1)..]
+            .iter()
+            .take(2)
+            .any(|t| self.text[t.start..].starts_with("${"))
+        {
             return error.with_hint("this variable has no value");
         }
         let firsts = self.tried.iter().filter_map(|words| words.split(' ').next());
@@ -221,11 +237,20 @@ impl<'a> Parser<'a> {
         let error = if token.kind == Kind::Word { error.suggesting(source, others) } else { error };
         // A misspelt keyword is often taken for an alias, so that the token after it is the first that cannot fit.
         match self.tokens[..self.next].last() {
-            Some(last) if error.hint().is_none() && last.kind == Kind::Word && may_be_bare_alias(&last.value) => {
-                let clauses = ["FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "JOIN", "SELECT"];
-                let near = clauses.iter().find(|word| strsim::osa_distance(word, &last.value.to_uppercase()) == 1);
-                near.into_iter()
-                    .fold(error, |error, word| error.with_hint(format!("did you mean \"{word}\" before it?")))
+            Some(last)
+                if error.hint().is_none()
+                    && last.kind == Kind::Word
+                    && may_be_bare_alias(&last.value) =>
+            {
+                let clauses = [
+                    "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "JOIN", "SELECT",
+                ];
+                let near = clauses
+                    .iter()
+                    .find(|word| strsim::osa_distance(word, &last.value.to_uppercase()) == 1);
+                near.into_iter().fold(error, |error, word| {
+                    error.with_hint(format!("did you mean \"{word}\" before it?"))
+                })
             }
             _ => error,
         }
@@ -253,14 +278,18 @@ impl<'a> Parser<'a> {
 
     fn name(&mut self) -> Result<Name> {
         if self.kind() == Kind::Word && !self.is_name() {
-            return Err(self.expected("a name").with_hint("a name that is a keyword needs `backticks`"));
+            return Err(self
+                .expected("a name")
+                .with_hint("a name that is a keyword needs `backticks`"));
         }
         self.any_name()
     }
 
     /// A name where nothing else could stand, so that it may be a keyword.
     fn any_name(&mut self) -> Result<Name> {
-        if !matches!(self.kind(), Kind::Word | Kind::QuotedName | Kind::DoubleQuoted) || self.peek(0).value.is_empty() {
+        if !matches!(self.kind(), Kind::Word | Kind::QuotedName | Kind::DoubleQuoted)
+            || self.peek(0).value.is_empty()
+        {
             return Err(self.expected("a name"));
         }
         Ok(Name { position: self.position(), text: self.take().to_lowercase() })

@@ -8,8 +8,8 @@ use crate::base::error::{Error, Position, Result, error};
 use crate::sql::expression::{Expression, Form, OrderKey};
 use crate::sql::limits;
 use crate::sql::query::{
-    Body, Cte, GroupBy, Grouping, Hint, HintKind, Query, Relation, Replacement, Select, SelectItem, SetKind,
-    SetOperator, ValuesRow,
+    Body, Cte, GroupBy, Grouping, Hint, HintKind, Query, Relation, Replacement, Select, SelectItem,
+    SetKind, SetOperator, ValuesRow,
 };
 use crate::sql::statement::Name;
 use crate::sql::tokens::Kind;
@@ -23,7 +23,8 @@ impl Parser<'_> {
 
     /// Whether a VALUES that comes next is the keyword, and not a column.
     pub(super) fn is_values(&self) -> bool {
-        self.is("values") && (self.word(1) == "(" || matches!(self.peek(1).kind, Kind::Number | Kind::String))
+        self.is("values")
+            && (self.word(1) == "(" || matches!(self.peek(1).kind, Kind::Number | Kind::String))
     }
 
     pub(super) fn query(&mut self) -> Result<Query> {
@@ -56,7 +57,10 @@ impl Parser<'_> {
             // The optimizer decides this, and the answer is the same either way.
             parser.eat_any(&["materialized", "not materialized"]);
             let (first_table, query) = (parser.tables.len(), parser.subquery()?.into());
-            let reads = parser.tables[first_table..].iter().filter_map(|table| places.get(table).copied()).collect();
+            let reads = parser.tables[first_table..]
+                .iter()
+                .filter_map(|table| places.get(table).copied())
+                .collect();
             if places.insert(name.text.clone(), places.len()).is_some() {
                 return Err(error!(Invalid, "WITH defines {} twice", name.text).at(name.position));
             }
@@ -65,9 +69,14 @@ impl Parser<'_> {
     }
 
     /// `from` is a FROM clause that came first and has been read.
-    pub(super) fn query_after_ctes(&mut self, ctes: Vec<Cte>, from: Option<Box<Relation>>) -> Result<Query> {
+    pub(super) fn query_after_ctes(
+        &mut self,
+        ctes: Vec<Cte>,
+        from: Option<Box<Relation>>,
+    ) -> Result<Query> {
         let position = self.position();
-        let body = if from.is_some() { Body::Select(self.select(from)?) } else { self.query_term()? };
+        let body =
+            if from.is_some() { Body::Select(self.select(from)?) } else { self.query_term()? };
         let mut query = Query { ctes, ..Query::new(body, position) };
         self.query_tail(&mut query)?;
         Ok(query)
@@ -112,7 +121,10 @@ impl Parser<'_> {
         self.ordering(query)?;
         self.limit(query)?;
         if matches!(self.word(0), "union" | "intersect" | "except" | "minus") {
-            let error = error!(Syntax, "a query with ORDER BY or LIMIT needs parentheses before a set operation");
+            let error = error!(
+                Syntax,
+                "a query with ORDER BY or LIMIT needs parentheses before a set operation"
+            );
             return Err(error.at(self.position()));
         }
         Ok(())
@@ -149,7 +161,9 @@ impl Parser<'_> {
             match self.word(ahead) {
                 "(" => open += 1,
                 ")" => open -= 1,
-                "," | "asc" | "desc" | "nulls" if open == 1 => return self.enclosed(Self::order_keys),
+                "," | "asc" | "desc" | "nulls" if open == 1 => {
+                    return self.enclosed(Self::order_keys);
+                }
                 "select" | "with" | "from" => break,
                 _ => {}
             }
@@ -168,8 +182,12 @@ impl Parser<'_> {
         };
         query.offset = offset(self)?;
         if self.eat_any(&["fetch first", "fetch next"]) {
-            let one = Expression { kind: Form::Literal(Scalar::Int(1), DataType::Int), position: self.position() };
-            query.limit = Some(if matches!(self.word(0), "row" | "rows") { one } else { self.expression()? });
+            let one = Expression {
+                kind: Form::Literal(Scalar::Int(1), DataType::Int),
+                position: self.position(),
+            };
+            query.limit =
+                Some(if matches!(self.word(0), "row" | "rows") { one } else { self.expression()? });
             self.eat_any(&["rows", "row"]);
             return self.expect("only");
         }
@@ -195,7 +213,9 @@ impl Parser<'_> {
             Ok(value)
         })?;
         if !names.is_empty() && names.len() != values.len() {
-            return Err(error!(Syntax, "either every value of a row has a name, or none has").at(position));
+            return Err(
+                error!(Syntax, "either every value of a row has a name, or none has").at(position)
+            );
         }
         Ok(ValuesRow { values, names, position })
     }
@@ -226,7 +246,9 @@ impl Parser<'_> {
         self.refuse(&["distinct on"])?;
         if self.is("transform (") {
             let error = self.unsupported("TRANSFORM");
-            return Err(error.with_hint("skep runs no scripts; a program that links it can register a function"));
+            return Err(error.with_hint(
+                "skep runs no scripts; a program that links it can register a function",
+            ));
         }
         select.distinct = !self.eat("all") && self.eat("distinct");
         // The last item may have a comma after it.
@@ -273,7 +295,8 @@ impl Parser<'_> {
                 let mut tables = Vec::new();
                 if kind.is_some() {
                     let names = parser.enclosed_list(Parser::object_name)?;
-                    tables.extend(names.into_iter().map(|table| Name { text: table.name, position }));
+                    tables
+                        .extend(names.into_iter().map(|table| Name { text: table.name, position }));
                 } else if parser.eat("(") {
                     while parser.kind() != Kind::End && parser.take() != ")" {}
                 }
@@ -308,7 +331,8 @@ impl Parser<'_> {
 
     fn star_item(&mut self, qualifier: Vec<Name>, position: Position) -> Result<SelectItem> {
         let (mut exclude, mut replace) = (Vec::new(), Vec::new());
-        let is_except = self.is("except (") && !matches!(self.word(2), "select" | "with" | "from" | "values" | "(");
+        let is_except = self.is("except (")
+            && !matches!(self.word(2), "select" | "with" | "from" | "values" | "(");
         if self.is("exclude") || is_except {
             self.skip(1);
             exclude = if self.is("(") { self.names()? } else { vec![self.name()?] };
@@ -332,13 +356,20 @@ impl Parser<'_> {
             return Ok(GroupBy::All);
         }
         let (position, elements) = (self.position(), self.list(Self::grouping)?);
-        if !matches!((self.word(0), self.word(1)), ("with", "rollup" | "cube") | ("grouping", "sets")) {
+        if !matches!(
+            (self.word(0), self.word(1)),
+            ("with", "rollup" | "cube") | ("grouping", "sets")
+        ) {
             return Ok(GroupBy::Elements(elements));
         }
         let mut keys = Vec::new();
         for element in elements {
             let Grouping::Keys(more) = element else {
-                return Err(error!(Syntax, "only plain keys can come before WITH or GROUPING SETS").at(position));
+                return Err(error!(
+                    Syntax,
+                    "only plain keys can come before WITH or GROUPING SETS"
+                )
+                .at(position));
             };
             keys.extend(more);
         }

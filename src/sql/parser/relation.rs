@@ -4,7 +4,8 @@ use super::Parser;
 use crate::base::error::{Result, error};
 use crate::sql::limits;
 use crate::sql::query::{
-    Body, Factor, Join, JoinConstraint, JoinType, LateralView, Query, Relation, Sample, Source, Step, UniqueJoinInput,
+    Body, Factor, Join, JoinConstraint, JoinType, LateralView, Query, Relation, Sample, Source,
+    Step, UniqueJoinInput,
 };
 use crate::sql::tokens::Kind;
 
@@ -61,7 +62,11 @@ impl Parser<'_> {
         let (outer, function) = (self.eat("outer"), self.name()?);
         let args = self.enclosed_list(Self::argument)?;
         let alias = if self.is_bare_alias() { Some(self.name()?) } else { None };
-        let columns = if self.eat("as") && !self.is("(") { self.list(Self::any_name)? } else { self.optional_names()? };
+        let columns = if self.eat("as") && !self.is("(") {
+            self.list(Self::any_name)?
+        } else {
+            self.optional_names()?
+        };
         Ok(LateralView { outer, function, args, alias, columns })
     }
 
@@ -83,17 +88,28 @@ impl Parser<'_> {
             return Ok(Source::Query { query: self.subquery()?, lateral });
         }
         if self.eat("(") {
-            let source =
-                if self.is_query() { Source::Query { query: self.boxed_query()?, lateral } } else { self.nested()? };
+            let source = if self.is_query() {
+                Source::Query { query: self.boxed_query()?, lateral }
+            } else {
+                self.nested()?
+            };
             self.expect(")")?;
             return Ok(source);
         }
-        if self.kind() == Kind::String || (self.is_string() && self.peek(0).value.contains(['.', '/'])) {
+        if self.kind() == Kind::String
+            || (self.is_string() && self.peek(0).value.contains(['.', '/']))
+        {
             return Ok(Source::File(self.take()));
         }
         if self.is_values() {
-            let (position, rows) = (self.position(), self.expect("values").and_then(|()| self.list(Self::values_row))?);
-            return Ok(Source::Query { query: Box::new(Query::new(Body::Values(rows), position)), lateral });
+            let (position, rows) = (
+                self.position(),
+                self.expect("values").and_then(|()| self.list(Self::values_row))?,
+            );
+            return Ok(Source::Query {
+                query: Box::new(Query::new(Body::Values(rows), position)),
+                lateral,
+            });
         }
         if !self.is_name() {
             return Err(self.expected("a table"));
@@ -112,9 +128,9 @@ impl Parser<'_> {
         let relation = self.relation()?;
         self.depth -= limits::QUERY_LEVELS;
         match relation.first {
-            Factor { source: Source::Query { query, lateral }, alias: None, sample: None, .. }
-                if relation.steps.is_empty() =>
-            {
+            Factor {
+                source: Source::Query { query, lateral }, alias: None, sample: None, ..
+            } if relation.steps.is_empty() => {
                 Ok(Source::Query { query: self.query_after_parentheses(query)?, lateral })
             }
             _ => Ok(Source::Nested(relation)),
@@ -124,7 +140,8 @@ impl Parser<'_> {
     fn table_function(&mut self) -> Result<Source> {
         let (name, mut args, mut options) = (self.name()?, Vec::new(), Vec::new());
         if self.is("( on") {
-            return Err(error!(Unsupported, "partitioned table functions are not supported").at(name.position));
+            return Err(error!(Unsupported, "partitioned table functions are not supported")
+                .at(name.position));
         }
         self.enclosed_list(|parser| {
             if parser.kind() == Kind::Word && matches!(parser.word(1), "=" | "=>" | ":=") {

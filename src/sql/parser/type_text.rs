@@ -32,7 +32,8 @@ static FIELD_NAME: LazyLock<Regex> = LazyLock::new(|| {
 pub fn parse_type(text: &str) -> Result<DataType> {
     parse_column_type(text).map_err(|error| {
         // A new error, since the parser's position is within `text` and not within the statement.
-        let kind = if error.kind() == ErrorKind::Limit { ErrorKind::Limit } else { ErrorKind::Invalid };
+        let kind =
+            if error.kind() == ErrorKind::Limit { ErrorKind::Limit } else { ErrorKind::Invalid };
         Error::new(kind, format!("'{text}' is not a type: {}", error.message()))
     })
 }

@@ -16,17 +16,23 @@ impl Run {
     pub fn check(&self, reader: &ExtentReader) -> Result<()> {
         let index = RunIndex::of(self, reader)?;
         for (position, (id, ..)) in index.record.columns.iter().enumerate() {
-            let checked = index.column_at(position, reader).and_then(|column| check_column(&column, reader));
+            let checked =
+                index.column_at(position, reader).and_then(|column| check_column(&column, reader));
             checked.map_err(|error| error.context(format_args!("the column with id {id}")))?;
         }
         let mut deleted_rows = 0;
         if let Some(deletes) = Deletes::of(self, reader)? {
             for (group, &rows) in index.record.group_rows.iter().enumerate() {
-                deleted_rows += deletes.in_group(group, rows as usize)?.map_or(0, |words| count_rows(&words));
+                deleted_rows +=
+                    deletes.in_group(group, rows as usize)?.map_or(0, |words| count_rows(&words));
             }
         }
         if deleted_rows != self.deleted_rows {
-            bail!(Corrupt, "a run's delete vector has {deleted_rows} rows, not {}", self.deleted_rows);
+            bail!(
+                Corrupt,
+                "a run's delete vector has {deleted_rows} rows, not {}",
+                self.deleted_rows
+            );
         }
         let bytes: u64 = self.extents(reader)?.iter().map(|extent| u64::from(extent.len)).sum();
         if bytes != self.bytes {
@@ -76,7 +82,10 @@ fn has_repeats(column: &RunColumn, reader: &ExtentReader) -> Result<bool> {
     let for_each_value = |visit: &mut dyn FnMut(u64, &Column, usize)| {
         (0..column.record.chunks.len()).try_for_each(|group| {
             let values = column.decode(group, reader)?;
-            let present = hash_column(&values).into_iter().enumerate().filter(|(row, _)| !values.is_null(*row));
+            let present = hash_column(&values)
+                .into_iter()
+                .enumerate()
+                .filter(|(row, _)| !values.is_null(*row));
             present.for_each(|(row, hash)| visit(hash, &values, row));
             Result::<()>::Ok(())
         })
@@ -86,11 +95,13 @@ fn has_repeats(column: &RunColumn, reader: &ExtentReader) -> Result<bool> {
         let mut hashes = Vec::new();
         for_each_value(&mut |hash, _, _| hashes.extend((hash % passes == pass).then_some(hash)))?;
         hashes.sort_unstable();
-        let recurring: Vec<_> = hashes.chunk_by(u64::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
+        let recurring: Vec<_> =
+            hashes.chunk_by(u64::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
         let (mut seen, mut repeats) = (BTreeSet::new(), false);
         if !recurring.is_empty() {
             for_each_value(&mut |hash, values, row| {
-                repeats = repeats || recurring.binary_search(&hash).is_ok() && !seen.insert(values.scalar(row));
+                repeats = repeats
+                    || recurring.binary_search(&hash).is_ok() && !seen.insert(values.scalar(row));
             })?;
         }
         if repeats {
@@ -107,10 +118,11 @@ fn check_summary(values: &Column, summary: Summary, data_type: &DataType) -> Res
     let Some((least, greatest)) = summary.bounds else { return Ok(()) };
     let encoder = Encoder::new(values, data_type);
     let within = match (encoder.occurring().data(), least.as_bytes().zip(greatest.as_bytes())) {
-        (Data::Text(texts), Some((least, greatest))) => texts.iter().all(|text| least <= text && text <= greatest),
-        _ => {
-            super::writer::bounds_of(encoder.occurring()).is_none_or(|found| *least <= found.0 && found.1 <= *greatest)
+        (Data::Text(texts), Some((least, greatest))) => {
+            texts.iter().all(|text| least <= text && text <= greatest)
         }
+        _ => super::writer::bounds_of(encoder.occurring())
+            .is_none_or(|found| *least <= found.0 && found.1 <= *greatest),
     };
     if within { Ok(()) } else { bail!(Corrupt, "a chunk has a value outside its bounds") }
 }
@@ -131,8 +143,14 @@ fn check_values(values: &Column, data_type: &DataType) -> Result<()> {
                 .zip(fields.iter())
                 .try_for_each(|(values, field)| check_values(values, &field.data_type));
         }
-        (_, _, Some((least, greatest))) => values.wides().iter().all(|value| (least..=greatest).contains(value)),
+        (_, _, Some((least, greatest))) => {
+            values.wides().iter().all(|value| (least..=greatest).contains(value))
+        }
         _ => true,
     };
-    if valid { Ok(()) } else { bail!(Corrupt, "a chunk has a value that is not a valid {data_type}") }
+    if valid {
+        Ok(())
+    } else {
+        bail!(Corrupt, "a chunk has a value that is not a valid {data_type}")
+    }
 }

@@ -42,13 +42,18 @@ impl Deletes {
 
     /// A set bit for each deleted row of a group that has `rows` rows, or `None` if it has lost none.
     pub fn in_group(&self, group: usize, rows: usize) -> Result<Option<Vec<u64>>> {
-        let Ok(position) = self.groups.binary_search_by_key(&group, |entry| entry.0 as usize) else { return Ok(None) };
+        let Ok(position) = self.groups.binary_search_by_key(&group, |entry| entry.0 as usize)
+        else {
+            return Ok(None);
+        };
         let mut words = vec![0u64; rows.div_ceil(64)];
         match &self.groups[position].1 {
             GroupDeletes::Bitmap(bytes) if bytes.len() == rows.div_ceil(8) => {
                 bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
             }
-            GroupDeletes::Gaps(gaps) if gaps.iter().map(|&gap| u64::from(gap) + 1).sum::<u64>() <= rows as u64 => {
+            GroupDeletes::Gaps(gaps)
+                if gaps.iter().map(|&gap| u64::from(gap) + 1).sum::<u64>() <= rows as u64 =>
+            {
                 let mut row = 0;
                 for &gap in gaps {
                     row += gap as usize;
@@ -70,7 +75,9 @@ impl GroupDeletes {
         }
         let mut next = 0;
         let deleted = arrow_buffer::bit_iterator::BitIndexIterator::new(bytes, 0, rows);
-        Self::Gaps(deleted.map(|row| (row - std::mem::replace(&mut next, row + 1)) as u32).collect())
+        Self::Gaps(
+            deleted.map(|row| (row - std::mem::replace(&mut next, row + 1)) as u32).collect(),
+        )
     }
 }
 
@@ -80,13 +87,24 @@ pub(super) fn count_rows(words: &[u64]) -> u64 {
 
 impl Run {
     /// This run without the given rows, or `None` if no row is left. The two share all but the delete vector.
-    pub fn without(&self, gone: RowBitmaps, reader: &ExtentReader, writer: &ExtentWriter) -> Result<Option<Run>> {
+    pub fn without(
+        &self,
+        gone: RowBitmaps,
+        reader: &ExtentReader,
+        writer: &ExtentWriter,
+    ) -> Result<Option<Run>> {
         let (index, old) = (RunIndex::of(self, reader)?, Deletes::of(self, reader)?);
-        let mut groups: BTreeMap<_, _> = old.iter().flat_map(|old| old.groups.iter().cloned()).collect();
+        let mut groups: BTreeMap<_, _> =
+            old.iter().flat_map(|old| old.groups.iter().cloned()).collect();
         let mut deleted_rows = self.deleted_rows;
         for (group, mut words) in gone {
             let rows = index.record.group_rows[group] as usize;
-            let before = old.as_ref().map(|old| old.in_group(group, rows)).transpose()?.flatten().unwrap_or_default();
+            let before = old
+                .as_ref()
+                .map(|old| old.in_group(group, rows))
+                .transpose()?
+                .flatten()
+                .unwrap_or_default();
             words.iter_mut().zip(&before).for_each(|(word, before)| *word |= before);
             deleted_rows += count_rows(&words) - count_rows(&before);
             groups.insert(group as u32, GroupDeletes::new(&words, rows));
@@ -94,8 +112,10 @@ impl Run {
         if deleted_rows >= self.rows {
             return Ok(None);
         }
-        let extent = writer.write(&[&record::encode(&Deletes { groups: groups.into_iter().collect() })?])?[0];
-        let bytes = self.bytes.saturating_sub(self.deletes.map_or(0, |old| old.len.into())) + u64::from(extent.len);
+        let extent = writer
+            .write(&[&record::encode(&Deletes { groups: groups.into_iter().collect() })?])?[0];
+        let bytes = self.bytes.saturating_sub(self.deletes.map_or(0, |old| old.len.into()))
+            + u64::from(extent.len);
         Ok(Some(Run { deleted_rows, bytes, deletes: Some(extent), ..self.clone() }))
     }
 }

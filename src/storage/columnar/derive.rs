@@ -30,13 +30,18 @@ impl Run {
         for (position, (.., record_place)) in new_index.columns.iter_mut().enumerate() {
             let old = index.column_at(position, reader)?;
             value_bytes += extent_bytes(old.record.places());
-            if old.record.places().chain([&*record_place]).filter_map(Place::extent).any(&must_move) {
+            if old.record.places().chain([&*record_place]).filter_map(Place::extent).any(&must_move)
+            {
                 let mut column = old.record.clone();
                 move_values(&mut column, &must_move, reader, writer)?;
                 *record_place = Place::Inline(record::encode(&column)?);
             }
         }
-        write_large(new_index.columns.iter_mut().map(|column| &mut column.2), MAX_INLINE_RECORD, writer)?;
+        write_large(
+            new_index.columns.iter_mut().map(|column| &mut column.2),
+            MAX_INLINE_RECORD,
+            writer,
+        )?;
         let deletes = match self.deletes {
             Some(extent) if must_move(extent) => Some(copy_extent(extent, reader, writer)?),
             unmoved => unmoved,
@@ -46,7 +51,12 @@ impl Run {
 
     /// The id and the type of each column that the run stores. Its table may have dropped some since.
     pub fn columns(&self, reader: &ExtentReader) -> Result<Vec<(u32, DataType)>> {
-        Ok(RunIndex::of(self, reader)?.record.columns.iter().map(|(id, stored, _)| (*id, stored.0.clone())).collect())
+        Ok(RunIndex::of(self, reader)?
+            .record
+            .columns
+            .iter()
+            .map(|(id, stored, _)| (*id, stored.0.clone()))
+            .collect())
     }
 
     pub fn column_ids(&self, reader: &ExtentReader) -> Result<Vec<u32>> {
@@ -54,23 +64,38 @@ impl Run {
     }
 
     /// The run without the columns that have these ids.
-    pub fn without_columns(&self, ids: &[u32], reader: &ExtentReader, writer: &ExtentWriter) -> Result<Run> {
+    pub fn without_columns(
+        &self,
+        ids: &[u32],
+        reader: &ExtentReader,
+        writer: &ExtentWriter,
+    ) -> Result<Run> {
         let index = RunIndex::of(self, reader)?;
         let mut new_index = index.record.clone();
         new_index.columns.retain(|(id, ..)| !ids.contains(id));
         let mut value_bytes = 0;
         for (id, ..) in &new_index.columns {
-            value_bytes += index.column(*id, reader)?.map_or(0, |column| extent_bytes(column.record.places()));
+            value_bytes +=
+                index.column(*id, reader)?.map_or(0, |column| extent_bytes(column.record.places()));
         }
         self.clone().with_index(&new_index, value_bytes, writer)
     }
 
     /// The run with a new index, whose chunks and dictionaries take `value_bytes`.
-    fn with_index(self, index: &IndexRecord, value_bytes: u64, writer: &ExtentWriter) -> Result<Run> {
+    fn with_index(
+        self,
+        index: &IndexRecord,
+        value_bytes: u64,
+        writer: &ExtentWriter,
+    ) -> Result<Run> {
         let extent = writer.write(&[&record::encode(index)?])?[0];
         let record_bytes = extent_bytes(index.columns.iter().map(|(.., place)| place));
         let delete_bytes = self.deletes.map_or(0, |deletes| u64::from(deletes.len));
-        Ok(Run { index: extent, bytes: value_bytes + record_bytes + delete_bytes + u64::from(extent.len), ..self })
+        Ok(Run {
+            index: extent,
+            bytes: value_bytes + record_bytes + delete_bytes + u64::from(extent.len),
+            ..self
+        })
     }
 }
 
@@ -86,17 +111,26 @@ pub struct Excerpt {
 
 impl Excerpt {
     /// `groups` ascend.
-    pub fn new(run: &Run, groups: &[usize], column_ids: &[u32], reader: &ExtentReader) -> Result<Self> {
+    pub fn new(
+        run: &Run,
+        groups: &[usize],
+        column_ids: &[u32],
+        reader: &ExtentReader,
+    ) -> Result<Self> {
         let index = RunIndex::of(run, reader)?;
-        let group_rows: Vec<_> = groups.iter().map(|&group| index.record.group_rows[group]).collect();
+        let group_rows: Vec<_> =
+            groups.iter().map(|&group| index.record.group_rows[group]).collect();
 
         // Count the rows that each bucket has in these groups.
         let bucket_ranges: Vec<_> = index.buckets().collect();
         let mut buckets = BTreeMap::new();
         for rows in groups.iter().map(|&group| index.group_rows(group)) {
             let first = bucket_ranges.partition_point(|(_, range)| range.end <= rows.start);
-            for (bucket, range) in bucket_ranges[first..].iter().take_while(|(_, range)| range.start < rows.end) {
-                *buckets.entry(*bucket).or_default() += range.end.min(rows.end) - range.start.max(rows.start);
+            for (bucket, range) in
+                bucket_ranges[first..].iter().take_while(|(_, range)| range.start < rows.end)
+            {
+                *buckets.entry(*bucket).or_default() +=
+                    range.end.min(rows.end) - range.start.max(rows.start);
             }
         }
 
@@ -114,7 +148,11 @@ impl Excerpt {
         let mut deleted = RowBitmaps::new();
         if let Some(deletes) = Deletes::of(run, reader)? {
             for (number, &group) in groups.iter().enumerate() {
-                deleted.extend(deletes.in_group(group, group_rows[number] as usize)?.map(|rows| (number, rows)));
+                deleted.extend(
+                    deletes
+                        .in_group(group, group_rows[number] as usize)?
+                        .map(|rows| (number, rows)),
+                );
             }
         }
         Ok(Self { group_rows, buckets: buckets.into_iter().collect(), columns, deleted })
@@ -122,7 +160,9 @@ impl Excerpt {
 
     /// Copies the values into new space, which may be in another file.
     pub fn copy_values(&mut self, reader: &ExtentReader, writer: &ExtentWriter) -> Result<()> {
-        self.columns.iter_mut().try_for_each(|(.., column)| move_values(column, &|_| true, reader, writer))
+        self.columns
+            .iter_mut()
+            .try_for_each(|(.., column)| move_values(column, &|_| true, reader, writer))
     }
 
     /// Writes the excerpt's index, and returns it as a run unless it has no live rows.
@@ -150,7 +190,13 @@ fn select_chunks(column: &ColumnRecord, groups: &[usize]) -> ColumnRecord {
         });
     }
     let flat_bytes = column.flat_bytes / column.chunks.len().max(1) as u64 * groups.len() as u64;
-    ColumnRecord { chunks, dictionaries, unique: column.unique, flat_bytes, sketch: column.sketch.clone() }
+    ColumnRecord {
+        chunks,
+        dictionaries,
+        unique: column.unique,
+        flat_bytes,
+        sketch: column.sketch.clone(),
+    }
 }
 
 /// Copies the chosen chunks and dictionaries of a column, and makes its record refer to the copies.

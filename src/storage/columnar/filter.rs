@@ -40,14 +40,18 @@ pub enum IntegerTest<'a> {
 impl Filter {
     pub fn new(source: ColumnFilter, data_type: &DataType) -> Self {
         let included = |bounds: Option<(&Scalar, &Scalar)>| match bounds {
-            Some((least, greatest)) => (Bound::Included(least.clone()), Bound::Included(greatest.clone())),
+            Some((least, greatest)) => {
+                (Bound::Included(least.clone()), Bound::Included(greatest.clone()))
+            }
             None => (Bound::Unbounded, Bound::Unbounded),
         };
         let (lower, upper) = match &source {
             ColumnFilter::IsNull | ColumnFilter::NotNull => included(None),
             ColumnFilter::Range(lower, upper) => (lower.clone(), upper.clone()),
             ColumnFilter::OneOf(values) => included(values.first().zip(values.last())),
-            ColumnFilter::Keys(keys) => included(keys.bounds.as_ref().map(|(least, greatest)| (least, greatest))),
+            ColumnFilter::Keys(keys) => {
+                included(keys.bounds.as_ref().map(|(least, greatest)| (least, greatest)))
+            }
         };
         let listed = match &source {
             ColumnFilter::OneOf(values) if values.len() != 1 => members_of(values, data_type),
@@ -73,7 +77,8 @@ impl Filter {
     }
 
     pub(super) fn accepts_any_value(&self) -> bool {
-        self.is_range() && matches!((&self.lower, &self.upper), (Bound::Unbounded, Bound::Unbounded))
+        self.is_range()
+            && matches!((&self.lower, &self.upper), (Bound::Unbounded, Bound::Unbounded))
     }
 
     /// The bounds as integers, both included, given each value's integer.
@@ -125,15 +130,20 @@ impl Filter {
         let possible = above_lower.contains(greatest)
             && below_upper.contains(least)
             && match (&self.source, self.members()) {
-                (ColumnFilter::OneOf(values), _) => {
-                    values.get(values.partition_point(|value| value < least)).is_some_and(|value| value <= greatest)
+                (ColumnFilter::OneOf(values), _) => values
+                    .get(values.partition_point(|value| value < least))
+                    .is_some_and(|value| value <= greatest),
+                (_, KeyMembers::Bitmap(bitmap)) => {
+                    may_have_key(bitmap, integer_of(least), integer_of(greatest))
                 }
-                (_, KeyMembers::Bitmap(bitmap)) => may_have_key(bitmap, integer_of(least), integer_of(greatest)),
                 _ => true,
             };
         match possible {
             false => Verdict::NoRow,
-            true if self.is_range() && above_lower.contains(least) && below_upper.contains(greatest) => {
+            true if self.is_range()
+                && above_lower.contains(least)
+                && below_upper.contains(greatest) =>
+            {
                 Verdict::EveryRow
             }
             true => Verdict::SomeRows,
@@ -157,21 +167,27 @@ impl Filter {
     fn select_values(&self, column: &Column, rows: Rows) -> Vec<u32> {
         match (column.data(), self.members()) {
             _ if self.accepts_any_value() => rows.to_vec(),
-            (Data::Constant { value, .. }, _) => match self.select_values(value, Rows::span(0, 1))[..] {
-                [] => Vec::new(),
-                _ => rows.to_vec(),
-            },
+            (Data::Constant { value, .. }, _) => {
+                match self.select_values(value, Rows::span(0, 1))[..] {
+                    [] => Vec::new(),
+                    _ => rows.to_vec(),
+                }
+            }
             (Data::Dictionary { .. }, _) => self.select_values(&column.flatten(), rows),
             (Data::Int(values), _) => self.select_integers(values, rows),
-            (Data::Bool(values), _) => self.select_integers(&values.iter().map(i64::from).collect::<Vec<_>>(), rows),
+            (Data::Bool(values), _) => {
+                self.select_integers(&values.iter().map(i64::from).collect::<Vec<_>>(), rows)
+            }
             (_, KeyMembers::Bloom(bloom)) => {
-                let places =
-                    Rows::span(0, column.len()).keep(hash_column(column).iter().map(|&hash| bloom.contains(hash)));
+                let places = Rows::span(0, column.len())
+                    .keep(hash_column(column).iter().map(|&hash| bloom.contains(hash)));
                 rows.pick(self.confirm(places, |place, listed| column.scalar(place).cmp(listed)))
             }
-            (Data::Wide(values), KeyMembers::Bitmap(bitmap)) => {
-                rows.keep(values.iter().map(|&value| i64::try_from(value).is_ok_and(|value| bitmap.contains(value))))
-            }
+            (Data::Wide(values), KeyMembers::Bitmap(bitmap)) => rows.keep(
+                values
+                    .iter()
+                    .map(|&value| i64::try_from(value).is_ok_and(|value| bitmap.contains(value))),
+            ),
             (Data::Wide(values), _) => {
                 let (least, greatest) = self.closed_range(integer_of);
                 rows.keep(values.iter().map(|value| (least..=greatest).contains(value)))
@@ -193,12 +209,17 @@ impl Filter {
             IntegerTest::Range(least, greatest) => {
                 keep_flagged(rows, values, |value| (least..=greatest).contains(&value))
             }
-            IntegerTest::Bitmap(bitmap) => rows.keep(values.iter().map(|&value| bitmap.contains(value))),
+            IntegerTest::Bitmap(bitmap) => {
+                rows.keep(values.iter().map(|&value| bitmap.contains(value)))
+            }
             IntegerTest::Bloom(bloom) => {
                 let (mut hashes, seed) = (Vec::new(), Seed::secret());
                 simd!(hashes.extend(values.iter().map(move |&value| seed.int(value))));
-                let places = keep_flagged(Rows::span(0, values.len()), &hashes, |hash| bloom.contains(hash));
-                rows.pick(self.confirm(places, |place, listed| i128::from(values[place]).cmp(&integer_of(listed))))
+                let places =
+                    keep_flagged(Rows::span(0, values.len()), &hashes, |hash| bloom.contains(hash));
+                rows.pick(self.confirm(places, |place, listed| {
+                    i128::from(values[place]).cmp(&integer_of(listed))
+                }))
             }
         }
     }
@@ -212,14 +233,22 @@ impl Filter {
                 let wanted = Texts::from_iter([least]);
                 rows.keep((0..texts.len()).map(|place| texts.equal_at(place, &wanted, 0)))
             }
-            range => rows.keep(texts.iter().map(|text| RangeBounds::<[u8]>::contains(&range, text))),
+            range => {
+                rows.keep(texts.iter().map(|text| RangeBounds::<[u8]>::contains(&range, text)))
+            }
         }
     }
 
     /// Of the places that a Bloom filter let through, those that are really in the list, if there is a list.
-    fn confirm(&self, mut places: Vec<u32>, compare: impl Fn(usize, &Scalar) -> std::cmp::Ordering) -> Vec<u32> {
+    fn confirm(
+        &self,
+        mut places: Vec<u32>,
+        compare: impl Fn(usize, &Scalar) -> std::cmp::Ordering,
+    ) -> Vec<u32> {
         if let ColumnFilter::OneOf(values) = &self.source {
-            places.retain(|&place| values.binary_search_by(|listed| compare(place as usize, listed).reverse()).is_ok());
+            places.retain(|&place| {
+                values.binary_search_by(|listed| compare(place as usize, listed).reverse()).is_ok()
+            });
         }
         places
     }
@@ -246,14 +275,18 @@ fn narrow((least, greatest): (i128, i128)) -> (i64, i64) {
 fn members_of(values: &[Scalar], data_type: &DataType) -> KeyMembers {
     let narrow = |value: &Scalar| i64::try_from(value.as_int()?).ok();
     match values.first().and_then(narrow).zip(values.last().and_then(narrow)) {
-        Some((least, greatest)) if greatest.abs_diff(least) < MAX_BITMAP_BITS.min(4096 * values.len() as u64) => {
+        Some((least, greatest))
+            if greatest.abs_diff(least) < MAX_BITMAP_BITS.min(4096 * values.len() as u64) =>
+        {
             let mut bitmap = KeyBitmap::new(least, greatest);
             values.iter().filter_map(narrow).for_each(|value| bitmap.insert(value));
             KeyMembers::Bitmap(bitmap.into())
         }
         _ => {
             let mut bloom = BloomFilter::for_keys(values.len().max(64));
-            hash_column(&Column::from_scalars(data_type, values)).into_iter().for_each(|hash| bloom.insert(hash));
+            hash_column(&Column::from_scalars(data_type, values))
+                .into_iter()
+                .for_each(|hash| bloom.insert(hash));
             KeyMembers::Bloom(bloom)
         }
     }
@@ -263,7 +296,8 @@ fn members_of(values: &[Scalar], data_type: &DataType) -> KeyMembers {
 fn may_have_key(bitmap: &KeyBitmap, least: i128, greatest: i128) -> bool {
     const MAX_WORDS: usize = 8192;
     let last_word = bitmap.words.len() as i128 - 1;
-    let word = |key: i128| (key.saturating_sub(bitmap.least.into()) >> 6).clamp(0, last_word) as usize;
+    let word =
+        |key: i128| (key.saturating_sub(bitmap.least.into()) >> 6).clamp(0, last_word) as usize;
     let words = bitmap.words.get(word(least)..=word(greatest)).unwrap_or(&[]);
     words.len() > MAX_WORDS || words.iter().any(|&word| word != 0)
 }

@@ -69,7 +69,10 @@ pub struct Summary<'a> {
 
 impl ColumnRecord {
     pub fn places(&self) -> impl Iterator<Item = &Place> {
-        self.chunks.iter().map(|chunk| &chunk.place).chain(self.dictionaries.iter().map(|(_, place)| place))
+        self.chunks
+            .iter()
+            .map(|chunk| &chunk.place)
+            .chain(self.dictionaries.iter().map(|(_, place)| place))
     }
 }
 
@@ -102,7 +105,9 @@ impl Place {
         match (self, slot.get()) {
             (Self::Extent(extent), _) => reader.cached(*extent, |bytes| decode(&bytes)),
             (_, Some(decoded)) => Ok(decoded.clone()),
-            (Self::Inline(bytes), None) => decode(bytes).map(|decoded| slot.get_or_init(|| Arc::new(decoded)).clone()),
+            (Self::Inline(bytes), None) => {
+                decode(bytes).map(|decoded| slot.get_or_init(|| Arc::new(decoded)).clone())
+            }
         }
     }
 }
@@ -127,11 +132,12 @@ impl RunIndex {
     fn new(record: IndexRecord) -> Result<Self> {
         let group_starts = starts(record.group_rows.iter().map(|&rows| rows.into()));
         let bucket_starts = starts(record.buckets.iter().map(|&(_, rows)| rows));
-        let valid = record.group_rows.iter().all(|&rows| (1..=GROUP_ROWS).contains(&(rows as usize)))
-            && record.buckets.is_sorted_by(|a, b| a.0 < b.0)
-            && record.columns.is_sorted_by(|a, b| a.0 < b.0)
-            && bucket_starts.is_sorted_by(|a, b| a < b)
-            && bucket_starts.last() == group_starts.last();
+        let valid =
+            record.group_rows.iter().all(|&rows| (1..=GROUP_ROWS).contains(&(rows as usize)))
+                && record.buckets.is_sorted_by(|a, b| a.0 < b.0)
+                && record.columns.is_sorted_by(|a, b| a.0 < b.0)
+                && bucket_starts.is_sorted_by(|a, b| a < b)
+                && bucket_starts.last() == group_starts.last();
         if !valid {
             bail!(Corrupt, "a run's index is inconsistent");
         }
@@ -154,18 +160,29 @@ impl RunIndex {
 
     /// The buckets that have rows, and those rows.
     pub fn buckets(&self) -> impl Iterator<Item = (u32, Range<u64>)> {
-        self.record.buckets.iter().zip(self.bucket_starts.windows(2)).map(|(bucket, ends)| (bucket.0, ends[0]..ends[1]))
+        self.record
+            .buckets
+            .iter()
+            .zip(self.bucket_starts.windows(2))
+            .map(|(bucket, ends)| (bucket.0, ends[0]..ends[1]))
     }
 
     /// `None` if the column was added to the table after the run was written.
     pub fn column(&self, id: u32, reader: &ExtentReader) -> Result<Option<Arc<RunColumn>>> {
-        let Ok(position) = self.record.columns.binary_search_by_key(&id, |column| column.0) else { return Ok(None) };
+        let Ok(position) = self.record.columns.binary_search_by_key(&id, |column| column.0) else {
+            return Ok(None);
+        };
         self.column_at(position, reader).map(Some)
     }
 
-    pub(super) fn column_at(&self, position: usize, reader: &ExtentReader) -> Result<Arc<RunColumn>> {
+    pub(super) fn column_at(
+        &self,
+        position: usize,
+        reader: &ExtentReader,
+    ) -> Result<Arc<RunColumn>> {
         let (_, Stored(data_type), place) = &self.record.columns[position];
-        let decode = |bytes: &[u8]| RunColumn::new(record::decode(bytes)?, data_type, &self.group_starts);
+        let decode =
+            |bytes: &[u8]| RunColumn::new(record::decode(bytes)?, data_type, &self.group_starts);
         let column = place.decoded(&self.columns[position], reader, decode)?;
         if column.data_type != *data_type || column.group_starts != self.group_starts {
             bail!(Corrupt, "two columns of a run have one index");
@@ -200,14 +217,19 @@ impl RunColumn {
     fn new(record: ColumnRecord, data_type: &DataType, group_starts: &Arc<[u64]>) -> Result<Self> {
         let is_valid = |(chunk, ends): (&ChunkRecord, &[u64])| {
             u64::from(chunk.nulls) <= ends[1] - ends[0]
-                && chunk.dictionary.is_none_or(|number| (number as usize) < record.dictionaries.len())
+                && chunk
+                    .dictionary
+                    .is_none_or(|number| (number as usize) < record.dictionaries.len())
                 && chunk.bounds.iter().all(|(least, greatest)| {
                     least.0.suits(data_type) && greatest.0.suits(data_type) && least.0 <= greatest.0
                 })
         };
         let valid = record.chunks.len() + 1 == group_starts.len()
             && record.chunks.iter().zip(group_starts.windows(2)).all(is_valid)
-            && record.dictionaries.iter().all(|&(count, _)| count as usize <= GROUP_ROWS && data_type.is_text())
+            && record
+                .dictionaries
+                .iter()
+                .all(|&(count, _)| count as usize <= GROUP_ROWS && data_type.is_text())
             && record.sketch.iter().all(|sketch| sketch.is_valid(|value| value.suits(data_type)));
         if !valid {
             bail!(Corrupt, "the index of a run's column is inconsistent");
@@ -221,12 +243,14 @@ impl RunColumn {
             bounds: None,
             record,
         };
-        column.bounds = bounds_of_all((0..column.record.chunks.len()).map(|group| column.summary(group)));
+        column.bounds =
+            bounds_of_all((0..column.record.chunks.len()).map(|group| column.summary(group)));
         Ok(column)
     }
 
     pub fn summary(&self, group: usize) -> Summary<'_> {
-        let (chunk, rows) = (&self.record.chunks[group], self.group_starts[group + 1] - self.group_starts[group]);
+        let (chunk, rows) =
+            (&self.record.chunks[group], self.group_starts[group + 1] - self.group_starts[group]);
         let bounds = chunk.bounds.as_ref().map(|(least, greatest)| (&least.0, &greatest.0));
         Summary { rows, nulls: chunk.nulls.into(), bounds }
     }
@@ -243,8 +267,14 @@ impl RunColumn {
 
     pub fn chunk(&self, group: usize, reader: &ExtentReader) -> Result<Chunk> {
         let chunk = &self.record.chunks[group];
-        let dictionary = chunk.dictionary.map(|number| self.dictionary(number as usize, reader)).transpose()?;
-        Chunk::open(chunk.place.read(reader)?, self.summary(group).rows as usize, &self.data_type, dictionary)
+        let dictionary =
+            chunk.dictionary.map(|number| self.dictionary(number as usize, reader)).transpose()?;
+        Chunk::open(
+            chunk.place.read(reader)?,
+            self.summary(group).rows as usize,
+            &self.data_type,
+            dictionary,
+        )
     }
 
     /// All the rows of one group.
@@ -263,13 +293,15 @@ impl RunColumn {
 /// Bounds that hold for all the values, if each part that has a value has bounds.
 pub fn bounds_of_all<'a>(parts: impl Iterator<Item = Summary<'a>>) -> Option<(Scalar, Scalar)> {
     let bounds = parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds);
-    let (least, greatest) = bounds.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))??;
+    let (least, greatest) =
+        bounds.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))??;
     Some((least.clone(), greatest.clone()))
 }
 
 /// Whether no value can be in two of the parts.
 pub fn are_disjoint<'a>(parts: impl Iterator<Item = Summary<'a>>) -> bool {
-    let mut bounds: Vec<_> = parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds).collect();
+    let mut bounds: Vec<_> =
+        parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds).collect();
     bounds.sort();
     bounds.is_sorted_by(|a, b| a.zip(*b).is_some_and(|(a, b)| a.1 < b.0))
 }

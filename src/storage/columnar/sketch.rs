@@ -68,11 +68,16 @@ impl Sketch {
             Distinct::Exact(hashes) => return hashes.len() as f64,
             Distinct::Registers(registers) => registers,
         };
-        let (count, empty) = (REGISTERS as f64, registers.iter().filter(|&&rank| rank == 0).count());
+        let (count, empty) =
+            (REGISTERS as f64, registers.iter().filter(|&&rank| rank == 0).count());
         let harmonic: f64 = registers.iter().map(|&rank| 1.0 / (1u64 << rank.min(63)) as f64).sum();
         let estimate = 0.7213 / (1.0 + 1.079 / count) * count * count / harmonic;
         // While many registers are empty, their number is the better guide.
-        if estimate < 2.5 * count && empty > 0 { count * (count / empty as f64).ln() } else { estimate }
+        if estimate < 2.5 * count && empty > 0 {
+            count * (count / empty as f64).ln()
+        } else {
+            estimate
+        }
     }
 
     pub fn common(&self) -> impl Iterator<Item = (&Scalar, u64)> {
@@ -148,11 +153,15 @@ fn commonest(column: &Column) -> Vec<(Stored<Scalar>, u64)> {
     let mut by_hash: Vec<_> = stable_hashes(&sample).into_iter().zip(0..).collect();
     by_hash.sort_unstable_by_key(|&(hash, _)| hash);
     let least_count = if sampled == rows { 2 } else { 4 };
-    let mut counts: Vec<_> = by_hash.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() >= least_count).collect();
+    let mut counts: Vec<_> =
+        by_hash.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() >= least_count).collect();
     counts.sort_by_key(|equal| std::cmp::Reverse(equal.len()));
-    let entry = |equal: &&[(u64, usize)]| (Stored(sample.scalar(equal[0].1)), (equal.len() * rows / sampled) as u64);
-    let is_short =
-        |(value, _): &(Stored<Scalar>, u64)| value.0.as_bytes().is_none_or(|text| text.len() <= MAX_COMMON_BYTES);
+    let entry = |equal: &&[(u64, usize)]| {
+        (Stored(sample.scalar(equal[0].1)), (equal.len() * rows / sampled) as u64)
+    };
+    let is_short = |(value, _): &(Stored<Scalar>, u64)| {
+        value.0.as_bytes().is_none_or(|text| text.len() <= MAX_COMMON_BYTES)
+    };
     let mut common = counts.iter().take(MAX_COMMON).map(entry).filter(is_short).collect();
     keep_commonest(&mut common);
     common
@@ -172,11 +181,14 @@ fn stable_hashes(column: &Column) -> Vec<u64> {
         Data::Wide(values) => {
             // The second term is zero for a value that fits 64 bits.
             let fold = |value: i128| {
-                value as u64 ^ ((value >> 64) as i64 ^ value as i64 >> 63).cast_unsigned().rotate_left(32)
+                value as u64
+                    ^ ((value >> 64) as i64 ^ value as i64 >> 63).cast_unsigned().rotate_left(32)
             };
             hashes.extend(values.iter().map(|&value| mix(fold(value))));
         }
-        Data::Float(values) => simd!(hashes.extend(values.iter().map(|&value| mix(float_order(value) as u64)))),
+        Data::Float(values) => {
+            simd!(hashes.extend(values.iter().map(|&value| mix(float_order(value) as u64))))
+        }
         Data::Text(texts) => hashes.extend(texts.iter().map(hash_bytes)),
         _ => {}
     }
@@ -195,9 +207,13 @@ fn mix(value: u64) -> u64 {
 /// Takes eight bytes at a time. The last word is the last eight bytes, even if they overlap the word before.
 #[inline(always)]
 fn hash_bytes(bytes: &[u8]) -> u64 {
-    let add = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+    let add =
+        |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
     let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
-    mix(add(words.fold(mix(bytes.len() as u64), add), load_word(bytes, bytes.len().saturating_sub(8))))
+    mix(add(
+        words.fold(mix(bytes.len() as u64), add),
+        load_word(bytes, bytes.len().saturating_sub(8)),
+    ))
 }
 
 #[cfg(test)]
@@ -216,7 +232,11 @@ mod tests {
         assert_eq!(merged.distinct(), 200.0);
         for end in [300, 2000, 6000, 200_000] {
             merged.merge(&sketch(200..end));
-            assert!((merged.distinct() / end as f64 - 1.0).abs() < 0.07, "{} for {end}", merged.distinct());
+            assert!(
+                (merged.distinct() / end as f64 - 1.0).abs() < 0.07,
+                "{} for {end}",
+                merged.distinct()
+            );
         }
     }
 

@@ -51,15 +51,21 @@ pub fn column_statistics(
     }
     let summaries = || columns.iter().map(|column| column.summary_of_run());
     let (min, max) = bounds_of_all(summaries()).filter(|_| retyped_rows == 0).unzip();
-    let unique = retyped_rows == 0 && columns.iter().all(|column| column.record.unique) && are_disjoint(summaries());
+    let unique = retyped_rows == 0
+        && columns.iter().all(|column| column.record.unique)
+        && are_disjoint(summaries());
     let live_rows: u64 = runs.iter().map(|run| run.rows - run.deleted_rows).sum();
-    let values = retyped_rows + summaries().map(|summary| summary.rows - summary.nulls).sum::<u64>();
+    let values =
+        retyped_rows + summaries().map(|summary| summary.rows - summary.nulls).sum::<u64>();
     let (estimate, heavy_hitters) = estimate(&columns, values, reader)?;
     let span = match (&min, &max) {
-        (Some(Scalar::Int(min)), Some(Scalar::Int(max))) => u64::try_from(max.abs_diff(*min)).unwrap_or(u64::MAX),
+        (Some(Scalar::Int(min)), Some(Scalar::Int(max))) => {
+            u64::try_from(max.abs_diff(*min)).unwrap_or(u64::MAX)
+        }
         _ => u64::MAX,
     };
-    let distinct = if unique || data_type.is_nested() { values } else { estimate.min(span.saturating_add(1)) };
+    let distinct =
+        if unique || data_type.is_nested() { values } else { estimate.min(span.saturating_add(1)) };
     let bytes: f64 = columns.iter().map(|column| column.record.flat_bytes as f64).sum();
     let mean_bytes = match summaries().map(|summary| summary.rows).sum() {
         0u64 if data_type.is_text() => 16.0,
@@ -71,10 +77,17 @@ pub fn column_statistics(
 }
 
 /// The distinct and the commonest among `values` values, of which `columns` hold some or all.
-fn estimate(columns: &[Arc<RunColumn>], values: u64, reader: &ExtentReader) -> Result<(u64, Vec<(Scalar, u64)>)> {
-    let (sketched, small): (Vec<_>, Vec<_>) = columns.iter().partition(|column| column.record.sketch.is_some());
-    let chosen = sketched.iter().chain(small.iter().step_by(small.len().div_ceil(MAX_RUNS_READ).max(1)));
-    let values_in = |column: &RunColumn| column.summary_of_run().rows - column.summary_of_run().nulls;
+fn estimate(
+    columns: &[Arc<RunColumn>],
+    values: u64,
+    reader: &ExtentReader,
+) -> Result<(u64, Vec<(Scalar, u64)>)> {
+    let (sketched, small): (Vec<_>, Vec<_>) =
+        columns.iter().partition(|column| column.record.sketch.is_some());
+    let chosen =
+        sketched.iter().chain(small.iter().step_by(small.len().div_ceil(MAX_RUNS_READ).max(1)));
+    let values_in =
+        |column: &RunColumn| column.summary_of_run().rows - column.summary_of_run().nulls;
     let covered: u64 = chosen.clone().map(|column| values_in(column)).sum();
     if covered == 0 {
         return Ok((values, Vec::new()));
@@ -88,8 +101,9 @@ fn estimate(columns: &[Arc<RunColumn>], values: u64, reader: &ExtentReader) -> R
         seen += values_in(column);
     }
     // Distinct values are taken to go on growing with the rows as they did over the second half of those seen.
-    let growth =
-        |(distinct, seen): (f64, u64)| (merged.distinct() / distinct).ln() / (covered as f64 / seen as f64).ln();
+    let growth = |(distinct, seen): (f64, u64)| {
+        (merged.distinct() / distinct).ln() / (covered as f64 / seen as f64).ln()
+    };
     let scale = values as f64 / covered as f64;
     let distinct = merged.distinct() * scale.powf(halfway.map_or(0.5, growth).clamp(0.0, 1.0));
     let common = merged.common().map(|(value, rows)| (value.clone(), (rows as f64 * scale) as u64));

@@ -75,18 +75,32 @@ impl WrittenGroup {
 
 impl RunWriter {
     /// `columns` are ids and types.
-    pub fn new(writer: ExtentWriter, columns: impl Iterator<Item = (u32, DataType)>, bucket_columns: &[u32]) -> Self {
-        let column =
-            |(id, data_type)| ColumnWriter { id, data_type, sketch: <_>::default(), dictionaries: <_>::default() };
+    pub fn new(
+        writer: ExtentWriter,
+        columns: impl Iterator<Item = (u32, DataType)>,
+        bucket_columns: &[u32],
+    ) -> Self {
+        let column = |(id, data_type)| ColumnWriter {
+            id,
+            data_type,
+            sketch: <_>::default(),
+            dictionaries: <_>::default(),
+        };
         let sole_bucket_column = if let [id] = bucket_columns { Some(*id) } else { None };
         Self { writer, columns: columns.map(column).collect(), sole_bucket_column }
     }
 
     /// Encodes the column at `position` of a group that has up to [`GROUP_ROWS`] rows.
-    pub fn encode(&self, position: usize, column: &Column, stretches: &[Stretch]) -> Result<EncodedChunk> {
+    pub fn encode(
+        &self,
+        position: usize,
+        column: &Column,
+        stretches: &[Stretch],
+    ) -> Result<EncodedChunk> {
         let target = &self.columns[position];
         let mut encoder = Encoder::new(column, &target.data_type);
-        let bounds = bounds_of(encoder.occurring()).map(|(least, greatest)| (Stored(least), Stored(greatest)));
+        let bounds = bounds_of(encoder.occurring())
+            .map(|(least, greatest)| (Stored(least), Stored(greatest)));
         let unique = if self.sole_bucket_column == Some(target.id) && column.null_count() == 0 {
             let mut start = 0;
             let mut stretches = stretches.iter().map(|&(_, rows)| {
@@ -109,13 +123,26 @@ impl RunWriter {
         };
         let mut bytes = Vec::new();
         encoder.write(&mut bytes, dictionary.is_some())?;
-        let record = ChunkRecord { place: Place::Inline(bytes), dictionary, nulls: column.null_count() as u32, bounds };
+        let record = ChunkRecord {
+            place: Place::Inline(bytes),
+            dictionary,
+            nulls: column.null_count() as u32,
+            bounds,
+        };
         Ok(EncodedChunk { record, flat_bytes: column.flat_bytes() as u64, unique })
     }
 
     /// Writes a chunk of each column, side by side.
-    pub fn write_group(&self, mut chunks: Vec<EncodedChunk>, stretches: Vec<Stretch>) -> Result<WrittenGroup> {
-        write_large(chunks.iter_mut().map(|chunk| &mut chunk.record.place), MAX_INLINE_CHUNK, &self.writer)?;
+    pub fn write_group(
+        &self,
+        mut chunks: Vec<EncodedChunk>,
+        stretches: Vec<Stretch>,
+    ) -> Result<WrittenGroup> {
+        write_large(
+            chunks.iter_mut().map(|chunk| &mut chunk.record.place),
+            MAX_INLINE_CHUNK,
+            &self.writer,
+        )?;
         Ok(WrittenGroup { stretches, chunks })
     }
 
@@ -135,9 +162,11 @@ impl RunWriter {
             let record = ColumnRecord {
                 chunks: chunks.clone().map(|chunk| chunk.record.clone()).collect(),
                 dictionaries: std::mem::take(&mut column.dictionaries.lock().written),
-                unique: chunks.clone().all(|chunk| chunk.unique) && self.groups_share_no_value(groups, position),
+                unique: chunks.clone().all(|chunk| chunk.unique)
+                    && self.groups_share_no_value(groups, position),
                 flat_bytes: chunks.map(|chunk| chunk.flat_bytes).sum(),
-                sketch: (rows >= MIN_ROWS_FOR_SKETCHES).then(|| std::mem::take(&mut *column.sketch.lock())),
+                sketch: (rows >= MIN_ROWS_FOR_SKETCHES)
+                    .then(|| std::mem::take(&mut *column.sketch.lock())),
             };
             columns.push((column.id, column.data_type.clone(), record));
         }
@@ -149,9 +178,12 @@ impl RunWriter {
     fn groups_share_no_value(&self, groups: &[WrittenGroup], position: usize) -> bool {
         let by_bucket = self.sole_bucket_column == Some(self.columns[position].id);
         let may_share = |a: &WrittenGroup, b: &WrittenGroup| {
-            !by_bucket || a.stretches.last().map(|last| last.0) == b.stretches.first().map(|first| first.0)
+            !by_bucket
+                || a.stretches.last().map(|last| last.0) == b.stretches.first().map(|first| first.0)
         };
-        groups.chunk_by(may_share).all(|groups| are_disjoint(groups.iter().map(|group| group.summary(position))))
+        groups
+            .chunk_by(may_share)
+            .all(|groups| are_disjoint(groups.iter().map(|group| group.summary(position))))
     }
 }
 
@@ -171,7 +203,8 @@ pub(super) fn write_index(
     }
     write_large(index.columns.iter_mut().map(|column| &mut column.2), MAX_INLINE_RECORD, writer)?;
     let extent = writer.write(&[&record::encode(&index)?])?[0];
-    bytes += index.columns.iter().map(|column| size(&column.2)).sum::<u64>() + u64::from(extent.len);
+    bytes +=
+        index.columns.iter().map(|column| size(&column.2)).sum::<u64>() + u64::from(extent.len);
     let rows = index.group_rows.iter().map(|&rows| u64::from(rows)).sum();
     Ok(Run { rows, deleted_rows: 0, bytes, index: extent, deletes: None })
 }
@@ -239,22 +272,35 @@ fn union_of<'a>(known: &'a Texts, more: &'a Texts) -> (Vec<&'a [u8]>, Vec<u32>) 
 pub(super) fn bounds_of(column: &Column) -> Option<(Scalar, Scalar)> {
     match column.data() {
         _ if column.len() == 0 => None,
-        Data::Bool(values) => {
-            Some(((values.count_set_bits() == values.len()).into(), (values.count_set_bits() > 0).into()))
+        Data::Bool(values) => Some((
+            (values.count_set_bits() == values.len()).into(),
+            (values.count_set_bits() > 0).into(),
+        )),
+        Data::Int(values) => {
+            least_and_greatest(values).map(|(least, greatest)| (least.into(), greatest.into()))
         }
-        Data::Int(values) => least_and_greatest(values).map(|(least, greatest)| (least.into(), greatest.into())),
-        Data::Wide(values) => Some((Scalar::Int(*values.iter().min()?), Scalar::Int(*values.iter().max()?))),
+        Data::Wide(values) => {
+            Some((Scalar::Int(*values.iter().min()?), Scalar::Int(*values.iter().max()?)))
+        }
         Data::Float(values) => {
-            let (values, order) = (values.iter().copied(), |a: &f64, b: &f64| compare_floats(*a, *b));
+            let (values, order) =
+                (values.iter().copied(), |a: &f64, b: &f64| compare_floats(*a, *b));
             Some((values.clone().min_by(order)?.into(), values.max_by(order)?.into()))
         }
         Data::Text(texts) => {
             // Most strings are ruled out by the first four bytes, which their views hold.
             let prefixes = texts.views().iter().map(|view| ((view.0 >> 32) as u32).swap_bytes());
-            let with_prefix = |wanted: u32| prefixes.clone().enumerate().filter(move |&(_, prefix)| prefix == wanted);
-            let least = with_prefix(prefixes.clone().min()?).map(|(row, _)| texts.get(row)).min()?;
-            let greatest = with_prefix(prefixes.clone().max()?).map(|(row, _)| texts.get(row)).max()?;
-            Some((Scalar::text(&least[..least.len().min(MAX_BOUND_BYTES)]), short_upper_bound(greatest)?))
+            let with_prefix = |wanted: u32| {
+                prefixes.clone().enumerate().filter(move |&(_, prefix)| prefix == wanted)
+            };
+            let least =
+                with_prefix(prefixes.clone().min()?).map(|(row, _)| texts.get(row)).min()?;
+            let greatest =
+                with_prefix(prefixes.clone().max()?).map(|(row, _)| texts.get(row)).max()?;
+            Some((
+                Scalar::text(&least[..least.len().min(MAX_BOUND_BYTES)]),
+                short_upper_bound(greatest)?,
+            ))
         }
         _ => None,
     }

@@ -66,10 +66,14 @@ impl FaultyDevice {
 ///
 /// The first [`WORST_CUTS`] are those that a missing sync fares worst in, and the rest are random.
 pub fn power_cuts(history: &[Operation], seed: u64) -> impl Iterator<Item = Vec<u8>> {
-    let synced = history.iter().rposition(|operation| matches!(operation, Operation::Sync)).map_or(0, |last| last + 1);
+    let synced = history
+        .iter()
+        .rposition(|operation| matches!(operation, Operation::Sync))
+        .map_or(0, |last| last + 1);
     let (durable, unsynced) = (applied(Vec::new(), &history[..synced]), &history[synced..]);
     let halved = unsynced.iter().map(|operation| operation.torn(|len| 0..len / 2)).collect();
-    let worst: [Vec<_>; WORST_CUTS] = [Vec::new(), Vec::from_iter(unsynced.last().cloned()), halved];
+    let worst: [Vec<_>; WORST_CUTS] =
+        [Vec::new(), Vec::from_iter(unsynced.last().cloned()), halved];
 
     let (mut random, durable_size) = (fastrand::Rng::with_seed(seed), durable.len());
     let random_cuts = std::iter::repeat_with(move || {
@@ -85,11 +89,13 @@ pub fn power_cuts(history: &[Operation], seed: u64) -> impl Iterator<Item = Vec<
         }
         (kept, random.u8(..4) == 0)
     });
-    worst.into_iter().map(|kept| (kept, false)).chain(random_cuts).map(move |(kept, growth_is_lost)| {
-        let mut image = applied(durable.clone(), &kept);
-        image.truncate(if growth_is_lost { durable_size } else { usize::MAX });
-        image
-    })
+    worst.into_iter().map(|kept| (kept, false)).chain(random_cuts).map(
+        move |(kept, growth_is_lost)| {
+            let mut image = applied(durable.clone(), &kept);
+            image.truncate(if growth_is_lost { durable_size } else { usize::MAX });
+            image
+        },
+    )
 }
 
 pub const WORST_CUTS: usize = 3;

@@ -35,7 +35,12 @@ pub struct FileDevice {
 impl FileDevice {
     pub fn new(file: File) -> Self {
         let file = Arc::new(file);
-        Self { locks: FileLocks::new(file.clone()), file, known_size: 0.into(), map: RwLock::new(None) }
+        Self {
+            locks: FileLocks::new(file.clone()),
+            file,
+            known_size: 0.into(),
+            map: RwLock::new(None),
+        }
     }
 
     /// The end of the range, if the file has all of it.
@@ -48,7 +53,9 @@ impl FileDevice {
     }
 
     fn map_reaching(&self, end: u64) -> io::Result<Arc<MmapRaw>> {
-        let reaching = |map: &Option<Arc<MmapRaw>>| map.as_ref().filter(|map| map.len() as u64 >= end).cloned();
+        let reaching = |map: &Option<Arc<MmapRaw>>| {
+            map.as_ref().filter(|map| map.len() as u64 >= end).cloned()
+        };
         if let Some(map) = reaching(&self.map.read()) {
             return Ok(map);
         }
@@ -57,8 +64,11 @@ impl FileDevice {
             return Ok(map);
         }
         let size = self.size()?.max(end);
-        let len = usize::try_from((size + size / 2).max(LEAST_MAP_BYTES)).map_err(io::Error::other)?;
-        Ok(current.insert(Arc::new(MmapOptions::new().len(len).map_raw_read_only(&*self.file)?)).clone())
+        let len =
+            usize::try_from((size + size / 2).max(LEAST_MAP_BYTES)).map_err(io::Error::other)?;
+        Ok(current
+            .insert(Arc::new(MmapOptions::new().len(len).map_raw_read_only(&*self.file)?))
+            .clone())
     }
 }
 
@@ -78,10 +88,13 @@ impl Device for FileDevice {
 
     fn view(&self, offset: u64, len: usize, pin: Arc<dyn Any + Send + Sync>) -> io::Result<Buffer> {
         let map = self.map_reaching(self.end_of(offset, len)?)?;
-        let start = NonNull::new(map.as_mut_ptr().wrapping_add(offset as usize)).ok_or(io::ErrorKind::InvalidData)?;
+        let start = NonNull::new(map.as_mut_ptr().wrapping_add(offset as usize))
+            .ok_or(io::ErrorKind::InvalidData)?;
         // SAFETY: the range lies inside the map and the file. The buffer owns the map, and the pin, under which
         // no skep in any process writes to the range or truncates it. A buffer with a custom owner is never mutated.
-        Ok(unsafe { Buffer::from_custom_allocation(start, len, Arc::new(AssertUnwindSafe((map, pin)))) })
+        Ok(unsafe {
+            Buffer::from_custom_allocation(start, len, Arc::new(AssertUnwindSafe((map, pin))))
+        })
     }
 
     fn write(&self, offset: u64, bytes: Buffer) -> io::Result<()> {
@@ -109,10 +122,18 @@ impl Device for FileDevice {
 
 /// Makes a new file's name durable.
 pub fn sync_directory_of(path: &Path) -> io::Result<()> {
-    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let directory =
+        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     match File::open(directory).and_then(|directory| directory.sync_all()) {
         // Some file systems cannot sync a directory, and one may be writable without being readable.
-        Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOTSUP | libc::EACCES)) => Ok(()),
+        Err(error)
+            if matches!(
+                error.raw_os_error(),
+                Some(libc::EINVAL | libc::ENOTSUP | libc::EACCES)
+            ) =>
+        {
+            Ok(())
+        }
         outcome => outcome,
     }
 }

@@ -84,7 +84,9 @@ impl FileLocks {
 
     pub fn try_lock_writer(&self) -> io::Result<bool> {
         match self.set(Kind::Exclusive, WRITER..WRITER + 1 + u64::from(self.process)) {
-            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+                Ok(false)
+            }
             outcome => outcome.map(|()| true),
         }
     }

@@ -22,16 +22,23 @@ struct Pieces {
 impl Pieces {
     /// The pieces that have bytes in `range`, last first.
     fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = (u64, &Buffer)> {
-        let before_end = self.by_offset.range(..range.end).rev().map(|(offset, piece)| (*offset, piece));
-        before_end.take_while(move |(offset, piece)| offset + piece.len() as u64 > range.start && !range.is_empty())
+        let before_end =
+            self.by_offset.range(..range.end).rev().map(|(offset, piece)| (*offset, piece));
+        before_end.take_while(move |(offset, piece)| {
+            offset + piece.len() as u64 > range.start && !range.is_empty()
+        })
     }
 
     fn clear(&mut self, range: Range<u64>) {
-        let cut: Vec<_> = self.overlapping(range.clone()).map(|(offset, piece)| (offset, piece.clone())).collect();
+        let cut: Vec<_> = self
+            .overlapping(range.clone())
+            .map(|(offset, piece)| (offset, piece.clone()))
+            .collect();
         for (offset, piece) in cut {
             self.by_offset.remove(&offset);
             if offset < range.start {
-                self.by_offset.insert(offset, piece.slice_with_length(0, (range.start - offset) as usize));
+                self.by_offset
+                    .insert(offset, piece.slice_with_length(0, (range.start - offset) as usize));
             }
             if offset + piece.len() as u64 > range.end {
                 self.by_offset.insert(range.end, piece.slice((range.end - offset) as usize));

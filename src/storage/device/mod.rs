@@ -29,7 +29,12 @@ pub trait Device: Send + Sync {
 
     /// Like `read`, but without a copy. The buffer holds `pin`, which must keep the range from being written
     /// over or cut off.
-    fn view(&self, offset: u64, len: usize, _pin: Arc<dyn Any + Send + Sync>) -> io::Result<Buffer> {
+    fn view(
+        &self,
+        offset: u64,
+        len: usize,
+        _pin: Arc<dyn Any + Send + Sync>,
+    ) -> io::Result<Buffer> {
         self.read(offset, len)
     }
 
@@ -46,7 +51,8 @@ pub trait Device: Send + Sync {
         for offset in range.clone().step_by(ZEROING_BYTES) {
             let len = (range.end - offset).min(ZEROING_BYTES as u64) as usize;
             // Reading is cheaper than writing, and needs no room on a file system that copies on write.
-            let is_zero = offset + len as u64 <= size && self.read(offset, len)?.as_slice() == &ZEROS[..len];
+            let is_zero =
+                offset + len as u64 <= size && self.read(offset, len)?.as_slice() == &ZEROS[..len];
             if !is_zero {
                 self.write(offset, Buffer::from_slice_ref(&ZEROS[..len]))?;
             }

@@ -47,7 +47,10 @@ impl Value {
         &self.bytes
     }
 
-    pub fn decoded<T: Send + Sync + 'static>(&self, decode: impl FnOnce(&[u8]) -> Result<T>) -> Result<Arc<T>> {
+    pub fn decoded<T: Send + Sync + 'static>(
+        &self,
+        decode: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<Arc<T>> {
         let decoded = match self.decoded.get() {
             Some(decoded) => decoded,
             None => {
@@ -55,7 +58,10 @@ impl Value {
                 self.decoded.get_or_init(|| decoded)
             }
         };
-        decoded.clone().downcast().map_err(|_| error!(Corrupt, "a metadata record is of the wrong kind"))
+        decoded
+            .clone()
+            .downcast()
+            .map_err(|_| error!(Corrupt, "a metadata record is of the wrong kind"))
     }
 }
 
@@ -96,7 +102,9 @@ impl Tree {
         loop {
             let index = node.index_for(key);
             match &node.entries[index] {
-                (found, Target::Value(value)) => return Ok((**found == *key).then(|| value.clone())),
+                (found, Target::Value(value)) => {
+                    return Ok((**found == *key).then(|| value.clone()));
+                }
                 (_, Target::Child(_)) => node = node.child(index, reader)?,
             }
         }
@@ -156,7 +164,9 @@ impl Tree {
     pub fn touch(&mut self, reader: &ExtentReader, window: &Range<u64>) -> Result<bool> {
         let Some(root) = &self.root else { return Ok(false) };
         let node = root.load(reader)?;
-        let Some(touched) = root.touched(&node, reader, window, &mut self.replaced)? else { return Ok(false) };
+        let Some(touched) = root.touched(&node, reader, window, &mut self.replaced)? else {
+            return Ok(false);
+        };
         self.root = Some(touched);
         Ok(true)
     }
@@ -201,10 +211,12 @@ impl Link {
         window: &Range<u64>,
         replaced: &mut Vec<Extent>,
     ) -> Result<Option<Self>> {
-        let mut copy = self.extent().filter(|extent| window.contains(&extent.offset)).map(|_| node.clone());
+        let mut copy =
+            self.extent().filter(|extent| window.contains(&extent.offset)).map(|_| node.clone());
         for (index, (_, target)) in node.entries.iter().enumerate() {
             if let Target::Child(link) = target
-                && let Some(touched) = link.touched(&*node.child(index, reader)?, reader, window, replaced)?
+                && let Some(touched) =
+                    link.touched(&*node.child(index, reader)?, reader, window, replaced)?
             {
                 copy.get_or_insert_with(|| node.clone()).entries[index].1 = Target::Child(touched);
             }
@@ -269,7 +281,12 @@ impl Node {
     }
 
     /// Visits the entries, at every level, under which keys may start with `prefix`.
-    fn walk(&self, reader: &ExtentReader, prefix: &[u8], visit: &mut dyn FnMut(&Target)) -> Result<()> {
+    fn walk(
+        &self,
+        reader: &ExtentReader,
+        prefix: &[u8],
+        visit: &mut dyn FnMut(&Target),
+    ) -> Result<()> {
         for (index, (key, target)) in self.entries.iter().enumerate().skip(self.index_for(prefix)) {
             let matches = key.starts_with(prefix);
             if !matches && **key > *prefix {
@@ -298,7 +315,8 @@ impl Node {
                 Ok(index) => index..index + 1,
                 Err(index) => index..index,
             };
-            self.entries.splice(place, value.map(|value| (key.into(), Target::Value(Arc::new(value)))));
+            self.entries
+                .splice(place, value.map(|value| (key.into(), Target::Value(Arc::new(value)))));
             return Ok(());
         }
         let mut index = self.index_for(key);
@@ -317,7 +335,12 @@ impl Node {
         Ok(())
     }
 
-    fn remove_child(&mut self, index: usize, reader: &ExtentReader, replaced: &mut Vec<Extent>) -> Result<Self> {
+    fn remove_child(
+        &mut self,
+        index: usize,
+        reader: &ExtentReader,
+        replaced: &mut Vec<Extent>,
+    ) -> Result<Self> {
         let child = self.child(index, reader)?;
         if let (_, Target::Child(link)) = self.entries.remove(index) {
             replaced.extend(link.extent());
@@ -336,7 +359,9 @@ impl Node {
         let bytes = self.bytes();
         if bytes <= NODE_BYTES || self.entries.len() < 2 * least {
             let first = self.entries.first().map(|(key, _)| key.clone());
-            return Vec::from_iter(first.map(|first| (first, Target::Child(Link::Changed(Arc::new(self))))));
+            return Vec::from_iter(
+                first.map(|first| (first, Target::Child(Link::Changed(Arc::new(self))))),
+            );
         }
         let mut before = 0;
         let middle = self.entries.iter().take_while(|entry| {
@@ -378,7 +403,11 @@ mod tests {
                 if round >= 30 && !model.is_empty() {
                     key = model.keys().nth(random.usize(..model.len())).cloned().unwrap();
                 }
-                tree.set(commit.newest(), &key, value.clone().map(|bytes| Value::new(bytes, Arc::new(()))))?;
+                tree.set(
+                    commit.newest(),
+                    &key,
+                    value.clone().map(|bytes| Value::new(bytes, Arc::new(()))),
+                )?;
                 match value {
                     Some(value) => model.insert(key, value),
                     None => model.remove(&key),
@@ -392,8 +421,14 @@ mod tests {
 
             let reader = store.reader()?.uncached();
             let (tree, prefix) = (Tree::new(reader.tree()), [random.u8(..8)]);
-            let found: Vec<_> = tree.scan(&reader, &prefix)?.iter().map(|value| value.bytes.clone()).collect();
-            assert!(found.iter().eq(model.iter().filter(|(key, _)| key[0] == prefix[0]).map(|(_, value)| value)));
+            let found: Vec<_> =
+                tree.scan(&reader, &prefix)?.iter().map(|value| value.bytes.clone()).collect();
+            assert!(
+                found.iter().eq(model
+                    .iter()
+                    .filter(|(key, _)| key[0] == prefix[0])
+                    .map(|(_, value)| value))
+            );
             for (key, value) in model.iter().step_by(9) {
                 assert_eq!(&tree.get(&reader, key)?.unwrap().bytes, value);
                 assert!(tree.get(&reader, &key[1..])?.is_none());

@@ -40,7 +40,11 @@ impl Remains {
     pub fn of(root: Option<Extent>, reader: &ExtentReader) -> Self {
         let mut remains = Self::default();
         if let Some(root) = root {
-            remains.collect(Link::Stored(root).load(reader), Gap { node: Some(root), ..Gap::default() }, reader);
+            remains.collect(
+                Link::Stored(root).load(reader),
+                Gap { node: Some(root), ..Gap::default() },
+                reader,
+            );
         }
         remains
     }
@@ -52,7 +56,11 @@ impl Remains {
             match target {
                 Target::Value(value) => self.entries.push((key.clone(), value.clone())),
                 Target::Child(link) => {
-                    let next_key = node.entries.get(index + 1).map(|(next, _)| next.clone()).or(gap.next_key.clone());
+                    let next_key = node
+                        .entries
+                        .get(index + 1)
+                        .map(|(next, _)| next.clone())
+                        .or(gap.next_key.clone());
                     let child_gap = Gap { node: link.extent(), first_key: key.clone(), next_key };
                     self.collect(node.child(index, reader), child_gap, reader);
                 }
@@ -65,7 +73,11 @@ impl Remains {
 ///
 /// No checksum vouches for these. Most are chance, so `visit` must test that the record belongs under the key; and
 /// the rest may be an earlier commit's.
-pub fn find_entries(reader: &ExtentReader, range: Range<u64>, mut visit: impl FnMut(u64, &[u8], &[u8])) -> Result<()> {
+pub fn find_entries(
+    reader: &ExtentReader,
+    range: Range<u64>,
+    mut visit: impl FnMut(u64, &[u8], &[u8]),
+) -> Result<()> {
     let end = range.end.min(reader.file_size()?);
     for start in (range.start..end).step_by(SEARCH_BYTES as usize) {
         // Twice as much is read as is searched, so that an entry that starts near the end is whole.

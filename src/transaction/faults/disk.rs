@@ -97,9 +97,13 @@ fn verify(device: FaultyDevice, allowed: &[&[String]]) -> Result<()> {
 /// Cuts the power after `history`. Returns how many different files that left.
 pub(super) fn cut_power(history: &[Operation], allowed: &[&[String]]) -> Result<usize> {
     let cuts = WORST_CUTS + number("SKEP_POWER_CUTS").unwrap_or(1) as usize;
-    let images: HashSet<_> = power_cuts(history, seed() ^ history.len() as u64).take(cuts).collect();
-    let verified = images.iter().try_for_each(|image| verify(FaultyDevice::holding(image), allowed));
-    verified.map_err(|error| error.context(format_args!("SKEP_SEED={}, cut at {}", seed(), history.len())))?;
+    let images: HashSet<_> =
+        power_cuts(history, seed() ^ history.len() as u64).take(cuts).collect();
+    let verified =
+        images.iter().try_for_each(|image| verify(FaultyDevice::holding(image), allowed));
+    verified.map_err(|error| {
+        error.context(format_args!("SKEP_SEED={}, cut at {}", seed(), history.len()))
+    })?;
     Ok(images.len())
 }
 
@@ -117,7 +121,10 @@ fn is_sync(operation: &Operation) -> bool {
 fn a_power_cut_at_any_point_loses_no_commit_and_shows_no_part_of_one() -> Result<()> {
     let (rehearsal, mut files) = (Rehearsal::new()?, 0);
     for point in rehearsal.points() {
-        files += cut_power(&rehearsal.history[..point], &rehearsal.allowed(rehearsal.acknowledged(point)))?;
+        files += cut_power(
+            &rehearsal.history[..point],
+            &rehearsal.allowed(rehearsal.acknowledged(point)),
+        )?;
     }
     println!("power cuts: {files} files from {} points", rehearsal.points().count());
     Ok(())
@@ -128,16 +135,19 @@ fn a_power_cut_while_the_file_is_created_leaves_one_that_opens() -> Result<()> {
     let device = Arc::new(FaultyDevice::default());
     open(&device)?;
     let history = device.history();
-    let mut images = (0..=history.len()).flat_map(|point| power_cuts(&history[..point], seed()).take(8));
+    let mut images =
+        (0..=history.len()).flat_map(|point| power_cuts(&history[..point], seed()).take(8));
     images.try_for_each(|image| verify(FaultyDevice::holding(&image), &[&[]]))
 }
 
 #[test]
 fn leaving_out_any_sync_is_caught() -> Result<()> {
     let rehearsal = Rehearsal::new()?;
-    let syncs: Vec<_> = (0..rehearsal.history.len()).filter(|&point| is_sync(&rehearsal.history[point])).collect();
+    let syncs: Vec<_> =
+        (0..rehearsal.history.len()).filter(|&point| is_sync(&rehearsal.history[point])).collect();
     // VACUUM's last sync guards no commit, only the zeros that it wrote over free space.
-    let after_vacuum = rehearsal.states[1 + WORKLOAD.iter().position(|step| *step == "VACUUM").unwrap()].0;
+    let after_vacuum =
+        rehearsal.states[1 + WORKLOAD.iter().position(|step| *step == "VACUUM").unwrap()].0;
     let numbers = points().take_while(|&number| number < syncs.len());
     let tried: Vec<_> = numbers.filter(|&number| syncs[number] + 1 != after_vacuum).collect();
     for &number in &tried {
@@ -171,7 +181,10 @@ fn what_a_reader_saw_after_a_kill_survives_a_power_cut_during_the_recovery() -> 
     let (rehearsal, mut files) = (Rehearsal::new()?, 0);
     for point in rehearsal.points() {
         let (seen, history) = after_kill(&rehearsal.history[..point])?;
-        assert!(rehearsal.allowed(rehearsal.acknowledged(point)).contains(&&seen[..]), "killed at {point}");
+        assert!(
+            rehearsal.allowed(rehearsal.acknowledged(point)).contains(&&seen[..]),
+            "killed at {point}"
+        );
         let device = Arc::new(FaultyDevice::after(&history));
         open(&device)?;
         let repaired = device.history();
@@ -186,7 +199,8 @@ fn what_a_reader_saw_after_a_kill_survives_a_power_cut_during_the_recovery() -> 
 #[test]
 fn leaving_out_the_sync_of_a_reader_that_finds_one_slot_ahead_is_caught() -> Result<()> {
     let rehearsal = Rehearsal::new()?;
-    let commit_point = rehearsal.history[..rehearsal.states[2].0].iter().rposition(is_sync).unwrap();
+    let commit_point =
+        rehearsal.history[..rehearsal.states[2].0].iter().rposition(is_sync).unwrap();
     let (seen, history) = after_kill(&rehearsal.history[..commit_point])?;
     assert!(is_sync(&history[commit_point]));
     cut_power(&history, &[&seen])?;
@@ -223,7 +237,10 @@ fn work_through_failure(rehearsal: &Rehearsal, device: &Arc<FaultyDevice>) -> Re
         assert!(matches!(error.kind(), ErrorKind::Io | ErrorKind::DiskFull), "{error}");
         let allowed = rehearsal.allowed(number);
         if error.message().contains("could not be made durable") {
-            assert_eq!(connection.execute_batch("SHOW TABLES").unwrap_err().message(), error.message());
+            assert_eq!(
+                connection.execute_batch("SHOW TABLES").unwrap_err().message(),
+                error.message()
+            );
             return survives(&allowed);
         }
         // Any other failure changed nothing, and the work can go on.

@@ -22,13 +22,20 @@ fn problems_after(forge: impl Fn(&Snapshot) -> Change) -> Result<String> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("forged.skep");
     Database::open(&path)?.connect().execute_batch(SETUP)?;
-    let request =
-        Request { sql: "".into(), settings: Arc::default(), cancel: Default::default(), report: Arc::default() };
-    Transactor::new(Warehouse::open(&path, OpenMode::ReadWrite)?, false).run(&request, |attempt| {
-        attempt.lock(Intent::ChangeTable(&table(attempt.snapshot(), "f").name))?;
-        attempt.record(forge(attempt.snapshot()));
-        Ok(())
-    })?;
+    let request = Request {
+        sql: "".into(),
+        settings: Arc::default(),
+        cancel: Default::default(),
+        report: Arc::default(),
+    };
+    Transactor::new(Warehouse::open(&path, OpenMode::ReadWrite)?, false).run(
+        &request,
+        |attempt| {
+            attempt.lock(Intent::ChangeTable(&table(attempt.snapshot(), "f").name))?;
+            attempt.record(forge(attempt.snapshot()));
+            Ok(())
+        },
+    )?;
     Ok(Database::open(&path)?.check()?.problems.join("; "))
 }
 
@@ -36,16 +43,34 @@ fn problems_after(forge: impl Fn(&Snapshot) -> Change) -> Result<String> {
 fn a_definition_that_contradicts_itself_is_never_stored() {
     type Spoil = fn(&mut Table);
     let cases: [(&str, Spoil, &str); 7] = [
-        ("f", |table| (table.columns, table.partition_columns) = Default::default(), "it has no columns"),
-        ("f", |table| table.columns[1].id = table.columns[0].id, "have one id"),
-        ("f", |table| table.layout.sorted_by.push(SortColumn { column: 99, descending: false }), "its layout names"),
         (
             "f",
-            |table| table.skew = Some(Skew { columns: vec![0], values: vec![vec![Scalar::text("a")]] }),
+            |table| (table.columns, table.partition_columns) = Default::default(),
+            "it has no columns",
+        ),
+        ("f", |table| table.columns[1].id = table.columns[0].id, "have one id"),
+        (
+            "f",
+            |table| table.layout.sorted_by.push(SortColumn { column: 99, descending: false }),
+            "its layout names",
+        ),
+        (
+            "f",
+            |table| {
+                table.skew = Some(Skew { columns: vec![0], values: vec![vec![Scalar::text("a")]] })
+            },
             "its skewed values",
         ),
-        ("m", |view| view.partition_columns[0].id = view.star().unwrap().members[1].columns[0].0, "its star"),
-        ("m", |view| view.columns.iter_mut().for_each(|column| column.data_type = DataType::Date), "its star"),
+        (
+            "m",
+            |view| view.partition_columns[0].id = view.star().unwrap().members[1].columns[0].0,
+            "its star",
+        ),
+        (
+            "m",
+            |view| view.columns.iter_mut().for_each(|column| column.data_type = DataType::Date),
+            "its star",
+        ),
         (
             "m",
             |view| {
@@ -62,7 +87,10 @@ fn a_definition_that_contradicts_itself_is_never_stored() {
             Change::AlterTable(Arc::new(spoilt))
         })
         .unwrap_err();
-        assert!(error.kind() == ErrorKind::Internal && error.message().contains(expected), "{expected}: {error}");
+        assert!(
+            error.kind() == ErrorKind::Internal && error.message().contains(expected),
+            "{expected}: {error}"
+        );
     }
 }
 
@@ -71,19 +99,25 @@ fn a_check_finds_a_partition_key_of_the_wrong_type() {
     let with_key = |key: Scalar| {
         problems_after(|snapshot| {
             let key = vec![key.clone()];
-            let partition = Partition { key, layout: Default::default(), runs: Vec::new(), location: None };
+            let partition =
+                Partition { key, layout: Default::default(), runs: Vec::new(), location: None };
             Change::Append { table: table(snapshot, "f"), partition }
         })
     };
     assert_eq!(with_key(Scalar::Int(3)).unwrap(), "");
-    assert!(with_key(Scalar::text("three")).unwrap().contains("does not fit the partition columns"));
+    assert!(
+        with_key(Scalar::text("three")).unwrap().contains("does not fit the partition columns")
+    );
 }
 
 #[test]
 fn a_check_finds_a_link_past_the_end_of_its_dimension() {
     let problems = problems_after(|snapshot| {
         let (copy, rows) = snapshot.dimension(&table(snapshot, "m"), 1).unwrap().unwrap();
-        Change::Overwrite { table: copy, partition: Partition { runs: Vec::new(), ..Partition::clone(&rows) } }
+        Change::Overwrite {
+            table: copy,
+            partition: Partition { runs: Vec::new(), ..Partition::clone(&rows) },
+        }
     });
     assert!(problems.unwrap().contains("links to none of its dimension"));
 }

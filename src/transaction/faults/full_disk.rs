@@ -37,7 +37,11 @@ fn a_small_hole_is_enough_to_slide_a_large_table_through() -> Result<()> {
         let query = "SELECT count(*), sum(g % 1000), max(s) FROM large";
         let expected = sorted_rows(&connection, query)?;
         connection.execute_batch("VACUUM")?;
-        assert!(device.size()? < full_size - freed + 40_000, "{removal}: {} of {full_size}", device.size()?);
+        assert!(
+            device.size()? < full_size - freed + 40_000,
+            "{removal}: {} of {full_size}",
+            device.size()?
+        );
         assert_eq!(sorted_rows(&connection, query)?, expected);
         require_sound(&database)?;
     }
@@ -57,7 +61,11 @@ fn deleted_rows_go_a_few_row_groups_at_a_time() -> Result<()> {
         // This counts deleted rows too, as long as they are stored.
         let stored = sorted_rows(&connection, "SELECT sum(row_count) FROM sys.buckets")?;
         assert_eq!(stored, sorted_rows(&connection, "SELECT count(*) FROM t")?);
-        assert!(deleted == "n = 7" || device.size()? < full_size * 2 / 3, "{} of {full_size}", device.size()?);
+        assert!(
+            deleted == "n = 7" || device.size()? < full_size * 2 / 3,
+            "{} of {full_size}",
+            device.size()?
+        );
         require_sound(&database)?;
     }
     Ok(())
@@ -69,18 +77,26 @@ fn without_room_for_one_row_group_vacuum_says_so() -> Result<()> {
     let connection = database.connect();
     connection.execute_batch("DELETE FROM t WHERE n = 7")?;
     let error = connection.execute_batch("VACUUM").unwrap_err();
-    assert!(error.kind() == ErrorKind::DiskFull && error.message().ends_with("deleted from table t"), "{error}");
+    assert!(
+        error.kind() == ErrorKind::DiskFull && error.message().ends_with("deleted from table t"),
+        "{error}"
+    );
     assert_eq!(sorted_rows(&connection, "SELECT count(*) FROM t")?, ["17999"]);
     require_sound(&database)
 }
 
 #[test]
 fn inserts_leave_room_for_a_delete_and_a_drop() -> Result<()> {
-    let (device, database) = filled(&(table("t", 1) + "CREATE TABLE log (h BIGINT) PARTITIONED BY (p INT)"), 20_000)?;
+    let (device, database) =
+        filled(&(table("t", 1) + "CREATE TABLE log (h BIGINT) PARTITIONED BY (p INT)"), 20_000)?;
     let connection = database.connect();
-    let insert = |day| connection.execute_batch(&format!("INSERT INTO log SELECT h, {day} FROM t WHERE n < 100"));
+    let insert = |day| {
+        connection.execute_batch(&format!("INSERT INTO log SELECT h, {day} FROM t WHERE n < 100"))
+    };
     assert_eq!((0..1000).find_map(|day| insert(day).err()).unwrap().kind(), ErrorKind::DiskFull);
-    connection.execute_batch("DELETE FROM t WHERE n % 9 = 0; DROP TABLE t; VACUUM; INSERT INTO log VALUES (1, 1)")?;
+    connection.execute_batch(
+        "DELETE FROM t WHERE n % 9 = 0; DROP TABLE t; VACUUM; INSERT INTO log VALUES (1, 1)",
+    )?;
     assert!(device.size()? < 64_000);
     require_sound(&database)
 }
@@ -98,7 +114,8 @@ fn a_power_cut_during_a_vacuum_on_a_full_disk_loses_nothing() -> Result<()> {
     let (expected, start) = (contents(&connection)?, device.history().len());
     connection.execute_batch("VACUUM")?;
     let history = device.history();
-    for point in points().map(|point| start + 3 * point).take_while(|point| *point <= history.len()) {
+    for point in points().map(|point| start + 3 * point).take_while(|point| *point <= history.len())
+    {
         cut_power(&history[..point], &[&expected])?;
     }
     Ok(())

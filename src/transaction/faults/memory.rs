@@ -31,9 +31,15 @@ const STATEMENTS: &[(&str, &str)] = &[
     ("auto", "SELECT count(*) FROM t JOIN d ON t.k < d.k"),
     ("auto", "SELECT k FROM d WHERE g NOT IN (SELECT k + 3 FROM t)"),
     ("auto", "SELECT k % 9, count(DISTINCT v), sum(k) FROM t GROUP BY ROLLUP (k % 9)"),
-    ("auto", "SELECT v, rank() OVER (ORDER BY v), sum(k) OVER (PARTITION BY p ORDER BY v ROWS 2 PRECEDING) FROM t"),
+    (
+        "auto",
+        "SELECT v, rank() OVER (ORDER BY v), sum(k) OVER (PARTITION BY p ORDER BY v ROWS 2 PRECEDING) FROM t",
+    ),
     ("auto", "SELECT v FROM t ORDER BY v DESC LIMIT 5"),
-    ("auto", "WITH s AS (SELECT g, max(k) AS k FROM d GROUP BY g) SELECT * FROM s a JOIN s b ON a.g = b.k % 5"),
+    (
+        "auto",
+        "WITH s AS (SELECT g, max(k) AS k FROM d GROUP BY g) SELECT * FROM s a JOIN s b ON a.g = b.k % 5",
+    ),
     ("auto", "INSERT INTO t SELECT k, 'new', g % 2 FROM d"),
     ("auto", "INSERT OVERWRITE TABLE t PARTITION (p = 1) SELECT k, 'over' FROM d"),
     ("auto", "UPDATE t SET k = k + 1 WHERE k % 4 = 0"),
@@ -47,7 +53,11 @@ const STATEMENTS: &[(&str, &str)] = &[
 ];
 
 /// Returns how many faults were dealt, and how many of them failed their statement.
-fn sweep(wire: fn(&Faults) -> &Tripwire, force_spill: bool, expected_error: ErrorKind) -> Result<(usize, usize)> {
+fn sweep(
+    wire: fn(&Faults) -> &Tripwire,
+    force_spill: bool,
+    expected_error: ErrorKind,
+) -> Result<(usize, usize)> {
     let original = Warehouse::in_memory();
     let connection = Database::on(original.clone()).connect();
     connection.execute_batch(SETUP)?;
@@ -76,7 +86,10 @@ fn sweep(wire: fn(&Faults) -> &Tripwire, force_spill: bool, expected_error: Erro
             match attempt(point - earlier_points)? {
                 (Ok(rows), after, _) => assert!((rows, after) == usual, "fault {point}, in {sql}"),
                 (Err(error), after, _) => {
-                    assert!(error.kind() == expected_error && after == before, "fault {point}, in {sql}: {error}");
+                    assert!(
+                        error.kind() == expected_error && after == before,
+                        "fault {point}, in {sql}: {error}"
+                    );
                     failures += 1;
                 }
             }
@@ -90,8 +103,11 @@ fn sweep(wire: fn(&Faults) -> &Tripwire, force_spill: bool, expected_error: Erro
 #[test]
 fn a_refusal_of_any_reservation_changes_no_result() -> Result<()> {
     for force_spill in [false, true] {
-        let (faults, failures) = sweep(|faults| &faults.reservations, force_spill, ErrorKind::OutOfMemory)?;
-        println!("refused reservations, force_spill={force_spill}: {faults}, of which {failures} failed a statement");
+        let (faults, failures) =
+            sweep(|faults| &faults.reservations, force_spill, ErrorKind::OutOfMemory)?;
+        println!(
+            "refused reservations, force_spill={force_spill}: {faults}, of which {failures} failed a statement"
+        );
         assert!(faults > failures);
     }
     Ok(())

@@ -28,7 +28,12 @@ fn sorted_rows(connection: &Connection, sql: &str) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for row in connection.query(sql, ())? {
         let row = row?;
-        lines.push((0..row.columns().len()).map(|column| row.text(column)).collect::<Result<Vec<_>>>()?.join(" "));
+        lines.push(
+            (0..row.columns().len())
+                .map(|column| row.text(column))
+                .collect::<Result<Vec<_>>>()?
+                .join(" "),
+        );
     }
     lines.sort();
     Ok(lines)
@@ -36,7 +41,8 @@ fn sorted_rows(connection: &Connection, sql: &str) -> Result<Vec<String>> {
 
 /// Every table's rows, and whether each materialized view is fresh.
 fn contents(connection: &Connection) -> Result<Vec<String>> {
-    let mut lines = sorted_rows(connection, "SELECT table_name, state FROM sys.materialized_views")?;
+    let mut lines =
+        sorted_rows(connection, "SELECT table_name, state FROM sys.materialized_views")?;
     let tables = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'default'";
     for table in sorted_rows(connection, tables)? {
         lines.extend(sorted_rows(connection, &format!("SELECT * FROM {table}"))?);

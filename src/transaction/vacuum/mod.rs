@@ -107,8 +107,13 @@ impl Vacuum<'_> {
         self.writer.erase_free_space()?;
 
         let Some(place) = unpurged else { return Ok(()) };
-        let error = error!(DiskFull, "the disk is too full for VACUUM to remove what was deleted from {place}");
-        Err(error.with_hint("free enough space for one row group, or use VACUUM INTO a file on another disk"))
+        let error = error!(
+            DiskFull,
+            "the disk is too full for VACUUM to remove what was deleted from {place}"
+        );
+        Err(error.with_hint(
+            "free enough space for one row group, or use VACUUM INTO a file on another disk",
+        ))
     }
 
     /// The reader may be a transaction that is waiting to write, and that should not be the one to time out.
@@ -128,7 +133,8 @@ impl Vacuum<'_> {
                 self.request.cancel.check()?;
                 for run in partition.runs.iter().cloned() {
                     let extents = run.extents(catalog.reader());
-                    let extents = extents.map_err(|error| error.context(describe(&table, &partition.key)))?;
+                    let extents =
+                        extents.map_err(|error| error.context(describe(&table, &partition.key)))?;
                     let dropped_columns = table.dropped_columns_in(&run, catalog.reader())?;
                     let (table, partition) = (table.clone(), partition.clone());
                     survey.runs.push(PlacedRun { table, partition, run, extents, dropped_columns });
@@ -150,7 +156,11 @@ impl Vacuum<'_> {
 
     /// Commits the replacements of runs that `write` makes, and moves the nodes in `window`. Nothing is written there.
     /// Once that is done, the space that it freed can be used.
-    fn step(&self, window: Range<u64>, write: impl FnOnce(&Catalog) -> Result<Vec<Change>>) -> Result<Step> {
+    fn step(
+        &self,
+        window: Range<u64>,
+        write: impl FnOnce(&Catalog) -> Result<Vec<Change>>,
+    ) -> Result<Step> {
         self.request.cancel.check()?;
         self.writer.avoid(window.clone());
         let moves = write(&self.newest()?);
@@ -170,9 +180,13 @@ impl Vacuum<'_> {
         let start = Instant::now();
         while !self.writer.store().older_pins()?.is_empty() {
             if start.elapsed() >= timeout {
-                let error =
-                    error!(LockTimeout, "VACUUM cannot finish: a query or transaction still reads an older snapshot");
-                return Err(error.with_hint("deleted data may remain in the file; end that reader, and VACUUM again"));
+                let error = error!(
+                    LockTimeout,
+                    "VACUUM cannot finish: a query or transaction still reads an older snapshot"
+                );
+                return Err(error.with_hint(
+                    "deleted data may remain in the file; end that reader, and VACUUM again",
+                ));
             }
             self.request.cancel.check()?;
             std::thread::sleep(Duration::from_millis(2));

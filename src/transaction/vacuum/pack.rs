@@ -29,17 +29,21 @@ impl Vacuum<'_> {
         let mut survey = self.survey()?;
         let mut ranges = sorted_ranges(&survey);
         let mut position = packed_end(&ranges);
-        let max_window_bytes = (total_bytes(starting_from(&ranges, position)) / WINDOWS).max(MIN_WINDOW_BYTES);
+        let max_window_bytes =
+            (total_bytes(starting_from(&ranges, position)) / WINDOWS).max(MIN_WINDOW_BYTES);
         let mut window_bytes = max_window_bytes;
         while let chosen @ ([first, .., last] | [first @ last]) =
             first_bytes(starting_from(&ranges, position), window_bytes)
         {
             let window = first.start..last.end;
             let chosen_bytes = total_bytes(chosen);
-            match self.step(window.clone(), |catalog| self.move_out_of(&window, &survey, catalog))? {
+            match self
+                .step(window.clone(), |catalog| self.move_out_of(&window, &survey, catalog))?
+            {
                 Step::Committed => {
                     position = window.end;
-                    window_bytes = window_bytes.max(chosen_bytes + chosen_bytes / 4).min(max_window_bytes);
+                    window_bytes =
+                        window_bytes.max(chosen_bytes + chosen_bytes / 4).min(max_window_bytes);
                     survey = self.survey()?;
                     ranges = sorted_ranges(&survey);
                 }
@@ -57,13 +61,21 @@ impl Vacuum<'_> {
         Ok(())
     }
 
-    fn move_out_of(&self, window: &Range<u64>, survey: &Survey, catalog: &Catalog) -> Result<Vec<Change>> {
+    fn move_out_of(
+        &self,
+        window: &Range<u64>,
+        survey: &Survey,
+        catalog: &Catalog,
+    ) -> Result<Vec<Change>> {
         let is_inside = |extent: Extent| extent.len > 0 && window.contains(&extent.offset);
         let mut moves = Vec::new();
-        for placed in survey.runs.iter().filter(|placed| placed.extents.iter().copied().any(is_inside)) {
+        for placed in
+            survey.runs.iter().filter(|placed| placed.extents.iter().copied().any(is_inside))
+        {
             self.request.cancel.check()?;
             let moved = placed.run.relocate(is_inside, catalog.reader(), self.writer);
-            let moved = moved.map_err(|error| error.context(describe(&placed.table, &placed.partition.key)))?;
+            let moved = moved
+                .map_err(|error| error.context(describe(&placed.table, &placed.partition.key)))?;
             moves.push(placed.replace_with(vec![moved]));
         }
         Ok(moves)
@@ -71,7 +83,8 @@ impl Vacuum<'_> {
 }
 
 fn sorted_ranges(survey: &Survey) -> Vec<Range<u64>> {
-    let mut ranges: Vec<_> = survey.extents().map(Extent::range).filter(|range| !range.is_empty()).collect();
+    let mut ranges: Vec<_> =
+        survey.extents().map(Extent::range).filter(|range| !range.is_empty()).collect();
     ranges.sort_by_key(|range| range.start);
     ranges
 }

@@ -20,14 +20,19 @@ impl Vacuum<'_> {
             // The runs that need the least room come first, since each one makes more.
             let mut runs = self.survey()?.runs;
             runs.retain(|placed| placed.run.deleted_rows > 0 || !placed.dropped_columns.is_empty());
-            runs.sort_by_key(|placed| placed.bytes_to_write() / placed.run.rows.div_ceil(GROUP_ROWS as u64).max(1));
+            runs.sort_by_key(|placed| {
+                placed.bytes_to_write() / placed.run.rows.div_ceil(GROUP_ROWS as u64).max(1)
+            });
             let Some(first) = runs.first() else { return Ok(None) };
 
             // Halve the work until it fits: to fewer runs, and then to fewer of the first run's row groups.
             loop {
                 let batch = self.plan_batch(&runs, budget)?;
                 let step = self.step(0..0, |catalog| {
-                    runs[..batch.runs].iter().map(|placed| self.purge_run(placed, batch.groups, catalog)).collect()
+                    runs[..batch.runs]
+                        .iter()
+                        .map(|placed| self.purge_run(placed, batch.groups, catalog))
+                        .collect()
                 })?;
                 if step == Step::Committed {
                     budget = budget.max(batch.bytes).saturating_add(batch.bytes / 4);
@@ -61,28 +66,48 @@ impl Vacuum<'_> {
     }
 
     /// Drops the run's dropped columns if it has any, and otherwise the deleted rows of up to `max_groups` row groups.
-    fn purge_run(&self, placed: &PlacedRun, max_groups: usize, catalog: &Catalog) -> Result<Change> {
+    fn purge_run(
+        &self,
+        placed: &PlacedRun,
+        max_groups: usize,
+        catalog: &Catalog,
+    ) -> Result<Change> {
         self.request.cancel.check()?;
         let new = if placed.dropped_columns.is_empty() {
             self.drop_deleted_rows(placed, max_groups, catalog)
         } else {
-            placed.run.without_columns(&placed.dropped_columns, catalog.reader(), self.writer).map(|run| vec![run])
+            placed
+                .run
+                .without_columns(&placed.dropped_columns, catalog.reader(), self.writer)
+                .map(|run| vec![run])
         };
-        let new = new.map_err(|error| error.context(describe(&placed.table, &placed.partition.key)))?;
+        let new =
+            new.map_err(|error| error.context(describe(&placed.table, &placed.partition.key)))?;
         Ok(placed.replace_with(new))
     }
 
-    fn drop_deleted_rows(&self, placed: &PlacedRun, max_groups: usize, catalog: &Catalog) -> Result<Vec<Run>> {
+    fn drop_deleted_rows(
+        &self,
+        placed: &PlacedRun,
+        max_groups: usize,
+        catalog: &Catalog,
+    ) -> Result<Vec<Run>> {
         let PlacedRun { table, partition, run, .. } = placed;
         let reader = catalog.reader();
         let groups = RunIndex::of(run, reader)?.groups();
         if groups <= max_groups {
-            return Ok(Vec::from_iter(self.compactor.rewrite(catalog, table, partition, run.clone())?));
+            return Ok(Vec::from_iter(self.compactor.rewrite(
+                catalog,
+                table,
+                partition,
+                run.clone(),
+            )?));
         }
 
         let column_ids = run.column_ids(reader)?;
-        let excerpt =
-            |groups: Range<usize>| Excerpt::new(run, &Vec::from_iter(groups), &column_ids, reader)?.write(self.writer);
+        let excerpt = |groups: Range<usize>| {
+            Excerpt::new(run, &Vec::from_iter(groups), &column_ids, reader)?.write(self.writer)
+        };
         let mut with_excerpts = catalog.clone();
         with_excerpts.include(self.writer);
         let rewritten = |groups| match excerpt(groups)? {
@@ -91,7 +116,8 @@ impl Vacuum<'_> {
         };
 
         // The last group that has a deleted row is left to the end: first come those before it, and then those after.
-        let last_to_go = Deletes::of(run, reader)?.and_then(|deletes| deletes.last_group()).unwrap_or(0);
+        let last_to_go =
+            Deletes::of(run, reader)?.and_then(|deletes| deletes.last_group()).unwrap_or(0);
         let parts = if last_to_go > 0 {
             let split = max_groups.min(last_to_go);
             [rewritten(0..split)?, excerpt(split..groups)?]
@@ -115,7 +141,11 @@ impl PlacedRun {
     /// An estimate, which is never 0.
     fn bytes_to_write(&self) -> u64 {
         let live_share = 1.0 - self.run.deleted_rows as f64 / self.run.rows.max(1) as f64;
-        let live_bytes = if self.dropped_columns.is_empty() { (self.run.bytes as f64 * live_share) as u64 } else { 0 };
+        let live_bytes = if self.dropped_columns.is_empty() {
+            (self.run.bytes as f64 * live_share) as u64
+        } else {
+            0
+        };
         live_bytes + u64::from(self.run.index.len) + 1
     }
 }

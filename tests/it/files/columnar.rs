@@ -13,7 +13,8 @@ use super::Desk;
 const ROWS: i64 = 3000;
 
 fn parquet(batch: &RecordBatch, properties: WriterPropertiesBuilder) -> Vec<u8> {
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
     writer.write(batch).unwrap();
     writer.into_inner().unwrap()
 }
@@ -34,7 +35,9 @@ fn sample(rows: i64) -> RecordBatch {
     let mut maps = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
     for n in sparse() {
         for item in 0..n.unwrap_or(0) % 3 {
-            lists.values().append_value([Some(item as i32), None].into_iter().take(n.unwrap_or(0) as usize % 4));
+            lists.values().append_value(
+                [Some(item as i32), None].into_iter().take(n.unwrap_or(0) as usize % 4),
+            );
             maps.keys().append_value(format!("k{item}"));
             maps.values().append_value(item as i32);
         }
@@ -52,7 +55,9 @@ fn sample(rows: i64) -> RecordBatch {
         (
             "s",
             Arc::new(
-                sparse().map(|n| n.map(|n| format!("é{}", "x".repeat(n as usize % 150)))).collect::<StringArray>(),
+                sparse()
+                    .map(|n| n.map(|n| format!("é{}", "x".repeat(n as usize % 150))))
+                    .collect::<StringArray>(),
             ),
         ),
         ("f", Arc::new(sparse().map(|n| n.map(|n| n as f32 / 4.0)).collect::<Float32Array>())),
@@ -60,7 +65,14 @@ fn sample(rows: i64) -> RecordBatch {
         ("u", Arc::new(sparse().map(|n| n.map(|n| u32::MAX - n as u32)).collect::<UInt32Array>())),
         ("small", Arc::new(decimals(7).unwrap())),
         ("wide", Arc::new(decimals(30).unwrap())),
-        ("at", Arc::new(sparse().map(|n| n.map(|n| n * 86_400_000 * 365)).collect::<TimestampMillisecondArray>())),
+        (
+            "at",
+            Arc::new(
+                sparse()
+                    .map(|n| n.map(|n| n * 86_400_000 * 365))
+                    .collect::<TimestampMillisecondArray>(),
+            ),
+        ),
         ("lists", Arc::new(lists.finish())),
         ("m", Arc::new(maps.finish())),
     ];
@@ -100,12 +112,15 @@ fn a_repeated_key_takes_its_last_value_and_keys_may_not_merge_in_a_load() {
 #[test]
 fn every_page_layout_and_encoding_gives_the_same_rows() {
     let desk = Desk::new("");
-    let usual = || WriterProperties::builder().set_write_batch_size(100).set_data_page_row_count_limit(300);
+    let usual =
+        || WriterProperties::builder().set_write_batch_size(100).set_data_page_row_count_limit(300);
     let layouts = [
         usual(),
         usual().set_dictionary_enabled(false).set_compression(Compression::SNAPPY),
         usual().set_dictionary_page_size_limit(2000).set_max_row_group_row_count(Some(1100)),
-        usual().set_writer_version(WriterVersion::PARQUET_2_0).set_compression(Compression::ZSTD(Default::default())),
+        usual()
+            .set_writer_version(WriterVersion::PARQUET_2_0)
+            .set_compression(Compression::ZSTD(Default::default())),
         usual()
             .set_writer_version(WriterVersion::PARQUET_2_0)
             .set_dictionary_enabled(false)
@@ -139,14 +154,21 @@ fn orc_is_read_stripe_by_stripe_and_by_position_where_it_has_no_names() {
 #[test]
 fn row_groups_and_columns_that_a_query_does_not_need_are_not_read() {
     let desk = Desk::new("");
-    let mut bytes = parquet(&sample(ROWS), WriterProperties::builder().set_max_row_group_row_count(Some(1000)));
+    let mut bytes =
+        parquet(&sample(ROWS), WriterProperties::builder().set_max_row_group_row_count(Some(1000)));
     bytes[4..24].fill(0xff);
     desk.write("x", bytes);
-    desk.assert_fails("SELECT max(n + 1) FROM '@x'", "cannot read x, row group 0: column n: the file is damaged");
+    desk.assert_fails(
+        "SELECT max(n + 1) FROM '@x'",
+        "cannot read x, row group 0: column n: the file is damaged",
+    );
     assert_eq!(desk.rows("SELECT count(b) FROM '@x'"), ["2142"]);
-    for (filter, count) in
-        [("n >= 1000", "2000"), ("n IN (-1, 2999)", "1"), ("n = 1000 OR n > 2997", "3"), ("n IS NULL", "0")]
-    {
+    for (filter, count) in [
+        ("n >= 1000", "2000"),
+        ("n IN (-1, 2999)", "1"),
+        ("n = 1000 OR n > 2997", "3"),
+        ("n IS NULL", "0"),
+    ] {
         assert_eq!(desk.rows(&format!("SELECT count(*) FROM '@x' WHERE {filter}")), [count]);
     }
 }
@@ -155,7 +177,10 @@ fn row_groups_and_columns_that_a_query_does_not_need_are_not_read() {
 fn statistics_do_not_hide_nan() {
     let desk = Desk::new("");
     let values: ArrayRef = Arc::new(Float64Array::from(vec![1.0, f64::NAN]));
-    desk.write("x", parquet(&RecordBatch::try_from_iter([("v", values)]).unwrap(), WriterProperties::builder()));
+    desk.write(
+        "x",
+        parquet(&RecordBatch::try_from_iter([("v", values)]).unwrap(), WriterProperties::builder()),
+    );
     assert_eq!(desk.rows("SELECT v FROM '@x' WHERE v > 5"), ["NaN"]);
 }
 
@@ -188,38 +213,62 @@ fn a_parquet_footer_that_would_exhaust_memory_or_the_stack_is_refused() {
     let cases = [
         ([&b"\x2c"[..], &group(b"\x02"), &leaf, b"\x16\x00\x19\xfc", billions].concat(), "damaged"),
         ([&b"\x2c"[..], &group(billions), &leaf].concat(), "its schema ends early"),
-        ([&b"\xfc\x81\x80\x04"[..], &group(b"\x02").repeat(1 << 16), &leaf].concat(), "nested more than 64 deep"),
+        (
+            [&b"\xfc\x81\x80\x04"[..], &group(b"\x02").repeat(1 << 16), &leaf].concat(),
+            "nested more than 64 deep",
+        ),
     ];
     for (schema_onwards, expected) in cases {
         let footer = [&b"\x15\x02\x19"[..], &schema_onwards, b"\x00"].concat();
-        desk.write("x", [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat());
+        desk.write(
+            "x",
+            [b"PAR1", &footer[..], &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat(),
+        );
         desk.assert_fails("SELECT * FROM '@x'", expected);
     }
 }
 
 #[test]
 fn a_parquet_page_that_claims_too_many_strings_is_refused() {
-    let (desk, strings) = (Desk::new(""), Arc::new(StringArray::from(vec!["long enough"; 3])) as ArrayRef);
+    let (desk, strings) =
+        (Desk::new(""), Arc::new(StringArray::from(vec!["long enough"; 3])) as ArrayRef);
     let batch = RecordBatch::try_from_iter([("s", strings)]).unwrap();
     for encoding in [Encoding::DELTA_LENGTH_BYTE_ARRAY, Encoding::DELTA_BYTE_ARRAY] {
-        let whole = parquet(&batch, WriterProperties::builder().set_dictionary_enabled(false).set_encoding(encoding));
+        let whole = parquet(
+            &batch,
+            WriterProperties::builder().set_dictionary_enabled(false).set_encoding(encoding),
+        );
         // Blocks of 128 in 4 parts, and then the count.
         let count = whole.windows(4).rposition(|header| header == [0x80, 1, 4, 3]).unwrap() + 3;
-        desk.write("x", [&whole[..count], b"\xff\xff\xff\xff\xff\x01", &whole[count + 6..]].concat());
+        desk.write(
+            "x",
+            [&whole[..count], b"\xff\xff\xff\xff\xff\x01", &whole[count + 6..]].concat(),
+        );
         desk.assert_fails("SELECT * FROM '@x'", "impossible number of values");
     }
 }
 
 /// One row of `struct<a: array<int>>`, whose array is of the given type and has the given stream of lengths.
 fn orc_with_an_array(item_type: u8, lengths: &[u8]) -> Vec<u8> {
-    let message =
-        |field: u8, parts: &[&[u8]]| [&[field << 3 | 2, parts.concat().len() as u8], &parts.concat()[..]].concat();
-    let streams = [message(1, &[&[8, 2, 16, 1, 24, lengths.len() as u8]]), message(1, &[&[8, 1, 16, 2, 24, 2]])];
+    let message = |field: u8, parts: &[&[u8]]| {
+        [&[field << 3 | 2, parts.concat().len() as u8], &parts.concat()[..]].concat()
+    };
+    let streams = [
+        message(1, &[&[8, 2, 16, 1, 24, lengths.len() as u8]]),
+        message(1, &[&[8, 1, 16, 2, 24, 2]]),
+    ];
     let stripe_footer = [streams.concat(), message(2, &[&[8, 0]]).repeat(3)].concat();
-    let stripe = message(3, &[&[8, 3, 16, 0, 24, lengths.len() as u8 + 2, 32, stripe_footer.len() as u8, 40, 1]]);
-    let types = [message(4, &[&[8, 12, 16, 1], &message(3, &[b"a"])]), message(4, &[&[8, 10, 16, item_type]])];
+    let stripe = message(
+        3,
+        &[&[8, 3, 16, 0, 24, lengths.len() as u8 + 2, 32, stripe_footer.len() as u8, 40, 1]],
+    );
+    let types = [
+        message(4, &[&[8, 12, 16, 1], &message(3, &[b"a"])]),
+        message(4, &[&[8, 10, 16, item_type]]),
+    ];
     let footer = [stripe, types.concat(), message(4, &[&[8, 3]]), vec![48, 1]].concat();
-    [b"ORC", lengths, &[0xff, 14], &stripe_footer, &footer, &[8, footer.len() as u8, 40, 0, 4]].concat()
+    [b"ORC", lengths, &[0xff, 14], &stripe_footer, &footer, &[8, footer.len() as u8, 40, 0, 4]]
+        .concat()
 }
 
 #[test]
@@ -291,6 +340,9 @@ fn reading_a_file_leaves_the_programs_panic_hook_in_place() {
     let ours = Box::new(move |panic: &std::panic::PanicHookInfo| usual(panic));
     let address = &raw const *ours;
     std::panic::set_hook(ours);
-    assert_eq!(Desk::new("COPY (SELECT 7 AS n) TO '@x.parquet'").rows("SELECT n FROM '@x.parquet'"), ["7"]);
+    assert_eq!(
+        Desk::new("COPY (SELECT 7 AS n) TO '@x.parquet'").rows("SELECT n FROM '@x.parquet'"),
+        ["7"]
+    );
     assert!(std::ptr::addr_eq(&raw const *std::panic::take_hook(), address));
 }

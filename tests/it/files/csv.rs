@@ -2,9 +2,9 @@
 
 use super::{Desk, gzip, lines};
 
-const CLEAN: &str =
-    "id,name,zip,amount,day\n1,Zoë,00123,1234.5,2025-03-04\n2,Lee Ann,98101,-7.25,2025-12-31\n3,,10115,,\n";
-const ROWS: [&str; 3] = ["1 Zoë 00123 1234.5 2025-03-04", "2 Lee Ann 98101 -7.25 2025-12-31", "3 NULL 10115 NULL NULL"];
+const CLEAN: &str = "id,name,zip,amount,day\n1,Zoë,00123,1234.5,2025-03-04\n2,Lee Ann,98101,-7.25,2025-12-31\n3,,10115,,\n";
+const ROWS: [&str; 3] =
+    ["1 Zoë 00123 1234.5 2025-03-04", "2 Lee Ann 98101 -7.25 2025-12-31", "3 NULL 10115 NULL NULL"];
 
 fn variations() -> Vec<(&'static str, Vec<u8>)> {
     let changed = |changes: &[(&str, &str)]| {
@@ -12,7 +12,8 @@ fn variations() -> Vec<(&'static str, Vec<u8>)> {
     };
     let dated = |first, second| changed(&[("2025-03-04", first), ("2025-12-31", second)]);
     let around = |before: &str, after: &str| format!("{before}{CLEAN}{after}").into();
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    let utf16 =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
     vec![
         ("clean", CLEAN.into()),
         ("semicolons", changed(&[(",", ";")])),
@@ -30,7 +31,10 @@ fn variations() -> Vec<(&'static str, Vec<u8>)> {
         ("full-width digits", changed(&[("1234.5", "１２３４．５")])),
         (
             "quotes around everything",
-            CLEAN.lines().flat_map(|line| format!("\"{}\"\n", line.replace(',', "\",\"")).into_bytes()).collect(),
+            CLEAN
+                .lines()
+                .flat_map(|line| format!("\"{}\"\n", line.replace(',', "\",\"")).into_bytes())
+                .collect(),
         ),
         ("a byte-order mark", around("\u{feff}", "")),
         ("UTF-16", utf16(&format!("\u{feff}{CLEAN}"), u16::to_le_bytes)),
@@ -48,7 +52,10 @@ fn variations() -> Vec<(&'static str, Vec<u8>)> {
         ("an empty first column", format!(",{}", CLEAN.trim_end().replace('\n', "\n,")).into()),
         ("header case and spaces", changed(&[("id,name", " ID ,Name ")])),
         ("spaces after delimiters", changed(&[(",", ", ")])),
-        ("needless quotes", changed(&[("Lee Ann", "\"Lee Ann\""), ("00123", "\"00123\""), ("\n1,", "\n\"1\",")])),
+        (
+            "needless quotes",
+            changed(&[("Lee Ann", "\"Lee Ann\""), ("00123", "\"00123\""), ("\n1,", "\n\"1\",")]),
+        ),
         ("NULL spelt out", changed(&[("3,,10115,,", "3,\\N,10115,NULL,null")])),
         ("day first", dated("04/03/2025", "31/12/2025")),
         ("month first", dated("3/4/2025", "12/31/2025")),
@@ -63,7 +70,8 @@ fn variations() -> Vec<(&'static str, Vec<u8>)> {
 
 #[test]
 fn a_file_as_people_save_it_reads_as_a_clean_one_does() {
-    let desk = Desk::new("CREATE TABLE t (day DATE, amount DOUBLE, zip STRING, name VARCHAR(7), id INT)");
+    let desk =
+        Desk::new("CREATE TABLE t (day DATE, amount DOUBLE, zip STRING, name VARCHAR(7), id INT)");
     for (kind, contents) in variations() {
         println!("{kind}");
         desk.write("x.csv", contents);
@@ -105,16 +113,20 @@ fn quotes_hold_anything_and_are_ordinary_within_a_field() {
 fn blocks_never_end_within_quotes() {
     // The quoted lines look like rows, and a small memory limit makes the blocks small.
     let desk = Desk::new("SET memory_limit = '16MB'");
-    let text =
-        "id,note\n".to_string() + &lines(30_000, |n| format!("{n},\"\n7,\"\"x\"\"\n8,{}\n\"", "y".repeat(n % 23)));
+    let text = "id,note\n".to_string()
+        + &lines(30_000, |n| format!("{n},\"\n7,\"\"x\"\"\n8,{}\n\"", "y".repeat(n % 23)));
     desk.write("x.csv", &text);
     desk.write("x.csv.gz", gzip(&text));
     for name in ["x.csv", "x.csv.gz"] {
-        let checked = format!("SELECT count(*), sum(id), sum(length(note) - id % 23) FROM '@{name}'");
+        let checked =
+            format!("SELECT count(*), sum(id), sum(length(note) - id % 23) FROM '@{name}'");
         assert_eq!(desk.rows(&checked), ["30000 449985000 300000"]);
     }
     desk.write("x.csv", text + "oops,z\n");
-    desk.assert_fails("SELECT sum(id) FROM '@x.csv'", "x.csv, line 120002, column id: \"oops\" is not a BIGINT");
+    desk.assert_fails(
+        "SELECT sum(id) FROM '@x.csv'",
+        "x.csv, line 120002, column id: \"oops\" is not a BIGINT",
+    );
 }
 
 #[test]
@@ -123,7 +135,8 @@ fn a_late_value_widens_its_column() {
     let early = lines(25_000, |n| format!("{n},{n},{n},2025-01-02,,{n}"));
     let late = "12.75,007,99999999999999999999,2025-01-02 03:04:05,true,0.12345678901234567891\n";
     desk.write("x.csv", format!("a,b,c,d,e,f\n{early}{late}"));
-    let types = ["a double", "b string", "c decimal(38,0)", "d timestamp", "e boolean", "f decimal(38,20)"];
+    let types =
+        ["a double", "b string", "c decimal(38,0)", "d timestamp", "e boolean", "f decimal(38,20)"];
     assert_eq!(desk.columns("SELECT * FROM '@x.csv'"), types);
     assert_eq!(desk.rows("SELECT * FROM '@x.csv' WHERE e"), [late.trim_end().replace(',', " ")]);
 }
@@ -131,8 +144,10 @@ fn a_late_value_widens_its_column() {
 #[test]
 fn what_only_looks_like_a_number_or_a_date_stays_text() {
     let desk = Desk::new("");
-    let rows =
-        ["192.168.100.200 +4930123456 1.2.10 555 123 456 12E999", "10.100.100.100 +4930654321 2.1.11 555 987 654 1E5"];
+    let rows = [
+        "192.168.100.200 +4930123456 1.2.10 555 123 456 12E999",
+        "10.100.100.100 +4930654321 2.1.11 555 987 654 1E5",
+    ];
     desk.write("x.csv", "ip,phone,version,local,hash\n192.168.100.200,+4930123456,1.2.10,555 123 456,12E999\n10.100.100.100,+4930654321,2.1.11,555 987 654,1E5\n");
     assert_eq!(desk.rows("SELECT * FROM '@x.csv'"), rows);
 }
@@ -153,15 +168,24 @@ fn a_column_that_is_nearly_numbers_says_why_it_is_text() {
 fn ambiguity_names_the_option_that_settles_it() {
     let desk = Desk::new("CREATE TABLE t (day DATE, n DOUBLE)");
     desk.write("x.csv", "day;n\n03/04/2025;1,234\n");
-    desk.assert_fails("SELECT day FROM '@x.csv'", "line 2, column day: \"03/04/2025\" is ambiguous");
+    desk.assert_fails(
+        "SELECT day FROM '@x.csv'",
+        "line 2, column day: \"03/04/2025\" is ambiguous",
+    );
     desk.assert_fails("COPY t FROM '@x.csv'", "date_format");
     desk.assert_fails("COPY t FROM '@x.csv' (date_format 'mdy')", "decimal_separator");
     desk.run("COPY t FROM '@x.csv' (date_format 'mdy', decimal_separator '.')");
     desk.run("COPY t FROM '@x.csv' (date_format '%d/%m/%Y', decimal_separator ',')");
-    assert_eq!(desk.rows("SELECT * FROM t ORDER BY day"), ["2025-03-04 1234.0", "2025-04-03 1.234"]);
+    assert_eq!(
+        desk.rows("SELECT * FROM t ORDER BY day"),
+        ["2025-03-04 1234.0", "2025-04-03 1.234"]
+    );
 
     // One row settles it, however late, and so does another file.
-    desk.write("late.csv", format!("day;n\n{}13/04/2025;0,5\n", lines(12_000, |_| "03/04/2025;1,234".into())));
+    desk.write(
+        "late.csv",
+        format!("day;n\n{}13/04/2025;0,5\n", lines(12_000, |_| "03/04/2025;1,234".into())),
+    );
     desk.run("TRUNCATE TABLE t; COPY t FROM '@late.csv'");
     assert_eq!(desk.rows("SELECT min(day), max(n) FROM t"), ["2025-04-03 1.234"]);
     assert_eq!(desk.rows("SELECT min(day), max(n) FROM '@*.csv'"), ["2025-04-03 1.234"]);
@@ -179,7 +203,9 @@ fn times_are_read_in_their_usual_spellings() {
 
 #[test]
 fn a_bad_row_names_its_place_and_loads_nothing() {
-    let desk = Desk::new("CREATE TABLE t (id TINYINT NOT NULL, price DECIMAL(4,2), code VARCHAR(2), day DATE)");
+    let desk = Desk::new(
+        "CREATE TABLE t (id TINYINT NOT NULL, price DECIMAL(4,2), code VARCHAR(2), day DATE)",
+    );
     for (row, expected) in [
         ("x,1,a,", "line 4, column id: \"x\" is not a TINYINT"),
         ("128,1,a,", "line 4, column id: \"128\" does not fit TINYINT"),
@@ -196,7 +222,10 @@ fn a_bad_row_names_its_place_and_loads_nothing() {
         ("1,1,\"a\"b,", "line 4: text follows a closing quote"),
         ("\x1b[2J,1,a,", "\"\\u{1b}[2J\""),
     ] {
-        desk.write("x.csv", format!("id,price,code,day\n1.0,2.500,é,2025-01-01 00:00:00\n\n{row}\n2,2,b,\n"));
+        desk.write(
+            "x.csv",
+            format!("id,price,code,day\n1.0,2.500,é,2025-01-01 00:00:00\n\n{row}\n2,2,b,\n"),
+        );
         desk.assert_fails("COPY t FROM '@x.csv'", expected);
     }
     // With no header, a bad first row is still a row.
@@ -214,9 +243,13 @@ fn bad_rows_can_be_set_aside() {
     desk.run("COPY t FROM '@x.csv' (rejects_table 'bad')");
     desk.assert_warned(&["2 rows were rejected; the first: x.csv, line 3, column amount"]);
     assert_eq!(desk.rows("SELECT * FROM t ORDER BY id"), ["1 10", "4 40"]);
-    let rejects = desk.rows("SELECT file, line, column_name, value, row_text FROM bad ORDER BY line");
+    let rejects =
+        desk.rows("SELECT file, line, column_name, value, row_text FROM bad ORDER BY line");
     assert_eq!(rejects, ["x.csv 3 amount n/a 2,n/a", "x.csv 4 amount NULL 3"]);
-    assert_eq!(desk.rows("SELECT id FROM read_csv('@x.csv', ignore_errors = true, types = 'amount int')"), ["1", "4"]);
+    assert_eq!(
+        desk.rows("SELECT id FROM read_csv('@x.csv', ignore_errors = true, types = 'amount int')"),
+        ["1", "4"]
+    );
     assert_eq!(
         desk.rows("SELECT count(*), sum(amount) FROM read_csv('@x.csv', null = 'n/a', null_padding = true)"),
         ["4 50"]
@@ -225,13 +258,18 @@ fn bad_rows_can_be_set_aside() {
 
 #[test]
 fn files_are_united_by_name() {
-    let desk = Desk::new("CREATE TABLE t (user_id INT, amount DOUBLE, country STRING, source STRING DEFAULT 'web')");
+    let desk = Desk::new(
+        "CREATE TABLE t (user_id INT, amount DOUBLE, country STRING, source STRING DEFAULT 'web')",
+    );
     desk.write("in/feb.csv", "user_id,amount\n1,5\n");
     desk.write("in/mar.csv", "Amount;Country;User ID\n12,75;DE;2\n");
     desk.write("in/none.csv", "");
     assert_eq!(desk.rows("SELECT * FROM '@in/*.csv'"), ["1 5.0 NULL", "2 12.75 DE"]);
     desk.assert_warned(&["\"country\": missing from in/feb.csv"]);
-    assert_eq!(desk.rows("SELECT filename FROM read_csv('@in', filename = true)"), ["in/feb.csv", "in/mar.csv"]);
+    assert_eq!(
+        desk.rows("SELECT filename FROM read_csv('@in', filename = true)"),
+        ["in/feb.csv", "in/mar.csv"]
+    );
     desk.run("COPY t FROM '@in'");
     assert_eq!(desk.rows("SELECT * FROM t ORDER BY user_id"), ["1 5.0 NULL web", "2 12.75 DE web"]);
     desk.connection.take_warnings();
@@ -248,7 +286,10 @@ fn a_whole_number_is_never_rounded_to_fit_a_floating_point_column() {
     // The second is 2^70, and the third the shortest spelling of a DOUBLE.
     desk.write("large.csv", "n\n1e0\n1180591620717411303424\n12345678901234567000\n");
     assert_eq!(desk.rows("SELECT * FROM '@in/*.csv'"), ["0.5", "9.007199254740992E15"]);
-    assert_eq!(desk.rows("SELECT * FROM '@large.csv'"), ["1.0", "1.1805916207174113E21", "1.2345678901234567E19"]);
+    assert_eq!(
+        desk.rows("SELECT * FROM '@large.csv'"),
+        ["1.0", "1.1805916207174113E21", "1.2345678901234567E19"]
+    );
     desk.write("in/b.csv", "n\n9007199254740993\n");
     desk.assert_fails("SELECT * FROM '@in/*.csv'", "does not fit DOUBLE");
     desk.write("in/a.json", r#"{"n": [0.5]}"#);
@@ -291,7 +332,10 @@ fn what_cannot_be_read_says_why() {
         desk.write("x.csv", contents);
         desk.assert_fails("SELECT * FROM '@x.csv'", expected);
     }
-    desk.assert_fails("SELECT * FROM read_csv('@x.csv', delimeter = ';')", "did you mean \"delimiter\"");
+    desk.assert_fails(
+        "SELECT * FROM read_csv('@x.csv', delimeter = ';')",
+        "did you mean \"delimiter\"",
+    );
 }
 
 #[test]
@@ -308,8 +352,10 @@ fn no_text_makes_a_reader_panic() {
             .chain([&b" "[..]])
             .collect();
     for _ in 0..300 {
-        let text: Vec<u8> =
-            (0..random.usize(..40)).flat_map(|_| pieces[random.usize(..pieces.len())]).copied().collect();
+        let text: Vec<u8> = (0..random.usize(..40))
+            .flat_map(|_| pieces[random.usize(..pieces.len())])
+            .copied()
+            .collect();
         desk.write("x", &text);
         for sql in [
             "SELECT * FROM '@x'",
@@ -388,7 +434,9 @@ fn copy_drops_no_column_and_guesses_no_match() {
     desk.assert_fails("COPY t FROM '@more.csv'", "no column for \"tax\"");
     desk.assert_fails("COPY t FROM '@other.csv'", "by_position");
     desk.assert_fails("COPY t FROM '@other.csv' (ignore_extra_columns)", "has no column price");
-    desk.run("COPY t FROM '@more.csv' (ignore_extra_columns); COPY t FROM '@other.csv' (by_position)");
+    desk.run(
+        "COPY t FROM '@more.csv' (ignore_extra_columns); COPY t FROM '@other.csv' (by_position)",
+    );
     desk.assert_warned(&[]);
     assert_eq!(desk.rows("SELECT * FROM t ORDER BY id"), ["1 10", "2 20"]);
 }
@@ -405,7 +453,10 @@ fn a_default_is_not_replaced_by_null_because_another_file_has_the_column() {
 fn a_row_that_begins_with_a_hash_is_never_taken_for_a_comment() {
     let desk = Desk::new("");
     let rows = lines(400, |n| format!("t{n},{n},x"));
-    desk.write("late.csv", format!("tag,n,s\nt,0,x\n# a remark, with a comma\n{rows}#rust,1000,x\n"));
+    desk.write(
+        "late.csv",
+        format!("tag,n,s\nt,0,x\n# a remark, with a comma\n{rows}#rust,1000,x\n"),
+    );
     assert_eq!(desk.rows("SELECT count(*), max(n), min(tag) FROM '@late.csv'"), ["402 1000 #rust"]);
     desk.write("first.csv", "#a,1,x\nb,2,x\n# a remark\nc,3,x\n");
     assert_eq!(desk.rows("SELECT _c0 FROM '@first.csv'"), ["#a", "b", "c"]);
@@ -421,7 +472,10 @@ fn a_point_between_semicolons_needs_a_sign_of_what_it_marks() {
     desk.write("x.csv", "name;n\na;1.250\nb;7\n");
     desk.assert_fails("SELECT n FROM '@x.csv'", "line 2, column n: \"1.250\" is ambiguous");
     desk.assert_fails("COPY t FROM '@x.csv'", "decimal_separator");
-    assert_eq!(desk.rows("SELECT sum(n) FROM read_csv('@x.csv', decimal_separator = '.')"), ["8.25"]);
+    assert_eq!(
+        desk.rows("SELECT sum(n) FROM read_csv('@x.csv', decimal_separator = '.')"),
+        ["8.25"]
+    );
     desk.write("y.csv", "name;n\nc;0,5\n");
     assert_eq!(desk.rows("SELECT sum(n) FROM '@*.csv'"), ["1257.5"]);
 }
@@ -431,8 +485,13 @@ fn a_year_of_two_digits_on_which_programs_disagree_needs_its_century() {
     let desk = Desk::new("");
     desk.write("x.csv", "born\n13/04/55\n13/04/99\n13/04/05\n");
     desk.assert_fails("SELECT * FROM '@x.csv'", "two_digit_years");
-    desk.assert_fails("SELECT * FROM read_csv('@x.csv', date_format = 'dd/MM/yy')", "two_digit_years");
-    let read = |first_year| desk.rows(&format!("SELECT * FROM read_csv('@x.csv', two_digit_years = {first_year})"));
+    desk.assert_fails(
+        "SELECT * FROM read_csv('@x.csv', date_format = 'dd/MM/yy')",
+        "two_digit_years",
+    );
+    let read = |first_year| {
+        desk.rows(&format!("SELECT * FROM read_csv('@x.csv', two_digit_years = {first_year})"))
+    };
     assert_eq!(read(1930), ["1955-04-13", "1999-04-13", "2005-04-13"]);
     assert_eq!(read(2000), ["2055-04-13", "2099-04-13", "2005-04-13"]);
 }
@@ -452,9 +511,16 @@ fn a_line_that_may_be_a_title_or_a_row_is_not_skipped_on_a_guess() {
     for text in ["Ann,,\nBob,x,y\nCy,z,w\n", "Ann,,\nBob,n/a,x\nCy,1,w\n"] {
         desk.write("x.csv", text);
         desk.assert_fails("SELECT * FROM '@x.csv'", "x.csv, line 1: this may be a title or a row");
-        assert_eq!(desk.rows("SELECT _c0 FROM read_csv('@x.csv', header = false)"), ["Ann", "Bob", "Cy"]);
+        assert_eq!(
+            desk.rows("SELECT _c0 FROM read_csv('@x.csv', header = false)"),
+            ["Ann", "Bob", "Cy"]
+        );
     }
-    for text in ["Staff\nname,city\nCy,Rome\n", "Staff,\n,\nname,city\nCy,Rome\n", "Staff,\nname,age\nCy,41\n"] {
+    for text in [
+        "Staff\nname,city\nCy,Rome\n",
+        "Staff,\n,\nname,city\nCy,Rome\n",
+        "Staff,\nname,age\nCy,41\n",
+    ] {
         desk.write("x.csv", text);
         assert_eq!(desk.rows("SELECT name FROM '@x.csv'"), ["Cy"]);
     }

@@ -9,11 +9,17 @@ const JAPAN: &[u8] = b"\x93\xfa\x96\x7b";
 fn text_that_is_not_utf8_is_an_error_until_its_encoding_is_named() {
     let desk = Desk::new("CREATE TABLE t (n INT, s STRING)");
     desk.write("x.csv", [b"n,s\n1,a\n2,", JAPAN, b"\n"].concat());
-    desk.write("x.json", [b"{\"n\": 1, \"s\": \"a\"}\n\n{\"n\": 2, \"s\": \"", JAPAN, b"\"}\n"].concat());
+    desk.write(
+        "x.json",
+        [b"{\"n\": 1, \"s\": \"a\"}\n\n{\"n\": 2, \"s\": \"", JAPAN, b"\"}\n"].concat(),
+    );
     for file in ["x.csv", "x.json"] {
         let expected = format!("{file}, line 3: the text is not valid UTF-8");
         desk.assert_fails(&format!("SELECT n FROM '@{file}'"), &expected);
-        desk.assert_fails(&format!("COPY t FROM '@{file}' (ignore_errors)"), "encoding 'windows-1252'");
+        desk.assert_fails(
+            &format!("COPY t FROM '@{file}' (ignore_errors)"),
+            "encoding 'windows-1252'",
+        );
         desk.run(&format!("TRUNCATE t; COPY t FROM '@{file}' (encoding 'shift_jis')"));
         assert_eq!(desk.rows("SELECT * FROM t ORDER BY n"), ["1 a", "2 日本"]);
     }
@@ -27,11 +33,17 @@ fn a_late_byte_gives_the_same_error_under_any_memory_limit() {
     desk.write("x.csv", [b"n,s\n", early.as_bytes(), b"0,\x81\n1,z\n"].concat());
     for limit in ["8MB", "2GB"] {
         desk.run(&format!("SET memory_limit = '{limit}'"));
-        desk.assert_fails("SELECT * FROM '@x.csv' LIMIT 1", "line 40002: the text is not valid UTF-8");
+        desk.assert_fails(
+            "SELECT * FROM '@x.csv' LIMIT 1",
+            "line 40002: the text is not valid UTF-8",
+        );
         assert_eq!(desk.rows("SELECT * FROM e LIMIT 1"), ["n,s"]);
         desk.assert_fails("SELECT max(line) FROM e", "line 40002: the text is not valid UTF-8");
         desk.assert_fails("COPY t FROM '@x.csv'", "line 40002: the text is not valid UTF-8");
-        desk.assert_fails("COPY t FROM '@x.csv' (encoding 'gbk')", "line 40002: the text is not valid GBK");
+        desk.assert_fails(
+            "COPY t FROM '@x.csv' (encoding 'gbk')",
+            "line 40002: the text is not valid GBK",
+        );
     }
 }
 
@@ -53,7 +65,8 @@ fn a_table_names_its_encoding_in_a_property() {
     for (format, before, after) in
         [("", "1\x01", "\n"), ("ROW FORMAT SERDE 'JsonSerDe'", "{\"n\": 1, \"s\": \"", "\"}\n")]
     {
-        let desk = Desk::new(&format!("CREATE EXTERNAL TABLE e (n INT, s STRING) {format} LOCATION '@e'"));
+        let desk =
+            Desk::new(&format!("CREATE EXTERNAL TABLE e (n INT, s STRING) {format} LOCATION '@e'"));
         desk.write("e/x", [before.as_bytes(), JAPAN, after.as_bytes()].concat());
         desk.assert_fails("SELECT * FROM e", "e/x, line 1: the text is not valid UTF-8");
         desk.assert_fails("SELECT * FROM e", "serialization.encoding");
@@ -99,7 +112,8 @@ fn a_glob_does_not_pass_over_a_name_that_is_not_utf8() {
     use std::os::unix::ffi::OsStrExt;
     let desk = Desk::new("");
     desk.write("in/a.csv", "n\n1\n");
-    std::fs::write(desk.path("in").join(std::ffi::OsStr::from_bytes(b"K\xf6ln.csv")), "n\n2\n").unwrap();
+    std::fs::write(desk.path("in").join(std::ffi::OsStr::from_bytes(b"K\xf6ln.csv")), "n\n2\n")
+        .unwrap();
     for glob in ["in/*.csv", "*/*.csv", "in/**/*.csv"] {
         desk.assert_fails(&format!("SELECT * FROM '@{glob}'"), "a glob cannot match it");
     }

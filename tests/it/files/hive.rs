@@ -4,7 +4,8 @@ use super::{Desk, gzip};
 
 #[test]
 fn load_data_as_hive_counts_the_values_that_it_loses() {
-    let desk = Desk::new("CREATE TABLE t (n INT, s VARCHAR(3), d DECIMAL(3,1), b BOOLEAN, raw BINARY)");
+    let desk =
+        Desk::new("CREATE TABLE t (n INT, s VARCHAR(3), d DECIMAL(3,1), b BOOLEAN, raw BINARY)");
     desk.write("x", "1.9\x01abcdef\x011.25\x01TRUE\x01aGk=\nx\x01\\N\x01999\x01\x01\\N\n 3\x01\n4\x01a\x011\x01false\x01\x01spare\n");
     desk.run("SET emulate=hive4; LOAD DATA LOCAL INPATH '@x' INTO TABLE t");
     desk.assert_warned(&[
@@ -22,8 +23,9 @@ fn load_data_as_hive_counts_the_values_that_it_loses() {
 
 #[test]
 fn nested_values_have_a_separator_for_each_level() {
-    let desk =
-        Desk::new("CREATE TABLE t (a ARRAY<INT>, m MAP<STRING, ARRAY<INT>>, s STRUCT<x: INT, y: MAP<INT, STRING>>)");
+    let desk = Desk::new(
+        "CREATE TABLE t (a ARRAY<INT>, m MAP<STRING, ARRAY<INT>>, s STRUCT<x: INT, y: MAP<INT, STRING>>)",
+    );
     desk.write(
         "x",
         "1\x02\\N\x01k\x031\x042\x02l\x02k\x039\x015\x021\x04one\x032\x04two\n\x01\x017\n\\N\x01\\N\x01\\N\n",
@@ -53,7 +55,10 @@ fn a_table_declares_its_delimiters_escapes_and_lines_to_skip() {
     desk.write("in/b", "s,m\n\"q\",k=2,\ntotal");
     desk.run("LOAD DATA INPATH '@in' INTO TABLE t");
     desk.assert_warned(&[]);
-    assert_eq!(desk.rows("SELECT * FROM t ORDER BY s"), [r#""q" {"k":2}"#, r#"a,b\ {"x;y":1,"z":null}"#, "NULL NULL"]);
+    assert_eq!(
+        desk.rows("SELECT * FROM t ORDER BY s"),
+        [r#""q" {"k":2}"#, r#"a,b\ {"x;y":1,"z":null}"#, "NULL NULL"]
+    );
 }
 
 #[test]
@@ -80,12 +85,16 @@ fn warehouse() -> Desk {
     desk
 }
 
-const WAREHOUSE_ROWS: [&str; 3] = ["1 x 2025-03-01 a/b", "2 NULL 2025-03-01 a/b", "3 z 2025-03-02 NULL"];
+const WAREHOUSE_ROWS: [&str; 3] =
+    ["1 x 2025-03-01 a/b", "2 NULL 2025-03-01 a/b", "3 z 2025-03-02 NULL"];
 
 #[test]
 fn a_warehouse_folder_reads_as_a_partitioned_table() {
     let desk = warehouse();
-    assert_eq!(desk.columns("SELECT * FROM '@w'"), ["_c0 bigint", "_c1 string", "ds date", "c string"]);
+    assert_eq!(
+        desk.columns("SELECT * FROM '@w'"),
+        ["_c0 bigint", "_c1 string", "ds date", "c string"]
+    );
     for path in ["w", "w/*", "w/**/*", "w/ds=*/*/*"] {
         assert_eq!(desk.rows(&format!("SELECT * FROM '@{path}'")), WAREHOUSE_ROWS);
     }
@@ -106,7 +115,10 @@ fn an_external_table_finds_its_partitions_and_never_loses_its_files() {
     desk.write("w/ds=never/c=x/000000_0", "9\x01y\n");
     desk.run("CREATE EXTERNAL TABLE e (n INT, s STRING) PARTITIONED BY (ds DATE, c STRING) LOCATION '@w'");
     assert_eq!(desk.rows("SELECT count(*) FROM e"), ["0"]);
-    desk.assert_fails("MSCK REPAIR TABLE e", "w/ds=never cannot be a partition: its value is not a DATE");
+    desk.assert_fails(
+        "MSCK REPAIR TABLE e",
+        "w/ds=never cannot be a partition: its value is not a DATE",
+    );
     desk.run("SET emulate=hive4; MSCK REPAIR TABLE e");
     desk.assert_warned(&["w/ds=never was left out"]);
     assert_eq!(desk.rows("SELECT * FROM e ORDER BY n"), WAREHOUSE_ROWS);
@@ -199,7 +211,9 @@ fn a_parquet_table_may_leave_out_fields_but_not_cut_or_misplace_a_value() {
 
 #[test]
 fn a_map_value_may_hold_the_key_separator() {
-    let desk = Desk::new("CREATE TABLE t (m MAP<STRING, STRING>) ROW FORMAT DELIMITED MAP KEYS TERMINATED BY ':'");
+    let desk = Desk::new(
+        "CREATE TABLE t (m MAP<STRING, STRING>) ROW FORMAT DELIMITED MAP KEYS TERMINATED BY ':'",
+    );
     desk.write("x", "at:12:30\x02none\x02empty:\n");
     desk.run("LOAD DATA INPATH '@x' INTO TABLE t");
     assert_eq!(desk.rows("SELECT * FROM t"), [r#"{"at":"12:30","none":null,"empty":""}"#]);
@@ -211,11 +225,16 @@ fn a_missing_folder_fails_the_queries_that_need_it() {
         "CREATE EXTERNAL TABLE gone (n INT) LOCATION '@gone';
          CREATE EXTERNAL TABLE e (n INT) PARTITIONED BY (p INT) LOCATION '@e'",
     );
-    desk.assert_fails("SELECT count(*) FROM gone", "the folder gone of the external table gone does not exist");
+    desk.assert_fails(
+        "SELECT count(*) FROM gone",
+        "the folder gone of the external table gone does not exist",
+    );
     desk.assert_fails("SELECT * FROM e", "the folder e of the external table e does not exist");
     desk.write("e/p=1/x", "10\n");
     desk.run("ALTER TABLE e ADD PARTITION (p = 1) PARTITION (p = 2)");
-    for sql in ["SELECT sum(n) FROM e", "SELECT max(p) FROM e", "SELECT count(*) FROM e WHERE p = 2"] {
+    for sql in
+        ["SELECT sum(n) FROM e", "SELECT max(p) FROM e", "SELECT count(*) FROM e WHERE p = 2"]
+    {
         desk.assert_fails(sql, "the folder e/p=2 of");
     }
     assert_eq!(desk.rows("SELECT n FROM e WHERE p < 2"), ["10"]);
@@ -228,7 +247,8 @@ fn a_missing_folder_fails_the_queries_that_need_it() {
 
 #[test]
 fn syncing_partitions_keeps_one_whose_folder_is_spelt_unusually() {
-    let desk = Desk::new("CREATE EXTERNAL TABLE e (n INT) PARTITIONED BY (month INT) LOCATION '@e'");
+    let desk =
+        Desk::new("CREATE EXTERNAL TABLE e (n INT) PARTITIONED BY (month INT) LOCATION '@e'");
     desk.write("e/month=03/x", "10\n");
     desk.run("MSCK REPAIR TABLE e; MSCK REPAIR TABLE e SYNC PARTITIONS");
     assert_eq!(desk.rows("SELECT * FROM e"), ["10 3"]);

@@ -5,8 +5,10 @@ use super::{Desk, lines};
 #[test]
 fn every_arrangement_of_objects_gives_the_same_rows() {
     let desk = Desk::new("");
-    let (first, second) =
-        (r#"{"id": 1, "tags": ["a", "}"], "at": {"day": "2025-03-04"}}"#, r#"{"at": null, "ID": 2.5, "zip": "007"}"#);
+    let (first, second) = (
+        r#"{"id": 1, "tags": ["a", "}"], "at": {"day": "2025-03-04"}}"#,
+        r#"{"at": null, "ID": 2.5, "zip": "007"}"#,
+    );
     for text in [
         format!("{first}\n{second}\n"),
         format!("\u{feff}{first}\r\n\r\n{second}"),
@@ -43,12 +45,18 @@ fn values_lose_nothing() {
 #[test]
 fn late_keys_are_columns_and_keys_that_are_data_make_a_map() {
     let desk = Desk::new("SET memory_limit = '16MB'");
-    let objects =
-        lines(12_000, |n| format!(r#"{{"n": {n}, "by_user": {{"u{n}": {n}}}}}"#)) + r#"{"n": 0.5, "late": true}"#;
+    let objects = lines(12_000, |n| format!(r#"{{"n": {n}, "by_user": {{"u{n}": {n}}}}}"#))
+        + r#"{"n": 0.5, "late": true}"#;
     for text in [objects.clone(), format!("[{}]", objects.replace('\n', ","))] {
         desk.write("x.json", text);
-        assert_eq!(desk.columns("SELECT * FROM '@x.json'"), ["n double", "by_user map<string,bigint>", "late boolean"]);
-        assert_eq!(desk.rows("SELECT count(*), count(late), sum(by_user['u77']) FROM '@x.json'"), ["12001 1 77"]);
+        assert_eq!(
+            desk.columns("SELECT * FROM '@x.json'"),
+            ["n double", "by_user map<string,bigint>", "late boolean"]
+        );
+        assert_eq!(
+            desk.rows("SELECT count(*), count(late), sum(by_user['u77']) FROM '@x.json'"),
+            ["12001 1 77"]
+        );
     }
 }
 

@@ -75,7 +75,10 @@ fn a_link_is_foreign_whatever_its_name_and_a_linked_target_is_checked() {
     for name in ["000000_0", "day=1"] {
         symlink(desk.path("docs"), desk.path("out").join(name)).unwrap();
         desk.assert_fails(OVERWRITES[0], &format!("holds {name}"));
-        desk.assert_fails("COPY (SELECT 1 AS n, 2 AS p) TO '@out' (partition_by (p))", "is not empty");
+        desk.assert_fails(
+            "COPY (SELECT 1 AS n, 2 AS p) TO '@out' (partition_by (p))",
+            "is not empty",
+        );
         fs::remove_file(desk.path("out").join(name)).unwrap();
     }
     symlink(desk.path("docs"), desk.path("link")).unwrap();
@@ -86,7 +89,9 @@ fn a_link_is_foreign_whatever_its_name_and_a_linked_target_is_checked() {
 #[cfg(feature = "parquet")]
 #[test]
 fn an_export_replaces_only_an_export() {
-    let desk = Desk::new("CREATE TABLE t AS SELECT 1 AS n; EXPORT DATABASE '@out'; EXPORT DATABASE '@out'");
+    let desk = Desk::new(
+        "CREATE TABLE t AS SELECT 1 AS n; EXPORT DATABASE '@out'; EXPORT DATABASE '@out'",
+    );
     for name in ["part-of-mine.parquet", "default/t/schema.sql", "default/t/part-final.parquet"] {
         desk.write(&format!("out/{name}"), "mine");
         desk.assert_fails("EXPORT DATABASE '@out'", &format!("holds {name}"));
@@ -98,13 +103,18 @@ fn an_export_replaces_only_an_export() {
 fn new_output_is_as_private_as_what_it_replaces() {
     let copies = format!("{}; COPY (SELECT 1 AS n) TO '@x.csv'", OVERWRITES[2]);
     let desk = Desk::new(&copies);
-    let modes = [("x.csv", 0o640), ("out", 0o755), ("out/p=2", 0o750), ("out/p=2/part-00000.csv", 0o600)];
+    let modes =
+        [("x.csv", 0o640), ("out", 0o755), ("out/p=2", 0o750), ("out/p=2/part-00000.csv", 0o600)];
     for (name, mode) in modes {
         fs::set_permissions(desk.path(name), Permissions::from_mode(mode)).unwrap();
     }
     desk.run(&copies);
     for (name, mode) in modes {
-        assert_eq!(desk.path(name).metadata().unwrap().permissions().mode() & 0o777, mode, "{name}");
+        assert_eq!(
+            desk.path(name).metadata().unwrap().permissions().mode() & 0o777,
+            mode,
+            "{name}"
+        );
     }
 }
 
@@ -136,7 +146,9 @@ fn a_multi_insert_whose_last_folder_cannot_be_replaced_changes_nothing() {
 fn a_multi_insert_whose_tables_conflict_takes_its_folders_back() {
     let database = skep::Database::open_in_memory().unwrap();
     let desk = Desk { folder: tempfile::tempdir().unwrap(), connection: database.connect() };
-    desk.run("CREATE TABLE t AS SELECT 1 AS n; INSERT OVERWRITE DIRECTORY '@out' SELECT 'old'; BEGIN");
+    desk.run(
+        "CREATE TABLE t AS SELECT 1 AS n; INSERT OVERWRITE DIRECTORY '@out' SELECT 'old'; BEGIN",
+    );
     database.connect().execute_batch("INSERT OVERWRITE TABLE t SELECT 2").unwrap();
     desk.assert_fails(
         "FROM t INSERT OVERWRITE DIRECTORY '@out' SELECT n INSERT OVERWRITE TABLE t SELECT n",

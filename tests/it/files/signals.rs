@@ -13,7 +13,12 @@ fn start(desk: &Desk, ignored: Option<i32>, arguments: &[&str]) -> Child {
     let set_signals = move || {
         for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
             // SAFETY: neither action runs any code of ours.
-            unsafe { libc::signal(signal, if ignored == Some(signal) { libc::SIG_IGN } else { libc::SIG_DFL }) };
+            unsafe {
+                libc::signal(
+                    signal,
+                    if ignored == Some(signal) { libc::SIG_IGN } else { libc::SIG_DFL },
+                )
+            };
         }
         Ok(())
     };
@@ -36,7 +41,8 @@ fn ask(child: &mut Child, number: &str) -> String {
 
 #[test]
 fn a_signal_removes_the_unfinished_output_and_keeps_the_old() {
-    const ENDLESS: &str = "SELECT * FROM range(1000000000000) r(n) WHERE md5(CAST(n AS STRING)) < '001'";
+    const ENDLESS: &str =
+        "SELECT * FROM range(1000000000000) r(n) WHERE md5(CAST(n AS STRING)) < '001'";
     for (signal, sql) in [
         (libc::SIGTERM, format!("COPY ({ENDLESS}) TO 'x.csv'")),
         (libc::SIGHUP, format!("INSERT OVERWRITE DIRECTORY 'out' {ENDLESS}")),
@@ -46,7 +52,11 @@ fn a_signal_removes_the_unfinished_output_and_keeps_the_old() {
         desk.write("x.csv", "old");
         desk.write("out/000000_0", "old");
         let entries = || desk.folder.path().read_dir().unwrap().count();
-        let mut child = start(&desk, None, &["--continue", "-e", &format!("{sql}; COPY (SELECT 1) TO 'later.csv'")]);
+        let mut child = start(
+            &desk,
+            None,
+            &["--continue", "-e", &format!("{sql}; COPY (SELECT 1) TO 'later.csv'")],
+        );
         let began = Instant::now();
         while entries() == 2 && began.elapsed() < Duration::from_secs(60) {
             std::thread::sleep(Duration::from_millis(5));

@@ -2,8 +2,7 @@
 
 use super::Desk;
 
-const TABLE: &str =
-    "CREATE TABLE t (n INT, s STRING); INSERT INTO t VALUES (1, 'a,\"b\"'), (-2, ''), (3, '=1+1'), (NULL, NULL)";
+const TABLE: &str = "CREATE TABLE t (n INT, s STRING); INSERT INTO t VALUES (1, 'a,\"b\"'), (-2, ''), (3, '=1+1'), (NULL, NULL)";
 
 #[test]
 fn text_formats_are_spelt_as_other_programs_expect() {
@@ -31,7 +30,8 @@ fn text_formats_are_spelt_as_other_programs_expect() {
 fn a_failed_export_leaves_the_old_files_and_nothing_else() {
     let desk = Desk::new(TABLE);
     desk.run("COPY t TO '@x.csv'; COPY t TO '@parts' (PARTITION_BY (n)); INSERT OVERWRITE DIRECTORY '@plain' SELECT * FROM t");
-    let state = || desk.files("").into_iter().map(|name| (desk.read(&name), name)).collect::<Vec<_>>();
+    let state =
+        || desk.files("").into_iter().map(|name| (desk.read(&name), name)).collect::<Vec<_>>();
     let before = state();
     let failing = "SELECT n * 2147483647 AS n, s FROM t";
     for sql in [
@@ -55,13 +55,19 @@ fn no_partition_value_leaves_the_folder() {
     let desk = Desk::new(
         "CREATE TABLE t (n INT, p STRING); INSERT INTO t VALUES (1, '../../x'), (2, '..'), (3, NULL), (4, ''), (5, 'a=%\\n')",
     );
-    desk.assert_fails("COPY t TO '@a/out' (PARTITION_BY (p))", "column p: \"\" goes to the default partition");
+    desk.assert_fails(
+        "COPY t TO '@a/out' (PARTITION_BY (p))",
+        "column p: \"\" goes to the default partition",
+    );
     assert!(!desk.path("a").exists());
     desk.run("SET emulate=hive4; COPY t TO '@a/out' (PARTITION_BY (p))");
     desk.assert_warned(&["1 of the values will not read back"]);
     let folders = ["..", "..%2F..%2Fx", "__HIVE_DEFAULT_PARTITION__", "a%3D%25%0A"];
     assert_eq!(desk.files(""), folders.map(|value| format!("a/out/p={value}/part-00000.csv")));
-    assert_eq!(desk.rows("SELECT * FROM '@a/out' ORDER BY n"), ["1 ../../x", "2 ..", "3 NULL", "4 NULL", "5 a=%\n"]);
+    assert_eq!(
+        desk.rows("SELECT * FROM '@a/out' ORDER BY n"),
+        ["1 ../../x", "2 ..", "3 NULL", "4 NULL", "5 a=%\n"]
+    );
 }
 
 #[test]
@@ -136,7 +142,10 @@ fn a_name_or_an_encoding_that_would_mislead_is_refused() {
     desk.assert_fails("COPY t TO '@x.csv' (null 'a,b')", "the option null cannot hold");
     desk.assert_fails("COPY t TO '@x/'", "is a folder");
     let serde = "ROW FORMAT SERDE 'LazySimpleSerDe' WITH SERDEPROPERTIES ('serialization.encoding' = 'ISO-8859-1')";
-    desk.assert_fails(&format!("INSERT OVERWRITE DIRECTORY '@x' {serde} SELECT 'é'"), "only as UTF-8");
+    desk.assert_fails(
+        &format!("INSERT OVERWRITE DIRECTORY '@x' {serde} SELECT 'é'"),
+        "only as UTF-8",
+    );
     assert_eq!(desk.files(""), [""; 0]);
 }
 
@@ -155,7 +164,11 @@ fn hive_text_refuses_a_value_that_it_cannot_keep_unless_told_to_be_hive() {
         (&format!(r"{commas} ESCAPED BY '\\'"), r"'a\nb', 'a,'", "serialization.escape.crlf"),
         (commas, r"'\\N'", "would read back as NULL"),
         (&format!(r"{commas} ESCAPED BY '\\' NULL DEFINED AS 'NULL'"), "'NULL'", "NULL DEFINED AS"),
-        (&format!("{commas} NULL DEFINED AS ''"), "array_remove(array(1), 1)", "would read back as NULL"),
+        (
+            &format!("{commas} NULL DEFINED AS ''"),
+            "array_remove(array(1), 1)",
+            "would read back as NULL",
+        ),
         (&format!("{commas} NULL DEFINED AS 'a,b'"), "CAST(NULL AS INT)", "for two things"),
         (&format!("{commas} COLLECTION ITEMS TERMINATED BY ','"), "array(1, 2)", "for two things"),
         (bars, "'a|', '|b'", "choose another delimiter"),
@@ -191,19 +204,30 @@ fn escaped_hive_text_reads_back_exactly() {
 #[test]
 fn a_lone_column_reads_back_whatever_delimiters_it_holds() {
     let desk = Desk::new("");
-    for (file, value) in
-        ["x.csv", "x.tsv"].into_iter().flat_map(|file| ["a | b", "a\tb", "a\x01b", "\"a|\nb"].map(|it| (file, it)))
+    for (file, value) in ["x.csv", "x.tsv"]
+        .into_iter()
+        .flat_map(|file| ["a | b", "a\tb", "a\x01b", "\"a|\nb"].map(|it| (file, it)))
     {
-        desk.run(&format!("COPY (VALUES ('Home'), ('About'), ({}), ('End')) TO '@{file}'", skep::quote_string(value)));
-        assert_eq!(desk.rows(&format!("SELECT * FROM '@{file}'")), ["Home", "About", value, "End"], "{file}");
+        desk.run(&format!(
+            "COPY (VALUES ('Home'), ('About'), ({}), ('End')) TO '@{file}'",
+            skep::quote_string(value)
+        ));
+        assert_eq!(
+            desk.rows(&format!("SELECT * FROM '@{file}'")),
+            ["Home", "About", value, "End"],
+            "{file}"
+        );
     }
 }
 
 #[test]
 fn partition_values_read_back_as_they_were_spelt() {
     let desk = Desk::new("");
-    for (column, values) in [("p", ["+1", "1"]), ("p", ["2025-01-01", "2025-1-1"]), (".p", ["ok", "x_$folder$"])] {
-        let query = format!("SELECT 1 AS n, explode(array('{}')) AS `{column}`", values.join("', '"));
+    for (column, values) in
+        [("p", ["+1", "1"]), ("p", ["2025-01-01", "2025-1-1"]), (".p", ["ok", "x_$folder$"])]
+    {
+        let query =
+            format!("SELECT 1 AS n, explode(array('{}')) AS `{column}`", values.join("', '"));
         desk.run(&format!("COPY ({query}) TO '@out' (partition_by '{column}', overwrite)"));
         desk.write("out/p=1_$folder$", "");
         assert_eq!(desk.rows(&format!("SELECT `{column}` FROM '@out' ORDER BY 1")), values);
@@ -222,8 +246,10 @@ fn an_import_is_whole_or_absent_and_outlasts_a_broken_view() {
     );
     source.assert_fails("EXPORT DATABASE '@out'", "the temporary table a hides a stored one");
     source.run("DROP TABLE a; EXPORT DATABASE '@out'");
-    let (target, import) =
-        (Desk::new("CREATE TABLE b (n INT); BEGIN; INSERT INTO b VALUES (5)"), source.sql("IMPORT DATABASE '@out'"));
+    let (target, import) = (
+        Desk::new("CREATE TABLE b (n INT); BEGIN; INSERT INTO b VALUES (5)"),
+        source.sql("IMPORT DATABASE '@out'"),
+    );
     target.assert_fails(&import, "exists already");
     target.run("COMMIT");
     assert_eq!([target.rows("SHOW TABLES"), target.rows("SELECT * FROM b")], [["b"], ["5"]]);

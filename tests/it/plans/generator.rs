@@ -56,7 +56,12 @@ fn compare(operator: &str, a: Value, b: Value) -> Value {
 }
 
 fn list<T>(items: &[Sql<T>], format: impl Fn(usize, &str) -> String) -> String {
-    items.iter().enumerate().map(|(place, item)| format(place, &item.text)).collect::<Vec<_>>().join(", ")
+    items
+        .iter()
+        .enumerate()
+        .map(|(place, item)| format(place, &item.text))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 impl Generator {
@@ -64,11 +69,19 @@ impl Generator {
     pub fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut table = |rows: i64, null_odds: u8, is_keyed: bool| {
-            let mut value = || (null_odds == 0 || random.u8(..null_odds) > 0).then(|| random.i64(0..4));
-            (0..rows).map(|row| vec![if is_keyed { Some(row) } else { value() }, value(), value()]).collect()
+            let mut value =
+                || (null_odds == 0 || random.u8(..null_odds) > 0).then(|| random.i64(0..4));
+            (0..rows)
+                .map(|row| vec![if is_keyed { Some(row) } else { value() }, value(), value()])
+                .collect()
         };
-        let tables =
-            vec![table(5, 4, false), table(6, 0, false), table(4, 5, true), table(3, 2, false), table(0, 0, false)];
+        let tables = vec![
+            table(5, 4, false),
+            table(6, 0, false),
+            table(4, 5, true),
+            table(3, 2, false),
+            table(0, 0, false),
+        ];
         Self { random, tables, aliases: 0 }
     }
 
@@ -93,11 +106,15 @@ impl Generator {
             0 => self.constant(),
             1 => {
                 let (a, b) = (self.column(scope), self.value(scope, 0));
-                sql(format!("({} + {})", a.text, b.text), move |row| Some((a.meaning)(row)? + (b.meaning)(row)?))
+                sql(format!("({} + {})", a.text, b.text), move |row| {
+                    Some((a.meaning)(row)? + (b.meaning)(row)?)
+                })
             }
             2 => {
                 let (a, b) = (self.value(scope, depth), self.constant());
-                sql(format!("coalesce({}, {})", a.text, b.text), move |row| (a.meaning)(row).or((b.meaning)(row)))
+                sql(format!("coalesce({}, {})", a.text, b.text), move |row| {
+                    (a.meaning)(row).or((b.meaning)(row))
+                })
             }
             13 => {
                 let condition = self.condition(scope, depth);
@@ -112,8 +129,13 @@ impl Generator {
         let (rows, inner) = self.filtered(scope, depth);
         if self.random.u8(..4) == 0 {
             let value = self.column(&inner);
-            let text = format!("(SELECT {} AS v {} ORDER BY v NULLS FIRST LIMIT 1)", value.text, rows.text);
-            return sql(text, move |row| (rows.meaning)(row).iter().map(|row| (value.meaning)(row)).min().flatten());
+            let text = format!(
+                "(SELECT {} AS v {} ORDER BY v NULLS FIRST LIMIT 1)",
+                value.text, rows.text
+            );
+            return sql(text, move |row| {
+                (rows.meaning)(row).iter().map(|row| (value.meaning)(row)).min().flatten()
+            });
         }
         let aggregate = self.aggregate(&inner, scope.len());
         let least = self.pick(&[0, 0, 0, 2]);
@@ -127,7 +149,15 @@ impl Generator {
     /// Of a column after the first `outer`, since an aggregate of outer columns belongs to the outer query.
     fn aggregate(&mut self, scope: &[String], outer: usize) -> (String, Aggregate) {
         let place = self.random.usize(outer..scope.len());
-        let function = self.pick(&["count(*", "count(", "count(DISTINCT ", "sum(", "sum(DISTINCT ", "min(", "max("]);
+        let function = self.pick(&[
+            "count(*",
+            "count(",
+            "count(DISTINCT ",
+            "sum(",
+            "sum(DISTINCT ",
+            "min(",
+            "max(",
+        ]);
         let argument = if function == "count(*" { "" } else { &scope[place] };
         let meaning = move |rows: &[Row]| {
             let mut values: Vec<i64> = rows.iter().filter_map(|row| row[place]).collect();
@@ -151,7 +181,9 @@ impl Generator {
             0..3 => {
                 let (a, b) = (self.condition(scope, 0), self.condition(scope, depth));
                 let text = format!("({} AND {})", a.text, b.text);
-                sql(text, move |row| not(any([not((a.meaning)(row)), not((b.meaning)(row))].into_iter())))
+                sql(text, move |row| {
+                    not(any([not((a.meaning)(row)), not((b.meaning)(row))].into_iter()))
+                })
             }
             3..5 => {
                 let (a, b) = (self.condition(scope, 0), self.condition(scope, depth));
@@ -169,14 +201,20 @@ impl Generator {
             }
             16..18 => {
                 let rows = self.query(scope, depth - 1);
-                sql(format!("(EXISTS ({}))", rows.text), move |row| truth(!(rows.meaning)(row).is_empty()))
+                sql(format!("(EXISTS ({}))", rows.text), move |row| {
+                    truth(!(rows.meaning)(row).is_empty())
+                })
             }
             18.. => self.quantified(scope, depth - 1),
             _ => {
                 let operator = self.pick(&["=", "=", "=", "=", "<=>", "<>", "<", ">="]);
                 let (a, b) = (
                     self.column(scope),
-                    if self.random.u8(..4) == 0 { self.constant() } else { self.value(scope, depth) },
+                    if self.random.u8(..4) == 0 {
+                        self.constant()
+                    } else {
+                        self.value(scope, depth)
+                    },
                 );
                 sql(format!("({} {operator} {})", a.text, b.text), move |row| {
                     compare(operator, (a.meaning)(row), (b.meaning)(row))
@@ -200,20 +238,33 @@ impl Generator {
         let (rows, inner) = self.filtered(scope, depth);
         let columns: Vec<_> = (0..width).map(|_| self.value(&inner, 0)).collect();
         let same = |_, text: &str| text.to_string();
-        sql(format!("(({}) {form} (SELECT {} {}))", list(&values, same), list(&columns, same), rows.text), move |row| {
-            let passes = |inner: &Row| {
-                let pairs = values.iter().zip(&columns);
-                not(any(
-                    pairs.map(|(value, column)| not(compare(operator, (value.meaning)(row), (column.meaning)(inner))))
-                ))
-            };
-            let result = any((rows.meaning)(row).iter().map(passes));
-            if is_negated { not(result) } else { result }
-        })
+        sql(
+            format!(
+                "(({}) {form} (SELECT {} {}))",
+                list(&values, same),
+                list(&columns, same),
+                rows.text
+            ),
+            move |row| {
+                let passes = |inner: &Row| {
+                    let pairs = values.iter().zip(&columns);
+                    not(any(pairs.map(|(value, column)| {
+                        not(compare(operator, (value.meaning)(row), (column.meaning)(inner)))
+                    })))
+                };
+                let result = any((rows.meaning)(row).iter().map(passes));
+                if is_negated { not(result) } else { result }
+            },
+        )
     }
 
     /// A table, a derived table or a join, and the names of its columns.
-    fn relation(&mut self, scope: &[String], depth: u32, joins: u32) -> (Sql<Vec<Row>>, Vec<String>) {
+    fn relation(
+        &mut self,
+        scope: &[String],
+        depth: u32,
+        joins: u32,
+    ) -> (Sql<Vec<Row>>, Vec<String>) {
         if joins > 0 {
             return self.join(scope, depth, joins);
         }
@@ -235,26 +286,39 @@ impl Generator {
         let (right, right_names) = self.relation(scope, depth, 0);
         let names = [&left_names[..], &right_names].concat();
         let on = self.linked(&[scope, &names].concat(), 0);
-        let kind = self.pick(&["INNER", "INNER", "INNER", "LEFT", "LEFT", "RIGHT", "FULL", "LEFT SEMI"]);
-        let (left_nulls, right_nulls) = (vec![None; left_names.len()], vec![None; right_names.len()]);
-        let joined = sql(format!("{} {kind} JOIN {} ON {}", left.text, right.text, on.text), move |outer| {
-            let (lefts, rights) = ((left.meaning)(outer), (right.meaning)(outer));
-            let meet = |left: &Row, right: &Row| (on.meaning)(&[outer, left, right].concat()) == Some(1);
-            let mut rows = Vec::new();
-            for left in &lefts {
-                let pairs: Vec<Row> =
-                    rights.iter().filter(|right| meet(left, right)).map(|right| [&left[..], right].concat()).collect();
-                match kind {
-                    "LEFT SEMI" => rows.extend(pairs.first().map(|_| left.clone())),
-                    "LEFT" | "FULL" if pairs.is_empty() => rows.push([&left[..], &right_nulls].concat()),
-                    _ => rows.extend(pairs),
+        let kind =
+            self.pick(&["INNER", "INNER", "INNER", "LEFT", "LEFT", "RIGHT", "FULL", "LEFT SEMI"]);
+        let (left_nulls, right_nulls) =
+            (vec![None; left_names.len()], vec![None; right_names.len()]);
+        let joined =
+            sql(format!("{} {kind} JOIN {} ON {}", left.text, right.text, on.text), move |outer| {
+                let (lefts, rights) = ((left.meaning)(outer), (right.meaning)(outer));
+                let meet = |left: &Row, right: &Row| {
+                    (on.meaning)(&[outer, left, right].concat()) == Some(1)
+                };
+                let mut rows = Vec::new();
+                for left in &lefts {
+                    let pairs: Vec<Row> = rights
+                        .iter()
+                        .filter(|right| meet(left, right))
+                        .map(|right| [&left[..], right].concat())
+                        .collect();
+                    match kind {
+                        "LEFT SEMI" => rows.extend(pairs.first().map(|_| left.clone())),
+                        "LEFT" | "FULL" if pairs.is_empty() => {
+                            rows.push([&left[..], &right_nulls].concat())
+                        }
+                        _ => rows.extend(pairs),
+                    }
                 }
-            }
-            let is_padded =
-                |right: &&Row| matches!(kind, "RIGHT" | "FULL") && !lefts.iter().any(|left| meet(left, right));
-            rows.extend(rights.iter().filter(is_padded).map(|right| [&left_nulls[..], right].concat()));
-            rows
-        });
+                let is_padded = |right: &&Row| {
+                    matches!(kind, "RIGHT" | "FULL") && !lefts.iter().any(|left| meet(left, right))
+                };
+                rows.extend(
+                    rights.iter().filter(is_padded).map(|right| [&left_nulls[..], right].concat()),
+                );
+                rows
+            });
         (joined, if kind == "LEFT SEMI" { left_names } else { names })
     }
 
@@ -277,11 +341,18 @@ impl Generator {
 
     /// `FROM ... WHERE ...`, whose rows begin with the outer values, and the scope of those rows.
     fn filtered(&mut self, scope: &[String], depth: u32) -> (Sql<Vec<Row>>, Vec<String>) {
-        let joins = if scope.is_empty() { self.pick(&[0, 0, 1, 1, 2, 3]) } else { self.pick(&[0, 0, 0, 1]) };
+        let joins = if scope.is_empty() {
+            self.pick(&[0, 0, 1, 1, 2, 3])
+        } else {
+            self.pick(&[0, 0, 0, 1])
+        };
         let (from, names) = self.relation(scope, depth, joins);
         let inner = [scope, &names].concat();
-        let filter =
-            if self.random.u8(..4) == 0 { sql("TRUE".into(), |_| Some(1)) } else { self.linked(&inner, depth) };
+        let filter = if self.random.u8(..4) == 0 {
+            sql("TRUE".into(), |_| Some(1))
+        } else {
+            self.linked(&inner, depth)
+        };
         let rows = sql(format!("FROM {} WHERE {}", from.text, filter.text), move |outer| {
             let rows = (from.meaning)(outer).into_iter().map(|row| [outer, &row].concat());
             rows.filter(|row| (filter.meaning)(row) == Some(1)).collect()
@@ -298,18 +369,30 @@ impl Generator {
         }
         if shape == 3 {
             let (key, value) = (self.column(&inner), self.column(&inner));
-            let rank =
-                format!("CAST(rank() OVER (PARTITION BY {} ORDER BY {} NULLS FIRST) AS INT)", key.text, value.text);
-            return sql(format!("SELECT {} a, {} b, {rank} c {}", key.text, value.text, rows.text), move |outer| {
-                let pairs: Vec<_> =
-                    (rows.meaning)(outer).iter().map(|row| ((key.meaning)(row), (value.meaning)(row))).collect();
-                let before =
-                    |pair: &(Value, Value)| pairs.iter().filter(|other| other.0 == pair.0 && other.1 < pair.1).count();
-                pairs.iter().map(|pair| vec![pair.0, pair.1, Some(before(pair) as i64 + 1)]).collect()
-            });
+            let rank = format!(
+                "CAST(rank() OVER (PARTITION BY {} ORDER BY {} NULLS FIRST) AS INT)",
+                key.text, value.text
+            );
+            return sql(
+                format!("SELECT {} a, {} b, {rank} c {}", key.text, value.text, rows.text),
+                move |outer| {
+                    let pairs: Vec<_> = (rows.meaning)(outer)
+                        .iter()
+                        .map(|row| ((key.meaning)(row), (value.meaning)(row)))
+                        .collect();
+                    let before = |pair: &(Value, Value)| {
+                        pairs.iter().filter(|other| other.0 == pair.0 && other.1 < pair.1).count()
+                    };
+                    pairs
+                        .iter()
+                        .map(|pair| vec![pair.0, pair.1, Some(before(pair) as i64 + 1)])
+                        .collect()
+                },
+            );
         }
-        let values: Vec<_> =
-            (0..COLUMNS.len()).map(|place| self.value(&inner, if place == 0 { depth } else { 0 })).collect();
+        let values: Vec<_> = (0..COLUMNS.len())
+            .map(|place| self.value(&inner, if place == 0 { depth } else { 0 }))
+            .collect();
         let columns = list(&values, |place, text| format!("{text} {}", COLUMNS[place]));
         let other = (shape == 6).then(|| self.query(scope, 0));
         let text = match &other {
@@ -336,18 +419,34 @@ impl Generator {
 
     fn grouped(&mut self, rows: Sql<Vec<Row>>, inner: &[String], outer: usize) -> Sql<Vec<Row>> {
         let key_count = self.random.usize(..COLUMNS.len());
-        let keys: Vec<usize> = (0..key_count).map(|_| self.random.usize(outer..inner.len())).collect();
-        let aggregates: Vec<_> = (key_count..COLUMNS.len()).map(|_| self.aggregate(inner, outer)).collect();
+        let keys: Vec<usize> =
+            (0..key_count).map(|_| self.random.usize(outer..inner.len())).collect();
+        let aggregates: Vec<_> =
+            (key_count..COLUMNS.len()).map(|_| self.aggregate(inner, outer)).collect();
         let key_names: Vec<&str> = keys.iter().map(|&key| inner[key].as_str()).collect();
-        let items = key_names.iter().copied().chain(aggregates.iter().map(|aggregate| aggregate.0.as_str()));
-        let columns = items.zip(COLUMNS).map(|(item, name)| format!("{item} {name}")).collect::<Vec<_>>().join(", ");
-        let group_by = if keys.is_empty() { String::new() } else { format!(" GROUP BY {}", key_names.join(", ")) };
+        let items = key_names
+            .iter()
+            .copied()
+            .chain(aggregates.iter().map(|aggregate| aggregate.0.as_str()));
+        let columns = items
+            .zip(COLUMNS)
+            .map(|(item, name)| format!("{item} {name}"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        let group_by = if keys.is_empty() {
+            String::new()
+        } else {
+            format!(" GROUP BY {}", key_names.join(", "))
+        };
         sql(format!("SELECT {columns} {}{group_by}", rows.text), move |outer| {
-            let mut groups: BTreeMap<Row, Vec<Row>> = keys.is_empty().then(Default::default).into_iter().collect();
+            let mut groups: BTreeMap<Row, Vec<Row>> =
+                keys.is_empty().then(Default::default).into_iter().collect();
             for row in (rows.meaning)(outer) {
                 groups.entry(keys.iter().map(|&key| row[key]).collect()).or_default().push(row);
             }
-            let results = |rows: &[Row]| aggregates.iter().map(|aggregate| (aggregate.1)(rows)).collect::<Row>();
+            let results = |rows: &[Row]| {
+                aggregates.iter().map(|aggregate| (aggregate.1)(rows)).collect::<Row>()
+            };
             groups.into_iter().map(|(key, rows)| [key, results(&rows)].concat()).collect()
         })
     }

@@ -21,7 +21,8 @@ enum Damage {
 
 /// Between the header and the slots nothing is read, so a few places there stand for the rest.
 fn damages(len: usize) -> Vec<Damage> {
-    let is_read = |byte| byte >= DATA_START || [0, PRIMARY_SLOT, MIRROR_SLOT].contains(&(byte / 128 * 128));
+    let is_read =
+        |byte| byte >= DATA_START || [0, PRIMARY_SLOT, MIRROR_SLOT].contains(&(byte / 128 * 128));
     let bytes = (0..len).filter(|&byte| is_read(byte) || byte % 1024 == 0);
     let flips = bytes.clone().flat_map(|byte| (0..8).map(move |bit| Damage::Flip { byte, bit }));
     // A file of no bytes is a new database.
@@ -30,7 +31,10 @@ fn damages(len: usize) -> Vec<Damage> {
 
 /// A scan, and a join that is planned from statistics.
 fn queries(table: &str) -> [String; 2] {
-    [format!("SELECT * FROM {table} ORDER BY n"), format!("SELECT count(*) FROM {table} a JOIN {table} b USING (h)")]
+    [
+        format!("SELECT * FROM {table} ORDER BY n"),
+        format!("SELECT count(*) FROM {table} a JOIN {table} b USING (h)"),
+    ]
 }
 
 #[test]
@@ -80,7 +84,10 @@ fn examine(path: &Path, answers: &[[Vec<String>; 2]; 2], damage: Damage) -> &'st
                 Err(error) => {
                     let is_named = |part: &str| error.message().contains(part) && is_reported(part);
                     let is_right = is_named(&format!("table {table}")) || is_named("the catalog");
-                    assert!(error.kind() == ErrorKind::Corrupt && is_right, "{damage:?}: {error}; {problems:?}");
+                    assert!(
+                        error.kind() == ErrorKind::Corrupt && is_right,
+                        "{damage:?}: {error}; {problems:?}"
+                    );
                 }
             }
         }
@@ -96,7 +103,10 @@ fn examine(path: &Path, answers: &[[Vec<String>; 2]; 2], damage: Damage) -> &'st
 /// Dropping the damaged tables and a VACUUM leave a sound file, with the others as they were.
 fn mend(database: &Database, answers: &[[Vec<String>; 2]; 2], is_damaged: &dyn Fn(&str) -> bool) {
     let connection = database.connect();
-    TABLES.iter().filter(|table| is_damaged(table)).for_each(|table| run(&connection, &format!("DROP TABLE {table}")));
+    TABLES
+        .iter()
+        .filter(|table| is_damaged(table))
+        .for_each(|table| run(&connection, &format!("DROP TABLE {table}")));
     run(&connection, "CREATE TABLE later AS SELECT 1; VACUUM");
     for (table, answers) in TABLES.iter().zip(answers).filter(|(table, _)| !is_damaged(table)) {
         assert_eq!(rows(&connection, &queries(table)[0]), answers[0]);

@@ -18,7 +18,10 @@ fn holds_secret(path: &Path) -> bool {
 
 /// The rows of every table, but not of views.
 fn contents(connection: &Connection) -> Vec<Vec<String>> {
-    let tables = rows(connection, "SELECT table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE'");
+    let tables = rows(
+        connection,
+        "SELECT table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE'",
+    );
     let sorted_rows = |table: &String| {
         let mut found = rows(connection, &format!("SELECT * FROM {table}"));
         found.sort();
@@ -31,7 +34,8 @@ fn contents(connection: &Connection) -> Vec<Vec<String>> {
 #[track_caller]
 fn assert_erased(setup: &str, removal: &str) {
     let with_secret = |sql: &str| sql.replace('@', SECRET);
-    let (folder, path) = file(&format!("{}; CREATE TABLE ballast AS {}", with_secret(setup), noise(6000, 0)));
+    let (folder, path) =
+        file(&format!("{}; CREATE TABLE ballast AS {}", with_secret(setup), noise(6000, 0)));
     assert!(holds_secret(&path), "the secret was never stored");
     let database = Database::open(&path).unwrap();
     let connection = database.connect();
@@ -89,14 +93,18 @@ fn a_value_that_became_null_is_not_kept_beneath_it() {
         ("map('key', s)", "CASE WHEN k <> 1 THEN v END"),
         ("named_struct('a', array(s), 'b', s)", "if(k = 1, NULL, v)"),
     ] {
-        let setup = format!("{SMALL}; CREATE TABLE u AS SELECT k, {value} AS v FROM t; DROP TABLE t");
+        let setup =
+            format!("{SMALL}; CREATE TABLE u AS SELECT k, {value} AS v FROM t; DROP TABLE t");
         assert_erased(&setup, &format!("INSERT OVERWRITE TABLE u SELECT k, {removal} FROM u"));
     }
 }
 
 #[test]
 fn the_catalog_forgets_too() {
-    assert_erased("CREATE TABLE t (k INT) TBLPROPERTIES ('key' = '@')", "ALTER TABLE t UNSET TBLPROPERTIES ('key')");
+    assert_erased(
+        "CREATE TABLE t (k INT) TBLPROPERTIES ('key' = '@')",
+        "ALTER TABLE t UNSET TBLPROPERTIES ('key')",
+    );
     assert_erased("CREATE VIEW v AS SELECT '@' AS s", "DROP VIEW v");
     assert_erased(
         "CREATE TABLE t (k INT) PARTITIONED BY (p STRING); INSERT INTO t VALUES (1, '@'), (2, 'b')",
@@ -120,7 +128,9 @@ fn materialized_views_forget_what_their_tables_have_lost() {
 
 #[test]
 fn a_view_that_keeps_a_dropped_column_fails_the_vacuum_and_the_copy() {
-    let (folder, path) = file(&format!("{SMALL}; CREATE MATERIALIZED VIEW v AS SELECT s FROM t").replace('@', SECRET));
+    let (folder, path) = file(
+        &format!("{SMALL}; CREATE MATERIALIZED VIEW v AS SELECT s FROM t").replace('@', SECRET),
+    );
     let connection = Database::open(&path).unwrap().connect();
     run(&connection, "ALTER TABLE t DROP COLUMN s");
     for sql in ["VACUUM".into(), format!("VACUUM INTO '{}/copy.skep'", folder.path().display())] {
@@ -133,7 +143,8 @@ fn a_view_that_keeps_a_dropped_column_fails_the_vacuum_and_the_copy() {
 
 #[test]
 fn compaction_frees_a_dropped_column() {
-    let (_folder, path) = file(&format!("CREATE TABLE t AS {}; ALTER TABLE t DROP COLUMN h", noise(9000, 0)));
+    let (_folder, path) =
+        file(&format!("CREATE TABLE t AS {}; ALTER TABLE t DROP COLUMN h", noise(9000, 0)));
     let database = Database::open(&path).unwrap();
     run(&database.connect(), "ALTER TABLE t COMPACT");
     assert!(database.check().unwrap().used_bytes < 20_000);

@@ -79,7 +79,8 @@ fn a_symbolic_link_works_until_it_points_elsewhere() {
 
 #[test]
 fn a_file_that_is_copied_over_is_neither_committed_to_nor_damaged() {
-    let longer_history = format!("CREATE TABLE u AS {}; DROP TABLE u; CREATE DATABASE d; {SETUP}", noise(9000, 0));
+    let longer_history =
+        format!("CREATE TABLE u AS {}; DROP TABLE u; CREATE DATABASE d; {SETUP}", noise(9000, 0));
     let cases = [
         ("INSERT INTO t VALUES (10)", "INSERT INTO t VALUES (11)"),
         ("BEGIN; INSERT INTO t VALUES (10)", "COMMIT"),
@@ -96,9 +97,15 @@ fn a_file_that_is_copied_over_is_neither_committed_to_nor_damaged() {
                 // Between transactions, a later commit of another database looks like another process's.
                 Ok(()) if !before.starts_with("BEGIN") => assert_eq!(count(&path), ["11"]),
                 outcome => {
-                    assert!(outcome.unwrap_err().message().contains("replaced"), "{before}; {after}");
+                    assert!(
+                        outcome.unwrap_err().message().contains("replaced"),
+                        "{before}; {after}"
+                    );
                     drop(connection);
-                    assert!(fs::read(&path).unwrap() == fs::read(&other).unwrap(), "{before}; {after}");
+                    assert!(
+                        fs::read(&path).unwrap() == fs::read(&other).unwrap(),
+                        "{before}; {after}"
+                    );
                 }
             }
         }

@@ -41,8 +41,11 @@ fn find(bytes: &[u8], text: &str) -> usize {
 }
 
 fn many_tables() -> String {
-    let create =
-        |n| format!("CREATE TABLE table_{n:03} (k INT COMMENT 'about {n:03}'); INSERT INTO table_{n:03} VALUES ({n});");
+    let create = |n| {
+        format!(
+            "CREATE TABLE table_{n:03} (k INT COMMENT 'about {n:03}'); INSERT INTO table_{n:03} VALUES ({n});"
+        )
+    };
     format!("BEGIN; {} COMMIT", (0..150).map(create).collect::<String>())
 }
 
@@ -57,7 +60,10 @@ fn a_flipped_bit_in_the_catalog_loses_nothing() {
     let error = failure(&read_only(&path).unwrap().connect(), "SELECT * FROM table_070");
     assert!(error.hint().unwrap().contains("skep salvage"));
     let (report, saved) = salvage(&path);
-    assert_eq!((report.losses.len(), report.repairs.len(), report.tables, report.rows), (0, 1, 150, 150));
+    assert_eq!(
+        (report.losses.len(), report.repairs.len(), report.tables, report.rows),
+        (0, 1, 150, 150)
+    );
     assert_eq!(saved, expected);
 }
 
@@ -70,8 +76,12 @@ fn worse_damage_to_a_catalog_node_loses_only_the_definition_that_it_hits() {
         bytes[place - 12..place].fill(0xff);
     });
     let (report, saved) = salvage(&path);
-    let undefined: Vec<_> = report.losses.iter().filter(|loss| loss.contains("definition cannot be read")).collect();
-    assert!(undefined.len() == 1 && undefined[0].starts_with("table table_070 may differ"), "{report:?}");
+    let undefined: Vec<_> =
+        report.losses.iter().filter(|loss| loss.contains("definition cannot be read")).collect();
+    assert!(
+        undefined.len() == 1 && undefined[0].starts_with("table table_070 may differ"),
+        "{report:?}"
+    );
     assert_eq!(saved, expected);
 }
 
@@ -81,14 +91,18 @@ fn tables_are_found_without_the_header_and_both_slots() {
     let expected = contents(&path);
     edit(&path, |bytes| bytes[..DATA_START].fill(0));
     let (report, saved) = salvage(&path);
-    assert!(report.losses.iter().any(|loss| loss.starts_with("table table_149 may be out of date")));
+    assert!(
+        report.losses.iter().any(|loss| loss.starts_with("table table_149 may be out of date"))
+    );
     assert_eq!(saved, expected);
 }
 
 #[test]
 fn a_damaged_row_group_spares_the_others_and_their_deletes() {
-    let (_folder, path) =
-        file(&format!("SET threads=1; CREATE TABLE t AS {}; DELETE FROM t WHERE n % 100 = 0", noise(3 * 65536, 0)));
+    let (_folder, path) = file(&format!(
+        "SET threads=1; CREATE TABLE t AS {}; DELETE FROM t WHERE n % 100 = 0",
+        noise(3 * 65536, 0)
+    ));
     edit(&path, |bytes| {
         let middle = bytes.len() / 2;
         bytes[middle..middle + 64].fill(0);
@@ -96,7 +110,8 @@ fn a_damaged_row_group_spares_the_others_and_their_deletes() {
     let new = path.with_extension("new");
     let report = Database::salvage(&path, &new).unwrap();
     assert_eq!(report.losses, ["table t has lost 64881 of its 194641 rows"]);
-    let sql = "SELECT count(*), count_if(n % 100 = 0 OR n DIV 65536 = 1 OR h <> xxhash64(n, 0)) FROM t";
+    let sql =
+        "SELECT count(*), count_if(n % 100 = 0 OR n DIV 65536 = 1 OR h <> xxhash64(n, 0)) FROM t";
     assert_eq!(rows(&read_only(&new).unwrap().connect(), sql), ["129760 0"]);
 }
 
@@ -109,7 +124,10 @@ fn nothing_is_replaced_and_nothing_is_made_of_a_foreign_file() {
         assert_eq!(Database::salvage(&path, taken).unwrap_err().kind(), ErrorKind::AlreadyExists);
     }
     assert_eq!(Database::salvage(&text, &new).unwrap_err().kind(), ErrorKind::NotADatabase);
-    assert_eq!(Database::salvage(folder.path().join("missing"), &new).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(
+        Database::salvage(folder.path().join("missing"), &new).unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
     assert_eq!(fs::read(&text).unwrap(), b"not a database");
     assert_eq!(folder.path().read_dir().unwrap().count(), 2);
 }
@@ -176,7 +194,10 @@ fn a_view_of_a_table_that_lost_rows_answers_no_query_in_its_place() {
     let new = path.with_extension("new");
     assert_eq!(Database::salvage(&path, &new).unwrap().losses.len(), 2);
     let connection = Database::open(&new).unwrap().connect();
-    assert_eq!(rows(&connection, "SELECT state, row_count FROM sys.materialized_views"), ["stale 1"]);
+    assert_eq!(
+        rows(&connection, "SELECT state, row_count FROM sys.materialized_views"),
+        ["stale 1"]
+    );
     run(&connection, "ALTER MATERIALIZED VIEW v REBUILD");
     assert_eq!(rows(&connection, "SELECT count(*) FROM v"), ["0"]);
 }

@@ -15,13 +15,15 @@ const SCRIPT: &str = include_str!("../../format/v1.sql");
 fn contents(connection: &Connection) -> Vec<String> {
     let tables = "SELECT concat(table_schema, '.', table_name) FROM information_schema.tables
         WHERE table_schema IN ('default', 'archive') ORDER BY 1";
-    let mut lines = rows(connection, "SELECT table_name, state FROM sys.materialized_views ORDER BY 1");
+    let mut lines =
+        rows(connection, "SELECT table_name, state FROM sys.materialized_views ORDER BY 1");
     lines.extend(rows(connection, "DESCRIBE DATABASE archive"));
     for table in rows(connection, tables) {
         lines.extend(rows(connection, &format!("SHOW CREATE TABLE {table}")));
         let query = if table == "default.outside" { "SHOW PARTITIONS" } else { "SELECT * FROM" };
         let found = rows(connection, &format!("{query} {table}"));
-        let checksum: u64 = found.iter().map(|row| u64::from(crc32fast::hash(row.as_bytes()))).sum();
+        let checksum: u64 =
+            found.iter().map(|row| u64::from(crc32fast::hash(row.as_bytes()))).sum();
         lines.push(format!("{} rows, {checksum:x}", found.len()));
     }
     lines
@@ -30,8 +32,10 @@ fn contents(connection: &Connection) -> Vec<String> {
 #[test]
 fn it_holds_what_its_script_makes_and_can_be_changed() {
     assert_eq!(crc32fast::hash(FILE), 0x26d7b20e, "the file must never be made again");
-    let (file, expected) =
-        (tempfile::NamedTempFile::new().unwrap(), contents(&memory(&format!("SET emulate=hive4; {SCRIPT}"))));
+    let (file, expected) = (
+        tempfile::NamedTempFile::new().unwrap(),
+        contents(&memory(&format!("SET emulate=hive4; {SCRIPT}"))),
+    );
     fs::write(&file, FILE).unwrap();
     let database = read_only(file.path()).unwrap();
     assert_eq!(contents(&database.connect()), expected);
@@ -40,7 +44,10 @@ fn it_holds_what_its_script_makes_and_can_be_changed() {
 
     let database = Database::open(&file).unwrap();
     let connection = database.connect();
-    run(&connection, "INSERT INTO archive.events VALUES (100, 'x', '2025-03-04', 'a/b', true, -1.5)");
+    run(
+        &connection,
+        "INSERT INTO archive.events VALUES (100, 'x', '2025-03-04', 'a/b', true, -1.5)",
+    );
     run(&connection, "DELETE FROM archive.events WHERE id = 100; VACUUM");
     assert_eq!(contents(&connection), expected);
     assert_sound(&database);

@@ -8,14 +8,19 @@ use crate::common::{failure, rows, run};
 fn database_with_three_runs() -> (tempfile::TempDir, Database) {
     let folder = tempfile::tempdir().unwrap();
     let database = Database::open(folder.path().join("test.skep")).unwrap();
-    run(&database.connect(), "CREATE TABLE t (k INT, v INT) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS");
+    run(
+        &database.connect(),
+        "CREATE TABLE t (k INT, v INT) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS",
+    );
     insert(&database.connect(), 0..3);
     (folder, database)
 }
 
 /// Adds four rows for each key, in a statement of its own.
 fn insert(connection: &Connection, keys: std::ops::Range<i32>) {
-    keys.for_each(|k| run(connection, &format!("INSERT INTO t VALUES ({k}, 0), ({k}, 1), ({k}, 2), ({k}, 3)")));
+    keys.for_each(|k| {
+        run(connection, &format!("INSERT INTO t VALUES ({k}, 0), ({k}, 1), ({k}, 2), ({k}, 3)"))
+    });
 }
 
 fn runs(connection: &Connection) -> usize {
@@ -35,7 +40,10 @@ fn a_delete_commits_although_its_runs_were_merged_or_moved_meanwhile() {
         assert_eq!(runs(&other), 1);
         insert(&other, 3..23);
         run(&user, "DELETE FROM t WHERE k = 1 AND v = 0; UPDATE t SET v = 100 WHERE v = 3; COMMIT");
-        assert_eq!(rows(&other, "SELECT count(*), sum(v) FROM t"), [format!("91 {}", 23 * 6 + 3 * 97)]);
+        assert_eq!(
+            rows(&other, "SELECT count(*), sum(v) FROM t"),
+            [format!("91 {}", 23 * 6 + 3 * 97)]
+        );
         assert_sound(&database);
     }
 }
@@ -47,7 +55,10 @@ fn runs_stay_few_while_transactions_overlap_without_a_gap() {
     run(&users[1], "BEGIN");
     for round in 0..20 {
         run(&users[round % 2], "BEGIN");
-        run(&users[1 - round % 2], if round == 19 { "DELETE FROM t WHERE k = 0; COMMIT" } else { "COMMIT" });
+        run(
+            &users[1 - round % 2],
+            if round == 19 { "DELETE FROM t WHERE k = 0; COMMIT" } else { "COMMIT" },
+        );
         insert(&writer, 10..13);
     }
     assert!(runs(&writer) < 25, "{} runs", runs(&writer));
@@ -105,7 +116,10 @@ fn an_overwrite_is_not_blind_just_because_its_read_needed_no_scan() {
     ] {
         let database = Database::open_in_memory().unwrap();
         let (user, other) = (database.connect(), database.connect());
-        run(&user, "CREATE TABLE t (v INT) PARTITIONED BY (p INT); SET hive.support.concurrency=true; BEGIN");
+        run(
+            &user,
+            "CREATE TABLE t (v INT) PARTITIONED BY (p INT); SET hive.support.concurrency=true; BEGIN",
+        );
         run(&other, "INSERT INTO t VALUES (100, 1)");
         let error = failure(&user, &format!("INSERT OVERWRITE TABLE t {overwrite}; COMMIT"));
         assert_eq!(error.kind(), ErrorKind::Conflict, "{overwrite}");

@@ -8,14 +8,15 @@ use crate::common::{failure, rows, run};
 
 const NATIVE: &str = "SET hive.support.concurrency=false";
 const DUMMY: &str = "SET hive.support.concurrency=true; SET hive.txn.manager=DummyTxnManager";
-const DB: &str =
-    "SET hive.support.concurrency=true; SET hive.txn.manager=org.apache.hadoop.hive.ql.lockmgr.DbTxnManager";
+const DB: &str = "SET hive.support.concurrency=true; SET hive.txn.manager=org.apache.hadoop.hive.ql.lockmgr.DbTxnManager";
 
 const READ_AB: &str = "SELECT * FROM t WHERE one = 'a' AND two = 'b'";
 const READ_AC: &str = "SELECT * FROM t WHERE one = 'a' AND two = 'c'";
-const STATIC_AB: &str = "INSERT OVERWRITE TABLE t PARTITION (one = 'a', two = 'b') VALUES (10), (11)";
+const STATIC_AB: &str =
+    "INSERT OVERWRITE TABLE t PARTITION (one = 'a', two = 'b') VALUES (10), (11)";
 const STATIC_AC: &str = "INSERT OVERWRITE TABLE t PARTITION (one = 'a', two = 'c') VALUES (20)";
-const DYNAMIC_AB: &str = "INSERT OVERWRITE TABLE t PARTITION (one, two) VALUES (30, 'a', 'b'), (31, 'a', 'b')";
+const DYNAMIC_AB: &str =
+    "INSERT OVERWRITE TABLE t PARTITION (one, two) VALUES (30, 'a', 'b'), (31, 'a', 'b')";
 const DYNAMIC_AC: &str = "INSERT OVERWRITE TABLE t PARTITION (one, two) VALUES (40, 'a', 'c')";
 const APPEND_AB: &str = "INSERT INTO t PARTITION (one = 'a', two = 'b') VALUES (50)";
 const UPDATE_AB: &str = "UPDATE t SET v = v + 1 WHERE one = 'a' AND two = 'b'";
@@ -52,7 +53,11 @@ impl Fixture {
     }
 
     /// Starts a statement on a thread, and returns when it has either ended or begun to wait, saying which.
-    fn start(&self, connection: Connection, sql: &'static str) -> (JoinHandle<skep::Result<()>>, bool) {
+    fn start(
+        &self,
+        connection: Connection,
+        sql: &'static str,
+    ) -> (JoinHandle<skep::Result<()>>, bool) {
         let before = self.waiting_locks();
         let statement = thread::spawn(move || connection.execute_batch(sql));
         while !statement.is_finished() {
@@ -65,7 +70,11 @@ impl Fixture {
     }
 
     #[track_caller]
-    fn start_waiting(&self, connection: Connection, sql: &'static str) -> JoinHandle<skep::Result<()>> {
+    fn start_waiting(
+        &self,
+        connection: Connection,
+        sql: &'static str,
+    ) -> JoinHandle<skep::Result<()>> {
         let (statement, waits) = self.start(connection, sql);
         assert!(waits, "this did not wait: {sql}");
         statement
@@ -96,8 +105,16 @@ fn assert_waits(policy: &str, cases: &[(&str, &'static str, bool)]) {
 
 #[test]
 fn dummy_takes_hives_classic_locks() {
-    assert_locks(DUMMY, READ_AB, &["default@t SHARED", "default@t@one=a SHARED", "default@t@one=a/two=b SHARED"]);
-    assert_locks(DUMMY, STATIC_AB, &["default@t SHARED", "default@t@one=a SHARED", "default@t@one=a/two=b EXCLUSIVE"]);
+    assert_locks(
+        DUMMY,
+        READ_AB,
+        &["default@t SHARED", "default@t@one=a SHARED", "default@t@one=a/two=b SHARED"],
+    );
+    assert_locks(
+        DUMMY,
+        STATIC_AB,
+        &["default@t SHARED", "default@t@one=a SHARED", "default@t@one=a/two=b EXCLUSIVE"],
+    );
     assert_locks(DUMMY, DYNAMIC_AB, &["default@t SHARED"]);
     assert_locks(DUMMY, ALTER, &["default@t EXCLUSIVE"]);
 }
@@ -109,7 +126,11 @@ fn db_takes_hives_transactional_locks() {
     assert_locks(DB, DYNAMIC_AB, &["default@t EXCLUSIVE"]);
     assert_locks(DB, APPEND_AB, &["default@t@one=a/two=b SHARED_READ"]);
     assert_locks(DB, UPDATE_AB, &["default@t SHARED_READ", "default@t@one=a/two=b EXCL_WRITE"]);
-    assert_locks(&format!("{DB}; SET hive.txn.write.xlock=false"), STATIC_AB, &["default@t@one=a/two=b EXCL_WRITE"]);
+    assert_locks(
+        &format!("{DB}; SET hive.txn.write.xlock=false"),
+        STATIC_AB,
+        &["default@t@one=a/two=b EXCL_WRITE"],
+    );
 }
 
 #[test]
@@ -178,7 +199,8 @@ fn by_default_readers_never_wait_and_appends_share_a_leaf() {
 fn of_two_dynamic_overwrites_under_dummy_the_later_commit_wins_whole() {
     let fixture = Fixture::new();
     let first = fixture.holding(DUMMY, DYNAMIC_AB);
-    let second = fixture.holding(DUMMY, "INSERT OVERWRITE TABLE t PARTITION (one, two) VALUES (7, 'a', 'b')");
+    let second = fixture
+        .holding(DUMMY, "INSERT OVERWRITE TABLE t PARTITION (one, two) VALUES (7, 'a', 'b')");
     run(&second, "COMMIT");
     run(&first, "COMMIT");
     assert_eq!(fixture.rows("SELECT v FROM t WHERE two = 'b' ORDER BY v"), ["30", "31"]);
@@ -193,9 +215,12 @@ fn an_overwrite_that_read_its_target_never_loses_an_update_whatever_the_policies
     assert_eq!(failure(&first, "COMMIT").kind(), ErrorKind::Conflict);
 
     thread::scope(|scope| {
-        for (policy, sql) in
-            [(DUMMY, increment), (DB, increment), (NATIVE, increment), (NATIVE, "UPDATE t SET v = v + 1")]
-        {
+        for (policy, sql) in [
+            (DUMMY, increment),
+            (DB, increment),
+            (NATIVE, increment),
+            (NATIVE, "UPDATE t SET v = v + 1"),
+        ] {
             let connection = fixture.connect(policy);
             scope.spawn(move || {
                 for _ in 0..10 {
@@ -213,9 +238,12 @@ fn an_overwrite_that_read_its_target_never_loses_an_update_whatever_the_policies
 fn waiters_go_in_order_and_each_sees_the_work_of_the_one_before() {
     let fixture = Fixture::new();
     let holder = fixture.holding(NATIVE, UPDATE_AB);
-    let waiters =
-        ["UPDATE t SET v = v * 10 WHERE two = 'b'", "UPDATE t SET v = v + 3 WHERE two = 'b'", "UPDATE t SET v = v * 2"]
-            .map(|sql| fixture.start_waiting(fixture.connect(NATIVE), sql));
+    let waiters = [
+        "UPDATE t SET v = v * 10 WHERE two = 'b'",
+        "UPDATE t SET v = v + 3 WHERE two = 'b'",
+        "UPDATE t SET v = v * 2",
+    ]
+    .map(|sql| fixture.start_waiting(fixture.connect(NATIVE), sql));
     run(&holder, "COMMIT");
     waiters.into_iter().for_each(|waiter| waiter.join().unwrap().unwrap());
     assert_eq!(fixture.rows("SELECT v FROM t ORDER BY two"), ["46", "4"]);
@@ -227,7 +255,10 @@ fn a_deadlock_fails_one_party_and_the_other_goes_on() {
     let (first, second) = (fixture.holding(NATIVE, STATIC_AB), fixture.holding(NATIVE, STATIC_AC));
     let waiter = fixture.start_waiting(first, "DELETE FROM t WHERE two = 'c'; COMMIT");
     let error = failure(&second, STATIC_AB);
-    assert_eq!((error.kind(), error.is_retryable(), second.in_transaction()), (ErrorKind::Deadlock, true, false));
+    assert_eq!(
+        (error.kind(), error.is_retryable(), second.in_transaction()),
+        (ErrorKind::Deadlock, true, false)
+    );
     waiter.join().unwrap().unwrap();
     assert_eq!(fixture.rows("SELECT v FROM t ORDER BY v"), ["10", "11"]);
 }
@@ -254,7 +285,10 @@ fn a_dropped_connection_rolls_back_and_unlocks() {
     drop(holder);
     waiter.join().unwrap().unwrap();
     assert_eq!(fixture.rows("SELECT v FROM t WHERE two = 'b' ORDER BY v"), ["1", "50"]);
-    assert_eq!([fixture.rows("SHOW LOCKS EXTENDED"), fixture.rows("SHOW TRANSACTIONS")].concat(), [""; 0]);
+    assert_eq!(
+        [fixture.rows("SHOW LOCKS EXTENDED"), fixture.rows("SHOW TRANSACTIONS")].concat(),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -274,8 +308,14 @@ fn show_locks_extended_says_who_waits_for_whom_and_why() {
     let waiter = fixture.start_waiting(fixture.connect(DB), APPEND_AB);
     let locks = fixture.rows("SHOW LOCKS t PARTITION (one = 'a') EXTENDED");
     let (id, held) = locks[0].split_once(' ').unwrap();
-    assert!(held.starts_with("default t one=a/two=b ACQUIRED NULL EXCLUSIVE IMPLICIT ") && held.ends_with(STATIC_AB));
-    assert!(locks[1].contains(&format!(" WAITING {id} SHARED_READ IMPLICIT ")) && locks[1].ends_with(APPEND_AB));
+    assert!(
+        held.starts_with("default t one=a/two=b ACQUIRED NULL EXCLUSIVE IMPLICIT ")
+            && held.ends_with(STATIC_AB)
+    );
+    assert!(
+        locks[1].contains(&format!(" WAITING {id} SHARED_READ IMPLICIT "))
+            && locks[1].ends_with(APPEND_AB)
+    );
     assert!(
         matches!(&fixture.rows("SHOW TRANSACTIONS")[..], [open] if open.contains(" OPEN ") && open.ends_with(STATIC_AB))
     );

@@ -18,7 +18,12 @@ struct Shell {
 
 impl Shell {
     fn start(path: &Path) -> Self {
-        let mut child = Command::new(SKEP).arg(path).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = Command::new(SKEP)
+            .arg(path)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         Self { output: BufReader::new(child.stdout.take().unwrap()), child }
     }
 
@@ -66,7 +71,8 @@ fn shared(setup: &str) -> (tempfile::TempDir, Database, Shell) {
 
 #[test]
 fn a_reader_sees_the_last_commit_and_a_writer_is_told_who_is_writing() {
-    let (_folder, database, mut other) = shared("CREATE TABLE t AS SELECT 1 AS k; CREATE TABLE u (k INT)");
+    let (_folder, database, mut other) =
+        shared("CREATE TABLE t AS SELECT 1 AS k; CREATE TABLE u (k INT)");
     let connection = database.connect();
     other.run("BEGIN; INSERT INTO t VALUES (2)");
     assert_eq!(rows(&connection, "SELECT sum(k) FROM t"), ["1"]);
@@ -101,7 +107,8 @@ fn a_waiting_process_stops_new_write_transactions_in_the_one_that_is_writing() {
 }
 
 #[test]
-fn another_process_keeps_its_snapshot_through_overwrites_and_vacuum_and_then_sees_the_reused_space_afresh() {
+fn another_process_keeps_its_snapshot_through_overwrites_and_vacuum_and_then_sees_the_reused_space_afresh()
+ {
     let (_folder, database, mut other) = shared("CREATE TABLE t AS SELECT 100 AS k");
     let connection = database.connect();
     other.run("BEGIN");
@@ -119,7 +126,8 @@ fn another_process_keeps_its_snapshot_through_overwrites_and_vacuum_and_then_see
 
 #[test]
 fn compaction_in_one_process_does_not_fail_a_commit_in_another() {
-    let (_folder, database, mut other) = shared("CREATE TABLE t AS SELECT 0 AS k UNION ALL SELECT -1");
+    let (_folder, database, mut other) =
+        shared("CREATE TABLE t AS SELECT 0 AS k UNION ALL SELECT -1");
     let connection = database.connect();
     other.run("BEGIN");
     (1..=20).for_each(|k| run(&connection, &format!("INSERT INTO t VALUES ({k})")));
@@ -141,7 +149,9 @@ fn every_snapshot_sums_the_same_while_three_processes_move_amounts() {
             "UPDATE ledger SET amount = amount - {amount}, moves = moves + 1 WHERE account = {from} AND id = 0"
         ))?;
         connection.execute_batch(&match random.u8(..3) {
-            0 => format!("UPDATE ledger SET amount = amount + {amount} WHERE account = {to} AND id = 0"),
+            0 => format!(
+                "UPDATE ledger SET amount = amount + {amount} WHERE account = {to} AND id = 0"
+            ),
             1 => format!("INSERT INTO ledger VALUES (1, {amount}, 0, {to})"),
             _ => format!(
                 "INSERT OVERWRITE TABLE ledger PARTITION (account = {to})
@@ -153,11 +163,15 @@ fn every_snapshot_sums_the_same_while_three_processes_move_amounts() {
     let work = |database: &Database, seed: u64, connections: u64| {
         thread::scope(|scope| {
             for index in 0..connections {
-                let (connection, mut random) = (database.connect(), fastrand::Rng::with_seed(seed ^ index));
+                let (connection, mut random) =
+                    (database.connect(), fastrand::Rng::with_seed(seed ^ index));
                 scope.spawn(move || {
                     for _ in 0..transfers {
                         while let Err(error) = transfer(&connection, &mut random) {
-                            assert!(matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Deadlock), "{error}");
+                            assert!(
+                                matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Deadlock),
+                                "{error}"
+                            );
                         }
                         assert_eq!(rows(&connection, "SELECT sum(amount) FROM ledger"), ["12000"]);
                     }
@@ -174,18 +188,30 @@ fn every_snapshot_sums_the_same_while_three_processes_move_amounts() {
     let path = folder.path().join("ledger.skep");
     let database = Database::open(&path).unwrap();
     let connection = database.connect();
-    run(&connection, "CREATE TABLE ledger (id INT, amount BIGINT, moves BIGINT) PARTITIONED BY (account INT)");
-    (0..ACCOUNTS).for_each(|account| run(&connection, &format!("INSERT INTO ledger VALUES (0, 1000, 0, {account})")));
+    run(
+        &connection,
+        "CREATE TABLE ledger (id INT, amount BIGINT, moves BIGINT) PARTITIONED BY (account INT)",
+    );
+    (0..ACCOUNTS).for_each(|account| {
+        run(&connection, &format!("INSERT INTO ledger VALUES (0, 1000, 0, {account})"))
+    });
     let children = [1, 2].map(|process| {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.arg("every_snapshot_sums_the_same").env("SKEP_TRANSFER_FILE", &path);
-        command.env("SKEP_SEED", (seed ^ process << 8).to_string()).stdout(Stdio::piped()).spawn().unwrap()
+        command
+            .env("SKEP_SEED", (seed ^ process << 8).to_string())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
     });
     work(&database, seed, 6);
     for output in children.map(|child| child.wait_with_output().unwrap()) {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
     }
-    assert_eq!(rows(&connection, "SELECT sum(amount), sum(moves) FROM ledger"), [format!("12000 {}", 16 * transfers)]);
+    assert_eq!(
+        rows(&connection, "SELECT sum(amount), sum(moves) FROM ledger"),
+        [format!("12000 {}", 16 * transfers)]
+    );
     assert_sound(&database);
 }
 
@@ -208,7 +234,10 @@ fn a_kill_during_writes_compaction_or_vacuum_loses_no_commit_and_shows_no_part_o
                 "BEGIN; INSERT INTO log VALUES ({n}, repeat('{n}', 500), 0), ({n}, 'x', 1);
                  DELETE FROM log WHERE n = {n} - 20; UPDATE last SET n = {n}; COMMIT"
             ));
-            shell.send(["VACUUM", "ALTER TABLE log PARTITION (p = 0) COMPACT 'major'", "SET a.b=c"][random.usize(..3)]);
+            shell.send(
+                ["VACUUM", "ALTER TABLE log PARTITION (p = 0) COMPACT 'major'", "SET a.b=c"]
+                    [random.usize(..3)],
+            );
         }
         // The kill comes a random part of a step's time after some step has ended.
         let mut acknowledged = random.u64(1..12);
@@ -228,7 +257,10 @@ fn a_kill_during_writes_compaction_or_vacuum_loses_no_commit_and_shows_no_part_o
         let database = skep::OpenOptions::new().read_only(random.bool()).open(&path).unwrap();
         let found: u64 = rows(&database.connect(), "SELECT n FROM last")[0].parse().unwrap();
         let least = last + acknowledged.div_ceil(2);
-        assert!(found == least || found == least + 1, "step {least} was acknowledged, and the file has step {found}");
+        assert!(
+            found == least || found == least + 1,
+            "step {least} was acknowledged, and the file has step {found}"
+        );
         let expected = (found.saturating_sub(20) + 1..=found).map(|n| format!("{n} 2"));
         assert_eq!(
             rows(&database.connect(), "SELECT n, count(*) FROM log GROUP BY n ORDER BY n"),

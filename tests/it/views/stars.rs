@@ -62,15 +62,20 @@ impl World {
     fn facts(&mut self, most: usize, with_day: bool) -> String {
         let count = self.random.usize(1..=most);
         let row = |_| {
-            let (amount, shop, item, gift) = (self.random.u8(..9), self.key(), self.key(), self.key());
-            let (hour, day) = (self.random.u8(..2), if with_day { format!(", {}", self.day()) } else { String::new() });
+            let (amount, shop, item, gift) =
+                (self.random.u8(..9), self.key(), self.key(), self.key());
+            let (hour, day) = (
+                self.random.u8(..2),
+                if with_day { format!(", {}", self.day()) } else { String::new() },
+            );
             format!("({amount}, {shop}, concat('k', {item}), concat('k', {gift}), {hour}{day})")
         };
         format!("VALUES {}", (0..count).map(row).collect::<Vec<_>>().join(", "))
     }
 
     fn dimension_row(&mut self, table: &str, id: &str) -> String {
-        let (size, name) = (self.pick(&["1", "2", "5", "NULL"]), self.pick(&["'a'", "'b'", "''", "NULL"]));
+        let (size, name) =
+            (self.pick(&["1", "2", "5", "NULL"]), self.pick(&["'a'", "'b'", "''", "NULL"]));
         match table {
             "shop" => format!("INSERT INTO shop VALUES ({id}, {size}, {name}, {})", self.key()),
             "item" => format!("INSERT INTO item VALUES (concat('k', {id}), {size}, {name})"),
@@ -79,7 +84,8 @@ impl World {
     }
 
     fn schema(&mut self) -> Vec<String> {
-        let day = if self.is_partitioned { ") PARTITIONED BY (day STRING)" } else { ", day STRING)" };
+        let day =
+            if self.is_partitioned { ") PARTITIONED BY (day STRING)" } else { ", day STRING)" };
         let layout = self.pick(&["", "CLUSTERED BY (shop) SORTED BY (shop) INTO 3 BUCKETS"]);
         let mut statements = vec![
             format!("CREATE TABLE fact (amount INT, shop INT, item STRING, gift STRING, hour INT{day} {layout}"),
@@ -105,7 +111,8 @@ impl World {
         let mut arms: Vec<(usize, bool)> = Vec::new();
         for (arm, (_, _, parent, _)) in ARMS.iter().enumerate() {
             let model = like.iter().find(|(other, _)| *other == arm);
-            let is_reachable = *parent == "f" || arms.iter().any(|(other, _)| ARMS[*other].1 == *parent);
+            let is_reachable =
+                *parent == "f" || arms.iter().any(|(other, _)| ARMS[*other].1 == *parent);
             if is_reachable
                 && self.chance(if model.is_some() {
                     0.85
@@ -116,7 +123,10 @@ impl World {
                 })
             {
                 let is_left = self.chance(0.3);
-                arms.push((arm, model.filter(|_| self.chance(0.75)).map_or(is_left, |(_, is_left)| *is_left)));
+                arms.push((
+                    arm,
+                    model.filter(|_| self.chance(0.75)).map_or(is_left, |(_, is_left)| *is_left),
+                ));
             }
         }
         arms
@@ -131,7 +141,9 @@ impl World {
             1 => format!("{alias}.{number} IN ({bound}, 5)"),
             2 => format!("{alias}.{text} IS NULL"),
             3 => format!("coalesce({alias}.{text}, 'a') IN ('a', '', 'd1')"),
-            4 => format!("({alias}.{number} = 1 OR {other}.{other_number} IS NULL OR {other}.{other_number} = 2)"),
+            4 => format!(
+                "({alias}.{number} = 1 OR {other}.{other_number} IS NULL OR {other}.{other_number} = 2)"
+            ),
             5 => format!("{alias}.{number} <= {other}.{other_number}"),
             6 => format!("f.day <> {}", self.day()),
             _ => format!("f.shop <= {bound}"),
@@ -139,16 +151,29 @@ impl World {
     }
 
     /// `FROM ... WHERE ...`, in one of several spellings, and the aliases.
-    fn joins(&mut self, arms: &[(usize, bool)], mut terms: Vec<String>, noise: f64) -> (String, Vec<&'static str>) {
+    fn joins(
+        &mut self,
+        arms: &[(usize, bool)],
+        mut terms: Vec<String>,
+        noise: f64,
+    ) -> (String, Vec<&'static str>) {
         let (mut from, mut aliases) = ("fact f".to_string(), vec!["f"]);
         for (place, &(arm, is_left)) in arms.iter().enumerate() {
             let (table, alias, _, condition) = ARMS[arm];
             aliases.push(alias);
-            let more = if self.chance(noise) { format!(" AND {}", self.condition(&aliases)) } else { String::new() };
+            let more = if self.chance(noise) {
+                format!(" AND {}", self.condition(&aliases))
+            } else {
+                String::new()
+            };
             from = match (is_left, self.random.u8(..4)) {
-                (true, 0) if place == 0 => format!("{table} {alias} RIGHT JOIN {from} ON {condition}{more}"),
+                (true, 0) if place == 0 => {
+                    format!("{table} {alias} RIGHT JOIN {from} ON {condition}{more}")
+                }
                 (true, _) => format!("{from} LEFT JOIN {table} {alias} ON {condition}{more}"),
-                (false, 0) if place == 0 && noise > 0.1 => format!("{table} {alias} JOIN {from} ON {condition}{more}"),
+                (false, 0) if place == 0 && noise > 0.1 => {
+                    format!("{table} {alias} JOIN {from} ON {condition}{more}")
+                }
                 (false, 1) => {
                     terms.push(condition.into());
                     format!("{from} CROSS JOIN (SELECT * FROM {table}) {alias}")
@@ -175,7 +200,8 @@ impl World {
         let alias = self.pick(&aliases);
         list.push(format!("{alias}.{} AS last", columns_of(alias)[1]));
         let partitioned = self.pick(&["", "", "PARTITIONED ON (last)"]);
-        let clustered = self.pick(&["", "", "DISTRIBUTED ON (spread) SORTED ON (computed) INTO 2 BUCKETS"]);
+        let clustered =
+            self.pick(&["", "", "DISTRIBUTED ON (spread) SORTED ON (computed) INTO 2 BUCKETS"]);
         let query = format!("SELECT {} {joins}", list.join(", "));
         let clauses = format!("{partitioned} {clustered} TBLPROPERTIES ('layout'='{layout}')");
         (format!("CREATE MATERIALIZED VIEW {name} {clauses} AS {query}"), query)
@@ -183,7 +209,11 @@ impl World {
 
     fn query(&mut self, like: &[(usize, bool)]) -> String {
         let arms = self.arms(like);
-        let terms = ["f.amount > 1", "f.amount >= 4", "f.hour IN (SELECT id FROM extra WHERE size > f.amount)"];
+        let terms = [
+            "f.amount > 1",
+            "f.amount >= 4",
+            "f.hour IN (SELECT id FROM extra WHERE size > f.amount)",
+        ];
         let terms = terms.into_iter().filter(|_| self.chance(0.2)).map(String::from).collect();
         let (joins, aliases) = self.joins(&arms, terms, 0.15);
         let [a, b] = [(); 2].map(|()| {
@@ -198,7 +228,9 @@ impl World {
                 "SELECT {a}, {b} {}",
                 joins.replacen(" WHERE", &format!(" {kind} extra e ON e.id = f.hour WHERE"), 1)
             ),
-            3 => format!("SELECT id, (SELECT count({a}) {joins} AND f.amount > e.size) FROM extra e"),
+            3 => {
+                format!("SELECT id, (SELECT count({a}) {joins} AND f.amount > e.size) FROM extra e")
+            }
             4 => format!(
                 "WITH w AS (SELECT {a} AS a, f.hour {joins}) SELECT x.a, count(*) FROM w x JOIN w y USING (hour) GROUP BY 1"
             ),
@@ -208,7 +240,8 @@ impl World {
 
     /// A statement, and whether every fresh view must stay so.
     fn write(&mut self, view: &str) -> (String, bool) {
-        let (day, other_day, table, id) = (self.day(), self.day(), self.pick(&["shop", "town", "item"]), self.key());
+        let (day, other_day, table, id) =
+            (self.day(), self.day(), self.pick(&["shop", "town", "item"]), self.key());
         let partition = format!("PARTITION (day = {day})");
         match self.random.u8(..24) {
             0..=2 if self.is_partitioned => {
@@ -235,10 +268,11 @@ impl World {
     fn attempt(&mut self, connections: &[Connection], number: usize, sql: &str) {
         self.log.push(format!(".connection {number}\n{sql};"));
         if let Err(error) = connections[number].execute_batch(sql) {
-            let is_expected =
-                matches!(error.kind(), ErrorKind::Conflict | ErrorKind::LockTimeout | ErrorKind::Deadlock)
-                    || (sql.contains("RENAME")
-                        && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists));
+            let is_expected = matches!(
+                error.kind(),
+                ErrorKind::Conflict | ErrorKind::LockTimeout | ErrorKind::Deadlock
+            ) || (sql.contains("RENAME")
+                && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists));
             assert!(is_expected, "{error}\n{}", self.log.join("\n"));
         }
     }
@@ -261,18 +295,22 @@ fn try_seed(seed: u64) -> (usize, usize) {
     (0..2).for_each(|number| world.attempt(&connections, number, "SET lock_timeout='0ms'"));
     world.schema().iter().for_each(|sql| world.attempt(&connections, 0, sql));
     let mut views = Vec::new();
-    for (name, layout) in
-        [("v", ["redundant", "indexed"][seed as usize % 2]), ("w", world.pick(&["redundant", "indexed"]))]
-    {
+    for (name, layout) in [
+        ("v", ["redundant", "indexed"][seed as usize % 2]),
+        ("w", world.pick(&["redundant", "indexed"])),
+    ] {
         let arms = world.arms(&[]);
         let (create, query) = world.view(name, layout, &arms);
         world.attempt(&connections, 0, &create);
         views.push((name, query, arms));
     }
-    let fresh = |connection| rows(connection, "SELECT table_name FROM sys.materialized_views WHERE state = 'fresh'");
+    let fresh = |connection| {
+        rows(connection, "SELECT table_name FROM sys.materialized_views WHERE state = 'fresh'")
+    };
     let (mut queries, mut rewritten) = (0, 0);
     for _ in 0..25 {
-        let (number, (name, definition, arms)) = (world.random.usize(..2), &views[world.random.usize(..2)]);
+        let (number, (name, definition, arms)) =
+            (world.random.usize(..2), &views[world.random.usize(..2)]);
         let (connection, was_fresh) = (&connections[number], fresh(&connections[number]));
         let (sql, is_maintained) = match (world.random.u8(..8), connection.in_transaction()) {
             (0, false) => ("BEGIN".into(), true),
@@ -281,23 +319,41 @@ fn try_seed(seed: u64) -> (usize, usize) {
         };
         let is_alone = connections.iter().all(|connection| !connection.in_transaction());
         world.attempt(&connections, number, &sql);
-        let (is_fresh, story) = (fresh(connection), |world: &World| format!("seed {seed}:\n{}", world.log.join("\n")));
+        let (is_fresh, story) =
+            (fresh(connection), |world: &World| format!("seed {seed}:\n{}", world.log.join("\n")));
         if is_maintained && is_alone {
             let has_fact = |name: &&String| {
-                rows(connection, &format!("DESCRIBE FORMATTED {name}")).contains(&"Fact Table: fact ".into())
+                rows(connection, &format!("DESCRIBE FORMATTED {name}"))
+                    .contains(&"Fact Table: fact ".into())
             };
-            assert!(was_fresh.iter().filter(has_fact).all(|name| is_fresh.contains(name)), "{}", story(&world));
+            assert!(
+                was_fresh.iter().filter(has_fact).all(|name| is_fresh.contains(name)),
+                "{}",
+                story(&world)
+            );
         }
         if is_fresh.iter().any(|fresh| fresh == name) {
             let held = sorted(connection, &format!("SELECT * FROM {name}"), true);
-            assert_eq!(held, sorted(connection, definition, false), "{name} after {}", story(&world));
+            assert_eq!(
+                held,
+                sorted(connection, definition, false),
+                "{name} after {}",
+                story(&world)
+            );
         }
         for _ in 0..4 {
             let sql = world.query(arms);
-            assert_eq!(sorted(connection, &sql, false), sorted(connection, &sql, true), "{}\n{sql};", story(&world));
+            assert_eq!(
+                sorted(connection, &sql, false),
+                sorted(connection, &sql, true),
+                "{}\n{sql};",
+                story(&world)
+            );
             let plan = rows(connection, &format!("EXPLAIN {sql}"));
-            (queries, rewritten) =
-                (queries + 1, rewritten + usize::from(plan.iter().any(|it| it.contains("uses the"))));
+            (queries, rewritten) = (
+                queries + 1,
+                rewritten + usize::from(plan.iter().any(|it| it.contains("uses the"))),
+            );
         }
     }
     drop(connections);
@@ -324,7 +380,9 @@ fn a_dimension_may_be_larger_than_memory() {
          CREATE MATERIALIZED VIEW v TBLPROPERTIES ('layout'='indexed') AS
              SELECT n, kind, name, class FROM f LEFT JOIN d ON f.id = d.id",
     );
-    for condition in ["true", "n < 50", "kind = 3", "name IS NULL OR name LIKE '%77'", "kind = n % 7"] {
+    for condition in
+        ["true", "n < 50", "kind = 3", "name IS NULL OR name LIKE '%77'", "kind = n % 7"]
+    {
         let sql = format!(
             "SELECT class, count(*), sum(kind * n), sum(length(name) * n), max(name)
              FROM f LEFT JOIN d ON f.id = d.id WHERE {condition} GROUP BY class"
@@ -335,6 +393,9 @@ fn a_dimension_may_be_larger_than_memory() {
             run(&connection, &format!("SET memory_limit='{limit}'"));
             assert_eq!(sorted(&connection, &sql, true), expected, "{condition} in {limit}");
         }
-        assert!(rows(&connection, &format!("EXPLAIN {sql}")).concat().contains("Scan v"), "{condition}");
+        assert!(
+            rows(&connection, &format!("EXPLAIN {sql}")).concat().contains("Scan v"),
+            "{condition}"
+        );
     }
 }

@@ -54,12 +54,17 @@ impl Value {
 
     pub fn own_texts(&self, document: &Document) -> Vec<String> {
         let nodes = self.nodes().iter().map(|&node| &document.nodes[node]);
-        nodes.filter(|node| matches!(node.kind, Kind::Text | Kind::Attribute)).map(|node| node.value.clone()).collect()
+        nodes
+            .filter(|node| matches!(node.kind, Kind::Text | Kind::Attribute))
+            .map(|node| node.value.clone())
+            .collect()
     }
 
     pub fn text(&self, document: &Document) -> String {
         match self {
-            Self::Nodes(nodes) => nodes.first().map(|&first| document.text(first)).unwrap_or_default(),
+            Self::Nodes(nodes) => {
+                nodes.first().map(|&first| document.text(first)).unwrap_or_default()
+            }
             Self::Text(text) => text.clone(),
             Self::Number(number) => (number + 0.0).to_string().replace("inf", "Infinity"),
             Self::Truth(truth) => truth.to_string(),
@@ -70,7 +75,13 @@ impl Value {
         match *self {
             Self::Number(number) => number,
             Self::Truth(truth) => truth.into(),
-            _ => self.text(document).trim().parse().ok().filter(|number: &f64| number.is_finite()).unwrap_or(f64::NAN),
+            _ => self
+                .text(document)
+                .trim()
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite())
+                .unwrap_or(f64::NAN),
         }
     }
 
@@ -109,17 +120,28 @@ impl Context<'_> {
             Query::Binary(operator, operands) => {
                 self.binary(operator, self.evaluate(&operands[0]), self.evaluate(&operands[1]))
             }
-            Query::Call(name, args) => self.call(name, args.iter().map(|arg| self.evaluate(arg)).collect()),
-            Query::Filter(parts) => Value::Nodes(self.passing(self.evaluate(&parts[0]).nodes(), &parts[1])),
+            Query::Call(name, args) => {
+                self.call(name, args.iter().map(|arg| self.evaluate(arg)).collect())
+            }
+            Query::Filter(parts) => {
+                Value::Nodes(self.passing(self.evaluate(&parts[0]).nodes(), &parts[1]))
+            }
             Query::Path(start, steps) => steps.iter().fold(self.evaluate(start), |from, step| {
-                Value::of_nodes(from.nodes().iter().flat_map(|&node| self.step(node, step)).collect())
+                Value::of_nodes(
+                    from.nodes().iter().flat_map(|&node| self.step(node, step)).collect(),
+                )
             }),
         }
     }
 
     fn passing(self, nodes: &[usize], predicate: &Query) -> Vec<usize> {
-        let passes = |&(position, &node): &(usize, &usize)| match (Self { node, position, size: nodes.len(), ..self })
-            .evaluate(predicate)
+        let passes = |&(position, &node): &(usize, &usize)| match (Self {
+            node,
+            position,
+            size: nodes.len(),
+            ..self
+        })
+        .evaluate(predicate)
         {
             Value::Number(wanted) => wanted == position as f64,
             other => other.truth(),
@@ -130,7 +152,8 @@ impl Context<'_> {
     /// The nodes come nearest first, which is how a predicate counts them.
     fn step(self, from: usize, step: &Step) -> Vec<usize> {
         let (document, nodes) = (self.document, &self.document.nodes);
-        let lineage = std::iter::successors(Some(from), |&node| (node != 0).then(|| nodes[node].parent));
+        let lineage =
+            std::iter::successors(Some(from), |&node| (node != 0).then(|| nodes[node].parent));
         let siblings = document.children(nodes[from].parent).filter(|_| from != 0);
         let mut found: Vec<_> = match step.axis {
             Axis::Child | Axis::Attribute => document.children(from).collect(),
@@ -141,13 +164,18 @@ impl Context<'_> {
             Axis::Descendant => document.within(from).collect(),
             Axis::DescendantOrSelf => (from..nodes[from].end).collect(),
             Axis::FollowingSibling => siblings.filter(|&sibling| sibling > from).collect(),
-            Axis::PrecedingSibling => {
-                siblings.filter(|&sibling| sibling < from).collect::<Vec<_>>().into_iter().rev().collect()
-            }
+            Axis::PrecedingSibling => siblings
+                .filter(|&sibling| sibling < from)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .rev()
+                .collect(),
         };
         let principal = if step.axis == Axis::Attribute { Kind::Attribute } else { Kind::Element };
         found.retain(|&index| match (&step.test[..], &nodes[index]) {
-            ("node()", node) => index == from || (node.kind == Kind::Attribute) == (step.axis == Axis::Attribute),
+            ("node()", node) => {
+                index == from || (node.kind == Kind::Attribute) == (step.axis == Axis::Attribute)
+            }
             ("text()", node) => node.kind == Kind::Text,
             (name, node) => node.kind == principal && (name == "*" || name == node.name),
         });
@@ -177,7 +205,11 @@ impl Context<'_> {
                     _ => vec![value.clone()],
                 };
                 let rights = members(&right, &left);
-                Value::Truth(members(&left, &right).iter().any(|a| rights.iter().any(|b| self.compare(operator, a, b))))
+                Value::Truth(
+                    members(&left, &right)
+                        .iter()
+                        .any(|a| rights.iter().any(|b| self.compare(operator, a, b))),
+                )
             }
         }
     }
@@ -188,7 +220,11 @@ impl Context<'_> {
             ("!=", ..) => !self.compare("=", left, right),
             ("=", Value::Truth(_), _) | ("=", _, Value::Truth(_)) => left.truth() == right.truth(),
             ("=", Value::Text(left), Value::Text(right)) => left == right,
-            _ => operator.contains('<') && a < b || operator.contains('>') && a > b || operator.contains('=') && a == b,
+            _ => {
+                operator.contains('<') && a < b
+                    || operator.contains('>') && a > b
+                    || operator.contains('=') && a == b
+            }
         }
     }
 
@@ -196,9 +232,13 @@ impl Context<'_> {
         if args.is_empty() {
             args.push(Value::Nodes(vec![self.node]));
         }
-        let (text, number) = (|arg: usize| args[arg].text(self.document), |arg: usize| args[arg].number(self.document));
+        let (text, number) = (
+            |arg: usize| args[arg].text(self.document),
+            |arg: usize| args[arg].number(self.document),
+        );
         let round = |number: f64| (number + 0.5).floor();
-        let node_name = || args[0].nodes().first().map_or("", |&node| self.document.nodes[node].name);
+        let node_name =
+            || args[0].nodes().first().map_or("", |&node| self.document.nodes[node].name);
         match name {
             "true" | "false" => Value::Truth(name == "true"),
             "boolean" | "not" => Value::Truth(args[0].truth() == (name == "boolean")),
@@ -208,21 +248,33 @@ impl Context<'_> {
             "last" => Value::Number(self.size as f64),
             "count" => Value::Number(args[0].nodes().len() as f64),
             "sum" => Value::Number(
-                args[0].nodes().iter().fold(0.0, |sum, &node| sum + Value::Nodes(vec![node]).number(self.document)),
+                args[0]
+                    .nodes()
+                    .iter()
+                    .fold(0.0, |sum, &node| sum + Value::Nodes(vec![node]).number(self.document)),
             ),
             "floor" => Value::Number(number(0).floor()),
             "ceiling" => Value::Number(number(0).ceil()),
             "round" => Value::Number(round(number(0))),
             "number" => Value::Number(number(0)),
             "string-length" => Value::Number(text(0).chars().count() as f64),
-            "normalize-space" => Value::Text(text(0).split_ascii_whitespace().collect::<Vec<_>>().join(" ")),
+            "normalize-space" => {
+                Value::Text(text(0).split_ascii_whitespace().collect::<Vec<_>>().join(" "))
+            }
             "name" => Value::Text(node_name().into()),
             "local-name" => Value::Text(node_name().rsplit(':').next().unwrap_or_default().into()),
-            "substring-before" => Value::Text(text(0).split_once(&text(1)).unwrap_or_default().0.into()),
-            "substring-after" => Value::Text(text(0).split_once(&text(1)).unwrap_or_default().1.into()),
+            "substring-before" => {
+                Value::Text(text(0).split_once(&text(1)).unwrap_or_default().0.into())
+            }
+            "substring-after" => {
+                Value::Text(text(0).split_once(&text(1)).unwrap_or_default().1.into())
+            }
             "substring" => {
-                let kept =
-                    round(number(1))..if args.len() > 2 { round(number(1)) + round(number(2)) } else { f64::INFINITY };
+                let kept = round(number(1))..if args.len() > 2 {
+                    round(number(1)) + round(number(2))
+                } else {
+                    f64::INFINITY
+                };
                 Value::Text(
                     text(0)
                         .chars()

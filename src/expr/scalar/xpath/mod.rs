@@ -32,21 +32,40 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
     function(&["xpath_string"], "xpath_string(xml, path)", "The text of the first node.", |call| {
         let (call, query) = with_query(call)?;
-        call.strings(move |row, out| run(row, &query, |document, value| out.extend(value.text(document).bytes())))
+        call.strings(move |row, out| {
+            run(row, &query, |document, value| out.extend(value.text(document).bytes()))
+        })
     }),
-    function(&["xpath_boolean"], "xpath_boolean(xml, path)", "Whether it is true, or selects a node.", |call| {
-        let (call, query) = with_query(call)?;
-        call.bools(move |row| Some(run(row, &query, |_, value| value.truth()).unwrap_or(false)))
+    function(
+        &["xpath_boolean"],
+        "xpath_boolean(xml, path)",
+        "Whether it is true, or selects a node.",
+        |call| {
+            let (call, query) = with_query(call)?;
+            call.bools(move |row| Some(run(row, &query, |_, value| value.truth()).unwrap_or(false)))
+        },
+    ),
+    function(
+        &["xpath_double", "xpath_number"],
+        "xpath_double(xml, path)",
+        "Its value as a DOUBLE, or NaN.",
+        |call| number(call, DataType::Double),
+    ),
+    function(&["xpath_float"], "xpath_float(xml, path)", "As a FLOAT.", |call| {
+        number(call, DataType::Float)
     }),
-    function(&["xpath_double", "xpath_number"], "xpath_double(xml, path)", "Its value as a DOUBLE, or NaN.", |call| {
-        number(call, DataType::Double)
+    function(
+        &["xpath_long"],
+        "xpath_long(xml, path)",
+        "As a BIGINT; NULL if it is no number.",
+        |call| number(call, DataType::BigInt),
+    ),
+    function(&["xpath_int"], "xpath_int(xml, path)", "As an INT.", |call| {
+        number(call, DataType::Int)
     }),
-    function(&["xpath_float"], "xpath_float(xml, path)", "As a FLOAT.", |call| number(call, DataType::Float)),
-    function(&["xpath_long"], "xpath_long(xml, path)", "As a BIGINT; NULL if it is no number.", |call| {
-        number(call, DataType::BigInt)
+    function(&["xpath_short"], "xpath_short(xml, path)", "As a SMALLINT.", |call| {
+        number(call, DataType::SmallInt)
     }),
-    function(&["xpath_int"], "xpath_int(xml, path)", "As an INT.", |call| number(call, DataType::Int)),
-    function(&["xpath_short"], "xpath_short(xml, path)", "As a SMALLINT.", |call| number(call, DataType::SmallInt)),
 ];
 
 fn with_query(call: Call) -> Result<(Call, Prepared<Query>)> {
@@ -56,7 +75,11 @@ fn with_query(call: Call) -> Result<(Call, Prepared<Query>)> {
 }
 
 /// `None` for an empty document. One that is malformed is an error, as in Hive.
-fn run<R>(row: Row, query: &Prepared<Query>, read: impl FnOnce(&Document, Value) -> R) -> Option<R> {
+fn run<R>(
+    row: Row,
+    query: &Prepared<Query>,
+    read: impl FnOnce(&Document, Value) -> R,
+) -> Option<R> {
     let document = row.check(Document::parse(Some(row.text(0)).filter(|xml| !xml.is_empty())?))?;
     query.with(row, |query| Some(read(&document, query.evaluate(&document))))
 }
@@ -71,7 +94,8 @@ fn number(call: Call, result: DataType) -> Result<Expr> {
         call.name = "xpath_number";
     }
     let double = call.floats(DataType::Double, move |row| {
-        run(row, &query, |document, value| value.number(document)).filter(|number| has_nan || !number.is_nan())
+        run(row, &query, |document, value| value.number(document))
+            .filter(|number| has_nan || !number.is_nan())
     })?;
     Ok(convert(double.folded(), &result, CastKind::Written, dialect))
 }

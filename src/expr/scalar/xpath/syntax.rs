@@ -7,8 +7,15 @@ use crate::base::error::{Result, error};
 const MAX_OPERANDS: usize = 100;
 
 /// The binary operators, loosest first. One that starts another comes after it.
-const OPERATORS: &[&[&str]] =
-    &[&["or"], &["and"], &["=", "!="], &["<=", ">=", "<", ">"], &["+", "-"], &["*", "div", "mod"], &["|"]];
+const OPERATORS: &[&[&str]] = &[
+    &["or"],
+    &["and"],
+    &["=", "!="],
+    &["<=", ">=", "<", ">"],
+    &["+", "-"],
+    &["*", "div", "mod"],
+    &["|"],
+];
 
 pub enum Query {
     Text(String),
@@ -62,7 +69,10 @@ impl Query {
         let mut parser = Parser { rest: text, operands: 0 };
         let query = parser.binary(0).filter(|_| parser.rest.trim().is_empty());
         query.ok_or_else(|| {
-            error!(Invalid, "the XPath '{text}' is malformed, too long or not supported, at '{}'", parser.rest)
+            error!(
+                Invalid,
+                "the XPath '{text}' is malformed, too long or not supported, at '{}'", parser.rest
+            )
         })
     }
 }
@@ -84,7 +94,8 @@ impl<'a> Parser<'a> {
     fn take_while(&mut self, belongs: fn(char) -> bool) -> &'a str {
         let rest = self.rest.trim_start();
         let taken;
-        (taken, self.rest) = rest.split_at(rest.find(|character| !belongs(character)).unwrap_or(rest.len()));
+        (taken, self.rest) =
+            rest.split_at(rest.find(|character| !belongs(character)).unwrap_or(rest.len()));
         taken
     }
 
@@ -119,9 +130,9 @@ impl<'a> Parser<'a> {
                 .ok()
                 .map(Query::Number);
         }
-        let called = FUNCTIONS
-            .iter()
-            .find(|(name, _)| self.rest.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('(')));
+        let called = FUNCTIONS.iter().find(|(name, _)| {
+            self.rest.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('('))
+        });
         let mut start = match called {
             Some((name, counts)) if self.take(name) && self.take("(") => {
                 let mut args = Vec::new();
@@ -153,18 +164,25 @@ impl<'a> Parser<'a> {
     }
 
     fn step(&mut self) -> Option<Step> {
-        if let Some((_, axis)) = [("..", Axis::Parent), (".", Axis::Own)].into_iter().find(|(dots, _)| self.take(dots))
+        if let Some((_, axis)) =
+            [("..", Axis::Parent), (".", Axis::Own)].into_iter().find(|(dots, _)| self.take(dots))
         {
             return Some(any_node(axis));
         }
-        let axis = AXES.iter().find(|(name, _)| self.take(name)).map_or(Axis::Child, |(_, axis)| *axis);
+        let axis =
+            AXES.iter().find(|(name, _)| self.take(name)).map_or(Axis::Child, |(_, axis)| *axis);
         let special = ["*", "text()", "node()"].into_iter().find(|test| self.take(test));
-        let test = special
-            .unwrap_or_else(|| self.take_while(|character| character.is_alphanumeric() || "_-.:".contains(character)));
+        let test = special.unwrap_or_else(|| {
+            self.take_while(|character| character.is_alphanumeric() || "_-.:".contains(character))
+        });
         let mut predicates = Vec::new();
         while self.take("[") {
             predicates.push(self.enclosed("]")?);
         }
-        (!test.is_empty() && !test.contains("::")).then(|| Step { axis, test: test.into(), predicates })
+        (!test.is_empty() && !test.contains("::")).then(|| Step {
+            axis,
+            test: test.into(),
+            predicates,
+        })
     }
 }

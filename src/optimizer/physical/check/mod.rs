@@ -16,8 +16,8 @@ use super::scans::scan_properties;
 use crate::base::error::{Result, bail};
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{
-    Aggregate, Demand, JoinMethod, Key, Partitioning, PhysicalJoin, PhysicalOperator, PhysicalPlan, PhysicalProperties,
-    RequiredInput, Scan, ScanParts, SharedId, Window,
+    Aggregate, Demand, JoinMethod, Key, Partitioning, PhysicalJoin, PhysicalOperator, PhysicalPlan,
+    PhysicalProperties, RequiredInput, Scan, ScanParts, SharedId, Window,
 };
 use crate::sql::Comparison;
 use crate::types::SortOrder;
@@ -36,7 +36,8 @@ fn delivered_by(plan: &PhysicalPlan, shared: &mut SharedShuffles) -> Result<Phys
     for input in &plan.inputs {
         let delivered = delivered_by(input, shared)?;
         // A shared subplan comes before its readers. It keeps its parts only if it is a shuffle.
-        if let (PhysicalOperator::With(id), PhysicalOperator::Shuffle(_)) = (&plan.operator, &input.operator)
+        if let (PhysicalOperator::With(id), PhysicalOperator::Shuffle(_)) =
+            (&plan.operator, &input.operator)
             && inputs.is_empty()
         {
             shared.insert(*id, delivered.clone());
@@ -47,7 +48,9 @@ fn delivered_by(plan: &PhysicalPlan, shared: &mut SharedShuffles) -> Result<Phys
         PhysicalOperator::Scan(scan, parts) => check_scan(scan, *parts),
         PhysicalOperator::Shuffle(keys) => check_shuffle(keys, &plan.properties),
         PhysicalOperator::Join(join) => check_join(join, &plan.properties, &inputs[0], &inputs[1]),
-        PhysicalOperator::Aggregate(aggregate, required) => check_aggregate(aggregate, *required, &inputs[0]),
+        PhysicalOperator::Aggregate(aggregate, required) => {
+            check_aggregate(aggregate, *required, &inputs[0])
+        }
         PhysicalOperator::Window(window, required) => check_window(window, *required, &inputs[0]),
         PhysicalOperator::Filter(_) | PhysicalOperator::Generate(_) => Ok(inputs.remove(0)),
         PhysicalOperator::Expand(_) => Ok(inputs[0].unordered()),
@@ -64,7 +67,9 @@ fn delivered_by(plan: &PhysicalPlan, shared: &mut SharedShuffles) -> Result<Phys
 }
 
 fn check_scan(scan: &Scan, parts: ScanParts) -> Result<PhysicalProperties> {
-    let ScanParts::Buckets { count, sorted } = parts else { return Ok(PhysicalProperties::default()) };
+    let ScanParts::Buckets { count, sorted } = parts else {
+        return Ok(PhysicalProperties::default());
+    };
     let mut delivered = scan_properties(scan).unwrap_or_default();
     match &mut delivered.partitioning {
         Some(stored) if stored.parts.is_multiple_of(count) => stored.parts = count,
@@ -80,7 +85,8 @@ fn check_scan(scan: &Scan, parts: ScanParts) -> Result<PhysicalProperties> {
 /// The executor shuffles by the `stated` partitioning, while EXPLAIN and the correlation optimizer go by `keys`.
 fn check_shuffle(keys: &[Field], stated: &PhysicalProperties) -> Result<PhysicalProperties> {
     let is_on_keys = |partitioning: &Partitioning| {
-        partitioning.keys.len() == keys.len() && partitioning.keys.iter().zip(keys).all(|(key, field)| key.is(field))
+        partitioning.keys.len() == keys.len()
+            && partitioning.keys.iter().zip(keys).all(|(key, field)| key.is(field))
     };
     if !stated.partitioning.as_ref().is_some_and(is_on_keys) {
         bail!(Internal, "a shuffle's partitioning is not on its keys");
@@ -96,7 +102,9 @@ fn check_join(
 ) -> Result<PhysicalProperties> {
     let mut delivered = join_properties(join, probe, build);
     match &join.method {
-        JoinMethod::Shuffle | JoinMethod::BucketMap { .. } => require_partitioned_alike(join, probe, build)?,
+        JoinMethod::Shuffle | JoinMethod::BucketMap { .. } => {
+            require_partitioned_alike(join, probe, build)?
+        }
         JoinMethod::SortMergeBucket(orders) => {
             require_partitioned_alike(join, probe, build)?;
             require_sorted_on(&join.probe_keys(), orders, probe)?;
@@ -106,11 +114,16 @@ fn check_join(
             // If the join outgrows memory, it shuffles its output back into the stated partitioning.
             let is_same_key = |a: &Key, b: &Key| !a.columns.is_disjoint(&b.columns);
             if !lines_up(stated, &delivered, &is_same_key) {
-                bail!(Internal, "a map join's probe side lacks the partitioning that the join preserves");
+                bail!(
+                    Internal,
+                    "a map join's probe side lacks the partitioning that the join preserves"
+                );
             }
             delivered.ordering.truncate(*order);
         }
-        JoinMethod::Map { .. } | JoinMethod::Skew { .. } => return Ok(PhysicalProperties::default()),
+        JoinMethod::Map { .. } | JoinMethod::Skew { .. } => {
+            return Ok(PhysicalProperties::default());
+        }
     }
     Ok(delivered)
 }
@@ -128,7 +141,11 @@ fn require_partitioned_alike(
 }
 
 /// Whether both are partitioned by one scheme into as many parts, on keys that `correspond` one by one.
-fn lines_up(a: &PhysicalProperties, b: &PhysicalProperties, correspond: &dyn Fn(&Key, &Key) -> bool) -> bool {
+fn lines_up(
+    a: &PhysicalProperties,
+    b: &PhysicalProperties,
+    correspond: &dyn Fn(&Key, &Key) -> bool,
+) -> bool {
     let (Some(a), Some(b)) = (&a.partitioning, &b.partitioning) else { return false };
     a.scheme == b.scheme
         && a.parts == b.parts
@@ -155,9 +172,16 @@ fn equated_columns(term: &Expr) -> Option<(&Field, &Field)> {
     }
 }
 
-fn require_sorted_on(keys: &[Field], orders: &[SortOrder], input: &PhysicalProperties) -> Result<()> {
+fn require_sorted_on(
+    keys: &[Field],
+    orders: &[SortOrder],
+    input: &PhysicalProperties,
+) -> Result<()> {
     let is_in_place = |(place, field): (usize, &Field)| {
-        input.ordering.get(place).is_some_and(|(key, order)| key.is(field) && orders.get(place) == Some(order))
+        input
+            .ordering
+            .get(place)
+            .is_some_and(|(key, order)| key.is(field) && orders.get(place) == Some(order))
     };
     if !keys.iter().enumerate().all(is_in_place) {
         bail!(Internal, "a merge join's input is not sorted on its keys");
@@ -189,7 +213,11 @@ fn check_aggregate(
     Ok(delivered)
 }
 
-fn check_window(window: &Window, required: RequiredInput, input: &PhysicalProperties) -> Result<PhysicalProperties> {
+fn check_window(
+    window: &Window,
+    required: RequiredInput,
+    input: &PhysicalProperties,
+) -> Result<PhysicalProperties> {
     if required == RequiredInput::Any {
         return Ok(PhysicalProperties::default());
     }

@@ -18,8 +18,15 @@ const DESCENDING: SortOrder = SortOrder::stored(true);
 /// Reads a table's eight buckets, each in ascending order.
 fn scan(bucketed_by: usize, sorted_by: &[usize]) -> PhysicalPlan {
     let layout = Layout {
-        bucketing: Some(Bucketing { columns: vec![bucketed_by as u32], count: 8, hash: BucketHash::Spark }),
-        sorted_by: sorted_by.iter().map(|&column| SortColumn { column: column as u32, descending: false }).collect(),
+        bucketing: Some(Bucketing {
+            columns: vec![bucketed_by as u32],
+            count: 8,
+            hash: BucketHash::Spark,
+        }),
+        sorted_by: sorted_by
+            .iter()
+            .map(|&column| SortColumn { column: column as u32, descending: false })
+            .collect(),
     };
     let table = Table {
         id: TableId(1),
@@ -36,10 +43,14 @@ fn scan(bucketed_by: usize, sorted_by: &[usize]) -> PhysicalPlan {
     };
     let fields = vec![Field::new("a", DataType::Int), Field::new("b", DataType::Int)];
     let columns = fields.iter().cloned().zip((0..).map(ScanColumn::Stored)).collect();
-    let scan = Scan { table: Arc::new(table), partitions: Vec::new(), columns, filters: Vec::new() };
+    let scan =
+        Scan { table: Arc::new(table), partitions: Vec::new(), columns, filters: Vec::new() };
     let parts = ScanParts::Buckets { count: 8, sorted: sorted_by.len() };
     let properties = scan_properties(&scan).unwrap();
-    PhysicalPlan { properties, ..PhysicalPlan::new(PhysicalOperator::Scan(scan, parts), Vec::new(), fields) }
+    PhysicalPlan {
+        properties,
+        ..PhysicalPlan::new(PhysicalOperator::Scan(scan, parts), Vec::new(), fields)
+    }
 }
 
 fn read_as(mut scan: PhysicalPlan, parts: ScanParts) -> PhysicalPlan {
@@ -57,7 +68,12 @@ fn shuffle(keys: &[usize], parts: u32) -> PhysicalPlan {
 }
 
 /// An inner join that equates the columns at `keys` on both sides.
-fn join(method: JoinMethod, keys: &[usize], probe: PhysicalPlan, build: PhysicalPlan) -> PhysicalPlan {
+fn join(
+    method: JoinMethod,
+    keys: &[usize],
+    probe: PhysicalPlan,
+    build: PhysicalPlan,
+) -> PhysicalPlan {
     let key = |&key: &usize| JoinKey {
         probe: probe.fields[key].clone(),
         build: build.fields[key].clone(),
@@ -65,10 +81,14 @@ fn join(method: JoinMethod, keys: &[usize], probe: PhysicalPlan, build: Physical
         probe_distinct: 1.0,
     };
     let keys = keys.iter().map(key).collect();
-    let join = PhysicalJoin { method, kind: JoinKind::Inner, swapped: false, keys, residual: Vec::new() };
+    let join =
+        PhysicalJoin { method, kind: JoinKind::Inner, swapped: false, keys, residual: Vec::new() };
     let properties = join_properties(&join, &probe.properties, &build.properties);
     let fields = probe.fields.clone();
-    PhysicalPlan { properties, ..PhysicalPlan::new(PhysicalOperator::Join(join), vec![probe, build], fields) }
+    PhysicalPlan {
+        properties,
+        ..PhysicalPlan::new(PhysicalOperator::Join(join), vec![probe, build], fields)
+    }
 }
 
 fn join_of(plan: &mut PhysicalPlan) -> &mut PhysicalJoin {
@@ -116,7 +136,8 @@ fn a_bucket_map_join_needs_buckets_that_are_read_apart() {
 
 #[test]
 fn a_merge_join_needs_both_inputs_sorted_on_its_keys() {
-    let merge = |order, probe, build| join(JoinMethod::SortMergeBucket(vec![order]), &[A], probe, build);
+    let merge =
+        |order, probe, build| join(JoinMethod::SortMergeBucket(vec![order]), &[A], probe, build);
     accepts(merge(ASCENDING, scan(A, &[A]), scan(A, &[A, B])));
     refuses(merge(ASCENDING, scan(A, &[A]), scan(A, &[B, A])), "not sorted");
     refuses(merge(ASCENDING, scan(A, &[B]), scan(A, &[A])), "not sorted");
@@ -128,8 +149,10 @@ fn a_merge_join_needs_both_inputs_sorted_on_its_keys() {
 #[test]
 fn a_merge_join_may_be_bucketed_on_an_equality_in_its_residual() {
     let with_residual = |comparison| {
-        let mut plan = join(JoinMethod::SortMergeBucket(vec![ASCENDING]), &[B], scan(A, &[B]), scan(A, &[B]));
-        let term = plan.inputs[1].fields[A].expr().compare(comparison, plan.inputs[0].fields[A].expr());
+        let mut plan =
+            join(JoinMethod::SortMergeBucket(vec![ASCENDING]), &[B], scan(A, &[B]), scan(A, &[B]));
+        let term =
+            plan.inputs[1].fields[A].expr().compare(comparison, plan.inputs[0].fields[A].expr());
         join_of(&mut plan).residual.push(term);
         plan
     };
@@ -174,7 +197,12 @@ fn a_streaming_window_needs_its_partitions_and_its_order() {
     let window = |order, input: PhysicalPlan| {
         let fields = input.fields.clone();
         let order_by = vec![SortKey { expr: fields[B].expr(), order }];
-        let window = Window { partition_by: vec![fields[A].expr()], order_by, functions: Vec::new(), top: None };
+        let window = Window {
+            partition_by: vec![fields[A].expr()],
+            order_by,
+            functions: Vec::new(),
+            top: None,
+        };
         input.then(PhysicalOperator::Window(window, RequiredInput::Sorted), fields)
     };
     accepts(window(ASCENDING, scan(A, &[A, B])));
@@ -189,7 +217,11 @@ fn keys_are_followed_through_a_projection() {
         let input = shuffle(&[A], 8);
         let copy = input.fields[column].fresh_copy();
         let columns = vec![(copy.clone(), input.fields[column].expr())];
-        group_by(0, RequiredInput::Partitioned, input.then(PhysicalOperator::Project(Project { columns }), vec![copy]))
+        group_by(
+            0,
+            RequiredInput::Partitioned,
+            input.then(PhysicalOperator::Project(Project { columns }), vec![copy]),
+        )
     };
     accepts(grouped_by_copy_of(A));
     refuses(grouped_by_copy_of(B), "not partitioned");
@@ -202,7 +234,8 @@ fn keys_are_followed_through_a_shared_shuffle() {
         let id = Field::new("shuffle", DataType::Null).id;
         let copy = shared.fields[column].fresh_copy();
         let scan = SharedScan { id, columns: vec![(copy.clone(), shared.fields[column].clone())] };
-        let reader = PhysicalPlan::new(PhysicalOperator::SharedScan(scan), Vec::new(), vec![copy.clone()]);
+        let reader =
+            PhysicalPlan::new(PhysicalOperator::SharedScan(scan), Vec::new(), vec![copy.clone()]);
         let body = group_by(0, RequiredInput::Partitioned, reader);
         PhysicalPlan::new(PhysicalOperator::With(id), vec![shared, body], vec![copy])
     };
@@ -214,7 +247,10 @@ fn keys_are_followed_through_a_shared_shuffle() {
 fn a_scan_delivers_only_what_its_table_has() {
     accepts(read_as(scan(A, &[A]), ScanParts::Buckets { count: 4, sorted: 1 }));
     refuses(read_as(scan(A, &[A]), ScanParts::Buckets { count: 3, sorted: 1 }), "reads buckets");
-    refuses(read_as(scan(A, &[A]), ScanParts::Buckets { count: 8, sorted: 2 }), "merges on sort columns");
+    refuses(
+        read_as(scan(A, &[A]), ScanParts::Buckets { count: 8, sorted: 2 }),
+        "merges on sort columns",
+    );
 }
 
 #[test]

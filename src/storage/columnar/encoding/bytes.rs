@@ -49,7 +49,11 @@ impl Input {
         let rest = &self.bytes[self.position..];
         let Some((value, length)) = T::decode_var(rest) else {
             let is_cut_short = rest.len() < u64::MAX.required_space();
-            return Err(malformed(if is_cut_short { "it ends early" } else { "a number is too long" }));
+            return Err(malformed(if is_cut_short {
+                "it ends early"
+            } else {
+                "a number is too long"
+            }));
         };
         self.position += length;
         Ok(value)
@@ -71,6 +75,10 @@ impl Input {
     }
 
     pub fn finish(self) -> Result<()> {
-        if self.position == self.bytes.len() { Ok(()) } else { Err(malformed("it has bytes left over")) }
+        if self.position == self.bytes.len() {
+            Ok(())
+        } else {
+            Err(malformed("it has bytes left over"))
+        }
     }
 }

@@ -8,7 +8,9 @@ impl Chunk {
     /// If this passes and the chunk decodes, every way of reading it gives the same values.
     pub fn check(&self, rows: usize) -> Result<()> {
         match &self.values {
-            Values::Bool(values) if values.base < 0 || values.value_of(values.greatest_code) > 1 => {
+            Values::Bool(values)
+                if values.base < 0 || values.value_of(values.greatest_code) > 1 =>
+            {
                 Err(malformed("a boolean is neither 0 nor 1"))
             }
             Values::Dictionary { values, codes }

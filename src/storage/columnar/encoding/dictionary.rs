@@ -33,10 +33,17 @@ pub fn factor(column: &Column) -> Option<Factored> {
             (width >= MIN_WIDTH_OF_NUMBERS).then(|| factor_numbers(values, limit))??
         }
         // By their bits, since 0.0 and -0.0 must both come back.
-        Data::Float(values) => factor_numbers(bytemuck::cast_slice(values), values.len() / MIN_ROWS_PER_NUMBER)?,
+        Data::Float(values) => {
+            factor_numbers(bytemuck::cast_slice(values), values.len() / MIN_ROWS_PER_NUMBER)?
+        }
         Data::Wide(values) => {
             let hashes = hash_column(column);
-            number_distinct(values.len(), values.len() / 4, |row| hashes[row], |a, b| values[a] == values[b])?
+            number_distinct(
+                values.len(),
+                values.len() / 4,
+                |row| hashes[row],
+                |a, b| values[a] == values[b],
+            )?
         }
         _ => return None,
     };
@@ -88,7 +95,9 @@ fn number_distinct(
         if firsts.len() == limit {
             return None;
         }
-        table.insert_unique(hash(row), (row as u32, firsts.len() as u32), |&(first, _)| hash(first as usize));
+        table.insert_unique(hash(row), (row as u32, firsts.len() as u32), |&(first, _)| {
+            hash(first as usize)
+        });
         codes.push(firsts.len() as u32);
         firsts.push(row as u32);
     }

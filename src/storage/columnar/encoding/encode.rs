@@ -61,7 +61,8 @@ impl<'a> Encoder<'a> {
                 put_unsigned(out, values.len() as u64);
                 write_flat(out, values, self.data_type)?;
             }
-            let filled = sources.map(|sources| sources.iter().map(|&row| codes[row as usize]).collect::<Vec<_>>());
+            let filled = sources
+                .map(|sources| sources.iter().map(|&row| codes[row as usize]).collect::<Vec<_>>());
             Integers::write_unsigned(out, filled.as_ref().unwrap_or(codes));
             return Ok(());
         }
@@ -113,11 +114,15 @@ fn nearest_present(nulls: &NullBuffer) -> Vec<u32> {
 pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> Result<()> {
     out.push(if matches!(column.data(), Data::Wide(_)) { tag::WIDE } else { tag::FLAT });
     match (column.data(), data_type) {
-        (Data::Bool(values), _) => Integers::write(out, &values.iter().map(i64::from).collect::<Vec<_>>()),
+        (Data::Bool(values), _) => {
+            Integers::write(out, &values.iter().map(i64::from).collect::<Vec<_>>())
+        }
         (Data::Int(values), _) => Integers::write(out, values),
         (Data::Wide(values), _) => {
             // The low half is signed, so that the high half is zero for every value that fits 64 bits.
-            let split = |&value: &i128| ((value.wrapping_sub((value as i64).into()) >> 64) as i64, value as i64);
+            let split = |&value: &i128| {
+                ((value.wrapping_sub((value as i64).into()) >> 64) as i64, value as i64)
+            };
             let (high, low): (Vec<_>, Vec<_>) = values.iter().map(split).unzip();
             Integers::write(out, &high);
             Integers::write(out, &low);
@@ -125,19 +130,26 @@ pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> R
         (Data::Float(values), _) => Floats::write(out, values, *data_type == DataType::Float),
         (Data::Text(values), _) => Strings::write(out, values)?,
         (Data::List(lists), _) => {
-            let Some(item_type) = data_type.list_item() else { bail!(Internal, "a list is not of type {data_type}") };
+            let Some(item_type) = data_type.list_item() else {
+                bail!(Internal, "a list is not of type {data_type}")
+            };
             let (first, last) = (lists.offsets[0], lists.offsets[column.len()]);
             let count = (last - first) as usize;
             if count > MAX_ITEMS {
                 bail!(Limit, "an array or a map may have at most {MAX_ITEMS} items");
             }
-            Integers::write_unsigned(out, &lists.offsets.iter().map(|offset| offset - first).collect::<Vec<_>>());
+            Integers::write_unsigned(
+                out,
+                &lists.offsets.iter().map(|offset| offset - first).collect::<Vec<_>>(),
+            );
             put_unsigned(out, count as u64);
-            Encoder::new(&lists.items.slice(first as usize, count), &item_type).write(out, false)?;
+            Encoder::new(&lists.items.slice(first as usize, count), &item_type)
+                .write(out, false)?;
         }
         (Data::Struct(values), DataType::Struct(fields)) => {
             for (values, field) in values.iter().zip(fields.iter()) {
-                Encoder::new(&values.clone().with_more_nulls(column.nulls()), &field.data_type).write(out, false)?;
+                Encoder::new(&values.clone().with_more_nulls(column.nulls()), &field.data_type)
+                    .write(out, false)?;
             }
         }
         _ => bail!(Internal, "a column does not have the form of type {data_type}"),

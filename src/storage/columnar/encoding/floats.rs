@@ -24,7 +24,9 @@ pub struct Floats {
 impl Floats {
     pub fn write(out: &mut Vec<u8>, values: &[f64], single: bool) {
         let (scale, integers) = as_decimals(values, single).unwrap_or_else(|| {
-            let bits = |&value: &f64| if single { (value as f32).to_bits().into() } else { value.to_bits() as i64 };
+            let bits = |&value: &f64| {
+                if single { (value as f32).to_bits().into() } else { value.to_bits() as i64 }
+            };
             (AS_BITS, values.iter().map(bits).collect())
         });
         out.push(scale);
@@ -42,14 +44,20 @@ impl Floats {
 
     /// For decimals, the value of each code, which never falls as the code rises.
     pub fn by_code(&self) -> Option<impl Fn(u64) -> f64> {
-        self.divisor.map(|divisor| move |code| from_decimal(self.integers.value_of(code), divisor, self.single))
+        self.divisor.map(|divisor| {
+            move |code| from_decimal(self.integers.value_of(code), divisor, self.single)
+        })
     }
 
     pub fn values(&self, rows: Rows) -> Vec<f64> {
         let (integers, single) = (self.integers.values(rows).into_iter(), self.single);
         match self.divisor {
-            Some(divisor) => simd!(integers.map(|digits| from_decimal(digits, divisor, single)).collect()),
-            None if single => simd!(integers.map(|bits| f32::from_bits(bits as u32).into()).collect()),
+            Some(divisor) => {
+                simd!(integers.map(|digits| from_decimal(digits, divisor, single)).collect())
+            }
+            None if single => {
+                simd!(integers.map(|bits| f32::from_bits(bits as u32).into()).collect())
+            }
             None => integers.map(|bits| f64::from_bits(bits as u64)).collect(),
         }
     }
@@ -73,7 +81,11 @@ fn to_decimal(value: f64, divisor: f64, single: bool) -> (i64, bool) {
     let scaled = value * divisor;
     let digits = (scaled + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
     let limit = if single { f64::from(1 << 30) } else { MAX_DIGITS };
-    (digits, (scaled.abs() < limit) & (from_decimal(digits, divisor, single).to_bits() == value.to_bits()))
+    (
+        digits,
+        (scaled.abs() < limit)
+            & (from_decimal(digits, divisor, single).to_bits() == value.to_bits()),
+    )
 }
 
 /// The least scale at which every value is a decimal, and the digits.
@@ -81,7 +93,9 @@ fn as_decimals(values: &[f64], single: bool) -> Option<(u8, Vec<i64>)> {
     (0..=MAX_SCALE).find_map(|scale| {
         let (divisor, mut digits) = (power_of_ten(scale), Vec::new());
         for block in values.chunks(256) {
-            if !simd!(block.iter().fold(true, |all, &value| all & to_decimal(value, divisor, single).1)) {
+            if !simd!(
+                block.iter().fold(true, |all, &value| all & to_decimal(value, divisor, single).1)
+            ) {
                 return None;
             }
         }

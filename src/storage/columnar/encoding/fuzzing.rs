@@ -20,11 +20,18 @@ pub fn run(input: &[u8]) -> bool {
     let shape = &shapes[usize::from(*kind) % shapes.len()];
     let rows = usize::from(u16::from_le_bytes([*low, *high])) % MAX_ROWS + 1;
     let Some(chunk) = shape.open(bytes.to_vec(), rows).ok().filter(is_small) else { return false };
-    let Ok((column, ())) = chunk.decode(Rows::span(0, rows)).and_then(|column| Ok((column, chunk.check(rows)?))) else {
+    let Ok((column, ())) =
+        chunk.decode(Rows::span(0, rows)).and_then(|column| Ok((column, chunk.check(rows)?)))
+    else {
         let filters = filters(shape, &shape.values(4, false, &mut random), &mut random);
         for selection in selections(rows, &mut random) {
             _ = chunk.decode(Rows::of(&selection)).map(|column| hash_column(&column));
-            _ = select(&chunk, random.choice(&filters).unwrap(), &shape.data_type, Rows::of(&selection));
+            _ = select(
+                &chunk,
+                random.choice(&filters).unwrap(),
+                &shape.data_type,
+                Rows::of(&selection),
+            );
         }
         return false;
     };
@@ -44,17 +51,24 @@ fn is_small(chunk: &Chunk) -> bool {
 }
 
 fn assert_holds(chunk: &Chunk, shape: &Shape, values: &[Scalar], random: &mut Rng) {
-    let (hashes, filters) =
-        (hash_column(&Column::from_scalars(&shape.data_type, values)), filters(shape, values, random));
+    let (hashes, filters) = (
+        hash_column(&Column::from_scalars(&shape.data_type, values)),
+        filters(shape, values, random),
+    );
     for selection in selections(values.len(), random) {
         let decoded = chunk.decode(Rows::of(&selection)).unwrap();
         assert_eq!(decoded.len(), selection.len());
         assert!(
-            selection.iter().enumerate().all(|(place, &row)| decoded.scalar(place).is_identical(&values[row as usize]))
+            selection
+                .iter()
+                .enumerate()
+                .all(|(place, &row)| decoded.scalar(place).is_identical(&values[row as usize]))
         );
         let filter = random.choice(&filters).unwrap();
-        let passing =
-            selection.iter().copied().filter(|&row| passes(filter, &values[row as usize], hashes[row as usize]));
+        let passing = selection
+            .iter()
+            .copied()
+            .filter(|&row| passes(filter, &values[row as usize], hashes[row as usize]));
         let found = select(chunk, filter, &shape.data_type, Rows::of(&selection)).unwrap();
         assert_eq!(found, passing.collect::<Vec<_>>(), "{filter:?}");
     }

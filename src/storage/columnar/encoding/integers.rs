@@ -59,12 +59,16 @@ impl Integers {
         put_unsigned(out, greatest_code);
 
         let (rows, width) = (codes.len(), width_for(greatest_code));
-        let runs = 1 + simd!(codes.iter().zip(codes.iter().skip(1)).filter(|(code, next)| code != next).count());
+        let runs = 1 + simd!(
+            codes.iter().zip(codes.iter().skip(1)).filter(|(code, next)| code != next).count()
+        );
         if runs * MIN_MEAN_RUN <= rows && runs * (width + 16) < rows * width {
             return write_runs(out, &codes, greatest_code);
         }
         // The sloped form costs a little to decode, so it must save a fifth.
-        match Slope::best(&codes).filter(|slope| 5 * (width_for(slope.greatest_residual) + 1) <= 4 * width) {
+        match Slope::best(&codes)
+            .filter(|slope| 5 * (width_for(slope.greatest_residual) + 1) <= 4 * width)
+        {
             Some(slope) => slope.write(out, codes),
             None => {
                 out.push(PACKED);
@@ -84,7 +88,9 @@ pub fn least_and_greatest(values: &[i64]) -> Option<(i64, i64)> {
 
 #[inline(always)]
 fn bounds_of(values: impl Iterator<Item = i64>) -> (i64, i64) {
-    values.fold((i64::MAX, i64::MIN), |(least, greatest), value| (least.min(value), greatest.max(value)))
+    values.fold((i64::MAX, i64::MIN), |(least, greatest), value| {
+        (least.min(value), greatest.max(value))
+    })
 }
 
 /// Divides the codes by their greatest common divisor, and returns it.
@@ -125,7 +131,8 @@ impl ExactDivision {
     fn by(divisor: u64) -> Self {
         let odd = divisor >> divisor.trailing_zeros();
         // Each of Newton's steps doubles the bits that are right, from three.
-        let inverse = (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))));
+        let inverse = (0..5)
+            .fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))));
         Self { twos: divisor.trailing_zeros(), inverse, greatest_quotient: u64::MAX / divisor }
     }
 
@@ -141,7 +148,8 @@ impl ExactDivision {
 }
 
 fn write_runs(out: &mut Vec<u8>, codes: &[u64], greatest_code: u64) {
-    let (lengths, codes): (Vec<_>, Vec<_>) = codes.chunk_by(u64::eq).map(|run| (run.len() as u64 - 1, run[0])).unzip();
+    let (lengths, codes): (Vec<_>, Vec<_>) =
+        codes.chunk_by(u64::eq).map(|run| (run.len() as u64 - 1, run[0])).unzip();
     out.push(RUNS);
     put_unsigned(out, codes.len() as u64);
     Packed::write(out, &lengths, lengths.iter().copied().max().unwrap_or(0));
@@ -158,11 +166,14 @@ struct Slope {
 impl Slope {
     /// The better of a level line and the line through the first and last codes.
     fn best(codes: &[u64]) -> Option<Self> {
-        let intervals = codes.len().checked_sub(1).filter(|&intervals| intervals >= BLOCK_ROWS / 4)?;
+        let intervals =
+            codes.len().checked_sub(1).filter(|&intervals| intervals >= BLOCK_ROWS / 4)?;
         let rise = i128::from(codes[intervals]) - i128::from(codes[0]);
         let mean = ((2 * rise + intervals as i128).div_euclid(2 * intervals as i128)) as i64;
         let slopes = [0].into_iter().chain((mean != 0).then_some(mean));
-        slopes.map(|slope| Self::fit(codes, slope)).min_by_key(|fitted| width_for(fitted.greatest_residual))
+        slopes
+            .map(|slope| Self::fit(codes, slope))
+            .min_by_key(|fitted| width_for(fitted.greatest_residual))
     }
 
     fn fit(codes: &[u64], slope: i64) -> Self {
@@ -170,8 +181,10 @@ impl Slope {
         let line: [i64; BLOCK_ROWS] = std::array::from_fn(|row| slope.wrapping_mul(row as i64));
         simd!(for (number, block) in codes.chunks(BLOCK_ROWS).enumerate() {
             // Heights are taken from the block's first code, so that they are small even where the codes wrap.
-            let heights =
-                block.iter().zip(&line).map(|(code, &line)| (code.wrapping_sub(block[0]) as i64).wrapping_sub(line));
+            let heights = block
+                .iter()
+                .zip(&line)
+                .map(|(code, &line)| (code.wrapping_sub(block[0]) as i64).wrapping_sub(line));
             let (least, greatest) = bounds_of(heights);
             let line_at_block = slope.wrapping_mul((number * BLOCK_ROWS) as i64);
             bases.push((block[0] as i64).wrapping_add(least).wrapping_sub(line_at_block));
@@ -182,7 +195,8 @@ impl Slope {
 
     fn write(self, out: &mut Vec<u8>, mut codes: Vec<u64>) {
         simd!(for (row, code) in codes.iter_mut().enumerate() {
-            let line = self.slope.wrapping_mul(row as i64).wrapping_add(self.bases[row / BLOCK_ROWS]);
+            let line =
+                self.slope.wrapping_mul(row as i64).wrapping_add(self.bases[row / BLOCK_ROWS]);
             *code = code.wrapping_sub(line as u64);
         });
         let (least, greatest) = bounds_of(self.bases.iter().copied());
@@ -213,7 +227,8 @@ impl Integers {
             }
             RUNS => {
                 let count = input.count(rows)?;
-                let (mut ends, mut end) = (Packed::read(input, count)?.lanes(Rows::span(0, count)), 0);
+                let (mut ends, mut end) =
+                    (Packed::read(input, count)?.lanes(Rows::span(0, count)), 0);
                 for length in &mut ends {
                     end += u64::from(*length) + 1;
                     *length = end as u32;
@@ -221,7 +236,10 @@ impl Integers {
                 if end != rows as u64 {
                     return Err(malformed("its runs do not cover its rows"));
                 }
-                Codes::Runs { ends, codes: Packed::read(input, count)?.values(Rows::span(0, count)) }
+                Codes::Runs {
+                    ends,
+                    codes: Packed::read(input, count)?.values(Rows::span(0, count)),
+                }
             }
             _ => return Err(malformed("an integer encoding is unknown")),
         };
@@ -233,10 +251,15 @@ impl Integers {
         let rows = Rows::span(0, rows);
         let greatest = match &self.codes {
             Codes::Packed(packed) => packed.values(rows).into_iter().max(),
-            Codes::Sloped { slope, bases, residuals } => sloped_codes(*slope, bases, residuals, rows).into_iter().max(),
+            Codes::Sloped { slope, bases, residuals } => {
+                sloped_codes(*slope, bases, residuals, rows).into_iter().max()
+            }
             Codes::Runs { codes, .. } => codes.iter().copied().max(),
         };
-        let last = self.step.checked_mul(self.greatest_code).and_then(|span| self.base.checked_add_unsigned(span));
+        let last = self
+            .step
+            .checked_mul(self.greatest_code)
+            .and_then(|span| self.base.checked_add_unsigned(span));
         if greatest > Some(self.greatest_code) || last.is_none() {
             return Err(malformed("its codes are out of range"));
         }
@@ -278,31 +301,49 @@ impl Integers {
 
     pub fn values(&self, rows: Rows) -> Vec<i64> {
         let (base, step) = (self.base, self.step);
-        let codes = match &self.codes {
-            Codes::Runs { ends, codes } => return expand_runs(ends, rows, |run| self.value_of(codes[run])),
-            _ if self.fits_lanes() => {
-                let (lanes, mut values) = (self.lanes(rows), Vec::new());
-                let codes = lanes.iter().map(|&lane| u64::from(lane));
-                match u32::try_from(step) {
-                    Ok(1) => simd!(values.extend(codes.map(move |code| base.wrapping_add(code as i64)))),
-                    Ok(step) => {
-                        simd!(values.extend(codes.map(move |code| base.wrapping_add((code * u64::from(step)) as i64))))
-                    }
-                    Err(_) => values.extend(codes.map(|code| self.value_of(code))),
+        let codes =
+            match &self.codes {
+                Codes::Runs { ends, codes } => {
+                    return expand_runs(ends, rows, |run| self.value_of(codes[run]));
                 }
-                return values;
-            }
-            Codes::Packed(packed) => packed.values(rows),
-            Codes::Sloped { slope, bases, residuals } => sloped_codes(*slope, bases, residuals, rows),
-        };
-        simd!(codes.into_iter().map(move |code| base.wrapping_add(code.wrapping_mul(step) as i64)).collect())
+                _ if self.fits_lanes() => {
+                    let (lanes, mut values) = (self.lanes(rows), Vec::new());
+                    let codes = lanes.iter().map(|&lane| u64::from(lane));
+                    match u32::try_from(step) {
+                        Ok(1) => simd!(
+                            values.extend(codes.map(move |code| base.wrapping_add(code as i64)))
+                        ),
+                        Ok(step) => {
+                            simd!(values.extend(codes.map(move |code| {
+                                base.wrapping_add((code * u64::from(step)) as i64)
+                            })))
+                        }
+                        Err(_) => values.extend(codes.map(|code| self.value_of(code))),
+                    }
+                    return values;
+                }
+                Codes::Packed(packed) => packed.values(rows),
+                Codes::Sloped { slope, bases, residuals } => {
+                    sloped_codes(*slope, bases, residuals, rows)
+                }
+            };
+        simd!(
+            codes
+                .into_iter()
+                .map(move |code| base.wrapping_add(code.wrapping_mul(step) as i64))
+                .collect()
+        )
     }
 
     /// The values, for those that were written from 32-bit numbers.
     pub fn unsigned(&self, rows: Rows) -> Vec<u32> {
         let (mut lanes, base, step) = (self.lanes(rows), self.base as u32, self.step as u32);
         if (base, step) != (0, 1) {
-            simd!(lanes.iter_mut().for_each(move |lane| *lane = base.wrapping_add(lane.wrapping_mul(step))));
+            simd!(
+                lanes
+                    .iter_mut()
+                    .for_each(move |lane| *lane = base.wrapping_add(lane.wrapping_mul(step)))
+            );
         }
         lanes
     }
@@ -318,7 +359,12 @@ fn sloped_codes(slope: u64, bases: &[u64], residuals: &Packed, rows: Rows) -> Ve
 
 /// Replaces each residual with what `add` makes of it, its row and its block's base.
 #[inline(always)]
-fn add_line<T: Copy>(residuals: &mut [T], rows: Rows, bases: &[u64], add: impl Fn(T, u32, u64) -> T) {
+fn add_line<T: Copy>(
+    residuals: &mut [T],
+    rows: Rows,
+    bases: &[u64],
+    add: impl Fn(T, u32, u64) -> T,
+) {
     match rows {
         Rows::Span { start, .. } => {
             let before_boundary = (start.wrapping_neg() as usize % BLOCK_ROWS).min(residuals.len());

@@ -77,7 +77,12 @@ enum Values {
 
 impl Chunk {
     /// `shared` is the dictionary that the run's index names for this chunk.
-    pub fn open(bytes: Buffer, rows: usize, data_type: &DataType, shared: Option<Arc<Column>>) -> Result<Self> {
+    pub fn open(
+        bytes: Buffer,
+        rows: usize,
+        data_type: &DataType,
+        shared: Option<Arc<Column>>,
+    ) -> Result<Self> {
         let mut input = Input::new(bytes);
         let chunk = Self::read(&mut input, rows, data_type, shared)?;
         input.finish().map(|()| chunk)
@@ -95,7 +100,12 @@ impl Chunk {
         Self { present: None, values: Values::AllNull(data_type.clone()) }
     }
 
-    fn read(input: &mut Input, rows: usize, data_type: &DataType, shared: Option<Arc<Column>>) -> Result<Self> {
+    fn read(
+        input: &mut Input,
+        rows: usize,
+        data_type: &DataType,
+        shared: Option<Arc<Column>>,
+    ) -> Result<Self> {
         let (mut tag, mut present) = (input.byte()?, None);
         if tag == tag::NULLABLE {
             present = Some(BooleanBuffer::new(input.take(rows.div_ceil(8))?, 0, rows));
@@ -108,7 +118,8 @@ impl Chunk {
             }
             (tag::DICTIONARY, _) if !data_type.is_nested() => {
                 let count = input.count(rows)?;
-                let values = Values::read_flat(input.byte()?, input, count, data_type)?.decode(Rows::span(0, count))?;
+                let values = Values::read_flat(input.byte()?, input, count, data_type)?
+                    .decode(Rows::span(0, count))?;
                 Values::Dictionary { values: Arc::new(values), codes: Integers::read(input, rows)? }
             }
             _ => Values::read_flat(tag, input, rows, data_type)?,
@@ -122,7 +133,9 @@ impl Chunk {
             Values::AllNull(_) => vec!["null"],
             Values::Bool(values) | Values::Int(values) => vec![values.encoding()],
             Values::Wide { low, .. } => vec!["wide", low.encoding()],
-            Values::Float(values) => vec![values.by_code().map_or("bits", |_| "decimal"), values.integers.encoding()],
+            Values::Float(values) => {
+                vec![values.by_code().map_or("bits", |_| "decimal"), values.integers.encoding()]
+            }
             Values::Text(values) => vec![values.encoding()],
             Values::Dictionary { codes, .. } => vec!["dictionary", codes.encoding()],
             Values::List { items, .. } => items.encodings(),
@@ -142,7 +155,9 @@ impl Chunk {
     pub fn decode(&self, rows: Rows) -> Result<Column> {
         let column = self.values.decode(rows)?;
         let nulls = self.present.as_ref().map(|present| match rows {
-            Rows::Span { start, len } => NullBuffer::new(present.slice(start as usize, len as usize)),
+            Rows::Span { start, len } => {
+                NullBuffer::new(present.slice(start as usize, len as usize))
+            }
             Rows::List(rows) => NullBuffer::new(gather_bits(present, rows)),
         });
         Ok(if nulls.is_some() { column.with_more_nulls(nulls.as_ref()) } else { column })
@@ -155,21 +170,33 @@ impl Values {
             (tag::WIDE, _) if data_type.may_be_wide() => {
                 Self::Wide { high: Integers::read(input, rows)?, low: Integers::read(input, rows)? }
             }
-            (tag::WIDE.., _) => return Err(malformed("an encoding is unknown or does not suit the type")),
+            (tag::WIDE.., _) => {
+                return Err(malformed("an encoding is unknown or does not suit the type"));
+            }
             (_, DataType::Null | DataType::Boolean) => Self::Bool(Integers::read(input, rows)?),
             (_, DataType::Float | DataType::Double) => {
                 Self::Float(Floats::read(input, rows, *data_type == DataType::Float)?)
             }
             (_, DataType::Struct(fields)) => {
-                let fields = fields.iter().map(|field| Chunk::read(input, rows, &field.data_type, None));
+                let fields =
+                    fields.iter().map(|field| Chunk::read(input, rows, &field.data_type, None));
                 let fields = fields.collect::<Result<Vec<_>>>()?;
-                if fields.is_empty() { Err(malformed("a struct has no fields"))? } else { Self::Struct(fields) }
+                if fields.is_empty() {
+                    Err(malformed("a struct has no fields"))?
+                } else {
+                    Self::Struct(fields)
+                }
             }
             _ if data_type.is_text() => Self::Text(Strings::read(input, rows)?),
             _ => match data_type.list_item() {
                 Some(item_type) => {
-                    let (offsets, count) = (Integers::read(input, rows + 1)?, input.count(MAX_ITEMS)?);
-                    Self::List { offsets, count, items: Box::new(Chunk::read(input, count, &item_type, None)?) }
+                    let (offsets, count) =
+                        (Integers::read(input, rows + 1)?, input.count(MAX_ITEMS)?);
+                    Self::List {
+                        offsets,
+                        count,
+                        items: Box::new(Chunk::read(input, count, &item_type, None)?),
+                    }
                 }
                 None => Self::Int(Integers::read(input, rows)?),
             },
@@ -185,8 +212,11 @@ impl Values {
             }
             Self::Int(values) => Data::Int(values.values(rows).into()),
             Self::Wide { high, low } => {
-                let join = |(high, low): (i64, i64)| (i128::from(high) << 64).wrapping_add(low.into());
-                return Ok(Column::from_wides(high.values(rows).into_iter().zip(low.values(rows)).map(join).collect()));
+                let join =
+                    |(high, low): (i64, i64)| (i128::from(high) << 64).wrapping_add(low.into());
+                return Ok(Column::from_wides(
+                    high.values(rows).into_iter().zip(low.values(rows)).map(join).collect(),
+                ));
             }
             Self::Float(values) => Data::Float(values.values(rows).into()),
             Self::Text(values) => Data::Text(values.texts(rows)?),
@@ -202,8 +232,12 @@ impl Values {
                 }
                 Data::Dictionary { codes: codes.into(), values: values.clone() }
             }
-            Self::List { offsets, count, items } => Data::List(decode_lists(offsets, *count, items, rows)?),
-            Self::Struct(fields) => Data::Struct(fields.iter().map(|field| field.decode(rows)).collect::<Result<_>>()?),
+            Self::List { offsets, count, items } => {
+                Data::List(decode_lists(offsets, *count, items, rows)?)
+            }
+            Self::Struct(fields) => {
+                Data::Struct(fields.iter().map(|field| field.decode(rows)).collect::<Result<_>>()?)
+            }
         };
         Ok(Column::new(data, None))
     }
@@ -217,9 +251,12 @@ fn decode_lists(offsets: &Integers, count: usize, items: &Chunk, rows: Rows) -> 
         offsets.push(total);
     }
     let items = match rows {
-        Rows::Span { .. } => items.decode(Rows::Span { start: starts.first().copied().unwrap_or(0), len: total })?,
+        Rows::Span { .. } => {
+            items.decode(Rows::Span { start: starts.first().copied().unwrap_or(0), len: total })?
+        }
         Rows::List(_) => {
-            let wanted: Vec<_> = starts.iter().zip(&ends).flat_map(|(&start, &end)| start..end).collect();
+            let wanted: Vec<_> =
+                starts.iter().zip(&ends).flat_map(|(&start, &end)| start..end).collect();
             items.decode(Rows::of(&wanted))?
         }
     };

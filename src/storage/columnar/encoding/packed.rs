@@ -55,7 +55,9 @@ impl Packed {
 
     pub fn read(input: &mut Input, count: usize) -> Result<Self> {
         match usize::from(input.byte()?) {
-            width @ (0..=56 | 64) => Ok(Self { width, bytes: input.take((count * width).div_ceil(8))? }),
+            width @ (0..=56 | 64) => {
+                Ok(Self { width, bytes: input.take((count * width).div_ceil(8))? })
+            }
             _ => Err(malformed("a bit width is out of range")),
         }
     }

@@ -18,7 +18,9 @@ impl<'a> Rows<'a> {
     /// A span if the rows have no gap, since that decodes faster.
     pub fn of(rows: &'a [u32]) -> Self {
         match *rows {
-            [start, .., last] if (last - start) as usize == rows.len() - 1 => Self::span(start as usize, rows.len()),
+            [start, .., last] if (last - start) as usize == rows.len() - 1 => {
+                Self::span(start as usize, rows.len())
+            }
             _ => Self::List(rows),
         }
     }
@@ -41,7 +43,9 @@ impl<'a> Rows<'a> {
     /// All but the first `count`.
     pub fn skip(self, count: usize) -> Self {
         match self {
-            Self::Span { start, len } => Self::Span { start: start + count as u32, len: len - count as u32 },
+            Self::Span { start, len } => {
+                Self::Span { start: start + count as u32, len: len - count as u32 }
+            }
             Self::List(rows) => Self::List(&rows[count..]),
         }
     }
@@ -56,7 +60,9 @@ impl<'a> Rows<'a> {
     /// Turns places among these rows into the rows themselves.
     pub fn pick(self, mut places: Vec<u32>) -> Vec<u32> {
         match self {
-            Self::Span { start, .. } => simd!(places.iter_mut().for_each(move |place| *place += start)),
+            Self::Span { start, .. } => {
+                simd!(places.iter_mut().for_each(move |place| *place += start))
+            }
             Self::List(rows) => places.iter_mut().for_each(|place| *place = rows[*place as usize]),
         }
         places

@@ -20,7 +20,8 @@ pub struct Shape {
 }
 
 fn words(random: &mut Rng, count: usize) -> Scalar {
-    const WORDS: [&str; 8] = ["honey ", "comb ", "queen ", "naïve ", "swarm ", "\0", "drone ", "日本"];
+    const WORDS: [&str; 8] =
+        ["honey ", "comb ", "queen ", "naïve ", "swarm ", "\0", "drone ", "日本"];
     let word = |random: &mut Rng| match random.u8(..) {
         0 => random.char(..).to_string(),
         _ => WORDS[random.usize(..WORDS.len())].to_string(),
@@ -42,17 +43,29 @@ pub fn shapes() -> Vec<Shape> {
         shape(BigInt, &["packed"], |r, _| (r.i64(-20..50) * 300 + 7).into()),
         shape(BigInt, &["packed"], |r, _| i64::from(r.i32(..)).into()),
         shape(BigInt, &["packed"], |r, _| r.i64(0..1 << 50).into()),
-        shape(BigInt, &["packed"], |r, row| [i64::MIN, i64::MAX].get(row).copied().unwrap_or(r.i64(..)).into()),
+        shape(BigInt, &["packed"], |r, row| {
+            [i64::MIN, i64::MAX].get(row).copied().unwrap_or(r.i64(..)).into()
+        }),
         shape(BigInt, &["sloped"], |_, row| (1000 - 3 * row as i64).into()),
         shape(BigInt, &["sloped"], |r, row| (row as i64 * 5 + r.i64(0..4)).into()),
-        shape(BigInt, &["sloped"], |r, row| (i64::MIN + ((row as i64) << 40) + r.i64(0..1 << 30)).into()),
+        shape(BigInt, &["sloped"], |r, row| {
+            (i64::MIN + ((row as i64) << 40) + r.i64(0..1 << 30)).into()
+        }),
         shape(Date, &["runs"], |_, row| ((row as i64 / 97 * 7919) % 1000).into()),
-        shape(BigInt, &["dictionary", "packed"], |r, _| [i64::MIN, -1, 0, 77, i64::MAX][r.usize(..5)].into()),
+        shape(BigInt, &["dictionary", "packed"], |r, _| {
+            [i64::MIN, -1, 0, 77, i64::MAX][r.usize(..5)].into()
+        }),
         shape(Timestamp, &["packed"], |r, _| (r.i64(0..86_400) * 1_000_000_000).into()),
         shape(wide.clone(), &["wide", "packed"], |r, _| Scalar::Int(r.i128(..) / 2)),
-        shape(wide, &["dictionary", "packed"], |r, _| Scalar::Int([-1 << 100, -1, 5, 1 << 63][r.usize(..4)])),
-        shape(Double, &["decimal", "packed"], |r, _| (r.i64(-99_999..99_999) as f64 / 100.0).into()),
-        shape(Float, &["decimal", "packed"], |r, _| f64::from(r.i32(0..99_999) as f32 / 10.0).into()),
+        shape(wide, &["dictionary", "packed"], |r, _| {
+            Scalar::Int([-1 << 100, -1, 5, 1 << 63][r.usize(..4)])
+        }),
+        shape(Double, &["decimal", "packed"], |r, _| {
+            (r.i64(-99_999..99_999) as f64 / 100.0).into()
+        }),
+        shape(Float, &["decimal", "packed"], |r, _| {
+            f64::from(r.i32(0..99_999) as f32 / 10.0).into()
+        }),
         shape(Double, &["bits", "packed"], |r, _| f64::from_bits(r.u64(..)).into()),
         shape(Float, &["bits", "packed"], |r, _| f64::from(r.f32() * 1e20).into()),
         shape(Double, &["dictionary", "packed"], |r, _| {
@@ -60,32 +73,54 @@ pub fn shapes() -> Vec<Shape> {
         }),
         shape(String, &["dictionary", "packed"], |r, _| words(r, 2)),
         shape(String, &["fsst"], |r, row| words(r, row % 19)),
-        shape(Binary, &["plain"], |r, row| Scalar::text((0..row % 30).map(|_| r.u8(..)).collect::<Vec<_>>())),
-        shape(String, &["lz4"], |r, row| Scalar::text(format!("{:x}", r.u128(..)).repeat(row % 50))),
-        shape(Array(Int.into()), &["packed"], |r, _| {
-            Scalar::List((0..r.usize(..4)).map(|_| r.bool().then(|| r.i64(0..999)).into()).collect())
+        shape(Binary, &["plain"], |r, row| {
+            Scalar::text((0..row % 30).map(|_| r.u8(..)).collect::<Vec<_>>())
         }),
-        shape(Map(String.into(), Array(Double.into()).into()), &["dictionary", "packed", "null"], |r, _| {
+        shape(String, &["lz4"], |r, row| {
+            Scalar::text(format!("{:x}", r.u128(..)).repeat(row % 50))
+        }),
+        shape(Array(Int.into()), &["packed"], |r, _| {
             Scalar::List(
-                (0..r.usize(..3)).map(|_| Scalar::Struct([words(r, 1), Scalar::List([].into())].into())).collect(),
+                (0..r.usize(..4)).map(|_| r.bool().then(|| r.i64(0..999)).into()).collect(),
             )
         }),
-        shape(Struct([field("a", Int), field("b", String)].into()), &["sloped", "plain"], |r, row| {
-            Scalar::Struct([(row as i64).into(), Scalar::text([r.u8(32..127), r.u8(32..127)])].into())
-        }),
+        shape(
+            Map(String.into(), Array(Double.into()).into()),
+            &["dictionary", "packed", "null"],
+            |r, _| {
+                Scalar::List(
+                    (0..r.usize(..3))
+                        .map(|_| Scalar::Struct([words(r, 1), Scalar::List([].into())].into()))
+                        .collect(),
+                )
+            },
+        ),
+        shape(
+            Struct([field("a", Int), field("b", String)].into()),
+            &["sloped", "plain"],
+            |r, row| {
+                Scalar::Struct(
+                    [(row as i64).into(), Scalar::text([r.u8(32..127), r.u8(32..127)])].into(),
+                )
+            },
+        ),
     ]
 }
 
 impl Shape {
     pub fn values(&self, rows: usize, nulls: bool, random: &mut Rng) -> Vec<Scalar> {
         (0..rows)
-            .map(|row| if nulls && random.u8(..4) == 0 { Scalar::Null } else { (self.value)(random, row) })
+            .map(|row| {
+                if nulls && random.u8(..4) == 0 { Scalar::Null } else { (self.value)(random, row) }
+            })
             .collect()
     }
 
     pub fn encode(&self, values: &[Scalar]) -> Vec<u8> {
         let mut bytes = Vec::new();
-        Encoder::new(&Column::from_scalars(&self.data_type, values), &self.data_type).write(&mut bytes, false).unwrap();
+        Encoder::new(&Column::from_scalars(&self.data_type, values), &self.data_type)
+            .write(&mut bytes, false)
+            .unwrap();
         bytes
     }
 
@@ -98,7 +133,9 @@ impl Shape {
 pub fn selections(rows: usize, random: &mut Rng) -> Vec<Vec<u32>> {
     let (rows, start) = (rows as u32, random.u32(..rows as u32));
     let mut selections = vec![(0..rows).collect(), (start..random.u32(start..=rows)).collect()];
-    selections.extend([2, 12, 100].map(|one_in| (0..rows).filter(|_| random.u32(..one_in) == 0).collect()));
+    selections.extend(
+        [2, 12, 100].map(|one_in| (0..rows).filter(|_| random.u32(..one_in) == 0).collect()),
+    );
     selections
 }
 
@@ -110,7 +147,8 @@ pub fn filters(shape: &Shape, values: &[Scalar], random: &mut Rng) -> Vec<Column
     keys.retain(|key| !key.is_null());
     keys.sort();
     keys.dedup();
-    let mut filters = vec![ColumnFilter::IsNull, ColumnFilter::NotNull, ColumnFilter::OneOf([].into())];
+    let mut filters =
+        vec![ColumnFilter::IsNull, ColumnFilter::NotNull, ColumnFilter::OneOf([].into())];
     if keys.is_empty() || shape.data_type.is_nested() {
         return filters;
     }
@@ -124,15 +162,22 @@ pub fn filters(shape: &Shape, values: &[Scalar], random: &mut Rng) -> Vec<Column
         ColumnFilter::OneOf(keys.clone().into()),
     ]);
     let mut bloom = BloomFilter::for_keys(keys.len());
-    hash_column(&Column::from_scalars(&shape.data_type, &keys)).into_iter().for_each(|hash| bloom.insert(hash));
+    hash_column(&Column::from_scalars(&shape.data_type, &keys))
+        .into_iter()
+        .for_each(|hash| bloom.insert(hash));
     let mut members = vec![KeyMembers::Bloom(bloom)];
     if let Some(least) = low().as_int().and_then(|key| i64::try_from(key).ok()) {
         let mut bitmap = KeyBitmap::new(least, least.saturating_add(5000));
-        (0..=5000).filter(|_| random.bool()).for_each(|offset| bitmap.insert(least.saturating_add(offset)));
+        (0..=5000)
+            .filter(|_| random.bool())
+            .for_each(|offset| bitmap.insert(least.saturating_add(offset)));
         members.push(KeyMembers::Bitmap(bitmap.into()));
     }
-    filters
-        .extend(members.into_iter().map(|members| ColumnFilter::Keys(Arc::new(KeyFilter { bounds: None, members }))));
+    filters.extend(
+        members
+            .into_iter()
+            .map(|members| ColumnFilter::Keys(Arc::new(KeyFilter { bounds: None, members }))),
+    );
     filters
 }
 
@@ -144,14 +189,21 @@ pub fn passes(filter: &ColumnFilter, value: &Scalar, hash: u64) -> bool {
         ColumnFilter::Range(lower, upper) => (lower.as_ref(), upper.as_ref()).contains(value),
         ColumnFilter::OneOf(listed) => listed.contains(value),
         ColumnFilter::Keys(keys) => match &keys.members {
-            KeyMembers::Bitmap(bitmap) => i64::try_from(value.as_int().unwrap()).is_ok_and(|key| bitmap.contains(key)),
+            KeyMembers::Bitmap(bitmap) => {
+                i64::try_from(value.as_int().unwrap()).is_ok_and(|key| bitmap.contains(key))
+            }
             KeyMembers::Bloom(bloom) => bloom.contains(hash),
             KeyMembers::Unknown => true,
         },
     }
 }
 
-pub fn select(chunk: &Chunk, filter: &ColumnFilter, data_type: &DataType, rows: Rows) -> Result<Vec<u32>> {
+pub fn select(
+    chunk: &Chunk,
+    filter: &ColumnFilter,
+    data_type: &DataType,
+    rows: Rows,
+) -> Result<Vec<u32>> {
     let mut encoded = ChunkFilter::new(Arc::new(Filter::new(filter.clone(), data_type)));
     encoded.prepare(chunk);
     encoded.select(chunk, rows)

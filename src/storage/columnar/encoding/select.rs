@@ -50,16 +50,22 @@ impl ChunkFilter {
             _ if self.filter.wants_null() => CodeTest::Decoded,
             Values::AllNull(_) => CodeTest::Nothing,
             _ if self.filter.accepts_any_value() => CodeTest::Everything,
-            Values::Int(values) | Values::Bool(values) if values.fits_lanes() => self.for_integers(values),
+            Values::Int(values) | Values::Bool(values) if values.fits_lanes() => {
+                self.for_integers(values)
+            }
             Values::Float(floats) if floats.integers.fits_lanes() => {
                 match (floats.by_code(), self.filter.float_range()) {
                     (Some(value), Some((least, greatest))) => {
-                        range_of_codes(&floats.integers, least, greatest, |code| float_order(value(code)))
+                        range_of_codes(&floats.integers, least, greatest, |code| {
+                            float_order(value(code))
+                        })
                     }
                     _ => CodeTest::Decoded,
                 }
             }
-            Values::Dictionary { values, codes } if codes.fits_lanes() => self.for_dictionary(values, codes),
+            Values::Dictionary { values, codes } if codes.fits_lanes() => {
+                self.for_dictionary(values, codes)
+            }
             _ => CodeTest::Decoded,
         };
     }
@@ -71,14 +77,22 @@ impl ChunkFilter {
             }
             IntegerTest::Bitmap(bitmap) if values.step == 1 => {
                 // Neither end of the chunk may wrap around into the bitmap.
-                let (first, bits) =
-                    (i128::from(values.base) - i128::from(bitmap.least), 64 * bitmap.words.len() as i128);
-                let fits = first.min(0).abs() + (first + i128::from(values.greatest_code)).max(bits) <= u32::MAX.into();
+                let (first, bits) = (
+                    i128::from(values.base) - i128::from(bitmap.least),
+                    64 * bitmap.words.len() as i128,
+                );
+                let fits = first.min(0).abs()
+                    + (first + i128::from(values.greatest_code)).max(bits)
+                    <= u32::MAX.into();
                 if fits { CodeTest::Bitmap { offset: first as u32 } } else { CodeTest::Decoded }
             }
             _ if values.greatest_code < MAX_CODE_IN_SET / 8 => {
-                let every: Vec<_> = (0..=values.greatest_code).map(|code| values.value_of(code)).collect();
-                set_of_codes(&self.filter.select_integers(&every, Rows::span(0, every.len())), values)
+                let every: Vec<_> =
+                    (0..=values.greatest_code).map(|code| values.value_of(code)).collect();
+                set_of_codes(
+                    &self.filter.select_integers(&every, Rows::span(0, every.len())),
+                    values,
+                )
             }
             _ => CodeTest::Decoded,
         }
@@ -89,7 +103,9 @@ impl ChunkFilter {
             return CodeTest::Decoded;
         }
         let known = self.dictionary.take().filter(|(last, _)| Arc::ptr_eq(last, values));
-        let known = known.unwrap_or_else(|| (values.clone(), self.filter.select(values, Rows::span(0, values.len()))));
+        let known = known.unwrap_or_else(|| {
+            (values.clone(), self.filter.select(values, Rows::span(0, values.len())))
+        });
         let places = &self.dictionary.insert(known).1;
         let code_of = |&place: &u32| {
             let distance = u64::try_from(i64::from(place).checked_sub(codes.base)?).ok()?;
@@ -135,7 +151,9 @@ impl ChunkFilter {
             _ => None,
         };
         match test.zip(chunk.values.codes()) {
-            Some((test, codes)) => Ok(without_nulls(chunk, Kernels::best().select(&codes.lanes(rows), rows, test))),
+            Some((test, codes)) => {
+                Ok(without_nulls(chunk, Kernels::best().select(&codes.lanes(rows), rows, test)))
+            }
             None => Ok(self.filter.select(&chunk.decode(rows)?, rows)),
         }
     }
@@ -153,13 +171,20 @@ impl Values {
 
 fn without_nulls(chunk: &Chunk, rows: Vec<u32>) -> Vec<u32> {
     match &chunk.present {
-        Some(present) => Rows::List(&rows).keep(rows.iter().map(|&row| present.value(row as usize))),
+        Some(present) => {
+            Rows::List(&rows).keep(rows.iter().map(|&row| present.value(row as usize)))
+        }
         None => rows,
     }
 }
 
 /// The codes whose key is from `least` to `greatest`. Keys never fall as codes rise.
-fn range_of_codes(codes: &Integers, least: i64, greatest: i64, key: impl Fn(u64) -> i64) -> CodeTest {
+fn range_of_codes(
+    codes: &Integers,
+    least: i64,
+    greatest: i64,
+    key: impl Fn(u64) -> i64,
+) -> CodeTest {
     let first_where = |reached: &dyn Fn(i64) -> bool| {
         let (mut low, mut high) = (0, codes.greatest_code + 1);
         while low < high {

@@ -43,7 +43,8 @@ impl Symbols {
             written += usize::from(len);
         };
         while read < codes.len() {
-            if let (Some(eight), Some(slots)) = (codes[read..].first_chunk(), slots[read..].first_chunk_mut::<8>())
+            if let (Some(eight), Some(slots)) =
+                (codes[read..].first_chunk(), slots[read..].first_chunk_mut::<8>())
                 && !has_escape(*eight)
             {
                 for (&code, slot) in eight.iter().zip(slots) {
@@ -53,7 +54,11 @@ impl Symbols {
                 continue;
             }
             while let Some(&code) = codes.get(read) {
-                put(&mut slots[read], self.bytes[usize::from(code)], self.lengths[usize::from(code)]);
+                put(
+                    &mut slots[read],
+                    self.bytes[usize::from(code)],
+                    self.lengths[usize::from(code)],
+                );
                 read += 1;
                 if code == ESCAPE && read < codes.len() {
                     put(&mut slots[read], [codes[read]; 8], 1);

@@ -28,7 +28,9 @@ fn each_kind_of_data_gets_its_encoding() {
 fn any_rows_decode_to_what_was_written() {
     let mut random = seeded();
     for (number, shape) in shapes().iter().enumerate() {
-        for (rows, nulls) in [(1, false), (2, true), (17, false), (65, true), (1999, false), (1500, true)] {
+        for (rows, nulls) in
+            [(1, false), (2, true), (17, false), (65, true), (1999, false), (1500, true)]
+        {
             let values = shape.values(rows, nulls, &mut random);
             let chunk = shape.open(shape.encode(&values), rows).unwrap();
             chunk.check(rows).unwrap();
@@ -57,8 +59,11 @@ fn filters_on_codes_agree_with_filters_on_values() {
             let chunk = shape.open(shape.encode(&values), rows).unwrap();
             for filter in filters(shape, &values, &mut random) {
                 for mut selection in selections(rows, &mut random) {
-                    let found = select(&chunk, &filter, &shape.data_type, Rows::of(&selection)).unwrap();
-                    selection.retain(|&row| passes(&filter, &values[row as usize], hashes[row as usize]));
+                    let found =
+                        select(&chunk, &filter, &shape.data_type, Rows::of(&selection)).unwrap();
+                    selection.retain(|&row| {
+                        passes(&filter, &values[row as usize], hashes[row as usize])
+                    });
                     assert_eq!(found, selection, "shape {number}, {rows} rows, {filter:?}");
                 }
             }
@@ -78,11 +83,17 @@ fn malformed_bytes_give_an_error_or_a_sound_column() {
             // The headers come first, or after the bitmap of NULLs.
             let mut damaged = bytes.clone();
             for _ in 0..1 + attempt % 3 {
-                damaged[random.usize(..bytes.len().min([12, 70, usize::MAX][attempt / 50]))] = random.u8(..);
+                damaged[random.usize(..bytes.len().min([12, 70, usize::MAX][attempt / 50]))] =
+                    random.u8(..);
             }
             let selection = selections(rows, &mut random).swap_remove(attempt % 4);
             let outcome = shape.open(damaged, rows).and_then(|chunk| {
-                select(&chunk, &filters[attempt % filters.len()], &shape.data_type, Rows::of(&selection))?;
+                select(
+                    &chunk,
+                    &filters[attempt % filters.len()],
+                    &shape.data_type,
+                    Rows::of(&selection),
+                )?;
                 chunk.decode(Rows::of(&selection))
             });
             match outcome {
@@ -102,9 +113,14 @@ fn every_instruction_set_unpacks_every_width() {
         let mut bytes = Vec::new();
         Packed::write(&mut bytes, &values, u64::MAX >> (64 - width));
         for selection in selections(values.len(), &mut random) {
-            let expected: Vec<_> = selection.iter().map(|&row| values[row as usize] as u32).collect();
+            let expected: Vec<_> =
+                selection.iter().map(|&row| values[row as usize] as u32).collect();
             for kernels in Kernels::available() {
-                assert_eq!(kernels.unpack(&bytes[1..], width, Rows::of(&selection)), expected, "{kernels:?}, {width}");
+                assert_eq!(
+                    kernels.unpack(&bytes[1..], width, Rows::of(&selection)),
+                    expected,
+                    "{kernels:?}, {width}"
+                );
             }
         }
     }
@@ -114,15 +130,21 @@ fn every_instruction_set_unpacks_every_width() {
 fn every_instruction_set_selects_the_same_rows() {
     let mut random = seeded();
     for (number, selection) in selections(1000, &mut random).into_iter().enumerate() {
-        let mut lanes: Vec<_> =
-            selection.iter().map(|_| if random.u8(..9) == 0 { random.u32(..) } else { random.u32(..900) }).collect();
+        let mut lanes: Vec<_> = selection
+            .iter()
+            .map(|_| if random.u8(..9) == 0 { random.u32(..) } else { random.u32(..900) })
+            .collect();
         if number % 2 == 0 {
             lanes.sort();
         }
         let words: Vec<_> = (0..30).map(|_| random.u32(..)).chain([0]).collect();
         let range = LaneTest::Range { least: 100, span: 300 };
         let bitmaps = [(0, &words[20..]), (50u32.wrapping_neg(), &words[..])];
-        for test in bitmaps.map(|(offset, words)| LaneTest::Bitmap { offset, words }).into_iter().chain([range]) {
+        for test in bitmaps
+            .map(|(offset, words)| LaneTest::Bitmap { offset, words })
+            .into_iter()
+            .chain([range])
+        {
             let passes = |lane: u32| match test {
                 LaneTest::Range { .. } => (100..=400).contains(&lane),
                 LaneTest::Bitmap { offset, words } => {
@@ -130,10 +152,18 @@ fn every_instruction_set_selects_the_same_rows() {
                     words.get(bit as usize / 32).is_some_and(|word| word >> (bit % 32) & 1 == 1)
                 }
             };
-            let expected: Vec<_> =
-                selection.iter().zip(&lanes).filter(|(_, lane)| passes(**lane)).map(|(&row, _)| row).collect();
+            let expected: Vec<_> = selection
+                .iter()
+                .zip(&lanes)
+                .filter(|(_, lane)| passes(**lane))
+                .map(|(&row, _)| row)
+                .collect();
             for kernels in Kernels::available() {
-                assert_eq!(kernels.select(&lanes, Rows::of(&selection), test), expected, "{kernels:?}, {test:?}");
+                assert_eq!(
+                    kernels.select(&lanes, Rows::of(&selection), test),
+                    expected,
+                    "{kernels:?}, {test:?}"
+                );
             }
         }
     }
@@ -151,7 +181,8 @@ fn a_check_finds_codes_that_a_filter_would_misjudge() {
     let check = |bytes: &[u8]| Chunk::open(bytes.into(), 4, &DataType::Int, None).unwrap().check(4);
     assert!(check(&[0x00, 0x14, 0x0a, 0x02, 0x00, 0x02, 0x68]).is_ok());
     assert!(check(&[0x00, 0x14, 0x0a, 0x01, 0x00, 0x02, 0x68]).is_err());
-    let wrapping_step = [[0x00, 0x14].as_slice(), &[0x80; 9], &[0x01, 0x02, 0x00, 0x02, 0x68]].concat();
+    let wrapping_step =
+        [[0x00, 0x14].as_slice(), &[0x80; 9], &[0x01, 0x02, 0x00, 0x02, 0x68]].concat();
     assert!(check(&wrapping_step).is_err());
 }
 
@@ -160,7 +191,8 @@ fn a_check_finds_a_string_that_ends_within_an_escape() {
     // FSST with no symbols, and one string of two codes.
     let header = [0x00u8, 0x01, 0x00, 0x00, 0x02, 0x01, 0x00, 0x01, 0x02, 0x02];
     for (codes, is_sound) in [([255, 255], true), ([255, 7], true), ([7, 255], false)] {
-        let chunk = Chunk::open([&header[..], &codes].concat().into(), 1, &DataType::Binary, None).unwrap();
+        let chunk =
+            Chunk::open([&header[..], &codes].concat().into(), 1, &DataType::Binary, None).unwrap();
         assert_eq!(chunk.check(1).is_ok(), is_sound, "{codes:?}");
     }
 }

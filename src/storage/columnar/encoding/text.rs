@@ -54,11 +54,17 @@ impl Strings {
         }
         let fsst = (total >= MIN_BYTES_FOR_FSST).then(|| with_fsst(&strings));
         let lz4 = (total > MIN_MEAN_BYTES_FOR_LZ4 * strings.len()).then(|| {
-            one_by_one(LZ4, &strings, |bytes, string| bytes.extend(lz4_flex::block::compress_prepend_size(string)))
+            one_by_one(LZ4, &strings, |bytes, string| {
+                bytes.extend(lz4_flex::block::compress_prepend_size(string))
+            })
         });
         let size = |candidate: &Candidate| candidate.header.len() + candidate.bytes.len();
         // Plain bytes are read without a copy, so compression must save an eighth.
-        let best = fsst.into_iter().chain(lz4).min_by_key(size).filter(|best| size(best) < total - total / 8);
+        let best = fsst
+            .into_iter()
+            .chain(lz4)
+            .min_by_key(size)
+            .filter(|best| size(best) < total - total / 8);
         let best = best.unwrap_or_else(|| one_by_one(PLAIN, &strings, Vec::extend_from_slice));
         out.extend(best.header);
         Integers::write(out, bytemuck::cast_slice(&best.offsets));
@@ -83,8 +89,15 @@ impl Strings {
     pub fn check(&self, rows: usize) -> Result<()> {
         let Compression::Fsst(_) = self.compression else { return Ok(()) };
         let (starts, ends) = ranges(&self.offsets, Rows::span(0, rows), self.bytes.len())?;
-        let mut stored = starts.iter().zip(&ends).map(|(&start, &end)| &self.bytes[start as usize..end as usize]);
-        if stored.any(ends_within_escape) { Err(malformed("a string ends within an escape")) } else { Ok(()) }
+        let mut stored = starts
+            .iter()
+            .zip(&ends)
+            .map(|(&start, &end)| &self.bytes[start as usize..end as usize]);
+        if stored.any(ends_within_escape) {
+            Err(malformed("a string ends within an escape"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn encoding(&self) -> &'static str {
@@ -101,9 +114,11 @@ impl Strings {
         match &self.compression {
             Compression::None => Ok(texts_of(self.bytes.clone(), stored)),
             Compression::Fsst(symbols) => match (rows, starts.first(), ends.last()) {
-                (Rows::Span { .. }, Some(&first), Some(&last)) => {
-                    expand_fsst(symbols, &self.bytes[first as usize..last as usize], ends.iter().map(|end| end - first))
-                }
+                (Rows::Span { .. }, Some(&first), Some(&last)) => expand_fsst(
+                    symbols,
+                    &self.bytes[first as usize..last as usize],
+                    ends.iter().map(|end| end - first),
+                ),
                 _ => {
                     let (codes, ends) = gather_ranges(&self.bytes, &starts, &ends);
                     expand_fsst(symbols, &codes, ends.into_iter())
@@ -130,8 +145,11 @@ fn one_by_one(tag: u8, strings: &[&[u8]], store: impl Fn(&mut Vec<u8>, &[u8])) -
 
 fn with_fsst(strings: &Vec<&[u8]>) -> Candidate {
     let compressor = Compressor::train(strings);
-    let mut candidate =
-        Candidate { header: vec![FSST, compressor.n_symbols() as u8], offsets: vec![0], bytes: Vec::new() };
+    let mut candidate = Candidate {
+        header: vec![FSST, compressor.n_symbols() as u8],
+        offsets: vec![0],
+        bytes: Vec::new(),
+    };
     for (symbol, &len) in compressor.symbol_table().iter().zip(compressor.symbol_lengths()) {
         candidate.header.push(len);
         candidate.header.extend_from_slice(&symbol.to_u64().to_le_bytes()[..len.into()]);
@@ -145,9 +163,13 @@ pub fn ranges(offsets: &Integers, rows: Rows, limit: usize) -> Result<(Vec<u32>,
     let starts = offsets.unsigned(rows);
     let ends = match rows {
         Rows::Span { start, len } => offsets.unsigned(Rows::Span { start: start + 1, len }),
-        Rows::List(rows) => offsets.unsigned(Rows::List(&rows.iter().map(|row| row + 1).collect::<Vec<_>>())),
+        Rows::List(rows) => {
+            offsets.unsigned(Rows::List(&rows.iter().map(|row| row + 1).collect::<Vec<_>>()))
+        }
     };
-    let ascend = |lower: &[u32], upper: &[u32]| simd!(lower.iter().zip(upper).fold(true, |all, (a, b)| all & (a <= b)));
+    let ascend = |lower: &[u32], upper: &[u32]| {
+        simd!(lower.iter().zip(upper).fold(true, |all, (a, b)| all & (a <= b)))
+    };
     let in_order = ascend(&starts, &ends) && ascend(&ends, starts.get(1..).unwrap_or(&[]));
     if !in_order || ends.last().is_some_and(|&end| end as usize > limit) {
         return Err(malformed("its offsets are out of order"));
@@ -157,7 +179,8 @@ pub fn ranges(offsets: &Integers, rows: Rows, limit: usize) -> Result<(Vec<u32>,
 
 fn texts_of(buffer: Buffer, ranges: impl Iterator<Item = std::ops::Range<usize>>) -> Texts {
     let bytes = &buffer[..];
-    let views: Vec<u128> = ranges.map(|range| View::of(bytes, 0, range.start, range.end - range.start).0).collect();
+    let views: Vec<u128> =
+        ranges.map(|range| View::of(bytes, 0, range.start, range.end - range.start).0).collect();
     Texts::from_raw(views.into(), [buffer].into())
 }
 
@@ -165,12 +188,15 @@ fn texts_of(buffer: Buffer, ranges: impl Iterator<Item = std::ops::Range<usize>>
 fn gather_ranges(bytes: &[u8], starts: &[u32], ends: &[u32]) -> (Vec<u8>, Vec<u32>) {
     const STRIDE: usize = 32;
     let total: usize = starts.iter().zip(ends).map(|(start, end)| (end - start) as usize).sum();
-    let (mut copies, mut copy_ends, mut filled) = (vec![0; total + STRIDE], Vec::with_capacity(ends.len()), 0);
+    let (mut copies, mut copy_ends, mut filled) =
+        (vec![0; total + STRIDE], Vec::with_capacity(ends.len()), 0);
     for (index, (&start, &end)) in starts.iter().zip(ends).enumerate() {
         prefetch(bytes, starts.get(index + 8).map_or(0, |&ahead| ahead as usize));
         let (start, len) = (start as usize, (end - start) as usize);
         match bytes.get(start..start + STRIDE) {
-            Some(stride) if len <= STRIDE => copies[filled..filled + STRIDE].copy_from_slice(stride),
+            Some(stride) if len <= STRIDE => {
+                copies[filled..filled + STRIDE].copy_from_slice(stride)
+            }
             _ => copies[filled..filled + len].copy_from_slice(&bytes[start..start + len]),
         }
         filled += len;

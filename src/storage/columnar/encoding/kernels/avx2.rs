@@ -18,7 +18,9 @@ pub fn is_available() -> bool {
 pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
     let mut lanes = Vec::with_capacity(rows.len());
     let mask = splat((1 << width) - 1);
-    let extract = |words, bits| _mm256_and_si256(_mm256_srlv_epi32(words, _mm256_and_si256(bits, splat(7))), mask);
+    let extract = |words, bits| {
+        _mm256_and_si256(_mm256_srlv_epi32(words, _mm256_and_si256(bits, splat(7))), mask)
+    };
     let mut emit = |values: __m256i| lanes.extend_from_slice(&cast::<_, [u32; LANES]>(values));
     match rows {
         Rows::Span { start, len } => {
@@ -26,7 +28,8 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
             let first_bit = start as usize * width;
             let bits: [usize; LANES] = std::array::from_fn(|lane| first_bit % 8 + lane * width);
             let second_half = bits[LANES / 2] / 8;
-            let byte_in_half = |lane: usize| bits[lane] / 8 - if lane < LANES / 2 { 0 } else { second_half };
+            let byte_in_half =
+                |lane: usize| bits[lane] / 8 - if lane < LANES / 2 { 0 } else { second_half };
             let pattern: [u32; LANES] =
                 std::array::from_fn(|lane| byte_in_half(lane) as u32 * 0x0101_0101 + 0x0302_0100);
             let (pattern, bits) = (cast(pattern), cast(bits.map(|bit| bit as u32)));
@@ -34,7 +37,8 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
                 let offset = first_bit / 8 + index * width;
                 prefetch(bytes, offset + PREFETCH_BYTES);
                 let Some(window) = bytes.get(offset..offset + second_half + 16) else { break };
-                let (low, high) = (pod_read_unaligned(&window[..16]), pod_read_unaligned(&window[second_half..]));
+                let (low, high) =
+                    (pod_read_unaligned(&window[..16]), pod_read_unaligned(&window[second_half..]));
                 emit(extract(_mm256_shuffle_epi8(_mm256_set_m128i(high, low), pattern), bits));
             }
         }
@@ -47,7 +51,10 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
                 let bits = _mm256_mullo_epi32(cast(*rows), splat(width as u32));
                 let offsets = _mm256_min_epu32(_mm256_srli_epi32::<3>(bits), splat(last as u32));
                 // SAFETY: each load is of four bytes that start at or before `last`.
-                emit(extract(unsafe { _mm256_i32gather_epi32::<1>(bytes.as_ptr().cast(), offsets) }, bits));
+                emit(extract(
+                    unsafe { _mm256_i32gather_epi32::<1>(bytes.as_ptr().cast(), offsets) },
+                    bits,
+                ));
             }
         }
     }
@@ -65,7 +72,8 @@ pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
         LaneTest::Bitmap { words: [], .. } => (Vec::new(), 0),
         LaneTest::Bitmap { offset, words } => compress(lanes, rows, |lanes| {
             let bits = _mm256_add_epi32(lanes, splat(offset));
-            let numbers = _mm256_min_epu32(_mm256_srli_epi32::<5>(bits), splat(words.len() as u32 - 1));
+            let numbers =
+                _mm256_min_epu32(_mm256_srli_epi32::<5>(bits), splat(words.len() as u32 - 1));
             // SAFETY: no word number is above the last word's, or above 2^27.
             let found = unsafe { _mm256_i32gather_epi32::<4>(words.as_ptr().cast(), numbers) };
             _mm256_sllv_epi32(found, _mm256_andnot_si256(bits, splat(31)))
@@ -84,12 +92,15 @@ fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m256i) -> __m256i) -> (Ve
         let passed = _mm256_movemask_ps(_mm256_castsi256_ps(test(cast(*lanes)))) as u8;
         let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(SET_BITS[usize::from(passed)]));
         // SAFETY: `count` is at most the number of lanes before these eight, and there is room for all lanes.
-        unsafe { _mm256_storeu_si256(slots.add(count).cast(), _mm256_permutevar8x32_epi32(rows, order)) };
+        unsafe {
+            _mm256_storeu_si256(slots.add(count).cast(), _mm256_permutevar8x32_epi32(rows, order))
+        };
         count += passed.count_ones() as usize;
     };
     match rows {
         Rows::Span { start, .. } => {
-            let mut rows = _mm256_add_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), splat(start));
+            let mut rows =
+                _mm256_add_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), splat(start));
             for lanes in vectors {
                 keep(lanes, rows);
                 rows = _mm256_add_epi32(rows, splat(LANES as u32));

@@ -20,7 +20,9 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
     let mut lanes = Vec::<u32>::with_capacity(rows.len());
     let slots = lanes.spare_capacity_mut()[..rows.len()].as_chunks_mut::<LANES>().0;
     let (widths, mask) = (splat(width as u32), splat((1 << width) - 1));
-    let extract = |words, bits| _mm512_and_si512(_mm512_srlv_epi32(words, _mm512_and_si512(bits, splat(7))), mask);
+    let extract = |words, bits| {
+        _mm512_and_si512(_mm512_srlv_epi32(words, _mm512_and_si512(bits, splat(7))), mask)
+    };
     let mut done = 0;
     let mut emit = |slot: &mut [MaybeUninit<u32>; LANES], values| {
         // SAFETY: the slot is sixteen lanes of spare capacity.
@@ -31,7 +33,10 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
         Rows::Span { start, .. } => {
             // Sixteen values fill whole bytes, so every vector has the same pattern.
             let first_bit = start as usize * width;
-            let bits = _mm512_add_epi32(_mm512_mullo_epi32(counting(), widths), splat(first_bit as u32 % 8));
+            let bits = _mm512_add_epi32(
+                _mm512_mullo_epi32(counting(), widths),
+                splat(first_bit as u32 % 8),
+            );
             let pattern = byte_pattern(bits);
             for (index, slot) in slots.iter_mut().enumerate() {
                 let offset = first_bit / 8 + index * 2 * width;
@@ -42,8 +47,12 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
         }
         Rows::List(rows) => {
             for (slot, rows) in slots.iter_mut().zip(rows.as_chunks::<LANES>().0) {
-                let (first, last) = (rows[0] as usize * width / 8, rows[LANES - 1] as usize * width / 8);
-                let bits = _mm512_sub_epi32(_mm512_mullo_epi32(vector(*rows), widths), splat(8 * first as u32));
+                let (first, last) =
+                    (rows[0] as usize * width / 8, rows[LANES - 1] as usize * width / 8);
+                let bits = _mm512_sub_epi32(
+                    _mm512_mullo_epi32(vector(*rows), widths),
+                    splat(8 * first as u32),
+                );
                 let words = match (window(bytes, first), window(bytes, first + 64)) {
                     (Some(low), Some(high)) if last + 4 <= first + 128 => {
                         prefetch(bytes, first + PREFETCH_BYTES);
@@ -51,9 +60,14 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
                         _mm512_permutex2var_epi8(low, byte_pattern(bits), high)
                     }
                     _ if first <= last && last + 4 <= bytes.len() => {
-                        let offsets = _mm512_min_epu32(_mm512_srli_epi32::<3>(bits), splat((last - first) as u32));
+                        let offsets = _mm512_min_epu32(
+                            _mm512_srli_epi32::<3>(bits),
+                            splat((last - first) as u32),
+                        );
                         // SAFETY: each load is of four bytes that start between `first` and `last`.
-                        unsafe { _mm512_i32gather_epi32::<1>(offsets, bytes[first..].as_ptr().cast()) }
+                        unsafe {
+                            _mm512_i32gather_epi32::<1>(offsets, bytes[first..].as_ptr().cast())
+                        }
                     }
                     _ => break,
                 };
@@ -70,12 +84,13 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
 pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
     let has_bit = |words, bits| _mm512_test_epi32_mask(_mm512_rorv_epi32(words, bits), splat(1));
-    let word_numbers =
-        |bits, words: &[u32]| _mm512_min_epu32(_mm512_srli_epi32::<5>(bits), splat(words.len() as u32 - 1));
+    let word_numbers = |bits, words: &[u32]| {
+        _mm512_min_epu32(_mm512_srli_epi32::<5>(bits), splat(words.len() as u32 - 1))
+    };
     match test {
-        LaneTest::Range { least, span } => {
-            compress(lanes, rows, |lanes| _mm512_cmple_epu32_mask(_mm512_sub_epi32(lanes, splat(least)), splat(span)))
-        }
+        LaneTest::Range { least, span } => compress(lanes, rows, |lanes| {
+            _mm512_cmple_epu32_mask(_mm512_sub_epi32(lanes, splat(least)), splat(span))
+        }),
         LaneTest::Bitmap { words: [], .. } => (Vec::new(), 0),
         LaneTest::Bitmap { offset, words } if words.len() <= LANES => {
             let mut table = [0; LANES];
@@ -111,7 +126,9 @@ fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m512i) -> u16) -> (Vec<u3
     let mut keep = |lanes: &[u32; LANES], rows| {
         let passed = test(vector(*lanes));
         // SAFETY: `count` is at most the number of lanes before these sixteen, and there is room for all lanes.
-        unsafe { _mm512_storeu_si512(slots.add(count).cast(), _mm512_maskz_compress_epi32(passed, rows)) };
+        unsafe {
+            _mm512_storeu_si512(slots.add(count).cast(), _mm512_maskz_compress_epi32(passed, rows))
+        };
         count += passed.count_ones() as usize;
     };
     match rows {
@@ -149,7 +166,10 @@ fn vector(lanes: [u32; LANES]) -> __m512i {
 #[target_feature(enable = "avx512f,avx512bw")]
 fn byte_pattern(bits: __m512i) -> __m512i {
     let lowest_byte = _mm512_set4_epi32(0x0c0c_0c0c, 0x0808_0808, 0x0404_0404, 0);
-    _mm512_add_epi32(_mm512_shuffle_epi8(_mm512_srli_epi32::<3>(bits), lowest_byte), splat(0x0302_0100))
+    _mm512_add_epi32(
+        _mm512_shuffle_epi8(_mm512_srli_epi32::<3>(bits), lowest_byte),
+        splat(0x0302_0100),
+    )
 }
 
 #[inline]

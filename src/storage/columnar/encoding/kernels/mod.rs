@@ -46,7 +46,11 @@ impl Kernels {
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
         if avx2::is_available() {
-            return Self(if avx512::is_available() { Instructions::Avx512 } else { Instructions::Avx2 });
+            return Self(if avx512::is_available() {
+                Instructions::Avx512
+            } else {
+                Instructions::Avx2
+            });
         }
         Self(Instructions::Portable)
     }
@@ -96,7 +100,9 @@ impl Kernels {
                 rows.keep_into(&mut kept, lanes.map(|lane| lane.wrapping_sub(least) <= span));
             }
             LaneTest::Bitmap { offset, words } => {
-                let is_set = |bit: u32| words[(bit as usize / 32).min(words.len() - 1)] >> (bit % 32) & 1 == 1;
+                let is_set = |bit: u32| {
+                    words[(bit as usize / 32).min(words.len() - 1)] >> (bit % 32) & 1 == 1
+                };
                 rows.keep_into(&mut kept, lanes.map(|lane| is_set(lane.wrapping_add(offset))));
             }
         }
@@ -106,7 +112,13 @@ impl Kernels {
 
 /// Appends what `convert` makes of each row's value. The width is 1 to 56, or 64.
 #[inline(always)]
-pub fn unpack_into<T>(out: &mut Vec<T>, bytes: &[u8], width: usize, rows: Rows, convert: impl Fn(u64) -> T) {
+pub fn unpack_into<T>(
+    out: &mut Vec<T>,
+    bytes: &[u8],
+    width: usize,
+    rows: Rows,
+    convert: impl Fn(u64) -> T,
+) {
     let mask = u64::MAX >> (64 - width);
     let value = |row: u32| {
         let bit = row as usize * width;
