@@ -88,7 +88,8 @@ fn faults(tree: &Tree, layers: &[String]) -> Vec<String> {
             let shared = path.iter().zip(&home).take_while(|(a, b)| a == b).count();
             if shared == 0 {
                 faults.extend(
-                    layer_fault(&path[0], &home, layers).map(|fault| format!("{example}, {fault}")),
+                    layer_fault(&path[0], import, &home, layers)
+                        .map(|fault| format!("{example}, {fault}")),
                 );
             } else if home != *path {
                 let entry = |module: &ItemPath| module.get(shared).cloned().unwrap_or("mod".into());
@@ -110,15 +111,19 @@ fn faults(tree: &Tree, layers: &[String]) -> Vec<String> {
     faults
 }
 
-/// What is wrong with an import, by the top folder `from`, of something in the module `home`.
-fn layer_fault(from: &str, home: &[String], layers: &[String]) -> Option<&'static str> {
-    let to = home.first()?.as_str();
+/// What is wrong with an import by the top folder `from`, of something defined in the module `home`.
+fn layer_fault(
+    from: &str,
+    import: &[String],
+    home: &[String],
+    layers: &[String],
+) -> Option<&'static str> {
     let depth = |folder: &str| layers.iter().position(|layer| layer == folder);
-    if depth(to) < depth(from) {
+    if depth(home.first()?) < depth(from) {
         return Some("from a higher layer");
     }
-    // The public error type is defined in `base`.
-    let is_public = to == "api" || home == ["base", "error"];
+    // What is public is named at the root of the crate, wherever it is defined.
+    let is_public = import[0] == "api" || depth(&import[0]).is_none();
     (FRONT_ENDS.contains(&from) && !is_public).then_some("which is not the public API")
 }
 
@@ -164,12 +169,16 @@ struct Module {
     defines: BTreeSet<String>,
     /// What each name that a `use` brings in stands for.
     aliases: BTreeMap<String, ItemPath>,
+    /// Those of them that come from a `pub use`.
+    reexported_names: BTreeSet<String>,
     /// The modules of `pub use module::*`.
     reexported: Vec<ItemPath>,
     /// The modules of any other `use module::*`.
     globs: Vec<ItemPath>,
     /// All that its own code names within the crate.
     imports: BTreeSet<ItemPath>,
+    /// While it is read: how many `mod name { ... }` blocks are open.
+    inline_depth: usize,
 }
 
 impl Tree {
@@ -206,15 +215,20 @@ impl Tree {
         let (home, rest) = path.split_at(length);
         let Some(name) = rest.first() else { return (home.to_vec(), None) };
         let module = &self.0[home];
+        if module.defines.contains(name) {
+            return (home.to_vec(), Some(name.clone()));
+        }
         if let Some(target) = module.aliases.get(name) {
             return self.definition(&[target, &rest[1..]].concat());
         }
-        let mut found =
-            module.reexported.iter().map(|source| self.definition(&[source, rest].concat()));
-        let is_defined = |(home, name): &(ItemPath, Option<String>)| {
-            name.as_ref().is_none_or(|name| self.0[home].defines.contains(name))
+        let exports = |source: &&ItemPath| {
+            let source = &self.0[*source];
+            source.defines.contains(name) || source.reexported_names.contains(name)
         };
-        found.find(is_defined).unwrap_or((home.to_vec(), Some(name.clone())))
+        match module.reexported.iter().find(exports) {
+            Some(source) => self.definition(&[source, rest].concat()),
+            None => (home.to_vec(), Some(name.clone())),
+        }
     }
 }
 
@@ -230,11 +244,13 @@ fn file_of(parent: &Path, child: &str) -> PathBuf {
     if plain.exists() { plain } else { folder.join(child).join("mod.rs") }
 }
 
+/// Whether an item is under `cfg(test)`, or `cfg(all(test, ...))`.
 fn is_test(attributes: &[syn::Attribute]) -> bool {
-    let is_test = |attribute: &syn::Attribute| {
-        attribute.parse_args::<syn::Ident>().is_ok_and(|word| word == "test")
-    };
-    attributes.iter().any(|attribute| attribute.path().is_ident("cfg") && is_test(attribute))
+    attributes.iter().any(|attribute| {
+        let syn::Meta::List(list) = &attribute.meta else { return false };
+        let condition = list.tokens.to_string().replace(' ', "");
+        list.path.is_ident("cfg") && (condition == "test" || condition.starts_with("all(test,"))
+    })
 }
 
 impl Module {
@@ -245,9 +261,14 @@ impl Module {
         match first.as_str() {
             "crate" | "skep" => Some(rest.to_vec()),
             "self" if !rest.is_empty() => Some([&self.path, rest].concat()),
-            "super" => {
-                Some([&self.path[..self.path.len().saturating_sub(ups)], &written[ups..]].concat())
-            }
+            "super" if ups <= self.inline_depth => None,
+            "super" => Some(
+                [
+                    &self.path[..self.path.len().saturating_sub(ups - self.inline_depth)],
+                    &written[ups..],
+                ]
+                .concat(),
+            ),
             _ if self.children.contains(first) && !rest.is_empty() => {
                 Some([&self.path, written].concat())
             }
@@ -291,7 +312,9 @@ impl Module {
         // A module's name is only a way to its items, each of which counts where it is used.
         let name = alias.unwrap_or_else(|| written[written.len() - 1].clone());
         let may_be_module = name.starts_with(char::is_lowercase);
-        if !is_reexport && !may_be_module {
+        if is_reexport {
+            self.reexported_names.insert(name.clone());
+        } else if !may_be_module {
             self.imports.insert(target.clone());
         }
         self.aliases.insert(name, target);
@@ -316,7 +339,10 @@ impl Visit<'_> for Module {
         };
         if !is_test(attributes) {
             self.defines.extend(name.map(syn::Ident::to_string));
+            let nesting = usize::from(matches!(item, Item::Mod(_)));
+            self.inline_depth += nesting;
             visit::visit_item(self, item);
+            self.inline_depth -= nesting;
         }
     }
 

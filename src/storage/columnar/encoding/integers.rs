@@ -301,32 +301,31 @@ impl Integers {
 
     pub fn values(&self, rows: Rows) -> Vec<i64> {
         let (base, step) = (self.base, self.step);
-        let codes =
-            match &self.codes {
-                Codes::Runs { ends, codes } => {
-                    return expand_runs(ends, rows, |run| self.value_of(codes[run]));
-                }
-                _ if self.fits_lanes() => {
-                    let (lanes, mut values) = (self.lanes(rows), Vec::new());
-                    let codes = lanes.iter().map(|&lane| u64::from(lane));
-                    match u32::try_from(step) {
-                        Ok(1) => simd!(
-                            values.extend(codes.map(move |code| base.wrapping_add(code as i64)))
-                        ),
-                        Ok(step) => {
-                            simd!(values.extend(codes.map(move |code| {
-                                base.wrapping_add((code * u64::from(step)) as i64)
-                            })))
-                        }
-                        Err(_) => values.extend(codes.map(|code| self.value_of(code))),
+        let codes = match &self.codes {
+            Codes::Runs { ends, codes } => {
+                return expand_runs(ends, rows, |run| self.value_of(codes[run]));
+            }
+            _ if self.fits_lanes() => {
+                let (lanes, mut values) = (self.lanes(rows), Vec::new());
+                let codes = lanes.iter().map(|&lane| u64::from(lane));
+                match u32::try_from(step) {
+                    Ok(1) => {
+                        simd!(values.extend(codes.map(move |code| base.wrapping_add(code as i64))))
                     }
-                    return values;
+                    Ok(step) => {
+                        simd!(values.extend(codes.map(move |code| {
+                            base.wrapping_add((code * u64::from(step)) as i64)
+                        })))
+                    }
+                    Err(_) => values.extend(codes.map(|code| self.value_of(code))),
                 }
-                Codes::Packed(packed) => packed.values(rows),
-                Codes::Sloped { slope, bases, residuals } => {
-                    sloped_codes(*slope, bases, residuals, rows)
-                }
-            };
+                return values;
+            }
+            Codes::Packed(packed) => packed.values(rows),
+            Codes::Sloped { slope, bases, residuals } => {
+                sloped_codes(*slope, bases, residuals, rows)
+            }
+        };
         simd!(
             codes
                 .into_iter()
