@@ -5,31 +5,28 @@
 //!
 //! Invariant: a tree is no deeper than [`limits::DEPTH`], so whoever walks or drops one may recurse.
 
-mod expression;
+mod escapes;
 mod file_format;
 mod keywords;
 pub mod limits;
+mod name;
 mod operator;
 mod parser;
+mod position;
 mod query;
 mod scanner;
 mod script;
 mod statement;
-mod table_name;
 mod tokens;
 
-pub use expression::*;
+pub use escapes::Escaped;
 pub use file_format::{FileFormat, FileOptions};
 pub use keywords::{keywords, quote_name, quote_string};
+pub use name::{Name, ObjectName, TableName};
 pub use operator::{Arithmetic, Comparison};
 pub use parser::{parse, parse_expression, parse_query, parse_table_name, parse_type};
+pub use position::START;
 pub use query::*;
 pub use scanner::{Lexeme, lexemes};
 pub use script::{Piece, Splitter, split, substitute};
 pub use statement::*;
-pub use table_name::TableName;
-
-use crate::base::error::Position;
-
-/// Where a text that stands alone begins.
-pub const START: Position = Position { line: 1, column: 1 };

@@ -4,8 +4,9 @@
 
 use std::borrow::Cow;
 
+use super::limits;
+use super::position::{START, advance};
 use super::scanner::{Within, is_word_part};
-use super::{START, limits};
 use crate::base::error::{Position, Result, error};
 
 /// One statement of a script, from its first token up to its semicolon, which is left out.
@@ -13,14 +14,6 @@ use crate::base::error::{Position, Result, error};
 pub struct Piece {
     pub text: String,
     pub origin: Position,
-}
-
-/// The position that follows `text`, which begins at `position`.
-pub(super) fn advance(position: Position, text: &str) -> Position {
-    text.chars().fold(position, |Position { line, column }, c| match c {
-        '\n' => Position { line: line + 1, column: 1 },
-        _ => Position { line, column: column + 1 },
-    })
 }
 
 /// Cuts a script into statements as its lines arrive.

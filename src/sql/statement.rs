@@ -1,9 +1,8 @@
 //! The syntax tree of statements.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use super::{Cte, Expression, FileFormat, FileOptions, Query, Relation, TableName};
+use super::{Cte, Expression, FileFormat, FileOptions, Name, ObjectName, Query, Relation};
 use crate::base::error::Position;
 use crate::types::DataType;
 
@@ -12,39 +11,6 @@ pub struct Parsed {
     pub statement: Statement,
     /// One per parameter, in the order that values are supplied. Only a `:name` has a name.
     pub parameters: Vec<Option<String>>,
-}
-
-/// An identifier, in lower case.
-#[derive(Clone, Debug)]
-pub struct Name {
-    pub text: String,
-    pub position: Position,
-}
-
-/// `[database.]name`
-#[derive(Clone, Debug)]
-pub struct ObjectName {
-    pub database: Option<String>,
-    pub name: String,
-    pub position: Position,
-}
-
-impl ObjectName {
-    pub fn qualified(&self, current_database: &str) -> TableName {
-        TableName {
-            database: self.database.as_deref().unwrap_or(current_database).into(),
-            name: self.name.clone(),
-        }
-    }
-}
-
-impl fmt::Display for ObjectName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(database) = &self.database {
-            write!(f, "{database}.")?;
-        }
-        f.write_str(&self.name)
-    }
 }
 
 /// What a DROP or an ALTER says that its object is.

@@ -248,6 +248,26 @@ impl ColumnBuilder {
     }
 }
 
+/// Columns made from scalars.
+impl Column {
+    pub fn constant(value: &Scalar, data_type: &DataType, rows: usize) -> Self {
+        Self::from_scalars(data_type, [value]).repeat(0, rows)
+    }
+
+    pub fn all_null(data_type: &DataType, rows: usize) -> Self {
+        Self::constant(&Scalar::Null, data_type, rows)
+    }
+
+    pub fn from_scalars<'a>(
+        data_type: &DataType,
+        values: impl IntoIterator<Item = &'a Scalar>,
+    ) -> Self {
+        let mut builder = ColumnBuilder::new(data_type);
+        values.into_iter().for_each(|value| builder.push(value));
+        builder.finish()
+    }
+}
+
 pub(super) fn append_nulls(builder: &mut NullBufferBuilder, column: &Column) {
     match column.nulls() {
         Some(nulls) => builder.append_buffer(nulls),

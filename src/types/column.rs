@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
-use super::{ColumnBuilder, DataType, Scalar, Texts};
+use super::{Scalar, Texts, gather_bits};
 
 #[derive(Clone, Debug)]
 pub struct Column {
@@ -62,23 +62,6 @@ impl Column {
         column
     }
 
-    pub fn constant(value: &Scalar, data_type: &DataType, rows: usize) -> Self {
-        Self::from_scalars(data_type, [value]).repeat(0, rows)
-    }
-
-    pub fn all_null(data_type: &DataType, rows: usize) -> Self {
-        Self::constant(&Scalar::Null, data_type, rows)
-    }
-
-    pub fn from_scalars<'a>(
-        data_type: &DataType,
-        values: impl IntoIterator<Item = &'a Scalar>,
-    ) -> Self {
-        let mut builder = ColumnBuilder::new(data_type);
-        values.into_iter().for_each(|value| builder.push(value));
-        builder.finish()
-    }
-
     /// The `Int` form if every value fits it, otherwise `Wide`.
     pub fn from_wides(values: Vec<i128>) -> Self {
         if values.iter().all(|&value| i128::from(value as i64) == value) {
@@ -92,8 +75,7 @@ impl Column {
         if !values.is_flat() {
             return values.gather(&codes);
         }
-        let nulls =
-            values.nulls().map(|nulls| NullBuffer::new(super::gather_bits(nulls.inner(), &codes)));
+        let nulls = values.nulls().map(|nulls| NullBuffer::new(gather_bits(nulls.inner(), &codes)));
         let values =
             if nulls.is_some() { Arc::new(values.with_nulls(None)) } else { values.clone() };
         Self::new(Data::Dictionary { codes, values }, nulls)
@@ -218,6 +200,31 @@ impl Column {
         Self::new(data, self.nulls().map(|nulls| nulls.slice(offset, len)))
     }
 
+    /// The given rows, in the given order. The form is kept, and strings stay where they are.
+    pub fn gather(&self, rows: &[u32]) -> Self {
+        let data = match self.data() {
+            Data::Bool(values) => Data::Bool(gather_bits(values, rows)),
+            Data::Int(values) => Data::Int(gather_values(values, rows)),
+            Data::Wide(values) => Data::Wide(gather_values(values, rows)),
+            Data::Float(values) => Data::Float(gather_values(values, rows)),
+            Data::Text(values) => Data::Text(Texts::from_raw(
+                gather_values(values.raw_views(), rows),
+                values.buffers().clone(),
+            )),
+            Data::List(lists) => Data::List(gather_lists(lists, rows)),
+            Data::Struct(fields) => {
+                Data::Struct(fields.iter().map(|field| field.gather(rows)).collect())
+            }
+            Data::Constant { value, .. } => {
+                Data::Constant { value: value.clone(), rows: rows.len() }
+            }
+            Data::Dictionary { codes, values } => {
+                Data::Dictionary { codes: gather_values(codes, rows), values: values.clone() }
+            }
+        };
+        Self::new(data, self.nulls().map(|nulls| NullBuffer::new(gather_bits(nulls.inner(), rows))))
+    }
+
     /// The bytes that a flat copy would take.
     pub fn flat_bytes(&self) -> usize {
         let rows = self.len();
@@ -252,7 +259,7 @@ impl Column {
         self.nulls().map_or_else(|| self.bools(), |nulls| &self.bools() & nulls.inner())
     }
 
-    /// For types that are [always `Int`](DataType::is_always_int).
+    /// For types that are [always `Int`](super::DataType::is_always_int).
     pub fn ints(&self) -> ScalarBuffer<i64> {
         match self.flatten().data {
             Data::Int(values) => values,
@@ -297,6 +304,21 @@ impl Column {
             other => wrong_form("Struct", &other),
         }
     }
+}
+
+fn gather_values<T: arrow_buffer::ArrowNativeType>(values: &[T], rows: &[u32]) -> ScalarBuffer<T> {
+    rows.iter().map(|&row| values[row as usize]).collect::<Vec<T>>().into()
+}
+
+fn gather_lists(lists: &Lists, rows: &[u32]) -> Lists {
+    let mut items = Vec::new();
+    let mut offsets = Vec::with_capacity(rows.len() + 1);
+    offsets.push(0);
+    for &row in rows {
+        items.extend(lists.offsets[row as usize]..lists.offsets[row as usize + 1]);
+        offsets.push(items.len() as u32);
+    }
+    Lists { offsets: offsets.into(), items: lists.items.gather(&items).into() }
 }
 
 #[cold]

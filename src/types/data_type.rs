@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::parse::{DATE_RANGE, TIMESTAMP_RANGE};
+use super::calendar::{DATE_RANGE, TIMESTAMP_RANGE};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum DataType {

@@ -18,9 +18,11 @@
 #[cfg(test)]
 pub mod arbitrary;
 mod batch;
+mod bits;
 mod bounds;
 pub mod bucket;
 mod builder;
+mod calendar;
 mod column;
 mod compact;
 mod concat;
@@ -28,7 +30,6 @@ mod data_type;
 mod equality;
 pub mod filter;
 pub mod format;
-mod gather;
 pub mod hash;
 pub mod json;
 mod maps;
@@ -39,11 +40,11 @@ pub mod sort_key;
 mod text;
 
 pub use batch::{BATCH_ROWS, Batch};
+pub use bits::{gather_bits, set_positions};
 pub use bounds::int_bounds;
 pub use builder::ColumnBuilder;
 pub use column::{Column, Data, Lists};
 pub use data_type::{DataType, SortOrder, StructField};
 pub use equality::equal_rows;
-pub use gather::{gather_bits, set_positions};
 pub use scalar::{Scalar, compare_floats, float_order};
 pub use text::{Texts, TextsBuilder, View};

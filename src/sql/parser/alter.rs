@@ -1,10 +1,10 @@
 //! ALTER DATABASE, TABLE and VIEW.
 
-use super::Parser;
+use super::cursor::Parser;
 use crate::base::error::{Result, error};
-use crate::sql::expression::Expression;
-use crate::sql::statement::{
-    AlterAction, ColumnDefinition, ColumnPlace, CreateView, ObjectKind, PartitionSpec, Statement,
+use crate::sql::{
+    AlterAction, ColumnDefinition, ColumnPlace, CreateView, Expression, ObjectKind, PartitionSpec,
+    Statement,
 };
 
 impl Parser<'_> {

@@ -1,12 +1,11 @@
 //! Function calls, those with a syntax of their own among them, and windows.
 
-use super::Parser;
+use super::cursor::Parser;
 use super::expression::{Level, function};
 use crate::base::error::{Result, error};
-use crate::sql::expression::{
-    Call, Cast, Expression, Form, FrameUnit, OrderKey, WindowBound, WindowFrame, WindowSpec,
+use crate::sql::{
+    Call, Cast, Expression, Form, FrameUnit, Name, OrderKey, WindowBound, WindowFrame, WindowSpec,
 };
-use crate::sql::statement::Name;
 use crate::types::{DataType, Scalar};
 
 impl Parser<'_> {

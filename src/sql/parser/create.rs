@@ -1,15 +1,15 @@
 //! CREATE DATABASE, TABLE and VIEW, with the clauses that ALTER shares.
 
+use super::call;
+use super::cursor::Parser;
 use super::expression::Level;
-use super::{Parser, call};
 use crate::base::error::{Result, error};
-use crate::sql::file_format::FileFormat;
 use crate::sql::limits;
-use crate::sql::statement::{
-    Clustering, ColumnDefinition, CreateTable, CreateView, Name, ObjectName, Properties, SkewedBy,
-    Statement,
-};
 use crate::sql::tokens::Kind;
+use crate::sql::{
+    Clustering, ColumnDefinition, CreateTable, CreateView, FileFormat, Name, ObjectName,
+    Properties, SkewedBy, Statement,
+};
 
 /// The options of `ROW FORMAT DELIMITED`, and Hive's key for each.
 const DELIMITERS: [(&str, &str); 6] = [

@@ -1,15 +1,13 @@
 //! Statements that read and change rows: queries, INSERT, UPDATE, DELETE, MERGE, COPY and LOAD DATA.
 
-use super::Parser;
+use super::cursor::Parser;
 use crate::base::error::{Result, error};
-use crate::sql::file_format::{FileFormat, FileOptions};
 use crate::sql::limits;
-use crate::sql::query::{Body, Cte, Query, Relation, Select, Source};
-use crate::sql::statement::{
-    Assignments, DataStatement, Delete, Destination, FilePath, Insert, Merge, MergeAction,
-    PartitionSpec, Target, Update,
-};
 use crate::sql::tokens::Kind;
+use crate::sql::{
+    Assignments, Body, Cte, DataStatement, Delete, Destination, FileFormat, FileOptions, FilePath,
+    Insert, Merge, MergeAction, PartitionSpec, Query, Relation, Select, Source, Target, Update,
+};
 
 impl Parser<'_> {
     pub(super) fn data_statement(&mut self) -> Result<DataStatement> {

@@ -1,12 +1,9 @@
 //! Expressions: operators by precedence, and the operands that are not literals or calls.
 
-use super::Parser;
+use super::cursor::Parser;
 use crate::base::error::{Position, Result};
-use crate::sql::expression::{Call, Case, Cast, Expression, Form};
-use crate::sql::operator::{Arithmetic, Comparison};
-use crate::sql::query::Query;
-use crate::sql::statement::Name;
 use crate::sql::tokens::Kind;
+use crate::sql::{Arithmetic, Call, Case, Cast, Comparison, Expression, Form, Name, Query};
 
 /// How tightly an operator binds, loosest first. The order is Hive's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Parser;
+use super::cursor::Parser;
 use super::expression::Level;
 use crate::base::error::{Position, Result, error};
-use crate::sql::expression::{Escaped, Expression, Form, IntervalUnit};
+use crate::sql::escapes::add_string;
 use crate::sql::limits;
-use crate::sql::operator::Arithmetic;
-use crate::sql::statement::Name;
-use crate::sql::tokens::{Kind, add_string, split_suffix};
+use crate::sql::tokens::{Kind, split_suffix};
+use crate::sql::{Arithmetic, Escaped, Expression, Form, IntervalUnit, Name};
 use crate::types::format::parse_hex_byte;
 use crate::types::{DataType, Scalar, StructField, parse};
 

@@ -1,9 +1,9 @@
 //! CREATE and ALTER MATERIALIZED VIEW.
 
-use super::Parser;
+use super::cursor::Parser;
 use crate::base::error::Result;
 use crate::sql::limits;
-use crate::sql::statement::{
+use crate::sql::{
     AlterAction, Clustering, CreateMaterializedView, CreateTable, ObjectKind, Statement,
 };
 

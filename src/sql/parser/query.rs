@@ -2,17 +2,15 @@
 
 use std::collections::HashMap;
 
-use super::Parser;
 use super::call::flattened;
+use super::cursor::Parser;
 use crate::base::error::{Error, Position, Result, error};
-use crate::sql::expression::{Expression, Form, OrderKey};
 use crate::sql::limits;
-use crate::sql::query::{
-    Body, Cte, GroupBy, Grouping, Hint, HintKind, Query, Relation, Replacement, Select, SelectItem,
-    SetKind, SetOperator, ValuesRow,
-};
-use crate::sql::statement::Name;
 use crate::sql::tokens::Kind;
+use crate::sql::{
+    Body, Cte, Expression, Form, GroupBy, Grouping, Hint, HintKind, Name, OrderKey, Query,
+    Relation, Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
+};
 use crate::types::{DataType, Scalar};
 
 impl Parser<'_> {

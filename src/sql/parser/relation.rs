@@ -1,13 +1,13 @@
 //! The FROM clause: tables, files, subqueries, joins, lateral views and samples.
 
-use super::Parser;
+use super::cursor::Parser;
 use crate::base::error::{Result, error};
 use crate::sql::limits;
-use crate::sql::query::{
+use crate::sql::tokens::Kind;
+use crate::sql::{
     Body, Factor, Join, JoinConstraint, JoinType, LateralView, Query, Relation, Sample, Source,
     Step, UniqueJoinInput,
 };
-use crate::sql::tokens::Kind;
 
 const JOINS: [(&str, JoinType); 11] = [
     ("left semi", JoinType::Semi),

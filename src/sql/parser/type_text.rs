@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::Parser;
+use super::cursor::Parser;
 use crate::base::error::{Error, ErrorKind, Result, bail};
 use crate::sql::START;
 use crate::types::DataType;
