@@ -4,6 +4,7 @@ use super::estimate::Estimate;
 use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field, Op};
+use crate::plan::{Aggregate, Operator, Plan};
 use crate::sql::Arithmetic;
 use crate::types::DataType;
 
@@ -115,4 +116,21 @@ pub fn mean_from_sum(sum: Expr, count: Expr, data_type: &DataType) -> Expr {
         _ => vec![sum.cast(data_type), count.cast(data_type)],
     };
     Expr::new(Op::Arithmetic(Arithmetic::Divide), operands, data_type.clone())
+}
+
+/// Applies `rewrite` to each aggregate and its input, lowest first. It gives the plan that takes their place.
+pub fn rewrite_aggregates(
+    plan: Plan,
+    rewrite: &mut dyn FnMut(Aggregate, Plan) -> Result<Plan>,
+) -> Result<Plan> {
+    plan.try_transform(&mut |mut plan| match plan.operator {
+        Operator::Aggregate(aggregate) => rewrite(aggregate, plan.inputs.remove(0)),
+        _ => Ok(plan),
+    })
+}
+
+/// The aggregate, with columns computed from its output if there are any.
+pub fn grouped(input: Plan, aggregate: Aggregate, computed: Vec<(Field, Expr)>) -> Plan {
+    let plan = input.then(Operator::Aggregate(aggregate));
+    if computed.is_empty() { plan } else { plan.extend(computed) }
 }

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::Context;
+use super::context::PassContext;
 use super::estimate::Estimator;
 use super::keys::matches_at_most_once;
 use super::terms::{ids, passed};
@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 
-pub fn prune_columns(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn prune_columns(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     Ok(Pruner {
         needed: ids(&context.output),
         shared: HashMap::new(),

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::Context;
+use super::context::PassContext;
 use super::estimate::Estimator;
 use super::gate::is_gate;
-use super::shared::{inline_single_readers, is_worth_keeping};
+use super::shared::is_worth_keeping;
+use super::single_readers::inline_single_readers;
 use crate::base::error::Result;
 use crate::expr::{Expr, Field, Op};
 use crate::plan::{JoinKind, Operator, Plan, Renaming, Scan, SharedId, SharedScan};
@@ -20,7 +21,7 @@ use crate::types::DataType;
 /// Sharing a subplan can expose a smaller one that it has in common with a third place.
 const ROUNDS: usize = 3;
 
-pub fn share_common_subplans(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn share_common_subplans(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !context.shares_subplans() {
         return Ok(plan);
     }

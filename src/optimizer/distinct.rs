@@ -1,7 +1,7 @@
 //! Turns DISTINCT aggregates into two groupings: the first removes the repeats, and the second aggregates what is left.
 
-use super::Context;
 use super::aggregates::{self, TwoSteps, ignores_repeats, or_result_of_no_rows};
+use super::context::PassContext;
 use super::estimate::Estimate;
 use super::terms::{named, passed, when};
 use crate::base::error::Result;
@@ -11,7 +11,7 @@ use crate::plan::{Aggregate, Expand, Operator, Plan};
 use crate::sql::Comparison;
 use crate::types::DataType;
 
-pub fn group_twice(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn group_twice(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     plan.try_transform(&mut |mut plan| {
         let Operator::Aggregate(aggregate) = &mut plan.operator else { return Ok(plan) };
         aggregate

@@ -3,11 +3,11 @@
 //! The first step groups by every column that anything above it reads, other than through the aggregates. The rows of one
 //! such group would all have met the same fate, so their partial result can meet it in their place.
 
-use super::Context;
-use super::aggregates::{ignores_repeats, in_two_steps};
+use super::aggregates::{ignores_repeats, in_two_steps, rewrite_aggregates};
+use super::context::PassContext;
 use super::estimate::join::matches;
 use super::estimate::{Estimate, Estimator};
-use super::groupings::rewrite_aggregates;
+
 use super::keys::{
     Dependencies, is_unique, keeps_equals_equal, matches_at_most_once, treats_equals_alike,
 };
@@ -23,7 +23,7 @@ const LEAST_ROWS_PER_GROUP: f64 = 6.0;
 /// and matters only if it has this many in all.
 const LEAST_ROWS: f64 = 50_000.0;
 
-pub fn aggregate_early(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn aggregate_early(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     // Whoever forces a strategy means it for the tables as they are.
     let passes_joins = context.settings.join_strategy.is_none();

@@ -1,7 +1,7 @@
 //! Answers "is there a row with a greater value?" from the greatest value, without visiting each row.
 
-use super::Context;
 use super::aggregates;
+use super::context::PassContext;
 use super::estimate::Estimator;
 use super::estimate::join::matches;
 use super::terms::{equated, named, opposed};
@@ -16,7 +16,7 @@ const LEAST_PAIRS_PER_ROW: f64 = 4.0;
 
 /// In a semi, anti or mark join with keys and one inequality, some right row passes if the least or the greatest of its key
 /// does. NULL passes no comparison, and `min` and `max` pass over it.
-pub fn compare_with_extremes(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn compare_with_extremes(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     plan.try_transform(&mut |mut plan| {
         if let Operator::Join(join) = &mut plan.operator
             && !join.kind.outputs_right()

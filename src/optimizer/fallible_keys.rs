@@ -4,7 +4,7 @@
 //! is tested on the pairs that pass those terms instead. Where that would be far too many pairs, the join also gets a
 //! copy of the key that is NULL where it would fail, and the rows in which it is NULL are checked on their own.
 
-use super::Context;
+use super::context::PassContext;
 use super::estimate::Estimator;
 use super::estimate::join::matches;
 use super::shared::Shared;
@@ -33,7 +33,7 @@ pub fn is_guarded_by_pairing(
         && (condition[..place].iter().any(reads_both) || condition.iter().any(is_safe_key))
 }
 
-pub fn hash_guarded_keys(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn hash_guarded_keys(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     plan.try_transform(&mut |plan| with_lenient_keys(plan, &mut context.estimator))
 }

@@ -6,7 +6,7 @@
 
 use hashbrown::HashMap;
 
-use super::Context;
+use super::context::PassContext;
 use super::estimate::Estimator;
 use super::inference::{across_keys, implied_by_alternatives};
 use super::keys::is_determined;
@@ -22,7 +22,7 @@ use crate::plan::{
 /// Substituting through a stack of projections can double a term at each. It stops growing at this many nodes.
 const LARGEST_SUBSTITUTED_TERM: usize = 500;
 
-pub fn push_filters_down(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn push_filters_down(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     Ok(Pusher { estimator: &context.estimator, wanted: HashMap::new() }.push(plan, Vec::new()))
 }

@@ -1,6 +1,6 @@
 //! Filters that nobody wrote, but that follow from those that somebody did.
 
-use super::Context;
+use super::context::PassContext;
 use super::estimate::Estimator;
 use super::simplify::simplify_condition;
 use super::terms::{ids, is_constant, reads_any, without_repeats};
@@ -14,7 +14,7 @@ const MOST_FACTS: usize = 32;
 
 /// What is true of a join key on one side is true of the matching rows on the other. Pushdown carries a filter across the
 /// joins that it passes; this carries one that was written inside an input, and leaves it for pushdown to sink.
-pub fn infer_filters(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn infer_filters(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     facts(&mut plan, &context.estimator);
     Ok(plan)

@@ -1,6 +1,6 @@
 //! Moves limits down: next to the sort that they cut short, and ahead of work on rows that they would discard.
 
-use super::Context;
+use super::context::PassContext;
 use super::terms::ids;
 use crate::base::error::Result;
 use crate::expr::aggregate::WindowFunction;
@@ -8,7 +8,7 @@ use crate::expr::{Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan};
 use crate::sql::Comparison;
 
-pub fn push_limits_down(plan: Plan, _: &mut Context) -> Result<Plan> {
+pub fn push_limits_down(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     Ok(plan.transform(&mut |mut plan| match plan.operator {
         Operator::Limit(limit) => limited(plan.inputs.remove(0), limit),
         Operator::Filter(_) => numbered(plan),

@@ -2,11 +2,15 @@
 //!
 //! [`optimize`] applies the logical rewrites in the order of [`PASSES`], and [`plan_physically`] then chooses how each
 //! operator runs. A pass keeps the plan's rows, the order in which they can be seen to arrive, and every column of
-//! `Context::output`. It may reorder columns or leave extra ones, since operators find theirs by id.
+//! `PassContext::output`. It may reorder columns or leave extra ones, since operators find theirs by id.
 
 mod aggregates;
+mod catalog_answers;
+mod cheap_subplans;
 mod columns;
 mod common;
+mod common_aggregates;
+mod context;
 mod distinct;
 mod early_aggregation;
 pub mod estimate;
@@ -14,7 +18,7 @@ mod existence;
 mod fallible_keys;
 mod filters;
 mod gate;
-mod groupings;
+mod group_keys;
 mod inference;
 mod join_order;
 mod keys;
@@ -28,6 +32,7 @@ mod repeats;
 mod rollups;
 mod shared;
 mod simplify;
+mod single_readers;
 mod sorts;
 mod terms;
 mod trivial;
@@ -36,81 +41,79 @@ mod unnest;
 pub use materialized::{StarJoin, View, unused};
 pub use physical::plan_physically;
 
+use self::Pass::{Optional, Required, WithViews};
+use self::context::PassContext;
 use self::estimate::Estimator;
 use crate::base::error::{Result, error};
 use crate::base::settings::Settings;
-use crate::base::settings::keys::{DISABLED_PASSES, OPTIMIZE_CORRELATION};
+use crate::base::settings::keys::DISABLED_PASSES;
 use crate::catalog::Snapshot;
 use crate::expr::Field;
 use crate::plan::Plan;
 
-type Pass = fn(Plan, &mut Context) -> Result<Plan>;
+type Rewrite = fn(Plan, &mut PassContext) -> Result<Plan>;
 
-/// Each pass, with the name by which it can be disabled. Those with none are needed for the plan to run at all.
-const PASSES: &[(Option<&str>, Pass)] = &[
+/// A step of the optimizer. Its name is the one by which the user can disable it.
+enum Pass {
+    /// The plan cannot run without it.
+    Required(Rewrite),
+    Optional(&'static str, Rewrite),
+    /// An optional pass that is also given the materialized views that the statement may read.
+    WithViews(&'static str, fn(Plan, &mut PassContext, &[View]) -> Result<Plan>),
+}
+
+impl Pass {
+    fn name(&self) -> Option<&'static str> {
+        match self {
+            Required(_) => None,
+            Optional(name, _) | WithViews(name, _) => Some(name),
+        }
+    }
+}
+
+/// The passes, in the order in which they run. A cheap one is repeated where others leave it work.
+const PASSES: &[Pass] = &[
     // Filters go down before subqueries are unnested, so that those are computed for fewer outer rows.
-    (Some("inline"), shared::inline_single_readers),
-    (Some("simplify"), simplify::simplify_expressions),
-    (Some("postpone"), postpone::postpone_subqueries),
-    (Some("filters"), filters::push_filters_down),
-    (None, unnest::unnest_subqueries),
-    (None, distinct::group_twice),
+    Optional("inline", single_readers::inline_single_readers),
+    Optional("simplify", simplify::simplify_expressions),
+    Optional("postpone", postpone::postpone_subqueries),
+    Optional("filters", filters::push_filters_down),
+    Required(unnest::unnest_subqueries),
+    Required(distinct::group_twice),
     // Only ordinary operators are left. Strip them to what the answer needs.
-    (Some("inline"), shared::inline_single_readers),
-    (Some("inline"), shared::inline_cheap_subplans),
-    (Some("columns"), columns::prune_columns),
-    (Some("projections"), projections::remove_projections),
-    (Some("filters"), filters::push_filters_down),
+    Optional("inline", single_readers::inline_single_readers),
+    Optional("inline", cheap_subplans::inline_cheap_subplans),
+    Optional("columns", columns::prune_columns),
+    Optional("projections", projections::remove_projections),
+    Optional("filters", filters::push_filters_down),
     // Views are tried while the filters are still as written, and before any has been spent on pruning partitions.
-    (Some("views"), materialized::read_views),
-    (Some("inference"), inference::infer_filters),
-    (Some("filters"), filters::push_filters_down),
-    (Some("partitions"), partitions::prune_partitions),
-    (Some("sorts"), sorts::remove_unobserved_sorts),
-    (Some("trivial"), trivial::remove_trivial_operators),
-    (Some("columns"), columns::prune_columns),
-    (Some("inline"), shared::inline_single_readers),
-    (Some("projections"), projections::remove_projections),
+    WithViews("views", materialized::read_views),
+    Optional("inference", inference::infer_filters),
+    Optional("filters", filters::push_filters_down),
+    Optional("partitions", partitions::prune_partitions),
+    Optional("sorts", sorts::remove_unobserved_sorts),
+    Optional("trivial", trivial::remove_trivial_operators),
+    Optional("columns", columns::prune_columns),
+    Optional("inline", single_readers::inline_single_readers),
+    Optional("projections", projections::remove_projections),
     // Choices by cost.
-    (Some("join_order"), join_order::order_joins),
-    (Some("fallible_keys"), fallible_keys::hash_guarded_keys),
-    (Some("repeats"), repeats::avoid_repeats),
-    (Some("existence"), existence::compare_with_extremes),
-    (Some("early_aggregation"), early_aggregation::aggregate_early),
-    (Some("group_keys"), groupings::reduce_keys),
-    (Some("aggregates"), groupings::share_aggregates),
-    (Some("inline"), shared::inline_single_readers),
-    (Some("projections"), projections::remove_projections),
-    (Some("limits"), limits::push_limits_down),
-    (Some("projections"), projections::remove_projections),
-    (Some("columns"), columns::prune_columns),
-    (Some("catalog"), groupings::answer_from_catalog),
-    (Some("common"), common::share_common_subplans),
-    (Some("projections"), projections::remove_projections),
-    (Some("columns"), columns::prune_columns),
+    Optional("join_order", join_order::order_joins),
+    Optional("fallible_keys", fallible_keys::hash_guarded_keys),
+    Optional("repeats", repeats::avoid_repeats),
+    Optional("existence", existence::compare_with_extremes),
+    Optional("early_aggregation", early_aggregation::aggregate_early),
+    Optional("group_keys", group_keys::reduce_keys),
+    Optional("aggregates", common_aggregates::share_aggregates),
+    Optional("inline", single_readers::inline_single_readers),
+    Optional("projections", projections::remove_projections),
+    Optional("limits", limits::push_limits_down),
+    Optional("projections", projections::remove_projections),
+    Optional("columns", columns::prune_columns),
+    Optional("catalog", catalog_answers::answer_from_catalog),
+    Optional("common", common::share_common_subplans),
+    Optional("projections", projections::remove_projections),
+    Optional("columns", columns::prune_columns),
 ];
-
-/// What the passes of one statement share.
-struct Context<'a> {
-    estimator: Estimator<'a>,
-    settings: &'a Settings,
-    /// The column that holds each of the statement's results.
-    output: Vec<Field>,
-    disabled: Vec<&'a str>,
-    views: &'a [View],
-    /// What EXPLAIN says of them.
-    notes: Vec<String>,
-}
-
-impl Context<'_> {
-    fn shares_subplans(&self) -> bool {
-        self.settings.value(OPTIMIZE_CORRELATION)
-    }
-
-    fn is_enabled(&self, pass: &str) -> bool {
-        !self.disabled.iter().any(|name| *name == pass || *name == "all")
-    }
-}
 
 /// Applies the logical rewrites. The output fields stay the same, in the same order.
 /// The result has no `Subquery` and no DISTINCT aggregate. With it come the reasons why `views` were used or not.
@@ -121,18 +124,21 @@ pub fn optimize(
     views: &[View],
 ) -> Result<(Plan, Vec<String>)> {
     let fields = plan.fields();
-    let mut context = Context {
+    let mut context = PassContext {
         estimator: Estimator::new(snapshot),
         settings,
         output: fields.clone(),
         disabled: disabled(settings)?,
-        views,
         notes: Vec::new(),
     };
-    for (name, pass) in PASSES {
-        if name.is_none_or(|name| context.is_enabled(name)) {
-            plan = pass(plan, &mut context)?;
+    for pass in PASSES {
+        if pass.name().is_some_and(|name| !context.is_enabled(name)) {
+            continue;
         }
+        plan = match pass {
+            Required(rewrite) | Optional(_, rewrite) => rewrite(plan, &mut context)?,
+            WithViews(_, rewrite) => rewrite(plan, &mut context, views)?,
+        };
     }
     let is_named_alike = |(a, b): (Field, &Field)| a.name == b.name;
     if context.output == fields
@@ -153,7 +159,7 @@ fn disabled(settings: &Settings) -> Result<Vec<&str>> {
         .map(str::trim)
         .filter(|name| !name.is_empty())
         .collect();
-    let known = || PASSES.iter().filter_map(|(name, _)| *name).chain(["all"]);
+    let known = || PASSES.iter().filter_map(Pass::name).chain(["all"]);
     match listed.iter().find(|&&name| known().all(|pass| pass != name)) {
         Some(name) => {
             Err(error!(Invalid, "{DISABLED_PASSES} names \"{name}\", which is not a pass")

@@ -1,6 +1,6 @@
 //! Leaves out the partitions that a scan's filters reject, and the filters that then reject nothing.
 
-use super::Context;
+use super::context::PassContext;
 use super::inference::implied_by_alternatives;
 use super::terms::ids;
 use crate::base::error::Result;
@@ -8,7 +8,7 @@ use crate::expr::{Expr, Field, Op, Predicate};
 use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
 use crate::types::{Batch, Column};
 
-pub fn prune_partitions(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn prune_partitions(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     prune_by_terms_above(&mut plan, &[]);
     Ok(plan.transform(&mut |mut plan| match (&mut plan.operator, &mut plan.inputs[..]) {
         (Operator::Scan(scan), _) => {

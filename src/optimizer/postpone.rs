@@ -3,14 +3,14 @@
 //! This is for one in the select list of a view or of a subquery in FROM. A row's value is the same wherever it is
 //! computed, unless it is random.
 
-use super::Context;
+use super::context::PassContext;
 use super::estimate::Estimator;
 use super::terms::{ids, reads_any};
 use crate::base::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, Subquery};
 
-pub fn postpone_subqueries(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn postpone_subqueries(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
         return Ok(plan);
     }

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Context;
+use super::context::PassContext;
 use super::simplify::simplify;
 use crate::base::error::Result;
 use crate::expr::{ColumnId, Expr, Field};
@@ -14,7 +14,7 @@ use crate::plan::{Aggregate, Operator, Plan, Project, Renaming};
 /// Merging stops at an expression of this many nodes, which keeps expressions shallow however tall the stack is.
 const LARGEST_MERGED_EXPRESSION: usize = 100;
 
-pub fn remove_projections(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn remove_projections(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     let mut originals = Renaming::new();
     let plan = without_copies(plan, &mut originals);
     for field in &mut context.output {

@@ -2,8 +2,8 @@
 
 use hashbrown::HashSet;
 
-use super::Context;
 use super::aggregates::ignores_repeats;
+use super::context::PassContext;
 use super::estimate::Estimator;
 use super::keys::matches_at_most_once;
 use super::terms::ids;
@@ -12,7 +12,7 @@ use crate::expr::{ColumnSet, Expr};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 
 /// This follows the ordering of joins, since a semi join has fewer places to go than an inner one.
-pub fn avoid_repeats(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn avoid_repeats(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     Walk { read: ids(&context.output), counted: HashSet::new(), estimator: &mut context.estimator }
         .visit(&mut plan, true);
     Ok(plan)

@@ -1,18 +1,9 @@
 //! Subplans with several readers: making them, and deciding whether each reader would be better off with its own copy.
 
-use hashbrown::HashMap;
-
-use super::Context;
-use super::aggregates::ignores_order;
 use super::estimate::Estimate;
-use crate::base::error::Result;
 use crate::expr::Field;
-use crate::expr::aggregate::AggregateCall;
 use crate::plan::{Operator, Plan, Renaming, SharedId, SharedScan};
 use crate::types::DataType;
-
-/// Copying stops where the copies of one subplan would have this many operators, so that copies of copies stay few.
-const MOST_COPIED_OPERATORS: usize = 200;
 
 /// A subplan that is being given several readers.
 pub struct Shared {
@@ -76,90 +67,6 @@ pub fn inline(with: Plan) -> Plan {
     })
 }
 
-/// A subplan with one reader is computed once either way, and in place it can be optimized with what is around it.
-/// One with no reader goes.
-pub fn inline_single_readers(plan: Plan, _: &mut Context) -> Result<Plan> {
-    /// The body first: whether a subplan's reader counts depends on whether the subplan that holds it is read.
-    fn count(plan: &Plan, readers: &mut HashMap<SharedId, usize>) {
-        match &plan.operator {
-            Operator::SharedScan(scan) => *readers.entry(scan.id).or_default() += 1,
-            Operator::With(id) => {
-                count(&plan.inputs[1], readers);
-                if readers.contains_key(id) {
-                    count(&plan.inputs[0], readers);
-                }
-            }
-            _ => plan.inputs.iter().for_each(|input| count(input, readers)),
-        }
-    }
-    fn place(
-        mut plan: Plan,
-        readers: &HashMap<SharedId, usize>,
-        waiting: &mut HashMap<SharedId, Plan>,
-    ) -> Plan {
-        match &plan.operator {
-            Operator::With(id) if readers.get(id).is_none_or(|&count| count == 1) => {
-                waiting.insert(*id, plan.inputs.remove(0));
-                place(plan.inputs.remove(0), readers, waiting)
-            }
-            Operator::SharedScan(scan) => match waiting.remove(&scan.id) {
-                Some(definition) => {
-                    let columns =
-                        scan.columns.iter().map(|(field, source)| (field.clone(), source.expr()));
-                    place(definition, readers, waiting).project(columns.collect())
-                }
-                None => plan,
-            },
-            _ => plan.map_inputs(&mut |input| place(input, readers, waiting)),
-        }
-    }
-    let mut readers = HashMap::new();
-    count(&plan, &mut readers);
-    // A subquery draws again for each outer row, so a random subplan that is to be drawn once must not move into one.
-    if plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
-        for node in plan.nodes() {
-            if let Operator::With(id) = node.operator
-                && node.inputs[0].is_random()
-            {
-                readers.entry(id).and_modify(|count| *count += 1);
-            }
-        }
-    }
-    Ok(place(plan, &readers, &mut HashMap::new()))
-}
-
-/// Computing a subplan again can cost less than keeping its rows, and lets each reader have its own filters, buckets and
-/// order. It is safe if the subplan is sure to give the same rows again.
-pub fn inline_cheap_subplans(plan: Plan, context: &mut Context) -> Result<Plan> {
-    Ok(inline_cheap(plan, context))
-}
-
-fn inline_cheap(mut plan: Plan, context: &mut Context) -> Plan {
-    let Operator::With(id) = plan.operator else {
-        return plan.map_inputs(&mut |input| inline_cheap(input, context));
-    };
-    plan.inputs[0] = inline_cheap(plan.inputs[0].take(), context);
-    let [definition, body] = [&plan.inputs[0], &plan.inputs[1]];
-    let readers = body.nodes().filter(|node| reads(node, id)).count();
-    let (output, work) = context.estimator.measure(definition);
-    let only_scans = definition.nodes().all(|node| {
-        use Operator::*;
-        matches!(
-            node.operator,
-            Scan(_) | Values(_) | SharedScan(_) | Filter(_) | Project(_) | Union(_) | Hint(_)
-        )
-    });
-    let is_cheap =
-        only_scans || !is_worth_keeping(definition, &output, work) || !context.shares_subplans();
-    let is_small = definition.nodes().count() * readers <= MOST_COPIED_OPERATORS;
-    if is_cheap && is_small && is_repeatable(definition) && !feeds_several_writes(body, id) {
-        return inline_cheap(inline(plan), context);
-    }
-    context.estimator.define_shared(id, output);
-    plan.inputs[1] = inline_cheap(plan.inputs[1].take(), context);
-    plan
-}
-
 /// Whether keeping a plan's output costs less than doing its work again.
 pub fn is_worth_keeping(plan: &Plan, output: &Estimate, work: f64) -> bool {
     /// The cost of keeping one value and reading it back, where that of probing a hash table is 1.
@@ -167,27 +74,7 @@ pub fn is_worth_keeping(plan: &Plan, output: &Estimate, work: f64) -> bool {
     work > KEPT_VALUE * output.rows * plan.fields().len() as f64
 }
 
-/// Whether nothing in the plan depends on chance, or on the order in which threads deliver rows. A floating-point sum does.
-fn is_repeatable(plan: &Plan) -> bool {
-    let is_exact =
-        |(_, call): &(Field, AggregateCall)| ignores_order(call) && !call.data_type.is_floating();
-    let is_repeatable = |node: &Plan| match &node.operator {
-        Operator::Limit(_) | Operator::Window(_) | Operator::FileScan(_) => false,
-        Operator::Aggregate(aggregate) => aggregate.aggregates.iter().all(is_exact),
-        _ => true,
-    };
-    plan.nodes().all(is_repeatable) && !plan.is_volatile()
-}
-
-fn reads(node: &Plan, id: SharedId) -> bool {
+/// Whether the node is a reader of the shared subplan `id`.
+pub fn reads(node: &Plan, id: SharedId) -> bool {
     matches!(&node.operator, Operator::SharedScan(scan) if scan.id == id)
-}
-
-/// A multi-insert, UPDATE or MERGE reads its source once.
-fn feeds_several_writes(body: &Plan, id: SharedId) -> bool {
-    let is_write = |node: &&Plan| {
-        matches!(node.operator, Operator::Write(_) | Operator::Delete(_) | Operator::Export(_))
-    };
-    body.nodes().filter(is_write).filter(|write| write.nodes().any(|node| reads(node, id))).count()
-        > 1
 }

@@ -5,7 +5,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::Context;
+use super::context::PassContext;
 use super::estimate::keeps_form;
 use super::terms::without_repeats;
 use crate::base::error::Result;
@@ -15,7 +15,7 @@ use crate::sql::Comparison;
 use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 
-pub fn simplify_expressions(mut plan: Plan, _: &mut Context) -> Result<Plan> {
+pub fn simplify_expressions(mut plan: Plan, _: &mut PassContext) -> Result<Plan> {
     plan.for_each_operator(&mut |operator| {
         let is_condition = matches!(operator, Operator::Filter(_) | Operator::Join(_));
         for expr in operator.expressions_mut().filter(|expr| !expr.args.is_empty()) {

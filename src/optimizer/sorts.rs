@@ -2,12 +2,12 @@
 
 use hashbrown::HashSet;
 
-use super::Context;
 use super::aggregates::ignores_order;
+use super::context::PassContext;
 use crate::base::error::Result;
 use crate::plan::{Operator, Plan};
 
-pub fn remove_unobserved_sorts(plan: Plan, _: &mut Context) -> Result<Plan> {
+pub fn remove_unobserved_sorts(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     Ok(visit(plan, true))
 }
 

@@ -1,7 +1,7 @@
 //! Removes operators that do nothing, and those whose output is known without running them.
 
-use super::Context;
 use super::aggregates::ignores_repeats;
+use super::context::PassContext;
 use super::keys::treats_equals_alike;
 use crate::base::error::Result;
 use crate::expr::{Expr, Field};
@@ -11,7 +11,7 @@ use crate::plan::{
 };
 use crate::types::{Batch, Column};
 
-pub fn remove_trivial_operators(plan: Plan, _: &mut Context) -> Result<Plan> {
+pub fn remove_trivial_operators(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     Ok(plan.transform(&mut reduced))
 }
 

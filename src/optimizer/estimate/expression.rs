@@ -1,13 +1,35 @@
 //! The values that an expression takes, from those of the columns that it reads.
 
-use super::Estimate;
 use super::column::{ColumnEstimate, Profile, fixed_bytes};
+use super::relation::Estimate;
 use crate::expr::{ColumnId, Expr, Field, Literal, Op};
 use crate::sql::{Arithmetic, Comparison};
 use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 
 impl Estimate {
+    /// The number of combinations of values that these expressions take.
+    pub fn groups<'e>(&self, keys: impl IntoIterator<Item = &'e Expr>) -> f64 {
+        // For each table: the product of its keys' distinct values, and its rows.
+        let mut tables: Vec<(Option<ColumnId>, f64, f64)> = Vec::new();
+        for key in keys {
+            let Profile { distinct, rows, nullable, .. } = self.profile(key);
+            let distinct = (distinct + f64::from(u8::from(nullable && distinct < 100.0))).max(1.0);
+            let source = self.source(key);
+            match tables.iter_mut().find(|table| table.0 == source && source.is_some()) {
+                Some(table) => {
+                    (table.1, table.2) = (table.1 * distinct, table.2.min(rows).max(distinct))
+                }
+                None => tables.push((source, distinct, rows.max(distinct))),
+            }
+        }
+        tables
+            .iter()
+            .map(|(_, combinations, rows)| combinations.min(*rows))
+            .product::<f64>()
+            .min(self.rows)
+    }
+
     /// Whether the expression may be NULL on these rows. `false` is certain.
     pub fn may_be_null(&self, expr: &Expr) -> bool {
         let any_argument = || expr.args.iter().any(|arg| self.may_be_null(arg));

@@ -4,11 +4,11 @@
 //! that might be guarding it. The bounds of stored columns usually prove it safe. A column has the same id, and so the
 //! same bounds, everywhere in a plan.
 
-use super::column::LazyProfile;
-use super::{Estimate, Estimator};
+use super::estimator::{Estimator, Origin};
+use super::relation::Estimate;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::decimal::precision_and_scale;
-use crate::expr::{ColumnId, Conversion, Expr, Field, Op};
+use crate::expr::{Conversion, Expr, Field, Op};
 use crate::plan::{Operator, Plan};
 use crate::sql::Arithmetic;
 use crate::types::parse::NANOS_PER_DAY;
@@ -16,23 +16,8 @@ use crate::types::{DataType, Scalar};
 
 type Range = (i128, i128);
 
-/// Where a column's values come from.
-pub(super) enum Origin {
-    Stored(LazyProfile),
-    CopyOf(ColumnId),
-    Count,
-}
-
 impl Estimator<'_> {
-    /// Learns where the plan's columns come from, for [`Self::may_fail`] and [`Self::plan_may_fail`].
-    pub fn survey(&mut self, plan: &Plan) {
-        if plan.nodes().any(|node| node.operator.expressions().any(Expr::can_fail)) {
-            self.survey_columns(plan);
-        }
-        self.survey_operators(plan);
-    }
-
-    fn survey_columns(&mut self, plan: &Plan) {
+    pub(super) fn survey_columns(&mut self, plan: &Plan) {
         for node in plan.nodes() {
             match &node.operator {
                 Operator::Scan(scan) => {

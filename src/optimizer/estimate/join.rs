@@ -6,7 +6,7 @@
 //! joined to five years of sales is a calendar of five years, and a filter on it is presumed to lie within them.
 
 use super::column::position;
-use super::{Estimate, MOST_ROWS};
+use super::relation::{Estimate, MOST_ROWS};
 use crate::base::cold_sort::ColdSort;
 use crate::expr::{ColumnSet, Expr};
 use crate::optimizer::terms::equated;

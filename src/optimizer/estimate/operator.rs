@@ -1,91 +1,13 @@
 //! Each operator's output, from its inputs'.
 
 use super::column::{ColumnEstimate, Profile, lazy};
-use super::{Estimate, Estimator, MOST_ROWS, join, tables};
+use super::relation::{Estimate, MOST_ROWS};
+use super::tables;
 use crate::expr::Field;
 use crate::expr::aggregate::AggregateFunction;
-use crate::plan::{Aggregate, Expand, Join, JoinKind, Operator, SharedScan, Subquery, Union};
+use crate::plan::{Aggregate, Expand, Operator, Union};
 
-/// The rows that a table function is assumed to make of each.
-const GENERATED_ROWS: f64 = 5.0;
-/// The rows assumed of a shared subplan that has not been estimated.
-const UNKNOWN_ROWS: f64 = 1e4;
-
-impl Estimator<'_> {
-    pub(super) fn output(&mut self, operator: &Operator, inputs: &[&Estimate]) -> Estimate {
-        let filtered = |mut estimate: Estimate| {
-            estimate.restrict(operator.expressions());
-            estimate
-        };
-        let extended = |mut estimate: Estimate| {
-            operator.fields_introduced().into_iter().for_each(|field| estimate.add_unknown(field));
-            estimate
-        };
-        match operator {
-            Operator::Scan(scan) => filtered(self.table(scan)),
-            Operator::FileScan(scan) => filtered(tables::files(scan)),
-            Operator::Values(values) => tables::values(values),
-            Operator::SharedScan(scan) => self.shared_scan(scan),
-            Operator::Filter(_) => filtered(inputs[0].clone()),
-            Operator::Project(project) => {
-                let columns = project
-                    .columns
-                    .iter()
-                    .map(|(field, expr)| (field.id, inputs[0].computed(field, expr)));
-                Estimate { rows: inputs[0].rows, columns: columns.collect() }
-            }
-            Operator::Join(Join { kind: JoinKind::Mark(mark), .. }) => {
-                let mut output = extended(inputs[0].clone());
-                output.columns.entry(mark.id).and_modify(|column| column.without_nulls = true);
-                output
-            }
-            Operator::Join(join) | Operator::Subquery(Subquery::Lateral(join)) => {
-                join::output(join, inputs[0], inputs[1])
-            }
-            Operator::Subquery(_) | Operator::Window(_) => extended(inputs[0].clone()),
-            Operator::Aggregate(aggregate) => grouped(aggregate, inputs[0]),
-            Operator::Expand(expand) => expanded(expand, inputs[0]),
-            Operator::Generate(_) => extended(Estimate {
-                rows: (inputs[0].rows * GENERATED_ROWS).min(MOST_ROWS),
-                ..inputs[0].clone()
-            }),
-            Operator::Limit(limit) => {
-                let rows = (inputs[0].rows - limit.offset as f64)
-                    .min(limit.count.map_or(MOST_ROWS, |count| count as f64));
-                let mut output = inputs[0].clone();
-                output.thin(rows / output.rows.max(1.0));
-                output
-            }
-            Operator::Union(union) => united(union, inputs),
-            Operator::Sort(_) | Operator::Hint(_) => inputs[0].clone(),
-            Operator::With(_) => inputs[1].clone(),
-            Operator::Write(_) | Operator::Delete(_) | Operator::Export(_) => Estimate::default(),
-        }
-    }
-
-    fn shared_scan(&self, scan: &SharedScan) -> Estimate {
-        let shared = self.shared.get(&scan.id);
-        let mut output = Estimate::of_rows(shared.map_or(UNKNOWN_ROWS, |shared| shared.rows));
-        for (field, source) in &scan.columns {
-            match shared.and_then(|shared| shared.columns.get(&source.id)) {
-                Some(column) => drop(output.columns.insert(field.id, column.clone())),
-                None => output.add_unknown(field),
-            }
-        }
-        output
-    }
-}
-
-impl Estimate {
-    fn add_unknown(&mut self, field: &Field) {
-        self.columns.insert(
-            field.id,
-            ColumnEstimate::ready(Profile::unknown(self.rows, &field.data_type), field.id),
-        );
-    }
-}
-
-fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
+pub(super) fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
     let has_keys = !aggregate.keys.is_empty();
     let rows = if has_keys { input.groups(aggregate.keys.iter().map(|(_, key)| key)) } else { 1.0 };
     let mut output = Estimate::of_rows(rows);
@@ -137,7 +59,7 @@ fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
     output
 }
 
-fn expanded(expand: &Expand, input: &Estimate) -> Estimate {
+pub(super) fn expanded(expand: &Expand, input: &Estimate) -> Estimate {
     let mut output = Estimate {
         rows: (input.rows * expand.variants.len() as f64).min(MOST_ROWS),
         ..input.clone()
@@ -154,7 +76,7 @@ fn expanded(expand: &Expand, input: &Estimate) -> Estimate {
     output
 }
 
-fn united(union: &Union, inputs: &[&Estimate]) -> Estimate {
+pub(super) fn united(union: &Union, inputs: &[&Estimate]) -> Estimate {
     let mut output = Estimate::of_rows(inputs.iter().map(|input| input.rows).sum());
     for (place, field) in union.fields.iter().enumerate() {
         let part = |(input, branch): (&&Estimate, &Vec<Field>)| {

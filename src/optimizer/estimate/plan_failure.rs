@@ -1,12 +1,22 @@
 //! Whether running a plan can fail on the rows of this snapshot: in an expression, a sum or a scalar subquery.
 
-use super::{Estimate, Estimator};
+use super::estimator::Estimator;
+use super::relation::Estimate;
+use crate::expr::Expr;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::plan::{Operator, Plan, Subquery, has_at_most_one_row};
 
 impl Estimator<'_> {
+    /// Learns where the plan's columns come from, for [`Self::may_fail`] and [`Self::plan_may_fail`].
+    pub fn survey(&mut self, plan: &Plan) {
+        if plan.nodes().any(|node| node.operator.expressions().any(Expr::can_fail)) {
+            self.survey_columns(plan);
+        }
+        self.survey_operators(plan);
+    }
+
     /// Finds the sums that cannot overflow and the shared subplans that cannot fail.
-    pub(super) fn survey_operators(&mut self, plan: &Plan) {
+    fn survey_operators(&mut self, plan: &Plan) {
         match &plan.operator {
             Operator::With(id) => {
                 self.survey_operators(&plan.inputs[0]);

@@ -3,8 +3,8 @@
 //! A term that compares a column with constants narrows that column's profile, so the second half of a BETWEEN is
 //! judged among the rows that the first half left.
 
-use super::Estimate;
 use super::column::{ColumnEstimate, Profile, position};
+use super::relation::Estimate;
 use crate::expr::{Expr, Literal, Op};
 use crate::optimizer::terms::strict_columns;
 use crate::sql::Comparison;

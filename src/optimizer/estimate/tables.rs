@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::column::{ColumnEstimate, LazyProfile, Profile, lazy};
-use super::{Estimate, Estimator};
+use super::relation::Estimate;
 use crate::catalog::{Partition, Snapshot, Table, TableId};
 use crate::expr::Field;
 use crate::plan::{FileScan, Scan, ScanColumn, Values};
@@ -14,7 +14,7 @@ use crate::types::DataType;
 
 /// The profiles of stored columns, for each set of partitions that the statement scans.
 #[derive(Default)]
-pub(super) struct Cache(HashMap<TableId, Vec<Scanned>>);
+pub(super) struct TableProfiles(HashMap<TableId, Vec<Scanned>>);
 
 struct Scanned {
     partitions: Arc<[Arc<Partition>]>,
@@ -24,7 +24,7 @@ struct Scanned {
     linked: HashMap<(usize, u32), LazyProfile>,
 }
 
-impl Cache {
+impl TableProfiles {
     fn entry(&mut self, scan: &Scan) -> &mut Scanned {
         let known = self.0.entry(scan.table.id).or_default();
         let is_same = |scanned: &Scanned| {
@@ -53,16 +53,16 @@ pub(super) fn stored_rows(scan: &Scan) -> f64 {
     scan.partitions.iter().map(|partition| partition.rows() as f64).sum()
 }
 
-impl Estimator<'_> {
+impl TableProfiles {
     /// Before the scan's filters.
-    pub fn table(&mut self, scan: &Scan) -> Estimate {
-        let scanned = self.tables.entry(scan);
+    pub fn estimate(&mut self, scan: &Scan, snapshot: &Snapshot) -> Estimate {
+        let scanned = self.entry(scan);
         let rows = scanned.rows;
         let profile = |(field, column): &(Field, ScanColumn)| {
             let (partitions, data_type) = (scanned.partitions.clone(), field.data_type.clone());
             let profile = match *column {
                 ScanColumn::Stored(id) => scanned.stored.entry(id).or_insert_with(|| {
-                    let reader = self.snapshot.reader(&scan.table);
+                    let reader = snapshot.reader(&scan.table);
                     lazy(move || {
                         let runs: Vec<_> =
                             partitions.iter().flat_map(|partition| &partition.runs).collect();
@@ -85,7 +85,7 @@ impl Estimator<'_> {
                 }
                 ScanColumn::Linked { member, column } => {
                     scanned.linked.entry((member, column)).or_insert_with(|| {
-                        let (snapshot, view) = (self.snapshot.clone(), scan.table.clone());
+                        let (snapshot, view) = (snapshot.clone(), scan.table.clone());
                         lazy(move || {
                             let profile =
                                 linked_profile(&snapshot, &view, (member, column), &data_type);

@@ -5,7 +5,7 @@
 
 use hashbrown::HashMap;
 
-use super::{Estimated, filtered};
+use super::estimated::{Estimated, filtered};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
 use crate::expr::{ColumnId, Expr, Op};

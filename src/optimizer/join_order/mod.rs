@@ -3,28 +3,28 @@
 //! A tree of joins is taken apart into a [`graph`] of relations and the conditions between them, the cheapest way to put
 //! it together again is found by a [`search`], and that tree is built. Which input of a join is hashed is decided later.
 
+mod estimated;
 mod graph;
 mod search;
 
+use self::estimated::{Estimated, filtered, over};
 use self::graph::{Graph, Set, members};
 use self::search::Choices;
-use super::Context;
-use super::estimate::{Estimate, Estimator};
+use super::context::PassContext;
+use super::estimate::Estimator;
 use super::gate::is_gate;
 use super::terms::{ids, reads_any};
 use crate::base::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{Join, JoinKind, Operator, Plan, has_at_most_one_row};
 
-pub fn order_joins(plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn order_joins(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if plan.nodes().all(|node| !matches!(node.operator, Operator::Join(_))) {
         return Ok(plan);
     }
     context.estimator.survey(&plan);
     Ok(ordered(plan, &mut context.estimator)?.0)
 }
-
-type Estimated = (Plan, Estimate);
 
 fn ordered(mut plan: Plan, estimator: &mut Estimator) -> Result<Estimated> {
     if is_movable_join(&plan, estimator) {
@@ -38,24 +38,6 @@ fn ordered(mut plan: Plan, estimator: &mut Estimator) -> Result<Estimated> {
         }
     }
     over(plan.operator, inputs, estimator)
-}
-
-fn over(
-    operator: Operator,
-    inputs: Vec<Estimated>,
-    estimator: &mut Estimator,
-) -> Result<Estimated> {
-    let estimate = estimator
-        .estimate(&operator, &inputs.iter().map(|(_, estimate)| estimate).collect::<Vec<_>>())?;
-    Ok((Plan::new(operator, inputs.into_iter().map(|(plan, _)| plan).collect()), estimate))
-}
-
-fn filtered(input: Estimated, terms: Vec<Expr>, estimator: &mut Estimator) -> Result<Estimated> {
-    if terms.is_empty() {
-        Ok(input)
-    } else {
-        over(Operator::Filter(Expr::all(terms)), vec![input], estimator)
-    }
 }
 
 /// Whether the plan is a join, perhaps filtered, that can trade places with the joins around it.

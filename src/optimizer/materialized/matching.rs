@@ -13,10 +13,10 @@
 
 use std::collections::BTreeSet;
 
-use super::View;
 use super::joins::{Joins, Leaf};
 use super::premises::{Equivalences, Premises};
 use super::star::{Member, StarJoin};
+use super::view::View;
 use crate::expr::{ColumnSet, Expr};
 use crate::optimizer::terms::reads_any;
 use crate::plan::{Renaming, Scan};

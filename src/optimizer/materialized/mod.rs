@@ -8,44 +8,26 @@ mod matching;
 mod premises;
 mod star;
 mod substitute;
+mod view;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 pub use star::StarJoin;
+pub use view::View;
 
 use self::joins::{Joins, is_flattened};
 use self::matching::Match;
+use super::context::PassContext;
 use super::terms::{ids, named, passed};
-use super::{Context, filters, join_order, partitions};
+use super::{filters, join_order, partitions};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
-use crate::catalog::{Partition, Star, Table};
+use crate::catalog::Table;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan};
 
-/// A fresh view that a query may be rewritten to read.
-pub struct View {
-    /// It has a [`Star`], whose members are those of `star`.
-    pub table: Arc<Table>,
-    pub partitions: Vec<Arc<Partition>>,
-    pub star: StarJoin,
-    /// The members that drop or repeat rows.
-    pub uneven: BTreeSet<usize>,
-}
-
-impl View {
-    fn stored(&self) -> &Star {
-        self.table.star().expect("only a star is offered for rewriting")
-    }
-
-    fn is_even(&self, member: usize) -> bool {
-        !self.uneven.contains(&member)
-    }
-}
-
-pub fn read_views(plan: Plan, context: &mut Context) -> Result<Plan> {
-    if context.views.is_empty() {
+pub fn read_views(plan: Plan, context: &mut PassContext, views: &[View]) -> Result<Plan> {
+    if views.is_empty() {
         return Ok(plan);
     }
     let mut needed = ids(&context.output);
@@ -53,7 +35,7 @@ pub fn read_views(plan: Plan, context: &mut Context) -> Result<Plan> {
         Operator::SharedScan(scan) => scan.columns.iter().map(|(_, source)| source.id).collect(),
         _ => Vec::new(),
     }));
-    visit(plan, false, &mut needed, context)
+    visit(plan, false, &mut needed, context, views)
 }
 
 /// `needed` has the columns that the operators above read. With `is_inside`, the plan is part of a tree that was tried.
@@ -61,12 +43,13 @@ fn visit(
     mut plan: Plan,
     is_inside: bool,
     needed: &mut ColumnSet,
-    context: &mut Context,
+    context: &mut PassContext,
+    views: &[View],
 ) -> Result<Plan> {
     let is_tree = is_flattened(&plan.operator) || matches!(plan.operator, Operator::Scan(_));
     let is_aggregate = matches!(plan.operator, Operator::Aggregate(_));
     if is_aggregate || (is_tree && !is_inside) {
-        while let Some(cheaper) = cheapest_with_a_view(&plan, needed, context)? {
+        while let Some(cheaper) = cheapest_with_a_view(&plan, needed, context, views)? {
             plan = cheaper;
         }
     }
@@ -75,14 +58,17 @@ fn visit(
     let is_attached =
         matches!(&plan.operator, Operator::Join(join) if join.kind != JoinKind::Inner);
     let mut insides = [is_tree || is_aggregate, is_tree && !is_attached].into_iter();
-    plan.try_map_inputs(&mut |input| visit(input, insides.next().unwrap_or(false), needed, context))
+    plan.try_map_inputs(&mut |input| {
+        visit(input, insides.next().unwrap_or(false), needed, context, views)
+    })
 }
 
 /// The plan is a tree of joins, or an aggregate over one.
 fn cheapest_with_a_view(
     plan: &Plan,
     needed: &ColumnSet,
-    context: &mut Context,
+    context: &mut PassContext,
+    views: &[View],
 ) -> Result<Option<Plan>> {
     let (tree, aggregate, wanted) = match &plan.operator {
         Operator::Aggregate(_) => {
@@ -100,7 +86,7 @@ fn cheapest_with_a_view(
     let Some(expanded) = expanded.collect::<Option<Vec<_>>>() else { return Ok(None) };
 
     let mut rivals = Vec::new();
-    for view in context.views {
+    for view in views {
         let fact = view.stored().members[0].table;
         for (leaf, _) in joins
             .leaves
@@ -113,7 +99,7 @@ fn cheapest_with_a_view(
                     let rival = filters::push_filters_down(rival, context)?;
                     rivals.push((cost(rival.clone(), context)?, saves_joins, view, rival));
                 }
-                Err(reason) => context.note_unused(view, &reason),
+                Err(reason) => note_unused(context, view, &reason),
             }
         }
     }
@@ -128,9 +114,9 @@ fn cheapest_with_a_view(
             None if cost < own_cost || (cost == own_cost && saves_joins) => {
                 chosen = Some((view, rival))
             }
-            None => context.note_unused(view, "reading the tables costs no more"),
+            None => note_unused(context, view, "reading the tables costs no more"),
             Some((best, _)) => {
-                context.note_unused(view, &format!("{} costs no more", best.table.name))
+                note_unused(context, view, &format!("{} costs no more", best.table.name))
             }
         }
     }
@@ -165,7 +151,7 @@ fn rewritten(
     joins: &Joins,
     fact_leaf: usize,
     wanted: &[(Field, Expr)],
-    context: &mut Context,
+    context: &mut PassContext,
 ) -> Result<(Plan, bool), String> {
     // Filters and joins change places, so these would meet other rows than they do now.
     let mut attached =
@@ -189,21 +175,13 @@ fn rewritten(
     }
 }
 
-fn cost(plan: Plan, context: &mut Context) -> Result<f64> {
+fn cost(plan: Plan, context: &mut PassContext) -> Result<f64> {
     let plan = join_order::order_joins(partitions::prune_partitions(plan, context)?, context)?;
     Ok(context.estimator.measure(&plan).1)
 }
 
-impl Context<'_> {
-    fn note(&mut self, note: String) {
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-    }
-
-    fn note_unused(&mut self, view: &View, reason: &str) {
-        self.note(unused(&view.table, reason));
-    }
+fn note_unused(context: &mut PassContext, view: &View, reason: &str) {
+    context.note(unused(&view.table, reason));
 }
 
 /// What EXPLAIN says of a view that a query could not use.

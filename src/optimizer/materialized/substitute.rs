@@ -2,10 +2,10 @@
 
 use hashbrown::HashMap;
 
-use super::View;
 use super::joins::Joins;
 use super::matching::Match;
 use super::premises::{Equivalences, Premises};
+use super::view::View;
 use crate::base::cold_sort::ColdSort;
 use crate::catalog::TableColumn;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field};

@@ -3,7 +3,8 @@
 //! This is the correlation optimizer's job flow rule: rows that are partitioned on some of the keys already, by a
 //! shuffle below or by a table's buckets, are not shuffled again.
 
-use super::{Planned, Planner, renamed};
+use super::planned::{Planned, renamed};
+use super::planner::Planner;
 use crate::expr::{Expr, Field};
 use crate::optimizer::estimate::Estimate;
 use crate::plan::{Aggregate, PhysicalOperator, PhysicalProperties, RequiredInput, Scheme, Window};

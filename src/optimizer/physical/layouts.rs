@@ -3,7 +3,7 @@
 //! Buckets are trusted only if the same keys, of the same types, are hashed in the same order. Equal INT and
 //! BIGINT values hash apart, and so do (a, b) and (b, a).
 
-use super::joins::{Candidate, Side};
+use super::candidate::{Candidate, Side};
 use super::scans::common_layout;
 use crate::plan::{Key, Partitioning, Scheme};
 use crate::types::SortOrder;

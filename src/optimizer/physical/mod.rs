@@ -3,30 +3,25 @@
 //! The columns that are needed flow down the plan; estimates and physical properties flow up, and decide. Joins are
 //! the business of [`selector`], and [`correlation`] then merges the shuffles that do the same work.
 
+mod candidate;
 mod check;
 mod correlation;
 mod grouping;
 mod joins;
 mod layouts;
+mod planned;
+mod planner;
 mod scans;
 mod selector;
 
-use std::collections::BTreeMap;
-
+use self::planned::Planned;
+use self::planner::Planner;
 use super::estimate::{Estimate, Estimator};
 use crate::base::error::{Result, bail};
-use crate::base::settings::keys::OPTIMIZE_CORRELATION;
-use crate::base::settings::{JoinStrategy, Settings};
+use crate::base::settings::Settings;
 use crate::catalog::Snapshot;
-use crate::expr::{ColumnSet, Expr, Field};
-use crate::plan::{
-    Hint, Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan, Project, Scheme,
-};
-
-/// A shuffle aims for parts of this size, which a core's cache can work on.
-const PART_BYTES: u64 = 512 << 10;
-
-const MAX_PARTS: u64 = 1024;
+use crate::expr::{ColumnSet, Field};
+use crate::plan::{Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan};
 
 /// The physical plan, whose fields are the logical plan's in the same order, and warnings about hints.
 pub fn plan_physically(
@@ -53,21 +48,6 @@ pub fn plan_physically(
         if planner.correlates() { correlation::share_shuffles(root.plan) } else { root.plan };
     check::check(&plan)?;
     Ok((plan, planner.warnings))
-}
-
-struct Planner<'a> {
-    estimator: Estimator<'a>,
-    settings: &'a Settings,
-    memory_limit: usize,
-    warnings: Vec<String>,
-}
-
-/// A subplan, and what the operators above need to know in order to choose.
-struct Planned {
-    plan: PhysicalPlan,
-    estimate: Estimate,
-    /// Hints for the next join above.
-    hints: Vec<Hint>,
 }
 
 impl Planner<'_> {
@@ -176,106 +156,6 @@ impl Planner<'_> {
         };
         Ok(Planned::new(operator, inputs, output, estimate, properties))
     }
-
-    /// Whether operators may rely on a partitioning that their input already has.
-    fn correlates(&self) -> bool {
-        self.settings.value(OPTIMIZE_CORRELATION)
-    }
-
-    fn always_shuffles(&self) -> bool {
-        self.settings.join_strategy == Some(JoinStrategy::Shuffle)
-    }
-
-    /// The number of parts for a shuffle whose reader holds `bytes` in all.
-    fn parts_for(&self, bytes: u64) -> u32 {
-        let least = 4 * self.settings.threads as u64;
-        (bytes / PART_BYTES).min(MAX_PARTS).max(least).next_power_of_two() as u32
-    }
-
-    fn disobey(&mut self, hints: &mut Vec<Hint>, reason: &str) {
-        self.warnings.extend(
-            hints
-                .drain(..)
-                .map(|hint| format!("the hint on {} was not obeyed: {reason}", hint.table)),
-        );
-    }
-}
-
-impl Planned {
-    fn new(
-        operator: PhysicalOperator,
-        inputs: Vec<Planned>,
-        fields: Vec<Field>,
-        estimate: Estimate,
-        properties: PhysicalProperties,
-    ) -> Self {
-        let (inputs, hints): (Vec<_>, Vec<_>) =
-            inputs.into_iter().map(|input| (input.plan, input.hints)).unzip();
-        let plan = PhysicalPlan { properties, ..PhysicalPlan::new(operator, inputs, fields) };
-        Self { plan, estimate, hints: hints.concat() }.resized()
-    }
-
-    fn resized(mut self) -> Self {
-        self.plan.estimated_rows = self.estimate.rows;
-        self.plan.estimated_bytes = self.estimate.bytes(&self.plan.fields).round() as u64;
-        self
-    }
-
-    /// Puts an operator on top that outputs as many rows as it is given.
-    fn then(
-        self,
-        operator: PhysicalOperator,
-        fields: Vec<Field>,
-        properties: PhysicalProperties,
-    ) -> Self {
-        let plan = PhysicalPlan { properties, ..self.plan.then(operator, fields) };
-        Self { plan, ..self }
-    }
-
-    fn project(self, columns: Vec<(Field, Expr)>) -> Self {
-        let properties = renamed(&self.plan.properties, &columns);
-        let fields = columns.iter().map(|(field, _)| field.clone()).collect();
-        self.then(PhysicalOperator::Project(Project { columns }), fields, properties)
-    }
-
-    /// A column for each expression, added to the output if need be.
-    fn with_columns<'a>(self, exprs: impl Iterator<Item = &'a Expr>) -> (Self, Vec<Field>) {
-        let mut added = BTreeMap::new();
-        let mut column = |expr: &Expr| {
-            expr.as_unchanged_column().cloned().unwrap_or_else(|| {
-                let field = Field::new(expr.to_string(), expr.data_type.clone());
-                added.insert(field.id, (field.clone(), expr.clone()));
-                field
-            })
-        };
-        let fields = exprs.map(&mut column).collect();
-        if added.is_empty() {
-            return (self, fields);
-        }
-        let kept: Vec<_> =
-            self.plan.fields.iter().map(|field| (field.clone(), field.expr())).collect();
-        (self.project(kept.into_iter().chain(added.into_values()).collect()), fields)
-    }
-
-    fn shuffle(self, keys: &[Field], scheme: Scheme, parts: u32) -> Self {
-        let fields = self.plan.fields.clone();
-        self.then(
-            PhysicalOperator::Shuffle(keys.to_vec()),
-            fields,
-            PhysicalProperties::partitioned(keys, scheme, parts),
-        )
-    }
-}
-
-/// The properties, with the new names that `columns` give to their keys.
-fn renamed(properties: &PhysicalProperties, columns: &[(Field, Expr)]) -> PhysicalProperties {
-    let mut properties = properties.clone();
-    for (field, expr) in columns {
-        if let Some(original) = expr.as_unchanged_column() {
-            properties.equate(original.id, field.id);
-        }
-    }
-    properties
 }
 
 /// Turns the sort under a LIMIT into a top-N.

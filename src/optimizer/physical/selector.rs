@@ -12,9 +12,9 @@
 //! | skew | some probe keys are hot |
 //! | shuffle | otherwise |
 
-use super::Planner;
-use super::joins::{Candidate, Side};
+use super::candidate::{Candidate, Side};
 use super::layouts::MergeKeys;
+use super::planner::Planner;
 use super::scans::{declared_hot_keys, stored_bytes};
 use crate::base::memory::format_bytes;
 use crate::base::settings::keys::{

@@ -17,11 +17,12 @@ mod quantified;
 use self::domain::Decorrelator;
 use self::outer::Outer;
 use self::per_row::{Unit, shows_sign, tie_to_rows};
-use self::quantified::NullUses;
+use self::quantified::{NullUses, join_any};
 use super::aggregates::{self, or_result_of_no_rows};
+use super::context::PassContext;
+use super::filters;
 use super::keys::shows_sign_of_zero;
 use super::terms::{ids, passed, reads_any, when};
-use super::{Context, filters};
 use crate::base::error::{Result, bail};
 use crate::expr::aggregate::AggregateFunction;
 use crate::expr::{ColumnSet, Expr, Field, Op};
@@ -34,7 +35,7 @@ use crate::types::DataType;
 /// How deep a plan may be once its subqueries are joins. `docs/limits.md` states it.
 const MOST_DEPTH: usize = 768;
 
-pub fn unnest_subqueries(mut plan: Plan, context: &mut Context) -> Result<Plan> {
+pub fn unnest_subqueries(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
         return Ok(plan);
     }
@@ -70,7 +71,7 @@ enum OuterValues {
 }
 
 struct Unnester<'c, 'a> {
-    context: &'c mut Context<'a>,
+    context: &'c mut PassContext<'a>,
     null_uses: NullUses,
 }
 
@@ -114,7 +115,10 @@ impl Unnester<'_, '_> {
                     guard_outer_operands(&mut test, &right.columns(), &outer.guard());
                     right = outer.gate(right);
                 }
-                outer.then(|left| self.any(left, right, correlation, test, result));
+                let estimator = &mut self.context.estimator;
+                outer.then(|left| {
+                    join_any(left, right, correlation, test, result, &self.null_uses, estimator)
+                });
             }
             Subquery::Scalar { result, value, .. } => {
                 let value = self.scalar(&mut outer, right, value)?;

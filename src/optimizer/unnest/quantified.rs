@@ -6,8 +6,8 @@
 
 use hashbrown::HashMap;
 
-use super::Unnester;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
+use crate::optimizer::estimate::Estimator;
 use crate::optimizer::shared::Shared;
 use crate::optimizer::terms::reads_any;
 use crate::plan::{JoinKind, Operator, Plan, Subquery};
@@ -75,90 +75,86 @@ impl NullUses {
     }
 }
 
-impl Unnester<'_, '_> {
-    /// `right` is no longer correlated: its rows belong to the left rows for which `correlation` holds.
-    pub(super) fn any(
-        &mut self,
-        left: Plan,
-        right: Plan,
-        correlation: Vec<Expr>,
-        mut test: Expr,
-        result: Field,
-    ) -> Plan {
-        let right_columns = right.columns();
-        let mut volatile = Vec::new();
-        take_volatile_operands(&mut test, &right_columns, &mut volatile);
-        let mut left = if volatile.is_empty() { left } else { left.extend(volatile) };
+/// `right` is no longer correlated: its rows belong to the left rows for which `correlation` holds.
+pub(super) fn join_any(
+    left: Plan,
+    right: Plan,
+    correlation: Vec<Expr>,
+    mut test: Expr,
+    result: Field,
+    null_uses: &NullUses,
+    estimator: &mut Estimator,
+) -> Plan {
+    let right_columns = right.columns();
+    let mut volatile = Vec::new();
+    take_volatile_operands(&mut test, &right_columns, &mut volatile);
+    let mut left = if volatile.is_empty() { left } else { left.extend(volatile) };
 
-        let null_as = self.null_uses.0.get(&result.id).copied().unwrap_or(NullAs::Nothing);
-        let doubts =
-            if null_as == NullAs::False { Vec::new() } else { self.doubts(&left, &right, &test) };
-        let condition = |terms: Expr| correlation.iter().cloned().chain(terms.conjuncts());
-        if doubts.is_empty() {
-            return left.join(JoinKind::Mark(result), right, condition(test).collect());
-        }
-
-        let shared = Shared::new(right);
-        let mut mark = |name: &str, terms: Expr| {
-            let (mark, (reader, renaming)) =
-                (Field::new(name, DataType::Boolean), shared.another_reader());
-            let condition = condition(terms).map(|term| term.renamed(&renaming)).collect();
-            left = left.take().join(JoinKind::Mark(mark.clone()), reader, condition);
-            mark.expr()
-        };
-        let matched = mark("matched", test);
-        let unknown = Expr::any(
-            doubts
-                .into_iter()
-                .map(|doubt| Expr::all([doubt.of_left, mark("unknown", doubt.of_pair)])),
-        );
-        let value = if null_as == NullAs::True {
-            Expr::any([matched, unknown])
-        } else {
-            let branches = vec![
-                matched,
-                Expr::boolean(true),
-                unknown,
-                Expr::null(DataType::Boolean),
-                Expr::boolean(false),
-            ];
-            Expr::new(Op::Case, branches, DataType::Boolean)
-        };
-        shared.around(left.extend([(result, value)]))
+    let null_as = null_uses.0.get(&result.id).copied().unwrap_or(NullAs::Nothing);
+    let doubts =
+        if null_as == NullAs::False { Vec::new() } else { doubts(&left, &right, &test, estimator) };
+    let condition = |terms: Expr| correlation.iter().cloned().chain(terms.conjuncts());
+    if doubts.is_empty() {
+        return left.join(JoinKind::Mark(result), right, condition(test).collect());
     }
 
-    /// The ways in which the test can be NULL.
-    fn doubts(&mut self, left: &Plan, right: &Plan, test: &Expr) -> Vec<Doubt> {
-        let (always, is_null) = (Expr::boolean(true), test.clone().null_test());
-        let right_columns = right.columns();
-        let mut operands = Vec::new();
-        if !list_operands(test, &mut operands)
-            || operands.iter().any(|operand| {
-                reads_any(operand, &right_columns) && !operand.reads_only(&right_columns)
-            })
-        {
-            return vec![Doubt { of_left: always, of_pair: is_null }];
-        }
-        // One comparison is NULL whenever an operand is. One of several may be outvoted by another that is false.
-        let is_single = matches!(test.op, Op::Compare(_));
-        let (of_right, of_left): (Vec<_>, Vec<_>) =
-            operands.into_iter().partition(|operand| reads_any(operand, &right_columns));
-        let mut holds_null = |plan: &Plan, operands: Vec<&Expr>| {
-            let estimate = self.context.estimator.estimate_plan(plan);
-            let nullable = operands.into_iter().filter(|operand| estimate.may_be_null(operand));
-            Some(Expr::any(nullable.map(|operand| operand.clone().null_test())))
-                .filter(|any| any.as_literal().is_none())
-        };
-        let confirmed =
-            |null: Expr| if is_single { null } else { Expr::all([null, is_null.clone()]) };
-        let in_right = holds_null(right, of_right)
-            .map(|null| Doubt { of_left: always.clone(), of_pair: confirmed(null) });
-        let in_left = holds_null(left, of_left).map(|null| Doubt {
-            of_left: null.clone(),
-            of_pair: if is_single { always.clone() } else { confirmed(null) },
-        });
-        in_right.into_iter().chain(in_left).collect()
+    let shared = Shared::new(right);
+    let mut mark = |name: &str, terms: Expr| {
+        let (mark, (reader, renaming)) =
+            (Field::new(name, DataType::Boolean), shared.another_reader());
+        let condition = condition(terms).map(|term| term.renamed(&renaming)).collect();
+        left = left.take().join(JoinKind::Mark(mark.clone()), reader, condition);
+        mark.expr()
+    };
+    let matched = mark("matched", test);
+    let unknown = Expr::any(
+        doubts.into_iter().map(|doubt| Expr::all([doubt.of_left, mark("unknown", doubt.of_pair)])),
+    );
+    let value = if null_as == NullAs::True {
+        Expr::any([matched, unknown])
+    } else {
+        let branches = vec![
+            matched,
+            Expr::boolean(true),
+            unknown,
+            Expr::null(DataType::Boolean),
+            Expr::boolean(false),
+        ];
+        Expr::new(Op::Case, branches, DataType::Boolean)
+    };
+    shared.around(left.extend([(result, value)]))
+}
+
+/// The ways in which the test can be NULL.
+fn doubts(left: &Plan, right: &Plan, test: &Expr, estimator: &mut Estimator) -> Vec<Doubt> {
+    let (always, is_null) = (Expr::boolean(true), test.clone().null_test());
+    let right_columns = right.columns();
+    let mut operands = Vec::new();
+    if !list_operands(test, &mut operands)
+        || operands.iter().any(|operand| {
+            reads_any(operand, &right_columns) && !operand.reads_only(&right_columns)
+        })
+    {
+        return vec![Doubt { of_left: always, of_pair: is_null }];
     }
+    // One comparison is NULL whenever an operand is. One of several may be outvoted by another that is false.
+    let is_single = matches!(test.op, Op::Compare(_));
+    let (of_right, of_left): (Vec<_>, Vec<_>) =
+        operands.into_iter().partition(|operand| reads_any(operand, &right_columns));
+    let mut holds_null = |plan: &Plan, operands: Vec<&Expr>| {
+        let estimate = estimator.estimate_plan(plan);
+        let nullable = operands.into_iter().filter(|operand| estimate.may_be_null(operand));
+        Some(Expr::any(nullable.map(|operand| operand.clone().null_test())))
+            .filter(|any| any.as_literal().is_none())
+    };
+    let confirmed = |null: Expr| if is_single { null } else { Expr::all([null, is_null.clone()]) };
+    let in_right = holds_null(right, of_right)
+        .map(|null| Doubt { of_left: always.clone(), of_pair: confirmed(null) });
+    let in_left = holds_null(left, of_left).map(|null| Doubt {
+        of_left: null.clone(),
+        of_pair: if is_single { always.clone() } else { confirmed(null) },
+    });
+    in_right.into_iter().chain(in_left).collect()
 }
 
 /// The test is NULL for a left row that meets `of_left` and has a right row with which it meets `of_pair`.

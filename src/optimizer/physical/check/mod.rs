@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use super::grouping::{plain_columns, window_order};
 use super::joins::join_properties;
-use super::renamed;
+use super::planned::renamed;
 use super::scans::scan_properties;
 use crate::base::error::{Result, bail};
 use crate::expr::{Expr, Field, Op};

@@ -1,0 +1,74 @@
+//! The estimate of one plan's output: its rows, and what is known of each column.
+
+use hashbrown::HashMap;
+
+use super::column::{ColumnEstimate, Profile, fixed_bytes};
+use crate::expr::{ColumnId, Field};
+use crate::types::Scalar;
+
+/// Far more rows than any query can produce, and far from overflowing when multiplied.
+pub(super) const MOST_ROWS: f64 = 1e30;
+
+#[derive(Clone, Debug, Default)]
+pub struct Estimate {
+    pub rows: f64,
+    pub(super) columns: HashMap<ColumnId, ColumnEstimate>,
+}
+
+impl Estimate {
+    pub(super) fn of_rows(rows: f64) -> Self {
+        Self { rows: rows.min(MOST_ROWS), columns: HashMap::new() }
+    }
+
+    /// The size of these columns in memory.
+    pub fn bytes(&self, fields: &[Field]) -> f64 {
+        let width = |field: &Field| {
+            fixed_bytes(&field.data_type).unwrap_or_else(|| {
+                self.columns.get(&field.id).map_or(32.0, |column| column.profile.mean_bytes)
+            })
+        };
+        self.rows * fields.iter().map(width).sum::<f64>().max(1.0)
+    }
+
+    pub fn distinct(&self, column: ColumnId) -> f64 {
+        self.columns.get(&column).map_or(self.rows, |column| column.distinct(self.rows)).max(1.0)
+    }
+
+    /// Whether the column may hold NULL. `false` is certain.
+    pub fn is_nullable(&self, column: ColumnId) -> bool {
+        self.columns.get(&column).is_none_or(ColumnEstimate::is_nullable)
+    }
+
+    /// For a table before its filters: whether the column tells all its rows apart. `true` is certain.
+    pub(in crate::optimizer) fn is_stored_key(&self, column: ColumnId) -> bool {
+        self.columns
+            .get(&column)
+            .is_some_and(|column| column.profile.unique && !column.profile.nullable)
+    }
+
+    /// No value is outside these bounds. They are certain.
+    pub fn bounds(&self, column: ColumnId) -> Option<(Scalar, Scalar)> {
+        self.columns.get(&column)?.profile.bounds.clone()
+    }
+
+    /// The commonest values, each with its share of the rows, commonest first.
+    pub fn heavy_hitters(&self, column: ColumnId) -> Vec<(Scalar, f64)> {
+        self.columns
+            .get(&column)
+            .map_or_else(Vec::new, |column| column.profile.heavy_hitters.clone())
+    }
+
+    /// Keeps this share of the rows, chosen without regard to any column.
+    pub(super) fn thin(&mut self, share: f64) {
+        let share = share.clamp(0.0, 1.0);
+        self.rows = (self.rows * share).max(self.rows.min(1.0));
+        self.columns.values_mut().for_each(|column| column.kept *= share);
+    }
+
+    pub(super) fn add_unknown(&mut self, field: &Field) {
+        self.columns.insert(
+            field.id,
+            ColumnEstimate::ready(Profile::unknown(self.rows, &field.data_type), field.id),
+        );
+    }
+}

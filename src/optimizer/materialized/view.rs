@@ -1,0 +1,27 @@
+//! A materialized view, as it is offered to the optimizer.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::star::StarJoin;
+use crate::catalog::{Partition, Star, Table};
+
+/// A fresh view that a query may be rewritten to read.
+pub struct View {
+    /// It has a [`Star`], whose members are those of `star`.
+    pub table: Arc<Table>,
+    pub partitions: Vec<Arc<Partition>>,
+    pub star: StarJoin,
+    /// The members that drop or repeat rows.
+    pub uneven: BTreeSet<usize>,
+}
+
+impl View {
+    pub(super) fn stored(&self) -> &Star {
+        self.table.star().expect("only a star is offered for rewriting")
+    }
+
+    pub(super) fn is_even(&self, member: usize) -> bool {
+        !self.uneven.contains(&member)
+    }
+}
