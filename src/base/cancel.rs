@@ -7,7 +7,8 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::base::error::{Result, bail};
 
-/// A flag that long work checks once per batch, and a waiter whenever it wakes.
+/// A flag that stops a statement. Long work checks it once per batch, and a waiting thread checks
+/// it whenever it wakes. Clones share the flag.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
     is_raised: Arc<AtomicBool>,
@@ -30,6 +31,7 @@ impl Cancel {
         self.is_raised.store(true, Relaxed);
     }
 
+    /// Fails if the statement has been cancelled.
     pub fn check(&self) -> Result<()> {
         if self.is_raised.load(Relaxed) {
             bail!(Cancelled, "the statement was cancelled");
@@ -42,14 +44,17 @@ impl Cancel {
         Self { is_raised: Arc::default(), cleanups: self.cleanups.clone() }
     }
 
-    /// Fails once the flag is raised, so that no file is begun after `wait_for_cleanups` has returned.
+    /// Registers a file that is about to be made. It fails once the flag is raised, so that no file
+    /// is begun after `wait_for_cleanups` has returned.
     pub fn pending_cleanup(&self) -> Result<PendingCleanup> {
+        // Check under the lock: a waiter then either sees the new count, or has already cancelled.
         let mut count = self.cleanups.count.lock();
         self.check()?;
         *count += 1;
         Ok(PendingCleanup(self.cleanups.clone()))
     }
 
+    /// Blocks until every [`PendingCleanup`] of the connection has been dropped.
     pub fn wait_for_cleanups(&self) {
         self.cleanups.changed.wait_while(&mut self.cleanups.count.lock(), |count| *count > 0);
     }

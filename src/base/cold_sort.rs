@@ -1,7 +1,8 @@
 //! Stable sorting for code that is not hot, such as the planner's.
 //!
-//! The standard library compiles its whole sort again for every comparator. These methods share one copy, and pay
-//! for it with an allocation, and an indirect call for each comparison. Do not use them to sort rows.
+//! The standard library compiles its whole sort again for every comparator. These methods share one
+//! copy, and pay for it with an allocation, and an indirect call for each comparison. Do not use
+//! them to sort rows.
 
 use std::cmp::Ordering;
 

@@ -1,8 +1,8 @@
 //! What SQL text means, wherever settings can change that.
 //!
-//! A [`Dialect`] is made from the settings and handed to the binder, which chooses kernels by its fields. Nothing
-//! else asks which engine is being imitated. A view keeps the settings that it was made under among its properties,
-//! and so means the same to every reader.
+//! A [`Dialect`] is made from the settings and handed to the binder, which chooses kernels by its
+//! fields. Nothing else asks which engine is being imitated. A view keeps the settings that it was
+//! made under among its properties, and so means the same to every reader.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +11,7 @@ use crate::base::settings::keys::{
 };
 use crate::base::settings::{Emulation, Settings};
 
+/// The name of the setting that picks an engine to imitate.
 pub const EMULATE: &str = "emulate";
 
 /// The settings that a dialect is made from.
@@ -24,7 +25,8 @@ pub const DIALECT_KEYS: [&str; 5] = [
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
-    /// What becomes of a value that does not fit its column, its cast or the result of its operation.
+    /// What becomes of a value that does not fit its column, its cast or the result of its
+    /// operation.
     pub on_loss: OnLoss,
     /// How values of different types are brought to one type.
     pub mixed_types: MixedTypes,
@@ -42,7 +44,8 @@ pub struct Dialect {
 pub enum OnLoss {
     /// The statement fails.
     Fail,
-    /// The value is wrapped, cut or made NULL as the imitated engine would, and a warning counts it.
+    /// The value is wrapped, cut or made NULL as the imitated engine would, and a warning counts
+    /// it.
     Count,
 }
 
@@ -50,7 +53,8 @@ pub enum OnLoss {
 pub enum MixedTypes {
     /// Nothing is rounded or cut on the way: a string is compared with a BIGINT digit by digit.
     Exact,
-    /// Hive's rules, by which a string and a BIGINT meet as DOUBLEs, and a string and a DATE as DATEs.
+    /// Hive's rules, by which a string and a BIGINT meet as DOUBLEs, and a string and a DATE as
+    /// DATEs.
     Rounded,
 }
 
@@ -62,6 +66,7 @@ pub enum OnAmbiguity {
     Accept,
 }
 
+/// What quotes mean. The variants follow the values of `hive.support.quoted.identifiers`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quotes {
     /// Backticks hold a name, and double quotes a string.
@@ -79,6 +84,7 @@ pub enum KeyNumbers {
     Constants,
 }
 
+/// Whether NULL sorts as the greatest value or as the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NullOrder {
     Greatest,
@@ -110,6 +116,7 @@ impl Default for Dialect {
 }
 
 impl Dialect {
+    /// The dialect of an engine, with every other setting at its default.
     pub fn emulating(emulation: Emulation) -> Self {
         match emulation {
             Emulation::Off => Self::default(),
@@ -130,14 +137,15 @@ impl Dialect {
 
     /// The dialect that a view's properties record.
     pub fn of_properties(properties: &BTreeMap<String, String>) -> Self {
-        let is = |key: &str, value: &str| {
+        let is_set_to = |key: &str, value: &str| {
             properties.get(key).is_some_and(|given| given.eq_ignore_ascii_case(value))
         };
-        let key_numbers =
-            |key| if is(key, "false") { KeyNumbers::Constants } else { KeyNumbers::Positions };
-        let quotes = if is(QUOTED_IDENTIFIERS.name, "none") {
+        let key_numbers = |key| {
+            if is_set_to(key, "false") { KeyNumbers::Constants } else { KeyNumbers::Positions }
+        };
+        let quotes = if is_set_to(QUOTED_IDENTIFIERS.name, "none") {
             Quotes::Pattern
-        } else if is(QUOTED_IDENTIFIERS.name, "standard") {
+        } else if is_set_to(QUOTED_IDENTIFIERS.name, "standard") {
             Quotes::Standard
         } else {
             Quotes::Column
@@ -147,7 +155,7 @@ impl Dialect {
             quotes,
             group_by_numbers: key_numbers(GROUP_BY_POSITIONS.name),
             order_by_numbers: key_numbers(ORDER_BY_POSITIONS.name),
-            null_order: if is(NULLS_LAST.name, "false") {
+            null_order: if is_set_to(NULLS_LAST.name, "false") {
                 NullOrder::Least
             } else {
                 NullOrder::Greatest

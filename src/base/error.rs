@@ -74,6 +74,7 @@ pub struct Position {
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
+/// The contents of an [`Error`]. They are boxed so that a `Result` stays small.
 #[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
@@ -106,7 +107,11 @@ impl Error {
 
     /// A suggested fix.
     pub fn hint(&self) -> Option<&str> {
-        self.0.hint.as_deref().or((self.kind() == ErrorKind::Corrupt).then_some(SALVAGE_HINT))
+        match &self.0.hint {
+            Some(hint) => Some(hint),
+            None if self.kind() == ErrorKind::Corrupt => Some(SALVAGE_HINT),
+            None => None,
+        }
     }
 
     /// Whether running the same transaction again may succeed.
@@ -148,9 +153,12 @@ impl Error {
     fn suggesting_one_of(self, name: &str, candidates: &[String]) -> Self {
         let name = name.to_lowercase();
         let distance = |candidate: &str| strsim::osa_distance(&name, &candidate.to_lowercase());
-        let nearest =
-            candidates.iter().map(|candidate| (distance(candidate), candidate)).min_by_key(|c| c.0);
+        let nearest = candidates
+            .iter()
+            .map(|candidate| (distance(candidate), candidate))
+            .min_by_key(|&(edits, _)| edits);
         match nearest {
+            // Near enough is about one edit in three characters, and never the whole name.
             Some((edits, candidate)) if edits <= name.len().div_ceil(3) && edits < name.len() => {
                 self.with_hint(format!("did you mean \"{candidate}\"?"))
             }
@@ -165,7 +173,10 @@ impl fmt::Display for Error {
         if let Some(Position { line, column }) = self.position() {
             write!(f, " (line {line}, column {column})")?;
         }
-        self.hint().map_or(Ok(()), |hint| write!(f, "; {hint}"))
+        if let Some(hint) = self.hint() {
+            write!(f, "; {hint}")?;
+        }
+        Ok(())
     }
 }
 
@@ -187,7 +198,10 @@ impl From<io::Error> for Error {
 /// Makes an [`Error`]: `error!(NotFound, "no table {name}")`.
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
-        $crate::base::error::Error::new($crate::base::error::ErrorKind::$kind, format!($($message)+))
+        $crate::base::error::Error::new(
+            $crate::base::error::ErrorKind::$kind,
+            format!($($message)+),
+        )
     };
 }
 

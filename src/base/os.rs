@@ -11,13 +11,17 @@ use std::path::Path;
 /// The bytes of memory that the machine has.
 pub fn physical_memory() -> Option<usize> {
     // SAFETY: sysconf reads a system constant and has no preconditions.
-    let (pages, page_bytes) =
-        unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
+    // SAFETY: as above.
+    let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) };
+    // A failure is -1, and two of them would make a positive product.
     usize::try_from(pages.saturating_mul(page_bytes)).ok().filter(|_| pages > 0)
 }
 
 pub enum LockCommand {
+    /// Takes or releases the lock, without waiting.
     Set,
+    /// Asks which lock, if any, would block this one.
     Get,
 }
 
@@ -28,7 +32,8 @@ pub fn lock_range(
     kind: libc::c_short,
     range: Range<u64>,
 ) -> io::Result<libc::flock> {
-    // SAFETY: `flock` is a struct of integers, whose order differs between platforms. Zero is valid for each.
+    // SAFETY: `flock` is a struct of integers, whose order differs between platforms. Zero is valid
+    // for each.
     let mut lock: libc::flock = unsafe { std::mem::zeroed() };
     lock.l_type = kind;
     lock.l_whence = libc::SEEK_SET as libc::c_short;
@@ -45,7 +50,8 @@ pub fn lock_range(
     }
 }
 
-/// Starts writing a range to disk. It is only a hint: an I/O error is left for the next sync to report.
+/// Starts writing a range to disk. It is only a hint: an I/O error is left for the next sync to
+/// report.
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn start_writeback(file: &File, offset: u64, len: usize) {
     #[cfg(target_os = "linux")]
@@ -77,11 +83,15 @@ pub fn exchange(first: &Path, second: &Path) -> bool {
     if let [Ok(first), Ok(second)] =
         [first, second].map(|path| std::ffi::CString::new(path.as_os_str().as_encoded_bytes()))
     {
-        let (first, second, here) = (first.as_ptr(), second.as_ptr(), libc::AT_FDCWD);
+        let first = first.as_ptr();
+        let second = second.as_ptr();
+        // Relative paths start from the working directory.
+        let here = libc::AT_FDCWD;
         // SAFETY: both pointers are to strings that end in a zero and outlive the call.
-        return unsafe {
+        let status = unsafe {
             libc::syscall(libc::SYS_renameat2, here, first, here, second, libc::RENAME_EXCHANGE)
-        } == 0;
+        };
+        return status == 0;
     }
     false
 }

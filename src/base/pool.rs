@@ -1,10 +1,12 @@
 //! The process's worker threads, which help whichever threads are planning or running statements.
 //!
-//! Invariant: a statement never waits for a worker to become free. Workers may all be busy with other statements,
-//! or be waiting for a lock that this one holds, so a caller is always able to do all of its work by itself.
+//! Invariant: a statement never waits for a worker to become free. Workers may all be busy with
+//! other statements, or be waiting for a lock that this one holds, so a caller is always able to do
+//! all of its work by itself.
 
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -16,37 +18,53 @@ use crate::base::error::Result;
 
 type Work<'a> = dyn Fn(usize) + Sync + 'a;
 
-/// Runs `work(0)` on this thread, and `work(n)` for `n` in `1..workers` on any workers that get to it meanwhile.
-pub fn run_with_help(workers: usize, work: &Work) {
-    let Some(pool) = (workers > 1).then(pool).flatten() else { return work(0) };
-    // SAFETY: helpers use the reference only under the read lock, and it is taken away under the write lock
-    // before this function returns. Nothing in between unwinds: `work` is the only code that could.
-    let work = unsafe { std::mem::transmute::<&Work, &'static Work<'static>>(work) };
-    let shared = Arc::new((RwLock::new(Some(work)), Mutex::new(None)));
-    let take_part = {
-        let shared = shared.clone();
-        move |worker| {
-            let (offer, panic) = &*shared;
-            let offer = offer.read();
-            if let Some(work) = *offer
-                && let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(worker)))
-            {
-                *panic.lock() = Some(payload);
-            }
+/// What the caller of [`run_with_help`] shares with the workers that it asks for help.
+struct Job {
+    /// `None` once the caller has finished, so that a worker that comes late does nothing.
+    work: RwLock<Option<&'static Work<'static>>>,
+    /// The payload of a panic on any thread, for the caller to resume.
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+impl Job {
+    fn take_part(&self, worker: usize) {
+        // The read lock is held while the work runs, which keeps the caller from returning.
+        let guard = self.work.read();
+        if let Some(work) = *guard
+            && let Err(payload) = catch_unwind(AssertUnwindSafe(|| work(worker)))
+        {
+            *self.panic.lock() = Some(payload);
         }
-    };
-    for worker in 1..workers.min(pool.current_num_threads() + 1) {
-        let take_part = take_part.clone();
-        pool.spawn(move || take_part(worker));
     }
-    take_part(0);
-    *shared.0.write() = None;
-    if let Some(payload) = shared.1.lock().take() {
+}
+
+/// Runs `work(0)` on this thread, and `work(n)` for `n` in `1..workers` on any workers that get to
+/// it meanwhile.
+pub fn run_with_help(workers: usize, work: &Work) {
+    if workers <= 1 {
+        return work(0);
+    }
+    let Some(pool) = pool() else { return work(0) };
+    // SAFETY: helpers use the reference only under the read lock, and it is taken away under the
+    // write lock before this function returns. Nothing in between unwinds: `work` is the only code
+    // that could.
+    let work = unsafe { std::mem::transmute::<&Work, &'static Work<'static>>(work) };
+    let job = Arc::new(Job { work: RwLock::new(Some(work)), panic: Mutex::new(None) });
+    for worker in 1..workers.min(pool.current_num_threads() + 1) {
+        let job = job.clone();
+        pool.spawn(move || job.take_part(worker));
+    }
+    job.take_part(0);
+
+    // The write lock waits for the workers that have started, but not for those that have not.
+    *job.work.write() = None;
+    if let Some(payload) = job.panic.lock().take() {
         resume_unwind(payload);
     }
 }
 
-/// Runs `task` on 0, 1, 2 and so on until it returns `None`. The results are in order; of several errors, the first.
+/// Runs `task` on 0, 1, 2 and so on, in parallel, until it returns `None` or fails. The results are
+/// in the order of their numbers. If several tasks fail, the error is that of the lowest number.
 pub fn until_none<T: Send>(
     workers: usize,
     task: &(dyn Fn(usize) -> Result<Option<T>> + Sync),
@@ -89,7 +107,8 @@ mod tests {
     #[test]
     fn work_finishes_while_every_worker_is_blocked() {
         let workers = pool().unwrap().current_num_threads();
-        let (blocked, released) = (Barrier::new(workers + 2), Barrier::new(workers + 2));
+        let blocked = Barrier::new(workers + 2);
+        let released = Barrier::new(workers + 2);
         let block = |_| {
             blocked.wait();
             released.wait();

@@ -3,18 +3,20 @@
 use parking_lot::Mutex;
 
 #[derive(Debug, Default)]
-pub struct Tripwire(Mutex<State>);
+pub struct Tripwire(Mutex<Counter>);
 
 #[derive(Debug, Default)]
-struct State {
+struct Counter {
+    /// How many have been tried since the tripwire was set.
     operations: usize,
+    /// The number of the one to fail, counted from 0.
     failing: Option<usize>,
 }
 
 impl Tripwire {
     /// Fails one operation, after this many more have worked.
     pub fn set(&self, working: usize) {
-        *self.0.lock() = State { operations: 0, failing: Some(working) };
+        *self.0.lock() = Counter { operations: 0, failing: Some(working) };
     }
 
     /// Counts an operation, and says whether it must fail.

@@ -7,13 +7,11 @@ pub fn memory_limit() -> Option<usize> {
     least_limit(&|path| Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned()))
 }
 
+/// `read` gives the text of a file, so that a test can supply its own.
 fn least_limit(read: &dyn Fn(&Path) -> Option<String>) -> Option<usize> {
     let memberships = read("/proc/self/cgroup".as_ref()).unwrap_or_default();
-    let mut mounts: Vec<_> = read("/proc/self/mountinfo".as_ref())
-        .unwrap_or_default()
-        .lines()
-        .filter_map(Mount::parse)
-        .collect();
+    let mount_info = read("/proc/self/mountinfo".as_ref()).unwrap_or_default();
+    let mut mounts: Vec<_> = mount_info.lines().filter_map(Mount::parse).collect();
     if mounts.is_empty() {
         mounts = Mount::usual();
     }
@@ -37,7 +35,8 @@ struct Mount {
 }
 
 impl Mount {
-    /// Reads a line of `/proc/self/mountinfo`: `id parent device root mount-point ... - type source options`.
+    /// Reads a line of `/proc/self/mountinfo`: `id parent device root mount-point ... - type source
+    /// options`.
     fn parse(line: &str) -> Option<Self> {
         let (mount, file_system) = line.split_once(" - ")?;
         let version = match file_system.split(' ').collect::<Vec<_>>()[..] {
@@ -45,11 +44,13 @@ impl Mount {
             ["cgroup", _, options] if names_memory(options) => Version::One,
             _ => return None,
         };
+        // The kernel writes a space or a backslash in a path as an octal escape.
         let mut paths =
             mount.split(' ').skip(3).map(|path| path.replace(r"\040", " ").replace(r"\134", r"\"));
         Some(Self { version, top_group: paths.next()?.into(), mount_point: paths.next()?.into() })
     }
 
+    /// Where the hierarchies are mounted on most systems, for when `/proc` does not say.
     fn usual() -> Vec<Self> {
         let mount = |version, point: &str| Self {
             version,
@@ -59,10 +60,12 @@ impl Mount {
         vec![mount(Version::Two, "/sys/fs/cgroup"), mount(Version::One, "/sys/fs/cgroup/memory")]
     }
 
-    /// The process's group in this hierarchy, from the lines of `/proc/self/cgroup`: `id:controllers:group`.
+    /// The process's group in this hierarchy, from the lines of `/proc/self/cgroup`:
+    /// `id:controllers:group`.
     fn own_group<'a>(&self, memberships: &'a str) -> Option<&'a Path> {
         memberships.lines().find_map(|line| {
-            let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+            let (_id, rest) = line.split_once(':')?;
+            let (controllers, group) = rest.split_once(':')?;
             let is_this_hierarchy = match self.version {
                 Version::One => names_memory(controllers),
                 Version::Two => controllers.is_empty(),
@@ -77,6 +80,7 @@ impl Mount {
             Version::One => "memory.limit_in_bytes",
             Version::Two => "memory.max",
         };
+        // If the group is unknown or cannot be seen from here, only the top group is read.
         let group =
             self.own_group(memberships).and_then(|group| group.strip_prefix(&self.top_group).ok());
         group
@@ -87,6 +91,7 @@ impl Mount {
     }
 }
 
+/// Whether a list with commas includes the memory controller.
 fn names_memory(list: &str) -> bool {
     list.split(',').any(|item| item == "memory")
 }

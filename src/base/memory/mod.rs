@@ -2,6 +2,9 @@
 //!
 //! Whatever grows with its input holds a [`Reservation`]. A refused reservation is not an error: it
 //! tells the holder to spill. Dropping a reservation returns its bytes.
+//!
+//! Budgets form a tree. A reservation counts against its own budget and every ancestor, but only
+//! the root has a limit; the others exist to measure one operator's peak.
 
 mod control_group;
 
@@ -17,13 +20,13 @@ pub struct MemoryBudget {
     /// A budget with a parent measures one operator's use; the limit that counts is the parent's.
     parent: Option<Arc<MemoryBudget>>,
     #[cfg(test)]
-    faults: Faults,
+    faults: InjectedFaults,
 }
 
 /// What a test can make fail for all the statements of a database.
 #[cfg(test)]
 #[derive(Debug, Default)]
-pub struct Faults {
+pub struct InjectedFaults {
     pub reservations: crate::base::tripwire::Tripwire,
     pub spill_writes: crate::base::tripwire::Tripwire,
 }
@@ -51,6 +54,7 @@ impl MemoryBudget {
         self.limit().saturating_sub(self.root().used.load(Relaxed))
     }
 
+    /// The most bytes that have been reserved at once from this budget and its descendants.
     pub fn peak(&self) -> usize {
         self.peak.load(Relaxed)
     }
@@ -61,7 +65,7 @@ impl MemoryBudget {
     }
 
     #[cfg(test)]
-    pub fn faults(&self) -> &Faults {
+    pub fn faults(&self) -> &InjectedFaults {
         &self.root().faults
     }
 
@@ -74,7 +78,7 @@ impl MemoryBudget {
         self.parent.as_deref().map_or(self, Self::root)
     }
 
-    fn lineage(&self) -> impl Iterator<Item = &Self> {
+    fn self_and_ancestors(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |budget| budget.parent.as_deref())
     }
 }
@@ -108,20 +112,21 @@ impl Reservation {
         let root = self.budget.root();
         let limit = root.limit.load(Relaxed);
         let take = |used: usize| used.checked_add(more).filter(|total| *total <= limit);
-        let Ok(used) = root.used.try_update(Relaxed, Relaxed, take) else { return false };
-        root.peak.fetch_max(used + more, Relaxed);
+        let Ok(used_before) = root.used.try_update(Relaxed, Relaxed, take) else { return false };
+        root.peak.fetch_max(used_before + more, Relaxed);
 
         // The budgets below the root only keep count.
-        for budget in self.budget.lineage().filter(|budget| budget.parent.is_some()) {
+        for budget in self.budget.self_and_ancestors().filter(|budget| budget.parent.is_some()) {
             budget.add_used(more);
         }
         self.bytes = bytes;
         true
     }
 
-    /// Changes the reservation whatever the limit, for the little that an operator needs to make progress.
+    /// Changes the reservation whatever the limit, for the little that an operator needs to make
+    /// progress.
     pub fn resize(&mut self, bytes: usize) {
-        for budget in self.budget.lineage() {
+        for budget in self.budget.self_and_ancestors() {
             if bytes >= self.bytes {
                 budget.add_used(bytes - self.bytes);
             } else {
@@ -138,7 +143,8 @@ impl Drop for Reservation {
     }
 }
 
-/// The default `memory_limit`: most of the machine's memory, or of the control group's if that is less.
+/// The default `memory_limit`: 70% of the machine's memory, or of the control group's if that is
+/// less.
 pub fn default_limit() -> usize {
     let machine = crate::base::os::physical_memory().unwrap_or(4 << 30);
     let control_group = control_group::memory_limit();
@@ -147,15 +153,13 @@ pub fn default_limit() -> usize {
 
 /// Spells a size for people: `312 B`, `1.5 MB`. Units are powers of 1024.
 pub fn format_bytes(bytes: u64) -> String {
-    let unit = (bytes.max(1).ilog2() / 10).min(4) as usize;
-    match unit {
-        0 => format!("{bytes} B"),
-        _ => format!(
-            "{:.1} {}",
-            bytes as f64 / (1u64 << (10 * unit)) as f64,
-            ["KB", "MB", "GB", "TB"][unit - 1]
-        ),
+    const UNITS: [&str; 5] = ["B", "KB", "MB", "GB", "TB"];
+    let power = (bytes.max(1).ilog2() as usize / 10).min(UNITS.len() - 1);
+    if power == 0 {
+        return format!("{bytes} B");
     }
+    let amount = bytes as f64 / (1u64 << (10 * power)) as f64;
+    format!("{amount:.1} {}", UNITS[power])
 }
 
 #[cfg(test)]
@@ -166,7 +170,8 @@ mod tests {
     fn reservations_share_one_limit_and_return_their_bytes() {
         let budget = MemoryBudget::new(100);
         let operator = budget.child();
-        let (mut first, mut second) = (operator.reservation(), budget.reservation());
+        let mut first = operator.reservation();
+        let mut second = budget.reservation();
         assert!(first.try_resize(70));
         assert!(!second.try_resize(31));
         assert!(second.try_resize(30));

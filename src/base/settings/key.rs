@@ -18,7 +18,7 @@ impl<T> fmt::Display for Key<T> {
 /// What SET needs to know of a key, whatever its type.
 pub(super) struct Declaration {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ValueKind,
     /// The only values allowed, in lower case, unless this is empty.
     pub choices: &'static [&'static str],
     pub purpose: &'static str,
@@ -29,54 +29,55 @@ impl Declaration {
     pub fn expected_instead_of(&self, text: &str) -> Option<String> {
         let is_choice = || self.choices.is_empty() || self.choices.contains(&&*text.to_lowercase());
         match self.kind {
-            Kind::Flag if parse_flag(text).is_none() => Some("true or false".into()),
-            Kind::Number if parse_number(text).is_none() => Some("a number".into()),
-            Kind::Text if !is_choice() => Some(self.choices.join(" or ")),
+            ValueKind::Flag if parse_flag(text).is_none() => Some("true or false".into()),
+            ValueKind::Number if parse_number(text).is_none() => Some("a number".into()),
+            ValueKind::Text if !is_choice() => Some(self.choices.join(" or ")),
             _ => None,
         }
     }
 }
 
+/// The type of a key's value, for checking what SET is given.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ValueKind {
     Flag,
     Number,
     Text,
 }
 
 /// A type that a key's value may have.
-pub trait Value<'a>: Sized {
-    const KIND: Kind;
+pub trait SettingValue<'a>: Sized {
+    const KIND: ValueKind;
 
     fn parse(text: &'a str) -> Option<Self>;
 }
 
-impl Value<'_> for bool {
-    const KIND: Kind = Kind::Flag;
+impl SettingValue<'_> for bool {
+    const KIND: ValueKind = ValueKind::Flag;
 
     fn parse(text: &str) -> Option<Self> {
         parse_flag(text)
     }
 }
 
-impl Value<'_> for i64 {
-    const KIND: Kind = Kind::Number;
+impl SettingValue<'_> for i64 {
+    const KIND: ValueKind = ValueKind::Number;
 
     fn parse(text: &str) -> Option<Self> {
         parse_number(text)
     }
 }
 
-impl<'a> Value<'a> for &'a str {
-    const KIND: Kind = Kind::Text;
+impl<'a> SettingValue<'a> for &'a str {
+    const KIND: ValueKind = ValueKind::Text;
 
     fn parse(text: &'a str) -> Option<Self> {
         Some(text)
     }
 }
 
-impl<'a, T: Value<'a>> Value<'a> for Option<T> {
-    const KIND: Kind = T::KIND;
+impl<'a, T: SettingValue<'a>> SettingValue<'a> for Option<T> {
+    const KIND: ValueKind = T::KIND;
 
     fn parse(text: &'a str) -> Option<Self> {
         T::parse(text).map(Some)
@@ -91,12 +92,12 @@ pub(super) fn parse_flag(text: &str) -> Option<bool> {
     }
 }
 
-/// Hive lets a size have a unit, so any number may.
+/// A whole number. Hive lets a size have a unit, as in `10MB`, so any number may have one.
 fn parse_number(text: &str) -> Option<i64> {
     text.parse().ok().or_else(|| parse_size(text)?.try_into().ok())
 }
 
-/// Units are powers of 1024.
+/// The bytes in a size such as `1.5GB`. Units are powers of 1024.
 pub(super) fn parse_size(text: &str) -> Option<u64> {
     let (number, unit) = split_unit(text)?;
     let power = match unit.as_str() {
@@ -110,8 +111,9 @@ pub(super) fn parse_size(text: &str) -> Option<u64> {
     Some((number * 1024f64.powi(power)) as u64)
 }
 
+/// The number that `text` begins with, and the unit after it in lower case.
 pub(super) fn split_unit(text: &str) -> Option<(f64, String)> {
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let (number, unit) = text.split_at(unit_start);
     Some((number.parse().ok()?, unit.trim().to_ascii_lowercase()))
 }

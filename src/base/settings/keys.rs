@@ -1,13 +1,19 @@
-//! The dotted keys that have a meaning in skep, most of them Hive's. Any other dotted key is kept and does nothing.
+//! The dotted keys that have a meaning in skep, most of them Hive's. Any other dotted key is kept
+//! and does nothing.
 //!
-//! Each is declared here once, with its type and its default, and read with [`Settings::value`](super::Settings::value).
-//! A key whose type is an `Option` has no default: while it is unset, skep decides for itself, as by cost.
+//! Each is declared here once, with its type and its default, and read with
+//! [`Settings::value`](super::Settings::value). A key whose type is an `Option` has no default:
+//! while it is unset, skep decides for itself, for instance by cost.
 
-use super::key::{Declaration, Key, Value};
+use super::key::{Declaration, Key, SettingValue};
 
 /// Makes a constant for each key, and lists them all in `DECLARATIONS`.
 macro_rules! keys {
-    ($($constant:ident: $type:ty = $default:expr $(, one of [$($choice:literal),+])?; $name:literal, $purpose:literal;)+) => {
+    ($(
+        $constant:ident: $type:ty = $default:expr $(, one of [$($choice:literal),+])?;
+        $name:literal,
+        $purpose:literal;
+    )+) => {
         $(
             #[doc = $purpose]
             pub const $constant: Key<$type> = Key { name: $name, default: $default };
@@ -16,7 +22,7 @@ macro_rules! keys {
         pub(super) const DECLARATIONS: &[Declaration] = &[$(
             Declaration {
                 name: $constant.name,
-                kind: <$type as Value>::KIND,
+                kind: <$type as SettingValue>::KIND,
                 choices: &[$($($choice),+)?],
                 purpose: $purpose,
             },

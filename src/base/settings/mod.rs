@@ -1,5 +1,5 @@
-//! A connection's settings: skep's own, which are typed, and dotted keys such as Hive's, which are kept as text and
-//! declared in [`keys`].
+//! A connection's settings: skep's own, which are typed, and dotted keys such as Hive's, which are
+//! kept as text and declared in [`keys`].
 
 mod key;
 pub mod keys;
@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use self::key::Key;
-use self::key::{Value, parse_flag, parse_size, split_unit};
+use self::key::{SettingValue, parse_flag, parse_size, split_unit};
 use self::keys::DECLARATIONS;
 use crate::base::error::{Error, Result, error};
 use crate::base::memory::{self, MemoryBudget};
@@ -29,7 +29,7 @@ pub const OWN_SETTINGS: [(&str, &str); 7] = [
     ("threads", "The most threads that one statement uses"),
 ];
 
-/// The five ways for matching rows to meet.
+/// The five ways to run a join.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JoinStrategy {
     Shuffle,
@@ -48,7 +48,7 @@ const JOIN_STRATEGIES: [(&str, Option<JoinStrategy>); 6] = [
     ("skew", Some(JoinStrategy::Skew)),
 ];
 
-/// Whose answers to give. What follows from it is in [`crate::base::dialect`].
+/// The engine whose answers to give. What follows from it is in [`crate::base::dialect`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Emulation {
     #[default]
@@ -85,7 +85,7 @@ pub struct Settings {
     pub lock_timeout: Duration,
     /// The strategy to use wherever it is legal. `None` is `auto`.
     pub join_strategy: Option<JoinStrategy>,
-    /// Whatever can spill does, however little it holds.
+    /// Forces every operator that can spill to do so.
     pub force_spill: bool,
     /// Dotted keys that the user has set, and undotted ones set as `hiveconf:name`, in lower case.
     dotted: BTreeMap<String, String>,
@@ -110,7 +110,7 @@ impl Default for Settings {
 
 impl Settings {
     /// What a dotted key is set to, or else its default.
-    pub fn value<'a, T: Value<'a>>(&'a self, key: Key<T>) -> T {
+    pub fn value<'a, T: SettingValue<'a>>(&'a self, key: Key<T>) -> T {
         self.text(key.name).and_then(T::parse).unwrap_or(key.default)
     }
 
@@ -119,8 +119,10 @@ impl Settings {
         self.dotted.get(name).map(String::as_str)
     }
 
-    /// Sets a key, which is in lower case. `memory_limit` belongs to the database, so it goes to `memory`.
+    /// Sets a key, which is in lower case. `memory_limit` belongs to the database, so it goes to
+    /// `memory`.
     pub fn set(&mut self, key: &str, value: &str, memory: &MemoryBudget) -> Result<()> {
+        // The prefix lets a variable have a name without a dot, which is otherwise a mistake.
         let (key, is_variable) =
             key.strip_prefix("hiveconf:").map_or((key, false), |key| (key, true));
         let wrong = |expected: &str| error!(Invalid, "{key} must be {expected}, not '{value}'");
@@ -151,12 +153,15 @@ impl Settings {
                 let names = JOIN_STRATEGIES.map(|(name, _)| name);
                 let found =
                     JOIN_STRATEGIES.iter().find(|(name, _)| name.eq_ignore_ascii_case(value));
-                let unknown =
-                    || wrong(&format!("one of {}", names.join(", "))).suggesting(value, names);
-                self.join_strategy = found.ok_or_else(unknown)?.1;
+                let Some(&(_, strategy)) = found else {
+                    let error = wrong(&format!("one of {}", names.join(", ")));
+                    return Err(error.suggesting(value, names));
+                };
+                self.join_strategy = strategy;
             }
             _ if !key.contains('.') && !is_variable => return Err(unknown_setting(key)),
             _ => {
+                // A declared key must suit its type. Any other is kept as it is.
                 let declaration = DECLARATIONS.iter().find(|declaration| declaration.name == key);
                 if let Some(expected) =
                     declaration.and_then(|declaration| declaration.expected_instead_of(value))
@@ -173,11 +178,15 @@ impl Settings {
     pub fn reset(&mut self, key: &str, memory: &MemoryBudget) -> Result<()> {
         if key == "memory_limit" {
             memory.set_limit(memory::default_limit());
-        } else if self.dotted.remove(key).is_none() && !key.contains('.') {
-            let default = Self::default().get(key, memory).ok_or_else(|| unknown_setting(key))?;
-            self.set(key, &default, memory)?;
+            return Ok(());
         }
-        Ok(())
+        let was_set = self.dotted.remove(key).is_some();
+        if was_set || key.contains('.') {
+            return Ok(());
+        }
+        // It can only be one of skep's own settings, which is set to the text of its default.
+        let default = Self::default().get(key, memory).ok_or_else(|| unknown_setting(key))?;
+        self.set(key, &default, memory)
     }
 
     /// A key's value, spelt so that it can be set again.
@@ -185,20 +194,21 @@ impl Settings {
         Some(match key {
             "emulate" => self.emulate.name().into(),
             "threads" => self.threads.to_string(),
-            "memory_limit" => spell(
+            "memory_limit" => format_in_units(
                 memory.limit() as u64,
                 &[("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10), ("B", 1)],
             ),
             "temp_directory" => self.temp_directory.display().to_string(),
             "lock_timeout" => {
-                spell(self.lock_timeout.as_millis() as u64, &[("s", 1000), ("ms", 1)])
+                format_in_units(self.lock_timeout.as_millis() as u64, &[("s", 1000), ("ms", 1)])
             }
             "force_spill" => self.force_spill.to_string(),
-            "join_strategy" => JOIN_STRATEGIES
-                .iter()
-                .find(|(_, strategy)| *strategy == self.join_strategy)?
-                .0
-                .into(),
+            "join_strategy" => {
+                let (name, _) = JOIN_STRATEGIES
+                    .into_iter()
+                    .find(|(_, strategy)| *strategy == self.join_strategy)?;
+                name.into()
+            }
             _ => self.text(key)?.to_owned(),
         })
     }
@@ -208,6 +218,7 @@ impl Settings {
         let known =
             OWN_SETTINGS.into_iter().chain(DECLARATIONS.iter().map(|key| (key.name, key.purpose)));
         let set = self.dotted.keys().map(|key| (key.as_str(), None));
+        // A later entry replaces an earlier one, so a known key that is set keeps its purpose.
         set.chain(known.map(|(key, purpose)| (key, Some(purpose)))).collect()
     }
 }
@@ -215,9 +226,9 @@ impl Settings {
 /// Whether skep acts on a key, as it is written in SET.
 pub fn has_meaning(key: &str) -> bool {
     let key = key.to_lowercase();
-    let mut known =
-        OWN_SETTINGS.iter().map(|own| own.0).chain(DECLARATIONS.iter().map(|dotted| dotted.name));
-    known.any(|known| known == key.strip_prefix("hiveconf:").unwrap_or(&key))
+    let key = key.strip_prefix("hiveconf:").unwrap_or(&key);
+    OWN_SETTINGS.iter().any(|(name, _)| *name == key)
+        || DECLARATIONS.iter().any(|declaration| declaration.name == key)
 }
 
 pub fn unknown_setting(key: &str) -> Error {
@@ -226,8 +237,10 @@ pub fn unknown_setting(key: &str) -> Error {
         .suggesting(key, OWN_SETTINGS.map(|(name, _)| name))
 }
 
-/// A bare number counts milliseconds. Anything longer than a century is a century, so that a deadline cannot overflow.
+/// A bare number counts milliseconds. Anything longer than a century is a century, so that a
+/// deadline cannot overflow.
 fn parse_duration(text: &str) -> Option<Duration> {
+    const CENTURY_MILLIS: f64 = 3e12;
     let (number, unit) = split_unit(text)?;
     let millis = match unit.as_str() {
         "" | "ms" => 1.0,
@@ -236,11 +249,11 @@ fn parse_duration(text: &str) -> Option<Duration> {
         "h" => 3600e3,
         _ => return None,
     };
-    Some(Duration::from_millis((number * millis).min(3e12) as u64))
+    Some(Duration::from_millis((number * millis).min(CENTURY_MILLIS) as u64))
 }
 
 /// The amount in the first unit that divides it.
-fn spell(amount: u64, units: &[(&str, u64)]) -> String {
+fn format_in_units(amount: u64, units: &[(&str, u64)]) -> String {
     let (unit, size) =
         units.iter().find(|(_, size)| amount.is_multiple_of(*size)).unwrap_or(&("", 1));
     format!("{}{unit}", amount / size)
