@@ -33,9 +33,11 @@ pub fn sort_order(rng: &mut Rng) -> SortOrder {
     SortOrder { descending: rng.bool(), nulls_first: rng.bool() }
 }
 
-/// One column's values, which may be few or all different, close together or far apart, and with NULLs or none.
+/// One column's values, which may be few or all different, close together or far apart, and with
+/// NULLs or none.
 pub fn values(rng: &mut Rng, data_type: &DataType, rows: usize) -> Vec<Scalar> {
-    let (bits, has_nulls) = ([1, 4, 12, 40, 64, 110][rng.usize(..6)], rng.bool());
+    let bits = [1, 4, 12, 40, 64, 110][rng.usize(..6)];
+    let has_nulls = rng.bool();
     let distinct = [3, 200, rows + 1][rng.usize(..3)].min(rows + 1);
     let pool: Vec<_> = (0..distinct).map(|_| value(rng, data_type, bits)).collect();
     (0..rows)
@@ -49,6 +51,8 @@ pub fn values(rng: &mut Rng, data_type: &DataType, rows: usize) -> Vec<Scalar> {
         .collect()
 }
 
+/// One value that is not NULL. `bits` is the size of a number, and about the length of a string's
+/// prefix.
 fn value(rng: &mut Rng, data_type: &DataType, bits: u32) -> Scalar {
     let inner = |rng: &mut Rng, data_type| {
         if rng.u8(..6) == 0 { Scalar::Null } else { value(rng, data_type, bits) }
@@ -63,11 +67,8 @@ fn value(rng: &mut Rng, data_type: &DataType, bits: u32) -> Scalar {
         // Long shared prefixes, and zero bytes, which are also what short strings are padded with.
         DataType::String => {
             let prefix = std::iter::repeat_n(b'p', bits as usize - rng.usize(..2));
-            Scalar::text(
-                prefix
-                    .chain((0..rng.usize(..14)).map(|_| [0, b'a', b'z'][rng.usize(..3)]))
-                    .collect::<Vec<_>>(),
-            )
+            let suffix = (0..rng.usize(..14)).map(|_| [0, b'a', b'z'][rng.usize(..3)]);
+            Scalar::text(prefix.chain(suffix).collect::<Vec<_>>())
         }
         DataType::Array(element) => {
             Scalar::List((0..rng.usize(..4)).map(|_| inner(rng, element)).collect())
@@ -75,14 +76,17 @@ fn value(rng: &mut Rng, data_type: &DataType, bits: u32) -> Scalar {
         DataType::Struct(fields) => {
             Scalar::Struct(fields.iter().map(|field| inner(rng, &field.data_type)).collect())
         }
-        _ => Scalar::Int(
-            rng.i128(..) >> (128 - if data_type.may_be_wide() { bits } else { bits.min(64) }),
-        ),
+        _ => {
+            let bits = if data_type.may_be_wide() { bits } else { bits.min(64) };
+            Scalar::Int(rng.i128(..) >> (128 - bits))
+        }
     }
 }
 
-/// The values as a constant, a dictionary, or a slice of a longer column, with other values under the NULLs.
+/// The values as a constant, a dictionary, or a slice of a longer column, with other values under
+/// the NULLs.
 pub fn column(rng: &mut Rng, data_type: &DataType, values: &[Scalar]) -> Column {
+    // Build a longer column with a value in every slot, then slice it and put the NULLs back.
     let padding = rng.usize(..10);
     let filler = |value: &Scalar| {
         if value.is_null() { self::value(rng, data_type, 64) } else { value.clone() }
@@ -92,14 +96,18 @@ pub fn column(rng: &mut Rng, data_type: &DataType, values: &[Scalar]) -> Column 
     let nulls = Some(values.iter().map(|value| !value.is_null()).collect());
     let flat =
         Column::from_scalars(data_type, &filled).slice(padding, values.len()).with_nulls(nulls);
-    if !values.is_empty() && values.iter().all(|value| value.is_identical(&values[0])) && rng.bool()
-    {
+    let is_constant =
+        !values.is_empty() && values.iter().all(|value| value.is_identical(&values[0]));
+    if is_constant && rng.bool() {
         return flat.repeat(0, values.len());
     }
+    // A dictionary is possible if there are no more than 16 distinct values.
     let mut entries: Vec<&Scalar> = vec![];
     let codes = values.iter().map(|value| {
         let known = entries.iter().position(|entry| entry.is_identical(value));
-        entries.extend(known.is_none().then_some(value));
+        if known.is_none() {
+            entries.push(value);
+        }
         (entries.len() <= 16).then_some(known.unwrap_or(entries.len() - 1) as u32)
     });
     match codes.collect::<Option<Vec<_>>>().filter(|codes| !codes.is_empty() && rng.u8(..4) > 0) {
@@ -123,8 +131,8 @@ pub fn batches(rng: &mut Rng, types: &[DataType], mut rows: &[Vec<Scalar>]) -> V
     let mut batches = Vec::new();
     while !rows.is_empty() {
         let longest = [3, 300, 5000][rng.usize(..3)].min(rows.len());
-        let taken;
-        (taken, rows) = rows.split_at(rng.usize(1..=longest));
+        let (taken, rest) = rows.split_at(rng.usize(1..=longest));
+        rows = rest;
         let values = |index: usize| taken.iter().map(|row| row[index].clone()).collect::<Vec<_>>();
         let columns = types
             .iter()

@@ -23,26 +23,17 @@ impl Batch {
 
     /// One flat batch that holds copies of all of `batches`.
     pub fn concat(types: &[DataType], batches: &[Batch]) -> Self {
-        let column = |(index, data_type)| {
-            Column::concat(data_type, batches.iter().map(move |b| &b.columns[index]))
-        };
-        Self::new(
-            types.iter().enumerate().map(column).collect(),
-            batches.iter().map(|batch| batch.rows).sum(),
-        )
+        let column = |(index, data_type)| Column::concat(data_type, columns_at(batches, index));
+        Self::new(types.iter().enumerate().map(column).collect(), total_rows(batches))
     }
 
-    /// Like [`concat`](Self::concat), but strings stay where they are.
+    /// Like [`concat`](Self::concat), but the bytes of strings are shared and not copied.
     pub fn splice(types: &[DataType], batches: &[Batch]) -> Self {
-        let column = |(index, data_type)| {
-            Column::splice(data_type, batches.iter().map(move |b| &b.columns[index]))
-        };
-        Self::new(
-            types.iter().enumerate().map(column).collect(),
-            batches.iter().map(|batch| batch.rows).sum(),
-        )
+        let column = |(index, data_type)| Column::splice(data_type, columns_at(batches, index));
+        Self::new(types.iter().enumerate().map(column).collect(), total_rows(batches))
     }
 
+    /// The given rows, in the given order.
     pub fn gather(&self, rows: &[u32]) -> Self {
         Self::new(self.columns.iter().map(|column| column.gather(rows)).collect(), rows.len())
     }
@@ -90,4 +81,13 @@ impl Batch {
     pub fn flat_bytes(&self) -> usize {
         self.columns.iter().map(Column::flat_bytes).sum()
     }
+}
+
+/// The column at `index` of each batch.
+fn columns_at(batches: &[Batch], index: usize) -> impl Iterator<Item = &Column> + Clone {
+    batches.iter().map(move |batch| &batch.columns[index])
+}
+
+fn total_rows(batches: &[Batch]) -> usize {
+    batches.iter().map(|batch| batch.rows).sum()
 }

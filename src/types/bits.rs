@@ -10,18 +10,20 @@ pub fn gather_bits(bits: &BooleanBuffer, rows: &[u32]) -> BooleanBuffer {
 /// The positions of the set bits, in order.
 pub fn set_positions(bits: &BooleanBuffer) -> Vec<u32> {
     let count = bits.count_set_bits();
+    // With few bits set, it is quicker to jump from one to the next.
     if count * 16 < bits.len() {
         return bits.set_indices_u32().collect();
     }
-    // Each byte writes eight positions and keeps as many as it has bits, so nothing depends on a branch.
+    // Each byte writes eight positions, but `found` advances only by its number of set bits, so the
+    // next byte overwrites the rest. That needs eight spare slots, and no branch.
     let mut positions = vec![0; count + 8];
     let mut found = 0;
     for (index, word) in bits.bit_chunks().iter_padded().enumerate() {
         for (byte_index, byte) in word.to_le_bytes().into_iter().enumerate() {
             let first = (index * 64 + byte_index * 8) as u32;
-            let (in_byte, set) = &POSITIONS_IN_BYTE[usize::from(byte)];
+            let (in_byte, set_bits) = &POSITIONS_IN_BYTE[usize::from(byte)];
             positions[found..found + 8].copy_from_slice(&in_byte.map(|position| first + position));
-            found += *set as usize;
+            found += *set_bits as usize;
         }
     }
     positions.truncate(count);
@@ -31,14 +33,18 @@ pub fn set_positions(bits: &BooleanBuffer) -> Vec<u32> {
 /// For each byte, the positions of its set bits and their number.
 static POSITIONS_IN_BYTE: [([u32; 8], u32); 256] = {
     let mut table = [([0; 8], 0); 256];
-    let mut entry = 0;
-    while entry < 256 * 8 {
-        let (byte, bit) = (entry / 8, entry % 8);
-        if byte >> bit & 1 == 1 {
-            table[byte].0[table[byte].1 as usize] = bit as u32;
-            table[byte].1 += 1;
+    let mut byte = 0;
+    while byte < 256 {
+        let (positions, count) = &mut table[byte];
+        let mut bit = 0;
+        while bit < 8 {
+            if byte >> bit & 1 == 1 {
+                positions[*count as usize] = bit;
+                *count += 1;
+            }
+            bit += 1;
         }
-        entry += 1;
+        byte += 1;
     }
     table
 };

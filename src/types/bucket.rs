@@ -1,9 +1,10 @@
-//! The hashes that place rows in buckets: Spark's, by which tables are stored, and Hive's two, for `hash()` and
-//! TABLESAMPLE.
+//! The hashes that place rows in buckets: Spark's, by which tables are stored, and Hive's two, for
+//! `hash()` and TABLESAMPLE.
 //!
-//! Invariant: Spark's hash is part of the file format, so it never changes. It depends on the type as well as the
-//! value: equal INT and BIGINT values hash apart.
+//! Invariant: Spark's hash is part of the file format, so it never changes. It depends on the type
+//! as well as the value: equal INT and BIGINT values hash apart.
 
+use super::parse::character_count;
 use super::simd::simd;
 use super::{Column, Data, DataType};
 
@@ -15,6 +16,7 @@ const NANOS_PER_SECOND: i128 = 1_000_000_000;
 pub fn bucket_numbers(columns: &[Column], types: &[DataType], rows: usize, count: u32) -> Vec<u32> {
     let hashes = spark_hash(columns, types, rows).into_iter();
     match i32::try_from(count) {
+        // A mask gives the same non-negative remainder, without a division.
         _ if count.is_power_of_two() => hashes.map(|hash| hash as u32 & (count - 1)).collect(),
         Ok(count) => hashes.map(|hash| hash.rem_euclid(count.max(1)) as u32).collect(),
         Err(_) => hashes.map(|hash| i64::from(hash).rem_euclid(count.into()) as u32).collect(),
@@ -24,30 +26,32 @@ pub fn bucket_numbers(columns: &[Column], types: &[DataType], rows: usize, count
 /// Spark's `hash(columns...)` of each row.
 pub fn spark_hash(columns: &[Column], types: &[DataType], rows: usize) -> Vec<i32> {
     let mut hashes = vec![SPARK_SEED; rows];
-    columns
-        .iter()
-        .zip(types)
-        .for_each(|(column, data_type)| spark_add(&mut hashes, column, data_type));
+    for (column, data_type) in columns.iter().zip(types) {
+        spark_add(&mut hashes, column, data_type);
+    }
     hashes.into_iter().map(|hash| hash as i32).collect()
 }
 
 /// Hashes each row's value with the row's hash so far as the seed. NULL leaves it unchanged.
 fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
     let column = column.flatten();
+    // Every row is hashed, so that the loops have no branch. NULL rows get their seeds back after.
     let seeds = column.nulls().map(|nulls| (nulls, hashes.to_vec()));
     match (column.data(), data_type) {
         (Data::Bool(values), _) => {
             update(hashes, values.iter(), |value, seed| spark_int(value.into(), seed))
         }
+        // Adding 0.0 turns -0.0 into 0.0.
         (Data::Float(values), DataType::Float) => {
             update(hashes, values.iter(), |value, seed| spark_int(float_bits(value + 0.0), seed));
         }
         (Data::Float(values), _) => {
             update(hashes, values.iter(), |value, seed| spark_long(double_bits(value + 0.0), seed));
         }
+        // Spark hashes a CHAR with its padding, which a column does not hold.
         (Data::Text(values), DataType::Char(length)) => {
             update(hashes, values.iter(), |value, seed| {
-                let characters = value.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+                let characters = character_count(value);
                 let mut padded = value.to_vec();
                 padded.resize(value.len() + (*length as usize).saturating_sub(characters), b' ');
                 spark_bytes(&padded, seed)
@@ -63,23 +67,26 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
             }
         }
         (Data::Struct(values), DataType::Struct(fields)) => {
-            values
-                .iter()
-                .zip(fields.iter())
-                .for_each(|(values, field)| spark_add(hashes, values, &field.data_type));
+            for (values, field) in values.iter().zip(fields.iter()) {
+                spark_add(hashes, values, &field.data_type);
+            }
         }
+        // Spark counts microseconds.
         (_, DataType::Timestamp | DataType::IntervalDayTime) => {
             update(hashes, column.wides().iter(), |nanos, seed| {
                 spark_long(nanos.div_euclid(1000) as u64, seed)
             });
         }
+        // The fewest big-endian bytes that keep a sign bit, as Java's `BigInteger.toByteArray`
+        // gives.
         (_, DataType::Decimal { precision: 19.., .. }) => {
             update(hashes, column.wides().iter(), |value, seed| {
                 let sign_bits = (value ^ value >> 127).leading_zeros() as usize;
                 spark_bytes(&value.to_be_bytes()[(sign_bits - 1) / 8..], seed)
             })
         }
-        // A wider column that a join has equated with the key stands in for it.
+        // The type is narrow but the column is `Wide`: a join has equated a wider column with the
+        // bucket key, and it is hashed as the key would be.
         (Data::Wide(values), DataType::BigInt | DataType::Decimal { .. }) => {
             update(hashes, values.iter(), |&value, seed| spark_long(value as u64, seed));
         }
@@ -93,10 +100,13 @@ fn spark_add(hashes: &mut [u32], column: &Column, data_type: &DataType) {
         }
     }
     if let Some((nulls, seeds)) = seeds {
-        (!nulls.inner()).set_indices().for_each(|row| hashes[row] = seeds[row]);
+        for row in (!nulls.inner()).set_indices() {
+            hashes[row] = seeds[row];
+        }
     }
 }
 
+/// Replaces each hash with `step(value, hash)`.
 #[inline(always)]
 fn update<T>(hashes: &mut [u32], values: impl Iterator<Item = T>, step: impl Fn(T, u32) -> u32) {
     hashes.iter_mut().zip(values).for_each(|(hash, value)| *hash = step(value, *hash));
@@ -127,8 +137,8 @@ fn spark_bytes(bytes: &[u8], seed: u32) -> u32 {
 pub enum HiveVersion {
     /// Java's hash codes, which `hash()` gives in every version of Hive.
     V1,
-    /// Murmur3, by which Hive 3 and later place rows. For DECIMAL and TIMESTAMP, where Hive hashes its own internal
-    /// buffers, the values here spread as well as Hive's but are not the same.
+    /// Murmur3, by which Hive 3 and later place rows. For DECIMAL and TIMESTAMP, where Hive hashes
+    /// its own internal buffers, the values here spread as well as Hive's but are not the same.
     V2,
 }
 
@@ -148,16 +158,20 @@ pub fn hive_hash(
     hashes.into_iter().map(|hash| hash as i32).collect()
 }
 
+/// Hive's hash of each value of one column. That of NULL is 0.
 fn hive_column(column: &Column, data_type: &DataType, version: HiveVersion) -> Vec<u32> {
     let column = column.flatten();
-    let (rows, murmur) = (column.len(), version == HiveVersion::V2);
+    let rows = column.len();
     let mut hashes: Vec<u32> = match (column.data(), data_type) {
         (Data::Bool(values), _) => values.iter().map(u32::from).collect(),
         (Data::Float(values), _) => {
-            values.iter().map(|&value| hive_float(value, data_type, murmur)).collect()
+            values.iter().map(|&value| hive_float(value, data_type, version)).collect()
         }
-        (Data::Text(values), _) if murmur => values.iter().map(hive_murmur).collect(),
+        (Data::Text(values), _) if version == HiveVersion::V2 => {
+            values.iter().map(hive_murmur).collect()
+        }
         (Data::Text(values), _) => {
+            // Hive starts from 0 for a STRING, and from 1 for the other types of text.
             let start = u32::from(*data_type != DataType::String);
             values
                 .iter()
@@ -181,36 +195,43 @@ fn hive_column(column: &Column, data_type: &DataType, version: HiveVersion) -> V
             let types: Vec<_> = fields.iter().map(|field| field.data_type.clone()).collect();
             hive_hash(values, &types, rows, version).into_iter().map(|hash| hash as u32).collect()
         }
-        _ => column.wides().iter().map(|&value| hive_integer(value, data_type, murmur)).collect(),
+        _ => column.wides().iter().map(|&value| hive_integer(value, data_type, version)).collect(),
     };
     if let Some(nulls) = column.nulls() {
-        (!nulls.inner()).set_indices().for_each(|row| hashes[row] = 0);
+        for row in (!nulls.inner()).set_indices() {
+            hashes[row] = 0;
+        }
     }
     hashes
 }
 
-fn hive_float(value: f64, data_type: &DataType, murmur: bool) -> u32 {
+fn hive_float(value: f64, data_type: &DataType, version: HiveVersion) -> u32 {
     // Version 2 converts the bits back to a float as if they were a number.
-    match (data_type, murmur) {
-        (DataType::Float, false) => float_bits(value),
-        (DataType::Float, true) => hive_murmur(&(float_bits(value) as i32 as f32).to_be_bytes()),
-        (_, false) => fold_halves(double_bits(value)),
-        (_, true) => hive_murmur(&(double_bits(value) as i64 as f64).to_be_bytes()),
+    match (data_type, version) {
+        (DataType::Float, HiveVersion::V1) => float_bits(value),
+        (DataType::Float, HiveVersion::V2) => {
+            hive_murmur(&(float_bits(value) as i32 as f32).to_be_bytes())
+        }
+        (_, HiveVersion::V1) => fold_halves(double_bits(value)),
+        (_, HiveVersion::V2) => hive_murmur(&(double_bits(value) as i64 as f64).to_be_bytes()),
     }
 }
 
-fn hive_integer(value: i128, data_type: &DataType, murmur: bool) -> u32 {
-    let (seconds, nanos) = (
-        || value.div_euclid(NANOS_PER_SECOND) as u64,
-        || value.rem_euclid(NANOS_PER_SECOND) as u64,
-    );
+/// Hive's hash of a value of any type whose form is `Int` or `Wide`.
+fn hive_integer(value: i128, data_type: &DataType, version: HiveVersion) -> u32 {
+    let murmur = version == HiveVersion::V2;
+    // Version 2 is Murmur3 of version 1's code, except for the types that return early.
     let code = match data_type {
         DataType::TinyInt => return value as u32,
         DataType::SmallInt if murmur => return hive_murmur(&(value as i16).to_be_bytes()),
         DataType::BigInt if murmur => return hive_murmur(&(value as i64).to_be_bytes()),
         DataType::BigInt => fold_halves(value as u64),
         DataType::Decimal { scale, .. } => hive_decimal(value, u32::from(*scale)),
-        DataType::Timestamp | DataType::IntervalDayTime => fold_halves(seconds() << 30 | nanos()),
+        DataType::Timestamp | DataType::IntervalDayTime => {
+            let seconds = value.div_euclid(NANOS_PER_SECOND) as u64;
+            let nanos = value.rem_euclid(NANOS_PER_SECOND) as u64;
+            fold_halves(seconds << 30 | nanos)
+        }
         _ => value as u32,
     };
     if murmur { hive_murmur(&code.to_be_bytes()) } else { code }
@@ -219,12 +240,11 @@ fn hive_integer(value: i128, data_type: &DataType, murmur: bool) -> u32 {
 /// Java's `BigDecimal.hashCode` of the value without its trailing fraction zeros.
 fn hive_decimal(mut value: i128, mut scale: u32) -> u32 {
     while scale > 0 && value % 10 == 0 {
-        (value, scale) = (value / 10, scale - 1);
+        value /= 10;
+        scale -= 1;
     }
-    let magnitude = [96, 64, 32, 0]
-        .map(|shift| (value.unsigned_abs() >> shift) as u32)
-        .into_iter()
-        .fold(0, times_31);
+    let words = [96, 64, 32, 0].map(|shift| (value.unsigned_abs() >> shift) as u32);
+    let magnitude = words.into_iter().fold(0, times_31);
     times_31(if value < 0 { magnitude.wrapping_neg() } else { magnitude }, scale)
 }
 
@@ -237,14 +257,17 @@ fn hive_murmur(bytes: &[u8]) -> u32 {
     murmur_finish(hash ^ murmur_scramble(tail), bytes.len())
 }
 
+/// The step by which Java combines hash codes.
 fn times_31(hash: u32, value: u32) -> u32 {
     hash.wrapping_mul(31).wrapping_add(value)
 }
 
+/// Java's `Long.hashCode`.
 fn fold_halves(value: u64) -> u32 {
     (value >> 32 ^ value) as u32
 }
 
+/// A byte as Java widens it, with its sign extended.
 fn signed(byte: u8) -> u32 {
     byte as i8 as u32
 }
@@ -254,6 +277,7 @@ fn float_bits(value: f64) -> u32 {
     if value.is_nan() { 0x7fc0_0000 } else { (value as f32).to_bits() }
 }
 
+/// Java's `doubleToLongBits`, which has one NaN.
 fn double_bits(value: f64) -> u64 {
     if value.is_nan() { 0x7ff8_0000_0000_0000 } else { value.to_bits() }
 }
@@ -263,11 +287,13 @@ fn murmur_scramble(word: u32) -> u32 {
     word.wrapping_mul(0xcc9e_2d51).rotate_left(15).wrapping_mul(0x1b87_3593)
 }
 
+/// Mixes four more bytes into a 32-bit Murmur3 hash.
 #[inline(always)]
 fn murmur_block(hash: u32, word: u32) -> u32 {
     (hash ^ murmur_scramble(word)).rotate_left(13).wrapping_mul(5).wrapping_add(0xe654_6b64)
 }
 
+/// Murmur3's last step, for an input of `bytes` bytes.
 #[inline(always)]
 fn murmur_finish(hash: u32, bytes: usize) -> u32 {
     let hash = hash ^ bytes as u32;

@@ -1,4 +1,17 @@
 //! The calendar that dates are counted in: the proleptic Gregorian one, with no leap seconds.
+//!
+//! A *civil* date is a year, a month and a day. The conversions between that and days since 1970
+//! count years from March, which puts the leap day last. The months then follow a pattern of 153
+//! days in every five, so month `m` begins on day `(153 * m + 2) / 5` of the year:
+//!
+//! ```text
+//! month       Mar Apr May Jun Jul Aug Sep Oct Nov Dec Jan Feb
+//! m             0   1   2   3   4   5   6   7   8   9  10  11
+//! first day     0  31  61  92 122 153 184 214 245 275 306 337
+//! ```
+//!
+//! They also start from the year -400, which keeps every quantity positive. Neither conversion
+//! branches, so loops over them vectorize.
 
 use std::ops::RangeInclusive;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -32,35 +45,45 @@ pub fn checked_days_from_civil(year: i64, month: i64, day: i64) -> Option<i64> {
     exists.then(|| days_from_civil(year, month, day))
 }
 
-// The two conversions count years from March, which puts the leap day last, and start from the year -400,
-// which keeps every quantity positive. Neither branches, so loops over them vectorize.
+/// How many years before the year 0 the count starts: one whole cycle of leap years.
 const YEARS_BEFORE_ZERO: u32 = 400;
+const DAYS_IN_4_YEARS: u32 = 1461;
 const DAYS_IN_400_YEARS: u32 = 146_097;
+/// The days from March 1 of the year -400 to 1970-01-01.
 const DAYS_BEFORE_1970: u32 = 719_468 + DAYS_IN_400_YEARS;
 
-/// Days since 1970. The month is from 1 to 12, and the year within a few centuries of [`DATE_RANGE`].
+/// Days since 1970. The month is from 1 to 12, and the year within a few centuries of
+/// [`DATE_RANGE`].
 #[inline(always)]
 pub fn days_from_civil(year: i64, month: i64, day: i64) -> i64 {
-    let early = u32::from(month <= 2);
-    let year = (year + i64::from(YEARS_BEFORE_ZERO)) as u32 - early;
-    let month = month as u32 + 12 * early - 3;
+    // January and February count as the last months of the year before.
+    let is_jan_or_feb = u32::from(month <= 2);
+    let year = (year + i64::from(YEARS_BEFORE_ZERO)) as u32 - is_jan_or_feb;
+    let month = month as u32 + 12 * is_jan_or_feb - 3;
     let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
     i64::from(days) + day - 1 - i64::from(DAYS_BEFORE_1970)
 }
 
-/// The year, month and day. Far outside [`DATE_RANGE`] the answer is meaningless, but nothing fails.
+/// The year, month and day. Far outside [`DATE_RANGE`] the answer is meaningless, but nothing
+/// fails.
 #[inline(always)]
 pub fn civil_from_days(days: i64) -> (i64, i64, i64) {
+    // An average century has a whole number of quarter days, which is the number of days in 400
+    // years; so has an average year. Counting to the last quarter of the day (`| 3`) makes the
+    // divisions put each leap day at the end of its period.
     let quarter_days = (days as u32).wrapping_add(DAYS_BEFORE_1970).wrapping_mul(4) | 3;
-    let (century, in_century) =
-        (quarter_days / DAYS_IN_400_YEARS, (quarter_days % DAYS_IN_400_YEARS) | 3);
-    let (year, day_of_year) = (century * 100 + in_century / 1461, in_century % 1461 / 4);
+    let century = quarter_days / DAYS_IN_400_YEARS;
+    let in_century = (quarter_days % DAYS_IN_400_YEARS) | 3;
+    let year = century * 100 + in_century / DAYS_IN_4_YEARS;
+    let day_of_year = in_century % DAYS_IN_4_YEARS / 4;
+
+    // Find the month from March, then go back to years that begin in January.
     let month = (5 * day_of_year + 2) / 153;
     let day = day_of_year - (153 * month + 2) / 5 + 1;
-    let early = u32::from(month >= 10);
+    let is_jan_or_feb = u32::from(month >= 10);
     (
-        i64::from(year + early) - i64::from(YEARS_BEFORE_ZERO),
-        i64::from(month + 3 - 12 * early),
+        i64::from(year + is_jan_or_feb) - i64::from(YEARS_BEFORE_ZERO),
+        i64::from(month + 3 - 12 * is_jan_or_feb),
         i64::from(day),
     )
 }
@@ -68,6 +91,7 @@ pub fn civil_from_days(days: i64) -> (i64, i64, i64) {
 /// A timestamp's days since 1970, and its nanoseconds since midnight.
 #[inline]
 pub fn split_timestamp(nanos: i128) -> (i64, i64) {
+    // Dividing 64 bits is much quicker, and they hold the years from 1678 to 2261.
     match i64::try_from(nanos) {
         Ok(nanos) => (nanos.div_euclid(NANOS_PER_DAY), nanos.rem_euclid(NANOS_PER_DAY)),
         Err(_) => (
@@ -93,7 +117,9 @@ mod tests {
         use chrono::{Datelike, NaiveDate};
         for days in DATE_RANGE.step_by(17).chain([*DATE_RANGE.end()]) {
             let date = NaiveDate::from_epoch_days(days as i32).unwrap();
-            let (year, month, day) = (date.year().into(), date.month().into(), date.day().into());
+            let year = date.year().into();
+            let month = date.month().into();
+            let day = date.day().into();
             assert_eq!(civil_from_days(days), (year, month, day));
             assert_eq!(checked_days_from_civil(year, month, day), Some(days));
         }

@@ -3,9 +3,10 @@
 //! Invariants:
 //! - `nulls` alone says which rows are NULL, whatever the form. The values inside a constant or a
 //!   dictionary are flat and have no NULLs of their own.
-//! - The slot under a NULL holds an arbitrary value that is safe to read: a code in range, a valid view.
-//!   It must never cause an error, such as an overflow.
-//! - Two batches of one column may have different forms. A dictionary may repeat values and hold unused ones.
+//! - The slot under a NULL holds an arbitrary value that is safe to read: a code in range, a valid
+//!   view. It must never cause an error, such as an overflow.
+//! - Two batches of one column may have different forms. A dictionary may repeat values and hold
+//!   unused ones.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub struct Column {
     nulls: Option<NullBuffer>,
 }
 
+/// The values of a column, in one of the seven flat forms, or as a constant or a dictionary.
 #[derive(Clone, Debug)]
 pub enum Data {
     Bool(BooleanBuffer),
@@ -35,7 +37,8 @@ pub enum Data {
         value: Arc<Column>,
         rows: usize,
     },
-    /// Row `i` is `values[codes[i]]`. Batches that share `values` share the `Arc`, so work on it can be cached.
+    /// Row `i` is `values[codes[i]]`. Batches that share `values` share the `Arc`, so work on it
+    /// can be cached.
     Dictionary {
         codes: ScalarBuffer<u32>,
         values: Arc<Column>,
@@ -50,6 +53,7 @@ pub struct Lists {
 }
 
 impl Lists {
+    /// The rows of `items` that make up the list at `row`.
     pub fn range(&self, row: usize) -> Range<usize> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
@@ -57,6 +61,8 @@ impl Lists {
 
 impl Column {
     pub fn new(data: Data, nulls: Option<NullBuffer>) -> Self {
+        // Dropping a bitmap without NULLs lets kernels choose their fast path by
+        // `nulls().is_none()`.
         let column = Self { data, nulls: nulls.filter(|nulls| nulls.null_count() > 0) };
         debug_assert!(column.nulls().is_none_or(|nulls| nulls.len() == column.len()));
         column
@@ -70,11 +76,13 @@ impl Column {
         Self::new(Data::Wide(values.into()), None)
     }
 
-    /// `values[codes[i]]` for each row, without copying the values. `values` may have any form, and NULLs.
+    /// `values[codes[i]]` for each row, without copying the values. `values` may have any form, and
+    /// NULLs.
     pub fn dictionary(codes: ScalarBuffer<u32>, values: &Arc<Column>) -> Self {
         if !values.is_flat() {
             return values.gather(&codes);
         }
+        // A dictionary's values may have no NULLs, so move them to the rows that use them.
         let nulls = values.nulls().map(|nulls| NullBuffer::new(gather_bits(nulls.inner(), &codes)));
         let values =
             if nulls.is_some() { Arc::new(values.with_nulls(None)) } else { values.clone() };
@@ -133,11 +141,13 @@ impl Column {
         Self::new(self.data, NullBuffer::union(self.nulls.as_ref(), nulls))
     }
 
-    /// Whether the form is neither constant nor dictionary. The children of a flat column may be either.
+    /// Whether the form is neither constant nor dictionary. The children of a flat column may be
+    /// either.
     pub fn is_flat(&self) -> bool {
         !matches!(self.data, Data::Constant { .. } | Data::Dictionary { .. })
     }
 
+    /// The same rows in a flat form. It is cheap if the column is flat already.
     pub fn flatten(&self) -> Self {
         let flat = match &self.data {
             Data::Constant { value, rows } => value.gather(&vec![0; *rows]),
@@ -157,6 +167,7 @@ impl Column {
         }
     }
 
+    /// The value at `row`.
     pub fn scalar(&self, row: usize) -> Scalar {
         if self.is_null(row) {
             return Scalar::Null;
@@ -178,6 +189,7 @@ impl Column {
         }
     }
 
+    /// `len` rows from `offset` on, without copying.
     pub fn slice(&self, offset: usize, len: usize) -> Self {
         let data = match &self.data {
             Data::Bool(values) => Data::Bool(values.slice(offset, len)),
@@ -200,7 +212,7 @@ impl Column {
         Self::new(data, self.nulls().map(|nulls| nulls.slice(offset, len)))
     }
 
-    /// The given rows, in the given order. The form is kept, and strings stay where they are.
+    /// The given rows, in the given order. The form is kept, and the bytes of strings are shared.
     pub fn gather(&self, rows: &[u32]) -> Self {
         let data = match self.data() {
             Data::Bool(values) => Data::Bool(gather_bits(values, rows)),
@@ -232,9 +244,11 @@ impl Column {
             Data::Bool(_) => rows.div_ceil(8),
             Data::Int(_) | Data::Float(_) => 8 * rows,
             Data::Wide(_) => 16 * rows,
+            // A view for each row, and the strings that are too long to be inline.
             Data::Text(values) => 16 * rows + values.outside_bytes(),
             Data::List(lists) => {
-                let (start, end) = (lists.offsets[0] as usize, lists.offsets[rows] as usize);
+                let start = lists.offsets[0] as usize;
+                let end = lists.offsets[rows] as usize;
                 4 * rows + lists.items.slice(start, end - start).flat_bytes()
             }
             Data::Struct(fields) => fields.iter().map(Column::flat_bytes).sum(),
@@ -321,6 +335,7 @@ fn gather_lists(lists: &Lists, rows: &[u32]) -> Lists {
     Lists { offsets: offsets.into(), items: lists.items.gather(&items).into() }
 }
 
+/// Panics for a column whose form does not suit its type, which is a fault in skep.
 #[cold]
 #[track_caller]
 pub(super) fn wrong_form(expected: &str, found: &Data) -> ! {

@@ -1,13 +1,15 @@
-//! Making a column fit to be kept.
+//! Copying a column out of the large buffers that it shares, before it is held for long.
 //!
-//! A few strings that survive a filter keep whole buffers and dictionaries alive. That is free while a batch
-//! passes through a pipeline, but an operator that holds batches must not be charged for less than it holds.
+//! A few strings that survive a filter keep whole buffers and dictionaries alive. That is free
+//! while a batch passes through a pipeline, but an operator that holds batches must not be charged
+//! for less than it holds.
 
 use std::sync::Arc;
 
 use super::{Column, Data, Lists, TextsBuilder, View};
 
-/// A dictionary of up to this many values is kept, since grouping and filtering are faster on its codes.
+/// A dictionary of up to this many values is kept, since grouping and filtering are faster on its
+/// codes.
 const SMALL_DICTIONARY: usize = 1024;
 
 impl Column {
@@ -17,21 +19,22 @@ impl Column {
             Data::Text(texts) => {
                 let shared: usize =
                     texts.buffers().iter().map(|buffer| buffer.len().max(buffer.capacity())).sum();
+                // Copying is not worth it while the buffers are within a quarter of what is used.
                 if shared == 0 || shared <= texts.outside_bytes() / 4 * 5 {
                     return self;
                 }
                 let mut copies = TextsBuilder::with_capacity(texts.len());
                 copies.reserve_bytes(texts.outside_bytes());
                 for (row, view) in texts.views().iter().enumerate() {
-                    copies
-                        .push_view(if self.is_null(row) { View::default() } else { *view }, || {
-                            texts.get(row)
-                        });
+                    let view = if self.is_null(row) { View::default() } else { *view };
+                    copies.push_view(view, || texts.get(row));
                 }
                 Data::Text(copies.finish())
             }
             Data::List(lists) => {
-                let (first, last) = (lists.offsets[0], lists.offsets[self.len()]);
+                // A slice of the items would still share their buffers, so gather them.
+                let first = lists.offsets[0];
+                let last = lists.offsets[self.len()];
                 Data::List(Lists {
                     offsets: lists.offsets.iter().map(|offset| offset - first).collect(),
                     items: Arc::new(lists.items.gather(&Vec::from_iter(first..last)).compacted()),
@@ -57,13 +60,14 @@ impl Column {
         (values.len() <= SMALL_DICTIONARY).then_some(values)
     }
 
-    /// The bytes that holding a compacted column costs. A dictionary may be counted many times over.
+    /// The bytes that holding a compacted column costs. A dictionary counts in full for every
+    /// column that shares it.
     pub fn held_bytes(&self) -> usize {
-        size_of::<Self>()
-            + match self.data() {
-                Data::Constant { value, .. } => value.flat_bytes(),
-                Data::Dictionary { codes, values } => 4 * codes.len() + values.flat_bytes(),
-                _ => self.flat_bytes(),
-            }
+        let value_bytes = match self.data() {
+            Data::Constant { value, .. } => value.flat_bytes(),
+            Data::Dictionary { codes, values } => 4 * codes.len() + values.flat_bytes(),
+            _ => self.flat_bytes(),
+        };
+        size_of::<Self>() + value_bytes
     }
 }

@@ -16,83 +16,107 @@ impl Column {
     ) -> Self {
         let mut builder = ColumnBuilder::new(data_type);
         builder.reserve(parts.clone().map(Column::len).sum());
-        parts.for_each(|part| builder.append(part));
+        for part in parts {
+            builder.append(part);
+        }
         builder.finish()
     }
 
-    /// Like [`concat`](Self::concat), but strings stay where they are, and small dictionaries stay dictionaries.
+    /// Like [`concat`](Self::concat), but the bytes of strings are shared and not copied, and small
+    /// dictionaries stay dictionaries.
     pub fn splice<'a>(
         data_type: &DataType,
         parts: impl Iterator<Item = &'a Column> + Clone,
     ) -> Self {
-        let data = match splice_dictionaries(parts.clone(), data_type.is_text()) {
+        let data = match splice_dictionaries(data_type, parts.clone()) {
             Some(dictionary) => dictionary,
             None if data_type.is_text() => Data::Text(splice_texts(parts.clone())),
             None => return Self::concat(data_type, parts),
         };
         let mut nulls = NullBufferBuilder::new(0);
-        parts.for_each(|part| append_nulls(&mut nulls, part));
+        for part in parts {
+            append_nulls(&mut nulls, part);
+        }
         Self::new(data, nulls.finish())
     }
 }
 
-/// The parts' one dictionary, or if they have several small ones of strings, a new one with each string once.
-fn splice_dictionaries<'a>(parts: impl Iterator<Item = &'a Column>, is_text: bool) -> Option<Data> {
+/// The codes and the values of a column in the dictionary form.
+struct DictionaryPart<'a> {
+    codes: &'a [u32],
+    values: &'a Arc<Column>,
+}
+
+/// The parts as one dictionary, if all are dictionaries and either they share their values, or
+/// those are strings and are few.
+fn splice_dictionaries<'a>(
+    data_type: &DataType,
+    parts: impl Iterator<Item = &'a Column>,
+) -> Option<Data> {
     let parts = parts.map(|part| match part.data() {
-        Data::Dictionary { codes, values } => Some((codes, values)),
+        Data::Dictionary { codes, values } => Some(DictionaryPart { codes, values }),
         _ => None,
     });
     let parts: Vec<_> = parts.collect::<Option<_>>()?;
-    let sharing: Vec<_> = parts.chunk_by(|a, b| Arc::ptr_eq(a.1, b.1)).collect();
-    let rows: usize = parts.iter().map(|(codes, _)| codes.len()).sum();
-    let mut joined = Vec::with_capacity(rows);
-    if let [all] = sharing[..] {
-        all.iter().for_each(|(codes, _)| joined.extend_from_slice(codes));
-        return Some(Data::Dictionary { codes: joined.into(), values: all[0].1.clone() });
+    // A run is some neighbouring parts that share their values.
+    let runs: Vec<_> = parts.chunk_by(|a, b| Arc::ptr_eq(a.values, b.values)).collect();
+    let rows: usize = parts.iter().map(|part| part.codes.len()).sum();
+    let mut codes = Vec::with_capacity(rows);
+    if let [run] = runs[..] {
+        for part in run {
+            codes.extend_from_slice(part.codes);
+        }
+        return Some(Data::Dictionary { codes: codes.into(), values: run[0].values.clone() });
     }
-    if !is_text || rows == 0 || sharing.iter().map(|same| same[0].1.len()).sum::<usize>() > rows / 8
-    {
+
+    // Merging hashes every value, which pays only if there are far fewer values than rows.
+    let value_count: usize = runs.iter().map(|run| run[0].values.len()).sum();
+    if !data_type.is_text() || rows == 0 || value_count > rows / 8 {
         return None;
     }
-    let dictionaries: Vec<_> = sharing.iter().map(|same| same[0].1.texts()).collect();
-    let (mut distinct, mut code_of) = (Vec::new(), HashMap::new());
-    for (values, parts) in dictionaries.iter().zip(sharing) {
-        let recode = |value| {
+
+    // Give each distinct string a new code, and translate each run's codes to those.
+    let dictionaries: Vec<_> = runs.iter().map(|run| run[0].values.texts()).collect();
+    let mut distinct = Vec::new();
+    let mut code_of = HashMap::new();
+    for (values, run) in dictionaries.iter().zip(runs) {
+        let new_code = |value| {
             *code_of.entry(value).or_insert_with(|| {
                 distinct.push(value);
                 distinct.len() as u32 - 1
             })
         };
-        let recoded: Vec<_> = values.iter().map(recode).collect();
-        parts
-            .iter()
-            .for_each(|(codes, _)| joined.extend(codes.iter().map(|&code| recoded[code as usize])));
+        let new_codes: Vec<_> = values.iter().map(new_code).collect();
+        for part in run {
+            codes.extend(part.codes.iter().map(|&code| new_codes[code as usize]));
+        }
     }
-    Some(Data::Dictionary {
-        codes: joined.into(),
-        values: Arc::new(Texts::from_iter(distinct).into()),
-    })
+    let values = Arc::new(Texts::from_iter(distinct).into());
+    Some(Data::Dictionary { codes: codes.into(), values })
 }
 
 /// Copies the views and shares the bytes.
 fn splice_texts<'a>(parts: impl Iterator<Item = &'a Column>) -> Texts {
     let parts: Vec<_> = parts.map(Column::texts).collect();
-    let (mut views, mut buffers) =
-        (Vec::with_capacity(parts.iter().map(Texts::len).sum()), Vec::new());
-    for sharing in parts.chunk_by(|a, b| Arc::ptr_eq(a.buffers(), b.buffers())) {
-        let moved = View(0).moved_to(buffers.len() as u32, 0).0;
-        for texts in sharing {
+    let mut views = Vec::with_capacity(parts.iter().map(Texts::len).sum());
+    let mut buffers = Vec::new();
+    // Neighbouring parts that share their buffers add them only once.
+    for run in parts.chunk_by(|a, b| Arc::ptr_eq(a.buffers(), b.buffers())) {
+        // Adding this to a view raises its buffer number past the buffers of earlier runs.
+        let buffer_shift = View(0).moved_to(buffers.len() as u32, 0).0;
+        for texts in run {
             views.extend(
                 texts
                     .views()
                     .iter()
-                    .map(|view| if view.is_inline() { view.0 } else { view.0 + moved }),
+                    .map(|view| if view.is_inline() { view.0 } else { view.0 + buffer_shift }),
             );
         }
-        if sharing.len() == parts.len() {
-            return Texts::from_raw(views.into(), sharing[0].buffers().clone());
+        // If all the parts share one list of buffers, so does the result.
+        if run.len() == parts.len() {
+            return Texts::from_raw(views.into(), run[0].buffers().clone());
         }
-        buffers.extend(sharing[0].buffers().iter().cloned());
+        buffers.extend(run[0].buffers().iter().cloned());
     }
     Texts::from_raw(views.into(), buffers.into())
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::calendar::{DATE_RANGE, TIMESTAMP_RANGE};
 
+/// A SQL type. The table in [the module above](super) says how the values of each are held.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum DataType {
     /// The type of a bare `NULL`, which Hive calls `void`.
@@ -40,6 +41,7 @@ pub struct StructField {
 }
 
 impl DataType {
+    /// The most digits of a DECIMAL.
     pub const MAX_PRECISION: u8 = 38;
 
     pub fn is_integer(&self) -> bool {
@@ -71,6 +73,7 @@ impl DataType {
     /// Whether values always have the `Int` form.
     pub fn is_always_int(&self) -> bool {
         match self {
+            // Eighteen digits always fit 64 bits.
             Self::Decimal { precision, .. } => *precision <= 18,
             other => other.is_integer() || matches!(other, Self::Date | Self::IntervalYearMonth),
         }
@@ -95,7 +98,8 @@ impl DataType {
         }
     }
 
-    /// The least and greatest value of an integer, decimal, date or timestamp type, as they are held.
+    /// The least and greatest value of an integer, decimal, date or timestamp type, as they are
+    /// held.
     pub fn value_range(&self) -> Option<(i128, i128)> {
         match self {
             Self::Decimal { precision, .. } => {
@@ -108,8 +112,8 @@ impl DataType {
         }
     }
 
-    /// Whether a column that a file stores as this type may be read as the `wider` type, with no cast and with its
-    /// statistics intact. Every type widens to itself.
+    /// Whether a column that a file stores as this type may be read as the `wider` type, with no
+    /// cast and with its statistics intact. Every type widens to itself.
     pub fn widens_in_storage_to(&self, wider: &Self) -> bool {
         match (self, wider) {
             (
@@ -125,9 +129,11 @@ impl DataType {
         }
     }
 
-    /// Whether every value of this type is, as it stands in a batch, the same value of the `wider` type.
+    /// Whether every value of this type is, as it stands in a batch, the same value of the `wider`
+    /// type.
     pub fn widens_in_place_to(&self, wider: &Self) -> bool {
         match (self, wider) {
+            // A batch holds a CHAR without its padding, and a FLOAT in 64 bits.
             (Self::Char(length), Self::Char(wider_length) | Self::Varchar(wider_length)) => {
                 length <= wider_length
             }
@@ -136,7 +142,8 @@ impl DataType {
         }
     }
 
-    /// The type of the items in the `List` form: an array's element, or a map's (key, value) struct.
+    /// The type of the items in the `List` form: an array's element, or a map's (key, value)
+    /// struct.
     pub fn list_item(&self) -> Option<DataType> {
         let field = |name: &str, data_type: &DataType| StructField {
             name: name.into(),

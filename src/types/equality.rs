@@ -12,7 +12,10 @@ pub fn equal_rows(left: &[Column], right: &[Column], rows: usize) -> BooleanBuff
 }
 
 fn equal_values(left: &Column, right: &Column) -> BooleanBuffer {
-    let (left, right, rows) = (left.flatten(), right.flatten(), left.len());
+    let rows = left.len();
+    let left = left.flatten();
+    let right = right.flatten();
+    // Compare every slot first, whether or not it is NULL.
     let equal = match (left.data(), right.data()) {
         (Data::Bool(a), Data::Bool(b)) => !&(a ^ b),
         (Data::Int(a), Data::Int(b)) => equal_ints(a, b),
@@ -29,13 +32,19 @@ fn equal_values(left: &Column, right: &Column) -> BooleanBuffer {
         (Data::Struct(a), Data::Struct(b)) => equal_rows(a, b, rows),
         _ => BooleanBuffer::collect_bool(rows, |row| left.scalar(row) == right.scalar(row)),
     };
+    // Then correct for NULLs. A set bit in these buffers is a row that is not NULL.
     match (left.nulls(), right.nulls()) {
         (None, None) => equal,
         (Some(valid), None) | (None, Some(valid)) => &equal & valid.inner(),
-        (Some(a), Some(b)) => &(&(&equal & a.inner()) & b.inner()) | &!&(a.inner() | b.inner()),
+        (Some(left_valid), Some(right_valid)) => {
+            let valid_and_equal = &(&equal & left_valid.inner()) & right_valid.inner();
+            let both_null = !&(left_valid.inner() | right_valid.inner());
+            &valid_and_equal | &both_null
+        }
     }
 }
 
+/// Packs 64 comparisons into each word, in a loop that vectorizes.
 fn equal_ints(left: &[i64], right: &[i64]) -> BooleanBuffer {
     let mut words = vec![0u64; left.len().div_ceil(64)];
     simd!(

@@ -1,4 +1,5 @@
-//! The simple filters that a scan can run on one column's encoded data, or settle from its min and max.
+//! The simple filters that a scan can run on one column's encoded data, or settle from its min and
+//! max.
 
 use std::ops::Bound;
 use std::sync::Arc;
@@ -13,7 +14,8 @@ pub enum ColumnFilter {
     Range(Bound<Scalar>, Bound<Scalar>),
     /// Ascending and distinct.
     OneOf(Arc<[Scalar]>),
-    /// The keys of a join's build side. The join tests every row again, so a scan may skip this filter.
+    /// The keys of a join's build side. The join tests every row again, so a scan may skip this
+    /// filter.
     Keys(Arc<KeyFilter>),
 }
 
@@ -25,6 +27,7 @@ pub struct KeyFilter {
     pub members: KeyMembers,
 }
 
+/// What a [`KeyFilter`] knows of the keys between its bounds.
 #[derive(Debug)]
 pub enum KeyMembers {
     /// Nothing is known but the bounds.
@@ -57,6 +60,7 @@ impl KeyBitmap {
 
     #[inline(always)]
     pub fn contains(&self, key: i64) -> bool {
+        // A key below `least` wraps to a large number, and so ends at the last word too.
         let bit = key.wrapping_sub(self.least) as u64;
         self.words[((bit / 64) as usize).min(self.words.len() - 1)] >> (bit % 64) & 1 == 1
     }
@@ -74,8 +78,10 @@ impl BloomFilter {
         Self { words: vec![0; (count * 12).div_ceil(64).next_power_of_two()] }
     }
 
+    /// The index of a hash's word, and its mask there. The low 24 bits of the hash pick four bits
+    /// of the mask, and the higher ones pick the word.
     #[inline(always)]
-    fn place(&self, hash: u64) -> (usize, u64) {
+    fn word_and_bits(&self, hash: u64) -> (usize, u64) {
         let bits = 1 << (hash & 63)
             | 1 << (hash >> 6 & 63)
             | 1 << (hash >> 12 & 63)
@@ -85,18 +91,18 @@ impl BloomFilter {
 
     #[inline(always)]
     pub fn insert(&mut self, hash: u64) {
-        let (word, bits) = self.place(hash);
+        let (word, bits) = self.word_and_bits(hash);
         self.words[word] |= bits;
     }
 
-    /// `other` was made for as many keys.
+    /// Adds every key of `other`, which must have been made for as many keys.
     pub fn insert_all(&mut self, other: &Self) {
         self.words.iter_mut().zip(&other.words).for_each(|(word, more)| *word |= more);
     }
 
     #[inline(always)]
     pub fn contains(&self, hash: u64) -> bool {
-        let (word, bits) = self.place(hash);
+        let (word, bits) = self.word_and_bits(hash);
         self.words[word] & bits == bits
     }
 }

@@ -1,6 +1,7 @@
 //! Writing values as text: as Hive prints them, as SQL literals, and in the names of partitions.
 //!
-//! Every `write_` function appends to its buffer. Only BINARY values can put bytes there that are not UTF-8.
+//! Every `write_` function appends to its buffer. Only BINARY values can put bytes there that are
+//! not UTF-8.
 
 use std::io::Write;
 
@@ -42,15 +43,17 @@ pub fn write_scalar(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
 
 /// [`write_scalar`], as a string.
 pub fn scalar_text(value: &Scalar, data_type: &DataType) -> String {
-    written(|out| write_scalar(out, value, data_type))
+    collect_text(|out| write_scalar(out, value, data_type))
 }
 
-fn written(write: impl FnOnce(&mut Vec<u8>)) -> String {
+/// What `write` appends to an empty buffer, as a string.
+fn collect_text(write: impl FnOnce(&mut Vec<u8>)) -> String {
     let mut out = Vec::new();
     write(&mut out);
     String::from_utf8_lossy(&out).into_owned()
 }
 
+/// A CHAR is padded with spaces to its length.
 fn write_text(out: &mut Vec<u8>, text: &[u8], data_type: &DataType) {
     out.extend_from_slice(text);
     if let DataType::Char(length) = data_type {
@@ -71,10 +74,8 @@ pub fn write_number(out: &mut Vec<u8>, value: i128, data_type: &DataType) {
                 write!(out, "{sign}{}-{}", value.unsigned_abs() / 12, value.unsigned_abs() % 12);
         }
         DataType::IntervalDayTime => {
-            let (days, nanos) = (
-                value.unsigned_abs() / NANOS_PER_DAY as u128,
-                (value % NANOS_PER_DAY as i128).abs(),
-            );
+            let days = value.unsigned_abs() / NANOS_PER_DAY as u128;
+            let nanos = (value % NANOS_PER_DAY as i128).abs();
             let _ = write!(out, "{}{days} ", if value < 0 { "-" } else { "" });
             write_clock(out, nanos as i64 / NANOS_PER_SECOND);
             out.push(b'.');
@@ -92,7 +93,9 @@ pub fn write_int(out: &mut Vec<u8>, value: i64) {
 /// A number with leading zeros up to `width` digits.
 #[inline]
 pub fn write_padded(out: &mut Vec<u8>, value: i64, width: usize) {
-    out.extend((value < 0).then_some(b'-'));
+    if value < 0 {
+        out.push(b'-');
+    }
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(value.unsigned_abs());
     out.resize(out.len() + width.saturating_sub(digits.len()), b'0');
@@ -101,8 +104,11 @@ pub fn write_padded(out: &mut Vec<u8>, value: i64, width: usize) {
 
 /// With all `scale` digits of the fraction.
 pub fn write_decimal(out: &mut Vec<u8>, value: i128, scale: u8) {
-    out.extend((value < 0).then_some(b'-'));
+    if value < 0 {
+        out.push(b'-');
+    }
     let mut buffer = itoa::Buffer::new();
+    // Formatting 64 bits is much quicker than formatting 128.
     let digits = match u64::try_from(value.unsigned_abs()) {
         Ok(narrow) => buffer.format(narrow),
         Err(_) => buffer.format(value.unsigned_abs()),
@@ -131,6 +137,8 @@ pub fn write_float(out: &mut Vec<u8>, value: f32) {
     write_shortest(out, value.into(), &value, &value);
 }
 
+/// `plain` and `scientific` are `value` at its own width, since the fewest digits for 32 bits are
+/// not those for 64.
 fn write_shortest(
     out: &mut Vec<u8>,
     value: f64,
@@ -144,6 +152,7 @@ fn write_shortest(
     } else {
         let after_first_digit = out.len() + 1 + usize::from(value < 0.0);
         let _ = write!(out, "{scientific:E}");
+        // Rust writes `1E10` where Java writes `1.0E10`.
         if out[after_first_digit] != b'.' {
             out.splice(after_first_digit..after_first_digit, *b".0");
         }
@@ -159,10 +168,12 @@ fn two_digits(value: i64) -> [u8; 2] {
 pub fn write_date(out: &mut Vec<u8>, days: i64) {
     let (year, month, day) = civil_from_days(days);
     write_padded(out, year, 4);
-    let (month, day) = (two_digits(month), two_digits(day));
+    let month = two_digits(month);
+    let day = two_digits(day);
     out.extend_from_slice(&[b'-', month[0], month[1], b'-', day[0], day[1]]);
 }
 
+/// `hh:mm:ss`, from the seconds since midnight.
 fn write_clock(out: &mut Vec<u8>, seconds: i64) {
     let [hour, minute, second] = [seconds / 3600, seconds / 60 % 60, seconds % 60].map(two_digits);
     out.extend_from_slice(&[
@@ -183,7 +194,8 @@ pub fn write_timestamp(out: &mut Vec<u8>, nanos: i128) {
     }
 }
 
-/// A value that is not nested or NULL, as a text file holds it. BINARY is `\x` and hexadecimal digits, and CHAR has no padding.
+/// A value that is not nested or NULL, as a text file holds it. BINARY is `\x` and hexadecimal
+/// digits, and CHAR has no padding.
 #[inline]
 pub fn plain_text(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
     let (values, index) = column.locate(row);
@@ -205,7 +217,8 @@ pub fn write_json(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &Da
 /// Appends the text of one row of a column.
 pub type TextWriter = fn(&mut Vec<u8>, &Column, usize, &DataType);
 
-/// One row of a column as JSON. `spell` spells the keys of maps, and the values of types that JSON lacks.
+/// One row of a column as JSON. `spell` spells the keys of maps, and the values of types that JSON
+/// lacks.
 pub fn write_json_with(
     out: &mut Vec<u8>,
     column: &Column,
@@ -229,6 +242,7 @@ pub fn write_json_with(
                 write_json_with(out, &lists.items, item, element, spell);
             })
         }
+        // A map is a list of structs, each with a key and a value.
         (Data::List(lists), DataType::Map(key, value)) => json::write_object(
             out,
             lists.range(index).map(|entry| lists.items.locate(entry)),
@@ -264,7 +278,7 @@ fn write_nested(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
         }
         (Scalar::List(entries), DataType::Map(key, value)) => json::write_object(
             out,
-            entries.iter().map(children),
+            entries.iter().map(Scalar::children),
             |out, entry| write_nested(out, &entry[0], key),
             |out, entry| write_nested(out, &entry[1], value),
         ),
@@ -274,6 +288,7 @@ fn write_nested(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
             |out, (field, _)| json::write_string(out, field.name.as_bytes()),
             |out, (field, value)| write_nested(out, value, &field.data_type),
         ),
+        // Inside a nested value, a decimal loses its trailing zeros.
         (Scalar::Int(value), DataType::Decimal { scale: scale @ 1.., .. }) => {
             write_decimal(out, *value, *scale);
             trim_fraction(out);
@@ -288,43 +303,41 @@ fn write_nested(out: &mut Vec<u8>, value: &Scalar, data_type: &DataType) {
     }
 }
 
-fn children(value: &Scalar) -> &[Scalar] {
-    if let Scalar::List(children) | Scalar::Struct(children) = value { children } else { &[] }
-}
-
-/// A name that reads back as it is, also after variables are filled in: `$`, any backslashes and `{` get one more backslash.
+/// A name in backticks, written so that it reads back unchanged even after variables are filled in.
+///
+/// So that it is not taken for a variable, `${` is written `$\{`. To keep that reversible, `$\{` is
+/// written `$\\{`, and so on.
 pub fn backticked(name: &str) -> String {
-    let escaped =
-        after_each_dollar(
-            name,
-            |rest| if opens_brace(rest) { format!("\\{rest}") } else { rest.into() },
-        );
+    let escape = |rest: &str| if opens_brace(rest) { format!("\\{rest}") } else { rest.into() };
+    let escaped = after_each_dollar(name, escape);
     format!("`{}`", escaped.replace('`', "``"))
 }
 
-/// The name that is written so between backticks.
+/// The name that `written`, the text between a pair of backticks, stands for. It undoes
+/// [`backticked`].
 pub fn unbackticked(written: &str) -> String {
     after_each_dollar(&written.replace("``", "`"), |rest| {
         rest.strip_prefix('\\').filter(|rest| opens_brace(rest)).unwrap_or(rest).into()
     })
 }
 
+/// Whether `text` begins with a `{`, after any number of backslashes.
 fn opens_brace(text: &str) -> bool {
     text.trim_start_matches('\\').starts_with('{')
 }
 
+/// `text` with `change` applied to what follows each `$`, up to the next one.
 fn after_each_dollar(text: &str, change: impl Fn(&str) -> String) -> String {
     let mut pieces = text.split('$');
-    pieces
-        .next()
-        .map(String::from)
-        .into_iter()
-        .chain(pieces.map(change))
-        .collect::<Vec<_>>()
-        .join("$")
+    let mut changed = String::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        changed.push('$');
+        changed.push_str(&change(piece));
+    }
+    changed
 }
 
-/// Unlike the type's own spelling, this has the names of fields as `quote` gives them.
+/// A type as SQL. Unlike its `Display`, this passes the names of fields through `quote`.
 pub fn type_sql(data_type: &DataType, quote: fn(&str) -> String) -> String {
     match data_type {
         DataType::Array(element) => format!("array<{}>", type_sql(element, quote)),
@@ -341,14 +354,16 @@ pub fn type_sql(data_type: &DataType, quote: fn(&str) -> String) -> String {
     }
 }
 
-/// SQL that reads back as exactly this value and, but for the sizes of strings and decimals, this type.
+/// SQL that reads back as exactly this value and, but for the sizes of strings and decimals, this
+/// type.
 pub fn literal(value: &Scalar, data_type: &DataType) -> String {
     let text = || scalar_text(value, data_type);
     let call = |name: &str, args: Vec<String>| format!("{name}({})", args.join(", "));
-    let items = children(value).iter();
+    let items = value.children().iter();
     match (value, data_type) {
         (Scalar::Null, DataType::Null) => "NULL".into(),
         (Scalar::Null, _) => format!("CAST(NULL AS {})", type_sql(data_type, backticked)),
+        // With no items to take a type from, the type has to be written out.
         (Scalar::List(items), _) if items.is_empty() => {
             let empty = if matches!(data_type, DataType::Map(..)) { "map" } else { "array" };
             format!("CAST({empty}() AS {})", type_sql(data_type, backticked))
@@ -357,7 +372,7 @@ pub fn literal(value: &Scalar, data_type: &DataType) -> String {
             call("array", items.map(|item| literal(item, element)).collect())
         }
         (_, DataType::Map(key, value)) => {
-            let entries = items.flat_map(|entry| children(entry).iter().zip([key, value]));
+            let entries = items.flat_map(|entry| entry.children().iter().zip([key, value]));
             call("map", entries.map(|(value, data_type)| literal(value, data_type)).collect())
         }
         (_, DataType::Struct(fields)) => {
@@ -368,7 +383,7 @@ pub fn literal(value: &Scalar, data_type: &DataType) -> String {
             call("named_struct", named.collect())
         }
         (Scalar::Text(bytes), DataType::Binary) => {
-            format!("unhex('{}')", written(|out| write_hex(out, bytes, true)))
+            format!("unhex('{}')", collect_text(|out| write_hex(out, bytes, true)))
         }
         (Scalar::Text(bytes), _) => quote(&String::from_utf8_lossy(bytes)),
         (Scalar::Float(value), DataType::Double) if value.is_finite() => text() + "D",
@@ -419,7 +434,10 @@ pub fn partition_name<'a>(
             escape_path_name(&scalar_text(value, data_type))
         };
         // A folder whose name begins with a dot is hidden.
-        let name = escape_path_name(name).replacen('.', "%2E", usize::from(name.starts_with('.')));
+        let mut name = escape_path_name(name);
+        if name.starts_with('.') {
+            name.replace_range(..1, "%2E");
+        }
         format!("{name}={}", if text.is_empty() { DEFAULT_PARTITION } else { &text })
     };
     parts.into_iter().map(part).collect::<Vec<_>>().join("/")
@@ -427,7 +445,7 @@ pub fn partition_name<'a>(
 
 /// Writes `%XX` for each character that Hive and Spark keep out of a folder's name.
 pub fn escape_path_name(name: &str) -> String {
-    written(|out| {
+    collect_text(|out| {
         for byte in name.bytes() {
             if byte.is_ascii_control() || b"\"#%'*/:=?[\\]^{".contains(&byte) {
                 out.push(b'%');

@@ -1,6 +1,8 @@
-//! The hash of keys within one process, for hash tables, shuffles and Bloom filters. It is never stored.
+//! The hash of keys within one process, for hash tables, shuffles and Bloom filters. It is never
+//! stored.
 //!
-//! Invariant: equal values hash alike whatever their form: `Int` or `Wide`, flat or dictionary, 0.0 or -0.0.
+//! Invariant: equal values hash alike whatever their form: `Int` or `Wide`, flat or dictionary, 0.0
+//! or -0.0.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
@@ -31,7 +33,8 @@ pub fn combine(row: u64, value: u64) -> u64 {
 pub struct Seed(u64);
 
 impl Seed {
-    /// For hashes that can be seen in a result, such as in an estimate or in the order of shuffled rows.
+    /// For hashes that can be seen in a result, such as in an estimate or in the order of shuffled
+    /// rows.
     pub const FIXED: Self = Self(0);
 
     /// For hash tables: nobody can prepare keys that collide under a seed that they do not know.
@@ -48,13 +51,15 @@ impl Seed {
 
     #[inline(always)]
     fn wide(self, value: i128) -> u64 {
-        // It is zero for a value that fits 64 bits.
+        // `excess` is zero for a value that fits 64 bits. The two inner hashes then cancel, and the
+        // value hashes as it does in the `Int` form.
         let excess = (value >> 64) as i64 ^ (value as i64 >> 63);
         self.int(value as i64 ^ (self.int(excess) ^ self.int(0)) as i64)
     }
 
     #[inline(always)]
     fn text(self, view: &View, texts: &Texts) -> u64 {
+        // An inline view holds the whole string, so hash its two halves as integers.
         if view.is_inline() {
             hash_int((view.head() ^ self.int((view.0 >> 64) as i64)) as i64)
         } else {
@@ -62,6 +67,7 @@ impl Seed {
         }
     }
 
+    /// The hash of each value of `column`.
     pub fn column(self, column: &Column) -> Vec<u64> {
         let mut hashes: Vec<u64> = match column.data() {
             Data::Bool(values) => values.iter().map(|value| self.int(value.into())).collect(),
@@ -71,9 +77,8 @@ impl Seed {
             Data::Text(texts) => texts.views().iter().map(|view| self.text(view, texts)).collect(),
             Data::List(lists) => {
                 let first = lists.offsets[0] as usize;
-                let items = self.column(
-                    &lists.items.slice(first, lists.offsets[column.len()] as usize - first),
-                );
+                let end = lists.offsets[column.len()] as usize;
+                let items = self.column(&lists.items.slice(first, end - first));
                 let hash_row = |row| {
                     lists
                         .range(row)
@@ -81,13 +86,14 @@ impl Seed {
                 };
                 (0..column.len()).map(hash_row).collect()
             }
-            // Unmixed, a struct that holds only a NULL would have the hash of NULL under every seed.
+            // Mix once more, or a struct of one NULL field would have the hash of NULL itself.
             Data::Struct(fields) => self
                 .rows(fields, column.len())
                 .into_iter()
                 .map(|hash| self.int(hash as i64))
                 .collect(),
             Data::Constant { value, rows } => vec![self.column(value)[0]; *rows],
+            // Hash each value of a dictionary once, unless it has more values than rows.
             Data::Dictionary { codes, values } if values.len() <= codes.len() => {
                 let by_code = self.column(values);
                 codes.iter().map(|&code| by_code[code as usize]).collect()
@@ -114,10 +120,12 @@ impl Seed {
     }
 }
 
+/// The hash of each value, under this process's secret seed.
 pub fn hash_column(column: &Column) -> Vec<u64> {
     Seed::secret().column(column)
 }
 
+/// The hash of each row, under this process's secret seed.
 pub fn hash_rows(columns: &[Column], rows: usize) -> Vec<u64> {
     Seed::secret().rows(columns, rows)
 }

@@ -1,4 +1,5 @@
-//! JSON's strings, arrays and objects, appended to a buffer. [`format`](super::format) fills them with values.
+//! JSON's strings, arrays and objects, appended to a buffer. [`format`](super::format) fills them
+//! with values.
 
 /// In double quotes, with JSON's escapes. Bytes that are not UTF-8 become U+FFFD.
 pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {

@@ -6,10 +6,15 @@ use super::hash::hash_column;
 use super::{Column, Data, Lists};
 
 impl Lists {
-    /// Of a map's equal keys, the first keeps its place and takes the last value, as in Java and in Parquet's rules.
+    /// Of a map's equal keys, the first keeps its place and takes the last value, as in Java and in
+    /// Parquet's rules.
     pub fn with_equal_keys_merged(self) -> Self {
-        let (entries, rows) = (self.items.fields(), self.offsets.len() - 1);
-        let mut hashes = hash_column(&entries[0]);
+        let fields = self.items.fields();
+        let keys = &fields[0];
+        let rows = self.offsets.len() - 1;
+
+        // Equal keys are rare, and a map whose hashes all differ has none.
+        let mut hashes = hash_column(keys);
         let mut may_repeat = |row| {
             let hashes = &mut hashes[self.range(row)];
             hashes.sort_unstable();
@@ -18,23 +23,26 @@ impl Lists {
         if !(0..rows).any(&mut may_repeat) {
             return self;
         }
-        let (mut offsets, mut keys, mut values) = (vec![0], Vec::new(), Vec::new());
+
+        // For each entry of the result, the old entries that supply its key and its value.
+        let mut key_entries = Vec::new();
+        let mut value_entries = Vec::new();
+        let mut offsets = vec![0];
         for row in 0..rows {
-            let mut places = HashMap::new();
+            let mut index_of_key = HashMap::new();
             for entry in self.range(row) {
-                let place = *places.entry(entries[0].scalar(entry)).or_insert(keys.len());
-                if place == keys.len() {
-                    keys.push(entry as u32);
-                    values.push(0);
+                let index = *index_of_key.entry(keys.scalar(entry)).or_insert(key_entries.len());
+                if index == key_entries.len() {
+                    key_entries.push(entry as u32);
+                    value_entries.push(entry as u32);
+                } else {
+                    value_entries[index] = entry as u32;
                 }
-                values[place] = entry as u32;
             }
-            offsets.push(keys.len() as u32);
+            offsets.push(key_entries.len() as u32);
         }
-        let items = Column::new(
-            Data::Struct([entries[0].gather(&keys), entries[1].gather(&values)].into()),
-            None,
-        );
+        let merged = [keys.gather(&key_entries), fields[1].gather(&value_entries)];
+        let items = Column::new(Data::Struct(merged.into()), None);
         Self { offsets: offsets.into(), items: items.into() }
     }
 }

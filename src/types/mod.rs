@@ -1,7 +1,7 @@
 //! What every layer shares: SQL types, and the columns and batches that carry their values.
 //!
-//! SQL has many types and the engine has few forms. A [`Column`] or a [`Scalar`] knows only its form;
-//! the [`DataType`] that gives it meaning travels with the plan.
+//! SQL has many types and the engine has few forms. A [`Column`] or a [`Scalar`] knows only its
+//! form; the [`DataType`] that gives it meaning travels with the plan.
 //!
 //! | SQL type | form | holds |
 //! |---|---|---|

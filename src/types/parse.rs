@@ -6,7 +6,8 @@
 pub use super::calendar::*;
 use super::{DataType, Scalar};
 
-/// A value of any type that is not nested, or `None` if the text is not one or does not fit the type.
+/// A value of any type that is not nested, or `None` if the text is not one or does not fit the
+/// type.
 pub fn parse_scalar(text: &[u8], data_type: &DataType) -> Option<Scalar> {
     Some(match data_type {
         DataType::Boolean => parse_bool(text)?.into(),
@@ -30,7 +31,8 @@ pub fn parse_scalar(text: &[u8], data_type: &DataType) -> Option<Scalar> {
     })
 }
 
-/// The start of UTF-8 `text` that a string type keeps: at most its length, and for CHAR no trailing spaces.
+/// The start of UTF-8 `text` that a string type keeps: at most its length, and for CHAR no trailing
+/// spaces.
 #[inline]
 pub fn fit_string<'a>(text: &'a [u8], data_type: &DataType) -> &'a [u8] {
     let (DataType::Varchar(length) | DataType::Char(length)) = *data_type else { return text };
@@ -45,7 +47,8 @@ pub fn fit_string<'a>(text: &'a [u8], data_type: &DataType) -> &'a [u8] {
     kept
 }
 
-/// Where the character numbered `index` from 0 starts in UTF-8 `text`, or the end if there are too few.
+/// Where the character numbered `index` from 0 starts in UTF-8 `text`, or the end if there are too
+/// few.
 #[inline]
 pub fn character_offset(text: &[u8], index: usize) -> usize {
     (0..text.len())
@@ -59,6 +62,7 @@ pub fn character_count(text: &[u8]) -> usize {
     text.iter().filter(|&&byte| starts_character(byte)).count()
 }
 
+/// Every byte of UTF-8 does, except those of the form `10xxxxxx`.
 #[inline(always)]
 fn starts_character(byte: u8) -> bool {
     byte & 0xc0 != 0x80
@@ -70,6 +74,7 @@ pub fn parse_bool(text: &[u8]) -> Option<bool> {
     (is_true || text.eq_ignore_ascii_case(b"false")).then_some(is_true)
 }
 
+/// Whether `text` begins with a minus, and the text after any sign.
 #[inline(always)]
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
@@ -88,6 +93,7 @@ fn digit(byte: u8) -> Option<u8> {
 #[inline]
 pub fn parse_int(text: &[u8]) -> Option<i64> {
     let (negative, digits) = split_sign(text);
+    // Eighteen digits cannot overflow. Anything else is left to the standard library's checks.
     if !(1..=18).contains(&digits.len()) {
         return std::str::from_utf8(text).ok()?.parse().ok();
     }
@@ -102,7 +108,8 @@ fn short_number(text: &[u8]) -> Option<(u64, usize)> {
     if text.len() > 18 {
         return None;
     }
-    let (mut value, mut point) = (0, None);
+    let mut value = 0;
+    let mut point = None;
     for (position, &byte) in text.iter().enumerate() {
         match digit(byte) {
             Some(digit) => value = value * 10 + u64::from(digit),
@@ -110,8 +117,8 @@ fn short_number(text: &[u8]) -> Option<(u64, usize)> {
             None => return None,
         }
     }
-    (text.len() > usize::from(point.is_some()))
-        .then(|| (value, point.map_or(0, |point| text.len() - point - 1)))
+    let has_digits = text.len() > usize::from(point.is_some());
+    has_digits.then(|| (value, point.map_or(0, |point| text.len() - point - 1)))
 }
 
 /// 10^0 to 10^38.
@@ -130,6 +137,7 @@ pub static POWERS_OF_TEN: [i128; 39] = {
 pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
     let (negative, digits) = split_sign(text);
     let value = match short_number(digits) {
+        // Nothing needs rounding, and both factors fit 64 bits, so one multiplication does it.
         Some((value, fraction)) if (fraction..=fraction + 18).contains(&scale.into()) => {
             i128::from(value) * i128::from(POWERS_OF_TEN[usize::from(scale) - fraction] as u64)
         }
@@ -138,9 +146,16 @@ pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
     (value < POWERS_OF_TEN[usize::from(precision)]).then_some(if negative { -value } else { value })
 }
 
+/// The general case of [`parse_decimal`], for text without a sign. With a scale of 2:
+///
+/// ```text
+/// 1.2351e1    digits 1235|1    four are kept, and the next rounds down:   1235
+/// 1.2e3       digits 12____|   six are kept, so four zeros are added:   120000
+/// ```
 fn parse_long_decimal(text: &[u8], scale: u8) -> Option<i128> {
     let (mantissa, exponent) = match text.iter().position(|byte| byte.eq_ignore_ascii_case(&b'e')) {
         Some(position) => {
+            // The clamp keeps the sums below from overflowing.
             (&text[..position], parse_int(&text[position + 1..])?.clamp(-1 << 40, 1 << 40))
         }
         None => (text, 0),
@@ -149,20 +164,25 @@ fn parse_long_decimal(text: &[u8], scale: u8) -> Option<i128> {
         Some(point) => (&mantissa[..point], &mantissa[point + 1..]),
         None => (mantissa, &[][..]),
     };
-    let count = (whole.len() + fraction.len()) as i64;
-    let kept = whole.len() as i64 + exponent + i64::from(scale);
-    let (mut value, mut rounds_up) = (0i128, false);
+    let digit_count = (whole.len() + fraction.len()) as i64;
+
+    // The result is the first `kept_digits` digits, rounded by the one after them. The others are
+    // only checked.
+    let kept_digits = whole.len() as i64 + exponent + i64::from(scale);
+    let mut value = 0i128;
+    let mut rounds_up = false;
     for (position, &byte) in (0..).zip(whole.iter().chain(fraction)) {
         let digit = digit(byte)?;
-        if position < kept {
+        if position < kept_digits {
             value = value.checked_mul(10)?.checked_add(digit.into())?;
         }
-        rounds_up |= position == kept && digit >= 5;
+        rounds_up |= position == kept_digits && digit >= 5;
     }
-    if value != 0 && kept > count {
-        value = value.checked_mul(*POWERS_OF_TEN.get((kept - count) as usize)?)?;
+    // If the text has too few digits, the rest are zeros.
+    if value != 0 && kept_digits > digit_count {
+        value = value.checked_mul(*POWERS_OF_TEN.get((kept_digits - digit_count) as usize)?)?;
     }
-    value.checked_add(rounds_up.into()).filter(|_| count > 0)
+    value.checked_add(rounds_up.into()).filter(|_| digit_count > 0)
 }
 
 /// Also reads `NaN`, `Infinity` and `inf`, in any case.
@@ -194,8 +214,9 @@ pub fn take_number(text: &mut &[u8], least: usize, most: usize) -> Option<i64> {
         .then(|| digits.iter().fold(0, |value, byte| value * 10 + i64::from(byte - b'0')))
 }
 
+/// Takes `expected` off the front of `text`, if it is there.
 #[inline(always)]
-fn take(text: &mut &[u8], expected: u8) -> Option<()> {
+fn take_byte(text: &mut &[u8], expected: u8) -> Option<()> {
     *text = text.strip_prefix(&[expected])?;
     Some(())
 }
@@ -210,24 +231,29 @@ pub fn parse_date(mut text: &[u8]) -> Option<i64> {
 #[inline]
 pub fn take_date(text: &mut &[u8]) -> Option<i64> {
     let year = take_number(text, 4, 4)?;
-    take(text, b'-')?;
+    take_byte(text, b'-')?;
     let month = take_number(text, 1, 2)?;
-    take(text, b'-')?;
+    take_byte(text, b'-')?;
     checked_days_from_civil(year, month, take_number(text, 1, 2)?)
 }
 
 /// Takes `h:m[:s[.fraction]]` off the front of `text`, as nanoseconds since midnight.
 pub fn take_time(text: &mut &[u8]) -> Option<i64> {
     let hour = take_number(text, 1, 2).filter(|&hour| hour < 24)?;
-    take(text, b':')?;
+    take_byte(text, b':')?;
     let minute = take_number(text, 1, 2).filter(|&minute| minute < 60)?;
-    let (mut second, mut nanos) = (0, 0);
-    if take(text, b':').is_some() {
+    let mut second = 0;
+    let mut nanos = 0;
+    if take_byte(text, b':').is_some() {
         second = take_number(text, 1, 2).filter(|&second| second < 60)?;
-        if take(text, b'.').is_some() {
-            let before = text.len();
-            nanos = take_number(text, 0, 9)? * POWERS_OF_TEN[9 - (before - text.len())] as i64;
-            *text = &text[text.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
+        if take_byte(text, b'.').is_some() {
+            let length_before = text.len();
+            let fraction = take_number(text, 0, 9)?;
+            let fraction_digits = length_before - text.len();
+            nanos = fraction * POWERS_OF_TEN[9 - fraction_digits] as i64;
+            // Digits past the ninth are dropped.
+            let excess = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            *text = &text[excess..];
         }
     }
     Some((hour * 3600 + minute * 60 + second) * NANOS_PER_SECOND + nanos)
@@ -241,7 +267,8 @@ pub fn take_timestamp(text: &mut &[u8]) -> Option<i128> {
     Some(midnight + i128::from(take_time(text)?))
 }
 
-/// `yyyy-m-d[ h:m[:s[.fraction]]]`, as nanoseconds since 1970. A time with an offset is moved to UTC.
+/// `yyyy-m-d[ h:m[:s[.fraction]]]`, as nanoseconds since 1970. A time with an offset is moved to
+/// UTC.
 pub fn parse_timestamp(mut text: &[u8]) -> Option<i128> {
     let local = take_timestamp(&mut text)?;
     if text.is_empty() {
@@ -258,9 +285,12 @@ pub fn parse_offset(text: &[u8]) -> Option<i64> {
         return Some(0);
     }
     let signed = text.strip_prefix(b"GMT").or(text.strip_prefix(b"UTC")).unwrap_or(text);
-    let (negative, mut rest) = matches!(signed, [b'+' | b'-', ..]).then(|| split_sign(signed))?;
+    if !matches!(signed, [b'+' | b'-', ..]) {
+        return None;
+    }
+    let (negative, mut rest) = split_sign(signed);
     let hours = take_number(&mut rest, 1, 2).filter(|&hours| hours <= 18)?;
-    let has_minutes = take(&mut rest, b':').is_some() || !rest.is_empty();
+    let has_minutes = take_byte(&mut rest, b':').is_some() || !rest.is_empty();
     let minutes = if has_minutes {
         take_number(&mut rest, 2, 2).filter(|&minutes| minutes < 60)?
     } else {
@@ -273,20 +303,19 @@ pub fn parse_offset(text: &[u8]) -> Option<i64> {
 pub fn parse_year_month(text: &[u8]) -> Option<i64> {
     let (negative, mut rest) = split_sign(text);
     let years = take_number(&mut rest, 1, 9)?;
-    take(&mut rest, b'-')?;
+    take_byte(&mut rest, b'-')?;
     let months = years * 12 + take_number(&mut rest, 1, 2).filter(|&months| months < 12)?;
-    (rest.is_empty() && months <= i32::MAX.into()).then_some(if negative {
-        -months
-    } else {
-        months
-    })
+    if !rest.is_empty() || months > i32::MAX.into() {
+        return None;
+    }
+    Some(if negative { -months } else { months })
 }
 
 /// `[-]days h:m:s[.fraction]`, as nanoseconds.
 pub fn parse_day_time(text: &[u8]) -> Option<i128> {
     let (negative, mut rest) = split_sign(text);
     let days = take_number(&mut rest, 1, 10).filter(|&days| days < i32::MAX.into())?;
-    take(&mut rest, b' ')?;
+    take_byte(&mut rest, b' ')?;
     let nanos = i128::from(days) * i128::from(NANOS_PER_DAY) + i128::from(take_time(&mut rest)?);
     rest.is_empty().then_some(if negative { -nanos } else { nanos })
 }

@@ -27,26 +27,32 @@ impl Scalar {
 
     /// The memory that it takes.
     pub fn bytes(&self) -> usize {
-        size_of::<Self>()
-            + match self {
-                Self::Text(text) => text.len(),
-                Self::List(items) | Self::Struct(items) => items.iter().map(Self::bytes).sum(),
-                _ => 0,
-            }
+        let heap_bytes = match self {
+            Self::Text(text) => text.len(),
+            Self::List(items) | Self::Struct(items) => items.iter().map(Self::bytes).sum(),
+            _ => 0,
+        };
+        size_of::<Self>() + heap_bytes
+    }
+
+    /// The items of a list or the fields of a struct. Any other value has none.
+    pub(super) fn children(&self) -> &[Scalar] {
+        if let Self::List(children) | Self::Struct(children) = self { children } else { &[] }
     }
 
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
-    /// Whether this has the form of a type that is not nested, and is within its range. NULL is not.
+    /// Whether this has the form of `data_type` and is within its range. It is false for NULL and
+    /// for nested values.
     pub fn suits(&self, data_type: &DataType) -> bool {
         match (self, data_type.value_range()) {
             (Self::Bool(_), _) => *data_type == DataType::Boolean,
             (Self::Int(value), Some((least, greatest))) => (least..=greatest).contains(value),
             (Self::Int(value), None) => {
                 data_type.may_be_wide()
-                    || data_type.is_always_int() && i64::try_from(*value).is_ok()
+                    || (data_type.is_always_int() && i64::try_from(*value).is_ok())
             }
             (Self::Float(_), _) => data_type.is_floating(),
             (Self::Text(_), _) => data_type.is_text(),
@@ -103,6 +109,7 @@ impl Scalar {
         }
     }
 
+    /// Orders values of different forms, which puts NULL first.
     fn rank(&self) -> u8 {
         match self {
             Self::Null => 0,
@@ -116,11 +123,13 @@ impl Scalar {
     }
 }
 
-/// An integer that orders as the float does in SQL: both zeros are one value, and NaN is above infinity.
+/// An integer that orders as the float does in SQL: both zeros are one value, and NaN is above
+/// infinity.
 #[inline(always)]
 pub fn float_order(value: f64) -> i64 {
     // Adding 0.0 turns -0.0 into 0.0 and changes nothing else.
     let bits = if value.is_nan() { i64::MAX } else { (value + 0.0).to_bits() as i64 };
+    // A negative float's bits grow with its magnitude, so flip all of them but the sign.
     bits ^ (((bits >> 63) as u64) >> 1) as i64
 }
 

@@ -1,5 +1,5 @@
 //! Runs a loop with the widest vector instructions that this processor has, and holds the few
-//! vector steps that safe code cannot say.
+//! vector operations that need unsafe code.
 
 #![allow(unsafe_code)]
 
@@ -20,6 +20,7 @@ pub(crate) use simd;
     "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx2+bmi1+bmi2+lzcnt+popcnt",
     "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"
 ))]
+/// Runs `body` in the copy of this function that suits the processor. Use it through `simd!`.
 pub fn dispatch<R, F: FnOnce() -> R>(body: F) -> R {
     body()
 }
@@ -44,7 +45,8 @@ pub fn fill<I, U, S: Default>(
     step: impl Fn(&mut S, I) -> U,
 ) -> (Vec<U>, S) {
     let mut out = Vec::with_capacity(inputs.len());
-    let (mut state, mut written) = (S::default(), 0);
+    let mut state = S::default();
+    let mut written = 0;
     for (slot, input) in out.spare_capacity_mut().iter_mut().zip(inputs) {
         slot.write(step(&mut state, input));
         written += 1;
@@ -63,7 +65,8 @@ pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
     for (index, bytes) in chunk.as_chunks::<16>().0.iter().enumerate() {
         // SAFETY: SSE2 is part of x86-64, and the load reads exactly the sixteen bytes of `bytes`.
         let found = unsafe {
-            let (bytes, mut found) = (_mm_loadu_si128(bytes.as_ptr().cast()), _mm_setzero_si128());
+            let bytes = _mm_loadu_si128(bytes.as_ptr().cast());
+            let mut found = _mm_setzero_si128();
             for wanted in special {
                 found = _mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted as i8)));
             }
@@ -74,7 +77,8 @@ pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {
     marks
 }
 
-/// The comparisons vectorize, and a multiplication gathers eight of their results into a byte.
+/// The same for other processors. The comparisons vectorize, and a multiplication gathers eight of
+/// their results into a byte.
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
 pub fn marks_in(chunk: &[u8; 64], special: [u8; 5]) -> u64 {

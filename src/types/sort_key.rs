@@ -1,7 +1,19 @@
-//! The order of rows: comparing them in place, and encoding values so that comparing bytes compares the values.
+//! The order of rows: comparing them in place, and encoding values so that comparing bytes compares
+//! the values.
 //!
-//! Invariant: everything here agrees with the order of [`Scalar`](super::Scalar), whatever the columns' forms.
-//! Inside an array, map or struct NULL is the least value; at the top, a [`SortOrder`] says where it goes.
+//! An encoded value is a tag, 01 for NULL and 02 for any other, and then its contents:
+//!
+//! ```text
+//! NULL       01
+//! -2         02 7e fe              7f less the length, then the bytes
+//! 300        02 82 01 2c           80 plus the length, then the bytes
+//! 'a\0'      02 61 00 ff 00 00     a zero byte is 00 ff, and the end is 00 00
+//! [0, NULL]  02 02 80 01 00        the items, then 00
+//! ```
+//!
+//! Invariant: everything here agrees with the order of [`Scalar`](super::Scalar), whatever the
+//! columns' forms. Inside an array, map or struct NULL is the least value; at the top, a
+//! [`SortOrder`] says where it goes.
 
 use std::cmp::Ordering;
 
@@ -10,11 +22,13 @@ use arrow_buffer::{Buffer, ScalarBuffer};
 use super::column::wrong_form;
 use super::{Column, Data, SortOrder, Texts, TextsBuilder, View, compare_floats, float_order};
 
-/// Compares rows of one batch's keys with rows of another's. Making one resolves the forms and copies no values.
+/// Compares rows of one batch's keys with rows of another's. Making one resolves the forms and
+/// copies no values.
 pub struct RowComparator {
     keys: Vec<(KeyPair, SortOrder)>,
 }
 
+/// One key's column on the left and on the right.
 enum KeyPair {
     Ints(ScalarBuffer<i64>, ScalarBuffer<i64>),
     Texts(Texts, Texts),
@@ -24,16 +38,17 @@ enum KeyPair {
 
 impl RowComparator {
     pub fn new(left: &[Column], right: &[Column], orders: &[SortOrder]) -> Self {
-        let pair = |(left, right): (&Column, &Column)| match (
-            left.data(),
-            right.data(),
-            left.nulls().or(right.nulls()),
-        ) {
-            (Data::Int(left), Data::Int(right), None) => KeyPair::Ints(left.clone(), right.clone()),
-            (Data::Text(left), Data::Text(right), None) => {
-                KeyPair::Texts(left.clone(), right.clone())
+        let pair = |(left, right): (&Column, &Column)| {
+            let has_nulls = left.nulls().is_some() || right.nulls().is_some();
+            match (left.data(), right.data()) {
+                (Data::Int(left), Data::Int(right)) if !has_nulls => {
+                    KeyPair::Ints(left.clone(), right.clone())
+                }
+                (Data::Text(left), Data::Text(right)) if !has_nulls => {
+                    KeyPair::Texts(left.clone(), right.clone())
+                }
+                _ => KeyPair::Other(left.clone(), right.clone()),
             }
-            _ => KeyPair::Other(left.clone(), right.clone()),
         };
         Self { keys: left.iter().zip(right).map(pair).zip(orders.iter().copied()).collect() }
     }
@@ -74,7 +89,9 @@ pub fn compare_values(
     right_row: usize,
     order: SortOrder,
 ) -> Ordering {
-    let (left_null, right_null) = (left.is_null(left_row), right.is_null(right_row));
+    let left_null = left.is_null(left_row);
+    let right_null = right.is_null(right_row);
+    // Where NULL goes does not depend on the direction.
     if left_null || right_null {
         return if order.nulls_first {
             right_null.cmp(&left_null)
@@ -82,7 +99,9 @@ pub fn compare_values(
             left_null.cmp(&right_null)
         };
     }
-    let ((left, i), (right, j)) = (left.locate(left_row), right.locate(right_row));
+    let (left, i) = left.locate(left_row);
+    let (right, j) = right.locate(right_row);
+    // Nested values are compared ascending with NULL least. The direction is applied last.
     let inner = SortOrder::stored(false);
     let ascending = match (left.data(), right.data()) {
         (Data::Int(a), Data::Int(b)) => a[i].cmp(&b[j]),
@@ -93,6 +112,7 @@ pub fn compare_values(
         (Data::Wide(a), Data::Int(b)) => a[i].cmp(&b[j].into()),
         (Data::Int(a), Data::Wide(b)) => i128::from(a[i]).cmp(&b[j]),
         (Data::List(a), Data::List(b)) => {
+            // The first items that differ decide. If none do, the shorter list is less.
             let mut items = a
                 .range(i)
                 .zip(b.range(j))
@@ -108,7 +128,7 @@ pub fn compare_values(
     directed(ascending, order)
 }
 
-/// Compares strings by their bytes, without following the views where they settle it.
+/// Compares strings by their bytes, and reads the buffers only if the views do not settle it.
 #[inline(always)]
 pub fn compare_texts(left: &Texts, left_row: usize, right: &Texts, right_row: usize) -> Ordering {
     let (a, b) = (&left.views()[left_row], &right.views()[right_row]);
@@ -143,10 +163,13 @@ pub fn text_word(view: &View, buffers: &[Buffer], offset: usize) -> u64 {
         << (8 * (offset - start))
 }
 
-/// For each value, bytes that order as it does ascending. They are equal exactly when the values are.
+/// For each value, bytes that order as it does ascending. They are equal exactly when the values
+/// are.
 pub fn encode(column: &Column) -> Texts {
     let mut keys = TextsBuilder::with_capacity(column.len());
-    (0..column.len()).for_each(|row| keys.push_with(|key| encode_value(column, row, key)));
+    for row in 0..column.len() {
+        keys.push_with(|key| encode_value(column, row, key));
+    }
     keys.finish()
 }
 
@@ -156,13 +179,16 @@ pub fn encode_rows(keys: &[(&Column, SortOrder)], rows: usize) -> Texts {
     for row in 0..rows {
         encoded.push_with(|key| {
             for (column, order) in keys {
+                // A first byte places NULL, and is not inverted with the rest.
                 key.push(u8::from(column.is_null(row) != order.nulls_first));
                 let start = key.len();
                 encode_value(column, row, key);
-                key[start..]
-                    .iter_mut()
-                    .filter(|_| order.descending)
-                    .for_each(|byte| *byte = !*byte);
+                // Inverting the bytes reverses their order.
+                if order.descending {
+                    for byte in &mut key[start..] {
+                        *byte = !*byte;
+                    }
+                }
             }
         });
     }
@@ -185,6 +211,7 @@ fn encode_value(column: &Column, row: usize, key: &mut Vec<u8>) {
         Data::Wide(values) => encode_integer(values[row], key),
         Data::Float(values) => encode_integer(float_order(values[row]).into(), key),
         Data::Text(values) => {
+            // Zero bytes are escaped, so that the end of a string is less than any byte.
             for (index, piece) in values.get(row).split(|&byte| byte == 0).enumerate() {
                 key.extend_from_slice(if index == 0 { &[] } else { &[0, 255] });
                 key.extend_from_slice(piece);
@@ -192,15 +219,22 @@ fn encode_value(column: &Column, row: usize, key: &mut Vec<u8>) {
             key.extend([0, 0]);
         }
         Data::List(lists) => {
-            lists.range(row).for_each(|item| encode_value(&lists.items, item, key));
+            for item in lists.range(row) {
+                encode_value(&lists.items, item, key);
+            }
             key.push(END_OF_LIST);
         }
-        Data::Struct(fields) => fields.iter().for_each(|field| encode_value(field, row, key)),
+        Data::Struct(fields) => {
+            for field in fields.iter() {
+                encode_value(field, row, key);
+            }
+        }
         other => wrong_form("flat", other),
     }
 }
 
-/// A byte for the sign and the length, then the bytes that are not mere sign.
+/// A byte for the sign and the length, then the big-endian bytes without those that only extend the
+/// sign. A longer positive number is greater, and a longer negative one is less.
 fn encode_integer(value: i128, key: &mut Vec<u8>) {
     let length = 16 - (value ^ (value >> 127)).leading_zeros() as usize / 8;
     key.push(if value < 0 { 127 - length } else { 128 + length } as u8);
@@ -217,8 +251,8 @@ mod tests {
         for seed in 0..40 {
             let rng = &mut arbitrary::seeded(seed);
             for data_type in arbitrary::data_types() {
-                let (values, order) =
-                    (arbitrary::values(rng, &data_type, 16), arbitrary::sort_order(rng));
+                let values = arbitrary::values(rng, &data_type, 16);
+                let order = arbitrary::sort_order(rng);
                 let [left, right] = [(); 2].map(|()| [arbitrary::column(rng, &data_type, &values)]);
                 let comparator = RowComparator::new(&left, &right, &[order]);
                 let [left_keys, right_keys] =

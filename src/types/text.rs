@@ -11,6 +11,7 @@ use std::sync::Arc;
 use arrow_buffer::{Buffer, ScalarBuffer};
 use bytemuck::{Pod, Zeroable};
 
+/// One string, or its first bytes and where the rest is. The length is in the lowest 32 bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct View(pub u128);
@@ -25,7 +26,8 @@ unsafe impl Pod for View {}
 impl View {
     pub const MAX_INLINE: usize = 12;
 
-    /// The view of `buffer[offset..offset + len]`, where `buffer` is the column's buffer number `index`.
+    /// The view of `buffer[offset..offset + len]`, where `buffer` is the column's buffer number
+    /// `index`.
     #[inline(always)]
     pub fn of(buffer: &[u8], index: u32, offset: usize, len: usize) -> Self {
         // Loading sixteen bytes and masking them is much faster than copying a varying number.
@@ -36,6 +38,8 @@ impl View {
         Self::from_head(head, index, offset, len)
     }
 
+    /// The slow path of [`Self::of`], for a string with fewer than sixteen bytes of buffer from its
+    /// start.
     #[inline(never)]
     fn near_end(bytes: &[u8], index: u32, offset: usize) -> Self {
         let mut head = [0; 16];
@@ -44,6 +48,7 @@ impl View {
         Self::from_head(u128::from_le_bytes(head), index, offset, bytes.len())
     }
 
+    /// `head` is the sixteen bytes from the string's start. Those past its end are masked off.
     #[inline(always)]
     fn from_head(head: u128, index: u32, offset: usize, len: usize) -> Self {
         if len <= Self::MAX_INLINE {
@@ -76,6 +81,7 @@ impl View {
         ((self.0 >> 64) as u32 as usize, (self.0 >> 96) as usize)
     }
 
+    /// The same string at another buffer number and offset. The view must not be inline.
     #[inline(always)]
     pub fn moved_to(self, index: u32, offset: usize) -> Self {
         Self(u128::from(self.head()) | u128::from(index) << 64 | (offset as u128) << 96)
@@ -172,17 +178,20 @@ impl<T: AsRef<[u8]>> FromIterator<T> for Texts {
     }
 }
 
-/// Collects copies of strings.
+/// Collects copies of strings. Long ones are appended to an open buffer, whose number is that which
+/// it will have once it is closed.
 #[derive(Debug, Default)]
 pub struct TextsBuilder {
     views: Vec<View>,
-    full: Vec<Buffer>,
-    full_bytes: usize,
+    closed: Vec<Buffer>,
+    /// The capacity of the closed buffers together.
+    closed_bytes: usize,
     open: Vec<u8>,
 }
 
 impl TextsBuilder {
-    /// A buffer is closed at this size, so that growing never copies much and offsets fit their 32 bits.
+    /// A buffer is closed at this size, so that growing never copies much and offsets fit their 32
+    /// bits.
     const BUFFER_BYTES: usize = 1 << 20;
 
     pub fn with_capacity(rows: usize) -> Self {
@@ -217,7 +226,7 @@ impl TextsBuilder {
             self.close_buffer();
             self.open.reserve(Self::BUFFER_BYTES);
         }
-        self.views.push(view.moved_to(self.full.len() as u32, self.open.len()));
+        self.views.push(view.moved_to(self.closed.len() as u32, self.open.len()));
         self.open.extend_from_slice(bytes());
     }
 
@@ -229,7 +238,8 @@ impl TextsBuilder {
         }
         let start = self.open.len();
         let result = write(&mut self.open);
-        let view = View::of(&self.open, self.full.len() as u32, start, self.open.len() - start);
+        let view = View::of(&self.open, self.closed.len() as u32, start, self.open.len() - start);
+        // A short string is now all in its view, so the buffer need not keep it.
         if view.is_inline() {
             self.open.truncate(start);
         }
@@ -246,26 +256,26 @@ impl TextsBuilder {
     pub fn get(&self, row: usize) -> &[u8] {
         let view = &self.views[row];
         match view.location() {
-            (index, offset) if !view.is_inline() && index == self.full.len() => {
+            (index, offset) if !view.is_inline() && index == self.closed.len() => {
                 &self.open[offset..offset + view.len()]
             }
-            _ => view.bytes(&self.full),
+            _ => view.bytes(&self.closed),
         }
     }
 
     pub fn memory_bytes(&self) -> usize {
-        size_of::<View>() * self.views.capacity() + self.full_bytes + self.open.capacity()
+        size_of::<View>() * self.views.capacity() + self.closed_bytes + self.open.capacity()
     }
 
     fn close_buffer(&mut self) {
-        self.full_bytes += self.open.capacity();
-        self.full.push(Buffer::from_vec(std::mem::take(&mut self.open)));
+        self.closed_bytes += self.open.capacity();
+        self.closed.push(Buffer::from_vec(std::mem::take(&mut self.open)));
     }
 
     pub fn finish(mut self) -> Texts {
         if !self.open.is_empty() {
             self.close_buffer();
         }
-        Texts::new(self.views, self.full)
+        Texts::new(self.views, self.closed)
     }
 }
