@@ -1,4 +1,14 @@
 //! The value of a string literal, by Hive's escapes.
+//!
+//! Hive drops a backslash that it does not know, which surprises the author of a pattern. So a
+//! string is read in two ways, and the binder can refuse one whose meaning is in doubt:
+//!
+//! ```text
+//! written    value    as_typed    doubtful
+//! 'a\\d'     a\d      a\d         []
+//! 'a\d'      ad       a\d         [1]
+//! r'a\d'     a\d      a\d         []
+//! ```
 
 use std::borrow::Cow;
 
@@ -15,6 +25,7 @@ pub struct Escaped {
 
 /// The value of a string that is still in its quotes.
 pub fn unescape(quoted: &str) -> Cow<'_, str> {
+    // Most strings have nothing to unescape, and are borrowed.
     if quoted.starts_with(['\'', '"']) && !quoted[1..quoted.len() - 1].contains(['\\', '\'', '"']) {
         return quoted[1..quoted.len() - 1].into();
     }
@@ -43,6 +54,7 @@ pub fn add_string(string: &mut Escaped, written: &str) {
             }
             // These mean the same to a pattern, or cannot have been meant for one.
             "\\" | "'" | "\"" | "n" | "r" | "t" | "0" => string.as_typed.push(character),
+            // So does a character given by its number, in octal or as `\uXXXX`.
             code if code.len() > character.len_utf8() => string.as_typed.push(character),
             other => {
                 string.doubtful.push(string.as_typed.len());
@@ -56,26 +68,25 @@ pub fn add_string(string: &mut Escaped, written: &str) {
     string.as_typed.push_str(rest);
 }
 
-/// The character that a backslash and the start of `after` stand for, and the bytes of `after` that spell it.
+/// The character that a backslash and the start of `after` stand for, and the bytes of `after` that
+/// spell it.
 fn escaped_character(after: &str) -> Option<(char, usize)> {
-    let number = |digits: Option<&str>, radix: u32| {
-        u16::from_str_radix(
-            digits.filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?,
-            radix,
-        )
-        .ok()
-    };
     let next = after.chars().next()?;
     if next == 'u'
-        && let Some(unit) = number(after.get(1..5), 16)
+        && let Some(unit) = parse_code(after.get(1..5), 16)
     {
-        // `\uXXXX` spells UTF-16 units, two of which may make one character.
-        let second = number(after.get(7..11).filter(|_| after[5..].starts_with("\\u")), 16);
-        let character = char::decode_utf16([unit].into_iter().chain(second)).next()?;
-        let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
-        return Some((character, if character.len_utf16() == 2 { 11 } else { 5 }));
+        // `\uXXXX` spells a UTF-16 unit. Two in a row may be a surrogate pair, which is one
+        // character.
+        let second_digits = after.get(7..11).filter(|_| after[5..].starts_with("\\u"));
+        let units = [unit].into_iter().chain(parse_code(second_digits, 16));
+        let character = char::decode_utf16(units).next()?.unwrap_or(char::REPLACEMENT_CHARACTER);
+        let length = if character.len_utf16() == 2 { r"uXXXX\uXXXX".len() } else { "uXXXX".len() };
+        return Some((character, length));
     }
-    if let ('0' | '1', Some(code)) = (next, number(after.get(..3), 8)) {
+    // Three octal digits, from `\000` to `\177`.
+    if matches!(next, '0' | '1')
+        && let Some(code) = parse_code(after.get(..3), 8)
+    {
         return Some((char::from(code as u8), 3));
     }
     let character = match next {
@@ -88,4 +99,11 @@ fn escaped_character(after: &str) -> Option<(char, usize)> {
         other => other,
     };
     Some((character, next.len_utf8()))
+}
+
+/// The number that `digits` spell, if they are there and all are digits of `radix`.
+fn parse_code(digits: Option<&str>, radix: u32) -> Option<u16> {
+    // `from_str_radix` alone would also take a sign.
+    let digits = digits.filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?;
+    u16::from_str_radix(digits, radix).ok()
 }

@@ -13,6 +13,6 @@ pub struct FileFormat {
     pub properties: BTreeMap<String, String>,
 }
 
-/// Options as the user wrote them: `(FORMAT csv, HEADER)` or `delim = ';'`. Names are in lower case, a bare name is
-/// `true`, and a list has commas between its items or gives one pair for each.
+/// Options as the user wrote them: `(FORMAT csv, HEADER)` or `delim = ';'`. Names are in lower
+/// case, a bare name is `true`, and a list has commas between its items or gives one pair for each.
 pub type FileOptions = Vec<(String, String)>;

@@ -2,7 +2,8 @@
 
 use crate::types::format;
 
-/// Words that begin or continue a clause or an expression, so that a column of that name needs backticks.
+/// Words that begin or continue a clause or an expression, so that a column of that name needs
+/// backticks. They are in alphabetical order, for a binary search.
 const RESERVED: &[&str] = &[
     "all",
     "and",
@@ -84,15 +85,19 @@ const SPECIAL: &[&str] = &[
     "values",
 ];
 
-const OTHERS: &str = "add after alter analyze array asc begin bigint binary boolean bucket buckets cascade cast change \
-    char clustered collection column columns comment commit compact concatenate copy create cube current data database \
-    databases date day decimal delete delimited desc describe directory div double drop escape escaped exclude \
-    exclusive explain export extended external extract fields filter first float following format formatted function \
-    functions grouping hour if ilike import inpath int interval items keys last lines load local location lock locks map \
-    matched materialized merge minute month msck nulls over overwrite partition partitioned partitions preceding range \
-    rebuild regexp rename repair replace reset rewrite rlike rollback rollup row rows second serde serdeproperties sets \
-    shared show skewed smallint sorted stored string struct summarize tables tblproperties temporary terminated \
-    timestamp tinyint to transactions truncate unbounded unlock update use vacuum varchar view views year";
+/// The remaining words of the grammar. They are ordinary names wherever a name may stand.
+const OTHERS: &str = "add after alter analyze array asc begin bigint binary boolean bucket buckets \
+    cascade cast change char clustered collection column columns comment commit compact \
+    concatenate copy create cube current data database databases date day decimal delete delimited \
+    desc describe directory div double drop escape escaped exclude exclusive explain export \
+    extended external extract fields filter first float following format formatted function \
+    functions grouping hour if ilike import inpath int interval items keys last lines load local \
+    location lock locks map matched materialized merge minute month msck nulls over overwrite \
+    partition partitioned partitions preceding range rebuild regexp rename repair replace reset \
+    rewrite rlike rollback rollup row rows second serde serdeproperties sets shared show skewed \
+    smallint sorted stored string struct summarize tables tblproperties temporary terminated \
+    timestamp tinyint to transactions truncate unbounded unlock update use vacuum varchar view \
+    views year";
 
 pub(super) fn is_reserved(word: &str) -> bool {
     RESERVED.binary_search(&word).is_ok()

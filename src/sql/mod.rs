@@ -1,9 +1,15 @@
 //! SQL text to syntax tree.
 //!
-//! A script is cut into statements by a [`Splitter`]. Each has its variables filled in by [`substitute`], is cut into
-//! tokens by sqlparser's tokenizer, and is read by a recursive-descent parser into a [`Statement`].
+//! ```text
+//! script --Splitter--> statement --substitute--> statement --tokenize--> tokens --parse--> tree
+//!        (script.rs)   with ${x}   (script.rs)             (tokens.rs)          (parser/)
+//! ```
 //!
-//! Invariant: a tree is no deeper than [`limits::DEPTH`], so whoever walks or drops one may recurse.
+//! The nodes of the tree are in `statement.rs` and `query.rs`. Nothing here knows what a name
+//! refers to: that is the binder's job.
+//!
+//! Invariant: a tree is no deeper than [`limits::DEPTH`], so whoever walks or drops one may
+//! recurse.
 
 mod escapes;
 mod file_format;

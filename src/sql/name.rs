@@ -20,6 +20,7 @@ pub struct ObjectName {
 }
 
 impl ObjectName {
+    /// The full name, in `current_database` unless it names another.
     pub fn qualified(&self, current_database: &str) -> TableName {
         TableName {
             database: self.database.as_deref().unwrap_or(current_database).into(),
@@ -37,7 +38,7 @@ impl fmt::Display for ObjectName {
     }
 }
 
-/// Both parts are in lower case.
+/// A table's full name, once its database is known. Both parts are in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TableName {
     pub database: String,

@@ -1,4 +1,5 @@
-//! The comparison and arithmetic operators, which keep their meaning from the syntax tree to the kernels.
+//! The comparison and arithmetic operators, which keep their meaning from the syntax tree to the
+//! kernels.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {

@@ -6,9 +6,14 @@ use crate::base::error::Position;
 pub const START: Position = Position { line: 1, column: 1 };
 
 /// The position that follows `text`, which begins at `position`.
-pub(super) fn advance(position: Position, text: &str) -> Position {
-    text.chars().fold(position, |Position { line, column }, c| match c {
-        '\n' => Position { line: line + 1, column: 1 },
-        _ => Position { line, column: column + 1 },
-    })
+pub(super) fn advance(mut position: Position, text: &str) -> Position {
+    for character in text.chars() {
+        if character == '\n' {
+            position.line += 1;
+            position.column = 1;
+        } else {
+            position.column += 1;
+        }
+    }
+    position
 }

@@ -6,13 +6,14 @@ use super::{Arithmetic, Comparison, Escaped, FileOptions, Name, ObjectName};
 use crate::base::error::Position;
 use crate::types::{DataType, Scalar};
 
+/// `[WITH ctes] body [ORDER BY ...] [LIMIT ...]`
 #[derive(Clone, Debug)]
 pub struct Query {
     pub ctes: Vec<Cte>,
     pub body: Body,
     /// `ORDER BY`; also `SORT BY` and `CLUSTER BY`, which mean the same where there is one reducer.
     pub order_by: Vec<OrderKey>,
-    /// Checked, but one reducer gets every row whatever they are.
+    /// The keys are checked but have no effect, since one reducer gets every row.
     pub distribute_by: Vec<Expression>,
     pub limit: Option<Expression>,
     pub offset: Option<Expression>,
@@ -21,8 +22,15 @@ pub struct Query {
 
 impl Query {
     pub fn new(body: Body, position: Position) -> Self {
-        let (ctes, order_by, distribute_by) = Default::default();
-        Self { ctes, body, order_by, distribute_by, limit: None, offset: None, position }
+        Self {
+            ctes: Vec::new(),
+            body,
+            order_by: Vec::new(),
+            distribute_by: Vec::new(),
+            limit: None,
+            offset: None,
+            position,
+        }
     }
 
     /// `SELECT columns FROM source`, or with no columns `SELECT *`.
@@ -42,12 +50,13 @@ impl Query {
     }
 }
 
+/// A common table expression: `name [(columns)] AS (query)` in a WITH clause.
 #[derive(Clone, Debug)]
 pub struct Cte {
     pub name: Name,
     pub columns: Vec<Name>,
     pub query: Arc<Query>,
-    /// The places of the earlier CTEs of its clause whose names it uses as tables.
+    /// The indexes of the earlier CTEs of the same WITH clause whose names it uses as tables.
     pub reads: Vec<usize>,
 }
 
@@ -82,6 +91,7 @@ pub enum SetKind {
     Except,
 }
 
+/// One SELECT, up to but without its ORDER BY and LIMIT.
 #[derive(Clone, Debug, Default)]
 pub struct Select {
     pub hints: Vec<Hint>,
@@ -90,6 +100,7 @@ pub struct Select {
     pub from: Option<Box<Relation>>,
     /// Those that follow the select list, where FROM came first.
     pub lateral_views: Vec<LateralView>,
+    /// The WHERE clause.
     pub filter: Option<Expression>,
     pub group_by: Option<GroupBy>,
     pub having: Option<Expression>,
@@ -97,6 +108,7 @@ pub struct Select {
     pub qualify: Option<Expression>,
 }
 
+/// One hint of a `/*+ ... */` comment.
 #[derive(Clone, Debug)]
 pub struct Hint {
     pub name: Name,
@@ -155,10 +167,12 @@ pub enum GroupBy {
     All,
     /// The grouping sets are the cross product of the elements' sets.
     Elements(Vec<Grouping>),
-    /// Hive's `GROUP BY a, b GROUPING SETS (...)`: the keys only fix the order of the bits in `grouping__id`.
+    /// Hive's `GROUP BY a, b GROUPING SETS (...)`: the keys only fix the order of the bits in
+    /// `grouping__id`.
     KeysAndSets(Vec<Expression>, Vec<Grouping>),
 }
 
+/// One element of GROUP BY, which stands for one or more grouping sets.
 #[derive(Clone, Debug)]
 pub enum Grouping {
     /// One set.
@@ -175,6 +189,7 @@ pub struct Relation {
     pub steps: Vec<Step>,
 }
 
+/// What a FROM clause does next to the rows that it has so far.
 #[derive(Clone, Debug)]
 pub enum Step {
     Join(Box<Join>),
@@ -204,13 +219,15 @@ pub enum JoinConstraint {
     None,
     On(Expression),
     Using(Vec<Name>),
-    /// With the bytes of the statement that hold the word NATURAL and the space after it, and the one after the join.
     Natural {
+        /// The bytes of the statement that hold the word NATURAL and the space after it.
         keyword: std::ops::Range<usize>,
+        /// The byte just after the join's right side.
         end: usize,
     },
 }
 
+/// `LATERAL VIEW [OUTER] function(args) [alias] [AS columns]`
 #[derive(Clone, Debug)]
 pub struct LateralView {
     pub outer: bool,
@@ -220,6 +237,7 @@ pub struct LateralView {
     pub columns: Vec<Name>,
 }
 
+/// One item of a FROM clause: `source [TABLESAMPLE (...)] [alias [(columns)]]`.
 #[derive(Clone, Debug)]
 pub struct Factor {
     pub source: Source,
@@ -235,6 +253,7 @@ impl Factor {
     }
 }
 
+/// Where the rows of a [`Factor`] come from.
 #[derive(Clone, Debug)]
 pub enum Source {
     Table(ObjectName),
@@ -262,6 +281,7 @@ pub struct UniqueJoinInput {
     pub keys: Vec<Expression>,
 }
 
+/// A TABLESAMPLE clause.
 #[derive(Clone, Debug)]
 pub enum Sample {
     /// `BUCKET bucket OUT OF of [ON keys]`, counted from 1.
@@ -281,9 +301,11 @@ pub struct Expression {
     pub position: Position,
 }
 
+/// The kinds of expression.
 #[derive(Clone, Debug)]
 pub enum Form {
-    /// Any further parts of `a.b.c` are `Member`s, since only the binder can tell a table from a struct.
+    /// Any further parts of `a.b.c` are `Member`s, since only the binder can tell a table from a
+    /// struct.
     Name(String),
     /// A name in backticks, with its case kept: it may be a regular expression for columns.
     QuotedName(String),
@@ -297,7 +319,8 @@ pub enum Form {
     Interval(Box<Expression>, IntervalUnit),
     /// Counted from 0.
     Parameter(usize),
-    /// `*` or `t.*` among a function's arguments, or the `ALL` of `ORDER BY ALL`.
+    /// `*` or `t.*` among a function's arguments, or the `ALL` of `ORDER BY ALL`. It has the names
+    /// before the star, and its bytes in the statement (none for `ALL`).
     Star(Vec<Name>, std::ops::Range<usize>),
     /// `(a, b)`
     Row(Vec<Expression>),
@@ -321,6 +344,7 @@ pub enum Form {
         patterns: Vec<Expression>,
     },
     Case(Box<Case>),
+    /// `collection[index]`
     Subscript(Box<[Expression; 2]>),
     /// Also every operator that is a function underneath, such as LIKE and `||`.
     Call(Box<Call>),
@@ -360,6 +384,7 @@ pub enum IntervalUnit {
     DayToSecond,
 }
 
+/// `CASE [operand] WHEN ... THEN ... [ELSE otherwise] END`
 #[derive(Clone, Debug)]
 pub struct Case {
     pub operand: Option<Expression>,
@@ -367,6 +392,7 @@ pub struct Case {
     pub otherwise: Option<Expression>,
 }
 
+/// A call of a scalar, aggregate, window or table function.
 #[derive(Clone, Debug, Default)]
 pub struct Call {
     pub name: String,
@@ -396,9 +422,11 @@ impl Call {
 pub struct OrderKey {
     pub value: Expression,
     pub descending: bool,
+    /// `None` without a NULLS clause, in which case the dialect decides.
     pub nulls_first: Option<bool>,
 }
 
+/// What follows OVER.
 #[derive(Clone, Debug, Default)]
 pub struct WindowSpec {
     /// The named window that supplies whatever this one leaves out.

@@ -1,8 +1,8 @@
 //! Tells strings, quoted names and comments from the rest of SQL text.
 //!
-//! The tokenizer needs a whole statement. This scanner also takes text that is unfinished, such as a line of a script,
-//! a statement whose variables are not filled in, or what has been typed so far. It agrees with the tokenizer on where
-//! each string and comment ends.
+//! The tokenizer needs a whole statement. This scanner also takes text that is unfinished, such as
+//! a line of a script, a statement whose variables are not filled in, or what has been typed so
+//! far. It agrees with the tokenizer on where each string and comment ends.
 
 use std::borrow::Cow;
 
@@ -37,37 +37,41 @@ pub fn lexemes(mut rest: &str) -> impl Iterator<Item = (Lexeme, &str)> {
 
 /// The kind and the length of the piece that `text`, which is not empty, begins with.
 fn first_lexeme(text: &str) -> (Lexeme, usize) {
-    let (mut length, opened) = Within::Code.step(text);
-    let mut within = opened;
+    // The first step decides the kind of piece. The piece ends when the scanner is back in code.
+    let (mut length, opened) = ScanState::Code.step(text);
+    let mut state = opened;
     while length < text.len() {
         let rest = &text[length..];
-        let has_ended = match within {
+        let has_ended = match state {
             // Two backticks stand for one, so a name that opens again at once is the same name.
-            Within::Code => !(opened == Within::Quotes('`') && rest.starts_with('`')),
-            Within::LineComment => rest.starts_with('\n'),
+            ScanState::Code => !(opened == ScanState::Quotes('`') && rest.starts_with('`')),
+            // The line break is not part of the comment.
+            ScanState::LineComment => rest.starts_with('\n'),
             _ => false,
         };
         if has_ended {
             break;
         }
-        let (taken, next) = within.step(rest);
+        let (taken, next) = state.step(rest);
         length += taken;
-        within = next;
+        state = next;
     }
     let kind = match opened {
-        Within::Code if text.starts_with(is_word_part) => Lexeme::Word,
-        Within::Code => Lexeme::Other,
-        Within::Quotes('`') => Lexeme::Word,
-        Within::Quotes(_) | Within::RawQuotes(_) if within == Within::Code => Lexeme::String,
-        Within::Quotes(_) | Within::RawQuotes(_) => Lexeme::OpenString,
-        Within::LineComment | Within::BlockComment => Lexeme::Comment,
+        ScanState::Code if text.starts_with(is_word_part) => Lexeme::Word,
+        ScanState::Code => Lexeme::Other,
+        ScanState::Quotes('`') => Lexeme::Word,
+        ScanState::Quotes(_) | ScanState::RawQuotes(_) if state == ScanState::Code => {
+            Lexeme::String
+        }
+        ScanState::Quotes(_) | ScanState::RawQuotes(_) => Lexeme::OpenString,
+        ScanState::LineComment | ScanState::BlockComment => Lexeme::Comment,
     };
     (kind, length)
 }
 
 /// The state of the scanner: what the next character is inside of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Within {
+pub(super) enum ScanState {
     Code,
     Quotes(char),
     /// `r'...'`, in which a backslash is an ordinary character.
@@ -76,11 +80,13 @@ pub(super) enum Within {
     BlockComment,
 }
 
-impl Within {
-    /// Steps over the start of `rest`, which is not empty. Returns the bytes to take, and what follows them is within.
+impl ScanState {
+    /// Steps over the start of `rest`, which is not empty. Returns the number of bytes to take, and
+    /// the state after them.
     pub(super) fn step(self, rest: &str) -> (usize, Self) {
         let mut chars = rest.chars();
-        let (first, second) = (chars.next().unwrap_or_default(), chars.next());
+        let first = chars.next().unwrap_or_default();
+        let second = chars.next();
         match (self, first, second) {
             (Self::Code, '\'' | '"' | '`', _) => (1, Self::Quotes(first)),
             (Self::Code, 'r' | 'R', Some(quote @ ('\'' | '"'))) => (2, Self::RawQuotes(quote)),
@@ -90,7 +96,9 @@ impl Within {
             }
             (Self::Code, '-', Some('-')) => (2, Self::LineComment),
             (Self::Code, '/', Some('*')) => (2, Self::BlockComment),
+            // A backslash escapes the next character in a string, but not in a name.
             (Self::Quotes('\'' | '"'), '\\', Some(escaped)) => (1 + escaped.len_utf8(), self),
+            // A doubled quote is taken whole, or the second would open a string that is not raw.
             (Self::RawQuotes(quote), _, Some(second)) if first == quote && second == quote => {
                 (2, self)
             }
@@ -110,21 +118,22 @@ pub(super) fn is_word_part(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
-/// `text` with a space for each backslash in a raw string, since the tokenizer would take those for escapes.
+/// `text` with a space for each backslash in a raw string, since the tokenizer would take those for
+/// escapes.
 pub(super) fn without_raw_backslashes(text: &str) -> Cow<'_, str> {
     let mut masked = Cow::Borrowed(text);
     if !text.contains('\\') {
         return masked;
     }
-    let mut within = Within::Code;
+    let mut state = ScanState::Code;
     let mut at = 0;
     while at < text.len() {
-        if matches!(within, Within::RawQuotes(_)) && text[at..].starts_with('\\') {
+        if matches!(state, ScanState::RawQuotes(_)) && text[at..].starts_with('\\') {
             masked.to_mut().replace_range(at..=at, " ");
         }
-        let (length, next) = within.step(&text[at..]);
+        let (length, next) = state.step(&text[at..]);
         at += length;
-        within = next;
+        state = next;
     }
     masked
 }

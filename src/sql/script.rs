@@ -6,35 +6,39 @@ use std::borrow::Cow;
 
 use super::limits;
 use super::position::{START, advance};
-use super::scanner::{Within, is_word_part};
+use super::scanner::{ScanState, is_word_part};
 use crate::base::error::{Position, Result, error};
 
 /// One statement of a script, from its first token up to its semicolon, which is left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Piece {
     pub text: String,
+    /// Where in the script the text begins.
     pub origin: Position,
 }
 
-/// Cuts a script into statements as its lines arrive.
+/// Cuts a script into statements as its lines arrive. A statement ends at a semicolon that is
+/// outside strings, quoted names and comments.
 #[derive(Clone, Debug)]
 pub struct Splitter {
     /// The statement under way, once it has a token.
     current: Option<Piece>,
-    within: Within,
+    state: ScanState,
     position: Position,
     /// Where the last comment between statements began.
     comment_origin: Position,
-    setting: Setting,
+    setting: SetProgress,
 }
 
-/// How far the statement under way has got towards being `SET key=value`.
+/// How much of `SET key=value` the current statement has matched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Setting {
+enum SetProgress {
+    /// It is not a SET, or its value is in quotes. The ordinary rules apply.
     No,
     Key,
     BeforeValue,
-    /// In a value without quotes around it, neither a quote nor `/*` opens anything: `SET path=/logs/*`.
+    /// In a value without quotes around it, neither a quote nor `/*` opens anything:
+    /// `SET path=/logs/*`.
     BareValue,
 }
 
@@ -42,10 +46,10 @@ impl Default for Splitter {
     fn default() -> Self {
         Self {
             current: None,
-            within: Within::Code,
+            state: ScanState::Code,
             position: START,
             comment_origin: START,
-            setting: Setting::No,
+            setting: SetProgress::No,
         }
     }
 }
@@ -54,69 +58,86 @@ impl Splitter {
     /// Takes one or more whole lines, and returns the statements that they complete.
     pub fn push(&mut self, lines: &str) -> Vec<Piece> {
         let mut complete = Vec::new();
+        // A script may begin with a byte order mark.
         let mut rest =
             if self.position == START { lines.trim_start_matches('\u{feff}') } else { lines };
         while let Some(first) = rest.chars().next() {
-            let (length, next) = self.step(rest, first);
+            let (length, next_state) = self.step(rest, first);
             let (taken, after) = rest.split_at(length);
-            if self.within == Within::Code && taken == ";" {
+            if self.state == ScanState::Code && taken == ";" {
                 complete.extend(self.current.take());
-                self.setting = Setting::No;
+                self.setting = SetProgress::No;
             } else if let Some(piece) = &mut self.current {
-                // The parser refuses a statement over the limit, so there is no need to keep more of one.
+                // The parser refuses a statement over the limit, so there is no need to keep more
+                // of one.
                 if piece.text.len() <= limits::STATEMENT_BYTES {
                     piece.text.push_str(taken);
                 }
-            } else if self.within == Within::Code && next.is_comment() {
+            } else if self.state == ScanState::Code && next_state.is_comment() {
                 self.comment_origin = self.position;
-            } else if self.within == Within::Code && !first.is_whitespace() {
+            } else if self.state == ScanState::Code && !first.is_whitespace() {
+                // The first token of a statement. Blanks and comments before it have been dropped.
                 self.current = Some(Piece { text: taken.into(), origin: self.position });
-                self.setting =
-                    if after_keyword(rest, "set").is_some() { Setting::Key } else { Setting::No };
+                self.setting = if after_keyword(rest, "set").is_some() {
+                    SetProgress::Key
+                } else {
+                    SetProgress::No
+                };
             }
-            (self.within, self.position, rest) = (next, advance(self.position, taken), after);
+            self.state = next_state;
+            self.position = advance(self.position, taken);
+            rest = after;
         }
         complete
     }
 
-    fn step(&mut self, rest: &str, first: char) -> (usize, Within) {
+    /// Like [`ScanState::step`], but with the rules of a SET's bare value. `first` is the first
+    /// character of `rest`.
+    fn step(&mut self, rest: &str, first: char) -> (usize, ScanState) {
         self.setting = match (self.setting, first) {
-            (setting, _) if self.within != Within::Code => setting,
-            (Setting::Key, '=') => Setting::BeforeValue,
-            (Setting::BeforeValue, '\'' | '"') => Setting::No,
-            (Setting::BeforeValue, _) if !first.is_whitespace() => Setting::BareValue,
+            (setting, _) if self.state != ScanState::Code => setting,
+            (SetProgress::Key, '=') => SetProgress::BeforeValue,
+            (SetProgress::BeforeValue, '\'' | '"') => SetProgress::No,
+            (SetProgress::BeforeValue, _) if !first.is_whitespace() => SetProgress::BareValue,
             (setting, _) => setting,
         };
         let before = self.current.as_ref().map_or("", |piece| &piece.text);
         match self.setting {
-            Setting::BareValue if rest.starts_with("\\;") => (2, self.within),
-            Setting::BareValue
-                if self.within == Within::Code && !opens_comment_in_value(before, rest) =>
+            // An escaped semicolon is part of the value.
+            SetProgress::BareValue if rest.starts_with("\\;") => (2, self.state),
+            SetProgress::BareValue
+                if self.state == ScanState::Code && !opens_comment_in_value(before, rest) =>
             {
-                (first.len_utf8(), Within::Code)
+                (first.len_utf8(), ScanState::Code)
             }
-            _ => self.within.step(rest),
+            _ => self.state.step(rest),
         }
     }
 
     /// Whether no statement or comment is under way, so that the next line may be a dot command.
     pub fn is_between_statements(&self) -> bool {
-        self.current.is_none() && self.within != Within::BlockComment
+        self.current.is_none() && self.state != ScanState::BlockComment
     }
 
     /// Ends the script, and returns its last statement if that lacks a semicolon.
     pub fn finish(&mut self) -> Option<Piece> {
-        // A comment that never ends may have swallowed statements, so it goes to the parser, which will refuse it.
-        let open_comment = Piece { text: "/*".into(), origin: self.comment_origin };
-        let last =
-            self.current.take().or((self.within == Within::BlockComment).then_some(open_comment));
+        let mut last = self.current.take();
+        // A comment that never ends may have swallowed statements, so it goes to the parser, which
+        // will refuse it.
+        if last.is_none() && self.state == ScanState::BlockComment {
+            last = Some(Piece { text: "/*".into(), origin: self.comment_origin });
+        }
         *self = Self { position: self.position, ..Self::default() };
         last
     }
 }
 
-/// Within a setting's bare value, `--` does unless it is inside a word on the statement's last line: `/data/a--b;`.
+/// Whether `rest`, which follows `before` in a SET's bare value, begins with a comment.
+///
+/// `--` begins one after a space, or when its line ends before any semicolon. So it is plain text
+/// in `SET dir=/data/a--b;`.
 pub(super) fn opens_comment_in_value(before: &str, rest: &str) -> bool {
+    // Looking only so far ahead keeps the time linear on a long line of dashes.
     const LONGEST_PATH: usize = 4096;
     let near = &rest.as_bytes()[..rest.len().min(LONGEST_PATH)];
     let line_ends_first =
@@ -136,14 +157,15 @@ pub fn split(script: &str) -> Vec<Piece> {
 pub(super) fn without_comments(mut text: &str) -> &str {
     loop {
         text = text.trim_start();
-        text = match (
-            text.strip_prefix("--"),
-            text.strip_prefix("/*").and_then(|rest| rest.split_once("*/")),
-        ) {
-            (Some(comment), _) => comment.split_once('\n').map_or("", |(_, rest)| rest),
-            (_, Some((_, rest))) => rest,
-            _ => return text,
-        };
+        if let Some(comment) = text.strip_prefix("--") {
+            text = comment.split_once('\n').map_or("", |(_, rest)| rest);
+        } else if let Some(comment) = text.strip_prefix("/*")
+            && let Some((_, rest)) = comment.split_once("*/")
+        {
+            text = rest;
+        } else {
+            return text;
+        }
     }
 }
 
@@ -153,10 +175,12 @@ pub(super) fn after_keyword<'a>(text: &'a str, keyword: &str) -> Option<&'a str>
     (word.eq_ignore_ascii_case(keyword) && !rest.starts_with(is_word_part)).then_some(rest)
 }
 
-/// Replaces each `${namespace:name}` and `${name}` outside comments with what `lookup(namespace, name)` gives.
+/// Replaces each `${namespace:name}` and `${name}` outside comments with what
+/// `lookup(namespace, name)` gives.
 ///
-/// As in Hive, a value may hold variables in its turn, and an unknown `${name}` stays as it is. An unknown name in one
-/// of Hive's namespaces is an error, since `ds = '${hivevar:ds}'` would otherwise match nothing without a word.
+/// As in Hive, a value may hold variables in its turn, and an unknown `${name}` stays as it is. An
+/// unknown name in one of Hive's namespaces is an error, since `ds = '${hivevar:ds}'` would
+/// otherwise silently match nothing.
 pub fn substitute<'a>(
     text: &'a str,
     origin: Position,
@@ -174,6 +198,7 @@ pub fn substitute<'a>(
     Err(error!(Limit, "variables refer to each other more than {ROUNDS} deep").at(origin))
 }
 
+/// One round of [`substitute`]. Returns `None` if it replaced nothing.
 fn substitute_once(
     text: &str,
     origin: Position,
@@ -182,37 +207,35 @@ fn substitute_once(
     if !text.contains("${") {
         return Ok(None);
     }
-    let (mut output, mut copied, mut at, mut within) = (String::new(), 0, 0, Within::Code);
-    let setting =
-        after_keyword(without_comments(text), "set").and_then(|rest| rest.split_once('='));
-    let bare_value = setting
-        .map(|(_, value)| value)
-        .filter(|value| !value.trim_start().starts_with(['\'', '"']));
-    let value_start = text.len() - bare_value.map_or(0, str::len);
+    let value_start = bare_value_start(text);
+    // `output` is the result for `text[..copied]`. The scanner is at `at`, which may be further on.
+    let mut output = String::new();
+    let mut copied = 0;
+    let mut at = 0;
+    let mut state = ScanState::Code;
     while at < text.len() {
-        let Some(variable) = variable_at(&text[at..]).filter(|_| !within.is_comment()) else {
-            let (length, next) = within.step(&text[at..]);
+        let Some(variable) = variable_at(&text[at..]).filter(|_| !state.is_comment()) else {
             let (before, rest) = text.split_at(at);
-            let is_text = at >= value_start
-                && within == Within::Code
-                && next.is_comment()
+            let (length, next_state) = state.step(rest);
+            // In a SET's bare value, what looks like a comment may be part of a path: `/logs/*`.
+            let is_false_comment = at >= value_start
+                && state == ScanState::Code
+                && next_state.is_comment()
                 && !before.ends_with(char::is_whitespace)
                 && !opens_comment_in_value(before, rest);
-            (at, within) = (at + length, if is_text { within } else { next });
+            if !is_false_comment {
+                state = next_state;
+            }
+            at += length;
             continue;
         };
-        let (namespace, name) = match variable.split_once(':') {
-            Some((namespace @ ("hivevar" | "hiveconf" | "system" | "env"), name)) => {
-                (Some(namespace), name)
-            }
-            _ => (None, variable),
-        };
+        let (namespace, name) = split_namespace(variable);
         let end = at + variable.len() + "${}".len();
         if let Some(value) = lookup(namespace, name) {
-            output.extend([&text[copied..at], &value]);
+            output.push_str(&text[copied..at]);
+            output.push_str(&value);
             copied = end;
-            limits::check(output.len(), limits::STATEMENT_BYTES, "bytes in a statement")
-                .map_err(|e| e.at(origin))?;
+            limits::check_statement_bytes(output.len(), origin)?;
         } else if namespace.is_some() {
             let error = error!(NotFound, "the variable {variable} has no value")
                 .at(advance(origin, &text[..at]));
@@ -221,6 +244,29 @@ fn substitute_once(
         at = end;
     }
     Ok((copied > 0).then(|| output + &text[copied..]))
+}
+
+/// Where the value begins if `text` is a SET whose value has no quotes, and otherwise the end of
+/// `text`.
+fn bare_value_start(text: &str) -> usize {
+    if let Some(rest) = after_keyword(without_comments(text), "set")
+        && let Some((_, value)) = rest.split_once('=')
+        && !value.trim_start().starts_with(['\'', '"'])
+    {
+        return text.len() - value.len();
+    }
+    text.len()
+}
+
+/// Splits `hivevar:day` at its colon. A prefix that is not one of Hive's namespaces is part of the
+/// name.
+fn split_namespace(variable: &str) -> (Option<&str>, &str) {
+    match variable.split_once(':') {
+        Some((namespace @ ("hivevar" | "hiveconf" | "system" | "env"), name)) => {
+            (Some(namespace), name)
+        }
+        _ => (None, variable),
+    }
 }
 
 /// The name in the `${name}` that `text` begins with.

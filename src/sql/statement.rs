@@ -6,6 +6,7 @@ use super::{Cte, Expression, FileFormat, FileOptions, Name, ObjectName, Query, R
 use crate::base::error::Position;
 use crate::types::DataType;
 
+/// A statement, and the parameters that it needs.
 #[derive(Clone, Debug)]
 pub struct Parsed {
     pub statement: Statement,
@@ -23,7 +24,8 @@ pub enum ObjectKind {
 
 pub type Properties = BTreeMap<String, String>;
 
-/// `PARTITION (a = 1, b)`, or empty where there is no such clause. Only INSERT and ANALYZE may leave out a value.
+/// `PARTITION (a = 1, b)`, or empty where there is no such clause. Only INSERT and ANALYZE may
+/// leave out a value.
 pub type PartitionSpec = Vec<(Name, Option<Expression>)>;
 
 #[derive(Clone, Debug)]
@@ -77,7 +79,8 @@ pub enum Statement {
         table: ObjectName,
         partition: PartitionSpec,
     },
-    /// `MSCK [REPAIR] TABLE`, and `ALTER TABLE ... RECOVER PARTITIONS`. With neither flag, it only reports.
+    /// `MSCK [REPAIR] TABLE`, and `ALTER TABLE ... RECOVER PARTITIONS`. With neither flag, it only
+    /// reports.
     Repair {
         table: ObjectName,
         add: bool,
@@ -87,7 +90,8 @@ pub enum Statement {
     Describe(Describe),
     /// `SUMMARIZE table` is `SUMMARIZE SELECT * FROM table`.
     Summarize(Box<Query>),
-    /// `SET key=value`. The key is as written, such as `hivevar:Day`. Quotes are removed, except from a `hivevar:`.
+    /// `SET key=value`. The key is as written, such as `hivevar:Day`. The value loses its quotes if
+    /// the key is a setting that skep acts on, and keeps them if it is a variable.
     Set {
         key: String,
         value: String,
@@ -169,6 +173,7 @@ pub struct Insert {
     pub branches: Vec<(Destination, Query)>,
 }
 
+/// Where an INSERT puts its rows.
 #[derive(Clone, Debug)]
 pub enum Destination {
     Table {
@@ -191,6 +196,7 @@ pub struct Target {
     pub alias: Option<Name>,
 }
 
+/// `SET column = value, ...`
 pub type Assignments = Vec<(Name, Expression)>;
 
 #[derive(Clone, Debug)]
@@ -290,7 +296,8 @@ pub struct ColumnDefinition {
     pub comment: Option<String>,
 }
 
-/// `CLUSTERED BY (columns) SORTED BY (...) INTO buckets BUCKETS`, or `SORTED BY` alone, with no columns.
+/// `CLUSTERED BY (columns) SORTED BY (...) INTO buckets BUCKETS`, or `SORTED BY` alone, with no
+/// columns.
 #[derive(Clone, Debug, Default)]
 pub struct Clustering {
     pub columns: Vec<Name>,
@@ -388,6 +395,7 @@ pub enum AlterAction {
     Compact {
         fully: bool,
     },
+    /// Changes nothing: `TOUCH`, or the addition of a constraint that is not enforced.
     Touch,
     /// This and the next are for materialized views only.
     Rebuild,

@@ -1,9 +1,10 @@
-//! Text to tokens: sqlparser's tokenizer finds their edges, and this file gives them Hive's meaning.
+//! Text to tokens: sqlparser's tokenizer finds their edges, and this file gives them Hive's
+//! meaning.
 
 use std::borrow::Cow;
 
 use sqlparser::dialect::Dialect;
-use sqlparser::tokenizer::{Location, Token as Raw, Tokenizer, Whitespace};
+use sqlparser::tokenizer::{Location, Token as RawToken, Tokenizer, Whitespace};
 
 use super::escapes::unescape;
 use super::position::advance;
@@ -12,7 +13,7 @@ use crate::base::error::{Error, Position, Result, error};
 use crate::types::format::unbackticked;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     /// A keyword or a name, in lower case.
     Word,
     QuotedName,
@@ -25,7 +26,7 @@ pub enum Kind {
     Hex,
     /// `?` or `$1`
     Parameter,
-    /// What is within a `/*+ */` that follows SELECT.
+    /// The text of a `/*+ */` that follows SELECT.
     Hint,
     Symbol,
     End,
@@ -33,7 +34,7 @@ pub enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     /// Without quotes or escapes.
     pub value: Cow<'a, str>,
     /// The bytes of the statement that it covers.
@@ -42,10 +43,11 @@ pub struct Token<'a> {
     pub position: Position,
 }
 
+/// Tells sqlparser's tokenizer where Hive's words and strings end.
 #[derive(Debug)]
-struct HiveTokens;
+struct HiveDialect;
 
-impl Dialect for HiveTokens {
+impl Dialect for HiveDialect {
     fn is_identifier_start(&self, c: char) -> bool {
         c.is_alphabetic() || c == '_'
     }
@@ -81,92 +83,109 @@ const LONG_SYMBOLS: [&str; 11] =
 
 /// The tokens of `text`, without blanks or comments, and then one of kind `End`.
 pub fn tokenize(text: &str, origin: Position) -> Result<Vec<Token<'_>>> {
-    let place = |Location { line, column }| match (line as usize, column as usize) {
-        (1, column) => Position { line: origin.line, column: origin.column + column - 1 },
-        (line, column) => Position { line: origin.line + line - 1, column },
-    };
     // sqlparser's escapes are not Hive's, so strings are taken raw.
-    let mut raw = Vec::new();
+    let mut raw_tokens = Vec::new();
     let masked = without_raw_backslashes(text);
-    let outcome = Tokenizer::new(&HiveTokens, &masked)
+    let outcome = Tokenizer::new(&HiveDialect, &masked)
         .with_unescape(false)
-        .tokenize_with_location_into_buf(&mut raw);
+        .tokenize_with_location_into_buf(&mut raw_tokens);
 
     let mut tokens: Vec<Token> = Vec::new();
-    let (mut end, mut following) = (0, origin);
-    for spanned in raw {
-        let (start, position, limit) = (end, following, place(spanned.span.end));
+    // Where the previous raw token ended, as a byte and as a position. Blanks and comments are raw
+    // tokens too, so the next one starts there.
+    let mut end = 0;
+    let mut end_position = origin;
+    for spanned in raw_tokens {
+        let start = end;
+        let position = end_position;
+
+        // sqlparser gives lines and columns only, so walk the text to find the token's last byte.
+        let span_end = position_in_script(spanned.span.end, origin);
         for c in text[start..].chars() {
-            if following >= limit {
+            if end_position >= span_end {
                 break;
             }
-            following = advance(following, &text[end..end + c.len_utf8()]);
+            end_position = advance(end_position, &text[end..end + c.len_utf8()]);
             end += c.len_utf8();
         }
+
         let source = &text[start..end];
         let (kind, value) = match spanned.token {
-            Raw::Whitespace(Whitespace::MultiLineComment(comment))
+            RawToken::Whitespace(Whitespace::MultiLineComment(comment))
                 if comment.starts_with('+')
                     && tokens.last().is_some_and(|last| last.value == "select") =>
             {
-                (Kind::Hint, source[3..source.len() - 2].into())
+                (TokenKind::Hint, source["/*+".len()..source.len() - "*/".len()].into())
             }
-            Raw::Whitespace(_) => continue,
-            Raw::Word(word) if word.quote_style.is_some() => {
-                (Kind::QuotedName, unbackticked(&word.value).into())
+            RawToken::Whitespace(_) => continue,
+            RawToken::Word(word) if word.quote_style.is_some() => {
+                (TokenKind::QuotedName, unbackticked(&word.value).into())
             }
-            Raw::Word(_) | Raw::Number(..) => {
+            RawToken::Word(_) | RawToken::Number(..) => {
                 // The tokenizer ends a number before the suffix of `1e3BD`.
-                let number = tokens.pop_if(|last| last.kind == Kind::Number && last.end == start);
+                let number =
+                    tokens.pop_if(|last| last.kind == TokenKind::Number && last.end == start);
                 let (start, position) =
                     number.map_or((start, position), |number| (number.start, number.position));
                 let value = lower_case(&text[start..end]);
-                let kind = if is_number(&value) { Kind::Number } else { Kind::Word };
+                let kind = if is_number(&value) { TokenKind::Number } else { TokenKind::Word };
                 tokens.push(Token { kind, value, start, end, position });
                 continue;
             }
-            Raw::SingleQuotedString(_) | Raw::DoubleQuotedString(_)
+            // The tokenizer reads the raw string `r'...'` as a word and a string, so join them.
+            RawToken::SingleQuotedString(_) | RawToken::DoubleQuotedString(_)
                 if let Some(prefix) = tokens.pop_if(|last| {
-                    last.kind == Kind::Word && last.value == "r" && last.end == start
+                    last.kind == TokenKind::Word && last.value == "r" && last.end == start
                 }) =>
             {
                 let value = unescape(&text[prefix.start..end]);
-                tokens.push(Token { kind: Kind::String, value, end, ..prefix });
+                tokens.push(Token { kind: TokenKind::String, value, end, ..prefix });
                 continue;
             }
-            Raw::SingleQuotedString(_) => (Kind::String, unescape(source)),
-            Raw::DoubleQuotedString(_) => (Kind::DoubleQuoted, unescape(source)),
-            Raw::HexStringLiteral(digits) => (Kind::Hex, digits.into()),
-            Raw::Placeholder(_) => (Kind::Parameter, source.into()),
-            _ if LONG_SYMBOLS.contains(&source) => (Kind::Symbol, source.into()),
+            RawToken::SingleQuotedString(_) => (TokenKind::String, unescape(source)),
+            RawToken::DoubleQuotedString(_) => (TokenKind::DoubleQuoted, unescape(source)),
+            RawToken::HexStringLiteral(digits) => (TokenKind::Hex, digits.into()),
+            RawToken::Placeholder(_) => (TokenKind::Parameter, source.into()),
+            _ if LONG_SYMBOLS.contains(&source) => (TokenKind::Symbol, source.into()),
             _ => {
-                tokens.extend(source.char_indices().map(|(offset, c)| {
-                    let (position, start) = (advance(position, &source[..offset]), start + offset);
-                    let end = start + c.len_utf8();
-                    Token {
-                        kind: Kind::Symbol,
-                        value: text[start..end].into(),
-                        start,
-                        end,
-                        position,
-                    }
-                }));
+                for (offset, symbol) in source.char_indices() {
+                    let start = start + offset;
+                    let end = start + symbol.len_utf8();
+                    let position = advance(position, &source[..offset]);
+                    let value = text[start..end].into();
+                    tokens.push(Token { kind: TokenKind::Symbol, value, start, end, position });
+                }
                 continue;
             }
         };
         tokens.push(Token { kind, value, start, end, position });
     }
+    // On an error the tokenizer keeps the tokens before it, so the fault is where those end.
     if outcome.is_err() {
-        return Err(unreadable(&text[end..]).at(following));
+        return Err(unreadable(&text[end..]).at(end_position));
     }
+
+    // An error at the end of the statement should point just after its last token.
     let (end, position) = match tokens.last() {
         Some(last) => (last.end, advance(last.position, &text[last.start..last.end])),
         None => (0, origin),
     };
-    tokens.push(Token { kind: Kind::End, value: "".into(), start: end, end, position });
+    tokens.push(Token { kind: TokenKind::End, value: "".into(), start: end, end, position });
     Ok(tokens)
 }
 
+/// Where a location that counts from the start of a statement is, if the statement is at `origin`.
+fn position_in_script(location: Location, origin: Position) -> Position {
+    let line = location.line as usize;
+    let column = location.column as usize;
+    if line == 1 {
+        Position { line: origin.line, column: origin.column + column - 1 }
+    } else {
+        Position { line: origin.line + line - 1, column }
+    }
+}
+
+/// The error for text that the tokenizer refused, judged by its first character.
 fn unreadable(rest: &str) -> Error {
     match rest.chars().next().unwrap_or_default() {
         '\'' | '"' | 'x' | 'X' => error!(Syntax, "this string has no closing quote"),
@@ -185,11 +204,13 @@ pub fn split_suffix(number: &str) -> (&str, &str) {
     number.split_at(number.trim_end_matches(char::is_alphabetic).len())
 }
 
-/// In Hive a name may begin with a digit too.
+/// Whether a word is a number. In Hive a name may begin with a digit too, as `1st` does.
 fn is_number(word: &str) -> bool {
+    const SUFFIXES: [&str; 7] = ["", "y", "s", "l", "f", "d", "bd"];
+    if !word.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        return false;
+    }
     let (digits, suffix) = split_suffix(word);
-    word.starts_with(|c: char| c.is_ascii_digit() || c == '.')
-        && (digits.contains('.')
-            || (["", "y", "s", "l", "f", "d", "bd"].contains(&suffix)
-                && digits.parse::<f64>().is_ok()))
+    // No name has a point, so a word with one is a number, even if the parser will refuse it.
+    digits.contains('.') || (SUFFIXES.contains(&suffix) && digits.parse::<f64>().is_ok())
 }

@@ -19,12 +19,12 @@ impl Parser<'_> {
             return self.alter_materialized_view();
         }
         self.refuse(&["index"])?;
-        let view = self.eat("view");
-        if !view {
+        let is_view = self.eat("view");
+        if !is_view {
             self.expect("table")?;
         }
         let name = self.object_name()?;
-        if view && self.is("as") {
+        if is_view && self.is("as") {
             let view =
                 CreateView { or_replace: true, must_exist: true, ..self.view_definition(name)? };
             return Ok(Statement::CreateView(Box::new(view)));
@@ -47,17 +47,19 @@ impl Parser<'_> {
             Some(action) => action,
             None => self.table_action(&mut partition)?,
         };
-        let kind = if view { ObjectKind::View } else { ObjectKind::Table };
+        let kind = if is_view { ObjectKind::View } else { ObjectKind::Table };
         Ok(Statement::Alter { name, kind, partition, action })
     }
 
+    /// An action on columns, if one comes next.
     fn column_action(&mut self) -> Result<Option<AlterAction>> {
         let action = if self.eat_any(&["add columns", "add column"]) {
             AlterAction::AddColumns(self.new_columns()?)
         } else if self.eat("replace columns") {
             AlterAction::ReplaceColumns(self.new_columns()?)
         } else if self.eat_any(&["change column", "change"]) {
-            let (old, new) = (self.any_name()?, Box::new(self.new_column()?));
+            let old = self.any_name()?;
+            let new = Box::new(self.new_column()?);
             let place = match self.after("after", Self::any_name)? {
                 Some(column) => Some(ColumnPlace::After(column)),
                 None => self.eat("first").then_some(ColumnPlace::First),
@@ -96,6 +98,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Any other action. `partition` is the statement's PARTITION clause, which TOUCH has after it.
     fn table_action(&mut self, partition: &mut PartitionSpec) -> Result<AlterAction> {
         Ok(if self.eat("rename") {
             self.expect("to")?;
@@ -105,15 +108,7 @@ impl Parser<'_> {
                 AlterAction::Rename(self.object_name()?)
             }
         } else if self.is("add constraint") {
-            let (position, mut unenforced) = (self.position(), Vec::new());
-            self.skip(1);
-            if !self.table_constraint(&mut unenforced)? || !unenforced.is_empty() {
-                let error =
-                    error!(Unsupported, "only a constraint that is not enforced can be added")
-                        .at(position);
-                return Err(error.with_hint("end it with DISABLE NOVALIDATE"));
-            }
-            AlterAction::Touch
+            self.add_constraint()?
         } else if self.eat("add") {
             self.add_partitions()?
         } else if self.eat("drop") {
@@ -151,10 +146,26 @@ impl Parser<'_> {
         })
     }
 
+    /// A disabled constraint is not recorded, so adding one changes nothing.
+    fn add_constraint(&mut self) -> Result<AlterAction> {
+        let position = self.position();
+        self.skip(1);
+        let mut enabled_keys = Vec::new();
+        let is_constraint = self.table_constraint(&mut enabled_keys)?;
+        if !is_constraint || !enabled_keys.is_empty() {
+            let error = error!(Unsupported, "only a constraint that is not enforced can be added");
+            return Err(error.at(position).with_hint("end it with DISABLE NOVALIDATE"));
+        }
+        Ok(AlterAction::Touch)
+    }
+
     fn add_partitions(&mut self) -> Result<AlterAction> {
-        let (if_not_exists, mut partitions) = (self.eat("if not exists"), Vec::new());
+        let if_not_exists = self.eat("if not exists");
+        let mut partitions = Vec::new();
         while self.is("partition") {
-            partitions.push((self.partition_spec()?, self.after("location", Self::path)?));
+            let partition = self.partition_spec()?;
+            let location = self.after("location", Self::path)?;
+            partitions.push((partition, location));
             self.eat(",");
         }
         if partitions.is_empty() {
@@ -163,6 +174,7 @@ impl Parser<'_> {
         Ok(AlterAction::AddPartitions { partitions, if_not_exists })
     }
 
+    /// The terms of `PARTITION (a = 1, b < 2)`.
     pub(super) fn partition_predicate(&mut self) -> Result<Vec<Expression>> {
         self.expect("partition")?;
         self.enclosed(Self::expressions)
@@ -175,8 +187,7 @@ impl Parser<'_> {
             AlterAction::SetSerde { class: None, properties: self.properties()? }
         } else if self.eat("serde") {
             let class = Some(self.serde()?);
-            let properties =
-                self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
+            let properties = self.properties_after("with serdeproperties")?;
             AlterAction::SetSerde { class, properties }
         } else if self.eat("fileformat") {
             AlterAction::SetFileFormat(self.stored_as()?)
@@ -190,13 +201,20 @@ impl Parser<'_> {
     }
 
     fn compact(&mut self) -> Result<AlterAction> {
-        let kind =
-            if self.is_string() { self.peek(0).value.to_lowercase() } else { "major".into() };
-        if kind != "major" && kind != "minor" {
-            return Err(error!(Invalid, "a compaction is 'major' or 'minor'").at(self.position()));
+        let mut fully = true;
+        if self.is_string() {
+            fully = match self.peek(0).value.to_lowercase().as_str() {
+                "major" => true,
+                "minor" => false,
+                _ => {
+                    return Err(
+                        error!(Invalid, "a compaction is 'major' or 'minor'").at(self.position())
+                    );
+                }
+            };
+            self.skip(1);
         }
-        self.skip(usize::from(self.is_string()));
         self.eat("and wait");
-        Ok(AlterAction::Compact { fully: kind == "major" })
+        Ok(AlterAction::Compact { fully })
     }
 }

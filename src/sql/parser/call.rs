@@ -1,7 +1,7 @@
-//! Function calls, those with a syntax of their own among them, and windows.
+//! Function calls, including those with a syntax of their own such as CAST, and windows.
 
 use super::cursor::Parser;
-use super::expression::{Level, function};
+use super::expression::{Precedence, function, literal_one};
 use crate::base::error::{Result, error};
 use crate::sql::{
     Call, Cast, Expression, Form, FrameUnit, Name, OrderKey, WindowBound, WindowFrame, WindowSpec,
@@ -17,7 +17,7 @@ impl Parser<'_> {
         let form = match name.as_str() {
             "cast" | "try_cast" => self.cast(&name),
             "extract" if self.word(1) == "from" => self.extract(),
-            "trim" | "substring" | "substr" | "position" | "floor" => self.worded_call(name),
+            "trim" | "substring" | "substr" | "position" | "floor" => self.call_with_keywords(name),
             _ => self.plain_call(name),
         };
         self.depth -= 1;
@@ -39,6 +39,7 @@ impl Parser<'_> {
         Ok(Expression { kind: Form::Literal(Scalar::text(text), DataType::String), position })
     }
 
+    /// The rest of `extract(field FROM value)`, which is `date_part('field', value)`.
     fn extract(&mut self) -> Result<Form> {
         let field = self.word_as_string()?;
         self.expect("from")?;
@@ -47,28 +48,34 @@ impl Parser<'_> {
         Ok(function("date_part", vec![field, value]))
     }
 
-    /// A function whose arguments may be separated by words, as in `substring(s FROM 2 FOR 3)`.
-    fn worded_call(&mut self, mut name: String) -> Result<Form> {
+    /// A function whose arguments may be separated by keywords. Each becomes a plain call:
+    ///
+    /// ```text
+    /// trim(LEADING c FROM s)       ltrim(s, c)
+    /// position(a IN s)             position(a, s)
+    /// floor(t TO day)              date_trunc('day', t)
+    /// substring(s FROM 2 FOR 3)    substring(s, 2, 3)
+    /// ```
+    fn call_with_keywords(&mut self, mut name: String) -> Result<Form> {
         let is_trim = name == "trim";
         let written = name.clone();
-        if is_trim
-            && matches!(self.word(0), "leading" | "trailing" | "both")
-            && !matches!(self.word(1), ")" | ",")
-        {
-            name = match self.take().as_str() {
-                "leading" => "ltrim".into(),
-                "trailing" => "rtrim".into(),
-                _ => name,
-            };
-        }
         if is_trim {
+            // In `trim(both)`, the word is a column.
+            let names_side = matches!(self.word(0), "leading" | "trailing" | "both")
+                && !matches!(self.word(1), ")" | ",");
+            if names_side {
+                name = match self.take().as_str() {
+                    "leading" => "ltrim".into(),
+                    "trailing" => "rtrim".into(),
+                    _ => name,
+                };
+            }
             self.eat("from");
         }
-        let mut args = vec![self.expression_above(if name == "position" {
-            Level::Comparison
-        } else {
-            Level::Any
-        })?];
+
+        // The IN of `position` must not be read as an operator of its first argument.
+        let floor = if name == "position" { Precedence::Comparison } else { Precedence::Any };
+        let mut args = vec![self.expression_above(floor)?];
         if is_trim && self.eat("from") {
             args.insert(0, self.expression()?);
         } else if name == "position" && self.eat("in") {
@@ -77,25 +84,33 @@ impl Parser<'_> {
             name = "date_trunc".into();
             args.insert(0, self.word_as_string()?);
         } else if name.starts_with("sub") && !self.is(",") {
-            let one = Expression {
-                kind: Form::Literal(Scalar::Int(1), DataType::Int),
-                position: self.position(),
-            };
-            let from = self.after("from", Self::expression)?;
-            let length = self.after("for", Self::expression)?;
-            args.extend(from.or(length.is_some().then_some(one)).into_iter().chain(length));
+            self.substring_range(&mut args)?;
         } else if self.eat(",") {
             args.extend(self.expressions()?);
         }
         self.expect(")")?;
-        // A function that stands in for the one written is the built-in one, whatever the user has registered.
+        // A function that stands in for the one written is the built-in one, whatever the user has
+        // registered.
         let is_operator = name != written;
         Ok(Form::Call(Box::new(Call { name, args, is_operator, ..Call::default() })))
     }
 
+    /// Adds `[FROM start] [FOR length]` to `args`. With only a length, the start is 1.
+    fn substring_range(&mut self, args: &mut Vec<Expression>) -> Result<()> {
+        let position = self.position();
+        let mut start = self.after("from", Self::expression)?;
+        let length = self.after("for", Self::expression)?;
+        if start.is_none() && length.is_some() {
+            start = Some(literal_one(position));
+        }
+        args.extend(start);
+        args.extend(length);
+        Ok(())
+    }
+
     fn plain_call(&mut self, name: String) -> Result<Form> {
         let mut call = Box::new(Call { name, ..Call::default() });
-        call.distinct = !self.eat("all") && self.eat("distinct");
+        call.distinct = self.eat_opposite("all", "distinct");
         if !self.is(")") {
             call.args = self.list(Self::argument)?;
         }
@@ -103,10 +118,9 @@ impl Parser<'_> {
         Ok(Form::Call(call))
     }
 
+    /// All that follows a call's arguments, on both sides of the closing parenthesis.
     fn call_clauses(&mut self, call: &mut Call) -> Result<()> {
-        let ignores_nulls =
-            |parser: &mut Self| !parser.eat("respect nulls") && parser.eat("ignore nulls");
-        call.ignore_nulls = ignores_nulls(self);
+        call.ignore_nulls = self.eat_opposite("respect nulls", "ignore nulls");
         call.order_by = self.after("order by", Self::order_keys)?.unwrap_or_default();
         self.expect(")")?;
         if call.order_by.is_empty() && self.eat("within group") {
@@ -119,11 +133,13 @@ impl Parser<'_> {
             call.filter = Some(self.expression()?);
             self.expect(")")?;
         }
-        call.ignore_nulls |= ignores_nulls(self);
+        // IGNORE NULLS may stand inside the parentheses or after them.
+        call.ignore_nulls |= self.eat_opposite("respect nulls", "ignore nulls");
         call.over = self.after("over", Self::window)?;
         Ok(())
     }
 
+    /// An expression, or a star as in `count(*)`.
     pub(super) fn argument(&mut self) -> Result<Expression> {
         let position = self.position();
         let start = self.peek(0).start;
@@ -137,6 +153,7 @@ impl Parser<'_> {
 
     /// The names before the star of `*`, `t.*` or `db.t.*`, if one of those comes next.
     pub(super) fn star(&mut self) -> Result<Option<Vec<Name>>> {
+        // Look past each `name .` without consuming it, since this may be a plain `t.c`.
         let names = (0..).take_while(|index| self.word(2 * index + 1) == ".").count();
         if self.word(2 * names) != "*" {
             return Ok(None);
@@ -157,26 +174,28 @@ impl Parser<'_> {
             } else {
                 parser.expression()?
             };
-            let descending = !parser.eat("asc") && parser.eat("desc");
+            let descending = parser.eat_opposite("asc", "desc");
             let nulls_first = if parser.eat("nulls first") {
                 Some(true)
+            } else if parser.eat("nulls last") {
+                Some(false)
             } else {
-                parser.eat("nulls last").then_some(false)
+                None
             };
             Ok(OrderKey { value, descending, nulls_first })
         })
     }
 
+    /// A window's name, or `([name] [PARTITION BY ...] [ORDER BY ...] [frame])`.
     pub(super) fn window(&mut self) -> Result<WindowSpec> {
         let mut window = WindowSpec::default();
         if !self.eat("(") {
             window.base = Some(self.name()?);
             return Ok(window);
         }
-        if self.is_name()
-            && self.word(1) != "by"
-            && !matches!(self.word(0), "rows" | "range" | "groups")
-        {
+        let begins_clause =
+            self.word(1) == "by" || matches!(self.word(0), "rows" | "range" | "groups");
+        if self.is_name() && !begins_clause {
             window.base = Some(self.name()?);
         }
         if self.eat_any(&["partition by", "distribute by", "cluster by"]) {
@@ -196,6 +215,7 @@ impl Parser<'_> {
         Ok(window)
     }
 
+    /// `BETWEEN start AND end`, or a start alone, which ends at the current row.
     fn frame(&mut self, unit: FrameUnit) -> Result<Box<WindowFrame>> {
         let position = self.position();
         let has_end = self.eat("between");
@@ -215,6 +235,7 @@ impl Parser<'_> {
         Ok(Box::new(WindowFrame { unit, start, end }))
     }
 
+    /// `unbounded` is the one spelling of UNBOUNDED that this end of the frame allows.
     fn frame_bound(&mut self, unbounded: &'static str) -> Result<WindowBound> {
         if self.is("unbounded") {
             return self.expect(unbounded).map(|()| WindowBound::Unbounded);
@@ -222,7 +243,7 @@ impl Parser<'_> {
         if self.eat("current row") {
             return Ok(WindowBound::CurrentRow);
         }
-        let offset = self.expression_above(Level::Comparison)?;
+        let offset = self.expression_above(Precedence::Comparison)?;
         if self.eat("following") {
             return Ok(WindowBound::Following(offset));
         }
@@ -230,9 +251,14 @@ impl Parser<'_> {
     }
 }
 
-/// Hive lets a list of keys stand in parentheses.
+/// Replaces each `(a, b)` among `keys` with its items: Hive lets keys stand in parentheses.
 pub(super) fn flattened(keys: Vec<Expression>) -> Vec<Expression> {
-    keys.into_iter()
-        .flat_map(|key| if let Form::Row(items) = key.kind { items } else { vec![key] })
-        .collect()
+    let mut flat = Vec::new();
+    for key in keys {
+        match key.kind {
+            Form::Row(items) => flat.extend(items),
+            _ => flat.push(key),
+        }
+    }
+    flat
 }

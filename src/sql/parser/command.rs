@@ -2,7 +2,7 @@
 
 use super::cursor::Parser;
 use crate::base::error::{Result, error};
-use crate::sql::tokens::Kind;
+use crate::sql::tokens::TokenKind;
 use crate::sql::{Describe, Name, ObjectKind, ObjectName, PartitionSpec, Query, Show, Statement};
 
 impl Parser<'_> {
@@ -22,8 +22,9 @@ impl Parser<'_> {
             return Err(error
                 .with_hint("skep runs no Java; a program that links it can register a function"));
         }
-        type Read<'a> = fn(&mut Parser<'a>) -> Result<Statement>;
-        let statements: [(&[&str], Read); 19] = [
+        // Each statement's first words, and the rule that reads the rest of it.
+        type Rule<'a> = fn(&mut Parser<'a>) -> Result<Statement>;
+        let statements: [(&[&str], Rule); 19] = [
             (&["create"], Self::create),
             (&["alter"], Self::alter),
             (&["drop"], Self::drop),
@@ -36,14 +37,8 @@ impl Parser<'_> {
             (&["commit", "end"], |parser| Ok(parser.transaction_end(Statement::Commit))),
             (&["rollback"], |parser| Ok(parser.transaction_end(Statement::Rollback))),
             (&["lock"], Self::lock),
-            (&["unlock"], |parser| {
-                parser.table_part().map(|(table, partition)| Statement::Unlock { table, partition })
-            }),
-            (&["truncate"], |parser| {
-                parser
-                    .table_part()
-                    .map(|(table, partition)| Statement::Truncate { table, partition })
-            }),
+            (&["unlock"], Self::unlock),
+            (&["truncate"], Self::truncate),
             (&["analyze"], Self::analyze),
             (&["msck"], Self::repair),
             (&["vacuum"], |parser| {
@@ -59,8 +54,8 @@ impl Parser<'_> {
     }
 
     /// `[TABLE] name [PARTITION (...)]`
-    fn table_part(&mut self) -> Result<(ObjectName, PartitionSpec)> {
-        if matches!(self.word(0), "database" | "schema") && self.peek(1).kind == Kind::Word {
+    fn table_and_partition(&mut self) -> Result<(ObjectName, PartitionSpec)> {
+        if matches!(self.word(0), "database" | "schema") && self.peek(1).kind == TokenKind::Word {
             return Err(self.unsupported("doing this to a whole database"));
         }
         self.eat("table");
@@ -69,12 +64,10 @@ impl Parser<'_> {
 
     fn drop(&mut self) -> Result<Statement> {
         if self.eat_any(&["database", "schema"]) {
-            let (if_exists, name) = (self.eat("if exists"), self.name()?);
-            return Ok(Statement::DropDatabase {
-                name,
-                if_exists,
-                cascade: !self.eat("restrict") && self.eat("cascade"),
-            });
+            let if_exists = self.eat("if exists");
+            let name = self.name()?;
+            let cascade = self.eat_opposite("restrict", "cascade");
+            return Ok(Statement::DropDatabase { name, if_exists, cascade });
         }
         self.refuse(&["function", "temporary function", "temporary macro", "index", "role"])?;
         let kind = if self.eat("materialized view") {
@@ -85,13 +78,16 @@ impl Parser<'_> {
             self.expect("table")?;
             ObjectKind::Table
         };
-        let (if_exists, name) = (self.eat("if exists"), self.object_name()?);
+        let if_exists = self.eat("if exists");
+        let name = self.object_name()?;
         self.eat("purge");
         Ok(Statement::Drop { name, kind, if_exists })
     }
 
     fn explain(&mut self) -> Result<Statement> {
-        let (mut analyze, mut formatted) = (false, false);
+        // The options may come in any order. EXTENDED changes nothing.
+        let mut analyze = false;
+        let mut formatted = false;
         loop {
             if self.eat("analyze") {
                 analyze = true;
@@ -149,7 +145,7 @@ impl Parser<'_> {
     }
 
     fn lock(&mut self) -> Result<Statement> {
-        let (table, partition) = self.table_part()?;
+        let (table, partition) = self.table_and_partition()?;
         let exclusive = self.eat("exclusive");
         if !exclusive && !self.eat("shared") {
             return Err(self.expected("SHARED or EXCLUSIVE"));
@@ -157,8 +153,19 @@ impl Parser<'_> {
         Ok(Statement::Lock { table, partition, exclusive })
     }
 
+    fn unlock(&mut self) -> Result<Statement> {
+        let (table, partition) = self.table_and_partition()?;
+        Ok(Statement::Unlock { table, partition })
+    }
+
+    fn truncate(&mut self) -> Result<Statement> {
+        let (table, partition) = self.table_and_partition()?;
+        Ok(Statement::Truncate { table, partition })
+    }
+
+    /// Hive's choices of what to compute are read and ignored.
     fn analyze(&mut self) -> Result<Statement> {
-        let (table, partition) = self.table_part()?;
+        let (table, partition) = self.table_and_partition()?;
         if self.eat("compute") {
             self.expect("statistics")?;
             if self.eat("for columns") && self.is_name() {
@@ -169,6 +176,7 @@ impl Parser<'_> {
         Ok(Statement::Analyze { table, partition })
     }
 
+    /// `MSCK [REPAIR] TABLE name [ADD|DROP|SYNC PARTITIONS]`. Without REPAIR, it only reports.
     fn repair(&mut self) -> Result<Statement> {
         let repair = self.eat("repair");
         self.expect("table")?;
@@ -190,7 +198,7 @@ impl Parser<'_> {
             self.eat("to");
             return Ok(Statement::ExportDatabase { name, path: self.string()? });
         }
-        let (table, partition) = self.table_part()?;
+        let (table, partition) = self.table_and_partition()?;
         self.expect("to")?;
         Ok(Statement::ExportTable { table, partition, path: self.string()? })
     }
@@ -205,25 +213,27 @@ impl Parser<'_> {
         Ok(Statement::ImportDatabase { path: self.string()? })
     }
 
+    /// A query, or a table or a file, which stands for `SELECT *` from it.
     fn query_or_table(&mut self) -> Result<Box<Query>> {
         if self.is_query() || self.is("(") {
             return self.boxed_query();
         }
         self.eat("table");
-        let (position, source) = (self.position(), self.source()?);
+        let position = self.position();
+        let source = self.source()?;
         Ok(Box::new(Query::reading(source, Vec::new(), position)))
     }
 
+    /// The pattern of a SHOW: `[LIKE] 'text'` or `LIKE word`, if one comes next.
     fn pattern(&mut self) -> Result<Option<String>> {
-        if self.eat("like") || self.is_string() {
-            return if self.is_string() {
-                self.string()
-            } else {
-                self.any_name().map(|name| name.text)
-            }
-            .map(Some);
+        let has_like = self.eat("like");
+        if self.is_string() {
+            Ok(Some(self.string()?))
+        } else if has_like {
+            Ok(Some(self.any_name()?.text))
+        } else {
+            Ok(None)
         }
-        Ok(None)
     }
 
     fn in_database(&mut self) -> Result<Option<Name>> {
@@ -254,15 +264,7 @@ impl Parser<'_> {
             table.database = self.in_database()?.map(|name| name.text).or(table.database);
             Show::Columns { table, pattern: self.pattern()? }
         } else if self.eat("partitions") {
-            let table = self.object_name()?;
-            let mut predicate =
-                if self.is("partition") { self.partition_predicate()? } else { Vec::new() };
-            predicate.extend(self.after("where", Self::expression)?);
-            self.refuse(&["order by"])?;
-            let limit = self
-                .after("limit", |parser| parser.count(0, usize::MAX))?
-                .map(|limit| limit as u64);
-            Show::Partitions { table, predicate, limit }
+            self.show_partitions()?
         } else if self.eat_any(&["create table", "create view", "create materialized view"]) {
             Show::CreateTable(self.object_name()?)
         } else if self.eat("tblproperties") {
@@ -274,13 +276,7 @@ impl Parser<'_> {
         } else if self.eat("functions") {
             Show::Functions { pattern: self.pattern()? }
         } else if self.eat("locks") {
-            let has_table = self.is_name() && !self.is("extended");
-            let (table, partition) = if has_table {
-                self.table_part().map(|(t, p)| (Some(t), p))?
-            } else {
-                Default::default()
-            };
-            Show::Locks { table, partition, extended: self.eat("extended") }
+            self.show_locks()?
         } else if self.eat("transactions") {
             Show::Transactions
         } else {
@@ -288,14 +284,37 @@ impl Parser<'_> {
         })
     }
 
+    fn show_partitions(&mut self) -> Result<Show> {
+        let table = self.object_name()?;
+        let mut predicate =
+            if self.is("partition") { self.partition_predicate()? } else { Vec::new() };
+        predicate.extend(self.after("where", Self::expression)?);
+        self.refuse(&["order by"])?;
+        let limit = self.after("limit", |parser| parser.count(0, usize::MAX))?;
+        Ok(Show::Partitions { table, predicate, limit: limit.map(|limit| limit as u64) })
+    }
+
+    fn show_locks(&mut self) -> Result<Show> {
+        let (table, partition) = if self.is_name() && !self.is("extended") {
+            let (table, partition) = self.table_and_partition()?;
+            (Some(table), partition)
+        } else {
+            (None, Vec::new())
+        };
+        let extended = self.eat("extended");
+        Ok(Show::Locks { table, partition, extended })
+    }
+
     fn describe(&mut self) -> Result<Describe> {
-        let has_more = self.peek(1).kind != Kind::End && self.word(1) != ";";
+        // A word such as DATABASE or FORMATTED is a table's name if nothing follows it.
+        let has_more = self.peek(1).kind != TokenKind::End && self.word(1) != ";";
         if has_more && self.eat_any(&["database", "schema"]) {
             return Ok(Describe::Database { extended: self.eat("extended"), name: self.name()? });
         }
         if has_more && self.eat("function") {
-            let (extended, position) = (self.eat("extended"), self.position());
-            if self.kind() == Kind::End {
+            let extended = self.eat("extended");
+            let position = self.position();
+            if self.kind() == TokenKind::End {
                 return Err(self.expected("the name of a function"));
             }
             return Ok(Describe::Function {
@@ -303,11 +322,15 @@ impl Parser<'_> {
                 name: Name { text: self.take().to_lowercase(), position },
             });
         }
-        if self.is_query() || self.is("(") || self.word(1) == "(" || self.kind() == Kind::String {
+        if self.is_query()
+            || self.is("(")
+            || self.word(1) == "("
+            || self.kind() == TokenKind::String
+        {
             return self.query_or_table().map(Describe::Query);
         }
         let detailed = has_more && self.eat_any(&["formatted", "extended"]);
-        let (name, partition) = self.table_part()?;
+        let (name, partition) = self.table_and_partition()?;
         let column = if self.eat(".") || self.is_name() { Some(self.any_name()?) } else { None };
         Ok(Describe::Table { name, partition, column, detailed })
     }

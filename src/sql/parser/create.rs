@@ -2,10 +2,10 @@
 
 use super::call;
 use super::cursor::Parser;
-use super::expression::Level;
+use super::expression::Precedence;
 use crate::base::error::{Result, error};
 use crate::sql::limits;
-use crate::sql::tokens::Kind;
+use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Clustering, ColumnDefinition, CreateTable, CreateView, FileFormat, Name, ObjectName,
     Properties, SkewedBy, Statement,
@@ -46,6 +46,7 @@ const SERDES: [&str; 10] = [
     "AvroSerDe",
 ];
 
+/// A Java class's name without its package.
 fn class_name(class: &str) -> &str {
     class.rsplit('.').next().unwrap_or(class)
 }
@@ -53,13 +54,7 @@ fn class_name(class: &str) -> &str {
 impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<Statement> {
         if self.eat_any(&["database", "schema"]) {
-            let (if_not_exists, name) = (self.eat("if not exists"), self.name()?);
-            let comment = self.after("comment", Self::string)?;
-            // Managed tables are in the database file, wherever Hive would have put them.
-            self.after("location", Self::string)?;
-            self.after("managedlocation", Self::string)?;
-            let properties = self.after("with dbproperties", Self::properties)?.unwrap_or_default();
-            return Ok(Statement::CreateDatabase { name, if_not_exists, comment, properties });
+            return self.create_database();
         }
         if self.eat("materialized view") {
             return self.create_materialized_view();
@@ -80,14 +75,16 @@ impl Parser<'_> {
                 .with_hint("skep runs no Java; a program that links it can register a function"));
         }
         if self.eat("view") {
-            let (if_not_exists, name) = (self.eat("if not exists"), self.object_name()?);
+            let if_not_exists = self.eat("if not exists");
+            let name = self.object_name()?;
             let view = CreateView { or_replace, if_not_exists, ..self.view_definition(name)? };
             return Ok(Statement::CreateView(Box::new(view)));
         }
         let temporary = self.eat_any(&["temporary", "temp"]);
         let external = !self.eat_any(&["transactional", "managed"]) && self.eat("external");
         self.expect("table")?;
-        let (if_not_exists, name) = (self.eat("if not exists"), self.object_name()?);
+        let if_not_exists = self.eat("if not exists");
+        let name = self.object_name()?;
         let mut table = CreateTable {
             or_replace,
             if_not_exists,
@@ -99,6 +96,18 @@ impl Parser<'_> {
         Ok(Statement::CreateTable(Box::new(table)))
     }
 
+    fn create_database(&mut self) -> Result<Statement> {
+        let if_not_exists = self.eat("if not exists");
+        let name = self.name()?;
+        let comment = self.after("comment", Self::string)?;
+        // Managed tables are in the database file, wherever Hive would have put them.
+        self.after("location", Self::string)?;
+        self.after("managedlocation", Self::string)?;
+        let properties = self.properties_after("with dbproperties")?;
+        Ok(Statement::CreateDatabase { name, if_not_exists, comment, properties })
+    }
+
+    /// All that follows a view's name. The caller sets the flags that come before the name.
     pub(super) fn view_definition(&mut self, name: ObjectName) -> Result<CreateView> {
         let column =
             |parser: &mut Self| Ok((parser.any_name()?, parser.after("comment", Self::string)?));
@@ -106,15 +115,15 @@ impl Parser<'_> {
         let comment = self.after("comment", Self::string)?;
         // A view's partitions are only labels in Hive's metastore, and change no answer.
         self.after("partitioned on", Self::names)?;
-        let properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
+        let properties = self.properties_after("tblproperties")?;
         self.expect("as")?;
-        let (sql_start, (query, sql)) = (self.peek(0).start, self.with_text(Self::query)?);
-        let (or_replace, if_not_exists, must_exist) = (false, false, false);
+        let sql_start = self.peek(0).start;
+        let (query, sql) = self.with_text(Self::query)?;
         Ok(CreateView {
             name,
-            or_replace,
-            if_not_exists,
-            must_exist,
+            or_replace: false,
+            if_not_exists: false,
+            must_exist: false,
             columns,
             comment,
             properties,
@@ -135,10 +144,11 @@ impl Parser<'_> {
                 Ok(())
             })?;
         }
-        // Hive wants these in one order, but any is plain enough.
+        // Hive wants the clauses in one order. Here any order will do, but each may come once.
         let mut seen = Vec::new();
         loop {
-            let (position, clause) = (self.position(), self.word(0).to_uppercase());
+            let position = self.position();
+            let clause = self.word(0).to_uppercase();
             if !self.table_clause(table)? {
                 break;
             }
@@ -160,6 +170,7 @@ impl Parser<'_> {
         } else if self.eat("partitioned") {
             self.expect("by")?;
             self.refuse(&["spec"])?;
+            // A comma or a parenthesis just after the first name means that there are no types.
             if matches!(self.word(2), "," | ")") {
                 table.partition_names = self.names()?;
             } else {
@@ -177,17 +188,20 @@ impl Parser<'_> {
         } else if self.eat("using") {
             table.file_format.stored_as = self.stored_as()?;
         } else {
+            // These two were only peeked at, but an error should be able to suggest them too.
             self.tried.extend(["clustered", "sorted"]);
             return self.file_format_clause(&mut table.file_format);
         }
         Ok(true)
     }
 
+    /// `name type [constraints]`. The kinds of key that it declares are added to `unenforced`.
     pub(super) fn column_definition(
         &mut self,
         unenforced: &mut Vec<&'static str>,
     ) -> Result<ColumnDefinition> {
-        let (name, data_type) = (self.any_name()?, self.data_type()?);
+        let name = self.any_name()?;
+        let data_type = self.data_type()?;
         let mut column =
             ColumnDefinition { name, data_type, not_null: false, default: None, comment: None };
         loop {
@@ -195,17 +209,18 @@ impl Parser<'_> {
             if self.eat("comment") {
                 column.comment = Some(self.string()?);
             } else if self.eat("not null") {
-                column.not_null = self.is_enforced();
+                column.not_null = self.constraint_is_enabled();
             } else if self.eat("default") {
                 let default =
-                    self.with_text(|parser| parser.expression_above(Level::Comparison))?;
-                column.default = self.is_enforced().then_some(default);
+                    self.with_text(|parser| parser.expression_above(Precedence::Comparison))?;
+                column.default = if self.constraint_is_enabled() { Some(default) } else { None };
             } else if !self.eat("null") && !self.constraint(unenforced)? {
                 return Ok(column);
             }
         }
     }
 
+    /// Reads a constraint if the next item of a column list is one, and says whether it was.
     pub(super) fn table_constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
         let is_named = self.is("constraint")
             && matches!(self.word(2), "primary" | "foreign" | "unique" | "check");
@@ -218,7 +233,8 @@ impl Parser<'_> {
         Ok(is_constraint && self.constraint(unenforced)?)
     }
 
-    /// Reads a key or a CHECK, if one comes next. Hive never enforces a key, but does enforce a CHECK.
+    /// Reads a key or a CHECK, if one comes next. Hive never enforces a key, but does enforce a
+    /// CHECK.
     fn constraint(&mut self, unenforced: &mut Vec<&'static str>) -> Result<bool> {
         let position = self.position();
         let kind = if self.eat("check") {
@@ -237,19 +253,18 @@ impl Parser<'_> {
             return Ok(false);
         };
         self.optional_names()?;
-        match (self.is_enforced(), kind) {
-            (true, "CHECK") => {
+        if self.constraint_is_enabled() {
+            if kind == "CHECK" {
                 let error = error!(Unsupported, "CHECK constraints are not supported").at(position);
                 return Err(error.with_hint("add DISABLE to declare one that is not enforced"));
             }
-            (true, _) => unenforced.push(kind),
-            (false, _) => {}
+            unenforced.push(kind);
         }
         Ok(true)
     }
 
-    /// Reads Hive's `DISABLE NOVALIDATE RELY` and the like.
-    fn is_enforced(&mut self) -> bool {
+    /// Reads Hive's `DISABLE NOVALIDATE RELY` and the like. A constraint is enabled by default.
+    fn constraint_is_enabled(&mut self) -> bool {
         let enforced =
             self.eat_any(&["enable", "enforced"]) || !self.eat_any(&["disable", "not enforced"]);
         self.eat_any(&["validate", "novalidate"]);
@@ -257,6 +272,7 @@ impl Parser<'_> {
         enforced
     }
 
+    /// `[CLUSTERED BY (...)] [SORTED BY (...)]`, and after CLUSTERED BY, `INTO n BUCKETS`.
     pub(super) fn clustering(&mut self) -> Result<Clustering> {
         let mut clustering = Clustering::default();
         if self.eat("clustered") {
@@ -278,7 +294,9 @@ impl Parser<'_> {
     /// Each column, and whether it descends.
     pub(super) fn sort_columns(&mut self) -> Result<Vec<(Name, bool)>> {
         self.enclosed_list(|parser| {
-            let (name, descending) = (parser.any_name()?, !parser.eat("asc") && parser.eat("desc"));
+            let name = parser.any_name()?;
+            let descending = parser.eat_opposite("asc", "desc");
+            // Stored rows have NULL as the least value, so only a clause that says so is allowed.
             parser.eat(if descending { "nulls last" } else { "nulls first" });
             if parser.is("nulls") {
                 return Err(parser.unsupported("storing NULL as the greatest value"));
@@ -305,28 +323,28 @@ impl Parser<'_> {
             format.stored_as = self.stored_as()?;
         } else if self.eat("row format serde") {
             format.serde = Some(self.serde()?);
-            format.properties =
-                self.after("with serdeproperties", Self::properties)?.unwrap_or_default();
+            format.properties = self.properties_after("with serdeproperties")?;
         } else if self.eat("row") {
             self.expect("format delimited")?;
-            while let Some((words, key)) = DELIMITERS
-                .into_iter()
-                .find(|(words, _)| words.split(' ').next() == Some(self.word(0)))
+            // An option is told by its first word, so that a mistake in the others is pointed out.
+            let begins_with = |words: &str, word: &str| words.split(' ').next() == Some(word);
+            while let Some((words, key)) =
+                DELIMITERS.into_iter().find(|(words, _)| begins_with(words, self.word(0)))
             {
                 self.expect(words)?;
                 format.properties.insert(key.into(), self.string()?);
             }
-            format
-                .properties
-                .extend(self.after("with serdeproperties", Self::properties)?.unwrap_or_default());
+            format.properties.extend(self.properties_after("with serdeproperties")?);
         } else {
             return Ok(false);
         }
         Ok(true)
     }
 
+    /// The class name of a SerDe, which must be one that comes with Hive.
     pub(super) fn serde(&mut self) -> Result<String> {
-        let (position, class) = (self.position(), self.string()?);
+        let position = self.position();
+        let class = self.string()?;
         if !SERDES.contains(&class_name(&class)) {
             let error = error!(Unsupported, "the SerDe {class} is not supported").at(position);
             return Err(error.suggesting(class_name(&class), SERDES));
@@ -337,7 +355,8 @@ impl Parser<'_> {
     /// The format's name, or `None` for text.
     pub(super) fn stored_as(&mut self) -> Result<Option<String>> {
         let name = if self.eat("inputformat") {
-            let (position, class) = (self.position(), self.string()?);
+            let position = self.position();
+            let class = self.string()?;
             let known = FORMATS.into_iter().find(|(_, input)| *input == class_name(&class));
             let unknown =
                 || error!(Unsupported, "the input format {class} is not supported").at(position);
@@ -349,20 +368,24 @@ impl Parser<'_> {
         } else if self.eat("parquetfile") {
             "parquet"
         } else {
-            FORMATS
-                .into_iter()
-                .find(|(name, _)| self.eat(name))
-                .ok_or_else(|| self.expected("a file format"))?
-                .0
+            let found = FORMATS.into_iter().find(|(name, _)| self.eat(name));
+            let (name, _) = found.ok_or_else(|| self.expected("a file format"))?;
+            name
         };
         Ok((name != "textfile").then(|| name.into()))
     }
 
+    /// The properties that follow `words`, or none if those do not come next.
+    pub(super) fn properties_after(&mut self, words: &'static str) -> Result<Properties> {
+        Ok(self.after(words, Self::properties)?.unwrap_or_default())
+    }
+
+    /// `('key' = 'value', ...)`. A value that is a number or a word needs no quotes.
     pub(super) fn properties(&mut self) -> Result<Properties> {
         let pairs = self.enclosed_list(|parser| {
             let key = parser.string()?;
             parser.expect("=")?;
-            let is_bare = matches!(parser.kind(), Kind::Number | Kind::Word);
+            let is_bare = matches!(parser.kind(), TokenKind::Number | TokenKind::Word);
             Ok((key, if is_bare { parser.take() } else { parser.string()? }))
         })?;
         Ok(pairs.into_iter().collect())

@@ -1,65 +1,82 @@
 //! The parser's state, and the steps that the whole grammar is written in.
+//!
+//! Most steps take keywords and symbols as one string, in lower case with spaces between them:
+//!
+//! | step | if the words come next | if not |
+//! |---|---|---|
+//! | `is("order by")` | true | false |
+//! | `eat("order by")` | consumes them; true | false |
+//! | `expect("order by")` | consumes them | a syntax error |
+//! | `after("order by", rule)` | consumes them and runs `rule` | `None` |
+//! | `refuse(&["order by"])` | an "unsupported" error | nothing |
+//!
+//! Invariant: every cycle of rules calls `descend`, so neither the tree nor the parser's own stack
+//! grows past [`limits::DEPTH`] levels. Types have their own limit, [`limits::TYPE_DEPTH`].
 
 use std::collections::HashMap;
 
 use crate::base::error::{Error, Position, Result, error};
 use crate::sql::keywords::{is_reserved, may_be_bare_alias};
-use crate::sql::tokens::{Kind, Token, tokenize};
+use crate::sql::tokens::{Token, TokenKind, tokenize};
 use crate::sql::{FilePath, Name, ObjectName, limits};
 
 pub(super) struct Parser<'a> {
     pub(super) text: &'a str,
-    /// The last is of kind `End`, and is never passed.
+    /// The last is of kind `End`, and is never consumed.
     pub(super) tokens: Vec<Token<'a>>,
+    /// The index of the next token.
     next: usize,
-    /// The keywords that were looked for at the next token, one of which it may be a misspelling of.
+    /// The keywords that were looked for at the next token. An error suggests one if the token is a
+    /// misspelling of it.
     pub(super) tried: Vec<&'static str>,
     /// The depth of the node being read.
     pub(super) depth: usize,
-    /// The greatest depth within the expression being read. It grows when an operator puts its left operand lower.
+    /// The greatest depth within the expression being read. It can exceed any value that `depth`
+    /// has had: in `a + b + c`, each operator pushes what has been read one level further down.
     pub(super) deepest: usize,
     /// The unqualified tables of every FROM clause so far.
     pub(super) tables: Vec<String>,
+    /// One entry for each parameter so far, with its name if it is a `:name`.
     pub(super) parameters: Vec<Option<String>>,
-    /// The place of each `:name` among them.
+    /// The index in `parameters` of each `:name`, by its name in lower case.
     pub(super) parameter_places: HashMap<String, usize>,
-    /// The first character of the parameters so far.
+    /// `?`, `$` or `:`, once there has been a parameter. A statement may use only one style.
     pub(super) parameter_style: Option<char>,
 }
 
 impl<'a> Parser<'a> {
     pub(super) fn new(text: &'a str, origin: Position) -> Result<Self> {
-        let (tokens, (tried, tables, parameters, parameter_places)) =
-            (tokenize(text, origin)?, Default::default());
         Ok(Self {
             text,
-            tokens,
+            tokens: tokenize(text, origin)?,
             next: 0,
-            tried,
+            tried: Vec::new(),
             depth: 0,
             deepest: 0,
-            tables,
-            parameters,
-            parameter_places,
+            tables: Vec::new(),
+            parameters: Vec::new(),
+            parameter_places: HashMap::new(),
             parameter_style: None,
         })
     }
 
+    /// Runs `read`, which must consume everything but closing semicolons.
     pub(super) fn whole<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<T> {
         let tree = read(self)?;
         while self.eat(";") {}
-        if self.kind() == Kind::End {
+        if self.kind() == TokenKind::End {
             Ok(tree)
         } else {
             Err(self.expected("the end of the statement"))
         }
     }
 
+    /// The token `ahead` tokens after the next one, or `End`.
     pub(super) fn peek(&self, ahead: usize) -> &Token<'a> {
         &self.tokens[(self.next + ahead).min(self.tokens.len() - 1)]
     }
 
-    pub(super) fn kind(&self) -> Kind {
+    pub(super) fn kind(&self) -> TokenKind {
         self.peek(0).kind
     }
 
@@ -67,10 +84,10 @@ impl<'a> Parser<'a> {
         self.peek(0).position
     }
 
-    /// The token so far ahead if it is a word or a symbol, and otherwise nothing.
+    /// The value of `peek(ahead)` if that is a word or a symbol, and otherwise the empty string.
     pub(super) fn word(&self, ahead: usize) -> &str {
         let token = self.peek(ahead);
-        if matches!(token.kind, Kind::Word | Kind::Symbol) { &token.value } else { "" }
+        if matches!(token.kind, TokenKind::Word | TokenKind::Symbol) { &token.value } else { "" }
     }
 
     pub(super) fn skip(&mut self, tokens: usize) {
@@ -78,7 +95,7 @@ impl<'a> Parser<'a> {
         self.tried.clear();
     }
 
-    /// Passes the next token, and returns its value.
+    /// Consumes the next token, and returns its value.
     pub(super) fn take(&mut self) -> String {
         let value = self.peek(0).value.to_string();
         self.skip(1);
@@ -87,11 +104,12 @@ impl<'a> Parser<'a> {
 
     /// Whether the next tokens are `words`, which are separated by spaces.
     pub(super) fn is(&self, words: &str) -> bool {
+        // Most calls fail, and the first byte settles nearly all of those.
         words.as_bytes().first() == self.word(0).as_bytes().first()
             && words.split(' ').enumerate().all(|(ahead, word)| self.word(ahead) == word)
     }
 
-    /// Passes `words` if they come next.
+    /// Consumes `words` if they come next.
     pub(super) fn eat(&mut self, words: &'static str) -> bool {
         let found = self.is(words);
         if found {
@@ -102,18 +120,27 @@ impl<'a> Parser<'a> {
         found
     }
 
+    /// Consumes the first of `choices` that comes next, if any does.
     pub(super) fn eat_any(&mut self, choices: &[&'static str]) -> bool {
         choices.iter().any(|words| self.eat(words))
     }
 
+    /// Consumes `words`, or fails at the first of them that is missing.
     pub(super) fn expect(&mut self, words: &'static str) -> Result<()> {
-        match words.split(' ').find(|word| !self.eat(word)) {
-            Some(word) if word.starts_with(char::is_alphabetic) => {
-                Err(self.expected(&word.to_uppercase()))
+        for word in words.split(' ') {
+            if !self.eat(word) {
+                let is_keyword = word.starts_with(char::is_alphabetic);
+                let shown = if is_keyword { word.to_uppercase() } else { format!("\"{word}\"") };
+                return Err(self.expected(&shown));
             }
-            Some(symbol) => Err(self.expected(&format!("\"{symbol}\""))),
-            None => Ok(()),
         }
+        Ok(())
+    }
+
+    /// Consumes `default` or else `other`, which are opposites such as ASC and DESC, if either
+    /// comes next. Returns whether it was `other`.
+    pub(super) fn eat_opposite(&mut self, default: &'static str, other: &'static str) -> bool {
+        !self.eat(default) && self.eat(other)
     }
 
     /// Reads what follows `words`, if they come next.
@@ -139,6 +166,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Runs `read` between parentheses.
     pub(super) fn enclosed<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.expect("(")?;
         let tree = read(self)?;
@@ -153,22 +181,27 @@ impl<'a> Parser<'a> {
         self.enclosed(|parser| parser.list(item))
     }
 
-    /// Goes `levels` down the tree. The caller comes back up, unless it fails.
+    /// Goes `levels` down the tree, and fails if the tree is then too deep. The caller takes them
+    /// off `depth` when it is done; after an error it need not.
     pub(super) fn descend(&mut self, levels: usize) -> Result<()> {
         self.depth += levels;
         self.deepest = self.deepest.max(self.depth);
         limits::check_depth(self.deepest).map_err(|error| error.at(self.position()))
     }
 
-    /// Reads something whose text the catalog will keep.
+    /// Reads something whose text the catalog will keep, and returns that text too.
     pub(super) fn with_text<T>(&mut self, read: fn(&mut Self) -> Result<T>) -> Result<(T, String)> {
-        let (start, position) = (self.peek(0).start, self.position());
-        let style = self.parameter_style.take();
+        let start = self.peek(0).start;
+        let position = self.position();
+        // With the style cleared, any parameter that `read` meets shows by setting it again.
+        let outer_style = self.parameter_style.take();
         let tree = read(self)?;
-        if std::mem::replace(&mut self.parameter_style, style).is_some() {
+        let has_parameters = self.parameter_style.is_some();
+        self.parameter_style = outer_style;
+        if has_parameters {
             return Err(error!(Invalid, "a view or a default cannot have parameters").at(position));
         }
-        Ok((tree, self.text[start..self.tokens[self.next - 1].end].into()))
+        Ok((tree, self.text[self.span_from(start)].into()))
     }
 
     /// The bytes of the statement from `start` to the end of the last token read.
@@ -176,45 +209,48 @@ impl<'a> Parser<'a> {
         start..self.tokens[self.next - 1].end
     }
 
+    /// The error for a next token that is not `what`, with a hint at the likely cause.
     #[cold]
     pub(super) fn expected(&self, what: &str) -> Error {
         let token = self.peek(0);
         let source = &self.text[token.start..token.end];
         let found = match token.kind {
-            Kind::End => "the end of the statement".into(),
-            Kind::String | Kind::DoubleQuoted => "a string".into(),
+            TokenKind::End => "the end of the statement".into(),
+            TokenKind::String | TokenKind::DoubleQuoted => "a string".into(),
             _ => format!("\"{}\"", source.chars().take(60).collect::<String>()),
         };
-        let error = error!(Syntax, "expected {what}, found {found}").at(token.position);
-        if self.tokens[self.next.saturating_sub(1)..]
-            .iter()
-            .take(2)
-            .any(|t| self.text[t.start..].starts_with("${"))
-        {
+        let mut error = error!(Syntax, "expected {what}, found {found}").at(token.position);
+
+        // Substitution leaves an unknown `${name}` in the text, where the parser fails at or just
+        // after its dollar sign.
+        let mut nearby = self.tokens[self.next.saturating_sub(1)..].iter().take(2);
+        if nearby.any(|token| self.text[token.start..].starts_with("${")) {
             return error.with_hint("this variable has no value");
         }
-        let firsts = self.tried.iter().filter_map(|words| words.split(' ').next());
-        let others = firsts.filter(|word| *word != token.value).map(str::to_uppercase);
-        let error = if token.kind == Kind::Word { error.suggesting(source, others) } else { error };
-        // A misspelt keyword is often taken for an alias, so that the token after it is the first that cannot fit.
-        match self.tokens[..self.next].last() {
-            Some(last)
-                if error.hint().is_none()
-                    && last.kind == Kind::Word
-                    && may_be_bare_alias(&last.value) =>
-            {
-                let clauses = [
-                    "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "JOIN", "SELECT",
-                ];
-                let near = clauses
-                    .iter()
-                    .find(|word| strsim::osa_distance(word, &last.value.to_uppercase()) == 1);
-                near.into_iter().fold(error, |error, word| {
-                    error.with_hint(format!("did you mean \"{word}\" before it?"))
-                })
-            }
-            _ => error,
+        if token.kind == TokenKind::Word {
+            let first_words = self.tried.iter().filter_map(|words| words.split(' ').next());
+            let candidates = first_words.filter(|word| *word != token.value).map(str::to_uppercase);
+            error = error.suggesting(source, candidates);
         }
+        if error.hint().is_none()
+            && let Some(keyword) = self.keyword_taken_for_alias()
+        {
+            error = error.with_hint(format!("did you mean \"{keyword}\" before it?"));
+        }
+        error
+    }
+
+    /// The keyword of a clause that the previous token is one edit away from. In `SELECT a FORM t`,
+    /// `FORM` is read as an alias, so the error comes one token late.
+    fn keyword_taken_for_alias(&self) -> Option<&'static str> {
+        const CLAUSES: [&str; 9] =
+            ["FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "JOIN", "SELECT"];
+        let previous = self.tokens[..self.next].last()?;
+        if previous.kind != TokenKind::Word || !may_be_bare_alias(&previous.value) {
+            return None;
+        }
+        let written = previous.value.to_uppercase();
+        CLAUSES.into_iter().find(|keyword| strsim::osa_distance(keyword, &written) == 1)
     }
 
     #[cold]
@@ -224,21 +260,22 @@ impl<'a> Parser<'a> {
 
     /// Fails if one of these features comes next.
     pub(super) fn refuse(&self, features: &[&str]) -> Result<()> {
-        features
-            .iter()
-            .find(|words| self.is(words))
-            .map_or(Ok(()), |words| Err(self.unsupported(&words.to_uppercase())))
+        match features.iter().find(|words| self.is(words)) {
+            Some(words) => Err(self.unsupported(&words.to_uppercase())),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn is_name(&self) -> bool {
         match self.kind() {
-            Kind::Word => !is_reserved(self.word(0)),
-            kind => matches!(kind, Kind::QuotedName | Kind::DoubleQuoted),
+            TokenKind::Word => !is_reserved(self.word(0)),
+            kind => matches!(kind, TokenKind::QuotedName | TokenKind::DoubleQuoted),
         }
     }
 
+    /// A name, which must be quoted if it is a reserved word.
     pub(super) fn name(&mut self) -> Result<Name> {
-        if self.kind() == Kind::Word && !self.is_name() {
+        if self.kind() == TokenKind::Word && !self.is_name() {
             return Err(self
                 .expected("a name")
                 .with_hint("a name that is a keyword needs `backticks`"));
@@ -248,7 +285,7 @@ impl<'a> Parser<'a> {
 
     /// A name where nothing else could stand, so that it may be a keyword.
     pub(super) fn any_name(&mut self) -> Result<Name> {
-        if !matches!(self.kind(), Kind::Word | Kind::QuotedName | Kind::DoubleQuoted)
+        if !matches!(self.kind(), TokenKind::Word | TokenKind::QuotedName | TokenKind::DoubleQuoted)
             || self.peek(0).value.is_empty()
         {
             return Err(self.expected("a name"));
@@ -256,6 +293,7 @@ impl<'a> Parser<'a> {
         Ok(Name { position: self.position(), text: self.take().to_lowercase() })
     }
 
+    /// `(a, b, ...)`
     pub(super) fn names(&mut self) -> Result<Vec<Name>> {
         self.enclosed_list(Self::any_name)
     }
@@ -264,9 +302,11 @@ impl<'a> Parser<'a> {
         if self.is("(") { self.names() } else { Ok(Vec::new()) }
     }
 
+    /// `[database.]name`
     pub(super) fn object_name(&mut self) -> Result<ObjectName> {
         let Name { text, position } = self.name()?;
-        let (database, name) = match (self.after(".", Self::any_name)?, text.split_once('.')) {
+        let second_part = self.after(".", Self::any_name)?;
+        let (database, name) = match (second_part, text.split_once('.')) {
             (Some(name), _) => (Some(text), name.text),
             // Hive's own SHOW CREATE TABLE writes `database.table` in one pair of backticks.
             (None, Some((database, name))) if !database.is_empty() && !name.is_empty() => {
@@ -281,12 +321,13 @@ impl<'a> Parser<'a> {
         self.is_name() && may_be_bare_alias(self.word(0))
     }
 
+    /// `[AS] name`, if that comes next.
     pub(super) fn alias(&mut self) -> Result<Option<Name>> {
         if self.eat("as") || self.is_bare_alias() { self.any_name().map(Some) } else { Ok(None) }
     }
 
     pub(super) fn is_string(&self) -> bool {
-        matches!(self.kind(), Kind::String | Kind::DoubleQuoted)
+        matches!(self.kind(), TokenKind::String | TokenKind::DoubleQuoted)
     }
 
     /// Strings side by side are one string.
@@ -308,7 +349,7 @@ impl<'a> Parser<'a> {
     /// A whole number from `least` to `most`.
     pub(super) fn count(&mut self, least: usize, most: usize) -> Result<usize> {
         match self.peek(0).value.parse() {
-            Ok(count) if self.kind() == Kind::Number && (least..=most).contains(&count) => {
+            Ok(count) if self.kind() == TokenKind::Number && (least..=most).contains(&count) => {
                 self.skip(1);
                 Ok(count)
             }

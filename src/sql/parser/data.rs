@@ -1,9 +1,10 @@
-//! Statements that read and change rows: queries, INSERT, UPDATE, DELETE, MERGE, COPY and LOAD DATA.
+//! Statements that read and change rows: queries, INSERT, UPDATE, DELETE, MERGE, COPY and LOAD
+//! DATA.
 
 use super::cursor::Parser;
 use crate::base::error::{Result, error};
 use crate::sql::limits;
-use crate::sql::tokens::Kind;
+use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Assignments, Body, Cte, DataStatement, Delete, Destination, FileFormat, FileOptions, FilePath,
     Insert, Merge, MergeAction, PartitionSpec, Query, Relation, Select, Source, Target, Update,
@@ -19,6 +20,7 @@ impl Parser<'_> {
         }
         self.descend(limits::QUERY_LEVELS)?;
         let ctes = self.ctes()?;
+        // Hive lets FROM come first, before a SELECT or before one or more INSERTs.
         let from = self.after("from", Self::relation)?;
         Ok(if self.eat("insert") {
             DataStatement::Insert(Box::new(self.insert(ctes, from)?))
@@ -47,6 +49,7 @@ impl Parser<'_> {
         } else if self.eat("merge") {
             DataStatement::Merge(Box::new(self.merge(ctes)?))
         } else {
+            // These two were only peeked at, but the error should be able to suggest them too.
             self.tried.extend(["select", "values"]);
             return Err(self.expected("a statement"));
         })
@@ -54,22 +57,20 @@ impl Parser<'_> {
 
     fn insert(&mut self, ctes: Vec<Cte>, from: Option<Box<Relation>>) -> Result<Insert> {
         let mut branches = Vec::new();
+        // Only a statement that begins with FROM can have more than one INSERT.
         while branches.is_empty() || (from.is_some() && self.eat("insert")) {
             let destination = self.destination()?;
-            branches.push((
-                destination,
-                if from.is_some() { self.insert_branch()? } else { self.query()? },
-            ));
+            let query = if from.is_some() { self.insert_branch()? } else { self.query()? };
+            branches.push((destination, query));
         }
         Ok(Insert { ctes, from, branches })
     }
 
     /// A SELECT without FROM.
     fn insert_branch(&mut self) -> Result<Query> {
-        let (position, mut select) = (self.position(), Box::<Select>::default());
-        if matches!(self.word(0), "map" | "reduce") {
-            return Err(self.unsupported("running a script with MAP or REDUCE"));
-        }
+        let position = self.position();
+        let mut select = Box::<Select>::default();
+        self.refuse_map_or_reduce()?;
         self.select_list(&mut select)?;
         self.select_clauses(&mut select)?;
         let mut query = Query::new(Body::Select(select), position);
@@ -83,18 +84,23 @@ impl Parser<'_> {
         if !overwrite {
             self.expect("into")?;
         } else if self.eat_any(&["directory", "local directory"]) {
-            let (path, mut format) = (self.path()?, FileFormat::default());
+            let path = self.path()?;
+            let mut format = FileFormat::default();
             while self.file_format_clause(&mut format)? {}
             return Ok(Destination::Directory { path, format });
         }
         self.eat("table");
-        let (name, partition) = (self.object_name()?, self.partition_spec()?);
+        let name = self.object_name()?;
+        let partition = self.partition_spec()?;
         let if_not_exists = overwrite && self.eat("if not exists");
+        // A parenthesis here may also begin the query, but only a list of columns has a comma or
+        // its end after one word.
         let has_columns = self.is("(") && matches!(self.word(2), "," | ")") && self.word(1) != "(";
         let columns = if has_columns { self.names()? } else { Vec::new() };
         Ok(Destination::Table { name, overwrite, partition, if_not_exists, columns })
     }
 
+    /// `PARTITION (a = 1, b)`, or nothing.
     pub(super) fn partition_spec(&mut self) -> Result<PartitionSpec> {
         if !self.eat("partition") {
             return Ok(Vec::new());
@@ -126,7 +132,8 @@ impl Parser<'_> {
         self.expect("using")?;
         let source = Relation { first: self.factor()?, steps: Vec::new() };
         self.expect("on")?;
-        let (on, mut clauses) = (self.expression()?, Vec::new());
+        let on = self.expression()?;
+        let mut clauses = Vec::new();
         while clauses.is_empty() || self.is("when") {
             self.expect("when")?;
             let matched = !self.eat("not");
@@ -148,7 +155,8 @@ impl Parser<'_> {
             return self.assignments().map(MergeAction::Update);
         }
         self.expect("insert")?;
-        let (columns, position) = (self.optional_names()?, self.position());
+        let columns = self.optional_names()?;
+        let position = self.position();
         self.expect("values")?;
         Ok(MergeAction::Insert { columns, values: self.enclosed(Self::expressions)?, position })
     }
@@ -157,9 +165,11 @@ impl Parser<'_> {
         let query = if self.is("(") {
             self.subquery()?
         } else {
-            let (table, columns) = (self.object_name()?, self.optional_names()?);
+            let table = self.object_name()?;
+            let columns = self.optional_names()?;
             if self.eat("from") {
-                let (path, options) = (self.path_or("stdin")?, self.file_options()?);
+                let path = self.path_or("stdin")?;
+                let options = self.file_options()?;
                 return Ok(DataStatement::CopyFrom { table, columns, path, options });
             }
             let position = table.position;
@@ -173,6 +183,7 @@ impl Parser<'_> {
         })
     }
 
+    /// A path, or the keyword `stream`, which is STDIN or STDOUT.
     fn path_or(&mut self, stream: &'static str) -> Result<FilePath> {
         let position = self.position();
         if self.eat(stream) {
@@ -190,7 +201,8 @@ impl Parser<'_> {
         Ok(self.enclosed_list(Self::file_option)?.concat())
     }
 
-    /// A list gives one pair for each item, and each item of `{'a': 'int'}` becomes `a int`.
+    /// One option, as pairs of name and value. A list gives one pair for each item, and each item
+    /// of `{'a': 'int'}` becomes `a int`.
     pub(super) fn file_option(&mut self) -> Result<FileOptions> {
         let name = self.any_name()?.text;
         self.eat_any(&["=", "=>", ":="]);
@@ -203,15 +215,11 @@ impl Parser<'_> {
         };
         self.skip(1);
         let options = self.list(|parser| {
-            let item = parser.option_item()?;
-            Ok((
-                name.clone(),
-                if close == "}" && parser.eat(":") {
-                    format!("{item} {}", parser.option_item()?)
-                } else {
-                    item
-                },
-            ))
+            let mut item = parser.option_item()?;
+            if close == "}" && parser.eat(":") {
+                item = format!("{item} {}", parser.option_item()?);
+            }
+            Ok((name.clone(), item))
         })?;
         self.expect(close)?;
         Ok(options)
@@ -219,11 +227,15 @@ impl Parser<'_> {
 
     fn option_item(&mut self) -> Result<String> {
         match self.kind() {
-            Kind::Word | Kind::QuotedName | Kind::Number | Kind::String | Kind::DoubleQuoted => {
-                Ok(self.take())
-            }
-            _ if self.is("-") && self.peek(1).kind == Kind::Number => {
-                Ok(self.take() + &self.take())
+            TokenKind::Word
+            | TokenKind::QuotedName
+            | TokenKind::Number
+            | TokenKind::String
+            | TokenKind::DoubleQuoted => Ok(self.take()),
+            _ if self.is("-") && self.peek(1).kind == TokenKind::Number => {
+                let sign = self.take();
+                let digits = self.take();
+                Ok(sign + &digits)
             }
             _ => Err(self.expected("the option's value")),
         }
@@ -233,9 +245,11 @@ impl Parser<'_> {
         self.expect("data")?;
         self.eat("local");
         self.expect("inpath")?;
-        let (path, overwrite) = (self.path()?, self.eat("overwrite"));
+        let path = self.path()?;
+        let overwrite = self.eat("overwrite");
         self.expect("into table")?;
-        let (table, partition) = (self.object_name()?, self.partition_spec()?);
+        let table = self.object_name()?;
+        let partition = self.partition_spec()?;
         self.refuse(&["inputformat"])?;
         Ok(DataStatement::Load { path, overwrite, table, partition })
     }

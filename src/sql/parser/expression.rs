@@ -1,13 +1,30 @@
 //! Expressions: operators by precedence, and the operands that are not literals or calls.
+//!
+//! Operators are read by precedence climbing. `expression_above(floor)` reads an operand, and then
+//! every operator that binds more tightly than `floor`. Each operator reads its right side with its
+//! own precedence as the floor, so operators of one precedence group to the left:
+//!
+//! ```text
+//! a - b * c - d
+//!
+//! above(Any)   reads a, then `-`
+//!   above(Sum)   reads b, then `*`
+//!     above(Product)   reads c, and stops at `-`
+//!                stops at `-`, with b * c
+//!              has a - (b * c); reads `-`
+//!   above(Sum)   reads d
+//!              has (a - (b * c)) - d
+//! ```
 
 use super::cursor::Parser;
 use crate::base::error::{Position, Result};
-use crate::sql::tokens::Kind;
+use crate::sql::tokens::TokenKind;
 use crate::sql::{Arithmetic, Call, Case, Cast, Comparison, Expression, Form, Name, Query};
+use crate::types::{DataType, Scalar};
 
 /// How tightly an operator binds, loosest first. The order is Hive's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Level {
+pub(super) enum Precedence {
     Any,
     Or,
     And,
@@ -26,13 +43,19 @@ pub(super) enum Level {
 }
 
 /// What parentheses hold.
-enum Enclosed {
+enum QueryOrList {
     Query(Box<Query>),
     List(Vec<Expression>),
 }
 
+/// A call of the built-in function that an operator or a piece of syntax stands for.
 pub(super) fn function(name: &str, args: Vec<Expression>) -> Form {
     Form::Call(Box::new(Call { name: name.into(), args, is_operator: true, ..Call::default() }))
+}
+
+/// The literal 1, for a count or a start that the syntax lets one leave out.
+pub(super) fn literal_one(position: Position) -> Expression {
+    Expression { kind: Form::Literal(Scalar::Int(1), DataType::Int), position }
 }
 
 fn negated_if(negated: bool, kind: Form, position: Position) -> Form {
@@ -41,7 +64,7 @@ fn negated_if(negated: bool, kind: Form, position: Position) -> Form {
 
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Result<Expression> {
-        self.expression_above(Level::Any)
+        self.expression_above(Precedence::Any)
     }
 
     pub(super) fn expressions(&mut self) -> Result<Vec<Expression>> {
@@ -49,68 +72,79 @@ impl Parser<'_> {
     }
 
     /// An expression whose operators all bind more tightly than `floor`.
-    pub(super) fn expression_above(&mut self, floor: Level) -> Result<Expression> {
+    pub(super) fn expression_above(&mut self, floor: Precedence) -> Result<Expression> {
+        // Only this expression's own nodes are pushed down by its operators, so measure it alone.
         let deepest_outside = std::mem::take(&mut self.deepest);
         self.descend(1)?;
         let mut left = Expression { position: self.position(), kind: self.operand()? };
-        while let Some(level) = self.operator_level().filter(|level| *level > floor) {
+        while let Some(precedence) =
+            self.operator_precedence().filter(|precedence| *precedence > floor)
+        {
+            // All that has been read becomes the left operand, one level further down the tree.
             self.deepest += 1;
             self.descend(0)?;
+            // An error about `a.b` points at the start of the name.
             let position = if self.is(".") { left.position } else { self.position() };
-            left = Expression { kind: self.operator(left, level)?, position };
+            left = Expression { kind: self.operator(left, precedence)?, position };
         }
         self.depth -= 1;
         self.deepest = self.deepest.max(deepest_outside);
         Ok(left)
     }
 
-    fn operator_level(&self) -> Option<Level> {
+    /// The precedence of the next token, if it is an operator that follows an operand.
+    fn operator_precedence(&self) -> Option<Precedence> {
         let is_predicate =
             |word| matches!(word, "in" | "between" | "like" | "ilike" | "rlike" | "regexp");
         Some(match self.word(0) {
-            "or" => Level::Or,
-            "and" | "&&" => Level::And,
-            "is" if self.is("is distinct") || self.is("is not distinct") => Level::Equality,
-            "is" => Level::Is,
-            "=" | "==" | "<>" | "!=" | "<=>" => Level::Equality,
-            "<" | "<=" | ">" | ">=" => Level::Comparison,
-            "not" | "!" if is_predicate(self.word(1)) => Level::Comparison,
-            word if is_predicate(word) => Level::Comparison,
-            "|" => Level::BitOr,
-            "&" => Level::BitAnd,
-            "||" => Level::Concat,
-            "+" | "-" => Level::Sum,
-            "*" | "/" | "%" | "div" => Level::Product,
-            "^" => Level::BitXor,
-            "[" | "::" | "." => Level::Suffix,
+            "or" => Precedence::Or,
+            "and" | "&&" => Precedence::And,
+            "is" if self.is("is distinct") || self.is("is not distinct") => Precedence::Equality,
+            "is" => Precedence::Is,
+            "=" | "==" | "<>" | "!=" | "<=>" => Precedence::Equality,
+            "<" | "<=" | ">" | ">=" => Precedence::Comparison,
+            "not" | "!" if is_predicate(self.word(1)) => Precedence::Comparison,
+            word if is_predicate(word) => Precedence::Comparison,
+            "|" => Precedence::BitOr,
+            "&" => Precedence::BitAnd,
+            "||" => Precedence::Concat,
+            "+" | "-" => Precedence::Sum,
+            "*" | "/" | "%" | "div" => Precedence::Product,
+            "^" => Precedence::BitXor,
+            "[" | "::" | "." => Precedence::Suffix,
             _ => return None,
         })
     }
 
-    fn operator(&mut self, left: Expression, level: Level) -> Result<Form> {
-        match level {
-            Level::Or => self.chain(left, level).map(Form::Or),
-            Level::And => self.chain(left, level).map(Form::And),
-            Level::Concat => self.chain(left, level).map(|parts| function("concat", parts)),
-            Level::Is | Level::Equality | Level::Comparison => self.predicate(left, level),
-            Level::Suffix => self.suffix(left),
-            _ => self.arithmetic(left, level),
+    /// Reads the next operator and its right side.
+    fn operator(&mut self, left: Expression, precedence: Precedence) -> Result<Form> {
+        match precedence {
+            Precedence::Or => self.chain(left, precedence).map(Form::Or),
+            Precedence::And => self.chain(left, precedence).map(Form::And),
+            Precedence::Concat => {
+                self.chain(left, precedence).map(|parts| function("concat", parts))
+            }
+            Precedence::Is | Precedence::Equality | Precedence::Comparison => {
+                self.predicate(left, precedence)
+            }
+            Precedence::Suffix => self.suffix(left),
+            _ => self.arithmetic(left, precedence),
         }
     }
 
     /// The operands of `a OR b OR c`, as a list, so that a long chain is not a deep tree.
-    fn chain(&mut self, first: Expression, level: Level) -> Result<Vec<Expression>> {
+    fn chain(&mut self, first: Expression, precedence: Precedence) -> Result<Vec<Expression>> {
         let mut operands = vec![first];
-        while self.operator_level() == Some(level) {
+        while self.operator_precedence() == Some(precedence) {
             self.skip(1);
-            operands.push(self.expression_above(level)?);
+            operands.push(self.expression_above(precedence)?);
         }
         Ok(operands)
     }
 
-    fn arithmetic(&mut self, left: Expression, level: Level) -> Result<Form> {
+    fn arithmetic(&mut self, left: Expression, precedence: Precedence) -> Result<Form> {
         let symbol = self.take();
-        let operands = [left, self.expression_above(level)?];
+        let operands = [left, self.expression_above(precedence)?];
         let operator = match symbol.as_str() {
             "+" => Arithmetic::Add,
             "-" => Arithmetic::Subtract,
@@ -123,6 +157,7 @@ impl Parser<'_> {
         Ok(Form::Arithmetic(operator, Box::new(operands)))
     }
 
+    /// `left.member`, `left::type` or `left[index]`
     fn suffix(&mut self, left: Expression) -> Result<Form> {
         match self.take().as_str() {
             "." => Ok(Form::Member(Box::new(left), self.member_name()?)),
@@ -142,28 +177,30 @@ impl Parser<'_> {
 
     /// Keeps the case of a name in backticks, which may be a regular expression.
     fn member_name(&mut self) -> Result<Name> {
-        if self.kind() == Kind::QuotedName {
+        if self.kind() == TokenKind::QuotedName {
             return Ok(Name { position: self.position(), text: self.take() });
         }
         self.any_name()
     }
 
-    fn predicate(&mut self, left: Expression, level: Level) -> Result<Form> {
+    /// A comparison, or a test such as IS, BETWEEN, IN or LIKE, with the NOT that may come first.
+    fn predicate(&mut self, left: Expression, precedence: Precedence) -> Result<Form> {
         let position = self.position();
         let negated = self.eat("not") || self.eat("!");
         let kind = match self.take().as_str() {
             "is" => self.is_test(left, position),
             "between" => self.between(left),
             "in" => self.in_test(left),
-            "=" | "==" => self.comparison(left, Comparison::Equal, level),
-            "<>" | "!=" => self.comparison(left, Comparison::NotEqual, level),
-            "<=>" => self.comparison(left, Comparison::NullSafeEqual, level),
-            "<" => self.comparison(left, Comparison::Less, level),
-            "<=" => self.comparison(left, Comparison::LessOrEqual, level),
-            ">" => self.comparison(left, Comparison::Greater, level),
-            ">=" => self.comparison(left, Comparison::GreaterOrEqual, level),
+            "=" | "==" => self.comparison(left, Comparison::Equal, precedence),
+            "<>" | "!=" => self.comparison(left, Comparison::NotEqual, precedence),
+            "<=>" => self.comparison(left, Comparison::NullSafeEqual, precedence),
+            "<" => self.comparison(left, Comparison::Less, precedence),
+            "<=" => self.comparison(left, Comparison::LessOrEqual, precedence),
+            ">" => self.comparison(left, Comparison::Greater, precedence),
+            ">=" => self.comparison(left, Comparison::GreaterOrEqual, precedence),
             "like" => self.pattern_test(left, "like"),
             "ilike" => self.pattern_test(left, "ilike"),
+            // RLIKE and REGEXP are all that is left.
             _ => self.pattern_test(left, "rlike"),
         };
         Ok(negated_if(negated, kind?, position))
@@ -178,10 +215,11 @@ impl Parser<'_> {
         } else if self.eat("false") {
             Form::Is(Box::new(left), false)
         } else if self.eat("distinct from") {
+            // `a IS DISTINCT FROM b` is `NOT (a <=> b)`.
             negated = !negated;
             Form::Compare(
                 Comparison::NullSafeEqual,
-                Box::new([left, self.expression_above(Level::Equality)?]),
+                Box::new([left, self.expression_above(Precedence::Equality)?]),
             )
         } else {
             return Err(self.expected("NULL, TRUE, FALSE or DISTINCT FROM"));
@@ -190,55 +228,62 @@ impl Parser<'_> {
     }
 
     fn between(&mut self, value: Expression) -> Result<Form> {
-        let low = self.expression_above(Level::Comparison)?;
+        // The bounds bind more tightly than AND, so the AND between them is left for this rule.
+        let low = self.expression_above(Precedence::Comparison)?;
         self.expect("and")?;
-        Ok(Form::Between(Box::new([value, low, self.expression_above(Level::Comparison)?])))
+        Ok(Form::Between(Box::new([value, low, self.expression_above(Precedence::Comparison)?])))
     }
 
     fn in_test(&mut self, value: Expression) -> Result<Form> {
         let value = Box::new(value);
         Ok(match self.query_or_list()? {
-            Enclosed::Query(query) => {
+            QueryOrList::Query(query) => {
                 Form::Quantified { value, comparison: Comparison::Equal, all: false, query }
             }
-            Enclosed::List(items) => Form::InList(value, items),
+            QueryOrList::List(items) => Form::InList(value, items),
         })
     }
 
-    /// `ALL`, `ANY` or `SOME` before a parenthesis: whether it is `ALL`.
+    /// Consumes `ALL`, `ANY` or `SOME` if one comes before a parenthesis, and says whether it is
+    /// `ALL`.
     fn quantifier(&mut self) -> Option<bool> {
-        (matches!(self.word(0), "all" | "any" | "some") && self.word(1) == "(")
-            .then(|| self.take() == "all")
+        if matches!(self.word(0), "all" | "any" | "some") && self.word(1) == "(" {
+            return Some(self.take() == "all");
+        }
+        None
     }
 
     fn comparison(
         &mut self,
         left: Expression,
         comparison: Comparison,
-        level: Level,
+        precedence: Precedence,
     ) -> Result<Form> {
         Ok(match self.quantifier() {
             Some(all) => {
                 Form::Quantified { value: Box::new(left), comparison, all, query: self.subquery()? }
             }
-            None => Form::Compare(comparison, Box::new([left, self.expression_above(level)?])),
+            None => Form::Compare(comparison, Box::new([left, self.expression_above(precedence)?])),
         })
     }
 
+    /// What follows LIKE, ILIKE or RLIKE. `name` is the function that does the matching.
     fn pattern_test(&mut self, value: Expression, name: &'static str) -> Result<Form> {
         if let Some(all) = self.quantifier() {
             let patterns = self.enclosed(Self::expressions)?;
             return Ok(Form::MatchList { value: Box::new(value), function: name, all, patterns });
         }
-        let mut args = vec![value, self.expression_above(Level::Comparison)?];
-        args.extend(self.after("escape", |parser| parser.expression_above(Level::Comparison))?);
+        let mut args = vec![value, self.expression_above(Precedence::Comparison)?];
+        args.extend(
+            self.after("escape", |parser| parser.expression_above(Precedence::Comparison))?,
+        );
         Ok(function(name, args))
     }
 
-    fn query_or_list(&mut self) -> Result<Enclosed> {
+    fn query_or_list(&mut self) -> Result<QueryOrList> {
         self.expect("(")?;
         let enclosed = if self.is_query() {
-            Enclosed::Query(self.boxed_query()?)
+            QueryOrList::Query(self.boxed_query()?)
         } else {
             self.list_or_later_query()?
         };
@@ -246,24 +291,28 @@ impl Parser<'_> {
         Ok(enclosed)
     }
 
-    /// `((SELECT 1) + 2)` and `((SELECT 1) UNION SELECT 2)` begin alike, so both are read as an expression at first.
-    fn list_or_later_query(&mut self) -> Result<Enclosed> {
+    /// `((SELECT 1) + 2)` and `((SELECT 1) UNION SELECT 2)` begin alike, so both are read as an
+    /// expression at first.
+    fn list_or_later_query(&mut self) -> Result<QueryOrList> {
         let mut items = self.expressions()?;
         let is_alone = items.len() == 1;
-        match items
-            .pop_if(|item| is_alone && matches!(item.kind, Form::Subquery(_)))
-            .map(|item| item.kind)
-        {
-            Some(Form::Subquery(query)) => self.query_after_parentheses(query).map(Enclosed::Query),
-            _ => Ok(Enclosed::List(items)),
+        let lone_subquery = items.pop_if(|item| is_alone && matches!(item.kind, Form::Subquery(_)));
+        match lone_subquery.map(|item| item.kind) {
+            Some(Form::Subquery(query)) => {
+                self.query_after_parentheses(query).map(QueryOrList::Query)
+            }
+            _ => Ok(QueryOrList::List(items)),
         }
     }
 
+    /// What an expression begins with, told by its next two tokens.
     fn operand(&mut self) -> Result<Form> {
         match (self.kind(), self.word(0), self.word(1)) {
-            (Kind::QuotedName, ..) if self.word(1) != "(" => Ok(Form::QuotedName(self.take())),
-            (Kind::DoubleQuoted, _, ".") => Ok(Form::Name(self.take().to_lowercase())),
-            (_, "-", _) if self.peek(1).kind == Kind::Number => self.literal(),
+            (TokenKind::QuotedName, ..) if self.word(1) != "(" => Ok(Form::QuotedName(self.take())),
+            // A string has no members, so `"t".c` can only be a name.
+            (TokenKind::DoubleQuoted, _, ".") => Ok(Form::Name(self.take().to_lowercase())),
+            // The sign is part of a number, or the least BIGINT could not be written.
+            (_, "-", _) if self.peek(1).kind == TokenKind::Number => self.literal(),
             (_, "not" | "!" | "-" | "+" | "~", _) => self.prefixed(),
             (_, "(", _) => self.parenthesized(),
             (_, "[", _) => self.array(),
@@ -273,33 +322,35 @@ impl Parser<'_> {
                 self.subquery().map(Form::Exists)
             }
             (_, "interval", _) if self.is_interval() => self.interval(),
-            (_, "left" | "right" | "like", "(") | (Kind::QuotedName, ..) => self.call(),
-            (Kind::Word, _, "(") if self.is_name() => self.call(),
+            // These words are reserved, but name functions too.
+            (_, "left" | "right" | "like", "(") | (TokenKind::QuotedName, ..) => self.call(),
+            (TokenKind::Word, _, "(") if self.is_name() => self.call(),
             (_, "current_date" | "current_timestamp", _) => Ok(function(&self.take(), Vec::new())),
-            (Kind::Word, ..) if self.is_name() && !self.is_literal_prefix() => {
+            (TokenKind::Word, ..) if self.is_name() && !self.is_literal_prefix() => {
                 Ok(Form::Name(self.take()))
             }
             _ => self.literal(),
         }
     }
 
+    /// A prefix operator and its operand.
     fn prefixed(&mut self) -> Result<Form> {
         let name = match self.take().as_str() {
             "-" => "negative",
             "+" => "positive",
             "~" => "~",
-            _ => return Ok(Form::Not(Box::new(self.expression_above(Level::Not)?))),
+            _ => return Ok(Form::Not(Box::new(self.expression_above(Precedence::Not)?))),
         };
-        Ok(function(name, vec![self.expression_above(Level::Sign)?]))
+        Ok(function(name, vec![self.expression_above(Precedence::Sign)?]))
     }
 
     fn parenthesized(&mut self) -> Result<Form> {
         match self.query_or_list()? {
-            Enclosed::Query(query) => Ok(Form::Subquery(query)),
-            Enclosed::List(mut items) if items.len() == 1 => {
+            QueryOrList::Query(query) => Ok(Form::Subquery(query)),
+            QueryOrList::List(mut items) if items.len() == 1 => {
                 self.interval_or_value(items.remove(0))
             }
-            Enclosed::List(items) => Ok(Form::Row(items)),
+            QueryOrList::List(items) => Ok(Form::Row(items)),
         }
     }
 

@@ -1,22 +1,24 @@
-//! Literals, intervals, parameters and type names.
-
-use std::sync::Arc;
+//! Literals, intervals and parameters.
 
 use super::cursor::Parser;
-use super::expression::Level;
+use super::expression::Precedence;
 use crate::base::error::{Position, Result, error};
 use crate::sql::escapes::add_string;
 use crate::sql::limits;
-use crate::sql::tokens::{Kind, split_suffix};
-use crate::sql::{Arithmetic, Escaped, Expression, Form, IntervalUnit, Name};
+use crate::sql::tokens::{TokenKind, split_suffix};
+use crate::sql::{Arithmetic, Escaped, Expression, Form, IntervalUnit};
 use crate::types::format::parse_hex_byte;
-use crate::types::{DataType, Scalar, StructField, parse};
+use crate::types::{DataType, Scalar, parse};
 
 impl Parser<'_> {
     /// Whether the next word belongs to a literal, as in `DATE '2025-03-01'` and `_UTF-8 0xC3A9`.
     pub(super) fn is_literal_prefix(&self) -> bool {
-        let is_text =
-            |ahead| matches!(self.peek(ahead).kind, Kind::String | Kind::DoubleQuoted | Kind::Hex);
+        let is_text = |ahead| {
+            matches!(
+                self.peek(ahead).kind,
+                TokenKind::String | TokenKind::DoubleQuoted | TokenKind::Hex
+            )
+        };
         match self.word(0) {
             "date" | "timestamp" | "timestamplocaltz" => is_text(1),
             "_utf" => self.word(1) == "-" && self.peek(2).value == "8" && is_text(3),
@@ -25,16 +27,17 @@ impl Parser<'_> {
         }
     }
 
+    /// A literal or a parameter. A number or a string with a unit after it is an interval.
     pub(super) fn literal(&mut self) -> Result<Form> {
         let position = self.position();
         let kind = match (self.kind(), self.word(0)) {
-            (Kind::Number, _) | (_, "-") => {
+            (TokenKind::Number, _) | (_, "-") => {
                 let negative = self.eat("-");
                 let text = self.take();
                 number(&text, negative)
                     .ok_or_else(|| error!(Syntax, "{text} is not a valid number").at(position))?
             }
-            (Kind::String | Kind::DoubleQuoted, _) => self.string_literal(),
+            (TokenKind::String | TokenKind::DoubleQuoted, _) => self.string_literal(),
             _ => return self.other_literal(),
         };
         self.interval_or_value(Expression { kind, position })
@@ -50,15 +53,15 @@ impl Parser<'_> {
         }
         match kind {
             _ if !string.doubtful.is_empty() => Form::Escaped(Box::new(string)),
-            Kind::DoubleQuoted => Form::DoubleQuoted(string.value),
+            TokenKind::DoubleQuoted => Form::DoubleQuoted(string.value),
             _ => Form::Literal(Scalar::text(string.value), DataType::String),
         }
     }
 
     fn other_literal(&mut self) -> Result<Form> {
         match (self.kind(), self.word(0)) {
-            (Kind::Parameter, _) | (_, ":") => self.parameter(),
-            (Kind::Hex, _) => Ok(Form::Literal(Scalar::text(self.hex()?), DataType::Binary)),
+            (TokenKind::Parameter, _) | (_, ":") => self.parameter(),
+            (TokenKind::Hex, _) => Ok(Form::Literal(Scalar::text(self.hex()?), DataType::Binary)),
             (_, "true" | "false") => {
                 Ok(Form::Literal(Scalar::Bool(self.take() == "true"), DataType::Boolean))
             }
@@ -71,6 +74,7 @@ impl Parser<'_> {
                 Ok(Form::TypedString(self.string()?, data_type))
             }
             (_, prefix @ ("_utf" | "_utf8")) => {
+                // `_UTF-8` is three tokens.
                 self.skip(if prefix == "_utf" { 3 } else { 1 });
                 let not_utf8 = error!(Syntax, "these bytes are not UTF-8").at(self.position());
                 let text = if self.is_string() {
@@ -93,29 +97,27 @@ impl Parser<'_> {
         Ok(bytes)
     }
 
+    /// `?`, `$1` or `:name`
     fn parameter(&mut self) -> Result<Form> {
-        let (position, text) = (self.position(), self.peek(0).value.to_string());
+        let position = self.position();
+        let text = self.peek(0).value.to_string();
         let style = text.chars().next();
         if self.parameter_style.is_some() && self.parameter_style != style {
-            return Err(error!(
-                Syntax,
-                "a statement can have only one of ?, $1 and :name as parameters"
-            )
-            .at(position));
+            let error =
+                error!(Syntax, "a statement can have only one of ?, $1 and :name as parameters");
+            return Err(error.at(position));
         }
         self.parameter_style = style;
+
+        let next_index = self.parameters.len();
         let (index, name) = match (text.as_str(), text[1..].parse::<usize>()) {
-            ("?", _) => (self.parameters.len(), None),
-            (":", _) if self.peek(1).kind == Kind::Word => {
+            ("?", _) => (next_index, None),
+            (":", _) if self.peek(1).kind == TokenKind::Word => {
                 self.skip(1);
+                // Every use of a name, in any case, is the same parameter.
                 let name = self.text[self.peek(0).start..self.peek(0).end].to_string();
-                (
-                    *self
-                        .parameter_places
-                        .entry(name.to_ascii_lowercase())
-                        .or_insert(self.parameters.len()),
-                    Some(name),
-                )
+                let place = self.parameter_places.entry(name.to_ascii_lowercase());
+                (*place.or_insert(next_index), Some(name))
             }
             (_, Ok(number @ 1..)) => (number - 1, None),
             _ => return Err(self.expected("an expression")),
@@ -123,6 +125,7 @@ impl Parser<'_> {
         limits::check(index + 1, limits::PARAMETERS, "parameters")
             .map_err(|error| error.at(position))?;
         self.skip(1);
+        // `$3` makes three parameters, whether or not the first two are used.
         if index >= self.parameters.len() {
             self.parameters.resize(index + 1, name);
         }
@@ -132,8 +135,12 @@ impl Parser<'_> {
     /// Whether the INTERVAL that comes next is the keyword, and not a column.
     pub(super) fn is_interval(&self) -> bool {
         match self.peek(1).kind {
-            Kind::String | Kind::DoubleQuoted | Kind::Number | Kind::Parameter => true,
-            Kind::Symbol if matches!(self.word(1), "-" | "+" | ":") => {
+            TokenKind::String
+            | TokenKind::DoubleQuoted
+            | TokenKind::Number
+            | TokenKind::Parameter => true,
+            // `interval - 1` is a subtraction unless a unit follows.
+            TokenKind::Symbol if matches!(self.word(1), "-" | "+" | ":") => {
                 interval_unit(self.word(3)).is_some()
             }
             _ => {
@@ -145,9 +152,10 @@ impl Parser<'_> {
 
     pub(super) fn interval(&mut self) -> Result<Form> {
         self.expect("interval")?;
-        let amount = self.expression_above(Level::Sign)?;
+        let amount = self.expression_above(Precedence::Sign)?;
         match amount.kind {
-            // A literal or a parenthesis takes its unit with it, since Hive lets INTERVAL be left out.
+            // A literal or a parenthesis takes its unit with it, since Hive lets INTERVAL be left
+            // out.
             Form::Interval(..) => Ok(amount.kind),
             Form::Literal(ref text, DataType::String) => {
                 let wrong = || {
@@ -163,6 +171,7 @@ impl Parser<'_> {
         }
     }
 
+    /// An interval of `value` if a unit comes next, and otherwise just `value`.
     pub(super) fn interval_or_value(&mut self, value: Expression) -> Result<Form> {
         Ok(match self.interval_unit()? {
             Some(unit) => Form::Interval(Box::new(value), unit),
@@ -173,7 +182,8 @@ impl Parser<'_> {
     fn interval_unit(&mut self) -> Result<Option<IntervalUnit>> {
         let Some(unit) = interval_unit(self.word(0)) else { return Ok(None) };
         self.skip(1);
-        // The standard's precision, as in `DAY (3)`, bounds the digits and does not change the value.
+        // The standard's precision, as in `DAY (3)`, bounds the digits and does not change the
+        // value.
         if self.is("(") {
             self.enclosed(|parser| parser.count(0, usize::MAX))?;
         }
@@ -182,98 +192,6 @@ impl Parser<'_> {
             IntervalUnit::Day if self.eat("to second") => IntervalUnit::DayToSecond,
             unit => unit,
         }))
-    }
-
-    pub(super) fn data_type(&mut self) -> Result<DataType> {
-        self.type_within(limits::TYPE_DEPTH)
-    }
-
-    fn type_within(&mut self, depth: usize) -> Result<DataType> {
-        let Some(depth) = depth.checked_sub(1) else {
-            return Err(error!(Limit, "types are nested more than {} deep", limits::TYPE_DEPTH)
-                .at(self.position()));
-        };
-        self.refuse(&["uniontype", "timestamp with", "timestamplocaltz", "time"])?;
-        let data_type = if self.eat("array <") {
-            DataType::Array(self.type_within(depth)?.into())
-        } else if self.eat("map <") {
-            let (position, key) = (self.position(), self.type_within(depth)?);
-            if key.is_nested() {
-                return Err(
-                    error!(Invalid, "the key of a map cannot be of type {key}").at(position)
-                );
-            }
-            self.expect(",")?;
-            DataType::Map(key.into(), self.type_within(depth)?.into())
-        } else if self.eat("struct <") {
-            DataType::Struct(self.struct_fields(depth)?)
-        } else {
-            return self.simple_type();
-        };
-        self.expect(">")?;
-        Ok(data_type)
-    }
-
-    fn struct_fields(&mut self, depth: usize) -> Result<Arc<[StructField]>> {
-        let mut seen = std::collections::HashSet::new();
-        let fields = self.list(|parser| {
-            let Name { text: name, position } = parser.any_name()?;
-            if !seen.insert(name.clone()) {
-                return Err(error!(Invalid, "the struct has two fields named {name}").at(position));
-            }
-            parser.eat(":");
-            let data_type = parser.type_within(depth)?;
-            parser.after("comment", Self::string)?;
-            Ok(StructField { name, data_type })
-        })?;
-        Ok(fields.into())
-    }
-
-    fn simple_type(&mut self) -> Result<DataType> {
-        const PLAIN: [(&[&str], DataType); 13] = [
-            (&["int", "integer"], DataType::Int),
-            (&["bigint", "long"], DataType::BigInt),
-            (&["string", "text"], DataType::String),
-            (&["double precision", "double"], DataType::Double),
-            (&["boolean", "bool"], DataType::Boolean),
-            (&["tinyint"], DataType::TinyInt),
-            (&["smallint"], DataType::SmallInt),
-            (&["float", "real"], DataType::Float),
-            (&["binary", "blob"], DataType::Binary),
-            (&["date"], DataType::Date),
-            (
-                &["timestamp without time zone", "timestamp", "timestamp_ntz", "datetime"],
-                DataType::Timestamp,
-            ),
-            (&["interval year to month", "interval_year_month"], DataType::IntervalYearMonth),
-            (&["interval day to second", "interval_day_time"], DataType::IntervalDayTime),
-        ];
-        if let Some((_, data_type)) = PLAIN.into_iter().find(|(names, _)| self.eat_any(names)) {
-            return Ok(data_type);
-        }
-        let length = |parser: &mut Self, most| {
-            parser.enclosed(|parser| parser.count(1, most)).map(|count| count as u32)
-        };
-        if self.eat_any(&["varchar", "character varying"]) {
-            return Ok(if self.is("(") {
-                DataType::Varchar(length(self, 65535)?)
-            } else {
-                DataType::String
-            });
-        }
-        if self.eat_any(&["char", "character"]) {
-            return Ok(DataType::Char(length(self, 255)?));
-        }
-        if !self.eat_any(&["decimal", "numeric", "dec"]) {
-            return Err(self.expected("a type"));
-        }
-        let (mut precision, mut scale) = (10, 0);
-        if self.eat("(") {
-            precision = self.count(1, DataType::MAX_PRECISION.into())?;
-            scale = self.after(",", |parser| parser.count(0, precision))?.unwrap_or(0);
-            self.expect(")")?;
-        }
-        Ok(DataType::Decimal { precision: precision as u8, scale: scale as u8 })
     }
 }
 
@@ -293,27 +211,29 @@ fn interval_unit(word: &str) -> Option<IntervalUnit> {
     })
 }
 
-/// `INTERVAL '1 day 2 hours'`: the sum of its parts, of which there are no more than there are units.
+/// `INTERVAL '1 day 2 hours'`: the sum of its parts, of which there are no more than there are
+/// units.
 fn spelt_interval(text: &str, position: Position) -> Option<Form> {
     let text = text.to_lowercase();
     let words: Vec<&str> = text.split_whitespace().collect();
     let node = |kind| Expression { kind, position };
-    let part = |pair: &[&str]| {
-        let amount = node(Form::Literal(Scalar::text(pair[0]), DataType::String));
-        Some(Form::Interval(Box::new(amount), interval_unit(pair.get(1)?)?))
-    };
-    let parts = words
-        .chunks(2)
-        .map(part)
-        .collect::<Option<Vec<Form>>>()
-        .filter(|parts| parts.len() <= 10)?;
-    parts
-        .into_iter()
-        .reduce(|sum, part| Form::Arithmetic(Arithmetic::Add, Box::new([node(sum), node(part)])))
+    let mut parts = Vec::new();
+    for pair in words.chunks(2) {
+        let [amount, unit] = pair else { return None };
+        let amount = node(Form::Literal(Scalar::text(amount), DataType::String));
+        parts.push(Form::Interval(Box::new(amount), interval_unit(unit)?));
+    }
+    // Each part makes the tree a level deeper.
+    const MAX_PARTS: usize = 10;
+    if parts.len() > MAX_PARTS {
+        return None;
+    }
+    let add = |sum, part| Form::Arithmetic(Arithmetic::Add, Box::new([node(sum), node(part)]));
+    parts.into_iter().reduce(add)
 }
 
-/// A whole number is the first of INT, BIGINT and DECIMAL that holds it. One with a point is DECIMAL, and one with an
-/// exponent, or with too many digits, is DOUBLE.
+/// A whole number is the first of INT, BIGINT and DECIMAL that holds it. One with a point is
+/// DECIMAL, and one with an exponent, or with too many digits, is DOUBLE.
 fn number(text: &str, negative: bool) -> Option<Form> {
     let (digits, suffix) = split_suffix(text);
     let sign = if negative { -1 } else { 1 };
@@ -348,14 +268,18 @@ fn number(text: &str, negative: bool) -> Option<Form> {
 /// The least precision and scale that hold a number. A fraction is rounded if that makes it fit.
 fn decimal_size(number: &str) -> Option<(u8, u8)> {
     let (mantissa, exponent) = number.split_once('e').unwrap_or((number, "0"));
-    let point = mantissa.find('.').unwrap_or(mantissa.len()) as i64
-        + i64::from(exponent.parse::<i32>().ok()?);
+    let exponent = i64::from(exponent.parse::<i32>().ok()?);
+    // How many of the digits are before the point, once the exponent has moved it.
+    let point = mantissa.find('.').unwrap_or(mantissa.len()) as i64 + exponent;
+
+    // Leading zeros and the fraction's trailing zeros need no room.
     let digits = mantissa.replace('.', "");
     let (Some(first), Some(last)) = (digits.find(|c| c != '0'), digits.rfind(|c| c != '0')) else {
         return Some((1, 0));
     };
-    let whole = u8::try_from((point - first as i64).max(0)).ok()?;
-    let scale = (last as i64 + 1 - point)
-        .clamp(0, DataType::MAX_PRECISION.checked_sub(whole)?.into()) as u8;
-    Some((whole + scale, scale))
+    let whole_digits = u8::try_from((point - first as i64).max(0)).ok()?;
+    let fraction_digits = last as i64 + 1 - point;
+    let max_scale = DataType::MAX_PRECISION.checked_sub(whole_digits)?;
+    let scale = fraction_digits.clamp(0, max_scale.into()) as u8;
+    Some((whole_digits + scale, scale))
 }

@@ -9,7 +9,8 @@ use crate::sql::{
 
 impl Parser<'_> {
     pub(super) fn create_materialized_view(&mut self) -> Result<Statement> {
-        let (if_not_exists, name) = (self.eat("if not exists"), self.object_name()?);
+        let if_not_exists = self.eat("if not exists");
+        let name = self.object_name()?;
         let mut table = CreateTable { if_not_exists, ..CreateTable::named(name) };
         let rewrite_enabled = !self.eat("disable rewrite");
         table.comment = self.after("comment", Self::string)?;
@@ -17,7 +18,7 @@ impl Parser<'_> {
         table.clustering = Some(self.view_clustering()?);
         while self.file_format_clause(&mut table.file_format)? {}
         table.location = self.after("location", Self::path)?;
-        table.properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
+        table.properties = self.properties_after("tblproperties")?;
         self.expect("as")?;
         let (query, sql) = self.with_text(Self::query)?;
         table.query = Some(query);
@@ -28,6 +29,7 @@ impl Parser<'_> {
         })))
     }
 
+    /// `CLUSTERED ON (...)`, which both buckets and sorts, or `DISTRIBUTED ON` and `SORTED ON`.
     fn view_clustering(&mut self) -> Result<Clustering> {
         let mut clustering =
             Clustering { buckets: CreateMaterializedView::BUCKETS, ..Clustering::default() };

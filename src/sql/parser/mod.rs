@@ -1,4 +1,8 @@
-//! Tokens to syntax tree, by recursive descent. This file has the cursor; its siblings have the grammar.
+//! Tokens to syntax tree, by recursive descent.
+//!
+//! This file has the entry points, and `cursor.rs` has the `Parser` and the steps that the grammar
+//! is written in. The other files add a method to `Parser` for each rule of the grammar, starting
+//! from `Parser::statement` in `command.rs`.
 //!
 //! The parser never backs up, so its time is linear in the text.
 
@@ -8,6 +12,7 @@ mod command;
 mod create;
 mod cursor;
 mod data;
+mod data_type;
 mod expression;
 mod literal;
 mod materialized;
@@ -21,10 +26,10 @@ pub use self::type_text::parse_type;
 use super::{Expression, ObjectName, Parsed, Query, START, limits};
 use crate::base::error::{Position, Result};
 
-/// Parses one statement, which may end in a semicolon. Positions count on from `origin`, where the text begins.
+/// Parses one statement, which may end in a semicolon. Positions count on from `origin`, where the
+/// text begins.
 pub fn parse(text: &str, origin: Position) -> Result<Parsed> {
-    limits::check(text.len(), limits::STATEMENT_BYTES, "bytes in a statement")
-        .map_err(|e| e.at(origin))?;
+    limits::check_statement_bytes(text.len(), origin)?;
     if let Some(statement) = setting::parse_setting(text, origin)? {
         return Ok(Parsed { statement, parameters: Vec::new() });
     }

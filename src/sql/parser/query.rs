@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::call::flattened;
 use super::cursor::Parser;
-use crate::base::error::{Error, Position, Result, error};
+use super::expression::literal_one;
+use crate::base::error::{Position, Result, error};
 use crate::sql::limits;
-use crate::sql::tokens::Kind;
+use crate::sql::tokens::TokenKind;
 use crate::sql::{
-    Body, Cte, Expression, Form, GroupBy, Grouping, Hint, HintKind, Name, OrderKey, Query,
-    Relation, Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
+    Body, Cte, Expression, GroupBy, Grouping, Hint, HintKind, Name, OrderKey, Query, Relation,
+    Replacement, Select, SelectItem, SetKind, SetOperator, ValuesRow,
 };
-use crate::types::{DataType, Scalar};
 
 impl Parser<'_> {
     /// Whether a query comes next that does not begin with a parenthesis.
@@ -22,7 +22,8 @@ impl Parser<'_> {
     /// Whether a VALUES that comes next is the keyword, and not a column.
     pub(super) fn is_values(&self) -> bool {
         self.is("values")
-            && (self.word(1) == "(" || matches!(self.peek(1).kind, Kind::Number | Kind::String))
+            && (self.word(1) == "("
+                || matches!(self.peek(1).kind, TokenKind::Number | TokenKind::String))
     }
 
     pub(super) fn query(&mut self) -> Result<Query> {
@@ -41,6 +42,7 @@ impl Parser<'_> {
         self.enclosed(Self::boxed_query)
     }
 
+    /// The WITH clause, if one comes next.
     pub(super) fn ctes(&mut self) -> Result<Vec<Cte>> {
         if !self.eat("with") {
             return Ok(Vec::new());
@@ -48,18 +50,20 @@ impl Parser<'_> {
         if self.is("recursive") && self.word(1) != "as" {
             return Err(self.unsupported("WITH RECURSIVE"));
         }
-        let mut places = HashMap::new();
+        let mut index_by_name = HashMap::new();
         self.list(|parser| {
-            let (name, columns) = (parser.name()?, parser.optional_names()?);
+            let name = parser.name()?;
+            let columns = parser.optional_names()?;
             parser.expect("as")?;
             // The optimizer decides this, and the answer is the same either way.
             parser.eat_any(&["materialized", "not materialized"]);
-            let (first_table, query) = (parser.tables.len(), parser.subquery()?.into());
-            let reads = parser.tables[first_table..]
-                .iter()
-                .filter_map(|table| places.get(table).copied())
-                .collect();
-            if places.insert(name.text.clone(), places.len()).is_some() {
+            // Reading the query adds the tables that it names to `tables`.
+            let first_table = parser.tables.len();
+            let query = parser.subquery()?.into();
+            let tables = &parser.tables[first_table..];
+            let reads =
+                tables.iter().filter_map(|table| index_by_name.get(table).copied()).collect();
+            if index_by_name.insert(name.text.clone(), index_by_name.len()).is_some() {
                 return Err(error!(Invalid, "WITH defines {} twice", name.text).at(name.position));
             }
             Ok(Cte { name, columns, query, reads })
@@ -85,6 +89,7 @@ impl Parser<'_> {
         if self.is(")") {
             return Ok(first);
         }
+        // `first` becomes part of a new query, which pushes all of it further down the tree.
         self.deepest += limits::QUERY_LEVELS;
         self.descend(limits::QUERY_LEVELS)?;
         let position = first.position;
@@ -94,6 +99,7 @@ impl Parser<'_> {
         Ok(query)
     }
 
+    /// One operand of a set operation.
     fn query_term(&mut self) -> Result<Body> {
         if self.is("(") {
             self.subquery().map(Body::Nested)
@@ -105,7 +111,8 @@ impl Parser<'_> {
         }
     }
 
-    /// Set operations, which in Hive all have one precedence, and then the clauses that apply to the whole.
+    /// Set operations, which in Hive all have one precedence, and then the clauses that apply to
+    /// the whole.
     fn query_tail(&mut self, query: &mut Query) -> Result<()> {
         let mut rest = Vec::new();
         while let Some(operator) = self.set_operator() {
@@ -113,6 +120,7 @@ impl Parser<'_> {
             rest.push((operator, Query::new(self.query_term()?, position)));
         }
         if !rest.is_empty() {
+            // The body so far becomes the first operand. The empty VALUES only holds its place.
             let first = std::mem::replace(&mut query.body, Body::Values(Vec::new()));
             query.body = Body::SetOperations(Box::new(Query::new(first, query.position)), rest);
         }
@@ -136,9 +144,10 @@ impl Parser<'_> {
             ("minus", SetKind::Except),
         ];
         let (_, kind) = kinds.into_iter().find(|(word, _)| self.eat(word))?;
-        Some(SetOperator { kind, all: !self.eat("distinct") && self.eat("all") })
+        Some(SetOperator { kind, all: self.eat_opposite("distinct", "all") })
     }
 
+    /// ORDER BY, and Hive's CLUSTER BY, DISTRIBUTE BY and SORT BY.
     pub(super) fn ordering(&mut self, query: &mut Query) -> Result<()> {
         if self.eat_any(&["order by", "cluster by"]) {
             query.order_by = self.query_order_keys()?;
@@ -152,40 +161,40 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Also Hive's `(a, b DESC)`, which is told from an expression by the comma or direction just within it.
+    /// Sort keys, which Hive lets stand in parentheses: `ORDER BY (a, b DESC)`. A comma or a
+    /// direction directly inside the parentheses tells that from an expression such as
+    /// `(a + b) * c`.
     fn query_order_keys(&mut self) -> Result<Vec<OrderKey>> {
-        let mut open = 0;
+        let mut open_parentheses = 0;
         for ahead in 0.. {
             match self.word(ahead) {
-                "(" => open += 1,
-                ")" => open -= 1,
-                "," | "asc" | "desc" | "nulls" if open == 1 => {
+                "(" => open_parentheses += 1,
+                ")" => open_parentheses -= 1,
+                "," | "asc" | "desc" | "nulls" if open_parentheses == 1 => {
                     return self.enclosed(Self::order_keys);
                 }
                 "select" | "with" | "from" => break,
                 _ => {}
             }
-            if open <= 0 || self.peek(ahead).kind == Kind::End {
+            if open_parentheses <= 0 || self.peek(ahead).kind == TokenKind::End {
                 break;
             }
         }
         self.order_keys()
     }
 
+    /// The clauses that limit rows, in any of their spellings:
+    ///
+    /// ```text
+    /// [OFFSET m] LIMIT n       LIMIT n OFFSET m       LIMIT m, n
+    /// [OFFSET m] FETCH FIRST [n] ROWS ONLY
+    /// ```
     pub(super) fn limit(&mut self, query: &mut Query) -> Result<()> {
-        let offset = |parser: &mut Self| {
-            let offset = parser.after("offset", Self::expression)?;
-            parser.eat_any(if offset.is_some() { &["rows", "row"] } else { &[] });
-            Ok::<_, Error>(offset)
-        };
-        query.offset = offset(self)?;
+        query.offset = self.offset()?;
         if self.eat_any(&["fetch first", "fetch next"]) {
-            let one = Expression {
-                kind: Form::Literal(Scalar::Int(1), DataType::Int),
-                position: self.position(),
-            };
+            let has_count = !matches!(self.word(0), "row" | "rows");
             query.limit =
-                Some(if matches!(self.word(0), "row" | "rows") { one } else { self.expression()? });
+                Some(if has_count { self.expression()? } else { literal_one(self.position()) });
             self.eat_any(&["rows", "row"]);
             return self.expect("only");
         }
@@ -193,15 +202,27 @@ impl Parser<'_> {
             query.limit = self.after("limit", Self::expression)?;
         }
         if query.offset.is_none() && query.limit.is_some() && self.eat(",") {
-            query.offset = query.limit.replace(self.expression()?);
+            // The number before the comma was the offset.
+            query.offset = query.limit.take();
+            query.limit = Some(self.expression()?);
         } else if query.offset.is_none() {
-            query.offset = offset(self)?;
+            query.offset = self.offset()?;
         }
         Ok(())
     }
 
+    /// `OFFSET m [ROWS]`, if that comes next.
+    fn offset(&mut self) -> Result<Option<Expression>> {
+        let offset = self.after("offset", Self::expression)?;
+        if offset.is_some() {
+            self.eat_any(&["rows", "row"]);
+        }
+        Ok(offset)
+    }
+
     pub(super) fn values_row(&mut self) -> Result<ValuesRow> {
-        let (position, mut names) = (self.position(), Vec::new());
+        let position = self.position();
+        let mut names = Vec::new();
         if !self.is("(") {
             return Ok(ValuesRow { values: vec![self.expression()?], names, position });
         }
@@ -221,9 +242,7 @@ impl Parser<'_> {
     /// `from` is a FROM clause that came first. After one, `SELECT *` may be left out.
     pub(super) fn select(&mut self, from: Option<Box<Relation>>) -> Result<Box<Select>> {
         let mut select = Box::new(Select { from, ..Select::default() });
-        if matches!(self.word(0), "map" | "reduce") {
-            return Err(self.unsupported("running a script with MAP or REDUCE"));
-        }
+        self.refuse_map_or_reduce()?;
         if select.from.is_some() && !self.is("select") {
             select.items.push(SelectItem::star(self.position()));
         } else {
@@ -236,9 +255,18 @@ impl Parser<'_> {
         Ok(select)
     }
 
+    /// Fails at Hive's MAP and REDUCE, which stand in place of SELECT.
+    pub(super) fn refuse_map_or_reduce(&self) -> Result<()> {
+        if matches!(self.word(0), "map" | "reduce") {
+            return Err(self.unsupported("running a script with MAP or REDUCE"));
+        }
+        Ok(())
+    }
+
+    /// `SELECT [hints] [DISTINCT] items`
     pub(super) fn select_list(&mut self, select: &mut Select) -> Result<()> {
         self.expect("select")?;
-        while self.kind() == Kind::Hint {
+        while self.kind() == TokenKind::Hint {
             select.hints.extend(self.hints());
         }
         self.refuse(&["distinct on"])?;
@@ -248,7 +276,7 @@ impl Parser<'_> {
                 "skep runs no scripts; a program that links it can register a function",
             ));
         }
-        select.distinct = !self.eat("all") && self.eat("distinct");
+        select.distinct = self.eat_opposite("all", "distinct");
         // The last item may have a comma after it.
         while select.items.is_empty() || (self.eat(",") && !self.is("from")) {
             select.items.push(self.select_item()?);
@@ -256,6 +284,7 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// The clauses after the select list and FROM, and before any set operation or ORDER BY.
     pub(super) fn select_clauses(&mut self, select: &mut Select) -> Result<()> {
         while self.eat("lateral view") {
             select.lateral_views.push(self.lateral_view()?);
@@ -271,42 +300,50 @@ impl Parser<'_> {
                 Ok((name, parser.window()?))
             })?;
         }
+        // QUALIFY may come before WINDOW or after it.
         if select.qualify.is_none() {
             select.qualify = self.after("qualify", Self::expression)?;
         }
         Ok(())
     }
 
-    /// A hint that cannot be read is an unknown one: it costs a warning, and never the statement.
+    /// The hints of one comment. If they cannot be read they count as one unknown hint, which costs
+    /// a warning and does not fail the statement.
     fn hints(&mut self) -> Vec<Hint> {
-        let (position, text) = (self.position(), self.take());
+        let position = self.position();
+        let text = self.take();
+        // The comment is one token, so its text needs a parser of its own.
         let origin = Position { column: position.column + "/*+".len(), ..position };
-        let read = |parser: &mut Parser| {
-            let mut hints = Vec::new();
-            while parser.kind() != Kind::End {
-                let name = parser.any_name()?;
-                let kind = match name.text.as_str() {
-                    "mapjoin" | "broadcast" | "broadcastjoin" => Some(HintKind::MapJoin),
-                    "streamtable" => Some(HintKind::StreamTable),
-                    _ => None,
-                };
-                let mut tables = Vec::new();
-                if kind.is_some() {
-                    let names = parser.enclosed_list(Parser::object_name)?;
-                    tables
-                        .extend(names.into_iter().map(|table| Name { text: table.name, position }));
-                } else if parser.eat("(") {
-                    while parser.kind() != Kind::End && parser.take() != ")" {}
-                }
-                hints.push(Hint { name, kind, tables });
-                parser.eat(",");
-            }
-            Ok(hints)
-        };
-        Parser::new(&text, origin).and_then(|mut parser| read(&mut parser)).unwrap_or_else(|_| {
+        let hints = Parser::new(&text, origin).and_then(|mut parser| parser.hint_list(position));
+        hints.unwrap_or_else(|_| {
             let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
             vec![Hint { name: Name { text, position }, kind: None, tables: Vec::new() }]
         })
+    }
+
+    /// Reads all of this parser's text as hints. `position` is that of their comment.
+    fn hint_list(&mut self, position: Position) -> Result<Vec<Hint>> {
+        let mut hints = Vec::new();
+        while self.kind() != TokenKind::End {
+            let name = self.any_name()?;
+            let kind = match name.text.as_str() {
+                "mapjoin" | "broadcast" | "broadcastjoin" => Some(HintKind::MapJoin),
+                "streamtable" => Some(HintKind::StreamTable),
+                _ => None,
+            };
+            let mut tables = Vec::new();
+            if kind.is_some() {
+                for table in self.enclosed_list(Self::object_name)? {
+                    tables.push(Name { text: table.name, position });
+                }
+            } else if self.eat("(") {
+                // Skip the arguments of an unknown hint.
+                while self.kind() != TokenKind::End && self.take() != ")" {}
+            }
+            hints.push(Hint { name, kind, tables });
+            self.eat(",");
+        }
+        Ok(hints)
     }
 
     fn select_item(&mut self) -> Result<SelectItem> {
@@ -318,7 +355,7 @@ impl Parser<'_> {
         let aliases = if self.is("as (") {
             self.skip(1);
             self.names()?
-        } else if self.is("as") && self.peek(1).kind == Kind::String {
+        } else if self.is("as") && self.peek(1).kind == TokenKind::String {
             self.skip(1);
             vec![Name { position: self.position(), text: self.take().to_lowercase() }]
         } else {
@@ -327,8 +364,11 @@ impl Parser<'_> {
         Ok(SelectItem::Expression { value, aliases })
     }
 
+    /// The EXCLUDE and REPLACE of a star that began at `position`.
     fn star_item(&mut self, qualifier: Vec<Name>, position: Position) -> Result<SelectItem> {
-        let (mut exclude, mut replace) = (Vec::new(), Vec::new());
+        let mut exclude = Vec::new();
+        let mut replace = Vec::new();
+        // `* EXCEPT (a)` leaves out columns, but `* EXCEPT (SELECT ...)` is a set operation.
         let is_except = self.is("except (")
             && !matches!(self.word(2), "select" | "with" | "from" | "values" | "(");
         if self.is("exclude") || is_except {
@@ -344,6 +384,7 @@ impl Parser<'_> {
                 Ok(Replacement { name, value, span: parser.span_from(start) })
             })?;
         }
+        // The span starts at the item's first token, which is found by its position.
         let first = self.tokens.partition_point(|token| token.position < position);
         let span = self.span_from(self.tokens[first].start);
         Ok(SelectItem::Star { qualifier, exclude, replace, position, span })
@@ -353,13 +394,17 @@ impl Parser<'_> {
         if self.eat("all") {
             return Ok(GroupBy::All);
         }
-        let (position, elements) = (self.position(), self.list(Self::grouping)?);
-        if !matches!(
+        let position = self.position();
+        let elements = self.list(Self::grouping)?;
+        let has_hive_suffix = matches!(
             (self.word(0), self.word(1)),
             ("with", "rollup" | "cube") | ("grouping", "sets")
-        ) {
+        );
+        if !has_hive_suffix {
             return Ok(GroupBy::Elements(elements));
         }
+
+        // Hive's `GROUP BY a, b WITH ROLLUP`, `WITH CUBE` or `GROUPING SETS (...)`.
         let mut keys = Vec::new();
         for element in elements {
             let Grouping::Keys(more) = element else {
@@ -371,11 +416,11 @@ impl Parser<'_> {
             };
             keys.extend(more);
         }
-        let each = |keys: Vec<Expression>| keys.into_iter().map(|key| vec![key]).collect();
+        let singletons = |keys: Vec<Expression>| keys.into_iter().map(|key| vec![key]).collect();
         Ok(if self.eat("with rollup") {
-            GroupBy::Elements(vec![Grouping::Rollup(each(keys))])
+            GroupBy::Elements(vec![Grouping::Rollup(singletons(keys))])
         } else if self.eat("with cube") {
-            GroupBy::Elements(vec![Grouping::Cube(each(keys))])
+            GroupBy::Elements(vec![Grouping::Cube(singletons(keys))])
         } else {
             GroupBy::KeysAndSets(keys, vec![self.grouping()?])
         })
@@ -395,6 +440,7 @@ impl Parser<'_> {
         Ok(grouping)
     }
 
+    /// `()`, one key, or keys in parentheses.
     fn grouping_keys(&mut self) -> Result<Vec<Expression>> {
         Ok(if self.eat("( )") { Vec::new() } else { flattened(vec![self.expression()?]) })
     }

@@ -3,12 +3,13 @@
 use super::cursor::Parser;
 use crate::base::error::{Result, error};
 use crate::sql::limits;
-use crate::sql::tokens::Kind;
+use crate::sql::tokens::TokenKind;
 use crate::sql::{
     Body, Factor, Join, JoinConstraint, JoinType, LateralView, Query, Relation, Sample, Source,
     Step, UniqueJoinInput,
 };
 
+/// The words before JOIN. The first match is taken, so `left outer` must come before `left`.
 const JOINS: [(&str, JoinType); 11] = [
     ("left semi", JoinType::Semi),
     ("left anti", JoinType::Anti),
@@ -34,10 +35,12 @@ impl Parser<'_> {
         Ok(relation)
     }
 
+    /// The next join or lateral view, if there is one.
     fn step(&mut self) -> Result<Option<Step>> {
         if self.eat_any(&["lateral view", ", lateral view"]) {
             return Ok(Some(Step::LateralView(self.lateral_view()?)));
         }
+        // A NATURAL join records where in the text its keyword and its end are.
         let start = self.peek(0).start;
         let natural = self.eat("natural");
         let keyword = start..self.peek(0).start;
@@ -47,7 +50,8 @@ impl Parser<'_> {
         } else if !self.eat_any(&["join", ","]) && !self.is("lateral table") {
             return Ok(None);
         }
-        let (kind, right) = (kind.unwrap_or(JoinType::Inner), self.factor()?);
+        let kind = kind.unwrap_or(JoinType::Inner);
+        let right = self.factor()?;
         let constraint = if natural {
             JoinConstraint::Natural { keyword, end: self.span_from(start).end }
         } else if self.eat("on") {
@@ -59,7 +63,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn lateral_view(&mut self) -> Result<LateralView> {
-        let (outer, function) = (self.eat("outer"), self.name()?);
+        let outer = self.eat("outer");
+        let function = self.name()?;
         let args = self.enclosed_list(Self::argument)?;
         let alias = if self.is_bare_alias() { Some(self.name()?) } else { None };
         let columns = if self.eat("as") && !self.is("(") {
@@ -70,8 +75,10 @@ impl Parser<'_> {
         Ok(LateralView { outer, function, args, alias, columns })
     }
 
+    /// A source with its alias, and its sample, which may come before the alias or after it.
     pub(super) fn factor(&mut self) -> Result<Factor> {
-        let (position, source) = (self.position(), self.source()?);
+        let position = self.position();
+        let source = self.source()?;
         let mut sample = self.after("tablesample", Self::sample)?;
         let alias = self.alias()?;
         let columns = if alias.is_some() { self.optional_names()? } else { Vec::new() };
@@ -96,16 +103,16 @@ impl Parser<'_> {
             self.expect(")")?;
             return Ok(source);
         }
-        if self.kind() == Kind::String
-            || (self.is_string() && self.peek(0).value.contains(['.', '/']))
-        {
+        // Text in double quotes is a table's name unless it looks like a path.
+        let is_path = self.kind() == TokenKind::String
+            || (self.is_string() && self.peek(0).value.contains(['.', '/']));
+        if is_path {
             return Ok(Source::File(self.take()));
         }
         if self.is_values() {
-            let (position, rows) = (
-                self.position(),
-                self.expect("values").and_then(|()| self.list(Self::values_row))?,
-            );
+            let position = self.position();
+            self.expect("values")?;
+            let rows = self.list(Self::values_row)?;
             return Ok(Source::Query {
                 query: Box::new(Query::new(Body::Values(rows), position)),
                 lateral,
@@ -118,16 +125,21 @@ impl Parser<'_> {
             return self.table_function();
         }
         let name = self.object_name()?;
-        self.tables.extend(name.database.is_none().then(|| name.name.clone()));
+        // A name without a database may be that of a CTE.
+        if name.database.is_none() {
+            self.tables.push(name.name.clone());
+        }
         Ok(Source::Table(name))
     }
 
-    /// `((SELECT 1) a JOIN b)` and `((SELECT 1) UNION SELECT 2)` begin alike, so both are read as joins at first.
+    /// `((SELECT 1) a JOIN b)` and `((SELECT 1) UNION SELECT 2)` begin alike, so both are read as
+    /// joins at first.
     fn nested(&mut self) -> Result<Source> {
         self.descend(limits::QUERY_LEVELS)?;
         let relation = self.relation()?;
         self.depth -= limits::QUERY_LEVELS;
         match relation.first {
+            // A lone query without an alias was no join, and may go on as a query.
             Factor {
                 source: Source::Query { query, lateral }, alias: None, sample: None, ..
             } if relation.steps.is_empty() => {
@@ -137,14 +149,17 @@ impl Parser<'_> {
         }
     }
 
+    /// `name(arguments and options)`, in which an option is `name = value`.
     fn table_function(&mut self) -> Result<Source> {
-        let (name, mut args, mut options) = (self.name()?, Vec::new(), Vec::new());
+        let name = self.name()?;
+        let mut args = Vec::new();
+        let mut options = Vec::new();
         if self.is("( on") {
             return Err(error!(Unsupported, "partitioned table functions are not supported")
                 .at(name.position));
         }
         self.enclosed_list(|parser| {
-            if parser.kind() == Kind::Word && matches!(parser.word(1), "=" | "=>" | ":=") {
+            if parser.kind() == TokenKind::Word && matches!(parser.word(1), "=" | "=>" | ":=") {
                 options.extend(parser.file_option()?);
             } else {
                 args.push(parser.expression()?);
@@ -158,15 +173,18 @@ impl Parser<'_> {
         let position = self.position();
         self.expect("uniquejoin")?;
         let inputs = self.list(|parser| {
-            let (preserve, position) = (parser.eat("preserve"), parser.position());
+            let preserve = parser.eat("preserve");
+            let position = parser.position();
             let source = Source::Table(parser.object_name()?);
-            let (sample, alias) = (parser.after("tablesample", Self::sample)?, parser.alias()?);
+            let sample = parser.after("tablesample", Self::sample)?;
+            let alias = parser.alias()?;
             let factor = Factor { source, sample, alias, columns: Vec::new(), position };
             Ok(UniqueJoinInput { preserve, factor, keys: parser.enclosed(Self::expressions)? })
         })?;
         Ok(Factor::new(Source::UniqueJoin(inputs), position))
     }
 
+    /// The parentheses after TABLESAMPLE.
     fn sample(&mut self) -> Result<Sample> {
         self.enclosed(|parser| {
             if parser.eat("bucket") {

@@ -1,13 +1,16 @@
 //! SET and RESET, whose keys and values are plain text and not tokens.
+//!
+//! A value is *bare* if it does not begin with a quote, as in `SET path=/logs/*`. A bare value runs
+//! to the end of the statement, and `\;` in it stands for a semicolon.
 
 use crate::base::error::{Position, Result, error};
 use crate::base::settings::has_meaning;
 use crate::sql::Statement;
 use crate::sql::position::advance;
 use crate::sql::script::{after_keyword, opens_comment_in_value, without_comments};
-use crate::sql::tokens::{Kind, tokenize};
+use crate::sql::tokens::{TokenKind, tokenize};
 
-/// Reads `SET` and `RESET`, whose keys and values are plain text and not tokens.
+/// Parses `text` if it is a SET or a RESET.
 pub(super) fn parse_setting(text: &str, origin: Position) -> Result<Option<Statement>> {
     let statement = without_comments(text);
     if let Some(rest) = after_keyword(statement, "reset") {
@@ -17,46 +20,53 @@ pub(super) fn parse_setting(text: &str, origin: Position) -> Result<Option<State
     }
     let Some(rest) = after_keyword(statement, "set") else { return Ok(None) };
     let rest = without_comments(rest);
-    let position = |rest: &str| advance(origin, &text[..text.len() - rest.len()]);
-    let (key, after) = rest.split_at(
-        rest.find(|c: char| c == '=' || c == ';' || c.is_whitespace()).unwrap_or(rest.len()),
-    );
-    let after = after.trim_start();
-    let value = match after.strip_prefix('=').or_else(|| after_keyword(after, "to")) {
+    let position_of = |suffix: &str| advance(origin, &text[..text.len() - suffix.len()]);
+
+    let key_end = rest.find(|c: char| c == '=' || c == ';' || c.is_whitespace());
+    let (key, after_key) = rest.split_at(key_end.unwrap_or(rest.len()));
+    let after_key = after_key.trim_start();
+    let value = match after_key.strip_prefix('=').or_else(|| after_keyword(after_key, "to")) {
         Some(value) if !key.is_empty() => value,
-        None if bare_value(&format!(" {after}")).is_empty() => {
-            return Ok(Some(Statement::ShowSetting(
-                (!matches!(key, "" | "-v")).then(|| key.into()),
-            )));
+        // Only comments and a semicolon follow the key. The space lets `--` begin a comment.
+        None if bare_value(&format!(" {after_key}")).is_empty() => {
+            let shows_all = matches!(key, "" | "-v");
+            let key = if shows_all { None } else { Some(key.into()) };
+            return Ok(Some(Statement::ShowSetting(key)));
         }
-        _ => return Err(error!(Syntax, "expected SET name=value").at(position(rest))),
+        _ => return Err(error!(Syntax, "expected SET name=value").at(position_of(rest))),
     };
-    let (bare, value) = (value, value.trim_start());
-    let is_quoted = value.starts_with(['\'', '"']);
-    if !is_quoted && swallows_statement(key, bare) {
+
+    let trimmed = value.trim_start();
+    let position = position_of(trimmed);
+    let value = if trimmed.starts_with(['\'', '"']) {
+        quoted_value(key, trimmed, position)?
+    } else if swallows_statement(key, value) {
         return Err(error!(Syntax, "the value of {key} runs on into another statement")
-            .at(position(value))
+            .at(position)
             .with_hint("end each statement with a semicolon"));
-    }
-    let tokens = if is_quoted { tokenize(value, position(value))? } else { Vec::new() };
-    let mut tokens = tokens
-        .iter()
-        .filter(|token| token.kind != Kind::End && &value[token.start..token.end] != ";");
-    let (value, written) = match (tokens.next(), tokens.next_back()) {
-        (Some(only), None) => (only.value.to_string(), value[..only.end].to_string()),
-        (Some(_), Some(last)) => (value[..last.end].to_string(), value[..last.end].to_string()),
-        _ => (bare_value(bare), bare_value(bare)),
+    } else {
+        bare_value(value)
     };
-    // What skep does not act on is a variable, and keeps its quotes, since `ds = ${day}` needs them.
-    Ok(Some(Statement::Set {
-        key: key.into(),
-        value: if has_meaning(key) { value } else { written },
-    }))
+    Ok(Some(Statement::Set { key: key.into(), value }))
 }
 
-/// Whether a setting's bare value has a semicolon within it, or a later line that begins a statement. A variable's may.
+/// The value that `text`, which begins with a quote, gives to `key`.
+fn quoted_value(key: &str, text: &str, position: Position) -> Result<String> {
+    let mut tokens = tokenize(text, position)?;
+    tokens.retain(|token| token.kind != TokenKind::End && &text[token.start..token.end] != ";");
+    Ok(match &tokens[..] {
+        [only] if has_meaning(key) => only.value.to_string(),
+        // A variable keeps its quotes, since `ds = ${day}` needs them. So does a list of strings.
+        [.., last] => text[..last.end].to_string(),
+        [] => bare_value(text),
+    })
+}
+
+/// Whether a setting's bare value seems to have run on past a forgotten semicolon: it holds a
+/// semicolon, or a later line of it begins a statement. A variable's value may do both.
 fn swallows_statement(key: &str, value: &str) -> bool {
-    const FIRST_WORDS: &str = "alter begin commit copy create delete drop from insert load merge select set truncate update use with";
+    const FIRST_WORDS: &str = "alter begin commit copy create delete drop from insert load \
+        merge select set truncate update use with";
     let is_setting = has_meaning(key)
         || ["hive.", "mapred", "tez.", "spark."].iter().any(|start| key.starts_with(start));
     let begins_statement = |line: &str| {
@@ -69,9 +79,10 @@ fn swallows_statement(key: &str, value: &str) -> bool {
         && (value.replace("\\;", "").contains(';') || value.lines().skip(1).any(begins_statement))
 }
 
-/// The text of a value without quotes, less comments and any closing semicolon.
+/// The text of a bare value, without its comments and its closing semicolon.
 fn bare_text(text: &str) -> String {
-    let (mut value, mut copied) = (String::new(), 0);
+    let mut value = String::new();
+    let mut copied = 0;
     for (at, _) in text.match_indices("--") {
         if at >= copied && opens_comment_in_value(&text[..at], &text[at..]) {
             value += &text[copied..at];
@@ -79,17 +90,19 @@ fn bare_text(text: &str) -> String {
         }
     }
     value += &text[copied..];
-    let end = value.match_indices(';').map(|(at, _)| at).find(|&at| !value[..at].ends_with('\\'));
-    let end = end.filter(|end| without_comments(&value[end + 1..]).is_empty());
+
+    // The first unescaped semicolon ends the value, if nothing but comments follows it.
+    let mut semicolons = value.match_indices(';').map(|(at, _)| at);
+    let first_unescaped = semicolons.find(|&at| !value[..at].ends_with('\\'));
+    let end = first_unescaped.filter(|end| without_comments(&value[end + 1..]).is_empty());
     let value = value[..end.unwrap_or(value.len())].trim();
-    value
-        .strip_suffix(';')
-        .filter(|value| !value.ends_with('\\'))
-        .unwrap_or(value)
-        .trim_end()
-        .into()
+
+    // Otherwise it is part of the value, and only an unescaped semicolon at the very end is not.
+    let without_last = value.strip_suffix(';').filter(|value| !value.ends_with('\\'));
+    without_last.unwrap_or(value).trim_end().into()
 }
 
+/// [`bare_text`], with its semicolons unescaped.
 fn bare_value(text: &str) -> String {
     bare_text(text).replace("\\;", ";")
 }

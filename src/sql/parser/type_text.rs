@@ -1,8 +1,10 @@
 //! Types that are given in a string, as they are to `from_json` and to the file option `types`.
 //!
-//! The grammar is that of SQL, except that a field may have an odd name without backticks, as in `struct<user-id:int>`.
+//! The grammar is that of SQL, except that a field may have an odd name without backticks, as in
+//! `struct<user-id:int>`.
 //!
-//! Invariant: every type given is one that a table can be declared with, so a dump of any column of one loads again.
+//! Invariant: every type returned is one that a table can be declared with, so a column of such a
+//! type can be dumped and loaded again.
 
 use std::sync::LazyLock;
 
@@ -14,7 +16,8 @@ use crate::sql::START;
 use crate::types::DataType;
 use crate::types::format::backticked;
 
-/// A field's name, with the marks around it.
+/// Matches a field's name, with the `<` or `,` before it and the colon or the type's first letter
+/// after it.
 static FIELD_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x)
         # A name in backticks is matched only so that nothing inside it is.
