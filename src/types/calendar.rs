@@ -68,9 +68,9 @@ pub fn days_from_civil(year: i64, month: i64, day: i64) -> i64 {
 /// fails.
 #[inline(always)]
 pub fn civil_from_days(days: i64) -> (i64, i64, i64) {
-    // An average century has a whole number of quarter days, which is the number of days in 400
-    // years; so has an average year. Counting to the last quarter of the day (`| 3`) makes the
-    // divisions put each leap day at the end of its period.
+    // Counted in quarter days, an average century is `DAYS_IN_400_YEARS` long and an average year
+    // `DAYS_IN_4_YEARS`, so both are found by division. Counting to the last quarter of the day
+    // (`| 3`) puts each leap day at the end of its period.
     let quarter_days = (days as u32).wrapping_add(DAYS_BEFORE_1970).wrapping_mul(4) | 3;
     let century = quarter_days / DAYS_IN_400_YEARS;
     let in_century = (quarter_days % DAYS_IN_400_YEARS) | 3;

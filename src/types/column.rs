@@ -82,7 +82,7 @@ impl Column {
         if !values.is_flat() {
             return values.gather(&codes);
         }
-        // A dictionary's values may have no NULLs, so move them to the rows that use them.
+        // A dictionary's values must not be NULL, so move any NULLs to the rows that use them.
         let nulls = values.nulls().map(|nulls| NullBuffer::new(gather_bits(nulls.inner(), &codes)));
         let values =
             if nulls.is_some() { Arc::new(values.with_nulls(None)) } else { values.clone() };

@@ -178,8 +178,8 @@ impl<T: AsRef<[u8]>> FromIterator<T> for Texts {
     }
 }
 
-/// Collects copies of strings. Long ones are appended to an open buffer, whose number is that which
-/// it will have once it is closed.
+/// Collects copies of strings. Long ones are appended to the open buffer. Their views name it by
+/// the number that it will have once it is closed, which is `closed.len()`.
 #[derive(Debug, Default)]
 pub struct TextsBuilder {
     views: Vec<View>,

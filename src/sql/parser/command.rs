@@ -322,11 +322,9 @@ impl Parser<'_> {
                 name: Name { text: self.take().to_lowercase(), position },
             });
         }
-        if self.is_query()
-            || self.is("(")
-            || self.word(1) == "("
-            || self.kind() == TokenKind::String
-        {
+        let is_table_function = self.word(1) == "(";
+        let is_file = self.kind() == TokenKind::String;
+        if self.is_query() || self.is("(") || is_table_function || is_file {
             return self.query_or_table().map(Describe::Query);
         }
         let detailed = has_more && self.eat_any(&["formatted", "extended"]);

@@ -209,11 +209,11 @@ impl Parser<'_> {
             if self.eat("comment") {
                 column.comment = Some(self.string()?);
             } else if self.eat("not null") {
-                column.not_null = self.constraint_is_enabled();
+                column.not_null = self.read_enabled_flag();
             } else if self.eat("default") {
                 let default =
                     self.with_text(|parser| parser.expression_above(Precedence::Comparison))?;
-                column.default = if self.constraint_is_enabled() { Some(default) } else { None };
+                column.default = if self.read_enabled_flag() { Some(default) } else { None };
             } else if !self.eat("null") && !self.constraint(unenforced)? {
                 return Ok(column);
             }
@@ -253,7 +253,7 @@ impl Parser<'_> {
             return Ok(false);
         };
         self.optional_names()?;
-        if self.constraint_is_enabled() {
+        if self.read_enabled_flag() {
             if kind == "CHECK" {
                 let error = error!(Unsupported, "CHECK constraints are not supported").at(position);
                 return Err(error.with_hint("add DISABLE to declare one that is not enforced"));
@@ -264,7 +264,7 @@ impl Parser<'_> {
     }
 
     /// Reads Hive's `DISABLE NOVALIDATE RELY` and the like. A constraint is enabled by default.
-    fn constraint_is_enabled(&mut self) -> bool {
+    fn read_enabled_flag(&mut self) -> bool {
         let enforced =
             self.eat_any(&["enable", "enforced"]) || !self.eat_any(&["disable", "not enforced"]);
         self.eat_any(&["validate", "novalidate"]);
