@@ -1,4 +1,5 @@
-//! Applies a transaction's changes to the newest catalog, unless another transaction got there first.
+//! Applies a transaction's changes to the newest catalog, unless another transaction got there
+//! first.
 //!
 //! | a change that | conflicts if, since its snapshot, another has |
 //! |---|---|
@@ -10,15 +11,17 @@
 //! | maintains a materialized view | rebuilt or altered the view. A change to its other tables leaves it stale |
 //! | appends | nothing more |
 //!
-//! Compaction changes no rows, so it is never the other party. If it has merged away a run that a transaction
-//! deleted from, the merge is undone: the transaction's snapshot has kept the old runs intact.
+//! Compaction changes no rows, so it is never the other party. If it has merged away a run that a
+//! transaction deleted from, the merge is undone: the transaction's snapshot has kept the old runs
+//! intact.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::DatabaseDefinition;
-use super::change::{Change, Ledger, describe, live_rows};
+use super::change::{Change, describe, live_rows};
+use super::ledger::Ledger;
 use super::records::PartitionEntry;
 use super::state::Catalog;
 use super::table::{Table, TableId};
@@ -36,7 +39,8 @@ pub struct Precedence {
     pub yields: bool,
 }
 
-/// Commits `changes`, which were made on top of `base`. Returns the materialized views that this made stale.
+/// Commits `changes`, which were made on top of `base`. Returns the materialized views that this
+/// made stale.
 pub fn commit(
     writer: &ExtentWriter,
     base: &Catalog,
@@ -90,8 +94,8 @@ pub fn commit(
     catalog.store(commit).map(|()| stale)
 }
 
-/// Commits VACUUM's replacements of runs, on top of the newest commit. It also moves the nodes that start in `window`,
-/// and the free-space log.
+/// Commits VACUUM's replacements of runs, on top of the newest commit. It also moves the nodes that
+/// start in `window`, and the free-space log.
 pub fn commit_moves(writer: &ExtentWriter, moves: &[Change], window: &Range<u64>) -> Result<()> {
     let mut commit = Commit::begin(writer)?;
     let mut catalog = Catalog::new(commit.newest().clone());
@@ -160,7 +164,8 @@ pub fn check_conflicts(
             | Change::AlterTable(_)
             | Change::DropTable(_)
             | Change::Append { .. } => {}
-            // What these do follows from the changes to the fact table, which are judged on their own.
+            // What these do follows from the changes to the fact table, which are judged on their
+            // own.
             Change::DropDerived { .. } | Change::Maintain { .. } => {}
             Change::Overwrite { table, .. } if precedence.blind_overwrites.contains(&table.id) => {}
             Change::Overwrite { table, partition } | Change::Rearrange { table, partition } => {
@@ -209,7 +214,8 @@ fn find_merged(
         return Ok(Merged::No);
     }
     let Some(mut now) = now.map(Arc::unwrap_or_clone) else { return Ok(Merged::Lost) };
-    // With no rewrite since, the older runs hold only the snapshot's rows; if they hold as many, they hold them all.
+    // With no rewrite since, the older runs hold only the snapshot's rows; if they hold as many,
+    // they hold them all.
     let (older, appended): (Vec<_>, Vec<_>) =
         now.runs().partition(|(_, added)| *added <= base.reader().commit());
     if now.rewritten != before.rewritten
@@ -221,7 +227,8 @@ fn find_merged(
     Ok(Merged::Undoable(now))
 }
 
-/// The compaction freed the space of the runs that it merged, so those that come back need new space.
+/// The compaction freed the space of the runs that it merged, so those that come back need new
+/// space.
 fn copy_restored_runs(
     catalog: &mut Catalog,
     table: &Table,

@@ -1,40 +1,28 @@
 //! What each materialized view was built from, and whether that has changed since.
 //!
-//! A view's [`Build`] holds the `changed` number that each of its base tables had. A later commit to a base gives it
-//! another number, so a writer does nothing to make a view stale, and one that maintains a view brings that table's
-//! number up to date. Where a number could not tell, it is erased: when
-//! the base's columns change, when the commit that builds the view goes on to change the base, and when another
-//! commit changed the base while the view was being built.
+//! A view's [`Build`] holds the `changed` number that each of its base tables had. A later commit
+//! to a base gives it another number, so a writer does nothing to make a view stale, and one that
+//! maintains a view brings that table's number up to date. Where a number could not tell, it is
+//! erased: when the base's columns change, when the commit that builds the view goes on to change
+//! the base, and when another commit changed the base while the view was being built.
 //!
 //! Invariants:
 //! 1. Every materialized view has a `Build`. Its bases exist, under the names that they had then.
-//! 2. If a base's number is the one in the `Build`, the view was computed from exactly the rows that the base has.
-//!    Two writers of facts that maintain a view keep this true together, since each fact's rows in it depend on no other fact.
+//! 2. If a base's number is the one in the `Build`, the view was computed from exactly the rows
+//!    that the base has. Two writers of facts that maintain a view keep this true together, since
+//!    each fact's rows in it depend on no other fact.
 //! 3. No view is among its own bases, however remotely.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::change::{Change, Ledger};
-use super::records::{Build, key};
+use super::change::{Change, Sources};
+use super::key;
+use super::records::Build;
 use super::state::Catalog;
-use super::table::{Partition, Table, TableColumn, TableId, TableKind};
+use super::table::{Table, TableColumn, TableId, TableKind};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::{Result, bail, error};
-use crate::types::Scalar;
-
-/// What a materialized view's query read.
-#[derive(Clone, Debug, Default)]
-pub struct Sources {
-    /// Tables and views of every kind but temporary, ascending.
-    pub tables: Vec<TableId>,
-    /// It also read files or system tables, which have no versions.
-    pub has_unversioned: bool,
-    /// The tables have changed since, as they may have for a view that is being copied.
-    pub is_outdated: bool,
-    /// The members of its star that have dropped or repeated a row.
-    pub uneven: BTreeSet<usize>,
-}
 
 /// Whether a materialized view holds what its query would give. A later one is worse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,7 +81,8 @@ impl Catalog {
         Ok(views)
     }
 
-    /// The stale views that may hold values which their tables have lost, each after those that it reads.
+    /// The stale views that may hold values which their tables have lost, each after those that it
+    /// reads.
     pub fn views_with_deleted_values(&self) -> Result<Vec<Arc<Table>>> {
         let mut views = Vec::new();
         for (view, _) in self.materialized_views()? {
@@ -118,7 +107,8 @@ impl Catalog {
         if self.version(table.id)? == Some(version) {
             return Ok(true);
         }
-        // A dropped partition leaves no record, so only a table without partitions can show that it has merely grown.
+        // A dropped partition leaves no record, so only a table without partitions can show that it
+        // has merely grown.
         Ok(table.partition_columns.is_empty()
             && self.entry(&table, &[])?.is_some_and(|only| only.rewritten <= version))
     }
@@ -198,52 +188,6 @@ impl Catalog {
         self.put_build(Build { bases: bases.collect(), uneven: &build.uneven | uneven, ..*build })
     }
 
-    /// The partitions are found now, and not by the statement, since another commit may have added some.
-    pub(super) fn drop_derived(
-        &mut self,
-        view: &Table,
-        fact_key: &[Scalar],
-        ledger: &mut Ledger,
-    ) -> Result<()> {
-        let places = view.star().map_or(&[][..], |star| &star.fact_partition);
-        if view.partition_columns.is_empty() {
-            let empty = Partition {
-                key: Vec::new(),
-                layout: view.layout.clone(),
-                runs: Vec::new(),
-                location: None,
-            };
-            return self.overwrite(view, empty, ledger);
-        }
-        let derived = match places.iter().copied().eq(0..view.partition_columns.len()) {
-            true => Vec::from_iter(self.partition(view, fact_key)?),
-            false => self.partitions(view)?,
-        };
-        let derived =
-            derived.iter().filter(|it| places.iter().map(|&place| &it.key[place]).eq(fact_key));
-        derived
-            .into_iter()
-            .try_for_each(|partition| self.replace_entry(view, &partition.key, None, ledger))
-    }
-
-    /// Drops the copies of dimensions that a table now has, but for those `kept`.
-    pub(super) fn drop_copies(
-        &mut self,
-        table: TableId,
-        kept: &[TableId],
-        ledger: &mut Ledger,
-    ) -> Result<()> {
-        let Some(view) = self.table_by_id(table)? else { return Ok(()) };
-        for copy in view.copies().filter(|copy| !kept.contains(copy)) {
-            if let Some(copy) =
-                self.table_by_id(copy)?.filter(|it| it.kind == TableKind::Dimension { view: table })
-            {
-                self.apply(&Change::DropTable(copy), ledger)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Called before a table's definition is replaced with `new`.
     pub(super) fn follow_definition(&mut self, new: &Table) -> Result<()> {
         let Some(old) = self.table_by_id(new.id)? else { return Ok(()) };
@@ -282,8 +226,8 @@ impl Catalog {
         Ok(())
     }
 
-    /// Called at commit: the views that `changes` build lack whatever was committed between `base` and `newest`, and
-    /// those that they maintain may.
+    /// Called at commit: the views that `changes` build lack whatever was committed between `base`
+    /// and `newest`, and those that they maintain may.
     pub(super) fn follow_overtaking(
         &mut self,
         base: &Self,
@@ -312,7 +256,8 @@ impl Catalog {
         Ok(())
     }
 
-    /// Whether what was done to `view` at `base`, to follow a change to `table`, still holds here. Only facts commute.
+    /// Whether what was done to `view` at `base`, to follow a change to `table`, still holds here.
+    /// Only facts commute.
     fn allows_maintenance(&self, base: &Self, view: &Table, table: TableId) -> Result<bool> {
         let members = view.star().map_or(&[][..], |star| &star.members);
         let is_fact = members.first().is_some_and(|fact| fact.table == table);
@@ -322,36 +267,6 @@ impl Catalog {
             }
         }
         Ok(self.freshness(view.id)? != Freshness::Stale)
-    }
-
-    /// Verifies that materialized views and builds pair up, and that every base exists.
-    pub(super) fn check_builds(&self, tables: &[Arc<Table>]) -> Result<()> {
-        let views: Vec<_> = tables.iter().filter(|table| table.materialized().is_some()).collect();
-        let ids: BTreeSet<_> = tables.iter().map(|table| table.id).collect();
-        for view in &views {
-            let is_sound = |build: Arc<Build>| {
-                build.view == view.id.0 && build.tables().all(|id| ids.contains(&id))
-            };
-            if !self.build(view.id)?.is_some_and(is_sound) {
-                bail!(Corrupt, "the records of materialized view {} disagree", view.name);
-            }
-        }
-        if self.builds()?.len() != views.len() {
-            bail!(Corrupt, "there is a build that belongs to no materialized view");
-        }
-        let owned: BTreeSet<_> =
-            views.iter().flat_map(|view| view.copies().map(|copy| (copy, view.id))).collect();
-        let owner = |table: &Arc<Table>| match table.kind {
-            TableKind::Dimension { view } => Some((table.id, view)),
-            _ => None,
-        };
-        if owned != tables.iter().filter_map(owner).collect() {
-            bail!(
-                Corrupt,
-                "the materialized views and the copies of their dimensions do not pair up"
-            );
-        }
-        Ok(())
     }
 
     pub(super) fn version(&self, table: TableId) -> Result<Option<u64>> {
@@ -367,11 +282,11 @@ impl Catalog {
         Ok(false)
     }
 
-    fn build(&self, view: TableId) -> Result<Option<Arc<Build>>> {
+    pub(super) fn build(&self, view: TableId) -> Result<Option<Arc<Build>>> {
         self.get(&key::build(view))
     }
 
-    fn builds(&self) -> Result<Vec<Arc<Build>>> {
+    pub(super) fn builds(&self) -> Result<Vec<Arc<Build>>> {
         self.scan(key::BUILDS)
     }
 

@@ -1,7 +1,8 @@
-//! The keys and records of the metadata trees.
+//! The records of the metadata trees.
 //!
-//! The stored types here *are* the file format, and are kept apart from the types in memory so that those can
-//! change. A later version may add a field at the end of a record, a variant at the end of an enum, or a key prefix.
+//! The stored types here *are* the file format, and are kept apart from the types in memory so that
+//! those can change. A later version may add a field at the end of a record, a variant at the end
+//! of an enum, or a key prefix.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,10 +10,9 @@ use std::sync::Arc;
 use bincode::{Decode, Encode};
 
 use super::DatabaseDefinition;
-use super::star::{Star, StarMember};
 use super::table::{
     BucketHash, Bucketing, ColumnDefault, Layout, MaterializedView, Partition, Skew, SortColumn,
-    Table, TableColumn, TableId, TableKind, ViewLayout,
+    Star, StarMember, Table, TableColumn, TableId, TableKind, ViewLayout,
 };
 use crate::base::dialect::EMULATE;
 use crate::base::error::{Result, bail};
@@ -22,75 +22,10 @@ use crate::storage::Extent;
 use crate::storage::columnar::Run;
 use crate::storage::record::{Stored, decode, decode_extended, encode};
 use crate::storage::tree::Value;
-use crate::types::{DataType, Scalar, float_order};
+use crate::types::{DataType, Scalar};
 
 /// More than any table may declare.
 const MAX_BUCKETS: u32 = 1 << 20;
-
-/// Keys sort as their parts do.
-pub mod key {
-    use super::*;
-
-    pub const NEXT_TABLE_ID: &[u8] = &[0];
-    pub const DATABASES: &[u8] = &[1];
-    pub const TABLES: &[u8] = &[2];
-    pub const CONTENTS: &[u8] = &[3];
-    pub const BUILDS: &[u8] = &[4];
-
-    pub fn database(name: &str) -> Vec<u8> {
-        [DATABASES, name.as_bytes()].concat()
-    }
-
-    pub fn tables_in(database: &str) -> Vec<u8> {
-        let mut key = TABLES.to_vec();
-        push_text(&mut key, database.as_bytes());
-        key
-    }
-
-    pub fn table(name: &TableName) -> Vec<u8> {
-        [&tables_in(&name.database), name.name.as_bytes()].concat()
-    }
-
-    pub fn contents(table: TableId) -> Vec<u8> {
-        [CONTENTS, &table.0.to_be_bytes()].concat()
-    }
-
-    pub fn build(view: TableId) -> Vec<u8> {
-        [BUILDS, &view.0.to_be_bytes()].concat()
-    }
-
-    /// A key in a table's own tree.
-    pub fn partition(values: &[Scalar]) -> Vec<u8> {
-        let mut key = Vec::new();
-        for value in values {
-            match value {
-                Scalar::Null => key.push(1),
-                Scalar::Bool(value) => key.extend([2, u8::from(*value)]),
-                Scalar::Int(value) => {
-                    key.extend([3].into_iter().chain((value ^ i128::MIN).to_be_bytes()))
-                }
-                Scalar::Float(value) => key
-                    .extend([4].into_iter().chain((float_order(*value) ^ i64::MIN).to_be_bytes())),
-                Scalar::Text(bytes) => {
-                    key.push(5);
-                    push_text(&mut key, bytes);
-                }
-                Scalar::List(items) | Scalar::Struct(items) => {
-                    key.extend([vec![6], partition(items), vec![0]].concat())
-                }
-            }
-        }
-        key
-    }
-
-    fn push_text(key: &mut Vec<u8>, text: &[u8]) {
-        for byte in text {
-            key.push(*byte);
-            key.extend((*byte == 0).then_some(0xff));
-        }
-        key.extend([0, 0]);
-    }
-}
 
 /// Something that is kept in a tree.
 pub trait Record: Sized + Send + Sync + 'static {
@@ -475,8 +410,8 @@ impl StoredColumn {
     }
 }
 
-/// Since version 2 this follows a [`StoredTable`]: for each default that was written under an `emulate` other than
-/// `off`, its column's id and the name of that setting.
+/// Since version 2 this follows a [`StoredTable`]: for each default that was written under an
+/// `emulate` other than `off`, its column's id and the name of that setting.
 type StoredEmulations = Vec<(u32, String)>;
 
 fn store_emulations(table: &Table) -> StoredEmulations {
@@ -487,7 +422,8 @@ fn store_emulations(table: &Table) -> StoredEmulations {
     unusual.map(|(id, emulation)| (id, emulation.name().into())).collect()
 }
 
-/// Gives stored SQL the meaning that it was written with. A record of version 1 has no list, and Hive's meaning.
+/// Gives stored SQL the meaning that it was written with. A record of version 1 has no list, and
+/// Hive's meaning.
 fn load_emulations(table: &mut Table, stored: Option<StoredEmulations>) -> Result<()> {
     if stored.is_none() && table.query().is_some() {
         table.properties.insert(EMULATE.into(), Emulation::Hive4.name().into());

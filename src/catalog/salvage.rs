@@ -1,19 +1,20 @@
 //! Lists the databases, tables and partitions that can still be found in a damaged file.
 //!
-//! Intact nodes are read as usual. For the keys beneath a damaged one, the file's bytes are searched: the rest of that
-//! node, its children, and the copies that earlier commits left in free space.
+//! Intact nodes are read as usual. For the keys beneath a damaged one, the file's bytes are
+//! searched: the rest of that node, its children, and the copies that earlier commits left in free
+//! space.
 //!
-//! Invariant: a table that is incomplete, or rests on a record that no checksum vouches for, is named in `losses`.
+//! Invariant: a table that is incomplete, or rests on a record that no checksum vouches for, is
+//! named in `losses`.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::DatabaseDefinition;
-use super::change::describe;
-use super::materialized::Sources;
-use super::records::{Build, Contents, PartitionEntry, Record, key};
-use super::state::DEFAULT_DATABASE;
+use super::change::{Sources, describe};
+use super::database::{DEFAULT_DATABASE, DatabaseDefinition};
+use super::key;
+use super::records::{Build, Contents, PartitionEntry, Record};
 use super::table::{Partition, Table, TableColumn, TableId, TableKind};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
@@ -220,7 +221,8 @@ impl Inventory {
             ));
         }
 
-        // Damage seldom takes a whole node, and the runs that its other entries name have checksums of their own.
+        // Damage seldom takes a whole node, and the runs that its other entries name have checksums
+        // of their own.
         for gap in &remains.gaps {
             find_entries(reader, gap.node.map_or(0..0, |node| node.range()), |_, key, bytes| {
                 if gap.contains(key)
@@ -298,7 +300,8 @@ impl Records {
             (key::TABLES, _) => {
                 let table =
                     Table::from_bytes(bytes).ok().filter(|it| key::table(&it.name) == key)?;
-                // A definition has no date, but column ids only rise, and a column that is dropped never returns.
+                // A definition has no date, but column ids only rise, and a column that is dropped
+                // never returns.
                 let age = |table: &Table| (table.next_column_id, Reverse(table.columns.len()));
                 keep_best(&mut self.definitions, table.id, table, origin, age);
             }
@@ -336,7 +339,8 @@ impl Records {
         }
     }
 
-    /// Whether the search has found contents of the last commit. A table that has none among them is then gone.
+    /// Whether the search has found contents of the last commit. A table that has none among them
+    /// is then gone.
     fn finds_last_commit(&self) -> bool {
         self.contents.values().any(|contents| contents.origin == Origin::Unverified)
     }
@@ -356,8 +360,9 @@ impl Records {
     }
 }
 
-/// A definition made from the types that a table's runs record. The types of partition columns are recorded nowhere
-/// else, so a table that has any gets none; nor does a view's copy of a dimension, which is in no database.
+/// A definition made from the types that a table's runs record. The types of partition columns are
+/// recorded nowhere else, so a table that has any gets none; nor does a view's copy of a dimension,
+/// which is in no database.
 fn infer_definition(id: TableId, contents: &Contents, reader: &ExtentReader) -> Option<Table> {
     let (_, only) = Remains::of(contents.partitions, reader).entries.pop()?;
     let partition = PartitionEntry::from_value(only).ok()?.partition.clone();
@@ -413,7 +418,8 @@ fn looks_like_entry(key: &[u8], bytes: &[u8]) -> bool {
     }
 }
 
-/// Puts `record` under `key`, unless one of a better origin, or of the same and more merit, is there.
+/// Puts `record` under `key`, unless one of a better origin, or of the same and more merit, is
+/// there.
 fn keep_best<K: Ord, T, M: Ord>(
     best: &mut BTreeMap<K, Found<T>>,
     key: K,

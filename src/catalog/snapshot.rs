@@ -40,7 +40,8 @@ impl Snapshot {
         Self(Arc::new(Catalogs { stored, temporary, names_temporary: true }))
     }
 
-    /// The snapshot in which no temporary table hides a stored one, as a materialized view's query needs.
+    /// The snapshot in which no temporary table hides a stored one, as a materialized view's query
+    /// needs.
     pub fn stored_only(&self) -> Self {
         Self(Arc::new(Catalogs { names_temporary: false, ..Catalogs::clone(&self.0) }))
     }

@@ -1,7 +1,8 @@
-//! The catalog of one store: one commit's metadata, and whatever has been changed on top of it in memory.
+//! The catalog of one store: one commit's metadata, and whatever has been changed on top of it in
+//! memory.
 //!
-//! The main tree holds databases and tables. Each table has a tree of its own for its partitions, so that damage
-//! to one table spares the others.
+//! The main tree holds databases and tables. Each table has a tree of its own for its partitions,
+//! so that damage to one table spares the others.
 //!
 //! Invariant: a table has both a definition, under its name, and [`Contents`], under its id.
 
@@ -10,16 +11,15 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::DatabaseDefinition;
-use super::records::{Contents, PartitionEntry, Record, key};
+use super::database::{DEFAULT_DATABASE, DatabaseDefinition};
+use super::key;
+use super::records::{Contents, PartitionEntry, Record};
 use super::table::{Partition, Table, TableId, TableKind};
 use crate::base::error::{Result, bail, error};
 use crate::sql::TableName;
 use crate::storage::tree::Tree;
 use crate::storage::{Commit, Extent, ExtentReader, ExtentWriter};
 use crate::types::Scalar;
-
-pub(super) const DEFAULT_DATABASE: &str = "default";
 
 /// Changing one leaves its clones as they were.
 #[derive(Clone)]
@@ -112,8 +112,9 @@ impl Catalog {
         Ok(self.entry(table, key)?.map(|entry| entry.partition.clone()))
     }
 
-    /// Divides a partition's runs into the groups that compaction may merge without troubling a transaction whose
-    /// snapshot is one of `commits`. No group has both rows that such a snapshot sees and rows that it does not.
+    /// Divides a partition's runs into the groups that compaction may merge without troubling a
+    /// transaction whose snapshot is one of `commits`. No group has both rows that such a snapshot
+    /// sees and rows that it does not.
     pub fn runs_between(
         &self,
         table: &Table,
@@ -139,27 +140,6 @@ impl Catalog {
     /// The stored nodes of a table's tree.
     pub fn nodes_of(&self, table: &Table) -> Result<Vec<Extent>> {
         self.tree_of(table.id)?.extents(&self.reader)
-    }
-
-    /// Verifies that definitions and contents pair up, and that each is stored under its own key.
-    pub fn check(&self) -> Result<()> {
-        let (tables, next_id) = (self.all_tables()?, self.next_table_id()?);
-        for table in &tables {
-            let found = self
-                .table_by_id(table.id)?
-                .is_some_and(|found| found.id == table.id && found.name == table.name);
-            if !found
-                || table.id >= next_id
-                || table.kind == TableKind::Temporary
-                || !self.has_home(table)?
-            {
-                bail!(Corrupt, "the records of table {} disagree", table.name);
-            }
-        }
-        if self.scan::<Contents>(key::CONTENTS)?.len() != tables.len() {
-            bail!(Corrupt, "there are contents that belong to no table");
-        }
-        self.check_builds(&tables)
     }
 
     /// Makes the next commit write anew the nodes that start in `window`, so that they move.

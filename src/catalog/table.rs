@@ -1,8 +1,8 @@
 //! What a table is: its columns, its layout and its partitions.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Star;
 use crate::base::error::Result;
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::base::settings::{Emulation, Settings};
@@ -10,9 +10,6 @@ use crate::sql::{FileFormat, TableName};
 use crate::storage::ExtentReader;
 use crate::storage::columnar::Run;
 use crate::types::{DataType, Scalar};
-
-/// The database that always exists, and that a connection starts in.
-pub const DEFAULT_DATABASE: &str = "default";
 
 /// Never reused, and unchanged by a rename.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,7 +52,8 @@ impl Table {
         if let TableKind::MaterializedView(view) = &self.kind { Some(view) } else { None }
     }
 
-    /// For a view of either kind, its query and the database that the query's unqualified names belong to.
+    /// For a view of either kind, its query and the database that the query's unqualified names
+    /// belong to.
     pub fn query(&self) -> Option<(&str, &str)> {
         match &self.kind {
             TableKind::View { sql, database }
@@ -93,6 +91,28 @@ impl Table {
         } else {
             None
         }
+    }
+
+    pub fn star(&self) -> Option<&Star> {
+        self.materialized()?.star.as_ref()
+    }
+
+    /// The copies of its dimensions, if it is a view that has any.
+    pub fn copies(&self) -> impl Iterator<Item = TableId> {
+        self.star().into_iter().flat_map(|star| &star.members).filter_map(|member| member.copy)
+    }
+
+    /// The table with the columns that a user sees. It is for showing: its partitions' keys may be
+    /// longer.
+    pub fn declared(&self) -> Cow<'_, Self> {
+        let Some(star) = self.star() else { return Cow::Borrowed(self) };
+        let partition_columns = self.partition_columns[..star.declared_partition_columns].to_vec();
+        let mut declared =
+            Self { columns: star.columns.clone(), partition_columns, ..self.clone() };
+        if let TableKind::MaterializedView(view) = &mut declared.kind {
+            view.star = None;
+        }
+        Cow::Owned(declared)
     }
 
     /// Whether it is a view that is not materialized.
@@ -135,7 +155,8 @@ pub enum TableKind {
     },
     /// Stored like a managed table, but filled only from its query.
     MaterializedView(MaterializedView),
-    /// An indexed view's copy of a dimension. It is in no database, and comes and goes with the view.
+    /// An indexed view's copy of a dimension. It is in no database, and comes and goes with the
+    /// view.
     Dimension {
         view: TableId,
     },
@@ -151,6 +172,88 @@ pub struct MaterializedView {
     pub layout: ViewLayout,
     /// If the query is a star join.
     pub star: Option<Star>,
+}
+
+/// How a materialized view of a star join is stored.
+///
+/// Its [`Table`] describes what is in the file, so that writing, compacting and checking treat it
+/// as any other. That differs from what was declared in three ways:
+/// - It is also partitioned by the fact table's partition columns, after any declared ones.
+/// - It has a *link* column for each dimension that is under LEFT JOIN or has a copy.
+/// - In the indexed layout, a column whose values are a dimension's is stored only in a *copy* of
+///   that dimension.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Star {
+    /// The declared columns, but for the partition columns.
+    pub columns: Vec<TableColumn>,
+    pub declared_partition_columns: usize,
+    /// For each partition column of the fact table, its place among the view's.
+    pub fact_partition: Vec<usize>,
+    /// The fact table, and then the dimensions in the order in which they are joined.
+    pub members: Vec<StarMember>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StarMember {
+    /// Its place among the tables of the query's FROM clause.
+    pub place: usize,
+    pub table: TableId,
+    /// A BIGINT column of the view. It is 0 where the member had no row, and with a copy, that
+    /// row's number from 1.
+    pub link: Option<u32>,
+    /// A table of one run. Rows are only ever added, at its end.
+    pub copy: Option<TableId>,
+    /// Each column of the view that is in the copy, and its id there.
+    pub columns: Vec<(u32, u32)>,
+}
+
+impl StarMember {
+    pub fn new(place: usize, table: TableId) -> Self {
+        Self { place, table, link: None, copy: None, columns: Vec::new() }
+    }
+}
+
+impl Star {
+    /// What `SELECT *` gives.
+    pub fn declared_columns<'a>(
+        &'a self,
+        view: &'a Table,
+    ) -> impl Iterator<Item = &'a TableColumn> + Clone {
+        self.columns.iter().chain(&view.partition_columns[..self.declared_partition_columns])
+    }
+
+    /// The member whose copy has a column of the view, and the column's id there.
+    pub fn linked(&self, column: u32) -> Option<(usize, u32)> {
+        let id_in = |member: &StarMember| {
+            member.columns.iter().find(|(own, _)| *own == column).map(|(_, id)| *id)
+        };
+        self.members.iter().enumerate().find_map(|(number, member)| Some((number, id_in(member)?)))
+    }
+
+    /// The members that read a table, ascending.
+    pub fn members_of(&self, table: TableId) -> Vec<usize> {
+        (0..self.members.len()).filter(|&member| self.members[member].table == table).collect()
+    }
+
+    /// Whether every place and id in it is one that the view has.
+    fn fits(&self, view: &Table) -> bool {
+        let stored = |id: u32| view.columns.iter().find(|column| column.id == id);
+        let is_sound = |member: &StarMember| {
+            member
+                .link
+                .is_none_or(|id| stored(id).is_some_and(|link| link.data_type == DataType::BigInt))
+                && (member.columns.is_empty() || member.link.and(member.copy).is_some())
+                && member.columns.iter().all(|(id, _)| view.column_by_id(*id).is_none())
+        };
+        !self.members.is_empty()
+            && self.members.iter().all(is_sound)
+            && self.declared_partition_columns <= view.partition_columns.len()
+            && self.fact_partition.iter().all(|&place| place < view.partition_columns.len())
+            && self
+                .columns
+                .iter()
+                .all(|column| stored(column.id) == Some(column) || self.linked(column.id).is_some())
+    }
 }
 
 /// How a materialized view holds the rows of a join.
@@ -254,8 +357,8 @@ pub fn default_partition_name(settings: &Settings) -> &str {
     settings.value(DEFAULT_PARTITION_NAME)
 }
 
-/// A value of a partition column's type, as a key holds it. As in Hive, the empty string goes with NULL to the default
-/// partition, and so does that partition's name.
+/// A value of a partition column's type, as a key holds it. As in Hive, the empty string goes with
+/// NULL to the default partition, and so does that partition's name.
 pub fn as_partition_value(value: Scalar, settings: &Settings) -> Scalar {
     let default_name = default_partition_name(settings);
     match value {

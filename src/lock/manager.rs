@@ -21,7 +21,8 @@ const QUOTED_CHARACTERS: usize = 500;
 pub trait Monitor: Default {
     fn with<T>(&self, action: impl FnOnce(&mut LockTable) -> T) -> T;
     fn wake_all(&self);
-    /// Whether the request has been granted. If not at once, it first sleeps until woken, or for at most `pause`.
+    /// Whether the request has been granted. If not at once, it first sleeps until woken, or for at
+    /// most `pause`.
     fn wait_for(&self, id: u64, pause: Duration) -> bool;
 }
 
@@ -50,7 +51,8 @@ impl Monitor for Parked {
 pub struct LockManager<M = Parked>(M);
 
 impl<M: Monitor> LockManager<M> {
-    /// Takes all of `claims` or none, and says whether any is new. A connection makes one request at a time.
+    /// Takes all of `claims` or none, and says whether any is new. A connection makes one request
+    /// at a time.
     pub fn acquire(
         &self,
         holder: &Arc<Holder>,

@@ -1,7 +1,7 @@
 //! Checks the lock manager under the schedules that shuttle makes up.
 //!
-//! Here a waiter never wakes by the clock. So a lost wake-up or a deadlock that goes undetected stops every
-//! thread, and shuttle fails the test and prints the schedule.
+//! Here a waiter never wakes by the clock. So a lost wake-up or a deadlock that goes undetected
+//! stops every thread, and shuttle fails the test and prints the schedule.
 
 use std::sync::Arc;
 use std::time::Duration;

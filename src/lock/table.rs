@@ -3,7 +3,8 @@
 //! Invariants:
 //! 1. No two granted locks of different connections conflict.
 //! 2. A request is granted whole or not at all, and as soon as nothing is in its way.
-//! 3. A request waits behind the earlier ones that it conflicts with, except those that are waiting for it.
+//! 3. A request waits behind the earlier ones that it conflicts with, except those that are waiting
+//!    for it.
 //! 4. Nobody waits in a circle: the request that would close one is refused.
 
 use std::collections::{BTreeMap, BTreeSet};

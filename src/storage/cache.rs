@@ -1,8 +1,8 @@
 //! What is remembered about extents: that their checksums passed, and what they decode to.
 //!
-//! Space is reused, so an offset alone does not name an extent for ever. A decoded value is good only in the
-//! *epoch* that it was made in, which ends when another process commits; and this process's own writes evict
-//! whatever was cached at their offsets.
+//! Space is reused, so an offset alone does not name an extent for ever. A decoded value is good
+//! only in the *epoch* that it was made in, which ends when another process commits; and this
+//! process's own writes evict whatever was cached at their offsets.
 
 use std::any::Any;
 use std::sync::Arc;

@@ -64,7 +64,8 @@ impl<'a> Commit<'a> {
         self.writer.store().cache.evict(&[extent]);
     }
 
-    /// Frees all that the free list counts as used but that is not in `reachable`. Only damage leaves any.
+    /// Frees all that the free list counts as used but that is not in `reachable`. Only damage
+    /// leaves any.
     pub fn free_all_but(&mut self, reachable: impl Iterator<Item = Range<u64>>) {
         let mut leaked = self.writer.store().space.lock().used();
         reachable.for_each(|range| leaked.remove(&range));
@@ -76,7 +77,8 @@ impl<'a> Commit<'a> {
         self.restart_log = true;
     }
 
-    /// Makes the commit fail on a full disk, rather than leave no room for a later one that frees space.
+    /// Makes the commit fail on a full disk, rather than leave no room for a later one that frees
+    /// space.
     pub fn spare_reserve(&mut self) {
         self.may_use_reserve = false;
     }
@@ -121,7 +123,8 @@ impl<'a> Commit<'a> {
         let durable =
             device.sync().and_then(|()| root.write(device, PRIMARY)).and_then(|()| device.sync());
         durable.map_err(|cause| store.poison(cause.into()))?;
-        // The commit stands whatever happens now, but no other may follow it until the mirror is mended.
+        // The commit stands whatever happens now, but no other may follow it until the mirror is
+        // mended.
         if let Err(cause) = root.write(device, MIRROR) {
             store.poison(cause.into());
         }

@@ -1,6 +1,7 @@
 //! Notices that a database file has been deleted, replaced or written over while it is open.
 //!
-//! An open file outlives its name, so without these checks a commit would succeed and never be seen again.
+//! An open file outlives its name, so without these checks a commit would succeed and never be seen
+//! again.
 //!
 //! | the file was | which shows in that | after which |
 //! |---|---|---|
@@ -27,7 +28,8 @@ impl FileId {
 /// A path by which a file was opened.
 #[derive(PartialEq, Eq)]
 pub struct FileName {
-    /// Absolute, so that a change of the working directory does not matter. Symbolic links are followed at each check.
+    /// Absolute, so that a change of the working directory does not matter. Symbolic links are
+    /// followed at each check.
     path: PathBuf,
     file: FileId,
 }

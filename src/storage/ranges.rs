@@ -73,8 +73,8 @@ impl FromIterator<Range<u64>> for RangeSet {
     }
 }
 
-/// Free ranges, indexed by size as well, so that the lowest one that is large enough is quick to find.
-/// Filling the lowest first leaves the end of the file free to be cut off.
+/// Free ranges, indexed by size as well, so that the lowest one that is large enough is quick to
+/// find. Filling the lowest first leaves the end of the file free to be cut off.
 #[derive(Default)]
 pub struct Holes {
     ranges: RangeSet,
@@ -83,7 +83,8 @@ pub struct Holes {
 }
 
 impl Holes {
-    /// How many ranges of a size class are tried. Only those in the request's own class can be too small.
+    /// How many ranges of a size class are tried. Only those in the request's own class can be too
+    /// small.
     const TRIES: usize = 32;
 
     pub fn insert(&mut self, range: Range<u64>) {

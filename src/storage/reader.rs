@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::io;
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
@@ -10,10 +9,11 @@ use parking_lot::Mutex;
 
 use super::cache::Cache;
 use super::device::Device;
-use super::root::DATA_START;
-use super::store::Pin;
+use super::space::Space;
+use super::store::{Pin, RootDamage, Store};
+use super::verify::{fetch, read_verified, verify};
 use super::writer::Uncommitted;
-use super::{ALIGNMENT, Extent, ExtentWriter, RangeSet, repair};
+use super::{Extent, ExtentWriter, RangeSet, repair};
 use crate::base::error::{ErrorKind, Result, bail, error};
 
 /// Reads the extents of one snapshot, and those that its transaction has written.
@@ -22,14 +22,36 @@ use crate::base::error::{ErrorKind, Result, bail, error};
 pub struct ExtentReader {
     pub(super) pin: Arc<Pin>,
     cache: Arc<Cache>,
-    /// No pin protects these once their transaction has ended, so they are copied and verified at every read.
+    /// No pin protects these once their transaction has ended, so they are copied and verified at
+    /// every read.
     uncommitted: Option<Arc<Uncommitted>>,
-    /// Only a reader that salvages has this: the offsets of the extents in which it has put a flipped bit right.
+    /// Only a reader that salvages has this: the offsets of the extents in which it has put a
+    /// flipped bit right.
     repaired: Option<Arc<Mutex<BTreeSet<u64>>>>,
 }
 
+impl Store {
+    /// Reads the newest commit. It never waits for a writer.
+    pub fn reader(self: &Arc<Self>) -> Result<ExtentReader> {
+        self.pin_newest().map(ExtentReader::new)
+    }
+
+    /// Reads as much of a damaged file as can be read, whatever the state of its header and slots.
+    /// If neither slot is intact, the reader's commit is empty. Also returns what is wrong with
+    /// those parts.
+    pub fn salvage_reader(device: Arc<dyn Device>) -> Result<(ExtentReader, RootDamage)> {
+        let (pin, damage) = Self::open_damaged(device)?;
+        Ok((ExtentReader::salvaging(pin), damage))
+    }
+
+    /// The bytes that the free list of the reader's commit says are in use, apart from its own.
+    pub fn used_space(&self, reader: &ExtentReader) -> Result<RangeSet> {
+        Ok(Space::load(&*self.device, &reader.pin.root)?.used())
+    }
+}
+
 impl ExtentReader {
-    pub(super) fn new(pin: Pin) -> Self {
+    fn new(pin: Pin) -> Self {
         Self {
             cache: pin.store.cache.clone(),
             pin: Arc::new(pin),
@@ -38,8 +60,9 @@ impl ExtentReader {
         }
     }
 
-    /// A reader that corrects single flipped bits, and to which a sector that the disk cannot read is mere damage.
-    pub(super) fn salvaging(pin: Pin) -> Self {
+    /// A reader that corrects single flipped bits, and to which a sector that the disk cannot read
+    /// is mere damage.
+    fn salvaging(pin: Pin) -> Self {
         Self { repaired: Some(Arc::default()), ..Self::new(pin) }
     }
 
@@ -62,7 +85,8 @@ impl ExtentReader {
         Ok(self.pin.store.device.read(offset, len)?)
     }
 
-    /// Fails if the snapshot is no longer in the file. Its pin keeps skep from doing that, but not other programs.
+    /// Fails if the snapshot is no longer in the file. Its pin keeps skep from doing that, but not
+    /// other programs.
     pub fn check_not_overwritten(&self) -> Result<()> {
         let device = &*self.pin.store.device;
         let Some(root) = self.tree().filter(|_| device.locks().is_some()) else { return Ok(()) };
@@ -98,7 +122,8 @@ impl ExtentReader {
         Self { cache: Arc::default(), ..self.clone() }
     }
 
-    /// The mapped bytes, without a copy. The checksum is verified on first use only. The buffer holds the pin.
+    /// The mapped bytes, without a copy. The checksum is verified on first use only. The buffer
+    /// holds the pin.
     pub fn read(&self, extent: Extent) -> Result<Buffer> {
         if self.uncommitted_at(extent).is_some() || extent.len == 0 || self.repaired.is_some() {
             return self.copy(extent);
@@ -112,8 +137,9 @@ impl ExtentReader {
         Ok(bytes)
     }
 
-    /// What `decode` makes of the extent, from the database's bounded cache if it is there. The value may keep
-    /// the buffer that it is given, which is a copy, but none from [`Self::read`], whose pin it would never let go.
+    /// What `decode` makes of the extent, from the database's bounded cache if it is there. The
+    /// value may keep the buffer that it is given, which is a copy, but none from [`Self::read`],
+    /// whose pin it would never let go.
     pub fn cached<T: Send + Sync + 'static>(
         &self,
         extent: Extent,
@@ -159,40 +185,4 @@ impl fmt::Debug for ExtentReader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "ExtentReader at commit {}", self.commit())
     }
-}
-
-/// A copy of the extent's bytes.
-pub(super) fn read_verified(device: &dyn Device, extent: Extent) -> Result<Buffer> {
-    if extent.len == 0 {
-        return Ok(Buffer::default());
-    }
-    let bytes = fetch(extent, |offset, len| device.read(offset, len))?;
-    verify(extent, &bytes)?;
-    Ok(bytes)
-}
-
-fn fetch(extent: Extent, read: impl FnOnce(u64, usize) -> io::Result<Buffer>) -> Result<Buffer> {
-    let Extent { offset, len, .. } = extent;
-    if offset < DATA_START || !offset.is_multiple_of(ALIGNMENT) {
-        bail!(Corrupt, "the database file is damaged: it refers to the impossible offset {offset}");
-    }
-    match read(offset, len as usize) {
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            bail!(
-                Corrupt,
-                "the database file is damaged: it is cut short of the {len} bytes at offset {offset}"
-            )
-        }
-        bytes => Ok(bytes?),
-    }
-}
-
-fn verify(Extent { offset, len, crc }: Extent, bytes: &[u8]) -> Result<()> {
-    if crc32fast::hash(bytes) != crc {
-        bail!(
-            Corrupt,
-            "the database file is damaged: the {len} bytes at offset {offset} fail their checksum"
-        );
-    }
-    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Turns records into bytes and back. This is the only module that calls bincode.
 //!
-//! The bytes are bincode 2's standard form, which `storage-format.md` spells out. A record is read only after
-//! its checksum has passed, and even then its lengths and its nesting are bounded.
+//! The bytes are bincode 2's standard form, which `storage-format.md` spells out. A record is read
+//! only after its checksum has passed, and even then its lengths and its nesting are bounded.
 
 use std::sync::Arc;
 
@@ -31,7 +31,8 @@ pub fn encode<T: Encode>(value: &T) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Bytes after the record are ignored: that is where a later version adds fields that this one may skip.
+/// Bytes after the record are ignored: that is where a later version adds fields that this one may
+/// skip.
 pub fn decode<T: Decode<()>>(bytes: &[u8]) -> Result<T> {
     decode_start(bytes).map(|(value, _)| value)
 }
@@ -53,12 +54,14 @@ fn decode_start<T: Decode<()>>(bytes: &[u8]) -> Result<(T, &[u8])> {
     }
 }
 
-/// The value that `bytes` start with, if they do. It may borrow from them, and so costs no allocation.
+/// The value that `bytes` start with, if they do. It may borrow from them, and so costs no
+/// allocation.
 pub fn peek<'a, T: BorrowDecode<'a, ()>>(bytes: &'a [u8]) -> Option<T> {
     bincode::borrow_decode_from_slice(bytes, FORM).ok().map(|(value, _)| value)
 }
 
-/// The stored form of a [`Scalar`] or a [`DataType`], whose tags are fixed here and not by the order of an enum.
+/// The stored form of a [`Scalar`] or a [`DataType`], whose tags are fixed here and not by the
+/// order of an enum.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stored<T>(pub T);
 

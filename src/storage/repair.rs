@@ -1,7 +1,8 @@
 //! Finds a single flipped bit from the checksum that it spoils.
 //!
-//! A CRC is linear: flipping a bit changes it by an amount that depends only on the bit's distance from the end, and
-//! that differs for every distance. Worse damage passes for one bit with a chance of `bits / 2^32`.
+//! A CRC is linear: flipping a bit changes it by an amount that depends only on the bit's distance
+//! from the end, and that differs for every distance. Worse damage passes for one bit with a chance
+//! of `bits / 2^32`.
 
 /// CRC-32's polynomial, with its bits in the order of zlib's register.
 const POLYNOMIAL: u32 = 0xedb8_8320;
@@ -9,7 +10,8 @@ const POLYNOMIAL: u32 = 0xedb8_8320;
 /// Keeps the chance of a false correction below one in 8,000.
 const MAX_BYTES: usize = 64 << 10;
 
-/// The bytes that have the checksum `expected` and differ from `damaged` in one bit, if there are any.
+/// The bytes that have the checksum `expected` and differ from `damaged` in one bit, if there are
+/// any.
 pub fn correct_one_bit(damaged: &[u8], expected: u32) -> Option<Vec<u8>> {
     if damaged.len() > MAX_BYTES {
         return None;

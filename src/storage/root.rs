@@ -4,8 +4,8 @@
 //! 1. A root goes into the mirror only once it is durable in the primary slot.
 //! 2. The primary is written over only once the mirror durably holds the same root.
 //!
-//! So a power cut spoils at most one slot, and the other holds every commit that was acknowledged. Between commits
-//! both hold the same root, so damage to one cannot roll a commit back.
+//! So a power cut spoils at most one slot, and the other holds every commit that was acknowledged.
+//! Between commits both hold the same root, so damage to one cannot roll a commit back.
 
 use std::io;
 
@@ -38,8 +38,9 @@ pub struct Root {
     pub tree: Option<Extent>,
     /// The newest record of the free-space log.
     pub free_space: Option<Extent>,
-    /// The format versions needed to read it and to follow it, or zeros. An older file is upgraded here, by its first
-    /// commit, which so raises them together with what needs them. The header is never written twice.
+    /// The format versions needed to read it and to follow it, or zeros. An older file is upgraded
+    /// here, by its first commit, which so raises them together with what needs them. The header is
+    /// never written twice.
     pub versions: [u32; 2],
 }
 
@@ -110,7 +111,8 @@ impl Slots {
     }
 }
 
-/// Whether the file has yet to become a database: it is empty, or [`initialize`] is not done with it.
+/// Whether the file has yet to become a database: it is empty, or [`initialize`] is not done with
+/// it.
 pub fn is_blank(device: &dyn Device) -> Result<bool> {
     let size = device.size()?;
     if size != NEW_FILE_BYTES as u64 {
@@ -121,8 +123,8 @@ pub fn is_blank(device: &dyn Device) -> Result<bool> {
         && found.iter().zip(&whole).all(|(found, wanted)| found == wanted || *found == 0))
 }
 
-/// Writes a new file's header and slots. Its size is made durable first, so that [`is_blank`] knows whatever a power
-/// cut leaves.
+/// Writes a new file's header and slots. Its size is made durable first, so that [`is_blank`] knows
+/// whatever a power cut leaves.
 pub fn initialize(device: &dyn Device, root: &Root) -> Result<()> {
     device.truncate(NEW_FILE_BYTES as u64)?;
     device.sync()?;
@@ -139,7 +141,8 @@ fn new_file(root: &Root) -> Vec<u8> {
     bytes
 }
 
-/// Refuses a file that is not a database, or that only a newer skep can read or, if `to_write`, change.
+/// Refuses a file that is not a database, or that only a newer skep can read or, if `to_write`,
+/// change.
 pub fn check_header(device: &dyn Device, to_write: bool) -> Result<()> {
     let header = device.read(0, device.size()?.min(BLOCK_BYTES as u64) as usize)?;
     if !header.starts_with(&MAGIC) {

@@ -1,7 +1,8 @@
 //! Free space: which bytes the newest commit does not use, and which of those may be written to.
 //!
-//! The file holds a log. Each commit appends a record of the ranges that it took and freed, and now and then one
-//! starts the log afresh with the whole list, so that a commit's cost does not grow with the list.
+//! The file holds a log. Each commit appends a record of the ranges that it took and freed, and now
+//! and then one starts the log afresh with the whole list, so that a commit's cost does not grow
+//! with the list.
 //!
 //! Invariant: every byte from `DATA_START` on is in exactly one of these states.
 //!
@@ -18,17 +19,18 @@ use std::ops::Range;
 use bincode::{Decode, Encode};
 
 use super::device::{Device, FileLocks};
+use super::extent::{ALIGNMENT, Extent};
 use super::ranges::{Holes, RangeSet};
-use super::reader::read_verified;
+use super::record;
 use super::root::{DATA_START, Root};
-use super::{ALIGNMENT, Extent, record};
+use super::verify::read_verified;
 use crate::base::error::{Result, bail, error};
 
 /// Free space goes on past the end of the file, up to here.
 const LIMIT: u64 = FileLocks::LIMIT;
 
-/// A file keeps this share of its size free, within the bounds below, so that DROP, DELETE and VACUUM can commit when
-/// the disk is full. A small file does without.
+/// A file keeps this share of its size free, within the bounds below, so that DROP, DELETE and
+/// VACUUM can commit when the disk is full. A small file does without.
 const RESERVE_SHARE: u64 = 64;
 const MIN_RESERVE_BYTES: u64 = 32 << 10;
 const MAX_RESERVE_BYTES: u64 = 64 << 20;
@@ -105,7 +107,8 @@ impl Space {
         Ok(space)
     }
 
-    /// What is safe to assume when the log is damaged: that all of the file is in use. VACUUM finds the rest again.
+    /// What is safe to assume when the log is damaged: that all of the file is in use. VACUUM finds
+    /// the rest again.
     pub fn beyond(end: u64) -> Self {
         let mut space = Self::default();
         space.unused.insert(end.next_multiple_of(ALIGNMENT)..LIMIT);

@@ -1,11 +1,12 @@
 //! One open database file: its newest commit, and the pins that keep older commits readable.
 //!
 //! Invariants:
-//! 1. A pin on a commit protects that commit and all later ones, in every process: space freed after it is
-//!    neither written to nor cut off. A reader therefore pins *before* it reads the root.
+//! 1. A pin on a commit protects that commit and all later ones, in every process: space freed
+//!    after it is neither written to nor cut off. A reader therefore pins *before* it reads the
+//!    root.
 //! 2. No reader adopts a root that a power cut could still take back.
-//! 3. After a failed sync nobody knows what the disk holds, so the store refuses all further work. So it does once
-//!    another program has written over the file.
+//! 3. After a failed sync nobody knows what the disk holds, so the store refuses all further work.
+//!    So it does once another program has written over the file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -17,7 +18,6 @@ use super::device::{Device, FileLocks, MemoryDevice};
 use super::identity::{FileName, overwritten};
 use super::root::{self, DATA_START, Root, Slots};
 use super::space::Space;
-use super::{ExtentReader, RangeSet};
 use crate::base::error::{Error, Result, bail};
 
 /// Its locks are taken in the order of its fields.
@@ -46,7 +46,7 @@ pub(super) struct State {
     /// The epoch in which the free space was loaded.
     pub space_epoch: Option<u64>,
     /// Whether it is this process's turn to write, so that no other can commit.
-    pub has_turn: bool,
+    pub holds_write_lock: bool,
     pins: BTreeMap<u64, usize>,
 }
 
@@ -71,7 +71,8 @@ impl Drop for Pin {
 }
 
 impl Store {
-    /// Reads only the header and the slots. A blank device is an empty database, and nothing is written to it yet.
+    /// Reads only the header and the slots. A blank device is an empty database, and nothing is
+    /// written to it yet.
     pub fn open(device: Arc<dyn Device>) -> Result<Arc<Self>> {
         if !root::is_blank(&*device)? {
             root::check_header(&*device, false)?;
@@ -91,7 +92,7 @@ impl Store {
             written_root: None,
             epoch: 0,
             space_epoch: None,
-            has_turn: false,
+            holds_write_lock: false,
             pins: BTreeMap::new(),
         };
         Arc::new(Self {
@@ -108,8 +109,8 @@ impl Store {
 
     /// A private copy of the newest commit.
     pub fn copy_into_memory(self: &Arc<Self>) -> Result<Arc<Self>> {
-        let reader = self.reader()?;
-        let root = reader.pin.root;
+        let pin = self.pin_newest()?;
+        let root = pin.root;
         let copy = MemoryDevice::default();
         if root != Root::EMPTY {
             self.check_writable()?;
@@ -122,9 +123,8 @@ impl Store {
         Self::open(Arc::new(copy))
     }
 
-    /// Reads as much of a damaged file as can be, whatever the state of its header and slots. If neither slot is
-    /// intact, the reader's commit is empty. Also returns what is wrong with those parts.
-    pub fn salvage_reader(device: Arc<dyn Device>) -> Result<(ExtentReader, RootDamage)> {
+    /// Pins the newest intact root of a damaged file, or an empty commit if there is none.
+    pub(super) fn open_damaged(device: Arc<dyn Device>) -> Result<(Pin, RootDamage)> {
         let store = Self::new(device);
         let mut state = store.state.lock();
         // A writer may be at work. A pin on the first commit protects every later one.
@@ -142,7 +142,7 @@ impl Store {
             root::check_header(&*store.device, false)?;
         }
         let intact_slots = slots.primary.iter().chain(&slots.mirror).count();
-        Ok((ExtentReader::salvaging(pin), RootDamage { is_header_intact, intact_slots }))
+        Ok((pin, RootDamage { is_header_intact, intact_slots }))
     }
 
     /// Makes each later commit depend on the path still leading to the file.
@@ -160,12 +160,13 @@ impl Store {
 
     /// Fails if the store is unusable, or if the file is now seen to have been written over.
     pub fn check_not_overwritten(self: &Arc<Self>) -> Result<()> {
-        self.reader()?;
+        self.pin_newest()?;
         let writers = self.writers.lock();
         if *writers > 0 { self.check_root_is_ours() } else { Ok(()) }
     }
 
-    /// Fails if the file has been written over during this process's turn, when no other skep can change the root.
+    /// Fails if the file has been written over during this process's turn, when no other skep can
+    /// change the root.
     pub(super) fn check_root_is_ours(&self) -> Result<()> {
         let state = self.state.lock();
         let is_ours = |slots: &Slots| {
@@ -189,21 +190,19 @@ impl Store {
     }
 
     /// Pins the newest commit. It never waits for a writer.
-    pub fn reader(self: &Arc<Self>) -> Result<ExtentReader> {
+    pub(super) fn pin_newest(self: &Arc<Self>) -> Result<Pin> {
         self.check_usable()?;
         let mut state = self.state.lock();
         let known = state.root.commit;
         self.pin(&mut state, known)?;
-        let pinned = self.pin_newest(&mut state);
+        let pinned = self.refresh_and_pin(&mut state);
         self.unpin(&mut state, known);
         pinned?;
-        let pin = Pin { store: self.clone(), root: state.root, epoch: state.epoch };
-        drop(state);
-        Ok(ExtentReader::new(pin))
+        Ok(Pin { store: self.clone(), root: state.root, epoch: state.epoch })
     }
 
-    fn pin_newest(&self, state: &mut State) -> Result<()> {
-        if !state.has_turn && self.device.locks().is_some() {
+    fn refresh_and_pin(&self, state: &mut State) -> Result<()> {
+        if !state.holds_write_lock && self.device.locks().is_some() {
             self.refresh(state)?;
         }
         self.pin(state, state.root.commit)
@@ -256,7 +255,8 @@ impl Store {
             }
             root::check_header(&*self.device, false)?;
             newest.check_versions(false)?;
-            // Its writer is between its two slots, or died there: the root may or may not be durable yet.
+            // Its writer is between its two slots, or died there: the root may or may not be
+            // durable yet.
             if slots.mirror != Some(newest)
                 && let Err(cause) = self.device.sync()
                 && !matches!(cause.raw_os_error(), Some(libc::EROFS | libc::EINVAL))
@@ -269,7 +269,8 @@ impl Store {
         Ok(())
     }
 
-    /// A slot that another process is writing can look damaged for an instant, so a bad reading is repeated.
+    /// A slot that another process is writing can look damaged for an instant, so a bad reading is
+    /// repeated.
     fn settled_slots(&self, is_good: impl Fn(&Slots) -> bool) -> Result<Slots> {
         for _ in 0..8 {
             let slots = Slots::read(&*self.device)?;
@@ -279,6 +280,16 @@ impl Store {
             std::thread::yield_now();
         }
         Slots::read(&*self.device)
+    }
+
+    /// Refuses a file that only a newer skep may change.
+    pub fn check_writable(&self) -> Result<()> {
+        self.state.lock().root.check_versions(true)?;
+        if root::is_blank(&*self.device)? {
+            Ok(())
+        } else {
+            root::check_header(&*self.device, true)
+        }
     }
 
     /// Verifies the header and both slots.
@@ -295,11 +306,6 @@ impl Store {
             );
         }
         Ok(())
-    }
-
-    /// The bytes that the free list of the reader's commit says are in use, apart from its own.
-    pub fn used_space(&self, reader: &ExtentReader) -> Result<RangeSet> {
-        Ok(Space::load(&*self.device, &reader.pin.root)?.used())
     }
 
     pub(super) fn poison(&self, cause: Error) -> Error {

@@ -1,34 +1,39 @@
 //! Writes one transaction's extents into free space.
 //!
-//! Invariant: space that a writer took and its commit does not refer to is free again when the writer is dropped.
+//! Invariant: space that a writer took and its commit does not refer to is free again when the
+//! writer is dropped.
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use arrow_buffer::MutableBuffer;
 use parking_lot::{Mutex, RwLock};
 
 use super::cache::Cache;
-use super::reader::read_verified;
-use super::turn::Turn;
-use super::{ALIGNMENT, Extent, RangeSet, Store};
+use super::extent::{ALIGNMENT, Extent};
+use super::verify::read_verified;
+use super::write_lock::WriteLock;
+use super::{RangeSet, Store};
+use crate::base::cancel::Cancel;
 use crate::base::error::{Error, ErrorKind, Result, bail};
 
 /// Free space at the end of the file goes back to the file system once there is this much of it.
 const TRIM_BYTES: u64 = 1 << 20;
 
-/// This much of the end of the last write is read back, to see that the file has not been written over since.
+/// This much of the end of the last write is read back, to see that the file has not been written
+/// over since.
 const WITNESS_BYTES: usize = 256;
 
-/// Writes extents for one transaction, from any number of threads. It is cheap to clone, and holds the process's
-/// turn to write.
+/// Writes extents for one transaction, from any number of threads. It is cheap to clone, and holds
+/// the process's turn to write.
 #[derive(Clone)]
 pub struct ExtentWriter(Arc<Shared>);
 
 struct Shared {
-    turn: Turn,
+    lock: WriteLock,
     /// Space taken that no commit uses yet.
     borrowed: Mutex<RangeSet>,
     uncommitted: Arc<Uncommitted>,
@@ -57,10 +62,10 @@ impl Uncommitted {
 }
 
 impl ExtentWriter {
-    pub(super) fn new(turn: Turn) -> Result<Self> {
-        turn.0.release_space()?;
+    fn new(lock: WriteLock) -> Result<Self> {
+        lock.store.release_space()?;
         Ok(Self(Arc::new(Shared {
-            turn,
+            lock,
             borrowed: Mutex::default(),
             uncommitted: Arc::default(),
             avoided: Mutex::default(),
@@ -68,7 +73,8 @@ impl ExtentWriter {
         })))
     }
 
-    /// Writes the parts side by side, with one allocation and one system call. Each is an extent of its own.
+    /// Writes the parts side by side, with one allocation and one system call. Each is an extent of
+    /// its own.
     pub fn write(&self, parts: &[&[u8]]) -> Result<Vec<Extent>> {
         let padded = |part: &[u8]| part.len().next_multiple_of(ALIGNMENT as usize);
         let mut bytes = MutableBuffer::with_capacity(parts.iter().map(|part| padded(part)).sum());
@@ -103,7 +109,8 @@ impl ExtentWriter {
         Ok(extents)
     }
 
-    /// Fails if another program has written over the file since the turn began, lest we damage what it put there.
+    /// Fails if another program has written over the file since the turn began, lest we damage what
+    /// it put there.
     pub(super) fn check_file(&self) -> Result<()> {
         let store = self.store();
         store.check_usable()?;
@@ -111,7 +118,8 @@ impl ExtentWriter {
             return Ok(());
         }
         store.check_root_is_ours()?;
-        // A copy of this very commit has the right root, but lacks what the transaction has written.
+        // A copy of this very commit has the right root, but lacks what the transaction has
+        // written.
         let witness = *self.0.witness.lock();
         match witness.map(|extent| read_verified(&*store.device, extent)).transpose() {
             Err(error) if error.kind() == ErrorKind::Corrupt => Err(store.refuse_overwritten()),
@@ -119,7 +127,8 @@ impl ExtentWriter {
         }
     }
 
-    /// Keeps later writes out of `range`, which VACUUM is emptying. No free range may cross either of its ends.
+    /// Keeps later writes out of `range`, which VACUUM is emptying. No free range may cross either
+    /// of its ends.
     pub fn avoid(&self, range: Range<u64>) {
         *self.0.avoided.lock() = range;
     }
@@ -141,13 +150,14 @@ impl ExtentWriter {
         store.device.sync().map_err(|cause| store.poison(cause.into()))
     }
 
-    /// Makes writable the space that has lost its last pin, and cuts the file down to its data and its reserve.
+    /// Makes writable the space that has lost its last pin, and cuts the file down to its data and
+    /// its reserve.
     pub fn trim(&self) -> Result<()> {
         self.store().trim(0)
     }
 
     pub fn store(&self) -> &Arc<Store> {
-        &self.0.turn.0
+        &self.0.lock.store
     }
 
     pub(super) fn uncommitted(&self) -> Arc<Uncommitted> {
@@ -172,8 +182,9 @@ fn write_failed(cause: std::io::Error) -> Error {
 
 impl Shared {
     fn return_borrowed(&self) {
-        let store = &self.turn.0;
-        // A commit that poisoned the store may have reached the disk, so its space must stay as it is.
+        let store = &self.lock.store;
+        // A commit that poisoned the store may have reached the disk, so its space must stay as it
+        // is.
         if store.check_usable().is_ok() {
             *self.witness.lock() = None;
             let borrowed = std::mem::take(&mut *self.borrowed.lock());
@@ -188,11 +199,27 @@ impl Drop for Shared {
         self.uncommitted.ended.store(true, Relaxed);
         self.return_borrowed();
         // If this fails the file is only longer than it need be, and the next writer tries again.
-        self.turn.0.trim(TRIM_BYTES).ok();
+        self.lock.store.trim(TRIM_BYTES).ok();
     }
 }
 
 impl Store {
+    /// Starts a write transaction, unless that means waiting.
+    ///
+    /// If `overtake` says so, it shares this process's write lock even if others are queuing. That
+    /// is for a caller with locks that the transactions now writing may need before they can end.
+    pub fn try_writer(
+        self: &Arc<Self>,
+        overtake: impl FnOnce() -> bool,
+    ) -> Result<Option<ExtentWriter>> {
+        WriteLock::try_acquire(self, None, overtake)?.map(ExtentWriter::new).transpose()
+    }
+
+    /// Starts a write transaction, queuing behind other processes for at most `timeout`.
+    pub fn writer(self: &Arc<Self>, timeout: Duration, cancel: &Cancel) -> Result<ExtentWriter> {
+        ExtentWriter::new(WriteLock::acquire(self, timeout, cancel)?)
+    }
+
     fn release_space(&self) -> Result<()> {
         let mut space = self.space.lock();
         if space.is_holding() {

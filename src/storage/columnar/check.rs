@@ -1,18 +1,22 @@
-//! Verifies a run, for `skep check`: that all of it decodes, and that what its index claims is true.
+//! Verifies a run, for `skep check`: that all of it decodes, and that what its index claims is
+//! true.
 
 use std::collections::BTreeSet;
 
 use super::Run;
 use super::deletes::{Deletes, count_rows};
-use super::encoding::{Encoder, Rows};
-use super::index::{RunColumn, RunIndex, Summary};
+use super::encoding::Encoder;
+use super::index::{RunColumn, RunIndex};
+use super::rows::Rows;
+use super::summary::Summary;
 use crate::base::error::{Result, bail};
 use crate::storage::ExtentReader;
 use crate::types::hash::hash_column;
 use crate::types::{Column, Data, DataType};
 
 impl Run {
-    /// Decodes everything, and verifies the counts, the bounds, uniqueness and that each value is one of its type.
+    /// Decodes everything, and verifies the counts, the bounds, uniqueness and that each value is
+    /// one of its type.
     pub fn check(&self, reader: &ExtentReader) -> Result<()> {
         let index = RunIndex::of(self, reader)?;
         for (position, (id, ..)) in index.record.columns.iter().enumerate() {
@@ -41,8 +45,8 @@ impl Run {
         Ok(())
     }
 
-    /// The row groups in which all of these columns can be read. It fails if the rows themselves cannot be told apart:
-    /// if the index, a column's record or the delete vector is damaged.
+    /// The row groups in which all of these columns can be read. It fails if the rows themselves
+    /// cannot be told apart: if the index, a column's record or the delete vector is damaged.
     pub fn intact_groups(&self, column_ids: &[u32], reader: &ExtentReader) -> Result<Vec<usize>> {
         let index = RunIndex::of(self, reader)?;
         if Deletes::of(self, reader)?.is_none() && self.deleted_rows > 0 {
@@ -75,8 +79,8 @@ fn check_column(column: &RunColumn, reader: &ExtentReader) -> Result<()> {
     Ok(())
 }
 
-/// Compares hashes first, and then the values of those that recur. A long column takes a pass for each share of the
-/// hashes, which bounds the memory.
+/// Compares hashes first, and then the values of those that recur. A long column takes a pass for
+/// each share of the hashes, which bounds the memory.
 fn has_repeats(column: &RunColumn, reader: &ExtentReader) -> Result<bool> {
     const HASHES_PER_PASS: u64 = 1 << 24;
     let for_each_value = |visit: &mut dyn FnMut(u64, &Column, usize)| {

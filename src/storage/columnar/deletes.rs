@@ -1,6 +1,8 @@
-//! The delete vector: which rows of a run are gone. Deleting more writes a new one and leaves the chunks alone.
+//! The delete vector: which rows of a run are gone. Deleting more writes a new one and leaves the
+//! chunks alone.
 //!
-//! Its size follows the rows deleted: a row group has a list of them if they are few, and a bitmap if not.
+//! Its size follows the rows deleted: a row group has a list of them if they are few, and a bitmap
+//! if not.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -40,7 +42,8 @@ impl Deletes {
         self.groups.last().map(|(group, _)| *group as usize)
     }
 
-    /// A set bit for each deleted row of a group that has `rows` rows, or `None` if it has lost none.
+    /// A set bit for each deleted row of a group that has `rows` rows, or `None` if it has lost
+    /// none.
     pub fn in_group(&self, group: usize, rows: usize) -> Result<Option<Vec<u64>>> {
         let Ok(position) = self.groups.binary_search_by_key(&group, |entry| entry.0 as usize)
         else {
@@ -86,7 +89,8 @@ pub(super) fn count_rows(words: &[u64]) -> u64 {
 }
 
 impl Run {
-    /// This run without the given rows, or `None` if no row is left. The two share all but the delete vector.
+    /// This run without the given rows, or `None` if no row is left. The two share all but the
+    /// delete vector.
     pub fn without(
         &self,
         gone: RowBitmaps,

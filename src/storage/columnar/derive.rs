@@ -1,6 +1,8 @@
-//! Makes one run from another without decoding its values: moved, or with fewer columns or row groups.
+//! Makes one run from another without decoding its values: moved, or with fewer columns or row
+//! groups.
 //!
-//! The new run shares with the old one every extent that did not have to change, so it needs little free space.
+//! The new run shares with the old one every extent that did not have to change, so it needs little
+//! free space.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +19,8 @@ impl Run {
         self.relocate(|_| true, reader, writer)
     }
 
-    /// Copies the extents that `must_move` chooses into new space, and writes anew the records that refer to them.
+    /// Copies the extents that `must_move` chooses into new space, and writes anew the records that
+    /// refer to them.
     pub fn relocate(
         &self,
         must_move: impl Fn(Extent) -> bool,
@@ -49,7 +52,8 @@ impl Run {
         Run { deletes, ..self.clone() }.with_index(&new_index, value_bytes, writer)
     }
 
-    /// The id and the type of each column that the run stores. Its table may have dropped some since.
+    /// The id and the type of each column that the run stores. Its table may have dropped some
+    /// since.
     pub fn columns(&self, reader: &ExtentReader) -> Result<Vec<(u32, DataType)>> {
         Ok(RunIndex::of(self, reader)?
             .record

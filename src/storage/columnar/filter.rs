@@ -2,8 +2,9 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use super::encoding::Rows;
-use super::index::Summary;
+use super::kernels::{Kernels, LaneTest};
+use super::rows::Rows;
+use super::summary::Summary;
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyMembers};
 use crate::types::hash::{Seed, hash_column};
 use crate::types::simd::simd;
@@ -239,7 +240,8 @@ impl Filter {
         }
     }
 
-    /// Of the places that a Bloom filter let through, those that are really in the list, if there is a list.
+    /// Of the places that a Bloom filter let through, those that are really in the list, if there
+    /// is a list.
     fn confirm(
         &self,
         mut places: Vec<u32>,
@@ -259,7 +261,8 @@ impl Filter {
 fn keep_flagged<T: Copy>(rows: Rows, values: &[T], test: impl Fn(T) -> bool) -> Vec<u32> {
     let mut flags = vec![0u32; values.len()];
     simd!(flags.iter_mut().zip(values).for_each(|(flag, &value)| *flag = test(value).into()));
-    rows.keep_nonzero(&flags)
+    let is_nonzero = LaneTest::Range { least: 1, span: u32::MAX - 1 };
+    Kernels::best().select(&flags, rows, is_nonzero)
 }
 
 fn integer_of(value: &Scalar) -> i128 {
@@ -292,7 +295,8 @@ fn members_of(values: &[Scalar], data_type: &DataType) -> KeyMembers {
     }
 }
 
-/// Whether any key may be from `least` to `greatest`. It gives up on a long stretch, which is unlikely to be empty.
+/// Whether any key may be from `least` to `greatest`. It gives up on a long stretch, which is
+/// unlikely to be empty.
 fn may_have_key(bitmap: &KeyBitmap, least: i128, greatest: i128) -> bool {
     const MAX_WORDS: usize = 8192;
     let last_word = bitmap.words.len() as i128 - 1;

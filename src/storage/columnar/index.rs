@@ -1,11 +1,13 @@
-//! The index of a run: its row groups, where its buckets start, and for each column where its chunks are.
+//! The index of a run: its row groups, where its buckets start, and for each column where its
+//! chunks are.
 //!
-//! Each column's part is decoded on first use, so a query pays only for the columns it reads. What is decoded here
-//! is cached across statements, and therefore owns its bytes.
+//! Each column's part is decoded on first use, so a query pays only for the columns it reads. What
+//! is decoded here is cached across statements, and therefore owns its bytes.
 //!
 //! Invariants, checked on reading:
 //! - Every row group has from 1 to [`GROUP_ROWS`] rows, and every column has one chunk per group.
-//! - Buckets ascend, none is empty, and together they cover the rows. A run without buckets has only bucket 0.
+//! - Buckets ascend, none is empty, and together they cover the rows. A run without buckets has
+//!   only bucket 0.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -13,15 +15,18 @@ use std::sync::{Arc, OnceLock};
 use arrow_buffer::Buffer;
 use bincode::{Decode, Encode};
 
-use super::encoding::{Chunk, Rows};
+use super::encoding::Chunk;
+use super::rows::Rows;
 use super::sketch::Sketch;
+use super::summary::{Summary, bounds_of_all};
 use super::{GROUP_ROWS, Run};
 use crate::base::error::{Result, bail};
 use crate::storage::record::{self, Stored};
 use crate::storage::{Extent, ExtentReader};
 use crate::types::{Column, DataType, Scalar};
 
-/// Where some bytes are. Small ones stay within the record that names them, so a tiny run is a single extent.
+/// Where some bytes are. Small ones stay within the record that names them, so a tiny run is a
+/// single extent.
 #[derive(Clone, Debug, Encode, Decode)]
 pub enum Place {
     Inline(Vec<u8>),
@@ -59,14 +64,6 @@ pub struct ChunkRecord {
     pub bounds: Option<(Stored<Scalar>, Stored<Scalar>)>,
 }
 
-/// What is known of some values without reading them.
-#[derive(Clone, Copy, Debug)]
-pub struct Summary<'a> {
-    pub rows: u64,
-    pub nulls: u64,
-    pub bounds: Option<(&'a Scalar, &'a Scalar)>,
-}
-
 impl ColumnRecord {
     pub fn places(&self) -> impl Iterator<Item = &Place> {
         self.chunks
@@ -95,7 +92,8 @@ impl Place {
         }
     }
 
-    /// What `decode` makes of the bytes, remembered in `slot` if they are inline and in the reader's cache if not.
+    /// What `decode` makes of the bytes, remembered in `slot` if they are inline and in the
+    /// reader's cache if not.
     fn decoded<T: Send + Sync + 'static>(
         &self,
         slot: &OnceLock<Arc<T>>,
@@ -290,18 +288,37 @@ impl RunColumn {
     }
 }
 
-/// Bounds that hold for all the values, if each part that has a value has bounds.
-pub fn bounds_of_all<'a>(parts: impl Iterator<Item = Summary<'a>>) -> Option<(Scalar, Scalar)> {
-    let bounds = parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds);
-    let (least, greatest) =
-        bounds.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))??;
-    Some((least.clone(), greatest.clone()))
-}
+impl Run {
+    /// Every extent that the run owns, to free or to check.
+    pub fn extents(&self, reader: &ExtentReader) -> Result<Vec<Extent>> {
+        let index = RunIndex::of(self, reader)?;
+        let mut extents: Vec<_> = [self.index].into_iter().chain(self.deletes).collect();
+        for (position, (.., place)) in index.record.columns.iter().enumerate() {
+            let column = index.column_at(position, reader)?;
+            extents.extend(column.record.places().chain([place]).filter_map(Place::extent));
+        }
+        Ok(extents)
+    }
 
-/// Whether no value can be in two of the parts.
-pub fn are_disjoint<'a>(parts: impl Iterator<Item = Summary<'a>>) -> bool {
-    let mut bounds: Vec<_> =
-        parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds).collect();
-    bounds.sort();
-    bounds.is_sorted_by(|a, b| a.zip(*b).is_some_and(|(a, b)| a.1 < b.0))
+    /// The buckets that have rows, and how many, deleted ones included.
+    pub fn bucket_rows(&self, reader: &ExtentReader) -> Result<Vec<(u32, u64)>> {
+        Ok(RunIndex::of(self, reader)?.record.buckets.clone())
+    }
+
+    /// The bytes that a column's values take, and the names of the steps that turn its first chunk
+    /// into `data_type`.
+    pub fn column_storage(
+        &self,
+        reader: &ExtentReader,
+        column: u32,
+        data_type: &DataType,
+    ) -> Result<(u64, Vec<&'static str>)> {
+        let index = RunIndex::of(self, reader)?;
+        let Some(column) = index.column(column, reader)?.filter(|_| index.groups() > 0) else {
+            return Ok((0, Vec::new()));
+        };
+        let mut encodings = column.chunk(0, reader)?.encodings();
+        encodings.extend((!column.data_type.widens_in_storage_to(data_type)).then_some("cast"));
+        Ok((column.record.places().map(Place::bytes).sum(), encodings))
+    }
 }

@@ -1,13 +1,13 @@
 //! Estimates of a column's distinct and commonest values: cheap to make, small, and mergeable.
 //!
-//! Up to [`MAX_EXACT`] distinct values are counted by keeping their hashes, and more by HyperLogLog, to within about
-//! 2%. The commonest values come from a sample of each chunk.
+//! Up to [`MAX_EXACT`] distinct values are counted by keeping their hashes, and more by
+//! HyperLogLog, to within about 2%. The commonest values come from a sample of each chunk.
 //!
 //! Invariant: sketches from different runs are merged, so the hash here is part of the file format.
 
 use bincode::{Decode, Encode};
 
-use super::encoding::load_word;
+use super::kernels::load_word;
 use crate::storage::record::Stored;
 use crate::types::simd::simd;
 use crate::types::{Column, Data, Scalar, float_order};
@@ -42,7 +42,8 @@ impl Default for Distinct {
 }
 
 impl Sketch {
-    /// Both columns are flat and have no NULLs. `occurring` has the same values as `rows`, perhaps with fewer repeats.
+    /// Both columns are flat and have no NULLs. `occurring` has the same values as `rows`, perhaps
+    /// with fewer repeats.
     pub fn of(rows: &Column, occurring: &Column) -> Self {
         Self { distinct: Distinct::of(&stable_hashes(occurring)), common: commonest(rows) }
     }
@@ -204,7 +205,8 @@ fn mix(value: u64) -> u64 {
     value ^ value >> 31
 }
 
-/// Takes eight bytes at a time. The last word is the last eight bytes, even if they overlap the word before.
+/// Takes eight bytes at a time. The last word is the last eight bytes, even if they overlap the
+/// word before.
 #[inline(always)]
 fn hash_bytes(bytes: &[u8]) -> u64 {
     let add =

@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use super::Run;
 use super::encoding::Encoder;
-use super::index::{RunColumn, RunIndex, are_disjoint, bounds_of_all};
+use super::index::{RunColumn, RunIndex};
 use super::sketch::Sketch;
+use super::summary::{are_disjoint, bounds_of_all};
 use crate::base::error::Result;
 use crate::storage::ExtentReader;
 use crate::types::{DataType, Scalar};
 
-/// Of the runs that are too small to store a sketch, about this many are read, and the rest are taken to be alike.
+/// Of the runs that are too small to store a sketch, about this many are read, and the rest are
+/// taken to be alike.
 const MAX_RUNS_READ: usize = 64;
 
-/// What is known of a column's values. `min`, `max`, `nulls` and `unique` are safe to rely on; the rest is estimated.
+/// What is known of a column's values. `min`, `max`, `nulls` and `unique` are safe to rely on; the
+/// rest is estimated.
 #[derive(Clone, Debug, Default)]
 pub struct ColumnStatistics {
     /// No value is below `min` or above `max`. `None` is unknown.
@@ -30,7 +33,8 @@ pub struct ColumnStatistics {
     pub mean_bytes: f64,
 }
 
-/// The statistics of one column, by its stable id, over several runs. Fast enough to call while planning.
+/// The statistics of one column, by its stable id, over several runs. Fast enough to call while
+/// planning.
 pub fn column_statistics(
     reader: &ExtentReader,
     runs: &[&Run],
@@ -100,7 +104,8 @@ fn estimate(
         merged.merge(sketch_of(column, reader)?);
         seen += values_in(column);
     }
-    // Distinct values are taken to go on growing with the rows as they did over the second half of those seen.
+    // Distinct values are taken to go on growing with the rows as they did over the second half of
+    // those seen.
     let growth = |(distinct, seen): (f64, u64)| {
         (merged.distinct() / distinct).ln() / (covered as f64 / seen as f64).ln()
     };

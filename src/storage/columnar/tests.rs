@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::*;
 use crate::ErrorKind;
-use crate::storage::ExtentWriter;
+use crate::storage::{ExtentReader, ExtentWriter};
 use crate::storage::{Store, record};
-use crate::types::{Column, Data, Scalar, Texts};
+use crate::types::{Column, Data, DataType, Scalar, Texts};
 
 /// Writes runs into a store in memory.
 pub struct Bench {

@@ -1,13 +1,14 @@
-//! Writes one run. Any number of threads encode its chunks and write its row groups, in any order; the order of
-//! the groups is given at the end.
+//! Writes one run. Any number of threads encode its chunks and write its row groups, in any order;
+//! the order of the groups is given at the end.
 
 use std::cmp::Ordering;
 
 use parking_lot::Mutex;
 
 use super::encoding::{Encoder, Factored, least_and_greatest, write_flat};
-use super::index::{ChunkRecord, ColumnRecord, IndexRecord, Place, Summary, are_disjoint};
+use super::index::{ChunkRecord, ColumnRecord, IndexRecord, Place};
 use super::sketch::Sketch;
+use super::summary::{Summary, are_disjoint};
 use super::{GROUP_ROWS, Run};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
@@ -28,7 +29,8 @@ const MAX_BOUND_BYTES: usize = 48;
 pub struct RunWriter {
     writer: ExtentWriter,
     columns: Vec<ColumnWriter>,
-    /// The id of the bucket column, if there is exactly one. Its equal values are always in one bucket.
+    /// The id of the bucket column, if there is exactly one. Its equal values are always in one
+    /// bucket.
     sole_bucket_column: Option<u32>,
 }
 
@@ -227,8 +229,9 @@ pub(super) fn write_large<'a>(
 }
 
 impl Dictionaries {
-    /// Returns the number of a dictionary that has the chunk's values, and turns the codes into that one's.
-    /// A dictionary grows while the chunks mostly agree with it, so it soon has every value of a small domain.
+    /// Returns the number of a dictionary that has the chunk's values, and turns the codes into
+    /// that one's. A dictionary grows while the chunks mostly agree with it, so it soon has every
+    /// value of a small domain.
     fn share(&mut self, factored: &mut Factored, writer: &ExtentWriter) -> Result<u32> {
         const SMALL: usize = 64;
         let own = factored.values.texts();
@@ -314,7 +317,8 @@ fn short_upper_bound(text: &[u8]) -> Option<Scalar> {
     Some(Scalar::text([&text[..last], &[text[last] + 1]].concat()))
 }
 
-/// Whether the values of a flat column all rise or all fall, which is the cheap proof that none repeats.
+/// Whether the values of a flat column all rise or all fall, which is the cheap proof that none
+/// repeats.
 fn is_strictly_ordered(column: &Column) -> bool {
     [Ordering::Less, Ordering::Greater].into_iter().any(|order| match column.data() {
         Data::Int(values) => values.is_sorted_by(|a, b| a.cmp(b) == order),

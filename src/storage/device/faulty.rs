@@ -33,7 +33,8 @@ impl FaultyDevice {
         Self::after(&[Operation::Write(0, Buffer::from_slice_ref(image)), Operation::Sync])
     }
 
-    /// What the next process finds if one is killed after `history`. What that had not synced is still not durable.
+    /// What the next process finds if one is killed after `history`. What that had not synced is
+    /// still not durable.
     pub fn after(history: &[Operation]) -> Self {
         let device = Self::default();
         history.iter().for_each(|operation| device.attempt(operation.clone()).unwrap());
@@ -61,8 +62,9 @@ impl FaultyDevice {
     }
 }
 
-/// What a disk might hold if it lost power after `history`, without end. Whatever followed the last sync is kept,
-/// dropped or torn, in any order, and the growth of the file may be lost even where its bytes were not.
+/// What a disk might hold if it lost power after `history`, without end. Whatever followed the last
+/// sync is kept, dropped or torn, in any order, and the growth of the file may be lost even where
+/// its bytes were not.
 ///
 /// The first [`WORST_CUTS`] are those that a missing sync fares worst in, and the rest are random.
 pub fn power_cuts(history: &[Operation], seed: u64) -> impl Iterator<Item = Vec<u8>> {

@@ -1,7 +1,7 @@
 //! A database file: written with `pwrite`, and read through a memory map.
 //!
-//! Invariant: no view reaches past the end of the file, where a read would raise SIGBUS. The map itself may, so
-//! that the file can grow without being mapped again.
+//! Invariant: no view reaches past the end of the file, where a read would raise SIGBUS. The map
+//! itself may, so that the file can grow without being mapped again.
 
 #![allow(unsafe_code)]
 
@@ -90,8 +90,9 @@ impl Device for FileDevice {
         let map = self.map_reaching(self.end_of(offset, len)?)?;
         let start = NonNull::new(map.as_mut_ptr().wrapping_add(offset as usize))
             .ok_or(io::ErrorKind::InvalidData)?;
-        // SAFETY: the range lies inside the map and the file. The buffer owns the map, and the pin, under which
-        // no skep in any process writes to the range or truncates it. A buffer with a custom owner is never mutated.
+        // SAFETY: the range lies inside the map and the file. The buffer owns the map, and the pin,
+        // under which no skep in any process writes to the range or truncates it. A buffer with a
+        // custom owner is never mutated.
         Ok(unsafe {
             Buffer::from_custom_allocation(start, len, Arc::new(AssertUnwindSafe((map, pin))))
         })
@@ -99,7 +100,8 @@ impl Device for FileDevice {
 
     fn write(&self, offset: u64, bytes: Buffer) -> io::Result<()> {
         self.file.write_all_at(&bytes, offset)?;
-        // The disk works on a large write at once, so that the commit's sync finds little left to do.
+        // The disk works on a large write at once, so that the commit's sync finds little left to
+        // do.
         if bytes.len() >= 256 << 10 {
             crate::base::os::start_writeback(&self.file, offset, bytes.len());
         }
@@ -125,7 +127,8 @@ pub fn sync_directory_of(path: &Path) -> io::Result<()> {
     let directory =
         path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     match File::open(directory).and_then(|directory| directory.sync_all()) {
-        // Some file systems cannot sync a directory, and one may be writable without being readable.
+        // Some file systems cannot sync a directory, and one may be writable without being
+        // readable.
         Err(error)
             if matches!(
                 error.raw_os_error(),

@@ -1,8 +1,9 @@
-//! How processes that share a file learn of each other: byte-range locks on its open file description.
+//! How processes that share a file learn of each other: byte-range locks on its open file
+//! description.
 //!
-//! The locks lie far past the end of any real file, and their positions carry the information. They die with
-//! their process, and no call here waits. A holder never sees its own locks, so "other" below means another
-//! open file description, which in practice is another process.
+//! The locks lie far past the end of any real file, and their positions carry the information. They
+//! die with their process, and no call here waits. A holder never sees its own locks, so "other"
+//! below means another open file description, which in practice is another process.
 
 use std::fs::File;
 use std::io;
@@ -40,8 +41,8 @@ impl FileLocks {
         Self { file, process: std::process::id() }
     }
 
-    /// Whether this process got the file from its parent by `fork`. The two then share their locks, and cannot
-    /// keep out of each other's way.
+    /// Whether this process got the file from its parent by `fork`. The two then share their locks,
+    /// and cannot keep out of each other's way.
     pub fn is_inherited(&self) -> bool {
         self.process != std::process::id()
     }

@@ -1,9 +1,10 @@
-//! Reads what is left of a damaged tree, and searches the file's bytes for entries that no intact node leads to.
+//! Reads what is left of a damaged tree, and searches the file's bytes for entries that no intact
+//! node leads to.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Link, Node, Target, Value};
+use super::btree::{Link, Node, Target, Value};
 use crate::base::error::Result;
 use crate::storage::{Extent, ExtentReader, record};
 
@@ -17,7 +18,8 @@ pub struct Remains {
     pub gaps: Vec<Gap>,
 }
 
-/// A node that cannot be read, and the keys that were beneath it. The default stands for a whole tree.
+/// A node that cannot be read, and the keys that were beneath it. The default stands for a whole
+/// tree.
 #[derive(Default)]
 pub struct Gap {
     pub node: Option<Extent>,
@@ -69,10 +71,11 @@ impl Remains {
     }
 }
 
-/// Calls `visit` with the offset, key and record of all that reads as a tree's entry within `range` of the file.
+/// Calls `visit` with the offset, key and record of all that reads as a tree's entry within `range`
+/// of the file.
 ///
-/// No checksum vouches for these. Most are chance, so `visit` must test that the record belongs under the key; and
-/// the rest may be an earlier commit's.
+/// No checksum vouches for these. Most are chance, so `visit` must test that the record belongs
+/// under the key; and the rest may be an earlier commit's.
 pub fn find_entries(
     reader: &ExtentReader,
     range: Range<u64>,

@@ -1,7 +1,8 @@
-//! Verifies, for `skep check`, what reading part of a chunk, or filtering on its codes, takes on trust.
+//! Verifies, for `skep check`, what reading part of a chunk, or filtering on its codes, takes on
+//! trust.
 
 use super::bytes::malformed;
-use super::{Chunk, Values};
+use super::chunk::{Chunk, Values};
 use crate::base::error::Result;
 
 impl Chunk {

@@ -3,11 +3,11 @@
 use arrow_buffer::NullBuffer;
 
 use super::bytes::put_unsigned;
+use super::chunk::{MAX_ITEMS, tag};
 use super::dictionary::{Factored, factor};
 use super::floats::Floats;
 use super::integers::Integers;
 use super::text::Strings;
-use super::{MAX_ITEMS, tag};
 use crate::base::error::{Result, bail};
 use crate::types::{Column, Data, DataType, Lists, set_positions};
 
@@ -77,7 +77,8 @@ impl<'a> Encoder<'a> {
     }
 }
 
-/// A NULL list may still span the items of the value that it replaced, and those must not reach the file.
+/// A NULL list may still span the items of the value that it replaced, and those must not reach the
+/// file.
 fn without_hidden_items(column: &Column, lists: &Lists) -> Column {
     if (0..column.len()).all(|row| !column.is_null(row) || lists.range(row).is_empty()) {
         return column.clone();
@@ -99,8 +100,8 @@ fn write_bits(out: &mut Vec<u8>, nulls: &NullBuffer) {
     out.extend(words.iter_padded().flat_map(u64::to_le_bytes).take(nulls.len().div_ceil(8)));
 }
 
-/// For each row, its place among the rows that are not NULL. A NULL takes its neighbour's place, and so breaks no
-/// run and widens no range.
+/// For each row, its place among the rows that are not NULL. A NULL takes its neighbour's place,
+/// and so breaks no run and widens no range.
 fn nearest_present(nulls: &NullBuffer) -> Vec<u32> {
     let mut seen = 0u32;
     let place = |present: bool| {
@@ -119,7 +120,8 @@ pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> R
         }
         (Data::Int(values), _) => Integers::write(out, values),
         (Data::Wide(values), _) => {
-            // The low half is signed, so that the high half is zero for every value that fits 64 bits.
+            // The low half is signed, so that the high half is zero for every value that fits 64
+            // bits.
             let split = |&value: &i128| {
                 ((value.wrapping_sub((value as i64).into()) >> 64) as i64, value as i64)
             };

@@ -1,12 +1,14 @@
-//! Floating-point numbers, stored as integers: as decimals where every value is exactly one, otherwise as bits.
+//! Floating-point numbers, stored as integers: as decimals where every value is exactly one,
+//! otherwise as bits.
 
 use super::bytes::{Input, malformed};
 use super::integers::Integers;
-use super::rows::Rows;
 use crate::base::error::Result;
+use crate::storage::columnar::rows::Rows;
 use crate::types::simd::simd;
 
-/// These powers of ten, and the integers up to [`MAX_DIGITS`], are exact doubles, so a quotient is rounded once.
+/// These powers of ten, and the integers up to [`MAX_DIGITS`], are exact doubles, so a quotient is
+/// rounded once.
 const MAX_SCALE: u8 = 18;
 const MAX_DIGITS: f64 = (1u64 << 51) as f64;
 

@@ -1,16 +1,19 @@
-//! The fuzz target for column chunks. An input is a byte that chooses the type, two for the rows, and the chunk.
+//! The fuzz target for column chunks. An input is a byte that chooses the type, two for the rows,
+//! and the chunk.
 //!
-//! Any bytes must be safe to decode and to filter. A chunk that passes its check must give the same values however it
-//! is read, and so must the chunk that the encoder makes of those values.
+//! Any bytes must be safe to decode and to filter. A chunk that passes its check must give the same
+//! values however it is read, and so must the chunk that the encoder makes of those values.
 
 use fastrand::Rng;
 
+use super::chunk::{Chunk, Values};
 use super::samples::{Shape, filters, passes, select, selections, shapes};
-use super::{Chunk, Rows, Values};
+use crate::storage::columnar::rows::Rows;
 use crate::types::hash::hash_column;
 use crate::types::{Column, Scalar};
 
-/// A few bytes can stand for millions of equal items, which take long to compare and show nothing more.
+/// A few bytes can stand for millions of equal items, which take long to compare and show nothing
+/// more.
 const MAX_ROWS: usize = 2048;
 
 /// Panics if the input shows a fault. Says whether the chunk passed its check.

@@ -1,8 +1,8 @@
 //! Sequences of 64-bit integers, which every other encoding is built from.
 //!
-//! A value is `base + step * code`. Codes are unsigned and order as their values do, so a filter is translated
-//! once and then runs on codes, in 32-bit lanes whenever the greatest code fits. The codes are stored in one of
-//! three ways, each of which reaches any row at once:
+//! A value is `base + step * code`. Codes are unsigned and order as their values do, so a filter is
+//! translated once and then runs on codes, in 32-bit lanes whenever the greatest code fits. The
+//! codes are stored in one of three ways, each of which reaches any row at once:
 //!
 //! - packed: as they are. A constant is packed with width 0.
 //! - sloped: `slope * row + bases[row / 64] + residual`, for sorted or clustered values.
@@ -12,8 +12,8 @@
 
 use super::bytes::{Input, malformed, put_signed, put_unsigned};
 use super::packed::{Packed, width_for};
-use super::rows::Rows;
 use crate::base::error::Result;
+use crate::storage::columnar::rows::Rows;
 use crate::types::simd::simd;
 
 const PACKED: u8 = 0;
@@ -180,7 +180,8 @@ impl Slope {
         let (mut bases, mut greatest_residual) = (Vec::new(), 0);
         let line: [i64; BLOCK_ROWS] = std::array::from_fn(|row| slope.wrapping_mul(row as i64));
         simd!(for (number, block) in codes.chunks(BLOCK_ROWS).enumerate() {
-            // Heights are taken from the block's first code, so that they are small even where the codes wrap.
+            // Heights are taken from the block's first code, so that they are small even where the
+            // codes wrap.
             let heights = block
                 .iter()
                 .zip(&line)
@@ -246,7 +247,8 @@ impl Integers {
         Ok(Self { base, step, greatest_code, codes })
     }
 
-    /// Verifies what filters take on trust: that no code is above the greatest, and that values rise with codes.
+    /// Verifies what filters take on trust: that no code is above the greatest, and that values
+    /// rise with codes.
     pub fn check(&self, rows: usize) -> Result<()> {
         let rows = Rows::span(0, rows);
         let greatest = match &self.codes {

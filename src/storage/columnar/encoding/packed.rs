@@ -5,9 +5,9 @@
 use arrow_buffer::Buffer;
 
 use super::bytes::{Input, malformed};
-use super::kernels::{Kernels, unpack_into};
-use super::rows::Rows;
 use crate::base::error::Result;
+use crate::storage::columnar::kernels::{Kernels, unpack_into};
+use crate::storage::columnar::rows::Rows;
 use crate::types::simd::simd;
 
 pub struct Packed {
@@ -23,7 +23,8 @@ pub fn width_for(greatest: u64) -> usize {
     }
 }
 
-/// Every value stores a whole word, so `bytes` has eight to spare. The offset moves past those that are complete.
+/// Every value stores a whole word, so `bytes` has eight to spare. The offset moves past those that
+/// are complete.
 #[inline(always)]
 fn pack(bytes: &mut [u8], values: &[u64], width: usize) {
     let (mut offset, mut pending, mut pending_bits) = (0, 0u64, 0);

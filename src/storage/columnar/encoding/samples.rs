@@ -2,14 +2,17 @@
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::ops::RangeBounds;
+use std::sync::Arc;
 
+use arrow_buffer::Buffer;
 use fastrand::Rng;
 
-use super::*;
-use crate::storage::columnar::Filter;
+use super::{Chunk, ChunkFilter, Encoder};
+use crate::base::error::Result;
+use crate::storage::columnar::{Filter, Rows};
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyFilter, KeyMembers};
 use crate::types::hash::hash_column;
-use crate::types::{Scalar, StructField};
+use crate::types::{Column, DataType, Scalar, StructField};
 
 /// A kind of data, and the encodings that a long enough column of it gets.
 pub struct Shape {

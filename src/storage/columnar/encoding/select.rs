@@ -1,15 +1,16 @@
 //! Runs a filter on a chunk's codes, without decoding them.
 //!
-//! A filter on values is translated once per chunk into a range or a set of codes. Where that cannot be done, the
-//! rows are decoded and tested as values.
+//! A filter on values is translated once per chunk into a range or a set of codes. Where that
+//! cannot be done, the rows are decoded and tested as values.
 
 use std::sync::Arc;
 
+use super::chunk::{Chunk, Values};
 use super::integers::Integers;
-use super::kernels::{Kernels, LaneTest};
-use super::{Chunk, Rows, Values};
 use crate::base::error::Result;
 use crate::storage::columnar::filter::{Filter, IntegerTest};
+use crate::storage::columnar::kernels::{Kernels, LaneTest};
+use crate::storage::columnar::rows::Rows;
 use crate::types::{Column, float_order};
 
 /// A set of codes is made only for codes up to this, so that making it costs less than it saves.
@@ -19,7 +20,8 @@ const MAX_CODE_IN_SET: u64 = 1 << 16;
 pub struct ChunkFilter {
     filter: Arc<Filter>,
     test: CodeTest,
-    /// The last dictionary seen and which of its values pass, since the next chunk is likely to share it.
+    /// The last dictionary seen and which of its values pass, since the next chunk is likely to
+    /// share it.
     dictionary: Option<(Arc<Column>, Vec<u32>)>,
 }
 

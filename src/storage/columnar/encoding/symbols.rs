@@ -10,7 +10,8 @@ use crate::base::error::Result;
 /// In FSST, this code says that the next byte stands for itself.
 const ESCAPE: u8 = 255;
 
-/// An FSST symbol table. Invariant: no length is above eight. A code that has no symbol stands for nothing.
+/// An FSST symbol table. Invariant: no length is above eight. A code that has no symbol stands for
+/// nothing.
 pub struct Symbols {
     bytes: [[u8; 8]; 256],
     lengths: [u8; 256],
@@ -29,8 +30,8 @@ impl Symbols {
         Ok(symbols)
     }
 
-    /// Expands the codes as one stream, so that no branch depends on where a string ends. Also returns the position
-    /// in the output of each code, and of the end.
+    /// Expands the codes as one stream, so that no branch depends on where a string ends. Also
+    /// returns the position in the output of each code, and of the end.
     pub fn expand(&self, codes: &[u8]) -> (Vec<u8>, Vec<u32>) {
         let mut bytes = Vec::<u8>::with_capacity(8 * codes.len() + 16);
         let mut positions = Vec::<u32>::with_capacity(codes.len() + 1);
@@ -38,7 +39,8 @@ impl Symbols {
         let (mut read, mut written) = (0, 0);
         let mut put = |slot: &mut MaybeUninit<u32>, symbol: [u8; 8], len: u8| {
             slot.write(written as u32);
-            // SAFETY: this runs once per code and advances by at most eight, and there is room for eight per code.
+            // SAFETY: this runs once per code and advances by at most eight, and there is room for
+            // eight per code.
             unsafe { output.add(written).cast::<[u8; 8]>().write(symbol) };
             written += usize::from(len);
         };

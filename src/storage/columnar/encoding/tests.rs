@@ -2,12 +2,13 @@
 
 use fastrand::Rng;
 
-use super::kernels::{Kernels, LaneTest};
+use super::Chunk;
 use super::packed::Packed;
 use super::samples::*;
-use super::*;
-use crate::types::Scalar;
+use crate::storage::columnar::kernels::{Kernels, LaneTest};
+use crate::storage::columnar::rows::Rows;
 use crate::types::hash::hash_column;
+use crate::types::{Column, DataType, Scalar};
 
 fn seeded() -> Rng {
     let seed = std::env::var("SKEP_SEED").ok().and_then(|seed| seed.parse().ok()).unwrap_or(1);

@@ -1,16 +1,16 @@
 //! Strings that do not repeat: their bytes end to end, and where each starts.
 //!
-//! Each string is compressed on its own, so reading one costs nothing for its neighbours: by FSST, which replaces
-//! up to eight bytes with a one-byte code, or by LZ4 where the strings are long.
+//! Each string is compressed on its own, so reading one costs nothing for its neighbours: by FSST,
+//! which replaces up to eight bytes with a one-byte code, or by LZ4 where the strings are long.
 
 use arrow_buffer::Buffer;
 use fsst::Compressor;
 
 use super::bytes::{Input, malformed, put_unsigned};
 use super::integers::Integers;
-use super::rows::Rows;
 use super::symbols::{Symbols, ends_within_escape};
 use crate::base::error::{Result, bail};
+use crate::storage::columnar::rows::Rows;
 use crate::types::simd::{prefetch, simd};
 use crate::types::{Texts, View};
 
@@ -85,7 +85,8 @@ impl Strings {
         Ok(Self { offsets, bytes: input.take(len)?, compression })
     }
 
-    /// An FSST string that ended within an escape would take a byte from whichever string was decoded next.
+    /// An FSST string that ended within an escape would take a byte from whichever string was
+    /// decoded next.
     pub fn check(&self, rows: usize) -> Result<()> {
         let Compression::Fsst(_) = self.compression else { return Ok(()) };
         let (starts, ends) = ranges(&self.offsets, Rows::span(0, rows), self.bytes.len())?;
@@ -158,7 +159,8 @@ fn with_fsst(strings: &Vec<&[u8]>) -> Candidate {
     candidate
 }
 
-/// Where each row starts and ends, given one more offset than there are rows. The ranges ascend up to `limit`.
+/// Where each row starts and ends, given one more offset than there are rows. The ranges ascend up
+/// to `limit`.
 pub fn ranges(offsets: &Integers, rows: Rows, limit: usize) -> Result<(Vec<u32>, Vec<u32>)> {
     let starts = offsets.unsigned(rows);
     let ends = match rows {

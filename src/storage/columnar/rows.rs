@@ -1,6 +1,5 @@
 //! The rows of a chunk that are to be decoded or filtered.
 
-use super::kernels::{Kernels, LaneTest};
 use crate::types::simd::simd;
 
 /// Ascending, distinct, and within the chunk.
@@ -90,11 +89,6 @@ impl<'a> Rows<'a> {
         let mut kept = Vec::new();
         self.keep_into(&mut kept, passes);
         kept
-    }
-
-    /// The rows whose flag is not zero.
-    pub fn keep_nonzero(self, flags: &[u32]) -> Vec<u32> {
-        Kernels::best().select(flags, self, LaneTest::Range { least: 1, span: u32::MAX - 1 })
     }
 
     /// The rows for which `test` of the row's number is true.

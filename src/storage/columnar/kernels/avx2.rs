@@ -1,10 +1,12 @@
-//! The kernels, eight lanes at a time. A byte shuffle stays within half a vector, so each half has its own load.
+//! The kernels, eight lanes at a time. A byte shuffle stays within half a vector, so each half has
+//! its own load.
 
 use std::arch::x86_64::*;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::{LaneTest, PREFETCH_BYTES, Rows};
+use super::lanes::{LaneTest, PREFETCH_BYTES};
+use crate::storage::columnar::rows::Rows;
 use crate::types::simd::prefetch;
 
 const LANES: usize = 8;
@@ -91,7 +93,8 @@ fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m256i) -> __m256i) -> (Ve
     let mut keep = |lanes: &[u32; LANES], rows| {
         let passed = _mm256_movemask_ps(_mm256_castsi256_ps(test(cast(*lanes)))) as u8;
         let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(SET_BITS[usize::from(passed)]));
-        // SAFETY: `count` is at most the number of lanes before these eight, and there is room for all lanes.
+        // SAFETY: `count` is at most the number of lanes before these eight, and there is room for
+        // all lanes.
         unsafe {
             _mm256_storeu_si256(slots.add(count).cast(), _mm256_permutevar8x32_epi32(rows, order))
         };

@@ -1,9 +1,11 @@
-//! The kernels, sixteen lanes at a time. One byte permutation brings each value's four bytes into its lane.
+//! The kernels, sixteen lanes at a time. One byte permutation brings each value's four bytes into
+//! its lane.
 
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
 
-use super::{LaneTest, PREFETCH_BYTES, Rows};
+use super::lanes::{LaneTest, PREFETCH_BYTES};
+use crate::storage::columnar::rows::Rows;
 use crate::types::simd::prefetch;
 
 const LANES: usize = 16;
@@ -102,7 +104,8 @@ pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
         }
         LaneTest::Bitmap { offset, words } => compress(lanes, rows, |lanes| {
             let bits = _mm512_add_epi32(lanes, splat(offset));
-            // Sorted keys are close together, so one load has all their words. That is far cheaper than a gather.
+            // Sorted keys are close together, so one load has all their words. That is far cheaper
+            // than a gather.
             let numbers = word_numbers(bits, words);
             let first = _mm512_cvtsi512_si32(numbers) as u32;
             let from_first = _mm512_sub_epi32(numbers, splat(first));
@@ -125,7 +128,8 @@ fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m512i) -> u16) -> (Vec<u3
     let (slots, mut count) = (kept.as_mut_ptr(), 0);
     let mut keep = |lanes: &[u32; LANES], rows| {
         let passed = test(vector(*lanes));
-        // SAFETY: `count` is at most the number of lanes before these sixteen, and there is room for all lanes.
+        // SAFETY: `count` is at most the number of lanes before these sixteen, and there is room
+        // for all lanes.
         unsafe {
             _mm512_storeu_si512(slots.add(count).cast(), _mm512_maskz_compress_epi32(passed, rows))
         };
@@ -161,7 +165,8 @@ fn vector(lanes: [u32; LANES]) -> __m512i {
     unsafe { std::mem::transmute(lanes) }
 }
 
-/// For each lane, the numbers of the four bytes from the one that holds its bit, which is below 1024.
+/// For each lane, the numbers of the four bytes from the one that holds its bit, which is below
+/// 1024.
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw")]
 fn byte_pattern(bits: __m512i) -> __m512i {

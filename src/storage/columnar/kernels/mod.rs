@@ -1,8 +1,8 @@
-//! The two loops that a scan spends its time in: unpacking bits into 32-bit lanes, and picking the rows whose lane
-//! passes a test.
+//! The two loops that a scan spends its time in: unpacking bits into 32-bit lanes, and picking the
+//! rows whose lane passes a test.
 //!
-//! A vector version does as much as it safely can and says how much that was. The portable version does the rest,
-//! which on other processors is everything.
+//! A vector version does as much as it safely can and says how much that was. The portable version
+//! does the rest, which on other processors is everything.
 
 #![allow(unsafe_code)]
 
@@ -10,15 +10,14 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod lanes;
+
+pub use lanes::LaneTest;
 
 use super::rows::Rows;
 
 /// A value of up to this many bits lies within four bytes, whichever bit it starts at.
 const MAX_VECTOR_WIDTH: usize = 25;
-
-/// How far ahead bytes are asked for. The processor's own prefetching stops at the end of each page.
-#[cfg(target_arch = "x86_64")]
-const PREFETCH_BYTES: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Instructions {
@@ -32,15 +31,6 @@ enum Instructions {
 /// The loops for one instruction set. Invariant: this processor has it.
 #[derive(Clone, Copy, Debug)]
 pub struct Kernels(Instructions);
-
-/// A test of a 32-bit lane. Its arithmetic wraps.
-#[derive(Clone, Copy, Debug)]
-pub enum LaneTest<'a> {
-    /// `lane - least <= span`
-    Range { least: u32, span: u32 },
-    /// Bit `lane + offset` is set. A bit past the end is looked for in the last word, which must be zero.
-    Bitmap { offset: u32, words: &'a [u32] },
-}
 
 impl Kernels {
     pub fn best() -> Self {

@@ -1,0 +1,277 @@
+//! What each [`Change`] does to a catalog.
+
+use std::sync::Arc;
+
+use super::change::{Change, describe, live_rows};
+use super::database::DEFAULT_DATABASE;
+use super::key;
+use super::ledger::{Ledger, unless_damaged};
+use super::records::{Contents, PartitionEntry};
+use super::state::Catalog;
+use super::table::{Partition, Table, TableId, TableKind};
+use crate::base::error::{Result, bail, error};
+use crate::sql::TableName;
+use crate::storage::Extent;
+use crate::storage::columnar::Run;
+use crate::types::Scalar;
+
+impl Catalog {
+    /// The catalog with the changes made in memory.
+    pub fn with(&self, changes: &[Change]) -> Result<Self> {
+        let (mut changed, mut ledger) = (self.clone(), Ledger::default());
+        changes.iter().try_for_each(|change| changed.apply(change, &mut ledger))?;
+        Ok(changed)
+    }
+
+    /// After an error the catalog is fit only to be dropped.
+    pub(super) fn apply(&mut self, change: &Change, ledger: &mut Ledger) -> Result<()> {
+        self.has_changes = true;
+        change.changed_table().map_or(Ok(()), |table| self.follow_rows(table))?;
+        match change {
+            Change::PutDatabase(database) => {
+                self.put(&key::database(&database.name), Arc::new(database.clone()))
+            }
+            Change::DropDatabase(name) if name == DEFAULT_DATABASE => {
+                bail!(Invalid, "cannot drop the default database")
+            }
+            Change::DropDatabase(name) if !self.tables(name)?.is_empty() => {
+                Err(error!(Invalid, "database {name} is not empty")
+                    .with_hint("add CASCADE to drop its tables too"))
+            }
+            Change::DropDatabase(name) => self.remove(&key::database(name)),
+            Change::CreateTable(table) => self.create_table(table, ledger),
+            Change::AlterTable(table) => {
+                self.follow_definition(table)?;
+                self.drop_copies(table.id, &Vec::from_iter(table.copies()), ledger)?;
+                let contents = self.remove_definition(table)?;
+                self.define(table, contents.changed, contents.partitions)
+            }
+            Change::DropTable(table) => {
+                self.require_unneeded(table, "dropped")?;
+                if table.materialized().is_some() {
+                    self.remove(&key::build(table.id))?;
+                    self.drop_copies(table.id, &[], ledger)?;
+                }
+                unless_damaged(self.partitions(table))?
+                    .iter()
+                    .for_each(|partition| ledger.count(&partition.runs, -1));
+                self.drop_tree(table.id, unless_damaged(self.nodes_of(table))?);
+                self.remove_definition(table)?;
+                self.remove(&key::contents(table.id))
+            }
+            Change::Append { table, partition } => self.append(table, partition, ledger),
+            Change::Overwrite { table, partition } => {
+                self.overwrite(table, partition.clone(), ledger)
+            }
+            Change::Rearrange { table, partition } => {
+                let before = self.version(table.id)?;
+                self.overwrite(table, partition.clone(), ledger)?;
+                self.follow_rearrangement(table.id, before)
+            }
+            Change::Build { view, sources } => self.record_build(view, sources),
+            Change::DropDerived { view, fact_key } => self.drop_derived(view, fact_key, ledger),
+            Change::Maintain { view, base, uneven } => self.record_maintenance(view, *base, uneven),
+            Change::ReplaceRuns { table, key, old, new } => {
+                self.replace_runs(table, key, old, new, ledger)
+            }
+            Change::DropPartition { table, key } => self.replace_entry(table, key, None, ledger),
+            Change::RenamePartition { table, from, to } => {
+                if self.entry(table, to)?.is_some() {
+                    bail!(AlreadyExists, "{} already exists", describe(table, to));
+                }
+                let moved = Partition {
+                    key: to.clone(),
+                    ..Partition::clone(&self.existing(table, from)?.partition)
+                };
+                self.replace_entry(table, from, None, ledger)?;
+                self.overwrite(table, moved, ledger)
+            }
+        }
+    }
+
+    fn create_table(&mut self, table: &Arc<Table>, ledger: &mut Ledger) -> Result<()> {
+        self.define(table, self.next_commit(), None)?;
+        self.put(
+            key::NEXT_TABLE_ID,
+            Arc::new(self.next_table_id()?.max(TableId(table.id.0.saturating_add(1)))),
+        )?;
+        if table.partition_columns.is_empty() && !matches!(table.kind, TableKind::View { .. }) {
+            let only = Partition {
+                key: Vec::new(),
+                layout: table.layout.clone(),
+                runs: Vec::new(),
+                location: None,
+            };
+            self.overwrite(table, only, ledger)?;
+        }
+        Ok(())
+    }
+
+    fn define(
+        &mut self,
+        table: &Arc<Table>,
+        changed: u64,
+        partitions: Option<Extent>,
+    ) -> Result<()> {
+        let TableName { database, name } = table.name.clone();
+        if !self.has_home(table)? {
+            bail!(NotFound, "database {database} does not exist");
+        }
+        if self.table(&table.name)?.is_some() {
+            bail!(AlreadyExists, "table {} already exists", table.name);
+        }
+        self.put(&key::table(&table.name), table.clone())?;
+        let contents =
+            Contents { database, name, defined: self.next_commit(), changed, partitions };
+        self.put(&key::contents(table.id), Arc::new(contents))
+    }
+
+    fn remove_definition(&mut self, table: &Table) -> Result<Arc<Contents>> {
+        let contents = self
+            .contents(table.id)?
+            .ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))?;
+        self.remove(&key::table(&contents.table_name()))?;
+        Ok(contents)
+    }
+
+    pub(super) fn overwrite(
+        &mut self,
+        table: &Table,
+        partition: Partition,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let (now, partition) = (self.next_commit(), Arc::new(partition));
+        let added = vec![now; partition.runs.len()];
+        let entry =
+            PartitionEntry { partition: partition.clone(), added, changed: now, rewritten: now };
+        self.replace_entry(table, &partition.key, Some(entry), ledger)
+    }
+
+    fn append(&mut self, table: &Table, more: &Partition, ledger: &mut Ledger) -> Result<()> {
+        let Some(mut entry) = self.entry(table, &more.key)?.map(Arc::unwrap_or_clone) else {
+            return self.overwrite(table, more.clone(), ledger);
+        };
+        let partition = Arc::make_mut(&mut entry.partition);
+        if partition.runs.is_empty() {
+            partition.layout = more.layout.clone();
+        } else if !more.runs.is_empty() && partition.layout != more.layout {
+            bail!(
+                Conflict,
+                "another transaction changed the layout of {}",
+                describe(table, &more.key)
+            );
+        }
+        partition.location = more.location.clone().or(partition.location.take());
+        partition.runs.extend(more.runs.iter().cloned());
+        entry.changed = self.next_commit();
+        entry.added.resize(partition.runs.len(), entry.changed);
+        self.replace_entry(table, &more.key, Some(entry), ledger)
+    }
+
+    /// The new runs take the place of the first old one, or of the one whose rows they share.
+    pub(super) fn replace_runs(
+        &mut self,
+        table: &Table,
+        key: &[Scalar],
+        old: &[Run],
+        new: &[Run],
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let mut entry = Arc::unwrap_or_clone(self.existing(table, key)?);
+        let replaced: Vec<(Run, u64)> = entry.runs().filter(|(run, _)| old.contains(run)).collect();
+        if replaced.len() != old.len() {
+            bail!(Conflict, "another transaction changed {} first", describe(table, key));
+        }
+        let newest = replaced.iter().map(|(_, added)| *added).max().unwrap_or(self.next_commit());
+        let (same_rows, others): (Vec<&Run>, _) =
+            new.iter().partition(|run| old.iter().any(|old| old.index == run.index));
+        let mut others = others.into_iter().map(|run| (run.clone(), newest));
+        let mut runs = Vec::new();
+        for (run, added) in entry.runs() {
+            if old.contains(&run) {
+                runs.extend(
+                    same_rows
+                        .iter()
+                        .filter(|new| new.index == run.index)
+                        .map(|new| (Run::clone(new), added)),
+                );
+                runs.extend(others.by_ref());
+            } else {
+                runs.push((run, added));
+            }
+        }
+        runs.extend(others);
+        entry.set_runs(runs);
+        if live_rows(old) != live_rows(new) {
+            (entry.changed, entry.rewritten) = (self.next_commit(), self.next_commit());
+        }
+        self.replace_entry(table, key, Some(entry), ledger)
+    }
+
+    fn existing(&self, table: &Table, key: &[Scalar]) -> Result<Arc<PartitionEntry>> {
+        self.entry(table, key)?
+            .ok_or_else(|| error!(NotFound, "{} does not exist", describe(table, key)))
+    }
+
+    /// Every change to a partition ends here.
+    pub(super) fn replace_entry(
+        &mut self,
+        table: &Table,
+        key: &[Scalar],
+        entry: Option<PartitionEntry>,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let now = self.next_commit();
+        let contents = self
+            .contents(table.id)?
+            .ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))?;
+        if contents.changed != now && entry.as_ref().is_none_or(|entry| entry.changed == now) {
+            self.change_contents(table.id, |contents| contents.changed = now)?;
+        }
+        self.entry(table, key)?.inspect(|old| ledger.count(&old.partition.runs, -1));
+        entry.as_ref().inspect(|new| ledger.count(&new.partition.runs, 1));
+        self.set_entry(table.id, key, entry)
+    }
+
+    /// The partitions are found now, and not by the statement, since another commit may have added
+    /// some.
+    fn drop_derived(
+        &mut self,
+        view: &Table,
+        fact_key: &[Scalar],
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let places = view.star().map_or(&[][..], |star| &star.fact_partition);
+        if view.partition_columns.is_empty() {
+            let empty = Partition {
+                key: Vec::new(),
+                layout: view.layout.clone(),
+                runs: Vec::new(),
+                location: None,
+            };
+            return self.overwrite(view, empty, ledger);
+        }
+        let derived = match places.iter().copied().eq(0..view.partition_columns.len()) {
+            true => Vec::from_iter(self.partition(view, fact_key)?),
+            false => self.partitions(view)?,
+        };
+        let derived =
+            derived.iter().filter(|it| places.iter().map(|&place| &it.key[place]).eq(fact_key));
+        derived
+            .into_iter()
+            .try_for_each(|partition| self.replace_entry(view, &partition.key, None, ledger))
+    }
+
+    /// Drops the copies of dimensions that a table now has, but for those `kept`.
+    fn drop_copies(&mut self, table: TableId, kept: &[TableId], ledger: &mut Ledger) -> Result<()> {
+        let Some(view) = self.table_by_id(table)? else { return Ok(()) };
+        for copy in view.copies().filter(|copy| !kept.contains(copy)) {
+            if let Some(copy) =
+                self.table_by_id(copy)?.filter(|it| it.kind == TableKind::Dimension { view: table })
+            {
+                self.apply(&Change::DropTable(copy), ledger)?;
+            }
+        }
+        Ok(())
+    }
+}
