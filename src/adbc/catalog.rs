@@ -14,8 +14,8 @@ use arrow_array::{
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Fields, SchemaRef};
 
-use super::connection::Reader;
-use super::failed;
+use super::errors::{failed, unsupported};
+use super::shared::Reader;
 use crate::{Connection, FromValue, Params, Row, Value, quote_name};
 
 /// The one catalog. What Hive calls a database, ADBC calls a schema.
@@ -64,7 +64,7 @@ pub fn info(codes: Option<HashSet<InfoCode>>) -> Result<Reader> {
     ];
     facts.retain(|(code, ..)| codes.as_ref().is_none_or(|codes| codes.contains(code)));
     let DataType::Union(members, _) = GET_INFO_SCHEMA.field(1).data_type() else {
-        return super::unsupported("this version of ADBC");
+        return unsupported("this version of ADBC");
     };
     // Every member has a slot for every fact, which wastes a few bytes and saves counting.
     let values: Vec<_> = facts.iter().map(|fact| &fact.2).collect();

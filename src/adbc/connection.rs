@@ -2,73 +2,25 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use adbc_core::Optionable;
-use adbc_core::error::{Error, Result, Status};
+use adbc_core::error::{Result, Status};
 use adbc_core::options::{InfoCode, IsolationLevel, ObjectDepth, OptionConnection, OptionValue};
-use arrow_array::RecordBatchReader;
 use arrow_schema::Schema;
 
 use super::catalog::{self, CATALOG, Filter};
+use super::errors::{failed, unknown_option, unsupported};
+use super::options::{getters_from_text, text};
+use super::shared::{Canceller, Link, Reader};
 use super::statement::Statement;
-use super::{failed, getters_from_text, text, unknown_option, unsupported};
 use crate::{arrow59, quote_name};
-
-pub type Reader = Box<dyn RecordBatchReader + Send>;
 
 pub struct Connection(Arc<Link>);
 
-/// What a connection shares with its statements.
-pub struct Link {
-    pub connection: crate::Connection,
-    pub arrow: arrow59::Options,
-    autocommit: AtomicBool,
-}
-
-impl Link {
-    /// The connection, in a transaction unless it commits by itself. One begins only when it is needed,
-    /// so that an idle connection holds no old snapshot.
-    pub fn begun(&self) -> crate::Result<&crate::Connection> {
-        if !self.autocommit.load(Relaxed) && !self.connection.in_transaction() {
-            self.connection.execute("BEGIN", ())?;
-        }
-        Ok(&self.connection)
-    }
-
-    /// Does work of several statements in the open transaction, or else in one of its own.
-    pub fn atomically<T>(
-        &self,
-        work: impl FnOnce(&crate::Connection) -> crate::Result<T>,
-    ) -> crate::Result<T> {
-        self.begun()?.atomically(work)
-    }
-
-    fn end(&self, statement: &str) -> Result<()> {
-        if self.connection.in_transaction() {
-            self.connection.execute(statement, ()).map_err(failed)?;
-        } else if self.autocommit.load(Relaxed) {
-            return Err(Error::with_message_and_status(
-                "there is no transaction: autocommit is on",
-                Status::InvalidState,
-            ));
-        }
-        Ok(())
-    }
-}
-
-pub struct Canceller(pub crate::CancelHandle);
-
-impl adbc_core::CancelHandle for Canceller {
-    fn try_cancel(&self) -> Result<()> {
-        self.0.cancel();
-        Ok(())
-    }
-}
-
 impl Connection {
     pub fn new(connection: crate::Connection, arrow: arrow59::Options) -> Self {
-        Self(Arc::new(Link { connection, arrow, autocommit: AtomicBool::new(true) }))
+        Self(Arc::new(Link::new(connection, arrow)))
     }
 }
 

@@ -2,6 +2,9 @@
 
 mod catalog;
 mod connection;
+mod errors;
+mod options;
+mod shared;
 mod statement;
 
 use std::collections::BTreeMap;
@@ -10,7 +13,9 @@ use adbc_core::Optionable;
 use adbc_core::error::{Error, Result, Status};
 use adbc_core::options::{OptionConnection, OptionDatabase, OptionValue};
 
-use crate::{ErrorKind, OpenOptions, arrow59};
+use crate::{OpenOptions, arrow59};
+use errors::{failed, invalid, unknown_option};
+use options::{getters_from_text, text};
 
 #[allow(missing_docs, unsafe_code, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
 mod entry_points {
@@ -90,29 +95,6 @@ impl adbc_core::Database for Database {
     }
 }
 
-/// Every option's value is text. This gives an `Optionable` its other getters, in terms of that one.
-macro_rules! getters_from_text {
-    () => {
-        fn get_option_bytes(&self, key: Self::Option) -> Result<Vec<u8>> {
-            self.get_option_string(key).map(String::into_bytes)
-        }
-
-        fn get_option_int(&self, key: Self::Option) -> Result<i64> {
-            self.get_option_string(key)?
-                .parse()
-                .map_err(|_| $crate::adbc::invalid("the option is not a whole number"))
-        }
-
-        fn get_option_double(&self, key: Self::Option) -> Result<f64> {
-            self.get_option_string(key)?
-                .parse()
-                .map_err(|_| $crate::adbc::invalid("the option is not a number"))
-        }
-    };
-}
-
-use getters_from_text;
-
 impl Optionable for Database {
     type Option = OptionDatabase;
 
@@ -131,63 +113,4 @@ impl Optionable for Database {
     }
 
     getters_from_text!();
-}
-
-fn text(value: &OptionValue) -> Result<String> {
-    match value {
-        OptionValue::String(text) => Ok(text.clone()),
-        OptionValue::Int(number) => Ok(number.to_string()),
-        _ => Err(invalid("the option's value must be text")),
-    }
-}
-
-fn unknown_option(key: &str, status: Status) -> Error {
-    Error::with_message_and_status(format!("there is no option {key}"), status)
-}
-
-fn invalid(message: &str) -> Error {
-    Error::with_message_and_status(message, Status::InvalidArguments)
-}
-
-fn unsupported<T>(what: &str) -> Result<T> {
-    Err(Error::with_message_and_status(
-        format!("skep does not support {what}"),
-        Status::NotImplemented,
-    ))
-}
-
-/// The error in ADBC's terms. An SQLSTATE that begins with 40 says that the transaction is worth trying again.
-fn failed(error: crate::Error) -> Error {
-    let (status, state) = match error.kind() {
-        ErrorKind::Syntax => (Status::InvalidArguments, b"42601"),
-        ErrorKind::Invalid | ErrorKind::Misuse => (Status::InvalidArguments, b"42000"),
-        ErrorKind::NotFound => (Status::NotFound, b"42704"),
-        ErrorKind::AlreadyExists => (Status::AlreadyExists, b"42710"),
-        ErrorKind::Unsupported => (Status::NotImplemented, b"0A000"),
-        ErrorKind::Data => (Status::InvalidData, b"22000"),
-        ErrorKind::Limit => (Status::InvalidArguments, b"54000"),
-        ErrorKind::Io
-        | ErrorKind::ClosedPipe
-        | ErrorKind::NotADatabase
-        | ErrorKind::NewerFormat => (Status::IO, b"58030"),
-        ErrorKind::DiskFull => (Status::IO, b"53100"),
-        ErrorKind::OutOfMemory => (Status::IO, b"53200"),
-        ErrorKind::Corrupt => (Status::IO, b"XX001"),
-        ErrorKind::ReadOnly => (Status::InvalidState, b"25006"),
-        ErrorKind::Forbidden => (Status::Unauthorized, b"42501"),
-        ErrorKind::Conflict => (Status::IO, b"40001"),
-        ErrorKind::Deadlock => (Status::IO, b"40P01"),
-        ErrorKind::LockTimeout => (Status::Timeout, b"40000"),
-        ErrorKind::Cancelled => (Status::Cancelled, b"57014"),
-        ErrorKind::Internal => (Status::Internal, b"XX000"),
-    };
-    Error {
-        sqlstate: state.map(|byte| byte as _),
-        ..Error::with_message_and_status(c_text(&error), status)
-    }
-}
-
-/// A message crosses to C, where a zero byte would end it.
-fn c_text(error: &crate::Error) -> String {
-    error.to_string().replace('\0', "\\0")
 }

@@ -9,10 +9,10 @@ use adbc_core::{Optionable, PartitionedResult};
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 
-use super::connection::{Canceller, Link, Reader};
-use super::{
-    c_text, catalog, failed, getters_from_text, invalid, text, unknown_option, unsupported,
-};
+use super::catalog;
+use super::errors::{c_text, failed, invalid, unknown_option, unsupported};
+use super::options::{getters_from_text, text};
+use super::shared::{Canceller, Link, Reader};
 use crate::{Connection, ErrorKind, Params, Rows, Script, Type, Value, arrow59, quote_name};
 
 pub struct Statement {

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Connection, Params};
+use super::Params;
+use super::state::Shared;
 use crate::base::error::{Result, bail};
 use crate::catalog::Table;
 use crate::transaction::HasCommitted;
@@ -35,7 +36,7 @@ const ROWS_PER_MEASUREMENT: usize = 64;
 /// # Ok::<(), skep::Error>(())
 /// ```
 pub struct Appender<'a> {
-    connection: &'a Connection,
+    connection: &'a Shared,
     pub(super) table: Arc<Table>,
     names: Vec<Option<String>>,
     builders: Vec<ColumnBuilder>,
@@ -51,8 +52,8 @@ pub struct Appender<'a> {
 }
 
 impl<'a> Appender<'a> {
-    pub(super) fn new(connection: &'a Connection, name: &str) -> Result<Self> {
-        let (table, memory_limit) = connection.shared.with_session(|session| {
+    pub(super) fn new(connection: &'a Shared, name: &str) -> Result<Self> {
+        let (table, memory_limit) = connection.with_session(|session| {
             Ok((session.table_to_append_to(name)?, session.memory_limit()))
         })?;
         let names = table.all_columns().map(|column| Some(column.name.clone())).collect();
@@ -103,7 +104,6 @@ impl<'a> Appender<'a> {
         if batch.rows > 0 {
             let written = self
                 .connection
-                .shared
                 .start(|session, control| session.append(&self.table, &batch, control));
             self.has_failed = written.is_err();
             written.inspect_err(|_| self.hold(&batch.columns))?;
@@ -139,7 +139,7 @@ impl<'a> Appender<'a> {
 
     /// Notices the start or the end of a transaction, and drops the rows of one that was rolled back.
     fn follow_transaction(&mut self) -> Result<()> {
-        let shared = &self.connection.shared;
+        let shared = self.connection;
         if shared.calls() == self.calls_seen {
             return Ok(());
         }
@@ -185,7 +185,6 @@ impl Drop for Appender<'_> {
                 self.table.name
             ));
             self.connection
-                .shared
                 .fail_next_statement(error.with_hint("call finish() to get this error in time"));
         }
     }

@@ -21,7 +21,8 @@ use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 pub use arrow_schema as schema;
 use arrow_schema::{ArrowError, SchemaRef};
 
-use super::{Appender, Column, Params, Rows, Type, Value, guarded};
+use super::unwind::guarded;
+use super::{Appender, Column, Params, Rows, Type, Value};
 use crate::base::error::{Result, bail, error};
 use crate::files;
 use crate::files::arrow::{Style, from_record_batch, from_schema, from_type};

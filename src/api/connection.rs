@@ -4,22 +4,12 @@ use std::fmt;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use parking_lot::{Mutex, MutexGuard};
-
-use super::callback::ConnectionId;
-use super::progress::{ProgressHandler, Watcher};
-use super::{Appender, Params, Progress, Row, Rows, ScalarFunction, Statement, guarded};
-use crate::base::cancel::Cancel;
-use crate::base::error::{Error, ErrorKind, Result};
-use crate::exec::Report;
+use super::state::Shared;
+use super::{Appender, CancelHandle, Params, Progress, Row, Rows, ScalarFunction, Statement};
+use crate::base::error::Result;
 use crate::session::{Control, Prepared, Session};
 use crate::sql;
-use crate::statement::Output;
-
-/// Warnings that nobody takes are dropped, oldest first, beyond this many.
-const MAX_WARNINGS: usize = 1000;
 
 /// A session on a database, with its own settings, transaction and temporary tables.
 ///
@@ -35,50 +25,12 @@ const MAX_WARNINGS: usize = 1000;
 /// # Ok::<(), skep::Error>(())
 /// ```
 pub struct Connection {
-    pub(super) shared: Arc<Shared>,
-}
-
-pub(super) struct Shared {
-    id: ConnectionId,
-    session: Mutex<Session>,
-    cancel: CancelHandle,
-    warnings: Warnings,
-    progress: Mutex<Option<ProgressHandler>>,
-    guard: Mutex<Guard>,
-    /// A failure that had no caller to be returned to. The next statement fails with it.
-    unreported: Mutex<Option<Error>>,
-    /// How often the session has been used. While this stays the same, so does its transaction.
-    calls: AtomicU64,
-}
-
-/// The state of the connection's [`Transaction`].
-#[derive(Default)]
-enum Guard {
-    #[default]
-    Absent,
-    Open,
-    /// This error rolled it back. Whatever is run before it is dropped was meant to be part of it, and is refused.
-    Failed(Error),
+    shared: Arc<Shared>,
 }
 
 impl Connection {
     pub(super) fn new(session: Session) -> Self {
-        let (cancel, warnings) = (CancelHandle(Arc::default()), Warnings::default());
-        let (progress, guard, unreported, calls) = Default::default();
-        let session = Mutex::new(session);
-        let id = ConnectionId::unique();
-        Self {
-            shared: Arc::new(Shared {
-                id,
-                session,
-                cancel,
-                warnings,
-                progress,
-                guard,
-                unreported,
-                calls,
-            }),
-        }
+        Self { shared: Arc::new(Shared::new(session)) }
     }
 
     /// Runs one statement, and returns the number of rows that it inserted, updated, deleted or exported.
@@ -125,7 +77,7 @@ impl Connection {
     /// Begins a transaction, which is rolled back unless it is committed.
     pub fn transaction(&self) -> Result<Transaction<'_>> {
         self.execute("BEGIN", ())?;
-        *self.shared.guard.lock() = Guard::Open;
+        self.shared.open_transaction_guard();
         Ok(Transaction { connection: self })
     }
 
@@ -140,7 +92,7 @@ impl Connection {
         };
         let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
         if !matches!(outcome, Ok(Ok(_))) {
-            self.shared.session.lock().transactor.return_to(savepoint);
+            self.shared.return_to(savepoint);
         }
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
@@ -152,7 +104,7 @@ impl Connection {
 
     /// Starts adding rows in bulk to a table, which is named as in SQL.
     pub fn appender(&self, table: &str) -> Result<Appender<'_>> {
-        Appender::new(self, table)
+        Appender::new(&self.shared, table)
     }
 
     /// Does what `SET name=value` does, with the value taken as it is. A name such as `hivevar:day` sets a variable.
@@ -197,154 +149,13 @@ impl Connection {
 
     /// The warnings given since the last call, oldest first. A query may give more until its rows end.
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut self.shared.warnings.0.lock())
+        self.shared.warnings.take()
     }
 }
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Connection").finish_non_exhaustive()
-    }
-}
-
-impl Shared {
-    /// After a fault in skep nothing is known of the transaction, so it is rolled back.
-    pub(super) fn with_session<T>(
-        &self,
-        work: impl FnOnce(&mut Session) -> Result<T>,
-    ) -> Result<T> {
-        self.id.refuse_reentry()?;
-        let mut session = self.session.lock();
-        self.calls.fetch_add(1, Relaxed);
-        let result = guarded(|| work(&mut session));
-        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Internal) {
-            let _ = guarded(|| session.abandon_transaction());
-        }
-        let mut guard = self.guard.lock();
-        if matches!(*guard, Guard::Open) && !session.in_transaction() {
-            *guard = result.as_ref().err().cloned().map_or(Guard::Absent, Guard::Failed);
-        }
-        result
-    }
-
-    /// For a method that cannot return an error. Within a callback it unwinds, which fails the statement.
-    fn inspect_session(&self) -> MutexGuard<'_, Session> {
-        if let Err(error) = self.id.refuse_reentry() {
-            resume_unwind(Box::new(error.to_string()));
-        }
-        self.session.lock()
-    }
-
-    pub(super) fn fail_next_statement(&self, error: Error) {
-        *self.unreported.lock() = Some(error);
-    }
-
-    pub(super) fn calls(&self) -> u64 {
-        self.calls.load(Relaxed)
-    }
-
-    pub(super) fn refuse_if_rolled_back(&self) -> Result<()> {
-        let Guard::Failed(cause) = &*self.guard.lock() else { return Ok(()) };
-        Err(Error::new(cause.kind(), cause.message())
-            .context("the transaction was rolled back earlier"))
-    }
-
-    pub(super) fn start(
-        &self,
-        statement: impl FnOnce(&mut Session, &Control) -> Result<Output>,
-    ) -> Result<Rows> {
-        self.run(self.cancel.token(), statement)
-    }
-
-    fn run(
-        &self,
-        cancel: Cancel,
-        statement: impl FnOnce(&mut Session, &Control) -> Result<Output>,
-    ) -> Result<Rows> {
-        self.refuse_if_rolled_back()?;
-        self.unreported.lock().take().map_or(Ok(()), Err)?;
-        let control = Control { cancel, report: Arc::default() };
-        let watcher = self
-            .progress
-            .lock()
-            .clone()
-            .and_then(|handler| Watcher::start(handler, control.report.clone()));
-        let running = Running {
-            report: control.report.clone(),
-            warnings: self.warnings.clone(),
-            _watcher: watcher,
-        };
-        let output = self.with_session(|session| statement(session, &control))?;
-        running.hand_over_warnings();
-        Ok(Rows::new(output, running))
-    }
-}
-
-#[derive(Clone, Default)]
-struct Warnings(Arc<Mutex<Vec<String>>>);
-
-/// Lives as long as a statement runs, and passes what it has to say to its connection.
-pub(super) struct Running {
-    pub report: Arc<Report>,
-    warnings: Warnings,
-    _watcher: Option<Watcher>,
-}
-
-impl Running {
-    fn hand_over_warnings(&self) {
-        let mut kept = self.warnings.0.lock();
-        let earlier = kept.len();
-        // A statement that had to start again says everything twice.
-        for warning in self.report.warnings.lock().drain(..).take(MAX_WARNINGS) {
-            if !kept[earlier..].contains(&warning) {
-                kept.push(warning);
-            }
-        }
-        let excess = kept.len().saturating_sub(MAX_WARNINGS);
-        kept.drain(..excess);
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        // The count is whole only now.
-        let losses = self.report.losses.tally().warning();
-        self.report.warnings.lock().splice(..0, losses);
-        self.hand_over_warnings();
-    }
-}
-
-/// Stops a connection's statements from any thread.
-///
-/// ```
-/// let connection = skep::Database::open_in_memory()?.connect();
-/// let mut rows = connection.query("SELECT * FROM range(1000000000)", ())?;
-/// let handle = connection.cancel_handle();
-/// std::thread::spawn(move || handle.cancel()).join().unwrap();
-/// assert_eq!(rows.find_map(Result::err).unwrap().kind(), skep::ErrorKind::Cancelled);
-/// # Ok::<(), skep::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct CancelHandle(Arc<Mutex<Cancel>>);
-
-impl CancelHandle {
-    /// Makes the statements that have begun fail with `Cancelled`. Later ones are not affected.
-    pub fn cancel(&self) {
-        let mut token = self.0.lock();
-        token.cancel();
-        *token = token.successor();
-    }
-
-    /// Cancels the statements that have begun and all later ones, and waits until they have removed their unfinished
-    /// output files. A program that must end, as on SIGTERM, calls this first: skep handles no signals itself.
-    pub fn shut_down(&self) {
-        let token = self.token();
-        token.cancel();
-        token.wait_for_cleanups();
-    }
-
-    fn token(&self) -> Cancel {
-        self.0.lock().clone()
     }
 }
 
@@ -387,9 +198,6 @@ impl Deref for Transaction<'_> {
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        let _ = self.connection.shared.with_session(Session::abandon_transaction);
-        *self.connection.shared.guard.lock() = Guard::Absent;
-        // Rows that an appender failed to write would have been rolled back anyway.
-        *self.connection.shared.unreported.lock() = None;
+        self.connection.shared.close_transaction_guard();
     }
 }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Connection, guarded};
+use super::Connection;
+use super::unwind::guarded;
 use crate::base::cancel::Cancel;
 use crate::base::error::Result;
 use crate::session::{Rights, Session};

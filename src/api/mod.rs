@@ -2,11 +2,12 @@
 //!
 //! Invariants:
 //! - No internal type appears in a public signature, so the engine can change freely.
-//! - Every call into the engine goes through [`guarded`], so no panic reaches the caller.
+//! - Every call into the engine goes through [`unwind::guarded`], so no panic reaches the caller.
 
 mod appender;
 pub mod arrow59;
 mod callback;
+mod cancel;
 mod connection;
 mod convert;
 mod database;
@@ -14,15 +15,17 @@ mod function;
 mod params;
 mod progress;
 mod rows;
+mod running;
 mod scalars;
 mod script;
+mod state;
 mod statement;
+mod unwind;
 mod value;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 pub use appender::Appender;
-pub use connection::{CancelHandle, Connection, Transaction};
+pub use cancel::CancelHandle;
+pub use connection::{Connection, Transaction};
 pub use convert::FromValue;
 pub use database::{CheckReport, Database, OpenOptions, SalvageReport};
 pub use function::ScalarFunction;
@@ -33,16 +36,3 @@ pub use scalars::{Date, Decimal, Timestamp};
 pub use script::{Lexeme, Script, lexemes, quote_name, quote_string};
 pub use statement::Statement;
 pub use value::{Type, Value};
-
-use crate::base::error::{Result, error};
-
-/// Turns a panic into an `Internal` error.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or_else(|| panic.downcast_ref::<&str>().copied());
-        Err(error!(Internal, "internal error: {}", text.unwrap_or("a panic")))
-    })
-}

@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::connection::Running;
-use super::{FromValue, Type, Value, guarded};
+use super::running::Running;
+use super::unwind::guarded;
+use super::{FromValue, Type, Value};
 use crate::base::error::{Result, error};
 use crate::statement::{Batches, Output};
 use crate::types::{Batch, DataType, Scalar, format};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::connection::Shared;
+use super::state::Shared;
 use super::{Column, Params, Row, Rows};
 use crate::base::error::{Result, error};
 use crate::session::{Prepared, Session};

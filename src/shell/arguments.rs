@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
+use super::failure::{Failure, Outcome};
 use super::formats::Format;
-use super::{Failure, Outcome};
 
 /// The options that Hive also takes with one dash.
 const HIVE_OPTIONS: [&str; 3] = ["hiveconf", "hivevar", "define"];

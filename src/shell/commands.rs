@@ -1,10 +1,12 @@
 //! Dot commands.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::failure::{Failure, Outcome};
 use super::formats::Format;
-use super::{Failure, Outcome, Shell, dump, layout};
+use super::state::Shell;
+use super::{dump, layout};
 
 pub struct DotCommand {
     pub name: &'static str,
@@ -43,11 +45,18 @@ pub const COMMANDS: &[DotCommand] = &[
     command(".timer", "on|off", "Print each statement's time on standard error"),
 ];
 
-pub fn run(shell: &mut Shell, line: &str) -> Outcome {
+/// What a dot command leaves for the script runner to do.
+pub enum FollowUp<'a> {
+    Nothing,
+    RunScript(&'a Path),
+}
+
+pub fn run<'a>(shell: &mut Shell, line: &'a str) -> Outcome<FollowUp<'a>> {
     let (name, rest) =
         line.split_once(char::is_whitespace).map_or((line, ""), |(name, rest)| (name, rest.trim()));
     if name == ".print" {
-        return Ok(writeln!(shell.console, "{}", unquoted(rest))?);
+        writeln!(shell.console, "{}", unquoted(rest))?;
+        return Ok(FollowUp::Nothing);
     }
     let (name, words) = (name.trim_end_matches(';'), words(rest.trim_end_matches(';'))?);
     match (name, &words[..]) {
@@ -80,22 +89,22 @@ pub fn run(shell: &mut Shell, line: &str) -> Outcome {
         (".output", [] | ["stdout"]) => shell.console.redirect(None)?,
         (".output", [file]) => shell.console.redirect(Some(path(shell, file)?))?,
         (".quit" | ".exit", []) => return Err(Failure::Quit),
-        (".read", [file]) => shell.run_file(path(shell, file)?)?,
+        (".read", [file]) => return Ok(FollowUp::RunScript(path(shell, file)?)),
         (".schema", names) => dump::schema(shell, names)?,
         (".tables", []) => dump::tables(shell, "*")?,
         (".tables", [pattern]) => dump::tables(shell, pattern)?,
         (".timer", [switch @ ("on" | "off")]) => shell.timer = *switch == "on",
         _ => return Err(misused(name)),
     }
-    Ok(())
+    Ok(FollowUp::Nothing)
 }
 
-/// Hive's `SOURCE file;`.
-pub fn source(shell: &mut Shell, file: &str) -> Outcome {
+/// The script that Hive's `SOURCE file;` names.
+pub fn source_path(shell: &Shell, file: &str) -> Outcome<PathBuf> {
     // Going through SQL fills in the variables.
     let file: String =
         shell.connection().query_row(&format!("SELECT '{}'", unquoted(file)), ())?.get(0)?;
-    shell.run_file(path(shell, &file)?)
+    Ok(path(shell, &file)?.to_owned())
 }
 
 fn misused(name: &str) -> Failure {

@@ -5,8 +5,11 @@ use std::io::Write;
 
 use skep::{Connection, OpenOptions, quote_name, quote_string};
 
-use super::console::{Console, escape_controls};
-use super::{Failure, Outcome, Shell, editor, failure};
+use super::console::Console;
+use super::failure::{self, Failure, Outcome};
+use super::state::Shell;
+use super::text::escape_controls;
+use super::words::words;
 
 /// An INSERT ends at this many rows, which is within the limit on dynamic partitions, or at about this many bytes.
 const INSERT_ROWS: usize = 1000;
@@ -71,8 +74,7 @@ pub fn objects(shell: &Shell, names: &[&str]) -> Outcome<Vec<Object>> {
             .connection()
             .execute(&format!("SHOW TBLPROPERTIES {name}"), ())
             .map_err(|e| Failure::from(e).without_position())?;
-        let parts: Vec<_> =
-            [shell.current_database()?].into_iter().chain(editor::words(name)).collect();
+        let parts: Vec<_> = [shell.current_database()?].into_iter().chain(words(name)).collect();
         wanted.push(parts[parts.len().saturating_sub(2)..].to_vec());
     }
     objects.retain(|object| {

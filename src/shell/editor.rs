@@ -10,8 +10,9 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use skep::{Connection, Lexeme, Script, Statement, lexemes, quote_name};
 
 use super::commands::COMMANDS;
-use super::console::{Style, escape_controls};
 use super::formats::Format;
+use super::text::{Style, escape_controls};
+use super::words::words;
 
 /// A longer entry is not coloured, since that is done again at every key.
 const MAX_COLORED_BYTES: usize = 16 << 10;
@@ -224,18 +225,4 @@ impl Highlighter for Assistant {
 
 fn is_in_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
-}
-
-/// The words outside strings and comments, in lower case.
-pub fn words(text: &str) -> impl Iterator<Item = String> {
-    lexemes(text)
-        .filter(|(kind, _)| *kind == Lexeme::Word)
-        .map(|(_, word)| unquoted(word).to_lowercase())
-}
-
-fn unquoted(name: &str) -> String {
-    name.strip_prefix('`')
-        .and_then(|name| name.strip_suffix('`'))
-        .unwrap_or(name)
-        .replace("``", "`")
 }

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use skep::ErrorKind;
 use unicode_width::UnicodeWidthStr;
 
-use super::console::{Style, escape_controls};
+use super::text::{Style, escape_controls};
 
 /// The most characters of a statement's line that are shown on each side of the caret.
 const CONTEXT_CHARS: usize = 70;

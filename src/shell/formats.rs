@@ -5,8 +5,8 @@ use std::io::Write;
 
 use skep::{Row, Rows, Type};
 
-use super::Outcome;
-use super::console::escape_controls;
+use super::failure::Outcome;
+use super::text::escape_controls;
 
 /// Text is handed on in pieces of about this size.
 const PIECE_BYTES: usize = 128 << 10;

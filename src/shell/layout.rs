@@ -5,9 +5,12 @@ use std::io::Write;
 use skep::Row;
 use unicode_width::UnicodeWidthStr;
 
-use super::console::{Console, bar, counted, escape_controls, grouped};
+use super::console::Console;
+use super::dump;
+use super::failure::{Failure, Outcome};
+use super::state::Shell;
 use super::table::clip;
-use super::{Failure, Outcome, Shell, dump};
+use super::text::{bar, counted, escape_controls, grouped};
 
 /// A longer chart shows only its longest bars.
 const MAX_BARS: usize = 32;

@@ -17,16 +17,19 @@ mod repl;
 mod runner;
 mod signals;
 mod slt;
+mod state;
 mod table;
+mod text;
+mod words;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
 use arguments::{Command, Input, Options};
-use console::{counted, escape_controls};
 use failure::{Failure, Outcome};
-use runner::Shell;
+use state::Shell;
+use text::{counted, escape_controls};
 
 /// What a shell reports of a process that a closed pipe has ended.
 const CLOSED_PIPE_STATUS: u8 = 141;
@@ -56,10 +59,12 @@ fn run_shell(options: Options) -> Outcome {
     let mut shell = Shell::open(&options)?;
     shell.interrupt.listen()?;
     let outcome = options.inputs.iter().try_for_each(|input| match input {
-        Input::Text(sql) => shell.run_script(&mut sql.as_bytes(), None),
-        Input::File(path) => shell.run_file(path),
+        Input::Text(sql) => runner::run_script(&mut shell, &mut sql.as_bytes(), None),
+        Input::File(path) => runner::run_file(&mut shell, path),
         Input::Standard if io::stdin().is_terminal() => repl::run(&mut shell),
-        Input::Standard => shell.run_script(&mut io::BufReader::new(io::stdin()), None),
+        Input::Standard => {
+            runner::run_script(&mut shell, &mut io::BufReader::new(io::stdin()), None)
+        }
     });
     shell.interrupt.yield_to_signal();
     match outcome {

@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use rustyline::config::{Behavior, CompletionType, Config};
 use rustyline::error::ReadlineError;
 
-use super::console::{Style, escape_controls};
 use super::editor::Assistant;
-use super::{Failure, Outcome, Shell, failure};
+use super::failure::{self, Failure, Outcome};
+use super::runner;
+use super::state::Shell;
+use super::text::{Style, escape_controls};
 
 const HISTORY_ENTRIES: usize = 5000;
 
@@ -43,7 +45,7 @@ pub fn run(shell: &mut Shell) -> Outcome {
             history.iter().for_each(|path| drop(editor.append_history(path)));
         }
         shell.interrupt.clear();
-        match shell.run_script(&mut entry.as_bytes(), None) {
+        match runner::run_script(shell, &mut entry.as_bytes(), None) {
             Err(failure @ (Failure::Quit | Failure::ClosedPipe)) => break Err(failure),
             Err(failure) => failure.report(None),
             Ok(()) => {}

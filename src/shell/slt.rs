@@ -14,8 +14,8 @@ use sqllogictest::{
 };
 
 use super::arguments::TestOptions;
-use super::console::{Style, counted, escape_controls};
-use super::{Failure, Outcome};
+use super::failure::{Failure, Outcome};
+use super::text::{Style, counted, escape_controls};
 
 /// A difference shows at most this many lines of each side.
 const DIFF_LINES: usize = 40;

@@ -6,8 +6,9 @@ use std::io::Write;
 use skep::{Column, Row, Rows, Type};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::Outcome;
-use super::console::{Console, Style, counted, escape_controls};
+use super::console::Console;
+use super::failure::Outcome;
+use super::text::{Style, counted, escape_controls};
 
 type Paint = fn(Style, &str) -> String;
 

@@ -1,26 +1,17 @@
 //! One statement's dealings with its transaction: it asks for locks and space, and records its changes.
 
-use std::collections::BTreeSet;
-use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use parking_lot::Mutex;
-
-use super::policy::{Intent, Policy, is_lockable, on_file};
-use super::warehouse::HeldLocks;
-use super::work::Transaction;
-use super::{Connection, Request};
-use crate::base::cancel::Cancel;
-use crate::base::error::{ErrorKind, Result, bail, error};
+use super::access::Access;
+use super::effects::Needs;
+use super::policy::{Intent, Policy, is_lockable};
+use super::request::Request;
+use crate::base::error::{ErrorKind, Result, bail};
 use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, WriteAccess};
 use crate::exec::Execution;
-use crate::lock::{Claim, Holder, Mode};
 use crate::plan::Operator;
 use crate::sql::TableName;
-use crate::storage::ExtentWriter;
-use crate::types::Scalar;
 
 /// The ids of temporary tables start here, so that they differ from any in a file.
 const FIRST_TEMPORARY_ID: u64 = 1 << 63;
@@ -189,172 +180,5 @@ impl<'a> Attempt<'a> {
             write,
             report,
         })
-    }
-}
-
-/// What a statement must have before it runs.
-#[derive(Default)]
-pub(super) struct Needs {
-    /// The right to write to the database file.
-    pub turn: bool,
-    pub claims: Vec<Claim>,
-}
-
-/// What a statement has done.
-#[derive(Default)]
-pub(super) struct Effects {
-    pub changes: Vec<Change>,
-    pub read: BTreeSet<TableId>,
-    /// Tables whose partitions it overwrites regardless of others' writes, provided that it has not read them.
-    pub overwritten: BTreeSet<TableId>,
-    pub writers: Writers,
-    /// What it must wait for before its next attempt.
-    pub unmet: Needs,
-}
-
-impl Effects {
-    pub fn only_reads(&self) -> bool {
-        self.changes.is_empty() && self.writers.stored.is_none()
-    }
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Writers {
-    pub stored: Option<ExtentWriter>,
-    pub temporary: Option<ExtentWriter>,
-}
-
-/// The part of a statement that its threads share, and that lasts from one attempt to the next.
-pub(super) struct Access {
-    connection: Connection,
-    request: Request,
-    policy: Policy,
-    holder: Arc<Holder>,
-    effects: Mutex<Effects>,
-    /// `None` once the statement is over. It is held while waiting, so that the statement waits for one thing at a time.
-    writers: Mutex<Option<Writers>>,
-}
-
-/// Ends the statement's right to write when dropped, however long its [`Execution`] is kept.
-pub(super) struct OpenAccess(Arc<Access>);
-
-impl Deref for OpenAccess {
-    type Target = Arc<Access>;
-
-    fn deref(&self) -> &Arc<Access> {
-        &self.0
-    }
-}
-
-impl Drop for OpenAccess {
-    fn drop(&mut self) {
-        self.0.writers.lock().take();
-    }
-}
-
-impl Access {
-    pub fn open(
-        connection: &Connection,
-        request: &Request,
-        within: Option<&Transaction>,
-    ) -> Result<(OpenAccess, HeldLocks)> {
-        let locks =
-            HeldLocks::new(connection, request, within.map(|transaction| transaction.id), false);
-        let access = Self {
-            connection: connection.clone(),
-            request: request.clone(),
-            policy: Policy::of(&request.settings)?,
-            holder: locks.holder.clone(),
-            effects: Mutex::default(),
-            writers: Mutex::new(Some(within.map(Transaction::writers).unwrap_or_default())),
-        };
-        Ok((OpenAccess(Arc::new(access)), locks))
-    }
-
-    /// Ends one attempt.
-    pub fn take_effects(&self) -> Effects {
-        Effects {
-            writers: self.writers.lock().clone().unwrap_or_default(),
-            ..std::mem::take(&mut self.effects.lock())
-        }
-    }
-
-    /// Returns whether any lock is new. Unless `patient`, it times out at once.
-    pub fn obtain(&self, needs: &Needs, patient: bool) -> Result<bool> {
-        if needs.turn {
-            self.take_turn(patient)?;
-        }
-        if needs.claims.is_empty() {
-            return Ok(false);
-        }
-        self.while_open(|_| self.acquire(needs.claims.clone(), patient))
-    }
-
-    fn acquire(&self, claims: Vec<Claim>, patient: bool) -> Result<bool> {
-        let timeout =
-            if patient { self.policy.timeout(&self.request.settings) } else { Duration::ZERO };
-        self.connection.warehouse.locks.acquire(&self.holder, claims, timeout, &self.request.cancel)
-    }
-
-    pub fn take_turn(&self, patient: bool) -> Result<ExtentWriter> {
-        self.while_open(|writers| {
-            if let Some(writer) = &writers.stored {
-                return Ok(writer.clone());
-            }
-            let timeout = if patient { self.request.settings.lock_timeout } else { Duration::ZERO };
-            let writer = self.connection.take_turn(timeout, &self.request.cancel)?;
-            self.acquire(vec![on_file(Mode::SharedWrite)], patient)?;
-            Ok(writers.stored.insert(writer).clone())
-        })
-    }
-
-    fn while_open<T>(&self, action: impl FnOnce(&mut Writers) -> Result<T>) -> Result<T> {
-        action(
-            self.writers
-                .lock()
-                .as_mut()
-                .ok_or_else(|| error!(Internal, "a statement went on writing after its end"))?,
-        )
-    }
-}
-
-impl Connection {
-    pub(super) fn take_turn(&self, timeout: Duration, cancel: &Cancel) -> Result<ExtentWriter> {
-        if self.read_only {
-            bail!(ReadOnly, "the database is open read-only");
-        }
-        let store = &self.warehouse.store;
-        store
-            .try_writer(|| self.warehouse.locks.holds_any(self.id))?
-            .map_or_else(|| store.writer(timeout, cancel), Ok)
-    }
-
-    /// No other process shares the temporary tables, so this never waits.
-    pub(super) fn temporary_writer(&self, request: &Request) -> Result<ExtentWriter> {
-        self.temporary.writer(request.settings.lock_timeout, &request.cancel)
-    }
-}
-
-impl WriteAccess for Access {
-    fn writer(&self, table: &Table) -> Result<ExtentWriter> {
-        if is_lockable(table) {
-            return self.take_turn(true);
-        }
-        self.while_open(|writers| match &writers.temporary {
-            Some(writer) => Ok(writer.clone()),
-            None => Ok(writers
-                .temporary
-                .insert(self.connection.temporary_writer(&self.request)?)
-                .clone()),
-        })
-    }
-
-    fn lock_partition(&self, table: &Table, key: &[Scalar], exclusive: bool) -> Result<()> {
-        let claims = Vec::from_iter(self.policy.for_first_row(table, key, exclusive));
-        self.obtain(&Needs { turn: is_lockable(table), claims }, true).map(drop)
-    }
-
-    fn record(&self, change: Change) {
-        self.effects.lock().changes.push(change);
     }
 }

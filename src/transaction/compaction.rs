@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Connection, Request};
+use super::connection::Connection;
+use super::request::Request;
 use crate::base::error::{ErrorKind, Result};
 use crate::catalog::{
     self, Catalog, Change, Partition, Precedence, Snapshot, Table, TableId, WriteAccess,

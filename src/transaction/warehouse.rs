@@ -13,12 +13,10 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::policy::Policy;
-use super::{Connection, Request};
 use crate::base::error::{Error, Result, bail, error};
 use crate::base::memory::{MemoryBudget, default_limit};
 use crate::catalog::TableId;
-use crate::lock::{Holder, LockManager};
+use crate::lock::LockManager;
 use crate::storage::device::{FileDevice, sync_directory_of};
 use crate::storage::{FileId, FileName, Store};
 use crate::types::Scalar;
@@ -170,36 +168,4 @@ pub(super) fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
         bail!(NotADatabase, "it is not a regular file");
     }
     Ok((file, read_only))
-}
-
-/// The locks of one statement. Dropping this releases them.
-pub(super) struct HeldLocks {
-    warehouse: Arc<Warehouse>,
-    pub holder: Arc<Holder>,
-}
-
-impl HeldLocks {
-    pub fn new(
-        connection: &Connection,
-        request: &Request,
-        transaction: Option<u64>,
-        explicit: bool,
-    ) -> Self {
-        let query = connection.warehouse.new_id();
-        let (transaction, sql) = (transaction.unwrap_or(query), request.sql.clone());
-        let classic = matches!(Policy::of(&request.settings), Ok(Policy::Dummy));
-        let holder =
-            Holder { connection: connection.id, query, transaction, explicit, classic, sql };
-        Self { warehouse: connection.warehouse.clone(), holder: Arc::new(holder) }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        !self.warehouse.locks.has_locks(self.holder.query)
-    }
-}
-
-impl Drop for HeldLocks {
-    fn drop(&mut self) {
-        self.warehouse.locks.release(self.holder.query);
-    }
 }

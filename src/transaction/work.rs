@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
-use super::attempt::{Effects, Writers};
 use super::compaction::{Compactor, written_partitions};
+use super::connection::{Connection, HeldLocks};
+use super::effects::{Effects, Writers};
 use super::policy::is_lockable;
-use super::warehouse::{HeldLocks, OpenTransaction, Warehouse};
-use super::{Connection, Request};
+use super::request::Request;
+use super::warehouse::{OpenTransaction, Warehouse};
 use crate::base::error::Result;
 use crate::catalog::{self, Catalog, Change, Precedence, Snapshot, Table, TableId};
 use crate::storage::ExtentWriter;

@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use super::{Step, Survey, Vacuum};
+use super::step::{Step, Survey, Vacuum};
 use crate::base::error::Result;
 use crate::catalog::{Catalog, Change, describe};
 use crate::storage::{DATA_START, Extent};
@@ -24,62 +24,59 @@ const MIN_WINDOW_BYTES: u64 = 64 << 20;
 /// The front of the file stays as it is if at most one byte in this many is free.
 const TOLERATED_HOLES: u64 = 50;
 
-impl Vacuum<'_> {
-    pub(super) fn pack(&self) -> Result<()> {
-        let mut survey = self.survey()?;
-        let mut ranges = sorted_ranges(&survey);
-        let mut position = packed_end(&ranges);
-        let max_window_bytes =
-            (total_bytes(starting_from(&ranges, position)) / WINDOWS).max(MIN_WINDOW_BYTES);
-        let mut window_bytes = max_window_bytes;
-        while let chosen @ ([first, .., last] | [first @ last]) =
-            first_bytes(starting_from(&ranges, position), window_bytes)
+pub fn pack(vacuum: &Vacuum) -> Result<()> {
+    let mut survey = vacuum.survey()?;
+    let mut ranges = sorted_ranges(&survey);
+    let mut position = packed_end(&ranges);
+    let max_window_bytes =
+        (total_bytes(starting_from(&ranges, position)) / WINDOWS).max(MIN_WINDOW_BYTES);
+    let mut window_bytes = max_window_bytes;
+    while let chosen @ ([first, .., last] | [first @ last]) =
+        first_bytes(starting_from(&ranges, position), window_bytes)
+    {
+        let window = first.start..last.end;
+        let chosen_bytes = total_bytes(chosen);
+        match vacuum
+            .step(window.clone(), |catalog| move_out_of(vacuum, &window, &survey, catalog))?
         {
-            let window = first.start..last.end;
-            let chosen_bytes = total_bytes(chosen);
-            match self
-                .step(window.clone(), |catalog| self.move_out_of(&window, &survey, catalog))?
-            {
-                Step::Committed => {
-                    position = window.end;
-                    window_bytes =
-                        window_bytes.max(chosen_bytes + chosen_bytes / 4).min(max_window_bytes);
-                    survey = self.survey()?;
-                    ranges = sorted_ranges(&survey);
-                }
-                Step::NoRoom if chosen.len() > 1 => window_bytes = chosen_bytes / 2,
-                // An extent that fits nowhere else stays where it is.
-                Step::NoRoom => position = window.end,
+            Step::Committed => {
+                position = window.end;
+                window_bytes =
+                    window_bytes.max(chosen_bytes + chosen_bytes / 4).min(max_window_bytes);
+                survey = vacuum.survey()?;
+                ranges = sorted_ranges(&survey);
             }
+            Step::NoRoom if chosen.len() > 1 => window_bytes = chosen_bytes / 2,
+            // An extent that fits nowhere else stays where it is.
+            Step::NoRoom => position = window.end,
         }
-
-        // The free-space log may be the last thing in the file. Its next record lists all that was freed, and the one
-        // after that is small enough for any hole.
-        for _ in 0..2 {
-            self.step(0..0, |_| Ok(Vec::new()))?;
-        }
-        Ok(())
     }
 
-    fn move_out_of(
-        &self,
-        window: &Range<u64>,
-        survey: &Survey,
-        catalog: &Catalog,
-    ) -> Result<Vec<Change>> {
-        let is_inside = |extent: Extent| extent.len > 0 && window.contains(&extent.offset);
-        let mut moves = Vec::new();
-        for placed in
-            survey.runs.iter().filter(|placed| placed.extents.iter().copied().any(is_inside))
-        {
-            self.request.cancel.check()?;
-            let moved = placed.run.relocate(is_inside, catalog.reader(), self.writer);
-            let moved = moved
-                .map_err(|error| error.context(describe(&placed.table, &placed.partition.key)))?;
-            moves.push(placed.replace_with(vec![moved]));
-        }
-        Ok(moves)
+    // The free-space log may be the last thing in the file. Its next record lists all that was freed, and the one
+    // after that is small enough for any hole.
+    for _ in 0..2 {
+        vacuum.step(0..0, |_| Ok(Vec::new()))?;
     }
+    Ok(())
+}
+
+fn move_out_of(
+    vacuum: &Vacuum,
+    window: &Range<u64>,
+    survey: &Survey,
+    catalog: &Catalog,
+) -> Result<Vec<Change>> {
+    let is_inside = |extent: Extent| extent.len > 0 && window.contains(&extent.offset);
+    let mut moves = Vec::new();
+    for placed in survey.runs.iter().filter(|placed| placed.extents.iter().copied().any(is_inside))
+    {
+        vacuum.request.cancel.check()?;
+        let moved = placed.run.relocate(is_inside, catalog.reader(), vacuum.writer);
+        let moved =
+            moved.map_err(|error| error.context(describe(&placed.table, &placed.partition.key)))?;
+        moves.push(placed.replace_with(vec![moved]));
+    }
+    Ok(moves)
 }
 
 fn sorted_ranges(survey: &Survey) -> Vec<Range<u64>> {

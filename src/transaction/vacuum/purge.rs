@@ -7,126 +7,123 @@
 
 use std::ops::Range;
 
-use super::{PlacedRun, Step, Vacuum};
+use super::step::{PlacedRun, Step, Vacuum};
 use crate::base::error::Result;
 use crate::catalog::{Catalog, Change, describe};
 use crate::storage::columnar::{Deletes, Excerpt, GROUP_ROWS, Run, RunIndex};
 
-impl Vacuum<'_> {
-    /// Returns the partition for which there was no room, if there was one.
-    pub(super) fn purge(&self) -> Result<Option<String>> {
-        let mut budget = u64::MAX;
+/// Returns the partition for which there was no room, if there was one.
+pub fn purge(vacuum: &Vacuum) -> Result<Option<String>> {
+    let mut budget = u64::MAX;
+    loop {
+        // The runs that need the least room come first, since each one makes more.
+        let mut runs = vacuum.survey()?.runs;
+        runs.retain(|placed| placed.run.deleted_rows > 0 || !placed.dropped_columns.is_empty());
+        runs.sort_by_key(|placed| {
+            placed.bytes_to_write() / placed.run.rows.div_ceil(GROUP_ROWS as u64).max(1)
+        });
+        let Some(first) = runs.first() else { return Ok(None) };
+
+        // Halve the work until it fits: to fewer runs, and then to fewer of the first run's row groups.
         loop {
-            // The runs that need the least room come first, since each one makes more.
-            let mut runs = self.survey()?.runs;
-            runs.retain(|placed| placed.run.deleted_rows > 0 || !placed.dropped_columns.is_empty());
-            runs.sort_by_key(|placed| {
-                placed.bytes_to_write() / placed.run.rows.div_ceil(GROUP_ROWS as u64).max(1)
-            });
-            let Some(first) = runs.first() else { return Ok(None) };
-
-            // Halve the work until it fits: to fewer runs, and then to fewer of the first run's row groups.
-            loop {
-                let batch = self.plan_batch(&runs, budget)?;
-                let step = self.step(0..0, |catalog| {
-                    runs[..batch.runs]
-                        .iter()
-                        .map(|placed| self.purge_run(placed, batch.groups, catalog))
-                        .collect()
-                })?;
-                if step == Step::Committed {
-                    budget = budget.max(batch.bytes).saturating_add(batch.bytes / 4);
-                    break;
-                }
-                if batch.runs == 1 && batch.groups == 1 {
-                    return Ok(Some(describe(&first.table, &first.partition.key)));
-                }
-                budget = budget.min(batch.bytes) / 2;
-            }
-        }
-    }
-
-    /// The work that writes about `budget` bytes, and at least one row group. There is at least one run.
-    fn plan_batch(&self, runs: &[PlacedRun], budget: u64) -> Result<Batch> {
-        let mut batch = Batch { runs: 0, groups: usize::MAX, bytes: 0 };
-        for placed in runs {
-            if batch.bytes + placed.bytes_to_write() > budget {
+            let batch = plan_batch(vacuum, &runs, budget)?;
+            let step = vacuum.step(0..0, |catalog| {
+                runs[..batch.runs]
+                    .iter()
+                    .map(|placed| purge_run(vacuum, placed, batch.groups, catalog))
+                    .collect()
+            })?;
+            if step == Step::Committed {
+                budget = budget.max(batch.bytes).saturating_add(batch.bytes / 4);
                 break;
             }
-            batch.runs += 1;
-            batch.bytes += placed.bytes_to_write();
+            if batch.runs == 1 && batch.groups == 1 {
+                return Ok(Some(describe(&first.table, &first.partition.key)));
+            }
+            budget = budget.min(batch.bytes) / 2;
         }
-        if batch.runs > 0 {
-            return Ok(batch);
+    }
+}
+
+/// The work that writes about `budget` bytes, and at least one row group. There is at least one run.
+fn plan_batch(vacuum: &Vacuum, runs: &[PlacedRun], budget: u64) -> Result<Batch> {
+    let mut batch = Batch { runs: 0, groups: usize::MAX, bytes: 0 };
+    for placed in runs {
+        if batch.bytes + placed.bytes_to_write() > budget {
+            break;
         }
-        let all_groups = RunIndex::of(&runs[0].run, self.newest()?.reader())?.groups().max(1);
-        let group_bytes = runs[0].bytes_to_write().div_ceil(all_groups as u64);
-        let groups = (budget / group_bytes).max(1);
-        Ok(Batch { runs: 1, groups: groups as usize, bytes: groups * group_bytes })
+        batch.runs += 1;
+        batch.bytes += placed.bytes_to_write();
+    }
+    if batch.runs > 0 {
+        return Ok(batch);
+    }
+    let all_groups = RunIndex::of(&runs[0].run, vacuum.newest()?.reader())?.groups().max(1);
+    let group_bytes = runs[0].bytes_to_write().div_ceil(all_groups as u64);
+    let groups = (budget / group_bytes).max(1);
+    Ok(Batch { runs: 1, groups: groups as usize, bytes: groups * group_bytes })
+}
+
+/// Drops the run's dropped columns if it has any, and otherwise the deleted rows of up to `max_groups` row groups.
+fn purge_run(
+    vacuum: &Vacuum,
+    placed: &PlacedRun,
+    max_groups: usize,
+    catalog: &Catalog,
+) -> Result<Change> {
+    vacuum.request.cancel.check()?;
+    let new = if placed.dropped_columns.is_empty() {
+        drop_deleted_rows(vacuum, placed, max_groups, catalog)
+    } else {
+        placed
+            .run
+            .without_columns(&placed.dropped_columns, catalog.reader(), vacuum.writer)
+            .map(|run| vec![run])
+    };
+    let new = new.map_err(|error| error.context(describe(&placed.table, &placed.partition.key)))?;
+    Ok(placed.replace_with(new))
+}
+
+fn drop_deleted_rows(
+    vacuum: &Vacuum,
+    placed: &PlacedRun,
+    max_groups: usize,
+    catalog: &Catalog,
+) -> Result<Vec<Run>> {
+    let PlacedRun { table, partition, run, .. } = placed;
+    let reader = catalog.reader();
+    let groups = RunIndex::of(run, reader)?.groups();
+    if groups <= max_groups {
+        return Ok(Vec::from_iter(vacuum.compactor.rewrite(
+            catalog,
+            table,
+            partition,
+            run.clone(),
+        )?));
     }
 
-    /// Drops the run's dropped columns if it has any, and otherwise the deleted rows of up to `max_groups` row groups.
-    fn purge_run(
-        &self,
-        placed: &PlacedRun,
-        max_groups: usize,
-        catalog: &Catalog,
-    ) -> Result<Change> {
-        self.request.cancel.check()?;
-        let new = if placed.dropped_columns.is_empty() {
-            self.drop_deleted_rows(placed, max_groups, catalog)
-        } else {
-            placed
-                .run
-                .without_columns(&placed.dropped_columns, catalog.reader(), self.writer)
-                .map(|run| vec![run])
-        };
-        let new =
-            new.map_err(|error| error.context(describe(&placed.table, &placed.partition.key)))?;
-        Ok(placed.replace_with(new))
-    }
+    let column_ids = run.column_ids(reader)?;
+    let excerpt = |groups: Range<usize>| {
+        Excerpt::new(run, &Vec::from_iter(groups), &column_ids, reader)?.write(vacuum.writer)
+    };
+    let mut with_excerpts = catalog.clone();
+    with_excerpts.include(vacuum.writer);
+    let rewritten = |groups| match excerpt(groups)? {
+        Some(piece) => vacuum.compactor.rewrite(&with_excerpts, table, partition, piece),
+        None => Ok(None),
+    };
 
-    fn drop_deleted_rows(
-        &self,
-        placed: &PlacedRun,
-        max_groups: usize,
-        catalog: &Catalog,
-    ) -> Result<Vec<Run>> {
-        let PlacedRun { table, partition, run, .. } = placed;
-        let reader = catalog.reader();
-        let groups = RunIndex::of(run, reader)?.groups();
-        if groups <= max_groups {
-            return Ok(Vec::from_iter(self.compactor.rewrite(
-                catalog,
-                table,
-                partition,
-                run.clone(),
-            )?));
-        }
-
-        let column_ids = run.column_ids(reader)?;
-        let excerpt = |groups: Range<usize>| {
-            Excerpt::new(run, &Vec::from_iter(groups), &column_ids, reader)?.write(self.writer)
-        };
-        let mut with_excerpts = catalog.clone();
-        with_excerpts.include(self.writer);
-        let rewritten = |groups| match excerpt(groups)? {
-            Some(piece) => self.compactor.rewrite(&with_excerpts, table, partition, piece),
-            None => Ok(None),
-        };
-
-        // The last group that has a deleted row is left to the end: first come those before it, and then those after.
-        let last_to_go =
-            Deletes::of(run, reader)?.and_then(|deletes| deletes.last_group()).unwrap_or(0);
-        let parts = if last_to_go > 0 {
-            let split = max_groups.min(last_to_go);
-            [rewritten(0..split)?, excerpt(split..groups)?]
-        } else {
-            let split = groups - max_groups;
-            [excerpt(0..split)?, rewritten(split..groups)?]
-        };
-        Ok(parts.into_iter().flatten().collect())
-    }
+    // The last group that has a deleted row is left to the end: first come those before it, and then those after.
+    let last_to_go =
+        Deletes::of(run, reader)?.and_then(|deletes| deletes.last_group()).unwrap_or(0);
+    let parts = if last_to_go > 0 {
+        let split = max_groups.min(last_to_go);
+        [rewritten(0..split)?, excerpt(split..groups)?]
+    } else {
+        let split = groups - max_groups;
+        [excerpt(0..split)?, rewritten(split..groups)?]
+    };
+    Ok(parts.into_iter().flatten().collect())
 }
 
 /// The work of one commit: the first `runs` runs, and of each at most `groups` row groups.

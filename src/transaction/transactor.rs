@@ -1,0 +1,238 @@
+//! One connection's transaction: begins and ends it, and runs each statement within it or as a
+//! transaction of its own.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::access::Access;
+use super::attempt::Attempt;
+use super::connection::{Connection, HeldLocks};
+use super::policy::{self, LockTarget, Policy};
+use super::request::Request;
+use super::warehouse::Warehouse;
+use super::work::{HasCommitted, Savepoint, Transaction};
+use crate::base::error::{ErrorKind, Result, bail};
+use crate::catalog::{Catalog, Snapshot, Table};
+use crate::lock::Object;
+use crate::sql::TableName;
+use crate::storage::Store;
+
+/// How often a statement may be overtaken before it gives up. Only writers that take no locks come near it.
+const MAX_ATTEMPTS: usize = 100;
+
+/// One connection's transaction, locks and temporary tables. Dropping it rolls back and unlocks.
+pub struct Transactor {
+    pub(super) connection: Connection,
+    /// Between `BEGIN` and its end.
+    open: Option<Transaction>,
+    explicit_locks: Vec<(Object, HeldLocks)>,
+}
+
+/// Holds the locks of a query until its rows are dropped.
+pub struct ReadGuard {
+    _locks: Option<HeldLocks>,
+}
+
+impl Transactor {
+    pub fn new(warehouse: Arc<Warehouse>, read_only: bool) -> Self {
+        let (id, read_only) = (warehouse.new_connection_id(), read_only || warehouse.read_only);
+        let connection = Connection { id, warehouse, temporary: Store::in_memory(), read_only };
+        Self { connection, open: None, explicit_locks: Vec::new() }
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        self.open.is_some()
+    }
+
+    /// Takes the transaction's snapshot.
+    pub fn begin(&mut self, request: &Request) -> Result<()> {
+        if self.in_transaction() {
+            bail!(Invalid, "a transaction is already open");
+        }
+        let mut transaction =
+            Transaction::begin(&self.connection, self.connection.warehouse.new_id())?;
+        transaction.list(&self.connection, request);
+        self.open = Some(transaction);
+        Ok(())
+    }
+
+    /// The transaction is over afterwards, even if this fails.
+    pub fn commit(&mut self, request: &Request) -> Result<()> {
+        let Some(transaction) = self.open.take() else {
+            bail!(Invalid, "there is no transaction to commit")
+        };
+        transaction.commit(&self.connection, request)
+    }
+
+    pub fn rollback(&mut self) -> Result<()> {
+        let Some(_) = self.open.take() else {
+            bail!(Invalid, "there is no transaction to roll back")
+        };
+        Ok(())
+    }
+
+    /// Stands for the open transaction, if there is one.
+    pub fn current(&self) -> Option<HasCommitted> {
+        self.open.as_ref().map(|transaction| transaction.has_committed.clone())
+    }
+
+    /// `None` outside a transaction.
+    pub fn savepoint(&self) -> Option<Savepoint> {
+        self.open.as_ref().map(Transaction::savepoint)
+    }
+
+    /// Undoes the statements since then, unless a conflict has already ended the transaction.
+    pub fn return_to(&mut self, savepoint: Savepoint) {
+        if let Some(transaction) = &mut self.open {
+            transaction.return_to(savepoint);
+        }
+    }
+
+    /// What a statement would see now, for one that needs no locks.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        match &self.open {
+            Some(transaction) => Ok(transaction.snapshot()),
+            None => Ok(Transaction::begin(&self.connection, 0)?.snapshot()),
+        }
+    }
+
+    /// The stale materialized views of the last commit that VACUUM must rebuild, in order.
+    pub fn views_with_deleted_values(&self) -> Result<Vec<Arc<Table>>> {
+        Catalog::new(self.connection.warehouse.store.reader()?).views_with_deleted_values()
+    }
+
+    /// Runs one statement. `body` may be called again, so it must have no effect but through its [`Attempt`].
+    pub fn run<T>(
+        &mut self,
+        request: &Request,
+        mut body: impl FnMut(&Attempt) -> Result<T>,
+    ) -> Result<(T, ReadGuard)> {
+        let mut output = None;
+        let mut body = |attempt: &Attempt| {
+            output = None;
+            body(attempt).map(|value| output = Some(value))
+        };
+        let warehouse = &self.connection.warehouse;
+        warehouse.store.set_cache_limit((warehouse.memory().limit() / 8).max(1 << 20));
+        let locks = match self.open.take() {
+            Some(transaction) => self.run_within(transaction, request, &mut body).map(|()| None),
+            None => self.run_alone(request, &mut body),
+        }?;
+        Ok((output.expect("the body succeeded"), ReadGuard { _locks: locks }))
+    }
+
+    /// A conflict or a deadlock ends the transaction, since nothing that it does next could help.
+    fn run_within(
+        &mut self,
+        transaction: Transaction,
+        request: &Request,
+        body: Body,
+    ) -> Result<()> {
+        let transaction = self.open.insert(transaction);
+        transaction.list(&self.connection, request);
+        transaction.check_not_overwritten()?;
+        let (access, locks) = Access::open(&self.connection, request, Some(transaction))?;
+        let outcome = body(&Attempt::new(&access, transaction.snapshot(), false)).and_then(|()| {
+            transaction.add(access.take_effects(), locks, &self.connection, request)
+        });
+        match outcome {
+            Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Deadlock) => {
+                self.open = None;
+                Err(error.with_hint("the transaction was rolled back; run it again"))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Returns the locks if the statement only reads.
+    fn run_alone(&self, request: &Request, body: Body) -> Result<Option<HeldLocks>> {
+        let (access, locks) = Access::open(&self.connection, request, None)?;
+        let report = &request.report;
+        let (warnings, rows_changed) =
+            (report.warnings.lock().len(), report.rows_changed.load(Relaxed));
+        let losses = report.losses.tally();
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let transaction = Transaction::begin(&self.connection, 0)?;
+            let outcome = body(&Attempt::new(&access, transaction.snapshot(), true));
+            let outcome = outcome.and_then(|()| {
+                let effects = access.take_effects();
+                let only_reads = effects.only_reads();
+                transaction.commit_alone(effects, &self.connection, request).map(|()| only_reads)
+            });
+            match outcome {
+                Err(error) if error.kind() == ErrorKind::Conflict && attempts < MAX_ATTEMPTS => {
+                    request.cancel.check()?;
+                    access.obtain(&access.take_effects().unmet, true)?;
+                    report.warnings.lock().truncate(warnings);
+                    report.losses.restore(losses.clone());
+                    report.rows_changed.store(rows_changed, Relaxed);
+                    report.rows_to_scan.store(0, Relaxed);
+                    report.rows_scanned.store(0, Relaxed);
+                }
+                outcome => return outcome.map(|only_reads| only_reads.then_some(locks)),
+            }
+        }
+    }
+
+    /// The lock lasts until `unlock_table` or the end of the connection, whatever becomes of any transaction.
+    pub fn lock_table(
+        &mut self,
+        request: &Request,
+        target: &LockTarget,
+        exclusive: bool,
+    ) -> Result<()> {
+        let policy = Policy::of(&request.settings)?;
+        let locks = HeldLocks::new(&self.connection, request, None, true);
+        let claims = policy.for_explicit_lock(target, exclusive);
+        self.connection.warehouse.locks.acquire(
+            &locks.holder,
+            claims,
+            policy.timeout(&request.settings),
+            &request.cancel,
+        )?;
+        self.explicit_locks.push((target.object(), locks));
+        Ok(())
+    }
+
+    /// Releases the connection's explicit locks on the target itself.
+    pub fn unlock_table(&mut self, target: &LockTarget) -> Result<()> {
+        let (object, held) = (target.object(), self.explicit_locks.len());
+        self.explicit_locks.retain(|(locked, _)| *locked != object);
+        if self.explicit_locks.len() == held {
+            bail!(NotFound, "{object} is not locked by this connection");
+        }
+        Ok(())
+    }
+
+    /// Releases the explicit locks on a table that was dropped or renamed, and says whether there were any.
+    pub fn unlock_gone(&mut self, name: &TableName) -> bool {
+        let table = policy::table_object(name);
+        self.explicit_locks.extract_if(.., |(locked, _)| locked.0.starts_with(&table.0)).count() > 0
+    }
+}
+
+impl AsMut<Self> for Transactor {
+    fn as_mut(&mut self) -> &mut Self {
+        self
+    }
+}
+
+/// Runs several statements, all or none, in the transaction that `owner` has open, or else in one of their own.
+pub fn atomically<Owner: AsMut<Transactor>, T>(
+    owner: &mut Owner,
+    request: &Request,
+    work: impl FnOnce(&mut Owner) -> Result<T>,
+) -> Result<T> {
+    if let Some(savepoint) = owner.as_mut().savepoint() {
+        return work(owner).inspect_err(|_| owner.as_mut().return_to(savepoint));
+    }
+    owner.as_mut().begin(request)?;
+    let result = work(owner).and_then(|output| owner.as_mut().commit(request).map(|()| output));
+    // After a failure the transaction may still be open. Dropping it rolls it back.
+    owner.as_mut().open = None;
+    result
+}
+
+type Body<'a> = &'a mut dyn FnMut(&Attempt) -> Result<()>;
