@@ -1,7 +1,8 @@
 //! How much the functions that make strings and arrays may make from one batch.
 //!
-//! Nothing reserves memory for a batch in flight, and `repeat(s, n)` can make one of any size. So the results of such
-//! functions are added up while a batch is evaluated. Past the allowance, the operator tries fewer rows or fails.
+//! Nothing reserves memory for a batch in flight, and `repeat(s, n)` can make one of any size. So
+//! the results of such functions are added up while a batch is evaluated. Past the allowance, the
+//! operator tries fewer rows or fails.
 
 use crate::base::error::{Result, bail, error};
 use crate::base::memory::format_bytes;

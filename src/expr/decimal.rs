@@ -1,4 +1,5 @@
-//! Exact arithmetic on single decimals, each held as its value times 10^scale. Halves round away from zero.
+//! Exact arithmetic on single decimals, each held as its value times 10^scale. Halves round away
+//! from zero.
 
 use arrow_buffer::i256;
 
@@ -76,7 +77,8 @@ pub fn to_double(value: i128, scale: u8) -> f64 {
     format!("{value}e-{scale}").parse().unwrap_or(f64::NAN)
 }
 
-/// The precision and scale of a decimal type, or of the least decimal type that holds an integer type.
+/// The precision and scale of a decimal type, or of the least decimal type that holds an integer
+/// type.
 pub fn precision_and_scale(data_type: &DataType) -> Option<(u8, u8)> {
     match *data_type {
         DataType::Decimal { precision, scale } => Some((precision, scale)),
@@ -88,7 +90,8 @@ pub fn precision_and_scale(data_type: &DataType) -> Option<(u8, u8)> {
     }
 }
 
-/// The type of a result that needs these digits. Past 38 the fraction gives way, down to six digits.
+/// The type of a result that needs these digits. Past 38 the fraction gives way, down to six
+/// digits.
 pub fn result_type(precision: u8, scale: u8) -> DataType {
     if precision <= DataType::MAX_PRECISION {
         return DataType::Decimal { precision, scale };
@@ -120,7 +123,8 @@ pub fn can_overflow(op: Arithmetic, operands: [&DataType; 2], result: &DataType)
     whole + carry > precision - scale
 }
 
-/// For an integer or a decimal type, the decimal with as many whole digits, and all the others after the point.
+/// For an integer or a decimal type, the decimal with as many whole digits, and all the others
+/// after the point.
 pub fn with_most_places(data_type: &DataType) -> Option<DataType> {
     let ((digits, scale), precision) = (precision_and_scale(data_type)?, DataType::MAX_PRECISION);
     Some(DataType::Decimal { precision, scale: precision - (digits - scale) })

@@ -1,18 +1,15 @@
-//! A scalar function once it is bound, and what binding may depend on.
+//! A scalar function once it is bound.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_buffer::NullBuffer;
 
-use super::{Allowance, CastKind, Expr, Losses, Op, Tally, decimal};
+use super::{Allowance, Tally};
 use crate::base::dialect::OnLoss;
 use crate::base::error::Result;
-use crate::base::settings::Settings;
-use crate::sql::Arithmetic;
-use crate::types::{Batch, Column, DataType};
+use crate::types::{Batch, Column};
 
 /// Computes a function for a batch of arguments, which may have any form.
 /// It adds the values that it loses to the tally.
@@ -20,8 +17,9 @@ pub type Kernel = Arc<dyn Fn(&Batch, &mut Tally) -> Result<Column> + Send + Sync
 
 /// A scalar function, bound to its argument types.
 ///
-/// Invariant: within a statement, the name, the arguments, the result type and what becomes of a lost value settle
-/// what a built-in kernel does, and likewise a registered one. That is why functions are compared without their kernels.
+/// Invariant: within a statement, the name, the arguments, the result type and what becomes of a
+/// lost value settle what a built-in kernel does, and likewise a registered one. That is why
+/// functions are compared without their kernels.
 #[derive(Clone)]
 pub struct Function {
     pub(super) name: Arc<str>,
@@ -34,7 +32,8 @@ pub(super) struct Traits {
     /// The kernel decides what a NULL argument means. Otherwise the result is NULL.
     pub sees_nulls: bool,
     pub volatile: bool,
-    /// The kernel keeps state between calls, so that a second run of the plan would go on where the first stopped.
+    /// The kernel keeps state between calls, so that a second run of the plan would go on where the
+    /// first stopped.
     pub stateful: bool,
     pub can_fail: bool,
     /// The user registered it, so its name says nothing of what it does.
@@ -46,12 +45,14 @@ pub(super) struct Traits {
 }
 
 impl Function {
-    /// The canonical lower-case name, such as `like` or `year`, unless the user registered the function.
+    /// The canonical lower-case name, such as `like` or `year`, unless the user registered the
+    /// function.
     pub fn builtin_name(&self) -> Option<&str> {
         (!self.traits.is_registered).then_some(&self.name)
     }
 
-    /// Whether each call may give a new value, as with `rand()`. `raise_error` is volatile too, but gives none.
+    /// Whether each call may give a new value, as with `rand()`. `raise_error` is volatile too, but
+    /// gives none.
     pub fn is_random(&self) -> bool {
         self.is_volatile() && self.builtin_name() != Some("raise_error")
     }
@@ -102,93 +103,6 @@ impl Hash for Function {
 }
 
 impl fmt::Debug for Function {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
-impl Expr {
-    /// Whether some value of its columns makes it an error, as an integer overflow does.
-    pub fn can_fail(&self) -> bool {
-        self.nodes().any(Expr::can_itself_fail)
-    }
-
-    /// Whether this node can fail, whatever its arguments do.
-    pub fn can_itself_fail(&self) -> bool {
-        match &self.op {
-            Op::Arithmetic(op) if self.data_type.is_integer() => *op != Arithmetic::Remainder,
-            Op::Arithmetic(op) => decimal::can_overflow(
-                *op,
-                [&self.args[0].data_type, &self.args[1].data_type],
-                &self.data_type,
-            ),
-            Op::Cast(conversion) => {
-                conversion.kind != CastKind::Try && conversion.on_loss == OnLoss::Fail
-            }
-            Op::Call(function) => function.can_fail(),
-            _ => false,
-        }
-    }
-
-    /// Whether it calls a function whose results depend on its earlier calls, as those of `rand(seed)` do.
-    pub fn is_stateful(&self) -> bool {
-        self.nodes().any(|expr| matches!(&expr.op, Op::Call(function) if function.traits.stateful))
-    }
-
-    /// Whether this node can lose a value and go on.
-    pub(super) fn counts_losses(&self) -> bool {
-        match &self.op {
-            Op::Cast(conversion) => conversion.on_loss == OnLoss::Count,
-            Op::Call(function) => function.traits.on_loss == Some(OnLoss::Count),
-            _ => false,
-        }
-    }
-}
-
-/// What a function may know of the statement that calls it.
-#[derive(Clone, Debug, Default)]
-pub struct CallContext {
-    pub settings: Arc<Settings>,
-    pub database: String,
-    /// When the statement began, in nanoseconds since 1970.
-    pub now: i128,
-    /// The connection's user-defined functions.
-    pub user_functions: Vec<UserFunction>,
-    pub allowance: Allowance,
-    pub consulted: Arc<AtomicBool>,
-    /// For values that are lost while the statement is bound, as those of VALUES are.
-    pub losses: Losses,
-}
-
-impl CallContext {
-    /// The context, for a function whose values will depend on it. A materialized view has to know of those.
-    pub fn consult(&self) -> &Self {
-        self.consulted.store(true, Relaxed);
-        self
-    }
-
-    pub fn was_consulted(&self) -> bool {
-        self.consulted.load(Relaxed)
-    }
-
-    pub fn forget_consultations(&self) {
-        self.consulted.store(false, Relaxed);
-    }
-}
-
-type UserKernel = dyn Fn(&Batch) -> Result<Column> + Send + Sync;
-
-/// Its body sees NULL arguments, and may fail.
-#[derive(Clone)]
-pub struct UserFunction {
-    pub name: String,
-    pub parameters: Vec<DataType>,
-    pub returns: DataType,
-    pub volatile: bool,
-    pub body: Arc<UserKernel>,
-}
-
-impl fmt::Debug for UserFunction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
     }

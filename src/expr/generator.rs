@@ -1,8 +1,9 @@
 //! Table functions, which make any number of rows from each row: what LATERAL VIEW joins to.
 
 use super::coercion::unify;
-use super::scalar::interleave;
-use super::{CallContext, Expr, FunctionInfo, FunctionKind, call};
+use super::kernels::merge::interleave;
+use super::scalar::builtin;
+use super::{CallContext, Expr, FunctionInfo, FunctionKind};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::types::{Batch, Column, DataType};
@@ -92,10 +93,11 @@ impl Generator {
             }
             ("json_tuple" | "parse_url_tuple", [_, _, ..], _) => {
                 // Each column is a scalar function of the first argument and one other.
-                let (source, scalar) =
-                    (args.remove(0), if name == "json_tuple" { "json_field" } else { "parse_url" });
+                let source = args.remove(0);
+                let scalar = builtin(if name == "json_tuple" { "json_field" } else { "parse_url" })
+                    .expect("both are in the registry");
                 let column =
-                    |key| call(scalar, vec![source.clone(), key], &CallContext::default(), dialect);
+                    |key| scalar.call(vec![source.clone(), key], &CallContext::default(), dialect);
                 args = args.into_iter().map(column).collect::<Result<_>>()?;
                 numbered("c", args.iter().map(|_| DataType::String))
             }
@@ -136,7 +138,8 @@ impl Generator {
         Ok(Self { name: "stack", args, columns: numbered("col", types.into_iter()) })
     }
 
-    /// The generated rows for a batch of argument values, and for each the input row that it came from, ascending.
+    /// The generated rows for a batch of argument values, and for each the input row that it came
+    /// from, ascending.
     pub fn generate(&self, args: &Batch) -> Result<(Vec<u32>, Vec<Column>)> {
         let sources = |copies: &dyn Fn(usize) -> usize| -> Vec<u32> {
             (0..args.rows).flat_map(|row| std::iter::repeat_n(row as u32, copies(row))).collect()

@@ -12,7 +12,8 @@ use crate::types::{Batch, Column, DataType};
 impl Expr {
     /// A BIGINT that is different for each row that computes it.
     ///
-    /// The numbers mean nothing else, so runs of one plan may share the counter, and it does not count as stateful.
+    /// The numbers mean nothing else, so runs of one plan may share the counter, and it does not
+    /// count as stateful.
     pub fn unique_number() -> Self {
         let next = AtomicI64::new(0);
         let kernel = move |args: &Batch, _: &mut Tally| {
@@ -54,7 +55,8 @@ impl Expr {
     }
 }
 
-/// Appends the values for `rows` to `pieces`. Rows that fail together are halved until each failure stands alone.
+/// Appends the values for `rows` to `pieces`. Rows that fail together are halved until each failure
+/// stands alone.
 fn evaluate_by_halves(
     evaluator: &mut Evaluator,
     rows: &Batch,

@@ -1,4 +1,5 @@
-//! Values that do not fit where they are going. Each one fails the statement or, under `emulate`, is counted.
+//! Values that do not fit where they are going. Each one fails the statement or, under `emulate`,
+//! is counted.
 
 use std::sync::Arc;
 

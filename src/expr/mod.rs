@@ -1,17 +1,22 @@
 //! Vectorized expressions, and the scalar, aggregate and table functions.
 //!
-//! An expression is a typed [`Expr`] tree. [`coercion`] and [`call`] build it by Hive's typing rules, and an
-//! [`Evaluator`] or a [`Predicate`] computes it a batch at a time, with the loops in `kernels` for the operators
-//! and those in `scalar` for the functions.
+//! An expression is a typed [`Expr`] tree. [`coercion`] and [`call`] build it by Hive's typing
+//! rules, and an [`Evaluator`] or a [`Predicate`] computes it a batch at a time, with the loops in
+//! `kernels` for the operators and those in `scalar` for the functions.
 
 pub mod aggregate;
 mod allowance;
+mod binding;
+mod calendar;
+mod casting;
 pub mod coercion;
+mod context;
 pub mod decimal;
 mod display;
 mod evaluate;
 mod function;
 mod generator;
+mod info;
 mod internal;
 mod kernels;
 mod losses;
@@ -20,12 +25,12 @@ mod scalar;
 mod tree;
 
 pub use allowance::Allowance;
+pub use context::{CallContext, UserFunction};
 pub use evaluate::{Evaluator, Predicate};
-pub use function::{CallContext, Function, UserFunction};
+pub use function::Function;
 pub use generator::Generator;
+pub use info::{FunctionInfo, FunctionKind};
 pub use kernels::cast::cast;
 pub use losses::{Losses, Tally, or_emulate};
-pub use registry::{
-    FunctionInfo, FunctionKind, call, call_builtin, canonical_name, function_kind, functions,
-};
+pub use registry::{call, call_builtin, canonical_name, function_kind, functions};
 pub use tree::{CastKind, ColumnId, ColumnSet, Conversion, Expr, Field, Literal, Op};

@@ -1,34 +1,14 @@
 //! The list of all functions, and the binding of a scalar one by its name.
 
-use std::sync::LazyLock;
-
-use hashbrown::HashMap;
-
 use super::function::Traits;
-use super::scalar::{Builtin, Call, FAMILIES};
-use super::{CallContext, Expr, Function, Op, Tally, UserFunction, aggregate, coercion, generator};
+use super::scalar::{builtin, builtins};
+use super::{
+    CallContext, Expr, Function, FunctionInfo, FunctionKind, Op, Tally, UserFunction, aggregate,
+    coercion, generator,
+};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Error, Result, bail, error};
 use crate::types::{Batch, Column};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FunctionKind {
-    Scalar,
-    Aggregate,
-    Window,
-    Table,
-}
-
-/// One line of the registry that drives binding, SHOW FUNCTIONS, DESCRIBE FUNCTION, completion and the reference page.
-#[derive(Clone, Copy, Debug)]
-pub struct FunctionInfo {
-    /// The canonical name, then its synonyms.
-    pub names: &'static [&'static str],
-    pub kind: FunctionKind,
-    /// Such as `substr(s, start[, length])`.
-    pub usage: &'static str,
-    pub summary: &'static str,
-}
 
 /// Hive's functions that skep does not have, and why.
 const REFUSED: &[(&[&str], &str)] = &[
@@ -42,22 +22,9 @@ const REFUSED: &[(&[&str], &str)] = &[
     ),
 ];
 
-fn builtins() -> impl Iterator<Item = &'static Builtin> {
-    FAMILIES.iter().flat_map(|(_, builtins)| *builtins)
-}
-
 pub fn functions() -> Vec<FunctionInfo> {
     let others = generator::functions().chain(aggregate::functions());
     builtins().map(|builtin| builtin.info).chain(others).collect()
-}
-
-fn builtin(name: &str) -> Option<&'static Builtin> {
-    static BY_NAME: LazyLock<HashMap<&str, &Builtin>> = LazyLock::new(|| {
-        builtins()
-            .flat_map(|builtin| builtin.info.names.iter().map(move |&name| (name, builtin)))
-            .collect()
-    });
-    BY_NAME.get(name).copied()
 }
 
 /// The first of the names of a built-in scalar function.
@@ -73,8 +40,8 @@ pub fn function_kind(name: &str) -> Option<FunctionKind> {
     others.find(|info| info.names.contains(&name)).map(|info| info.kind)
 }
 
-/// Binds a scalar function by its lower-case name. Operators without an `Op` are functions too, such as `like`.
-/// A user's function hides a built-in one.
+/// Binds a scalar function by its lower-case name. Operators without an `Op` are functions too,
+/// such as `like`. A user's function hides a built-in one.
 pub fn call(name: &str, args: Vec<Expr>, context: &CallContext, dialect: Dialect) -> Result<Expr> {
     let overloads = || context.user_functions.iter().rev().filter(|function| function.name == name);
     if let Some(function) =
@@ -94,14 +61,7 @@ pub fn call_builtin(
     dialect: Dialect,
 ) -> Result<Expr> {
     let builtin = builtin(name).ok_or_else(|| unknown(name, context))?;
-    let call = Call::new(builtin.info.names[0], args, context, dialect);
-    match (builtin.bind)(call) {
-        Ok(expr) => Ok(expr.folded()),
-        Err(error) if error.hint().is_none() => {
-            Err(error.with_hint(format!("usage: {}", builtin.info.usage)))
-        }
-        Err(error) => Err(error),
-    }
+    builtin.call(args, context, dialect)
 }
 
 fn unknown(name: &str, context: &CallContext) -> Error {
@@ -147,6 +107,7 @@ fn call_user_function(function: &UserFunction, args: Vec<Expr>, dialect: Dialect
 mod tests {
     use super::*;
     use crate::base::settings::Emulation;
+    use crate::expr::scalar::families::FAMILIES;
     use crate::types::{DataType, Scalar};
 
     fn table(heading: &str, functions: impl Iterator<Item = FunctionInfo>) -> String {

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::Function;
+use super::{Function, decimal};
 use crate::base::dialect::OnLoss;
 use crate::sql::{Arithmetic, Comparison};
 use crate::types::{DataType, Scalar};
@@ -71,16 +71,19 @@ pub enum Op {
     Cast(Conversion),
     /// Two arguments of one type.
     Compare(Comparison),
-    /// Two numbers of one kind: integers, floating-point numbers, or decimals of any scales. Overflow is an error.
+    /// Two numbers of one kind: integers, floating-point numbers, or decimals of any scales.
+    /// Overflow is an error.
     Arithmetic(Arithmetic),
     /// Two or more arguments, in three-valued logic.
     And,
     Or,
     Not,
     IsNull,
-    /// Whether the argument is among constants of its own type, which are ascending, distinct and may include NULL.
+    /// Whether the argument is among constants of its own type, which are ascending, distinct and
+    /// may include NULL.
     In(Arc<[Scalar]>),
-    /// `condition, value, condition, value, ..., otherwise`. A value is computed only for the rows that take it.
+    /// `condition, value, condition, value, ..., otherwise`. A value is computed only for the rows
+    /// that take it.
     Case,
     /// The first argument that is not NULL.
     Coalesce,
@@ -95,7 +98,8 @@ pub struct Conversion {
 }
 
 impl Conversion {
-    /// `TRY_CAST`. Every cast that can lose nothing is this one too, so that equal casts compare equal.
+    /// `TRY_CAST`. Every cast that can lose nothing is this one too, so that equal casts compare
+    /// equal.
     pub const TRY: Self = Self { kind: CastKind::Try, on_loss: OnLoss::Fail };
 }
 
@@ -212,7 +216,8 @@ impl Expr {
         if let Op::Column(field) = &self.op { Some(field) } else { None }
     }
 
-    /// The column, if the expression is one, perhaps under casts that change neither its values nor their form.
+    /// The column, if the expression is one, perhaps under casts that change neither its values nor
+    /// their form.
     pub fn as_unchanged_column(&self) -> Option<&Field> {
         let [from] = &self.args[..] else { return self.as_column() };
         (self.is_cast() && from.data_type.widens_in_place_to(&self.data_type))
@@ -274,6 +279,46 @@ impl Expr {
         match self.as_column().and_then(replacement) {
             Some(expr) => *self = expr,
             None => self.args.iter_mut().for_each(|arg| arg.substitute(replacement)),
+        }
+    }
+}
+
+/// Failures and losses.
+impl Expr {
+    /// Whether some value of its columns makes it an error, as an integer overflow does.
+    pub fn can_fail(&self) -> bool {
+        self.nodes().any(Expr::can_itself_fail)
+    }
+
+    /// Whether this node can fail, whatever its arguments do.
+    pub fn can_itself_fail(&self) -> bool {
+        match &self.op {
+            Op::Arithmetic(op) if self.data_type.is_integer() => *op != Arithmetic::Remainder,
+            Op::Arithmetic(op) => decimal::can_overflow(
+                *op,
+                [&self.args[0].data_type, &self.args[1].data_type],
+                &self.data_type,
+            ),
+            Op::Cast(conversion) => {
+                conversion.kind != CastKind::Try && conversion.on_loss == OnLoss::Fail
+            }
+            Op::Call(function) => function.can_fail(),
+            _ => false,
+        }
+    }
+
+    /// Whether it calls a function whose results depend on its earlier calls, as those of
+    /// `rand(seed)` do.
+    pub fn is_stateful(&self) -> bool {
+        self.nodes().any(|expr| matches!(&expr.op, Op::Call(function) if function.traits.stateful))
+    }
+
+    /// Whether this node can lose a value and go on.
+    pub(super) fn counts_losses(&self) -> bool {
+        match &self.op {
+            Op::Cast(conversion) => conversion.on_loss == OnLoss::Count,
+            Op::Call(function) => function.traits.on_loss == Some(OnLoss::Count),
+            _ => false,
         }
     }
 }

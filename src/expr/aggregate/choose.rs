@@ -1,5 +1,5 @@
-//! Aggregates that keep one of the group's rows: `any_value`, `min_by` and `max_by`, and `min` and `max` of text
-//! and nested values.
+//! Aggregates that keep one of the group's rows: `any_value`, `min_by` and `max_by`, and `min` and
+//! `max` of text and nested values.
 //!
 //! Chosen values are appended to one column, and each group holds the position of its own.
 

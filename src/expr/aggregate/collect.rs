@@ -1,6 +1,7 @@
 //! `collect_list`, `collect_set` and `string_agg`.
 //!
-//! All groups' items go into one column, in the order of their arrival, and are sorted by group when first read.
+//! All groups' items go into one column, in the order of their arrival, and are sorted by group
+//! when first read.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -84,7 +85,8 @@ impl Collect {
         }
     }
 
-    /// Adds rows of `items`, each given as (group, row). `keys` are their ORDER BY keys, if there are any.
+    /// Adds rows of `items`, each given as (group, row). `keys` are their ORDER BY keys, if there
+    /// are any.
     fn add(
         &mut self,
         mut rows: Vec<(u32, u32)>,

@@ -23,7 +23,8 @@ impl Count {
         });
     }
 
-    /// Eight groups' counts fit in the bytes of a word, for 255 rows at a time, and words add in vector registers.
+    /// Eight groups' counts fit in the bytes of a word, for 255 rows at a time, and words add in
+    /// vector registers.
     fn count_eight_groups(&mut self, groups: &[u32]) {
         simd!(for chunk in groups.chunks(224) {
             let packed =

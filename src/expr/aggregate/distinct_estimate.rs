@@ -1,6 +1,7 @@
 //! `approx_count_distinct`, from the least hashes of the values.
 //!
-//! Hashes are spread evenly, so the more distinct values there are, the lower the `KEPT`th least of them lies.
+//! Hashes are spread evenly, so the more distinct values there are, the lower the `KEPT`th least of
+//! them lies.
 
 use std::ops::Range;
 

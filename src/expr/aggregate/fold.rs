@@ -1,5 +1,5 @@
-//! Aggregates whose state is one number of the argument's own type: `min` and `max` of all but text and nested
-//! values, `bool_and` and `bool_or`, and the bitwise ones.
+//! Aggregates whose state is one number of the argument's own type: `min` and `max` of all but text
+//! and nested values, `bool_and` and `bool_or`, and the bitwise ones.
 
 use std::ops::Range;
 
@@ -40,7 +40,8 @@ pub struct Fold {
     data_type: DataType,
     /// Booleans and floating-point numbers are held as integers that order as they do.
     narrow: Vec<i64>,
-    /// Takes over from `narrow` when a `Wide` column arrives, which it does only for `Min` and `Max`.
+    /// Takes over from `narrow` when a `Wide` column arrives, which it does only for `Min` and
+    /// `Max`.
     wide: Option<Vec<i128>>,
     seen: Seen,
 }

@@ -1,4 +1,5 @@
-//! The aggregate and window functions, as values to match on. Each has one entry in `registry`, which names it.
+//! The aggregate and window functions, as values to match on. Each has one entry in `registry`,
+//! which names it.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AggregateFunction {

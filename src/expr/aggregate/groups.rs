@@ -20,8 +20,8 @@ pub enum Groups<'a> {
     Each(&'a [u32]),
 }
 
-/// With at most this many groups, neighbouring rows often share one, and each would wait for the last one's store.
-/// So every group gets several partial results, which the rows take in turn.
+/// With at most this many groups, neighbouring rows often share one, and each would wait for the
+/// last one's store. So every group gets several partial results, which the rows take in turn.
 const FEW_GROUPS: usize = 64;
 const LANES: usize = 8;
 
@@ -53,8 +53,8 @@ impl Groups<'_> {
         }
     }
 
-    /// Folds each value into its group's total, in any order. `combine` joins values, and `absorb` adds a value, or
-    /// several joined, to a total.
+    /// Folds each value into its group's total, in any order. `combine` joins values, and `absorb`
+    /// adds a value, or several joined, to a total.
     #[inline(always)]
     pub(super) fn fold<T: Copy, Total>(
         self,

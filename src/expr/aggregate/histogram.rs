@@ -1,8 +1,9 @@
 //! Percentiles, exact and approximate, and `histogram_numeric`.
 //!
-//! A group's state is a list of bins, each a value and how often it occurred. New values are appended. A full list
-//! with many equal values is sorted and has them joined, so memory follows the number of distinct values. The
-//! approximate functions then also join the bins that are closest together, until few enough are left.
+//! A group's state is a list of bins, each a value and how often it occurred. New values are
+//! appended. A full list with many equal values is sorted and has them joined, so memory follows
+//! the number of distinct values. The approximate functions then also join the bins that are
+//! closest together, until few enough are left.
 
 use std::ops::Range;
 
@@ -211,7 +212,8 @@ fn select(mut bins: &mut [Bin], mut place: usize) -> f64 {
     }
 }
 
-/// Judged from 8√n of the n bins. If each value is in r bins, about 32 (r - 1) pairs of the sample are equal.
+/// Judged from 8√n of the n bins. If each value is in r bins, about 32 (r - 1) pairs of the sample
+/// are equal.
 fn has_many_repeats(bins: &[Bin]) -> bool {
     let positions =
         (0..8 * bins.len().isqrt()).map(|draw| hash_int(draw as i64) as usize % bins.len());

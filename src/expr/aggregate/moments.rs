@@ -1,8 +1,9 @@
 //! Variance, covariance, correlation and regression.
 //!
-//! A state holds means and sums of deviations from them, never raw sums of squares, which cancel disastrously when
-//! values are large and close together. For the same reason a mean is kept as its distance from an origin, which is the
-//! first value: near 4e15 a DOUBLE has no room for the mean's fraction.
+//! A state holds means and sums of deviations from them, never raw sums of squares, which cancel
+//! disastrously when values are large and close together. For the same reason a mean is kept as its
+//! distance from an origin, which is the first value: near 4e15 a DOUBLE has no room for the mean's
+//! fraction.
 
 use std::ops::Range;
 
@@ -13,7 +14,8 @@ use super::{Accumulator, AggregateCall, Groups};
 use crate::base::error::Result;
 use crate::types::{Column, DataType};
 
-/// An argument's values. An exact number may have more digits than a DOUBLE, so it is given as the sum of two.
+/// An argument's values. An exact number may have more digits than a DOUBLE, so it is given as the
+/// sum of two.
 pub enum Numbers {
     Floats(ScalarBuffer<f64>),
     Exact(Vec<(f64, f64)>),

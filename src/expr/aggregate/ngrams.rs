@@ -1,6 +1,7 @@
 //! `ngrams` and `context_ngrams`.
 //!
-//! Each group counts its n-grams, and forgets the rarest when it has twice as many as the precision asks for.
+//! Each group counts its n-grams, and forgets the rarest when it has twice as many as the precision
+//! asks for.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

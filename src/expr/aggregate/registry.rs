@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 use super::choose::{AnyValue, Best};
-use super::collect::{self, Collect};
+use super::collect::Collect;
 use super::count::Count;
 use super::distinct_estimate::DistinctEstimate;
 use super::fold::{Fold, Operation};
@@ -13,11 +13,11 @@ use super::moments::{Pairs, Spread, moments};
 use super::ngrams::Ngrams;
 use super::signature::{self, Rule};
 use super::sum::{Average, Sum};
-use super::{Accumulator, AggregateCall, AggregateFunction, WindowCall, WindowFunction};
-use crate::base::dialect::{Dialect, OnLoss};
-use crate::base::error::{Result, bail, error};
-use crate::expr::{Expr, FunctionInfo, FunctionKind};
-use crate::types::{DataType, SortOrder};
+use super::{Accumulator, AggregateCall, AggregateFunction, WindowFunction};
+use crate::base::dialect::Dialect;
+use crate::base::error::{Result, error};
+use crate::expr::{Expr, FunctionInfo, FunctionKind, Losses};
+use crate::types::DataType;
 
 type NewAccumulator = fn(&AggregateCall) -> Box<dyn Accumulator>;
 
@@ -276,14 +276,8 @@ impl AggregateFunction {
     }
 }
 
-pub fn accumulator(call: &AggregateCall) -> Box<dyn Accumulator> {
-    let definition = definition_of(WindowFunction::Aggregate(call.function));
-    let new_accumulator = definition.accumulator.expect("every aggregate has an accumulator");
-    new_accumulator(call)
-}
-
 /// Checks and coerces the arguments. It returns the function that is named, and the result's type.
-fn check(
+pub fn check(
     name: &str,
     args: &mut Vec<Expr>,
     distinct: bool,
@@ -309,104 +303,22 @@ fn check(
     Ok((*function, data_type))
 }
 
-pub fn bind_aggregate(
-    name: &str,
-    mut args: Vec<Expr>,
-    distinct: bool,
-    dialect: Dialect,
-) -> Result<AggregateCall> {
-    // Outside a window, Hive's planner turns a mean into a sum over a count.
-    if AggregateFunction::named(name) == Some(AggregateFunction::Avg)
-        && let [text] = &mut args[..]
-        && text.data_type.is_string()
-    {
-        signature::number_or_zero(text, dialect)?;
+impl AggregateCall {
+    /// The types of the columns that hold a partial result.
+    pub fn state_types(&self) -> Vec<DataType> {
+        self.accumulator().state_types()
     }
-    let (function, data_type) = check(name, &mut args, distinct, dialect)?;
-    let Some(function) = function.as_aggregate() else {
-        bail!(Invalid, "{} is a window function and needs an OVER clause", function.name());
-    };
-    let on_loss = on_overflow(function, &data_type, dialect);
-    let distinct = distinct && !function.ignores_duplicates();
-    Ok(AggregateCall { function, args, distinct, filter: None, data_type, on_loss })
-}
 
-/// Only a total of decimals depends on the dialect. Any other call is the same in all of them.
-fn on_overflow(function: AggregateFunction, result: &DataType, dialect: Dialect) -> OnLoss {
-    match (function, result) {
-        (AggregateFunction::Sum | AggregateFunction::Avg, DataType::Decimal { .. }) => {
-            dialect.on_loss
-        }
-        _ => OnLoss::Fail,
+    pub fn accumulator(&self) -> Box<dyn Accumulator> {
+        let definition = definition_of(WindowFunction::Aggregate(self.function));
+        let new_accumulator = definition.accumulator.expect("every aggregate has an accumulator");
+        new_accumulator(self)
     }
-}
 
-/// The keys become further arguments, so that a rewrite of the plan sees them as it sees any other.
-pub fn bind_ordered(
-    name: &str,
-    args: Vec<Expr>,
-    distinct: bool,
-    keys: Vec<(Expr, SortOrder)>,
-    dialect: Dialect,
-) -> Result<AggregateCall> {
-    use AggregateFunction::{CollectList, CollectSet, PercentileCont, PercentileDisc, StringAgg};
-    use WindowFunction::Aggregate;
-
-    match (WindowFunction::named(name), &keys[..]) {
-        (None, _) | (_, []) => bind_aggregate(name, args, distinct, dialect),
-        (Some(Aggregate(PercentileCont | PercentileDisc)), [(key, order)]) if args.len() == 1 => {
-            let mut call = bind_aggregate(
-                name,
-                [key.clone()].into_iter().chain(args).collect(),
-                distinct,
-                dialect,
-            )?;
-            call.args.extend(order.descending.then(|| Expr::boolean(true)));
-            Ok(call)
-        }
-        (Some(Aggregate(PercentileCont | PercentileDisc)), _) => {
-            bail!(Invalid, "{name} takes one fraction, and one key in WITHIN GROUP")
-        }
-        (Some(Aggregate(CollectList | CollectSet | StringAgg)), _) => {
-            let value = args.first().cloned();
-            let mut call = bind_aggregate(name, args, distinct, dialect)?;
-            if (distinct || call.function == CollectSet)
-                && keys.iter().any(|(key, _)| Some(key) != value.as_ref())
-            {
-                bail!(Invalid, "{name} of distinct values can be ordered only by those values");
-            }
-            call.args.extend(
-                keys.into_iter().flat_map(|(key, order)| [key, collect::order_argument(order)]),
-            );
-            Ok(call)
-        }
-        _ => bail!(Unsupported, "{name} does not take ORDER BY or WITHIN GROUP"),
+    /// An accumulator that adds any results that it loses to a statement's count.
+    pub fn counting_accumulator(&self, losses: &Losses) -> Box<dyn Accumulator> {
+        let mut accumulator = self.accumulator();
+        accumulator.count_losses_in(losses);
+        accumulator
     }
-}
-
-pub fn bind_window(
-    name: &str,
-    mut args: Vec<Expr>,
-    distinct: bool,
-    mut ignore_nulls: bool,
-    dialect: Dialect,
-) -> Result<WindowCall> {
-    use WindowFunction::{Aggregate, FirstValue, Lag, LastValue, Lead, NthValue};
-
-    let (function, data_type) = check(name, &mut args, distinct, dialect)?;
-    let name = function.name();
-    match function {
-        FirstValue | LastValue if args.len() == 2 => {
-            ignore_nulls |=
-                signature::constant_flag(&args.remove(1)).map_err(|error| error.context(name))?;
-        }
-        FirstValue | LastValue | NthValue | Lag | Lead | Aggregate(_) => {}
-        _ if ignore_nulls => bail!(Invalid, "{name} does not take IGNORE NULLS"),
-        _ => {}
-    }
-    let aggregate = function.as_aggregate();
-    let on_loss =
-        aggregate.map_or(OnLoss::Fail, |aggregate| on_overflow(aggregate, &data_type, dialect));
-    let distinct = distinct && !aggregate.is_some_and(AggregateFunction::ignores_duplicates);
-    Ok(WindowCall { function, args, distinct, ignore_nulls, filter: None, data_type, on_loss })
 }

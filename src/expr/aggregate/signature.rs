@@ -9,7 +9,7 @@ use super::groups::{array_of, struct_of};
 use super::histogram::bins_type;
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
-use crate::expr::scalar::Call;
+use crate::expr::binding::Call;
 use crate::expr::{CastKind, Expr, Op, coercion};
 use crate::types::{DataType, Scalar};
 
@@ -224,7 +224,8 @@ fn any_ngrams(args: &mut [Expr], dialect: Dialect) -> Result<DataType> {
     Ok(array_of(struct_of([("ngram", words), ("estfrequency", DataType::Double)])))
 }
 
-/// Hive lets a ranking function repeat the window's sort keys as arguments, and they change nothing.
+/// Hive lets a ranking function repeat the window's sort keys as arguments, and they change
+/// nothing.
 pub fn ranking(args: &mut Vec<Expr>, data_type: DataType) -> Result<DataType> {
     args.clear();
     Ok(data_type)

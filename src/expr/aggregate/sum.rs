@@ -1,8 +1,8 @@
 //! `sum` and `avg`.
 //!
-//! Integers and decimals are summed exactly, and checked against the result's type only at the end, so the answer
-//! does not depend on how the rows were divided among threads. Totals start in 64 bits, and move to 128 and then
-//! to 256 as soon as some group's might not fit.
+//! Integers and decimals are summed exactly, and checked against the result's type only at the end,
+//! so the answer does not depend on how the rows were divided among threads. Totals start in 64
+//! bits, and move to 128 and then to 256 as soon as some group's might not fit.
 
 use std::ops::Range;
 
@@ -35,7 +35,8 @@ struct Totals {
     sums: Sums,
     /// No exact sum's magnitude can be above this.
     bound: u128,
-    /// Whether a partial result has a second column, which counts the multiples of 2^128 that the first leaves out.
+    /// Whether a partial result has a second column, which counts the multiples of 2^128 that the
+    /// first leaves out.
     has_carries: bool,
 }
 
@@ -137,7 +138,8 @@ impl Totals {
         }
     }
 
-    /// The sums, where one that needs more than 128 bits is the greatest that they hold, which fits no type.
+    /// The sums, where one that needs more than 128 bits is the greatest that they hold, which fits
+    /// no type.
     fn column(&self, groups: Range<usize>) -> Column {
         match &self.sums {
             Sums::Narrow(sums) => sums[groups].to_vec().into(),
@@ -202,7 +204,8 @@ impl Totals {
     }
 }
 
-/// The exact sum of large values. Their high and low halves each add up in 64 bits, and so in vector registers.
+/// The exact sum of large values. Their high and low halves each add up in 64 bits, and so in
+/// vector registers.
 fn sum_by_halves(values: &[i64]) -> i128 {
     let add =
         |(high, low): (i64, i64), &value: &i64| (high + (value >> 32), low + (value & 0xffff_ffff));
@@ -219,16 +222,17 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn of(call: &AggregateCall) -> Self {
+    fn of(name: &'static str, call: &AggregateCall) -> Self {
         Self {
-            name: call.function.name(),
+            name,
             data_type: call.data_type.clone(),
             on_loss: call.on_loss,
             losses: Losses::default(),
         }
     }
 
-    /// Exact values as results. A decimal that does not fit is lost, and a BIGINT is always an error.
+    /// Exact values as results. A decimal that does not fit is lost, and a BIGINT is always an
+    /// error.
     fn fit(&self, values: Column) -> Result<Column> {
         let Self { name, data_type, .. } = self;
         match (data_type, values.data()) {
@@ -272,7 +276,7 @@ impl Sum {
         Self {
             totals: Totals::new(&call.args[0].data_type),
             seen: Seen::default(),
-            outcome: Outcome::of(call),
+            outcome: Outcome::of("sum", call),
         }
     }
 }
@@ -345,12 +349,13 @@ impl Average {
         Self {
             totals: Totals::new(argument),
             count: Count::default(),
-            outcome: Outcome::of(call),
+            outcome: Outcome::of("avg", call),
             more_places,
         }
     }
 
-    /// The means of decimals. One that needs more than 128 bits is the greatest that they hold, which fits no type.
+    /// The means of decimals. One that needs more than 128 bits is the greatest that they hold,
+    /// which fits no type.
     fn decimal_means(&self, groups: Range<usize>) -> Column {
         let counts =
             self.count.counts[groups.clone()].iter().map(|&count| i128::from(count.max(1)));

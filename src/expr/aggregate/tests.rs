@@ -1,8 +1,9 @@
-//! Accumulators against plain definitions, on random rows in random forms, with and without merging.
+//! Accumulators against plain definitions, on random rows in random forms, with and without
+//! merging.
 
 use super::*;
 use crate::expr::Field;
-use crate::types::arbitrary;
+use crate::types::{Column, DataType, Scalar, arbitrary};
 
 /// The aggregate of values that are not NULL, in the order of their arrival.
 fn expected(name: &str, values: &[&Scalar]) -> Scalar {

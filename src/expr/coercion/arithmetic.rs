@@ -1,11 +1,13 @@
 //! The types of `+ - * / % DIV`.
 
-use super::{common_number, convert};
+use super::common::common_number;
+use super::temporal::temporal_arithmetic;
 use crate::base::dialect::{Dialect, OnLoss};
 use crate::base::error::{Result, bail};
+use crate::expr::binding::Call;
+use crate::expr::casting::convert;
 use crate::expr::decimal::{can_overflow, digits_needed, precision_and_scale, result_type};
 use crate::expr::kernels;
-use crate::expr::scalar::{Call, temporal_arithmetic};
 use crate::expr::{CastKind, Expr, Op};
 use crate::sql::Arithmetic;
 use crate::types::DataType;

@@ -1,14 +1,15 @@
 //! The types of comparisons and of IN.
 //!
-//! Wherever the answer is the same, a literal is moved to the other operand's type and that operand is left bare,
-//! so that the filter reaches the scan.
+//! Wherever the answer is the same, a literal is moved to the other operand's type and that operand
+//! is left bare, so that the filter reaches the scan.
 
-use super::{as_number, convert, rounded_common_type, unrounded_common_type};
+use super::{as_number, rounded_common_type, unrounded_common_type};
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, bail};
+use crate::expr::binding::Call;
+use crate::expr::casting::convert;
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::cast::cast_to_compare;
-use crate::expr::scalar::Call;
 use crate::expr::{CastKind, Expr, Op};
 use crate::sql::Comparison;
 use crate::types::parse::{self, NANOS_PER_DAY};
@@ -47,7 +48,8 @@ pub fn compare(comparison: Comparison, left: Expr, right: Expr, dialect: Dialect
         .folded())
 }
 
-/// The right operand of `comparison`, converted first wherever Hive's common type would round or cut either one.
+/// The right operand of `comparison`, converted first wherever Hive's common type would round or
+/// cut either one.
 fn without_rounding(
     right: Expr,
     comparison: Comparison,
@@ -227,7 +229,8 @@ pub fn in_list(value: Expr, mut list: Vec<Expr>, dialect: Dialect) -> Result<Exp
         .repeating_first(|mut args, dialect| equals_any(args.remove(0), args, dialect))
 }
 
-/// The OR of an equality for each item. Those between one expression and constants are gathered into a list.
+/// The OR of an equality for each item. Those between one expression and constants are gathered
+/// into a list.
 fn equals_any(value: Expr, list: Vec<Expr>, dialect: Dialect) -> Result<Expr> {
     let mut lists: Vec<(Expr, Vec<Scalar>)> = Vec::new();
     let mut others = Vec::new();

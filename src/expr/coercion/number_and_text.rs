@@ -1,7 +1,7 @@
 //! Compares an integer or a decimal with a string exactly.
 //!
-//! The string becomes a number of the other operand's scale. If it lies between two such numbers, it becomes the one
-//! that gives the same answer. For an integer `n`:
+//! The string becomes a number of the other operand's scale. If it lies between two such numbers,
+//! it becomes the one that gives the same answer. For an integer `n`:
 //!
 //! | written | computed |
 //! |---|---|
@@ -9,19 +9,21 @@
 //! | `n <= '1.5'`, `n > '1.5'` | `n <= 1`, `n > 1` |
 //! | `n = '1.5'` | `n =` a number just past those that its type holds |
 //!
-//! Each side is computed from one operand alone, so an equality can still be the key of a hash join.
+//! Each side is computed from one operand alone, so an equality can still be the key of a hash
+//! join.
 
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
+use crate::expr::binding::Call;
 use crate::expr::decimal::{power_of_ten, precision_and_scale};
 use crate::expr::kernels::number_text::place;
-use crate::expr::scalar::Call;
 use crate::expr::{Expr, or_emulate};
 use crate::sql::Comparison;
 use crate::types::DataType;
 use crate::types::format::literal;
 
-/// What stands for `text` on the right of `comparison`, when a number of type `left` is on the left.
+/// What stands for `text` on the right of `comparison`, when a number of type `left` is on the
+/// left.
 pub fn as_number(
     text: Expr,
     comparison: Comparison,
@@ -41,7 +43,8 @@ pub fn as_number(
         Comparison::LessOrEqual | Comparison::Greater => "number_at_or_below",
         Comparison::Equal | Comparison::NotEqual | Comparison::NullSafeEqual => "exact_number",
     };
-    // Calls with one name, argument and result type are taken as equal, so those must settle the bound too.
+    // Calls with one name, argument and result type are taken as equal, so those must settle the
+    // bound too.
     let beyond = match result {
         DataType::BigInt => i64::MAX.into(),
         DataType::Decimal { precision: DataType::MAX_PRECISION, .. } => {

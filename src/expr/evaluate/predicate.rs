@@ -1,17 +1,20 @@
 //! Finds the rows for which a condition is true, dropping rows term by term through AND and OR.
 //!
-//! Terms are timed as they run, and those that settle the most rows for their cost move to the front.
+//! Terms are timed as they run, and those that settle the most rows for their cost move to the
+//! front.
 //!
-//! Invariant: a term that can fail, or is volatile, stays behind every term that was written before it, and sees
-//! exactly the rows that are still open. So the timing decides neither an answer nor an error.
+//! Invariant: a term that can fail, or is volatile, stays behind every term that was written before
+//! it, and sees exactly the rows that are still open. So the timing decides neither an answer nor
+//! an error.
 
 use std::time::Instant;
 
 use arrow_buffer::BooleanBuffer;
 
+use super::Evaluator;
 use super::frame::Frame;
+use super::interpreter::Run;
 use super::program::{NodeId, Program, Reads, Step};
-use super::{Evaluator, Run};
 use crate::base::error::Result;
 use crate::expr::kernels::lanes::spread_bits;
 use crate::expr::{Expr, Field, Losses};
@@ -60,8 +63,9 @@ impl Predicate {
 impl Term {
     fn new(program: &Program, id: NodeId) -> Self {
         let node = &program.nodes[id];
-        // A condition on one column stays whole, so that it can be computed on that column's dictionary. But a whole
-        // AND goes on after a term that is NULL, which would show a later term that can fail a row that is already out.
+        // A condition on one column stays whole, so that it can be computed on that column's
+        // dictionary. But a whole AND goes on after a term that is NULL, which would show a later
+        // term that can fail a row that is already out.
         let splits = matches!(node.step, Step::And | Step::Or)
             && (node.reads == Reads::Several || node.can_fail);
         let parts = if splits {
@@ -90,7 +94,8 @@ impl Term {
         }
         let is_or = matches!(run.program.nodes[self.node].step, Step::Or);
         self.parts.sort_by(|a, b| a.rank().total_cmp(&b.rank()));
-        // `open` marks the rows of `narrowed`, or at first of `frame`, that no term has settled yet.
+        // `open` marks the rows of `narrowed`, or at first of `frame`, that no term has settled
+        // yet.
         let mut narrowed: Option<Frame> = None;
         let (mut open, mut open_count) = (BooleanBuffer::new_set(frame.rows), frame.rows);
         for part in &mut self.parts {

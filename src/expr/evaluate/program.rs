@@ -28,7 +28,8 @@ pub struct Node {
     // The rest describe the node together with everything below it.
     pub reads: Reads,
     pub is_volatile: bool,
-    /// Whether it can fail or count a lost value, either of which only a row that reaches it may cause.
+    /// Whether it can fail or count a lost value, either of which only a row that reaches it may
+    /// cause.
     pub can_fail: bool,
     /// Whether computing it for a row costs more than picking that row out of a batch.
     pub is_costly: bool,

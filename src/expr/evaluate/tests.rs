@@ -1,5 +1,6 @@
-//! An expression's value must not depend on the form of its input, on which rows share its batch, or on what the
-//! evaluator saw before. So random batches are compared with the same rows computed alone.
+//! An expression's value must not depend on the form of its input, on which rows share its batch,
+//! or on what the evaluator saw before. So random batches are compared with the same rows computed
+//! alone.
 
 use std::sync::Arc;
 
@@ -66,7 +67,8 @@ fn expression(random: &mut Rng, fields: &[Field], depth: u8) -> Expr {
         };
     }
     let text = |text: &str| Expr::literal(text, DataType::String);
-    // Most random conversions lose a value, which by default would leave nothing to compare but errors.
+    // Most random conversions lose a value, which by default would leave nothing to compare but
+    // errors.
     let dialect =
         Dialect::emulating(if random.u8(..8) == 0 { Emulation::Off } else { Emulation::Hive4 });
     let named = |name, args| call(name, args, &CallContext::default(), dialect);

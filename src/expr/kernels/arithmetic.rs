@@ -1,8 +1,9 @@
 //! Arithmetic on integers, decimals and floating-point numbers.
 //!
-//! Integers and decimals first try a vectorized loop that wraps, and that also notes how many bits the operands
-//! had. If those show that nothing can have wrapped, the answer stands. Otherwise the batch is done again exactly,
-//! row by row: an integer that overflows is an error, and a decimal that does is a lost value.
+//! Integers and decimals first try a vectorized loop that wraps, and that also notes how many bits
+//! the operands had. If those show that nothing can have wrapped, the answer stands. Otherwise the
+//! batch is done again exactly, row by row: an integer that overflows is an error, and a decimal
+//! that does is a lost value.
 
 use arrow_buffer::{NullBuffer, i256};
 
@@ -204,7 +205,8 @@ impl Decimals {
         (Column::from_wides(values).with_nulls(nulls), overflows)
     }
 
-    /// The scale of the result before it is rounded, and the digits that each operand must gain to reach it.
+    /// The scale of the result before it is rounded, and the digits that each operand must gain to
+    /// reach it.
     fn exact_scale(&self) -> (u8, [u8; 2]) {
         let [left, right] = self.scales;
         let common = left.max(right);
@@ -287,7 +289,8 @@ impl Decimals {
     }
 }
 
-/// The quotients, with halves rounded away from zero, if they all fit. A divisor of zero counts as one.
+/// The quotients, with halves rounded away from zero, if they all fit. A divisor of zero counts as
+/// one.
 pub fn divide_rounded(
     dividends: &Lanes<i64>,
     divisors: &Lanes<i64>,

@@ -69,8 +69,8 @@ pub fn cast(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     Ok(converted.with_more_nulls(column.nulls()))
 }
 
-/// A cast in which a number too large for a decimal type becomes one just beyond its range, not NULL. It so still
-/// compares rightly with the other operand, which has that scale already.
+/// A cast in which a number too large for a decimal type becomes one just beyond its range, not
+/// NULL. It so still compares rightly with the other operand, which has that scale already.
 pub fn cast_to_compare(column: &Column, from: &DataType, to: &DataType) -> Result<Column> {
     let converted = if from == to {
         return Ok(column.clone());
@@ -185,7 +185,8 @@ fn float_column(mut values: Vec<f64>, to: &DataType) -> Column {
     values.into()
 }
 
-/// From an integer, a decimal, or a timestamp, which counts as seconds with nine digits of fraction.
+/// From an integer, a decimal, or a timestamp, which counts as seconds with nine digits of
+/// fraction.
 fn from_exact(column: &Column, from: &DataType, to: &DataType) -> Column {
     let (digits, scale) = precision_and_scale(from).unwrap_or((21, 9));
     let narrow = if let Data::Int(values) = column.data() { Some(values) } else { None };

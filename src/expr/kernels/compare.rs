@@ -1,4 +1,5 @@
-//! Comparisons. All seven are made from two tests, equal and less, by exchanging operands and inverting the bitmap.
+//! Comparisons. All seven are made from two tests, equal and less, by exchanging operands and
+//! inverting the bitmap.
 
 use std::cmp::Ordering;
 

@@ -1,7 +1,8 @@
 //! Casts that know which values they lose.
 //!
-//! [`cast`] gives Hive's value for each row, which may be wrapped, cut or NULL. This file finds the rows for which that
-//! is a loss, and then fails, counts them or makes them NULL. What is a loss depends on who asked for the cast:
+//! [`cast`] gives Hive's value for each row, which may be wrapped, cut or NULL. This file finds the
+//! rows for which that is a loss, and then fails, counts them or makes them NULL. What is a loss
+//! depends on who asked for the cast:
 //!
 //! | value | written `CAST` | implicit |
 //! |---|---|---|
@@ -86,7 +87,8 @@ fn exact_number_can_lose(from: &DataType, to: &DataType, kind: &CastKind) -> boo
     whole_digits + u8::from(to_scale < from_scale) > to_digits - to_scale
 }
 
-/// Converts a column. `source` is what to call it in an error, unless the conversion has a name of its own.
+/// Converts a column. `source` is what to call it in an error, unless the conversion has a name of
+/// its own.
 pub fn convert(
     column: &Column,
     [from, to]: [&DataType; 2],
@@ -241,7 +243,8 @@ fn to_string(column: &Column, from: &DataType, to: &DataType) -> Result<(Column,
     Ok((cast(&whole, &DataType::String, to)?, lost))
 }
 
-/// Like [`cast`], but it reads what Hive misreads: `' 12 '` and `'1e2'` are integers, and `'f'` is false.
+/// Like [`cast`], but it reads what Hive misreads: `' 12 '` and `'1e2'` are integers, and `'f'` is
+/// false.
 fn read_text(column: &Column, texts: &Texts, to: &DataType) -> Result<Column> {
     if *to == DataType::Boolean {
         let truths = texts.iter().map(|text| truth(text).unwrap_or(!text.is_empty()));
@@ -325,7 +328,8 @@ fn distorted(
     let unit = power_of_ten(precision_and_scale(from).map_or(0, |(_, scale)| scale));
     match (from, to) {
         (DataType::Timestamp, DataType::Date) => has_remainder(NANOS_PER_DAY.into()),
-        // A number may count seconds or milliseconds, so only a written CAST makes a time of it, or the reverse.
+        // A number may count seconds or milliseconds, so only a written CAST makes a time of it, or
+        // the reverse.
         (DataType::Timestamp, _) | (_, DataType::Timestamp) if is_implicit => {
             BooleanBuffer::new_set(rows)
         }
@@ -348,7 +352,8 @@ fn distorted(
                 lanes::test_pairs(&column.ints(), &values.ints(), |old, new| old != new)
             }
             Some((least, _)) if from.is_floating() => {
-                // The least integer is minus a power of two, which a double holds exactly, unlike the greatest.
+                // The least integer is minus a power of two, which a double holds exactly, unlike
+                // the greatest.
                 let bound = -(least as f64);
                 let fits = move |x: f64| {
                     x.trunc() >= -bound && x < bound && (!is_implicit || x.trunc() == x)

@@ -1,6 +1,7 @@
 //! The few shapes of loop that the compiler turns into vector instructions.
 //!
-//! A closure is copied into its loop, so that what it captured by `move` is known not to alias the output.
+//! A closure is copied into its loop, so that what it captured by `move` is known not to alias the
+//! output.
 
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 
@@ -167,7 +168,8 @@ pub fn spread_bits(bits: &BooleanBuffer, positions: &[u32], rows: usize) -> Bool
     bitmap(words, rows)
 }
 
-/// A value for each row that is not NULL already, or NULL where `compute` has none. This loop is not vectorized.
+/// A value for each row that is not NULL already, or NULL where `compute` has none. This loop is
+/// not vectorized.
 pub fn each_valid<T: Default + Clone>(
     rows: usize,
     nulls: Option<&NullBuffer>,

@@ -1,4 +1,5 @@
-//! LIKE. A pattern without `_` is a prefix, a suffix and some strings to find in order between them.
+//! LIKE. A pattern without `_` is a prefix, a suffix and some strings to find in order between
+//! them.
 
 use arrow_buffer::BooleanBuffer;
 use memchr::memmem::Finder;
@@ -28,8 +29,9 @@ pub enum Token {
 }
 
 impl Pattern {
-    /// `escape` is the text of an ESCAPE clause: a character that makes a following `%`, `_` or escape stand for
-    /// itself. Without the clause a backslash does that, but as in Hive only for the two wildcards.
+    /// `escape` is the text of an ESCAPE clause: a character that makes a following `%`, `_` or
+    /// escape stand for itself. Without the clause a backslash does that, but as in Hive only for
+    /// the two wildcards.
     pub fn new(pattern: &str, escape: Option<&str>) -> Self {
         let escapable = |next: char| {
             "%_".contains(next) || escape.is_some_and(|escape| escape.starts_with(next))
@@ -141,7 +143,8 @@ impl Pieces {
         })
     }
 
-    /// Searches the buffer itself, which skips many strings in one call, and tests only the strings that it stops in.
+    /// Searches the buffer itself, which skips many strings in one call, and tests only the strings
+    /// that it stops in.
     fn search_span(&self, texts: &Texts, finder: &Finder, span: &[u8]) -> BooleanBuffer {
         let views = texts.views();
         let mut found_end = 0;
@@ -164,7 +167,8 @@ impl Pieces {
     }
 }
 
-/// The buffer up to the end of the last string, if the strings that are not inline lie close and in order in one.
+/// The buffer up to the end of the last string, if the strings that are not inline lie close and in
+/// order in one.
 fn shared_span(texts: &Texts) -> Option<&[u8]> {
     let outside = || texts.views().iter().filter(|view| !view.is_inline());
     let (buffer, start) = outside().next()?.location();
@@ -177,7 +181,8 @@ fn shared_span(texts: &Texts) -> Option<&[u8]> {
     (in_order && end - start <= 2 * bytes).then(|| &texts.buffers()[buffer][..end])
 }
 
-/// On a mismatch only the latest `%` takes one more character, so the time is at most text times pattern.
+/// On a mismatch only the latest `%` takes one more character, so the time is at most text times
+/// pattern.
 fn matches_tokens(tokens: &[Token], text: &[u8]) -> bool {
     let (mut token, mut offset) = (0, 0);
     let mut retry = None;

@@ -75,7 +75,8 @@ fn merge_numbers<T: ArrowNativeType>(pieces: &[Piece], lanes: fn(&Column) -> Lan
     merged
 }
 
-/// Lays the pieces end to end, and then picks each row from its place. Constants alone make a dictionary.
+/// Lays the pieces end to end, and then picks each row from its place. Constants alone make a
+/// dictionary.
 fn merge_by_copying(pieces: &[Piece], data_type: &DataType) -> Column {
     let mut joined = ColumnBuilder::new(data_type);
     let mut places = vec![0; pieces[0].rows.len()];
@@ -102,4 +103,11 @@ fn merge_by_copying(pieces: &[Piece], data_type: &DataType) -> Column {
     } else {
         joined.gather(&places)
     }
+}
+
+/// The first row of each column, then the second of each, and so on.
+pub fn interleave(columns: &[Column], data_type: &DataType, rows: usize) -> Column {
+    let order = (0..rows)
+        .flat_map(|row| (0..columns.len()).map(move |column| (column * rows + row) as u32));
+    Column::concat(data_type, columns.iter()).gather(&order.collect::<Vec<_>>())
 }

@@ -1,10 +1,12 @@
-//! Places a number that is written as text among the decimals of one scale, with no rounding on the way.
+//! Places a number that is written as text among the decimals of one scale, with no rounding on the
+//! way.
 
 use crate::expr::decimal::power_of_ten;
 use crate::types::DataType;
 use crate::types::parse::parse_int;
 
-/// Where a number lies, in units of the scale's last digit. At scale 1, `-1.25` is between -13 and -12.
+/// Where a number lies, in units of the scale's last digit. At scale 1, `-1.25` is between -13 and
+/// -12.
 ///
 /// A number with too many digits for any decimal lies at 10^38 or at -10^38, and is not exact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +26,8 @@ impl Place {
     }
 }
 
-/// `None` if the text is no number. It may have spaces around it, a sign, a fraction and an exponent.
+/// `None` if the text is no number. It may have spaces around it, a sign, a fraction and an
+/// exponent.
 #[inline]
 pub fn place(text: &[u8], scale: u8) -> Option<Place> {
     if scale == 0
@@ -64,7 +67,8 @@ fn magnitude(text: &[u8], scale: u8) -> Option<Place> {
         return None;
     }
 
-    // The first `kept` digits are at or above the scale's last digit. Any later one but 0 makes the number inexact.
+    // The first `kept` digits are at or above the scale's last digit. Any later one but 0 makes the
+    // number inexact.
     let kept = exponent.saturating_add(whole.len() as i64 + i64::from(scale));
     let mut found = Place { floor: 0, is_exact: true };
     let mut position = 0;

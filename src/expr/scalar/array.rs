@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use hashbrown::HashSet;
 
-use super::call::Parameter::{Any, Array, Integer, Text};
-use super::collection::item_type;
-use super::rows::Row;
-use super::search::Search;
-use super::{Builtin, Call, function};
+use super::search::{Search, item_type};
+use super::{Builtin, function};
 use crate::base::error::{Result, error};
 use crate::expr::Expr;
+use crate::expr::binding::Parameter::{Any, Array, Integer, Text};
+use crate::expr::binding::{Call, Row};
 use crate::expr::coercion::{common_type, unify};
 use crate::types::{Column, Data, DataType, Lists, Scalar};
 

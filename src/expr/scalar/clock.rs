@@ -1,17 +1,17 @@
 //! The current time, Unix times, time zones, and times written by a pattern.
 
-use super::call::Parameter::{Any, Integer, Text, Timestamp};
-use super::date::in_calendar;
 use super::pattern_slips::check_time_pattern;
-use super::rows::{Prepared, Row};
 use super::time_pattern::TimePattern;
 use super::zone::Zone;
-use super::{Builtin, Call, date, function};
+use super::{Builtin, function};
 use crate::base::dialect::{OnAmbiguity, OnLoss};
 use crate::base::error::{Result, error};
 use crate::base::settings::keys::FIXED_TIME;
-use crate::expr::coercion::convert;
-use crate::expr::{CastKind, Expr, Op, or_emulate};
+use crate::expr::binding::Parameter::{Any, Integer, Text, Timestamp};
+use crate::expr::binding::{Call, Prepared, Row};
+use crate::expr::casting::convert;
+use crate::expr::coercion::temporal::in_calendar;
+use crate::expr::{CastKind, Expr, Op, calendar, or_emulate};
 use crate::types::parse::{
     self, NANOS_PER_DAY, NANOS_PER_SECOND, TIMESTAMP_RANGE, split_timestamp,
 };
@@ -87,9 +87,12 @@ pub const FUNCTIONS: &[Builtin] = &[
             let (call, pattern) = with_pattern(call, 2, "yyyy-MM-dd")?;
             call.lossy().strings(move |row, out| {
                 let (days, nanos) = split_timestamp(row.wide(0));
-                let later = in_calendar(row, date::add_months(days, row.int(1)))?;
-                let later =
-                    if days == date::last_day(days) { date::last_day(later) } else { later };
+                let later = in_calendar(row, calendar::add_months(days, row.int(1)))?;
+                let later = if days == calendar::last_day(days) {
+                    calendar::last_day(later)
+                } else {
+                    later
+                };
                 write(
                     row,
                     out,
@@ -153,7 +156,8 @@ fn now(call: &Call) -> Result<Expr> {
     Ok(Expr::literal(Scalar::Int(time), DataType::Timestamp))
 }
 
-/// Makes the first argument a TIMESTAMP. In Hive, a string whose time is malformed still gives its date.
+/// Makes the first argument a TIMESTAMP. In Hive, a string whose time is malformed still gives its
+/// date.
 fn as_timestamp(mut call: Call) -> Result<Call> {
     match call.type_of(0) {
         string if string.is_string() && call.dialect.on_loss == OnLoss::Count => {

@@ -1,18 +1,21 @@
-//! Making arrays, maps and structs, and taking them apart. Items are moved by position, whatever their type.
+//! Making arrays, maps and structs, and taking them apart. Items are moved by position, whatever
+//! their type.
 
 use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use hashbrown::HashMap;
 
-use super::call::Parameter::{Any, Array, Integer, Map};
-use super::search::Search;
-use super::{Builtin, Call, function};
+use super::search::{Search, item_type};
+use super::{Builtin, function};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
+use crate::expr::binding::Call;
+use crate::expr::binding::Parameter::{Any, Array, Integer, Map};
 use crate::expr::coercion::unify;
 use crate::expr::kernels::cast::own_items;
+use crate::expr::kernels::merge::interleave;
 use crate::types::{Column, Data, DataType, Lists, Scalar, StructField};
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -137,11 +140,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
-pub fn item_type(collection: &DataType) -> DataType {
-    collection.list_item().unwrap_or(DataType::Null)
-}
-
-/// A map's value from its entries. Of equal keys, the first keeps its place and takes the last value.
+/// A map's value from its entries. Of equal keys, the first keeps its place and takes the last
+/// value.
 pub fn map_of(entries: impl Iterator<Item = (Scalar, Scalar)>) -> Scalar {
     let (mut kept, mut places) = (Vec::new(), HashMap::new());
     for (key, value) in entries {
@@ -172,13 +172,6 @@ fn in_pairs(call: Call) -> Result<Call> {
         bail!(Invalid, "{} takes its arguments in pairs", call.name);
     }
     Ok(call)
-}
-
-/// The first row of each column, then the second of each, and so on.
-pub fn interleave(columns: &[Column], data_type: &DataType, rows: usize) -> Column {
-    let order = (0..rows)
-        .flat_map(|row| (0..columns.len()).map(move |column| (column * rows + row) as u32));
-    Column::concat(data_type, columns.iter()).gather(&order.collect::<Vec<_>>())
 }
 
 fn even_lists(items: Column, length: usize, rows: usize) -> Column {

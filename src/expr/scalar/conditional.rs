@@ -1,10 +1,11 @@
 //! Functions that choose among their arguments or test them, and those that report on the session.
 
-use super::call::Parameter::{Any, Boolean, Text};
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::dialect::{Dialect, MixedTypes};
 use crate::base::error::{Result, error};
 use crate::base::settings::keys::USER_NAME;
+use crate::expr::binding::Call;
+use crate::expr::binding::Parameter::{Any, Boolean, Text};
 use crate::expr::coercion::{self, common_type, unify};
 use crate::expr::kernels::compare::compare;
 use crate::expr::kernels::merge::{Piece, merge};

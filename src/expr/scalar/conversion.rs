@@ -1,12 +1,12 @@
 //! Casts written as functions, and casts that take a format.
 
-use super::call::Parameter::{Any, Text, Timestamp};
-use super::rows::Prepared;
 use super::time_template::TimeTemplate;
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail};
-use crate::expr::coercion::{cast, convert};
+use crate::expr::binding::Parameter::{Any, Text, Timestamp};
+use crate::expr::binding::{Call, Prepared};
+use crate::expr::casting::{cast, convert};
 use crate::expr::{CallContext, CastKind, Expr};
 use crate::types::DataType;
 use crate::types::parse::{civil_from_days, split_timestamp};

@@ -1,30 +1,23 @@
 //! The fields of dates and timestamps, and counting in the calendar.
 
-use super::call::Parameter::{Any, Boolean, Date, Integer, Text, Timestamp};
-use super::rows::Row;
-use super::{Builtin, Call, function};
-use crate::base::error::{Error, Result, error};
-use crate::expr::function::any_null;
+use super::{Builtin, clock, function};
+use crate::base::error::{Result, error};
+use crate::expr::Expr;
+use crate::expr::binding::Parameter::{Any, Boolean, Date, Integer, Text, Timestamp};
+use crate::expr::binding::{Call, Row};
+use crate::expr::calendar::{MONTHS, WEEKDAYS, day_of_year, first_day, last_day, weekday};
+use crate::expr::coercion::temporal::{add_days, in_calendar};
 use crate::expr::kernels::cast::text_to_timestamp;
 use crate::expr::kernels::lanes;
-use crate::expr::{Expr, call_builtin};
 use crate::types::format::write_date;
 use crate::types::parse::{
     DATE_RANGE, NANOS_PER_DAY, NANOS_PER_SECOND, checked_days_from_civil, civil_from_days,
-    days_from_civil, days_in_month, split_timestamp, take_time,
+    split_timestamp, take_time,
 };
-use crate::types::{Column, Data, DataType, Scalar};
+use crate::types::{DataType, Scalar};
 
 const NANOS_PER_MINUTE: i64 = 60 * NANOS_PER_SECOND;
 const NANOS_PER_HOUR: i64 = 60 * NANOS_PER_MINUTE;
-pub const WEEKDAYS: [&str; 7] =
-    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-
-#[rustfmt::skip]
-pub const MONTHS: [&str; 12] = [
-    "January", "February", "March", "April", "May", "June",
-    "July", "August", "September", "October", "November", "December",
-];
 
 pub const FUNCTIONS: &[Builtin] = &[
     function(&["year"], "year(date)", "The year, or an interval's years.", |call| {
@@ -110,7 +103,8 @@ pub const FUNCTIONS: &[Builtin] = &[
                 | "second") => name,
                 _ => return Err(error!(Invalid, "a date has no field '{field}'")),
             };
-            call_builtin(name, call.args.split_off(1), call.context, call.dialect)
+            let builtin = time_function(name).expect("every field has a function");
+            builtin.call(call.args.split_off(1), call.context, call.dialect)
         },
     ),
     function(
@@ -180,13 +174,9 @@ pub const FUNCTIONS: &[Builtin] = &[
         |call| {
             let mut call = call.takes(&[Text, Any])?;
             let unit = call.constant(0)?.as_str().unwrap_or_default().to_lowercase();
-            let floors = FUNCTIONS.iter().flat_map(|builtin| builtin.info.names);
-            match floors.copied().find(|name| {
-                name.strip_prefix("floor_") == Some(unit.strip_suffix('s').unwrap_or(&unit))
-            }) {
-                Some(name) => {
-                    call_builtin(name, call.args.split_off(1), call.context, call.dialect)
-                }
+            let singular = unit.strip_suffix('s').unwrap_or(&unit);
+            match time_function(&format!("floor_{singular}")) {
+                Some(builtin) => builtin.call(call.args.split_off(1), call.context, call.dialect),
                 None => Err(error!(Invalid, "a date has no unit '{unit}'")),
             }
         },
@@ -217,34 +207,11 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
 ];
 
-/// From 0 for Monday.
-pub fn weekday(days: i64) -> i64 {
-    days.wrapping_add(3).rem_euclid(7)
+/// The function of this name in this family or in `clock`. `date_part` and `date_trunc` stand for
+/// such a function.
+fn time_function(name: &str) -> Option<&'static Builtin> {
+    FUNCTIONS.iter().chain(clock::FUNCTIONS).find(|builtin| builtin.info.names.contains(&name))
 }
-
-pub fn day_of_year(days: i64) -> i64 {
-    days - first_day(days, 12) + 1
-}
-
-/// The first day of the period of some months that a date is in.
-fn first_day(days: i64, months: i64) -> i64 {
-    let (year, month, _) = civil_from_days(days);
-    days_from_civil(year, month - (month - 1) % months, 1)
-}
-
-pub fn last_day(days: i64) -> i64 {
-    let (year, month, day) = civil_from_days(days);
-    days + days_in_month(year, month) - day
-}
-
-/// The same day some months later, or the last day of that month if it is too short.
-pub fn add_months(days: i64, months: i64) -> Option<i64> {
-    let (year, month, day) = civil_from_days(days);
-    let total = (year * 12 + month - 1).checked_add(months)?;
-    let (year, month) = (total.div_euclid(12), total.rem_euclid(12) + 1);
-    checked_days_from_civil(year, month, day.min(days_in_month(year, month)))
-}
-
 fn date_field(call: Call, field: fn(&[i64]) -> Vec<i64>) -> Result<Expr> {
     call.takes(&[Date])?
         .columns(DataType::Int, move |args| Ok(field(&args.columns[0].ints()).into()))
@@ -281,33 +248,6 @@ fn time_field(call: Call, unit: i64, units_in_next: i64) -> Result<Expr> {
     }
 }
 
-fn outside_calendar() -> Error {
-    error!(Data, "a date would be outside the years 0 to 9999")
-}
-
-/// The result of a lossy call, which is lost if there is none.
-#[inline]
-pub fn in_calendar<T>(row: Row, time: Option<T>) -> Option<T> {
-    row.or_lose(time, outside_calendar)
-}
-
-/// `sign` is 1 or -1.
-pub fn add_days(call: Call, sign: i64) -> Result<Expr> {
-    let on_loss = call.dialect.on_loss;
-    call.takes(&[Date, Integer])?.lossy_columns(DataType::Date, move |args, tally| {
-        let [dates, days] = [0, 1].map(|arg| {
-            lanes::ints(&args.columns[arg]).expect("the argument is a date or an integer")
-        });
-        let (dates, ()) = lanes::zip(&dates, &days, args.rows, move |_, date, days| {
-            date.wrapping_add(days.wrapping_mul(sign))
-        });
-        let in_range = lanes::test(&dates, |date| DATE_RANGE.contains(&date));
-        let outside = Column::new(Data::Bool(!&in_range), any_null(&args.columns));
-        tally.lose(on_loss, outside.trues().count_set_bits(), outside_calendar)?;
-        Ok(Column::new(Data::Int(dates.into()), Some(in_range.into())))
-    })
-}
-
 /// Several of Hive's functions give a date as a string.
 fn date_string(call: Call, date: fn(Row) -> Option<i64>) -> Result<Expr> {
     call.strings(move |row, out| {
@@ -337,7 +277,8 @@ fn months_in(unit: &str) -> Option<i64> {
     }
 }
 
-/// Moves the day, and keeps the time in whole `unit`s, or none of it if that is 0. A DATE stays a DATE.
+/// Moves the day, and keeps the time in whole `unit`s, or none of it if that is 0. A DATE stays a
+/// DATE.
 fn floor(call: Call, day: fn(i64) -> i64, unit: i64) -> Result<Expr> {
     if *call.type_of(0) == DataType::Date {
         return call.takes(&[Date])?.ints(DataType::Date, move |row| {

@@ -4,11 +4,11 @@ use aes::cipher::{BlockDecrypt, BlockEncrypt, KeyInit};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
-use super::call::Parameter::{Bytes, Integer, Text};
-use super::rows::Prepared;
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
+use crate::expr::binding::Parameter::{Bytes, Integer, Text};
+use crate::expr::binding::{Call, Prepared};
 use crate::types::DataType;
 use crate::types::format::{parse_hex_byte, write_hex};
 
@@ -150,7 +150,8 @@ fn in_base(call: Call, base: u64) -> Result<Expr> {
     })
 }
 
-/// Reading stops at the first character that is not a digit, and a number too large has every bit set.
+/// Reading stops at the first character that is not a digit, and a number too large has every bit
+/// set.
 fn convert_base(text: &str, from: i64, to: i64, out: &mut Vec<u8>) -> Option<()> {
     if !(2..=36).contains(&from) || !(2..=36).contains(&to.unsigned_abs()) || text.is_empty() {
         return None;

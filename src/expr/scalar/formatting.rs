@@ -1,11 +1,11 @@
 //! Numbers as text for people: Java's `DecimalFormat` and `printf`.
 
-use super::call::Parameter::{Any, Integer, Number, Text};
 use super::rounding::{Mode, shortest_digits};
-use super::rows::{Prepared, Row};
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
+use crate::expr::binding::Parameter::{Any, Integer, Number, Text};
+use crate::expr::binding::{Call, Prepared, Row};
 use crate::expr::decimal::precision_and_scale;
 use crate::types::format::scalar_text;
 use crate::types::{DataType, Scalar};
@@ -26,7 +26,8 @@ pub const FUNCTIONS: &[Builtin] = &[
         "Java's `String.format`: `%s %d %x %o %f %e %g %b %c`, with position, flags, width and precision.",
         |call| {
             let mut call = call.takes_many(1, &[Text, Any])?.seeing_nulls().fallible();
-            // Bytes become text by the usual conversion, which has the rule for those that are not UTF-8.
+            // Bytes become text by the usual conversion, which has the rule for those that are not
+            // UTF-8.
             for index in 1..call.args.len() {
                 if *call.type_of(index) == DataType::Binary {
                     call = call.casting(index, &DataType::String);

@@ -5,11 +5,12 @@ use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 use twox_hash::XxHash64;
 
-use super::call::Parameter::{Any, Bytes, Integer};
-use super::collection::item_type;
-use super::{Builtin, Call, function};
+use super::search::item_type;
+use super::{Builtin, function};
 use crate::base::error::Result;
 use crate::expr::Expr;
+use crate::expr::binding::Call;
+use crate::expr::binding::Parameter::{Any, Bytes, Integer};
 use crate::types::bucket::{HiveVersion, hive_hash, spark_hash};
 use crate::types::format::write_hex;
 use crate::types::{Column, DataType, Scalar};
@@ -90,7 +91,8 @@ pub const FUNCTIONS: &[Builtin] = &[
         "A random UUID. It is unique, but not fit to be a secret.",
         |call| {
             call.takes(&[])?.volatile().strings(|_, out| {
-                // The standard library keys its hashers from the system's randomness, so processes do not repeat each other.
+                // The standard library keys its hashers from the system's randomness, so processes
+                // do not repeat each other.
                 let half = || {
                     std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
                         .to_le_bytes()

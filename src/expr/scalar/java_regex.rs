@@ -1,7 +1,7 @@
 //! Java's regular expressions, translated for the `regex` crate.
 //!
-//! That crate matches in linear time, and so has no look-around, back-references or possessive matching.
-//! A pattern that needs them is refused, and never matched in some other way.
+//! That crate matches in linear time, and so has no look-around, back-references or possessive
+//! matching. A pattern that needs them is refused, and never matched in some other way.
 
 use regex::{Match, Regex, RegexBuilder};
 
@@ -17,7 +17,8 @@ pub fn compile(pattern: &str) -> Result<Regex> {
     })
 }
 
-/// Unlike the crate's own iterator, and as in Java, this gives an empty match that directly follows another match.
+/// Unlike the crate's own iterator, and as in Java, this gives an empty match that directly follows
+/// another match.
 pub fn matches<'a>(regex: &'a Regex, text: &'a str) -> impl Iterator<Item = Match<'a>> {
     std::iter::successors(regex.find(text), move |last| {
         let step = if last.is_empty() { text[last.end()..].chars().next()?.len_utf8() } else { 0 };
@@ -34,7 +35,8 @@ fn translate(pattern: &str) -> Result<String> {
         match character {
             '\\' => escape(&mut rest, &mut out)?,
             '[' => {
-                // To Java `[:alpha:]` is a class of six characters, and a `]` that comes first is ordinary.
+                // To Java `[:alpha:]` is a class of six characters, and a `]` that comes first is
+                // ordinary.
                 class_depth += 1;
                 let negation = if rest.starts_with('^') { "^" } else { "" };
                 rest = &rest[negation.len()..];
@@ -76,7 +78,8 @@ fn translate(pattern: &str) -> Result<String> {
     Ok(out)
 }
 
-/// Translates what follows a backslash. Java's predefined classes are ASCII, where the crate's are Unicode.
+/// Translates what follows a backslash. Java's predefined classes are ASCII, where the crate's are
+/// Unicode.
 fn escape(rest: &mut &str, out: &mut String) -> Result<()> {
     let letter = rest.chars().next().ok_or_else(|| error!(Invalid, "it ends in a backslash"))?;
     *rest = &rest[letter.len_utf8()..];

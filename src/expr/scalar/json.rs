@@ -1,4 +1,5 @@
-//! Picking values out of JSON text. A document is checked once and then walked in place: no tree is built.
+//! Picking values out of JSON text. A document is checked once and then walked in place: no tree is
+//! built.
 
 use std::borrow::Cow;
 
@@ -6,12 +7,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::value::RawValue;
 
-use super::call::Parameter::{Any, Text};
 use super::collection::map_of;
-use super::rows::{Prepared, Row};
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::dialect::OnLoss;
 use crate::base::error::error;
+use crate::expr::binding::Parameter::{Any, Text};
+use crate::expr::binding::{Call, Prepared, Row};
 use crate::expr::kernels::number_text::place;
 use crate::sql::parse_type;
 use crate::types::format::{write_double, write_json_with, write_value};
@@ -88,7 +89,8 @@ fn significant_digits(number: &str) -> String {
     digits.trim_matches('0').to_owned()
 }
 
-/// Whether `text` is the right kind of value for the type, but was cut or refused when it was read as `value`.
+/// Whether `text` is the right kind of value for the type, but was cut or refused when it was read
+/// as `value`.
 fn is_too_large(text: &str, value: Option<&Scalar>, data_type: &DataType) -> bool {
     let is_number =
         || place(text.as_bytes(), 0).is_some() && text.ends_with(|c: char| c.is_ascii_digit());
@@ -145,8 +147,8 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// As Hive gives a value: a string without its quotes, a fraction as a double, and null as NULL.
-    /// By default, a number that a double would round stays as it is written.
+    /// As Hive gives a value: a string without its quotes, a fraction as a double, and null as
+    /// NULL. By default, a number that a double would round stays as it is written.
     fn write(self, row: Row, out: &mut Vec<u8>) -> Option<()> {
         match self.0.as_bytes() {
             b"null" => return None,
@@ -343,7 +345,8 @@ fn follow<'a>(document: Json<'a>, path: &[Step]) -> Option<Found<'a>> {
     })
 }
 
-/// What stands for a value in a string of `to_json`: Base64 for BINARY, and otherwise what Hive prints.
+/// What stands for a value in a string of `to_json`: Base64 for BINARY, and otherwise what Hive
+/// prints.
 fn write_base64_or_value(out: &mut Vec<u8>, column: &Column, row: usize, data_type: &DataType) {
     let (values, index) = column.locate(row);
     match (values.data(), data_type) {

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::call::Parameter::Any;
 use super::string::push_character;
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::error::Result;
 use crate::expr::Expr;
+use crate::expr::binding::Call;
+use crate::expr::binding::Parameter::Any;
 use crate::types::format::scalar_text;
 use crate::types::parse::{checked_days_from_civil, civil_from_days};
 use crate::types::{DataType, Scalar};
@@ -45,7 +46,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     ),
 ];
 
-/// The replacements start at argument `first`. `masked` gives the positions to hide from the length and `n`.
+/// The replacements start at argument `first`. `masked` gives the positions to hide from the length
+/// and `n`.
 fn mask(call: Call, first: usize, masked: fn(usize, usize) -> Range<usize>) -> Result<Expr> {
     let call = call.takes_some(1, &[Any; 10][..first + 8])?.seeing_nulls();
     let number = |arg, default: i64| -> Result<i64> {

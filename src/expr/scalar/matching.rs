@@ -2,16 +2,16 @@
 
 use regex::{Captures, Regex};
 
-use super::call::Parameter::{Integer, Text};
 use super::collection::map_of;
 use super::java_regex::{compile, matches};
 use super::pattern_slips::{check_replacement, check_separator};
-use super::rows::{Prepared, Row};
 use super::string::push_character;
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::expr::Expr;
+use crate::expr::binding::Parameter::{Integer, Text};
+use crate::expr::binding::{Call, Prepared, Row};
 use crate::expr::kernels::like::Pattern;
 use crate::types::{DataType, Scalar};
 

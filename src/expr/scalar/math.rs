@@ -4,9 +4,10 @@ use std::f64::consts;
 
 use arrow_buffer::i256;
 
-use super::call::Parameter::{Any, Double, Integer, Number};
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::error::{Result, error};
+use crate::expr::binding::Call;
+use crate::expr::binding::Parameter::{Any, Double, Integer, Number};
 use crate::expr::coercion::{self, unify};
 use crate::expr::kernels::{cast, lanes};
 use crate::expr::{Expr, decimal};

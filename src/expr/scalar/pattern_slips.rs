@@ -85,7 +85,8 @@ fn as_java(strftime: &str) -> String {
     java
 }
 
-/// Refuses a separator such as `.` or `|`, which as a regular expression would split at every character.
+/// Refuses a separator such as `.` or `|`, which as a regular expression would split at every
+/// character.
 pub fn check_separator(regex: &str) -> Result<()> {
     let matches_everywhere = regex == "." || (!regex.is_empty() && regex.chars().all(|c| c == '|'));
     if !matches_everywhere {
@@ -100,7 +101,8 @@ pub fn check_separator(regex: &str) -> Result<()> {
     ))
 }
 
-/// Refuses `\1` in a replacement. It names a group in most languages, and is the digit itself in Java.
+/// Refuses `\1` in a replacement. It names a group in most languages, and is the digit itself in
+/// Java.
 pub fn check_replacement(replacement: &str) -> Result<()> {
     let mut characters = replacement.chars();
     while let Some(character) = characters.next() {

@@ -1,10 +1,11 @@
-//! Rounding numbers. A floating-point number is rounded by the digits that it prints as, so 1.005 rounds to 1.01.
+//! Rounding numbers. A floating-point number is rounded by the digits that it prints as, so 1.005
+//! rounds to 1.01.
 
-use super::call::Parameter::{Integer, Number};
-use super::rows::Row;
-use super::{Builtin, Call, date, function};
+use super::{Builtin, date, function};
 use crate::base::error::{Result, error};
-use crate::expr::coercion::convert;
+use crate::expr::binding::Parameter::{Integer, Number};
+use crate::expr::binding::{Call, Row};
+use crate::expr::casting::convert;
 use crate::expr::decimal::{fits_precision, power_of_ten, precision_and_scale, rescale};
 use crate::expr::kernels::lanes;
 use crate::expr::{CastKind, Expr};

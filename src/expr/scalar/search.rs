@@ -1,11 +1,11 @@
-//! Finds a value among the elements of an array or the keys of a map, whose type may differ from its own.
+//! Finds a value among the elements of an array or the keys of a map, whose type may differ from
+//! its own.
 
-use super::Call;
-use super::call::Parameter::{Any, Array};
-use super::collection::item_type;
 use crate::base::dialect::MixedTypes;
 use crate::base::error::Result;
 use crate::expr::Expr;
+use crate::expr::binding::Call;
+use crate::expr::binding::Parameter::{Any, Array};
 use crate::expr::coercion::{self, unrounded_common_type};
 use crate::expr::decimal::precision_and_scale;
 use crate::expr::kernels::cast::cast_to_compare;
@@ -13,7 +13,8 @@ use crate::expr::kernels::compare::compare;
 use crate::sql::Comparison;
 use crate::types::{Column, DataType, Lists};
 
-/// The kernel casts both sides itself, so that a value that does not convert equals nothing and makes no result NULL.
+/// The kernel casts both sides itself, so that a value that does not convert equals nothing and
+/// makes no result NULL.
 pub struct Search {
     held: DataType,
     sought: DataType,
@@ -86,4 +87,9 @@ fn seeking_number<'a>(mut call: Call<'a>, held: &DataType) -> Result<Call<'a>> {
     let text = call.args.remove(1);
     call.args.push(coercion::as_number(text, Comparison::Equal, held, call.dialect)?);
     Ok(call)
+}
+
+/// The type of an array's elements, or of a map's entries.
+pub fn item_type(collection: &DataType) -> DataType {
+    collection.list_item().unwrap_or(DataType::Null)
 }

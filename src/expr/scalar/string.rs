@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::call::Parameter::{Any, Bytes, Integer, Text};
-use super::rows::Row;
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::error::Result;
+use crate::expr::binding::Parameter::{Any, Bytes, Integer, Text};
+use crate::expr::binding::{Call, Row};
 use crate::expr::kernels::cast::part_of;
 use crate::expr::kernels::lanes;
 use crate::expr::{Allowance, Expr};

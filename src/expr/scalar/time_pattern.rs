@@ -1,8 +1,9 @@
-//! Java's date patterns, such as `yyyy-MM-dd HH:mm:ss`: those of `SimpleDateFormat`, in American English.
+//! Java's date patterns, such as `yyyy-MM-dd HH:mm:ss`: those of `SimpleDateFormat`, in American
+//! English.
 
-use super::date::{MONTHS, WEEKDAYS, day_of_year, weekday};
 use super::string::push_character;
 use super::zone::Zone;
+use crate::expr::calendar::{MONTHS, WEEKDAYS, day_of_year, weekday};
 use crate::types::format::write_padded;
 use crate::types::parse::{
     NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, checked_days_from_civil, civil_from_days,
@@ -48,7 +49,8 @@ impl TimePattern {
         (!in_quotes).then_some(Self(items))
     }
 
-    /// Writes a time that the clocks of `zone` show: at `instant` if that is known, for they show some times twice.
+    /// Writes a time that the clocks of `zone` show: at `instant` if that is known, for they show
+    /// some times twice.
     pub fn write(&self, out: &mut Vec<u8>, local: i128, instant: Option<i128>, zone: Zone) {
         let instant = || instant.unwrap_or_else(|| zone.instant(local));
         let (days, nanos) = split_timestamp(local);
@@ -102,7 +104,8 @@ impl TimePattern {
         }
     }
 
-    /// The time that the start of `text` spells, and its zone if it names one. A time that does not exist is `None`.
+    /// The time that the start of `text` spells, and its zone if it names one. A time that does not
+    /// exist is `None`.
     pub fn read(&self, mut text: &[u8]) -> Option<(i128, Option<Zone>)> {
         let (mut year, mut month, mut day, mut ordinal) = (1970, None, None, None);
         let (mut hour, mut minute, mut second, mut nanos, mut zone) = (0, 0, 0, 0, None);
@@ -159,7 +162,8 @@ impl TimePattern {
     }
 }
 
-/// The day that these fields of a written time name, if they agree. `ordinal` is the day of the year.
+/// The day that these fields of a written time name, if they agree. `ordinal` is the day of the
+/// year.
 pub fn date_of(
     year: i64,
     month: Option<i64>,

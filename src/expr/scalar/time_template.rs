@@ -1,8 +1,9 @@
-//! The SQL standard's date templates, such as `YYYY-MM-DD HH24:MI`, for `CAST(... FORMAT ...)` and `to_char`.
+//! The SQL standard's date templates, such as `YYYY-MM-DD HH24:MI`, for `CAST(... FORMAT ...)` and
+//! `to_char`.
 
-use super::date::{MONTHS, WEEKDAYS, day_of_year, weekday};
 use super::time_pattern::{date_of, take_name};
 use crate::base::error::{Result, bail, error};
+use crate::expr::calendar::{MONTHS, WEEKDAYS, day_of_year, weekday};
 use crate::types::format::write_padded;
 use crate::types::parse::{
     NANOS_PER_DAY, NANOS_PER_SECOND, POWERS_OF_TEN, civil_from_days, split_timestamp, take_number,

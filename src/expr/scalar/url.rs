@@ -1,7 +1,7 @@
 //! The parts of URLs, and the encoding of forms.
 
-use super::call::Parameter::Text;
 use super::{Builtin, function};
+use crate::expr::binding::Parameter::Text;
 use crate::types::format::unescape_path_name;
 
 pub const FUNCTIONS: &[Builtin] = &[
@@ -43,7 +43,8 @@ pub const FUNCTIONS: &[Builtin] = &[
     }),
 ];
 
-/// `protocol://userinfo@host:port/path?query#ref`. Nothing is a part of a string that has no protocol.
+/// `protocol://userinfo@host:port/path?query#ref`. Nothing is a part of a string that has no
+/// protocol.
 fn url_part<'a>(url: &'a str, part: &str) -> Option<&'a str> {
     let is_in_protocol =
         |character: char| character.is_ascii_alphanumeric() || "+-.".contains(character);

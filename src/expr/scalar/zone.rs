@@ -1,4 +1,5 @@
-//! Time zones. A TIMESTAMP has none: a zone matters only where one is turned into an instant, or made from one.
+//! Time zones. A TIMESTAMP has none: a zone matters only where one is turned into an instant, or
+//! made from one.
 
 use chrono::{DateTime, Datelike, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
@@ -108,7 +109,8 @@ impl Zone {
     }
 }
 
-/// The zones' tables end with 2099, so a later instant is moved to a year before then that has the same calendar.
+/// The zones' tables end with 2099, so a later instant is moved to a year before then that has the
+/// same calendar.
 fn naive(instant: i128) -> NaiveDateTime {
     let seconds = instant.div_euclid(NANOS_PER_SECOND.into()) as i64;
     let time = DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();

@@ -1,7 +1,7 @@
 //! An XML document as a flat list of nodes, in document order.
 //!
-//! Only the predefined and numeric entities are expanded, so a document can neither grow nor name a file.
-//! Nothing here recurses, so a document may be of any depth.
+//! Only the predefined and numeric entities are expanded, so a document can neither grow nor name a
+//! file. Nothing here recurses, so a document may be of any depth.
 
 use std::ops::Range;
 
@@ -52,7 +52,8 @@ impl<'a> Document<'a> {
             }
         }
 
-        // The reader matches each end tag with its start, but does not ask for one outermost element that is closed.
+        // The reader matches each end tag with its start, but does not ask for one outermost
+        // element that is closed.
         document.nodes[0].end = document.nodes.len();
         if document.open != 0 || document.children(0).count() != 1 {
             return Err(malformed(xml.len() as u64));
@@ -112,7 +113,8 @@ impl<'a> Document<'a> {
     }
 
     fn open_element(&mut self, xml: &'a str, tag: &BytesStart) -> Option<()> {
-        // The tag is a slice of `xml`, but lends its text only briefly. Slicing `xml` again saves copying each name.
+        // The tag is a slice of `xml`, but lends its text only briefly. Slicing `xml` again saves
+        // copying each name.
         let start = tag.as_ptr().addr() - xml.as_ptr().addr();
         let content = &xml[start..start + tag.len()];
         let name = &content[..tag.name().0.len()];

@@ -1,36 +1,7 @@
 //! Runs an XPath query on a document.
 
-use std::ops::RangeInclusive;
-
 use super::document::{Document, Kind};
 use super::syntax::{Axis, Query, Step};
-
-/// Each function's name, and how many arguments it takes.
-pub const FUNCTIONS: &[(&str, RangeInclusive<usize>)] = &[
-    ("true", 0..=0),
-    ("false", 0..=0),
-    ("position", 0..=0),
-    ("last", 0..=0),
-    ("not", 1..=1),
-    ("boolean", 1..=1),
-    ("count", 1..=1),
-    ("sum", 1..=1),
-    ("floor", 1..=1),
-    ("ceiling", 1..=1),
-    ("round", 1..=1),
-    ("number", 0..=1),
-    ("string", 0..=1),
-    ("string-length", 0..=1),
-    ("normalize-space", 0..=1),
-    ("name", 0..=1),
-    ("local-name", 0..=1),
-    ("contains", 2..=2),
-    ("starts-with", 2..=2),
-    ("substring-before", 2..=2),
-    ("substring-after", 2..=2),
-    ("substring", 2..=3),
-    ("concat", 2..=usize::MAX),
-];
 
 #[derive(Clone)]
 pub enum Value {

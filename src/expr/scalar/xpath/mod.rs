@@ -7,12 +7,12 @@ mod syntax;
 use self::document::Document;
 use self::evaluate::Value;
 use self::syntax::Query;
-use super::call::Parameter::Text;
-use super::rows::{Prepared, Row};
-use super::{Builtin, Call, function};
+use super::{Builtin, function};
 use crate::base::dialect::OnLoss;
 use crate::base::error::Result;
-use crate::expr::coercion::convert;
+use crate::expr::binding::Parameter::Text;
+use crate::expr::binding::{Call, Prepared, Row};
+use crate::expr::casting::convert;
 use crate::expr::{CastKind, Expr};
 use crate::types::DataType;
 

@@ -1,6 +1,7 @@
 //! Parses XPath 1.0, but for variables, namespaces and the `following` and `preceding` axes.
 
-use super::evaluate::FUNCTIONS;
+use std::ops::RangeInclusive;
+
 use crate::base::error::{Result, error};
 
 /// Bounds the size of a query's tree, and so the depth of every recursion over it.
@@ -15,6 +16,33 @@ const OPERATORS: &[&[&str]] = &[
     &["+", "-"],
     &["*", "div", "mod"],
     &["|"],
+];
+
+/// Each function's name, and how many arguments it takes.
+const FUNCTIONS: &[(&str, RangeInclusive<usize>)] = &[
+    ("true", 0..=0),
+    ("false", 0..=0),
+    ("position", 0..=0),
+    ("last", 0..=0),
+    ("not", 1..=1),
+    ("boolean", 1..=1),
+    ("count", 1..=1),
+    ("sum", 1..=1),
+    ("floor", 1..=1),
+    ("ceiling", 1..=1),
+    ("round", 1..=1),
+    ("number", 0..=1),
+    ("string", 0..=1),
+    ("string-length", 0..=1),
+    ("normalize-space", 0..=1),
+    ("name", 0..=1),
+    ("local-name", 0..=1),
+    ("contains", 2..=2),
+    ("starts-with", 2..=2),
+    ("substring-before", 2..=2),
+    ("substring-after", 2..=2),
+    ("substring", 2..=3),
+    ("concat", 2..=usize::MAX),
 ];
 
 pub enum Query {

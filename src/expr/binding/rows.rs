@@ -1,7 +1,7 @@
 //! Turns a closure over one row into a kernel, for functions whose work on a row dwarfs the call.
 //!
-//! The closure reads its arguments in place, whatever their form, and gives `None` for NULL. Unless the call
-//! [sees NULLs](Call::seeing_nulls), it is not run for a row in which an argument is NULL.
+//! The closure reads its arguments in place, whatever their form, and gives `None` for NULL. Unless
+//! the call [sees NULLs](Call::seeing_nulls), it is not run for a row in which an argument is NULL.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -111,7 +111,8 @@ impl<'a> Row<'a> {
         None
     }
 
-    /// Reports a lost value, for a [lossy](Call::lossy) call. It gives `None` if that fails the statement.
+    /// Reports a lost value, for a [lossy](Call::lossy) call. It gives `None` if that fails the
+    /// statement.
     #[cold]
     pub fn lose(self, why: impl FnOnce() -> Error) -> Option<()> {
         let outcome = self.mishaps.tally.borrow_mut().lose(self.mishaps.on_loss, 1, why);
@@ -159,7 +160,8 @@ impl Rows<'_> {
         each_valid(self.batch.rows, self.skipped.as_ref(), |index| compute(self.row(index)))
     }
 
-    /// Runs `add` for every row, with `None` for one to skip. It says whether the row has a value, and the bytes so far.
+    /// Runs `add` for every row, with `None` for one to skip. It says whether the row has a value,
+    /// and the bytes so far.
     fn build(&self, add: &mut dyn FnMut(Option<Row>) -> (bool, usize)) -> Option<NullBuffer> {
         let mut is_full = false;
         let valid = BooleanBuffer::collect_bool(self.batch.rows, |index| {
@@ -347,8 +349,9 @@ fn scalar_column(
     values.finish()
 }
 
-/// An argument that is costly to prepare, such as a regular expression. A literal is prepared once, while binding,
-/// so that a mistake in it is reported at its place. Any other is prepared again whenever its text changes.
+/// An argument that is costly to prepare, such as a regular expression. A literal is prepared once,
+/// while binding, so that a mistake in it is reported at its place. Any other is prepared again
+/// whenever its text changes.
 pub struct Prepared<T> {
     arg: usize,
     prepare: fn(&str) -> Result<T>,

@@ -1,10 +1,11 @@
-//! A function call while it is being bound: its arguments are checked and cast, and then it is given a kernel.
+//! A function call while it is being bound: its arguments are checked and cast, and then it is
+//! given a kernel.
 
 use std::sync::Arc;
 
 use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Error, Result, bail, error};
-use crate::expr::coercion::convert;
+use crate::expr::casting::convert;
 use crate::expr::function::{Kernel, Traits};
 use crate::expr::{CallContext, CastKind, Evaluator, Expr, Field, Function, Losses, Op, Tally};
 use crate::types::{Batch, Column, DataType, Scalar};
@@ -94,7 +95,8 @@ impl<'a> Call<'a> {
         Self::new(name, args, &CONTEXT, dialect)
     }
 
-    /// Like `takes` for one argument, if converting that is all that the function does. It gives the converted value.
+    /// Like `takes` for one argument, if converting that is all that the function does. It gives
+    /// the converted value.
     pub fn converting(self, parameter: Parameter) -> Result<Expr> {
         let call = self.takes(&[Parameter::Any])?;
         let target = parameter
@@ -147,7 +149,8 @@ impl<'a> Call<'a> {
         self.casting_as(CastKind::Argument, index, to)
     }
 
-    /// Like `casting`, for a conversion that is the function's very purpose, and so counts as written.
+    /// Like `casting`, for a conversion that is the function's very purpose, and so counts as
+    /// written.
     pub fn casting_openly(self, index: usize, to: &DataType) -> Self {
         self.casting_as(CastKind::Written, index, to)
     }
@@ -178,7 +181,8 @@ impl<'a> Call<'a> {
         self.args.get(index)?.as_literal()
     }
 
-    /// Runs `check` on an argument that is a literal string, if the dialect refuses text with two likely meanings.
+    /// Runs `check` on an argument that is a literal string, if the dialect refuses text with two
+    /// likely meanings.
     pub fn refuse_ambiguous(&self, index: usize, check: fn(&str) -> Result<()>) -> Result<()> {
         match self.literal(index).and_then(Scalar::as_str) {
             Some(text) if self.dialect.on_ambiguity == OnAmbiguity::Refuse => check(text),
@@ -214,7 +218,8 @@ impl<'a> Call<'a> {
         self
     }
 
-    /// Some results do not fit their type. The kernel reports each, which is an error or counted, as the dialect says.
+    /// Some results do not fit their type. The kernel reports each, which is an error or counted,
+    /// as the dialect says.
     pub fn lossy(mut self) -> Self {
         self.traits.on_loss = Some(self.dialect.on_loss);
         self
@@ -237,8 +242,9 @@ impl<'a> Call<'a> {
         self
     }
 
-    /// Finishes a call that `build` defines by an expression in which the first argument occurs several times.
-    /// One that is volatile or large is computed once and passed in: copies would differ, or double with each nesting.
+    /// Finishes a call that `build` defines by an expression in which the first argument occurs
+    /// several times. One that is volatile or large is computed once and passed in: copies would
+    /// differ, or double with each nesting.
     pub fn repeating_first(
         mut self,
         build: fn(Vec<Expr>, Dialect) -> Result<Expr>,
@@ -285,7 +291,7 @@ impl<'a> Call<'a> {
         Ok(self.lossy().finish(result, Arc::new(kernel)))
     }
 
-    pub(super) fn finish(self, result: DataType, kernel: Kernel) -> Expr {
+    pub fn finish(self, result: DataType, kernel: Kernel) -> Expr {
         Expr::new(
             Op::Call(Function { name: self.name.into(), traits: self.traits, kernel }),
             self.args,

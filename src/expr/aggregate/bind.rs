@@ -1,0 +1,132 @@
+//! Binds a call of an aggregate or window function by its name.
+
+use super::registry::check;
+use super::{AggregateCall, AggregateFunction, WindowCall, WindowFunction, collect, signature};
+use crate::base::dialect::{Dialect, OnLoss};
+use crate::base::error::{Result, bail};
+use crate::expr::Expr;
+use crate::types::{DataType, SortOrder};
+
+impl AggregateCall {
+    /// Checks and coerces the arguments, in the default dialect. Those that must be constant become
+    /// literals, and must stay so.
+    pub fn bind(function: AggregateFunction, args: Vec<Expr>) -> Result<Self> {
+        bind_aggregate(function.name(), args, false, Dialect::default())
+    }
+
+    /// Binds `name(args) WITHIN GROUP (ORDER BY keys)`, or `name(args ORDER BY keys)`.
+    ///
+    /// The keys become further arguments, so that a rewrite of the plan sees them as it sees any
+    /// other.
+    pub fn bind_ordered(
+        name: &str,
+        args: Vec<Expr>,
+        distinct: bool,
+        keys: Vec<(Expr, SortOrder)>,
+        dialect: Dialect,
+    ) -> Result<AggregateCall> {
+        use AggregateFunction::{
+            CollectList, CollectSet, PercentileCont, PercentileDisc, StringAgg,
+        };
+        use WindowFunction::Aggregate;
+
+        match (WindowFunction::named(name), &keys[..]) {
+            (None, _) | (_, []) => bind_aggregate(name, args, distinct, dialect),
+            (Some(Aggregate(PercentileCont | PercentileDisc)), [(key, order)])
+                if args.len() == 1 =>
+            {
+                let mut call = bind_aggregate(
+                    name,
+                    [key.clone()].into_iter().chain(args).collect(),
+                    distinct,
+                    dialect,
+                )?;
+                call.args.extend(order.descending.then(|| Expr::boolean(true)));
+                Ok(call)
+            }
+            (Some(Aggregate(PercentileCont | PercentileDisc)), _) => {
+                bail!(Invalid, "{name} takes one fraction, and one key in WITHIN GROUP")
+            }
+            (Some(Aggregate(CollectList | CollectSet | StringAgg)), _) => {
+                let value = args.first().cloned();
+                let mut call = bind_aggregate(name, args, distinct, dialect)?;
+                if (distinct || call.function == CollectSet)
+                    && keys.iter().any(|(key, _)| Some(key) != value.as_ref())
+                {
+                    bail!(Invalid, "{name} of distinct values can be ordered only by those values");
+                }
+                call.args.extend(
+                    keys.into_iter().flat_map(|(key, order)| [key, collect::order_argument(order)]),
+                );
+                Ok(call)
+            }
+            _ => bail!(Unsupported, "{name} does not take ORDER BY or WITHIN GROUP"),
+        }
+    }
+}
+
+impl WindowCall {
+    pub fn bind(
+        name: &str,
+        mut args: Vec<Expr>,
+        distinct: bool,
+        mut ignore_nulls: bool,
+        dialect: Dialect,
+    ) -> Result<WindowCall> {
+        use WindowFunction::{Aggregate, FirstValue, Lag, LastValue, Lead, NthValue};
+
+        let (function, data_type) = check(name, &mut args, distinct, dialect)?;
+        let name = function.name();
+        match function {
+            FirstValue | LastValue if args.len() == 2 => {
+                ignore_nulls |= signature::constant_flag(&args.remove(1))
+                    .map_err(|error| error.context(name))?;
+            }
+            FirstValue | LastValue | NthValue | Lag | Lead | Aggregate(_) => {}
+            _ if ignore_nulls => bail!(Invalid, "{name} does not take IGNORE NULLS"),
+            _ => {}
+        }
+        let aggregate = function.as_aggregate();
+        let on_loss =
+            aggregate.map_or(OnLoss::Fail, |aggregate| on_overflow(aggregate, &data_type, dialect));
+        let distinct = distinct && !aggregate.is_some_and(AggregateFunction::ignores_duplicates);
+        Ok(WindowCall { function, args, distinct, ignore_nulls, filter: None, data_type, on_loss })
+    }
+
+    /// `row_number()`, for the rewrites that number rows.
+    pub fn row_number() -> Result<Self> {
+        Self::bind(WindowFunction::RowNumber.name(), Vec::new(), false, false, Dialect::default())
+    }
+}
+
+fn bind_aggregate(
+    name: &str,
+    mut args: Vec<Expr>,
+    distinct: bool,
+    dialect: Dialect,
+) -> Result<AggregateCall> {
+    // Outside a window, Hive's planner turns a mean into a sum over a count.
+    if AggregateFunction::named(name) == Some(AggregateFunction::Avg)
+        && let [text] = &mut args[..]
+        && text.data_type.is_string()
+    {
+        signature::number_or_zero(text, dialect)?;
+    }
+    let (function, data_type) = check(name, &mut args, distinct, dialect)?;
+    let Some(function) = function.as_aggregate() else {
+        bail!(Invalid, "{} is a window function and needs an OVER clause", function.name());
+    };
+    let on_loss = on_overflow(function, &data_type, dialect);
+    let distinct = distinct && !function.ignores_duplicates();
+    Ok(AggregateCall { function, args, distinct, filter: None, data_type, on_loss })
+}
+
+/// Only a total of decimals depends on the dialect. Any other call is the same in all of them.
+fn on_overflow(function: AggregateFunction, result: &DataType, dialect: Dialect) -> OnLoss {
+    match (function, result) {
+        (AggregateFunction::Sum | AggregateFunction::Avg, DataType::Decimal { .. }) => {
+            dialect.on_loss
+        }
+        _ => OnLoss::Fail,
+    }
+}

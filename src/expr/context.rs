@@ -1,0 +1,60 @@
+//! What the binding of a function may depend on, besides its arguments.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::{Allowance, Losses};
+use crate::base::error::Result;
+use crate::base::settings::Settings;
+use crate::types::{Batch, Column, DataType};
+
+/// What a function may know of the statement that calls it.
+#[derive(Clone, Debug, Default)]
+pub struct CallContext {
+    pub settings: Arc<Settings>,
+    pub database: String,
+    /// When the statement began, in nanoseconds since 1970.
+    pub now: i128,
+    /// The connection's user-defined functions.
+    pub user_functions: Vec<UserFunction>,
+    pub allowance: Allowance,
+    pub consulted: Arc<AtomicBool>,
+    /// For values that are lost while the statement is bound, as those of VALUES are.
+    pub losses: Losses,
+}
+
+impl CallContext {
+    /// The context, for a function whose values will depend on it. A materialized view has to know
+    /// of those.
+    pub fn consult(&self) -> &Self {
+        self.consulted.store(true, Relaxed);
+        self
+    }
+
+    pub fn was_consulted(&self) -> bool {
+        self.consulted.load(Relaxed)
+    }
+
+    pub fn forget_consultations(&self) {
+        self.consulted.store(false, Relaxed);
+    }
+}
+
+type UserKernel = dyn Fn(&Batch) -> Result<Column> + Send + Sync;
+
+/// Its body sees NULL arguments, and may fail.
+#[derive(Clone)]
+pub struct UserFunction {
+    pub name: String,
+    pub parameters: Vec<DataType>,
+    pub returns: DataType,
+    pub volatile: bool,
+    pub body: Arc<UserKernel>,
+}
+
+impl fmt::Debug for UserFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
