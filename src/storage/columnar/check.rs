@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use super::Run;
 use super::deletes::{Deletes, count_rows};
-use super::encoding::Encoder;
-use super::index::{RunColumn, RunIndex};
+use super::encoding::ChunkEncoder;
+use super::index::{IndexedColumn, RunColumn, RunIndex};
 use super::rows::Rows;
 use super::summary::Summary;
 use crate::base::error::{Result, bail};
@@ -19,7 +19,7 @@ impl Run {
     /// one of its type.
     pub fn check(&self, reader: &ExtentReader) -> Result<()> {
         let index = RunIndex::of(self, reader)?;
-        for (position, (id, ..)) in index.record.columns.iter().enumerate() {
+        for (position, IndexedColumn { id, .. }) in index.record.columns.iter().enumerate() {
             let checked =
                 index.column_at(position, reader).and_then(|column| check_column(&column, reader));
             checked.map_err(|error| error.context(format_args!("the column with id {id}")))?;
@@ -67,7 +67,8 @@ fn check_column(column: &RunColumn, reader: &ExtentReader) -> Result<()> {
         column.dictionary(number, reader)?;
     }
     for group in 0..column.record.chunks.len() {
-        let (chunk, summary) = (column.chunk(group, reader)?, column.summary(group));
+        let chunk = column.chunk(group, reader)?;
+        let summary = column.summary(group);
         chunk.check(summary.rows as usize)?;
         let values = chunk.decode(Rows::span(0, summary.rows as usize))?;
         check_summary(&values, summary, &column.data_type)?;
@@ -79,35 +80,34 @@ fn check_column(column: &RunColumn, reader: &ExtentReader) -> Result<()> {
     Ok(())
 }
 
-/// Compares hashes first, and then the values of those that recur. A long column takes a pass for
-/// each share of the hashes, which bounds the memory.
+/// Whether any value but NULL occurs twice. It compares hashes first, and then the values of those
+/// that recur. A long column takes a pass for each share of the hashes, which bounds the memory.
 fn has_repeats(column: &RunColumn, reader: &ExtentReader) -> Result<bool> {
     const HASHES_PER_PASS: u64 = 1 << 24;
-    let for_each_value = |visit: &mut dyn FnMut(u64, &Column, usize)| {
-        (0..column.record.chunks.len()).try_for_each(|group| {
-            let values = column.decode(group, reader)?;
-            let present = hash_column(&values)
-                .into_iter()
-                .enumerate()
-                .filter(|(row, _)| !values.is_null(*row));
-            present.for_each(|(row, hash)| visit(hash, &values, row));
-            Result::<()>::Ok(())
-        })
-    };
     let passes = column.summary_of_run().rows.div_ceil(HASHES_PER_PASS);
     for pass in 0..passes {
         let mut hashes = Vec::new();
-        for_each_value(&mut |hash, _, _| hashes.extend((hash % passes == pass).then_some(hash)))?;
+        for_each_value(column, reader, &mut |hash, _, _| {
+            if hash % passes == pass {
+                hashes.push(hash);
+            }
+        })?;
         hashes.sort_unstable();
         let recurring: Vec<_> =
             hashes.chunk_by(u64::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
-        let (mut seen, mut repeats) = (BTreeSet::new(), false);
-        if !recurring.is_empty() {
-            for_each_value(&mut |hash, values, row| {
-                repeats = repeats
-                    || recurring.binary_search(&hash).is_ok() && !seen.insert(values.scalar(row));
-            })?;
+        if recurring.is_empty() {
+            continue;
         }
+
+        // Equal hashes may be chance, so read the column again for the values behind them.
+        let mut seen = BTreeSet::new();
+        let mut repeats = false;
+        for_each_value(column, reader, &mut |hash, values, row| {
+            if !repeats && recurring.binary_search(&hash).is_ok() {
+                let is_new = seen.insert(values.scalar(row));
+                repeats = !is_new;
+            }
+        })?;
         if repeats {
             return Ok(true);
         }
@@ -115,18 +115,37 @@ fn has_repeats(column: &RunColumn, reader: &ExtentReader) -> Result<bool> {
     Ok(false)
 }
 
+/// Calls `visit` for each value that is not NULL, with its hash, its decoded chunk and its row
+/// there.
+fn for_each_value(
+    column: &RunColumn,
+    reader: &ExtentReader,
+    visit: &mut dyn FnMut(u64, &Column, usize),
+) -> Result<()> {
+    for group in 0..column.record.chunks.len() {
+        let values = column.decode(group, reader)?;
+        for (row, hash) in hash_column(&values).into_iter().enumerate() {
+            if !values.is_null(row) {
+                visit(hash, &values, row);
+            }
+        }
+    }
+    Ok(())
+}
+
 fn check_summary(values: &Column, summary: Summary, data_type: &DataType) -> Result<()> {
     if values.null_count() as u64 != summary.nulls {
         bail!(Corrupt, "a chunk has {} NULLs, not {}", values.null_count(), summary.nulls);
     }
     let Some((least, greatest)) = summary.bounds else { return Ok(()) };
-    let encoder = Encoder::new(values, data_type);
+    let encoder = ChunkEncoder::new(values, data_type);
     let within = match (encoder.occurring().data(), least.as_bytes().zip(greatest.as_bytes())) {
+        // `bounds_of` shortens long strings, so strings are compared one by one.
         (Data::Text(texts), Some((least, greatest))) => {
             texts.iter().all(|text| least <= text && text <= greatest)
         }
         _ => super::writer::bounds_of(encoder.occurring())
-            .is_none_or(|found| *least <= found.0 && found.1 <= *greatest),
+            .is_none_or(|(min, max)| *least <= min && max <= *greatest),
     };
     if within { Ok(()) } else { bail!(Corrupt, "a chunk has a value outside its bounds") }
 }

@@ -23,8 +23,9 @@ pub struct Deletes {
 
 #[derive(Clone, bincode::Encode, bincode::Decode)]
 enum GroupDeletes {
-    /// Each row as its distance from the one after the last.
+    /// For each deleted row, the rows kept since the previous one. Rows 2, 3 and 7 are `[2, 0, 3]`.
     Gaps(Vec<u32>),
+    /// A set bit for each deleted row, lowest bit first.
     Bitmap(Vec<u8>),
 }
 
@@ -45,7 +46,7 @@ impl Deletes {
     /// A set bit for each deleted row of a group that has `rows` rows, or `None` if it has lost
     /// none.
     pub fn in_group(&self, group: usize, rows: usize) -> Result<Option<Vec<u64>>> {
-        let Ok(position) = self.groups.binary_search_by_key(&group, |entry| entry.0 as usize)
+        let Ok(position) = self.groups.binary_search_by_key(&group, |&(number, _)| number as usize)
         else {
             return Ok(None);
         };
@@ -73,14 +74,17 @@ impl Deletes {
 impl GroupDeletes {
     fn new(words: &[u64], rows: usize) -> Self {
         let bytes = &bytemuck::cast_slice(words)[..rows.div_ceil(8)];
+        // A gap takes at least a byte, so a list is much smaller only if the rows are few.
         if count_rows(words) as usize >= bytes.len() / 2 {
             return Self::Bitmap(bytes.to_vec());
         }
+        let mut gaps = Vec::new();
         let mut next = 0;
-        let deleted = arrow_buffer::bit_iterator::BitIndexIterator::new(bytes, 0, rows);
-        Self::Gaps(
-            deleted.map(|row| (row - std::mem::replace(&mut next, row + 1)) as u32).collect(),
-        )
+        for row in arrow_buffer::bit_iterator::BitIndexIterator::new(bytes, 0, rows) {
+            gaps.push((row - next) as u32);
+            next = row + 1;
+        }
+        Self::Gaps(gaps)
     }
 }
 
@@ -97,27 +101,29 @@ impl Run {
         reader: &ExtentReader,
         writer: &ExtentWriter,
     ) -> Result<Option<Run>> {
-        let (index, old) = (RunIndex::of(self, reader)?, Deletes::of(self, reader)?);
+        let index = RunIndex::of(self, reader)?;
+        let old = Deletes::of(self, reader)?;
         let mut groups: BTreeMap<_, _> =
             old.iter().flat_map(|old| old.groups.iter().cloned()).collect();
         let mut deleted_rows = self.deleted_rows;
         for (group, mut words) in gone {
             let rows = index.record.group_rows[group] as usize;
-            let before = old
-                .as_ref()
-                .map(|old| old.in_group(group, rows))
-                .transpose()?
-                .flatten()
-                .unwrap_or_default();
-            words.iter_mut().zip(&before).for_each(|(word, before)| *word |= before);
+            let before = match &old {
+                Some(old) => old.in_group(group, rows)?.unwrap_or_default(),
+                None => Vec::new(),
+            };
+            // A row may have been deleted already, and must not be counted twice.
+            for (word, before) in words.iter_mut().zip(&before) {
+                *word |= before;
+            }
             deleted_rows += count_rows(&words) - count_rows(&before);
             groups.insert(group as u32, GroupDeletes::new(&words, rows));
         }
         if deleted_rows >= self.rows {
             return Ok(None);
         }
-        let extent = writer
-            .write(&[&record::encode(&Deletes { groups: groups.into_iter().collect() })?])?[0];
+        let deletes = Deletes { groups: groups.into_iter().collect() };
+        let extent = writer.write(&[&record::encode(&deletes)?])?[0];
         let bytes = self.bytes.saturating_sub(self.deletes.map_or(0, |old| old.len.into()))
             + u64::from(extent.len);
         Ok(Some(Run { deleted_rows, bytes, deletes: Some(extent), ..self.clone() }))

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::index::{ColumnRecord, IndexRecord, Place, RunIndex};
+use super::index::{ColumnRecord, IndexRecord, IndexedColumn, Place, RunIndex, extent_bytes};
 use super::writer::{MAX_INLINE_RECORD, write_index, write_large};
 use super::{Deletes, RowBitmaps, Run};
 use crate::base::error::Result;
@@ -30,18 +30,26 @@ impl Run {
         let index = RunIndex::of(self, reader)?;
         let mut new_index = index.record.clone();
         let mut value_bytes = 0;
-        for (position, (.., record_place)) in new_index.columns.iter_mut().enumerate() {
+        for (position, IndexedColumn { place: record_place, .. }) in
+            new_index.columns.iter_mut().enumerate()
+        {
             let old = index.column_at(position, reader)?;
             value_bytes += extent_bytes(old.record.places());
-            if old.record.places().chain([&*record_place]).filter_map(Place::extent).any(&must_move)
-            {
+            // The record is written anew if it moves itself, or if anything that it refers to does.
+            let is_affected = old
+                .record
+                .places()
+                .chain([&*record_place])
+                .filter_map(Place::extent)
+                .any(&must_move);
+            if is_affected {
                 let mut column = old.record.clone();
                 move_values(&mut column, &must_move, reader, writer)?;
                 *record_place = Place::Inline(record::encode(&column)?);
             }
         }
         write_large(
-            new_index.columns.iter_mut().map(|column| &mut column.2),
+            new_index.columns.iter_mut().map(|column| &mut column.place),
             MAX_INLINE_RECORD,
             writer,
         )?;
@@ -55,12 +63,9 @@ impl Run {
     /// The id and the type of each column that the run stores. Its table may have dropped some
     /// since.
     pub fn columns(&self, reader: &ExtentReader) -> Result<Vec<(u32, DataType)>> {
-        Ok(RunIndex::of(self, reader)?
-            .record
-            .columns
-            .iter()
-            .map(|(id, stored, _)| (*id, stored.0.clone()))
-            .collect())
+        let index = RunIndex::of(self, reader)?;
+        let columns = index.record.columns.iter();
+        Ok(columns.map(|column| (column.id, column.data_type.0.clone())).collect())
     }
 
     pub fn column_ids(&self, reader: &ExtentReader) -> Result<Vec<u32>> {
@@ -76,9 +81,9 @@ impl Run {
     ) -> Result<Run> {
         let index = RunIndex::of(self, reader)?;
         let mut new_index = index.record.clone();
-        new_index.columns.retain(|(id, ..)| !ids.contains(id));
+        new_index.columns.retain(|column| !ids.contains(&column.id));
         let mut value_bytes = 0;
-        for (id, ..) in &new_index.columns {
+        for IndexedColumn { id, .. } in &new_index.columns {
             value_bytes +=
                 index.column(*id, reader)?.map_or(0, |column| extent_bytes(column.record.places()));
         }
@@ -93,7 +98,7 @@ impl Run {
         writer: &ExtentWriter,
     ) -> Result<Run> {
         let extent = writer.write(&[&record::encode(index)?])?[0];
-        let record_bytes = extent_bytes(index.columns.iter().map(|(.., place)| place));
+        let record_bytes = extent_bytes(index.columns.iter().map(|column| &column.place));
         let delete_bytes = self.deletes.map_or(0, |deletes| u64::from(deletes.len));
         Ok(Run {
             index: extent,
@@ -114,7 +119,7 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// `groups` ascend.
+    /// Takes the row groups `groups`, which ascend, and the columns with these ids.
     pub fn new(
         run: &Run,
         groups: &[usize],
@@ -125,48 +130,36 @@ impl Excerpt {
         let group_rows: Vec<_> =
             groups.iter().map(|&group| index.record.group_rows[group]).collect();
 
-        // Count the rows that each bucket has in these groups.
-        let bucket_ranges: Vec<_> = index.buckets().collect();
-        let mut buckets = BTreeMap::new();
-        for rows in groups.iter().map(|&group| index.group_rows(group)) {
-            let first = bucket_ranges.partition_point(|(_, range)| range.end <= rows.start);
-            for (bucket, range) in
-                bucket_ranges[first..].iter().take_while(|(_, range)| range.start < rows.end)
-            {
-                *buckets.entry(*bucket).or_default() +=
-                    range.end.min(rows.end) - range.start.max(rows.start);
-            }
-        }
+        let buckets = bucket_rows_in(&index, groups);
 
         let mut columns = Vec::new();
-        for (position, (id, data_type, _)) in index.record.columns.iter().enumerate() {
+        for (position, IndexedColumn { id, data_type, .. }) in
+            index.record.columns.iter().enumerate()
+        {
             if column_ids.contains(id) {
-                columns.push((
-                    *id,
-                    data_type.0.clone(),
-                    select_chunks(&index.column_at(position, reader)?.record, groups),
-                ));
+                let record = select_chunks(&index.column_at(position, reader)?.record, groups);
+                columns.push((*id, data_type.0.clone(), record));
             }
         }
 
+        // The groups are numbered anew from 0, and their deleted rows go with them.
         let mut deleted = RowBitmaps::new();
         if let Some(deletes) = Deletes::of(run, reader)? {
             for (number, &group) in groups.iter().enumerate() {
-                deleted.extend(
-                    deletes
-                        .in_group(group, group_rows[number] as usize)?
-                        .map(|rows| (number, rows)),
-                );
+                if let Some(rows) = deletes.in_group(group, group_rows[number] as usize)? {
+                    deleted.insert(number, rows);
+                }
             }
         }
-        Ok(Self { group_rows, buckets: buckets.into_iter().collect(), columns, deleted })
+        Ok(Self { group_rows, buckets, columns, deleted })
     }
 
     /// Copies the values into new space, which may be in another file.
     pub fn copy_values(&mut self, reader: &ExtentReader, writer: &ExtentWriter) -> Result<()> {
-        self.columns
-            .iter_mut()
-            .try_for_each(|(.., column)| move_values(column, &|_| true, reader, writer))
+        for (.., column) in &mut self.columns {
+            move_values(column, &|_| true, reader, writer)?;
+        }
+        Ok(())
     }
 
     /// Writes the excerpt's index, and returns it as a run unless it has no live rows.
@@ -182,10 +175,27 @@ impl Excerpt {
     }
 }
 
+/// Each bucket that has rows in `groups`, and how many.
+fn bucket_rows_in(index: &RunIndex, groups: &[usize]) -> Vec<(u32, u64)> {
+    let bucket_ranges: Vec<_> = index.buckets().collect();
+    let mut buckets = BTreeMap::new();
+    for rows in groups.iter().map(|&group| index.group_rows(group)) {
+        let first = bucket_ranges.partition_point(|(_, range)| range.end <= rows.start);
+        for (bucket, range) in
+            bucket_ranges[first..].iter().take_while(|(_, range)| range.start < rows.end)
+        {
+            *buckets.entry(*bucket).or_default() +=
+                range.end.min(rows.end) - range.start.max(rows.start);
+        }
+    }
+    buckets.into_iter().collect()
+}
+
 /// The column's record with only the chunks of `groups`, and the dictionaries that those use.
 fn select_chunks(column: &ColumnRecord, groups: &[usize]) -> ColumnRecord {
     let mut chunks: Vec<_> = groups.iter().map(|&group| column.chunks[group].clone()).collect();
     let mut dictionaries = Vec::new();
+    // The dictionaries are numbered anew, in the order of their first use.
     let mut new_numbers = BTreeMap::new();
     for number in chunks.iter_mut().filter_map(|chunk| chunk.dictionary.as_mut()) {
         *number = *new_numbers.entry(*number).or_insert_with(|| {
@@ -224,9 +234,4 @@ fn move_values(
 
 fn copy_extent(extent: Extent, reader: &ExtentReader, writer: &ExtentWriter) -> Result<Extent> {
     Ok(writer.write(&[&reader.read(extent)?])?[0])
-}
-
-/// The bytes of those places that are extents of their own.
-fn extent_bytes<'a>(places: impl Iterator<Item = &'a Place>) -> u64 {
-    places.filter_map(Place::extent).map(|extent| u64::from(extent.len)).sum()
 }

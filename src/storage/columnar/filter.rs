@@ -26,6 +26,7 @@ pub struct Filter {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     NoRow,
+    /// The summary cannot tell, so the rows must be tested.
     SomeRows,
     EveryRow,
 }
@@ -54,6 +55,7 @@ impl Filter {
                 included(keys.bounds.as_ref().map(|(least, greatest)| (least, greatest)))
             }
         };
+        // A list of one value is a range, which the bounds already state.
         let listed = match &source {
             ColumnFilter::OneOf(values) if values.len() != 1 => members_of(values, data_type),
             _ => KeyMembers::Unknown,
@@ -69,6 +71,7 @@ impl Filter {
         if let ColumnFilter::Keys(keys) = &self.source { &keys.members } else { &self.listed }
     }
 
+    /// Whether the bounds alone decide which values pass.
     fn is_range(&self) -> bool {
         matches!(self.members(), KeyMembers::Unknown)
     }
@@ -109,45 +112,51 @@ impl Filter {
         self.is_range().then(|| narrow(self.closed_range(key)))
     }
 
+    /// Which rows pass, as far as their summary can tell.
     pub fn judge(&self, summary: &Summary) -> Verdict {
-        let (has_nulls, has_values) = (summary.nulls > 0, summary.nulls < summary.rows);
-        let values = match &summary.bounds {
-            _ if self.wants_null() || !has_values => Verdict::NoRow,
+        let has_nulls = summary.nulls > 0;
+        let has_values = summary.nulls < summary.rows;
+        if self.wants_null() {
+            return match (has_nulls, has_values) {
+                (false, _) => Verdict::NoRow,
+                (true, true) => Verdict::SomeRows,
+                (true, false) => Verdict::EveryRow,
+            };
+        }
+        let of_values = match &summary.bounds {
+            _ if !has_values => Verdict::NoRow,
             _ if self.accepts_any_value() => Verdict::EveryRow,
             Some((least, greatest)) => self.judge_between(least, greatest),
             None => Verdict::SomeRows,
         };
-        match (values, has_nulls) {
-            (_, true) if self.wants_null() && !has_values => Verdict::EveryRow,
-            (_, true) if self.wants_null() => Verdict::SomeRows,
-            (Verdict::EveryRow, true) => Verdict::SomeRows,
-            _ => values,
-        }
+        // NULL passes no filter but IS NULL.
+        if of_values == Verdict::EveryRow && has_nulls { Verdict::SomeRows } else { of_values }
     }
 
+    /// Which values pass, given that all are from `least` to `greatest`.
     fn judge_between(&self, least: &Scalar, greatest: &Scalar) -> Verdict {
-        let (above_lower, below_upper) =
-            ((self.lower.as_ref(), Bound::Unbounded), (Bound::Unbounded, self.upper.as_ref()));
-        let possible = above_lower.contains(greatest)
-            && below_upper.contains(least)
-            && match (&self.source, self.members()) {
-                (ColumnFilter::OneOf(values), _) => values
-                    .get(values.partition_point(|value| value < least))
-                    .is_some_and(|value| value <= greatest),
-                (_, KeyMembers::Bitmap(bitmap)) => {
-                    may_have_key(bitmap, integer_of(least), integer_of(greatest))
-                }
-                _ => true,
-            };
-        match possible {
-            false => Verdict::NoRow,
-            true if self.is_range()
-                && above_lower.contains(least)
-                && below_upper.contains(greatest) =>
-            {
-                Verdict::EveryRow
+        let above_lower = (self.lower.as_ref(), Bound::Unbounded);
+        let below_upper = (Bound::Unbounded, self.upper.as_ref());
+        let overlaps = above_lower.contains(greatest) && below_upper.contains(least);
+        if !overlaps || !self.may_have_member_between(least, greatest) {
+            return Verdict::NoRow;
+        }
+        let covers =
+            self.is_range() && above_lower.contains(least) && below_upper.contains(greatest);
+        if covers { Verdict::EveryRow } else { Verdict::SomeRows }
+    }
+
+    /// False only if the filter has a list or a bitmap, with nothing from `least` to `greatest`.
+    fn may_have_member_between(&self, least: &Scalar, greatest: &Scalar) -> bool {
+        match (&self.source, self.members()) {
+            (ColumnFilter::OneOf(values), _) => {
+                let first = values.partition_point(|value| value < least);
+                values.get(first).is_some_and(|value| value <= greatest)
             }
-            true => Verdict::SomeRows,
+            (_, KeyMembers::Bitmap(bitmap)) => {
+                may_have_key(bitmap, integer_of(least), integer_of(greatest))
+            }
+            _ => true,
         }
     }
 
@@ -159,6 +168,7 @@ impl Filter {
         if self.wants_null() {
             return rows.keep(nulls.iter().map(|present| !present));
         }
+        // Test every slot first, and then drop those that are NULL.
         let mut places = self.select_values(column, Rows::span(0, column.len()));
         places.retain(|&place| nulls.is_valid(place as usize));
         rows.pick(places)
@@ -214,7 +224,8 @@ impl Filter {
                 rows.keep(values.iter().map(|&value| bitmap.contains(value)))
             }
             IntegerTest::Bloom(bloom) => {
-                let (mut hashes, seed) = (Vec::new(), Seed::secret());
+                let mut hashes = Vec::new();
+                let seed = Seed::secret();
                 simd!(hashes.extend(values.iter().map(move |&value| seed.int(value))));
                 let places =
                     keep_flagged(Rows::span(0, values.len()), &hashes, |hash| bloom.contains(hash));
@@ -271,10 +282,13 @@ fn integer_of(value: &Scalar) -> i128 {
 
 /// The part of a closed range that 64 bits hold, which may be empty.
 fn narrow((least, greatest): (i128, i128)) -> (i64, i64) {
-    let (least, greatest) = (least.max(i64::MIN.into()), greatest.min(i64::MAX.into()));
+    let least = least.max(i64::MIN.into());
+    let greatest = greatest.min(i64::MAX.into());
     if least <= greatest { (least as i64, greatest as i64) } else { (1, 0) }
 }
 
+/// A bitmap of the sorted `values` if they are integers that lie close together, and otherwise a
+/// Bloom filter.
 fn members_of(values: &[Scalar], data_type: &DataType) -> KeyMembers {
     let narrow = |value: &Scalar| i64::try_from(value.as_int()?).ok();
     match values.first().and_then(narrow).zip(values.last().and_then(narrow)) {
@@ -282,14 +296,16 @@ fn members_of(values: &[Scalar], data_type: &DataType) -> KeyMembers {
             if greatest.abs_diff(least) < MAX_BITMAP_BITS.min(4096 * values.len() as u64) =>
         {
             let mut bitmap = KeyBitmap::new(least, greatest);
-            values.iter().filter_map(narrow).for_each(|value| bitmap.insert(value));
+            for value in values.iter().filter_map(narrow) {
+                bitmap.insert(value);
+            }
             KeyMembers::Bitmap(bitmap.into())
         }
         _ => {
             let mut bloom = BloomFilter::for_keys(values.len().max(64));
-            hash_column(&Column::from_scalars(data_type, values))
-                .into_iter()
-                .for_each(|hash| bloom.insert(hash));
+            for hash in hash_column(&Column::from_scalars(data_type, values)) {
+                bloom.insert(hash);
+            }
             KeyMembers::Bloom(bloom)
         }
     }

@@ -38,8 +38,17 @@ pub struct IndexRecord {
     pub group_rows: Vec<u32>,
     /// Each bucket's number and rows.
     pub buckets: Vec<(u32, u64)>,
-    /// Each column's id, its type, and its [`ColumnRecord`]. Ascending by id.
-    pub columns: Vec<(u32, Stored<DataType>, Place)>,
+    /// Ascending by id.
+    pub columns: Vec<IndexedColumn>,
+}
+
+#[derive(Clone, Encode, Decode)]
+pub struct IndexedColumn {
+    pub id: u32,
+    /// The type that the column had when the run was written.
+    pub data_type: Stored<DataType>,
+    /// Where its [`ColumnRecord`] is.
+    pub place: Place,
 }
 
 #[derive(Clone, Encode, Decode)]
@@ -65,12 +74,26 @@ pub struct ChunkRecord {
 }
 
 impl ColumnRecord {
+    /// Where the column's chunks and dictionaries are.
     pub fn places(&self) -> impl Iterator<Item = &Place> {
         self.chunks
             .iter()
             .map(|chunk| &chunk.place)
             .chain(self.dictionaries.iter().map(|(_, place)| place))
     }
+}
+
+impl ChunkRecord {
+    /// The summary of the chunk, given that it has `rows` rows.
+    pub fn summary(&self, rows: u64) -> Summary<'_> {
+        let bounds = self.bounds.as_ref().map(|(least, greatest)| (&least.0, &greatest.0));
+        Summary { rows, nulls: self.nulls.into(), bounds }
+    }
+}
+
+/// The bytes of those places that are extents of their own.
+pub fn extent_bytes<'a>(places: impl Iterator<Item = &'a Place>) -> u64 {
+    places.filter_map(Place::extent).map(|extent| u64::from(extent.len)).sum()
 }
 
 impl Place {
@@ -110,11 +133,14 @@ impl Place {
     }
 }
 
+/// A run's index, decoded and verified.
 pub struct RunIndex {
     pub(super) record: IndexRecord,
     /// Each group's first row, then the number of rows.
     group_starts: Arc<[u64]>,
+    /// The same for each bucket that has rows.
     bucket_starts: Vec<u64>,
+    /// The decoded columns whose records are inline. The others are in the reader's cache.
     columns: Vec<OnceLock<Arc<RunColumn>>>,
 }
 
@@ -133,7 +159,7 @@ impl RunIndex {
         let valid =
             record.group_rows.iter().all(|&rows| (1..=GROUP_ROWS).contains(&(rows as usize)))
                 && record.buckets.is_sorted_by(|a, b| a.0 < b.0)
-                && record.columns.is_sorted_by(|a, b| a.0 < b.0)
+                && record.columns.is_sorted_by(|a, b| a.id < b.id)
                 && bucket_starts.is_sorted_by(|a, b| a < b)
                 && bucket_starts.last() == group_starts.last();
         if !valid {
@@ -162,12 +188,12 @@ impl RunIndex {
             .buckets
             .iter()
             .zip(self.bucket_starts.windows(2))
-            .map(|(bucket, ends)| (bucket.0, ends[0]..ends[1]))
+            .map(|(&(bucket, _), ends)| (bucket, ends[0]..ends[1]))
     }
 
     /// `None` if the column was added to the table after the run was written.
     pub fn column(&self, id: u32, reader: &ExtentReader) -> Result<Option<Arc<RunColumn>>> {
-        let Ok(position) = self.record.columns.binary_search_by_key(&id, |column| column.0) else {
+        let Ok(position) = self.record.columns.binary_search_by_key(&id, |column| column.id) else {
             return Ok(None);
         };
         self.column_at(position, reader).map(Some)
@@ -178,10 +204,13 @@ impl RunIndex {
         position: usize,
         reader: &ExtentReader,
     ) -> Result<Arc<RunColumn>> {
-        let (_, Stored(data_type), place) = &self.record.columns[position];
+        let IndexedColumn { data_type: Stored(data_type), place, .. } =
+            &self.record.columns[position];
         let decode =
             |bytes: &[u8]| RunColumn::new(record::decode(bytes)?, data_type, &self.group_starts);
         let column = place.decoded(&self.columns[position], reader, decode)?;
+        // The cache goes by extent, so in a damaged file it may hold what another column made of
+        // it.
         if column.data_type != *data_type || column.group_starts != self.group_starts {
             bail!(Corrupt, "two columns of a run have one index");
         }
@@ -213,21 +242,23 @@ pub struct RunColumn {
 
 impl RunColumn {
     fn new(record: ColumnRecord, data_type: &DataType, group_starts: &Arc<[u64]>) -> Result<Self> {
-        let is_valid = |(chunk, ends): (&ChunkRecord, &[u64])| {
-            u64::from(chunk.nulls) <= ends[1] - ends[0]
+        let are_valid_bounds =
+            |(Stored(least), Stored(greatest)): &(Stored<Scalar>, Stored<Scalar>)| {
+                least.suits(data_type) && greatest.suits(data_type) && least <= greatest
+            };
+        let is_valid_chunk = |(chunk, ends): (&ChunkRecord, &[u64])| {
+            let rows = ends[1] - ends[0];
+            u64::from(chunk.nulls) <= rows
                 && chunk
                     .dictionary
                     .is_none_or(|number| (number as usize) < record.dictionaries.len())
-                && chunk.bounds.iter().all(|(least, greatest)| {
-                    least.0.suits(data_type) && greatest.0.suits(data_type) && least.0 <= greatest.0
-                })
+                && chunk.bounds.iter().all(are_valid_bounds)
         };
+        let is_valid_dictionary =
+            |&(count, _): &(u32, Place)| count as usize <= GROUP_ROWS && data_type.is_text();
         let valid = record.chunks.len() + 1 == group_starts.len()
-            && record.chunks.iter().zip(group_starts.windows(2)).all(is_valid)
-            && record
-                .dictionaries
-                .iter()
-                .all(|&(count, _)| count as usize <= GROUP_ROWS && data_type.is_text())
+            && record.chunks.iter().zip(group_starts.windows(2)).all(is_valid_chunk)
+            && record.dictionaries.iter().all(is_valid_dictionary)
             && record.sketch.iter().all(|sketch| sketch.is_valid(|value| value.suits(data_type)));
         if !valid {
             bail!(Corrupt, "the index of a run's column is inconsistent");
@@ -247,10 +278,8 @@ impl RunColumn {
     }
 
     pub fn summary(&self, group: usize) -> Summary<'_> {
-        let (chunk, rows) =
-            (&self.record.chunks[group], self.group_starts[group + 1] - self.group_starts[group]);
-        let bounds = chunk.bounds.as_ref().map(|(least, greatest)| (&least.0, &greatest.0));
-        Summary { rows, nulls: chunk.nulls.into(), bounds }
+        let chunk = &self.record.chunks[group];
+        chunk.summary(self.group_starts[group + 1] - self.group_starts[group])
     }
 
     pub fn summary_of_run(&self) -> Summary<'_> {
@@ -263,6 +292,7 @@ impl RunColumn {
         (self.record.flat_bytes / self.summary_of_run().rows.max(1)).min(u32::MAX.into()) as usize
     }
 
+    /// Opens the chunk of one row group, which reads its headers but decodes no rows.
     pub fn chunk(&self, group: usize, reader: &ExtentReader) -> Result<Chunk> {
         let chunk = &self.record.chunks[group];
         let dictionary =
@@ -293,7 +323,7 @@ impl Run {
     pub fn extents(&self, reader: &ExtentReader) -> Result<Vec<Extent>> {
         let index = RunIndex::of(self, reader)?;
         let mut extents: Vec<_> = [self.index].into_iter().chain(self.deletes).collect();
-        for (position, (.., place)) in index.record.columns.iter().enumerate() {
+        for (position, IndexedColumn { place, .. }) in index.record.columns.iter().enumerate() {
             let column = index.column_at(position, reader)?;
             extents.extend(column.record.places().chain([place]).filter_map(Place::extent));
         }
@@ -318,7 +348,9 @@ impl Run {
             return Ok((0, Vec::new()));
         };
         let mut encodings = column.chunk(0, reader)?.encodings();
-        encodings.extend((!column.data_type.widens_in_storage_to(data_type)).then_some("cast"));
+        if !column.data_type.widens_in_storage_to(data_type) {
+            encodings.push("cast");
+        }
         Ok((column.record.places().map(Place::bytes).sum(), encodings))
     }
 }

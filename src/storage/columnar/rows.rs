@@ -67,13 +67,15 @@ impl<'a> Rows<'a> {
         places
     }
 
-    /// Appends the rows whose turn in `passes` is true. No branch depends on the outcome.
+    /// Appends the rows for which `passes`, which has an item for each, is true. No branch depends
+    /// on the outcome.
     #[inline(always)]
     pub fn keep_into(self, kept: &mut Vec<u32>, passes: impl Iterator<Item = bool>) {
         let mut count = kept.len();
         kept.resize(count + self.len(), 0);
         let slots = &mut kept[..];
         let keep = |(row, passes): (u32, bool)| {
+            // Every row is stored, and one that fails is written over by the next.
             slots[count] = row;
             count += usize::from(passes);
         };

@@ -64,13 +64,15 @@ impl Sketch {
         keep_commonest(&mut self.common);
     }
 
+    /// The estimated number of distinct values.
     pub fn distinct(&self) -> f64 {
         let registers = match &self.distinct {
             Distinct::Exact(hashes) => return hashes.len() as f64,
             Distinct::Registers(registers) => registers,
         };
-        let (count, empty) =
-            (REGISTERS as f64, registers.iter().filter(|&&rank| rank == 0).count());
+        let count = REGISTERS as f64;
+        let empty = registers.iter().filter(|&&rank| rank == 0).count();
+        // HyperLogLog's estimate: a harmonic mean, with the usual correction for its bias.
         let harmonic: f64 = registers.iter().map(|&rank| 1.0 / (1u64 << rank.min(63)) as f64).sum();
         let estimate = 0.7213 / (1.0 + 1.079 / count) * count * count / harmonic;
         // While many registers are empty, their number is the better guide.
@@ -90,7 +92,7 @@ impl Distinct {
     fn of(hashes: &[u64]) -> Self {
         exact_hashes(hashes).map(Self::Exact).unwrap_or_else(|| {
             let mut registers = [0; REGISTERS];
-            simd!(hashes.iter().for_each(|&hash| raise(&mut registers, hash)));
+            simd!(hashes.iter().for_each(|&hash| add_to_registers(&mut registers, hash)));
             Self::Registers(registers.into())
         })
     }
@@ -101,6 +103,7 @@ impl Distinct {
                 hashes.extend(more);
                 hashes.sort();
                 hashes.dedup();
+                // Merging with empty registers converts the list to registers.
                 if hashes.len() > MAX_EXACT {
                     self.merge(&Self::Registers(vec![0; REGISTERS]));
                 }
@@ -110,17 +113,23 @@ impl Distinct {
                 self.merge(&exact);
             }
             (Self::Registers(registers), Self::Exact(more)) => {
-                more.iter().for_each(|&hash| raise(registers, u64::from(hash) << 32 | 1 << 31));
+                // The lower half of the hash is lost. A set bit in its place ends the count of
+                // zeros.
+                for &hash in more {
+                    add_to_registers(registers, u64::from(hash) << 32 | 1 << 31);
+                }
             }
             (Self::Registers(registers), Self::Registers(more)) => {
-                registers.iter_mut().zip(more).for_each(|(rank, &more)| *rank = more.max(*rank));
+                for (rank, &more) in registers.iter_mut().zip(more) {
+                    *rank = more.max(*rank);
+                }
             }
         }
     }
 }
 
 #[inline(always)]
-fn raise(registers: &mut [u8], hash: u64) {
+fn add_to_registers(registers: &mut [u8], hash: u64) {
     let register = &mut registers[(hash >> (64 - REGISTER_BITS)) as usize];
     *register = (*register).max((hash << REGISTER_BITS).leading_zeros() as u8 + 1);
 }
@@ -128,7 +137,9 @@ fn raise(registers: &mut [u8], hash: u64) {
 /// The distinct upper halves, unless there are too many.
 fn exact_hashes(hashes: &[u64]) -> Option<Vec<u32>> {
     const SLOTS: usize = 8 * MAX_EXACT;
-    let (mut slots, mut found) = ([None; SLOTS], Vec::new());
+    // A hash set with linear probing. It is never more than an eighth full.
+    let mut slots = [None; SLOTS];
+    let mut found = Vec::new();
     for hash in hashes.iter().map(|hash| (hash >> 32) as u32) {
         let mut slot = hash as usize % SLOTS;
         while slots[slot] != Some(hash) {
@@ -146,19 +157,23 @@ fn exact_hashes(hashes: &[u64]) -> Option<Vec<u32>> {
     Some(found)
 }
 
+/// The commonest values in a sample of the column, with their rows scaled up to all of it.
 fn commonest(column: &Column) -> Vec<(Stored<Scalar>, u64)> {
-    let (rows, sampled) = (column.len(), column.len().min(SAMPLE_ROWS));
+    let rows = column.len();
+    let sampled = rows.min(SAMPLE_ROWS);
     // One row from each stretch, at a varying place, so that periodic values do not deceive.
     let pick = |index: usize| ((index * rows + mix(index as u64) as usize % rows) / sampled) as u32;
     let sample = column.gather(&(0..sampled).map(pick).collect::<Vec<_>>());
     let mut by_hash: Vec<_> = stable_hashes(&sample).into_iter().zip(0..).collect();
     by_hash.sort_unstable_by_key(|&(hash, _)| hash);
+    // In a true sample, a value must recur more often before that counts as evidence.
     let least_count = if sampled == rows { 2 } else { 4 };
     let mut counts: Vec<_> =
         by_hash.chunk_by(|a, b| a.0 == b.0).filter(|equal| equal.len() >= least_count).collect();
     counts.sort_by_key(|equal| std::cmp::Reverse(equal.len()));
     let entry = |equal: &&[(u64, usize)]| {
-        (Stored(sample.scalar(equal[0].1)), (equal.len() * rows / sampled) as u64)
+        let (_, row) = equal[0];
+        (Stored(sample.scalar(row)), (equal.len() * rows / sampled) as u64)
     };
     let is_short = |(value, _): &(Stored<Scalar>, u64)| {
         value.0.as_bytes().is_none_or(|text| text.len() <= MAX_COMMON_BYTES)
@@ -169,7 +184,9 @@ fn commonest(column: &Column) -> Vec<(Stored<Scalar>, u64)> {
 }
 
 fn keep_commonest(common: &mut Vec<(Stored<Scalar>, u64)>) {
-    common.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.0.cmp(&b.0.0)));
+    common.sort_by(|(Stored(a), a_rows), (Stored(b), b_rows)| {
+        b_rows.cmp(a_rows).then_with(|| a.cmp(b))
+    });
     common.truncate(MAX_COMMON);
 }
 

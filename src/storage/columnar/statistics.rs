@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Run;
-use super::encoding::Encoder;
+use super::encoding::ChunkEncoder;
 use super::index::{RunColumn, RunIndex};
 use super::sketch::Sketch;
 use super::summary::{are_disjoint, bounds_of_all};
@@ -41,7 +41,10 @@ pub fn column_statistics(
     column: u32,
     data_type: &DataType,
 ) -> Result<ColumnStatistics> {
-    let (mut columns, mut nulls, mut retyped_rows) = (Vec::new(), 0, 0);
+    let mut columns = Vec::new();
+    let mut nulls = 0;
+    // The rows that were stored as another type, and are cast when they are read.
+    let mut retyped_rows = 0;
     for run in runs {
         match RunIndex::of(run, reader)?.column(column, reader)? {
             Some(stored) if stored.data_type.widens_in_storage_to(data_type) => {
@@ -49,19 +52,28 @@ pub fn column_statistics(
                 columns.push(stored);
             }
             // A cast may give any value, or NULL.
-            Some(_) => (nulls, retyped_rows) = (nulls + run.rows, retyped_rows + run.rows),
+            Some(_) => {
+                nulls += run.rows;
+                retyped_rows += run.rows;
+            }
+            // The column was added after the run was written.
             None => nulls += run.rows,
         }
     }
+
+    // These are safe to rely on, so a single retyped row makes them unknown.
     let summaries = || columns.iter().map(|column| column.summary_of_run());
     let (min, max) = bounds_of_all(summaries()).filter(|_| retyped_rows == 0).unzip();
     let unique = retyped_rows == 0
         && columns.iter().all(|column| column.record.unique)
         && are_disjoint(summaries());
+
+    // The rest are estimates.
     let live_rows: u64 = runs.iter().map(|run| run.rows - run.deleted_rows).sum();
     let values =
         retyped_rows + summaries().map(|summary| summary.rows - summary.nulls).sum::<u64>();
     let (estimate, heavy_hitters) = estimate(&columns, values, reader)?;
+    // A range of integers has room for only so many distinct values.
     let span = match (&min, &max) {
         (Some(Scalar::Int(min)), Some(Scalar::Int(max))) => {
             u64::try_from(max.abs_diff(*min)).unwrap_or(u64::MAX)
@@ -76,7 +88,9 @@ pub fn column_statistics(
         0 => 8.0,
         rows => bytes / rows as f64,
     };
-    let (nulls, distinct) = (nulls.min(live_rows), distinct.min(values).min(live_rows));
+    // The indexes count deleted rows too.
+    let nulls = nulls.min(live_rows);
+    let distinct = distinct.min(values).min(live_rows);
     Ok(ColumnStatistics { min, max, nulls, unique, distinct, heavy_hitters, mean_bytes })
 }
 
@@ -96,7 +110,10 @@ fn estimate(
     if covered == 0 {
         return Ok((values, Vec::new()));
     }
-    let (mut merged, mut seen, mut halfway) = (Sketch::default(), 0, None);
+    let mut merged = Sketch::default();
+    let mut seen = 0;
+    // The distinct values, and all the values, that had been seen halfway through.
+    let mut halfway = None;
     for column in chosen {
         if covered < values && halfway.is_none() && 2 * seen >= covered && seen < covered {
             halfway = Some((merged.distinct(), seen));
@@ -104,8 +121,8 @@ fn estimate(
         merged.merge(sketch_of(column, reader)?);
         seen += values_in(column);
     }
-    // Distinct values are taken to go on growing with the rows as they did over the second half of
-    // those seen.
+    // Extrapolate by a power law, distinct = c * values^growth, fitted to the second half of what
+    // was seen. Without a halfway point, assume a square root.
     let growth = |(distinct, seen): (f64, u64)| {
         (merged.distinct() / distinct).ln() / (covered as f64 / seen as f64).ln()
     };
@@ -115,13 +132,14 @@ fn estimate(
     Ok((distinct.round() as u64, common.collect()))
 }
 
+/// The column's stored sketch, or else one that is computed from its values and remembered.
 fn sketch_of<'a>(column: &'a RunColumn, reader: &ExtentReader) -> Result<&'a Sketch> {
     if let Some(sketch) = column.record.sketch.as_ref().or(column.computed_sketch.get()) {
         return Ok(sketch);
     }
     let mut sketch = Sketch::default();
     for group in (0..column.record.chunks.len()).filter(|_| !column.data_type.is_nested()) {
-        let encoder = Encoder::new(&column.decode(group, reader)?, &column.data_type);
+        let encoder = ChunkEncoder::new(&column.decode(group, reader)?, &column.data_type);
         sketch.merge(&Sketch::of(encoder.present(), encoder.occurring()));
     }
     Ok(column.computed_sketch.get_or_init(|| sketch))

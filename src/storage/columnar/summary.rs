@@ -7,14 +7,19 @@ use crate::types::Scalar;
 pub struct Summary<'a> {
     pub rows: u64,
     pub nulls: u64,
+    /// No value is below the first or above the second. `None` is unknown.
     pub bounds: Option<(&'a Scalar, &'a Scalar)>,
 }
 
 /// Bounds that hold for all the values, if each part that has a value has bounds.
 pub fn bounds_of_all<'a>(parts: impl Iterator<Item = Summary<'a>>) -> Option<(Scalar, Scalar)> {
-    let bounds = parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds);
-    let (least, greatest) =
-        bounds.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))??;
+    let mut parts = parts.filter(|part| part.nulls < part.rows);
+    let (mut least, mut greatest) = parts.next()?.bounds?;
+    for part in parts {
+        let (part_least, part_greatest) = part.bounds?;
+        least = least.min(part_least);
+        greatest = greatest.max(part_greatest);
+    }
     Some((least.clone(), greatest.clone()))
 }
 
@@ -23,5 +28,9 @@ pub fn are_disjoint<'a>(parts: impl Iterator<Item = Summary<'a>>) -> bool {
     let mut bounds: Vec<_> =
         parts.filter(|part| part.nulls < part.rows).map(|part| part.bounds).collect();
     bounds.sort();
-    bounds.is_sorted_by(|a, b| a.zip(*b).is_some_and(|(a, b)| a.1 < b.0))
+    // Each part must end before the next starts. One without bounds may overlap any other.
+    bounds.is_sorted_by(|earlier, later| match (earlier, later) {
+        (Some((_, end)), Some((start, _))) => end < start,
+        _ => false,
+    })
 }

@@ -5,8 +5,10 @@ use std::cmp::Ordering;
 
 use parking_lot::Mutex;
 
-use super::encoding::{Encoder, Factored, least_and_greatest, write_flat};
-use super::index::{ChunkRecord, ColumnRecord, IndexRecord, Place};
+use super::encoding::{
+    ChunkEncoder, DictionaryCoded, DictionaryPlacement, least_and_greatest, write_flat,
+};
+use super::index::{ChunkRecord, ColumnRecord, IndexRecord, IndexedColumn, Place, extent_bytes};
 use super::sketch::Sketch;
 use super::summary::{Summary, are_disjoint};
 use super::{GROUP_ROWS, Run};
@@ -69,9 +71,7 @@ impl WrittenGroup {
     }
 
     fn summary(&self, column: usize) -> Summary<'_> {
-        let chunk = &self.chunks[column].record;
-        let bounds = chunk.bounds.as_ref().map(|(least, greatest)| (&least.0, &greatest.0));
-        Summary { rows: self.rows(), nulls: chunk.nulls.into(), bounds }
+        self.chunks[column].record.summary(self.rows())
     }
 }
 
@@ -85,8 +85,8 @@ impl RunWriter {
         let column = |(id, data_type)| ColumnWriter {
             id,
             data_type,
-            sketch: <_>::default(),
-            dictionaries: <_>::default(),
+            sketch: Mutex::default(),
+            dictionaries: Mutex::default(),
         };
         let sole_bucket_column = if let [id] = bucket_columns { Some(*id) } else { None };
         Self { writer, columns: columns.map(column).collect(), sole_bucket_column }
@@ -100,16 +100,12 @@ impl RunWriter {
         stretches: &[Stretch],
     ) -> Result<EncodedChunk> {
         let target = &self.columns[position];
-        let mut encoder = Encoder::new(column, &target.data_type);
+        let mut encoder = ChunkEncoder::new(column, &target.data_type);
         let bounds = bounds_of(encoder.occurring())
             .map(|(least, greatest)| (Stored(least), Stored(greatest)));
         let unique = if self.sole_bucket_column == Some(target.id) && column.null_count() == 0 {
-            let mut start = 0;
-            let mut stretches = stretches.iter().map(|&(_, rows)| {
-                start += rows;
-                encoder.present().slice(start - rows, rows)
-            });
-            stretches.all(|stretch| is_strictly_ordered(&stretch))
+            // Equal values are in one bucket, so each stretch can be judged alone.
+            is_each_stretch_strictly_ordered(encoder.present(), stretches)
         } else {
             is_strictly_ordered(encoder.present())
         };
@@ -117,14 +113,19 @@ impl RunWriter {
             let sketch = Sketch::of(encoder.present(), encoder.occurring());
             target.sketch.lock().merge(&sketch);
         }
-        let dictionary = match &mut encoder.factored {
-            Some(factored) if target.data_type.is_text() => {
-                Some(target.dictionaries.lock().share(factored, &self.writer)?)
+        // A dictionary of strings is stored apart, so that later chunks can share it.
+        let dictionary = match &mut encoder.dictionary_coded {
+            Some(dictionary_coded) if target.data_type.is_text() => {
+                Some(target.dictionaries.lock().share(dictionary_coded, &self.writer)?)
             }
             _ => None,
         };
         let mut bytes = Vec::new();
-        encoder.write(&mut bytes, dictionary.is_some())?;
+        let placement = match dictionary {
+            Some(_) => DictionaryPlacement::Shared,
+            None => DictionaryPlacement::InChunk,
+        };
+        encoder.write(&mut bytes, placement)?;
         let record = ChunkRecord {
             place: Place::Inline(bytes),
             dictionary,
@@ -151,6 +152,7 @@ impl RunWriter {
     /// Writes the index. The groups are in the run's order, and no more may be written.
     pub fn finish(&self, groups: &[WrittenGroup]) -> Result<Run> {
         let rows: u64 = groups.iter().map(WrittenGroup::rows).sum();
+        // A bucket's rows may span several groups, so join its stretches.
         let mut buckets: Vec<(u32, u64)> = Vec::new();
         for &(bucket, rows) in groups.iter().flat_map(|group| &group.stretches) {
             match buckets.last_mut() {
@@ -172,16 +174,19 @@ impl RunWriter {
             };
             columns.push((column.id, column.data_type.clone(), record));
         }
-        columns.cold_sort_by_key(|column| column.0);
+        columns.cold_sort_by_key(|&(id, ..)| id);
         let group_rows = groups.iter().map(|group| group.rows() as u32).collect();
         write_index(group_rows, buckets, columns, &self.writer)
     }
 
+    /// Whether the bounds of the column at `position` prove that no value is in two groups.
     fn groups_share_no_value(&self, groups: &[WrittenGroup], position: usize) -> bool {
         let by_bucket = self.sole_bucket_column == Some(self.columns[position].id);
+        // Groups can share a value of the sole bucket column only if a bucket spans them.
         let may_share = |a: &WrittenGroup, b: &WrittenGroup| {
             !by_bucket
-                || a.stretches.last().map(|last| last.0) == b.stretches.first().map(|first| first.0)
+                || a.stretches.last().map(|&(bucket, _)| bucket)
+                    == b.stretches.first().map(|&(bucket, _)| bucket)
         };
         groups
             .chunk_by(may_share)
@@ -196,17 +201,20 @@ pub(super) fn write_index(
     columns: Vec<(u32, DataType, ColumnRecord)>,
     writer: &ExtentWriter,
 ) -> Result<Run> {
-    let size = |place: &Place| place.extent().map_or(0, |extent| u64::from(extent.len));
     let mut index = IndexRecord { group_rows, buckets, columns: Vec::new() };
     let mut bytes = 0;
     for (id, data_type, column) in columns {
-        bytes += column.places().map(size).sum::<u64>();
-        index.columns.push((id, Stored(data_type), Place::Inline(record::encode(&column)?)));
+        bytes += extent_bytes(column.places());
+        let place = Place::Inline(record::encode(&column)?);
+        index.columns.push(IndexedColumn { id, data_type: Stored(data_type), place });
     }
-    write_large(index.columns.iter_mut().map(|column| &mut column.2), MAX_INLINE_RECORD, writer)?;
+    write_large(
+        index.columns.iter_mut().map(|column| &mut column.place),
+        MAX_INLINE_RECORD,
+        writer,
+    )?;
     let extent = writer.write(&[&record::encode(&index)?])?[0];
-    bytes +=
-        index.columns.iter().map(|column| size(&column.2)).sum::<u64>() + u64::from(extent.len);
+    bytes += extent_bytes(index.columns.iter().map(|column| &column.place)) + u64::from(extent.len);
     let rows = index.group_rows.iter().map(|&rows| u64::from(rows)).sum();
     Ok(Run { rows, deleted_rows: 0, bytes, index: extent, deletes: None })
 }
@@ -223,7 +231,9 @@ pub(super) fn write_large<'a>(
     let large: Vec<_> = places.filter(|place| inline(place).len() > limit).collect();
     if !large.is_empty() {
         let extents = writer.write(&large.iter().map(|place| inline(place)).collect::<Vec<_>>())?;
-        large.into_iter().zip(extents).for_each(|(place, extent)| *place = Place::Extent(extent));
+        for (place, extent) in large.into_iter().zip(extents) {
+            *place = Place::Extent(extent);
+        }
     }
     Ok(())
 }
@@ -232,15 +242,23 @@ impl Dictionaries {
     /// Returns the number of a dictionary that has the chunk's values, and turns the codes into
     /// that one's. A dictionary grows while the chunks mostly agree with it, so it soon has every
     /// value of a small domain.
-    fn share(&mut self, factored: &mut Factored, writer: &ExtentWriter) -> Result<u32> {
+    fn share(
+        &mut self,
+        dictionary_coded: &mut DictionaryCoded,
+        writer: &ExtentWriter,
+    ) -> Result<u32> {
         const SMALL: usize = 64;
-        let own = factored.values.texts();
+        let own = dictionary_coded.values.texts();
         let latest = self.latest.clone().unwrap_or_else(|| own.slice(0, 0));
         let (union, places) = union_of(&latest, &own);
         let added = union.len() - latest.len();
         let fits = union.len() <= SMALL.max(4 * own.len()).min(GROUP_ROWS);
-        let values = if fits && (union.len() <= SMALL || added <= own.len() / 2) {
-            factored.codes.iter_mut().for_each(|code| *code = places[*code as usize]);
+        let mostly_agrees = union.len() <= SMALL || added <= own.len() / 2;
+        // What is written never changes, so a dictionary grows by being written again, larger.
+        let values = if fits && mostly_agrees {
+            for code in &mut dictionary_coded.codes {
+                *code = places[*code as usize];
+            }
             if added == 0 {
                 return Ok(self.written.len() as u32 - 1);
             }
@@ -260,7 +278,9 @@ impl Dictionaries {
 
 /// Merges two ascending sets, and gives the place in the result of each string of the second.
 fn union_of<'a>(known: &'a Texts, more: &'a Texts) -> (Vec<&'a [u8]>, Vec<u32>) {
-    let (mut known, mut union, mut places) = (known.iter().peekable(), Vec::new(), Vec::new());
+    let mut known = known.iter().peekable();
+    let mut union = Vec::new();
+    let mut places = Vec::new();
     for text in more.iter() {
         union.extend(std::iter::from_fn(|| known.next_if(|&known| known < text)));
         known.next_if_eq(&text);
@@ -275,10 +295,12 @@ fn union_of<'a>(known: &'a Texts, more: &'a Texts) -> (Vec<&'a [u8]>, Vec<u32>) 
 pub(super) fn bounds_of(column: &Column) -> Option<(Scalar, Scalar)> {
     match column.data() {
         _ if column.len() == 0 => None,
-        Data::Bool(values) => Some((
-            (values.count_set_bits() == values.len()).into(),
-            (values.count_set_bits() > 0).into(),
-        )),
+        Data::Bool(values) => {
+            let trues = values.count_set_bits();
+            let least = trues == values.len();
+            let greatest = trues > 0;
+            Some((least.into(), greatest.into()))
+        }
         Data::Int(values) => {
             least_and_greatest(values).map(|(least, greatest)| (least.into(), greatest.into()))
         }
@@ -286,8 +308,8 @@ pub(super) fn bounds_of(column: &Column) -> Option<(Scalar, Scalar)> {
             Some((Scalar::Int(*values.iter().min()?), Scalar::Int(*values.iter().max()?)))
         }
         Data::Float(values) => {
-            let (values, order) =
-                (values.iter().copied(), |a: &f64, b: &f64| compare_floats(*a, *b));
+            let values = values.iter().copied();
+            let order = |a: &f64, b: &f64| compare_floats(*a, *b);
             Some((values.clone().min_by(order)?.into(), values.max_by(order)?.into()))
         }
         Data::Text(texts) => {
@@ -309,12 +331,25 @@ pub(super) fn bounds_of(column: &Column) -> Option<(Scalar, Scalar)> {
     }
 }
 
+/// A string of at most [`MAX_BOUND_BYTES`] that is not below `text`: a long one is cut, and its
+/// last byte raised by one. There is none if all those bytes are 255.
 fn short_upper_bound(text: &[u8]) -> Option<Scalar> {
     if text.len() <= MAX_BOUND_BYTES {
         return Some(Scalar::text(text));
     }
     let last = text[..MAX_BOUND_BYTES].iter().rposition(|&byte| byte < u8::MAX)?;
     Some(Scalar::text([&text[..last], &[text[last] + 1]].concat()))
+}
+
+fn is_each_stretch_strictly_ordered(column: &Column, stretches: &[Stretch]) -> bool {
+    let mut start = 0;
+    for &(_, rows) in stretches {
+        if !is_strictly_ordered(&column.slice(start, rows)) {
+            return false;
+        }
+        start += rows;
+    }
+    true
 }
 
 /// Whether the values of a flat column all rise or all fall, which is the cheap proof that none

@@ -21,12 +21,12 @@ pub fn put_signed(out: &mut Vec<u8>, value: i64) {
 }
 
 /// Reads a chunk from front to back.
-pub struct Input {
+pub struct ChunkInput {
     bytes: Buffer,
     position: usize,
 }
 
-impl Input {
+impl ChunkInput {
     pub fn new(bytes: Buffer) -> Self {
         Self { bytes, position: 0 }
     }
@@ -74,6 +74,7 @@ impl Input {
         Ok(self.bytes.slice_with_length(self.position - len, len))
     }
 
+    /// Fails unless every byte has been read.
     pub fn finish(self) -> Result<()> {
         if self.position == self.bytes.len() {
             Ok(())

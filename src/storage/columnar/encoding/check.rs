@@ -2,26 +2,26 @@
 //! trust.
 
 use super::bytes::malformed;
-use super::chunk::{Chunk, Values};
+use super::chunk::{Chunk, ChunkValues};
 use crate::base::error::Result;
 
 impl Chunk {
     /// If this passes and the chunk decodes, every way of reading it gives the same values.
     pub fn check(&self, rows: usize) -> Result<()> {
         match &self.values {
-            Values::Bool(values)
+            ChunkValues::Bool(values)
                 if values.base < 0 || values.value_of(values.greatest_code) > 1 =>
             {
                 Err(malformed("a boolean is neither 0 nor 1"))
             }
-            Values::Dictionary { values, codes }
+            ChunkValues::Dictionary { values, codes }
                 if codes.base < 0 || codes.value_of(codes.greatest_code) >= values.len() as i64 =>
             {
                 Err(malformed("a code is not in its dictionary"))
             }
-            Values::Text(strings) => strings.check(rows),
-            Values::List { count, items, .. } => items.check(*count),
-            Values::Struct(fields) => fields.iter().try_for_each(|field| field.check(rows)),
+            ChunkValues::Text(strings) => strings.check(rows),
+            ChunkValues::List { count, items, .. } => items.check(*count),
+            ChunkValues::Struct(fields) => fields.iter().try_for_each(|field| field.check(rows)),
             values => values.codes().map_or(Ok(()), |codes| codes.check(rows)),
         }
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 
-use super::bytes::{Input, malformed};
-use super::floats::Floats;
+use super::bytes::{ChunkInput, malformed};
+use super::floats::{FloatWidth, Floats};
 use super::integers::Integers;
 use super::text::{self, Strings};
 use crate::base::error::Result;
@@ -26,13 +26,14 @@ pub(super) mod tag {
     pub const ALL_NULL: u8 = 5;
 }
 
+/// An opened chunk: its headers are read, and its values are still encoded.
 pub struct Chunk {
     /// A set bit is a row that is not NULL.
     pub(super) present: Option<BooleanBuffer>,
-    pub(super) values: Values,
+    pub(super) values: ChunkValues,
 }
 
-pub(super) enum Values {
+pub(super) enum ChunkValues {
     AllNull(DataType),
     Bool(Integers),
     Int(Integers),
@@ -52,30 +53,32 @@ impl Chunk {
         data_type: &DataType,
         shared: Option<Arc<Column>>,
     ) -> Result<Self> {
-        let mut input = Input::new(bytes);
+        let mut input = ChunkInput::new(bytes);
         let chunk = Self::read(&mut input, rows, data_type, shared)?;
-        input.finish().map(|()| chunk)
+        input.finish()?;
+        Ok(chunk)
     }
 
     /// Decodes a dictionary of strings that is stored apart from the chunks that share it.
     pub fn dictionary(bytes: Buffer, count: usize) -> Result<Column> {
-        let mut input = Input::new(bytes);
-        let values = Values::read_flat(input.byte()?, &mut input, count, &DataType::Binary)?;
+        let mut input = ChunkInput::new(bytes);
+        let values = ChunkValues::read_flat(input.byte()?, &mut input, count, &DataType::Binary)?;
         input.finish()?;
         values.decode(Rows::span(0, count))
     }
 
     fn all_null(data_type: &DataType) -> Self {
-        Self { present: None, values: Values::AllNull(data_type.clone()) }
+        Self { present: None, values: ChunkValues::AllNull(data_type.clone()) }
     }
 
     fn read(
-        input: &mut Input,
+        input: &mut ChunkInput,
         rows: usize,
         data_type: &DataType,
         shared: Option<Arc<Column>>,
     ) -> Result<Self> {
-        let (mut tag, mut present) = (input.byte()?, None);
+        let mut tag = input.byte()?;
+        let mut present = None;
         if tag == tag::NULLABLE {
             present = Some(BooleanBuffer::new(input.take(rows.div_ceil(8))?, 0, rows));
             tag = input.byte()?;
@@ -83,15 +86,18 @@ impl Chunk {
         let values = match (tag, shared) {
             (tag::ALL_NULL, _) => return Ok(Self::all_null(data_type)),
             (tag::SHARED_DICTIONARY, Some(values)) => {
-                Values::Dictionary { values, codes: Integers::read(input, rows)? }
+                ChunkValues::Dictionary { values, codes: Integers::read(input, rows)? }
             }
             (tag::DICTIONARY, _) if !data_type.is_nested() => {
                 let count = input.count(rows)?;
-                let values = Values::read_flat(input.byte()?, input, count, data_type)?
+                let values = ChunkValues::read_flat(input.byte()?, input, count, data_type)?
                     .decode(Rows::span(0, count))?;
-                Values::Dictionary { values: Arc::new(values), codes: Integers::read(input, rows)? }
+                ChunkValues::Dictionary {
+                    values: Arc::new(values),
+                    codes: Integers::read(input, rows)?,
+                }
             }
-            _ => Values::read_flat(tag, input, rows, data_type)?,
+            _ => ChunkValues::read_flat(tag, input, rows, data_type)?,
         };
         Ok(Self { present, values })
     }
@@ -99,24 +105,24 @@ impl Chunk {
     /// The names of the encodings used, outermost first.
     pub fn encodings(&self) -> Vec<&'static str> {
         match &self.values {
-            Values::AllNull(_) => vec!["null"],
-            Values::Bool(values) | Values::Int(values) => vec![values.encoding()],
-            Values::Wide { low, .. } => vec!["wide", low.encoding()],
-            Values::Float(values) => {
+            ChunkValues::AllNull(_) => vec!["null"],
+            ChunkValues::Bool(values) | ChunkValues::Int(values) => vec![values.encoding()],
+            ChunkValues::Wide { low, .. } => vec!["wide", low.encoding()],
+            ChunkValues::Float(values) => {
                 vec![values.by_code().map_or("bits", |_| "decimal"), values.integers.encoding()]
             }
-            Values::Text(values) => vec![values.encoding()],
-            Values::Dictionary { codes, .. } => vec!["dictionary", codes.encoding()],
-            Values::List { items, .. } => items.encodings(),
-            Values::Struct(fields) => fields.iter().flat_map(Self::encodings).collect(),
+            ChunkValues::Text(values) => vec![values.encoding()],
+            ChunkValues::Dictionary { codes, .. } => vec!["dictionary", codes.encoding()],
+            ChunkValues::List { items, .. } => items.encodings(),
+            ChunkValues::Struct(fields) => fields.iter().flat_map(Self::encodings).collect(),
         }
     }
 
     /// Roughly the cycles that decoding four rows takes.
     pub fn decoding_cost(&self) -> u32 {
         match self.values {
-            Values::Text(_) | Values::List { .. } | Values::Struct(_) => 120,
-            Values::Wide { .. } => 12,
+            ChunkValues::Text(_) | ChunkValues::List { .. } | ChunkValues::Struct(_) => 120,
+            ChunkValues::Wide { .. } => 12,
             _ => 3,
         }
     }
@@ -133,8 +139,14 @@ impl Chunk {
     }
 }
 
-impl Values {
-    fn read_flat(tag: u8, input: &mut Input, rows: usize, data_type: &DataType) -> Result<Self> {
+impl ChunkValues {
+    /// Reads values whose `tag` is `FLAT` or `WIDE`. Any other tag is an error here.
+    fn read_flat(
+        tag: u8,
+        input: &mut ChunkInput,
+        rows: usize,
+        data_type: &DataType,
+    ) -> Result<Self> {
         Ok(match (tag, data_type) {
             (tag::WIDE, _) if data_type.may_be_wide() => {
                 Self::Wide { high: Integers::read(input, rows)?, low: Integers::read(input, rows)? }
@@ -144,23 +156,22 @@ impl Values {
             }
             (_, DataType::Null | DataType::Boolean) => Self::Bool(Integers::read(input, rows)?),
             (_, DataType::Float | DataType::Double) => {
-                Self::Float(Floats::read(input, rows, *data_type == DataType::Float)?)
+                Self::Float(Floats::read(input, rows, FloatWidth::of(data_type))?)
             }
             (_, DataType::Struct(fields)) => {
                 let fields =
                     fields.iter().map(|field| Chunk::read(input, rows, &field.data_type, None));
                 let fields = fields.collect::<Result<Vec<_>>>()?;
                 if fields.is_empty() {
-                    Err(malformed("a struct has no fields"))?
-                } else {
-                    Self::Struct(fields)
+                    return Err(malformed("a struct has no fields"));
                 }
+                Self::Struct(fields)
             }
             _ if data_type.is_text() => Self::Text(Strings::read(input, rows)?),
             _ => match data_type.list_item() {
                 Some(item_type) => {
-                    let (offsets, count) =
-                        (Integers::read(input, rows + 1)?, input.count(MAX_ITEMS)?);
+                    let offsets = Integers::read(input, rows + 1)?;
+                    let count = input.count(MAX_ITEMS)?;
                     Self::List {
                         offsets,
                         count,
@@ -215,12 +226,14 @@ impl Values {
 
 fn decode_lists(offsets: &Integers, count: usize, items: &Chunk, rows: Rows) -> Result<Lists> {
     let (starts, ends) = text::ranges(offsets, rows, count)?;
-    let (mut offsets, mut total) = (vec![0], 0);
+    let mut offsets = vec![0];
+    let mut total = 0;
     for (start, end) in starts.iter().zip(&ends) {
         total += end - start;
         offsets.push(total);
     }
     let items = match rows {
+        // The items of consecutive rows are consecutive too.
         Rows::Span { .. } => {
             items.decode(Rows::Span { start: starts.first().copied().unwrap_or(0), len: total })?
         }

@@ -1,6 +1,12 @@
 //! Splits a column into its distinct values and a code for each row.
 //!
 //! Values are sorted, so that a range of values is a range of codes.
+//!
+//! ```text
+//! column    pear fig pear apple
+//! numbered  0    1   0    2       in order of first appearance, at rows 0, 1 and 3
+//! codes     2    1   2    0       in the sorted values: apple fig pear
+//! ```
 
 use hashbrown::HashTable;
 
@@ -16,21 +22,33 @@ const MIN_WIDTH_OF_NUMBERS: usize = 20;
 /// If this many rows are nearly all distinct, the search stops.
 const TRIAL_ROWS: usize = 4096;
 
-pub struct Factored {
+pub struct DictionaryCoded {
     /// Flat, ascending and distinct.
     pub values: Column,
     pub codes: Vec<u32>,
 }
 
+/// A column's distinct values, numbered in the order in which they first appear.
+struct Numbering {
+    /// The first row of each value.
+    firsts: Vec<u32>,
+    /// The number of each row's value.
+    codes: Vec<u32>,
+}
+
 /// Factors a flat column that has no NULLs, if its values repeat enough for that to pay.
-pub fn factor(column: &Column) -> Option<Factored> {
-    let (mut firsts, mut codes) = match column.data() {
+pub fn factor(column: &Column) -> Option<DictionaryCoded> {
+    let Numbering { mut firsts, mut codes } = match column.data() {
         Data::Text(texts) => factor_texts(column, texts)?,
         Data::Int(values) => {
             let (least, greatest) = least_and_greatest(values)?;
             let width = width_for(greatest.abs_diff(least));
+            // The codes must be at most a third as wide as the values.
             let limit = (values.len() / MIN_ROWS_PER_NUMBER).min(1 << (width / 3));
-            (width >= MIN_WIDTH_OF_NUMBERS).then(|| factor_numbers(values, limit))??
+            if width < MIN_WIDTH_OF_NUMBERS {
+                return None;
+            }
+            factor_numbers(values, limit)?
         }
         // By their bits, since 0.0 and -0.0 must both come back.
         Data::Float(values) => {
@@ -47,6 +65,8 @@ pub fn factor(column: &Column) -> Option<Factored> {
         }
         _ => return None,
     };
+
+    // Sort the distinct values, and renumber the rows by their ranks.
     let mut ranks = vec![0; firsts.len()];
     match column.data() {
         Data::Text(texts) => firsts.sort_unstable_by_key(|&row| texts.get(row as usize)),
@@ -56,11 +76,13 @@ pub fn factor(column: &Column) -> Option<Factored> {
     for (rank, &row) in firsts.iter().enumerate() {
         ranks[codes[row as usize] as usize] = rank as u32;
     }
-    codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
-    Some(Factored { values: column.gather(&firsts), codes })
+    for code in &mut codes {
+        *code = ranks[*code as usize];
+    }
+    Some(DictionaryCoded { values: column.gather(&firsts), codes })
 }
 
-fn factor_texts(column: &Column, texts: &Texts) -> Option<(Vec<u32>, Vec<u32>)> {
+fn factor_texts(column: &Column, texts: &Texts) -> Option<Numbering> {
     let search = |rows: usize, limit: usize| {
         let hashes = hash_column(&column.slice(0, rows));
         number_distinct(rows, limit, |row| hashes[row], |a, b| texts.equal_at(a, texts, b))
@@ -71,21 +93,22 @@ fn factor_texts(column: &Column, texts: &Texts) -> Option<(Vec<u32>, Vec<u32>)> 
     search(texts.len(), texts.len() / 2)
 }
 
-fn factor_numbers(values: &[i64], limit: usize) -> Option<(Vec<u32>, Vec<u32>)> {
+fn factor_numbers(values: &[i64], limit: usize) -> Option<Numbering> {
     let seed = Seed::secret();
     number_distinct(values.len(), limit, |row| seed.int(values[row]), |a, b| values[a] == values[b])
 }
 
 /// Numbers the distinct values as they first appear, unless there are more than `limit`.
-/// Returns the first row of each, and each row's number.
 #[inline(always)]
 fn number_distinct(
     rows: usize,
     limit: usize,
     hash: impl Fn(usize) -> u64,
     equal: impl Fn(usize, usize) -> bool,
-) -> Option<(Vec<u32>, Vec<u32>)> {
-    let (mut table, mut firsts) = (HashTable::<(u32, u32)>::new(), Vec::new());
+) -> Option<Numbering> {
+    // Each entry is the first row of a value, and its number.
+    let mut table = HashTable::<(u32, u32)>::new();
+    let mut firsts = Vec::new();
     let mut codes = Vec::with_capacity(rows);
     for row in 0..rows {
         if let Some(&(_, code)) = table.find(hash(row), |&(first, _)| equal(first as usize, row)) {
@@ -101,5 +124,5 @@ fn number_distinct(
         codes.push(firsts.len() as u32);
         firsts.push(row as u32);
     }
-    (rows > 0).then_some((firsts, codes))
+    (rows > 0).then_some(Numbering { firsts, codes })
 }

@@ -4,24 +4,32 @@ use arrow_buffer::NullBuffer;
 
 use super::bytes::put_unsigned;
 use super::chunk::{MAX_ITEMS, tag};
-use super::dictionary::{Factored, factor};
-use super::floats::Floats;
+use super::dictionary::{DictionaryCoded, factor};
+use super::floats::{FloatWidth, Floats};
 use super::integers::Integers;
 use super::text::Strings;
 use crate::base::error::{Result, bail};
 use crate::types::{Column, Data, DataType, Lists, set_positions};
 
+/// Where the values of a chunk's dictionary are stored, if it has one.
+#[derive(Clone, Copy)]
+pub enum DictionaryPlacement {
+    InChunk,
+    /// Apart from the chunk. The caller has written them, and made the codes refer to them.
+    Shared,
+}
+
 /// A column on its way to being written, with what has been found out about it.
-pub struct Encoder<'a> {
+pub struct ChunkEncoder<'a> {
     data_type: &'a DataType,
     column: Column,
     /// The rows that are not NULL.
     present: Column,
-    /// Of `present`.
-    pub factored: Option<Factored>,
+    /// `present` as a dictionary and codes, if its values repeat enough.
+    pub dictionary_coded: Option<DictionaryCoded>,
 }
 
-impl<'a> Encoder<'a> {
+impl<'a> ChunkEncoder<'a> {
     pub fn new(column: &Column, data_type: &'a DataType) -> Self {
         let column = column.flatten();
         let mut present = match column.nulls() {
@@ -31,7 +39,7 @@ impl<'a> Encoder<'a> {
         if let Data::Wide(values) = present.data() {
             present = Column::from_wides(values.to_vec());
         }
-        Self { data_type, factored: factor(&present), column, present }
+        Self { data_type, dictionary_coded: factor(&present), column, present }
     }
 
     /// The rows that are not NULL, flat.
@@ -39,27 +47,35 @@ impl<'a> Encoder<'a> {
         &self.present
     }
 
-    /// Every value that occurs, flat, with as few repeats as are known to be such.
+    /// Every value that occurs, flat: once each if there is a dictionary, and otherwise with its
+    /// repeats.
     pub fn occurring(&self) -> &Column {
-        self.factored.as_ref().map_or(&self.present, |factored| &factored.values)
+        self.dictionary_coded
+            .as_ref()
+            .map_or(&self.present, |dictionary_coded| &dictionary_coded.values)
     }
 
-    /// With `shared`, the factored codes refer to a dictionary that is stored apart.
-    pub fn write(&self, out: &mut Vec<u8>, shared: bool) -> Result<()> {
+    /// Appends the chunk to `out`.
+    pub fn write(&self, out: &mut Vec<u8>, placement: DictionaryPlacement) -> Result<()> {
         if self.present.len() == 0 {
             out.push(tag::ALL_NULL);
             return Ok(());
         }
-        let sources = self.column.nulls().map(|nulls| {
+        // The encodings store a value for every row, so a NULL row needs one to stand in for it.
+        let mut sources = None;
+        if let Some(nulls) = self.column.nulls() {
             out.push(tag::NULLABLE);
             write_bits(out, nulls);
-            nearest_present(nulls)
-        });
-        if let Some(Factored { values, codes }) = &self.factored {
-            out.push(if shared { tag::SHARED_DICTIONARY } else { tag::DICTIONARY });
-            if !shared {
-                put_unsigned(out, values.len() as u64);
-                write_flat(out, values, self.data_type)?;
+            sources = Some(nearest_present(nulls));
+        }
+        if let Some(DictionaryCoded { values, codes }) = &self.dictionary_coded {
+            match placement {
+                DictionaryPlacement::Shared => out.push(tag::SHARED_DICTIONARY),
+                DictionaryPlacement::InChunk => {
+                    out.push(tag::DICTIONARY);
+                    put_unsigned(out, values.len() as u64);
+                    write_flat(out, values, self.data_type)?;
+                }
             }
             let filled = sources
                 .map(|sources| sources.iter().map(|&row| codes[row as usize]).collect::<Vec<_>>());
@@ -129,7 +145,7 @@ pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> R
             Integers::write(out, &high);
             Integers::write(out, &low);
         }
-        (Data::Float(values), _) => Floats::write(out, values, *data_type == DataType::Float),
+        (Data::Float(values), _) => Floats::write(out, values, FloatWidth::of(data_type)),
         (Data::Text(values), _) => Strings::write(out, values)?,
         (Data::List(lists), _) => {
             let Some(item_type) = data_type.list_item() else {
@@ -145,13 +161,16 @@ pub fn write_flat(out: &mut Vec<u8>, column: &Column, data_type: &DataType) -> R
                 &lists.offsets.iter().map(|offset| offset - first).collect::<Vec<_>>(),
             );
             put_unsigned(out, count as u64);
-            Encoder::new(&lists.items.slice(first as usize, count), &item_type)
-                .write(out, false)?;
+            ChunkEncoder::new(&lists.items.slice(first as usize, count), &item_type)
+                .write(out, DictionaryPlacement::InChunk)?;
         }
         (Data::Struct(values), DataType::Struct(fields)) => {
             for (values, field) in values.iter().zip(fields.iter()) {
-                Encoder::new(&values.clone().with_more_nulls(column.nulls()), &field.data_type)
-                    .write(out, false)?;
+                ChunkEncoder::new(
+                    &values.clone().with_more_nulls(column.nulls()),
+                    &field.data_type,
+                )
+                .write(out, DictionaryPlacement::InChunk)?;
             }
         }
         _ => bail!(Internal, "a column does not have the form of type {data_type}"),

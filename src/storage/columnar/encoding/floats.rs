@@ -1,10 +1,15 @@
 //! Floating-point numbers, stored as integers: as decimals where every value is exactly one,
 //! otherwise as bits.
+//!
+//! ```text
+//! 1.5  2.25  0.1   ->   scale 2, integers 150 225 10
+//! ```
 
-use super::bytes::{Input, malformed};
+use super::bytes::{ChunkInput, malformed};
 use super::integers::Integers;
 use crate::base::error::Result;
 use crate::storage::columnar::rows::Rows;
+use crate::types::DataType;
 use crate::types::simd::simd;
 
 /// These powers of ten, and the integers up to [`MAX_DIGITS`], are exact doubles, so a quotient is
@@ -15,6 +20,19 @@ const MAX_DIGITS: f64 = (1u64 << 51) as f64;
 /// Stands in place of a scale.
 const AS_BITS: u8 = 255;
 
+/// Whether a column is FLOAT or DOUBLE. In memory both are `f64`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FloatWidth {
+    Single,
+    Double,
+}
+
+impl FloatWidth {
+    pub fn of(data_type: &DataType) -> Self {
+        if *data_type == DataType::Float { Self::Single } else { Self::Double }
+    }
+}
+
 pub struct Floats {
     /// Whether the values have 32 bits.
     single: bool,
@@ -24,7 +42,8 @@ pub struct Floats {
 }
 
 impl Floats {
-    pub fn write(out: &mut Vec<u8>, values: &[f64], single: bool) {
+    pub fn write(out: &mut Vec<u8>, values: &[f64], width: FloatWidth) {
+        let single = width == FloatWidth::Single;
         let (scale, integers) = as_decimals(values, single).unwrap_or_else(|| {
             let bits = |&value: &f64| {
                 if single { (value as f32).to_bits().into() } else { value.to_bits() as i64 }
@@ -35,7 +54,8 @@ impl Floats {
         Integers::write(out, &integers);
     }
 
-    pub fn read(input: &mut Input, rows: usize, single: bool) -> Result<Self> {
+    pub fn read(input: &mut ChunkInput, rows: usize, width: FloatWidth) -> Result<Self> {
+        let single = width == FloatWidth::Single;
         let divisor = match input.byte()? {
             AS_BITS => None,
             scale @ ..=MAX_SCALE => Some(power_of_ten(scale)),
@@ -52,7 +72,8 @@ impl Floats {
     }
 
     pub fn values(&self, rows: Rows) -> Vec<f64> {
-        let (integers, single) = (self.integers.values(rows).into_iter(), self.single);
+        let integers = self.integers.values(rows).into_iter();
+        let single = self.single;
         match self.divisor {
             Some(divisor) => {
                 simd!(integers.map(|digits| from_decimal(digits, divisor, single)).collect())
@@ -93,7 +114,9 @@ fn to_decimal(value: f64, divisor: f64, single: bool) -> (i64, bool) {
 /// The least scale at which every value is a decimal, and the digits.
 fn as_decimals(values: &[f64], single: bool) -> Option<(u8, Vec<i64>)> {
     (0..=MAX_SCALE).find_map(|scale| {
-        let (divisor, mut digits) = (power_of_ten(scale), Vec::new());
+        let divisor = power_of_ten(scale);
+        let mut digits = Vec::new();
+        // Test a block at a time: the test vectorizes, and a wrong scale is given up early.
         for block in values.chunks(256) {
             if !simd!(
                 block.iter().fold(true, |all, &value| all & to_decimal(value, divisor, single).1)

@@ -6,8 +6,8 @@
 
 use fastrand::Rng;
 
-use super::chunk::{Chunk, Values};
-use super::samples::{Shape, filters, passes, select, selections, shapes};
+use super::chunk::{Chunk, ChunkValues};
+use super::samples::{SampleColumn, filters, passes, select, selections, shapes};
 use crate::storage::columnar::rows::Rows;
 use crate::types::hash::hash_column;
 use crate::types::{Column, Scalar};
@@ -19,13 +19,15 @@ const MAX_ROWS: usize = 2048;
 /// Panics if the input shows a fault. Says whether the chunk passed its check.
 pub fn run(input: &[u8]) -> bool {
     let [kind, low, high, bytes @ ..] = input else { return false };
-    let (shapes, mut random) = (shapes(), Rng::with_seed(input.len() as u64));
+    let shapes = shapes();
+    let mut random = Rng::with_seed(input.len() as u64);
     let shape = &shapes[usize::from(*kind) % shapes.len()];
     let rows = usize::from(u16::from_le_bytes([*low, *high])) % MAX_ROWS + 1;
     let Some(chunk) = shape.open(bytes.to_vec(), rows).ok().filter(is_small) else { return false };
     let Ok((column, ())) =
         chunk.decode(Rows::span(0, rows)).and_then(|column| Ok((column, chunk.check(rows)?)))
     else {
+        // The chunk is malformed. Reading it may give anything, but must not panic.
         let filters = filters(shape, &shape.values(4, false, &mut random), &mut random);
         for selection in selections(rows, &mut random) {
             _ = chunk.decode(Rows::of(&selection)).map(|column| hash_column(&column));
@@ -41,23 +43,22 @@ pub fn run(input: &[u8]) -> bool {
     let values: Vec<_> = (0..rows).map(|row| column.scalar(row)).collect();
     let encoded = shape.open(shape.encode(&values), rows).unwrap();
     encoded.check(rows).unwrap();
-    [chunk, encoded].iter().for_each(|chunk| assert_holds(chunk, shape, &values, &mut random));
+    assert_holds(&chunk, shape, &values, &mut random);
+    assert_holds(&encoded, shape, &values, &mut random);
     true
 }
 
 fn is_small(chunk: &Chunk) -> bool {
     match &chunk.values {
-        Values::List { count, items, .. } => *count <= 8 * MAX_ROWS && is_small(items),
-        Values::Struct(fields) => fields.iter().all(is_small),
+        ChunkValues::List { count, items, .. } => *count <= 8 * MAX_ROWS && is_small(items),
+        ChunkValues::Struct(fields) => fields.iter().all(is_small),
         _ => true,
     }
 }
 
-fn assert_holds(chunk: &Chunk, shape: &Shape, values: &[Scalar], random: &mut Rng) {
-    let (hashes, filters) = (
-        hash_column(&Column::from_scalars(&shape.data_type, values)),
-        filters(shape, values, random),
-    );
+fn assert_holds(chunk: &Chunk, shape: &SampleColumn, values: &[Scalar], random: &mut Rng) {
+    let hashes = hash_column(&Column::from_scalars(&shape.data_type, values));
+    let filters = filters(shape, values, random);
     for selection in selections(values.len(), random) {
         let decoded = chunk.decode(Rows::of(&selection)).unwrap();
         assert_eq!(decoded.len(), selection.len());
@@ -79,7 +80,8 @@ fn assert_holds(chunk: &Chunk, shape: &Shape, values: &[Scalar], random: &mut Rn
 
 /// Chunks in every encoding, with and without NULLs.
 pub fn seeds() -> Vec<Vec<u8>> {
-    let (mut seeds, mut random) = (Vec::new(), Rng::with_seed(1));
+    let mut seeds = Vec::new();
+    let mut random = Rng::with_seed(1);
     for (kind, shape) in (0..).zip(shapes()) {
         for (rows, nulls) in [(3u16, true), (40, false), (300, false), (300, true)] {
             let chunk = shape.encode(&shape.values(rows.into(), nulls, &mut random));

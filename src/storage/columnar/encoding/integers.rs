@@ -8,9 +8,16 @@
 //! - sloped: `slope * row + bases[row / 64] + residual`, for sorted or clustered values.
 //! - runs: one code for each stretch of equal values.
 //!
+//! ```text
+//! values   1000  1030  1060  1100  1120      base 1000, step 10
+//! codes       0     3     6    10    12      packed: 4 bits each
+//! line        0     3     6     9    12      slope 3
+//! residuals   0     0     0     1     0      sloped: 1 bit each
+//! ```
+//!
 //! All arithmetic wraps, so malformed bytes give wrong values at worst, which `skep check` finds.
 
-use super::bytes::{Input, malformed, put_signed, put_unsigned};
+use super::bytes::{ChunkInput, malformed, put_signed, put_unsigned};
 use super::packed::{Packed, width_for};
 use crate::base::error::Result;
 use crate::storage::columnar::rows::Rows;
@@ -58,10 +65,12 @@ impl Integers {
         put_unsigned(out, step);
         put_unsigned(out, greatest_code);
 
-        let (rows, width) = (codes.len(), width_for(greatest_code));
+        let rows = codes.len();
+        let width = width_for(greatest_code);
         let runs = 1 + simd!(
             codes.iter().zip(codes.iter().skip(1)).filter(|(code, next)| code != next).count()
         );
+        // A run costs its code and about 16 bits for its length.
         if runs * MIN_MEAN_RUN <= rows && runs * (width + 16) < rows * width {
             return write_runs(out, &codes, greatest_code);
         }
@@ -97,6 +106,8 @@ fn bounds_of(values: impl Iterator<Item = i64>) -> (i64, i64) {
 fn divide_by_common_divisor(codes: &mut [u64]) -> u64 {
     let mut divisor = 0;
     for block in codes.chunks(BLOCK_ROWS) {
+        // Euclid's algorithm is slow, so it runs only on a block that the divisor so far does not
+        // divide.
         let exact = ExactDivision::by(divisor.max(1));
         if divisor == 0 || !simd!(block.iter().fold(true, |all, &code| all & exact.divides(code))) {
             divisor = block.iter().copied().fold(divisor, greatest_common_divisor);
@@ -122,7 +133,9 @@ fn greatest_common_divisor(mut a: u64, mut b: u64) -> u64 {
 /// Division without a remainder is multiplication by the divisor's inverse modulo 2^64.
 #[derive(Clone, Copy)]
 struct ExactDivision {
+    /// The divisor is an odd number times two to this power.
     twos: u32,
+    /// The inverse of that odd number.
     inverse: u64,
     greatest_quotient: u64,
 }
@@ -143,6 +156,7 @@ impl ExactDivision {
 
     #[inline(always)]
     fn divides(self, value: u64) -> bool {
+        // The multiples map onto the possible quotients one to one, so all else maps above them.
         self.quotient(value) <= self.greatest_quotient
     }
 }
@@ -169,15 +183,19 @@ impl Slope {
         let intervals =
             codes.len().checked_sub(1).filter(|&intervals| intervals >= BLOCK_ROWS / 4)?;
         let rise = i128::from(codes[intervals]) - i128::from(codes[0]);
+        // The mean rise from one row to the next, rounded to the nearest integer.
         let mean = ((2 * rise + intervals as i128).div_euclid(2 * intervals as i128)) as i64;
-        let slopes = [0].into_iter().chain((mean != 0).then_some(mean));
+        let slopes: &[i64] = if mean == 0 { &[0] } else { &[0, mean] };
         slopes
-            .map(|slope| Self::fit(codes, slope))
+            .iter()
+            .map(|&slope| Self::fit(codes, slope))
             .min_by_key(|fitted| width_for(fitted.greatest_residual))
     }
 
+    /// Gives each block the base that makes its least residual zero.
     fn fit(codes: &[u64], slope: i64) -> Self {
-        let (mut bases, mut greatest_residual) = (Vec::new(), 0);
+        let mut bases = Vec::new();
+        let mut greatest_residual = 0;
         let line: [i64; BLOCK_ROWS] = std::array::from_fn(|row| slope.wrapping_mul(row as i64));
         simd!(for (number, block) in codes.chunks(BLOCK_ROWS).enumerate() {
             // Heights are taken from the block's first code, so that they are small even where the
@@ -195,6 +213,7 @@ impl Slope {
     }
 
     fn write(self, out: &mut Vec<u8>, mut codes: Vec<u64>) {
+        // Turn the codes into residuals, in place.
         simd!(for (row, code) in codes.iter_mut().enumerate() {
             let line =
                 self.slope.wrapping_mul(row as i64).wrapping_add(self.bases[row / BLOCK_ROWS]);
@@ -210,38 +229,49 @@ impl Slope {
     }
 }
 
+impl Codes {
+    fn read_sloped(input: &mut ChunkInput, rows: usize) -> Result<Self> {
+        let slope = input.signed()? as u64;
+        let least = input.signed()? as u64;
+        // The bases are stored as distances from the least of them.
+        let blocks = rows.div_ceil(BLOCK_ROWS);
+        let mut bases = Packed::read(input, blocks)?.values(Rows::span(0, blocks));
+        for base in &mut bases {
+            *base = base.wrapping_add(least);
+        }
+        Ok(Self::Sloped { slope, bases, residuals: Packed::read(input, rows)? })
+    }
+
+    fn read_runs(input: &mut ChunkInput, rows: usize) -> Result<Self> {
+        let count = input.count(rows)?;
+        // Each run's length is stored less one. Turn the lengths into ends, in place.
+        let mut ends = Packed::read(input, count)?.lanes(Rows::span(0, count));
+        let mut end = 0;
+        for length in &mut ends {
+            end += u64::from(*length) + 1;
+            *length = end as u32;
+        }
+        if end != rows as u64 {
+            return Err(malformed("its runs do not cover its rows"));
+        }
+        let codes = Packed::read(input, count)?.values(Rows::span(0, count));
+        Ok(Self::Runs { ends, codes })
+    }
+}
+
 /// Reading.
 impl Integers {
-    pub fn read(input: &mut Input, rows: usize) -> Result<Self> {
-        let (base, step, greatest_code) = (input.signed()?, input.unsigned()?, input.unsigned()?);
+    pub fn read(input: &mut ChunkInput, rows: usize) -> Result<Self> {
+        let base = input.signed()?;
+        let step = input.unsigned()?;
+        let greatest_code = input.unsigned()?;
         if step == 0 {
             return Err(malformed("a step is zero"));
         }
         let codes = match input.byte()? {
             PACKED => Codes::Packed(Packed::read(input, rows)?),
-            SLOPED => {
-                let (slope, least) = (input.signed()? as u64, input.signed()? as u64);
-                let blocks = rows.div_ceil(BLOCK_ROWS);
-                let mut bases = Packed::read(input, blocks)?.values(Rows::span(0, blocks));
-                bases.iter_mut().for_each(|base| *base = base.wrapping_add(least));
-                Codes::Sloped { slope, bases, residuals: Packed::read(input, rows)? }
-            }
-            RUNS => {
-                let count = input.count(rows)?;
-                let (mut ends, mut end) =
-                    (Packed::read(input, count)?.lanes(Rows::span(0, count)), 0);
-                for length in &mut ends {
-                    end += u64::from(*length) + 1;
-                    *length = end as u32;
-                }
-                if end != rows as u64 {
-                    return Err(malformed("its runs do not cover its rows"));
-                }
-                Codes::Runs {
-                    ends,
-                    codes: Packed::read(input, count)?.values(Rows::span(0, count)),
-                }
-            }
+            SLOPED => Codes::read_sloped(input, rows)?,
+            RUNS => Codes::read_runs(input, rows)?,
             _ => return Err(malformed("an integer encoding is unknown")),
         };
         Ok(Self { base, step, greatest_code, codes })
@@ -277,6 +307,7 @@ impl Integers {
         }
     }
 
+    /// Whether every code fits 32 bits, so that [`Self::lanes`] loses nothing.
     pub fn fits_lanes(&self) -> bool {
         self.greatest_code <= u32::MAX.into()
     }
@@ -291,7 +322,8 @@ impl Integers {
         match &self.codes {
             Codes::Packed(packed) => packed.lanes(rows),
             Codes::Sloped { slope, bases, residuals } => {
-                let (mut lanes, slope) = (residuals.lanes(rows), *slope as u32);
+                let mut lanes = residuals.lanes(rows);
+                let slope = *slope as u32;
                 simd!(add_line(&mut lanes, rows, bases, move |lane, row, base| {
                     lane.wrapping_add(slope.wrapping_mul(row)).wrapping_add(base as u32)
                 }));
@@ -302,14 +334,16 @@ impl Integers {
     }
 
     pub fn values(&self, rows: Rows) -> Vec<i64> {
-        let (base, step) = (self.base, self.step);
+        let Self { base, step, .. } = *self;
         let codes = match &self.codes {
             Codes::Runs { ends, codes } => {
                 return expand_runs(ends, rows, |run| self.value_of(codes[run]));
             }
             _ if self.fits_lanes() => {
-                let (lanes, mut values) = (self.lanes(rows), Vec::new());
+                let lanes = self.lanes(rows);
+                let mut values = Vec::new();
                 let codes = lanes.iter().map(|&lane| u64::from(lane));
+                // A step of 1 needs no multiplication, and one of 32 bits has a cheaper one.
                 match u32::try_from(step) {
                     Ok(1) => {
                         simd!(values.extend(codes.map(move |code| base.wrapping_add(code as i64))))
@@ -338,7 +372,9 @@ impl Integers {
 
     /// The values, for those that were written from 32-bit numbers.
     pub fn unsigned(&self, rows: Rows) -> Vec<u32> {
-        let (mut lanes, base, step) = (self.lanes(rows), self.base as u32, self.step as u32);
+        let mut lanes = self.lanes(rows);
+        let base = self.base as u32;
+        let step = self.step as u32;
         if (base, step) != (0, 1) {
             simd!(
                 lanes
@@ -368,6 +404,7 @@ fn add_line<T: Copy>(
 ) {
     match rows {
         Rows::Span { start, .. } => {
+            // Split the span at the edges of blocks, so that each piece has a single base.
             let before_boundary = (start.wrapping_neg() as usize % BLOCK_ROWS).min(residuals.len());
             let (head, rest) = residuals.split_at_mut(before_boundary);
             let (blocks, tail) = rest.as_chunks_mut::<BLOCK_ROWS>();
@@ -393,14 +430,19 @@ fn add_line<T: Copy>(
     }
 }
 
+/// The value of each of `rows`, given where each run ends.
 fn expand_runs<T: Copy>(ends: &[u32], rows: Rows, value_of_run: impl Fn(usize) -> T) -> Vec<T> {
-    let (mut values, mut rest, mut run) = (Vec::with_capacity(rows.len()), rows, 0);
+    let mut values = Vec::with_capacity(rows.len());
+    let mut rest = rows;
+    let mut run = 0;
     while rest.len() > 0 {
         let row = rest.get(0);
+        // Find the run of the first row that is left: often the next one, and otherwise by search.
         run += match ends.get(run + 1) {
             Some(&next) if ends[run] <= row && row < next => 1,
             _ => ends[run..].partition_point(|&end| end <= row),
         };
+        // Emit at once all the wanted rows that are in this run.
         let most = ((ends[run] - row) as usize).min(rest.len());
         let count = match rest {
             Rows::Span { .. } => most,

@@ -6,6 +6,15 @@
 //!
 //! Invariant: no bytes, however malformed, cause a panic, a read out of bounds, or a column that
 //! breaks the invariants of [`Column`](crate::types::Column).
+//!
+//! | module | job |
+//! |---|---|
+//! | `encode` | chooses a chunk's encodings and writes it |
+//! | `chunk` | opens and decodes one |
+//! | `select` | filters one without decoding it |
+//! | `check` | verifies one |
+//! | `dictionary`, `floats`, `text`, `symbols` | reduce other values to integers and bytes |
+//! | `integers`, `packed`, `bytes` | integers, their bits, and headers |
 
 mod bytes;
 mod check;
@@ -26,7 +35,7 @@ mod tests;
 mod text;
 
 pub use chunk::Chunk;
-pub use dictionary::Factored;
-pub use encode::{Encoder, write_flat};
+pub use dictionary::DictionaryCoded;
+pub use encode::{ChunkEncoder, DictionaryPlacement, write_flat};
 pub use integers::least_and_greatest;
 pub use select::ChunkFilter;

@@ -4,7 +4,7 @@
 
 use arrow_buffer::Buffer;
 
-use super::bytes::{Input, malformed};
+use super::bytes::{ChunkInput, malformed};
 use crate::base::error::Result;
 use crate::storage::columnar::kernels::{Kernels, unpack_into};
 use crate::storage::columnar::rows::Rows;
@@ -23,15 +23,19 @@ pub fn width_for(greatest: u64) -> usize {
     }
 }
 
-/// Every value stores a whole word, so `bytes` has eight to spare. The offset moves past those that
-/// are complete.
+/// Packs `values` into `bytes`. Each step stores a whole word, so `bytes` must have eight bytes to
+/// spare.
 #[inline(always)]
 fn pack(bytes: &mut [u8], values: &[u64], width: usize) {
-    let (mut offset, mut pending, mut pending_bits) = (0, 0u64, 0);
+    let mut offset = 0;
+    // The bits that do not yet fill a byte, and how many they are.
+    let mut pending = 0u64;
+    let mut pending_bits = 0;
     for value in values {
         pending |= value << pending_bits;
         pending_bits += width;
         bytes[offset..offset + 8].copy_from_slice(&pending.to_le_bytes());
+        // Move past the bytes that are complete. The next store writes the last one again.
         offset += pending_bits / 8;
         pending >>= pending_bits & !7;
         pending_bits &= 7;
@@ -46,7 +50,8 @@ impl Packed {
             0 => {}
             64 => out.extend_from_slice(bytemuck::cast_slice(values)),
             _ => {
-                let (start, len) = (out.len(), (values.len() * width).div_ceil(8));
+                let start = out.len();
+                let len = (values.len() * width).div_ceil(8);
                 out.resize(start + len + 8, 0);
                 simd!(pack(&mut out[start..], values, width));
                 out.truncate(start + len);
@@ -54,7 +59,7 @@ impl Packed {
         }
     }
 
-    pub fn read(input: &mut Input, count: usize) -> Result<Self> {
+    pub fn read(input: &mut ChunkInput, count: usize) -> Result<Self> {
         match usize::from(input.byte()?) {
             width @ (0..=56 | 64) => {
                 Ok(Self { width, bytes: input.take((count * width).div_ceil(8))? })
@@ -69,8 +74,10 @@ impl Packed {
     }
 
     pub fn values(&self, rows: Rows) -> Vec<u64> {
-        let (bytes, mut values) = (&self.bytes[..], Vec::new());
+        let bytes = &self.bytes[..];
+        let mut values = Vec::new();
         match (self.width, rows) {
+            // These widths have vector kernels, so unpack into lanes and widen those.
             (0..=25, _) => {
                 let lanes = self.lanes(rows);
                 simd!(values.extend(lanes.iter().map(|&lane| u64::from(lane))));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_buffer::Buffer;
 use fastrand::Rng;
 
-use super::{Chunk, ChunkFilter, Encoder};
+use super::{Chunk, ChunkEncoder, ChunkFilter, DictionaryPlacement};
 use crate::base::error::Result;
 use crate::storage::columnar::{Filter, Rows};
 use crate::types::filter::{BloomFilter, ColumnFilter, KeyBitmap, KeyFilter, KeyMembers};
@@ -15,7 +15,7 @@ use crate::types::hash::hash_column;
 use crate::types::{Column, DataType, Scalar, StructField};
 
 /// A kind of data, and the encodings that a long enough column of it gets.
-pub struct Shape {
+pub struct SampleColumn {
     pub data_type: DataType,
     #[cfg_attr(not(test), expect(dead_code))]
     pub encodings: &'static [&'static str],
@@ -32,9 +32,9 @@ fn words(random: &mut Rng, count: usize) -> Scalar {
     Scalar::text((0..count).map(|_| word(random)).collect::<String>())
 }
 
-pub fn shapes() -> Vec<Shape> {
+pub fn shapes() -> Vec<SampleColumn> {
     use DataType::*;
-    let shape = |data_type, encodings, value| Shape { data_type, encodings, value };
+    let shape = |data_type, encodings, value| SampleColumn { data_type, encodings, value };
     let field = |name: &str, data_type| StructField { name: name.into(), data_type };
     let wide = Decimal { precision: 38, scale: 0 };
     vec![
@@ -110,7 +110,7 @@ pub fn shapes() -> Vec<Shape> {
     ]
 }
 
-impl Shape {
+impl SampleColumn {
     pub fn values(&self, rows: usize, nulls: bool, random: &mut Rng) -> Vec<Scalar> {
         (0..rows)
             .map(|row| {
@@ -121,8 +121,8 @@ impl Shape {
 
     pub fn encode(&self, values: &[Scalar]) -> Vec<u8> {
         let mut bytes = Vec::new();
-        Encoder::new(&Column::from_scalars(&self.data_type, values), &self.data_type)
-            .write(&mut bytes, false)
+        ChunkEncoder::new(&Column::from_scalars(&self.data_type, values), &self.data_type)
+            .write(&mut bytes, DictionaryPlacement::InChunk)
             .unwrap();
         bytes
     }
@@ -134,7 +134,8 @@ impl Shape {
 
 /// Every row, a span, and lists from dense to sparse.
 pub fn selections(rows: usize, random: &mut Rng) -> Vec<Vec<u32>> {
-    let (rows, start) = (rows as u32, random.u32(..rows as u32));
+    let rows = rows as u32;
+    let start = random.u32(..rows);
     let mut selections = vec![(0..rows).collect(), (start..random.u32(start..=rows)).collect()];
     selections.extend(
         [2, 12, 100].map(|one_in| (0..rows).filter(|_| random.u32(..one_in) == 0).collect()),
@@ -143,7 +144,7 @@ pub fn selections(rows: usize, random: &mut Rng) -> Vec<Vec<u32>> {
 }
 
 /// Filters around values that occur and values that may not.
-pub fn filters(shape: &Shape, values: &[Scalar], random: &mut Rng) -> Vec<ColumnFilter> {
+pub fn filters(shape: &SampleColumn, values: &[Scalar], random: &mut Rng) -> Vec<ColumnFilter> {
     let mut keys: Vec<_> = (0..6).map(|_| values[random.usize(..values.len())].clone()).collect();
     keys.extend(shape.values(2, false, random));
     keys.extend(keys[0].as_int().map(|key| Scalar::Int(key ^ 1)));
@@ -165,15 +166,17 @@ pub fn filters(shape: &Shape, values: &[Scalar], random: &mut Rng) -> Vec<Column
         ColumnFilter::OneOf(keys.clone().into()),
     ]);
     let mut bloom = BloomFilter::for_keys(keys.len());
-    hash_column(&Column::from_scalars(&shape.data_type, &keys))
-        .into_iter()
-        .for_each(|hash| bloom.insert(hash));
+    for hash in hash_column(&Column::from_scalars(&shape.data_type, &keys)) {
+        bloom.insert(hash);
+    }
     let mut members = vec![KeyMembers::Bloom(bloom)];
     if let Some(least) = low().as_int().and_then(|key| i64::try_from(key).ok()) {
         let mut bitmap = KeyBitmap::new(least, least.saturating_add(5000));
-        (0..=5000)
-            .filter(|_| random.bool())
-            .for_each(|offset| bitmap.insert(least.saturating_add(offset)));
+        for offset in 0..=5000 {
+            if random.bool() {
+                bitmap.insert(least.saturating_add(offset));
+            }
+        }
         members.push(KeyMembers::Bitmap(bitmap.into()));
     }
     filters.extend(
@@ -184,6 +187,7 @@ pub fn filters(shape: &Shape, values: &[Scalar], random: &mut Rng) -> Vec<Column
     filters
 }
 
+/// The reference answer: whether a value, whose hash is given, passes the filter.
 pub fn passes(filter: &ColumnFilter, value: &Scalar, hash: u64) -> bool {
     match filter {
         ColumnFilter::IsNull => value.is_null(),

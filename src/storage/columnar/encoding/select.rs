@@ -2,10 +2,16 @@
 //!
 //! A filter on values is translated once per chunk into a range or a set of codes. Where that
 //! cannot be done, the rows are decoded and tested as values.
+//!
+//! ```text
+//! a chunk with base 100, step 10 and codes 0 to 7
+//! x BETWEEN 115 AND 140   ->   codes 2 to 4
+//! x > 500                 ->   no code, so no row is read
+//! ```
 
 use std::sync::Arc;
 
-use super::chunk::{Chunk, Values};
+use super::chunk::{Chunk, ChunkValues};
 use super::integers::Integers;
 use crate::base::error::Result;
 use crate::storage::columnar::filter::{Filter, IntegerTest};
@@ -22,22 +28,31 @@ pub struct ChunkFilter {
     test: CodeTest,
     /// The last dictionary seen and which of its values pass, since the next chunk is likely to
     /// share it.
-    dictionary: Option<(Arc<Column>, Vec<u32>)>,
+    dictionary: Option<FilteredDictionary>,
 }
 
+struct FilteredDictionary {
+    values: Arc<Column>,
+    /// The places of the values that pass, ascending.
+    passing: Vec<u32>,
+}
+
+/// A filter in terms of one chunk's codes.
 enum CodeTest {
     Nothing,
     Everything,
+    /// The codes from `least` to `least + span`.
     Range {
         least: u32,
         span: u32,
     },
-    /// The last word is zero.
+    /// A bit for each code that passes. The last word is zero.
     Set(Vec<u32>),
     /// The filter's own bitmap, at the code plus this.
     Bitmap {
         offset: u32,
     },
+    /// There is no test on codes, so the rows are decoded and tested as values.
     Decoded,
 }
 
@@ -50,12 +65,12 @@ impl ChunkFilter {
     pub fn prepare(&mut self, chunk: &Chunk) {
         self.test = match &chunk.values {
             _ if self.filter.wants_null() => CodeTest::Decoded,
-            Values::AllNull(_) => CodeTest::Nothing,
+            ChunkValues::AllNull(_) => CodeTest::Nothing,
             _ if self.filter.accepts_any_value() => CodeTest::Everything,
-            Values::Int(values) | Values::Bool(values) if values.fits_lanes() => {
+            ChunkValues::Int(values) | ChunkValues::Bool(values) if values.fits_lanes() => {
                 self.for_integers(values)
             }
-            Values::Float(floats) if floats.integers.fits_lanes() => {
+            ChunkValues::Float(floats) if floats.integers.fits_lanes() => {
                 match (floats.by_code(), self.filter.float_range()) {
                     (Some(value), Some((least, greatest))) => {
                         range_of_codes(&floats.integers, least, greatest, |code| {
@@ -65,7 +80,7 @@ impl ChunkFilter {
                     _ => CodeTest::Decoded,
                 }
             }
-            Values::Dictionary { values, codes } if codes.fits_lanes() => {
+            ChunkValues::Dictionary { values, codes } if codes.fits_lanes() => {
                 self.for_dictionary(values, codes)
             }
             _ => CodeTest::Decoded,
@@ -79,15 +94,13 @@ impl ChunkFilter {
             }
             IntegerTest::Bitmap(bitmap) if values.step == 1 => {
                 // Neither end of the chunk may wrap around into the bitmap.
-                let (first, bits) = (
-                    i128::from(values.base) - i128::from(bitmap.least),
-                    64 * bitmap.words.len() as i128,
-                );
-                let fits = first.min(0).abs()
-                    + (first + i128::from(values.greatest_code)).max(bits)
-                    <= u32::MAX.into();
+                let first = i128::from(values.base) - i128::from(bitmap.least);
+                let last = first + i128::from(values.greatest_code);
+                let bits = 64 * bitmap.words.len() as i128;
+                let fits = first.min(0).abs() + last.max(bits) <= u32::MAX.into();
                 if fits { CodeTest::Bitmap { offset: first as u32 } } else { CodeTest::Decoded }
             }
+            // With few codes, test the value of each one once.
             _ if values.greatest_code < MAX_CODE_IN_SET / 8 => {
                 let every: Vec<_> =
                     (0..=values.greatest_code).map(|code| values.value_of(code)).collect();
@@ -104,11 +117,13 @@ impl ChunkFilter {
         if codes.greatest_code > MAX_CODE_IN_SET {
             return CodeTest::Decoded;
         }
-        let known = self.dictionary.take().filter(|(last, _)| Arc::ptr_eq(last, values));
-        let known = known.unwrap_or_else(|| {
-            (values.clone(), self.filter.select(values, Rows::span(0, values.len())))
+        let known = self.dictionary.take().filter(|last| Arc::ptr_eq(&last.values, values));
+        let known = known.unwrap_or_else(|| FilteredDictionary {
+            values: values.clone(),
+            passing: self.filter.select(values, Rows::span(0, values.len())),
         });
-        let places = &self.dictionary.insert(known).1;
+        let places = &self.dictionary.insert(known).passing;
+        // A place is stored as `base + step * code`, so some places have no code in this chunk.
         let code_of = |&place: &u32| {
             let distance = u64::try_from(i64::from(place).checked_sub(codes.base)?).ok()?;
             let code = if codes.step == 1 {
@@ -137,7 +152,7 @@ impl ChunkFilter {
     pub fn select(&self, chunk: &Chunk, rows: Rows) -> Result<Vec<u32>> {
         if self.filter.wants_null() {
             return Ok(match (&chunk.values, &chunk.present) {
-                (Values::AllNull(_), _) => rows.to_vec(),
+                (ChunkValues::AllNull(_), _) => rows.to_vec(),
                 (_, Some(present)) => rows.keep_where(|row| !present.value(row)),
                 (_, None) => Vec::new(),
             });
@@ -161,7 +176,8 @@ impl ChunkFilter {
     }
 }
 
-impl Values {
+impl ChunkValues {
+    /// The one sequence of integers that holds the values, if there is such.
     pub(super) fn codes(&self) -> Option<&Integers> {
         match self {
             Self::Bool(codes) | Self::Int(codes) | Self::Dictionary { codes, .. } => Some(codes),
@@ -187,17 +203,24 @@ fn range_of_codes(
     greatest: i64,
     key: impl Fn(u64) -> i64,
 ) -> CodeTest {
+    // A binary search for the first code whose key has reached a bound.
     let first_where = |reached: &dyn Fn(i64) -> bool| {
-        let (mut low, mut high) = (0, codes.greatest_code + 1);
+        let mut low = 0;
+        let mut high = codes.greatest_code + 1;
         while low < high {
             let middle = low.midpoint(high);
-            (low, high) = if reached(key(middle)) { (low, middle) } else { (middle + 1, high) };
+            if reached(key(middle)) {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
         }
         low
     };
     between(first_where(&|key| key >= least), first_where(&|key| key > greatest), codes)
 }
 
+/// The cheapest test for the codes from `start` up to, but not including, `end`.
 fn between(start: u64, end: u64, codes: &Integers) -> CodeTest {
     match end.saturating_sub(start) {
         0 => CodeTest::Nothing,
@@ -206,7 +229,7 @@ fn between(start: u64, end: u64, codes: &Integers) -> CodeTest {
     }
 }
 
-/// `passing` ascend.
+/// The cheapest test for the codes in `passing`, which ascend.
 fn set_of_codes(passing: &[u32], codes: &Integers) -> CodeTest {
     match Rows::of(passing) {
         Rows::Span { start, len } => between(start.into(), (start + len).into(), codes),
@@ -214,7 +237,9 @@ fn set_of_codes(passing: &[u32], codes: &Integers) -> CodeTest {
         Rows::List(&[only]) => between(only.into(), u64::from(only) + 1, codes),
         Rows::List(&[.., last]) => {
             let mut words = vec![0; last as usize / 32 + 2];
-            passing.iter().for_each(|&code| words[code as usize / 32] |= 1 << (code % 32));
+            for &code in passing {
+                words[code as usize / 32] |= 1 << (code % 32);
+            }
             CodeTest::Set(words)
         }
     }

@@ -4,7 +4,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::bytes::{Input, malformed};
+use super::bytes::{ChunkInput, malformed};
 use crate::base::error::Result;
 
 /// In FSST, this code says that the next byte stands for itself.
@@ -18,7 +18,7 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    pub fn read(input: &mut Input) -> Result<Box<Self>> {
+    pub fn read(input: &mut ChunkInput) -> Result<Box<Self>> {
         let mut symbols = Box::new(Self { bytes: [[0; 8]; 256], lengths: [0; 256] });
         for code in 0..usize::from(input.byte()?) {
             symbols.lengths[code] = input.byte()?;
@@ -35,8 +35,10 @@ impl Symbols {
     pub fn expand(&self, codes: &[u8]) -> (Vec<u8>, Vec<u32>) {
         let mut bytes = Vec::<u8>::with_capacity(8 * codes.len() + 16);
         let mut positions = Vec::<u32>::with_capacity(codes.len() + 1);
-        let (output, slots) = (bytes.as_mut_ptr(), positions.spare_capacity_mut());
-        let (mut read, mut written) = (0, 0);
+        let output = bytes.as_mut_ptr();
+        let slots = positions.spare_capacity_mut();
+        let mut read = 0;
+        let mut written = 0;
         let mut put = |slot: &mut MaybeUninit<u32>, symbol: [u8; 8], len: u8| {
             slot.write(written as u32);
             // SAFETY: this runs once per code and advances by at most eight, and there is room for
@@ -45,6 +47,7 @@ impl Symbols {
             written += usize::from(len);
         };
         while read < codes.len() {
+            // The fast path: eight codes with no escape among them.
             if let (Some(eight), Some(slots)) =
                 (codes[read..].first_chunk(), slots[read..].first_chunk_mut::<8>())
                 && !has_escape(*eight)
@@ -55,6 +58,7 @@ impl Symbols {
                 read += 8;
                 continue;
             }
+            // The slow path: a code at a time, until just after the next escape.
             while let Some(&code) = codes.get(read) {
                 put(
                     &mut slots[read],
@@ -79,6 +83,8 @@ impl Symbols {
     }
 }
 
+/// Whether the last code is an escape that lacks its byte. Escapes in a row pair up, since the
+/// second is the byte of the first.
 pub fn ends_within_escape(codes: &[u8]) -> bool {
     codes.iter().rev().take_while(|&&code| code == ESCAPE).count() % 2 == 1
 }
@@ -86,5 +92,6 @@ pub fn ends_within_escape(codes: &[u8]) -> bool {
 #[inline(always)]
 fn has_escape(codes: [u8; 8]) -> bool {
     let word = u64::from_le_bytes(codes);
+    // The usual test for a zero byte, applied to the word's complement.
     (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080 != 0
 }

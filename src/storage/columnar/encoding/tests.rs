@@ -172,7 +172,8 @@ fn every_instruction_set_selects_the_same_rows() {
 
 #[test]
 fn the_example_in_the_format_is_what_is_written() {
-    let shape = Shape { data_type: DataType::Int, encodings: &[], value: |_, _| Scalar::Null };
+    let shape =
+        SampleColumn { data_type: DataType::Int, encodings: &[], value: |_, _| Scalar::Null };
     let values = [Some(10), Some(30), None, Some(20)].map(Scalar::from);
     assert_eq!(shape.encode(&values), [0x04, 0x0b, 0x00, 0x14, 0x0a, 0x02, 0x00, 0x02, 0x68]);
 }

@@ -6,7 +6,7 @@
 use arrow_buffer::Buffer;
 use fsst::Compressor;
 
-use super::bytes::{Input, malformed, put_unsigned};
+use super::bytes::{ChunkInput, malformed, put_unsigned};
 use super::integers::Integers;
 use super::symbols::{Symbols, ends_within_escape};
 use crate::base::error::{Result, bail};
@@ -29,17 +29,17 @@ pub struct Strings {
     /// One more than there are strings.
     offsets: Integers,
     bytes: Buffer,
-    compression: Compression,
+    compression: StringCompression,
 }
 
-enum Compression {
+enum StringCompression {
     None,
     Fsst(Box<Symbols>),
     Lz4,
 }
 
 /// One way to store some strings.
-struct Candidate {
+struct EncodedStrings {
     header: Vec<u8>,
     offsets: Vec<u64>,
     bytes: Vec<u8>,
@@ -58,7 +58,7 @@ impl Strings {
                 bytes.extend(lz4_flex::block::compress_prepend_size(string))
             })
         });
-        let size = |candidate: &Candidate| candidate.header.len() + candidate.bytes.len();
+        let size = |candidate: &EncodedStrings| candidate.header.len() + candidate.bytes.len();
         // Plain bytes are read without a copy, so compression must save an eighth.
         let best = fsst
             .into_iter()
@@ -73,11 +73,11 @@ impl Strings {
         Ok(())
     }
 
-    pub fn read(input: &mut Input, rows: usize) -> Result<Self> {
+    pub fn read(input: &mut ChunkInput, rows: usize) -> Result<Self> {
         let compression = match input.byte()? {
-            PLAIN => Compression::None,
-            FSST => Compression::Fsst(Symbols::read(input)?),
-            LZ4 => Compression::Lz4,
+            PLAIN => StringCompression::None,
+            FSST => StringCompression::Fsst(Symbols::read(input)?),
+            LZ4 => StringCompression::Lz4,
             _ => return Err(malformed("a text encoding is unknown")),
         };
         let offsets = Integers::read(input, rows + 1)?;
@@ -88,7 +88,7 @@ impl Strings {
     /// An FSST string that ended within an escape would take a byte from whichever string was
     /// decoded next.
     pub fn check(&self, rows: usize) -> Result<()> {
-        let Compression::Fsst(_) = self.compression else { return Ok(()) };
+        let StringCompression::Fsst(_) = self.compression else { return Ok(()) };
         let (starts, ends) = ranges(&self.offsets, Rows::span(0, rows), self.bytes.len())?;
         let mut stored = starts
             .iter()
@@ -103,9 +103,9 @@ impl Strings {
 
     pub fn encoding(&self) -> &'static str {
         match self.compression {
-            Compression::None => "plain",
-            Compression::Fsst(_) => "fsst",
-            Compression::Lz4 => "lz4",
+            StringCompression::None => "plain",
+            StringCompression::Fsst(_) => "fsst",
+            StringCompression::Lz4 => "lz4",
         }
     }
 
@@ -113,8 +113,10 @@ impl Strings {
         let (starts, ends) = ranges(&self.offsets, rows, self.bytes.len())?;
         let stored = starts.iter().zip(&ends).map(|(&start, &end)| start as usize..end as usize);
         match &self.compression {
-            Compression::None => Ok(texts_of(self.bytes.clone(), stored)),
-            Compression::Fsst(symbols) => match (rows, starts.first(), ends.last()) {
+            StringCompression::None => Ok(texts_of(self.bytes.clone(), stored)),
+            StringCompression::Fsst(symbols) => match (rows, starts.first(), ends.last()) {
+                // A span's codes are already end to end. Those of scattered rows are gathered
+                // first.
                 (Rows::Span { .. }, Some(&first), Some(&last)) => expand_fsst(
                     symbols,
                     &self.bytes[first as usize..last as usize],
@@ -125,7 +127,7 @@ impl Strings {
                     expand_fsst(symbols, &codes, ends.into_iter())
                 }
             },
-            Compression::Lz4 => {
+            StringCompression::Lz4 => {
                 let mut bytes = Vec::new();
                 let expanded = stored.map(|range| expand_lz4(&self.bytes[range], &mut bytes));
                 let expanded = expanded.collect::<Result<Vec<_>>>()?;
@@ -135,8 +137,9 @@ impl Strings {
     }
 }
 
-fn one_by_one(tag: u8, strings: &[&[u8]], store: impl Fn(&mut Vec<u8>, &[u8])) -> Candidate {
-    let mut candidate = Candidate { header: vec![tag], offsets: vec![0], bytes: Vec::new() };
+/// Stores each string on its own with `store`, which appends it.
+fn one_by_one(tag: u8, strings: &[&[u8]], store: impl Fn(&mut Vec<u8>, &[u8])) -> EncodedStrings {
+    let mut candidate = EncodedStrings { header: vec![tag], offsets: vec![0], bytes: Vec::new() };
     for string in strings {
         store(&mut candidate.bytes, string);
         candidate.offsets.push(candidate.bytes.len() as u64);
@@ -144,9 +147,9 @@ fn one_by_one(tag: u8, strings: &[&[u8]], store: impl Fn(&mut Vec<u8>, &[u8])) -
     candidate
 }
 
-fn with_fsst(strings: &Vec<&[u8]>) -> Candidate {
+fn with_fsst(strings: &Vec<&[u8]>) -> EncodedStrings {
     let compressor = Compressor::train(strings);
-    let mut candidate = Candidate {
+    let mut candidate = EncodedStrings {
         header: vec![FSST, compressor.n_symbols() as u8],
         offsets: vec![0],
         bytes: Vec::new(),
@@ -190,11 +193,14 @@ fn texts_of(buffer: Buffer, ranges: impl Iterator<Item = std::ops::Range<usize>>
 fn gather_ranges(bytes: &[u8], starts: &[u32], ends: &[u32]) -> (Vec<u8>, Vec<u32>) {
     const STRIDE: usize = 32;
     let total: usize = starts.iter().zip(ends).map(|(start, end)| (end - start) as usize).sum();
-    let (mut copies, mut copy_ends, mut filled) =
-        (vec![0; total + STRIDE], Vec::with_capacity(ends.len()), 0);
+    let mut copies = vec![0; total + STRIDE];
+    let mut copy_ends = Vec::with_capacity(ends.len());
+    let mut filled = 0;
     for (index, (&start, &end)) in starts.iter().zip(ends).enumerate() {
         prefetch(bytes, starts.get(index + 8).map_or(0, |&ahead| ahead as usize));
-        let (start, len) = (start as usize, (end - start) as usize);
+        let len = (end - start) as usize;
+        let start = start as usize;
+        // A copy of fixed size is quicker. The next string writes over what it copies too much.
         match bytes.get(start..start + STRIDE) {
             Some(stride) if len <= STRIDE => {
                 copies[filled..filled + STRIDE].copy_from_slice(stride)
@@ -212,7 +218,8 @@ fn gather_ranges(bytes: &[u8], starts: &[u32], ends: &[u32]) -> (Vec<u8>, Vec<u3
 fn expand_lz4(stored: &[u8], bytes: &mut Vec<u8>) -> Result<std::ops::Range<usize>> {
     let damaged = || malformed("a compressed string cannot be expanded");
     let (len, block) = stored.split_first_chunk().ok_or_else(damaged)?;
-    let (start, len) = (bytes.len(), u32::from_le_bytes(*len) as usize);
+    let start = bytes.len();
+    let len = u32::from_le_bytes(*len) as usize;
     // No byte of LZ4 stands for more than 255.
     if len > 255 * block.len() || start + len > MAX_BYTES {
         return Err(damaged());
@@ -235,7 +242,9 @@ fn expand_fsst(symbols: &Symbols, codes: &[u8], ends: impl Iterator<Item = u32>)
     let mut start = 0;
     let ranges = ends.map(|end| {
         let end = positions[end as usize] as usize;
-        std::mem::replace(&mut start, end)..end
+        let range = start..end;
+        start = end;
+        range
     });
     Ok(texts_of(Buffer::from_vec(bytes), ranges))
 }

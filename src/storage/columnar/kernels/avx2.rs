@@ -20,6 +20,7 @@ pub fn is_available() -> bool {
 pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
     let mut lanes = Vec::with_capacity(rows.len());
     let mask = splat((1 << width) - 1);
+    // Each lane has the four bytes that hold its value: shift it down, and mask off the rest.
     let extract = |words, bits| {
         _mm256_and_si256(_mm256_srlv_epi32(words, _mm256_and_si256(bits, splat(7))), mask)
     };
@@ -34,7 +35,8 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
                 |lane: usize| bits[lane] / 8 - if lane < LANES / 2 { 0 } else { second_half };
             let pattern: [u32; LANES] =
                 std::array::from_fn(|lane| byte_in_half(lane) as u32 * 0x0101_0101 + 0x0302_0100);
-            let (pattern, bits) = (cast(pattern), cast(bits.map(|bit| bit as u32)));
+            let pattern = cast(pattern);
+            let bits = cast(bits.map(|bit| bit as u32));
             for index in 0..len as usize / LANES {
                 let offset = first_bit / 8 + index * width;
                 prefetch(bytes, offset + PREFETCH_BYTES);
@@ -68,6 +70,7 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
 pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
     match test {
         LaneTest::Range { least, span } => compress(lanes, rows, |lanes| {
+            // AVX2 has no unsigned comparison, but `min(a, b) == a` means `a <= b`.
             let above_least = _mm256_sub_epi32(lanes, splat(least));
             _mm256_cmpeq_epi32(_mm256_min_epu32(above_least, splat(span)), above_least)
         }),
@@ -78,20 +81,24 @@ pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
                 _mm256_min_epu32(_mm256_srli_epi32::<5>(bits), splat(words.len() as u32 - 1));
             // SAFETY: no word number is above the last word's, or above 2^27.
             let found = unsafe { _mm256_i32gather_epi32::<4>(words.as_ptr().cast(), numbers) };
+            // Shift the wanted bit up to the top of its lane.
             _mm256_sllv_epi32(found, _mm256_andnot_si256(bits, splat(31)))
         }),
     }
 }
 
-/// `test` gives its answer in each lane's top bit.
+/// The rows whose lane passes, and how many lanes were tested. `test` gives its answer in each
+/// lane's top bit.
 #[inline]
 #[target_feature(enable = "avx2,popcnt")]
 fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m256i) -> __m256i) -> (Vec<u32>, usize) {
     let vectors = lanes[..rows.len()].as_chunks::<LANES>().0;
     let mut kept = Vec::<u32>::with_capacity(lanes.len());
-    let (slots, mut count) = (kept.as_mut_ptr(), 0);
+    let slots = kept.as_mut_ptr();
+    let mut count = 0;
     let mut keep = |lanes: &[u32; LANES], rows| {
         let passed = _mm256_movemask_ps(_mm256_castsi256_ps(test(cast(*lanes)))) as u8;
+        // Move the rows that passed to the front. All eight are stored, and only those counted.
         let order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(SET_BITS[usize::from(passed)]));
         // SAFETY: `count` is at most the number of lanes before these eight, and there is room for
         // all lanes.

@@ -21,7 +21,9 @@ pub fn is_available() -> bool {
 pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
     let mut lanes = Vec::<u32>::with_capacity(rows.len());
     let slots = lanes.spare_capacity_mut()[..rows.len()].as_chunks_mut::<LANES>().0;
-    let (widths, mask) = (splat(width as u32), splat((1 << width) - 1));
+    let widths = splat(width as u32);
+    let mask = splat((1 << width) - 1);
+    // Each lane has the four bytes that hold its value: shift it down, and mask off the rest.
     let extract = |words, bits| {
         _mm512_and_si512(_mm512_srlv_epi32(words, _mm512_and_si512(bits, splat(7))), mask)
     };
@@ -56,6 +58,8 @@ pub fn unpack(bytes: &[u8], width: usize, rows: Rows) -> Vec<u32> {
                     splat(8 * first as u32),
                 );
                 let words = match (window(bytes, first), window(bytes, first + 64)) {
+                    // Rows within 128 bytes of each other need two loads and a permutation, and no
+                    // gather.
                     (Some(low), Some(high)) if last + 4 <= first + 128 => {
                         prefetch(bytes, first + PREFETCH_BYTES);
                         prefetch(bytes, first + PREFETCH_BYTES + 64);
@@ -94,6 +98,7 @@ pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
             _mm512_cmple_epu32_mask(_mm512_sub_epi32(lanes, splat(least)), splat(span))
         }),
         LaneTest::Bitmap { words: [], .. } => (Vec::new(), 0),
+        // A small bitmap fits in one register.
         LaneTest::Bitmap { offset, words } if words.len() <= LANES => {
             let mut table = [0; LANES];
             table[..words.len()].copy_from_slice(words);
@@ -120,12 +125,14 @@ pub fn select(lanes: &[u32], rows: Rows, test: LaneTest) -> (Vec<u32>, usize) {
     }
 }
 
+/// The rows whose lane passes, and how many lanes were tested. `test` gives a bit for each lane.
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw,avx512vbmi,popcnt")]
 fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m512i) -> u16) -> (Vec<u32>, usize) {
     let vectors = lanes[..rows.len()].as_chunks::<LANES>().0;
     let mut kept = Vec::<u32>::with_capacity(lanes.len());
-    let (slots, mut count) = (kept.as_mut_ptr(), 0);
+    let slots = kept.as_mut_ptr();
+    let mut count = 0;
     let mut keep = |lanes: &[u32; LANES], rows| {
         let passed = test(vector(*lanes));
         // SAFETY: `count` is at most the number of lanes before these sixteen, and there is room
@@ -154,6 +161,7 @@ fn compress(lanes: &[u32], rows: Rows, test: impl Fn(__m512i) -> u16) -> (Vec<u3
     (kept, vectors.len() * LANES)
 }
 
+/// The 64 bytes from `offset`, if there are so many.
 #[inline(always)]
 fn window(bytes: &[u8], offset: usize) -> Option<__m512i> {
     bytes.get(offset..offset + 64).map(|bytes| vector(bytemuck::pod_read_unaligned(bytes)))

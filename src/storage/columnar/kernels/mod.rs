@@ -84,7 +84,9 @@ impl Kernels {
             // SAFETY: the processor has these instructions.
             Instructions::Avx512 => unsafe { avx512::select(lanes, rows, test) },
         };
-        let (lanes, rows) = (lanes[done..].iter(), rows.skip(done));
+        // The portable version takes the rows that the vector version left.
+        let lanes = lanes[done..].iter();
+        let rows = rows.skip(done);
         match test {
             LaneTest::Range { least, span } => {
                 rows.keep_into(&mut kept, lanes.map(|lane| lane.wrapping_sub(least) <= span));
