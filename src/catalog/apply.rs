@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::change::{Change, describe, live_rows};
+use super::change::{Change, describe};
 use super::database::DEFAULT_DATABASE;
 use super::key;
 use super::ledger::{Ledger, unless_damaged};
 use super::records::{Contents, PartitionEntry};
 use super::state::Catalog;
-use super::table::{Partition, Table, TableId, TableKind};
+use super::table::{Partition, Table, TableId, TableKind, live_rows};
 use crate::base::error::{Result, bail, error};
 use crate::sql::TableName;
 use crate::storage::Extent;
@@ -18,15 +18,21 @@ use crate::types::Scalar;
 impl Catalog {
     /// The catalog with the changes made in memory.
     pub fn with(&self, changes: &[Change]) -> Result<Self> {
-        let (mut changed, mut ledger) = (self.clone(), Ledger::default());
-        changes.iter().try_for_each(|change| changed.apply(change, &mut ledger))?;
+        let mut changed = self.clone();
+        let mut ledger = Ledger::default();
+        for change in changes {
+            changed.apply(change, &mut ledger)?;
+        }
         Ok(changed)
     }
 
-    /// After an error the catalog is fit only to be dropped.
+    /// Makes one change, and counts in `ledger` the runs that come and go. After an error the
+    /// catalog must be dropped.
     pub(super) fn apply(&mut self, change: &Change, ledger: &mut Ledger) -> Result<()> {
         self.has_changes = true;
-        change.changed_table().map_or(Ok(()), |table| self.follow_rows(table))?;
+        if let Some(table) = change.changed_table() {
+            self.on_row_change(table)?;
+        }
         match change {
             Change::PutDatabase(database) => {
                 self.put(&key::database(&database.name), Arc::new(database.clone()))
@@ -40,25 +46,8 @@ impl Catalog {
             }
             Change::DropDatabase(name) => self.remove(&key::database(name)),
             Change::CreateTable(table) => self.create_table(table, ledger),
-            Change::AlterTable(table) => {
-                self.follow_definition(table)?;
-                self.drop_copies(table.id, &Vec::from_iter(table.copies()), ledger)?;
-                let contents = self.remove_definition(table)?;
-                self.define(table, contents.changed, contents.partitions)
-            }
-            Change::DropTable(table) => {
-                self.require_unneeded(table, "dropped")?;
-                if table.materialized().is_some() {
-                    self.remove(&key::build(table.id))?;
-                    self.drop_copies(table.id, &[], ledger)?;
-                }
-                unless_damaged(self.partitions(table))?
-                    .iter()
-                    .for_each(|partition| ledger.count(&partition.runs, -1));
-                self.drop_tree(table.id, unless_damaged(self.nodes_of(table))?);
-                self.remove_definition(table)?;
-                self.remove(&key::contents(table.id))
-            }
+            Change::AlterTable(table) => self.alter_table(table, ledger),
+            Change::DropTable(table) => self.drop_table(table, ledger),
             Change::Append { table, partition } => self.append(table, partition, ledger),
             Change::Overwrite { table, partition } => {
                 self.overwrite(table, partition.clone(), ledger)
@@ -66,7 +55,7 @@ impl Catalog {
             Change::Rearrange { table, partition } => {
                 let before = self.version(table.id)?;
                 self.overwrite(table, partition.clone(), ledger)?;
-                self.follow_rearrangement(table.id, before)
+                self.on_rearrangement(table.id, before)
             }
             Change::Build { view, sources } => self.record_build(view, sources),
             Change::DropDerived { view, fact_key } => self.drop_derived(view, fact_key, ledger),
@@ -76,37 +65,64 @@ impl Catalog {
             }
             Change::DropPartition { table, key } => self.replace_entry(table, key, None, ledger),
             Change::RenamePartition { table, from, to } => {
-                if self.entry(table, to)?.is_some() {
-                    bail!(AlreadyExists, "{} already exists", describe(table, to));
-                }
-                let moved = Partition {
-                    key: to.clone(),
-                    ..Partition::clone(&self.existing(table, from)?.partition)
-                };
-                self.replace_entry(table, from, None, ledger)?;
-                self.overwrite(table, moved, ledger)
+                self.rename_partition(table, from, to, ledger)
             }
         }
     }
 
     fn create_table(&mut self, table: &Arc<Table>, ledger: &mut Ledger) -> Result<()> {
         self.define(table, self.next_commit(), None)?;
-        self.put(
-            key::NEXT_TABLE_ID,
-            Arc::new(self.next_table_id()?.max(TableId(table.id.0.saturating_add(1)))),
-        )?;
-        if table.partition_columns.is_empty() && !matches!(table.kind, TableKind::View { .. }) {
-            let only = Partition {
-                key: Vec::new(),
-                layout: table.layout.clone(),
-                runs: Vec::new(),
-                location: None,
-            };
-            self.overwrite(table, only, ledger)?;
+        // Transactions may commit in another order than they took their ids in.
+        let next_id = self.next_table_id()?.max(TableId(table.id.0.saturating_add(1)));
+        self.put(key::NEXT_TABLE_ID, Arc::new(next_id))?;
+        // A table without partition columns always has its one partition.
+        if table.partition_columns.is_empty() && !table.is_view() {
+            self.overwrite(table, Partition::empty(table, Vec::new()), ledger)?;
         }
         Ok(())
     }
 
+    fn alter_table(&mut self, table: &Arc<Table>, ledger: &mut Ledger) -> Result<()> {
+        self.on_redefinition(table)?;
+        self.drop_copies(table.id, &Vec::from_iter(table.copies()), ledger)?;
+        // The definition is stored under the table's name, which may be changing.
+        let contents = self.remove_definition(table)?;
+        self.define(table, contents.changed, contents.partitions)
+    }
+
+    fn drop_table(&mut self, table: &Table, ledger: &mut Ledger) -> Result<()> {
+        self.require_unneeded(table, "dropped")?;
+        if table.materialized().is_some() {
+            self.remove(&key::build(table.id))?;
+            self.drop_copies(table.id, &[], ledger)?;
+        }
+        for partition in unless_damaged(self.partitions(table))? {
+            ledger.remove(&partition.runs);
+        }
+        self.drop_tree(table.id, unless_damaged(self.nodes_of(table))?);
+        self.remove_definition(table)?;
+        self.remove(&key::contents(table.id))
+    }
+
+    fn rename_partition(
+        &mut self,
+        table: &Table,
+        from: &[Scalar],
+        to: &[Scalar],
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        if self.entry(table, to)?.is_some() {
+            bail!(AlreadyExists, "{} already exists", describe(table, to));
+        }
+        let moved = Partition {
+            key: to.to_vec(),
+            ..Partition::clone(&self.existing_entry(table, from)?.partition)
+        };
+        self.replace_entry(table, from, None, ledger)?;
+        self.overwrite(table, moved, ledger)
+    }
+
+    /// Stores a table's definition, and its contents with the given version and tree of partitions.
     fn define(
         &mut self,
         table: &Arc<Table>,
@@ -126,21 +142,22 @@ impl Catalog {
         self.put(&key::contents(table.id), Arc::new(contents))
     }
 
+    /// Removes the definition from under the table's stored name, and returns its contents, which
+    /// stay.
     fn remove_definition(&mut self, table: &Table) -> Result<Arc<Contents>> {
-        let contents = self
-            .contents(table.id)?
-            .ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))?;
+        let contents = self.existing_contents(table)?;
         self.remove(&key::table(&contents.table_name()))?;
         Ok(contents)
     }
 
-    pub(super) fn overwrite(
+    fn overwrite(
         &mut self,
         table: &Table,
         partition: Partition,
         ledger: &mut Ledger,
     ) -> Result<()> {
-        let (now, partition) = (self.next_commit(), Arc::new(partition));
+        let now = self.next_commit();
+        let partition = Arc::new(partition);
         let added = vec![now; partition.runs.len()];
         let entry =
             PartitionEntry { partition: partition.clone(), added, changed: now, rewritten: now };
@@ -152,6 +169,7 @@ impl Catalog {
             return self.overwrite(table, more.clone(), ledger);
         };
         let partition = Arc::make_mut(&mut entry.partition);
+        // All the runs of a partition have one layout, so only an empty one can change it.
         if partition.runs.is_empty() {
             partition.layout = more.layout.clone();
         } else if !more.runs.is_empty() && partition.layout != more.layout {
@@ -168,7 +186,9 @@ impl Catalog {
         self.replace_entry(table, &more.key, Some(entry), ledger)
     }
 
-    /// The new runs take the place of the first old one, or of the one whose rows they share.
+    /// Swaps the runs `old` for `new`. A new run that differs from an old one only in its delete
+    /// vector takes that one's place and age. The others go where the first old one was, and are as
+    /// young as the youngest.
     pub(super) fn replace_runs(
         &mut self,
         table: &Table,
@@ -177,7 +197,7 @@ impl Catalog {
         new: &[Run],
         ledger: &mut Ledger,
     ) -> Result<()> {
-        let mut entry = Arc::unwrap_or_clone(self.existing(table, key)?);
+        let mut entry = Arc::unwrap_or_clone(self.existing_entry(table, key)?);
         let replaced: Vec<(Run, u64)> = entry.runs().filter(|(run, _)| old.contains(run)).collect();
         if replaced.len() != old.len() {
             bail!(Conflict, "another transaction changed {} first", describe(table, key));
@@ -189,12 +209,9 @@ impl Catalog {
         let mut runs = Vec::new();
         for (run, added) in entry.runs() {
             if old.contains(&run) {
-                runs.extend(
-                    same_rows
-                        .iter()
-                        .filter(|new| new.index == run.index)
-                        .map(|new| (Run::clone(new), added)),
-                );
+                let successors = same_rows.iter().filter(|new| new.index == run.index);
+                runs.extend(successors.map(|new| (Run::clone(new), added)));
+                // This yields them all the first time, and nothing after that.
                 runs.extend(others.by_ref());
             } else {
                 runs.push((run, added));
@@ -202,18 +219,25 @@ impl Catalog {
         }
         runs.extend(others);
         entry.set_runs(runs);
+        // Compaction keeps the rows, and must not look like a change to other transactions.
         if live_rows(old) != live_rows(new) {
-            (entry.changed, entry.rewritten) = (self.next_commit(), self.next_commit());
+            entry.changed = self.next_commit();
+            entry.rewritten = entry.changed;
         }
         self.replace_entry(table, key, Some(entry), ledger)
     }
 
-    fn existing(&self, table: &Table, key: &[Scalar]) -> Result<Arc<PartitionEntry>> {
+    fn existing_contents(&self, table: &Table) -> Result<Arc<Contents>> {
+        self.contents(table.id)?
+            .ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))
+    }
+
+    fn existing_entry(&self, table: &Table, key: &[Scalar]) -> Result<Arc<PartitionEntry>> {
         self.entry(table, key)?
             .ok_or_else(|| error!(NotFound, "{} does not exist", describe(table, key)))
     }
 
-    /// Every change to a partition ends here.
+    /// Sets or removes a partition's entry. Every change to a partition goes through here.
     pub(super) fn replace_entry(
         &mut self,
         table: &Table,
@@ -222,19 +246,22 @@ impl Catalog {
         ledger: &mut Ledger,
     ) -> Result<()> {
         let now = self.next_commit();
-        let contents = self
-            .contents(table.id)?
-            .ok_or_else(|| error!(NotFound, "table {} does not exist", table.name))?;
-        if contents.changed != now && entry.as_ref().is_none_or(|entry| entry.changed == now) {
+        let contents = self.existing_contents(table)?;
+        let rows_changed = entry.as_ref().is_none_or(|entry| entry.changed == now);
+        if rows_changed && contents.changed != now {
             self.change_contents(table.id, |contents| contents.changed = now)?;
         }
-        self.entry(table, key)?.inspect(|old| ledger.count(&old.partition.runs, -1));
-        entry.as_ref().inspect(|new| ledger.count(&new.partition.runs, 1));
+        if let Some(old) = self.entry(table, key)? {
+            ledger.remove(&old.partition.runs);
+        }
+        if let Some(new) = &entry {
+            ledger.add(&new.partition.runs);
+        }
         self.set_entry(table.id, key, entry)
     }
 
-    /// The partitions are found now, and not by the statement, since another commit may have added
-    /// some.
+    /// Drops a star view's rows that came from one partition of its fact table. The partitions are
+    /// found now, and not by the statement, since another commit may have added some.
     fn drop_derived(
         &mut self,
         view: &Table,
@@ -243,23 +270,21 @@ impl Catalog {
     ) -> Result<()> {
         let places = view.star().map_or(&[][..], |star| &star.fact_partition);
         if view.partition_columns.is_empty() {
-            let empty = Partition {
-                key: Vec::new(),
-                layout: view.layout.clone(),
-                runs: Vec::new(),
-                location: None,
-            };
-            return self.overwrite(view, empty, ledger);
+            return self.overwrite(view, Partition::empty(view, Vec::new()), ledger);
         }
-        let derived = match places.iter().copied().eq(0..view.partition_columns.len()) {
-            true => Vec::from_iter(self.partition(view, fact_key)?),
-            false => self.partitions(view)?,
+        // If the view is partitioned exactly as the fact table is, one look-up replaces the search.
+        let has_same_keys = places.iter().copied().eq(0..view.partition_columns.len());
+        let candidates = if has_same_keys {
+            Vec::from_iter(self.partition(view, fact_key)?)
+        } else {
+            self.partitions(view)?
         };
-        let derived =
-            derived.iter().filter(|it| places.iter().map(|&place| &it.key[place]).eq(fact_key));
-        derived
-            .into_iter()
-            .try_for_each(|partition| self.replace_entry(view, &partition.key, None, ledger))
+        for partition in &candidates {
+            if places.iter().map(|&place| &partition.key[place]).eq(fact_key) {
+                self.replace_entry(view, &partition.key, None, ledger)?;
+            }
+        }
+        Ok(())
     }
 
     /// Drops the copies of dimensions that a table now has, but for those `kept`.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::database::DatabaseDefinition;
-use super::table::{Partition, Table, TableId};
+use super::table::{Partition, Table, TableId, live_rows};
 use crate::base::error::Result;
 use crate::storage::ExtentWriter;
 use crate::storage::columnar::Run;
@@ -100,18 +100,22 @@ pub trait WriteAccess: Send + Sync {
 }
 
 impl Change {
+    /// The table or view that it acts on, unless it acts on a database.
     pub fn table(&self) -> Option<&Arc<Table>> {
         match self {
             Self::PutDatabase(_) | Self::DropDatabase(_) => None,
-            Self::CreateTable(table) | Self::AlterTable(table) | Self::DropTable(table) => {
-                Some(table)
-            }
-            Self::Append { table, .. }
+            Self::CreateTable(table)
+            | Self::AlterTable(table)
+            | Self::DropTable(table)
+            | Self::Append { table, .. }
             | Self::Overwrite { table, .. }
-            | Self::ReplaceRuns { table, .. } => Some(table),
-            Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => Some(table),
-            Self::Rearrange { table, .. } | Self::Build { view: table, .. } => Some(table),
-            Self::DropDerived { view, .. } | Self::Maintain { view, .. } => Some(view),
+            | Self::Rearrange { table, .. }
+            | Self::ReplaceRuns { table, .. }
+            | Self::DropPartition { table, .. }
+            | Self::RenamePartition { table, .. } => Some(table),
+            Self::Build { view, .. }
+            | Self::DropDerived { view, .. }
+            | Self::Maintain { view, .. } => Some(view),
         }
     }
 
@@ -123,21 +127,22 @@ impl Change {
     pub(super) fn changed_table(&self) -> Option<TableId> {
         match self {
             Self::ReplaceRuns { table, old, new, .. } => {
+                // Compaction keeps the number of rows, and a deletion lowers it.
                 (live_rows(old) != live_rows(new)).then_some(table.id)
             }
-            Self::Append { table, .. } | Self::Overwrite { table, .. } => Some(table.id),
-            Self::DropPartition { table, .. } | Self::RenamePartition { table, .. } => {
-                Some(table.id)
-            }
+            Self::Append { table, .. }
+            | Self::Overwrite { table, .. }
+            | Self::DropPartition { table, .. }
+            | Self::RenamePartition { table, .. } => Some(table.id),
+            Self::DropDerived { view, .. } => Some(view.id),
             Self::PutDatabase(_)
             | Self::DropDatabase(_)
-            | Self::Rearrange { .. }
-            | Self::Build { .. } => None,
-            Self::CreateTable(_)
+            | Self::CreateTable(_)
             | Self::AlterTable(_)
             | Self::DropTable(_)
+            | Self::Rearrange { .. }
+            | Self::Build { .. }
             | Self::Maintain { .. } => None,
-            Self::DropDerived { view, .. } => Some(view.id),
         }
     }
 
@@ -176,8 +181,4 @@ pub fn describe(table: &Table, key: &[Scalar]) -> String {
         [] => format!("table {}", table.name),
         _ => format!("partition {} of table {}", partition_name(parts), table.name),
     }
-}
-
-pub(super) fn live_rows<'a>(runs: impl IntoIterator<Item = &'a Run>) -> u64 {
-    runs.into_iter().map(|run| run.rows - run.deleted_rows).sum()
 }

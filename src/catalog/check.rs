@@ -14,7 +14,8 @@ use crate::types::{DataType, Scalar};
 impl Catalog {
     /// Verifies that definitions and contents pair up, and that each is stored under its own key.
     pub fn check(&self) -> Result<()> {
-        let (tables, next_id) = (self.all_tables()?, self.next_table_id()?);
+        let tables = self.all_tables()?;
+        let next_id = self.next_table_id()?;
         for table in &tables {
             let found = self
                 .table_by_id(table.id)?
@@ -48,6 +49,7 @@ impl Catalog {
         if self.builds()?.len() != views.len() {
             bail!(Corrupt, "there is a build that belongs to no materialized view");
         }
+        // The copies that the views name must be exactly the copies that name those views.
         let owned: BTreeSet<_> =
             views.iter().flat_map(|view| view.copies().map(|copy| (copy, view.id))).collect();
         let owner = |table: &Arc<Table>| match table.kind {
@@ -68,24 +70,19 @@ impl Catalog {
     pub fn check_links(&self, view: &Table, partition: &Partition) -> Result<()> {
         let members = view.star().into_iter().flat_map(|star| &star.members);
         for (link, copy) in members.filter_map(|member| member.link.zip(member.copy)) {
-            let copy = self
-                .table_by_id(copy)?
-                .map(|copy| self.partition(&copy, &[]))
-                .transpose()?
-                .flatten();
-            let rows = copy.map_or(0, |copy| copy.rows()).into();
-            let links = column_statistics(
-                self.reader(),
-                &Vec::from_iter(&partition.runs),
-                link,
-                &DataType::BigInt,
-            )?;
-            let is_row = |bound: &Option<Scalar>| {
-                bound.as_ref().and_then(Scalar::as_int).is_some_and(|it| (0..=rows).contains(&it))
+            let copied_rows = match self.table_by_id(copy)? {
+                Some(copy) => self.partition(&copy, &[])?.map_or(0, |only| only.rows()),
+                None => 0,
             };
-            if !partition.runs.is_empty()
-                && (links.nulls > 0 || !is_row(&links.min) || !is_row(&links.max))
-            {
+            let runs = Vec::from_iter(&partition.runs);
+            let links = column_statistics(self.reader(), &runs, link, &DataType::BigInt)?;
+            // Links count rows from 1, and 0 means that the member had no row.
+            let valid = 0..=i128::from(copied_rows);
+            let is_valid = |bound: &Option<Scalar>| {
+                bound.as_ref().and_then(Scalar::as_int).is_some_and(|link| valid.contains(&link))
+            };
+            let all_are_valid = links.nulls == 0 && is_valid(&links.min) && is_valid(&links.max);
+            if !partition.runs.is_empty() && !all_are_valid {
                 bail!(Corrupt, "a row links to none of its dimension");
             }
         }

@@ -14,17 +14,27 @@
 //! Compaction changes no rows, so it is never the other party. If it has merged away a run that a
 //! transaction deleted from, the merge is undone: the transaction's snapshot has kept the old runs
 //! intact.
+//!
+//! ```text
+//! the snapshot has runs               A  B
+//! the transaction deletes from A      A' B
+//! meanwhile, others append C          A  B  C
+//! and compaction merges A and B       AB    C
+//! the commit undoes the merge         A  B  C
+//! applies the deletion                A' B  C
+//! and copies A' and B to new space, because the compaction freed theirs
+//! ```
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::DatabaseDefinition;
-use super::change::{Change, describe, live_rows};
+use super::change::{Change, describe};
 use super::ledger::Ledger;
 use super::records::PartitionEntry;
 use super::state::Catalog;
-use super::table::{Table, TableId};
+use super::table::{Table, TableId, live_rows};
 use crate::base::error::{Error, ErrorKind, Result, error};
 use crate::storage::columnar::Run;
 use crate::storage::{Commit, Extent, ExtentWriter};
@@ -35,7 +45,7 @@ use crate::types::Scalar;
 pub struct Precedence {
     /// Tables whose partitions the transaction overwrites whoever wrote to them meanwhile.
     pub blind_overwrites: BTreeSet<TableId>,
-    /// The transaction is housekeeping, which undoes nobody's work.
+    /// The transaction is housekeeping, and so does not undo another's compaction.
     pub yields: bool,
 }
 
@@ -48,11 +58,12 @@ pub fn commit(
     precedence: &Precedence,
 ) -> Result<Vec<Arc<Table>>> {
     let mut commit = Commit::begin(writer)?;
+    // `newest` stays as it is, for comparison, and `catalog` takes the changes.
     let newest = Catalog::new(commit.newest().clone());
     let mut catalog = Catalog::new(commit.newest().clone());
     let mut ledger = Ledger::default();
-    let overtaken = base.reader().commit() != catalog.reader().commit();
-    if overtaken {
+    let others_committed = base.reader().commit() != catalog.reader().commit();
+    if others_committed {
         base.reader().check_not_overwritten()?;
     }
     check_conflicts(base, &catalog, changes, precedence)?;
@@ -60,38 +71,32 @@ pub fn commit(
         commit.spare_reserve();
     }
 
-    let mut restored = Vec::new();
-    for change in changes.iter().filter(|_| overtaken && !precedence.yields) {
-        if let Change::ReplaceRuns { table, key, old, .. } = change
-            && let Merged::Undoable(entry) = find_merged(base, &catalog, table, key, old)?
-        {
-            let live = catalog
-                .partition(table, key)?
-                .map(|partition| partition.runs.clone())
-                .unwrap_or_default();
-            let freed = entry.partition.runs.iter().filter(|run| !live.contains(run));
-            restored.push((table, freed.map(|run| run.index).collect()));
-            catalog.replace_entry(table, key, Some(entry), &mut ledger)?;
-        }
-    }
+    let restored = if others_committed && !precedence.yields {
+        undo_compactions(base, &mut catalog, changes, &mut ledger)?
+    } else {
+        Vec::new()
+    };
     for change in changes {
         catalog.apply(change, &mut ledger).map_err(|error| match error.kind() {
             // The change did apply to the transaction's own view, so another's commit is the cause.
-            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Invalid if overtaken => {
+            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Invalid
+                if others_committed =>
+            {
                 error!(Conflict, "another transaction committed first: {}", error.message())
             }
             _ => error,
         })?;
     }
-    for (table, indexes) in restored {
+    for RestoredRuns { table, indexes } in restored {
         copy_restored_runs(&mut catalog, table, indexes, writer, &mut ledger)?;
     }
-    if overtaken {
-        catalog.follow_overtaking(base, &newest, changes)?;
+    if others_committed {
+        catalog.on_concurrent_commits(base, &newest, changes)?;
     }
     let stale = catalog.made_stale(&newest, changes)?;
     ledger.settle(&mut commit)?;
-    catalog.store(commit).map(|()| stale)
+    catalog.store(commit)?;
+    Ok(stale)
 }
 
 /// Commits VACUUM's replacements of runs, on top of the newest commit. It also moves the nodes that
@@ -119,65 +124,34 @@ pub fn check_conflicts(
     if base.reader().commit() == newest.reader().commit() {
         return Ok(());
     }
-    let same_database = |name: &str| {
-        if base.database(name)? == newest.database(name)? {
-            Ok(())
-        } else {
-            Err(conflict(format!("database {name}")))
-        }
-    };
-    let same_rows = |table: &Table, key: &[Scalar]| {
-        let changed = |catalog: &Catalog| {
-            catalog.entry(table, key).map(|entry| entry.map(|entry| entry.changed))
-        };
-        if changed(base)? == changed(newest)? {
-            Ok(())
-        } else {
-            Err(conflict(describe(table, key)))
-        }
-    };
-    let same_name = |table: &TableId| {
-        let name =
-            |catalog: &Catalog| catalog.contents(*table).map(|it| it.map(|it| it.table_name()));
-        match (name(base)?, name(newest)?) {
-            (Some(old), new) if new.as_ref() != Some(&old) => Err(conflict(format!("table {old}"))),
-            _ => Ok(()),
-        }
-    };
+    let check = ConflictCheck { base, newest };
     for change in changes {
-        if let Some(table) = change.table() {
-            let whole_table = matches!(change, Change::AlterTable(_) | Change::DropTable(_));
-            let version = |catalog: &Catalog| -> Result<_> {
-                Ok(catalog
-                    .contents(table.id)?
-                    .map(|it| (it.defined, whole_table.then_some(it.changed))))
-            };
-            if version(base)? != version(newest)? {
-                return Err(conflict(describe(table, &[])));
-            }
-        }
+        check.same_table(change)?;
         match change {
             Change::PutDatabase(DatabaseDefinition { name, .. }) | Change::DropDatabase(name) => {
-                same_database(name)?
+                check.same_database(name)?
             }
             Change::CreateTable(_)
             | Change::AlterTable(_)
             | Change::DropTable(_)
             | Change::Append { .. } => {}
-            // What these do follows from the changes to the fact table, which are judged on their
-            // own.
+            // These follow from changes to the view's tables, which are judged on their own.
             Change::DropDerived { .. } | Change::Maintain { .. } => {}
             Change::Overwrite { table, .. } if precedence.blind_overwrites.contains(&table.id) => {}
             Change::Overwrite { table, partition } | Change::Rearrange { table, partition } => {
-                same_rows(table, &partition.key)?
+                check.same_rows(table, &partition.key)?
             }
-            Change::Build { sources, .. } => sources.tables.iter().try_for_each(same_name)?,
-            Change::DropPartition { table, key } => same_rows(table, key)?,
+            Change::Build { sources, .. } => {
+                for table in &sources.tables {
+                    check.same_name(*table)?;
+                }
+            }
+            Change::DropPartition { table, key } => check.same_rows(table, key)?,
             Change::RenamePartition { table, from, to } => {
-                same_rows(table, from).and(same_rows(table, to))?
+                check.same_rows(table, from).and(check.same_rows(table, to))?
             }
             Change::ReplaceRuns { table, key, old, .. } => {
-                if let Merged::Lost = find_merged(base, newest, table, key, old)? {
+                if let RunsFate::Rewritten = fate_of_runs(base, newest, table, key, old)? {
                     return Err(conflict(describe(table, key)));
                 }
             }
@@ -186,34 +160,87 @@ pub fn check_conflicts(
     Ok(())
 }
 
+/// Compares a transaction's snapshot with the newest commit. Each method fails with a conflict if
+/// the two differ in what it names.
+struct ConflictCheck<'a> {
+    base: &'a Catalog,
+    newest: &'a Catalog,
+}
+
+impl ConflictCheck<'_> {
+    /// The definition of the change's table, and its rows too if the change alters or drops it.
+    fn same_table(&self, change: &Change) -> Result<()> {
+        let Some(table) = change.table() else { return Ok(()) };
+        let rows_matter = matches!(change, Change::AlterTable(_) | Change::DropTable(_));
+        let version = |catalog: &Catalog| -> Result<_> {
+            let contents = catalog.contents(table.id)?;
+            Ok(contents.map(|contents| (contents.defined, rows_matter.then_some(contents.changed))))
+        };
+        if version(self.base)? != version(self.newest)? {
+            return Err(conflict(describe(table, &[])));
+        }
+        Ok(())
+    }
+
+    fn same_database(&self, name: &str) -> Result<()> {
+        if self.base.database(name)? != self.newest.database(name)? {
+            return Err(conflict(format!("database {name}")));
+        }
+        Ok(())
+    }
+
+    fn same_rows(&self, table: &Table, key: &[Scalar]) -> Result<()> {
+        let changed = |catalog: &Catalog| -> Result<_> {
+            Ok(catalog.entry(table, key)?.map(|entry| entry.changed))
+        };
+        if changed(self.base)? != changed(self.newest)? {
+            return Err(conflict(describe(table, key)));
+        }
+        Ok(())
+    }
+
+    /// A table that the snapshot lacks is the transaction's own, and passes.
+    fn same_name(&self, table: TableId) -> Result<()> {
+        let name = |catalog: &Catalog| -> Result<_> {
+            Ok(catalog.contents(table)?.map(|contents| contents.table_name()))
+        };
+        match (name(self.base)?, name(self.newest)?) {
+            (Some(old), new) if new.as_ref() != Some(&old) => Err(conflict(format!("table {old}"))),
+            _ => Ok(()),
+        }
+    }
+}
+
 fn conflict(object: String) -> Error {
     error!(Conflict, "another transaction changed {object} first")
         .with_hint("run the transaction again")
 }
 
 /// What has become of some runs since a snapshot.
-enum Merged {
-    No,
+enum RunsFate {
+    /// The partition still has them.
+    Intact,
     /// Only compaction has touched them. This is the partition as it would be without it.
-    Undoable(PartitionEntry),
-    Lost,
+    Merged(PartitionEntry),
+    /// They are gone, and cannot be brought back: a conflict.
+    Rewritten,
 }
 
-fn find_merged(
+fn fate_of_runs(
     base: &Catalog,
     newest: &Catalog,
     table: &Table,
     key: &[Scalar],
     runs: &[Run],
-) -> Result<Merged> {
-    let Some(before) = base.entry(table, key)? else { return Ok(Merged::No) };
+) -> Result<RunsFate> {
+    let Some(before) = base.entry(table, key)? else { return Ok(RunsFate::Intact) };
     // A run that the snapshot lacks is the transaction's own.
     let mut needed = runs.iter().filter(|run| before.partition.runs.contains(run));
     let now = newest.entry(table, key)?;
     if needed.all(|run| now.as_ref().is_some_and(|now| now.partition.runs.contains(run))) {
-        return Ok(Merged::No);
+        return Ok(RunsFate::Intact);
     }
-    let Some(mut now) = now.map(Arc::unwrap_or_clone) else { return Ok(Merged::Lost) };
+    let Some(mut now) = now.map(Arc::unwrap_or_clone) else { return Ok(RunsFate::Rewritten) };
     // With no rewrite since, the older runs hold only the snapshot's rows; if they hold as many,
     // they hold them all.
     let (older, appended): (Vec<_>, Vec<_>) =
@@ -221,10 +248,41 @@ fn find_merged(
     if now.rewritten != before.rewritten
         || live_rows(older.iter().map(|(run, _)| run)) != before.partition.rows()
     {
-        return Ok(Merged::Lost);
+        return Ok(RunsFate::Rewritten);
     }
     now.set_runs(before.runs().chain(appended).collect());
-    Ok(Merged::Undoable(now))
+    Ok(RunsFate::Merged(now))
+}
+
+/// Runs that are back in a table, though a compaction has freed their space.
+struct RestoredRuns<'a> {
+    table: &'a Table,
+    /// The index of each, which identifies a run whatever its delete vector.
+    indexes: Vec<Extent>,
+}
+
+/// Undoes in `catalog` the compactions since `base` that merged away a run which `changes` replace.
+fn undo_compactions<'a>(
+    base: &Catalog,
+    catalog: &mut Catalog,
+    changes: &'a [Change],
+    ledger: &mut Ledger,
+) -> Result<Vec<RestoredRuns<'a>>> {
+    let mut restored = Vec::new();
+    for change in changes {
+        let Change::ReplaceRuns { table, key, old, .. } = change else { continue };
+        let RunsFate::Merged(entry) = fate_of_runs(base, catalog, table, key, old)? else {
+            continue;
+        };
+        let live = catalog
+            .partition(table, key)?
+            .map(|partition| partition.runs.clone())
+            .unwrap_or_default();
+        let freed = entry.partition.runs.iter().filter(|run| !live.contains(run));
+        restored.push(RestoredRuns { table, indexes: freed.map(|run| run.index).collect() });
+        catalog.replace_entry(table, key, Some(entry), ledger)?;
+    }
+    Ok(restored)
 }
 
 /// The compaction freed the space of the runs that it merged, so those that come back need new

@@ -14,6 +14,7 @@ pub fn database(name: &str) -> Vec<u8> {
     [DATABASES, name.as_bytes()].concat()
 }
 
+/// The prefix of the keys of a database's tables.
 pub fn tables_in(database: &str) -> Vec<u8> {
     let mut key = TABLES.to_vec();
     push_text(&mut key, database.as_bytes());
@@ -32,7 +33,7 @@ pub fn build(view: TableId) -> Vec<u8> {
     [BUILDS, &view.0.to_be_bytes()].concat()
 }
 
-/// A key in a table's own tree.
+/// A key in a table's own tree. Each value is a tag and bytes that sort as the value does.
 pub fn partition(values: &[Scalar]) -> Vec<u8> {
     let mut key = Vec::new();
     for value in values {
@@ -40,27 +41,36 @@ pub fn partition(values: &[Scalar]) -> Vec<u8> {
             Scalar::Null => key.push(1),
             Scalar::Bool(value) => key.extend([2, u8::from(*value)]),
             Scalar::Int(value) => {
-                key.extend([3].into_iter().chain((value ^ i128::MIN).to_be_bytes()))
+                key.push(3);
+                // Flipping the sign bit puts negative numbers first.
+                key.extend((value ^ i128::MIN).to_be_bytes());
             }
             Scalar::Float(value) => {
-                key.extend([4].into_iter().chain((float_order(*value) ^ i64::MIN).to_be_bytes()))
+                key.push(4);
+                key.extend((float_order(*value) ^ i64::MIN).to_be_bytes());
             }
             Scalar::Text(bytes) => {
                 key.push(5);
                 push_text(&mut key, bytes);
             }
             Scalar::List(items) | Scalar::Struct(items) => {
-                key.extend([vec![6], partition(items), vec![0]].concat())
+                key.push(6);
+                key.extend(partition(items));
+                key.push(0);
             }
         }
     }
     key
 }
 
+/// Appends text that more of the key may follow. It ends with `00 00`, and a zero within it becomes
+/// `00 ff`, so a string sorts before any that it is a prefix of.
 fn push_text(key: &mut Vec<u8>, text: &[u8]) {
     for byte in text {
         key.push(*byte);
-        key.extend((*byte == 0).then_some(0xff));
+        if *byte == 0 {
+            key.push(0xff);
+        }
     }
     key.extend([0, 0]);
 }

@@ -8,21 +8,45 @@ use crate::storage::{Commit, Extent};
 
 /// Counts the runs that come and go, so that a commit takes and frees just the difference.
 #[derive(Default)]
-pub(super) struct Ledger(BTreeMap<(Extent, Option<Extent>), (Run, i64)>);
+pub(super) struct Ledger(BTreeMap<RunIdentity, RunBalance>);
+
+/// A run's index and its delete vector.
+type RunIdentity = (Extent, Option<Extent>);
+
+struct RunBalance {
+    run: Run,
+    /// The times that it was added, less the times that it was removed.
+    change: i64,
+}
 
 impl Ledger {
-    pub fn count(&mut self, runs: &[Run], change: i64) {
+    pub fn add(&mut self, runs: &[Run]) {
+        self.count(runs, 1);
+    }
+
+    pub fn remove(&mut self, runs: &[Run]) {
+        self.count(runs, -1);
+    }
+
+    fn count(&mut self, runs: &[Run], change: i64) {
         for run in runs {
-            self.0.entry((run.index, run.deletes)).or_insert_with(|| (run.clone(), 0)).1 += change;
+            let entry = self.0.entry((run.index, run.deletes));
+            let balance = entry.or_insert_with(|| RunBalance { run: run.clone(), change: 0 });
+            balance.change += change;
         }
     }
 
+    /// Tells the commit which extents it takes and which it frees.
     pub fn settle(self, commit: &mut Commit) -> Result<()> {
         // A run with a new delete vector shares its other extents with the run that it replaces.
         let mut balance: BTreeMap<Extent, i64> = BTreeMap::new();
-        for (run, change) in self.0.into_values().filter(|(_, change)| *change != 0) {
+        for RunBalance { run, change } in self.0.into_values() {
+            if change == 0 {
+                continue;
+            }
             let extents = run.extents(commit.newest());
-            for extent in if change < 0 { unless_damaged(extents)? } else { extents? } {
+            let extents = if change < 0 { unless_damaged(extents)? } else { extents? };
+            for extent in extents {
                 *balance.entry(extent).or_default() += change;
             }
         }
@@ -37,9 +61,11 @@ impl Ledger {
     }
 }
 
-/// What is damaged can still be dropped. Its space cannot be listed, so it is lost until VACUUM.
+/// Turns a list that is too damaged to read into an empty one, so that what is damaged can still be
+/// dropped. Its space is then lost until VACUUM.
 pub(super) fn unless_damaged<T>(listed: Result<Vec<T>>) -> Result<Vec<T>> {
-    listed.or_else(
-        |error| if error.kind() == ErrorKind::Corrupt { Ok(Vec::new()) } else { Err(error) },
-    )
+    match listed {
+        Err(error) if error.kind() == ErrorKind::Corrupt => Ok(Vec::new()),
+        listed => listed,
+    }
 }

@@ -1,10 +1,23 @@
 //! What each materialized view was built from, and whether that has changed since.
 //!
-//! A view's [`Build`] holds the `changed` number that each of its base tables had. A later commit
-//! to a base gives it another number, so a writer does nothing to make a view stale, and one that
-//! maintains a view brings that table's number up to date. Where a number could not tell, it is
-//! erased: when the base's columns change, when the commit that builds the view goes on to change
-//! the base, and when another commit changed the base while the view was being built.
+//! A table's *version* is the number of the commit that last changed its rows. A view's [`Build`]
+//! holds the version that each of its base tables had, and the view is stale if any differs now. So
+//! a writer need do nothing to make a view stale, and one that maintains a view brings that table's
+//! version in the `Build` up to date.
+//!
+//! ```text
+//! commit                            version of t   in v's Build   v is
+//! 5  INSERT INTO t                  5
+//! 6  CREATE MATERIALIZED VIEW v     5              5              fresh
+//! 7  INSERT INTO t, maintaining v   7              7              fresh
+//! 8  UPDATE t, not maintaining v    8              7              stale
+//! ```
+//!
+//! Where comparing versions would miss a change, the one in the `Build` is erased, and then matches
+//! none:
+//! - when the base's columns change;
+//! - when the commit that builds the view goes on to change the base;
+//! - when another commit changed the base while the view was being built.
 //!
 //! Invariants:
 //! 1. Every materialized view has a `Build`. Its bases exist, under the names that they had then.
@@ -61,11 +74,10 @@ impl Catalog {
     /// `None` for anything but a materialized view.
     pub fn sources(&self, view: TableId) -> Result<Option<Sources>> {
         let Some(build) = self.build(view)? else { return Ok(None) };
-        let (tables, is_outdated) = (build.tables().collect(), self.is_outdated(&build)?);
         Ok(Some(Sources {
-            tables,
+            tables: build.tables().collect(),
             has_unversioned: build.has_unversioned,
-            is_outdated,
+            is_outdated: self.is_outdated(&build)?,
             uneven: build.uneven.clone(),
         }))
     }
@@ -74,9 +86,9 @@ impl Catalog {
     pub fn materialized_views(&self) -> Result<Vec<(Arc<Table>, Vec<TableId>)>> {
         let mut views = Vec::new();
         for build in self.builds()? {
-            views.extend(
-                self.table_by_id(TableId(build.view))?.map(|view| (view, build.tables().collect())),
-            );
+            if let Some(view) = self.table_by_id(TableId(build.view))? {
+                views.push((view, build.tables().collect()));
+            }
         }
         Ok(views)
     }
@@ -115,13 +127,15 @@ impl Catalog {
 
     /// The views that are stale because `changes` turned `before` into this catalog.
     pub fn made_stale(&self, before: &Self, changes: &[Change]) -> Result<Vec<Arc<Table>>> {
-        let (builds, mut views) = (self.builds()?, Vec::new());
+        let builds = self.builds()?;
+        let mut views = Vec::new();
+        // Most commits touch no view and no base, and need not work out any freshness.
         let is_touched = |id| changes.iter().filter_map(Change::table).any(|table| table.id == id);
-        if !builds
+        let is_relevant = builds
             .iter()
             .flat_map(|build| build.tables().chain([TableId(build.view)]))
-            .any(is_touched)
-        {
+            .any(is_touched);
+        if !is_relevant {
             return Ok(views);
         }
         for view in builds.iter().map(|build| TableId(build.view)) {
@@ -141,7 +155,8 @@ impl Catalog {
             self.builds()?.iter().filter(|build| build.tables().any(|base| base == table.id))
         {
             if let Some(view) = self.table_by_id(TableId(build.view))? {
-                let (name, view) = (&table.name, &view.name);
+                let name = &table.name;
+                let view = &view.name;
                 let error = error!(
                     Invalid,
                     "{name} cannot be {verb}: the materialized view {view} needs it"
@@ -165,7 +180,8 @@ impl Catalog {
         for base in &sources.tables {
             let missing = || error!(NotFound, "a table that {} reads no longer exists", view.name);
             let version = self.version(*base)?.ok_or_else(missing)?;
-            bases.push((base.0, Some(version).filter(|_| !sources.is_outdated)));
+            let version = if sources.is_outdated { None } else { Some(version) };
+            bases.push((base.0, version));
         }
         let Sources { has_unversioned, uneven, .. } = sources.clone();
         self.put_build(Build { view: view.id.0, bases, has_unversioned, uneven })
@@ -188,8 +204,9 @@ impl Catalog {
         self.put_build(Build { bases: bases.collect(), uneven: &build.uneven | uneven, ..*build })
     }
 
-    /// Called before a table's definition is replaced with `new`.
-    pub(super) fn follow_definition(&mut self, new: &Table) -> Result<()> {
+    /// Called before a table's definition is replaced with `new`. Makes stale the views that would
+    /// read something else from it.
+    pub(super) fn on_redefinition(&mut self, new: &Table) -> Result<()> {
         let Some(old) = self.table_by_id(new.id)? else { return Ok(()) };
         if old.name != new.name {
             self.require_unneeded(&old, "renamed")?;
@@ -202,8 +219,10 @@ impl Catalog {
         Ok(())
     }
 
-    /// Called when a table's rows change. All the changes of one commit get the same number.
-    pub(super) fn follow_rows(&mut self, table: TableId) -> Result<()> {
+    /// Called before a table's rows change. All the changes of one commit get the same version, so
+    /// a view that this commit has already built or maintained from the table would wrongly look
+    /// fresh. Its version of the table is erased.
+    pub(super) fn on_row_change(&mut self, table: TableId) -> Result<()> {
         let now = self.next_commit();
         for view in self.changed_builds.clone() {
             if let Some(build) = self.build(view)? {
@@ -213,12 +232,9 @@ impl Catalog {
         Ok(())
     }
 
-    /// Called when a table that was at version `before` has got a new one, but has the same rows.
-    pub(super) fn follow_rearrangement(
-        &mut self,
-        table: TableId,
-        before: Option<u64>,
-    ) -> Result<()> {
+    /// Called when a table that was at version `before` has got a new version with the same rows.
+    /// The views that were current stay so.
+    pub(super) fn on_rearrangement(&mut self, table: TableId, before: Option<u64>) -> Result<()> {
         let now = self.version(table)?;
         for build in self.builds()? {
             self.revise(&build, table, |version| if version == before { now } else { version })?;
@@ -226,15 +242,17 @@ impl Catalog {
         Ok(())
     }
 
-    /// Called at commit: the views that `changes` build lack whatever was committed between `base`
-    /// and `newest`, and those that they maintain may.
-    pub(super) fn follow_overtaking(
+    /// Called at commit, if others have committed between the transaction's snapshot `base` and
+    /// `newest`. Makes stale the views that `changes` build or maintain from rows that are no
+    /// longer current.
+    pub(super) fn on_concurrent_commits(
         &mut self,
         base: &Self,
         newest: &Self,
         changes: &[Change],
     ) -> Result<()> {
         for change in changes {
+            // Maintenance may not commute with what the others did.
             if let Change::Maintain { view, base: table, .. } = change
                 && changes.iter().all(|change| change.built_view() != Some(view.id))
                 && let Some(build) = self.build(view.id)?
@@ -242,6 +260,7 @@ impl Catalog {
             {
                 self.revise(&build, *table, |_| None)?;
             }
+            // A build is out of date if the others changed any of its bases.
             let Change::Build { view, sources } = change else { continue };
             for &table in &sources.tables {
                 let definitions = base.table_by_id(table)?.zip(newest.table_by_id(table)?);
@@ -256,11 +275,13 @@ impl Catalog {
         Ok(())
     }
 
-    /// Whether what was done to `view` at `base`, to follow a change to `table`, still holds here.
-    /// Only facts commute.
+    /// Whether the maintenance of `view` that was worked out at `base`, for a change to `table`, is
+    /// still right in this catalog. Two changes to the fact table commute. Any other pair of
+    /// changes to the star does not.
     fn allows_maintenance(&self, base: &Self, view: &Table, table: TableId) -> Result<bool> {
         let members = view.star().map_or(&[][..], |star| &star.members);
         let is_fact = members.first().is_some_and(|fact| fact.table == table);
+        // A change to the fact table skips the first member, which is that table.
         for member in &members[usize::from(is_fact)..] {
             if self.version(member.table)? != base.version(member.table)? {
                 return Ok(false);
@@ -269,6 +290,7 @@ impl Catalog {
         Ok(self.freshness(view.id)? != Freshness::Stale)
     }
 
+    /// The commit that last changed the table's rows, if the table exists.
     pub(super) fn version(&self, table: TableId) -> Result<Option<u64>> {
         Ok(self.contents(table)?.map(|contents| contents.changed))
     }
@@ -292,7 +314,9 @@ impl Catalog {
 
     /// The builds of the materialized views among `tables`, and of those that they read in turn.
     fn builds_beneath(&self, tables: &[TableId]) -> Result<Vec<Arc<Build>>> {
-        let (mut pending, mut seen, mut builds) = (tables.to_vec(), BTreeSet::new(), Vec::new());
+        let mut pending = tables.to_vec();
+        let mut seen = BTreeSet::new();
+        let mut builds = Vec::new();
         while let Some(table) = pending.pop() {
             if seen.insert(table)
                 && let Some(build) = self.build(table)?

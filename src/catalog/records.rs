@@ -97,6 +97,7 @@ pub struct Build {
     pub view: u64,
     /// Each base's id, and its [`Contents::changed`] at the time. `None` matches no version.
     pub bases: Vec<(u64, Option<u64>)>,
+    /// Its query also read files or system tables, which have no versions.
     pub has_unversioned: bool,
     /// The members of its star that have dropped or repeated a row.
     pub uneven: BTreeSet<usize>,
@@ -131,12 +132,15 @@ pub struct PartitionEntry {
 }
 
 impl PartitionEntry {
+    /// Each run, with the commit that added its newest rows.
     pub fn runs(&self) -> impl Iterator<Item = (Run, u64)> {
         self.partition.runs.iter().cloned().zip(self.added.iter().copied())
     }
 
     pub fn set_runs(&mut self, runs: Vec<(Run, u64)>) {
-        (Arc::make_mut(&mut self.partition).runs, self.added) = runs.into_iter().unzip();
+        let (runs, added) = runs.into_iter().unzip();
+        Arc::make_mut(&mut self.partition).runs = runs;
+        self.added = added;
     }
 }
 
@@ -165,10 +169,9 @@ impl Record for PartitionEntry {
     fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let StoredPartition { key, layout, runs, location, changed, rewritten } = decode(bytes)?;
         // The bound keeps sums of these numbers from overflowing.
-        if runs
-            .iter()
-            .any(|(run, _)| run.deleted_rows > run.rows || run.rows.max(run.bytes) >= 1 << 48)
-        {
+        let is_impossible =
+            |run: &Run| run.deleted_rows > run.rows || run.rows.max(run.bytes) >= 1 << 48;
+        if runs.iter().any(|(run, _)| is_impossible(run)) {
             bail!(Corrupt, "a partition's record has an impossible run");
         }
         let (runs, added) = runs.into_iter().unzip();
@@ -179,6 +182,7 @@ impl Record for PartitionEntry {
 
 #[derive(Encode, Decode)]
 struct StoredLayout {
+    /// The column ids, the number of buckets, and the hash.
     bucketing: Option<(Vec<u32>, u32, StoredHash)>,
     /// Each column's id, and whether it descends.
     sorted_by: Vec<(u32, bool)>,
@@ -405,6 +409,7 @@ impl StoredColumn {
 
     fn load(self) -> TableColumn {
         let Self { id, name, data_type: Stored(data_type), not_null, default, comment } = self;
+        // `load_emulations` sets the real emulation, which is stored after the table.
         let default = default.map(|sql| ColumnDefault { sql, emulation: Emulation::Off });
         TableColumn { id, name, data_type, not_null, default, comment }
     }
@@ -432,7 +437,9 @@ fn load_emulations(table: &mut Table, stored: Option<StoredEmulations>) -> Resul
     for column in table.columns.iter_mut().chain(&mut table.partition_columns) {
         let Some(default) = &mut column.default else { continue };
         default.emulation = match names.as_ref().map(|names| names.get(&column.id)) {
+            // A record of version 1.
             None => Emulation::Hive4,
+            // Version 2 lists only the defaults that were not written under `off`.
             Some(None) => Emulation::Off,
             Some(Some(name)) => match Emulation::named(name) {
                 Some(emulation) => emulation,

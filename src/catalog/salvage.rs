@@ -18,7 +18,7 @@ use super::records::{Build, Contents, PartitionEntry, Record};
 use super::table::{Partition, Table, TableColumn, TableId, TableKind};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
-use crate::sql::FileFormat;
+use crate::sql::{FileFormat, TableName};
 use crate::storage::tree::{Gap, Remains, find_entries};
 use crate::storage::{DATA_START, ExtentReader, RootDamage, record};
 use crate::types::{DataType, Scalar};
@@ -30,6 +30,7 @@ pub struct Inventory {
     pub databases: Vec<DatabaseDefinition>,
     /// Ascending by id, and no two have one name.
     pub tables: Vec<SalvagedTable>,
+    /// A sentence for the user about each thing that is lost or in doubt.
     pub losses: Vec<String>,
 }
 
@@ -44,7 +45,7 @@ pub struct SalvagedTable {
 
 /// How far a record can be trusted. A later one is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin {
+enum RecordOrigin {
     /// Found in free space, or where nothing says whether the space is free.
     EarlierCommit,
     /// Found in space that the last commit uses.
@@ -53,73 +54,100 @@ enum Origin {
     Verified,
 }
 
-struct Found<T> {
+struct FoundRecord<T> {
     record: Arc<T>,
-    origin: Origin,
+    origin: RecordOrigin,
 }
 
 /// The best record found for each database and table of the main tree.
 #[derive(Default)]
-struct Records {
-    databases: BTreeMap<String, Found<DatabaseDefinition>>,
-    definitions: BTreeMap<TableId, Found<Table>>,
-    contents: BTreeMap<TableId, Found<Contents>>,
-    builds: BTreeMap<TableId, Found<Build>>,
+struct FoundRecords {
+    databases: BTreeMap<String, FoundRecord<DatabaseDefinition>>,
+    definitions: BTreeMap<TableId, FoundRecord<Table>>,
+    contents: BTreeMap<TableId, FoundRecord<Contents>>,
+    builds: BTreeMap<TableId, FoundRecord<Build>>,
     gaps: Vec<Gap>,
 }
 
 impl Inventory {
+    /// Lists what can be found through `reader`, which salvages.
     pub fn take(reader: &ExtentReader, root: &RootDamage) -> Result<Self> {
-        let records = Records::read(reader, root)?;
+        let records = FoundRecords::read(reader, root)?;
         let mut inventory = Self::default();
         if !records.gaps.is_empty() {
-            let loss = "part of the catalog is damaged, and any table that was recorded only there is lost unnamed";
+            let loss = "part of the catalog is damaged, and any table that was recorded \
+             only there is lost unnamed";
             inventory.losses.push(loss.into());
         }
 
-        // The best attested and then the youngest table gets a name that several have had.
-        let mut definitions: Vec<_> =
-            records.definitions.values().filter(|it| !records.was_dropped(it)).collect();
-        definitions
-            .cold_sort_by_key(|definition| Reverse((definition.origin, definition.record.id)));
         let mut names = BTreeSet::new();
-        for definition in definitions {
-            if names.insert(definition.record.name.clone()) {
-                inventory.add_table(definition, &records, reader)?;
-            }
-        }
-
-        // A table whose definition is gone is still named by its contents.
-        for (&id, contents) in
-            records.contents.iter().rev().filter(|(id, _)| !records.definitions.contains_key(id))
-        {
-            let name = contents.record.table_name();
-            let may_exist = contents.origin > Origin::EarlierCommit
-                || records.is_in_gap(&key::table(&name)) && !records.finds_last_commit();
-            if !may_exist || !names.insert(name.clone()) {
-                continue;
-            }
-            let Some(table) = infer_definition(id, &contents.record, reader) else {
-                inventory
-                    .losses
-                    .push(format!("table {name} is lost: its definition cannot be read"));
-                continue;
-            };
-            let guess = "its columns are named _c0, _c1 and so on, in the order of their creation, dropped ones included";
-            inventory.losses.push(format!(
-                "table {name} may differ, since its definition cannot be read: {guess}"
-            ));
-            let definition = Found { record: Arc::new(table), origin: Origin::Unverified };
-            inventory.add_table(&definition, &records, reader)?;
-        }
+        inventory.add_defined_tables(&records, &mut names, reader)?;
+        inventory.add_undefined_tables(&records, &mut names, reader)?;
         inventory.tables.cold_sort_by_key(|salvaged| salvaged.table.id);
         inventory.add_databases(&records);
         Ok(inventory)
     }
 
-    fn add_databases(&mut self, records: &Records) {
-        for Found { record, origin } in records.databases.values() {
-            if *origin != Origin::Verified {
+    /// Adds the tables whose definitions were found. `names` has the names that are taken.
+    fn add_defined_tables(
+        &mut self,
+        records: &FoundRecords,
+        names: &mut BTreeSet<TableName>,
+        reader: &ExtentReader,
+    ) -> Result<()> {
+        // If several tables have had one name, it goes to the most trusted, and then to the
+        // youngest.
+        let mut definitions: Vec<_> =
+            records.definitions.values().filter(|it| !records.was_dropped(it)).collect();
+        definitions
+            .cold_sort_by_key(|definition| Reverse((definition.origin, definition.record.id)));
+
+        for definition in definitions {
+            if names.insert(definition.record.name.clone()) {
+                self.add_table(definition, records, reader)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the tables whose definitions are gone, but which their contents still name.
+    fn add_undefined_tables(
+        &mut self,
+        records: &FoundRecords,
+        names: &mut BTreeSet<TableName>,
+        reader: &ExtentReader,
+    ) -> Result<()> {
+        for (&id, contents) in
+            records.contents.iter().rev().filter(|(id, _)| !records.definitions.contains_key(id))
+        {
+            let name = contents.record.table_name();
+            // Contents in free space count only if the table's definition would be in a gap, and
+            // the search found nothing newer to go by.
+            let may_exist = contents.origin > RecordOrigin::EarlierCommit
+                || (records.is_in_gap(&key::table(&name)) && !records.finds_last_commit());
+            if !may_exist || !names.insert(name.clone()) {
+                continue;
+            }
+            let Some(table) = infer_definition(id, &contents.record, reader) else {
+                self.losses.push(format!("table {name} is lost: its definition cannot be read"));
+                continue;
+            };
+            let guess = "its columns are named _c0, _c1 and so on, in the order of their \
+             creation, dropped ones included";
+            self.losses.push(format!(
+                "table {name} may differ, since its definition cannot be read: {guess}"
+            ));
+            let definition =
+                FoundRecord { record: Arc::new(table), origin: RecordOrigin::Unverified };
+            self.add_table(&definition, records, reader)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the databases that were found, and makes up any other that a salvaged table is in.
+    fn add_databases(&mut self, records: &FoundRecords) {
+        for FoundRecord { record, origin } in records.databases.values() {
+            if *origin != RecordOrigin::Verified {
                 self.losses.push(format!(
                     "database {} may be out of date: {}",
                     record.name,
@@ -142,8 +170,8 @@ impl Inventory {
 
     fn add_table(
         &mut self,
-        definition: &Found<Table>,
-        records: &Records,
+        definition: &FoundRecord<Table>,
+        records: &FoundRecords,
         reader: &ExtentReader,
     ) -> Result<()> {
         let table = definition.record.clone();
@@ -151,7 +179,7 @@ impl Inventory {
         let earlier_losses = self.losses.len();
         let origin =
             contents.map_or(definition.origin, |contents| contents.origin.min(definition.origin));
-        if origin != Origin::Verified {
+        if origin != RecordOrigin::Verified {
             self.losses.push(format!(
                 "table {} may be out of date: {}",
                 table.name,
@@ -195,7 +223,7 @@ impl Inventory {
         for (key, value) in remains.entries {
             match PartitionEntry::from_value(value) {
                 Ok(entry) if belongs(&key, &entry) => {
-                    _ = partitions.insert(key.to_vec(), entry.partition.clone())
+                    partitions.insert(key.to_vec(), entry.partition.clone());
                 }
                 _ => self.losses.push(format!(
                     "table {} has lost a partition whose record is malformed",
@@ -204,16 +232,8 @@ impl Inventory {
             }
         }
 
-        // Say where each gap lies by the intact partitions on either side of it.
         for gap in &remains.gaps {
-            let first_key = gap.first_key().to_vec();
-            let bound = |word: &str, partition: &Arc<Partition>| {
-                format!(" {word} {}", describe(table, &partition.key))
-            };
-            let after =
-                partitions.range(..first_key.clone()).next_back().map(|(_, it)| bound("after", it));
-            let before = partitions.range(first_key..).next().map(|(_, it)| bound("before", it));
-            let place = [after, before].into_iter().flatten().collect::<Vec<_>>().join(" and");
+            let place = locate_gap(gap, table, &partitions);
             let what = if table.partition_columns.is_empty() { "rows" } else { "partitions" };
             self.losses.push(format!(
                 "table {} may have lost {what}{place}: the list of them is damaged",
@@ -237,11 +257,24 @@ impl Inventory {
     }
 }
 
-impl Origin {
+/// Says where a gap lies, by the intact partitions on either side of it.
+fn locate_gap(gap: &Gap, table: &Table, partitions: &BTreeMap<Vec<u8>, Arc<Partition>>) -> String {
+    let first_key = gap.first_key().to_vec();
+    let bound = |word: &str, partition: &Arc<Partition>| {
+        format!(" {word} {}", describe(table, &partition.key))
+    };
+    let after = partitions.range(..first_key.clone()).next_back().map(|(_, it)| bound("after", it));
+    let before = partitions.range(first_key..).next().map(|(_, it)| bound("before", it));
+    [after, before].into_iter().flatten().collect::<Vec<_>>().join(" and")
+}
+
+impl RecordOrigin {
+    /// Why a record of this origin may be out of date.
     fn doubt(self) -> &'static str {
         match self {
             Self::EarlierCommit => {
-                "it may be as an earlier commit left it, with what has been deleted or dropped since"
+                "it may be as an earlier commit left it, with what has been deleted \
+                 or dropped since"
             }
             Self::Unverified | Self::Verified => {
                 "its record was found in a damaged part of the catalog"
@@ -250,24 +283,26 @@ impl Origin {
     }
 }
 
-impl Records {
+impl FoundRecords {
     fn read(reader: &ExtentReader, root: &RootDamage) -> Result<Self> {
         let mut remains = Remains::of(reader.tree(), reader);
+        // With no root, the whole tree is one gap.
         if root.intact_slots == 0 {
             remains.gaps.push(Gap::default());
         }
         let mut records = Self { gaps: remains.gaps, ..Self::default() };
         for (key, value) in &remains.entries {
-            records.offer(key, value.bytes(), Origin::Verified, reader);
+            records.offer(key, value.bytes(), RecordOrigin::Verified, reader);
         }
+        // Search the whole file for the keys that were beneath the damaged nodes.
         if !records.gaps.is_empty() {
             let used = reader.used_space().unwrap_or_default();
             find_entries(reader, DATA_START..u64::MAX, |offset, key, bytes| {
                 if looks_like_entry(key, bytes) && records.is_in_gap(key) {
                     let origin = if used.contains(&(offset..offset + 1)) {
-                        Origin::Unverified
+                        RecordOrigin::Unverified
                     } else {
-                        Origin::EarlierCommit
+                        RecordOrigin::EarlierCommit
                     };
                     records.offer(key, bytes, origin, reader);
                 }
@@ -280,12 +315,13 @@ impl Records {
         self.gaps.iter().any(|gap| gap.contains(key))
     }
 
-    /// Keeps a record if it belongs under its key, and is the best so far.
+    /// Keeps a record if it belongs under its key, and is the best so far. Returns `None` if it is
+    /// malformed.
     fn offer(
         &mut self,
         key: &[u8],
         bytes: &[u8],
-        origin: Origin,
+        origin: RecordOrigin,
         reader: &ExtentReader,
     ) -> Option<()> {
         match key.split_at_checked(1)? {
@@ -327,14 +363,16 @@ impl Records {
     }
 
     /// Whether a definition is only what a table that no longer exists has left in free space.
-    fn was_dropped(&self, definition: &Found<Table>) -> bool {
-        if definition.origin > Origin::EarlierCommit {
+    fn was_dropped(&self, definition: &FoundRecord<Table>) -> bool {
+        if definition.origin > RecordOrigin::EarlierCommit {
             return false;
         }
         let id = definition.record.id;
         match self.contents.get(&id) {
+            // Every table has contents, so if an intact node would hold them and does not, it is
+            // gone.
             None => !self.is_in_gap(&key::contents(id)),
-            Some(contents) if contents.origin > Origin::EarlierCommit => false,
+            Some(contents) if contents.origin > RecordOrigin::EarlierCommit => false,
             Some(_) => self.finds_last_commit(),
         }
     }
@@ -342,11 +380,11 @@ impl Records {
     /// Whether the search has found contents of the last commit. A table that has none among them
     /// is then gone.
     fn finds_last_commit(&self) -> bool {
-        self.contents.values().any(|contents| contents.origin == Origin::Unverified)
+        self.contents.values().any(|contents| contents.origin == RecordOrigin::Unverified)
     }
 
     fn sources(&self, view: TableId) -> Option<Sources> {
-        let Found { record: build, origin } = self.builds.get(&view)?;
+        let FoundRecord { record: build, origin } = self.builds.get(&view)?;
         let version =
             |base: u64| self.contents.get(&TableId(base)).map(|contents| contents.record.changed);
         let is_current =
@@ -354,7 +392,7 @@ impl Records {
         Some(Sources {
             tables: build.tables().collect(),
             has_unversioned: build.has_unversioned,
-            is_outdated: !is_current || *origin != Origin::Verified,
+            is_outdated: !is_current || *origin != RecordOrigin::Verified,
             uneven: build.uneven.clone(),
         })
     }
@@ -410,6 +448,7 @@ fn looks_like_entry(key: &[u8], bytes: &[u8]) -> bool {
         }
         Some((key::TABLES, _)) => record::peek::<(u64, &str, &str)>(bytes)
             .is_some_and(|(.., name)| !name.is_empty() && key.ends_with(name.as_bytes())),
+        // No real table id is large enough to use its top three bytes.
         Some((key::CONTENTS, [0, 0, 0, _, _, _, _, _])) => {
             record::peek::<(&str, &str)>(bytes).is_some_and(|(_, name)| !name.is_empty())
         }
@@ -421,16 +460,16 @@ fn looks_like_entry(key: &[u8], bytes: &[u8]) -> bool {
 /// Puts `record` under `key`, unless one of a better origin, or of the same and more merit, is
 /// there.
 fn keep_best<K: Ord, T, M: Ord>(
-    best: &mut BTreeMap<K, Found<T>>,
+    best: &mut BTreeMap<K, FoundRecord<T>>,
     key: K,
     record: T,
-    origin: Origin,
+    origin: RecordOrigin,
     merit: impl Fn(&T) -> M,
 ) {
     if best
         .get(&key)
         .is_none_or(|kept| (kept.origin, merit(&kept.record)) < (origin, merit(&record)))
     {
-        best.insert(key, Found { record: Arc::new(record), origin });
+        best.insert(key, FoundRecord { record: Arc::new(record), origin });
     }
 }

@@ -7,7 +7,7 @@ use super::DatabaseDefinition;
 use super::change::Change;
 use super::materialized::Freshness;
 use super::state::Catalog;
-use super::table::{Partition, Table, TableId, TableKind};
+use super::table::{Partition, Table, TableId};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::{Result, error};
 use crate::sql::TableName;
@@ -49,7 +49,9 @@ impl Snapshot {
     /// The snapshot after changes to stored tables, whose rows `writer` has written.
     pub fn with(&self, changes: &[Change], writer: Option<&ExtentWriter>) -> Result<Self> {
         let mut stored = self.0.stored.with(changes)?;
-        writer.inspect(|writer| stored.include(writer));
+        if let Some(writer) = writer {
+            stored.include(writer);
+        }
         Ok(Self(Arc::new(Catalogs { stored, ..Catalogs::clone(&self.0) })))
     }
 
@@ -80,6 +82,7 @@ impl Snapshot {
         let temporary =
             if self.0.names_temporary { self.0.temporary.tables(database)? } else { Vec::new() };
         let mut tables = [temporary, self.0.stored.tables(database)?].concat();
+        // The sort is stable, so a temporary table comes first and hides its stored namesake.
         tables.cold_sort_by(|a, b| a.name.cmp(&b.name));
         tables.dedup_by(|a, b| a.name == b.name);
         Ok(tables)
@@ -88,7 +91,10 @@ impl Snapshot {
     /// A temporary table hides a stored one of the same name.
     pub fn table(&self, name: &TableName) -> Result<Option<Arc<Table>>> {
         let temporary = self.0.temporary.table(name)?.filter(|_| self.0.names_temporary);
-        temporary.map_or_else(|| self.0.stored.table(name), |table| Ok(Some(table)))
+        match temporary {
+            Some(table) => Ok(Some(table)),
+            None => self.0.stored.table(name),
+        }
     }
 
     /// Ascending by key.
@@ -126,8 +132,9 @@ impl Snapshot {
         let damaged =
             || error!(Corrupt, "materialized view {} has lost the copy of a dimension", view.name);
         let copy = self.0.stored.table_by_id(id)?.ok_or_else(damaged)?;
-        let is_whole = |it: &Arc<Partition>| {
-            it.runs.len() <= 1 && it.runs.iter().all(|run| run.deleted_rows == 0)
+        // Links are row numbers in a single run, so the copy can have no second run and no gaps.
+        let is_whole = |partition: &Arc<Partition>| {
+            partition.runs.len() <= 1 && partition.runs.iter().all(|run| run.deleted_rows == 0)
         };
         let partition = self.partition(&copy, &[])?.filter(is_whole).ok_or_else(damaged)?;
         Ok(Some((copy, partition)))
@@ -150,6 +157,6 @@ impl Snapshot {
     }
 
     fn catalog_of(&self, table: &Table) -> &Catalog {
-        if table.kind == TableKind::Temporary { &self.0.temporary } else { &self.0.stored }
+        if table.is_temporary() { &self.0.temporary } else { &self.0.stored }
     }
 }

@@ -21,7 +21,8 @@ use crate::storage::tree::Tree;
 use crate::storage::{Commit, Extent, ExtentReader, ExtentWriter};
 use crate::types::Scalar;
 
-/// Changing one leaves its clones as they were.
+/// The databases, tables and partitions of one store. Changing a catalog leaves its clones as they
+/// were.
 #[derive(Clone)]
 pub struct Catalog {
     reader: ExtentReader,
@@ -38,13 +39,12 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(reader: ExtentReader) -> Self {
-        let (changed_trees, dropped_nodes, changed_builds) = Default::default();
         Self {
             main: Tree::new(reader.tree()),
             reader,
-            changed_trees,
-            dropped_nodes,
-            changed_builds,
+            changed_trees: BTreeMap::new(),
+            dropped_nodes: Vec::new(),
+            changed_builds: BTreeSet::new(),
             has_changes: false,
         }
     }
@@ -58,7 +58,7 @@ impl Catalog {
         self.reader = self.reader.including(writer);
     }
 
-    /// By name. `default` always exists.
+    /// Ascending by name. `default` is among them even if it has no record.
     pub fn databases(&self) -> Result<Vec<DatabaseDefinition>> {
         let mut all: Vec<DatabaseDefinition> =
             self.scan(key::DATABASES)?.into_iter().map(Arc::unwrap_or_clone).collect();
@@ -101,7 +101,9 @@ impl Catalog {
             values
                 .into_iter()
                 .map(|value| {
-                    Ok(fitting(PartitionEntry::from_value(value)?, table)?.partition.clone())
+                    Ok(check_key_types(PartitionEntry::from_value(value)?, table)?
+                        .partition
+                        .clone())
                 })
                 .collect()
         });
@@ -126,9 +128,10 @@ impl Catalog {
             Partition { runs: Vec::new(), ..Partition::clone(&entry.partition) };
             commits.len() + 1
         ];
-        entry.runs().for_each(|(run, added)| {
-            groups[commits.partition_point(|commit| *commit < added)].runs.push(run)
-        });
+        for (run, added) in entry.runs() {
+            let snapshots_without_it = commits.partition_point(|commit| *commit < added);
+            groups[snapshots_without_it].runs.push(run);
+        }
         Ok(groups)
     }
 
@@ -155,11 +158,14 @@ impl Catalog {
 
     /// Writes what has changed, and finishes the commit.
     pub fn store(mut self, mut commit: Commit) -> Result<()> {
+        // The tables' trees go first, since the main tree holds their roots.
         for (id, tree) in std::mem::take(&mut self.changed_trees) {
             let partitions = tree.store(&mut commit)?;
             self.change_contents(id, |contents| contents.partitions = partitions)?;
         }
-        self.dropped_nodes.iter().for_each(|extent| commit.free(*extent));
+        for extent in &self.dropped_nodes {
+            commit.free(*extent);
+        }
         let root = self.main.store(&mut commit)?;
         commit.finish(root)
     }
@@ -227,6 +233,7 @@ impl Catalog {
         }
     }
 
+    /// A partition with its history, if it exists.
     pub(super) fn entry(
         &self,
         table: &Table,
@@ -238,7 +245,9 @@ impl Catalog {
             None => self.tree_of(table.id)?.get(&self.reader, &key),
         };
         let entry = value.and_then(|value| {
-            value.map(|value| fitting(PartitionEntry::from_value(value)?, table)).transpose()
+            value
+                .map(|value| check_key_types(PartitionEntry::from_value(value)?, table))
+                .transpose()
         });
         entry.map_err(|error| error.context(format!("table {}", table.name)))
     }
@@ -249,12 +258,13 @@ impl Catalog {
         key: &[Scalar],
         entry: Option<PartitionEntry>,
     ) -> Result<()> {
-        let mut tree = self.changed_trees.remove(&table).map_or_else(|| self.tree_of(table), Ok)?;
-        tree.set(
-            &self.reader,
-            &key::partition(key),
-            entry.map(|entry| Arc::new(entry).to_value()).transpose()?,
-        )?;
+        // A changed tree is taken out and not cloned, so that its nodes can be changed in place.
+        let mut tree = match self.changed_trees.remove(&table) {
+            Some(tree) => tree,
+            None => self.tree_of(table)?,
+        };
+        let value = entry.map(|entry| Arc::new(entry).to_value()).transpose()?;
+        tree.set(&self.reader, &key::partition(key), value)?;
         self.changed_trees.insert(table, tree);
         Ok(())
     }
@@ -266,11 +276,10 @@ impl Catalog {
     }
 }
 
-fn fitting(entry: Arc<PartitionEntry>, table: &Table) -> Result<Arc<PartitionEntry>> {
-    if !Scalar::are_of(
-        &entry.partition.key,
-        table.partition_columns.iter().map(|column| &column.data_type),
-    ) {
+/// Returns the entry if its key has the types of the table's partition columns.
+fn check_key_types(entry: Arc<PartitionEntry>, table: &Table) -> Result<Arc<PartitionEntry>> {
+    let types = table.partition_columns.iter().map(|column| &column.data_type);
+    if !Scalar::are_of(&entry.partition.key, types) {
         bail!(Corrupt, "a partition's key does not fit the partition columns");
     }
     Ok(entry)

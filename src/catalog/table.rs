@@ -1,4 +1,5 @@
-//! What a table is: its columns, its layout and its partitions.
+//! What a table is: its columns, its layout, its partitions and, for a materialized view of a star
+//! join, how that is stored.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -68,9 +69,7 @@ impl Table {
     pub(super) fn flaw(&self) -> Option<&'static str> {
         let types: BTreeMap<_, _> =
             self.all_columns().map(|column| (column.id, &column.data_type)).collect();
-        let bucket_columns = self.layout.bucketing.iter().flat_map(|bucketing| &bucketing.columns);
-        let mut arranged =
-            bucket_columns.chain(self.layout.sorted_by.iter().map(|sort| &sort.column));
+
         let skew_fits = |skew: &Skew| {
             let types: Option<Vec<_>> =
                 skew.columns.iter().map(|id| types.get(id).copied()).collect();
@@ -82,7 +81,7 @@ impl Table {
             Some("it has no columns")
         } else if types.len() != self.all_columns().count() {
             Some("two of its columns have one id")
-        } else if arranged.any(|id| !types.contains_key(id)) {
+        } else if self.layout.columns().any(|id| !types.contains_key(&id)) {
             Some("its layout names a column that it does not have")
         } else if !self.skew.iter().all(skew_fits) {
             Some("its skewed values do not fit its columns")
@@ -238,21 +237,22 @@ impl Star {
     /// Whether every place and id in it is one that the view has.
     fn fits(&self, view: &Table) -> bool {
         let stored = |id: u32| view.columns.iter().find(|column| column.id == id);
-        let is_sound = |member: &StarMember| {
-            member
-                .link
-                .is_none_or(|id| stored(id).is_some_and(|link| link.data_type == DataType::BigInt))
-                && (member.columns.is_empty() || member.link.and(member.copy).is_some())
+        let is_link = |id: u32| stored(id).is_some_and(|link| link.data_type == DataType::BigInt);
+        let member_fits = |member: &StarMember| {
+            // A column in a copy is reached through the link, and is not also stored in the view.
+            let has_linked_copy = member.link.is_some() && member.copy.is_some();
+            member.link.is_none_or(is_link)
+                && (member.columns.is_empty() || has_linked_copy)
                 && member.columns.iter().all(|(id, _)| view.column_by_id(*id).is_none())
         };
+        let is_stored_or_linked = |column: &TableColumn| {
+            stored(column.id) == Some(column) || self.linked(column.id).is_some()
+        };
         !self.members.is_empty()
-            && self.members.iter().all(is_sound)
+            && self.members.iter().all(member_fits)
             && self.declared_partition_columns <= view.partition_columns.len()
             && self.fact_partition.iter().all(|&place| place < view.partition_columns.len())
-            && self
-                .columns
-                .iter()
-                .all(|column| stored(column.id) == Some(column) || self.linked(column.id).is_some())
+            && self.columns.iter().all(is_stored_or_linked)
     }
 }
 
@@ -344,13 +344,19 @@ impl Partition {
         Self { key, layout: table.layout.clone(), runs: Vec::new(), location: None }
     }
 
+    /// The rows that are not deleted.
     pub fn rows(&self) -> u64 {
-        self.runs.iter().map(|run| run.rows - run.deleted_rows).sum()
+        live_rows(&self.runs)
     }
 
     pub fn bytes(&self) -> u64 {
         self.runs.iter().map(|run| run.bytes).sum()
     }
+}
+
+/// The rows of `runs` that are not deleted.
+pub(super) fn live_rows<'a>(runs: impl IntoIterator<Item = &'a Run>) -> u64 {
+    runs.into_iter().map(|run| run.rows - run.deleted_rows).sum()
 }
 
 pub fn default_partition_name(settings: &Settings) -> &str {
@@ -362,6 +368,7 @@ pub fn default_partition_name(settings: &Settings) -> &str {
 pub fn as_partition_value(value: Scalar, settings: &Settings) -> Scalar {
     let default_name = default_partition_name(settings);
     match value {
+        // Adding zero turns -0.0 into 0.0.
         Scalar::Float(value) => Scalar::Float(value + 0.0),
         _ if value.as_str().is_some_and(|text| text.is_empty() || text == default_name) => {
             Scalar::Null
