@@ -41,10 +41,12 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// Whether two connections may hold these modes on one object at once.
     fn coexists_with(self, other: Self) -> bool {
         match (self, other) {
             (Self::Exclusive, _) | (_, Self::Exclusive) => false,
             (Self::SharedRead, _) | (_, Self::SharedRead) => true,
+            // That leaves two `Shared`, or two `SharedWrite`.
             _ => self == other && self != Self::ExclusiveWrite,
         }
     }
@@ -78,7 +80,7 @@ impl Claim {
 
     pub(super) fn conflicts_with(&self, other: &Self) -> bool {
         let reaches = |a: &Self, b: &Self| {
-            a.object == b.object || a.covers_beneath && a.object.contains(&b.object)
+            a.object == b.object || (a.covers_beneath && a.object.contains(&b.object))
         };
         !self.mode.coexists_with(other.mode) && (reaches(self, other) || reaches(other, self))
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::table::{LockTable, Obstacle, Outcome};
+use super::table::{LockTable, Obstacle, RequestOutcome};
 use super::{Claim, Holder, Lock};
 use crate::base::cancel::Cancel;
 use crate::base::error::{Result, error};
@@ -21,34 +21,40 @@ const QUOTED_CHARACTERS: usize = 500;
 pub trait Monitor: Default {
     fn with<T>(&self, action: impl FnOnce(&mut LockTable) -> T) -> T;
     fn wake_all(&self);
-    /// Whether the request has been granted. If not at once, it first sleeps until woken, or for at
-    /// most `pause`.
+    /// Returns whether request `id` has been granted. If it is still waiting, this first sleeps
+    /// until it is woken, for at most `pause`.
     fn wait_for(&self, id: u64, pause: Duration) -> bool;
 }
 
+/// The monitor for real threads.
 #[derive(Default)]
-pub struct Parked(Mutex<LockTable>, Condvar);
+pub struct ThreadMonitor {
+    table: Mutex<LockTable>,
+    changed: Condvar,
+}
 
-impl Monitor for Parked {
+impl Monitor for ThreadMonitor {
     fn with<T>(&self, action: impl FnOnce(&mut LockTable) -> T) -> T {
-        action(&mut self.0.lock())
+        action(&mut self.table.lock())
     }
 
     fn wake_all(&self) {
-        self.1.notify_all();
+        self.changed.notify_all();
     }
 
     fn wait_for(&self, id: u64, pause: Duration) -> bool {
-        let mut table = self.0.lock();
+        let mut table = self.table.lock();
         if table.is_waiting(id) {
-            self.1.wait_for(&mut table, pause);
+            self.changed.wait_for(&mut table, pause);
         }
         !table.is_waiting(id)
     }
 }
 
 #[derive(Default)]
-pub struct LockManager<M = Parked>(M);
+pub struct LockManager<M = ThreadMonitor> {
+    monitor: M,
+}
 
 impl<M: Monitor> LockManager<M> {
     /// Takes all of `claims` or none, and says whether any is new. A connection makes one request
@@ -60,11 +66,11 @@ impl<M: Monitor> LockManager<M> {
         timeout: Duration,
         cancel: &Cancel,
     ) -> Result<bool> {
-        let id = match self.0.with(|table| table.request(holder, claims)) {
-            Outcome::AlreadyHeld => return Ok(false),
-            Outcome::Granted => return Ok(true),
-            Outcome::Waiting(id) => id,
-            Outcome::Deadlock(obstacle) => {
+        let id = match self.monitor.with(|table| table.request(holder, claims)) {
+            RequestOutcome::AlreadyHeld => return Ok(false),
+            RequestOutcome::Granted => return Ok(true),
+            RequestOutcome::Waiting(id) => id,
+            RequestOutcome::Deadlock(obstacle) => {
                 let hint =
                     "that connection is in turn waiting for this one; run the transaction again";
                 return Err(
@@ -74,36 +80,39 @@ impl<M: Monitor> LockManager<M> {
         };
         let start = Instant::now();
         while cancel.check().is_ok() && start.elapsed() < timeout {
-            if self.0.wait_for(id, timeout.saturating_sub(start.elapsed()).min(CANCEL_CHECK)) {
+            let pause = timeout.saturating_sub(start.elapsed()).min(CANCEL_CHECK);
+            if self.monitor.wait_for(id, pause) {
                 return Ok(true);
             }
         }
         // The request may have been granted at the last moment.
-        let Some(obstacle) = self.0.with(|table| table.withdraw(id)) else { return Ok(true) };
-        self.0.wake_all();
+        let Some(obstacle) = self.monitor.with(|table| table.withdraw(id)) else { return Ok(true) };
+        // Withdrawing may have granted the requests behind this one.
+        self.monitor.wake_all();
         cancel.check()?;
         Err(error!(LockTimeout, "timed out after {timeout:?} waiting for {}", explain(&obstacle)))
     }
 
     /// Releases all the locks that a statement took.
     pub fn release(&self, query: u64) {
-        self.0.with(|table| table.release(query));
-        self.0.wake_all();
+        self.monitor.with(|table| table.release(query));
+        self.monitor.wake_all();
     }
 
     pub fn has_locks(&self, query: u64) -> bool {
-        self.0.with(|table| table.has_locks(query))
+        self.monitor.with(|table| table.has_locks(query))
     }
 
     pub fn holds_any(&self, connection: u64) -> bool {
-        self.0.with(|table| table.holds_any(connection))
+        self.monitor.with(|table| table.holds_any(connection))
     }
 
     pub fn locks(&self) -> Vec<Lock> {
-        self.0.with(|table| table.locks())
+        self.monitor.with(|table| table.locks())
     }
 }
 
+/// Describes for an error message what was wanted and who is in the way.
 fn explain(Obstacle { wanted, lock, is_granted }: &Obstacle) -> String {
     let mut sql = lock.holder.sql.split_whitespace().collect::<Vec<_>>().join(" ");
     if let Some((end, _)) = sql.char_indices().nth(QUOTED_CHARACTERS) {

@@ -11,7 +11,7 @@ use shuttle::sync::{Condvar, Mutex};
 use shuttle::thread;
 
 use super::manager::Monitor;
-use super::table::{LockTable, Outcome};
+use super::table::{LockTable, RequestOutcome};
 use super::{Claim, Holder, LockManager, Mode, Object};
 use crate::base::cancel::Cancel;
 use crate::base::error::ErrorKind;
@@ -37,11 +37,10 @@ impl Monitor for Modelled {
 }
 
 fn holder(connection: u64) -> Arc<Holder> {
-    let (query, transaction) = (connection, connection);
     Arc::new(Holder {
         connection,
-        query,
-        transaction,
+        query: connection,
+        transaction: connection,
         classic: false,
         explicit: false,
         sql: "".into(),
@@ -95,9 +94,10 @@ fn no_schedule_grants_conflicting_locks_or_leaves_a_thread_waiting() {
                 manager.release(id);
             })
         };
-        Vec::from_iter((0..4).map(connection))
-            .into_iter()
-            .for_each(|thread| thread.join().unwrap());
+        let threads: Vec<_> = (0..4).map(connection).collect();
+        for thread in threads {
+            thread.join().unwrap();
+        }
         assert!(manager.locks().is_empty());
     };
     shuttle::check_random(scenario, 2000);
@@ -135,8 +135,8 @@ fn waiters_are_served_in_order_but_a_holder_does_not_queue_behind_its_own_waiter
     let mut request = |connection, path, mode| match table
         .request(&holder(connection), vec![claim(path, mode)])
     {
-        Outcome::Waiting(id) => Some(id),
-        Outcome::Granted => None,
+        RequestOutcome::Waiting(id) => Some(id),
+        RequestOutcome::Granted => None,
         _ => panic!("connection {connection} should be granted {path} or wait"),
     };
     assert_eq!(request(1, "d/t/a", Mode::Shared), None);

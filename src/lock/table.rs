@@ -6,6 +6,15 @@
 //! 3. A request waits behind the earlier ones that it conflicts with, except those that are waiting
 //!    for it.
 //! 4. Nobody waits in a circle: the request that would close one is refused.
+//!
+//! The exception in 3 avoids a needless deadlock:
+//!
+//! ```text
+//! connection 1 asks for SHARED on t/a      granted
+//! connection 2 asks for EXCLUSIVE on t     waits for 1
+//! connection 3 asks for SHARED on t/a      waits behind 2, so that 2 does not starve
+//! connection 1 asks for SHARED on t/b      granted: 2 cannot go on before 1 anyway
+//! ```
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -31,25 +40,37 @@ struct Waiter {
 /// Why a request is not granted.
 pub struct Obstacle {
     pub wanted: Claim,
+    /// The lock in its way.
     pub lock: Lock,
+    /// Whether that lock is held, and not merely ahead in the queue.
     pub is_granted: bool,
 }
 
-pub enum Outcome {
+/// A borrowed [`Obstacle`], as the searches of the table find them.
+struct Blocker<'a> {
+    wanted: &'a Lock,
+    lock: &'a Lock,
+    is_granted: bool,
+}
+
+pub enum RequestOutcome {
     AlreadyHeld,
     Granted,
+    /// It is queued under this id.
     Waiting(u64),
     Deadlock(Obstacle),
 }
 
 impl LockTable {
-    pub fn request(&mut self, holder: &Arc<Holder>, mut claims: Vec<Claim>) -> Outcome {
+    /// Grants all of `claims`, queues them as one request, or refuses them as a deadlock.
+    pub fn request(&mut self, holder: &Arc<Holder>, mut claims: Vec<Claim>) -> RequestOutcome {
         claims.retain(|claim| !self.is_held(claim, holder));
         if claims.is_empty() {
-            return Outcome::AlreadyHeld;
+            return RequestOutcome::AlreadyHeld;
         }
         self.last_id += 1;
-        let (id, since) = (self.last_id, SystemTime::now());
+        let id = self.last_id;
+        let since = SystemTime::now();
         let locks = claims.into_iter().map(|claim| Lock {
             id,
             claim,
@@ -58,6 +79,8 @@ impl LockTable {
             blocked_by: None,
         });
         let mut waiter = Waiter { locks: locks.collect(), behind: Vec::new() };
+
+        // Queue behind each conflicting request, unless it is waiting for this connection.
         for (earlier_id, earlier) in &self.waiting {
             if clashes(&waiter, earlier).next().is_some()
                 && !self.waits_for(earlier.connection(), holder.connection)
@@ -65,18 +88,19 @@ impl LockTable {
                 waiter.behind.push(*earlier_id);
             }
         }
-        if self.obstacles(&waiter).next().is_none() {
+        if self.blockers(&waiter).next().is_none() {
             self.grant(waiter);
-            return Outcome::Granted;
+            return RequestOutcome::Granted;
         }
-        let in_circle = |(_, lock, _): &(_, &Lock, _)| {
-            self.waits_for(lock.holder.connection, holder.connection)
-        };
-        if let Some(obstacle) = self.obstacles(&waiter).find(in_circle) {
-            return Outcome::Deadlock(Obstacle::new(obstacle));
+
+        // Waiting for a connection that waits for this one would be a deadlock.
+        let closes_cycle =
+            |blocker: &Blocker| self.waits_for(blocker.lock.holder.connection, holder.connection);
+        if let Some(blocker) = self.blockers(&waiter).find(closes_cycle) {
+            return RequestOutcome::Deadlock(Obstacle::new(blocker));
         }
         self.waiting.insert(id, waiter);
-        Outcome::Waiting(id)
+        RequestOutcome::Waiting(id)
     }
 
     pub fn is_waiting(&self, id: u64) -> bool {
@@ -86,11 +110,12 @@ impl LockTable {
     /// Gives up a request that is still waiting, and says what was in its way.
     pub fn withdraw(&mut self, id: u64) -> Option<Obstacle> {
         let waiter = self.waiting.remove(&id)?;
-        let obstacle = self.obstacles(&waiter).next().map(Obstacle::new);
+        let obstacle = self.blockers(&waiter).next().map(Obstacle::new);
         self.grant_waiters();
         obstacle
     }
 
+    /// Releases all the locks of a statement, and grants the requests that this unblocks.
     pub fn release(&mut self, query: u64) {
         for object in self.objects_by_query.remove(&query).unwrap_or_default() {
             if let Some(locks) = self.granted.get_mut(&object) {
@@ -114,7 +139,7 @@ impl LockTable {
     /// The granted locks by object, then the waiting ones in order.
     pub fn locks(&self) -> Vec<Lock> {
         let waiting = self.waiting.values().flat_map(|waiter| {
-            let blocked_by = self.obstacles(waiter).next().map(|(_, lock, _)| lock.id);
+            let blocked_by = self.blockers(waiter).next().map(|blocker| blocker.lock.id);
             waiter.locks.iter().map(move |lock| Lock { blocked_by, ..lock.clone() })
         });
         self.granted.values().flatten().cloned().chain(waiting).collect()
@@ -128,6 +153,7 @@ impl LockTable {
     fn grant(&mut self, waiter: Waiter) {
         let since = SystemTime::now();
         for lock in waiter.locks {
+            // A request may name one claim twice.
             if !self.is_held(&lock.claim, &lock.holder) {
                 self.objects_by_query
                     .entry(lock.holder.query)
@@ -141,9 +167,10 @@ impl LockTable {
         }
     }
 
+    /// Grants, in order of arrival, every request that nothing blocks any more.
     fn grant_waiters(&mut self) {
         for id in Vec::from_iter(self.waiting.keys().copied()) {
-            if self.obstacles(&self.waiting[&id]).next().is_none()
+            if self.blockers(&self.waiting[&id]).next().is_none()
                 && let Some(waiter) = self.waiting.remove(&id)
             {
                 self.grant(waiter);
@@ -151,18 +178,15 @@ impl LockTable {
         }
     }
 
-    /// Each wanted lock with one that is in its way, and whether that one is granted.
-    fn obstacles<'a>(
-        &'a self,
-        waiter: &'a Waiter,
-    ) -> impl Iterator<Item = (&'a Lock, &'a Lock, bool)> {
+    /// What is in a request's way: granted locks first, then the requests that it is queued behind.
+    fn blockers<'a>(&'a self, waiter: &'a Waiter) -> impl Iterator<Item = Blocker<'a>> {
         let granted = waiter.locks.iter().flat_map(|wanted| {
             let in_the_way = self.granted_near(&wanted.claim).filter(|lock| conflict(wanted, lock));
-            in_the_way.map(move |lock| (wanted, lock, true))
+            in_the_way.map(move |lock| Blocker { wanted, lock, is_granted: true })
         });
         let earlier =
             waiter.behind.iter().filter_map(|id| clashes(waiter, self.waiting.get(id)?).next());
-        granted.chain(earlier.map(|(wanted, lock)| (wanted, lock, false)))
+        granted.chain(earlier.map(|(wanted, lock)| Blocker { wanted, lock, is_granted: false }))
     }
 
     /// The locks on the claim's object, on its ancestors and beneath it.
@@ -170,6 +194,7 @@ impl LockTable {
         let path = &claim.object.0;
         let ancestors =
             (0..path.len()).filter_map(|len| self.granted.get(&Object(path[..len].to_vec())));
+        // Paths sort so that an object's descendants come right after it.
         let beneath = self.granted.range(&claim.object..).take_while(|(object, _)| {
             **object == claim.object || claim.covers_beneath && claim.object.contains(object)
         });
@@ -178,11 +203,17 @@ impl LockTable {
 
     /// Whether `connection` cannot go on before `other` does, directly or through others.
     fn waits_for(&self, connection: u64, other: u64) -> bool {
-        let (mut reached, mut pending) = (BTreeSet::new(), vec![connection]);
+        let mut reached = BTreeSet::new();
+        let mut pending = vec![connection];
         while let Some(next) = pending.pop() {
             for waiter in self.waiting.values().filter(|waiter| waiter.connection() == next) {
-                let blockers = self.obstacles(waiter).map(|(_, lock, _)| lock.holder.connection);
-                pending.extend(blockers.filter(|blocker| reached.insert(*blocker)));
+                let connections =
+                    self.blockers(waiter).map(|blocker| blocker.lock.holder.connection);
+                for connection in connections {
+                    if reached.insert(connection) {
+                        pending.push(connection);
+                    }
+                }
             }
         }
         reached.contains(&other)
@@ -196,7 +227,7 @@ impl Waiter {
 }
 
 impl Obstacle {
-    fn new((wanted, lock, is_granted): (&Lock, &Lock, bool)) -> Self {
+    fn new(Blocker { wanted, lock, is_granted }: Blocker) -> Self {
         Self { wanted: wanted.claim.clone(), lock: lock.clone(), is_granted }
     }
 }
@@ -206,6 +237,7 @@ fn conflict(a: &Lock, b: &Lock) -> bool {
     a.holder.connection != b.holder.connection && a.claim.conflicts_with(&b.claim)
 }
 
+/// The pairs of conflicting locks, one from each request.
 fn clashes<'a>(a: &'a Waiter, b: &'a Waiter) -> impl Iterator<Item = (&'a Lock, &'a Lock)> {
     a.locks.iter().flat_map(|a| b.locks.iter().filter(|b| conflict(a, b)).map(move |b| (a, b)))
 }

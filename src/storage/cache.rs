@@ -13,23 +13,25 @@ use parking_lot::RwLock;
 
 use super::Extent;
 
-/// At 16 bytes each. Past this they are all forgotten, and verified again.
+/// The most extents remembered as verified, at 16 bytes each. Past this they are all forgotten, and
+/// verified again.
 const MAX_VERIFIED: usize = 1 << 20;
 const DEFAULT_LIMIT_BYTES: usize = 32 << 20;
 
-pub struct Cache {
+pub struct ExtentCache {
     verified: RwLock<HashSet<Extent>>,
-    decoded: RwLock<Decoded>,
+    decoded: RwLock<DecodedExtents>,
     limit_bytes: AtomicUsize,
 }
 
 #[derive(Default)]
-struct Decoded {
-    by_offset: HashMap<u64, Entry>,
+struct DecodedExtents {
+    by_offset: HashMap<u64, CacheEntry>,
+    /// The sum of the entries' weights.
     bytes: usize,
 }
 
-struct Entry {
+struct CacheEntry {
     extent: Extent,
     epoch: u64,
     value: Arc<dyn Any + Send + Sync>,
@@ -42,7 +44,7 @@ fn weight(extent: Extent) -> usize {
     256 + 4 * extent.len as usize
 }
 
-impl Default for Cache {
+impl Default for ExtentCache {
     fn default() -> Self {
         Self {
             verified: RwLock::default(),
@@ -52,7 +54,7 @@ impl Default for Cache {
     }
 }
 
-impl Cache {
+impl ExtentCache {
     pub fn set_limit(&self, bytes: usize) {
         self.limit_bytes.store(bytes, Relaxed);
     }
@@ -74,7 +76,7 @@ impl Cache {
         let entry = decoded
             .by_offset
             .get(&extent.offset)
-            .filter(|e| e.extent == extent && e.epoch == epoch)?;
+            .filter(|entry| entry.extent == extent && entry.epoch == epoch)?;
         entry.used.store(true, Relaxed);
         Some(entry.value.clone())
     }
@@ -84,30 +86,41 @@ impl Cache {
         let mut decoded = self.decoded.write();
         decoded.remove(extent.offset);
         if decoded.bytes + weight(extent) > limit {
+            // Make room for many entries at once, since each eviction walks the whole map.
             decoded.evict_down_to((limit / 4 * 3).saturating_sub(weight(extent)));
         }
         decoded.bytes += weight(extent);
-        decoded.by_offset.insert(extent.offset, Entry { extent, epoch, value, used: false.into() });
+        decoded
+            .by_offset
+            .insert(extent.offset, CacheEntry { extent, epoch, value, used: false.into() });
     }
 
     /// Drops whatever is decoded at the offsets of `extents`, which are newly written or freed.
     pub fn evict(&self, extents: &[Extent]) {
         let mut decoded = self.decoded.write();
-        extents.iter().for_each(|extent| decoded.remove(extent.offset));
+        for extent in extents {
+            decoded.remove(extent.offset);
+        }
     }
 }
 
-impl Decoded {
+impl DecodedExtents {
     fn remove(&mut self, offset: u64) {
-        self.bytes -= self.by_offset.remove(&offset).map_or(0, |entry| weight(entry.extent));
+        if let Some(entry) = self.by_offset.remove(&offset) {
+            self.bytes -= weight(entry.extent);
+        }
     }
 
-    /// Entries that were used get a second chance.
+    /// The second-chance policy: a pass spares the entries that were used since the last pass, and
+    /// clears their marks.
     fn evict_down_to(&mut self, target: usize) {
         while self.bytes > target {
             self.by_offset.retain(|_, entry| {
-                let keep = entry.used.swap(false, Relaxed) || self.bytes <= target;
-                self.bytes -= if keep { 0 } else { weight(entry.extent) };
+                let was_used = entry.used.swap(false, Relaxed);
+                let keep = was_used || self.bytes <= target;
+                if !keep {
+                    self.bytes -= weight(entry.extent);
+                }
                 keep
             });
         }

@@ -1,18 +1,44 @@
 //! Makes a transaction's writes durable and visible, all at once.
 //!
-//! 1. Write the new tree nodes and the free-space record into free space.
-//! 2. Sync. This also makes the previous commit's mirror durable.
-//! 3. Write the root to the primary slot, and sync. This is the commit point.
-//! 4. Write the root to the mirror.
+//! The file has two slots for the root, the *primary* and the *mirror*. It opens at the slot with
+//! the higher commit number, among those whose checksums pass. This is what the disk may hold if
+//! the power fails while commit 8 follows commit 7. A `?` is a slot that may be old, new or torn.
 //!
-//! A failure in step 1 changes nothing. One in a later step poisons the store.
+//! ```text
+//!                                   extents of 8   primary   mirror   opens at
+//! 1. write extents to free space    partial        7         ?        7
+//! 2. sync                           partial        7         ?        7
+//!    ... which returns              durable        7         7        7
+//! 3. write the primary, and sync    durable        ?         7        7 or 8
+//!    ... which returns: COMMITTED   durable        8         7        8
+//! 4. write the mirror, with no sync durable        8         ?        8
+//! ```
+//!
+//! Why it is safe to be cut short at each step:
+//!
+//! - **In step 1 or 2.** Only free space has been written to, so commit 7 is whole, and what was
+//!   written is still free according to it. Commit 7's own step 4 may not have reached the disk,
+//!   but the primary has not been touched.
+//! - **In step 3.** The sync of step 2 made 7 durable in the mirror, so a torn primary loses
+//!   nothing. It also made the extents of 8 durable, so a primary that did arrive refers to nothing
+//!   that is missing. Either outcome is right, because the commit has not been acknowledged.
+//! - **In step 4 or later.** The primary durably holds 8, which wins over an old or torn mirror.
+//!   Commit 9's step 2 syncs the mirror before the primary is written again, and a process that
+//!   finds the slots different mends them when it takes the write lock.
+//!
+//! So there is nothing to replay or undo. If the process lives on after an I/O error, one in step 1
+//! merely abandons the commit. After one in a later step nobody knows what the disk holds, so the
+//! store is *poisoned*: it refuses all work until it is opened again.
 
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 
+use super::device::Device;
 use super::root::{MIRROR, PRIMARY, Root};
+use super::space::LogMode;
 use super::{Extent, ExtentReader, ExtentWriter, RangeSet, record};
 use crate::base::error::{ErrorKind, Result, bail};
 
@@ -20,25 +46,27 @@ use crate::base::error::{ErrorKind, Result, bail};
 pub struct Commit<'a> {
     writer: &'a ExtentWriter,
     newest: ExtentReader,
+    /// The space that this commit starts to use.
     taken: RangeSet,
+    /// The space that the previous commit uses and this one does not.
     freed: RangeSet,
-    restart_log: bool,
+    log_mode: LogMode,
     may_use_reserve: bool,
     _one_at_a_time: MutexGuard<'a, ()>,
 }
 
 impl<'a> Commit<'a> {
+    /// Waits for any other commit of this process to end, and starts one on top of the newest.
     pub fn begin(writer: &'a ExtentWriter) -> Result<Self> {
         let store = writer.store();
         let guard = store.committing.lock();
         writer.check_file()?;
-        let (taken, freed) = Default::default();
         Ok(Self {
             writer,
             newest: store.reader()?,
-            taken,
-            freed,
-            restart_log: false,
+            taken: RangeSet::default(),
+            freed: RangeSet::default(),
+            log_mode: LogMode::Append,
             may_use_reserve: true,
             _one_at_a_time: guard,
         })
@@ -53,12 +81,12 @@ impl<'a> Commit<'a> {
         self.newest.commit() + 1
     }
 
-    /// Says that the commit refers to an extent which the writer wrote.
+    /// Records that the commit refers to an extent which the writer wrote.
     pub fn take(&mut self, extent: Extent) {
         self.taken.insert(extent.range());
     }
 
-    /// Says that the commit no longer refers to an extent.
+    /// Records that the commit no longer refers to an extent.
     pub fn free(&mut self, extent: Extent) {
         self.freed.insert(extent.range());
         self.writer.store().cache.evict(&[extent]);
@@ -68,17 +96,19 @@ impl<'a> Commit<'a> {
     /// leaves any.
     pub fn free_all_but(&mut self, reachable: impl Iterator<Item = Range<u64>>) {
         let mut leaked = self.writer.store().space.lock().used();
-        reachable.for_each(|range| leaked.remove(&range));
-        leaked.iter().for_each(|range| self.freed.insert(range));
+        for range in reachable {
+            leaked.remove(&range);
+        }
+        self.freed.extend(leaked.iter());
     }
 
-    /// Frees the records of the free-space log, wherever they lie, for a single new one.
+    /// Makes the commit replace all the records of the free-space log with a single new one.
     pub fn restart_log(&mut self) {
-        self.restart_log = true;
+        self.log_mode = LogMode::Restart;
     }
 
-    /// Makes the commit fail on a full disk, rather than leave no room for a later one that frees
-    /// space.
+    /// Makes the commit fail on a full disk rather than use up the file's reserve of free space,
+    /// which a later commit needs in order to free anything.
     pub fn spare_reserve(&mut self) {
         self.may_use_reserve = false;
     }
@@ -95,9 +125,10 @@ impl<'a> Commit<'a> {
         self.writer.store().cache.put(extent, self.newest.pin.epoch, value);
     }
 
+    /// Commits, with `tree` as the root of the metadata tree. The steps are those in the module's
+    /// header.
     pub fn finish(mut self, tree: Option<Extent>) -> Result<()> {
         let store = self.writer.store();
-        let device = &*store.device;
         if let Some(range) = self.taken.iter().find(|range| !self.writer.has_written(range)) {
             bail!(
                 Internal,
@@ -105,9 +136,11 @@ impl<'a> Commit<'a> {
                 range.start
             );
         }
+
+        // Step 1. The data and the tree are written already, which leaves the free-space record.
         let freed = std::mem::take(&mut self.freed);
         let log_record =
-            store.space.lock().record(self.number(), &self.taken, freed, self.restart_log)?;
+            store.space.lock().record(self.number(), &self.taken, freed, self.log_mode)?;
         let log_extent = self.write(&record::encode(&log_record)?)?;
         let end = store.space.lock().end();
         let root =
@@ -116,22 +149,31 @@ impl<'a> Commit<'a> {
             Err(error) if error.kind() == ErrorKind::DiskFull && self.may_use_reserve => {}
             outcome => outcome?,
         }
-
         // A commit to a file that has lost its name would never be seen again.
         store.check_names()?;
+
+        // Other threads check the slots meanwhile, and must not take this root for a stranger's.
         store.state.lock().written_root = Some(root);
-        let durable =
-            device.sync().and_then(|()| root.write(device, PRIMARY)).and_then(|()| device.sync());
-        durable.map_err(|cause| store.poison(cause.into()))?;
-        // The commit stands whatever happens now, but no other may follow it until the mirror is
-        // mended.
-        if let Err(cause) = root.write(device, MIRROR) {
+        write_primary(&*store.device, &root).map_err(|cause| store.poison(cause.into()))?;
+
+        // Step 4. The commit stands even if this fails, but no other may follow it until the mirror
+        // is mended.
+        if let Err(cause) = root.write(&*store.device, MIRROR) {
             store.poison(cause.into());
         }
 
+        // Bring memory into line with the file. The root goes last, since it shows the commit to
+        // new readers.
         self.writer.hand_over(&self.taken);
         store.space.lock().apply(&log_record, log_extent).map_err(|cause| store.poison(cause))?;
         store.state.lock().root = root;
         Ok(())
     }
+}
+
+/// Steps 2 and 3. When this returns `Ok`, the commit is durable.
+fn write_primary(device: &dyn Device, root: &Root) -> io::Result<()> {
+    device.sync()?;
+    root.write(device, PRIMARY)?;
+    device.sync()
 }

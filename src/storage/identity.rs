@@ -15,13 +15,16 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::base::error::{Error, Result, error};
 
-/// A device and an inode.
+/// Identifies a file, whatever its names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileId(u64, u64);
+pub struct FileId {
+    device: u64,
+    inode: u64,
+}
 
 impl FileId {
     pub fn of(metadata: &Metadata) -> Self {
-        Self(metadata.dev(), metadata.ino())
+        Self { device: metadata.dev(), inode: metadata.ino() }
     }
 }
 
@@ -78,6 +81,7 @@ impl FileName {
     }
 }
 
+/// The error for a file that another program has written over in place.
 pub(super) fn overwritten() -> Error {
     error!(
         Io,

@@ -18,13 +18,14 @@ impl RangeSet {
         self.iter().map(|range| range.end - range.start).sum()
     }
 
+    /// Whether all of `range` is in the set.
     pub fn contains(&self, range: &Range<u64>) -> bool {
-        range.is_empty()
-            || self
-                .end_by_start
-                .range(..=range.start)
-                .next_back()
-                .is_some_and(|(_, end)| *end >= range.end)
+        if range.is_empty() {
+            return true;
+        }
+        // No two ranges touch, so a single one must hold all of it.
+        let candidate = self.end_by_start.range(..=range.start).next_back();
+        candidate.is_some_and(|(_, end)| *end >= range.end)
     }
 
     pub fn overlaps(&self, range: &Range<u64>) -> bool {
@@ -43,17 +44,20 @@ impl RangeSet {
         self.end_by_start.insert(range.start, range.end);
     }
 
-    /// Takes out whatever it has of `range`.
+    /// Removes the bytes of `range` that are in the set.
     pub fn remove(&mut self, range: &Range<u64>) {
         for cut in self.overlapping(range).collect::<Vec<_>>() {
             self.end_by_start.remove(&cut.start);
-            let kept = [cut.start..range.start, range.end..cut.end]
-                .into_iter()
-                .filter(|kept| !kept.is_empty());
-            self.end_by_start.extend(kept.map(|kept| (kept.start, kept.end)));
+            if cut.start < range.start {
+                self.end_by_start.insert(cut.start, range.start);
+            }
+            if range.end < cut.end {
+                self.end_by_start.insert(range.end, cut.end);
+            }
         }
     }
 
+    /// The ranges that overlap `range` or are adjacent to it, last first.
     fn touching(&self, range: &Range<u64>) -> impl Iterator<Item = Range<u64>> {
         let candidates =
             self.end_by_start.range(..=range.end).rev().map(|(start, end)| *start..*end);
@@ -65,10 +69,18 @@ impl RangeSet {
     }
 }
 
+impl Extend<Range<u64>> for RangeSet {
+    fn extend<I: IntoIterator<Item = Range<u64>>>(&mut self, ranges: I) {
+        for range in ranges {
+            self.insert(range);
+        }
+    }
+}
+
 impl FromIterator<Range<u64>> for RangeSet {
     fn from_iter<I: IntoIterator<Item = Range<u64>>>(ranges: I) -> Self {
         let mut set = Self::default();
-        ranges.into_iter().for_each(|range| set.insert(range));
+        set.extend(ranges);
         set
     }
 }
@@ -97,10 +109,12 @@ impl Holes {
 
     /// The start of `len` free bytes, as low as it finds them, but not below `floor`.
     pub fn find(&self, len: u64, floor: u64) -> Option<u64> {
+        // Take the lowest fit in each size class that can have one.
         let above_floor = self.classes.range(len.checked_ilog2()?..).filter_map(|(_, starts)| {
             let mut candidates = starts.range(floor..).take(Self::TRIES).copied();
             candidates.find(|start| self.ranges.end_by_start[start] - start >= len)
         });
+        // The index lists ranges by their starts, so it misses one that straddles the floor.
         if self.ranges.contains(&(floor..floor.checked_add(len)?)) {
             Some(floor)
         } else {
@@ -142,7 +156,8 @@ mod tests {
         let seed = fastrand::u64(..);
         println!("seed {seed}");
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut holes, mut free) = (Holes::default(), [false; 60]);
+        let mut holes = Holes::default();
+        let mut free = [false; 60];
         for _ in 0..5000 {
             let (start, len) = (random.usize(..50), random.usize(1..10));
             if random.u8(..3) == 0 {

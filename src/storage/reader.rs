@@ -7,9 +7,9 @@ use std::sync::Arc;
 use arrow_buffer::Buffer;
 use parking_lot::Mutex;
 
-use super::cache::Cache;
+use super::cache::ExtentCache;
 use super::device::Device;
-use super::space::Space;
+use super::space::FreeSpace;
 use super::store::{Pin, RootDamage, Store};
 use super::verify::{fetch, read_verified, verify};
 use super::writer::Uncommitted;
@@ -21,12 +21,12 @@ use crate::base::error::{ErrorKind, Result, bail, error};
 #[derive(Clone)]
 pub struct ExtentReader {
     pub(super) pin: Arc<Pin>,
-    cache: Arc<Cache>,
-    /// No pin protects these once their transaction has ended, so they are copied and verified at
-    /// every read.
+    cache: Arc<ExtentCache>,
+    /// The transaction's own writes. No pin protects these once it has ended, so they are copied
+    /// and verified at every read.
     uncommitted: Option<Arc<Uncommitted>>,
-    /// Only a reader that salvages has this: the offsets of the extents in which it has put a
-    /// flipped bit right.
+    /// The offsets of the extents in which a flipped bit was corrected. Only a reader that salvages
+    /// has this.
     repaired: Option<Arc<Mutex<BTreeSet<u64>>>>,
 }
 
@@ -46,7 +46,7 @@ impl Store {
 
     /// The bytes that the free list of the reader's commit says are in use, apart from its own.
     pub fn used_space(&self, reader: &ExtentReader) -> Result<RangeSet> {
-        Ok(Space::load(&*self.device, &reader.pin.root)?.used())
+        Ok(FreeSpace::load(&*self.device, &reader.pin.root)?.used())
     }
 }
 
@@ -60,8 +60,8 @@ impl ExtentReader {
         }
     }
 
-    /// A reader that corrects single flipped bits, and to which a sector that the disk cannot read
-    /// is mere damage.
+    /// A reader that corrects single flipped bits, and reports an unreadable sector as `Corrupt`
+    /// and not as an I/O error.
     fn salvaging(pin: Pin) -> Self {
         Self { repaired: Some(Arc::default()), ..Self::new(pin) }
     }
@@ -89,6 +89,7 @@ impl ExtentReader {
     /// other programs.
     pub fn check_not_overwritten(&self) -> Result<()> {
         let device = &*self.pin.store.device;
+        // A device without locks is private to this process, so nobody can have written over it.
         let Some(root) = self.tree().filter(|_| device.locks().is_some()) else { return Ok(()) };
         match read_verified(device, root) {
             Err(error) if error.kind() == ErrorKind::Corrupt => {
@@ -117,7 +118,7 @@ impl ExtentReader {
         Self { uncommitted: Some(writer.uncommitted()), ..self.clone() }
     }
 
-    /// A reader that takes nothing on trust from earlier reads.
+    /// A reader with an empty cache, which so verifies and decodes everything again.
     pub fn uncached(&self) -> Self {
         Self { cache: Arc::default(), ..self.clone() }
     }
@@ -137,9 +138,10 @@ impl ExtentReader {
         Ok(bytes)
     }
 
-    /// What `decode` makes of the extent, from the database's bounded cache if it is there. The
-    /// value may keep the buffer that it is given, which is a copy, but none from [`Self::read`],
-    /// whose pin it would never let go.
+    /// The extent as decoded by `decode`, from the database's bounded cache if it is there.
+    ///
+    /// The value may keep the buffer that it is given, which is a copy. It must not keep one from
+    /// [`Self::read`], because the cache would then hold that buffer's pin indefinitely.
     pub fn cached<T: Send + Sync + 'static>(
         &self,
         extent: Extent,
@@ -161,8 +163,10 @@ impl ExtentReader {
         self.uncommitted.as_deref().filter(|uncommitted| uncommitted.contains(extent))
     }
 
+    /// A verified copy of the extent's bytes, which needs no pin.
     fn copy(&self, extent: Extent) -> Result<Buffer> {
         let bytes = read_verified(&*self.pin.store.device, extent);
+        // A reader that salvages tries to correct the damage.
         if let (Err(damage), Some(repaired)) = (&bytes, &self.repaired) {
             let damaged = self.read_unverified(extent.offset, extent.len as usize).ok();
             let corrected =
@@ -171,6 +175,7 @@ impl ExtentReader {
             repaired.lock().insert(extent.offset);
             return Ok(Buffer::from_slice_ref(corrected));
         }
+        // The space of an ended transaction may have been reused, which is no damage to the file.
         if bytes.is_err() && self.uncommitted_at(extent).is_some_and(Uncommitted::has_ended) {
             bail!(
                 Misuse,

@@ -18,11 +18,11 @@ use crate::types::{DataType, Scalar, StructField};
 const MAX_DECODED_BYTES: usize = 1 << 30;
 const MAX_NESTING: usize = 128;
 
-const FORM: Configuration<LittleEndian, Varint, Limit<MAX_DECODED_BYTES>> =
+const CONFIG: Configuration<LittleEndian, Varint, Limit<MAX_DECODED_BYTES>> =
     config::standard().with_limit();
 
 pub fn encode<T: Encode>(value: &T) -> Result<Vec<u8>> {
-    let bytes = bincode::encode_to_vec(value, FORM)
+    let bytes = bincode::encode_to_vec(value, CONFIG)
         .map_err(|cause| error!(Limit, "cannot store a record: {cause}"))?;
     // The decoder counts a number at its full width, which is up to 16 times its stored size.
     if bytes.len() > MAX_DECODED_BYTES / 16 {
@@ -31,13 +31,14 @@ pub fn encode<T: Encode>(value: &T) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Bytes after the record are ignored: that is where a later version adds fields that this one may
-/// skip.
+/// Decodes a record. Bytes after it are ignored: that is where a later version adds fields that
+/// this one may skip.
 pub fn decode<T: Decode<()>>(bytes: &[u8]) -> Result<T> {
     decode_start(bytes).map(|(value, _)| value)
 }
 
-/// A record, and what a later version added after it, unless the record is older than that.
+/// Decodes a record, and the fields that a later format version added after it. Those are `None` in
+/// a record of the earlier version.
 pub fn decode_extended<T: Decode<()>, Added: Decode<()>>(
     bytes: &[u8],
 ) -> Result<(T, Option<Added>)> {
@@ -48,7 +49,7 @@ pub fn decode_extended<T: Decode<()>, Added: Decode<()>>(
 
 /// A record, and the bytes after it.
 fn decode_start<T: Decode<()>>(bytes: &[u8]) -> Result<(T, &[u8])> {
-    match bincode::decode_from_slice(bytes, FORM) {
+    match bincode::decode_from_slice(bytes, CONFIG) {
         Ok((value, length)) => Ok((value, &bytes[length..])),
         Err(cause) => bail!(Corrupt, "a metadata record is malformed: {cause}"),
     }
@@ -57,7 +58,7 @@ fn decode_start<T: Decode<()>>(bytes: &[u8]) -> Result<(T, &[u8])> {
 /// The value that `bytes` start with, if they do. It may borrow from them, and so costs no
 /// allocation.
 pub fn peek<'a, T: BorrowDecode<'a, ()>>(bytes: &'a [u8]) -> Option<T> {
-    bincode::borrow_decode_from_slice(bytes, FORM).ok().map(|(value, _)| value)
+    bincode::borrow_decode_from_slice(bytes, CONFIG).ok().map(|(value, _)| value)
 }
 
 /// The stored form of a [`Scalar`] or a [`DataType`], whose tags are fixed here and not by the
@@ -92,6 +93,27 @@ impl<Context> Decode<Context> for Stored<DataType> {
 bincode::impl_borrow_decode!(Stored<Scalar>);
 bincode::impl_borrow_decode!(Stored<DataType>);
 
+/// The first byte of a stored value.
+mod value_tag {
+    pub const NULL: u8 = 0;
+    pub const BOOL: u8 = 1;
+    pub const INT: u8 = 2;
+    pub const FLOAT: u8 = 3;
+    pub const TEXT: u8 = 4;
+    pub const LIST: u8 = 5;
+    pub const STRUCT: u8 = 6;
+}
+
+/// The first byte of a stored type that has parameters. [`PLAIN_TYPES`] has the others.
+mod type_tag {
+    pub const DECIMAL: u8 = 32;
+    pub const VARCHAR: u8 = 33;
+    pub const CHAR: u8 = 34;
+    pub const ARRAY: u8 = 35;
+    pub const MAP: u8 = 36;
+    pub const STRUCT: u8 = 37;
+}
+
 const TOO_DEEP: &str = "it is nested too deeply";
 
 fn encode_scalar<E: Encoder>(
@@ -103,14 +125,15 @@ fn encode_scalar<E: Encoder>(
         return Err(EncodeError::Other(TOO_DEEP));
     }
     match value {
-        Scalar::Null => 0u8.encode(encoder),
-        Scalar::Bool(value) => (1u8, value).encode(encoder),
-        Scalar::Int(value) => (2u8, value).encode(encoder),
-        Scalar::Float(value) => (3u8, value).encode(encoder),
-        Scalar::Text(bytes) => (4u8, &bytes[..]).encode(encoder),
+        Scalar::Null => value_tag::NULL.encode(encoder),
+        Scalar::Bool(value) => (value_tag::BOOL, value).encode(encoder),
+        Scalar::Int(value) => (value_tag::INT, value).encode(encoder),
+        Scalar::Float(value) => (value_tag::FLOAT, value).encode(encoder),
+        Scalar::Text(bytes) => (value_tag::TEXT, &bytes[..]).encode(encoder),
         Scalar::List(items) | Scalar::Struct(items) => {
-            (if matches!(value, Scalar::List(_)) { 5u8 } else { 6 }, items.len())
-                .encode(encoder)?;
+            let is_list = matches!(value, Scalar::List(_));
+            let tag = if is_list { value_tag::LIST } else { value_tag::STRUCT };
+            (tag, items.len()).encode(encoder)?;
             items.iter().try_for_each(|item| encode_scalar(item, depth + 1, encoder))
         }
     }
@@ -121,17 +144,21 @@ fn decode_scalar<D: Decoder>(depth: usize, decoder: &mut D) -> Result<Scalar, De
         return Err(DecodeError::Other(TOO_DEEP));
     }
     Ok(match u8::decode(decoder)? {
-        0 => Scalar::Null,
-        1 => Scalar::Bool(Decode::decode(decoder)?),
-        2 => Scalar::Int(Decode::decode(decoder)?),
-        3 => Scalar::Float(Decode::decode(decoder)?),
-        4 => Scalar::Text(Vec::decode(decoder)?.into()),
-        tag @ (5 | 6) => {
+        value_tag::NULL => Scalar::Null,
+        value_tag::BOOL => Scalar::Bool(Decode::decode(decoder)?),
+        value_tag::INT => Scalar::Int(Decode::decode(decoder)?),
+        value_tag::FLOAT => Scalar::Float(Decode::decode(decoder)?),
+        value_tag::TEXT => Scalar::Text(Vec::decode(decoder)?.into()),
+        tag @ (value_tag::LIST | value_tag::STRUCT) => {
             let mut items = Vec::new();
             for _ in 0..u64::decode(decoder)? {
                 items.push(decode_scalar(depth + 1, decoder)?);
             }
-            if tag == 5 { Scalar::List(items.into()) } else { Scalar::Struct(items.into()) }
+            if tag == value_tag::LIST {
+                Scalar::List(items.into())
+            } else {
+                Scalar::Struct(items.into())
+            }
         }
         _ => return Err(DecodeError::Other("a value has an unknown tag")),
     })
@@ -165,20 +192,22 @@ fn encode_type<E: Encoder>(
     }
     match data_type {
         _ if !is_possible(data_type) => Err(EncodeError::Other(IMPOSSIBLE_TYPE)),
-        DataType::Decimal { precision, scale } => (32u8, precision, scale).encode(encoder),
-        DataType::Varchar(length) => (33u8, length).encode(encoder),
-        DataType::Char(length) => (34u8, length).encode(encoder),
+        DataType::Decimal { precision, scale } => {
+            (type_tag::DECIMAL, precision, scale).encode(encoder)
+        }
+        DataType::Varchar(length) => (type_tag::VARCHAR, length).encode(encoder),
+        DataType::Char(length) => (type_tag::CHAR, length).encode(encoder),
         DataType::Array(element) => {
-            35u8.encode(encoder)?;
+            type_tag::ARRAY.encode(encoder)?;
             encode_type(element, depth + 1, encoder)
         }
         DataType::Map(key, value) => {
-            36u8.encode(encoder)?;
+            type_tag::MAP.encode(encoder)?;
             encode_type(key, depth + 1, encoder)?;
             encode_type(value, depth + 1, encoder)
         }
         DataType::Struct(fields) => {
-            (37u8, fields.len()).encode(encoder)?;
+            (type_tag::STRUCT, fields.len()).encode(encoder)?;
             fields.iter().try_for_each(|field| {
                 field.name.encode(encoder)?;
                 encode_type(&field.data_type, depth + 1, encoder)
@@ -197,15 +226,15 @@ fn decode_type<D: Decoder>(depth: usize, decoder: &mut D) -> Result<DataType, De
     }
     let inner = |decoder: &mut D| decode_type(depth + 1, decoder);
     let data_type = match u8::decode(decoder)? {
-        32 => DataType::Decimal {
+        type_tag::DECIMAL => DataType::Decimal {
             precision: Decode::decode(decoder)?,
             scale: Decode::decode(decoder)?,
         },
-        33 => DataType::Varchar(Decode::decode(decoder)?),
-        34 => DataType::Char(Decode::decode(decoder)?),
-        35 => DataType::Array(Arc::new(inner(decoder)?)),
-        36 => DataType::Map(Arc::new(inner(decoder)?), Arc::new(inner(decoder)?)),
-        37 => {
+        type_tag::VARCHAR => DataType::Varchar(Decode::decode(decoder)?),
+        type_tag::CHAR => DataType::Char(Decode::decode(decoder)?),
+        type_tag::ARRAY => DataType::Array(Arc::new(inner(decoder)?)),
+        type_tag::MAP => DataType::Map(Arc::new(inner(decoder)?), Arc::new(inner(decoder)?)),
+        type_tag::STRUCT => {
             let mut fields = Vec::new();
             for _ in 0..u64::decode(decoder)? {
                 fields.push(StructField {
@@ -225,7 +254,8 @@ fn decode_type<D: Decoder>(depth: usize, decoder: &mut D) -> Result<DataType, De
 
 const IMPOSSIBLE_TYPE: &str = "a type's size is out of range";
 
-/// Tested on writing too, so that nothing is stored which could not be read.
+/// Whether the type's parameters are in range. It is tested on writing too, so that nothing is
+/// stored which could not be read.
 fn is_possible(data_type: &DataType) -> bool {
     match data_type {
         DataType::Decimal { precision, scale } => {

@@ -29,6 +29,20 @@ pub const DATA_START: u64 = 12288;
 
 type Block = [u8; BLOCK_BYTES];
 
+/// What a caller means to do with a file. Writing may need a newer skep than reading does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileAccess {
+    Read,
+    Write,
+}
+
+/// The format versions that a skep must know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FormatVersions {
+    needed_to_read: u32,
+    needed_to_write: u32,
+}
+
 /// One commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Root {
@@ -38,10 +52,10 @@ pub struct Root {
     pub tree: Option<Extent>,
     /// The newest record of the free-space log.
     pub free_space: Option<Extent>,
-    /// The format versions needed to read it and to follow it, or zeros. An older file is upgraded
-    /// here, by its first commit, which so raises them together with what needs them. The header is
-    /// never written twice.
-    pub versions: [u32; 2],
+    /// The versions needed to read this commit and to write the next. Both are zero in a commit of
+    /// version 1. The header is never written twice, so an older file is upgraded here, by its
+    /// first commit.
+    pub versions: FormatVersions,
 }
 
 impl Root {
@@ -50,36 +64,48 @@ impl Root {
         end: DATA_START,
         tree: None,
         free_space: None,
-        versions: [FORMAT_VERSION; 2],
+        versions: FormatVersions {
+            needed_to_read: FORMAT_VERSION,
+            needed_to_write: FORMAT_VERSION,
+        },
     };
 
     pub fn write(&self, device: &dyn Device, slot: u64) -> io::Result<()> {
         device.write(slot, Buffer::from_slice_ref(self.encode()))
     }
 
-    /// Refuses a commit that only a newer skep can read or, if `to_write`, follow.
-    pub fn check_versions(&self, to_write: bool) -> Result<()> {
-        check_versions(self.versions, to_write, "")
+    /// Refuses a commit for which `access` needs a newer skep.
+    pub fn check_versions(&self, access: FileAccess) -> Result<()> {
+        check_versions(self.versions, access, "")
     }
 
     fn encode(&self) -> Block {
+        // An extent is two words: its offset, then its length and checksum. Zeros mean none.
         let extent = |extent: Option<Extent>| {
             extent.map_or([0, 0], |extent| {
                 [extent.offset, u64::from(extent.len) | u64::from(extent.crc) << 32]
             })
         };
         let words = [[self.commit, self.end], extent(self.tree), extent(self.free_space)];
-        let versions = self.versions.into_iter().flat_map(u32::to_le_bytes);
-        sealed(words.as_flattened().iter().flat_map(|word| word.to_le_bytes()).chain(versions))
+        let versions = [self.versions.needed_to_read, self.versions.needed_to_write];
+        let versions = versions.into_iter().flat_map(u32::to_le_bytes);
+        checksummed_block(
+            words.as_flattened().iter().flat_map(|word| word.to_le_bytes()).chain(versions),
+        )
     }
 
+    /// `None` if the block fails its checksum or has impossible numbers.
     fn decode(block: &Block) -> Option<Self> {
         let word = |index: usize| u64::from_le_bytes(block.as_chunks().0[index]);
         let extent = |index| {
-            let (offset, rest) = (word(index), word(index + 1));
+            let offset = word(index);
+            let rest = word(index + 1);
             (offset != 0).then_some(Extent { offset, len: rest as u32, crc: (rest >> 32) as u32 })
         };
-        let versions = [word(6) as u32, (word(6) >> 32) as u32];
+        let versions = FormatVersions {
+            needed_to_read: word(6) as u32,
+            needed_to_write: (word(6) >> 32) as u32,
+        };
         let root = Self {
             commit: word(0),
             end: word(1),
@@ -89,7 +115,7 @@ impl Root {
         };
         let in_range = root.commit < FileLocks::LIMIT / 2
             && (DATA_START..FileLocks::LIMIT).contains(&root.end);
-        (is_sealed(block) && in_range).then_some(root)
+        (passes_checksum(block) && in_range).then_some(root)
     }
 }
 
@@ -118,13 +144,16 @@ pub fn is_blank(device: &dyn Device) -> Result<bool> {
     if size != NEW_FILE_BYTES as u64 {
         return Ok(size == 0);
     }
-    let (found, whole) = (device.read(0, NEW_FILE_BYTES)?, new_file(&Root::EMPTY));
-    Ok(*found != *whole
-        && found.iter().zip(&whole).all(|(found, wanted)| found == wanted || *found == 0))
+    let found = device.read(0, NEW_FILE_BYTES)?;
+    let whole = new_file(&Root::EMPTY);
+    // A power cut during `initialize` leaves each byte either written or still zero.
+    let has_no_other_bytes =
+        found.iter().zip(&whole).all(|(found, wanted)| found == wanted || *found == 0);
+    Ok(*found != *whole && has_no_other_bytes)
 }
 
-/// Writes a new file's header and slots. Its size is made durable first, so that [`is_blank`] knows
-/// whatever a power cut leaves.
+/// Writes a new file's header and slots. Its size is made durable first, so that [`is_blank`]
+/// recognizes whatever a power cut leaves.
 pub fn initialize(device: &dyn Device, root: &Root) -> Result<()> {
     device.truncate(NEW_FILE_BYTES as u64)?;
     device.sync()?;
@@ -133,19 +162,20 @@ pub fn initialize(device: &dyn Device, root: &Root) -> Result<()> {
 }
 
 fn new_file(root: &Root) -> Vec<u8> {
-    let (version, mut bytes) = (FORMAT_VERSION.to_le_bytes(), vec![0; NEW_FILE_BYTES]);
-    let header = sealed(MAGIC.into_iter().chain(version).chain(version));
+    let version = FORMAT_VERSION.to_le_bytes();
+    let mut bytes = vec![0; NEW_FILE_BYTES];
+    let header = checksummed_block(MAGIC.into_iter().chain(version).chain(version));
     for (offset, block) in [(0, header), (PRIMARY, root.encode()), (MIRROR, root.encode())] {
         bytes[offset as usize..][..BLOCK_BYTES].copy_from_slice(&block);
     }
     bytes
 }
 
-/// Refuses a file that is not a database, or that only a newer skep can read or, if `to_write`,
-/// change.
-pub fn check_header(device: &dyn Device, to_write: bool) -> Result<()> {
+/// Refuses a file that is not a database, or for which `access` needs a newer skep.
+pub fn check_header(device: &dyn Device, access: FileAccess) -> Result<()> {
     let header = device.read(0, device.size()?.min(BLOCK_BYTES as u64) as usize)?;
     if !header.starts_with(&MAGIC) {
+        // An intact slot suggests a database whose header is damaged, and not a stranger's file.
         if Slots::read(device)?.newest().is_none() {
             bail!(NotADatabase, "the file is not a skep database");
         }
@@ -159,35 +189,39 @@ pub fn check_header(device: &dyn Device, to_write: bool) -> Result<()> {
         bail!(Corrupt, "the database file is damaged: it ends within its header");
     };
     // A later format may check its header in another way, so the versions come before the checksum.
-    let versions = [2, 3].map(|index| u32::from_le_bytes(header.as_chunks().0[index]));
-    if !is_sealed(header) {
-        check_versions(versions, to_write, ", or its header is damaged")
+    let word = |index: usize| u32::from_le_bytes(header.as_chunks().0[index]);
+    let versions = FormatVersions { needed_to_read: word(2), needed_to_write: word(3) };
+    if !passes_checksum(header) {
+        check_versions(versions, access, ", or its header is damaged")
             .map_err(|error| error.with_hint(SALVAGE_HINT))?;
         bail!(Corrupt, "the database file is damaged: its header fails its checksum");
     }
-    check_versions(versions, to_write, "")
+    check_versions(versions, access, "")
 }
 
 /// Whether the header passes its checksum.
 pub fn has_intact_header(device: &dyn Device) -> Result<bool> {
-    Ok(read_block(device, 0)?.is_some_and(|header| is_sealed(&header)))
+    Ok(read_block(device, 0)?.is_some_and(|header| passes_checksum(&header)))
 }
 
+/// `caveat` is added to the end of the message.
 fn check_versions(
-    [needed_to_read, needed_to_write]: [u32; 2],
-    to_write: bool,
-    doubt: &str,
+    FormatVersions { needed_to_read, needed_to_write }: FormatVersions,
+    access: FileAccess,
+    caveat: &str,
 ) -> Result<()> {
     if needed_to_read > FORMAT_VERSION {
         bail!(
             NewerFormat,
-            "the file has format version {needed_to_read}, newer than this skep's {FORMAT_VERSION}{doubt}"
+            "the file has format version {needed_to_read}, newer than this \
+             skep's {FORMAT_VERSION}{caveat}"
         );
     }
-    if to_write && needed_to_write > FORMAT_VERSION {
+    if access == FileAccess::Write && needed_to_write > FORMAT_VERSION {
         bail!(
             NewerFormat,
-            "the file has the newer format version {needed_to_write}, which this skep can only read{doubt}"
+            "the file has the newer format version {needed_to_write}, which this skep \
+             can only read{caveat}"
         );
     }
     Ok(())
@@ -201,14 +235,17 @@ fn read_block(device: &dyn Device, offset: u64) -> Result<Option<Block>> {
     }
 }
 
-fn sealed(bytes: impl Iterator<Item = u8>) -> Block {
+/// A block of `bytes`, padded with zeros or cut off to leave four bytes for their checksum.
+fn checksummed_block(bytes: impl Iterator<Item = u8>) -> Block {
     let mut block = [0; BLOCK_BYTES];
     let (body, crc) = block.split_at_mut(BLOCK_BYTES - 4);
-    body.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+    for (place, byte) in body.iter_mut().zip(bytes) {
+        *place = byte;
+    }
     crc.copy_from_slice(&crc32fast::hash(body).to_le_bytes());
     block
 }
 
-fn is_sealed(block: &Block) -> bool {
-    sealed(block.iter().copied()) == *block
+fn passes_checksum(block: &Block) -> bool {
+    checksummed_block(block.iter().copied()) == *block
 }

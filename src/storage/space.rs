@@ -53,49 +53,55 @@ pub struct LogRecord {
 /// The state that a record changes.
 #[derive(Encode, Decode)]
 enum Before {
+    /// The log starts here, with the whole free list.
     Listed { unused: Ranges, held: Vec<(u64, Ranges)> },
+    /// The previous commit's record.
     Previous(Extent),
 }
 
+/// How a commit adds its record to the log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LogMode {
+    /// After the previous record, unless the log has grown long enough to restart anyway.
+    Append,
+    /// With the whole free list, which frees all the earlier records.
+    Restart,
+}
+
 #[derive(Default)]
-pub struct Space {
+pub struct FreeSpace {
+    /// All that the newest commit does not use: held, writable or lent.
     unused: RangeSet,
     /// By the commit that freed it.
     held: BTreeMap<u64, RangeSet>,
+    /// What this commit and earlier ones freed is held no longer.
     released: u64,
     writable: Holes,
     /// The log's records, oldest first.
     log: Vec<Extent>,
 }
 
-impl Space {
+impl FreeSpace {
     /// Replays the log of `root`.
     pub fn load(device: &dyn Device, root: &Root) -> Result<Self> {
-        let mut records: Vec<(Extent, LogRecord)> = Vec::new();
-        let mut next = root.free_space;
-        while let Some(extent) = next {
-            let record: LogRecord = record::decode(&read_verified(device, extent)?)?;
-            if Some(record.commit) != root.commit.checked_sub(records.len() as u64) {
-                bail!(Corrupt, "its record at offset {} is out of sequence", extent.offset);
-            }
-            next =
-                if let Before::Previous(previous) = record.before { Some(previous) } else { None };
-            records.push((extent, record));
-        }
+        let records = read_log(device, root)?;
         let mut space = Self::default();
         space.unused.insert(root.end..LIMIT);
         for (extent, record) in records.iter().rev() {
             if let Before::Listed { unused, held } = &record.before {
-                space.unused = parse(unused)?;
+                space.unused = decode_ranges(unused)?;
                 space.held = held
                     .iter()
-                    .map(|(commit, held)| Ok((*commit, parse(held)?)))
+                    .map(|(commit, held)| Ok((*commit, decode_ranges(held)?)))
                     .collect::<Result<_>>()?;
             }
+            // Keep holding only what was freed after the last released commit.
             space.held = space.held.split_off(&record.released.saturating_add(1));
             space.released = record.released;
             space.apply(record, *extent)?;
         }
+
+        // Nothing is lent yet, so whatever is unused and not held is writable.
         let mut writable = space.unused.clone();
         for held in space.held.values().flat_map(RangeSet::iter) {
             if !writable.contains(&held) {
@@ -103,7 +109,9 @@ impl Space {
             }
             writable.remove(&held);
         }
-        writable.iter().for_each(|range| space.writable.insert(range));
+        for range in writable.iter() {
+            space.writable.insert(range);
+        }
         Ok(space)
     }
 
@@ -131,6 +139,7 @@ impl Space {
         self.writable.insert(range);
     }
 
+    /// Whether any freed space is still held for the readers of older commits.
     pub fn is_holding(&self) -> bool {
         !self.held.is_empty()
     }
@@ -142,7 +151,9 @@ impl Space {
         {
             let (commit, ranges) = entry.remove_entry();
             self.released = commit;
-            ranges.iter().for_each(|range| self.take_back(range, device));
+            for range in ranges.iter() {
+                self.take_back(range, device);
+            }
         }
     }
 
@@ -175,10 +186,10 @@ impl Space {
     /// The bytes that the newest commit uses, apart from this log.
     pub fn used(&self) -> RangeSet {
         let mut used = RangeSet::from_iter(Some(DATA_START..LIMIT));
-        self.unused
-            .iter()
-            .chain(self.log.iter().map(Extent::range))
-            .for_each(|range| used.remove(&range));
+        let log = self.log.iter().map(Extent::range);
+        for range in self.unused.iter().chain(log) {
+            used.remove(&range);
+        }
         used
     }
 
@@ -188,18 +199,20 @@ impl Space {
         commit: u64,
         taken: &RangeSet,
         mut freed: RangeSet,
-        afresh: bool,
+        mode: LogMode,
     ) -> Result<LogRecord> {
-        // Listing all n ranges once in n/8 commits costs each commit eight.
+        // Listing all n ranges once in every n/8 commits costs eight ranges a commit on average.
         let ranges = self.unused.iter().len() + self.held.len();
+        let max_records = (ranges / 8).max(16);
         let before = match self.log.last() {
-            Some(previous) if !afresh && self.log.len() < (ranges / 8).max(16) => {
+            Some(previous) if mode == LogMode::Append && self.log.len() < max_records => {
                 Before::Previous(*previous)
             }
             _ => {
-                self.log.iter().for_each(|extent| freed.insert(extent.range()));
-                let held = self.held.iter().map(|(commit, held)| (*commit, list(held))).collect();
-                Before::Listed { unused: list(&self.unused), held }
+                freed.extend(self.log.iter().map(Extent::range));
+                let held =
+                    self.held.iter().map(|(commit, held)| (*commit, encode_ranges(held))).collect();
+                Before::Listed { unused: encode_ranges(&self.unused), held }
             }
         };
         self.verify(taken, &freed)?;
@@ -207,17 +220,21 @@ impl Space {
             before,
             commit,
             released: self.released,
-            taken: list(taken),
-            freed: list(&freed),
+            taken: encode_ranges(taken),
+            freed: encode_ranges(&freed),
         })
     }
 
+    /// Takes on the effects of a durable record, which is stored in `extent`.
     pub fn apply(&mut self, record: &LogRecord, extent: Extent) -> Result<()> {
-        let (mut taken, freed) = (parse(&record.taken)?, parse(&record.freed)?);
+        let mut taken = decode_ranges(&record.taken)?;
+        let freed = decode_ranges(&record.freed)?;
         taken.insert(extent.range());
         self.verify(&taken, &freed)?;
-        taken.iter().for_each(|range| self.unused.remove(&range));
-        freed.iter().for_each(|range| self.unused.insert(range));
+        for range in taken.iter() {
+            self.unused.remove(&range);
+        }
+        self.unused.extend(freed.iter());
         self.held.insert(record.commit, freed);
         if matches!(record.before, Before::Listed { .. }) {
             self.log.clear();
@@ -226,6 +243,7 @@ impl Space {
         Ok(())
     }
 
+    /// Fails if a commit takes space that is in use, or frees space that is not.
     fn verify(&self, taken: &RangeSet, freed: &RangeSet) -> Result<()> {
         let used_twice = taken.iter().find(|range| !self.unused.contains(range));
         let freed_twice =
@@ -239,11 +257,11 @@ impl Space {
     }
 }
 
-fn list(ranges: &RangeSet) -> Ranges {
+fn encode_ranges(ranges: &RangeSet) -> Ranges {
     ranges.iter().map(|range| (range.start, range.end - range.start)).collect()
 }
 
-fn parse(ranges: &Ranges) -> Result<RangeSet> {
+fn decode_ranges(ranges: &Ranges) -> Result<RangeSet> {
     let parsed = ranges.iter().map(|&(start, len)| match start.checked_add(len) {
         Some(end @ ..=LIMIT) if start >= DATA_START && (start | len) % ALIGNMENT == 0 => {
             Ok(start..end)
@@ -251,4 +269,23 @@ fn parse(ranges: &Ranges) -> Result<RangeSet> {
         _ => bail!(Corrupt, "the free list has an impossible range at offset {start}"),
     });
     parsed.collect()
+}
+
+/// The records of the log of `root` with their extents, newest first.
+fn read_log(device: &dyn Device, root: &Root) -> Result<Vec<(Extent, LogRecord)>> {
+    let mut records: Vec<(Extent, LogRecord)> = Vec::new();
+    let mut next = root.free_space;
+    while let Some(extent) = next {
+        let record: LogRecord = record::decode(&read_verified(device, extent)?)?;
+        // Each step back must lower the commit number by one, so a damaged log cannot loop.
+        if Some(record.commit) != root.commit.checked_sub(records.len() as u64) {
+            bail!(Corrupt, "its record at offset {} is out of sequence", extent.offset);
+        }
+        next = match record.before {
+            Before::Previous(previous) => Some(previous),
+            Before::Listed { .. } => None,
+        };
+        records.push((extent, record));
+    }
+    Ok(records)
 }

@@ -13,30 +13,32 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::cache::Cache;
+use super::cache::ExtentCache;
 use super::device::{Device, FileLocks, MemoryDevice};
 use super::identity::{FileName, overwritten};
-use super::root::{self, DATA_START, Root, Slots};
-use super::space::Space;
+use super::root::{self, DATA_START, FileAccess, Root, Slots};
+use super::space::FreeSpace;
 use crate::base::error::{Error, Result, bail};
 
-/// Its locks are taken in the order of its fields.
+/// An open database file, shared by all the connections of a process. Its mutexes are locked in the
+/// order of its fields.
 pub struct Store {
     pub(super) device: Arc<dyn Device>,
-    pub(super) cache: Arc<Cache>,
+    pub(super) cache: Arc<ExtentCache>,
     /// Why the store refuses to work.
     poison: OnceLock<Error>,
+    /// Held for the whole of a commit.
     pub(super) committing: Mutex<()>,
-    /// How many transactions share this process's turn to write.
+    /// How many transactions share this process's write lock.
     pub(super) writers: Mutex<usize>,
-    /// Empty until the first turn.
-    pub(super) space: Mutex<Space>,
-    pub(super) state: Mutex<State>,
+    /// Empty until the write lock is first taken.
+    pub(super) space: Mutex<FreeSpace>,
+    pub(super) state: Mutex<StoreState>,
     /// The paths by which the file was opened for writing.
     names: Mutex<Vec<FileName>>,
 }
 
-pub(super) struct State {
+pub(super) struct StoreState {
     /// The newest commit known here.
     pub root: Root,
     /// The last root that this process began to write to the slots.
@@ -45,15 +47,16 @@ pub(super) struct State {
     pub epoch: u64,
     /// The epoch in which the free space was loaded.
     pub space_epoch: Option<u64>,
-    /// Whether it is this process's turn to write, so that no other can commit.
+    /// Whether this process holds the write lock, so that no other can commit.
     pub holds_write_lock: bool,
+    /// How many pins this process has on each commit.
     pins: BTreeMap<u64, usize>,
 }
 
 /// The state of the fixed part of a damaged file.
 pub struct RootDamage {
     pub is_header_intact: bool,
-    /// Out of two.
+    /// How many of the two root slots pass their checksums.
     pub intact_slots: usize,
 }
 
@@ -87,7 +90,7 @@ impl Store {
     }
 
     fn new(device: Arc<dyn Device>) -> Arc<Self> {
-        let state = State {
+        let state = StoreState {
             root: Root::EMPTY,
             written_root: None,
             epoch: 0,
@@ -114,8 +117,10 @@ impl Store {
         let copy = MemoryDevice::default();
         if root != Root::EMPTY {
             self.check_writable()?;
-            let end =
-                Space::load(&*self.device, &root).map_or(root.end, |space| space.committed_end());
+            // The free list tells where the last extent ends. If it is damaged, the root has a
+            // bound.
+            let end = FreeSpace::load(&*self.device, &root)
+                .map_or(root.end, |space| space.committed_end());
             let len = end.min(self.device.size()?).saturating_sub(DATA_START);
             root::initialize(&copy, &root)?;
             copy.write(DATA_START, self.device.read(DATA_START, len as usize)?)?;
@@ -136,10 +141,10 @@ impl Store {
         drop(state);
         let pin = Pin { store: store.clone(), root, epoch: 0 };
 
-        root.check_versions(false)?;
+        root.check_versions(FileAccess::Read)?;
         let is_header_intact = root::has_intact_header(&*store.device)?;
         if is_header_intact {
-            root::check_header(&*store.device, false)?;
+            root::check_header(&*store.device, FileAccess::Read)?;
         }
         let intact_slots = slots.primary.iter().chain(&slots.mirror).count();
         Ok((pin, RootDamage { is_header_intact, intact_slots }))
@@ -165,8 +170,8 @@ impl Store {
         if *writers > 0 { self.check_root_is_ours() } else { Ok(()) }
     }
 
-    /// Fails if the file has been written over during this process's turn, when no other skep can
-    /// change the root.
+    /// Fails if the file has been written over. The caller holds the write lock, so no other skep
+    /// can have changed the root.
     pub(super) fn check_root_is_ours(&self) -> Result<()> {
         let state = self.state.lock();
         let is_ours = |slots: &Slots| {
@@ -177,6 +182,7 @@ impl Store {
         if is_ours(&self.settled_slots(is_ours)?) { Ok(()) } else { Err(self.refuse_overwritten()) }
     }
 
+    /// Poisons the store because another program has written over the file.
     pub(super) fn refuse_overwritten(&self) -> Error {
         self.poison.get_or_init(overwritten).clone()
     }
@@ -193,6 +199,8 @@ impl Store {
     pub(super) fn pin_newest(self: &Arc<Self>) -> Result<Pin> {
         self.check_usable()?;
         let mut state = self.state.lock();
+        // Pin the commit that we know before looking for a newer one. That pin protects the newer
+        // one until it has its own.
         let known = state.root.commit;
         self.pin(&mut state, known)?;
         let pinned = self.refresh_and_pin(&mut state);
@@ -201,14 +209,16 @@ impl Store {
         Ok(Pin { store: self.clone(), root: state.root, epoch: state.epoch })
     }
 
-    fn refresh_and_pin(&self, state: &mut State) -> Result<()> {
+    fn refresh_and_pin(&self, state: &mut StoreState) -> Result<()> {
+        // Another process can commit only if it can reach the device and we lack the write lock.
         if !state.holds_write_lock && self.device.locks().is_some() {
             self.refresh(state)?;
         }
         self.pin(state, state.root.commit)
     }
 
-    fn pin(&self, state: &mut State, commit: u64) -> Result<()> {
+    fn pin(&self, state: &mut StoreState, commit: u64) -> Result<()> {
+        // One file lock stands for all of this process's pins on a commit.
         if let Some(locks) = self.device.locks().filter(|_| !state.pins.contains_key(&commit)) {
             locks
                 .pin(commit)
@@ -218,12 +228,14 @@ impl Store {
         Ok(())
     }
 
-    fn unpin(&self, state: &mut State, commit: u64) {
+    fn unpin(&self, state: &mut StoreState, commit: u64) {
         let Some(count) = state.pins.get_mut(&commit) else { return };
         *count -= 1;
         if *count == 0 {
             state.pins.remove(&commit);
-            self.device.locks().inspect(|locks| locks.unpin(commit));
+            if let Some(locks) = self.device.locks() {
+                locks.unpin(commit);
+            }
         }
     }
 
@@ -239,7 +251,7 @@ impl Store {
     }
 
     /// Adopts the newest root on the device.
-    pub(super) fn refresh(&self, state: &mut State) -> Result<()> {
+    pub(super) fn refresh(&self, state: &mut StoreState) -> Result<()> {
         // This also tells the device of any change in its size.
         if root::is_blank(&*self.device)? && state.root == Root::EMPTY {
             return Ok(());
@@ -248,29 +260,37 @@ impl Store {
         let Some(newest) = slots.newest() else {
             bail!(Corrupt, "the database file is damaged: neither copy of its root is intact");
         };
-        if newest != state.root {
-            // Commit numbers only rise, so this is another database, or an older copy of this one.
-            if newest.commit <= state.root.commit && state.root != Root::EMPTY {
-                return Err(self.refuse_overwritten());
-            }
-            root::check_header(&*self.device, false)?;
-            newest.check_versions(false)?;
-            // Its writer is between its two slots, or died there: the root may or may not be
-            // durable yet.
-            if slots.mirror != Some(newest)
-                && let Err(cause) = self.device.sync()
-                && !matches!(cause.raw_os_error(), Some(libc::EROFS | libc::EINVAL))
-            {
-                return Err(self.poison(cause.into()));
-            }
-            state.root = newest;
-            state.epoch += 1;
+        if newest == state.root {
+            return Ok(());
         }
+        // Commit numbers only rise, so this is another database, or an older copy of this one.
+        if newest.commit <= state.root.commit && state.root != Root::EMPTY {
+            return Err(self.refuse_overwritten());
+        }
+        root::check_header(&*self.device, FileAccess::Read)?;
+        newest.check_versions(FileAccess::Read)?;
+        // If the mirror lacks the root, its writer is between the two slots or died there, and the
+        // root may not be durable yet.
+        if slots.mirror != Some(newest) {
+            self.sync_if_supported()?;
+        }
+        state.root = newest;
+        state.epoch += 1;
         Ok(())
     }
 
-    /// A slot that another process is writing can look damaged for an instant, so a bad reading is
-    /// repeated.
+    /// Syncs, unless the file system is read-only or has no such operation.
+    fn sync_if_supported(&self) -> Result<()> {
+        match self.device.sync() {
+            Err(cause) if !matches!(cause.raw_os_error(), Some(libc::EROFS | libc::EINVAL)) => {
+                Err(self.poison(cause.into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads the slots. One that another process is writing can look damaged for an instant, so a
+    /// bad reading is repeated.
     fn settled_slots(&self, is_good: impl Fn(&Slots) -> bool) -> Result<Slots> {
         for _ in 0..8 {
             let slots = Slots::read(&*self.device)?;
@@ -284,11 +304,11 @@ impl Store {
 
     /// Refuses a file that only a newer skep may change.
     pub fn check_writable(&self) -> Result<()> {
-        self.state.lock().root.check_versions(true)?;
+        self.state.lock().root.check_versions(FileAccess::Write)?;
         if root::is_blank(&*self.device)? {
             Ok(())
         } else {
-            root::check_header(&*self.device, true)
+            root::check_header(&*self.device, FileAccess::Write)
         }
     }
 
@@ -297,7 +317,7 @@ impl Store {
         if root::is_blank(&*self.device)? {
             return Ok(());
         }
-        root::check_header(&*self.device, false)?;
+        root::check_header(&*self.device, FileAccess::Read)?;
         let is_intact = |slots: &Slots| slots.primary.is_some() && slots.mirror.is_some();
         if !is_intact(&self.settled_slots(is_intact)?) {
             bail!(
@@ -308,6 +328,8 @@ impl Store {
         Ok(())
     }
 
+    /// Makes the store refuse all further work, and returns the error that it will give. The first
+    /// cause stays.
     pub(super) fn poison(&self, cause: Error) -> Error {
         let hint = "close the database and open it again";
         self.poison
@@ -317,6 +339,7 @@ impl Store {
             .clone()
     }
 
+    /// Fails if the store is poisoned, or was inherited through `fork`.
     pub fn check_usable(&self) -> Result<()> {
         if self.device.locks().is_some_and(FileLocks::is_inherited) {
             bail!(Misuse, "the database was opened before a fork; open it again in this process");

@@ -19,6 +19,8 @@ pub fn read_verified(device: &dyn Device, extent: Extent) -> Result<Buffer> {
     Ok(bytes)
 }
 
+/// Gets an extent's bytes with `read`, unverified. An extent that cannot be in the file is
+/// `Corrupt`.
 pub fn fetch(
     extent: Extent,
     read: impl FnOnce(u64, usize) -> io::Result<Buffer>,
@@ -31,13 +33,15 @@ pub fn fetch(
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
             bail!(
                 Corrupt,
-                "the database file is damaged: it is cut short of the {len} bytes at offset {offset}"
+                "the database file is damaged: it is cut short of the {len} \
+                 bytes at offset {offset}"
             )
         }
         bytes => Ok(bytes?),
     }
 }
 
+/// Fails unless `bytes` have the extent's checksum.
 pub fn verify(Extent { offset, len, crc }: Extent, bytes: &[u8]) -> Result<()> {
     if crc32fast::hash(bytes) != crc {
         bail!(

@@ -1,4 +1,4 @@
-//! The right to write, which processes take in turn and a process's transactions share.
+//! The write lock: one process holds it at a time, and all its transactions share it.
 //!
 //! A process holds it from the start of its first write transaction to the end of its last. Waiters
 //! queue in order of arrival, and a process starts no new write transaction while another waits, so
@@ -10,8 +10,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::device::FileLocks;
 use super::root::{self, MIRROR, PRIMARY, Root, Slots};
-use super::space::Space;
-use super::store::Store;
+use super::space::FreeSpace;
+use super::store::{Store, StoreState};
 use crate::base::cancel::Cancel;
 use crate::base::error::{ErrorKind, Result, bail};
 
@@ -126,24 +126,26 @@ impl Store {
         Ok(())
     }
 
-    /// Catches up with whatever other processes did, or left half done.
+    /// Called when this process gets the write lock. Catches up with whatever other processes did,
+    /// or left half done.
     fn begin_writing(&self) -> Result<()> {
         let device = &*self.device;
-        let (root, epoch, space_epoch) = {
-            let mut state = self.state.lock();
-            self.refresh(&mut state)?;
-            state.holds_write_lock = true;
-            (state.root, state.epoch, state.space_epoch)
-        };
+        let mut state = self.state.lock();
+        self.refresh(&mut state)?;
+        state.holds_write_lock = true;
+        let StoreState { root, epoch, space_epoch, .. } = *state;
+        drop(state);
+
         if root == Root::EMPTY && root::is_blank(device)? {
             root::initialize(device, &root)?;
         }
         let slots = Slots::read(device)?;
+        // The free space in memory is good until another process commits.
         if space_epoch != Some(epoch) {
             self.check_writable()?;
-            *self.space.lock() = match Space::load(device, &root) {
+            *self.space.lock() = match FreeSpace::load(device, &root) {
                 Err(error) if error.kind() == ErrorKind::Corrupt => {
-                    Space::beyond(root.end.max(device.size()?))
+                    FreeSpace::beyond(root.end.max(device.size()?))
                 }
                 space => space?,
             };
@@ -151,8 +153,8 @@ impl Store {
         }
         // `refresh` made the root durable in the slot that has it. It must be so in both before the
         // next commit.
-        for (slot, held) in [(PRIMARY, slots.primary), (MIRROR, slots.mirror)] {
-            if held != Some(root) {
+        for (slot, found) in [(PRIMARY, slots.primary), (MIRROR, slots.mirror)] {
+            if found != Some(root) {
                 root.write(device, slot)
                     .and_then(|()| device.sync())
                     .map_err(|cause| self.poison(cause.into()))?;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use arrow_buffer::MutableBuffer;
 use parking_lot::{Mutex, RwLock};
 
-use super::cache::Cache;
+use super::cache::ExtentCache;
 use super::extent::{ALIGNMENT, Extent};
 use super::verify::read_verified;
 use super::write_lock::WriteLock;
@@ -25,22 +25,22 @@ const TRIM_BYTES: u64 = 1 << 20;
 
 /// This much of the end of the last write is read back, to see that the file has not been written
 /// over since.
-const WITNESS_BYTES: usize = 256;
+const CANARY_BYTES: usize = 256;
 
 /// Writes extents for one transaction, from any number of threads. It is cheap to clone, and holds
-/// the process's turn to write.
+/// a share of the write lock.
 #[derive(Clone)]
-pub struct ExtentWriter(Arc<Shared>);
+pub struct ExtentWriter(Arc<WriterState>);
 
-struct Shared {
+struct WriterState {
     lock: WriteLock,
     /// Space taken that no commit uses yet.
     borrowed: Mutex<RangeSet>,
     uncommitted: Arc<Uncommitted>,
     /// A part of the file that writes keep out of.
     avoided: Mutex<Range<u64>>,
-    /// The end of the last write, while its space is borrowed.
-    witness: Mutex<Option<Extent>>,
+    /// The end of the last write, while its space is borrowed. See [`ExtentWriter::check_file`].
+    canary: Mutex<Option<Extent>>,
 }
 
 /// What the readers of a transaction's own writes need to know of them.
@@ -48,7 +48,7 @@ struct Shared {
 pub(super) struct Uncommitted {
     written: RwLock<RangeSet>,
     ended: AtomicBool,
-    pub cache: Cache,
+    pub cache: ExtentCache,
 }
 
 impl Uncommitted {
@@ -64,53 +64,50 @@ impl Uncommitted {
 impl ExtentWriter {
     fn new(lock: WriteLock) -> Result<Self> {
         lock.store.release_space()?;
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(WriterState {
             lock,
             borrowed: Mutex::default(),
             uncommitted: Arc::default(),
             avoided: Mutex::default(),
-            witness: Mutex::default(),
+            canary: Mutex::default(),
         })))
     }
 
     /// Writes the parts side by side, with one allocation and one system call. Each is an extent of
     /// its own.
     pub fn write(&self, parts: &[&[u8]]) -> Result<Vec<Extent>> {
-        let padded = |part: &[u8]| part.len().next_multiple_of(ALIGNMENT as usize);
-        let mut bytes = MutableBuffer::with_capacity(parts.iter().map(|part| padded(part)).sum());
-        let mut extents = Vec::with_capacity(parts.len());
-        for part in parts {
-            let Ok(len) = u32::try_from(part.len()) else {
-                bail!(Limit, "a column chunk of {} bytes is too large to store", part.len());
-            };
-            extents.push(Extent { offset: bytes.len() as u64, len, crc: crc32fast::hash(part) });
-            bytes.extend_from_slice(part);
-            bytes.extend_zeros(padded(part) - part.len());
-        }
+        let (bytes, mut extents) = concatenate(parts)?;
         if bytes.is_empty() {
             return Ok(extents);
         }
         let store = self.store();
         self.check_file()?;
+
+        // The space is noted as borrowed before the write, so that it is returned even if that
+        // fails.
         let avoided = self.0.avoided.lock().clone();
         let range = store.space.lock().lend(bytes.len() as u64, &avoided)?;
         self.0.borrowed.lock().insert(range.clone());
         self.0.uncommitted.written.write().insert(range.clone());
-        extents.iter_mut().for_each(|extent| extent.offset += range.start);
+        for extent in &mut extents {
+            extent.offset += range.start;
+        }
+        // The space may have held other extents before.
         store.cache.evict(&extents);
-        let tail = &bytes[bytes.len().saturating_sub(WITNESS_BYTES)..];
-        let witness = Extent {
+
+        let tail = &bytes[bytes.len().saturating_sub(CANARY_BYTES)..];
+        let canary = Extent {
             offset: range.end - tail.len() as u64,
             len: tail.len() as u32,
             crc: crc32fast::hash(tail),
         };
         store.device.write(range.start, bytes.into()).map_err(write_failed)?;
-        *self.0.witness.lock() = Some(witness);
+        *self.0.canary.lock() = Some(canary);
         Ok(extents)
     }
 
-    /// Fails if another program has written over the file since the turn began, lest we damage what
-    /// it put there.
+    /// Fails if another program has written over the file since the write lock was taken, so that
+    /// we do not damage what it put there.
     pub(super) fn check_file(&self) -> Result<()> {
         let store = self.store();
         store.check_usable()?;
@@ -120,8 +117,8 @@ impl ExtentWriter {
         store.check_root_is_ours()?;
         // A copy of this very commit has the right root, but lacks what the transaction has
         // written.
-        let witness = *self.0.witness.lock();
-        match witness.map(|extent| read_verified(&*store.device, extent)).transpose() {
+        let canary = *self.0.canary.lock();
+        match canary.map(|extent| read_verified(&*store.device, extent)).transpose() {
             Err(error) if error.kind() == ErrorKind::Corrupt => Err(store.refuse_overwritten()),
             outcome => outcome.map(drop),
         }
@@ -170,31 +167,52 @@ impl ExtentWriter {
 
     /// Gives up the space that a commit now refers to.
     pub(super) fn hand_over(&self, taken: &RangeSet) {
-        *self.0.witness.lock() = None;
+        *self.0.canary.lock() = None;
         let mut borrowed = self.0.borrowed.lock();
-        taken.iter().for_each(|range| borrowed.remove(&range));
+        for range in taken.iter() {
+            borrowed.remove(&range);
+        }
     }
+}
+
+/// The parts side by side, each padded, and their extents with offsets from the start of the
+/// buffer.
+fn concatenate(parts: &[&[u8]]) -> Result<(MutableBuffer, Vec<Extent>)> {
+    let padded = |part: &[u8]| part.len().next_multiple_of(ALIGNMENT as usize);
+    let mut bytes = MutableBuffer::with_capacity(parts.iter().map(|part| padded(part)).sum());
+    let mut extents = Vec::with_capacity(parts.len());
+    for part in parts {
+        let Ok(len) = u32::try_from(part.len()) else {
+            bail!(Limit, "a column chunk of {} bytes is too large to store", part.len());
+        };
+        extents.push(Extent { offset: bytes.len() as u64, len, crc: crc32fast::hash(part) });
+        bytes.extend_from_slice(part);
+        bytes.extend_zeros(padded(part) - part.len());
+    }
+    Ok((bytes, extents))
 }
 
 fn write_failed(cause: std::io::Error) -> Error {
     Error::from(cause).context("cannot write to the database file")
 }
 
-impl Shared {
+impl WriterState {
     fn return_borrowed(&self) {
         let store = &self.lock.store;
         // A commit that poisoned the store may have reached the disk, so its space must stay as it
         // is.
         if store.check_usable().is_ok() {
-            *self.witness.lock() = None;
+            *self.canary.lock() = None;
             let borrowed = std::mem::take(&mut *self.borrowed.lock());
             let mut space = store.space.lock();
-            borrowed.iter().for_each(|range| space.take_back(range, &*store.device));
+            for range in borrowed.iter() {
+                space.take_back(range, &*store.device);
+            }
         }
     }
 }
 
-impl Drop for Shared {
+impl Drop for WriterState {
     fn drop(&mut self) {
         self.uncommitted.ended.store(true, Relaxed);
         self.return_borrowed();
@@ -220,18 +238,19 @@ impl Store {
         ExtentWriter::new(WriteLock::acquire(self, timeout, cancel)?)
     }
 
+    /// Makes writable the held space that no pinned commit uses.
     fn release_space(&self) -> Result<()> {
         let mut space = self.space.lock();
         if space.is_holding() {
             let newest = self.state.lock().root.commit;
-            space.release(
-                self.older_pins()?.first().map_or(newest, |oldest| newest.min(*oldest)),
-                &*self.device,
-            );
+            let oldest_pinned =
+                self.older_pins()?.first().map_or(newest, |oldest| newest.min(*oldest));
+            space.release(oldest_pinned, &*self.device);
         }
         Ok(())
     }
 
+    /// Cuts the file down to its data and its reserve, if that saves more than `slack` bytes.
     fn trim(&self, slack: u64) -> Result<()> {
         self.check_usable()?;
         self.release_space()?;

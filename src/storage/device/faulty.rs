@@ -37,7 +37,9 @@ impl FaultyDevice {
     /// still not durable.
     pub fn after(history: &[Operation]) -> Self {
         let device = Self::default();
-        history.iter().for_each(|operation| device.attempt(operation.clone()).unwrap());
+        for operation in history {
+            device.attempt(operation.clone()).unwrap();
+        }
         device
     }
 
@@ -46,7 +48,8 @@ impl FaultyDevice {
     }
 
     fn attempt(&self, operation: Operation) -> io::Result<()> {
-        let (mut history, fails) = (self.history.lock(), self.failures.trips());
+        let mut history = self.history.lock();
+        let fails = self.failures.trips();
         let done = match operation {
             Operation::Write(..) if fails => operation.torn(|len| 0..len / 2),
             _ if fails => return Err(io::Error::other("injected fault")),
@@ -62,22 +65,25 @@ impl FaultyDevice {
     }
 }
 
-/// What a disk might hold if it lost power after `history`, without end. Whatever followed the last
-/// sync is kept, dropped or torn, in any order, and the growth of the file may be lost even where
-/// its bytes were not.
+/// An endless series of images that a disk might hold if it lost power after `history`. Whatever
+/// followed the last sync is kept, dropped or torn, in any order, and the growth of the file may be
+/// lost even where its bytes were not.
 ///
-/// The first [`WORST_CUTS`] are those that a missing sync fares worst in, and the rest are random.
+/// The first [`WORST_CUTS`] are the likeliest to expose a missing sync: nothing kept, only the last
+/// operation kept, and every write halved. The rest are random.
 pub fn power_cuts(history: &[Operation], seed: u64) -> impl Iterator<Item = Vec<u8>> {
     let synced = history
         .iter()
         .rposition(|operation| matches!(operation, Operation::Sync))
         .map_or(0, |last| last + 1);
-    let (durable, unsynced) = (applied(Vec::new(), &history[..synced]), &history[synced..]);
+    let durable = applied(Vec::new(), &history[..synced]);
+    let unsynced = &history[synced..];
     let halved = unsynced.iter().map(|operation| operation.torn(|len| 0..len / 2)).collect();
     let worst: [Vec<_>; WORST_CUTS] =
         [Vec::new(), Vec::from_iter(unsynced.last().cloned()), halved];
 
-    let (mut random, durable_size) = (fastrand::Rng::with_seed(seed), durable.len());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let durable_size = durable.len();
     let random_cuts = std::iter::repeat_with(move || {
         let mut kept: Vec<_> = unsynced.iter().filter(|_| random.u8(..4) > 0).cloned().collect();
         random.shuffle(&mut kept);
@@ -89,7 +95,8 @@ pub fn power_cuts(history: &[Operation], seed: u64) -> impl Iterator<Item = Vec<
                 });
             }
         }
-        (kept, random.u8(..4) == 0)
+        let growth_is_lost = random.u8(..4) == 0;
+        (kept, growth_is_lost)
     });
     worst.into_iter().map(|kept| (kept, false)).chain(random_cuts).map(
         move |(kept, growth_is_lost)| {

@@ -22,6 +22,7 @@ use parking_lot::RwLock;
 use super::{Device, FileLocks};
 
 const LEAST_MAP_BYTES: u64 = 16 << 20;
+const EARLY_WRITEBACK_BYTES: usize = 256 << 10;
 
 pub struct FileDevice {
     file: Arc<File>,
@@ -52,6 +53,7 @@ impl FileDevice {
         Ok(end)
     }
 
+    /// A map of at least the first `end` bytes.
     fn map_reaching(&self, end: u64) -> io::Result<Arc<MmapRaw>> {
         let reaching = |map: &Option<Arc<MmapRaw>>| {
             map.as_ref().filter(|map| map.len() as u64 >= end).cloned()
@@ -60,15 +62,17 @@ impl FileDevice {
             return Ok(map);
         }
         let mut current = self.map.write();
+        // Another thread may have mapped the file again while we waited for the lock.
         if let Some(map) = reaching(&current) {
             return Ok(map);
         }
+        // Map half as much again, so that a growing file is seldom mapped anew.
         let size = self.size()?.max(end);
         let len =
             usize::try_from((size + size / 2).max(LEAST_MAP_BYTES)).map_err(io::Error::other)?;
-        Ok(current
-            .insert(Arc::new(MmapOptions::new().len(len).map_raw_read_only(&*self.file)?))
-            .clone())
+        let map = Arc::new(MmapOptions::new().len(len).map_raw_read_only(&*self.file)?);
+        *current = Some(map.clone());
+        Ok(map)
     }
 }
 
@@ -102,7 +106,7 @@ impl Device for FileDevice {
         self.file.write_all_at(&bytes, offset)?;
         // The disk works on a large write at once, so that the commit's sync finds little left to
         // do.
-        if bytes.len() >= 256 << 10 {
+        if bytes.len() >= EARLY_WRITEBACK_BYTES {
             crate::base::os::start_writeback(&self.file, offset, bytes.len());
         }
         Ok(())
@@ -113,6 +117,7 @@ impl Device for FileDevice {
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
+        // Lower the known size first, so that no new view reaches into what is being cut off.
         self.known_size.fetch_min(size, Relaxed);
         self.file.set_len(size)
     }

@@ -22,7 +22,7 @@ const QUEUE: u64 = 5 * REGION;
 const WRITER: u64 = 6 * REGION;
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum LockKind {
     Shared,
     Exclusive,
     Unlocked,
@@ -48,7 +48,7 @@ impl FileLocks {
     }
 
     pub fn pin(&self, commit: u64) -> io::Result<()> {
-        self.set(Kind::Shared, byte(PINS + commit))
+        self.set(LockKind::Shared, byte(PINS + commit))
     }
 
     pub fn unpin(&self, commit: u64) {
@@ -58,6 +58,7 @@ impl FileLocks {
     /// The commits before `limit` that others have pinned, in no order.
     pub fn pins_before(&self, limit: u64) -> io::Result<Vec<u64>> {
         let mut pins = Vec::new();
+        // The kernel reports any one lock in a range, so search again on both sides of each.
         let mut unsearched = Vec::from_iter(Some(PINS..PINS + limit));
         while let Some(range) = unsearched.pop() {
             if let Some(held) = self.held_by_other(range.clone())? {
@@ -71,7 +72,7 @@ impl FileLocks {
     }
 
     pub fn join_queue(&self, ticket: u64) -> io::Result<()> {
-        self.set(Kind::Shared, byte(QUEUE + ticket))
+        self.set(LockKind::Shared, byte(QUEUE + ticket))
     }
 
     pub fn leave_queue(&self, ticket: u64) {
@@ -83,8 +84,9 @@ impl FileLocks {
         Ok(self.held_by_other(QUEUE..QUEUE + ticket.unwrap_or(REGION))?.is_some())
     }
 
+    /// Takes the write lock unless another holds it. Its length tells waiters who has it.
     pub fn try_lock_writer(&self) -> io::Result<bool> {
-        match self.set(Kind::Exclusive, WRITER..WRITER + 1 + u64::from(self.process)) {
+        match self.set(LockKind::Exclusive, WRITER..WRITER + 1 + u64::from(self.process)) {
             Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
                 Ok(false)
             }
@@ -104,11 +106,11 @@ impl FileLocks {
     /// A lock that cannot be released only holds others back until the file is closed.
     fn unlock(&self, range: Range<u64>) {
         if !self.is_inherited() {
-            self.set(Kind::Unlocked, range).ok();
+            self.set(LockKind::Unlocked, range).ok();
         }
     }
 
-    fn set(&self, kind: Kind, range: Range<u64>) -> io::Result<()> {
+    fn set(&self, kind: LockKind, range: Range<u64>) -> io::Result<()> {
         self.call(LockCommand::Set, kind, range).map(drop)
     }
 
@@ -117,21 +119,28 @@ impl FileLocks {
         if range.is_empty() {
             return Ok(None);
         }
-        let found = self.call(LockCommand::Get, Kind::Exclusive, range)?;
+        // Asking what would block an exclusive lock finds locks of either kind.
+        let found = self.call(LockCommand::Get, LockKind::Exclusive, range)?;
         if found.l_type == libc::F_UNLCK as libc::c_short {
             return Ok(None);
         }
+        // skep never takes a lock that is this long or has no end.
         if found.l_len <= 0 || found.l_len > i64::from(u32::MAX) {
             return Err(io::Error::other("another program has locked the database file"));
         }
         Ok(Some(found.l_start as u64..found.l_start as u64 + found.l_len as u64))
     }
 
-    fn call(&self, command: LockCommand, kind: Kind, range: Range<u64>) -> io::Result<libc::flock> {
+    fn call(
+        &self,
+        command: LockCommand,
+        kind: LockKind,
+        range: Range<u64>,
+    ) -> io::Result<libc::flock> {
         let kind = match kind {
-            Kind::Shared => libc::F_RDLCK,
-            Kind::Exclusive => libc::F_WRLCK,
-            Kind::Unlocked => libc::F_UNLCK,
+            LockKind::Shared => libc::F_RDLCK,
+            LockKind::Exclusive => libc::F_WRLCK,
+            LockKind::Unlocked => libc::F_UNLCK,
         };
         lock_range(&self.file, command, kind as libc::c_short, range)
     }

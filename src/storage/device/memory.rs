@@ -10,16 +10,16 @@ use parking_lot::RwLock;
 use super::Device;
 
 #[derive(Default)]
-pub struct MemoryDevice(RwLock<Pieces>);
+pub struct MemoryDevice(RwLock<SparseBytes>);
 
 /// Invariant: pieces are not empty and do not overlap. Between them are zeros.
 #[derive(Default)]
-struct Pieces {
+struct SparseBytes {
     by_offset: BTreeMap<u64, Buffer>,
     size: u64,
 }
 
-impl Pieces {
+impl SparseBytes {
     /// The pieces that have bytes in `range`, last first.
     fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = (u64, &Buffer)> {
         let before_end =
@@ -29,6 +29,7 @@ impl Pieces {
         })
     }
 
+    /// Makes `range` read as zeros, keeping the parts of pieces that stick out at either end.
     fn clear(&mut self, range: Range<u64>) {
         let cut: Vec<_> = self
             .overlapping(range.clone())
@@ -58,6 +59,7 @@ impl Device for MemoryDevice {
         if end > pieces.size {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        // A read within one piece needs no copy.
         if let Some((start, piece)) = pieces.overlapping(offset..end).next()
             && start <= offset
             && end <= start + piece.len() as u64
@@ -66,7 +68,8 @@ impl Device for MemoryDevice {
         }
         let mut bytes = MutableBuffer::from_len_zeroed(len);
         for (start, piece) in pieces.overlapping(offset..end) {
-            let (from, to) = (start.max(offset), (start + piece.len() as u64).min(end));
+            let from = start.max(offset);
+            let to = (start + piece.len() as u64).min(end);
             bytes[(from - offset) as usize..(to - offset) as usize]
                 .copy_from_slice(&piece[(from - start) as usize..(to - start) as usize]);
         }

@@ -4,6 +4,13 @@
 //! clone as it was. [`Tree::store`] writes those paths and frees the nodes that they replace, so a
 //! commit costs what changed.
 //!
+//! ```text
+//!      stored             after set("k"): only the starred nodes are new
+//!      [a  h]                   [a  h]*
+//!      /    \                   /    \
+//!  [a c]    [h m]           [a c]    [h k m]*
+//! ```
+//!
 //! Invariants, which are verified as nodes are read, so that no file can make a walk loop:
 //! 1. A node is not empty, and its keys ascend.
 //! 2. A child is one level below its parent, which knows it by its first key.
@@ -24,12 +31,13 @@ const MAX_LEVEL: u8 = 64;
 
 #[derive(Clone, Default)]
 pub struct Tree {
-    root: Option<Link>,
+    root: Option<NodeRef>,
     /// Stored nodes that changes have replaced.
     replaced: Vec<Extent>,
 }
 
-/// An entry's bytes, and what they mean once somebody has asked. Copies of a node share both.
+/// An entry's bytes, and their decoded form once somebody has asked for it. Copies of a node share
+/// both.
 pub struct Value {
     bytes: Vec<u8>,
     decoded: OnceLock<Arc<dyn Any + Send + Sync>>,
@@ -62,23 +70,25 @@ impl Value {
     }
 }
 
+/// A node that is in the file, or a changed one that is so far only in memory.
 #[derive(Clone)]
-pub(super) enum Link {
+pub(super) enum NodeRef {
     Stored(Extent),
-    Changed(Arc<Node>),
+    Changed(Arc<TreeNode>),
 }
 
 #[derive(Clone)]
-pub(super) struct Node {
+pub(super) struct TreeNode {
     /// Leaves are at level 0, and only they have values.
     level: u8,
-    pub entries: Vec<(Arc<[u8]>, Target)>,
+    pub entries: Vec<(Arc<[u8]>, Payload)>,
 }
 
+/// What a key leads to: a value in a leaf, and a child in a branch.
 #[derive(Clone)]
-pub(super) enum Target {
+pub(super) enum Payload {
     Value(Arc<Value>),
-    Child(Link),
+    Child(NodeRef),
 }
 
 /// A node in the file. A branch's values are the encoded extents of its children.
@@ -90,7 +100,7 @@ struct StoredNode {
 
 impl Tree {
     pub fn new(root: Option<Extent>) -> Self {
-        Self { root: root.map(Link::Stored), replaced: Vec::new() }
+        Self { root: root.map(NodeRef::Stored), replaced: Vec::new() }
     }
 
     pub fn get(&self, reader: &ExtentReader, key: &[u8]) -> Result<Option<Arc<Value>>> {
@@ -99,10 +109,10 @@ impl Tree {
         loop {
             let index = node.index_for(key);
             match &node.entries[index] {
-                (found, Target::Value(value)) => {
+                (found, Payload::Value(value)) => {
                     return Ok((**found == *key).then(|| value.clone()));
                 }
-                (_, Target::Child(_)) => node = node.child(index, reader)?,
+                (_, Payload::Child(_)) => node = node.child(index, reader)?,
             }
         }
     }
@@ -111,8 +121,8 @@ impl Tree {
     pub fn scan(&self, reader: &ExtentReader, prefix: &[u8]) -> Result<Vec<Arc<Value>>> {
         let mut values = Vec::new();
         if let Some(root) = &self.root {
-            root.load(reader)?.walk(reader, prefix, &mut |target| {
-                if let Target::Value(value) = target {
+            root.load(reader)?.walk(reader, prefix, &mut |payload| {
+                if let Payload::Value(value) = payload {
                     values.push(value.clone());
                 }
             })?;
@@ -125,8 +135,8 @@ impl Tree {
         let mut extents = self.replaced.clone();
         if let Some(root) = &self.root {
             extents.extend(root.extent());
-            root.load(reader)?.walk(reader, &[], &mut |target| {
-                if let Target::Child(link) = target {
+            root.load(reader)?.walk(reader, &[], &mut |payload| {
+                if let Payload::Child(link) = payload {
                     extents.extend(link.extent());
                 }
             })?;
@@ -141,18 +151,20 @@ impl Tree {
             Some(root) => {
                 self.replaced.extend(root.extent());
                 let node = root.load(reader)?;
+                // With the last other reference gone, a changed node is reused and not copied.
                 drop(root);
                 Arc::unwrap_or_clone(node)
             }
-            None => Node { level: 0, entries: Vec::new() },
+            None => TreeNode { level: 0, entries: Vec::new() },
         };
         root.set(reader, key, value, &mut self.replaced)?;
+        // The tree gains a level if the root splits, and loses one if it has a single child.
         let level = root.level;
         let mut parts = root.split();
         self.root = match parts.len() {
             0 => None,
-            1 => parts.pop().map(|(_, target)| target).and_then(Target::into_root),
-            _ => Some(Link::Changed(Arc::new(Node { level: level + 1, entries: parts }))),
+            1 => parts.pop().map(|(_, payload)| payload).and_then(Payload::into_root),
+            _ => Some(NodeRef::Changed(Arc::new(TreeNode { level: level + 1, entries: parts }))),
         };
         Ok(())
     }
@@ -171,16 +183,18 @@ impl Tree {
 
     /// Writes the changed nodes, frees those that they replace, and returns the root.
     pub fn store(self, commit: &mut Commit) -> Result<Option<Extent>> {
-        self.replaced.iter().for_each(|extent| commit.free(*extent));
+        for extent in &self.replaced {
+            commit.free(*extent);
+        }
         self.root.map(|root| root.store(commit)).transpose()
     }
 }
 
-impl Target {
+impl Payload {
     /// A branch with one child gives way to the child.
-    fn into_root(self) -> Option<Link> {
+    fn into_root(self) -> Option<NodeRef> {
         match self {
-            Self::Child(Link::Changed(node)) if node.level > 0 && node.entries.len() == 1 => {
+            Self::Child(NodeRef::Changed(node)) if node.level > 0 && node.entries.len() == 1 => {
                 node.entries[0].1.clone().into_root()
             }
             Self::Child(link) => Some(link),
@@ -189,14 +203,14 @@ impl Target {
     }
 }
 
-impl Link {
+impl NodeRef {
     pub(super) fn extent(&self) -> Option<Extent> {
         if let Self::Stored(extent) = self { Some(*extent) } else { None }
     }
 
-    pub(super) fn load(&self, reader: &ExtentReader) -> Result<Arc<Node>> {
+    pub(super) fn load(&self, reader: &ExtentReader) -> Result<Arc<TreeNode>> {
         match self {
-            Self::Stored(extent) => reader.cached(*extent, |bytes| Node::decode(&bytes)),
+            Self::Stored(extent) => reader.cached(*extent, |bytes| TreeNode::decode(&bytes)),
             Self::Changed(node) => Ok(node.clone()),
         }
     }
@@ -204,19 +218,20 @@ impl Link {
     /// A changed link to take this one's place, if its `node` or one beneath starts in `window`.
     fn touched(
         &self,
-        node: &Node,
+        node: &TreeNode,
         reader: &ExtentReader,
         window: &Range<u64>,
         replaced: &mut Vec<Extent>,
     ) -> Result<Option<Self>> {
+        // The node is copied if it is in the window itself, or once a child turns out to move.
         let mut copy =
             self.extent().filter(|extent| window.contains(&extent.offset)).map(|_| node.clone());
-        for (index, (_, target)) in node.entries.iter().enumerate() {
-            if let Target::Child(link) = target
+        for (index, (_, payload)) in node.entries.iter().enumerate() {
+            if let Payload::Child(link) = payload
                 && let Some(touched) =
                     link.touched(&*node.child(index, reader)?, reader, window, replaced)?
             {
-                copy.get_or_insert_with(|| node.clone()).entries[index].1 = Target::Child(touched);
+                copy.get_or_insert_with(|| node.clone()).entries[index].1 = Payload::Child(touched);
             }
         }
         let Some(copy) = copy else { return Ok(None) };
@@ -224,16 +239,18 @@ impl Link {
         Ok(Some(Self::Changed(Arc::new(copy))))
     }
 
+    /// Writes the changed nodes from the leaves up, since a parent holds the extents of its
+    /// children.
     fn store(self, commit: &mut Commit) -> Result<Extent> {
         let mut node = match self {
             Self::Stored(extent) => return Ok(extent),
             Self::Changed(node) => Arc::unwrap_or_clone(node),
         };
         let mut entries = Vec::with_capacity(node.entries.len());
-        for (key, target) in &mut node.entries {
-            let bytes = match target {
-                Target::Value(value) => value.bytes.clone(),
-                Target::Child(link) => {
+        for (key, payload) in &mut node.entries {
+            let bytes = match payload {
+                Payload::Value(value) => value.bytes.clone(),
+                Payload::Child(link) => {
                     let extent = link.clone().store(commit)?;
                     *link = Self::Stored(extent);
                     record::encode(&extent)?
@@ -247,17 +264,17 @@ impl Link {
     }
 }
 
-impl Node {
+impl TreeNode {
     fn decode(bytes: &[u8]) -> Result<Self> {
         let StoredNode { level, entries } = record::decode(bytes)?;
         if level > MAX_LEVEL || entries.is_empty() || !entries.is_sorted_by(|a, b| a.0 < b.0) {
             bail!(Corrupt, "a node of the metadata tree is malformed");
         }
-        let target = |bytes: Vec<u8>| match level {
-            0 => Ok(Target::Value(Arc::new(Value { bytes, decoded: OnceLock::new() }))),
-            _ => record::decode(&bytes).map(|extent| Target::Child(Link::Stored(extent))),
+        let payload = |bytes: Vec<u8>| match level {
+            0 => Ok(Payload::Value(Arc::new(Value { bytes, decoded: OnceLock::new() }))),
+            _ => record::decode(&bytes).map(|extent| Payload::Child(NodeRef::Stored(extent))),
         };
-        let entries = entries.into_iter().map(|(key, bytes)| Ok((key.into(), target(bytes)?)));
+        let entries = entries.into_iter().map(|(key, bytes)| Ok((key.into(), payload(bytes)?)));
         Ok(Self { level, entries: entries.collect::<Result<_>>()? })
     }
 
@@ -266,8 +283,9 @@ impl Node {
         self.entries.partition_point(|(first, _)| **first <= *key).saturating_sub(1)
     }
 
+    /// Loads a child, and verifies that it fits this node.
     pub(super) fn child(&self, index: usize, reader: &ExtentReader) -> Result<Arc<Self>> {
-        if let (first, Target::Child(link)) = &self.entries[index] {
+        if let (first, Payload::Child(link)) = &self.entries[index] {
             let child = link.load(reader)?;
             let last = &child.entries[child.entries.len() - 1].0;
             let is_below_next = self.entries.get(index + 1).is_none_or(|(next, _)| last < next);
@@ -283,15 +301,18 @@ impl Node {
         &self,
         reader: &ExtentReader,
         prefix: &[u8],
-        visit: &mut dyn FnMut(&Target),
+        visit: &mut dyn FnMut(&Payload),
     ) -> Result<()> {
-        for (index, (key, target)) in self.entries.iter().enumerate().skip(self.index_for(prefix)) {
+        for (index, (key, payload)) in self.entries.iter().enumerate().skip(self.index_for(prefix))
+        {
             let matches = key.starts_with(prefix);
+            // All later keys are beyond the prefix too.
             if !matches && **key > *prefix {
                 break;
             }
+            // A child whose first key is below the prefix may still have keys that match.
             if matches || self.level > 0 {
-                visit(target);
+                visit(payload);
             }
             if self.level > 0 {
                 self.child(index, reader)?.walk(reader, prefix, visit)?;
@@ -309,18 +330,20 @@ impl Node {
         replaced: &mut Vec<Extent>,
     ) -> Result<()> {
         if self.level == 0 {
+            // One splice does for an insertion, a replacement and a removal.
             let place = match self.entries.binary_search_by(|(other, _)| (**other).cmp(key)) {
                 Ok(index) => index..index + 1,
                 Err(index) => index..index,
             };
             self.entries
-                .splice(place, value.map(|value| (key.into(), Target::Value(Arc::new(value)))));
+                .splice(place, value.map(|value| (key.into(), Payload::Value(Arc::new(value)))));
             return Ok(());
         }
         let mut index = self.index_for(key);
         let removing = value.is_none();
         let mut child = self.remove_child(index, reader, replaced)?;
         child.set(reader, key, value, replaced)?;
+        // Join a small child to its right neighbour, or to its left if it was the last.
         if removing && child.bytes() < NODE_BYTES / 4 && !self.entries.is_empty() {
             if index < self.entries.len() {
                 child.entries.extend(self.remove_child(index, reader, replaced)?.entries);
@@ -329,6 +352,7 @@ impl Node {
                 child.entries.splice(..0, self.remove_child(index, reader, replaced)?.entries);
             }
         }
+        // Put the child back, as however many nodes it now needs.
         self.entries.splice(index..index, child.split());
         Ok(())
     }
@@ -340,7 +364,7 @@ impl Node {
         replaced: &mut Vec<Extent>,
     ) -> Result<Self> {
         let child = self.child(index, reader)?;
-        if let (_, Target::Child(link)) = self.entries.remove(index) {
+        if let (_, Payload::Child(link)) = self.entries.remove(index) {
             replaced.extend(link.extent());
         }
         Ok(Arc::unwrap_or_clone(child))
@@ -351,30 +375,35 @@ impl Node {
     }
 
     /// The node as entries for its parent: none if it is empty, and several if it is too large.
-    fn split(mut self) -> Vec<(Arc<[u8]>, Target)> {
+    fn split(mut self) -> Vec<(Arc<[u8]>, Payload)> {
         // A branch keeps at least two children, however long their keys, or the tree could grow
         // without end.
         let least = if self.level == 0 { 1 } else { 2 };
         let bytes = self.bytes();
         if bytes <= NODE_BYTES || self.entries.len() < 2 * least {
-            let first = self.entries.first().map(|(key, _)| key.clone());
-            return Vec::from_iter(
-                first.map(|first| (first, Target::Child(Link::Changed(Arc::new(self))))),
-            );
+            let Some((first, _)) = self.entries.first() else { return Vec::new() };
+            let first = first.clone();
+            return vec![(first, Payload::Child(NodeRef::Changed(Arc::new(self))))];
         }
-        let mut before = 0;
-        let middle = self.entries.iter().take_while(|entry| {
-            before += entry_bytes(entry);
-            before <= bytes / 2
-        });
-        let middle = middle.count().clamp(least, self.entries.len() - least);
+        // Split at half of the bytes, and not of the entries, whose sizes vary widely.
+        let mut middle = 0;
+        let mut bytes_before = 0;
+        for entry in &self.entries {
+            bytes_before += entry_bytes(entry);
+            if bytes_before > bytes / 2 {
+                break;
+            }
+            middle += 1;
+        }
+        let middle = middle.clamp(least, self.entries.len() - least);
         let upper = Self { level: self.level, entries: self.entries.split_off(middle) };
         [self.split(), upper.split()].concat()
     }
 }
 
-fn entry_bytes((key, target): &(Arc<[u8]>, Target)) -> usize {
-    key.len() + if let Target::Value(value) = target { value.bytes.len() + 2 } else { 16 }
+/// Roughly the stored size of an entry.
+fn entry_bytes((key, payload): &(Arc<[u8]>, Payload)) -> usize {
+    key.len() + if let Payload::Value(value) = payload { value.bytes.len() + 2 } else { 16 }
 }
 
 #[cfg(test)]
@@ -389,7 +418,8 @@ mod tests {
         let seed = fastrand::u64(..);
         println!("seed {seed}");
         let mut random = fastrand::Rng::with_seed(seed);
-        let (store, mut model) = (Store::in_memory(), BTreeMap::new());
+        let store = Store::in_memory();
+        let mut model = BTreeMap::new();
         for round in 0..60 {
             let writer = store.try_writer(|| false)?.unwrap();
             let mut commit = Commit::begin(&writer)?;
@@ -420,7 +450,8 @@ mod tests {
             commit.finish(root)?;
 
             let reader = store.reader()?.uncached();
-            let (tree, prefix) = (Tree::new(reader.tree()), [random.u8(..8)]);
+            let tree = Tree::new(reader.tree());
+            let prefix = [random.u8(..8)];
             let found: Vec<_> =
                 tree.scan(&reader, &prefix)?.iter().map(|value| value.bytes.clone()).collect();
             assert!(

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::btree::{Link, Node, Target, Value};
+use super::btree::{NodeRef, Payload, TreeNode, Value};
 use crate::base::error::Result;
 use crate::storage::{Extent, ExtentReader, record};
 
@@ -43,7 +43,7 @@ impl Remains {
         let mut remains = Self::default();
         if let Some(root) = root {
             remains.collect(
-                Link::Stored(root).load(reader),
+                NodeRef::Stored(root).load(reader),
                 Gap { node: Some(root), ..Gap::default() },
                 reader,
             );
@@ -52,12 +52,14 @@ impl Remains {
     }
 
     /// Adds all that is beneath `node`, or else the gap that it leaves.
-    fn collect(&mut self, node: Result<Arc<Node>>, gap: Gap, reader: &ExtentReader) {
+    fn collect(&mut self, node: Result<Arc<TreeNode>>, gap: Gap, reader: &ExtentReader) {
         let Ok(node) = node else { return self.gaps.push(gap) };
-        for (index, (key, target)) in node.entries.iter().enumerate() {
-            match target {
-                Target::Value(value) => self.entries.push((key.clone(), value.clone())),
-                Target::Child(link) => {
+        for (index, (key, payload)) in node.entries.iter().enumerate() {
+            match payload {
+                Payload::Value(value) => self.entries.push((key.clone(), value.clone())),
+                Payload::Child(link) => {
+                    // A child's keys end where its right sibling's start, or else where its
+                    // parent's end.
                     let next_key = node
                         .entries
                         .get(index + 1)
@@ -71,11 +73,11 @@ impl Remains {
     }
 }
 
-/// Calls `visit` with the offset, key and record of all that reads as a tree's entry within `range`
-/// of the file.
+/// Calls `visit` with the offset, key and record of everything in `range` of the file that decodes
+/// as an entry of a tree.
 ///
-/// No checksum vouches for these. Most are chance, so `visit` must test that the record belongs
-/// under the key; and the rest may be an earlier commit's.
+/// No checksum vouches for these. Most decode only by chance, so `visit` must test that the record
+/// belongs under the key. The rest may be from an earlier commit.
 pub fn find_entries(
     reader: &ExtentReader,
     range: Range<u64>,
