@@ -437,7 +437,7 @@ fn load_emulations(table: &mut Table, stored: Option<StoredEmulations>) -> Resul
     for column in table.columns.iter_mut().chain(&mut table.partition_columns) {
         let Some(default) = &mut column.default else { continue };
         default.emulation = match names.as_ref().map(|names| names.get(&column.id)) {
-            // A record of version 1.
+            // The record is of version 1.
             None => Emulation::Hive4,
             // Version 2 lists only the defaults that were not written under `off`.
             Some(None) => Emulation::Off,

@@ -118,7 +118,7 @@ impl ExtentReader {
         Self { uncommitted: Some(writer.uncommitted()), ..self.clone() }
     }
 
-    /// A reader with an empty cache, which so verifies and decodes everything again.
+    /// A reader with an empty cache, so that it verifies and decodes everything again.
     pub fn uncached(&self) -> Self {
         Self { cache: Arc::default(), ..self.clone() }
     }

@@ -78,7 +78,7 @@ impl Store {
     /// written to it yet.
     pub fn open(device: Arc<dyn Device>) -> Result<Arc<Self>> {
         if !root::is_blank(&*device)? {
-            root::check_header(&*device, false)?;
+            root::check_header(&*device, FileAccess::Read)?;
         }
         let store = Self::new(device);
         store.refresh(&mut store.state.lock())?;

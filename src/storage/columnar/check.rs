@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Run;
 use super::deletes::{Deletes, count_rows};
 use super::encoding::ChunkEncoder;
-use super::index::{IndexedColumn, RunColumn, RunIndex};
+use super::index::{RunColumn, RunIndex};
 use super::rows::Rows;
 use super::summary::Summary;
 use crate::base::error::{Result, bail};
@@ -19,7 +19,7 @@ impl Run {
     /// one of its type.
     pub fn check(&self, reader: &ExtentReader) -> Result<()> {
         let index = RunIndex::of(self, reader)?;
-        for (position, IndexedColumn { id, .. }) in index.record.columns.iter().enumerate() {
+        for (position, (id, ..)) in index.record.columns.iter().enumerate() {
             let checked =
                 index.column_at(position, reader).and_then(|column| check_column(&column, reader));
             checked.map_err(|error| error.context(format_args!("the column with id {id}")))?;

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::index::{ColumnRecord, IndexRecord, IndexedColumn, Place, RunIndex, extent_bytes};
+use super::index::{ColumnRecord, IndexRecord, Place, RunIndex, extent_bytes};
 use super::writer::{MAX_INLINE_RECORD, write_index, write_large};
 use super::{Deletes, RowBitmaps, Run};
 use crate::base::error::Result;
@@ -30,9 +30,7 @@ impl Run {
         let index = RunIndex::of(self, reader)?;
         let mut new_index = index.record.clone();
         let mut value_bytes = 0;
-        for (position, IndexedColumn { place: record_place, .. }) in
-            new_index.columns.iter_mut().enumerate()
-        {
+        for (position, (.., record_place)) in new_index.columns.iter_mut().enumerate() {
             let old = index.column_at(position, reader)?;
             value_bytes += extent_bytes(old.record.places());
             // The record is written anew if it moves itself, or if anything that it refers to does.
@@ -49,7 +47,7 @@ impl Run {
             }
         }
         write_large(
-            new_index.columns.iter_mut().map(|column| &mut column.place),
+            new_index.columns.iter_mut().map(|(.., place)| place),
             MAX_INLINE_RECORD,
             writer,
         )?;
@@ -65,7 +63,7 @@ impl Run {
     pub fn columns(&self, reader: &ExtentReader) -> Result<Vec<(u32, DataType)>> {
         let index = RunIndex::of(self, reader)?;
         let columns = index.record.columns.iter();
-        Ok(columns.map(|column| (column.id, column.data_type.0.clone())).collect())
+        Ok(columns.map(|(id, data_type, _)| (*id, data_type.0.clone())).collect())
     }
 
     pub fn column_ids(&self, reader: &ExtentReader) -> Result<Vec<u32>> {
@@ -81,9 +79,9 @@ impl Run {
     ) -> Result<Run> {
         let index = RunIndex::of(self, reader)?;
         let mut new_index = index.record.clone();
-        new_index.columns.retain(|column| !ids.contains(&column.id));
+        new_index.columns.retain(|(id, ..)| !ids.contains(id));
         let mut value_bytes = 0;
-        for IndexedColumn { id, .. } in &new_index.columns {
+        for (id, ..) in &new_index.columns {
             value_bytes +=
                 index.column(*id, reader)?.map_or(0, |column| extent_bytes(column.record.places()));
         }
@@ -98,7 +96,7 @@ impl Run {
         writer: &ExtentWriter,
     ) -> Result<Run> {
         let extent = writer.write(&[&record::encode(index)?])?[0];
-        let record_bytes = extent_bytes(index.columns.iter().map(|column| &column.place));
+        let record_bytes = extent_bytes(index.columns.iter().map(|(.., place)| place));
         let delete_bytes = self.deletes.map_or(0, |deletes| u64::from(deletes.len));
         Ok(Run {
             index: extent,
@@ -133,9 +131,7 @@ impl Excerpt {
         let buckets = bucket_rows_in(&index, groups);
 
         let mut columns = Vec::new();
-        for (position, IndexedColumn { id, data_type, .. }) in
-            index.record.columns.iter().enumerate()
-        {
+        for (position, (id, data_type, _)) in index.record.columns.iter().enumerate() {
             if column_ids.contains(id) {
                 let record = select_chunks(&index.column_at(position, reader)?.record, groups);
                 columns.push((*id, data_type.0.clone(), record));

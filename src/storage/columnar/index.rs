@@ -38,17 +38,8 @@ pub struct IndexRecord {
     pub group_rows: Vec<u32>,
     /// Each bucket's number and rows.
     pub buckets: Vec<(u32, u64)>,
-    /// Ascending by id.
-    pub columns: Vec<IndexedColumn>,
-}
-
-#[derive(Clone, Encode, Decode)]
-pub struct IndexedColumn {
-    pub id: u32,
-    /// The type that the column had when the run was written.
-    pub data_type: Stored<DataType>,
-    /// Where its [`ColumnRecord`] is.
-    pub place: Place,
+    /// Each column's id, its type, and its [`ColumnRecord`]. Ascending by id.
+    pub columns: Vec<(u32, Stored<DataType>, Place)>,
 }
 
 #[derive(Clone, Encode, Decode)]
@@ -159,7 +150,7 @@ impl RunIndex {
         let valid =
             record.group_rows.iter().all(|&rows| (1..=GROUP_ROWS).contains(&(rows as usize)))
                 && record.buckets.is_sorted_by(|a, b| a.0 < b.0)
-                && record.columns.is_sorted_by(|a, b| a.id < b.id)
+                && record.columns.is_sorted_by(|(a, ..), (b, ..)| a < b)
                 && bucket_starts.is_sorted_by(|a, b| a < b)
                 && bucket_starts.last() == group_starts.last();
         if !valid {
@@ -193,7 +184,7 @@ impl RunIndex {
 
     /// `None` if the column was added to the table after the run was written.
     pub fn column(&self, id: u32, reader: &ExtentReader) -> Result<Option<Arc<RunColumn>>> {
-        let Ok(position) = self.record.columns.binary_search_by_key(&id, |column| column.id) else {
+        let Ok(position) = self.record.columns.binary_search_by_key(&id, |&(id, ..)| id) else {
             return Ok(None);
         };
         self.column_at(position, reader).map(Some)
@@ -204,8 +195,7 @@ impl RunIndex {
         position: usize,
         reader: &ExtentReader,
     ) -> Result<Arc<RunColumn>> {
-        let IndexedColumn { data_type: Stored(data_type), place, .. } =
-            &self.record.columns[position];
+        let (_, Stored(data_type), place) = &self.record.columns[position];
         let decode =
             |bytes: &[u8]| RunColumn::new(record::decode(bytes)?, data_type, &self.group_starts);
         let column = place.decoded(&self.columns[position], reader, decode)?;
@@ -323,7 +313,7 @@ impl Run {
     pub fn extents(&self, reader: &ExtentReader) -> Result<Vec<Extent>> {
         let index = RunIndex::of(self, reader)?;
         let mut extents: Vec<_> = [self.index].into_iter().chain(self.deletes).collect();
-        for (position, IndexedColumn { place, .. }) in index.record.columns.iter().enumerate() {
+        for (position, (.., place)) in index.record.columns.iter().enumerate() {
             let column = index.column_at(position, reader)?;
             extents.extend(column.record.places().chain([place]).filter_map(Place::extent));
         }

@@ -68,7 +68,7 @@ pub fn column_statistics(
         && columns.iter().all(|column| column.record.unique)
         && are_disjoint(summaries());
 
-    // The rest are estimates.
+    // The distinct values, the commonest and the mean size are only estimates.
     let live_rows: u64 = runs.iter().map(|run| run.rows - run.deleted_rows).sum();
     let values =
         retyped_rows + summaries().map(|summary| summary.rows - summary.nulls).sum::<u64>();

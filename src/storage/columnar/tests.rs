@@ -49,7 +49,8 @@ fn names(numbers: impl Iterator<Item = usize>) -> Column {
 
 #[test]
 fn chunks_share_a_dictionary_once_it_has_all_their_values() {
-    let (bench, domains) = (Bench::new(), [0..100, 10..120, 0..90, 30..120, 500..600]);
+    let bench = Bench::new();
+    let domains = [0..100, 10..120, 0..90, 30..120, 500..600];
     let groups: Vec<_> =
         domains.into_iter().map(|domain| (0, names(domain.cycle().take(500)))).collect();
     let run = bench.run(&DataType::String, groups.clone());
@@ -173,7 +174,8 @@ fn a_check_finds_a_false_claim_of_uniqueness() {
 
 #[test]
 fn a_malformed_index_with_a_good_checksum_is_an_error_at_worst() {
-    let (bench, mut errors) = (Bench::new(), 0);
+    let bench = Bench::new();
+    let mut errors = 0;
     let run =
         bench.run(&DataType::String, vec![(0, names([1, 2, 1, 1].into_iter())), (4, names(0..3))]);
     let bytes = bench.reader.read(run.index).unwrap().to_vec();

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::encoding::{
     ChunkEncoder, DictionaryCoded, DictionaryPlacement, least_and_greatest, write_flat,
 };
-use super::index::{ChunkRecord, ColumnRecord, IndexRecord, IndexedColumn, Place, extent_bytes};
+use super::index::{ChunkRecord, ColumnRecord, IndexRecord, Place, extent_bytes};
 use super::sketch::Sketch;
 use super::summary::{Summary, are_disjoint};
 use super::{GROUP_ROWS, Run};
@@ -206,15 +206,11 @@ pub(super) fn write_index(
     for (id, data_type, column) in columns {
         bytes += extent_bytes(column.places());
         let place = Place::Inline(record::encode(&column)?);
-        index.columns.push(IndexedColumn { id, data_type: Stored(data_type), place });
+        index.columns.push((id, Stored(data_type), place));
     }
-    write_large(
-        index.columns.iter_mut().map(|column| &mut column.place),
-        MAX_INLINE_RECORD,
-        writer,
-    )?;
+    write_large(index.columns.iter_mut().map(|(.., place)| place), MAX_INLINE_RECORD, writer)?;
     let extent = writer.write(&[&record::encode(&index)?])?[0];
-    bytes += extent_bytes(index.columns.iter().map(|column| &column.place)) + u64::from(extent.len);
+    bytes += extent_bytes(index.columns.iter().map(|(.., place)| place)) + u64::from(extent.len);
     let rows = index.group_rows.iter().map(|&rows| u64::from(rows)).sum();
     Ok(Run { rows, deleted_rows: 0, bytes, index: extent, deletes: None })
 }

@@ -74,11 +74,13 @@ fn filters_on_codes_agree_with_filters_on_values() {
 
 #[test]
 fn malformed_bytes_give_an_error_or_a_sound_column() {
-    let (mut random, mut errors) = (seeded(), 0);
+    let mut random = seeded();
+    let mut errors = 0;
     for shape in shapes() {
         let rows = if shape.encodings == ["lz4"] { 80 } else { 400 };
         let values = shape.values(rows, shape.encodings != ["fsst"] && random.bool(), &mut random);
-        let (bytes, filters) = (shape.encode(&values), filters(&shape, &values, &mut random));
+        let bytes = shape.encode(&values);
+        let filters = filters(&shape, &values, &mut random);
         assert!(shape.open(bytes[..bytes.len() - 1].to_vec(), rows).is_err());
         for attempt in 0..150 {
             // The headers come first, or after the bitmap of NULLs.
