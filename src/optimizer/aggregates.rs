@@ -41,8 +41,9 @@ pub fn ignores_order(call: &AggregateCall) -> bool {
     )
 }
 
-/// `value`, or where that is NULL for want of a group, what `call` gives for no rows: 0 for a count, NULL for a sum.
-/// An aggregate that has a value for no rows has one for any rows, so NULL can mean nothing else.
+/// `value`, or where that is NULL for want of a group, what `call` gives for no rows: 0 for a
+/// count, NULL for a sum. An aggregate that has a value for no rows has one for any rows, so NULL
+/// can mean nothing else.
 pub fn or_result_of_no_rows(value: Expr, call: &AggregateCall) -> Result<Expr> {
     let mut accumulator = AggregateCall { distinct: false, ..call.clone() }.accumulator();
     accumulator.grow(1);
@@ -62,7 +63,8 @@ pub struct TwoSteps {
     pub result: Expr,
 }
 
-/// `input` describes the rows. The second step passes over NULL, so it may also be given rows that an outer join has padded.
+/// `input` describes the rows. The second step passes over NULL, so it may also be given rows that
+/// an outer join has padded.
 pub fn in_two_steps(whole: &AggregateCall, input: &Estimate) -> Result<Option<TwoSteps>> {
     let second_function = match whole.function {
         _ if whole.distinct => return Ok(None),
@@ -118,7 +120,8 @@ pub fn mean_from_sum(sum: Expr, count: Expr, data_type: &DataType) -> Expr {
     Expr::new(Op::Arithmetic(Arithmetic::Divide), operands, data_type.clone())
 }
 
-/// Applies `rewrite` to each aggregate and its input, lowest first. It gives the plan that takes their place.
+/// Applies `rewrite` to each aggregate and its input, lowest first. It gives the plan that takes
+/// their place.
 pub fn rewrite_aggregates(
     plan: Plan,
     rewrite: &mut dyn FnMut(Aggregate, Plan) -> Result<Plan>,

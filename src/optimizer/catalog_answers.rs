@@ -9,8 +9,8 @@ use crate::expr::{Expr, Field};
 use crate::plan::{Operator, Plan, Scan, ScanColumn, Values};
 use crate::types::{Batch, Column, DataType, Scalar};
 
-/// The catalog knows each partition's key and its number of rows, which answers `count(*)`, `max(day)` and the like
-/// without a scan.
+/// The catalog knows each partition's key and its number of rows, which answers `count(*)`,
+/// `max(day)` and the like without a scan.
 pub fn answer_from_catalog(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !context.settings.value(ANSWER_FROM_STATISTICS) {
         return Ok(plan);
@@ -48,7 +48,8 @@ pub fn answer_from_catalog(plan: Plan, context: &mut PassContext) -> Result<Plan
     })
 }
 
-/// For a scan of nothing but partition columns: one row for each partition that has any, with their number in `rows`.
+/// For a scan of nothing but partition columns: one row for each partition that has any, with their
+/// number in `rows`.
 fn partition_list(scan: &Scan, rows: &Field) -> Option<Values> {
     if !scan.filters.is_empty() {
         return None;

@@ -8,11 +8,12 @@ use crate::expr::Field;
 use crate::expr::aggregate::AggregateCall;
 use crate::plan::{Operator, Plan, SharedId};
 
-/// Copying stops where the copies of one subplan would have this many operators, so that copies of copies stay few.
+/// Copying stops where the copies of one subplan would have this many operators, so that copies of
+/// copies stay few.
 const MOST_COPIED_OPERATORS: usize = 200;
 
-/// Computing a subplan again can cost less than keeping its rows, and lets each reader have its own filters, buckets and
-/// order. It is safe if the subplan is sure to give the same rows again.
+/// Computing a subplan again can cost less than keeping its rows, and lets each reader have its own
+/// filters, buckets and order. It is safe if the subplan is sure to give the same rows again.
 pub fn inline_cheap_subplans(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     Ok(inline_cheap(plan, context))
 }
@@ -43,7 +44,8 @@ fn inline_cheap(mut plan: Plan, context: &mut PassContext) -> Plan {
     plan
 }
 
-/// Whether nothing in the plan depends on chance, or on the order in which threads deliver rows. A floating-point sum does.
+/// Whether nothing in the plan depends on chance, or on the order in which threads deliver rows. A
+/// floating-point sum does.
 fn is_repeatable(plan: &Plan) -> bool {
     let is_exact =
         |(_, call): &(Field, AggregateCall)| ignores_order(call) && !call.data_type.is_floating();

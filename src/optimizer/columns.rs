@@ -19,7 +19,8 @@ pub fn prune_columns(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     .prune(plan))
 }
 
-/// Walks from the root down, so that every reader of a column is met before the operator that introduces it.
+/// Walks from the root down, so that every reader of a column is met before the operator that
+/// introduces it.
 struct Pruner<'e, 'a> {
     estimator: &'e mut Estimator<'a>,
     /// The columns read by the operators met so far.
@@ -47,7 +48,8 @@ impl Pruner<'_, '_> {
         plan.map_inputs(&mut |input| self.prune(input))
     }
 
-    /// Drops the operator's unread columns, and says whether its first input would then do in its place.
+    /// Drops the operator's unread columns, and says whether its first input would then do in its
+    /// place.
     fn is_unneeded(&mut self, plan: &mut Plan) -> bool {
         if plan.inputs.is_empty() {
             self.needed.extend(plan.operator.columns_read());

@@ -1,7 +1,8 @@
 //! Computes once a subplan that occurs several times, where that is cheaper.
 //!
-//! Two subplans are the same if they give the same rows. They need not give the same columns: the shared one has them all.
-//! This runs after joins are ordered, so sharing never forces a worse order, and what it shares is already filtered.
+//! Two subplans are the same if they give the same rows. They need not give the same columns: the
+//! shared one has them all. This runs after joins are ordered, so sharing never forces a worse
+//! order, and what it shares is already filtered.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -111,13 +112,15 @@ struct Candidate {
 }
 
 impl Finder<'_, '_> {
-    /// Replaces the largest subplans that may be repeated by readers. `place` is the plan's in `shapes`.
+    /// Replaces the largest subplans that may be repeated by readers. `place` is the plan's in
+    /// `shapes`.
     fn replace(&mut self, plan: Plan, place: usize) -> Plan {
         let shape = self.shapes[place];
         if shape.is_dear && self.counts[&shape.hash] > 1 && self.is_worth_sharing(&plan) {
             return self.reader(plan, shape.hash);
         }
-        // What is shared is computed for all of its readers, so a failure behind a gate would reach the others.
+        // What is shared is computed for all of its readers, so a failure behind a gate would reach
+        // the others.
         if is_gate(&plan, self.estimator) {
             return plan;
         }
@@ -130,7 +133,8 @@ impl Finder<'_, '_> {
     }
 
     fn is_worth_sharing(&mut self, plan: &Plan) -> bool {
-        // A projection is left to each reader, which lets those that differ in it share what is below.
+        // A projection is left to each reader, which lets those that differ in it share what is
+        // below.
         if matches!(plan.operator, Operator::Project(_) | Operator::Hint(_)) || plan.is_volatile() {
             return false;
         }
@@ -166,7 +170,8 @@ impl Finder<'_, '_> {
     }
 }
 
-/// Puts the definition as high as it can go: just inside the innermost shared subplan that it reads, or else on top.
+/// Puts the definition as high as it can go: just inside the innermost shared subplan that it
+/// reads, or else on top.
 fn define(mut plan: Plan, candidate: Candidate) -> Plan {
     let read: Vec<_> = (candidate.definition.nodes())
         .filter_map(|node| {
@@ -189,8 +194,8 @@ fn define(mut plan: Plan, candidate: Candidate) -> Plan {
     wrap(plan)
 }
 
-/// Whether `other` gives the same rows as `shared`. If so, `shared` gains any column of `other` that it lacked, and
-/// `renaming` has its column for each of `other`'s.
+/// Whether `other` gives the same rows as `shared`. If so, `shared` gains any column of `other`
+/// that it lacked, and `renaming` has its column for each of `other`'s.
 fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
     if shared.inputs.len() != other.inputs.len()
         || !shared
@@ -232,7 +237,8 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
             return true;
         }
         (Operator::Aggregate(ours), Operator::Aggregate(theirs)) => {
-            // A key that passes through in one must pass through in the other, since it is renamed already.
+            // A key that passes through in one must pass through in the other, since it is renamed
+            // already.
             let is_in = |keys: &[(Field, Expr)], (field, key): &(Field, Expr)| {
                 keys.iter().any(|other| {
                     other.1 == *key && (other.1 == other.0.expr()) == (*key == field.expr())

@@ -8,8 +8,8 @@ use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Plan};
 
-/// Computes nothing twice: a mean is a sum that is there already over a count, and counting a column that is never NULL is
-/// counting rows.
+/// Computes nothing twice: a mean is a sum that is there already over a count, and counting a
+/// column that is never NULL is counting rows.
 pub fn share_aggregates(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     rewrite_aggregates(plan, &mut |Aggregate { keys, aggregates: calls }, input| {
         let needs_facts = calls.iter().any(|(_, call)| {
@@ -59,7 +59,8 @@ struct Kept {
 }
 
 impl Kept {
-    /// The column that holds the call's result, which is `field` unless an earlier call is the same.
+    /// The column that holds the call's result, which is `field` unless an earlier call is the
+    /// same.
     fn add(&mut self, field: &Field, mut call: AggregateCall, facts: &Estimate) -> Expr {
         if call.function == AggregateFunction::Count {
             call.args.retain(|arg| arg.can_fail() || facts.may_be_null(arg));

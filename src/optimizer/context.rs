@@ -8,7 +8,8 @@ use crate::expr::Field;
 pub struct PassContext<'a> {
     pub estimator: Estimator<'a>,
     pub settings: &'a Settings,
-    /// The column that holds each of the statement's results. A pass that replaces one of these columns updates the list.
+    /// The column that holds each of the statement's results. A pass that replaces one of these
+    /// columns updates the list.
     pub output: Vec<Field>,
     /// The names of the passes that the user has turned off.
     pub disabled: Vec<&'a str>,

@@ -1,4 +1,5 @@
-//! Turns DISTINCT aggregates into two groupings: the first removes the repeats, and the second aggregates what is left.
+//! Turns DISTINCT aggregates into two groupings: the first removes the repeats, and the second
+//! aggregates what is left.
 
 use super::aggregates::{self, TwoSteps, ignores_repeats, or_result_of_no_rows};
 use super::context::PassContext;
@@ -29,7 +30,8 @@ pub fn group_twice(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     })
 }
 
-/// Computes the random keys ahead of the aggregate, so that all the copies of a row are in one group.
+/// Computes the random keys ahead of the aggregate, so that all the copies of a row are in one
+/// group.
 fn with_keys_drawn(aggregate: &mut Aggregate, input: Plan) -> Plan {
     let mut drawn = Vec::new();
     for (field, key) in aggregate.keys.iter_mut().filter(|(_, key)| key.is_random()) {
@@ -39,7 +41,8 @@ fn with_keys_drawn(aggregate: &mut Aggregate, input: Plan) -> Plan {
     if drawn.is_empty() { input } else { input.extend(drawn) }
 }
 
-/// What makes two rows the same to a DISTINCT aggregate: its arguments, and whether they pass its filter.
+/// What makes two rows the same to a DISTINCT aggregate: its arguments, and whether they pass its
+/// filter.
 fn identity(call: &AggregateCall) -> Vec<Expr> {
     let Some(filter) = &call.filter else { return call.args.clone() };
     let guarded =
@@ -47,9 +50,10 @@ fn identity(call: &AggregateCall) -> Vec<Expr> {
     call.args.iter().map(guarded).chain([filter.clone()]).collect()
 }
 
-/// With one set of DISTINCT arguments, they join the keys of the first grouping, and the other aggregates are computed in
-/// two steps. Otherwise each row is copied once per set, with NULL in the other sets' columns and a tag that says whose
-/// copy it is, and once more for the plain aggregates, whose results the second grouping only picks up.
+/// With one set of DISTINCT arguments, they join the keys of the first grouping, and the other
+/// aggregates are computed in two steps. Otherwise each row is copied once per set, with NULL in
+/// the other sets' columns and a tag that says whose copy it is, and once more for the plain
+/// aggregates, whose results the second grouping only picks up.
 fn split(aggregate: &Aggregate, mut input: Plan, facts: &Estimate) -> Result<Plan> {
     let mut sets: Vec<Vec<Expr>> = Vec::new();
     let mut steps: Vec<Option<TwoSteps>> = Vec::new();

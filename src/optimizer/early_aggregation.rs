@@ -1,7 +1,9 @@
-//! Aggregates rows before they are joined or copied, where that leaves far fewer of them (Yan and Larson's eager aggregation).
+//! Aggregates rows before they are joined or copied, where that leaves far fewer of them (Yan and
+//! Larson's eager aggregation).
 //!
-//! The first step groups by every column that anything above it reads, other than through the aggregates. The rows of one
-//! such group would all have met the same fate, so their partial result can meet it in their place.
+//! The first step groups by every column that anything above it reads, other than through the
+//! aggregates. The rows of one such group would all have met the same fate, so their partial result
+//! can meet it in their place.
 
 use super::aggregates::{ignores_repeats, in_two_steps, rewrite_aggregates};
 use super::context::PassContext;
@@ -118,7 +120,8 @@ fn inputs_of(call: &AggregateCall) -> impl Iterator<Item = &Expr> {
     call.args.iter().chain(&call.filter)
 }
 
-/// Every grouping set can be computed from the finest. With several sets, that costs little even if no two rows merge.
+/// Every grouping set can be computed from the finest. With several sets, that costs little even if
+/// no two rows merge.
 fn below_expand(aggregate: &Aggregate, expand: &Plan, estimator: &mut Estimator) -> Option<Target> {
     let Operator::Expand(sets) = &expand.operator else { return None };
     let target = Target::new(aggregate, expand, 0, estimator.estimate_plan(&expand.inputs[0]));
@@ -161,7 +164,8 @@ fn below_join(
         true => (1, right, left.rows, matches.right_share),
     };
     if side == 1 && join.kind == JoinKind::Left {
-        // A padded row counts for nothing in the second step, so it must have counted for nothing before.
+        // A padded row counts for nothing in the second step, so it must have counted for nothing
+        // before.
         let padded = &right_columns;
         let skips_padding = |call: &AggregateCall| {
             call.args.first().is_some_and(|arg| becomes_null(arg, &|id| padded.contains(&id)))
@@ -188,7 +192,8 @@ fn below_join(
         key_cost(aggregate.keys.iter().map(|(field, _)| field)) >= 2 * key_cost(&target.keys);
     let least_rows_per_group =
         if narrows { LEAST_ROWS_PER_GROUP / 2.0 } else { LEAST_ROWS_PER_GROUP };
-    // If the first step makes the final groups there is no second, and the other side's columns are spared the grouping.
+    // If the first step makes the final groups there is no second, and the other side's columns are
+    // spared the grouping.
     let mut is_only_step = || {
         let keys = ids(aggregate.keys.iter().filter_map(|(_, key)| key.as_column()));
         matches_at_most_once(&join.condition, &plan.inputs[1 - side], estimator)

@@ -1,4 +1,5 @@
-//! Answers "is there a row with a greater value?" from the greatest value, without visiting each row.
+//! Answers "is there a row with a greater value?" from the greatest value, without visiting each
+//! row.
 
 use super::aggregates;
 use super::context::PassContext;
@@ -14,8 +15,8 @@ use crate::sql::Comparison;
 /// The extra grouping pays once the pairs to be compared outnumber the rows this many times.
 const LEAST_PAIRS_PER_ROW: f64 = 4.0;
 
-/// In a semi, anti or mark join with keys and one inequality, some right row passes if the least or the greatest of its key
-/// does. NULL passes no comparison, and `min` and `max` pass over it.
+/// In a semi, anti or mark join with keys and one inequality, some right row passes if the least or
+/// the greatest of its key does. NULL passes no comparison, and `min` and `max` pass over it.
 pub fn compare_with_extremes(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     plan.try_transform(&mut |mut plan| {
         if let Operator::Join(join) = &mut plan.operator

@@ -1,8 +1,9 @@
 //! Join keys that may fail, such as a string that is compared with a number.
 //!
-//! A key is computed for every row of its input. So one that may fail, and that other terms of the join may be guarding,
-//! is tested on the pairs that pass those terms instead. Where that would be far too many pairs, the join also gets a
-//! copy of the key that is NULL where it would fail, and the rows in which it is NULL are checked on their own.
+//! A key is computed for every row of its input. So one that may fail, and that other terms of the
+//! join may be guarding, is tested on the pairs that pass those terms instead. Where that would be
+//! far too many pairs, the join also gets a copy of the key that is NULL where it would fail, and
+//! the rows in which it is NULL are checked on their own.
 
 use super::context::PassContext;
 use super::estimate::Estimator;
@@ -19,8 +20,8 @@ const LEAST_PAIRS_PER_ROW: f64 = 16.0;
 /// and matters only if there are this many.
 const LEAST_PAIRS: f64 = 1e6;
 
-/// Whether the term at `place` may fail for a row that the join's other terms keep from it. `right` is the columns of
-/// the right input.
+/// Whether the term at `place` may fail for a row that the join's other terms keep from it. `right`
+/// is the columns of the right input.
 pub fn is_guarded_by_pairing(
     condition: &[Expr],
     place: usize,
@@ -101,8 +102,9 @@ fn is_doubtful(key: &Expr, lenient: &Expr) -> Expr {
     Expr::all(terms)
 }
 
-/// A plan that tests the `doubtful` rows of `own` against `other` by the join's condition. It fails if one of them
-/// reaches a key that fails. It outputs nothing, since a key of each of those rows is NULL if it does not fail.
+/// A plan that tests the `doubtful` rows of `own` against `other` by the join's condition. It fails
+/// if one of them reaches a key that fails. It outputs nothing, since a key of each of those rows
+/// is NULL if it does not fail.
 fn failures(own: &Shared, doubtful: Expr, other: &Shared, condition: &[Expr]) -> Plan {
     let (own_rows, mut renaming) = own.another_reader();
     let (other_rows, other_columns) = other.another_reader();

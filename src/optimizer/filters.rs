@@ -1,8 +1,9 @@
-//! Moves each term of a filter as far down as it removes the same rows: into a scan, or into a join's condition.
+//! Moves each term of a filter as far down as it removes the same rows: into a scan, or into a
+//! join's condition.
 //!
-//! Invariant: a volatile term never moves, and a term that may fail is never shown a row that it would not have seen where
-//! it was written. So it stays behind every earlier term and every term that cannot fail, and above every operator that
-//! drops rows.
+//! Invariant: a volatile term never moves, and a term that may fail is never shown a row that it
+//! would not have seen where it was written. So it stays behind every earlier term and every term
+//! that cannot fail, and above every operator that drops rows.
 
 use hashbrown::HashMap;
 
@@ -19,7 +20,8 @@ use crate::plan::{
     Subquery, Union,
 };
 
-/// Substituting through a stack of projections can double a term at each. It stops growing at this many nodes.
+/// Substituting through a stack of projections can double a term at each. It stops growing at this
+/// many nodes.
 const LARGEST_SUBSTITUTED_TERM: usize = 500;
 
 pub fn push_filters_down(plan: Plan, context: &mut PassContext) -> Result<Plan> {
@@ -95,7 +97,8 @@ impl Pusher<'_> {
 
     fn leaf(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
         match &mut plan.operator {
-            // A scan tests its filters in whatever order is fastest. A constant is left for `trivial`.
+            // A scan tests its filters in whatever order is fastest. A constant is left for
+            // `trivial`.
             Operator::Scan(Scan { filters, .. }) | Operator::FileScan(FileScan { filters, .. }) => {
                 filters.extend(
                     self.take_if(&mut terms, Meets::MoreRows, |term| term.as_literal().is_none()),
@@ -127,7 +130,8 @@ impl Pusher<'_> {
             moved.extend(self.through(&plan, &mut implied));
         }
         plan.inputs[0] = self.push(plan.inputs[0].take(), moved);
-        // A subquery's right side waits until it is unnested, and meanwhile may want any row of a shared subplan.
+        // A subquery's right side waits until it is unnested, and meanwhile may want any row of a
+        // shared subplan.
         for node in plan.inputs[1..].iter().flat_map(Plan::nodes) {
             if let Operator::SharedScan(scan) = &node.operator {
                 self.wanted.entry(scan.id).or_default().push(Expr::boolean(true));
@@ -191,7 +195,8 @@ impl Pusher<'_> {
         plan.filter(terms)
     }
 
-    /// A shared subplan need produce only the rows that some reader wants. Each reader keeps its own filter.
+    /// A shared subplan need produce only the rows that some reader wants. Each reader keeps its
+    /// own filter.
     fn with(&mut self, mut plan: Plan, terms: Vec<Expr>) -> Plan {
         const MOST_ALTERNATIVES: usize = 16;
         plan.inputs[1] = self.push(plan.inputs[1].take(), terms);
@@ -213,7 +218,8 @@ impl Pusher<'_> {
         plan.filter(terms)
     }
 
-    /// Takes, from the terms above a join and from its condition, those for its left input and those for its right.
+    /// Takes, from the terms above a join and from its condition, those for its left input and
+    /// those for its right.
     fn divide(&self, plan: &mut Plan, terms: &mut Vec<Expr>) -> [Vec<Expr>; 2] {
         terms.iter().for_each(|term| drop_padding(plan, term));
         if let Operator::Join(Join { kind: kind @ JoinKind::Right, .. }) = &mut plan.operator {
@@ -276,7 +282,8 @@ impl Pusher<'_> {
     }
 }
 
-/// The term over a projection's input, unless that would compute something volatile twice or make the term huge.
+/// The term over a projection's input, unless that would compute something volatile twice or make
+/// the term huge.
 fn substituted(term: &Expr, definitions: &HashMap<ColumnId, &Expr>) -> Option<Expr> {
     let mut growth = 0;
     for field in term.fields() {
@@ -295,7 +302,8 @@ fn substituted(term: &Expr, definitions: &HashMap<ColumnId, &Expr>) -> Option<Ex
     Some(simplify_condition(term))
 }
 
-/// An outer join need not pad with NULLs the rows that `term`, somewhere above it, will reject for those NULLs.
+/// An outer join need not pad with NULLs the rows that `term`, somewhere above it, will reject for
+/// those NULLs.
 fn drop_padding(plan: &mut Plan, term: &Expr) {
     match &mut plan.operator {
         Operator::Join(Join {
@@ -325,8 +333,9 @@ fn drop_padding(plan: &mut Plan, term: &Expr) {
     plan.inputs.iter_mut().for_each(|input| drop_padding(input, term));
 }
 
-/// A mark that must be true or must be false makes a semi or an anti join. So does a left join's key that must be NULL,
-/// which it is only in rows without a match. Gives the columns that the join no longer outputs, which are constant.
+/// A mark that must be true or must be false makes a semi or an anti join. So does a left join's
+/// key that must be NULL, which it is only in rows without a match. Gives the columns that the join
+/// no longer outputs, which are constant.
 fn to_existence_join(plan: &mut Plan, terms: &[Expr]) -> Option<Vec<(Field, Expr)>> {
     let Plan { operator: Operator::Join(Join { kind, condition }), inputs } = plan else {
         return None;

@@ -1,7 +1,8 @@
 //! A gate keeps a plan that may fail from doing so when no row needs its output.
 //!
-//! It is a semi join without a condition, whose right input has a row only if the left is needed. The executor drops
-//! the failure of a join's input if the other is empty. So no rewrite may take work out from under a gate.
+//! It is a semi join without a condition, whose right input has a row only if the left is needed.
+//! The executor drops the failure of a join's input if the other is empty. So no rewrite may take
+//! work out from under a gate.
 
 use super::estimate::Estimator;
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan};

@@ -12,8 +12,9 @@ use crate::sql::Comparison;
 /// Beyond this many, more facts about one relation cost more to carry than they can save.
 const MOST_FACTS: usize = 32;
 
-/// What is true of a join key on one side is true of the matching rows on the other. Pushdown carries a filter across the
-/// joins that it passes; this carries one that was written inside an input, and leaves it for pushdown to sink.
+/// What is true of a join key on one side is true of the matching rows on the other. Pushdown
+/// carries a filter across the joins that it passes; this carries one that was written inside an
+/// input, and leaves it for pushdown to sink.
 pub fn infer_filters(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     facts(&mut plan, &context.estimator);
@@ -61,8 +62,9 @@ fn facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
     facts
 }
 
-/// The column of a term that only compares one column with constants. Such a term is cheap, cannot fail, and cannot tell
-/// apart two values that are equal. A test for NULL is not one: the join makes it already.
+/// The column of a term that only compares one column with constants. Such a term is cheap, cannot
+/// fail, and cannot tell apart two values that are equal. A test for NULL is not one: the join
+/// makes it already.
 fn tested_column(term: &Expr) -> Option<&Field> {
     match &term.op {
         Op::Compare(_) if term.args[1].as_literal().is_some() => term.args[0].as_column(),
@@ -75,7 +77,8 @@ fn tested_column(term: &Expr) -> Option<&Field> {
     }
 }
 
-/// Restates each of `terms` that tests a key of the join `condition` as a test of the other side's key.
+/// Restates each of `terms` that tests a key of the join `condition` as a test of the other side's
+/// key.
 pub fn across_keys(terms: &[Expr], condition: &[Expr], estimator: &Estimator) -> Vec<Expr> {
     let equalities = condition.iter().filter(|term| {
         matches!(term.op, Op::Compare(Comparison::Equal | Comparison::NullSafeEqual))
@@ -99,8 +102,8 @@ pub fn across_keys(terms: &[Expr], condition: &[Expr], estimator: &Estimator) ->
     without_repeats(derived)
 }
 
-/// If each alternative of an OR says something of one table, a row of that table must meet one of those things:
-/// `(a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4)` implies `a.x IN (1, 3)`.
+/// If each alternative of an OR says something of one table, a row of that table must meet one of
+/// those things: `(a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4)` implies `a.x IN (1, 3)`.
 pub fn implied_by_alternatives(term: &Expr, is_usable: &dyn Fn(&Expr) -> bool) -> Vec<Expr> {
     fn weakened(term: &Expr, is_usable: &dyn Fn(&Expr) -> bool) -> Option<Expr> {
         let parts = term.args.iter().map(|arg| weakened(arg, is_usable));

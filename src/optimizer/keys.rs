@@ -1,6 +1,7 @@
 //! What is certain about which columns tell a plan's rows apart.
 //!
-//! Tables declare no keys. They come from groupings, and from stored columns whose statistics prove that no value repeats.
+//! Tables declare no keys. They come from groupings, and from stored columns whose statistics prove
+//! that no value repeats.
 
 use super::estimate::Estimator;
 use super::terms::{equated, ids};
@@ -63,7 +64,8 @@ impl Dependencies {
         found
     }
 
-    /// Dropping or repeating rows breaks no dependency. Padding with NULLs may, so a padded input is not entered.
+    /// Dropping or repeating rows breaks no dependency. Padding with NULLs may, so a padded input
+    /// is not entered.
     fn gather(&mut self, plan: &Plan, wanted: &mut ColumnSet, estimator: &mut Estimator) {
         let mut entered = 0..1;
         match &plan.operator {
@@ -115,7 +117,8 @@ impl Dependencies {
     }
 }
 
-/// Whether equal values of its columns give equal results. The two floating-point zeros are equal, and print differently.
+/// Whether equal values of its columns give equal results. The two floating-point zeros are equal,
+/// and print differently.
 pub fn is_determined(expr: &Expr) -> bool {
     !expr.is_volatile()
         && !shows_sign_of_zero(expr, &|field| {

@@ -1,4 +1,5 @@
-//! Moves limits down: next to the sort that they cut short, and ahead of work on rows that they would discard.
+//! Moves limits down: next to the sort that they cut short, and ahead of work on rows that they
+//! would discard.
 
 use super::context::PassContext;
 use super::terms::ids;
@@ -65,8 +66,9 @@ fn can_wait(sort: &Plan) -> bool {
         && sort.operator.columns_read().is_disjoint(&ids(below.fields_introduced()))
 }
 
-/// A row's number and its rank depend only on the rows before it, so a window need not keep the rows past a bound on either.
-/// Without partitions, the rows numbered up to n are simply the first n in the window's order.
+/// A row's number and its rank depend only on the rows before it, so a window need not keep the
+/// rows past a bound on either. Without partitions, the rows numbered up to n are simply the first
+/// n in the window's order.
 fn numbered(mut plan: Plan) -> Plan {
     let (Operator::Filter(condition), [Plan { operator: Operator::Window(window), inputs }]) =
         (&plan.operator, &mut plan.inputs[..])

@@ -1,8 +1,9 @@
 //! Turns what the binder made into what will run.
 //!
-//! [`optimize`] applies the logical rewrites in the order of [`PASSES`], and [`plan_physically`] then chooses how each
-//! operator runs. A pass keeps the plan's rows, the order in which they can be seen to arrive, and every column of
-//! `PassContext::output`. It may reorder columns or leave extra ones, since operators find theirs by id.
+//! [`optimize`] applies the logical rewrites in the order of [`PASSES`], and [`plan_physically`]
+//! then chooses how each operator runs. A pass keeps the plan's rows, the order in which they can
+//! be seen to arrive, and every column of `PassContext::output`. It may reorder columns or leave
+//! extra ones, since operators find theirs by id.
 
 mod aggregates;
 mod catalog_answers;
@@ -73,7 +74,8 @@ impl Pass {
 
 /// The passes, in the order in which they run. A cheap one is repeated where others leave it work.
 const PASSES: &[Pass] = &[
-    // Filters go down before subqueries are unnested, so that those are computed for fewer outer rows.
+    // Filters go down before subqueries are unnested, so that those are computed for fewer outer
+    // rows.
     Optional("inline", single_readers::inline_single_readers),
     Optional("simplify", simplify::simplify_expressions),
     Optional("postpone", postpone::postpone_subqueries),
@@ -86,7 +88,8 @@ const PASSES: &[Pass] = &[
     Optional("columns", columns::prune_columns),
     Optional("projections", projections::remove_projections),
     Optional("filters", filters::push_filters_down),
-    // Views are tried while the filters are still as written, and before any has been spent on pruning partitions.
+    // Views are tried while the filters are still as written, and before any has been spent on
+    // pruning partitions.
     WithViews("views", materialized::read_views),
     Optional("inference", inference::infer_filters),
     Optional("filters", filters::push_filters_down),
@@ -115,8 +118,8 @@ const PASSES: &[Pass] = &[
     Optional("columns", columns::prune_columns),
 ];
 
-/// Applies the logical rewrites. The output fields stay the same, in the same order.
-/// The result has no `Subquery` and no DISTINCT aggregate. With it come the reasons why `views` were used or not.
+/// Applies the logical rewrites. The output fields stay the same, in the same order. The result has
+/// no `Subquery` and no DISTINCT aggregate. With it come the reasons why `views` were used or not.
 pub fn optimize(
     mut plan: Plan,
     snapshot: &Snapshot,

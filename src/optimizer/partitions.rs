@@ -1,4 +1,5 @@
-//! Leaves out the partitions that a scan's filters reject, and the filters that then reject nothing.
+//! Leaves out the partitions that a scan's filters reject, and the filters that then reject
+//! nothing.
 
 use super::context::PassContext;
 use super::inference::implied_by_alternatives;
@@ -33,8 +34,9 @@ pub fn prune_partitions(mut plan: Plan, context: &mut PassContext) -> Result<Pla
     }))
 }
 
-/// A term that can fail stays above the joins that may be guarding it. It can still rule out the partitions below for
-/// which it is false. `above` is such terms, which every output row of the plan has to meet.
+/// A term that can fail stays above the joins that may be guarding it. It can still rule out the
+/// partitions below for which it is false. `above` is such terms, which every output row of the
+/// plan has to meet.
 fn prune_by_terms_above(plan: &mut Plan, above: &[Expr]) {
     let with_own = |above: &[Expr]| {
         let own = plan.operator.expressions().flat_map(|condition| condition.clone().conjuncts());
@@ -66,8 +68,8 @@ fn null_rejected(term: &Expr) -> Option<&Field> {
         .then(|| term.args[0].args[0].as_column())?
 }
 
-/// A term on partition columns alone has one value for all of a partition's rows, so it is tested once, here.
-/// One that fails here is kept for the rows that reach it, if any do.
+/// A term on partition columns alone has one value for all of a partition's rows, so it is tested
+/// once, here. One that fails here is kept for the rows that reach it, if any do.
 fn prune(scan: &mut Scan, terms: &mut Vec<Expr>) {
     let place = |(field, column): &(Field, ScanColumn)| match column {
         ScanColumn::Partition(place) => Some((field.clone(), *place)),

@@ -1,7 +1,8 @@
-//! Moves a subquery that may fail above the joins that do not need its result, so that it sees only the rows they keep.
+//! Moves a subquery that may fail above the joins that do not need its result, so that it sees only
+//! the rows they keep.
 //!
-//! This is for one in the select list of a view or of a subquery in FROM. A row's value is the same wherever it is
-//! computed, unless it is random.
+//! This is for one in the select list of a view or of a subquery in FROM. A row's value is the same
+//! wherever it is computed, unless it is random.
 
 use super::context::PassContext;
 use super::estimate::Estimator;
@@ -49,8 +50,8 @@ fn lifted(mut plan: Plan, estimator: &Estimator) -> Plan {
     })
 }
 
-/// How many operators can leave the top of a join's input, down to a subquery that may fail, and the join's condition
-/// in terms of what is left.
+/// How many operators can leave the top of a join's input, down to a subquery that may fail, and
+/// the join's condition in terms of what is left.
 fn liftable_steps(
     mut input: &Plan,
     condition: &[Expr],

@@ -1,7 +1,8 @@
 //! Removes projections that only rename or choose columns, and merges those that are stacked.
 //!
-//! A column has one id wherever it goes, so a copy of it under another name can be replaced by the original, and an
-//! operator is not disturbed by columns that it does not read. What is left are the projections that compute something.
+//! A column has one id wherever it goes, so a copy of it under another name can be replaced by the
+//! original, and an operator is not disturbed by columns that it does not read. What is left are
+//! the projections that compute something.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,7 +12,8 @@ use crate::base::error::Result;
 use crate::expr::{ColumnId, Expr, Field};
 use crate::plan::{Aggregate, Operator, Plan, Project, Renaming};
 
-/// Merging stops at an expression of this many nodes, which keeps expressions shallow however tall the stack is.
+/// Merging stops at an expression of this many nodes, which keeps expressions shallow however tall
+/// the stack is.
 const LARGEST_MERGED_EXPRESSION: usize = 100;
 
 pub fn remove_projections(plan: Plan, context: &mut PassContext) -> Result<Plan> {
@@ -48,7 +50,8 @@ pub fn without_copies(plan: Plan, originals: &mut Renaming) -> Plan {
     })
 }
 
-/// Moves a projection's expressions into the projection or grouping above it, if nothing would then be computed twice.
+/// Moves a projection's expressions into the projection or grouping above it, if nothing would then
+/// be computed twice.
 pub fn merged(mut plan: Plan) -> Plan {
     let (
         upper @ (Operator::Project(_) | Operator::Aggregate(_)),

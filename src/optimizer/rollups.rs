@@ -1,6 +1,8 @@
-//! Computes each grouping set from the smallest one that contains it, rather than all of them from the finest.
+//! Computes each grouping set from the smallest one that contains it, rather than all of them from
+//! the finest.
 //!
-//! In a ROLLUP each level has far fewer rows than the last, so together they cost little more than the first.
+//! In a ROLLUP each level has far fewer rows than the last, so together they cost little more than
+//! the first.
 
 use super::shared::Shared;
 use super::terms::{ids, passed};
@@ -13,8 +15,8 @@ use crate::types::DataType;
 /// Each level is a subplan of its own, and nests the plan deeper.
 const MOST_SETS: usize = 16;
 
-/// For each variant, the value of each of the aggregate's keys, if the variants can be grouped one at a time: each value is a
-/// column or a constant, and some key is a different constant in each.
+/// For each variant, the value of each of the aggregate's keys, if the variants can be grouped one
+/// at a time: each value is a column or a constant, and some key is a different constant in each.
 pub fn grouping_sets(aggregate: &Aggregate, expand: &Expand) -> Option<Vec<Vec<Expr>>> {
     let value = |variant: &[Expr], key: &Expr| {
         let place = expand.fields.iter().position(|field| key.as_column() == Some(field));
@@ -80,8 +82,8 @@ impl Level {
     }
 }
 
-/// What `second` gives over an `Expand` into `sets`. `finest` is grouped by `finest_keys`, which is all that the sets read,
-/// and has a column for each of `second`'s aggregates to merge.
+/// What `second` gives over an `Expand` into `sets`. `finest` is grouped by `finest_keys`, which is
+/// all that the sets read, and has a column for each of `second`'s aggregates to merge.
 pub fn cascade(
     finest: Plan,
     finest_keys: &[Field],

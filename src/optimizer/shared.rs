@@ -1,4 +1,5 @@
-//! Subplans with several readers: making them, and deciding whether each reader would be better off with its own copy.
+//! Subplans with several readers: making them, and deciding whether each reader would be better off
+//! with its own copy.
 
 use super::estimate::Estimate;
 use crate::expr::Field;

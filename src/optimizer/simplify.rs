@@ -1,7 +1,8 @@
 //! Folds constants and puts expressions in one simple form, which the other rewrites look for.
 //!
-//! In that form NOT is pushed inward, a constant is on the right of its comparison, and an OR has no common factor.
-//! An expression whose folding fails is left alone: it may be in a branch that no row takes.
+//! In that form NOT is pushed inward, a constant is on the right of its comparison, and an OR has
+//! no common factor. An expression whose folding fails is left alone: it may be in a branch that no
+//! row takes.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -124,7 +125,8 @@ fn gather_lists(terms: Vec<Expr>) -> Vec<Expr> {
     terms.into_iter().filter_map(gathered).collect()
 }
 
-/// `(a AND b) OR (a AND c)` is `a AND (b OR c)`. A factor that can fail stays behind the terms that may guard it.
+/// `(a AND b) OR (a AND c)` is `a AND (b OR c)`. A factor that can fail stays behind the terms that
+/// may guard it.
 fn factored(alternatives: Vec<Expr>) -> Expr {
     fn factors(alternative: &Expr) -> &[Expr] {
         if alternative.op == Op::And {
@@ -203,8 +205,9 @@ fn listed(mut value: Expr, mut list: Vec<Scalar>) -> Expr {
     }
 }
 
-/// The value that `cast` turns into `constant`, if the cast keeps all values apart and in order. Comparing with that
-/// instead leaves a bare column, which a scan can test against its bounds and buckets.
+/// The value that `cast` turns into `constant`, if the cast keeps all values apart and in order.
+/// Comparing with that instead leaves a bare column, which a scan can test against its bounds and
+/// buckets.
 fn before_cast(cast: &Expr, constant: &Scalar) -> Option<Scalar> {
     let (from, to) = (&cast.args.first().filter(|_| cast.is_cast())?.data_type, &cast.data_type);
     // The greatest value of an exact type, in units of its last digit, and its scale.

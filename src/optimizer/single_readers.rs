@@ -6,10 +6,11 @@ use super::context::PassContext;
 use crate::base::error::Result;
 use crate::plan::{Operator, Plan, SharedId};
 
-/// A subplan with one reader is computed once either way, and in place it can be optimized with what is around it.
-/// One with no reader goes.
+/// A subplan with one reader is computed once either way, and in place it can be optimized with
+/// what is around it. One with no reader goes.
 pub fn inline_single_readers(plan: Plan, _: &mut PassContext) -> Result<Plan> {
-    /// The body first: whether a subplan's reader counts depends on whether the subplan that holds it is read.
+    /// The body first: whether a subplan's reader counts depends on whether the subplan that holds
+    /// it is read.
     fn count(plan: &Plan, readers: &mut HashMap<SharedId, usize>) {
         match &plan.operator {
             Operator::SharedScan(scan) => *readers.entry(scan.id).or_default() += 1,
@@ -45,7 +46,8 @@ pub fn inline_single_readers(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     }
     let mut readers = HashMap::new();
     count(&plan, &mut readers);
-    // A subquery draws again for each outer row, so a random subplan that is to be drawn once must not move into one.
+    // A subquery draws again for each outer row, so a random subplan that is to be drawn once must
+    // not move into one.
     if plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
         for node in plan.nodes() {
             if let Operator::With(id) = node.operator

@@ -11,7 +11,8 @@ pub fn remove_unobserved_sorts(plan: Plan, _: &mut PassContext) -> Result<Plan> 
     Ok(visit(plan, true))
 }
 
-/// A join, another sort or a sum forgets its input's order. A limit, a write or `collect_list` shows it, as does the client.
+/// A join, another sort or a sum forgets its input's order. A limit, a write or `collect_list`
+/// shows it, as does the client.
 fn visit(mut plan: Plan, is_observed: bool) -> Plan {
     let observes = match &mut plan.operator {
         Operator::Sort(keys) => {

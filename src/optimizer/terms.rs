@@ -32,7 +32,8 @@ pub fn when(condition: Option<Expr>, value: Expr) -> Expr {
     Expr::new(Op::Case, vec![condition, value, Expr::null(data_type.clone())], data_type)
 }
 
-/// For a comparison between an expression of `right` columns and one of others: that, with the others' side first.
+/// For a comparison between an expression of `right` columns and one of others: that, with the
+/// others' side first.
 pub fn opposed<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, Comparison, &'e Expr)> {
     let (Op::Compare(comparison), [a, b]) = (&term.op, &term.args[..]) else { return None };
     let is_opposed = |(left_side, _, right_side): &(&Expr, Comparison, &Expr)| {
@@ -54,7 +55,8 @@ pub fn equated<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, &'e E
         .then_some((left_side, right_side))
 }
 
-/// Whether the term cannot be true when all of `columns` are NULL, as an outer join's padding makes them.
+/// Whether the term cannot be true when all of `columns` are NULL, as an outer join's padding makes
+/// them.
 pub fn rejects_nulls(term: &Expr, columns: &dyn Fn(ColumnId) -> bool) -> bool {
     match &term.op {
         Op::And => term.args.iter().any(|arg| rejects_nulls(arg, columns)),

@@ -21,7 +21,8 @@ pub enum ExplainFormat {
 }
 
 impl PhysicalPlan {
-    /// Describes the plan. Given the profile of a run, it shows beside each operator what that operator did.
+    /// Describes the plan. Given the profile of a run, it shows beside each operator what that
+    /// operator did.
     pub fn explain(&self, format: ExplainFormat, profile: Option<&OperatorProfile>) -> String {
         let explainer = Explainer::new(self, profile);
         match format {

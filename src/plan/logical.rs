@@ -1,7 +1,7 @@
 //! The logical plan: what a statement computes, with no word on how.
 //!
-//! Invariant: a field is introduced by exactly one operator in a plan. Operators above it refer to it by id,
-//! so the order of an operator's columns matters only at the root.
+//! Invariant: a field is introduced by exactly one operator in a plan. Operators above it refer to
+//! it by id, so the order of an operator's columns matters only at the root.
 
 use super::operators::{
     Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan,
@@ -25,7 +25,8 @@ pub enum Operator {
     Filter(Expr),
     Project(Project),
     Join(Join),
-    /// Its right input reads columns of its left. The optimizer's first pass turns it into ordinary joins.
+    /// Its right input reads columns of its left. The optimizer's first pass turns it into ordinary
+    /// joins.
     Subquery(Subquery),
     Aggregate(Aggregate),
     Expand(Expand),
@@ -34,7 +35,8 @@ pub enum Operator {
     Sort(Vec<SortKey>),
     Limit(Limit),
     Union(Union),
-    /// The first input is a subplan that the second reads through `SharedScan`s. It outputs the second.
+    /// The first input is a subplan that the second reads through `SharedScan`s. It outputs the
+    /// second.
     With(SharedId),
     SharedScan(SharedScan),
     /// Passes its input through, and tells the joins above how the user wants it treated.
@@ -51,14 +53,16 @@ pub struct Join {
     pub condition: Vec<Expr>,
 }
 
-/// What becomes of the rows that a subquery gives for one left row. Except under `Lateral`, the output
-/// is the left input's columns and `result`.
+/// What becomes of the rows that a subquery gives for one left row. Except under `Lateral`, the
+/// output is the left input's columns and `result`.
 ///
-/// Nothing reads `result` in a left row for which `guard` is not true, so the subquery must not fail for such a row.
-/// The binder leaves `guard` TRUE, and the optimizer works it out for the subqueries that may fail.
+/// Nothing reads `result` in a left row for which `guard` is not true, so the subquery must not
+/// fail for such a row. The binder leaves `guard` TRUE, and the optimizer works it out for the
+/// subqueries that may fail.
 #[derive(Clone, Debug)]
 pub enum Subquery {
-    /// `result` is `value` in the only row, NULL if there is none, and an error if there are several.
+    /// `result` is `value` in the only row, NULL if there is none, and an error if there are
+    /// several.
     Scalar {
         result: Field,
         value: Field,
@@ -68,7 +72,8 @@ pub enum Subquery {
         result: Field,
         guard: Expr,
     },
-    /// IN and ANY: `result` is the three-valued OR of `test` over the rows. ALL is the negation of a negated test.
+    /// IN and ANY: `result` is the three-valued OR of `test` over the rows. ALL is the negation of
+    /// a negated test.
     Any {
         result: Field,
         test: Expr,
@@ -169,12 +174,15 @@ impl Plan {
         self.fields().iter().map(|field| field.id).collect()
     }
 
-    /// Whether the physical plan made from this one may be run more than once, given the same snapshot and settings.
+    /// Whether the physical plan made from this one may be run more than once, given the same
+    /// snapshot and settings.
     ///
-    /// It cannot speak for what the binder has turned into constants: the time, parameters, and `rand()` in VALUES.
+    /// It cannot speak for what the binder has turned into constants: the time, parameters, and
+    /// `rand()` in VALUES.
     pub fn can_run_again(&self) -> bool {
         self.nodes().all(|node| match &node.operator {
-            // These hold what was found in the file system when they were bound, and no snapshot covers that.
+            // These hold what was found in the file system when they were bound, and no snapshot
+            // covers that.
             Operator::FileScan(_) | Operator::Export(_) => false,
             operator => !operator.expressions().any(Expr::is_stateful),
         })

@@ -1,4 +1,5 @@
-//! Plans: the logical one that the binder makes and the optimizer rewrites, and the physical one that runs.
+//! Plans: the logical one that the binder makes and the optimizer rewrites, and the physical one
+//! that runs.
 
 mod cardinality;
 mod explain;

@@ -27,7 +27,8 @@ pub enum ScanColumn {
     Stored(u32),
     /// A partition column, by its place in the partition key.
     Partition(usize),
-    /// The row's position among all rows of all of the table's runs in this snapshot, as a BIGINT, for [`Delete`].
+    /// The row's position among all rows of all of the table's runs in this snapshot, as a BIGINT,
+    /// for [`Delete`].
     RowId,
     /// A column of an indexed view that is in the copy of a member of its star, by its id there.
     Linked { member: usize, column: u32 },
@@ -60,10 +61,23 @@ pub struct Values {
     pub rows: Batch,
 }
 
-/// Outputs exactly these columns. One that passes through unchanged keeps its field; any other has a new one.
+/// Outputs exactly these columns. One that passes through unchanged keeps its field; any other has
+/// a new one.
 #[derive(Clone, Debug)]
 pub struct Project {
     pub columns: Vec<(Field, Expr)>,
+}
+
+impl Project {
+    /// The columns that it computes or renames: all but those that pass through unchanged.
+    pub fn computed(&self) -> impl Iterator<Item = &(Field, Expr)> {
+        self.columns.iter().filter(|(field, expr)| expr.as_column() != Some(field))
+    }
+
+    /// Like [`Self::computed`], by value.
+    pub fn into_computed(self) -> impl Iterator<Item = (Field, Expr)> {
+        self.columns.into_iter().filter(|(field, expr)| expr.as_column() != Some(field))
+    }
 }
 
 /// What a join outputs, given which pairs of left and right rows match.
@@ -96,7 +110,8 @@ pub struct Aggregate {
     pub aggregates: Vec<(Field, AggregateCall)>,
 }
 
-/// Outputs every input row once per variant, followed by that variant's values of `fields`: for GROUPING SETS.
+/// Outputs every input row once per variant, followed by that variant's values of `fields`: for
+/// GROUPING SETS.
 #[derive(Clone, Debug)]
 pub struct Expand {
     pub fields: Vec<Field>,
@@ -115,7 +130,8 @@ pub struct Window {
     pub partition_by: Vec<Expr>,
     pub order_by: Vec<SortKey>,
     pub functions: Vec<(Field, WindowCall, Frame)>,
-    /// Rows whose `rank()` in their partition is above this may be dropped, since a filter above rejects them.
+    /// Rows whose `rank()` in their partition is above this may be dropped, since a filter above
+    /// rejects them.
     pub top: Option<u64>,
 }
 
@@ -159,7 +175,8 @@ pub struct Generate {
     pub outer: bool,
 }
 
-/// Names a subplan that is computed once and has several readers. It is the id of a field made for the purpose.
+/// Names a subplan that is computed once and has several readers. It is the id of a field made for
+/// the purpose.
 pub type SharedId = crate::expr::ColumnId;
 
 /// Reads the rows of a shared subplan.
@@ -182,7 +199,8 @@ pub struct Write {
     pub overwrite: bool,
     /// `IF NOT EXISTS`: it was planned because its partition was absent.
     pub if_absent: bool,
-    /// Whether the rows count as changed by the statement. An update's are counted by its [`Delete`].
+    /// Whether the rows count as changed by the statement. An update's are counted by its
+    /// [`Delete`].
     pub counted: bool,
 }
 
@@ -192,7 +210,8 @@ pub enum PartitionValue {
     Dynamic(Field),
 }
 
-/// Deletes the rows that its input names. It outputs nothing. An UPDATE is a `Delete` and a [`Write`].
+/// Deletes the rows that its input names. It outputs nothing. An UPDATE is a `Delete` and a
+/// [`Write`].
 #[derive(Clone, Debug)]
 pub struct Delete {
     pub table: Arc<Table>,

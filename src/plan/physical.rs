@@ -1,7 +1,8 @@
 //! The physical plan: how each operator runs, and what it is expected to output.
 //!
-//! Invariant: running a plan changes nothing in its nodes, so one plan can serve many executions, even at once.
-//! [`Plan::can_run_again`](super::Plan::can_run_again) says whether the same holds of its expressions and files.
+//! Invariant: running a plan changes nothing in its nodes, so one plan can serve many executions,
+//! even at once. [`Plan::can_run_again`](super::Plan::can_run_again) says whether the same holds of
+//! its expressions and files.
 
 use super::operators::{
     Aggregate, Delete, Expand, Export, FileScan, Generate, JoinKind, Limit, Project, Scan,
@@ -33,8 +34,8 @@ pub enum PhysicalOperator {
     Project(Project),
     /// Redistributes its input by these columns, as the node's partitioning says.
     Shuffle(Vec<Field>),
-    /// The first input is the probe side. The second is the build side, which is held in memory, a piece at
-    /// a time if need be.
+    /// The first input is the probe side. The second is the build side, which is held in memory, a
+    /// piece at a time if need be.
     Join(PhysicalJoin),
     Aggregate(Aggregate, RequiredInput),
     Expand(Expand),
@@ -59,9 +60,10 @@ pub enum PhysicalOperator {
 pub enum ScanParts {
     /// Any way that spreads the work, in stored order.
     Morsels,
-    /// Part `i` has every row whose bucket number modulo `count` is `i`. Every partition has the same bucket
-    /// columns, and a multiple of `count` buckets. With `sorted` above 0, the runs and buckets of a part are merged
-    /// on that many leading sort columns, which every partition shares and the scan has among its columns.
+    /// Part `i` has every row whose bucket number modulo `count` is `i`. Every partition has the
+    /// same bucket columns, and a multiple of `count` buckets. With `sorted` above 0, the runs and
+    /// buckets of a part are merged on that many leading sort columns, which every partition shares
+    /// and the scan has among its columns.
     Buckets { count: u32, sorted: usize },
 }
 
@@ -95,8 +97,9 @@ pub enum JoinMethod {
     Map {
         preserves: Demand,
     },
-    /// Both inputs are read bucket by bucket. If the probe side has more buckets, and they are given here, each
-    /// build bucket is divided as they are, which makes its tables small enough to stay in cache.
+    /// Both inputs are read bucket by bucket. If the probe side has more buckets, and they are
+    /// given here, each build bucket is divided as they are, which makes its tables small enough to
+    /// stay in cache.
     BucketMap {
         finer: Option<u32>,
     },
@@ -236,7 +239,8 @@ impl PhysicalPlan {
         })
     }
 
-    /// For a plan that [only scans](Self::only_scan): reads more of the table's buckets apart than was demanded.
+    /// For a plan that [only scans](Self::only_scan): reads more of the table's buckets apart than
+    /// was demanded.
     pub fn divide_finer(&mut self, parts: u32) {
         self.properties.partitioning.iter_mut().for_each(|partitioning| partitioning.parts = parts);
         match &mut self.operator {

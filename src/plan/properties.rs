@@ -1,8 +1,8 @@
 //! Physical properties: the partitioning of an operator's rows, and their ordering within a part.
 //!
 //! The join selector, the correlation optimizer and streaming aggregation all follow from them. The
-//! properties are an offer: a scan reads in whatever way is fastest until an operator above takes the
-//! offer up with [`PhysicalPlan::demand`](super::PhysicalPlan::demand).
+//! properties are an offer: a scan reads in whatever way is fastest until an operator above takes
+//! the offer up with [`PhysicalPlan::demand`](super::PhysicalPlan::demand).
 
 use crate::expr::{ColumnId, ColumnSet, Field};
 use crate::types::{DataType, SortOrder};
@@ -25,9 +25,11 @@ pub struct Partitioning {
 /// The function from a row's keys to its part.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scheme {
-    /// The stored bucket hash of keys of these types. The parts can be merged into any number that divides them.
+    /// The stored bucket hash of keys of these types. The parts can be merged into any number that
+    /// divides them.
     Buckets(Vec<DataType>),
-    /// The in-memory hash, which ignores an integer's width. A shuffle can make any number of parts.
+    /// The in-memory hash, which ignores an integer's width. A shuffle can make any number of
+    /// parts.
     Shuffled,
 }
 

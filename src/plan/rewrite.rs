@@ -1,7 +1,8 @@
 //! Walking and rewriting logical plans.
 //!
-//! An operator mentions a column in one of three ways: it introduces it, it reads it in an expression, or it names
-//! it directly, as a `Union` names its branches' columns. The walkers here are the only code that lists them all.
+//! An operator mentions a column in one of three ways: it introduces it, it reads it in an
+//! expression, or it names it directly, as a `Union` names its branches' columns. The walkers here
+//! are the only code that lists them all.
 
 use std::collections::BTreeMap;
 
@@ -64,7 +65,8 @@ macro_rules! named_fields {
     };
 }
 
-/// Lists the columns that an operator declares, which for a projection or a grouping includes those passed through.
+/// Lists the columns that an operator declares, which for a projection or a grouping includes those
+/// passed through.
 macro_rules! declared_fields {
     ($operator:expr, $iter:ident) => {
         match $operator {
@@ -105,7 +107,8 @@ impl Operator {
         all.into_iter()
     }
 
-    /// The columns that it reads, in expressions or by name, once per mention. A scan reads its own in its filters.
+    /// The columns that it reads, in expressions or by name, once per mention. A scan reads its own
+    /// in its filters.
     pub fn fields_read(&self) -> impl Iterator<Item = &Field> {
         let named: Vec<&Field> = named_fields!(self, iter);
         self.expressions().flat_map(Expr::fields).chain(named)
@@ -219,8 +222,8 @@ impl Plan {
         }
     }
 
-    /// A copy that can stand in the same plan as the original, and for each column of the original the copy's.
-    /// Columns and shared subplans that come from outside stay as they are.
+    /// A copy that can stand in the same plan as the original, and for each column of the original
+    /// the copy's. Columns and shared subplans that come from outside stay as they are.
     pub fn fresh_copy(&self) -> (Plan, Renaming) {
         let mut renaming = Renaming::new();
         for node in self.nodes() {
@@ -239,7 +242,8 @@ impl Plan {
         (copy, renaming)
     }
 
-    /// The columns that the plan reads and does not introduce, by ascending id: a subquery's correlation.
+    /// The columns that the plan reads and does not introduce, by ascending id: a subquery's
+    /// correlation.
     pub fn outer_fields(&self) -> Vec<Field> {
         let read = self.nodes().flat_map(|node| node.operator.fields_read());
         let mut outer: BTreeMap<ColumnId, &Field> = read.map(|field| (field.id, field)).collect();

@@ -1,7 +1,8 @@
 //! What is known, and what is guessed, about one column of a plan.
 //!
-//! Invariant: `bounds`, `nullable == false` and `unique == true` are facts about the snapshot, on which a rewrite may
-//! rest its correctness. Every other figure is a guess, and may only choose between plans that are all correct.
+//! Invariant: `bounds`, `nullable == false` and `unique == true` are facts about the snapshot, on
+//! which a rewrite may rest its correctness. Every other figure is a guess, and may only choose
+//! between plans that are all correct.
 
 use std::sync::{Arc, LazyLock};
 
@@ -14,7 +15,8 @@ use crate::types::{DataType, Scalar};
 pub(super) struct Profile {
     pub rows: f64,
     pub distinct: f64,
-    /// How many values those present were drawn from. A filter on another column leaves fewer values but the same domain.
+    /// How many values those present were drawn from. A filter on another column leaves fewer
+    /// values but the same domain.
     pub domain: f64,
     pub bounds: Option<(Scalar, Scalar)>,
     pub nullable: bool,
@@ -26,7 +28,8 @@ pub(super) struct Profile {
     pub mean_bytes: f64,
 }
 
-/// Statistics cost a visit to every run of a table, so they are read only when a figure is asked for.
+/// Statistics cost a visit to every run of a table, so they are read only when a figure is asked
+/// for.
 pub(super) type LazyProfile = Arc<LazyLock<Profile, Box<dyn FnOnce() -> Profile + Send>>>;
 
 pub(super) fn lazy(make: impl FnOnce() -> Profile + Send + 'static) -> LazyProfile {
@@ -143,7 +146,8 @@ pub(super) fn fixed_bytes(data_type: &DataType) -> Option<f64> {
     }
 }
 
-/// A profile, and what has happened to its rows since. Passing through an operator never forces the profile.
+/// A profile, and what has happened to its rows since. Passing through an operator never forces the
+/// profile.
 #[derive(Clone, Debug)]
 pub(super) struct ColumnEstimate {
     pub profile: LazyProfile,
@@ -203,7 +207,8 @@ impl ColumnEstimate {
     }
 }
 
-/// Where a value lies on a line, for measuring the share of a range. Text counts by its first bytes after `skip`.
+/// Where a value lies on a line, for measuring the share of a range. Text counts by its first bytes
+/// after `skip`.
 pub(super) fn position(value: &Scalar, skip: usize) -> Option<f64> {
     match value {
         Scalar::Int(value) => Some(*value as f64),

@@ -1,8 +1,8 @@
 //! Whether an expression can fail on the rows of this snapshot.
 //!
-//! Arithmetic and casts can overflow, so by its type alone `year + 1 = 2000` could never be moved past a filter or a join
-//! that might be guarding it. The bounds of stored columns usually prove it safe. A column has the same id, and so the
-//! same bounds, everywhere in a plan.
+//! Arithmetic and casts can overflow, so by its type alone `year + 1 = 2000` could never be moved
+//! past a filter or a join that might be guarding it. The bounds of stored columns usually prove it
+//! safe. A column has the same id, and so the same bounds, everywhere in a plan.
 
 use super::estimator::{Estimator, Origin};
 use super::relation::Estimate;
@@ -52,7 +52,8 @@ impl Estimator<'_> {
         expr.args.iter().any(|arg| self.may_fail(arg))
     }
 
-    /// The bounds of an integer, a decimal, a date or a timestamp, as its values are held, unless it may fail.
+    /// The bounds of an integer, a decimal, a date or a timestamp, as its values are held, unless
+    /// it may fail.
     fn range(&self, expr: &Expr) -> Option<Range> {
         if let Op::Literal(literal) = &expr.op {
             return Some(literal.0.as_int().map_or((1, 1), |value| (value, value)));
@@ -133,7 +134,8 @@ fn rescaled((low, high): Range, from: u8, to: u8) -> Option<Range> {
     }
 }
 
-/// The bounds of a result at `scale`, from each operand's bounds and scale. `None` if they pass 128 bits.
+/// The bounds of a result at `scale`, from each operand's bounds and scale. `None` if they pass 128
+/// bits.
 fn apply(
     op: Arithmetic,
     [(a, a_scale), (b, b_scale)]: [(Range, u8); 2],
@@ -194,7 +196,8 @@ fn in_units_of(time: &DataType, step: &DataType, (low, high): Range) -> Option<R
 }
 
 impl Estimate {
-    /// Whether it is certain that no part of this `sum` overflows, so that it may be taken in parts.
+    /// Whether it is certain that no part of this `sum` overflows, so that it may be taken in
+    /// parts.
     pub fn can_sum(&self, sum: &AggregateCall) -> bool {
         /// No sum has more rows than this.
         const MOST_TERMS: f64 = 4e9;

@@ -1,9 +1,10 @@
 //! How many pairs of rows match.
 //!
-//! Two keys that are drawn from `d` values match one time in `d`. The art is in choosing `d`. A filter on another column
-//! leaves fewer values of a key but does not shrink the domain that they are drawn from, so two filtered tables are
-//! taken to be independent. But only the part of the domain that both keys span counts: a calendar of two centuries
-//! joined to five years of sales is a calendar of five years, and a filter on it is presumed to lie within them.
+//! Two keys that are drawn from `d` values match one time in `d`. The art is in choosing `d`. A
+//! filter on another column leaves fewer values of a key but does not shrink the domain that they
+//! are drawn from, so two filtered tables are taken to be independent. But only the part of the
+//! domain that both keys span counts: a calendar of two centuries joined to five years of sales is
+//! a calendar of five years, and a filter on it is presumed to lie within them.
 
 use super::column::position;
 use super::relation::{Estimate, MOST_ROWS};
@@ -15,9 +16,10 @@ use crate::types::Scalar;
 
 /// One side of an equality.
 #[derive(Clone, Copy, Debug)]
-pub struct Key {
+pub struct KeyEstimate {
     pub distinct: f64,
-    /// How many values it is drawn from, once [`align`] has compared it with the keys that it must equal.
+    /// How many values it is drawn from, once [`align`] has compared it with the keys that it must
+    /// equal.
     pub domain: f64,
     /// The rows of its table, and the values among them, before any filter on another column.
     table_rows: f64,
@@ -26,11 +28,11 @@ pub struct Key {
 }
 
 impl Estimate {
-    pub fn key(&self, expr: &Expr) -> Key {
+    pub fn key(&self, expr: &Expr) -> KeyEstimate {
         let profile = self.profile(expr);
         let column = expr.fields().next().and_then(|field| self.columns.get(&field.id));
         let numeric = profile.bounds.filter(|(low, _)| !matches!(low, Scalar::Text(_)));
-        Key {
+        KeyEstimate {
             distinct: profile.distinct.max(1.0),
             domain: profile.domain.max(1.0),
             table_rows: column.map_or(profile.rows, |column| column.profile.rows).max(1.0),
@@ -41,7 +43,7 @@ impl Estimate {
 }
 
 /// Cuts each domain down to the range that all the keys span.
-pub fn align(keys: &mut [Key]) {
+pub fn align(keys: &mut [KeyEstimate]) {
     let ranges = keys.iter().filter_map(|key| key.range);
     let (low, high) =
         ranges.fold((f64::MIN, f64::MAX), |all, range| (all.0.max(range.0), all.1.min(range.1)));
@@ -55,9 +57,10 @@ pub fn align(keys: &mut [Key]) {
 
 /// The share of pairs of rows that agree on every pair of keys.
 ///
-/// The columns of a compound key are far from independent: together they have no more values than the table that they
-/// refer to has rows. That is the smaller table, unless it lacks values that the larger has.
-pub fn match_share(pairs: &[(Key, Key)]) -> f64 {
+/// The columns of a compound key are far from independent: together they have no more values than
+/// the table that they refer to has rows. That is the smaller table, unless it lacks values that
+/// the larger has.
+pub fn match_share(pairs: &[(KeyEstimate, KeyEstimate)]) -> f64 {
     let domains = || pairs.iter().map(|(left, right)| left.domain.max(right.domain));
     let independent = domains().product::<f64>().min(MOST_ROWS);
     let left_rows = pairs.iter().map(|(left, _)| left.table_rows).fold(1.0, f64::max);
@@ -136,7 +139,8 @@ pub fn matches(condition: &[Expr], left: &Estimate, right: &Estimate) -> Matches
         .map(|compound| match_share(&compound.iter().map(aligned).collect::<Vec<_>>()))
         .product();
     let passing = residual_share(residual, &[left, right]);
-    // A row has a match if the other side has its key, and one of the rows with that key passes the rest.
+    // A row has a match if the other side has its key, and one of the rows with that key passes the
+    // rest.
     let matched = |other: &Estimate, groups: f64| {
         (groups * share).min(1.0)
             * (1.0 - (1.0 - passing).powf((other.rows / groups.max(1.0)).clamp(1.0, 4.0)))

@@ -107,7 +107,8 @@ pub(super) fn work(operator: &Operator, inputs: &[Estimate], output: &Estimate) 
     let values = output.rows * output.columns.len() as f64;
     match operator {
         Operator::Scan(scan) => {
-            // Each filter sees what the ones before it have left, and they are taken to be equally selective.
+            // Each filter sees what the ones before it have left, and they are taken to be equally
+            // selective.
             let (rows, filters) = (tables::stored_rows(scan), scan.filters.len() as i32);
             let kept_by_each =
                 (output.rows / rows.max(1.0)).min(1.0).powf(1.0 / f64::from(filters.max(1)));

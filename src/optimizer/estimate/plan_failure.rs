@@ -1,4 +1,5 @@
-//! Whether running a plan can fail on the rows of this snapshot: in an expression, a sum or a scalar subquery.
+//! Whether running a plan can fail on the rows of this snapshot: in an expression, a sum or a
+//! scalar subquery.
 
 use super::estimator::Estimator;
 use super::relation::Estimate;
@@ -7,7 +8,8 @@ use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::plan::{Operator, Plan, Subquery, has_at_most_one_row};
 
 impl Estimator<'_> {
-    /// Learns where the plan's columns come from, for [`Self::may_fail`] and [`Self::plan_may_fail`].
+    /// Learns where the plan's columns come from, for [`Self::may_fail`] and
+    /// [`Self::plan_may_fail`].
     pub fn survey(&mut self, plan: &Plan) {
         if plan.nodes().any(|node| node.operator.expressions().any(Expr::can_fail)) {
             self.survey_columns(plan);

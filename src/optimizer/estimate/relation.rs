@@ -39,7 +39,8 @@ impl Estimate {
         self.columns.get(&column).is_none_or(ColumnEstimate::is_nullable)
     }
 
-    /// For a table before its filters: whether the column tells all its rows apart. `true` is certain.
+    /// For a table before its filters: whether the column tells all its rows apart. `true` is
+    /// certain.
     pub(in crate::optimizer) fn is_stored_key(&self, column: ColumnId) -> bool {
         self.columns
             .get(&column)

@@ -1,7 +1,7 @@
 //! The share of rows that meet a condition.
 //!
-//! A term that compares a column with constants narrows that column's profile, so the second half of a BETWEEN is
-//! judged among the rows that the first half left.
+//! A term that compares a column with constants narrows that column's profile, so the second half
+//! of a BETWEEN is judged among the rows that the first half left.
 
 use super::column::{ColumnEstimate, Profile, position};
 use super::relation::Estimate;
@@ -96,7 +96,8 @@ impl Estimate {
     }
 }
 
-/// For a term that compares its first argument with constants: the share of rows that pass, and their profile.
+/// For a term that compares its first argument with constants: the share of rows that pass, and
+/// their profile.
 fn narrow(mut profile: Profile, term: &Expr) -> Option<(f64, Profile)> {
     let constant = || term.args[1].as_literal().filter(|value| !value.is_null());
     let share = match &term.op {
@@ -183,7 +184,8 @@ fn keep_range(profile: &mut Profile, comparison: Comparison, limit: &Scalar) -> 
     light * spread + profile.heavy_hitters.iter().map(|(_, share)| share).sum::<f64>()
 }
 
-/// The share of an even spread of values that is less than `limit`, or with `inclusive`, at most `limit`.
+/// The share of an even spread of values that is less than `limit`, or with `inclusive`, at most
+/// `limit`.
 fn share_below((low, high): &(Scalar, Scalar), limit: &Scalar, inclusive: bool) -> Option<f64> {
     if limit < low || (limit == low && !inclusive) {
         return Some(0.0);

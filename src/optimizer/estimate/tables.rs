@@ -66,7 +66,8 @@ impl TableProfiles {
                     lazy(move || {
                         let runs: Vec<_> =
                             partitions.iter().flat_map(|partition| &partition.runs).collect();
-                        // Damaged statistics teach nothing. The scan reports the damage, if it needs that run.
+                        // Damaged statistics teach nothing. The scan reports the damage, if it
+                        // needs that run.
                         match column_statistics(&reader, &runs, id, &data_type) {
                             Ok(statistics) => Profile::stored(statistics, rows, &data_type),
                             Err(_) => Profile::unknown(rows, &data_type),
@@ -110,7 +111,8 @@ impl TableProfiles {
     }
 }
 
-/// Of a column in the copy of a dimension, whose rows are taken to be linked to equally often, and may not be at all.
+/// Of a column in the copy of a dimension, whose rows are taken to be linked to equally often, and
+/// may not be at all.
 fn linked_profile(
     snapshot: &Snapshot,
     view: &Table,

@@ -1,7 +1,19 @@
-//! The relations of a tree of joins, the conditions between them, and the rows that any set of them gives.
+//! The relations of a tree of joins, the conditions between them, and the rows that any set of them
+//! gives.
 //!
-//! Invariant: the estimate for a set does not depend on the order in which it is joined, so that two orders of the same
-//! set are compared on their costs alone.
+//! Each term of a condition ends up in one of three places:
+//!
+//! | term | example | becomes |
+//! |---|---|---|
+//! | reads one relation | `a.x > 5` | a filter on that relation |
+//! | equates two relations | `a.k = b.k`, `b.k = c.k` | the equivalence class `{a.k, b.k, c.k}` |
+//! | any other | `a.x < b.y` | a predicate, applied once `a` and `b` are joined |
+//!
+//! A term that may fail is always a predicate, and also waits for the joins that may be guarding
+//! it.
+//!
+//! Invariant: the estimate for a set does not depend on the order in which it is joined, so that
+//! two orders of the same set are compared on their costs alone.
 
 use hashbrown::HashMap;
 
@@ -10,17 +22,18 @@ use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
 use crate::expr::{ColumnId, Expr, Op};
 use crate::optimizer::estimate::join::{
-    Key, align, match_share, matches, pick_columns, residual_share,
+    KeyEstimate, align, match_share, matches, pick_columns, residual_share,
 };
 use crate::optimizer::estimate::{Estimate, Estimator};
-use crate::optimizer::terms::{equated, ids};
-use crate::plan::{Join, Operator, Plan, ScanColumn};
+use crate::optimizer::terms::equated;
+use crate::plan::{Join, JoinKind, Operator, Plan, ScanColumn};
 use crate::sql::Comparison;
 
 /// A set of relations, one bit each.
-pub type Set = u128;
+pub type RelationSet = u128;
 
-pub fn members(mut set: Set) -> impl Iterator<Item = usize> {
+/// The positions of the set's bits, ascending.
+pub fn members(mut set: RelationSet) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let first = (set != 0).then(|| set.trailing_zeros() as usize)?;
         set &= set - 1;
@@ -28,200 +41,218 @@ pub fn members(mut set: Set) -> impl Iterator<Item = usize> {
     })
 }
 
-pub struct Graph {
-    pub relations: Vec<Relation>,
-    classes: Vec<Class>,
-    predicates: Vec<Predicate>,
+/// A term of an inner join or a filter, and the relations that were below it as the query was
+/// written.
+pub struct WrittenTerm {
+    pub term: Expr,
+    pub below: RelationSet,
+}
+
+/// A left, semi, anti or mark join, and the relations that were in its left input as the query was
+/// written.
+pub struct WrittenJoin {
+    pub join: Join,
+    pub below: RelationSet,
+}
+
+/// The input of the search. A relation's place in `relations` is its bit in a [`RelationSet`].
+pub struct JoinGraph {
+    pub relations: Vec<JoinRelation>,
+    classes: Vec<EquivalenceClass>,
+    predicates: Vec<JoinPredicate>,
 }
 
 #[derive(Default)]
-pub struct Relation {
+pub struct JoinRelation {
     pub rows: f64,
     /// The relations that share a condition with it.
-    pub neighbours: Set,
-    /// Those of them that it shares a key with, and those that it is bucketed alike with on that key.
-    pub keyed: Set,
-    pub bucketed_alike: Set,
-    attachment: Option<Attachment>,
+    pub neighbours: RelationSet,
+    /// The neighbours with which it shares a join key.
+    pub key_neighbours: RelationSet,
+    /// The relations that are bucketed on the same join key as it is.
+    pub bucketed_alike: RelationSet,
+    /// The join whose right input it is, unless that is an inner join.
+    non_inner_join: Option<NonInnerJoin>,
     /// The classes that it is in, with the size of its key's domain.
     links: Vec<(usize, f64)>,
     /// The earlier relations that it shares several classes with, most classes first.
-    compounds: Vec<Compound>,
+    compounds: Vec<CompoundKey>,
 }
 
-/// A left, semi, anti or mark join treats each left row on its own, so it commutes with inner joins and with its like.
-/// Its right input stays whole, and can be joined to any set that has what its condition needs.
-pub struct Attachment {
+/// A left, semi, anti or mark join treats each left row on its own, so it commutes with inner joins
+/// and with its like. Its right input stays whole, and can be joined to any set that has what its
+/// condition needs.
+pub struct NonInnerJoin {
     pub join: Join,
-    pub needs: Set,
+    /// The relations that must be in its left input.
+    pub needs: RelationSet,
     /// The rows out for each left row.
     growth: f64,
 }
 
-/// Expressions of different relations that must all be equal. Any two of them make a join key, written or not.
-struct Class {
-    relations: Set,
+/// Expressions of different relations that must all be equal. Any two of them make a join key,
+/// written or not.
+struct EquivalenceClass {
+    relations: RelationSet,
     /// Smallest domain first.
-    members: Vec<Member>,
+    members: Vec<ClassMember>,
 }
 
-struct Member {
+struct ClassMember {
     expr: Expr,
     relation: usize,
-    key: Key,
+    key: KeyEstimate,
 }
 
-struct Compound {
+/// Several classes that two relations share. They are estimated together, since the columns of one
+/// key are not independent.
+struct CompoundKey {
     other: usize,
     classes: Vec<usize>,
-    share: f64,
+    selectivity: f64,
 }
 
 /// Any other condition. It is applied as soon as what it needs has been joined.
-struct Predicate {
+struct JoinPredicate {
     term: Expr,
-    needs: Set,
-    share: f64,
+    needs: RelationSet,
+    selectivity: f64,
+}
+
+/// What connects two relations.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Edge {
+    /// An equality, on which they can be hashed.
+    JoinKey,
+    OtherCondition,
 }
 
 /// The relation that each column comes from.
-struct Owners(HashMap<ColumnId, usize>);
+struct ColumnOwners(HashMap<ColumnId, usize>);
 
-impl Owners {
-    fn of(&self, expr: &Expr) -> Set {
+impl ColumnOwners {
+    fn new(inputs: &[Estimated], joins: &[Option<WrittenJoin>]) -> Self {
+        let mut owners = HashMap::new();
+        for (index, (input, written)) in inputs.iter().zip(joins).enumerate() {
+            owners.extend(input.plan.columns().into_iter().map(|id| (id, index)));
+            // A mark exists once its join's right input has been joined, so it counts as a column
+            // of that input.
+            if let Some(written) = written
+                && let JoinKind::Mark(mark) = &written.join.kind
+            {
+                owners.insert(mark.id, index);
+            }
+        }
+        Self(owners)
+    }
+
+    /// The relations that the expression reads.
+    fn of(&self, expr: &Expr) -> RelationSet {
         expr.fields()
             .filter_map(|field| self.0.get(&field.id))
             .fold(0, |set, relation| set | 1 << relation)
     }
 
+    /// The relation that the expression reads, if it reads exactly one.
     fn only(&self, expr: &Expr) -> Option<usize> {
         Some(self.of(expr)).filter(|set| set.is_power_of_two()).and_then(|set| members(set).next())
     }
 }
 
-impl Graph {
-    /// Terms that read one relation are applied to it here.
+impl JoinGraph {
+    /// `joins` has, for each input, the non-inner join whose right input it is. Terms that read one
+    /// relation are applied to it here, in `inputs`.
     pub fn new(
         inputs: &mut [Estimated],
-        joins: Vec<Option<(Join, Set)>>,
-        mut terms: Vec<(Expr, Set)>,
+        joins: Vec<Option<WrittenJoin>>,
+        terms: Vec<WrittenTerm>,
         estimator: &mut Estimator,
     ) -> Result<Self> {
-        let mut owners = Owners(HashMap::new());
-        let mut attached: Set = 0;
-        for (index, ((plan, _), join)) in inputs.iter().zip(&joins).enumerate() {
-            let mark = join.as_ref().map(|(join, _)| {
-                Operator::Join(Join { kind: join.kind.clone(), condition: Vec::new() })
-            });
-            let marks = ids(mark.iter().flat_map(Operator::fields_introduced));
-            owners.0.extend(plan.columns().into_iter().chain(marks).map(|id| (id, index)));
-            attached |= Set::from(join.is_some()) << index;
+        let owners = ColumnOwners::new(inputs, &joins);
+        let mut non_inner: RelationSet = 0;
+        for (index, join) in joins.iter().enumerate() {
+            non_inner |= RelationSet::from(join.is_some()) << index;
         }
+        let ClassifiedTerms { equalities, predicates, mut local } =
+            classify(terms, non_inner, &owners, inputs, estimator);
+        let classes = equivalence_classes(equalities, &owners, &mut local);
 
-        // A key that cannot fail guards the other terms of its join, wherever it was written among them.
-        for of_one_join in terms.chunk_by_mut(|a, b| a.1 == b.1) {
-            of_one_join
-                .sort_by_cached_key(|(term, _)| !is_key(term, &owners) || estimator.may_fail(term));
-        }
-
-        let mut equalities = Vec::new();
-        let mut others = Vec::new();
-        let mut local = vec![Vec::new(); inputs.len()];
-        // For each term so far, the relations that must have been joined before it can be applied.
-        let mut earlier: Vec<Set> = Vec::new();
-        for (mut term, below) in terms {
-            without_null_safety(&mut term, !attached, &owners, inputs);
-            let sides = (term.op == Op::Compare(Comparison::Equal))
-                .then(|| (owners.only(&term.args[0]), owners.only(&term.args[1])));
-            let reads = owners.of(&term);
-            let known = others.len();
-            match sides {
-                // It waits for the earlier terms that could keep a row from it. Those link its relations, so it stays a key.
-                _ if is_key(&term, &owners) && estimator.may_fail(&term) => {
-                    others.push((term, linked(reads | attached & below, &earlier, below)));
-                }
-                Some((Some(a), Some(b))) if a != b && reads & attached == 0 => {
-                    equalities.push(term)
-                }
-                // It keeps below it every join that might be guarding it.
-                _ if reads == 0 || estimator.may_fail(&term) => others.push((term, below)),
-                _ => match owners.only(&term).filter(|_| reads & attached == 0) {
-                    Some(relation) => local[relation].push(term),
-                    None => others.push((term, reads)),
-                },
+        // Filter the relations first, so that everything else is estimated from the rows that are
+        // left.
+        for (input, terms) in inputs.iter_mut().zip(local) {
+            if !terms.is_empty() {
+                *input = filtered(input.take(), terms, estimator)?;
             }
-            earlier.push(others.get(known).map_or(reads, |(_, needs)| *needs));
         }
-        let classes = classes(equalities, &owners, &mut local);
-        for (input, terms) in inputs.iter_mut().zip(local).filter(|(_, terms)| !terms.is_empty()) {
-            *input = filtered((input.0.take(), std::mem::take(&mut input.1)), terms, estimator)?;
-        }
-
-        let relations = inputs
-            .iter()
-            .map(|(_, estimate)| Relation { rows: estimate.rows.max(1.0), ..Relation::default() });
+        let relations = inputs.iter().map(|input| JoinRelation {
+            rows: input.estimate.rows.max(1.0),
+            ..JoinRelation::default()
+        });
         let mut graph =
             Self { relations: relations.collect(), classes: Vec::new(), predicates: Vec::new() };
-        classes.into_iter().for_each(|class| graph.add_class(class, inputs));
-        graph.find_compound_keys();
-        for (index, (mut join, below)) in
-            joins.into_iter().enumerate().filter_map(|(index, join)| Some((index, join?)))
-        {
-            join.condition.iter_mut().for_each(|term| {
-                without_null_safety(term, !attached | 1 << index, &owners, inputs)
-            });
-            let is_guarded = join.condition.iter().any(|term| estimator.may_fail(term));
-            let reads = join.condition.iter().fold(0, |set, term| set | owners.of(term)) & below;
-            let needs = if is_guarded {
-                below
-            } else if reads == 0 {
-                1 << below.trailing_zeros()
-            } else {
-                reads
-            };
-            graph.attach(index, join, needs, inputs);
+
+        for class in classes {
+            graph.add_class(class, inputs);
         }
-        others
-            .into_iter()
-            .for_each(|(term, needs)| graph.add_predicate(term, needs, &owners, inputs));
+        graph.find_compound_keys();
+        for (index, written) in joins.into_iter().enumerate() {
+            let Some(WrittenJoin { mut join, below }) = written else { continue };
+            // A join's own condition sees its right input before any padding.
+            let unpadded = !non_inner | 1 << index;
+            for term in &mut join.condition {
+                without_null_safety(term, unpadded, &owners, inputs);
+            }
+            let needs = needed_on_left(&join, below, &owners, estimator);
+            graph.add_non_inner_join(index, join, needs, inputs);
+        }
+        for (term, needs) in predicates {
+            graph.add_predicate(term, needs, &owners, inputs);
+        }
         Ok(graph)
     }
 
-    fn connect(&mut self, set: Set, is_keyed: bool) {
+    /// Makes every two relations of the set neighbours.
+    fn connect(&mut self, set: RelationSet, edge: Edge) {
         for index in members(set) {
+            let others = set & !(1 << index);
             let relation = &mut self.relations[index];
-            relation.neighbours |= set & !(1 << index);
-            relation.keyed |= if is_keyed { set & !(1 << index) } else { 0 };
+            relation.neighbours |= others;
+            if edge == Edge::JoinKey {
+                relation.key_neighbours |= others;
+            }
         }
     }
 
+    /// Adds a class, given as expressions with the relation that each one reads.
     fn add_class(&mut self, class: Vec<(usize, Expr)>, inputs: &[Estimated]) {
-        let mut keys: Vec<Key> =
-            class.iter().map(|(relation, expr)| inputs[*relation].1.key(expr)).collect();
+        let mut keys: Vec<KeyEstimate> =
+            class.iter().map(|(relation, expr)| inputs[*relation].estimate.key(expr)).collect();
         align(&mut keys);
         let mut all: Vec<_> = class
             .into_iter()
             .zip(keys)
-            .map(|((relation, expr), key)| Member { expr, relation, key })
+            .map(|((relation, expr), key)| ClassMember { expr, relation, key })
             .collect();
         all.cold_sort_by(|a, b| a.key.domain.total_cmp(&b.key.domain));
-        let set_of = |members: &mut dyn Iterator<Item = &Member>| {
-            members.fold(0, |set: Set, member| set | 1 << member.relation)
+        let set_of = |members: &mut dyn Iterator<Item = &ClassMember>| {
+            members.fold(0, |set: RelationSet, member| set | 1 << member.relation)
         };
         let bucketed = set_of(
             &mut all
                 .iter()
-                .filter(|member| is_bucketed_by(&inputs[member.relation].0, &member.expr)),
+                .filter(|member| is_bucketed_by(&inputs[member.relation].plan, &member.expr)),
         );
         members(bucketed).for_each(|index| self.relations[index].bucketed_alike |= bucketed);
         all.iter().for_each(|member| {
             self.relations[member.relation].links.push((self.classes.len(), member.key.domain))
         });
         let relations = set_of(&mut all.iter());
-        self.connect(relations, true);
-        self.classes.push(Class { relations, members: all });
+        self.connect(relations, Edge::JoinKey);
+        self.classes.push(EquivalenceClass { relations, members: all });
     }
 
+    /// Finds the pairs of relations that share more than one class. The later of the two records
+    /// the pair.
     fn find_compound_keys(&mut self) {
         for index in 0..self.relations.len() {
             let relation = &self.relations[index];
@@ -237,86 +268,122 @@ impl Graph {
                 };
                 let (classes, pairs): (Vec<_>, Vec<_>) =
                     relation.links.iter().filter_map(pair).unzip();
-                (classes.len() > 1).then(|| Compound { other, classes, share: match_share(&pairs) })
+                (classes.len() > 1).then(|| CompoundKey {
+                    other,
+                    classes,
+                    selectivity: match_share(&pairs),
+                })
             };
-            let earlier =
-                if relation.links.len() > 1 { relation.keyed & ((1 << index) - 1) } else { 0 };
+            let earlier = if relation.links.len() > 1 {
+                relation.key_neighbours & ((1 << index) - 1)
+            } else {
+                0
+            };
             let mut compounds: Vec<_> = members(earlier).filter_map(compound).collect();
             compounds.cold_sort_by_key(|compound| std::cmp::Reverse(compound.classes.len()));
             self.relations[index].compounds = compounds;
         }
     }
 
-    fn attach(&mut self, index: usize, join: Join, needs: Set, inputs: &[Estimated]) {
-        let (right_plan, right) = &inputs[index];
+    fn add_non_inner_join(
+        &mut self,
+        index: usize,
+        join: Join,
+        needs: RelationSet,
+        inputs: &[Estimated],
+    ) {
+        let Estimated { plan: right_plan, estimate: right } = &inputs[index];
         let left = pick_columns(join.condition.iter(), &estimates(needs, inputs));
         let growth = matches(&join.condition, &left, right).rows(&join.kind, left.rows, right.rows)
             / left.rows;
         let right_columns = right_plan.columns();
         let is_keyed = join.condition.iter().any(|term| equated(term, &right_columns).is_some());
-        members(needs).for_each(|needed| self.connect(1 << index | 1 << needed, is_keyed));
-        self.relations[index].attachment =
-            Some(Attachment { join, needs, growth: growth.max(1e-12) });
+        let edge = if is_keyed { Edge::JoinKey } else { Edge::OtherCondition };
+        for needed in members(needs) {
+            self.connect(1 << index | 1 << needed, edge);
+        }
+        self.relations[index].non_inner_join =
+            Some(NonInnerJoin { join, needs, growth: growth.max(1e-12) });
     }
 
-    fn add_predicate(&mut self, term: Expr, mut needs: Set, owners: &Owners, inputs: &[Estimated]) {
+    fn add_predicate(
+        &mut self,
+        term: Expr,
+        mut needs: RelationSet,
+        owners: &ColumnOwners,
+        inputs: &[Estimated],
+    ) {
         let reads = owners.of(&term);
-        // An attachment's columns exist only once it has been joined.
+        // The columns of a non-inner join's right input exist only once it has been joined.
         needs |= members(needs)
-            .filter_map(|index| self.attachment(1 << index))
-            .fold(0, |set, attachment| set | attachment.needs);
-        let share = residual_share(vec![&term], &estimates(reads, inputs));
-        self.connect(reads, is_key(&term, owners));
-        self.predicates.push(Predicate { term, needs, share: share.max(1e-12) });
+            .filter_map(|index| self.non_inner_join(1 << index))
+            .fold(0, |set, non_inner_join| set | non_inner_join.needs);
+        let selectivity = residual_share(vec![&term], &estimates(reads, inputs));
+        let edge = if is_key(&term, owners) { Edge::JoinKey } else { Edge::OtherCondition };
+        self.connect(reads, edge);
+        self.predicates.push(JoinPredicate { term, needs, selectivity: selectivity.max(1e-12) });
     }
 
     /// The join that a set is the right input of, if it is nothing more than that.
-    pub fn attachment(&self, set: Set) -> Option<&Attachment> {
+    pub fn non_inner_join(&self, set: RelationSet) -> Option<&NonInnerJoin> {
         set.is_power_of_two()
-            .then(|| self.relations[set.trailing_zeros() as usize].attachment.as_ref())?
+            .then(|| self.relations[set.trailing_zeros() as usize].non_inner_join.as_ref())?
     }
 
-    /// The rows of the join of two or more relations. It sums logarithms, since a part of the product may be huge.
-    pub fn rows(&self, set: Set) -> f64 {
+    /// The rows of the join of two or more relations: the product of their rows and of the
+    /// selectivities of their conditions. It sums logarithms, since a part of the product may be
+    /// huge.
+    pub fn rows(&self, set: RelationSet) -> f64 {
         let applied = self.predicates.iter().filter(|predicate| predicate.needs & !set == 0);
-        let mut logarithm: f64 = applied.map(|predicate| predicate.share.ln()).sum();
+        let mut logarithm: f64 = applied.map(|predicate| predicate.selectivity.ln()).sum();
+        // Always in the order of their numbers, which makes the result independent of the join
+        // order.
         for index in members(set) {
-            let (relation, earlier) = (&self.relations[index], set & ((1 << index) - 1));
-            let mut factor =
-                relation.attachment.as_ref().map_or(relation.rows, |attachment| attachment.growth);
-            let compound =
-                relation.compounds.iter().find(|compound| earlier & 1 << compound.other != 0);
-            factor *= compound.map_or(1.0, |compound| compound.share);
-            for &(class, domain) in &relation.links {
-                if self.classes[class].relations & earlier != 0
-                    && compound.is_none_or(|compound| !compound.classes.contains(&class))
-                {
-                    let smallest = self.classes[class]
-                        .members
-                        .iter()
-                        .find(|member| earlier & 1 << member.relation != 0);
-                    factor /= smallest.map_or(domain, |member| member.key.domain.max(domain));
-                }
-            }
-            logarithm += factor.ln();
+            let earlier = set & ((1 << index) - 1);
+            logarithm += self.growth(&self.relations[index], earlier).ln();
         }
         logarithm.exp().clamp(1.0, 1e60)
     }
 
-    /// The conditions that can be applied to the join of two sets and to neither alone: keys first, then the rest in the
-    /// order in which they were written.
-    pub fn terms_between(&self, left: Set, right: Set) -> Vec<Expr> {
-        let key = |class: &Class| {
-            // The largest relation is the one whose scan gains most from a filter on the key at run time.
-            let largest = |side: Set| {
-                let rows = |member: &Member| self.relations[member.relation].rows;
+    /// The factor by which joining `relation` multiplies the rows of the set `earlier`, predicates
+    /// aside.
+    fn growth(&self, relation: &JoinRelation, earlier: RelationSet) -> f64 {
+        let mut factor = relation.non_inner_join.as_ref().map_or(relation.rows, |join| join.growth);
+        let compound =
+            relation.compounds.iter().find(|compound| earlier & 1 << compound.other != 0);
+        factor *= compound.map_or(1.0, |compound| compound.selectivity);
+        for &(number, domain) in &relation.links {
+            let class = &self.classes[number];
+            let is_counted = compound.is_some_and(|compound| compound.classes.contains(&number));
+            if class.relations & earlier != 0 && !is_counted {
+                // Two keys match one time in the larger of their domains. The earlier keys have
+                // been cut down to the smallest of theirs.
+                let smallest =
+                    class.members.iter().find(|member| earlier & 1 << member.relation != 0);
+                factor /= smallest.map_or(domain, |member| member.key.domain.max(domain));
+            }
+        }
+        factor
+    }
+
+    /// The conditions that can be applied to the join of two sets and to neither alone: keys first,
+    /// then the rest in the order in which they were written.
+    pub fn terms_between(&self, left: RelationSet, right: RelationSet) -> Vec<Expr> {
+        let key = |class: &EquivalenceClass| {
+            // The largest relation is the one whose scan gains most from a filter on the key at run
+            // time.
+            let largest = |side: RelationSet| {
+                let rows = |member: &ClassMember| self.relations[member.relation].rows;
                 let present =
                     class.members.iter().filter(|member| side & 1 << member.relation != 0);
                 present.max_by(|a, b| rows(a).total_cmp(&rows(b))).map(|member| member.expr.clone())
             };
             Some(largest(left)?.compare(Comparison::Equal, largest(right)?))
         };
-        let is_applied = |needs: Set, side: Set| needs & !side == 0 && !side.is_power_of_two();
+        // A predicate is applied at the lowest join that has all that it needs, and never to a
+        // relation alone.
+        let is_applied =
+            |needs: RelationSet, side: RelationSet| needs & !side == 0 && !side.is_power_of_two();
         let is_due = |needs| {
             is_applied(needs, left | right) && !is_applied(needs, left) && !is_applied(needs, right)
         };
@@ -329,30 +396,121 @@ impl Graph {
     }
 }
 
-fn estimates(set: Set, inputs: &[Estimated]) -> Vec<&Estimate> {
-    members(set).map(|index| &inputs[index].1).collect()
+/// The terms of a tree of joins, sorted as the table at the head of this file says.
+struct ClassifiedTerms {
+    equalities: Vec<Expr>,
+    /// Each with the relations that must be joined before it is applied.
+    predicates: Vec<(Expr, RelationSet)>,
+    /// For each relation, the terms that filter it alone.
+    local: Vec<Vec<Expr>>,
+}
+
+/// `non_inner` is the right inputs of left, semi, anti and mark joins. A term that reads one of
+/// them must be applied after its join, so it is always a predicate.
+fn classify(
+    mut terms: Vec<WrittenTerm>,
+    non_inner: RelationSet,
+    owners: &ColumnOwners,
+    inputs: &[Estimated],
+    estimator: &Estimator,
+) -> ClassifiedTerms {
+    // A key that cannot fail guards the other terms of its join, wherever it was written among
+    // them. So such keys go first.
+    for of_one_join in terms.chunk_by_mut(|a, b| a.below == b.below) {
+        of_one_join.sort_by_cached_key(|WrittenTerm { term, .. }| {
+            !is_key(term, owners) || estimator.may_fail(term)
+        });
+    }
+
+    let mut equalities = Vec::new();
+    let mut predicates = Vec::new();
+    let mut local = vec![Vec::new(); inputs.len()];
+    // For each term so far, the relations that must have been joined before it can be applied.
+    let mut earlier: Vec<RelationSet> = Vec::new();
+    for WrittenTerm { mut term, below } in terms {
+        without_null_safety(&mut term, !non_inner, owners, inputs);
+        let reads = owners.of(&term);
+        let reads_only_inner = reads & non_inner == 0;
+        let mut needs = reads;
+        if is_key(&term, owners) && estimator.may_fail(&term) {
+            // It waits for the earlier terms that could keep a row from it. Those link its
+            // relations, so it stays a key.
+            needs = connected_to(reads | (non_inner & below), &earlier, below);
+            predicates.push((term, needs));
+        } else if reads_only_inner && equates_two_relations(&term, owners) {
+            equalities.push(term);
+        } else if reads == 0 || estimator.may_fail(&term) {
+            // It keeps below it every join that might be guarding it.
+            needs = below;
+            predicates.push((term, needs));
+        } else if reads_only_inner && let Some(relation) = owners.only(&term) {
+            local[relation].push(term);
+        } else {
+            predicates.push((term, needs));
+        }
+        earlier.push(needs);
+    }
+    ClassifiedTerms { equalities, predicates, local }
+}
+
+/// Whether the term is `=` between an expression of one relation and an expression of another.
+fn equates_two_relations(term: &Expr, owners: &ColumnOwners) -> bool {
+    if term.op != Op::Compare(Comparison::Equal) {
+        return false;
+    }
+    matches!((owners.only(&term.args[0]), owners.only(&term.args[1])), (Some(a), Some(b)) if a != b)
+}
+
+/// The relations that a non-inner join must have in its left input, of those that were `below` it.
+fn needed_on_left(
+    join: &Join,
+    below: RelationSet,
+    owners: &ColumnOwners,
+    estimator: &Estimator,
+) -> RelationSet {
+    if join.condition.iter().any(|term| estimator.may_fail(term)) {
+        // Any of them may be guarding the condition.
+        return below;
+    }
+    let reads = join.condition.iter().fold(0, |set, term| set | owners.of(term)) & below;
+    // A condition that reads nothing on the left still needs some left input: take the first.
+    if reads == 0 { 1 << below.trailing_zeros() } else { reads }
+}
+
+fn estimates(set: RelationSet, inputs: &[Estimated]) -> Vec<&Estimate> {
+    members(set).map(|index| &inputs[index].estimate).collect()
 }
 
 /// `set`, and every relation within `among` that some of `links` connect to it.
-fn linked(set: Set, links: &[Set], among: Set) -> Set {
+fn connected_to(set: RelationSet, links: &[RelationSet], among: RelationSet) -> RelationSet {
     let grown =
         links.iter().filter(|&link| link & set != 0).fold(set, |set, link| set | link & among);
-    if grown == set { set } else { linked(grown, links, among) }
+    if grown == set { set } else { connected_to(grown, links, among) }
 }
 
-fn is_key(term: &Expr, owners: &Owners) -> bool {
-    matches!(term.op, Op::Compare(Comparison::Equal | Comparison::NullSafeEqual)) && {
-        let (a, b) = (owners.of(&term.args[0]), owners.of(&term.args[1]));
-        a != 0 && b != 0 && a & b == 0
+/// Whether the term is an equality whose sides read different relations, so that a join could hash
+/// on it.
+fn is_key(term: &Expr, owners: &ColumnOwners) -> bool {
+    if !matches!(term.op, Op::Compare(Comparison::Equal | Comparison::NullSafeEqual)) {
+        return false;
     }
+    let left = owners.of(&term.args[0]);
+    let right = owners.of(&term.args[1]);
+    left != 0 && right != 0 && left & right == 0
 }
 
-/// `<=>` is `=` if one side is never NULL. Only the relations in `unpadded` are as their estimates describe them.
-fn without_null_safety(term: &mut Expr, unpadded: Set, owners: &Owners, inputs: &[Estimated]) {
+/// `<=>` is `=` if one side is never NULL. Only the relations in `unpadded` are as their estimates
+/// describe them.
+fn without_null_safety(
+    term: &mut Expr,
+    unpadded: RelationSet,
+    owners: &ColumnOwners,
+    inputs: &[Estimated],
+) {
     let is_never_null = |side: &Expr| {
-        owners
-            .only(side)
-            .is_some_and(|index| unpadded & 1 << index != 0 && !inputs[index].1.may_be_null(side))
+        owners.only(side).is_some_and(|index| {
+            unpadded & 1 << index != 0 && !inputs[index].estimate.may_be_null(side)
+        })
     };
     if term.op == Op::Compare(Comparison::NullSafeEqual)
         && !term.args[0].data_type.is_nested()
@@ -362,11 +520,11 @@ fn without_null_safety(term: &mut Expr, unpadded: Set, owners: &Owners, inputs: 
     }
 }
 
-/// Groups the sides of equalities into classes, each with at most one expression per relation. Where a relation has two,
-/// their equality is added to its `local` terms.
-fn classes(
+/// Groups the sides of equalities into classes, each with at most one expression per relation.
+/// Where a relation has two, their equality is added to its `local` terms.
+fn equivalence_classes(
     equalities: Vec<Expr>,
-    owners: &Owners,
+    owners: &ColumnOwners,
     local: &mut [Vec<Expr>],
 ) -> Vec<Vec<(usize, Expr)>> {
     let mut classes: Vec<Vec<Expr>> = Vec::new();
@@ -399,6 +557,7 @@ fn classes(
     classes.into_iter().map(one_per_relation).collect()
 }
 
+/// Whether the plan reads one table whose first bucket column is `key`.
 fn is_bucketed_by(plan: &Plan, key: &Expr) -> bool {
     match &plan.operator {
         Operator::Filter(_) | Operator::Project(_) | Operator::Hint(_) => {

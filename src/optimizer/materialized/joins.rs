@@ -1,34 +1,36 @@
-//! A tree of joins as a flat list, which is the same whatever order and syntax they were written in.
+//! A tree of joins as a flat list, which is the same whatever order and syntax they were written
+//! in.
 //!
-//! The rows of the tree are those of its leaves, joined in order, that meet every term. A leaf with no attachment is
-//! joined to all rows, since its condition is among the terms.
+//! The rows of the tree are those of its leaves, joined in order, that meet every term. A leaf with
+//! no join of its own is joined to all rows, since its condition is among the terms.
 
 use hashbrown::HashMap;
 
-use crate::expr::{ColumnId, Expr, Op};
+use crate::expr::{ColumnId, Expr};
 use crate::plan::{Join, JoinKind, Operator, Plan, Scan};
 
 /// Substituting through a stack of projections can double an expression at each.
-const LARGEST_EXPRESSION: usize = 2000;
+const MAX_EXPRESSION_NODES: usize = 2000;
 
 #[derive(Default)]
-pub struct Joins<'p> {
-    pub leaves: Vec<Leaf<'p>>,
+pub struct FlatJoins<'p> {
+    pub leaves: Vec<JoinLeaf<'p>>,
     /// In the order in which they were to be tested.
     pub terms: Vec<Expr>,
     /// What the projections between the joins compute, from the leaves' columns.
     computed: HashMap<ColumnId, Expr>,
 }
 
-pub struct Leaf<'p> {
+pub struct JoinLeaf<'p> {
     plan: &'p Plan,
-    /// If the leaf is a stored table. Its filters are then among the terms, or in its attachment.
+    /// If the leaf is a stored table. Its filters are then among the terms, or in the condition of
+    /// its own join.
     pub scan: Option<&'p Scan>,
     /// The left, semi, anti or mark join whose right input it is.
-    pub attachment: Option<Join>,
+    pub non_inner_join: Option<Join>,
 }
 
-/// Whether the operator is one that [`Joins`] looks through.
+/// Whether the operator is one that [`FlatJoins`] looks through.
 pub fn is_flattened(operator: &Operator) -> bool {
     let is_suited = match operator {
         Operator::Join(join) => join.kind != JoinKind::Full,
@@ -38,17 +40,18 @@ pub fn is_flattened(operator: &Operator) -> bool {
     is_suited && !operator.expressions().any(Expr::is_volatile)
 }
 
-impl<'p> Joins<'p> {
+impl<'p> FlatJoins<'p> {
     /// `None` if its expressions would grow too large.
     pub fn of(plan: &'p Plan) -> Option<Self> {
         let mut joins = Self::default();
         joins.add(plan).map(|()| joins)
     }
 
-    /// An expression of the tree's output, as one of the leaves' columns.
+    /// Restates an expression of the tree's output in the leaves' columns. `None` if it would grow
+    /// too large.
     pub fn expanded(&self, expr: &Expr) -> Option<Expr> {
         let definitions = expr.fields().filter_map(|field| self.computed.get(&field.id));
-        if definitions.flat_map(Expr::nodes).nth(LARGEST_EXPRESSION).is_some() {
+        if definitions.flat_map(Expr::nodes).nth(MAX_EXPRESSION_NODES).is_some() {
             return None;
         }
         let mut expr = expr.clone();
@@ -62,42 +65,49 @@ impl<'p> Joins<'p> {
         Some(terms.into_iter().flat_map(Expr::conjuncts).collect())
     }
 
+    /// Adds the plan's leaves and terms. `None` if an expression would grow too large.
     fn add(&mut self, plan: &'p Plan) -> Option<()> {
         match &plan.operator {
             Operator::Scan(scan) => {
-                self.leaves.push(Leaf { plan, scan: Some(scan), attachment: None });
+                self.leaves.push(JoinLeaf { plan, scan: Some(scan), non_inner_join: None });
                 self.terms.extend(self.expanded_terms(&scan.filters)?);
             }
             operator if !is_flattened(operator) => {
-                self.leaves.push(Leaf { plan, scan: None, attachment: None })
+                self.leaves.push(JoinLeaf { plan, scan: None, non_inner_join: None })
             }
             Operator::Join(join) if join.kind != JoinKind::Inner => {
+                // A right join is a left join with its inputs swapped.
                 let preserved = usize::from(join.kind == JoinKind::Right);
                 self.add(&plan.inputs[preserved])?;
                 let kind = if preserved == 1 { JoinKind::Left } else { join.kind.clone() };
-                self.attach(
+                self.add_non_inner(
                     &plan.inputs[1 - preserved],
                     Join { kind, condition: self.expanded_terms(&join.condition)? },
                 );
             }
             Operator::Project(project) => {
                 self.add(&plan.inputs[0])?;
-                for (field, expr) in &project.columns {
-                    if !matches!(&expr.op, Op::Column(same) if same == field) {
-                        self.computed.insert(field.id, self.expanded(expr)?);
-                    }
+                for (field, expr) in project.computed() {
+                    self.computed.insert(field.id, self.expanded(expr)?);
                 }
             }
             operator => {
-                plan.inputs.iter().try_for_each(|input| self.add(input))?;
+                // An inner join or a filter.
+                for input in &plan.inputs {
+                    self.add(input)?;
+                }
                 self.terms.extend(self.expanded_terms(operator.expressions())?);
             }
         }
         Some(())
     }
 
-    fn attach(&mut self, plan: &'p Plan, mut join: Join) {
-        let (mut source, mut filters) = (plan, Vec::new());
+    /// Adds the right input of a non-inner join as one leaf. Under a left join, filtering a table
+    /// is the same as adding to the join's condition, so its filters move there and leave a bare
+    /// table that a view can match.
+    fn add_non_inner(&mut self, plan: &'p Plan, mut join: Join) {
+        let mut source = plan;
+        let mut filters = Vec::new();
         while let Operator::Filter(condition) = &source.operator
             && is_flattened(&source.operator)
         {
@@ -113,14 +123,18 @@ impl<'p> Joins<'p> {
                     .cloned()
                     .flat_map(Expr::conjuncts);
                 join.condition.splice(..0, terms);
-                self.leaves.push(Leaf { plan: source, scan: Some(scan), attachment: Some(join) });
+                self.leaves.push(JoinLeaf {
+                    plan: source,
+                    scan: Some(scan),
+                    non_inner_join: Some(join),
+                });
             }
-            _ => self.leaves.push(Leaf { plan, scan: None, attachment: Some(join) }),
+            _ => self.leaves.push(JoinLeaf { plan, scan: None, non_inner_join: Some(join) }),
         }
     }
 }
 
-impl Leaf<'_> {
+impl JoinLeaf<'_> {
     /// The leaf alone, without the filters that were taken from it.
     pub fn to_plan(&self) -> Plan {
         match self.scan {

@@ -1,4 +1,7 @@
-//! What follows from some terms that are known to be true.
+//! Decides whether a term follows from others that are known to be true, as `x > 0` follows from
+//! `x = y AND y > 10`.
+//!
+//! The test is sound but not complete: it may miss an implication, which only leaves a view unused.
 
 use std::ops::{Bound, RangeBounds};
 
@@ -14,30 +17,32 @@ use crate::types::Scalar;
 #[derive(Default)]
 pub struct Equivalences {
     /// Each column's stand-in, which is the same for all of a class.
-    leaders: Renaming,
+    representatives: Renaming,
 }
 
 impl Equivalences {
     pub fn of<'e>(terms: impl IntoIterator<Item = &'e Expr>) -> Self {
-        let mut leaders = Renaming::new();
+        let mut representatives = Renaming::new();
         for (a, b) in terms.into_iter().filter_map(identical_columns) {
-            let [a, b] = [a, b]
-                .map(|field| leaders.entry(field.id).or_insert_with(|| field.clone()).clone());
-            leaders
+            let [a, b] = [a, b].map(|field| {
+                representatives.entry(field.id).or_insert_with(|| field.clone()).clone()
+            });
+            representatives
                 .values_mut()
-                .filter(|leader| **leader == b)
-                .for_each(|leader| leader.clone_from(&a));
+                .filter(|representative| **representative == b)
+                .for_each(|representative| representative.clone_from(&a));
         }
-        Self { leaders }
+        Self { representatives }
     }
 
     /// The same for any two expressions that differ only in equivalent columns.
     pub fn canonical(&self, expr: &Expr) -> Expr {
-        expr.renamed(&self.leaders)
+        expr.renamed(&self.representatives)
     }
 }
 
-/// The two floating-point zeros are equal and yet differ, and so may nested values that hold them.
+/// The two columns, if the term makes them interchangeable. Equal floating-point columns are not:
+/// the two zeros are equal and yet differ, and so may nested values that hold them.
 fn identical_columns(term: &Expr) -> Option<(&Field, &Field)> {
     let (Op::Compare(Comparison::Equal), [a, b]) = (&term.op, &term.args[..]) else { return None };
     let is_exact =
@@ -45,6 +50,7 @@ fn identical_columns(term: &Expr) -> Option<(&Field, &Field)> {
     a.as_column().zip(b.as_column()).filter(|_| is_exact)
 }
 
+/// Terms that are known to be true, each in canonical form, and each comparison both ways round.
 pub struct Premises<'e> {
     equivalences: &'e Equivalences,
     terms: HashSet<Expr>,
@@ -67,36 +73,40 @@ impl<'e> Premises<'e> {
         self.terms.contains(&self.equivalences.canonical(term))
     }
 
-    /// `true` is certain.
+    /// Whether the term follows from one of the premises. `true` is certain.
     pub fn imply(&self, term: &Expr) -> bool {
         let term = self.equivalences.canonical(term);
         self.terms.contains(&term) || self.terms.iter().any(|premise| implies(premise, &term))
     }
 }
 
+/// `b > a` for `a < b`.
 fn flipped(term: &Expr) -> Option<Expr> {
     let (Op::Compare(comparison), [a, b]) = (&term.op, &term.args[..]) else { return None };
     Some(b.clone().compare(comparison.flipped(), a.clone()))
 }
 
+/// Knows two rules: a premise that rejects NULL implies IS NOT NULL, and a set of values implies
+/// any wider one.
 fn implies(premise: &Expr, term: &Expr) -> bool {
     if term.op == Op::Not && term.args[0].op == Op::IsNull {
         return term.args[0].args[0]
             .as_column()
             .is_some_and(|field| strict_columns(premise).contains(&field.id));
     }
-    let same_subject =
-        Allowed::by(premise).zip(Allowed::by(term)).filter(|(known, wanted)| known.0 == wanted.0);
-    same_subject.is_some_and(|((_, known), (_, wanted))| known.is_within(&wanted))
+    let Some((premise_subject, known)) = AllowedValues::by(premise) else { return false };
+    let Some((term_subject, wanted)) = AllowedValues::by(term) else { return false };
+    premise_subject == term_subject && known.is_within(&wanted)
 }
 
 /// The values of an expression for which a comparison with constants is true.
-enum Allowed<'e> {
+enum AllowedValues<'e> {
     Listed(&'e [Scalar]),
     Between(Bound<&'e Scalar>, Bound<&'e Scalar>),
 }
 
-impl<'e> Allowed<'e> {
+impl<'e> AllowedValues<'e> {
+    /// The expression that the term compares with constants, and the values of it that pass.
     fn by(term: &'e Expr) -> Option<(&'e Expr, Self)> {
         let subject = term
             .args

@@ -1,11 +1,11 @@
 //! A view's query as a star: a fact table, and dimensions that are joined to it one after another.
 //!
-//! Each row of a star comes from one fact row and depends on no other. That is why new facts can be joined on their
-//! own, and why the rows of one fact partition can be replaced.
+//! Each row of a star comes from one fact row and depends on no other. That is why new facts can be
+//! joined on their own, and why the rows of one fact partition can be replaced.
 
 use std::collections::BTreeSet;
 
-use super::joins::Joins;
+use super::joins::FlatJoins;
 use super::premises::Equivalences;
 use crate::catalog::{Snapshot, TableKind};
 use crate::expr::{Expr, Field, Op};
@@ -15,10 +15,11 @@ use crate::optimizer::simplify::{simplify, simplify_condition};
 use crate::plan::{JoinKind, Operator, PartitionValue, Plan, Renaming, Scan, ScanColumn};
 use crate::sql::Comparison;
 
+/// A view's query. Its tables are its *members*, numbered in the order in which they are joined.
 #[derive(Clone)]
 pub struct StarJoin {
     /// The fact table first.
-    pub members: Vec<Member>,
+    pub members: Vec<StarMember>,
     /// Tested after the last join.
     pub filters: Vec<Expr>,
     /// One for each of the view's declared columns.
@@ -26,7 +27,7 @@ pub struct StarJoin {
 }
 
 #[derive(Clone)]
-pub struct Member {
+pub struct StarMember {
     /// Its place among the tables of the FROM clause.
     pub place: usize,
     /// Every column, and no filter.
@@ -37,7 +38,7 @@ pub struct Member {
     pub condition: Vec<Expr>,
 }
 
-impl Member {
+impl StarMember {
     pub fn column(&self, field: &Field) -> Option<ScanColumn> {
         self.scan.columns.iter().find(|(own, _)| own == field).map(|(_, column)| *column)
     }
@@ -48,13 +49,17 @@ impl Member {
 }
 
 impl StarJoin {
-    /// The star that `fill` writes to a view, if its query is one. The members are in the order of these places.
+    /// The star that `fill` writes to a view, if its query is one. The members are in the order of
+    /// these places.
     pub fn in_order(fill: &Plan, places: &[usize]) -> Option<Self> {
         let mut star = Self::as_written(fill)?;
-        let is_whole = Vec::from_iter(BTreeSet::from_iter(places.iter().copied())) == star.places();
-        star.members =
-            places.iter().map(|&place| star.members.get(place).cloned()).collect::<Option<_>>()?;
-        (is_whole && places.len() == star.members.len()).then(|| star.with_conditions())?
+        let lists_every_member =
+            Vec::from_iter(BTreeSet::from_iter(places.iter().copied())) == star.places();
+        if !lists_every_member {
+            return None;
+        }
+        star.members = places.iter().map(|&place| star.members[place].clone()).collect();
+        star.with_conditions()
     }
 
     /// Finds the fact table from the data, and orders the dimensions outwards from it.
@@ -63,14 +68,16 @@ impl StarJoin {
         let mut order = vec![star.fact(&mut Estimator::new(snapshot))];
         while order.len() < star.members.len() {
             let is_placed = |expr: &Expr, next: usize| {
-                star.read_by(expr).all(|it| it == next || order.contains(&it))
+                star.read_by(expr).all(|member| member == next || order.contains(&member))
             };
             let is_linked = |term: &Expr, next: usize| {
                 is_placed(term, next)
                     && star.members[next].is_read_by(term)
                     && star.read_by(term).count() > 1
             };
-            let urgency = |next: usize| match &star.members[next] {
+            // Lowest first: an inner join with a condition, then a left join whose condition can be
+            // tested, then a cross product.
+            let rank = |next: usize| match &star.members[next] {
                 member if member.is_optional => {
                     member.condition.iter().all(|term| is_placed(term, next)).then_some(1)
                 }
@@ -79,28 +86,36 @@ impl StarJoin {
                 }
             };
             let waiting = star.places().into_iter().filter(|place| !order.contains(place));
-            let (_, next) = waiting.filter_map(|next| Some((urgency(next)?, next))).min()?;
+            let (_, next) = waiting.filter_map(|next| Some((rank(next)?, next))).min()?;
             order.push(next);
         }
         Self::in_order(fill, &order)
     }
 
-    /// With the members in the order of the FROM clause, and the conditions of inner joins among the filters.
+    /// With the members in the order of the FROM clause, and the conditions of inner joins among
+    /// the filters.
     fn as_written(fill: &Plan) -> Option<Self> {
         let fill = without_copies(fill.clone(), &mut Renaming::new());
         let (Operator::Write(write), [query]) = (&fill.operator, &fill.inputs[..]) else {
             return None;
         };
-        let joins = Joins::of(query)?;
+        let joins = FlatJoins::of(query)?;
         let simplified = |terms: &[Expr]| {
-            terms.iter().cloned().flat_map(|it| simplify_condition(it).conjuncts()).collect()
+            terms.iter().cloned().flat_map(|term| simplify_condition(term).conjuncts()).collect()
         };
         let mut members = Vec::new();
         for (place, leaf) in joins.leaves.iter().enumerate() {
             let scan = leaf.scan.filter(|scan| scan.table.kind == TableKind::Managed)?.clone();
-            let condition =
-                leaf.attachment.as_ref().map_or_else(Vec::new, |join| simplified(&join.condition));
-            members.push(Member { place, scan, is_optional: leaf.attachment.is_some(), condition });
+            let condition = leaf
+                .non_inner_join
+                .as_ref()
+                .map_or_else(Vec::new, |join| simplified(&join.condition));
+            members.push(StarMember {
+                place,
+                scan,
+                is_optional: leaf.non_inner_join.is_some(),
+                condition,
+            });
         }
         let partition = write.partition.iter().filter_map(|value| match value {
             PartitionValue::Dynamic(field) => Some(field),
@@ -118,7 +133,8 @@ impl StarJoin {
         })
     }
 
-    /// Gives each filter to the last member that it reads. One that may fail stays behind whatever may be guarding it.
+    /// Gives each filter to the last member that it reads. One that may fail stays behind whatever
+    /// may be guarding it.
     fn with_conditions(mut self) -> Option<Self> {
         for term in std::mem::take(&mut self.filters) {
             let last = self.read_by(&term).last().unwrap_or(0);
@@ -131,17 +147,21 @@ impl StarJoin {
                 _ => self.filters.push(term),
             }
         }
+        // It is a star only if each condition reads no later member, and the fact table is not
+        // optional.
         let looks_back = |member: usize| self.needs(member).all(|needed| needed < member);
         (!self.members.first()?.is_optional && (0..self.members.len()).all(looks_back))
             .then_some(self)
     }
 
-    /// The first table, unless that is the "one" side of a join with a larger table, whose key repeats.
+    /// The first table, unless that is the "one" side of a join with a larger table, whose key
+    /// repeats.
     fn fact(&self, estimator: &mut Estimator) -> usize {
         /// Distinct values are estimated, so a key is taken to repeat only if it clearly does.
         const MOST_DISTINCT: f64 = 0.9;
         let tables: Vec<_> =
             self.members.iter().map(|member| estimator.table(&member.scan)).collect();
+        // Whether `own` is the "many" side of its join with `other`.
         let repeats = |own: usize, other: usize| {
             let keys = self.filters.iter().filter(|term| {
                 term.op == Op::Compare(Comparison::Equal)
@@ -154,14 +174,16 @@ impl StarJoin {
             !keys.is_empty() && tables[own].groups(keys) < MOST_DISTINCT * tables[own].rows
         };
         let mut fact = 0;
-        while let Some(larger) = self.places().into_iter().find(|&other| {
+        let is_better_fact = |other: usize, fact: usize| {
             let is_larger = tables[other].rows > tables[fact].rows && tables[fact].rows > 0.0;
             !self.members[other].is_optional
                 && is_larger
                 && repeats(other, fact)
                 && !repeats(fact, other)
-        }) {
-            fact = larger;
+        };
+        while let Some(better) = (0..self.members.len()).find(|&other| is_better_fact(other, fact))
+        {
+            fact = better;
         }
         fact
     }
@@ -198,7 +220,8 @@ impl StarJoin {
             .chain(&self.outputs)
     }
 
-    /// The column of a dimension that always has the value of `output`: that one itself, or one that it is joined on.
+    /// The column of a dimension that always has the value of `output`: that one itself, or one
+    /// that it is joined on.
     pub fn dimension_column(&self, output: &Expr) -> Option<(usize, &Field)> {
         let equivalences = Equivalences::of(self.terms());
         let fields = self.members.iter().enumerate().skip(1);
@@ -208,14 +231,16 @@ impl StarJoin {
         let wanted = equivalences.canonical(&output.as_column()?.expr());
         fields
             .filter(|(_, field)| equivalences.canonical(&field.expr()) == wanted)
-            .min_by_key(|(_, it)| it.expr() != *output)
+            .min_by_key(|(_, field)| field.expr() != *output)
     }
 
     pub(super) fn rename(&mut self, renaming: &Renaming) {
         for member in &mut self.members {
             member.condition.iter_mut().for_each(|term| term.rename(renaming));
             for (field, _) in &mut member.scan.columns {
-                field.clone_from(&renaming.get(&field.id).unwrap_or(field).clone());
+                if let Some(replacement) = renaming.get(&field.id) {
+                    field.clone_from(replacement);
+                }
             }
         }
         self.filters.iter_mut().chain(&mut self.outputs).for_each(|expr| expr.rename(renaming));
@@ -227,22 +252,19 @@ impl StarJoin {
         members: impl IntoIterator<Item = usize>,
         rows: &dyn Fn(usize) -> Plan,
     ) -> Plan {
-        members.into_iter().fold(
-            rows(0).filter(self.members[0].condition.clone()),
-            |plan, number| {
-                let Member { is_optional, condition, .. } = &self.members[number];
-                plan.join(
-                    if *is_optional { JoinKind::Left } else { JoinKind::Inner },
-                    rows(number),
-                    condition.clone(),
-                )
-            },
-        )
+        let mut plan = rows(0).filter(self.members[0].condition.clone());
+        for number in members {
+            let member = &self.members[number];
+            let kind = if member.is_optional { JoinKind::Left } else { JoinKind::Inner };
+            plan = plan.join(kind, rows(number), member.condition.clone());
+        }
+        plan
     }
 
     /// The dimensions that have to be joined before a member can be.
     pub fn path_to(&self, member: usize) -> BTreeSet<usize> {
         let mut path = BTreeSet::from([member]);
+        // A member needs only earlier ones, so one pass backwards finds them all.
         for number in (1..=member).rev() {
             if path.contains(&number) {
                 path.extend(self.needs(number));

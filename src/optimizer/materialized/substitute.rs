@@ -2,8 +2,8 @@
 
 use hashbrown::HashMap;
 
-use super::joins::Joins;
-use super::matching::Match;
+use super::joins::FlatJoins;
+use super::matching::ViewMatch;
 use super::premises::{Equivalences, Premises};
 use super::view::View;
 use crate::base::cold_sort::ColdSort;
@@ -14,69 +14,100 @@ use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
 use crate::sql::Comparison;
 use crate::types::DataType;
 
-/// The columns `wanted`, which are expressions of the leaves. The error is a column that the view lacks.
+/// A plan that scans the view, joins the query's other tables to it, and outputs `wanted`, which
+/// are expressions of the leaves. The error is a column that the view lacks.
 pub fn substitute(
     view: &View,
-    found: &Match,
-    joins: &Joins,
+    found: &ViewMatch,
+    joins: &FlatJoins,
     wanted: &[(Field, Expr)],
 ) -> Result<Plan, Field> {
     let equivalences = Equivalences::of(found.star.terms());
-    let mut reader = Reader::new(view, found, joins, &equivalences);
-    let (mut terms, mut met): (_, Vec<_>) = (Vec::new(), found.star.terms().collect());
+    let mut reader = ViewReader::new(view, found, joins, &equivalences);
+    let terms = remaining_terms(found, joins, &mut reader)?;
+
+    // The leaves that did not pair up are joined as before, but to the view's columns.
+    let mut unpaired = Vec::new();
+    for (number, leaf) in joins.leaves.iter().enumerate() {
+        if found.partners.iter().flatten().any(|partner| partner.leaf == number) {
+            continue;
+        }
+        let condition = leaf.non_inner_join.iter().flat_map(|join| &join.condition);
+        let condition =
+            condition.map(|term| reader.read(&reader.guarded(term))).collect::<Result<_, _>>()?;
+        let kind = leaf.non_inner_join.as_ref().map_or(JoinKind::Inner, |join| join.kind.clone());
+        unpaired.push((kind, leaf.to_plan(), condition));
+    }
+    let mut columns = Vec::new();
+    for (field, expr) in wanted {
+        columns.push((field.clone(), reader.read(&reader.guarded(expr))?));
+    }
+
+    // Only now is it known which of the view's columns are read.
+    let scan = Scan {
+        table: view.table.clone(),
+        partitions: view.partitions.clone(),
+        columns: reader.scanned,
+        filters: Vec::new(),
+    };
+    let mut plan = Plan::new(Operator::Scan(scan), Vec::new());
+    for (kind, leaf, condition) in unpaired {
+        plan = plan.join(kind, leaf, condition);
+    }
+    Ok(plan.filter(terms).project(columns))
+}
+
+/// What the query asks of a row beyond what the view's rows meet already, in the view's columns.
+fn remaining_terms(
+    found: &ViewMatch,
+    joins: &FlatJoins,
+    reader: &mut ViewReader,
+) -> Result<Vec<Expr>, Field> {
+    let mut terms = Vec::new();
+    let mut already_met: Vec<_> = found.star.terms().collect();
     for (number, (member, partner)) in found.star.members.iter().zip(&found.partners).enumerate() {
-        if member.is_optional
-            && partner.as_ref().is_some_and(|it| joins.leaves[it.leaf].attachment.is_none())
-        {
+        let is_inner_in_query = partner
+            .as_ref()
+            .is_some_and(|partner| joins.leaves[partner.leaf].non_inner_join.is_none());
+        if member.is_optional && is_inner_in_query {
+            // The view kept the rows that found no match, and the query does not.
             terms.extend(reader.has_match(number));
-            met.extend(&member.condition);
+            already_met.extend(&member.condition);
         }
     }
-    let met = Premises::new(&equivalences, met);
-    for term in joins.terms.iter().map(|term| reader.guarded(term)).collect::<Vec<_>>() {
-        if !met.has(&term) {
+    let already_met = Premises::new(reader.equivalences, already_met);
+    for term in &joins.terms {
+        let term = reader.guarded(term);
+        if !already_met.has(&term) {
             terms.push(reader.read(&term)?);
         }
     }
-    let mut others = Vec::new();
-    for (number, leaf) in joins.leaves.iter().enumerate() {
-        if found.partners.iter().flatten().all(|partner| partner.leaf != number) {
-            let condition = leaf.attachment.iter().flat_map(|join| &join.condition);
-            let condition = condition
-                .map(|term| reader.read(&reader.guarded(term)))
-                .collect::<Result<_, _>>()?;
-            let kind = leaf.attachment.as_ref().map_or(JoinKind::Inner, |join| join.kind.clone());
-            others.push((kind, leaf.to_plan(), condition));
-        }
-    }
-    let columns =
-        wanted.iter().map(|(field, expr)| Ok((field.clone(), reader.read(&reader.guarded(expr))?)));
-    let columns = columns.collect::<Result<_, Field>>()?;
-    let (table, partitions) = (view.table.clone(), view.partitions.clone());
-    let scan = Scan { table, partitions, columns: reader.scanned, filters: Vec::new() };
-    let joined = others
-        .into_iter()
-        .fold(Plan::new(Operator::Scan(scan), Vec::new()), |plan, (kind, leaf, on)| {
-            plan.join(kind, leaf, on)
-        });
-    Ok(joined.filter(terms).project(columns))
+    Ok(terms)
 }
 
 /// Restates the query's expressions in the view's columns.
-struct Reader<'a> {
+struct ViewReader<'a> {
     view: &'a View,
     equivalences: &'a Equivalences,
     /// The columns of the query that the view has to supply.
     replaced: ColumnSet,
+    /// For each column of a guarded partner, the condition without which it is NULL.
     guards: HashMap<ColumnId, Expr>,
     /// What the view holds, by canonical expression.
     held: HashMap<Expr, &'a TableColumn>,
+    /// The view's columns that have been asked for so far.
     scanned: Vec<(Field, ScanColumn)>,
 }
 
-impl<'a> Reader<'a> {
-    fn new(view: &'a View, found: &Match, joins: &Joins, equivalences: &'a Equivalences) -> Self {
-        let (mut replaced, mut guards) = (ColumnSet::new(), HashMap::new());
+impl<'a> ViewReader<'a> {
+    fn new(
+        view: &'a View,
+        found: &ViewMatch,
+        joins: &FlatJoins,
+        equivalences: &'a Equivalences,
+    ) -> Self {
+        let mut replaced = ColumnSet::new();
+        let mut guards = HashMap::new();
         for partner in found.partners.iter().flatten() {
             let columns = joins.leaves[partner.leaf].plan().columns();
             if !partner.guard.is_empty() {
@@ -86,6 +117,8 @@ impl<'a> Reader<'a> {
             }
             replaced.extend(columns);
         }
+        // The view holds its declared columns, and the fact table's partition columns if it is
+        // partitioned by them.
         let fact_partition =
             found.star.members[0].scan.columns.iter().filter_map(|(field, column)| {
                 let ScanColumn::Partition(place) = *column else { return None };
@@ -114,6 +147,7 @@ impl<'a> Reader<'a> {
         Self { view, equivalences, replaced, guards, held, scanned: Vec::new() }
     }
 
+    /// The expression, with each guarded column made NULL where its guard is not true.
     fn guarded(&self, expr: &Expr) -> Expr {
         let mut expr = expr.clone();
         expr.substitute(&|field| {
@@ -122,6 +156,8 @@ impl<'a> Reader<'a> {
         expr
     }
 
+    /// Restates the expression, reading the largest parts of it that the view holds. The error is a
+    /// column that the view lacks.
     fn read(&mut self, expr: &Expr) -> Result<Expr, Field> {
         if !expr.fields().any(|field| self.replaced.contains(&field.id)) {
             return Ok(expr.clone());
@@ -142,6 +178,7 @@ impl<'a> Reader<'a> {
         Some(self.scan(link).compare(Comparison::Greater, Expr::literal(0, DataType::BigInt)))
     }
 
+    /// Adds a column of the view to the scan, unless it is there already.
     fn scan(&mut self, column: &TableColumn) -> Expr {
         let source = ScanColumn::of(&self.view.table, column.id);
         if let Some((field, _)) = self.scanned.iter().find(|(_, known)| *known == source) {

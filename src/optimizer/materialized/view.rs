@@ -17,10 +17,12 @@ pub struct View {
 }
 
 impl View {
+    /// What the catalog records of the view's star.
     pub(super) fn stored(&self) -> &Star {
         self.table.star().expect("only a star is offered for rewriting")
     }
 
+    /// Whether joining the member neither drops nor repeats a row.
     pub(super) fn is_even(&self, member: usize) -> bool {
         !self.uneven.contains(&member)
     }

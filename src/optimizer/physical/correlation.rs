@@ -1,7 +1,7 @@
 //! Scans and shuffles a table once for all the operators that shuffle it by the same key.
 //!
-//! These are the input and transit correlations. The one scan has the union of its readers' columns and
-//! filters; each reader then applies its own filter to the shuffled rows, part by part.
+//! These are the input and transit correlations. The one scan has the union of its readers' columns
+//! and filters; each reader then applies its own filter to the shuffled rows, part by part.
 //!
 //! ```text
 //! ShuffleJoin                      With #1
@@ -46,7 +46,8 @@ pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
         group.extend(alike);
         if group.len() > 1 {
             if group.iter().any(|reader| reader.parts != group[0].parts) {
-                // Every shuffle that these line up with must change as they do; changing all is sure to.
+                // Every shuffle that these line up with must change as they do; changing all is
+                // sure to.
                 give_parts(&mut plan, most_parts);
                 let everyone = group
                     .iter_mut()

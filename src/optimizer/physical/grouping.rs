@@ -1,7 +1,8 @@
-//! Aggregates and windows: both need each group's rows together, and both can use an input that has them so.
+//! Aggregates and windows: both need each group's rows together, and both can use an input that has
+//! them so.
 //!
-//! This is the correlation optimizer's job flow rule: rows that are partitioned on some of the keys already, by a
-//! shuffle below or by a table's buckets, are not shuffled again.
+//! This is the correlation optimizer's job flow rule: rows that are partitioned on some of the keys
+//! already, by a shuffle below or by a table's buckets, are not shuffled again.
 
 use super::planned::{Planned, renamed};
 use super::planner::Planner;
@@ -9,10 +10,12 @@ use crate::expr::{Expr, Field};
 use crate::optimizer::estimate::Estimate;
 use crate::plan::{Aggregate, PhysicalOperator, PhysicalProperties, RequiredInput, Scheme, Window};
 
-/// With fewer groups than this, a table per thread costs nothing, and a scan's row groups spread better than its buckets.
+/// With fewer groups than this, a table per thread costs nothing, and a scan's row groups spread
+/// better than its buckets.
 const FEW_GROUPS: f64 = 20_000.0;
 
-/// With this many groups, of about one row each, a table per thread would only be emptied into a shuffle.
+/// With this many groups, of about one row each, a table per thread would only be emptied into a
+/// shuffle.
 const MANY_GROUPS: f64 = 4_000_000.0;
 
 impl Planner<'_> {
@@ -92,8 +95,8 @@ impl Planner<'_> {
         )
     }
 
-    /// Takes up the input's properties, if they keep groups together and are worth it. `sorted` is the number
-    /// of its order keys that would let the operator stream.
+    /// Takes up the input's properties, if they keep groups together and are worth it. `sorted` is
+    /// the number of its order keys that would let the operator stream.
     fn use_properties(
         &self,
         input: &mut Planned,

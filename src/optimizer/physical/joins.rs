@@ -1,4 +1,5 @@
-//! Plans a join: finds its keys, asks the selector, and arranges the inputs as the strategy needs them.
+//! Plans a join: finds its keys, asks the selector, and arranges the inputs as the strategy needs
+//! them.
 
 use super::candidate::{Candidate, Side};
 use super::planned::Planned;
@@ -27,7 +28,8 @@ impl Planner<'_> {
         let (mut equalities, mut residual) = (Vec::new(), Vec::new());
         let right_columns = ids(&right.plan.fields);
         for (place, term) in join.condition.iter().cloned().enumerate() {
-            // A key is computed for whole inputs, and a residual term only for the pairs that pass the terms before it.
+            // A key is computed for whole inputs, and a residual term only for the pairs that pass
+            // the terms before it.
             let waits =
                 is_guarded_by_pairing(&join.condition, place, &right_columns, &self.estimator);
             match as_key(&term, &left, &right).filter(|_| !waits) {
@@ -101,8 +103,8 @@ impl Planner<'_> {
         Ok(planned)
     }
 
-    /// The key of the term at `place`, or NULL for a row that the condition rejects on its own. The terms that guard
-    /// the key are residual too, so that NULL matches nothing.
+    /// The key of the term at `place`, or NULL for a row that the condition rejects on its own. The
+    /// terms that guard the key are residual too, so that NULL matches nothing.
     fn guarded(&self, key: Expr, condition: &[Expr], place: usize, input: &Planned) -> Expr {
         let is_usable = |term: &&Expr| {
             term.fields().all(|field| input.plan.fields.contains(field)) && !term.is_volatile()
@@ -131,7 +133,8 @@ impl Planner<'_> {
         self.parts_for(input.plan.estimated_bytes + 32 * input.estimate.rows as u64)
     }
 
-    /// Shuffles each input that is not partitioned on the keys already, in the same way as the one that is.
+    /// Shuffles each input that is not partitioned on the keys already, in the same way as the one
+    /// that is.
     fn partition_alike(&self, mut join: Candidate, build_side: Side) -> Candidate {
         let wanted_parts = self.parts_to_build(&join, build_side);
         let reusable = |side: Side| {
@@ -195,8 +198,8 @@ fn demand_buckets(join: &mut Candidate, order: usize) {
     join.inputs.iter_mut().for_each(|input| input.plan.demand(buckets, order));
 }
 
-/// What is left of the inputs' properties. A key that a join pads with NULLs is no longer partitioned:
-/// those NULLs are in every part.
+/// What is left of the inputs' properties. A key that a join pads with NULLs is no longer
+/// partitioned: those NULLs are in every part.
 pub fn join_properties(
     join: &PhysicalJoin,
     probe: &PhysicalProperties,
@@ -212,7 +215,8 @@ pub fn join_properties(
         (JoinMethod::Map { .. }, ..) => return PhysicalProperties::default(),
         _ => build.clone(),
     };
-    // Padded rows follow their batch's pairs, and a part that outgrows memory is joined in another order.
+    // Padded rows follow their batch's pairs, and a part that outgrows memory is joined in another
+    // order.
     let is_padded = join.kind.outputs_right() && probe_preserved == PreservedRows::Unmatched;
     result.ordering.truncate(match &join.method {
         JoinMethod::Map { .. } if !is_padded => usize::MAX,

@@ -1,14 +1,15 @@
 //! Whether two inputs' layouts line up on a join's keys, and if not, why not.
 //!
-//! Buckets are trusted only if the same keys, of the same types, are hashed in the same order. Equal INT and
-//! BIGINT values hash apart, and so do (a, b) and (b, a).
+//! Buckets are trusted only if the same keys, of the same types, are hashed in the same order.
+//! Equal INT and BIGINT values hash apart, and so do (a, b) and (b, a).
 
 use super::candidate::{Candidate, Side};
 use super::scans::common_layout;
 use crate::plan::{Key, Partitioning, Scheme};
 use crate::types::SortOrder;
 
-/// A merge on some of the keys pairs up all rows that agree on those, so it is chosen only if they are this few.
+/// A merge on some of the keys pairs up all rows that agree on those, so it is chosen only if they
+/// are this few.
 const MAX_ROWS_PER_MERGE_KEY: f64 = 4.0;
 
 /// The join keys to merge on, by their place among the keys, and their order.
@@ -104,7 +105,8 @@ impl Candidate {
         }
     }
 
-    /// Unless `forced`, it refuses a merge that would pair up many rows only for the other keys to reject them.
+    /// Unless `forced`, it refuses a merge that would pair up many rows only for the other keys to
+    /// reject them.
     pub fn merge_keys(&self, forced: bool) -> Result<MergeKeys, String> {
         self.common_buckets()?;
         let order = |side| &self.input(side).plan.properties.ordering;

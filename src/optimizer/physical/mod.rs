@@ -1,7 +1,8 @@
 //! Chooses how each operator runs.
 //!
-//! The columns that are needed flow down the plan; estimates and physical properties flow up, and decide. Joins are
-//! the business of [`selector`], and [`correlation`] then merges the shuffles that do the same work.
+//! The columns that are needed flow down the plan; estimates and physical properties flow up, and
+//! decide. Joins are the business of [`selector`], and [`correlation`] then merges the shuffles
+//! that do the same work.
 
 mod candidate;
 mod check;
@@ -23,7 +24,8 @@ use crate::catalog::Snapshot;
 use crate::expr::{ColumnSet, Field};
 use crate::plan::{Operator, PhysicalOperator, PhysicalPlan, PhysicalProperties, Plan};
 
-/// The physical plan, whose fields are the logical plan's in the same order, and warnings about hints.
+/// The physical plan, whose fields are the logical plan's in the same order, and warnings about
+/// hints.
 pub fn plan_physically(
     plan: Plan,
     snapshot: &Snapshot,

@@ -31,7 +31,8 @@ fn greatest_common_divisor(a: u32, b: u32) -> u32 {
     if b == 0 { a } else { greatest_common_divisor(b, a % b) }
 }
 
-/// The finest partitioning and the longest ordering that the scan can deliver, if its table is bucketed.
+/// The finest partitioning and the longest ordering that the scan can deliver, if its table is
+/// bucketed.
 pub fn scan_properties(scan: &Scan) -> Option<PhysicalProperties> {
     let layout = common_layout(scan);
     let bucketing = layout.bucketing?;

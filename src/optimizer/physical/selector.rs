@@ -1,7 +1,7 @@
 //! Picks a join's strategy, and which input to build.
 //!
-//! In order of rank: the `join_strategy` setting, hints, Hive's keys where the user has set them, and cost.
-//! By cost, the first of these that applies is the cheapest:
+//! In order of rank: the `join_strategy` setting, hints, Hive's keys where the user has set them,
+//! and cost. By cost, the first of these that applies is the cheapest:
 //!
 //! | strategy | when |
 //! |---|---|
@@ -34,7 +34,8 @@ const MIN_MERGE_ROWS: f64 = 10_000.0;
 /// A hash table of up to this many rows is probed at about the speed of the cache.
 const CACHED_ROWS: f64 = 100_000.0;
 
-/// Beyond this many rows, every probe of a hash table waits for memory, and shuffling both inputs costs less.
+/// Beyond this many rows, every probe of a hash table waits for memory, and shuffling both inputs
+/// costs less.
 const MAX_MAP_ROWS: f64 = 8_000_000.0;
 
 /// What a hash table adds to each build row.
@@ -185,7 +186,8 @@ impl Planner<'_> {
     }
 
     fn merge(&self, join: &Candidate) -> Result<MergeKeys, String> {
-        // The first of these keys that is set decides. The last can ask for a merge, but cannot forbid one.
+        // The first of these keys that is set decides. The last can ask for a merge, but cannot
+        // forbid one.
         let setting = |key: Key<Option<bool>>| self.settings.value(key).map(|is_on| (key, is_on));
         let decided = setting(SORT_MERGE_JOIN)
             .or(setting(BUCKET_MAP_JOIN_SORTED_MERGE))
@@ -201,7 +203,8 @@ impl Planner<'_> {
         }
     }
 
-    /// The side that a merge holds in its window. The big table streams, and Hive's policy says which that is.
+    /// The side that a merge holds in its window. The big table streams, and Hive's policy says
+    /// which that is.
     fn merged_side(&self, join: &Candidate) -> Option<Side> {
         let policy = self.settings.value(SORT_MERGE_BIG_TABLE_POLICY)?.to_lowercase();
         if policy.contains("leftmost") {

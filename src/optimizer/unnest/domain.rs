@@ -1,42 +1,63 @@
-//! Computes a correlated plan for all the outer rows at once (Neumann and Kemper, "Unnesting Arbitrary Queries").
+//! Computes a correlated plan for all the outer rows at once (Neumann and Kemper, "Unnesting
+//! Arbitrary Queries").
 //!
-//! The *domain* is the distinct values that the outer rows have in the correlated columns. Where an operator reads such a
-//! column, its input is joined with the domain, and the column is *bound* to the domain's copy of it. From there up each
-//! operator keeps the domain's values apart: a grouping also groups by them, a window also partitions by them.
-//! Where a filter equates the outer column with an inner one, the inner one can stand in for it, and no join is needed.
+//! The *domain* is the distinct values that the outer rows have in the correlated columns. Where an
+//! operator reads such a column, its input is joined with the domain, and the column is *bound* to
+//! the domain's copy of it. From there up, each operator keeps the domain's values apart: a
+//! grouping also groups by them, and a window also partitions by them.
 //!
-//! Invariant: for each value in the domain, the rewritten plan's rows whose bound columns hold that value are the rows of
-//! the original plan for that value. Rows with other values may exist, and match no outer row.
+//! ```text
+//! SELECT max(o.total) FROM o WHERE o.day < c.since GROUP BY o.shop     (c is the outer table)
+//!
+//! Aggregate max(o.total) by o.shop          Aggregate max(o.total) by o.shop, d
+//!   Filter o.day < c.since            ==>     Filter o.day < d
+//!     Scan o                                    Cross join
+//!                                                 Scan o
+//!                                                 SELECT DISTINCT since AS d FROM c
+//! ```
+//!
+//! Here `c.since` is bound to `d`, and the caller joins the result to `c` on `c.since <=> d`. Had
+//! the filter been `o.day = c.since`, then `o.day` itself could stand in for `c.since`, and no join
+//! with the domain would be needed. This is called *substitution*.
+//!
+//! Invariant: for each value in the domain, the rewritten plan's rows whose bound columns hold that
+//! value are the rows of the original plan for that value. Rows with other values may exist, and
+//! match no outer row.
 
 use std::collections::BTreeMap;
 
-use super::outer::Outer;
+use super::outer::{ExtraValues, OuterRows};
 use crate::base::error::{Result, bail};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::optimizer::aggregates::or_result_of_no_rows;
-use crate::optimizer::shared::inline;
+use crate::optimizer::shared::{inline, reads};
 use crate::optimizer::simplify::simplify;
 use crate::optimizer::terms::{named, passed, reads_any};
 use crate::plan::{
-    Aggregate, Frame, FrameBound, Join, JoinKind, Limit, Operator, Plan, Renaming, Union, Window,
+    Aggregate, Frame, FrameBound, Join, JoinKind, Limit, Operator, Plan, Renaming, SharedId, Union,
+    Window,
 };
 use crate::sql::{Comparison, FrameUnit};
 use crate::types::DataType;
 
+/// Rewrites one subquery, from its leaves up.
 pub(super) struct Decorrelator<'o> {
-    pub outer: &'o mut Outer,
+    pub outer: &'o mut OuterRows,
+    /// The outer columns that the subquery reads.
     pub correlated: ColumnSet,
-    /// Whether the plan may be computed for values outside the domain, which it may unless that could fail.
+    /// Whether the plan may be computed for values outside the domain, as substitution does. It may
+    /// not if that could fail, or if it must be computed for each outer row.
     pub may_substitute: bool,
 }
 
 /// A rewritten plan, and the column that stands for each outer column that it depends on.
-pub(super) struct Bound {
+pub(super) struct Decorrelated {
     pub plan: Plan,
     bindings: BTreeMap<ColumnId, Binding>,
 }
 
+/// The `column` of a rewritten plan that holds the value of an `outer` column.
 #[derive(Clone)]
 struct Binding {
     outer: Field,
@@ -45,6 +66,8 @@ struct Binding {
 }
 
 impl Binding {
+    /// The test that `other` has the bound value. NULL is a value of the domain like any other, so
+    /// it takes `<=>` if both can be NULL.
     fn equals(&self, other: &Field, other_is_nullable: bool) -> Expr {
         let comparison = if self.is_nullable && other_is_nullable {
             Comparison::NullSafeEqual
@@ -55,24 +78,26 @@ impl Binding {
     }
 }
 
-impl Bound {
-    fn free(plan: Plan) -> Self {
+impl Decorrelated {
+    fn uncorrelated(plan: Plan) -> Self {
         Self { plan, bindings: BTreeMap::new() }
     }
 
-    /// That a row belongs to an outer row.
+    /// The join condition under which a row of this plan belongs to an outer row.
     pub fn condition(&self) -> Vec<Expr> {
         self.bindings.values().map(|binding| binding.equals(&binding.outer, true)).collect()
     }
 
-    /// That a row of this plan and one of `other` belong to the same outer rows.
-    fn agreement(&self, other: &Bound) -> Vec<Expr> {
+    /// The join condition under which a row of this plan and one of `other` belong to the same
+    /// outer rows.
+    fn same_outer_values(&self, other: &Decorrelated) -> Vec<Expr> {
         let agrees = |(id, ours): (_, &Binding)| {
             Some(other.bindings.get(id)?.equals(&ours.column, ours.is_nullable))
         };
         self.bindings.iter().filter_map(agrees).collect()
     }
 
+    /// From each outer column to the column that it is bound to.
     fn renaming(&self) -> Renaming {
         self.bindings.iter().map(|(id, binding)| (*id, binding.column.clone())).collect()
     }
@@ -90,15 +115,16 @@ impl Bound {
         }
     }
 
-    fn then(self, add: impl FnOnce(Plan) -> Plan) -> Self {
+    fn map_plan(self, add: impl FnOnce(Plan) -> Plan) -> Self {
         Self { plan: add(self.plan), ..self }
     }
 }
 
 impl Decorrelator<'_> {
-    pub fn bind(&mut self, mut plan: Plan) -> Result<Bound> {
+    /// Rewrites the plan to read bound columns in place of the correlated ones.
+    pub fn bind(&mut self, mut plan: Plan) -> Result<Decorrelated> {
         match &plan.operator {
-            _ if plan.inputs.is_empty() => Ok(Bound::free(plan)),
+            _ if plan.inputs.is_empty() => Ok(Decorrelated::uncorrelated(plan)),
             Operator::Filter(condition) => {
                 let input = self.bind(plan.inputs.remove(0))?;
                 Ok(self.filter(input, condition.clone().conjuncts()))
@@ -112,22 +138,14 @@ impl Decorrelator<'_> {
             Operator::Limit(limit) => self.limit(*limit, plan.inputs.remove(0)),
             Operator::Union(union) => self.union(union.clone(), plan.inputs),
             Operator::With(id) if self.is_correlated(&plan.inputs[0]) => {
-                let reads = |node: &&Plan| matches!(&node.operator, Operator::SharedScan(scan) if scan.id == *id);
-                if plan.inputs[1].nodes().filter(reads).count() > 1
-                    && plan.inputs[0]
-                        .nodes()
-                        .any(|node| node.operator.expressions().any(Expr::is_volatile))
-                {
-                    bail!(
-                        Unsupported,
-                        "a CTE that reads an outer query and has a function such as rand() can be read only once"
-                    );
-                }
+                // Each reader gets its own copy, which is bound like any other subplan.
+                check_can_inline(*id, &plan)?;
                 self.bind(inline(plan))
             }
             Operator::With(_) => {
                 let body = self.bind(plan.inputs.remove(1))?;
-                Ok(body.then(|body| Plan::new(plan.operator, vec![plan.inputs.remove(0), body])))
+                Ok(body
+                    .map_plan(|body| Plan::new(plan.operator, vec![plan.inputs.remove(0), body])))
             }
             Operator::Write(_) | Operator::Delete(_) | Operator::Export(_) => {
                 bail!(Internal, "a subquery cannot write")
@@ -143,21 +161,26 @@ impl Decorrelator<'_> {
     }
 
     /// The distinct values of these outer columns.
-    fn domain(&mut self, fields: &[Field]) -> Bound {
-        let (reader, columns) = self.outer.reader(fields, self.may_substitute);
+    fn domain(&mut self, fields: &[Field]) -> Decorrelated {
+        let extra = if self.may_substitute { ExtraValues::Allowed } else { ExtraValues::Forbidden };
+        let (reader, columns) = self.outer.reader(fields, extra);
         let distinct =
             Aggregate { keys: columns.iter().map(passed).collect(), aggregates: Vec::new() };
         let binding = |(outer, column): (&Field, Field)| {
             (outer.id, Binding { outer: outer.clone(), column, is_nullable: true })
         };
-        Bound {
+        Decorrelated {
             plan: reader.then(Operator::Aggregate(distinct)),
             bindings: fields.iter().zip(columns).map(binding).collect(),
         }
     }
 
     /// Binds the outer columns among `fields`, by a join with the domain if any is not bound yet.
-    fn require<'f>(&mut self, input: Bound, fields: impl IntoIterator<Item = &'f Field>) -> Bound {
+    fn ensure_bound<'f>(
+        &mut self,
+        input: Decorrelated,
+        fields: impl IntoIterator<Item = &'f Field>,
+    ) -> Decorrelated {
         let is_missing = |field: &&Field| {
             self.correlated.contains(&field.id) && !input.bindings.contains_key(&field.id)
         };
@@ -166,26 +189,28 @@ impl Decorrelator<'_> {
         if missing.is_empty() {
             return input;
         }
-        let Bound { plan: domain, mut bindings } = {
-            let domain =
-                self.domain(&[input.outer_fields(), missing.into_values().collect()].concat());
-            let condition = input.agreement(&domain);
-            domain.then(|domain| input.plan.join(JoinKind::Inner, domain, condition))
-        };
+        // The domain has the columns that are bound already too, so that each row meets only the
+        // values that occur together with its own.
+        let domain = self.domain(&[input.outer_fields(), missing.into_values().collect()].concat());
+        let condition = input.same_outer_values(&domain);
+        let plan = input.plan.join(JoinKind::Inner, domain.plan, condition);
+        let mut bindings = domain.bindings;
         bindings.extend(input.bindings);
-        Bound { plan: domain, bindings }
+        Decorrelated { plan, bindings }
     }
 
     /// Binds the input of an operator that has one, and makes the operator read the bound columns.
-    fn input_of(&mut self, plan: &mut Plan) -> Result<Bound> {
+    fn bind_input(&mut self, plan: &mut Plan) -> Result<Decorrelated> {
         let input = self.bind(plan.inputs.remove(0))?;
-        let input = self.require(input, plan.operator.fields_read());
+        let input = self.ensure_bound(input, plan.operator.fields_read());
         plan.operator.rename(&input.renaming());
         Ok(input)
     }
 
-    fn unary(&mut self, mut plan: Plan) -> Result<Bound> {
-        let input = self.input_of(&mut plan)?;
+    /// An operator with one input. A projection passes the bound columns on, and a window
+    /// partitions by them.
+    fn unary(&mut self, mut plan: Plan) -> Result<Decorrelated> {
+        let input = self.bind_input(&mut plan)?;
         match &mut plan.operator {
             Operator::Project(project) => input.pass_through(&mut project.columns),
             Operator::Window(window) => window
@@ -193,128 +218,151 @@ impl Decorrelator<'_> {
                 .extend(input.bindings.values().map(|binding| binding.column.expr())),
             _ => {}
         }
-        Ok(input.then(|input| input.then(plan.operator)))
+        Ok(input.map_plan(|input| input.then(plan.operator)))
     }
 
-    /// An aggregate, grouped by the bound columns too. A value for which the input is empty gets no row.
-    pub fn group(&mut self, mut plan: Plan) -> Result<Bound> {
-        let input = self.input_of(&mut plan)?;
+    /// An aggregate, grouped by the bound columns too. A value for which the input is empty gets no
+    /// row.
+    pub fn group(&mut self, mut plan: Plan) -> Result<Decorrelated> {
+        let input = self.bind_input(&mut plan)?;
         if let Operator::Aggregate(aggregate) = &mut plan.operator {
             input.pass_through(&mut aggregate.keys);
         }
-        Ok(input.then(|input| input.then(plan.operator)))
+        Ok(input.map_plan(|input| input.then(plan.operator)))
     }
 
     /// Every value in the domain gets a row, even if the input has none for it.
-    fn aggregate_without_keys(&mut self, plan: Plan) -> Result<Bound> {
+    fn aggregate_without_keys(&mut self, plan: Plan) -> Result<Decorrelated> {
         let mut groups = self.group(plan)?;
         let outer_fields = groups.outer_fields();
         let Operator::Aggregate(aggregate) = &mut groups.plan.operator else { return Ok(groups) };
         if outer_fields.is_empty() {
             return Ok(groups);
         }
-        let mut results = Vec::new();
-        for (field, call) in &mut aggregate.aggregates {
-            let result = std::mem::replace(field, field.fresh_copy());
-            results.push((result, or_result_of_no_rows(field.expr(), call)?));
-        }
+        let mut results = defaults_for_missing_groups(aggregate)?;
         let domain = self.domain(&outer_fields);
-        let condition = domain.agreement(&groups);
+        let condition = domain.same_outer_values(&groups);
         domain.pass_through(&mut results);
-        Ok(domain
-            .then(|domain| domain.join(JoinKind::Left, groups.plan, condition).project(results)))
+        Ok(domain.map_plan(|domain| {
+            domain.join(JoinKind::Left, groups.plan, condition).project(results)
+        }))
     }
 
-    fn filter(&mut self, mut input: Bound, mut terms: Vec<Expr>) -> Bound {
-        for term in terms.iter_mut().filter(|_| self.may_substitute) {
-            let (Op::Compare(comparison @ (Comparison::Equal | Comparison::NullSafeEqual)), [a, b]) =
-                (&term.op, &term.args[..])
-            else {
-                continue;
-            };
-            let stands_in = |(outer, inner): (&Expr, &Expr)| {
-                let outer =
-                    outer.as_column().filter(|field| self.correlated.contains(&field.id))?;
-                let is_new =
-                    !input.bindings.contains_key(&outer.id) && outer.data_type == inner.data_type;
-                (is_new && !reads_any(inner, &self.correlated) && !inner.is_volatile())
-                    .then(|| (outer.clone(), inner.clone()))
-            };
-            let Some((outer, inner)) = stands_in((a, b)).or_else(|| stands_in((b, a))) else {
-                continue;
-            };
-            let is_nullable = *comparison == Comparison::NullSafeEqual;
-            let (column, inner) = named(&outer.name, inner);
-            if inner.as_column().is_none() {
-                input = input.then(|plan| plan.extend([(column.clone(), inner)]));
+    /// Applies `terms` to the input, once the outer columns that they read are bound.
+    fn filter(&mut self, mut input: Decorrelated, mut terms: Vec<Expr>) -> Decorrelated {
+        if self.may_substitute {
+            for term in &mut terms {
+                input = self.substitute(input, term);
             }
-            *term =
-                if is_nullable { Expr::boolean(true) } else { column.expr().null_test().negated() };
-            input.bindings.insert(outer.id, Binding { outer, column, is_nullable });
         }
-        let input = self.require(input, terms.iter().flat_map(Expr::fields));
+        let input = self.ensure_bound(input, terms.iter().flat_map(Expr::fields));
         let renaming = input.renaming();
-        input.then(|plan| plan.filter(terms.iter().map(|term| term.renamed(&renaming))))
+        input.map_plan(|plan| plan.filter(terms.iter().map(|term| term.renamed(&renaming))))
     }
 
-    fn join(&mut self, join: &Join, mut inputs: Vec<Plan>) -> Result<Bound> {
-        let (mut left, mut right) = (self.bind(inputs[0].take())?, self.bind(inputs[1].take())?);
+    /// If `term` equates an unbound outer column with an inner expression, binds the column to that
+    /// expression. The join with the outer rows then tests the equality, so `term` is reduced to
+    /// rejecting the NULLs that it rejected before.
+    fn substitute(&self, mut input: Decorrelated, term: &mut Expr) -> Decorrelated {
+        let (Op::Compare(comparison @ (Comparison::Equal | Comparison::NullSafeEqual)), [a, b]) =
+            (&term.op, &term.args[..])
+        else {
+            return input;
+        };
+        let stands_in = |outer: &Expr, inner: &Expr| {
+            let outer = outer.as_column().filter(|field| self.correlated.contains(&field.id))?;
+            let can_stand_in = !input.bindings.contains_key(&outer.id)
+                && outer.data_type == inner.data_type
+                && !reads_any(inner, &self.correlated)
+                && !inner.is_volatile();
+            can_stand_in.then(|| (outer.clone(), inner.clone()))
+        };
+        let Some((outer, inner)) = stands_in(a, b).or_else(|| stands_in(b, a)) else {
+            return input;
+        };
+        let is_nullable = *comparison == Comparison::NullSafeEqual;
+        let (column, inner) = named(&outer.name, inner);
+        if inner.as_column().is_none() {
+            input = input.map_plan(|plan| plan.extend([(column.clone(), inner)]));
+        }
+        *term = if is_nullable { Expr::boolean(true) } else { column.expr().null_test().negated() };
+        input.bindings.insert(outer.id, Binding { outer, column, is_nullable });
+        input
+    }
+
+    /// Joins only those rows of the two inputs that belong to the same outer values.
+    fn join(&mut self, join: &Join, mut inputs: Vec<Plan>) -> Result<Decorrelated> {
+        let mut left = self.bind(inputs[0].take())?;
+        let mut right = self.bind(inputs[1].take())?;
         let mut kind = join.kind.clone();
         if kind == JoinKind::Inner {
-            let condition = left.agreement(&right);
+            let condition = left.same_outer_values(&right);
             right.bindings.extend(left.bindings);
-            let joined = Bound {
+            let joined = Decorrelated {
                 plan: left.plan.join(kind, right.plan, condition),
                 bindings: right.bindings,
             };
             return Ok(self.filter(joined, join.condition.clone()));
         }
         if kind == JoinKind::Right {
-            (left, right, kind) = (right, left, JoinKind::Left);
+            std::mem::swap(&mut left, &mut right);
+            kind = JoinKind::Left;
         }
         // A row that is output without a match must still say which outer rows it belongs to.
-        left = self.require(
+        left = self.ensure_bound(
             left,
             join.condition.iter().flat_map(Expr::fields).chain(&right.outer_fields()),
         );
         if kind == JoinKind::Full {
-            right = self.require(right, &left.outer_fields());
+            right = self.ensure_bound(right, &left.outer_fields());
         }
-        let (mut condition, renaming) = (left.agreement(&right), left.renaming());
+        let mut condition = left.same_outer_values(&right);
+        let renaming = left.renaming();
         condition.extend(join.condition.iter().map(|term| term.renamed(&renaming)));
-        let mut either = Vec::new();
-        for (id, binding) in left.bindings.iter_mut().filter(|_| kind == JoinKind::Full) {
-            let (sides, column) = (
-                vec![binding.column.expr(), right.bindings[id].column.expr()],
-                binding.column.fresh_copy(),
-            );
-            either.push((column.clone(), Expr::new(Op::Coalesce, sides, column.data_type.clone())));
-            *binding = Binding { column, is_nullable: true, outer: binding.outer.clone() };
+        let mut coalesced = Vec::new();
+        if kind == JoinKind::Full {
+            // Either side may be padded, so the outer value is taken from the one that is not.
+            for (id, binding) in &mut left.bindings {
+                let sides = vec![binding.column.expr(), right.bindings[id].column.expr()];
+                let column = binding.column.fresh_copy();
+                coalesced.push((
+                    column.clone(),
+                    Expr::new(Op::Coalesce, sides, column.data_type.clone()),
+                ));
+                *binding = Binding { column, is_nullable: true, outer: binding.outer.clone() };
+            }
         }
-        let joined = left.then(|left| left.join(kind, right.plan, condition));
-        Ok(if either.is_empty() { joined } else { joined.then(|plan| plan.extend(either)) })
+        let joined = left.map_plan(|left| left.join(kind, right.plan, condition));
+        Ok(if coalesced.is_empty() {
+            joined
+        } else {
+            joined.map_plan(|plan| plan.extend(coalesced))
+        })
     }
 
     /// A subquery inside this one finds our outer columns in its own left side.
-    fn nested(&mut self, mut plan: Plan) -> Result<Bound> {
+    fn nested(&mut self, mut plan: Plan) -> Result<Decorrelated> {
         let left = self.bind(plan.inputs.remove(0))?;
-        let left = self.require(left, plan.nodes().flat_map(|node| node.operator.fields_read()));
+        let left =
+            self.ensure_bound(left, plan.nodes().flat_map(|node| node.operator.fields_read()));
         plan.rename(&left.renaming());
-        Ok(left.then(|left| Plan::new(plan.operator, vec![left, plan.inputs.remove(0)])))
+        Ok(left.map_plan(|left| Plan::new(plan.operator, vec![left, plan.inputs.remove(0)])))
     }
 
     /// A limit for each outer value is a filter on the row's number among that value's rows.
-    fn limit(&mut self, limit: Limit, input: Plan) -> Result<Bound> {
+    fn limit(&mut self, limit: Limit, input: Plan) -> Result<Decorrelated> {
+        // Move the limit below a projection, to find the sort that it may belong to.
         if matches!(input.operator, Operator::Project(_)) {
             return self.bind(input.map_inputs(&mut |below| below.then(Operator::Limit(limit))));
         }
         let is_sorted = matches!(input.operator, Operator::Sort(_));
         let mut bound = self.bind(input)?;
         if bound.bindings.is_empty() {
-            return Ok(bound.then(|plan| plan.then(Operator::Limit(limit))));
+            return Ok(bound.map_plan(|plan| plan.then(Operator::Limit(limit))));
         }
         let mut order_by = Vec::new();
-        if let (Operator::Sort(keys), true) = (&mut bound.plan.operator, is_sorted) {
+        // The window numbers the rows in the sort's order, and takes its place.
+        if is_sorted && let Operator::Sort(keys) = &mut bound.plan.operator {
             order_by = std::mem::take(keys);
             bound.plan = bound.plan.inputs.remove(0);
         }
@@ -336,18 +384,23 @@ impl Decorrelator<'_> {
         let partition_by = bound.bindings.values().map(|binding| binding.column.expr()).collect();
         let window =
             Window { partition_by, order_by, functions: vec![(number, call, frame)], top: None };
-        Ok(bound.then(|plan| {
+        Ok(bound.map_plan(|plan| {
             plan.then(Operator::Window(window)).filter(after.into_iter().chain(until))
         }))
     }
 
-    fn union(&mut self, mut union: Union, inputs: Vec<Plan>) -> Result<Bound> {
+    /// Every branch binds all the outer columns that any branch reads, and the union outputs them
+    /// as extra columns.
+    fn union(&mut self, mut union: Union, inputs: Vec<Plan>) -> Result<Decorrelated> {
         let branches =
             inputs.into_iter().map(|input| self.bind(input)).collect::<Result<Vec<_>>>()?;
-        let outer: BTreeMap<_, _> =
-            branches.iter().flat_map(Bound::outer_fields).map(|field| (field.id, field)).collect();
+        let outer: BTreeMap<_, _> = branches
+            .iter()
+            .flat_map(Decorrelated::outer_fields)
+            .map(|field| (field.id, field))
+            .collect();
         let branches: Vec<_> =
-            branches.into_iter().map(|branch| self.require(branch, outer.values())).collect();
+            branches.into_iter().map(|branch| self.ensure_bound(branch, outer.values())).collect();
         let mut bindings = BTreeMap::new();
         for (id, outer) in outer {
             let column = outer.fresh_copy();
@@ -358,7 +411,7 @@ impl Decorrelator<'_> {
             let is_nullable = branches.iter().any(|branch| branch.bindings[&id].is_nullable);
             bindings.insert(id, Binding { outer, column, is_nullable });
         }
-        Ok(Bound {
+        Ok(Decorrelated {
             plan: Plan::new(
                 Operator::Union(union),
                 branches.into_iter().map(|branch| branch.plan).collect(),
@@ -366,4 +419,29 @@ impl Decorrelator<'_> {
             bindings,
         })
     }
+}
+
+/// Refuses a correlated `With` whose copies could give its readers different rows.
+fn check_can_inline(id: SharedId, with: &Plan) -> Result<()> {
+    let readers = with.inputs[1].nodes().filter(|node| reads(node, id)).count();
+    if readers > 1 && with.inputs[0].is_volatile() {
+        bail!(
+            Unsupported,
+            "a CTE that reads an outer query and has a function such as rand() \
+             can be read only once"
+        );
+    }
+    Ok(())
+}
+
+/// Prepares an aggregate to be the right input of a left join. Its results get new columns. Returns
+/// the projection that computes the old ones above the join, where a missing group gives the result
+/// for no rows.
+pub(super) fn defaults_for_missing_groups(aggregate: &mut Aggregate) -> Result<Vec<(Field, Expr)>> {
+    let mut results = Vec::new();
+    for (field, call) in &mut aggregate.aggregates {
+        let result = std::mem::replace(field, field.fresh_copy());
+        results.push((result, or_result_of_no_rows(field.expr(), call)?));
+    }
+    Ok(results)
 }

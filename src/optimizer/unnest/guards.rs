@@ -1,7 +1,8 @@
 //! Finds the rows that ask for each subquery that may fail, and notes them as its guard.
 //!
-//! In `CASE WHEN single THEN (SELECT ...) END` only the rows in which `single` is true read the subquery's result.
-//! The plan is walked from the root down, so every reader of a result is met before its subquery.
+//! In `CASE WHEN single THEN (SELECT ...) END` only the rows in which `single` is true read the
+//! subquery's result. That condition is the subquery's *guard*. The plan is walked from the root
+//! down, so every reader of a result is met before its subquery.
 
 use hashbrown::HashMap;
 
@@ -11,43 +12,48 @@ use crate::optimizer::terms::ids;
 use crate::plan::{Operator, Plan, Subquery};
 use crate::sql::Comparison;
 
+/// Sets the guard of each subquery in the plan that may fail. `output` is the statement's result
+/// columns.
 pub(super) fn guard_subqueries(plan: &mut Plan, output: &[Field], estimator: &Estimator) {
     let fallible = plan.nodes().filter(|node| estimator.subquery_may_fail(node));
     let results = ids(fallible.flat_map(|node| node.operator.fields_introduced()));
     if results.is_empty() {
         return;
     }
-    let mut walk = Walk { results, read: ids(output), demands: HashMap::new(), estimator };
-    output.iter().for_each(|field| walk.note_column(field, &[]));
-    walk.visit(plan, &ColumnSet::new());
+    let mut finder =
+        GuardFinder { results, read: ids(output), conditions: HashMap::new(), estimator };
+    output.iter().for_each(|field| finder.note_column(field, &[]));
+    finder.visit(plan, &ColumnSet::new());
 }
 
-struct Walk<'e> {
+struct GuardFinder<'e> {
     /// The results of the subqueries that may fail.
     results: ColumnSet,
     /// The columns read by the operators met so far, other than to pass them on.
     read: ColumnSet,
-    demands: HashMap<ColumnId, Demand>,
+    /// For each of those results that has a reader so far, when it is read.
+    conditions: HashMap<ColumnId, ReadCondition>,
     estimator: &'e Estimator<'e>,
 }
 
 /// What is true of every row in which a result is read.
-struct Demand {
+struct ReadCondition {
     /// In the order in which the lowest reader tests them.
     terms: Vec<Expr>,
-    /// Whether that reader tests them on every row that the walk has come to, so that it is safe to test them here.
+    /// Whether that reader tests the terms on every row of the operator being visited. If so, even
+    /// a term that may fail is safe to test here.
     has_same_rows: bool,
 }
 
 /// What a reader needs to know of a boolean.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Wanted {
+enum BooleanUse {
     Value,
     /// Only whether it is true, so that NULL ends an AND.
     Truth,
 }
 
-impl Walk<'_> {
+impl GuardFinder<'_> {
     /// `outside` is the columns of the queries around the plan.
     fn visit(&mut self, plan: &mut Plan, outside: &ColumnSet) {
         self.set_guard(plan, outside);
@@ -58,22 +64,26 @@ impl Walk<'_> {
             }
         };
         if !keeps_rows {
-            self.pass_lost_rows();
+            self.note_rows_may_differ();
         }
         self.note_operator(&plan.operator);
         // A join tests its condition on pairs, and a row may be in none.
         if matches!(plan.operator, Operator::Join(_) | Operator::Subquery(Subquery::Lateral(_))) {
-            self.pass_lost_rows();
+            self.note_rows_may_differ();
         }
         if let (Operator::Subquery(_), [left, right]) = (&plan.operator, &mut plan.inputs[..]) {
             // The rows that the subquery loses are its own, and not the left's.
-            let exact = self.demands.iter().filter(|(_, demand)| demand.has_same_rows);
-            let mut exact: ColumnSet = exact.map(|(id, _)| *id).collect();
+            let with_same_rows =
+                self.conditions.iter().filter(|(_, read_when)| read_when.has_same_rows);
+            let mut with_same_rows: ColumnSet = with_same_rows.map(|(id, _)| *id).collect();
             self.visit(right, &(outside | &left.columns()));
-            right.outer_fields().iter().for_each(|field| _ = exact.remove(&field.id));
-            self.demands
-                .iter_mut()
-                .for_each(|(id, demand)| demand.has_same_rows = exact.contains(id));
+            // That does not hold for a result that the subquery itself reads.
+            for field in right.outer_fields() {
+                with_same_rows.remove(&field.id);
+            }
+            for (id, read_when) in &mut self.conditions {
+                read_when.has_same_rows = with_same_rows.contains(id);
+            }
             return self.visit(left, outside);
         }
         // The readers of a shared subplan come before its definition.
@@ -82,10 +92,13 @@ impl Walk<'_> {
         }
     }
 
-    fn pass_lost_rows(&mut self) {
-        self.demands.values_mut().for_each(|demand| demand.has_same_rows = false);
+    /// Records that the operators below may have rows that never reach the readers met so far.
+    fn note_rows_may_differ(&mut self) {
+        self.conditions.values_mut().for_each(|read_when| read_when.has_same_rows = false);
     }
 
+    /// If the plan's top operator is a subquery that may fail, sets its guard from what its readers
+    /// have noted.
     fn set_guard(&mut self, plan: &mut Plan, outside: &ColumnSet) {
         let Operator::Subquery(
             Subquery::Scalar { result, guard, .. }
@@ -98,11 +111,15 @@ impl Walk<'_> {
         if !self.results.contains(&result.id) {
             return;
         }
-        let Some(Demand { mut terms, mut has_same_rows }) = self.demands.remove(&result.id) else {
+        let Some(ReadCondition { mut terms, mut has_same_rows }) =
+            self.conditions.remove(&result.id)
+        else {
+            // Nothing reads the result.
             *guard = Expr::boolean(false);
             return;
         };
-        // A term that cannot be tested here is left out, and then so is each later one that it may have been guarding.
+        // A term that cannot be tested here is left out, and then so is each later one that it may
+        // have been guarding.
         let known = outside | &plan.inputs[0].columns();
         terms.retain(|term| {
             let is_usable = term.reads_only(&known)
@@ -114,6 +131,7 @@ impl Walk<'_> {
         *guard = Expr::all(terms);
     }
 
+    /// Notes each result that the operator reads, and under what condition.
     fn note_operator(&mut self, operator: &Operator) {
         if !matches!(operator, Operator::Project(_)) {
             self.read.extend(operator.columns_read());
@@ -122,7 +140,7 @@ impl Walk<'_> {
             Operator::Filter(_) | Operator::Join(_) | Operator::Subquery(Subquery::Lateral(_)) => {
                 self.note(
                     &Expr::all(operator.expressions().cloned()),
-                    Wanted::Truth,
+                    BooleanUse::Truth,
                     &mut Vec::new(),
                 );
             }
@@ -130,7 +148,7 @@ impl Walk<'_> {
                 for (field, expr) in &project.columns {
                     if expr.as_column() != Some(field) && self.read.contains(&field.id) {
                         self.read.extend(expr.columns());
-                        self.note(expr, Wanted::Value, &mut Vec::new());
+                        self.note(expr, BooleanUse::Value, &mut Vec::new());
                     }
                 }
             }
@@ -138,7 +156,7 @@ impl Walk<'_> {
                 aggregate
                     .keys
                     .iter()
-                    .for_each(|(_, key)| self.note(key, Wanted::Value, &mut Vec::new()));
+                    .for_each(|(_, key)| self.note(key, BooleanUse::Value, &mut Vec::new()));
                 aggregate
                     .aggregates
                     .iter()
@@ -147,7 +165,7 @@ impl Walk<'_> {
             Operator::Window(window) => {
                 let keys =
                     window.partition_by.iter().chain(window.order_by.iter().map(|key| &key.expr));
-                keys.for_each(|key| self.note(key, Wanted::Value, &mut Vec::new()));
+                keys.for_each(|key| self.note(key, BooleanUse::Value, &mut Vec::new()));
                 window
                     .functions
                     .iter()
@@ -157,11 +175,11 @@ impl Walk<'_> {
                 self.note_call(std::slice::from_ref(test), Some(guard));
             }
             Operator::Subquery(Subquery::Scalar { guard, value, .. }) => {
-                self.note(guard, Wanted::Truth, &mut Vec::new());
+                self.note(guard, BooleanUse::Truth, &mut Vec::new());
                 self.note_column(value, &[]);
             }
             Operator::Subquery(Subquery::Exists { guard, .. }) => {
-                self.note(guard, Wanted::Truth, &mut Vec::new())
+                self.note(guard, BooleanUse::Truth, &mut Vec::new())
             }
             Operator::SharedScan(scan) => {
                 for (own, source) in &scan.columns {
@@ -174,7 +192,7 @@ impl Walk<'_> {
             Operator::Sort(_) | Operator::Generate(_) | Operator::Expand(_) => {
                 operator
                     .expressions()
-                    .for_each(|expr| self.note(expr, Wanted::Value, &mut Vec::new()));
+                    .for_each(|expr| self.note(expr, BooleanUse::Value, &mut Vec::new()));
             }
             other => other.fields_read().for_each(|field| self.note_column(field, &[])),
         }
@@ -184,14 +202,15 @@ impl Walk<'_> {
     fn note_call(&mut self, args: &[Expr], filter: Option<&Expr>) {
         let mut path = Vec::new();
         if let Some(filter) = filter {
-            self.note(filter, Wanted::Truth, &mut path);
+            self.note(filter, BooleanUse::Truth, &mut path);
             path = filter.clone().conjuncts();
         }
-        args.iter().for_each(|arg| self.note(arg, Wanted::Value, &mut path));
+        args.iter().for_each(|arg| self.note(arg, BooleanUse::Value, &mut path));
     }
 
-    /// Notes the results that `expr` reads. `path` is what is true of the rows for which it is computed.
-    fn note(&mut self, expr: &Expr, wanted: Wanted, path: &mut Vec<Expr>) {
+    /// Notes the results that `expr` reads. `path` is what is true of the rows for which it is
+    /// computed.
+    fn note(&mut self, expr: &Expr, wanted: BooleanUse, path: &mut Vec<Expr>) {
         if !expr.fields().any(|field| self.results.contains(&field.id)) {
             return;
         }
@@ -201,51 +220,55 @@ impl Walk<'_> {
         let depth = path.len();
         match &expr.op {
             Op::Column(field) => self.note_column(field, path),
+            // Each argument is computed only if those before it left the answer open.
             Op::And | Op::Or | Op::Coalesce => {
-                let wanted = if expr.op == Op::Coalesce { Wanted::Value } else { wanted };
+                let wanted = if expr.op == Op::Coalesce { BooleanUse::Value } else { wanted };
                 for arg in &expr.args {
                     self.note(arg, wanted, path);
                     path.push(match (&expr.op, wanted) {
-                        (Op::And, Wanted::Truth) => arg.clone(),
-                        (Op::And, Wanted::Value) => is_not(arg, false),
+                        (Op::And, BooleanUse::Truth) => arg.clone(),
+                        (Op::And, BooleanUse::Value) => is_not(arg, false),
                         (Op::Or, _) => is_not(arg, true),
                         _ => arg.clone().null_test(),
                     });
                 }
             }
+            // A value is computed if its condition is true, and no earlier one was.
             Op::Case => {
                 for branch in expr.args.chunks(2) {
                     if let [condition, value] = branch {
-                        self.note(condition, Wanted::Truth, path);
+                        self.note(condition, BooleanUse::Truth, path);
                         path.push(condition.clone());
-                        self.note(value, Wanted::Value, path);
+                        self.note(value, BooleanUse::Value, path);
                         path.pop();
                         path.push(is_not(condition, true));
                     } else {
-                        self.note(&branch[0], Wanted::Value, path);
+                        self.note(&branch[0], BooleanUse::Value, path);
                     }
                 }
             }
-            _ => expr.args.iter().for_each(|arg| self.note(arg, Wanted::Value, path)),
+            _ => expr.args.iter().for_each(|arg| self.note(arg, BooleanUse::Value, path)),
         }
         path.truncate(depth);
     }
 
+    /// Notes that `field`, if it is one of the results, is read in the rows that meet `path`.
     fn note_column(&mut self, field: &Field, path: &[Expr]) {
         if !self.results.contains(&field.id) {
             return;
         }
-        let mut demand = Demand { terms: path.to_vec(), has_same_rows: true };
-        if let Some(other) = self.demands.get(&field.id) {
-            // Only what the readers have in common holds. A term that is dropped may have been guarding the later ones.
+        let mut read_when = ReadCondition { terms: path.to_vec(), has_same_rows: true };
+        if let Some(other) = self.conditions.get(&field.id) {
+            // Only what the readers have in common holds. A term that is dropped may have been
+            // guarding the later ones.
             let mut is_unguarded = false;
-            demand.terms.retain(|term| {
+            read_when.terms.retain(|term| {
                 let is_kept =
                     other.terms.contains(term) && !(is_unguarded && self.estimator.may_fail(term));
                 is_unguarded |= !is_kept;
                 is_kept
             });
         }
-        self.demands.insert(field.id, demand);
+        self.conditions.insert(field.id, read_when);
     }
 }

@@ -1,4 +1,5 @@
-//! The rows for which a subquery is evaluated, and a second way to read them for a subquery that needs their values.
+//! The rows for which a subquery is evaluated, and a second way to read them for a subquery that
+//! needs their values.
 
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::optimizer::gate::gated;
@@ -7,7 +8,15 @@ use crate::optimizer::terms::{ids, when};
 use crate::plan::{Join, JoinKind, Operator, Plan, SharedId, SharedScan};
 use crate::types::DataType;
 
-pub(super) struct Outer {
+/// Whether a reader of the outer rows may also give values that no outer row has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ExtraValues {
+    Allowed,
+    Forbidden,
+}
+
+/// The left input of a subquery, to which unnesting adds joins and columns.
+pub(super) struct OuterRows {
     plan: Plan,
     /// Shared subplans that go around both the rows and the subquery, outermost first.
     definitions: Vec<(SharedId, Plan)>,
@@ -15,7 +24,7 @@ pub(super) struct Outer {
     guard: Option<Field>,
 }
 
-impl Outer {
+impl OuterRows {
     /// Only the rows that meet `guard` ask for the subquery.
     pub fn new(plan: Plan, guard: Expr) -> Self {
         if guard == Expr::boolean(true) {
@@ -26,50 +35,58 @@ impl Outer {
         Self { plan, definitions: Vec::new(), guard: Some(asks) }
     }
 
+    /// The test that a row asks for the subquery, unless all do.
     pub fn guard(&self) -> Option<Expr> {
         self.guard.as_ref().map(Field::expr)
     }
 
-    pub fn then(&mut self, add: impl FnOnce(Plan) -> Plan) {
+    /// Replaces the plan by one that is built on it.
+    pub fn rewrite(&mut self, add: impl FnOnce(Plan) -> Plan) {
         self.plan = add(self.plan.take());
     }
 
+    /// The plan, inside the definitions of the subplans that it now shares.
     pub fn finish(self) -> Plan {
         let define = |body, (id, definition)| Plan::new(Operator::With(id), vec![definition, body]);
         self.definitions.into_iter().rev().fold(self.plan, define)
     }
 
-    /// A plan with the values that the asking rows have in `fields`, and its columns. With `may_add`, it may have others too.
-    pub fn reader(&mut self, fields: &[Field], may_add: bool) -> (Plan, Vec<Field>) {
-        let Some(guard) = self.guard.clone() else { return self.reader_of_all(fields, may_add) };
-        let (reader, mut columns) = self.reader_of_all(&[fields, &[guard]].concat(), may_add);
+    /// A plan with the values that the asking rows have in `fields`, and the columns in which it
+    /// has them.
+    pub fn reader(&mut self, fields: &[Field], extra: ExtraValues) -> (Plan, Vec<Field>) {
+        let Some(guard) = self.guard.clone() else { return self.reader_of_all(fields, extra) };
+        let (reader, mut columns) = self.reader_of_all(&[fields, &[guard]].concat(), extra);
         let asks = columns.pop().map(|guard| guard.expr());
         (reader.filter(asks), columns)
     }
 
     /// The rows of `plan` if any row asks for the subquery, and otherwise none, and no error.
     pub fn gate(&mut self, plan: Plan) -> Plan {
-        gated(plan, self.reader(&[], false).0)
+        gated(plan, self.reader(&[], ExtraValues::Forbidden).0)
     }
 
     /// Like [`Self::reader`], for all the rows.
     ///
-    /// It reads from below the joins that earlier subqueries have added, so that all the subqueries of one SELECT share
-    /// one subplan, rather than each sharing the result of the last.
-    fn reader_of_all(&mut self, fields: &[Field], may_add: bool) -> (Plan, Vec<Field>) {
+    /// It reads from below the joins that earlier subqueries have added, so that all the subqueries
+    /// of one SELECT share one subplan, rather than each sharing the result of the last.
+    fn reader_of_all(&mut self, fields: &[Field], extra: ExtraValues) -> (Plan, Vec<Field>) {
         let wanted = ids(fields);
-        let may_add = may_add && starts_from_reader(&self.plan);
+        let extra = if starts_from_reader(&self.plan) { extra } else { ExtraValues::Forbidden };
+
+        // Go down to the lowest subplan that has the values. A `With` on the way moves to the top,
+        // where the new reader is in its scope too.
         let mut source = &mut self.plan;
         loop {
             if let Operator::With(id) = source.operator {
                 self.definitions.push((id, source.inputs.remove(0)));
                 *source = source.inputs.remove(0);
-            } else if passes_on(source, &wanted, may_add) {
+            } else if passes_on(source, &wanted, extra) {
                 source = &mut source.inputs[0];
             } else {
                 break;
             }
         }
+        // Share that subplan, unless it is a reader of a shared one already.
         let scan = loop {
             if let Operator::SharedScan(scan) = &source.operator {
                 break scan;
@@ -90,21 +107,23 @@ impl Outer {
     }
 }
 
-/// Whether the operator outputs its first input's values of the columns `wanted`: all of them, or with `may_add`, some.
-fn passes_on(plan: &Plan, wanted: &ColumnSet, may_add: bool) -> bool {
+/// Whether the operator's first input has the same values in the columns `wanted` as its output, or
+/// more of them if that is allowed.
+fn passes_on(plan: &Plan, wanted: &ColumnSet, extra: ExtraValues) -> bool {
     let keeps_values = match &plan.operator {
         Operator::Project(_) | Operator::Join(Join { kind: JoinKind::Mark(_), .. }) => true,
         Operator::Join(Join { kind: JoinKind::Left, .. }) => {
             plan.inputs[1].columns().is_disjoint(wanted)
         }
         // A filter directly on a reader was written for it, and is worth keeping.
-        Operator::Filter(_) => may_add && !plan.inputs[0].inputs.is_empty(),
+        Operator::Filter(_) => extra == ExtraValues::Allowed && !plan.inputs[0].inputs.is_empty(),
         _ => false,
     };
     keeps_values
         && !plan.operator.fields_introduced().iter().any(|field| wanted.contains(&field.id))
 }
 
+/// Whether the plan's leftmost leaf, leaving definitions aside, reads a shared subplan.
 fn starts_from_reader(mut plan: &Plan) -> bool {
     while let Some(input) = plan.inputs.get(usize::from(matches!(plan.operator, Operator::With(_))))
     {

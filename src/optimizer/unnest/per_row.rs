@@ -1,9 +1,11 @@
-//! Makes a correlated subquery be computed for each outer row, where equal outer values must not share one result.
+//! Makes a correlated subquery be computed for each outer row, where equal outer values must not
+//! share one result.
 //!
-//! That is so if it is random, or if it could tell 0.0 from -0.0 within an array, a map or a struct. The outer rows get
-//! a unique number, and each operator that matters is made to read it, so that the number is part of the domain.
+//! That is so if it is random, or if it could tell 0.0 from -0.0 within an array, a map or a
+//! struct. The outer rows get a unique number, and each operator that matters is made to read it,
+//! so that the number is part of the domain.
 
-use super::outer::Outer;
+use super::outer::OuterRows;
 use crate::expr::{Expr, Field};
 use crate::optimizer::keys::shows_sign_of_zero;
 use crate::optimizer::terms::{ids, reads_any};
@@ -12,14 +14,16 @@ use crate::types::DataType;
 
 /// What one result of a subquery is computed for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Unit {
+pub(super) enum EvaluatedPer {
     /// Each distinct set of outer values.
-    Values,
+    DistinctValues,
+    /// Each outer row.
     Row,
 }
 
 /// Ties the correlated plan `right` to the outer rows if it has to be.
-pub(super) fn tie_to_rows(outer: &mut Outer, right: &mut Plan) -> Unit {
+pub(super) fn tie_to_rows(outer: &mut OuterRows, right: &mut Plan) -> EvaluatedPer {
+    // The outer columns in which the subquery could see the sign of a nested zero.
     let mut signed = right.outer_fields();
     signed.retain(|field| {
         field.data_type.is_nested() && holds_floats(&field.data_type) && shows_sign(right, field)
@@ -29,10 +33,10 @@ pub(super) fn tie_to_rows(outer: &mut Outer, right: &mut Plan) -> Unit {
     let number = Field::new("outer_row", DataType::BigInt);
     let reads_number = number.expr().null_test().negated();
     if !tie(right, &reads_number, &|expr| expr.is_random() || reads_any(expr, &signed)) {
-        return Unit::Values;
+        return EvaluatedPer::DistinctValues;
     }
-    outer.then(|left| left.extend([(number, Expr::unique_number())]));
-    Unit::Row
+    outer.rewrite(|left| left.extend([(number, Expr::unique_number())]));
+    EvaluatedPer::Row
 }
 
 fn holds_floats(data_type: &DataType) -> bool {
@@ -50,7 +54,8 @@ pub(super) fn shows_sign(plan: &Plan, field: &Field) -> bool {
     plan.nodes().any(|node| node.operator.expressions().any(is_shown))
 }
 
-/// Adds `term`, which is always true, to or below each operator with an expression that `matters`. Says if there was one.
+/// Adds `term`, which is always true, to or below each operator with an expression that `matters`.
+/// Says if there was one.
 fn tie(plan: &mut Plan, term: &Expr, matters: &dyn Fn(&Expr) -> bool) -> bool {
     let mut is_needed = plan.operator.expressions().any(matters);
     // A nested subquery or a CTE that reads no outer column is computed once, whatever is in it.
@@ -72,11 +77,11 @@ fn tie(plan: &mut Plan, term: &Expr, matters: &dyn Fn(&Expr) -> bool) -> bool {
         _ if !is_needed => {}
         Operator::Filter(condition) => *condition = Expr::all([term.clone(), condition.clone()]),
         Operator::Join(join) => join.condition.insert(0, term.clone()),
-        _ => plan
-            .inputs
-            .iter_mut()
-            .take(1)
-            .for_each(|input| *input = input.take().filter([term.clone()])),
+        _ => {
+            if let Some(input) = plan.inputs.first_mut() {
+                *input = input.take().filter([term.clone()]);
+            }
+        }
     }
     is_tied
 }

@@ -1,8 +1,15 @@
-//! IN, NOT IN, ANY and ALL, whose result has three values, from mark joins, whose result has two.
+//! Builds IN, NOT IN, ANY and ALL, whose result has three values, from mark joins, whose result has
+//! two.
 //!
-//! The result is true if some row passes the test. If none does, it is NULL if the test was NULL for some row: that row
-//! holds a NULL, or the outer row does and there is a row at all. Each of the three is a mark join of its own, so the
-//! first keeps its equalities as keys. The other two are left out where the statistics or the result's use allow.
+//! ```text
+//! x IN (SELECT y FROM t)  is  TRUE   if some row has x = y                    (mark join 1)
+//!                             NULL   else if some row has y IS NULL           (mark join 2)
+//!                             NULL   else if x IS NULL and t has any row      (mark join 3)
+//!                             FALSE  otherwise
+//! ```
+//!
+//! Each test is a join of its own, so that the first keeps its equalities as hash keys. The other
+//! two are left out where the statistics rule out NULL, or where the query treats NULL as FALSE.
 
 use hashbrown::HashMap;
 
@@ -22,7 +29,7 @@ enum NullAs {
     Nothing,
 }
 
-/// That, for each boolean column in a plan.
+/// For each boolean column in a plan, what all of its readers would accept in place of NULL.
 pub(super) struct NullUses(HashMap<ColumnId, NullAs>);
 
 impl NullUses {
@@ -31,6 +38,7 @@ impl NullUses {
         output.iter().for_each(|field| uses.note(&field.expr(), NullAs::Nothing));
         for node in plan.nodes() {
             match &node.operator {
+                // A condition rejects a row for NULL just as for FALSE.
                 Operator::Filter(_)
                 | Operator::Join(_)
                 | Operator::Subquery(Subquery::Lateral(_)) => {
@@ -39,10 +47,7 @@ impl NullUses {
                         .for_each(|condition| uses.note(condition, NullAs::False));
                 }
                 Operator::Project(project) => {
-                    let computed = project
-                        .columns
-                        .iter()
-                        .filter(|(field, expr)| expr.as_column() != Some(field));
+                    let computed = project.computed();
                     computed.for_each(|(_, expr)| uses.note(expr, NullAs::Nothing));
                 }
                 Operator::SharedScan(scan) => scan
@@ -67,6 +72,7 @@ impl NullUses {
                 (Op::And | Op::Or, _) => null_as,
                 (Op::Not, NullAs::False) => NullAs::True,
                 (Op::Not, NullAs::True) => NullAs::False,
+                // The condition of a WHEN.
                 (Op::Case, _) if place % 2 == 0 && place + 1 < expr.args.len() => NullAs::False,
                 _ => NullAs::Nothing,
             };
@@ -75,7 +81,8 @@ impl NullUses {
     }
 }
 
-/// `right` is no longer correlated: its rows belong to the left rows for which `correlation` holds.
+/// Adds to `left` the column `result`: the three-valued OR of `test` over the rows of `right`. That
+/// plan is no longer correlated. Its rows belong to the left rows for which `correlation` holds.
 pub(super) fn join_any(
     left: Plan,
     right: Plan,
@@ -91,24 +98,28 @@ pub(super) fn join_any(
     let mut left = if volatile.is_empty() { left } else { left.extend(volatile) };
 
     let null_as = null_uses.0.get(&result.id).copied().unwrap_or(NullAs::Nothing);
-    let doubts =
-        if null_as == NullAs::False { Vec::new() } else { doubts(&left, &right, &test, estimator) };
+    let null_cases = if null_as == NullAs::False {
+        Vec::new()
+    } else {
+        null_cases(&left, &right, &test, estimator)
+    };
     let condition = |terms: Expr| correlation.iter().cloned().chain(terms.conjuncts());
-    if doubts.is_empty() {
+    if null_cases.is_empty() {
         return left.join(JoinKind::Mark(result), right, condition(test).collect());
     }
 
+    // Several joins read the subquery, which is computed once.
     let shared = Shared::new(right);
     let mut mark = |name: &str, terms: Expr| {
-        let (mark, (reader, renaming)) =
-            (Field::new(name, DataType::Boolean), shared.another_reader());
+        let mark = Field::new(name, DataType::Boolean);
+        let (reader, renaming) = shared.another_reader();
         let condition = condition(terms).map(|term| term.renamed(&renaming)).collect();
         left = left.take().join(JoinKind::Mark(mark.clone()), reader, condition);
         mark.expr()
     };
     let matched = mark("matched", test);
     let unknown = Expr::any(
-        doubts.into_iter().map(|doubt| Expr::all([doubt.of_left, mark("unknown", doubt.of_pair)])),
+        null_cases.into_iter().map(|case| Expr::all([case.of_left, mark("unknown", case.of_pair)])),
     );
     let value = if null_as == NullAs::True {
         Expr::any([matched, unknown])
@@ -126,21 +137,24 @@ pub(super) fn join_any(
 }
 
 /// The ways in which the test can be NULL.
-fn doubts(left: &Plan, right: &Plan, test: &Expr, estimator: &mut Estimator) -> Vec<Doubt> {
-    let (always, is_null) = (Expr::boolean(true), test.clone().null_test());
+fn null_cases(left: &Plan, right: &Plan, test: &Expr, estimator: &mut Estimator) -> Vec<NullCase> {
+    let always = Expr::boolean(true);
+    let is_null = test.clone().null_test();
     let right_columns = right.columns();
     let mut operands = Vec::new();
-    if !list_operands(test, &mut operands)
-        || operands.iter().any(|operand| {
-            reads_any(operand, &right_columns) && !operand.reads_only(&right_columns)
-        })
-    {
-        return vec![Doubt { of_left: always, of_pair: is_null }];
+    let is_null_only_by_operands = list_operands(test, &mut operands);
+    let reads_both_sides =
+        |operand: &&Expr| reads_any(operand, &right_columns) && !operand.reads_only(&right_columns);
+    if !is_null_only_by_operands || operands.iter().any(reads_both_sides) {
+        // There is no shortcut: every pair has to be tested.
+        return vec![NullCase { of_left: always, of_pair: is_null }];
     }
-    // One comparison is NULL whenever an operand is. One of several may be outvoted by another that is false.
+    // One comparison is NULL whenever an operand is. One of several may be outvoted by another that
+    // is false.
     let is_single = matches!(test.op, Op::Compare(_));
     let (of_right, of_left): (Vec<_>, Vec<_>) =
         operands.into_iter().partition(|operand| reads_any(operand, &right_columns));
+    // The test that one of the operands is NULL, unless the statistics say that none can be.
     let mut holds_null = |plan: &Plan, operands: Vec<&Expr>| {
         let estimate = estimator.estimate_plan(plan);
         let nullable = operands.into_iter().filter(|operand| estimate.may_be_null(operand));
@@ -149,21 +163,23 @@ fn doubts(left: &Plan, right: &Plan, test: &Expr, estimator: &mut Estimator) -> 
     };
     let confirmed = |null: Expr| if is_single { null } else { Expr::all([null, is_null.clone()]) };
     let in_right = holds_null(right, of_right)
-        .map(|null| Doubt { of_left: always.clone(), of_pair: confirmed(null) });
-    let in_left = holds_null(left, of_left).map(|null| Doubt {
+        .map(|null| NullCase { of_left: always.clone(), of_pair: confirmed(null) });
+    let in_left = holds_null(left, of_left).map(|null| NullCase {
         of_left: null.clone(),
         of_pair: if is_single { always.clone() } else { confirmed(null) },
     });
     in_right.into_iter().chain(in_left).collect()
 }
 
-/// The test is NULL for a left row that meets `of_left` and has a right row with which it meets `of_pair`.
-struct Doubt {
+/// The test is NULL for a left row that meets `of_left` and has a right row with which it meets
+/// `of_pair`.
+struct NullCase {
     of_left: Expr,
     of_pair: Expr,
 }
 
-/// Lists the operands of a test's comparisons. Says whether the test can be NULL only if one of them is.
+/// Lists the operands of a test's comparisons. Says whether the test can be NULL only if one of
+/// them is.
 fn list_operands<'e>(test: &'e Expr, operands: &mut Vec<&'e Expr>) -> bool {
     match test.op {
         Op::And | Op::Or | Op::Not => test.args.iter().all(|arg| list_operands(arg, operands)),

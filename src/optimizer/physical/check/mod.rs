@@ -1,8 +1,9 @@
 //! The last check on a plan: every operator gets the partitioning and ordering that it relies on.
 //!
-//! A join of parts that do not line up would lose rows in silence. A node's `properties` are only what it offered
-//! while planning, so the check does not trust them. It starts from what the scans and shuffles are set to deliver,
-//! carries that up the plan, and compares its keys with those of each join, aggregate and window.
+//! A join of parts that do not line up would lose rows in silence. A node's `properties` are only
+//! what it offered while planning, so the check does not trust them. It starts from what the scans
+//! and shuffles are set to deliver, carries that up the plan, and compares its keys with those of
+//! each join, aggregate and window.
 
 #[cfg(test)]
 mod tests;
@@ -82,7 +83,8 @@ fn check_scan(scan: &Scan, parts: ScanParts) -> Result<PhysicalProperties> {
     Ok(delivered)
 }
 
-/// The executor shuffles by the `stated` partitioning, while EXPLAIN and the correlation optimizer go by `keys`.
+/// The executor shuffles by the `stated` partitioning, while EXPLAIN and the correlation optimizer
+/// go by `keys`.
 fn check_shuffle(keys: &[Field], stated: &PhysicalProperties) -> Result<PhysicalProperties> {
     let is_on_keys = |partitioning: &Partitioning| {
         partitioning.keys.len() == keys.len()
@@ -111,7 +113,8 @@ fn check_join(
             require_sorted_on(&join.build_keys(), orders, build)?;
         }
         JoinMethod::Map { preserves: Demand { partitioning: true, order } } => {
-            // If the join outgrows memory, it shuffles its output back into the stated partitioning.
+            // If the join outgrows memory, it shuffles its output back into the stated
+            // partitioning.
             let is_same_key = |a: &Key, b: &Key| !a.columns.is_disjoint(&b.columns);
             if !lines_up(stated, &delivered, &is_same_key) {
                 bail!(
@@ -140,7 +143,8 @@ fn require_partitioned_alike(
     Ok(())
 }
 
-/// Whether both are partitioned by one scheme into as many parts, on keys that `correspond` one by one.
+/// Whether both are partitioned by one scheme into as many parts, on keys that `correspond` one by
+/// one.
 fn lines_up(
     a: &PhysicalProperties,
     b: &PhysicalProperties,
@@ -159,7 +163,8 @@ fn equates(join: &PhysicalJoin, probe: &Key, build: &Key) -> bool {
     if join.keys.iter().any(|key| is_pair(&key.probe, &key.build)) {
         return true;
     }
-    // A merge join's keys are only those that it merges on. Its buckets may be on an equality in the residual.
+    // A merge join's keys are only those that it merges on. Its buckets may be on an equality in
+    // the residual.
     join.residual.iter().filter_map(equated_columns).any(|(a, b)| is_pair(a, b) || is_pair(b, a))
 }
 
