@@ -4,21 +4,18 @@
 //! What is left is a source whose cursors run the streaming operators. A join starts its build side first, so
 //! what it learns about the keys can be handed to the scans under its probe side.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::adapters::{chain, empty_source, source_of_batch};
+use super::fields::positions;
 use super::measure::{Measured, timed};
 use super::shuffle::{Partitioner, Shuffled};
 use super::sort::SortColumn;
-use super::source::{SourceRef, chain, cursor_from, empty_source, source_of, source_of_batch};
-use super::{Context, Results, aggregate, files, join, rowwise, scan, shared, sort, window, write};
+use super::source::{JoinFilters, SourceRef};
+use super::{Context, aggregate, files, join, limit, rowwise, scan, shared, sort, window, write};
 use crate::base::error::{ErrorKind, Result, error};
-use crate::expr::{ColumnId, Expr, Field};
-use crate::plan::{Limit, PhysicalOperator, PhysicalPlan};
-use crate::types::filter::ColumnFilter;
-
-/// Conditions that the joins above impose on columns. A row that fails one may be dropped early, but need not be.
-pub type JoinFilters = Vec<(ColumnId, ColumnFilter)>;
+use crate::expr::{Expr, Field};
+use crate::plan::{PhysicalOperator, PhysicalPlan};
 
 /// Starts an operator, given its own context, and measures what it does.
 pub fn start_operator(
@@ -73,7 +70,12 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
             let partitioner = Partitioner::matching(to, input_fields)?;
             Ok(Shuffled::of(&*input(filters)?, &partitioner, &plan.types(), context)?.into_source())
         }
-        PhysicalOperator::Join(join) => join::start(plan, join, filters, context),
+        PhysicalOperator::Join(join) => {
+            let start_input = |index: usize, input: &PhysicalPlan, filters: &JoinFilters| {
+                start_operator(input, filters, &context.for_input(index))
+            };
+            join::start(plan, join, filters, &start_input, context)
+        }
         PhysicalOperator::Aggregate(grouping, required) => {
             let groups = aggregate::start(
                 plan,
@@ -132,7 +134,7 @@ fn start(plan: &PhysicalPlan, filters: &JoinFilters, context: &Context) -> Resul
             )
         }
         PhysicalOperator::Limit(bounds) => {
-            narrow(limit(input(no_filters)?, *bounds, context), input_fields, &[])
+            narrow(limit::start(input(no_filters)?, *bounds, context), input_fields, &[])
         }
         PhysicalOperator::Union(union) => {
             let mut branches = Vec::new();
@@ -199,33 +201,6 @@ fn through(filters: &JoinFilters, outputs: &[(Field, Expr)]) -> JoinFilters {
     filters.iter().filter_map(|(column, filter)| Some((copied(*column)?, filter.clone()))).collect()
 }
 
-fn limit(input: SourceRef, Limit { mut offset, count }: Limit, context: &Context) -> SourceRef {
-    let (mut rows, mut wanted) = (Results::new(input, context), count.unwrap_or(u64::MAX));
-    let cursor = cursor_from(move || {
-        let Some(batch) = (wanted > 0).then(|| rows.next()).flatten().transpose()? else {
-            return Ok(None);
-        };
-        let skipped = offset.min(batch.rows as u64);
-        let taken = wanted.min(batch.rows as u64 - skipped);
-        (offset, wanted) = (offset - skipped, wanted - taken);
-        Ok(Some(batch.slice(skipped as usize, taken as usize)))
-    });
-    source_of(vec![cursor], Ok)
-}
-
 fn firsts<T>(pairs: &[(Field, T)]) -> Vec<Field> {
     pairs.iter().map(|(field, _)| field.clone()).collect()
-}
-
-/// Where each of `wanted` is among `fields`.
-pub fn positions(wanted: &[Field], fields: &[Field]) -> Result<Vec<usize>> {
-    let known: HashMap<_, _> =
-        fields.iter().enumerate().map(|(position, field)| (field.id, position)).collect();
-    let position = |field: &Field| {
-        known
-            .get(&field.id)
-            .copied()
-            .ok_or_else(|| error!(Internal, "column {} is missing from the plan", field.name))
-    };
-    wanted.iter().map(position).collect()
 }

@@ -3,10 +3,9 @@
 use arrow_buffer::NullBuffer;
 
 use super::Context;
-use super::pipeline::positions;
-use super::source::{
-    Cursor, SourceRef, cursor_from, cursor_over, flat_map_cursor, map_batches, map_parts,
-};
+use super::adapters::{cursor_from, cursor_over, flat_map_cursor, map_batches, map_parts};
+use super::fields::positions;
+use super::source::{Cursor, SourceRef};
 use crate::base::error::{ErrorKind, Result};
 use crate::expr::{Expr, Field};
 use crate::plan::{Expand, Generate};

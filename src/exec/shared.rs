@@ -6,8 +6,9 @@
 use std::sync::Arc;
 
 use super::Context;
+use super::adapters::source_from;
 use super::parallel::drain;
-use super::source::{Source, SourceRef, source_from};
+use super::source::{Source, SourceRef};
 use super::store::RowStore;
 use crate::base::error::Result;
 

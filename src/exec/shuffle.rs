@@ -10,10 +10,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Context;
+use super::adapters::{cursor_from, cursor_over, flat_map_cursor, source_from};
 use super::parallel::{drain, map_in_parallel};
-use super::source::{
-    Cursor, Source, SourceRef, cursor_from, cursor_over, flat_map_cursor, source_from,
-};
+use super::source::{Cursor, Source, SourceRef};
 use super::spill::{SpillFile, SpilledBlock};
 use crate::base::error::{Result, error};
 use crate::base::memory::Reservation;

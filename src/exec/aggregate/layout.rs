@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use crate::base::error::Result;
 use crate::exec::Context;
-use crate::exec::source::{Cursor, cursor_from};
+use crate::exec::adapters::cursor_from;
+use crate::exec::source::Cursor;
 use crate::expr::aggregate::{Accumulator, AggregateCall, Groups};
 use crate::expr::{Expr, Op};
 use crate::plan::Aggregate;

@@ -10,9 +10,10 @@ use std::sync::Arc;
 
 use self::layout::{Accumulators, Layout, Stage};
 use super::Context;
+use super::adapters::{map_parts, source_of_batch};
 use super::parallel::drain;
 use super::rowwise;
-use super::source::{SourceRef, map_parts, source_of_batch};
+use super::source::SourceRef;
 use crate::base::error::Result;
 use crate::expr::aggregate::Groups;
 use crate::plan::{Aggregate, PhysicalPlan, RequiredInput};

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::groups::{run_numbers, run_starts};
 use super::layout::{Accumulators, Layout, Stage};
 use crate::base::error::Result;
-use crate::exec::source::{Cursor, cursor_from};
+use crate::exec::adapters::cursor_from;
+use crate::exec::source::Cursor;
 use crate::expr::aggregate::Groups;
 use crate::types::{BATCH_ROWS, Batch, equal_rows};
 

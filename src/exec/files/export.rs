@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
+use crate::exec::adapters::map_batches;
 use crate::exec::parallel::map_in_parallel;
 use crate::exec::sort::{self, SortColumn};
-use crate::exec::source::{SourceRef, map_batches};
+use crate::exec::source::SourceRef;
 use crate::exec::{Context, Results};
 use crate::files::{Arrangement, FileTarget, Output};
 use crate::plan::Export;

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use arrow_buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
-use super::index::JoinTable;
+use super::index::{JoinTable, hold};
 use super::matcher::Matcher;
-use super::part::hold;
 use super::spec::JoinSpec;
 use crate::base::error::Result;
-use crate::exec::source::{Cursor, cursor_from, flat_map_cursor};
+use crate::exec::adapters::{cursor_from, flat_map_cursor};
+use crate::exec::source::Cursor;
 use crate::exec::store::RowStore;
 use crate::plan::PreservedRows;
 

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use arrow_buffer::BooleanBuffer;
 
 use super::spec::{JoinSpec, Picker};
-use crate::exec::source::{Cursor, cursor_from};
+use crate::exec::adapters::cursor_from;
+use crate::exec::source::Cursor;
 use crate::plan::PreservedRows;
 use crate::types::{BATCH_ROWS, Batch, Column, Data};
 

@@ -15,8 +15,9 @@ use super::spec::{JoinSpec, Pairs};
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::exec::Context;
+use crate::exec::adapters::cursor_from;
 use crate::exec::parallel::map_in_parallel;
-use crate::exec::source::{Cursor, cursor_from};
+use crate::exec::source::Cursor;
 use crate::exec::store::Held;
 use crate::types::filter::KeyBitmap;
 use crate::types::hash::hash_rows;
@@ -269,4 +270,18 @@ fn any_mixed(keys: &[Column], chains: &[u32]) -> bool {
         let pick = |rows: &[u32]| keys.iter().map(|key| key.gather(rows)).collect::<Vec<_>>();
         equal_rows(&pick(&rows), &pick(&links.build), rows.len()).has_false()
     })
+}
+
+/// Reads build rows until they end, which it reports, or until a table of them would be too large.
+pub fn hold(spec: &JoinSpec, build: &mut Cursor) -> Result<(Held, bool)> {
+    let mut held = Held::new(&spec.context);
+    for batch in build {
+        spec.context.check_cancel()?;
+        held.push(batch?);
+        let bytes = table_bytes(&held);
+        if !spec.context.may_work_on(&mut held.reservation, bytes) {
+            return Ok((held, false));
+        }
+    }
+    Ok((held, true))
 }

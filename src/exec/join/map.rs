@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use super::index::{JoinTable, table_bytes};
 use super::spec::JoinSpec;
-use super::{blocks, filters, pair_parts, part};
+use super::{blocks, filters, part};
 use crate::base::error::{Result, error};
 use crate::exec::Results;
+use crate::exec::adapters::{chain, map_parts, source_from, source_of};
 use crate::exec::parallel::{drain, map_in_parallel};
-use crate::exec::pipeline::JoinFilters;
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
 use crate::exec::sort::{SortColumn, Sorter};
-use crate::exec::source::{Cursor, SourceRef, chain, map_parts, source_from, source_of};
+use crate::exec::source::{Cursor, JoinFilters, SourceRef};
 use crate::exec::store::Held;
 use crate::plan::{Demand, PhysicalJoin, PhysicalProperties};
 
@@ -128,7 +128,7 @@ fn join_overflowed(
     context.note("the built rows outgrew memory: switched to a shuffle join".into());
     let probe =
         Shuffled::of(&*probe, &overflow_by(&spec, &spec.probe.keys), &spec.probe.types, &context)?;
-    pair_parts(probe.into_source(), build.into_source(), move |probe, build| {
+    part::pair_parts(probe.into_source(), build.into_source(), move |probe, build| {
         part::join(&spec, probe, build, 1)
     })
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
 use super::build_table::BuildTable;
-use super::spec::{JoinSpec, Origin, Pairs, Picker, paired};
+use super::spec::{JoinSpec, Origin, Pairs, Picker};
 use crate::base::error::Result;
 use crate::expr::Predicate;
 use crate::plan::PreservedRows;
@@ -209,4 +209,15 @@ pub fn keep_equal_keys(spec: &JoinSpec, batch: &Batch, build: &BuildTable, pairs
     if equal.has_false() {
         pairs.select(&set_positions(&equal));
     }
+}
+
+/// The given columns of some pairs.
+fn paired(origins: &[Origin], probe: &Batch, build: &BuildTable, pairs: &Pairs) -> Batch {
+    let (probe_rows, build_rows) = (Picker::new(&pairs.probe), Picker::new(&pairs.build));
+    let column = |origin: &Origin| match *origin {
+        Origin::Probe(position) => probe_rows.pick(&probe.columns[position]),
+        Origin::Build(position) => build.pick(position, &build_rows),
+        Origin::Mark => unreachable!("a mark join outputs no pairs"),
+    };
+    Batch::new(origins.iter().map(column).collect(), pairs.len())
 }

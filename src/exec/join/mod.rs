@@ -27,21 +27,22 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use self::spec::JoinSpec;
-use super::pipeline::{JoinFilters, start_operator};
-use super::source::{Cursor, SourceRef, source_from};
+use super::adapters::source_from;
+use super::source::{JoinFilters, SourceRef, StartInput};
 use super::{Context, Results};
-use crate::base::error::{Error, ErrorKind, Result, bail};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::plan::{JoinMethod, PhysicalJoin, PhysicalPlan, PreservedRows};
 
 pub fn start(
     plan: &PhysicalPlan,
     join: &PhysicalJoin,
     filters: &JoinFilters,
+    start_input: &StartInput,
     context: &Context,
 ) -> Result<SourceRef> {
     let spec = JoinSpec::new(plan, join, context)?;
     let filters = filters::across_keys(filters, join);
-    let build = start_operator(&plan.inputs[1], &filters, &context.for_input(1));
+    let build = start_input(1, &plan.inputs[1], &filters);
     let mut probe = Cow::Borrowed(&plan.inputs[0]);
     if let JoinMethod::BucketMap { finer: Some(buckets) } = join.method {
         probe.to_mut().divide_finer(buckets);
@@ -50,7 +51,7 @@ pub fn start(
     let mut probe_failed = false;
     let mut start_probe = |more: JoinFilters| {
         let all = [filters.clone(), more].concat();
-        start_operator(&probe, &all, &context.for_input(0)).inspect_err(|_| probe_failed = true)
+        start_input(0, &probe, &all).inspect_err(|_| probe_failed = true)
     };
     let joined =
         build.and_then(|build| start_method(plan, join, spec.clone(), build, &mut start_probe));
@@ -64,7 +65,7 @@ pub fn start(
         matches!(preserved, PreservedRows::None | PreservedRows::Matched)
     };
     let is_empty = |index: usize| {
-        let rows = start_operator(&plan.inputs[index], &filters, &context.for_input(index));
+        let rows = start_input(index, &plan.inputs[index], &filters);
         rows.is_ok_and(|rows| Results::new(rows, context).next().is_none())
     };
     let outputs_nothing = (needs_match(spec.build.preserved) && !probe_failed && is_empty(0))
@@ -105,25 +106,15 @@ fn start_method(
         JoinMethod::Shuffle | JoinMethod::BucketMap { finer: None } => {
             let ((probe, build), level) =
                 (part_by_part(build)?, u32::from(matches!(join.method, JoinMethod::Shuffle)));
-            pair_parts(probe, build, move |probe, build| part::join(&spec, probe, build, level))
+            part::pair_parts(probe, build, move |probe, build| {
+                part::join(&spec, probe, build, level)
+            })
         }
         JoinMethod::SortMergeBucket(orders) => {
             let ((probe, build), orders) = (part_by_part(build)?, orders.clone());
-            pair_parts(probe, build, move |probe, build| {
+            part::pair_parts(probe, build, move |probe, build| {
                 Ok(merge::join(&spec, &orders, probe, build))
             })
         }
     }
-}
-
-/// Joins each part of one input with the same part of the other.
-fn pair_parts(
-    probe: SourceRef,
-    build: SourceRef,
-    join: impl Fn(Cursor, Cursor) -> Result<Cursor> + Send + Sync + 'static,
-) -> Result<SourceRef> {
-    if probe.parts() != build.parts() {
-        bail!(Internal, "a join's inputs have {} and {} parts", probe.parts(), build.parts());
-    }
-    Ok(source_from(probe.parts(), move |part| join(probe.open(part)?, build.open(part)?)))
 }

@@ -6,11 +6,12 @@
 use std::sync::Arc;
 
 use super::blocks;
-use super::index::{JoinTable, table_bytes};
+use super::index::{JoinTable, hold};
 use super::spec::{JoinSpec, SideSpec};
 use crate::base::error::{Result, bail};
+use crate::exec::adapters::{flat_map_cursor, source_from};
 use crate::exec::shuffle::{Partitioner, Shuffled};
-use crate::exec::source::{Cursor, SourceRef, flat_map_cursor, source_from};
+use crate::exec::source::{Cursor, SourceRef};
 use crate::exec::store::Held;
 use crate::plan::PhysicalPlan;
 use crate::types::{Batch, equal_rows};
@@ -78,20 +79,6 @@ pub fn join_divided(
     }))
 }
 
-/// Reads build rows until they end, which it reports, or until a table of them would be too large.
-pub fn hold(spec: &JoinSpec, build: &mut Cursor) -> Result<(Held, bool)> {
-    let mut held = Held::new(&spec.context);
-    for batch in build {
-        spec.context.check_cancel()?;
-        held.push(batch?);
-        let bytes = table_bytes(&held);
-        if !spec.context.may_work_on(&mut held.reservation, bytes) {
-            return Ok((held, false));
-        }
-    }
-    Ok((held, true))
-}
-
 fn join_held(spec: &Arc<JoinSpec>, probe: Cursor, held: Held) -> Result<Cursor> {
     if held.rows == 0 && !spec.preserves_unmatched_probe_rows() {
         return Ok(Box::new(std::iter::empty()));
@@ -114,4 +101,16 @@ fn only_key(spec: &JoinSpec, held: &Held) -> Option<String> {
     };
     let count: usize = held.batches.iter().map(rows_with_key).sum();
     (count >= held.rows / 100 * 99).then(|| spec.describe_key(&middle.columns, middle.rows / 2))
+}
+
+/// Joins each part of one input with the same part of the other.
+pub fn pair_parts(
+    probe: SourceRef,
+    build: SourceRef,
+    join: impl Fn(Cursor, Cursor) -> Result<Cursor> + Send + Sync + 'static,
+) -> Result<SourceRef> {
+    if probe.parts() != build.parts() {
+        bail!(Internal, "a join's inputs have {} and {} parts", probe.parts(), build.parts());
+    }
+    Ok(source_from(probe.parts(), move |part| join(probe.open(part)?, build.open(part)?)))
 }

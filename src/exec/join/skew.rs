@@ -16,11 +16,10 @@ use super::spec::{JoinSpec, SideSpec};
 use super::{map, part};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
+use crate::exec::adapters::{chain, cursor_from, map_parts, source_from, with_opened_parts};
 use crate::exec::parallel::{drain, map_in_parallel, waves};
 use crate::exec::shuffle::{Partitioner, ShuffleWriter, Shuffled};
-use crate::exec::source::{
-    Cursor, SourceRef, chain, cursor_from, map_parts, source_from, with_opened_parts,
-};
+use crate::exec::source::{Cursor, SourceRef};
 use crate::exec::store::Held;
 use crate::plan::HotKeys;
 use crate::types::filter::KeyBitmap;

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 
-use super::build_table::BuildTable;
 use crate::base::error::Result;
 use crate::exec::Context;
-use crate::exec::pipeline::positions;
+use crate::exec::fields::positions;
 use crate::expr::{Expr, Field, Predicate};
 use crate::plan::{PhysicalJoin, PhysicalPlan, PreservedRows};
 use crate::types::format::literal;
@@ -164,17 +163,6 @@ impl JoinSpec {
         };
         Batch::new(self.output.iter().zip(&self.output_fields).map(column).collect(), rows.len())
     }
-}
-
-/// The given columns of some pairs.
-pub fn paired(origins: &[Origin], probe: &Batch, build: &BuildTable, pairs: &Pairs) -> Batch {
-    let (probe_rows, build_rows) = (Picker::new(&pairs.probe), Picker::new(&pairs.build));
-    let column = |origin: &Origin| match *origin {
-        Origin::Probe(position) => probe_rows.pick(&probe.columns[position]),
-        Origin::Build(position) => build.pick(position, &build_rows),
-        Origin::Mark => unreachable!("a mark join outputs no pairs"),
-    };
-    Batch::new(origins.iter().map(column).collect(), pairs.len())
 }
 
 /// Takes the same rows from several columns, with no copy if they are consecutive.

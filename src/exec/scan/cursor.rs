@@ -5,31 +5,93 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Scanner;
+use parking_lot::Mutex;
+
 use super::group::Group;
-use super::segments::Segment;
+use super::scanner::Scanner;
+use super::segments::{Origin, Segment};
 use super::steps::Steps;
 use crate::base::error::Result;
-use crate::exec::source::{Cursor, cursor_from};
+use crate::exec::adapters::cursor_from;
+use crate::exec::sort::{self, SortColumn, Sorter};
+use crate::exec::source::Cursor;
 use crate::storage::columnar::Rows;
-use crate::types::Batch;
+use crate::types::{BATCH_ROWS, Batch};
 
-/// A cursor over the segments, whose batches have about `batch_rows` rows.
-pub fn read(scanner: &Arc<Scanner>, segments: Vec<Segment>, batch_rows: usize) -> Cursor {
-    let (scanner, mut segments, mut current) =
-        (scanner.clone(), segments.into_iter(), None::<Reading>);
-    cursor_from(move || {
-        loop {
-            if let Some(reading) = &mut current
-                && let Some(batch) = reading.next(&scanner, batch_rows)?
-            {
-                return Ok(Some(batch));
-            }
-            scanner.idle_steps.lock().extend(current.take().map(|finished| finished.steps));
-            let Some(segment) = segments.next() else { return Ok(None) };
-            current = Some(Reading::new(&scanner, segment)?);
+/// Where merging would need smaller batches than this to fit in memory, the rows are sorted instead.
+const MIN_MERGE_BATCH_ROWS: usize = 256;
+
+/// Opens the cursors of one scan.
+pub struct SegmentReader {
+    scanner: Arc<Scanner>,
+    /// The tests of finished segments. They are used again, so that their measured pass rates last.
+    idle_steps: Mutex<Vec<Steps>>,
+}
+
+impl SegmentReader {
+    pub fn new(scanner: Scanner) -> Arc<Self> {
+        Arc::new(Self { scanner: Arc::new(scanner), idle_steps: Mutex::default() })
+    }
+
+    /// The rows that a batch may have if `cursors` cursors like this segment's are open at once.
+    fn batch_rows(&self, segment: Option<&Segment>, cursors: usize) -> usize {
+        let width = |origin: &Origin| match origin {
+            Origin::Stored(column) | Origin::Retyped(column) => column.mean_bytes(),
+            Origin::Constant(_) | Origin::RowId(_) => 8,
+        };
+        let row_bytes = segment.map_or(0, |segment| segment.run.origins.iter().map(width).sum());
+        (self.scanner.context.memory_per_thread() / (4 * cursors * row_bytes.max(1)))
+            .clamp(1, BATCH_ROWS)
+    }
+
+    pub fn read_in_turn(self: &Arc<Self>, segments: Vec<Segment>) -> Cursor {
+        let batch_rows = self.batch_rows(segments.first(), 1).max(16);
+        self.read(segments, batch_rows)
+    }
+
+    /// Each stream is in the order of `keys`, and so is the result.
+    pub fn read_merged(
+        self: &Arc<Self>,
+        streams: Vec<Vec<Segment>>,
+        keys: &[SortColumn],
+    ) -> Result<Cursor> {
+        if keys.is_empty() || streams.len() <= 1 {
+            return Ok(self.read_in_turn(streams.concat()));
         }
-    })
+        let types = self
+            .scanner
+            .output
+            .iter()
+            .map(|&column| self.scanner.columns[column].0.data_type.clone())
+            .collect();
+        let batch_rows = self.batch_rows(streams[0].first(), streams.len());
+        if batch_rows >= MIN_MERGE_BATCH_ROWS {
+            let cursors = streams.into_iter().map(|segments| self.read(segments, batch_rows));
+            return Ok(sort::merge(cursors.collect(), types, keys.to_vec()));
+        }
+        let mut sorter = Sorter::new(types, keys.to_vec(), &self.scanner.context);
+        self.read_in_turn(streams.concat()).try_for_each(|batch| sorter.push(batch?))?;
+        sorter.finish()?.into_cursor()
+    }
+
+    /// A cursor over the segments, whose batches have about `batch_rows` rows.
+    fn read(self: &Arc<Self>, segments: Vec<Segment>, batch_rows: usize) -> Cursor {
+        let reader = self.clone();
+        let mut segments = segments.into_iter();
+        let mut current = None::<Reading>;
+        cursor_from(move || {
+            loop {
+                if let Some(reading) = &mut current
+                    && let Some(batch) = reading.next(&reader.scanner, batch_rows)?
+                {
+                    return Ok(Some(batch));
+                }
+                reader.idle_steps.lock().extend(current.take().map(|finished| finished.steps));
+                let Some(segment) = segments.next() else { return Ok(None) };
+                current = Some(Reading::new(&reader, segment)?);
+            }
+        })
+    }
 }
 
 struct Reading {
@@ -42,9 +104,10 @@ struct Reading {
 }
 
 impl Reading {
-    fn new(scanner: &Arc<Scanner>, segment: Segment) -> Result<Self> {
+    fn new(reader: &SegmentReader, segment: Segment) -> Result<Self> {
+        let scanner = &reader.scanner;
         scanner.context.execution.report.rows_scanned.fetch_add(segment.rows.len() as u64, Relaxed);
-        let idle = scanner.idle_steps.lock().pop();
+        let idle = reader.idle_steps.lock().pop();
         let (group, mut steps) =
             (Group::new(scanner, &segment), idle.unwrap_or_else(|| Steps::new(&scanner.tests)));
         steps.begin(&group);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Scanner;
+use super::scanner::Scanner;
 use super::segments::{OpenRun, Origin, Segment};
 use crate::base::error::{Error, Result};
 use crate::expr::cast;

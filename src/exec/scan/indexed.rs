@@ -9,13 +9,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::dimension::Lookup;
-use super::start_stored;
+use super::stored::start_stored;
 use crate::base::error::{Result, error};
 use crate::catalog::{Partition, Table};
 use crate::exec::Context;
+use crate::exec::adapters::{cursor_from, map_parts};
+use crate::exec::fields::positions;
 use crate::exec::parallel::drain;
-use crate::exec::pipeline::positions;
-use crate::exec::source::{SourceRef, cursor_from, map_parts};
+use crate::exec::source::SourceRef;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Predicate};
 use crate::plan::{Scan, ScanColumn, ScanParts};
 use crate::types::filter::{ColumnFilter, KeyBitmap, KeyFilter, KeyMembers};

@@ -1,16 +1,15 @@
 //! Decides which rows a scan has to look at. Partitions, runs and row groups are skipped by their bounds, and buckets
 //! by the values that the filters allow in the bucket columns.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Bound, Range};
 use std::sync::Arc;
 
-use super::Scanner;
-use super::steps::Test;
+use super::scanner::{Scanner, Test};
 use crate::base::error::{Result, bail};
 use crate::catalog::{Bucketing, Partition};
 use crate::expr::Field;
-use crate::plan::ScanColumn;
+use crate::plan::{Scan, ScanColumn};
 use crate::storage::columnar::{Deletes, Filter, Rows, Run, RunColumn, RunIndex, Verdict};
 use crate::types::bucket::bucket_numbers;
 use crate::types::filter::ColumnFilter;
@@ -70,8 +69,27 @@ pub struct Stream {
 }
 
 impl Scanner {
+    pub fn streams(&self, scan: &Scan, by_bucket: bool) -> Result<Vec<Stream>> {
+        let needs_ids = self.columns.iter().any(|(_, column)| *column == ScanColumn::RowId);
+        let all = if needs_ids {
+            self.context.execution.snapshot.partitions(&self.table)?
+        } else {
+            Vec::new()
+        };
+        let (first_ids, mut streams) = (first_row_ids(&all), Vec::new());
+        for partition in &scan.partitions {
+            self.context.check_cancel()?;
+            streams.extend(self.streams_of(
+                partition,
+                first_ids.get(&partition.key[..]).copied().unwrap_or(0),
+                by_bucket,
+            )?);
+        }
+        Ok(streams)
+    }
+
     /// What is left of a partition after skipping. Unless `by_bucket`, a stream may have several buckets.
-    pub(super) fn streams_of(
+    fn streams_of(
         &self,
         partition: &Partition,
         mut row_id: u64,
@@ -210,4 +228,15 @@ fn listed(filter: &Filter) -> Option<&[Scalar]> {
             .map(|(key, _)| std::slice::from_ref(key)),
         _ => None,
     }
+}
+
+/// The id of each partition's first row, by the partition's key.
+fn first_row_ids(partitions: &[Arc<Partition>]) -> BTreeMap<&[Scalar], u64> {
+    let mut next = 0;
+    let mut take_ids = |partition: &Partition| {
+        let first = next;
+        next += partition.runs.iter().map(|run| run.rows).sum::<u64>();
+        first
+    };
+    partitions.iter().map(|partition| (&partition.key[..], take_ids(partition))).collect()
 }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::group::Group;
+use super::scanner::{Role, Test};
 use crate::base::error::Result;
 use crate::expr::Predicate;
 use crate::storage::columnar::{ChunkFilter, Filter, Rows, Verdict};
@@ -17,29 +18,6 @@ const SEGMENTS_OF_REST: u32 = 12;
 
 /// The counts are halved beyond this, so that recent rows weigh more.
 const REMEMBERED_ROWS: f32 = 131_072.0;
-
-pub enum Test {
-    Filter {
-        column: usize,
-        filter: Arc<Filter>,
-        role: Role,
-    },
-    /// `columns` are the predicate's input, and `nodes` is its size.
-    Predicate {
-        columns: Vec<usize>,
-        predicate: Predicate,
-        nodes: u32,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Required,
-    /// A join tests the rows again.
-    Optional,
-    /// It is never run on rows.
-    Pruning,
-}
 
 /// One thread's tests, with what it has learnt about them. It is handed from cursor to cursor.
 pub struct Steps {

@@ -5,10 +5,16 @@ use std::sync::Arc;
 
 use arrow_buffer::Buffer;
 
-use super::SortColumn;
 use super::order::sorted_order;
 use crate::types::sort_key::compare_values;
-use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, Texts};
+use crate::types::{Batch, Column, ColumnBuilder, Data, DataType, SortOrder, Texts};
+
+/// A column of a batch to sort by.
+#[derive(Clone, Copy, Debug)]
+pub struct SortColumn {
+    pub position: usize,
+    pub order: SortOrder,
+}
 
 #[derive(Clone)]
 pub struct Layout {

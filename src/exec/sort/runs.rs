@@ -5,14 +5,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Sorter;
 use super::layout::{Layout, partition_point};
 use super::merge::Merge;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::exec::Context;
+use crate::exec::adapters::{cursor_from, source_of};
 use crate::exec::parallel::map_in_parallel;
-use crate::exec::source::{Cursor, SourceRef, cursor_from, source_of};
+use crate::exec::source::{Cursor, SourceRef};
 use crate::exec::spill::{SpillFile, SpilledBlock};
 use crate::types::Batch;
 
@@ -166,19 +166,6 @@ struct Reader {
 }
 
 impl SortedRuns {
-    /// Finishes the sorters in parallel. There is at least one.
-    pub fn combine(sorters: Vec<Sorter>, context: &Context) -> Result<Self> {
-        // Merging from disk needs the memory that the runs of the others would hold.
-        let spill = sorters.iter().any(Sorter::has_spilled);
-        let finished = map_in_parallel(context, sorters, |sorter| sorter.finish_runs(spill))?;
-        let combined = finished.into_iter().reduce(|mut all, more| {
-            all.runs.extend(more.runs);
-            all.reservations.extend(more.reservations);
-            all
-        });
-        Ok(combined.expect("there is at least one sorter"))
-    }
-
     /// All rows in order, in one cursor.
     pub fn into_cursor(mut self) -> Result<Cursor> {
         self.reduce_fan_in()?;

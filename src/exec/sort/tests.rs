@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use fastrand::Rng;
 
 use super::*;
-use crate::exec::source::source_of;
+use crate::exec::adapters::source_of;
 use crate::exec::spill::tests::context;
+use crate::types::SortOrder;
 use crate::types::{Scalar, arbitrary};
 
 type Rows = Vec<Vec<Scalar>>;

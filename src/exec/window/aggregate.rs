@@ -12,8 +12,9 @@ use std::ops::Range;
 
 use super::distinct::Duplicates;
 use super::frames::Frames;
+use super::function::{Function, reserve};
+use super::spec::Call;
 use super::stretch::Stretch;
-use super::{Call, Function, reserve};
 use crate::base::error::Result;
 use crate::exec::Context;
 use crate::expr::aggregate::{Accumulator, AggregateCall, Groups};

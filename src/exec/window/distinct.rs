@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use arrow_buffer::BooleanBufferBuilder;
 
+use super::function::reserve;
 use super::marks::{Marks, changes, differs};
+use super::spec::Call;
 use super::stretch::Stretch;
-use super::{Call, reserve};
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::exec::Context;

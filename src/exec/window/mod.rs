@@ -8,9 +8,11 @@
 mod aggregate;
 mod distinct;
 mod frames;
+mod function;
 mod marks;
 mod navigate;
 mod percentile;
+mod spec;
 mod stretch;
 #[cfg(test)]
 mod tests;
@@ -19,46 +21,25 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use aggregate::FrameAggregate;
+use function::Function;
 use navigate::{Fetch, Ranking, Target};
 use percentile::MovingPercentile;
+use spec::{Call, Plan};
 use stretch::{Stretch, Stretches};
 
+use super::adapters::{cursor_from, map_batches, map_parts, source_of};
 use super::sort::{self, SortColumn, Sorter, Wanted};
-use super::source::{Cursor, SourceRef, cursor_from, map_batches, map_parts, source_of};
+use super::source::{Cursor, SourceRef};
 use super::{Context, Results};
-use crate::base::error::{Result, error};
-use crate::base::memory::Reservation;
+use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateFunction, Percentiles, WindowCall, WindowFunction};
 use crate::expr::{Expr, Field, Op};
-use crate::plan::{Frame, FrameBound, RequiredInput, Window};
+use crate::plan::{FrameBound, RequiredInput, Window};
 use crate::sql::FrameUnit;
-use crate::types::{Batch, Column, Data, DataType, Scalar, SortOrder};
+use crate::types::{Column, Data, DataType, Scalar, SortOrder};
 
 /// A frame's collection is shared by its rows. Batches are cut so that they stay this small if it is copied to each.
 const FLAT_BATCH_BYTES: usize = 8 << 20;
-
-/// A window in terms of working batches: the input's columns, then the keys and arguments that are not among them.
-struct Plan {
-    types: Vec<DataType>,
-    input_columns: usize,
-    partition_keys: Vec<usize>,
-    order_keys: Vec<SortColumn>,
-    calls: Vec<Call>,
-    wanted: Wanted,
-}
-
-struct Call {
-    call: WindowCall,
-    /// The positions of the arguments that are read as columns.
-    args: Vec<usize>,
-    frame: Frame,
-}
-
-/// One function over one stretch.
-trait Function: Send {
-    /// The results for a block. It is called for every block, in order.
-    fn evaluate(&mut self, stretch: &Stretch, block: usize) -> Result<Column>;
-}
 
 /// Outputs the input's columns, then one per function. Keys and arguments may be any expressions.
 pub fn start(
@@ -215,7 +196,7 @@ fn evaluate(mut stretches: Stretches, context: Context) -> Cursor {
         if block == 0 {
             let calls = stretch.plan.calls.iter();
             functions =
-                calls.map(|call| function(call, stretch, &context)).collect::<Result<_>>()?;
+                calls.map(|call| new_function(call, stretch, &context)).collect::<Result<_>>()?;
         }
         let results = functions.iter_mut().map(|function| function.evaluate(stretch, block));
         let results = results.collect::<Result<Vec<_>>>()?;
@@ -248,7 +229,7 @@ fn largest_shared_bytes(column: &Column) -> usize {
     largest.unwrap_or(0)
 }
 
-fn function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn Function>> {
+fn new_function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn Function>> {
     let number = |index: usize| {
         call.call.args[index].as_literal().and_then(Scalar::as_int).unwrap_or(1) as usize
     };
@@ -278,32 +259,4 @@ fn function(call: &Call, stretch: &Stretch, context: &Context) -> Result<Box<dyn
             }
         }
     })
-}
-
-fn join_batches(types: &[DataType], batches: &[Batch]) -> Batch {
-    let pieces =
-        |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
-    let columns =
-        types.iter().enumerate().map(|(index, data_type)| sort::join(data_type, &pieces(index)));
-    Batch::new(columns.collect(), batches.iter().map(|batch| batch.rows).sum())
-}
-
-/// For the little that cannot spill: the collections of a block's frames, or a few words for each row of a partition
-/// under a moving DISTINCT or percentile. One thread's share is granted however full the budget is.
-fn reserve(
-    reservation: &mut Reservation,
-    bytes: usize,
-    function: &str,
-    context: &Context,
-) -> Result<()> {
-    if bytes <= context.memory_per_thread() {
-        reservation.resize(bytes);
-    } else if !reservation.try_resize(bytes) {
-        let error = error!(
-            OutOfMemory,
-            "{function} over these frames needs more memory than memory_limit allows"
-        );
-        return Err(error.with_hint("divide the rows with PARTITION BY, or raise memory_limit"));
-    }
-    Ok(())
 }

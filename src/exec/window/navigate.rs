@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::frames::Frames;
+use super::function::Function;
 use super::marks::Marks;
+use super::spec::Call;
 use super::stretch::Stretch;
-use super::{Call, Function};
 use crate::base::error::{Result, bail};
 use crate::exec::sort::join;
 use crate::types::Column;

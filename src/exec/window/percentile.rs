@@ -4,8 +4,9 @@
 use std::ops::Range;
 
 use super::frames::Frames;
+use super::function::{Function, reserve};
+use super::spec::Call;
 use super::stretch::Stretch;
-use super::{Call, Function, reserve};
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::exec::Context;

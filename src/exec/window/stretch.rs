@@ -11,14 +11,14 @@ use std::sync::Arc;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
 
 use super::marks::{Marks, changes, differs};
-use super::{Plan, join_batches};
+use super::spec::Plan;
 use crate::base::error::Result;
 use crate::base::memory::Reservation;
 use crate::exec::Context;
 use crate::exec::sort::join;
 use crate::exec::source::Cursor;
 use crate::exec::spill::{SpillFile, SpilledBlock};
-use crate::types::{BATCH_ROWS, Batch, Column};
+use crate::types::{BATCH_ROWS, Batch, Column, DataType};
 
 /// The spilled blocks that stay in memory after being read: the current one, and those at the ends of a few frames.
 const CACHED_BLOCKS: usize = 8;
@@ -245,4 +245,12 @@ impl Stretches {
             _reservation: open.reservation,
         })
     }
+}
+
+fn join_batches(types: &[DataType], batches: &[Batch]) -> Batch {
+    let pieces =
+        |index: usize| batches.iter().map(|batch| batch.columns[index].clone()).collect::<Vec<_>>();
+    let columns =
+        types.iter().enumerate().map(|(index, data_type)| join(data_type, &pieces(index)));
+    Batch::new(columns.collect(), batches.iter().map(|batch| batch.rows).sum())
 }

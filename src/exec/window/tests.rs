@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::*;
 use crate::exec::spill::tests::context;
 use crate::expr::aggregate::Groups;
+use crate::plan::Frame;
 use crate::plan::SortKey;
 use crate::types::arbitrary;
 

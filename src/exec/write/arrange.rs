@@ -7,14 +7,15 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::Slot;
+use super::input::Input;
+use super::layout::{bucket_columns, sort_columns};
 use super::partitions::{KnownTargets, Target, Targets};
 use super::store::Store;
-use super::{Input, bucket_columns, sort_columns};
 use crate::base::error::Result;
 use crate::catalog::{Layout, Table};
 use crate::exec::Context;
 use crate::exec::parallel::drain;
-use crate::exec::sort::{SortColumn, SortedRuns, Sorter};
+use crate::exec::sort::{SortColumn, Sorter};
 use crate::storage::columnar::Run;
 use crate::types::bucket::bucket_numbers;
 use crate::types::{Batch, Column, DataType, SortOrder};
@@ -86,7 +87,7 @@ pub fn sort_and_store(
     }
     let mut runs = BTreeMap::new();
     for (layout, coding, sorters) in by_layout.into_values() {
-        let sorted = SortedRuns::combine(sorters, context)?.into_source(0)?;
+        let sorted = Sorter::finish_all(sorters, context)?.into_source(0)?;
         let store = Store::new(input.table, &layout, &rows, context)?;
         runs.extend(store.run(&*sorted, &|_, batch| Ok(coding.divide(batch)))?);
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
+use super::input::input_position;
 use crate::base::error::{Result, bail, error};
 use crate::catalog::{Change, Partition, Table};
 use crate::exec::Context;
@@ -37,7 +38,7 @@ pub fn run_delete(
             next_id += run.rows;
         }
     }
-    let position = super::input_position(input_fields, &delete.row_id)?;
+    let position = input_position(input_fields, &delete.row_id)?;
     drain(
         context,
         &*input,

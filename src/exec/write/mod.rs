@@ -11,46 +11,29 @@ mod arrange;
 mod compact;
 mod delete;
 mod groups;
+mod input;
+mod layout;
 mod partitions;
 mod scatter;
 mod store;
 mod verify;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use compact::{compact, merge_runs};
 pub use delete::run_delete;
+pub use input::check_partition_key;
 pub use verify::check_layout;
 
 use super::Context;
-use super::sort::SortColumn;
 use super::source::SourceRef;
-use crate::base::error::{Error, Result, error};
-use crate::catalog::{Change, Layout, Partition, Table, TableColumn};
-use crate::expr::Field;
+use crate::base::error::Result;
+use crate::catalog::{Change, Layout, Partition};
 use crate::plan::{PartitionValue, PhysicalPlan, Write};
-use crate::types::{Batch, DataType, Scalar, SortOrder};
 use groups::Slot;
+use input::{Input, StoredColumns, input_position};
 use partitions::Targets;
 use store::Store;
-
-/// The rows to write, and where in their batches the table's columns are.
-struct Input<'a> {
-    table: &'a Table,
-    source: SourceRef,
-    columns: StoredColumns,
-    /// The partition columns whose values come from the rows.
-    dynamic: Vec<usize>,
-    estimated_rows: f64,
-    estimated_bytes: u64,
-}
-
-#[derive(Clone)]
-struct StoredColumns {
-    table: Arc<Table>,
-    positions: Vec<usize>,
-}
 
 pub fn run_write(
     write: &Write,
@@ -105,67 +88,4 @@ pub fn run_write(
         }
     }
     Ok(())
-}
-
-impl StoredColumns {
-    /// The table's stored columns, once they are seen to meet its constraints.
-    fn of(&self, batch: &Batch) -> Result<Batch> {
-        let batch = batch.project(&self.positions);
-        let mut columns = self.table.columns.iter().zip(&batch.columns);
-        match columns.find(|(column, values)| column.not_null && values.null_count() > 0) {
-            Some((column, _)) => Err(null_refused(&self.table, column)),
-            None => Ok(batch),
-        }
-    }
-}
-
-/// Refuses the default partition to a column that is NOT NULL.
-pub fn check_partition_key(table: &Table, key: &[Scalar]) -> Result<()> {
-    let refused = table
-        .partition_columns
-        .iter()
-        .zip(key)
-        .find(|(column, value)| column.not_null && value.is_null());
-    refused.map_or(Ok(()), |(column, _)| Err(null_refused(table, column)))
-}
-
-fn null_refused(table: &Table, column: &TableColumn) -> Error {
-    error!(
-        Data,
-        "column {} of table {} is NOT NULL, and a row has NULL in it", column.name, table.name
-    )
-}
-
-fn input_position(fields: &[Field], field: &Field) -> Result<usize> {
-    let position = fields.iter().position(|known| known == field);
-    position.ok_or_else(|| error!(Internal, "the input of a write lacks column {}", field.name))
-}
-
-/// The places of a layout's bucket columns among the table's stored ones, and their types.
-fn bucket_columns(table: &Table, layout: &Layout) -> Result<(Vec<usize>, Vec<DataType>)> {
-    let ids = layout.bucketing.iter().flat_map(|bucketing| &bucketing.columns);
-    ids.map(|&id| {
-        position_of(table, id).map(|place| (place, table.columns[place].data_type.clone()))
-    })
-    .collect()
-}
-
-fn sort_columns(table: &Table, layout: &Layout) -> Result<Vec<SortColumn>> {
-    let column = |id, order| Ok(SortColumn { position: position_of(table, id)?, order });
-    layout
-        .sorted_by
-        .iter()
-        .map(|key| column(key.column, SortOrder::stored(key.descending)))
-        .collect()
-}
-
-/// The place among the table's stored columns of one that a layout names.
-fn position_of(table: &Table, id: u32) -> Result<usize> {
-    let position = table.columns.iter().position(|column| column.id == id);
-    position.ok_or_else(|| {
-        error!(
-            Corrupt,
-            "a partition of {} is arranged by a column that the table lacks", table.name
-        )
-    })
 }

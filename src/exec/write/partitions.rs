@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
+use super::input::check_partition_key;
 use crate::base::error::{Result, error};
 use crate::base::settings::keys::{
     DYNAMIC_PARTITION_MODE, DYNAMIC_PARTITIONS, MAX_DYNAMIC_PARTITIONS,
@@ -106,7 +107,7 @@ impl<'a> Targets<'a> {
                 "check the order of the columns, or raise {MAX_DYNAMIC_PARTITIONS}"
             )));
         }
-        super::check_partition_key(table, key)?;
+        check_partition_key(table, key)?;
         self.context.write_access()?.lock_partition(table, key, self.write.overwrite)
     }
 

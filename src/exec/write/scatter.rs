@@ -6,14 +6,15 @@
 use std::collections::BTreeMap;
 
 use super::groups::Slot;
+use super::input::Input;
+use super::layout::{bucket_columns, sort_columns};
 use super::store::Store;
-use super::{Input, bucket_columns, sort_columns};
 use crate::base::error::Result;
 use crate::catalog::Layout;
 use crate::exec::Context;
+use crate::exec::adapters::{map_batches, map_parts};
 use crate::exec::shuffle::{Partitioner, Shuffled};
 use crate::exec::sort::Sorter;
-use crate::exec::source::{map_batches, map_parts};
 use crate::plan::Scheme;
 use crate::storage::columnar::Run;
 

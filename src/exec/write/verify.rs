@@ -1,6 +1,6 @@
 //! Verifies, for `skep check`, that a partition's rows are in the buckets and the order that it declares.
 
-use super::position_of;
+use super::layout::position_of;
 use crate::base::error::{Result, bail};
 use crate::catalog::{Partition, Table};
 use crate::expr::cast;

@@ -1,0 +1,34 @@
+//! The two ways to run a plan: for its rows, or for its measurements.
+
+use std::sync::Arc;
+
+use super::measure::Measurements;
+use super::{Context, Execution, Results, pipeline};
+use crate::base::error::Result;
+use crate::plan::{OperatorProfile, PhysicalPlan};
+
+/// Starts the plan. One that writes has done all its work when this returns.
+pub fn execute(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<Results> {
+    start(plan, execution, Measurements::for_plan(plan))
+}
+
+/// Runs the plan to its end and discards the rows. It returns what each operator did, for EXPLAIN ANALYZE.
+pub fn analyze(plan: &PhysicalPlan, execution: Arc<Execution>) -> Result<OperatorProfile> {
+    let measurements = Measurements::for_plan(plan);
+    for batch in start(plan, execution, measurements.clone())? {
+        batch?;
+    }
+    Ok(measurements.profile())
+}
+
+fn start(
+    plan: &PhysicalPlan,
+    execution: Arc<Execution>,
+    measurements: Arc<Measurements>,
+) -> Result<Results> {
+    let root = Context::new(execution.clone(), measurements);
+    let rows = pipeline::start_operator(plan, &Vec::new(), &root)?;
+    // Handing rows to the caller is charged to no operator.
+    let reader = Context::new(execution, Arc::default());
+    Ok(Results::new(rows, &reader))
+}

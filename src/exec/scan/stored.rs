@@ -1,0 +1,92 @@
+//! Starts the scan of a table's own rows, and divides them into parts: morsels or buckets.
+
+use super::cursor::SegmentReader;
+use super::scanner::{Filters, Scanner};
+use super::segments::{Segment, Stream};
+use crate::base::error::Result;
+use crate::exec::Context;
+use crate::exec::adapters::{map_batches, source_of};
+use crate::exec::source::SourceRef;
+use crate::expr::Field;
+use crate::plan::{Scan, ScanParts};
+use crate::storage::columnar::GROUP_ROWS;
+use crate::types::BATCH_ROWS;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// A small table is cut into this many parts for each thread, so that they finish together.
+const PARTS_PER_THREAD: usize = 8;
+
+const MIN_PART_ROWS: usize = 2 * BATCH_ROWS;
+
+/// Besides the scan's own conditions there are filters that every row must meet, and those of joins.
+pub fn start_stored(
+    scan: &Scan,
+    parts: ScanParts,
+    output: &[Field],
+    filters: (&Filters, &Filters),
+    context: &Context,
+) -> Result<SourceRef> {
+    let mut scanner = Scanner::new(scan, output, filters, context)?;
+    let streams =
+        scanner.streams(scan, parts != ScanParts::Morsels).map_err(|error| scanner.blame(error))?;
+    let rows: usize =
+        streams.iter().flat_map(|stream| &stream.segments).map(|segment| segment.rows.len()).sum();
+    context.execution.report.rows_to_scan.fetch_add(rows as u64, Relaxed);
+    let stored: u64 =
+        scan.partitions.iter().flat_map(|partition| &partition.runs).map(|run| run.rows).sum();
+    if (rows as u64) < stored {
+        context.note(format!("skipped {} of {stored} rows unread", stored - rows as u64));
+    }
+    let ScanParts::Buckets { count, sorted } = parts else {
+        let (reader, part_rows) =
+            (SegmentReader::new(scanner), rows / (PARTS_PER_THREAD * context.threads()));
+        return Ok(source_of(morsels(streams, part_rows), move |segments| {
+            Ok(reader.read_in_turn(segments))
+        }));
+    };
+    let mut parts = vec![Vec::new(); count as usize];
+    streams
+        .into_iter()
+        .for_each(|stream| parts[(stream.bucket % count) as usize].push(stream.segments));
+    let keys = match scan.partitions.iter().find(|partition| !partition.runs.is_empty()) {
+        Some(partition) if parts.iter().any(|streams| streams.len() > 1) => {
+            scanner.output_sort_keys(partition, sorted)?
+        }
+        _ => Vec::new(),
+    };
+    let (width, widened, reader) =
+        (output.len(), scanner.output.len() > output.len(), SegmentReader::new(scanner));
+    let source = source_of(parts, move |streams| reader.read_merged(streams, &keys));
+    if !widened {
+        return Ok(source);
+    }
+    Ok(map_batches(source, move |mut batch| {
+        batch.columns.truncate(width);
+        Ok(batch)
+    }))
+}
+
+/// Cuts large segments and joins small ones, into parts of about `part_rows` rows.
+fn morsels(streams: Vec<Stream>, part_rows: usize) -> Vec<Vec<Segment>> {
+    let part_rows = part_rows.clamp(MIN_PART_ROWS, GROUP_ROWS).next_power_of_two();
+    let (mut parts, mut rows_in_last) = (Vec::<Vec<Segment>>::new(), 0);
+    for segment in streams.into_iter().flat_map(|stream| stream.segments) {
+        for start in segment.rows.clone().step_by(part_rows) {
+            let piece =
+                Segment { rows: start..segment.rows.end.min(start + part_rows), ..segment.clone() };
+            // Opening a segment costs as much as reading some hundreds of rows.
+            let rows = piece.rows.len().max(256);
+            match parts.last_mut() {
+                Some(part) if rows_in_last + rows <= part_rows => {
+                    part.push(piece);
+                    rows_in_last += rows;
+                }
+                _ => {
+                    parts.push(vec![piece]);
+                    rows_in_last = rows;
+                }
+            }
+        }
+    }
+    parts
+}
