@@ -3,9 +3,10 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use super::faults::{Event, ExtraColumns, Policy, Tally};
 use super::input::Input;
 use super::options::ReadOptions;
+use super::policy::{Event, ExtraColumns, Policy};
+use super::tally::Tally;
 use super::values::Spelling;
 use crate::base::error::{Error, Result};
 use crate::catalog::TableColumn;

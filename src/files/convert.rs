@@ -2,8 +2,8 @@
 
 use arrow_buffer::NullBuffer;
 
-use super::faults::shown;
-use super::limits::all_within;
+use super::limits::{all_within, unbounded};
+use super::names::shown;
 use super::values::{Misfit, Spelling, read_value};
 use crate::base::error::{Result, bail, error};
 use crate::expr::{cast, decimal};
@@ -169,11 +169,6 @@ fn strings(column: &Column, from: &DataType, to: &DataType) -> Column {
     let fitted: Texts = texts.iter().map(|text| fit_string(text, to)).collect();
     let fits = |row| character_count(fit_string(texts.get(row), &unbounded(to))) <= length as usize;
     keeping(Column::from(fitted).with_more_nulls(column.nulls()), fits)
-}
-
-/// The type with no limit on length, under which CHAR still drops its padding.
-pub fn unbounded(data_type: &DataType) -> DataType {
-    if matches!(data_type, DataType::Char(_)) { DataType::Char(u32::MAX) } else { DataType::String }
 }
 
 fn parsed(column: &Column, to: &DataType) -> Column {

@@ -3,89 +3,35 @@
 //! Invariant: a value is dropped or changed only where the user, or the definition of an external table, asks for that.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 
 use super::content::Request;
 use super::input::ENCODING_PROPERTY_HINT;
+use super::names::shown;
+use super::policy::{Event, ExtraColumns, Policy};
 use super::values::Misfit;
 use crate::base::error::{Error, Result, error};
 use crate::types::{Batch, ColumnBuilder, DataType, Scalar};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Policy {
-    #[default]
-    Fail,
-    /// The same for LOAD DATA, which has no options for a hint to name.
-    FailLoad,
-    /// An external table: a bad or missing field is NULL and a spare one is left out, but a value is never lost.
-    NullIfMalformed,
-    /// Hive's rule: besides that, a value that does not fit is cut or NULL.
-    NullOrCut,
-    /// A row with a fault is left out.
-    Skip,
-    /// The faults themselves are the rows, with the columns of [`reject_columns`].
-    Only,
-}
-
-impl Policy {
-    /// Whether a table may leave out columns, keys and fields that its files have.
-    pub fn allows_spare_values(self) -> bool {
-        matches!(self, Self::NullIfMalformed | Self::NullOrCut)
-    }
-
-    fn fails_at(self, event: Event) -> bool {
-        match self {
-            Self::Fail | Self::FailLoad => true,
-            Self::NullIfMalformed => matches!(event, Event::LostValue | Event::InvalidText),
-            Self::NullOrCut | Self::Skip | Self::Only => false,
-        }
-    }
-
-    fn hint(self, event: Event, fault: &Fault) -> Option<&str> {
-        match (self, event) {
-            (Self::Fail, _) => fault.hint.as_deref(),
-            (_, Event::InvalidText) => Some(ENCODING_PROPERTY_HINT),
-            (Self::FailLoad, _) => Some(LOAD_HINT),
-            _ => Some(EXTERNAL_HINT),
-        }
-    }
-}
-
-/// What becomes of a file's columns and keys that the table lacks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum ExtraColumns {
-    /// They are a fault, for the policy to deal with.
-    #[default]
-    Report,
-    Ignore,
-}
 
 pub const LOAD_HINT: &str = "declare the table as its files are; or use COPY, which reads headers and quotes and can set \
     bad rows aside; or SET emulate=hive4 to load as Hive does";
 const EXTERNAL_HINT: &str = "declare the table as its files are, with types that hold their values; or SET emulate=hive4 to read as Hive does";
 
+/// The hint for a fault that fails a scan. A fault's own hint names options, which only COPY and the `read_` functions have.
+fn hint_for(policy: Policy, event: Event, fault: &Fault) -> Option<&str> {
+    match (policy, event) {
+        (Policy::Fail, _) => fault.hint.as_deref(),
+        (_, Event::InvalidText) => Some(ENCODING_PROPERTY_HINT),
+        (Policy::FailLoad, _) => Some(LOAD_HINT),
+        _ => Some(EXTERNAL_HINT),
+    }
+}
+
+/// The columns of a table of rejects.
 pub fn reject_columns() -> Vec<(String, DataType)> {
     let column = |name: &str| {
         (name.into(), if name == "line" { DataType::BigInt } else { DataType::String })
     };
     ["file", "line", "column_name", "value", "reason", "row_text"].map(column).into()
-}
-
-/// The things that warnings count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Event {
-    BadField,
-    /// A value that is there, but cannot be had whole.
-    LostValue,
-    ShortRow,
-    LongRow,
-    SkippedRow,
-    EmptyRowAtEnd,
-    /// A key, or a part of a nested value, that has no place in the table.
-    SpareValue,
-    InvalidText,
 }
 
 /// Something wrong in one row.
@@ -117,15 +63,6 @@ impl Fault {
             |value| format!("{} {}", shown(value), self.reason),
         )
     }
-}
-
-/// Text from a file, made short and safe for a terminal.
-pub fn shown(text: &str) -> String {
-    const MOST_CHARACTERS: usize = 80;
-    let safe =
-        |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-    let start: String = text.chars().take(MOST_CHARACTERS).map(safe).collect();
-    format!("\"{start}{}\"", if text.chars().nth(MOST_CHARACTERS).is_some() { "..." } else { "" })
 }
 
 /// Where a row is in its file.
@@ -209,7 +146,9 @@ impl Faults {
             self.kept.iter().find(|(_, event, _)| self.policy.fails_at(*event))
         {
             let error = error!(Data, "{}", message(&locate(*row), fault));
-            return Err(self.policy.hint(*event, fault).into_iter().fold(error, Error::with_hint));
+            return Err(hint_for(self.policy, *event, fault)
+                .into_iter()
+                .fold(error, Error::with_hint));
         }
         match (self.policy, self.kept.first()) {
             (Policy::Only, _) => Ok(self.into_rejects(name, locate)),
@@ -272,79 +211,5 @@ impl Faults {
             columns.iter_mut().zip(&values).for_each(|(column, value)| column.push(value));
         }
         Batch::new(columns.into_iter().map(ColumnBuilder::finish).collect(), self.kept.len())
-    }
-}
-
-/// The events of one scan, counted by all its threads.
-#[derive(Clone, Debug, Default)]
-pub struct Tally(Arc<Mutex<BTreeMap<Event, Counted>>>);
-
-#[derive(Debug)]
-struct Counted {
-    count: u64,
-    /// The earliest example, with its file's number and its line.
-    first: ((usize, u64), String),
-}
-
-impl Tally {
-    pub fn add(&self, event: Event, count: u64, position: (usize, u64), example: String) {
-        let mut events = self.0.lock();
-        let counted = events
-            .entry(event)
-            .or_insert_with(|| Counted { count: 0, first: (position, example.clone()) });
-        counted.count += count;
-        if position < counted.first.0 {
-            counted.first = (position, example);
-        }
-    }
-
-    /// A line for each kind of event since the last call.
-    pub fn take_warnings(&self) -> Vec<String> {
-        let warning = |(event, Counted { count, first: (_, first) })| {
-            let counted =
-                |one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
-            match event {
-                Event::BadField => {
-                    format!(
-                        "{} read as NULL; the first: {first}",
-                        counted("bad field was", "bad fields were")
-                    )
-                }
-                Event::LostValue => format!(
-                    "{} cut or read as NULL; the first: {first}",
-                    counted("value did not fit, and was", "values did not fit, and were")
-                ),
-                Event::ShortRow => {
-                    format!(
-                        "{} filled with NULLs; the first: {first}",
-                        counted("short row was", "short rows were")
-                    )
-                }
-                Event::LongRow => format!(
-                    "{} left out; the first: {first}",
-                    counted("row had spare fields,", "rows had spare fields,")
-                ),
-                Event::SkippedRow => {
-                    format!("{} rejected; the first: {first}", counted("row was", "rows were"))
-                }
-                Event::EmptyRowAtEnd => format!(
-                    "{} of separators alone skipped, at the end of {first}; keep_empty_rows = true keeps them",
-                    counted("row", "rows")
-                ),
-                Event::SpareValue => {
-                    format!(
-                        "{} left out; the first: {first}",
-                        counted("spare value was", "spare values were")
-                    )
-                }
-                Event::InvalidText => {
-                    format!(
-                        "{} bytes that were read as U+FFFD; the first: {first}",
-                        counted("value had", "values had")
-                    )
-                }
-            }
-        };
-        std::mem::take(&mut *self.0.lock()).into_iter().map(warning).collect()
     }
 }

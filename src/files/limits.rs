@@ -47,3 +47,8 @@ pub fn check_range(column: Column, data_type: &DataType) -> Result<Column> {
     }
     Ok(Column::from_wides(live).with_more_nulls(column.nulls()))
 }
+
+/// The type with no limit on length, under which CHAR still drops its padding.
+pub fn unbounded(data_type: &DataType) -> DataType {
+    if matches!(data_type, DataType::Char(_)) { DataType::Char(u32::MAX) } else { DataType::String }
+}

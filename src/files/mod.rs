@@ -9,22 +9,24 @@ mod blocks;
 mod content;
 mod convert;
 mod detect;
+mod encoder;
 mod faults;
+mod format;
+mod formats;
 #[cfg(any(feature = "parquet", feature = "orc"))]
 mod guard;
 mod input;
-mod json;
 mod limits;
+mod line_encoder;
 mod listing;
 mod names;
 mod open;
 mod options;
-#[cfg(feature = "orc")]
-mod orc;
-#[cfg(feature = "parquet")]
-mod parquet;
+mod policy;
+mod properties;
 mod set;
-mod text;
+mod tally;
+
 #[cfg(any(feature = "parquet", feature = "orc"))]
 mod typed;
 mod values;
@@ -34,7 +36,7 @@ mod write;
 
 pub use content::{Bounds, Piece};
 pub use convert::convert;
-pub use faults::Tally;
 pub use listing::{absolute_location, find_partitions, holds_data, local_path, partition_folder};
 pub use set::FileSet;
+pub use tally::Tally;
 pub use write::{Arrangement, FileTarget, Output, Replace, StagedFolder, Unpublished, spark_type};

@@ -2,8 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::faults::shown;
-
 /// What two spellings of one name have in common: `Order ID`, `orderId` and `order_id` all give `orderid`.
 pub fn loose(name: &str) -> String {
     name.chars()
@@ -94,4 +92,13 @@ pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
         Some(more) => format!("{} and {} more", names[..MOST].join(", "), more + 1),
         None => names.join(", "),
     }
+}
+
+/// Text from a file, made short and safe for a terminal.
+pub fn shown(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 80;
+    let safe =
+        |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+    let start: String = text.chars().take(MOST_CHARACTERS).map(safe).collect();
+    format!("\"{start}{}\"", if text.chars().nth(MOST_CHARACTERS).is_some() { "..." } else { "" })
 }

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use super::content::{Opened, Opening, Unreadable};
 use super::convert::unite;
 use super::detect;
-use super::faults::{ExtraColumns, LOAD_HINT, Policy, shown};
+use super::faults::LOAD_HINT;
+use super::format::FormatRef;
+use super::formats;
 use super::input::Input;
 use super::limits::MAX_COLUMNS;
 use super::listing::{Listed, list, list_folder, local_path, partition_folder, partition_value};
-use super::names::{NameIndex, listed, loose, match_fields};
-use super::options::{Format, ReadOptions};
+use super::names::{NameIndex, listed, loose, match_fields, shown};
+use super::options::ReadOptions;
+use super::policy::{ExtraColumns, Policy};
+use super::properties::{is_true, property};
 use super::set::{FileSet, Member, Origin, SetColumn};
-use super::text::{is_true, property};
 use super::values::{Evidence, Misfit, Spelling};
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Error, Result, bail, error};
@@ -39,8 +42,9 @@ impl FileSet {
                 "here, ignore_errors = true gives the good rows and rejects = 'only' the bad";
             return Err(error!(Invalid, "only COPY has the option rejects_table").with_hint(hint));
         }
-        let options = &ReadOptions::parse(options)?;
-        let format = options.format.or(format.map(Format::named).transpose()?);
+        let (given, options) = parse_options(options)?;
+        let options = &options;
+        let format = given.or(format.map(formats::named).transpose()?);
         let files = list_all(patterns, options)?;
         let inputs: Vec<_> = files.iter().map(|file| &file.input).collect();
         let opened = open_each(&inputs, options, &|index, opening| {
@@ -151,7 +155,8 @@ impl FileSet {
         options: &FileOptions,
         columns: &[TableColumn],
     ) -> Result<Self> {
-        let options = &ReadOptions::parse(options)?;
+        let (format, options) = parse_options(options)?;
+        let options = &options;
         if !options.types.is_empty() || options.all_text || options.filename {
             bail!(
                 Invalid,
@@ -161,7 +166,7 @@ impl FileSet {
         let files = list_all(patterns, options)?;
         check_folders(&files, columns, options)?;
         let files = placed(files, columns)?;
-        let open = |input: &Input, opening: Opening| detect::open(input, options.format, opening);
+        let open = |input: &Input, opening: Opening| detect::open(input, format, opening);
         let mut set = Self::for_columns(patterns.join(", "), files, columns, options, &open)?;
         for (place, column) in columns.iter().enumerate().rev() {
             let is_missing = |member: &Member| matches!(member.origins[place], Origin::Missing);
@@ -604,4 +609,18 @@ fn settled(data_type: &DataType) -> DataType {
         ),
         other => other.clone(),
     }
+}
+
+/// The format that the options name, if any, and the rest of them.
+fn parse_options(options: &FileOptions) -> Result<(Option<FormatRef>, ReadOptions)> {
+    let mut format = None;
+    let mut parsed = ReadOptions::default();
+    for (name, value) in options {
+        if name == "format" {
+            format = Some(formats::named(value)?);
+        } else {
+            parsed.set(name, value)?;
+        }
+    }
+    Ok((format, parsed))
 }

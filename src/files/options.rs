@@ -2,68 +2,15 @@
 
 use encoding_rs::Encoding;
 
-use super::faults::{ExtraColumns, Policy};
+use super::policy::{ExtraColumns, Policy};
 use super::values::{DateOrder, DecimalMark, Spelling, date_pattern};
 use crate::base::error::{Error, Result, bail, error};
-use crate::sql::{FileFormat, FileOptions, parse_type};
+use crate::sql::parse_type;
 use crate::types::{DataType, StructField};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Csv,
-    Tsv,
-    HiveText,
-    Json,
-    Parquet,
-    Orc,
-}
-
-impl Format {
-    const NAMES: [(&str, Self); 10] = [
-        ("csv", Self::Csv),
-        ("tsv", Self::Tsv),
-        ("text", Self::HiveText),
-        ("textfile", Self::HiveText),
-        ("json", Self::Json),
-        ("jsonl", Self::Json),
-        ("ndjson", Self::Json),
-        ("jsonfile", Self::Json),
-        ("parquet", Self::Parquet),
-        ("orc", Self::Orc),
-    ];
-
-    pub fn named(name: &str) -> Result<Self> {
-        let found = Self::NAMES.iter().find(|(known, _)| name.eq_ignore_ascii_case(known));
-        let unknown = || {
-            error!(Invalid, "unknown file format {name:?}")
-                .with_hint("use csv, tsv, text, json, parquet or orc")
-        };
-        found.map(|&(_, format)| format).ok_or_else(unknown)
-    }
-
-    /// The format that a table declares, if skep knows it.
-    pub fn of_table(format: &FileFormat) -> Option<Self> {
-        let serde = format.serde.as_deref().unwrap_or_default().to_lowercase();
-        let by_serde =
-            [("parquet", Self::Parquet), ("orcserde", Self::Orc), ("jsonserde", Self::Json)];
-        let by_serde =
-            by_serde.into_iter().find_map(|(word, format)| serde.contains(word).then_some(format));
-        by_serde.or(format.stored_as.as_deref().and_then(|name| Self::named(name).ok()))
-    }
-
-    /// The format that a file's name suggests, whatever compression follows.
-    pub fn of_file_name(name: &str) -> Option<Self> {
-        let name = name.to_lowercase();
-        let stem =
-            [".gz", ".zst"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
-        Self::named(stem.rsplit_once('.')?.1).ok().filter(|&format| format != Self::HiveText)
-    }
-}
 
 /// `None` leaves a choice to be worked out from the file.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
-    pub format: Option<Format>,
     pub delimiter: Option<Vec<u8>>,
     pub quote: Option<Option<u8>>,
     pub escape: Option<Option<u8>>,
@@ -94,18 +41,10 @@ const READ_OPTIONS: &str = "format delimiter quote escape comment header skip tr
     by_position union_by_name ignore_extra_columns hive_partitioning filename ignore_errors rejects rejects_table";
 
 impl ReadOptions {
-    pub fn parse(options: &FileOptions) -> Result<Self> {
-        let mut parsed = Self::default();
-        for (name, value) in options {
-            parsed.set(name, value)?;
-        }
-        Ok(parsed)
-    }
-
-    fn set(&mut self, name: &str, value: &str) -> Result<()> {
+    /// Takes any option but `format`, which chooses the code that these options are for.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let flag = || flag(name, value);
         match name {
-            "format" => self.format = Some(Format::named(value)?),
             "delimiter" | "delim" | "sep" | "separator" => self.delimiter = Some(delimiter(value)?),
             "quote" => self.quote = Some(character(name, value)?),
             "escape" => self.escape = Some(character(name, value)?),

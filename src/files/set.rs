@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::content::{Bounds, Content, Piece, Request, Wanted};
-use super::faults::{ExtraColumns, Policy, Tally, reject_columns};
+use super::faults::reject_columns;
 use super::input::Input;
 use super::options::ReadOptions;
+use super::policy::{ExtraColumns, Policy};
+use super::tally::Tally;
 use super::values::Spelling;
 use crate::base::error::Result;
 use crate::storage::columnar::ColumnStatistics;

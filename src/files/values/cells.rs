@@ -2,86 +2,16 @@
 //!
 //! Each type has a tight loop for its usual spelling. Any other cell, NULLs included, takes one slow path.
 
-use std::borrow::Cow;
-
 use arrow_buffer::{BooleanBuffer, Buffer, NullBufferBuilder};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 use super::dates::iso_date;
 use super::numbers::{as_double, has_doubtful_point, is_underflow, is_whole, rescaled, short_in};
-use super::{DecimalMark, Misfit, Spelling, declared, read_value};
-use crate::files::json;
+use super::{DecimalMark, Escapes, Misfit, Span, Spelling, declared, read_value};
+
 use crate::types::parse::{parse_bool, parse_double, parse_float, parse_timestamp};
 use crate::types::{Column, ColumnBuilder, DataType, Scalar, Texts, View};
-
-/// A cell's place in its block, without any quotes around it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Span {
-    start: u32,
-    /// The flags are in the top bits.
-    length: u32,
-}
-
-impl Span {
-    const QUOTED: u32 = 1 << 31;
-    const ESCAPED: u32 = 1 << 30;
-
-    /// A cell that its row does not have. It is NULL.
-    pub const ABSENT: Self = Self { start: u32::MAX, length: 0 };
-
-    #[inline(always)]
-    pub fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, length: (end - start) as u32 }
-    }
-
-    #[inline(always)]
-    pub fn quoted(self) -> Self {
-        Self { length: self.length | Self::QUOTED, ..self }
-    }
-
-    #[inline(always)]
-    pub fn escaped_if(self, is_escaped: bool) -> Self {
-        Self { length: self.length | if is_escaped { Self::ESCAPED } else { 0 }, ..self }
-    }
-
-    #[inline(always)]
-    pub fn range(self) -> std::ops::Range<usize> {
-        let start = if self.is_absent() { 0 } else { self.start as usize };
-        start..start + (self.length & (Self::ESCAPED - 1)) as usize
-    }
-
-    #[inline(always)]
-    pub fn is_absent(self) -> bool {
-        self.start == u32::MAX
-    }
-
-    #[inline(always)]
-    pub fn is_quoted(self) -> bool {
-        self.length & Self::QUOTED != 0
-    }
-
-    #[inline(always)]
-    pub fn is_escaped(self) -> bool {
-        self.length & Self::ESCAPED != 0
-    }
-}
-
-/// What an escaped cell needs undone.
-#[derive(Clone, Copy, Debug)]
-pub enum Escapes {
-    /// A quote is doubled, or it or the escape character follows the escape character.
-    Csv {
-        quote: u8,
-        escape: Option<u8>,
-    },
-    /// The escape character makes the next byte ordinary. With `line_ends`, it makes `n` and `r` stand for those.
-    Hive {
-        escape: u8,
-        line_ends: bool,
-    },
-    Json,
-}
 
 /// How text becomes values, in the whole of a file.
 #[derive(Clone, Debug, Default)]
@@ -119,39 +49,6 @@ pub struct Cells<'a> {
 
 /// Is told of each cell that is not a value: its row, its text, the type that it should have had, and why.
 pub type Report<'a> = &'a mut dyn FnMut(usize, &[u8], &DataType, Misfit);
-
-impl Escapes {
-    #[inline]
-    pub fn text(self, block: &[u8], span: Span) -> Cow<'_, [u8]> {
-        let raw = &block[span.range()];
-        if span.is_escaped() { self.undo(raw).into() } else { raw.into() }
-    }
-
-    fn undo(self, raw: &[u8]) -> Vec<u8> {
-        let (mut text, mut rest) = (Vec::with_capacity(raw.len()), raw);
-        while let [first, after @ ..] = rest {
-            let meant = match (self, after.first().copied()) {
-                (Self::Json, _) => return json::unescape(raw),
-                (Self::Csv { quote, escape }, Some(next))
-                    if *first == quote || Some(*first) == escape =>
-                {
-                    (next == quote || next == *first).then_some(next)
-                }
-                (Self::Hive { escape, line_ends }, Some(next)) if *first == escape => {
-                    Some(match next {
-                        b'n' if line_ends => b'\n',
-                        b'r' if line_ends => b'\r',
-                        _ => next,
-                    })
-                }
-                _ => None,
-            };
-            text.push(meant.unwrap_or(*first));
-            rest = &after[usize::from(meant.is_some())..];
-        }
-        text
-    }
-}
 
 impl Rules {
     /// Whether a cell is NULL whatever its column's type.

@@ -3,18 +3,12 @@
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike};
 
-use super::{Misfit, Spelling};
+use super::{DateOrder, Misfit, Spelling};
 use crate::files::limits::NANOS_PER_DAY;
 use crate::types::parse::{
     NANOS_PER_SECOND, TIMESTAMP_RANGE, checked_days_from_civil, parse_offset, parse_timestamp,
     take_number, take_time,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DateOrder {
-    DayFirst,
-    MonthFirst,
-}
 
 /// What some text means if the day comes before the month, and if after. Where order is no question, both are equal.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use super::Misfit;
 use super::numbers::{is_underflow, special};
-use crate::files::convert::unbounded;
+use crate::files::limits::unbounded;
 use crate::types::parse::{fit_string, parse_double, parse_scalar};
 use crate::types::{DataType, Scalar};
 

@@ -6,7 +6,7 @@
 use super::dates::{by_pattern, iso_date, readings};
 use super::numbers::{Number, short, special};
 use super::{DateOrder, DecimalMark, Spelling};
-use crate::files::faults::shown;
+use crate::files::names::shown;
 use crate::types::DataType;
 use crate::types::parse::{parse_bool, parse_double, parse_int, parse_timestamp};
 

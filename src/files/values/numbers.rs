@@ -2,21 +2,9 @@
 
 use std::fmt::LowerExp;
 
-use super::Misfit;
+use super::{DecimalMark, Misfit};
 use crate::types::parse::{POWERS_OF_TEN, parse_decimal, parse_double, parse_float, parse_int};
 use crate::types::{DataType, Scalar};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DecimalMark {
-    Point,
-    Comma,
-}
-
-impl DecimalMark {
-    pub fn byte(self) -> u8 {
-        if self == Self::Point { b'.' } else { b',' }
-    }
-}
 
 /// A well-formed number.
 pub struct Number {

@@ -7,16 +7,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::replace::cannot_write;
 use super::staging::{StagedFile, StagedFolder, Staging, descriptor};
-use super::target::{Compression, Destination, Encoding, FileTarget};
-use super::text::{LostValues, TextFormat};
+use super::target::{Destination, FileTarget};
 use crate::base::cancel::Cancel;
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, bail, error};
-use crate::files::faults::shown;
-#[cfg(feature = "parquet")]
-use crate::files::parquet::{ParquetWriter, RowGroup};
+use crate::files::encoder::{Chunk, FileSpec, FileWriter, LostValues, cannot_write};
+use crate::files::names::shown;
 use crate::types::format::{DEFAULT_PARTITION, partition_name};
 use crate::types::{Batch, DataType, Scalar};
 
@@ -28,42 +25,9 @@ pub struct Output {
     /// The columns that are in the files.
     columns: Vec<(String, DataType)>,
     staging: Staging,
-    files: Vec<OutputFile>,
+    /// `None` for one that has been closed.
+    files: Vec<Option<Box<dyn FileWriter>>>,
     lost: Option<LostValues>,
-}
-
-enum OutputFile {
-    Text {
-        sink: Sink,
-        /// The last row's line end is written only if another row follows.
-        owes_line_end: bool,
-    },
-    #[cfg(feature = "parquet")]
-    Parquet(Box<ParquetWriter<Sink>>),
-    Closed,
-}
-
-/// Some rows, encoded.
-pub struct Chunk(Encoded);
-
-enum Encoded {
-    Text {
-        bytes: Vec<u8>,
-        owes_line_end: bool,
-        lost: Option<LostValues>,
-    },
-    #[cfg(feature = "parquet")]
-    Parquet(RowGroup),
-}
-
-impl Chunk {
-    fn take_lost(&mut self) -> Option<LostValues> {
-        match &mut self.0 {
-            Encoded::Text { lost, .. } => lost.take(),
-            #[cfg(feature = "parquet")]
-            Encoded::Parquet(_) => None,
-        }
-    }
 }
 
 impl Output {
@@ -93,10 +57,14 @@ impl Output {
 
     /// The rows that a chunk should have, memory allowing.
     pub fn chunk_rows(&self) -> usize {
-        match &self.target.encoding {
-            Encoding::Text(_) => 32 << 10,
-            #[cfg(feature = "parquet")]
-            Encoding::Parquet(style) => style.row_group_rows,
+        self.target.encoder.chunk_rows()
+    }
+
+    fn spec(&self) -> FileSpec<'_> {
+        FileSpec {
+            target: &self.target.path,
+            columns: &self.columns,
+            compression: self.target.compression,
         }
     }
 
@@ -110,32 +78,11 @@ impl Output {
                 .zip(partition)
                 .map(|((name, data_type), value)| (name.as_str(), value, data_type)),
         );
-        let extension = match (&target.encoding, target.compression) {
-            (Encoding::Text(format), compression) => {
-                let format = match format {
-                    TextFormat::Csv(_) => ".csv",
-                    TextFormat::Json => ".json",
-                    TextFormat::Hive(_) => "",
-                };
-                [
-                    format,
-                    [(Compression::Gzip, ".gz"), (Compression::Zstd, ".zst")]
-                        .iter()
-                        .find(|c| c.0 == compression)
-                        .map_or("", |c| c.1),
-                ]
-                .concat()
-            }
-            #[cfg(feature = "parquet")]
-            (Encoding::Parquet(_), _) => ".parquet".into(),
-        };
+        let extension = target.encoder.extension(target.compression);
         // Spark takes the number after the last underscore for the bucket.
         Path::new(&folder).join(match bucket {
             Some(bucket) => format!("part-00000-skep_{bucket:05}.c000.snappy{extension}"),
-            None if matches!(target.encoding, Encoding::Text(TextFormat::Hive(_))) => {
-                format!("000000_0{extension}")
-            }
-            None => format!("part-00000{extension}"),
+            None => format!("{}{extension}", target.encoder.file_stem()),
         })
     }
 
@@ -178,7 +125,7 @@ impl Output {
             Staging::InPlace => self.target.path.clone(),
             Staging::ByCaller => self.target.path.join(name),
         };
-        let mut sink = Sink { path, held: None };
+        let mut sink = FileSink { path, held: None };
         let created = match self.staging {
             Staging::File(_) | Staging::InPlace => sink.open().map(|file| sink.held = Some(file)),
             _ => sink
@@ -188,90 +135,37 @@ impl Output {
                 .and_then(|()| File::create(&sink.path).map(drop)),
         };
         created.map_err(|error| cannot_write(&self.target.path.join(name), error))?;
-        self.files.push(match &self.target.encoding {
-            Encoding::Text(format) => {
-                let header = self.compressed(format.header(&self.columns));
-                header
-                    .and_then(|header| sink.write_all(&header))
-                    .map_err(|error| cannot_write(&self.target.path, error))?;
-                OutputFile::Text { sink, owes_line_end: false }
-            }
-            #[cfg(feature = "parquet")]
-            Encoding::Parquet(style) => OutputFile::Parquet(
-                style.writer(sink, &self.columns, self.target.compression)?.into(),
-            ),
-        });
+        let writer = self.target.encoder.create(Box::new(sink), self.spec())?;
+        self.files.push(Some(writer));
         Ok(self.files.len() - 1)
     }
 
     /// `rows` has the columns that are in the files, and is not empty.
     pub fn encode(&self, rows: &Batch) -> Result<Chunk> {
-        Ok(Chunk(match &self.target.encoding {
-            Encoding::Text(format) => {
-                let mut bytes = Vec::with_capacity(rows.flat_bytes());
-                let lost = format.write_rows(&mut bytes, rows, &self.columns);
-                let owes_line_end = format.ends_with_empty_row(rows);
-                bytes.truncate(bytes.len() - usize::from(owes_line_end));
-                Encoded::Text { bytes: self.compressed(bytes)?, owes_line_end, lost }
-            }
-            #[cfg(feature = "parquet")]
-            Encoding::Parquet(style) => Encoded::Parquet(style.encode(
-                rows,
-                &self.columns,
-                self.target.compression,
-                &self.target.met_nanoseconds,
-            )?),
-        }))
-    }
-
-    /// Both formats allow compressed streams to be joined end to end, so each chunk is compressed on its own.
-    fn compressed(&self, bytes: Vec<u8>) -> io::Result<Vec<u8>> {
-        match self.target.compression {
-            Compression::Gzip => {
-                let mut encoder =
-                    flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
-                encoder.write_all(&bytes).and_then(|()| encoder.finish())
-            }
-            #[cfg(feature = "zstd")]
-            Compression::Zstd => zstd::bulk::compress(&bytes, 0),
-            _ => Ok(bytes),
-        }
+        self.target.encoder.encode(rows, self.spec())
     }
 
     pub fn append(&mut self, file: usize, mut chunk: Chunk) -> Result<()> {
-        if let Some(lost) = chunk.take_lost() {
+        if let Some(lost) = chunk.lost.take() {
             self.lose(lost)?;
         }
-        let is_owed = matches!(self.files[file], OutputFile::Text { owes_line_end: true, .. });
-        let owed = if is_owed { self.compressed(b"\n".into())? } else { Vec::new() };
-        let appended = match (&mut self.files[file], chunk.0) {
-            (
-                OutputFile::Text { sink, owes_line_end },
-                Encoded::Text { bytes, owes_line_end: owes, .. },
-            ) => {
-                *owes_line_end = owes;
-                sink.write_all(&owed).and_then(|()| sink.write_all(&bytes))
-            }
-            #[cfg(feature = "parquet")]
-            (OutputFile::Parquet(writer), Encoded::Parquet(group)) => writer.append(group),
-            _ => bail!(Internal, "rows were written to a file that is closed"),
+        let Some(writer) = &mut self.files[file] else {
+            bail!(Internal, "rows were written to a file that is closed");
         };
-        appended.map_err(|error| cannot_write(&self.target.path, error))
+        writer.append(chunk).map_err(|error| cannot_write(&self.target.path, error))
     }
 
+    /// Closing a file again does nothing.
     pub fn close(&mut self, file: usize) -> Result<()> {
-        match std::mem::replace(&mut self.files[file], OutputFile::Closed) {
-            #[cfg(feature = "parquet")]
-            OutputFile::Parquet(writer) => {
-                writer.finish().map_err(|error| cannot_write(&self.target.path, error))
-            }
-            _ => Ok(()),
-        }
+        let Some(writer) = self.files[file].take() else { return Ok(()) };
+        writer.finish().map_err(|error| cannot_write(&self.target.path, error))
     }
 
     /// Closes every file. Returns them, to be published, and any warning.
     pub fn finish(mut self) -> Result<(Staging, Option<String>)> {
-        (0..self.files.len()).try_for_each(|file| self.close(file))?;
+        for file in 0..self.files.len() {
+            self.close(file)?;
+        }
         let warning = self.lost.map(|LostValues { count, first, .. }| {
             format!(
                 "{}: {count} of the values will not read back as they are; the first: {first}",
@@ -282,13 +176,13 @@ impl Output {
     }
 }
 
-struct Sink {
+struct FileSink {
     path: PathBuf,
     /// The only file of an export stays open, for it may be a pipe.
     held: Option<File>,
 }
 
-impl Sink {
+impl FileSink {
     fn open(&self) -> io::Result<File> {
         use std::os::fd::AsFd;
         // Opening it by name would give a second position in a file that standard output is redirected to.
@@ -300,7 +194,7 @@ impl Sink {
     }
 }
 
-impl Write for Sink {
+impl Write for FileSink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.held {
             Some(file) => file.write(bytes),

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::base::error::{Error, Result, bail, error};
+use crate::files::encoder::cannot_write;
 use crate::files::limits::MAX_DEPTH;
 
 /// What may be in a folder that is written over.
@@ -27,10 +28,6 @@ pub struct Entry {
     /// Relative to that folder.
     pub path: PathBuf,
     pub kind: FileType,
-}
-
-pub fn cannot_write(path: &Path, error: io::Error) -> Error {
-    Error::from(error).context(format_args!("cannot write {}", path.display()))
 }
 
 /// All that is in a folder and below it, sorted, so that each folder comes before its contents.

@@ -13,9 +13,10 @@ use std::path::{Path, PathBuf};
 use tempfile::{Builder, TempDir, TempPath};
 
 use super::access;
-use super::replace::{Replace, cannot_write, entries_below, refuse_database};
+use super::replace::{Replace, entries_below, refuse_database};
 use crate::base::cancel::{Cancel, PendingCleanup};
 use crate::base::error::{Error, Result, bail, error};
+use crate::files::encoder::cannot_write;
 
 const PREFIX: &str = ".skep-writing-";
 

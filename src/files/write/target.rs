@@ -2,19 +2,18 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::replace::Replace;
-use super::text::{CsvStyle, TextFormat};
+
 use crate::base::dialect::OnLoss;
 use crate::base::error::{Result, bail, error};
 use crate::catalog::Table;
+use crate::files::encoder::{Compression, Encoder};
+use crate::files::format::FormatRef;
+use crate::files::formats::{self, Csv, HiveText, Parquet};
 use crate::files::listing::local_path;
 use crate::files::names::distinct_names;
-use crate::files::options::{
-    Format, bad_value, character, delimiter, encoding, flag, items, unknown_option,
-};
-use crate::files::text::HiveFormat;
+use crate::files::options::{bad_value, encoding, flag, items};
 use crate::sql::{FileFormat, FileOptions};
 use crate::types::DataType;
 
@@ -22,14 +21,12 @@ use crate::types::DataType;
 pub struct FileTarget {
     pub(super) path: PathBuf,
     pub(super) destination: Destination,
-    pub(super) encoding: Encoding,
+    pub(super) encoder: Box<dyn Encoder>,
     pub(super) compression: Compression,
     /// For values that the files cannot keep.
     pub(super) on_loss: OnLoss,
     pub columns: Vec<(String, DataType)>,
     pub arrangement: Arrangement,
-    /// Raised when a write fails because a timestamp is finer than its unit.
-    pub(super) met_nanoseconds: AtomicBool,
 }
 
 /// How rows are divided among files and ordered in them. Columns are given by position.
@@ -51,23 +48,6 @@ pub(super) enum Destination {
     Staged,
 }
 
-#[derive(Debug)]
-pub(super) enum Encoding {
-    Text(TextFormat),
-    #[cfg(feature = "parquet")]
-    Parquet(crate::files::parquet::ParquetStyle),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compression {
-    None,
-    Gzip,
-    Zstd,
-    Snappy,
-}
-
-const COMMON_OPTIONS: &str = "format compression partition_by overwrite";
-
 impl FileTarget {
     /// `COPY ... TO`
     pub fn for_copy(
@@ -79,66 +59,65 @@ impl FileTarget {
         let given = |name: &str| {
             options.iter().rfind(|(option, _)| option == name).map(|(_, value)| value.as_str())
         };
-        let format = given("format")
-            .map(Format::named)
-            .transpose()?
-            .or(Format::of_file_name(path))
-            .unwrap_or(Format::Csv);
-        let mut target = Self::new(
-            local_path(if path == "-" { "/dev/stdout" } else { path })?,
-            format,
-            None,
-            columns,
-        )?;
+        let given_format = given("format").map(formats::named).transpose()?;
+        let format = given_format.or(formats::of_file_name(path)).unwrap_or(&Csv);
+        let local = local_path(if path == "-" { "/dev/stdout" } else { path })?;
+        let mut target = Self::new(local, format, None, columns)?;
+
+        // A name that promises what skep cannot write is refused, and not given other contents.
         let extension =
             target.path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        let by_name = match extension.as_str() {
+        let is_format_known = given_format.is_some() || formats::of_file_name(path).is_some();
+        let compression_by_name = match extension.as_str() {
             "gz" => Some("gzip"),
             "zst" => Some("zstd"),
             "bz2" | "xz" | "lz4" | "zip" => Some(extension.as_str()),
-            "xlsx" | "xls" | "ods" | "avro" | "arrow" | "feather" if given("format").is_none() => {
+            "xlsx" | "xls" | "ods" | "avro" | "arrow" | "feather" if !is_format_known => {
                 bail!(Unsupported, "skep does not write .{extension} files")
             }
             _ => None,
         };
-        if let Some(name) = given("compression").or(by_name) {
-            target.compression = match name.to_lowercase().as_str() {
-                "none" | "uncompressed" => Compression::None,
-                "gzip" => Compression::Gzip,
-                "zstd" if cfg!(feature = "zstd") || format == Format::Parquet => Compression::Zstd,
-                "snappy" if format == Format::Parquet => Compression::Snappy,
-                _ => {
-                    return Err(bad_value(
-                        "compression",
-                        name,
-                        "none, gzip, zstd or, for Parquet, snappy",
-                    ));
-                }
-            };
+        if let Some(name) = given("compression").or(compression_by_name) {
+            target.set_compression(name)?;
         }
+
         for (name, value) in options {
             match name.as_str() {
                 "format" | "compression" | "overwrite" => {}
-                "partition_by" => items(value)
-                    .try_for_each(|column| target.partition_by(&column.to_lowercase()))?,
-                _ => target.encoding.set(name, value)?,
+                "partition_by" => {
+                    for column in items(value) {
+                        target.partition_by(&column.to_lowercase())?;
+                    }
+                }
+                _ => target.encoder.set_option(name, value)?,
             }
         }
+
+        // Unless the option says otherwise, a file is written over and a folder is not.
+        let overwrite = given("overwrite").map(|value| flag("overwrite", value)).transpose()?;
         if !target.arrangement.partition_by.is_empty() {
-            let overwrites =
-                given("overwrite").map(|value| flag("overwrite", value)).transpose()? == Some(true);
-            target.destination =
-                Destination::Folder(if overwrites { Replace::DataFiles } else { Replace::Nothing });
-        } else if given("overwrite").map(|value| flag("overwrite", value)).transpose()?
-            == Some(false)
-            && target.path.exists()
-        {
+            let replace =
+                if overwrite == Some(true) { Replace::DataFiles } else { Replace::Nothing };
+            target.destination = Destination::Folder(replace);
+        } else if overwrite == Some(false) && target.path.exists() {
             bail!(AlreadyExists, "{path} exists already");
         }
-        if let Encoding::Text(TextFormat::Csv(style)) = &target.encoding {
-            style.check()?;
-        }
+        target.encoder.check_options()?;
         Ok(Self { on_loss, ..target })
+    }
+
+    fn set_compression(&mut self, name: &str) -> Result<()> {
+        let compression = match name.to_lowercase().as_str() {
+            "none" | "uncompressed" => Some(Compression::None),
+            "gzip" => Some(Compression::Gzip),
+            "zstd" => Some(Compression::Zstd),
+            "snappy" => Some(Compression::Snappy),
+            _ => None,
+        };
+        let supported = compression.filter(|&compression| self.encoder.supports(compression));
+        let expected = "none, gzip, zstd or, for Parquet, snappy";
+        self.compression = supported.ok_or_else(|| bad_value("compression", name, expected))?;
+        Ok(())
     }
 
     /// `INSERT OVERWRITE DIRECTORY`
@@ -148,11 +127,11 @@ impl FileTarget {
         columns: Vec<(String, DataType)>,
         on_loss: OnLoss,
     ) -> Result<Self> {
-        let kind = match (Format::of_table(format), &format.stored_as) {
+        let kind = match (formats::of_table(format), &format.stored_as) {
             (None, Some(name)) => {
                 bail!(Unsupported, "skep does not write files STORED AS {}", name.to_uppercase())
             }
-            (kind, _) => kind.unwrap_or(Format::HiveText),
+            (kind, _) => kind.unwrap_or(&HiveText),
         };
         if let Some(name) = format.properties.get("serialization.encoding")
             && encoding(name)? != encoding_rs::UTF_8
@@ -170,8 +149,10 @@ impl FileTarget {
             .all_columns()
             .map(|column| (column.name.clone(), column.data_type.clone()))
             .collect();
-        let mut target = Self::new(folder, Format::Parquet, None, columns)?;
-        target.encoding.set("timestamp_unit", if needs_int96 { "int96" } else { "micros" })?;
+        let mut target = Self::new(folder, &Parquet, None, columns)?;
+        target
+            .encoder
+            .set_option("timestamp_unit", if needs_int96 { "int96" } else { "micros" })?;
         let position = |id: &u32| table.columns.iter().position(|column| column.id == *id);
         let hashed = |at: usize| (at, spark_type(&table.columns[at].data_type));
         let bucketing = table.layout.bucketing.as_ref();
@@ -190,48 +171,25 @@ impl FileTarget {
     }
 
     pub fn met_nanoseconds(&self) -> bool {
-        self.met_nanoseconds.load(Relaxed)
+        self.encoder.met_nanoseconds()
     }
 
     fn new(
         path: PathBuf,
-        format: Format,
+        format: FormatRef,
         declared: Option<&FileFormat>,
         columns: Vec<(String, DataType)>,
     ) -> Result<Self> {
-        let encoding = match format {
-            Format::Csv | Format::Tsv => {
-                Encoding::Text(TextFormat::Csv(CsvStyle::new(if format == Format::Csv {
-                    b','
-                } else {
-                    b'\t'
-                })))
-            }
-            Format::HiveText => {
-                let declared = declared
-                    .map(|format| HiveFormat::declared(format, &Default::default()))
-                    .transpose()?;
-                Encoding::Text(TextFormat::Hive(declared.unwrap_or_default()))
-            }
-            Format::Json => Encoding::Text(TextFormat::Json),
-            #[cfg(feature = "parquet")]
-            Format::Parquet => Encoding::Parquet(Default::default()),
-            _ => bail!(Unsupported, "skep does not write {format:?} files"),
-        };
+        let encoder = format.encoder(declared)?;
         let (names, types): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         Ok(Self {
             path,
             destination: Destination::File,
-            encoding,
-            compression: if format == Format::Parquet {
-                Compression::Snappy
-            } else {
-                Compression::None
-            },
+            compression: encoder.default_compression(),
+            encoder,
             on_loss: OnLoss::Fail,
             columns: distinct_names(names.into_iter()).into_iter().zip(types).collect(),
             arrangement: Arrangement::default(),
-            met_nanoseconds: false.into(),
         })
     }
 
@@ -253,40 +211,6 @@ impl FileTarget {
                 bail!(Invalid, "PARTITION_BY must leave a column for the files")
             }
             _ => chosen.push(position),
-        }
-        Ok(())
-    }
-}
-
-impl Encoding {
-    fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        let unknown = |known: &str| unknown_option(name, &format!("{COMMON_OPTIONS} {known}"));
-        match (self, name) {
-            (Self::Text(TextFormat::Csv(style)), _) => match name {
-                "delimiter" | "delim" | "sep" | "separator" => style.delimiter = delimiter(value)?,
-                "quote" => {
-                    style.quote = character(name, value)?
-                        .ok_or_else(|| bad_value(name, value, "a character"))?
-                }
-                "header" => style.has_header = flag(name, value)?,
-                "null" | "nullstr" => style.null = value.into(),
-                "escape_formulas" => style.escapes_formulas = flag(name, value)?,
-                _ => return Err(unknown("delimiter quote header null escape_formulas")),
-            },
-            (Self::Text(TextFormat::Hive(format)), "delimiter") => {
-                format.dialect.delimiter = delimiter(value)?
-            }
-            (Self::Text(TextFormat::Hive(format)), "null") => format.null = value.into(),
-            (Self::Text(TextFormat::Hive(format)), "escape") => {
-                format.dialect.escape = character(name, value)?;
-                format.dialect.escapes_line_ends = true;
-            }
-            (Self::Text(TextFormat::Hive(_)), _) => return Err(unknown("delimiter null escape")),
-            (Self::Text(TextFormat::Json), _) => return Err(unknown("")),
-            #[cfg(feature = "parquet")]
-            (Self::Parquet(style), _) => style
-                .set(name, value)
-                .unwrap_or_else(|| Err(unknown("row_group_size timestamp_unit")))?,
         }
         Ok(())
     }

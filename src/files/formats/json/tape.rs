@@ -2,9 +2,8 @@
 
 use memchr::memchr2;
 
-use crate::files::input::UNDECODABLE;
 use crate::files::limits::MAX_DEPTH;
-use crate::files::values::Span;
+use crate::files::values::{Span, code_unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -152,39 +151,5 @@ pub fn string(text: &[u8], at: &mut usize) -> Result<Span, &'static str> {
             [b'u', digits @ ..] if code_unit(digits).is_some() => 6,
             _ => return Err("a backslash begins no escape"),
         };
-    }
-}
-
-fn code_unit(text: &[u8]) -> Option<u16> {
-    text.first_chunk::<4>()?
-        .iter()
-        .try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
-}
-
-/// The text of a string that has been parsed. Half of a surrogate pair becomes [`UNDECODABLE`].
-pub fn unescape(mut raw: &[u8]) -> Vec<u8> {
-    let mut text = Vec::with_capacity(raw.len());
-    loop {
-        let units = std::iter::from_fn(|| {
-            raw.strip_prefix(b"\\u").and_then(code_unit).inspect(|_| raw = &raw[6..])
-        });
-        for character in char::decode_utf16(units) {
-            match character {
-                Ok(character) => {
-                    text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes())
-                }
-                Err(_) => text.push(UNDECODABLE),
-            }
-        }
-        let (byte, rest) = match raw {
-            [] => return text,
-            [b'\\', letter, rest @ ..] => (
-                b"bfnrt".iter().position(|l| l == letter).map_or(*letter, |i| b"\x08\x0c\n\r\t"[i]),
-                rest,
-            ),
-            [byte, rest @ ..] => (*byte, rest),
-        };
-        text.push(byte);
-        raw = rest;
     }
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::TextFile;
+use super::file::TextFile;
 use super::reader::Grid;
 use super::sniff::Sniffed;
 use crate::base::error::Result;

@@ -1,6 +1,6 @@
 //! Writes Parquet. A row group is encoded in memory, on any thread, and then copied into its file.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -15,16 +15,20 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::leaf::JULIAN_EPOCH;
 use crate::base::error::{Error, Result, bail, error};
+use crate::files::encoder::{
+    Chunk, Compression, Encoder, FileSpec, FileWriter, Sink, unknown_write_option,
+};
 use crate::files::options::bad_value;
-use crate::files::write::Compression;
 use crate::types::format::{plain_text, scalar_text};
 use crate::types::parse::split_timestamp;
 use crate::types::{Batch, Column, Data, DataType};
 
 #[derive(Debug)]
-pub struct ParquetStyle {
-    pub row_group_rows: usize,
+pub struct ParquetEncoder {
+    row_group_rows: usize,
     timestamps: Timestamps,
+    /// Set when encoding fails on a timestamp that the unit cannot hold.
+    met_nanoseconds: AtomicBool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,28 +38,32 @@ enum Timestamps {
     Int96,
 }
 
-impl Default for ParquetStyle {
+impl Default for ParquetEncoder {
     fn default() -> Self {
-        Self { row_group_rows: 128 << 10, timestamps: Timestamps::Micros }
+        Self {
+            row_group_rows: 128 << 10,
+            timestamps: Timestamps::Micros,
+            met_nanoseconds: false.into(),
+        }
     }
 }
 
-pub struct RowGroup(Vec<(Bytes, ColumnCloseResult)>);
+/// The encoded pages and the metadata of each column chunk.
+struct RowGroup(Vec<(Bytes, ColumnCloseResult)>);
 
-pub struct ParquetWriter<W: Write + Send>(SerializedFileWriter<W>);
+struct ParquetWriter(SerializedFileWriter<Sink>);
 
-impl<W: Write + Send> ParquetWriter<W> {
-    pub fn append(&mut self, group: RowGroup) -> io::Result<()> {
+impl FileWriter for ParquetWriter {
+    fn append(&mut self, chunk: Chunk) -> io::Result<()> {
+        let RowGroup(columns) = chunk.into_encoded();
         let mut writer = self.0.next_row_group().map_err(as_io)?;
-        group
-            .0
-            .into_iter()
-            .try_for_each(|(bytes, chunk)| writer.append_column(&bytes, chunk))
-            .map_err(as_io)?;
+        for (pages, metadata) in columns {
+            writer.append_column(&pages, metadata).map_err(as_io)?;
+        }
         writer.close().map(drop).map_err(as_io)
     }
 
-    pub fn finish(self) -> io::Result<()> {
+    fn finish(self: Box<Self>) -> io::Result<()> {
         self.0.close().map(drop).map_err(as_io)
     }
 }
@@ -103,39 +111,82 @@ struct Shredded {
     data_type: DataType,
 }
 
-impl ParquetStyle {
-    /// Returns `None` for an option that is not one of Parquet's.
-    pub fn set(&mut self, name: &str, value: &str) -> Option<Result<()>> {
-        let (expected, understood) = match name {
-            "row_group_size" => (
-                "a number of rows",
-                value.parse().ok().filter(|&rows| rows > 0).map(|rows| self.row_group_rows = rows),
-            ),
-            "timestamp_unit" => {
-                let units = [
-                    ("micros", Timestamps::Micros),
-                    ("nanos", Timestamps::Nanos),
-                    ("int96", Timestamps::Int96),
-                ];
-                let unit = units.into_iter().find(|(unit, _)| value.eq_ignore_ascii_case(unit));
-                ("micros, nanos or int96", unit.map(|(_, unit)| self.timestamps = unit))
+impl Encoder for ParquetEncoder {
+    fn set_option(&mut self, name: &str, value: &str) -> Result<()> {
+        match name {
+            "row_group_size" => {
+                let rows = value.parse().ok().filter(|&rows| rows > 0);
+                self.row_group_rows =
+                    rows.ok_or_else(|| bad_value(name, value, "a number of rows"))?;
             }
-            _ => return None,
-        };
-        Some(understood.ok_or_else(|| bad_value(name, value, expected)))
+            "timestamp_unit" => {
+                self.timestamps = match value.to_ascii_lowercase().as_str() {
+                    "micros" => Timestamps::Micros,
+                    "nanos" => Timestamps::Nanos,
+                    "int96" => Timestamps::Int96,
+                    _ => return Err(bad_value(name, value, "micros, nanos or int96")),
+                };
+            }
+            _ => return Err(unknown_write_option(name, "row_group_size timestamp_unit")),
+        }
+        Ok(())
     }
 
-    pub fn writer<W: Write + Send>(
-        &self,
-        sink: W,
-        columns: &[(String, DataType)],
-        compression: Compression,
-    ) -> Result<ParquetWriter<W>> {
-        SerializedFileWriter::new(sink, self.schema(columns)?, properties(compression))
-            .map(ParquetWriter)
-            .map_err(failed)
+    fn default_compression(&self) -> Compression {
+        Compression::Snappy
     }
 
+    fn supports(&self, _compression: Compression) -> bool {
+        true
+    }
+
+    fn chunk_rows(&self) -> usize {
+        self.row_group_rows
+    }
+
+    fn extension(&self, _compression: Compression) -> String {
+        ".parquet".into()
+    }
+
+    fn create(&self, sink: Sink, spec: FileSpec) -> Result<Box<dyn FileWriter>> {
+        let schema = self.schema(spec.columns)?;
+        let writer = SerializedFileWriter::new(sink, schema, properties(spec.compression));
+        Ok(Box::new(ParquetWriter(writer.map_err(failed)?)))
+    }
+
+    fn encode(&self, rows: &Batch, spec: FileSpec) -> Result<Chunk> {
+        let schema = SchemaDescriptor::new(self.schema(spec.columns)?);
+        let properties = properties(spec.compression);
+        let mut chunks = Vec::new();
+        for (column, (name, data_type)) in rows.columns.iter().zip(spec.columns) {
+            let in_column = |error: Error| error.context(format_args!("column {name}"));
+            let entries = (0..rows.rows as u32).map(|row| Entry {
+                row: Some(row),
+                definition: 0,
+                repetition: 0,
+            });
+            let mut leaves = Vec::new();
+            shred(column, data_type, entries.collect(), true, 0, &mut leaves).map_err(in_column)?;
+            // Each leaf becomes a column chunk, in the order of the schema.
+            for leaf in leaves {
+                let mut bytes = TrackedWrite::new(Vec::new());
+                let pages = Box::new(SerializedPageWriter::new(&mut bytes));
+                let mut writer =
+                    get_column_writer(schema.column(chunks.len()), properties.clone(), pages);
+                self.write_leaf(&mut writer, &leaf).map_err(in_column)?;
+                let chunk = writer.close().map_err(failed)?;
+                chunks.push((bytes.into_inner().map_err(failed)?.into(), chunk));
+            }
+        }
+        Ok(Chunk::new(RowGroup(chunks), None))
+    }
+
+    fn met_nanoseconds(&self) -> bool {
+        self.met_nanoseconds.load(Relaxed)
+    }
+}
+
+impl ParquetEncoder {
     fn schema(&self, columns: &[(String, DataType)]) -> Result<TypePtr> {
         let fields = columns
             .iter()
@@ -217,45 +268,7 @@ impl ParquetStyle {
         builder.build().map(Arc::new).map_err(failed)
     }
 
-    pub fn encode(
-        &self,
-        rows: &Batch,
-        columns: &[(String, DataType)],
-        compression: Compression,
-        met_nanoseconds: &AtomicBool,
-    ) -> Result<RowGroup> {
-        let (schema, properties, mut chunks) =
-            (SchemaDescriptor::new(self.schema(columns)?), properties(compression), Vec::new());
-        for (column, (name, data_type)) in rows.columns.iter().zip(columns) {
-            let in_column = |error: Error| error.context(format_args!("column {name}"));
-            let (entries, mut leaves) = (
-                (0..rows.rows as u32).map(|row| Entry {
-                    row: Some(row),
-                    definition: 0,
-                    repetition: 0,
-                }),
-                Vec::new(),
-            );
-            shred(column, data_type, entries.collect(), true, 0, &mut leaves).map_err(in_column)?;
-            for leaf in leaves {
-                let mut bytes = TrackedWrite::new(Vec::new());
-                let pages = Box::new(SerializedPageWriter::new(&mut bytes));
-                let mut writer =
-                    get_column_writer(schema.column(chunks.len()), properties.clone(), pages);
-                self.write_leaf(&mut writer, &leaf, met_nanoseconds).map_err(in_column)?;
-                let chunk = writer.close().map_err(failed)?;
-                chunks.push((bytes.into_inner().map_err(failed)?.into(), chunk));
-            }
-        }
-        Ok(RowGroup(chunks))
-    }
-
-    fn write_leaf(
-        &self,
-        writer: &mut ColumnWriter,
-        leaf: &Shredded,
-        met_nanoseconds: &AtomicBool,
-    ) -> Result<()> {
+    fn write_leaf(&self, writer: &mut ColumnWriter, leaf: &Shredded) -> Result<()> {
         let (definitions, repetitions): (Vec<_>, Vec<_>) =
             leaf.entries.iter().map(|entry| (entry.definition, entry.repetition)).unzip();
         let values = &leaf.values;
@@ -277,7 +290,7 @@ impl ParquetStyle {
                 write_all!(writer, values.ints().iter().map(|&value| value as i32))
             }
             ColumnWriter::Int64ColumnWriter(writer) if leaf.data_type == DataType::Timestamp => {
-                write_all!(writer, self.ticks(values, met_nanoseconds)?.into_iter())
+                write_all!(writer, self.ticks(values)?.into_iter())
             }
             ColumnWriter::Int64ColumnWriter(writer) => {
                 write_all!(writer, values.ints().iter().copied())
@@ -323,7 +336,7 @@ impl ParquetStyle {
         }
     }
 
-    fn ticks(&self, values: &Column, met_nanoseconds: &AtomicBool) -> Result<Vec<i64>> {
+    fn ticks(&self, values: &Column) -> Result<Vec<i64>> {
         let (unit, per_tick) = if self.timestamps == Timestamps::Micros {
             ("microseconds", 1000)
         } else {
@@ -334,7 +347,7 @@ impl ParquetStyle {
                 .ok()
                 .filter(|&ticks| i128::from(ticks) * per_tick == nanos)
                 .ok_or_else(|| {
-                    met_nanoseconds.store(true, Relaxed);
+                    self.met_nanoseconds.store(true, Relaxed);
                     let value = scalar_text(&values.scalar(row), &DataType::Timestamp);
                     error!(Data, "{value} cannot be written in {unit}")
                         .with_hint("the option TIMESTAMP_UNIT int96 holds every timestamp")

@@ -1,7 +1,4 @@
-//! ORC, read by the `orc-rust` crate. A stripe is one piece.
-
-mod runs;
-mod vet;
+//! Opens an ORC file by its footer, and reads each stripe as one piece.
 
 use std::collections::HashMap;
 use std::io;
@@ -14,13 +11,14 @@ use orc_rust::reader::ChunkReader;
 use orc_rust::reader::metadata::{FileMetadata, read_metadata};
 use orc_rust::stripe::Stripe;
 
-use super::arrow::{from_record_batch, from_schema};
-use super::content::{Batches, Content, Opened, Piece, Request, batches_from};
-use super::guard::{damaged, guarded};
-use super::input::{FileReader, Input};
-use super::names::distinct_names;
-use super::typed::converted;
+use super::vet;
 use crate::base::error::{Error, Result};
+use crate::files::arrow::{from_record_batch, from_schema};
+use crate::files::content::{Batches, Content, Opened, Piece, Request, batches_from};
+use crate::files::guard::{damaged, guarded};
+use crate::files::input::{FileReader, Input};
+use crate::files::names::distinct_names;
+use crate::files::typed::converted;
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]

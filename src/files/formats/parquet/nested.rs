@@ -9,8 +9,8 @@ use parquet::file::metadata::RowGroupMetaData;
 
 use super::flat::checked_utf8;
 use super::leaf::{Leaf, Meaning, int96_nanos, spread};
+use super::pages::{from_parquet, pages};
 use super::schema::{Levels, Node, Shape};
-use super::{from_parquet, pages};
 use crate::base::error::Result;
 use crate::files::guard::damaged;
 use crate::files::input::FileReader;

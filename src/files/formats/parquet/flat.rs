@@ -10,9 +10,9 @@ use parquet::basic::{Encoding, Type as Physical};
 use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
 
-use super::from_parquet;
 use super::hybrid::Hybrid;
 use super::leaf::{Leaf, Meaning, int96_nanos, spread};
+use super::pages::from_parquet;
 use crate::base::error::{Error, Result, bail, error};
 use crate::files::guard::damaged;
 use crate::types::simd::simd;

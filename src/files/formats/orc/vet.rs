@@ -14,10 +14,10 @@ use prost::Message;
 
 use super::runs;
 use crate::base::error::{Result, bail, error};
-use crate::files::faults::shown;
 use crate::files::guard::damaged;
 use crate::files::input::FileReader;
 use crate::files::limits::MAX_DEPTH;
+use crate::files::names::shown;
 
 /// A block's header has 23 bits for its length.
 const MAX_BLOCK_BYTES: u64 = 1 << 23;

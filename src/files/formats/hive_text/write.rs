@@ -3,14 +3,64 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::escape::write_escaped;
-use crate::files::text::HiveFormat;
-use crate::types::format::plain_text;
-use crate::types::{Column, Data, DataType};
+use super::declared::HiveFormat;
+use crate::base::error::Result;
+use crate::files::encoder::{Columns, LostValues, unknown_write_option};
+use crate::files::line_encoder::{LineStyle, write_escaped};
+use crate::files::names::shown;
+use crate::files::options::{character, delimiter};
+use crate::types::format::{plain_text, scalar_text};
+use crate::types::{Batch, Column, Data, DataType};
+
+impl LineStyle for HiveFormat {
+    const FILE_STEM: &'static str = "000000_0";
+    const EXTENSION: &'static str = "";
+
+    fn set_option(&mut self, name: &str, value: &str) -> Result<()> {
+        match name {
+            "delimiter" => self.dialect.delimiter = delimiter(value)?,
+            "null" => self.null = value.into(),
+            "escape" => {
+                self.dialect.escape = character(name, value)?;
+                self.dialect.escapes_line_ends = true;
+            }
+            _ => return Err(unknown_write_option(name, "delimiter null escape")),
+        }
+        Ok(())
+    }
+
+    fn write_rows(
+        &self,
+        out: &mut Vec<u8>,
+        batch: &Batch,
+        columns: &Columns,
+    ) -> Option<LostValues> {
+        let mut lost: Option<LostValues> = None;
+        let mut writer = HiveWriter::new(self);
+        for row in 0..batch.rows {
+            for (index, (column, (name, data_type))) in
+                batch.columns.iter().zip(columns).enumerate()
+            {
+                let Some(clash) = writer.write_field(out, index, column, row, data_type) else {
+                    continue;
+                };
+                // All such values are counted, but only the first is described.
+                let lost = lost.get_or_insert_with(|| {
+                    let value = shown(&scalar_text(&column.scalar(row), data_type));
+                    let first = format!("column {name}: {value} {}", clash.reason());
+                    LostValues { count: 0, first, hint: clash.hint() }
+                });
+                lost.count += 1;
+            }
+            out.push(b'\n');
+        }
+        lost
+    }
+}
 
 /// Why a format cannot keep a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clash {
+enum Clash {
     Delimiter,
     LongDelimiter,
     LineEnd,
@@ -22,7 +72,7 @@ pub enum Clash {
 }
 
 impl Clash {
-    pub fn reason(self) -> &'static str {
+    fn reason(self) -> &'static str {
         match self {
             Self::Delimiter | Self::LongDelimiter => "holds a delimiter, and would be split",
             Self::LineEnd => "holds a line end, and would be split",
@@ -35,7 +85,7 @@ impl Clash {
         }
     }
 
-    pub fn hint(self) -> &'static str {
+    fn hint(self) -> &'static str {
         match self {
             Self::Delimiter => {
                 r"add ESCAPED BY '\\' to the ROW FORMAT (for COPY, the option escape), or choose other delimiters"
@@ -56,18 +106,18 @@ impl Clash {
     }
 }
 
-pub struct HiveWriter<'a> {
+struct HiveWriter<'a> {
     format: &'a HiveFormat,
     scratch: Vec<u8>,
 }
 
 impl<'a> HiveWriter<'a> {
-    pub fn new(format: &'a HiveFormat) -> Self {
+    fn new(format: &'a HiveFormat) -> Self {
         Self { format, scratch: Vec::new() }
     }
 
     /// Writes the field numbered `index` in its row, with the delimiter before it.
-    pub fn write_field(
+    fn write_field(
         &mut self,
         out: &mut Vec<u8>,
         index: usize,

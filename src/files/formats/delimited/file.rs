@@ -1,73 +1,34 @@
-//! Delimited text: CSV in its many dialects, and Hive's text format.
-//!
-//! Opening a file works out its [dialect and header](sniff) from its first lines, and its types and spellings from
-//! a [survey] of its values. A table's declared format, in [`hive`], takes the place of both.
+//! All that must be known of a delimited file in order to read it, and where its blocks may end.
 
-mod hive;
-mod reader;
-mod sniff;
-mod survey;
-mod tokenizer;
-
-use std::sync::Arc;
-
-pub use hive::{HiveFormat, declared_encoding, is_true, open_declared, property};
-pub use tokenizer::Dialect;
-
-use super::blocks::{Blocks, Framing, TextLayout, last_line};
-use super::content::{Content, Opened, Opening, Piece, Request};
-use super::input::{Head, Input};
-use super::limits::MAX_ROW_BYTES;
-use super::options::Format;
-use super::values::{Rules, Spelling};
-use crate::base::error::Result;
+use super::tokenizer::Dialect;
+use crate::files::blocks::{Framing, TextLayout, last_line};
+use crate::files::limits::MAX_ROW_BYTES;
+use crate::files::values::{Rules, Spelling};
 
 #[derive(Clone, Debug)]
-struct TextFile {
-    layout: TextLayout,
-    dialect: Dialect,
-    rules: Rules,
+pub struct TextFile {
+    pub layout: TextLayout,
+    pub dialect: Dialect,
+    pub rules: Rules,
     /// For Hive text, what separates the items of nested values, outermost first. Otherwise they are JSON.
-    separators: Option<Vec<u8>>,
+    pub separators: Option<Vec<u8>>,
     /// For each field, its place in a row and how it is spelt.
-    fields: Vec<(usize, Spelling)>,
+    pub fields: Vec<(usize, Spelling)>,
     /// The most cells that a row may have. Those that are not fields, as after a trailing delimiter, must be empty.
-    width: usize,
-    pads_short_rows: bool,
+    pub width: usize,
+    pub pads_short_rows: bool,
     /// The last field takes the rest of its row, delimiters and all.
-    last_takes_rest: bool,
-    tail: Tail,
+    pub last_takes_rest: bool,
+    pub tail: Tail,
 }
 
 /// What is not data at the end of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Tail {
+pub enum Tail {
     Nothing,
     /// Rows of separators alone, which spreadsheets leave behind.
     EmptyRows,
     Lines(usize),
-}
-
-/// Returns `None` for a file with no text.
-pub fn open(
-    input: &Input,
-    head: &Head,
-    format: Option<Format>,
-    opening: Opening,
-) -> Result<Option<Opened>> {
-    let Some(sniffed) = sniff::sniff(input, head, format, opening)? else { return Ok(None) };
-    survey::survey(input, head, sniffed, opening).map(Some)
-}
-
-impl Content for TextFile {
-    fn estimated_rows(&self) -> u64 {
-        self.layout.estimated_rows
-    }
-
-    fn pieces(self: Arc<Self>, request: Arc<Request>) -> Vec<Piece> {
-        let blocks = Blocks::new(&request.input, self.clone(), &self.layout, request.block_bytes);
-        blocks.into_pieces(move |block| reader::read(self.clone(), request.clone(), block))
-    }
 }
 
 impl Framing for TextFile {

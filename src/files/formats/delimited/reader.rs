@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use super::file::{Tail, TextFile};
+use super::nested;
 use super::tokenizer::{Flaw, Row, Tokenizer};
-use super::{Tail, TextFile, hive};
 use crate::base::error::Result;
-use crate::files::blocks::Block;
-use crate::files::content::{Batches, Request, Wanted, batches_from};
-use crate::files::faults::{Event, Fault, Faults};
+use crate::files::blocks::{Block, Blocks};
+use crate::files::content::{Batches, Content, Piece, Request, Wanted, batches_from};
+use crate::files::faults::{Fault, Faults};
+use crate::files::formats::json;
 use crate::files::input::ENCODING_PROPERTY_HINT;
-use crate::files::json;
+use crate::files::policy::Event;
 use crate::files::values::{Cells, Misfit, Reading, Span};
 use crate::types::{BATCH_ROWS, Batch, Column, DataType};
 
@@ -79,7 +81,18 @@ impl Grid {
     }
 }
 
-pub fn read(file: Arc<TextFile>, request: Arc<Request>, mut block: Block) -> Result<Batches> {
+impl Content for TextFile {
+    fn estimated_rows(&self) -> u64 {
+        self.layout.estimated_rows
+    }
+
+    fn pieces(self: Arc<Self>, request: Arc<Request>) -> Vec<Piece> {
+        let blocks = Blocks::new(&request.input, self.clone(), &self.layout, request.block_bytes);
+        blocks.into_pieces(move |block| read(self.clone(), request.clone(), block))
+    }
+}
+
+fn read(file: Arc<TextFile>, request: Arc<Request>, mut block: Block) -> Result<Batches> {
     if file.tail == Tail::EmptyRows {
         let lines = block.dropped.split(|&byte| byte == b'\n' || byte == b'\r');
         match lines.filter(|line| line.contains(&file.dialect.delimiter[0])).count() {
@@ -136,7 +149,7 @@ fn read_column(
     };
     match &file.separators {
         Some(separators) => {
-            hive::read_column(cells, spans, reading, separators, file.dialect.escape, report)
+            nested::read_column(cells, spans, reading, separators, file.dialect.escape, report)
         }
         None if wanted.data_type.is_nested() => json::read_cells(cells, spans, reading, report),
         None => cells.read(spans, reading, report),
@@ -204,7 +217,7 @@ fn check_rows(file: &TextFile, grid: &Grid, text: &[u8], request: &Request, faul
 }
 
 fn shown(text: &[u8], span: Span) -> String {
-    crate::files::faults::shown(
+    crate::files::names::shown(
         String::from_utf8_lossy(&text[span.range()]).trim_end_matches(['\r', '\n']),
     )
 }

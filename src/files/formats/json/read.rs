@@ -1,27 +1,21 @@
-//! JSON: an object on each line, objects over several lines, or one array of objects. Each object is a row.
-
-mod columns;
-mod shape;
-mod tape;
+//! Opens a JSON file, and reads its blocks a batch of objects at a time.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use columns::read_cells;
-pub use tape::unescape;
-
-use self::columns::Values;
-use self::shape::{Object, Source};
-use self::tape::{Kind, MISSING, Tape};
-use super::blocks::{Block, Blocks, Framing, TextLayout, after_last_line, after_line};
-use super::content::{Batches, Content, Opened, Opening, Piece, Request, batches_from};
-use super::faults::{Event, ExtraColumns, Fault, Faults, Policy, shown};
-use super::input::{ENCODING_PROPERTY_HINT, Head, Input};
-use super::limits::MAX_COLUMNS;
-use super::names::{NameIndex, listed};
-use super::values::{DecimalMark, Misfit, Reading, Rules, Spelling};
+use super::columns::Values;
+use super::shape::{Object, Source};
+use super::tape::{self, Kind, MISSING, Tape};
 use crate::base::error::{Result, bail};
 use crate::catalog::TableColumn;
+use crate::files::blocks::{Block, Blocks, Framing, TextLayout, after_last_line, after_line};
+use crate::files::content::{Batches, Content, Opened, Opening, Piece, Request, batches_from};
+use crate::files::faults::{Fault, Faults};
+use crate::files::input::{ENCODING_PROPERTY_HINT, Head, Input};
+use crate::files::limits::MAX_COLUMNS;
+use crate::files::names::{NameIndex, listed, shown};
+use crate::files::policy::{Event, ExtraColumns, Policy};
+use crate::files::values::{DecimalMark, Misfit, Reading, Rules, Spelling};
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Clone, Debug)]
@@ -42,18 +36,19 @@ enum Arrangement {
     Array,
 }
 
-pub fn looks_like_json(head: &[u8]) -> bool {
-    let mut bytes = head.iter().filter(|byte| !byte.is_ascii_whitespace());
-    matches!(
-        (bytes.next(), bytes.next()),
-        (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{'))
-    )
+/// Whose rules turn JSON into values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ValueRules {
+    /// A value is read exactly or not at all.
+    Exact,
+    /// Those of a table's SerDe.
+    Hive,
 }
 
-/// `is_hive` asks for Hive's reading of values.
-pub fn open(input: &Input, head: &Head, opening: Opening, is_hive: bool) -> Result<Opened> {
+pub fn open(input: &Input, head: &Head, opening: Opening, rules: ValueRules) -> Result<Opened> {
     const FIRST_BLOCK_BYTES: usize = 128 << 10;
     const BLOCK_BYTES: usize = 4 << 20;
+    let is_hive = rules == ValueRules::Hive;
     let (options, start) = (opening.options, head.text.trim_ascii_start());
     let mut lines = start.split(|&byte| byte == b'\n').take(3).map(<[u8]>::trim_ascii);
     let arrangement = match start.first() {

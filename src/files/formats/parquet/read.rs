@@ -1,37 +1,23 @@
-//! Parquet. The `parquet` crate reads the footer and decompresses pages; values go from pages straight into columns.
-//!
-//! A row group is one piece. A flat column in the usual encodings is decoded by [`flat`], which keeps the file's
-//! dictionaries. Nested columns and the rarer encodings go through the crate's column reader, in [`nested`].
+//! Opens a Parquet file by its footer, and reads each row group as one piece.
 
-mod flat;
-mod hybrid;
-mod leaf;
-mod nested;
-mod schema;
-mod vet;
-mod write;
-
-use std::io::BufReader;
 use std::sync::Arc;
 
-use parquet::column::page::{Page, PageReader};
-use parquet::errors::ParquetError;
+use parquet::column::page::Page;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, FooterTail, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+    FooterTail, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
 };
-use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::serialized_reader::SerializedPageReader;
 
-use self::flat::FlatReader;
-use self::nested::NestedReader;
-use self::schema::{Node, Shape};
-pub use self::write::{ParquetStyle, ParquetWriter, RowGroup};
-use super::content::{Batches, Bounds, Content, Opened, Piece, Request, batches_from};
-use super::guard::{damaged, guarded};
-use super::input::{FileReader, Input};
-use super::typed::converted;
-use crate::base::error::{Error, Result, bail, error};
+use super::flat::{self, FlatReader};
+use super::nested::NestedReader;
+use super::pages::{from_parquet, pages};
+use super::schema::{self, Node, Shape};
+use super::vet;
+use crate::base::error::{Error, Result, bail};
+use crate::files::content::{Batches, Bounds, Content, Opened, Piece, Request, batches_from};
+use crate::files::guard::{damaged, guarded};
+use crate::files::input::{FileReader, Input};
+use crate::files::typed::converted;
 use crate::types::{BATCH_ROWS, Batch, DataType};
 
 #[derive(Debug)]
@@ -82,17 +68,6 @@ fn read_footer(file: &FileReader) -> Result<ParquetMetaData> {
     let footer = &last(tail.metadata_length() + FOOTER_SIZE)?[..tail.metadata_length()];
     vet::footer(footer)?;
     ParquetMetaDataReader::decode_metadata(footer).map_err(from_parquet)
-}
-
-fn from_parquet(error: ParquetError) -> Error {
-    match error {
-        ParquetError::NYI(message) => error!(Unsupported, "skep does not read this: {message}"),
-        ParquetError::General(message) if message.starts_with("Disabled feature") => {
-            error!(Unsupported, "its compression is not one of Snappy, gzip, zstd and LZ4")
-        }
-        ParquetError::General(message) | ParquetError::EOF(message) => damaged(message),
-        other => damaged(other),
-    }
 }
 
 impl Content for ParquetFile {
@@ -201,29 +176,4 @@ fn next_batch(readers: &mut [ColumnReader], remaining: usize, request: &Request)
         ColumnReader::Nested(reader) => reader.read(rows).map_err(in_column(index)),
     });
     Ok(Batch::new(columns.collect::<Result<_>>()?, rows))
-}
-
-fn pages(file: &FileReader, chunk: &ColumnChunkMetaData) -> Result<Box<dyn PageReader>> {
-    let pages =
-        SerializedPageReader::new(Arc::new(file.clone()), chunk, 0, None).map_err(from_parquet)?;
-    Ok(Box::new(vet::VettedPages::new(pages, chunk)))
-}
-
-impl Length for FileReader {
-    fn len(&self) -> u64 {
-        self.bytes
-    }
-}
-
-impl ChunkReader for FileReader {
-    type T = BufReader<FileReader>;
-
-    /// Used for page headers, which are short.
-    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
-        Ok(BufReader::with_capacity(256, self.at(start)))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<bytes::Bytes> {
-        Ok(self.range(start, length as u64)?.into())
-    }
 }

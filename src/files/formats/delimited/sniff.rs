@@ -5,17 +5,18 @@
 
 use std::collections::BTreeMap;
 
-use super::tokenizer::{Flaw, Tokenizer, is_plainly_comment};
-use super::{Dialect, HiveFormat, Tail, TextFile};
+use super::file::{Tail, TextFile};
+use super::nested::{HIVE_NULL, hive_separators};
+use super::tokenizer::{Dialect, Flaw, Tokenizer, is_plainly_comment};
 use crate::base::error::{Result, bail, error};
 use crate::catalog::TableColumn;
 use crate::files::blocks::{TextLayout, after_last_line, after_line};
 use crate::files::content::Opening;
-use crate::files::faults::shown;
 use crate::files::input::{ENCODING_OPTION_HINT, Head, Input};
 use crate::files::limits::MAX_COLUMNS;
 use crate::files::names::NameIndex;
-use crate::files::options::Format;
+use crate::files::names::shown;
+
 use crate::files::values::{Evidence, Misfit, Rules, Spelling, read_value};
 use crate::types::DataType;
 
@@ -23,6 +24,15 @@ use crate::types::DataType;
 const DELIMITERS: [u8; 5] = [1, b'\t', b';', b'|', b','];
 const MOST_LINES: usize = 256;
 const MOST_TITLE_LINES: usize = 30;
+
+/// What the user, or a file's name, says that a delimited file is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flavor {
+    Unknown,
+    Csv,
+    Tsv,
+    Hive,
+}
 
 pub struct Sniffed {
     /// With every cell as a field, and no spellings.
@@ -60,7 +70,7 @@ struct Trial {
 pub fn sniff(
     input: &Input,
     head: &Head,
-    format: Option<Format>,
+    flavor: Flavor,
     opening: Opening,
 ) -> Result<Option<Sniffed>> {
     let (options, name) = (opening.options, &input.name);
@@ -86,18 +96,18 @@ pub fn sniff(
     if let [b's', b'e', b'p', b'=', declared, b'\r' | b'\n', ..] = text[start..] {
         (delimiter, start) = (delimiter.or(Some(vec![declared])), after_line(text, start));
     }
-    let is_hive = format == Some(Format::HiveText);
+    let is_hive = flavor == Flavor::Hive;
     let Trial { mut dialect, mut lines, width } = best_trial(
         text,
         start,
         head.is_whole,
         delimiter.or(is_hive.then(|| vec![1])),
-        format,
+        flavor,
         opening,
     );
     let is_hive = is_hive
         || dialect.delimiter == [1]
-        || width == 1 && format.is_none() && has_hadoop_name(name);
+        || width == 1 && flavor == Flavor::Unknown && has_hadoop_name(name);
     if lines.is_empty() && head.is_whole {
         return Ok(None);
     }
@@ -167,7 +177,6 @@ pub fn sniff(
         bail!(Limit, "{name} has more than {MAX_COLUMNS} columns");
     }
 
-    let hive = HiveFormat::default();
     if is_hive {
         dialect = Dialect { quote: options.quote.flatten(), ..dialect };
         dialect.delimiter = if width == 1 {
@@ -176,7 +185,8 @@ pub fn sniff(
             dialect.delimiter
         };
     }
-    let usual_nulls = if is_hive { vec![hive.null] } else { vec![Vec::new(), hive.null] };
+    let usual_nulls =
+        if is_hive { vec![HIVE_NULL.to_vec()] } else { vec![Vec::new(), HIVE_NULL.to_vec()] };
     let body = header.map_or(start, |header| lines[header].end);
     let file = TextFile {
         layout: TextLayout {
@@ -193,7 +203,7 @@ pub fn sniff(
             has_base64: is_hive,
             ..Rules::default()
         },
-        separators: hive.separators.filter(|_| is_hive),
+        separators: is_hive.then(hive_separators),
         fields: (0..width).map(|position| (position, Spelling::default())).collect(),
         width,
         pads_short_rows: options.null_padding,
@@ -247,18 +257,18 @@ fn best_trial(
     start: usize,
     is_whole: bool,
     delimiter: Option<Vec<u8>>,
-    format: Option<Format>,
+    flavor: Flavor,
     opening: Opening,
 ) -> Trial {
     let (options, rest) = (opening.options, &text[start..]);
     let has = |wanted: &[u8]| memchr::memmem::find(rest, wanted).is_some();
     let is_free = delimiter.is_none();
-    let usual = vec![if format == Some(Format::Tsv) { b'\t' } else { b',' }];
+    let usual = vec![if flavor == Flavor::Tsv { b'\t' } else { b',' }];
     let mut delimiters: Vec<_> =
         DELIMITERS.map(|byte| vec![byte]).into_iter().filter(|byte| is_free && has(byte)).collect();
     delimiters.extend(delimiter.or(Some(usual.clone())).filter(|last| !delimiters.contains(last)));
     let trials = delimiters.into_iter().flat_map(|delimiter| {
-        let is_hive = delimiter == [1] || format == Some(Format::HiveText);
+        let is_hive = delimiter == [1] || flavor == Flavor::Hive;
         let quoting = [
             (Some(b'"'), None, !is_hive),
             (Some(b'"'), Some(b'\\'), !is_hive && has(b"\\\"")),
@@ -290,7 +300,7 @@ fn best_trial(
         let is_one_column =
             |quoted: &Trial| quoted.width == 1 && quoted.lines.iter().all(|line| !line.is_flawed);
         quoted
-            .filter(|quoted| format != Some(Format::HiveText) && is_one_column(quoted))
+            .filter(|quoted| flavor != Flavor::Hive && is_one_column(quoted))
             .unwrap_or_else(|| Trial::new(text, start, is_whole, dialect))
     };
     let mut trials: Vec<_> = trials.map(trial).collect();

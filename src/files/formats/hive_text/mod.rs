@@ -1,0 +1,50 @@
+//! Hive's text format: no header, and control characters between fields and between the items of nested values.
+
+mod declared;
+mod write;
+
+use self::declared::HiveFormat;
+use super::delimited::{self, Flavor};
+use crate::base::error::Result;
+use crate::catalog::Table;
+use crate::files::content::{Opened, Opening};
+use crate::files::encoder::Encoder;
+use crate::files::format::{Format, Probe};
+use crate::files::input::Input;
+use crate::files::line_encoder::LineEncoder;
+use crate::sql::FileFormat;
+
+#[derive(Debug)]
+pub struct HiveText;
+
+impl Format for HiveText {
+    fn names(&self) -> &'static [&'static str] {
+        &["text", "textfile"]
+    }
+
+    /// Hive gives its files no extension.
+    fn extensions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn open(&self, file: &Probe, opening: Opening) -> Result<Option<Opened>> {
+        delimited::open(file, Flavor::Hive, opening)
+    }
+
+    fn open_declared(
+        &self,
+        input: &Input,
+        table: &Table,
+        opening: Opening,
+    ) -> Result<Option<Opened>> {
+        declared::open_declared(input, table, opening).map(Some)
+    }
+
+    fn encoder(&self, declared: Option<&FileFormat>) -> Result<Box<dyn Encoder>> {
+        let format = match declared {
+            Some(declared) => HiveFormat::declared(declared, &Default::default())?,
+            None => HiveFormat::default(),
+        };
+        Ok(Box::new(LineEncoder(format)))
+    }
+}
