@@ -41,9 +41,9 @@ pub fn ignores_order(call: &AggregateCall) -> bool {
     )
 }
 
-/// `value`, or where that is NULL for want of a group, what `call` gives for no rows: 0 for a
-/// count, NULL for a sum. An aggregate that has a value for no rows has one for any rows, so NULL
-/// can mean nothing else.
+/// `value`, or where that is NULL because there was no group, what `call` gives for no rows: 0 for
+/// a count, NULL for a sum. An aggregate that is not NULL for no rows is never NULL, so NULL can
+/// mean nothing else.
 pub fn or_result_of_no_rows(value: Expr, call: &AggregateCall) -> Result<Expr> {
     let mut accumulator = AggregateCall { distinct: false, ..call.clone() }.accumulator();
     accumulator.grow(1);
@@ -55,17 +55,19 @@ pub fn or_result_of_no_rows(value: Expr, call: &AggregateCall) -> Result<Expr> {
     Ok(Expr::new(Op::Coalesce, vec![value, Expr::literal(result, data_type.clone())], data_type))
 }
 
-/// An aggregate computed in two steps: over small groups, and then over their results.
-pub struct TwoSteps {
+/// An aggregate computed in two phases: over small groups, and then over their results. `count(x)`,
+/// for one, is `count(x) AS n` and then `coalesce(sum(n), 0)`.
+pub struct TwoPhaseAggregate {
     pub first: Vec<(Field, AggregateCall)>,
     pub second: Vec<(Field, AggregateCall)>,
-    /// The aggregate's value, from the second step's columns.
+    /// The aggregate's value, from the second phase's columns.
     pub result: Expr,
 }
 
-/// `input` describes the rows. The second step passes over NULL, so it may also be given rows that
-/// an outer join has padded.
-pub fn in_two_steps(whole: &AggregateCall, input: &Estimate) -> Result<Option<TwoSteps>> {
+/// Splits an aggregate, if it can be split. `input` describes its rows, which decides whether
+/// partial sums are safe from overflow. The second phase ignores NULL, so it may also be given rows
+/// that an outer join has padded.
+pub fn in_two_phases(whole: &AggregateCall, input: &Estimate) -> Result<Option<TwoPhaseAggregate>> {
     let second_function = match whole.function {
         _ if whole.distinct => return Ok(None),
         AggregateFunction::Count | AggregateFunction::CountIf => AggregateFunction::Sum,
@@ -77,23 +79,24 @@ pub fn in_two_steps(whole: &AggregateCall, input: &Estimate) -> Result<Option<Tw
         | AggregateFunction::BoolOr
         | AggregateFunction::BitAnd
         | AggregateFunction::BitOr => whole.function,
-        AggregateFunction::Avg => return mean_in_two_steps(whole, input),
+        AggregateFunction::Avg => return mean_in_two_phases(whole, input),
         _ => return Ok(None),
     };
     let partial = Field::new(whole.function.name(), whole.data_type.clone());
     let (field, second) = call(second_function, vec![partial.expr()])?;
     let result = or_result_of_no_rows(field.expr().cast(&whole.data_type), whole)?;
-    Ok(Some(TwoSteps {
+    Ok(Some(TwoPhaseAggregate {
         first: vec![(partial, whole.clone())],
         second: vec![(field, second)],
         result,
     }))
 }
 
-fn mean_in_two_steps(mean: &AggregateCall, input: &Estimate) -> Result<Option<TwoSteps>> {
+/// A mean is a sum over a count, and each of those can be split.
+fn mean_in_two_phases(mean: &AggregateCall, input: &Estimate) -> Result<Option<TwoPhaseAggregate>> {
     let part = |function| {
         let call = AggregateCall::bind(function, mean.args.clone())?;
-        in_two_steps(&AggregateCall { filter: mean.filter.clone(), ..call }, input)
+        in_two_phases(&AggregateCall { filter: mean.filter.clone(), ..call }, input)
     };
     if !mean.args[0].data_type.is_numeric() || mean.args[0].is_volatile() {
         return Ok(None);
@@ -102,7 +105,7 @@ fn mean_in_two_steps(mean: &AggregateCall, input: &Estimate) -> Result<Option<Tw
     else {
         return Ok(None);
     };
-    Ok(Some(TwoSteps {
+    Ok(Some(TwoPhaseAggregate {
         first: [sum.first, count.first].concat(),
         second: [sum.second, count.second].concat(),
         result: mean_from_sum(sum.result, count.result, &mean.data_type),

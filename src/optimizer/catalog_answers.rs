@@ -9,8 +9,9 @@ use crate::expr::{Expr, Field};
 use crate::plan::{Operator, Plan, Scan, ScanColumn, Values};
 use crate::types::{Batch, Column, DataType, Scalar};
 
-/// The catalog knows each partition's key and its number of rows, which answers `count(*)`,
-/// `max(day)` and the like without a scan.
+/// Replaces a scan of nothing but partition columns by a list of the partitions. This is safe
+/// because all the rows of a partition are alike in those columns: an aggregate that ignores
+/// repeats needs only one of them, and `count(*)` is the sum of the numbers of rows.
 pub fn answer_from_catalog(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !context.settings.value(ANSWER_FROM_STATISTICS) {
         return Ok(plan);
@@ -34,11 +35,10 @@ pub fn answer_from_catalog(plan: Plan, context: &mut PassContext) -> Result<Plan
             return Ok(input.then(operator));
         };
         let mut computed = Vec::new();
-        for (field, call) in aggregate
-            .aggregates
-            .iter_mut()
-            .filter(|(_, call)| call.function == AggregateFunction::Count)
-        {
+        for (field, call) in &mut aggregate.aggregates {
+            if call.function != AggregateFunction::Count {
+                continue;
+            }
             let (total, sum) = aggregates::call(AggregateFunction::Sum, vec![rows.expr()])?;
             let count = aggregates::or_result_of_no_rows(total.expr(), call)?;
             computed.push((std::mem::replace(field, total), count));

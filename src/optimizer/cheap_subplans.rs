@@ -10,7 +10,7 @@ use crate::plan::{Operator, Plan, SharedId};
 
 /// Copying stops where the copies of one subplan would have this many operators, so that copies of
 /// copies stay few.
-const MOST_COPIED_OPERATORS: usize = 200;
+const MAX_COPIED_OPERATORS: usize = 200;
 
 /// Computing a subplan again can cost less than keeping its rows, and lets each reader have its own
 /// filters, buckets and order. It is safe if the subplan is sure to give the same rows again.
@@ -23,7 +23,8 @@ fn inline_cheap(mut plan: Plan, context: &mut PassContext) -> Plan {
         return plan.map_inputs(&mut |input| inline_cheap(input, context));
     };
     plan.inputs[0] = inline_cheap(plan.inputs[0].take(), context);
-    let [definition, body] = [&plan.inputs[0], &plan.inputs[1]];
+    let definition = &plan.inputs[0];
+    let body = &plan.inputs[1];
     let readers = body.nodes().filter(|node| reads(node, id)).count();
     let (output, work) = context.estimator.measure(definition);
     let only_scans = definition.nodes().all(|node| {
@@ -35,10 +36,11 @@ fn inline_cheap(mut plan: Plan, context: &mut PassContext) -> Plan {
     });
     let is_cheap =
         only_scans || !is_worth_keeping(definition, &output, work) || !context.shares_subplans();
-    let is_small = definition.nodes().count() * readers <= MOST_COPIED_OPERATORS;
+    let is_small = definition.nodes().count() * readers <= MAX_COPIED_OPERATORS;
     if is_cheap && is_small && is_repeatable(definition) && !feeds_several_writes(body, id) {
         return inline_cheap(inline(plan), context);
     }
+    // It stays shared. The subplans in the body that read it are measured with this estimate.
     context.estimator.define_shared(id, output);
     plan.inputs[1] = inline_cheap(plan.inputs[1].take(), context);
     plan
@@ -49,12 +51,12 @@ fn inline_cheap(mut plan: Plan, context: &mut PassContext) -> Plan {
 fn is_repeatable(plan: &Plan) -> bool {
     let is_exact =
         |(_, call): &(Field, AggregateCall)| ignores_order(call) && !call.data_type.is_floating();
-    let is_repeatable = |node: &Plan| match &node.operator {
+    let is_node_repeatable = |node: &Plan| match &node.operator {
         Operator::Limit(_) | Operator::Window(_) | Operator::FileScan(_) => false,
         Operator::Aggregate(aggregate) => aggregate.aggregates.iter().all(is_exact),
         _ => true,
     };
-    plan.nodes().all(is_repeatable) && !plan.is_volatile()
+    plan.nodes().all(is_node_repeatable) && !plan.is_volatile()
 }
 
 /// A multi-insert, UPDATE or MERGE reads its source once.

@@ -5,18 +5,20 @@ use hashbrown::HashMap;
 use super::context::PassContext;
 use super::estimate::Estimator;
 use super::keys::matches_at_most_once;
-use super::terms::{ids, passed};
+use super::terms::{ids, passed_through};
 use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 
+/// This is safe because nothing can observe a column that nothing reads, and an operator is dropped
+/// only if it neither adds nor removes a row.
 pub fn prune_columns(plan: Plan, context: &mut PassContext) -> Result<Plan> {
-    Ok(Pruner {
+    let mut pruner = Pruner {
         needed: ids(&context.output),
         shared: HashMap::new(),
         estimator: &mut context.estimator,
-    }
-    .prune(plan))
+    };
+    Ok(pruner.prune(plan))
 }
 
 /// Walks from the root down, so that every reader of a column is met before the operator that
@@ -25,19 +27,24 @@ struct Pruner<'e, 'a> {
     estimator: &'e mut Estimator<'a>,
     /// The columns read by the operators met so far.
     needed: ColumnSet,
+    /// For each shared subplan, the columns that its readers need.
     shared: HashMap<SharedId, ColumnSet>,
 }
 
 impl Pruner<'_, '_> {
     fn prune(&mut self, mut plan: Plan) -> Plan {
-        if self.is_unneeded(&mut plan) {
+        if self.drop_unread_columns(&mut plan) {
             return self.prune(plan.inputs.remove(0));
         }
-        if matches!(&plan.operator, Operator::Aggregate(by) if by.keys.is_empty() && by.aggregates.is_empty())
+        if let Operator::Aggregate(aggregate) = &plan.operator
+            && aggregate.keys.is_empty()
+            && aggregate.aggregates.is_empty()
         {
+            // It outputs one row whatever its input is.
             return Plan::single_row();
         }
         if let Operator::With(id) = plan.operator {
+            // The body first, to learn what is read of the definition.
             plan.inputs[1] = self.prune(plan.inputs[1].take());
             let Some(read) = self.shared.remove(&id) else { return plan.inputs.remove(1) };
             self.needed.extend(&read);
@@ -50,7 +57,8 @@ impl Pruner<'_, '_> {
 
     /// Drops the operator's unread columns, and says whether its first input would then do in its
     /// place.
-    fn is_unneeded(&mut self, plan: &mut Plan) -> bool {
+    fn drop_unread_columns(&mut self, plan: &mut Plan) -> bool {
+        // A scan needs the columns of its own filters.
         if plan.inputs.is_empty() {
             self.needed.extend(plan.operator.columns_read());
         }
@@ -88,6 +96,7 @@ impl Pruner<'_, '_> {
             Operator::Join(join) => {
                 return match &join.kind {
                     JoinKind::Mark(mark) => !is_needed(mark),
+                    // With at most one match, each left row comes out exactly once.
                     JoinKind::Left => {
                         !plan.inputs[1].fields().iter().any(is_needed)
                             && matches_at_most_once(
@@ -118,12 +127,13 @@ fn retain_columns<'l, T: 'l>(
     fields.retain(is_needed);
 }
 
+/// A shared subplan stores all that it outputs, so it is cut down to the columns `read`.
 fn narrowed(plan: Plan, read: &ColumnSet) -> Plan {
     let fields = plan.fields();
     if fields.len() == read.len() {
         return plan;
     }
-    super::projections::merged(
-        plan.project(fields.iter().filter(|field| read.contains(&field.id)).map(passed).collect()),
-    )
+    super::projections::merged(plan.project(
+        fields.iter().filter(|field| read.contains(&field.id)).map(passed_through).collect(),
+    ))
 }

@@ -20,30 +20,37 @@ use crate::plan::{JoinKind, Operator, Plan, Renaming, Scan, SharedId, SharedScan
 use crate::types::DataType;
 
 /// Sharing a subplan can expose a smaller one that it has in common with a third place.
-const ROUNDS: usize = 3;
+const MAX_ROUNDS: usize = 3;
 
+/// This is safe because only subplans that give the same rows are merged, none of them is volatile,
+/// and nothing is taken out from behind a gate.
 pub fn share_common_subplans(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !context.shares_subplans() {
         return Ok(plan);
     }
-    for _ in 0..ROUNDS {
-        let mut shapes = Vec::new();
-        list_shapes(&plan, &mut shapes);
+    for _ in 0..MAX_ROUNDS {
+        let mut fingerprints = Vec::new();
+        list_fingerprints(&plan, &mut fingerprints);
         let mut counts = HashMap::new();
-        shapes
-            .iter()
-            .filter(|shape| shape.is_dear)
-            .for_each(|shape| *counts.entry(shape.hash).or_insert(0) += 1);
+        for fingerprint in fingerprints.iter().filter(|fingerprint| fingerprint.is_expensive) {
+            *counts.entry(fingerprint.hash).or_insert(0) += 1;
+        }
         if counts.values().all(|&count| count == 1) {
             break;
         }
         context.estimator.survey(&plan);
-        let mut finder =
-            Finder { shapes, counts, candidates: Vec::new(), estimator: &mut context.estimator };
+        let mut finder = SubplanFinder {
+            fingerprints,
+            counts,
+            extracted: Vec::new(),
+            estimator: &mut context.estimator,
+        };
         plan = finder.replace(plan, 0);
-        let candidates = finder.candidates;
-        let has_shared = candidates.iter().any(|candidate| candidate.is_shared);
-        plan = inline_single_readers(candidates.into_iter().fold(plan, define), context)?;
+        let extracted = finder.extracted;
+        let has_shared = extracted.iter().any(|subplan| subplan.is_shared);
+        plan = extracted.into_iter().fold(plan, define);
+        // A subplan that found no twin goes back where it was.
+        plan = inline_single_readers(plan, context)?;
         if !has_shared {
             break;
         }
@@ -51,19 +58,22 @@ pub fn share_common_subplans(mut plan: Plan, context: &mut PassContext) -> Resul
     Ok(plan)
 }
 
+/// A summary of a subplan that leaves out its columns, since those have other ids in each
+/// occurrence.
 #[derive(Clone, Copy, Default)]
-struct Shape {
+struct Fingerprint {
     /// Equal for subplans that may be the same.
     hash: u64,
+    /// The number of its operators.
     nodes: usize,
     /// Whether it does more than scan and filter.
-    is_dear: bool,
+    is_expensive: bool,
 }
 
-/// Lists the shape of each node, in the order of [`Plan::nodes`].
-fn list_shapes(plan: &Plan, shapes: &mut Vec<Shape>) -> Shape {
-    let place = shapes.len();
-    shapes.push(Shape::default());
+/// Lists the fingerprint of each node, in the order of [`Plan::nodes`].
+fn list_fingerprints(plan: &Plan, fingerprints: &mut Vec<Fingerprint>) -> Fingerprint {
+    let place = fingerprints.len();
+    fingerprints.push(Fingerprint::default());
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     std::mem::discriminant(&plan.operator).hash(&mut hasher);
     match &plan.operator {
@@ -77,47 +87,55 @@ fn list_shapes(plan: &Plan, shapes: &mut Vec<Shape>) -> Shape {
         Operator::Values(_) | Operator::With(_) => place.hash(&mut hasher),
         _ => {}
     }
+    // These two may differ in what they compute, and still be shared.
     if !matches!(plan.operator, Operator::Project(_) | Operator::Aggregate(_)) {
         let constants = plan
             .operator
             .expressions()
             .flat_map(Expr::nodes)
             .filter(|expr| matches!(expr.op, Op::Literal(_) | Op::In(_)));
-        constants.for_each(|constant| constant.op.hash(&mut hasher));
+        for constant in constants {
+            constant.op.hash(&mut hasher);
+        }
     }
-    let mut is_dear =
+    let mut is_expensive =
         matches!(plan.operator, Operator::Join(_) | Operator::Aggregate(_) | Operator::Window(_));
     for input in &plan.inputs {
-        let shape = list_shapes(input, shapes);
-        shape.hash.hash(&mut hasher);
-        is_dear |= shape.is_dear;
+        let fingerprint = list_fingerprints(input, fingerprints);
+        fingerprint.hash.hash(&mut hasher);
+        is_expensive |= fingerprint.is_expensive;
     }
-    shapes[place] = Shape { hash: hasher.finish(), nodes: shapes.len() - place, is_dear };
-    shapes[place]
+    fingerprints[place] =
+        Fingerprint { hash: hasher.finish(), nodes: fingerprints.len() - place, is_expensive };
+    fingerprints[place]
 }
 
-struct Finder<'e, 'a> {
-    shapes: Vec<Shape>,
+struct SubplanFinder<'e, 'a> {
+    fingerprints: Vec<Fingerprint>,
+    /// How many expensive subplans have each hash.
     counts: HashMap<u64, usize>,
-    candidates: Vec<Candidate>,
+    extracted: Vec<ExtractedSubplan>,
     estimator: &'e mut Estimator<'a>,
 }
 
 /// A subplan that has been taken out of the plan. It goes back if it gets no second reader.
-struct Candidate {
+struct ExtractedSubplan {
     id: SharedId,
     hash: u64,
     definition: Plan,
     is_shared: bool,
 }
 
-impl Finder<'_, '_> {
+impl SubplanFinder<'_, '_> {
     /// Replaces the largest subplans that may be repeated by readers. `place` is the plan's in
-    /// `shapes`.
+    /// `fingerprints`.
     fn replace(&mut self, plan: Plan, place: usize) -> Plan {
-        let shape = self.shapes[place];
-        if shape.is_dear && self.counts[&shape.hash] > 1 && self.is_worth_sharing(&plan) {
-            return self.reader(plan, shape.hash);
+        let fingerprint = self.fingerprints[place];
+        if fingerprint.is_expensive
+            && self.counts[&fingerprint.hash] > 1
+            && self.is_worth_sharing(&plan)
+        {
+            return self.reader(plan, fingerprint.hash);
         }
         // What is shared is computed for all of its readers, so a failure behind a gate would reach
         // the others.
@@ -127,7 +145,7 @@ impl Finder<'_, '_> {
         let mut next = place + 1;
         plan.map_inputs(&mut |input| {
             let place = next;
-            next += self.shapes[place].nodes;
+            next += self.fingerprints[place].nodes;
             self.replace(input, place)
         })
     }
@@ -143,9 +161,11 @@ impl Finder<'_, '_> {
         is_worth_keeping(plan, &output, work / 2.0)
     }
 
+    /// A reader to take the plan's place: of an extracted subplan that gives the same rows, or else
+    /// of the plan itself, newly extracted.
     fn reader(&mut self, plan: Plan, hash: u64) -> Plan {
         /// So that many subplans which hash alike and differ are not all compared with each other.
-        const MOST_TRIES: usize = 8;
+        const MAX_TRIES: usize = 8;
         let reader = |id, renaming: &Renaming| {
             let columns =
                 plan.fields().into_iter().map(|field| (field.clone(), renaming[&field.id].clone()));
@@ -154,33 +174,36 @@ impl Finder<'_, '_> {
                 Vec::new(),
             )
         };
-        for candidate in
-            self.candidates.iter_mut().filter(|candidate| candidate.hash == hash).take(MOST_TRIES)
+        for subplan in
+            self.extracted.iter_mut().filter(|subplan| subplan.hash == hash).take(MAX_TRIES)
         {
-            let (mut widened, mut renaming) = (candidate.definition.clone(), Renaming::new());
+            // `absorb` may change its arguments even if it fails, so it is given a copy.
+            let mut widened = subplan.definition.clone();
+            let mut renaming = Renaming::new();
             if absorb(&mut widened, &plan, &mut renaming) {
-                (candidate.definition, candidate.is_shared) = (widened, true);
-                return reader(candidate.id, &renaming);
+                subplan.definition = widened;
+                subplan.is_shared = true;
+                return reader(subplan.id, &renaming);
             }
         }
-        let (id, (definition, renaming)) =
-            (Field::new("shared", DataType::Null).id, plan.fresh_copy());
-        self.candidates.push(Candidate { id, hash, definition, is_shared: false });
+        let id = Field::new("shared", DataType::Null).id;
+        let (definition, renaming) = plan.fresh_copy();
+        self.extracted.push(ExtractedSubplan { id, hash, definition, is_shared: false });
         reader(id, &renaming)
     }
 }
 
 /// Puts the definition as high as it can go: just inside the innermost shared subplan that it
 /// reads, or else on top.
-fn define(mut plan: Plan, candidate: Candidate) -> Plan {
-    let read: Vec<_> = (candidate.definition.nodes())
+fn define(mut plan: Plan, subplan: ExtractedSubplan) -> Plan {
+    let read: Vec<_> = (subplan.definition.nodes())
         .filter_map(|node| {
             if let Operator::SharedScan(scan) = &node.operator { Some(scan.id) } else { None }
         })
         .collect();
-    let mut definition = Some(candidate.definition);
+    let mut definition = Some(subplan.definition);
     let mut wrap = |body: Plan| match definition.take() {
-        Some(definition) => Plan::new(Operator::With(candidate.id), vec![definition, body]),
+        Some(definition) => Plan::new(Operator::With(subplan.id), vec![definition, body]),
         None => body,
     };
     if !read.is_empty() {
@@ -197,15 +220,15 @@ fn define(mut plan: Plan, candidate: Candidate) -> Plan {
 /// Whether `other` gives the same rows as `shared`. If so, `shared` gains any column of `other`
 /// that it lacked, and `renaming` has its column for each of `other`'s.
 fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
-    if shared.inputs.len() != other.inputs.len()
-        || !shared
-            .inputs
-            .iter_mut()
-            .zip(&other.inputs)
-            .all(|(ours, theirs)| absorb(ours, theirs, renaming))
-    {
+    if shared.inputs.len() != other.inputs.len() {
         return false;
     }
+    for (ours, theirs) in shared.inputs.iter_mut().zip(&other.inputs) {
+        if !absorb(ours, theirs, renaming) {
+            return false;
+        }
+    }
+    // The inputs are the same, so the operator can be restated in `shared`'s columns and compared.
     let mut operator = other.operator.clone();
     operator.rename(renaming);
     let is_alike = match (&mut shared.operator, &operator) {
@@ -237,15 +260,8 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
             return true;
         }
         (Operator::Aggregate(ours), Operator::Aggregate(theirs)) => {
-            // A key that passes through in one must pass through in the other, since it is renamed
-            // already.
-            let is_in = |keys: &[(Field, Expr)], (field, key): &(Field, Expr)| {
-                keys.iter().any(|other| {
-                    other.1 == *key && (other.1 == other.0.expr()) == (*key == field.expr())
-                })
-            };
-            let is_alike = ours.keys.iter().all(|key| is_in(&theirs.keys, key))
-                && theirs.keys.iter().all(|key| is_in(&ours.keys, key));
+            let is_alike = ours.keys.iter().all(|key| has_key(&theirs.keys, key))
+                && theirs.keys.iter().all(|key| has_key(&ours.keys, key));
             add_columns(&mut ours.keys, &theirs.keys, renaming);
             add_columns(&mut ours.aggregates, &theirs.aggregates, renaming);
             return is_alike;
@@ -270,6 +286,7 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
         (Operator::Filter(_), Operator::Filter(_)) => true,
         _ => false,
     };
+    // A scan's columns were paired above. Those of any other operator pair up by position.
     if !other.inputs.is_empty() {
         let introduced =
             operator.fields_introduced().into_iter().zip(shared.operator.fields_introduced());
@@ -292,4 +309,12 @@ fn add_columns<T: Clone + PartialEq>(
         });
         renaming.insert(field.id, ours[place].0.clone());
     }
+}
+
+/// Whether a grouping has this key. A key that passes through in one grouping must pass through in
+/// the other, since it has been renamed already.
+fn has_key(keys: &[(Field, Expr)], (field, key): &(Field, Expr)) -> bool {
+    keys.iter().any(|(other_field, other_key)| {
+        other_key == key && (*other_key == other_field.expr()) == (*key == field.expr())
+    })
 }

@@ -1,10 +1,26 @@
 //! Turns DISTINCT aggregates into two groupings: the first removes the repeats, and the second
 //! aggregates what is left.
+//!
+//! ```text
+//! count(DISTINCT x), sum(y) by k     ==>     count(x), sum(s) by k
+//!                                              sum(y) AS s by k, x
+//! ```
+//!
+//! With several sets of DISTINCT arguments, each row is first copied once per set, with NULL in the
+//! other sets' columns and a tag that says whose copy it is:
+//!
+//! ```text
+//! count(DISTINCT x), count(DISTINCT y) by k
+//!
+//! count(x) FILTER (copy = 0), count(y) FILTER (copy = 1) by k
+//!   group by k, x, y, copy
+//!     Expand to (x, NULL, 0) and (NULL, y, 1)
+//! ```
 
-use super::aggregates::{self, TwoSteps, ignores_repeats, or_result_of_no_rows};
+use super::aggregates::{self, TwoPhaseAggregate, ignores_repeats, or_result_of_no_rows};
 use super::context::PassContext;
 use super::estimate::Estimate;
-use super::terms::{named, passed, when};
+use super::terms::{named, null_unless, passed_through};
 use crate::base::error::Result;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field};
@@ -12,27 +28,28 @@ use crate::plan::{Aggregate, Expand, Operator, Plan};
 use crate::sql::Comparison;
 use crate::types::DataType;
 
+/// This is safe because the first grouping leaves exactly one row for each distinct value of the
+/// arguments within a group.
 pub fn group_twice(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     plan.try_transform(&mut |mut plan| {
         let Operator::Aggregate(aggregate) = &mut plan.operator else { return Ok(plan) };
-        aggregate
-            .aggregates
-            .iter_mut()
-            .for_each(|(_, call)| call.distinct &= !ignores_repeats(call));
+        for (_, call) in &mut aggregate.aggregates {
+            call.distinct &= !ignores_repeats(call);
+        }
         if aggregate.aggregates.iter().all(|(_, call)| !call.distinct) {
             return Ok(plan);
         }
-        let input = with_keys_drawn(aggregate, plan.inputs.remove(0));
+        let input = with_random_keys_computed(aggregate, plan.inputs.remove(0));
         let has_plain = aggregate.aggregates.iter().any(|(_, call)| !call.distinct);
-        let facts =
+        let estimate =
             if has_plain { context.estimator.estimate_plan(&input) } else { Estimate::default() };
-        split(aggregate, input, &facts)
+        split(aggregate, input, &estimate)
     })
 }
 
 /// Computes the random keys ahead of the aggregate, so that all the copies of a row are in one
 /// group.
-fn with_keys_drawn(aggregate: &mut Aggregate, input: Plan) -> Plan {
+fn with_random_keys_computed(aggregate: &mut Aggregate, input: Plan) -> Plan {
     let mut drawn = Vec::new();
     for (field, key) in aggregate.keys.iter_mut().filter(|(_, key)| key.is_random()) {
         let column = field.fresh_copy();
@@ -43,25 +60,24 @@ fn with_keys_drawn(aggregate: &mut Aggregate, input: Plan) -> Plan {
 
 /// What makes two rows the same to a DISTINCT aggregate: its arguments, and whether they pass its
 /// filter.
-fn identity(call: &AggregateCall) -> Vec<Expr> {
+fn distinct_key(call: &AggregateCall) -> Vec<Expr> {
     let Some(filter) = &call.filter else { return call.args.clone() };
     let guarded =
-        |arg: &Expr| when(arg.as_literal().is_none().then(|| filter.clone()), arg.clone());
+        |arg: &Expr| null_unless(arg.as_literal().is_none().then(|| filter.clone()), arg.clone());
     call.args.iter().map(guarded).chain([filter.clone()]).collect()
 }
 
-/// With one set of DISTINCT arguments, they join the keys of the first grouping, and the other
-/// aggregates are computed in two steps. Otherwise each row is copied once per set, with NULL in
-/// the other sets' columns and a tag that says whose copy it is, and once more for the plain
-/// aggregates, whose results the second grouping only picks up.
-fn split(aggregate: &Aggregate, mut input: Plan, facts: &Estimate) -> Result<Plan> {
+/// Builds the two groupings. Without copies, the plain aggregates are computed in two phases. With
+/// copies, they get one of their own, and the second grouping only picks up their results.
+fn split(aggregate: &Aggregate, mut input: Plan, estimate: &Estimate) -> Result<Plan> {
+    // The different sets of DISTINCT arguments, and the two phases of each plain aggregate.
     let mut sets: Vec<Vec<Expr>> = Vec::new();
-    let mut steps: Vec<Option<TwoSteps>> = Vec::new();
+    let mut phases: Vec<Option<TwoPhaseAggregate>> = Vec::new();
     for (_, call) in &aggregate.aggregates {
         if !call.distinct {
-            steps.push(aggregates::in_two_steps(call, facts)?);
-        } else if !sets.contains(&identity(call)) {
-            sets.push(identity(call));
+            phases.push(aggregates::in_two_phases(call, estimate)?);
+        } else if !sets.contains(&distinct_key(call)) {
+            sets.push(distinct_key(call));
         }
     }
     let fresh_key = |(field, key): &(Field, Expr)| named(&field.name, key.clone());
@@ -73,18 +89,19 @@ fn split(aggregate: &Aggregate, mut input: Plan, facts: &Estimate) -> Result<Pla
         .zip(&first.keys)
         .map(|((field, _), (key, _))| (field.clone(), key.expr()));
     let mut second = Aggregate { keys: regrouped.collect(), aggregates: Vec::new() };
-    let mut output: Vec<_> = aggregate.keys.iter().map(|(field, _)| passed(field)).collect();
+    let mut output: Vec<_> =
+        aggregate.keys.iter().map(|(field, _)| passed_through(field)).collect();
 
     let column_of = |value: &Expr| {
         Field::new(value.as_column().map_or("value", |field| &field.name), value.data_type.clone())
     };
     let columns: Vec<Vec<Field>> =
         sets.iter().map(|set| set.iter().map(column_of).collect()).collect();
-    let tag = (sets.len() > 1 || steps.iter().any(Option::is_none))
-        .then(|| Field::new("copy", DataType::Int));
+    let needs_copies = sets.len() > 1 || phases.iter().any(Option::is_none);
+    let tag = needs_copies.then(|| Field::new("copy", DataType::Int));
     if let Some(tag) = &tag {
-        let expand = copies(&sets, &columns, tag, !steps.is_empty());
-        first.keys.extend(expand.fields.iter().map(passed));
+        let expand = copies(&sets, &columns, tag, !phases.is_empty());
+        first.keys.extend(expand.fields.iter().map(passed_through));
         input = input.then(Operator::Expand(expand));
     } else {
         first.keys.extend(columns[0].iter().cloned().zip(sets[0].iter().cloned()));
@@ -92,30 +109,33 @@ fn split(aggregate: &Aggregate, mut input: Plan, facts: &Estimate) -> Result<Pla
     let is_copy = |copy: usize| {
         tag.as_ref().map(|tag| tag.expr().compare(Comparison::Equal, tag_value(copy)))
     };
+    // The AND of two optional filters, unless that is always true.
     let both = |a: Option<Expr>, b: Option<Expr>| {
         Some(Expr::all(a.into_iter().chain(b)))
             .filter(|all| all.as_literal().is_none_or(|value| value.as_bool() != Some(true)))
     };
 
-    let mut steps = steps.into_iter();
+    let mut phases = phases.into_iter();
     for (field, call) in &aggregate.aggregates {
-        if let Some(set) = sets.iter().position(|set| call.distinct && *set == identity(call)) {
+        if let Some(set) = sets.iter().position(|set| call.distinct && *set == distinct_key(call)) {
             // A constant argument, such as a percentile or a separator, has to stay one.
             let argument = |(arg, column): (&Expr, &Field)| {
                 if arg.as_literal().is_some() { arg.clone() } else { column.expr() }
             };
             let args = call.args.iter().zip(&columns[set]).map(argument).collect();
+            // The call's own filter, if it has one, is the column after its arguments.
             let filter = both(is_copy(set), columns[set].get(call.args.len()).map(Field::expr));
             second.aggregates.push((
                 field.clone(),
                 AggregateCall { args, distinct: false, filter, ..call.clone() },
             ));
-            output.push(passed(field));
-        } else if let Some(steps) = steps.next().flatten().filter(|_| tag.is_none()) {
-            first.aggregates.extend(steps.first);
-            second.aggregates.extend(steps.second);
-            output.push((field.clone(), steps.result));
+            output.push(passed_through(field));
+        } else if let Some(phases) = phases.next().flatten().filter(|_| tag.is_none()) {
+            first.aggregates.extend(phases.first);
+            second.aggregates.extend(phases.second);
+            output.push((field.clone(), phases.result));
         } else {
+            // The last copy has NULL in every set, so the first grouping computes the whole result.
             let partial = field.fresh_copy();
             let (picked, pick) =
                 aggregates::call(AggregateFunction::AnyValue, vec![partial.expr()])?;
@@ -132,6 +152,7 @@ fn tag_value(copy: usize) -> Expr {
     Expr::literal(copy as i64, DataType::Int)
 }
 
+/// The operator that copies each row once per set, and once more if there are plain aggregates.
 fn copies(sets: &[Vec<Expr>], columns: &[Vec<Field>], tag: &Field, has_plain_copy: bool) -> Expand {
     let variant = |copy: usize| {
         let value = |set, value: &Expr| {

@@ -1,11 +1,14 @@
 //! Aggregates rows before they are joined or copied, where that leaves far fewer of them (Yan and
 //! Larson's eager aggregation).
 //!
-//! The first step groups by every column that anything above it reads, other than through the
-//! aggregates. The rows of one such group would all have met the same fate, so their partial result
-//! can meet it in their place.
+//! ```text
+//! sum(s.price) by i.brand                 sum(p) by i.brand
+//!   Join s.item = i.id            ==>       Join s.item = i.id
+//!     Scan s                                  sum(s.price) AS p by s.item: Scan s
+//!     Scan i                                  Scan i
+//! ```
 
-use super::aggregates::{ignores_repeats, in_two_steps, rewrite_aggregates};
+use super::aggregates::{ignores_repeats, in_two_phases, rewrite_aggregates};
 use super::context::PassContext;
 use super::estimate::join::matches;
 use super::estimate::{Estimate, Estimator};
@@ -14,30 +17,43 @@ use super::keys::{
     Dependencies, is_unique, keeps_equals_equal, matches_at_most_once, treats_equals_alike,
 };
 use super::rollups::{cascade, grouping_sets};
-use super::terms::{becomes_null, ids, passed, reads_any};
+use super::terms::{becomes_null, ids, passed_through, reads_any};
 use crate::base::error::Result;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Aggregate, Join, JoinKind, Operator, Plan};
 
 /// An extra grouping ahead of a join pays only if it has at least this many rows for each group,
-const LEAST_ROWS_PER_GROUP: f64 = 6.0;
+const MIN_ROWS_PER_GROUP: f64 = 6.0;
 /// and matters only if it has this many in all.
-const LEAST_ROWS: f64 = 50_000.0;
+const MIN_ROWS: f64 = 50_000.0;
 
+/// This is safe because the first phase groups by every column that anything above it reads, other
+/// than through the aggregates. The rows of one such group would all have been joined and grouped
+/// alike, so their partial result can take their place.
 pub fn aggregate_early(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     // Whoever forces a strategy means it for the tables as they are.
-    let passes_joins = context.settings.join_strategy.is_none();
+    let joins =
+        if context.settings.join_strategy.is_none() { AtJoins::Descend } else { AtJoins::Stop };
     rewrite_aggregates(plan, &mut |aggregate, input| {
-        early(aggregate, input, passes_joins, &mut context.estimator)
+        push_aggregate_down(aggregate, input, joins, &mut context.estimator)
     })
 }
 
-fn early(
+/// What an aggregate does at a join.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AtJoins {
+    Descend,
+    Stop,
+}
+
+/// The aggregate over `input`, with a first phase below the input's top operator if that is safe
+/// and pays.
+fn push_aggregate_down(
     aggregate: Aggregate,
     mut input: Plan,
-    passes_joins: bool,
+    joins: AtJoins,
     estimator: &mut Estimator,
 ) -> Result<Plan> {
     let operator = Operator::Aggregate(aggregate.clone());
@@ -48,27 +64,32 @@ fn early(
             && !aggregate.keys.is_empty();
     let target = match &input.operator {
         Operator::Expand(_) if is_safe => below_expand(&aggregate, &input, estimator),
-        Operator::Join(join) if is_safe && passes_joins => {
+        Operator::Join(join) if is_safe && joins == AtJoins::Descend => {
             below_join(&aggregate, join, &input, estimator)
         }
         _ => None,
     };
-    let Some(Target { side, keys, rows }) = target else { return Ok(input.then(operator)) };
+    let Some(EarlyGrouping { side, keys, estimate }) = target else {
+        return Ok(input.then(operator));
+    };
 
+    // Split the aggregates. One that cannot be split must not care that rows have been merged.
     let columns = input.inputs[side].columns();
-    let mut first = Aggregate { keys: keys.iter().map(passed).collect(), aggregates: Vec::new() };
+    let mut first =
+        Aggregate { keys: keys.iter().map(passed_through).collect(), aggregates: Vec::new() };
     let mut second = Aggregate { keys: aggregate.keys.clone(), aggregates: Vec::new() };
-    let mut output: Vec<_> = aggregate.keys.iter().map(|(field, _)| passed(field)).collect();
+    let mut output: Vec<_> =
+        aggregate.keys.iter().map(|(field, _)| passed_through(field)).collect();
     for (field, call) in aggregate.aggregates {
         if inputs_of(&call).all(|expr| expr.reads_only(&columns))
-            && let Some(steps) = in_two_steps(&call, &rows)?
+            && let Some(steps) = in_two_phases(&call, &estimate)?
         {
             first.aggregates.extend(steps.first);
             second.aggregates.extend(steps.second);
             output.push((field, steps.result));
         } else if ignores_repeats(&call) && !inputs_of(&call).any(|expr| reads_any(expr, &columns))
         {
-            output.push(passed(&field));
+            output.push(passed_through(&field));
             second.aggregates.push((field, call));
         } else {
             return Ok(input.then(operator));
@@ -76,13 +97,14 @@ fn early(
     }
     let sets = match &input.operator {
         Operator::Expand(expand)
-            if rows.rows >= LEAST_ROWS && first.aggregates.len() == second.aggregates.len() =>
+            if estimate.rows >= MIN_ROWS && first.aggregates.len() == second.aggregates.len() =>
         {
             grouping_sets(&second, expand)
         }
         _ => None,
     };
-    input.inputs[side] = early(first, input.inputs[side].take(), passes_joins, estimator)?;
+    // The first phase may in turn go further down.
+    input.inputs[side] = push_aggregate_down(first, input.inputs[side].take(), joins, estimator)?;
     if let Some(sets) = sets {
         return Ok(cascade(input.inputs.remove(0), &keys, sets, &second).project(output));
     }
@@ -90,14 +112,14 @@ fn early(
 }
 
 /// The input to aggregate early, the columns to group it by, and its estimate.
-struct Target {
+struct EarlyGrouping {
     side: usize,
     keys: Vec<Field>,
-    rows: Estimate,
+    estimate: Estimate,
 }
 
-impl Target {
-    fn new(aggregate: &Aggregate, over: &Plan, side: usize, rows: Estimate) -> Self {
+impl EarlyGrouping {
+    fn new(aggregate: &Aggregate, over: &Plan, side: usize, estimate: Estimate) -> Self {
         let exprs = aggregate.keys.iter().map(|(_, key)| key).chain(over.operator.expressions());
         let read: ColumnSet = ids(exprs.flat_map(Expr::fields));
         Self {
@@ -107,12 +129,12 @@ impl Target {
                 .into_iter()
                 .filter(|field| read.contains(&field.id))
                 .collect(),
-            rows,
+            estimate,
         }
     }
 
     fn groups(&self) -> f64 {
-        self.rows.groups(&self.keys.iter().map(Field::expr).collect::<Vec<_>>())
+        self.estimate.groups(&self.keys.iter().map(Field::expr).collect::<Vec<_>>())
     }
 }
 
@@ -122,24 +144,31 @@ fn inputs_of(call: &AggregateCall) -> impl Iterator<Item = &Expr> {
 
 /// Every grouping set can be computed from the finest. With several sets, that costs little even if
 /// no two rows merge.
-fn below_expand(aggregate: &Aggregate, expand: &Plan, estimator: &mut Estimator) -> Option<Target> {
+fn below_expand(
+    aggregate: &Aggregate,
+    expand: &Plan,
+    estimator: &mut Estimator,
+) -> Option<EarlyGrouping> {
     let Operator::Expand(sets) = &expand.operator else { return None };
-    let target = Target::new(aggregate, expand, 0, estimator.estimate_plan(&expand.inputs[0]));
+    let target =
+        EarlyGrouping::new(aggregate, expand, 0, estimator.estimate_plan(&expand.inputs[0]));
     let is_only_distinct = aggregate.aggregates.is_empty();
-    let pays =
-        target.groups() * 2.0 <= target.rows.rows || (sets.variants.len() > 2 && !is_only_distinct);
-    (pays
-        && !target.keys.is_empty()
-        && !is_unique(&expand.inputs[0], &ids(&target.keys), estimator))
-    .then_some(target)
+    let pays = target.groups() * 2.0 <= target.estimate.rows
+        || (sets.variants.len() > 2 && !is_only_distinct);
+    if !pays || target.keys.is_empty() {
+        return None;
+    }
+    let is_grouped_already = is_unique(&expand.inputs[0], &ids(&target.keys), estimator);
+    (!is_grouped_already).then_some(target)
 }
 
+/// The input of the join to aggregate first, if that is safe and pays.
 fn below_join(
     aggregate: &Aggregate,
     join: &Join,
     plan: &Plan,
     estimator: &mut Estimator,
-) -> Option<Target> {
+) -> Option<EarlyGrouping> {
     let is_hinted = || plan.nodes().any(|node| matches!(node.operator, Operator::Hint(_)));
     let calls = || aggregate.aggregates.iter().map(|(_, call)| call);
     if !matches!(join.kind, JoinKind::Inner | JoinKind::Left)
@@ -159,49 +188,43 @@ fn below_join(
         .next();
     let is_right =
         summed.map_or(right.rows >= left.rows, |field| right_columns.contains(&field.id));
-    let (side, rows, other_rows, matched) = match is_right {
-        false => (0, left, right.rows, matches.left_share),
-        true => (1, right, left.rows, matches.right_share),
+    let (side, rows, other_rows, matched) = if is_right {
+        (1, right, left.rows, matches.right_share)
+    } else {
+        (0, left, right.rows, matches.left_share)
     };
-    if side == 1 && join.kind == JoinKind::Left {
-        // A padded row counts for nothing in the second step, so it must have counted for nothing
-        // before.
-        let padded = &right_columns;
-        let skips_padding = |call: &AggregateCall| {
-            call.args.first().is_some_and(|arg| becomes_null(arg, &|id| padded.contains(&id)))
-        };
-        if !calls().all(|call| {
-            skips_padding(call)
-                || (ignores_repeats(call) && !inputs_of(call).any(|expr| reads_any(expr, padded)))
-        }) {
-            return None;
-        }
+    if is_right
+        && join.kind == JoinKind::Left
+        && !calls().all(|call| ignores_padding(call, &right_columns))
+    {
+        return None;
     }
-    let target = Target::new(aggregate, plan, side, rows);
-    let (rows, groups) = (target.rows.rows, target.groups());
+    let target = EarlyGrouping::new(aggregate, plan, side, rows);
+    let rows = target.estimate.rows;
+    let groups = target.groups();
     // A selective join thins its larger input at run time, as long as that stays the larger.
     let stays_filtered = matched > 0.3 || groups > 2.0 * other_rows;
-    if rows < LEAST_ROWS
+    if rows < MIN_ROWS
         || !stays_filtered
         || target.keys.is_empty()
         || plan.inputs.iter().all(is_bucketed)
     {
         return None;
     }
+    // Grouping by cheaper keys than the final ones pays sooner.
     let narrows =
         key_cost(aggregate.keys.iter().map(|(field, _)| field)) >= 2 * key_cost(&target.keys);
-    let least_rows_per_group =
-        if narrows { LEAST_ROWS_PER_GROUP / 2.0 } else { LEAST_ROWS_PER_GROUP };
-    // If the first step makes the final groups there is no second, and the other side's columns are
-    // spared the grouping.
-    let mut is_only_step = || {
+    let least_rows_per_group = if narrows { MIN_ROWS_PER_GROUP / 2.0 } else { MIN_ROWS_PER_GROUP };
+    // If the first phase makes the final groups there is no second, and the other side's columns
+    // are spared the grouping.
+    let mut is_only_phase = || {
         let keys = ids(aggregate.keys.iter().filter_map(|(_, key)| key.as_column()));
         matches_at_most_once(&join.condition, &plan.inputs[1 - side], estimator)
             && Dependencies::of(plan, keys.clone(), estimator)
                 .closure(keys)
                 .is_superset(&ids(&target.keys))
     };
-    (groups * least_rows_per_group <= rows || (matched > 0.9 && is_only_step())).then_some(target)
+    (groups * least_rows_per_group <= rows || (matched > 0.9 && is_only_phase())).then_some(target)
 }
 
 /// The cost of hashing and comparing keys, where that of one number is 1.
@@ -212,4 +235,13 @@ fn key_cost<'f>(keys: impl IntoIterator<Item = &'f Field>) -> usize {
 /// Tables that are bucketed may be joined as they lie.
 fn is_bucketed(plan: &Plan) -> bool {
     matches!(&plan.operator, Operator::Scan(scan) if scan.table.layout.bucketing.is_some())
+}
+
+/// Whether the call may be split although a left join pads the columns `padded`. A padded row
+/// counts for nothing in the second phase, so it must have counted for nothing before.
+fn ignores_padding(call: &AggregateCall, padded: &ColumnSet) -> bool {
+    let skips_padded_rows =
+        call.args.first().is_some_and(|arg| becomes_null(arg, &|id| padded.contains(&id)));
+    skips_padded_rows
+        || (ignores_repeats(call) && !inputs_of(call).any(|expr| reads_any(expr, padded)))
 }

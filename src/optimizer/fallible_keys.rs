@@ -8,17 +8,17 @@
 use super::context::PassContext;
 use super::estimate::Estimator;
 use super::estimate::join::matches;
-use super::shared::Shared;
-use super::terms::{equated, reads_any};
+use super::shared::SharedSubplan;
+use super::terms::{join_key_sides, reads_any};
 use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr, Op};
 use crate::plan::{JoinKind, Operator, Plan};
 use crate::sql::Comparison;
 
 /// Keeping and reading both inputs again pays once the pairs outnumber the rows this many times,
-const LEAST_PAIRS_PER_ROW: f64 = 16.0;
+const MIN_PAIRS_PER_ROW: f64 = 16.0;
 /// and matters only if there are this many.
-const LEAST_PAIRS: f64 = 1e6;
+const MIN_PAIRS: f64 = 1e6;
 
 /// Whether the term at `place` may fail for a row that the join's other terms keep from it. `right`
 /// is the columns of the right input.
@@ -29,11 +29,16 @@ pub fn is_guarded_by_pairing(
     estimator: &Estimator,
 ) -> bool {
     let reads_both = |term: &Expr| reads_any(term, right) && !term.reads_only(right);
-    let is_safe_key = |term: &Expr| equated(term, right).is_some() && !estimator.may_fail(term);
+    let is_safe_key =
+        |term: &Expr| join_key_sides(term, right).is_some() && !estimator.may_fail(term);
     estimator.may_fail(&condition[place])
         && (condition[..place].iter().any(reads_both) || condition.iter().any(is_safe_key))
 }
 
+/// Adds a *lenient* copy of each fallible key, which gives NULL in place of an error, for the join
+/// to hash on. This is safe because the original term stays in the condition, the copy rejects no
+/// pair that it accepts, and the rows for which the copy hides an error still meet the original in
+/// a separate check.
 pub fn hash_guarded_keys(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     plan.try_transform(&mut |plan| with_lenient_keys(plan, &mut context.estimator))
@@ -42,11 +47,12 @@ pub fn hash_guarded_keys(plan: Plan, context: &mut PassContext) -> Result<Plan> 
 fn with_lenient_keys(mut plan: Plan, estimator: &mut Estimator) -> Result<Plan> {
     let Operator::Join(join) = &mut plan.operator else { return Ok(plan) };
     let right = plan.inputs[1].columns();
+    // The keys that the join can hash on as it is, and the two sides of each `=` that may fail.
     let mut hashed = Vec::new();
     let mut fallible = Vec::new();
     let mut has_guarded_key = false;
     for (place, term) in join.condition.iter().enumerate() {
-        let Some((left_key, right_key)) = equated(term, &right) else { continue };
+        let Some((left_key, right_key)) = join_key_sides(term, &right) else { continue };
         let is_guarded = is_guarded_by_pairing(&join.condition, place, &right, estimator);
         if !is_guarded {
             hashed.push(term.clone());
@@ -61,24 +67,30 @@ fn with_lenient_keys(mut plan: Plan, estimator: &mut Estimator) -> Result<Plan> 
     }
     let [left_rows, right_rows] = [0, 1].map(|side| estimator.estimate_plan(&plan.inputs[side]));
     let pairs = matches(&hashed, &left_rows, &right_rows).pairs;
-    if pairs < LEAST_PAIRS.max(LEAST_PAIRS_PER_ROW * (left_rows.rows + right_rows.rows)) {
+    if pairs < MIN_PAIRS.max(MIN_PAIRS_PER_ROW * (left_rows.rows + right_rows.rows)) {
         return Ok(plan);
     }
 
-    let shared = [0, 1].map(|side| Shared::new(plan.inputs[side].take()));
+    // Each input is now read by the join and by the checks.
+    let shared = [0, 1].map(|side| SharedSubplan::new(plan.inputs[side].take()));
     for side in 0..2 {
         let mut input = shared[side].first_reader();
-        let mut doubts = Vec::new();
+        let mut suspect_tests = Vec::new();
         for key in
             fallible.iter_mut().map(|keys| &mut keys[side]).filter(|key| estimator.may_fail(key))
         {
             let lenient = key.or_null_on_failure()?;
-            doubts.push(is_doubtful(key, &lenient));
+            suspect_tests.push(may_have_failed(key, &lenient));
             *key = lenient;
         }
-        if !doubts.is_empty() {
-            let check =
-                failures(&shared[side], Expr::any(doubts), &shared[1 - side], &join.condition);
+        if !suspect_tests.is_empty() {
+            let check = failure_check(
+                &shared[side],
+                Expr::any(suspect_tests),
+                &shared[1 - side],
+                &join.condition,
+            );
+            // The check outputs nothing, so this keeps every row. It only makes the check run.
             input = input.join(JoinKind::Anti, check, Vec::new());
         }
         plan.inputs[side] = input;
@@ -90,7 +102,7 @@ fn with_lenient_keys(mut plan: Plan, estimator: &mut Estimator) -> Result<Plan> 
 }
 
 /// The test that `key` may have failed in a row. Where a NULL column explains its NULL, it has not.
-fn is_doubtful(key: &Expr, lenient: &Expr) -> Expr {
+fn may_have_failed(key: &Expr, lenient: &Expr) -> Expr {
     let mut terms = vec![lenient.clone().null_test()];
     let mut value = key;
     while value.is_cast() {
@@ -102,13 +114,18 @@ fn is_doubtful(key: &Expr, lenient: &Expr) -> Expr {
     Expr::all(terms)
 }
 
-/// A plan that tests the `doubtful` rows of `own` against `other` by the join's condition. It fails
+/// A plan that tests the `suspect` rows of `own` against `other` by the join's condition. It fails
 /// if one of them reaches a key that fails. It outputs nothing, since a key of each of those rows
 /// is NULL if it does not fail.
-fn failures(own: &Shared, doubtful: Expr, other: &Shared, condition: &[Expr]) -> Plan {
+fn failure_check(
+    own: &SharedSubplan,
+    suspect: Expr,
+    other: &SharedSubplan,
+    condition: &[Expr],
+) -> Plan {
     let (own_rows, mut renaming) = own.another_reader();
     let (other_rows, other_columns) = other.another_reader();
     renaming.extend(other_columns);
     let condition = condition.iter().map(|term| term.renamed(&renaming)).collect();
-    own_rows.filter([doubtful.renamed(&renaming)]).join(JoinKind::Semi, other_rows, condition)
+    own_rows.filter([suspect.renamed(&renaming)]).join(JoinKind::Semi, other_rows, condition)
 }

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::context::PassContext;
 use super::estimate::Estimator;
 use super::inference::{across_keys, implied_by_alternatives};
-use super::keys::is_determined;
+use super::keys::respects_equality;
 use super::simplify::{simplify, simplify_condition};
 use super::terms::{ids, reads_any, rejects_nulls, strict_columns, without_repeats};
 use crate::base::error::Result;
@@ -22,14 +22,17 @@ use crate::plan::{
 
 /// Substituting through a stack of projections can double a term at each. It stops growing at this
 /// many nodes.
-const LARGEST_SUBSTITUTED_TERM: usize = 500;
+const MAX_SUBSTITUTED_TERM: usize = 500;
 
+/// This is safe because a term passes an operator only if the rows that it removes below are
+/// exactly those that would have led to the rows it removed above.
 pub fn push_filters_down(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
-    Ok(Pusher { estimator: &context.estimator, wanted: HashMap::new() }.push(plan, Vec::new()))
+    let mut pusher = FilterPusher { estimator: &context.estimator, wanted: HashMap::new() };
+    Ok(pusher.push(plan, Vec::new()))
 }
 
-struct Pusher<'e> {
+struct FilterPusher<'e> {
     estimator: &'e Estimator<'e>,
     /// For each shared subplan, the rows that each of its readers wants.
     wanted: HashMap<SharedId, Vec<Expr>>,
@@ -42,7 +45,7 @@ enum Meets {
     MoreRows,
 }
 
-impl Pusher<'_> {
+impl FilterPusher<'_> {
     /// The plan's rows that meet `terms`, which are in the order in which they were to be tested.
     fn push(&mut self, mut plan: Plan, terms: Vec<Expr>) -> Plan {
         match &mut plan.operator {
@@ -59,8 +62,9 @@ impl Pusher<'_> {
         }
     }
 
-    /// Takes out the terms that may move, in the form that `lower` gives them.
-    fn take(
+    /// Takes out of `terms` those that may move. `lower` restates a term for the place below, or
+    /// gives `None` if it cannot go there.
+    fn take_movable(
         &self,
         terms: &mut Vec<Expr>,
         meets: Meets,
@@ -86,13 +90,13 @@ impl Pusher<'_> {
         lowered.into_iter().flatten().flat_map(Expr::conjuncts).collect()
     }
 
-    fn take_if(
+    fn take_movable_if(
         &self,
         terms: &mut Vec<Expr>,
         meets: Meets,
         may_move: impl Fn(&Expr) -> bool,
     ) -> Vec<Expr> {
-        self.take(terms, meets, &|term| may_move(term).then(|| term.clone()))
+        self.take_movable(terms, meets, &|term| may_move(term).then(|| term.clone()))
     }
 
     fn leaf(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
@@ -100,15 +104,17 @@ impl Pusher<'_> {
             // A scan tests its filters in whatever order is fastest. A constant is left for
             // `trivial`.
             Operator::Scan(Scan { filters, .. }) | Operator::FileScan(FileScan { filters, .. }) => {
-                filters.extend(
-                    self.take_if(&mut terms, Meets::MoreRows, |term| term.as_literal().is_none()),
-                );
+                filters.extend(self.take_movable_if(&mut terms, Meets::MoreRows, |term| {
+                    term.as_literal().is_none()
+                }));
                 *filters = without_repeats(std::mem::take(filters));
             }
             Operator::SharedScan(scan) => {
+                // The terms stay here, since other readers may want other rows. A copy goes to the
+                // `With`.
                 let sources: Renaming =
                     scan.columns.iter().map(|(field, source)| (field.id, source.clone())).collect();
-                let wanted = self.take(&mut terms.clone(), Meets::MoreRows, &|term| {
+                let wanted = self.take_movable(&mut terms.clone(), Meets::MoreRows, &|term| {
                     Some(term.renamed(&sources))
                 });
                 self.wanted.entry(scan.id).or_default().push(Expr::all(wanted));
@@ -119,15 +125,17 @@ impl Pusher<'_> {
     }
 
     fn unary(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
-        let mut moved = if terms.is_empty() { Vec::new() } else { self.through(&plan, &mut terms) };
+        let mut moved =
+            if terms.is_empty() { Vec::new() } else { self.take_for_input(&plan, &mut terms) };
+        // An OR that has to stay may still imply something that can move.
         let may_move = |part: &Expr| {
             !self.estimator.may_fail(part)
-                && !self.through(&plan, &mut vec![part.clone()]).is_empty()
+                && !self.take_for_input(&plan, &mut vec![part.clone()]).is_empty()
         };
         let mut implied: Vec<_> =
             terms.iter().flat_map(|term| implied_by_alternatives(term, &may_move)).collect();
         if !implied.is_empty() {
-            moved.extend(self.through(&plan, &mut implied));
+            moved.extend(self.take_for_input(&plan, &mut implied));
         }
         plan.inputs[0] = self.push(plan.inputs[0].take(), moved);
         // A subquery's right side waits until it is unnested, and meanwhile may want any row of a
@@ -141,10 +149,10 @@ impl Pusher<'_> {
     }
 
     /// Takes out the terms that can be applied to the operator's first input instead.
-    fn through(&self, plan: &Plan, terms: &mut Vec<Expr>) -> Vec<Expr> {
+    fn take_for_input(&self, plan: &Plan, terms: &mut Vec<Expr>) -> Vec<Expr> {
         let added = || ids(plan.operator.fields_introduced());
         let mut avoiding = |columns: ColumnSet, meets| {
-            self.take_if(terms, meets, |term| !reads_any(term, &columns))
+            self.take_movable_if(terms, meets, |term| !reads_any(term, &columns))
         };
         match &plan.operator {
             Operator::Sort(_) | Operator::Hint(_) | Operator::Expand(_) => {
@@ -163,24 +171,25 @@ impl Pusher<'_> {
                 let definitions: HashMap<_, _> =
                     columns.iter().map(|(field, expr)| (field.id, expr)).collect();
                 let may_move = |term: &Expr| {
-                    matches!(plan.operator, Operator::Project(_)) || is_determined(term)
+                    matches!(plan.operator, Operator::Project(_)) || respects_equality(term)
                 };
-                self.take(terms, Meets::SameRows, &|term| {
+                self.take_movable(terms, Meets::SameRows, &|term| {
                     substituted(term, &definitions).filter(|_| may_move(term))
                 })
             }
             Operator::Window(window) => {
                 let keys = ids(window.partition_by.iter().filter_map(Expr::as_column));
-                self.take_if(terms, Meets::SameRows, |term| {
-                    term.reads_only(&keys) && is_determined(term)
+                self.take_movable_if(terms, Meets::SameRows, |term| {
+                    term.reads_only(&keys) && respects_equality(term)
                 })
             }
             _ => Vec::new(),
         }
     }
 
+    /// Every branch gets the terms, in its own columns.
     fn union(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
-        let moved = self.take_if(&mut terms, Meets::SameRows, |_| true);
+        let moved = self.take_movable_if(&mut terms, Meets::SameRows, |_| true);
         if let Operator::Union(Union { fields, branches }) = &plan.operator {
             let read = ids(moved.iter().flat_map(Expr::fields));
             for (input, branch) in plan.inputs.iter_mut().zip(branches) {
@@ -198,11 +207,11 @@ impl Pusher<'_> {
     /// A shared subplan need produce only the rows that some reader wants. Each reader keeps its
     /// own filter.
     fn with(&mut self, mut plan: Plan, terms: Vec<Expr>) -> Plan {
-        const MOST_ALTERNATIVES: usize = 16;
+        const MAX_ALTERNATIVES: usize = 16;
         plan.inputs[1] = self.push(plan.inputs[1].take(), terms);
         let wanted =
             if let Operator::With(id) = &plan.operator { self.wanted.remove(id) } else { None };
-        let wanted = wanted.map(without_repeats).filter(|wanted| wanted.len() <= MOST_ALTERNATIVES);
+        let wanted = wanted.map(without_repeats).filter(|wanted| wanted.len() <= MAX_ALTERNATIVES);
         let terms = wanted.map_or_else(Vec::new, |wanted| simplify(Expr::any(wanted)).conjuncts());
         plan.inputs[0] = self.push(plan.inputs[0].take(), terms);
         plan
@@ -210,9 +219,10 @@ impl Pusher<'_> {
 
     fn join(&mut self, mut plan: Plan, mut terms: Vec<Expr>) -> Plan {
         if let Some(constants) = to_existence_join(&mut plan, &terms) {
+            // The terms now read constants, and fold away as they pass the projection.
             return self.push(plan.extend(constants), terms);
         }
-        let [for_left, for_right] = self.divide(&mut plan, &mut terms);
+        let [for_left, for_right] = self.split_between_inputs(&mut plan, &mut terms);
         plan.inputs[0] = self.push(plan.inputs[0].take(), for_left);
         plan.inputs[1] = self.push(plan.inputs[1].take(), for_right);
         plan.filter(terms)
@@ -220,41 +230,49 @@ impl Pusher<'_> {
 
     /// Takes, from the terms above a join and from its condition, those for its left input and
     /// those for its right.
-    fn divide(&self, plan: &mut Plan, terms: &mut Vec<Expr>) -> [Vec<Expr>; 2] {
-        terms.iter().for_each(|term| drop_padding(plan, term));
+    fn split_between_inputs(&self, plan: &mut Plan, terms: &mut Vec<Expr>) -> [Vec<Expr>; 2] {
+        for term in terms.iter() {
+            simplify_outer_joins(plan, term);
+        }
+        // From here on a right join is a left join.
         if let Operator::Join(Join { kind: kind @ JoinKind::Right, .. }) = &mut plan.operator {
             *kind = JoinKind::Left;
             plan.inputs.swap(0, 1);
         }
         let Plan { operator: Operator::Join(Join { kind, condition }), inputs } = plan else {
-            return Default::default();
+            return [Vec::new(), Vec::new()];
         };
+        // A full join keeps the unmatched rows of both inputs, so neither can be filtered.
         if *kind == JoinKind::Full {
-            return Default::default();
+            return [Vec::new(), Vec::new()];
         }
         let mut right = inputs[1].columns();
         if let JoinKind::Mark(mark) = kind {
             right.insert(mark.id);
         }
-        let (is_left, is_right) =
-            (|term: &Expr| !reads_any(term, &right), |term: &Expr| term.reads_only(&right));
+        let is_left = |term: &Expr| !reads_any(term, &right);
+        let is_right = |term: &Expr| term.reads_only(&right);
+        // Whether a left row is dropped if it has no match. Only then may the condition filter it.
         let needs_match = matches!(kind, JoinKind::Inner | JoinKind::Semi);
         if *kind == JoinKind::Inner {
+            // Above an inner join, a filter is the same as more of its condition.
             let movable = terms.iter().position(Expr::is_volatile).unwrap_or(terms.len());
             condition.extend(terms.drain(..movable));
-            condition.extend(self.take_if(terms, Meets::MoreRows, |_| true));
+            condition.extend(self.take_movable_if(terms, Meets::MoreRows, |_| true));
             *condition = without_repeats(std::mem::take(condition));
         }
+        // A left or mark join outputs every left row, so the terms above it saw them all.
         let meets = if matches!(kind, JoinKind::Left | JoinKind::Mark(_)) {
             Meets::SameRows
         } else {
             Meets::MoreRows
         };
         let mut for_left =
-            if needs_match { self.take_if(condition, meets, is_left) } else { Vec::new() };
-        for_left.extend(self.take_if(terms, meets, is_left));
-        let mut for_right = self.take_if(condition, Meets::MoreRows, is_right);
+            if needs_match { self.take_movable_if(condition, meets, is_left) } else { Vec::new() };
+        for_left.extend(self.take_movable_if(terms, meets, is_left));
+        let mut for_right = self.take_movable_if(condition, Meets::MoreRows, is_right);
 
+        // An OR that reads both sides may imply something of each.
         let implied = |term: &Expr, is_side: &dyn Fn(&Expr) -> bool| {
             let is_usable = |part: &Expr| {
                 is_side(part) && !part.is_volatile() && !self.estimator.may_fail(part)
@@ -268,6 +286,7 @@ impl Pusher<'_> {
                 .flat_map(|term| implied(term, &is_left)),
         );
         for_right.extend(condition.iter().flat_map(|term| implied(term, &is_right)));
+        // What one side's terms say of a join key holds for the other side's key too.
         let from_left = across_keys(&for_left, condition, self.estimator);
         if needs_match {
             for_left.extend(
@@ -275,8 +294,11 @@ impl Pusher<'_> {
             );
         }
         for_right.extend(from_left.into_iter().filter(is_right));
+        // The condition acts as a filter on an input whose unmatched rows are dropped.
         for input in &mut inputs[usize::from(!needs_match)..] {
-            condition.iter().for_each(|term| drop_padding(input, term));
+            for term in condition.iter() {
+                simplify_outer_joins(input, term);
+            }
         }
         [without_repeats(for_left), without_repeats(for_right)]
     }
@@ -287,14 +309,11 @@ impl Pusher<'_> {
 fn substituted(term: &Expr, definitions: &HashMap<ColumnId, &Expr>) -> Option<Expr> {
     let mut growth = 0;
     for field in term.fields() {
-        growth += definitions
-            .get(&field.id)
-            .filter(|definition| !definition.is_volatile())?
-            .nodes()
-            .count()
-            - 1;
+        let definition =
+            definitions.get(&field.id).filter(|definition| !definition.is_volatile())?;
+        growth += definition.nodes().count() - 1;
     }
-    if growth > 0 && term.nodes().count() + growth > LARGEST_SUBSTITUTED_TERM {
+    if growth > 0 && term.nodes().count() + growth > MAX_SUBSTITUTED_TERM {
         return None;
     }
     let mut term = term.clone();
@@ -304,7 +323,7 @@ fn substituted(term: &Expr, definitions: &HashMap<ColumnId, &Expr>) -> Option<Ex
 
 /// An outer join need not pad with NULLs the rows that `term`, somewhere above it, will reject for
 /// those NULLs.
-fn drop_padding(plan: &mut Plan, term: &Expr) {
+fn simplify_outer_joins(plan: &mut Plan, term: &Expr) {
     match &mut plan.operator {
         Operator::Join(Join {
             kind: kind @ (JoinKind::Left | JoinKind::Right | JoinKind::Full),
@@ -330,12 +349,16 @@ fn drop_padding(plan: &mut Plan, term: &Expr) {
         | Operator::Hint(_) => {}
         _ => return,
     }
-    plan.inputs.iter_mut().for_each(|input| drop_padding(input, term));
+    for input in &mut plan.inputs {
+        simplify_outer_joins(input, term);
+    }
 }
 
-/// A mark that must be true or must be false makes a semi or an anti join. So does a left join's
-/// key that must be NULL, which it is only in rows without a match. Gives the columns that the join
-/// no longer outputs, which are constant.
+/// Turns the join into a semi or an anti join, if the `terms` above it allow. Returns the columns
+/// that it no longer outputs, with the constants that they now are.
+///
+/// A mark that must be true makes a semi join, and one that must be false an anti join. So does a
+/// left join's key that must be NULL, which it is only in rows without a match.
 fn to_existence_join(plan: &mut Plan, terms: &[Expr]) -> Option<Vec<(Field, Expr)>> {
     let Plan { operator: Operator::Join(Join { kind, condition }), inputs } = plan else {
         return None;
@@ -364,9 +387,12 @@ fn to_existence_join(plan: &mut Plan, terms: &[Expr]) -> Option<Vec<(Field, Expr
                 .into_iter()
                 .map(|field| (field.clone(), Expr::null(field.data_type)))
                 .collect();
-            let renaming;
-            (inputs[1], renaming) = inputs[1].fresh_copy();
-            condition.iter_mut().for_each(|term| term.rename(&renaming));
+            // The constants take over the right input's columns, so it needs new ones.
+            let (right, renaming) = inputs[1].fresh_copy();
+            inputs[1] = right;
+            for term in condition.iter_mut() {
+                term.rename(&renaming);
+            }
             *kind = JoinKind::Anti;
             Some(padding)
         }

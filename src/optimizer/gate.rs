@@ -13,7 +13,11 @@ pub fn gated(plan: Plan, needed: Plan) -> Plan {
     plan.join(JoinKind::Semi, first, Vec::new())
 }
 
+/// Whether the plan's top operator has the form of a gate, and has something behind it that may
+/// fail.
 pub fn is_gate(plan: &Plan, estimator: &Estimator) -> bool {
-    matches!(&plan.operator, Operator::Join(Join { kind: JoinKind::Semi, condition }) if condition.is_empty())
-        && estimator.plan_may_fail(&plan.inputs[0])
+    let Operator::Join(Join { kind: JoinKind::Semi, condition }) = &plan.operator else {
+        return false;
+    };
+    condition.is_empty() && estimator.plan_may_fail(&plan.inputs[0])
 }

@@ -1,4 +1,4 @@
-//! Filters that nobody wrote, but that follow from those that somebody did.
+//! Derives filters that nobody wrote: `a.k = b.k AND a.k > 5` also gives `b.k > 5`.
 
 use super::context::PassContext;
 use super::estimate::Estimator;
@@ -10,20 +10,23 @@ use crate::plan::{Aggregate, FileScan, Join, JoinKind, Operator, Plan, Project, 
 use crate::sql::Comparison;
 
 /// Beyond this many, more facts about one relation cost more to carry than they can save.
-const MOST_FACTS: usize = 32;
+const MAX_FACTS: usize = 32;
 
-/// What is true of a join key on one side is true of the matching rows on the other. Pushdown
-/// carries a filter across the joins that it passes; this carries one that was written inside an
-/// input, and leaves it for pushdown to sink.
+/// This is safe because what is true of a join key on one side is true of the matching rows on the
+/// other, and only an input whose unmatched rows are dropped is filtered. Filter pushdown does the
+/// same for the terms that it moves past a join. This pass does it for those that were written
+/// inside an input, and leaves the new filters for pushdown to move further.
 pub fn infer_filters(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
-    facts(&mut plan, &context.estimator);
+    propagate_facts(&mut plan, &context.estimator);
     Ok(plan)
 }
 
-/// Comparisons of one column with constants that every output row meets.
-fn facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
-    let mut below: Vec<_> = plan.inputs.iter_mut().map(|input| facts(input, estimator)).collect();
+/// Adds the derived filters within the plan, and returns its *facts*: comparisons of one column
+/// with constants that every output row meets.
+fn propagate_facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
+    let mut below: Vec<_> =
+        plan.inputs.iter_mut().map(|input| propagate_facts(input, estimator)).collect();
     let simple = |terms: &[Expr]| {
         terms.iter().filter(|term| tested_column(term).is_some()).cloned().collect::<Vec<_>>()
     };
@@ -43,7 +46,10 @@ fn facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
         Operator::Join(Join { kind, condition }) => {
             let needs_match = matches!(kind, JoinKind::Inner | JoinKind::Semi);
             let right = plan.inputs[1].columns();
-            for (from, to) in [(0, 1), (1, 0)].into_iter().take(1 + usize::from(needs_match)) {
+            // The left input may be filtered only if its unmatched rows are dropped.
+            let directions: &[(usize, usize)] =
+                if needs_match { &[(0, 1), (1, 0)] } else { &[(0, 1)] };
+            for &(from, to) in directions {
                 let mut derived = across_keys(&below[from], condition, estimator);
                 let is_on_side = |term: &Expr| {
                     if to == 1 { term.reads_only(&right) } else { !reads_any(term, &right) }
@@ -58,7 +64,7 @@ fn facts(plan: &mut Plan, estimator: &Estimator) -> Vec<Expr> {
         Operator::Union(_) | Operator::Values(_) | Operator::SharedScan(_) => Vec::new(),
         _ => below.remove(0),
     };
-    facts.truncate(MOST_FACTS);
+    facts.truncate(MAX_FACTS);
     facts
 }
 
@@ -105,6 +111,7 @@ pub fn across_keys(terms: &[Expr], condition: &[Expr], estimator: &Estimator) ->
 /// If each alternative of an OR says something of one table, a row of that table must meet one of
 /// those things: `(a.x = 1 AND b.y = 2) OR (a.x = 3 AND b.y = 4)` implies `a.x IN (1, 3)`.
 pub fn implied_by_alternatives(term: &Expr, is_usable: &dyn Fn(&Expr) -> bool) -> Vec<Expr> {
+    // The term with its unusable parts taken as TRUE. `None` if nothing is left.
     fn weakened(term: &Expr, is_usable: &dyn Fn(&Expr) -> bool) -> Option<Expr> {
         let parts = term.args.iter().map(|arg| weakened(arg, is_usable));
         match term.op {

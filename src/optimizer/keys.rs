@@ -4,7 +4,7 @@
 //! that no value repeats.
 
 use super::estimate::Estimator;
-use super::terms::{equated, ids};
+use super::terms::{ids, join_key_sides};
 use crate::expr::{ColumnSet, Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan, has_at_most_one_row, only_drops_rows};
 use crate::sql::Comparison;
@@ -24,6 +24,7 @@ pub fn is_unique(plan: &Plan, columns: &ColumnSet, estimator: &mut Estimator) ->
         }
         Operator::With(_) => is_unique(&plan.inputs[1], columns, estimator),
         Operator::Join(Join { kind: kind @ (JoinKind::Inner | JoinKind::Left), condition }) => {
+            // A row of one side appears at most once if it has at most one match.
             let sides = if *kind == JoinKind::Inner { 2 } else { 1 };
             (0..sides).any(|side| {
                 matches_at_most_once(condition, &plan.inputs[1 - side], estimator)
@@ -45,14 +46,13 @@ pub fn matches_at_most_once(condition: &[Expr], side: &Plan, estimator: &mut Est
         return has_at_most_one_row(side);
     }
     let columns = side.columns();
-    is_unique(
-        side,
-        &ids(condition.iter().filter_map(|term| equated(term, &columns)?.1.as_column())),
-        estimator,
-    )
+    let key_columns =
+        condition.iter().filter_map(|term| join_key_sides(term, &columns)?.1.as_column());
+    is_unique(side, &ids(key_columns), estimator)
 }
 
-/// Pairs of sets of columns, such that two rows that agree on the first agree on the second.
+/// Functional dependencies: pairs of sets of columns, such that two rows that agree on the first
+/// agree on the second.
 #[derive(Default)]
 pub struct Dependencies(Vec<(ColumnSet, ColumnSet)>);
 
@@ -67,13 +67,15 @@ impl Dependencies {
     /// Dropping or repeating rows breaks no dependency. Padding with NULLs may, so a padded input
     /// is not entered.
     fn gather(&mut self, plan: &Plan, wanted: &mut ColumnSet, estimator: &mut Estimator) {
+        // The inputs whose dependencies still hold above this operator.
         let mut entered = 0..1;
         match &plan.operator {
             Operator::Scan(scan) => {
                 let stored = estimator.table(scan);
                 let all = plan.columns();
                 let keys = all.intersection(wanted).filter(|&&column| stored.is_stored_key(column));
-                return self.0.extend(keys.map(|&key| ([key].into(), all.clone())));
+                self.0.extend(keys.map(|&key| ([key].into(), all.clone())));
+                return;
             }
             Operator::Aggregate(aggregate) => {
                 self.0.push((ids(aggregate.keys.iter().map(|(field, _)| field)), plan.columns()))
@@ -82,7 +84,7 @@ impl Dependencies {
                 let computed = project
                     .columns
                     .iter()
-                    .filter(|(_, expr)| expr.as_column().is_none() && is_determined(expr));
+                    .filter(|(_, expr)| expr.as_column().is_none() && respects_equality(expr));
                 self.0.extend(computed.map(|(field, expr)| (expr.columns(), [field.id].into())));
             }
             Operator::Join(Join { kind: JoinKind::Inner, condition }) => {
@@ -98,7 +100,9 @@ impl Dependencies {
             _ if plan.inputs.is_empty() => return,
             _ => {}
         }
-        plan.inputs[entered].iter().for_each(|input| self.gather(input, wanted, estimator));
+        for input in &plan.inputs[entered] {
+            self.gather(input, wanted, estimator);
+        }
     }
 
     /// The columns on which two rows agree if they agree on `columns`.
@@ -119,14 +123,15 @@ impl Dependencies {
 
 /// Whether equal values of its columns give equal results. The two floating-point zeros are equal,
 /// and print differently.
-pub fn is_determined(expr: &Expr) -> bool {
+pub fn respects_equality(expr: &Expr) -> bool {
     !expr.is_volatile()
         && !shows_sign_of_zero(expr, &|field| {
             field.data_type.is_floating() || field.data_type.is_nested()
         })
 }
 
-/// Whether it does more with one of the columns `of` than compare it.
+/// Whether the expression does more than compare a column for which `of` is true, and so could tell
+/// 0.0 from -0.0 in it.
 pub fn shows_sign_of_zero(expr: &Expr, of: &dyn Fn(&Field) -> bool) -> bool {
     let only_compares = matches!(expr.op, Op::Compare(_) | Op::In(_) | Op::IsNull);
     let mut computed = expr.args.iter().filter(|arg| !only_compares || arg.as_column().is_none());
@@ -138,12 +143,15 @@ pub fn treats_equals_alike(operator: &Operator) -> bool {
     operator.expressions().all(keeps_equals_equal)
 }
 
-/// Whether it is determined by its columns, or is just one of them.
+/// Whether it [respects equality](respects_equality), or is just a column.
 pub fn keeps_equals_equal(expr: &Expr) -> bool {
-    expr.as_column().is_some() || is_determined(expr)
+    expr.as_column().is_some() || respects_equality(expr)
 }
 
+/// The two columns, if the term equates plain columns.
 fn equal_columns(term: &Expr) -> Option<(&Field, &Field)> {
-    let is_equality = matches!(term.op, Op::Compare(Comparison::Equal | Comparison::NullSafeEqual));
-    is_equality.then(|| term.args[0].as_column().zip(term.args[1].as_column()))?
+    if !matches!(term.op, Op::Compare(Comparison::Equal | Comparison::NullSafeEqual)) {
+        return None;
+    }
+    term.args[0].as_column().zip(term.args[1].as_column())
 }

@@ -9,22 +9,27 @@ use crate::expr::{Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan};
 use crate::sql::Comparison;
 
+/// This is safe because a limit moves only past an operator that outputs one row for each that it
+/// reads. Where an operator outputs at least one, the limit stays, and its input gets a looser
+/// copy.
 pub fn push_limits_down(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     Ok(plan.transform(&mut |mut plan| match plan.operator {
-        Operator::Limit(limit) => limited(plan.inputs.remove(0), limit),
-        Operator::Filter(_) => numbered(plan),
+        Operator::Limit(limit) => push_limit(plan.inputs.remove(0), limit),
+        Operator::Filter(_) => limit_window(plan),
         _ => plan,
     }))
 }
 
-fn limited(mut plan: Plan, limit: Limit) -> Plan {
+/// The plan under `limit`, which is applied as low as it can be.
+fn push_limit(mut plan: Plan, limit: Limit) -> Plan {
+    // All the rows up to the last one wanted, with those that the offset skips.
     let leading =
         Limit { offset: 0, count: limit.count.map(|count| count.saturating_add(limit.offset)) };
     match &plan.operator {
         // One row out for each row in.
-        Operator::Project(_) => return plan.map_inputs(&mut |input| limited(input, limit)),
+        Operator::Project(_) => return plan.map_inputs(&mut |input| push_limit(input, limit)),
         Operator::With(_) => {
-            plan.inputs[1] = limited(plan.inputs[1].take(), limit);
+            plan.inputs[1] = push_limit(plan.inputs[1].take(), limit);
             return plan;
         }
         Operator::Limit(inner) => {
@@ -34,16 +39,16 @@ fn limited(mut plan: Plan, limit: Limit) -> Plan {
             return plan.inputs.remove(0).then(Operator::Limit(both));
         }
         // Columns that the sort does not read are computed for the few rows that are left.
-        Operator::Sort(_) if limit.count.is_some() && can_wait(&plan) => {
+        Operator::Sort(_) if limit.count.is_some() && has_deferrable_projection(&plan) => {
             let mut project = plan.inputs.remove(0);
             plan.inputs = std::mem::take(&mut project.inputs);
-            return limited(plan, limit).then(project.operator);
+            return push_limit(plan, limit).then(project.operator);
         }
         // At least one row out for each row in, so the leading rows of the input are enough.
         Operator::Join(Join { kind: JoinKind::Left | JoinKind::Mark(_), .. })
             if limit.count.is_some() =>
         {
-            plan.inputs[0] = limited(plan.inputs[0].take(), leading);
+            plan.inputs[0] = push_limit(plan.inputs[0].take(), leading);
         }
         Operator::Union(_) if limit.count.is_some() => {
             let is_blocking = |input: &Plan| {
@@ -52,7 +57,7 @@ fn limited(mut plan: Plan, limit: Limit) -> Plan {
                     .any(|node| matches!(node.operator, Operator::Sort(_) | Operator::Join(_)))
             };
             plan = plan.map_inputs(&mut |input| {
-                if is_blocking(&input) { limited(input, leading) } else { input }
+                if is_blocking(&input) { push_limit(input, leading) } else { input }
             });
         }
         _ => {}
@@ -60,16 +65,17 @@ fn limited(mut plan: Plan, limit: Limit) -> Plan {
     plan.then(Operator::Limit(limit))
 }
 
-fn can_wait(sort: &Plan) -> bool {
+/// Whether the sort is over a projection that computes none of its keys.
+fn has_deferrable_projection(sort: &Plan) -> bool {
     let below = &sort.inputs[0].operator;
     matches!(below, Operator::Project(_))
         && sort.operator.columns_read().is_disjoint(&ids(below.fields_introduced()))
 }
 
-/// A row's number and its rank depend only on the rows before it, so a window need not keep the
-/// rows past a bound on either. Without partitions, the rows numbered up to n are simply the first
-/// n in the window's order.
-fn numbered(mut plan: Plan) -> Plan {
+/// For a filter such as `row_number <= 10` over a window. A row's number and its rank depend only
+/// on the rows before it, so the window need not keep the rows past the bound. Without partitions,
+/// the rows numbered up to n are simply the first n in the window's order.
+fn limit_window(mut plan: Plan) -> Plan {
     let (Operator::Filter(condition), [Plan { operator: Operator::Window(window), inputs }]) =
         (&plan.operator, &mut plan.inputs[..])
     else {
@@ -96,7 +102,7 @@ fn numbered(mut plan: Plan) -> Plan {
             if !window.order_by.is_empty() {
                 input = input.then(Operator::Sort(window.order_by.clone()));
             }
-            inputs[0] = limited(input, Limit { offset: 0, count: Some(count) });
+            inputs[0] = push_limit(input, Limit { offset: 0, count: Some(count) });
         }
         top => window.top = top.map(|top| top.max(1)),
     }
@@ -109,7 +115,9 @@ fn upper_bound(term: &Expr, number: &Field) -> Option<u64> {
         term.op,
         Op::Compare(Comparison::Less | Comparison::LessOrEqual | Comparison::Equal)
     );
-    let bound = (is_upper && term.args[0].as_column() == Some(number))
-        .then(|| term.args[1].as_literal()?.as_int())??;
+    if !is_upper || term.args[0].as_column() != Some(number) {
+        return None;
+    }
+    let bound = term.args[1].as_literal()?.as_int()?;
     u64::try_from(bound).ok()
 }

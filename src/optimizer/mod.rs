@@ -1,43 +1,79 @@
-//! Turns what the binder made into what will run.
+//! Turns the plan that the binder made into the one that will run.
 //!
 //! [`optimize`] applies the logical rewrites in the order of [`PASSES`], and [`plan_physically`]
-//! then chooses how each operator runs. A pass keeps the plan's rows, the order in which they can
-//! be seen to arrive, and every column of `PassContext::output`. It may reorder columns or leave
-//! extra ones, since operators find theirs by id.
+//! then chooses how each operator runs.
+//!
+//! Invariant: a pass keeps the plan's rows, the order in which they can be seen to arrive, and
+//! every column of `PassContext::output`. It may reorder columns or leave extra ones, since
+//! operators find theirs by id. It never shows an expression that may fail a row that the query
+//! keeps from it.
+//!
+//! To add a rewrite, write a file with a function of the type [`Rewrite`], say in its comment why
+//! it is safe, and list it in [`PASSES`].
+//!
+//! # Glossary
+//!
+//! - **term**: a conjunct, that is, one operand of the AND that a condition is made of.
+//! - **join key**: a term that equates an expression of one input with an expression of the other.
+//!   The other terms of the join are its **residual**.
+//! - **padding**: the NULLs that an outer join puts in place of a missing match.
+//! - **semi, anti, mark join**: outputs the left rows that have a match; those that have none; all
+//!   of them, with a boolean column that says which.
+//! - **volatile**: may give another answer when computed again, so it is never moved or copied. It
+//!   is **random** if it gives a value, like `rand()` and unlike `raise_error()`.
+//! - **can fail**: is an error for some values of its types, as an overflow is. **May fail**, or
+//!   **fallible**: the statistics of this snapshot do not rule that out either.
+//! - **guard**: a term or a join that keeps from a fallible expression the rows on which it would
+//!   fail, as `kind = 'number'` does in `kind = 'number' AND text + 1 > 5`.
+//! - **gate**: a join that hides the failure of a subplan whose rows nobody needs. See [`gate`].
+//! - **shared subplan**: one that is computed once. A `With` operator holds its **definition**, and
+//!   each `SharedScan` in the `With`'s **body** is a **reader** of it.
+//! - **outer rows, correlated, domain**: see [`unnest`].
+//! - **star, member, fact table, dimension**: the shape of a view's joins. See [`materialized`].
+//! - **part**: the rows that one thread works on at a time. **Partitioning** says which part a row
+//!   is in; a table's **partitions** are something else, the ones of `PARTITIONED BY`.
+//! - **build side, probe side**: the input of a join that is hashed, and the one that looks it up.
+//! - **sign of zero**: 0.0 and -0.0 are equal but print differently, so a rewrite may put one equal
+//!   value in place of another only where the sign cannot be seen.
 
-mod aggregates;
+// The rewrites.
 mod catalog_answers;
 mod cheap_subplans;
 mod columns;
 mod common;
 mod common_aggregates;
-mod context;
 mod distinct;
 mod early_aggregation;
-pub mod estimate;
 mod existence;
 mod fallible_keys;
 mod filters;
-mod gate;
 mod group_keys;
 mod inference;
 mod join_order;
-mod keys;
 mod limits;
 mod materialized;
 mod partitions;
-mod physical;
 mod postpone;
 mod projections;
 mod repeats;
-mod rollups;
-mod shared;
 mod simplify;
 mod single_readers;
 mod sorts;
-mod terms;
 mod trivial;
 mod unnest;
+
+// What the rewrites share.
+mod aggregates;
+mod context;
+pub mod estimate;
+mod gate;
+mod keys;
+mod rollups;
+mod shared;
+mod terms;
+
+// The step after them.
+mod physical;
 
 pub use materialized::{StarJoin, View, unused};
 pub use physical::plan_physically;
@@ -118,8 +154,9 @@ const PASSES: &[Pass] = &[
     Optional("columns", columns::prune_columns),
 ];
 
-/// Applies the logical rewrites. The output fields stay the same, in the same order. The result has
-/// no `Subquery` and no DISTINCT aggregate. With it come the reasons why `views` were used or not.
+/// Applies the logical rewrites. The output fields stay the same, in the same order, and the result
+/// has no `Subquery` and no DISTINCT aggregate. With it come the reasons why `views` were used or
+/// not.
 pub fn optimize(
     mut plan: Plan,
     snapshot: &Snapshot,
@@ -131,7 +168,7 @@ pub fn optimize(
         estimator: Estimator::new(snapshot),
         settings,
         output: fields.clone(),
-        disabled: disabled(settings)?,
+        disabled: disabled_passes(settings)?,
         notes: Vec::new(),
     };
     for pass in PASSES {
@@ -143,6 +180,8 @@ pub fn optimize(
             WithViews(_, rewrite) => rewrite(plan, &mut context, views)?,
         };
     }
+    // If the passes have reordered, replaced or added columns, a last projection restores them.
+    // Fields compare by id, so their names are compared too.
     let is_named_alike = |(a, b): (Field, &Field)| a.name == b.name;
     if context.output == fields
         && plan.fields() == fields
@@ -155,7 +194,8 @@ pub fn optimize(
     Ok((projections::merged(plan), context.notes))
 }
 
-fn disabled(settings: &Settings) -> Result<Vec<&str>> {
+/// The names in the setting, each of which must be a pass or `all`.
+fn disabled_passes(settings: &Settings) -> Result<Vec<&str>> {
     let listed: Vec<_> = settings
         .value(DISABLED_PASSES)
         .split(',')

@@ -9,12 +9,15 @@ use crate::expr::{Expr, Field, Op, Predicate};
 use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
 use crate::types::{Batch, Column};
 
+/// This is safe because a term on partition columns alone has one value for all of a partition's
+/// rows.
 pub fn prune_partitions(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     prune_by_terms_above(&mut plan, &[]);
     Ok(plan.transform(&mut |mut plan| match (&mut plan.operator, &mut plan.inputs[..]) {
         (Operator::Scan(scan), _) => {
             let mut filters = std::mem::take(&mut scan.filters);
             prune(scan, &mut filters);
+            // IS NOT NULL rejects nothing in a column whose remaining partitions have no NULL.
             if filters.iter().any(|term| null_rejected(term).is_some()) {
                 let stored = context.estimator.table(scan);
                 filters.retain(|term| {
@@ -63,13 +66,15 @@ fn prune_by_terms_above(plan: &mut Plan, above: &[Expr]) {
     }
 }
 
+/// The column, if the term is `column IS NOT NULL`.
 fn null_rejected(term: &Expr) -> Option<&Field> {
-    (term.op == Op::Not && term.args[0].op == Op::IsNull)
-        .then(|| term.args[0].args[0].as_column())?
+    let is_not_null = term.op == Op::Not && term.args[0].op == Op::IsNull;
+    if is_not_null { term.args[0].args[0].as_column() } else { None }
 }
 
-/// A term on partition columns alone has one value for all of a partition's rows, so it is tested
-/// once, here. One that fails here is kept for the rows that reach it, if any do.
+/// Tests the terms that read only partition columns on each partition's key, drops the partitions
+/// that they reject, and removes those terms. A term that is an error here is kept for the rows
+/// that reach it, if any do.
 fn prune(scan: &mut Scan, terms: &mut Vec<Expr>) {
     let place = |(field, column): &(Field, ScanColumn)| match column {
         ScanColumn::Partition(place) => Some((field.clone(), *place)),
@@ -87,6 +92,7 @@ fn prune(scan: &mut Scan, terms: &mut Vec<Expr>) {
     };
     let mut keys =
         Batch::new(fields.iter().zip(&places).map(values).collect(), scan.partitions.len());
+    // Prunes by one term, and says whether that has dealt with it.
     let mut apply = |term: &Expr| {
         if keys.rows == 0 {
             return true;

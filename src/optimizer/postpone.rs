@@ -1,8 +1,7 @@
 //! Moves a subquery that may fail above the joins that do not need its result, so that it sees only
 //! the rows they keep.
 //!
-//! This is for one in the select list of a view or of a subquery in FROM. A row's value is the same
-//! wherever it is computed, unless it is random.
+//! This is for a subquery in the select list of a view, or of another subquery in FROM.
 
 use super::context::PassContext;
 use super::estimate::Estimator;
@@ -11,15 +10,17 @@ use crate::base::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, Subquery};
 
+/// This is safe because a row's value is the same wherever it is computed, unless it is random or
+/// an outer join would have padded it.
 pub fn postpone_subqueries(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
         return Ok(plan);
     }
     context.estimator.survey(&plan);
-    Ok(plan.transform(&mut |plan| lifted(plan, &context.estimator)))
+    Ok(plan.transform(&mut |plan| lift_above_join(plan, &context.estimator)))
 }
 
-fn lifted(mut plan: Plan, estimator: &Estimator) -> Plan {
+fn lift_above_join(mut plan: Plan, estimator: &Estimator) -> Plan {
     let Operator::Join(join) = &mut plan.operator else { return plan };
     // An input that may be padded has to have all its columns before the join.
     let unpadded = match join.kind {
@@ -39,10 +40,10 @@ fn lifted(mut plan: Plan, estimator: &Estimator) -> Plan {
             steps.push(std::mem::replace(input, below));
         }
     }
+    // Put them back above the join, lowest first. A projection must now pass the other input's
+    // columns too.
     steps.into_iter().rfold(plan, |input, mut step| match step.operator {
-        Operator::Project(project) => input.extend(
-            project.columns.into_iter().filter(|(field, expr)| expr.as_column() != Some(field)),
-        ),
+        Operator::Project(project) => input.extend(project.into_computed()),
         _ => {
             step.inputs.insert(0, input);
             step
@@ -62,12 +63,15 @@ fn liftable_steps(
     for count in 1.. {
         match &input.operator {
             Operator::Project(project) if !input.operator.expressions().any(Expr::is_random) => {
+                // The condition may read a column under the new name that the projection gives it.
                 let original = |field: &Field| {
                     let (_, definition) =
                         project.columns.iter().find(|(column, _)| column == field)?;
                     definition.as_column().map(Field::expr)
                 };
-                condition.iter_mut().for_each(|term| term.substitute(&original));
+                for term in &mut condition {
+                    term.substitute(&original);
+                }
             }
             Operator::Subquery(Subquery::Lateral(_)) => break,
             Operator::Subquery(_)

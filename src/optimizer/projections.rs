@@ -1,8 +1,5 @@
-//! Removes projections that only rename or choose columns, and merges those that are stacked.
-//!
-//! A column has one id wherever it goes, so a copy of it under another name can be replaced by the
-//! original, and an operator is not disturbed by columns that it does not read. What is left are
-//! the projections that compute something.
+//! Removes projections that only rename or choose columns, and merges those that are stacked. What
+//! is left are the projections that compute something.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,13 +11,17 @@ use crate::plan::{Aggregate, Operator, Plan, Project, Renaming};
 
 /// Merging stops at an expression of this many nodes, which keeps expressions shallow however tall
 /// the stack is.
-const LARGEST_MERGED_EXPRESSION: usize = 100;
+const MAX_MERGED_EXPRESSION: usize = 100;
 
+/// This is safe because a column has one id wherever it goes. A copy of it under another name can
+/// be replaced by the original, and an operator is not disturbed by columns that it does not read.
 pub fn remove_projections(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     let mut originals = Renaming::new();
     let plan = without_copies(plan, &mut originals);
     for field in &mut context.output {
-        field.clone_from(&originals.get(&field.id).unwrap_or(field).clone());
+        if let Some(original) = originals.get(&field.id) {
+            field.clone_from(original);
+        }
     }
     Ok(plan)
 }
@@ -34,10 +35,11 @@ pub fn without_copies(plan: Plan, originals: &mut Renaming) -> Plan {
         {
             for (field, expr) in columns.iter_mut() {
                 if let Some(original) = expr.as_column().filter(|original| *original != field) {
-                    originals
-                        .insert(std::mem::replace(field, original.clone()).id, original.clone());
+                    let copy = std::mem::replace(field, original.clone());
+                    originals.insert(copy.id, original.clone());
                 }
             }
+            // Two copies of one column are now the same entry.
             let mut seen = HashSet::new();
             columns.retain(|(field, _)| seen.insert(field.id));
         }
@@ -62,10 +64,11 @@ pub fn merged(mut plan: Plan) -> Plan {
     };
     let definitions: HashMap<ColumnId, &Expr> =
         lower.columns.iter().map(|(field, expr)| (field.id, expr)).collect();
+    // A column or a constant can be inlined any number of times, anything else only once.
     let mut read = HashSet::new();
     let may_inline = |field: &Field| {
         definitions.get(&field.id).is_some_and(|definition| {
-            let is_small = definition.nodes().count() <= LARGEST_MERGED_EXPRESSION;
+            let is_small = definition.nodes().count() <= MAX_MERGED_EXPRESSION;
             !definition.is_volatile()
                 && (definition.args.is_empty() || (read.insert(field.id) && is_small))
         })

@@ -1,4 +1,7 @@
 //! Turns an inner join into a semi join where it only repeats rows, and nothing above can tell.
+//!
+//! In `SELECT DISTINCT a.x FROM a JOIN b ON a.k = b.k`, it matters only whether a row of `a` has a
+//! match.
 
 use hashbrown::HashSet;
 
@@ -11,14 +14,27 @@ use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 
-/// This follows the ordering of joins, since a semi join has fewer places to go than an inner one.
+/// This is safe because nothing reads the dropped input's columns, and nothing above counts
+/// repeats. It runs after joins are ordered, since a semi join has fewer places to go than an inner
+/// one.
 pub fn avoid_repeats(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
-    Walk { read: ids(&context.output), counted: HashSet::new(), estimator: &mut context.estimator }
-        .visit(&mut plan, true);
+    let mut finder = RepeatFinder {
+        read: ids(&context.output),
+        counted: HashSet::new(),
+        estimator: &mut context.estimator,
+    };
+    finder.visit(&mut plan, Repeats::Counted);
     Ok(plan)
 }
 
-struct Walk<'e, 'a> {
+/// Whether it matters how many times a plan outputs each row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Repeats {
+    Counted,
+    Ignored,
+}
+
+struct RepeatFinder<'e, 'a> {
     /// The columns read by the operators met so far, from the root down.
     read: ColumnSet,
     /// The shared subplans with a reader to which repeats matter.
@@ -26,45 +42,53 @@ struct Walk<'e, 'a> {
     estimator: &'e mut Estimator<'a>,
 }
 
-impl Walk<'_, '_> {
-    /// `is_counted` is whether it matters how many times the plan outputs each row.
-    fn visit(&mut self, plan: &mut Plan, is_counted: bool) {
-        let is_counted = is_counted || plan.operator.expressions().any(Expr::is_volatile);
-        if !is_counted {
+impl RepeatFinder<'_, '_> {
+    fn visit(&mut self, plan: &mut Plan, above: Repeats) {
+        // A volatile expression is computed anew for each copy of a row.
+        let is_volatile = plan.operator.expressions().any(Expr::is_volatile);
+        let own = if is_volatile { Repeats::Counted } else { Repeats::Ignored };
+        let repeats = if is_volatile { Repeats::Counted } else { above };
+        if repeats == Repeats::Ignored {
             self.try_semi_join(plan);
         }
         self.read.extend(plan.operator.columns_read());
-        let counts = match &plan.operator {
+        let below = match &plan.operator {
             Operator::With(id) => {
-                self.visit(&mut plan.inputs[1], is_counted);
-                let is_counted = self.counted.contains(id);
-                return self.visit(&mut plan.inputs[0], is_counted);
+                self.visit(&mut plan.inputs[1], repeats);
+                let by_readers =
+                    if self.counted.contains(id) { Repeats::Counted } else { Repeats::Ignored };
+                return self.visit(&mut plan.inputs[0], by_readers);
             }
             Operator::SharedScan(scan) => {
                 self.read.extend(scan.columns.iter().map(|(_, source)| source.id));
-                return self.counted.extend(is_counted.then_some(scan.id));
+                if repeats == Repeats::Counted {
+                    self.counted.insert(scan.id);
+                }
+                return;
             }
+            // These ask of their right input only whether it has a match.
             Operator::Join(join) if !join.kind.outputs_right() => {
-                self.visit(&mut plan.inputs[0], is_counted);
-                return self.visit(
-                    &mut plan.inputs[1],
-                    plan.operator.expressions().any(Expr::is_volatile),
-                );
+                self.visit(&mut plan.inputs[0], repeats);
+                return self.visit(&mut plan.inputs[1], own);
             }
-            Operator::Aggregate(aggregate) => {
-                !aggregate.aggregates.iter().all(|(_, call)| ignores_repeats(call))
-                    || plan.operator.expressions().any(Expr::is_volatile)
+            Operator::Aggregate(aggregate)
+                if aggregate.aggregates.iter().all(|(_, call)| ignores_repeats(call)) =>
+            {
+                own
             }
             Operator::Filter(_)
             | Operator::Project(_)
             | Operator::Join(_)
             | Operator::Union(_)
-            | Operator::Hint(_) => is_counted,
-            _ => true,
+            | Operator::Hint(_) => repeats,
+            _ => Repeats::Counted,
         };
-        plan.inputs.iter_mut().for_each(|input| self.visit(input, counts));
+        for input in &mut plan.inputs {
+            self.visit(input, below);
+        }
     }
 
+    /// A join that repeats no row gains nothing, and is left alone.
     fn try_semi_join(&mut self, plan: &mut Plan) {
         let Plan { operator: Operator::Join(join), inputs } = plan else { return };
         if join.kind == JoinKind::Inner

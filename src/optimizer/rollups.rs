@@ -1,11 +1,11 @@
 //! Computes each grouping set from the smallest one that contains it, rather than all of them from
 //! the finest.
 //!
-//! In a ROLLUP each level has far fewer rows than the last, so together they cost little more than
-//! the first.
+//! `ROLLUP (a, b)` groups by `(a, b)`, that result by `(a)`, and that by `()`. Each level has far
+//! fewer rows than the last, so together they cost little more than the first.
 
-use super::shared::Shared;
-use super::terms::{ids, passed};
+use super::shared::SharedSubplan;
+use super::terms::{ids, passed_through};
 use crate::base::cold_sort::ColdSort;
 use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnSet, Expr, Field};
@@ -13,7 +13,7 @@ use crate::plan::{Aggregate, Expand, Operator, Plan, Renaming, Union};
 use crate::types::DataType;
 
 /// Each level is a subplan of its own, and nests the plan deeper.
-const MOST_SETS: usize = 16;
+const MAX_SETS: usize = 16;
 
 /// For each variant, the value of each of the aggregate's keys, if the variants can be grouped one
 /// at a time: each value is a column or a constant, and some key is a different constant in each.
@@ -31,17 +31,19 @@ pub fn grouping_sets(aggregate: &Aggregate, expand: &Expand) -> Option<Vec<Vec<E
             sets.iter().map(|set| set[key].as_literal()).collect();
         tags.is_some_and(|tags| tags.len() == sets.len())
     };
-    (sets.len() <= MOST_SETS && (0..aggregate.keys.len()).any(is_tag)).then_some(sets)
+    (sets.len() <= MAX_SETS && (0..aggregate.keys.len()).any(is_tag)).then_some(sets)
 }
 
-struct Level {
+/// The rows grouped by one set of keys.
+struct GroupingLevel {
     keys: ColumnSet,
-    rows: Shared,
+    rows: SharedSubplan,
     /// The level's column for each of the finest grouping's.
     columns: Renaming,
 }
 
-impl Level {
+impl GroupingLevel {
+    /// A new reader of the level, and its column for each of the finest grouping's.
     fn reader(&self) -> (Plan, Renaming) {
         let (reader, renaming) = self.rows.another_reader();
         (
@@ -51,10 +53,10 @@ impl Level {
     }
 
     /// Groups this level's rows by fewer keys.
-    fn coarsened(&self, keys: ColumnSet, merges: &[(Field, AggregateCall)]) -> Level {
+    fn coarsened(&self, keys: ColumnSet, merges: &[(Field, AggregateCall)]) -> GroupingLevel {
         let (reader, mut columns) = self.reader();
         let mut aggregate = Aggregate {
-            keys: keys.iter().map(|key| passed(&columns[key])).collect(),
+            keys: keys.iter().map(|key| passed_through(&columns[key])).collect(),
             aggregates: Vec::new(),
         };
         let mut output = aggregate.keys.clone();
@@ -64,7 +66,9 @@ impl Level {
         }
         let mut partials = Renaming::new();
         for (result, merge) in merges {
-            let (result, args) = (result.fresh_copy(), vec![merge.args[0].renamed(&columns)]);
+            let result = result.fresh_copy();
+            let args = vec![merge.args[0].renamed(&columns)];
+            // The merged result is the next level's partial one.
             for partial in merge.args[0].fields() {
                 let column = partial.fresh_copy();
                 output.push((column.clone(), result.expr().cast(&partial.data_type)));
@@ -74,9 +78,9 @@ impl Level {
         }
         columns.retain(|id, _| keys.contains(id));
         columns.extend(partials);
-        Level {
+        GroupingLevel {
             keys,
-            rows: Shared::new(reader.then(Operator::Aggregate(aggregate)).project(output)),
+            rows: SharedSubplan::new(reader.then(Operator::Aggregate(aggregate)).project(output)),
             columns,
         }
     }
@@ -91,7 +95,8 @@ pub fn cascade(
     second: &Aggregate,
 ) -> Plan {
     let columns = finest.fields().into_iter().map(|field| (field.id, field)).collect();
-    let mut levels = vec![Level { keys: ids(finest_keys), rows: Shared::new(finest), columns }];
+    let mut levels =
+        vec![GroupingLevel { keys: ids(finest_keys), rows: SharedSubplan::new(finest), columns }];
     let mut sets: Vec<_> =
         sets.into_iter().map(|set| (ids(set.iter().filter_map(Expr::as_column)), set)).collect();
     sets.cold_sort_by_key(|(keys, _)| std::cmp::Reverse(keys.len()));
@@ -103,8 +108,11 @@ pub fn cascade(
         .chain(second.aggregates.iter().map(|(field, _)| field))
         .cloned()
         .collect();
-    let (mut inputs, mut branches) = (Vec::new(), Vec::new());
+    let mut inputs = Vec::new();
+    let mut branches = Vec::new();
     for (keys, set) in sets {
+        // The sets come largest first, so the last level that contains this one has the fewest
+        // keys.
         let mut nearest = levels.iter().rposition(|level| keys.is_subset(&level.keys)).unwrap_or(0);
         if levels[nearest].keys != keys {
             levels.push(levels[nearest].coarsened(keys, &second.aggregates));

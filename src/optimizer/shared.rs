@@ -1,5 +1,4 @@
-//! Subplans with several readers: making them, and deciding whether each reader would be better off
-//! with its own copy.
+//! Makes subplans that have several readers, and turns them back into copies.
 
 use super::estimate::Estimate;
 use crate::expr::Field;
@@ -7,15 +6,16 @@ use crate::plan::{Operator, Plan, Renaming, SharedId, SharedScan};
 use crate::types::DataType;
 
 /// A subplan that is being given several readers.
-pub struct Shared {
+pub struct SharedSubplan {
     id: SharedId,
     definition: Plan,
     /// Each column of the plan as it was given, with the definition's.
     columns: Vec<(Field, Field)>,
 }
 
-impl Shared {
+impl SharedSubplan {
     pub fn new(plan: Plan) -> Self {
+        // The definition gets new columns, which leaves the old ones for the first reader.
         let (definition, _) = plan.fresh_copy();
         let columns = plan.fields().into_iter().zip(definition.fields()).collect();
         Self { id: Field::new("shared", DataType::Null).id, definition, columns }
@@ -45,7 +45,7 @@ impl Shared {
         (self.id, self.definition)
     }
 
-    /// `body` holds all the readers.
+    /// The `With` that defines the subplan for `body`, which holds all the readers.
     pub fn around(self, body: Plan) -> Plan {
         Plan::new(Operator::With(self.id), vec![self.definition, body])
     }

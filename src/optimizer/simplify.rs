@@ -16,6 +16,8 @@ use crate::sql::Comparison;
 use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 
+/// This is safe because each rule keeps an expression's value, or for a condition, whether it is
+/// true.
 pub fn simplify_expressions(mut plan: Plan, _: &mut PassContext) -> Result<Plan> {
     plan.for_each_operator(&mut |operator| {
         let is_condition = matches!(operator, Operator::Filter(_) | Operator::Join(_));
@@ -53,6 +55,7 @@ fn is_null(expr: &Expr) -> bool {
     expr.as_literal().is_some_and(Scalar::is_null)
 }
 
+/// The value of a TRUE or FALSE literal.
 fn truth(expr: &Expr) -> Option<bool> {
     expr.as_literal()?.as_bool()
 }
@@ -68,7 +71,8 @@ fn simplify_node(mut expr: Expr) -> Expr {
         Op::Or => disjunction(expr.args),
         Op::Not => negation(expr.args.remove(0)),
         Op::Compare(comparison) => {
-            let (right, left) = (expr.args.remove(1), expr.args.remove(0));
+            let right = expr.args.remove(1);
+            let left = expr.args.remove(0);
             match left.as_literal() {
                 Some(_) => compared(right, comparison.flipped(), left),
                 None => compared(left, comparison, right),
@@ -114,6 +118,7 @@ fn gather_lists(terms: Vec<Expr>) -> Vec<Expr> {
     for (term, constants) in terms.iter().filter_map(|term| Some((term, constants(term)?))) {
         lists.entry(term.args[0].clone()).or_default().extend_from_slice(constants);
     }
+    // The first term on a value takes its whole list, and the later ones are dropped.
     let gathered = |term: Expr| match constants(&term) {
         Some(_) => lists.remove_entry(&term.args[0]).map(|(value, mut list)| {
             list.sort();
@@ -172,6 +177,7 @@ fn negation(mut expr: Expr) -> Expr {
     Expr { op: Op::Compare(opposite), ..expr }
 }
 
+/// A comparison whose constant, if it has one, is on the right.
 fn compared(mut left: Expr, comparison: Comparison, right: Expr) -> Expr {
     let Some(constant) = right.as_literal() else { return left.compare(comparison, right) };
     match (comparison, constant) {
@@ -194,6 +200,7 @@ fn compared(mut left: Expr, comparison: Comparison, right: Expr) -> Expr {
     }
 }
 
+/// `value IN (list)`.
 fn listed(mut value: Expr, mut list: Vec<Scalar>) -> Expr {
     if list.len() == 1 && !value.data_type.is_nested() {
         let constant = Expr::literal(list.remove(0), value.data_type.clone());
@@ -209,7 +216,8 @@ fn listed(mut value: Expr, mut list: Vec<Scalar>) -> Expr {
 /// Comparing with that instead leaves a bare column, which a scan can test against its bounds and
 /// buckets.
 fn before_cast(cast: &Expr, constant: &Scalar) -> Option<Scalar> {
-    let (from, to) = (&cast.args.first().filter(|_| cast.is_cast())?.data_type, &cast.data_type);
+    let from = &cast.args.first().filter(|_| cast.is_cast())?.data_type;
+    let to = &cast.data_type;
     // The greatest value of an exact type, in units of its last digit, and its scale.
     let extent = |data_type: &DataType| match data_type {
         DataType::Decimal { precision, scale } => {
@@ -231,7 +239,8 @@ fn before_cast(cast: &Expr, constant: &Scalar) -> Option<Scalar> {
             divided(*value, NANOS_PER_DAY.into()).map(Scalar::Int)
         }
         Scalar::Int(value) => {
-            let ((greatest, scale), (room, new_scale)) = (extent(from)?, extent(to)?);
+            let (greatest, scale) = extent(from)?;
+            let (room, new_scale) = extent(to)?;
             let unit = 10i128.pow(new_scale.checked_sub(scale)?);
             let fits = greatest.checked_mul(unit)? <= room;
             divided(*value, unit).filter(|value| fits && value.abs() <= greatest).map(Scalar::Int)
@@ -245,6 +254,8 @@ fn before_cast(cast: &Expr, constant: &Scalar) -> Option<Scalar> {
     }
 }
 
+/// Drops the branches that are never taken. The arguments are pairs of a condition and a value,
+/// then the ELSE.
 fn case(expr: Expr) -> Expr {
     let mut kept = Vec::new();
     let mut args = expr.args.into_iter();
@@ -266,6 +277,7 @@ fn case(expr: Expr) -> Expr {
     }
 }
 
+/// Drops the NULL constants, and all that follows any other constant.
 fn coalesce(mut expr: Expr) -> Expr {
     expr.args.retain(|arg| !is_null(arg));
     if let Some(constant) = expr.args.iter().position(|arg| arg.as_literal().is_some()) {

@@ -6,48 +6,13 @@ use super::context::PassContext;
 use crate::base::error::Result;
 use crate::plan::{Operator, Plan, SharedId};
 
-/// A subplan with one reader is computed once either way, and in place it can be optimized with
-/// what is around it. One with no reader goes.
+/// This is safe because a subplan with one reader is computed once either way. In place, it can be
+/// optimized with what is around it. A subplan with no reader is dropped.
 pub fn inline_single_readers(plan: Plan, _: &mut PassContext) -> Result<Plan> {
-    /// The body first: whether a subplan's reader counts depends on whether the subplan that holds
-    /// it is read.
-    fn count(plan: &Plan, readers: &mut HashMap<SharedId, usize>) {
-        match &plan.operator {
-            Operator::SharedScan(scan) => *readers.entry(scan.id).or_default() += 1,
-            Operator::With(id) => {
-                count(&plan.inputs[1], readers);
-                if readers.contains_key(id) {
-                    count(&plan.inputs[0], readers);
-                }
-            }
-            _ => plan.inputs.iter().for_each(|input| count(input, readers)),
-        }
-    }
-    fn place(
-        mut plan: Plan,
-        readers: &HashMap<SharedId, usize>,
-        waiting: &mut HashMap<SharedId, Plan>,
-    ) -> Plan {
-        match &plan.operator {
-            Operator::With(id) if readers.get(id).is_none_or(|&count| count == 1) => {
-                waiting.insert(*id, plan.inputs.remove(0));
-                place(plan.inputs.remove(0), readers, waiting)
-            }
-            Operator::SharedScan(scan) => match waiting.remove(&scan.id) {
-                Some(definition) => {
-                    let columns =
-                        scan.columns.iter().map(|(field, source)| (field.clone(), source.expr()));
-                    place(definition, readers, waiting).project(columns.collect())
-                }
-                None => plan,
-            },
-            _ => plan.map_inputs(&mut |input| place(input, readers, waiting)),
-        }
-    }
     let mut readers = HashMap::new();
-    count(&plan, &mut readers);
+    count_readers(&plan, &mut readers);
     // A subquery draws again for each outer row, so a random subplan that is to be drawn once must
-    // not move into one.
+    // not move into one. An extra reader keeps it where it is.
     if plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
         for node in plan.nodes() {
             if let Operator::With(id) = node.operator
@@ -57,5 +22,47 @@ pub fn inline_single_readers(plan: Plan, _: &mut PassContext) -> Result<Plan> {
             }
         }
     }
-    Ok(place(plan, &readers, &mut HashMap::new()))
+    Ok(move_definitions(plan, &readers, &mut HashMap::new()))
+}
+
+fn count_readers(plan: &Plan, readers: &mut HashMap<SharedId, usize>) {
+    match &plan.operator {
+        Operator::SharedScan(scan) => *readers.entry(scan.id).or_default() += 1,
+        Operator::With(id) => {
+            // The body first: the readers within a definition count only if that is read itself.
+            count_readers(&plan.inputs[1], readers);
+            if readers.contains_key(id) {
+                count_readers(&plan.inputs[0], readers);
+            }
+        }
+        _ => {
+            for input in &plan.inputs {
+                count_readers(input, readers);
+            }
+        }
+    }
+}
+
+/// `waiting` holds the definitions that have been taken out of their `With`, until their reader is
+/// met.
+fn move_definitions(
+    mut plan: Plan,
+    readers: &HashMap<SharedId, usize>,
+    waiting: &mut HashMap<SharedId, Plan>,
+) -> Plan {
+    match &plan.operator {
+        Operator::With(id) if readers.get(id).is_none_or(|&count| count == 1) => {
+            waiting.insert(*id, plan.inputs.remove(0));
+            move_definitions(plan.inputs.remove(0), readers, waiting)
+        }
+        Operator::SharedScan(scan) => match waiting.remove(&scan.id) {
+            Some(definition) => {
+                let columns =
+                    scan.columns.iter().map(|(field, source)| (field.clone(), source.expr()));
+                move_definitions(definition, readers, waiting).project(columns.collect())
+            }
+            None => plan,
+        },
+        _ => plan.map_inputs(&mut |input| move_definitions(input, readers, waiting)),
+    }
 }

@@ -1,4 +1,5 @@
-//! Questions about the terms of a condition.
+//! Small questions about expressions and the terms of a condition, and builders for the entries of
+//! a projection.
 
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::sql::Comparison;
@@ -7,6 +8,7 @@ pub fn reads_any(expr: &Expr, columns: &ColumnSet) -> bool {
     expr.fields().any(|field| columns.contains(&field.id))
 }
 
+/// Whether it reads no column. It may still be volatile.
 pub fn is_constant(expr: &Expr) -> bool {
     expr.fields().next().is_none()
 }
@@ -16,7 +18,7 @@ pub fn ids<'a>(fields: impl IntoIterator<Item = &'a Field>) -> ColumnSet {
 }
 
 /// A projection's or a grouping's entry for a column that it passes through.
-pub fn passed(field: &Field) -> (Field, Expr) {
+pub fn passed_through(field: &Field) -> (Field, Expr) {
     (field.clone(), field.expr())
 }
 
@@ -25,18 +27,21 @@ pub fn named(name: &str, expr: Expr) -> (Field, Expr) {
     (expr.as_column().cloned().unwrap_or_else(|| Field::new(name, expr.data_type.clone())), expr)
 }
 
-/// `value` if the condition, if there is one, is true, and otherwise NULL.
-pub fn when(condition: Option<Expr>, value: Expr) -> Expr {
+/// `CASE WHEN condition THEN value END`, or just `value` if there is no condition.
+pub fn null_unless(condition: Option<Expr>, value: Expr) -> Expr {
     let Some(condition) = condition else { return value };
     let data_type = value.data_type.clone();
     Expr::new(Op::Case, vec![condition, value, Expr::null(data_type.clone())], data_type)
 }
 
-/// For a comparison between an expression of `right` columns and one of others: that, with the
-/// others' side first.
-pub fn opposed<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, Comparison, &'e Expr)> {
+/// If the term compares an expression of the `right` columns with an expression of other columns:
+/// the other side, the comparison, and the `right` side, flipped into that order if need be.
+pub fn compared_sides<'e>(
+    term: &'e Expr,
+    right: &ColumnSet,
+) -> Option<(&'e Expr, Comparison, &'e Expr)> {
     let (Op::Compare(comparison), [a, b]) = (&term.op, &term.args[..]) else { return None };
-    let is_opposed = |(left_side, _, right_side): &(&Expr, Comparison, &Expr)| {
+    let is_in_order = |(left_side, _, right_side): &(&Expr, Comparison, &Expr)| {
         !is_constant(left_side)
             && !is_constant(right_side)
             && !reads_any(left_side, right)
@@ -44,13 +49,13 @@ pub fn opposed<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, Compa
     };
     [(a, *comparison, b), (b, comparison.flipped(), a)]
         .into_iter()
-        .find(is_opposed)
+        .find(is_in_order)
         .filter(|_| !term.is_volatile())
 }
 
-/// The two sides of a join key, which is such a comparison by `=` or `<=>`.
-pub fn equated<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, &'e Expr)> {
-    let (left_side, comparison, right_side) = opposed(term, right)?;
+/// The left and the right side of a join key, which is such a comparison by `=` or `<=>`.
+pub fn join_key_sides<'e>(term: &'e Expr, right: &ColumnSet) -> Option<(&'e Expr, &'e Expr)> {
+    let (left_side, comparison, right_side) = compared_sides(term, right)?;
     matches!(comparison, Comparison::Equal | Comparison::NullSafeEqual)
         .then_some((left_side, right_side))
 }
@@ -92,6 +97,7 @@ pub fn strict_columns(term: &Expr) -> ColumnSet {
     }
 }
 
+/// Columns whose NULL makes the expression NULL.
 fn strict_operands(expr: &Expr) -> ColumnSet {
     match &expr.op {
         Op::Column(field) => [field.id].into(),

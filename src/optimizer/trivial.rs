@@ -11,6 +11,8 @@ use crate::plan::{
 };
 use crate::types::{Batch, Column};
 
+/// This is safe because each rule rests on what is certain from the plan alone: a constant
+/// condition, an empty input, or one with at most one row.
 pub fn remove_trivial_operators(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     Ok(plan.transform(&mut reduced))
 }
@@ -28,12 +30,14 @@ fn is_never_true(term: &Expr) -> bool {
     term.as_literal().is_some_and(|value| value.as_bool() != Some(true))
 }
 
+/// Simplifies an operator whose inputs are simplified already.
 fn reduced(mut plan: Plan) -> Plan {
     match &plan.operator {
         Operator::Join(_) => join(plan),
         Operator::Union(_) => union(plan),
         // An overwrite with no rows still overwrites.
         Operator::With(_) | Operator::Write(_) | Operator::Delete(_) | Operator::Export(_) => plan,
+        // It has a row even if its input has none.
         Operator::Aggregate(aggregate) if aggregate.keys.is_empty() => plan,
         _ if plan.inputs.is_empty() => plan,
         _ if is_empty(&plan.inputs[0]) => empty(plan.fields()),
@@ -72,8 +76,11 @@ fn with_repeats(mut plan: Plan) -> Plan {
 fn join(mut plan: Plan) -> Plan {
     let Operator::Join(Join { kind, condition }) = &plan.operator else { return plan };
     let never_matches = plan.inputs.iter().any(is_empty) || condition.iter().any(is_never_true);
+    // A cross product with one row of no columns changes nothing.
     let is_unit = |input: &Plan| has_one_row(input) && input.fields().is_empty();
-    match (kind, is_empty(&plan.inputs[0]), is_empty(&plan.inputs[1])) {
+    let left_is_empty = is_empty(&plan.inputs[0]);
+    let right_is_empty = is_empty(&plan.inputs[1]);
+    match (kind, left_is_empty, right_is_empty) {
         (JoinKind::Inner | JoinKind::Semi, ..) if never_matches => empty(plan.fields()),
         (JoinKind::Anti, ..) if never_matches => plan.inputs.remove(0),
         (JoinKind::Mark(mark), ..) if never_matches => {

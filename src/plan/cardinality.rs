@@ -13,6 +13,7 @@ pub fn only_drops_rows(operator: &Operator) -> bool {
     }
 }
 
+/// Whether the operator outputs exactly one row for each row of its input.
 fn keeps_rows(operator: &Operator) -> bool {
     matches!(
         operator,
@@ -20,6 +21,7 @@ fn keeps_rows(operator: &Operator) -> bool {
     )
 }
 
+/// Whether the plan is certain to output exactly one row.
 pub fn has_one_row(plan: &Plan) -> bool {
     match &plan.operator {
         Operator::Aggregate(aggregate) => aggregate.keys.is_empty(),
@@ -29,6 +31,7 @@ pub fn has_one_row(plan: &Plan) -> bool {
     }
 }
 
+/// Whether the plan is certain to output one row or none.
 pub fn has_at_most_one_row(plan: &Plan) -> bool {
     match &plan.operator {
         Operator::Aggregate(aggregate) => aggregate.keys.is_empty(),

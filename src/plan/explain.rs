@@ -54,6 +54,7 @@ impl Explainer {
         }
     }
 
+    /// Appends the lines of the plan to `text`. `role` is the label that its parent gives it.
     fn tree(
         &self,
         plan: &PhysicalPlan,
@@ -64,7 +65,8 @@ impl Explainer {
     ) {
         let indent = "  ".repeat(depth);
         let heading = [name(plan), &self.details(plan)].join(" ");
-        let (rows, bytes) = (plan.estimated_rows.round(), format_bytes(plan.estimated_bytes));
+        let rows = plan.estimated_rows.round();
+        let bytes = format_bytes(plan.estimated_bytes);
         let _ = writeln!(text, "{indent}{role}{}  (~{rows} rows, {bytes})", heading.trim_end());
         if let Some(profile) = profile {
             let _ = writeln!(text, "{indent}  | {}", measured(profile, self.total_nanoseconds));
@@ -111,6 +113,7 @@ impl Explainer {
         node
     }
 
+    /// What follows the operator's name.
     fn details(&self, plan: &PhysicalPlan) -> String {
         let shared = |id| {
             format!("#{}", self.shared.iter().position(|known| known == id).map_or(0, |at| at + 1))
@@ -228,9 +231,9 @@ fn scan_details(scan: &Scan, parts: ScanParts, output: &[Field]) -> Vec<String> 
             scan.partitions.first().map_or(&scan.table.layout, |partition| &partition.layout);
         let columns =
             layout.sorted_by[..sorted].iter().filter_map(|by| scan.table.column_by_id(by.column));
-        words.extend(
-            (sorted > 0).then(|| format!("sorted=({})", list(columns.map(|column| &column.name)))),
-        );
+        if sorted > 0 {
+            words.push(format!("sorted=({})", list(columns.map(|column| &column.name))));
+        }
     }
     words.push(conditions("where", &scan.filters));
     words
@@ -283,9 +286,8 @@ fn notes(plan: &PhysicalPlan, profile: Option<&OperatorProfile>) -> Vec<String> 
 fn measured(profile: &OperatorProfile, total_nanoseconds: u64) -> String {
     const BAR_WIDTH: usize = 10;
     let nanoseconds = profile.nanoseconds as f64;
-    let filled = ((nanoseconds / total_nanoseconds.max(1) as f64 * BAR_WIDTH as f64).round()
-        as usize)
-        .min(BAR_WIDTH);
+    let share = nanoseconds / total_nanoseconds.max(1) as f64;
+    let filled = ((share * BAR_WIDTH as f64).round() as usize).min(BAR_WIDTH);
     let bar = "█".repeat(filled) + &"░".repeat(BAR_WIDTH - filled);
     let mut line = format!("{bar} {:.1} ms, {} rows", nanoseconds / 1e6, profile.rows);
     for (bytes, label) in
@@ -298,11 +300,14 @@ fn measured(profile: &OperatorProfile, total_nanoseconds: u64) -> String {
     line
 }
 
+/// A sort key. Where NULLs go is said only if that is not the default.
 fn ordered(key: &dyn Display, order: SortOrder) -> String {
-    let nulls = match order.nulls_first {
-        _ if order == SortOrder::of_query(order.descending) => "",
-        true => " NULLS FIRST",
-        false => " NULLS LAST",
+    let nulls = if order == SortOrder::of_query(order.descending) {
+        ""
+    } else if order.nulls_first {
+        " NULLS FIRST"
+    } else {
+        " NULLS LAST"
     };
     format!("{key}{}{nulls}", if order.descending { " DESC" } else { "" })
 }

@@ -11,6 +11,7 @@ use crate::expr::{ColumnSet, Expr, Field};
 use crate::sql::HintKind;
 use crate::types::Batch;
 
+/// An operator and its inputs. A join or a subquery has two, left then right.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub operator: Operator,
@@ -25,7 +26,7 @@ pub enum Operator {
     Filter(Expr),
     Project(Project),
     Join(Join),
-    /// Its right input reads columns of its left. The optimizer's first pass turns it into ordinary
+    /// Its right input reads columns of its left. The optimizer turns it into ordinary
     /// joins.
     Subquery(Subquery),
     Aggregate(Aggregate),
@@ -83,6 +84,7 @@ pub enum Subquery {
     Lateral(Join),
 }
 
+/// A `MAPJOIN` or `STREAMTABLE` hint on one table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hint {
     pub kind: HintKind,
@@ -170,6 +172,7 @@ impl Plan {
         }
     }
 
+    /// The ids of the output columns.
     pub fn columns(&self) -> ColumnSet {
         self.fields().iter().map(|field| field.id).collect()
     }
@@ -192,7 +195,9 @@ impl Plan {
     pub fn nodes(&self) -> impl Iterator<Item = &Plan> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
-            pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev()))
+            let plan = pending.pop()?;
+            pending.extend(plan.inputs.iter().rev());
+            Some(plan)
         })
     }
 }

@@ -21,6 +21,17 @@ pub struct Scan {
     pub filters: Vec<Expr>,
 }
 
+impl Scan {
+    /// Whether it reads exactly these partitions of its table, in this order.
+    pub fn reads_partitions(&self, partitions: &[Arc<Partition>]) -> bool {
+        let is_same =
+            |(a, b): (&Arc<Partition>, &Arc<Partition>)| Arc::ptr_eq(a, b) || a.key == b.key;
+        self.partitions.len() == partitions.len()
+            && self.partitions.iter().zip(partitions).all(is_same)
+    }
+}
+
+/// Where a scan finds a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ScanColumn {
     /// A stored column, by its id.
@@ -135,6 +146,7 @@ pub struct Window {
     pub top: Option<u64>,
 }
 
+/// The rows around the current one that a window function sees.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub unit: FrameUnit,
@@ -152,6 +164,7 @@ pub enum FrameBound {
     Following(Scalar),
 }
 
+/// Skips `offset` rows, then outputs `count` of them, or all the rest.
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
     pub offset: u64,
@@ -204,6 +217,8 @@ pub struct Write {
     pub counted: bool,
 }
 
+/// Where a written row's value of a partition column comes from: the statement, or a column of the
+/// input.
 #[derive(Clone, Debug)]
 pub enum PartitionValue {
     Static(Scalar),

@@ -94,21 +94,15 @@ pub enum JoinMethod {
     /// Both inputs are partitioned alike by a shuffle, and joined part by part.
     Shuffle,
     /// One table, shared by all threads. With no keys it is a nested loop.
-    Map {
-        preserves: Demand,
-    },
+    Map { preserves: Demand },
     /// Both inputs are read bucket by bucket. If the probe side has more buckets, and they are
     /// given here, each build bucket is divided as they are, which makes its tables small enough to
     /// stay in cache.
-    BucketMap {
-        finer: Option<u32>,
-    },
-    /// Also, both are in these orders of the keys.
+    BucketMap { finer: Option<u32> },
+    /// Both inputs are read bucket by bucket, sorted on the keys in these orders, and merged.
     SortMergeBucket(Vec<SortOrder>),
-    Skew {
-        hot_keys: HotKeys,
-        parts: u32,
-    },
+    /// A shuffle join that treats the rows of very common keys apart.
+    Skew { hot_keys: HotKeys, parts: u32 },
 }
 
 /// How much of the physical properties is relied on.
@@ -202,7 +196,7 @@ impl PhysicalPlan {
 
     /// Puts an operator on top that outputs about what it is given.
     pub fn then(self, operator: PhysicalOperator, fields: Vec<Field>) -> Self {
-        let (estimated_rows, estimated_bytes) = (self.estimated_rows, self.estimated_bytes);
+        let Self { estimated_rows, estimated_bytes, .. } = self;
         Self { estimated_rows, estimated_bytes, ..Self::new(operator, vec![self], fields) }
     }
 
@@ -235,23 +229,33 @@ impl PhysicalPlan {
     pub fn nodes(&self) -> impl Iterator<Item = &PhysicalPlan> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
-            pending.pop().inspect(|plan| pending.extend(plan.inputs.iter().rev()))
+            let plan = pending.pop()?;
+            pending.extend(plan.inputs.iter().rev());
+            Some(plan)
         })
     }
 
     /// For a plan that [only scans](Self::only_scan): reads more of the table's buckets apart than
     /// was demanded.
     pub fn divide_finer(&mut self, parts: u32) {
-        self.properties.partitioning.iter_mut().for_each(|partitioning| partitioning.parts = parts);
+        if let Some(partitioning) = &mut self.properties.partitioning {
+            partitioning.parts = parts;
+        }
         match &mut self.operator {
             PhysicalOperator::Scan(_, division) => {
                 *division = ScanParts::Buckets { count: parts, sorted: 0 }
             }
-            _ => self.inputs.iter_mut().for_each(|input| input.divide_finer(parts)),
+            _ => {
+                for input in &mut self.inputs {
+                    input.divide_finer(parts);
+                }
+            }
         }
     }
 
-    /// Takes up the properties on offer: in `parts` parts, each sorted on the first `order` keys.
+    /// Makes the plan deliver the properties that it offers: `parts` parts, each sorted on the
+    /// first `order` keys. The demand travels down to the scans and shuffles that the partitioning
+    /// comes from.
     pub fn demand(&mut self, parts: u32, order: usize) {
         let Some(partitioning) = &mut self.properties.partitioning else { return };
         debug_assert!(
@@ -268,6 +272,8 @@ impl PhysicalPlan {
             PhysicalOperator::Join(PhysicalJoin {
                 method: JoinMethod::Map { preserves }, ..
             }) => {
+                // Only the probe side is read in parts. The build side is one table for all of
+                // them.
                 *preserves = Demand { partitioning: true, order: order.max(preserves.order) };
                 self.inputs[0].demand(parts, order);
             }
@@ -275,9 +281,15 @@ impl PhysicalPlan {
             PhysicalOperator::Join(_)
             | PhysicalOperator::Aggregate(..)
             | PhysicalOperator::Window(..) => {
-                self.inputs.iter_mut().for_each(|input| input.demand(parts, 0));
+                for input in &mut self.inputs {
+                    input.demand(parts, 0);
+                }
             }
-            _ => self.inputs.iter_mut().for_each(|input| input.demand(parts, order)),
+            _ => {
+                for input in &mut self.inputs {
+                    input.demand(parts, order);
+                }
+            }
         }
     }
 }

@@ -46,6 +46,7 @@ impl Key {
         Self { name: field.name.clone(), columns: [field.id].into() }
     }
 
+    /// Whether the field is one of the key's columns.
     pub fn is(&self, field: &Field) -> bool {
         self.columns.contains(&field.id)
     }
@@ -61,6 +62,7 @@ impl PhysicalProperties {
         Self { partitioning: Some(Partitioning { keys, scheme, parts }), ordering: Vec::new() }
     }
 
+    /// The same partitioning, with no ordering.
     pub fn unordered(&self) -> Self {
         Self { partitioning: self.partitioning.clone(), ordering: Vec::new() }
     }

@@ -25,18 +25,27 @@ macro_rules! expressions {
                 filters.$iter().collect()
             }
             Operator::Filter(condition) => vec![condition],
-            Operator::Subquery(Subquery::Scalar { guard, .. } | Subquery::Exists { guard, .. }) => vec![guard],
+            Operator::Subquery(Subquery::Scalar { guard, .. } | Subquery::Exists { guard, .. }) => {
+                vec![guard]
+            }
             Operator::Subquery(Subquery::Any { guard, test, .. }) => vec![guard, test],
             Operator::Project(project) => project.columns.$iter().map(|(_, expr)| expr).collect(),
-            Operator::Join(join) | Operator::Subquery(Subquery::Lateral(join)) => join.condition.$iter().collect(),
+            Operator::Join(join) | Operator::Subquery(Subquery::Lateral(join)) => {
+                join.condition.$iter().collect()
+            }
             Operator::Aggregate(Aggregate { keys, aggregates }) => {
-                let calls = aggregates.$iter().flat_map(|(_, call)| call.args.$iter().chain(call.filter.$iter()));
+                let calls = aggregates
+                    .$iter()
+                    .flat_map(|(_, call)| call.args.$iter().chain(call.filter.$iter()));
                 keys.$iter().map(|(_, expr)| expr).chain(calls).collect()
             }
             Operator::Expand(expand) => expand.variants.$iter().flatten().collect(),
             Operator::Window(Window { partition_by, order_by, functions, .. }) => {
-                let calls = functions.$iter().flat_map(|(_, call, _)| call.args.$iter().chain(call.filter.$iter()));
-                partition_by.$iter().chain(order_by.$iter().map(|key| &$($mut)? key.expr)).chain(calls).collect()
+                let calls = functions
+                    .$iter()
+                    .flat_map(|(_, call, _)| call.args.$iter().chain(call.filter.$iter()));
+                let sort_keys = order_by.$iter().map(|key| &$($mut)? key.expr);
+                partition_by.$iter().chain(sort_keys).chain(calls).collect()
             }
             Operator::Generate(generate) => generate.generator.args.$iter().collect(),
             Operator::Sort(keys) => keys.$iter().map(|key| &$($mut)? key.expr).collect(),
@@ -136,23 +145,33 @@ impl Operator {
                 field.clone_from(replacement);
             }
         };
-        self.expressions_mut().for_each(|expr| expr.rename(renaming));
+        for expr in self.expressions_mut() {
+            expr.rename(renaming);
+        }
         let named: Vec<&mut Field> = named_fields!(self, iter_mut);
-        named.into_iter().for_each(rename);
+        for field in named {
+            rename(field);
+        }
         let declared: Vec<&mut Field> = declared_fields!(self, iter_mut);
-        declared.into_iter().for_each(rename);
+        for field in declared {
+            rename(field);
+        }
+        // A shared subplan's id is that of a field, so the same renaming covers it.
         let rename_id = |id: &mut SharedId| *id = renaming.get(id).map_or(*id, |field| field.id);
         match self {
             Self::With(id) => rename_id(id),
             Self::SharedScan(scan) => {
                 rename_id(&mut scan.id);
-                scan.columns.iter_mut().for_each(|(_, source)| rename(source));
+                for (_, source) in &mut scan.columns {
+                    rename(source);
+                }
             }
             _ => {}
         }
     }
 }
 
+/// The fields of the entries that do not just pass a column through.
 fn computed(columns: &[(Field, Expr)]) -> impl Iterator<Item = &Field> {
     columns.iter().filter(|(field, expr)| expr.as_column() != Some(field)).map(|(field, _)| field)
 }
@@ -165,7 +184,9 @@ impl Expr {
         {
             field.clone_from(replacement);
         }
-        self.args.iter_mut().for_each(|arg| arg.rename(renaming));
+        for arg in &mut self.args {
+            arg.rename(renaming);
+        }
     }
 
     pub fn renamed(&self, renaming: &Renaming) -> Expr {
@@ -181,6 +202,7 @@ impl Plan {
         std::mem::replace(self, Plan::new(Operator::Sort(Vec::new()), Vec::new()))
     }
 
+    /// Rewrites each input, in order.
     pub fn map_inputs(mut self, rewrite: &mut dyn FnMut(Plan) -> Plan) -> Plan {
         for input in &mut self.inputs {
             *input = rewrite(input.take());

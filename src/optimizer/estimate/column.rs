@@ -12,11 +12,11 @@ use crate::types::{DataType, Scalar};
 
 /// The values of a column at one point in a plan.
 #[derive(Clone, Debug)]
-pub(super) struct Profile {
+pub(super) struct ColumnProfile {
     pub rows: f64,
     pub distinct: f64,
-    /// How many values those present were drawn from. A filter on another column leaves fewer
-    /// values but the same domain.
+    /// How many values the present ones were drawn from. Of 1,000 customers, a filter on their city
+    /// may leave 10 distinct ids, but the domain is still 1,000.
     pub domain: f64,
     pub bounds: Option<(Scalar, Scalar)>,
     pub nullable: bool,
@@ -30,13 +30,14 @@ pub(super) struct Profile {
 
 /// Statistics cost a visit to every run of a table, so they are read only when a figure is asked
 /// for.
-pub(super) type LazyProfile = Arc<LazyLock<Profile, Box<dyn FnOnce() -> Profile + Send>>>;
+pub(super) type LazyProfile =
+    Arc<LazyLock<ColumnProfile, Box<dyn FnOnce() -> ColumnProfile + Send>>>;
 
-pub(super) fn lazy(make: impl FnOnce() -> Profile + Send + 'static) -> LazyProfile {
+pub(super) fn lazy(make: impl FnOnce() -> ColumnProfile + Send + 'static) -> LazyProfile {
     Arc::new(LazyLock::new(Box::new(make)))
 }
 
-impl Profile {
+impl ColumnProfile {
     /// Assumes a key, the commonest thing to join or group by.
     pub fn unknown(rows: f64, data_type: &DataType) -> Self {
         let distinct = if *data_type == DataType::Boolean { rows.min(2.0) } else { rows };
@@ -53,6 +54,7 @@ impl Profile {
         }
     }
 
+    /// From the statistics of a table or a file.
     pub fn stored(statistics: ColumnStatistics, rows: f64, data_type: &DataType) -> Self {
         let share = |count: u64| (count as f64 / rows.max(1.0)).min(1.0);
         let unknown = Self::unknown(rows, data_type);
@@ -93,8 +95,9 @@ impl Profile {
             .chunk_by(|a, b| a.0 == b.0)
             .map(|same| (same[0].0.clone(), share(same)))
             .collect();
-        let nulls =
-            shares.first().is_some_and(|(value, _)| value.is_null()).then(|| shares.remove(0).1);
+        // NULL sorts first.
+        let has_null = shares.first().is_some_and(|(value, _)| value.is_null());
+        let nulls = if has_null { Some(shares.remove(0).1) } else { None };
         let bounds =
             shares.first().zip(shares.last()).map(|(low, high)| (low.0.clone(), high.0.clone()));
         let distinct = shares.len() as f64;
@@ -112,9 +115,9 @@ impl Profile {
     }
 
     /// Of the rows of all the parts together, which are assumed to draw on one domain.
-    pub fn combined(parts: Vec<Profile>, data_type: &DataType) -> Self {
+    pub fn combined(parts: Vec<ColumnProfile>, data_type: &DataType) -> Self {
         let rows: f64 = parts.iter().map(|part| part.rows).sum();
-        let mean = |of: fn(&Profile) -> f64| {
+        let mean = |of: fn(&ColumnProfile) -> f64| {
             parts.iter().map(|part| of(part) * part.rows).sum::<f64>() / rows.max(1.0)
         };
         let valued = || parts.iter().filter(|part| part.distinct > 0.0);
@@ -138,6 +141,7 @@ impl Profile {
     }
 }
 
+/// The size of a value in memory, if all values of the type have the same.
 pub(super) fn fixed_bytes(data_type: &DataType) -> Option<f64> {
     match data_type {
         DataType::Null | DataType::Boolean => Some(1.0),
@@ -152,9 +156,9 @@ pub(super) fn fixed_bytes(data_type: &DataType) -> Option<f64> {
 pub(super) struct ColumnEstimate {
     pub profile: LazyProfile,
     /// The share of the profile's rows that survive, however often each is repeated.
-    pub kept: f64,
+    pub surviving_share: f64,
     /// A ceiling on the distinct values, as from a join with fewer.
-    pub at_most: f64,
+    pub max_distinct: f64,
     /// Whether an outer join may have added NULLs.
     pub padded: bool,
     /// Whether a condition has removed every NULL.
@@ -167,15 +171,15 @@ impl ColumnEstimate {
     pub fn new(profile: LazyProfile, source: ColumnId) -> Self {
         Self {
             profile,
-            kept: 1.0,
-            at_most: f64::INFINITY,
+            surviving_share: 1.0,
+            max_distinct: f64::INFINITY,
             padded: false,
             without_nulls: false,
             source,
         }
     }
 
-    pub fn ready(profile: Profile, source: ColumnId) -> Self {
+    pub fn ready(profile: ColumnProfile, source: ColumnId) -> Self {
         Self::new(lazy(|| profile), source)
     }
 
@@ -183,22 +187,25 @@ impl ColumnEstimate {
         !self.without_nulls && (self.padded || self.profile.nullable)
     }
 
-    /// A value survives unless all of its rows are dropped.
+    /// The distinct values left among `rows` rows. A value survives unless all of its rows are
+    /// dropped.
     pub fn distinct(&self, rows: f64) -> f64 {
-        let Profile { distinct, rows: all_rows, .. } = **self.profile;
+        let ColumnProfile { distinct, rows: all_rows, .. } = **self.profile;
         let copies = (all_rows / distinct.max(1.0)).max(1.0);
-        (distinct * (1.0 - (1.0 - self.kept).powf(copies))).min(self.at_most).min(rows)
+        (distinct * (1.0 - (1.0 - self.surviving_share).powf(copies)))
+            .min(self.max_distinct)
+            .min(rows)
     }
 
     /// The profile as it stands, in a relation of `rows` rows.
-    pub fn settled(&self, rows: f64) -> Profile {
+    pub fn current_profile(&self, rows: f64) -> ColumnProfile {
         const PADDED_SHARE: f64 = 0.1;
-        let profile: &Profile = &self.profile;
+        let profile: &ColumnProfile = &self.profile;
         let distinct = self.distinct(rows);
         let null_share =
             if self.padded { profile.null_share.max(PADDED_SHARE) } else { profile.null_share };
-        Profile {
-            rows: (profile.rows * self.kept).min(rows).max(distinct),
+        ColumnProfile {
+            rows: (profile.rows * self.surviving_share).min(rows).max(distinct),
             distinct,
             nullable: self.is_nullable(),
             null_share: if self.without_nulls { 0.0 } else { null_share },

@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 use super::column::LazyProfile;
 use super::join;
 use super::operator::{self, expanded, grouped, united};
-use super::relation::{Estimate, MOST_ROWS};
+use super::relation::{Estimate, MAX_ROWS};
 use super::tables::{self, TableProfiles};
 use crate::base::error::Result;
 use crate::catalog::Snapshot;
@@ -19,7 +19,7 @@ const GENERATED_ROWS: f64 = 5.0;
 const UNKNOWN_ROWS: f64 = 1e4;
 
 /// Where a column's values come from.
-pub(super) enum Origin {
+pub(super) enum ColumnOrigin {
     Stored(LazyProfile),
     CopyOf(ColumnId),
     Count,
@@ -29,10 +29,13 @@ pub(super) enum Origin {
 pub struct Estimator<'a> {
     snapshot: &'a Snapshot,
     tables: TableProfiles,
+    /// The output of each shared subplan that has been estimated.
     shared: HashMap<SharedId, Estimate>,
-    pub(super) origins: HashMap<ColumnId, Origin>,
+    /// Filled by [`Self::survey`], like the two sets below.
+    pub(super) origins: HashMap<ColumnId, ColumnOrigin>,
     /// The results of the sums that statistics keep from overflowing.
     pub(super) safe_sums: HashSet<ColumnId>,
+    /// The shared subplans that may fail.
     pub(super) fallible_shared: HashSet<SharedId>,
 }
 
@@ -69,7 +72,10 @@ impl<'a> Estimator<'a> {
         let mut inputs = Vec::with_capacity(plan.inputs.len());
         for input in &plan.inputs {
             let (estimate, input_work) = self.measure(input);
-            if let (Operator::With(id), true) = (&plan.operator, inputs.is_empty()) {
+            // A definition is estimated before the body that reads it.
+            if let Operator::With(id) = &plan.operator
+                && inputs.is_empty()
+            {
                 self.define_shared(*id, estimate.clone());
             }
             work += input_work;
@@ -91,7 +97,9 @@ impl<'a> Estimator<'a> {
             estimate
         };
         let extended = |mut estimate: Estimate| {
-            operator.fields_introduced().into_iter().for_each(|field| estimate.add_unknown(field));
+            for field in operator.fields_introduced() {
+                estimate.add_unknown(field);
+            }
             estimate
         };
         match operator {
@@ -119,14 +127,14 @@ impl<'a> Estimator<'a> {
             Operator::Aggregate(aggregate) => grouped(aggregate, inputs[0]),
             Operator::Expand(expand) => expanded(expand, inputs[0]),
             Operator::Generate(_) => extended(Estimate {
-                rows: (inputs[0].rows * GENERATED_ROWS).min(MOST_ROWS),
+                rows: (inputs[0].rows * GENERATED_ROWS).min(MAX_ROWS),
                 ..inputs[0].clone()
             }),
             Operator::Limit(limit) => {
                 let rows = (inputs[0].rows - limit.offset as f64)
-                    .min(limit.count.map_or(MOST_ROWS, |count| count as f64));
+                    .min(limit.count.map_or(MAX_ROWS, |count| count as f64));
                 let mut output = inputs[0].clone();
-                output.thin(rows / output.rows.max(1.0));
+                output.keep_share(rows / output.rows.max(1.0));
                 output
             }
             Operator::Union(union) => united(union, inputs),
@@ -141,7 +149,9 @@ impl<'a> Estimator<'a> {
         let mut output = Estimate::of_rows(shared.map_or(UNKNOWN_ROWS, |shared| shared.rows));
         for (field, source) in &scan.columns {
             match shared.and_then(|shared| shared.columns.get(&source.id)) {
-                Some(column) => drop(output.columns.insert(field.id, column.clone())),
+                Some(column) => {
+                    output.columns.insert(field.id, column.clone());
+                }
                 None => output.add_unknown(field),
             }
         }

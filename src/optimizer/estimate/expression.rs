@@ -1,6 +1,6 @@
 //! The values that an expression takes, from those of the columns that it reads.
 
-use super::column::{ColumnEstimate, Profile, fixed_bytes};
+use super::column::{ColumnEstimate, ColumnProfile, fixed_bytes};
 use super::relation::Estimate;
 use crate::expr::{ColumnId, Expr, Field, Literal, Op};
 use crate::sql::{Arithmetic, Comparison};
@@ -10,24 +10,33 @@ use crate::types::{DataType, Scalar};
 impl Estimate {
     /// The number of combinations of values that these expressions take.
     pub fn groups<'e>(&self, keys: impl IntoIterator<Item = &'e Expr>) -> f64 {
-        // For each table: the product of its keys' distinct values, and its rows.
-        let mut tables: Vec<(Option<ColumnId>, f64, f64)> = Vec::new();
+        /// The keys that come from one table. They have no more combinations than it has rows.
+        struct TableKeys {
+            source: Option<ColumnId>,
+            combinations: f64,
+            rows: f64,
+        }
+        let mut tables: Vec<TableKeys> = Vec::new();
         for key in keys {
-            let Profile { distinct, rows, nullable, .. } = self.profile(key);
-            let distinct = (distinct + f64::from(u8::from(nullable && distinct < 100.0))).max(1.0);
+            let ColumnProfile { distinct, rows, nullable, .. } = self.profile(key);
+            // NULL makes a group too, which matters only among few.
+            let null_group = if nullable && distinct < 100.0 { 1.0 } else { 0.0 };
+            let distinct = (distinct + null_group).max(1.0);
             let source = self.source(key);
-            match tables.iter_mut().find(|table| table.0 == source && source.is_some()) {
+            match tables.iter_mut().find(|table| table.source == source && source.is_some()) {
                 Some(table) => {
-                    (table.1, table.2) = (table.1 * distinct, table.2.min(rows).max(distinct))
+                    table.combinations *= distinct;
+                    table.rows = table.rows.min(rows).max(distinct);
                 }
-                None => tables.push((source, distinct, rows.max(distinct))),
+                None => tables.push(TableKeys {
+                    source,
+                    combinations: distinct,
+                    rows: rows.max(distinct),
+                }),
             }
         }
-        tables
-            .iter()
-            .map(|(_, combinations, rows)| combinations.min(*rows))
-            .product::<f64>()
-            .min(self.rows)
+        let groups: f64 = tables.iter().map(|table| table.combinations.min(table.rows)).product();
+        groups.min(self.rows)
     }
 
     /// Whether the expression may be NULL on these rows. `false` is certain.
@@ -68,28 +77,30 @@ impl Estimate {
         let mut sources =
             expr.fields().map(|field| self.columns.get(&field.id).map(|column| column.source));
         let first = sources.next()?;
-        sources.all(|source| source == first).then_some(first)?
+        if sources.all(|source| source == first) { first } else { None }
     }
 
-    pub(super) fn profile(&self, expr: &Expr) -> Profile {
-        let unknown = || Profile::unknown(self.rows, &expr.data_type);
+    /// The values that the expression takes on these rows.
+    pub(super) fn profile(&self, expr: &Expr) -> ColumnProfile {
+        let unknown = || ColumnProfile::unknown(self.rows, &expr.data_type);
         match &expr.op {
-            Op::Column(field) => {
-                self.columns.get(&field.id).map_or_else(unknown, |column| column.settled(self.rows))
-            }
+            Op::Column(field) => self
+                .columns
+                .get(&field.id)
+                .map_or_else(unknown, |column| column.current_profile(self.rows)),
             Op::Literal(Literal(value)) => {
-                Profile::counted(vec![(value.clone(), self.rows)], &expr.data_type)
+                ColumnProfile::counted(vec![(value.clone(), self.rows)], &expr.data_type)
             }
             Op::Cast(_) if keeps_form(&expr.args[0].data_type, &expr.data_type) => {
                 self.profile(&expr.args[0])
             }
             _ if expr.is_volatile() => unknown(),
-            _ => Profile { nullable: self.may_be_null(expr), ..self.derived(expr) },
+            _ => ColumnProfile { nullable: self.may_be_null(expr), ..self.derived(expr) },
         }
     }
 
     /// A function has no more results than its arguments have combinations.
-    fn derived(&self, expr: &Expr) -> Profile {
+    fn derived(&self, expr: &Expr) -> ColumnProfile {
         let arguments: Vec<_> = match expr.op {
             Op::Case => case_values(expr).map(|value| self.profile(value)).collect(),
             _ => expr
@@ -99,11 +110,11 @@ impl Estimate {
                 .map(|arg| self.profile(arg))
                 .collect(),
         };
-        let most = most_values(expr, arguments.first());
-        let combine = |count: fn(&Profile) -> f64| match expr.op {
-            Op::Case => arguments.iter().map(count).sum::<f64>().min(most),
+        let max_results = max_distinct_results(expr, arguments.first());
+        let combine = |count: fn(&ColumnProfile) -> f64| match expr.op {
+            Op::Case => arguments.iter().map(count).sum::<f64>().min(max_results),
             Op::Coalesce => arguments.iter().map(count).fold(1.0, f64::max),
-            _ => arguments.iter().map(count).product::<f64>().min(most),
+            _ => arguments.iter().map(count).product::<f64>().min(max_results),
         };
         let distinct = combine(|argument| argument.distinct).min(self.rows);
         let widest = arguments.iter().map(|argument| argument.mean_bytes).fold(16.0, f64::max);
@@ -111,21 +122,22 @@ impl Estimate {
             [only] => (only.rows, combine(|argument| argument.domain)),
             _ => (self.rows, distinct),
         };
-        Profile {
+        ColumnProfile {
             distinct,
             domain,
             mean_bytes: fixed_bytes(&expr.data_type).unwrap_or(widest),
-            ..Profile::unknown(rows, &expr.data_type)
+            ..ColumnProfile::unknown(rows, &expr.data_type)
         }
     }
 }
 
+/// The results of a CASE: each THEN, and the ELSE.
 fn case_values(case: &Expr) -> impl Iterator<Item = &Expr> {
     case.args.chunks(2).filter_map(<[Expr]>::last)
 }
 
 /// The size of a function's range, where that is small.
-fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
+fn max_distinct_results(expr: &Expr, argument: Option<&ColumnProfile>) -> f64 {
     let span = || {
         let (low, high) = argument?.bounds.as_ref()?;
         Some(high.as_int()? as f64 - low.as_int()? as f64)
@@ -137,7 +149,7 @@ fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
     };
     let last_constant =
         || expr.args.last()?.as_literal()?.as_int().map(|value| value.unsigned_abs() as f64);
-    let most = match &expr.op {
+    let max_results = match &expr.op {
         _ if expr.data_type == DataType::Boolean => Some(2.0),
         Op::Arithmetic(Arithmetic::Remainder) if expr.data_type.is_integer() => last_constant(),
         Op::Arithmetic(Arithmetic::IntegerDivide) => {
@@ -160,7 +172,7 @@ fn most_values(expr: &Expr, argument: Option<&Profile>) -> f64 {
         _ if expr.data_type == DataType::Date => days().map(|days| days + 1.0),
         _ => None,
     };
-    most.unwrap_or(f64::INFINITY)
+    max_results.unwrap_or(f64::INFINITY)
 }
 
 /// Whether the cast changes no value's physical form, and makes none NULL.

@@ -4,7 +4,7 @@
 //! past a filter or a join that might be guarding it. The bounds of stored columns usually prove it
 //! safe. A column has the same id, and so the same bounds, everywhere in a plan.
 
-use super::estimator::{Estimator, Origin};
+use super::estimator::{ColumnOrigin, Estimator};
 use super::relation::Estimate;
 use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::decimal::precision_and_scale;
@@ -14,6 +14,7 @@ use crate::sql::Arithmetic;
 use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 
+/// The least and the greatest value.
 type Range = (i128, i128);
 
 impl Estimator<'_> {
@@ -22,14 +23,15 @@ impl Estimator<'_> {
             match &node.operator {
                 Operator::Scan(scan) => {
                     let columns = self.table(scan).columns.into_iter();
-                    self.origins
-                        .extend(columns.map(|(id, column)| (id, Origin::Stored(column.profile))));
+                    self.origins.extend(
+                        columns.map(|(id, column)| (id, ColumnOrigin::Stored(column.profile))),
+                    );
                 }
                 Operator::SharedScan(scan) => {
                     self.origins.extend(
                         scan.columns
                             .iter()
-                            .map(|(field, source)| (field.id, Origin::CopyOf(source.id))),
+                            .map(|(field, source)| (field.id, ColumnOrigin::CopyOf(source.id))),
                     );
                 }
                 Operator::Aggregate(aggregate) => {
@@ -37,14 +39,15 @@ impl Estimator<'_> {
                         .aggregates
                         .iter()
                         .filter(|(_, call)| call.function == AggregateFunction::Count);
-                    self.origins.extend(counts.map(|(field, _)| (field.id, Origin::Count)));
+                    self.origins.extend(counts.map(|(field, _)| (field.id, ColumnOrigin::Count)));
                 }
                 _ => {}
             }
         }
     }
 
-    /// `false` is certain.
+    /// Whether the expression may be an error for some row. `false` is certain. Call
+    /// [`Self::survey`] first, or no bounds are known.
     pub fn may_fail(&self, expr: &Expr) -> bool {
         if expr.can_itself_fail() {
             return self.range(expr).is_none();
@@ -52,8 +55,8 @@ impl Estimator<'_> {
         expr.args.iter().any(|arg| self.may_fail(arg))
     }
 
-    /// The bounds of an integer, a decimal, a date or a timestamp, as its values are held, unless
-    /// it may fail.
+    /// Interval arithmetic: the bounds of an integer, a decimal, a date or a timestamp, in the
+    /// units in which its values are held. `None` if it may fail, or is of another type.
     fn range(&self, expr: &Expr) -> Option<Range> {
         if let Op::Literal(literal) = &expr.op {
             return Some(literal.0.as_int().map_or((1, 1), |value| (value, value)));
@@ -90,17 +93,19 @@ impl Estimator<'_> {
             }
             _ => None,
         };
+        // Bounds outside the type mean an overflow. What cannot fail is at least within its type.
         let fitting = computed.filter(|range| whole_range.0 <= range.0 && range.1 <= whole_range.1);
         if expr.can_itself_fail() { fitting } else { fitting.or(Some(whole_range)) }
     }
 
+    /// The bounds of a column, following the readers of shared subplans back to where it is stored.
     fn column_range(&self, field: &Field) -> Option<Range> {
         let mut id = field.id;
         loop {
             match self.origins.get(&id)? {
-                Origin::CopyOf(source) => id = *source,
-                Origin::Count => return Some((0, 1 << 53)),
-                Origin::Stored(profile) => {
+                ColumnOrigin::CopyOf(source) => id = *source,
+                ColumnOrigin::Count => return Some((0, 1 << 53)),
+                ColumnOrigin::Stored(profile) => {
                     return profile
                         .bounds
                         .as_ref()
@@ -200,9 +205,9 @@ impl Estimate {
     /// parts.
     pub fn can_sum(&self, sum: &AggregateCall) -> bool {
         /// No sum has more rows than this.
-        const MOST_TERMS: f64 = 4e9;
+        const MAX_TERMS: f64 = 4e9;
         sum.data_type.is_floating()
-            || self.magnitude(&sum.args[0]) * MOST_TERMS < greatest_magnitude(&sum.data_type)
+            || self.magnitude(&sum.args[0]) * MAX_TERMS < greatest_magnitude(&sum.data_type)
     }
 
     /// No value of an exact number is farther than this from zero.
@@ -230,6 +235,7 @@ impl Estimate {
     }
 }
 
+/// What a stored integer is divided by to give the value: 100 for a scale of 2.
 fn unit(data_type: &DataType) -> f64 {
     if let DataType::Decimal { scale, .. } = data_type { 10f64.powi((*scale).into()) } else { 1.0 }
 }

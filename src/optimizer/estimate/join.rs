@@ -1,16 +1,16 @@
 //! How many pairs of rows match.
 //!
-//! Two keys that are drawn from `d` values match one time in `d`. The art is in choosing `d`. A
-//! filter on another column leaves fewer values of a key but does not shrink the domain that they
-//! are drawn from, so two filtered tables are taken to be independent. But only the part of the
-//! domain that both keys span counts: a calendar of two centuries joined to five years of sales is
-//! a calendar of five years, and a filter on it is presumed to lie within them.
+//! Two keys that are drawn from `d` values match one time in `d`. What matters is the choice of
+//! `d`. A filter on another column leaves fewer values of a key but does not shrink the domain that
+//! they are drawn from, so two filtered tables are taken to be independent. But only the part of
+//! the domain that both keys span counts: a calendar of two centuries joined to five years of sales
+//! is a calendar of five years, and a filter on it is presumed to lie within them.
 
-use super::column::position;
-use super::relation::{Estimate, MOST_ROWS};
+use super::column::{ColumnEstimate, position};
+use super::relation::{Estimate, MAX_ROWS};
 use crate::base::cold_sort::ColdSort;
 use crate::expr::{ColumnSet, Expr};
-use crate::optimizer::terms::equated;
+use crate::optimizer::terms::join_key_sides;
 use crate::plan::{Join, JoinKind};
 use crate::types::Scalar;
 
@@ -28,6 +28,7 @@ pub struct KeyEstimate {
 }
 
 impl Estimate {
+    /// The expression as one side of a join key.
     pub fn key(&self, expr: &Expr) -> KeyEstimate {
         let profile = self.profile(expr);
         let column = expr.fields().next().and_then(|field| self.columns.get(&field.id));
@@ -46,10 +47,10 @@ impl Estimate {
 pub fn align(keys: &mut [KeyEstimate]) {
     let ranges = keys.iter().filter_map(|key| key.range);
     let (low, high) =
-        ranges.fold((f64::MIN, f64::MAX), |all, range| (all.0.max(range.0), all.1.min(range.1)));
+        ranges.fold((f64::MIN, f64::MAX), |(low, high), (from, to)| (low.max(from), high.min(to)));
     for key in keys {
-        if let Some(range) = key.range.filter(|range| range.1 > range.0) {
-            key.domain *= ((high - low) / (range.1 - range.0)).clamp(0.0, 1.0);
+        if let Some((from, to)) = key.range.filter(|(from, to)| to > from) {
+            key.domain *= ((high - low) / (to - from)).clamp(0.0, 1.0);
         }
         key.domain = key.domain.max(key.distinct);
     }
@@ -62,7 +63,7 @@ pub fn align(keys: &mut [KeyEstimate]) {
 /// the larger has.
 pub fn match_share(pairs: &[(KeyEstimate, KeyEstimate)]) -> f64 {
     let domains = || pairs.iter().map(|(left, right)| left.domain.max(right.domain));
-    let independent = domains().product::<f64>().min(MOST_ROWS);
+    let independent = domains().product::<f64>().min(MAX_ROWS);
     let left_rows = pairs.iter().map(|(left, _)| left.table_rows).fold(1.0, f64::max);
     let right_rows = pairs.iter().map(|(_, right)| right.table_rows).fold(1.0, f64::max);
     let smaller_covers = pairs.iter().all(|(left, right)| {
@@ -76,14 +77,14 @@ pub fn match_share(pairs: &[(KeyEstimate, KeyEstimate)]) -> f64 {
 
 /// What a join condition does to two inputs.
 #[derive(Clone, Copy, Debug)]
-pub struct Matches {
+pub struct JoinMatches {
     pub pairs: f64,
     /// The share of each side's rows that have a match.
     pub left_share: f64,
     pub right_share: f64,
 }
 
-impl Matches {
+impl JoinMatches {
     /// The rows that a join of this kind outputs.
     pub fn rows(&self, kind: &JoinKind, left_rows: f64, right_rows: f64) -> f64 {
         let unmatched_left = left_rows * (1.0 - self.left_share);
@@ -103,6 +104,7 @@ impl Matches {
     }
 }
 
+/// Divides a condition into its keys, each as its left and its right side, and its residual terms.
 fn keys_of<'e>(
     condition: &'e [Expr],
     right: &Estimate,
@@ -113,9 +115,10 @@ fn keys_of<'e>(
         .map(|field| field.id)
         .filter(|id| right.columns.contains_key(id))
         .collect();
-    let (mut keys, mut residual) = (Vec::new(), Vec::new());
+    let mut keys = Vec::new();
+    let mut residual = Vec::new();
     for term in condition {
-        match equated(term, &right_columns) {
+        match join_key_sides(term, &right_columns) {
             Some(pair) => keys.push(pair),
             None => residual.push(term),
         }
@@ -123,7 +126,8 @@ fn keys_of<'e>(
     (keys, residual)
 }
 
-pub fn matches(condition: &[Expr], left: &Estimate, right: &Estimate) -> Matches {
+/// Estimates how the rows of two inputs match under a condition.
+pub fn matches(condition: &[Expr], left: &Estimate, right: &Estimate) -> JoinMatches {
     let (mut keys, residual) = keys_of(condition, right);
     let aligned = |(left_key, right_key): &(&Expr, &Expr)| {
         let mut pair = [left.key(left_key), right.key(right_key)];
@@ -145,10 +149,10 @@ pub fn matches(condition: &[Expr], left: &Estimate, right: &Estimate) -> Matches
         (groups * share).min(1.0)
             * (1.0 - (1.0 - passing).powf((other.rows / groups.max(1.0)).clamp(1.0, 4.0)))
     };
-    Matches {
-        pairs: (left.rows * right.rows * share * passing).min(MOST_ROWS),
-        left_share: matched(right, right.groups(keys.iter().map(|pair| pair.1))),
-        right_share: matched(left, left.groups(keys.iter().map(|pair| pair.0))),
+    JoinMatches {
+        pairs: (left.rows * right.rows * share * passing).min(MAX_ROWS),
+        left_share: matched(right, right.groups(keys.iter().map(|&(_, key)| key))),
+        right_share: matched(left, left.groups(keys.iter().map(|&(key, _)| key))),
     }
 }
 
@@ -165,23 +169,28 @@ pub fn pick_columns<'e>(terms: impl Iterator<Item = &'e Expr>, inputs: &[&Estima
         if let Some((input, column)) =
             inputs.iter().find_map(|input| Some((input, input.columns.get(&field.id)?)))
         {
-            both.columns.entry(field.id).insert(column.clone()).get_mut().at_most =
-                column.at_most.min(input.rows);
+            let max_distinct = column.max_distinct.min(input.rows);
+            both.columns.insert(field.id, ColumnEstimate { max_distinct, ..column.clone() });
         }
     }
     both
 }
 
+/// A join's output, from its inputs'.
 pub(super) fn output(join: &Join, left: &Estimate, right: &Estimate) -> Estimate {
     let matches = matches(&join.condition, left, right);
     let rows = matches.rows(&join.kind, left.rows, right.rows);
     let keeps_left = matches!(join.kind, JoinKind::Left | JoinKind::Full | JoinKind::Mark(_));
     let keeps_right = matches!(join.kind, JoinKind::Right | JoinKind::Full);
+    // An input's columns, when this share of its rows reaches the output.
     let side = |input: &Estimate, share: f64, is_padded: bool| {
         let mut side = input.clone();
-        side.thin(share);
-        for column in side.columns.values_mut().filter(|_| is_padded) {
-            (column.padded, column.without_nulls) = (true, false);
+        side.keep_share(share);
+        if is_padded {
+            for column in side.columns.values_mut() {
+                column.padded = true;
+                column.without_nulls = false;
+            }
         }
         side.columns
     };
@@ -198,8 +207,11 @@ pub(super) fn output(join: &Join, left: &Estimate, right: &Estimate) -> Estimate
             keeps_left,
         ));
     }
+    // Every output row met the condition, so a key has only values that both sides have.
     if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) {
-        join.condition.iter().for_each(|term| output.exclude_nulls(term));
+        for term in &join.condition {
+            output.exclude_nulls(term);
+        }
         for (left_key, right_key) in keys_of(&join.condition, right).0 {
             let on_left = left.profile(left_key).distinct * matches.left_share.sqrt();
             let common = on_left.min(right.profile(right_key).distinct).max(1.0);
@@ -207,7 +219,7 @@ pub(super) fn output(join: &Join, left: &Estimate, right: &Estimate) -> Estimate
                 output
                     .columns
                     .entry(field.id)
-                    .and_modify(|column| column.at_most = column.at_most.min(common));
+                    .and_modify(|column| column.max_distinct = column.max_distinct.min(common));
             }
         }
     }

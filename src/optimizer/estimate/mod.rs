@@ -1,8 +1,14 @@
-//! Estimates of what a plan outputs.
+//! Estimates what a plan outputs, and judges whether it can fail.
 //!
-//! Columns are taken to be independent, but for those of a compound key, and values to be evenly
-//! spread, but for the heavy hitters. Bounds and the absence of NULLs are not estimates: a plan is
-//! made for one snapshot, so they are facts.
+//! An [`Estimator`] gives each operator an [`Estimate`]: a number of rows, and a profile of each
+//! column's values. The profiles of stored columns come from statistics ([`tables`]), and change as
+//! they pass through filters ([`selectivity`]), joins ([`join`]) and other operators
+//! ([`operator`]).
+//!
+//! Columns are assumed to be independent, except those of a compound key. Values are assumed to be
+//! evenly spread, except the *heavy hitters*, which are the commonest values. Bounds and the
+//! absence of NULLs are not guesses: a plan is made for one snapshot, so they are facts.
+//! [`failure`] and [`plan_failure`] use them to prove that an expression cannot fail.
 
 mod column;
 mod estimator;

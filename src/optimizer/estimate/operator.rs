@@ -1,7 +1,7 @@
-//! Each operator's output, from its inputs'.
+//! The outputs of aggregates, grouping sets and unions, and the cost of every operator.
 
-use super::column::{ColumnEstimate, Profile, lazy};
-use super::relation::{Estimate, MOST_ROWS};
+use super::column::{ColumnEstimate, ColumnProfile, lazy};
+use super::relation::{Estimate, MAX_ROWS};
 use super::tables;
 use crate::expr::Field;
 use crate::expr::aggregate::AggregateFunction;
@@ -12,12 +12,14 @@ pub(super) fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
     let rows = if has_keys { input.groups(aggregate.keys.iter().map(|(_, key)| key)) } else { 1.0 };
     let mut output = Estimate::of_rows(rows);
     for (field, key) in &aggregate.keys {
-        let (key, input_rows) = (input.computed(field, key), input.rows);
+        let key = input.computed(field, key);
+        let input_rows = input.rows;
         let source = key.source;
+        // Grouping merges the repeats of a value, so none is known to be common any more.
         let regrouped = move || {
-            let profile = key.settled(input_rows);
+            let profile = key.current_profile(input_rows);
             let null_share = profile.null_share.min(1.0 / profile.distinct.max(1.0));
-            Profile {
+            ColumnProfile {
                 rows: profile.rows.min(rows),
                 null_share,
                 heavy_hitters: Vec::new(),
@@ -27,9 +29,9 @@ pub(super) fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
         output.columns.insert(field.id, ColumnEstimate::new(lazy(regrouped), source));
     }
     for (field, call) in &aggregate.aggregates {
-        let unknown = Profile::unknown(rows, &field.data_type);
+        let unknown = ColumnProfile::unknown(rows, &field.data_type);
         let profile = match (call.function, &call.args[..]) {
-            (AggregateFunction::Count, _) => Profile {
+            (AggregateFunction::Count, _) => ColumnProfile {
                 nullable: false,
                 distinct: rows.min(100.0),
                 domain: rows.min(100.0),
@@ -40,10 +42,10 @@ pub(super) fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
                 AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::AnyValue,
                 [argument],
             ) => {
-                let Profile { distinct, domain, bounds, nullable, mean_bytes, .. } =
+                let ColumnProfile { distinct, domain, bounds, nullable, mean_bytes, .. } =
                     input.profile(argument);
                 let nullable = nullable || !has_keys || call.filter.is_some();
-                Profile {
+                ColumnProfile {
                     distinct: distinct.min(rows),
                     domain,
                     bounds,
@@ -61,12 +63,12 @@ pub(super) fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
 
 pub(super) fn expanded(expand: &Expand, input: &Estimate) -> Estimate {
     let mut output = Estimate {
-        rows: (input.rows * expand.variants.len() as f64).min(MOST_ROWS),
+        rows: (input.rows * expand.variants.len() as f64).min(MAX_ROWS),
         ..input.clone()
     };
     for (place, field) in expand.fields.iter().enumerate() {
         let values = || expand.variants.iter().map(|variant| &variant[place]);
-        let profile = Profile::combined(
+        let profile = ColumnProfile::combined(
             values().map(|value| input.profile(value)).collect(),
             &field.data_type,
         );
@@ -85,10 +87,13 @@ pub(super) fn united(union: &Union, inputs: &[&Estimate]) -> Estimate {
         let parts: Vec<_> = inputs.iter().zip(&union.branches).map(part).collect();
         let data_type = field.data_type.clone();
         let combined = move || {
-            Profile::combined(
+            ColumnProfile::combined(
                 parts
                     .iter()
-                    .map(|(part, rows)| Profile { rows: *rows, ..part.settled(*rows) })
+                    .map(|(part, rows)| ColumnProfile {
+                        rows: *rows,
+                        ..part.current_profile(*rows)
+                    })
                     .collect(),
                 &data_type,
             )
@@ -109,16 +114,18 @@ pub(super) fn work(operator: &Operator, inputs: &[Estimate], output: &Estimate) 
         Operator::Scan(scan) => {
             // Each filter sees what the ones before it have left, and they are taken to be equally
             // selective.
-            let (rows, filters) = (tables::stored_rows(scan), scan.filters.len() as i32);
+            let rows = tables::stored_rows(scan);
+            let filters = scan.filters.len() as i32;
             let kept_by_each =
                 (output.rows / rows.max(1.0)).min(1.0).powf(1.0 / f64::from(filters.max(1)));
-            VALUE
-                * ((0..filters).map(|earlier| rows * kept_by_each.powi(earlier)).sum::<f64>()
-                    + values)
+            let tests: f64 = (0..filters).map(|earlier| rows * kept_by_each.powi(earlier)).sum();
+            VALUE * (tests + values)
         }
         Operator::FileScan(scan) => PARSE * scan.files.estimated_rows() as f64,
         Operator::Join(_) | Operator::Subquery(_) => {
-            let (left, right) = (inputs[0].rows, inputs[1].rows);
+            let left = inputs[0].rows;
+            let right = inputs[1].rows;
+            // The smaller input is hashed, and the larger probes.
             3.0 * left.min(right) + left.max(right) + output.rows
         }
         Operator::Aggregate(aggregate) if aggregate.keys.is_empty() => VALUE * inputs[0].rows,

@@ -31,22 +31,24 @@ impl Estimator<'_> {
             }
             Operator::Aggregate(aggregate) => {
                 // The types alone settle most sums, which saves reading statistics.
-                let mut rows = None;
+                let mut input = None;
                 for (field, sum) in
                     aggregate.aggregates.iter().filter(|(_, call)| may_overflow(call))
                 {
-                    if rows.get_or_insert_with(|| self.estimate_plan(&plan.inputs[0])).can_sum(sum)
-                    {
+                    let input = input.get_or_insert_with(|| self.estimate_plan(&plan.inputs[0]));
+                    if input.can_sum(sum) {
                         self.safe_sums.insert(field.id);
                     }
                 }
             }
             _ => {}
         }
-        plan.inputs.iter().for_each(|input| self.survey_operators(input));
+        for input in &plan.inputs {
+            self.survey_operators(input);
+        }
     }
 
-    /// `false` is certain.
+    /// Whether any operator in the plan may fail. `false` is certain.
     pub fn plan_may_fail(&self, plan: &Plan) -> bool {
         plan.nodes().any(|node| self.operator_may_fail(node))
     }

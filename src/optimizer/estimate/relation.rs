@@ -2,12 +2,12 @@
 
 use hashbrown::HashMap;
 
-use super::column::{ColumnEstimate, Profile, fixed_bytes};
+use super::column::{ColumnEstimate, ColumnProfile, fixed_bytes};
 use crate::expr::{ColumnId, Field};
 use crate::types::Scalar;
 
 /// Far more rows than any query can produce, and far from overflowing when multiplied.
-pub(super) const MOST_ROWS: f64 = 1e30;
+pub(super) const MAX_ROWS: f64 = 1e30;
 
 #[derive(Clone, Debug, Default)]
 pub struct Estimate {
@@ -17,7 +17,7 @@ pub struct Estimate {
 
 impl Estimate {
     pub(super) fn of_rows(rows: f64) -> Self {
-        Self { rows: rows.min(MOST_ROWS), columns: HashMap::new() }
+        Self { rows: rows.min(MAX_ROWS), columns: HashMap::new() }
     }
 
     /// The size of these columns in memory.
@@ -60,16 +60,18 @@ impl Estimate {
     }
 
     /// Keeps this share of the rows, chosen without regard to any column.
-    pub(super) fn thin(&mut self, share: f64) {
+    pub(super) fn keep_share(&mut self, share: f64) {
         let share = share.clamp(0.0, 1.0);
         self.rows = (self.rows * share).max(self.rows.min(1.0));
-        self.columns.values_mut().for_each(|column| column.kept *= share);
+        for column in self.columns.values_mut() {
+            column.surviving_share *= share;
+        }
     }
 
     pub(super) fn add_unknown(&mut self, field: &Field) {
         self.columns.insert(
             field.id,
-            ColumnEstimate::ready(Profile::unknown(self.rows, &field.data_type), field.id),
+            ColumnEstimate::ready(ColumnProfile::unknown(self.rows, &field.data_type), field.id),
         );
     }
 }

@@ -3,7 +3,7 @@
 //! A term that compares a column with constants narrows that column's profile, so the second half
 //! of a BETWEEN is judged among the rows that the first half left.
 
-use super::column::{ColumnEstimate, Profile, position};
+use super::column::{ColumnEstimate, ColumnProfile, position};
 use super::relation::Estimate;
 use crate::expr::{Expr, Literal, Op};
 use crate::optimizer::terms::strict_columns;
@@ -12,7 +12,9 @@ use crate::types::Scalar;
 
 /// For a condition about which nothing is known.
 const UNKNOWN: f64 = 0.25;
+/// For `<` and its like, where the bounds do not help.
 const INEQUALITY: f64 = 1.0 / 3.0;
+/// For LIKE and regular expressions.
 const PATTERN: f64 = 0.08;
 
 impl Estimate {
@@ -25,20 +27,21 @@ impl Estimate {
             }
             let narrowed = term.args.first().and_then(Expr::as_column).and_then(|field| {
                 let column = self.columns.get(&field.id)?;
-                let (share, profile) = narrow(column.settled(self.rows), term)?;
+                let (share, profile) = narrow(column.current_profile(self.rows), term)?;
                 Some((share, field.id, ColumnEstimate::ready(profile, column.source)))
             });
             match narrowed {
                 Some((share, id, column)) => {
-                    self.thin(share);
+                    self.keep_share(share);
                     self.columns.insert(id, column);
                 }
-                None => self.thin(self.selectivity(term)),
+                None => self.keep_share(self.selectivity(term)),
             }
             self.exclude_nulls(term);
         }
     }
 
+    /// Records which columns cannot be NULL in a row that meets the term.
     pub(super) fn exclude_nulls(&mut self, term: &Expr) {
         for id in strict_columns(term) {
             if let Some(column) = self.columns.get_mut(&id) {
@@ -47,6 +50,7 @@ impl Estimate {
         }
     }
 
+    /// The share of these rows that meet the condition.
     pub fn selectivity(&self, condition: &Expr) -> f64 {
         let args = &condition.args;
         let share = match &condition.op {
@@ -98,7 +102,7 @@ impl Estimate {
 
 /// For a term that compares its first argument with constants: the share of rows that pass, and
 /// their profile.
-fn narrow(mut profile: Profile, term: &Expr) -> Option<(f64, Profile)> {
+fn narrow(mut profile: ColumnProfile, term: &Expr) -> Option<(f64, ColumnProfile)> {
     let constant = || term.args[1].as_literal().filter(|value| !value.is_null());
     let share = match &term.op {
         Op::Compare(Comparison::Equal | Comparison::NullSafeEqual) => {
@@ -115,38 +119,38 @@ fn narrow(mut profile: Profile, term: &Expr) -> Option<(f64, Profile)> {
         _ => return None,
     };
     let share = share.clamp(0.0, 1.0);
-    profile
-        .heavy_hitters
-        .iter_mut()
-        .for_each(|(_, part)| *part = (*part / share.max(f64::MIN_POSITIVE)).min(1.0));
+    for (_, part) in &mut profile.heavy_hitters {
+        *part = (*part / share.max(f64::MIN_POSITIVE)).min(1.0);
+    }
     Some((
         share,
-        Profile { rows: profile.rows * share, nullable: false, null_share: 0.0, ..profile },
+        ColumnProfile { rows: profile.rows * share, nullable: false, null_share: 0.0, ..profile },
     ))
 }
 
-fn share_of(profile: &Profile, value: &Scalar) -> f64 {
+/// The share of rows that hold `value`.
+fn share_of(profile: &ColumnProfile, value: &Scalar) -> f64 {
     if profile.bounds.as_ref().is_some_and(|(low, high)| value < low || value > high) {
         return 0.0;
     }
     let hitters = &profile.heavy_hitters;
-    hitters.iter().find(|(hitter, _)| hitter == value).map_or_else(
-        || {
-            light_share(profile)
-                / (profile.domain.min(profile.distinct * 4.0) - hitters.len() as f64).max(1.0)
-        },
-        |(_, share)| *share,
-    )
+    if let Some((_, share)) = hitters.iter().find(|(hitter, _)| hitter == value) {
+        return *share;
+    }
+    // The other rows are spread evenly over the other values.
+    let other_values = profile.domain.min(profile.distinct * 4.0) - hitters.len() as f64;
+    uncommon_share(profile) / other_values.max(1.0)
 }
 
 /// The share of rows that hold neither NULL nor a heavy hitter.
-fn light_share(profile: &Profile) -> f64 {
+fn uncommon_share(profile: &ColumnProfile) -> f64 {
     (1.0 - profile.null_share - profile.heavy_hitters.iter().map(|(_, share)| share).sum::<f64>())
         .max(0.0)
 }
 
-/// `values` are ascending.
-fn keep_values(profile: &mut Profile, values: &[Scalar]) -> f64 {
+/// Narrows the profile to `values`, which are ascending, and returns the share of rows that hold
+/// them.
+fn keep_values(profile: &mut ColumnProfile, values: &[Scalar]) -> f64 {
     let share = values
         .iter()
         .map(|value| share_of(profile, value))
@@ -159,9 +163,12 @@ fn keep_values(profile: &mut Profile, values: &[Scalar]) -> f64 {
     share
 }
 
-fn keep_range(profile: &mut Profile, comparison: Comparison, limit: &Scalar) -> f64 {
+/// Narrows the profile to the values that pass `comparison` with `limit`, and returns the share of
+/// rows that hold them.
+fn keep_range(profile: &mut ColumnProfile, comparison: Comparison, limit: &Scalar) -> f64 {
     let is_upper = matches!(comparison, Comparison::Less | Comparison::LessOrEqual);
     let is_inclusive = matches!(comparison, Comparison::LessOrEqual | Comparison::GreaterOrEqual);
+    // `<=` keeps, and `>` drops, the values up to and including the limit.
     let below = profile
         .bounds
         .as_ref()
@@ -171,7 +178,7 @@ fn keep_range(profile: &mut Profile, comparison: Comparison, limit: &Scalar) -> 
         // A range that is narrow for its type, as DECIMAL's often are, still holds a whole value.
         spread = spread.max(1.0 / profile.domain.max(1.0));
     }
-    let light = light_share(profile);
+    let uncommon = uncommon_share(profile);
     profile.heavy_hitters.retain(|(value, _)| {
         if value == limit { is_inclusive } else { (value < limit) == is_upper }
     });
@@ -179,9 +186,13 @@ fn keep_range(profile: &mut Profile, comparison: Comparison, limit: &Scalar) -> 
     profile.distinct = (profile.distinct * spread).max(1.0);
     if let Some((low, high)) = &mut profile.bounds {
         let limit = limit.clone().clamp(low.clone().min(high.clone()), high.clone());
-        *(if is_upper { high } else { low }) = limit;
+        if is_upper {
+            *high = limit;
+        } else {
+            *low = limit;
+        }
     }
-    light * spread + profile.heavy_hitters.iter().map(|(_, share)| share).sum::<f64>()
+    uncommon * spread + profile.heavy_hitters.iter().map(|(_, share)| share).sum::<f64>()
 }
 
 /// The share of an even spread of values that is less than `limit`, or with `inclusive`, at most
@@ -193,13 +204,15 @@ fn share_below((low, high): &(Scalar, Scalar), limit: &Scalar, inclusive: bool) 
     if limit > high || (limit == high && inclusive) {
         return Some(1.0);
     }
+    // Text is measured after the prefix that both bounds share.
     let common = low
         .as_bytes()
         .zip(high.as_bytes())
         .map_or(0, |(a, b)| a.iter().zip(b).take_while(|(a, b)| a == b).count());
     let step = if matches!(limit, Scalar::Int(_)) { 1.0 } else { 0.0 };
-    let (low, high, limit) =
-        (position(low, common)?, position(high, common)?, position(limit, common)?);
+    let low = position(low, common)?;
+    let high = position(high, common)?;
+    let limit = position(limit, common)?;
     let share = (limit - low + if inclusive { step } else { 0.0 }) / (high - low + step);
     share.is_finite().then(|| share.clamp(1e-6, 1.0 - 1e-6))
 }

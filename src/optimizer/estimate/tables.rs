@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::column::{ColumnEstimate, LazyProfile, Profile, lazy};
+use super::column::{ColumnEstimate, ColumnProfile, LazyProfile, lazy};
 use super::relation::Estimate;
 use crate::catalog::{Partition, Snapshot, Table, TableId};
 use crate::expr::Field;
@@ -14,9 +14,10 @@ use crate::types::DataType;
 
 /// The profiles of stored columns, for each set of partitions that the statement scans.
 #[derive(Default)]
-pub(super) struct TableProfiles(HashMap<TableId, Vec<Scanned>>);
+pub(super) struct TableProfiles(HashMap<TableId, Vec<PartitionSetProfiles>>);
 
-struct Scanned {
+/// The profiles made so far for one set of a table's partitions, by each kind of [`ScanColumn`].
+struct PartitionSetProfiles {
     partitions: Arc<[Arc<Partition>]>,
     rows: f64,
     stored: HashMap<u32, LazyProfile>,
@@ -25,18 +26,11 @@ struct Scanned {
 }
 
 impl TableProfiles {
-    fn entry(&mut self, scan: &Scan) -> &mut Scanned {
+    fn entry(&mut self, scan: &Scan) -> &mut PartitionSetProfiles {
         let known = self.0.entry(scan.table.id).or_default();
-        let is_same = |scanned: &Scanned| {
-            scanned.partitions.len() == scan.partitions.len()
-                && scanned
-                    .partitions
-                    .iter()
-                    .zip(&scan.partitions)
-                    .all(|(a, b)| Arc::ptr_eq(a, b) || a.key == b.key)
-        };
+        let is_same = |scanned: &PartitionSetProfiles| scan.reads_partitions(&scanned.partitions);
         let index = known.iter().position(is_same).unwrap_or_else(|| {
-            known.push(Scanned {
+            known.push(PartitionSetProfiles {
                 partitions: scan.partitions.as_slice().into(),
                 rows: stored_rows(scan),
                 stored: HashMap::new(),
@@ -54,12 +48,14 @@ pub(super) fn stored_rows(scan: &Scan) -> f64 {
 }
 
 impl TableProfiles {
-    /// Before the scan's filters.
+    /// A stored table's rows, before the scan's filters. No statistics are read until a figure is
+    /// asked for.
     pub fn estimate(&mut self, scan: &Scan, snapshot: &Snapshot) -> Estimate {
         let scanned = self.entry(scan);
         let rows = scanned.rows;
         let profile = |(field, column): &(Field, ScanColumn)| {
-            let (partitions, data_type) = (scanned.partitions.clone(), field.data_type.clone());
+            let partitions = scanned.partitions.clone();
+            let data_type = field.data_type.clone();
             let profile = match *column {
                 ScanColumn::Stored(id) => scanned.stored.entry(id).or_insert_with(|| {
                     let reader = snapshot.reader(&scan.table);
@@ -69,8 +65,8 @@ impl TableProfiles {
                         // Damaged statistics teach nothing. The scan reports the damage, if it
                         // needs that run.
                         match column_statistics(&reader, &runs, id, &data_type) {
-                            Ok(statistics) => Profile::stored(statistics, rows, &data_type),
-                            Err(_) => Profile::unknown(rows, &data_type),
+                            Ok(statistics) => ColumnProfile::stored(statistics, rows, &data_type),
+                            Err(_) => ColumnProfile::unknown(rows, &data_type),
                         }
                     })
                 }),
@@ -80,19 +76,23 @@ impl TableProfiles {
                             let count = |partition: &Arc<Partition>| {
                                 (partition.key[place].clone(), partition.rows() as f64)
                             };
-                            Profile::counted(partitions.iter().map(count).collect(), &data_type)
+                            ColumnProfile::counted(
+                                partitions.iter().map(count).collect(),
+                                &data_type,
+                            )
                         })
                     })
                 }
                 ScanColumn::Linked { member, column } => {
                     scanned.linked.entry((member, column)).or_insert_with(|| {
-                        let (snapshot, view) = (snapshot.clone(), scan.table.clone());
+                        let snapshot = snapshot.clone();
+                        let view = scan.table.clone();
                         lazy(move || {
                             let profile =
                                 linked_profile(&snapshot, &view, (member, column), &data_type);
                             let profile =
-                                profile.unwrap_or_else(|| Profile::unknown(rows, &data_type));
-                            Profile {
+                                profile.unwrap_or_else(|| ColumnProfile::unknown(rows, &data_type));
+                            ColumnProfile {
                                 rows,
                                 distinct: profile.distinct.min(rows),
                                 unique: false,
@@ -101,9 +101,10 @@ impl TableProfiles {
                         })
                     })
                 }
-                ScanColumn::RowId => {
-                    &lazy(move || Profile { nullable: false, ..Profile::unknown(rows, &data_type) })
-                }
+                ScanColumn::RowId => &lazy(move || ColumnProfile {
+                    nullable: false,
+                    ..ColumnProfile::unknown(rows, &data_type)
+                }),
             };
             (field.id, ColumnEstimate::new(profile.clone(), scan.columns[0].0.id))
         };
@@ -111,29 +112,35 @@ impl TableProfiles {
     }
 }
 
-/// Of a column in the copy of a dimension, whose rows are taken to be linked to equally often, and
-/// may not be at all.
+/// The profile of a column that an indexed view reads from its copy of a dimension. The view's rows
+/// are assumed to link to each row of the copy equally often. A row may link to none, so the column
+/// may be NULL.
 fn linked_profile(
     snapshot: &Snapshot,
     view: &Table,
     (member, id): (usize, u32),
     of: &DataType,
-) -> Option<Profile> {
+) -> Option<ColumnProfile> {
     let (copy, partition) = snapshot.dimension(view, member).ok()??;
     let statistics =
         column_statistics(&snapshot.reader(&copy), &Vec::from_iter(&partition.runs), id, of)
             .ok()?;
-    Some(Profile { nullable: true, ..Profile::stored(statistics, partition.rows() as f64, of) })
+    Some(ColumnProfile {
+        nullable: true,
+        ..ColumnProfile::stored(statistics, partition.rows() as f64, of)
+    })
 }
 
 /// Before the scan's filters.
 pub(super) fn files(scan: &FileScan) -> Estimate {
     let rows = scan.files.estimated_rows() as f64;
     let profile = |(field, place): &(Field, usize)| {
-        let (files, place, data_type) = (scan.files.clone(), *place, field.data_type.clone());
+        let files = scan.files.clone();
+        let place = *place;
+        let data_type = field.data_type.clone();
         let profile = lazy(move || match files.statistics(place) {
-            Some(statistics) => Profile::stored(statistics, rows, &data_type),
-            None => Profile::unknown(rows, &data_type),
+            Some(statistics) => ColumnProfile::stored(statistics, rows, &data_type),
+            None => ColumnProfile::unknown(rows, &data_type),
         });
         (field.id, ColumnEstimate::new(profile, scan.columns[0].0.id))
     };
@@ -143,9 +150,10 @@ pub(super) fn files(scan: &FileScan) -> Estimate {
 pub(super) fn values(values: &Values) -> Estimate {
     let mut estimate = Estimate::of_rows(values.rows.rows as f64);
     for (field, column) in values.fields.iter().zip(&values.rows.columns) {
-        let (column, data_type) = (column.clone(), field.data_type.clone());
+        let column = column.clone();
+        let data_type = field.data_type.clone();
         let profile = lazy(move || {
-            Profile::counted(
+            ColumnProfile::counted(
                 (0..column.len()).map(|row| (column.scalar(row), 1.0)).collect(),
                 &data_type,
             )

@@ -25,7 +25,7 @@ use crate::optimizer::estimate::join::{
     KeyEstimate, align, match_share, matches, pick_columns, residual_share,
 };
 use crate::optimizer::estimate::{Estimate, Estimator};
-use crate::optimizer::terms::equated;
+use crate::optimizer::terms::join_key_sides;
 use crate::plan::{Join, JoinKind, Operator, Plan, ScanColumn};
 use crate::sql::Comparison;
 
@@ -242,10 +242,12 @@ impl JoinGraph {
                 .iter()
                 .filter(|member| is_bucketed_by(&inputs[member.relation].plan, &member.expr)),
         );
-        members(bucketed).for_each(|index| self.relations[index].bucketed_alike |= bucketed);
-        all.iter().for_each(|member| {
-            self.relations[member.relation].links.push((self.classes.len(), member.key.domain))
-        });
+        for index in members(bucketed) {
+            self.relations[index].bucketed_alike |= bucketed;
+        }
+        for member in &all {
+            self.relations[member.relation].links.push((self.classes.len(), member.key.domain));
+        }
         let relations = set_of(&mut all.iter());
         self.connect(relations, Edge::JoinKey);
         self.classes.push(EquivalenceClass { relations, members: all });
@@ -297,7 +299,8 @@ impl JoinGraph {
         let growth = matches(&join.condition, &left, right).rows(&join.kind, left.rows, right.rows)
             / left.rows;
         let right_columns = right_plan.columns();
-        let is_keyed = join.condition.iter().any(|term| equated(term, &right_columns).is_some());
+        let is_keyed =
+            join.condition.iter().any(|term| join_key_sides(term, &right_columns).is_some());
         let edge = if is_keyed { Edge::JoinKey } else { Edge::OtherCondition };
         for needed in members(needs) {
             self.connect(1 << index | 1 << needed, edge);

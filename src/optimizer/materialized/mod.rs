@@ -31,7 +31,7 @@ pub use view::View;
 use self::joins::{FlatJoins, is_flattened};
 use self::matching::ViewMatch;
 use super::context::PassContext;
-use super::terms::{ids, named, passed};
+use super::terms::{ids, named, passed_through};
 use super::{filters, join_order, partitions};
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::Result;
@@ -120,7 +120,11 @@ fn cheapest_with_a_view(
         _ => (
             plan,
             None,
-            plan.fields().iter().filter(|field| needed.contains(&field.id)).map(passed).collect(),
+            plan.fields()
+                .iter()
+                .filter(|field| needed.contains(&field.id))
+                .map(passed_through)
+                .collect(),
         ),
     };
     let Some(joins) = FlatJoins::of(tree) else { return Ok(None) };
@@ -202,7 +206,9 @@ fn over_columns(aggregate: &Operator) -> (Operator, Vec<(Field, Expr)>) {
         }
     }
     let mut listed = ids(columns.iter().map(|(field, _)| field));
-    columns.extend(aggregate.fields_read().filter(|field| listed.insert(field.id)).map(passed));
+    columns.extend(
+        aggregate.fields_read().filter(|field| listed.insert(field.id)).map(passed_through),
+    );
     (aggregate, columns)
 }
 

@@ -27,10 +27,11 @@ impl Equivalences {
             let [a, b] = [a, b].map(|field| {
                 representatives.entry(field.id).or_insert_with(|| field.clone()).clone()
             });
-            representatives
-                .values_mut()
-                .filter(|representative| **representative == b)
-                .for_each(|representative| representative.clone_from(&a));
+            for representative in
+                representatives.values_mut().filter(|representative| **representative == b)
+            {
+                representative.clone_from(&a);
+            }
         }
         Self { representatives }
     }

@@ -158,7 +158,7 @@ impl StarJoin {
     /// repeats.
     fn fact(&self, estimator: &mut Estimator) -> usize {
         /// Distinct values are estimated, so a key is taken to repeat only if it clearly does.
-        const MOST_DISTINCT: f64 = 0.9;
+        const MAX_DISTINCT_SHARE: f64 = 0.9;
         let tables: Vec<_> =
             self.members.iter().map(|member| estimator.table(&member.scan)).collect();
         // Whether `own` is the "many" side of its join with `other`.
@@ -171,7 +171,7 @@ impl StarJoin {
                 .flat_map(|term| &term.args)
                 .filter(|arg| self.read_by(arg).eq([own]))
                 .collect();
-            !keys.is_empty() && tables[own].groups(keys) < MOST_DISTINCT * tables[own].rows
+            !keys.is_empty() && tables[own].groups(keys) < MAX_DISTINCT_SHARE * tables[own].rows
         };
         let mut fact = 0;
         let is_better_fact = |other: usize, fact: usize| {
@@ -236,14 +236,18 @@ impl StarJoin {
 
     pub(super) fn rename(&mut self, renaming: &Renaming) {
         for member in &mut self.members {
-            member.condition.iter_mut().for_each(|term| term.rename(renaming));
+            for term in &mut member.condition {
+                term.rename(renaming);
+            }
             for (field, _) in &mut member.scan.columns {
                 if let Some(replacement) = renaming.get(&field.id) {
                     field.clone_from(replacement);
                 }
             }
         }
-        self.filters.iter_mut().chain(&mut self.outputs).for_each(|expr| expr.rename(renaming));
+        for expr in self.filters.iter_mut().chain(&mut self.outputs) {
+            expr.rename(renaming);
+        }
     }
 
     /// The fact table, joined with these of the other members. `rows` gives each one's rows.

@@ -9,7 +9,7 @@ use super::view::View;
 use crate::base::cold_sort::ColdSort;
 use crate::catalog::TableColumn;
 use crate::expr::{ColumnId, ColumnSet, Expr, Field};
-use crate::optimizer::terms::when;
+use crate::optimizer::terms::null_unless;
 use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
 use crate::sql::Comparison;
 use crate::types::DataType;
@@ -151,7 +151,7 @@ impl<'a> ViewReader<'a> {
     fn guarded(&self, expr: &Expr) -> Expr {
         let mut expr = expr.clone();
         expr.substitute(&|field| {
-            self.guards.get(&field.id).map(|guard| when(Some(guard.clone()), field.expr()))
+            self.guards.get(&field.id).map(|guard| null_unless(Some(guard.clone()), field.expr()))
         });
         expr
     }

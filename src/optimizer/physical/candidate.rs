@@ -17,24 +17,28 @@ impl Side {
 }
 
 /// A join whose strategy is still to be chosen.
-pub struct Candidate {
+pub struct JoinCandidate {
     pub kind: JoinKind,
     pub inputs: [Planned; 2],
     /// The key columns of the left input, and of the right.
     pub keys: [Vec<Field>; 2],
-    /// One per key.
+    /// For each key, whether NULL equals NULL.
     pub null_safe: Vec<bool>,
     /// Whether a hint has said which side to build.
     pub is_hinted: bool,
 }
 
-impl Candidate {
+impl JoinCandidate {
     pub fn input(&self, side: Side) -> &Planned {
         &self.inputs[side as usize]
     }
 
     pub fn input_mut(&mut self, side: Side) -> &mut Planned {
         &mut self.inputs[side as usize]
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.null_safe.len()
     }
 
     pub fn keys(&self, side: Side) -> &[Field] {

@@ -11,8 +11,6 @@
 //!                                      Aggregate by k: Shared #1 (k, b)
 //! ```
 
-use std::sync::Arc;
-
 use crate::expr::{Expr, Field};
 use crate::plan::{
     PhysicalOperator, PhysicalPlan, PhysicalProperties, Scan, ScanColumn, ScanParts, Scheme,
@@ -21,7 +19,7 @@ use crate::plan::{
 use crate::types::DataType;
 
 /// A shuffle of a scan that has passed through nothing but filters and projections.
-struct Reader {
+struct ShuffledScan {
     /// The inputs to follow from the root to the shuffle.
     path: Vec<usize>,
     scan: Scan,
@@ -32,6 +30,8 @@ struct Reader {
     bytes: u64,
 }
 
+/// This is safe because a row goes to the same part whichever reader it is for, and each reader
+/// still applies its own filter.
 pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
     let mut readers = Vec::new();
     let hashed = plan.nodes().filter_map(|node| node.properties.partitioning.as_ref());
@@ -42,19 +42,23 @@ pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
     while !readers.is_empty() {
         let mut group = vec![readers.remove(0)];
         let alike: Vec<_> =
-            readers.extract_if(.., |reader| reader.does_the_work_of(&group[0])).collect();
+            readers.extract_if(.., |reader| reader.can_share_with(&group[0])).collect();
         group.extend(alike);
         if group.len() > 1 {
             if group.iter().any(|reader| reader.parts != group[0].parts) {
                 // Every shuffle that these line up with must change as they do; changing all is
                 // sure to.
-                give_parts(&mut plan, most_parts);
+                set_shuffle_parts(&mut plan, most_parts);
                 let everyone = group
                     .iter_mut()
                     .chain(&mut readers)
                     .filter(|reader| reader.scheme == Scheme::Shuffled);
-                everyone.for_each(|reader| reader.parts = most_parts);
-                shared.iter_mut().for_each(|(_, shuffle)| give_parts(shuffle, most_parts));
+                for reader in everyone {
+                    reader.parts = most_parts;
+                }
+                for (_, shuffle) in &mut shared {
+                    set_shuffle_parts(shuffle, most_parts);
+                }
             }
             shared.push(share(&mut plan, &group));
         }
@@ -67,17 +71,19 @@ pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
     })
 }
 
-fn give_parts(plan: &mut PhysicalPlan, parts: u32) {
+fn set_shuffle_parts(plan: &mut PhysicalPlan, parts: u32) {
     if let Some(by) =
         plan.properties.partitioning.as_mut().filter(|by| by.scheme == Scheme::Shuffled)
     {
         by.parts = parts;
     }
-    plan.inputs.iter_mut().for_each(|input| give_parts(input, parts));
+    for input in &mut plan.inputs {
+        set_shuffle_parts(input, parts);
+    }
 }
 
-fn find_readers(plan: &PhysicalPlan, path: &mut Vec<usize>, readers: &mut Vec<Reader>) {
-    readers.extend(Reader::at(plan, path));
+fn find_readers(plan: &PhysicalPlan, path: &mut Vec<usize>, readers: &mut Vec<ShuffledScan>) {
+    readers.extend(ShuffledScan::at(plan, path));
     for (index, input) in plan.inputs.iter().enumerate() {
         path.push(index);
         find_readers(input, path, readers);
@@ -85,27 +91,24 @@ fn find_readers(plan: &PhysicalPlan, path: &mut Vec<usize>, readers: &mut Vec<Re
     }
 }
 
-impl Reader {
+impl ShuffledScan {
     fn at(shuffle: &PhysicalPlan, path: &[usize]) -> Option<Self> {
         let (PhysicalOperator::Shuffle(keys), Some(by)) =
             (&shuffle.operator, &shuffle.properties.partitioning)
         else {
             return None;
         };
-        let (mut keys, mut below) = (keys.clone(), &shuffle.inputs[0]);
+        // Follow the keys down to the scan's columns.
+        let mut keys = keys.clone();
+        let mut below = &shuffle.inputs[0];
         let scan = loop {
             match &below.operator {
                 PhysicalOperator::Scan(scan, ScanParts::Morsels) => break scan,
                 PhysicalOperator::Filter(_) => {}
                 PhysicalOperator::Project(project) => {
                     let source = |key: &Field| {
-                        project
-                            .columns
-                            .iter()
-                            .find(|(own, _)| own == key)?
-                            .1
-                            .as_unchanged_column()
-                            .cloned()
+                        let (_, expr) = project.columns.iter().find(|(own, _)| own == key)?;
+                        expr.as_unchanged_column().cloned()
                     };
                     keys = keys.iter().map(source).collect::<Option<_>>()?;
                 }
@@ -127,19 +130,21 @@ impl Reader {
         })
     }
 
-    fn does_the_work_of(&self, other: &Self) -> bool {
-        let (own, others) = (&self.scan.partitions, &other.scan.partitions);
+    /// Whether the two send the same partitions of one table to parts by the same keys.
+    fn can_share_with(&self, other: &Self) -> bool {
         self.scan.table.id == other.scan.table.id
-            && own.len() == others.len()
-            && own.iter().zip(others).all(|(a, b)| Arc::ptr_eq(a, b) || a.key == b.key)
+            && other.scan.reads_partitions(&self.scan.partitions)
             && (&self.keys, &self.scheme) == (&other.keys, &other.scheme)
             && (self.parts == other.parts || self.scheme == Scheme::Shuffled)
     }
 }
 
 /// Makes the readers read one shuffle, which is returned with its name.
-fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan) {
-    let (id, first) = (Field::new("shuffle", DataType::Null).id, &readers[0]);
+fn share(plan: &mut PhysicalPlan, readers: &[ShuffledScan]) -> (SharedId, PhysicalPlan) {
+    let id = Field::new("shuffle", DataType::Null).id;
+    let first = &readers[0];
+
+    // The shared scan has one column for each that any reader has.
     let mut columns: Vec<(Field, ScanColumn)> = Vec::new();
     let mut shared_field = |own: &Field, column: ScanColumn| {
         if !columns.iter().any(|(_, known)| *known == column) {
@@ -158,7 +163,8 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan
                 .collect()
         })
         .collect();
-    let shared_filter = |(reader, renaming): (&Reader, &Vec<(Field, Field)>)| {
+    // It keeps the rows that any reader wants.
+    let shared_filter = |(reader, renaming): (&ShuffledScan, &Vec<(Field, Field)>)| {
         let mut filter = Expr::all(reader.scan.filters.iter().cloned());
         filter.substitute(&|field| {
             renaming.iter().find(|(own, _)| own == field).map(|(_, shared)| shared.expr())
@@ -167,8 +173,10 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan
     };
     let mut filters: Vec<_> = readers.iter().zip(&renamings).map(shared_filter).collect();
     filters.dedup();
-    let (is_one_filter, reads_all) = (filters.len() == 1, filters.contains(&Expr::boolean(true)));
+    let is_one_filter = filters.len() == 1;
+    let reads_all = filters.contains(&Expr::boolean(true));
 
+    // Each reader loses its shuffle, and reads the shared rows in place of its scan.
     for (reader, renaming) in readers.iter().zip(renamings) {
         let shuffle = reader.path.iter().fold(&mut *plan, |node, &index| &mut node.inputs[index]);
         *shuffle = shuffle.inputs.remove(0);
@@ -180,22 +188,25 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan
         read_shared(scan, SharedScan { id, columns: renaming }, own_filter);
     }
 
+    // Build the shared scan and its shuffle. A column that only its filter reads is not shuffled.
     let key = |key| {
-        columns
-            .iter()
-            .find(|(_, column)| column == key)
-            .expect("the readers have their keys")
-            .0
-            .clone()
+        let found = columns.iter().find(|(_, column)| column == key);
+        let (field, _) = found.expect("the readers have their keys");
+        field.clone()
     };
     let keys: Vec<_> = first.keys.iter().map(key).collect();
     let is_read = |field: &Field| {
-        plan.nodes().any(|node| matches!(&node.operator, PhysicalOperator::SharedScan(scan) if scan.columns.iter().any(|c| c.1 == *field)))
+        plan.nodes().any(|node| match &node.operator {
+            PhysicalOperator::SharedScan(scan) => {
+                scan.columns.iter().any(|(_, source)| source == field)
+            }
+            _ => false,
+        })
     };
     let fields: Vec<_> = columns
         .iter()
         .map(|(field, _)| field.clone())
-        .filter(|f| keys.contains(f) || is_read(f))
+        .filter(|field| keys.contains(field) || is_read(field))
         .collect();
     let filters = if reads_all { Vec::new() } else { Expr::any(filters).conjuncts() };
     let scan =
@@ -211,13 +222,14 @@ fn share(plan: &mut PhysicalPlan, readers: &[Reader]) -> (SharedId, PhysicalPlan
 
 /// Replaces a scan by a reader of the shared rows, under what is left of its filter.
 fn read_shared(scan: &mut PhysicalPlan, mut shared: SharedScan, filter: Vec<Expr>) {
-    let (output, condition) = (scan.fields.clone(), Expr::all(filter));
+    let output = scan.fields.clone();
+    let condition = Expr::all(filter);
     shared
         .columns
         .retain(|(own, _)| output.contains(own) || condition.fields().any(|field| field == own));
     scan.fields = shared.columns.iter().map(|(own, _)| own.clone()).collect();
-    (scan.operator, scan.properties) =
-        (PhysicalOperator::SharedScan(shared), PhysicalProperties::default());
+    scan.operator = PhysicalOperator::SharedScan(shared);
+    scan.properties = PhysicalProperties::default();
     if condition != Expr::boolean(true) {
         *scan = scan.clone().then(PhysicalOperator::Filter(condition), output);
     }

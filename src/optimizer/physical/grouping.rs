@@ -19,6 +19,8 @@ const FEW_GROUPS: f64 = 20_000.0;
 const MANY_GROUPS: f64 = 4_000_000.0;
 
 impl Planner<'_> {
+    /// Uses the input's partitioning if that suits, shuffles if there are very many groups, and
+    /// otherwise asks nothing of the input.
     pub(super) fn aggregate(
         &mut self,
         mut aggregate: Aggregate,
@@ -40,11 +42,14 @@ impl Planner<'_> {
         } else if self.always_shuffles() || is_large {
             let shuffled_by;
             (input, shuffled_by) = self.shuffle_by(input, &keys);
-            aggregate.keys.iter_mut().zip(shuffled_by).for_each(|((_, key), column)| *key = column);
+            for ((_, key), column) in aggregate.keys.iter_mut().zip(shuffled_by) {
+                *key = column;
+            }
             RequiredInput::Partitioned
         } else {
             RequiredInput::Any
         };
+        // The output keeps only those properties of the input that the aggregate relies on.
         let mut properties = renamed(&input.plan.properties, &aggregate.keys);
         match required {
             RequiredInput::Any => properties = PhysicalProperties::default(),
@@ -104,17 +109,22 @@ impl Planner<'_> {
         sorted: Option<usize>,
         groups: f64,
     ) -> Option<RequiredInput> {
-        let partitioning =
-            input.plan.properties.partitioning_within(keys).filter(|_| self.correlates())?;
-        let (parts, is_free) = (partitioning.parts, input.plan.is_partitioned_anyway());
+        let partitioning = input
+            .plan
+            .properties
+            .partitioning_within(keys)
+            .filter(|_| self.reuses_partitioning())?;
+        let parts = partitioning.parts;
+        let is_free = input.plan.is_partitioned_anyway();
         let few_rows = input.estimate.rows < FEW_GROUPS;
         let uses_every_thread = parts as usize >= self.settings.threads || few_rows;
         let is_worth_it =
             uses_every_thread && (groups >= FEW_GROUPS || few_rows || self.always_shuffles());
-        (is_free || is_worth_it).then(|| {
-            input.plan.demand(parts, sorted.unwrap_or(0));
-            if sorted.is_some() { RequiredInput::Sorted } else { RequiredInput::Partitioned }
-        })
+        if !is_free && !is_worth_it {
+            return None;
+        }
+        input.plan.demand(parts, sorted.unwrap_or(0));
+        Some(if sorted.is_some() { RequiredInput::Sorted } else { RequiredInput::Partitioned })
     }
 
     /// The shuffled input, and the keys as expressions over it.
@@ -130,6 +140,7 @@ impl Planner<'_> {
     }
 }
 
+/// Those of the keys that are columns, perhaps under a cast that changes no value.
 pub fn plain_columns(keys: &[Expr]) -> Vec<Field> {
     keys.iter().filter_map(Expr::as_unchanged_column).cloned().collect()
 }

@@ -1,20 +1,39 @@
 //! Plans a join: finds its keys, asks the selector, and arranges the inputs as the strategy needs
 //! them.
 
-use super::candidate::{Candidate, Side};
+use super::candidate::{JoinCandidate, Side};
 use super::planned::Planned;
 use super::planner::Planner;
-use super::selector::{Choice, Strategy};
+use super::selector::{Strategy, StrategyChoice};
 use crate::base::error::Result;
 use crate::expr::{Expr, Field, Op};
 use crate::optimizer::estimate::Estimate;
 use crate::optimizer::fallible_keys::is_guarded_by_pairing;
-use crate::optimizer::terms::{ids, when};
+use crate::optimizer::terms::{ids, null_unless};
 use crate::plan::{
     Demand, Join, JoinKey, JoinKind, JoinMethod, PhysicalJoin, PhysicalOperator,
     PhysicalProperties, PreservedRows, Scheme,
 };
 use crate::sql::Comparison;
+
+/// A term of a join's condition that equates its two inputs.
+struct Equality {
+    left: Expr,
+    right: Expr,
+    /// Whether NULL equals NULL.
+    null_safe: bool,
+    /// The term as it was written.
+    term: Expr,
+}
+
+/// A partitioning that one input of a join has already, and that the other can be given.
+struct ExistingPartitioning {
+    side: Side,
+    scheme: Scheme,
+    parts: u32,
+    /// The join keys that it is on, by their place among the keys.
+    places: Vec<usize>,
+}
 
 impl Planner<'_> {
     pub(super) fn join(
@@ -24,29 +43,14 @@ impl Planner<'_> {
         output: Vec<Field>,
         estimate: Estimate,
     ) -> Result<Planned> {
-        let (right, left) = (inputs.remove(1), inputs.remove(0));
-        let (mut equalities, mut residual) = (Vec::new(), Vec::new());
-        let right_columns = ids(&right.plan.fields);
-        for (place, term) in join.condition.iter().cloned().enumerate() {
-            // A key is computed for whole inputs, and a residual term only for the pairs that pass
-            // the terms before it.
-            let waits =
-                is_guarded_by_pairing(&join.condition, place, &right_columns, &self.estimator);
-            match as_key(&term, &left, &right).filter(|_| !waits) {
-                Some((a, b, null_safe)) if self.estimator.may_fail(&term) => {
-                    let a = self.guarded(a, &join.condition, place, &left);
-                    let b = self.guarded(b, &join.condition, place, &right);
-                    equalities.push(((a, b, null_safe), term));
-                }
-                Some(key) => equalities.push((key, term)),
-                None => residual.push(term),
-            }
-        }
-        let (left, left_keys) = left.with_columns(equalities.iter().map(|((left, ..), _)| left));
-        let (right, right_keys) =
-            right.with_columns(equalities.iter().map(|((_, right, _), _)| right));
-        let null_safe = equalities.iter().map(|((.., null_safe), _)| *null_safe).collect();
-        let mut candidate = Candidate {
+        let right = inputs.remove(1);
+        let left = inputs.remove(0);
+        let (equalities, mut residual) = self.split_condition(&join.condition, &left, &right);
+        // A join compares plain columns, so a key that is an expression is computed below it.
+        let (left, left_keys) = left.with_columns(equalities.iter().map(|key| &key.left));
+        let (right, right_keys) = right.with_columns(equalities.iter().map(|key| &key.right));
+        let null_safe = equalities.iter().map(|key| key.null_safe).collect();
+        let mut candidate = JoinCandidate {
             kind: join.kind,
             inputs: [left, right],
             keys: [left_keys, right_keys],
@@ -54,8 +58,9 @@ impl Planner<'_> {
             is_hinted: false,
         };
 
-        let Choice { strategy, build_side, notes } = self.select(&mut candidate);
-        let mut used: Vec<_> = (0..equalities.len()).collect();
+        let StrategyChoice { strategy, build_side, notes } = self.select(&mut candidate);
+        // Arrange the inputs for the strategy. All but a merge use every key.
+        let mut used_keys: Vec<_> = (0..equalities.len()).collect();
         let method = match strategy {
             Strategy::Map => JoinMethod::Map { preserves: Demand::default() },
             Strategy::Skew(hot_keys) => {
@@ -73,10 +78,11 @@ impl Planner<'_> {
             Strategy::SortMergeBucket(keys) => {
                 demand_buckets(&mut candidate, keys.len());
                 let orders;
-                (used, orders) = keys.into_iter().unzip();
+                (used_keys, orders) = keys.into_iter().unzip();
+                // The keys that are not merged on are tested on each pair.
                 let others =
-                    equalities.into_iter().enumerate().filter(|(key, _)| !used.contains(key));
-                residual.extend(others.map(|(_, (_, term))| term));
+                    equalities.into_iter().enumerate().filter(|(key, _)| !used_keys.contains(key));
+                residual.extend(others.map(|(_, key)| key.term));
                 JoinMethod::SortMergeBucket(orders)
             }
         };
@@ -89,7 +95,9 @@ impl Planner<'_> {
                 null_safe: candidate.null_safe[key],
             }
         };
-        let (keys, swapped) = (used.iter().map(key).collect(), build_side == Side::Left);
+        let keys = used_keys.iter().map(key).collect();
+        // A physical join has its probe side first.
+        let swapped = build_side == Side::Left;
         let join = PhysicalJoin { method, kind: candidate.kind, swapped, keys, residual };
         let mut inputs = Vec::from(candidate.inputs);
         if swapped {
@@ -103,58 +111,113 @@ impl Planner<'_> {
         Ok(planned)
     }
 
+    /// Divides a join's condition into its keys and its residual terms.
+    fn split_condition(
+        &self,
+        condition: &[Expr],
+        left: &Planned,
+        right: &Planned,
+    ) -> (Vec<Equality>, Vec<Expr>) {
+        let mut equalities = Vec::new();
+        let mut residual = Vec::new();
+        let right_columns = ids(&right.plan.fields);
+        for (place, term) in condition.iter().enumerate() {
+            // A key is computed for whole inputs, and a residual term only for the pairs that pass
+            // the terms before it.
+            let must_wait =
+                is_guarded_by_pairing(condition, place, &right_columns, &self.estimator);
+            let Some(mut key) = as_key(term, left, right).filter(|_| !must_wait) else {
+                residual.push(term.clone());
+                continue;
+            };
+            if self.estimator.may_fail(term) {
+                key.left = self.guarded_key(key.left, condition, place, left);
+                key.right = self.guarded_key(key.right, condition, place, right);
+            }
+            equalities.push(key);
+        }
+        (equalities, residual)
+    }
+
     /// The key of the term at `place`, or NULL for a row that the condition rejects on its own. The
     /// terms that guard the key are residual too, so that NULL matches nothing.
-    fn guarded(&self, key: Expr, condition: &[Expr], place: usize, input: &Planned) -> Expr {
+    fn guarded_key(&self, key: Expr, condition: &[Expr], place: usize, input: &Planned) -> Expr {
         let is_usable = |term: &&Expr| {
             term.fields().all(|field| input.plan.fields.contains(field)) && !term.is_volatile()
         };
         let later = condition[place + 1..].iter().filter(|term| !self.estimator.may_fail(term));
         let guards: Vec<_> = later.chain(&condition[..place]).filter(is_usable).cloned().collect();
-        when((self.estimator.may_fail(&key) && !guards.is_empty()).then(|| Expr::all(guards)), key)
+        if !self.estimator.may_fail(&key) || guards.is_empty() {
+            return key;
+        }
+        null_unless(Some(Expr::all(guards)), key)
     }
 
     /// The probe table's buckets, if they divide build ones that are too large for a core's cache.
-    fn finer_buckets(&self, join: &Candidate, build_side: Side) -> Option<u32> {
+    fn finer_buckets(&self, join: &JoinCandidate, build_side: Side) -> Option<u32> {
         const CACHED_BUCKET_ROWS: f64 = 50_000.0;
-        const MOST_PIECES: u32 = 64;
-        let (own, finer) = (
-            join.partitioning(build_side)?.0.parts,
-            join.partitioning(build_side.other())?.0.parts,
-        );
+        const MAX_PIECES: u32 = 64;
+        let own = join.partitioning(build_side)?.0.parts;
+        let finer = join.partitioning(build_side.other())?.0.parts;
         let is_large = join.input(build_side).estimate.rows / f64::from(own) > CACHED_BUCKET_ROWS;
         let pays = (is_large || self.settings.join_strategy.is_some())
-            && (2..=MOST_PIECES).contains(&(finer / own));
+            && (2..=MAX_PIECES).contains(&(finer / own));
         join.input(build_side.other()).plan.only_scan().filter(|_| pays).map(|_| finer)
     }
 
-    fn parts_to_build(&self, join: &Candidate, build_side: Side) -> u32 {
+    /// The number of parts that keeps each part's hash table small.
+    fn parts_to_build(&self, join: &JoinCandidate, build_side: Side) -> u32 {
         let input = join.input(build_side);
         self.parts_for(input.plan.estimated_bytes + 32 * input.estimate.rows as u64)
     }
 
+    /// The partitioning of one input, if a shuffle join can use it as it is.
+    fn existing_partitioning(
+        &self,
+        join: &JoinCandidate,
+        side: Side,
+        wanted_parts: u32,
+    ) -> Option<ExistingPartitioning> {
+        let (by, places) = join.partitioning(side).filter(|_| self.reuses_partitioning())?;
+        let parts = match &by.scheme {
+            // The shuffle below can make more parts.
+            Scheme::Shuffled => by.parts.max(wanted_parts),
+            Scheme::Buckets(types) => {
+                // The other input will be hashed like these buckets, and that hash depends on the
+                // types.
+                let other_types = places.iter().map(|&key| &join.keys(side.other())[key].data_type);
+                if !other_types.eq(types) || (by.parts as usize) < self.settings.threads {
+                    return None;
+                }
+                by.parts
+            }
+        };
+        Some(ExistingPartitioning { side, scheme: by.scheme.clone(), parts, places })
+    }
+
     /// Shuffles each input that is not partitioned on the keys already, in the same way as the one
     /// that is.
-    fn partition_alike(&self, mut join: Candidate, build_side: Side) -> Candidate {
-        let wanted_parts = self.parts_to_build(&join, build_side);
-        let reusable = |side: Side| {
-            let (by, places) = join.partitioning(side).filter(|_| self.correlates())?;
-            let Scheme::Buckets(types) = &by.scheme else {
-                return Some((side, Scheme::Shuffled, by.parts.max(wanted_parts), places));
-            };
-            let same_types =
-                places.iter().map(|&key| &join.keys(side.other())[key].data_type).eq(types);
-            (same_types && by.parts as usize >= self.settings.threads)
-                .then(|| (side, by.scheme.clone(), by.parts, places))
-        };
-        let (mut kept, mut scheme, mut parts) = (Vec::new(), Scheme::Shuffled, wanted_parts);
-        let mut places: Vec<_> = (0..join.null_safe.len()).collect();
-        if let Some(model) = reusable(build_side.other()).or_else(|| reusable(build_side)) {
-            (kept, scheme, parts, places) = (vec![model.0], model.1, model.2, model.3);
-            if let (true, Some((other, _))) =
-                (join.is_partitioned_alike(), join.partitioning(model.0.other()))
+    fn partition_alike(&self, mut join: JoinCandidate, build_side: Side) -> JoinCandidate {
+        let mut parts = self.parts_to_build(&join, build_side);
+        let mut scheme = Scheme::Shuffled;
+        let mut places: Vec<_> = (0..join.key_count()).collect();
+        let mut unshuffled = Vec::new();
+
+        // The probe side is usually the larger, so sparing it a shuffle comes first.
+        let existing = self
+            .existing_partitioning(&join, build_side.other(), parts)
+            .or_else(|| self.existing_partitioning(&join, build_side, parts));
+        if let Some(existing) = existing {
+            unshuffled.push(existing.side);
+            scheme = existing.scheme;
+            parts = existing.parts;
+            places = existing.places;
+            if join.is_partitioned_alike()
+                && let Some((other, _)) = join.partitioning(existing.side.other())
             {
-                kept.push(model.0.other());
+                // Neither needs a shuffle. A shuffle below can make more parts, while buckets can
+                // only be merged.
+                unshuffled.push(existing.side.other());
                 parts = if scheme == Scheme::Shuffled {
                     parts.max(other.parts)
                 } else {
@@ -162,23 +225,24 @@ impl Planner<'_> {
                 };
             }
         }
-        let mut sides = [Side::Left, Side::Right].into_iter();
-        join.inputs = join.inputs.map(|mut input| {
-            let side = sides.next().expect("a join has two inputs");
-            if kept.contains(&side) {
+
+        let arrange = |mut input: Planned, side: Side| {
+            if unshuffled.contains(&side) {
                 input.plan.demand(parts, 0);
                 return input;
             }
             let keys: Vec<_> =
                 places.iter().map(|&key| join.keys[side as usize][key].clone()).collect();
             input.shuffle(&keys, scheme.clone(), parts)
-        });
+        };
+        let [left, right] = join.inputs;
+        join.inputs = [arrange(left, Side::Left), arrange(right, Side::Right)];
         join
     }
 }
 
-/// The left operand, the right, and whether NULL equals NULL, if the term equates the two inputs.
-fn as_key(term: &Expr, left: &Planned, right: &Planned) -> Option<(Expr, Expr, bool)> {
+/// The term as a join key, if it equates the two inputs.
+fn as_key(term: &Expr, left: &Planned, right: &Planned) -> Option<Equality> {
     let (Op::Compare(comparison @ (Comparison::Equal | Comparison::NullSafeEqual)), [a, b]) =
         (&term.op, &term.args[..])
     else {
@@ -186,16 +250,25 @@ fn as_key(term: &Expr, left: &Planned, right: &Planned) -> Option<(Expr, Expr, b
     };
     let (of_left, of_right) =
         [(a, b), (b, a)].into_iter().find(|(a, b)| is_of(a, left) && is_of(b, right))?;
-    Some((of_left.clone(), of_right.clone(), *comparison == Comparison::NullSafeEqual))
+    Some(Equality {
+        left: of_left.clone(),
+        right: of_right.clone(),
+        null_safe: *comparison == Comparison::NullSafeEqual,
+        term: term.clone(),
+    })
 }
 
+/// Whether the expression reads columns, and only those of `input`.
 fn is_of(expr: &Expr, input: &Planned) -> bool {
     expr.fields().next().is_some() && expr.fields().all(|field| input.plan.fields.contains(field))
 }
 
-fn demand_buckets(join: &mut Candidate, order: usize) {
+/// Makes both inputs deliver matching buckets, each sorted on the first `order` keys.
+fn demand_buckets(join: &mut JoinCandidate, order: usize) {
     let buckets = join.common_buckets().expect("the selector has checked the buckets");
-    join.inputs.iter_mut().for_each(|input| input.plan.demand(buckets, order));
+    for input in &mut join.inputs {
+        input.plan.demand(buckets, order);
+    }
 }
 
 /// What is left of the inputs' properties. A key that a join pads with NULLs is no longer
@@ -228,7 +301,9 @@ pub fn join_properties(
         _ => 0,
     });
     if join.kind == JoinKind::Inner {
-        join.keys.iter().for_each(|key| result.equate(key.probe.id, key.build.id));
+        for key in &join.keys {
+            result.equate(key.probe.id, key.build.id);
+        }
     }
     result
 }

@@ -3,7 +3,7 @@
 //! Buckets are trusted only if the same keys, of the same types, are hashed in the same order.
 //! Equal INT and BIGINT values hash apart, and so do (a, b) and (b, a).
 
-use super::candidate::{Candidate, Side};
+use super::candidate::{JoinCandidate, Side};
 use super::scans::common_layout;
 use crate::plan::{Key, Partitioning, Scheme};
 use crate::types::SortOrder;
@@ -15,7 +15,15 @@ const MAX_ROWS_PER_MERGE_KEY: f64 = 4.0;
 /// The join keys to merge on, by their place among the keys, and their order.
 pub type MergeKeys = Vec<(usize, SortOrder)>;
 
-impl Candidate {
+/// Who decides whether a merge join is worth it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MergeChoice {
+    /// The user has, by a setting or a hint.
+    ByUser,
+    ByCost,
+}
+
+impl JoinCandidate {
     /// The side's partitioning, and which join keys it is on.
     pub fn partitioning(&self, side: Side) -> Option<(&Partitioning, Vec<usize>)> {
         let partitioning = self.input(side).plan.properties.partitioning.as_ref()?;
@@ -40,11 +48,13 @@ impl Candidate {
             && (divides || left.scheme == Scheme::Shuffled)
     }
 
+    /// Whether the join equates the keys of the two partitionings, one by one.
     fn pairs_up(&self, left: &Partitioning, right: &Partitioning) -> bool {
         left.keys.len() == right.keys.len()
             && left.keys.iter().zip(&right.keys).all(|(a, b)| self.key_joining(a, b).is_some())
     }
 
+    /// The place of the join key that equates these two.
     fn key_joining(&self, left: &Key, right: &Key) -> Option<usize> {
         self.keys(Side::Left)
             .iter()
@@ -60,9 +70,10 @@ impl Candidate {
             }
             _ => Err(self.why_not_bucketed(side)),
         };
-        let ((left, left_types), (right, right_types)) =
-            (buckets(Side::Left)?, buckets(Side::Right)?);
-        let (left_name, right_name) = (self.name(Side::Left), self.name(Side::Right));
+        let (left, left_types) = buckets(Side::Left)?;
+        let (right, right_types) = buckets(Side::Right)?;
+        let left_name = self.name(Side::Left);
+        let right_name = self.name(Side::Right);
         if !self.pairs_up(left, right) {
             let keys = |by: &Partitioning| list(by.keys.iter().map(|key| &key.name));
             return Err(format!(
@@ -72,9 +83,11 @@ impl Candidate {
             ));
         }
         if left_types != right_types {
-            let (left_types, right_types) = (list(left_types), list(right_types));
+            let left_types = list(left_types);
+            let right_types = list(right_types);
             return Err(format!(
-                "{left_name} is bucketed on {left_types} and {right_name} on {right_types}, which hash apart"
+                "{left_name} is bucketed on {left_types} and {right_name} on {right_types}, \
+                 which hash apart"
             ));
         }
         if !self.is_partitioned_alike() {
@@ -87,7 +100,8 @@ impl Candidate {
     }
 
     fn why_not_bucketed(&self, side: Side) -> String {
-        let (name, keys) = (self.name(side), list(self.keys(side).iter().map(|key| &key.name)));
+        let name = self.name(side);
+        let keys = list(self.keys(side).iter().map(|key| &key.name));
         let Some(scan) = self.input(side).plan.only_scan() else {
             return format!("{name} is not bucketed by {keys}");
         };
@@ -105,11 +119,13 @@ impl Candidate {
         }
     }
 
-    /// Unless `forced`, it refuses a merge that would pair up many rows only for the other keys to
-    /// reject them.
-    pub fn merge_keys(&self, forced: bool) -> Result<MergeKeys, String> {
+    /// The keys that a merge join would merge on, or why there can be none. A merge on only some of
+    /// the keys may pair up many rows just for the other keys to reject them; `choice` says whether
+    /// that is accepted.
+    pub fn merge_keys(&self, choice: MergeChoice) -> Result<MergeKeys, String> {
         self.common_buckets()?;
         let order = |side| &self.input(side).plan.properties.ordering;
+        // The longest prefix of the two orders that the join equates.
         let mut keys = MergeKeys::new();
         for ((left, order), (right, other_order)) in
             order(Side::Left).iter().zip(order(Side::Right))
@@ -150,8 +166,8 @@ impl Candidate {
                     .max(1.0)
         };
         let has_all_keys =
-            (0..self.null_safe.len()).all(|key| keys.iter().any(|(merged, _)| *merged == key));
-        if !forced
+            (0..self.key_count()).all(|key| keys.iter().any(|(merged, _)| *merged == key));
+        if choice == MergeChoice::ByCost
             && !has_all_keys
             && rows_per_key(Side::Left).min(rows_per_key(Side::Right)) > MAX_ROWS_PER_MERGE_KEY
         {

@@ -1,8 +1,9 @@
 //! Chooses how each operator runs.
 //!
-//! The columns that are needed flow down the plan; estimates and physical properties flow up, and
-//! decide. Joins are the business of [`selector`], and [`correlation`] then merges the shuffles
-//! that do the same work.
+//! The columns that are needed flow down the plan. Estimates and physical properties flow up, and
+//! each operator is chosen from those of its inputs. [`selector`] picks the strategy of each join.
+//! At the end [`correlation`] merges the shuffles that do the same work, and [`check`] verifies
+//! that every operator gets the input that it relies on.
 
 mod candidate;
 mod check;
@@ -41,13 +42,16 @@ pub fn plan_physically(
     planner.estimator.survey(&plan);
     let fields = plan.fields();
     let mut root = planner.plan(plan, &fields.iter().map(|field| field.id).collect())?;
-    planner.disobey(&mut root.hints, "it is not an input of a join");
+    planner.reject_hints(&mut root.hints, "it is not an input of a join");
     if root.plan.fields != fields {
         root =
             root.project(fields.into_iter().map(|field| (field.clone(), field.expr())).collect());
     }
-    let plan =
-        if planner.correlates() { correlation::share_shuffles(root.plan) } else { root.plan };
+    let plan = if planner.reuses_partitioning() {
+        correlation::share_shuffles(root.plan)
+    } else {
+        root.plan
+    };
     check::check(&plan)?;
     Ok((plan, planner.warnings))
 }
@@ -66,6 +70,7 @@ impl Planner<'_> {
         let mut planned = Vec::new();
         for input in inputs {
             planned.push(match operator {
+                // A definition keeps all its columns, and is estimated before its readers.
                 Operator::With(id) if planned.is_empty() => {
                     let columns = input.columns();
                     let shared = self.plan(input, &columns)?;
@@ -84,6 +89,7 @@ impl Planner<'_> {
         self.choose(operator, planned, output, estimate)
     }
 
+    /// The physical operator for a logical one whose inputs are planned.
     fn choose(
         &mut self,
         operator: Operator,
@@ -91,6 +97,7 @@ impl Planner<'_> {
         mut output: Vec<Field>,
         estimate: Estimate,
     ) -> Result<Planned> {
+        // The properties that an operator keeps if it leaves each row where it is.
         let passed_on =
             inputs.first().map(|input| input.plan.properties.clone()).unwrap_or_default();
         let (operator, properties) = match operator {
@@ -99,9 +106,8 @@ impl Planner<'_> {
                 return Ok(inputs.remove(0));
             }
             Operator::Project(project) => {
-                return Ok(
-                    Planned { estimate, ..inputs.remove(0).project(project.columns) }.resized()
-                );
+                return Ok(Planned { estimate, ..inputs.remove(0).project(project.columns) }
+                    .with_estimated_size());
             }
             Operator::Join(join) => return self.join(join, inputs, output, estimate),
             Operator::Aggregate(aggregate) => {
@@ -131,6 +137,7 @@ impl Planner<'_> {
                 (PhysicalOperator::Limit(limit), PhysicalProperties::default())
             }
             Operator::Union(mut union) => {
+                // Keep only the columns that are read, at the same places in every branch.
                 let is_needed: Vec<_> =
                     union.fields.iter().map(|field| output.contains(field)).collect();
                 for fields in union.branches.iter_mut().chain([&mut union.fields]) {

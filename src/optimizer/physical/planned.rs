@@ -15,6 +15,7 @@ pub struct Planned {
 }
 
 impl Planned {
+    /// An operator over its inputs. It inherits the hints that no join has taken yet.
     pub fn new(
         operator: PhysicalOperator,
         inputs: Vec<Planned>,
@@ -25,10 +26,11 @@ impl Planned {
         let (inputs, hints): (Vec<_>, Vec<_>) =
             inputs.into_iter().map(|input| (input.plan, input.hints)).unzip();
         let plan = PhysicalPlan { properties, ..PhysicalPlan::new(operator, inputs, fields) };
-        Self { plan, estimate, hints: hints.concat() }.resized()
+        Self { plan, estimate, hints: hints.concat() }.with_estimated_size()
     }
 
-    pub fn resized(mut self) -> Self {
+    /// Copies the estimate into the plan.
+    pub fn with_estimated_size(mut self) -> Self {
         self.plan.estimated_rows = self.estimate.rows;
         self.plan.estimated_bytes = self.estimate.bytes(&self.plan.fields).round() as u64;
         self

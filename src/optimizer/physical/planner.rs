@@ -19,10 +19,11 @@ pub struct Planner<'a> {
 
 impl Planner<'_> {
     /// Whether operators may rely on a partitioning that their input already has.
-    pub fn correlates(&self) -> bool {
+    pub fn reuses_partitioning(&self) -> bool {
         self.settings.value(OPTIMIZE_CORRELATION)
     }
 
+    /// Whether the user has forced shuffles, which then holds for aggregates and windows too.
     pub fn always_shuffles(&self) -> bool {
         self.settings.join_strategy == Some(JoinStrategy::Shuffle)
     }
@@ -33,7 +34,8 @@ impl Planner<'_> {
         (bytes / PART_BYTES).min(MAX_PARTS).max(least).next_power_of_two() as u32
     }
 
-    pub fn disobey(&mut self, hints: &mut Vec<Hint>, reason: &str) {
+    /// Removes the hints, with a warning for each.
+    pub fn reject_hints(&mut self, hints: &mut Vec<Hint>, reason: &str) {
         self.warnings.extend(
             hints
                 .drain(..)

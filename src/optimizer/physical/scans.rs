@@ -17,6 +17,7 @@ pub fn common_layout(scan: &Scan) -> Layout {
     for layout in layouts {
         common.bucketing =
             common.bucketing.zip(layout.bucketing.as_ref()).and_then(|(mut common, other)| {
+                // 8 buckets and 12 can both be read as 4.
                 common.count = greatest_common_divisor(common.count, other.count);
                 (common.columns == other.columns && common.hash == other.hash).then_some(common)
             });
@@ -48,6 +49,7 @@ pub fn scan_properties(scan: &Scan) -> Option<PhysicalProperties> {
     })
 }
 
+/// The scan's field for a stored column, if it reads that column.
 fn field_of(scan: &Scan, id: u32) -> Option<&Field> {
     scan.columns
         .iter()

@@ -12,8 +12,8 @@
 //! | skew | some probe keys are hot |
 //! | shuffle | otherwise |
 
-use super::candidate::{Candidate, Side};
-use super::layouts::MergeKeys;
+use super::candidate::{JoinCandidate, Side};
+use super::layouts::{MergeChoice, MergeKeys};
 use super::planner::Planner;
 use super::scans::{declared_hot_keys, stored_bytes};
 use crate::base::memory::format_bytes;
@@ -52,7 +52,7 @@ pub enum Strategy {
     Skew(HotKeys),
 }
 
-pub struct Choice {
+pub struct StrategyChoice {
     pub strategy: Strategy,
     pub build_side: Side,
     /// One line for each better strategy that could not be used.
@@ -60,11 +60,12 @@ pub struct Choice {
 }
 
 impl Planner<'_> {
-    pub(super) fn select(&mut self, join: &mut Candidate) -> Choice {
+    pub(super) fn select(&mut self, join: &mut JoinCandidate) -> StrategyChoice {
         let (build_side, hinted_map) = self.obey_hints(join);
         let mut notes = Vec::new();
         let strategy = match self.forced(join, build_side) {
-            _ if join.null_safe.is_empty() => Strategy::Map,
+            // A map join without keys is a nested loop, which is all that can be done.
+            _ if join.key_count() == 0 => Strategy::Map,
             Some(Ok(strategy)) => strategy,
             refused => {
                 notes.extend(refused.and_then(Result::err));
@@ -82,16 +83,18 @@ impl Planner<'_> {
             }
             _ => build_side,
         };
-        Choice { strategy, build_side, notes }
+        StrategyChoice { strategy, build_side, notes }
     }
 
     /// The side to build, and whether a hint asks for a map join.
-    fn obey_hints(&mut self, join: &mut Candidate) -> (Side, bool) {
+    fn obey_hints(&mut self, join: &mut JoinCandidate) -> (Side, bool) {
         let smaller = if self.map_size_limit().is_some() {
             join.fewer_bytes()
         } else {
             join.cheaper_to_build()
         };
+        // The first hint that can be obeyed decides: MAPJOIN before STREAMTABLE, and the smaller
+        // input before the larger.
         let mut choice = None;
         for (kind, side) in [HintKind::MapJoin, HintKind::StreamTable]
             .into_iter()
@@ -99,8 +102,9 @@ impl Planner<'_> {
         {
             let mut hints: Vec<_> =
                 join.input_mut(side).hints.extract_if(.., |hint| hint.kind == kind).collect();
-            let (is_map, bytes) =
-                (kind == HintKind::MapJoin, join.input(side).plan.estimated_bytes);
+            let is_map = kind == HintKind::MapJoin;
+            let bytes = join.input(side).plan.estimated_bytes;
+            // MAPJOIN names the input to build, and STREAMTABLE the other.
             let build_side = if is_map { side } else { side.other() };
             if hints.is_empty() || (is_map && self.settings.value(IGNORE_MAP_JOIN_HINT)) {
                 continue;
@@ -108,28 +112,38 @@ impl Planner<'_> {
                 && bytes > self.memory_limit as u64 / 2
                 && join.common_buckets().is_err()
             {
-                self.disobey(
+                self.reject_hints(
                     &mut hints,
                     &format!("at about {} it would not fit in memory_limit", format_bytes(bytes)),
                 );
-            } else if choice.get_or_insert((build_side, is_map)).0 != build_side {
-                self.disobey(&mut hints, "another hint on the same join asks for the opposite");
+            } else if let Some((chosen_side, _)) = choice {
+                if chosen_side != build_side {
+                    self.reject_hints(
+                        &mut hints,
+                        "another hint on the same join asks for the opposite",
+                    );
+                }
+            } else {
+                choice = Some((build_side, is_map));
             }
         }
         join.is_hinted = choice.is_some();
         choice.unwrap_or((smaller, false))
     }
 
-    fn forced(&self, join: &Candidate, build_side: Side) -> Option<Result<Strategy, String>> {
+    /// The strategy that the `join_strategy` setting asks for, if it is set, or why this join
+    /// cannot use it.
+    fn forced(&self, join: &JoinCandidate, build_side: Side) -> Option<Result<Strategy, String>> {
         Some(match self.settings.join_strategy? {
             JoinStrategy::Shuffle => Ok(Strategy::Shuffle),
             JoinStrategy::Map => Ok(Strategy::Map),
             JoinStrategy::BucketMap => {
                 join.common_buckets().map(|_| Strategy::BucketMap).map_err(no_bucket_map)
             }
-            JoinStrategy::SortMergeBucket => {
-                join.merge_keys(true).map(Strategy::SortMergeBucket).map_err(no_merge)
-            }
+            JoinStrategy::SortMergeBucket => join
+                .merge_keys(MergeChoice::ByUser)
+                .map(Strategy::SortMergeBucket)
+                .map_err(no_merge),
             JoinStrategy::Skew => {
                 let known = declared(join, build_side.other()).unwrap_or_default();
                 Ok(Strategy::Skew(HotKeys { known, counted_above: Some(0) }))
@@ -137,8 +151,9 @@ impl Planner<'_> {
         })
     }
 
-    fn hinted_map_join(&self, join: &Candidate) -> Strategy {
-        match (join.merge_keys(true), join.common_buckets()) {
+    /// The kind of map join that the layouts and Hive's keys allow.
+    fn hinted_map_join(&self, join: &JoinCandidate) -> Strategy {
+        match (join.merge_keys(MergeChoice::ByUser), join.common_buckets()) {
             (Ok(keys), _) if self.settings.value(BUCKET_MAP_JOIN_SORTED_MERGE) == Some(true) => {
                 Strategy::SortMergeBucket(keys)
             }
@@ -149,7 +164,8 @@ impl Planner<'_> {
         }
     }
 
-    fn by_cost(&self, join: &Candidate, build_side: Side, notes: &mut Vec<String>) -> Strategy {
+    /// Goes down the table at the head of this file.
+    fn by_cost(&self, join: &JoinCandidate, build_side: Side, notes: &mut Vec<String>) -> Strategy {
         let build_rows = join.input(build_side).estimate.rows;
         // Reasons are given where a layout would have helped, or where the user has declared one.
         let is_bucketed = |side| {
@@ -160,9 +176,13 @@ impl Planner<'_> {
         };
         let explains =
             build_rows >= CACHED_ROWS || is_bucketed(Side::Left) || is_bucketed(Side::Right);
-        let mut refuse = |reason: String| notes.extend(explains.then_some(reason));
+        let mut refuse = |reason: String| {
+            if explains {
+                notes.push(reason);
+            }
+        };
 
-        match self.merge(join) {
+        match self.try_merge(join) {
             Ok(keys) => return Strategy::SortMergeBucket(keys),
             Err(reason) => refuse(no_merge(reason)),
         }
@@ -170,11 +190,11 @@ impl Planner<'_> {
             |side| join.partitioning(side).is_some_and(|(by, _)| by.scheme == Scheme::Shuffled);
         let worth_shuffling =
             if is_shuffled(build_side.other()) { CACHED_ROWS } else { MAX_MAP_ROWS / 4.0 };
-        if self.correlates() && is_shuffled(build_side) && build_rows >= worth_shuffling {
+        if self.reuses_partitioning() && is_shuffled(build_side) && build_rows >= worth_shuffling {
             return Strategy::Shuffle;
         }
-        let map = self.map(join, build_side);
-        match self.bucket_map(join, build_side, map.is_ok()) {
+        let map = self.try_map(join, build_side);
+        match self.try_bucket_map(join, build_side, map.is_ok()) {
             Ok(()) => return Strategy::BucketMap,
             Err(reason) => refuse(no_bucket_map(reason)),
         }
@@ -185,14 +205,16 @@ impl Planner<'_> {
         self.hot_keys(join, build_side.other()).map_or(Strategy::Shuffle, Strategy::Skew)
     }
 
-    fn merge(&self, join: &Candidate) -> Result<MergeKeys, String> {
+    /// The keys for a sort-merge bucket join, or why there should be none.
+    fn try_merge(&self, join: &JoinCandidate) -> Result<MergeKeys, String> {
         // The first of these keys that is set decides. The last can ask for a merge, but cannot
         // forbid one.
         let setting = |key: Key<Option<bool>>| self.settings.value(key).map(|is_on| (key, is_on));
         let decided = setting(SORT_MERGE_JOIN)
             .or(setting(BUCKET_MAP_JOIN_SORTED_MERGE))
             .or(setting(SORT_MERGE_UNCONDITIONAL).filter(|&(_, is_on)| is_on));
-        let keys = join.merge_keys(decided.is_some())?;
+        let choice = if decided.is_some() { MergeChoice::ByUser } else { MergeChoice::ByCost };
+        let keys = join.merge_keys(choice)?;
         let small = [Side::Left, Side::Right]
             .into_iter()
             .find(|&side| join.input(side).estimate.rows < MIN_MERGE_ROWS);
@@ -205,24 +227,23 @@ impl Planner<'_> {
 
     /// The side that a merge holds in its window. The big table streams, and Hive's policy says
     /// which that is.
-    fn merged_side(&self, join: &Candidate) -> Option<Side> {
+    fn merged_side(&self, join: &JoinCandidate) -> Option<Side> {
         let policy = self.settings.value(SORT_MERGE_BIG_TABLE_POLICY)?.to_lowercase();
         if policy.contains("leftmost") {
             return Some(Side::Right);
         }
         let size = |side| {
             let scan = join.input(side).plan.only_scan()?;
-            Some(
-                stored_bytes(scan)
-                    / if policy.contains("avg") { scan.partitions.len().max(1) as u64 } else { 1 },
-            )
+            let divisor = if policy.contains("avg") { scan.partitions.len().max(1) } else { 1 };
+            Some(stored_bytes(scan) / divisor as u64)
         };
         Some(if size(Side::Left)? >= size(Side::Right)? { Side::Right } else { Side::Left })
     }
 
-    fn bucket_map(
+    /// Whether to use a bucket map join, and if not, why not.
+    fn try_bucket_map(
         &self,
-        join: &Candidate,
+        join: &JoinCandidate,
         build_side: Side,
         map_is_possible: bool,
     ) -> Result<(), String> {
@@ -244,20 +265,23 @@ impl Planner<'_> {
         }
     }
 
-    /// The limit on a map join's build side, and the key that sets it, if the user has set one.
+    /// The name of the key that limits a map join's build side, and that limit, if the user has set
+    /// one.
     fn map_size_limit(&self) -> Option<(&'static str, i64)> {
-        match self.settings.value(MAP_JOIN_UNCONDITIONAL) {
-            false => Some((SMALL_TABLE_SIZE.name, self.settings.value(SMALL_TABLE_SIZE))),
-            true => Some((
-                MAP_JOIN_UNCONDITIONAL_SIZE.name,
-                self.settings.value(MAP_JOIN_UNCONDITIONAL_SIZE)?,
-            )),
+        if self.settings.value(MAP_JOIN_UNCONDITIONAL) {
+            let limit = self.settings.value(MAP_JOIN_UNCONDITIONAL_SIZE)?;
+            Some((MAP_JOIN_UNCONDITIONAL_SIZE.name, limit))
+        } else {
+            Some((SMALL_TABLE_SIZE.name, self.settings.value(SMALL_TABLE_SIZE)))
         }
     }
 
-    fn map(&self, join: &Candidate, build_side: Side) -> Result<(), String> {
-        let (name, input) = (join.name(build_side), join.input(build_side));
-        let (rows, bytes) = (input.estimate.rows, input.plan.estimated_bytes);
+    /// Whether to use a map join, and if not, why not.
+    fn try_map(&self, join: &JoinCandidate, build_side: Side) -> Result<(), String> {
+        let name = join.name(build_side);
+        let input = join.input(build_side);
+        let rows = input.estimate.rows;
+        let bytes = input.plan.estimated_bytes;
         if !self.settings.value(AUTO_CONVERT_JOIN) {
             return Err(format!("{AUTO_CONVERT_JOIN} is false"));
         }
@@ -268,9 +292,8 @@ impl Planner<'_> {
                 Err(format!("{name} is {bytes} bytes, and {key} is {limit}"))
             };
         }
-        if 1.5 * bytes as f64 + INDEX_BYTES_PER_ROW * rows > self.memory_limit as f64 / 3.0
-            && rows > 1000.0
-        {
+        let table_bytes = 1.5 * bytes as f64 + INDEX_BYTES_PER_ROW * rows;
+        if table_bytes > self.memory_limit as f64 / 3.0 && rows > 1000.0 {
             return Err(format!("a table of {name} would take too much of memory_limit"));
         }
         if rows > MAX_MAP_ROWS && !has_dense_key(join, build_side) {
@@ -279,7 +302,9 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn hot_keys(&self, join: &Candidate, probe_side: Side) -> Option<HotKeys> {
+    /// What a skew join would treat as hot: keys declared by `SKEWED BY`, common values in the
+    /// statistics, and keys counted at run time. `None` if there would be none.
+    fn hot_keys(&self, join: &JoinCandidate, probe_side: Side) -> Option<HotKeys> {
         let threshold = self.settings.value(SKEW_JOIN_KEY_ROWS).max(0);
         let at_run_time = self.settings.value(SKEW_JOIN);
         let uses_declared =
@@ -294,20 +319,18 @@ impl Planner<'_> {
             let estimate = &join.input(probe_side).estimate;
             let is_hot =
                 |share: f64| share >= MIN_HOT_SHARE && share * estimate.rows > threshold as f64;
-            known.extend(
-                estimate
-                    .heavy_hitters(key.id)
-                    .into_iter()
-                    .filter(|hit| is_hot(hit.1))
-                    .map(|hit| vec![hit.0]),
-            );
+            for (value, share) in estimate.heavy_hitters(key.id) {
+                if is_hot(share) {
+                    known.push(vec![value]);
+                }
+            }
         }
         let counted_above = (at_run_time == Some(true)).then_some(threshold as u64);
         (!known.is_empty() || counted_above.is_some()).then_some(HotKeys { known, counted_above })
     }
 }
 
-impl Candidate {
+impl JoinCandidate {
     fn fewer_bytes(&self) -> Side {
         let bytes = |side| self.input(side).plan.estimated_bytes;
         if bytes(Side::Left) < bytes(Side::Right) { Side::Left } else { Side::Right }
@@ -325,13 +348,14 @@ impl Candidate {
     }
 }
 
-fn declared(join: &Candidate, side: Side) -> Option<Vec<Vec<Scalar>>> {
+fn declared(join: &JoinCandidate, side: Side) -> Option<Vec<Vec<Scalar>>> {
     declared_hot_keys(join.input(side).plan.only_scan()?, join.keys(side))
 }
 
 /// Whether the key is one integer with few gaps, which is indexed by an array rather than hashed.
-fn has_dense_key(join: &Candidate, side: Side) -> bool {
-    let (estimate, [key]) = (&join.input(side).estimate, join.keys(side)) else { return false };
+fn has_dense_key(join: &JoinCandidate, side: Side) -> bool {
+    let [key] = join.keys(side) else { return false };
+    let estimate = &join.input(side).estimate;
     let span = estimate
         .bounds(key.id)
         .and_then(|(least, greatest)| greatest.as_int()?.checked_sub(least.as_int()?));

@@ -33,7 +33,7 @@ use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::optimizer::aggregates::or_result_of_no_rows;
 use crate::optimizer::shared::{inline, reads};
 use crate::optimizer::simplify::simplify;
-use crate::optimizer::terms::{named, passed, reads_any};
+use crate::optimizer::terms::{named, passed_through, reads_any};
 use crate::plan::{
     Aggregate, Frame, FrameBound, Join, JoinKind, Limit, Operator, Plan, Renaming, SharedId, Union,
     Window,
@@ -110,7 +110,7 @@ impl Decorrelated {
     fn pass_through(&self, columns: &mut Vec<(Field, Expr)>) {
         for Binding { column, .. } in self.bindings.values() {
             if columns.iter().all(|(field, _)| field != column) {
-                columns.push(passed(column));
+                columns.push(passed_through(column));
             }
         }
     }
@@ -164,8 +164,10 @@ impl Decorrelator<'_> {
     fn domain(&mut self, fields: &[Field]) -> Decorrelated {
         let extra = if self.may_substitute { ExtraValues::Allowed } else { ExtraValues::Forbidden };
         let (reader, columns) = self.outer.reader(fields, extra);
-        let distinct =
-            Aggregate { keys: columns.iter().map(passed).collect(), aggregates: Vec::new() };
+        let distinct = Aggregate {
+            keys: columns.iter().map(passed_through).collect(),
+            aggregates: Vec::new(),
+        };
         let binding = |(outer, column): (&Field, Field)| {
             (outer.id, Binding { outer: outer.clone(), column, is_nullable: true })
         };

@@ -22,7 +22,9 @@ pub(super) fn guard_subqueries(plan: &mut Plan, output: &[Field], estimator: &Es
     }
     let mut finder =
         GuardFinder { results, read: ids(output), conditions: HashMap::new(), estimator };
-    output.iter().for_each(|field| finder.note_column(field, &[]));
+    for field in output {
+        finder.note_column(field, &[]);
+    }
     finder.visit(plan, &ColumnSet::new());
 }
 
@@ -94,7 +96,9 @@ impl GuardFinder<'_> {
 
     /// Records that the operators below may have rows that never reach the readers met so far.
     fn note_rows_may_differ(&mut self) {
-        self.conditions.values_mut().for_each(|read_when| read_when.has_same_rows = false);
+        for read_when in self.conditions.values_mut() {
+            read_when.has_same_rows = false;
+        }
     }
 
     /// If the plan's top operator is a subquery that may fail, sets its guard from what its readers
@@ -153,23 +157,22 @@ impl GuardFinder<'_> {
                 }
             }
             Operator::Aggregate(aggregate) => {
-                aggregate
-                    .keys
-                    .iter()
-                    .for_each(|(_, key)| self.note(key, BooleanUse::Value, &mut Vec::new()));
-                aggregate
-                    .aggregates
-                    .iter()
-                    .for_each(|(_, call)| self.note_call(&call.args, call.filter.as_ref()));
+                for (_, key) in &aggregate.keys {
+                    self.note(key, BooleanUse::Value, &mut Vec::new());
+                }
+                for (_, call) in &aggregate.aggregates {
+                    self.note_call(&call.args, call.filter.as_ref());
+                }
             }
             Operator::Window(window) => {
                 let keys =
                     window.partition_by.iter().chain(window.order_by.iter().map(|key| &key.expr));
-                keys.for_each(|key| self.note(key, BooleanUse::Value, &mut Vec::new()));
-                window
-                    .functions
-                    .iter()
-                    .for_each(|(_, call, _)| self.note_call(&call.args, call.filter.as_ref()));
+                for key in keys {
+                    self.note(key, BooleanUse::Value, &mut Vec::new());
+                }
+                for (_, call, _) in &window.functions {
+                    self.note_call(&call.args, call.filter.as_ref());
+                }
             }
             Operator::Subquery(Subquery::Any { guard, test, .. }) => {
                 self.note_call(std::slice::from_ref(test), Some(guard));
@@ -190,11 +193,15 @@ impl GuardFinder<'_> {
                 }
             }
             Operator::Sort(_) | Operator::Generate(_) | Operator::Expand(_) => {
-                operator
-                    .expressions()
-                    .for_each(|expr| self.note(expr, BooleanUse::Value, &mut Vec::new()));
+                for expr in operator.expressions() {
+                    self.note(expr, BooleanUse::Value, &mut Vec::new());
+                }
             }
-            other => other.fields_read().for_each(|field| self.note_column(field, &[])),
+            other => {
+                for field in other.fields_read() {
+                    self.note_column(field, &[]);
+                }
+            }
         }
     }
 
@@ -205,7 +212,9 @@ impl GuardFinder<'_> {
             self.note(filter, BooleanUse::Truth, &mut path);
             path = filter.clone().conjuncts();
         }
-        args.iter().for_each(|arg| self.note(arg, BooleanUse::Value, &mut path));
+        for arg in args {
+            self.note(arg, BooleanUse::Value, &mut path);
+        }
     }
 
     /// Notes the results that `expr` reads. `path` is what is true of the rows for which it is
@@ -247,7 +256,11 @@ impl GuardFinder<'_> {
                     }
                 }
             }
-            _ => expr.args.iter().for_each(|arg| self.note(arg, BooleanUse::Value, path)),
+            _ => {
+                for arg in &expr.args {
+                    self.note(arg, BooleanUse::Value, path);
+                }
+            }
         }
         path.truncate(depth);
     }

@@ -52,7 +52,7 @@ use super::aggregates;
 use super::context::PassContext;
 use super::filters;
 use super::keys::shows_sign_of_zero;
-use super::terms::{ids, passed, reads_any, when};
+use super::terms::{ids, null_unless, passed_through, reads_any};
 use crate::base::error::{Result, bail};
 use crate::expr::aggregate::AggregateFunction;
 use crate::expr::{ColumnSet, Expr, Field, Op};
@@ -282,7 +282,7 @@ impl Unnester<'_, '_> {
             return Ok(value.expr());
         }
         let has_row = self.join_scalar_aggregate(outer, right)?;
-        Ok(when(has_row, value.expr()))
+        Ok(null_unless(has_row, value.expr()))
     }
 
     /// Joins a correlated subquery that is [over a scalar aggregate](is_over_scalar_aggregate).
@@ -317,13 +317,17 @@ impl Unnester<'_, '_> {
             Operator::Filter(condition) => {
                 // HAVING must not drop the outer row, so its verdict becomes a column.
                 let passes = Field::new("having", DataType::Boolean);
-                outer.rewrite(|left| left.extend([(passes.clone(), when(has_row, condition))]));
+                outer.rewrite(|left| {
+                    left.extend([(passes.clone(), null_unless(has_row, condition))])
+                });
                 return Ok(Some(passes.expr()));
             }
             Operator::Project(project) => {
                 let computed = project.into_computed();
                 outer.rewrite(|left| {
-                    left.extend(computed.map(|(field, expr)| (field, when(has_row.clone(), expr))))
+                    left.extend(
+                        computed.map(|(field, expr)| (field, null_unless(has_row.clone(), expr))),
+                    )
                 });
             }
             // A sort, or a limit that keeps the first row, does nothing to one row.
@@ -349,7 +353,9 @@ fn keep_signs_of_zero(outer: &mut OuterRows, right: &mut Plan) {
             .expr()
             .cast(&DataType::String)
             .compare(Comparison::Equal, Expr::literal("-0.0", DataType::String));
-        outer.rewrite(|left| left.extend([(sign.clone(), when(Some(is_zero.clone()), has_sign))]));
+        outer.rewrite(|left| {
+            left.extend([(sign.clone(), null_unless(Some(is_zero.clone()), has_sign))])
+        });
         // CASE WHEN sign THEN -0.0 WHEN field = 0 THEN 0.0 ELSE field END
         let exact = Expr::new(
             Op::Case,
@@ -367,9 +373,11 @@ fn keep_signs_of_zero(outer: &mut OuterRows, right: &mut Plan) {
 /// Makes the outer operands of an IN, ANY or ALL be NULL in the rows that do not meet `guard`.
 fn guard_outer_operands(test: &mut Expr, inner: &ColumnSet, guard: &Option<Expr>) {
     if reads_any(test, inner) {
-        test.args.iter_mut().for_each(|arg| guard_outer_operands(arg, inner, guard));
+        for arg in &mut test.args {
+            guard_outer_operands(arg, inner, guard);
+        }
     } else if test.can_fail() {
-        *test = when(guard.clone(), test.clone());
+        *test = null_unless(guard.clone(), test.clone());
     }
 }
 
@@ -434,9 +442,9 @@ fn pull_up_correlated_terms(plan: &mut Plan, correlated: &ColumnSet, pulled_up: 
         Operator::Join(_) | Operator::Subquery(_) | Operator::Generate(_) => 1,
         _ => 0,
     };
-    plan.inputs[..followed]
-        .iter_mut()
-        .for_each(|input| pull_up_correlated_terms(input, correlated, pulled_up));
+    for input in &mut plan.inputs[..followed] {
+        pull_up_correlated_terms(input, correlated, pulled_up);
+    }
     let is_correlated = |term: &mut Expr| reads_any(term, correlated);
     match &mut plan.operator {
         Operator::Filter(condition) => {
@@ -452,7 +460,7 @@ fn pull_up_correlated_terms(plan: &mut Plan, correlated: &ColumnSet, pulled_up: 
             let read = pulled_up[first..].iter().flat_map(Expr::fields);
             for field in read.filter(|field| !correlated.contains(&field.id)) {
                 if project.columns.iter().all(|(column, _)| column != field) {
-                    project.columns.push(passed(field));
+                    project.columns.push(passed_through(field));
                 }
             }
         }

@@ -3,8 +3,8 @@
 
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::optimizer::gate::gated;
-use crate::optimizer::shared::Shared;
-use crate::optimizer::terms::{ids, when};
+use crate::optimizer::shared::SharedSubplan;
+use crate::optimizer::terms::{ids, null_unless};
 use crate::plan::{Join, JoinKind, Operator, Plan, SharedId, SharedScan};
 use crate::types::DataType;
 
@@ -31,7 +31,7 @@ impl OuterRows {
             return Self { plan, definitions: Vec::new(), guard: None };
         }
         let asks = Field::new("asks", DataType::Boolean);
-        let plan = plan.extend([(asks.clone(), when(Some(guard), Expr::boolean(true)))]);
+        let plan = plan.extend([(asks.clone(), null_unless(Some(guard), Expr::boolean(true)))]);
         Self { plan, definitions: Vec::new(), guard: Some(asks) }
     }
 
@@ -91,7 +91,7 @@ impl OuterRows {
             if let Operator::SharedScan(scan) = &source.operator {
                 break scan;
             }
-            let shared = Shared::new(source.take());
+            let shared = SharedSubplan::new(source.take());
             *source = shared.first_reader();
             self.definitions.push(shared.into_definition());
         };

@@ -15,7 +15,7 @@ use hashbrown::HashMap;
 
 use crate::expr::{ColumnId, ColumnSet, Expr, Field, Op};
 use crate::optimizer::estimate::Estimator;
-use crate::optimizer::shared::Shared;
+use crate::optimizer::shared::SharedSubplan;
 use crate::optimizer::terms::reads_any;
 use crate::plan::{JoinKind, Operator, Plan, Subquery};
 use crate::sql::Comparison;
@@ -35,28 +35,35 @@ pub(super) struct NullUses(HashMap<ColumnId, NullAs>);
 impl NullUses {
     pub fn of(plan: &Plan, output: &[Field]) -> Self {
         let mut uses = Self(HashMap::new());
-        output.iter().for_each(|field| uses.note(&field.expr(), NullAs::Nothing));
+        for field in output {
+            uses.note(&field.expr(), NullAs::Nothing);
+        }
         for node in plan.nodes() {
             match &node.operator {
                 // A condition rejects a row for NULL just as for FALSE.
                 Operator::Filter(_)
                 | Operator::Join(_)
                 | Operator::Subquery(Subquery::Lateral(_)) => {
-                    node.operator
-                        .expressions()
-                        .for_each(|condition| uses.note(condition, NullAs::False));
+                    for condition in node.operator.expressions() {
+                        uses.note(condition, NullAs::False);
+                    }
                 }
                 Operator::Project(project) => {
                     let computed = project.computed();
-                    computed.for_each(|(_, expr)| uses.note(expr, NullAs::Nothing));
+                    for (_, expr) in computed {
+                        uses.note(expr, NullAs::Nothing);
+                    }
                 }
-                Operator::SharedScan(scan) => scan
-                    .columns
-                    .iter()
-                    .for_each(|(_, source)| uses.note(&source.expr(), NullAs::Nothing)),
-                operator => operator
-                    .fields_read()
-                    .for_each(|field| uses.note(&field.expr(), NullAs::Nothing)),
+                Operator::SharedScan(scan) => {
+                    for (_, source) in &scan.columns {
+                        uses.note(&source.expr(), NullAs::Nothing);
+                    }
+                }
+                operator => {
+                    for field in operator.fields_read() {
+                        uses.note(&field.expr(), NullAs::Nothing);
+                    }
+                }
             }
         }
         uses
@@ -109,7 +116,7 @@ pub(super) fn join_any(
     }
 
     // Several joins read the subquery, which is computed once.
-    let shared = Shared::new(right);
+    let shared = SharedSubplan::new(right);
     let mut mark = |name: &str, terms: Expr| {
         let mark = Field::new(name, DataType::Boolean);
         let (reader, renaming) = shared.another_reader();
@@ -199,7 +206,9 @@ fn take_volatile_operands(
     taken: &mut Vec<(Field, Expr)>,
 ) {
     if reads_any(expr, right_columns) {
-        expr.args.iter_mut().for_each(|arg| take_volatile_operands(arg, right_columns, taken));
+        for arg in &mut expr.args {
+            take_volatile_operands(arg, right_columns, taken);
+        }
     } else if expr.is_volatile() {
         let field = Field::new("operand", expr.data_type.clone());
         taken.push((field.clone(), std::mem::replace(expr, field.expr())));
