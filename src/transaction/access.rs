@@ -8,35 +8,44 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::connection::{Connection, HeldLocks};
-use super::effects::{Effects, Needs, Writers};
-use super::policy::{Policy, is_lockable, on_file};
+use super::connection::{ConnectionContext, HeldLocks, LockOrigin};
+use super::effects::{Effects, RequiredLocks, Writers};
+use super::pending::PendingTransaction;
+use super::policy::{LockPolicy, is_lockable, on_file};
 use super::request::Request;
-use super::work::Transaction;
-use crate::base::error::{Result, error};
+use crate::base::error::{Result, bail};
 use crate::catalog::{Change, Table, WriteAccess};
 use crate::lock::{Claim, Holder, Mode};
 use crate::storage::ExtentWriter;
 use crate::types::Scalar;
 
+/// What to do about a lock that is not free.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wait {
+    UntilTimeout,
+    /// Fail with `LockTimeout` at once.
+    Never,
+}
+
 /// The part of a statement that its threads share, and that lasts from one attempt to the next.
-pub(super) struct Access {
-    pub connection: Connection,
+pub(super) struct StatementAccess {
+    pub connection: ConnectionContext,
     pub request: Request,
-    pub policy: Policy,
+    pub policy: LockPolicy,
     holder: Arc<Holder>,
     pub effects: Mutex<Effects>,
-    /// `None` once the statement is over. It is held while waiting, so that the statement waits for one thing at a time.
+    /// `None` once the statement is over. It is held while waiting, so that the statement waits for
+    /// one thing at a time.
     writers: Mutex<Option<Writers>>,
 }
 
 /// Ends the statement's right to write when dropped, however long its `Execution` is kept.
-pub(super) struct OpenAccess(Arc<Access>);
+pub(super) struct OpenAccess(Arc<StatementAccess>);
 
 impl Deref for OpenAccess {
-    type Target = Arc<Access>;
+    type Target = Arc<StatementAccess>;
 
-    fn deref(&self) -> &Arc<Access> {
+    fn deref(&self) -> &Arc<StatementAccess> {
         &self.0
     }
 }
@@ -47,26 +56,28 @@ impl Drop for OpenAccess {
     }
 }
 
-impl Access {
+impl StatementAccess {
+    /// Starts a statement, in the transaction `within` if there is one. The locks that it goes on
+    /// to take belong to the `HeldLocks`, which may outlive it.
     pub fn open(
-        connection: &Connection,
+        connection: &ConnectionContext,
         request: &Request,
-        within: Option<&Transaction>,
+        within: Option<&PendingTransaction>,
     ) -> Result<(OpenAccess, HeldLocks)> {
-        let locks =
-            HeldLocks::new(connection, request, within.map(|transaction| transaction.id), false);
+        let transaction_id = within.map(|transaction| transaction.id);
+        let locks = HeldLocks::new(connection, request, transaction_id, LockOrigin::Implicit);
         let access = Self {
             connection: connection.clone(),
             request: request.clone(),
-            policy: Policy::of(&request.settings)?,
+            policy: LockPolicy::of(&request.settings)?,
             holder: locks.holder.clone(),
             effects: Mutex::default(),
-            writers: Mutex::new(Some(within.map(Transaction::writers).unwrap_or_default())),
+            writers: Mutex::new(Some(within.map(PendingTransaction::writers).unwrap_or_default())),
         };
         Ok((OpenAccess(Arc::new(access)), locks))
     }
 
-    /// Ends one attempt.
+    /// Ends one attempt. The statement keeps its writers, and so the write lock, for the next.
     pub fn take_effects(&self) -> Effects {
         Effects {
             writers: self.writers.lock().clone().unwrap_or_default(),
@@ -74,62 +85,75 @@ impl Access {
         }
     }
 
-    /// Returns whether any lock is new. Unless `patient`, it times out at once.
-    pub fn obtain(&self, needs: &Needs, patient: bool) -> Result<bool> {
-        if needs.turn {
-            self.take_turn(patient)?;
+    /// Takes the write lock if it is needed, and then the other locks. Returns whether any of those
+    /// is new.
+    pub fn obtain(&self, needs: &RequiredLocks, wait: Wait) -> Result<bool> {
+        if needs.write_lock {
+            self.take_write_lock(wait)?;
         }
         if needs.claims.is_empty() {
             return Ok(false);
         }
-        self.while_open(|_| self.acquire(needs.claims.clone(), patient))
+        self.while_open(|_| self.acquire(needs.claims.clone(), wait))
     }
 
-    fn acquire(&self, claims: Vec<Claim>, patient: bool) -> Result<bool> {
-        let timeout =
-            if patient { self.policy.timeout(&self.request.settings) } else { Duration::ZERO };
+    fn acquire(&self, claims: Vec<Claim>, wait: Wait) -> Result<bool> {
+        let timeout = match wait {
+            Wait::UntilTimeout => self.policy.timeout(&self.request.settings),
+            Wait::Never => Duration::ZERO,
+        };
         self.connection.warehouse.locks.acquire(&self.holder, claims, timeout, &self.request.cancel)
     }
 
-    pub fn take_turn(&self, patient: bool) -> Result<ExtentWriter> {
+    /// The writer for the database file. The first call takes the write lock.
+    fn take_write_lock(&self, wait: Wait) -> Result<ExtentWriter> {
         self.while_open(|writers| {
             if let Some(writer) = &writers.stored {
                 return Ok(writer.clone());
             }
-            let timeout = if patient { self.request.settings.lock_timeout } else { Duration::ZERO };
-            let writer = self.connection.take_turn(timeout, &self.request.cancel)?;
-            self.acquire(vec![on_file(Mode::SharedWrite)], patient)?;
-            Ok(writers.stored.insert(writer).clone())
+            let timeout = match wait {
+                Wait::UntilTimeout => self.request.settings.lock_timeout,
+                Wait::Never => Duration::ZERO,
+            };
+            let writer = self.connection.take_write_lock(timeout, &self.request.cancel)?;
+            // A VACUUM in this process shares the write lock, so it takes a second lock to keep it
+            // out.
+            self.acquire(vec![on_file(Mode::SharedWrite)], wait)?;
+            writers.stored = Some(writer.clone());
+            Ok(writer)
         })
     }
 
+    /// Runs `action` with the writers locked, unless the statement is over.
     pub fn while_open<T>(&self, action: impl FnOnce(&mut Writers) -> Result<T>) -> Result<T> {
-        action(
-            self.writers
-                .lock()
-                .as_mut()
-                .ok_or_else(|| error!(Internal, "a statement went on writing after its end"))?,
-        )
+        let mut writers = self.writers.lock();
+        match writers.as_mut() {
+            Some(writers) => action(writers),
+            None => bail!(Internal, "a statement went on writing after its end"),
+        }
     }
 }
 
-impl WriteAccess for Access {
+impl WriteAccess for StatementAccess {
     fn writer(&self, table: &Table) -> Result<ExtentWriter> {
         if is_lockable(table) {
-            return self.take_turn(true);
+            return self.take_write_lock(Wait::UntilTimeout);
         }
-        self.while_open(|writers| match &writers.temporary {
-            Some(writer) => Ok(writer.clone()),
-            None => Ok(writers
-                .temporary
-                .insert(self.connection.temporary_writer(&self.request)?)
-                .clone()),
+        self.while_open(|writers| {
+            if let Some(writer) = &writers.temporary {
+                return Ok(writer.clone());
+            }
+            let writer = self.connection.temporary_writer(&self.request)?;
+            writers.temporary = Some(writer.clone());
+            Ok(writer)
         })
     }
 
     fn lock_partition(&self, table: &Table, key: &[Scalar], exclusive: bool) -> Result<()> {
-        let claims = Vec::from_iter(self.policy.for_first_row(table, key, exclusive));
-        self.obtain(&Needs { turn: is_lockable(table), claims }, true).map(drop)
+        let mode = if exclusive { Mode::ExclusiveWrite } else { Mode::SharedWrite };
+        let claims = Vec::from_iter(self.policy.for_first_row(table, key, mode));
+        let needs = RequiredLocks { write_lock: is_lockable(table), claims };
+        self.obtain(&needs, Wait::UntilTimeout).map(drop)
     }
 
     fn record(&self, change: Change) {

@@ -1,11 +1,12 @@
-//! One statement's dealings with its transaction: it asks for locks and space, and records its changes.
+//! One statement's dealings with its transaction: it asks for locks and space, and records its
+//! changes.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::access::Access;
-use super::effects::Needs;
-use super::policy::{Intent, Policy, is_lockable};
+use super::access::{StatementAccess, Wait};
+use super::effects::RequiredLocks;
+use super::policy::{Intent, LockPolicy, is_lockable, is_stored};
 use super::request::Request;
 use crate::base::error::{ErrorKind, Result, bail};
 use crate::catalog::{Catalog, Change, Snapshot, Table, TableId, WriteAccess};
@@ -16,64 +17,88 @@ use crate::sql::TableName;
 /// The ids of temporary tables start here, so that they differ from any in a file.
 const FIRST_TEMPORARY_ID: u64 = 1 << 63;
 
+/// Where a statement runs, which decides what it does about a lock that is not free.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// As a transaction of its own. It can start again from a newer snapshot.
+    Autocommit,
+    /// After `BEGIN`. Its snapshot is fixed, so it waits.
+    Explicit,
+}
+
 /// One try at running a statement.
 pub struct Attempt<'a> {
-    access: &'a Arc<Access>,
+    access: &'a Arc<StatementAccess>,
     snapshot: Snapshot,
-    may_restart: bool,
-    /// It fills a materialized view. What that reads is none of the user's reading: the catalog checks it at commit.
+    scope: Scope,
+    /// Whether it fills a materialized view. The tables read for that do not count as read by the
+    /// transaction: the catalog checks them at commit.
     fills_view: bool,
 }
 
 impl<'a> Attempt<'a> {
-    pub(super) fn new(access: &'a Arc<Access>, snapshot: Snapshot, may_restart: bool) -> Self {
-        Self { access, snapshot, may_restart, fills_view: false }
+    pub(super) fn new(access: &'a Arc<StatementAccess>, snapshot: Snapshot, scope: Scope) -> Self {
+        Self { access, snapshot, scope, fills_view: false }
+    }
+
+    fn may_restart(&self) -> bool {
+        self.scope == Scope::Autocommit
     }
 
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
 
-    /// Takes the locks that the operators of an optimized plan need before it runs. `named` are the tables that it scanned as it was
-    /// written: one whose scan has given way to its counts, or to a view, has been read all the same.
+    /// Takes the locks that the operators of an optimized plan need before it runs.
+    ///
+    /// `named` are the tables that the query names. They count as read even if the optimizer has
+    /// replaced a scan with stored counts or with a view.
     pub fn lock_plan(&self, operators: &[Operator], named: &[Arc<Table>]) -> Result<()> {
-        let (access, named) = (self.access, if self.fills_view { &[] } else { named });
-        access.effects.lock().read.extend(named.iter().map(|table| table.id));
-        let mut writes = false;
-        let operators = || {
-            operators
-                .iter()
-                .filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))))
+        let named = if self.fills_view { &[] } else { named };
+        let operators = operators
+            .iter()
+            .filter(|operator| !(self.fills_view && matches!(operator, Operator::Scan(_))));
+        self.record_reads_and_overwrites(operators.clone(), named);
+        let needs = RequiredLocks {
+            write_lock: operators.clone().any(writes_to_file),
+            claims: self.access.policy.for_plan(operators, named),
         };
-        for operator in operators() {
+        // If this needs no wait the snapshot is as good as new, and the commit catches the rare
+        // race.
+        self.obtain(needs).map(drop)
+    }
+
+    /// Notes what the commit must know in order to tell whether another's write is a conflict.
+    fn record_reads_and_overwrites<'p>(
+        &self,
+        operators: impl Iterator<Item = &'p Operator>,
+        named: &[Arc<Table>],
+    ) {
+        // Between explicit transactions the first committer wins, except where Hive takes no lock.
+        let overwrite_wins = self.may_restart() || self.access.policy == LockPolicy::Dummy;
+        let mut effects = self.access.effects.lock();
+        effects.read.extend(named.iter().map(|table| table.id));
+        for operator in operators {
             match operator {
                 Operator::Scan(scan) => {
+                    effects.read.insert(scan.table.id);
                     // A view may be standing in for its tables.
-                    let members = scan.table.star().into_iter().flat_map(|star| &star.members);
-                    access
-                        .effects
-                        .lock()
-                        .read
-                        .extend(members.map(|member| member.table).chain([scan.table.id]));
+                    if let Some(star) = scan.table.star() {
+                        effects.read.extend(star.members.iter().map(|member| member.table));
+                    }
                 }
-                Operator::Delete(delete) => writes |= is_lockable(&delete.table),
                 Operator::Write(write) => {
-                    writes |= is_lockable(&write.table);
-                    access.effects.lock().read.extend(write.if_absent.then_some(write.table.id));
-                    // Between explicit transactions the first committer wins, except where Hive takes no lock.
-                    if write.overwrite
-                        && !self.fills_view
-                        && (self.may_restart || access.policy == Policy::Dummy)
-                    {
-                        access.effects.lock().overwritten.insert(write.table.id);
+                    // IF NOT EXISTS depends on what the table holds, which is to read it.
+                    if write.if_absent {
+                        effects.read.insert(write.table.id);
+                    }
+                    if write.overwrite && overwrite_wins && !self.fills_view {
+                        effects.overwritten.insert(write.table.id);
                     }
                 }
                 _ => {}
             }
         }
-        // If this needs no wait the snapshot is as good as new, and the commit catches the rare race.
-        self.obtain(Needs { turn: writes, claims: access.policy.for_plan(operators(), named) })
-            .map(drop)
     }
 
     /// Takes the lock for changing a table's definition. Nobody else can see a temporary table.
@@ -83,8 +108,8 @@ impl<'a> Attempt<'a> {
 
     /// Takes the locks that a DDL statement needs.
     pub fn lock(&self, intent: Intent) -> Result<()> {
-        let is_temporary = |name: &TableName| {
-            self.snapshot.table(name).map(|it| it.is_some_and(|it| !is_lockable(&it)))
+        let is_temporary = |name: &TableName| -> Result<bool> {
+            Ok(self.snapshot.table(name)?.is_some_and(|table| !is_lockable(&table)))
         };
         match intent {
             Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) if is_temporary(name)? => {
@@ -93,20 +118,26 @@ impl<'a> Attempt<'a> {
             Intent::ChangePartitions(table, _) if !is_lockable(table) => return Ok(()),
             _ => {}
         }
-        let has_new_locks =
-            self.obtain(Needs { turn: true, claims: self.access.policy.for_intent(intent) })?;
+        let claims = self.access.policy.for_intent(intent);
+        let has_new_locks = self.obtain(RequiredLocks::to_write(claims))?;
+        // A commit between the snapshot and the lock may have changed what the statement has looked
+        // at. The conflict starts it again, this time with the lock held.
         let store = &self.access.connection.warehouse.store;
-        if self.may_restart && has_new_locks && store.reader()?.commit() != self.snapshot.commit() {
+        if self.may_restart() && has_new_locks && store.reader()?.commit() != self.snapshot.commit()
+        {
             bail!(Conflict, "the database kept changing while the statement took its locks");
         }
         Ok(())
     }
 
-    /// Returns whether any lock is new. A statement that can start again does so instead of waiting here, because
-    /// its snapshot would be stale afterwards, and would keep space from being reused meanwhile.
-    fn obtain(&self, needs: Needs) -> Result<bool> {
-        match self.access.obtain(&needs, !self.may_restart) {
-            Err(error) if self.may_restart && error.kind() == ErrorKind::LockTimeout => {
+    /// Returns whether any lock is new. A statement that can start again does so instead of waiting
+    /// here, because its snapshot would be stale afterwards, and would keep space from being reused
+    /// meanwhile.
+    fn obtain(&self, needs: RequiredLocks) -> Result<bool> {
+        let wait = if self.may_restart() { Wait::Never } else { Wait::UntilTimeout };
+        match self.access.obtain(&needs, wait) {
+            Err(error) if self.may_restart() && error.kind() == ErrorKind::LockTimeout => {
+                // The transactor waits for these between the attempts.
                 self.access.effects.lock().unmet = needs;
                 bail!(Conflict, "the statement kept needing locks that others held")
             }
@@ -119,14 +150,16 @@ impl<'a> Attempt<'a> {
         if temporary {
             return Ok(TableId(FIRST_TEMPORARY_ID + warehouse.new_id()));
         }
-        // No other process can use an id while it is this one's turn.
-        self.obtain(Needs { turn: true, claims: Vec::new() })?;
-        warehouse
-            .next_table_id
-            .fetch_max(Catalog::new(warehouse.store.reader()?).next_table_id()?.0, Relaxed);
+        // No other process can use an id while this one holds the write lock.
+        self.obtain(RequiredLocks::to_write(Vec::new()))?;
+        // The file knows the ids that were committed, and the counter those that this process has
+        // handed out since.
+        let first_unused = Catalog::new(warehouse.store.reader()?).next_table_id()?;
+        warehouse.next_table_id.fetch_max(first_unused.0, Relaxed);
         Ok(TableId(warehouse.next_table_id.fetch_add(1, Relaxed)))
     }
 
+    /// Adds a change to those that the statement makes if it succeeds.
     pub fn record(&self, change: Change) {
         self.access.record(change);
     }
@@ -138,15 +171,11 @@ impl<'a> Attempt<'a> {
     /// What the statement has done to stored tables so far.
     pub fn changes(&self) -> Vec<Change> {
         let effects = self.access.effects.lock();
-        effects
-            .changes
-            .iter()
-            .filter(|it| it.table().is_none_or(|table| is_lockable(table)))
-            .cloned()
-            .collect()
+        effects.changes.iter().filter(|change| is_stored(change)).cloned().collect()
     }
 
-    /// The attempt in which to fill a view: it sees those changes. Call it on the one that the statement began with.
+    /// An attempt in which to fill a view: its snapshot includes the statement's changes so far.
+    /// Call this on the attempt that the statement began with.
     pub fn after_changes(&self) -> Result<Self> {
         let writer = self.access.while_open(|writers| Ok(writers.stored.clone()))?;
         Ok(Self {
@@ -156,7 +185,8 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// Runs `work`, which overwrites partitions with the rows that they had.
+    /// Runs `work`, which overwrites partitions with the rows that they had, and records its
+    /// overwrites as rearrangements, which change no rows.
     pub fn rearrange(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let earlier = self.access.effects.lock().changes.len();
         work()?;
@@ -168,6 +198,7 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
+    /// The context in which to execute a plan as part of this attempt.
     pub fn execution(&self) -> Arc<Execution> {
         let Request { settings, cancel, report, .. } = self.access.request.clone();
         let memory = self.access.connection.warehouse.memory().clone();
@@ -180,5 +211,13 @@ impl<'a> Attempt<'a> {
             write,
             report,
         })
+    }
+}
+
+fn writes_to_file(operator: &Operator) -> bool {
+    match operator {
+        Operator::Delete(delete) => is_lockable(&delete.table),
+        Operator::Write(write) => is_lockable(&write.table),
+        _ => false,
     }
 }

@@ -1,4 +1,5 @@
-//! `skep check`: reads all that the newest commit refers to, and verifies every checksum and invariant.
+//! `skep check`: reads all that the newest commit refers to, and verifies every checksum and
+//! invariant.
 //!
 //! It goes on after a problem, so that the report names every damaged table and partition.
 
@@ -11,7 +12,7 @@ use crate::storage::{DATA_START, Extent, RangeSet};
 
 /// What `check` found.
 #[derive(Clone, Debug, Default)]
-pub struct CheckReport {
+pub struct CheckFindings {
     pub problems: Vec<String>,
     pub tables: u64,
     pub rows: u64,
@@ -20,28 +21,31 @@ pub struct CheckReport {
 }
 
 impl Warehouse {
-    /// Writers may go on meanwhile.
-    pub fn check(&self, cancel: &Cancel) -> Result<CheckReport> {
+    /// Checks the newest commit. Writers may go on meanwhile.
+    pub fn check(&self, cancel: &Cancel) -> Result<CheckFindings> {
+        // A cached read would hide damage that the file has suffered since.
         let catalog = Catalog::new(self.store.reader()?.uncached());
         let mut checker = Checker {
             catalog: &catalog,
             cancel,
             owned: RangeSet::default(),
-            report: CheckReport::default(),
+            report: CheckFindings::default(),
         };
-        checker.note("the root", |_| self.store.check_root())?;
-        checker.note("the catalog", |checker| {
-            checker.own(catalog.nodes()?).and_then(|()| catalog.check())
+        checker.step("the root", |_| self.store.check_root())?;
+        checker.step("the catalog", |checker| {
+            checker.own(catalog.nodes()?)?;
+            catalog.check()
         })?;
+        // If the tables cannot be listed, the check of the catalog has said why.
         for table in catalog.all_tables().unwrap_or_default() {
             checker.table(&table)?;
         }
-        checker.note("the free list", |checker| {
+        checker.step("the free list", |checker| {
             checker.account_for(self.store.used_space(catalog.reader())?)
         })?;
 
         let used_bytes = DATA_START + checker.owned.bytes();
-        Ok(CheckReport {
+        Ok(CheckFindings {
             used_bytes,
             free_bytes: self.store.size()?.saturating_sub(used_bytes),
             ..checker.report
@@ -54,12 +58,12 @@ struct Checker<'a> {
     cancel: &'a Cancel,
     /// The space of the extents found so far.
     owned: RangeSet,
-    report: CheckReport,
+    report: CheckFindings,
 }
 
 impl Checker<'_> {
     /// Runs one step, and reports its failure as a problem with `object`.
-    fn note(&mut self, object: &str, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn step(&mut self, object: &str, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         match step(self) {
             Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
             Err(error) if error.message().starts_with(object) => {
@@ -72,11 +76,14 @@ impl Checker<'_> {
     }
 
     fn table(&mut self, table: &Table) -> Result<()> {
-        self.report.tables += u64::from(!matches!(table.kind, TableKind::Dimension { .. }));
-        self.note(&describe(table, &[]), |checker| {
+        // An indexed view's copy of a dimension is not a table to the user.
+        if !matches!(table.kind, TableKind::Dimension { .. }) {
+            self.report.tables += 1;
+        }
+        self.step(&describe(table, &[]), |checker| {
             checker.own(checker.catalog.nodes_of(table)?)?;
             for partition in checker.catalog.partitions(table)? {
-                checker.note(&describe(table, &partition.key), |checker| {
+                checker.step(&describe(table, &partition.key), |checker| {
                     checker.partition(table, &partition)
                 })?;
             }
@@ -86,11 +93,9 @@ impl Checker<'_> {
 
     fn partition(&mut self, table: &Table, partition: &Partition) -> Result<()> {
         let reader = self.catalog.reader();
-        if self
-            .catalog
-            .partition(table, &partition.key)?
-            .is_none_or(|found| found.runs != partition.runs)
-        {
+        // Looking the partition up by its key must find the record that listing it found.
+        let by_key = self.catalog.partition(table, &partition.key)?;
+        if by_key.is_none_or(|found| found.runs != partition.runs) {
             bail!(Corrupt, "its record is filed under the wrong key");
         }
         for run in &partition.runs {
@@ -103,6 +108,7 @@ impl Checker<'_> {
         exec::check_layout(table, partition, reader)
     }
 
+    /// Reads each extent, which verifies its checksum, and notes its space as in use.
     fn own(&mut self, extents: Vec<Extent>) -> Result<()> {
         for extent in extents {
             self.catalog.reader().read(extent)?;
@@ -123,8 +129,10 @@ impl Checker<'_> {
                 range.start
             );
         }
-        self.owned.iter().for_each(|range| used.remove(&range));
-        // The extents of a damaged table were not all found.
+        for range in self.owned.iter() {
+            used.remove(&range);
+        }
+        // What is left has leaked, unless damage kept some extents from being found.
         if used.bytes() > 0 && self.report.problems.is_empty() {
             bail!(
                 Corrupt,

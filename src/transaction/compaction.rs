@@ -1,12 +1,14 @@
-//! Compacts the partitions that a transaction wrote to, right after its commit and in a commit of its own.
+//! Compacts the partitions that a transaction wrote to, right after its commit and in a commit of
+//! its own.
 //!
-//! Invariant: it never fails a user's commit. Not the one before it, which is already durable; and not a later
-//! one, because it merges runs only in a way that such a commit can undo (see `catalog::commit`).
+//! Invariant: it never fails a user's commit. Not the one before it, which is already durable; and
+//! not a later one, because it merges runs only in a way that such a commit can undo (see
+//! `catalog::commit`).
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::connection::Connection;
+use super::connection::ConnectionContext;
 use super::request::Request;
 use crate::base::error::{ErrorKind, Result};
 use crate::catalog::{
@@ -17,8 +19,9 @@ use crate::storage::ExtentWriter;
 use crate::storage::columnar::Run;
 use crate::types::Scalar;
 
+/// Merges and rewrites runs, into the store of `writer`.
 pub(super) struct Compactor<'a> {
-    pub connection: &'a Connection,
+    pub connection: &'a ConnectionContext,
     pub request: &'a Request,
     pub writer: &'a ExtentWriter,
 }
@@ -32,8 +35,9 @@ pub(super) fn written_partitions(changes: &[Change]) -> BTreeSet<(TableId, Vec<S
 }
 
 impl Compactor<'_> {
+    /// Compacts the partitions that `changes` wrote to. A failure is at most a warning.
     pub fn after_commit(&self, changes: &[Change]) {
-        // A partition that another connection is compacting is left to it.
+        // Claim the partitions. One that another connection has claimed is left to it.
         let compacting = &self.connection.warehouse.compacting;
         let mut partitions = written_partitions(changes);
         partitions.retain(|partition| compacting.lock().insert(partition.clone()));
@@ -50,6 +54,7 @@ impl Compactor<'_> {
     fn compact(&self, partitions: &BTreeSet<(TableId, Vec<Scalar>)>) -> Result<()> {
         let store = self.writer.store();
         let catalog = Catalog::new(store.reader()?);
+        // Runs are merged only within groups that each open snapshot sees wholly or not at all.
         let snapshots = Vec::from_iter(store.older_pins()?);
         let mut merges = Vec::new();
         for (id, key) in partitions {
@@ -65,13 +70,9 @@ impl Compactor<'_> {
         if merges.is_empty() {
             return Ok(());
         }
-        catalog::commit(
-            self.writer,
-            base,
-            merges,
-            &Precedence { yields: true, ..Precedence::default() },
-        )
-        .map(drop)
+        // If a user's transaction has changed these runs meanwhile, it wins.
+        let precedence = Precedence { yields: true, ..Precedence::default() };
+        catalog::commit(self.writer, base, merges, &precedence).map(drop)
     }
 
     /// The change that merges some of the group's runs, if the policy says so.
@@ -87,7 +88,8 @@ impl Compactor<'_> {
         exec::compact(table, group, false, &self.execution(catalog))
     }
 
-    /// Writes the live rows of one of the partition's runs anew, so that no trace of any other value is left in them.
+    /// Encodes the live rows of one of the partition's runs again, so that its dictionaries and
+    /// statistics keep no trace of deleted values.
     pub fn rewrite(
         &self,
         catalog: &Catalog,
@@ -116,7 +118,8 @@ impl Compactor<'_> {
     }
 }
 
-/// Compaction changes no rows, so it needs no locks; and it returns its change instead of recording it.
+/// Compaction changes no rows, so it needs no locks; and it returns its change instead of recording
+/// it.
 struct Unlocked(ExtentWriter);
 
 impl WriteAccess for Unlocked {

@@ -13,7 +13,8 @@ use crate::catalog::{self, Catalog, Change, Partition, Precedence, Table, descri
 use crate::storage::columnar::Run;
 
 impl Transactor {
-    /// Also returns the stale materialized views that may hold deleted values, to be rebuilt before it is published.
+    /// Returns the copy, which has no name yet, and the stale materialized views in it that may
+    /// hold deleted values. The caller rebuilds those before it publishes the copy.
     pub fn copy_to(&self, request: &Request, path: &Path) -> Result<(NewFile, Vec<Arc<Table>>)> {
         let warehouse = &self.connection.warehouse;
         let copy = NewFile::create(
@@ -23,9 +24,10 @@ impl Transactor {
             &request.cancel,
         )?;
         let connection = &copy.transactor.connection;
-        let writer = connection.take_turn(request.settings.lock_timeout, &request.cancel)?;
+        let writer = connection.take_write_lock(request.settings.lock_timeout, &request.cancel)?;
         let compactor = Compactor { connection, request, writer: &writer };
 
+        // The copy is one commit, which creates everything that the source has.
         let source = Catalog::new(warehouse.store.reader()?);
         let mut changes: Vec<Change> =
             source.databases()?.into_iter().map(Change::PutDatabase).collect();
@@ -38,8 +40,11 @@ impl Transactor {
                 changes.push(Change::Overwrite { table: table.clone(), partition });
             }
         }
+        // Each materialized view keeps its record of what it was built from.
         for view in source.all_tables()? {
-            changes.extend(source.sources(view.id)?.map(|sources| Change::Build { view, sources }));
+            if let Some(sources) = source.sources(view.id)? {
+                changes.push(Change::Build { view, sources });
+            }
         }
         catalog::commit(
             &writer,
@@ -51,6 +56,7 @@ impl Transactor {
     }
 }
 
+/// Copies each run as it is, or encodes it again if it holds deleted rows or dropped columns.
 fn copy_runs(
     source: &Catalog,
     table: &Arc<Table>,

@@ -1,12 +1,27 @@
-//! Transactions: what a connection holds between statements, and what each statement may see and change.
+//! Transactions: what a connection holds between statements, and what each statement may see and
+//! change.
 //!
-//! A transaction is a snapshot and a list of logical changes. A statement outside `BEGIN` is a transaction of its own.
+//! A transaction is a snapshot and a list of logical changes. A statement outside `BEGIN` is a
+//! transaction of its own.
+//!
+//! ```text
+//! Transactor::run        one for each connection; calls the body, again after a conflict
+//!   Attempt              what the body gets: a snapshot, and a way to lock and record changes
+//!   StatementAccess      behind every attempt: takes locks and writers, and gathers the Effects
+//!   PendingTransaction   adds up the effects of its statements, and commits them
+//!   Compactor            merges the runs of the partitions written, in a commit of its own
+//! ```
+//!
+//! There are two kinds of lock. The *write lock* lets one process at a time write to the file; that
+//! process's transactions share it, and each holds it through an `ExtentWriter`. Locks on tables
+//! and partitions order the transactions within a process.
 //!
 //! Invariants:
 //! 1. A statement that fails leaves no change and no lock behind.
-//! 2. A transaction takes the process's turn to write before any lock on a table, and keeps both to its end.
-//! 3. A statement outside `BEGIN` never reports a conflict that it could outlast: it starts again from a new
-//!    snapshot, keeping its locks, so that the second try cannot be overtaken in the same place.
+//! 2. A transaction takes the write lock before any lock on a table, and keeps both to its end.
+//! 3. A statement outside `BEGIN` never reports a conflict that it could outlast: it starts again
+//!    from a new snapshot, keeping its locks, so that the second try cannot be overtaken in the
+//!    same place.
 
 mod access;
 mod attempt;
@@ -19,19 +34,19 @@ mod effects;
 mod faults;
 mod listing;
 mod new_file;
+mod pending;
 mod policy;
 mod request;
 mod salvage;
 mod transactor;
 mod vacuum;
 mod warehouse;
-mod work;
 
 pub use attempt::Attempt;
 pub use listing::Listing;
+pub use pending::{HasCommitted, Savepoint};
 pub use policy::{Intent, LockTarget};
 pub use request::Request;
 pub use salvage::salvage;
 pub use transactor::{ReadGuard, Transactor, atomically};
 pub use warehouse::{OpenMode, Warehouse};
-pub use work::{HasCommitted, Savepoint};

@@ -22,7 +22,7 @@ const OWNER_BITS: u32 = 0o600;
 const GROUP_BITS: u32 = 0o060;
 const READ_AND_WRITE_BITS: u32 = 0o666;
 
-/// Dropping it removes the file.
+/// A database under a temporary name. Dropping it before it is published removes the file.
 pub struct NewFile {
     /// A connection to the new database.
     pub transactor: Transactor,
@@ -46,9 +46,11 @@ impl NewFile {
         let directory =
             path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let original = original.map(File::metadata).transpose()?;
-        let mode = original
-            .as_ref()
-            .map_or(READ_AND_WRITE_BITS, |it| it.mode() & READ_AND_WRITE_BITS | OWNER_BITS);
+        // The copy has the original's permissions, and its owner can always read and write it.
+        let mode = match &original {
+            Some(original) => (original.mode() & READ_AND_WRITE_BITS) | OWNER_BITS,
+            None => READ_AND_WRITE_BITS,
+        };
         let mut builder = tempfile::Builder::new();
         let file = builder
             .prefix(".skep-vacuum-")
@@ -71,6 +73,7 @@ impl NewFile {
         Ok(Self { transactor, file, path: path.to_owned(), _cleanup: cleanup })
     }
 
+    /// Makes the file durable, and then gives it its name.
     pub fn publish(self) -> Result<()> {
         self.file.as_file().sync_all()?;
         self.file.persist_noclobber(&self.path).map_err(|failure| Error::from(failure.error))?;

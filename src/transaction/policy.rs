@@ -1,4 +1,8 @@
-//! Which locks a statement takes, under each of the three policies. `docs/transactions.md` has the table.
+//! Which locks a statement takes, under each of the three policies. `docs/transactions.md` has the
+//! table.
+//!
+//! An object to lock is a path: the database, the table, then one level for each partition column.
+//! These functions only make claims; the lock manager grants them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +12,7 @@ use crate::base::settings::Settings;
 use crate::base::settings::keys::{
     EXCLUSIVE_WRITE_LOCKS, LOCK_RETRIES, LOCK_RETRY_PAUSE, SUPPORT_CONCURRENCY, TRANSACTION_MANAGER,
 };
-use crate::catalog::{Table, TableKind};
+use crate::catalog::{Change, Table, TableKind};
 use crate::lock::{Claim, Mode, Object};
 use crate::plan::{Operator, PartitionValue, Scan, ScanColumn, Write};
 use crate::sql::TableName;
@@ -43,7 +47,7 @@ impl LockTarget {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Policy {
+pub(super) enum LockPolicy {
     /// skep's own: readers take no locks, and writers lock the partitions that they come to change.
     Native,
     /// Hive's `DummyTxnManager`.
@@ -52,7 +56,7 @@ pub(super) enum Policy {
     Db { exclusive_writes: bool },
 }
 
-impl Policy {
+impl LockPolicy {
     pub fn of(settings: &Settings) -> Result<Self> {
         if !settings.value(SUPPORT_CONCURRENCY) {
             return Ok(Self::Native);
@@ -70,16 +74,19 @@ impl Policy {
 
     /// `lock_timeout`, unless Hive's retries would run out sooner.
     pub fn timeout(self, settings: &Settings) -> Duration {
-        let retries = settings.value(LOCK_RETRIES).filter(|_| self != Self::Native);
+        if self == Self::Native {
+            return settings.lock_timeout;
+        }
+        let Some(retries) = settings.value(LOCK_RETRIES) else { return settings.lock_timeout };
+        let retries = retries.clamp(0, u32::MAX.into()) as u32;
         let pause = hive_duration(settings.value(LOCK_RETRY_PAUSE))
             .or_else(|| hive_duration(LOCK_RETRY_PAUSE.default))
             .expect("the default is a duration");
-        let retrying =
-            retries.map(|retries| pause.saturating_mul(retries.clamp(0, u32::MAX.into()) as u32));
-        settings.lock_timeout.min(retrying.unwrap_or(Duration::MAX))
+        settings.lock_timeout.min(pause.saturating_mul(retries))
     }
 
-    /// The locks to take before a plan with these operators runs, which also reads the tables `named`.
+    /// The locks to take before a plan with these operators runs, which also reads the tables
+    /// `named`.
     pub fn for_plan<'p>(
         self,
         operators: impl Iterator<Item = &'p Operator>,
@@ -114,26 +121,32 @@ impl Policy {
         // Row ids are read only in order to delete or update the rows.
         let deletes = scan.columns.iter().any(|(_, column)| *column == ScanColumn::RowId);
         let table = self.for_reading(&scan.table);
-        let leaves = scan.partitions.iter().map(|partition| object(&scan.table, &partition.key));
+        let partitions =
+            scan.partitions.iter().map(|partition| object(&scan.table, &partition.key));
         match self {
+            // With several partitions, each is locked only once a row of it is to be changed.
             Self::Native if deletes && scan.partitions.len() == 1 => {
-                leaves.map(|leaf| Claim::new(leaf, Mode::ExclusiveWrite)).collect()
+                partitions.map(|partition| Claim::new(partition, Mode::ExclusiveWrite)).collect()
             }
             Self::Native => Vec::new(),
             Self::Dummy => {
                 let mode = if deletes { Mode::Exclusive } else { Mode::Shared };
-                leaves.flat_map(|leaf| classic(leaf, mode)).chain(table).collect()
+                partitions.flat_map(|partition| classic(partition, mode)).chain(table).collect()
             }
             Self::Db { exclusive_writes } => {
-                let write = if exclusive_writes { Mode::ExclusiveWrite } else { Mode::SharedWrite };
-                let leaves = leaves
-                    .map(|leaf| Claim::new(leaf, if deletes { write } else { Mode::SharedRead }));
-                leaves.chain(table).collect()
+                let mode = match (deletes, exclusive_writes) {
+                    (false, _) => Mode::SharedRead,
+                    (true, false) => Mode::SharedWrite,
+                    (true, true) => Mode::ExclusiveWrite,
+                };
+                let partitions = partitions.map(|partition| Claim::new(partition, mode));
+                partitions.chain(table).collect()
             }
         }
     }
 
     fn for_write(self, write: &Write) -> Vec<Claim> {
+        // The leading partition values that the statement gives. The rest come from its rows.
         let known = write.partition.iter().map_while(|value| match value {
             PartitionValue::Static(value) => Some(value.clone()),
             PartitionValue::Dynamic(_) => None,
@@ -142,7 +155,8 @@ impl Policy {
         let is_static = known.len() == write.partition.len();
         match self {
             Self::Native if is_static => {
-                Vec::from_iter(self.for_first_row(&write.table, &known, write.overwrite))
+                let mode = if write.overwrite { Mode::ExclusiveWrite } else { Mode::SharedWrite };
+                Vec::from_iter(self.for_first_row(&write.table, &known, mode))
             }
             Self::Native => Vec::new(),
             Self::Dummy => classic(
@@ -156,15 +170,19 @@ impl Policy {
                     (false, true) => Mode::SharedRead,
                     (false, false) => Mode::SharedWrite,
                 };
-                vec![Claim::new(object(&write.table, if is_static { &known } else { &[] }), mode)]
+                // With any dynamic partition value, the whole table is locked.
+                let prefix: &[Scalar] = if is_static { &known } else { &[] };
+                vec![Claim::new(object(&write.table, prefix), mode)]
             }
         }
     }
 
     /// The lock to take when a running statement first touches a partition. Hive takes none then.
-    pub fn for_first_row(self, table: &Table, key: &[Scalar], exclusive: bool) -> Option<Claim> {
-        let mode = if exclusive { Mode::ExclusiveWrite } else { Mode::SharedWrite };
-        (self == Self::Native && is_lockable(table)).then(|| Claim::new(object(table, key), mode))
+    pub fn for_first_row(self, table: &Table, key: &[Scalar], mode: Mode) -> Option<Claim> {
+        if self != Self::Native || !is_lockable(table) {
+            return None;
+        }
+        Some(Claim::new(object(table, key), mode))
     }
 
     pub fn for_intent(self, intent: Intent) -> Vec<Claim> {
@@ -176,30 +194,41 @@ impl Policy {
                 classic(table_object(name), Mode::Shared)
             }
             Intent::ChangeTable(name) | Intent::ChangeFileFormat(name) => {
-                self.on(table_object(name), Mode::Exclusive)
+                self.claims_on(table_object(name), Mode::Exclusive)
             }
             Intent::ChangePartitions(table, prefix) => {
-                self.on(object(table, prefix), Mode::Exclusive)
+                self.claims_on(object(table, prefix), Mode::Exclusive)
             }
         }
     }
 
     /// As in Hive, this is one lock, with none on the ancestors.
-    pub fn for_explicit_lock(self, target: &LockTarget, exclusive: bool) -> Vec<Claim> {
-        let mode = if exclusive { Mode::Exclusive } else { Mode::Shared };
-        Vec::from_iter(self.on(target.object(), mode).pop().filter(|_| is_lockable(&target.table)))
+    pub fn for_explicit_lock(self, target: &LockTarget, mode: Mode) -> Vec<Claim> {
+        if !is_lockable(&target.table) {
+            return Vec::new();
+        }
+        // The claim on the target itself comes last.
+        Vec::from_iter(self.claims_on(target.object(), mode).pop())
     }
 
-    fn on(self, object: Object, mode: Mode) -> Vec<Claim> {
+    /// The claims that lock one object under this policy.
+    fn claims_on(self, object: Object, mode: Mode) -> Vec<Claim> {
         if self == Self::Dummy { classic(object, mode) } else { vec![Claim::new(object, mode)] }
     }
 }
 
-/// A lock on the file as such, and on no table in it. Writers share it, and VACUUM takes it from them.
+/// A lock on the file itself, which covers no table in it. Writers share it, and VACUUM takes it
+/// exclusively to keep them out.
 pub(super) fn on_file(mode: Mode) -> Claim {
     Claim { object: Object::default(), mode, covers_beneath: false }
 }
 
+/// Whether a change is to the database file, and not to a temporary table.
+pub(super) fn is_stored(change: &Change) -> bool {
+    change.table().is_none_or(|table| is_lockable(table))
+}
+
+/// Only its own connection sees a temporary table, so that needs no locks.
 pub(super) fn is_lockable(table: &Table) -> bool {
     table.kind != TableKind::Temporary
 }
@@ -214,10 +243,11 @@ fn classic(object: Object, mode: Mode) -> Vec<Claim> {
             covers_beneath: mode == Mode::Exclusive,
         }
     };
+    // A path of two names is the table.
     (2..=object.0.len()).map(claim).collect()
 }
 
-/// Keeps one claim on each object.
+/// Keeps only the strongest claim on each object.
 fn strongest(mut claims: Vec<Claim>) -> Vec<Claim> {
     claims.sort_by(|a, b| a.object.cmp(&b.object).then(b.mode.cmp(&a.mode)));
     claims.dedup_by(|a, b| a.object == b.object);
@@ -228,6 +258,7 @@ pub(super) fn table_object(name: &TableName) -> Object {
     Object(vec![name.database.clone(), name.name.clone()])
 }
 
+/// The partitions of the table whose keys start with `prefix`, or with no prefix the table itself.
 fn object(table: &Table, prefix: &[Scalar]) -> Object {
     let mut object = table_object(&table.name);
     let levels = table.partition_columns.iter().zip(prefix);
@@ -239,8 +270,8 @@ fn object(table: &Table, prefix: &[Scalar]) -> Object {
 
 /// A number of seconds, unless it ends in `ms` or `m`.
 fn hive_duration(text: &str) -> Option<Duration> {
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let digits = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
+    let (number, unit) = text.split_at(digits);
     let milliseconds = match unit.trim() {
         "ms" | "msec" => 1,
         "" | "s" | "sec" => 1000,

@@ -6,7 +6,7 @@ use crate::base::cancel::Cancel;
 use crate::base::settings::Settings;
 use crate::exec::Report;
 
-/// A statement, as far as transactions and locks care.
+/// The statement being run: its text, which `SHOW LOCKS` lists, its settings, and where it reports.
 #[derive(Clone)]
 pub struct Request {
     pub sql: Arc<str>,

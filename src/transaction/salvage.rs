@@ -2,7 +2,8 @@
 //!
 //! Invariants:
 //! 1. The damaged file is only read.
-//! 2. A row is saved with all of its values, and only if it is known not to have been deleted from its run.
+//! 2. A row is saved with all of its values, and only if it is known not to have been deleted from
+//!    its run.
 //! 3. Each run is verified before the new file refers to it, so that file passes its check.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,14 +27,15 @@ use crate::storage::{ExtentReader, RootDamage, Store};
 
 /// What `salvage` saved, and what it could not.
 #[derive(Default)]
-pub struct SalvageReport {
+pub struct SalvageFindings {
     pub losses: Vec<String>,
     pub repairs: Vec<String>,
     pub tables: u64,
     pub rows: u64,
 }
 
-pub fn salvage(damaged: &Path, new: &Path) -> Result<SalvageReport> {
+/// Writes what can be read of `damaged` to a database at `new`, which must not exist.
+pub fn salvage(damaged: &Path, new: &Path) -> Result<SalvageFindings> {
     let unreadable = |error: Error| error.context(format!("cannot salvage {}", damaged.display()));
     let unwritable = |error: Error| error.context(format!("cannot write {}", new.display()));
     let (file, _) = open_file(damaged, OpenMode::ReadOnly).map_err(unreadable)?;
@@ -62,7 +64,7 @@ pub fn salvage(damaged: &Path, new: &Path) -> Result<SalvageReport> {
     Ok(report)
 }
 
-/// The damage that cost nothing.
+/// Describes the damage from which no data was lost.
 fn repairs(root: &RootDamage, source: &ExtentReader) -> Vec<String> {
     let mut repairs = Vec::new();
     if !root.is_header_intact {
@@ -87,9 +89,9 @@ fn fill(
     inventory: Inventory,
     source: &ExtentReader,
     request: &Request,
-) -> Result<SalvageReport> {
+) -> Result<SalvageFindings> {
     let connection = &copy.transactor.connection;
-    let writer = connection.take_turn(request.settings.lock_timeout, &request.cancel)?;
+    let writer = connection.take_write_lock(request.settings.lock_timeout, &request.cancel)?;
     let mut target = Catalog::new(writer.store().reader()?);
     target.include(&writer);
     let compactor = Compactor { connection, request, writer: &writer };
@@ -102,16 +104,15 @@ fn fill(
     }
     salvager.pair_views_with_copies(&mut tables);
 
-    let mut report = SalvageReport::default();
+    let mut report = SalvageFindings::default();
     let mut changes: Vec<Change> =
         inventory.databases.into_iter().map(Change::PutDatabase).collect();
     for SalvagedTable { table, partitions, .. } in tables.values() {
         changes.push(Change::CreateTable(table.clone()));
-        changes.extend(
-            partitions
-                .iter()
-                .map(|it| Change::Overwrite { table: table.clone(), partition: it.clone() }),
-        );
+        for partition in partitions {
+            changes.push(Change::Overwrite { table: table.clone(), partition: partition.clone() });
+        }
+        // An indexed view's copy of a dimension is not a table to the user.
         if !matches!(table.kind, TableKind::Dimension { .. }) {
             report.tables += 1;
             report.rows += partitions.iter().map(Partition::rows).sum::<u64>();
@@ -124,7 +125,7 @@ fn fill(
         });
     }
     catalog::commit(&writer, &target, &changes, &Precedence::default())?;
-    Ok(SalvageReport { losses: salvager.losses, ..report })
+    Ok(SalvageFindings { losses: salvager.losses, ..report })
 }
 
 struct Salvager<'a> {
@@ -144,6 +145,7 @@ impl Salvager<'_> {
             let rows = partition.runs.iter().map(live_rows).fold(0, u64::saturating_add);
             for run in std::mem::take(&mut partition.runs) {
                 match self.copy_run(&salvaged.table, partition, &run) {
+                    // A damaged run is left out, and its rows are counted as lost below.
                     Err(error) if error.kind() == ErrorKind::Corrupt => {}
                     copy => partition.runs.extend(copy?),
                 }
@@ -173,6 +175,7 @@ impl Salvager<'_> {
         excerpt.copy_values(self.source, self.compactor.writer)?;
         let Some(copy) = excerpt.write(self.compactor.writer)? else { return Ok(None) };
 
+        // Verify the copy as `skep check` would, before anything refers to it.
         copy.check(self.target.reader())?;
         if copy.rows == run.rows && copy.deleted_rows != run.deleted_rows {
             bail!(Corrupt, "a run's delete vector is not its own");
@@ -180,7 +183,8 @@ impl Salvager<'_> {
         let alone = Partition { runs: vec![copy.clone()], ..partition.clone() };
         exec::check_layout(table, &alone, self.target.reader())?;
 
-        // Dictionaries and sketches tell of deleted rows, even of those in row groups that were left out.
+        // Dictionaries and sketches still hold the values of deleted rows, even of those in row
+        // groups that were left out.
         if run.deleted_rows > 0 {
             self.compactor.rewrite(self.target, table, partition, copy)
         } else {
@@ -188,17 +192,20 @@ impl Salvager<'_> {
         }
     }
 
-    /// An indexed view's rows are row numbers in its copies of the dimensions, so neither is of use without the other.
+    /// An indexed view's rows are row numbers in its copies of the dimensions, so neither is of use
+    /// without the other.
     fn pair_views_with_copies(&mut self, tables: &mut BTreeMap<TableId, SalvagedTable>) {
-        let mut owned = BTreeSet::new();
+        let mut copies_in_use = BTreeSet::new();
         let views: Vec<_> = tables
             .values()
-            .map(|it| it.table.clone())
-            .filter(|it| it.copies().count() > 0)
+            .map(|salvaged| salvaged.table.clone())
+            .filter(|table| table.copies().count() > 0)
             .collect();
         for view in views {
             let copy_of = |id| {
-                tables.get(&id).filter(|it| it.table.kind == TableKind::Dimension { view: view.id })
+                tables.get(&id).filter(|salvaged| {
+                    salvaged.table.kind == TableKind::Dimension { view: view.id }
+                })
             };
             let Some(copies) = view.copies().map(copy_of).collect::<Option<Vec<_>>>() else {
                 let query = view.query().map_or("", |(sql, _)| sql);
@@ -209,23 +216,28 @@ impl Salvager<'_> {
                 tables.remove(&view.id);
                 continue;
             };
+            // If either side has lost rows, the row numbers no longer match. Only the definitions
+            // stay.
             if !(tables[&view.id].is_whole && copies.iter().all(|copy| copy.is_whole)) {
                 self.losses.push(format!("materialized view {} has lost all its rows", view.name));
                 for id in view.copies().chain([view.id]) {
-                    tables.entry(id).and_modify(|salvaged| {
+                    if let Some(salvaged) = tables.get_mut(&id) {
                         salvaged.partitions.clear();
                         salvaged.is_whole = false;
-                    });
+                    }
                 }
             }
-            owned.extend(view.copies());
+            copies_in_use.extend(view.copies());
         }
-        tables.retain(|id, it| {
-            !matches!(it.table.kind, TableKind::Dimension { .. }) || owned.contains(id)
+        // A copy whose view is lost goes too.
+        tables.retain(|id, salvaged| {
+            !matches!(salvaged.table.kind, TableKind::Dimension { .. })
+                || copies_in_use.contains(id)
         });
     }
 
-    /// A view that differs from its tables, through its losses or theirs, must not answer queries in their place.
+    /// A view that differs from its tables, through its losses or theirs, must not answer queries
+    /// in their place.
     fn sources_of(
         &mut self,
         view: &SalvagedTable,

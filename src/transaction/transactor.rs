@@ -4,27 +4,35 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::access::Access;
-use super::attempt::Attempt;
-use super::connection::{Connection, HeldLocks};
-use super::policy::{self, LockTarget, Policy};
+use super::access::{StatementAccess, Wait};
+use super::attempt::{Attempt, Scope};
+use super::connection::{ConnectionContext, HeldLocks, LockOrigin};
+use super::pending::{HasCommitted, PendingTransaction, Savepoint};
+use super::policy::{self, LockPolicy, LockTarget};
 use super::request::Request;
 use super::warehouse::Warehouse;
-use super::work::{HasCommitted, Savepoint, Transaction};
 use crate::base::error::{ErrorKind, Result, bail};
 use crate::catalog::{Catalog, Snapshot, Table};
-use crate::lock::Object;
+use crate::lock::{Mode, Object};
 use crate::sql::TableName;
 use crate::storage::Store;
 
-/// How often a statement may be overtaken before it gives up. Only writers that take no locks come near it.
+/// How often a statement may lose a conflict before it gives up. Only writers that take no locks
+/// come near it.
 const MAX_ATTEMPTS: usize = 100;
+
+/// The id of a transaction that no `BEGIN` has opened. Nothing lists it or returns to it.
+const UNLISTED: u64 = 0;
+
+/// A statement's work, with its result stored elsewhere so that callers need not be generic.
+type Body<'a> = &'a mut dyn FnMut(&Attempt) -> Result<()>;
 
 /// One connection's transaction, locks and temporary tables. Dropping it rolls back and unlocks.
 pub struct Transactor {
-    pub(super) connection: Connection,
+    pub(super) connection: ConnectionContext,
     /// Between `BEGIN` and its end.
-    open: Option<Transaction>,
+    open: Option<PendingTransaction>,
+    /// The locks that `LOCK TABLE` took, each with the object that it named.
     explicit_locks: Vec<(Object, HeldLocks)>,
 }
 
@@ -35,8 +43,12 @@ pub struct ReadGuard {
 
 impl Transactor {
     pub fn new(warehouse: Arc<Warehouse>, read_only: bool) -> Self {
-        let (id, read_only) = (warehouse.new_connection_id(), read_only || warehouse.read_only);
-        let connection = Connection { id, warehouse, temporary: Store::in_memory(), read_only };
+        let connection = ConnectionContext {
+            id: warehouse.new_connection_id(),
+            read_only: read_only || warehouse.read_only,
+            temporary: Store::in_memory(),
+            warehouse,
+        };
         Self { connection, open: None, explicit_locks: Vec::new() }
     }
 
@@ -50,7 +62,7 @@ impl Transactor {
             bail!(Invalid, "a transaction is already open");
         }
         let mut transaction =
-            Transaction::begin(&self.connection, self.connection.warehouse.new_id())?;
+            PendingTransaction::begin(&self.connection, self.connection.warehouse.new_id())?;
         transaction.list(&self.connection, request);
         self.open = Some(transaction);
         Ok(())
@@ -65,20 +77,22 @@ impl Transactor {
     }
 
     pub fn rollback(&mut self) -> Result<()> {
-        let Some(_) = self.open.take() else {
+        let Some(transaction) = self.open.take() else {
             bail!(Invalid, "there is no transaction to roll back")
         };
+        drop(transaction);
         Ok(())
     }
 
-    /// Stands for the open transaction, if there is one.
+    /// The flag that the open transaction sets when it commits. Its address identifies the
+    /// transaction.
     pub fn current(&self) -> Option<HasCommitted> {
         self.open.as_ref().map(|transaction| transaction.has_committed.clone())
     }
 
     /// `None` outside a transaction.
     pub fn savepoint(&self) -> Option<Savepoint> {
-        self.open.as_ref().map(Transaction::savepoint)
+        self.open.as_ref().map(PendingTransaction::savepoint)
     }
 
     /// Undoes the statements since then, unless a conflict has already ended the transaction.
@@ -92,7 +106,7 @@ impl Transactor {
     pub fn snapshot(&self) -> Result<Snapshot> {
         match &self.open {
             Some(transaction) => Ok(transaction.snapshot()),
-            None => Ok(Transaction::begin(&self.connection, 0)?.snapshot()),
+            None => Ok(PendingTransaction::begin(&self.connection, UNLISTED)?.snapshot()),
         }
     }
 
@@ -101,7 +115,8 @@ impl Transactor {
         Catalog::new(self.connection.warehouse.store.reader()?).views_with_deleted_values()
     }
 
-    /// Runs one statement. `body` may be called again, so it must have no effect but through its [`Attempt`].
+    /// Runs one statement. `body` may be called again, so it must have no effect but through its
+    /// [`Attempt`].
     pub fn run<T>(
         &mut self,
         request: &Request,
@@ -110,31 +125,39 @@ impl Transactor {
         let mut output = None;
         let mut body = |attempt: &Attempt| {
             output = None;
-            body(attempt).map(|value| output = Some(value))
+            output = Some(body(attempt)?);
+            Ok(())
         };
         let warehouse = &self.connection.warehouse;
+        // `memory_limit` may have changed since the last statement.
         warehouse.store.set_cache_limit((warehouse.memory().limit() / 8).max(1 << 20));
         let locks = match self.open.take() {
-            Some(transaction) => self.run_within(transaction, request, &mut body).map(|()| None),
-            None => self.run_alone(request, &mut body),
-        }?;
+            Some(transaction) => {
+                // The transaction keeps the statement's locks.
+                self.run_within(transaction, request, &mut body)?;
+                None
+            }
+            None => self.run_alone(request, &mut body)?,
+        };
         Ok((output.expect("the body succeeded"), ReadGuard { _locks: locks }))
     }
 
-    /// A conflict or a deadlock ends the transaction, since nothing that it does next could help.
+    /// Runs a statement of an explicit transaction. A conflict or a deadlock ends the transaction,
+    /// since nothing that it does next could help.
     fn run_within(
         &mut self,
-        transaction: Transaction,
+        transaction: PendingTransaction,
         request: &Request,
         body: Body,
     ) -> Result<()> {
         let transaction = self.open.insert(transaction);
         transaction.list(&self.connection, request);
         transaction.check_not_overwritten()?;
-        let (access, locks) = Access::open(&self.connection, request, Some(transaction))?;
-        let outcome = body(&Attempt::new(&access, transaction.snapshot(), false)).and_then(|()| {
-            transaction.add(access.take_effects(), locks, &self.connection, request)
-        });
+        let (access, locks) = StatementAccess::open(&self.connection, request, Some(transaction))?;
+        let outcome = body(&Attempt::new(&access, transaction.snapshot(), Scope::Explicit))
+            .and_then(|()| {
+                transaction.add(access.take_effects(), locks, &self.connection, request)
+            });
         match outcome {
             Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Deadlock) => {
                 self.open = None;
@@ -144,27 +167,31 @@ impl Transactor {
         }
     }
 
-    /// Returns the locks if the statement only reads.
+    /// Runs a statement as a transaction of its own, and again after each conflict. Returns its
+    /// locks if it only reads, since its rows are computed later.
     fn run_alone(&self, request: &Request, body: Body) -> Result<Option<HeldLocks>> {
-        let (access, locks) = Access::open(&self.connection, request, None)?;
+        let (access, locks) = StatementAccess::open(&self.connection, request, None)?;
         let report = &request.report;
-        let (warnings, rows_changed) =
-            (report.warnings.lock().len(), report.rows_changed.load(Relaxed));
+        // What a failed attempt adds to the report is taken back, down to these values.
+        let warnings = report.warnings.lock().len();
+        let rows_changed = report.rows_changed.load(Relaxed);
         let losses = report.losses.tally();
         let mut attempts = 0;
         loop {
             attempts += 1;
-            let transaction = Transaction::begin(&self.connection, 0)?;
-            let outcome = body(&Attempt::new(&access, transaction.snapshot(), true));
+            let transaction = PendingTransaction::begin(&self.connection, UNLISTED)?;
+            let outcome = body(&Attempt::new(&access, transaction.snapshot(), Scope::Autocommit));
             let outcome = outcome.and_then(|()| {
                 let effects = access.take_effects();
                 let only_reads = effects.only_reads();
-                transaction.commit_alone(effects, &self.connection, request).map(|()| only_reads)
+                transaction.commit_alone(effects, &self.connection, request)?;
+                Ok(only_reads)
             });
             match outcome {
                 Err(error) if error.kind() == ErrorKind::Conflict && attempts < MAX_ATTEMPTS => {
                     request.cancel.check()?;
-                    access.obtain(&access.take_effects().unmet, true)?;
+                    // Wait for the locks that the attempt found taken, before the next snapshot.
+                    access.obtain(&access.take_effects().unmet, Wait::UntilTimeout)?;
                     report.warnings.lock().truncate(warnings);
                     report.losses.restore(losses.clone());
                     report.rows_changed.store(rows_changed, Relaxed);
@@ -176,16 +203,18 @@ impl Transactor {
         }
     }
 
-    /// The lock lasts until `unlock_table` or the end of the connection, whatever becomes of any transaction.
+    /// The lock lasts until `unlock_table` or the end of the connection, whatever becomes of any
+    /// transaction.
     pub fn lock_table(
         &mut self,
         request: &Request,
         target: &LockTarget,
         exclusive: bool,
     ) -> Result<()> {
-        let policy = Policy::of(&request.settings)?;
-        let locks = HeldLocks::new(&self.connection, request, None, true);
-        let claims = policy.for_explicit_lock(target, exclusive);
+        let policy = LockPolicy::of(&request.settings)?;
+        let locks = HeldLocks::new(&self.connection, request, None, LockOrigin::Explicit);
+        let mode = if exclusive { Mode::Exclusive } else { Mode::Shared };
+        let claims = policy.for_explicit_lock(target, mode);
         self.connection.warehouse.locks.acquire(
             &locks.holder,
             claims,
@@ -198,7 +227,8 @@ impl Transactor {
 
     /// Releases the connection's explicit locks on the target itself.
     pub fn unlock_table(&mut self, target: &LockTarget) -> Result<()> {
-        let (object, held) = (target.object(), self.explicit_locks.len());
+        let object = target.object();
+        let held = self.explicit_locks.len();
         self.explicit_locks.retain(|(locked, _)| *locked != object);
         if self.explicit_locks.len() == held {
             bail!(NotFound, "{object} is not locked by this connection");
@@ -206,10 +236,13 @@ impl Transactor {
         Ok(())
     }
 
-    /// Releases the explicit locks on a table that was dropped or renamed, and says whether there were any.
+    /// Releases the explicit locks on a table that was dropped or renamed, and says whether there
+    /// were any.
     pub fn unlock_gone(&mut self, name: &TableName) -> bool {
         let table = policy::table_object(name);
-        self.explicit_locks.extract_if(.., |(locked, _)| locked.0.starts_with(&table.0)).count() > 0
+        let held = self.explicit_locks.len();
+        self.explicit_locks.retain(|(locked, _)| !locked.0.starts_with(&table.0));
+        self.explicit_locks.len() < held
     }
 }
 
@@ -219,7 +252,8 @@ impl AsMut<Self> for Transactor {
     }
 }
 
-/// Runs several statements, all or none, in the transaction that `owner` has open, or else in one of their own.
+/// Runs several statements, all or none, in the transaction that `owner` has open, or else in one
+/// of their own.
 pub fn atomically<Owner: AsMut<Transactor>, T>(
     owner: &mut Owner,
     request: &Request,
@@ -234,5 +268,3 @@ pub fn atomically<Owner: AsMut<Transactor>, T>(
     owner.as_mut().open = None;
     result
 }
-
-type Body<'a> = &'a mut dyn FnMut(&Attempt) -> Result<()>;

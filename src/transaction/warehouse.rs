@@ -1,6 +1,7 @@
 //! What all the connections to one database share.
 //!
-//! Invariant: a process has one [`Warehouse`] for writing to a file, however often and by whatever name it is opened.
+//! Invariant: a process has one [`Warehouse`] for writing to a file, however often and by whatever
+//! name it is opened.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, OpenOptions};
@@ -21,6 +22,7 @@ use crate::storage::device::{FileDevice, sync_directory_of};
 use crate::storage::{FileId, FileName, Store};
 use crate::types::Scalar;
 
+/// The warehouses that this process has open, oldest first, each with its file.
 static OPEN: Mutex<Vec<(FileId, Weak<Warehouse>)>> = Mutex::new(Vec::new());
 
 /// One database, shared by all of its connections in this process.
@@ -30,9 +32,11 @@ pub struct Warehouse {
     /// Kept for its permissions, which a backup inherits.
     pub(super) file: Option<File>,
     pub(super) locks: LockManager,
-    pub(super) transactions: Mutex<BTreeMap<u64, OpenTransaction>>,
+    /// The explicit transactions that are open, by id.
+    pub(super) transactions: Mutex<BTreeMap<u64, TransactionInfo>>,
     /// The partitions that are being compacted after a commit.
     pub(super) compacting: Mutex<BTreeSet<(TableId, Vec<Scalar>)>>,
+    /// Above every table id that this process has handed out, committed or not.
     pub(super) next_table_id: AtomicU64,
     memory: Arc<MemoryBudget>,
     last_connection_id: AtomicU64,
@@ -40,7 +44,7 @@ pub struct Warehouse {
 }
 
 /// A row of `SHOW TRANSACTIONS`.
-pub(super) struct OpenTransaction {
+pub(super) struct TransactionInfo {
     pub connection: u64,
     pub started: SystemTime,
     pub snapshot: u64,
@@ -65,14 +69,18 @@ impl Warehouse {
         let (file, read_only) = open_file(path, mode)?;
         let metadata = file.metadata()?;
         let identity = FileId::of(&metadata);
+        // This stays locked until the new warehouse is listed, so that two threads cannot each make
+        // one.
         let mut open = OPEN.lock();
         open.retain(|(_, warehouse)| warehouse.strong_count() > 0);
         let mut same_file = open
             .iter()
             .rev()
             .filter(|(file, _)| *file == identity)
-            .filter_map(|(_, it)| it.upgrade());
-        if let Some(shared) = same_file.find(|it| (read_only || !it.read_only) && it.is_current()) {
+            .filter_map(|(_, warehouse)| warehouse.upgrade());
+        // A reader can share any warehouse, and a writer only one that is writable.
+        let can_share = |other: &Arc<Self>| (read_only || !other.read_only) && other.is_current();
+        if let Some(shared) = same_file.find(can_share) {
             if !read_only {
                 shared.store.add_name(FileName::new(path, identity)?);
             }
@@ -88,6 +96,7 @@ impl Warehouse {
         drop(open);
         if !read_only {
             warehouse.store.repair_if_idle()?;
+            // The file is new, and its name must be as durable as its commits.
             if metadata.len() == 0 {
                 sync_directory_of(path)?;
             }
@@ -143,7 +152,8 @@ impl Warehouse {
     }
 }
 
-/// Also says whether the file is open only for reading, as it is if that is all that its permissions allow.
+/// Returns the file, and whether it is read-only: because `mode` says so, or because its
+/// permissions allow no more.
 pub(super) fn open_file(path: &Path, mode: OpenMode) -> Result<(File, bool)> {
     use io::ErrorKind::{NotFound, PermissionDenied, ReadOnlyFilesystem};
     // Without O_NONBLOCK, opening a named pipe would hang before it could be refused.

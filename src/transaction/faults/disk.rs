@@ -1,7 +1,9 @@
-//! Fails each write, sync and truncation of a workload, and cuts the power or kills the process after each.
+//! Fails each write, sync and truncation of a workload, and cuts the power or kills the process
+//! after each.
 //!
-//! Afterwards the file must open, pass its check, and hold what it held either before or after the statement that
-//! was cut short. `SKEP_POWER_CUTS` is how many random cuts to try at each point, besides the worst ones.
+//! Afterwards the file must open, pass its check, and hold what it held either before or after the
+//! statement that was cut short. `SKEP_POWER_CUTS` is how many random cuts to try at each point,
+//! besides the worst ones.
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -18,12 +20,14 @@ use crate::transaction::Warehouse;
 
 /// Each step changes the contents at most once. `@` is a CSV file.
 const WORKLOAD: &[&str] = &[
-    "CREATE TABLE t (k INT, v STRING) PARTITIONED BY (p INT) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS",
+    "CREATE TABLE t (k INT, v STRING) PARTITIONED BY (p INT) CLUSTERED BY (k) SORTED BY (k) INTO \
+     2 BUCKETS",
     "COPY t FROM @ (format csv)",
     "CREATE TABLE u AS SELECT k, repeat(v, 3000) AS v FROM t",
     "CREATE TABLE d AS VALUES (1, 'one'), (2, 'two')",
     "CREATE MATERIALIZED VIEW m AS SELECT k, v, col2 FROM t JOIN d ON p = col1",
-    "CREATE MATERIALIZED VIEW i TBLPROPERTIES ('layout' = 'indexed') AS SELECT k, col2 FROM t LEFT JOIN d ON k = col1",
+    "CREATE MATERIALIZED VIEW i TBLPROPERTIES ('layout' = 'indexed') AS SELECT k, col2 FROM t \
+     LEFT JOIN d ON k = col1",
     "INSERT INTO t VALUES (5, 'e', 1)",
     "INSERT OVERWRITE TABLE t PARTITION (p = 2) VALUES (6, 'f'), (7, 'g')",
     "UPDATE t SET v = 'z' WHERE k = 1",
@@ -47,9 +51,15 @@ pub(super) fn open(device: &Arc<FaultyDevice>) -> Result<Database> {
 struct Rehearsal {
     steps: Vec<String>,
     history: Vec<Operation>,
-    /// At the start and after each step: how long the history was, and the contents.
-    states: Vec<(usize, Vec<String>)>,
+    /// At the start, and after each step.
+    states: Vec<Checkpoint>,
     _csv: NamedTempFile,
+}
+
+struct Checkpoint {
+    /// How long the device's history was.
+    operations: usize,
+    contents: Vec<String>,
 }
 
 impl Rehearsal {
@@ -60,22 +70,23 @@ impl Rehearsal {
         let steps: Vec<_> = WORKLOAD.iter().map(|step| step.replace('@', &path)).collect();
         let device = Arc::new(FaultyDevice::default());
         let connection = open(&device)?.connect();
-        let mut states = vec![(0, contents(&connection)?)];
+        let mut states = vec![Checkpoint { operations: 0, contents: contents(&connection)? }];
         for step in &steps {
             connection.execute_batch(step)?;
-            states.push((device.history().len(), contents(&connection)?));
+            let operations = device.history().len();
+            states.push(Checkpoint { operations, contents: contents(&connection)? });
         }
         Ok(Self { steps, history: device.history(), states, _csv: csv })
     }
 
     /// How many steps had returned by this point of the history.
     fn acknowledged(&self, point: usize) -> usize {
-        self.states.partition_point(|(operations, _)| *operations <= point) - 1
+        self.states.partition_point(|state| state.operations <= point) - 1
     }
 
     /// What the file may hold once this many steps have returned.
     fn allowed(&self, acknowledged: usize) -> Vec<&[String]> {
-        self.states[acknowledged..].iter().take(2).map(|(_, contents)| &contents[..]).collect()
+        self.states[acknowledged..].iter().take(2).map(|state| &state.contents[..]).collect()
     }
 
     fn points(&self) -> impl Iterator<Item = usize> {
@@ -107,6 +118,7 @@ pub(super) fn cut_power(history: &[Operation], allowed: &[&[String]]) -> Result<
     Ok(images.len())
 }
 
+/// The history with an empty write in place of the sync at this point.
 fn without_sync(history: &[Operation], sync: usize) -> Vec<Operation> {
     let mut history = history.to_vec();
     history[sync] = Operation::Write(0, Default::default());
@@ -119,7 +131,8 @@ fn is_sync(operation: &Operation) -> bool {
 
 #[test]
 fn a_power_cut_at_any_point_loses_no_commit_and_shows_no_part_of_one() -> Result<()> {
-    let (rehearsal, mut files) = (Rehearsal::new()?, 0);
+    let rehearsal = Rehearsal::new()?;
+    let mut files = 0;
     for point in rehearsal.points() {
         files += cut_power(
             &rehearsal.history[..point],
@@ -146,8 +159,8 @@ fn leaving_out_any_sync_is_caught() -> Result<()> {
     let syncs: Vec<_> =
         (0..rehearsal.history.len()).filter(|&point| is_sync(&rehearsal.history[point])).collect();
     // VACUUM's last sync guards no commit, only the zeros that it wrote over free space.
-    let after_vacuum =
-        rehearsal.states[1 + WORKLOAD.iter().position(|step| *step == "VACUUM").unwrap()].0;
+    let vacuum_step = WORKLOAD.iter().position(|step| *step == "VACUUM").unwrap();
+    let after_vacuum = rehearsal.states[1 + vacuum_step].operations;
     let numbers = points().take_while(|&number| number < syncs.len());
     let tried: Vec<_> = numbers.filter(|&number| syncs[number] + 1 != after_vacuum).collect();
     for &number in &tried {
@@ -178,7 +191,8 @@ fn after_kill(history: &[Operation]) -> Result<(Vec<String>, Vec<Operation>)> {
 
 #[test]
 fn what_a_reader_saw_after_a_kill_survives_a_power_cut_during_the_recovery() -> Result<()> {
-    let (rehearsal, mut files) = (Rehearsal::new()?, 0);
+    let rehearsal = Rehearsal::new()?;
+    let mut files = 0;
     for point in rehearsal.points() {
         let (seen, history) = after_kill(&rehearsal.history[..point])?;
         assert!(
@@ -200,7 +214,7 @@ fn what_a_reader_saw_after_a_kill_survives_a_power_cut_during_the_recovery() -> 
 fn leaving_out_the_sync_of_a_reader_that_finds_one_slot_ahead_is_caught() -> Result<()> {
     let rehearsal = Rehearsal::new()?;
     let commit_point =
-        rehearsal.history[..rehearsal.states[2].0].iter().rposition(is_sync).unwrap();
+        rehearsal.history[..rehearsal.states[2].operations].iter().rposition(is_sync).unwrap();
     let (seen, history) = after_kill(&rehearsal.history[..commit_point])?;
     assert!(is_sync(&history[commit_point]));
     cut_power(&history, &[&seen])?;
@@ -210,7 +224,8 @@ fn leaving_out_the_sync_of_a_reader_that_finds_one_slot_ahead_is_caught() -> Res
 
 #[test]
 fn a_failure_of_any_write_sync_or_truncation_loses_nothing() -> Result<()> {
-    let (rehearsal, mut failures) = (Rehearsal::new()?, 0);
+    let rehearsal = Rehearsal::new()?;
+    let mut failures = 0;
     for failing in points() {
         let device = Arc::new(FaultyDevice::default());
         device.failures.set(failing);
@@ -226,11 +241,13 @@ fn a_failure_of_any_write_sync_or_truncation_loses_nothing() -> Result<()> {
     Ok(())
 }
 
+/// Runs the workload on a device that fails once, and verifies the file after that and at the end.
 fn work_through_failure(rehearsal: &Rehearsal, device: &Arc<FaultyDevice>) -> Result<()> {
     let survives = |allowed: &[&[String]]| {
         verify(FaultyDevice::after(&device.history()), allowed)?;
         cut_power(&device.history(), allowed).map(drop)
     };
+    // The failure may strike while the file is being opened.
     let connection = open(device).or_else(|_| open(device))?.connect();
     for (number, step) in rehearsal.steps.iter().enumerate() {
         let Err(error) = connection.execute_batch(step) else { continue };

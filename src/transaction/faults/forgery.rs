@@ -11,7 +11,8 @@ use crate::types::{DataType, Scalar};
 
 const SETUP: &str = "CREATE TABLE f PARTITIONED BY (p) AS SELECT 1 AS k, 'x' AS note, 2 AS p;
     CREATE TABLE d AS SELECT 1 AS id, 'a' AS name;
-    CREATE MATERIALIZED VIEW m TBLPROPERTIES ('layout' = 'indexed') AS SELECT k, name FROM f JOIN d ON k = id";
+    CREATE MATERIALIZED VIEW m TBLPROPERTIES ('layout' = 'indexed') \
+        AS SELECT k, name FROM f JOIN d ON k = id";
 
 fn table(snapshot: &Snapshot, name: &str) -> Arc<Table> {
     snapshot.table(&TableName { database: "default".into(), name: name.into() }).unwrap().unwrap()

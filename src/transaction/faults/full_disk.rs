@@ -18,11 +18,13 @@ fn filled(setup: &str, spare: u64) -> Result<(Arc<FaultyDevice>, Database)> {
     Ok((device, database))
 }
 
-/// A table of `groups` row groups that hardly compress. Each has a bucket of its own, so that they can be small.
+/// A table of `groups` row groups that hardly compress. Each has a bucket of its own, so that they
+/// can be small.
 fn table(name: &str, groups: usize) -> String {
     format!(
         "CREATE TABLE {name} CLUSTERED BY (n) SORTED BY (n) INTO {groups} BUCKETS
-         AS SELECT n, xxhash64(n) AS h, xxhash64(n, 1) AS g, concat('s', n % 9) AS s FROM range({}) r(n);",
+         AS SELECT n, xxhash64(n) AS h, xxhash64(n, 1) AS g, concat('s', n % 9) AS s \
+             FROM range({}) r(n);",
         groups * 9000
     )
 }
@@ -32,7 +34,8 @@ fn a_small_hole_is_enough_to_slide_a_large_table_through() -> Result<()> {
     let cases = [("DROP TABLE small", 150_000), ("ALTER TABLE large DROP COLUMN h", 550_000)];
     for (removal, freed) in cases {
         let (device, database) = filled(&(table("small", 1) + &table("large", 8)), 0)?;
-        let (connection, full_size) = (database.connect(), device.size()?);
+        let connection = database.connect();
+        let full_size = device.size()?;
         connection.execute_batch(removal)?;
         let query = "SELECT count(*), sum(g % 1000), max(s) FROM large";
         let expected = sorted_rows(&connection, query)?;
@@ -52,7 +55,8 @@ fn a_small_hole_is_enough_to_slide_a_large_table_through() -> Result<()> {
 fn deleted_rows_go_a_few_row_groups_at_a_time() -> Result<()> {
     for deleted in ["n % 2 = 0", "n = 7"] {
         let (device, database) = filled(&table("t", 8), 200_000)?;
-        let (connection, full_size) = (database.connect(), device.size()?);
+        let connection = database.connect();
+        let full_size = device.size()?;
         connection.execute_batch(&format!("DELETE FROM t WHERE {deleted}"))?;
         let query = "SELECT count(*), sum(h % 1000), max(s) FROM t";
         let expected = sorted_rows(&connection, query)?;
@@ -106,12 +110,14 @@ fn a_power_cut_during_a_vacuum_on_a_full_disk_loses_nothing() -> Result<()> {
     // Wide rows and little memory make row groups of few rows.
     let setup = "SET memory_limit=4MB; SET threads=1;
         CREATE TABLE first AS SELECT xxhash64(n) FROM range(4000) r(n);
-        CREATE TABLE t AS SELECT n, repeat(sha2(CAST(n AS STRING), 512), 100) AS s FROM range(600) r(n);
+        CREATE TABLE t AS SELECT n, repeat(sha2(CAST(n AS STRING), 512), 100) AS s \
+            FROM range(600) r(n);
         RESET memory_limit";
     let (device, database) = filled(setup, 0)?;
     let connection = database.connect();
     connection.execute_batch("DELETE FROM t WHERE n % 5 = 0; DROP TABLE first")?;
-    let (expected, start) = (contents(&connection)?, device.history().len());
+    let expected = contents(&connection)?;
+    let start = device.history().len();
     connection.execute_batch("VACUUM")?;
     let history = device.history();
     for point in points().map(|point| start + 3 * point).take_while(|point| *point <= history.len())

@@ -1,6 +1,7 @@
 //! Refuses each memory reservation of some statements, and fails each write to a spill file.
 //!
-//! A statement must then give its usual result, or fail and change nothing. Either way it returns all its memory.
+//! A statement must then give its usual result, or fail and change nothing. Either way it returns
+//! all its memory.
 
 use std::sync::Arc;
 
@@ -12,14 +13,17 @@ use crate::base::tripwire::Tripwire;
 use crate::transaction::Warehouse;
 
 const SETUP: &str = "
-    CREATE TABLE t (k BIGINT, v STRING) PARTITIONED BY (p INT) CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS;
+    CREATE TABLE t (k BIGINT, v STRING) PARTITIONED BY (p INT) \
+        CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS;
     INSERT INTO t SELECT n % 50, concat('v', n), n % 2 FROM range(120) r(n);
     INSERT INTO t SELECT n % 3, concat('w', n), 0 FROM range(30) r(n);
     DELETE FROM t WHERE v = 'v7';
-    CREATE TABLE d CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS AS SELECT n AS k, n % 7 AS g FROM range(10, 60) r(n);
+    CREATE TABLE d CLUSTERED BY (k) SORTED BY (k) INTO 2 BUCKETS \
+        AS SELECT n AS k, n % 7 AS g FROM range(10, 60) r(n);
     CREATE TABLE e AS SELECT n AS p, concat('e', n) AS name FROM range(2) r(n);
     CREATE MATERIALIZED VIEW m AS SELECT k, v, name FROM t JOIN e ON t.p = e.p;
-    CREATE MATERIALIZED VIEW i TBLPROPERTIES ('layout' = 'indexed') AS SELECT v, g FROM t LEFT JOIN d ON t.k = d.k";
+    CREATE MATERIALIZED VIEW i TBLPROPERTIES ('layout' = 'indexed') \
+        AS SELECT v, g FROM t LEFT JOIN d ON t.k = d.k";
 
 /// Each with its join strategy.
 const STATEMENTS: &[(&str, &str)] = &[
@@ -33,19 +37,22 @@ const STATEMENTS: &[(&str, &str)] = &[
     ("auto", "SELECT k % 9, count(DISTINCT v), sum(k) FROM t GROUP BY ROLLUP (k % 9)"),
     (
         "auto",
-        "SELECT v, rank() OVER (ORDER BY v), sum(k) OVER (PARTITION BY p ORDER BY v ROWS 2 PRECEDING) FROM t",
+        "SELECT v, rank() OVER (ORDER BY v), sum(k) OVER (PARTITION BY p ORDER BY v ROWS 2 \
+         PRECEDING) FROM t",
     ),
     ("auto", "SELECT v FROM t ORDER BY v DESC LIMIT 5"),
     (
         "auto",
-        "WITH s AS (SELECT g, max(k) AS k FROM d GROUP BY g) SELECT * FROM s a JOIN s b ON a.g = b.k % 5",
+        "WITH s AS (SELECT g, max(k) AS k FROM d GROUP BY g) SELECT * FROM s a JOIN s b ON a.g = \
+         b.k % 5",
     ),
     ("auto", "INSERT INTO t SELECT k, 'new', g % 2 FROM d"),
     ("auto", "INSERT OVERWRITE TABLE t PARTITION (p = 1) SELECT k, 'over' FROM d"),
     ("auto", "UPDATE t SET k = k + 1 WHERE k % 4 = 0"),
     (
         "auto",
-        "MERGE INTO t USING d ON t.k = d.k WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (d.k, '', 2)",
+        "MERGE INTO t USING d ON t.k = d.k WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT \
+         VALUES (d.k, '', 2)",
     ),
     ("auto", "ALTER MATERIALIZED VIEW i REBUILD"),
     ("auto", "ALTER TABLE t PARTITION (p = 0) COMPACT 'major'"),
@@ -61,13 +68,17 @@ fn sweep(
     let original = Warehouse::in_memory();
     let connection = Database::on(original.clone()).connect();
     connection.execute_batch(SETUP)?;
-    let (before, mut faults, mut failures) = (contents(&connection)?, 0, 0);
+    let before = contents(&connection)?;
+    let mut faults = 0;
+    let mut failures = 0;
     // The points run on through all the statements, as if those were one.
-    let (mut points, mut earlier_points) = (points().peekable(), 0);
+    let mut points = points().peekable();
+    let mut earlier_points = 0;
     for (strategy, sql) in STATEMENTS {
         let attempt = |failing: usize| {
             let warehouse = Arc::new(Warehouse::new(original.store.copy_into_memory()?));
-            let (database, memory) = (Database::on(warehouse.clone()), warehouse.memory());
+            let database = Database::on(warehouse.clone());
+            let memory = warehouse.memory();
             let connection = database.connect();
             connection.execute_batch(&format!(
                 "SET threads=2; SET join_strategy={strategy}; SET force_spill={force_spill}"
@@ -80,6 +91,8 @@ fn sweep(
             connection.execute_batch("RESET")?;
             Result::<_>::Ok((outcome, contents(&connection)?, operations))
         };
+        // A run without a fault gives the usual result, and the number of operations that could
+        // fail.
         let (usual_rows, after, operations) = attempt(usize::MAX)?;
         let usual = (usual_rows?, after);
         while let Some(point) = points.next_if(|point| point - earlier_points < operations) {
@@ -106,7 +119,8 @@ fn a_refusal_of_any_reservation_changes_no_result() -> Result<()> {
         let (faults, failures) =
             sweep(|faults| &faults.reservations, force_spill, ErrorKind::OutOfMemory)?;
         println!(
-            "refused reservations, force_spill={force_spill}: {faults}, of which {failures} failed a statement"
+            "refused reservations, force_spill={force_spill}: {faults}, of which {failures} \
+             failed a statement"
         );
         assert!(faults > failures);
     }

@@ -52,5 +52,8 @@ fn contents(connection: &Connection) -> Result<Vec<String>> {
 }
 
 fn require_sound(database: &Database) -> Result<()> {
-    database.check()?.problems.first().map_or(Ok(()), |problem| bail!(Corrupt, "{problem}"))
+    if let Some(problem) = database.check()?.problems.first() {
+        bail!(Corrupt, "{problem}");
+    }
+    Ok(())
 }

@@ -7,9 +7,10 @@
 //! | overwrite with zeros the free space that remains | here |
 //!
 //! Invariants:
-//! 1. It is a series of ordinary commits that change no rows, so it is as safe in a crash as any other, and readers go
-//!    on throughout.
-//! 2. A step that finds the disk full is tried again smaller, in the space that earlier steps have freed.
+//! 1. It is a series of ordinary commits that change no rows, so it is as safe in a crash as any
+//!    other, and readers go on throughout.
+//! 2. A step that finds the disk full is tried again smaller, in the space that earlier steps have
+//!    freed.
 //! 3. It succeeds only if it has erased everything.
 
 mod pack;
@@ -18,9 +19,9 @@ mod step;
 
 use std::time::Duration;
 
-use super::access::Access;
+use super::access::{StatementAccess, Wait};
 use super::compaction::Compactor;
-use super::effects::Needs;
+use super::effects::RequiredLocks;
 use super::policy::on_file;
 use super::{Request, Transactor};
 use crate::base::error::{Result, bail, error};
@@ -35,10 +36,13 @@ impl Transactor {
         if self.in_transaction() {
             bail!(Invalid, "VACUUM cannot run inside a transaction");
         }
-        let (access, _locks) = Access::open(&self.connection, request, None)?;
-        // Sharing the file's lock first, as other writers do, would let two VACUUMs deadlock.
-        let writer = self.connection.take_turn(request.settings.lock_timeout, &request.cancel)?;
-        access.obtain(&Needs { turn: false, claims: vec![on_file(Mode::Exclusive)] }, true)?;
+        let (access, _locks) = StatementAccess::open(&self.connection, request, None)?;
+        // The write lock is taken directly. Other writers also take the shared lock on the file,
+        // but two VACUUMs that had both done so would deadlock over the exclusive one.
+        let writer =
+            self.connection.take_write_lock(request.settings.lock_timeout, &request.cancel)?;
+        let needs = RequiredLocks { write_lock: false, claims: vec![on_file(Mode::Exclusive)] };
+        access.obtain(&needs, Wait::UntilTimeout)?;
         let compactor = Compactor { connection: &self.connection, request, writer: &writer };
         run(&Vacuum { compactor, writer: &writer, request })
     }
@@ -46,7 +50,7 @@ impl Transactor {
 
 fn run(vacuum: &Vacuum) -> Result<()> {
     vacuum.free_leaked_space()?;
-    vacuum.outlast_readers(vacuum.patience().min(FIRST_WAIT))?;
+    vacuum.wait_for_old_readers(vacuum.reader_timeout().min(FIRST_WAIT))?;
 
     // Packing joins small holes into one, which may be the room that purging lacked.
     let mut unpurged = purge::purge(vacuum)?;
@@ -56,6 +60,7 @@ fn run(vacuum: &Vacuum) -> Result<()> {
         if unpurged.is_some() {
             unpurged = purge::purge(vacuum)?;
         }
+        // If purging committed nothing, there is nothing more to pack.
         if vacuum.newest()?.reader().commit() == packed_at {
             break;
         }

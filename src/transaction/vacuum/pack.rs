@@ -1,7 +1,8 @@
-//! Slides the file's extents towards its start, one window at a time, so that the holes join and can be cut off.
+//! Slides the file's extents towards its start, one window at a time, so that the holes join and
+//! can be cut off.
 //!
-//! Each commit empties a window. Its extents go to the lowest room outside it: into the gap that earlier windows left,
-//! or if they do not fit there, further on, where a later window finds them.
+//! Each commit empties a window. Its extents go to the lowest room outside it: into the gap that
+//! earlier windows left, or if they do not fit there, further on, where a later window finds them.
 //!
 //! ```text
 //! before          |packed| |a|b| |c|d|  |e|
@@ -12,12 +13,13 @@
 
 use std::ops::Range;
 
-use super::step::{Step, Survey, Vacuum};
+use super::step::{NO_WINDOW, StepOutcome, Survey, Vacuum};
 use crate::base::error::Result;
 use crate::catalog::{Catalog, Change, describe};
 use crate::storage::{DATA_START, Extent};
 
-/// With room to spare, the extents move in about this many windows, and the file grows by at most one of them.
+/// With room to spare, the extents move in about this many windows, and the file grows by at most
+/// one of them.
 const WINDOWS: u64 = 8;
 const MIN_WINDOW_BYTES: u64 = 64 << 20;
 
@@ -27,39 +29,42 @@ const TOLERATED_HOLES: u64 = 50;
 pub fn pack(vacuum: &Vacuum) -> Result<()> {
     let mut survey = vacuum.survey()?;
     let mut ranges = sorted_ranges(&survey);
+    // Every extent that starts before this has been dealt with.
     let mut position = packed_end(&ranges);
     let max_window_bytes =
         (total_bytes(starting_from(&ranges, position)) / WINDOWS).max(MIN_WINDOW_BYTES);
     let mut window_bytes = max_window_bytes;
-    while let chosen @ ([first, .., last] | [first @ last]) =
-        first_bytes(starting_from(&ranges, position), window_bytes)
-    {
+    loop {
+        let chosen = first_bytes(starting_from(&ranges, position), window_bytes);
+        let (Some(first), Some(last)) = (chosen.first(), chosen.last()) else { break };
         let window = first.start..last.end;
         let chosen_bytes = total_bytes(chosen);
-        match vacuum
-            .step(window.clone(), |catalog| move_out_of(vacuum, &window, &survey, catalog))?
-        {
-            Step::Committed => {
+        let write_moves = |catalog: &Catalog| move_out_of(vacuum, &window, &survey, catalog);
+        match vacuum.step(window.clone(), write_moves)? {
+            StepOutcome::Committed => {
                 position = window.end;
+                // A window that was halved for lack of room grows back, by a quarter at a time.
                 window_bytes =
                     window_bytes.max(chosen_bytes + chosen_bytes / 4).min(max_window_bytes);
                 survey = vacuum.survey()?;
                 ranges = sorted_ranges(&survey);
             }
-            Step::NoRoom if chosen.len() > 1 => window_bytes = chosen_bytes / 2,
+            StepOutcome::NoRoom if chosen.len() > 1 => window_bytes = chosen_bytes / 2,
             // An extent that fits nowhere else stays where it is.
-            Step::NoRoom => position = window.end,
+            StepOutcome::NoRoom => position = window.end,
         }
     }
 
-    // The free-space log may be the last thing in the file. Its next record lists all that was freed, and the one
-    // after that is small enough for any hole.
+    // The free-space log may be the last thing in the file. Its next record lists all that was
+    // freed, and the one after that is small enough for any hole.
     for _ in 0..2 {
-        vacuum.step(0..0, |_| Ok(Vec::new()))?;
+        vacuum.step(NO_WINDOW, |_| Ok(Vec::new()))?;
     }
     Ok(())
 }
 
+/// Copies the extents in `window` elsewhere, and returns the changes that point their runs at the
+/// copies.
 fn move_out_of(
     vacuum: &Vacuum,
     window: &Range<u64>,

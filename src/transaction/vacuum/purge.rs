@@ -1,19 +1,32 @@
 //! Rewrites the runs that still hold deleted rows or dropped columns.
 //!
-//! A dropped column goes with a new index. Deleted rows go when the live ones are encoded again, which also makes new
-//! dictionaries, bounds and sketches. Where there is no room for a whole run, a few row groups are split off at a time.
+//! A dropped column is removed by writing the run a new index. Deleted rows are removed when the
+//! live ones are encoded again, which also makes new dictionaries, bounds and sketches. Where there
+//! is no room for a whole run, a few row groups are split off at a time.
 //!
-//! Invariant: what is left of a split run keeps a deleted row, so it is still known to need rewriting after a crash.
+//! Invariant: what is left of a split run keeps a deleted row, so it is still known to need
+//! rewriting after a crash.
+//!
+//! With room for two row groups, and deleted rows in the groups marked `*`:
+//!
+//! ```text
+//! before    [0* 1 2 3* 4]
+//! step 1    [0 1] [2 3* 4]        the groups before the last marked one go first
+//! step 2    [0 1] [2] [3* 4]
+//! step 3    [0 1] [2] [3 4]
+//! ```
 
 use std::ops::Range;
 
-use super::step::{PlacedRun, Step, Vacuum};
+use super::step::{NO_WINDOW, PlacedRun, StepOutcome, Vacuum};
 use crate::base::error::Result;
 use crate::catalog::{Catalog, Change, describe};
 use crate::storage::columnar::{Deletes, Excerpt, GROUP_ROWS, Run, RunIndex};
 
-/// Returns the partition for which there was no room, if there was one.
+/// Purges every run that needs it. If even one row group finds no room, it stops and returns the
+/// name of that partition.
 pub fn purge(vacuum: &Vacuum) -> Result<Option<String>> {
+    // The bytes that one step may write. It is halved when the disk is full, and grows back slowly.
     let mut budget = u64::MAX;
     loop {
         // The runs that need the least room come first, since each one makes more.
@@ -24,16 +37,17 @@ pub fn purge(vacuum: &Vacuum) -> Result<Option<String>> {
         });
         let Some(first) = runs.first() else { return Ok(None) };
 
-        // Halve the work until it fits: to fewer runs, and then to fewer of the first run's row groups.
+        // Halve the work until it fits: to fewer runs, and then to fewer of the first run's row
+        // groups.
         loop {
             let batch = plan_batch(vacuum, &runs, budget)?;
-            let step = vacuum.step(0..0, |catalog| {
+            let step = vacuum.step(NO_WINDOW, |catalog| {
                 runs[..batch.runs]
                     .iter()
                     .map(|placed| purge_run(vacuum, placed, batch.groups, catalog))
                     .collect()
             })?;
-            if step == Step::Committed {
+            if step == StepOutcome::Committed {
                 budget = budget.max(batch.bytes).saturating_add(batch.bytes / 4);
                 break;
             }
@@ -45,9 +59,10 @@ pub fn purge(vacuum: &Vacuum) -> Result<Option<String>> {
     }
 }
 
-/// The work that writes about `budget` bytes, and at least one row group. There is at least one run.
-fn plan_batch(vacuum: &Vacuum, runs: &[PlacedRun], budget: u64) -> Result<Batch> {
-    let mut batch = Batch { runs: 0, groups: usize::MAX, bytes: 0 };
+/// The work that writes about `budget` bytes, and at least one row group. There is at least one
+/// run.
+fn plan_batch(vacuum: &Vacuum, runs: &[PlacedRun], budget: u64) -> Result<PurgeBatch> {
+    let mut batch = PurgeBatch { runs: 0, groups: usize::MAX, bytes: 0 };
     for placed in runs {
         if batch.bytes + placed.bytes_to_write() > budget {
             break;
@@ -58,13 +73,15 @@ fn plan_batch(vacuum: &Vacuum, runs: &[PlacedRun], budget: u64) -> Result<Batch>
     if batch.runs > 0 {
         return Ok(batch);
     }
+    // Not even the first run fits, so take some of its row groups.
     let all_groups = RunIndex::of(&runs[0].run, vacuum.newest()?.reader())?.groups().max(1);
     let group_bytes = runs[0].bytes_to_write().div_ceil(all_groups as u64);
     let groups = (budget / group_bytes).max(1);
-    Ok(Batch { runs: 1, groups: groups as usize, bytes: groups * group_bytes })
+    Ok(PurgeBatch { runs: 1, groups: groups as usize, bytes: groups * group_bytes })
 }
 
-/// Drops the run's dropped columns if it has any, and otherwise the deleted rows of up to `max_groups` row groups.
+/// Drops the run's dropped columns if it has any, and otherwise the deleted rows of up to
+/// `max_groups` row groups.
 fn purge_run(
     vacuum: &Vacuum,
     placed: &PlacedRun,
@@ -94,18 +111,16 @@ fn drop_deleted_rows(
     let reader = catalog.reader();
     let groups = RunIndex::of(run, reader)?.groups();
     if groups <= max_groups {
-        return Ok(Vec::from_iter(vacuum.compactor.rewrite(
-            catalog,
-            table,
-            partition,
-            run.clone(),
-        )?));
+        let rewritten = vacuum.compactor.rewrite(catalog, table, partition, run.clone())?;
+        return Ok(Vec::from_iter(rewritten));
     }
 
+    // An excerpt is a run that refers to some of these row groups where they lie.
     let column_ids = run.column_ids(reader)?;
     let excerpt = |groups: Range<usize>| {
         Excerpt::new(run, &Vec::from_iter(groups), &column_ids, reader)?.write(vacuum.writer)
     };
+    // An excerpt is not committed yet when it is read in order to be rewritten.
     let mut with_excerpts = catalog.clone();
     with_excerpts.include(vacuum.writer);
     let rewritten = |groups| match excerpt(groups)? {
@@ -113,11 +128,12 @@ fn drop_deleted_rows(
         None => Ok(None),
     };
 
-    // The last group that has a deleted row is left to the end: first come those before it, and then those after.
-    let last_to_go =
+    // The last group that has a deleted row is left to the end: first come those before it, and
+    // then those after.
+    let last_with_deletes =
         Deletes::of(run, reader)?.and_then(|deletes| deletes.last_group()).unwrap_or(0);
-    let parts = if last_to_go > 0 {
-        let split = max_groups.min(last_to_go);
+    let parts = if last_with_deletes > 0 {
+        let split = max_groups.min(last_with_deletes);
         [rewritten(0..split)?, excerpt(split..groups)?]
     } else {
         let split = groups - max_groups;
@@ -127,7 +143,7 @@ fn drop_deleted_rows(
 }
 
 /// The work of one commit: the first `runs` runs, and of each at most `groups` row groups.
-struct Batch {
+struct PurgeBatch {
     runs: usize,
     groups: usize,
     /// An estimate of what it writes.

@@ -11,13 +11,15 @@ use crate::storage::{Commit, Extent, ExtentWriter};
 use crate::transaction::compaction::Compactor;
 use crate::transaction::request::Request;
 
+/// One run of VACUUM, which holds the write lock and keeps all other writers out.
 pub struct Vacuum<'a> {
     pub compactor: Compactor<'a>,
     pub writer: &'a ExtentWriter,
     pub request: &'a Request,
 }
 
-/// All that the newest commit refers to. It holds no pin.
+/// All that the newest commit refers to. It does not pin that commit, so it keeps no space from
+/// being freed.
 pub struct Survey {
     pub runs: Vec<PlacedRun>,
     pub nodes: Vec<Extent>,
@@ -29,12 +31,16 @@ pub struct PlacedRun {
     pub partition: Arc<Partition>,
     pub run: Run,
     pub extents: Vec<Extent>,
+    /// The ids of the columns that the run holds and its table no longer has.
     pub dropped_columns: Vec<u32>,
 }
 
+/// The window of a step that empties no part of the file.
+pub const NO_WINDOW: Range<u64> = 0..0;
+
 /// How an attempt at one commit ended.
 #[derive(PartialEq, Eq)]
-pub enum Step {
+pub enum StepOutcome {
     Committed,
     NoRoom,
 }
@@ -53,8 +59,9 @@ impl PlacedRun {
 }
 
 impl Vacuum<'_> {
-    /// The reader may be a transaction that is waiting to write, and that should not be the one to time out.
-    pub fn patience(&self) -> Duration {
+    /// How long to wait for readers of older snapshots: half of `lock_timeout`. The reader may be a
+    /// transaction that is waiting to write, and that should not be the one to time out.
+    pub fn reader_timeout(&self) -> Duration {
         self.request.settings.lock_timeout / 2
     }
 
@@ -73,8 +80,13 @@ impl Vacuum<'_> {
                     let extents =
                         extents.map_err(|error| error.context(describe(&table, &partition.key)))?;
                     let dropped_columns = table.dropped_columns_in(&run, catalog.reader())?;
-                    let (table, partition) = (table.clone(), partition.clone());
-                    survey.runs.push(PlacedRun { table, partition, run, extents, dropped_columns });
+                    survey.runs.push(PlacedRun {
+                        table: table.clone(),
+                        partition: partition.clone(),
+                        run,
+                        extents,
+                        dropped_columns,
+                    });
                 }
             }
             survey.nodes.extend(catalog.nodes_of(&table)?);
@@ -91,29 +103,36 @@ impl Vacuum<'_> {
         Catalog::new(commit.newest().clone()).store(commit)
     }
 
-    /// Commits the replacements of runs that `write` makes, and moves the nodes in `window`. Nothing is written there.
-    /// Once that is done, the space that it freed can be used.
+    /// Makes one commit: of the replacements of runs that `write` returns, and of the catalog's
+    /// nodes moved out of `window`. Nothing is written within `window`. It then waits until the
+    /// space that it freed can be used again.
     pub fn step(
         &self,
         window: Range<u64>,
         write: impl FnOnce(&Catalog) -> Result<Vec<Change>>,
-    ) -> Result<Step> {
+    ) -> Result<StepOutcome> {
         self.request.cancel.check()?;
         self.writer.avoid(window.clone());
         let moves = write(&self.newest()?);
         let outcome = moves.and_then(|moves| catalog::commit_moves(self.writer, &moves, &window));
+        // Free what was written but not committed, as after a full disk.
         self.writer.discard_uncommitted();
         match outcome {
-            Ok(()) => self.outlast_readers(self.patience()).map(|()| Step::Committed),
+            Ok(()) => {
+                self.wait_for_old_readers(self.reader_timeout())?;
+                Ok(StepOutcome::Committed)
+            }
             Err(error) if error.kind() == ErrorKind::DiskFull => {
-                self.writer.store().check_usable().map(|()| Step::NoRoom)
+                // A full disk is worth a smaller try only if it has left the store usable.
+                self.writer.store().check_usable()?;
+                Ok(StepOutcome::NoRoom)
             }
             Err(error) => Err(error),
         }
     }
 
     /// Waits until nobody reads an older commit, and gives back the free end of the file.
-    pub fn outlast_readers(&self, timeout: Duration) -> Result<()> {
+    pub fn wait_for_old_readers(&self, timeout: Duration) -> Result<()> {
         let start = Instant::now();
         while !self.writer.store().older_pins()?.is_empty() {
             if start.elapsed() >= timeout {
