@@ -1,11 +1,22 @@
 //! Adding rows in bulk.
+//!
+//! An appender may outlive a transaction, and must not write rows that the user has rolled back. So
+//! it notes where in its buffer the current transaction began:
+//!
+//! ```text
+//! append a, b     held: a b         settled_rows = 0
+//! BEGIN
+//! append c        held: a b | c     settled_rows = 2
+//! ROLLBACK
+//! append d        held: a b | d     c is dropped first; after COMMIT it would have stayed
+//! ```
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Params;
-use super::state::Shared;
+use super::state::ConnectionState;
 use crate::base::error::{Result, bail};
 use crate::catalog::Table;
 use crate::transaction::HasCommitted;
@@ -19,10 +30,11 @@ const ROWS_PER_MEASUREMENT: usize = 64;
 
 /// Adds rows to a table, far faster than one `INSERT` each.
 ///
-/// Rows are held in memory and written many at a time, each time as one statement. To add all of them or none, use
-/// the appender inside a [`Transaction`](super::Transaction), whose rollback also drops those that are still held.
-/// Dropping it writes what is left unless the last write failed. Prefer [`finish`](Self::finish): a failure while it is
-/// dropped can be reported only by failing the connection's next statement.
+/// Rows are held in memory and written many at a time, each time as one statement. To add all of
+/// them or none, use the appender inside a [`Transaction`](super::Transaction), whose rollback also
+/// drops those that are still held. Dropping it writes what is left unless the last write failed.
+/// Prefer [`finish`](Self::finish): a failure while it is dropped can be reported only by failing
+/// the connection's next statement.
 ///
 /// ```
 /// let connection = skep::Database::open_in_memory()?.connect();
@@ -36,23 +48,26 @@ const ROWS_PER_MEASUREMENT: usize = 64;
 /// # Ok::<(), skep::Error>(())
 /// ```
 pub struct Appender<'a> {
-    connection: &'a Shared,
+    connection: &'a ConnectionState,
     pub(super) table: Arc<Table>,
+    /// The names of the columns, for values that are given by name.
     names: Vec<Option<String>>,
+    /// The rows that are held, by column.
     builders: Vec<ColumnBuilder>,
     buffer_bytes: usize,
     rows_written: u64,
     /// The held rows from `settled_rows` on were appended in this transaction, and share its fate.
     appended_in: Option<HasCommitted>,
     settled_rows: usize,
-    /// The connection's count of calls when that was last known to be its transaction.
+    /// The connection's count of calls when `appended_in` was last brought up to date.
     calls_seen: u64,
-    /// The caller has been told that the held rows were not written, so dropping the appender must not write them.
+    /// The caller has been told that the held rows were not written, so dropping the appender must
+    /// not write them.
     has_failed: bool,
 }
 
 impl<'a> Appender<'a> {
-    pub(super) fn new(connection: &'a Shared, name: &str) -> Result<Self> {
+    pub(super) fn new(connection: &'a ConnectionState, name: &str) -> Result<Self> {
         let (table, memory_limit) = connection.with_session(|session| {
             Ok((session.table_to_append_to(name)?, session.memory_limit()))
         })?;
@@ -72,29 +87,40 @@ impl<'a> Appender<'a> {
         })
     }
 
-    /// Adds a row: a value for each column, with the partition columns last. A row that is refused changes nothing.
+    /// Adds a row: a value for each column, with the partition columns last. A row that is refused
+    /// changes nothing.
     pub fn append_row(&mut self, row: impl Into<Params>) -> Result<()> {
         let values = row.into().arrange(&self.names, "table's columns")?;
-        let scalars =
-            values.iter().zip(self.table.all_columns()).map(|(value, column)| {
-                match value.to_scalar(&column.data_type) {
-                    Ok(Scalar::Null) if column.not_null => {
-                        bail!(Data, "column {} is NOT NULL", column.name)
-                    }
-                    scalar => {
-                        scalar.map_err(|error| error.context(format!("column {}", column.name)))
-                    }
-                }
-            });
+        // Every value is converted before any is added, so that a bad one leaves no partial row.
+        let scalars = values.iter().zip(self.table.all_columns()).map(|(value, column)| {
+            let scalar = value
+                .to_scalar(&column.data_type)
+                .map_err(|error| error.context(format!("column {}", column.name)))?;
+            if column.not_null && matches!(scalar, Scalar::Null) {
+                bail!(Data, "column {} is NOT NULL", column.name);
+            }
+            Ok(scalar)
+        });
         let scalars = scalars.collect::<Result<Vec<_>>>()?;
-        self.make_room(self.builders[0].len().is_multiple_of(ROWS_PER_MEASUREMENT))?;
-        self.builders.iter_mut().zip(&scalars).for_each(|(builder, scalar)| builder.push(scalar));
+        let is_time_to_measure = self.held_rows().is_multiple_of(ROWS_PER_MEASUREMENT);
+        self.follow_transaction()?;
+        if is_time_to_measure {
+            self.flush_if_full()?;
+        }
+        self.has_failed = false;
+        for (builder, scalar) in self.builders.iter_mut().zip(&scalars) {
+            builder.push(scalar);
+        }
         Ok(())
     }
 
     /// Adds columns that have the table's types.
     pub(super) fn append_columns(&mut self, columns: &[Column]) -> Result<()> {
-        self.make_room(true).map(|()| self.hold(columns))
+        self.follow_transaction()?;
+        self.flush_if_full()?;
+        self.has_failed = false;
+        self.hold(columns);
+        Ok(())
     }
 
     /// Writes the rows that are held. If that fails, they stay held.
@@ -107,7 +133,8 @@ impl<'a> Appender<'a> {
                 .start(|session, control| session.append(&self.table, &batch, control));
             self.has_failed = written.is_err();
             written.inspect_err(|_| self.hold(&batch.columns))?;
-            (self.rows_written, self.settled_rows) = (self.rows_written + batch.rows as u64, 0);
+            self.rows_written += batch.rows as u64;
+            self.settled_rows = 0;
         }
         Ok(())
     }
@@ -118,54 +145,62 @@ impl<'a> Appender<'a> {
         Ok(self.rows_written)
     }
 
-    /// Drops the rows that are held. Those already written stay, unless their transaction is rolled back.
+    /// Drops the rows that are held. Those already written stay, unless their transaction is rolled
+    /// back.
     pub fn discard(mut self) {
         self.take_held();
         self.settled_rows = 0;
     }
 
-    /// Comes before rows are added, so that its failure refuses only those.
-    fn make_room(&mut self, measures: bool) -> Result<()> {
-        self.follow_transaction()?;
-        if measures
-            && self.builders.iter().map(ColumnBuilder::memory_bytes).sum::<usize>()
-                >= self.buffer_bytes
-        {
+    /// Called before rows are added, so that its failure refuses only those.
+    fn flush_if_full(&mut self) -> Result<()> {
+        let held_bytes: usize = self.builders.iter().map(ColumnBuilder::memory_bytes).sum();
+        if held_bytes >= self.buffer_bytes {
             self.flush()?;
         }
-        self.has_failed = false;
         Ok(())
     }
 
-    /// Notices the start or the end of a transaction, and drops the rows of one that was rolled back.
+    /// Notices the start or the end of a transaction, and drops the rows of one that was rolled
+    /// back.
     fn follow_transaction(&mut self) -> Result<()> {
-        let shared = self.connection;
-        if shared.calls() == self.calls_seen {
+        let state = self.connection;
+        // This runs for every row, so it leaves the session alone unless that has been used.
+        if state.calls() == self.calls_seen {
             return Ok(());
         }
-        shared.refuse_if_rolled_back()?;
-        let current = shared.with_session(|session| Ok(session.transactor.current()))?;
-        self.calls_seen = shared.calls();
-        if current.as_ref().map(Arc::as_ptr) != self.appended_in.as_ref().map(Arc::as_ptr) {
-            if std::mem::replace(&mut self.appended_in, current)
-                .is_some_and(|has_committed| !has_committed.load(Relaxed))
-            {
-                let kept = self.take_held().slice(0, self.settled_rows);
-                self.hold(&kept.columns);
-            }
-            self.settled_rows = self.builders[0].len();
+        state.refuse_if_rolled_back()?;
+        let current = state.with_session(|session| Ok(session.transactor.current()))?;
+        self.calls_seen = state.calls();
+        let is_same_transaction =
+            current.as_ref().map(Arc::as_ptr) == self.appended_in.as_ref().map(Arc::as_ptr);
+        if is_same_transaction {
+            return Ok(());
         }
+        let previous = std::mem::replace(&mut self.appended_in, current);
+        let was_rolled_back = previous.is_some_and(|has_committed| !has_committed.load(Relaxed));
+        if was_rolled_back {
+            let settled = self.take_held().slice(0, self.settled_rows);
+            self.hold(&settled.columns);
+        }
+        self.settled_rows = self.held_rows();
         Ok(())
+    }
+
+    fn held_rows(&self) -> usize {
+        self.builders[0].len()
     }
 
     fn take_held(&mut self) -> Batch {
-        let (rows, held) =
-            (self.builders[0].len(), std::mem::replace(&mut self.builders, builders(&self.table)));
+        let rows = self.held_rows();
+        let held = std::mem::replace(&mut self.builders, builders(&self.table));
         Batch::new(held.into_iter().map(ColumnBuilder::finish).collect(), rows)
     }
 
     fn hold(&mut self, columns: &[Column]) {
-        self.builders.iter_mut().zip(columns).for_each(|(builder, column)| builder.append(column));
+        for (builder, column) in self.builders.iter_mut().zip(columns) {
+            builder.append(column);
+        }
     }
 }
 
@@ -175,7 +210,8 @@ fn builders(table: &Table) -> Vec<ColumnBuilder> {
 
 impl Drop for Appender<'_> {
     fn drop(&mut self) {
-        // If their transaction has been rolled back, the held rows went with it, and its caller has been told.
+        // If their transaction has been rolled back, the held rows went with it, and its caller has
+        // been told.
         if std::thread::panicking() || self.has_failed || self.follow_transaction().is_err() {
             return;
         }

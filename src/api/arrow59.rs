@@ -24,6 +24,7 @@ use arrow_schema::{ArrowError, SchemaRef};
 use super::unwind::guarded;
 use super::{Appender, Column, Params, Rows, Type, Value};
 use crate::base::error::{Result, bail, error};
+use crate::catalog::Table;
 use crate::files;
 use crate::files::arrow::{Style, from_record_batch, from_schema, from_type};
 use crate::types::{self, DataType};
@@ -44,8 +45,8 @@ impl Options {
         Self(Style { string_views, ..self.0 })
     }
 
-    /// Gives times in nanoseconds, which reach only from 1677 to 2262. In either unit, a time that cannot be held
-    /// exactly is an error.
+    /// Gives times in nanoseconds, which reach only from 1677 to 2262. In either unit, a time that
+    /// cannot be held exactly is an error.
     #[must_use]
     pub fn nanoseconds(self, nanoseconds: bool) -> Self {
         Self(Style { nanoseconds, ..self.0 })
@@ -73,7 +74,8 @@ pub fn batches(rows: Rows, options: Options) -> Batches {
     }
 }
 
-/// A statement's rows as Arrow batches, computed as they are read. A batch stays valid for as long as it is kept.
+/// A statement's rows as Arrow batches, computed as they are read. A batch stays valid for as long
+/// as it is kept.
 #[derive(Debug)]
 pub struct Batches {
     /// `None` after the end or an error.
@@ -89,7 +91,8 @@ impl Batches {
         self.schema.clone()
     }
 
-    /// The batches behind Arrow's own trait. An error is an `ExternalError` that holds a [`skep::Error`](crate::Error).
+    /// The batches behind Arrow's own trait. An error is an `ExternalError` that holds a
+    /// [`skep::Error`](crate::Error).
     pub fn into_reader(self) -> Box<dyn RecordBatchReader + Send> {
         let schema = self.schema();
         Box::new(RecordBatchIterator::new(
@@ -108,6 +111,7 @@ impl Iterator for Batches {
         let batch = batch.and_then(|batch| {
             guarded(|| self.style.record_batch(&batch, &self.types, &self.schema))
         });
+        // After an error the rows are dropped, which ends the statement.
         self.rows = batch.is_ok().then_some(rows);
         Some(batch)
     }
@@ -115,53 +119,61 @@ impl Iterator for Batches {
 
 /// Adds a batch to the appender's table. A batch that is refused changes nothing.
 ///
-/// Columns are matched by name, and a column of the table that the batch lacks is NULL. A value that its column's type
-/// cannot hold exactly is an error.
+/// Columns are matched by name, and a column of the table that the batch lacks is NULL. A value
+/// that its column's type cannot hold exactly is an error.
 pub fn append(appender: &mut Appender, batch: &RecordBatch) -> Result<()> {
     let table = appender.table.clone();
-    let columns = guarded(|| {
-        let (fields, batch) = (from_schema(batch.schema_ref())?, from_record_batch(batch)?);
-        let mut columns: Vec<Option<types::Column>> = table.all_columns().map(|_| None).collect();
-        for ((name, from), values) in fields.iter().zip(&batch.columns) {
-            let found = table
-                .all_columns()
-                .enumerate()
-                .find(|(_, column)| column.name == name.to_lowercase());
-            let missing = || error!(NotFound, "{} has no column {name}", table.name);
-            let (index, column) = found
-                .ok_or_else(|| missing().suggesting(name, table.all_columns().map(|c| &c.name)))?;
-            let converted = files::convert(values, from, &column.data_type);
-            if columns[index]
-                .replace(converted.map_err(|error| error.context(format!("column {name}")))?)
-                .is_some()
-            {
-                bail!(Invalid, "the batch has two columns named {name}");
-            }
-        }
-        let complete = columns.into_iter().zip(table.all_columns()).map(|(values, column)| {
-            if values.is_none() && column.default.is_some() {
-                bail!(
-                    Invalid,
-                    "the batch lacks the column {}, whose DEFAULT only INSERT can apply",
-                    column.name
-                );
-            }
-            let values =
-                values.unwrap_or_else(|| types::Column::all_null(&column.data_type, batch.rows));
-            if column.not_null && values.null_count() > 0 {
-                bail!(Data, "column {} is NOT NULL", column.name);
-            }
-            Ok(values)
-        });
-        complete.collect::<Result<Vec<_>>>()
-    })?;
+    let columns = guarded(|| table_columns(&table, batch))?;
     appender.append_columns(&columns)
+}
+
+/// The batch's values as columns of the table, in its order and of its types.
+fn table_columns(table: &Table, batch: &RecordBatch) -> Result<Vec<types::Column>> {
+    let fields = from_schema(batch.schema_ref())?;
+    let batch = from_record_batch(batch)?;
+
+    // Put each column of the batch in the place of the table's column of that name.
+    let mut given: Vec<Option<types::Column>> = table.all_columns().map(|_| None).collect();
+    for ((name, from), values) in fields.iter().zip(&batch.columns) {
+        let lowercase = name.to_lowercase();
+        let found = table.all_columns().enumerate().find(|(_, column)| column.name == lowercase);
+        let Some((index, column)) = found else {
+            let error = error!(NotFound, "{} has no column {name}", table.name);
+            return Err(error.suggesting(name, table.all_columns().map(|column| &column.name)));
+        };
+        let converted = files::convert(values, from, &column.data_type)
+            .map_err(|error| error.context(format!("column {name}")))?;
+        if given[index].is_some() {
+            bail!(Invalid, "the batch has two columns named {name}");
+        }
+        given[index] = Some(converted);
+    }
+
+    // Fill the other places with NULL, where the table allows that.
+    let mut columns = Vec::new();
+    for (values, column) in given.into_iter().zip(table.all_columns()) {
+        if values.is_none() && column.default.is_some() {
+            bail!(
+                Invalid,
+                "the batch lacks the column {}, whose DEFAULT only INSERT can apply",
+                column.name
+            );
+        }
+        let values =
+            values.unwrap_or_else(|| types::Column::all_null(&column.data_type, batch.rows));
+        if column.not_null && values.null_count() > 0 {
+            bail!(Data, "column {} is NOT NULL", column.name);
+        }
+        columns.push(values);
+    }
+    Ok(columns)
 }
 
 /// Each row of the batch, as the values for one run of a statement.
 pub fn params(batch: &RecordBatch) -> Result<Vec<Params>> {
     guarded(|| {
-        let (fields, batch) = (from_schema(batch.schema_ref())?, from_record_batch(batch)?);
+        let fields = from_schema(batch.schema_ref())?;
+        let batch = from_record_batch(batch)?;
         let types: Arc<[DataType]> = fields.into_iter().map(|(_, data_type)| data_type).collect();
         let row = |row| {
             let values = batch

@@ -1,6 +1,7 @@
 //! Keeps a user's function or progress handler from using the connection that calls it.
 //!
-//! That connection is busy with the statement, which waits for the callback, so the two would wait for ever.
+//! That connection is busy with the statement, which waits for the callback, so the two would wait
+//! for ever.
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -25,7 +26,7 @@ impl ConnectionId {
     /// Runs one of this connection's callbacks.
     pub fn call_back<T>(self, callback: impl FnOnce() -> T) -> T {
         CALLERS.with_borrow_mut(|callers| callers.push(self));
-        let _leave = Leave;
+        let _guard = CallbackGuard;
         callback()
     }
 
@@ -44,9 +45,9 @@ impl ConnectionId {
 }
 
 /// Ends the innermost callback when dropped, so also if that panics.
-struct Leave;
+struct CallbackGuard;
 
-impl Drop for Leave {
+impl Drop for CallbackGuard {
     fn drop(&mut self) {
         CALLERS.with_borrow_mut(Vec::pop);
     }

@@ -31,8 +31,9 @@ impl CancelHandle {
         *token = token.successor();
     }
 
-    /// Cancels the statements that have begun and all later ones, and waits until they have removed their unfinished
-    /// output files. A program that must end, as on SIGTERM, calls this first: skep handles no signals itself.
+    /// Cancels the statements that have begun and all later ones, and waits until they have removed
+    /// their unfinished output files. A program that must end, as on SIGTERM, calls this first:
+    /// skep handles no signals itself.
     pub fn shut_down(&self) {
         let token = self.token();
         token.cancel();

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use super::state::Shared;
+use super::state::ConnectionState;
 use super::{Appender, CancelHandle, Params, Progress, Row, Rows, ScalarFunction, Statement};
 use crate::base::error::Result;
 use crate::session::{Control, Prepared, Session};
@@ -13,39 +13,43 @@ use crate::sql;
 
 /// A session on a database, with its own settings, transaction and temporary tables.
 ///
-/// It runs one statement at a time, so give each thread a connection of its own. Dropping it rolls back its
-/// transaction and frees its locks.
+/// It runs one statement at a time, so give each thread a connection of its own. Dropping it rolls
+/// back its transaction and frees its locks.
 ///
 /// ```
 /// let connection = skep::Database::open_in_memory()?.connect();
-/// connection.execute_batch("CREATE TABLE t (id INT, name STRING); INSERT INTO t VALUES (1, 'one')")?;
+/// let script = "CREATE TABLE t (id INT, name STRING); INSERT INTO t VALUES (1, 'one')";
+/// connection.execute_batch(script)?;
 /// connection.execute("INSERT INTO t VALUES (?, ?)", (2, "two"))?;
 /// let name: String = connection.query_row("SELECT name FROM t WHERE id = $1", [2])?.get("name")?;
 /// assert_eq!(name, "two");
 /// # Ok::<(), skep::Error>(())
 /// ```
 pub struct Connection {
-    shared: Arc<Shared>,
+    state: Arc<ConnectionState>,
 }
 
 impl Connection {
     pub(super) fn new(session: Session) -> Self {
-        Self { shared: Arc::new(Shared::new(session)) }
+        Self { state: Arc::new(ConnectionState::new(session)) }
     }
 
-    /// Runs one statement, and returns the number of rows that it inserted, updated, deleted or exported.
+    /// Runs one statement, and returns the number of rows that it inserted, updated, deleted or
+    /// exported.
     pub fn execute(&self, sql: &str, params: impl Into<Params>) -> Result<u64> {
         self.query(sql, params)?.finish()
     }
 
     /// Runs a script, up to its first error. Any rows are computed and discarded.
     pub fn execute_batch(&self, sql: &str) -> Result<()> {
-        let cancel = self.shared.cancel.token();
+        // One token serves the whole script, so that a cancel between two statements stops it too.
+        let cancel = self.state.cancel.token();
         for piece in sql::split(sql) {
             let run = |session: &mut Session, control: &Control| {
-                session.execute(&session.prepare(&piece.text, piece.origin)?, &[], control)
+                let prepared = session.prepare(&piece.text, piece.origin)?;
+                session.execute(&prepared, &[], control)
             };
-            self.shared
+            self.state
                 .run(cancel.clone(), run)
                 .and_then(Rows::finish)
                 .map_err(|error| error.at(piece.origin))?;
@@ -56,7 +60,7 @@ impl Connection {
     /// Runs one statement, whose rows are computed as they are read.
     pub fn query(&self, sql: &str, params: impl Into<Params>) -> Result<Rows> {
         let params = params.into();
-        self.shared.start(|session, control| {
+        self.state.start(|session, control| {
             let prepared = session.prepare(sql, sql::START)?;
             session.execute(&prepared, &params.bind(prepared.parameters())?, control)
         })
@@ -70,86 +74,92 @@ impl Connection {
     /// Parses a statement, to be run many times. Names in it are looked up each time that it runs.
     pub fn prepare(&self, sql: &str) -> Result<Statement> {
         let prepared: Prepared =
-            self.shared.with_session(|session| session.prepare(sql, sql::START))?;
-        Ok(Statement::new(&self.shared, prepared))
+            self.state.with_session(|session| session.prepare(sql, sql::START))?;
+        Ok(Statement::new(&self.state, prepared))
     }
 
     /// Begins a transaction, which is rolled back unless it is committed.
     pub fn transaction(&self) -> Result<Transaction<'_>> {
         self.execute("BEGIN", ())?;
-        self.shared.open_transaction_guard();
+        self.state.open_transaction_guard();
         Ok(Transaction { connection: self })
     }
 
-    /// Runs `work` in the open transaction, or else in one of its own. If it fails, all that it did is undone, and an
-    /// open transaction goes on without it. An [`Appender`] that it uses should be made within it.
+    /// Runs `work` in the open transaction, or else in one of its own. If it fails, all that it did
+    /// is undone, and an open transaction goes on without it. An [`Appender`] that it uses should
+    /// be made within it.
     pub fn atomically<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let open = self.shared.with_session(|session| Ok(session.transactor.savepoint()))?;
+        let open = self.state.with_session(|session| Ok(session.transactor.savepoint()))?;
         let Some(savepoint) = open else {
             let transaction = self.transaction()?;
             let result = work(self)?;
-            return transaction.commit().map(|()| result);
+            transaction.commit()?;
+            return Ok(result);
         };
+        // A panic in `work` undoes its statements too, and then goes on to the caller.
         let outcome = catch_unwind(AssertUnwindSafe(|| work(self)));
         if !matches!(outcome, Ok(Ok(_))) {
-            self.shared.return_to(savepoint);
+            self.state.return_to(savepoint);
         }
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Whether a transaction is open.
     pub fn in_transaction(&self) -> bool {
-        self.shared.inspect_session().in_transaction()
+        self.state.inspect_session().in_transaction()
     }
 
     /// Starts adding rows in bulk to a table, which is named as in SQL.
     pub fn appender(&self, table: &str) -> Result<Appender<'_>> {
-        Appender::new(&self.shared, table)
+        Appender::new(&self.state, table)
     }
 
-    /// Does what `SET name=value` does, with the value taken as it is. A name such as `hivevar:day` sets a variable.
+    /// Does what `SET name=value` does, with the value taken as it is. A name such as `hivevar:day`
+    /// sets a variable.
     pub fn set(&self, name: &str, value: &str) -> Result<()> {
-        self.shared.with_session(|session| session.set(name, value))
+        self.state.with_session(|session| session.set(name, value))
     }
 
     /// The value of a setting or, under a name such as `hivevar:day`, of a variable.
     pub fn setting(&self, name: &str) -> Option<String> {
-        self.shared.inspect_session().setting(name)
+        self.state.inspect_session().setting(name)
     }
 
     /// The `memory_limit` in bytes, which all the connections of a database share.
     pub fn memory_limit(&self) -> usize {
-        self.shared.inspect_session().memory_limit()
+        self.state.inspect_session().memory_limit()
     }
 
-    /// Makes a function available to this connection's SQL, in place of any earlier one of that name.
+    /// Makes a function available to this connection's SQL, in place of any earlier one of that
+    /// name.
     pub fn create_function(&self, function: ScalarFunction) -> Result<()> {
-        self.shared.with_session(|session| {
-            session.create_function(function.into_user_function(self.shared.id)?)
+        self.state.with_session(|session| {
+            session.create_function(function.into_user_function(self.state.id)?)
         })
     }
 
     /// A handle with which another thread can stop this connection's statements.
     pub fn cancel_handle(&self) -> CancelHandle {
-        self.shared.cancel.clone()
+        self.state.cancel.clone()
     }
 
     /// Has `handler` called, on another thread, about ten times a second while a statement runs.
     /// It may cancel the statement, but must not otherwise use this connection.
     pub fn set_progress_handler(&self, handler: impl Fn(Progress) + Send + Sync + 'static) {
-        let id = self.shared.id;
-        *self.shared.progress.lock() =
+        let id = self.state.id;
+        *self.state.progress.lock() =
             Some(Arc::new(move |progress| id.call_back(|| handler(progress))));
     }
 
     /// Stops reporting the progress of later statements.
     pub fn clear_progress_handler(&self) {
-        *self.shared.progress.lock() = None;
+        *self.state.progress.lock() = None;
     }
 
-    /// The warnings given since the last call, oldest first. A query may give more until its rows end.
+    /// The warnings given since the last call, oldest first. A query may give more until its rows
+    /// end.
     pub fn take_warnings(&self) -> Vec<String> {
-        self.shared.warnings.take()
+        self.state.warnings.take()
     }
 }
 
@@ -159,8 +169,8 @@ impl fmt::Debug for Connection {
     }
 }
 
-/// An open transaction. It is used like its connection, and rolls back when dropped. Once a conflict or a deadlock has
-/// rolled it back, the connection refuses statements until then.
+/// An open transaction. It is used like its connection, and rolls back when dropped. Once a
+/// conflict or a deadlock has rolled it back, the connection refuses statements until then.
 ///
 /// ```
 /// let connection = skep::Database::open_in_memory()?.connect();
@@ -184,7 +194,7 @@ impl Transaction<'_> {
 
     /// Undoes the transaction's changes.
     pub fn rollback(self) -> Result<()> {
-        self.connection.shared.with_session(Session::abandon_transaction)
+        self.connection.state.with_session(Session::abandon_transaction)
     }
 }
 
@@ -198,6 +208,6 @@ impl Deref for Transaction<'_> {
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        self.connection.shared.close_transaction_guard();
+        self.connection.state.close_transaction_guard();
     }
 }

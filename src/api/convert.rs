@@ -9,8 +9,8 @@ use crate::base::error::{Result, bail};
 
 /// A Rust type that [`Row::get`](super::Row::get) can return.
 ///
-/// An integer type takes any whole number in its range, and `f64` any number. An ARRAY becomes a `Vec`, a MAP a
-/// `BTreeMap` or a `HashMap`, and BINARY a `Vec<u8>`.
+/// An integer type takes any whole number in its range, and `f64` any number. An ARRAY becomes a
+/// `Vec`, a MAP a `BTreeMap` or a `HashMap`, and BINARY a `Vec<u8>`.
 pub trait FromValue: Sized {
     /// Converts the value, or says why it cannot.
     fn from_value(value: Value) -> Result<Self>;
@@ -53,9 +53,29 @@ macro_rules! into_variant {
     )*};
 }
 
-into_variant!(bool => Boolean, i8 => TinyInt, i16 => SmallInt, i32 => Int, i64 => BigInt, u16 => Int, u32 => BigInt);
-into_variant!(f32 => Float, f64 => Double, Decimal => Decimal, Date => Date, Timestamp => Timestamp);
-into_variant!(String => String, &String => String, &str => String, Vec<u8> => Binary, &[u8] => Binary);
+into_variant! {
+    bool => Boolean,
+    i8 => TinyInt,
+    i16 => SmallInt,
+    i32 => Int,
+    i64 => BigInt,
+    u16 => Int,
+    u32 => BigInt
+}
+into_variant! {
+    f32 => Float,
+    f64 => Double,
+    Decimal => Decimal,
+    Date => Date,
+    Timestamp => Timestamp
+}
+into_variant! {
+    String => String,
+    &String => String,
+    &str => String,
+    Vec<u8> => Binary,
+    &[u8] => Binary
+}
 
 /// A BIGINT if it fits, otherwise a DECIMAL.
 impl From<u64> for Value {
@@ -76,7 +96,14 @@ macro_rules! from_variant {
     )*};
 }
 
-from_variant!(Boolean => bool, Float => f32, String => String, Binary => Vec<u8>, Date => Date, Timestamp => Timestamp);
+from_variant! {
+    Boolean => bool,
+    Float => f32,
+    String => String,
+    Binary => Vec<u8>,
+    Date => Date,
+    Timestamp => Timestamp
+}
 
 macro_rules! from_whole_number {
     ($($to:ty),*) => {$(

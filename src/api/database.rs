@@ -41,7 +41,8 @@ impl Database {
         OpenOptions::new().open_in_memory()
     }
 
-    /// Opens a private copy of the file, in memory. The file is only read, so many tests can share one fixture.
+    /// Opens a private copy of the file, in memory. The file is only read, so many tests can share
+    /// one fixture.
     pub fn open_copy(path: impl AsRef<Path>) -> Result<Self> {
         OpenOptions::new().open_copy(path)
     }
@@ -59,14 +60,20 @@ impl Database {
     /// Verifies every checksum and invariant of the last commit. Damage is listed in the report.
     pub fn check(&self) -> Result<CheckReport> {
         let found = guarded(|| self.warehouse.check(&Cancel::default()))?;
-        let (tables, rows, used_bytes, free_bytes) =
-            (found.tables, found.rows, found.used_bytes, found.free_bytes);
-        Ok(CheckReport { problems: found.problems, tables, rows, used_bytes, free_bytes })
+        Ok(CheckReport {
+            problems: found.problems,
+            tables: found.tables,
+            rows: found.rows,
+            used_bytes: found.used_bytes,
+            free_bytes: found.free_bytes,
+        })
     }
 
-    /// Copies all that can be read of a damaged file into a new database, which passes [`check`](Self::check).
+    /// Copies all that can be read of a damaged file into a new database, which passes
+    /// [`check`](Self::check).
     ///
-    /// It only reads `damaged`, and fails if `new` exists. Look at the report's `losses` before relying on the result.
+    /// It only reads `damaged`, and fails if `new` exists. Look at the report's `losses` before
+    /// relying on the result.
     pub fn salvage(damaged: impl AsRef<Path>, new: impl AsRef<Path>) -> Result<SalvageReport> {
         let found = guarded(|| transaction::salvage(damaged.as_ref(), new.as_ref()))?;
         Ok(SalvageReport {
@@ -117,7 +124,8 @@ pub struct SalvageReport {
 /// How to open a database.
 ///
 /// ```
-/// let database = skep::OpenOptions::new().memory_limit(256 << 20).file_access(false).open_in_memory()?;
+/// let database =
+///     skep::OpenOptions::new().memory_limit(256 << 20).file_access(false).open_in_memory()?;
 /// let refusal = database.connect().execute("COPY (SELECT 1) TO 'out.csv'", ()).unwrap_err();
 /// assert_eq!(refusal.kind(), skep::ErrorKind::Forbidden);
 /// # Ok::<(), skep::Error>(())
@@ -157,8 +165,8 @@ impl OpenOptions {
         self
     }
 
-    /// Whether SQL may name files, read the environment, and set `memory_limit`, `threads` and `temp_directory`.
-    /// SQL cannot change this.
+    /// Whether SQL may name files, read the environment, and set `memory_limit`, `threads` and
+    /// `temp_directory`. SQL cannot change this.
     pub fn file_access(&mut self, allowed: bool) -> &mut Self {
         self.rights.file_access = allowed;
         self
@@ -177,20 +185,21 @@ impl OpenOptions {
             (false, true) => OpenMode::Create,
             (false, false) => OpenMode::ReadWrite,
         };
-        self.finish(&|| Warehouse::open(path.as_ref(), mode))
+        self.open_with(&|| Warehouse::open(path.as_ref(), mode))
     }
 
     /// Like [`Database::open_in_memory`].
     pub fn open_in_memory(&self) -> Result<Database> {
-        self.finish(&|| Ok(Warehouse::in_memory()))
+        self.open_with(&|| Ok(Warehouse::in_memory()))
     }
 
     /// Like [`Database::open_copy`].
     pub fn open_copy(&self, path: impl AsRef<Path>) -> Result<Database> {
-        self.finish(&|| Warehouse::copy_into_memory(path.as_ref()))
+        self.open_with(&|| Warehouse::copy_into_memory(path.as_ref()))
     }
 
-    fn finish(&self, open: &dyn Fn() -> Result<Arc<Warehouse>>) -> Result<Database> {
+    /// Applies the options to the warehouse that `open` gives.
+    fn open_with(&self, open: &dyn Fn() -> Result<Arc<Warehouse>>) -> Result<Database> {
         let warehouse = guarded(open)?;
         if let Some(bytes) = self.memory_limit {
             warehouse.memory().set_limit(bytes);

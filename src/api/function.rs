@@ -19,7 +19,8 @@ use crate::types::{Batch, ColumnBuilder};
 ///     let Value::String(address) = &args[0] else { return Ok(Value::Null) };
 ///     Ok(address.split_once('@').map(|(_, domain)| domain).into())
 /// }))?;
-/// assert_eq!(connection.query_row("SELECT domain('bee@example.com')", ())?.text(0)?, "example.com");
+/// let row = connection.query_row("SELECT domain('bee@example.com')", ())?;
+/// assert_eq!(row.text(0)?, "example.com");
 /// # Ok::<(), skep::Error>(())
 /// ```
 pub struct ScalarFunction {
@@ -33,8 +34,8 @@ pub struct ScalarFunction {
 type Body = dyn Fn(&[Value]) -> Result<Value> + Send + Sync;
 
 impl ScalarFunction {
-    /// Arguments are cast to `parameters`, and may be NULL. `body` is called from many threads at once. It gets an
-    /// error if it uses the connection that calls it.
+    /// Arguments are cast to `parameters`, and may be NULL. `body` is called from many threads at
+    /// once. It gets an error if it uses the connection that calls it.
     pub fn new(
         name: &str,
         parameters: impl IntoIterator<Item = Type>,
@@ -51,25 +52,30 @@ impl ScalarFunction {
         }
     }
 
-    /// Says that the same arguments may give different results, so that the function is called for every row.
+    /// Says that the same arguments may give different results, so that the function is called for
+    /// every row.
     #[must_use]
     pub fn volatile(self) -> Self {
         Self { volatile: true, ..self }
     }
 
+    /// Wraps the body, which takes one row, as a function of the engine, which takes a batch.
     pub(super) fn into_user_function(self, caller: ConnectionId) -> Result<UserFunction> {
         if let Some(invalid) =
             self.parameters.iter().chain([&self.returns]).find(|of| !of.is_valid())
         {
             bail!(Misuse, "{invalid} is not a valid type");
         }
-        let (name, volatile) = (self.name.clone(), self.volatile);
+        let name = self.name.clone();
+        let volatile = self.volatile;
         let parameters: Vec<_> = self.parameters.iter().map(Type::to_data_type).collect();
         let returns = self.returns.to_data_type();
-        let (argument_types, result_type) = (parameters.clone(), returns.clone());
+        let argument_types = parameters.clone();
+        let result_type = returns.clone();
         let body =
             move |batch: &Batch| {
-                let (mut results, mut args) = (ColumnBuilder::new(&result_type), Vec::new());
+                let mut results = ColumnBuilder::new(&result_type);
+                let mut args = Vec::new();
                 for row in 0..batch.rows {
                     args.clear();
                     let columns = batch.columns.iter().zip(&argument_types);

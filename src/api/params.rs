@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use super::Value;
-use crate::base::error::{Result, bail, error};
+use crate::base::error::{Result, bail};
 use crate::types::{DataType, Scalar};
 
 /// The values for a statement's parameters, or for an appended row.
 ///
-/// Wherever one is wanted, these convert to it: `()` for none, a tuple such as `(1, "two")`, and an array, a slice or
-/// a vector. Values for `:name` parameters may be given in order of first use, or by [`named`](Self::named).
+/// Wherever one is wanted, these convert to it: `()` for none, a tuple such as `(1, "two")`, and an
+/// array, a slice or a vector. Values for `:name` parameters may be given in order of first use, or
+/// by [`named`](Self::named).
 #[derive(Clone, Debug, Default)]
 pub struct Params {
     positional: Vec<Value>,
     named: Vec<(String, Value)>,
-    /// The types of the positional values, where more is known than the values show, as of a NULL from Arrow.
+    /// The types of the positional values, where more is known than the values show, as of a NULL
+    /// from Arrow.
     pub(super) types: Option<Arc<[DataType]>>,
 }
 
@@ -31,20 +33,19 @@ impl Params {
         self
     }
 
-    /// One value for each of `names`, in their order.
+    /// One value for each of `names`, in their order. The positional values come first, and the
+    /// named ones fill the places after them. `what` says in an error what the names are.
     pub(super) fn arrange(self, names: &[Option<String>], what: &str) -> Result<Vec<Value>> {
         let given = self.positional.len() + self.named.len();
         let mut values = self.positional;
         let mut named = self.named;
         for name in names.iter().skip(values.len()).map_while(Option::as_deref).take(named.len()) {
-            let index = named.iter().position(|(given, _)| given.eq_ignore_ascii_case(name));
-            values.push(
-                named
-                    .swap_remove(
-                        index.ok_or_else(|| error!(Misuse, "no value was given for {name}"))?,
-                    )
-                    .1,
-            );
+            let Some(index) = named.iter().position(|(given, _)| given.eq_ignore_ascii_case(name))
+            else {
+                bail!(Misuse, "no value was given for {name}")
+            };
+            let (_, value) = named.swap_remove(index);
+            values.push(value);
         }
         if let Some((name, _)) = named.first() {
             bail!(Misuse, "a value was given for {name}, which is not one of the {what}");
@@ -59,10 +60,14 @@ impl Params {
         Ok(values)
     }
 
+    /// The values for a statement whose parameters have these names, as the engine takes them.
     pub(super) fn bind(self, names: &[Option<String>]) -> Result<Vec<(Scalar, DataType)>> {
         let types = self.types.clone().unwrap_or_default();
         let typed = |(index, value): (usize, &Value)| {
-            let data_type = types.get(index).cloned().map_or_else(|| value.data_type(), Ok)?;
+            let data_type = match types.get(index) {
+                Some(known) => known.clone(),
+                None => value.data_type()?,
+            };
             Ok((value.to_scalar(&data_type)?, data_type))
         };
         self.arrange(names, "statement's parameters")?.iter().enumerate().map(typed).collect()
@@ -99,6 +104,7 @@ impl<T: Into<Value> + Clone> From<&[T]> for Params {
     }
 }
 
+/// Implements `From` for a tuple of these type parameters, and for each shorter one.
 macro_rules! from_tuples {
     () => {};
     ($first:ident $($rest:ident)*) => {

@@ -25,7 +25,11 @@ pub struct Progress {
 pub(super) type ProgressHandler = Arc<dyn Fn(Progress) + Send + Sync>;
 
 /// A thread that calls the handler. It makes no call once this has been dropped.
-pub(super) struct Watcher(Option<(Sender<()>, JoinHandle<()>)>);
+pub(super) struct Watcher {
+    /// Nothing is sent: dropping it wakes the thread, which then ends.
+    stop: Option<Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
 
 impl Watcher {
     /// `None` if no thread can be started, which is no reason to fail the statement.
@@ -34,20 +38,20 @@ impl Watcher {
         let began = Instant::now();
         let watch = move || {
             while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                let (rows_scanned, rows_to_scan) =
-                    (report.rows_scanned.load(Relaxed), report.rows_to_scan.load(Relaxed));
+                let rows_scanned = report.rows_scanned.load(Relaxed);
+                let rows_to_scan = report.rows_to_scan.load(Relaxed);
                 handler(Progress { elapsed: began.elapsed(), rows_scanned, rows_to_scan });
             }
         };
         let thread = std::thread::Builder::new().name("skep-progress".into()).spawn(watch).ok()?;
-        Some(Self(Some((stop, thread))))
+        Some(Self { stop: Some(stop), thread: Some(thread) })
     }
 }
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
-            drop(stop);
+        drop(self.stop.take());
+        if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::running::Running;
+use super::running::RunningStatement;
 use super::unwind::guarded;
 use super::{FromValue, Type, Value};
 use crate::base::error::{Result, error};
@@ -37,8 +37,8 @@ impl Column {
 
 /// The rows of a statement, computed as they are read, in flat memory.
 ///
-/// They come from one snapshot, whatever the connection does meanwhile. Reading to the end, or dropping them, ends
-/// the statement and frees its locks. Nothing follows an error.
+/// They come from one snapshot, whatever the connection does meanwhile. Reading to the end, or
+/// dropping them, ends the statement and frees its locks. Nothing follows an error.
 ///
 /// ```
 /// let connection = skep::Database::open_in_memory()?.connect();
@@ -53,16 +53,26 @@ impl Column {
 pub struct Rows {
     columns: Arc<[Column]>,
     rows_changed: u64,
-    source: Option<(Batches, Running)>,
+    /// `None` once the statement has ended.
+    source: Option<RowSource>,
     /// The next row to hand out, if its batch has been computed.
     next: Option<Row>,
 }
 
+/// A query that is still running.
+struct RowSource {
+    batches: Batches,
+    /// Dropped after the batches, when the query can give no more warnings.
+    _running: RunningStatement,
+}
+
 impl Rows {
-    pub(super) fn new(output: Output, running: Running) -> Self {
+    pub(super) fn new(output: Output, running: RunningStatement) -> Self {
         let columns: Arc<[Column]> = output.columns.into_iter().map(Column::new).collect();
         let rows_changed = running.report.rows_changed.load(Relaxed);
-        let source = (!columns.is_empty()).then_some((output.batches, running));
+        let source = RowSource { batches: output.batches, _running: running };
+        // A statement without columns has done all of its work, and ends here.
+        let source = (!columns.is_empty()).then_some(source);
         Self { columns, rows_changed, source, next: None }
     }
 
@@ -78,19 +88,20 @@ impl Rows {
 
     /// The rest of the current batch, or else the next one. It is never empty.
     pub(super) fn next_batch(&mut self) -> Result<Option<Batch>> {
-        if let Some(Row { chunk, index }) = self.next.take() {
-            return Ok(Some(chunk.batch.slice(index, chunk.batch.rows - index)));
+        if let Some(Row { shared, index }) = self.next.take() {
+            return Ok(Some(shared.batch.slice(index, shared.batch.rows - index)));
         }
-        let Some((batches, _)) = &mut self.source else { return Ok(None) };
-        let batch = guarded(|| {
-            batches.find(|batch| !batch.as_ref().is_ok_and(|batch| batch.rows == 0)).transpose()
-        });
+        let Some(RowSource { batches, .. }) = &mut self.source else { return Ok(None) };
+        let is_empty = |batch: &Result<Batch>| batch.as_ref().is_ok_and(|batch| batch.rows == 0);
+        let batch = guarded(|| batches.find(|batch| !is_empty(batch)).transpose());
+        // The end, or an error, ends the statement and frees its locks.
         if !matches!(batch, Ok(Some(_))) {
             self.source = None;
         }
         batch
     }
 
+    /// Computes and discards the remaining rows, and returns the number of rows changed.
     pub(super) fn finish(mut self) -> Result<u64> {
         while self.next_batch()?.is_some() {}
         Ok(self.rows_changed)
@@ -110,14 +121,14 @@ impl Iterator for Rows {
             Some(row) => row,
             None => match self.next_batch().transpose()? {
                 Ok(batch) => Row {
-                    chunk: Arc::new(Chunk { batch, columns: self.columns.clone() }),
+                    shared: Arc::new(SharedBatch { batch, columns: self.columns.clone() }),
                     index: 0,
                 },
                 Err(error) => return Some(Err(error)),
             },
         };
-        if row.index + 1 < row.chunk.batch.rows {
-            self.next = Some(Row { chunk: row.chunk.clone(), index: row.index + 1 });
+        if row.index + 1 < row.shared.batch.rows {
+            self.next = Some(Row { shared: row.shared.clone(), index: row.index + 1 });
         }
         Some(Ok(row))
     }
@@ -129,25 +140,28 @@ impl fmt::Debug for Rows {
     }
 }
 
-struct Chunk {
+/// A batch, shared by the rows that are handed out from it.
+struct SharedBatch {
     batch: Batch,
     columns: Arc<[Column]>,
 }
 
-/// One row of a result. It keeps its whole batch in memory, so to keep a few values for long, [`get`](Self::get) them.
+/// One row of a result. It keeps its whole batch in memory, so to keep a few values for long,
+/// [`get`](Self::get) them.
 #[derive(Clone)]
 pub struct Row {
-    chunk: Arc<Chunk>,
+    shared: Arc<SharedBatch>,
     index: usize,
 }
 
 impl Row {
     /// The columns.
     pub fn columns(&self) -> &[Column] {
-        &self.chunk.columns
+        &self.shared.columns
     }
 
-    /// A value, by its column's name or number from 0. One that `T` cannot hold is an error; NULL needs an `Option`.
+    /// A value, by its column's name or number from 0. One that `T` cannot hold is an error; NULL
+    /// needs an `Option`.
     pub fn get<T: FromValue>(&self, column: impl ColumnIndex) -> Result<T> {
         let column = column.find(self.columns())?;
         T::from_value(self.value(column))
@@ -161,7 +175,7 @@ impl Row {
 
     /// Whether a value is NULL.
     pub fn is_null(&self, column: impl ColumnIndex) -> Result<bool> {
-        Ok(self.chunk.batch.columns[column.find(self.columns())?].is_null(self.index))
+        Ok(self.shared.batch.columns[column.find(self.columns())?].is_null(self.index))
     }
 
     /// A value as Hive prints it.
@@ -171,24 +185,26 @@ impl Row {
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
-    /// Appends a value as Hive prints it, without allocating. Only BINARY values give bytes that may not be UTF-8.
+    /// Appends a value as Hive prints it, without allocating. Only BINARY values give bytes that
+    /// may not be UTF-8.
     pub fn write_text(&self, column: impl ColumnIndex, out: &mut Vec<u8>) -> Result<()> {
         let column = column.find(self.columns())?;
         format::write_value(
             out,
-            &self.chunk.batch.columns[column],
+            &self.shared.batch.columns[column],
             self.index,
             &self.columns()[column].data_type,
         );
         Ok(())
     }
 
-    /// Appends a value as JSON, as `COPY ... TO` writes it. A value of a type that JSON lacks becomes a string.
+    /// Appends a value as JSON, as `COPY ... TO` writes it. A value of a type that JSON lacks
+    /// becomes a string.
     pub fn write_json(&self, column: impl ColumnIndex, out: &mut Vec<u8>) -> Result<()> {
         let column = column.find(self.columns())?;
         format::write_json(
             out,
-            &self.chunk.batch.columns[column],
+            &self.shared.batch.columns[column],
             self.index,
             &self.columns()[column].data_type,
         );
@@ -198,17 +214,18 @@ impl Row {
     /// A value as SQL that reads back exactly, for writing scripts.
     pub fn literal(&self, column: impl ColumnIndex) -> Result<String> {
         let column = column.find(self.columns())?;
-        let literal = match self.chunk.batch.columns[column].scalar(self.index) {
+        let literal = match self.shared.batch.columns[column].scalar(self.index) {
             Scalar::Null => return Ok("NULL".into()),
             value => format::literal(&value, &self.columns()[column].data_type),
         };
-        // Only a string can hold `${`, and there an escape keeps it from being taken for a variable.
+        // Only a string can hold `${`, and there an escape keeps it from being taken for a
+        // variable.
         Ok(literal.replace("${", "\\u0024{"))
     }
 
     fn value(&self, column: usize) -> Value {
         Value::from_scalar(
-            &self.chunk.batch.columns[column].scalar(self.index),
+            &self.shared.batch.columns[column].scalar(self.index),
             &self.columns()[column].data_type,
         )
     }
@@ -236,9 +253,14 @@ mod sealed {
     impl Find for usize {
         #[inline]
         fn find(self, columns: &[Column]) -> Result<usize> {
-            let missing =
-                || error!(Misuse, "there is no column {self}: the row has {}", columns.len());
-            (self < columns.len()).then_some(self).ok_or_else(missing)
+            if self >= columns.len() {
+                return Err(error!(
+                    Misuse,
+                    "there is no column {self}: the row has {}",
+                    columns.len()
+                ));
+            }
+            Ok(self)
         }
     }
 

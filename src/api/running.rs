@@ -20,36 +20,36 @@ impl Warnings {
     }
 }
 
-/// Lives as long as a statement runs, and passes what it has to say to its connection.
-pub(super) struct Running {
+/// Lives as long as a statement runs, and passes its warnings to its connection.
+pub(super) struct RunningStatement {
     pub report: Arc<Report>,
     warnings: Warnings,
     _watcher: Option<Watcher>,
 }
 
-impl Running {
+impl RunningStatement {
     pub fn new(report: Arc<Report>, warnings: Warnings, watcher: Option<Watcher>) -> Self {
         Self { report, warnings, _watcher: watcher }
     }
 
     /// Moves the warnings that the statement has given so far to its connection.
     pub fn hand_over_warnings(&self) {
-        let mut kept = self.warnings.0.lock();
-        let earlier = kept.len();
-        // A statement that had to start again says everything twice.
+        let mut pending = self.warnings.0.lock();
+        let earlier = pending.len();
+        // A statement that had to start again gives its warnings twice.
         for warning in self.report.warnings.lock().drain(..).take(MAX_WARNINGS) {
-            if !kept[earlier..].contains(&warning) {
-                kept.push(warning);
+            if !pending[earlier..].contains(&warning) {
+                pending.push(warning);
             }
         }
-        let excess = kept.len().saturating_sub(MAX_WARNINGS);
-        kept.drain(..excess);
+        let excess = pending.len().saturating_sub(MAX_WARNINGS);
+        pending.drain(..excess);
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningStatement {
     fn drop(&mut self) {
-        // The count is whole only now.
+        // The count of lost values is complete only now. Its warning goes before the others.
         let losses = self.report.losses.tally().warning();
         self.report.warnings.lock().splice(..0, losses);
         self.hand_over_warnings();

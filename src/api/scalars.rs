@@ -41,6 +41,7 @@ impl Decimal {
         self.scale
     }
 
+    /// The digits that a DECIMAL type needs in order to hold it.
     pub(super) fn precision(self) -> u8 {
         (self.unscaled.unsigned_abs().max(1).ilog10() as u8 + 1).max(self.scale)
     }
@@ -60,16 +61,14 @@ impl FromStr for Decimal {
 
     fn from_str(text: &str) -> Result<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        let unscaled = [whole, fraction]
-            .concat()
-            .parse()
-            .ok()
-            .filter(|_| fraction.bytes().all(|b| b.is_ascii_digit()));
-        let parts = unscaled.zip(fraction.len().try_into().ok());
-        parts.map_or_else(
-            || Err(error!(Data, "'{text}' is not a decimal")),
-            |(unscaled, scale)| Self::new(unscaled, scale),
-        )
+        let invalid = || error!(Data, "'{text}' is not a decimal");
+        // Without this, the sign in ".-5" would be read as the number's own.
+        if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Err(invalid());
+        }
+        let unscaled = [whole, fraction].concat().parse().map_err(|_| invalid())?;
+        let scale = fraction.len().try_into().map_err(|_| invalid())?;
+        Self::new(unscaled, scale)
     }
 }
 
@@ -81,15 +80,11 @@ impl fmt::Display for Decimal {
         let unscaled =
             divide_rounded(self.unscaled, POWERS_OF_TEN[usize::from(self.scale - scale)]);
         let of = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
-        let (digits, point) = (
-            format::scalar_text(&Scalar::Int(unscaled.abs()), &of),
-            if scale == 0 && places > 0 { "." } else { "" },
-        );
-        f.pad_integral(
-            unscaled >= 0,
-            "",
-            &format!("{digits}{point}{}", "0".repeat(places - usize::from(scale))),
-        )
+        let digits = format::scalar_text(&Scalar::Int(unscaled.abs()), &of);
+        // Places beyond the number's own scale are filled with zeros.
+        let point = if scale == 0 && places > 0 { "." } else { "" };
+        let zeros = "0".repeat(places - usize::from(scale));
+        f.pad_integral(unscaled >= 0, "", &format!("{digits}{point}{zeros}"))
     }
 }
 
@@ -113,10 +108,10 @@ impl Date {
 
     /// The date that is `days` after 1970-01-01.
     pub fn from_days(days: i32) -> Result<Self> {
-        DATE_RANGE
-            .contains(&days.into())
-            .then_some(Self(days))
-            .ok_or_else(|| error!(Data, "the date is out of range"))
+        if !DATE_RANGE.contains(&days.into()) {
+            bail!(Data, "the date is out of range");
+        }
+        Ok(Self(days))
     }
 
     /// The year, month and day.
@@ -143,7 +138,7 @@ impl FromStr for Date {
 
 impl fmt::Display for Date {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        spell(f, self.0.into(), &DataType::Date)
+        display_as(f, self.0.into(), &DataType::Date)
     }
 }
 
@@ -160,10 +155,10 @@ pub struct Timestamp(pub(super) i128);
 impl Timestamp {
     /// The time that is `nanos` nanoseconds after 1970-01-01 00:00:00.
     pub fn from_nanos(nanos: i128) -> Result<Self> {
-        TIMESTAMP_RANGE
-            .contains(&nanos)
-            .then_some(Self(nanos))
-            .ok_or_else(|| error!(Data, "the time is out of range"))
+        if !TIMESTAMP_RANGE.contains(&nanos) {
+            bail!(Data, "the time is out of range");
+        }
+        Ok(Self(nanos))
     }
 
     /// The nanoseconds since 1970-01-01 00:00:00.
@@ -173,7 +168,8 @@ impl Timestamp {
 
     /// The day.
     pub fn date(self) -> Date {
-        Date(parse::split_timestamp(self.0).0 as i32)
+        let (days, _) = parse::split_timestamp(self.0);
+        Date(days as i32)
     }
 }
 
@@ -204,10 +200,10 @@ impl FromStr for Timestamp {
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        spell(f, self.0, &DataType::Timestamp)
+        display_as(f, self.0, &DataType::Timestamp)
     }
 }
 
-fn spell(f: &mut fmt::Formatter<'_>, value: i128, data_type: &DataType) -> fmt::Result {
+fn display_as(f: &mut fmt::Formatter<'_>, value: i128, data_type: &DataType) -> fmt::Result {
     f.pad(&format::scalar_text(&Scalar::Int(value), data_type))
 }

@@ -44,7 +44,8 @@ fn parts(piece: Piece) -> (String, Position) {
     (piece.text, piece.origin)
 }
 
-/// Cuts SQL, which may be unfinished, into pieces that add up to all of it, as an editor needs in order to colour it.
+/// Cuts SQL, which may be unfinished, into pieces that add up to all of it, as an editor needs in
+/// order to colour it.
 ///
 /// ```
 /// use skep::Lexeme::{OpenString, Other, Word};

@@ -1,6 +1,6 @@
 //! The state of a connection, which its prepared statements and appenders share with it.
 //!
-//! Every statement starts in [`Shared::run`], however the user asked for it.
+//! Every statement starts in [`ConnectionState::run`], however the user asked for it.
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::callback::ConnectionId;
 use super::progress::{ProgressHandler, Watcher};
-use super::running::{Running, Warnings};
+use super::running::{RunningStatement, Warnings};
 use super::unwind::guarded;
 use super::{CancelHandle, Rows};
 use crate::base::cancel::Cancel;
@@ -19,14 +19,16 @@ use crate::session::{Control, Session};
 use crate::statement::Output;
 use crate::transaction::Savepoint;
 
-pub(super) struct Shared {
+/// A session, and what the API keeps beside it.
+pub(super) struct ConnectionState {
     pub id: ConnectionId,
     session: Mutex<Session>,
     pub cancel: CancelHandle,
     pub warnings: Warnings,
     pub progress: Mutex<Option<ProgressHandler>>,
-    guard: Mutex<Guard>,
-    /// A failure that had no caller to be returned to. The next statement fails with it.
+    guard: Mutex<GuardState>,
+    /// An error that had no caller to go to, from an appender being dropped. The next statement
+    /// fails with it.
     unreported: Mutex<Option<Error>>,
     /// How often the session has been used. While this stays the same, so does its transaction.
     calls: AtomicU64,
@@ -34,15 +36,16 @@ pub(super) struct Shared {
 
 /// The state of the connection's [`Transaction`](super::Transaction) guard.
 #[derive(Default)]
-enum Guard {
+enum GuardState {
     #[default]
     Absent,
     Open,
-    /// This error rolled it back. Whatever is run before it is dropped was meant to be part of it, and is refused.
+    /// This error rolled the transaction back. Statements are refused until the guard is dropped,
+    /// since they were meant to be part of it.
     Failed(Error),
 }
 
-impl Shared {
+impl ConnectionState {
     pub fn new(session: Session) -> Self {
         Self {
             id: ConnectionId::unique(),
@@ -58,13 +61,13 @@ impl Shared {
 
     /// Notes that the open transaction belongs to a `Transaction` guard.
     pub fn open_transaction_guard(&self) {
-        *self.guard.lock() = Guard::Open;
+        *self.guard.lock() = GuardState::Open;
     }
 
     /// Rolls back the guard's transaction if it is still open, and accepts statements again.
     pub fn close_transaction_guard(&self) {
         let _ = self.with_session(Session::abandon_transaction);
-        *self.guard.lock() = Guard::Absent;
+        *self.guard.lock() = GuardState::Absent;
         // Rows that an appender failed to write would have been rolled back anyway.
         *self.unreported.lock() = None;
     }
@@ -73,23 +76,29 @@ impl Shared {
         self.session.lock().transactor.return_to(savepoint);
     }
 
-    /// After a fault in skep nothing is known of the transaction, so it is rolled back.
+    /// Runs `work` on the session, and turns a panic into an error.
     pub fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
         self.id.refuse_reentry()?;
         let mut session = self.session.lock();
         self.calls.fetch_add(1, Relaxed);
         let result = guarded(|| work(&mut session));
+        // After a fault in skep nothing is known of the transaction, so it is rolled back.
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Internal) {
             let _ = guarded(|| session.abandon_transaction());
         }
         let mut guard = self.guard.lock();
-        if matches!(*guard, Guard::Open) && !session.in_transaction() {
-            *guard = result.as_ref().err().cloned().map_or(Guard::Absent, Guard::Failed);
+        if matches!(*guard, GuardState::Open) && !session.in_transaction() {
+            // The call has ended the guard's transaction: as it was asked to, or by failing.
+            *guard = match &result {
+                Ok(_) => GuardState::Absent,
+                Err(error) => GuardState::Failed(error.clone()),
+            };
         }
         result
     }
 
-    /// For a method that cannot return an error. Within a callback it unwinds, which fails the statement.
+    /// Locks the session for a method that cannot return an error. Within a callback it unwinds,
+    /// which fails the statement.
     pub fn inspect_session(&self) -> MutexGuard<'_, Session> {
         if let Err(error) = self.id.refuse_reentry() {
             resume_unwind(Box::new(error.to_string()));
@@ -106,11 +115,12 @@ impl Shared {
     }
 
     pub fn refuse_if_rolled_back(&self) -> Result<()> {
-        let Guard::Failed(cause) = &*self.guard.lock() else { return Ok(()) };
+        let GuardState::Failed(cause) = &*self.guard.lock() else { return Ok(()) };
         Err(Error::new(cause.kind(), cause.message())
             .context("the transaction was rolled back earlier"))
     }
 
+    /// Starts a statement, which only a later cancel can stop.
     pub fn start(
         &self,
         statement: impl FnOnce(&mut Session, &Control) -> Result<Output>,
@@ -118,20 +128,23 @@ impl Shared {
         self.run(self.cancel.token(), statement)
     }
 
+    /// Starts a statement under `cancel`, which the statements of a script share.
     pub fn run(
         &self,
         cancel: Cancel,
         statement: impl FnOnce(&mut Session, &Control) -> Result<Output>,
     ) -> Result<Rows> {
         self.refuse_if_rolled_back()?;
-        self.unreported.lock().take().map_or(Ok(()), Err)?;
+        if let Some(error) = self.unreported.lock().take() {
+            return Err(error);
+        }
         let control = Control { cancel, report: Arc::default() };
         let watcher = self
             .progress
             .lock()
             .clone()
             .and_then(|handler| Watcher::start(handler, control.report.clone()));
-        let running = Running::new(control.report.clone(), self.warnings.clone(), watcher);
+        let running = RunningStatement::new(control.report.clone(), self.warnings.clone(), watcher);
         let output = self.with_session(|session| statement(session, &control))?;
         running.hand_over_warnings();
         Ok(Rows::new(output, running))

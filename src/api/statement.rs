@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::state::Shared;
+use super::state::ConnectionState;
 use super::{Column, Params, Row, Rows};
 use crate::base::error::{Result, error};
 use crate::session::{Prepared, Session};
@@ -21,12 +21,12 @@ use crate::session::{Prepared, Session};
 /// # Ok::<(), skep::Error>(())
 /// ```
 pub struct Statement {
-    connection: Weak<Shared>,
+    connection: Weak<ConnectionState>,
     prepared: Prepared,
 }
 
 impl Statement {
-    pub(super) fn new(connection: &Arc<Shared>, prepared: Prepared) -> Self {
+    pub(super) fn new(connection: &Arc<ConnectionState>, prepared: Prepared) -> Self {
         Self { connection: Arc::downgrade(connection), prepared }
     }
 
@@ -67,7 +67,7 @@ impl Statement {
         self.prepared.parameters().get(index)?.as_deref()
     }
 
-    fn connection(&self) -> Result<Arc<Shared>> {
+    fn connection(&self) -> Result<Arc<ConnectionState>> {
         self.connection
             .upgrade()
             .ok_or_else(|| error!(Misuse, "the statement's connection has been closed"))

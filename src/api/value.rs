@@ -81,8 +81,8 @@ impl Type {
             ),
             plain => PLAIN_TYPES
                 .into_iter()
-                .find(|pair| pair.1 == *plain)
-                .map_or(Self::Null, |pair| pair.0),
+                .find(|(_, internal)| internal == plain)
+                .map_or(Self::Null, |(public, _)| public),
         }
     }
 
@@ -100,8 +100,8 @@ impl Type {
             ),
             plain => PLAIN_TYPES
                 .into_iter()
-                .find(|pair| pair.0 == *plain)
-                .map_or(DataType::Null, |pair| pair.1),
+                .find(|(public, _)| public == plain)
+                .map_or(DataType::Null, |(_, internal)| internal),
         }
     }
 
@@ -164,6 +164,7 @@ pub enum Value {
 }
 
 impl Value {
+    /// The engine's scalars have few forms, so it takes the type to tell which value one is.
     pub(super) fn from_scalar(scalar: &Scalar, data_type: &DataType) -> Self {
         match (scalar, data_type) {
             (Scalar::Bool(value), _) => Self::Boolean(*value),
@@ -215,6 +216,7 @@ impl Value {
 
     fn type_at_depth(&self, depth: usize) -> Result<DataType> {
         limits::check(depth, limits::TYPE_DEPTH, "values within each other")?;
+        // The one type that holds all the items of an array, or all the keys or values of a map.
         let common = |values: &mut dyn Iterator<Item = &Value>| {
             let mut common = DataType::Null;
             for value in values {
@@ -245,8 +247,8 @@ impl Value {
             Self::IntervalDayTime(_) => DataType::IntervalDayTime,
             Self::Array(items) => DataType::Array(common(&mut items.iter())?),
             Self::Map(entries) => DataType::Map(
-                common(&mut entries.iter().map(|entry| &entry.0))?,
-                common(&mut entries.iter().map(|entry| &entry.1))?,
+                common(&mut entries.iter().map(|(key, _)| key))?,
+                common(&mut entries.iter().map(|(_, value)| value))?,
             ),
             Self::Struct(fields) if fields.is_empty() => {
                 bail!(Misuse, "a struct needs at least one field")
@@ -284,13 +286,15 @@ impl Value {
         }
     }
 
-    /// The value as one of type `to`. Only a conversion to FLOAT or DOUBLE may round; whatever else does not fit is an error.
+    /// The value as one of type `to`. Only a conversion to FLOAT or DOUBLE may round; whatever else
+    /// does not fit is an error.
     pub(super) fn to_scalar(&self, to: &DataType) -> Result<Scalar> {
         let scalar = match (self, to) {
             (Self::Null, _) => Some(Scalar::Null),
             (Self::Boolean(value), DataType::Boolean) => Some(Scalar::Bool(*value)),
             (_, DataType::Double) => self.as_double().map(Scalar::Float),
             (_, DataType::Float) => {
+                // A finite number must not overflow to infinity.
                 let fits = |value: &f64| (*value as f32).is_finite() == value.is_finite();
                 self.as_double().filter(fits).map(|value| Scalar::Float((value as f32).into()))
             }
@@ -301,6 +305,8 @@ impl Value {
                     .map(Scalar::Int)
             }
             (Self::String(text), _) if to.is_string() => {
+                // Fitting a string to CHAR or VARCHAR may cut off trailing blanks, but nothing
+                // else.
                 let kept = parse::fit_string(text.as_bytes(), to);
                 (kept.len() >= text.trim_end_matches(' ').len()).then(|| Scalar::text(kept))
             }
@@ -312,6 +318,7 @@ impl Value {
                 Some(Scalar::Int((*months).into()))
             }
             (&Self::IntervalDayTime(nanos), DataType::IntervalDayTime) => {
+                // An interval's days must fit in 32 bits.
                 i32::try_from(nanos / i128::from(parse::NANOS_PER_DAY))
                     .is_ok()
                     .then_some(Scalar::Int(nanos))
@@ -320,7 +327,7 @@ impl Value {
                 items.iter().map(|item| item.to_scalar(of)).collect::<Result<_>>()?,
             )),
             (Self::Map(entries), DataType::Map(key_type, value_type)) => {
-                Some(map(entries, key_type, value_type)?)
+                Some(map_scalar(entries, key_type, value_type)?)
             }
             (Self::Struct(values), DataType::Struct(fields)) if values.len() == fields.len() => {
                 let field = |field: &StructField| {
@@ -333,6 +340,7 @@ impl Value {
                 };
                 Some(Scalar::Struct(fields.iter().map(field).collect::<Result<_>>()?))
             }
+            // All that is left to fit is a whole number, into an integer type.
             _ => to.integer_range().and_then(|(least, greatest)| {
                 let value = self.as_exact()?.at_scale(0)?;
                 (i128::from(least)..=greatest.into()).contains(&value).then_some(Scalar::Int(value))
@@ -346,7 +354,12 @@ impl Value {
     }
 }
 
-fn map(entries: &[(Value, Value)], key_type: &DataType, value_type: &DataType) -> Result<Scalar> {
+/// The engine holds a map as a list of structs, each of a key and a value.
+fn map_scalar(
+    entries: &[(Value, Value)],
+    key_type: &DataType,
+    value_type: &DataType,
+) -> Result<Scalar> {
     let mut keys = std::collections::BTreeSet::new();
     let entry = |(key, value): &(Value, Value)| {
         let scalar = key.to_scalar(key_type)?;
@@ -360,7 +373,8 @@ fn map(entries: &[(Value, Value)], key_type: &DataType, value_type: &DataType) -
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A precision cuts a text short, and must not do that to a number.
+        // For text, a precision such as `{:.2}` is a length to cut it to. So numbers format
+        // themselves.
         match (self, f.precision()) {
             (Self::TinyInt(number), _) => return number.fmt(f),
             (Self::SmallInt(number), _) => return number.fmt(f),
