@@ -9,46 +9,49 @@ use adbc_core::error::{Result, Status};
 use adbc_core::options::{InfoCode, IsolationLevel, ObjectDepth, OptionConnection, OptionValue};
 use arrow_schema::Schema;
 
-use super::catalog::{self, CATALOG, Filter};
-use super::errors::{failed, unknown_option, unsupported};
+use super::catalog::{self, CATALOG, ObjectFilter};
+use super::errors::{adbc_error, unknown_option, unsupported};
 use super::options::{getters_from_text, text};
-use super::shared::{Canceller, Link, Reader};
-use super::statement::Statement;
+use super::shared::{BatchReader, Canceller, SharedConnection};
+use super::statement::AdbcStatement;
 use crate::{arrow59, quote_name};
 
-pub struct Connection(Arc<Link>);
+pub struct AdbcConnection {
+    shared: Arc<SharedConnection>,
+}
 
-impl Connection {
+impl AdbcConnection {
     pub fn new(connection: crate::Connection, arrow: arrow59::Options) -> Self {
-        Self(Arc::new(Link::new(connection, arrow)))
+        Self { shared: Arc::new(SharedConnection::new(connection, arrow)) }
     }
 }
 
 /// A statement that outlives its connection must not keep the transaction's locks.
-impl Drop for Connection {
+impl Drop for AdbcConnection {
     fn drop(&mut self) {
-        let _ = self.0.end("ROLLBACK");
+        let _ = self.shared.end("ROLLBACK");
     }
 }
 
-impl Optionable for Connection {
+impl Optionable for AdbcConnection {
     type Option = OptionConnection;
 
     fn set_option(&mut self, key: OptionConnection, value: OptionValue) -> Result<()> {
-        let connection = &self.0.connection;
+        let connection = &self.shared.connection;
         match key {
             OptionConnection::AutoCommit => {
                 let autocommit = bool::try_from(value)?;
-                if autocommit && !self.0.autocommit.load(Relaxed) {
-                    self.0.end("COMMIT")?;
+                // Turning autocommit on commits the open transaction.
+                if autocommit && !self.shared.autocommit.load(Relaxed) {
+                    self.shared.end("COMMIT")?;
                 }
-                self.0.autocommit.store(autocommit, Relaxed);
+                self.shared.autocommit.store(autocommit, Relaxed);
                 Ok(())
             }
             OptionConnection::CurrentSchema => connection
                 .execute(&format!("USE {}", quote_name(&text(&value)?)), ())
                 .map(drop)
-                .map_err(failed),
+                .map_err(adbc_error),
             OptionConnection::CurrentCatalog if text(&value)? == CATALOG => Ok(()),
             OptionConnection::ReadOnly if !bool::try_from(&value)? => Ok(()),
             OptionConnection::IsolationLevel => {
@@ -60,22 +63,23 @@ impl Optionable for Connection {
                     Ok(())
                 }
             }
+            // Any name that is not ADBC's own is one of skep's settings.
             OptionConnection::Other(name) if !name.starts_with("adbc.") => {
-                connection.set(&name, &text(&value)?).map_err(failed)
+                connection.set(&name, &text(&value)?).map_err(adbc_error)
             }
             key => unsupported(&format!("this value of {}", key.as_ref())),
         }
     }
 
     fn get_option_string(&self, key: OptionConnection) -> Result<String> {
-        let connection = &self.0.connection;
+        let connection = &self.shared.connection;
         match &key {
-            OptionConnection::AutoCommit => Ok(self.0.autocommit.load(Relaxed).to_string()),
+            OptionConnection::AutoCommit => Ok(self.shared.autocommit.load(Relaxed).to_string()),
             OptionConnection::CurrentCatalog => Ok(CATALOG.into()),
             OptionConnection::CurrentSchema => connection
                 .query_row("SELECT current_database()", ())
                 .and_then(|row| row.get(0))
-                .map_err(failed),
+                .map_err(adbc_error),
             OptionConnection::IsolationLevel => Ok(IsolationLevel::Snapshot.into()),
             OptionConnection::Other(name) if name == "warnings" => {
                 Ok(connection.take_warnings().join("\n"))
@@ -89,18 +93,18 @@ impl Optionable for Connection {
     getters_from_text!();
 }
 
-impl adbc_core::Connection for Connection {
-    type StatementType = Statement;
+impl adbc_core::Connection for AdbcConnection {
+    type StatementType = AdbcStatement;
 
-    fn new_statement(&mut self) -> Result<Statement> {
-        Ok(Statement::new(self.0.clone()))
+    fn new_statement(&mut self) -> Result<AdbcStatement> {
+        Ok(AdbcStatement::new(self.shared.clone()))
     }
 
     fn get_cancel_handle(&self) -> Box<dyn adbc_core::CancelHandle> {
-        Box::new(Canceller(self.0.connection.cancel_handle()))
+        Box::new(Canceller(self.shared.connection.cancel_handle()))
     }
 
-    fn get_info(&self, codes: Option<HashSet<InfoCode>>) -> Result<Reader> {
+    fn get_info(&self, codes: Option<HashSet<InfoCode>>) -> Result<BatchReader> {
         catalog::info(codes)
     }
 
@@ -112,11 +116,11 @@ impl adbc_core::Connection for Connection {
         table: Option<&str>,
         table_types: Option<Vec<&str>>,
         column: Option<&str>,
-    ) -> Result<Reader> {
+    ) -> Result<BatchReader> {
         catalog::objects(
-            &self.0.connection,
+            &self.shared.connection,
             depth,
-            &Filter { catalog, database, table, table_types, column },
+            &ObjectFilter { catalog, database, table, table_types, column },
         )
     }
 
@@ -128,19 +132,19 @@ impl adbc_core::Connection for Connection {
     ) -> Result<Schema> {
         let query = format!("SELECT * FROM {}", catalog::table_name(catalog, database, table)?);
         let columns = self
-            .0
+            .shared
             .connection
             .prepare(&query)
             .and_then(|statement| statement.columns(()))
-            .map_err(failed)?;
-        Ok(Arc::unwrap_or_clone(arrow59::schema_of(&columns, self.0.arrow)))
+            .map_err(adbc_error)?;
+        Ok(Arc::unwrap_or_clone(arrow59::schema_of(&columns, self.shared.arrow)))
     }
 
-    fn get_table_types(&self) -> Result<Reader> {
+    fn get_table_types(&self) -> Result<BatchReader> {
         catalog::table_types()
     }
 
-    fn get_statistic_names(&self) -> Result<Reader> {
+    fn get_statistic_names(&self) -> Result<BatchReader> {
         unsupported("statistics through ADBC: query sys.columns")
     }
 
@@ -150,19 +154,19 @@ impl adbc_core::Connection for Connection {
         _: Option<&str>,
         _: Option<&str>,
         _: bool,
-    ) -> Result<Reader> {
+    ) -> Result<BatchReader> {
         self.get_statistic_names()
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.0.end("COMMIT")
+        self.shared.end("COMMIT")
     }
 
     fn rollback(&mut self) -> Result<()> {
-        self.0.end("ROLLBACK")
+        self.shared.end("ROLLBACK")
     }
 
-    fn read_partition(&self, _: impl AsRef<[u8]>) -> Result<Reader> {
+    fn read_partition(&self, _: impl AsRef<[u8]>) -> Result<BatchReader> {
         unsupported("partitioned results")
     }
 }

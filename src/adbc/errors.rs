@@ -12,6 +12,10 @@ pub fn invalid(message: &str) -> Error {
     Error::with_message_and_status(message, Status::InvalidArguments)
 }
 
+pub fn invalid_state(message: &str) -> Error {
+    Error::with_message_and_status(message, Status::InvalidState)
+}
+
 pub fn unsupported<T>(what: &str) -> Result<T> {
     Err(Error::with_message_and_status(
         format!("skep does not support {what}"),
@@ -19,8 +23,9 @@ pub fn unsupported<T>(what: &str) -> Result<T> {
     ))
 }
 
-/// The error in ADBC's terms. An SQLSTATE that begins with 40 says that the transaction is worth trying again.
-pub fn failed(error: crate::Error) -> Error {
+/// The error in ADBC's terms. An SQLSTATE that begins with 40 says that the transaction is worth
+/// trying again.
+pub fn adbc_error(error: crate::Error) -> Error {
     let (status, state) = match error.kind() {
         ErrorKind::Syntax => (Status::InvalidArguments, b"42601"),
         ErrorKind::Invalid | ErrorKind::Misuse => (Status::InvalidArguments, b"42000"),

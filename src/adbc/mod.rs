@@ -10,11 +10,12 @@ mod statement;
 use std::collections::BTreeMap;
 
 use adbc_core::Optionable;
-use adbc_core::error::{Error, Result, Status};
+use adbc_core::error::{Result, Status};
 use adbc_core::options::{OptionConnection, OptionDatabase, OptionValue};
 
 use crate::{OpenOptions, arrow59};
-use errors::{failed, invalid, unknown_option};
+use connection::AdbcConnection;
+use errors::{adbc_error, invalid, invalid_state, unknown_option};
 use options::{getters_from_text, text};
 
 #[allow(missing_docs, unsafe_code, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]
@@ -26,44 +27,54 @@ mod entry_points {
 struct Driver;
 
 impl adbc_core::Driver for Driver {
-    type DatabaseType = Database;
+    type DatabaseType = AdbcDatabase;
 
-    fn new_database(&mut self) -> Result<Database> {
+    fn new_database(&mut self) -> Result<AdbcDatabase> {
         self.new_database_with_opts([])
     }
 
     fn new_database_with_opts(
         &mut self,
         options: impl IntoIterator<Item = (OptionDatabase, OptionValue)>,
-    ) -> Result<Database> {
-        let (mut open, mut arrow, mut path) = (OpenOptions::new(), arrow59::Options::new(), None);
+    ) -> Result<AdbcDatabase> {
+        let mut open = OpenOptions::new();
+        let mut arrow = arrow59::Options::new();
+        let mut path = None;
         let mut given = BTreeMap::new();
         for (key, value) in options {
             match key.as_ref() {
                 "path" => path = Some(text(&value)?),
                 "uri" => path = Some(path_in(&text(&value)?)?),
-                "read_only" => _ = open.read_only((&value).try_into()?),
-                "file_access" => _ = open.file_access((&value).try_into()?),
+                "read_only" => {
+                    open.read_only((&value).try_into()?);
+                }
+                "file_access" => {
+                    open.file_access((&value).try_into()?);
+                }
                 "nanoseconds" => arrow = arrow.nanoseconds((&value).try_into()?),
                 "string_views" => arrow = arrow.string_views((&value).try_into()?),
                 key => return Err(unknown_option(key, Status::NotImplemented)),
             }
             given.insert(key.as_ref().to_owned(), text(&value)?);
         }
-        // An empty path is what an unset variable gives, and a database in memory would lose every commit.
+        // An empty path is what an unset variable gives, and a database in memory would lose every
+        // commit.
         if path.as_deref() == Some("") {
             return Err(invalid(
                 "the path is empty; for a database in memory, leave it out or give :memory:",
             ));
         }
-        let path = path.filter(|path| path != ":memory:");
-        let database =
-            path.map_or_else(|| open.open_in_memory(), |path| open.open(path)).map_err(failed)?;
-        Ok(Database { database, arrow, given })
+        let opened = match path.as_deref() {
+            None | Some(":memory:") => open.open_in_memory(),
+            Some(path) => open.open(path),
+        };
+        let database = opened.map_err(adbc_error)?;
+        Ok(AdbcDatabase { database, arrow, given })
     }
 }
 
-/// A plain path, or one after `file:`. Any other URI is refused, so that it is free to mean something one day.
+/// A plain path, or one after `file:`. Any other URI is refused, so that giving it a meaning later
+/// breaks no program.
 fn path_in(uri: &str) -> Result<String> {
     match uri.strip_prefix("file://").or(uri.strip_prefix("file:")) {
         Some(path) if !path.contains(['?', '#', '%']) => Ok(path.into()),
@@ -72,37 +83,37 @@ fn path_in(uri: &str) -> Result<String> {
     }
 }
 
-struct Database {
+struct AdbcDatabase {
     database: crate::Database,
     arrow: arrow59::Options,
+    /// The options that it was opened with, to be read back.
     given: BTreeMap<String, String>,
 }
 
-impl adbc_core::Database for Database {
-    type ConnectionType = connection::Connection;
+impl adbc_core::Database for AdbcDatabase {
+    type ConnectionType = AdbcConnection;
 
-    fn new_connection(&self) -> Result<connection::Connection> {
-        Ok(connection::Connection::new(self.database.connect(), self.arrow))
+    fn new_connection(&self) -> Result<AdbcConnection> {
+        Ok(AdbcConnection::new(self.database.connect(), self.arrow))
     }
 
     fn new_connection_with_opts(
         &self,
         options: impl IntoIterator<Item = (OptionConnection, OptionValue)>,
-    ) -> Result<connection::Connection> {
+    ) -> Result<AdbcConnection> {
         let mut connection = self.new_connection()?;
-        options.into_iter().try_for_each(|(key, value)| connection.set_option(key, value))?;
+        for (key, value) in options {
+            connection.set_option(key, value)?;
+        }
         Ok(connection)
     }
 }
 
-impl Optionable for Database {
+impl Optionable for AdbcDatabase {
     type Option = OptionDatabase;
 
     fn set_option(&mut self, key: OptionDatabase, _: OptionValue) -> Result<()> {
-        Err(Error::with_message_and_status(
-            format!("{} cannot be set once the database is open", key.as_ref()),
-            Status::InvalidState,
-        ))
+        Err(invalid_state(&format!("{} cannot be set once the database is open", key.as_ref())))
     }
 
     fn get_option_string(&self, key: OptionDatabase) -> Result<String> {

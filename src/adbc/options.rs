@@ -13,7 +13,8 @@ pub fn text(value: &OptionValue) -> Result<String> {
     }
 }
 
-/// Every option's value is text. This gives an `Optionable` its other getters, in terms of that one.
+/// Every option's value is text. This gives an `Optionable` its other getters, in terms of that
+/// one.
 macro_rules! getters_from_text {
     () => {
         fn get_option_bytes(&self, key: Self::Option) -> Result<Vec<u8>> {

@@ -2,29 +2,29 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use adbc_core::error::{Error, Result, Status};
+use adbc_core::error::Result;
 use arrow_array::RecordBatchReader;
 
-use super::errors::failed;
+use super::errors::{adbc_error, invalid_state};
 use crate::arrow59;
 
-pub type Reader = Box<dyn RecordBatchReader + Send>;
+pub type BatchReader = Box<dyn RecordBatchReader + Send>;
 
 /// What a connection shares with its statements.
-pub struct Link {
+pub struct SharedConnection {
     pub connection: crate::Connection,
     pub arrow: arrow59::Options,
     pub autocommit: AtomicBool,
 }
 
-impl Link {
+impl SharedConnection {
     pub fn new(connection: crate::Connection, arrow: arrow59::Options) -> Self {
         Self { connection, arrow, autocommit: AtomicBool::new(true) }
     }
 
-    /// The connection, in a transaction unless it commits by itself. One begins only when it is needed,
+    /// The connection, in a transaction unless autocommit is on. One begins only when it is needed,
     /// so that an idle connection holds no old snapshot.
-    pub fn begun(&self) -> crate::Result<&crate::Connection> {
+    pub fn begin_if_needed(&self) -> crate::Result<&crate::Connection> {
         if !self.autocommit.load(Relaxed) && !self.connection.in_transaction() {
             self.connection.execute("BEGIN", ())?;
         }
@@ -36,18 +36,15 @@ impl Link {
         &self,
         work: impl FnOnce(&crate::Connection) -> crate::Result<T>,
     ) -> crate::Result<T> {
-        self.begun()?.atomically(work)
+        self.begin_if_needed()?.atomically(work)
     }
 
     /// Ends the open transaction with `statement`, which is COMMIT or ROLLBACK.
     pub fn end(&self, statement: &str) -> Result<()> {
         if self.connection.in_transaction() {
-            self.connection.execute(statement, ()).map_err(failed)?;
+            self.connection.execute(statement, ()).map_err(adbc_error)?;
         } else if self.autocommit.load(Relaxed) {
-            return Err(Error::with_message_and_status(
-                "there is no transaction: autocommit is on",
-                Status::InvalidState,
-            ));
+            return Err(invalid_state("there is no transaction: autocommit is on"));
         }
         Ok(())
     }

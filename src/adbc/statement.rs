@@ -3,29 +3,37 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use adbc_core::error::{Error, Result, Status};
+use adbc_core::error::{Result, Status};
 use adbc_core::options::{IngestMode, OptionStatement, OptionValue};
 use adbc_core::{Optionable, PartitionedResult};
 use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 
 use super::catalog;
-use super::errors::{c_text, failed, invalid, unknown_option, unsupported};
+use super::errors::{adbc_error, c_text, invalid, invalid_state, unknown_option, unsupported};
 use super::options::{getters_from_text, text};
-use super::shared::{Canceller, Link, Reader};
+use super::shared::{BatchReader, Canceller, SharedConnection};
 use crate::{Connection, ErrorKind, Params, Rows, Script, Type, Value, arrow59, quote_name};
 
-pub struct Statement {
-    link: Arc<Link>,
+pub struct AdbcStatement {
+    shared: Arc<SharedConnection>,
     sql: Option<String>,
     /// Parameters, or the rows to load. Running the statement uses them up.
-    bound: Option<Reader>,
-    binds_by_name: bool,
-    target: Target,
+    bound: Option<BatchReader>,
+    matching: ParameterMatching,
+    target: IngestTarget,
+}
+
+/// How bound columns are paired with a statement's `:name` parameters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ParameterMatching {
+    /// By name if any column bears the name of a parameter, and otherwise by position.
+    Inferred,
+    ByName,
 }
 
 /// Where a bulk load goes.
-struct Target {
+struct IngestTarget {
     table: Option<String>,
     database: Option<String>,
     catalog: Option<String>,
@@ -33,22 +41,32 @@ struct Target {
     temporary: bool,
 }
 
-impl Statement {
-    pub fn new(link: Arc<Link>) -> Self {
-        let target = Target {
+impl Default for IngestTarget {
+    fn default() -> Self {
+        Self {
             table: None,
             database: None,
             catalog: None,
             mode: IngestMode::Create,
             temporary: false,
-        };
-        Self { link, sql: None, bound: None, binds_by_name: false, target }
+        }
+    }
+}
+
+impl AdbcStatement {
+    pub fn new(shared: Arc<SharedConnection>) -> Self {
+        Self {
+            shared,
+            sql: None,
+            bound: None,
+            matching: ParameterMatching::Inferred,
+            target: IngestTarget::default(),
+        }
     }
 
     /// The statements in the text, of which there is at least one.
     fn statements(&self) -> Result<Vec<String>> {
-        let unset =
-            || Error::with_message_and_status("the statement has no SQL", Status::InvalidState);
+        let unset = || invalid_state("the statement has no SQL");
         let sql = self.sql.as_deref().ok_or_else(unset)?;
         let mut script = Script::new();
         let mut statements: Vec<_> = script.push(sql).into_iter().map(|(sql, _)| sql).collect();
@@ -59,10 +77,12 @@ impl Statement {
 
     /// The last statement in the text.
     fn prepared(&self) -> Result<crate::Statement> {
-        self.link.connection.prepare(&self.statements()?.pop().unwrap_or_default()).map_err(failed)
+        let last = self.statements()?.pop().unwrap_or_default();
+        self.shared.connection.prepare(&last).map_err(adbc_error)
     }
 
-    /// Runs the statement once for each row of parameters, or else each statement of a script in turn.
+    /// Runs the statement once for each row of parameters, or else each statement of a script in
+    /// turn.
     fn run(&mut self, mut consume: impl FnMut(Rows) -> crate::Result<()>) -> Result<()> {
         let mut statements = self.statements()?;
         let last = statements.pop().unwrap_or_default();
@@ -72,38 +92,52 @@ impl Statement {
         }
         let run = || {
             for sql in &statements {
-                self.link.begun()?.execute(sql, ())?;
+                self.shared.begin_if_needed()?.execute(sql, ())?;
             }
-            let statement = self.link.begun()?.prepare(&last)?;
-            let Some(bound) = bound else { return consume(statement.query(())?) };
-            let mut runs = bound.flat_map(|batch| {
-                match batch
-                    .map_err(unreadable)
-                    .and_then(|b| parameters(&b, &statement, self.binds_by_name))
-                {
-                    Ok(runs) => runs.into_iter().map(Ok).collect(),
-                    Err(error) => vec![Err(error)],
-                }
-            });
-            match (runs.next(), runs.next()) {
-                (Some(only), None) => consume(statement.query(only?)?),
-                (first, second) => self.link.atomically(|_| {
-                    first
-                        .into_iter()
-                        .chain(second)
-                        .chain(runs)
-                        .try_for_each(|params| consume(statement.query(params?)?))
-                }),
+            let statement = self.shared.begin_if_needed()?.prepare(&last)?;
+            match bound {
+                Some(bound) => self.run_for_each_row(&statement, bound, &mut consume),
+                None => consume(statement.query(())?),
             }
         };
-        run().map_err(failed)
+        run().map_err(adbc_error)
     }
 
+    /// Runs `statement` with each row of `bound` as its parameters: all of them, or none.
+    fn run_for_each_row(
+        &self,
+        statement: &crate::Statement,
+        bound: BatchReader,
+        consume: &mut impl FnMut(Rows) -> crate::Result<()>,
+    ) -> crate::Result<()> {
+        let mut rows = bound.flat_map(|batch| {
+            let rows = batch
+                .map_err(unreadable)
+                .and_then(|batch| parameters(&batch, statement, self.matching));
+            match rows {
+                Ok(rows) => rows.into_iter().map(Ok).collect(),
+                Err(error) => vec![Err(error)],
+            }
+        });
+        // A single run is atomic by itself, so look ahead to see whether a transaction is needed.
+        let first = rows.next();
+        let second = rows.next();
+        match (first, second) {
+            (Some(only), None) => consume(statement.query(only?)?),
+            (first, second) => self.shared.atomically(|_| {
+                for params in first.into_iter().chain(second).chain(rows) {
+                    consume(statement.query(params?)?)?;
+                }
+                Ok(())
+            }),
+        }
+    }
+
+    /// Loads the bound rows into the table, all of them or none, and returns how many there were.
     fn ingest(&mut self, table: &str) -> Result<u64> {
-        let no_rows = || {
-            Error::with_message_and_status("no rows have been bound to load", Status::InvalidState)
-        };
-        let (rows, target) = (self.bound.take().ok_or_else(no_rows)?, &self.target);
+        let rows =
+            self.bound.take().ok_or_else(|| invalid_state("no rows have been bound to load"))?;
+        let target = &self.target;
         let name =
             catalog::table_name(target.catalog.as_deref(), target.database.as_deref(), table)?;
         let load = |connection: &Connection| {
@@ -112,17 +146,18 @@ impl Statement {
             }
             let mut appender = connection.appender(&name)?;
             for batch in rows {
-                if let Err(error) = batch
+                let appended = batch
                     .map_err(unreadable)
-                    .and_then(|batch| arrow59::append(&mut appender, &batch))
-                {
+                    .and_then(|batch| arrow59::append(&mut appender, &batch));
+                if let Err(error) = appended {
+                    // Dropping the appender would write the rows that it holds.
                     appender.discard();
                     return Err(error);
                 }
             }
             appender.finish()
         };
-        self.link.atomically(load).map_err(failed)
+        self.shared.atomically(load).map_err(adbc_error)
     }
 }
 
@@ -130,11 +165,11 @@ fn unreadable(error: ArrowError) -> crate::Error {
     crate::Error::new(ErrorKind::Data, format!("the bound data cannot be read: {error}"))
 }
 
-/// Columns go by name if `by_name`, or if any bears the name of one of the statement's parameters; otherwise by position.
+/// Each row of the batch, as values for the parameters of `statement`.
 fn parameters(
     batch: &RecordBatch,
     statement: &crate::Statement,
-    by_name: bool,
+    matching: ParameterMatching,
 ) -> crate::Result<Vec<Params>> {
     let fields = batch.schema_ref().fields();
     let find = |name: &str| {
@@ -144,7 +179,9 @@ fn parameters(
     };
     let names: Vec<_> =
         (0..statement.parameter_count()).filter_map(|at| statement.parameter_name(at)).collect();
-    if names.is_empty() || !by_name && names.iter().all(|name| find(name).is_none()) {
+    let by_name =
+        matching == ParameterMatching::ByName || names.iter().any(|name| find(name).is_some());
+    if names.is_empty() || !by_name {
         return arrow59::params(batch);
     }
     let missing =
@@ -156,13 +193,10 @@ fn parameters(
     arrow59::params(&batch.project(&order).map_err(unreadable)?)
 }
 
-fn create_table(target: &Target, name: &str, schema: &Schema) -> crate::Result<String> {
+fn create_table(target: &IngestTarget, name: &str, schema: &Schema) -> crate::Result<String> {
     let column = |field: &Arc<Field>| {
-        Ok(format!(
-            "{} {}",
-            quote_name(field.name()),
-            storable(arrow59::sql_type(field.data_type())?)
-        ))
+        let sql_type = storable(arrow59::sql_type(field.data_type())?);
+        Ok(format!("{} {sql_type}", quote_name(field.name())))
     };
     let columns = schema.fields().iter().map(column).collect::<crate::Result<Vec<_>>>()?.join(", ");
     let replace = if target.mode == IngestMode::Replace { "OR REPLACE " } else { "" };
@@ -171,7 +205,7 @@ fn create_table(target: &Target, name: &str, schema: &Schema) -> crate::Result<S
     Ok(format!("CREATE {replace}{temporary}TABLE {if_missing}{name} ({columns})"))
 }
 
-/// Arrow has a type for values that are all NULL. A table has not.
+/// Arrow has a type for values that are all NULL. A table has none, so such a column is a STRING.
 fn storable(of: Type) -> Type {
     match of {
         Type::Null => Type::String,
@@ -184,20 +218,26 @@ fn storable(of: Type) -> Type {
     }
 }
 
-impl Optionable for Statement {
+impl Optionable for AdbcStatement {
     type Option = OptionStatement;
 
     fn set_option(&mut self, key: OptionStatement, value: OptionValue) -> Result<()> {
         match key {
             OptionStatement::TargetTable => {
-                (self.target.table, self.sql) = (Some(text(&value)?), None)
+                // A statement is either a bulk load or SQL, whichever was set last.
+                self.target.table = Some(text(&value)?);
+                self.sql = None;
             }
             OptionStatement::TargetDbSchema => self.target.database = Some(text(&value)?),
             OptionStatement::TargetCatalog => self.target.catalog = Some(text(&value)?),
             OptionStatement::IngestMode => self.target.mode = (&value).try_into()?,
             OptionStatement::Temporary => self.target.temporary = value.try_into()?,
             OptionStatement::Other(key) if key == "adbc.statement.bind_by_name" => {
-                self.binds_by_name = value.try_into()?
+                self.matching = if bool::try_from(value)? {
+                    ParameterMatching::ByName
+                } else {
+                    ParameterMatching::Inferred
+                };
             }
             key => return Err(unknown_option(key.as_ref(), Status::NotImplemented)),
         }
@@ -219,14 +259,15 @@ impl Optionable for Statement {
     getters_from_text!();
 }
 
-impl adbc_core::Statement for Statement {
+impl adbc_core::Statement for AdbcStatement {
     fn bind(&mut self, batch: RecordBatch) -> Result<()> {
         let schema = batch.schema();
         self.bind_stream(Box::new(RecordBatchIterator::new([Ok(batch)], schema)))
     }
 
-    fn bind_stream(&mut self, mut reader: Reader) -> Result<()> {
-        // Arrow panics on some arrays as it imports them, and a panic that got out would disable the whole driver.
+    fn bind_stream(&mut self, mut reader: BatchReader) -> Result<()> {
+        // Arrow panics on some arrays as it imports them, and a panic that got out would disable
+        // the whole driver.
         let schema = reader.schema();
         let batches = std::iter::from_fn(move || {
             let panicked = |_| {
@@ -240,17 +281,20 @@ impl adbc_core::Statement for Statement {
         Ok(())
     }
 
-    fn execute(&mut self) -> Result<Reader> {
+    fn execute(&mut self) -> Result<BatchReader> {
         let mut results = Vec::new();
         if self.target.table.is_some() {
             self.execute_update()?;
         } else {
-            let arrow = self.link.arrow;
+            let arrow = self.shared.arrow;
             self.run(|rows| {
-                results.extend((!rows.columns().is_empty()).then(|| arrow59::batches(rows, arrow)));
+                if !rows.columns().is_empty() {
+                    results.push(arrow59::batches(rows, arrow));
+                }
                 Ok(())
             })?;
         }
+        // The results for all the rows of parameters are joined into one stream.
         let schema =
             results.first().map_or_else(|| Schema::empty().into(), arrow59::Batches::schema);
         if results.iter().any(|batches| batches.schema() != schema) {
@@ -277,18 +321,19 @@ impl adbc_core::Statement for Statement {
 
     fn execute_schema(&mut self) -> Result<Schema> {
         let statement = self.prepared()?;
-        let params = match self.bound.take().and_then(|mut bound| bound.next()) {
-            Some(batch) => batch
-                .map_err(unreadable)
-                .and_then(|batch| parameters(&batch, &statement, self.binds_by_name))
-                .map_err(failed)?
-                .pop(),
-            None => None,
-        };
-        let columns = statement.columns(
-            params.unwrap_or_else(|| vec![Value::Null; statement.parameter_count()].into()),
-        );
-        Ok(Arc::unwrap_or_clone(arrow59::schema_of(&columns.map_err(failed)?, self.link.arrow)))
+        // The result's types may depend on those of the parameters, so bound values are used if
+        // there are any.
+        let mut params = None;
+        if let Some(batch) = self.bound.take().and_then(|mut bound| bound.next()) {
+            let batch = batch.map_err(unreadable).map_err(adbc_error)?;
+            params = parameters(&batch, &statement, self.matching).map_err(adbc_error)?.pop();
+        }
+        let nulls = || vec![Value::Null; statement.parameter_count()].into();
+        let columns = statement.columns(params.unwrap_or_else(nulls));
+        Ok(Arc::unwrap_or_clone(arrow59::schema_of(
+            &columns.map_err(adbc_error)?,
+            self.shared.arrow,
+        )))
     }
 
     fn execute_partitions(&mut self) -> Result<PartitionedResult> {
@@ -310,13 +355,8 @@ impl adbc_core::Statement for Statement {
     }
 
     fn set_sql_query(&mut self, query: impl AsRef<str>) -> Result<()> {
-        let (bound, binds_by_name) = (self.bound.take(), self.binds_by_name);
-        *self = Self {
-            sql: Some(query.as_ref().to_owned()),
-            bound,
-            binds_by_name,
-            ..Self::new(self.link.clone())
-        };
+        self.sql = Some(query.as_ref().to_owned());
+        self.target = IngestTarget::default();
         Ok(())
     }
 
@@ -325,6 +365,6 @@ impl adbc_core::Statement for Statement {
     }
 
     fn get_cancel_handle(&self) -> Box<dyn adbc_core::CancelHandle> {
-        Box::new(Canceller(self.link.connection.cancel_handle()))
+        Box::new(Canceller(self.shared.connection.cancel_handle()))
     }
 }
