@@ -1,21 +1,23 @@
 //! The binary's allocator, and how soon it gives freed memory back to the system.
 //!
-//! Keeping freed memory for a second saves page faults, but can add a hundred megabytes to the process. Under a
-//! small `memory_limit`, the size matters more.
+//! Keeping freed memory for a second saves page faults, but can add a hundred megabytes to the
+//! process. Under a small `memory_limit`, the size matters more.
 
 #![allow(unsafe_code)]
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// `mi_option_purge_delay`, for which the bindings have no name. That is why their version is pinned.
+/// `mi_option_purge_delay`, for which the bindings have no name. That is why their version is
+/// pinned.
 const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
 
 const SMALL_LIMIT: usize = 1 << 30;
 
-pub fn suit(memory_limit: usize) {
+/// Sets how long freed memory is kept, to suit the `memory_limit`.
+pub fn tune_for(memory_limit: usize) {
     let milliseconds = if memory_limit <= SMALL_LIMIT { 50 } else { 1000 };
-    // SAFETY: this stores one integer, which the allocator reads when it frees pages. Any value is valid, and no
-    // statement is running.
+    // SAFETY: this stores one integer, which the allocator reads when it frees pages. Any value is
+    // valid, and no statement is running.
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, milliseconds) }
 }

@@ -1,6 +1,7 @@
 //! The command line's arguments.
 //!
-//! Invariant: a command line that cannot have meant what it says is an error, never a success that ran nothing.
+//! Invariant: a command line that cannot have meant what it says is an error, never a success that
+//! ran nothing.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,38 +9,40 @@ use std::path::{Path, PathBuf};
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 
-use super::failure::{Failure, Outcome};
-use super::formats::Format;
+use super::failure::{Failure, ShellResult};
+use super::formats::OutputFormat;
 
 /// The options that Hive also takes with one dash.
 const HIVE_OPTIONS: [&str; 3] = ["hiveconf", "hivevar", "define"];
 
-/// The endings of scripts' names, and the words that scripts begin with. A new database is not named like that.
+/// A database's name that has one of these extensions, or begins with one of these words, is likely
+/// a misplaced script.
 const SCRIPT_EXTENSIONS: [&str; 5] = ["sql", "hql", "hiveql", "q", "slt"];
-const STATEMENT_KEYWORDS: &str = "alter analyze begin copy create delete desc describe drop explain export from import \
-    insert load merge msck select set show source summarize truncate update use vacuum values with";
+const STATEMENT_KEYWORDS: &str = "alter analyze begin copy create delete desc describe drop \
+    explain export from import insert load merge msck select set show source summarize truncate \
+    update use vacuum values with";
 
 pub enum Command {
-    Shell(Options),
+    Shell(ShellOptions),
     Check(PathBuf),
     Salvage { damaged: PathBuf, new: PathBuf },
     Test(TestOptions),
 }
 
-pub struct Options {
+pub struct ShellOptions {
     /// `None` is in memory.
     pub database: Option<PathBuf>,
     /// In the order that they run.
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<ScriptInput>,
     /// What to set on every connection.
     pub settings: Vec<(String, String)>,
     pub read_only: bool,
     pub file_access: bool,
-    pub format: Option<Format>,
+    pub format: Option<OutputFormat>,
     pub keep_going: bool,
 }
 
-pub enum Input {
+pub enum ScriptInput {
     Text(String),
     File(PathBuf),
     Standard,
@@ -53,26 +56,33 @@ pub struct TestOptions {
     pub bless: bool,
 }
 
-fn definition() -> clap::Command {
-    let flag = |name: &'static str, help: &'static str| {
-        Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
-    };
-    let path = |name: &'static str, help: &'static str| {
-        Arg::new(name).value_parser(value_parser!(PathBuf)).help(help)
-    };
-    let file = |name, letter, help| {
-        path(name, help).short(letter).value_name("FILE").action(ArgAction::Append)
-    };
-    let pair = |name: &'static str, help: &'static str| {
-        Arg::new(name)
-            .long(name)
-            .value_name("K=V")
-            .value_parser(key_and_value)
-            .action(ArgAction::Append)
-            .help(help)
-    };
-    let check =
-        clap::Command::new("check").about("Verify every checksum and invariant of a database");
+fn flag(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).long(name).action(ArgAction::SetTrue).help(help)
+}
+
+fn path(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name).value_parser(value_parser!(PathBuf)).help(help)
+}
+
+/// An option that names a script, and may be repeated.
+fn file(name: &'static str, letter: char, help: &'static str) -> Arg {
+    path(name, help).short(letter).value_name("FILE").action(ArgAction::Append)
+}
+
+/// An option that takes `K=V`, and may be repeated.
+fn pair(name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name)
+        .long(name)
+        .value_name("K=V")
+        .value_parser(key_and_value)
+        .action(ArgAction::Append)
+        .help(help)
+}
+
+fn subcommands() -> [clap::Command; 3] {
+    let check = clap::Command::new("check")
+        .about("Verify every checksum and invariant of a database")
+        .arg(path("DATABASE", "The database file").required(true));
     let salvage = clap::Command::new("salvage")
         .about("Copy all that can be read of a damaged database into a new one")
         .args([
@@ -93,15 +103,26 @@ fn definition() -> clap::Command {
             ),
             flag("bless", "Write the actual results into the files").conflicts_with("set"),
         ]);
+    [check, salvage, test]
+}
+
+fn definition() -> clap::Command {
     clap::Command::new("skep")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .after_help("With no SQL, statements are read from standard input. On a terminal, .help lists more commands.")
+        .after_help(
+            "With no SQL, statements are read from standard input. On a terminal, .help \
+            lists more commands.",
+        )
         .args_conflicts_with_subcommands(true)
         .disable_help_subcommand(true)
-        .subcommands([check.arg(path("DATABASE", "The database file").required(true)), salvage, test])
+        .subcommands(subcommands())
         .args([
-            path("DATABASE", "The database file, created if missing. Without one, or with :memory:, it is in memory"),
+            path(
+                "DATABASE",
+                "The database file, created if missing. Without one, or with :memory:, it is in \
+                 memory",
+            ),
             Arg::new("SQL").value_parser(statements).help("Statements to run"),
             Arg::new("e")
                 .short('e')
@@ -119,7 +140,7 @@ fn definition() -> clap::Command {
             Arg::new("format")
                 .long("format")
                 .value_name("FORMAT")
-                .value_parser(PossibleValuesParser::new(Format::NAMES.map(|(name, _)| name)))
+                .value_parser(PossibleValuesParser::new(OutputFormat::NAMES.map(|(name, _)| name)))
                 .help("How to print results: by default table on a terminal, otherwise tsv"),
             flag("continue", "Go on after an error. The exit status is still 1"),
         ])
@@ -133,7 +154,8 @@ fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-/// Refuses what an unset variable leaves: nothing, or the next option, which SQL would take for a comment.
+/// Refuses SQL with no statement in it. That is what an unset shell variable leaves: nothing, or
+/// the next option, which SQL would take for a comment.
 fn statements(text: &str) -> Result<String, &'static str> {
     let mut script = skep::Script::new();
     if script.push(text).is_empty() && script.finish().is_none() {
@@ -142,22 +164,22 @@ fn statements(text: &str) -> Result<String, &'static str> {
     Ok(text.to_owned())
 }
 
-/// Gives Hive's one-dash options their second dash. Any other long option with one dash would be read as a letter and
-/// its value, and is refused.
-fn with_two_dashes(arguments: impl Iterator<Item = OsString>) -> Outcome<Vec<OsString>> {
+/// Gives Hive's one-dash options their second dash. Any other long option with one dash would be
+/// read as a letter and its value, and is refused.
+fn with_two_dashes(arguments: impl Iterator<Item = OsString>) -> ShellResult<Vec<OsString>> {
     let definition = definition();
     let is_long_option = |name: &str| {
         name == "help" || definition.get_arguments().any(|it| it.get_long() == Some(name))
     };
     let mut corrected: Vec<OsString> = Vec::new();
     for argument in arguments {
+        // What follows `-e` or `--` is not an option, whatever it looks like.
         let is_value = corrected.last().is_some_and(|last| last == "-e")
             || corrected.iter().any(|it| it == "--");
-        let option = argument
-            .to_str()
-            .filter(|_| !is_value)
-            .and_then(|text| text.strip_prefix('-'))
-            .unwrap_or_default();
+        let option = match argument.to_str() {
+            Some(text) if !is_value => text.strip_prefix('-').unwrap_or_default(),
+            _ => "",
+        };
         let name = option.split_once('=').map_or(option, |(name, _)| name);
         if HIVE_OPTIONS.contains(&name) {
             corrected.push(format!("--{option}").into());
@@ -170,8 +192,9 @@ fn with_two_dashes(arguments: impl Iterator<Item = OsString>) -> Outcome<Vec<OsS
     Ok(corrected)
 }
 
-/// Prints the help or the version if the command line asks for that and nothing else.
-fn answer(error: &clap::Error, arguments: &[OsString]) -> Failure {
+/// Turns what clap stopped at into a failure. A request for the help or the version is answered
+/// only if the command line has nothing else.
+fn usage_failure(error: &clap::Error, arguments: &[OsString]) -> Failure {
     if error.use_stderr() {
         return Failure::Usage(
             error.to_string().trim_start_matches("error: ").trim_end().to_owned(),
@@ -185,14 +208,15 @@ fn answer(error: &clap::Error, arguments: &[OsString]) -> Failure {
         _ => false,
     };
     if !is_alone {
-        let message = "nothing was run: an argument was read as -h, --help, -V or --version, which must stand alone";
+        let message = "nothing was run: an argument was read as -h, --help, -V or --version, \
+            which must stand alone";
         return Failure::Usage(format!("{message}\n\nFor more information, try 'skep --help'."));
     }
     error.print().map_or_else(Failure::from, |()| Failure::Quit)
 }
 
 /// SQL or a script in the database's place would become the name of a new file, and never run.
-fn refuse_misplaced_script(database: &Path) -> Outcome {
+fn refuse_misplaced_script(database: &Path) -> ShellResult {
     let is_named_as_database = database.extension().is_some_and(|extension| extension == "skep");
     if is_named_as_database || database.metadata().is_ok_and(|metadata| metadata.len() > 0) {
         return Ok(());
@@ -201,27 +225,27 @@ fn refuse_misplaced_script(database: &Path) -> Outcome {
     let first_word = text.split_whitespace().next().unwrap_or_default();
     let is_sql = text.contains(char::is_whitespace)
         && STATEMENT_KEYWORDS.split(' ').any(|word| word == first_word);
+    let is_script =
+        text.rsplit_once('.').is_some_and(|(_, extension)| SCRIPT_EXTENSIONS.contains(&extension));
     let (noun, option) = if is_sql || text.trim_end().ends_with(';') || text.contains('\n') {
         ("SQL", "-e")
-    } else if text
-        .rsplit_once('.')
-        .is_some_and(|(_, extension)| SCRIPT_EXTENSIONS.contains(&extension))
-    {
+    } else if is_script {
         ("a script", "-f")
     } else {
         return Ok(());
     };
     let name = database.display();
     Err(Failure::Message(format!(
-        "'{name}' is in the database's place, but looks like {noun}; put {option} before it, or name the database NAME.skep"
+        "'{name}' is in the database's place, but looks like {noun}; put {option} before it, or \
+         name the database NAME.skep"
     )))
 }
 
-pub fn parse() -> Outcome<Command> {
+pub fn parse() -> ShellResult<Command> {
     let arguments = with_two_dashes(std::env::args_os())?;
     let matches = definition()
         .try_get_matches_from(&arguments)
-        .map_err(|error| answer(&error, &arguments))?;
+        .map_err(|error| usage_failure(&error, &arguments))?;
     Ok(match matches.subcommand() {
         Some(("check", matches)) => Command::Check(all(matches, "DATABASE").remove(0)),
         Some(("salvage", matches)) => Command::Salvage {
@@ -237,39 +261,48 @@ pub fn parse() -> Outcome<Command> {
         }),
         None => {
             let options = shell_options(&matches);
-            options.database.as_deref().map_or(Ok(()), refuse_misplaced_script)?;
+            if let Some(database) = &options.database {
+                refuse_misplaced_script(database)?;
+            }
             Command::Shell(options)
         }
     })
 }
 
-fn shell_options(matches: &ArgMatches) -> Options {
+/// What to run: the `-i` files, and then the SQL and the `-f` files in the order that they were
+/// given, or standard input if there are none.
+fn inputs(matches: &ArgMatches) -> Vec<ScriptInput> {
     let places = |name| matches.indices_of(name).into_iter().flatten();
-    let texts = ["SQL", "e"]
-        .into_iter()
-        .flat_map(|name| places(name).zip(all(matches, name).into_iter().map(Input::Text)));
-    let mut scripts: Vec<_> =
-        texts.chain(places("f").zip(all(matches, "f").into_iter().map(Input::File))).collect();
+    let mut scripts = Vec::new();
+    for name in ["SQL", "e"] {
+        scripts.extend(places(name).zip(all(matches, name).into_iter().map(ScriptInput::Text)));
+    }
+    scripts.extend(places("f").zip(all(matches, "f").into_iter().map(ScriptInput::File)));
     scripts.sort_by_key(|(place, _)| *place);
     if scripts.is_empty() {
-        scripts.push((0, Input::Standard));
+        scripts.push((0, ScriptInput::Standard));
     }
-    let first = all(matches, "i").into_iter().map(Input::File);
+    let first = all(matches, "i").into_iter().map(ScriptInput::File);
+    first.chain(scripts.into_iter().map(|(_, input)| input)).collect()
+}
+
+fn shell_options(matches: &ArgMatches) -> ShellOptions {
     let settings = ["hiveconf", "hivevar"].into_iter().flat_map(|namespace| {
         let pairs: Vec<(String, String)> = all(matches, namespace);
         pairs.into_iter().map(move |(key, value)| (format!("{namespace}:{key}"), value))
     });
-    Options {
+    ShellOptions {
         database: all(matches, "DATABASE").pop(),
-        inputs: first.chain(scripts.into_iter().map(|(_, input)| input)).collect(),
+        inputs: inputs(matches),
         settings: settings.collect(),
         read_only: matches.get_flag("readonly"),
         file_access: !matches.get_flag("no-file-access"),
-        format: matches.get_one::<String>("format").and_then(|name| Format::named(name)),
+        format: matches.get_one::<String>("format").and_then(|name| OutputFormat::named(name)),
         keep_going: matches.get_flag("continue"),
     }
 }
 
+/// Every value that was given for the argument.
 fn all<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, name: &str) -> Vec<T> {
     matches.get_many(name).into_iter().flatten().cloned().collect()
 }

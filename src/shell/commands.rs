@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::failure::{Failure, Outcome};
-use super::formats::Format;
+use super::failure::{Failure, ShellResult};
+use super::formats::OutputFormat;
 use super::state::Shell;
 use super::{dump, layout};
 
@@ -51,23 +51,22 @@ pub enum FollowUp<'a> {
     RunScript(&'a Path),
 }
 
-pub fn run<'a>(shell: &mut Shell, line: &'a str) -> Outcome<FollowUp<'a>> {
+pub fn run<'a>(shell: &mut Shell, line: &'a str) -> ShellResult<FollowUp<'a>> {
     let (name, rest) =
         line.split_once(char::is_whitespace).map_or((line, ""), |(name, rest)| (name, rest.trim()));
     if name == ".print" {
         writeln!(shell.console, "{}", unquoted(rest))?;
         return Ok(FollowUp::Nothing);
     }
-    let (name, words) = (name.trim_end_matches(';'), words(rest.trim_end_matches(';'))?);
+    // Out of habit, people end a dot command with a semicolon too.
+    let name = name.trim_end_matches(';');
+    let words = words(rest.trim_end_matches(';'))?;
     match (name, &words[..]) {
         (".bail", [switch @ ("on" | "off")]) => shell.keep_going = *switch == "off",
         (".connection", []) => {
             for number in shell.connection_numbers() {
-                writeln!(
-                    shell.console,
-                    "{number}{}",
-                    if number == shell.current { " (in use)" } else { "" }
-                )?;
+                let mark = if number == shell.current { " (in use)" } else { "" };
+                writeln!(shell.console, "{number}{mark}")?;
             }
         }
         (".connection", [number]) => shell.switch_to(number.parse().map_err(|_| misused(name))?)?,
@@ -78,11 +77,12 @@ pub fn run<'a>(shell: &mut Shell, line: &'a str) -> Outcome<FollowUp<'a>> {
         (".maxrows", ["all"]) => shell.max_rows = None,
         (".maxrows", [count]) => shell.max_rows = Some(count.parse().map_err(|_| misused(name))?),
         (".mode", []) => {
-            let current = Format::NAMES.into_iter().find(|(_, format)| *format == shell.format());
+            let current =
+                OutputFormat::NAMES.into_iter().find(|(_, format)| *format == shell.format());
             writeln!(shell.console, "{}", current.map_or("", |(name, _)| name))?;
         }
         (".mode", [format]) => {
-            shell.format = Some(Format::named(format).ok_or_else(|| misused(name))?)
+            shell.format = Some(OutputFormat::named(format).ok_or_else(|| misused(name))?)
         }
         (".open", [] | [":memory:"]) => shell.reopen(None)?,
         (".open", [file]) => shell.reopen(Some(path(shell, file)?))?,
@@ -100,13 +100,14 @@ pub fn run<'a>(shell: &mut Shell, line: &'a str) -> Outcome<FollowUp<'a>> {
 }
 
 /// The script that Hive's `SOURCE file;` names.
-pub fn source_path(shell: &Shell, file: &str) -> Outcome<PathBuf> {
+pub fn source_path(shell: &Shell, file: &str) -> ShellResult<PathBuf> {
     // Going through SQL fills in the variables.
     let file: String =
         shell.connection().query_row(&format!("SELECT '{}'", unquoted(file)), ())?.get(0)?;
     Ok(path(shell, &file)?.to_owned())
 }
 
+/// The usage of the command, or if there is no such command the nearest one.
 fn misused(name: &str) -> Failure {
     let nearest = COMMANDS.iter().min_by_key(|command| strsim::osa_distance(command.name, name));
     Failure::Message(
@@ -118,11 +119,12 @@ fn misused(name: &str) -> Failure {
     )
 }
 
-fn path<'a>(shell: &Shell, file: &'a str) -> Outcome<&'a Path> {
-    match shell.options.file_access {
-        true => Ok(Path::new(file)),
-        false => Err(Failure::Message("the database was opened without file access".into())),
+/// The file's path, unless the shell may not name files.
+fn path<'a>(shell: &Shell, file: &'a str) -> ShellResult<&'a Path> {
+    if !shell.options.file_access {
+        return Err(Failure::Message("the database was opened without file access".into()));
     }
+    Ok(Path::new(file))
 }
 
 fn unquoted(text: &str) -> &str {
@@ -132,8 +134,9 @@ fn unquoted(text: &str) -> &str {
     within('"').or_else(|| within('\'')).unwrap_or(text)
 }
 
-/// Splits at blanks, but for those within quotes. Backticks stay, since they are part of a name in SQL.
-fn words(mut text: &str) -> Outcome<Vec<&str>> {
+/// Splits at blanks, except those within quotes. Backticks stay, since they are part of a name in
+/// SQL.
+fn words(mut text: &str) -> ShellResult<Vec<&str>> {
     let mut words = Vec::new();
     while !text.is_empty() {
         let mut quote = None;
@@ -155,10 +158,11 @@ fn words(mut text: &str) -> Outcome<Vec<&str>> {
     Ok(words)
 }
 
-fn help(shell: &mut Shell) -> Outcome {
+fn help(shell: &mut Shell) -> ShellResult {
     const USAGE_WIDTH: usize = 20;
     for DotCommand { name, arguments, purpose } in COMMANDS {
         let usage = format!("{name} {arguments}");
+        // A long usage has its purpose on the next line.
         let gap = if usage.len() < USAGE_WIDTH {
             String::new()
         } else {
@@ -173,8 +177,9 @@ fn help(shell: &mut Shell) -> Outcome {
     Ok(())
 }
 
-fn import(shell: &mut Shell, file: &str, table: &str) -> Outcome {
+fn import(shell: &mut Shell, file: &str, table: &str) -> ShellResult {
     let file = skep::quote_string(file);
+    // DESCRIBE succeeds if the table exists.
     let sql = match shell.connection().execute(&format!("DESCRIBE {table}"), ()) {
         Ok(_) => format!("COPY {table} FROM {file}"),
         Err(_) => format!("CREATE TABLE {table} AS SELECT * FROM {file}"),

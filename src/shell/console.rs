@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::failure::{Failure, Outcome};
-use super::text::{Style, bar, escape_controls};
+use super::failure::{Failure, ShellResult};
+use super::text::{Palette, bar, escape_controls};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -21,14 +21,15 @@ const PROGRESS_CELLS: usize = 24;
 pub struct Console {
     out: BufWriter<Box<dyn Write>>,
     pub is_terminal: bool,
-    pub style: Style,
+    pub style: Palette,
     pub progress: ProgressBar,
 }
 
 impl Console {
     pub fn new() -> Self {
         let stdout = io::stdout();
-        let (is_terminal, style) = (stdout.is_terminal(), Style::of(&stdout));
+        let is_terminal = stdout.is_terminal();
+        let style = Palette::of(&stdout);
         Self {
             out: BufWriter::with_capacity(BUFFER_BYTES, Box::new(stdout)),
             is_terminal,
@@ -37,7 +38,8 @@ impl Console {
         }
     }
 
-    pub fn redirect(&mut self, path: Option<&Path>) -> Outcome {
+    /// Sends later results to the file, or with `None` to standard output.
+    pub fn redirect(&mut self, path: Option<&Path>) -> ShellResult {
         self.flush()?;
         let mut next = Self { progress: self.progress.clone(), ..Self::new() };
         if let Some(path) = path {
@@ -49,7 +51,8 @@ impl Console {
             }
             let file = File::create(path).map_err(|error| Failure::in_file(path, error))?;
             next.out = BufWriter::with_capacity(BUFFER_BYTES, Box::new(file));
-            (next.is_terminal, next.style) = (false, Style::PLAIN);
+            next.is_terminal = false;
+            next.style = Palette::PLAIN;
         }
         *self = next;
         Ok(())
@@ -61,7 +64,7 @@ impl Console {
             .then(|| terminal_size::terminal_size().map_or(80, |(width, _)| width.0.into()))
     }
 
-    /// Prints lines of text as they are, but that they may not act on a terminal.
+    /// Prints lines of text as they are, except that on a terminal control characters are escaped.
     pub fn print_text(&mut self, text: &str) -> io::Result<()> {
         for line in text.split('\n') {
             let shown = if self.is_terminal {
@@ -74,8 +77,9 @@ impl Console {
         Ok(())
     }
 
-    /// Clears the way for a message on standard error.
-    pub fn settle(&mut self) -> io::Result<()> {
+    /// Hides the progress bar and flushes the results, so that a message on standard error comes
+    /// after them.
+    pub fn flush_for_message(&mut self) -> io::Result<()> {
         self.progress.hide();
         self.flush()
     }

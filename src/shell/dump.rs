@@ -1,4 +1,5 @@
-//! `.tables`, `.schema` and `.dump`: what the system tables say of the catalog, and SQL that recreates it.
+//! `.tables`, `.schema` and `.dump`: what the system tables say of the catalog, and SQL that
+//! recreates it.
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
@@ -6,12 +7,13 @@ use std::io::Write;
 use skep::{Connection, OpenOptions, quote_name, quote_string};
 
 use super::console::Console;
-use super::failure::{self, Failure, Outcome};
+use super::failure::{self, Failure, ShellResult};
 use super::state::Shell;
 use super::text::escape_controls;
 use super::words::words;
 
-/// An INSERT ends at this many rows, which is within the limit on dynamic partitions, or at about this many bytes.
+/// An INSERT ends at this many rows, which is within the limit on dynamic partitions, or at about
+/// this many bytes.
 const INSERT_ROWS: usize = 1000;
 const INSERT_BYTES: usize = 4 << 20;
 
@@ -23,7 +25,7 @@ const OBJECTS: &str = "
     ORDER BY table_id";
 
 /// A table or a view.
-pub struct Object {
+pub struct CatalogObject {
     pub database: String,
     pub name: String,
     kind: String,
@@ -32,29 +34,35 @@ pub struct Object {
     home: Option<String>,
 }
 
-impl Object {
+impl CatalogObject {
     pub fn sql_name(&self) -> String {
         format!("{}.{}", quote_name(&self.database), quote_name(&self.name))
     }
 
-    /// The definition, in a form that does not depend on the current database for a view's own name.
+    /// The definition, in a form that does not depend on the current database for a view's own
+    /// name.
     fn qualified_definition(&self) -> String {
-        self.definition.replacen(
-            "VIEW ",
-            "VIEW `default`.",
-            usize::from(self.home.is_some() && self.database == "default"),
-        )
+        if self.home.is_some() && self.database == "default" {
+            self.definition.replacen("VIEW ", "VIEW `default`.", 1)
+        } else {
+            self.definition.clone()
+        }
     }
 
+    fn is_temporary(&self) -> bool {
+        self.kind == "LOCAL TEMPORARY"
+    }
+
+    /// Whether the database holds its rows.
     pub fn is_stored(&self) -> bool {
         ["BASE TABLE", "LOCAL TEMPORARY", "MATERIALIZED VIEW"].contains(&self.kind.as_str())
     }
 }
 
 /// The named objects, or with no names all of them, oldest first.
-pub fn objects(shell: &Shell, names: &[&str]) -> Outcome<Vec<Object>> {
+pub fn objects(shell: &Shell, names: &[&str]) -> ShellResult<Vec<CatalogObject>> {
     let object = |row: skep::Row| {
-        Ok(Object {
+        Ok(CatalogObject {
             database: row.get(0)?,
             name: row.get(1)?,
             kind: row.get(2)?,
@@ -74,6 +82,8 @@ pub fn objects(shell: &Shell, names: &[&str]) -> Outcome<Vec<Object>> {
             .connection()
             .execute(&format!("SHOW TBLPROPERTIES {name}"), ())
             .map_err(|e| Failure::from(e).without_position())?;
+        // The last two parts are the database and the name. The current database counts only if
+        // none is given.
         let parts: Vec<_> = [shell.current_database()?].into_iter().chain(words(name)).collect();
         wanted.push(parts[parts.len().saturating_sub(2)..].to_vec());
     }
@@ -83,7 +93,7 @@ pub fn objects(shell: &Shell, names: &[&str]) -> Outcome<Vec<Object>> {
     Ok(objects)
 }
 
-pub fn tables(shell: &mut Shell, pattern: &str) -> Outcome {
+pub fn tables(shell: &mut Shell, pattern: &str) -> ShellResult {
     let current = shell.current_database()?;
     let databases = shell.connection().query("SHOW DATABASES", ())?.map(|row| row?.get(0));
     for database in databases.collect::<skep::Result<Vec<String>>>()? {
@@ -101,111 +111,188 @@ pub fn tables(shell: &mut Shell, pattern: &str) -> Outcome {
     Ok(())
 }
 
-pub fn schema(shell: &mut Shell, names: &[&str]) -> Outcome {
-    objects(shell, names)?
-        .iter()
-        .try_for_each(|object| statement(&mut shell.console, &object.definition))
+pub fn schema(shell: &mut Shell, names: &[&str]) -> ShellResult {
+    for object in objects(shell, names)? {
+        statement(&mut shell.console, &object.definition)?;
+    }
+    Ok(())
 }
 
-fn statement(console: &mut Console, sql: &str) -> Outcome {
+fn statement(console: &mut Console, sql: &str) -> ShellResult {
     // A view's text may end in a comment.
     let end = if sql.lines().last().is_some_and(|line| line.contains("--")) { "\n;" } else { ";" };
     Ok(console.print_text(&format!("{sql}{end}"))?)
 }
 
 /// Everything comes from one snapshot, and reloads as one transaction.
-pub fn dump(shell: &mut Shell, names: &[&str]) -> Outcome {
+pub fn dump(shell: &mut Shell, names: &[&str]) -> ShellResult {
     let begins = !shell.connection().in_transaction();
     if begins {
         shell.connection().execute("BEGIN", ())?;
     }
-    let outcome = objects(shell, names).and_then(|mut objects| {
-        for temporary in objects.extract_if(.., |object| object.kind == "LOCAL TEMPORARY" && names.is_empty()) {
-            let name = temporary.sql_name();
-            if shell.database.connect().execute(&format!("SHOW TBLPROPERTIES {name}"), ()).is_ok() {
-                return Err(Failure::Message(format!(
-                    "the temporary table {name} hides a stored one; drop it, or dump from another connection"
-                )));
-            }
-        }
-        write_dump(shell, objects, names.is_empty())
-    });
+    let outcome = write_dump(shell, names);
     if begins && shell.connection().in_transaction() {
         shell.connection().execute("ROLLBACK", ())?;
     }
     outcome
 }
 
-fn write_dump(shell: &mut Shell, objects: Vec<Object>, is_whole: bool) -> Outcome {
-    let databases: HashSet<_> = objects.iter().map(|object| object.database.clone()).collect();
-    let unfilled = "SELECT table_schema, table_name, partition_spec, location FROM sys.partitions \
-                    WHERE row_count = 0 AND partition_spec <> ''";
-    let unfilled = shell.connection().query(unfilled, ())?.collect::<skep::Result<Vec<_>>>()?;
+/// Prints the named objects, or with no names the whole database.
+fn write_dump(shell: &mut Shell, names: &[&str]) -> ShellResult {
+    let mut objects = objects(shell, names)?;
+    let coverage = if names.is_empty() {
+        leave_out_temporary(shell, &mut objects)?;
+        Coverage::Everything
+    } else {
+        Coverage::Databases(objects.iter().map(|object| object.database.clone()).collect())
+    };
+    let empty_partitions = empty_partitions(shell.connection())?;
+    // Text that looks like a variable must be reloaded as it is.
     let has_variables = objects.iter().any(|object| object.definition.contains("${"))
-        || unfilled.iter().any(|row| row.text(2).is_ok_and(|spec| spec.contains("${")));
+        || empty_partitions.iter().any(|partition| partition.spec.contains("${"));
     let (views, tables): (Vec<_>, Vec<_>) =
         objects.into_iter().partition(|object| object.home.is_some());
-    let (sound, broken) = in_loading_order(shell, views)?;
+    let views = in_loading_order(shell, views)?;
+
     let (connection, console) = shell.connection_and_console();
     if has_variables {
         statement(console, "SET hive.variable.substitute=false")?;
     }
     statement(console, "BEGIN")?;
-    // The default database always exists, so it is given its properties and not created.
-    let default = connection
-        .query_row("SELECT create_statement FROM sys.databases WHERE name = 'default'", ())?
-        .text(0)?;
-    if let Some((_, properties)) = default.split_once("WITH DBPROPERTIES").filter(|_| is_whole) {
-        statement(console, &format!("ALTER DATABASE `default` SET DBPROPERTIES{properties}"))?;
-    }
-    let mut existing = HashSet::new();
-    for row in connection
-        .query("SELECT name, create_statement FROM sys.databases WHERE name <> 'default'", ())?
-    {
-        let row = row?;
-        let name: String = row.get(0)?;
-        if is_whole || databases.contains(&name) {
-            statement(console, &row.text(1)?)?;
-        }
-        existing.insert(name);
-    }
+    let existing = write_databases(connection, console, &coverage)?;
     for table in &tables {
-        statement(console, &table.definition)?;
-        for row in &unfilled {
-            if row.text(0)? == table.database && row.text(1)? == table.name {
-                let location = row
-                    .get::<Option<String>>(3)?
-                    .map(|path| format!(" LOCATION {}", quote_string(&path)));
-                let (name, spec, location) =
-                    (table.sql_name(), row.text(2)?, location.unwrap_or_default());
-                statement(
-                    console,
-                    &format!("ALTER TABLE {name} ADD PARTITION ({spec}){location}"),
-                )?;
-            }
-        }
-        if table.is_stored() {
-            write_rows(connection, console, &table.sql_name())?;
-        }
+        write_table(connection, console, table, &empty_partitions)?;
     }
-    sound.iter().try_for_each(|view| write_view(console, view, &existing))?;
+    for view in &views.loadable {
+        write_view(console, view, &existing)?;
+    }
     statement(console, "COMMIT")?;
-    for view in &broken {
+    // These will fail when they are reloaded, which must not undo the rest.
+    for view in &views.broken {
         failure::warn(&format!(
             "the view {} cannot be created as things stand, so it follows the dump's COMMIT",
             view.sql_name()
         ));
         write_view(console, view, &existing)?;
     }
-    if has_variables { statement(console, "RESET hive.variable.substitute") } else { Ok(()) }
+    if has_variables {
+        statement(console, "RESET hive.variable.substitute")?;
+    }
+    Ok(())
 }
 
-fn write_view(console: &mut Console, view: &Object, databases: &HashSet<String>) -> Outcome {
+/// Which databases a dump creates.
+enum Coverage {
+    Everything,
+    Databases(HashSet<String>),
+}
+
+/// Fails if a temporary table hides a stored one, which this connection then cannot read.
+fn leave_out_temporary(shell: &Shell, objects: &mut Vec<CatalogObject>) -> ShellResult {
+    for temporary in objects.extract_if(.., |object| object.is_temporary()) {
+        let name = temporary.sql_name();
+        // A new connection sees only the stored tables.
+        if shell.database.connect().execute(&format!("SHOW TBLPROPERTIES {name}"), ()).is_ok() {
+            return Err(Failure::Message(format!(
+                "the temporary table {name} hides a stored one; drop it, or dump from another \
+                 connection"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// A partition with no rows in the database, which no INSERT of the dump would create.
+struct EmptyPartition {
+    database: String,
+    table: String,
+    spec: String,
+    location: Option<String>,
+}
+
+fn empty_partitions(connection: &Connection) -> skep::Result<Vec<EmptyPartition>> {
+    let sql = "SELECT table_schema, table_name, partition_spec, location FROM sys.partitions \
+               WHERE row_count = 0 AND partition_spec <> ''";
+    let mut partitions = Vec::new();
+    for row in connection.query(sql, ())? {
+        let row = row?;
+        partitions.push(EmptyPartition {
+            database: row.text(0)?,
+            table: row.text(1)?,
+            spec: row.text(2)?,
+            location: row.get(3)?,
+        });
+    }
+    Ok(partitions)
+}
+
+/// Returns the names of all the databases other than `default`, printed or not.
+fn write_databases(
+    connection: &Connection,
+    console: &mut Console,
+    coverage: &Coverage,
+) -> ShellResult<HashSet<String>> {
+    // The default database always exists, so it is given its properties and not created.
+    let sql = "SELECT create_statement FROM sys.databases WHERE name = 'default'";
+    let default = connection.query_row(sql, ())?.text(0)?;
+    if matches!(coverage, Coverage::Everything)
+        && let Some((_, properties)) = default.split_once("WITH DBPROPERTIES")
+    {
+        statement(console, &format!("ALTER DATABASE `default` SET DBPROPERTIES{properties}"))?;
+    }
+    let sql = "SELECT name, create_statement FROM sys.databases WHERE name <> 'default'";
+    let mut existing = HashSet::new();
+    for row in connection.query(sql, ())? {
+        let row = row?;
+        let name: String = row.get(0)?;
+        let is_covered = match coverage {
+            Coverage::Everything => true,
+            Coverage::Databases(names) => names.contains(&name),
+        };
+        if is_covered {
+            statement(console, &row.text(1)?)?;
+        }
+        existing.insert(name);
+    }
+    Ok(existing)
+}
+
+fn write_table(
+    connection: &Connection,
+    console: &mut Console,
+    table: &CatalogObject,
+    empty_partitions: &[EmptyPartition],
+) -> ShellResult {
+    let name = table.sql_name();
+    statement(console, &table.definition)?;
+    for partition in empty_partitions {
+        if partition.database == table.database && partition.table == table.name {
+            let mut sql = format!("ALTER TABLE {name} ADD PARTITION ({})", partition.spec);
+            if let Some(path) = &partition.location {
+                sql += &format!(" LOCATION {}", quote_string(path));
+            }
+            statement(console, &sql)?;
+        }
+    }
+    if table.is_stored() {
+        write_rows(connection, console, &name)?;
+    }
+    Ok(())
+}
+
+/// Prints a view's definition, with the database that it was made from as the current one.
+fn write_view(
+    console: &mut Console,
+    view: &CatalogObject,
+    databases: &HashSet<String>,
+) -> ShellResult {
     let Some(home) = view.home.as_deref().filter(|home| *home != "default") else {
         return statement(console, &view.definition);
     };
-    // A view outlives the database that it was made from, which is then brought back just to make it again.
-    let (is_gone, home) = (!databases.contains(home), quote_name(home));
+    // A view outlives the database that it was made from, which is then brought back just to make
+    // it again.
+    let is_gone = !databases.contains(home);
+    let home = quote_name(home);
     if is_gone {
         statement(console, &format!("CREATE DATABASE {home}"))?;
     }
@@ -215,20 +302,30 @@ fn write_view(console: &mut Console, view: &Object, databases: &HashSet<String>)
     if is_gone { statement(console, &format!("DROP DATABASE {home}")) } else { Ok(()) }
 }
 
-/// The views in an order in which they can be created, and those that cannot be. One may have been altered to read a
-/// younger one, or have lost a table, so this rehearses the catalog in an empty database.
-fn in_loading_order(shell: &Shell, wanted: Vec<Object>) -> Outcome<(Vec<Object>, Vec<Object>)> {
+#[derive(Default)]
+struct OrderedViews {
+    /// In an order in which they can be created.
+    loadable: Vec<CatalogObject>,
+    /// Those that cannot be created in any order.
+    broken: Vec<CatalogObject>,
+}
+
+/// Age does not give the order: a view may have been altered to read a younger one, or have lost a
+/// table. So this finds it by creating the whole catalog in an empty database.
+fn in_loading_order(shell: &Shell, wanted: Vec<CatalogObject>) -> ShellResult<OrderedViews> {
     if wanted.is_empty() {
-        return Ok(Default::default());
+        return Ok(OrderedViews::default());
     }
-    let stage =
+    let scratch =
         OpenOptions::new().file_access(shell.options.file_access).open_in_memory()?.connect();
-    stage.set("hive.variable.substitute", "false")?;
+    scratch.set("hive.variable.substitute", "false")?;
     for row in shell.connection().query("SELECT create_statement FROM sys.databases", ())? {
-        stage.execute(&row?.text(0)?, ())?;
+        scratch.execute(&row?.text(0)?, ())?;
     }
-    let (mut pending, mut made) = (objects(shell, &[])?, HashMap::new());
-    pending.retain(|object| object.kind != "LOCAL TEMPORARY");
+    let mut pending = objects(shell, &[])?;
+    pending.retain(|object| !object.is_temporary());
+    // Try every object that is left, until a pass creates none. `made` numbers those created.
+    let mut made = HashMap::new();
     loop {
         let before = pending.len();
         pending.retain(|object| {
@@ -238,21 +335,23 @@ fn in_loading_order(shell: &Shell, wanted: Vec<Object>) -> Outcome<(Vec<Object>,
                 format!("USE {home}"),
                 object.qualified_definition(),
             ];
-            let is_made = steps.iter().all(|sql| stage.execute(sql, ()).is_ok());
-            made.extend(is_made.then(|| (object.sql_name(), made.len())));
+            let is_made = steps.iter().all(|sql| scratch.execute(sql, ()).is_ok());
+            if is_made {
+                made.insert(object.sql_name(), made.len());
+            }
             !is_made
         });
         if pending.len() == before {
             break;
         }
     }
-    let (mut sound, broken): (Vec<_>, _) =
+    let (mut loadable, broken): (Vec<_>, _) =
         wanted.into_iter().partition(|view| made.contains_key(&view.sql_name()));
-    sound.sort_by_key(|view| made[&view.sql_name()]);
-    Ok((sound, broken))
+    loadable.sort_by_key(|view| made[&view.sql_name()]);
+    Ok(OrderedViews { loadable, broken })
 }
 
-fn write_rows(connection: &Connection, console: &mut Console, table: &str) -> Outcome {
+fn write_rows(connection: &Connection, console: &mut Console, table: &str) -> ShellResult {
     let mut rows = connection.query(&format!("SELECT * FROM {table}"), ())?.peekable();
     while rows.peek().is_some() {
         let mut insert = format!("INSERT INTO {table} VALUES");
@@ -266,6 +365,7 @@ fn write_rows(connection: &Connection, console: &mut Console, table: &str) -> Ou
                 break;
             }
         }
+        // The last comma gives way to a semicolon.
         insert.pop();
         console.print_text(&(insert + ";"))?;
     }

@@ -8,12 +8,12 @@ use std::sync::Mutex;
 use skep::ErrorKind;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{Style, escape_controls};
+use super::text::{Palette, escape_controls};
 
 /// The most characters of a statement's line that are shown on each side of the caret.
 const CONTEXT_CHARS: usize = 70;
 
-pub type Outcome<T = ()> = Result<T, Failure>;
+pub type ShellResult<T = ()> = Result<T, Failure>;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -46,7 +46,7 @@ impl From<io::Error> for Failure {
 }
 
 /// A statement or a dot command, and where it is in its script.
-pub struct Source<'a> {
+pub struct ScriptLocation<'a> {
     pub file: Option<&'a Path>,
     pub text: &'a str,
     pub line: usize,
@@ -61,32 +61,32 @@ impl Failure {
     /// For an error in SQL that the shell wrote, and the user never saw.
     pub fn without_position(self) -> Self {
         let Self::Database(error) = self else { return self };
-        Self::Message(format!(
-            "{}{}",
-            error.message(),
-            error.hint().map(|hint| format!("; {hint}")).unwrap_or_default()
-        ))
+        let hint = error.hint().map(|hint| format!("; {hint}")).unwrap_or_default();
+        Self::Message(format!("{}{hint}", error.message()))
     }
 
-    pub fn report(&self, source: Option<&Source>) {
+    /// Prints the failure on standard error, with its place in `source` and any hint.
+    pub fn report(&self, source: Option<&ScriptLocation>) {
         let (message, error) = match self {
             Self::Database(error) => (escape_controls(error.message()), Some(error)),
             Self::Message(message) => (escape_controls(message), None),
             Self::Usage(message) => (message.into(), None),
             Self::Reported | Self::ClosedPipe | Self::Quit => return,
         };
-        let style = Style::of(&io::stderr());
+        let style = Palette::of(&io::stderr());
         let mut text = format!("{} {message}", style.red("Error:"));
-        if let Some(source) =
-            source.filter(|_| error.is_none_or(|error| error.kind() != ErrorKind::Cancelled))
+        let kind = error.map(skep::Error::kind);
+        // A cancelled statement has no fault to point at.
+        if let Some(source) = source
+            && kind != Some(ErrorKind::Cancelled)
         {
             text += &source.point_at(error.and_then(skep::Error::position), style);
         }
         if let Some(hint) = error.and_then(skep::Error::hint) {
             let _ = write!(text, "\nHint: {}", escape_controls(hint));
         }
-        if let Some(panic) =
-            error.filter(|error| error.kind() == ErrorKind::Internal).and_then(|_| last_panic())
+        if kind == Some(ErrorKind::Internal)
+            && let Some(panic) = last_panic()
         {
             let _ = write!(text, "\nThis is a fault in skep, which {panic}");
         }
@@ -94,9 +94,10 @@ impl Failure {
     }
 }
 
-impl Source<'_> {
-    /// The place, then the line with a caret under it. `position` counts from the start of the text.
-    fn point_at(&self, position: Option<skep::Position>, style: Style) -> String {
+impl ScriptLocation<'_> {
+    /// The place, then the line with a caret under it. `position` counts from the start of the
+    /// text.
+    fn point_at(&self, position: Option<skep::Position>, style: Palette) -> String {
         let (line, column) =
             position.map_or((1, 1), |position| (position.line.max(1), position.column.max(1)));
         let number = self.line + line - 1;
@@ -107,7 +108,9 @@ impl Source<'_> {
         let chars: Vec<char> =
             self.text.lines().nth(line - 1).unwrap_or_default().chars().collect();
         let at = chars.len().min(column - 1);
-        let (start, end) = (at.saturating_sub(CONTEXT_CHARS), chars.len().min(at + CONTEXT_CHARS));
+        // Of a long line, only the part around the caret is shown.
+        let start = at.saturating_sub(CONTEXT_CHARS);
+        let end = chars.len().min(at + CONTEXT_CHARS);
         let shown = |chars: &[char]| {
             escape_controls(&String::from_iter(chars).replace('\t', " ")).into_owned()
         };
@@ -119,6 +122,7 @@ impl Source<'_> {
         if position.is_none() {
             return format!(" ({file}line {number})\n{quoted}");
         }
+        // The statement's first line may begin in the middle of the script's.
         let column = if line == 1 { self.column + column - 1 } else { column };
         let indent = " ".repeat(margin.len() + before.width());
         format!(" ({file}line {number}, column {column})\n{quoted}\n{indent}{}", style.red("^"))
@@ -126,7 +130,7 @@ impl Source<'_> {
 }
 
 pub fn warn(warning: &str) {
-    say(&format!("{} {}", Style::of(&io::stderr()).yellow("Warning:"), escape_controls(warning)));
+    say(&format!("{} {}", Palette::of(&io::stderr()).yellow("Warning:"), escape_controls(warning)));
 }
 
 /// Writes to standard error in one piece. If that fails there is nobody left to tell.
@@ -140,8 +144,9 @@ fn last_panic() -> Option<String> {
     LAST_PANIC.lock().ok()?.take()
 }
 
-/// The library turns a panic into an error, so its place is kept for that error's report instead of being printed.
-pub fn keep_panics_quiet() {
+/// The library turns a panic into an error, so its place is kept for that error's report instead of
+/// being printed.
+pub fn capture_panics() {
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|panic| {
             if let Ok(mut last) = LAST_PANIC.lock() {

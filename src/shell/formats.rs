@@ -5,14 +5,14 @@ use std::io::Write;
 
 use skep::{Row, Rows, Type};
 
-use super::failure::Outcome;
+use super::failure::ShellResult;
 use super::text::escape_controls;
 
 /// Text is handed on in pieces of about this size.
 const PIECE_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum OutputFormat {
     Table,
     Tsv,
     Csv,
@@ -20,7 +20,7 @@ pub enum Format {
     Markdown,
 }
 
-impl Format {
+impl OutputFormat {
     pub const NAMES: [(&str, Self); 5] = [
         ("table", Self::Table),
         ("tsv", Self::Tsv),
@@ -34,13 +34,14 @@ impl Format {
     }
 }
 
-/// Writes `text`, then what `append` adds to it for each row. The rows before an error are written too.
+/// Writes `text`, then what `append` adds to it for each row. The rows before an error are written
+/// too.
 fn stream(
     rows: Rows,
     out: &mut dyn Write,
     mut text: Vec<u8>,
     mut append: impl FnMut(&Row, &mut Vec<u8>) -> skep::Result<()>,
-) -> Outcome {
+) -> ShellResult {
     let mut is_first = true;
     for row in rows {
         if let Err(error) = row.and_then(|row| append(&row, &mut text)) {
@@ -57,11 +58,21 @@ fn stream(
     Ok(out.write_all(&text)?)
 }
 
+/// Whether the rows come under a line of column names.
+#[derive(Clone, Copy)]
+pub enum Header {
+    Names,
+    Omitted,
+}
+
 /// What Hive's command line prints.
-pub fn tsv(rows: Rows, header: bool, out: &mut dyn Write) -> Outcome {
+pub fn tsv(rows: Rows, header: Header, out: &mut dyn Write) -> ShellResult {
     let names: Vec<_> = rows.columns().iter().map(skep::Column::name).collect();
-    let (last, heading) =
-        (names.len() - 1, if header { names.join("\t") + "\n" } else { String::new() });
+    let last = names.len() - 1;
+    let heading = match header {
+        Header::Names => names.join("\t") + "\n",
+        Header::Omitted => String::new(),
+    };
     stream(rows, out, heading.into(), |row, text| {
         for column in 0..=last {
             row.write_text(column, text)?;
@@ -71,13 +82,18 @@ pub fn tsv(rows: Rows, header: bool, out: &mut dyn Write) -> Outcome {
     })
 }
 
-/// RFC 4180. NULL is nothing and the empty string is `""`; BINARY and nested values are as COPY reads them.
-pub fn csv(rows: Rows, out: &mut dyn Write) -> Outcome {
-    let (mut heading, last) = (Vec::new(), rows.columns().len() - 1);
-    let end_field = |text: &mut Vec<u8>, column| match column == last {
-        true => text.extend_from_slice(b"\r\n"),
-        false => text.push(b','),
+/// RFC 4180. NULL is nothing and the empty string is `""`; BINARY and nested values are as COPY
+/// reads them.
+pub fn csv(rows: Rows, out: &mut dyn Write) -> ShellResult {
+    let last = rows.columns().len() - 1;
+    let end_field = |text: &mut Vec<u8>, column| {
+        if column == last {
+            text.extend_from_slice(b"\r\n");
+        } else {
+            text.push(b',');
+        }
     };
+    let mut heading = Vec::new();
     for (index, column) in rows.columns().iter().enumerate() {
         let start = heading.len();
         heading.extend_from_slice(column.name().as_bytes());
@@ -105,31 +121,26 @@ pub fn csv(rows: Rows, out: &mut dyn Write) -> Outcome {
 
 /// Quotes the field that begins at `start`, if it needs that.
 fn quote_from(start: usize, text: &mut Vec<u8>) {
+    // The fold looks at every byte without branching. Unquoted, an empty field or `\N` would be
+    // read as NULL.
     let is_special = |found, byte: &u8| found | matches!(byte, b',' | b'"' | b'\n' | b'\r');
     if matches!(&text[start..], b"" | b"\\N") || text[start..].iter().fold(false, is_special) {
         let field = text.split_off(start);
         text.push(b'"');
         for piece in field.split_inclusive(|byte| *byte == b'"') {
             text.extend_from_slice(piece);
-            text.extend(piece.ends_with(b"\"").then_some(b'"'));
+            if piece.ends_with(b"\"") {
+                text.push(b'"');
+            }
         }
         text.push(b'"');
     }
 }
 
-/// An array of objects, one to a line. A repeated column name gets a number, so that no value hides another.
-pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
-    let mut taken: HashSet<String> =
-        rows.columns().iter().map(|column| column.name().to_owned()).collect();
-    let mut seen = HashSet::new();
-    let key = |column: &skep::Column| {
-        let mut numbered = (1..).map(|number| format!("{}_{number}", column.name()));
-        let renamed = (!seen.insert(column.name().to_owned()))
-            .then(|| numbered.find(|name| taken.insert(name.clone())));
-        let name = renamed.flatten().unwrap_or_else(|| column.name().to_owned());
-        format!("{}:", serde_json::Value::String(name)).into_bytes()
-    };
-    let keys: Vec<_> = rows.columns().iter().map(key).collect();
+/// An array of objects, one to a line. A repeated column name gets a number, so that no value hides
+/// another.
+pub fn json(rows: Rows, out: &mut dyn Write) -> ShellResult {
+    let keys = json_keys(rows.columns());
     let mut separator: &[u8] = b"";
     stream(rows, out, b"[".into(), |row, text| {
         text.extend_from_slice(std::mem::replace(&mut separator, b",\n"));
@@ -144,6 +155,28 @@ pub fn json(rows: Rows, out: &mut dyn Write) -> Outcome {
     Ok(out.write_all(b"]\n")?)
 }
 
+/// Each column's `"name":`. The second column of a name gets `name_1`, or the next number that no
+/// column has.
+fn json_keys(columns: &[skep::Column]) -> Vec<Vec<u8>> {
+    let mut taken: HashSet<String> =
+        columns.iter().map(|column| column.name().to_owned()).collect();
+    let mut seen = HashSet::new();
+    let mut keys = Vec::new();
+    for column in columns {
+        let mut name = column.name().to_owned();
+        if !seen.insert(column.name()) {
+            let mut number = 0;
+            while taken.contains(&name) {
+                number += 1;
+                name = format!("{}_{number}", column.name());
+            }
+            taken.insert(name.clone());
+        }
+        keys.push(format!("{}:", serde_json::Value::String(name)).into_bytes());
+    }
+    keys
+}
+
 /// `\x`, and two hexadecimal digits for each byte.
 fn hexadecimal(bytes: &[u8]) -> String {
     let nibbles = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
@@ -152,13 +185,17 @@ fn hexadecimal(bytes: &[u8]) -> String {
 }
 
 /// A table in GitHub's dialect, in which no value can act as markup.
-pub fn markdown(rows: Rows, out: &mut dyn Write) -> Outcome {
+pub fn markdown(rows: Rows, out: &mut dyn Write) -> ShellResult {
     let cell = |text: &str| {
-        let (mut cell, mut previous) = (String::from("| "), ' ');
+        let mut cell = String::from("| ");
+        let mut previous = ' ';
         for c in escape_controls(text).chars() {
             // An underscore within a word is not emphasis.
             let is_markup = "\\|*`<[&~".contains(c) || (c == '_' && !previous.is_alphanumeric());
-            cell.extend(is_markup.then_some('\\').into_iter().chain([c]));
+            if is_markup {
+                cell.push('\\');
+            }
+            cell.push(c);
             previous = c;
         }
         cell + " "

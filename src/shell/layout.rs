@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use skep::Row;
+use skep::{Connection, Row};
 use unicode_width::UnicodeWidthStr;
 
 use super::console::Console;
 use super::dump;
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, ShellResult};
 use super::state::Shell;
 use super::table::clip;
 use super::text::{bar, counted, escape_controls, grouped};
@@ -20,28 +20,42 @@ const MAX_LABEL_WIDTH: usize = 30;
 /// With fewer rows to a bucket than this, an uneven share is chance and not skew.
 const LEAST_MEAN: f64 = 100.0;
 
-/// A label, a number of rows and a remark.
-type Bar = (String, u64, String);
+/// A bucket is remarked on if it has more than this many times the mean.
+const SKEW_FACTOR: f64 = 1.5;
 
-pub fn layout(shell: &mut Shell, name: &str) -> Outcome {
-    let Some(table) = dump::objects(shell, &[name])?.pop().filter(dump::Object::is_stored) else {
+/// One line of a chart.
+struct Bar {
+    label: String,
+    rows: u64,
+    remark: String,
+}
+
+/// What the system tables say of one table.
+struct SystemTables<'a> {
+    connection: &'a Connection,
+    table: &'a dump::CatalogObject,
+}
+
+impl SystemTables<'_> {
+    fn select(&self, columns: &str, from: &str) -> skep::Result<Vec<Row>> {
+        let sql =
+            format!("SELECT {columns} FROM sys.{from} WHERE table_schema = ? AND table_name = ?");
+        self.connection.query(&sql, (&self.table.database, &self.table.name))?.collect()
+    }
+}
+
+pub fn layout(shell: &mut Shell, name: &str) -> ShellResult {
+    let Some(table) = dump::objects(shell, &[name])?.pop().filter(dump::CatalogObject::is_stored)
+    else {
         return Err(Failure::Message(format!(
             "{name} has no layout: its rows are not in the database file"
         )));
     };
     let (connection, console) = shell.connection_and_console();
-    let select = |columns: &str, from: &str| {
-        let sql =
-            format!("SELECT {columns} FROM sys.{from} WHERE table_schema = ? AND table_name = ?");
-        connection.query(&sql, (&table.database, &table.name))?.collect::<skep::Result<Vec<_>>>()
-    };
-    let bars = |rows: &[Row], remark: &dyn Fn(&Row) -> skep::Result<String>| {
-        rows.iter()
-            .map(|row| Ok((row.text(0)?, row.get(1)?, remark(row)?)))
-            .collect::<skep::Result<Vec<Bar>>>()
-    };
+    let system = SystemTables { connection, table: &table };
 
-    let partitions = select("partition_name, row_count, bytes, runs, deleted_rows", "partitions")?;
+    let partitions =
+        system.select("partition_name, row_count, bytes, runs, deleted_rows", "partitions")?;
     let total = |column: usize| {
         partitions.iter().map(|row| row.get::<u64>(column)).sum::<skep::Result<u64>>()
     };
@@ -49,46 +63,59 @@ pub fn layout(shell: &mut Shell, name: &str) -> Outcome {
     let heading =
         format!("{name}: {}, {}", counted(rows, "row"), storage(total(2)?, total(3)?, total(4)?));
     writeln!(console, "{}", console.style.bold(&escape_controls(&heading)))?;
-    for row in select("layout", "tables")?
-        .iter()
-        .filter(|row| row.is_null(0).is_ok_and(|is_null| !is_null))
-    {
-        console.print_text(&row.text(0)?)?;
+    for row in system.select("layout", "tables")? {
+        if !row.is_null(0)? {
+            console.print_text(&row.text(0)?)?;
+        }
     }
+
     let mut by_partition =
-        bars(&partitions, &|row| Ok(storage(row.get(2)?, row.get(3)?, row.get(4)?)))?;
-    by_partition.retain(|(name, ..)| !name.is_empty());
+        bars(&partitions, |row| Ok(storage(row.get(2)?, row.get(3)?, row.get(4)?)))?;
+    // A table that is not partitioned has one partition, with no name.
+    by_partition.retain(|bar| !bar.label.is_empty());
     chart(console, "Partitions", by_partition)?;
+    chart(console, "Buckets", bucket_bars(&system)?)?;
+    chart(console, "Hot keys", hot_key_bars(&system, rows)?)?;
+    section(console, "Columns", column_lines(&system)?, &[1, 2])
+}
 
-    let mut buckets = bars(&select("bucket, row_count", "buckets")?, &|_| Ok(String::new()))?;
-    let mean = buckets.iter().map(|bucket| bucket.1).sum::<u64>() as f64 / buckets.len() as f64;
-    for (_, rows, remark) in
-        buckets.iter_mut().filter(|bucket| bucket.1 as f64 > 1.5 * mean.max(LEAST_MEAN))
-    {
-        *remark = format!("{:.1} times the mean", *rows as f64 / mean);
+/// A bar for each row, whose first two columns are a label and a number of rows.
+fn bars(rows: &[Row], remark: impl Fn(&Row) -> skep::Result<String>) -> skep::Result<Vec<Bar>> {
+    rows.iter()
+        .map(|row| Ok(Bar { label: row.text(0)?, rows: row.get(1)?, remark: remark(row)? }))
+        .collect()
+}
+
+fn bucket_bars(system: &SystemTables) -> skep::Result<Vec<Bar>> {
+    let mut buckets = bars(&system.select("bucket, row_count", "buckets")?, |_| Ok(String::new()))?;
+    let mean = buckets.iter().map(|bucket| bucket.rows).sum::<u64>() as f64 / buckets.len() as f64;
+    for bucket in &mut buckets {
+        if bucket.rows as f64 > SKEW_FACTOR * mean.max(LEAST_MEAN) {
+            bucket.remark = format!("{:.1} times the mean", bucket.rows as f64 / mean);
+        }
     }
-    chart(console, "Buckets", buckets)?;
+    Ok(buckets)
+}
 
-    let share = |row: &Row| {
-        Ok(format!("{:.1}% of the rows", 100.0 * row.get::<f64>(1)? / rows.max(1) as f64))
-    };
-    chart(
-        console,
-        "Hot keys",
-        bars(&select("column_name || ' = ' || value, row_count", "hot_keys")?, &share)?,
-    )?;
+fn hot_key_bars(system: &SystemTables, table_rows: u64) -> skep::Result<Vec<Bar>> {
+    let keys = system.select("column_name || ' = ' || value, row_count", "hot_keys")?;
+    bars(&keys, |row| {
+        let percent = 100.0 * row.get::<f64>(1)? / table_rows.max(1) as f64;
+        Ok(format!("{percent:.1}% of the rows"))
+    })
+}
 
-    let columns = select("column_name, bytes, distinct_count, encodings", "columns")?;
-    let column = |row: &Row| {
-        Ok([
+fn column_lines(system: &SystemTables) -> skep::Result<Vec<Vec<String>>> {
+    let mut lines = Vec::new();
+    for row in system.select("column_name, bytes, distinct_count, encodings", "columns")? {
+        lines.push(vec![
             row.text(0)?,
             size(row.get(1)?),
             format!("~{} distinct", grouped(row.get(2)?)),
             row.text(3)?,
-        ])
-    };
-    let lines = columns.iter().map(column).collect::<skep::Result<Vec<_>>>()?;
-    section(console, "Columns", lines.into_iter().map(Vec::from).collect(), &[1, 2])
+        ]);
+    }
+    Ok(lines)
 }
 
 fn storage(bytes: u64, runs: u64, deleted_rows: u64) -> String {
@@ -101,6 +128,7 @@ fn storage(bytes: u64, runs: u64, deleted_rows: u64) -> String {
 }
 
 fn size(bytes: u64) -> String {
+    // Each unit is ten bits more than the last.
     match (bytes.max(1).ilog2() / 10).min(4) as usize {
         0 => format!("{bytes} B"),
         unit => format!(
@@ -111,31 +139,31 @@ fn size(bytes: u64) -> String {
     }
 }
 
-fn chart(console: &mut Console, title: &str, mut bars: Vec<Bar>) -> Outcome {
+fn chart(console: &mut Console, title: &str, mut bars: Vec<Bar>) -> ShellResult {
     let mut title = title.to_owned();
     if bars.len() > MAX_BARS {
         title += &format!(" (the largest {MAX_BARS} of {})", grouped(bars.len() as u64));
-        bars.sort_by_key(|bar| std::cmp::Reverse(bar.1));
+        bars.sort_by_key(|bar| std::cmp::Reverse(bar.rows));
         bars.truncate(MAX_BARS);
     }
-    let longest = bars.iter().map(|bar| bar.1).max().unwrap_or(0).max(1) as f64;
-    let line = |(label, rows, remark): Bar| {
+    let longest = bars.iter().map(|bar| bar.rows).max().unwrap_or(0).max(1) as f64;
+    let line = |Bar { label, rows, remark }| {
         vec![label, bar(rows as f64 / longest, BAR_CELLS), grouped(rows), remark]
     };
     section(console, &title, bars.into_iter().map(line).collect(), &[2])
 }
 
-/// Prints lines of cells in columns, of which those numbered in `numbers` are aligned to the right.
+/// Prints lines of cells in columns, under a title. With no lines it prints nothing.
 fn section(
     console: &mut Console,
     title: &str,
     mut lines: Vec<Vec<String>>,
-    numbers: &[usize],
-) -> Outcome {
+    right_aligned: &[usize],
+) -> ShellResult {
     let Some(columns) = lines.first().map(Vec::len) else { return Ok(()) };
-    lines
-        .iter_mut()
-        .for_each(|cells| cells[0] = clip(&escape_controls(&cells[0]), MAX_LABEL_WIDTH));
+    for cells in &mut lines {
+        cells[0] = clip(&escape_controls(&cells[0]), MAX_LABEL_WIDTH);
+    }
     let widths: Vec<_> = (0..columns)
         .map(|at| lines.iter().map(|cells| cells[at].width()).max().unwrap_or(0))
         .collect();
@@ -143,7 +171,7 @@ fn section(
     for cells in lines {
         let padded = cells.iter().zip(&widths).enumerate().map(|(at, (cell, width))| {
             let padding = " ".repeat(width - cell.width());
-            if numbers.contains(&at) {
+            if right_aligned.contains(&at) {
                 format!("  {padding}{cell}")
             } else {
                 format!("  {cell}{padding}")

@@ -2,7 +2,8 @@
 //!
 //! Invariants:
 //! - Standard output holds results only, and is flushed after every statement and dot command.
-//! - On standard error, an error's first line begins `Error: `, and a warning is one line that begins `Warning: `.
+//! - On standard error, an error's first line begins `Error: `, and a warning is one line that
+//!   begins `Warning: `.
 
 mod allocator;
 mod arguments;
@@ -26,26 +27,26 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use arguments::{Command, Input, Options};
-use failure::{Failure, Outcome};
+use arguments::{Command, ScriptInput, ShellOptions};
+use failure::{Failure, ShellResult};
 use state::Shell;
 use text::{counted, escape_controls};
 
-/// What a shell reports of a process that a closed pipe has ended.
+/// The exit status of a process that SIGPIPE has ended: 128 + 13.
 const CLOSED_PIPE_STATUS: u8 = 141;
 
 pub fn main() -> ExitCode {
-    failure::keep_panics_quiet();
+    failure::capture_panics();
     let run = || match arguments::parse()? {
         Command::Shell(options) => run_shell(options),
         Command::Check(path) => check(&path),
         Command::Salvage { damaged, new } => salvage(&damaged, &new),
         Command::Test(options) => slt::run(&options),
     };
-    let outcome = std::panic::catch_unwind(run);
-    match outcome.unwrap_or_else(|_| {
+    let outcome = std::panic::catch_unwind(run).unwrap_or_else(|_| {
         Err(skep::Error::new(skep::ErrorKind::Internal, "internal error").into())
-    }) {
+    });
+    match outcome {
         Ok(()) | Err(Failure::Quit) => ExitCode::SUCCESS,
         Err(Failure::ClosedPipe) => CLOSED_PIPE_STATUS.into(),
         Err(failure) => {
@@ -55,14 +56,14 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run_shell(options: Options) -> Outcome {
+fn run_shell(options: ShellOptions) -> ShellResult {
     let mut shell = Shell::open(&options)?;
     shell.interrupt.listen()?;
     let outcome = options.inputs.iter().try_for_each(|input| match input {
-        Input::Text(sql) => runner::run_script(&mut shell, &mut sql.as_bytes(), None),
-        Input::File(path) => runner::run_file(&mut shell, path),
-        Input::Standard if io::stdin().is_terminal() => repl::run(&mut shell),
-        Input::Standard => {
+        ScriptInput::Text(sql) => runner::run_script(&mut shell, &mut sql.as_bytes(), None),
+        ScriptInput::File(path) => runner::run_file(&mut shell, path),
+        ScriptInput::Standard if io::stdin().is_terminal() => repl::run(&mut shell),
+        ScriptInput::Standard => {
             runner::run_script(&mut shell, &mut io::BufReader::new(io::stdin()), None)
         }
     });
@@ -73,18 +74,21 @@ fn run_shell(options: Options) -> Outcome {
     }
 }
 
-fn check(path: &Path) -> Outcome {
+fn check(path: &Path) -> ShellResult {
     let report = skep::OpenOptions::new().read_only(true).open(path)?.check()?;
     if report.problems.is_empty() {
         return Ok(writeln!(io::stdout(), "ok")?);
     }
-    report.problems.into_iter().for_each(|problem| Failure::Message(problem).report(None));
+    for problem in report.problems {
+        Failure::Message(problem).report(None);
+    }
     failure::say("Hint: skep salvage DAMAGED NEW copies all that can be read into a new database");
     Err(Failure::Reported)
 }
 
-/// Fails if anything was lost, so that no script goes on to put the new file in the old one's place unseen.
-fn salvage(damaged: &Path, new: &Path) -> Outcome {
+/// Fails if anything was lost, so that a script does not go on to replace the old file without
+/// anyone noticing.
+fn salvage(damaged: &Path, new: &Path) -> ShellResult {
     let report = skep::Database::salvage(damaged, new)?;
     let mut output = io::stdout().lock();
     for (label, lines) in [("Repaired", &report.repairs), ("Lost", &report.losses)] {

@@ -6,28 +6,31 @@ use std::path::PathBuf;
 use rustyline::config::{Behavior, CompletionType, Config};
 use rustyline::error::ReadlineError;
 
-use super::editor::Assistant;
-use super::failure::{self, Failure, Outcome};
+use super::editor::SqlHelper;
+use super::failure::{self, Failure, ShellResult};
 use super::runner;
 use super::state::Shell;
-use super::text::{Style, escape_controls};
+use super::text::{Palette, escape_controls};
 
 const HISTORY_ENTRIES: usize = 5000;
 
-pub fn run(shell: &mut Shell) -> Outcome {
+pub fn run(shell: &mut Shell) -> ShellResult {
     // With results going elsewhere, the prompt must not go with them.
     let behavior = if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
     let config = Config::builder().behavior(behavior).completion_type(CompletionType::List);
     let mut editor =
         rustyline::Editor::with_config(config.max_history_size(HISTORY_ENTRIES)?.build())?;
-    editor.set_helper(Some(Assistant::new(shell.connection(), Style::of(&io::stderr()))?));
+    editor.set_helper(Some(SqlHelper::new(shell.connection(), Palette::of(&io::stderr()))?));
     // History is a convenience: a file that cannot be read or written is no reason to stop.
     let history = history_file();
-    history.iter().for_each(|path| drop(editor.load_history(path)));
+    if let Some(path) = &history {
+        let _ = editor.load_history(path);
+    }
     shell.interrupt.return_to_prompt();
     greet(shell);
     shell.interactive = true;
     let outcome = loop {
+        // The last entry may have switched to another connection.
         if let Some(assistant) = editor.helper_mut() {
             assistant.follow(shell.connection())?;
         }
@@ -41,8 +44,9 @@ pub fn run(shell: &mut Shell) -> Outcome {
             Err(ReadlineError::Eof) => break Ok(()),
             Err(error) => break Err(error.into()),
         };
-        if editor.add_history_entry(entry.trim_end())? {
-            history.iter().for_each(|path| drop(editor.append_history(path)));
+        let is_new = editor.add_history_entry(entry.trim_end())?;
+        if is_new && let Some(path) = &history {
+            let _ = editor.append_history(path);
         }
         shell.interrupt.clear();
         match runner::run_script(shell, &mut entry.as_bytes(), None) {
@@ -51,7 +55,7 @@ pub fn run(shell: &mut Shell) -> Outcome {
             Ok(()) => {}
         }
     };
-    // The person saw each error as it came.
+    // The person saw each error as it came, so none of them sets the exit status.
     shell.has_failed = false;
     outcome
 }
@@ -62,6 +66,7 @@ impl From<ReadlineError> for Failure {
     }
 }
 
+/// `SKEP_HISTORY`, or else `~/.skep_history`. An empty `SKEP_HISTORY` turns the history file off.
 fn history_file() -> Option<PathBuf> {
     let chosen = std::env::var_os("SKEP_HISTORY").map(PathBuf::from);
     chosen
@@ -78,17 +83,16 @@ fn greet(shell: &Shell) {
         "skep {}, {place}\nEnd a statement with ; and type .help for commands.",
         env!("CARGO_PKG_VERSION")
     );
-    failure::say(&Style::of(&io::stderr()).dim(&greeting));
+    failure::say(&Palette::of(&io::stderr()).dim(&greeting));
 }
 
-/// `skep> `, with the connection, the database and an open transaction where they are not the usual: `skep[1]:sales*> `.
+/// `skep> `, with the connection, the database and an open transaction where they are not the
+/// usual: `skep[1]:sales*> `.
 fn prompt(shell: &Shell) -> String {
     let connection =
         if shell.current == 0 { String::new() } else { format!("[{}]", shell.current) };
     let database = shell.current_database().ok().filter(|name| name != "default");
     let database = database.map(|name| format!(":{}", escape_controls(&name))).unwrap_or_default();
-    format!(
-        "skep{connection}{database}{}> ",
-        if shell.connection().in_transaction() { "*" } else { "" }
-    )
+    let transaction = if shell.connection().in_transaction() { "*" } else { "" };
+    format!("skep{connection}{database}{transaction}> ")
 }

@@ -8,13 +8,13 @@ use std::time::Instant;
 use skep::{ErrorKind, Position, Script};
 
 use super::commands::{self, FollowUp};
-use super::failure::{self, Failure, Outcome, Source};
+use super::failure::{self, Failure, ScriptLocation, ShellResult};
 use super::state::Shell;
 
 /// Scripts may `.read` each other to this depth.
 const MAX_SCRIPT_DEPTH: usize = 32;
 
-pub fn run_file(shell: &mut Shell, path: &Path) -> Outcome {
+pub fn run_file(shell: &mut Shell, path: &Path) -> ShellResult {
     if shell.script_depth == MAX_SCRIPT_DEPTH {
         return Err(Failure::in_file(
             path,
@@ -29,16 +29,19 @@ pub fn run_file(shell: &mut Shell, path: &Path) -> Outcome {
 }
 
 /// Runs each statement as soon as its line has been read.
-pub fn run_script(shell: &mut Shell, input: &mut dyn BufRead, file: Option<&Path>) -> Outcome {
-    let (mut script, mut bytes) = (Script::new(), Vec::new());
+pub fn run_script(shell: &mut Shell, input: &mut dyn BufRead, file: Option<&Path>) -> ShellResult {
+    let name = file.unwrap_or("standard input".as_ref());
+    let mut script = Script::new();
+    let mut bytes = Vec::new();
     for number in 1.. {
         bytes.clear();
-        let name = file.unwrap_or("standard input".as_ref());
-        if input.read_until(b'\n', &mut bytes).map_err(|error| Failure::in_file(name, error))? == 0
-        {
+        let read =
+            input.read_until(b'\n', &mut bytes).map_err(|error| Failure::in_file(name, error))?;
+        if read == 0 {
             break;
         }
-        // Without this line there is no telling where statements end, so not even --continue goes on.
+        // Without this line there is no telling where statements end, so not even --continue goes
+        // on.
         let Ok(line) = str::from_utf8(&bytes) else {
             let advice = "convert the script, for example with iconv -f windows-1252 -t utf-8";
             return Err(Failure::in_file(
@@ -48,20 +51,21 @@ pub fn run_script(shell: &mut Shell, input: &mut dyn BufRead, file: Option<&Path
         };
         let text = line.trim_start_matches('\u{feff}').trim();
         if script.is_between_statements() && text.starts_with('.') {
+            // An empty line in the command's place keeps the line numbers of later statements
+            // right.
             script.push("\n");
             let outcome = run_dot_command(shell, text);
-            conclude(shell, outcome, &Source { file, text, line: number, column: 1 })?;
+            conclude(shell, outcome, &ScriptLocation { file, text, line: number, column: 1 })?;
         } else {
-            script
-                .push(line)
-                .into_iter()
-                .try_for_each(|statement| run_statement(shell, statement, file))?;
+            for statement in script.push(line) {
+                run_statement(shell, statement, file)?;
+            }
         }
     }
     script.finish().map_or(Ok(()), |statement| run_statement(shell, statement, file))
 }
 
-fn run_dot_command(shell: &mut Shell, line: &str) -> Outcome {
+fn run_dot_command(shell: &mut Shell, line: &str) -> ShellResult {
     match commands::run(shell, line)? {
         FollowUp::Nothing => Ok(()),
         FollowUp::RunScript(path) => run_file(shell, path),
@@ -72,9 +76,9 @@ fn run_statement(
     shell: &mut Shell,
     (sql, start): (String, Position),
     file: Option<&Path>,
-) -> Outcome {
-    let source = Source { file, text: &sql, line: start.line, column: start.column };
-    // Hive's command line has these of its own.
+) -> ShellResult {
+    let source = ScriptLocation { file, text: &sql, line: start.line, column: start.column };
+    // QUIT, EXIT and SOURCE belong to Hive's command line, and are not SQL.
     let (keyword, rest) =
         sql.trim_end().split_once(char::is_whitespace).unwrap_or((sql.trim_end(), ""));
     match keyword.to_ascii_lowercase().as_str() {
@@ -96,9 +100,11 @@ fn run_statement(
 }
 
 /// Flushes the output and reports warnings and any error. It fails if the script must stop.
-fn conclude(shell: &mut Shell, outcome: Outcome, source: &Source) -> Outcome {
-    let outcome = outcome.and(shell.console.settle().map_err(Failure::from));
-    shell.connection().take_warnings().iter().for_each(|warning| failure::warn(warning));
+fn conclude(shell: &mut Shell, outcome: ShellResult, source: &ScriptLocation) -> ShellResult {
+    let outcome = outcome.and(shell.console.flush_for_message().map_err(Failure::from));
+    for warning in shell.connection().take_warnings() {
+        failure::warn(&warning);
+    }
     match outcome {
         Ok(()) | Err(Failure::Quit | Failure::ClosedPipe) => outcome,
         Err(Failure::Database(error))

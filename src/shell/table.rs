@@ -7,10 +7,10 @@ use skep::{Column, Row, Rows, Type};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::console::Console;
-use super::failure::Outcome;
-use super::text::{Style, counted, escape_controls};
+use super::failure::ShellResult;
+use super::text::{Palette, counted, escape_controls};
 
-type Paint = fn(Style, &str) -> String;
+type Paint = fn(Palette, &str) -> String;
 
 /// An untrimmed result is drawn as one table per this many rows, so that it need not fit in memory.
 const PAGE_ROWS: usize = 10_000;
@@ -25,17 +25,53 @@ const FRAME: usize = 3;
 type Cells = Vec<Option<String>>;
 
 /// Prints the rows, or only the first and last of them if there are more than `max_rows`.
-pub fn print(mut rows: Rows, max_rows: Option<usize>, console: &mut Console) -> Outcome {
+pub fn print(mut rows: Rows, max_rows: Option<usize>, console: &mut Console) -> ShellResult {
     let columns = rows.columns().to_vec();
+    // The rows shown or left out so far.
     let mut total = 0;
+    // Each pass draws one page. With `max_rows` there is only one.
     loop {
+        let page = Page::read(&mut rows, max_rows)?;
+        total += page.rows;
+        let layout = TableLayout::fit(&columns, &page.lines, console.width());
+        // An empty result shows its heading, but an empty page after a full one is not drawn.
+        if !page.lines.is_empty() || total == 0 {
+            console.write_all(layout.draw(&columns, &page.lines, console.style).as_bytes())?;
+        }
+        if page.is_last {
+            let mut summary = counted(total, "row");
+            if page.left_out > 0 {
+                summary += &format!(" ({} shown; see .maxrows)", total - page.left_out);
+            }
+            if layout.slots.iter().any(|slot| slot.column.is_none()) {
+                summary +=
+                    &format!(", {} columns ({} shown)", columns.len(), layout.slots.len() - 1);
+            }
+            return Ok(writeln!(console, "{}", console.style.dim(&summary))?);
+        }
+    }
+}
+
+/// The rows that are drawn as one table.
+struct Page {
+    /// The rows to show, with a line of `⋮` in place of any that are left out.
+    lines: Vec<Cells>,
+    /// How many rows were read, shown or not.
+    rows: u64,
+    left_out: u64,
+    is_last: bool,
+}
+
+impl Page {
+    fn read(rows: &mut Rows, max_rows: Option<usize>) -> skep::Result<Self> {
         let head_rows = max_rows.map_or(PAGE_ROWS, |max_rows| max_rows.div_ceil(2));
-        let mut body = rows
-            .by_ref()
-            .take(head_rows)
-            .map(|row| cells(&row?))
-            .collect::<skep::Result<Vec<_>>>()?;
-        let (mut tail, mut left_out) = (VecDeque::new(), 0);
+        let head = rows.by_ref().take(head_rows).map(|row| cells(&row?));
+        let mut lines = head.collect::<skep::Result<Vec<_>>>()?;
+        let is_last = max_rows.is_some() || lines.len() < head_rows;
+
+        // Read to the end, and keep only the last rows.
+        let mut tail = VecDeque::new();
+        let mut left_out = 0;
         if let Some(max_rows) = max_rows {
             for row in rows.by_ref() {
                 tail.push_back(row?);
@@ -45,28 +81,14 @@ pub fn print(mut rows: Rows, max_rows: Option<usize>, console: &mut Console) -> 
                 }
             }
         }
-        let is_last = max_rows.is_some() || body.len() < head_rows;
+        let rows_read = (lines.len() + tail.len()) as u64 + left_out;
         if left_out > 0 {
-            body.push(vec![Some("⋮".into()); columns.len()]);
-            total += left_out - 1;
+            lines.push(vec![Some("⋮".into()); rows.columns().len()]);
         }
-        body.extend(tail.iter().map(cells).collect::<skep::Result<Vec<_>>>()?);
-        total += body.len() as u64;
-        let layout = Layout::fit(&columns, &body, console.width());
-        if !body.is_empty() || total == 0 {
-            console.write_all(layout.draw(&columns, &body, console.style).as_bytes())?;
+        for row in &tail {
+            lines.push(cells(row)?);
         }
-        if is_last {
-            let mut summary = counted(total, "row");
-            if left_out > 0 {
-                summary += &format!(" ({} shown; see .maxrows)", total - left_out);
-            }
-            if layout.slots.iter().any(|slot| slot.column.is_none()) {
-                summary +=
-                    &format!(", {} columns ({} shown)", columns.len(), layout.slots.len() - 1);
-            }
-            return Ok(writeln!(console, "{}", console.style.dim(&summary))?);
-        }
+        Ok(Self { lines, rows: rows_read, left_out, is_last })
     }
 }
 
@@ -81,58 +103,67 @@ fn cells(row: &Row) -> skep::Result<Cells> {
     row.columns().iter().enumerate().map(cell).collect()
 }
 
-struct Layout {
-    slots: Vec<Slot>,
+/// Which columns are drawn, and how wide.
+struct TableLayout {
+    slots: Vec<DrawnColumn>,
 }
 
-struct Slot {
+struct DrawnColumn {
     /// `None` stands for the columns that are left out.
     column: Option<usize>,
     width: usize,
+    /// The width below which it is not cut.
     least_width: usize,
 }
 
-impl Layout {
+impl TableLayout {
+    /// Fits the table into `limit` cells, by leaving out middle columns and cutting wide ones.
     fn fit(columns: &[Column], body: &[Cells], limit: Option<usize>) -> Self {
         let slot = |(index, column): (usize, &Column)| {
-            let values = body
+            let widest_value = body
                 .iter()
                 .map(|cells| cells[index].as_deref().unwrap_or("NULL").width())
                 .max()
                 .unwrap_or(0);
-            let width = values
+            let width = widest_value
                 .max(escape_controls(column.name()).width())
                 .max(column.data_type().to_string().width());
-            let is_whole =
+            let is_never_cut =
                 column.data_type().is_numeric() || *column.data_type() == Type::Timestamp;
-            Slot {
+            DrawnColumn {
                 column: Some(index),
                 width,
-                least_width: width.min(NARROWEST).max(if is_whole { values } else { 0 }),
+                least_width: width.min(NARROWEST).max(if is_never_cut { widest_value } else { 0 }),
             }
         };
         let mut slots: Vec<_> = columns.iter().enumerate().map(slot).collect();
         let Some(limit) = limit else { return Self { slots } };
 
+        // Leave out middle columns until the rest fit at their least widths, beside a `…` column.
         let mut needed = 1 + slots.iter().map(|slot| slot.least_width + FRAME).sum::<usize>();
         if needed > limit && slots.len() > 1 {
             needed += 1 + FRAME;
             while needed > limit && slots.len() > 1 {
                 needed -= slots.remove(slots.len() / 2).least_width + FRAME;
             }
-            slots.insert(slots.len().div_ceil(2), Slot { column: None, width: 1, least_width: 1 });
+            slots.insert(
+                slots.len().div_ceil(2),
+                DrawnColumn { column: None, width: 1, least_width: 1 },
+            );
         }
         // The widest columns give way first: find the greatest cap on width at which all fit.
-        let capped = |slot: &Slot, cap: usize| slot.width.min(cap).max(slot.least_width);
+        let capped = |slot: &DrawnColumn, cap: usize| slot.width.min(cap).max(slot.least_width);
         let fits = |cap: &usize| {
             slots.iter().map(|slot| capped(slot, *cap) + FRAME).sum::<usize>() < limit
         };
         let cap = (0..limit).rev().find(fits).unwrap_or(0);
-        slots.iter_mut().for_each(|slot| slot.width = capped(slot, cap));
+        for slot in &mut slots {
+            slot.width = capped(slot, cap);
+        }
         Self { slots }
     }
 
-    fn draw(&self, columns: &[Column], body: &[Cells], style: Style) -> String {
+    fn draw(&self, columns: &[Column], body: &[Cells], style: Palette) -> String {
         let rule = |[left, middle, right]: [&str; 3]| {
             let spans: Vec<_> = self.slots.iter().map(|slot| "─".repeat(slot.width + 2)).collect();
             style.dim(&format!("{left}{}{right}", spans.join(middle))) + "\n"
@@ -140,23 +171,26 @@ impl Layout {
         let line = |cell: &dyn Fn(usize) -> (String, Paint)| {
             let mut line = style.dim("│");
             for slot in &self.slots {
-                let (text, paint) = slot.column.map_or_else(|| ("…".into(), Style::dim as _), cell);
+                let (text, paint) =
+                    slot.column.map_or_else(|| ("…".into(), Palette::dim as _), cell);
                 let text = clip(&text, slot.width);
                 let padding = " ".repeat(slot.width.saturating_sub(text.width()));
-                line += &match slot
-                    .column
-                    .is_some_and(|column| columns[column].data_type().is_numeric())
-                {
-                    true => format!(" {padding}{} {}", paint(style, &text), style.dim("│")),
-                    false => format!(" {}{padding} {}", paint(style, &text), style.dim("│")),
+                let text = paint(style, &text);
+                let border = style.dim("│");
+                let is_number =
+                    slot.column.is_some_and(|column| columns[column].data_type().is_numeric());
+                line += &if is_number {
+                    format!(" {padding}{text} {border}")
+                } else {
+                    format!(" {text}{padding} {border}")
                 };
             }
             line + "\n"
         };
         let mut table = rule(["┌", "┬", "┐"]);
-        table += &line(&|column| (escape_controls(columns[column].name()).into(), Style::bold));
+        table += &line(&|column| (escape_controls(columns[column].name()).into(), Palette::bold));
         table += &line(&|column| {
-            (escape_controls(&columns[column].data_type().to_string()).into(), Style::dim)
+            (escape_controls(&columns[column].data_type().to_string()).into(), Palette::dim)
         });
         if !body.is_empty() {
             table += &rule(["├", "┼", "┤"]);
@@ -164,7 +198,7 @@ impl Layout {
         for cells in body {
             table += &line(&|column| match &cells[column] {
                 Some(text) => (text.clone(), |_, text| text.to_owned()),
-                None => ("NULL".into(), Style::dim),
+                None => ("NULL".into(), Palette::dim),
             });
         }
         table + &rule(["└", "┴", "┘"])
@@ -176,6 +210,7 @@ pub fn clip(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
+    // The mark takes one cell.
     let mut used = 1;
     let fits = |c: &char| {
         used += c.width().unwrap_or(0);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::IsTerminal;
 
-/// A bar that fills `share` of `cells`, to an eighth of a cell. Anything above nothing shows.
+/// A bar that fills `share` of `cells`, to an eighth of a cell. Any share above zero is visible.
 pub fn bar(share: f64, cells: usize) -> String {
     let eighths = (share.clamp(0.0, 1.0) * 8.0 * cells as f64).ceil() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
@@ -11,13 +11,14 @@ pub fn bar(share: f64, cells: usize) -> String {
 
 /// Colours text, or leaves it alone.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Style {
+pub struct Palette {
     colored: bool,
 }
 
-impl Style {
+impl Palette {
     pub const PLAIN: Self = Self { colored: false };
 
+    /// Colours on a terminal, unless the environment refuses them.
     pub fn of(stream: &impl IsTerminal) -> Self {
         let refused = || {
             std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
@@ -59,7 +60,8 @@ impl Style {
     }
 }
 
-/// Spells out the characters that would act on a terminal, or reorder its text, instead of being shown.
+/// Spells out the characters that would act on a terminal, or reorder its text, instead of being
+/// shown.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
     let acts =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
