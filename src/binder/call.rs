@@ -1,14 +1,15 @@
 //! Binds calls of scalar, aggregate and table functions.
 
+use super::errors::{At, counted};
 use super::level::Clause;
 use super::pattern::PatternKind;
+use super::presence::Marker;
 use super::scope::ScopeColumn;
-use super::view::Resolution;
-use super::{At, Binder, counted};
+use super::state::{Binder, Resolution};
 use crate::base::dialect::NullOrder;
 use crate::base::error::{Position, Result, bail, error};
 use crate::expr::aggregate::{AggregateCall, AggregateFunction, WindowFunction};
-use crate::expr::{Expr, Field, FunctionKind, Generator, call_builtin, function_kind};
+use crate::expr::{ColumnSet, Expr, Field, FunctionKind, Generator, call_builtin, function_kind};
 use crate::plan::{Generate, SortKey};
 use crate::sql::{Call, Expression, Form, Name, OrderKey};
 use crate::types::{DataType, SortOrder};
@@ -151,7 +152,8 @@ impl Binder<'_> {
             Clause::Row("the argument of an aggregate"),
         );
         let mut args = self.aggregate_arguments(call)?;
-        // DISTINCT aggregates with equal arguments are computed together, which must not make them share a draw.
+        // DISTINCT aggregates with equal arguments are computed together, which must not make them
+        // share a draw.
         for arg in args
             .iter_mut()
             .filter(|arg| call.distinct && call.order_by.is_empty() && arg.is_random())
@@ -167,7 +169,8 @@ impl Binder<'_> {
             AggregateCall::bind_ordered(&call.name, args, call.distinct, keys, self.dialect)?;
         bound.filter = filter;
 
-        // An aggregate belongs to the innermost SELECT whose columns it reads, which need not be the one it is in.
+        // An aggregate belongs to the innermost SELECT whose columns it reads, which need not be
+        // the one it is in.
         let innermost = self.levels.len() - 1;
         let owner = |field: &Field| {
             self.levels.iter().rposition(|level| level.scope.has(field.id)).unwrap_or(innermost)
@@ -253,4 +256,29 @@ pub(super) fn refuse_clauses(call: &Call) -> Result<()> {
         );
     }
     Ok(())
+}
+
+impl Binder<'_> {
+    /// The arguments for `count` that count the rows of the table `qualifier`.
+    pub(super) fn rows_of(&mut self, qualifier: &[Name], position: Position) -> Result<Vec<Expr>> {
+        let own: ColumnSet =
+            self.star(qualifier, position)?.iter().map(|column| column.field.id).collect();
+        let level = self.level();
+        let others: ColumnSet = level
+            .scope
+            .columns
+            .iter()
+            .map(|column| column.field.id)
+            .filter(|id| !own.contains(id))
+            .collect();
+        if others.is_empty() {
+            return Ok(Vec::new());
+        }
+        if let Some(marker) = level.markers.iter().find(|marker| marker.own == own) {
+            return Ok(vec![marker.field.expr()]);
+        }
+        let field = Field::new("has_row", DataType::Boolean);
+        level.markers.push(Marker { field: field.clone(), own, others, position });
+        Ok(vec![field.expr()])
+    }
 }

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::errors::At;
 use super::insert::{Insertion, in_turn, named_columns};
-use super::join::{Input, join_plans};
+use super::join::join_plans;
 use super::level::Clause;
 use super::query::read_shared;
+use super::rows::{Input, Rows, pass_through};
 use super::scope::Scope;
-use super::{At, Binder, Rows, pass_through};
+use super::state::Binder;
 use crate::base::error::Result;
 use crate::catalog::{Table, TableColumn};
 use crate::expr::{Expr, Field, Op};
@@ -106,8 +108,9 @@ impl Binder<'_> {
         ))
     }
 
-    /// Joins once, and marks each row with the number of the first clause that applies to it. Each clause then reads
-    /// its own rows. A target row that two source rows would change is deleted twice, which is an error.
+    /// Joins once, and marks each row with the number of the first clause that applies to it. Each
+    /// clause then reads its own rows. A target row that two source rows would change is deleted
+    /// twice, which is an error.
     pub(super) fn merge(&mut self, merge: &sql::Merge) -> Result<Plan> {
         self.open_with(&merge.ctes)?;
         let (target, stored) = self.target(&merge.target)?;

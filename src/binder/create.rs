@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::errors::{At, counted};
 use super::insert::{Insertion, named_columns};
 use super::partition::fitted;
-use super::{At, Binder, counted};
+use super::state::Binder;
 use crate::base::dialect::{Dialect, EMULATE};
 use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
@@ -20,7 +21,8 @@ use crate::sql::{
 use crate::types::{DataType, StructField};
 
 impl Binder<'_> {
-    /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not checked.
+    /// The new table and, for `AS SELECT`, the plan that fills it. Whether the name is free is not
+    /// checked.
     pub fn create_table(
         &mut self,
         create: &CreateTable,
@@ -38,7 +40,8 @@ impl Binder<'_> {
     ) -> Result<(Arc<Table>, Option<Plan>)> {
         let position = create.name.position;
         let mut table = empty_table(id, create.name.qualified(&self.database), kind);
-        // SHOW CREATE TABLE gives this property to a table whose defaults were written in another dialect.
+        // SHOW CREATE TABLE gives this property to a table whose defaults were written in another
+        // dialect.
         let emulation = match create.properties.get(EMULATE) {
             Some(name) => Emulation::parse(name).at(position)?,
             None => self.context.call.settings.emulate,
@@ -90,7 +93,8 @@ impl Binder<'_> {
 
     fn table_kind(&mut self, create: &CreateTable) -> Result<TableKind> {
         let Some(location) = &create.location else {
-            // With no files of its own to keep, an external table differs from a managed one in nothing.
+            // With no files of its own to keep, an external table differs from a managed one in
+            // nothing.
             return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
         };
         if !create.external {

@@ -1,65 +1,15 @@
 //! Lets a query name the default partition: `p = '__HIVE_DEFAULT_PARTITION__'`.
 //!
-//! That partition's key is NULL, so the comparison becomes `p IS NULL`. In any other column the name is ordinary text.
-//! The binder therefore keeps track of the fields that hold partition keys, and in which NULL can mean nothing else.
+//! That partition's key is NULL, so the comparison becomes `p IS NULL`. In any other column the
+//! name is ordinary text. The binder therefore keeps track of the fields that hold partition keys,
+//! and in which NULL can mean nothing else.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-
-use super::Binder;
+use super::state::Binder;
 use crate::base::error::{Result, error};
 use crate::catalog::default_partition_name;
-use crate::expr::{ColumnId, Expr, Field, coercion};
-use crate::plan::Operator;
+use crate::expr::{Expr, Field, coercion};
 use crate::sql::Comparison;
 use crate::types::Scalar;
-
-/// What is known of the partition columns that a statement has read.
-#[derive(Default)]
-pub(super) struct PartitionKeys {
-    /// The fields that are NULL exactly for the rows of a default partition.
-    fields: HashSet<ColumnId>,
-    /// The columns' names, which a field keeps even where it has left `fields`.
-    names: HashSet<Arc<str>>,
-}
-
-impl PartitionKeys {
-    pub fn add<'f>(&mut self, keys: impl IntoIterator<Item = &'f Field>) {
-        for key in keys {
-            self.fields.insert(key.id);
-            self.names.insert(key.name.clone());
-        }
-    }
-
-    /// Follows keys through an operator that gives its columns new fields.
-    pub fn follow(&mut self, operator: &Operator) {
-        match operator {
-            Operator::SharedScan(scan) => {
-                for (copy, source) in &scan.columns {
-                    if self.fields.contains(&source.id) {
-                        self.add([copy]);
-                    }
-                }
-            }
-            Operator::Union(union) => {
-                for (column, field) in union.fields.iter().enumerate() {
-                    if union.branches.iter().all(|branch| self.fields.contains(&branch[column].id))
-                    {
-                        self.add([field]);
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// An outer join pads these fields, after which NULL may also mean that there was no row.
-    pub fn pad<'f>(&mut self, padded: impl Iterator<Item = &'f Field>) {
-        for field in padded {
-            self.fields.remove(&field.id);
-        }
-    }
-}
 
 impl Binder<'_> {
     /// Any comparison that the user wrote.
@@ -92,7 +42,8 @@ impl Binder<'_> {
         Ok(Expr::any(tests))
     }
 
-    /// What `key = name` means, if `name` is the default partition's and `key` is a partition column.
+    /// What `key = name` means, if `name` is the default partition's and `key` is a partition
+    /// column.
     fn default_partition_test(&self, key: &Expr, name: &Expr) -> Result<Option<Expr>> {
         let default_name = default_partition_name(&self.context.call.settings);
         if name.as_literal().and_then(Scalar::as_str) != Some(default_name) {
@@ -117,7 +68,8 @@ impl Binder<'_> {
         }
     }
 
-    /// Whether the field may be an ordinary column that only shares its name with a partition column.
+    /// Whether the field may be an ordinary column that only shares its name with a partition
+    /// column.
     fn is_stored_column(&self, field: &Field) -> bool {
         self.tables_read
             .iter()

@@ -7,8 +7,8 @@ use crate::expr::{Expr, coercion};
 use crate::sql::{
     self, CreateMaterializedView, FileFormat, Form, Properties, TableName, quote_string,
 };
-use crate::types::format::backticked;
-use crate::types::{DataType, format};
+use crate::types::DataType;
+use crate::types::format::{self, backticked};
 
 /// What `ROW FORMAT DELIMITED` can say, in the order that it must be said.
 const DELIMITED_CLAUSES: [(&str, &str); 6] = [
@@ -84,7 +84,8 @@ pub fn create_statement(table: &Table) -> String {
     clauses.join("\n")
 }
 
-/// The `emulate` that a column's default was written under, unless the default is sure to mean the same without it.
+/// The `emulate` that a column's default was written under, unless the default is sure to mean the
+/// same without it.
 fn emulation_needed(column: &TableColumn) -> Option<Emulation> {
     let default = column.default.as_ref().filter(|default| default.emulation != Emulation::Off)?;
     let is_plain = match sql::parse_expression(&default.sql).ok()?.kind {

@@ -1,12 +1,16 @@
 //! Binds expressions. The typing rules themselves are in `expr::coercion`.
 
+use super::errors::At;
 use super::level::Clause;
 use super::pattern::PatternKind;
 use super::scope::Scope;
-use super::{At, Binder};
+use super::state::Binder;
+use crate::base::dialect::OnAmbiguity;
 use crate::base::error::{Result, error};
-use crate::expr::{self, CastKind, Expr, coercion};
-use crate::sql::{self, Arithmetic, Comparison, Expression, Form, IntervalUnit};
+use crate::expr::{self, CastKind, Expr, coercion, or_emulate};
+use crate::sql::{
+    self, Arithmetic, Comparison, Escaped, Expression, Form, IntervalUnit, quote_string,
+};
 use crate::types::{DataType, Scalar, parse};
 
 impl Binder<'_> {
@@ -291,5 +295,46 @@ fn typed_string(text: &str, data_type: &DataType) -> Result<Expr> {
     match parse::parse_scalar(text.trim().as_bytes(), data_type) {
         Some(value) => Ok(Expr::literal(value, data_type.clone())),
         None => Err(error!(Invalid, "{text:?} is not a valid {data_type}")),
+    }
+}
+
+impl Binder<'_> {
+    /// Binds an argument, any string within which is part of a pattern if `kind` says so.
+    pub(super) fn pattern(
+        &mut self,
+        argument: &Expression,
+        kind: Option<PatternKind>,
+    ) -> Result<Expr> {
+        let outer = self.pattern_kind;
+        self.pattern_kind = kind.or(outer);
+        let bound = self.expression(argument);
+        self.pattern_kind = outer;
+        bound
+    }
+
+    pub(super) fn escaped_string(&self, string: &Escaped) -> Result<Expr> {
+        let Escaped { value, as_typed, doubtful } = string;
+        let kind = self.pattern_kind.filter(|_| self.dialect.on_ambiguity == OnAmbiguity::Refuse);
+        let Some((kind, at)) =
+            kind.and_then(|kind| Some((kind, kind.first_change(as_typed, doubtful)?)))
+        else {
+            return Ok(Expr::literal(value.as_str(), DataType::String));
+        };
+        let escape: String = as_typed[at..].chars().take(2).collect();
+        let kept = match kind {
+            PatternKind::Replacement if escape != "\\$" => {
+                format!("for a group write ${}", &escape[1..])
+            }
+            PatternKind::Like => format!("to match a backslash write r'\\{escape}'"),
+            _ if as_typed.contains('\'') => format!("to keep it write {}", quote_string(as_typed)),
+            _ => format!("to keep it write r'{as_typed}' or {}", quote_string(as_typed)),
+        };
+        let error = error!(
+            Invalid,
+            "the backslash of {escape} belongs to the string, so the pattern never sees it"
+        );
+        Err(or_emulate(
+            error.with_hint(format!("{kept}, and to do without it write {}", quote_string(value))),
+        ))
     }
 }

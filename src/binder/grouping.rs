@@ -1,10 +1,11 @@
 //! GROUP BY, with GROUPING SETS, ROLLUP and CUBE.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use super::errors::At;
 use super::level::{Clause, Level};
-use super::{At, Binder, pass_through};
+use super::rows::pass_through;
+use super::state::Binder;
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::{Result, error};
 use crate::expr::{ColumnSet, Expr, Field, Op};
@@ -72,8 +73,8 @@ impl Binder<'_> {
         Ok(sets)
     }
 
-    /// Gives the latest select item a column if it is a constant that some grouping set names. The other sets make it
-    /// NULL, so nothing that reads it may be folded.
+    /// Gives the latest select item a column if it is a constant that some grouping set names. The
+    /// other sets make it NULL, so nothing that reads it may be folded.
     pub(super) fn free_constant_key(&mut self, group_by: Option<&GroupBy>) {
         let (Some(GroupBy::Elements(elements) | GroupBy::KeysAndSets(_, elements)), items) =
             (group_by, &self.level().items)
@@ -165,7 +166,8 @@ impl Level {
         })
     }
 
-    /// Groups the rows of `plan`, and rewrites the select list, the pending steps and `later` to read the groups.
+    /// Groups the rows of `plan`, and rewrites the select list, the pending steps and `later` to
+    /// read the groups.
     pub(super) fn group(
         &mut self,
         plan: Plan,
@@ -196,7 +198,8 @@ impl Level {
         let known: HashMap<Expr, Field> =
             self.keys.iter().cloned().zip(keys.into_iter().map(|(field, _)| field)).rev().collect();
         for item in &mut self.items {
-            // A constant is NULL in the sets that leave it out, but only where it is selected as it stands.
+            // A constant is NULL in the sets that leave it out, but only where it is selected as it
+            // stands.
             match known.get(&item.value) {
                 Some(field) => item.value = field.expr(),
                 None => replace_known(&mut item.value, &known),
@@ -223,7 +226,8 @@ impl Level {
         Ok(plan)
     }
 
-    /// Pairs the select items that spell a random key with those keys, in order, since two keys may be spelt alike.
+    /// Pairs the select items that spell a random key with those keys, in order, since two keys may
+    /// be spelt alike.
     fn select_random_keys(&mut self, keys: &[(Field, Expr)]) {
         let mut steps: Vec<_> = self
             .pending
@@ -258,8 +262,9 @@ impl Level {
         Err(error)
     }
 
-    /// Aggregates, and joins the groups to a row for each set. That row has the set's values of `grouping(...)`, and it
-    /// stands in for the one group that the empty set has even if there is no input.
+    /// Aggregates, and joins the groups to a row for each set. That row has the set's values of
+    /// `grouping(...)`, and it stands in for the one group that the empty set has even if there is
+    /// no input.
     fn describe_sets(
         &self,
         input: Plan,
@@ -336,8 +341,8 @@ fn new_key(key: &Expr) -> Field {
     key.as_column().map_or_else(|| Field::new("key", key.data_type.clone()), Field::fresh_copy)
 }
 
-/// Repeats each row for each set, with NULL for the keys that the set lacks; those keys get new fields. Returns the
-/// grouping to apply to that, whose first key is the set's number.
+/// Repeats each row for each set, with NULL for the keys that the set lacks; those keys get new
+/// fields. Returns the grouping to apply to that, whose first key is the set's number.
 fn expand(plan: Plan, keys: &mut [(Field, Expr)], sets: &GroupingSets) -> (Plan, Aggregate) {
     let computed: Vec<_> =
         keys.iter().filter(|(field, key)| key.as_column() != Some(field)).cloned().collect();

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::errors::{At, counted, unplaced};
 use super::files::FileRequest;
-use super::join::Input;
+use super::rows::{Input, Rows, column_for};
 use super::scope::no_column;
+use super::state::Binder;
 use super::table::scan_files;
-use super::{At, Binder, Rows, column_for, counted, unplaced};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::base::settings::keys::SHORT_BOOLEANS;
@@ -94,7 +95,8 @@ pub(super) fn for_column(value: Expr, column: &TableColumn, dialect: Dialect) ->
 }
 
 impl Binder<'_> {
-    /// Stores `rows`, which has a field for each of the table's columns and then for each partition column.
+    /// Stores `rows`, which has a field for each of the table's columns and then for each partition
+    /// column.
     pub fn write(&mut self, table: &Arc<Table>, rows: Plan, overwrite: bool) -> Result<Plan> {
         self.store(Rows::of(rows), &Insertion::dynamic(table, &[], overwrite)?)
     }
@@ -140,7 +142,8 @@ impl Binder<'_> {
         value.map_err(|error| unplaced(&error, format!("in the default of {}", column.name)))
     }
 
-    /// Converts `rows` to the table's types, gives the other columns their defaults, and writes them.
+    /// Converts `rows` to the table's types, gives the other columns their defaults, and writes
+    /// them.
     pub(super) fn store(&mut self, rows: Rows, into: &Insertion) -> Result<Plan> {
         let table = into.table;
         if rows.columns.len() != into.columns.len() {

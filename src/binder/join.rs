@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::level::{Clause, Pending};
+use super::errors::{At, check_steps};
+use super::level::Clause;
+use super::pending::Pending;
+use super::rows::Input;
 use super::scope::{Scope, ScopeColumn};
-use super::view::Resolution;
-use super::{At, Binder, check_steps};
+use super::state::{Binder, Resolution};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, bail, error};
 use crate::expr::{ColumnSet, Expr, Field, coercion};
@@ -16,12 +18,6 @@ use crate::sql::{
     Select, Source, Step,
 };
 use crate::types::DataType;
-
-/// Rows, and the names that their columns go by.
-pub(super) struct Input {
-    pub plan: Plan,
-    pub scope: Scope,
-}
 
 /// The hints of a SELECT whose tables have not been met yet.
 pub(super) type Hints = Vec<(HintKind, Name)>;
@@ -225,7 +221,8 @@ fn shared_columns(
     Ok(pairs)
 }
 
-/// Puts one column for each pair first in the scope. The pair's own remain, under their qualified names.
+/// Puts one column for each pair first in the scope. The pair's own remain, under their qualified
+/// names.
 fn merge_columns(
     mut input: Input,
     kind: &JoinKind,
@@ -295,8 +292,8 @@ pub(super) fn join_plans(
         };
         return pending.filter(pairs, condition);
     }
-    // A subquery that reads one side only is computed on that side, before the join. But one that can fail waits for
-    // the pairs, if the condition may be keeping some rows from it.
+    // A subquery that reads one side only is computed on that side, before the join. But one that
+    // can fail waits for the pairs, if the condition may be keeping some rows from it.
     let sides = [left.columns(), right.columns()];
     let reads_both = |term: &Expr| sides.iter().all(|side| !side.is_disjoint(&term.columns()));
     let is_guarded = kind != JoinKind::Full && condition.clone().conjuncts().iter().any(reads_both);

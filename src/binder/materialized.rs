@@ -1,11 +1,12 @@
 //! Binds a materialized view: a table made from a query, with a note of what the query read.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::definition;
+use super::errors::{At, unplaced};
 use super::level::Level;
-use super::{At, Binder, definition, unplaced};
+use super::state::Binder;
 use crate::base::error::{Result, bail, error};
 use crate::catalog::{MaterializedView, Sources, Table, TableId, TableKind, ViewLayout};
 use crate::plan::{Operator, Plan};
@@ -71,7 +72,8 @@ impl Binder<'_> {
         })
     }
 
-    /// Binds `view` afresh from the statement that would create it, so that its columns follow its query's.
+    /// Binds `view` afresh from the statement that would create it, so that its columns follow its
+    /// query's.
     pub fn rebuild(&mut self, view: &Table) -> Result<Materialization> {
         let definition = definition::create_statement(view);
         let mut bind = || {
@@ -108,7 +110,8 @@ fn naming_query(mut query: &Query) -> &Query {
 }
 
 impl Level {
-    /// Of the items at the places `starred`, calls each that shares its name with another `table_column`.
+    /// Of the items at the places `starred`, calls each that shares its name with another
+    /// `table_column`.
     pub(super) fn qualify_clashes(&mut self, starred: &[usize]) {
         let mut uses: HashMap<String, usize> = HashMap::new();
         self.items.iter().for_each(|item| *uses.entry(item.name.to_lowercase()).or_default() += 1);

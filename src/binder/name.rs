@@ -1,9 +1,10 @@
-//! What a name in an expression means: a column of this SELECT or of one around it, a select item, or a struct's field.
+//! What a name in an expression means: a column of this SELECT or of one around it, a select item,
+//! or a struct's field.
 
+use super::errors::At;
 use super::level::{Clause, Level};
 use super::scope::{Scope, no_column};
-use super::view::Resolution;
-use super::{At, Binder};
+use super::state::{Binder, Resolution};
 use crate::base::dialect::{OnAmbiguity, Quotes};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::base::settings::keys::QUOTED_IDENTIFIERS;
@@ -157,7 +158,8 @@ impl Binder<'_> {
         if self.dialect.quotes == Quotes::Standard {
             return Ok(self.resolve(&[&name], position)?.0);
         }
-        // In the select list, an earlier item is named so often, as in `"a" AS a, "a" AS b`, that it means the string.
+        // In the select list, an earlier item is named so often, as in `"a" AS a, "a" AS b`, that
+        // it means the string.
         let is_alias = |level: &Level| {
             level.clause != Clause::Select && level.items.iter().any(|item| item.name == name)
         };
@@ -185,7 +187,8 @@ impl Binder<'_> {
 }
 
 impl Level {
-    /// Whether a select item's name hides a column's: in ORDER BY, and after grouping unless the column is a key.
+    /// Whether a select item's name hides a column's: in ORDER BY, and after grouping unless the
+    /// column is a key.
     fn prefers_alias(&self, parts: &[&str]) -> bool {
         if parts.len() > 1 && self.scope.within(&parts[..1]).next().is_some() {
             return false;
@@ -220,7 +223,8 @@ impl Level {
         grouped.any(|field| wanted.contains(&field.id))
     }
 
-    /// Refuses the select item `name` where its aggregate or window function could not have been written.
+    /// Refuses the select item `name` where its aggregate or window function could not have been
+    /// written.
     pub(super) fn check_row_wise(&self, value: &Expr, name: &str) -> Result<()> {
         let is_generated =
             |field: &Field| self.generate.iter().any(|generate| generate.fields.contains(field));

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::errors::At;
 use super::insert::for_column;
 use super::level::Clause;
 use super::scope::Scope;
-use super::{At, Binder};
+use super::state::Binder;
 use crate::base::dialect::{Dialect, MixedTypes, OnLoss};
 use crate::base::error::{Error, Position, Result, error};
 use crate::catalog::{Partition, Table, TableColumn, as_partition_value};
@@ -88,8 +89,8 @@ impl Binder<'_> {
             .collect())
     }
 
-    /// `column op constant` compares in the column's type, as a key was converted to it when it was written, and knows
-    /// the default partition by name.
+    /// `column op constant` compares in the column's type, as a key was converted to it when it was
+    /// written, and knows the default partition by name.
     fn partition_term(&mut self, term: &Expression) -> Result<Expr> {
         use crate::sql::Comparison::{Equal, NotEqual};
         let Form::Compare(comparison, operands) = &term.kind else { return self.condition(term) };

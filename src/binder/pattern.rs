@@ -1,11 +1,7 @@
-//! Refuses a pattern whose backslashes the string's own escapes would swallow, as in `s RLIKE '\d'`.
+//! Refuses a pattern whose backslashes the string's own escapes would swallow, as in
+//! `s RLIKE '\d'`.
 
-use super::Binder;
-use crate::base::dialect::OnAmbiguity;
-use crate::base::error::{Result, error};
-use crate::expr::{Expr, canonical_name, or_emulate};
-use crate::sql::{Escaped, Expression, quote_string};
-use crate::types::DataType;
+use crate::expr::canonical_name;
 
 /// The language of a pattern.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +29,7 @@ impl PatternKind {
     }
 
     /// Where the first of the `doubtful` backslashes is that would change the pattern's meaning.
-    fn first_change(self, as_typed: &str, doubtful: &[usize]) -> Option<usize> {
+    pub fn first_change(self, as_typed: &str, doubtful: &[usize]) -> Option<usize> {
         let mut is_in_brackets = false;
         let mut characters = as_typed.char_indices();
         while let Some((at, character)) = characters.next() {
@@ -54,7 +50,8 @@ impl PatternKind {
         None
     }
 
-    /// Whether `character` means something else in such a pattern when it has a backslash before it.
+    /// Whether `character` means something else in such a pattern when it has a backslash before
+    /// it.
     fn is_changed_by_backslash(self, character: char, is_in_brackets: bool) -> bool {
         let special = match self {
             Self::Regex if is_in_brackets => "[]^-&",
@@ -63,46 +60,5 @@ impl PatternKind {
             Self::Like => "",
         };
         character.is_alphanumeric() || special.contains(character)
-    }
-}
-
-impl Binder<'_> {
-    /// Binds an argument, any string within which is part of a pattern if `kind` says so.
-    pub(super) fn pattern(
-        &mut self,
-        argument: &Expression,
-        kind: Option<PatternKind>,
-    ) -> Result<Expr> {
-        let outer = self.pattern_kind;
-        self.pattern_kind = kind.or(outer);
-        let bound = self.expression(argument);
-        self.pattern_kind = outer;
-        bound
-    }
-
-    pub(super) fn escaped_string(&self, string: &Escaped) -> Result<Expr> {
-        let Escaped { value, as_typed, doubtful } = string;
-        let kind = self.pattern_kind.filter(|_| self.dialect.on_ambiguity == OnAmbiguity::Refuse);
-        let Some((kind, at)) =
-            kind.and_then(|kind| Some((kind, kind.first_change(as_typed, doubtful)?)))
-        else {
-            return Ok(Expr::literal(value.as_str(), DataType::String));
-        };
-        let escape: String = as_typed[at..].chars().take(2).collect();
-        let kept = match kind {
-            PatternKind::Replacement if escape != "\\$" => {
-                format!("for a group write ${}", &escape[1..])
-            }
-            PatternKind::Like => format!("to match a backslash write r'\\{escape}'"),
-            _ if as_typed.contains('\'') => format!("to keep it write {}", quote_string(as_typed)),
-            _ => format!("to keep it write r'{as_typed}' or {}", quote_string(as_typed)),
-        };
-        let error = error!(
-            Invalid,
-            "the backslash of {escape} belongs to the string, so the pattern never sees it"
-        );
-        Err(or_emulate(
-            error.with_hint(format!("{kept}, and to do without it write {}", quote_string(value))),
-        ))
     }
 }

@@ -1,46 +1,21 @@
-//! `count(t.*)`, which counts the rows that `t` gave, and not those that an outer join padded in its place.
+//! `count(t.*)`, which counts the rows that `t` gave, and not those that an outer join padded in
+//! its place.
 //!
-//! A row of `t` may be all NULLs too. So `t` gets a column that is always true, below any join, and that is counted.
+//! A row of `t` may be all NULLs too. So `t` gets a column that is always true, below any join, and
+//! that is counted.
 
-use super::{Binder, pass_through};
+use super::rows::pass_through;
 use crate::base::error::{Position, Result, error};
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Generate, Join, JoinKind, Operator, Plan, Subquery};
-use crate::sql::Name;
-use crate::types::DataType;
 
 /// A column that is true where a table has a row.
 pub(super) struct Marker {
-    field: Field,
+    pub field: Field,
     /// The table's columns, and the other columns in scope.
-    own: ColumnSet,
-    others: ColumnSet,
-    position: Position,
-}
-
-impl Binder<'_> {
-    /// The arguments for `count` that count the rows of the table `qualifier`.
-    pub(super) fn rows_of(&mut self, qualifier: &[Name], position: Position) -> Result<Vec<Expr>> {
-        let own: ColumnSet =
-            self.star(qualifier, position)?.iter().map(|column| column.field.id).collect();
-        let level = self.level();
-        let others: ColumnSet = level
-            .scope
-            .columns
-            .iter()
-            .map(|column| column.field.id)
-            .filter(|id| !own.contains(id))
-            .collect();
-        if others.is_empty() {
-            return Ok(Vec::new());
-        }
-        if let Some(marker) = level.markers.iter().find(|marker| marker.own == own) {
-            return Ok(vec![marker.field.expr()]);
-        }
-        let field = Field::new("has_row", DataType::Boolean);
-        level.markers.push(Marker { field: field.clone(), own, others, position });
-        Ok(vec![field.expr()])
-    }
+    pub own: ColumnSet,
+    pub others: ColumnSet,
+    pub position: Position,
 }
 
 impl Marker {
@@ -48,7 +23,8 @@ impl Marker {
     pub fn add_to(&self, plan: &mut Plan) -> Result<()> {
         let marked = |rows: Plan| rows.extend([(self.field.clone(), Expr::boolean(true))]);
         match &plan.operator {
-            // LATERAL VIEW OUTER pads rows itself, so it is taken apart into a table function and a left join.
+            // LATERAL VIEW OUTER pads rows itself, so it is taken apart into a table function and a
+            // left join.
             Operator::Generate(generate)
                 if generate.fields.iter().any(|field| self.own.contains(&field.id)) =>
             {

@@ -1,8 +1,9 @@
 //! Binds what surrounds a SELECT: WITH, set operations and LIMIT.
 
-use super::join::Input;
+use super::errors::{At, check_steps, counted};
+use super::rows::{Input, Rows, column_for, pass_through};
 use super::scope::rename_columns;
-use super::{At, Binder, Rows, check_steps, column_for, counted, pass_through};
+use super::state::{Binder, State, WithClause};
 use crate::base::dialect::Dialect;
 use crate::base::error::{Result, error};
 use crate::expr::aggregate::WindowCall;
@@ -15,23 +16,6 @@ use crate::sql::{
     Body, Comparison, Cte, Expression, FrameUnit, Query, SetKind, SetOperator, limits,
 };
 use crate::types::{DataType, Scalar};
-
-/// As in Hive, a CTE is bound when it is first read. So one may read another that comes after it, and one that is
-/// never read is never checked.
-pub(super) struct WithClause {
-    ctes: Vec<(Cte, State)>,
-    /// How many levels were open around the clause: the ones that its CTEs can see.
-    levels: usize,
-    /// Each after those that it reads.
-    plans: Vec<(SharedId, Plan)>,
-}
-
-enum State {
-    Unread,
-    /// Within its own definition, its name means what it would without it.
-    Binding,
-    Bound(SharedId, Vec<(String, Field)>),
-}
 
 impl Binder<'_> {
     pub(super) fn query(&mut self, query: &Query) -> Result<Rows> {
@@ -122,7 +106,8 @@ impl Binder<'_> {
             self.partition_keys.follow(&rows.plan.operator);
             return self.expand(rows.columns.len()).map(|()| Some(rows));
         }
-        // Those that it builds on are bound first, so that a long chain of CTEs is not a deep recursion.
+        // Those that it builds on are bound first, so that a long chain of CTEs is not a deep
+        // recursion.
         let is_unread = |binder: &Self, index: usize| {
             matches!(binder.with_clauses[clause].ctes[index].1, State::Unread)
         };
@@ -262,7 +247,8 @@ fn combine(branches: Vec<Rows>, operator: SetOperator, dialect: Dialect) -> Resu
     Ok(distinct(Rows { plan, columns }))
 }
 
-/// Numbers the copies of each row, so that under INTERSECT ALL and EXCEPT ALL each meets at most one of the other side.
+/// Numbers the copies of each row, so that under INTERSECT ALL and EXCEPT ALL each meets at most
+/// one of the other side.
 fn numbered(mut rows: Rows) -> Result<Rows> {
     let call = WindowCall::row_number()?;
     let number = Field::new("copy", call.data_type.clone());

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::errors::counted;
 use crate::base::error::{Error, Result, error};
 use crate::expr::{ColumnId, Field};
 use crate::plan::Renaming;
@@ -76,7 +77,8 @@ impl Scope {
         Err(error!(Invalid, "the column name {name} is ambiguous").with_hint(hint))
     }
 
-    /// The first of the columns that `qualifier.name` means, if there are several and all are of one table.
+    /// The first of the columns that `qualifier.name` means, if there are several and all are of
+    /// one table.
     pub fn first_of_twins(&self, qualifier: &[&str], name: &str) -> Option<usize> {
         let mut found = self
             .columns
@@ -130,8 +132,7 @@ pub(super) fn no_column<S: AsRef<str>>(
 /// Gives the leading columns the names in an alias list, as in `t (a, b)`.
 pub(super) fn rename_columns(columns: &mut [(String, Field)], names: &[Name]) -> Result<()> {
     if let Some(extra) = names.get(columns.len()) {
-        let (names, columns) =
-            (super::counted(names.len(), "name"), super::counted(columns.len(), "column"));
+        let (names, columns) = (counted(names.len(), "name"), counted(columns.len(), "column"));
         return Err(error!(Invalid, "there are {names} for {columns}").at(extra.position));
     }
     columns.iter_mut().zip(names).for_each(|((name, _), new)| name.clone_from(&new.text));

@@ -1,12 +1,15 @@
-//! Binds one SELECT: first every clause's expressions, then the operators, in the order that SQL applies them.
+//! Binds one SELECT: first every clause's expressions, then the operators, in the order that SQL
+//! applies them.
 
 use std::collections::{HashMap, HashSet};
 
+use super::call::refuse_clauses;
+use super::errors::{At, counted};
 use super::grouping::{GroupingSets, replace_known};
-use super::join::Input;
 use super::level::{Clause, Item, Level};
+use super::rows::{Input, Rows, pass_through};
 use super::scope::{Scope, no_column};
-use super::{At, Binder, Rows, counted, pass_through};
+use super::state::Binder;
 use crate::base::dialect::{KeyNumbers, LoneHaving, Quotes};
 use crate::base::error::{Position, Result, error};
 use crate::expr::{Expr, Field, FunctionKind, coercion};
@@ -102,7 +105,7 @@ impl Binder<'_> {
         if let Form::Call(call) = &value.kind
             && self.kind_of(&call.name) == Some(FunctionKind::Table)
         {
-            super::call::refuse_clauses(call).at(position)?;
+            refuse_clauses(call).at(position)?;
             if self.level().generate.is_some() {
                 let error =
                     error!(Invalid, "a select list can have only one table function").at(position);
@@ -144,7 +147,8 @@ impl Binder<'_> {
         Ok(())
     }
 
-    /// Under `hive.support.quoted.identifiers=none`, backticks hold a regular expression for the columns to select.
+    /// Under `hive.support.quoted.identifiers=none`, backticks hold a regular expression for the
+    /// columns to select.
     fn matching_columns(&mut self, value: &Expression) -> Result<bool> {
         let position = value.position;
         let (qualifier, pattern) = match &value.kind {
@@ -158,7 +162,8 @@ impl Binder<'_> {
         if self.dialect.quotes != Quotes::Pattern || !is_pattern(pattern) {
             return Ok(false);
         }
-        // Hive's idiom for "all but these" is possessive, which the regex crate would silently read otherwise.
+        // Hive's idiom for "all but these" is possessive, which the regex crate would silently read
+        // otherwise.
         let (source, is_exclusion) =
             pattern.strip_suffix("?+.+").map_or((&**pattern, false), |names| (names, true));
         let regex = regex::Regex::new(&format!("(?i)^(?:{source})"));
@@ -253,7 +258,8 @@ impl Binder<'_> {
         members.iter().map(|field| member(&field.name)).collect::<Result<_>>().map(Some)
     }
 
-    /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless `numbers` says otherwise.
+    /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless
+    /// `numbers` says otherwise.
     pub(super) fn key(&mut self, key: &Expression, numbers: KeyNumbers) -> Result<Expr> {
         let Form::Literal(Scalar::Int(place), DataType::Int) = key.kind else {
             return self.expression(key);
@@ -342,7 +348,8 @@ fn output(
     order_by: Vec<(SortKey, Position)>,
     distinct: bool,
 ) -> Result<Rows> {
-    // A column of the input passes through once. A second mention, or a column of an outer query, gets a new field.
+    // A column of the input passes through once. A second mention, or a column of an outer query,
+    // gets a new field.
     let input = plan.fields();
     let mut unused: HashSet<_> = input.iter().map(|field| field.id).collect();
     let (mut columns, mut computed) = (Vec::new(), Vec::new());

@@ -1,61 +1,14 @@
-//! Spells out, in the text that CREATE VIEW stores, whatever would take in columns that are added to its tables later:
-//! stars and NATURAL joins.
+//! Spells out, in the text that CREATE VIEW stores, whatever would take in columns that are added
+//! to its tables later: stars and NATURAL joins.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::Binder;
 use super::scope::ScopeColumn;
 use super::select::is_pattern;
+use super::state::Binder;
+use super::view_text::ViewText;
 use crate::base::dialect::Quotes;
-use crate::sql::{self, Body, CreateView, Name, Replacement, SelectItem, quote_name};
-
-/// The query of a view that is being made, and the changes to make to it.
-pub(super) struct ViewText {
-    sql: String,
-    /// The byte of the statement at which `sql` starts. Spans count from the start of the statement.
-    start: usize,
-    /// By where each starts: where it ends, and the text that takes its place.
-    edits: BTreeMap<usize, (usize, String)>,
-}
-
-impl ViewText {
-    pub fn of(create: &CreateView) -> Self {
-        Self { sql: create.sql.clone(), start: create.sql_start, edits: BTreeMap::new() }
-    }
-
-    pub fn finish(self) -> String {
-        self.edited(&(self.start..self.start + self.sql.len()))
-    }
-
-    /// The text of a span, with the edits within it made.
-    fn edited(&self, span: &Range<usize>) -> String {
-        let original = |from: usize, to: usize| &self.sql[from - self.start..to - self.start];
-        let mut text = String::new();
-        let mut copied = span.start;
-        for (&start, (end, new)) in self.edits.range(span.start..=span.end) {
-            // An edit within an earlier one is part of that one's text already.
-            if start < copied {
-                continue;
-            }
-            // A star needs no space around it, and a name does.
-            let gap = |neighbour: Option<char>| {
-                if !new.is_empty() && neighbour.is_some_and(char::is_alphanumeric) {
-                    " "
-                } else {
-                    ""
-                }
-            };
-            text.push_str(original(copied, start));
-            if !new.starts_with(' ') {
-                text.push_str(gap(text.chars().last()));
-            }
-            text.extend([new, gap(original(*end, span.end).chars().next())]);
-            copied = *end;
-        }
-        text + original(copied, span.end)
-    }
-}
+use crate::sql::{self, Body, Name, Replacement, SelectItem, quote_name};
 
 impl Binder<'_> {
     /// The text of the view that is being made, unless what is being bound is no part of it.
@@ -76,7 +29,8 @@ impl Binder<'_> {
         (!is_unspellable).then(|| quote_name(name))
     }
 
-    /// For each of `columns`, the SQL that means it, if a view is being made and it has a name of its own.
+    /// For each of `columns`, the SQL that means it, if a view is being made and it has a name of
+    /// its own.
     pub(super) fn spell_columns(&mut self, columns: &[ScopeColumn]) -> Vec<Option<String>> {
         if self.view_text().is_none() {
             return vec![None; columns.len()];
@@ -112,7 +66,8 @@ impl Binder<'_> {
         self.view_text().map(|text| text.edited(&replacement.span))
     }
 
-    /// Notes that the star at `span` stands for `items`. It stays a star if one of them has no spelling.
+    /// Notes that the star at `span` stands for `items`. It stays a star if one of them has no
+    /// spelling.
     pub(super) fn spell_star(&mut self, span: &Range<usize>, items: Vec<Option<String>>) {
         if let Some(items) =
             items.into_iter().collect::<Option<Vec<_>>>().filter(|_| !span.is_empty())
@@ -131,7 +86,8 @@ impl Binder<'_> {
         }
     }
 
-    /// Notes that the NATURAL join that has its first word at `keyword`, and ends at `end`, joins on `columns`.
+    /// Notes that the NATURAL join that has its first word at `keyword`, and ends at `end`, joins
+    /// on `columns`.
     pub(super) fn spell_natural_join(
         &mut self,
         keyword: &Range<usize>,
@@ -147,7 +103,8 @@ impl Binder<'_> {
         } else {
             format!(" USING ({})", names.join(", "))
         };
-        // With no space before it, this join's first word is where the last one's constraint has been put.
+        // With no space before it, this join's first word is where the last one's constraint has
+        // been put.
         let earlier = self.view_text().and_then(|text| text.edits.remove(&keyword.start));
         let earlier =
             earlier.filter(|(end, _)| *end == keyword.start).map(|(_, constraint)| constraint);

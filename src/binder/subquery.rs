@@ -1,7 +1,9 @@
 //! Binds subqueries within expressions: as a value, under EXISTS, and under IN, ANY and ALL.
 
-use super::level::Step;
-use super::{Binder, Rows, counted};
+use super::errors::counted;
+use super::pending::Step;
+use super::rows::Rows;
+use super::state::Binder;
 use crate::base::error::{Result, bail};
 use crate::expr::{Expr, Field, Op, coercion};
 use crate::plan::{Plan, Subquery};
@@ -14,7 +16,8 @@ impl Binder<'_> {
         result.expr()
     }
 
-    /// If `value` chooses by chance whether to read a subquery, draws beforehand, so that the rows that ask are known.
+    /// If `value` chooses by chance whether to read a subquery, draws beforehand, so that the rows
+    /// that ask are known.
     pub(super) fn draw_before_subqueries(&mut self, value: Expr) -> Expr {
         let steps = &self.level().pending.0;
         let is_subquery = |field: &Field| {

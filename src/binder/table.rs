@@ -1,12 +1,15 @@
-//! Binds one item of a FROM clause: a table, a view, a file, a table function or a subquery, and its sample.
+//! Binds one item of a FROM clause: a table, a view, a file, a table function or a subquery, and
+//! its sample.
 
 use std::sync::Arc;
 
+use super::errors::unplaced;
 use super::files::FileRequest;
-use super::join::{Hints, Input};
+use super::join::Hints;
 use super::level::Clause;
+use super::rows::{Input, Rows};
 use super::scope::{Scope, rename_columns};
-use super::{Binder, Rows, unplaced};
+use super::state::Binder;
 use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::{Freshness, Table, TableColumn, TableKind};
 use crate::expr::{Expr, Field, FunctionKind, coercion};
@@ -95,7 +98,8 @@ impl Binder<'_> {
         self.named_input(Rows { plan: input.plan, columns }, Vec::new(), factor, None)
     }
 
-    /// The rows of a CTE, a table or a view; what their columns may be qualified by; and the table, if it is one.
+    /// The rows of a CTE, a table or a view; what their columns may be qualified by; and the table,
+    /// if it is one.
     fn named_rows(&mut self, name: &ObjectName) -> Result<(Rows, Vec<String>, Option<Arc<Table>>)> {
         if name.database.is_none()
             && let Some(rows) = self.cte(&name.name)?
@@ -269,7 +273,8 @@ impl Binder<'_> {
         Ok(Input { plan: level.pending.filter(plan, kept)?, scope: level.scope })
     }
 
-    /// Whether Hive would have put the row in that bucket. Stored buckets are Spark's, and have no part in it.
+    /// Whether Hive would have put the row in that bucket. Stored buckets are Spark's, and have no
+    /// part in it.
     fn bucket_test(
         &mut self,
         bucket: u32,

@@ -1,8 +1,11 @@
-//! Hive's UNIQUEJOIN: a full join on the keys, which keeps the keys that a PRESERVE table has or that all tables have.
+//! Hive's UNIQUEJOIN: a full join on the keys, which keeps the keys that a PRESERVE table has or
+//! that all tables have.
 
-use super::join::{Hints, Input};
+use super::errors::At;
+use super::join::Hints;
 use super::level::Clause;
-use super::{At, Binder};
+use super::rows::Input;
+use super::state::Binder;
 use crate::base::error::{Result, error};
 use crate::expr::{Expr, Field, coercion};
 use crate::plan::JoinKind;

@@ -1,9 +1,11 @@
 //! Rows that the statement spells out: VALUES, and `range`.
 
+use super::errors::{At, counted};
 use super::level::Clause;
 use super::query::{union, widened};
+use super::rows::Rows;
 use super::scope::Scope;
-use super::{At, Binder, Rows, counted};
+use super::state::Binder;
 use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::TableColumn;
 use crate::expr::{Expr, Field, Generator, Op, coercion};
@@ -16,7 +18,8 @@ fn constant_rows(fields: Vec<Field>, columns: Vec<Column>, rows: usize) -> Plan 
 }
 
 impl Binder<'_> {
-    /// With the `target` of an INSERT, each value is converted straight to its column's type, and may be `DEFAULT`.
+    /// With the `target` of an INSERT, each value is converted straight to its column's type, and
+    /// may be `DEFAULT`.
     pub(super) fn values(
         &mut self,
         rows: &[ValuesRow],
@@ -53,7 +56,8 @@ impl Binder<'_> {
                 .collect::<Vec<_>>()
         };
 
-        // Rows of constants become one batch. A row with a subquery, or with an outer column, is a query of its own.
+        // Rows of constants become one batch. A row with a subquery, or with an outer column, is a
+        // query of its own.
         let is_constant = |row: &Vec<Expr>| {
             row.iter().all(|value| value.as_literal().is_some() || value.fields().next().is_none())
         };
@@ -113,7 +117,8 @@ impl Binder<'_> {
 
     /// `range([start,] stop [, step])`, or `generate_series`, which includes `stop`.
     pub(super) fn range(&mut self, name: &str, args: &[Expression]) -> Result<Rows> {
-        /// A long range is a list of at most this many numbers, each of which is then spread over those after it.
+        /// A long range is a list of at most this many numbers, each of which is then spread over
+        /// those after it.
         const LISTED: i128 = 1 << 16;
         const SPREAD: i128 = 64;
         let mut numbers = Vec::new();

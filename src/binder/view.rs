@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::create::{check_names, empty_table, plain_column, with_strings_for_nulls};
+use super::errors::At;
+use super::rows::{Rows, column_for};
 use super::scope::{Scope, rename_columns};
-use super::spelling::ViewText;
-use super::{At, Binder, Rows, column_for};
+use super::state::{Binder, Resolution};
+use super::view_text::ViewText;
 use crate::base::dialect::{self, Dialect};
 use crate::base::error::{Result, bail, error};
 use crate::base::settings::Emulation;
@@ -14,19 +16,6 @@ use crate::expr::{Expr, Field};
 use crate::plan::Operator;
 use crate::sql::{self, CreateView, Name, Properties, quote_name};
 use crate::types::DataType;
-
-/// What a name in a query has been taken to mean.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Resolution {
-    /// A column of this table, in the SELECT at this depth.
-    Column {
-        depth: usize,
-        table: Arc<[String]>,
-    },
-    SelectItem,
-    /// The columns of a NATURAL join, or of a star among a function's arguments.
-    Columns(Vec<String>),
-}
 
 impl Binder<'_> {
     pub fn create_view(&mut self, create: &CreateView, id: TableId) -> Result<Arc<Table>> {
@@ -44,7 +33,8 @@ impl Binder<'_> {
         }
         let names: Vec<Name> = create.columns.iter().map(|(name, _)| name.clone()).collect();
         rename_columns(&mut rows.columns, &names)?;
-        // The stored text names its own columns, so that they can be found by name whatever becomes of its tables.
+        // The stored text names its own columns, so that they can be found by name whatever becomes
+        // of its tables.
         let mut sql = self.new_view.take().map(ViewText::finish).unwrap_or_default();
         if !names.is_empty() {
             let list =
@@ -71,7 +61,8 @@ impl Binder<'_> {
         }))
     }
 
-    /// Adds the connection's dialect to a new view's properties, unless they have their own, and binds in the result.
+    /// Adds the connection's dialect to a new view's properties, unless they have their own, and
+    /// binds in the result.
     pub(super) fn record_dialect(&mut self, properties: &mut Properties) -> Result<()> {
         // A view that is being rebuilt has all of its dialect in its properties already.
         if self.views.is_empty() {
@@ -119,7 +110,8 @@ impl Binder<'_> {
         Ok(rows)
     }
 
-    /// A view keeps the columns that it was made with, and their kinds of type, whatever has become of its tables.
+    /// A view keeps the columns that it was made with, and their kinds of type, whatever has become
+    /// of its tables.
     pub(super) fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
         let rows = self.view_query(view, text, database)?;
         // The types of a file's columns are found as it is read.
@@ -154,7 +146,8 @@ fn in_declared_type(found: &Field, column: &TableColumn, view: &Table) -> Result
     if found.data_type.widens_in_place_to(declared) {
         return Ok(found.expr().cast(declared));
     }
-    // A number that is now another kind of number, or a string that may be longer, still means what it did.
+    // A number that is now another kind of number, or a string that may be longer, still means what
+    // it did.
     let is_same_kind =
         |is_kind: fn(&DataType) -> bool| is_kind(declared) && is_kind(&found.data_type);
     if is_same_kind(DataType::is_numeric) || is_same_kind(DataType::is_string) {

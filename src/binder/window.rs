@@ -1,7 +1,9 @@
 //! Binds window functions, named windows and frames.
 
-use super::level::{Clause, Step};
-use super::{At, Binder};
+use super::errors::At;
+use super::level::Clause;
+use super::pending::Step;
+use super::state::Binder;
 use crate::base::dialect::OnAmbiguity;
 use crate::base::error::{Result, bail, error};
 use crate::expr::aggregate::WindowCall;
@@ -81,7 +83,8 @@ impl Binder<'_> {
         Ok(result.expr())
     }
 
-    /// A random key is drawn once for each place where it is written. So the users of a named window share its draw.
+    /// A random key is drawn once for each place where it is written. So the users of a named
+    /// window share its draw.
     fn window_key(&mut self, key: &Expression) -> Result<Expr> {
         if let Some(drawn) = self.level().drawn_keys.get(&key.position) {
             return Ok(drawn.clone());
@@ -129,7 +132,8 @@ impl Binder<'_> {
             };
             return Ok(Frame { unit, start: FrameBound::Unbounded, end });
         };
-        // In Hive, values that are not numbers or times are either equal or further apart than any offset.
+        // In Hive, values that are not numbers or times are either equal or further apart than any
+        // offset.
         let is_discrete =
             |key: &SortKey| key.expr.data_type.is_text() || key.expr.data_type == DataType::Boolean;
         let has_no_distance = frame.unit == FrameUnit::Range
@@ -158,8 +162,8 @@ impl Binder<'_> {
         })
     }
 
-    /// In the form that [`FrameBound`] describes. As in Hive, a plain number is days for a DATE key, and seconds for
-    /// a TIMESTAMP.
+    /// In the form that [`FrameBound`] describes. As in Hive, a plain number is days for a DATE
+    /// key, and seconds for a TIMESTAMP.
     fn frame_offset(
         &mut self,
         offset: &Expression,

@@ -1,7 +1,7 @@
 //! ALTER, of tables and views.
 //!
-//! Invariant: every partition's recorded layout stays true of its rows. Where a new definition would make it
-//! false, the partition is rewritten in the same statement.
+//! Invariant: every partition's recorded layout stays true of its rows. Where a new definition
+//! would make it false, the partition is rewritten in the same statement.
 
 use std::sync::Arc;
 
@@ -99,7 +99,8 @@ fn redefine(
                 .get("EXTERNAL")
                 .is_some_and(|value| value.eq_ignore_ascii_case("true") != is_external)
             {
-                // In Hive this is how a table is dropped and its rows kept. Here DROP would delete them.
+                // In Hive this is how a table is dropped and its rows kept. Here DROP would delete
+                // them.
                 if !is_external && Dialect::of(context.settings()).on_loss == OnLoss::Fail {
                     let error = error!(
                         Unsupported,

@@ -1,6 +1,7 @@
 //! What ALTER TABLE does to a table's list of columns.
 //!
-//! A column that goes on keeps its id, and so its values, whatever becomes of its name, place and type.
+//! A column that goes on keeps its id, and so its values, whatever becomes of its name, place and
+//! type.
 
 use crate::base::error::{Result, bail, error};
 use crate::binder::Binder;
@@ -49,7 +50,8 @@ pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> R
     check(&before, table)
 }
 
-/// A new column takes over from the old one of its name, or else from the one in its place if that is not taken.
+/// A new column takes over from the old one of its name, or else from the one in its place if that
+/// is not taken.
 fn replace(binder: &mut Binder, table: &mut Table, definitions: &[ColumnDefinition]) -> Result<()> {
     let old = std::mem::take(&mut table.columns);
     for (place, definition) in definitions.iter().enumerate() {

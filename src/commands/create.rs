@@ -65,7 +65,8 @@ pub fn drop_database(
         let error = error!(Invalid, "the database {} is not empty", name.text).at(name.position);
         return Err(error.with_hint("add CASCADE to drop its tables too"));
     }
-    // The database's own materialized views let go of their bases first. One in another database still objects.
+    // The database's own materialized views let go of their bases first. One in another database
+    // still objects.
     for view in tables.iter().filter(|table| table.materialized().is_some()) {
         attempt.record(Change::Build { view: view.clone(), sources: Sources::default() });
     }

@@ -1,7 +1,7 @@
 //! Keeps a change to a table's columns from changing what a view means.
 //!
-//! A view is stored as text. A new column could capture a name that meant an outer query's column or a select item, and
-//! a dropped one could leave its name to those.
+//! A view is stored as text. A new column could capture a name that meant an outer query's column
+//! or a select item, and a dropped one could leave its name to those.
 
 use std::sync::Arc;
 
@@ -9,7 +9,8 @@ use crate::base::error::{Result, error};
 use crate::catalog::{Change, Snapshot, Table, TableKind};
 use crate::statement::StatementContext;
 
-/// Refuses to give a table the definition `new` if some view would still be readable, but with another meaning.
+/// Refuses to give a table the definition `new` if some view would still be readable, but with
+/// another meaning.
 pub fn require_same_meaning(
     context: &StatementContext,
     before: &Snapshot,

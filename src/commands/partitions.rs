@@ -59,7 +59,8 @@ fn require_stored(table: &Table, verb: &str) -> Result<()> {
     }
 }
 
-/// Locks the partitions that `spec` names, which is all of them if it is empty. It must name at least one.
+/// Locks the partitions that `spec` names, which is all of them if it is empty. It must name at
+/// least one.
 pub fn lock_named(
     context: &StatementContext,
     attempt: &Attempt,
@@ -224,7 +225,8 @@ pub fn truncate(
     Ok(())
 }
 
-/// A full compaction also gives the table's layout to a partition that was written under an earlier one.
+/// A full compaction also gives the table's layout to a partition that was written under an earlier
+/// one.
 pub fn compact(
     context: &StatementContext,
     attempt: &Attempt,
@@ -244,7 +246,8 @@ pub fn compact(
     Ok(())
 }
 
-/// Compares an external table's partitions with its folders. What it is not asked to mend, it lists.
+/// Compares an external table's partitions with its folders. What it is not asked to mend, it
+/// lists.
 pub fn repair(
     context: &StatementContext,
     attempt: &Attempt,

@@ -16,8 +16,8 @@ use crate::types::DataType;
 
 /// Rewrites what must be rewritten now that `old` has become `new`.
 ///
-/// As in Hive, a new layout is for partitions written from now on. A table with no partition columns would never
-/// get it that way, so that is rewritten at once.
+/// As in Hive, a new layout is for partitions written from now on. A table with no partition
+/// columns would never get it that way, so that is rewritten at once.
 pub fn follow_definition(
     context: &StatementContext,
     attempt: &Attempt,
@@ -92,13 +92,15 @@ pub fn rewrite(
     };
     let plan =
         Plan::new(Operator::Scan(scan), Vec::new()).project(computed).then(Operator::Write(write));
-    // Values change only with their column's type, and that has already made the table's materialized views stale.
+    // Values change only with their column's type, and that has already made the table's
+    // materialized views stale.
     attempt.rearrange(|| statement::start(context, attempt, plan, NO_VIEWS).map(drop))?;
     context.request.report.rows_changed.store(0, Relaxed);
     Ok(())
 }
 
-/// In Hive a change of type leaves the files alone and can be undone. Here it cannot, so it must lose nothing.
+/// In Hive a change of type leaves the files alone and can be undone. Here it cannot, so it must
+/// lose nothing.
 fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Result<Expr> {
     let from = value.data_type.clone();
     // This cast never fails, so that the guard can say what is wrong.
@@ -115,7 +117,8 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
         coercion::implicit_cast(value.clone(), &to.data_type, Dialect::of(context.settings()))?;
     let is_refused =
         Expr::all([value.clone().null_test().negated(), stored.or_null_on_failure()?.null_test()]);
-    // A number read from text may be spelt differently, and a conversion to floating point is expected to round.
+    // A number read from text may be spelt differently, and a conversion to floating point is
+    // expected to round.
     let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();
     let is_lost = match coercion::cast(cast.clone(), &from, CastKind::Try, Dialect::default()) {
         Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
@@ -132,7 +135,8 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
     Ok(unless(Expr::any([is_lost, is_refused]), &message, cast))
 }
 
-/// Whether a cast from text, or to floating point, has changed more than the spelling or the last digits.
+/// Whether a cast from text, or to floating point, has changed more than the spelling or the last
+/// digits.
 fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<Expr> {
     let differs_as = |finer: DataType| {
         coercion::compare(

@@ -1,7 +1,8 @@
 //! The statements `VACUUM` and `VACUUM INTO`.
 //!
-//! A stale materialized view may be the last place in the file that holds a deleted value. Both statements therefore
-//! rebuild such views, which takes SQL, and leave the rest of their work to the transaction layer.
+//! A stale materialized view may be the last place in the file that holds a deleted value. Both
+//! statements therefore rebuild such views, which takes SQL, and leave the rest of their work to
+//! the transaction layer.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -102,7 +102,8 @@ impl Session {
         }
     }
 
-    /// A view may depend on one that was defined after it, so those that fail are tried again while any succeeds.
+    /// A view may depend on one that was defined after it, so those that fail are tried again while
+    /// any succeeds.
     fn import_views(
         &mut self,
         context: &StatementContext,

@@ -22,11 +22,13 @@ fn classify(key: &str) -> (Option<&'static str>, &str) {
     key.split_once(':').and_then(known).unwrap_or((None, key))
 }
 
-/// What SQL that is denied file access cannot change, since it decides how much of the machine that SQL may use.
+/// What SQL that is denied file access cannot change, since it decides how much of the machine that
+/// SQL may use.
 const RESOURCES: [&str; 3] = ["memory_limit", "temp_directory", "threads"];
 
 impl State {
-    /// Fails unless a statement may change the setting. The program that opened the database always may.
+    /// Fails unless a statement may change the setting. The program that opened the database always
+    /// may.
     pub fn require_changeable(&self, key: &str) -> Result<()> {
         if let (None | Some("hiveconf"), name) = classify(key.trim())
             && let Some(name) =
@@ -57,7 +59,8 @@ impl State {
         }
     }
 
-    /// With no keys, resets the connection's settings. Variables stay, as in Hive, and so does the database's memory limit.
+    /// With no keys, resets the connection's settings. Variables stay, as in Hive, and so does the
+    /// database's memory limit.
     pub fn reset(&mut self, keys: &[String]) -> Result<()> {
         if keys.is_empty() {
             let mut settings = Settings::default();
@@ -97,7 +100,8 @@ impl State {
         }
     }
 
-    /// The text with its variables filled in, and the way back from positions in that to positions in the text.
+    /// The text with its variables filled in, and the way back from positions in that to positions
+    /// in the text.
     pub fn substitute<'a>(
         &self,
         text: &'a str,

@@ -24,7 +24,8 @@ pub struct StatementContext<'a> {
     pub parameters: &'a [(Scalar, DataType)],
     pub file_access: bool,
     pub read_only_transaction: bool,
-    /// Makes the rows of a table of `information_schema` or `sys`, if that is what the name stands for.
+    /// Makes the rows of a table of `information_schema` or `sys`, if that is what the name stands
+    /// for.
     pub system_table: fn(&StatementContext, &Snapshot, &TableName) -> Result<Option<Values>>,
 }
 
@@ -100,7 +101,8 @@ impl StatementContext<'_> {
         Ok(())
     }
 
-    /// Hive lets a script drop what is not there unless it is told otherwise, and scripts rely on that.
+    /// Hive lets a script drop what is not there unless it is told otherwise, and scripts rely on
+    /// that.
     pub fn forgive_missing(&self, error: Error) -> Result<()> {
         if !self.settings().value(DROP_IGNORES_MISSING) {
             return Err(error);

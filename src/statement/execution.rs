@@ -12,7 +12,8 @@ use crate::optimizer::{self, View};
 use crate::plan::{Operator, PhysicalPlan, Plan};
 use crate::transaction::Attempt;
 
-/// Finds the materialized views that may stand in for a plan's tables, and says why each of the others may not.
+/// Finds the materialized views that may stand in for a plan's tables, and says why each of the
+/// others may not.
 pub type ViewFinder = fn(&StatementContext, &Snapshot, &Plan) -> Result<(Vec<View>, Vec<String>)>;
 
 /// For a plan that must read the very runs that its scans list.
@@ -31,7 +32,8 @@ pub fn start(
 /// A plan whose operators have been chosen.
 pub struct ReadyPlan {
     pub physical: PhysicalPlan,
-    /// The operators that read or write tables, once partitions have been pruned. They say what to lock.
+    /// The operators that read or write tables, once partitions have been pruned. They say what to
+    /// lock.
     table_operators: Vec<Operator>,
     /// The tables that the plan scanned as it was written.
     named_tables: Vec<Arc<Table>>,
@@ -106,7 +108,8 @@ fn uses_table(operator: &&Operator) -> bool {
     matches!(operator, Operator::Scan(_) | Operator::Write(_) | Operator::Delete(_))
 }
 
-/// Planning and running a plan recurse as deep as it is, and the caller's thread may have little stack.
+/// Planning and running a plan recurse as deep as it is, and the caller's thread may have little
+/// stack.
 #[derive(Clone, Copy)]
 pub enum Stack {
     Callers,

@@ -1,7 +1,7 @@
 //! Lets a prepared query keep its plan from one run to the next.
 //!
-//! A plan holds its parameters as constants and lists the very runs that it scans. So it is kept together with
-//! everything that went into it, and is used again only if none of that has changed.
+//! A plan holds its parameters as constants and lists the very runs that it scans. So it is kept
+//! together with everything that went into it, and is used again only if none of that has changed.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! What every statement works with: its circumstances, the way from a bound plan to rows, and its output.
+//! What every statement works with: its circumstances, the way from a bound plan to rows, and its
+//! output.
 
 mod context;
 mod execution;

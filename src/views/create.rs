@@ -1,7 +1,8 @@
 //! Creates and rebuilds materialized views.
 //!
-//! A view is filled from its statement's snapshot, and takes no more locks on its base tables than a query.
-//! If one of them changes before the commit, the catalog finds that out, and the view is stale from the start.
+//! A view is filled from its statement's snapshot, and takes no more locks on its base tables than
+//! a query. If one of them changes before the commit, the catalog finds that out, and the view is
+//! stale from the start.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! Writes the rows of a star view, for all of its facts or for some, and finds out which of its joins are even.
+//! Writes the rows of a star view, for all of its facts or for some, and finds out which of its
+//! joins are even.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -77,7 +78,8 @@ pub struct Filler<'a> {
 }
 
 impl Filler<'_> {
-    /// With `is_whole`, the view has no rows yet. Returns `uneven`, and the members that these facts show to be.
+    /// With `is_whole`, the view has no rows yet. Returns `uneven`, and the members that these
+    /// facts show to be.
     pub fn fill(&self, is_whole: bool, mut uneven: BTreeSet<usize>) -> Result<BTreeSet<usize>> {
         statement::start(self.context, self.attempt, self.plan(is_whole)?, NO_VIEWS)?;
         for member in 1..self.star.members.len() {
@@ -88,8 +90,8 @@ impl Filler<'_> {
         Ok(uneven)
     }
 
-    /// Takes in rows that were appended to the table of these members, unless one of them joins with the facts, and so
-    /// changes the view's rows. Returns whether it did.
+    /// Takes in rows that were appended to the table of these members, unless one of them joins
+    /// with the facts, and so changes the view's rows. Returns whether it did.
     pub fn add_to_dimension(&self, members: &[usize], rows: &[Arc<Partition>]) -> Result<bool> {
         let added = |member: usize| Scan { partitions: rows.to_vec(), ..self.base_rows(member) };
         for &member in members {
@@ -165,7 +167,8 @@ impl Filler<'_> {
         ))
     }
 
-    /// A member's rows, from its copy if it has one, and the column that is its link: a row's number from 1, or just 1.
+    /// A member's rows, from its copy if it has one, and the column that is its link: a row's
+    /// number from 1, or just 1.
     fn linked_rows(&self, snapshot: &Snapshot, member: usize) -> Result<(Plan, Field)> {
         let link = Field::new("link", DataType::BigInt);
         let Some((copy, partition)) = snapshot.dimension(self.view, member)? else {
@@ -223,8 +226,8 @@ impl Filler<'_> {
     }
 }
 
-/// The answer of a check on one join alone. That join may fail for a row that the view's other joins keep from it,
-/// which is no error of the view's, and proves nothing.
+/// The answer of a check on one join alone. That join may fail for a row that the view's other
+/// joins keep from it, which is no error of the view's, and proves nothing.
 fn holds(check: Result<bool>) -> Result<bool> {
     match check {
         Err(error) if error.kind() == ErrorKind::Data => Ok(false),
@@ -232,7 +235,8 @@ fn holds(check: Result<bool>) -> Result<bool> {
     }
 }
 
-/// Those of a base table's fields that its copy has, in the copy's order, each with its column there.
+/// Those of a base table's fields that its copy has, in the copy's order, each with its column
+/// there.
 fn copy_columns(base: &Scan, copy: &Table) -> Vec<(Field, ScanColumn)> {
     let field = |id| {
         base.columns

@@ -1,5 +1,5 @@
-//! Decides how a star view is stored: which of its columns are kept in copies of the dimensions, and which hidden ones
-//! it needs. [`Star`] describes the result.
+//! Decides how a star view is stored: which of its columns are kept in copies of the dimensions,
+//! and which hidden ones it needs. [`Star`] describes the result.
 
 use std::sync::Arc;
 
@@ -76,7 +76,8 @@ pub fn base_column<'s>(scan: &'s Scan, field: &Field) -> Option<&'s TableColumn>
     }
 }
 
-/// Gives the view those of the fact table's partition columns that it was not declared with. Returns the places of all.
+/// Gives the view those of the fact table's partition columns that it was not declared with.
+/// Returns the places of all.
 fn partition_by_fact(view: &mut Table, star: &StarJoin) -> Vec<usize> {
     let declared = &star.outputs[star.outputs.len() - view.partition_columns.len()..];
     let fields = star.members[0]
@@ -100,7 +101,8 @@ fn hidden_column(view: &mut Table, name: &str, data_type: DataType) -> TableColu
     TableColumn { id, name: name.into(), data_type, not_null: false, default: None, comment: None }
 }
 
-/// A table with these columns of `base`, under the same ids. It is in no database, so no statement can name it.
+/// A table with these columns of `base`, under the same ids. It is in no database, so no statement
+/// can name it.
 fn copy_table<'c>(
     view: &Table,
     id: TableId,

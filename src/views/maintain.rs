@@ -1,8 +1,9 @@
 //! Keeps star views up to date, within the statement that changes one of their tables.
 //!
-//! A view's partitions each hold the rows of one fact partition. So replacing a fact partition drops those, and only
-//! the new facts are joined. New rows of a dimension change nothing as long as no fact meets them yet. Any other change
-//! is left alone, and the catalog then finds the view stale.
+//! A view's partitions each hold the rows of one fact partition. So replacing a fact partition
+//! drops those, and only the new facts are joined. New rows of a dimension change nothing as long
+//! as no fact meets them yet. Any other change is left alone, and the catalog then finds the view
+//! stale.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -5,7 +5,8 @@ use crate::catalog::{Snapshot, Table};
 use crate::optimizer::StarJoin;
 use crate::statement::StatementContext;
 
-/// Binds the query of a fresh star view again. `None` if this session would give it another meaning than it had.
+/// Binds the query of a fresh star view again. `None` if this session would give it another meaning
+/// than it had.
 pub fn star_of(
     context: &StatementContext,
     snapshot: &Snapshot,

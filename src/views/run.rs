@@ -7,8 +7,8 @@ use crate::plan::Plan;
 use crate::statement::{self, Output, StatementContext};
 use crate::transaction::{Attempt, ReadGuard, Transactor};
 
-/// Runs a statement that may change tables, maintains their materialized views, and publishes its files.
-/// The files go first, because unlike a commit they can be taken back.
+/// Runs a statement that may change tables, maintains their materialized views, and publishes its
+/// files. The files go first, because unlike a commit they can be taken back.
 pub fn run_statement<T>(
     context: &StatementContext,
     transactor: &mut Transactor,
@@ -31,7 +31,8 @@ pub fn run_statement<T>(
     outcome
 }
 
-/// Starts a plan, in which views may stand in for tables. One that writes has done all its work when this returns.
+/// Starts a plan, in which views may stand in for tables. One that writes has done all its work
+/// when this returns.
 pub fn start(context: &StatementContext, attempt: &Attempt, plan: Plan) -> Result<Output> {
     statement::start(context, attempt, plan, offer)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Rows, number, text, yes_or_no};
+use super::cells::{Rows, number, text, yes_or_no};
 use crate::base::error::Result;
 use crate::catalog::{Partition, Snapshot, Table, TableColumn};
 use crate::commands::partitions;
@@ -12,7 +12,8 @@ use crate::statement::StatementContext;
 use crate::storage::columnar::{ColumnStatistics, Run, column_statistics};
 use crate::types::{Scalar, format};
 
-/// A value is hot if it has at least one in this many of the rows, and this many times the rows of the mean value.
+/// A value is hot if it has at least one in this many of the rows, and this many times the rows of
+/// the mean value.
 const HOT_SHARE: u64 = 100;
 const HOT_FACTOR: u64 = 5;
 
@@ -48,7 +49,8 @@ pub fn partitions(context: &StatementContext, snapshot: &Snapshot, table: &Table
     })
 }
 
-/// For a materialized view, one row: whether rewriting is enabled, its state, its rows and its bytes.
+/// For a materialized view, one row: whether rewriting is enabled, its state, its rows and its
+/// bytes.
 pub fn materialized_views(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
     let Some(view) = table.materialized() else { return Ok(Vec::new()) };
     let mut partitions = snapshot.partitions(table)?;
@@ -79,7 +81,8 @@ fn stored_partitions(snapshot: &Snapshot, table: &Table) -> Result<Vec<Arc<Parti
     if table.is_stored() { snapshot.partitions(table) } else { Ok(Vec::new()) }
 }
 
-/// The rows in each bucket, over the partitions that are bucketed as the table now is. Deleted rows count until compacted.
+/// The rows in each bucket, over the partitions that are bucketed as the table now is. Deleted rows
+/// count until compacted.
 pub fn buckets(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
     let Some(bucketing) = table.layout.bucketing.as_ref().filter(|_| table.is_stored()) else {
         return Ok(Vec::new());

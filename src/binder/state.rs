@@ -1,0 +1,248 @@
+//! The [`Binder`] itself: what it remembers while it binds one statement, and the small services
+//! that every clause uses. The other files add the methods that bind each kind of syntax.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::errors::{At, check_steps};
+use super::files::Files;
+use super::level::{Clause, Level};
+use super::partition_keys::PartitionKeys;
+use super::pattern::PatternKind;
+use super::scope::Scope;
+use super::view_text::ViewText;
+use crate::base::dialect::Dialect;
+use crate::base::error::{Position, Result, error};
+use crate::catalog::{Snapshot, Table};
+use crate::expr::{CallContext, Expr, Field};
+use crate::plan::{Operator, Plan, SharedId, Values};
+use crate::sql::{self, Cte, TableName, limits};
+use crate::types::{DataType, Scalar};
+
+/// What one execution of a statement is bound against.
+#[derive(Clone, Copy)]
+pub struct BindContext<'a> {
+    pub snapshot: &'a Snapshot,
+    /// The settings, the current database, the time and the user's functions.
+    pub call: &'a CallContext,
+    /// One value for each of [`sql::Parsed::parameters`].
+    pub parameters: &'a [(Scalar, DataType)],
+    /// `None` if the database was opened without file access.
+    pub files: Option<&'a dyn Files>,
+    /// Asked for a table that the snapshot lacks. The fields must be new ones each time.
+    pub system_table: &'a dyn Fn(&TableName) -> Result<Option<Values>>,
+}
+
+/// Binds one statement. After an error it is of no further use.
+pub struct Binder<'a> {
+    pub(super) context: BindContext<'a>,
+    /// What the user should be told, one line each.
+    pub warnings: Vec<String>,
+    /// Where unqualified tables are: the current database, or within a view, the view's.
+    pub(super) database: String,
+    /// The session's, or within a view, the view's.
+    pub(super) dialect: Dialect,
+    pub(super) levels: Vec<Level>,
+    pub(super) with_clauses: Vec<WithClause>,
+    /// The views being expanded, outermost first.
+    pub(super) views: Vec<TableName>,
+    /// Every table that a FROM clause has named, and every view.
+    pub(super) tables_read: Vec<Arc<Table>>,
+    pub(super) has_read_system_table: bool,
+    /// Whether a volatile expression has been computed already, as the `rand()` of
+    /// `VALUES (rand())` is.
+    pub(super) has_drawn_constant: bool,
+    pub(super) partition_keys: PartitionKeys,
+    /// The kind of pattern that the expression being bound is part of, if any.
+    pub(super) pattern_kind: Option<PatternKind>,
+    /// For CREATE VIEW: the text to store.
+    pub(super) new_view: Option<ViewText>,
+    /// What each name has meant so far, if that is wanted.
+    pub(super) resolutions: Option<Vec<Resolution>>,
+    /// The SELECT that names a materialized view's columns. The pointer is only compared.
+    pub(super) naming_query: Option<*const sql::Query>,
+    /// The depth in the syntax tree, counting on through views and CTEs.
+    pub(super) depth: usize,
+    /// How much has been copied so far, against [`limits::EXPANDED_NODES`].
+    pub(super) expanded: usize,
+    /// The depth of each shared subplan, which the optimizer may put in place of its readers.
+    pub(super) shared_depths: HashMap<SharedId, usize>,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(context: BindContext<'a>) -> Self {
+        let (warnings, levels, with_clauses, views, tables_read, shared_depths) =
+            Default::default();
+        let database = context.call.database.clone();
+        Self {
+            context,
+            warnings,
+            database,
+            dialect: Dialect::of(&context.call.settings),
+            levels,
+            with_clauses,
+            views,
+            tables_read,
+            has_read_system_table: false,
+            has_drawn_constant: false,
+            partition_keys: PartitionKeys::default(),
+            pattern_kind: None,
+            new_view: None,
+            resolutions: None,
+            naming_query: None,
+            depth: 0,
+            expanded: 0,
+            shared_depths,
+        }
+    }
+
+    /// Whether binding the statement again, with the same snapshot and settings, would give the
+    /// same plan.
+    pub fn is_repeatable(&self) -> bool {
+        !(self.has_read_system_table
+            || self.has_drawn_constant
+            || self.context.call.was_consulted())
+    }
+
+    /// The value of an expression that reads no column.
+    pub(super) fn evaluate(&mut self, constant: &Expr) -> Result<Scalar> {
+        self.has_drawn_constant |= constant.is_volatile();
+        constant.evaluate_counting(&self.context.call.losses)
+    }
+
+    /// The table or view of that name, or an error that suggests the nearest.
+    pub fn table(&self, name: &sql::ObjectName) -> Result<Arc<Table>> {
+        let snapshot = self.context.snapshot;
+        let qualified = name.qualified(&self.database);
+        if let Some(table) = snapshot.table(&qualified).at(name.position)? {
+            return Ok(table);
+        }
+        let databases: Vec<String> =
+            snapshot.databases()?.into_iter().map(|database| database.name).collect();
+        if qualified.database != "information_schema" && !databases.contains(&qualified.database) {
+            let error =
+                error!(NotFound, "there is no database {}", qualified.database).at(name.position);
+            let error = error.suggesting(
+                &qualified.database,
+                databases.iter().map(String::as_str).chain(["information_schema"]),
+            );
+            let is_file = matches!(name.name.as_str(), "csv" | "tsv" | "json" | "parquet" | "orc");
+            return Err(if is_file {
+                error.with_hint(format!("a file's name needs quotes: '{name}'"))
+            } else {
+                error
+            });
+        }
+        let tables = snapshot.tables(&qualified.database)?;
+        let names = tables.iter().map(|table| table.name.name.as_str()).chain(self.cte_names());
+        Err(error!(NotFound, "there is no table {name}")
+            .at(name.position)
+            .suggesting(&name.name, names))
+    }
+
+    pub(super) fn warn(&mut self, position: Position, message: impl std::fmt::Display) {
+        /// A generated statement may earn a warning for each of its values.
+        const MOST: usize = 20;
+        let warning = match self.views.first() {
+            Some(view) => format!("{message} (in the view {view})"),
+            None => format!("{message} (line {}, column {})", position.line, position.column),
+        };
+        if self.warnings.len() < MOST && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// The way to outside files, or an error at `position` if there is none.
+    pub(super) fn files(&self, position: Position) -> Result<&'a dyn Files> {
+        let forbidden =
+            || error!(Forbidden, "the database was opened without file access").at(position);
+        self.context.files.ok_or_else(forbidden)
+    }
+
+    /// Goes `levels` down the syntax tree. The caller comes back up, unless it fails.
+    pub(super) fn descend(&mut self, levels: usize, position: Position) -> Result<()> {
+        self.depth += levels;
+        limits::check_depth(self.depth).at(position)
+    }
+
+    /// Counts nodes that the plan gains without any text to pay for them, since copies of copies
+    /// grow exponentially.
+    pub(super) fn expand(&mut self, nodes: usize) -> Result<()> {
+        self.expanded += nodes;
+        limits::check(
+            self.expanded,
+            limits::EXPANDED_NODES,
+            "terms once views and aliases are expanded",
+        )
+    }
+
+    pub(super) fn copy(&mut self, value: &Expr) -> Result<Expr> {
+        self.expand(value.nodes().count())?;
+        Ok(value.clone())
+    }
+
+    /// The plan's depth, with each shared subplan in place of its readers, or an error if that is
+    /// over the limit.
+    pub(super) fn plan_depth(&self, plan: &Plan) -> Result<usize> {
+        let (mut deepest, mut pending) = (0, vec![(plan, 1)]);
+        while let Some((plan, depth)) = pending.pop() {
+            let shared = if let Operator::SharedScan(scan) = &plan.operator {
+                self.shared_depths.get(&scan.id)
+            } else {
+                None
+            };
+            deepest = deepest.max(depth + shared.unwrap_or(&0));
+            pending.extend(plan.inputs.iter().map(|input| (input, depth + 1)));
+        }
+        check_steps(deepest).map(|()| deepest)
+    }
+}
+
+impl Binder<'_> {
+    /// The innermost level. Expressions are only bound within one.
+    pub(super) fn level(&mut self) -> &mut Level {
+        self.levels.last_mut().expect("a level is open")
+    }
+
+    /// Binds with the columns of `scope` in view, and returns the level as that leaves it.
+    pub(super) fn within<T>(
+        &mut self,
+        scope: Scope,
+        clause: Clause,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Box<Level>)> {
+        self.levels.push(Level::new(scope, clause));
+        let bound = bind(self)?;
+        Ok((bound, Box::new(self.levels.pop().expect("the level is still open"))))
+    }
+}
+
+/// As in Hive, a CTE is bound when it is first read. So one may read another that comes after it,
+/// and one that is never read is never checked.
+pub(super) struct WithClause {
+    pub(super) ctes: Vec<(Cte, State)>,
+    /// How many levels were open around the clause: the ones that its CTEs can see.
+    pub(super) levels: usize,
+    /// Each after those that it reads.
+    pub(super) plans: Vec<(SharedId, Plan)>,
+}
+
+pub(super) enum State {
+    Unread,
+    /// Within its own definition, its name means what it would without it.
+    Binding,
+    Bound(SharedId, Vec<(String, Field)>),
+}
+
+/// What a name in a query has been taken to mean.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Resolution {
+    /// A column of this table, in the SELECT at this depth.
+    Column {
+        depth: usize,
+        table: Arc<[String]>,
+    },
+    SelectItem,
+    /// The columns of a NATURAL join, or of a star among a function's arguments.
+    Columns(Vec<String>),
+}
