@@ -1,9 +1,9 @@
 //! Binds calls of scalar, aggregate and table functions.
 
 use super::errors::{At, counted};
-use super::level::Clause;
+use super::level::{Clause, GroupingCall};
 use super::pattern::PatternKind;
-use super::presence::Marker;
+use super::presence::PresenceMarker;
 use super::scope::ScopeColumn;
 use super::state::{Binder, Resolution};
 use crate::base::dialect::NullOrder;
@@ -15,7 +15,7 @@ use crate::sql::{Call, Expression, Form, Name, OrderKey};
 use crate::types::{DataType, SortOrder};
 
 impl Binder<'_> {
-    /// A user's function hides one that is built in.
+    /// What kind of function a name stands for. A user's function hides one that is built in.
     pub(super) fn kind_of(&self, name: &str) -> Option<FunctionKind> {
         let is_users =
             self.context.call.user_functions.iter().any(|function| function.name == name);
@@ -29,7 +29,8 @@ impl Binder<'_> {
         }
         match self.kind_of(name) {
             None if name == "grouping" || name == "grouping_id" => {
-                refuse_clauses(call).and_then(|()| self.grouping(&call.args, position))
+                refuse_clauses(call)?;
+                self.grouping(&call.args, position)
             }
             Some(FunctionKind::Aggregate) => self.aggregate(call),
             Some(FunctionKind::Window) => match self.level().enclosing_window.clone() {
@@ -47,7 +48,8 @@ impl Binder<'_> {
             Some(FunctionKind::Table) => {
                 bail!(
                     Invalid,
-                    "{name} gives rows, so it must be a whole select item, or follow LATERAL VIEW or FROM"
+                    "{name} gives rows, so it must be a whole select item, or follow LATERAL VIEW \
+                     or FROM"
                 )
             }
             Some(FunctionKind::Scalar) | None => self.scalar_call(call),
@@ -66,12 +68,14 @@ impl Binder<'_> {
                 _ => args.push(self.pattern(arg, PatternKind::of_argument(&call.name, index))?),
             }
         }
+        // A user's function never takes the place of an operator.
         let bind = if call.is_operator { call_builtin } else { crate::expr::call };
         let value = bind(&call.name, args, self.context.call, self.dialect)?;
-        refuse_clauses(call).map(|()| value)
+        refuse_clauses(call)?;
+        Ok(value)
     }
 
-    /// A star stands for its columns, as in `hash(*)`.
+    /// Binds a call's arguments. A star stands for its columns, as in `hash(*)`.
     pub(super) fn arguments(&mut self, args: &[Expression]) -> Result<Vec<Expr>> {
         let mut bound = Vec::with_capacity(args.len());
         for arg in args {
@@ -101,13 +105,14 @@ impl Binder<'_> {
                 if table.is_empty() {
                     Ok(Vec::new())
                 } else {
-                    self.rows_of(table, *position)
+                    self.presence_arguments(table, *position)
                 }
             }
             args => self.arguments(args),
         }
     }
 
+    /// The columns of the current level that `qualifier.*` stands for.
     pub(super) fn star(
         &mut self,
         qualifier: &[Name],
@@ -116,15 +121,21 @@ impl Binder<'_> {
         let qualifier: Vec<&str> = qualifier.iter().map(|name| name.text.as_str()).collect();
         let scope = &self.level().scope;
         let columns: Vec<ScopeColumn> = scope.within(&qualifier).cloned().collect();
-        match qualifier.last() {
-            _ if !columns.is_empty() => self.expand(columns.len()).map(|()| columns),
-            Some(table) => Err(error!(NotFound, "there is no table {table} here")
-                .suggesting(table, scope.tables())),
-            None => Err(error!(Invalid, "* needs a FROM clause")),
+        if !columns.is_empty() {
+            self.count_expansion(columns.len()).at(position)?;
+            return Ok(columns);
         }
-        .at(position)
+        let error = match qualifier.last() {
+            Some(table) => {
+                error!(NotFound, "there is no table {table} here").suggesting(table, scope.tables())
+            }
+            None => error!(Invalid, "* needs a FROM clause"),
+        };
+        Err(error.at(position))
     }
 
+    /// The direction of a sort key, and where its NULLs go: as written, or else as the dialect
+    /// says.
     pub(super) fn sort_order(&self, key: &OrderKey) -> SortOrder {
         let nulls_are_least = self.dialect.null_order == NullOrder::Least;
         let usual = if nulls_are_least {
@@ -143,48 +154,34 @@ impl Binder<'_> {
             .collect()
     }
 
+    /// Records an aggregate on the level that it belongs to, and returns the field of its result.
     fn aggregate(&mut self, call: &Call) -> Result<Expr> {
         if call.ignore_nulls {
             bail!(Invalid, "IGNORE NULLS needs OVER");
         }
         let clause = std::mem::replace(
             &mut self.level().clause,
-            Clause::Row("the argument of an aggregate"),
+            Clause::PerRow("the argument of an aggregate"),
         );
         let mut args = self.aggregate_arguments(call)?;
-        // DISTINCT aggregates with equal arguments are computed together, which must not make them
-        // share a draw.
-        for arg in args
-            .iter_mut()
-            .filter(|arg| call.distinct && call.order_by.is_empty() && arg.is_random())
-        {
-            *arg = self.stable_in_place(arg.clone());
+        // DISTINCT aggregates with equal arguments are computed together, but two calls of `rand()`
+        // must not share their values.
+        if call.distinct && call.order_by.is_empty() {
+            for arg in args.iter_mut().filter(|arg| arg.is_random()) {
+                *arg = self.evaluate_once_in_place(arg.clone());
+            }
         }
-        let keys =
-            self.sort_keys(&call.order_by)?.into_iter().map(|key| (key.expr, key.order)).collect();
-        let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
-        let filter = filter.map(|filter| self.stable("filter", filter));
+        let keys = self.sort_keys(&call.order_by)?;
+        let keys = keys.into_iter().map(|key| (key.expr, key.order)).collect();
+        let filter = self.call_filter(call)?;
         self.level().clause = clause;
         let mut bound =
             AggregateCall::bind_ordered(&call.name, args, call.distinct, keys, self.dialect)?;
         bound.filter = filter;
 
-        // An aggregate belongs to the innermost SELECT whose columns it reads, which need not be
-        // the one it is in.
-        let innermost = self.levels.len() - 1;
-        let owner = |field: &Field| {
-            self.levels.iter().rposition(|level| level.scope.has(field.id)).unwrap_or(innermost)
-        };
-        let owner = bound
-            .args
-            .iter()
-            .chain(&bound.filter)
-            .flat_map(Expr::fields)
-            .map(owner)
-            .max()
-            .unwrap_or(innermost);
+        let owner = self.level_of_aggregate(&bound);
         let level = &mut self.levels[owner];
-        if let Clause::Row(clause) = level.clause {
+        if let Clause::PerRow(clause) = level.clause {
             let error = error!(Invalid, "an aggregate cannot be used in {clause}");
             return Err(if clause == "WHERE" {
                 error.with_hint("HAVING filters groups")
@@ -192,9 +189,9 @@ impl Binder<'_> {
                 error
             });
         }
-        let is_random = bound.args.iter().any(Expr::is_random);
-        if let Some((field, _)) =
-            level.aggregates.iter().find(|(_, known)| *known == bound && !is_random)
+        // An aggregate that is written twice is computed once.
+        if !bound.args.iter().any(Expr::is_random)
+            && let Some((field, _)) = level.aggregates.iter().find(|(_, known)| *known == bound)
         {
             return Ok(field.expr());
         }
@@ -203,22 +200,40 @@ impl Binder<'_> {
         Ok(field.expr())
     }
 
+    /// The condition of `FILTER (WHERE ...)`, if the call has one.
+    pub(super) fn call_filter(&mut self, call: &Call) -> Result<Option<Expr>> {
+        let Some(filter) = &call.filter else { return Ok(None) };
+        let filter = self.condition(filter)?;
+        Ok(Some(self.evaluate_once("filter", filter)))
+    }
+
+    /// An aggregate belongs to the innermost SELECT whose columns it reads, which may be an outer
+    /// one: in `SELECT (SELECT max(t.a) FROM u) FROM t`, it is `t` that is aggregated.
+    fn level_of_aggregate(&self, call: &AggregateCall) -> usize {
+        let innermost = self.levels.len() - 1;
+        let level_of = |field: &Field| {
+            self.levels.iter().rposition(|level| level.scope.has(field.id)).unwrap_or(innermost)
+        };
+        let fields = call.args.iter().chain(&call.filter).flat_map(Expr::fields);
+        fields.map(level_of).max().unwrap_or(innermost)
+    }
+
     /// `grouping(a, b)`, or with no arguments, `grouping__id`.
     pub(super) fn grouping(&mut self, args: &[Expression], position: Position) -> Result<Expr> {
-        if let Clause::Row(clause) = self.level().clause {
+        if let Clause::PerRow(clause) = self.level().clause {
             bail!(Invalid, "grouping cannot be used in {clause}");
         }
         let clause =
-            std::mem::replace(&mut self.level().clause, Clause::Row("the argument of grouping"));
+            std::mem::replace(&mut self.level().clause, Clause::PerRow("the argument of grouping"));
         let args = self.expressions(args)?;
         let level = self.level();
         level.clause = clause;
-        if let Some((field, ..)) = level.groupings.iter().find(|(_, known, _)| *known == args) {
-            return Ok(field.expr());
+        if let Some(known) = level.groupings.iter().find(|known| known.args == args) {
+            return Ok(known.result.expr());
         }
-        let field = Field::new("grouping", DataType::BigInt);
-        level.groupings.push((field.clone(), args, position));
-        Ok(field.expr())
+        let result = Field::new("grouping", DataType::BigInt);
+        level.groupings.push(GroupingCall { result: result.clone(), args, position });
+        Ok(result.expr())
     }
 
     /// A table function, whose columns have the given names or, if there are none, its own.
@@ -231,8 +246,8 @@ impl Binder<'_> {
         let args = self.arguments(args)?;
         let generator = Generator::bind(&function.text, args, self.dialect).at(function.position)?;
         if !names.is_empty() && names.len() != generator.columns.len() {
-            let (columns, count) =
-                (counted(generator.columns.len(), "column"), counted(names.len(), "name"));
+            let columns = counted(generator.columns.len(), "column");
+            let count = counted(names.len(), "name");
             return Err(error!(Invalid, "{} gives {columns}, but has {count}", function.text)
                 .at(names[0].position));
         }
@@ -245,22 +260,13 @@ impl Binder<'_> {
             outer: false,
         })
     }
-}
 
-pub(super) fn refuse_clauses(call: &Call) -> Result<()> {
-    if call.has_clauses() {
-        bail!(
-            Invalid,
-            "{} takes no DISTINCT, ORDER BY, FILTER, IGNORE NULLS or OVER: it is not an aggregate",
-            call.name
-        );
-    }
-    Ok(())
-}
-
-impl Binder<'_> {
     /// The arguments for `count` that count the rows of the table `qualifier`.
-    pub(super) fn rows_of(&mut self, qualifier: &[Name], position: Position) -> Result<Vec<Expr>> {
+    pub(super) fn presence_arguments(
+        &mut self,
+        qualifier: &[Name],
+        position: Position,
+    ) -> Result<Vec<Expr>> {
         let own: ColumnSet =
             self.star(qualifier, position)?.iter().map(|column| column.field.id).collect();
         let level = self.level();
@@ -271,6 +277,7 @@ impl Binder<'_> {
             .map(|column| column.field.id)
             .filter(|id| !own.contains(id))
             .collect();
+        // With no other table, nothing is padded, and this is `count(*)`.
         if others.is_empty() {
             return Ok(Vec::new());
         }
@@ -278,7 +285,19 @@ impl Binder<'_> {
             return Ok(vec![marker.field.expr()]);
         }
         let field = Field::new("has_row", DataType::Boolean);
-        level.markers.push(Marker { field: field.clone(), own, others, position });
+        level.markers.push(PresenceMarker { field: field.clone(), own, others, position });
         Ok(vec![field.expr()])
     }
+}
+
+/// Fails if the call of a scalar or table function has a clause that only an aggregate takes.
+pub(super) fn refuse_clauses(call: &Call) -> Result<()> {
+    if call.has_clauses() {
+        bail!(
+            Invalid,
+            "{} takes no DISTINCT, ORDER BY, FILTER, IGNORE NULLS or OVER: it is not an aggregate",
+            call.name
+        );
+    }
+    Ok(())
 }

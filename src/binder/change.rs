@@ -1,14 +1,23 @@
-//! Binds UPDATE, DELETE and MERGE. A changed row is deleted, and written anew.
+//! Binds UPDATE, DELETE and MERGE.
+//!
+//! Stored rows are never changed in place. A `Delete` removes rows by their ids, and an update is a
+//! `Delete` of the old rows followed by a `Write` of the new. Both read one shared subplan:
+//!
+//! ```text
+//! With changed = (new values, row id) of each row that WHERE keeps
+//!   Delete <- changed (row id)
+//!   Write  <- changed (new values)
+//! ```
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::cte::read_shared;
 use super::errors::At;
-use super::insert::{Insertion, in_turn, named_columns};
-use super::join::join_plans;
+use super::insert::{Insertion, in_sequence, named_columns};
+use super::join_plan::{RightSide, join_plans};
 use super::level::Clause;
-use super::query::read_shared;
-use super::rows::{Input, Rows, pass_through};
+use super::rows::{BoundQuery, BoundRelation, field_for_column, pass_through};
 use super::scope::Scope;
 use super::state::Binder;
 use crate::base::error::Result;
@@ -19,39 +28,44 @@ use crate::sql::{self, Assignments, Comparison, Expression, MergeAction};
 use crate::types::DataType;
 
 /// A scan of the table to be changed.
-struct Target {
+struct TargetScan {
     table: Arc<Table>,
     row_id: Field,
-    /// For each of the table's columns.
+    /// The field of each of the table's columns.
     fields: Vec<Field>,
 }
 
-impl Target {
+impl TargetScan {
     fn delete(&self, rows: Plan, row_id: Field) -> Plan {
         rows.then(Operator::Delete(Delete { table: self.table.clone(), row_id }))
     }
 }
 
 impl Binder<'_> {
-    fn target(&mut self, target: &sql::Target) -> Result<(Target, Input)> {
+    fn target(&mut self, target: &sql::Target) -> Result<(TargetScan, BoundRelation)> {
         let table = self.writable_table(&target.table)?;
         let row_id = Field::new("row_id", DataType::BigInt);
-        let Rows { plan, mut columns } = self.scan(&table, Some(&row_id))?;
+        let BoundQuery { plan, mut columns } = self.scan(&table, Some(&row_id))?;
+        // The row id is in the plan but not in the scope, so SQL cannot name it.
         columns.pop();
         let fields = columns.iter().map(|(_, field)| field.clone()).collect();
         let own_name = vec![table.name.database.clone(), table.name.name.clone()];
-        let scope = Scope::new(
-            target.alias.as_ref().map_or(own_name, |alias| vec![alias.text.clone()]),
-            columns,
-        );
-        Ok((Target { table, row_id, fields }, Input { plan, scope }))
+        let qualifier = target.alias.as_ref().map_or(own_name, |alias| vec![alias.text.clone()]);
+        let scope = Scope::new(qualifier, columns);
+        Ok((TargetScan { table, row_id, fields }, BoundRelation { plan, scope }))
     }
 
-    fn filtered(&mut self, input: Input, filter: &Option<Expression>) -> Result<Input> {
+    fn filtered(
+        &mut self,
+        input: BoundRelation,
+        filter: &Option<Expression>,
+    ) -> Result<BoundRelation> {
         let Some(filter) = filter else { return Ok(input) };
         let (condition, mut level) =
-            self.within(input.scope, Clause::Row("WHERE"), |binder| binder.condition(filter))?;
-        Ok(Input {
+            self.with_level(input.scope, Clause::PerRow("WHERE"), |binder| {
+                binder.condition(filter)
+            })?;
+        Ok(BoundRelation {
             plan: level.pending.filter(input.plan, condition).at(filter.position)?,
             scope: level.scope,
         })
@@ -88,88 +102,104 @@ impl Binder<'_> {
     pub(super) fn update(&mut self, update: &sql::Update) -> Result<Plan> {
         self.open_with(&update.ctes)?;
         let (target, input) = self.target(&update.target)?;
-        let Input { plan, scope } = self.filtered(input, &update.filter)?;
+        let BoundRelation { plan, scope } = self.filtered(input, &update.filter)?;
         let bind = |binder: &mut Self| {
             binder.updated_row(&target.table, &target.fields, &update.assignments)
         };
-        let (values, level) = self.within(scope, Clause::Row("SET"), bind)?;
+        let (values, level) = self.with_level(scope, Clause::PerRow("SET"), bind)?;
         let mut columns = new_row(target.table.all_columns(), values);
         columns.push(pass_through(&target.row_id));
-        let changed = Rows::of(level.pending.attach(plan)?.project(columns));
+        let changed = BoundQuery::of(level.pending.attach(plan)?.project(columns));
 
         let id = self.share("changed", &changed.plan)?;
         let (new, row_id) = changed.columns.split_at(target.fields.len());
         let old = read_shared(id, row_id);
-        let delete = target.delete(old.plan, old.columns[0].1.clone());
+        let (_, old_row_id) = &old.columns[0];
+        let delete = target.delete(old.plan, old_row_id.clone());
         let write = self.store(read_shared(id, new), &updating(&target.table)?)?;
         self.close_with(Plan::new(
             Operator::With(id),
-            vec![changed.plan, in_turn(vec![delete, write])],
+            vec![changed.plan, in_sequence(vec![delete, write])],
         ))
     }
 
-    /// Joins once, and marks each row with the number of the first clause that applies to it. Each
-    /// clause then reads its own rows. A target row that two source rows would change is deleted
-    /// twice, which is an error.
+    /// Joins the source to the target once, and marks each row with the number of the first WHEN
+    /// clause that applies to it. Each clause then reads its own rows. If two source rows would
+    /// change one target row, that row is deleted twice, which is an error when the plan runs.
     pub(super) fn merge(&mut self, merge: &sql::Merge) -> Result<Plan> {
         self.open_with(&merge.ctes)?;
         let (target, stored) = self.target(&merge.target)?;
         let source = self.relation(&merge.source, &mut Vec::new())?;
         let both = Scope { columns: [stored.scope.columns, source.scope.columns.clone()].concat() };
-        let scope_of =
-            |action: &MergeAction| if action.is_insert() { &source.scope } else { &both };
+        let scopes = MergeScopes { source: source.scope, both };
 
-        let (on, level) =
-            self.within(both.clone(), Clause::Row("ON"), |binder| binder.condition(&merge.on))?;
-        let kind = if merge.clauses.iter().any(|(_, action)| action.is_insert()) {
-            JoinKind::Left
-        } else {
-            JoinKind::Inner
-        };
-        let joined = join_plans(source.plan, kind, stored.plan, on, level.pending, false);
-        let (mut joined, mut choice) = (joined.at(merge.on.position)?, Vec::new());
-        for (clause, (condition, action)) in merge.clauses.iter().enumerate() {
-            let unmatched = target.row_id.expr().null_test();
-            let mut terms = vec![if action.is_insert() { unmatched } else { unmatched.negated() }];
-            if let Some(condition) = condition {
-                let (term, level) =
-                    self.within(scope_of(action).clone(), Clause::Row("WHEN"), |binder| {
-                        binder.condition(condition)
-                    })?;
-                joined = level.pending.attach(joined)?;
-                self.plan_depth(&joined).at(condition.position)?;
-                terms.push(term);
-            }
-            choice.extend([Expr::all(terms), clause_number(clause)]);
-        }
-        choice.push(Expr::null(DataType::Int));
-        let chosen = Field::new("clause", DataType::Int);
-        let joined = joined.extend([(chosen.clone(), Expr::new(Op::Case, choice, DataType::Int))]);
-        let joined = joined.filter([chosen.expr().null_test().negated()]);
+        let (on, level) = self.with_level(scopes.both.clone(), Clause::PerRow("ON"), |binder| {
+            binder.condition(&merge.on)
+        })?;
+        // Only an INSERT needs the source rows that have no match.
+        let has_insert = merge.clauses.iter().any(|(_, action)| action.is_insert());
+        let kind = if has_insert { JoinKind::Left } else { JoinKind::Inner };
+        let joined =
+            join_plans(source.plan, kind, stored.plan, on, level.pending, RightSide::Independent)
+                .at(merge.on.position)?;
+        let (joined, chosen) = self.choose_clause(merge, joined, &target, &scopes)?;
 
         let id = self.share("merged", &joined)?;
         let applies =
             |clause: usize| chosen.expr().compare(Comparison::Equal, clause_number(clause));
-        let (mut deleted, mut steps) = (Vec::new(), Vec::new());
+        let mut deleting = Vec::new();
+        let mut steps = Vec::new();
         for (clause, (_, action)) in merge.clauses.iter().enumerate() {
-            deleted.extend((!action.is_insert()).then(|| applies(clause)));
+            if !action.is_insert() {
+                deleting.push(applies(clause));
+            }
             let (reader, renaming) = self.read_all_of(id, &joined)?;
-            let plan = reader.filter([applies(clause).renamed(&renaming)]);
+            let input = BoundRelation {
+                plan: reader.filter([applies(clause).renamed(&renaming)]),
+                scope: scopes.of(action).renamed(&renaming),
+            };
             let old: Vec<Field> =
                 target.fields.iter().map(|field| renaming[&field.id].clone()).collect();
-            steps.extend(self.merge_write(
-                &target.table,
-                &old,
-                action,
-                Input { plan, scope: scope_of(action).renamed(&renaming) },
-            )?);
+            steps.extend(self.merge_write(&target.table, &old, action, input)?);
         }
-        if !deleted.is_empty() {
+        // One `Delete` serves every UPDATE and DELETE clause, and runs before the writes.
+        if !deleting.is_empty() {
             let (reader, renaming) = self.read_all_of(id, &joined)?;
-            let rows = reader.filter([Expr::any(deleted).renamed(&renaming)]);
+            let rows = reader.filter([Expr::any(deleting).renamed(&renaming)]);
             steps.insert(0, target.delete(rows, renaming[&target.row_id.id].clone()));
         }
-        self.close_with(Plan::new(Operator::With(id), vec![joined, in_turn(steps)]))
+        self.close_with(Plan::new(Operator::With(id), vec![joined, in_sequence(steps)]))
+    }
+
+    /// Adds a column with the number of the first WHEN clause that applies to each row, and drops
+    /// the rows to which none does. Returns the plan and that column.
+    fn choose_clause(
+        &mut self,
+        merge: &sql::Merge,
+        mut joined: Plan,
+        target: &TargetScan,
+        scopes: &MergeScopes,
+    ) -> Result<(Plan, Field)> {
+        // The arguments of a CASE: a condition and a result for each clause, and then the ELSE.
+        let mut case = Vec::new();
+        for (clause, (condition, action)) in merge.clauses.iter().enumerate() {
+            let unmatched = target.row_id.expr().null_test();
+            let mut terms = vec![if action.is_insert() { unmatched } else { unmatched.negated() }];
+            if let Some(condition) = condition {
+                let scope = scopes.of(action).clone();
+                let (term, level) = self.with_level(scope, Clause::PerRow("WHEN"), |binder| {
+                    binder.condition(condition)
+                })?;
+                joined = level.pending.attach(joined)?;
+                self.plan_depth(&joined).at(condition.position)?;
+                terms.push(term);
+            }
+            case.extend([Expr::all(terms), clause_number(clause)]);
+        }
+        case.push(Expr::null(DataType::Int));
+        let chosen = Field::new("clause", DataType::Int);
+        let joined = joined.extend([(chosen.clone(), Expr::new(Op::Case, case, DataType::Int))]);
+        Ok((joined.filter([chosen.expr().null_test().negated()]), chosen))
     }
 
     /// Writes the rows that one clause makes of its `input`, if it makes any.
@@ -178,35 +208,47 @@ impl Binder<'_> {
         table: &Arc<Table>,
         old: &[Field],
         action: &MergeAction,
-        input: Input,
+        input: BoundRelation,
     ) -> Result<Option<Plan>> {
-        let (into, values, level);
-        match action {
+        let (into, (values, level)) = match action {
             MergeAction::Delete => return Ok(None),
             MergeAction::Update(assignments) => {
-                into = updating(table)?;
-                (values, level) = self.within(input.scope, Clause::Row("SET"), |binder| {
-                    binder.updated_row(table, old, assignments)
-                })?;
+                let into = updating(table)?;
+                let bind = |binder: &mut Self| binder.updated_row(table, old, assignments);
+                (into, self.with_level(input.scope, Clause::PerRow("SET"), bind)?)
             }
-            MergeAction::Insert { columns, values: written, position } => {
-                into = Insertion::dynamic(table, columns, false)?;
+            MergeAction::Insert { columns, values, position } => {
+                let into = Insertion::dynamic(table, columns)?;
                 let bind = |binder: &mut Self| {
-                    binder.values_row(written, *position, into.columns.len(), Some(&into.columns))
+                    binder.values_row(values, *position, into.columns.len(), Some(&into.columns))
                 };
-                (values, level) = self.within(input.scope, Clause::Row("VALUES"), bind)?;
+                let bound = self.with_level(input.scope, Clause::PerRow("VALUES"), bind)?;
+                (into, bound)
             }
-        }
-        let rows = level
-            .pending
-            .attach(input.plan)?
-            .project(new_row(into.columns.iter().copied(), values));
-        self.store(Rows::of(rows), &into).map(Some)
+        };
+        let row = new_row(into.columns.iter().copied(), values);
+        let rows = level.pending.attach(input.plan)?.project(row);
+        self.store(BoundQuery::of(rows), &into).map(Some)
     }
 }
 
+/// The columns that the clauses of a MERGE can read.
+struct MergeScopes {
+    source: Scope,
+    /// The target's and the source's.
+    both: Scope,
+}
+
+impl MergeScopes {
+    /// An INSERT is for rows that matched nothing, so it has no target row to read.
+    fn of(&self, action: &MergeAction) -> &Scope {
+        if action.is_insert() { &self.source } else { &self.both }
+    }
+}
+
+/// Where the new versions of updated rows go.
 fn updating(table: &Arc<Table>) -> Result<Insertion<'_>> {
-    Ok(Insertion { is_update: true, ..Insertion::dynamic(table, &[], false)? })
+    Ok(Insertion { is_update: true, ..Insertion::dynamic(table, &[])? })
 }
 
 fn clause_number(clause: usize) -> Expr {
@@ -218,8 +260,5 @@ fn new_row<'t>(
     columns: impl Iterator<Item = &'t TableColumn>,
     values: Vec<Expr>,
 ) -> Vec<(Field, Expr)> {
-    columns
-        .map(|column| Field::new(column.name.as_str(), column.data_type.clone()))
-        .zip(values)
-        .collect()
+    columns.map(field_for_column).zip(values).collect()
 }

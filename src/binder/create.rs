@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::errors::{At, counted};
 use super::insert::{Insertion, named_columns};
-use super::partition::fitted;
+use super::partition::constant_for_column;
 use super::state::Binder;
 use crate::base::dialect::{Dialect, EMULATE};
 use crate::base::error::{Result, bail, error};
@@ -16,7 +16,8 @@ use crate::catalog::{
 };
 use crate::plan::Plan;
 use crate::sql::{
-    self, Clustering, ColumnDefinition, CreateTable, FileFormat, Name, SkewedBy, TableName, limits,
+    self, Clustering, ColumnDefinition, CreateTable, FileFormat, Name, Properties, SkewedBy,
+    TableName, limits,
 };
 use crate::types::{DataType, StructField};
 
@@ -32,6 +33,7 @@ impl Binder<'_> {
         self.define_table(create, id, kind)
     }
 
+    /// Binds the definition of a table or a materialized view, and the plan that fills it, if any.
     pub(super) fn define_table(
         &mut self,
         create: &CreateTable,
@@ -47,56 +49,57 @@ impl Binder<'_> {
             None => self.context.call.settings.emulate,
         };
         let rows = create.query.as_ref().map(|query| self.query(query)).transpose()?;
+
+        // The columns come from LIKE, from the query, or from the statement's own lists.
         if let Some(like) = &create.like {
-            let model = self.table(like)?;
-            table = Table {
-                id,
-                name: table.name,
-                kind: table.kind,
-                comment: None,
-                ..model.declared().into_owned()
-            };
+            let model = self.table(like)?.declared().into_owned();
+            table = Table { id, name: table.name, kind: table.kind, comment: None, ..model };
             table.properties.retain(|key, _| key == "bucketing_version");
-        } else if let Some(rows) = rows.as_ref().filter(|_| create.columns.is_empty()) {
+        } else if let Some(rows) = &rows
+            && create.columns.is_empty()
+        {
             for (name, field) in &rows.columns {
-                table.columns.push(plain_column(
-                    table.columns.len(),
-                    name,
-                    storable(&field.data_type).at(position)?,
-                ));
+                let data_type = storable(&field.data_type).at(position)?;
+                table.columns.push(plain_column(table.columns.len(), name, data_type));
             }
             table.next_column_id = table.columns.len() as u32;
         }
-        for (definitions, is_partition) in
-            [(&create.columns, false), (&create.partition_columns, true)]
-        {
-            for definition in definitions {
-                let column = self.column_in(emulation, definition, table.next_column_id)?;
-                table.next_column_id += 1;
-                if is_partition { &mut table.partition_columns } else { &mut table.columns }
-                    .push(column);
-            }
+        for definition in &create.columns {
+            table.columns.push(self.column_in_dialect(
+                emulation,
+                definition,
+                table.next_column_id,
+            )?);
+            table.next_column_id += 1;
+        }
+        for definition in &create.partition_columns {
+            table.partition_columns.push(self.column_in_dialect(
+                emulation,
+                definition,
+                table.next_column_id,
+            )?);
+            table.next_column_id += 1;
         }
         let definitions = create.columns.iter().chain(&create.partition_columns);
         check_names(&table, definitions.map(|definition| &definition.name)).at(position)?;
-        let written: Vec<u32> = table.all_columns().map(|column| column.id).collect();
+
+        // The query's columns stay in this order, although PARTITIONED BY may move some to the end.
+        let written_order: Vec<u32> = table.all_columns().map(|column| column.id).collect();
         move_to_partition(&mut table, &create.partition_names).at(position)?;
         self.table_clauses(&mut table, create)?;
 
         let table = Arc::new(table);
         let (Some(rows), Some(query)) = (rows, &create.query) else { return Ok((table, None)) };
-        let mut into = Insertion::dynamic(&table, &[], false)?;
-        into.columns = written.iter().filter_map(|id| table.column_by_id(*id)).collect();
+        let mut into = Insertion::dynamic(&table, &[])?;
+        into.columns = written_order.iter().filter_map(|id| table.column_by_id(*id)).collect();
         let plan = self.store(rows, &into).at(query.position)?;
         Ok((table.clone(), Some(plan)))
     }
 
     fn table_kind(&mut self, create: &CreateTable) -> Result<TableKind> {
-        let Some(location) = &create.location else {
-            // With no files of its own to keep, an external table differs from a managed one in
-            // nothing.
-            return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
-        };
+        let stored = if create.temporary { TableKind::Temporary } else { TableKind::Managed };
+        // An external table with no LOCATION has no files of its own, so it is like any other.
+        let Some(location) = &create.location else { return Ok(stored) };
         if !create.external {
             // Hive would make the files that are there the table's rows.
             if create.query.is_none()
@@ -113,7 +116,7 @@ impl Binder<'_> {
                 location.position,
                 "LOCATION has no effect: only an EXTERNAL table is outside the database file",
             );
-            return Ok(if create.temporary { TableKind::Temporary } else { TableKind::Managed });
+            return Ok(stored);
         }
         let files = self.files(location.position)?;
         if create.temporary || create.query.is_some() {
@@ -149,10 +152,11 @@ impl Binder<'_> {
 
     /// Checks the column's type and its default.
     pub fn column(&mut self, definition: &ColumnDefinition, id: u32) -> Result<TableColumn> {
-        self.column_in(self.context.call.settings.emulate, definition, id)
+        self.column_in_dialect(self.context.call.settings.emulate, definition, id)
     }
 
-    fn column_in(
+    /// Like `column`, with a default that is read in the dialect of `emulation`.
+    fn column_in_dialect(
         &mut self,
         emulation: Emulation,
         definition: &ColumnDefinition,
@@ -160,26 +164,27 @@ impl Binder<'_> {
     ) -> Result<TableColumn> {
         let ColumnDefinition { name, data_type, not_null, default, comment } = definition;
         let data_type = storable(data_type).at(name.position)?;
-        let (not_null, comment, name) = (*not_null, comment.clone(), name.text.clone());
         let column = TableColumn {
             id,
-            name,
+            name: name.text.clone(),
             data_type,
-            not_null,
+            not_null: *not_null,
             default: default
                 .as_ref()
                 .map(|(_, text)| ColumnDefault { sql: text.clone(), emulation }),
-            comment,
+            comment: comment.clone(),
         };
+        // The default is stored as text. It is evaluated now only to report its errors.
         if let Some((default, _)) = default {
             let outer = std::mem::replace(&mut self.dialect, Dialect::emulating(emulation));
             let (value, data_type) = self.constant(default, "a default")?;
-            fitted(value, data_type, &column, self.dialect).at(default.position)?;
+            constant_for_column(value, data_type, &column, self.dialect).at(default.position)?;
             self.dialect = outer;
         }
         Ok(column)
     }
 
+    /// Binds CLUSTERED BY and SORTED BY.
     pub fn layout(&self, table: &Table, clustering: &Clustering) -> Result<Layout> {
         let columns =
             key_columns(table, clustering.columns.iter())?.iter().map(|column| column.id).collect();
@@ -195,20 +200,21 @@ impl Binder<'_> {
         })
     }
 
+    /// Binds SKEWED BY.
     pub fn skew(&mut self, table: &Table, skewed_by: &SkewedBy) -> Result<Skew> {
         let columns = key_columns(table, skewed_by.columns.iter())?;
         let mut values = Vec::new();
         for key in &skewed_by.values {
             if key.len() != columns.len() {
-                let (values, columns) =
-                    (counted(key.len(), "value"), counted(columns.len(), "column"));
+                let values = counted(key.len(), "value");
+                let columns = counted(columns.len(), "column");
                 return Err(
                     error!(Invalid, "this key has {values} for {columns}").at(key[0].position)
                 );
             }
             let value = |(value, column): (&sql::Expression, &&TableColumn)| {
                 let (constant, data_type) = self.constant(value, "a skewed value")?;
-                fitted(constant, data_type, column, self.dialect).at(value.position)
+                constant_for_column(constant, data_type, column, self.dialect).at(value.position)
             };
             values.push(key.iter().zip(&columns).map(value).collect::<Result<_>>()?);
         }
@@ -217,20 +223,18 @@ impl Binder<'_> {
 }
 
 pub(super) fn empty_table(id: TableId, name: TableName, kind: TableKind) -> Table {
-    let (columns, partition_columns, layout, skew, file_format, comment, properties) =
-        Default::default();
     Table {
         id,
         name,
         kind,
-        columns,
-        partition_columns,
+        columns: Vec::new(),
+        partition_columns: Vec::new(),
         next_column_id: 0,
-        layout,
-        skew,
-        file_format,
-        comment,
-        properties,
+        layout: Layout::default(),
+        skew: None,
+        file_format: FileFormat::default(),
+        comment: None,
+        properties: Properties::new(),
     }
 }
 
@@ -245,7 +249,8 @@ pub(super) fn plain_column(id: usize, name: &str, data_type: DataType) -> TableC
     }
 }
 
-/// `written` is where the statement names columns, if it does.
+/// Checks that the columns are not too many, and that each has a name of its own. `written` has the
+/// names that the statement gives, if any, for the position of an error.
 pub(super) fn check_names<'n>(
     table: &Table,
     written: impl Iterator<Item = &'n Name>,
@@ -337,7 +342,7 @@ fn storable(data_type: &DataType) -> Result<DataType> {
     Ok(with_strings_for_nulls(data_type))
 }
 
-/// A bare NULL has no type that could be stored.
+/// Puts STRING in place of the type of a bare NULL, which cannot be stored.
 pub(super) fn with_strings_for_nulls(data_type: &DataType) -> DataType {
     let inner = |data_type: &DataType| Arc::new(with_strings_for_nulls(data_type));
     let field = |field: &StructField| StructField {

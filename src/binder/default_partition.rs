@@ -12,7 +12,7 @@ use crate::sql::Comparison;
 use crate::types::Scalar;
 
 impl Binder<'_> {
-    /// Any comparison that the user wrote.
+    /// Binds a comparison that the user wrote, either side of which may name the default partition.
     pub(super) fn compare(&self, comparison: Comparison, left: Expr, right: Expr) -> Result<Expr> {
         let is_equality = matches!(
             comparison,
@@ -51,6 +51,7 @@ impl Binder<'_> {
         }
         let key = if key.is_cast() { &key.args[0] } else { key };
         match key.as_column() {
+            // NULL can mean nothing but the default partition here.
             Some(field) if self.partition_keys.fields.contains(&field.id) => {
                 Ok(Some(key.clone().null_test()))
             }
@@ -60,7 +61,8 @@ impl Binder<'_> {
             {
                 let error = error!(
                     Invalid,
-                    "the default partition reads as NULL, which {key} may also be for other reasons here"
+                    "the default partition reads as NULL, which {key} may also be for other \
+                     reasons here"
                 );
                 Err(error.with_hint("test for it where its table is read, or write IS NULL"))
             }

@@ -1,8 +1,10 @@
-//! A table's definition as SQL, which recreates it exactly.
+//! Turns a definition in the catalog back into the SQL that recreates it exactly.
 
 use crate::base::dialect::{Dialect, EMULATE};
 use crate::base::settings::Emulation;
-use crate::catalog::{DEFAULT_DATABASE, DatabaseDefinition, Table, TableColumn, TableKind};
+use crate::catalog::{
+    DEFAULT_DATABASE, DatabaseDefinition, MaterializedView, Table, TableColumn, TableKind,
+};
 use crate::expr::{Expr, coercion};
 use crate::sql::{
     self, CreateMaterializedView, FileFormat, Form, Properties, TableName, quote_string,
@@ -24,53 +26,21 @@ const TEXT_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 
 /// What SHOW CREATE TABLE prints, laid out as Hive does it.
 pub fn create_statement(table: &Table) -> String {
-    let (name, table) = (table_name(&table.name), &*table.declared());
-    let comment = table.comment.iter().map(|comment| format!("COMMENT {}", quote_string(comment)));
-    let mut properties = table.properties.clone();
-    if let Some(emulation) = table.all_columns().find_map(emulation_needed) {
-        properties.insert(EMULATE.into(), emulation.name().into());
-    }
-    let properties = properties_clause("TBLPROPERTIES", &properties);
-    let kind = match &table.kind {
-        TableKind::Managed | TableKind::Dimension { .. } => "",
-        TableKind::Temporary => "TEMPORARY ",
-        TableKind::External { .. } => "EXTERNAL ",
-        TableKind::MaterializedView(view) => {
-            let mut clauses = vec![format!("CREATE MATERIALIZED VIEW {name}")];
-            clauses.extend((!view.rewrite_enabled).then(|| "DISABLE REWRITE".into()));
-            clauses.extend(comment);
-            let partitioned: Vec<_> =
-                table.partition_columns.iter().map(|column| backticked(&column.name)).collect();
-            clauses.extend(
-                (!partitioned.is_empty())
-                    .then(|| format!("PARTITIONED ON ({})", partitioned.join(", "))),
-            );
-            clauses.extend(
-                layout_clauses(table).into_iter().chain(format_clauses(&table.file_format)),
-            );
-            clauses.extend(properties.into_iter().chain([format!("AS {}", view.sql.trim())]));
-            return clauses.join("\n");
-        }
-        TableKind::View { sql, .. } => {
-            let columns = list(
-                table.columns.iter().map(|column| backticked(&column.name) + &comment_on(column)),
-            );
-            // The query names its own columns, so they are listed only to carry their comments.
-            let columns = if table.columns.iter().any(|column| column.comment.is_some()) {
-                &columns
-            } else {
-                ""
-            };
-            let clauses = [format!("CREATE VIEW {name}{columns}")]
-                .into_iter()
-                .chain(comment)
-                .chain(properties);
-            return clauses.chain([format!("AS {}", sql.trim())]).collect::<Vec<_>>().join("\n");
-        }
+    let table = &*table.declared();
+    let clauses = match &table.kind {
+        TableKind::Managed | TableKind::Dimension { .. } => table_clauses(table, "TABLE"),
+        TableKind::Temporary => table_clauses(table, "TEMPORARY TABLE"),
+        TableKind::External { .. } => table_clauses(table, "EXTERNAL TABLE"),
+        TableKind::MaterializedView(view) => materialized_view_clauses(table, view),
+        TableKind::View { sql, .. } => view_clauses(table, sql),
     };
-    let mut clauses =
-        vec![format!("CREATE {kind}TABLE {name}{}", list(table.columns.iter().map(column)))];
-    clauses.extend(comment);
+    clauses.join("\n")
+}
+
+fn table_clauses(table: &Table, kind: &str) -> Vec<String> {
+    let columns = list(table.columns.iter().map(column));
+    let mut clauses = vec![format!("CREATE {kind} {}{columns}", table_name(&table.name))];
+    clauses.extend(comment_clause(&table.comment));
     if !table.partition_columns.is_empty() {
         clauses
             .push(format!("PARTITIONED BY {}", list(table.partition_columns.iter().map(column))));
@@ -80,8 +50,53 @@ pub fn create_statement(table: &Table) -> String {
     if let TableKind::External { location } = &table.kind {
         clauses.push(format!("LOCATION {}", quote_string(location)));
     }
-    clauses.extend(properties);
-    clauses.join("\n")
+    clauses.extend(table_properties(table));
+    clauses
+}
+
+fn materialized_view_clauses(table: &Table, view: &MaterializedView) -> Vec<String> {
+    let mut clauses = vec![format!("CREATE MATERIALIZED VIEW {}", table_name(&table.name))];
+    if !view.rewrite_enabled {
+        clauses.push("DISABLE REWRITE".into());
+    }
+    clauses.extend(comment_clause(&table.comment));
+    if !table.partition_columns.is_empty() {
+        let names: Vec<_> =
+            table.partition_columns.iter().map(|column| backticked(&column.name)).collect();
+        clauses.push(format!("PARTITIONED ON ({})", names.join(", ")));
+    }
+    clauses.extend(layout_clauses(table));
+    clauses.extend(format_clauses(&table.file_format));
+    clauses.extend(table_properties(table));
+    clauses.push(format!("AS {}", view.sql.trim()));
+    clauses
+}
+
+fn view_clauses(view: &Table, query: &str) -> Vec<String> {
+    let mut heading = format!("CREATE VIEW {}", table_name(&view.name));
+    // The query names its own columns, so they are listed only to carry their comments.
+    if view.columns.iter().any(|column| column.comment.is_some()) {
+        heading +=
+            &list(view.columns.iter().map(|column| backticked(&column.name) + &comment_on(column)));
+    }
+    let mut clauses = vec![heading];
+    clauses.extend(comment_clause(&view.comment));
+    clauses.extend(table_properties(view));
+    clauses.push(format!("AS {}", query.trim()));
+    clauses
+}
+
+fn comment_clause(comment: &Option<String>) -> Option<String> {
+    comment.as_ref().map(|comment| format!("COMMENT {}", quote_string(comment)))
+}
+
+/// TBLPROPERTIES, which also records the dialect of the defaults if they depend on it.
+fn table_properties(table: &Table) -> Option<String> {
+    let mut properties = table.properties.clone();
+    if let Some(emulation) = table.all_columns().find_map(emulation_needed) {
+        properties.insert(EMULATE.into(), emulation.name().into());
+    }
+    properties_clause("TBLPROPERTIES", &properties)
 }
 
 /// The `emulate` that a column's default was written under, unless the default is sure to mean the
@@ -104,15 +119,10 @@ fn emulation_needed(column: &TableColumn) -> Option<Emulation> {
 }
 
 pub fn create_database(database: &DatabaseDefinition) -> String {
-    let comment =
-        database.comment.iter().map(|comment| format!("COMMENT {}", quote_string(comment)));
-    let clauses = [format!("CREATE DATABASE IF NOT EXISTS {}", backticked(&database.name))]
-        .into_iter()
-        .chain(comment);
-    clauses
-        .chain(properties_clause("WITH DBPROPERTIES", &database.properties))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut clauses = vec![format!("CREATE DATABASE IF NOT EXISTS {}", backticked(&database.name))];
+    clauses.extend(comment_clause(&database.comment));
+    clauses.extend(properties_clause("WITH DBPROPERTIES", &database.properties));
+    clauses.join("\n")
 }
 
 pub fn table_name(name: &TableName) -> String {
@@ -139,11 +149,7 @@ fn column(column: &TableColumn) -> String {
 }
 
 fn comment_on(column: &TableColumn) -> String {
-    column
-        .comment
-        .as_ref()
-        .map(|comment| format!(" COMMENT {}", quote_string(comment)))
-        .unwrap_or_default()
+    comment_clause(&column.comment).map(|clause| format!(" {clause}")).unwrap_or_default()
 }
 
 /// Unlike the type's own spelling, this quotes the names of fields where they need it.
@@ -151,6 +157,7 @@ pub fn type_name(data_type: &DataType) -> String {
     format::type_sql(data_type, crate::sql::quote_name)
 }
 
+/// The clauses for bucketing, sorting and skew. A materialized view has other words for them.
 pub fn layout_clauses(table: &Table) -> Vec<String> {
     let name = |id: &u32| {
         table.column_by_id(*id).map(|column| backticked(&column.name)).unwrap_or_default()
@@ -160,9 +167,11 @@ pub fn layout_clauses(table: &Table) -> Vec<String> {
         Some(_) => ("DISTRIBUTED ON", "SORTED ON", Some(CreateMaterializedView::BUCKETS)),
         None => ("CLUSTERED BY", "SORTED BY", None),
     };
-    let (mut clauses, bucketing) = (Vec::new(), table.layout.bucketing.as_ref());
-    clauses
-        .extend(bucketing.map(|bucketing| format!("{bucketed} ({})", names(&bucketing.columns))));
+    let mut clauses = Vec::new();
+    let bucketing = table.layout.bucketing.as_ref();
+    if let Some(bucketing) = bucketing {
+        clauses.push(format!("{bucketed} ({})", names(&bucketing.columns)));
+    }
     if !table.layout.sorted_by.is_empty() {
         let keys = table
             .layout
@@ -197,6 +206,8 @@ fn format_clauses(format: &FileFormat) -> Vec<String> {
         format.properties.get(*key).map(|value| format!("  {clause} {}", quote_string(value)))
     });
     let mut clauses: Vec<_> = delimited.collect();
+    // ROW FORMAT DELIMITED cannot say everything: ESCAPED BY, for one, must follow FIELDS
+    // TERMINATED BY. The SERDE form can.
     let escapes_alone = format.properties.contains_key("escape.delim")
         && !format.properties.contains_key("field.delim");
     if format.serde.is_some() || clauses.len() < format.properties.len() || escapes_alone {

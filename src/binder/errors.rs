@@ -14,16 +14,17 @@ impl<T> At for Result<T> {
     }
 }
 
-/// The error of some stored SQL, such as a view's, without its position, which is not one in the
-/// statement.
-pub(super) fn unplaced(error: &Error, within: impl std::fmt::Display) -> Error {
-    error
-        .hint()
-        .into_iter()
-        .fold(Error::new(error.kind(), error.message()).context(within), Error::with_hint)
+/// Rewords an error in stored SQL, such as a view's query. Its position is dropped, because that
+/// points into the stored text and not into the user's statement.
+pub(super) fn without_position(error: &Error, context: impl std::fmt::Display) -> Error {
+    let reworded = Error::new(error.kind(), error.message()).context(context);
+    match error.hint() {
+        Some(hint) => reworded.with_hint(hint),
+        None => reworded,
+    }
 }
 
-/// "1 column", "2 columns"
+/// A count with its noun: "1 column", "2 columns".
 pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -59,7 +59,7 @@ impl Binder<'_> {
             }
         };
         self.depth -= 1;
-        bound.map(|value| self.draw_before_subqueries(value)).at(position)
+        bound.map(|value| self.compute_random_before_subqueries(value)).at(position)
     }
 
     pub(super) fn expressions(&mut self, expressions: &[Expression]) -> Result<Vec<Expr>> {
@@ -70,6 +70,7 @@ impl Binder<'_> {
         Ok(bound)
     }
 
+    /// Binds an expression that is used as a boolean.
     pub(super) fn condition(&mut self, expression: &Expression) -> Result<Expr> {
         coercion::condition(self.expression(expression)?, self.dialect).at(expression.position)
     }
@@ -82,15 +83,16 @@ impl Binder<'_> {
         Ok(bound)
     }
 
-    /// An expression that reads no column, which `what` requires.
+    /// Binds an expression that must read no column. `what` names it in errors.
     pub(super) fn constant_expression(
         &mut self,
         expression: &Expression,
         what: &'static str,
     ) -> Result<Expr> {
-        let (value, level) = self
-            .within(Scope::default(), Clause::Row(what), |binder| binder.expression(expression))?;
-        if !level.pending.0.is_empty() || value.fields().next().is_some() {
+        let (value, level) = self.with_level(Scope::default(), Clause::PerRow(what), |binder| {
+            binder.expression(expression)
+        })?;
+        if !level.pending.is_empty() || value.fields().next().is_some() {
             return Err(error!(Invalid, "{what} must be a constant").at(expression.position));
         }
         Ok(value)
@@ -106,6 +108,7 @@ impl Binder<'_> {
         Ok((self.evaluate(&value).at(expression.position)?, value.data_type))
     }
 
+    /// A call of a built-in function that the binder itself needs.
     pub(super) fn function(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
         expr::call_builtin(name, args, self.context.call, self.dialect)
     }
@@ -131,7 +134,11 @@ impl Binder<'_> {
         let operands = [self.expression(&operands[0])?, self.expression(&operands[1])?];
         // The fields of rows are compared more than once.
         let [a, b] = operands.map(|it| {
-            if it.data_type.is_nested() && it.is_volatile() { self.stable_in_place(it) } else { it }
+            if it.data_type.is_nested() && it.is_volatile() {
+                self.evaluate_once_in_place(it)
+            } else {
+                it
+            }
         });
         self.compare(comparison, a, b)
     }
@@ -167,6 +174,7 @@ impl Binder<'_> {
     fn interval(&mut self, amount: &Expression, unit: IntervalUnit) -> Result<Expr> {
         let mut amount = self.expression(amount)?;
         let text = amount.as_literal().and_then(Scalar::as_str).map(|text| text.trim().to_string());
+        // The function that makes the interval, and a factor for the amount: its digits and scale.
         let (name, factor) = match unit {
             IntervalUnit::YearToMonth | IntervalUnit::DayToSecond => {
                 let is_months = unit == IntervalUnit::YearToMonth;
@@ -188,6 +196,7 @@ impl Binder<'_> {
             IntervalUnit::Millisecond => ("to_seconds", Some((1, 3))),
             IntervalUnit::Microsecond => ("to_seconds", Some((1, 6))),
         };
+        // `INTERVAL '3' DAY`. Only seconds may have a fraction.
         if amount.data_type.is_string() {
             let has_fraction = unit == IntervalUnit::Second;
             let number = if has_fraction {
@@ -217,17 +226,17 @@ impl Binder<'_> {
         self.function(name, vec![amount])
     }
 
-    /// An operand that the plan will mention more than once.
+    /// Binds an operand that the plan will mention more than once.
     pub(super) fn shared_operand(&mut self, operand: &Expression) -> Result<Expr> {
         let value = self.expression(operand)?;
-        Ok(if value.is_volatile() { self.stable_in_place(value) } else { value })
+        Ok(if value.is_volatile() { self.evaluate_once_in_place(value) } else { value })
     }
 
     fn between(&mut self, [value, low, high]: &[Expression; 3]) -> Result<Expr> {
         let value = self.shared_operand(value)?;
         let above = coercion::compare(
             Comparison::GreaterOrEqual,
-            self.copy(&value)?,
+            self.counted_clone(&value)?,
             self.expression(low)?,
             self.dialect,
         )?;
@@ -241,14 +250,15 @@ impl Binder<'_> {
     }
 
     fn in_list(&mut self, value: &Expression, items: &[Expression]) -> Result<Expr> {
-        let (value, items) = (self.shared_operand(value)?, self.expressions(items)?);
+        let value = self.shared_operand(value)?;
+        let items = self.expressions(items)?;
         // An item that is not a constant is compared by itself, with its own copy of the value.
-        self.expand(
-            value.nodes().count() * items.iter().filter(|item| item.as_literal().is_none()).count(),
-        )?;
+        let copies = items.iter().filter(|item| item.as_literal().is_none()).count();
+        self.count_expansion(value.nodes().count() * copies)?;
         self.is_among(value, items)
     }
 
+    /// `value LIKE ANY (patterns)`, and the like: `function` applied with each pattern.
     fn match_list(
         &mut self,
         value: &Expression,
@@ -256,10 +266,11 @@ impl Binder<'_> {
         all: bool,
         patterns: &[Expression],
     ) -> Result<Expr> {
-        let (value, mut tests) = (self.shared_operand(value)?, Vec::new());
+        let value = self.shared_operand(value)?;
+        let mut tests = Vec::new();
         for pattern in patterns {
             let args = vec![
-                self.copy(&value)?,
+                self.counted_clone(&value)?,
                 self.pattern(pattern, PatternKind::of_argument(function, 1))?,
             ];
             tests.push(self.function(function, args).at(pattern.position)?);
@@ -276,9 +287,10 @@ impl Binder<'_> {
             case.operand.as_ref().map(|operand| self.shared_operand(operand)).transpose()?;
         let mut branches = Vec::new();
         for (when, then) in &case.branches {
+            // `CASE x WHEN a` is `CASE WHEN x = a`.
             let condition = match &operand {
                 Some(operand) => {
-                    let operand = self.copy(operand)?;
+                    let operand = self.counted_clone(operand)?;
                     let value = self.expression(when)?;
                     self.compare(Comparison::Equal, operand, value)
                 }
@@ -289,17 +301,8 @@ impl Binder<'_> {
         let otherwise = case.otherwise.as_ref().map(|value| self.expression(value)).transpose()?;
         coercion::case(branches, otherwise, self.dialect)
     }
-}
 
-fn typed_string(text: &str, data_type: &DataType) -> Result<Expr> {
-    match parse::parse_scalar(text.trim().as_bytes(), data_type) {
-        Some(value) => Ok(Expr::literal(value, data_type.clone())),
-        None => Err(error!(Invalid, "{text:?} is not a valid {data_type}")),
-    }
-}
-
-impl Binder<'_> {
-    /// Binds an argument, any string within which is part of a pattern if `kind` says so.
+    /// Binds an argument. If it has a `kind`, every string within it counts as part of a pattern.
     pub(super) fn pattern(
         &mut self,
         argument: &Expression,
@@ -312,16 +315,21 @@ impl Binder<'_> {
         bound
     }
 
+    /// A string with backslashes. Within a pattern it is refused if the string's own escapes would
+    /// swallow a backslash that was probably meant for the pattern, as in `s RLIKE '\d'`.
     pub(super) fn escaped_string(&self, string: &Escaped) -> Result<Expr> {
         let Escaped { value, as_typed, doubtful } = string;
-        let kind = self.pattern_kind.filter(|_| self.dialect.on_ambiguity == OnAmbiguity::Refuse);
-        let Some((kind, at)) =
-            kind.and_then(|kind| Some((kind, kind.first_change(as_typed, doubtful)?)))
-        else {
+        let swallowed = match self.pattern_kind {
+            Some(kind) if self.dialect.on_ambiguity == OnAmbiguity::Refuse => {
+                kind.first_change(as_typed, doubtful).map(|at| (kind, at))
+            }
+            _ => None,
+        };
+        let Some((kind, at)) = swallowed else {
             return Ok(Expr::literal(value.as_str(), DataType::String));
         };
         let escape: String = as_typed[at..].chars().take(2).collect();
-        let kept = match kind {
+        let remedy = match kind {
             PatternKind::Replacement if escape != "\\$" => {
                 format!("for a group write ${}", &escape[1..])
             }
@@ -334,7 +342,15 @@ impl Binder<'_> {
             "the backslash of {escape} belongs to the string, so the pattern never sees it"
         );
         Err(or_emulate(
-            error.with_hint(format!("{kept}, and to do without it write {}", quote_string(value))),
+            error
+                .with_hint(format!("{remedy}, and to do without it write {}", quote_string(value))),
         ))
+    }
+}
+
+fn typed_string(text: &str, data_type: &DataType) -> Result<Expr> {
+    match parse::parse_scalar(text.trim().as_bytes(), data_type) {
+        Some(value) => Ok(Expr::literal(value, data_type.clone())),
+        None => Err(error!(Invalid, "{text:?} is not a valid {data_type}")),
     }
 }

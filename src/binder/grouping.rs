@@ -1,68 +1,76 @@
-//! GROUP BY, with GROUPING SETS, ROLLUP and CUBE.
+//! Binds GROUP BY, with GROUPING SETS, ROLLUP and CUBE, and builds the operators that group.
+//!
+//! Every form is reduced to a list of keys and a list of sets of those keys. Several sets are
+//! computed by one aggregate: an `Expand` below it repeats each row for each set, with NULL for the
+//! keys that the set lacks, and the set's number becomes one more key.
+//!
+//! ```text
+//! GROUP BY ROLLUP (a, b)        keys: a, b        sets: {a, b}, {a}, {}
+//!
+//! input row     after Expand (set, a, b)
+//! (1, 2)        (0, 1, 2)   (1, 1, NULL)   (2, NULL, NULL)
+//! ```
+//!
+//! Invariant: above the aggregate, no expression reads a column that was not grouped.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::errors::At;
-use super::level::{Clause, Level};
-use super::rows::pass_through;
+use super::level::{Clause, QueryLevel};
+use super::rows::{constant_rows, pass_through};
 use super::state::Binder;
 use crate::base::cold_sort::ColdSort;
 use crate::base::error::{Result, error};
 use crate::expr::{ColumnSet, Expr, Field, Op};
-use crate::plan::{Aggregate, Expand, JoinKind, Operator, Plan, Values};
+use crate::plan::{Aggregate, Expand, JoinKind, Operator, Plan};
 use crate::sql::{Comparison, Expression, Form, GroupBy, Grouping, limits};
-use crate::types::{Batch, Column, DataType, Scalar};
+use crate::types::{Column, DataType, Scalar};
 
-/// Each set has the places of its keys among [`Level::keys`].
+/// Each set holds indexes into [`QueryLevel::keys`].
 pub(super) type GroupingSets = Vec<BTreeSet<usize>>;
 
-/// What it means to write a random key that has been written before.
+/// What a random key, such as `rand()`, means if the same text is a key already.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Repeat {
-    /// It is another key, with its own draw.
-    Draws,
+enum RepeatedKey {
+    /// It is another key, with random values of its own.
+    IsNewKey,
     /// It is the same key, as in the sets of GROUPING SETS.
-    Refers,
+    IsSameKey,
 }
 
 fn check_sets(count: usize) -> Result<()> {
     limits::check(count, limits::GROUPING_SETS, "grouping sets")
 }
 
+/// The union of each set of `left` with each set of `right`.
 fn cross(left: &GroupingSets, right: &[BTreeSet<usize>]) -> Result<GroupingSets> {
     check_sets(left.len() * right.len())?;
     Ok(left.iter().flat_map(|a| right.iter().map(move |b| a | b)).collect())
 }
 
 impl Binder<'_> {
+    /// Binds the keys into the current level, and returns the sets to group by.
     pub(super) fn group_by(&mut self, group_by: &GroupBy) -> Result<GroupingSets> {
-        self.level().clause = Clause::Row("GROUP BY");
-        let elements = match group_by {
-            GroupBy::All => {
-                let level = self.level();
-                let values = level
-                    .items
-                    .iter()
-                    .map(|item| &item.value)
-                    .filter(|value| !level.spans_rows(value));
-                let keys: Vec<Expr> =
-                    values.filter(|value| value.as_literal().is_none()).cloned().collect();
-                return Ok(vec![
-                    keys.into_iter().map(|key| level.add_key(key, Repeat::Refers)).collect(),
-                ]);
+        self.level().clause = Clause::PerRow("GROUP BY");
+        let (elements, repeat) = match group_by {
+            GroupBy::All => return Ok(vec![self.level().group_by_all()]),
+            GroupBy::Elements(elements) => (elements, RepeatedKey::IsNewKey),
+            // Hive's `GROUP BY a, b GROUPING SETS (...)` lists the keys, and its sets refer to
+            // them.
+            GroupBy::KeysAndSets(keys, sets) => {
+                self.key_set(keys, RepeatedKey::IsNewKey)?;
+                (sets, RepeatedKey::IsSameKey)
             }
-            GroupBy::Elements(elements) => elements,
-            GroupBy::KeysAndSets(keys, sets) => self.key_set(keys, Repeat::Draws).map(|_| sets)?,
         };
-        let repeat = if matches!(group_by, GroupBy::KeysAndSets(..)) {
-            Repeat::Refers
-        } else {
-            Repeat::Draws
-        };
+        // Elements multiply: `a, ROLLUP (b)` is {a} with each of {b} and {}.
         let mut sets = vec![BTreeSet::new()];
         for element in elements {
             match &self.grouping_sets(element, repeat)?[..] {
-                [keys] => sets.iter_mut().for_each(|set| set.extend(keys)),
+                [keys] => {
+                    for set in &mut sets {
+                        set.extend(keys);
+                    }
+                }
                 several => sets = cross(&sets, several)?,
             }
         }
@@ -73,58 +81,68 @@ impl Binder<'_> {
         Ok(sets)
     }
 
-    /// Gives the latest select item a column if it is a constant that some grouping set names. The
-    /// other sets make it NULL, so nothing that reads it may be folded.
-    pub(super) fn free_constant_key(&mut self, group_by: Option<&GroupBy>) {
-        let (Some(GroupBy::Elements(elements) | GroupBy::KeysAndSets(_, elements)), items) =
-            (group_by, &self.level().items)
-        else {
-            return;
+    /// Turns the latest select item into a column if it is a constant that some grouping set names.
+    /// The other sets make it NULL, so expressions that read it must not be constant-folded.
+    pub(super) fn unfold_constant_key(&mut self, group_by: Option<&GroupBy>) {
+        let elements = match group_by {
+            Some(GroupBy::KeysAndSets(_, sets)) => sets,
+            Some(GroupBy::Elements(elements))
+                if elements.iter().any(|element| !matches!(element, Grouping::Keys(_))) =>
+            {
+                elements
+            }
+            _ => return,
         };
+        let items = &self.level().items;
         let Some(item) = items.last().filter(|item| item.value.as_literal().is_some()).cloned()
         else {
             return;
         };
-        let place = Scalar::Int(items.len() as i128);
-        let is_item = |key: &Expression| match &key.kind {
+        let item_count = items.len();
+        // A key names the item by its alias, or by its number counting from 1.
+        let names_item = |key: &Expression| match &key.kind {
             Form::Name(name) | Form::QuotedName(name) => name.to_lowercase() == item.name,
-            Form::Literal(value, DataType::Int) => *value == place,
+            Form::Literal(number, DataType::Int) => *number == Scalar::Int(item_count as i128),
             _ => false,
         };
-        let has_sets = matches!(group_by, Some(GroupBy::KeysAndSets(..)))
-            || elements.iter().any(|it| !matches!(it, Grouping::Keys(_)));
-        if has_sets && elements.iter().any(|element| has_key(element, &is_item)) {
+        if elements.iter().any(|element| has_key(element, &names_item)) {
             let column = self.computed_column(&item.name, item.value);
-            self.level().items.last_mut().into_iter().for_each(|item| item.value = column.clone());
+            self.level().items[item_count - 1].value = column;
         }
     }
 
-    fn key_set(&mut self, keys: &[Expression], repeat: Repeat) -> Result<BTreeSet<usize>> {
-        let numbers = self.dialect.group_by_numbers;
-        keys.iter()
-            .map(|key| self.key(key, numbers).map(|key| self.level().add_key(key, repeat)))
-            .collect()
+    /// Binds `keys`, and returns their indexes among the level's keys.
+    fn key_set(&mut self, keys: &[Expression], repeat: RepeatedKey) -> Result<BTreeSet<usize>> {
+        let mut set = BTreeSet::new();
+        for key in keys {
+            let key = self.key(key, self.dialect.group_by_numbers)?;
+            set.insert(self.level().add_key(key, repeat));
+        }
+        Ok(set)
     }
 
-    fn grouping_sets(&mut self, grouping: &Grouping, repeat: Repeat) -> Result<GroupingSets> {
+    /// The sets that one element of GROUP BY stands for.
+    fn grouping_sets(&mut self, grouping: &Grouping, repeat: RepeatedKey) -> Result<GroupingSets> {
         let mut sets = vec![BTreeSet::new()];
         match grouping {
             Grouping::Keys(keys) => sets[0] = self.key_set(keys, repeat)?,
             Grouping::Rollup(groups) => {
                 check_sets(groups.len() + 1)?;
                 for keys in groups {
+                    // Each set is the one before plus these keys. The largest comes first.
                     sets.insert(0, &sets[0] | &self.key_set(keys, repeat)?);
                 }
             }
             Grouping::Cube(groups) => {
                 for keys in groups {
+                    // Each set so far, with these keys and without them.
                     sets = cross(&sets, &[self.key_set(keys, repeat)?, BTreeSet::new()])?;
                 }
             }
             Grouping::Sets(elements) => {
                 sets.clear();
                 for element in elements {
-                    sets.extend(self.grouping_sets(element, Repeat::Refers)?);
+                    sets.extend(self.grouping_sets(element, RepeatedKey::IsSameKey)?);
                     check_sets(sets.len())?;
                 }
             }
@@ -133,91 +151,103 @@ impl Binder<'_> {
         Ok(sets)
     }
 
-    /// Each set after the first has its own copy of every key.
+    /// Checks the limits on size. Each set after the first has its own copy of every key.
     fn count_copied_keys(&mut self, sets: &GroupingSets) -> Result<()> {
         let keys = self.level().keys.len();
         limits::check(keys, limits::COLUMNS, "keys to group by")?;
-        self.expand(sets.len().saturating_sub(1) * keys)
+        self.count_expansion(sets.len().saturating_sub(1) * keys)
     }
 }
 
-fn has_key(grouping: &Grouping, is_it: &dyn Fn(&Expression) -> bool) -> bool {
+fn has_key(grouping: &Grouping, predicate: &dyn Fn(&Expression) -> bool) -> bool {
     match grouping {
-        Grouping::Keys(keys) => keys.iter().any(is_it),
-        Grouping::Rollup(groups) | Grouping::Cube(groups) => groups.iter().flatten().any(is_it),
-        Grouping::Sets(elements) => elements.iter().any(|element| has_key(element, is_it)),
+        Grouping::Keys(keys) => keys.iter().any(predicate),
+        Grouping::Rollup(groups) | Grouping::Cube(groups) => groups.iter().flatten().any(predicate),
+        Grouping::Sets(elements) => elements.iter().any(|element| has_key(element, predicate)),
     }
 }
 
-/// Replaces the largest parts of `value` that are `known` by their fields.
+/// Replaces each largest part of `value` that is `known` by the field that holds it. Literals stay.
 pub(super) fn replace_known(value: &mut Expr, known: &HashMap<Expr, Field>) {
     match known.get(value) {
         Some(field) if value.as_literal().is_none() => *value = field.expr(),
-        _ => value.args.iter_mut().for_each(|arg| replace_known(arg, known)),
+        _ => {
+            for arg in &mut value.args {
+                replace_known(arg, known);
+            }
+        }
     }
 }
 
-impl Level {
-    fn add_key(&mut self, key: Expr, repeat: Repeat) -> usize {
-        let is_new = repeat == Repeat::Draws && key.is_random();
-        self.keys.iter().position(|known| *known == key && !is_new).unwrap_or_else(|| {
-            self.keys.push(key);
-            self.keys.len() - 1
-        })
+fn replace_known_in_operator(operator: &mut Operator, known: &HashMap<Expr, Field>) {
+    for value in operator.expressions_mut() {
+        replace_known(value, known);
+    }
+}
+
+impl QueryLevel {
+    /// Returns the index of `key`, adding it unless it is a key already.
+    fn add_key(&mut self, key: Expr, repeat: RepeatedKey) -> usize {
+        let is_always_new = repeat == RepeatedKey::IsNewKey && key.is_random();
+        if !is_always_new && let Some(index) = self.keys.iter().position(|known| *known == key) {
+            return index;
+        }
+        self.keys.push(key);
+        self.keys.len() - 1
     }
 
-    /// Groups the rows of `plan`, and rewrites the select list, the pending steps and `later` to
-    /// read the groups.
+    /// GROUP BY ALL: the keys are the select items that are neither constant nor computed from an
+    /// aggregate or a window function.
+    fn group_by_all(&mut self) -> BTreeSet<usize> {
+        let values = self.items.iter().map(|item| &item.value);
+        let is_key = |value: &&Expr| !self.spans_rows(value) && value.as_literal().is_none();
+        let keys: Vec<Expr> = values.filter(is_key).cloned().collect();
+        keys.into_iter().map(|key| self.add_key(key, RepeatedKey::IsSameKey)).collect()
+    }
+
+    /// Groups the rows of `plan`. Then rewrites all that is evaluated afterwards to read the
+    /// groups: the select list, the operators still pending, and the expressions in `later`.
     pub(super) fn group(
         &mut self,
         plan: Plan,
         sets: Option<GroupingSets>,
         later: Vec<&mut Expr>,
     ) -> Result<Plan> {
+        // The subqueries in keys and in aggregates' arguments run before grouping.
         let arguments =
             self.aggregates.iter().flat_map(|(_, call)| call.args.iter().chain(&call.filter));
         let plan = self.pending.take_for(self.keys.iter().chain(arguments)).attach(plan)?;
+
+        // A key that is a column of the input keeps its field.
         let mut ungrouped = plan.columns();
-        let is_input = |field: &&Field| ungrouped.contains(&field.id);
-        let key_field =
-            |key: &Expr| key.as_column().filter(is_input).cloned().unwrap_or_else(|| new_key(key));
+        let key_field = |key: &Expr| match key.as_column() {
+            Some(field) if ungrouped.contains(&field.id) => field.clone(),
+            Some(outer_field) => outer_field.fresh_copy(),
+            None => Field::new("key", key.data_type.clone()),
+        };
         let mut keys: Vec<(Field, Expr)> =
             self.keys.iter().map(|key| (key_field(key), key.clone())).collect();
 
+        // Without GROUP BY there is one set, the empty one.
         let sets = sets.unwrap_or_else(|| vec![BTreeSet::new()]);
         let aggregates = std::mem::take(&mut self.aggregates);
-        let plan = if sets.len() == 1 && sets[0].len() == keys.len() && self.groupings.is_empty() {
+        let is_plain = sets.len() == 1 && sets[0].len() == keys.len() && self.groupings.is_empty();
+        let plan = if is_plain {
             plan.then(Operator::Aggregate(Aggregate { keys: keys.clone(), aggregates }))
         } else {
-            let (plan, aggregate) = expand(plan, &mut keys, &sets);
-            self.describe_sets(plan, Aggregate { aggregates, ..aggregate }, &sets)?
+            let (plan, aggregate) = repeat_for_sets(plan, &mut keys, &sets);
+            self.aggregate_sets(plan, Aggregate { aggregates, ..aggregate }, &sets)?
         };
-        plan.fields().iter().for_each(|field| _ = ungrouped.remove(&field.id));
+        for field in plan.fields() {
+            ungrouped.remove(&field.id);
+        }
 
-        self.select_random_keys(&keys);
-        let known: HashMap<Expr, Field> =
-            self.keys.iter().cloned().zip(keys.into_iter().map(|(field, _)| field)).rev().collect();
-        for item in &mut self.items {
-            // A constant is NULL in the sets that leave it out, but only where it is selected as it
-            // stands.
-            match known.get(&item.value) {
-                Some(field) => item.value = field.expr(),
-                None => replace_known(&mut item.value, &known),
-            }
-        }
-        for step in &mut self.pending.0 {
-            step.operator.expressions_mut().for_each(|value| replace_known(value, &known));
-            if let Some(subquery) = &mut step.subquery {
-                subquery.for_each_operator(&mut |operator| {
-                    operator.expressions_mut().for_each(|value| replace_known(value, &known));
-                });
-            }
-        }
+        let known = self.read_keys_from_groups(keys);
         for item in &self.items {
             self.check_grouped(item.value.fields(), &ungrouped).at(item.position)?;
         }
-        for step in &self.pending.0 {
-            self.check_grouped(step.reads().iter(), &ungrouped)?;
+        for pending in &self.pending.operators {
+            self.check_grouped(pending.reads().iter(), &ungrouped)?;
         }
         for value in later {
             replace_known(value, &known);
@@ -226,12 +256,37 @@ impl Level {
         Ok(plan)
     }
 
-    /// Pairs the select items that spell a random key with those keys, in order, since two keys may
-    /// be spelt alike.
+    /// Makes the select list and the pending operators read each key from its field in `keys`,
+    /// instead of computing it. Returns the field of each key's expression.
+    fn read_keys_from_groups(&mut self, keys: Vec<(Field, Expr)>) -> HashMap<Expr, Field> {
+        self.select_random_keys(&keys);
+        // In reverse, so that of two equal keys the first wins.
+        let fields = keys.into_iter().map(|(field, _)| field);
+        let known: HashMap<Expr, Field> = self.keys.iter().cloned().zip(fields).rev().collect();
+        for item in &mut self.items {
+            // A constant key is NULL in the sets that lack it, but only where it is a whole item.
+            match known.get(&item.value) {
+                Some(field) => item.value = field.expr(),
+                None => replace_known(&mut item.value, &known),
+            }
+        }
+        for pending in &mut self.pending.operators {
+            replace_known_in_operator(&mut pending.operator, &known);
+            if let Some(subquery) = &mut pending.subquery {
+                subquery
+                    .for_each_operator(&mut |operator| replace_known_in_operator(operator, &known));
+            }
+        }
+        known
+    }
+
+    /// Pairs random keys with the select items that have the same text, in the order written. In
+    /// `SELECT rand(), rand() ... GROUP BY rand(), rand()`, each item thus reads its own key.
     fn select_random_keys(&mut self, keys: &[(Field, Expr)]) {
+        // A random item is computed by a pending projection. Ids are in the order of creation.
         let mut steps: Vec<_> = self
             .pending
-            .0
+            .operators
             .iter_mut()
             .filter(|step| matches!(step.operator, Operator::Project(_)))
             .collect();
@@ -244,6 +299,7 @@ impl Level {
         }
     }
 
+    /// Fails if one of the fields that are `read` did not survive grouping.
     fn check_grouped<'a>(
         &self,
         mut read: impl Iterator<Item = &'a Field>,
@@ -253,7 +309,7 @@ impl Level {
         let name = self.scope.name_of(field);
         let error =
             error!(Invalid, "the column {name} is neither in GROUP BY nor within an aggregate");
-        let error = error.at(self.mentions.get(&field.id).copied());
+        let error = error.at(self.first_uses.get(&field.id).copied());
         if self.is_grouped_by_having_alone {
             return Err(error.with_hint(
                 "HAVING without GROUP BY makes all the rows one group; to filter rows, write WHERE",
@@ -262,10 +318,12 @@ impl Level {
         Err(error)
     }
 
-    /// Aggregates, and joins the groups to a row for each set. That row has the set's values of
-    /// `grouping(...)`, and it stands in for the one group that the empty set has even if there is
-    /// no input.
-    fn describe_sets(
+    /// Aggregates rows that have been repeated for each set, whose number is the first key.
+    ///
+    /// The groups are then joined to a table with a row for each set, if either of two things is
+    /// needed: the values of `grouping(...)`, or the one group that the empty set must have even
+    /// when there is no input.
+    fn aggregate_sets(
         &self,
         input: Plan,
         mut aggregate: Aggregate,
@@ -275,75 +333,87 @@ impl Level {
         if !has_empty_set && self.groupings.is_empty() {
             return Ok(input.then(Operator::Aggregate(aggregate)));
         }
+        let number = Field::new("set", DataType::Int);
+        let is_empty = Field::new("is_total", DataType::Boolean);
+        let set_table = self.set_table(sets, &number, &is_empty)?;
+        let (set_of_group, _) = &aggregate.keys[0];
+        let set_of_group = set_of_group.expr();
+        let same_set = vec![set_of_group.clone().compare(Comparison::Equal, number.expr())];
+        if !has_empty_set {
+            let groups = input.then(Operator::Aggregate(aggregate));
+            return Ok(groups.join(JoinKind::Inner, set_table, same_set));
+        }
+
+        // The right join keeps every set that has no group. Of those, only the empty set stays.
+        let results = default_to_empty_results(&mut aggregate)?;
+        let groups = input.then(Operator::Aggregate(aggregate));
+        let joined = groups.join(JoinKind::Right, set_table, same_set);
+        let is_wanted = Expr::any([is_empty.expr(), set_of_group.null_test().negated()]);
+        Ok(joined.filter([is_wanted]).extend(results))
+    }
+
+    /// A row for each set: its number, whether it is empty, and the value of each `grouping(...)`.
+    fn set_table(&self, sets: &GroupingSets, number: &Field, is_empty: &Field) -> Result<Plan> {
         let column =
             |data_type: &DataType, values: Vec<Scalar>| Column::from_scalars(data_type, &values);
-        let (number, is_empty) =
-            (Field::new("set", DataType::Int), Field::new("is_total", DataType::Boolean));
         let mut fields = vec![number.clone(), is_empty.clone()];
         let mut columns = vec![
             column(&DataType::Int, (0..sets.len() as i64).map(Scalar::from).collect()),
             column(&DataType::Boolean, sets.iter().map(|set| set.is_empty().into()).collect()),
         ];
-        for (field, args, position) in &self.groupings {
-            let place = |arg: &Expr| self.keys.iter().position(|key| key == arg);
-            let places = if args.is_empty() {
-                Some((0..self.keys.len()).collect())
-            } else {
-                args.iter().map(place).collect()
-            };
-            let places: Vec<usize> = places.ok_or_else(|| {
-                error!(Invalid, "the arguments of grouping must be keys of GROUP BY").at(*position)
-            })?;
-            limits::check(places.len(), 63, "keys for grouping to tell apart").at(*position)?;
+        for call in &self.groupings {
+            let keys = self.keys_of_grouping(&call.args).at(call.position)?;
+            // A bit for each argument, the first highest. It is 1 if the set lacks that key.
             let bits = |set: &BTreeSet<usize>| {
-                places.iter().fold(0, |bits, place| 2 * bits + i64::from(!set.contains(place)))
+                keys.iter().fold(0, |bits, key| 2 * bits + i64::from(!set.contains(key)))
             };
-            fields.push(field.clone());
-            columns
-                .push(column(&field.data_type, sets.iter().map(|set| bits(set).into()).collect()));
+            let values = sets.iter().map(|set| bits(set).into()).collect();
+            fields.push(call.result.clone());
+            columns.push(column(&call.result.data_type, values));
         }
-        let described = Plan::new(
-            Operator::Values(Values { fields, rows: Batch::new(columns, sets.len()) }),
-            Vec::new(),
-        );
-        let found = aggregate.keys[0].0.expr();
-        let matching = vec![found.clone().compare(Comparison::Equal, number.expr())];
-        if !has_empty_set {
-            return Ok(input.then(Operator::Aggregate(aggregate)).join(
-                JoinKind::Inner,
-                described,
-                matching,
-            ));
-        }
+        Ok(constant_rows(fields, columns, sets.len()))
+    }
 
-        // An aggregate such as `count` is not NULL over no rows.
-        let mut filled = Vec::new();
-        for (field, call) in &mut aggregate.aggregates {
-            let mut accumulator = call.accumulator();
-            accumulator.grow(1);
-            let of_no_rows = accumulator.finish(0..1)?.scalar(0);
-            if !of_no_rows.is_null() {
-                let result = std::mem::replace(field, field.fresh_copy());
-                let choices =
-                    vec![field.expr(), Expr::literal(of_no_rows, field.data_type.clone())];
-                filled.push((result, Expr::new(Op::Coalesce, choices, field.data_type.clone())));
-            }
-        }
-        let joined =
-            input.then(Operator::Aggregate(aggregate)).join(JoinKind::Right, described, matching);
-        Ok(joined
-            .filter([Expr::any([is_empty.expr(), found.null_test().negated()])])
-            .extend(filled))
+    /// The indexes of the keys that `grouping(args)` asks about. No arguments means all of them.
+    fn keys_of_grouping(&self, args: &[Expr]) -> Result<Vec<usize>> {
+        let indexes: Option<Vec<usize>> = if args.is_empty() {
+            Some((0..self.keys.len()).collect())
+        } else {
+            args.iter().map(|arg| self.keys.iter().position(|key| key == arg)).collect()
+        };
+        let indexes = indexes
+            .ok_or_else(|| error!(Invalid, "the arguments of grouping must be keys of GROUP BY"))?;
+        limits::check(indexes.len(), 63, "keys for grouping to tell apart")?;
+        Ok(indexes)
     }
 }
 
-fn new_key(key: &Expr) -> Field {
-    key.as_column().map_or_else(|| Field::new("key", key.data_type.clone()), Field::fresh_copy)
+/// Prepares for a group that an outer join makes up, in which every aggregate is NULL. That is
+/// wrong for one such as `count`, which is 0 over no rows. Each of those gets a new field, and the
+/// returned columns compute its old field as `coalesce(new, value over no rows)`.
+fn default_to_empty_results(aggregate: &mut Aggregate) -> Result<Vec<(Field, Expr)>> {
+    let mut columns = Vec::new();
+    for (field, call) in &mut aggregate.aggregates {
+        let mut accumulator = call.accumulator();
+        accumulator.grow(1);
+        let of_no_rows = accumulator.finish(0..1)?.scalar(0);
+        if !of_no_rows.is_null() {
+            let result = std::mem::replace(field, field.fresh_copy());
+            let choices = vec![field.expr(), Expr::literal(of_no_rows, field.data_type.clone())];
+            columns.push((result, Expr::new(Op::Coalesce, choices, field.data_type.clone())));
+        }
+    }
+    Ok(columns)
 }
 
 /// Repeats each row for each set, with NULL for the keys that the set lacks; those keys get new
 /// fields. Returns the grouping to apply to that, whose first key is the set's number.
-fn expand(plan: Plan, keys: &mut [(Field, Expr)], sets: &GroupingSets) -> (Plan, Aggregate) {
+fn repeat_for_sets(
+    plan: Plan,
+    keys: &mut [(Field, Expr)],
+    sets: &GroupingSets,
+) -> (Plan, Aggregate) {
+    // Keys that are expressions are computed first, once for each input row.
     let computed: Vec<_> =
         keys.iter().filter(|(field, key)| key.as_column() != Some(field)).cloned().collect();
     let plan = if computed.is_empty() { plan } else { plan.extend(computed) };
@@ -352,6 +422,7 @@ fn expand(plan: Plan, keys: &mut [(Field, Expr)], sets: &GroupingSets) -> (Plan,
     let mut variants: Vec<Vec<Expr>> =
         (0..sets.len() as i64).map(|set| vec![Expr::literal(set, DataType::Int)]).collect();
     for (place, (field, _)) in keys.iter_mut().enumerate() {
+        // A key that is in every set is never replaced by NULL, and passes through.
         if sets.iter().all(|set| set.contains(&place)) {
             continue;
         }

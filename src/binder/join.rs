@@ -4,37 +4,42 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::errors::{At, check_steps};
+use super::join_plan::{RightSide, join_plans};
 use super::level::Clause;
-use super::pending::Pending;
-use super::rows::Input;
+use super::rows::{BoundRelation, named_fields};
 use super::scope::{Scope, ScopeColumn};
 use super::state::{Binder, Resolution};
 use crate::base::dialect::Dialect;
-use crate::base::error::{Result, bail, error};
-use crate::expr::{ColumnSet, Expr, Field, coercion};
-use crate::plan::{self, Hint, JoinKind, Operator, Plan, SharedScan, Subquery};
+use crate::base::error::{Result, error};
+use crate::expr::{Expr, Field, coercion};
+use crate::plan::{Hint, JoinKind, Operator, Plan};
 use crate::sql::{
     self, Comparison, Factor, HintKind, JoinConstraint, JoinType, LateralView, Name, Relation,
     Select, Source, Step,
 };
-use crate::types::DataType;
 
-/// The hints of a SELECT whose tables have not been met yet.
+/// The hints of a SELECT, each with the table that it names. One is removed when its table is
+/// bound.
 pub(super) type Hints = Vec<(HintKind, Name)>;
 
 impl Binder<'_> {
     /// What `select` reads: `given`, or its FROM clause, or else one empty row.
-    pub(super) fn select_input(&mut self, select: &Select, given: Option<Input>) -> Result<Input> {
+    pub(super) fn select_input(
+        &mut self,
+        select: &Select,
+        given: Option<BoundRelation>,
+    ) -> Result<BoundRelation> {
         let mut hints = self.hints(&select.hints);
         let input = match (given, &select.from) {
             (Some(input), _) => return Ok(input),
             (None, Some(relation)) => self.relation(relation, &mut hints)?,
-            (None, None) => Input { plan: Plan::single_row(), scope: Scope::default() },
+            (None, None) => BoundRelation { plan: Plan::single_row(), scope: Scope::default() },
         };
         self.warn_of_unused(hints);
         Ok(input)
     }
 
+    /// Lists each known hint once for each of its tables, and warns of the unknown ones.
     pub(super) fn hints(&mut self, written: &[sql::Hint]) -> Hints {
         let mut hints = Vec::new();
         for hint in written {
@@ -61,7 +66,12 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn relation(&mut self, relation: &Relation, hints: &mut Hints) -> Result<Input> {
+    /// Binds a table and the joins and lateral views that follow it, from left to right.
+    pub(super) fn relation(
+        &mut self,
+        relation: &Relation,
+        hints: &mut Hints,
+    ) -> Result<BoundRelation> {
         let mut input = self.hinted_factor(&relation.first, hints)?;
         check_steps(relation.steps.len()).at(relation.first.position)?;
         for step in &relation.steps {
@@ -74,7 +84,12 @@ impl Binder<'_> {
         Ok(input)
     }
 
-    pub(super) fn hinted_factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<Input> {
+    /// Binds one item of FROM, and applies the hints that name it.
+    pub(super) fn hinted_factor(
+        &mut self,
+        factor: &Factor,
+        hints: &mut Hints,
+    ) -> Result<BoundRelation> {
         let mut input = self.factor(factor, hints).at(factor.position)?;
         let table = if let Source::Table(name) = &factor.source { Some(&name.name) } else { None };
         let name = factor.alias.as_ref().map(|alias| &alias.text).or(table);
@@ -84,134 +99,165 @@ impl Binder<'_> {
         Ok(input)
     }
 
-    pub(super) fn lateral_view(&mut self, input: Input, view: &LateralView) -> Result<Input> {
+    pub(super) fn lateral_view(
+        &mut self,
+        input: BoundRelation,
+        view: &LateralView,
+    ) -> Result<BoundRelation> {
         let bind = |binder: &mut Self| binder.generate(&view.function, &view.args, &view.columns);
-        let (mut generate, level) = self.within(input.scope, Clause::Row("LATERAL VIEW"), bind)?;
+        let (mut generate, level) =
+            self.with_level(input.scope, Clause::PerRow("LATERAL VIEW"), bind)?;
         generate.outer = view.outer;
-        let columns =
-            generate.fields.iter().map(|field| (field.name.to_string(), field.clone())).collect();
+        let qualifier = view.alias.iter().map(|alias| alias.text.clone()).collect();
         let mut scope = level.scope;
-        scope.columns.extend(
-            Scope::new(view.alias.iter().map(|alias| alias.text.clone()).collect(), columns)
-                .columns,
-        );
-        Ok(Input {
-            plan: level.pending.attach(input.plan)?.then(Operator::Generate(generate)),
-            scope,
-        })
+        scope.columns.extend(Scope::new(qualifier, named_fields(&generate.fields)).columns);
+        let plan = level.pending.attach(input.plan)?.then(Operator::Generate(generate));
+        Ok(BoundRelation { plan, scope })
     }
 
-    fn join(&mut self, mut left: Input, join: &sql::Join, hints: &mut Hints) -> Result<Input> {
-        if !matches!(
+    /// Binds the right side of a join, and joins `left` to it.
+    fn join(
+        &mut self,
+        mut left: BoundRelation,
+        join: &sql::Join,
+        hints: &mut Hints,
+    ) -> Result<BoundRelation> {
+        let may_read_left = matches!(
             join.right.source,
             Source::Query { lateral: true, .. } | Source::Function { .. }
-        ) {
+        );
+        if !may_read_left {
             let right = self.hinted_factor(&join.right, hints)?;
-            return self.joined(left, right, join, false);
+            return self.join_bound(left, right, join, RightSide::Independent);
         }
-        let (right, level) = self.within(left.scope, Clause::Row("FROM"), |binder| {
+        // The left side's columns are in scope, as those of an outer query would be.
+        let (right, level) = self.with_level(left.scope, Clause::PerRow("FROM"), |binder| {
             binder.hinted_factor(&join.right, hints)
         })?;
         left.scope = level.scope;
-        let is_lateral = right.plan.outer_fields().iter().any(|field| left.scope.has(field.id));
-        self.joined(left, right, join, is_lateral)
+        let reads_left = right.plan.outer_fields().iter().any(|field| left.scope.has(field.id));
+        let right_side = if reads_left { RightSide::Lateral } else { RightSide::Independent };
+        self.join_bound(left, right, join, right_side)
     }
 
-    fn joined(
+    /// Binds the condition of a join whose sides are bound, and works out the scope after it.
+    fn join_bound(
         &mut self,
-        left: Input,
-        right: Input,
+        left: BoundRelation,
+        right: BoundRelation,
         join: &sql::Join,
-        is_lateral: bool,
-    ) -> Result<Input> {
-        // Two tables of one name can be told apart if they are of different databases.
-        if let Some(column) = right.scope.columns.last().filter(|column| !column.table.is_empty())
-            && left.scope.columns.iter().any(|known| known.table == column.table)
-        {
-            let table = &column.table[column.table.len() - 1];
-            return Err(error!(Invalid, "two tables here are called {table}")
-                .with_hint("give one of them an alias"));
-        }
-        let kind = match join.kind {
-            JoinType::Inner => JoinKind::Inner,
-            JoinType::Left => JoinKind::Left,
-            JoinType::Right => JoinKind::Right,
-            JoinType::Full => JoinKind::Full,
-            JoinType::Semi => JoinKind::Semi,
-            JoinType::Anti => JoinKind::Anti,
-        };
+        right_side: RightSide,
+    ) -> Result<BoundRelation> {
+        check_distinct_names(&left.scope, &right.scope)?;
+        let kind = join_kind(&join.kind);
         let pairs = shared_columns(&left.scope, &right.scope, &join.constraint)?;
+        // A view must go on joining by these columns, even if its tables come to share others.
         if let JoinConstraint::Natural { keyword, end } = &join.constraint {
             let names: Vec<_> =
-                pairs.iter().map(|&(place, _)| left.scope.columns[place].key.clone()).collect();
+                pairs.iter().map(|pair| left.scope.columns[pair.left].key.clone()).collect();
             self.spell_natural_join(keyword, *end, &names);
             self.note_resolution(|| Resolution::Columns(names));
         }
+
         let mut scope = left.scope;
-        let left_columns = scope.columns.len();
+        let left_width = scope.columns.len();
         scope.columns.extend(right.scope.columns);
         let (condition, level) =
-            self.within(scope, Clause::Row("ON"), |binder| match &join.constraint {
+            self.with_level(scope, Clause::PerRow("ON"), |binder| match &join.constraint {
                 JoinConstraint::On(condition) => binder.condition(condition),
-                _ => {
-                    let column = |index: usize| {
-                        binder.levels[binder.levels.len() - 1].scope.columns[index].field.expr()
-                    };
-                    let equal = |&(a, b): &(usize, usize)| {
-                        coercion::compare(
-                            Comparison::Equal,
-                            column(a),
-                            column(left_columns + b),
-                            binder.dialect,
-                        )
-                    };
-                    pairs.iter().map(equal).collect::<Result<Vec<_>>>().map(Expr::all)
-                }
+                _ => binder.equate_pairs(&pairs),
             })?;
         let plan =
-            join_plans(left.plan, kind.clone(), right.plan, condition, level.pending, is_lateral)?;
-        let mut input = Input { plan, scope: level.scope };
-        let (left_side, right_side) = input.scope.columns.split_at(left_columns);
-        let padded = match kind {
-            JoinKind::Left => right_side,
-            JoinKind::Right => left_side,
+            join_plans(left.plan, kind.clone(), right.plan, condition, level.pending, right_side)?;
+        let mut input = BoundRelation { plan, scope: level.scope };
+
+        let (left_columns, right_columns) = input.scope.columns.split_at(left_width);
+        let null_padded = match kind {
+            JoinKind::Left => right_columns,
+            JoinKind::Right => left_columns,
             JoinKind::Full => &input.scope.columns,
             _ => &[],
         };
-        self.partition_keys.pad(padded.iter().map(|column| &column.field));
+        self.partition_keys.forget_padded(null_padded.iter().map(|column| &column.field));
         if !kind.outputs_right() {
-            input.scope.columns.truncate(left_columns);
+            input.scope.columns.truncate(left_width);
         } else if !pairs.is_empty() {
-            input = merge_columns(
-                input,
-                &kind,
-                pairs.into_iter().map(|(a, b)| (a, left_columns + b)),
-                self.dialect,
-            )?;
+            input = merge_columns(input, &kind, &pairs, self.dialect)?;
         }
         Ok(input)
     }
+
+    /// The condition that USING or NATURAL stands for. With no pairs, it is TRUE.
+    fn equate_pairs(&mut self, pairs: &[ColumnPair]) -> Result<Expr> {
+        let dialect = self.dialect;
+        let columns = &self.level().scope.columns;
+        let mut terms = Vec::new();
+        for pair in pairs {
+            let left = columns[pair.left].field.expr();
+            let right = columns[pair.right].field.expr();
+            terms.push(coercion::compare(Comparison::Equal, left, right, dialect)?);
+        }
+        Ok(Expr::all(terms))
+    }
 }
 
-/// The places on each side of the columns that USING or NATURAL joins on.
+/// Refuses to join a table whose name the left side has already. The whole qualifier is compared,
+/// so two tables of one name in different databases are allowed.
+fn check_distinct_names(left: &Scope, right: &Scope) -> Result<()> {
+    if let Some(column) = right.columns.last()
+        && let Some(table) = column.table.last()
+        && left.columns.iter().any(|known| known.table == column.table)
+    {
+        return Err(error!(Invalid, "two tables here are called {table}")
+            .with_hint("give one of them an alias"));
+    }
+    Ok(())
+}
+
+fn join_kind(written: &JoinType) -> JoinKind {
+    match written {
+        JoinType::Inner => JoinKind::Inner,
+        JoinType::Left => JoinKind::Left,
+        JoinType::Right => JoinKind::Right,
+        JoinType::Full => JoinKind::Full,
+        JoinType::Semi => JoinKind::Semi,
+        JoinType::Anti => JoinKind::Anti,
+    }
+}
+
+/// Two columns that USING or NATURAL equates, as indexes into the joined scope: the left side's
+/// columns followed by the right side's.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ColumnPair {
+    left: usize,
+    right: usize,
+}
+
+/// The columns that USING or NATURAL joins on, each pair once.
 fn shared_columns(
     left: &Scope,
     right: &Scope,
     constraint: &JoinConstraint,
-) -> Result<Vec<(usize, usize)>> {
+) -> Result<Vec<ColumnPair>> {
+    let pair = |in_left: usize, in_right: usize| ColumnPair {
+        left: in_left,
+        right: left.columns.len() + in_right,
+    };
     let mut pairs = Vec::new();
     match constraint {
         JoinConstraint::None | JoinConstraint::On(_) => {}
         JoinConstraint::Using(names) => {
-            pairs = names
-                .iter()
-                .map(|name| Ok((left.require(name)?, right.require(name)?)))
-                .collect::<Result<_>>()?;
+            for name in names {
+                pairs.push(pair(left.require(name)?, right.require(name)?));
+            }
         }
         JoinConstraint::Natural { .. } => {
             for column in left.within(&[]) {
-                if let Some(in_right) = right.find(&[], &column.key)? {
-                    pairs.extend(left.find(&[], &column.key)?.map(|in_left| (in_left, in_right)));
+                // Looking the name up on the left too refuses it if it is ambiguous there.
+                if let Some(in_right) = right.find(&[], &column.key)?
+                    && let Some(in_left) = left.find(&[], &column.key)?
+                {
+                    pairs.push(pair(in_left, in_right));
                 }
             }
         }
@@ -221,131 +267,40 @@ fn shared_columns(
     Ok(pairs)
 }
 
-/// Puts one column for each pair first in the scope. The pair's own remain, under their qualified
-/// names.
+/// Puts one unqualified column for each pair at the start of the scope, as SQL requires of USING.
+/// The two original columns can then be read only by their qualified names.
 fn merge_columns(
-    mut input: Input,
+    mut input: BoundRelation,
     kind: &JoinKind,
-    pairs: impl Iterator<Item = (usize, usize)>,
+    pairs: &[ColumnPair],
     dialect: Dialect,
-) -> Result<Input> {
-    let (mut merged, mut computed) = (Vec::new(), Vec::new());
-    for (a, b) in pairs {
-        let [left, right] = [a, b].map(|index| {
-            input.scope.columns[index].only_qualified = true;
-            input.scope.columns[index].field.clone()
-        });
-        let name = input.scope.columns[a].name.clone();
+) -> Result<BoundRelation> {
+    let mut merged = Vec::new();
+    let mut computed = Vec::new();
+    let columns = &mut input.scope.columns;
+    for pair in pairs {
+        columns[pair.left].only_qualified = true;
+        columns[pair.right].only_qualified = true;
+        let left = &columns[pair.left].field;
+        let right = &columns[pair.right].field;
+        let name = columns[pair.left].name.clone();
+        // The value comes from a side that the join has not padded with NULLs.
         let field = match kind {
-            JoinKind::Right => right,
+            JoinKind::Right => right.clone(),
             JoinKind::Full => {
-                let value = coercion::case(
-                    vec![(left.expr().null_test(), right.expr())],
-                    Some(left.expr()),
-                    dialect,
-                )?;
+                let if_left_is_null = vec![(left.expr().null_test(), right.expr())];
+                let value = coercion::case(if_left_is_null, Some(left.expr()), dialect)?;
                 let field = Field::new(name.as_str(), value.data_type.clone());
                 computed.push((field.clone(), value));
                 field
             }
-            _ => left,
+            _ => left.clone(),
         };
         merged.push(ScopeColumn::new(&Arc::default(), name, field));
     }
-    input.scope.columns.splice(..0, merged);
-    Ok(if computed.is_empty() {
-        input
-    } else {
-        Input { plan: input.plan.extend(computed), ..input }
-    })
-}
-
-/// Joins on a condition that may have `pending` subqueries, to a right side that may read the left.
-pub(super) fn join_plans(
-    mut left: Plan,
-    kind: JoinKind,
-    mut right: Plan,
-    mut condition: Expr,
-    mut pending: Pending,
-    mut is_lateral: bool,
-) -> Result<Plan> {
-    let lateral = |kind, left, right, condition: Expr| {
-        Plan::new(
-            Operator::Subquery(Subquery::Lateral(plan::Join {
-                kind,
-                condition: condition.conjuncts(),
-            })),
-            vec![left, right],
-        )
-    };
-    if kind == JoinKind::Inner && (is_lateral || !pending.0.is_empty()) {
-        let pairs = match &right.operator {
-            Operator::Generate(_)
-                if is_lateral
-                    && right.inputs[0].inputs.is_empty()
-                    && right.inputs[0].fields().is_empty() =>
-            {
-                left.then(right.operator)
-            }
-            _ if is_lateral => lateral(kind, left, right, Expr::boolean(true)),
-            _ => left.join(kind, right, Vec::new()),
-        };
-        return pending.filter(pairs, condition);
+    columns.splice(..0, merged);
+    if !computed.is_empty() {
+        input.plan = input.plan.extend(computed);
     }
-    // A subquery that reads one side only is computed on that side, before the join. But one that
-    // can fail waits for the pairs, if the condition may be keeping some rows from it.
-    let sides = [left.columns(), right.columns()];
-    let reads_both = |term: &Expr| sides.iter().all(|side| !side.is_disjoint(&term.columns()));
-    let is_guarded = kind != JoinKind::Full && condition.clone().conjuncts().iter().any(reads_both);
-    let mut of_both = Pending::default();
-    for step in std::mem::take(&mut pending.0) {
-        let (reads, later) = (step.reads(), of_both.results());
-        let reads_from =
-            |columns: &ColumnSet| reads.iter().any(|field| columns.contains(&field.id));
-        match (reads_from(&left.columns()), reads_from(&right.columns()), reads_from(&later)) {
-            _ if is_guarded && step.subquery_can_fail() => of_both.0.push(step),
-            (_, false, false) => left = Pending(vec![step]).attach(left)?,
-            (false, true, false) => right = Pending(vec![step]).attach(right)?,
-            _ => of_both.0.push(step),
-        }
-    }
-    // The side that is about to become a subquery would draw again for each row of the other.
-    let inner = if kind == JoinKind::Right { &mut left } else { &mut right };
-    if !is_lateral && !of_both.0.is_empty() && kind != JoinKind::Full && inner.is_random() {
-        let id = Field::new("drawn", DataType::Null).id;
-        let (definition, _) = inner.fresh_copy();
-        let columns = inner.fields().into_iter().zip(definition.fields()).collect();
-        *inner = Plan::new(Operator::SharedScan(SharedScan { id, columns }), Vec::new());
-        let joined = join_plans(left, kind, right, condition, of_both, is_lateral)?;
-        return Ok(Plan::new(Operator::With(id), vec![definition, joined]));
-    }
-    if kind == JoinKind::Right && !is_lateral && !of_both.0.is_empty() {
-        return Ok(lateral(
-            JoinKind::Left,
-            right,
-            of_both.filter(left, condition)?,
-            Expr::boolean(true),
-        ));
-    }
-    if !of_both.0.is_empty() {
-        (right, condition, is_lateral) =
-            (of_both.filter(right, condition)?, Expr::boolean(true), true);
-    }
-    match kind {
-        _ if !is_lateral => Ok(left.join(kind, right, condition.conjuncts())),
-        JoinKind::Left => Ok(lateral(kind, left, right, condition)),
-        JoinKind::Semi | JoinKind::Anti => {
-            let result = Field::new("exists", DataType::Boolean);
-            let kept = if kind == JoinKind::Semi { result.expr() } else { result.expr().negated() };
-            Ok(Plan::new(
-                Operator::Subquery(Subquery::Exists { result, guard: Expr::boolean(true) }),
-                vec![left, right.filter([condition])],
-            )
-            .filter([kept]))
-        }
-        _ => bail!(
-            Unsupported,
-            "this join cannot be LATERAL, or have a subquery in ON that reads both of its sides"
-        ),
-    }
+    Ok(input)
 }

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
-use super::pending::Pending;
-use super::presence::Marker;
+use super::pending::PendingOperators;
+use super::presence::PresenceMarker;
 use super::scope::Scope;
 use crate::base::error::Position;
 use crate::expr::aggregate::AggregateCall;
@@ -15,75 +15,76 @@ use crate::sql::{Name, WindowSpec};
 /// Where the expression being bound stands, which decides what it may hold and what its names mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Clause {
-    /// One that sees a row at a time, by name: WHERE, ON, an aggregate's argument and so on.
-    Row(&'static str),
+    /// A clause that sees one row at a time: WHERE, ON, an aggregate's argument and so on. The text
+    /// names it in errors.
+    PerRow(&'static str),
     Select,
     Having,
     Qualify,
     OrderBy,
 }
 
-pub(super) struct Level {
+/// The state of one SELECT, or of a lone clause such as a join's ON, while it is bound.
+pub(super) struct QueryLevel {
     pub scope: Scope,
     pub clause: Clause,
     /// The select list, as far as it is bound.
-    pub items: Vec<Item>,
+    pub items: Vec<OutputItem>,
     /// The keys of GROUP BY.
     pub keys: Vec<Expr>,
+    /// The aggregates that belong to this SELECT, each with the field that stands for its result.
     pub aggregates: Vec<(Field, AggregateCall)>,
     /// Whether there is a HAVING, and nothing else that would make the rows one group.
     pub is_grouped_by_having_alone: bool,
-    /// Each `grouping(...)` with its arguments, or for `grouping__id`, none.
-    pub groupings: Vec<(Field, Vec<Expr>, Position)>,
-    pub pending: Pending,
+    pub groupings: Vec<GroupingCall>,
+    pub pending: PendingOperators,
     /// A table function in the select list.
     pub generate: Option<Generate>,
+    /// The named windows of the WINDOW clause.
     pub windows: Vec<(Name, WindowSpec)>,
     /// The window whose function's arguments are being bound.
     pub enclosing_window: Option<WindowSpec>,
     /// The column that holds each random key of a window, by where the key is written.
-    pub drawn_keys: HashMap<Position, Expr>,
+    pub random_keys: HashMap<Position, Expr>,
     /// One for each table whose rows `count(table.*)` counts.
-    pub markers: Vec<Marker>,
-    /// Where each column is first used outside an aggregate, should it prove not to be grouped.
-    pub mentions: HashMap<ColumnId, Position>,
+    pub markers: Vec<PresenceMarker>,
+    /// Where each column is first used outside an aggregate, for the error if it is not grouped.
+    pub first_uses: HashMap<ColumnId, Position>,
 }
 
+/// A call of `grouping(...)`, or a use of `grouping__id`.
+pub(super) struct GroupingCall {
+    pub result: Field,
+    /// Empty for `grouping__id`, which covers every key.
+    pub args: Vec<Expr>,
+    pub position: Position,
+}
+
+/// A bound item of the select list.
 #[derive(Clone)]
-pub(super) struct Item {
+pub(super) struct OutputItem {
     pub name: String,
     pub value: Expr,
     pub position: Position,
 }
 
-impl Level {
+impl QueryLevel {
     pub fn new(scope: Scope, clause: Clause) -> Self {
-        let (
-            items,
-            keys,
-            aggregates,
-            groupings,
-            pending,
-            generate,
-            windows,
-            enclosing_window,
-            mentions,
-        ) = Default::default();
         Self {
             scope,
             clause,
-            items,
-            keys,
-            aggregates,
+            items: Vec::new(),
+            keys: Vec::new(),
+            aggregates: Vec::new(),
             is_grouped_by_having_alone: false,
-            groupings,
-            pending,
-            generate,
-            windows,
-            enclosing_window,
-            drawn_keys: HashMap::new(),
+            groupings: Vec::new(),
+            pending: PendingOperators::default(),
+            generate: None,
+            windows: Vec::new(),
+            enclosing_window: None,
+            random_keys: HashMap::new(),
             markers: Vec::new(),
-            mentions,
+            first_uses: HashMap::new(),
         }
     }
 }

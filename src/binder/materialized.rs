@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::definition;
-use super::errors::{At, unplaced};
-use super::level::Level;
+use super::errors::{At, without_position};
+use super::level::QueryLevel;
 use super::state::Binder;
 use crate::base::error::{Result, bail, error};
 use crate::catalog::{MaterializedView, Sources, Table, TableId, TableKind, ViewLayout};
@@ -44,6 +44,7 @@ impl Binder<'_> {
         });
         let mut properties = create.table.properties.clone();
         self.record_dialect(&mut properties).at(position)?;
+        // From here on, any use of the clock or of the connection makes the view not repeatable.
         self.context.call.forget_consultations();
         self.naming_query =
             create.table.query.as_ref().map(|query| std::ptr::from_ref(naming_query(query)));
@@ -88,7 +89,9 @@ impl Binder<'_> {
             self.views.push(view.name.clone());
             self.create_materialized_view(&create, view.id)
         };
-        bind().map_err(|error| unplaced(&error, format!("in the materialized view {}", view.name)))
+        bind().map_err(|error| {
+            without_position(&error, format!("in the materialized view {}", view.name))
+        })
     }
 }
 
@@ -109,12 +112,14 @@ fn naming_query(mut query: &Query) -> &Query {
     query
 }
 
-impl Level {
-    /// Of the items at the places `starred`, calls each that shares its name with another
-    /// `table_column`.
+impl QueryLevel {
+    /// Renames to `table_column` each item that came from a star and shares its name with another.
+    /// `starred` has the indexes of the items that came from stars.
     pub(super) fn qualify_clashes(&mut self, starred: &[usize]) {
         let mut uses: HashMap<String, usize> = HashMap::new();
-        self.items.iter().for_each(|item| *uses.entry(item.name.to_lowercase()).or_default() += 1);
+        for item in &self.items {
+            *uses.entry(item.name.to_lowercase()).or_default() += 1;
+        }
         for &place in starred {
             let item = &mut self.items[place];
             if uses[&item.name.to_lowercase()] > 1

@@ -1,17 +1,34 @@
-//! Names and types: from syntax tree to plan.
+//! Resolves names and types, turning a syntax tree into a logical plan.
 //!
-//! Each SELECT has a [`Level`] on a stack while it is bound. A name is looked for from the
-//! innermost level outwards, and one that is found further out is simply that level's field: the
-//! optimizer finds the correlation and removes it. What an expression needs beyond its input row (a
-//! subquery, an aggregate, a window function) is noted on the level, and the expression gets a new
-//! field in its place. `select.rs` then builds the operators that supply those fields.
+//! While a SELECT is bound, it has a `QueryLevel` on a stack. A name is looked up from the
+//! innermost level outwards. One that is found in an outer level becomes a plain reference to that
+//! level's field: the optimizer later finds the correlation and removes it.
+//!
+//! If an expression needs more than its input row (a subquery, an aggregate, a window function),
+//! that need is recorded on the level, and the expression reads a new field in its place.
+//! `select.rs` then builds the operators that supply those fields.
+//!
+//! | files | job |
+//! |---|---|
+//! | `state`, `level`, `pending`, `scope`, `rows` | the data that binding works with |
+//! | `statement` | where a query or a change of rows enters |
+//! | `query`, `cte`, `set_operation`, `values` | what surrounds a SELECT |
+//! | `select`, `select_list`, `grouping`, `window` | one SELECT |
+//! | `join`, `join_plan`, `table`, `unique_join` | the FROM clause |
+//! | `expression`, `name`, `call`, `subquery`, `volatile` | expressions |
+//! | `insert`, `change`, `copy`, `partition` | statements that write |
+//! | `create`, `view`, `materialized`, `definition` | from DDL to the catalog, and back |
+//!
+//! The grammar is recursive, so the methods of [`Binder`] call each other across these files.
 //!
 //! Invariant: every error has a position in the statement, and a plan is no deeper than
-//! [`limits::PLAN_DEPTH`].
+//! [`crate::sql::limits::PLAN_DEPTH`].
 
 mod call;
 mod change;
+mod copy;
 mod create;
+mod cte;
 mod default_partition;
 pub mod definition;
 mod errors;
@@ -20,6 +37,7 @@ mod files;
 mod grouping;
 mod insert;
 mod join;
+mod join_plan;
 mod level;
 mod materialized;
 mod name;
@@ -32,6 +50,8 @@ mod query;
 mod rows;
 mod scope;
 mod select;
+mod select_list;
+mod set_operation;
 mod spelling;
 mod state;
 mod statement;

@@ -2,14 +2,13 @@
 //! or a struct's field.
 
 use super::errors::At;
-use super::level::{Clause, Level};
+use super::level::{Clause, QueryLevel};
 use super::scope::{Scope, no_column};
 use super::state::{Binder, Resolution};
 use crate::base::dialect::{OnAmbiguity, Quotes};
 use crate::base::error::{Error, Position, Result, bail, error};
 use crate::base::settings::keys::QUOTED_IDENTIFIERS;
 use crate::expr::{Expr, Field, coercion, or_emulate};
-use crate::plan::Operator;
 use crate::sql::{Expression, Form, limits, quote_string};
 use crate::types::DataType;
 use crate::types::format::backticked;
@@ -17,7 +16,8 @@ use crate::types::format::backticked;
 impl Binder<'_> {
     /// `a.b.c`: the longest start of it that names a column, and then fields of structs.
     pub(super) fn path(&mut self, expression: &Expression) -> Result<Expr> {
-        let (mut members, mut root) = (Vec::new(), expression);
+        let mut members = Vec::new();
+        let mut root = expression;
         while let Form::Member(base, name) = &root.kind {
             members.push((name.text.to_lowercase(), name.position));
             root = base;
@@ -28,7 +28,7 @@ impl Binder<'_> {
                 let first = first.to_lowercase();
                 let parts: Vec<&str> = [&first]
                     .into_iter()
-                    .chain(members.iter().map(|m| &m.0))
+                    .chain(members.iter().map(|(name, _)| name))
                     .map(String::as_str)
                     .collect();
                 self.resolve(&parts, root.position)?
@@ -41,7 +41,10 @@ impl Binder<'_> {
         Ok(value)
     }
 
-    /// What the first of `parts` mean, and how many of them that takes.
+    /// Resolves the start of a dotted name. Returns its value and how many of `parts` that used.
+    ///
+    /// The order is: a select item where those are preferred; a column, from the innermost level
+    /// outwards; any select item; and last the two functions that need no parentheses.
     fn resolve(&mut self, parts: &[&str], position: Position) -> Result<(Expr, usize)> {
         let innermost = self.levels.len() - 1;
         if self.levels[innermost].prefers_alias(parts)
@@ -50,6 +53,7 @@ impl Binder<'_> {
             return Ok((value, 1));
         }
         for level in (0..=innermost).rev() {
+            // `database.table.column`, then `table.column`, then `column`.
             for used in (1..=parts.len().min(3)).rev() {
                 if let Some(field) =
                     self.column_at(level, &parts[..used - 1], parts[used - 1], position)?
@@ -66,6 +70,7 @@ impl Binder<'_> {
         }
     }
 
+    /// The column `qualifier.name` of one level, if it has one.
     fn column_at(
         &mut self,
         level: usize,
@@ -78,7 +83,7 @@ impl Binder<'_> {
             Ok(None) => return Ok(None),
             Ok(Some(index)) => index,
             Err(ambiguous) => {
-                let index = scope.first_of_twins(qualifier, name).ok_or(ambiguous)?;
+                let index = scope.first_of_duplicates(qualifier, name).ok_or(ambiguous)?;
                 if self.dialect.on_ambiguity == OnAmbiguity::Refuse {
                     let error = error!(Invalid, "the subquery has two columns named {name}");
                     return Err(or_emulate(
@@ -98,8 +103,8 @@ impl Binder<'_> {
         self.note_resolution(|| Resolution::Column { depth: level, table });
         let level = &mut self.levels[level];
         let field = &level.scope.columns[index].field;
-        if !matches!(level.clause, Clause::Row(_)) {
-            level.mentions.entry(field.id).or_insert(position);
+        if !matches!(level.clause, Clause::PerRow(_)) {
+            level.first_uses.entry(field.id).or_insert(position);
         }
         Ok(Some(field.clone()))
     }
@@ -119,12 +124,14 @@ impl Binder<'_> {
         }
         let value = value.clone();
         level.check_row_wise(&value, name)?;
+        // The item's whole expression is copied to this place.
         limits::check_depth(self.depth + height(&value))?;
-        self.expand(value.nodes().count())?;
+        self.count_expansion(value.nodes().count())?;
         self.note_resolution(|| Resolution::SelectItem);
         Ok(Some(value))
     }
 
+    /// The error for a name that means nothing, with the nearest that would.
     #[cold]
     fn unknown(&self, parts: &[&str]) -> Error {
         let scopes = || self.levels.iter().rev().map(|level| &level.scope);
@@ -153,17 +160,19 @@ impl Binder<'_> {
             .suggesting(parts[0], names)
     }
 
+    /// `"text"`, which is a string in HiveQL and a name in standard SQL.
     pub(super) fn double_quoted(&mut self, text: &str, position: Position) -> Result<Expr> {
         let name = text.to_lowercase();
         if self.dialect.quotes == Quotes::Standard {
             return Ok(self.resolve(&[&name], position)?.0);
         }
-        // In the select list, an earlier item is named so often, as in `"a" AS a, "a" AS b`, that
-        // it means the string.
-        let is_alias = |level: &Level| {
+        // Within the select list, `"a" AS a, "a" AS b` is common and clearly means the string, so
+        // an earlier item of that name raises no doubt.
+        let is_alias = |level: &QueryLevel| {
             level.clause != Clause::Select && level.items.iter().any(|item| item.name == name)
         };
-        let is_column = |level: &Level| level.scope.columns.iter().any(|column| column.key == name);
+        let is_column =
+            |level: &QueryLevel| level.scope.columns.iter().any(|column| column.key == name);
         if self.levels.iter().any(|level| is_alias(level) || is_column(level)) {
             let spellings = format!(
                 "for the column write {}, and for the string {}",
@@ -186,10 +195,11 @@ impl Binder<'_> {
     }
 }
 
-impl Level {
+impl QueryLevel {
     /// Whether a select item's name hides a column's: in ORDER BY, and after grouping unless the
     /// column is a key.
     fn prefers_alias(&self, parts: &[&str]) -> bool {
+        // `t.a` reads the table `t`, even if an item is called `t`.
         if parts.len() > 1 && self.scope.within(&parts[..1]).next().is_some() {
             return false;
         }
@@ -200,16 +210,16 @@ impl Level {
             Clause::Having | Clause::Qualify => {
                 !matches!(self.scope.find(&[], parts[0]), Ok(Some(index)) if is_key(index))
             }
-            Clause::Row(_) | Clause::Select => false,
+            Clause::PerRow(_) | Clause::Select => false,
         }
     }
 
     /// Whether a value is only known once rows are grouped or windowed.
     pub(super) fn spans_rows(&self, value: &Expr) -> bool {
         let mut wanted = value.columns();
-        for step in self.pending.0.iter().rev() {
+        for step in self.pending.operators.iter().rev() {
             if wanted.contains(&step.result.id) {
-                if matches!(step.operator, Operator::Window(_)) {
+                if step.is_window() {
                     return true;
                 }
                 wanted.extend(step.reads().iter().map(|field| field.id));
@@ -219,7 +229,7 @@ impl Level {
             .aggregates
             .iter()
             .map(|(field, _)| field)
-            .chain(self.groupings.iter().map(|g| &g.0));
+            .chain(self.groupings.iter().map(|call| &call.result));
         grouped.any(|field| wanted.contains(&field.id))
     }
 
@@ -229,12 +239,12 @@ impl Level {
         let is_generated =
             |field: &Field| self.generate.iter().any(|generate| generate.fields.contains(field));
         match self.clause {
-            Clause::Row(_) | Clause::Having if value.fields().any(is_generated) => Err(error!(
+            Clause::PerRow(_) | Clause::Having if value.fields().any(is_generated) => Err(error!(
                 Invalid,
                 "{name} comes from a table function, which has not run yet at this point"
             )
             .with_hint("use LATERAL VIEW")),
-            Clause::Row(clause) if self.spans_rows(value) => {
+            Clause::PerRow(clause) if self.spans_rows(value) => {
                 bail!(
                     Invalid,
                     "{name} has an aggregate or window function, which cannot be used in {clause}"

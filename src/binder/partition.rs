@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::errors::At;
-use super::insert::for_column;
+use super::insert::cast_for_column;
 use super::level::Clause;
+use super::rows::{field_for_column, named_fields};
 use super::scope::Scope;
 use super::state::Binder;
 use crate::base::dialect::{Dialect, MixedTypes, OnLoss};
@@ -58,21 +59,18 @@ impl Binder<'_> {
         let partitions = self.context.snapshot.partitions(table)?;
         let Some(first) = terms.first() else { return Ok(partitions) };
         check_partitioned(table, first.position)?;
-        let field =
-            |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
-        let fields: Vec<Field> = table.partition_columns.iter().map(field).collect();
-        let scope = Scope::new(
-            vec![table.name.name.clone()],
-            fields.iter().map(|f| (f.name.to_string(), f.clone())).collect(),
-        );
-        let (conditions, level) = self.within(scope, Clause::Row("PARTITION"), |binder| {
-            terms.iter().map(|term| binder.partition_term(term)).collect::<Result<Vec<_>>>()
-        })?;
-        if !level.pending.0.is_empty() {
+        let fields: Vec<Field> = table.partition_columns.iter().map(field_for_column).collect();
+        let scope = Scope::new(vec![table.name.name.clone()], named_fields(&fields));
+        let (conditions, level) =
+            self.with_level(scope, Clause::PerRow("PARTITION"), |binder| {
+                terms.iter().map(|term| binder.partition_term(term)).collect::<Result<Vec<_>>>()
+            })?;
+        if !level.pending.is_empty() {
             return Err(
                 error!(Unsupported, "a subquery cannot choose partitions").at(first.position)
             );
         }
+        // The terms are evaluated on a batch with one row for each partition's key.
         let column = |(index, field): (usize, &Field)| {
             Column::from_scalars(
                 &field.data_type,
@@ -89,12 +87,13 @@ impl Binder<'_> {
             .collect())
     }
 
-    /// `column op constant` compares in the column's type, as a key was converted to it when it was
-    /// written, and knows the default partition by name.
+    /// Binds one term. In `column op constant`, the constant is compared in the column's type, as
+    /// the keys were converted to that when they were written. It may name the default partition.
     fn partition_term(&mut self, term: &Expression) -> Result<Expr> {
         use crate::sql::Comparison::{Equal, NotEqual};
         let Form::Compare(comparison, operands) = &term.kind else { return self.condition(term) };
-        let (column, value) = (self.expression(&operands[0])?, self.expression(&operands[1])?);
+        let column = self.expression(&operands[0])?;
+        let value = self.expression(&operands[1])?;
         match (value.as_literal(), comparison) {
             (Some(name), Equal) if self.names_default_partition(name) => Ok(column.null_test()),
             (Some(name), NotEqual) if self.names_default_partition(name) => {
@@ -157,30 +156,31 @@ impl Binder<'_> {
         if self.names_default_partition(&value) {
             return Ok(Scalar::Null);
         }
-        let key = fitted(value.clone(), data_type.clone(), column, self.dialect)?;
-        // A value that was cut or rounded would name some other partition.
+        let key = constant_for_column(value.clone(), data_type.clone(), column, self.dialect)?;
+        // A value that was cut or rounded would name some other partition. To detect that, the
+        // value and the key are compared in a type that has room for what the column would lose.
         let finer = match &column.data_type {
             DataType::Char(_) => Some(DataType::Char(255)),
             DataType::Varchar(_) => Some(DataType::String),
             other => with_most_places(other),
         };
-        let finely = |value: &Scalar, of: &DataType, to| {
+        let cast_constant = |value: &Scalar, of: &DataType, to| {
             Expr::literal(value.clone(), of.clone()).cast(to).evaluate_constant()
         };
         match &finer {
             Some(finer)
-                if finely(&value, &data_type, finer)?
-                    != finely(&key, &column.data_type, finer)? =>
+                if cast_constant(&value, &data_type, finer)?
+                    != cast_constant(&key, &column.data_type, finer)? =>
             {
-                Err(misfit(&value, &data_type, column))
+                Err(does_not_fit(&value, &data_type, column))
             }
             _ => Ok(as_partition_value(key, &self.context.call.settings)),
         }
     }
 }
 
-/// A constant in the column's type. In no dialect may it become NULL or wrap around.
-pub(super) fn fitted(
+/// Converts a constant to the column's type. In no dialect may it become NULL or wrap around.
+pub(super) fn constant_for_column(
     value: Scalar,
     data_type: DataType,
     column: &TableColumn,
@@ -188,15 +188,15 @@ pub(super) fn fitted(
 ) -> Result<Scalar> {
     let given = Expr::literal(value.clone(), data_type.clone());
     let lenient = Dialect { on_loss: OnLoss::Count, ..dialect };
-    let converted = for_column(given.clone(), column, lenient)?.evaluate_constant()?;
+    let converted = cast_for_column(given.clone(), column, lenient)?.evaluate_constant()?;
     let wrapped = data_type.is_integer() && column.data_type.is_integer() && converted != value;
     if wrapped || (converted.is_null() && !value.is_null()) {
-        return Err(misfit(&value, &data_type, column));
+        return Err(does_not_fit(&value, &data_type, column));
     }
-    for_column(given, column, dialect)?.evaluate_constant()
+    cast_for_column(given, column, dialect)?.evaluate_constant()
 }
 
-fn misfit(value: &Scalar, data_type: &DataType, column: &TableColumn) -> Error {
+fn does_not_fit(value: &Scalar, data_type: &DataType, column: &TableColumn) -> Error {
     error!(
         Invalid,
         "{} is not a valid {} for the column {}",

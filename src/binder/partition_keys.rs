@@ -35,6 +35,7 @@ impl PartitionKeys {
             }
             Operator::Union(union) => {
                 for (column, field) in union.fields.iter().enumerate() {
+                    // A column of a union is a key only if it is one in every branch.
                     if union.branches.iter().all(|branch| self.fields.contains(&branch[column].id))
                     {
                         self.add([field]);
@@ -46,7 +47,7 @@ impl PartitionKeys {
     }
 
     /// An outer join pads these fields, after which NULL may also mean that there was no row.
-    pub fn pad<'f>(&mut self, padded: impl Iterator<Item = &'f Field>) {
+    pub fn forget_padded<'f>(&mut self, padded: impl Iterator<Item = &'f Field>) {
         for field in padded {
             self.fields.remove(&field.id);
         }

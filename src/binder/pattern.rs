@@ -1,5 +1,5 @@
-//! Refuses a pattern whose backslashes the string's own escapes would swallow, as in
-//! `s RLIKE '\d'`.
+//! Finds the backslashes that a pattern needs but a string's own escapes would swallow. In
+//! `s RLIKE '\d'` the string is just `d`, which is hardly what was meant.
 
 use crate::expr::canonical_name;
 
@@ -28,7 +28,8 @@ impl PatternKind {
         }
     }
 
-    /// Where the first of the `doubtful` backslashes is that would change the pattern's meaning.
+    /// The offset of the first `doubtful` backslash whose loss changes the pattern's meaning.
+    /// `doubtful` holds offsets into `as_typed`, in ascending order.
     pub fn first_change(self, as_typed: &str, doubtful: &[usize]) -> Option<usize> {
         let mut is_in_brackets = false;
         let mut characters = as_typed.char_indices();

@@ -20,39 +20,35 @@ use crate::expr::aggregate::AggregateFunction;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Operator, Plan, Subquery, has_at_most_one_row};
 
-/// The operators that expressions are waiting for, each after those whose fields it reads.
 #[derive(Default)]
-pub(super) struct Pending(pub Vec<Step>);
+pub(super) struct PendingOperators {
+    pub operators: Vec<PendingOperator>,
+}
 
-/// A `Subquery` with its plan, or a `Window` or `Project` that adds a column.
-pub(super) struct Step {
+/// A `Subquery`, `Window` or `Project` operator that adds one column to its input.
+pub(super) struct PendingOperator {
+    /// The column that it adds.
     pub result: Field,
     pub operator: Operator,
+    /// The second input of a `Subquery` operator.
     pub subquery: Option<Plan>,
 }
 
-impl Step {
+impl PendingOperator {
     pub fn subquery(result: Field, subquery: Subquery, plan: Plan) -> Self {
         Self { result, operator: Operator::Subquery(subquery), subquery: Some(plan) }
     }
 
     /// Whether it is a subquery that some rows could make fail.
+    pub fn is_window(&self) -> bool {
+        matches!(self.operator, Operator::Window(_))
+    }
+
+    /// Whether it is a subquery that some rows could make fail.
     pub fn subquery_can_fail(&self) -> bool {
         let Some(plan) = &self.subquery else { return false };
-        let can_fail = |operator: &Operator, subquery: Option<&Plan>| {
-            let can_itself_fail = match operator {
-                Operator::Subquery(Subquery::Scalar { .. }) => {
-                    !subquery.is_some_and(has_at_most_one_row)
-                }
-                Operator::Aggregate(aggregate) => aggregate.aggregates.iter().any(|(_, call)| {
-                    call.function == AggregateFunction::Sum && !call.data_type.is_floating()
-                }),
-                _ => false,
-            };
-            can_itself_fail || operator.expressions().any(Expr::can_fail)
-        };
-        can_fail(&self.operator, Some(plan))
-            || plan.nodes().any(|node| can_fail(&node.operator, node.inputs.get(1)))
+        operator_can_fail(&self.operator, Some(plan))
+            || plan.nodes().any(|node| operator_can_fail(&node.operator, node.inputs.get(1)))
     }
 
     /// The fields that it needs from its input, or from further out.
@@ -64,41 +60,59 @@ impl Step {
     }
 }
 
-impl Pending {
-    /// Takes out the steps that `values` cannot be computed without.
+/// `subquery` is the operator's second input, if it has one.
+fn operator_can_fail(operator: &Operator, subquery: Option<&Plan>) -> bool {
+    let can_itself_fail = match operator {
+        // A second row is an error.
+        Operator::Subquery(Subquery::Scalar { .. }) => !subquery.is_some_and(has_at_most_one_row),
+        // An exact sum can overflow.
+        Operator::Aggregate(aggregate) => aggregate.aggregates.iter().any(|(_, call)| {
+            call.function == AggregateFunction::Sum && !call.data_type.is_floating()
+        }),
+        _ => false,
+    };
+    can_itself_fail || operator.expressions().any(Expr::can_fail)
+}
+
+impl PendingOperators {
+    pub fn is_empty(&self) -> bool {
+        self.operators.is_empty()
+    }
+
+    /// Removes and returns the operators that `values` need, directly or through each other.
     pub fn take_for<'a>(&mut self, values: impl IntoIterator<Item = &'a Expr>) -> Self {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return Self::default();
         }
-        let mut wanted: ColumnSet =
+        let mut needed: ColumnSet =
             values.into_iter().flat_map(Expr::fields).map(|field| field.id).collect();
-        for step in self.0.iter().rev() {
-            if wanted.contains(&step.result.id) {
-                wanted.extend(step.reads().iter().map(|field| field.id));
+        // An operator reads only earlier ones, so one pass from the end finds them all.
+        for pending in self.operators.iter().rev() {
+            if needed.contains(&pending.result.id) {
+                needed.extend(pending.reads().iter().map(|field| field.id));
             }
         }
-        Self(self.0.extract_if(.., |step| wanted.contains(&step.result.id)).collect())
+        let taken = self.operators.extract_if(.., |pending| needed.contains(&pending.result.id));
+        Self { operators: taken.collect() }
     }
 
+    /// The columns that the operators add.
     pub fn results(&self) -> ColumnSet {
-        self.0.iter().map(|step| step.result.id).collect()
+        self.operators.iter().map(|pending| pending.result.id).collect()
     }
 
-    pub fn has_window(&self) -> bool {
-        self.0.iter().any(|step| matches!(step.operator, Operator::Window(_)))
-    }
-
-    /// Takes out the window functions, and the steps that they need.
+    /// Removes and returns the window functions, and the operators that they need.
     pub fn take_windows(&mut self) -> Self {
-        let windows = self.0.iter().filter(|step| matches!(step.operator, Operator::Window(_)));
-        self.take_for(&windows.map(|step| step.result.expr()).collect::<Vec<_>>())
+        let windows = self.operators.iter().filter(|pending| pending.is_window());
+        let results: Vec<Expr> = windows.map(|window| window.result.expr()).collect();
+        self.take_for(&results)
     }
 
-    /// Puts the steps on top of `plan`.
+    /// Puts the operators on top of `plan`.
     pub fn attach(self, mut plan: Plan) -> Result<Plan> {
-        let steps = self.merged();
-        check_steps(steps.len())?;
-        for (operator, subquery) in steps {
+        let operators = self.merged();
+        check_steps(operators.len())?;
+        for (operator, subquery) in operators {
             plan = match operator {
                 Operator::Project(project) => plan.extend(project.columns),
                 operator => Plan::new(operator, [plan].into_iter().chain(subquery).collect()),
@@ -107,59 +121,74 @@ impl Pending {
         Ok(plan)
     }
 
-    /// Moves each step into an earlier one like it, where it needs nothing that comes between, so
-    /// that functions over one window share a sort.
+    /// Merges each operator into an earlier one of its kind where it can, so that the functions
+    /// over one window share a sort. Returns each remaining operator with its subquery, if any.
     fn merged(self) -> Vec<(Operator, Option<Plan>)> {
         let mut merged: Vec<(Operator, Option<Plan>)> = Vec::new();
-        let mut places = HashMap::new();
-        for step in self.0 {
-            let earliest = step
-                .reads()
-                .iter()
-                .filter_map(|field| places.get(&field.id))
-                .max()
-                .map_or(0, |place| place + 1);
-            let Step { result, mut operator, subquery } = step;
-            let place = (earliest..merged.len()).find(|&place| {
-                match (&mut merged[place].0, &mut operator) {
-                    (Operator::Window(a), Operator::Window(b))
-                        if a.partition_by == b.partition_by && a.order_by == b.order_by =>
-                    {
-                        a.functions.append(&mut b.functions);
-                        true
-                    }
-                    (Operator::Project(a), Operator::Project(b)) => {
-                        a.columns.append(&mut b.columns);
-                        true
-                    }
-                    _ => false,
-                }
-            });
-            places.insert(result.id, place.unwrap_or(merged.len()));
-            if place.is_none() {
+        // For each result so far, the index in `merged` of the operator that computes it.
+        let mut producers = HashMap::new();
+        for pending in self.operators {
+            // It must stay behind every operator whose result it reads.
+            let reads = pending.reads();
+            let last_producer = reads.iter().filter_map(|field| producers.get(&field.id)).max();
+            let mut index = last_producer.map_or(0, |index| index + 1);
+
+            let PendingOperator { result, mut operator, subquery } = pending;
+            while index < merged.len() && !try_merge(&mut merged[index].0, &mut operator) {
+                index += 1;
+            }
+            producers.insert(result.id, index);
+            if index == merged.len() {
                 merged.push((operator, subquery));
             }
         }
         merged
     }
 
-    /// Keeps the rows that meet `condition`. Its subqueries see only the rows that its other terms
-    /// have let through. A term that can fail waits for them instead, unless it was written ahead
-    /// of one that can fail too.
+    /// Filters `plan` by `condition`, attaching the operators that the condition needs.
+    ///
+    /// The terms that need none of them are tested first, so that a subquery sees only the rows
+    /// that those let through. A term that can fail is the exception, since a subquery's term may
+    /// be guarding it. It goes first only if no earlier term had to wait, and if the subqueries,
+    /// should there be any, include one that can fail too.
     pub fn filter(&mut self, plan: Plan, condition: Expr) -> Result<Plan> {
-        let steps = self.take_for([&condition]);
-        let results = steps.results();
-        let has_safe_subqueries = steps.0.iter().any(|step| step.subquery.is_some())
-            && !steps.0.iter().any(Step::subquery_can_fail);
-        let is_plain = |term: &Expr| {
-            !steps.has_window() && !term.fields().any(|field| results.contains(&field.id))
-        };
-        let (mut before, mut after) = (Vec::new(), Vec::new());
+        let needed = self.take_for([&condition]);
+        let results = needed.results();
+        let has_subquery = needed.operators.iter().any(|pending| pending.subquery.is_some());
+        let has_only_safe_subqueries =
+            has_subquery && !needed.operators.iter().any(PendingOperator::subquery_can_fail);
+        // A window function must see all the rows, so no term may be tested before it.
+        let has_window = needed.operators.iter().any(PendingOperator::is_window);
+
+        let mut before = Vec::new();
+        let mut after = Vec::new();
         for term in condition.conjuncts() {
-            let may_go_first =
-                is_plain(&term) && (!term.can_fail() || (after.is_empty() && !has_safe_subqueries));
-            if may_go_first { &mut before } else { &mut after }.push(term);
+            let is_independent =
+                !has_window && !term.fields().any(|field| results.contains(&field.id));
+            let is_unguarded = after.is_empty() && !has_only_safe_subqueries;
+            if is_independent && (!term.can_fail() || is_unguarded) {
+                before.push(term);
+            } else {
+                after.push(term);
+            }
         }
-        Ok(steps.attach(plan.filter(before))?.filter(after))
+        Ok(needed.attach(plan.filter(before))?.filter(after))
+    }
+}
+
+/// Moves the work of `later` into `earlier`, if one operator can do both. Returns whether it did.
+fn try_merge(earlier: &mut Operator, later: &mut Operator) -> bool {
+    match (earlier, later) {
+        (Operator::Window(earlier), Operator::Window(later))
+            if earlier.partition_by == later.partition_by && earlier.order_by == later.order_by =>
+        {
+            earlier.functions.append(&mut later.functions);
+            true
+        }
+        (Operator::Project(earlier), Operator::Project(later)) => {
+            earlier.columns.append(&mut later.columns);
+            true
+        }
+        _ => false,
     }
 }

@@ -10,15 +10,16 @@ use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Generate, Join, JoinKind, Operator, Plan, Subquery};
 
 /// A column that is true where a table has a row.
-pub(super) struct Marker {
+pub(super) struct PresenceMarker {
     pub field: Field,
-    /// The table's columns, and the other columns in scope.
+    /// The table's columns.
     pub own: ColumnSet,
+    /// The other columns in scope.
     pub others: ColumnSet,
     pub position: Position,
 }
 
-impl Marker {
+impl PresenceMarker {
     /// Adds the column to the plan of a FROM clause.
     pub fn add_to(&self, plan: &mut Plan) -> Result<()> {
         let marked = |rows: Plan| rows.extend([(self.field.clone(), Expr::boolean(true))]);
@@ -36,6 +37,7 @@ impl Marker {
                 *plan = Plan::new(lateral, vec![plan.inputs.remove(0), marked(generated)]);
                 return Ok(());
             }
+            // No other table has been joined yet, so this is the place.
             _ if plan.columns().is_disjoint(&self.others) => {
                 *plan = marked(plan.take());
                 return Ok(());
@@ -51,6 +53,7 @@ impl Marker {
             return Err(error.with_hint("count a column of the table that is never NULL"));
         };
         self.add_to(input)?;
+        // A projection on the way up must pass the column on.
         if let Operator::Project(project) = &mut plan.operator {
             project.columns.push(pass_through(&self.field));
         }

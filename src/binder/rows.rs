@@ -1,29 +1,24 @@
 //! The results of binding a query or a FROM clause: a plan, with the names of its columns.
 
 use super::scope::Scope;
+use crate::catalog::TableColumn;
 use crate::expr::{Expr, Field};
-use crate::plan::Plan;
-use crate::types::DataType;
+use crate::plan::{Operator, Plan, Values};
+use crate::types::{Batch, Column, DataType};
 
 /// A bound query. Invariant: the plan's fields are exactly those of `columns`, and no two are the
 /// same.
-pub(super) struct Rows {
+pub(super) struct BoundQuery {
     pub plan: Plan,
     /// A field keeps its first name as it passes through, so the name that SQL knows it by is
     /// beside it.
     pub columns: Vec<(String, Field)>,
 }
 
-impl Rows {
+impl BoundQuery {
+    /// Names each column after its field.
     pub fn of(plan: Plan) -> Self {
-        Self {
-            columns: plan
-                .fields()
-                .into_iter()
-                .map(|field| (field.name.to_string(), field))
-                .collect(),
-            plan,
-        }
+        Self { columns: named_fields(&plan.fields()), plan }
     }
 
     pub fn fields(&self) -> Vec<Field> {
@@ -35,17 +30,33 @@ impl Rows {
     }
 }
 
+/// A projection's column that passes `field` on unchanged.
 pub(super) fn pass_through(field: &Field) -> (Field, Expr) {
     (field.clone(), field.expr())
 }
 
-/// The column that holds `value`: its own if it is one, and otherwise a new one.
+/// A projection's column for `value`. A plain column keeps its field; anything else gets a new one.
 pub(super) fn column_for(name: &str, value: Expr) -> (Field, Expr) {
     (value.as_column().cloned().unwrap_or_else(|| Field::new(name, value.data_type.clone())), value)
 }
 
-/// Rows, and the names that their columns go by.
-pub(super) struct Input {
+/// A bound FROM clause, or a part of one: its plan, and the names by which its columns can be read.
+pub(super) struct BoundRelation {
     pub plan: Plan,
     pub scope: Scope,
+}
+
+/// Pairs each field with its own name.
+pub(super) fn named_fields(fields: &[Field]) -> Vec<(String, Field)> {
+    fields.iter().map(|field| (field.name.to_string(), field.clone())).collect()
+}
+
+/// A new field with the name and type of a table's column.
+pub(super) fn field_for_column(column: &TableColumn) -> Field {
+    Field::new(column.name.as_str(), column.data_type.clone())
+}
+
+/// A plan that outputs these columns, each of which has `rows` values.
+pub(super) fn constant_rows(fields: Vec<Field>, columns: Vec<Column>, rows: usize) -> Plan {
+    Plan::new(Operator::Values(Values { fields, rows: Batch::new(columns, rows) }), Vec::new())
 }

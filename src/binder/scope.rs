@@ -17,7 +17,7 @@ pub(super) struct Scope {
 pub(super) struct ScopeColumn {
     /// What may come before the name: nothing, an alias, or a database and a table.
     pub table: Arc<[String]>,
-    /// In lower case.
+    /// The name in lower case, by which it is looked up.
     pub key: String,
     /// As it is shown, which for a file's column may have capitals.
     pub name: String,
@@ -55,20 +55,28 @@ impl Scope {
         }
     }
 
+    /// The columns that `qualifier.*` stands for.
     pub fn within<'a>(&'a self, qualifier: &'a [&str]) -> impl Iterator<Item = &'a ScopeColumn> {
         self.columns.iter().filter(|column| column.is_within(qualifier))
     }
 
-    /// The place of the one column that `qualifier.name` means, if there is any.
+    /// Every column that `qualifier.name` could mean, with its index.
+    fn candidates(
+        &self,
+        qualifier: &[&str],
+        name: &str,
+    ) -> impl Iterator<Item = (usize, &ScopeColumn)> {
+        let columns = self.columns.iter().enumerate();
+        columns.filter(move |(_, column)| column.key == name && column.is_within(qualifier))
+    }
+
+    /// The index of the column that `qualifier.name` means. It is an error if there are several.
     pub fn find(&self, qualifier: &[&str], name: &str) -> Result<Option<usize>> {
-        let mut found = self
-            .columns
-            .iter()
-            .enumerate()
-            .filter(|(_, c)| c.key == name && c.is_within(qualifier));
+        let mut found = self.candidates(qualifier, name);
         let Some((index, first)) = found.next() else { return Ok(None) };
         let Some((_, second)) = found.next() else { return Ok(Some(index)) };
-        let (first, second) = (first.qualified_name(), second.qualified_name());
+        let first = first.qualified_name();
+        let second = second.qualified_name();
         let hint = if first == second {
             "two columns have this name".into()
         } else {
@@ -77,21 +85,17 @@ impl Scope {
         Err(error!(Invalid, "the column name {name} is ambiguous").with_hint(hint))
     }
 
-    /// The first of the columns that `qualifier.name` means, if there are several and all are of
-    /// one table.
-    pub fn first_of_twins(&self, qualifier: &[&str], name: &str) -> Option<usize> {
-        let mut found = self
-            .columns
-            .iter()
-            .enumerate()
-            .filter(|(_, c)| c.key == name && c.is_within(qualifier));
+    /// For an ambiguous name: the first of its columns, if they all belong to one named table, as
+    /// in `(SELECT a, a FROM t) AS s`.
+    pub fn first_of_duplicates(&self, qualifier: &[&str], name: &str) -> Option<usize> {
+        let mut found = self.candidates(qualifier, name);
         let (index, first) = found.next()?;
         found
             .all(|(_, other)| Arc::ptr_eq(&other.table, &first.table) && !first.table.is_empty())
             .then_some(index)
     }
 
-    /// The place of a column that must be there.
+    /// The index of a column that must be there.
     pub fn require(&self, name: &Name) -> Result<usize> {
         let missing = || no_column(&name.text, self.within(&[]).map(|column| &column.name));
         self.find(&[], &name.text)
@@ -99,6 +103,7 @@ impl Scope {
             .map_err(|error| error.at(name.position))
     }
 
+    /// The same names for other fields, such as those of a shared plan's reader.
     pub fn renamed(&self, renaming: &Renaming) -> Self {
         let renamed = |column: &ScopeColumn| ScopeColumn {
             field: renaming[&column.field.id].clone(),
@@ -132,9 +137,17 @@ pub(super) fn no_column<S: AsRef<str>>(
 /// Gives the leading columns the names in an alias list, as in `t (a, b)`.
 pub(super) fn rename_columns(columns: &mut [(String, Field)], names: &[Name]) -> Result<()> {
     if let Some(extra) = names.get(columns.len()) {
-        let (names, columns) = (counted(names.len(), "name"), counted(columns.len(), "column"));
+        let names = counted(names.len(), "name");
+        let columns = counted(columns.len(), "column");
         return Err(error!(Invalid, "there are {names} for {columns}").at(extra.position));
     }
-    columns.iter_mut().zip(names).for_each(|((name, _), new)| name.clone_from(&new.text));
+    for ((name, _), new) in columns.iter_mut().zip(names) {
+        name.clone_from(&new.text);
+    }
     Ok(())
+}
+
+/// Whether a quoted name has a character that makes it a regular expression.
+pub(super) fn is_pattern(name: &str) -> bool {
+    name.chars().any(|c| !c.is_alphanumeric() && c != '_')
 }

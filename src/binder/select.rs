@@ -1,27 +1,31 @@
-//! Binds one SELECT: first every clause's expressions, then the operators, in the order that SQL
-//! applies them.
+//! Binds one SELECT, in two phases.
+//!
+//! First the expressions of every clause are bound, starting with the select list, whose aliases
+//! the other clauses may use. Then the operators are stacked in the order that SQL applies them:
+//!
+//! ```text
+//! FROM -> WHERE -> GROUP BY -> HAVING -> table function -> windows -> QUALIFY
+//!      -> select list -> DISTINCT -> ORDER BY
+//! ```
 
 use std::collections::{HashMap, HashSet};
 
-use super::call::refuse_clauses;
 use super::errors::{At, counted};
 use super::grouping::{GroupingSets, replace_known};
-use super::level::{Clause, Item, Level};
-use super::rows::{Input, Rows, pass_through};
-use super::scope::{Scope, no_column};
+use super::level::{Clause, OutputItem, QueryLevel};
+use super::rows::{BoundQuery, BoundRelation, pass_through};
+use super::scope::Scope;
 use super::state::Binder;
-use crate::base::dialect::{KeyNumbers, LoneHaving, Quotes};
+use crate::base::dialect::{KeyNumbers, LoneHaving};
 use crate::base::error::{Position, Result, error};
-use crate::expr::{Expr, Field, FunctionKind, coercion};
+use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Operator, Plan, SortKey};
-use crate::sql::{
-    Expression, Form, Name, OrderKey, Query, Replacement, Select, SelectItem, limits,
-};
+use crate::sql::{Expression, Form, OrderKey, Query, Select, SelectItem};
 use crate::types::{DataType, Scalar};
 
-/// The clauses that a [`Level`] has no need to know.
+/// The bound clauses of a SELECT that are not kept in its [`QueryLevel`].
 #[derive(Default)]
-struct Clauses {
+struct SelectClauses {
     filter: Option<Expr>,
     sets: Option<GroupingSets>,
     having: Option<Expr>,
@@ -31,51 +35,41 @@ struct Clauses {
 
 impl Binder<'_> {
     /// `query` has the ORDER BY, which may use what `select` reads as well as what it outputs.
-    pub(super) fn select(&mut self, select: &Select, query: &Query, input: Input) -> Result<Rows> {
-        let Input { plan, scope } = select
+    pub(super) fn select(
+        &mut self,
+        select: &Select,
+        query: &Query,
+        input: BoundRelation,
+    ) -> Result<BoundQuery> {
+        let BoundRelation { plan, scope } = select
             .lateral_views
             .iter()
             .try_fold(input, |input, view| self.lateral_view(input, view))?;
         let (clauses, level) =
-            self.within(scope, Clause::Select, |binder| binder.clauses(select, query))?;
+            self.with_level(scope, Clause::Select, |binder| binder.clauses(select, query))?;
         build(plan, level, clauses, select.distinct)
     }
 
     /// Applies the ORDER BY of a query that is not a plain SELECT.
-    pub(super) fn sorted(&mut self, rows: Rows, query: &Query) -> Result<Rows> {
+    pub(super) fn sorted(&mut self, rows: BoundQuery, query: &Query) -> Result<BoundQuery> {
         if query.order_by.is_empty() && query.distribute_by.is_empty() {
             return Ok(rows);
         }
+        // Sorting is bound as `SELECT * FROM (rows) ORDER BY ...`.
         let select = Select { items: vec![SelectItem::star(query.position)], ..Select::default() };
         self.select(
             &select,
             query,
-            Input { scope: Scope::new(Vec::new(), rows.columns), plan: rows.plan },
+            BoundRelation { scope: Scope::new(Vec::new(), rows.columns), plan: rows.plan },
         )
     }
 
-    fn clauses(&mut self, select: &Select, query: &Query) -> Result<Box<Clauses>> {
-        let mut clauses = Box::<Clauses>::default();
+    /// The first phase. The result is boxed to keep the stack frames of nested queries small.
+    fn clauses(&mut self, select: &Select, query: &Query) -> Result<Box<SelectClauses>> {
+        let mut clauses = Box::<SelectClauses>::default();
         self.level().windows.clone_from(&select.windows);
-        let mut starred = Vec::new();
-        for item in &select.items {
-            match item {
-                SelectItem::Expression { value, aliases } => {
-                    self.select_item(value, aliases)?;
-                    self.free_constant_key(select.group_by.as_ref());
-                }
-                SelectItem::Star { qualifier, exclude, replace, position, span } => {
-                    let first = self.level().items.len();
-                    self.star_item(qualifier, exclude, replace, *position, span)?;
-                    starred.extend(first..self.level().items.len());
-                }
-            }
-            limits::check(self.level().items.len(), limits::COLUMNS, "columns")?;
-        }
-        if self.naming_query.is_some_and(|naming| std::ptr::eq(naming, query)) {
-            self.level().qualify_clashes(&starred);
-        }
-        clauses.filter = self.clause(Clause::Row("WHERE"), &select.filter)?;
+        self.select_list(select, query)?;
+        clauses.filter = self.clause(Clause::PerRow("WHERE"), &select.filter)?;
         if let Some(group_by) = &select.group_by {
             clauses.sets = Some(self.group_by(group_by)?);
         }
@@ -93,169 +87,6 @@ impl Binder<'_> {
     fn clause(&mut self, clause: Clause, condition: &Option<Expression>) -> Result<Option<Expr>> {
         self.level().clause = clause;
         condition.as_ref().map(|condition| self.condition(condition)).transpose()
-    }
-
-    fn add_item(&mut self, name: String, value: Expr, position: Position) {
-        let value = self.stable(&name, value);
-        self.level().items.push(Item { name, value, position });
-    }
-
-    fn select_item(&mut self, value: &Expression, aliases: &[Name]) -> Result<()> {
-        let position = value.position;
-        if let Form::Call(call) = &value.kind
-            && self.kind_of(&call.name) == Some(FunctionKind::Table)
-        {
-            refuse_clauses(call).at(position)?;
-            if self.level().generate.is_some() {
-                let error =
-                    error!(Invalid, "a select list can have only one table function").at(position);
-                return Err(error.with_hint("use LATERAL VIEW"));
-            }
-            let function = Name { text: call.name.clone(), position };
-            let generate = self.generate(&function, &call.args, aliases)?;
-            for field in &generate.fields {
-                self.add_item(field.name.to_string(), field.expr(), position);
-            }
-            self.level().generate = Some(generate);
-            return Ok(());
-        }
-        if aliases.is_empty() && self.matching_columns(value)? {
-            return Ok(());
-        }
-        let bound = self.expression(value)?;
-        let level = self.level();
-        let name = match (aliases, &value.kind) {
-            ([alias], _) => alias.text.clone(),
-            (
-                [],
-                Form::Name(name)
-                | Form::QuotedName(name)
-                | Form::Member(_, Name { text: name, .. }),
-            ) => {
-                let shown = bound.as_column().map(|field| level.scope.name_of(field));
-                shown
-                    .filter(|shown| shown.eq_ignore_ascii_case(name))
-                    .unwrap_or_else(|| name.to_lowercase())
-            }
-            ([], _) => format!("_c{}", level.items.len()),
-            _ => {
-                return Err(error!(Invalid, "only a table function can have several aliases")
-                    .at(aliases[1].position));
-            }
-        };
-        self.add_item(name, bound, position);
-        Ok(())
-    }
-
-    /// Under `hive.support.quoted.identifiers=none`, backticks hold a regular expression for the
-    /// columns to select.
-    fn matching_columns(&mut self, value: &Expression) -> Result<bool> {
-        let position = value.position;
-        let (qualifier, pattern) = match &value.kind {
-            Form::QuotedName(pattern) => (Vec::new(), pattern),
-            Form::Member(table, pattern) => match &table.kind {
-                Form::Name(table) => (vec![Name { text: table.clone(), position }], &pattern.text),
-                _ => return Ok(false),
-            },
-            _ => return Ok(false),
-        };
-        if self.dialect.quotes != Quotes::Pattern || !is_pattern(pattern) {
-            return Ok(false);
-        }
-        // Hive's idiom for "all but these" is possessive, which the regex crate would silently read
-        // otherwise.
-        let (source, is_exclusion) =
-            pattern.strip_suffix("?+.+").map_or((&**pattern, false), |names| (names, true));
-        let regex = regex::Regex::new(&format!("(?i)^(?:{source})"));
-        let whole = regex::Regex::new(&format!("(?i)^(?:{source})$"));
-        let (Ok(start), Ok(whole)) = (regex, whole) else {
-            return Err(error!(Invalid, "{pattern} is not a valid regular expression").at(position));
-        };
-        let mut columns = self.star(&qualifier, position)?;
-        columns.retain(|column| match is_exclusion {
-            true => start.find(&column.name).is_none_or(|found| found.end() < column.name.len()),
-            false => whole.is_match(&column.name),
-        });
-        if columns.is_empty() {
-            return Err(error!(NotFound, "no column matches {pattern}").at(position));
-        }
-        columns
-            .into_iter()
-            .for_each(|column| self.add_item(column.name, column.field.expr(), position));
-        Ok(true)
-    }
-
-    fn star_item(
-        &mut self,
-        qualifier: &[Name],
-        exclude: &[Name],
-        replace: &[Replacement],
-        position: Position,
-        span: &std::ops::Range<usize>,
-    ) -> Result<()> {
-        // Each column's name and value, and the SQL for it in a view.
-        let mut columns: Vec<(String, Expr, Option<String>)> = Vec::new();
-        if let Some(fields) = self.struct_star(qualifier, position)? {
-            for (name, value) in fields {
-                let spelling = self.spell_field(qualifier, &name);
-                columns.push((name, value, spelling));
-            }
-        } else {
-            let found = self.star(qualifier, position)?;
-            let spellings = self.spell_columns(&found);
-            columns.extend(
-                found
-                    .into_iter()
-                    .zip(spellings)
-                    .map(|(it, spelling)| (it.name, it.field.expr(), spelling)),
-            );
-        }
-        let is = |name: &Name, column: &str| column.to_lowercase() == name.text;
-        for name in exclude.iter().chain(replace.iter().map(|replacement| &replacement.name)) {
-            if !columns.iter().any(|column| is(name, &column.0)) {
-                return Err(
-                    no_column(&name.text, columns.iter().map(|column| &column.0)).at(name.position)
-                );
-            }
-        }
-        columns.retain(|column| !exclude.iter().any(|name| is(name, &column.0)));
-        if columns.is_empty() {
-            return Err(error!(Invalid, "every column is excluded").at(position));
-        }
-        let mut spellings = Vec::new();
-        for (name, mut value, mut spelling) in columns {
-            if let Some(replacement) =
-                replace.iter().find(|replacement| is(&replacement.name, &name))
-            {
-                value = self.expression(&replacement.value)?;
-                spelling = self.spell_replacement(replacement);
-            }
-            self.add_item(name, value, position);
-            spellings.push(spelling);
-        }
-        self.spell_star(span, spellings);
-        Ok(())
-    }
-
-    /// The fields of `qualifier`, if it names a struct and not a table.
-    fn struct_star(
-        &mut self,
-        qualifier: &[Name],
-        position: Position,
-    ) -> Result<Option<Vec<(String, Expr)>>> {
-        let parts: Vec<&str> = qualifier.iter().map(|name| name.text.as_str()).collect();
-        let scope = &self.level().scope;
-        let Some((name, table)) =
-            parts.split_last().filter(|_| scope.within(&parts).next().is_none())
-        else {
-            return Ok(None);
-        };
-        let Some(index) = scope.find(table, name).at(position)? else { return Ok(None) };
-        let field = &scope.columns[index].field;
-        let DataType::Struct(members) = &field.data_type else { return Ok(None) };
-        let member =
-            |name: &String| Ok((name.clone(), coercion::field_access(field.expr(), name)?));
-        members.iter().map(|field| member(&field.name)).collect::<Result<_>>().map(Some)
     }
 
     /// A key of GROUP BY or ORDER BY, where a whole number is a place in the select list unless
@@ -276,11 +107,12 @@ impl Binder<'_> {
         };
         level.check_row_wise(&item.value, &format!("item {place}")).at(key.position)?;
         let value = item.value.clone();
-        self.expand(value.nodes().count()).map(|()| value)
+        self.count_expansion(value.nodes().count()).map(|()| value)
     }
 
     fn order_by(&mut self, query: &Query) -> Result<Vec<(SortKey, Position)>> {
         self.level().clause = Clause::OrderBy;
+        // DISTRIBUTE BY adds nothing to the plan. It is bound only to report its errors.
         self.expressions(&query.distribute_by)?;
         let mut keys = Vec::new();
         for key @ OrderKey { value, .. } in &query.order_by {
@@ -291,6 +123,7 @@ impl Binder<'_> {
                 _ => vec![self.key(value, self.dialect.order_by_numbers)?],
             };
             let order = self.sort_order(key);
+            // Sorting by a constant changes nothing.
             let varying = values.into_iter().filter(|expr| expr.as_literal().is_none());
             keys.extend(varying.map(|expr| (SortKey { expr, order }, value.position)));
         }
@@ -298,16 +131,13 @@ impl Binder<'_> {
     }
 }
 
-pub(super) fn is_pattern(name: &str) -> bool {
-    name.chars().any(|c| !c.is_alphanumeric() && c != '_')
-}
-
+/// The second phase: stacks the operators on `plan`, which is the FROM clause's.
 fn build(
     mut plan: Plan,
-    mut level: Box<Level>,
-    mut clauses: Box<Clauses>,
+    mut level: Box<QueryLevel>,
+    mut clauses: Box<SelectClauses>,
     distinct: bool,
-) -> Result<Rows> {
+) -> Result<BoundQuery> {
     for marker in &level.markers {
         marker.add_to(&mut plan)?;
     }
@@ -317,6 +147,7 @@ fn build(
     let mut generate = level.generate.take();
     let has_aggregates = !level.aggregates.is_empty() || !level.groupings.is_empty();
     if clauses.sets.is_some() || has_aggregates || level.is_grouped_by_having_alone {
+        // These expressions are evaluated on the groups.
         let later = (clauses.having.iter_mut().chain(&mut clauses.qualify))
             .chain(generate.iter_mut().flat_map(|generate| &mut generate.generator.args))
             .chain(clauses.order_by.iter_mut().map(|(key, _)| &mut key.expr));
@@ -344,35 +175,46 @@ fn build(
 /// Computes the select list, removes duplicates and sorts.
 fn output(
     plan: Plan,
-    items: Vec<Item>,
+    items: Vec<OutputItem>,
     order_by: Vec<(SortKey, Position)>,
     distinct: bool,
-) -> Result<Rows> {
-    // A column of the input passes through once. A second mention, or a column of an outer query,
-    // gets a new field.
+) -> Result<BoundQuery> {
+    // No field may be output twice. So a column of the input keeps its field the first time that it
+    // is selected, and a second mention, or a column of an outer query, gets a new one.
     let input = plan.fields();
-    let mut unused: HashSet<_> = input.iter().map(|field| field.id).collect();
-    let (mut columns, mut computed) = (Vec::new(), Vec::new());
-    for Item { name, value, .. } in items {
-        let passing = value.as_column().filter(|field| unused.remove(&field.id)).cloned();
-        let field = passing.unwrap_or_else(|| Field::new(name.as_str(), value.data_type.clone()));
+    let mut unselected: HashSet<_> = input.iter().map(|field| field.id).collect();
+    let mut columns = Vec::new();
+    let mut computed = Vec::new();
+    for OutputItem { name, value, .. } in items {
+        let field = match value.as_column() {
+            Some(field) if unselected.contains(&field.id) => field.clone(),
+            _ => Field::new(name.as_str(), value.data_type.clone()),
+        };
+        unselected.remove(&field.id);
         columns.push((name, field.clone()));
         computed.push((field, value));
     }
 
-    let (mut keys, mut hidden) = (Vec::new(), Vec::new());
+    // Sort keys read the selected values where they can. Any other column that they need is carried
+    // along, hidden, until the rows are sorted.
+    let mut keys = Vec::new();
+    let mut hidden = Vec::new();
     if !order_by.is_empty() {
-        let known: HashMap<Expr, Field> =
+        // In reverse, so that of two equal items the first wins.
+        let selected: HashMap<Expr, Field> =
             computed.iter().rev().map(|(field, value)| (value.clone(), field.clone())).collect();
         for (mut key, position) in order_by {
-            replace_known(&mut key.expr, &known);
-            for field in key.expr.fields().filter(|field| unused.remove(&field.id)) {
+            replace_known(&mut key.expr, &selected);
+            for field in key.expr.fields() {
+                if !unselected.remove(&field.id) {
+                    continue;
+                }
                 if distinct {
-                    return Err(error!(
+                    let error = error!(
                         Invalid,
                         "with SELECT DISTINCT, ORDER BY can only use what is selected"
-                    )
-                    .at(position));
+                    );
+                    return Err(error.at(position));
                 }
                 hidden.push(pass_through(field));
             }
@@ -383,11 +225,8 @@ fn output(
     let outputs = || columns.iter().map(|(_, field)| pass_through(field)).collect::<Vec<_>>();
     let has_hidden = !hidden.is_empty();
     computed.extend(hidden);
-    let mut plan = if computed.iter().map(|(field, _)| field).eq(&input) {
-        plan
-    } else {
-        plan.project(computed)
-    };
+    let is_identity = computed.iter().map(|(field, _)| field).eq(&input);
+    let mut plan = if is_identity { plan } else { plan.project(computed) };
     if distinct {
         plan =
             plan.then(Operator::Aggregate(Aggregate { keys: outputs(), aggregates: Vec::new() }));
@@ -398,5 +237,5 @@ fn output(
     if has_hidden {
         plan = plan.project(outputs());
     }
-    Ok(Rows { plan, columns })
+    Ok(BoundQuery { plan, columns })
 }

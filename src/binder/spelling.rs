@@ -1,12 +1,16 @@
-//! Spells out, in the text that CREATE VIEW stores, whatever would take in columns that are added
-//! to its tables later: stars and NATURAL joins.
+//! Fixes the meaning of a new view, by spelling out its stars and NATURAL joins in the stored text.
+//! Left as they are, they would take in columns that are added to the view's tables later.
+//!
+//! ```text
+//! written: SELECT * FROM a NATURAL JOIN b
+//! stored:  SELECT id, a.x, b.y FROM a JOIN b USING (id)
+//! ```
 
 use std::ops::Range;
 
-use super::scope::ScopeColumn;
-use super::select::is_pattern;
+use super::scope::{ScopeColumn, is_pattern};
 use super::state::Binder;
-use super::view_text::ViewText;
+use super::view_text::{TextEdit, ViewText};
 use crate::base::dialect::Quotes;
 use crate::sql::{self, Body, Name, Replacement, SelectItem, quote_name};
 
@@ -18,7 +22,7 @@ impl Binder<'_> {
 
     fn edit(&mut self, span: &Range<usize>, new: String) {
         if let Some(text) = self.view_text() {
-            text.edits.insert(span.start, (span.end, new));
+            text.edits.insert(span.start, TextEdit { end: span.end, new });
         }
     }
 
@@ -40,16 +44,14 @@ impl Binder<'_> {
         };
         let has_one_table = scope.columns.windows(2).all(|pair| pair[0].table == pair[1].table);
         let spelling = |column: &ScopeColumn| {
-            let table: Vec<_> = column
-                .table
-                .last()
-                .filter(|_| !has_one_table)
-                .map(String::as_str)
-                .into_iter()
-                .collect();
+            let table = match column.table.last() {
+                Some(table) if !has_one_table => vec![table.as_str()],
+                _ => Vec::new(),
+            };
             let found = scope.find(&table, &column.key).ok()??;
             let name = self.spell_name(&column.key)?;
             let parts: Vec<_> = table.into_iter().map(quote_name).chain([name]).collect();
+            // The name must lead back to this very column.
             (scope.columns[found].field == column.field).then(|| parts.join("."))
         };
         columns.iter().map(spelling).collect()
@@ -79,7 +81,10 @@ impl Binder<'_> {
     /// Leaves the stars of `EXISTS (SELECT * ...)` as they are: it needs none of their columns.
     pub(super) fn unspell_stars(&mut self, query: &sql::Query) {
         let (Body::Select(select), Some(text)) = (&query.body, self.view_text()) else { return };
-        for item in select.items.iter().filter(|_| !select.distinct) {
+        if select.distinct {
+            return;
+        }
+        for item in &select.items {
             if let SelectItem::Star { span, .. } = item {
                 text.edits.remove(&span.start);
             }
@@ -103,11 +108,10 @@ impl Binder<'_> {
         } else {
             format!(" USING ({})", names.join(", "))
         };
-        // With no space before it, this join's first word is where the last one's constraint has
-        // been put.
+        // The word NATURAL is removed. If no space comes before it, the previous join's constraint
+        // was inserted at the same byte, and that must stay.
         let earlier = self.view_text().and_then(|text| text.edits.remove(&keyword.start));
-        let earlier =
-            earlier.filter(|(end, _)| *end == keyword.start).map(|(_, constraint)| constraint);
+        let earlier = earlier.filter(|edit| edit.end == keyword.start).map(|edit| edit.new);
         self.edit(keyword, earlier.unwrap_or_default());
         self.edit(&(end..end), constraint);
     }

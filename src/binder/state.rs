@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::errors::{At, check_steps};
 use super::files::Files;
-use super::level::{Clause, Level};
+use super::level::{Clause, QueryLevel};
 use super::partition_keys::PartitionKeys;
 use super::pattern::PatternKind;
 use super::scope::Scope;
@@ -42,7 +42,9 @@ pub struct Binder<'a> {
     pub(super) database: String,
     /// The session's, or within a view, the view's.
     pub(super) dialect: Dialect,
-    pub(super) levels: Vec<Level>,
+    /// The SELECTs that are being bound, outermost first.
+    pub(super) levels: Vec<QueryLevel>,
+    /// The WITH clauses in scope, outermost first.
     pub(super) with_clauses: Vec<WithClause>,
     /// The views being expanded, outermost first.
     pub(super) views: Vec<TableName>,
@@ -51,7 +53,7 @@ pub struct Binder<'a> {
     pub(super) has_read_system_table: bool,
     /// Whether a volatile expression has been computed already, as the `rand()` of
     /// `VALUES (rand())` is.
-    pub(super) has_drawn_constant: bool,
+    pub(super) has_evaluated_volatile: bool,
     pub(super) partition_keys: PartitionKeys,
     /// The kind of pattern that the expression being bound is part of, if any.
     pub(super) pattern_kind: Option<PatternKind>,
@@ -71,20 +73,17 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(context: BindContext<'a>) -> Self {
-        let (warnings, levels, with_clauses, views, tables_read, shared_depths) =
-            Default::default();
-        let database = context.call.database.clone();
         Self {
             context,
-            warnings,
-            database,
+            warnings: Vec::new(),
+            database: context.call.database.clone(),
             dialect: Dialect::of(&context.call.settings),
-            levels,
-            with_clauses,
-            views,
-            tables_read,
+            levels: Vec::new(),
+            with_clauses: Vec::new(),
+            views: Vec::new(),
+            tables_read: Vec::new(),
             has_read_system_table: false,
-            has_drawn_constant: false,
+            has_evaluated_volatile: false,
             partition_keys: PartitionKeys::default(),
             pattern_kind: None,
             new_view: None,
@@ -92,7 +91,7 @@ impl<'a> Binder<'a> {
             naming_query: None,
             depth: 0,
             expanded: 0,
-            shared_depths,
+            shared_depths: HashMap::new(),
         }
     }
 
@@ -100,13 +99,13 @@ impl<'a> Binder<'a> {
     /// same plan.
     pub fn is_repeatable(&self) -> bool {
         !(self.has_read_system_table
-            || self.has_drawn_constant
+            || self.has_evaluated_volatile
             || self.context.call.was_consulted())
     }
 
     /// The value of an expression that reads no column.
     pub(super) fn evaluate(&mut self, constant: &Expr) -> Result<Scalar> {
-        self.has_drawn_constant |= constant.is_volatile();
+        self.has_evaluated_volatile |= constant.is_volatile();
         constant.evaluate_counting(&self.context.call.losses)
     }
 
@@ -126,6 +125,7 @@ impl<'a> Binder<'a> {
                 &qualified.database,
                 databases.iter().map(String::as_str).chain(["information_schema"]),
             );
+            // `FROM users.csv` parses as the table `csv` in the database `users`.
             let is_file = matches!(name.name.as_str(), "csv" | "tsv" | "json" | "parquet" | "orc");
             return Err(if is_file {
                 error.with_hint(format!("a file's name needs quotes: '{name}'"))
@@ -140,14 +140,15 @@ impl<'a> Binder<'a> {
             .suggesting(&name.name, names))
     }
 
+    /// Records a warning, once. Inside a view it names the view, since `position` is in its text.
     pub(super) fn warn(&mut self, position: Position, message: impl std::fmt::Display) {
         /// A generated statement may earn a warning for each of its values.
-        const MOST: usize = 20;
+        const MAX_WARNINGS: usize = 20;
         let warning = match self.views.first() {
             Some(view) => format!("{message} (in the view {view})"),
             None => format!("{message} (line {}, column {})", position.line, position.column),
         };
-        if self.warnings.len() < MOST && !self.warnings.contains(&warning) {
+        if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
@@ -159,15 +160,16 @@ impl<'a> Binder<'a> {
         self.context.files.ok_or_else(forbidden)
     }
 
-    /// Goes `levels` down the syntax tree. The caller comes back up, unless it fails.
+    /// Counts `levels` more of recursion, and fails at the limit. The caller subtracts them again
+    /// when it returns, unless it fails.
     pub(super) fn descend(&mut self, levels: usize, position: Position) -> Result<()> {
         self.depth += levels;
         limits::check_depth(self.depth).at(position)
     }
 
-    /// Counts nodes that the plan gains without any text to pay for them, since copies of copies
-    /// grow exponentially.
-    pub(super) fn expand(&mut self, nodes: usize) -> Result<()> {
+    /// Counts nodes that are copied into the plan, and fails at the limit. Copies of copies grow
+    /// exponentially, so a short statement could otherwise use up all memory.
+    pub(super) fn count_expansion(&mut self, nodes: usize) -> Result<()> {
         self.expanded += nodes;
         limits::check(
             self.expanded,
@@ -176,61 +178,69 @@ impl<'a> Binder<'a> {
         )
     }
 
-    pub(super) fn copy(&mut self, value: &Expr) -> Result<Expr> {
-        self.expand(value.nodes().count())?;
+    /// Clones an expression, counting its nodes against the limit on expansion.
+    pub(super) fn counted_clone(&mut self, value: &Expr) -> Result<Expr> {
+        self.count_expansion(value.nodes().count())?;
         Ok(value.clone())
     }
 
     /// The plan's depth, with each shared subplan in place of its readers, or an error if that is
     /// over the limit.
     pub(super) fn plan_depth(&self, plan: &Plan) -> Result<usize> {
-        let (mut deepest, mut pending) = (0, vec![(plan, 1)]);
-        while let Some((plan, depth)) = pending.pop() {
-            let shared = if let Operator::SharedScan(scan) = &plan.operator {
-                self.shared_depths.get(&scan.id)
-            } else {
-                None
+        let mut deepest = 0;
+        let mut unvisited = vec![(plan, 1)];
+        while let Some((plan, depth)) = unvisited.pop() {
+            let shared_depth = match &plan.operator {
+                Operator::SharedScan(scan) => self.shared_depths.get(&scan.id),
+                _ => None,
             };
-            deepest = deepest.max(depth + shared.unwrap_or(&0));
-            pending.extend(plan.inputs.iter().map(|input| (input, depth + 1)));
+            deepest = deepest.max(depth + shared_depth.unwrap_or(&0));
+            unvisited.extend(plan.inputs.iter().map(|input| (input, depth + 1)));
         }
-        check_steps(deepest).map(|()| deepest)
+        check_steps(deepest)?;
+        Ok(deepest)
     }
-}
 
-impl Binder<'_> {
     /// The innermost level. Expressions are only bound within one.
-    pub(super) fn level(&mut self) -> &mut Level {
+    pub(super) fn level(&mut self) -> &mut QueryLevel {
         self.levels.last_mut().expect("a level is open")
     }
 
-    /// Binds with the columns of `scope` in view, and returns the level as that leaves it.
-    pub(super) fn within<T>(
+    /// Runs `bind` in a new innermost level, whose columns are those of `scope`. Returns its result
+    /// and the level, which then holds the operators that the bound expressions need.
+    ///
+    /// The level is boxed to keep the stack frames of recursive callers small.
+    pub(super) fn with_level<T>(
         &mut self,
         scope: Scope,
         clause: Clause,
         bind: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<(T, Box<Level>)> {
-        self.levels.push(Level::new(scope, clause));
+    ) -> Result<(T, Box<QueryLevel>)> {
+        self.levels.push(QueryLevel::new(scope, clause));
         let bound = bind(self)?;
         Ok((bound, Box::new(self.levels.pop().expect("the level is still open"))))
     }
 }
 
-/// As in Hive, a CTE is bound when it is first read. So one may read another that comes after it,
-/// and one that is never read is never checked.
+/// The common table expressions (CTEs) of one WITH clause.
 pub(super) struct WithClause {
-    pub(super) ctes: Vec<(Cte, State)>,
+    pub ctes: Vec<CteEntry>,
     /// How many levels were open around the clause: the ones that its CTEs can see.
-    pub(super) levels: usize,
-    /// Each after those that it reads.
-    pub(super) plans: Vec<(SharedId, Plan)>,
+    pub outer_levels: usize,
+    /// The plans of the CTEs that have been bound, each after those that it reads.
+    pub plans: Vec<(SharedId, Plan)>,
 }
 
-pub(super) enum State {
+pub(super) struct CteEntry {
+    pub definition: Cte,
+    pub state: CteState,
+}
+
+pub(super) enum CteState {
     Unread,
     /// Within its own definition, its name means what it would without it.
     Binding,
+    /// The id of its shared plan, and that plan's columns.
     Bound(SharedId, Vec<(String, Field)>),
 }
 

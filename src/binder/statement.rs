@@ -1,6 +1,6 @@
 //! The binder's entry points for statements that read or change rows.
 
-use super::rows::Rows;
+use super::rows::BoundQuery;
 use super::state::Binder;
 use crate::base::error::Result;
 use crate::expr::Field;
@@ -8,7 +8,7 @@ use crate::plan::Plan;
 use crate::sql::{self, DataStatement};
 
 impl Binder<'_> {
-    /// The plan of any statement but a query has no fields.
+    /// Binds a statement that reads or changes rows. Only a query's plan has output fields.
     pub fn bind_statement(&mut self, statement: &DataStatement) -> Result<Plan> {
         match statement {
             DataStatement::Query(query) => self.bind_query(query),
@@ -28,20 +28,18 @@ impl Binder<'_> {
 
     /// The plan's fields are the result's columns, in order and under their names.
     pub fn bind_query(&mut self, query: &sql::Query) -> Result<Plan> {
-        let Rows { plan, columns } = self.query(query)?;
+        let BoundQuery { plan, columns } = self.query(query)?;
         if columns.iter().all(|(name, field)| **name == *field.name) {
             return Ok(plan);
         }
-        let named = |(name, field): (String, Field)| {
-            (
-                if name == *field.name {
-                    field.clone()
-                } else {
-                    Field::new(name, field.data_type.clone())
-                },
-                field.expr(),
-            )
-        };
-        Ok(plan.project(columns.into_iter().map(named).collect()))
+        // A field keeps its first name, so a column that has been renamed needs a new field.
+        let mut outputs = Vec::with_capacity(columns.len());
+        for (name, field) in columns {
+            let value = field.expr();
+            let output =
+                if name == *field.name { field } else { Field::new(name, field.data_type) };
+            outputs.push((output, value));
+        }
+        Ok(plan.project(outputs))
     }
 }

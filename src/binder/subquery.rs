@@ -1,8 +1,8 @@
 //! Binds subqueries within expressions: as a value, under EXISTS, and under IN, ANY and ALL.
 
 use super::errors::counted;
-use super::pending::Step;
-use super::rows::Rows;
+use super::pending::PendingOperator;
+use super::rows::BoundQuery;
 use super::state::Binder;
 use crate::base::error::{Result, bail};
 use crate::expr::{Expr, Field, Op, coercion};
@@ -11,27 +11,32 @@ use crate::sql::{self, Comparison, Expression, Form};
 use crate::types::DataType;
 
 impl Binder<'_> {
+    /// Queues a subquery's operator on the current level, and returns a reference to its result.
     fn add_subquery(&mut self, result: Field, subquery: Subquery, plan: Plan) -> Expr {
-        self.level().pending.0.push(Step::subquery(result.clone(), subquery, plan));
+        self.level().pending.operators.push(PendingOperator::subquery(
+            result.clone(),
+            subquery,
+            plan,
+        ));
         result.expr()
     }
 
-    /// If `value` chooses by chance whether to read a subquery, draws beforehand, so that the rows
-    /// that ask are known.
-    pub(super) fn draw_before_subqueries(&mut self, value: Expr) -> Expr {
-        let steps = &self.level().pending.0;
+    /// If `value` chooses at random whether to read a subquery, computes the random values
+    /// beforehand, so that the optimizer can tell which rows need the subquery.
+    pub(super) fn compute_random_before_subqueries(&mut self, value: Expr) -> Expr {
+        let steps = &self.level().pending.operators;
         let is_subquery = |field: &Field| {
             steps.iter().any(|step| step.result == *field && step.subquery.is_some())
         };
         let chooses = matches!(value.op, Op::Case | Op::And | Op::Or | Op::Coalesce);
         if chooses && !steps.is_empty() && value.is_random() && value.fields().any(is_subquery) {
-            return self.stable_in_place(value);
+            return self.evaluate_once_in_place(value);
         }
         value
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &sql::Query) -> Result<Expr> {
-        let Rows { plan, columns } = self.query(query)?;
+        let BoundQuery { plan, columns } = self.query(query)?;
         let [(_, value)] = &columns[..] else {
             bail!(
                 Invalid,
@@ -48,7 +53,8 @@ impl Binder<'_> {
     }
 
     pub(super) fn exists(&mut self, query: &sql::Query) -> Result<Expr> {
-        let (plan, result) = (self.query(query)?.plan, Field::new("exists", DataType::Boolean));
+        let plan = self.query(query)?.plan;
+        let result = Field::new("exists", DataType::Boolean);
         self.unspell_stars(query);
         Ok(self.add_subquery(
             result.clone(),
@@ -57,6 +63,7 @@ impl Binder<'_> {
         ))
     }
 
+    /// `value op ANY (query)` and `value op ALL (query)`. IN is `= ANY`.
     pub(super) fn quantified(
         &mut self,
         value: &Expression,
@@ -64,14 +71,14 @@ impl Binder<'_> {
         all: bool,
         query: &sql::Query,
     ) -> Result<Expr> {
-        let Rows { plan, columns } = self.query(query)?;
+        let BoundQuery { plan, columns } = self.query(query)?;
         let values = match &value.kind {
             Form::Row(items) if columns.len() > 1 => &items[..],
             _ => std::slice::from_ref(value),
         };
         if values.len() != columns.len() {
-            let (values, columns) =
-                (counted(values.len(), "value"), counted(columns.len(), "column"));
+            let values = counted(values.len(), "value");
+            let columns = counted(columns.len(), "column");
             bail!(Invalid, "cannot compare {values} with a subquery of {columns}");
         }
         // `x < ALL (q)` is `NOT (x >= ANY (q))`.
@@ -94,6 +101,7 @@ impl Binder<'_> {
                 self.dialect,
             )?);
         }
+        // Two rows differ if any of their values do, and are equal if all are.
         let test = match sought {
             Comparison::NotEqual => Expr::any(tests),
             Comparison::Equal | Comparison::NullSafeEqual => Expr::all(tests),

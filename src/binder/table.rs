@@ -3,15 +3,15 @@
 
 use std::sync::Arc;
 
-use super::errors::unplaced;
+use super::errors::without_position;
 use super::files::FileRequest;
 use super::join::Hints;
 use super::level::Clause;
-use super::rows::{Input, Rows};
+use super::rows::{BoundQuery, BoundRelation, field_for_column, named_fields};
 use super::scope::{Scope, rename_columns};
 use super::state::Binder;
 use crate::base::error::{Position, Result, bail, error};
-use crate::catalog::{Freshness, Table, TableColumn, TableKind};
+use crate::catalog::{Freshness, Table, TableKind};
 use crate::expr::{Expr, Field, FunctionKind, coercion};
 use crate::files::FileSet;
 use crate::plan::{FileScan, Limit, Operator, Plan, Scan, ScanColumn};
@@ -32,54 +32,68 @@ const READERS: [(&str, &str); 7] = [
     ("read_parquet", "parquet"),
 ];
 
-pub(super) fn scan_files(files: FileSet) -> Rows {
+/// What a name in FROM stands for.
+struct NamedRelation {
+    rows: BoundQuery,
+    /// What its columns may be qualified by, unless it has an alias.
+    qualifier: Vec<String>,
+    /// `None` for a CTE or a system table.
+    table: Option<Arc<Table>>,
+}
+
+/// Every column of a set of files.
+pub(super) fn scan_files(files: FileSet) -> BoundQuery {
     let field = |(index, (name, data_type))| (Field::new(name, data_type), index);
     let columns = files.columns().into_iter().enumerate().map(field).collect();
-    Rows::of(Plan::new(
+    BoundQuery::of(Plan::new(
         Operator::FileScan(FileScan { files: files.into(), columns, filters: Vec::new() }),
         Vec::new(),
     ))
 }
 
 impl Binder<'_> {
-    pub(super) fn factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<Input> {
-        let (rows, name, table) = match &factor.source {
-            Source::Query { query, .. } => (self.query(query), Vec::new(), None),
+    pub(super) fn factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<BoundRelation> {
+        let mut table = None;
+        let (rows, qualifier) = match &factor.source {
+            Source::Query { query, .. } => (self.query(query), Vec::new()),
             Source::Table(name) => {
-                self.named_rows(name).map(|(rows, name, table)| (Ok(rows), name, table))?
+                let named = self.named_rows(name)?;
+                table = named.table;
+                (Ok(named.rows), named.qualifier)
             }
             Source::File(path) => (
                 self.file_rows(std::slice::from_ref(path), None, &Vec::new(), factor.position),
                 file_alias(path),
-                None,
             ),
             Source::Function { name, args, options } => {
-                (self.table_function(name, args, options), vec![name.text.clone()], None)
+                (self.table_function(name, args, options), vec![name.text.clone()])
             }
             Source::Nested(_) | Source::UniqueJoin(_) => {
                 return self.joins_as_factor(factor, hints);
             }
         };
-        self.named_input(rows?, name, factor, table.as_deref())
+        self.named_input(rows?, qualifier, factor, table.as_deref())
     }
 
+    /// Applies what follows an item of FROM: its alias, its column names and its sample.
     fn named_input(
         &mut self,
-        mut rows: Rows,
+        mut rows: BoundQuery,
         name: Vec<String>,
         factor: &Factor,
         table: Option<&Table>,
-    ) -> Result<Input> {
+    ) -> Result<BoundRelation> {
         rename_columns(&mut rows.columns, &factor.columns)?;
         let name = factor.alias.as_ref().map_or(name, |alias| vec![alias.text.clone()]);
-        let input = Input { plan: rows.plan, scope: Scope::new(name, rows.columns) };
+        let input = BoundRelation { plan: rows.plan, scope: Scope::new(name, rows.columns) };
         match &factor.sample {
             Some(sample) => self.sample(input, sample, table),
             None => Ok(input),
         }
     }
 
-    fn joins_as_factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<Input> {
+    /// Joins in parentheses, or a UNIQUEJOIN.
+    fn joins_as_factor(&mut self, factor: &Factor, hints: &mut Hints) -> Result<BoundRelation> {
         self.descend(limits::QUERY_LEVELS, factor.position)?;
         let input = match &factor.source {
             Source::UniqueJoin(inputs) => self.unique_join(inputs, hints)?,
@@ -95,34 +109,34 @@ impl Binder<'_> {
             .within(&[])
             .map(|column| (column.name.clone(), column.field.clone()))
             .collect();
-        self.named_input(Rows { plan: input.plan, columns }, Vec::new(), factor, None)
+        self.named_input(BoundQuery { plan: input.plan, columns }, Vec::new(), factor, None)
     }
 
-    /// The rows of a CTE, a table or a view; what their columns may be qualified by; and the table,
-    /// if it is one.
-    fn named_rows(&mut self, name: &ObjectName) -> Result<(Rows, Vec<String>, Option<Arc<Table>>)> {
+    /// Looks for a CTE of that name, then for a table or view, and then for a system table.
+    fn named_rows(&mut self, name: &ObjectName) -> Result<NamedRelation> {
         if name.database.is_none()
             && let Some(rows) = self.cte(&name.name)?
         {
-            return Ok((rows, vec![name.name.clone()], None));
+            return Ok(NamedRelation { rows, qualifier: vec![name.name.clone()], table: None });
         }
         let qualified = name.qualified(&self.database);
         let (rows, table) = match self.context.snapshot.table(&qualified)? {
             None if let Some(values) = (self.context.system_table)(&qualified)? => {
                 self.has_read_system_table = true;
-                (Rows::of(Plan::new(Operator::Values(values), Vec::new())), None)
+                (BoundQuery::of(Plan::new(Operator::Values(values), Vec::new())), None)
             }
             found => {
+                // If there is none, `table` makes the error.
                 let table = found.map_or_else(|| self.table(name), Ok)?;
                 (self.table_rows(&table, name.position)?, Some(table))
             }
         };
-        Ok((rows, vec![qualified.database, qualified.name], table))
+        Ok(NamedRelation { rows, qualifier: vec![qualified.database, qualified.name], table })
     }
 
-    fn table_rows(&mut self, table: &Arc<Table>, position: Position) -> Result<Rows> {
+    fn table_rows(&mut self, table: &Arc<Table>, position: Position) -> Result<BoundQuery> {
         if !self.views.is_empty() {
-            self.expand(table.columns.len())?;
+            self.count_expansion(table.columns.len())?;
         }
         self.tables_read.push(table.clone());
         match &table.kind {
@@ -133,7 +147,11 @@ impl Binder<'_> {
                 if self.context.snapshot.freshness(table)? == Freshness::Stale {
                     self.warn(
                         position,
-                        format!("the materialized view {} is stale: its rows are those of its last build", table.name),
+                        format!(
+                            "the materialized view {} is stale: its rows are those of its last \
+                             build",
+                            table.name
+                        ),
                     );
                 }
                 self.scan(table, None)
@@ -150,21 +168,27 @@ impl Binder<'_> {
             }
             TableKind::View { sql, database } => {
                 let is_outermost = self.views.is_empty();
-                self.view(table, sql, database).map_err(|error| match is_outermost {
-                    true => unplaced(&error, format!("in the view {}", table.name)),
-                    false => error,
+                // An error names the view that the user wrote, and not those within it.
+                self.view(table, sql, database).map_err(|error| {
+                    if is_outermost {
+                        without_position(&error, format!("in the view {}", table.name))
+                    } else {
+                        error
+                    }
                 })
             }
         }
     }
 
     /// Every column of a stored table, and last, if it is wanted, the row's id.
-    pub(super) fn scan(&mut self, table: &Arc<Table>, row_id: Option<&Field>) -> Result<Rows> {
+    pub(super) fn scan(
+        &mut self,
+        table: &Arc<Table>,
+        row_id: Option<&Field>,
+    ) -> Result<BoundQuery> {
         let declared = table.declared();
         let sources = declared.all_columns().map(|column| ScanColumn::of(table, column.id));
-        let field =
-            |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
-        let fields: Vec<Field> = declared.all_columns().map(field).collect();
+        let fields: Vec<Field> = declared.all_columns().map(field_for_column).collect();
         self.partition_keys.add(&fields[declared.columns.len()..]);
         let columns = fields
             .into_iter()
@@ -173,7 +197,7 @@ impl Binder<'_> {
             .collect();
         let partitions = self.context.snapshot.partitions(table)?;
         let scan = Scan { table: table.clone(), partitions, columns, filters: Vec::new() };
-        Ok(Rows::of(Plan::new(Operator::Scan(scan), Vec::new())))
+        Ok(BoundQuery::of(Plan::new(Operator::Scan(scan), Vec::new())))
     }
 
     fn file_rows(
@@ -182,7 +206,7 @@ impl Binder<'_> {
         format: Option<&str>,
         options: &FileOptions,
         position: Position,
-    ) -> Result<Rows> {
+    ) -> Result<BoundQuery> {
         self.files(position)?.open(FileRequest::Query { patterns, format, options }).map(scan_files)
     }
 
@@ -191,7 +215,7 @@ impl Binder<'_> {
         name: &Name,
         args: &[Expression],
         options: &FileOptions,
-    ) -> Result<Rows> {
+    ) -> Result<BoundQuery> {
         if let Some((_, format)) = READERS.iter().find(|(reader, _)| *reader == name.text) {
             let paths = self.paths(args)?;
             return self.file_rows(&paths, Some(format), options, name.position);
@@ -213,12 +237,12 @@ impl Binder<'_> {
         if is_range {
             return self.range(&name.text, args);
         }
-        let (generate, level) = self.within(Scope::default(), Clause::Row("FROM"), |binder| {
-            binder.generate(name, args, &[])
-        })?;
-        let columns =
-            generate.fields.iter().map(|field| (field.name.to_string(), field.clone())).collect();
-        Ok(Rows {
+        let (generate, level) =
+            self.with_level(Scope::default(), Clause::PerRow("FROM"), |binder| {
+                binder.generate(name, args, &[])
+            })?;
+        let columns = named_fields(&generate.fields);
+        Ok(BoundQuery {
             plan: level.pending.attach(Plan::single_row())?.then(Operator::Generate(generate)),
             columns,
         })
@@ -242,39 +266,36 @@ impl Binder<'_> {
             .ok_or_else(|| error!(Invalid, "a path must be a string").at(arg.position))
     }
 
+    /// TABLESAMPLE
     fn sample(
         &mut self,
-        Input { plan, scope }: Input,
+        input: BoundRelation,
         sample: &Sample,
         table: Option<&Table>,
-    ) -> Result<Input> {
-        let (kept, mut level) = match sample {
+    ) -> Result<BoundRelation> {
+        let BoundRelation { plan, scope } = input;
+        match sample {
             Sample::Rows(rows) => {
-                return Ok(Input {
-                    plan: plan.then(Operator::Limit(Limit { offset: 0, count: Some(*rows) })),
-                    scope,
-                });
+                let limit = Limit { offset: 0, count: Some(*rows) };
+                Ok(BoundRelation { plan: plan.then(Operator::Limit(limit)), scope })
             }
             Sample::Percent(percent) => {
                 let share = Expr::literal(percent / 100.0, DataType::Double);
-                return Ok(Input {
-                    plan: plan.filter([self
-                        .function("rand", Vec::new())?
-                        .compare(Comparison::Less, share)]),
-                    scope,
-                });
+                let test = self.function("rand", Vec::new())?.compare(Comparison::Less, share);
+                Ok(BoundRelation { plan: plan.filter([test]), scope })
             }
             Sample::Bucket { bucket, of, on } => {
-                self.within(scope, Clause::Row("TABLESAMPLE"), |binder| {
-                    binder.bucket_test(*bucket, *of, on, table)
-                })?
+                let (test, mut level) =
+                    self.with_level(scope, Clause::PerRow("TABLESAMPLE"), |binder| {
+                        binder.bucket_test(*bucket, *of, on, table)
+                    })?;
+                Ok(BoundRelation { plan: level.pending.filter(plan, test)?, scope: level.scope })
             }
-        };
-        Ok(Input { plan: level.pending.filter(plan, kept)?, scope: level.scope })
+        }
     }
 
-    /// Whether Hive would have put the row in that bucket. Stored buckets are Spark's, and have no
-    /// part in it.
+    /// `BUCKET bucket OUT OF of ON on`: tests whether Hive would have put the row in that bucket.
+    /// The stored buckets use Spark's hash, so they are of no help.
     fn bucket_test(
         &mut self,
         bucket: u32,
@@ -282,7 +303,8 @@ impl Binder<'_> {
         on: &[Expression],
         table: Option<&Table>,
     ) -> Result<Expr> {
-        // The table's definition has a say, and may change while its rows do not.
+        // The result depends on the table's definition, which may change while its rows do not. So
+        // the query is marked as not repeatable.
         self.context.call.consult();
         let mut keys = self.expressions(on)?;
         if keys.is_empty() {
@@ -301,11 +323,12 @@ impl Binder<'_> {
                 .map(|place| scope.columns[place].field.expr())
                 .collect();
         }
-        let is_old = table
+        let is_version_1 = table
             .and_then(|table| table.properties.get("bucketing_version"))
             .is_some_and(|version| version == "1");
         let integer = |value: u32| Expr::literal(i64::from(value), DataType::Int);
-        let hash = self.function(if is_old { "hash" } else { "murmur_hash" }, keys)?;
+        let hash = self.function(if is_version_1 { "hash" } else { "murmur_hash" }, keys)?;
+        // Hive's formula: `(hash & Integer.MAX_VALUE) % of`. Buckets count from 1 in SQL.
         let positive = self.function("&", vec![hash, integer(i32::MAX as u32)])?;
         coercion::compare(
             Comparison::Equal,

@@ -2,20 +2,21 @@
 
 use super::errors::{At, counted};
 use super::level::Clause;
-use super::query::{union, widened};
-use super::rows::Rows;
+use super::rows::{BoundQuery, constant_rows};
 use super::scope::Scope;
+use super::set_operation::{union, widened};
 use super::state::Binder;
 use crate::base::error::{Position, Result, bail, error};
 use crate::catalog::TableColumn;
 use crate::expr::{Expr, Field, Generator, Op, coercion};
-use crate::plan::{Generate, Operator, Plan, Values};
+use crate::plan::{Generate, Operator, Plan};
 use crate::sql::{Arithmetic, Comparison, Expression, ValuesRow, limits};
-use crate::types::{Batch, Column, ColumnBuilder, DataType, Scalar};
+use crate::types::{Column, ColumnBuilder, DataType, Scalar};
 
-fn constant_rows(fields: Vec<Field>, columns: Vec<Column>, rows: usize) -> Plan {
-    Plan::new(Operator::Values(Values { fields, rows: Batch::new(columns, rows) }), Vec::new())
-}
+/// A range of up to this many numbers is listed in the plan.
+const MAX_LISTED: i128 = 1 << 16;
+/// In a longer range, each step turns one number into this many.
+const FAN_OUT: i128 = 64;
 
 impl Binder<'_> {
     /// With the `target` of an INSERT, each value is converted straight to its column's type, and
@@ -24,17 +25,61 @@ impl Binder<'_> {
         &mut self,
         rows: &[ValuesRow],
         target: Option<&[&TableColumn]>,
-    ) -> Result<Rows> {
+    ) -> Result<BoundQuery> {
         let width = target.map_or(rows[0].values.len(), <[_]>::len);
         limits::check(width, limits::COLUMNS, "columns")?;
         let (mut bound, mut level) =
-            self.within(Scope::default(), Clause::Row("VALUES"), |binder| {
+            self.with_level(Scope::default(), Clause::PerRow("VALUES"), |binder| {
                 rows.iter()
                     .map(|row| binder.values_row(&row.values, row.position, width, target))
                     .collect::<Result<Vec<_>>>()
             })?;
+        let types = self.values_types(&bound, rows, width)?;
+        let new_field = |(column, data_type): (usize, &DataType)| {
+            let name = match rows[0].names.get(column) {
+                Some(name) => name.text.clone(),
+                None => format!("col{}", column + 1),
+            };
+            Field::new(name, data_type.clone())
+        };
+        let new_fields = || types.iter().enumerate().map(new_field).collect::<Vec<_>>();
+
+        // Consecutive rows of constants become one batch. A row with a subquery, or with a column
+        // of an outer query, is a query of its own. The result is the union of all these.
+        let is_constant = |row: &Vec<Expr>| {
+            row.iter().all(|value| value.as_literal().is_some() || value.fields().next().is_none())
+        };
+        let mut branches = Vec::new();
+        let mut next_row = 0;
+        let mut computed_bytes = 0;
+        for run in bound.chunk_by_mut(|a, b| is_constant(a) && is_constant(b)) {
+            let written = &rows[next_row..next_row + run.len()];
+            next_row += run.len();
+            let plan = if is_constant(&run[0]) {
+                let columns = self.evaluate_rows(run, written, &types, &mut computed_bytes)?;
+                constant_rows(new_fields(), columns, written.len())
+            } else {
+                let mut row = Vec::new();
+                for (value, data_type) in run[0].drain(..).zip(&types) {
+                    row.push(coercion::implicit_cast(value, data_type, self.dialect)?);
+                }
+                let input = level.pending.take_for(&row).attach(Plan::single_row())?;
+                input.project(new_fields().into_iter().zip(row).collect())
+            };
+            branches.push(BoundQuery::of(plan));
+        }
+        Ok(union(branches))
+    }
+
+    /// For each column, the type that holds its value in every row.
+    fn values_types(
+        &self,
+        rows: &[Vec<Expr>],
+        written: &[ValuesRow],
+        width: usize,
+    ) -> Result<Vec<DataType>> {
         let mut types = vec![DataType::Null; width];
-        for (row, written) in bound.iter().zip(rows) {
+        for (row, written) in rows.iter().zip(written) {
             for (column, value) in row.iter().enumerate() {
                 if value.data_type != types[column] {
                     types[column] = widened(column, &types[column], &value.data_type, self.dialect)
@@ -42,56 +87,36 @@ impl Binder<'_> {
                 }
             }
         }
-        let name = |column: usize| {
-            rows[0]
-                .names
-                .get(column)
-                .map_or_else(|| format!("col{}", column + 1), |name| name.text.clone())
-        };
-        let new_fields = || {
-            types
-                .iter()
-                .enumerate()
-                .map(|(column, to)| Field::new(name(column), to.clone()))
-                .collect::<Vec<_>>()
-        };
+        Ok(types)
+    }
 
-        // Rows of constants become one batch. A row with a subquery, or with an outer column, is a
-        // query of its own.
-        let is_constant = |row: &Vec<Expr>| {
-            row.iter().all(|value| value.as_literal().is_some() || value.fields().next().is_none())
-        };
-        let (mut branches, mut next, mut made_bytes) = (Vec::new(), 0, 0);
-        for run in bound.chunk_by_mut(|a, b| is_constant(a) && is_constant(b)) {
-            let written = &rows[next..next + run.len()];
-            next += run.len();
-            if !is_constant(&run[0]) {
-                let row = run[0]
-                    .drain(..)
-                    .zip(&types)
-                    .map(|(value, to)| coercion::implicit_cast(value, to, self.dialect))
-                    .collect::<Result<Vec<_>>>()?;
-                let input = level.pending.take_for(&row).attach(Plan::single_row())?;
-                branches.push(Rows::of(input.project(new_fields().into_iter().zip(row).collect())));
-                continue;
-            }
-            let mut builders: Vec<ColumnBuilder> = types.iter().map(ColumnBuilder::new).collect();
-            for (row, written) in run.iter_mut().zip(written) {
-                for (column, value) in row.drain(..).enumerate() {
-                    let (is_written_out, position) =
-                        (value.as_literal().is_some(), written.values[column].position);
-                    let value = coercion::implicit_cast(value, &types[column], self.dialect)
-                        .at(position)?;
-                    let value = self.evaluate(&value).at(position)?;
-                    made_bytes += if is_written_out { 0 } else { value.bytes() };
-                    self.context.call.allowance.check_batch(made_bytes).at(position)?;
-                    builders[column].push(&value);
+    /// Evaluates rows of constants into columns, and leaves `rows` empty.
+    ///
+    /// `computed_bytes` sums the sizes of the values that are not literals. It is held to the
+    /// memory allowance, since a short expression can make a huge value.
+    fn evaluate_rows(
+        &mut self,
+        rows: &mut [Vec<Expr>],
+        written: &[ValuesRow],
+        types: &[DataType],
+        computed_bytes: &mut usize,
+    ) -> Result<Vec<Column>> {
+        let mut builders: Vec<ColumnBuilder> = types.iter().map(ColumnBuilder::new).collect();
+        for (row, written) in rows.iter_mut().zip(written) {
+            for (column, value) in row.drain(..).enumerate() {
+                let is_literal = value.as_literal().is_some();
+                let position = written.values[column].position;
+                let value =
+                    coercion::implicit_cast(value, &types[column], self.dialect).at(position)?;
+                let value = self.evaluate(&value).at(position)?;
+                if !is_literal {
+                    *computed_bytes += value.bytes();
                 }
+                self.context.call.allowance.check_batch(*computed_bytes).at(position)?;
+                builders[column].push(&value);
             }
-            let columns = builders.into_iter().map(ColumnBuilder::finish).collect();
-            branches.push(Rows::of(constant_rows(new_fields(), columns, run.len())));
         }
-        Ok(union(branches))
+        Ok(builders.into_iter().map(ColumnBuilder::finish).collect())
     }
 
     pub(super) fn values_row(
@@ -102,7 +127,8 @@ impl Binder<'_> {
         target: Option<&[&TableColumn]>,
     ) -> Result<Vec<Expr>> {
         if values.len() != width {
-            let (values, columns) = (counted(values.len(), "value"), counted(width, "column"));
+            let values = counted(values.len(), "value");
+            let columns = counted(width, "column");
             return Err(error!(Invalid, "this row has {values} for {columns}").at(position));
         }
         match target {
@@ -116,11 +142,7 @@ impl Binder<'_> {
     }
 
     /// `range([start,] stop [, step])`, or `generate_series`, which includes `stop`.
-    pub(super) fn range(&mut self, name: &str, args: &[Expression]) -> Result<Rows> {
-        /// A long range is a list of at most this many numbers, each of which is then spread over
-        /// those after it.
-        const LISTED: i128 = 1 << 16;
-        const SPREAD: i128 = 64;
+    pub(super) fn range(&mut self, name: &str, args: &[Expression]) -> Result<BoundQuery> {
         let mut numbers = Vec::new();
         for arg in args {
             match self.constant(arg, "the bound of a range")? {
@@ -139,58 +161,69 @@ impl Binder<'_> {
         };
         let span = (stop - start) * step.signum() + i128::from(name == "generate_series");
         let count = (span.max(0) + step.abs() - 1) / step.abs();
-        let listing = |numbers: Vec<i128>| {
-            let (field, rows) = (Field::new(name, DataType::BigInt), numbers.len());
-            let column = Column::from_scalars(
-                &DataType::BigInt,
-                &numbers.into_iter().map(Scalar::Int).collect::<Vec<_>>(),
-            );
-            (constant_rows(vec![field.clone()], vec![column], rows), field)
-        };
-        if count <= LISTED {
-            return Ok(Rows::of(listing((0..count).map(|index| start + index * step).collect()).0));
+        if count <= MAX_LISTED {
+            let (plan, _) = listed_numbers(name, (0..count).map(|index| start + index * step));
+            return Ok(BoundQuery::of(plan));
         }
         limits::check(
             usize::try_from(span).unwrap_or(usize::MAX),
             1 << 62,
             "numbers between the bounds of a range",
         )?;
-
-        let integer = |value: i128| Expr::literal(Scalar::Int(value), DataType::BigInt);
-        let apply = |op, a, b| Expr::new(Op::Arithmetic(op), vec![a, b], DataType::BigInt);
-        let mut stride = 1;
-        while count / stride > LISTED / SPREAD {
-            stride *= SPREAD;
-        }
-        let (mut plan, first) = listing((0..count).step_by(stride as usize).collect());
-        let mut index = first.expr();
-        while stride > 1 {
-            stride /= SPREAD;
-            let offsets =
-                Scalar::List((0..SPREAD).map(|offset| Scalar::Int(offset * stride)).collect());
-            let generator = Generator::bind(
-                "explode",
-                vec![Expr::literal(offsets, DataType::Array(DataType::BigInt.into()))],
-                self.dialect,
-            )?;
-            let (offset, sum) =
-                (Field::new("offset", DataType::BigInt), Field::new("index", DataType::BigInt));
-            let added =
-                apply(Arithmetic::Add, std::mem::replace(&mut index, sum.expr()), offset.expr());
-            plan = plan
-                .then(Operator::Generate(Generate {
-                    generator,
-                    fields: vec![offset],
-                    outer: false,
-                }))
-                .project(vec![(sum, added)]);
-        }
-        let value = apply(
-            Arithmetic::Add,
-            apply(Arithmetic::Multiply, index.clone(), integer(step)),
-            integer(start),
-        );
-        let plan = plan.filter([index.compare(Comparison::Less, integer(count))]);
-        Ok(Rows::of(plan.project(vec![(Field::new(name, DataType::BigInt), value)])))
+        let (plan, index) = self.indexes_below(name, count)?;
+        let offset = arithmetic(Arithmetic::Multiply, index, big_int(step));
+        let value = arithmetic(Arithmetic::Add, offset, big_int(start));
+        Ok(BoundQuery::of(plan.project(vec![(Field::new(name, DataType::BigInt), value)])))
     }
+
+    /// A plan for the numbers `0..count` that lists only a few of them, and the expression for
+    /// each.
+    ///
+    /// It lists every `stride`th number, and then fills the gaps by exploding arrays of offsets.
+    /// With a fan-out of 4, and a count of 30:
+    ///
+    /// ```text
+    /// listed                  0                      16
+    /// + [0, 4, 8, 12]         0    4    8     12     16 ... 28
+    /// + [0, 1, 2, 3]          0-3  4-7  8-11  12-15  16 ... 31, and a filter drops 30 and 31
+    /// ```
+    fn indexes_below(&self, name: &str, count: i128) -> Result<(Plan, Expr)> {
+        let mut stride = 1;
+        while count / stride > MAX_LISTED / FAN_OUT {
+            stride *= FAN_OUT;
+        }
+        let (mut plan, listed) = listed_numbers(name, (0..count).step_by(stride as usize));
+        let mut index = listed.expr();
+        while stride > 1 {
+            stride /= FAN_OUT;
+            let offsets =
+                Scalar::List((0..FAN_OUT).map(|offset| Scalar::Int(offset * stride)).collect());
+            let offsets = Expr::literal(offsets, DataType::Array(DataType::BigInt.into()));
+            let generator = Generator::bind("explode", vec![offsets], self.dialect)?;
+            let offset = Field::new("offset", DataType::BigInt);
+            let sum = Field::new("index", DataType::BigInt);
+            let added = arithmetic(Arithmetic::Add, index, offset.expr());
+            index = sum.expr();
+            let explode = Generate { generator, fields: vec![offset], outer: false };
+            plan = plan.then(Operator::Generate(explode)).project(vec![(sum, added)]);
+        }
+        let is_in_range = index.clone().compare(Comparison::Less, big_int(count));
+        Ok((plan.filter([is_in_range]), index))
+    }
+}
+
+/// A plan of one BIGINT column that holds `numbers`, and that column's field.
+fn listed_numbers(name: &str, numbers: impl Iterator<Item = i128>) -> (Plan, Field) {
+    let field = Field::new(name, DataType::BigInt);
+    let numbers: Vec<Scalar> = numbers.map(Scalar::Int).collect();
+    let column = Column::from_scalars(&DataType::BigInt, &numbers);
+    (constant_rows(vec![field.clone()], vec![column], numbers.len()), field)
+}
+
+fn big_int(value: i128) -> Expr {
+    Expr::literal(Scalar::Int(value), DataType::BigInt)
+}
+
+fn arithmetic(op: Arithmetic, left: Expr, right: Expr) -> Expr {
+    Expr::new(Op::Arithmetic(op), vec![left, right], DataType::BigInt)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::create::{check_names, empty_table, plain_column, with_strings_for_nulls};
 use super::errors::At;
-use super::rows::{Rows, column_for};
+use super::rows::{BoundQuery, column_for};
 use super::scope::{Scope, rename_columns};
 use super::state::{Binder, Resolution};
 use super::view_text::ViewText;
@@ -18,9 +18,10 @@ use crate::sql::{self, CreateView, Name, Properties, quote_name};
 use crate::types::DataType;
 
 impl Binder<'_> {
+    /// The definition of a new view. Whether the name is free is not checked.
     pub fn create_view(&mut self, create: &CreateView, id: TableId) -> Result<Arc<Table>> {
-        let (name, mut properties) =
-            (create.name.qualified(&self.database), create.properties.clone());
+        let name = create.name.qualified(&self.database);
+        let mut properties = create.properties.clone();
         self.record_dialect(&mut properties).at(create.name.position)?;
         self.new_view = Some(ViewText::of(create));
         let mut rows = self.query(&create.query)?;
@@ -61,8 +62,8 @@ impl Binder<'_> {
         }))
     }
 
-    /// Adds the connection's dialect to a new view's properties, unless they have their own, and
-    /// binds in the result.
+    /// Records the connection's dialect in a new view's properties, unless they state their own.
+    /// Binding then goes on in the dialect that the properties describe.
     pub(super) fn record_dialect(&mut self, properties: &mut Properties) -> Result<()> {
         // A view that is being rebuilt has all of its dialect in its properties already.
         if self.views.is_empty() {
@@ -92,27 +93,32 @@ impl Binder<'_> {
     }
 
     /// The rows of a view's query, with the columns that it has now.
-    fn view_query(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
+    fn view_query(&mut self, view: &Table, text: &str, database: &str) -> Result<BoundQuery> {
         if self.views.contains(&view.name) {
             bail!(Invalid, "the view {} is defined in terms of itself", view.name);
         }
-        self.expand(text.len())?;
+        self.count_expansion(text.len())?;
         let query = sql::parse_query(text, self.depth)?;
         self.views.push(view.name.clone());
-        let database = std::mem::replace(&mut self.database, database.into());
-        let dialect =
+        // The query is bound as it was written: in its own database and dialect, and with none of
+        // the reader's columns or CTEs in scope.
+        let outer_database = std::mem::replace(&mut self.database, database.into());
+        let outer_dialect =
             std::mem::replace(&mut self.dialect, Dialect::of_properties(&view.properties));
-        let outside = (std::mem::take(&mut self.levels), std::mem::take(&mut self.with_clauses));
+        let outer_levels = std::mem::take(&mut self.levels);
+        let outer_with_clauses = std::mem::take(&mut self.with_clauses);
         let rows = self.query(&query)?;
-        (self.database, self.dialect, (self.levels, self.with_clauses)) =
-            (database, dialect, outside);
+        self.database = outer_database;
+        self.dialect = outer_dialect;
+        self.levels = outer_levels;
+        self.with_clauses = outer_with_clauses;
         self.views.pop();
         Ok(rows)
     }
 
-    /// A view keeps the columns that it was made with, and their kinds of type, whatever has become
-    /// of its tables.
-    pub(super) fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<Rows> {
+    /// The rows of a view. It has the columns that it was made with, found by name, even if its
+    /// tables have changed since.
+    pub(super) fn view(&mut self, view: &Table, text: &str, database: &str) -> Result<BoundQuery> {
         let rows = self.view_query(view, text, database)?;
         // The types of a file's columns are found as it is read.
         let reads_files =
@@ -133,7 +139,10 @@ impl Binder<'_> {
             .iter()
             .map(|(field, _)| field)
             .eq(scope.columns.iter().map(|column| &column.field));
-        Ok(Rows { plan: if is_whole { rows.plan } else { rows.plan.project(computed) }, columns })
+        Ok(BoundQuery {
+            plan: if is_whole { rows.plan } else { rows.plan.project(computed) },
+            columns,
+        })
     }
 }
 

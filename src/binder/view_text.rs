@@ -11,8 +11,14 @@ pub(super) struct ViewText {
     /// The byte of the statement at which `sql` starts. Spans count from the start of the
     /// statement.
     start: usize,
-    /// By where each starts: where it ends, and the text that takes its place.
-    pub edits: BTreeMap<usize, (usize, String)>,
+    /// By the byte at which each starts.
+    pub edits: BTreeMap<usize, TextEdit>,
+}
+
+/// Replaces the text up to `end`.
+pub(super) struct TextEdit {
+    pub end: usize,
+    pub new: String,
 }
 
 impl ViewText {
@@ -29,7 +35,7 @@ impl ViewText {
         let original = |from: usize, to: usize| &self.sql[from - self.start..to - self.start];
         let mut text = String::new();
         let mut copied = span.start;
-        for (&start, (end, new)) in self.edits.range(span.start..=span.end) {
+        for (&start, TextEdit { end, new }) in self.edits.range(span.start..=span.end) {
             // An edit within an earlier one is part of that one's text already.
             if start < copied {
                 continue;

@@ -1,10 +1,13 @@
 //! Binds window functions, named windows and frames.
+//!
+//! Each call becomes a pending `Window` operator of its own. Those over the same partitions and
+//! order are merged when they are attached to the plan.
 
 use super::errors::At;
 use super::level::Clause;
-use super::pending::Step;
+use super::pending::PendingOperator;
 use super::state::Binder;
-use crate::base::dialect::OnAmbiguity;
+use crate::base::dialect::{Dialect, OnAmbiguity};
 use crate::base::error::{Result, bail, error};
 use crate::expr::aggregate::WindowCall;
 use crate::expr::{Expr, Field, FunctionKind, coercion};
@@ -13,10 +16,23 @@ use crate::sql::{Call, Comparison, Expression, FrameUnit, WindowBound, WindowSpe
 use crate::types::parse::{NANOS_PER_DAY, NANOS_PER_SECOND};
 use crate::types::{DataType, Scalar};
 
+#[derive(Clone, Copy)]
+enum FrameEdge {
+    Start,
+    End,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OffsetRounding {
+    Up,
+    Down,
+}
+
 impl Binder<'_> {
-    pub(super) fn window_call(&mut self, call: &Call, window: &WindowSpec) -> Result<Expr> {
+    /// Refuses a window call that stands in the wrong clause, or has clauses that do not suit it.
+    fn check_window_call(&mut self, call: &Call) -> Result<()> {
         match self.level().clause {
-            Clause::Row(clause) => {
+            Clause::PerRow(clause) => {
                 let error = error!(Invalid, "a window function cannot be used in {clause}");
                 return Err(if clause == "WHERE" {
                     error.with_hint("QUALIFY filters on one")
@@ -40,15 +56,21 @@ impl Binder<'_> {
         if !call.order_by.is_empty() {
             bail!(Unsupported, "a window function with an ORDER BY of its own is not supported");
         }
+        Ok(())
+    }
+
+    /// Queues a `Window` operator for the call, and returns a reference to its result.
+    pub(super) fn window_call(&mut self, call: &Call, window: &WindowSpec) -> Result<Expr> {
+        self.check_window_call(call)?;
         let window = self.complete_window(window)?;
+        // A `lag` or `lead` among the arguments borrows this window, without its frame.
         let enclosing =
             self.level().enclosing_window.replace(WindowSpec { frame: None, ..window.clone() });
         let args = self.aggregate_arguments(call)?;
         self.level().enclosing_window = None;
         let mut function =
             WindowCall::bind(&call.name, args, call.distinct, call.ignore_nulls, self.dialect)?;
-        let filter = call.filter.as_ref().map(|filter| self.condition(filter)).transpose()?;
-        function.filter = filter.map(|filter| self.stable("filter", filter));
+        function.filter = self.call_filter(call)?;
 
         let mut partition_by = Vec::new();
         for key in &window.partition_by {
@@ -63,13 +85,19 @@ impl Binder<'_> {
         let frame = self.frame(&window, &order_by)?;
         let level = self.level();
         level.enclosing_window = enclosing;
-        let is_random = function.args.iter().any(Expr::is_random);
-        for step in level.pending.0.iter().filter(|_| !is_random) {
-            if let Operator::Window(known) = &step.operator
-                && (&known.partition_by, &known.order_by) == (&partition_by, &order_by)
-                && known.functions.iter().any(|known| (&known.1, &known.2) == (&function, &frame))
-            {
-                return Ok(step.result.expr());
+        // A call that is written twice is computed once.
+        if !function.args.iter().any(Expr::is_random) {
+            for pending in &level.pending.operators {
+                if let Operator::Window(known) = &pending.operator
+                    && known.partition_by == partition_by
+                    && known.order_by == order_by
+                    && known
+                        .functions
+                        .iter()
+                        .any(|(_, call, over)| *call == function && *over == frame)
+                {
+                    return Ok(pending.result.expr());
+                }
             }
         }
         let result = Field::new(function.function.name(), function.data_type.clone());
@@ -79,28 +107,34 @@ impl Binder<'_> {
             functions: vec![(result.clone(), function, frame)],
             top: None,
         });
-        level.pending.0.push(Step { result: result.clone(), operator, subquery: None });
+        level.pending.operators.push(PendingOperator {
+            result: result.clone(),
+            operator,
+            subquery: None,
+        });
         Ok(result.expr())
     }
 
-    /// A random key is drawn once for each place where it is written. So the users of a named
-    /// window share its draw.
+    /// Binds a key of PARTITION BY or ORDER BY. A random one is computed once for each place where
+    /// it is written, so all the users of a named window see the same values.
     fn window_key(&mut self, key: &Expression) -> Result<Expr> {
-        if let Some(drawn) = self.level().drawn_keys.get(&key.position) {
-            return Ok(drawn.clone());
+        if let Some(column) = self.level().random_keys.get(&key.position) {
+            return Ok(column.clone());
         }
         let value = self.expression(key)?;
         if !value.is_random() {
             return Ok(value);
         }
-        let drawn = self.computed_column("key", value);
-        self.level().drawn_keys.insert(key.position, drawn.clone());
-        Ok(drawn)
+        let column = self.computed_column("key", value);
+        self.level().random_keys.insert(key.position, column.clone());
+        Ok(column)
     }
 
     /// Fills in what a window leaves to the one that it names.
     fn complete_window(&mut self, window: &WindowSpec) -> Result<WindowSpec> {
-        let (named, mut window) = (&self.level().windows, window.clone());
+        let named = &self.level().windows;
+        let mut window = window.clone();
+        // A chain of more windows than there are must be a cycle.
         for _ in 0..=named.len() {
             let Some(name) = window.base.take() else { return Ok(window) };
             let Some((_, base)) = named.iter().find(|(known, _)| known.text == name.text) else {
@@ -124,6 +158,8 @@ impl Binder<'_> {
         bail!(Invalid, "the window is defined in terms of itself")
     }
 
+    /// The window's frame. By default it is the whole partition or, with ORDER BY, the rows up to
+    /// the current one and its peers.
     fn frame(&mut self, window: &WindowSpec, order_by: &[SortKey]) -> Result<Frame> {
         let Some(frame) = &window.frame else {
             let (unit, end) = match order_by {
@@ -139,11 +175,15 @@ impl Binder<'_> {
         let has_no_distance = frame.unit == FrameUnit::Range
             && order_by.iter().all(is_discrete)
             && (order_by.is_empty() || self.dialect.on_ambiguity == OnAmbiguity::Accept);
-        let mut bound = |bound: &WindowBound, is_start: bool| -> Result<FrameBound> {
-            // An offset that is finer than the key is rounded into the frame.
-            let rounds_up = is_start == matches!(bound, WindowBound::Following(_));
+        let mut bound = |bound: &WindowBound, edge: FrameEdge| -> Result<FrameBound> {
+            // An offset that is finer than the key is rounded so that the frame shrinks.
+            let is_following = matches!(bound, WindowBound::Following(_));
+            let rounding = match (edge, is_following) {
+                (FrameEdge::Start, true) | (FrameEdge::End, false) => OffsetRounding::Up,
+                (FrameEdge::Start, false) | (FrameEdge::End, true) => OffsetRounding::Down,
+            };
             let mut offset = |offset: &Expression| {
-                self.frame_offset(offset, frame.unit, order_by, rounds_up).at(offset.position)
+                self.frame_offset(offset, frame.unit, order_by, rounding).at(offset.position)
             };
             Ok(match bound {
                 WindowBound::Preceding(_) | WindowBound::Following(_) if has_no_distance => {
@@ -157,8 +197,8 @@ impl Binder<'_> {
         };
         Ok(Frame {
             unit: frame.unit,
-            start: bound(&frame.start, true)?,
-            end: bound(&frame.end, false)?,
+            start: bound(&frame.start, FrameEdge::Start)?,
+            end: bound(&frame.end, FrameEdge::End)?,
         })
     }
 
@@ -169,7 +209,7 @@ impl Binder<'_> {
         offset: &Expression,
         unit: FrameUnit,
         order_by: &[SortKey],
-        rounds_up: bool,
+        rounding: OffsetRounding,
     ) -> Result<Scalar> {
         let (value, data_type) = self.constant(offset, "the offset of a frame")?;
         if value.as_int().is_some_and(|value| value < 0)
@@ -194,7 +234,9 @@ impl Binder<'_> {
             }
             (DataType::Date, DataType::IntervalDayTime, Some(nanos)) => {
                 let day = i128::from(NANOS_PER_DAY);
-                Scalar::Int(nanos / day + i128::from(rounds_up && nanos % day > 0))
+                Scalar::Int(
+                    nanos / day + i128::from(rounding == OffsetRounding::Up && nanos % day > 0),
+                )
             }
             _ if data_type.is_integer() && (key.is_integer() || *key == DataType::Date) => value,
             _ if data_type.is_numeric() && key.is_floating() => converted(DataType::Double)?,
@@ -203,22 +245,12 @@ impl Binder<'_> {
                 && (key.is_numeric() || *key == DataType::Date) =>
             {
                 let scale = if let DataType::Decimal { scale, .. } = key { *scale } else { 0 };
-                let to = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
-                let (nearest, exact) =
-                    (converted(to.clone())?, Expr::literal(value.clone(), data_type.clone()));
-                let (wrong_way, step) =
-                    if rounds_up { (Comparison::Less, 1) } else { (Comparison::Greater, -1) };
-                let is_wrong = coercion::compare(
-                    wrong_way,
-                    Expr::literal(nearest.clone(), to),
-                    exact,
+                round_to_scale(
+                    Expr::literal(value.clone(), data_type.clone()),
+                    scale,
+                    rounding,
                     self.dialect,
                 )?
-                .evaluate_constant()?;
-                nearest
-                    .as_int()
-                    .filter(|_| is_wrong.as_bool() == Some(true))
-                    .map_or(nearest, |it| Scalar::Int(it + step))
             }
             _ if unit == FrameUnit::Rows => {
                 bail!(Invalid, "the offset of ROWS must be a whole number")
@@ -228,9 +260,10 @@ impl Binder<'_> {
                     Invalid,
                     "RANGE cannot have an offset of type {data_type} from a key of type {key}"
                 );
-                return Err(
-                    error.with_hint("ROWS counts rows, and RANGE with CURRENT ROW takes in the rows with an equal key")
-                );
+                return Err(error.with_hint(
+                    "ROWS counts rows, and RANGE with CURRENT ROW takes in the rows with an equal \
+                     key",
+                ));
             }
         };
         if offset.is_null() {
@@ -238,4 +271,27 @@ impl Binder<'_> {
         }
         Ok(offset)
     }
+}
+
+/// The constant `exact` as a decimal with `scale` places.
+fn round_to_scale(
+    exact: Expr,
+    scale: u8,
+    rounding: OffsetRounding,
+    dialect: Dialect,
+) -> Result<Scalar> {
+    let decimal = DataType::Decimal { precision: DataType::MAX_PRECISION, scale };
+    // A cast rounds to the nearest. If that went the wrong way, the last digit is corrected.
+    let nearest = exact.clone().cast(&decimal).evaluate_constant()?;
+    let (wrong_way, correction) = match rounding {
+        OffsetRounding::Up => (Comparison::Less, 1),
+        OffsetRounding::Down => (Comparison::Greater, -1),
+    };
+    let is_wrong =
+        coercion::compare(wrong_way, Expr::literal(nearest.clone(), decimal), exact, dialect)?
+            .evaluate_constant()?;
+    Ok(match nearest.as_int() {
+        Some(digits) if is_wrong.as_bool() == Some(true) => Scalar::Int(digits + correction),
+        _ => nearest,
+    })
 }

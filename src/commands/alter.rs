@@ -17,6 +17,7 @@ use crate::statement::{StatementContext, name_taken};
 use crate::transaction::{Attempt, Intent};
 use crate::views;
 
+/// `spec` is the statement's `PARTITION (...)`, and is empty if it is about the whole table.
 pub fn alter(
     context: &StatementContext,
     attempt: &Attempt,
@@ -68,6 +69,7 @@ pub fn alter(
     }
 }
 
+/// Changes the table's definition, and rewrites the rows that no longer suit it.
 fn redefine(
     context: &StatementContext,
     attempt: &Attempt,
@@ -80,7 +82,26 @@ fn redefine(
         }
         _ => attempt.lock_definition(old)?,
     }
-    let (snapshot, mut new) = (attempt.snapshot(), Table::clone(old));
+    let new = Arc::new(altered(context, attempt, old, action)?);
+    require_same_dialect(old, &new)?;
+    let old_names = old.all_columns().map(|column| &column.name);
+    let has_same_names = old_names.eq(new.all_columns().map(|column| &column.name));
+    if !has_same_names && !old.is_temporary() {
+        dependents::require_same_meaning(context, attempt.snapshot(), &new)?;
+    }
+    attempt.record(Change::AlterTable(new.clone()));
+    if new.is_stored() { rewrite::follow_definition(context, attempt, old, &new) } else { Ok(()) }
+}
+
+/// The definition that `action` makes of `old`.
+fn altered(
+    context: &StatementContext,
+    attempt: &Attempt,
+    old: &Arc<Table>,
+    action: &AlterAction,
+) -> Result<Table> {
+    let snapshot = attempt.snapshot();
+    let mut new = Table::clone(old);
     match action {
         AlterAction::Rename(name) => {
             snapshot.require_unneeded(old, "renamed")?;
@@ -93,35 +114,18 @@ fn redefine(
         }
         AlterAction::SetProperties(properties) => {
             new.properties.extend(properties.clone());
+            // To Hive, the comment is one of the properties.
             new.comment = new.properties.remove("comment").or(new.comment);
-            let is_external = matches!(old.kind, TableKind::External { .. });
-            if properties
-                .get("EXTERNAL")
-                .is_some_and(|value| value.eq_ignore_ascii_case("true") != is_external)
-            {
-                // In Hive this is how a table is dropped and its rows kept. Here DROP would delete
-                // them.
-                if !is_external && Dialect::of(context.settings()).on_loss == OnLoss::Fail {
-                    let error = error!(
-                        Unsupported,
-                        "{} cannot be made EXTERNAL: its rows are in the database file", old.name
-                    );
-                    return Err(or_emulate(
-                        error.with_hint("to keep them in files, use EXPORT TABLE"),
-                    ));
-                }
-                context.warn(format!(
-                    "the EXTERNAL property is kept, but does not move the rows of {}",
-                    old.name
-                ));
+            if let Some(value) = properties.get("EXTERNAL") {
+                check_external_property(context, old, value)?;
             }
         }
         AlterAction::UnsetProperties { keys, if_exists } => {
             for key in keys {
-                let removed = new
-                    .properties
-                    .remove(key)
-                    .or_else(|| new.comment.take_if(|_| key == "comment"));
+                let mut removed = new.properties.remove(key);
+                if removed.is_none() && key == "comment" {
+                    removed = new.comment.take();
+                }
                 if removed.is_none() && !if_exists {
                     return Err(error!(NotFound, "{} has no property {key}", old.name)
                         .suggesting(key, old.properties.keys()));
@@ -133,12 +137,10 @@ fn redefine(
         }
         AlterAction::NotClustered => new.layout = Layout::default(),
         AlterAction::NotSorted => new.layout.sorted_by.clear(),
-        AlterAction::Skew(skew) => {
-            new.skew = skew
-                .as_ref()
-                .map(|skew| context.bind(snapshot, |binder| binder.skew(old, skew)))
-                .transpose()?;
+        AlterAction::Skew(Some(skew)) => {
+            new.skew = Some(context.bind(snapshot, |binder| binder.skew(old, skew))?);
         }
+        AlterAction::Skew(None) => new.skew = None,
         AlterAction::SetFileFormat(format) => new.file_format.stored_as = format.clone(),
         AlterAction::SetSerde { class, properties } => {
             new.file_format.serde = class.clone().or(new.file_format.serde);
@@ -150,20 +152,38 @@ fn redefine(
         }
         action => context.bind(snapshot, |binder| columns::change(binder, &mut new, action))?,
     }
+    Ok(new)
+}
+
+/// In Hive the property EXTERNAL changes a table's kind. Here it cannot, so a `value` that asks for
+/// that gets a warning or an error.
+fn check_external_property(context: &StatementContext, table: &Table, value: &str) -> Result<()> {
+    let is_external = matches!(table.kind, TableKind::External { .. });
+    if value.eq_ignore_ascii_case("true") == is_external {
+        return Ok(());
+    }
+    // In Hive this is how a table is dropped and its rows kept. Here DROP would delete them.
+    if !is_external && Dialect::of(context.settings()).on_loss == OnLoss::Fail {
+        let error = error!(
+            Unsupported,
+            "{} cannot be made EXTERNAL: its rows are in the database file", table.name
+        );
+        return Err(or_emulate(error.with_hint("to keep them in files, use EXPORT TABLE")));
+    }
+    context.warn(format!(
+        "the EXTERNAL property is kept, but does not move the rows of {}",
+        table.name
+    ));
+    Ok(())
+}
+
+/// A view's dialect is recorded in its properties, and changing those would change its meaning.
+fn require_same_dialect(old: &Table, new: &Table) -> Result<()> {
     let is_changed =
         |key: &&str| old.query().is_some() && old.properties.get(*key) != new.properties.get(*key);
     if let Some(key) = DIALECT_KEYS.into_iter().find(is_changed) {
         let error = error!(Invalid, "the property {key} says what the query of {} means", old.name);
         return Err(error.with_hint("to change it, create the view again"));
     }
-    let new = Arc::new(new);
-    let has_same_names = old
-        .all_columns()
-        .map(|column| &column.name)
-        .eq(new.all_columns().map(|column| &column.name));
-    if !has_same_names && !old.is_temporary() {
-        dependents::require_same_meaning(context, snapshot, &new)?;
-    }
-    attempt.record(Change::AlterTable(new.clone()));
-    if new.is_stored() { rewrite::follow_definition(context, attempt, old, &new) } else { Ok(()) }
+    Ok(())
 }

@@ -1,19 +1,20 @@
 //! What ALTER TABLE does to a table's list of columns.
 //!
-//! A column that goes on keeps its id, and so its values, whatever becomes of its name, place and
-//! type.
+//! Values are stored by column id. A column keeps its id, and so its values, when it is renamed,
+//! moved or given another type.
 
-use crate::base::error::{Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::binder::Binder;
 use crate::catalog::{Table, TableColumn, TableKind};
 use crate::sql::{AlterAction, ColumnDefinition, ColumnPlace, Name, limits};
 
+/// Applies an action on columns to `table`, and checks the result.
 pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> Result<()> {
     let before = table.clone();
     match action {
         AlterAction::AddColumns(definitions) => {
             for definition in definitions {
-                let column = binder.column(definition, take_id(table))?;
+                let column = binder.column(definition, new_column_id(table))?;
                 table.columns.push(column);
             }
         }
@@ -43,15 +44,15 @@ pub fn change(binder: &mut Binder, table: &mut Table, action: &AlterAction) -> R
         AlterAction::RenameColumn { old, new } => find(table, old)?.name = new.text.clone(),
         AlterAction::DropColumn { name, if_exists: true } if find(table, name).is_err() => {}
         AlterAction::DropColumn { name, .. } => {
-            drop(table.columns.remove(stored_position(table, name)?))
+            table.columns.remove(stored_position(table, name)?);
         }
         _ => bail!(Internal, "the statement does not change columns"),
     }
     check(&before, table)
 }
 
-/// A new column takes over from the old one of its name, or else from the one in its place if that
-/// is not taken.
+/// REPLACE COLUMNS. A new column takes over the values of the old one of its name. Failing that, it
+/// takes over those of the old one in its position, unless another new column has that one's name.
 fn replace(binder: &mut Binder, table: &mut Table, definitions: &[ColumnDefinition]) -> Result<()> {
     let old = std::mem::take(&mut table.columns);
     for (place, definition) in definitions.iter().enumerate() {
@@ -61,13 +62,13 @@ fn replace(binder: &mut Binder, table: &mut Table, definitions: &[ColumnDefiniti
             .iter()
             .find(|column| column.name == definition.name.text)
             .or(old.get(place).filter(is_free));
-        let id = source.map_or_else(|| take_id(table), |column| column.id);
+        let id = source.map_or_else(|| new_column_id(table), |column| column.id);
         table.columns.push(binder.column(definition, id)?);
     }
     Ok(())
 }
 
-fn take_id(table: &mut Table) -> u32 {
+fn new_column_id(table: &mut Table) -> u32 {
     table.next_column_id += 1;
     table.next_column_id - 1
 }
@@ -82,6 +83,7 @@ fn find<'a>(table: &'a mut Table, name: &Name) -> Result<&'a mut TableColumn> {
         .ok_or(missing)
 }
 
+/// The index of a column among those that are not partition columns.
 fn stored_position(table: &Table, name: &Name) -> Result<usize> {
     if table.partition_columns.iter().any(|column| column.name == name.text) {
         return Err(error!(
@@ -97,11 +99,13 @@ fn stored_position(table: &Table, name: &Name) -> Result<usize> {
         .ok_or_else(|| no_column(table, name))
 }
 
-pub fn no_column(table: &Table, name: &Name) -> crate::Error {
+pub fn no_column(table: &Table, name: &Name) -> Error {
     let missing = error!(NotFound, "{} has no column {}", table.name, name.text).at(name.position);
     missing.suggesting(&name.text, table.all_columns().map(|column| &column.name))
 }
 
+/// Refuses a new list of columns that is invalid, or that the partitions, the buckets, the sort
+/// order or the skewed values cannot follow.
 fn check(old: &Table, new: &Table) -> Result<()> {
     limits::check(new.all_columns().count(), limits::COLUMNS, "columns")?;
     if new.columns.is_empty() {

@@ -25,8 +25,11 @@ pub fn create_database(
             error!(AlreadyExists, "the database {} exists already", name.text).at(name.position);
         return if if_not_exists { Ok(()) } else { Err(taken) };
     }
-    let (name, comment, properties) = (name.text.clone(), comment.clone(), properties.clone());
-    attempt.record(Change::PutDatabase(DatabaseDefinition { name, comment, properties }));
+    attempt.record(Change::PutDatabase(DatabaseDefinition {
+        name: name.text.clone(),
+        comment: comment.clone(),
+        properties: properties.clone(),
+    }));
     Ok(())
 }
 
@@ -58,6 +61,7 @@ pub fn drop_database(
         found => found?,
     };
     attempt.lock(Intent::ChangeDatabase(&name.text))?;
+    // A temporary table hides a stored one of its name, so the two kinds are listed apart.
     let mut tables = attempt.snapshot().tables(&name.text)?;
     tables.retain(|table| table.is_temporary());
     tables.extend(attempt.snapshot().stored_only().tables(&name.text)?);
@@ -65,8 +69,8 @@ pub fn drop_database(
         let error = error!(Invalid, "the database {} is not empty", name.text).at(name.position);
         return Err(error.with_hint("add CASCADE to drop its tables too"));
     }
-    // The database's own materialized views let go of their bases first. One in another database
-    // still objects.
+    // This database's materialized views first forget their base tables, which can then be dropped.
+    // A view in another database still prevents that.
     for view in tables.iter().filter(|table| table.materialized().is_some()) {
         attempt.record(Change::Build { view: view.clone(), sources: Sources::default() });
     }
@@ -104,15 +108,20 @@ pub fn create_table(
     if let Some(table) = existing.as_deref().filter(|table| !replaceable(table)) {
         return Err(name_taken(table, &create.name));
     }
-    existing.iter().try_for_each(|old| attempt.snapshot().require_unneeded(old, "replaced"))?;
+    if let Some(old) = &existing {
+        attempt.snapshot().require_unneeded(old, "replaced")?;
+    }
     let id = attempt.new_table_id(create.temporary)?;
     let (table, fill) =
         context.bind(attempt.snapshot(), |binder| binder.create_table(create, id))?;
-    existing.into_iter().for_each(|old| attempt.record(Change::DropTable(old)));
+    if let Some(old) = existing {
+        attempt.record(Change::DropTable(old));
+    }
     attempt.record(Change::CreateTable(table));
     Ok(fill)
 }
 
+/// CREATE VIEW, and `ALTER VIEW ... AS`, for which the view must exist.
 pub fn create_view(
     context: &StatementContext,
     attempt: &Attempt,
@@ -120,9 +129,10 @@ pub fn create_view(
 ) -> Result<()> {
     let name = context.qualified(&create.name);
     context.require_database_of(attempt.snapshot(), &create.name)?;
-    let existing = match create.must_exist {
-        true => Some(context.table(attempt.snapshot(), &create.name)?),
-        false => attempt.snapshot().table(&name)?,
+    let existing = if create.must_exist {
+        Some(context.table(attempt.snapshot(), &create.name)?)
+    } else {
+        attempt.snapshot().table(&name)?
     };
     if existing.is_some() && create.if_not_exists {
         return Ok(());
@@ -134,6 +144,7 @@ pub fn create_view(
         Some(old) if !create.or_replace || !old.is_view() => {
             return Err(name_taken(&old, &create.name));
         }
+        // ALTER keeps the comment and the properties, but for the old query's dialect.
         Some(old) if create.must_exist => {
             let mut new = Table { comment: old.comment.clone(), ..Table::clone(&*bind(old.id)?) };
             new.properties.extend(

@@ -16,9 +16,13 @@ pub fn require_same_meaning(
     before: &Snapshot,
     new: &Arc<Table>,
 ) -> Result<()> {
-    // A name with a backtick in it is spelt otherwise.
+    // Only a view whose text mentions the table is worth binding. Some characters of a name may be
+    // escaped there, so the search is for the part before the first of them.
     let name = new.name.name.split(['`', '$', '"']).next().unwrap_or_default();
-    let may_read_it = |view: &Arc<Table>| matches!(&view.kind, TableKind::View { sql, .. } if sql.to_lowercase().contains(name));
+    let may_read_it = |view: &Arc<Table>| match &view.kind {
+        TableKind::View { sql, .. } => sql.to_lowercase().contains(name),
+        _ => false,
+    };
     let mut views = Vec::new();
     for database in before.databases()? {
         views.extend(before.tables(&database.name)?.into_iter().filter(may_read_it));
@@ -30,9 +34,8 @@ pub fn require_same_meaning(
     for view in views {
         let resolutions =
             |snapshot| context.bind_quietly(snapshot, |binder| Ok(binder.resolutions_in(&view)));
-        if resolutions(before)?
-            .zip(resolutions(&after)?)
-            .is_some_and(|(before, after)| before != after)
+        if let (Some(old), Some(new)) = (resolutions(before)?, resolutions(&after)?)
+            && old != new
         {
             let error =
                 error!(Invalid, "this would change what a name in the view {} means", view.name);

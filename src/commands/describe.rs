@@ -7,8 +7,8 @@ use super::columns::no_column;
 use super::{show, system};
 use crate::base::error::{Result, error};
 use crate::catalog::{Layout, Partition, Snapshot, Table, TableColumn, TableKind};
-use crate::expr;
-use crate::sql::{Describe, Name, Properties};
+use crate::expr::{self, Field};
+use crate::sql::{Describe, Name, ObjectName, PartitionSpec, Properties};
 use crate::statement::{Output, StatementContext};
 use crate::types::{Scalar, format};
 
@@ -27,9 +27,11 @@ impl Description {
         self.row([label, &value.to_string(), ""]);
     }
 
+    /// A row for each line of a view's query, with a label on the first.
     fn query(&mut self, sql: &str) {
-        let labels = ["Original Query:"].into_iter().chain(std::iter::repeat(""));
-        labels.zip(sql.lines()).for_each(|(label, line)| self.fact(label, line));
+        for (index, line) in sql.lines().enumerate() {
+            self.fact(if index == 0 { "Original Query:" } else { "" }, line);
+        }
     }
 
     fn section(&mut self, title: &str) {
@@ -50,8 +52,23 @@ impl Description {
     fn properties(&mut self, title: &str, properties: &Properties) {
         if !properties.is_empty() {
             self.row([title, "", ""]);
-            properties.iter().for_each(|(key, value)| self.row(["", key, value]));
+            for (key, value) in properties {
+                self.row(["", key, value]);
+            }
         }
+    }
+}
+
+/// Whether the statement says EXTENDED or FORMATTED.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verbosity {
+    Brief,
+    Detailed,
+}
+
+impl Verbosity {
+    fn detailed_if(is_detailed: bool) -> Self {
+        if is_detailed { Self::Detailed } else { Self::Brief }
     }
 }
 
@@ -60,72 +77,92 @@ pub fn describe(
     snapshot: &Snapshot,
     what: &Describe,
 ) -> Result<Output> {
-    let mut description = Description::default();
     match what {
         Describe::Database { name, extended } => {
-            return describe_database(context, snapshot, name, *extended);
+            describe_database(context, snapshot, name, Verbosity::detailed_if(*extended))
         }
         Describe::Function { name, extended } => {
-            return describe_function(context, name, *extended);
+            describe_function(context, name, Verbosity::detailed_if(*extended))
         }
         Describe::Query(query) => {
-            for field in context.bind(snapshot, |binder| binder.bind_query(query))?.fields() {
-                description.fact(&field.name, field.data_type);
+            let plan = context.bind(snapshot, |binder| binder.bind_query(query))?;
+            Ok(describe_fields(&plan.fields()))
+        }
+        Describe::Table { name, partition, column, detailed } => {
+            let verbosity = Verbosity::detailed_if(*detailed);
+            describe_table(context, snapshot, name, partition, column.as_ref(), verbosity)
+        }
+    }
+}
+
+fn describe_fields(fields: &[Field]) -> Output {
+    let mut description = Description::default();
+    for field in fields {
+        description.fact(&field.name, &field.data_type);
+    }
+    Output::texts(&HEADING, &description.0)
+}
+
+/// Describes a table, or one partition of it if there is a `spec`, or one `column` of either.
+fn describe_table(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    name: &ObjectName,
+    spec: &PartitionSpec,
+    column: Option<&Name>,
+    verbosity: Verbosity,
+) -> Result<Output> {
+    if let Some(values) = system::system_table(context, snapshot, &context.qualified(name))? {
+        return Ok(describe_fields(&values.fields));
+    }
+    let table = context.table(snapshot, name)?;
+    // The partitions that sizes and statistics are summed over.
+    let partitions = match spec.first() {
+        Some((first, _)) => {
+            let key = context.bind(snapshot, |binder| binder.partition_key(&table, spec))?;
+            let missing = || error!(NotFound, "{name} has no such partition").at(first.position);
+            vec![snapshot.partition(&table, &key)?.ok_or_else(missing)?]
+        }
+        None if verbosity == Verbosity::Detailed && !table.is_view() => {
+            snapshot.partitions(&table)?
+        }
+        None => Vec::new(),
+    };
+
+    let declared = table.declared();
+    let mut description = Description::default();
+    if let Some(name) = column {
+        let found = declared.all_columns().find(|column| column.name == name.text);
+        let column = found.ok_or_else(|| no_column(&table, name))?;
+        match verbosity {
+            Verbosity::Brief => description.columns([column]),
+            Verbosity::Detailed => {
+                column_details(&mut description, snapshot, &table, column, &partitions)?
             }
         }
-        Describe::Table { name, partition: spec, column, detailed } => {
-            if let Some(values) = system::system_table(context, snapshot, &context.qualified(name))?
-            {
-                values
-                    .fields
-                    .iter()
-                    .for_each(|field| description.fact(&field.name, &field.data_type));
-                return Ok(Output::texts(&HEADING, &description.0));
-            }
-            let table = context.table(snapshot, name)?;
-            let partitions = match spec.first() {
-                Some((first, _)) => {
-                    let key =
-                        context.bind(snapshot, |binder| binder.partition_key(&table, spec))?;
-                    let missing =
-                        || error!(NotFound, "{name} has no such partition").at(first.position);
-                    vec![snapshot.partition(&table, &key)?.ok_or_else(missing)?]
-                }
-                None if *detailed && !table.is_view() => snapshot.partitions(&table)?,
-                None => Vec::new(),
-            };
-            match column {
-                Some(name) => {
-                    let declared = table.declared();
-                    let found = declared.all_columns().find(|column| column.name == name.text);
-                    let column = found.ok_or_else(|| no_column(&table, name))?;
-                    match detailed {
-                        true => {
-                            column_details(&mut description, snapshot, &table, column, &partitions)?
-                        }
-                        false => description.columns([column]),
-                    }
-                }
-                None => {
-                    table_columns(&mut description, &table.declared(), *detailed);
-                    if *detailed {
-                        table_details(&mut description, &table, &partitions, !spec.is_empty());
-                        materialized_details(&mut description, snapshot, &table)?;
-                    }
-                }
-            }
+    } else {
+        table_columns(&mut description, &declared, verbosity);
+        if verbosity == Verbosity::Detailed {
+            let named = if spec.is_empty() { None } else { Some(&*partitions[0]) };
+            table_details(&mut description, &table, &partitions, named);
+            materialized_details(&mut description, snapshot, &table)?;
         }
     }
     Ok(Output::texts(&HEADING, &description.0))
 }
 
-fn table_columns(description: &mut Description, table: &Table, detailed: bool) {
+fn table_columns(description: &mut Description, table: &Table, verbosity: Verbosity) {
     let heading = ["# col_name", "data_type", "comment"];
-    if detailed {
-        description.row(heading);
+    match verbosity {
+        // As in Hive, the brief form lists the partition columns twice.
+        Verbosity::Brief => {
+            description.columns(table.columns.iter().chain(&table.partition_columns))
+        }
+        Verbosity::Detailed => {
+            description.row(heading);
+            description.columns(&table.columns);
+        }
     }
-    description
-        .columns(table.columns.iter().chain(table.partition_columns.iter().filter(|_| !detailed)));
     if !table.partition_columns.is_empty() {
         description.section("# Partition Information");
         description.row(heading);
@@ -133,14 +170,14 @@ fn table_columns(description: &mut Description, table: &Table, detailed: bool) {
     }
 }
 
-/// The sections on the whole table or, with `of_partition`, on the one partition given.
+/// The sections on the whole table, or on `partition` if the statement names one.
 fn table_details(
     description: &mut Description,
     table: &Table,
     partitions: &[Arc<Partition>],
-    of_partition: bool,
+    partition: Option<&Partition>,
 ) {
-    let partition = partitions.first().filter(|_| of_partition);
+    let of_partition = partition.is_some();
     description.section(if of_partition {
         "# Detailed Partition Information"
     } else {
@@ -196,9 +233,12 @@ fn table_details(
     if table.all_columns().any(|column| column.not_null || column.default.is_some()) {
         description.section("# Constraints");
         for column in table.all_columns() {
-            let default = column.default.iter().map(|value| format!("DEFAULT {}", value.sql));
-            let constraints = column.not_null.then(|| "NOT NULL".into()).into_iter().chain(default);
-            constraints.for_each(|constraint| description.fact(&column.name, constraint));
+            if column.not_null {
+                description.fact(&column.name, "NOT NULL");
+            }
+            if let Some(default) = &column.default {
+                description.fact(&column.name, format!("DEFAULT {}", default.sql));
+            }
         }
     }
 }
@@ -301,12 +341,12 @@ fn describe_database(
     context: &StatementContext,
     snapshot: &Snapshot,
     name: &Name,
-    extended: bool,
+    verbosity: Verbosity,
 ) -> Result<Output> {
     let database = context.database(snapshot, name)?;
     let mut row =
         vec![database.name[..].into(), database.comment.as_deref().unwrap_or_default().into()];
-    if extended {
+    if verbosity == Verbosity::Detailed {
         let pairs: Vec<_> =
             database.properties.iter().map(|(key, value)| format!("{key}={value}")).collect();
         row.push(Scalar::text(if pairs.is_empty() {
@@ -318,7 +358,11 @@ fn describe_database(
     Ok(Output::texts(&["db_name", "comment", "parameters"][..row.len()], &[row]))
 }
 
-fn describe_function(context: &StatementContext, name: &Name, extended: bool) -> Result<Output> {
+fn describe_function(
+    context: &StatementContext,
+    name: &Name,
+    verbosity: Verbosity,
+) -> Result<Output> {
     if let Some(function) =
         context.call.user_functions.iter().find(|function| function.name == name.text)
     {
@@ -333,10 +377,9 @@ fn describe_function(context: &StatementContext, name: &Name, extended: bool) ->
         lines.push(format!("{} - {}", function.usage, function.summary));
         let synonyms: Vec<_> =
             function.names.iter().copied().filter(|other| *other != name.text).collect();
-        lines.extend(
-            (extended && !synonyms.is_empty())
-                .then(|| format!("Synonyms: {}", synonyms.join(", "))),
-        );
+        if verbosity == Verbosity::Detailed && !synonyms.is_empty() {
+            lines.push(format!("Synonyms: {}", synonyms.join(", ")));
+        }
     }
     if lines.is_empty() {
         let missing = error!(NotFound, "there is no function {}", name.text).at(name.position);

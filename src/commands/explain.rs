@@ -11,29 +11,39 @@ use crate::{exec, views};
 
 pub const EXPLAIN_COLUMN: &str = "explain";
 
+/// The words that follow EXPLAIN.
+#[derive(Clone, Copy)]
+pub struct ExplainOptions {
+    /// Run the statement, and show what each operator did.
+    pub analyze: bool,
+    /// Give one row of JSON, instead of a row for each line of a tree.
+    pub formatted: bool,
+}
+
 pub fn explain(
     transactor: &mut Transactor,
     context: &StatementContext,
     statement: &Statement,
-    analyze: bool,
-    formatted: bool,
+    options: ExplainOptions,
 ) -> Result<Output> {
-    let format = if formatted { ExplainFormat::Json } else { ExplainFormat::Tree };
+    let format = if options.formatted { ExplainFormat::Json } else { ExplainFormat::Tree };
+    // Printing a plan recurses as deep as the plan is.
     let text = Stack::Own.run(|| {
-        if analyze {
+        if options.analyze {
             let measured = measure(transactor, context, statement);
             measured.map(|(physical, profile)| physical.explain(format, Some(&profile)))
         } else {
             plan_only(transactor, context, statement).map(|physical| physical.explain(format, None))
         }
     })?;
-    Ok(if formatted {
+    Ok(if options.formatted {
         Output::lines(EXPLAIN_COLUMN, [text.trim_end()])
     } else {
         Output::lines(EXPLAIN_COLUMN, text.lines())
     })
 }
 
+/// Plans the statement, with nothing locked and nothing changed.
 fn plan_only(
     transactor: &Transactor,
     context: &StatementContext,
@@ -50,6 +60,7 @@ fn plan_only(
         _ => Ok(None),
     })?;
     let Some(plan) = plan else { bail!(Invalid, "the statement has no plan to explain") };
+    // A materialized view is always filled from its base tables.
     let views = if matches!(statement, Statement::CreateMaterializedView(_)) {
         NO_VIEWS
     } else {
@@ -67,10 +78,10 @@ fn measure(
     if !matches!(statement, Statement::Data(statement) if !statement.writes_tables()) {
         context.require_writable(transactor)?;
     }
-    let measured = views::run_statement(context, transactor, |attempt| {
+    let (measured, _locks) = views::run_statement(context, transactor, |attempt| {
         let plan = match statement {
             Statement::Data(statement) => {
-                Some(context.bind(attempt.snapshot(), |b| b.bind_statement(statement))?)
+                Some(context.bind(attempt.snapshot(), |binder| binder.bind_statement(statement))?)
             }
             Statement::CreateTable(create) => create::create_table(context, attempt, create)?,
             _ => None,
@@ -79,6 +90,6 @@ fn measure(
         let physical = ReadyPlan::new(context, attempt, plan, views::offer)?.physical;
         let profile = exec::analyze(&physical, attempt.execution())?;
         Ok((physical, profile))
-    });
-    Ok(measured?.0)
+    })?;
+    Ok(measured)
 }

@@ -8,27 +8,27 @@
 //! ```
 //! An export sees one snapshot and appears whole or not at all.
 
-use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::spark::register_statements;
 use crate::base::error::{Result, bail, error};
 use crate::binder::definition::{create_database, create_statement, properties_clause, table_name};
 use crate::catalog::{
     DEFAULT_DATABASE, MaterializedView, Partition, Snapshot, Table, TableColumn, TableKind,
 };
-use crate::files::{FileTarget, Replace, StagedFolder, local_path, spark_type};
+use crate::files::{FileTarget, Replace, StagedFolder, local_path};
 use crate::plan::{Export, Operator};
-use crate::sql::{self, Statement, TableName, quote_string};
+use crate::sql::{self, DataStatement, Statement, TableName, quote_string};
 use crate::statement::StatementContext;
 use crate::transaction::{Transactor, atomically};
+use crate::types::Scalar;
 use crate::types::format::{DEFAULT_PARTITION, backticked, literal};
-use crate::types::{DataType, Scalar};
 use crate::views;
 
-/// An export under way.
-struct Exporting {
+/// An export under way: its staged folder, and the text of its three files so far.
+struct ExportWriter {
     folder: StagedFolder,
     schema: String,
     register: String,
@@ -42,43 +42,50 @@ pub fn export_table(
     spec: &sql::PartitionSpec,
     path: &str,
 ) -> Result<()> {
-    let mut export = Exporting::new(context, path)?;
+    let mut export = ExportWriter::new(context, path)?;
     atomically(transactor, &context.request, |transactor| {
         let snapshot = transactor.snapshot()?;
         let table = context.table(&snapshot, name)?;
         let declared = table.declared();
         // An export has only the partition columns that a view was declared with.
         context.bind(&snapshot, |binder| binder.partition_values(&declared, spec))?;
-        let chosen = (!spec.is_empty())
-            .then(|| context.bind(&snapshot, |binder| binder.partitions_in(&table, spec)))
-            .transpose()?;
-        if chosen.as_ref().is_some_and(Vec::is_empty) {
-            bail!(NotFound, "{name} has no such partition");
+        let mut chosen = None;
+        if !spec.is_empty() {
+            let partitions =
+                context.bind(&snapshot, |binder| binder.partitions_in(&table, spec))?;
+            if partitions.is_empty() {
+                bail!(NotFound, "{name} has no such partition");
+            }
+            chosen = Some(partitions);
         }
         export.add_database(&snapshot, &table.name.database)?;
-        // Whatever held the rows, the export holds them now.
+        // A view or an external table is exported as a managed table that holds its rows.
         let stored = Table { kind: TableKind::Managed, ..declared.into_owned() };
         export_rows(transactor, context, &stored, chosen, &mut export)
     })?;
     export.publish(context)
 }
 
+/// Exports one database or, with no `name`, all of them.
 pub fn export_database(
     transactor: &mut Transactor,
     context: &StatementContext,
     name: Option<&sql::Name>,
     path: &str,
 ) -> Result<()> {
-    let mut export = Exporting::new(context, path)?;
+    let mut export = ExportWriter::new(context, path)?;
     atomically(transactor, &context.request, |transactor| {
-        let (snapshot, mut tables) = (transactor.snapshot()?, Vec::new());
-        for database in name.map_or_else(
-            || snapshot.databases(),
-            |name| Ok(vec![context.database(&snapshot, name)?]),
-        )? {
+        let snapshot = transactor.snapshot()?;
+        let databases = match name {
+            Some(name) => vec![context.database(&snapshot, name)?],
+            None => snapshot.databases()?,
+        };
+        let mut tables = Vec::new();
+        for database in databases {
             export.add_database(&snapshot, &database.name)?;
             tables.extend(snapshot.tables(&database.name)?);
         }
+        // Tables come before views, each in the order of creation.
         tables.sort_by_key(|table| (table.query().is_some(), table.id));
         for table in tables {
             match &table.kind {
@@ -98,6 +105,8 @@ pub fn export_database(
                 }
                 TableKind::View { database, .. }
                 | TableKind::MaterializedView(MaterializedView { database, .. }) => {
+                    // USE sets the database of the query's names, so the view's own name must be
+                    // qualified.
                     let definition = create_statement(&table).replacen(
                         &table_name(&table.name),
                         &full_name(&table.name),
@@ -112,32 +121,66 @@ pub fn export_database(
     export.publish(context)
 }
 
+/// Exports a table's definition and its rows: all of them, or those of the `chosen` partitions.
 fn export_rows(
     transactor: &mut Transactor,
     context: &StatementContext,
     table: &Table,
     chosen: Option<Vec<Arc<Partition>>>,
-    export: &mut Exporting,
+    export: &mut ExportWriter,
 ) -> Result<()> {
+    let select = select_rows(table, chosen.as_deref())?;
+    let relative = folder_of(&table.name);
+    let rows_changed = &context.request.report.rows_changed;
+    let rows_before = rows_changed.load(Relaxed);
+    write_files(transactor, context, table, &select, &export.folder.path().join(&relative))?;
+
+    // Loading the rows will not make the partitions that have none, so the schema must add those.
+    // A star view's stored partitions are not the ones that it was declared with.
+    let snapshot = transactor.snapshot()?;
+    let stored = snapshot.table(&table.name)?.filter(|stored| stored.star().is_none());
+    let mut partitions = match (chosen, stored) {
+        (Some(chosen), _) => chosen,
+        (None, Some(stored)) => snapshot.partitions(&stored)?,
+        (None, None) => Vec::new(),
+    };
+    partitions.retain(|partition| partition.rows() == 0 && partition.location.is_none());
+    export.add_table(table, &partitions);
+    export.register += &register_statements(table, &export.folder.target().join(&relative));
+    let rows = rows_changed.load(Relaxed) - rows_before;
+    export.row_counts += &format!("{relative}\t{rows}\n");
+    Ok(())
+}
+
+/// The query for the rows to export.
+fn select_rows(table: &Table, chosen: Option<&[Arc<Partition>]>) -> Result<DataStatement> {
     let mut select = format!("SELECT * FROM {}", full_name(&table.name));
-    if let Some(partitions) = &chosen {
+    if let Some(partitions) = chosen {
         let conditions: Vec<_> = partitions
             .iter()
             .map(|partition| key_sql(table, partition, " <=> ", " AND ", "NULL"))
             .collect();
         select = format!("{select} WHERE {}", conditions.join(" OR "));
     }
-    let Statement::Data(select) = sql::parse(&select, sql::START)?.statement else {
-        bail!(Internal, "{select} is no query")
-    };
-    let (relative, report) = (folder_of(&table.name), &context.request.report);
-    let (folder, rows_before) =
-        (export.folder.path().join(&relative), report.rows_changed.load(Relaxed));
+    match sql::parse(&select, sql::START)?.statement {
+        Statement::Data(query) => Ok(query),
+        _ => bail!(Internal, "{select} is no query"),
+    }
+}
+
+/// Writes the rows of `select` into `folder`, as Parquet files laid out like `table`.
+fn write_files(
+    transactor: &mut Transactor,
+    context: &StatementContext,
+    table: &Table,
+    select: &DataStatement,
+    folder: &Path,
+) -> Result<()> {
     let mut write = |target: &Arc<FileTarget>| {
         // An earlier attempt may have left files.
-        drop(std::fs::remove_dir_all(&folder));
+        drop(std::fs::remove_dir_all(folder));
         let written = transactor.run(&context.request, |attempt| {
-            let plan = context.bind(attempt.snapshot(), |binder| binder.bind_statement(&select))?;
+            let plan = context.bind(attempt.snapshot(), |binder| binder.bind_statement(select))?;
             let operator =
                 Operator::Export(Export { target: target.clone(), columns: plan.fields() });
             views::start(context, attempt, plan.then(operator)).map(drop)
@@ -146,29 +189,24 @@ fn export_rows(
             .map(drop)
             .map_err(|error| error.context(format_args!("cannot export {}", table.name)))
     };
-    let target = Arc::new(FileTarget::for_table(folder.clone(), table, false)?);
+    // Timestamps are written in microseconds, for Spark. If one does not fit, the table is written
+    // again in nanoseconds.
+    let target = Arc::new(FileTarget::for_table(folder.to_path_buf(), table, false)?);
     match write(&target) {
         Err(_) if target.met_nanoseconds() => {
-            write(&Arc::new(FileTarget::for_table(folder.clone(), table, true)?))?;
+            write(&Arc::new(FileTarget::for_table(folder.to_path_buf(), table, true)?))?;
             context.warn(format!(
-                "{} has timestamps with nanoseconds; the files keep them, but Spark reads only microseconds",
+                "{} has timestamps with nanoseconds; the files keep them, but Spark reads only \
+                 microseconds",
                 table.name
             ));
+            Ok(())
         }
-        written => written?,
+        written => written,
     }
-    let snapshot = transactor.snapshot()?;
-    let stored = snapshot.table(&table.name)?.filter(|stored| stored.star().is_none());
-    let all = || stored.map_or(Ok(Vec::new()), |stored| snapshot.partitions(&stored));
-    let mut partitions = chosen.map_or_else(all, Ok)?;
-    partitions.retain(|partition| partition.rows() == 0 && partition.location.is_none());
-    export.add_table(table, &partitions);
-    export.register += &register_statements(table, &export.folder.target().join(&relative));
-    writeln!(export.row_counts, "{relative}\t{}", report.rows_changed.load(Relaxed) - rows_before)
-        .map_err(|e| error!(Internal, "{e}"))
 }
 
-impl Exporting {
+impl ExportWriter {
     fn new(context: &StatementContext, path: &str) -> Result<Self> {
         context.require_file_access()?;
         let folder =
@@ -228,7 +266,9 @@ impl Exporting {
             ("register.sql", &register),
             ("_rows", &self.row_counts),
         ];
-        files.into_iter().try_for_each(|(name, text)| self.folder.write(name, text))?;
+        for (name, text) in files {
+            self.folder.write(name, text)?;
+        }
         if let Some(warning) = self.folder.publish()? {
             context.warn(warning);
         }
@@ -240,19 +280,24 @@ pub fn full_name(name: &TableName) -> String {
     format!("{}.{}", backticked(&name.database), backticked(&name.name))
 }
 
-/// A relative path that no name can make hidden, ambiguous or a way out of the export.
+/// A table's folder within an export. Bytes other than letters, digits and an underscore that is
+/// not the first are written as `-xx`, so no name can be hidden, clash with another or leave the
+/// export.
 pub fn folder_of(name: &TableName) -> String {
-    let safe = |(index, byte): (usize, u8)| match byte.is_ascii_alphanumeric()
-        || byte == b'_' && index > 0
-    {
-        true => char::from(byte).to_string(),
-        false => format!("-{byte:02x}"),
+    let escaped = |(index, byte): (usize, u8)| {
+        if byte.is_ascii_alphanumeric() || (byte == b'_' && index > 0) {
+            char::from(byte).to_string()
+        } else {
+            format!("-{byte:02x}")
+        }
     };
     [&name.database, &name.name]
-        .map(|part| part.bytes().enumerate().map(safe).collect::<String>())
+        .map(|part| part.bytes().enumerate().map(escaped).collect::<String>())
         .join("/")
 }
 
+/// A partition's key as SQL: each column, `equals` and its value, with `between` after all but the
+/// last. A NULL value is written as `null`.
 fn key_sql(
     table: &Table,
     partition: &Partition,
@@ -265,62 +310,4 @@ fn key_sql(
         format!("{}{equals}{value}", backticked(&column.name))
     };
     table.partition_columns.iter().zip(&partition.key).map(part).collect::<Vec<_>>().join(between)
-}
-
-/// `USING parquet` is what makes Spark trust the buckets; under `STORED AS` it would shuffle.
-fn register_statements(table: &Table, folder: &Path) -> String {
-    let name = table_name(&table.name);
-    let columns: Vec<_> = table
-        .all_columns()
-        .map(|c| format!("{} {}", backticked(&c.name), spark_type_name(&c.data_type)))
-        .collect();
-    let names = |ids: Vec<u32>| {
-        ids.iter()
-            .filter_map(|id| table.column_by_id(*id))
-            .map(|c| backticked(&c.name))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let mut clauses = vec![
-        format!("CREATE TABLE {name} (\n  {})", columns.join(",\n  ")),
-        "USING parquet".into(),
-    ];
-    if !table.partition_columns.is_empty() {
-        clauses.push(format!(
-            "PARTITIONED BY ({})",
-            names(table.partition_columns.iter().map(|column| column.id).collect())
-        ));
-    }
-    if let Some(bucketing) = &table.layout.bucketing {
-        let sorted = names(table.layout.sorted_by.iter().map(|key| key.column).collect());
-        let sorted = if sorted.is_empty() { sorted } else { format!(" SORTED BY ({sorted})") };
-        clauses.push(format!(
-            "CLUSTERED BY ({}){sorted} INTO {} BUCKETS",
-            names(bucketing.columns.clone()),
-            bucketing.count
-        ));
-    }
-    clauses.push(format!("LOCATION {};", quote_string(&folder.to_string_lossy())));
-    clauses.extend(
-        (!table.partition_columns.is_empty()).then(|| format!("MSCK REPAIR TABLE {name};")),
-    );
-    clauses.join("\n") + "\n\n"
-}
-
-fn spark_type_name(data_type: &DataType) -> String {
-    match data_type {
-        // Spark would shift a plain TIMESTAMP into its session's time zone.
-        DataType::Timestamp => "timestamp_ntz".into(),
-        DataType::Array(element) => format!("array<{}>", spark_type_name(element)),
-        DataType::Map(key, value) => {
-            format!("map<{},{}>", spark_type_name(key), spark_type_name(value))
-        }
-        DataType::Struct(fields) => {
-            let fields = fields.iter().map(|field| {
-                format!("{}:{}", backticked(&field.name), spark_type_name(&field.data_type))
-            });
-            format!("struct<{}>", fields.collect::<Vec<_>>().join(","))
-        }
-        plain => spark_type(plain).to_string(),
-    }
 }

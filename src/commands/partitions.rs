@@ -1,28 +1,23 @@
-//! The statements that act on whole partitions: add, drop, rename, truncate, compact and repair.
+//! The statements that act on whole partitions: add, drop, rename, relocate, truncate and compact.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::rewrite;
-use crate::base::dialect::Dialect;
-use crate::base::error::{Result, bail, error};
+use crate::base::error::{Error, Result, bail, error};
 use crate::base::settings::keys::DEFAULT_PARTITION_NAME;
 use crate::catalog::{Change, Partition, Table, TableKind};
 use crate::sql::{Expression, FilePath, ObjectName, PartitionSpec};
-use crate::statement::{Output, StatementContext};
+use crate::statement::StatementContext;
 use crate::transaction::{Attempt, Intent};
-use crate::types::{Scalar, format};
+use crate::types::{DataType, Scalar, format};
 use crate::{exec, files};
-
-pub const REPAIR_COLUMN: &str = "result";
 
 /// `k=v/k=v`, as Hive names the partition.
 pub fn name(context: &StatementContext, table: &Table, key: &[Scalar]) -> String {
     let default = context.settings().text(DEFAULT_PARTITION_NAME.name).map(Scalar::from);
     let parts = table.partition_columns.iter().zip(key).map(|(column, value)| match &default {
-        Some(default) if value.is_null() => {
-            (column.name.as_str(), default, &crate::types::DataType::String)
-        }
+        Some(default) if value.is_null() => (column.name.as_str(), default, &DataType::String),
         _ => (column.name.as_str(), value, &column.data_type),
     });
     format::partition_name(parts)
@@ -67,7 +62,7 @@ pub fn lock_named(
     table: &Table,
     spec: &PartitionSpec,
 ) -> Result<Vec<Arc<Partition>>> {
-    let given: PartitionSpec = spec.iter().filter(|(_, value)| value.is_some()).cloned().collect();
+    let given = with_values_only(spec);
     let partitions =
         context.bind(attempt.snapshot(), |binder| binder.partitions_in(table, &given))?;
     match given.first() {
@@ -77,14 +72,16 @@ pub fn lock_named(
                 error!(NotFound, "{} has no such partition", table.name).at(column.position)
             );
         }
-        Some(_) => partitions
-            .iter()
-            .try_for_each(|found| attempt.lock(Intent::ChangePartitions(table, &found.key)))?,
+        Some(_) => {
+            for partition in &partitions {
+                attempt.lock(Intent::ChangePartitions(table, &partition.key))?;
+            }
+        }
     }
     Ok(partitions)
 }
 
-/// Locks the one partition that `spec` names, and returns its key and, if it exists, itself.
+/// Locks the one partition that `spec` names. Returns its key, and the partition if it exists.
 fn lock_one(
     context: &StatementContext,
     attempt: &Attempt,
@@ -98,14 +95,15 @@ fn lock_one(
     Ok((key, partition))
 }
 
-fn missing(context: &StatementContext, table: &Table, key: &[Scalar]) -> crate::Error {
+fn no_partition(context: &StatementContext, table: &Table, key: &[Scalar]) -> Error {
     error!(NotFound, "{} has no partition {}", table.name, name(context, table, key))
 }
 
-fn taken(context: &StatementContext, table: &Table, key: &[Scalar]) -> crate::Error {
+fn partition_exists(context: &StatementContext, table: &Table, key: &[Scalar]) -> Error {
     error!(AlreadyExists, "{} has a partition {} already", table.name, name(context, table, key))
 }
 
+/// `ALTER TABLE ... ADD PARTITION`. Each partition may have a LOCATION.
 pub fn add(
     context: &StatementContext,
     attempt: &Attempt,
@@ -115,26 +113,29 @@ pub fn add(
 ) -> Result<()> {
     let mut added = BTreeSet::new();
     for (spec, path) in partitions {
-        let location = path.as_ref().map(|path| {
-            require_external(context, table, path)
-                .and_then(|()| files::absolute_location(&path.text))
-        });
-        let location = location.transpose()?;
-        match lock_one(context, attempt, table, spec)? {
-            (key, None) if added.insert(key.clone()) => {
-                exec::check_partition_key(table, &key)?;
-                attempt.record(Change::Append {
-                    table: table.clone(),
-                    partition: Partition { location, ..Partition::empty(table, key) },
-                });
-            }
-            _ if if_not_exists => {}
-            (key, _) => return Err(taken(context, table, &key)),
+        let mut location = None;
+        if let Some(path) = path {
+            require_external(context, table, path)?;
+            location = Some(files::absolute_location(&path.text)?);
         }
+        let (key, existing) = lock_one(context, attempt, table, spec)?;
+        // The snapshot does not show what this statement has added already.
+        if existing.is_some() || added.contains(&key) {
+            if if_not_exists {
+                continue;
+            }
+            return Err(partition_exists(context, table, &key));
+        }
+        added.insert(key.clone());
+        exec::check_partition_key(table, &key)?;
+        let partition = Partition { location, ..Partition::empty(table, key) };
+        attempt.record(Change::Append { table: table.clone(), partition });
     }
     Ok(())
 }
 
+/// `ALTER TABLE ... DROP PARTITION (...), ...`: drops those that meet all the terms of any one
+/// list.
 pub fn drop_matching(
     context: &StatementContext,
     attempt: &Attempt,
@@ -168,11 +169,11 @@ pub fn rename(
     to: &PartitionSpec,
 ) -> Result<()> {
     let (from, partition) = lock_one(context, attempt, table, from)?;
-    let partition = partition.ok_or_else(|| missing(context, table, &from))?;
+    let partition = partition.ok_or_else(|| no_partition(context, table, &from))?;
     let (to, other) = lock_one(context, attempt, table, to)?;
     exec::check_partition_key(table, &to)?;
     if other.is_some() {
-        return Err(taken(context, table, &to));
+        return Err(partition_exists(context, table, &to));
     }
     match &table.kind {
         // The files stay where they are, which is no longer the usual folder.
@@ -190,6 +191,7 @@ pub fn rename(
     Ok(())
 }
 
+/// `ALTER TABLE ... PARTITION (...) SET LOCATION`
 pub fn relocate(
     context: &StatementContext,
     attempt: &Attempt,
@@ -199,7 +201,7 @@ pub fn relocate(
 ) -> Result<()> {
     require_external(context, table, path)?;
     let (key, partition) = lock_one(context, attempt, table, spec)?;
-    partition.ok_or_else(|| missing(context, table, &key))?;
+    partition.ok_or_else(|| no_partition(context, table, &key))?;
     let partition = Partition {
         location: Some(files::absolute_location(&path.text)?),
         ..Partition::empty(table, key)
@@ -246,61 +248,7 @@ pub fn compact(
     Ok(())
 }
 
-/// Compares an external table's partitions with its folders. What it is not asked to mend, it
-/// lists.
-pub fn repair(
-    context: &StatementContext,
-    attempt: &Attempt,
-    table_name: &ObjectName,
-    add: bool,
-    drop: bool,
-) -> Result<Output> {
-    let table = context.table(attempt.snapshot(), table_name)?;
-    if table.is_view() {
-        return Err(error!(Invalid, "{table_name} is a view, which has no partitions")
-            .at(table_name.position));
-    }
-    let mut lines = Vec::new();
-    if matches!(table.kind, TableKind::External { .. }) && !table.partition_columns.is_empty() {
-        context.require_file_access()?;
-        if add || drop {
-            attempt.lock(Intent::ChangePartitions(&table, &[]))?;
-        }
-        let (found, warnings) =
-            files::find_partitions(&table, Dialect::of(context.settings()).on_loss)?;
-        warnings.into_iter().for_each(|warning| context.warn(warning));
-        let known = attempt.snapshot().partitions(&table)?;
-        let is_gone = |partition: &&Arc<Partition>| match &partition.location {
-            Some(_) => {
-                files::partition_folder(&table, partition).is_ok_and(|folder| !folder.exists())
-            }
-            None => found.binary_search_by(|other| other.key.cmp(&partition.key)).is_err(),
-        };
-        for partition in known.iter().filter(is_gone) {
-            match drop {
-                true => attempt.record(Change::DropPartition {
-                    table: table.clone(),
-                    key: partition.key.clone(),
-                }),
-                false => lines.push((
-                    "Partitions missing from filesystem",
-                    name(context, &table, &partition.key),
-                )),
-            }
-        }
-        for partition in found
-            .iter()
-            .filter(|found| known.binary_search_by(|other| other.key.cmp(&found.key)).is_err())
-        {
-            match add {
-                true => attempt
-                    .record(Change::Append { table: table.clone(), partition: partition.clone() }),
-                false => lines
-                    .push(("Partitions not in metastore", name(context, &table, &partition.key))),
-            }
-        }
-    }
-    let lines =
-        lines.iter().map(|(fault, partition)| format!("{fault}:\t{}:{partition}", table.name));
-    Ok(if add || drop { Output::nothing() } else { Output::lines(REPAIR_COLUMN, lines) })
+/// `spec` without the columns that it names but gives no value, as in `PARTITION (day)`.
+pub fn with_values_only(spec: &PartitionSpec) -> PartitionSpec {
+    spec.iter().filter(|(_, value)| value.is_some()).cloned().collect()
 }

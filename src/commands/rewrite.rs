@@ -27,6 +27,7 @@ pub fn follow_definition(
     if old.columns == new.columns && old.layout == new.layout {
         return Ok(());
     }
+    // Every row must be read if a type's storage changes, or if a column becomes NOT NULL.
     let must_convert = new.columns.iter().any(|now| match old.column_by_id(now.id) {
         Some(was) => {
             !was.data_type.widens_in_storage_to(&now.data_type) || (now.not_null && !was.not_null)
@@ -35,9 +36,11 @@ pub fn follow_definition(
     });
     let type_in = |table: &Table, id| table.column_by_id(id).map(|column| column.data_type.clone());
     for partition in attempt.snapshot().partitions(old)? {
-        let is_false = partition.layout.columns().any(|id| type_in(old, id) != type_in(new, id));
+        // A key of another type may hash and sort differently.
+        let has_retyped_key =
+            partition.layout.columns().any(|id| type_in(old, id) != type_in(new, id));
         let is_outdated = new.partition_columns.is_empty() && partition.layout != new.layout;
-        if must_convert || is_false || is_outdated {
+        if must_convert || has_retyped_key || is_outdated {
             rewrite(context, attempt, old, new, &partition)?;
         }
     }
@@ -53,12 +56,14 @@ pub fn rewrite(
     partition: &Arc<Partition>,
 ) -> Result<()> {
     let field = |column: &TableColumn| Field::new(column.name.as_str(), column.data_type.clone());
-    let (mut read, mut computed) = (Vec::new(), Vec::new());
+    let mut read = Vec::new();
+    let mut computed = Vec::new();
     for now in &new.columns {
         let value = match old.column_by_id(now.id) {
             Some(was) => {
-                read.push((field(was), ScanColumn::Stored(was.id)));
-                converted(context, read[read.len() - 1].0.expr(), now)?
+                let stored = field(was);
+                read.push((stored.clone(), ScanColumn::Stored(was.id)));
+                converted(context, stored.expr(), now)?
             }
             None => Expr::null(now.data_type.clone()),
         };
@@ -66,9 +71,10 @@ pub fn rewrite(
             format!("column {} cannot be NOT NULL: it has no value in some rows", now.name);
         computed.push((
             field(now),
-            if now.not_null { unless(value.clone().null_test(), &has_null, value) } else { value },
+            if now.not_null { fail_if(value.clone().null_test(), &has_null, value) } else { value },
         ));
     }
+    // This comes after the casts are bound, so that an impossible one fails even with no rows.
     if partition.rows() == 0 {
         attempt.record(Change::Rearrange {
             table: new.clone(),
@@ -95,12 +101,14 @@ pub fn rewrite(
     // Values change only with their column's type, and that has already made the table's
     // materialized views stale.
     attempt.rearrange(|| statement::start(context, attempt, plan, NO_VIEWS).map(drop))?;
+    // Rewritten rows do not count as changed by the statement.
     context.request.report.rows_changed.store(0, Relaxed);
     Ok(())
 }
 
-/// In Hive a change of type leaves the files alone and can be undone. Here it cannot, so it must
-/// lose nothing.
+/// `value` cast to the column's new type, with a guard that fails for a value that would be lost.
+///
+/// In Hive a change of type leaves the files alone and can be undone. Here it cannot be.
 fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Result<Expr> {
     let from = value.data_type.clone();
     // This cast never fails, so that the guard can say what is wrong.
@@ -112,7 +120,7 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
     {
         return Ok(cast);
     }
-    // Nor may it do what an INSERT would refuse to.
+    // A value that an INSERT would refuse is refused here too.
     let stored =
         coercion::implicit_cast(value.clone(), &to.data_type, Dialect::of(context.settings()))?;
     let is_refused =
@@ -120,6 +128,7 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
     // A number read from text may be spelt differently, and a conversion to floating point is
     // expected to round.
     let may_differ = (from.is_string() && !to.data_type.is_string()) || to.data_type.is_floating();
+    // Otherwise, a value is intact if casting it back gives the original.
     let is_lost = match coercion::cast(cast.clone(), &from, CastKind::Try, Dialect::default()) {
         Ok(back) if !may_differ => value.compare(Comparison::NullSafeEqual, back).negated(),
         _ => {
@@ -129,10 +138,11 @@ fn converted(context: &StatementContext, value: Expr, to: &TableColumn) -> Resul
         }
     };
     let message = format!(
-        "column {} has values that {} cannot hold; SET {REFUSE_LOSSY_TYPE_CHANGES}=false to cast them",
+        "column {} has values that {} cannot hold; SET {REFUSE_LOSSY_TYPE_CHANGES}=false to cast \
+         them",
         to.name, to.data_type
     );
-    Ok(unless(Expr::any([is_lost, is_refused]), &message, cast))
+    Ok(fail_if(Expr::any([is_lost, is_refused]), &message, cast))
 }
 
 /// Whether a cast from text, or to floating point, has changed more than the spelling or the last
@@ -155,13 +165,13 @@ fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<E
             Dialect::default(),
         )
     };
-    match (
-        &cast.data_type,
-        decimal::precision_and_scale(&cast.data_type)
-            .zip(decimal::with_most_places(&cast.data_type)),
-    ) {
+    let exact_number = decimal::precision_and_scale(&cast.data_type)
+        .zip(decimal::with_most_places(&cast.data_type));
+    match (&cast.data_type, exact_number) {
+        // A time of day was cut off.
         (DataType::Date, _) => differs_as(DataType::Timestamp),
         (DataType::Boolean, _) => Ok(is_spelt("(?i)^(true|false|yes|no|on|off|1|0)$")?.negated()),
+        // A finite number overflowed.
         (DataType::Float | DataType::Double, _) => {
             let infinities = [f64::INFINITY, f64::NEG_INFINITY]
                 .map(|value| Expr::literal(value, cast.data_type.clone()));
@@ -170,6 +180,7 @@ fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<E
                 is_spelt("(?i)inf")?.negated(),
             ]))
         }
+        // Digits after the point were cut off.
         (_, Some(((_, scale), finer))) => Ok(Expr::any([
             is_spelt(&format!(r"\.\d{{{scale},}}[1-9][^eE]*$"))?,
             differs_as(finer)?,
@@ -179,7 +190,8 @@ fn is_distorted(context: &StatementContext, value: Expr, cast: Expr) -> Result<E
     }
 }
 
-fn unless(condition: Expr, message: &str, value: Expr) -> Expr {
+/// `value`, or an error with `message` for a row in which `condition` holds.
+fn fail_if(condition: Expr, message: &str, value: Expr) -> Expr {
     let data_type = value.data_type.clone();
     Expr::new(
         Op::Case,

@@ -1,17 +1,18 @@
 //! SHOW. It takes no locks.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::lock::lock_target;
 use super::{partitions, system};
 use crate::base::error::{Result, error};
 use crate::binder::definition;
-use crate::catalog::Table;
+use crate::catalog::{Snapshot, Table};
 use crate::expr;
-use crate::sql::Show;
+use crate::sql::{Name, Properties, Show};
 use crate::statement::{Output, StatementContext};
 use crate::transaction::Transactor;
-use crate::types::{DataType, Scalar};
+use crate::types::DataType;
 
 pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) -> Result<Output> {
     let snapshot = &transactor.snapshot()?;
@@ -29,30 +30,13 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
             matching("tab_name", names.iter().copied(), pattern)
         }
         Show::Tables { database, pattern, views_only } => {
-            let database =
-                database.as_ref().map(|name| context.database(snapshot, name)).transpose()?;
-            let tables = snapshot.tables(
-                database.as_ref().map_or(&context.call.database, |database| &database.name),
-            )?;
+            let tables = tables_in(context, snapshot, database.as_ref())?;
             let shown = tables.iter().filter(|table| table.is_view() || !views_only);
             matching("tab_name", shown.map(|table| &table.name.name[..]), pattern)
         }
         Show::MaterializedViews { database, pattern } => {
-            let database =
-                database.as_ref().map(|name| context.database(snapshot, name)).transpose()?;
-            let tables = snapshot.tables(
-                database.as_ref().map_or(&context.call.database, |database| &database.name),
-            )?;
-            let (pattern, mut rows) =
-                (name_pattern(pattern.as_deref().unwrap_or("*"))?, Vec::new());
-            for table in tables.iter().filter(|table| pattern.is_match(&table.name.name)) {
-                let named = |facts: Vec<Scalar>| [vec![table.name.name[..].into()], facts].concat();
-                rows.extend(system::materialized_views(snapshot, table)?.into_iter().map(named));
-            }
-            let texts =
-                ["mv_name", "rewrite_enabled", "state"].map(|name| (name, DataType::String));
-            let numbers = ["row_count", "bytes"].map(|name| (name, DataType::BigInt));
-            Ok(Output::rows(&[&texts[..], &numbers[..]].concat(), &rows))
+            let tables = tables_in(context, snapshot, database.as_ref())?;
+            show_materialized_views(snapshot, &tables, pattern.as_deref().unwrap_or("*"))
         }
         Show::Columns { table, pattern } => matching(
             "field",
@@ -95,14 +79,48 @@ pub fn show(transactor: &Transactor, context: &StatementContext, what: &Show) ->
     }
 }
 
+/// The tables of the named database, or else of the current one.
+fn tables_in(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    database: Option<&Name>,
+) -> Result<Vec<Arc<Table>>> {
+    match database {
+        Some(name) => snapshot.tables(&context.database(snapshot, name)?.name),
+        None => snapshot.tables(&context.call.database),
+    }
+}
+
+fn show_materialized_views(
+    snapshot: &Snapshot,
+    tables: &[Arc<Table>],
+    pattern: &str,
+) -> Result<Output> {
+    let pattern = name_pattern(pattern)?;
+    let mut rows = Vec::new();
+    for table in tables.iter().filter(|table| pattern.is_match(&table.name.name)) {
+        for mut row in system::materialized_views(snapshot, table)? {
+            row.insert(0, table.name.name[..].into());
+            rows.push(row);
+        }
+    }
+    let columns = [
+        ("mv_name", DataType::String),
+        ("rewrite_enabled", DataType::String),
+        ("state", DataType::String),
+        ("row_count", DataType::BigInt),
+        ("bytes", DataType::BigInt),
+    ];
+    Ok(Output::rows(&columns, &rows))
+}
+
 /// The table's properties. To Hive, its comment is one of them.
-pub fn properties(table: &Table) -> crate::sql::Properties {
-    table
-        .properties
-        .clone()
-        .into_iter()
-        .chain(table.comment.clone().map(|text| ("comment".into(), text)))
-        .collect()
+pub fn properties(table: &Table) -> Properties {
+    let mut properties = table.properties.clone();
+    if let Some(comment) = &table.comment {
+        properties.insert("comment".into(), comment.clone());
+    }
+    properties
 }
 
 fn show_properties(table: &Table, key: Option<&str>) -> Output {
@@ -118,7 +136,7 @@ fn show_properties(table: &Table, key: Option<&str>) -> Output {
     Output::lines("prpt_value", [properties.remove(key).unwrap_or_else(absent)])
 }
 
-/// The names that match.
+/// One column, with the names that match `pattern`, or all of them if there is none.
 fn matching<'a>(
     column: &str,
     names: impl Iterator<Item = &'a str>,

@@ -45,38 +45,49 @@ pub fn summarize(
     })?;
     let batch =
         totals.batches.next().ok_or_else(|| error!(Internal, "an aggregate gave no row"))??;
+    // The one row has the count of rows, and then the measures of each column in turn.
     let mut values = batch.columns.iter().map(|column| column.scalar(0));
-    let rows = values.next().and_then(|count| count.as_int()).unwrap_or(0);
-    let profile = |field: &Field| {
-        let [min, max, distinct, mean, deviation, present] = measures(field)
-            .map(|measure| measure.and_then(|_| values.next()).unwrap_or(Scalar::Null));
-        let text = |value: Scalar| {
-            if value.is_null() {
-                value
-            } else {
-                Scalar::text(format::scalar_text(&value, &field.data_type))
-            }
-        };
-        let nulls = rows - present.as_int().unwrap_or(0);
-        let percentage =
-            (10_000 * nulls + rows / 2).checked_div(rows).map_or(Scalar::Null, Scalar::Int);
-        // An estimate may overshoot what is possible.
-        let distinct = distinct.min(present);
-        let (name, data_type) =
-            (Scalar::text(&*field.name), Scalar::text(field.data_type.to_string()));
-        vec![
-            name,
-            data_type,
-            text(min),
-            text(max),
-            distinct,
-            mean,
-            deviation,
-            Scalar::Int(rows),
-            percentage,
-        ]
+    let row_count = values.next().and_then(|count| count.as_int()).unwrap_or(0);
+    let mut rows = Vec::new();
+    for field in &fields {
+        rows.push(profile(field, row_count, &mut values));
+    }
+    Ok(Output::rows(&SUMMARY_COLUMNS, &rows))
+}
+
+/// The row of the summary for one column. It takes that column's measures from `values`.
+fn profile(
+    field: &Field,
+    row_count: i128,
+    values: &mut impl Iterator<Item = Scalar>,
+) -> Vec<Scalar> {
+    let [min, max, distinct, mean, deviation, not_null] =
+        measures(field).map(|measure| match measure {
+            Some(_) => values.next().unwrap_or(Scalar::Null),
+            None => Scalar::Null,
+        });
+    let text = |value: Scalar| {
+        if value.is_null() {
+            value
+        } else {
+            Scalar::text(format::scalar_text(&value, &field.data_type))
+        }
     };
-    Ok(Output::rows(&SUMMARY_COLUMNS, &fields.iter().map(profile).collect::<Vec<_>>()))
+    // In hundredths of a percent, rounded to the nearest.
+    let nulls = row_count - not_null.as_int().unwrap_or(0);
+    let null_percentage = (10_000 * nulls + row_count / 2).checked_div(row_count);
+    vec![
+        Scalar::text(&*field.name),
+        Scalar::text(field.data_type.to_string()),
+        text(min),
+        text(max),
+        // The estimate may exceed the number of values.
+        distinct.min(not_null),
+        mean,
+        deviation,
+        Scalar::Int(row_count),
+        null_percentage.map_or(Scalar::Null, Scalar::Int),
+    ]
 }
 
 /// Each aggregate and its argument, where it suits the column's type.

@@ -2,38 +2,34 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::state::{Control, Rights, State};
-use super::variables::Shifts;
-use crate::base::error::{Position, Result, bail, error};
+use super::positions::PositionMap;
+use super::state::{Control, Rights, SessionState};
+use crate::base::error::{Position, Result, bail};
 use crate::catalog::{DEFAULT_DATABASE, Table, TableKind};
 use crate::expr::UserFunction;
 use crate::sql::{self, Statement};
-use crate::statement::{KeptPlan, Output, StatementContext, output};
-use crate::transaction::{Attempt, Transactor, Warehouse, atomically};
+use crate::statement::{Output, PlanCache, StatementContext};
+use crate::transaction::{Attempt, Request, Transactor, Warehouse};
 use crate::types::{Batch, DataType, Scalar};
 use crate::{commands, views};
-
-/// The columns of the table that `COPY ... (rejects_table 'name')` fills.
-const REJECT_COLUMNS: &str =
-    "file STRING, line BIGINT, column_name STRING, value STRING, reason STRING, row_text STRING";
 
 /// One connection's side of the engine.
 pub struct Session {
     pub transactor: Transactor,
-    pub(super) state: State,
+    state: SessionState,
 }
 
 /// A parsed statement, with its text after substitution.
 pub struct Prepared {
     pub sql: Arc<str>,
     parsed: sql::Parsed,
-    shifts: Shifts,
-    plan: KeptPlan,
+    positions: PositionMap,
+    plan: PlanCache,
 }
 
 impl Prepared {
+    /// The name of each parameter, or `None` for one that has no name.
     pub fn parameters(&self) -> &[Option<String>] {
         &self.parsed.parameters
     }
@@ -41,14 +37,15 @@ impl Prepared {
 
 impl Session {
     pub fn new(warehouse: Arc<Warehouse>, rights: Rights) -> Self {
-        let state = State::new(warehouse.memory().clone(), rights);
+        let state = SessionState::new(warehouse.memory().clone(), rights);
         Self { transactor: Transactor::new(warehouse, rights.read_only), state }
     }
 
+    /// Substitutes variables and parses. `origin` is where `text` starts in its script.
     pub fn prepare(&self, text: &str, origin: Position) -> Result<Prepared> {
-        let (text, shifts) = self.state.substitute(text, origin)?;
-        let parsed = sql::parse(&text, origin).map_err(|error| shifts.restore(error))?;
-        Ok(Prepared { sql: text.trim().into(), parsed, shifts, plan: KeptPlan::default() })
+        let (text, positions) = self.state.substitute(text, origin)?;
+        let parsed = sql::parse(&text, origin).map_err(|error| positions.restore(error))?;
+        Ok(Prepared { sql: text.trim().into(), parsed, positions, plan: PlanCache::default() })
     }
 
     /// Starts a query, or runs any other statement to its end.
@@ -58,7 +55,7 @@ impl Session {
         values: &[(Scalar, DataType)],
         control: &Control,
     ) -> Result<Output> {
-        self.dispatch(prepared, values, control).map_err(|error| prepared.shifts.restore(error))
+        self.dispatch(prepared, values, control).map_err(|error| prepared.positions.restore(error))
     }
 
     fn dispatch(
@@ -71,38 +68,12 @@ impl Session {
         if values.len() != prepared.parameters().len() {
             bail!(Misuse, "the statement has parameters, but no values were given for them");
         }
+        // READ ONLY ends with its transaction, however that ended.
         self.state.read_only_transaction &= self.in_transaction();
         let context = self.state.context(prepared.sql.clone(), values, control);
         match &prepared.parsed.statement {
-            Statement::Data(sql::DataStatement::CopyFrom { table, columns, path, options })
-                if let Some((_, rejects)) =
-                    options.iter().find(|(name, _)| name == "rejects_table") =>
-            {
-                let copy = |more: &[(String, String)]| {
-                    let (table, columns, path) = (table.clone(), columns.clone(), path.clone());
-                    sql::DataStatement::CopyFrom {
-                        table,
-                        columns,
-                        path,
-                        options: [options, more].concat(),
-                    }
-                };
-                let rejects = context.qualified(&sql::parse_table_name(rejects)?);
-                let rejects =
-                    [rejects.database, rejects.name].map(|part| sql::quote_name(&part)).join(".");
-                atomically(self, &context.request, |session| {
-                    session.run_text(
-                        &format!("CREATE TABLE IF NOT EXISTS {rejects} ({REJECT_COLUMNS})"),
-                        control,
-                    )?;
-                    run_data_statement(
-                        &mut session.transactor,
-                        &context,
-                        &copy(&[("rejects".into(), "only".into())]),
-                    )?;
-                    control.report.rows_changed.store(0, Relaxed);
-                    run_data_statement(&mut session.transactor, &context, &copy(&[]))
-                })
+            Statement::Data(copy) if let Some(rejects) = commands::rejects_table(copy) => {
+                commands::copy_with_rejects(self, &context, copy, rejects)
             }
             Statement::Data(sql::DataStatement::Query(query)) => {
                 let start =
@@ -111,10 +82,11 @@ impl Session {
                 Ok(output.holding(locks))
             }
             Statement::Data(statement) => {
-                run_data_statement(&mut self.transactor, &context, statement)
+                commands::change_rows(&mut self.transactor, &context, statement)
             }
             Statement::Explain { analyze, formatted, statement } => {
-                commands::explain(&mut self.transactor, &context, statement, *analyze, *formatted)
+                let options = commands::ExplainOptions { analyze: *analyze, formatted: *formatted };
+                commands::explain(&mut self.transactor, &context, statement, options)
             }
             Statement::Summarize(query) => {
                 commands::summarize(&mut self.transactor, &context, query)
@@ -124,13 +96,9 @@ impl Session {
                 commands::describe(&context, &self.transactor.snapshot()?, what)
             }
             Statement::ShowSetting(key) => self.state.show_settings(key.as_deref()),
-            &Statement::Repair { ref table, add, drop } => {
-                if add || drop {
-                    context.require_writable(&self.transactor)?;
-                }
-                let repair =
-                    |attempt: &Attempt| commands::repair(&context, attempt, table, add, drop);
-                Ok(self.transactor.run(&context.request, repair)?.0)
+            Statement::Repair { table, add, drop } => {
+                let actions = commands::RepairActions { add: *add, drop: *drop };
+                commands::repair(&mut self.transactor, &context, table, actions)
             }
             statement => self.command(&context, statement).map(|()| Output::nothing()),
         }
@@ -165,12 +133,15 @@ impl Session {
 
     /// Runs a statement that has no rows and no plan of its own.
     fn command(&mut self, context: &StatementContext, statement: &Statement) -> Result<()> {
-        let (transactor, request) = (&mut self.transactor, &context.request);
+        let transactor = &mut self.transactor;
+        let request = &context.request;
         match statement {
             Statement::Set { key, value } => {
-                self.state.require_changeable(key).and_then(|()| self.state.set(key, value))
+                self.state.require_changeable(key)?;
+                self.state.set(key, value)
             }
             Statement::Reset(keys) => self.state.reset(keys),
+            // A system database is not in the catalog.
             Statement::Use(name) if commands::system_tables_in(&name.text).is_some() => {
                 self.state.database = name.text.clone();
                 Ok(())
@@ -198,12 +169,7 @@ impl Session {
                 commands::vacuum_into(transactor, context, Path::new(path))
             }
             Statement::Analyze { table, partition } => {
-                // Statistics are gathered as rows are written, so there is nothing left to compute.
-                let spec = partition.iter().filter(|(_, value)| value.is_some()).cloned().collect();
-                let find = |binder: &mut crate::binder::Binder| {
-                    binder.partitions_in(&*binder.table(table)?, &spec)
-                };
-                context.bind(&transactor.snapshot()?, find).map(drop)
+                commands::analyze(transactor, context, table, partition)
             }
             Statement::ExportTable { table, partition, path } => {
                 commands::export_table(transactor, context, table, partition, path)
@@ -211,13 +177,14 @@ impl Session {
             Statement::ExportDatabase { name, path } => {
                 commands::export_database(transactor, context, name.as_ref(), path)
             }
-            Statement::ImportDatabase { path } => self.import_database(context, path),
+            Statement::ImportDatabase { path } => commands::import_database(self, context, path),
             definition => {
                 context.require_writable(transactor)?;
-                views::run_statement(&context, transactor, |attempt| {
+                views::run_statement(context, transactor, |attempt| {
                     commands::define(context, attempt, definition)
                 })?;
-                if matches!(definition, Statement::DropDatabase { name, .. } if name.text == self.state.database)
+                if let Statement::DropDatabase { name, .. } = definition
+                    && name.text == self.state.database
                 {
                     self.state.database = DEFAULT_DATABASE.into();
                 }
@@ -226,18 +193,15 @@ impl Session {
         }
     }
 
-    /// Runs a statement that the session wrote itself, in which nothing is substituted.
-    pub(super) fn run_text(&mut self, sql: &str, control: &Control) -> Result<Output> {
-        self.dispatch(
-            &Prepared {
-                parsed: sql::parse(sql, sql::START)?,
-                sql: sql.into(),
-                shifts: Shifts::default(),
-                plan: KeptPlan::default(),
-            },
-            &[],
-            control,
-        )
+    /// Runs a statement that skep wrote itself, in which no variable is substituted.
+    fn run_text(&mut self, sql: &str, control: &Control) -> Result<Output> {
+        let prepared = Prepared {
+            parsed: sql::parse(sql, sql::START)?,
+            sql: sql.into(),
+            positions: PositionMap::default(),
+            plan: PlanCache::default(),
+        };
+        self.dispatch(&prepared, &[], control)
     }
 
     pub fn in_transaction(&self) -> bool {
@@ -284,26 +248,7 @@ impl Session {
     /// Inserts `rows`, which has the columns that `table` had when it was looked up.
     pub fn append(&mut self, table: &Table, rows: &Batch, control: &Control) -> Result<Output> {
         let context = self.state.context(format!("append to {}", table.name).into(), &[], control);
-        context.require_writable(&self.transactor)?;
-        views::run_statement(&context, &mut self.transactor, |attempt| {
-            let same =
-                |now: &Arc<Table>| now.id == table.id && now.all_columns().eq(table.all_columns());
-            let changed = || {
-                error!(
-                    Invalid,
-                    "{} was altered or dropped while rows were appended to it", table.name
-                )
-            };
-            let table = attempt.snapshot().table(&table.name)?.filter(same).ok_or_else(changed)?;
-            let values = output::values(
-                table.all_columns().map(|c| (c.name.as_str(), &c.data_type)),
-                rows.clone(),
-            );
-            let plan = context.bind(attempt.snapshot(), |binder| {
-                binder.write(&table, output::plan_of(values), false)
-            })?;
-            views::start(&context, attempt, plan).map(drop)
-        })?;
+        commands::append(&mut self.transactor, &context, table, rows)?;
         Ok(Output::nothing())
     }
 }
@@ -314,20 +259,15 @@ impl AsMut<Transactor> for Session {
     }
 }
 
-/// Runs a statement that changes rows or writes files.
-fn run_data_statement(
-    transactor: &mut Transactor,
-    context: &StatementContext,
-    statement: &sql::DataStatement,
-) -> Result<Output> {
-    if statement.writes_tables() {
-        context.require_writable(transactor)?;
+impl commands::SqlRunner for Session {
+    fn run_sql(&mut self, sql: &str, parent: &Request) -> Result<()> {
+        let control = Control { cancel: parent.cancel.clone(), report: parent.report.clone() };
+        self.run_text(sql, &control).map(drop)
     }
-    let (output, guard) = views::run_statement(&context, transactor, |attempt| {
-        let plan = context.bind(attempt.snapshot(), |binder| binder.bind_statement(statement))?;
-        views::start(context, attempt, plan)
-    })?;
-    Ok(output.holding(guard))
+
+    fn current_database(&mut self) -> &mut String {
+        &mut self.state.database
+    }
 }
 
 #[cfg(test)]
@@ -362,7 +302,8 @@ mod tests {
     #[test]
     fn a_query_keeps_its_plan_until_something_that_went_into_it_changes() {
         let mut session = session(
-            "CREATE DATABASE other; CREATE TABLE other.t AS SELECT 50 AS k; CREATE TABLE t AS SELECT 1 AS k",
+            "CREATE DATABASE other; CREATE TABLE other.t AS SELECT 50 AS k; \
+             CREATE TABLE t AS SELECT 1 AS k",
         );
         let prepared = session.prepare("SELECT sum(k) + ? FROM t", sql::START).unwrap();
         let steps = [

@@ -1,4 +1,6 @@
-//! Runs one statement: settings, transaction and locks, then plan and execute.
+//! One connection: its settings and variables, and the running of one statement at a time. The
+//! session parses a statement, and hands it to `commands/` unless it is a query or is about the
+//! connection itself.
 //!
 //! Invariants:
 //! - Whatever changes the database does so inside `Transactor::run`, so a statement takes effect
@@ -6,7 +8,7 @@
 //! - What runs there may be run again, and so changes nothing outside its attempt.
 
 mod dispatch;
-mod import;
+mod positions;
 mod state;
 mod variables;
 

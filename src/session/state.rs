@@ -30,7 +30,8 @@ pub struct Control {
     pub report: Arc<Report>,
 }
 
-pub struct State {
+/// The settings, variables and functions of one connection.
+pub struct SessionState {
     pub rights: Rights,
     pub memory: Arc<MemoryBudget>,
     pub settings: Arc<Settings>,
@@ -42,16 +43,15 @@ pub struct State {
     pub read_only_transaction: bool,
 }
 
-impl State {
+impl SessionState {
     pub fn new(memory: Arc<MemoryBudget>, rights: Rights) -> Self {
-        let (settings, variables, functions) = Default::default();
         Self {
             rights,
             memory,
-            settings,
-            variables,
+            settings: Arc::default(),
+            variables: BTreeMap::new(),
             database: DEFAULT_DATABASE.into(),
-            functions,
+            functions: Vec::new(),
             read_only_transaction: false,
         }
     }

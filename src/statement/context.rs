@@ -42,12 +42,15 @@ impl StatementContext<'_> {
     ) -> Result<T> {
         self.bind_quietly(snapshot, |binder| {
             let result = work(binder)?;
-            binder.warnings.drain(..).for_each(|warning| self.warn(warning));
+            for warning in binder.warnings.drain(..) {
+                self.warn(warning);
+            }
             Ok(result)
         })
     }
 
-    /// For SQL that the user did not write just now, and so has been warned of already.
+    /// Like `bind`, but drops the warnings. It is for stored SQL, whose warnings were given when it
+    /// was written.
     pub fn bind_quietly<T>(
         &self,
         snapshot: &Snapshot,
@@ -101,8 +104,8 @@ impl StatementContext<'_> {
         Ok(())
     }
 
-    /// Hive lets a script drop what is not there unless it is told otherwise, and scripts rely on
-    /// that.
+    /// Turns the `error` of dropping what is not there into a warning, unless a setting forbids
+    /// that. Hive does the same, and scripts rely on it.
     pub fn forgive_missing(&self, error: Error) -> Result<()> {
         if !self.settings().value(DROP_IGNORES_MISSING) {
             return Err(error);

@@ -12,12 +12,20 @@ use crate::optimizer::{self, View};
 use crate::plan::{Operator, PhysicalPlan, Plan};
 use crate::transaction::Attempt;
 
-/// Finds the materialized views that may stand in for a plan's tables, and says why each of the
-/// others may not.
-pub type ViewFinder = fn(&StatementContext, &Snapshot, &Plan) -> Result<(Vec<View>, Vec<String>)>;
+/// The materialized views of a plan's tables.
+#[derive(Default)]
+pub struct ViewCandidates {
+    /// Those that may stand in for the tables.
+    pub usable: Vec<View>,
+    /// For EXPLAIN, why each of the others may not.
+    pub notes: Vec<String>,
+}
 
-/// For a plan that must read the very runs that its scans list.
-pub const NO_VIEWS: ViewFinder = |_, _, _| Ok(Default::default());
+/// Finds the views for a plan. It is a function value because `views/` is a layer above this one.
+pub type ViewFinder = fn(&StatementContext, &Snapshot, &Plan) -> Result<ViewCandidates>;
+
+/// For a plan that must read exactly the tables and partitions that its scans list.
+pub const NO_VIEWS: ViewFinder = |_, _, _| Ok(ViewCandidates::default());
 
 /// Starts a plan. One that writes has done all its work when this returns.
 pub fn start(
@@ -54,6 +62,7 @@ impl ReadyPlan {
         Ok(ready)
     }
 
+    /// Optimizes a bound plan, and chooses its physical operators.
     pub fn without_locks(
         context: &StatementContext,
         snapshot: &Snapshot,
@@ -64,9 +73,9 @@ impl ReadyPlan {
         let stack = Stack::suited_to(&plan);
         let named_tables = plan.nodes().filter_map(scanned_table).collect();
         stack.run(|| {
-            let (usable_views, view_notes) = views(context, snapshot, &plan)?;
+            let candidates = views(context, snapshot, &plan)?;
             let (plan, notes) =
-                optimizer::optimize(plan, snapshot, context.settings(), &usable_views)?;
+                optimizer::optimize(plan, snapshot, context.settings(), &candidates.usable)?;
             let table_operators =
                 plan.nodes().map(|node| &node.operator).filter(uses_table).cloned().collect();
             let (mut physical, warnings) = optimizer::plan_physically(
@@ -78,7 +87,7 @@ impl ReadyPlan {
             for warning in warnings {
                 context.warn(warning);
             }
-            physical.notes.splice(..0, notes.into_iter().chain(view_notes));
+            physical.notes.splice(..0, notes.into_iter().chain(candidates.notes));
             Ok(Self { physical, table_operators, named_tables, fields, stack })
         })
     }
@@ -112,7 +121,9 @@ fn uses_table(operator: &&Operator) -> bool {
 /// stack.
 #[derive(Clone, Copy)]
 pub enum Stack {
+    /// The stack of the calling thread.
     Callers,
+    /// A large stack, allocated for the call.
     Own,
 }
 

@@ -3,11 +3,11 @@
 
 mod context;
 mod execution;
-mod kept_plan;
 mod local_files;
 pub mod output;
+mod plan_cache;
 
 pub use context::{StatementContext, name_taken};
-pub use execution::{NO_VIEWS, ReadyPlan, Stack, start};
-pub use kept_plan::KeptPlan;
+pub use execution::{NO_VIEWS, ReadyPlan, Stack, ViewCandidates, start};
 pub use output::{Batches, Output};
+pub use plan_cache::PlanCache;

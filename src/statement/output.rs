@@ -9,7 +9,7 @@ use crate::types::{Batch, Column, DataType, Scalar};
 pub type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
 pub struct Output {
-    /// None, for a statement that is not a query.
+    /// Empty for a statement that is not a query.
     pub columns: Vec<(String, DataType)>,
     pub batches: Batches,
 }

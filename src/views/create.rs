@@ -21,7 +21,8 @@ pub fn create(
     attempt: &Attempt,
     create: &CreateMaterializedView,
 ) -> Result<()> {
-    let (written, name) = (&create.table.name, context.qualified(&create.table.name));
+    let written = &create.table.name;
+    let name = context.qualified(written);
     context.require_database_of(attempt.snapshot(), written)?;
     let existing = attempt.snapshot().table(&name)?;
     if existing.is_some() && create.table.if_not_exists {
@@ -42,6 +43,7 @@ pub fn create(
     build(context, attempt, new, Change::CreateTable).map_err(|error| error.at(written.position))
 }
 
+/// `ALTER MATERIALIZED VIEW ... REBUILD`: binds the query again, and replaces all the view's rows.
 pub fn rebuild(context: &StatementContext, attempt: &Attempt, old: &Arc<Table>) -> Result<()> {
     attempt.lock_definition(old)?;
     let new = context.bind(&attempt.snapshot().stored_only(), |binder| binder.rebuild(old))?;
@@ -58,7 +60,8 @@ fn build(
     new: Materialization,
     define: fn(Arc<Table>) -> Change,
 ) -> Result<()> {
-    let star = new.is_repeatable.then(|| StarJoin::find(&new.fill, attempt.snapshot())).flatten();
+    // Only a query that always means the same can be maintained, or stand in for another.
+    let star = if new.is_repeatable { StarJoin::find(&new.fill, attempt.snapshot()) } else { None };
     let (view, uneven) = match star {
         Some(star) => {
             let (view, copies) = layout::design(&new.view, &star, attempt)?;
@@ -71,7 +74,8 @@ fn build(
         }
         None if new.view.materialized().is_some_and(|view| view.layout == ViewLayout::Indexed) => {
             return Err(error!(Invalid, "only a star join can have the indexed layout").with_hint(
-                "select from stored tables with JOIN, LEFT JOIN and WHERE, and no clock, random or user-defined function",
+                "select from stored tables with JOIN, LEFT JOIN and WHERE, and no clock, random or \
+                 user-defined function",
             ));
         }
         None => {

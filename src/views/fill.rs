@@ -1,5 +1,16 @@
-//! Writes the rows of a star view, for all of its facts or for some, and finds out which of its
-//! joins are even.
+//! Writes the rows of a star view, for all of its facts or for some, and finds its uneven members.
+//!
+//! In the indexed layout a dimension's values are stored once, in a *copy* of that dimension, and a
+//! row of the view holds a *link*: the number of its row in the copy, from 1, or 0 for none.
+//!
+//! ```text
+//! facts (amount, city)    copy of cities (id, name)    view (amount, link)
+//! (10, 7)                 row 1: (5, Oslo)             (10, 2)
+//! (20, 5)                 row 2: (7, Lima)             (20, 1)
+//! (30, 9)                                              (30, 0)    under LEFT JOIN
+//! ```
+//!
+//! Invariant: a copy only ever grows at its end, so the links that are stored stay true.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,9 +42,10 @@ pub fn fill_all(
             extend_copy(context, &defined, &copy, &member.scan)?;
         }
     }
+    // The view's rows link to the copies, so they are written in an attempt that sees those.
     let facts = star.members[0].scan.partitions.clone();
-    Filler { context, attempt: &attempt.after_changes()?, view, star, facts }
-        .fill(true, BTreeSet::new())
+    StarFiller { context, attempt: &attempt.after_changes()?, view, star, facts }
+        .fill(FillKind::Build, BTreeSet::new())
 }
 
 /// Rewrites a copy with the rows that it has, in their order, and then those of `more`.
@@ -43,9 +55,10 @@ fn extend_copy(
     copy: &Arc<Table>,
     more: &Scan,
 ) -> Result<()> {
-    let added: Vec<_> = copy_columns(more, copy).into_iter().map(|(field, _)| field).collect();
+    let sources = copy_columns(more, copy);
+    let added: Vec<_> = sources.iter().map(|(field, _)| field.clone()).collect();
     let columns: Vec<_> =
-        copy_columns(more, copy).into_iter().map(|(field, at)| (field.fresh_copy(), at)).collect();
+        sources.iter().map(|(field, column)| (field.fresh_copy(), *column)).collect();
     let held: Vec<_> = columns.iter().map(|(field, _)| field.clone()).collect();
     let old = Scan {
         table: copy.clone(),
@@ -68,7 +81,23 @@ fn extend_copy(
     statement::start(context, attempt, plan, NO_VIEWS).map(drop)
 }
 
-pub struct Filler<'a> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FillKind {
+    /// The first rows of a view that is created or rebuilt. They count as the statement's.
+    Build,
+    /// Rows that follow a change of the fact table. They do not count.
+    Maintain,
+}
+
+/// The rows of a plan, and how many of them have a value in some column.
+struct RowCounts {
+    rows: i64,
+    /// For each column that was asked about.
+    not_null: Vec<i64>,
+}
+
+/// Joins some facts to the dimensions of a star view.
+pub struct StarFiller<'a> {
     pub context: &'a StatementContext<'a>,
     pub attempt: &'a Attempt<'a>,
     pub view: &'a Arc<Table>,
@@ -77,28 +106,29 @@ pub struct Filler<'a> {
     pub facts: Vec<Arc<Partition>>,
 }
 
-impl Filler<'_> {
-    /// With `is_whole`, the view has no rows yet. Returns `uneven`, and the members that these
-    /// facts show to be.
-    pub fn fill(&self, is_whole: bool, mut uneven: BTreeSet<usize>) -> Result<BTreeSet<usize>> {
-        statement::start(self.context, self.attempt, self.plan(is_whole)?, NO_VIEWS)?;
+impl StarFiller<'_> {
+    /// Appends the joined rows to the view. `uneven` has the members that are known to be uneven
+    /// already. Returns it together with those that these facts show to be.
+    pub fn fill(&self, kind: FillKind, mut uneven: BTreeSet<usize>) -> Result<BTreeSet<usize>> {
+        statement::start(self.context, self.attempt, self.plan(kind)?, NO_VIEWS)?;
         for member in 1..self.star.members.len() {
-            if !uneven.contains(&member) && !holds(self.is_even(member))? {
+            if !uneven.contains(&member) && !is_proven(self.is_even(member))? {
                 uneven.insert(member);
             }
         }
         Ok(uneven)
     }
 
-    /// Takes in rows that were appended to the table of these members, unless one of them joins
-    /// with the facts, and so changes the view's rows. Returns whether it did.
+    /// Follows an append of `rows` to the dimension table that `members` read, by extending their
+    /// copies. Returns false, and does nothing, if a new row joins with a fact, since that would
+    /// change rows that the view has already.
     pub fn add_to_dimension(&self, members: &[usize], rows: &[Arc<Partition>]) -> Result<bool> {
         let added = |member: usize| Scan { partitions: rows.to_vec(), ..self.base_rows(member) };
         for &member in members {
             let condition = self.star.members[member].condition.clone();
             let joined =
                 self.path_to(member).join(JoinKind::Semi, scan_of(added(member)), condition);
-            if !holds(self.count(joined, &[]).map(|counts| counts[0] == 0))? {
+            if !is_proven(self.count(joined, &[]).map(|counts| counts.rows == 0))? {
                 return Ok(false);
             }
         }
@@ -119,15 +149,20 @@ impl Filler<'_> {
         self.view.star().ok_or_else(|| error!(Internal, "{} is not a star", self.view.name))
     }
 
+    /// A scan of a member's own table. For the fact table, it reads only the facts to be joined.
     fn base_rows(&self, member: usize) -> Scan {
         let scan = self.star.members[member].scan.clone();
         if member == 0 { Scan { partitions: self.facts.clone(), ..scan } } else { scan }
     }
 
-    fn plan(&self, is_whole: bool) -> Result<Plan> {
-        let (stored, star) = (self.stored()?, self.star);
+    /// The plan that joins the facts and writes the view's rows.
+    fn plan(&self, kind: FillKind) -> Result<Plan> {
+        let stored = self.stored()?;
+        let star = self.star;
+        // The value of each of the view's columns, by its id. First come the declared ones.
         let declared = stored.declared_columns(self.view).map(|column| column.id);
         let mut values: Vec<(u32, Expr)> = declared.zip(star.outputs.iter().cloned()).collect();
+        // Then the fact table's partition columns.
         for (field, column) in &star.members[0].scan.columns {
             if let ScanColumn::Partition(place) = column {
                 let in_view = stored
@@ -137,6 +172,7 @@ impl Filler<'_> {
                 values.extend(in_view.map(|id| (id, field.expr())));
             }
         }
+        // Then the links, which a left join leaves NULL where there is no row.
         let mut inputs = Vec::new();
         for (number, member) in stored.members.iter().enumerate() {
             let (rows, link) = self.linked_rows(self.attempt.snapshot(), number)?;
@@ -163,7 +199,7 @@ impl Filler<'_> {
             self.view,
             value_of(&self.view.columns)?,
             value_of(&self.view.partition_columns)?,
-            is_whole,
+            kind,
         ))
     }
 
@@ -177,8 +213,8 @@ impl Filler<'_> {
                 link,
             ));
         };
-        let (mut columns, row) =
-            (copy_columns(&self.star.members[member].scan, &copy), link.fresh_copy());
+        let mut columns = copy_columns(&self.star.members[member].scan, &copy);
+        let row = link.fresh_copy();
         columns.push((row.clone(), ScanColumn::RowId));
         let number = Expr::new(
             Op::Arithmetic(Arithmetic::Add),
@@ -191,17 +227,21 @@ impl Filler<'_> {
 
     /// Whether joining the member adds no row and, unless it is optional, drops none.
     fn is_even(&self, member: usize) -> Result<bool> {
-        let (path, found) = (self.path_to(member), Field::new("found", DataType::BigInt));
+        let path = self.path_to(member);
+        // This is NULL in the rows that find no match.
+        let found = Field::new("found", DataType::BigInt);
         let rows = scan_of(self.base_rows(member)).extend([(found.clone(), whole_number(1))]);
         let joined =
             path.clone().join(JoinKind::Left, rows, self.star.members[member].condition.clone());
-        let (before, after) = (self.count(path, &[])?, self.count(joined, &[found])?);
-        Ok(after[0] == before[0]
-            && (after[1] == before[0] || self.star.members[member].is_optional))
+        let before = self.count(path, &[])?;
+        let after = self.count(joined, &[found])?;
+        let adds_none = after.rows == before.rows;
+        let all_match = after.not_null[0] == before.rows;
+        Ok(adds_none && (all_match || self.star.members[member].is_optional))
     }
 
-    /// The number of rows, and then of the values in each column.
-    fn count(&self, rows: Plan, columns: &[Field]) -> Result<Vec<i64>> {
+    /// Runs `rows`, and counts them and the values in each of `columns`.
+    fn count(&self, rows: Plan, columns: &[Field]) -> Result<RowCounts> {
         let arguments =
             [Vec::new()].into_iter().chain(columns.iter().map(|column| vec![column.expr()]));
         let count = |args| {
@@ -222,13 +262,15 @@ impl Filler<'_> {
         )?;
         let counts =
             output.batches.next().ok_or_else(|| error!(Internal, "a count gave no row"))??;
-        Ok(counts.columns.iter().map(|column| column.ints()[0]).collect())
+        let mut counts = counts.columns.iter().map(|column| column.ints()[0]);
+        let rows = counts.next().unwrap_or_default();
+        Ok(RowCounts { rows, not_null: counts.collect() })
     }
 }
 
-/// The answer of a check on one join alone. That join may fail for a row that the view's other
-/// joins keep from it, which is no error of the view's, and proves nothing.
-fn holds(check: Result<bool>) -> Result<bool> {
+/// Whether a check that runs one join alone came out true. Alone, the join may fail on a row that
+/// the view's other joins would have dropped. That is not the view's error, so it counts as false.
+fn is_proven(check: Result<bool>) -> Result<bool> {
     match check {
         Err(error) if error.kind() == ErrorKind::Data => Ok(false),
         answer => answer,
@@ -257,12 +299,13 @@ fn whole_number(number: i64) -> Expr {
     Expr::literal(number, DataType::BigInt)
 }
 
+/// Appends to `table` a row for each of `rows`, with these values for its two kinds of column.
 fn write(
     rows: Plan,
     table: &Arc<Table>,
     stored: Vec<Expr>,
     partition: Vec<Expr>,
-    counted: bool,
+    kind: FillKind,
 ) -> Plan {
     let named = table
         .all_columns()
@@ -279,7 +322,7 @@ fn write(
         partition,
         overwrite: false,
         if_absent: false,
-        counted,
+        counted: kind == FillKind::Build,
     };
     rows.project(computed).then(Operator::Write(write))
 }

@@ -21,11 +21,15 @@ pub fn design(
     attempt: &Attempt,
 ) -> Result<(Arc<Table>, Vec<Arc<Table>>)> {
     let mut view = declared.clone();
-    let mut members: Vec<_> =
-        star.members.iter().map(|it| StarMember::new(it.place, it.scan.table.id)).collect();
+    let mut members: Vec<_> = star
+        .members
+        .iter()
+        .map(|member| StarMember::new(member.place, member.scan.table.id))
+        .collect();
     if declared.materialized().is_some_and(|view| view.layout == ViewLayout::Indexed) {
+        // A column that only repeats a dimension's moves from the view into that dimension's copy.
         for (column, output) in declared.columns.iter().zip(&star.outputs) {
-            // Rows are bucketed and sorted by values that they hold themselves.
+            // The columns that rows are bucketed and sorted by must stay in the rows.
             if declared.layout.columns().all(|id| id != column.id)
                 && let Some((member, field)) = star.dimension_column(output)
                 && let Some(source) = base_column(&star.members[member].scan, field)
@@ -37,6 +41,7 @@ pub fn design(
     }
     let mut copies = Vec::new();
     for (stored, member) in members.iter_mut().zip(&star.members) {
+        // New facts are joined to the copy, so it holds every column that the query reads.
         if !stored.columns.is_empty() {
             let is_read = |field: &Field| {
                 star.expressions().any(|expr| expr.fields().any(|read| read == field))
@@ -47,22 +52,22 @@ pub fn design(
             stored.copy = Some(copy.id);
             copies.push(Arc::new(copy));
         }
+        // A link says which row of the copy was joined, or whether a left join found a row at all.
         if member.is_optional || stored.copy.is_some() {
-            let link = hidden_column(
-                &mut view,
-                &format!("{} row", member.scan.table.name.name),
-                DataType::BigInt,
-            );
+            let name = format!("{} row", member.scan.table.name.name);
+            let link = hidden_column(&mut view, &name, DataType::BigInt);
             stored.link = Some(link.id);
             view.columns.push(link);
         }
     }
     let fact_partition = partition_by_fact(&mut view, star);
     if let TableKind::MaterializedView(materialized) = &mut view.kind {
-        let (columns, declared_partition_columns) =
-            (declared.columns.clone(), declared.partition_columns.len());
-        materialized.star =
-            Some(Star { columns, declared_partition_columns, fact_partition, members });
+        materialized.star = Some(Star {
+            columns: declared.columns.clone(),
+            declared_partition_columns: declared.partition_columns.len(),
+            fact_partition,
+            members,
+        });
     }
     Ok((Arc::new(view), copies))
 }
@@ -76,28 +81,31 @@ pub fn base_column<'s>(scan: &'s Scan, field: &Field) -> Option<&'s TableColumn>
     }
 }
 
-/// Gives the view those of the fact table's partition columns that it was not declared with.
-/// Returns the places of all.
+/// Partitions the view by every partition column of the fact table, adding hidden columns for those
+/// that it was not declared with. Returns the index of each among the view's partition columns.
 fn partition_by_fact(view: &mut Table, star: &StarJoin) -> Vec<usize> {
+    // The declared partition columns are the last of the query's outputs.
     let declared = &star.outputs[star.outputs.len() - view.partition_columns.len()..];
-    let fields = star.members[0]
-        .scan
-        .columns
-        .iter()
-        .filter(|(_, column)| matches!(column, ScanColumn::Partition(_)));
-    let place = |(field, _): &(Field, _)| {
-        declared.iter().position(|output| output.as_column() == Some(field)).unwrap_or_else(|| {
-            let column = hidden_column(view, &field.name, field.data_type.clone());
-            view.partition_columns.push(column);
-            view.partition_columns.len() - 1
-        })
-    };
-    fields.map(place).collect()
+    let mut indexes = Vec::new();
+    for (field, column) in &star.members[0].scan.columns {
+        if !matches!(column, ScanColumn::Partition(_)) {
+            continue;
+        }
+        match declared.iter().position(|output| output.as_column() == Some(field)) {
+            Some(index) => indexes.push(index),
+            None => {
+                indexes.push(view.partition_columns.len());
+                let hidden = hidden_column(view, &field.name, field.data_type.clone());
+                view.partition_columns.push(hidden);
+            }
+        }
+    }
+    indexes
 }
 
 fn hidden_column(view: &mut Table, name: &str, data_type: DataType) -> TableColumn {
+    let id = view.next_column_id;
     view.next_column_id += 1;
-    let id = view.next_column_id - 1;
     TableColumn { id, name: name.into(), data_type, not_null: false, default: None, comment: None }
 }
 

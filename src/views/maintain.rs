@@ -1,14 +1,18 @@
 //! Keeps star views up to date, within the statement that changes one of their tables.
 //!
-//! A view's partitions each hold the rows of one fact partition. So replacing a fact partition
-//! drops those, and only the new facts are joined. New rows of a dimension change nothing as long
-//! as no fact meets them yet. Any other change is left alone, and the catalog then finds the view
-//! stale.
+//! Each partition of a view holds rows that come from only one partition of the fact table. So:
+//!
+//! | the statement | the view |
+//! |---|---|
+//! | appends facts | gains the rows of those facts, joined on their own |
+//! | replaces or drops a fact partition | loses that partition's rows, and gains those of the new |
+//! | appends to a dimension | keeps its rows, provided that no fact joins with a new row |
+//! | does anything else | is left alone, and the catalog then finds it stale |
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::fill::Filler;
+use super::fill::{FillKind, StarFiller};
 use super::rebind::star_of;
 use crate::base::error::Result;
 use crate::catalog::{Change, Freshness, Partition, Table, TableId};
@@ -17,10 +21,11 @@ use crate::transaction::Attempt;
 use crate::types::Scalar;
 
 /// What a statement has done to one table.
-struct Delta {
+struct TableDelta {
     table: Arc<Table>,
-    /// The partitions that have lost all their old rows.
+    /// The keys of the partitions that have lost all their old rows.
     emptied: BTreeSet<Vec<Scalar>>,
+    /// By key, partitions that hold only the appended runs.
     appended: BTreeMap<Vec<Scalar>, Partition>,
 }
 
@@ -33,7 +38,7 @@ pub fn maintain(context: &StatementContext, attempt: &Attempt) -> Result<()> {
     let changes = if views.is_empty() { Vec::new() } else { attempt.changes() };
     for (view, bases) in views {
         if let Some(star) = view.star()
-            && let Some(delta) = Delta::of(&changes, &bases)
+            && let Some(delta) = TableDelta::of(&changes, &bases)
             && attempt.snapshot().freshness(&view)? == Freshness::Fresh
         {
             let members = star.members_of(delta.table.id);
@@ -45,12 +50,12 @@ pub fn maintain(context: &StatementContext, attempt: &Attempt) -> Result<()> {
     Ok(())
 }
 
-impl Delta {
+impl TableDelta {
     /// `None` unless exactly one of `bases` has changed, and in a way that might be followed.
     fn of(changes: &[Change], bases: &[TableId]) -> Option<Self> {
         let mut changes = changes
             .iter()
-            .filter(|it| it.table().is_some_and(|table| bases.contains(&table.id)))
+            .filter(|change| change.table().is_some_and(|table| bases.contains(&table.id)))
             .peekable();
         let table = changes.peek()?.table()?.clone();
         let mut delta = Self { table, emptied: BTreeSet::new(), appended: BTreeMap::new() };
@@ -80,39 +85,47 @@ impl Delta {
     }
 }
 
-/// `members` are those of the view's star that read the table.
+/// Applies `delta` to the view if it can. Unless it records `Change::Maintain`, the view goes
+/// stale.
+///
+/// `members` are those of the view's star that read the changed table, in ascending order.
 fn follow(
     context: &StatementContext,
     attempt: &Attempt,
     view: &Arc<Table>,
     members: &[usize],
-    delta: Delta,
+    delta: TableDelta,
 ) -> Result<()> {
-    let Delta { table, emptied, mut appended } = delta;
-    // If the fact table is a dimension too, a new fact may change the rows of old ones.
-    let (is_fact, is_dimension) = (members == [0], members.first().is_some_and(|&first| first > 0));
+    let TableDelta { table, emptied, mut appended } = delta;
+    // A table that is both is not followed, since a new fact may then change the rows of old ones.
+    let is_fact = members == [0];
+    let is_dimension = members.first().is_some_and(|&first| first > 0);
     let can_follow = is_fact || (is_dimension && emptied.is_empty());
-    let Some(star) =
-        can_follow.then(|| star_of(context, attempt.snapshot(), view)).transpose()?.flatten()
-    else {
+    if !can_follow {
         return Ok(());
-    };
+    }
+    let Some(star) = star_of(context, attempt.snapshot(), view)? else { return Ok(()) };
+
+    // The new rows are the appended runs, and all that an emptied partition holds now.
     let attempt = &attempt.after_changes()?;
     appended.retain(|key, _| !emptied.contains(key));
-    let mut rows: Vec<_> = appended.into_values().map(Arc::new).collect();
+    let mut new_rows: Vec<_> = appended.into_values().map(Arc::new).collect();
     for key in emptied {
-        rows.extend(attempt.snapshot().partition(&table, &key)?);
+        new_rows.extend(attempt.snapshot().partition(&table, &key)?);
         attempt.record(Change::DropDerived { view: view.clone(), fact_key: key });
     }
-    rows.retain(|partition| partition.rows() > 0);
-    let filler = |facts| Filler { context, attempt, view, star: &star, facts };
+    new_rows.retain(|partition| partition.rows() > 0);
+
+    let filler = |facts| StarFiller { context, attempt, view, star: &star, facts };
     let mut uneven = attempt.snapshot().uneven(view)?;
-    if is_fact && !rows.is_empty() {
-        uneven = filler(rows).fill(false, uneven)?;
-    } else if !rows.is_empty()
-        && !filler(star.members[0].scan.partitions.clone()).add_to_dimension(members, &rows)?
-    {
-        return Ok(());
+    if is_fact && !new_rows.is_empty() {
+        uneven = filler(new_rows).fill(FillKind::Maintain, uneven)?;
+    } else if !new_rows.is_empty() {
+        let all_facts = star.members[0].scan.partitions.clone();
+        let is_followed = filler(all_facts).add_to_dimension(members, &new_rows)?;
+        if !is_followed {
+            return Ok(());
+        }
     }
     attempt.record(Change::Maintain { view: view.clone(), base: table.id, uneven });
     Ok(())

@@ -1,61 +1,85 @@
 //! Finds the materialized views that the optimizer may try on a plan.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::rebind::star_of;
 use crate::base::error::{ErrorKind, Result};
 use crate::base::settings::keys::VIEW_REWRITING;
-use crate::catalog::{Freshness, Snapshot};
+use crate::catalog::{Freshness, Snapshot, Table};
 use crate::optimizer::{View, unused};
 use crate::plan::{Operator, Plan};
-use crate::statement::StatementContext;
+use crate::statement::{StatementContext, ViewCandidates};
 
 /// The views of the plan's tables that can be used, and for EXPLAIN, why each of the others cannot.
 pub fn offer(
     context: &StatementContext,
     snapshot: &Snapshot,
     plan: &Plan,
-) -> Result<(Vec<View>, Vec<String>)> {
+) -> Result<ViewCandidates> {
     let tables = plan.nodes().filter_map(|node| match &node.operator {
         Operator::Scan(scan) => Some(scan.table.id),
         _ => None,
     });
-    let (scanned, mut views, mut notes) = (tables.collect::<BTreeSet<_>>(), Vec::new(), Vec::new());
+    let scanned: BTreeSet<_> = tables.collect();
+    let mut candidates = ViewCandidates::default();
     if scanned.is_empty() {
-        return Ok((views, notes));
+        return Ok(candidates);
     }
     for (table, bases) in snapshot.materialized_views()? {
+        // A star view is of use only to a query that reads its fact table.
         let is_relevant = match table.star() {
             Some(star) => scanned.contains(&star.members[0].table),
             None => bases.iter().any(|base| scanned.contains(base)),
         };
-        let open = || {
-            let Some(star) = star_of(context, snapshot, &table)? else { return Ok(None) };
-            let (partitions, uneven) = (snapshot.partitions(&table)?, snapshot.uneven(&table)?);
-            Result::<_>::Ok(Some(View { table: table.clone(), partitions, star, uneven }))
-        };
-        let reason = match table.materialized() {
-            _ if !is_relevant => continue,
-            _ if !context.settings().value(VIEW_REWRITING) => format!("{VIEW_REWRITING} is false"),
-            Some(view) if !view.rewrite_enabled => "rewriting is disabled for it".into(),
-            Some(view) if view.star.is_none() => {
-                "it is not a star join, so it is read only by name".into()
+        if !is_relevant {
+            continue;
+        }
+        if let Some(reason) = reason_to_skip(context, snapshot, &table)? {
+            candidates.notes.push(unused(&table, &reason));
+            continue;
+        }
+        match open(context, snapshot, &table) {
+            Ok(Some(view)) => candidates.usable.push(view),
+            Ok(None) => {
+                let reason =
+                    "this connection's settings or functions change the meaning of its query";
+                candidates.notes.push(unused(&table, reason));
             }
-            _ if snapshot.freshness(&table)? != Freshness::Fresh => "it is stale".into(),
-            _ => match open() {
-                Ok(Some(view)) => {
-                    views.push(view);
-                    continue;
-                }
-                Ok(None) => {
-                    "this connection's settings or functions change the meaning of its query".into()
-                }
-                Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
-                // The query can do without it.
-                Err(error) => error.message().into(),
-            },
-        };
-        notes.push(unused(&table, &reason));
+            Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
+            // The query can do without the view.
+            Err(error) => candidates.notes.push(unused(&table, error.message())),
+        }
     }
-    Ok((views, notes))
+    Ok(candidates)
+}
+
+/// Why a view cannot be used, if that can be told without binding its query.
+fn reason_to_skip(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    table: &Arc<Table>,
+) -> Result<Option<String>> {
+    if !context.settings().value(VIEW_REWRITING) {
+        return Ok(Some(format!("{VIEW_REWRITING} is false")));
+    }
+    let reason = match table.materialized() {
+        Some(view) if !view.rewrite_enabled => "rewriting is disabled for it",
+        Some(view) if view.star.is_none() => "it is not a star join, so it is read only by name",
+        _ if snapshot.freshness(table)? != Freshness::Fresh => "it is stale",
+        _ => return Ok(None),
+    };
+    Ok(Some(reason.into()))
+}
+
+/// The view as the optimizer needs it. `None` if its query means something else in this connection.
+fn open(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    table: &Arc<Table>,
+) -> Result<Option<View>> {
+    let Some(star) = star_of(context, snapshot, table)? else { return Ok(None) };
+    let partitions = snapshot.partitions(table)?;
+    let uneven = snapshot.uneven(table)?;
+    Ok(Some(View { table: table.clone(), partitions, star, uneven }))
 }

@@ -15,14 +15,9 @@ pub fn star_of(
     let Some(stored) = view.star() else { return Ok(None) };
     let bound = context.bind_quietly(&snapshot.stored_only(), |binder| binder.rebuild(view))?;
     let places: Vec<_> = stored.members.iter().map(|member| member.place).collect();
-    let is_as_stored = |star: &StarJoin| {
-        bound.view.all_columns().eq(stored.declared_columns(view))
-            && star
-                .members
-                .iter()
-                .map(|member| member.scan.table.id)
-                .eq(stored.members.iter().map(|it| it.table))
-    };
-    Ok(StarJoin::in_order(&bound.fill, &places)
-        .filter(|star| bound.is_repeatable && is_as_stored(star)))
+    let Some(star) = StarJoin::in_order(&bound.fill, &places) else { return Ok(None) };
+    let has_same_columns = bound.view.all_columns().eq(stored.declared_columns(view));
+    let tables = star.members.iter().map(|member| member.scan.table.id);
+    let has_same_tables = tables.eq(stored.members.iter().map(|member| member.table));
+    Ok((bound.is_repeatable && has_same_columns && has_same_tables).then_some(star))
 }

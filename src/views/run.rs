@@ -7,8 +7,9 @@ use crate::plan::Plan;
 use crate::statement::{self, Output, StatementContext};
 use crate::transaction::{Attempt, ReadGuard, Transactor};
 
-/// Runs a statement that may change tables, maintains their materialized views, and publishes its
-/// files. The files go first, because unlike a commit they can be taken back.
+/// Runs `body` as one statement, maintains the views of the tables that it changed, and publishes
+/// the files that it wrote. The files are put in place before the commit, because they can be taken
+/// back and a commit cannot.
 pub fn run_statement<T>(
     context: &StatementContext,
     transactor: &mut Transactor,
@@ -16,7 +17,7 @@ pub fn run_statement<T>(
 ) -> Result<(T, ReadGuard)> {
     let take_exports = || std::mem::take(&mut *context.request.report.exports.lock());
     let outcome = transactor.run(&context.request, |attempt| {
-        // Those of an earlier attempt.
+        // If this is a retry, the earlier attempt's files are taken back first.
         take_exports().withdraw()?;
         let output = body(attempt)?;
         maintain(context, attempt)?;
@@ -24,7 +25,9 @@ pub fn run_statement<T>(
         Ok(output)
     });
     if outcome.is_ok() {
-        take_exports().confirm().into_iter().for_each(|warning| context.warn(warning));
+        for warning in take_exports().confirm() {
+            context.warn(warning);
+        }
     } else {
         take_exports().withdraw()?;
     }

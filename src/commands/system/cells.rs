@@ -2,7 +2,7 @@
 
 use crate::types::Scalar;
 
-pub(super) type Rows = Vec<Vec<Scalar>>;
+pub(super) type SystemRows = Vec<Vec<Scalar>>;
 
 pub(super) fn text(text: impl AsRef<str>) -> Scalar {
     text.as_ref().into()

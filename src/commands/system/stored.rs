@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::cells::{Rows, number, text, yes_or_no};
+use super::cells::{SystemRows, number, text, yes_or_no};
 use crate::base::error::Result;
 use crate::catalog::{Partition, Snapshot, Table, TableColumn};
 use crate::commands::partitions;
@@ -12,12 +12,16 @@ use crate::statement::StatementContext;
 use crate::storage::columnar::{ColumnStatistics, Run, column_statistics};
 use crate::types::{Scalar, format};
 
-/// A value is hot if it has at least one in this many of the rows, and this many times the rows of
-/// the mean value.
+/// A hot value has at least one in this many of the table's rows.
 const HOT_SHARE: u64 = 100;
+/// It also has at least this many times the rows of the average value.
 const HOT_FACTOR: u64 = 5;
 
-pub fn partitions(context: &StatementContext, snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+pub fn partitions(
+    context: &StatementContext,
+    snapshot: &Snapshot,
+    table: &Table,
+) -> Result<SystemRows> {
     let row = |partition: &Arc<Partition>| {
         let terms = table.partition_columns.iter().zip(&partition.key).map(|(column, value)| {
             format!(
@@ -51,10 +55,11 @@ pub fn partitions(context: &StatementContext, snapshot: &Snapshot, table: &Table
 
 /// For a materialized view, one row: whether rewriting is enabled, its state, its rows and its
 /// bytes.
-pub fn materialized_views(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+pub fn materialized_views(snapshot: &Snapshot, table: &Table) -> Result<SystemRows> {
     let Some(view) = table.materialized() else { return Ok(Vec::new()) };
     let mut partitions = snapshot.partitions(table)?;
     let rows = partitions.iter().map(|partition| partition.rows()).sum();
+    // The copies of its dimensions count towards its bytes, but not its rows.
     for member in 0..table.star().map_or(0, |star| star.members.len()) {
         partitions.extend(snapshot.dimension(table, member)?.map(|(_, copy)| copy));
     }
@@ -83,11 +88,12 @@ fn stored_partitions(snapshot: &Snapshot, table: &Table) -> Result<Vec<Arc<Parti
 
 /// The rows in each bucket, over the partitions that are bucketed as the table now is. Deleted rows
 /// count until compacted.
-pub fn buckets(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
+pub fn buckets(snapshot: &Snapshot, table: &Table) -> Result<SystemRows> {
     let Some(bucketing) = table.layout.bucketing.as_ref().filter(|_| table.is_stored()) else {
         return Ok(Vec::new());
     };
-    let (reader, mut totals) = (snapshot.reader(table), vec![0; bucketing.count as usize]);
+    let reader = snapshot.reader(table);
+    let mut totals = vec![0; bucketing.count as usize];
     for partition in snapshot
         .partitions(table)?
         .iter()
@@ -95,25 +101,30 @@ pub fn buckets(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
     {
         for run in &partition.runs {
             for (bucket, rows) in run.bucket_rows(&reader)? {
-                totals.get_mut(bucket as usize).into_iter().for_each(|total| *total += rows);
+                if let Some(total) = totals.get_mut(bucket as usize) {
+                    *total += rows;
+                }
             }
         }
     }
     Ok((0..).zip(totals).map(|(bucket, rows)| vec![number(bucket), number(rows)]).collect())
 }
 
-pub fn columns(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
-    let (partitions, mut rows) = (stored_partitions(snapshot, table)?, Vec::new());
+pub fn columns(snapshot: &Snapshot, table: &Table) -> Result<SystemRows> {
+    let partitions = stored_partitions(snapshot, table)?;
+    let mut rows = Vec::new();
     for column in &table.columns {
         let Some(statistics) = statistics(snapshot, table, column, &partitions)? else { continue };
-        let (reader, mut bytes, mut encodings) = (snapshot.reader(table), 0, BTreeSet::new());
+        let reader = snapshot.reader(table);
+        let mut bytes = 0;
+        let mut encodings = BTreeSet::new();
         for run in partitions.iter().flat_map(|partition| &partition.runs) {
             let (more_bytes, names) = run.column_storage(&reader, column.id, &column.data_type)?;
             bytes += more_bytes;
             encodings.extend(names);
         }
         let bound =
-            |bound: Option<Scalar>| bound.map_or(Scalar::Null, |value| spelt(&value, column));
+            |bound: Option<Scalar>| bound.map_or(Scalar::Null, |value| value_text(&value, column));
         let mut row =
             vec![text(&column.name), number(bytes), text(Vec::from_iter(encodings).join(", "))];
         row.extend([
@@ -127,22 +138,21 @@ pub fn columns(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
     Ok(rows)
 }
 
-pub fn hot_keys(snapshot: &Snapshot, table: &Table) -> Result<Rows> {
-    let (partitions, mut rows) = (stored_partitions(snapshot, table)?, Vec::new());
+pub fn hot_keys(snapshot: &Snapshot, table: &Table) -> Result<SystemRows> {
+    let partitions = stored_partitions(snapshot, table)?;
+    let mut rows = Vec::new();
     let total: u64 = partitions.iter().map(|partition| partition.rows()).sum();
     for column in &table.columns {
         let Some(statistics) = statistics(snapshot, table, column, &partitions)? else { continue };
         let least = (total / HOT_SHARE).max(HOT_FACTOR * total / statistics.distinct.max(1));
         let hot = statistics.heavy_hitters.iter().filter(|(_, count)| *count >= least);
-        rows.extend(
-            hot.map(|(value, count)| {
-                vec![text(&column.name), spelt(value, column), number(*count)]
-            }),
-        );
+        rows.extend(hot.map(|(value, count)| {
+            vec![text(&column.name), value_text(value, column), number(*count)]
+        }));
     }
     Ok(rows)
 }
 
-fn spelt(value: &Scalar, column: &TableColumn) -> Scalar {
+fn value_text(value: &Scalar, column: &TableColumn) -> Scalar {
     text(format::scalar_text(value, &column.data_type))
 }

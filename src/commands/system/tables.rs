@@ -1,7 +1,6 @@
-//! The tables of `information_schema` and `sys`, made from the statement's snapshot each time that
-//! they are read.
+//! Lists the system tables with their columns, and makes the rows of those that show the catalog.
 
-use super::cells::{Rows, number, text, yes_or_no};
+use super::cells::{SystemRows, number, text, yes_or_no};
 use super::stored::{self, materialized_views};
 use crate::base::error::{Result, error};
 use crate::binder::definition;
@@ -38,23 +37,27 @@ pub fn system_tables_in(database: &str) -> Option<&'static [&'static str]> {
     }
 }
 
+/// The rows of the system table `name`. `None` if it is not in a system database.
 pub fn system_table(
     context: &StatementContext,
     snapshot: &Snapshot,
     name: &TableName,
 ) -> Result<Option<Values>> {
-    let each_table = |rows_of: &dyn Fn(&Table) -> Result<Rows>| {
+    // Calls `rows_of` for every table, and starts each row with the table's name.
+    let each_table = |rows_of: &dyn Fn(&Table) -> Result<SystemRows>| -> Result<SystemRows> {
         let mut rows = Vec::new();
         for database in snapshot.databases()? {
             for table in snapshot.tables(&database.name)? {
-                let names = [text(&table.name.database), text(&table.name.name)];
-                let lead = (name.database != "sys").then(|| text(CATALOG)).into_iter().chain(names);
-                rows.extend(
-                    rows_of(&table)?.into_iter().map(|row| lead.clone().chain(row).collect()),
-                );
+                let mut prefix = vec![text(&table.name.database), text(&table.name.name)];
+                if name.database != "sys" {
+                    prefix.insert(0, text(CATALOG));
+                }
+                for row in rows_of(&table)? {
+                    rows.push(prefix.iter().cloned().chain(row).collect());
+                }
             }
         }
-        Result::<Rows>::Ok(rows)
+        Ok(rows)
     };
     // A name that ends in # is a BIGINT. Any other column is a STRING.
     let (columns, rows) = match (name.database.as_str(), name.name.as_str()) {
@@ -70,8 +73,9 @@ pub fn system_table(
             each_table(&views)?,
         ),
         ("information_schema", "columns") => (
-            "table_catalog table_schema table_name column_name ordinal_position# column_default is_nullable data_type \
-             character_maximum_length# numeric_precision# numeric_scale# is_partition_column comment",
+            "table_catalog table_schema table_name column_name ordinal_position# column_default \
+             is_nullable data_type character_maximum_length# numeric_precision# numeric_scale# \
+             is_partition_column comment",
             each_table(&columns)?,
         ),
         ("sys", "settings") => ("name value description", settings(context)),
@@ -100,7 +104,8 @@ pub fn system_table(
             each_table(&|table| stored::hot_keys(snapshot, table))?,
         ),
         ("sys", "partitions") => (
-            "table_schema table_name partition_name partition_spec location row_count# deleted_rows# bytes# runs# buckets#",
+            "table_schema table_name partition_name partition_spec location row_count# \
+             deleted_rows# bytes# runs# buckets#",
             each_table(&|table| stored::partitions(context, snapshot, table))?,
         ),
         (database, table) => {
@@ -115,7 +120,7 @@ pub fn system_table(
     Ok(Some(values_of_rows(&columns.split(' ').map(column).collect::<Vec<_>>(), &rows)))
 }
 
-fn schemata(snapshot: &Snapshot) -> Result<Rows> {
+fn schemata(snapshot: &Snapshot) -> Result<SystemRows> {
     let databases = snapshot.databases()?.into_iter();
     Ok(databases
         .map(|database| {
@@ -124,14 +129,14 @@ fn schemata(snapshot: &Snapshot) -> Result<Rows> {
         .collect())
 }
 
-fn databases(snapshot: &Snapshot) -> Result<Rows> {
+fn databases(snapshot: &Snapshot) -> Result<SystemRows> {
     let databases = snapshot.databases()?.into_iter();
     Ok(databases
         .map(|database| vec![text(&database.name), text(definition::create_database(&database))])
         .collect())
 }
 
-fn tables(table: &Table) -> Result<Rows> {
+fn tables(table: &Table) -> Result<SystemRows> {
     let kind = match table.kind {
         TableKind::Managed => "BASE TABLE",
         TableKind::Temporary => "LOCAL TEMPORARY",
@@ -143,7 +148,7 @@ fn tables(table: &Table) -> Result<Rows> {
     Ok(vec![vec![text(kind), yes_or_no(is_insertable), table.comment.as_deref().into()]])
 }
 
-fn definitions(table: &Table) -> Result<Rows> {
+fn definitions(table: &Table) -> Result<SystemRows> {
     let layout =
         Some(definition::layout_clauses(table).join(" ")).filter(|layout| !layout.is_empty());
     Ok(vec![vec![
@@ -153,14 +158,15 @@ fn definitions(table: &Table) -> Result<Rows> {
     ]])
 }
 
-fn views(table: &Table) -> Result<Rows> {
+fn views(table: &Table) -> Result<SystemRows> {
     let Some((sql, database)) = table.query() else { return Ok(Vec::new()) };
     Ok(vec![vec![text(sql), text(database)]])
 }
 
-fn columns(table: &Table) -> Result<Rows> {
+fn columns(table: &Table) -> Result<SystemRows> {
     let table = table.declared();
     let row = |(index, column): (usize, &TableColumn)| {
+        // The length of a string, and the precision and scale of a decimal.
         let sizes: [Option<i64>; 3] = match column.data_type {
             DataType::Varchar(length) | DataType::Char(length) => [Some(length.into()), None, None],
             DataType::Decimal { precision, scale } => {
@@ -181,7 +187,7 @@ fn columns(table: &Table) -> Result<Rows> {
     Ok(table.all_columns().enumerate().map(row).collect())
 }
 
-fn settings(context: &StatementContext) -> Rows {
+fn settings(context: &StatementContext) -> SystemRows {
     let value = |key| context.settings().get(key, &context.memory).as_deref().into();
     context
         .settings()
@@ -191,7 +197,7 @@ fn settings(context: &StatementContext) -> Rows {
         .collect()
 }
 
-fn functions(context: &StatementContext) -> Rows {
+fn functions(context: &StatementContext) -> SystemRows {
     let mut rows = Vec::new();
     for function in expr::functions() {
         let kind = format!("{:?}", function.kind).to_lowercase();
@@ -210,6 +216,7 @@ fn functions(context: &StatementContext) -> Rows {
     rows
 }
 
+/// A user's function as it is called: `name(int, string)`.
 pub fn usage(function: &UserFunction) -> String {
     format!(
         "{}({})",

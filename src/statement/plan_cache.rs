@@ -1,7 +1,8 @@
 //! Lets a prepared query keep its plan from one run to the next.
 //!
-//! A plan holds its parameters as constants and lists the very runs that it scans. So it is kept
-//! together with everything that went into it, and is used again only if none of that has changed.
+//! A plan holds its parameters as constants, and lists the stored runs that it scans. So it is
+//! cached together with everything that went into it, and is used again only if none of that has
+//! changed.
 
 use std::sync::Arc;
 
@@ -17,11 +18,12 @@ use crate::sql::Query;
 use crate::transaction::Attempt;
 use crate::types::{DataType, Scalar};
 
+/// Holds at most one plan: that of the last run.
 #[derive(Default)]
-pub struct KeptPlan(Mutex<Option<(Inputs, Arc<ReadyPlan>)>>);
+pub struct PlanCache(Mutex<Option<(PlanInputs, Arc<ReadyPlan>)>>);
 
 /// What a plan depends on, besides the text of its query.
-struct Inputs {
+struct PlanInputs {
     snapshot: SnapshotVersion,
     /// A change of any setting makes a new `Settings`, so these are compared by address.
     settings: Arc<Settings>,
@@ -32,7 +34,7 @@ struct Inputs {
     parameters: Vec<(Scalar, DataType)>,
 }
 
-impl Inputs {
+impl PlanInputs {
     /// `None` in a transaction that has made changes, since those have no version.
     fn of(context: &StatementContext, snapshot: &Snapshot) -> Option<Self> {
         Some(Self {
@@ -64,8 +66,8 @@ impl Inputs {
     }
 }
 
-impl KeptPlan {
-    /// Starts the query, with the kept plan if that is still good, and otherwise with a new one.
+impl PlanCache {
+    /// Starts the query, with the cached plan if that is still good, and otherwise with a new one.
     pub fn start(
         &self,
         context: &StatementContext,
@@ -73,7 +75,7 @@ impl KeptPlan {
         query: &Query,
         views: ViewFinder,
     ) -> Result<Output> {
-        let inputs = Inputs::of(context, attempt.snapshot());
+        let inputs = PlanInputs::of(context, attempt.snapshot());
         if let Some(plan) = inputs.as_ref().and_then(|inputs| self.plan_for(inputs)) {
             plan.lock(attempt)?;
             return plan.start(attempt);
@@ -86,7 +88,7 @@ impl KeptPlan {
         let can_run_again = is_repeatable && bound.can_run_again();
         let plan = Arc::new(ReadyPlan::new(context, attempt, bound, views)?);
 
-        // What was said while planning would not be said again.
+        // A plan that gave warnings is not cached, since using it again would not repeat them.
         let report = &context.request.report;
         let is_silent = report.warnings.lock().is_empty() && report.losses.tally().is_empty();
         *self.0.lock() =
@@ -94,10 +96,10 @@ impl KeptPlan {
         plan.start(attempt)
     }
 
-    fn plan_for(&self, inputs: &Inputs) -> Option<Arc<ReadyPlan>> {
-        let kept = self.0.lock();
-        let (kept_inputs, plan) = kept.as_ref()?;
-        kept_inputs.are_same_as(inputs).then(|| plan.clone())
+    fn plan_for(&self, inputs: &PlanInputs) -> Option<Arc<ReadyPlan>> {
+        let cached = self.0.lock();
+        let (cached_inputs, plan) = cached.as_ref()?;
+        cached_inputs.are_same_as(inputs).then(|| plan.clone())
     }
 
     #[cfg(test)]
