@@ -10,8 +10,8 @@ use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 
-/// This is safe because nothing can observe a column that nothing reads, and an operator is dropped
-/// only if it neither adds nor removes a row.
+/// Drops unread columns. This is safe because nothing can observe a column that nothing reads, and
+/// an operator is dropped only if it neither adds nor removes a row.
 pub fn prune_columns(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     let mut pruner = Pruner {
         needed: ids(&context.output),

@@ -22,8 +22,8 @@ use crate::types::DataType;
 /// Sharing a subplan can expose a smaller one that it has in common with a third place.
 const MAX_ROUNDS: usize = 3;
 
-/// This is safe because only subplans that give the same rows are merged, none of them is volatile,
-/// and nothing is taken out from behind a gate.
+/// Shares repeated subplans. This is safe because only subplans that give the same rows are merged,
+/// none of them is volatile, and nothing is taken out from behind a gate.
 pub fn share_common_subplans(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !context.shares_subplans() {
         return Ok(plan);
@@ -271,7 +271,10 @@ fn absorb(shared: &mut Plan, other: &Plan, renaming: &mut Renaming) -> bool {
             (ours, theirs) => ours == theirs,
         },
         (Operator::Window(ours), Operator::Window(theirs)) => {
-            let is_same = |(a, b): (&(Field, _, _), &(Field, _, _))| a.1 == b.1 && a.2 == b.2;
+            let is_same = |((_, call, frame), (_, other_call, other_frame)): (
+                &(Field, _, _),
+                &(Field, _, _),
+            )| call == other_call && frame == other_frame;
             (&ours.partition_by, &ours.order_by, ours.top, ours.functions.len())
                 == (&theirs.partition_by, &theirs.order_by, theirs.top, theirs.functions.len())
                 && ours.functions.iter().zip(&theirs.functions).all(is_same)

@@ -8,8 +8,9 @@ use crate::expr::aggregate::{AggregateCall, AggregateFunction};
 use crate::expr::{Expr, Field};
 use crate::plan::{Aggregate, Plan};
 
-/// This is safe because equal calls give equal results unless they are volatile, a mean is its sum
-/// over its count, and counting a column that is never NULL is counting rows.
+/// Drops repeated aggregates. This is safe because equal calls give equal results unless they are
+/// volatile, a mean is its sum over its count, and counting a column that is never NULL is counting
+/// rows.
 pub fn share_aggregates(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     rewrite_aggregates(plan, &mut |Aggregate { keys, aggregates: calls }, input| {
         let needs_estimate = calls.iter().any(|(_, call)| {

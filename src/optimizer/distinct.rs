@@ -28,8 +28,8 @@ use crate::plan::{Aggregate, Expand, Operator, Plan};
 use crate::sql::Comparison;
 use crate::types::DataType;
 
-/// This is safe because the first grouping leaves exactly one row for each distinct value of the
-/// arguments within a group.
+/// Rewrites each grouping that has a DISTINCT aggregate. This is safe because the first grouping
+/// leaves exactly one row for each distinct value of the arguments within a group.
 pub fn group_twice(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     plan.try_transform(&mut |mut plan| {
         let Operator::Aggregate(aggregate) = &mut plan.operator else { return Ok(plan) };
@@ -80,6 +80,7 @@ fn split(aggregate: &Aggregate, mut input: Plan, estimate: &Estimate) -> Result<
             sets.push(distinct_key(call));
         }
     }
+    // Both groupings have the original keys.
     let fresh_key = |(field, key): &(Field, Expr)| named(&field.name, key.clone());
     let mut first =
         Aggregate { keys: aggregate.keys.iter().map(fresh_key).collect(), aggregates: Vec::new() };
@@ -92,6 +93,7 @@ fn split(aggregate: &Aggregate, mut input: Plan, estimate: &Estimate) -> Result<
     let mut output: Vec<_> =
         aggregate.keys.iter().map(|(field, _)| passed_through(field)).collect();
 
+    // The first also groups by the DISTINCT arguments.
     let column_of = |value: &Expr| {
         Field::new(value.as_column().map_or("value", |field| &field.name), value.data_type.clone())
     };
@@ -100,7 +102,8 @@ fn split(aggregate: &Aggregate, mut input: Plan, estimate: &Estimate) -> Result<
     let needs_copies = sets.len() > 1 || phases.iter().any(Option::is_none);
     let tag = needs_copies.then(|| Field::new("copy", DataType::Int));
     if let Some(tag) = &tag {
-        let expand = copies(&sets, &columns, tag, !phases.is_empty());
+        // The plain aggregates, if there are any, get one more copy.
+        let expand = copies(&sets, &columns, tag, sets.len() + usize::from(!phases.is_empty()));
         first.keys.extend(expand.fields.iter().map(passed_through));
         input = input.then(Operator::Expand(expand));
     } else {
@@ -152,8 +155,9 @@ fn tag_value(copy: usize) -> Expr {
     Expr::literal(copy as i64, DataType::Int)
 }
 
-/// The operator that copies each row once per set, and once more if there are plain aggregates.
-fn copies(sets: &[Vec<Expr>], columns: &[Vec<Field>], tag: &Field, has_plain_copy: bool) -> Expand {
+/// The operator that makes `count` copies of each row. Copy `i` has the values of set `i`, if there
+/// is one, and NULL for the others.
+fn copies(sets: &[Vec<Expr>], columns: &[Vec<Field>], tag: &Field, count: usize) -> Expand {
     let variant = |copy: usize| {
         let value = |set, value: &Expr| {
             if set == copy { value.clone() } else { Expr::null(value.data_type.clone()) }
@@ -166,6 +170,6 @@ fn copies(sets: &[Vec<Expr>], columns: &[Vec<Field>], tag: &Field, has_plain_cop
     };
     Expand {
         fields: columns.iter().flatten().chain([tag]).cloned().collect(),
-        variants: (0..sets.len() + usize::from(has_plain_copy)).map(variant).collect(),
+        variants: (0..count).map(variant).collect(),
     }
 }

@@ -23,14 +23,15 @@ use crate::expr::aggregate::AggregateCall;
 use crate::expr::{ColumnSet, Expr, Field};
 use crate::plan::{Aggregate, Join, JoinKind, Operator, Plan};
 
-/// An extra grouping ahead of a join pays only if it has at least this many rows for each group,
+/// An extra grouping ahead of a join pays only if it has at least this many rows for each group.
 const MIN_ROWS_PER_GROUP: f64 = 6.0;
-/// and matters only if it has this many in all.
+/// With fewer rows than this, an extra grouping is not worth considering.
 const MIN_ROWS: f64 = 50_000.0;
 
-/// This is safe because the first phase groups by every column that anything above it reads, other
-/// than through the aggregates. The rows of one such group would all have been joined and grouped
-/// alike, so their partial result can take their place.
+/// Adds a first phase of aggregation below joins and grouping sets. This is safe because the first
+/// phase groups by every column that anything above it reads, other than through the aggregates.
+/// The rows of one such group would all have been joined and grouped alike, so their partial result
+/// can take their place.
 pub fn aggregate_early(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     // Whoever forces a strategy means it for the tables as they are.
@@ -57,11 +58,12 @@ fn push_aggregate_down(
     estimator: &mut Estimator,
 ) -> Result<Plan> {
     let operator = Operator::Aggregate(aggregate.clone());
-    let is_safe =
-        !operator.expressions().chain(input.operator.expressions()).any(Expr::is_volatile)
-            && aggregate.keys.iter().all(|(_, key)| keeps_equals_equal(key))
-            && treats_equals_alike(&input.operator)
-            && !aggregate.keys.is_empty();
+    let is_volatile =
+        operator.expressions().chain(input.operator.expressions()).any(Expr::is_volatile);
+    // Grouping keeps one of each set of equal values, so nothing above may tell them apart.
+    let ignores_sign_of_zero = aggregate.keys.iter().all(|(_, key)| keeps_equals_equal(key))
+        && treats_equals_alike(&input.operator);
+    let is_safe = !is_volatile && ignores_sign_of_zero && !aggregate.keys.is_empty();
     let target = match &input.operator {
         Operator::Expand(_) if is_safe => below_expand(&aggregate, &input, estimator),
         Operator::Join(join) if is_safe && joins == AtJoins::Descend => {
@@ -82,11 +84,11 @@ fn push_aggregate_down(
         aggregate.keys.iter().map(|(field, _)| passed_through(field)).collect();
     for (field, call) in aggregate.aggregates {
         if inputs_of(&call).all(|expr| expr.reads_only(&columns))
-            && let Some(steps) = in_two_phases(&call, &estimate)?
+            && let Some(phases) = in_two_phases(&call, &estimate)?
         {
-            first.aggregates.extend(steps.first);
-            second.aggregates.extend(steps.second);
-            output.push((field, steps.result));
+            first.aggregates.extend(phases.first);
+            second.aggregates.extend(phases.second);
+            output.push((field, phases.result));
         } else if ignores_repeats(&call) && !inputs_of(&call).any(|expr| reads_any(expr, &columns))
         {
             output.push(passed_through(&field));
@@ -95,6 +97,7 @@ fn push_aggregate_down(
             return Ok(input.then(operator));
         }
     }
+    // Large grouping sets are computed one from another, with no `Expand`.
     let sets = match &input.operator {
         Operator::Expand(expand)
             if estimate.rows >= MIN_ROWS && first.aggregates.len() == second.aggregates.len() =>

@@ -15,9 +15,9 @@ use crate::expr::{ColumnSet, Expr, Op};
 use crate::plan::{JoinKind, Operator, Plan};
 use crate::sql::Comparison;
 
-/// Keeping and reading both inputs again pays once the pairs outnumber the rows this many times,
+/// Keeping and reading both inputs again pays once the pairs outnumber the rows this many times.
 const MIN_PAIRS_PER_ROW: f64 = 16.0;
-/// and matters only if there are this many.
+/// With fewer pairs than this, testing them all is cheap enough.
 const MIN_PAIRS: f64 = 1e6;
 
 /// Whether the term at `place` may fail for a row that the join's other terms keep from it. `right`

@@ -24,8 +24,8 @@ use crate::plan::{
 /// many nodes.
 const MAX_SUBSTITUTED_TERM: usize = 500;
 
-/// This is safe because a term passes an operator only if the rows that it removes below are
-/// exactly those that would have led to the rows it removed above.
+/// Moves filters down. This is safe because a term passes an operator only if the rows that it
+/// removes below are exactly those that would have led to the rows it removed above.
 pub fn push_filters_down(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     let mut pusher = FilterPusher { estimator: &context.estimator, wanted: HashMap::new() };

@@ -15,8 +15,9 @@ use crate::sql::Arithmetic;
 /// Looking for dependent keys takes time that grows with the square of their number.
 const MAX_KEYS: usize = 64;
 
-/// This is safe because a key that the other keys determine splits no group, so any of its values
-/// in the group will do. And if the keys tell all rows apart, each row is a group.
+/// Drops redundant grouping keys. This is safe because a key that the other keys determine splits
+/// no group, so any of its values in the group will do. And if the keys tell all rows apart, each
+/// row is a group.
 pub fn reduce_keys(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     rewrite_aggregates(plan, &mut |mut aggregate, input| {
         if aggregate.keys.is_empty() || aggregate.keys.len() > MAX_KEYS {

@@ -12,10 +12,11 @@ use crate::sql::Comparison;
 /// Beyond this many, more facts about one relation cost more to carry than they can save.
 const MAX_FACTS: usize = 32;
 
-/// This is safe because what is true of a join key on one side is true of the matching rows on the
-/// other, and only an input whose unmatched rows are dropped is filtered. Filter pushdown does the
-/// same for the terms that it moves past a join. This pass does it for those that were written
-/// inside an input, and leaves the new filters for pushdown to move further.
+/// Adds the filters that follow from join keys. This is safe because what is true of a join key on
+/// one side is true of the matching rows on the other, and only an input whose unmatched rows are
+/// dropped is filtered. Filter pushdown does the same for the terms that it moves past a join. This
+/// pass does it for those that were written inside an input, and leaves the new filters for
+/// pushdown to move further.
 pub fn infer_filters(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     context.estimator.survey(&plan);
     propagate_facts(&mut plan, &context.estimator);

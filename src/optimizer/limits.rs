@@ -9,9 +9,9 @@ use crate::expr::{Expr, Field, Op};
 use crate::plan::{Join, JoinKind, Limit, Operator, Plan};
 use crate::sql::Comparison;
 
-/// This is safe because a limit moves only past an operator that outputs one row for each that it
-/// reads. Where an operator outputs at least one, the limit stays, and its input gets a looser
-/// copy.
+/// Moves limits down. This is safe because a limit moves only past an operator that outputs one row
+/// for each that it reads. Where an operator outputs at least one, the limit stays, and its input
+/// gets a looser copy.
 pub fn push_limits_down(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     Ok(plan.transform(&mut |mut plan| match plan.operator {
         Operator::Limit(limit) => push_limit(plan.inputs.remove(0), limit),

@@ -5,8 +5,8 @@
 //!
 //! Invariant: a pass keeps the plan's rows, the order in which they can be seen to arrive, and
 //! every column of `PassContext::output`. It may reorder columns or leave extra ones, since
-//! operators find theirs by id. It never shows an expression that may fail a row that the query
-//! keeps from it.
+//! operators find theirs by id. If the query keeps a row away from an expression that may fail, the
+//! rewritten plan does too.
 //!
 //! To add a rewrite, write a file with a function of the type [`Rewrite`], say in its comment why
 //! it is safe, and list it in [`PASSES`].
@@ -19,8 +19,8 @@
 //! - **padding**: the NULLs that an outer join puts in place of a missing match.
 //! - **semi, anti, mark join**: outputs the left rows that have a match; those that have none; all
 //!   of them, with a boolean column that says which.
-//! - **volatile**: may give another answer when computed again, so it is never moved or copied. It
-//!   is **random** if it gives a value, like `rand()` and unlike `raise_error()`.
+//! - **volatile**: may give another answer when computed again, so it must not be computed twice.
+//!   It is **random** if it gives a value, like `rand()` and unlike `raise_error()`.
 //! - **can fail**: is an error for some values of its types, as an overflow is. **May fail**, or
 //!   **fallible**: the statistics of this snapshot do not rule that out either.
 //! - **guard**: a term or a join that keeps from a fallible expression the rows on which it would

@@ -9,8 +9,8 @@ use crate::expr::{Expr, Field, Op, Predicate};
 use crate::plan::{JoinKind, Operator, Plan, Scan, ScanColumn};
 use crate::types::{Batch, Column};
 
-/// This is safe because a term on partition columns alone has one value for all of a partition's
-/// rows.
+/// Prunes the partitions of each scan. This is safe because a term on partition columns alone has
+/// one value for all of a partition's rows.
 pub fn prune_partitions(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     prune_by_terms_above(&mut plan, &[]);
     Ok(plan.transform(&mut |mut plan| match (&mut plan.operator, &mut plan.inputs[..]) {

@@ -10,8 +10,8 @@ use crate::base::error::Result;
 use crate::expr::{Expr, Field};
 use crate::plan::{JoinKind, Operator, Plan, Subquery};
 
-/// This is safe because a row's value is the same wherever it is computed, unless it is random or
-/// an outer join would have padded it.
+/// Lifts fallible subqueries above joins. This is safe because a row's value is the same wherever
+/// it is computed, unless it is random or an outer join would have padded it.
 pub fn postpone_subqueries(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     if !plan.nodes().any(|node| matches!(node.operator, Operator::Subquery(_))) {
         return Ok(plan);

@@ -13,8 +13,9 @@ use crate::plan::{Aggregate, Operator, Plan, Project, Renaming};
 /// the stack is.
 const MAX_MERGED_EXPRESSION: usize = 100;
 
-/// This is safe because a column has one id wherever it goes. A copy of it under another name can
-/// be replaced by the original, and an operator is not disturbed by columns that it does not read.
+/// Removes and merges projections. This is safe because a column has one id wherever it goes. A
+/// copy of it under another name can be replaced by the original, and an operator is not disturbed
+/// by columns that it does not read.
 pub fn remove_projections(plan: Plan, context: &mut PassContext) -> Result<Plan> {
     let mut originals = Renaming::new();
     let plan = without_copies(plan, &mut originals);

@@ -14,9 +14,9 @@ use crate::base::error::Result;
 use crate::expr::{ColumnSet, Expr};
 use crate::plan::{JoinKind, Operator, Plan, SharedId};
 
-/// This is safe because nothing reads the dropped input's columns, and nothing above counts
-/// repeats. It runs after joins are ordered, since a semi join has fewer places to go than an inner
-/// one.
+/// Makes semi joins of inner ones. This is safe because nothing reads the dropped input's columns,
+/// and nothing above counts repeats. It runs after joins are ordered, since a semi join has fewer
+/// places to go than an inner one.
 pub fn avoid_repeats(mut plan: Plan, context: &mut PassContext) -> Result<Plan> {
     let mut finder = RepeatFinder {
         read: ids(&context.output),

@@ -16,8 +16,8 @@ use crate::sql::Comparison;
 use crate::types::parse::NANOS_PER_DAY;
 use crate::types::{DataType, Scalar};
 
-/// This is safe because each rule keeps an expression's value, or for a condition, whether it is
-/// true.
+/// Simplifies every expression in the plan. This is safe because each rule keeps an expression's
+/// value, or for a condition, whether it is true.
 pub fn simplify_expressions(mut plan: Plan, _: &mut PassContext) -> Result<Plan> {
     plan.for_each_operator(&mut |operator| {
         let is_condition = matches!(operator, Operator::Filter(_) | Operator::Join(_));

@@ -6,8 +6,9 @@ use super::context::PassContext;
 use crate::base::error::Result;
 use crate::plan::{Operator, Plan, SharedId};
 
-/// This is safe because a subplan with one reader is computed once either way. In place, it can be
-/// optimized with what is around it. A subplan with no reader is dropped.
+/// Inlines each shared subplan that has one reader. This is safe because a subplan with one reader
+/// is computed once either way. In place, it can be optimized with what is around it. A subplan
+/// with no reader is dropped.
 pub fn inline_single_readers(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     let mut readers = HashMap::new();
     count_readers(&plan, &mut readers);

@@ -7,8 +7,9 @@ use super::context::PassContext;
 use crate::base::error::Result;
 use crate::plan::{Operator, Plan};
 
-/// This is safe because a join, another sort or a sum forgets its input's order. A limit, a write
-/// or `collect_list` shows it, as does the client, and a sort under those stays.
+/// Removes unobserved sorts. This is safe because a join, another sort or a sum forgets its input's
+/// order. A limit, a write or `collect_list` shows it, as does the client, and a sort under those
+/// stays.
 pub fn remove_unobserved_sorts(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     Ok(visit(plan, RowOrder::Observed))
 }

@@ -11,8 +11,8 @@ use crate::plan::{
 };
 use crate::types::{Batch, Column};
 
-/// This is safe because each rule rests on what is certain from the plan alone: a constant
-/// condition, an empty input, or one with at most one row.
+/// Removes trivial operators. This is safe because each rule rests on what is certain from the plan
+/// alone: a constant condition, an empty input, or one with at most one row.
 pub fn remove_trivial_operators(plan: Plan, _: &mut PassContext) -> Result<Plan> {
     Ok(plan.transform(&mut reduced))
 }

@@ -83,7 +83,7 @@ impl ColumnProfile {
         }
     }
 
-    /// Of values that are all at hand, each with the number of rows that hold it.
+    /// From values that are all at hand, each with the number of rows that hold it.
     pub fn counted(mut values: Vec<(Scalar, f64)>, data_type: &DataType) -> Self {
         const HEAVY_HITTERS: usize = 16;
         let rows: f64 = values.iter().map(|(_, count)| count).sum();
@@ -114,7 +114,7 @@ impl ColumnProfile {
         }
     }
 
-    /// Of the rows of all the parts together, which are assumed to draw on one domain.
+    /// The profile of the rows of all the parts together, which are assumed to draw on one domain.
     pub fn combined(parts: Vec<ColumnProfile>, data_type: &DataType) -> Self {
         let rows: f64 = parts.iter().map(|part| part.rows).sum();
         let mean = |of: fn(&ColumnProfile) -> f64| {
@@ -150,8 +150,8 @@ pub(super) fn fixed_bytes(data_type: &DataType) -> Option<f64> {
     }
 }
 
-/// A profile, and what has happened to its rows since. Passing through an operator never forces the
-/// profile.
+/// A profile, and what has happened to its rows since. The changes are kept apart so that passing
+/// through an operator does not have to read the statistics.
 #[derive(Clone, Debug)]
 pub(super) struct ColumnEstimate {
     pub profile: LazyProfile,
@@ -163,7 +163,8 @@ pub(super) struct ColumnEstimate {
     pub padded: bool,
     /// Whether a condition has removed every NULL.
     pub without_nulls: bool,
-    /// The same for the columns of one table, whose combinations are no more than its rows.
+    /// Identifies the table that the column comes from. The columns of one table have no more
+    /// combinations than it has rows.
     pub source: ColumnId,
 }
 

@@ -97,7 +97,7 @@ impl JoinMatches {
                 (self.pairs + unmatched_left + unmatched_right).max(left_rows).max(right_rows)
             }
             JoinKind::Semi => (left_rows * self.left_share).max(left_rows.min(1.0)),
-            // Nobody asks for the rows without a match expecting none.
+            // Whoever writes an anti join expects some rows, even if the keys seem all to match.
             JoinKind::Anti => unmatched_left.max(0.2 * left_rows),
             JoinKind::Mark(_) => left_rows,
         }

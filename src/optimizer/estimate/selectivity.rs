@@ -169,10 +169,8 @@ fn keep_range(profile: &mut ColumnProfile, comparison: Comparison, limit: &Scala
     let is_upper = matches!(comparison, Comparison::Less | Comparison::LessOrEqual);
     let is_inclusive = matches!(comparison, Comparison::LessOrEqual | Comparison::GreaterOrEqual);
     // `<=` keeps, and `>` drops, the values up to and including the limit.
-    let below = profile
-        .bounds
-        .as_ref()
-        .and_then(|bounds| share_below(bounds, limit, is_upper == is_inclusive));
+    let endpoint = if is_upper == is_inclusive { Endpoint::Included } else { Endpoint::Excluded };
+    let below = profile.bounds.as_ref().and_then(|bounds| share_below(bounds, limit, endpoint));
     let mut spread = below.map_or(INEQUALITY, |below| if is_upper { below } else { 1.0 - below });
     if spread > 0.0 {
         // A range that is narrow for its type, as DECIMAL's often are, still holds a whole value.
@@ -195,9 +193,16 @@ fn keep_range(profile: &mut ColumnProfile, comparison: Comparison, limit: &Scala
     uncommon * spread + profile.heavy_hitters.iter().map(|(_, share)| share).sum::<f64>()
 }
 
-/// The share of an even spread of values that is less than `limit`, or with `inclusive`, at most
-/// `limit`.
-fn share_below((low, high): &(Scalar, Scalar), limit: &Scalar, inclusive: bool) -> Option<f64> {
+/// Whether the limit of a range counts as within it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Endpoint {
+    Included,
+    Excluded,
+}
+
+/// The share of an even spread of values that lies below `limit`.
+fn share_below((low, high): &(Scalar, Scalar), limit: &Scalar, endpoint: Endpoint) -> Option<f64> {
+    let inclusive = endpoint == Endpoint::Included;
     if limit < low || (limit == low && !inclusive) {
         return Some(0.0);
     }

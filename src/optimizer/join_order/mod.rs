@@ -199,6 +199,7 @@ fn build(
         let only = members(set).next().unwrap_or_default();
         return Ok(inputs[only].take());
     };
+    debug_assert_eq!(left | right, set);
     let sides = vec![
         build(left, graph, choices, inputs, estimator)?,
         build(right, graph, choices, inputs, estimator)?,

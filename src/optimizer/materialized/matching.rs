@@ -4,7 +4,7 @@
 //! A member is *even* if each row before it is known to meet exactly one of its rows or, under LEFT
 //! JOIN, at most one.
 //!
-//! | the view joins it by | the query, by | they pair if the query's condition implies the view's, and |
+//! | view's join | query's join | they pair if the query's condition implies the view's, and |
 //! |---|---|---|
 //! | JOIN | JOIN | always |
 //! | LEFT JOIN | JOIN | always: the rows that found no match are filtered out |

@@ -30,8 +30,8 @@ struct ShuffledScan {
     bytes: u64,
 }
 
-/// This is safe because a row goes to the same part whichever reader it is for, and each reader
-/// still applies its own filter.
+/// Merges the shuffles that do the same work. This is safe because a row goes to the same part
+/// whichever reader it is for, and each reader still applies its own filter.
 pub fn share_shuffles(mut plan: PhysicalPlan) -> PhysicalPlan {
     let mut readers = Vec::new();
     let hashed = plan.nodes().filter_map(|node| node.properties.partitioning.as_ref());
@@ -139,32 +139,38 @@ impl ShuffledScan {
     }
 }
 
+/// Each column of a reader, with the shared scan's column that it copies.
+type ReaderColumns = Vec<(Field, Field)>;
+
+/// The columns of a scan that serves all the readers, and how each reader finds its own among them.
+fn shared_columns(readers: &[ShuffledScan]) -> (Vec<(Field, ScanColumn)>, Vec<ReaderColumns>) {
+    let mut columns: Vec<(Field, ScanColumn)> = Vec::new();
+    let mut renamings = Vec::new();
+    for reader in readers {
+        let mut renaming = ReaderColumns::new();
+        for (own, column) in &reader.scan.columns {
+            let known = columns.iter().position(|(_, known)| known == column);
+            let place = known.unwrap_or(columns.len());
+            if known.is_none() {
+                columns.push((own.fresh_copy(), *column));
+            }
+            let (shared, _) = &columns[place];
+            renaming.push((own.clone(), shared.clone()));
+        }
+        renamings.push(renaming);
+    }
+    (columns, renamings)
+}
+
 /// Makes the readers read one shuffle, which is returned with its name.
 fn share(plan: &mut PhysicalPlan, readers: &[ShuffledScan]) -> (SharedId, PhysicalPlan) {
     let id = Field::new("shuffle", DataType::Null).id;
     let first = &readers[0];
 
-    // The shared scan has one column for each that any reader has.
-    let mut columns: Vec<(Field, ScanColumn)> = Vec::new();
-    let mut shared_field = |own: &Field, column: ScanColumn| {
-        if !columns.iter().any(|(_, known)| *known == column) {
-            columns.push((own.fresh_copy(), column));
-        }
-        columns.iter().find(|(_, known)| *known == column).expect("it was just added").0.clone()
-    };
-    let renamings: Vec<Vec<_>> = readers
-        .iter()
-        .map(|reader| {
-            reader
-                .scan
-                .columns
-                .iter()
-                .map(|(own, column)| (own.clone(), shared_field(own, *column)))
-                .collect()
-        })
-        .collect();
-    // It keeps the rows that any reader wants.
-    let shared_filter = |(reader, renaming): (&ShuffledScan, &Vec<(Field, Field)>)| {
+    let (columns, renamings) = shared_columns(readers);
+
+    // The shared scan keeps the rows that any reader wants.
+    let shared_filter = |(reader, renaming): (&ShuffledScan, &ReaderColumns)| {
         let mut filter = Expr::all(reader.scan.filters.iter().cloned());
         filter.substitute(&|field| {
             renaming.iter().find(|(own, _)| own == field).map(|(_, shared)| shared.expr())

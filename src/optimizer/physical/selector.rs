@@ -7,7 +7,7 @@
 //! |---|---|
 //! | sort-merge bucket | the layouts allow it, and neither table is small |
 //! | shuffle | the build side is large, and has been shuffled on the keys already |
-//! | bucket map | the layouts allow it, and one table for the whole build side would not stay in cache |
+//! | bucket map | the layouts allow it, and one table for the build side would not stay in cache |
 //! | map | the build side fits in memory, and probing it costs less than shuffling |
 //! | skew | some probe keys are hot |
 //! | shuffle | otherwise |
@@ -194,7 +194,7 @@ impl Planner<'_> {
             return Strategy::Shuffle;
         }
         let map = self.try_map(join, build_side);
-        match self.try_bucket_map(join, build_side, map.is_ok()) {
+        match self.try_bucket_map(join, build_side, &map) {
             Ok(()) => return Strategy::BucketMap,
             Err(reason) => refuse(no_bucket_map(reason)),
         }
@@ -240,14 +240,16 @@ impl Planner<'_> {
         Some(if size(Side::Left)? >= size(Side::Right)? { Side::Right } else { Side::Left })
     }
 
-    /// Whether to use a bucket map join, and if not, why not.
+    /// Whether to use a bucket map join, and if not, why not. `map` is the verdict on a plain map
+    /// join.
     fn try_bucket_map(
         &self,
         join: &JoinCandidate,
         build_side: Side,
-        map_is_possible: bool,
+        map: &Result<(), String>,
     ) -> Result<(), String> {
         let buckets = join.common_buckets()?;
+        let map_is_possible = map.is_ok();
         let has_limit = self.map_size_limit().is_some();
         match (self.settings.value(BUCKET_MAP_JOIN), self.settings.value(AUTO_CONVERT_JOIN)) {
             (Some(false), _) => Err(format!("{BUCKET_MAP_JOIN} is false")),

@@ -66,15 +66,22 @@ struct Binding {
 }
 
 impl Binding {
-    /// The test that `other` has the bound value. NULL is a value of the domain like any other, so
+    /// The test that `other` has the same value. NULL is a value of the domain like any other, so
     /// it takes `<=>` if both can be NULL.
-    fn equals(&self, other: &Field, other_is_nullable: bool) -> Expr {
-        let comparison = if self.is_nullable && other_is_nullable {
+    fn equals(&self, other: &Binding) -> Expr {
+        let comparison = if self.is_nullable && other.is_nullable {
             Comparison::NullSafeEqual
         } else {
             Comparison::Equal
         };
-        other.expr().compare(comparison, self.column.expr())
+        other.column.expr().compare(comparison, self.column.expr())
+    }
+
+    /// The test that the outer column, which may be NULL, has the bound value.
+    fn equals_outer(&self) -> Expr {
+        let comparison =
+            if self.is_nullable { Comparison::NullSafeEqual } else { Comparison::Equal };
+        self.outer.expr().compare(comparison, self.column.expr())
     }
 }
 
@@ -85,15 +92,13 @@ impl Decorrelated {
 
     /// The join condition under which a row of this plan belongs to an outer row.
     pub fn condition(&self) -> Vec<Expr> {
-        self.bindings.values().map(|binding| binding.equals(&binding.outer, true)).collect()
+        self.bindings.values().map(Binding::equals_outer).collect()
     }
 
     /// The join condition under which a row of this plan and one of `other` belong to the same
     /// outer rows.
     fn same_outer_values(&self, other: &Decorrelated) -> Vec<Expr> {
-        let agrees = |(id, ours): (_, &Binding)| {
-            Some(other.bindings.get(id)?.equals(&ours.column, ours.is_nullable))
-        };
+        let agrees = |(id, ours): (_, &Binding)| Some(other.bindings.get(id)?.equals(ours));
         self.bindings.iter().filter_map(agrees).collect()
     }
 

@@ -23,6 +23,7 @@ use crate::plan::{
 use crate::sql::Comparison;
 use crate::types::SortOrder;
 
+/// An internal error if some operator would not get the input that it relies on.
 pub fn check(plan: &PhysicalPlan) -> Result<()> {
     delivered_by(plan, &mut SharedShuffles::new())?;
     Ok(())
